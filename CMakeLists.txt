@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.24)
+project(wootz VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WOOTZ_TESTS "Build the tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+include(cmake/layers.cmake)
+if(WOOTZ_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+endif()
+
+# Each layer uses only those before it.
+wootz_add_layers(base runtime ir passes kernels codegen plan compiler pt2 api cli)

@@ -1,0 +1,32 @@
+# Adds src/NAME for each name, and tests/NAME when tests are on.
+function(wootz_add_layers)
+  foreach(name IN LISTS ARGN)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/src/${name}/CMakeLists.txt)
+      add_subdirectory(src/${name})
+    endif()
+    if(WOOTZ_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/${name}/CMakeLists.txt)
+      add_subdirectory(tests/${name})
+    endif()
+  endforeach()
+endfunction()
+
+# Makes the library wootz_NAME from every source file under the current folder.
+# The remaining arguments go to target_link_libraries.
+function(wootz_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(wootz_${name} STATIC ${sources})
+  target_include_directories(wootz_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(wootz_${name} ${ARGN})
+endfunction()
+
+# Makes the test program NAME_test from every source file in the current folder.
+function(wootz_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT WOOTZ_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endfunction()

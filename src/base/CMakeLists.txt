@@ -1,0 +1,2 @@
+find_package(fmt REQUIRED)
+wootz_layer(base PUBLIC fmt::fmt)

@@ -1,0 +1,34 @@
+#include "base/bytes.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.hpp"
+
+namespace wootz {
+
+Bytes Bytes::allocate(size_t size) {
+  constexpr size_t cache_line = 64;
+  constexpr size_t huge_page = size_t{2} << 20;
+  const bool huge = size >= huge_page;
+  void* data = nullptr;
+  require(posix_memalign(&data, huge ? huge_page : cache_line, std::max(size, cache_line)) == 0,
+          "out of memory: could not allocate {} bytes", size);
+  if (huge) madvise(data, size, MADV_HUGEPAGE);  // Only advice, so a refusal is harmless.
+  return {std::shared_ptr<void>(data, std::free), data, size};
+}
+
+Bytes Bytes::copy_of(std::string_view text) {
+  Bytes bytes = allocate(text.size());
+  std::copy(text.begin(), text.end(), reinterpret_cast<char*>(bytes.mutable_data()));
+  return bytes;
+}
+
+Bytes Bytes::slice(size_t offset, size_t size) const {
+  invariant(offset <= size_ && size <= size_ - offset, "a slice lies within its bytes");
+  return {owner_, data_ + offset, size};
+}
+
+}  // namespace wootz

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <concepts>
+#include <string>
+#include <string_view>
+
+namespace wootz {
+
+// Anything of ours with a `to_string` beside it can be an argument of fmt::format.
+template <class T>
+concept Printable = requires(const T& value) {
+  { to_string(value) } -> std::convertible_to<std::string_view>;
+};
+
+// Text from a model, made safe for a terminal or a one-line comment: control characters, backslashes and
+// invalid UTF-8 become \xNN.
+std::string escaped(std::string_view text);
+
+}  // namespace wootz
+
+template <wootz::Printable T>
+struct fmt::formatter<T> {
+  constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  auto format(const T& value, format_context& context) const {
+    return fmt::format_to(context.out(), "{}", to_string(value));
+  }
+};

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "runtime/target.hpp"
+
+namespace wootz::codegen {
+
+struct ToolchainOptions {
+  std::string compiler;   // Empty: WOOTZ_CXX, or else the best one on PATH.
+  std::string cache_dir;  // Empty: WOOTZ_CACHE_DIR, or else the user's cache folder.
+  // Called on the calling thread, as translation units finish.
+  std::function<void(size_t done, size_t total)> progress;
+};
+
+struct Libraries {
+  std::vector<Bytes> shared_objects;  // One for each target.
+  size_t compiled_units = 0;          // Those that the cache did not have.
+};
+
+// Compiles each translation unit for each target, several at a time, and links one shared object for each
+// target, with no undefined symbols. Units can include the embedded headers, as "kernels/cpu/vector.hpp".
+// Only symbols marked WOOTZ_KERNEL are exported. Safe to call from several threads and processes.
+Libraries build_libraries(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
+                          const ToolchainOptions& options);
+
+}  // namespace wootz::codegen

@@ -1,0 +1,1 @@
+wootz_layer(ir PUBLIC wootz_base)

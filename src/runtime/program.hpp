@@ -1,0 +1,129 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/device.hpp"
+#include "base/dtype.hpp"
+#include "base/size_op.hpp"
+#include "runtime/target.hpp"
+
+// A compiled model as plain data: what the compiler makes, a package stores and the executor runs.
+
+namespace wootz::runtime {
+
+// An index into Entry::sizes.
+using SizeId = uint32_t;
+
+// One row of the table from which a call works out every size. Rows read only earlier rows.
+struct SizeRow {
+  enum class Kind : uint8_t {
+    constant,      // a
+    input_extent,  // axis b of input a
+    operation,     // op applied to rows a and b
+  };
+  Kind kind = Kind::constant;
+  SizeOp op = SizeOp::add;
+  int64_t a = 0;
+  int64_t b = 0;
+};
+
+// One axis of an input or output. It is static when min == max.
+struct Axis {
+  SizeId size = 0;
+  int64_t min = 0;
+  int64_t max = 0;   // INT64_MAX when unbounded.
+  std::string text;  // "128", "s0" or "2*s0".
+};
+
+struct Port {
+  std::string name;
+  DType dtype = DType::f32;
+  std::vector<Axis> axes;
+  bool mutated = false;  // An input that the call writes to.
+};
+
+// A condition on sizes that must be non-zero before any step runs.
+struct Guard {
+  SizeId condition = 0;
+  std::string text;     // "s0 % 4 == 0", in the symbols that Axis::text uses.
+  int32_t source = -1;  // Into Program::sources, or -1.
+};
+
+// A dense range of memory that steps read or write.
+struct Buffer {
+  enum class Space : uint8_t { input, output, weight, state, arena };
+  Space space = Space::arena;
+  // Into Entry::inputs, Entry::outputs, Program::weights or Program::states. For the arena, the SizeId of the
+  // offset in bytes.
+  uint32_t index = 0;
+};
+
+// What an abi::Fault means.
+struct Check {
+  enum class Kind : uint8_t {
+    index_out_of_range,  // Fault::value is the index, and Fault::limit the size of the axis.
+    division_by_zero,
+  };
+  Kind kind = Kind::index_out_of_range;
+  int32_t source = -1;  // Into Program::sources, or -1.
+};
+
+// One kernel launch.
+struct Step {
+  uint32_t kernel = 0;  // Into Program::kernels.
+  Device device = Device::cpu;
+  std::vector<uint32_t> buffers;  // Into Entry::buffers; they become abi::Call::buffers.
+  std::vector<SizeId> sizes;      // They become abi::Call::sizes.
+  SizeId tasks = 0;               // May evaluate to 0.
+  SizeId scratch_bytes = 0;       // For each thread.
+  SizeId flops = 0;               // Of its matmul, convolution or attention; otherwise 0.
+  std::vector<Check> checks;
+  std::vector<uint32_t> sources;  // Into Program::sources.
+};
+
+struct Entry {
+  std::string name;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::string call_structure;  // See ir::Graph::call_structure.
+  std::vector<SizeRow> sizes;
+  std::vector<Guard> guards;
+  std::vector<Buffer> buffers;
+  SizeId arena_bytes = 0;
+  std::vector<Step> steps;
+};
+
+// An operation of the user's model.
+struct Source {
+  std::string name;      // "linear_3"
+  std::string target;    // "aten.linear.default"
+  std::string module;    // "encoder.layer.0.output.dense"
+  std::string location;  // "model.py:12", or empty.
+};
+
+// A tensor that each context owns and calls update in place.
+struct State {
+  std::string name;
+  DType dtype = DType::f32;
+  std::vector<int64_t> shape;
+  Bytes initial;
+};
+
+// Every kernel for one target: a shared object with no undefined symbols.
+struct Code {
+  Target target = Target::x86_64;
+  Bytes shared_object;
+};
+
+struct Program {
+  std::vector<Entry> entries;
+  std::vector<std::string> kernels;  // Symbols of type abi::Kernel, the same in every Code.
+  std::vector<Code> code;
+  std::vector<Bytes> weights;
+  std::vector<State> states;
+  std::vector<Source> sources;
+};
+
+}  // namespace wootz::runtime
