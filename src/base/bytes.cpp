@@ -10,12 +10,11 @@
 namespace wootz {
 
 Bytes Bytes::allocate(size_t size) {
-  constexpr size_t cache_line = 64;
-  constexpr size_t huge_page = size_t{2} << 20;
-  const bool huge = size >= huge_page;
+  const bool huge = size >= huge_page_bytes;
   void* data = nullptr;
-  require(posix_memalign(&data, huge ? huge_page : cache_line, std::max(size, cache_line)) == 0,
-          "out of memory: could not allocate {} bytes", size);
+  require(
+      posix_memalign(&data, huge ? huge_page_bytes : cache_line_bytes, std::max(size, cache_line_bytes)) == 0,
+      "out of memory: could not allocate {} bytes", size);
   if (huge) madvise(data, size, MADV_HUGEPAGE);  // Only advice, so a refusal is harmless.
   return {std::shared_ptr<void>(data, std::free), data, size};
 }

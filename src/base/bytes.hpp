@@ -7,6 +7,9 @@
 
 namespace wootz {
 
+inline constexpr size_t cache_line_bytes = 64;
+inline constexpr size_t huge_page_bytes = size_t{2} << 20;
+
 // A range of memory that keeps its owner (an allocation, a mapped file) alive. Copies share the memory.
 class Bytes {
  public:
@@ -14,7 +17,8 @@ class Bytes {
   Bytes(std::shared_ptr<const void> owner, const void* data, size_t size)
       : owner_(std::move(owner)), data_(static_cast<const std::byte*>(data)), size_(size) {}
 
-  // Uninitialised and aligned to a cache line; large blocks ask for huge pages. Throws Error when out of memory.
+  // Uninitialised and aligned to a cache line; large blocks ask for huge pages. Throws Error when out of
+  // memory.
   static Bytes allocate(size_t size);
   static Bytes copy_of(std::string_view text);
 

@@ -1,10 +1,34 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "base/bytes.hpp"
 
 namespace wootz {
+
+// Owns a file descriptor. A negative number means none.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return number_ >= 0; }
+  int number() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+  // A path by which this process can open the same file, even one with no name.
+  std::string path() const;
+  // Writes every byte, or returns false and sets errno.
+  [[nodiscard]] bool write(const void* data, size_t size) const;
+
+ private:
+  int number_;
+};
 
 // Maps a whole regular file, read-only and shared. Errors name the path and the system's reason.
 Bytes map_file(const std::string& path);
@@ -24,8 +48,8 @@ class AtomicFile {
 
  private:
   std::string path_;
-  std::string temporary_path_;
-  int descriptor_ = -1;
+  std::string temporary_path_;  // Empty while the file has no name.
+  Descriptor file_;
 };
 
 }  // namespace wootz

@@ -1,0 +1,138 @@
+#include "base/file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace wootz {
+namespace {
+
+[[noreturn]] void fail_with_errno(std::string_view action, const std::string& path) {
+  const std::string reason = std::generic_category().message(errno);
+  fail("cannot {} '{}': {}", action, escaped(path), reason);
+}
+
+void require_regular(const struct stat& status, std::string_view action, const std::string& path) {
+  require(S_ISREG(status.st_mode), "cannot {} '{}': it is {}", action, escaped(path),
+          S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+}
+
+// The page cache can back a mapping with huge pages only where address and file offset agree modulo their
+// size.
+Bytes map_aligned(int descriptor, size_t size, const std::string& path) {
+  const size_t slack = size >= huge_page_bytes ? huge_page_bytes : 0;
+  void* range = mmap(nullptr, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (range == MAP_FAILED) fail_with_errno("map", path);
+  std::shared_ptr<void> owner(range, [length = size + slack](void* start) { munmap(start, length); });
+
+  const size_t padding = slack > 0 ? -reinterpret_cast<uintptr_t>(range) % slack : 0;
+  void* data =
+      mmap(static_cast<std::byte*>(range) + padding, size, PROT_READ, MAP_SHARED | MAP_FIXED, descriptor, 0);
+  if (data == MAP_FAILED) fail_with_errno("map", path);
+  if (slack > 0) madvise(data, size, MADV_HUGEPAGE);  // Only advice, so a refusal is harmless.
+  return {std::move(owner), data, size};
+}
+
+// Follows symbolic links, so that replacing a file does not cut a link to it.
+std::string resolved(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
+  return real ? real.get() : path;
+}
+
+std::string folder_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+std::string unused_name_beside(const std::string& path) {
+  static std::atomic<unsigned> counter = 0;
+  // The clock tells apart processes of different containers, whose numbers can be equal.
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  return fmt::format("{}.wootz-{}-{}-{:x}.partial", folder_of(path), getpid(), counter++, now);
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+std::string Descriptor::path() const { return fmt::format("/proc/self/fd/{}", number_); }
+
+bool Descriptor::write(const void* data, size_t size) const {
+  for (size_t done = 0; done < size;) {
+    const ssize_t written = ::write(number_, static_cast<const std::byte*>(data) + done, size - done);
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) done += static_cast<size_t>(written);
+  }
+  return true;
+}
+
+Bytes map_file(const std::string& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status = {};
+  if (!file || fstat(file.number(), &status) != 0) fail_with_errno("read", path);
+  require_regular(status, "read", path);
+  if (status.st_size == 0) return {};
+  return map_aligned(file.number(), static_cast<size_t>(status.st_size), path);
+}
+
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
+  require(!path_.empty(), "cannot write a file with an empty name");
+  struct stat existing = {};
+  const bool replaces = stat(path_.c_str(), &existing) == 0;
+  if (replaces) {
+    require_regular(existing, "write", path_);
+    path_ = resolved(path_);
+  } else if (errno != ENOENT) {
+    fail_with_errno("write", path_);
+  }
+
+  // A file without a name vanishes even when the process is killed. Naming it later takes /proc.
+  if (access("/proc/self/fd", F_OK) == 0) {
+    file_ = Descriptor(open(folder_of(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  }
+  if (!file_) {
+    temporary_path_ = unused_name_beside(path_);
+    file_ = Descriptor(open(temporary_path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+  }
+  if (!file_) fail_with_errno("write", path_);
+  if (replaces) fchmod(file_.number(), existing.st_mode & 0777);
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_path_.empty()) unlink(temporary_path_.c_str());
+}
+
+void AtomicFile::write(const void* data, size_t size) {
+  if (!file_.write(data, size)) fail_with_errno("write", path_);
+}
+
+void AtomicFile::commit() {
+  if (temporary_path_.empty()) {
+    // A link cannot replace a file, so it takes a passing name first.
+    temporary_path_ = unused_name_beside(path_);
+    if (linkat(AT_FDCWD, file_.path().c_str(), AT_FDCWD, temporary_path_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      fail_with_errno("write", path_);
+    }
+  }
+  // Network file systems report a failed write only on close.
+  if (close(file_.release()) != 0 || std::rename(temporary_path_.c_str(), path_.c_str()) != 0) {
+    fail_with_errno("write", path_);
+  }
+  temporary_path_.clear();
+}
+
+}  // namespace wootz

@@ -1,0 +1,1 @@
+wootz_test(base wootz_base)
