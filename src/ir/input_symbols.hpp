@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/graph.hpp"
+
+namespace wootz::ir {
+
+// A symbol, and the axis of an input from which a call learns its value.
+struct InputSymbol {
+  LinearForm form;
+  Range range;
+  size_t input = 0;  // Into Graph::inputs.
+  size_t axis = 0;
+};
+
+// Each symbol once, with the first axis that gives it.
+std::vector<InputSymbol> input_symbols(const Graph& graph);
+
+}  // namespace wootz::ir

@@ -1,0 +1,268 @@
+#include "ir/node_verifier.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ir/builder.hpp"
+
+namespace wootz::ir {
+namespace {
+
+bool may_equal(const Size& a, const Size& b) { return a == b || equal(a, b) != 0; }
+bool is_negative(const Size& size) { return size.range().max < 0; }
+bool is_positive(const Size& size) { return size.range().min > 0; }
+
+Shape joined(Shape head, const Shape& tail) {
+  head.insert(head.end(), tail.begin(), tail.end());
+  return head;
+}
+
+Shape without_last(const Shape& shape, int count) { return {shape.begin(), shape.end() - count}; }
+
+Shape matrix_shape(const Size& rows, const Size& columns, bool packed) {
+  return packed ? Shape{ceil_divide(columns, panel_width), rows, panel_width} : Shape{rows, columns};
+}
+
+// Refuses a selection that leaves `source` in every call.
+void check_bounds(const Shape& extents, const Access& access, const Type& source) {
+  if (!std::ranges::all_of(extents, is_positive)) return;
+  Size lowest = access.offset;
+  Size highest = access.offset;
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    const Size& stride = access.strides[axis];
+    Size& end = is_negative(stride) ? lowest : highest;
+    end = end + (extents[axis] - 1) * stride;
+  }
+  const Size count = product(source.shape);
+  require(!is_negative(lowest), "position {} is outside {}", lowest, source);
+  require(!is_negative(count - 1 - highest), "position {} is outside {}", highest, source);
+}
+
+class Rules {
+ public:
+  Rules(const Graph& graph, const Node& node) : graph_(graph), node_(node), shape_(node.type.shape) {}
+
+  void operator()(const Input& /*op*/) const { arity(0); }
+  void operator()(const Constant& op) const { holds(op.data); }
+  void operator()(const State& op) const { holds(op.initial); }
+  void operator()(const Undefined& /*op*/) const { arity(0); }
+
+  void operator()(const Fill& op) const {
+    arity(0);
+    literal(op.value);
+  }
+
+  void operator()(const FillSize& /*op*/) const {
+    arity(0);
+    result_is({DType::i64, shape_});
+  }
+
+  void operator()(const Iota& /*op*/) const {
+    arity(0);
+    result_is({DType::i64, shape_});
+  }
+
+  void operator()(const View& op) const { (*this)(Gather{op.access, {}}); }
+
+  void operator()(const Gather& op) const {
+    arity(1 + op.indexed.size());
+    result_is({operand(0).dtype, shape_});
+    selects(shape_, op.access, op.indexed);
+  }
+
+  void operator()(const Update& op) const {
+    arity(2 + op.indexed.size());
+    result_is(operand(0));
+    const Shape& values = operand(1).shape;
+    operand_is(1, {dtype(), values});
+    selects(values, op.access, op.indexed);
+    if (op.accumulates) {
+      require(!op.indexed.empty(), "it accumulates without indices");
+      takes(ScalarOp::add, dtype());
+    }
+    if (!op.indexed.empty() || !std::ranges::all_of(values, is_positive)) return;
+    for (size_t axis = 0; axis < values.size(); ++axis) {
+      require(op.access.strides[axis] != 0 || !is_positive(values[axis] - 1), "axis {} repeats a position",
+              axis);
+    }
+  }
+
+  void operator()(const Concat& op) const {
+    require(!node_.operands.empty(), "it has no operands");
+    require(op.axis >= 0 && op.axis < rank(), "there is no axis {}", op.axis);
+    Type expected = node_.type;
+    Size total;
+    for (size_t i = 0; i < node_.operands.size(); ++i) {
+      expected.shape[op.axis] = shape_of(i, rank())[op.axis];
+      operand_is(i, expected);
+      total = total + expected.shape[op.axis];
+    }
+    expected.shape[op.axis] = total;
+    result_is(expected);
+  }
+
+  void operator()(const Pad& op) const {
+    arity(1);
+    literal(op.value);
+    Type expected = operand(0);
+    require(op.before.size() == expected.shape.size() && op.after.size() == expected.shape.size(),
+            "it needs two amounts for each of {} axes", expected.shape.size());
+    for (size_t axis = 0; axis < expected.shape.size(); ++axis) {
+      require(!is_negative(op.before[axis]) && !is_negative(op.after[axis]), "an amount is negative");
+      expected.shape[axis] = op.before[axis] + expected.shape[axis] + op.after[axis];
+    }
+    result_is(expected);
+  }
+
+  void operator()(const Pointwise& op) const {
+    arity(info(op.op).arity);
+    const DType source = operand(node_.operands.size() - 1).dtype;
+    takes(op.op, source);
+    for (size_t i = 0; i < node_.operands.size(); ++i) {
+      operand_is(i, {op.op == ScalarOp::select && i == 0 ? DType::boolean : source, shape_});
+    }
+    if (op.op != ScalarOp::convert) {
+      result_is({info(op.op).compares ? DType::boolean : source, shape_});
+    } else if (is_half(source) || is_half(dtype())) {
+      require(source == DType::f32 || dtype() == DType::f32, "{} converts to {} only through float32", source,
+              dtype());
+    }
+  }
+
+  void operator()(const Reduce& op) const {
+    combines(op.op, op.axes);
+    result_is({operand(0).dtype, without_last(operand(0).shape, op.axes)});
+  }
+
+  void operator()(const Scan& op) const {
+    combines(op.op, 1);
+    result_is(operand(0));
+  }
+
+  void operator()(const Matmul& op) const {
+    arity(2);
+    require(rank() >= 2, "its result is not a matrix");
+    const Size& inner = shape_of(0, rank()).back();
+    operand_is(0, {DType::f32, joined(without_last(shape_, 1), {inner})});
+    operand_is(1,
+               {DType::f32, joined(without_last(shape_, 2), matrix_shape(inner, shape_.back(), op.packed))});
+    result_is({DType::f32, shape_});
+  }
+
+  void operator()(const Conv& op) const {
+    arity(2);
+    require(rank() == 4, "its result must have 4 axes");
+    const Shape& image = shape_of(0, 4);
+    operand_is(0, {DType::f32, image});
+    const auto each_group = [&](const Size& count) {
+      require(op.groups > 0 && may_equal(remainder(count, op.groups), 0), "{} channels do not make {} groups",
+              count, op.groups);
+      return floor_divide(count, op.groups);
+    };
+    const Window& window = op.window;
+    const auto positions = [&](int axis) {
+      require(window.extent[axis] > 0 && window.stride[axis] > 0 && window.dilation[axis] > 0 &&
+                  window.padding[axis] >= 0,
+              "its window is empty, does not advance or has negative padding");
+      const Size span = Size(window.extent[axis] - 1) * window.dilation[axis] + 1;
+      return floor_divide(image[1 + axis] + 2 * Size(window.padding[axis]) - span, window.stride[axis]) + 1;
+    };
+    result_is({DType::f32, {image[0], positions(0), positions(1), shape_[3]}});
+    const Size depth = each_group(image[3]) * window.extent[0] * window.extent[1];
+    operand_is(1, {DType::f32, joined({op.groups}, matrix_shape(depth, each_group(shape_[3]), op.packed))});
+  }
+
+  void operator()(const Attention& /*op*/) const {
+    const bool masked = node_.operands.size() > 3;
+    arity(masked ? 4 : 3);
+    const Shape& q = shape_of(0, 4);
+    const Shape& v = shape_of(2, 4);
+    operand_is(0, {DType::f32, q});
+    operand_is(1, {DType::f32, {q[0], v[1], v[2], q[3]}});
+    operand_is(2, {DType::f32, {q[0], v[1], v[2], v[3]}});
+    if (masked) operand_is(3, {DType::f32, {q[0], q[1], q[2], v[2]}});
+    require(q[1] == v[1] || (v[1] != 0 && may_equal(remainder(q[1], v[1]), 0)),
+            "{} heads cannot share {} key and value heads", q[1], v[1]);
+    result_is({DType::f32, {q[0], q[2], q[1], v[3]}});
+  }
+
+ private:
+  DType dtype() const { return node_.type.dtype; }
+  int rank() const { return static_cast<int>(shape_.size()); }
+  const Type& operand(size_t index) const { return graph_[node_.operands[index]].type; }
+
+  void arity(size_t count) const {
+    require(node_.operands.size() == count, "it has {} operands, not {}", node_.operands.size(), count);
+  }
+
+  const Shape& shape_of(size_t index, int rank) const {
+    require(std::ssize(operand(index).shape) == rank, "operand {} is {}, but must have {} axes", index,
+            operand(index), rank);
+    return operand(index).shape;
+  }
+
+  void operand_is(size_t index, const Type& type) const {
+    if (operand(index) != type) require_type(operand(index), type, fmt::format("operand {}", index));
+  }
+
+  void result_is(const Type& type) const { require_type(node_.type, type, "its result"); }
+
+  static void takes(ScalarOp op, DType dtype) {
+    require(contains(info(op).domain, dtype), "{} does not take {}", info(op).name, dtype);
+  }
+
+  void holds(const Array& data) const {
+    arity(0);
+    const Type type{data.dtype, Shape(data.shape.begin(), data.shape.end())};
+    require(node_.type == type, "its data is {}", type);
+    require(product(shape_) * byte_size(dtype()) == static_cast<int64_t>(data.bytes.size()),
+            "its data has {} bytes", data.bytes.size());
+  }
+
+  void literal(const Scalar& value) const {
+    const Scalar rounded =
+        is_float(dtype()) ? make_scalar(dtype(), value.real) : make_integer_scalar(dtype(), value.integer);
+    require(value == rounded, "its literal is not a value of {}", dtype());
+  }
+
+  // The selection lies in operand 0, and its indices are the last operands.
+  void selects(Shape shape, Access access, const std::vector<IndexedAxis>& indexed) const {
+    require(access.strides.size() == shape.size(), "it has {} strides for {} axes", access.strides.size(),
+            shape.size());
+    for (size_t i = node_.operands.size() - indexed.size(); i < node_.operands.size(); ++i) {
+      operand_is(i, {DType::i64, shape});
+    }
+    for (const IndexedAxis& axis : indexed) {
+      shape.push_back(axis.extent);
+      access.strides.push_back(axis.stride);
+    }
+    check_bounds(shape, access, operand(0));
+  }
+
+  void combines(ScalarOp op, int axes) const {
+    arity(1);
+    require(op == ScalarOp::add || op == ScalarOp::mul || op == ScalarOp::min || op == ScalarOp::max,
+            "it cannot combine with {}", info(op).name);
+    takes(op, operand(0).dtype);
+    require(axes >= 0 && axes <= std::ssize(operand(0).shape), "it cannot combine {} axes of {}", axes,
+            operand(0));
+  }
+
+  const Graph& graph_;
+  const Node& node_;
+  const Shape& shape_;
+};
+
+}  // namespace
+
+void verify_node(const Graph& graph, const Node& node) {
+  require(std::ranges::none_of(node.type.shape, is_negative), "a size is negative");
+  std::visit(Rules(graph, node), node.op);
+}
+
+void require_type(const Type& actual, const Type& expected, std::string_view what) {
+  require(actual.dtype == expected.dtype && std::ranges::equal(actual.shape, expected.shape, may_equal),
+          "{} is {}, but must be {}", what, actual, expected);
+}
+
+}  // namespace wootz::ir

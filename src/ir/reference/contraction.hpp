@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ir/op.hpp"
+
+// The primitives that sum products. They accumulate in double, and `shape` is that of the result.
+
+namespace wootz::ir::reference {
+
+Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a, const Array& b);
+Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image, const Array& weights);
+Array attention(const Attention& op, const std::vector<int64_t>& shape, const std::vector<Array>& operands);
+
+}  // namespace wootz::ir::reference

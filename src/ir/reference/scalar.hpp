@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ir/op.hpp"
+
+// The primitives that apply a ScalarOp.
+
+namespace wootz::ir::reference {
+
+// A tensor of one element.
+Array literal(DType dtype, Scalar value);
+Array pointwise(ScalarOp op, DType dtype, const std::vector<Array>& operands);
+// Both accumulate floats in double.
+Array reduce(ScalarOp op, const Array& source, int axes);
+Array scan(ScalarOp op, const Array& source);
+
+// target[to] += source[from]
+void add_element(const Array& target, int64_t to, const Array& source, int64_t from);
+
+}  // namespace wootz::ir::reference
