@@ -8,11 +8,20 @@
 
 namespace wootz {
 
+namespace printable_lookup {
+
+// Ties with fmt's own catch-all to_string, which would otherwise make fmt's types Printable too.
+template <class T>
+void to_string(const T&) = delete;
+
 // Anything of ours with a `to_string` beside it can be an argument of fmt::format.
 template <class T>
 concept Printable = requires(const T& value) {
   { to_string(value) } -> std::convertible_to<std::string_view>;
 };
+
+}  // namespace printable_lookup
+using printable_lookup::Printable;
 
 // Text from a model, made safe for a terminal or a one-line comment: control characters, backslashes and
 // invalid UTF-8 become \xNN.

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "runtime/launch.hpp"
+#include "runtime/model.hpp"
+#include "runtime/tensor_view.hpp"
+
+namespace wootz::runtime {
+
+// One entry point's steps with their sizes and addresses filled in. It is kept between calls, and each call
+// redoes only what changed. Nothing is allocated after construction.
+class Binding {
+ public:
+  Binding(const Model& model, const Entry& entry, std::span<const Bytes> states, Workspace& workspace);
+  Binding(const Binding&) = delete;
+  Binding& operator=(const Binding&) = delete;
+
+  // Checks the inputs and works out every size. The accessors below then describe this call.
+  void bind_shapes(std::span<const TensorView> inputs);
+  void bind_memory(std::span<void* const> inputs, std::span<void* const> outputs, std::byte* arena);
+
+  int64_t size(SizeId id) const { return sizes_[id]; }
+  std::span<const std::vector<int64_t>> output_shapes() const { return output_shapes_; }
+  // The most that any step needs for one thread.
+  size_t scratch_bytes() const { return scratch_bytes_; }
+  bool has_parallel_step() const { return has_parallel_step_; }
+  const Launch& launch(size_t step) const { return launches_[step]; }
+
+ private:
+  // A place in step_buffers_, and the input, output or arena offset that fills it.
+  struct Use {
+    size_t slot;
+    uint32_t index;
+  };
+
+  void add_buffer(size_t slot, const Buffer& buffer, std::span<const Bytes> states);
+  bool has_shapes(std::span<const TensorView> inputs) const;
+  void spread_sizes();
+
+  const Program& program_;
+  const Entry& entry_;
+
+  bool sized_ = false;
+  std::vector<int64_t> sizes_;
+  std::vector<std::vector<int64_t>> output_shapes_;
+  size_t scratch_bytes_ = 0;
+  bool has_parallel_step_ = false;
+
+  std::vector<Use> input_uses_, output_uses_, arena_uses_;
+  std::byte* arena_ = nullptr;  // What arena_uses_ were last filled for.
+
+  // The arguments of all steps, end to end. Launches point into them.
+  std::vector<void*> step_buffers_;
+  std::vector<abi::Index> step_sizes_;
+  std::vector<Launch> launches_;
+};
+
+}  // namespace wootz::runtime

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "runtime/binding.hpp"
+#include "runtime/model.hpp"
+#include "runtime/staging.hpp"
+
+namespace wootz::runtime {
+
+struct StepReport {
+  size_t step = 0;  // Into Entry::steps.
+  int64_t tasks = 0;
+  int64_t flops = 0;
+  double seconds = 0;
+};
+
+// Runs a model, and owns all that a call changes: the arena, each thread's scratch memory and the state.
+// Memory only grows, so a call with sizes seen before allocates nothing.
+// One caller at a time; different contexts may run at once.
+class Context {
+ public:
+  explicit Context(std::shared_ptr<const Model> model);
+
+  const Model& model() const { return *model_; }
+
+  // Checks the inputs, without reading their elements. The result is valid until the next call.
+  std::span<const std::vector<int64_t>> output_shapes(size_t entry, std::span<const TensorView> inputs);
+
+  // Outputs are dense, of those shapes, aligned to their element size, and overlap nothing.
+  // After an Error the context is usable, but outputs, state and mutated inputs may be partly written.
+  void run(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs);
+  // Allocates the outputs.
+  std::vector<Array> run(size_t entry, std::span<const TensorView> inputs);
+  std::vector<Array> run(size_t entry, const std::vector<Array>& inputs);
+
+  // The observer is told of each step as it ends. An empty one turns timing off.
+  void observe_steps(std::function<void(const StepReport&)> observer) { observer_ = std::move(observer); }
+
+ private:
+  Binding& bind_shapes(size_t entry, std::span<const TensorView> inputs);
+  void execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs);
+  void reserve_scratch(size_t bytes_per_thread, int threads);
+  void run_steps(const Entry& entry, const Binding& binding);
+
+  std::shared_ptr<const Model> model_;
+  std::vector<Bytes> states_;
+  Bytes arena_;
+  Staging staging_;
+  std::unique_ptr<Workspace> workspace_ = std::make_unique<Workspace>();
+  std::vector<std::unique_ptr<Binding>> bindings_;  // One for each entry point.
+  std::function<void(const StepReport&)> observer_;
+};
+
+}  // namespace wootz::runtime

@@ -1,0 +1,27 @@
+#include "runtime/launch.hpp"
+
+#include <utility>
+
+namespace wootz::runtime {
+namespace {
+
+[[gnu::cold]] void record(Workspace& workspace, const abi::Fault& fault, int64_t task) {
+  const std::scoped_lock lock(workspace.fault_mutex);
+  if (workspace.fault && workspace.faulting_task < task) return;
+  workspace.fault = fault;
+  workspace.faulting_task = task;
+}
+
+}  // namespace
+
+void Launch::run(int thread, int64_t begin, int64_t end) const noexcept {
+  abi::Fault fault;
+  std::byte* scratch = workspace_->scratch.mutable_data() + thread * workspace_->scratch_stride;
+  const abi::Call call = {buffers_, sizes_, scratch, &fault};
+  for (int64_t task = begin; task < end; ++task) {
+    kernel_(call, task);
+    if (fault.check >= 0) record(*workspace_, std::exchange(fault, {}), task);
+  }
+}
+
+}  // namespace wootz::runtime

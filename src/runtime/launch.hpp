@@ -1,0 +1,38 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "base/bytes.hpp"
+#include "runtime/kernel_abi.hpp"
+#include "runtime/team.hpp"
+
+namespace wootz::runtime {
+
+// What the launches of one context share while they run.
+struct Workspace {
+  Bytes scratch;  // One part for each thread.
+  size_t scratch_stride = 0;
+
+  // The fault of the lowest task that had one, so that errors do not depend on the number of threads.
+  std::mutex fault_mutex;
+  std::optional<abi::Fault> fault;
+  int64_t faulting_task = 0;
+};
+
+// A step with its arguments in place. Warm calls leave it unchanged, so it stays in every core's cache.
+class Launch final : public Work {
+ public:
+  Launch(abi::Kernel kernel, void* const* buffers, const abi::Index* sizes, Workspace& workspace)
+      : kernel_(kernel), buffers_(buffers), sizes_(sizes), workspace_(&workspace) {}
+
+  void run(int thread, int64_t begin, int64_t end) const noexcept override;
+
+ private:
+  abi::Kernel kernel_;
+  void* const* buffers_;
+  const abi::Index* sizes_;
+  Workspace* workspace_;
+};
+
+}  // namespace wootz::runtime

@@ -1,0 +1,122 @@
+#include "runtime/signature.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+
+namespace wootz::runtime {
+namespace {
+
+[[noreturn]] void fail_input(const Port& port, const TensorView& input, std::string_view detail) {
+  fail("input '{}' must be {}, but is {}: {}", escaped(port.name), type_text(port),
+       type_text(input.dtype, input.shape), detail);
+}
+
+[[noreturn]] void fail_axis(const Port& port, const TensorView& input, size_t index) {
+  const Axis& axis = port.axes[index];
+  if (axis.min == axis.max) {
+    fail_input(
+        port, input,
+        fmt::format("axis {0} was frozen at size {1} when the model was exported. To let it vary, "
+                    "export with dynamic_shapes, giving {{{0}: torch.export.Dim.DYNAMIC}} for this input",
+                    index, axis.min));
+  }
+  fail_input(port, input,
+             fmt::format("axis {} must be {}, the range that the model was exported for (set by min and max "
+                         "of its torch.export.Dim)",
+                         index, range_text(axis)));
+}
+
+[[noreturn]] void fail_input_count(const Entry& entry, size_t count) {
+  std::vector<std::string> names;
+  for (const Port& port : entry.inputs) names.push_back(escaped(port.name));
+  fail("'{}' takes {} input{} ({}), but got {}", escaped(entry.name), names.size(),
+       names.size() == 1 ? "" : "s", fmt::to_string(fmt::join(names, ", ")), count);
+}
+
+// "s0 = 2 (axis 0 of 'x'), s1 = 7 (axis 1 of 'x')": where the symbols got their values.
+std::string symbols_text(const Entry& entry, std::span<const TensorView> inputs) {
+  std::vector<std::string> parts;
+  for (const SizeRow& row : entry.sizes) {
+    if (row.kind != SizeRow::Kind::input_extent) continue;
+    const Port& port = entry.inputs[row.a];
+    parts.push_back(fmt::format("{} = {} (axis {} of '{}')", escaped(port.axes[row.b].text),
+                                inputs[row.a].shape[row.b], row.b, escaped(port.name)));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+int64_t evaluate(const SizeRow& row, std::span<const TensorView> inputs, std::span<const int64_t> earlier) {
+  switch (row.kind) {
+    case SizeRow::Kind::constant: return row.a;
+    case SizeRow::Kind::input_extent: return inputs[row.a].shape[row.b];
+    case SizeRow::Kind::operation: return apply(row.op, earlier[row.a], earlier[row.b]);
+  }
+  unreachable();
+}
+
+}  // namespace
+
+void check_inputs(const Entry& entry, std::span<const TensorView> inputs) {
+  if (inputs.size() != entry.inputs.size()) fail_input_count(entry, inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = entry.inputs[i];
+    const TensorView& input = inputs[i];
+    if (input.dtype != port.dtype) fail_input(port, input, fmt::format("convert it to {}", port.dtype));
+    if (input.shape.size() != port.axes.size()) {
+      fail_input(port, input, fmt::format("its rank is {}, not {}", input.shape.size(), port.axes.size()));
+    }
+    invariant(input.strides.empty() || input.strides.size() == input.shape.size(), "each axis has a stride");
+    for (size_t axis = 0; axis < port.axes.size(); ++axis) {
+      const int64_t extent = input.shape[axis];
+      if (extent < 0 || extent < port.axes[axis].min || extent > port.axes[axis].max)
+        fail_axis(port, input, axis);
+    }
+  }
+}
+
+void evaluate_sizes(const Program& program, const Entry& entry, std::span<const TensorView> inputs,
+                    std::span<int64_t> sizes) {
+  for (size_t i = 0; i < entry.sizes.size(); ++i) sizes[i] = evaluate(entry.sizes[i], inputs, sizes);
+
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = entry.inputs[i];
+    for (size_t axis = 0; axis < port.axes.size(); ++axis) {
+      const int64_t expected = sizes[port.axes[axis].size];
+      if (inputs[i].shape[axis] == expected) continue;
+      fail_input(port, inputs[i],
+                 fmt::format("axis {} does not fit {}, which needs it to be {}", axis,
+                             symbols_text(entry, inputs), expected));
+    }
+  }
+  for (const Guard& guard : entry.guards) {
+    if (sizes[guard.condition] != 0) continue;
+    fail("the model was exported on the condition {}{}, which does not hold for {}", escaped(guard.text),
+         place_text(program, guard.source), symbols_text(entry, inputs));
+  }
+}
+
+std::string type_text(const Port& port) {
+  std::vector<std::string> axes;
+  for (const Axis& axis : port.axes) axes.push_back(escaped(axis.text));
+  return fmt::format("{}[{}]", port.dtype, fmt::join(axes, ", "));
+}
+
+std::string type_text(DType dtype, std::span<const int64_t> shape) {
+  return fmt::format("{}[{}]", dtype, fmt::join(shape, ", "));
+}
+
+std::string range_text(const Axis& axis) {
+  return axis.max == INT64_MAX ? fmt::format("at least {}", axis.min)
+                               : fmt::format("from {} to {}", axis.min, axis.max);
+}
+
+std::string place_text(const Program& program, int32_t source) {
+  if (source < 0) return "";
+  const Source& place = program.sources[source];
+  return escaped(fmt::format(" in {} ({}{}{}){}{}", place.target, place.name,
+                             place.module.empty() ? "" : ", module ", place.module,
+                             place.location.empty() ? "" : " at ", place.location));
+}
+
+}  // namespace wootz::runtime

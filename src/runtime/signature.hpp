@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/program.hpp"
+#include "runtime/tensor_view.hpp"
+
+// What an entry point accepts: checking a call against it, and saying it in words.
+
+namespace wootz::runtime {
+
+// Checks what each input must satisfy by itself: its dtype, its rank and the range of each axis.
+void check_inputs(const Entry& entry, std::span<const TensorView> inputs);
+
+// Evaluates the size table for inputs that passed check_inputs(), then checks that their sizes agree with
+// each other and with the guards.
+void evaluate_sizes(const Program& program, const Entry& entry, std::span<const TensorView> inputs,
+                    std::span<int64_t> sizes);
+
+// "float32[s0, 768]"
+std::string type_text(const Port& port);
+std::string type_text(DType dtype, std::span<const int64_t> shape);
+// "from 1 to 512" or "at least 1"
+std::string range_text(const Axis& axis);
+// " in aten.embedding.default (embedding_1, module wte) at model.py:12", or nothing for -1.
+std::string place_text(const Program& program, int32_t source);
+
+}  // namespace wootz::runtime

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+
+#include "base/array.hpp"
+
+namespace wootz::runtime {
+
+// A tensor in someone else's memory, with any strides and any alignment.
+struct TensorView {
+  DType dtype = DType::f32;
+  void* data = nullptr;
+  std::span<const int64_t> shape;
+  std::span<const int64_t> strides;  // In elements. Empty means dense and row-major.
+  bool writable = false;
+
+  static TensorView of(const Array& array) {
+    return {array.dtype, array.bytes.mutable_data(), array.shape, {}, true};
+  }
+};
+
+// The size of a dense copy. Throws Error when that overflows.
+size_t dense_bytes(const TensorView& view);
+bool is_dense(const TensorView& view);
+// Whether the lowest to the highest address of one reaches into that of the other.
+bool may_overlap(const TensorView& a, const TensorView& b);
+
+// Copies the elements to or from dense, row-major memory.
+void copy_to_dense(const TensorView& view, std::byte* dense);
+void copy_from_dense(const std::byte* dense, const TensorView& view);
+
+}  // namespace wootz::runtime

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace wootz::runtime {
+
+inline constexpr int max_threads = 1024;
+
+// How many threads a call may use, the caller included. Until it is set, this is WOOTZ_THREADS, or else the
+// CPUs that the process's affinity and control group allow.
+int thread_count();
+// For the whole process, from the next call on. Any thread may set it at any time.
+void set_thread_count(int64_t count);
+
+// The tightest CPU quota, rounded up, on the control groups that `membership` lists in the form of
+// /proc/self/cgroup. `root` is where they are mounted.
+std::optional<int> cgroup_cpu_quota(const std::string& membership, const std::string& root);
+
+}  // namespace wootz::runtime

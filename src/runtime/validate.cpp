@@ -1,0 +1,97 @@
+#include "runtime/validate.hpp"
+
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace wootz::runtime {
+namespace {
+
+void expect(bool condition, std::string_view what) {
+  require(condition, "the compiled model is damaged (bad {}); compile it again", what);
+}
+
+template <class Index, class Table>
+bool indexes(Index index, const Table& table) {
+  return std::cmp_greater_equal(index, 0) && std::cmp_less(index, std::size(table));
+}
+
+bool is_known(DType dtype) { return indexes(static_cast<size_t>(dtype), all_dtypes); }
+
+bool is_source_or_none(int32_t source, const Program& program) {
+  return source == -1 || indexes(source, program.sources);
+}
+
+bool is_valid(const SizeRow& row, int64_t position, const Entry& entry) {
+  switch (row.kind) {
+    case SizeRow::Kind::constant: return true;
+    case SizeRow::Kind::input_extent:
+      return indexes(row.a, entry.inputs) && indexes(row.b, entry.inputs[row.a].axes);
+    case SizeRow::Kind::operation:
+      return row.op <= SizeOp::less && row.a >= 0 && row.a < position && row.b >= 0 && row.b < position;
+  }
+  return false;
+}
+
+bool is_valid(const Buffer& buffer, const Entry& entry, const Program& program) {
+  switch (buffer.space) {
+    case Buffer::Space::input: return indexes(buffer.index, entry.inputs);
+    case Buffer::Space::output: return indexes(buffer.index, entry.outputs);
+    case Buffer::Space::weight: return indexes(buffer.index, program.weights);
+    case Buffer::Space::state: return indexes(buffer.index, program.states);
+    case Buffer::Space::arena: return indexes(buffer.index, entry.sizes);
+  }
+  return false;
+}
+
+void validate(const Port& port, const Entry& entry) {
+  expect(is_known(port.dtype), "dtype");
+  for (const Axis& axis : port.axes) expect(indexes(axis.size, entry.sizes) && axis.min <= axis.max, "axis");
+}
+
+void validate(const Step& step, const Entry& entry, const Program& program) {
+  expect(indexes(step.kernel, program.kernels), "kernel index");
+  expect(step.device == Device::cpu, "device");
+  for (const uint32_t buffer : step.buffers) expect(indexes(buffer, entry.buffers), "buffer index");
+  for (const SizeId size : step.sizes) expect(indexes(size, entry.sizes), "size index");
+  for (const SizeId size : {step.tasks, step.scratch_bytes, step.flops}) {
+    expect(indexes(size, entry.sizes), "size index");
+  }
+  for (const Check& check : step.checks) {
+    expect(check.kind <= Check::Kind::division_by_zero && is_source_or_none(check.source, program), "check");
+  }
+  for (const uint32_t source : step.sources) expect(indexes(source, program.sources), "source index");
+}
+
+void validate(const Entry& entry, const Program& program) {
+  for (const Port& port : entry.inputs) validate(port, entry);
+  for (const Port& port : entry.outputs) validate(port, entry);
+  for (int64_t i = 0; i < std::ssize(entry.sizes); ++i)
+    expect(is_valid(entry.sizes[i], i, entry), "size table");
+  for (const Guard& guard : entry.guards) {
+    expect(indexes(guard.condition, entry.sizes) && is_source_or_none(guard.source, program), "guard");
+  }
+  for (const Buffer& buffer : entry.buffers) expect(is_valid(buffer, entry, program), "buffer");
+  expect(indexes(entry.arena_bytes, entry.sizes), "arena size");
+  for (const Step& step : entry.steps) validate(step, entry, program);
+}
+
+void validate(const State& state) {
+  expect(is_known(state.dtype), "dtype");
+  int64_t bytes = byte_size(state.dtype);
+  for (const int64_t extent : state.shape) {
+    expect(extent >= 0 && !__builtin_mul_overflow(bytes, extent, &bytes), "state shape");
+  }
+  expect(std::cmp_equal(bytes, state.initial.size()), "state size");
+}
+
+}  // namespace
+
+void validate(const Program& program) {
+  expect(!program.entries.empty(), "list of entry points");
+  for (const Entry& entry : program.entries) validate(entry, program);
+  for (const State& state : program.states) validate(state);
+  for (const Code& code : program.code) expect(code.target <= Target::aarch64, "target");
+}
+
+}  // namespace wootz::runtime
