@@ -4,8 +4,8 @@
 
 #include "ir/builder.hpp"
 
-// The layers of a network, with PyTorch's meaning and layouts. Only float32 (and what widens to it) reaches the
-// Matmul, Conv and Attention primitives; other dtypes are spelled out as products and sums.
+// The layers of a network, with PyTorch's meaning and layouts. Only float32 (and what widens to it) reaches
+// the Matmul, Conv and Attention primitives; other dtypes are spelled out as products and sums.
 
 namespace wootz::ir {
 
@@ -25,16 +25,20 @@ Value log_softmax(Value x, int axis);
 Value layer_norm(Value x, int axes, OptionalValue weight, OptionalValue bias, double epsilon);
 Value rms_norm(Value x, int axes, OptionalValue weight, double epsilon);
 // With running statistics, over axis 1.
-Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, OptionalValue bias, double epsilon);
+Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, OptionalValue bias,
+                 double epsilon);
 
 // As torch.matmul: vectors are allowed and batch axes broadcast.
 Value matmul(Value a, Value b);
 // x weight^T + bias
 Value linear(Value x, Value weight, OptionalValue bias);
 
+// How many positions a window takes along a vertical (0) or horizontal (1) axis.
+Size window_positions(const Size& extent, const Window& window, int axis);
 // x [n, channels, h, w] and weight [filters, channels / groups, window.extent...].
 Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, int64_t groups);
-// Over the last two axes, with add or max. Padding, and the overhang that `ceil_mode` allows, hold the identity.
+// Over the last two axes, with add or max. Padding, and the overhang that `ceil_mode` allows, hold the
+// identity.
 Value pool2d(ScalarOp op, Value x, const Window& window, bool ceil_mode);
 
 // As scaled_dot_product_attention: [batch..., heads, length, depth] in and out. A bool mask keeps where it is

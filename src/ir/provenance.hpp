@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -35,21 +36,23 @@ class Provenance {
  public:
   uint32_t intern(Stack stack);
   Origin add(SourceOp source);
-  // The union of two sets, in constant time.
+  // The union of two sets, in constant time. Its main source is that of `a`.
   Origin merge(Origin a, Origin b);
 
   // In increasing order.
   std::vector<SourceId> sources_of(const std::vector<Origin>& origins) const;
+  // The one that errors name.
+  std::optional<SourceId> main_source(Origin origin) const;
   const std::vector<SourceOp>& sources() const { return sources_; }
   const Stack& stack(const SourceOp& source) const { return stacks_[source.stack]; }
   // The innermost frame outside PyTorch itself, as "model.py:12", or empty.
   std::string location(const SourceOp& source) const;
-  // "linear_3 (aten.linear.default) at model.py:12", escaped, for the set's first source operation.
+  // "linear_3 (aten.linear.default) at model.py:12", escaped, for the main source, or empty.
   std::string describe(Origin origin) const;
 
  private:
   struct Set {
-    SourceId source = 0;  // Of a set that is not a union.
+    SourceId source = 0;  // The main one.
     Origin left = Origin::none;
     Origin right = Origin::none;
   };

@@ -16,8 +16,11 @@ Value unsqueeze(Value x, int axis);
 Value slice(Value x, int axis, const Size& start, const Size& count, const Size& step = 1);
 // One position along an axis, with 0 <= index. The axis disappears.
 Value pick(Value x, int axis, const Size& index);
+// `x`, with a shape that is written differently but that a guard makes equal.
+Value assume_shape(Value x, const Shape& shape, std::string_view what);
 // Adds leading axes and stretches those of static size 1.
 Value broadcast_to(Value x, const Shape& shape);
+Shape broadcast_shapes(const Shape& a, const Shape& b);
 std::vector<Value> broadcast_together(std::vector<Value> values);
 
 // The parts have one dtype.

@@ -50,6 +50,10 @@ class Size {
   std::shared_ptr<const std::vector<Term>> terms_;
 };
 
+struct SizeHash {
+  size_t operator()(const Size& size) const { return size.hash(); }
+};
+
 // A symbol, or an operation that a polynomial cannot express.
 struct Factor {
   std::string symbol;  // Empty for an operation.

@@ -1,0 +1,145 @@
+#include "ir/builder.hpp"
+
+#include <cmath>
+#include <deque>
+#include <unordered_set>
+
+#include "base/error.hpp"
+#include "base/half.hpp"
+
+namespace wootz::ir {
+namespace {
+
+Type type_of(const Array& array) { return {array.dtype, Shape(array.shape.begin(), array.shape.end())}; }
+
+}  // namespace
+
+const Node& Value::node() const { return builder_->node(id_); }
+
+int Value::axis(int axis) const {
+  require(axis >= -rank() && axis < rank(), "a tensor of type {} has no axis {}", type(), axis);
+  return axis < 0 ? axis + rank() : axis;
+}
+
+struct Builder::Storage {
+  std::deque<Node> nodes;  // A deque, so that references survive growth.
+  std::unordered_set<Size, SizeHash> guarded;
+};
+
+Builder::Builder() : storage_(std::make_unique<Storage>()) {}
+
+Builder::Builder(const Graph& like) : Builder() {
+  graph_.name = like.name;
+  graph_.guards = like.guards;
+  graph_.call_structure = like.call_structure;
+  graph_.provenance = like.provenance;
+  for (const Guard& guard : like.guards) storage_->guarded.insert(guard.condition);
+}
+
+Builder::~Builder() = default;
+
+Value Builder::add(Op op, const std::vector<Value>& operands, Type type) {
+  Node node{.op = std::move(op), .type = std::move(type), .origin = origin_};
+  for (const Value operand : operands) {
+    invariant(&operand.builder() == this, "operands belong to the graph being built");
+    node.operands.push_back(operand.id());
+  }
+  const auto id = static_cast<NodeId>(storage_->nodes.size());
+  if (node.is<Input>()) graph_.inputs.push_back(id);
+  storage_->nodes.push_back(std::move(node));
+  return {*this, id};
+}
+
+Value Builder::input(std::string name, Type type) { return add(Input{std::move(name)}, {}, std::move(type)); }
+
+Value Builder::constant(std::string name, Array data) {
+  Type type = type_of(data);
+  return add(Constant{std::move(name), std::move(data)}, {}, std::move(type));
+}
+
+Value Builder::state(std::string name, Array initial) {
+  Type type = type_of(initial);
+  return add(State{std::move(name), std::move(initial)}, {}, std::move(type));
+}
+
+Value Builder::undefined(Type type) { return add(Undefined{}, {}, std::move(type)); }
+
+Value Builder::fill(Type type, double value) {
+  const Fill op{make_scalar(type.dtype, value)};
+  return add(op, {}, std::move(type));
+}
+
+Value Builder::fill_integer(Type type, int64_t value) {
+  const Fill op{make_integer_scalar(type.dtype, value)};
+  return add(op, {}, std::move(type));
+}
+
+Value Builder::fill_size(Shape shape, const Size& value) {
+  Type type{DType::i64, std::move(shape)};
+  return value.is_static() ? fill_integer(std::move(type), value.value())
+                           : add(FillSize{value}, {}, std::move(type));
+}
+
+Value Builder::iota(Shape shape) { return add(Iota{}, {}, {DType::i64, std::move(shape)}); }
+
+void Builder::guard(const Size& condition, std::string text) {
+  if (condition == 0) fail("the model needs {}, which can never hold", text);
+  if (condition.is_static() || !storage_->guarded.insert(condition).second) return;
+  graph_.guards.push_back({condition, std::move(text), origin_});
+}
+
+void Builder::guard_equal(const Size& a, const Size& b, std::string_view what) {
+  if (a == b) return;
+  const Size condition = equal(a, b);
+  require(condition != 0, "{} must be equal, but are {} and {}", what, a, b);
+  guard(condition, fmt::format("{} == {}", a, b));
+}
+
+void Builder::output(std::string name, Value value) {
+  graph_.outputs.push_back({std::move(name), value.id()});
+}
+
+void Builder::write(Value target, Value value) {
+  require(target.type() == value.type(), "a value of type {} cannot be stored in a tensor of type {}",
+          value.type(), target.type());
+  graph_.writes.push_back({target.id(), value.id()});
+}
+
+const Node& Builder::node(NodeId id) const { return storage_->nodes[id]; }
+
+void Builder::add_origin(Value value, Origin origin) {
+  Origin& current = storage_->nodes[value.id()].origin;
+  current = provenance().merge(current, origin);
+}
+
+Graph Builder::finish() && {
+  graph_.nodes.assign(std::make_move_iterator(storage_->nodes.begin()),
+                      std::make_move_iterator(storage_->nodes.end()));
+  return std::move(graph_);
+}
+
+Scalar make_scalar(DType dtype, double value) {
+  if (dtype == DType::f64) return {.real = value};
+  if (dtype == DType::f32) return {.real = static_cast<float>(value)};
+  if (is_half(dtype)) return {.real = from_half_bits(dtype, to_half_bits(dtype, static_cast<float>(value)))};
+  if (dtype == DType::boolean) return {.integer = value != 0 ? 1 : 0};
+  return make_integer_scalar(dtype, std::abs(value) < 0x1p63 ? static_cast<int64_t>(value) : INT64_MIN);
+}
+
+Scalar make_integer_scalar(DType dtype, int64_t value) {
+  switch (dtype) {
+    case DType::boolean: return {.integer = value != 0 ? 1 : 0};
+    case DType::u8: return {.integer = static_cast<uint8_t>(value)};
+    case DType::i8: return {.integer = static_cast<int8_t>(value)};
+    case DType::i16: return {.integer = static_cast<int16_t>(value)};
+    case DType::i32: return {.integer = static_cast<int32_t>(value)};
+    case DType::i64: return {.integer = value};
+    case DType::f16:
+    case DType::bf16:
+    case DType::f32: return make_scalar(dtype, static_cast<float>(value));
+    case DType::f64: return {.real = static_cast<double>(value)};
+  }
+  unreachable();
+}
+
+}  // namespace wootz::ir

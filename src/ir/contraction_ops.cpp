@@ -1,0 +1,222 @@
+// The layers of nn_ops.hpp that sum over products or windows.
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/nn_ops.hpp"
+#include "ir/shape_ops.hpp"
+
+namespace wootz::ir {
+namespace {
+
+Shape leading(const Shape& shape, int dropped) { return {shape.begin(), shape.end() - dropped}; }
+
+Shape joined(Shape shape, const Shape& more) {
+  shape.insert(shape.end(), more.begin(), more.end());
+  return shape;
+}
+
+Value add_bias(Value x, OptionalValue bias) { return bias ? x + convert(*bias, x.dtype()) : x; }
+
+// [batch..., m, k] by [batch..., k, n], both widened.
+Value multiply_matrices(Value a, Value b) {
+  const Shape batch = leading(a.shape(), 2);
+  b = assume_shape(b, joined(batch, {a.extent(-1), b.extent(-1)}), "the inner sizes of a matmul");
+  if (a.dtype() != DType::f32) return reduce(ScalarOp::add, unsqueeze(a, -1) * unsqueeze(b, -3), {-2}, false);
+  return a.builder().add(Matmul{}, {a, b}, {DType::f32, joined(batch, {a.extent(-2), b.extent(-1)})});
+}
+
+// Treats all leading axes of `x` as rows. The bias comes before the reshape, where passes look for it.
+Value multiply_rows(Value x, Value matrix, OptionalValue bias) {
+  require(x.dtype() == matrix.dtype(), "cannot multiply {} by {}; convert one of them", x.type(),
+          matrix.type());
+  const Shape rows = leading(x.shape(), 1);
+  Value result = multiply_matrices(reshape(widen(x), {product(rows), x.extent(-1)}), widen(matrix));
+  const Shape shape = joined(rows, {matrix.extent(-1)});
+  if (bias && bias->rank() > 1) result = reshape(result, shape);
+  return reshape(convert(add_bias(result, bias), x.dtype()), shape);
+}
+
+Size window_span(const Window& window, int axis) {
+  return Size(window.dilation[axis]) * (window.extent[axis] - 1) + 1;
+}
+
+void check_window(Value x, const Window& window) {
+  for (const int axis : {0, 1}) {
+    require(window.extent[axis] > 0 && window.stride[axis] > 0 && window.dilation[axis] > 0 &&
+                window.padding[axis] >= 0,
+            "a window's size, stride and dilation must be positive, and its padding not negative");
+  }
+  require(x.rank() >= 2, "a window cannot slide over {}", x.type());
+}
+
+// [..., h, w] to [..., positions[0], positions[1], window rows, window columns].
+Value sliding_windows(Value x, const Window& window, const Shape& positions, Scalar padding) {
+  std::vector<Size> before(x.rank());
+  std::vector<Size> after(x.rank());
+  for (const int axis : {0, 1}) {
+    x.builder().guard(less(0, positions[axis]),
+                      fmt::format("an axis of size {} to hold a window", x.extent(axis - 2)));
+    const Size reach = (positions[axis] - 1) * window.stride[axis] + window_span(window, axis);
+    const Size overhang = reach - window.padding[axis] - x.extent(axis - 2);
+    before[x.rank() - 2 + axis] = window.padding[axis];
+    after[x.rank() - 2 + axis] = max(overhang, 0);
+  }
+  const Value padded = pad(x, before, after, padding);
+  const std::vector<Size> strides = dense_strides(padded.shape());
+  const Size& row = strides[strides.size() - 2];
+  const Shape steps = {row * window.stride[0], window.stride[1], row * window.dilation[0],
+                       window.dilation[1]};
+  return view(padded, joined(joined(leading(x.shape(), 2), positions), {window.extent[0], window.extent[1]}),
+              {joined(leading(strides, 2), steps), 0});
+}
+
+Value lowest_like(Value x) {
+  if (is_float(x.dtype())) return like(x, -HUGE_VAL);
+  const bool is_signed = x.dtype() != DType::u8 && x.dtype() != DType::boolean;
+  return x.builder().fill_integer(x.type(), is_signed ? INT64_MIN >> (64 - 8 * byte_size(x.dtype())) : 0);
+}
+
+Value additive_mask(Value mask, DType dtype) {
+  if (mask.dtype() != DType::boolean) return convert(mask, dtype);
+  Builder& builder = mask.builder();
+  return select(mask, builder.fill({dtype, {}}, 0), builder.fill({dtype, {}}, -HUGE_VAL));
+}
+
+// Operands as the Attention primitive takes them, and [batch, heads, queries, dv] out.
+Value attention_by_softmax(Value q, Value k, Value v, OptionalValue mask, double scale, bool causal) {
+  const auto for_each_head = [&](Value x) {
+    const Shape& shape = x.shape();
+    const Shape repeated = {shape[0], shape[1], floor_divide(q.extent(1), shape[1]), shape[2], shape[3]};
+    return reshape(broadcast_to(unsqueeze(x, 2), repeated), {shape[0], q.extent(1), shape[2], shape[3]});
+  };
+  Value scores = add_bias(multiply_matrices(q, transpose(for_each_head(k), 2, 3)) * scale, mask);
+  if (causal) {
+    Builder& builder = q.builder();
+    const Value seen = pointwise(ScalarOp::le, {builder.iota({k.extent(2)}), builder.iota({q.extent(2), 1})});
+    scores = select(seen, scores, lowest_like(scores));
+  }
+  return multiply_matrices(safe_softmax(scores, 3), for_each_head(v));
+}
+
+}  // namespace
+
+Value matmul(Value a, Value b) {
+  require(a.rank() > 0 && b.rank() > 0 && a.dtype() == b.dtype(), "cannot multiply {} by {}", a.type(),
+          b.type());
+  if (b.rank() == 1) return pick(matmul(a, unsqueeze(b, 1)), -1, 0);
+  if (b.rank() == 2) return multiply_rows(a, b, {});
+  if (a.rank() == 1) return pick(matmul(unsqueeze(a, 0), b), -2, 0);
+  const Shape batch = broadcast_shapes(leading(a.shape(), 2), leading(b.shape(), 2));
+  const auto batched = [&](Value x) {
+    return broadcast_to(widen(x), joined(batch, {x.extent(-2), x.extent(-1)}));
+  };
+  const Value left = batched(a);
+  return convert(multiply_matrices(left, batched(b)), a.dtype());
+}
+
+Value linear(Value x, Value weight, OptionalValue bias) {
+  require(x.rank() > 0 && (weight.rank() == 1 || weight.rank() == 2), "a linear layer cannot apply {} to {}",
+          weight.type(), x.type());
+  if (weight.rank() == 1) return pick(linear(x, unsqueeze(weight, 0), bias), -1, 0);
+  return multiply_rows(x, transpose(weight, 0, 1), bias);
+}
+
+Size window_positions(const Size& extent, const Window& window, int axis) {
+  return floor_divide(extent + Size(2) * window.padding[axis] - window_span(window, axis),
+                      window.stride[axis]) +
+         1;
+}
+
+Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, int64_t groups) {
+  check_window(x, window);
+  require(x.rank() == 4 && weight.rank() == 4 && x.dtype() == weight.dtype() && groups > 0 &&
+              weight.extent(0).value() % groups == 0,
+          "cannot convolve {} with {} in {} groups", x.type(), weight.type(), groups);
+  const DType dtype = x.dtype();
+  const Size batch = x.extent(0);
+  const Size filters = weight.extent(0);
+  const Size channels = weight.extent(1).value();
+  const Size depth = channels * window.extent[0] * window.extent[1];
+  const Shape positions = {window_positions(x.extent(2), window, 0),
+                           window_positions(x.extent(3), window, 1)};
+  x = assume_shape(widen(x), {batch, channels * groups, x.extent(2), x.extent(3)},
+                   "the channels of a convolution's input and weight");
+  weight = assume_shape(widen(weight), {filters, channels, window.extent[0], window.extent[1]},
+                        "the sizes of a convolution's window and weight");
+  const Value matrices =
+      transpose(reshape(permute(weight, {0, 2, 3, 1}), {groups, floor_divide(filters, groups), depth}), 1, 2);
+
+  const Shape shape = {batch, positions[0], positions[1], filters};
+  const Value sums = [&] {
+    if (x.dtype() == DType::f32) {
+      for (const Size& count : positions) {
+        x.builder().guard(less(0, count), fmt::format("an image of shape {} to hold a window", x.shape()));
+      }
+      return x.builder().add(Conv{window, groups}, {permute(x, {0, 2, 3, 1}), matrices}, {DType::f32, shape});
+    }
+    const Value grouped = reshape(x, {batch, groups, channels, x.extent(2), x.extent(3)});
+    const Value patches = permute(sliding_windows(grouped, window, positions, {}), {1, 0, 3, 4, 5, 6, 2});
+    const Value rows = reshape(patches, {groups, batch * product(positions), depth});
+    return reshape(transpose(multiply_matrices(rows, matrices), 0, 1), shape);
+  }();
+  return permute(convert(add_bias(sums, bias), dtype), {0, 3, 1, 2});
+}
+
+Value pool2d(ScalarOp op, Value x, const Window& window, bool ceil_mode) {
+  check_window(x, window);
+  Shape positions;
+  for (const int axis : {0, 1}) {
+    const Size& extent = x.extent(axis - 2);
+    const int64_t stride = window.stride[axis];
+    // Rounding up never adds a window that starts past the end.
+    positions.push_back(ceil_mode ? min(window_positions(extent + stride - 1, window, axis),
+                                        ceil_divide(extent + window.padding[axis], stride))
+                                  : window_positions(extent, window, axis));
+  }
+  const Value wide = widen(x);
+  const Scalar identity = op == ScalarOp::max ? lowest_like(wide).node().as<Fill>()->value : Scalar{};
+  return convert(reduce(op, sliding_windows(wide, window, positions, identity), {-2, -1}, false), x.dtype());
+}
+
+Value attention(Value q, Value k, Value v, OptionalValue mask, double scale, bool causal) {
+  require(q.rank() >= 2 && k.rank() >= 2 && v.rank() >= 2 && is_float(q.dtype()) && k.dtype() == q.dtype() &&
+              v.dtype() == q.dtype(),
+          "attention cannot combine queries {}, keys {} and values {}", q.type(), k.type(), v.type());
+  const int rank = std::max({q.rank(), k.rank(), v.rank()});
+  Shape batch;
+  for (Value* x : {&q, &k, &v}) {
+    if (x->rank() == 2) *x = unsqueeze(*x, 0);
+    batch = broadcast_shapes(batch, leading(x->shape(), 3));
+  }
+  const Size kv_heads = broadcast_shapes({k.extent(-3)}, {v.extent(-3)})[0];
+  const Size heads = q.extent(-3) == 1 ? kv_heads : q.extent(-3);
+  q.builder().guard_equal(remainder(heads, kv_heads), 0,
+                          "the query heads left over by the key heads and zero");
+
+  const auto flattened = [&](Value x, const Shape& last) {
+    return reshape(broadcast_to(x, joined(batch, last)), joined({product(batch)}, last));
+  };
+  const DType dtype = q.dtype();
+  const Size queries = q.extent(-2);
+  const Size keys = k.extent(-2);
+  const Size value_depth = v.extent(-1);
+  q = flattened(widen(q), {heads, queries, q.extent(-1)});
+  k = flattened(widen(k), {kv_heads, keys, q.extent(-1)});
+  v = flattened(widen(v), {kv_heads, keys, value_depth});
+  if (mask) mask = flattened(additive_mask(*mask, q.dtype()), {heads, queries, keys});
+
+  const Value result = [&] {
+    if (q.dtype() != DType::f32) return attention_by_softmax(q, k, v, mask, scale, causal);
+    std::vector<Value> operands = {q, k, v};
+    if (mask) operands.push_back(*mask);
+    const Type type{DType::f32, {product(batch), queries, heads, value_depth}};
+    return transpose(q.builder().add(Attention{static_cast<float>(scale), causal}, operands, type), 1, 2);
+  }();
+  const Shape shape = joined(batch, {heads, queries, value_depth});
+  return reshape(convert(result, dtype), {shape.end() - rank, shape.end()});
+}
+
+}  // namespace wootz::ir

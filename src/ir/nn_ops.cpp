@@ -1,0 +1,112 @@
+// Activations and norms. The layers that contract are in contraction_ops.cpp.
+
+#include "ir/nn_ops.hpp"
+
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/shape_ops.hpp"
+
+namespace wootz::ir {
+namespace {
+
+template <class Function>
+Value widened(Value x, Function function) {
+  return convert(function(widen(x)), x.dtype());
+}
+
+Value exp(Value x) { return pointwise(ScalarOp::exp, {x}); }
+
+Value inverse_root(Value x) { return like(x, 1) / pointwise(ScalarOp::sqrt, {x}); }
+
+std::vector<int> last_axes(int count) {
+  std::vector<int> axes(count);
+  std::iota(axes.begin(), axes.end(), -count);
+  return axes;
+}
+
+Value scale_and_shift(Value x, OptionalValue weight, OptionalValue bias) {
+  if (weight) x = x * convert(*weight, x.dtype());
+  return bias ? x + convert(*bias, x.dtype()) : x;
+}
+
+Value unit_mean_square(Value x, int axes, double epsilon) {
+  return x * inverse_root(mean(x * x, last_axes(axes), true) + epsilon);
+}
+
+Value normalised_exponentials(Value shifted, int axis) {
+  const Value exponentials = exp(shifted);
+  const Value sum = reduce(ScalarOp::add, exponentials, {axis}, true);
+  return exponentials * (like(sum, 1) / sum);
+}
+
+}  // namespace
+
+Value relu(Value x) { return select(pointwise(ScalarOp::lt, {x, like(x, 0)}), like(x, 0), x); }
+
+Value sigmoid(Value x) {
+  return widened(x, [](Value v) { return like(v, 1) / (exp(-v) + 1); });
+}
+
+Value silu(Value x) {
+  return widened(x, [](Value v) { return v / (exp(-v) + 1); });
+}
+
+Value gelu(Value x) {
+  return widened(
+      x, [](Value v) { return v * 0.5 * (pointwise(ScalarOp::erf, {v * (std::numbers::sqrt2 / 2)}) + 1); });
+}
+
+Value gelu_tanh(Value x) {
+  return widened(x, [](Value v) {
+    const Value inner = (v + v * v * v * 0.044715) * std::sqrt(2 / std::numbers::pi);
+    return v * 0.5 * (pointwise(ScalarOp::tanh, {inner}) + 1);
+  });
+}
+
+Value softmax(Value x, int axis) {
+  return widened(
+      x, [&](Value v) { return normalised_exponentials(v - reduce(ScalarOp::max, v, {axis}, true), axis); });
+}
+
+Value safe_softmax(Value x, int axis) {
+  return widened(x, [&](Value v) {
+    const Value largest = reduce(ScalarOp::max, v, {axis}, true);
+    const Value all_masked = pointwise(ScalarOp::eq, {largest, like(largest, -HUGE_VAL)});
+    return select(all_masked, like(v, 0), normalised_exponentials(v - largest, axis));
+  });
+}
+
+Value log_softmax(Value x, int axis) {
+  return widened(x, [&](Value v) {
+    const Value shifted = v - reduce(ScalarOp::max, v, {axis}, true);
+    return shifted - pointwise(ScalarOp::log, {reduce(ScalarOp::add, exp(shifted), {axis}, true)});
+  });
+}
+
+Value layer_norm(Value x, int axes, OptionalValue weight, OptionalValue bias, double epsilon) {
+  return widened(x, [&](Value v) {
+    return scale_and_shift(unit_mean_square(v - mean(v, last_axes(axes), true), axes, epsilon), weight, bias);
+  });
+}
+
+Value rms_norm(Value x, int axes, OptionalValue weight, double epsilon) {
+  return widened(x, [&](Value v) { return scale_and_shift(unit_mean_square(v, axes, epsilon), weight, {}); });
+}
+
+Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, OptionalValue bias,
+                 double epsilon) {
+  require(x.rank() >= 2, "batch norm needs a channel axis, which {} lacks", x.type());
+  return widened(x, [&](Value v) {
+    const Value scale = scale_and_shift(inverse_root(convert(variance, v.dtype()) + epsilon), weight, {});
+    const Value shift = scale_and_shift(-convert(mean, v.dtype()), scale, bias);
+    Shape channels(v.rank(), 1);
+    channels[1] = v.extent(1);
+    return v * reshape(scale, channels) + reshape(shift, channels);
+  });
+}
+
+}  // namespace wootz::ir

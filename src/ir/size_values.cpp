@@ -1,0 +1,120 @@
+// Reading sizes: their values, their text, and shapes made of them.
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ir/size.hpp"
+
+namespace wootz::ir {
+namespace {
+
+template <class ValueOfSymbol>
+int64_t evaluate_with(const Size& size, const ValueOfSymbol& value_of) {
+  int64_t sum = size.constant_term();
+  for (const Term& term : size.terms()) {
+    int64_t product = term.coefficient;
+    for (const auto& factor : term.factors) {
+      const int64_t value = factor->symbol.empty()
+                                ? wootz::apply(factor->op, evaluate_with(factor->a, value_of),
+                                               evaluate_with(factor->b, value_of))
+                                : value_of(*factor);
+      product = wootz::apply(SizeOp::multiply, product, value);
+    }
+    sum = wootz::apply(SizeOp::add, sum, product);
+  }
+  return sum;
+}
+
+std::string as_operand(const Size& size) {
+  const bool single =
+      size.is_static() || (size.constant_term() == 0 && size.terms().size() == 1 &&
+                           size.terms()[0].coefficient == 1 && size.terms()[0].factors.size() == 1);
+  return single ? to_string(size) : fmt::format("({})", size);
+}
+
+std::string text_of(const Factor& factor) {
+  if (!factor.symbol.empty()) return escaped(factor.symbol);
+  switch (factor.op) {
+    case SizeOp::floor_divide: return fmt::format("({} // {})", as_operand(factor.a), as_operand(factor.b));
+    case SizeOp::remainder: return fmt::format("({} % {})", as_operand(factor.a), as_operand(factor.b));
+    case SizeOp::min: return fmt::format("min({}, {})", factor.a, factor.b);
+    case SizeOp::max: return fmt::format("max({}, {})", factor.a, factor.b);
+    case SizeOp::equal: return fmt::format("({} == {})", factor.a, factor.b);
+    case SizeOp::less: return fmt::format("({} < {})", factor.a, factor.b);
+    case SizeOp::add:
+    case SizeOp::multiply: break;
+  }
+  unreachable();
+}
+
+void append_term(std::string& text, const Term& term) {
+  std::string product = std::to_string(term.coefficient);
+  const bool negative = term.coefficient < 0;
+  if (negative) product.erase(0, 1);
+  if (product == "1" && !term.factors.empty()) product.clear();
+  for (const auto& factor : term.factors) product += (product.empty() ? "" : "*") + text_of(*factor);
+  if (!text.empty()) {
+    text += negative ? " - " : " + ";
+  } else if (negative) {
+    text += "-";
+  }
+  text += product;
+}
+
+}  // namespace
+
+int64_t evaluate(const Size& size, const std::vector<Binding>& bindings) {
+  return evaluate_with(size, [&](const Factor& factor) {
+    const auto found = std::ranges::find(bindings, factor.symbol, &Binding::symbol);
+    if (found == bindings.end()) fail("no input gives the size {}", escaped(factor.symbol));
+    return found->value;
+  });
+}
+
+int64_t estimate(const Size& size) {
+  constexpr int64_t typical_extent = 64;
+  try {
+    return evaluate_with(size, [](const Factor& factor) {
+      return std::clamp(+typical_extent, factor.range.min, factor.range.max);
+    });
+  } catch (const Error&) {
+    return typical_extent;  // The typical values overflow or divide by zero, though others need not.
+  }
+}
+
+std::optional<LinearForm> linear_form(const Size& size) {
+  if (size.terms().size() != 1) return std::nullopt;
+  const Term& term = size.terms()[0];
+  if (term.coefficient <= 0 || term.factors.size() != 1 || term.factors[0]->symbol.empty())
+    return std::nullopt;
+  return LinearForm{term.factors[0]->symbol, term.coefficient, size.constant_term()};
+}
+
+std::string to_string(const Size& size) {
+  std::string text;
+  for (const Term& term : size.terms()) append_term(text, term);
+  if (size.is_static() || size.constant_term() != 0) append_term(text, {size.constant_term(), {}});
+  return text;
+}
+
+Size product(const Shape& shape) {
+  Size result = 1;
+  for (const Size& extent : shape) result = result * extent;
+  return result;
+}
+
+std::vector<Size> dense_strides(const Shape& shape) {
+  std::vector<Size> strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+bool is_static(const Shape& shape) { return std::ranges::all_of(shape, &Size::is_static); }
+
+std::string to_string(const Shape& shape) {
+  std::string text;
+  for (const Size& extent : shape) text += (text.empty() ? "" : ", ") + to_string(extent);
+  return "[" + text + "]";
+}
+
+}  // namespace wootz::ir
