@@ -1,0 +1,103 @@
+#pragma once
+
+#include "kernels/cpu/math/basics.hpp"
+#include "kernels/cpu/math/coefficients.hpp"
+
+// exp and the functions made from it. None has a branch.
+namespace wootz::kernels::math {
+
+// x = n ln 2 + r, with a whole n and |r| <= ln 2 / 2.
+template <class T>
+struct ExpArgument {
+  Raw<T> n, r;
+};
+
+template <class T>
+WOOTZ_INLINE ExpArgument<T> reduce_by_ln2(Raw<T> x) {
+  using C = Coefficients<T>;
+  const Raw<T> n = fma<T>(x, broadcast(C::log2_e), broadcast(Format<T>::rounder)) - Format<T>::rounder;
+  return {n, fma<T>(n, broadcast(-C::ln2[1]), fma<T>(n, broadcast(-C::ln2[0]), x))};
+}
+
+template <class T>
+WOOTZ_INLINE Raw<T> expm1_reduced(Raw<T> r) {
+  return fma<T>(r * r, polynomial(r, Coefficients<T>::exp), r);
+}
+
+// Beyond these, exp is infinity or zero.
+template <class T>
+inline constexpr T exp_overflow = same_type<T, f32> ? 89 : 710;
+template <class T>
+inline constexpr T exp_underflow = same_type<T, f32> ? -104 : -746;
+// Beyond this, exp(-x) is lost next to 1.
+template <class T>
+inline constexpr T exp_negligible = 40;
+
+template <class T>
+WOOTZ_INLINE Raw<T> exp(Raw<T> x) {
+  const auto [n, r] = reduce_by_ln2<T>(at_least(at_most(x, exp_overflow<T>), exp_underflow<T>));
+  const Raw<T> one = broadcast<T>(1);
+  return isa::scale<T>(fma<T>(fma<T>(polynomial(r, Coefficients<T>::exp), r, one), r, one), n);
+}
+
+// Needs no clamp, since the lanes that leave the range are dropped at the end.
+template <class T>
+WOOTZ_INLINE Raw<T> exp_nonpositive(Raw<T> x) {
+  const auto [n, r] = reduce_by_ln2<T>(x);
+  const Raw<T> result = isa::scale_normal<T>(polynomial(r, Coefficients<T>::quick_exp), n);
+  return x < Coefficients<T>::log_smallest_normal ? 0 : result;
+}
+
+template <class T>
+WOOTZ_INLINE Raw<T> expm1(Raw<T> x) {
+  const auto [n, r] = reduce_by_ln2<T>(at_least(at_most(x, exp_overflow<T>), -exp_negligible<T>));
+  const Raw<T> small = expm1_reduced<T>(r);
+  // Halved, because 2^n overflows before the result does.
+  const Raw<T> half = isa::scale_normal<T>(broadcast<T>(1), n - 1);
+  const Raw<T> large = fma<T>(half, small, half - T{0.5}) * 2;
+  return x == 0 ? x : n == 0 ? small : large;
+}
+
+// With e = expm1(2 |x|), it is e / (e + 2), which cancels nowhere.
+template <class T>
+WOOTZ_INLINE Raw<T> tanh(Raw<T> x) {
+  const auto [n, r] = reduce_by_ln2<T>(at_most(abs<T>(x) * 2, exp_negligible<T>));
+  const Raw<T> power = isa::scale_normal<T>(broadcast<T>(1), n);
+  const Raw<T> e = fma<T>(power, expm1_reduced<T>(r), power - 1);
+  return times_sign<T>(e / (e + 2), x);
+}
+
+// For x >= 0: one of sixteen short polynomials, each about the middle of its interval.
+template <class T>
+WOOTZ_INLINE Raw<T> erf_by_intervals(Raw<T> x) {
+  using C = Coefficients<T>;
+  x = at_most<T>(x, 4);
+  const Raw<T> interval = fma<T>(x, broadcast(1 / C::erf_spacing), broadcast(Format<T>::rounder));
+  const Raw<T> offset = fma<T>(interval - Format<T>::rounder, broadcast(-C::erf_spacing), x);
+  Raw<T> sum = isa::look_up(C::erf[C::erf_degree], bits_of<T>(interval));
+#pragma GCC unroll 8
+  for (int i = C::erf_degree - 1; i >= 0; --i) {
+    sum = fma<T>(sum, offset, isa::look_up(C::erf[i], bits_of<T>(interval)));
+  }
+  return sum;
+}
+
+// For x >= 0: an odd polynomial below 1, and one minus the tail above it.
+template <class T>
+Raw<T> erf_by_tail(Raw<T> x) {
+  using C = Coefficients<T>;
+  x = at_most<T>(x, 6);
+  const Raw<T> tail = exp<T>(-x * x) * polynomial((x - 3) / (x + 3), C::erf_tail);
+  return x < 1 ? x + x * polynomial(x * x, C::erf_head) : 1 - tail;
+}
+
+template <class T>
+WOOTZ_INLINE Raw<T> erf(Raw<T> x) {
+  if constexpr (same_type<T, f32>) {
+    return times_sign<T>(erf_by_intervals<T>(abs<T>(x)), x);
+  } else {
+    return times_sign<T>(erf_by_tail<T>(abs<T>(x)), x);
+  }
+}
+
+}  // namespace wootz::kernels::math

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "kernels/cpu/vector/portable.hpp"
+
+// What AVX2, FMA and F16C do better than portable.hpp.
+namespace wootz::kernels::isa {
+
+template <>
+WOOTZ_INLINE Raw<f32> fma<f32>(Raw<f32> a, Raw<f32> b, Raw<f32> c) {
+#if __has_builtin(__builtin_elementwise_fma)
+  return __builtin_elementwise_fma(a, b, c);
+#else
+  return __builtin_ia32_vfmaddps256(a, b, c);
+#endif
+}
+
+template <>
+WOOTZ_INLINE Raw<f32> look_up<f32>(const f32 (&table)[16], Raw<u32> index) {
+  Raw<f32> halves[2];
+  __builtin_memcpy(halves, table, sizeof(table));
+  const Raw<f32> low = __builtin_ia32_permvarsf256(halves[0], bit_cast<Raw<i32>>(index));
+  const Raw<f32> high = __builtin_ia32_permvarsf256(halves[1], bit_cast<Raw<i32>>(index));
+  return bit_cast<Raw<i32>>(index << 28) < 0 ? high : low;
+}
+
+template <>
+WOOTZ_INLINE bool any<i32>(Raw<i32> mask) {
+  return __builtin_ia32_movmskps256(bit_cast<Raw<f32>>(mask)) != 0;
+}
+
+// Eight words, under a mask that selects the first `count`. Any count will do.
+WOOTZ_INLINE Raw<i32> load_words(const void* source, int count) {
+  return __builtin_ia32_maskloadd256(static_cast<const Raw<i32>*>(source), counting<i32>(EachLane{}) < count);
+}
+WOOTZ_INLINE void store_words(void* destination, Raw<i32> words, int count) {
+  __builtin_ia32_maskstored256(static_cast<Raw<i32>*>(destination), counting<i32>(EachLane{}) < count, words);
+}
+
+struct TwoRegisters {
+  Raw<i32> low, high;
+};
+
+template <>
+WOOTZ_INLINE Raw<u32> load_first<u32>(const void* source, int count) {
+  return bit_cast<Raw<u32>>(load_words(source, count));
+}
+template <>
+WOOTZ_INLINE Raw<u64> load_first<u64>(const void* source, int count) {
+  const void* second = static_cast<const u64*>(source) + lanes / 2;
+  return bit_cast<Raw<u64>>(
+      TwoRegisters{load_words(source, 2 * count), load_words(second, 2 * count - lanes)});
+}
+
+template <>
+WOOTZ_INLINE void store_first<u32>(void* destination, Raw<u32> values, int count) {
+  store_words(destination, bit_cast<Raw<i32>>(values), count);
+}
+template <>
+WOOTZ_INLINE void store_first<u64>(void* destination, Raw<u64> values, int count) {
+  const auto words = bit_cast<TwoRegisters>(values);
+  store_words(destination, words.low, 2 * count);
+  store_words(static_cast<u64*>(destination) + lanes / 2, words.high, 2 * count - lanes);
+}
+
+template <>
+WOOTZ_INLINE Raw<f32> widen<f16>(Raw<u16> half) {
+  Raw<f32> wide;
+  asm("vcvtph2ps %1, %0" : "=x"(wide) : "x"(half));  // Clang 22 has no builtin for it.
+  return wide;
+}
+template <>
+WOOTZ_INLINE Raw<u16> narrow<f16>(Raw<f32> x) {
+  constexpr int to_nearest = 0;
+  return bit_cast<Raw<u16>>(__builtin_ia32_vcvtps2ph256(x, to_nearest));
+}
+
+}  // namespace wootz::kernels::isa
