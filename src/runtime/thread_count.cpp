@@ -34,15 +34,6 @@ std::optional<int> quota_of_group(const std::string& folder) {
   return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, max_threads));
 }
 
-int usable_cpus() {
-  cpu_set_t affinity;
-  const int cpus = sched_getaffinity(0, sizeof affinity, &affinity) == 0
-                       ? CPU_COUNT(&affinity)
-                       : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  const std::optional<int> quota = cgroup_cpu_quota(read_text("/proc/self/cgroup"), "/sys/fs/cgroup");
-  return std::clamp(cpus, 1, quota.value_or(max_threads));
-}
-
 int default_count() {
   const char* variable = std::getenv("WOOTZ_THREADS");
   const std::string_view text = variable != nullptr ? variable : "";
@@ -56,6 +47,15 @@ int default_count() {
 }
 
 }  // namespace
+
+int usable_cpus() {
+  cpu_set_t affinity;
+  const int cpus = sched_getaffinity(0, sizeof affinity, &affinity) == 0
+                       ? CPU_COUNT(&affinity)
+                       : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  const std::optional<int> quota = cgroup_cpu_quota(read_text("/proc/self/cgroup"), "/sys/fs/cgroup");
+  return std::clamp(cpus, 1, quota.value_or(max_threads));
+}
 
 int thread_count() {
   if (int unset = 0; chosen_count == unset) chosen_count.compare_exchange_strong(unset, default_count());

@@ -8,8 +8,11 @@ namespace wootz::runtime {
 
 inline constexpr int max_threads = 1024;
 
-// How many threads a call may use, the caller included. Until it is set, this is WOOTZ_THREADS, or else the
-// CPUs that the process's affinity and control group allow.
+// The CPUs that the process's affinity and control group allow.
+int usable_cpus();
+
+// How many threads a call may use, the caller included. Until it is set, this is WOOTZ_THREADS, or else
+// usable_cpus().
 int thread_count();
 // For the whole process, from the next call on. Any thread may set it at any time.
 void set_thread_count(int64_t count);

@@ -1,0 +1,160 @@
+#include "codegen/host_compiler.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+#include "base/error.hpp"
+
+namespace wootz::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+using runtime::Target;
+
+constexpr std::string_view how_to_get_one =
+    "Compiling a model takes Clang 14 or later (the fastest code) or GCC 12 or later. Install one, on Debian "
+    "or "
+    "Ubuntu with 'sudo apt install clang', or set WOOTZ_CXX to its path";
+
+// Commands run in another folder, so paths must be absolute. Empty if that fails.
+fs::path absolute_path(const fs::path& path) {
+  std::error_code ignored;
+  return fs::absolute(path, ignored);
+}
+
+std::vector<fs::path> search_path() {
+  const char* variable = std::getenv("PATH");
+  std::istringstream list(variable != nullptr ? variable : "/usr/local/bin:/usr/bin:/bin");
+  std::vector<fs::path> folders;
+  for (std::string folder; std::getline(list, folder, ':');) {
+    if (!folder.empty()) folders.push_back(absolute_path(folder));
+  }
+  return folders;
+}
+
+bool is_program(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+// Empty if there is none.
+fs::path find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return is_program(name) ? absolute_path(name) : fs::path();
+  for (const fs::path& folder : search_path()) {
+    if (is_program(folder / name)) return folder / name;
+  }
+  return {};
+}
+
+// N for "clang++-N", or else zero.
+int clang_version(std::string_view name) {
+  constexpr std::string_view prefix = "clang++-";
+  if (!name.starts_with(prefix)) return 0;
+  int version = 0;
+  const char* end = name.data() + name.size();
+  return std::from_chars(name.data() + prefix.size(), end, version).ptr == end ? version : 0;
+}
+
+fs::path newest_numbered_clang() {
+  fs::path newest;
+  int newest_version = 13;  // Too old.
+  for (const fs::path& folder : search_path()) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+      const int version = clang_version(entry->path().filename().native());
+      if (version > newest_version && is_program(entry->path())) {
+        newest = entry->path();
+        newest_version = version;
+      }
+    }
+  }
+  return newest;
+}
+
+fs::path best_compiler() {
+  fs::path path = newest_numbered_clang();
+  if (path.empty()) path = find_program("clang++");
+  if (path.empty()) path = find_program("g++");
+  require(!path.empty(), "found no C++ compiler on PATH. {}", how_to_get_one);
+  return path;
+}
+
+bool is_foreign(Target target) {
+  const std::vector<Target> family = runtime::host_family_targets();
+  return std::find(family.begin(), family.end(), target) == family.end();
+}
+
+void append(Command& command, std::initializer_list<std::string> flags) {
+  command.insert(command.end(), flags);
+}
+
+}  // namespace
+
+HostCompiler::HostCompiler(std::string name) {
+  if (const char* variable = std::getenv("WOOTZ_CXX"); name.empty() && variable != nullptr) name = variable;
+  path_ = name.empty() ? best_compiler() : find_program(name);
+  struct stat status = {};
+  require(!path_.empty() && stat(path_.c_str(), &status) == 0, "cannot find the C++ compiler '{}'. {}",
+          escaped(name), how_to_get_one);
+  identity_ =
+      fmt::format("{} {} {}.{}", path_, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  std::error_code ignored;
+  const auto says_clang = [](const fs::path& path) {
+    return path.filename().native().find("clang") != std::string::npos;
+  };
+  is_clang_ = says_clang(path_) || says_clang(fs::canonical(path_, ignored));
+}
+
+Command HostCompiler::command_for(Target target) const {
+  if (!is_foreign(target)) return {path_};
+  require(is_clang_,
+          "cannot build for {} with '{}': another CPU family takes Clang and lld. Install them, on Debian or "
+          "Ubuntu "
+          "with 'sudo apt install clang lld'",
+          target, escaped(path_));
+  return {path_, target == Target::aarch64 ? "--target=aarch64-linux-gnu" : "--target=x86_64-linux-gnu"};
+}
+
+Command HostCompiler::compile_command(Target target) const {
+  Command command = command_for(target);
+  append(command,
+         {"-c", "-pipe", "-std=c++20", "-O2", "-w", "-nostdinc", "-I.", "-fPIC", "-fvisibility=hidden"});
+  // Rounds as written, and fuses only where the source asks.
+  append(command, {"-ffp-contract=off", "-fno-math-errno"});
+  // Nothing that needs a run-time library, whatever the distribution's defaults are.
+  append(command, {"-ffreestanding", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector",
+                   "-fno-threadsafe-statics"});
+  if (target == Target::aarch64) {
+    append(command, {"-march=armv8-a"});
+  } else {
+    append(command, {fmt::format("-march={}", target), "-mprefer-vector-width=512"});
+  }
+  return command;
+}
+
+Command HostCompiler::link_command(Target target) const {
+  Command command = command_for(target);
+  if (is_foreign(target)) append(command, {"-fuse-ld=lld"});
+  append(command, {"-shared", "-nostdlib", "-Wl,-z,defs,-z,noexecstack,-Bsymbolic"});
+  return command;
+}
+
+void HostCompiler::report_failure(const Outcome& outcome) const {
+  std::string quoted;
+  std::istringstream lines(outcome.output);
+  for (std::string line; std::getline(lines, line);) quoted += fmt::format("\n  {}", escaped(line));
+  const bool lacks_lld = outcome.output.find("-fuse-ld=lld") != std::string::npos;
+  fail("the C++ compiler '{}' {}{}{}\n{}", escaped(path_), outcome.failure, quoted.empty() ? "." : ":",
+       quoted,
+       lacks_lld ? "Another CPU family takes the lld of Clang's version: on Debian or Ubuntu, the package "
+                   "lld or lld-N"
+                 : how_to_get_one);
+}
+
+}  // namespace wootz::codegen
