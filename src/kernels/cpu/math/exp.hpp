@@ -45,7 +45,7 @@ template <class T>
 WOOTZ_INLINE Raw<T> exp_nonpositive(Raw<T> x) {
   const auto [n, r] = reduce_by_ln2<T>(x);
   const Raw<T> result = isa::scale_normal<T>(polynomial(r, Coefficients<T>::quick_exp), n);
-  return x < Coefficients<T>::log_smallest_normal ? 0 : result;
+  return x <= Coefficients<T>::log_smallest_normal ? 0 : result;
 }
 
 template <class T>
