@@ -33,6 +33,9 @@ template <wootz::Printable T>
 struct fmt::formatter<T> {
   constexpr auto parse(format_parse_context& context) { return context.begin(); }
   auto format(const T& value, format_context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    // Not format_to, which fmt 9 declares in core.h but does not link without format.h.
+    auto out = context.out();
+    for (const char c : to_string(value)) *out++ = c;
+    return out;
   }
 };
