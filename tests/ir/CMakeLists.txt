@@ -1,0 +1,1 @@
+wootz_test(ir wootz_ir)
