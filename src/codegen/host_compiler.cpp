@@ -28,6 +28,11 @@ fs::path absolute_path(const fs::path& path) {
   return fs::absolute(path, ignored);
 }
 
+fs::path real_path(const fs::path& path) {
+  std::error_code ignored;
+  return fs::canonical(path, ignored);
+}
+
 std::vector<fs::path> search_path() {
   const char* variable = std::getenv("PATH");
   std::istringstream list(variable != nullptr ? variable : "/usr/local/bin:/usr/bin:/bin");
@@ -90,6 +95,13 @@ bool is_foreign(Target target) {
   return std::find(family.begin(), family.end(), target) == family.end();
 }
 
+[[noreturn]] void refuse_foreign(Target target, const std::string& compiler) {
+  fail(
+      "cannot build for {} with '{}': another CPU family takes both Clang and lld. Install them, on Debian "
+      "or Ubuntu with 'sudo apt install clang lld'",
+      target, escaped(compiler));
+}
+
 void append(Command& command, std::initializer_list<std::string> flags) {
   command.insert(command.end(), flags);
 }
@@ -104,25 +116,18 @@ HostCompiler::HostCompiler(std::string name) {
           escaped(name), how_to_get_one);
   identity_ =
       fmt::format("{} {} {}.{}", path_, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-  std::error_code ignored;
   const auto says_clang = [](const fs::path& path) {
     return path.filename().native().find("clang") != std::string::npos;
   };
-  is_clang_ = says_clang(path_) || says_clang(fs::canonical(path_, ignored));
-}
-
-Command HostCompiler::command_for(Target target) const {
-  if (!is_foreign(target)) return {path_};
-  require(is_clang_,
-          "cannot build for {} with '{}': another CPU family takes Clang and lld. Install them, on Debian or "
-          "Ubuntu "
-          "with 'sudo apt install clang lld'",
-          target, escaped(path_));
-  return {path_, target == Target::aarch64 ? "--target=aarch64-linux-gnu" : "--target=x86_64-linux-gnu"};
+  is_clang_ = says_clang(path_) || says_clang(real_path(path_));
 }
 
 Command HostCompiler::compile_command(Target target) const {
-  Command command = command_for(target);
+  Command command = {path_};
+  if (is_foreign(target)) {
+    if (!is_clang_) refuse_foreign(target, path_);
+    append(command, {target == Target::aarch64 ? "--target=aarch64-linux-gnu" : "--target=x86_64-linux-gnu"});
+  }
   append(command,
          {"-c", "-pipe", "-std=c++20", "-O2", "-w", "-nostdinc", "-I.", "-fPIC", "-fvisibility=hidden"});
   // Rounds as written, and fuses only where the source asks.
@@ -138,23 +143,27 @@ Command HostCompiler::compile_command(Target target) const {
   return command;
 }
 
+// Calls the linker itself if it can: Clang takes several times as long to start as the linker takes to
+// finish.
 Command HostCompiler::link_command(Target target) const {
-  Command command = command_for(target);
-  if (is_foreign(target)) append(command, {"-fuse-ld=lld"});
-  append(command, {"-shared", "-nostdlib", "-Wl,-z,defs,-z,noexecstack,-Bsymbolic"});
+  fs::path linker = is_foreign(target) ? fs::path() : find_program("ld");
+  if (linker.empty()) linker = find_program(real_path(path_).replace_filename("ld.lld"));
+  if (linker.empty()) linker = find_program("ld.lld");
+  if (linker.empty() && is_foreign(target)) refuse_foreign(target, path_);
+
+  Command command = linker.empty() ? Command{path_, "-nostdlib", "-shared"} : Command{linker, "-shared"};
+  for (const std::string flag : {"--no-undefined", "-znoexecstack", "-Bsymbolic", "--eh-frame-hdr"}) {
+    command.push_back(linker.empty() ? "-Wl," + flag : flag);
+  }
   return command;
 }
 
-void HostCompiler::report_failure(const Outcome& outcome) const {
+void report_failure(const Command& command, const Outcome& outcome) {
   std::string quoted;
   std::istringstream lines(outcome.output);
   for (std::string line; std::getline(lines, line);) quoted += fmt::format("\n  {}", escaped(line));
-  const bool lacks_lld = outcome.output.find("-fuse-ld=lld") != std::string::npos;
-  fail("the C++ compiler '{}' {}{}{}\n{}", escaped(path_), outcome.failure, quoted.empty() ? "." : ":",
-       quoted,
-       lacks_lld ? "Another CPU family takes the lld of Clang's version: on Debian or Ubuntu, the package "
-                   "lld or lld-N"
-                 : how_to_get_one);
+  fail("cannot build the kernels: '{}' {}{}{}\n{}", escaped(command[0]), outcome.failure,
+       quoted.empty() ? "." : ":", quoted, how_to_get_one);
 }
 
 }  // namespace wootz::codegen

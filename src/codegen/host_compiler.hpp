@@ -22,14 +22,13 @@ class HostCompiler {
   Command compile_command(runtime::Target target) const;
   Command link_command(runtime::Target target) const;
 
-  [[noreturn]] void report_failure(const Outcome& outcome) const;
-
  private:
-  Command command_for(runtime::Target target) const;
-
   std::string path_;
   std::string identity_;
   bool is_clang_ = false;
 };
+
+// Throws an Error that quotes what the compiler or linker said.
+[[noreturn]] void report_failure(const Command& command, const Outcome& outcome);
 
 }  // namespace wootz::codegen

@@ -17,8 +17,8 @@ namespace {
 
 constexpr std::string_view support_unit = "#include \"kernels/cpu/freestanding.hpp\"\n";
 
-// One run of the compiler. Files are named by their hashes, so a command line says all that its output
-// depends on, and the output holds no trace of where it was built.
+// One run of the compiler or the linker. Files are named by their hashes, so a command line says all that its
+// output depends on, and the output holds no trace of where it was built.
 struct Job {
   Command command;  // Without its output.
   Hash128 key;
@@ -76,8 +76,7 @@ Library plan_library(const HostCompiler& compiler, const std::vector<std::string
 // Makes libraries in a workspace, and leaves each object and library in the cache too.
 class Builder {
  public:
-  Builder(const HostCompiler& compiler, const DiskCache& cache)
-      : compiler_(compiler), cache_(cache), workspace_(cache) {}
+  explicit Builder(const DiskCache& cache) : cache_(cache), workspace_(cache) {}
 
   // Takes from the cache what objects it can.
   void add(const Library& library) {
@@ -119,18 +118,18 @@ class Builder {
       commands.push_back(job.command);
       commands.back().insert(commands.back().end(), {"-o", job.output()});
     }
-    run_commands(commands, workspace_.folder(), runtime::usable_cpus(),
-                 [&](size_t index, const Outcome& outcome) {
-                   if (!outcome.failure.empty()) compiler_.report_failure(outcome);
-                   const Bytes output = workspace_.read(jobs[index].output());
-                   if (!output.text().starts_with("\177ELF"))
-                     compiler_.report_failure({"made no object file", outcome.output});
-                   cache_.insert(jobs[index].key, output.text());
-                   finished(jobs[index]);
-                 });
+    const auto collect = [&](size_t index, const Outcome& outcome) {
+      const Job& job = jobs[index];
+      if (!outcome.failure.empty()) report_failure(job.command, outcome);
+      const Bytes output = workspace_.read(job.output());
+      if (!output.text().starts_with("\177ELF"))
+        report_failure(job.command, {"made no object file", outcome.output});
+      cache_.insert(job.key, output.text());
+      finished(job);
+    };
+    run_commands(commands, workspace_.folder(), runtime::usable_cpus(), collect);
   }
 
-  const HostCompiler& compiler_;
   const DiskCache& cache_;
   Workspace workspace_;
   std::vector<Job> objects_;
@@ -154,7 +153,7 @@ Libraries build_libraries(const std::vector<std::string>& units, const std::vect
   }
   if (missing.empty()) return result;
 
-  Builder builder(compiler, cache);
+  Builder builder(cache);
   for (const auto& [index, library] : missing) builder.add(library);
   result.compiled_units = builder.build(options);
   for (const auto& [index, library] : missing) result.shared_objects[index] = builder.shared_object(library);

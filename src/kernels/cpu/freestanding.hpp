@@ -7,14 +7,17 @@
 namespace wootz::kernels {
 
 using ByteCount = __SIZE_TYPE__;
-using Block = unsigned char __attribute__((vector_size(32), aligned(1), may_alias));
+struct __attribute__((packed, may_alias)) Block {
+  unsigned char bytes __attribute__((vector_size(32)));
+};
 
 // NOLINTBEGIN(misc-definitions-in-headers, readability-inconsistent-declaration-parameter-name)
 extern "C" __attribute__((visibility("hidden"))) void* memset(void* destination, int value, ByteCount size) {
   auto* to = static_cast<unsigned char*>(destination);
   const auto byte = static_cast<unsigned char>(value);
   ByteCount i = 0;
-  for (; i + sizeof(Block) <= size; i += sizeof(Block)) *reinterpret_cast<Block*>(to + i) = Block{} + byte;
+  for (; i + sizeof(Block) <= size; i += sizeof(Block))
+    reinterpret_cast<Block*>(to + i)->bytes = Block{}.bytes + byte;
   for (; i < size; ++i) to[i] = byte;
   return destination;
 }
@@ -29,7 +32,7 @@ extern "C" __attribute__((visibility("hidden"))) void* memmove(void* destination
   }
   ByteCount i = 0;
   for (; i + sizeof(Block) <= size; i += sizeof(Block)) {
-    *reinterpret_cast<Block*>(to + i) = *reinterpret_cast<const Block*>(from + i);
+    reinterpret_cast<Block*>(to + i)->bytes = reinterpret_cast<const Block*>(from + i)->bytes;
   }
   for (; i < size; ++i) to[i] = from[i];
   return destination;

@@ -53,11 +53,13 @@ WOOTZ_INLINE Raw<Unsigned<T>> to_stored(Vec<T> v) {
   }
 }
 
-// Lane i is *address(i).
+// Lane i is *address(i). Unrolled, because a lane chosen at run time sends the vector through memory.
 template <class T, class Count, class Address>
 WOOTZ_INLINE Vec<T> load_each(Count n, Address address) {
   Raw<Unsigned<T>> stored{};
-  for (int lane = 0; lane < n; ++lane) {
+#pragma GCC unroll 16
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (lane >= n) break;
     Unsigned<T> element;
     __builtin_memcpy(&element, address(lane), sizeof(T));
     stored[lane] = element;
@@ -156,7 +158,9 @@ WOOTZ_INLINE Vec<T> gather(const T* source, Vec<i64> offsets, Count n) {
 template <class T, class Count>
 WOOTZ_INLINE void store_strided(T* destination, Index stride, Vec<T> v, Count n) {
   const Raw<Unsigned<T>> stored = detail::to_stored(v);
-  for (int lane = 0; lane < n; ++lane) {
+#pragma GCC unroll 16
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (lane >= n) break;
     const Unsigned<T> element = stored[lane];
     __builtin_memcpy(destination + lane * stride, &element, sizeof(T));
   }

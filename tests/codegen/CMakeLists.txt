@@ -1,0 +1,1 @@
+wootz_test(codegen wootz_codegen)
