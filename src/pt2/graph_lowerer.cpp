@@ -1,0 +1,180 @@
+#include "pt2/graph_lowerer.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ir/shape_ops.hpp"
+#include "pt2/source.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+using Kind = Argument::Kind;
+
+// Each is a call of a subgraph, with settings before it and operands after it.
+constexpr std::string_view no_grad_region = "higher_order.wrap_with_set_grad_enabled";
+constexpr std::string_view autocast_region = "higher_order.wrap_with_autocast";
+
+bool is_supported(std::string_view target) {
+  return target == no_grad_region || target == autocast_region || find_lowering(target).lowering != nullptr;
+}
+
+template <class Visit>
+void for_each_name(const Argument& argument, const Visit& visit) {
+  if (!argument.name.empty()) visit(argument.name);
+  for (const Argument& item : argument.items) for_each_name(item, visit);
+}
+
+std::unordered_set<std::string_view> used_names(const FxGraph& graph) {
+  std::unordered_set<std::string_view> used;
+  const auto use = [&](const std::string& name) { used.insert(name); };
+  for (const FxNode& node : graph.nodes) {
+    for (const NamedArgument& input : node.inputs) for_each_name(input.value, use);
+  }
+  for (const Argument& output : graph.outputs) for_each_name(output, use);
+  return used;
+}
+
+bool has_operands(const FxNode& node, const Scope& scope) {
+  bool all = true;
+  for (const NamedArgument& input : node.inputs) {
+    for_each_name(input.value, [&](const std::string& name) { all = all && scope.entries.contains(name); });
+  }
+  return all;
+}
+
+// `tensor`, with its sizes written as PyTorch wrote them, so that both algebras keep agreeing.
+Tensor conform(const Tensor& tensor, const ir::Type& recorded) {
+  const ir::Type ours{tensor.dtype(), tensor.shape()};
+  if (ours == recorded) return tensor;
+  bool possible = ours.dtype == recorded.dtype && ours.shape.size() == recorded.shape.size();
+  for (size_t axis = 0; possible && axis < ours.shape.size(); ++axis) {
+    possible = ir::equal(ours.shape[axis], recorded.shape[axis]) != 0;
+  }
+  require(possible, "Wootz computes {} where the export recorded {}", ours, recorded);
+  for (size_t axis = 0; axis < ours.shape.size(); ++axis) {
+    tensor.builder().guard_equal(ours.shape[axis], recorded.shape[axis], "a size and its exported formula");
+  }
+  return tensor.with_layout({recorded.shape, tensor.layout().access});
+}
+
+}  // namespace
+
+void GraphLowerer::lower(Scope& scope) {
+  lower_nodes(scope);
+  builder_.set_origin(ir::Origin::none);
+  if (refusals_.empty()) return;
+  std::string list;
+  for (const auto& [text, count] : refusals_) {
+    list += "\n  " + text + (count > 1 ? fmt::format(" ({} times)", count) : "");
+  }
+  fail("the model cannot be compiled because of {}:{}",
+       refusals_.size() == 1 ? "this operation" : fmt::format("these {} operations", refusals_.size()), list);
+}
+
+void GraphLowerer::lower_nodes(Scope& scope) {
+  const std::unordered_set<std::string_view> used = used_names(scope.graph);
+  for (const FxNode& node : scope.graph.nodes) {
+    const ir::Origin origin = add_source(builder_.provenance(), node);
+    builder_.set_origin(origin);
+    // What only depends on a refused operation is not itself a problem.
+    if (!refusals_.empty() && is_supported(node.target) && !has_operands(node, scope)) continue;
+    try {
+      const Results results = lower_node(node, scope);
+      for (size_t i = 0; i < node.outputs.size(); ++i) {
+        if (i < results.entries.size()) {
+          define(node.outputs[i], results.entries[i], scope);
+        } else {
+          require(!used.contains(node.outputs[i].name), "its result {} is not supported", i);
+        }
+      }
+    } catch (const Error& error) {
+      builder_.set_origin(origin);
+      refuse(error.what());
+      define_placeholders(node, scope);
+    }
+  }
+}
+
+Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
+  if (node.target == no_grad_region) return lower_region(node, scope, 1);
+  if (node.target == autocast_region) {
+    require(node.inputs.size() > 2 && node.inputs[2].value.integer == 0,
+            "autocast is not supported; cast the model, or call run_decompositions() before saving");
+    return lower_region(node, scope, 4);
+  }
+  const auto [lowering, in_place] = find_lowering(node.target);
+  if (lowering == nullptr) fail("not supported");
+  for (const Argument& output : node.outputs) {
+    if (output.kind == Kind::tensor) symbols_.type(scope.meta(output.name));
+  }
+
+  Call call(node, scope, symbols_, builder_, in_place);
+  Results results = lowering->lower(call);
+  const Tensor* result = results.entries.empty() ? nullptr : std::get_if<Tensor>(results.entries.data());
+  // An in-place view, such as transpose_, changes no element.
+  if (in_place && result != nullptr && !result->aliases(call.tensor("self"))) {
+    call.tensor("self").write(result->read());
+    results = call.tensor("self");
+  }
+  call.require_all_read();
+  return results;
+}
+
+Results GraphLowerer::lower_region(const FxNode& node, const Scope& scope, size_t body_index) {
+  const FxGraph* body = body_index < node.inputs.size() ? node.inputs[body_index].value.graph.get() : nullptr;
+  if (body == nullptr || body_index + 1 + body->inputs.size() != node.inputs.size()) {
+    fail("the archive is damaged: a region does not match its operands");
+  }
+  Scope inner{*body};
+  for (size_t i = 0; i < body->inputs.size(); ++i) {
+    inner.entries.emplace(body->inputs[i].name, scope.entry(node.inputs[body_index + 1 + i].value.name));
+  }
+  const ir::Origin origin = builder_.origin();
+  lower_nodes(inner);
+  builder_.set_origin(origin);
+  Results results;
+  for (const Argument& output : body->outputs) {
+    if (output.kind != Kind::none) results.entries.push_back(inner.entry(output.name));
+  }
+  return results;
+}
+
+void GraphLowerer::define(const Argument& output, const Entry& entry, Scope& scope) {
+  if (output.kind != Kind::tensor) {
+    scope.entries.insert_or_assign(output.name, entry);
+    return;
+  }
+  const Tensor* result = std::get_if<Tensor>(&entry);
+  if (result == nullptr) fail("it gives a number where the export recorded a tensor");
+  const TensorMeta& meta = scope.meta(output.name);
+  const Tensor tensor = conform(*result, symbols_.type(meta));
+  tensor.record_strides(meta);
+  tensor.read();  // Now, so that a view belongs to its own source line and not to its first user's.
+  scope.entries.insert_or_assign(output.name, tensor);
+}
+
+// Stands in for the results of a refused operation, so that its users can be checked too.
+void GraphLowerer::define_placeholders(const FxNode& node, Scope& scope) {
+  for (const Argument& output : node.outputs) {
+    try {
+      const ir::Type type = symbols_.type(scope.meta(output.name));
+      define(output, Tensor(builder_.undefined(type)), scope);
+    } catch (const Error&) {
+      scope.entries.erase(output.name);
+    }
+  }
+}
+
+void GraphLowerer::refuse(std::string_view reason) {
+  const ir::Provenance& provenance = builder_.provenance();
+  const ir::SourceOp& source = provenance.sources()[provenance.main_source(builder_.origin()).value_or(0)];
+  const std::string location = provenance.location(source);
+  std::string text = fmt::format("{} {} {}: {}", escaped(source.target), location.empty() ? "in node" : "at",
+                                 escaped(location.empty() ? source.name : location), reason);
+  const auto [found, added] = refusal_index_.try_emplace(text, refusals_.size());
+  if (added) refusals_.push_back({std::move(text)});
+  ++refusals_[found->second].count;
+}
+
+}  // namespace wootz::pt2

@@ -1,0 +1,194 @@
+#include "pt2/import.hpp"
+
+#include <map>
+#include <set>
+
+#include "base/error.hpp"
+#include "pt2/archive.hpp"
+#include "pt2/graph_lowerer.hpp"
+#include "pt2/signature.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+using Kind = Argument::Kind;
+using StorageNames = std::set<std::string>;
+
+Layout layout_of(const TensorMeta& meta) {
+  Layout layout{.access = {.offset = meta.storage_offset.value}};
+  for (const SymInt& extent : meta.sizes) layout.shape.emplace_back(extent.value);
+  for (const SymInt& stride : meta.strides) layout.access.strides.emplace_back(stride.value);
+  return layout;
+}
+
+// The elements of a weight whose layout is dense.
+Array dense_array(const Weight& weight, const Layout& layout) {
+  Array array{weight.meta.dtype};
+  for (const ir::Size& extent : layout.shape) array.shape.push_back(extent.value());
+  const int64_t element_size = byte_size(array.dtype);
+  const int64_t size = ir::product(layout.shape).value() * element_size;
+  array.bytes = weight.storage.slice(size == 0 ? 0 : layout.access.offset.value() * element_size, size);
+  return array;
+}
+
+Array storage_array(const Weight& weight) {
+  const auto count = static_cast<int64_t>(weight.storage.size()) / byte_size(weight.meta.dtype);
+  return dense_array(weight, Layout::dense({count}));
+}
+
+// One attempt at an import, which takes the storages in `state_names` for state and all others for constants.
+class Importer {
+ public:
+  Importer(Archive& archive, StorageNames state_names)
+      : archive_(archive),
+        program_(archive.program()),
+        signature_(program_),
+        symbols_(program_.ranges),
+        scope_{program_.graph},
+        state_names_(std::move(state_names)) {
+    define_inputs();
+    add_guards();
+    GraphLowerer(builder_, symbols_).lower(scope_);
+    add_outputs();
+    apply_declared_mutations();
+  }
+
+  StorageNames written_storages() const {
+    StorageNames names;
+    for (const auto& [name, tensor] : weights_) {
+      if (tensor.is_written()) names.insert(archive_.weight(name).storage_name);
+    }
+    return names;
+  }
+
+  ir::Graph finish() && {
+    for (const auto& [target, tensor] : writable_) {
+      if (tensor.is_written()) builder_.write(target, tensor.read());
+    }
+    ir::Graph graph = std::move(builder_).finish();
+    graph.call_structure = signature_.call_structure();
+    return graph;
+  }
+
+ private:
+  void define_inputs() {
+    for (size_t i = 0; i < program_.graph.inputs.size(); ++i) {
+      const Argument& input = program_.graph.inputs[i];
+      const auto& [kind, target] = program_.input_roles[i];
+      if (kind == "parameter" || kind == "buffer" || kind == "tensor_constant") {
+        const Tensor tensor = weight(target);
+        tensor.record_strides(scope_.meta(input.name));
+        weights_.emplace(target, tensor);
+        scope_.entries.emplace(input.name, tensor);
+      } else if (kind == "user_input" && input.kind == Kind::tensor) {
+        scope_.entries.emplace(input.name, user_input(input.name));
+      } else {
+        require(kind == "user_input" || kind == "constant_input",
+                "the model has an input of the kind {}, which is not supported", escaped(kind));
+        require(input.name.empty(),
+                "the input {} is a dynamic Python number, which is not supported; pass a tensor, or export "
+                "it as a constant",
+                escaped(input.name));
+      }
+    }
+  }
+
+  Tensor user_input(const std::string& name) {
+    const TensorMeta& meta = scope_.meta(name);
+    require(meta.unsupported.empty(), "the input {} cannot be taken: {} tensors are not supported",
+            escaped(name), meta.unsupported);
+    Tensor tensor = writable(builder_.input(name, symbols_.input_type(meta)));
+    tensor.record_strides(meta);
+    return tensor;
+  }
+
+  Tensor weight(const std::string& name) {
+    const Weight weight = archive_.weight(name);
+    const Layout layout = layout_of(weight.meta);
+    const bool dense = layout.is_dense() || ir::product(layout.shape) == 0;
+    const Array array = dense ? dense_array(weight, layout) : storage_array(weight);
+    if (!state_names_.contains(weight.storage_name)) {
+      const Tensor constant(builder_.constant(name, array));
+      return dense ? constant : constant.with_layout(layout);
+    }
+    // A write must show through every weight on this storage, so the state is all of it.
+    if (!states_.contains(weight.storage_name)) {
+      const bool whole = array.bytes.size() == weight.storage.size();
+      states_.emplace(weight.storage_name,
+                      writable(builder_.state(name, whole ? array : storage_array(weight))));
+    }
+    const Tensor& state = states_.at(weight.storage_name);
+    require(state.dtype() == weight.meta.dtype,
+            "the mutated buffer {} shares memory with one of another dtype", escaped(name));
+    return state.with_layout(layout);
+  }
+
+  Tensor writable(ir::Value target) { return writable_.emplace_back(target, Tensor(target)).second; }
+
+  void add_guards() {
+    symbols_.guard_derived_ranges(builder_);
+    const Names names{
+        [](const std::string& name) -> ir::Size { fail("{} is not a size of an input", escaped(name)); },
+        [this](const InputPath& path) { return scope_.tensor(signature_.input_at(path)).shape(); }};
+    for (const std::string& code : program_.guards) {
+      try {
+        builder_.guard(1 - ir::equal(parse_expression(code, names), 0), escaped(code));
+      } catch (const Error& error) {
+        fail(
+            "the export holds only if `{}`, which Wootz cannot check: {}; export with fixed sizes, or "
+            "without "
+            "that branch",
+            escaped(code), error.what());
+      }
+    }
+  }
+
+  void add_outputs() {
+    builder_.set_origin(builder_.provenance().add({.name = "output", .target = "output"}));
+    for (const auto& [name, value] : signature_.outputs()) {
+      builder_.output(name, value->kind == Kind::tensor ? scope_.tensor(*value).read()
+                                                        : builder_.fill_size({}, scope_.size(*value)));
+    }
+  }
+
+  // A decomposed graph mutates nothing: it returns the new values, and its signature says where they go.
+  void apply_declared_mutations() {
+    std::vector<std::pair<Tensor, ir::Value>> writes;
+    for (size_t i = 0; i < program_.graph.outputs.size(); ++i) {
+      const auto& [kind, target] = program_.output_roles[i];
+      if (kind == "user_output") continue;
+      const bool to_input = kind == "user_input_mutation";
+      require(to_input || (kind.ends_with("_mutation") && weights_.contains(target)),
+              "the model has an output of the kind {}, which is not supported; export it for inference",
+              escaped(kind));
+      writes.emplace_back(to_input ? scope_.tensor({.name = target}) : weights_.at(target),
+                          scope_.tensor(program_.graph.outputs[i]).read());
+    }
+    for (const auto& [tensor, value] : writes) tensor.write(value);
+  }
+
+  Archive& archive_;
+  const ExportedProgram& program_;
+  Signature signature_;
+  ir::Builder builder_;
+  Symbols symbols_;
+  Scope scope_;
+  StorageNames state_names_;
+  std::map<std::string, Tensor> weights_;               // By their own names.
+  std::map<std::string, Tensor> states_;                // By the names of their storages.
+  std::vector<std::pair<ir::Value, Tensor>> writable_;  // Each Input and State node, and the tensor over it.
+};
+
+}  // namespace
+
+ir::Graph import_archive(const Bytes& archive) {
+  Archive parts(archive);
+  // Nothing declares which buffers a raw export mutates, and it may do so through any chain of views. A first
+  // import finds out; few models need the second.
+  Importer first(parts, {});
+  StorageNames written = first.written_storages();
+  if (written.empty()) return std::move(first).finish();
+  return Importer(parts, std::move(written)).finish();
+}
+
+}  // namespace wootz::pt2

@@ -1,0 +1,70 @@
+#include "pt2/ops/axis.hpp"
+
+#include "base/error.hpp"
+#include "ir/shape_ops.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Size;
+
+int axis_of(Call& c, const Tensor& x) {
+  require(x.rank() > 0, "a tensor of rank 0 has no axis");
+  return c.axis("dim", x.rank(), 0);
+}
+
+// A bound of a Python slice: it may count from the end, and it may lie outside.
+Size clamped_bound(const Size& bound, const Size& extent) {
+  if (bound == INT64_MAX) return extent;
+  const Size from_start = ir::min(bound, extent);
+  if (bound.range().min >= 0) return from_start;
+  const Size from_end = ir::max(bound + extent, 0);
+  return bound.range().max < 0 ? from_end : from_start + ir::less(bound, 0) * (from_end - from_start);
+}
+
+}  // namespace
+
+Tensor narrowed(const Tensor& x, int axis, const Size& start, const Size& count, const Size& step) {
+  Layout layout = x.layout();
+  Size& stride = layout.access.strides[axis];
+  layout.access.offset = layout.access.offset + start * stride;
+  layout.shape[axis] = count;
+  stride = stride * step;
+  return x.with_layout(std::move(layout));
+}
+
+Tensor sliced(Call& c, const Tensor& x) {
+  const int axis = axis_of(c, x);
+  const Size& extent = x.shape()[axis];
+  const Size start = clamped_bound(c.size("start", 0), extent);
+  const Size end = clamped_bound(c.size("end", INT64_MAX), extent);
+  const Size step = c.size("step", 1);
+  c.builder().guard(ir::less(0, step), "the step of a slice is positive");
+  return narrowed(x, axis, start, ir::ceil_divide(ir::max(end - start, 0), step), step);
+}
+
+Tensor selected(Call& c, const Tensor& x) {
+  const int axis = axis_of(c, x);
+  const Size& extent = x.shape()[axis];
+  const Size index = c.size("index");
+  guard_within(c.builder(), index, -extent, extent - 1, "the index");
+  Layout layout = narrowed(x, axis, index + ir::less(index, 0) * extent, 1).layout();
+  layout.shape.erase(layout.shape.begin() + axis);
+  layout.access.strides.erase(layout.access.strides.begin() + axis);
+  return x.with_layout(std::move(layout));
+}
+
+ir::Value positions(ir::Builder& builder, const Size& count, int axis, int rank) {
+  ir::Shape shape(rank, 1);
+  shape[axis] = count;
+  return builder.iota(shape);
+}
+
+void guard_within(ir::Builder& builder, const Size& value, const Size& low, const Size& high,
+                  std::string_view what) {
+  const std::string text = fmt::format("{} {} is between {} and {}", what, value, low, high);
+  builder.guard(ir::less_equal(low, value), text);
+  builder.guard(ir::less_equal(value, high), text);
+}
+
+}  // namespace wootz::pt2

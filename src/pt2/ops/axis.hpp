@@ -1,0 +1,23 @@
+#pragma once
+
+#include "pt2/call.hpp"
+
+// Layouts along one axis, shared by the views and by the operators that write through them.
+
+namespace wootz::pt2 {
+
+// `count` positions, `step` apart from `start`. The caller answers for the bounds.
+Tensor narrowed(const Tensor& x, int axis, const ir::Size& start, const ir::Size& count,
+                const ir::Size& step = 1);
+// With the arguments dim, start, end and step, as Python's x[start:end:step].
+Tensor sliced(Call& call, const Tensor& x);
+// With the arguments dim and index.
+Tensor selected(Call& call, const Tensor& x);
+
+// int64 0, 1, 2... along `axis`, in a shape of `rank` axes whose others have size 1.
+ir::Value positions(ir::Builder& builder, const ir::Size& count, int axis, int rank);
+// Makes calls check that low <= value <= high. `what` reads like "the index".
+void guard_within(ir::Builder& builder, const ir::Size& value, const ir::Size& low, const ir::Size& high,
+                  std::string_view what);
+
+}  // namespace wootz::pt2

@@ -1,0 +1,202 @@
+#include "base/error.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/shape_ops.hpp"
+#include "pt2/lowering.hpp"
+#include "pt2/ops/axis.hpp"
+
+// Operators that rearrange elements into a new tensor. A new tensor is only a new storage for a value, so a
+// plain copy adds nothing to the graph.
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Shape;
+using ir::Size;
+using ir::Value;
+
+Value filled_with(Call& c, Call::Name source) {
+  return ir::broadcast_to(c.value_as(source, c.dtype()), c.tensor("self").shape());
+}
+
+Results cat(Call& c) {
+  std::vector<Value> parts = c.values("tensors");
+  // A vector without elements may be joined to tensors of any rank.
+  const auto rank = static_cast<int>(c.result_meta().sizes.size());
+  if (rank > 1) std::erase_if(parts, [](Value part) { return part.shape() == Shape{0}; });
+  require(!parts.empty(), "it has nothing to join");
+  for (Value& part : parts) part = ir::convert(part, c.dtype());
+  return ir::concat(parts, c.axis("dim", rank, 0));
+}
+
+Results stack(Call& c) {
+  std::vector<Value> parts = c.values("tensors");
+  const int axis = c.axis("dim", parts[0].rank() + 1, 0);
+  for (Value& part : parts) part = ir::unsqueeze(ir::convert(part, c.dtype()), axis);
+  return ir::concat(parts, axis);
+}
+
+Value reversed(Value x, int axis, const Size& start, const Size& count) {
+  return ir::slice(x, axis, ir::max(start + count - 1, 0), count, -1);
+}
+
+Results flip(Call& c) {
+  Value x = c.value("self");
+  for (const int axis : c.axes("dims", x.rank())) x = reversed(x, axis, 0, x.extent(axis));
+  return x;
+}
+
+Results roll(Call& c) {
+  const Value self = c.value("self");
+  const std::vector<Size> shifts = c.sizes("shifts");
+  std::vector<int> axes = c.axes("dims", self.rank());
+  Value x = axes.empty() ? ir::reshape(self, {ir::product(self.shape())}) : self;
+  if (axes.empty()) axes = {0};
+  require(axes.size() == shifts.size(), "`shifts` and `dims` differ in length");
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Size moved = ir::remainder(shifts[i], ir::max(x.extent(axes[i]), 1));
+    const Size kept = x.extent(axes[i]) - moved;
+    x = ir::concat({ir::slice(x, axes[i], kept, moved), ir::slice(x, axes[i], 0, kept)}, axes[i]);
+  }
+  return ir::reshape(x, self.shape());
+}
+
+// Repeats the whole of an axis, or each of its elements in turn.
+Value repeated(Value x, int axis, const Size& count, bool each) {
+  if (count == 1) return x;
+  x.builder().guard(ir::less_equal(0, count), "the number of repeats is not negative");
+  const int new_axis = each ? axis + 1 : axis;
+  Shape spread = x.shape();
+  spread.insert(spread.begin() + new_axis, count);
+  Shape merged = x.shape();
+  merged[axis] = merged[axis] * count;
+  return ir::reshape(ir::broadcast_to(ir::unsqueeze(x, new_axis), spread), merged);
+}
+
+Value tiled(Value x, const std::vector<Size>& counts) {
+  const auto count = static_cast<int>(counts.size());
+  while (x.rank() < count) x = ir::unsqueeze(x, 0);
+  for (int i = 0; i < count; ++i) x = repeated(x, x.rank() - count + i, counts[i], false);
+  return x;
+}
+
+Results repeat_interleave(Call& c) {
+  c.ignore({"output_size"});
+  Value x = c.value("self");
+  if (!c.has("dim") || x.rank() == 0) x = ir::reshape(x, {ir::product(x.shape())});
+  return repeated(x, c.axis("dim", x.rank(), 0), c.size("repeats"), true);
+}
+
+// `count` elements to put before or after an axis.
+Value border(Value x, int axis, const Size& count, bool before, const std::string& mode) {
+  const Size& extent = x.extent(axis);
+  if (mode == "replicate") {
+    x.builder().guard(ir::less(0, extent), "an axis to replicate is not empty");
+    return repeated(ir::slice(x, axis, before ? Size(0) : extent - 1, 1), axis, count, false);
+  }
+  guard_within(x.builder(), count, 0, mode == "reflect" ? extent - 1 : extent, "the padding");
+  if (mode == "reflect") return reversed(x, axis, before ? Size(1) : extent - 1 - count, count);
+  require(mode == "circular", "mode='{}' is not supported", escaped(mode));
+  return ir::slice(x, axis, before ? extent - count : Size(0), count);
+}
+
+// Negative padding crops.
+Value constant_padded(Value x, std::vector<Size> before, std::vector<Size> after, ir::Scalar value) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Size start = ir::max(-before[axis], 0);
+    const Size count = x.extent(axis) - start + ir::min(after[axis], 0);
+    x.builder().guard(ir::less_equal(0, count), "negative padding removes no more than there is");
+    if (count != x.extent(axis)) x = ir::slice(x, axis, start, count);
+    before[axis] = ir::max(before[axis], 0);
+    after[axis] = ir::max(after[axis], 0);
+  }
+  return ir::pad(x, std::move(before), std::move(after), value);
+}
+
+Value padded(Call& c, Call::Name amounts_name, const std::string& mode) {
+  Value x = c.value("self");
+  const std::vector<Size> amounts = c.sizes(amounts_name);  // In pairs, from the last axis.
+  require(amounts.size() % 2 == 0 && std::ssize(amounts) / 2 <= x.rank(),
+          "the padding does not fit the axes");
+  std::vector<Size> before(x.rank());
+  std::vector<Size> after(x.rank());
+  for (size_t i = 0; i < amounts.size(); ++i)
+    (i % 2 == 0 ? before : after)[x.rank() - 1 - i / 2] = amounts[i];
+
+  if (mode == "constant") {
+    const bool whole = c.has("value") && c.argument("value").kind != Argument::Kind::real;
+    return constant_padded(x, before, after,
+                           whole ? ir::make_integer_scalar(x.dtype(), c.integer("value"))
+                                 : ir::make_scalar(x.dtype(), c.real("value", 0)));
+  }
+  require(c.real("value", 0) == 0, "mode='{}' takes no value", escaped(mode));
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    std::vector<Value> parts{x};
+    if (before[axis] != 0) parts.insert(parts.begin(), border(x, axis, before[axis], true, mode));
+    if (after[axis] != 0) parts.push_back(border(x, axis, after[axis], false, mode));
+    if (parts.size() > 1) x = ir::concat(parts, axis);
+  }
+  return x;
+}
+
+template <bool upper>
+Results triangle(Call& c) {
+  const Value x = c.value("self");
+  const Value rows = positions(c.builder(), x.extent(-2), 0, 2);
+  const Value columns = positions(c.builder(), x.extent(-1), 1, 2);
+  const Value diagonal = c.has("diagonal") ? rows + c.value_as("diagonal", DType::i64) : rows;
+  const Value kept =
+      ir::pointwise(ir::ScalarOp::le, {upper ? diagonal : columns, upper ? columns : diagonal});
+  return ir::select(kept, x, ir::like(x, 0));
+}
+
+// A copy of `self`, with `src` written through a view of it.
+template <Tensor (*view)(Call&, const Tensor&)>
+Results scatter_into(Call& c) {
+  const Tensor copy(c.value("self"));
+  view(c, copy).write(c.value("src"));
+  return copy.read();
+}
+
+Results diff(Call& c) {
+  const int axis = c.axis("dim", c.tensor("self").rank(), -1);
+  std::vector<Value> parts;
+  for (const char* name : {"prepend", "self", "append"}) {
+    if (c.has(name)) parts.push_back(c.value_as(name, c.dtype()));
+  }
+  Value x = ir::concat(parts, axis);
+  const int64_t order = c.integer("n", 1);
+  require(order <= 64, "n={} is not supported", order);
+  for (int64_t i = 0; i < order; ++i) {
+    const Size count = ir::max(x.extent(axis) - 1, 0);
+    x = ir::pointwise(c.dtype() == DType::boolean ? ir::ScalarOp::bit_xor : ir::ScalarOp::sub,
+                      {ir::slice(x, axis, 1, count), ir::slice(x, axis, 0, count)});
+  }
+  return x;
+}
+
+constexpr Lowering table[] = {
+    {"clone _to_copy lift_fresh_copy", [](Call& c) { return c.value_as("self", c.dtype()); }},
+    {"copy", [](Call& c) { return filled_with(c, "src"); }},
+    {"fill", [](Call& c) { return filled_with(c, "value"); }},
+    {"cat concat concatenate", cat},
+    {"stack", stack},
+    {"flip", flip},
+    {"roll", roll},
+    {"repeat", [](Call& c) { return tiled(c.value("self"), c.sizes("repeats")); }},
+    {"tile", [](Call& c) { return tiled(c.value("self"), c.sizes("dims")); }},
+    {"repeat_interleave.self_int", repeat_interleave},
+    {"pad constant_pad_nd", [](Call& c) { return padded(c, "pad", c.text("mode", "constant")); }},
+    {"reflection_pad1d reflection_pad2d", [](Call& c) { return padded(c, "padding", "reflect"); }},
+    {"replication_pad1d replication_pad2d", [](Call& c) { return padded(c, "padding", "replicate"); }},
+    {"tril", triangle<false>},
+    {"triu", triangle<true>},
+    {"slice_scatter", scatter_into<sliced>},
+    {"select_scatter", scatter_into<selected>},
+    {"diff", diff},
+};
+
+}  // namespace
+
+std::span<const Lowering> copy_lowerings() { return table; }
+
+}  // namespace wootz::pt2

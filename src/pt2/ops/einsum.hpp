@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/builder.hpp"
+
+namespace wootz::pt2 {
+
+// As torch.einsum, by matmuls from left to right. A letter may appear once in each operand.
+ir::Value einsum(std::string equation, const std::vector<ir::Value>& operands);
+
+}  // namespace wootz::pt2

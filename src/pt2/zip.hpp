@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+
+namespace wootz::pt2 {
+
+// A zip file in memory. One caller at a time.
+class Zip {
+ public:
+  explicit Zip(Bytes file);
+  Zip(const Zip&) = delete;
+  Zip& operator=(const Zip&) = delete;
+  ~Zip();
+
+  std::vector<std::string> names() const;
+  bool contains(const std::string& name) const;
+  // A copy, checked against its CRC.
+  Bytes read(const std::string& name) const;
+  // The member where it lies in the file, without touching its pages; a copy if compressed or misaligned.
+  Bytes borrow(const std::string& name) const;
+
+ private:
+  struct Reader;
+  std::unique_ptr<Reader> reader_;
+};
+
+}  // namespace wootz::pt2
