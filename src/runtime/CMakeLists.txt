@@ -1,2 +1,12 @@
 find_package(Threads REQUIRED)
+find_program(FLATC flatc REQUIRED)
+
 wootz_layer(runtime PUBLIC wootz_base PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+set(schema ${CMAKE_CURRENT_SOURCE_DIR}/package.fbs)
+add_custom_command(
+  OUTPUT generated/package_generated.h
+  COMMAND ${FLATC} --cpp -o generated ${schema}
+  DEPENDS ${schema})
+target_sources(wootz_runtime PRIVATE generated/package_generated.h)
+target_include_directories(wootz_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

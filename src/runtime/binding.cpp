@@ -41,7 +41,8 @@ void Binding::bind_shapes(std::span<const TensorView> inputs) {
   if (sized_ && has_shapes(inputs)) return;
   sized_ = false;
   arena_ = nullptr;
-  evaluate_sizes(program_, entry_, inputs, sizes_);
+  evaluate_sizes(entry_, inputs, sizes_);
+  check_sizes(program_, entry_, inputs, sizes_);
   spread_sizes();
   sized_ = true;
 }

@@ -75,10 +75,12 @@ void check_inputs(const Entry& entry, std::span<const TensorView> inputs) {
   }
 }
 
-void evaluate_sizes(const Program& program, const Entry& entry, std::span<const TensorView> inputs,
-                    std::span<int64_t> sizes) {
+void evaluate_sizes(const Entry& entry, std::span<const TensorView> inputs, std::span<int64_t> sizes) {
   for (size_t i = 0; i < entry.sizes.size(); ++i) sizes[i] = evaluate(entry.sizes[i], inputs, sizes);
+}
 
+void check_sizes(const Program& program, const Entry& entry, std::span<const TensorView> inputs,
+                 std::span<const int64_t> sizes) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = entry.inputs[i];
     for (size_t axis = 0; axis < port.axes.size(); ++axis) {

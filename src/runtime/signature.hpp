@@ -10,10 +10,12 @@ namespace wootz::runtime {
 // Checks what each input must satisfy by itself: its dtype, its rank and the range of each axis.
 void check_inputs(const Entry& entry, std::span<const TensorView> inputs);
 
-// Evaluates the size table for inputs that passed check_inputs(), then checks that their sizes agree with
-// each other and with the guards.
-void evaluate_sizes(const Program& program, const Entry& entry, std::span<const TensorView> inputs,
-                    std::span<int64_t> sizes);
+// Fills `sizes` from Entry::sizes. The inputs must have the right ranks.
+void evaluate_sizes(const Entry& entry, std::span<const TensorView> inputs, std::span<int64_t> sizes);
+
+// Checks that the inputs agree with those sizes, and so with each other, and that the guards hold.
+void check_sizes(const Program& program, const Entry& entry, std::span<const TensorView> inputs,
+                 std::span<const int64_t> sizes);
 
 // "float32[s0, 768]"
 std::string type_text(const Port& port);

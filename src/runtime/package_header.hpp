@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <bit>
+
+#include "base/hash.hpp"
+#include "runtime/kernel_abi.hpp"
+
+namespace wootz::runtime {
+
+static_assert(std::endian::native == std::endian::little, "packages are little-endian");
+
+constexpr uint64_t aligned(uint64_t offset, uint64_t alignment) {
+  return (offset + alignment - 1) / alignment * alignment;
+}
+
+// The first bytes of a package. The metadata follows at once.
+struct PackageHeader {
+  static constexpr size_t page_bytes = 4096;
+
+  // As in PNG, a transfer that strips the high bit or converts line ends spoils the magic.
+  std::array<char, 8> magic = {'\x89', 'W', 'O', 'O', 'T', 'Z', '\r', '\n'};
+  uint32_t format_version = 1;
+  uint32_t abi_version = abi::version;
+  uint64_t file_bytes = 0;
+  uint64_t metadata_bytes = 0;
+  Hash128 metadata_checksum;
+
+  uint64_t segments_offset() const { return aligned(sizeof(PackageHeader) + metadata_bytes, page_bytes); }
+};
+static_assert(sizeof(PackageHeader) == 48);
+
+}  // namespace wootz::runtime

@@ -1,0 +1,186 @@
+#include <algorithm>
+
+#include "package_generated.h"
+#include "runtime/package.hpp"
+#include "runtime/package_header.hpp"
+
+namespace wootz::runtime {
+namespace {
+
+// Builds the FlatBuffer and gives each segment its place. A table's children are made in separate statements,
+// because the order in which arguments are evaluated would show in the bytes.
+class Encoder {
+ public:
+  struct Placed {
+    uint64_t offset;
+    const Bytes* bytes;
+  };
+
+  explicit Encoder(const Program& program) { builder_.Finish(encode(program)); }
+
+  std::string_view metadata() const {
+    return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
+  }
+  const std::vector<Placed>& segments() const { return segments_; }
+  uint64_t segment_bytes() const { return end_; }
+
+ private:
+  stored::Segment place(const Bytes& bytes, size_t alignment) {
+    segments_.push_back({aligned(end_, alignment), &bytes});
+    end_ = segments_.back().offset + bytes.size();
+    return {segments_.back().offset, bytes.size()};
+  }
+
+  template <class T>
+  auto tables(const std::vector<T>& items) {
+    std::vector<decltype(encode(items[0]))> offsets;
+    offsets.reserve(items.size());
+    for (const T& item : items) offsets.push_back(encode(item));
+    return builder_.CreateVector(offsets);
+  }
+
+  template <class T>
+  auto structs(const std::vector<T>& items) {
+    std::vector<decltype(encode(items[0]))> encoded;
+    encoded.reserve(items.size());
+    for (const T& item : items) encoded.push_back(encode(item));
+    return builder_.CreateVectorOfStructs(encoded);
+  }
+
+  template <class Enum>
+  static uint8_t number(Enum value) {
+    return static_cast<uint8_t>(value);
+  }
+
+  static stored::SizeRow encode(const SizeRow& row) {
+    return {number(row.kind), number(row.op), row.a, row.b};
+  }
+  static stored::Buffer encode(const Buffer& buffer) { return {number(buffer.space), buffer.index}; }
+  static stored::Check encode(const Check& check) { return {number(check.kind), check.source}; }
+  stored::Segment encode(const Bytes& weight) { return place(weight, cache_line_bytes); }
+
+  flatbuffers::Offset<flatbuffers::String> encode(const std::string& text) {
+    return builder_.CreateSharedString(text);
+  }
+
+  flatbuffers::Offset<stored::Axis> encode(const Axis& axis) {
+    return stored::CreateAxis(builder_, axis.size, axis.min, axis.max, encode(axis.text));
+  }
+
+  flatbuffers::Offset<stored::Port> encode(const Port& port) {
+    const auto axes = tables(port.axes);
+    return stored::CreatePort(builder_, encode(port.name), number(port.dtype), axes, port.mutated);
+  }
+
+  flatbuffers::Offset<stored::Guard> encode(const Guard& guard) {
+    return stored::CreateGuard(builder_, guard.condition, encode(guard.text), guard.source);
+  }
+
+  flatbuffers::Offset<stored::Step> encode(const Step& step) {
+    const auto buffers = builder_.CreateVector(step.buffers);
+    const auto sizes = builder_.CreateVector(step.sizes);
+    const auto checks = structs(step.checks);
+    const auto sources = builder_.CreateVector(step.sources);
+    return stored::CreateStep(builder_, step.kernel, number(step.device), buffers, sizes, step.tasks,
+                              step.scratch_bytes, step.flops, checks, sources);
+  }
+
+  flatbuffers::Offset<stored::Entry> encode(const Entry& entry) {
+    const auto name = encode(entry.name);
+    const auto inputs = tables(entry.inputs);
+    const auto outputs = tables(entry.outputs);
+    const auto call_structure = encode(entry.call_structure);
+    const auto sizes = structs(entry.sizes);
+    const auto guards = tables(entry.guards);
+    const auto buffers = structs(entry.buffers);
+    const auto steps = tables(entry.steps);
+    return stored::CreateEntry(builder_, name, inputs, outputs, call_structure, sizes, guards, buffers,
+                               entry.arena_bytes, steps);
+  }
+
+  flatbuffers::Offset<stored::Source> encode(const Source& source) {
+    const auto name = encode(source.name);
+    const auto target = encode(source.target);
+    const auto module = encode(source.module);
+    return stored::CreateSource(builder_, name, target, module, encode(source.location));
+  }
+
+  flatbuffers::Offset<stored::State> encode(const State& state) {
+    const auto shape = builder_.CreateVector(state.shape);
+    const stored::Segment initial = place(state.initial, cache_line_bytes);
+    return stored::CreateState(builder_, encode(state.name), number(state.dtype), shape, &initial);
+  }
+
+  flatbuffers::Offset<stored::Code> encode(const Code& code) {
+    const stored::Segment shared_object = place(code.shared_object, PackageHeader::page_bytes);
+    const Hash128 hash = hash128(code.shared_object.text());
+    const stored::Checksum checksum(hash.high, hash.low);
+    return stored::CreateCode(builder_, number(code.target), &shared_object, &checksum);
+  }
+
+  flatbuffers::Offset<stored::Program> encode(const Program& program) {
+    const auto entries = tables(program.entries);
+    const auto kernels = tables(program.kernels);
+    const auto code = tables(program.code);
+    end_ = aligned(end_, PackageHeader::page_bytes);
+    const auto weights = structs(program.weights);
+    const auto states = tables(program.states);
+    const auto sources = tables(program.sources);
+    return stored::CreateProgram(builder_, entries, kernels, code, weights, states, sources);
+  }
+
+  flatbuffers::FlatBufferBuilder builder_;
+  std::vector<Placed> segments_;
+  uint64_t end_ = 0;
+};
+
+// Writes in whole, aligned huge pages. The page cache keeps data in pieces as large as the writes that
+// brought it, and only whole ones can be mapped as huge pages.
+class HugePageWriter {
+ public:
+  explicit HugePageWriter(AtomicFile& file) : file_(file) {}
+
+  void write(std::string_view data) {
+    while (!data.empty()) {
+      const size_t count = std::min(data.size(), huge_page_bytes - pending_.size());
+      pending_ += data.substr(0, count);
+      data.remove_prefix(count);
+      if (pending_.size() == huge_page_bytes) flush();
+    }
+  }
+
+  void pad_to(uint64_t offset) { write(std::string(offset - flushed_ - pending_.size(), '\0')); }
+
+  void flush() {
+    file_.write(pending_);
+    flushed_ += pending_.size();
+    pending_.clear();
+  }
+
+ private:
+  AtomicFile& file_;
+  std::string pending_;
+  uint64_t flushed_ = 0;
+};
+
+}  // namespace
+
+void write_package(const Program& program, AtomicFile& file) {
+  const Encoder encoder(program);
+  PackageHeader header;
+  header.metadata_bytes = encoder.metadata().size();
+  header.metadata_checksum = hash128(encoder.metadata());
+  header.file_bytes = header.segments_offset() + encoder.segment_bytes();
+
+  HugePageWriter writer(file);
+  writer.write({reinterpret_cast<const char*>(&header), sizeof header});
+  writer.write(encoder.metadata());
+  for (const auto& [offset, bytes] : encoder.segments()) {
+    writer.pad_to(header.segments_offset() + offset);
+    writer.write(bytes->text());
+  }
+  writer.pad_to(header.file_bytes);
+  writer.flush();
+}
+
+}  // namespace wootz::runtime

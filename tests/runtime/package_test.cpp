@@ -1,0 +1,109 @@
+#include "runtime/package.hpp"
+
+#include <gmock/gmock.h>
+
+#include <cstring>
+
+#include "programs.hpp"
+#include "runtime/package_header.hpp"
+#include "support/error_message.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace wootz::runtime {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Bytes packaged(const Program& program) {
+  const test::ScratchFolder folder;
+  AtomicFile file(folder / "model.wootz");
+  write_package(program, file);
+  file.commit();
+  return map_file(folder / "model.wootz");
+}
+
+std::string read_error(const Bytes& file) {
+  return test::error_message([&] { read_package(file); });
+}
+
+PackageHeader& header_of(const Bytes& file) { return *reinterpret_cast<PackageHeader*>(file.mutable_data()); }
+
+TEST(Package, RunsAfterARoundTrip) {
+  Context context(std::make_shared<Model>(read_package(packaged(sample_program()))));
+  EXPECT_THAT(values_of(context.run(twice_sum, {rows({1, 2, 3}), rows({1, 1, 1})})[0]), ElementsAre(4, 6, 8));
+  EXPECT_THAT(values_of(context.run(accumulate, {rows({0, 0, 1})})[0]), ElementsAre(2, 4, 8));
+  EXPECT_THAT(test::error_message([&] { context.run(twice_sum, {rows({9, 9, 9}), rows({3, 3, 3})}); }),
+              HasSubstr("model.py:12"));
+  EXPECT_EQ(context.model().program().entries[twice_sum].call_structure, "{}");
+  EXPECT_TRUE(context.model().program().entries[add_into].inputs[0].mutated);
+}
+
+TEST(Package, SavesWhatItLoadedAsTheSameBytes) {
+  const Bytes file = packaged(sample_program());
+  EXPECT_TRUE(packaged(read_package(file)).text() == file.text());
+}
+
+TEST(Package, MapsAlignedWeightsInPlace) {
+  Program program = sample_program();
+  std::string large(2 * huge_page_bytes + 1, 'w');
+  large.back() = 'e';
+  program.weights.insert(program.weights.end(), {Bytes::copy_of(large), Bytes::copy_of("last"), Bytes()});
+  const Bytes file = packaged(program);
+  const std::vector<Bytes> weights = read_package(file).weights;
+  ASSERT_EQ(weights.size(), program.weights.size());
+  for (size_t i = 0; i < weights.size(); ++i) {
+    EXPECT_TRUE(weights[i].text() == program.weights[i].text());
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(weights[i].data()) % 64, 0U);
+    EXPECT_TRUE(weights[i].data() > file.data() && weights[i].data() <= file.data() + file.size());
+  }
+}
+
+TEST(Package, RefusesTruncationAtAnyLength) {
+  const Bytes file = packaged(sample_program());
+  for (size_t size = 8; size < file.size(); size += 37) {
+    ASSERT_THAT(read_error(file.slice(0, size)), HasSubstr("damaged")) << size;
+  }
+}
+
+TEST(Package, RefusesAnotherVersion) {
+  const Bytes file = Bytes::copy_of(packaged(sample_program()).text());
+  header_of(file).format_version = 99;
+  EXPECT_THAT(read_error(file), HasSubstr("has format 99."));
+}
+
+TEST(Package, NoticesAnyChangeToHeaderMetadataOrCode) {
+  const Bytes file = Bytes::copy_of(packaged(sample_program()).text());
+  const auto error_with_flip = [&](size_t offset) {
+    file.mutable_data()[offset] ^= std::byte{0x10};
+    const std::string message = read_error(file);
+    file.mutable_data()[offset] ^= std::byte{0x10};
+    return message;
+  };
+  for (size_t offset = 0; offset < sizeof(PackageHeader) + header_of(file).metadata_bytes; ++offset) {
+    ASSERT_THAT(error_with_flip(offset), HasSubstr("package")) << offset;
+  }
+  EXPECT_THAT(error_with_flip(header_of(file).segments_offset() + 100), HasSubstr("code fails its checksum"));
+}
+
+TEST(Package, SurvivesBadMetadataWithAGoodChecksum) {
+  const Bytes original = packaged(sample_program());
+  int refused = 0;
+  for (size_t offset = 0; offset < header_of(original).metadata_bytes; ++offset) {
+    const Bytes file = Bytes::copy_of(original.text());
+    const Bytes metadata = file.slice(sizeof(PackageHeader), header_of(file).metadata_bytes);
+    metadata.mutable_data()[offset] ^= std::byte{0xc4};
+    header_of(file).metadata_checksum = hash128(metadata.text());
+    try {
+      Context context(std::make_shared<Model>(read_package(file)));
+      const Array x = rows({1, 2, 3});
+      context.output_shapes(twice_sum, std::vector(2, TensorView::of(x)));
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, header_of(original).metadata_bytes / 2);
+}
+
+}  // namespace
+}  // namespace wootz::runtime
