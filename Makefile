@@ -1,0 +1,42 @@
+# Each target installs what it lacks, and leaves build/bin/wootz and a .venv that can import wootz.
+
+BIN := .venv/bin
+CXX_FILES = $(shell find bench include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
+
+.PHONY: build demo test bench lint format
+.NOTPARALLEL:
+
+# The command and the Python package, without the tests.
+build:
+	@scripts/setup.sh
+	$(BIN)/cmake --build build --target src/cli/all python/all
+
+demo: build
+	$(BIN)/python examples/digits/demo.py
+
+test:
+	@scripts/setup.sh test
+	$(BIN)/cmake --build build
+	$(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
+	$(BIN)/python -m pytest
+
+# For example: make bench MODEL=bert PEER=onnxruntime THREADS=4
+bench: build
+	@scripts/setup.sh bench
+	$(BIN)/cmake --build build --target ceilings
+	$(BIN)/python -m bench $(if $(MODEL),--model $(MODEL)) $(if $(PEER),--peer $(PEER)) $(if $(THREADS),--threads $(THREADS))
+
+# clang-tidy needs the headers that the build generates.
+lint: build
+	@scripts/setup.sh lint
+	@echo clang-format && $(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	scripts/tidy.sh
+
+format:
+	@scripts/setup.sh lint
+	@echo clang-format && $(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format

@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# setup.sh [GROUP...] installs whatever is missing of the system packages, .venv and these dependency groups of
+# pyproject.toml, and configures build/. With nothing missing it is quick and silent.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# Older versions cannot compile Wootz itself, only the code that it generates.
+readonly oldest_clang=16
+
+say() { echo "setup: $*" >&2; }
+
+newest_clang() { apt-cache pkgnames clang- | sed -nE 's/^clang-([0-9]+)$/\1/p' | sort -n | tail -n 1; }
+
+missing_packages() {
+  local clang package packages
+  clang=$(newest_clang)
+  packages="$(grep -v '^#' scripts/apt-packages.txt) clang-$clang lld-$clang"
+  ((clang >= oldest_clang)) || packages+=" g++-12"
+  for package in $packages; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || echo "$package"
+  done
+}
+
+apt_get() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@")
+  if ((EUID == 0)); then
+    "${command[@]}"
+  elif command -v sudo >/dev/null; then
+    sudo "${command[@]}"
+  else
+    say "system packages are missing, and there is no sudo. Run this as root, then try again:"
+    say "  $PWD/scripts/setup.sh --system"
+    exit 1
+  fi
+}
+
+install_system_packages() {
+  [[ -n $(missing_packages) ]] || return 0
+  say "updating the list of system packages"
+  apt_get update
+  local packages
+  read -ra packages <<<"$(missing_packages | xargs)"
+  say "installing ${packages[*]}"
+  apt_get install -y --no-install-recommends "${packages[@]}" >/dev/null
+}
+
+install_python_group() {
+  local stamp=.venv/installed-$1
+  [[ $stamp -nt pyproject.toml ]] && return
+  say "installing the '$1' group of pyproject.toml into .venv"
+  .venv/bin/python -m pip install --quiet 'pip>=25.1' # The first to know dependency groups.
+  .venv/bin/python -m pip install --quiet --group "$1"
+  touch "$stamp"
+}
+
+make_venv() {
+  if [[ ! -x .venv/bin/pip ]]; then
+    say "creating .venv"
+    python3 -m venv .venv
+  fi
+  # The build assembles the package in build/python. A relative path lets the clone move.
+  local site=(.venv/lib/python3*/site-packages)
+  echo ../../../../build/python >"${site[0]}/wootz.pth"
+}
+
+configure() {
+  [[ -f build/build.ninja ]] && return
+  if [[ -z ${CXX:-} ]] && command -v apt-get >/dev/null; then
+    local clang
+    clang=$(newest_clang)
+    export CC=gcc-12 CXX=g++-12
+    ((clang < oldest_clang)) || export CC=clang-$clang CXX=clang++-$clang
+  fi
+  say "configuring build/ with ${CXX:-c++}"
+  .venv/bin/cmake --preset default --log-level=WARNING >/dev/null
+}
+
+if command -v apt-get >/dev/null; then
+  install_system_packages
+elif [[ ! -f build/build.ninja ]]; then
+  say "this is not Debian or Ubuntu: install Clang and the equivalents of scripts/apt-packages.txt yourself"
+fi
+[[ ${1:-} == --system ]] && exit
+make_venv
+for group in build "$@"; do install_python_group "$group"; done
+configure

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# tidy.sh [FILE...] runs clang-tidy on these C++ sources and the headers that they include, or on all code.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+tidy=(.venv/bin/clang-tidy --quiet --config-file=.clang-tidy)
+
+tidy_sources() { xargs -P "$(nproc)" -n 1 "${tidy[@]}" -p build; }
+
+# Only generated code includes the kernel headers, and each target sees different ones.
+tidy_kernels() {
+  local unit=build/kernel_headers.cpp
+  printf '#include "%s"\n' src/kernels/cpu/*.hpp >"$unit"
+  printf '%s\n' "--target=x86_64-linux-gnu -march=x86-64"{,-v3,-v4} --target=aarch64-linux-gnu |
+    xargs -P "$(nproc)" -L 1 "${tidy[@]}" "$unit" -- -std=c++20 -ffreestanding -nostdinc -I. -Isrc
+}
+
+if (($# > 0)); then
+  printf '%s\n' "$@" | tidy_sources
+else
+  find bench python src tests -name '*.cpp' | tidy_sources
+  tidy_kernels
+fi
