@@ -42,7 +42,9 @@ def main() -> None:
 
     show(images[:SHOWN], logits[:SHOWN])
     print()
-    print(f"Predictions  {(logits.argmax(axis=1) == labels).sum()} of {len(labels)} held-out digits are right")
+    print(
+        f"Predictions  {(logits.argmax(axis=1) == labels).sum()} of {len(labels)} held-out digits are right"
+    )
     print(f"Error        {error:.1e} (relative L2) against PyTorch's recorded outputs")
     print(f"Compile      {compile_seconds:.2f} s")
     for batch in (1, len(images)):

@@ -44,9 +44,9 @@ def train(images: torch.Tensor, labels: torch.Tensor) -> Digits:
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, EPOCHS)
     for _ in range(EPOCHS):
-        for batch in torch.randperm(len(images)).split(32):
+        for batch in torch.split(torch.randperm(len(images)), 32):
             optimizer.zero_grad()
-            nn.functional.cross_entropy(model(images[batch]), labels[batch]).backward()
+            torch.autograd.backward(nn.functional.cross_entropy(model(images[batch]), labels[batch]))
             optimizer.step()
         schedule.step()
     return model.eval()
@@ -58,7 +58,9 @@ def export(model: Digits, example: torch.Tensor) -> torch.export.ExportedProgram
     # Stack traces hold absolute paths, which mean nothing on another machine.
     for node in program.graph.nodes:
         if trace := node.meta.get("stack_trace"):
-            node.meta["stack_trace"] = re.sub(r'(?<=File ")[^"]*/(?=site-packages/|examples/digits/)', "", trace)
+            node.meta["stack_trace"] = re.sub(
+                r'(?<=File ")[^"]*/(?=site-packages/|examples/digits/)', "", trace
+            )
     return program
 
 
@@ -74,7 +76,9 @@ def main() -> None:
     with torch.no_grad():
         logits = model(images)
     torch.export.save(export(model, images[:2].clone()), HERE / "model.pt2")
-    np.savez_compressed(HERE / "recorded.npz", images=images.numpy(), labels=labels.numpy(), logits=logits.numpy())
+    np.savez_compressed(
+        HERE / "recorded.npz", images=images.numpy(), labels=labels.numpy(), logits=logits.numpy()
+    )
     print(f"{(logits.argmax(1) == labels).sum()} of {HELD_OUT} held-out digits are right")
 
 
