@@ -21,6 +21,7 @@ endif()
 include(cmake/layers.cmake)
 if(WOOTZ_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   find_package(GTest REQUIRED)
 endif()
 

@@ -1,0 +1,4 @@
+find_package(Threads REQUIRED)
+add_executable(ceilings EXCLUDE_FROM_ALL ceilings.cpp)
+target_compile_options(ceilings PRIVATE -O2 -march=native -ffp-contract=fast)
+target_link_libraries(ceilings PRIVATE wootz_base Threads::Threads)

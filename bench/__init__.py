@@ -1,0 +1,1 @@
+"""Wootz beside its peers. docs/performance.md gives the method, and `make bench` runs it."""

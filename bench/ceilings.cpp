@@ -1,0 +1,123 @@
+// `ceilings THREADS` prints, as JSON, this machine's peak float32 rate and its read bandwidth from memory.
+
+#include <algorithm>
+#include <barrier>
+#include <chrono>
+#include <cstring>
+#include <thread>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/format.hpp"
+
+namespace {
+
+#if defined(__AVX512F__)
+constexpr size_t vector_bytes = 64;
+#elif defined(__AVX__)
+constexpr size_t vector_bytes = 32;
+#else
+constexpr size_t vector_bytes = 16;
+#endif
+using Vector = float __attribute__((vector_size(vector_bytes)));
+
+// Enough independent chains to fill every FMA unit, and few enough to stay in registers.
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int chains = 24;
+#else
+constexpr int chains = 12;
+#endif
+
+// Makes the compiler put `value` in a register and forget what it is.
+void hide(Vector& value) {
+#if defined(__aarch64__)
+  asm volatile("" : "+w"(value));
+#else
+  asm volatile("" : "+v"(value));
+#endif
+}
+
+void multiply_and_add(int64_t steps) {
+  Vector sums[chains] = {};
+  Vector factor = Vector{} + 1e-3F;
+  for (int64_t step = 0; step < steps; ++step) {
+#pragma GCC unroll 24
+    for (Vector& sum : sums) {
+      hide(factor);
+      sum += factor * factor;
+      hide(sum);
+    }
+  }
+}
+
+// One core reads several distant streams faster than it reads one.
+void read(const Vector* data, size_t count, size_t streams) {
+  constexpr size_t burst = 256 / vector_bytes;
+  const size_t length = count / streams;
+  for (size_t start = 0; start < length; start += burst) {
+    for (size_t stream = 0; stream < streams; ++stream) {
+#pragma GCC unroll 16
+      for (size_t i = 0; i < burst; ++i) {
+        Vector value = data[stream * length + start + i];
+        hide(value);
+      }
+    }
+  }
+}
+
+// The shortest time in which all threads finish work(thread). Noise only ever slows a trial.
+template <class Work>
+double best_seconds(int threads, int trials, Work work) {
+  std::barrier together(threads);
+  std::chrono::duration<double> best = std::chrono::hours(1);
+  const auto run = [&](int thread) {
+    for (int trial = 0; trial < trials; ++trial) {
+      const auto start = std::chrono::steady_clock::now();
+      together.arrive_and_wait();
+      work(thread);
+      together.arrive_and_wait();
+      if (thread == 0) best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
+    }
+  };
+  std::vector<std::jthread> team;
+  for (int thread = 1; thread < threads; ++thread) team.emplace_back(run, thread);
+  run(0);
+  return best.count();
+}
+
+double flops_per_second(int threads) {
+  constexpr int64_t steps = 4'000'000;
+  constexpr size_t lanes = vector_bytes / sizeof(float);
+  const double flops = 2.0 * steps * chains * lanes * threads;
+  return flops / best_seconds(threads, 40, [](int) { multiply_and_add(steps); });
+}
+
+double read_bytes_per_second(int threads) {
+  // Together far larger than any cache. Streams a power of two apart would compete for the same cache sets.
+  constexpr size_t unit = size_t{16} * 257 * 256;
+  const size_t share = (size_t{2} << 30) / threads / unit * unit;
+  const wootz::Bytes memory = wootz::Bytes::allocate(share * threads);
+  const auto part = [&](int thread) { return memory.mutable_data() + thread * share; };
+  best_seconds(threads, 1, [&](int thread) { std::memset(part(thread), 1, share); });
+
+  double best = 0;
+  for (const size_t streams : {1, 2, 4, 8, 16}) {
+    const double seconds = best_seconds(threads, 3, [&](int thread) {
+      read(reinterpret_cast<const Vector*>(part(thread)), share / vector_bytes, streams);
+    });
+    best = std::max(best, static_cast<double>(memory.size()) / seconds);
+  }
+  return best;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const int threads = argc == 2 ? static_cast<int>(std::strtol(argv[1], nullptr, 10)) : 0;
+  if (threads < 1) {
+    fmt::print(stderr, "usage: ceilings THREADS\n");
+    return 2;
+  }
+  fmt::print("{{\"vector_bits\": {}, \"flops_per_second\": {:.4g}, \"read_bytes_per_second\": {:.4g}}}\n",
+             vector_bytes * 8, flops_per_second(threads), read_bytes_per_second(threads));
+}

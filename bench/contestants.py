@@ -1,0 +1,179 @@
+"""Wootz and its peers, each at its best setting.
+
+Every method runs in a fresh process and imports only what it needs, so that nobody is charged for the
+memory of another's library.
+"""
+
+import os
+import subprocess
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from importlib import import_module, metadata
+from pathlib import Path
+
+from bench.models import Case, Tensor, load_module
+
+PROGRAMS = Path(__file__).resolve().parent.parent / "build" / "bin"
+
+Run = Callable[[], Tensor]
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+class Contestant(ABC):
+    name: str
+    title: str
+    distribution: str  # On PyPI.
+
+    def version(self) -> str:
+        return metadata.version(self.distribution)
+
+    @abstractmethod
+    def compile(self, case: Case) -> float | None:
+        """Makes what load() needs. Gives the seconds of a cold compile, if there is such a thing."""
+
+    @abstractmethod
+    def load(self, case: Case) -> Run:
+        """Gives a function that runs the model once on the case's inputs."""
+
+
+class Wootz(Contestant):
+    name = "wootz"
+    title = "Wootz"
+
+    def version(self) -> str:
+        return subprocess.check_output([PROGRAMS / "wootz", "--version"], text=True).split()[-1]
+
+    def package(self, case: Case) -> Path:
+        return case.folder / "model.wootz"
+
+    def compile(self, case: Case) -> float:
+        command = [f"{PROGRAMS}/wootz", "compile", str(case.exported), "-o", str(self.package(case))]
+        self.package(case).unlink(missing_ok=True)
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["WOOTZ_CACHE_DIR"] = cache
+            return seconds_of(lambda: subprocess.check_output([*command, "--target", "native"]))
+
+    def load(self, case: Case) -> Run:
+        import wootz
+
+        wootz.set_threads(case.threads)
+        model = wootz.load(self.package(case))
+        inputs = case.inputs
+        return lambda: model(*inputs)
+
+
+class Eager(Contestant):
+    name = "eager"
+    title = "PyTorch eager"
+    distribution = "torch"
+
+    def compile(self, case: Case) -> None:
+        return None
+
+    def load(self, case: Case) -> Run:
+        import torch
+
+        torch.set_num_threads(case.threads)
+        module = torch.inference_mode()(load_module(case.model).to(memory_format=torch.channels_last).forward)
+        inputs = [torch.from_numpy(array) for array in case.inputs]
+        return lambda: module(*inputs).numpy()
+
+
+class AOTInductor(Contestant):
+    name = "aotinductor"
+    title = "AOTInductor"
+    distribution = "torch"
+
+    def package(self, case: Case) -> str:
+        # The thread count is part of the generated code.
+        return str(case.folder / f"aotinductor-{case.threads}.pt2")
+
+    def compile(self, case: Case) -> float:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+            import torch
+            from torch._inductor import aoti_compile_and_package
+
+            def compile_to(path: str, program: torch.export.ExportedProgram) -> None:
+                with torch.no_grad():
+                    aoti_compile_and_package(program, package_path=path, inductor_configs={"freezing": True})
+
+            torch.set_num_threads(case.threads)
+            # A tiny model pays for the one-time set-up: probing the compiler and precompiling headers.
+            compile_to(f"{cache}/tiny.pt2", torch.export.export(torch.nn.Tanh(), (torch.ones(64),)))
+            program = torch.export.load(case.exported)
+            return seconds_of(lambda: compile_to(self.package(case), program))
+
+    def load(self, case: Case) -> Run:
+        import torch
+        from torch._inductor import aoti_load_package
+
+        torch.set_num_threads(case.threads)
+        model = aoti_load_package(self.package(case))
+        inputs = [torch.from_numpy(array) for array in case.inputs]
+        return lambda: model(*inputs).numpy()
+
+
+class OnnxReader(Contestant):
+    """A peer that compiles an ONNX file as it loads it."""
+
+    def onnx(self, case: Case) -> Path:
+        return case.folder / f"onnxscript-{metadata.version('onnxscript')}.onnx"
+
+    def compile(self, case: Case) -> float:
+        if not self.onnx(case).exists():
+            import torch
+
+            unfinished = case.folder / "unfinished.onnx"
+            torch.onnx.export(
+                torch.export.load(case.exported), f=unfinished, external_data=False, verbose=False
+            )
+            unfinished.rename(self.onnx(case))
+        import_module(self.distribution)
+        return seconds_of(lambda: self.load(case))
+
+
+class OnnxRuntime(OnnxReader):
+    name = distribution = "onnxruntime"
+    title = "ONNX Runtime"
+
+    def load(self, case: Case) -> Run:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = case.threads
+        session = onnxruntime.InferenceSession(self.onnx(case), options, ["CPUExecutionProvider"])
+        feed = {port.name: array for port, array in zip(session.get_inputs(), case.inputs, strict=True)}
+        return lambda: session.run(None, feed)[0]
+
+
+class OpenVINO(OnnxReader):
+    name = distribution = "openvino"
+    title = "OpenVINO"
+
+    def load(self, case: Case) -> Run:
+        import openvino
+
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": case.threads,
+        }
+        request = openvino.Core().compile_model(self.onnx(case), "CPU", settings).create_infer_request()
+        inputs = case.inputs
+        return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+
+WOOTZ = Wootz()
+PEERS = [Eager(), AOTInductor(), OnnxRuntime(), OpenVINO()]
+
+# The benchmark reports to nobody but its user.
+os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")

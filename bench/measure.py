@@ -1,0 +1,124 @@
+"""One model's race, and the machine's ceilings."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+from bench.contestants import PROGRAMS, WOOTZ, Contestant
+from bench.models import Case, Facts, Model, Tensor
+from bench.worker import in_fresh_process, start_worker
+
+ROUNDS = 9
+TOLERANCE = 1e-4
+
+
+class BenchmarkError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    vector_bits: int
+    flops_per_second: float
+    read_bytes_per_second: float
+
+
+@dataclass
+class Score:
+    contestant: Contestant
+    compile_seconds: float | None
+    compiled_earlier: bool = False
+    round_seconds: list[float] = field(default_factory=list)
+    error: float = 0
+    peak_bytes: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return median(self.round_seconds)
+
+    def ratios_to(self, other: "Score") -> list[float]:
+        """This one's time over the other's, round by round."""
+        return [a / b for a, b in zip(self.round_seconds, other.round_seconds, strict=True)]
+
+
+@dataclass(frozen=True)
+class Race:
+    model: Model
+    facts: Facts
+    scores: list[Score]  # Wootz is first.
+    standalone_peak_bytes: int  # Of `wootz bench`, which has no Python around it.
+
+
+def say(case: Case, doing: str) -> None:
+    print(f"{case.model.title}: {doing}", file=sys.stderr, flush=True)
+
+
+def measure_ceilings(threads: int) -> Ceilings:
+    return Ceilings(**json.loads(subprocess.check_output([PROGRAMS / "ceilings", str(threads)])))
+
+
+def relative_error(actual: Tensor, expected: Tensor) -> float:
+    if actual.shape != expected.shape:
+        return float("inf")
+    # np.linalg.norm would leave BLAS threads spinning during the next turn.
+    return float(np.sqrt(np.square(actual - expected).sum() / np.square(expected).sum()))
+
+
+def compile_or_reuse(contestant: Contestant, case: Case, may_reuse: bool) -> Score:
+    record = case.folder / f"{contestant.name}-{contestant.version()}-{case.threads}.json"
+    if may_reuse and record.exists():
+        return Score(contestant, json.loads(record.read_text()), compiled_earlier=True)
+    say(case, f"preparing {contestant.title}")
+    record.unlink(missing_ok=True)
+    seconds = in_fresh_process(contestant.compile, case)
+    record.write_text(json.dumps(seconds))
+    return Score(contestant, seconds)
+
+
+def alternate(case: Case, scores: list[Score], expected: Tensor) -> None:
+    """Fills in each score's times, error and memory."""
+    with ExitStack() as stack:
+        turns = [(score, stack.enter_context(start_worker(score.contestant, case))) for score in scores]
+        for _ in range(ROUNDS):
+            for score, worker in turns:
+                seconds, output = worker.take_turn()
+                error = relative_error(output, expected)
+                if not error <= TOLERANCE:
+                    raise BenchmarkError(
+                        f"{score.contestant.title} is wrong on {case.model.title}: "
+                        f"its relative L2 error against eager is {error:.1e}, above {TOLERANCE:.0e}"
+                    )
+                score.round_seconds.append(seconds)
+                score.error = max(score.error, error)
+                score.peak_bytes = worker.peak_resident_bytes()
+            turns.append(turns.pop(0))
+
+
+def standalone_peak_bytes(case: Case) -> int:
+    command = [str(PROGRAMS / "wootz"), "bench", str(WOOTZ.package(case)), "--threads", str(case.threads)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        # A child's peak starts from its parent's, which is why this process never imports a large library
+        # before the races end.
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise BenchmarkError(f"{' '.join(command)} failed")
+    return usage.ru_maxrss * 1024
+
+
+def race(case: Case, peers: list[Contestant], reuse_peers: bool) -> Race:
+    if not case.is_exported():
+        say(case, f"exporting {case.model.repository}")
+        in_fresh_process(Case.export, case)
+    facts = case.facts()
+    scores = [compile_or_reuse(WOOTZ, case, may_reuse=False)]
+    scores += [compile_or_reuse(peer, case, reuse_peers) for peer in peers]
+    os.sync()  # Otherwise the kernel would write those files out during the rounds.
+    say(case, f"timing {ROUNDS} rounds")
+    alternate(case, scores, facts.expected)
+    return Race(case.model, facts, scores, standalone_peak_bytes(case))

@@ -1,0 +1,116 @@
+"""The results as Markdown and as a chart."""
+
+import platform
+import re
+from datetime import date
+from pathlib import Path
+from statistics import median
+
+from bench.measure import Ceilings, Race, Score
+
+BEGIN = "<!-- make bench: begin -->"
+END = "<!-- make bench: end -->"
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    """Padded, so that it also reads well in a terminal."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def cpu_name() -> str:
+    fields = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    if "model name" not in fields or "cpu family" not in fields:
+        return platform.machine()
+    return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+
+
+def compile_time(score: Score) -> str:
+    if score.compile_seconds is None:
+        return ""
+    return f"{score.compile_seconds:.1f} s" + (" (earlier run)" if score.compiled_earlier else "")
+
+
+def score_row(race: Race, score: Score, ceilings: Ceilings) -> list[str]:
+    wootz = race.scores[0]
+    ratios = score.ratios_to(wootz)
+    return [
+        race.model.title if score is wootz else "",
+        score.contestant.title,
+        f"{score.seconds * 1e3:.1f} ms",
+        "" if score is wootz else f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        f"{race.facts.flops / score.seconds / ceilings.flops_per_second:.0%}",
+        compile_time(score),
+        f"{score.peak_bytes / 1e6:.0f} MB",
+        f"{score.error:.0e}" if score.error else "0",
+    ]
+
+
+def model_row(race: Race, ceilings: Ceilings) -> list[str]:
+    return [
+        race.model.title,
+        f"{race.facts.flops / 1e9:.1f}",
+        f"{race.facts.flops / ceilings.flops_per_second * 1e3:.1f} ms",
+        f"{race.facts.weight_bytes / 1e6:.0f} MB",
+        f"{race.standalone_peak_bytes / 1e6:.0f} MB",
+        f"{race.standalone_peak_bytes / race.facts.weight_bytes:.2f}",
+    ]
+
+
+def markdown(races: list[Race], ceilings: Ceilings, threads: int) -> str:
+    versions = ", ".join(f"{s.contestant.title} {s.contestant.version()}" for s in races[0].scores)
+    return "\n\n".join(
+        [
+            f"{cpu_name()}, {threads} threads, {date.today().isoformat()}.\n{versions}.",
+            f"Ceilings: {ceilings.flops_per_second / 1e9:.0f} GFLOP/s in float32 "
+            f"with {ceilings.vector_bits}-bit vectors, "
+            f"and {ceilings.read_bytes_per_second / 1e9:.0f} GB/s read from memory.",
+            table(
+                [
+                    "Model",
+                    "Contestant",
+                    "Latency",
+                    "Over Wootz",
+                    "Of peak",
+                    "Cold compile",
+                    "Memory",
+                    "Error",
+                ],
+                [score_row(race, score, ceilings) for race in races for score in race.scores],
+            ),
+            table(
+                ["Model", "GFLOP", "Time at peak", "Weights", "Memory of `wootz bench`", "Over weights"],
+                [model_row(race, ceilings) for race in races],
+            ),
+        ]
+    )
+
+
+def draw_chart(races: list[Race], path: Path) -> None:
+    """A panel for each model: a bar for the median latency, and a whisker over the rounds."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "wootz", "font.size": 9})
+    figure = Figure((1.2 + 2.1 * len(races), 2.2), layout="constrained")
+    for axes, race in zip(figure.subplots(1, len(races), sharey=True, squeeze=False)[0], races, strict=True):
+        for score in reversed(race.scores):
+            title, middle = score.contestant.title, score.seconds * 1e3
+            low, high = min(score.round_seconds) * 1e3, max(score.round_seconds) * 1e3
+            axes.barh(title, middle, color="#1f6feb" if score is race.scores[0] else "#afb8c1")
+            axes.hlines(title, low, high, color="#24292f", linewidth=1)
+            axes.annotate(f"{middle:.1f}", (high, title), (3, 0), textcoords="offset points", va="center")
+        axes.set(title=race.model.title, xlabel="ms (lower is better)")
+        axes.margins(x=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def publish(races: list[Race], text: str, page: Path) -> None:
+    """Replaces what lies between the markers of `page`, and the chart beside it."""
+    before, rest = page.read_text().split(BEGIN)
+    _, after = rest.split(END)
+    chart = page.with_suffix(".svg")
+    draw_chart(races, chart)
+    page.write_text(f"{before}{BEGIN}\n![Latency of each contestant]({chart.name})\n\n{text}\n{END}{after}")
