@@ -142,4 +142,12 @@ Scalar make_integer_scalar(DType dtype, int64_t value) {
   unreachable();
 }
 
+Scalar identity_of(ScalarOp op, DType dtype) {
+  if (op == ScalarOp::add || op == ScalarOp::mul) return make_scalar(dtype, op == ScalarOp::add ? 0 : 1);
+  if (is_float(dtype)) return make_scalar(dtype, op == ScalarOp::min ? HUGE_VAL : -HUGE_VAL);
+  const bool is_signed = dtype != DType::boolean && dtype != DType::u8;
+  const int64_t lowest = is_signed ? INT64_MIN >> (64 - 8 * byte_size(dtype)) : 0;
+  return make_integer_scalar(dtype, op == ScalarOp::min ? ~lowest : lowest);
+}
+
 }  // namespace wootz::ir

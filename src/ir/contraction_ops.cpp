@@ -73,12 +73,6 @@ Value sliding_windows(Value x, const Window& window, const Shape& positions, Sca
               {joined(leading(strides, 2), steps), 0});
 }
 
-Value lowest_like(Value x) {
-  if (is_float(x.dtype())) return like(x, -HUGE_VAL);
-  const bool is_signed = x.dtype() != DType::u8 && x.dtype() != DType::boolean;
-  return x.builder().fill_integer(x.type(), is_signed ? INT64_MIN >> (64 - 8 * byte_size(x.dtype())) : 0);
-}
-
 Value additive_mask(Value mask, DType dtype) {
   if (mask.dtype() != DType::boolean) return convert(mask, dtype);
   Builder& builder = mask.builder();
@@ -96,7 +90,7 @@ Value attention_by_softmax(Value q, Value k, Value v, OptionalValue mask, double
   if (causal) {
     Builder& builder = q.builder();
     const Value seen = pointwise(ScalarOp::le, {builder.iota({k.extent(2)}), builder.iota({q.extent(2), 1})});
-    scores = select(seen, scores, lowest_like(scores));
+    scores = select(seen, scores, like(scores, -HUGE_VAL));
   }
   return multiply_matrices(safe_softmax(scores, 3), for_each_head(v));
 }
@@ -177,7 +171,7 @@ Value pool2d(ScalarOp op, Value x, const Window& window, bool ceil_mode) {
                                   : window_positions(extent, window, axis));
   }
   const Value wide = widen(x);
-  const Scalar identity = op == ScalarOp::max ? lowest_like(wide).node().as<Fill>()->value : Scalar{};
+  const Scalar identity = identity_of(op, wide.dtype());
   return convert(reduce(op, sliding_windows(wide, window, positions, identity), {-2, -1}, false), x.dtype());
 }
 

@@ -179,4 +179,13 @@ std::vector<Array> interpret(const Graph& graph, std::vector<Array> inputs) {
   return interpret(graph, inputs, state);
 }
 
+Scalar first_element(const Array& array) {
+  Array first{array.dtype, {}, array.bytes.slice(0, static_cast<size_t>(byte_size(array.dtype)))};
+  const auto convert = [&](DType dtype) { first = reference::pointwise(ScalarOp::convert, dtype, {first}); };
+  if (is_half(first.dtype)) convert(DType::f32);
+  convert(is_float(first.dtype) ? DType::f64 : DType::i64);
+  if (first.dtype == DType::f64) return {.real = first.elements<double>()[0]};
+  return {.integer = first.elements<int64_t>()[0]};
+}
+
 }  // namespace wootz::ir
