@@ -1,0 +1,1 @@
+wootz_layer(passes PUBLIC wootz_ir)

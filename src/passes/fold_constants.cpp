@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "ir/access.hpp"
+#include "ir/interpreter.hpp"
+#include "ir/kernel_shape.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewriter.hpp"
+#include "passes/views.hpp"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+namespace {
+
+struct Foldable {
+  bool known = false;       // Its value can be worked out now.
+  bool wanted = false;      // A node that runs later reads it.
+  uint32_t readers = 0;     // Among the nodes still to be evaluated.
+  int64_t stored = 0;       // Elements in the constants that it comes from.
+  NodeId weight = no_node;  // The largest of those constants.
+};
+
+bool is_static(const Access& access) { return access.offset.is_static() && ir::is_static(access.strides); }
+
+bool is_static(const Node& node) {
+  if (node.is<Input>() || node.is<State>() || node.is<Undefined>() || node.is<FillSize>()) return false;
+  if (const auto* view = node.as<View>(); view && !is_static(view->access)) return false;
+  if (const auto* gather = node.as<Gather>(); gather && !is_static(gather->access)) return false;
+  if (const auto* update = node.as<Update>(); update && !is_static(update->access)) return false;
+  if (const auto* pad = node.as<Pad>(); pad && !ir::is_static(pad->before)) return false;
+  return ir::is_static(node.type.shape);
+}
+
+std::vector<Foldable> find_foldable(const Graph& graph) {
+  // Packing at most doubles a weight that is not tiny. Anything that grows more is cheaper to compute than to
+  // store.
+  constexpr int64_t always_small = 1 << 20;
+  std::vector<Foldable> nodes(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    Foldable& self = nodes[id];
+    if (!is_static(node) || !std::ranges::all_of(node.operands, [&](NodeId x) { return nodes[x].known; }))
+      continue;
+    const int64_t elements = product(node.type.shape).value();
+    if (node.is<Constant>()) self = {.stored = elements, .weight = id};
+    int64_t largest = -1;
+    for (const NodeId operand : node.operands) {
+      const Foldable& from = nodes[operand];
+      self.stored = std::min(self.stored + from.stored, INT64_MAX / 4);
+      if (from.weight == no_node || from.stored <= largest) continue;
+      self.weight = from.weight;
+      largest = from.stored;
+    }
+    self.known = elements <= std::max(always_small, 2 * self.stored);
+  }
+
+  const auto want = [&](NodeId id) { nodes[source_of(graph, id)].wanted = true; };
+  for (const Output& output : graph.outputs) want(output.value);
+  for (const Write& write : graph.writes) want(write.value);
+  for (NodeId id = graph.size(); id-- > 0;) {
+    Foldable& self = nodes[id];
+    self.wanted = self.wanted && self.known && needs_code(graph[id]);
+    for (const NodeId operand : graph[id].operands) {
+      if (!self.known) want(operand);
+      if (self.wanted || self.readers > 0) ++nodes[operand].readers;
+    }
+  }
+  return nodes;
+}
+
+bool is_uniform(const Array& array) {
+  const auto element = static_cast<size_t>(byte_size(array.dtype));
+  const Bytes& bytes = array.bytes;
+  return bytes.size() > 0 && std::memcmp(bytes.data(), bytes.data() + element, bytes.size() - element) == 0;
+}
+
+Array evaluate_at_source(const Graph& graph, const Node& node, const std::vector<Array>& operands) {
+  try {
+    return evaluate(node, operands);
+  } catch (const Error& error) {
+    fail("{}: {}", graph.provenance->describe(node.origin), error.what());
+  }
+}
+
+}  // namespace
+
+Graph fold_constants(const Graph& graph) {
+  std::vector<Foldable> foldable = find_foldable(graph);
+  std::vector<Array> values(graph.size());
+  std::vector<Origin> origins(graph.size());
+  Rewriter rewriter(graph);
+  rewriter.apply([&](NodeId id, const Node& node) -> std::optional<Value> {
+    const Foldable& self = foldable[id];
+    if (self.wanted || self.readers > 0) {
+      std::vector<Array> operands;
+      origins[id] = node.origin;
+      for (const NodeId operand : node.operands) {
+        operands.push_back(values[operand]);
+        origins[id] = graph.provenance->merge(origins[id], origins[operand]);
+        if (--foldable[operand].readers == 0) values[operand] = {};
+      }
+      values[id] = evaluate_at_source(graph, node, operands);
+    }
+    if (!self.wanted) return merged(rewriter.clone(node));
+
+    Builder& builder = rewriter.builder();
+    builder.set_origin(origins[id]);
+    if (self.weight != no_node) return builder.constant(graph[self.weight].as<Constant>()->name, values[id]);
+    // Only here may a value reach generated code, since it comes from no weight.
+    if (is_uniform(values[id])) return builder.add(Fill{first_element(values[id])}, {}, node.type);
+    return builder.constant("", values[id]);
+  });
+  return std::move(rewriter).finish();
+}
+
+}  // namespace wootz::passes

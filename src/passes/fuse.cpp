@@ -1,0 +1,127 @@
+// Walks from the outputs back. A node joins the first kernel that reads it, which cannot make a cycle: its
+// other readers run later, and its own operands are placed afterwards, in that kernel or an earlier one.
+
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "ir/kernel_shape.hpp"
+#include "passes/passes.hpp"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+namespace {
+
+// How the first kernel that reads a value does so.
+struct Reading {
+  NodeId kernel = no_node;
+  bool from_memory = false;
+  std::optional<Size> broadcast_to;  // Each element is repeated along a row, to make this many.
+};
+
+bool repeats_along_rows(const Node& view, const Node& source) {
+  const Access access = access_of(view);
+  std::vector<StridedAxis> axes = coalesce(view.type.shape, access.strides);
+  if (access.offset != 0 || axes.empty() || axes.back().stride != 0) return false;
+  axes.pop_back();
+  return axes == coalesce(source.type.shape, dense_strides(source.type.shape));
+}
+
+class Fuser {
+ public:
+  explicit Fuser(Graph graph)
+      : graph_(std::move(graph)),
+        readings_(graph_.size()),
+        overwritten_by_(graph_.size(), no_node),
+        reduced_from_(graph_.size()) {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      if (node.is<Update>()) overwritten_by_[node.operands[0]] = id;
+      if (node.is<Reduce>()) reduced_from_[id] = product(iteration_shape(graph_, node));
+      for (const NodeId operand : node.operands) {
+        const bool aligned = node.is<Pointwise>() || is_reshape(node, graph_[operand]);
+        if (aligned && reduced_from_[operand]) reduced_from_[id] = reduced_from_[operand];
+      }
+    }
+  }
+
+  Graph run() && {
+    for (NodeId id = graph_.size(); id-- > 0;) {
+      if (!needs_code(graph_[id])) continue;
+      const bool declined = join_first_reader(id).has_value();
+      if (declined) invariant(!shapes_[id].add(graph_, id), "a node fits a kernel of its own");
+      graph_.nodes[id].kernel = declined ? id : readings_[id].kernel;
+      record_readings(graph_[id]);
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  // Gives the reason if the node stays apart.
+  std::optional<std::string_view> join_first_reader(NodeId id) {
+    const Node& node = graph_[id];
+    const Reading& reading = readings_[id];
+    if (reading.kernel == no_node || reading.from_memory) return "it is first read from memory";
+    if (node.is<Update>()) return "it writes in place";
+    if (reading.broadcast_to && reading.broadcast_to != reduced_from_[id])
+      return "it would be computed repeatedly";
+    if (!reads_in_time(node, reading.kernel)) return "an update overwrites its operand before then";
+
+    KernelShape shape = shapes_.at(reading.kernel);
+    if (const auto reason = shape.add(graph_, id)) return reason;
+    shapes_.at(reading.kernel) = std::move(shape);
+    return std::nullopt;
+  }
+
+  bool reads_in_time(const Node& node, NodeId kernel) const {
+    for (const NodeId operand : node.operands) {
+      const NodeId writer = overwritten_by_[source_of(graph_, operand)];
+      if (writer < kernel) return false;
+      if (writer == kernel &&
+          !(node.is<Pointwise>() && reads_where_written(graph_[operand], graph_[writer]))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  // As in x += 1, where each element is read just before it is replaced.
+  bool reads_where_written(const Node& operand, const Node& writer) const {
+    const Update& update = *writer.as<Update>();
+    const Access read = access_of(operand);
+    return update.indexed.empty() && read.offset == update.access.offset &&
+           coalesce(operand.type.shape, read.strides) ==
+               coalesce(iteration_shape(graph_, writer), update.access.strides);
+  }
+
+  void record_readings(const Node& node) {
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const Node& operand = graph_[node.operands[i]];
+      const NodeId source = source_of(graph_, node.operands[i]);
+      Reading& reading = readings_[source];
+      if (node.kernel > reading.kernel) continue;
+      if (node.kernel < reading.kernel) reading = {.kernel = node.kernel};
+
+      const bool aligned = !operand.is<View>() || is_reshape(operand, graph_[source]);
+      const Size elements = product(operand.type.shape);
+      const bool broadcast = !aligned && repeats_along_rows(operand, graph_[source]) &&
+                             reading.broadcast_to.value_or(elements) == elements;
+      if (broadcast) reading.broadcast_to = elements;
+      if (!takes_elementwise(node, i) || !(aligned || broadcast)) reading.from_memory = true;
+    }
+  }
+
+  Graph graph_;
+  std::vector<Reading> readings_;
+  std::vector<NodeId> overwritten_by_;
+  // For what is computed elementwise from a reduction, the number of elements that were reduced.
+  std::vector<std::optional<Size>> reduced_from_;
+  std::unordered_map<NodeId, KernelShape> shapes_;
+};
+
+}  // namespace
+
+Graph fuse(const Graph& graph) { return Fuser(graph).run(); }
+
+}  // namespace wootz::passes

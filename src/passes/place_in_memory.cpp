@@ -1,0 +1,129 @@
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/kernel_shape.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/shape_ops.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewriter.hpp"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+namespace {
+
+Value source_of(Value x) { return x.node().is<View>() ? x.operand(0) : x; }
+
+// The last node that reads each value, itself or through a view. Outputs and writes read at the very end.
+std::vector<NodeId> find_last_readers(const Graph& graph) {
+  std::vector<NodeId> last(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!needs_code(graph[id])) continue;
+    for (const NodeId operand : graph[id].operands) last[ir::source_of(graph, operand)] = id;
+  }
+  for (const Output& output : graph.outputs) last[ir::source_of(graph, output.value)] = no_node;
+  for (const Write& write : graph.writes) last[ir::source_of(graph, write.value)] = no_node;
+  return last;
+}
+
+class Placer {
+ public:
+  explicit Placer(const Graph& graph)
+      : graph_(graph), rewriter_(graph), last_reader_(find_last_readers(graph)) {
+    for (const Write& write : graph.writes) written_.insert(write.target);
+  }
+
+  Graph run() && {
+    rewriter_.apply([&](NodeId id, const Node& node) { return place(id, node); });
+    place_outputs();
+    place_writes();
+    return remove_dead_code(std::move(rewriter_.builder()).finish());
+  }
+
+ private:
+  // The node that first held the memory that a value is in.
+  Value owner(Value x) const {
+    const auto found = owners_.find(source_of(x).id());
+    return found == owners_.end() ? source_of(x) : Value(x.builder(), found->second);
+  }
+
+  bool is_temporary(Value x) const { return needs_code(owner(x).node()) || owner(x).node().is<Undefined>(); }
+
+  static Value copied(Value x) { return product(x.shape()) == 0 ? x.builder().undefined(x.type()) : copy(x); }
+
+  Value place(NodeId id, const Node& node) {
+    std::vector<Value> operands = rewriter_.operands_of(node);
+    if (node.is<Update>()) return place_update(id, node, operands);
+    for (size_t i = 0; i < operands.size() && needs_code(node); ++i) {
+      if (takes_elementwise(node, i)) continue;
+      const bool dense_enough =
+          !node.is<Gather>() || is_dense(operands[i].shape(), access_of(operands[i].node()).strides);
+      if (is_literal(source_of(operands[i]).node()) || !dense_enough) operands[i] = copied(operands[i]);
+    }
+    return rewriter_.builder().add(node.op, operands, node.type);
+  }
+
+  Value place_update(NodeId id, const Node& node, std::vector<Value> operands) {
+    const NodeId old_base = node.operands[0];
+    const Node& base = graph_[old_base];
+    const bool writable = needs_code(base) || base.is<Undefined>() || written_.contains(old_base);
+    if (!writable || last_reader_[old_base] != id) operands[0] = copied(operands[0]);
+    for (size_t i = 1; i < operands.size(); ++i) {
+      if (source_of(operands[i]) == operands[0]) operands[i] = copied(operands[i]);
+    }
+    const Value result = rewriter_.builder().add(node.op, operands, node.type);
+    const NodeId memory = owner(operands[0]).id();
+    owners_[result.id()] = memory;
+    latest_[memory] = result.id();
+    return result;
+  }
+
+  void place_outputs() {
+    std::unordered_set<NodeId> taken;
+    for (const Output& output : graph_.outputs) {
+      Value value = rewriter_[output.value];
+      rewriter_.builder().set_origin(value.node().origin);
+      const bool whole = !value.node().is<View>() || is_reshape(value.node(), value.operand(0).node());
+      if (!whole || !is_temporary(value) || !taken.insert(owner(value).id()).second) value = copied(value);
+      rewriter_.builder().output(output.name, value);
+    }
+  }
+
+  void place_writes() {
+    Builder& builder = rewriter_.builder();
+    std::vector<std::pair<Value, Value>> pending;
+    for (const Write& write : graph_.writes) {
+      const Value target = rewriter_[write.target];
+      const Value value = rewriter_[write.value];
+      builder.set_origin(value.node().origin);
+      if ((!value.node().is<View>() && owner(value) == target) || product(target.shape()) == 0) {
+        builder.write(target, value);
+      } else {
+        // Another write may be about to replace the memory that this value is in.
+        const bool at_risk = owner(value).node().is<State>() || owner(value).node().is<Input>();
+        pending.emplace_back(target, at_risk ? copy(value) : value);
+      }
+    }
+    for (const auto& [target, value] : pending) {
+      builder.set_origin(value.node().origin);
+      const auto latest = latest_.find(target.id());
+      const Value base = latest == latest_.end() ? target : Value(builder, latest->second);
+      builder.write(target, update(base, value, {dense_strides(target.shape()), 0}));
+    }
+  }
+
+  const Graph& graph_;
+  Rewriter rewriter_;
+  std::vector<NodeId> last_reader_;
+  std::unordered_set<NodeId> written_;
+  // These two are about the new graph: whose memory each Update is in, and the last Update of each memory.
+  std::unordered_map<NodeId, NodeId> owners_;
+  std::unordered_map<NodeId, NodeId> latest_;
+};
+
+}  // namespace
+
+Graph place_in_memory(const Graph& graph) { return Placer(graph).run(); }
+
+}  // namespace wootz::passes

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "ir/builder.hpp"
+
+namespace wootz::passes {
+
+// Builds a new graph from an old one, a node at a time.
+class Rewriter {
+ public:
+  explicit Rewriter(const ir::Graph& graph) : graph_(graph), builder_(graph) {}
+
+  ir::Builder& builder() { return builder_; }
+  // What an old node has become.
+  ir::Value operator[](ir::NodeId old) { return {builder_, replacements_[old]}; }
+  std::vector<ir::Value> operands_of(const ir::Node& old);
+  // The old node again, on the new operands.
+  ir::Value clone(const ir::Node& old) { return builder_.add(old.op, operands_of(old), old.type); }
+
+  // Gives the replacement for an old node, in its type, or nothing to keep the node.
+  using Rule = std::function<std::optional<ir::Value>(ir::NodeId id, const ir::Node& node)>;
+  // Applies the rule to each node in order. What it builds has that node's origin.
+  void apply(const Rule& rule);
+  // Carries over the outputs and writes, and removes dead code.
+  ir::Graph finish() &&;
+
+ private:
+  const ir::Graph& graph_;
+  ir::Builder builder_;
+  std::vector<ir::NodeId> replacements_;
+};
+
+// For rules that look only at a node and its new operands. Views that a rule leaves behind are merged.
+using LocalRule = std::optional<ir::Value> (*)(ir::Builder& builder, const ir::Node& node,
+                                               const std::vector<ir::Value>& operands);
+ir::Graph rewrite(const ir::Graph& graph, LocalRule rule);
+
+}  // namespace wootz::passes

@@ -1,0 +1,88 @@
+#include <algorithm>
+
+#include "ir/access.hpp"
+#include "ir/interpreter.hpp"
+#include "ir/shape_ops.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewriter.hpp"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+namespace {
+
+bool is_fill(Value x) { return x.node().is<Fill>(); }
+
+bool is_fill_of(Value x, double value) {
+  return is_fill(x) && x.node().as<Fill>()->value == make_scalar(x.dtype(), value);
+}
+
+// The operand that leaves the other as it is. For floats, x + 0 would turn -0 into 0.
+std::optional<double> neutral_element(ScalarOp op, DType dtype) {
+  if (op == ScalarOp::add) return -0.0;
+  if (op == ScalarOp::mul || op == ScalarOp::div) return 1;
+  if (op == ScalarOp::sub || op == ScalarOp::bit_or || op == ScalarOp::bit_xor) return 0;
+  if (op == ScalarOp::bit_and) return dtype == DType::boolean ? 1 : -1;
+  return std::nullopt;
+}
+
+Value combined_fills(Builder& builder, const Node& node, const std::vector<Value>& fills) {
+  std::vector<Array> elements;
+  for (const Value fill : fills)
+    elements.push_back(evaluate({.op = fill.node().op, .type = {fill.dtype(), {}}}, {}));
+  const Array result = evaluate({.op = node.op, .type = {node.type.dtype, {}}}, elements);
+  return builder.add(Fill{first_element(result)}, {}, node.type);
+}
+
+std::optional<Value> simplify_pointwise(Builder& builder, const Node& node,
+                                        const std::vector<Value>& operands) {
+  const ScalarOp op = node.as<Pointwise>()->op;
+  const bool may_fail = (op == ScalarOp::div || op == ScalarOp::fmod) && !is_float(node.type.dtype);
+  if (std::ranges::all_of(operands, is_fill) && !may_fail) return combined_fills(builder, node, operands);
+  if (op == ScalarOp::copy && !operands[0].node().is<View>()) return operands[0];
+  if (op == ScalarOp::select && is_fill(operands[0])) return operands[is_fill_of(operands[0], 1) ? 1 : 2];
+  if (const std::optional<double> neutral = neutral_element(op, node.type.dtype)) {
+    const bool commutes = op != ScalarOp::sub && op != ScalarOp::div;
+    if (is_fill_of(operands[1], *neutral)) return operands[0];
+    if (commutes && is_fill_of(operands[0], *neutral)) return operands[1];
+  }
+  return std::nullopt;
+}
+
+std::optional<Value> simplify_reduce(Builder& builder, const Node& node, Value source) {
+  const Reduce& reduce = *node.as<Reduce>();
+  const Size row = product({source.shape().end() - reduce.axes, source.shape().end()});
+  if (row == 0) return builder.add(Fill{identity_of(reduce.op, node.type.dtype)}, {}, node.type);
+  if (row == 1) return reshape(source, node.type.shape);
+  return std::nullopt;
+}
+
+std::optional<Value> simplify_update(const Node& node, Value base, Value values) {
+  const Update& update = *node.as<Update>();
+  if (product(values.shape()) == 0) return base;
+  const bool replaces_all = update.indexed.empty() && update.access.offset == 0 &&
+                            is_dense(values.shape(), update.access.strides) &&
+                            product(values.shape()) == product(base.shape());
+  if (replaces_all) return reshape(values, base.shape());
+  return std::nullopt;
+}
+
+std::optional<Value> simplify_node(Builder& builder, const Node& node, const std::vector<Value>& operands) {
+  if (operands.empty()) return std::nullopt;
+  if (product(node.type.shape) == 0) return builder.undefined(node.type);
+  if (node.is<Pointwise>()) return simplify_pointwise(builder, node, operands);
+  if (node.is<Reduce>()) return simplify_reduce(builder, node, operands[0]);
+  if (node.is<Update>()) return simplify_update(node, operands[0], operands[1]);
+  if (node.is<Scan>() && node.type.shape.back() == 1) return operands[0];
+  if (node.is<Attention>() && operands.size() == 4 && is_fill_of(operands[3], 0)) {
+    return builder.add(node.op, {operands[0], operands[1], operands[2]}, node.type);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Graph simplify(const Graph& graph) { return rewrite(graph, simplify_node); }
+
+}  // namespace wootz::passes
