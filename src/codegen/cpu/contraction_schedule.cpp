@@ -1,0 +1,188 @@
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "codegen/cpu/elementwise.hpp"
+#include "codegen/cpu/schedules.hpp"
+#include "kernels/cpu/tiling.hpp"
+
+namespace wootz::codegen::cpu {
+
+using namespace ir;
+
+namespace {
+
+static_assert(kernels::panel_width == panel_width);
+
+struct Axes {
+  Shape extents;
+  std::vector<Size> strides;
+};
+
+// A batch of matrix products, as strides through the operands.
+struct Product {
+  Axes left_batch;
+  Axes right_batch;
+  Axes rows;
+  Axes depth;
+  Size columns;
+  bool batch_moves_columns = false;  // The groups of a convolution lie side by side in its result.
+};
+
+Axes first_axes(const Node& node, size_t count) {
+  Axes axes{node.type.shape, access_of(node).strides};
+  axes.extents.resize(count);
+  axes.strides.resize(count);
+  return axes;
+}
+
+Product matmul_product(const Node& node, const Node& left, const Node& right) {
+  const size_t batch = node.type.shape.size() - 2;
+  const std::vector<Size> strides = access_of(left).strides;
+  return {.left_batch = first_axes(left, batch),
+          .right_batch = first_axes(right, batch),
+          .rows = {{left.type.shape[batch]}, {strides[batch]}},
+          .depth = {{left.type.shape[batch + 1]}, {strides[batch + 1]}},
+          .columns = node.type.shape.back()};
+}
+
+Product conv_product(const Node& node, const Node& image, const Node& weights) {
+  const Conv& conv = *node.as<Conv>();
+  const Window& window = conv.window;
+  invariant(window.padding[0] == 0 && window.padding[1] == 0,
+            "a convolution's padding has been made explicit");
+  const Shape& shape = node.type.shape;
+  const std::vector<Size> strides = access_of(image).strides;
+  const Size channels = floor_divide(image.type.shape[3], conv.groups);
+  return {.left_batch = {{conv.groups}, {channels * strides[3]}},
+          .right_batch = first_axes(weights, 1),
+          .rows = {{shape[0], shape[1], shape[2]},
+                   {strides[0], strides[1] * window.stride[0], strides[2] * window.stride[1]}},
+          .depth = {{window.extent[0], window.extent[1], channels},
+                    {strides[1] * window.dilation[0], strides[2] * window.dilation[1], strides[3]}},
+          .columns = floor_divide(shape[3], conv.groups),
+          .batch_moves_columns = true};
+}
+
+// `base`, moved to a position along some axes.
+std::string moved(Writer& writer, std::string base, const std::string& position, const Axes& axes) {
+  Axes merged;
+  for (const StridedAxis& axis : coalesce(axes.extents, axes.strides)) {
+    merged.extents.push_back(axis.extent);
+    merged.strides.push_back(axis.stride);
+  }
+  return writer.address(std::move(base), 0, coordinates_of(writer, position, merged.extents), merged.strides);
+}
+
+// Tall blocks read the weights fewer times. Short ones make more tasks, and cost nothing if the weights stay
+// in cache.
+Size choose_rows_per_task(const Size& rows, const Size& other_blocks, const Size& weights) {
+  constexpr int64_t tallest = 264;
+  constexpr int64_t shortest = 48;
+  constexpr int64_t enough_tasks = 8;
+  constexpr int64_t cached_weights = 128 << 10;
+  if (estimate(weights) <= cached_weights)
+    return ceil_divide(max(rows, 1), ceil_divide(max(rows, 1), shortest));
+  const Size for_threads = min(floor_divide(rows, shortest), ceil_divide(enough_tasks, max(other_blocks, 1)));
+  return ceil_divide(max(rows, 1), max(max(ceil_divide(rows, tallest), for_threads), 1));
+}
+
+// Writes the body of a lambda that has `row`, `column`, `sums` and `n`.
+void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel) {
+  const Shape& shape = graph[kernel.shape.contraction()].type.shape;
+  Shape extents = kernel.shape.nest().extents();
+  const size_t row_axes = kernel.shape.nest().axes_outside(product({shape.begin(), shape.end() - 1}));
+  const bool has_columns = row_axes < extents.size();
+  extents.resize(row_axes);
+  std::vector<std::string> coordinates = coordinates_of(writer, "row", extents);
+  if (has_columns) coordinates.emplace_back("column");
+
+  Elementwise elements(writer, graph, kernel, coordinates,
+                       has_columns ? std::optional(row_axes) : std::nullopt);
+  elements.define(kernel.shape.contraction(), "sums");
+  for (const NodeId result : kernel.results) elements.store(result);
+  writer.line("}});");
+}
+
+void write_packed(Writer& writer, const Node& node, const Product& product) {
+  const Size batch = ir::product(product.left_batch.extents);
+  const Size rows = ir::product(product.rows.extents);
+  const Size depth = ir::product(product.depth.extents);
+  const Size column_blocks = ceil_divide(product.columns, kernels::block_width);
+  const Size rows_per_task = choose_rows_per_task(rows, batch * column_blocks, depth * product.columns);
+  GeneratedKernel& kernel = writer.kernel();
+  kernel.header = "contraction.hpp";
+  kernel.tasks = batch * ceil_divide(rows, rows_per_task) * column_blocks;
+  kernel.scratch_bytes = rows_per_task * kernels::block_width * sizeof(float);
+  kernel.flops = batch * rows * depth * product.columns * 2;
+
+  std::vector<StridedAxis> stretches = coalesce(product.depth.extents, product.depth.strides);
+  stretches.insert(stretches.begin(), 3 - stretches.size(), {1, 0});
+  std::vector<std::string> sizes;
+  for (const Size& size :
+       {rows, product.columns, rows_per_task, stretches[2].extent, stretches[2].stride, stretches[1].extent,
+        stretches[1].stride, stretches[0].extent, stretches[0].stride}) {
+    sizes.push_back(writer.size(size));
+  }
+  writer.line("const Contraction shape{{.rows = {}, .columns = {}, .rows_per_task = {},", sizes[0], sizes[1],
+              sizes[2]);
+  writer.line(
+      "    .depth = {{.run = {}, .step = {}, .taps = {}, .tap_stride = {}}}, .passes = {}, .pass_stride = "
+      "{}}};",
+      sizes[3], sizes[4], sizes[5], sizes[6], sizes[7], sizes[8]);
+  const std::string left = moved(writer, writer.start_of(node.operands[0]), "batch", product.left_batch);
+  writer.line("const auto left = [&](Index batch, Index row) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
+              moved(writer, left, "row", product.rows));
+  writer.line("const auto right = [&](Index batch) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
+              moved(writer, writer.start_of(node.operands[1]), "batch", product.right_batch));
+  writer.line("contract(call, task, shape, left, right,");
+  writer.line(
+      "         [&](Index batch, Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
+  if (batch == 1) return;
+  writer.line("{} += batch * {};", product.batch_moves_columns ? "column" : "row",
+              sizes[product.batch_moves_columns ? 1 : 0]);
+}
+
+void write_depthwise(Writer& writer, const Node& node, const Product& product) {
+  constexpr int64_t results_per_task = 8192;
+  const Size pixels = ir::product(product.rows.extents);
+  const Size channels = node.type.shape[3];
+  const Size pixels_per_task = ceil_divide(results_per_task, channels * 8) * 8;
+  GeneratedKernel& kernel = writer.kernel();
+  kernel.header = "depthwise.hpp";
+  kernel.tasks = ceil_divide(pixels, pixels_per_task);
+  kernel.flops = pixels * channels * ir::product(product.depth.extents) * 2;
+
+  std::vector<std::string> sizes;
+  for (const Size& size : {pixels, channels, pixels_per_task, product.depth.extents[0],
+                           product.depth.strides[0], product.depth.extents[1], product.depth.strides[1]}) {
+    sizes.push_back(writer.size(size));
+  }
+  writer.line("const Depthwise shape{{.pixels = {}, .channels = {}, .pixels_per_task = {},", sizes[0],
+              sizes[1], sizes[2]);
+  writer.line("    .window_rows = {}, .row_stride = {}, .window_columns = {}, .column_stride = {}}};",
+              sizes[3], sizes[4], sizes[5], sizes[6]);
+  writer.line("const auto window = [&](Index row) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
+              moved(writer, writer.start_of(node.operands[0]), "row", product.rows));
+  writer.line("convolve_depthwise(task, shape, window, {},", writer.start_of(node.operands[1]));
+  writer.line(
+      "                   [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
+}
+
+}  // namespace
+
+void write_contraction(Writer& writer, const Graph& graph, const Kernel& kernel) {
+  const Node& node = graph[kernel.shape.contraction()];
+  const Node& left = graph[node.operands[0]];
+  const Node& right = graph[node.operands[1]];
+  if (node.is<Matmul>()) {
+    invariant(node.as<Matmul>()->packed, "a matmul's right operand has been packed");
+    write_packed(writer, node, matmul_product(node, left, right));
+  } else if (node.as<Conv>()->packed) {
+    write_packed(writer, node, conv_product(node, left, right));
+  } else {
+    write_depthwise(writer, node, conv_product(node, left, right));
+  }
+  write_epilogue(writer, graph, kernel);
+}
+
+}  // namespace wootz::codegen::cpu

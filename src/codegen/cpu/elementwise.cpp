@@ -1,0 +1,173 @@
+#include "codegen/cpu/elementwise.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/half.hpp"
+
+namespace wootz::codegen::cpu {
+
+using namespace ir;
+using CheckKind = runtime::Check::Kind;
+
+std::string literal(DType dtype, const Scalar& value) {
+  const std::string_view type = type_name(dtype);
+  const auto from_bits = [&](uint64_t bits) { return fmt::format("from_bits<{}>({:#x})", type, bits); };
+  if (dtype == DType::boolean || value.integer == INT64_MIN) return from_bits(value.integer);
+  if (!is_float(dtype)) return fmt::format("splat<{}>({})", type, value.integer);
+  const auto narrow = static_cast<float>(value.real);
+  if (is_half(dtype)) return from_bits(to_half_bits(dtype, narrow));
+  if (!std::isfinite(value.real)) {
+    return from_bits(dtype == DType::f32 ? std::bit_cast<uint32_t>(narrow)
+                                         : std::bit_cast<uint64_t>(value.real));
+  }
+  // The shortest digits that read back exactly. fmt pays no heed to the locale.
+  return dtype == DType::f32 ? fmt::format("splat({:#}F)", narrow) : fmt::format("splat({:#})", value.real);
+}
+
+Elementwise::Elementwise(Writer& writer, const Graph& graph, const Kernel& kernel,
+                         std::vector<std::string> coordinates, std::optional<size_t> lane_axis)
+    : writer_(writer),
+      graph_(graph),
+      kernel_(kernel),
+      coordinates_(std::move(coordinates)),
+      lane_axis_(lane_axis) {}
+
+std::string Elementwise::value(NodeId id) {
+  // Within a kernel, a view only reshapes a value or repeats it along a row.
+  if (const NodeId source = source_of(graph_, id); std::ranges::binary_search(kernel_.members, source))
+    id = source;
+  if (const auto found = names_.find(id); found != names_.end()) return found->second;
+  const Node& node = graph_[id];
+  if (const auto* fill = node.as<Fill>()) return literal(node.type.dtype, fill->value);
+
+  const std::string text = expression(id);
+  std::string name = writer_.new_name("v");
+  writer_.line("const auto {} = {};", name, text);
+  define(id, name);
+  return name;
+}
+
+void Elementwise::store(NodeId id) {
+  const Node& node = graph_[id];
+  if (node.is<Update>()) return update(id);
+  const std::string name = value(id);
+  store(place(writer_.buffer(id), node.type.shape, access_of(node)), name);
+}
+
+Elementwise::Place Elementwise::place(std::string base, const Shape& shape, const Access& access) {
+  const std::vector<Size> strides = kernel_.shape.nest().strides_of(shape, access.strides);
+  return {writer_.address(std::move(base), access.offset, coordinates_, strides),
+          lane_axis_ ? strides[*lane_axis_] : 0};
+}
+
+std::string Elementwise::expression(NodeId id) {
+  const Node& node = graph_[id];
+  if (std::ranges::binary_search(kernel_.members, id)) {
+    invariant(node.is<Pointwise>() || node.is<Gather>(), "the enclosing code defines the other members");
+    return node.is<Gather>() ? gather(id) : pointwise(id);
+  }
+  if (const auto* size = node.as<FillSize>()) return fmt::format("splat<i64>({})", writer_.size(size->value));
+
+  const NodeId source = source_of(graph_, id);
+  if (!graph_[source].is<Iota>())
+    return load(place(writer_.buffer(source), node.type.shape, access_of(node)));
+  const Place position = place("", node.type.shape, access_of(node));
+  if (position.lane_stride == 0) return fmt::format("splat<i64>({})", position.address);
+  return fmt::format("count_from({}, {})", position.address, writer_.size(position.lane_stride));
+}
+
+std::string Elementwise::load(const Place& place) {
+  if (place.lane_stride == 0) return fmt::format("splat(*({}))", place.address);
+  if (place.lane_stride == 1) return fmt::format("load({}, {})", place.address, count_);
+  return fmt::format("load_strided({}, {}, {})", place.address, writer_.size(place.lane_stride), count_);
+}
+
+void Elementwise::store(const Place& place, const std::string& value) {
+  if (place.lane_stride == 0) {
+    writer_.line("*({}) = {}[0];", place.address, value);
+  } else if (place.lane_stride == 1) {
+    writer_.line("store({}, {}, {});", place.address, value, count_);
+  } else {
+    writer_.line("store_strided({}, {}, {}, {});", place.address, writer_.size(place.lane_stride), value,
+                 count_);
+  }
+}
+
+std::string Elementwise::pointwise(NodeId id) {
+  const Node& node = graph_[id];
+  const ScalarOp op = node.as<Pointwise>()->op;
+  std::vector<std::string> operands;
+  for (const NodeId operand : node.operands) operands.push_back(value(operand));
+  if (op == ScalarOp::convert) return fmt::format("convert<{}>({})", type_name(node.type.dtype), operands[0]);
+  if ((op == ScalarOp::div || op == ScalarOp::fmod) && !is_float(node.type.dtype)) {
+    const size_t check = writer_.check({CheckKind::division_by_zero, node.origin}, id, 0);
+    writer_.line("check_divisor(call, {}, {}, {});", check, operands[1], count_);
+  }
+  return fmt::format("{}({})", info(op).name, joined(operands));
+}
+
+bool Elementwise::indices_are_uniform(const Node& node, size_t count) {
+  return std::all_of(
+      node.operands.end() - static_cast<ptrdiff_t>(count), node.operands.end(), [&](NodeId operand) {
+        const Node& index = graph_[operand];
+        return !lane_axis_ || index.is<Fill>() || index.is<FillSize>() ||
+               kernel_.shape.nest().strides_of(index.type.shape, access_of(index).strides)[*lane_axis_] == 0;
+      });
+}
+
+std::string Elementwise::indexed_offset(NodeId id, const std::vector<IndexedAxis>& indexed,
+                                        std::string_view lane) {
+  const Node& node = graph_[id];
+  std::vector<std::string> indices;
+  std::vector<Size> strides;
+  for (size_t i = 0; i < indexed.size(); ++i) {
+    const std::string index = value(node.operands[node.operands.size() - indexed.size() + i]);
+    const size_t check = writer_.check({CheckKind::index_out_of_range, node.origin}, id, i);
+    indices.push_back(fmt::format("checked_index(call, {}, {}[{}], {}, {})", check, index, lane,
+                                  writer_.size(indexed[i].extent), indexed[i].wraps));
+    strides.push_back(indexed[i].stride);
+  }
+  return writer_.address("", 0, indices, strides);
+}
+
+std::string Elementwise::lane_position(NodeId id, const std::vector<IndexedAxis>& indexed,
+                                       const Place& place) {
+  const std::string offset = indexed_offset(id, indexed, "lane");
+  return fmt::format("[&](Index lane) WOOTZ_INLINE_LAMBDA {{ return {}; }}",
+                     writer_.address(offset, 0, {"lane"}, {place.lane_stride}));
+}
+
+std::string Elementwise::gather(NodeId id) {
+  const Node& node = graph_[id];
+  const Gather& op = *node.as<Gather>();
+  Place source = place(writer_.start_of(node.operands[0]), node.type.shape, op.access);
+  if (!indices_are_uniform(node, op.indexed.size())) {
+    return fmt::format("gather_lanes({}, {}, {})", source.address, count_,
+                       lane_position(id, op.indexed, source));
+  }
+  source.address += " + " + indexed_offset(id, op.indexed, "0");
+  return load(source);
+}
+
+void Elementwise::update(NodeId id) {
+  const Node& node = graph_[id];
+  const Update& op = *node.as<Update>();
+  const std::string values = value(node.operands[1]);
+  const Place region = place(writer_.buffer(id), iteration_shape(graph_, node), op.access);
+  if (op.indexed.empty()) return store(region, values);
+
+  if (op.accumulates || region.lane_stride == 0 || !indices_are_uniform(node, op.indexed.size())) {
+    const std::string position = lane_position(id, op.indexed, region);
+    return writer_.line("scatter_lanes<{}>(call, {}, {}, {}, {});", op.accumulates, region.address, values,
+                        count_, position);
+  }
+  const std::string offset = indexed_offset(id, op.indexed, "0");
+  writer_.line("if (const Index offset = {}; !has_faulted(call)) {{", offset);
+  store({region.address + " + offset", region.lane_stride}, values);
+  writer_.line("}}");
+}
+
+}  // namespace wootz::codegen::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "codegen/cpu/writer.hpp"
+#include "ir/kernel_shape.hpp"
+
+namespace wootz::codegen::cpu {
+
+// Writes the code for one vector of a kernel's nodes, inside loops that someone else has opened.
+// A copy is a nested scope: it sees the values written so far, and what it adds ends with it.
+class Elementwise {
+ public:
+  // `coordinates` has an expression for each axis of the kernel's loop nest. Lanes lie along `lane_axis`.
+  Elementwise(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel,
+              std::vector<std::string> coordinates, std::optional<size_t> lane_axis);
+
+  // The expression for how many lanes take part. It starts as "n".
+  void set_count(std::string count) { count_ = std::move(count); }
+  // For values that the enclosing code computes.
+  void define(ir::NodeId id, std::string name) { names_[id] = std::move(name); }
+
+  // The name of a node's value, after whatever code it takes. Recursion stays within the kernel.
+  std::string value(ir::NodeId id);
+  void store(ir::NodeId id);
+
+ private:
+  struct Place {
+    std::string address;
+    ir::Size lane_stride;
+  };
+
+  Place place(std::string base, const ir::Shape& shape, const ir::Access& access);
+  std::string expression(ir::NodeId id);
+  std::string load(const Place& place);
+  void store(const Place& place, const std::string& value);
+  std::string pointwise(ir::NodeId id);
+  std::string gather(ir::NodeId id);
+  void update(ir::NodeId id);
+  bool indices_are_uniform(const ir::Node& node, size_t count);
+  std::string indexed_offset(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed,
+                             std::string_view lane);
+  std::string lane_position(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed, const Place& place);
+
+  Writer& writer_;
+  const ir::Graph& graph_;
+  const ir::Kernel& kernel_;
+  std::vector<std::string> coordinates_;
+  std::optional<size_t> lane_axis_;
+  std::string count_ = "n";
+  std::unordered_map<ir::NodeId, std::string> names_;
+};
+
+// An exact literal in every lane.
+std::string literal(DType dtype, const ir::Scalar& value);
+
+}  // namespace wootz::codegen::cpu

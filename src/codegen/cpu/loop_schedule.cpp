@@ -1,0 +1,236 @@
+// Kernels that are plain loops. The outer axes are shared out among tasks; a kernel that reduces or scans
+// then sweeps along each row, once for each round of reductions. The lanes lie along whichever axis is
+// cheapest: within the rows for a layer norm, across them for pooling.
+
+#include <algorithm>
+#include <cmath>
+
+#include "codegen/cpu/elementwise.hpp"
+#include "codegen/cpu/schedules.hpp"
+#include "ir/builder.hpp"
+#include "kernels/cpu/tiling.hpp"
+
+namespace wootz::codegen::cpu {
+
+using namespace ir;
+
+namespace {
+
+// A task is a few microseconds of work: far more than handing it out costs, and small enough to balance.
+constexpr int64_t elements_per_task = 6144;
+
+class LoopSchedule {
+ public:
+  LoopSchedule(Writer& writer, const Graph& graph, const Kernel& kernel)
+      : writer_(writer),
+        graph_(graph),
+        kernel_(kernel),
+        nest_(kernel.shape.nest()),
+        extents_(nest_.extents()) {
+    outer_axes_ = kernel.shape.rows() ? nest_.axes_outside(*kernel.shape.rows()) : extents_.size();
+    row_length_ = product({extents_.begin() + static_cast<ptrdiff_t>(outer_axes_), extents_.end()});
+    choose_lane_axis();
+    number_sweeps();
+  }
+
+  void write() {
+    writer_.kernel().header = "checks.hpp";
+    Elementwise row(writer_, graph_, kernel_, open_outer_loops(), lane_axis_);
+    if (lanes_within_rows()) row.set_count("one");
+    for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep) {
+      for (const NodeId member : kernel_.members) {
+        if (sweeps_.at(member) == sweep && is_per_row(member) && !graph_[member].is<Update>())
+          row.value(member);
+      }
+      for (const NodeId result : kernel_.results) {
+        if (sweeps_.at(result) == sweep && is_per_row(result)) row.store(result);
+      }
+      write_sweep(row, sweep);
+    }
+    writer_.line("}});");
+  }
+
+ private:
+  bool lanes_within_rows() const { return lane_axis_ && *lane_axis_ >= outer_axes_; }
+
+  bool is_per_row(NodeId id) const {
+    const Node& node = graph_[id];
+    return !kernel_.shape.rows() || node.is<Reduce>() ||
+           product(iteration_shape(graph_, node)) == *kernel_.shape.rows();
+  }
+
+  // Roughly, instructions for each element.
+  double cost_of_lanes_along(size_t axis) const {
+    const auto extent = static_cast<double>(std::max<int64_t>(estimate(extents_[axis]), 1));
+    const double by_lane = std::min<double>(extent, kernels::granule);
+    const auto stride = [&](const Shape& shape, const Access& access) {
+      return nest_.strides_of(shape, access.strides)[axis];
+    };
+    const auto access_cost = [&](const Size& step) { return step == 0 || step == 1 ? 1 : by_lane; };
+    double per_vector = 0;
+    double per_row = 0;
+    for (const NodeId member : kernel_.members) {
+      const Node& node = graph_[member];
+      per_vector += 1;
+      per_row += node.is<Reduce>() ? kernels::granule : 1;
+      if (const auto* gather = node.as<Gather>())
+        per_vector += access_cost(stride(node.type.shape, gather->access));
+      if (const auto* update = node.as<Update>()) {
+        per_vector += access_cost(stride(iteration_shape(graph_, node), update->access));
+      } else if (std::ranges::count(kernel_.results, member) > 0) {
+        per_vector += access_cost(stride(node.type.shape, access_of(node)));
+      }
+      for (size_t i = 0; i < node.operands.size(); ++i) {
+        const NodeId source = source_of(graph_, node.operands[i]);
+        if (!takes_elementwise(node, i) || is_literal(graph_[source])) continue;
+        const Node& operand = graph_[node.operands[i]];
+        const Size step = stride(operand.type.shape, access_of(operand));
+        if (node.is<Gather>() && step != 0) per_vector += 2 * by_lane;
+        if (graph_[source].kernel != node.kernel) per_vector += access_cost(step);
+      }
+    }
+    const double cost = per_vector * std::ceil(extent / kernels::granule) / extent;
+    return axis < outer_axes_
+               ? cost
+               : cost + per_row / static_cast<double>(std::max<int64_t>(estimate(row_length_), 1));
+  }
+
+  void choose_lane_axis() {
+    const bool scans = std::ranges::any_of(kernel_.members, [&](NodeId id) { return graph_[id].is<Scan>(); });
+    double lowest = HUGE_VAL;
+    for (size_t axis = scans ? outer_axes_ : extents_.size(); axis-- > 0;) {
+      if (const double cost = cost_of_lanes_along(axis); cost < lowest) {
+        lowest = cost;
+        lane_axis_ = axis;
+      }
+      if (kernel_.shape.is_serial()) break;  // Only the last axis keeps the writes in order.
+    }
+  }
+
+  // A node's sweep is the first in which all the reductions that it needs are finished.
+  void number_sweeps() {
+    for (const NodeId member : kernel_.members) {
+      int sweep = 0;
+      for (const NodeId operand : graph_[member].operands) {
+        const auto found = sweeps_.find(source_of(graph_, operand));
+        if (found != sweeps_.end()) sweep = std::max(sweep, found->second);
+      }
+      sweeps_[member] = sweep + (graph_[member].is<Reduce>() ? 1 : 0);
+    }
+  }
+
+  // The axes in [begin, end), with that of the lanes last.
+  std::vector<size_t> loop_order(size_t begin, size_t end) const {
+    std::vector<size_t> axes;
+    for (size_t axis = begin; axis < end; ++axis) axes.push_back(axis);
+    if (lane_axis_ && std::erase(axes, *lane_axis_) > 0) axes.push_back(*lane_axis_);
+    return axes;
+  }
+
+  // Gives the coordinate along each axis.
+  std::vector<std::string> open_outer_loops() {
+    std::vector<std::string> coordinates;
+    for (size_t axis = 0; axis < extents_.size(); ++axis) coordinates.push_back(fmt::format("j{}", axis));
+    std::vector<std::string> extents;
+    Size units = 1;
+    for (const size_t axis : loop_order(0, outer_axes_)) {
+      coordinates[axis] = fmt::format("i[{}]", extents.size());
+      extents.push_back(writer_.size(extents_[axis]));
+      units = units * (axis == lane_axis_ ? ceil_divide(extents_[axis], kernels::granule) : extents_[axis]);
+    }
+    if (extents.empty()) extents.emplace_back("1");
+
+    const Size unit_elements = max(row_length_, 1) * (lanes_within_rows() ? 1 : kernels::granule);
+    const Size per_task =
+        kernel_.shape.is_serial() ? max(units, 1) : ceil_divide(elements_per_task, unit_elements);
+    writer_.kernel().tasks = ceil_divide(units, per_task);
+    writer_.line("{}({{{}}}, {}, task, [&](const auto& i{}) WOOTZ_INLINE_LAMBDA {{",
+                 lanes_within_rows() ? "for_each_row" : "for_each_vector", joined(extents),
+                 writer_.size(per_task), lanes_within_rows() ? "" : ", auto n");
+    return coordinates;
+  }
+
+  std::string declare_accumulator(const Node& node) {
+    const ScalarOp op = node.is<Reduce>() ? node.as<Reduce>()->op : node.as<Scan>()->op;
+    const DType dtype = node.type.dtype;
+    std::string name = writer_.new_name("running");
+    writer_.line("Accumulator<{}, {}> {}({});", type_name(dtype), info(op).name, name,
+                 literal(dtype, identity_of(op, dtype)));
+    return name;
+  }
+
+  // The scans that some values depend on. Each sweep runs them anew, as it does all other work on elements.
+  std::vector<NodeId> scans_needed_by(std::vector<NodeId> needed) const {
+    std::vector<NodeId> scans;
+    for (auto member = kernel_.members.rbegin(); member != kernel_.members.rend(); ++member) {
+      if (std::ranges::count(needed, *member) == 0) continue;
+      if (graph_[*member].is<Scan>()) scans.insert(scans.begin(), *member);
+      for (const NodeId operand : graph_[*member].operands) {
+        if (const NodeId source = source_of(graph_, operand); !is_per_row(source)) needed.push_back(source);
+      }
+    }
+    return scans;
+  }
+
+  void write_sweep(Elementwise& row, int sweep) {
+    std::vector<NodeId> reductions;
+    std::vector<NodeId> stores;
+    std::ranges::copy_if(kernel_.members, std::back_inserter(reductions),
+                         [&](NodeId id) { return graph_[id].is<Reduce>() && sweeps_.at(id) == sweep + 1; });
+    std::ranges::copy_if(kernel_.results, std::back_inserter(stores),
+                         [&](NodeId id) { return !is_per_row(id) && sweeps_.at(id) == sweep; });
+    std::vector<NodeId> needed = reductions;
+    needed.insert(needed.end(), stores.begin(), stores.end());
+    if (needed.empty()) return;
+
+    std::vector<NodeId> accumulated = scans_needed_by(needed);
+    accumulated.insert(accumulated.end(), reductions.begin(), reductions.end());
+    std::unordered_map<NodeId, std::string> accumulators;
+    for (const NodeId id : accumulated) accumulators[id] = declare_accumulator(graph_[id]);
+
+    const std::vector<size_t> axes = loop_order(outer_axes_, extents_.size());
+    for (const size_t axis : axes) {
+      if (axis == lane_axis_) {
+        writer_.line("along(0, {1}, [&](Index j{0}, auto n) WOOTZ_INLINE_LAMBDA {{", axis,
+                     writer_.size(extents_[axis]));
+      } else {
+        writer_.line("for (Index j{0} = 0; j{0} < {1}; ++j{0}) {{", axis, writer_.size(extents_[axis]));
+      }
+    }
+    Elementwise element = row;
+    element.set_count("n");
+    for (const NodeId id : accumulated) {
+      const std::string taken = element.value(graph_[id].operands[0]);
+      writer_.line("{}.take({}, {});", accumulators[id], taken, lanes_within_rows() ? "n" : "All{}");
+      if (graph_[id].is<Scan>()) element.define(id, accumulators[id] + ".each_lane()");
+    }
+    for (const NodeId id : stores) element.store(id);
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
+      writer_.line("}}{}", *axis == lane_axis_ ? ");" : "");
+
+    for (const NodeId id : reductions) {
+      std::string name = writer_.new_name("v");
+      writer_.line("const auto {} = {}.{}();", name, accumulators[id],
+                   lanes_within_rows() ? "all_lanes" : "each_lane");
+      row.define(id, std::move(name));
+    }
+  }
+
+  Writer& writer_;
+  const Graph& graph_;
+  const Kernel& kernel_;
+  const LoopNest& nest_;
+  Shape extents_;
+  size_t outer_axes_ = 0;
+  Size row_length_;
+  std::optional<size_t> lane_axis_;  // None if there is no axis to use.
+  std::unordered_map<NodeId, int> sweeps_;
+};
+
+}  // namespace
+
+void write_loops(Writer& writer, const Graph& graph, const Kernel& kernel) {
+  LoopSchedule(writer, graph, kernel).write();
+}
+
+}  // namespace wootz::codegen::cpu

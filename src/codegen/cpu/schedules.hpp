@@ -1,0 +1,16 @@
+#pragma once
+
+#include "codegen/cpu/writer.hpp"
+#include "ir/kernel_shape.hpp"
+
+// The kinds of kernel. Each writes its loops, and says how many tasks they make.
+
+namespace wootz::codegen::cpu {
+
+// Pointwise operations, gathers and updates, with any reductions and scans along rows.
+void write_loops(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+// A Matmul or Conv, with the rest of the kernel as its epilogue.
+void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+void write_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
+
+}  // namespace wootz::codegen::cpu

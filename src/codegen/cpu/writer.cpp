@@ -1,0 +1,92 @@
+#include "codegen/cpu/writer.hpp"
+
+#include <algorithm>
+
+#include "ir/access.hpp"
+
+namespace wootz::codegen::cpu {
+
+using namespace ir;
+
+namespace {
+
+// The item's place in the list, and whether it had to be added.
+template <class T>
+std::pair<size_t, bool> find_or_add(std::vector<T>& list, const T& item) {
+  const auto index = static_cast<size_t>(std::ranges::find(list, item) - list.begin());
+  const bool added = index == list.size();
+  if (added) list.push_back(item);
+  return {index, added};
+}
+
+}  // namespace
+
+std::string Writer::buffer(NodeId id) {
+  const auto [index, added] = find_or_add(kernel_.buffers, id);
+  const bool written = std::ranges::count(results_, id) > 0;
+  std::string name = fmt::format("{}{}", written ? "out" : "in", index);
+  if (added) {
+    declarations_ += fmt::format("  auto* const {} = buffer<{}{}>(call, {});\n", name,
+                                 written ? "" : "const ", type_name(graph_[id].type.dtype), index);
+  }
+  return name;
+}
+
+std::string Writer::start_of(NodeId id) {
+  return address(buffer(source_of(graph_, id)), access_of(graph_[id]).offset, {}, {});
+}
+
+std::string Writer::size(const Size& size) {
+  if (size.is_static()) return to_string(size);
+  const auto [index, added] = find_or_add(kernel_.sizes, size);
+  if (added) declarations_ += fmt::format("  const Index size{0} = call.sizes[{0}];\n", index);
+  return fmt::format("size{}", index);
+}
+
+std::string Writer::address(std::string base, const Size& offset, const std::vector<std::string>& coordinates,
+                            const std::vector<Size>& strides) {
+  std::vector<std::string> terms;
+  if (!base.empty()) terms.push_back(std::move(base));
+  if (offset != 0) terms.push_back(size(offset));
+  for (size_t axis = 0; axis < coordinates.size(); ++axis) {
+    if (strides[axis] == 0) continue;
+    terms.push_back(strides[axis] == 1 ? coordinates[axis] : coordinates[axis] + " * " + size(strides[axis]));
+  }
+  return terms.empty() ? "0" : joined(terms, " + ");
+}
+
+size_t Writer::check(const KernelCheck& check, NodeId node, size_t part) {
+  const auto [index, added] = find_or_add(checked_, {node, part});
+  if (added) kernel_.checks.push_back(check);
+  return index;
+}
+
+void Writer::append(std::string_view line) {
+  if (line.starts_with('}')) --indent_;
+  kernel_.body.append(2 * static_cast<size_t>(indent_), ' ').append(line).append("\n");
+  if (line.ends_with('{')) ++indent_;
+}
+
+GeneratedKernel Writer::finish() && {
+  kernel_.body.insert(0, declarations_);
+  return std::move(kernel_);
+}
+
+std::string_view type_name(DType dtype) {
+  constexpr std::string_view names[] = {"boolean", "u8",  "i8",   "i16", "i32",
+                                        "i64",     "f16", "bf16", "f32", "f64"};
+  static_assert(std::size(names) == std::size(all_dtypes));
+  return names[static_cast<size_t>(dtype)];
+}
+
+std::vector<std::string> coordinates_of(Writer& writer, const std::string& position, const Shape& shape) {
+  const std::vector<Size> strides = dense_strides(shape);
+  std::vector<std::string> coordinates(shape.size(), position);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (strides[axis] != 1) coordinates[axis] += " / " + writer.size(strides[axis]);
+    if (axis > 0) coordinates[axis] += " % " + writer.size(shape[axis]);
+  }
+  return coordinates;
+}
+
+}  // namespace wootz::codegen::cpu

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ir/graph.hpp"
+#include "runtime/program.hpp"
+
+namespace wootz::codegen {
+
+struct KernelCheck {
+  runtime::Check::Kind kind = runtime::Check::Kind::index_out_of_range;
+  ir::Origin origin = ir::Origin::none;
+};
+
+// A kernel's code, and how to launch it.
+struct GeneratedKernel {
+  std::string label;   // What it computes, as part of an identifier: "matmul_erf".
+  std::string header;  // The template that it instantiates.
+  // Names no node, so that equal kernels have equal bodies.
+  std::string body;
+
+  std::vector<ir::NodeId> buffers;  // Never views.
+  std::vector<ir::Size> sizes;
+  ir::Size tasks;
+  ir::Size scratch_bytes;
+  ir::Size flops;
+  std::vector<KernelCheck> checks;
+};
+
+}  // namespace wootz::codegen

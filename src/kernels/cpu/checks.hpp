@@ -1,0 +1,49 @@
+#pragma once
+
+#include "kernels/cpu/loops.hpp"
+
+// Checks on data, and the accesses that depend on them. Each is a compare and a branch to one cold function.
+namespace wootz::kernels {
+
+WOOTZ_INLINE bool has_faulted(const Call& call) { return call.fault->check >= 0; }
+
+[[gnu::cold, gnu::noinline]] inline void report_fault(const Call& call, Index check, Index value,
+                                                      Index limit) {
+  if (!has_faulted(call)) *call.fault = {check, value, limit};
+}
+
+// The index, made non-negative, or 0 after a fault.
+WOOTZ_INLINE Index checked_index(const Call& call, Index check, Index index, Index extent, bool wraps) {
+  const Index wrapped = wraps && index < 0 ? index + extent : index;
+  if (__builtin_expect(static_cast<u64>(wrapped) < static_cast<u64>(extent), true)) return wrapped;
+  report_fault(call, check, index, extent);
+  return 0;
+}
+
+template <class T>
+WOOTZ_INLINE void check_divisor(const Call& call, Index check, Vec<T> divisor, int n) {
+  if (__builtin_expect(any(bit_and(eq(divisor, Vec<T>{}), active(n))), false))
+    report_fault(call, check, 0, 0);
+}
+
+// Lane i is source[position(i)].
+template <class T, class Count, class Position>
+WOOTZ_INLINE Vec<T> gather_lanes(const T* source, Count n, Position position) {
+  Vec<i64> positions{};
+  for (int lane = 0; lane < n; ++lane) positions.raw[lane] = position(lane);
+  return gather(source, positions, n);
+}
+
+// Writes the lanes in order, and nothing after a fault.
+template <bool accumulates, class T, class Position>
+WOOTZ_INLINE void scatter_lanes(const Call& call, T* destination, Vec<T> v, int n, Position position) {
+  for (int lane = 0; lane < n; ++lane) {
+    T* const element = destination + position(lane);
+    if (has_faulted(call)) return;
+    Vec<T> value = splat<T>(v[lane]);
+    if constexpr (accumulates) value = add(splat<T>(*element), value);
+    *element = value[0];
+  }
+}
+
+}  // namespace wootz::kernels

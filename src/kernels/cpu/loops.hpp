@@ -1,0 +1,118 @@
+#pragma once
+
+#include "kernels/cpu/scalar_ops.hpp"
+#include "kernels/cpu/tiling.hpp"
+
+// The loops around generated elementwise code.
+namespace wootz::kernels {
+
+using abi::Call;
+
+// A value that stands for a whole row is in every lane, and one lane of it is stored.
+inline constexpr Some one{1};
+
+template <class T>
+WOOTZ_INLINE T* buffer(const Call& call, int index) {
+  return static_cast<T*>(call.buffers[index]);
+}
+
+WOOTZ_INLINE constexpr Index least(Index a, Index b) { return a < b ? a : b; }
+WOOTZ_INLINE constexpr Index greatest(Index a, Index b) { return a < b ? b : a; }
+WOOTZ_INLINE constexpr Index ceil_divide(Index a, Index b) { return (a + b - 1) / b; }
+
+WOOTZ_INLINE Vec<i64> count_from(Index first, Index step) { return {first + lane_numbers().raw * step}; }
+
+// Calls body(position, count) for each vector of [begin, end).
+template <class Body>
+WOOTZ_INLINE void along(Index begin, Index end, Body body) {
+  for (; begin + lanes <= end; begin += lanes) body(begin, All{});
+  if (begin < end) body(begin, Some{static_cast<int>(end - begin)});
+}
+
+// Counts through the coordinates of the first `rank` axes of a shape.
+template <int rank, int axes>
+class Odometer {
+ public:
+  WOOTZ_INLINE Odometer(const Index (&extents)[axes], Index position) : extents_(extents) {
+#pragma GCC unroll 8
+    for (int axis = rank - 1; axis > 0; --axis) {
+      at[axis] = position % extents[axis];
+      position /= extents[axis];
+    }
+    at[0] = position;
+  }
+
+  WOOTZ_INLINE bool done() const { return rank == 0 ? at[0] < 0 : at[0] >= extents_[0]; }
+
+  WOOTZ_INLINE void advance() {
+#pragma GCC unroll 8
+    for (int axis = rank - 1; axis > 0; --axis) {
+      if (++at[axis] < extents_[axis]) return;
+      at[axis] = 0;
+    }
+    at[0] = rank == 0 ? -1 : at[0] + 1;
+  }
+
+  Index at[axes] = {};
+
+ private:
+  const Index (&extents_)[axes];
+};
+
+// Calls body(coordinates) for each of a task's rows.
+template <int rank, class Body>
+WOOTZ_INLINE void for_each_row(const Index (&extents)[rank], Index rows_per_task, Index task, Body body) {
+  Odometer<rank, rank> row(extents, task * rows_per_task);
+  for (Index left = rows_per_task; left > 0 && !row.done(); --left, row.advance()) body(row.at);
+}
+
+// Calls body(coordinates, count) for each of a task's vectors, which lie along the last axis.
+template <int rank, class Body>
+WOOTZ_INLINE void for_each_vector(const Index (&extents)[rank], Index granules_per_task, Index task,
+                                  Body body) {
+  const Index length = extents[rank - 1];
+  const Index granules_per_line = ceil_divide(length, granule);
+  Odometer<rank - 1, rank> line(extents, task * granules_per_task / granules_per_line);
+  Index first = task * granules_per_task % granules_per_line;
+  for (Index left = granules_per_task; left > 0 && !line.done(); line.advance()) {
+    const Index count = least(left, granules_per_line - first);
+    along(first * granule, least((first + count) * granule, length),
+          [&](Index position, auto n) WOOTZ_INLINE_LAMBDA {
+            line.at[rank - 1] = position;
+            body(line.at, n);
+          });
+    left -= count;
+    first = 0;
+  }
+}
+
+// Combines vectors lane by lane. It does so in blocks, so that a long sum does not stall on rounding.
+template <class T, Vec<T> (*combine)(Vec<T>, Vec<T>)>
+class Accumulator {
+ public:
+  WOOTZ_INLINE explicit Accumulator(Vec<T> identity)
+      : identity_(identity), block_(identity), total_(identity) {}
+
+  WOOTZ_INLINE void take(Vec<T> v, Some n) { take(select(active(n), v, identity_), All{}); }
+  WOOTZ_INLINE void take(Vec<T> v, All /*n*/) {
+    block_ = combine(block_, v);
+    if (__builtin_expect(++taken_ % block_length == 0, false)) {
+      total_ = combine(total_, block_);
+      block_ = identity_;
+    }
+  }
+
+  WOOTZ_INLINE Vec<T> each_lane() const { return combine(total_, block_); }
+  WOOTZ_INLINE Vec<T> all_lanes() const {
+    return across_lanes(each_lane(), [](Vec<T> a, Vec<T> b) WOOTZ_INLINE_LAMBDA { return combine(a, b); });
+  }
+
+ private:
+  static constexpr u64 block_length = 256;
+  Vec<T> identity_;
+  Vec<T> block_;
+  Vec<T> total_;
+  u64 taken_ = 0;
+};
+
+}  // namespace wootz::kernels

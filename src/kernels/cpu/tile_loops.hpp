@@ -1,0 +1,70 @@
+#pragma once
+
+#include "kernels/cpu/tile.hpp"
+
+// Exactly one translation unit of a library includes this file, and defines tile_loops as all_tile_loops().
+namespace wootz::kernels {
+
+template <int rows, int panels>
+void multiply_tile(const Tile& tile) {
+  constexpr int vectors_per_panel = panel_width / lanes;
+  constexpr int vectors = panels * vectors_per_panel;
+  const f32* left[rows];
+  Vec<f32> sums[rows][vectors];
+#pragma GCC unroll 8
+  for (int row = 0; row < rows; ++row) {
+    left[row] = tile.left[row];
+#pragma GCC unroll 8
+    for (int v = 0; v < vectors; ++v) sums[row][v] = {};
+  }
+
+  const f32* right = tile.right.data;
+  const char* prefetch = tile.prefetch;
+  for (Index tap = 0; tap < tile.depth.taps; ++tap) {
+    Index at = tap * tile.depth.tap_stride;
+#pragma GCC unroll 1
+    for (Index steps = tile.depth.run; steps > 0; --steps) {
+      __builtin_prefetch(prefetch, 0, 2);
+      prefetch += tile.prefetch_step_bytes;
+      Vec<f32> columns[vectors];
+#pragma GCC unroll 8
+      for (int v = 0; v < vectors; ++v) {
+        columns[v] =
+            load(right + v / vectors_per_panel * tile.right.stride + v % vectors_per_panel * lanes, All{});
+      }
+#pragma GCC unroll 8
+      for (int row = 0; row < rows; ++row) {
+        const Vec<f32> element = splat(left[row][at]);
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; ++v) sums[row][v] = fma(element, columns[v], sums[row][v]);
+      }
+      at += tile.depth.step;
+      right += tile.right.step;
+    }
+  }
+
+  f32* const stored = tile.sums;
+  const bool accumulates = tile.accumulates;
+#pragma GCC unroll 8
+  for (int row = 0; row < rows; ++row) {
+#pragma GCC unroll 8
+    for (int v = 0; v < vectors; ++v) {
+      f32* const sum = stored + row * block_width + v * lanes;
+      store(sum, accumulates ? add(load(sum, All{}), sums[row][v]) : sums[row][v], All{});
+    }
+  }
+}
+
+template <int rows = tile_rows, int panels = tile_panels>
+constexpr TileLoops all_tile_loops() {
+  TileLoops loops{};
+  if constexpr (panels > 1) {
+    loops = all_tile_loops<rows, panels - 1>();
+  } else if constexpr (rows > 1) {
+    loops = all_tile_loops<rows - 1, tile_panels>();
+  }
+  loops.by_shape[rows - 1][panels - 1] = multiply_tile<rows, panels>;
+  return loops;
+}
+
+}  // namespace wootz::kernels

@@ -1,0 +1,19 @@
+#pragma once
+
+// How work is cut into tasks. The compiler counts tasks with these and kernels find their part with them, so
+// they are the same for every target.
+
+namespace wootz::kernels {
+
+// Loops are shared out in granules, each a whole number of vectors on any target.
+inline constexpr int granule = 16;
+
+// The columns of a packed panel: one cache line for each step of depth.
+inline constexpr int panel_width = 16;
+// A contraction's task has this many columns, and attention's this many queries.
+inline constexpr int block_panels = 4;
+inline constexpr int block_width = block_panels * panel_width;
+// The most keys whose scores attention holds at once.
+inline constexpr int block_keys = 128;
+
+}  // namespace wootz::kernels
