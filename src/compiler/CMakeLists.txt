@@ -1,0 +1,1 @@
+wootz_layer(compiler PUBLIC wootz_passes wootz_plan)

@@ -1,0 +1,1 @@
+wootz_layer(plan PUBLIC wootz_codegen)

@@ -1,0 +1,79 @@
+#include "plan/buffers.hpp"
+
+#include "ir/access.hpp"
+#include "plan/arena.hpp"
+
+namespace wootz::plan {
+
+using namespace ir;
+using Space = runtime::Buffer::Space;
+
+namespace {
+
+constexpr uint32_t unassigned = UINT32_MAX;
+constexpr int64_t cache_line = 64;
+
+// For each node, the one that first held its memory.
+std::vector<NodeId> find_owners(const Graph& graph) {
+  std::vector<NodeId> owners(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    owners[id] = graph[id].is<View>() || graph[id].is<Update>() ? owners[graph[id].operands[0]] : id;
+  }
+  return owners;
+}
+
+// Gives each slot's offset, and then the size of the arena.
+std::vector<runtime::SizeId> lay_out(const Slots& slots, SizeTable& sizes) {
+  std::vector<runtime::SizeId> offsets = {sizes[0]};
+  for (const std::vector<Size>& tenants : slots.bytes) {
+    runtime::SizeId largest = sizes[0];
+    for (const Size& bytes : tenants) largest = sizes.combine(SizeOp::max, largest, sizes[bytes]);
+    offsets.push_back(sizes.combine(SizeOp::add, offsets.back(), largest));
+  }
+  return offsets;
+}
+
+}  // namespace
+
+Buffers assign_buffers(const Graph& graph, const std::vector<Launch>& launches, SizeTable& sizes,
+                       ProgramBuilder& program) {
+  const std::vector<NodeId> owners = find_owners(graph);
+  Buffers buffers{.of_node = std::vector<uint32_t>(graph.size(), unassigned)};
+  const auto assign = [&](NodeId owner, Space space, size_t index) {
+    buffers.of_node[owner] = static_cast<uint32_t>(buffers.list.size());
+    buffers.list.push_back({space, static_cast<uint32_t>(index)});
+  };
+  for (size_t i = 0; i < graph.inputs.size(); ++i) assign(graph.inputs[i], Space::input, i);
+  for (size_t i = 0; i < graph.outputs.size(); ++i) assign(owners[graph.outputs[i].value], Space::output, i);
+
+  // Until the slots are laid out, an arena buffer's index is that of its lifetime.
+  std::vector<Lifetime> lifetimes;
+  for (size_t step = 0; step < launches.size(); ++step) {
+    for (const NodeId id : launches[step].kernel.buffers) {
+      const Node& owner = graph[owners[id]];
+      if (buffers.of_node[owners[id]] == unassigned) {
+        if (const auto* constant = owner.as<Constant>()) {
+          assign(owners[id], Space::weight, program.weight(constant->data.bytes));
+        } else if (const auto* state = owner.as<State>()) {
+          assign(owners[id], Space::state, program.state(*state));
+        } else {
+          assign(owners[id], Space::arena, lifetimes.size());
+          const Size bytes = product(owner.type.shape) * byte_size(owner.type.dtype);
+          lifetimes.push_back({ceil_divide(bytes, cache_line) * cache_line, step, step});
+        }
+      }
+      const runtime::Buffer& buffer = buffers.list[buffers.of_node[id] = buffers.of_node[owners[id]]];
+      if (buffer.space == Space::arena) lifetimes[buffer.index].last_step = step;
+    }
+  }
+
+  const Slots slots = assign_slots(lifetimes);
+  const std::vector<runtime::SizeId> offsets = lay_out(slots, sizes);
+  for (runtime::Buffer& buffer : buffers.list) {
+    if (buffer.space == Space::arena) buffer.index = offsets[slots.slot_of[buffer.index]];
+  }
+  buffers.arena_bytes = offsets.back();
+  return buffers;
+}
+
+}  // namespace wootz::plan

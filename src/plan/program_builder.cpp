@@ -1,0 +1,107 @@
+#include "plan/program_builder.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "plan/buffers.hpp"
+
+namespace wootz::plan {
+namespace {
+
+runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
+  runtime::Port port{.name = std::move(name), .dtype = type.dtype};
+  for (const ir::Size& extent : type.shape) {
+    const ir::Range range = extent.range();
+    port.axes.push_back({sizes[extent], std::max<int64_t>(range.min, 0), range.max, to_string(extent)});
+  }
+  return port;
+}
+
+// Where a graph's source operations are in the program's list of them.
+class Sources {
+ public:
+  Sources(const ir::Provenance& provenance, std::vector<runtime::Source>& sources)
+      : provenance_(provenance), first_(static_cast<uint32_t>(sources.size())) {
+    for (const ir::SourceOp& source : provenance.sources()) {
+      sources.push_back({source.name, source.target, source.module, provenance.location(source)});
+    }
+  }
+
+  int32_t main(ir::Origin origin) const {
+    const std::optional<ir::SourceId> source = provenance_.main_source(origin);
+    return source ? static_cast<int32_t>(first_ + *source) : -1;
+  }
+
+  std::vector<uint32_t> all(const ir::Graph& graph, const std::vector<ir::NodeId>& nodes) const {
+    std::vector<ir::Origin> origins;
+    for (const ir::NodeId node : nodes) origins.push_back(graph[node].origin);
+    std::vector<uint32_t> sources = provenance_.sources_of(origins);
+    for (uint32_t& source : sources) source += first_;
+    return sources;
+  }
+
+ private:
+  const ir::Provenance& provenance_;
+  uint32_t first_;
+};
+
+}  // namespace
+
+void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>& launches) {
+  runtime::Entry entry{.name = graph.name, .call_structure = graph.call_structure};
+  SizeTable sizes(graph);
+  const Sources sources(*graph.provenance, program_.sources);
+
+  std::vector<bool> written(graph.size());
+  for (const ir::Write& write : graph.writes) written[write.target] = true;
+  for (const ir::NodeId input : graph.inputs) {
+    entry.inputs.push_back(port(graph[input].as<ir::Input>()->name, graph[input].type, sizes));
+    entry.inputs.back().mutated = written[input];
+  }
+  for (const ir::Guard& guard : graph.guards) {
+    entry.guards.push_back({sizes[guard.condition], guard.text, sources.main(guard.origin)});
+  }
+  for (const ir::Output& output : graph.outputs)
+    entry.outputs.push_back(port(output.name, graph[output.value].type, sizes));
+
+  Buffers buffers = assign_buffers(graph, launches, sizes, *this);
+  for (const Launch& launch : launches) {
+    const codegen::GeneratedKernel& kernel = launch.kernel;
+    runtime::Step step{.kernel = launch.symbol,
+                       .device = graph[launch.members.back()].device,
+                       .tasks = sizes[kernel.tasks],
+                       .scratch_bytes = sizes[kernel.scratch_bytes],
+                       .flops = sizes[kernel.flops],
+                       .sources = sources.all(graph, launch.members)};
+    for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
+    for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
+    for (const auto& [kind, origin] : kernel.checks) step.checks.push_back({kind, sources.main(origin)});
+    entry.steps.push_back(std::move(step));
+  }
+  entry.buffers = std::move(buffers.list);
+  entry.arena_bytes = buffers.arena_bytes;
+  entry.sizes = std::move(sizes).finish();
+  program_.entries.push_back(std::move(entry));
+}
+
+uint32_t ProgramBuilder::weight(const Bytes& bytes) {
+  const auto [found, added] =
+      weights_.emplace(std::pair(bytes.data(), bytes.size()), program_.weights.size());
+  if (added) program_.weights.push_back(bytes);
+  return found->second;
+}
+
+uint32_t ProgramBuilder::state(const ir::State& state) {
+  const Array& initial = state.initial;
+  const auto [found, added] = states_.emplace(state.name, program_.states.size());
+  if (added) program_.states.push_back({state.name, initial.dtype, initial.shape, initial.bytes});
+  const runtime::State& shared = program_.states[found->second];
+  require(added || (shared.dtype == initial.dtype && shared.shape == initial.shape &&
+                    shared.initial.text() == initial.bytes.text()),
+          "entry points share the state '{}', but disagree on its dtype, shape or initial value; export them "
+          "from the same module without calling it in between, or rename one of the buffers",
+          escaped(state.name));
+  return found->second;
+}
+
+}  // namespace wootz::plan

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+
+#include "codegen/generated_kernel.hpp"
+
+namespace wootz::plan {
+
+// A kernel at its place in an entry point.
+struct Launch {
+  uint32_t symbol = 0;  // Into Program::kernels.
+  codegen::GeneratedKernel kernel;
+  std::vector<ir::NodeId> members;
+};
+
+// Gathers entry points into a program, with one copy of what they share.
+class ProgramBuilder {
+ public:
+  // The graph has been through every pass, and the launches are in order.
+  void add_entry(const ir::Graph& graph, const std::vector<Launch>& launches);
+
+  uint32_t weight(const Bytes& bytes);
+  // Throws Error if another entry point has state of this name but of another type or initial value.
+  uint32_t state(const ir::State& state);
+
+  // Without its kernels and code.
+  runtime::Program finish() && { return std::move(program_); }
+
+ private:
+  runtime::Program program_;
+  std::map<std::pair<const std::byte*, size_t>, uint32_t> weights_;
+  std::map<std::string, uint32_t> states_;
+};
+
+}  // namespace wootz::plan
