@@ -1,0 +1,142 @@
+#include "api/benchmark.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <map>
+
+#include "base/error.hpp"
+#include "runtime/context.hpp"
+#include "runtime/thread_count.hpp"
+
+namespace wootz::api {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using runtime::StepReport;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// Of sorted values, interpolating between neighbours.
+double quantile_of(const std::vector<double>& values, double share) {
+  const double position = share * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
+                   position - std::floor(position));
+}
+
+// One call that can be repeated. Construction makes it once.
+class RepeatedCall {
+ public:
+  RepeatedCall(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options,
+               const std::vector<Extents>& shapes, uint8_t integer)
+      : context_(model), entry_(options.entry) {
+    const std::vector<runtime::Port>& ports = model->program().entries[entry_].inputs;
+    for (uint32_t i = 0; i < ports.size(); ++i) {
+      const std::optional<Array>& value = options.values[i];
+      inputs_.push_back(value ? *value : sample_array(ports[i].dtype, shapes[i], integer, i));
+    }
+    for (const Array& input : inputs_) views_.push_back(runtime::TensorView::of(input));
+    outputs_ = context_.run(entry_, views_);
+    for (const Array& output : outputs_) addresses_.push_back(output.bytes.mutable_data());
+  }
+
+  double time() {
+    const Clock::time_point start = Clock::now();
+    context_.run(entry_, views_, addresses_);
+    return seconds_since(start);
+  }
+
+  // Each step's report, with its median time.
+  std::vector<StepReport> time_steps(size_t calls) {
+    std::vector<StepReport> reports(context_.model().program().entries[entry_].steps.size());
+    std::vector<std::vector<double>> times(reports.size());
+    context_.observe_steps([&](const StepReport& report) {
+      reports[report.step] = report;
+      times[report.step].push_back(report.seconds);
+    });
+    for (size_t call = 0; call < calls; ++call) time();
+    context_.observe_steps({});
+    for (size_t step = 0; step < reports.size(); ++step) {
+      std::ranges::sort(times[step]);
+      reports[step].seconds = quantile_of(times[step], 0.5);
+    }
+    return reports;
+  }
+
+ private:
+  runtime::Context context_;
+  size_t entry_;
+  std::vector<Array> inputs_, outputs_;
+  std::vector<runtime::TensorView> views_;
+  std::vector<void*> addresses_;
+};
+
+// Ones suit masks, divisors and nearly every index. A table of one row needs zeros.
+RepeatedCall first_call(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options,
+                        const std::vector<Extents>& shapes) {
+  try {
+    return {model, options, shapes, 1};
+  } catch (const Error&) {
+    return {model, options, shapes, 0};
+  }
+}
+
+std::vector<double> time_calls(RepeatedCall& call, size_t runs, double seconds) {
+  constexpr size_t max_runs = 10'000'000;  // Bounds the memory for a model that takes nanoseconds.
+  std::vector<double> times;
+  const Clock::time_point start = Clock::now();
+  while (times.size() < runs || (seconds_since(start) < seconds && times.size() < max_runs)) {
+    times.push_back(call.time());
+  }
+  std::ranges::sort(times);
+  return times;
+}
+
+std::vector<KernelTime> by_kernel(const runtime::Entry& entry, const std::vector<StepReport>& reports) {
+  std::map<uint32_t, KernelTime> totals;
+  for (const StepReport& report : reports) {
+    const uint32_t kernel = entry.steps[report.step].kernel;
+    KernelTime& total = totals.try_emplace(kernel, KernelTime{kernel, report.step}).first->second;
+    total.steps += 1;
+    total.tasks += report.tasks;
+    total.flops += static_cast<double>(report.flops);
+    total.seconds += report.seconds;
+  }
+  std::vector<KernelTime> kernels;
+  kernels.reserve(totals.size());
+  for (const auto& [kernel, total] : totals) kernels.push_back(total);
+  std::ranges::sort(kernels, std::greater(), &KernelTime::seconds);
+  return kernels;
+}
+
+}  // namespace
+
+double Benchmark::quantile(double share) const { return quantile_of(seconds, share); }
+
+Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options) {
+  const runtime::Entry& entry = model->program().entries[options.entry];
+  std::vector<std::optional<Extents>> given = options.shapes;
+  for (size_t i = 0; i < given.size(); ++i) {
+    const std::optional<Array>& value = options.values[i];
+    if (!value) continue;
+    require(!given[i], "input '{}' has both a file and a shape; give one", escaped(entry.inputs[i].name));
+    given[i] = value->shape;
+  }
+
+  Benchmark result = {options.entry, choose_shapes(model->program(), entry, given), runtime::thread_count()};
+  RepeatedCall call = first_call(model, options, result.shapes);
+  const double seconds = options.runs > 0 ? 0 : options.seconds;
+  time_calls(call, 1, seconds / 5);  // Warms up.
+  result.seconds = time_calls(call, options.runs > 0 ? options.runs : 5, seconds);
+
+  const std::vector<StepReport> reports =
+      call.time_steps(options.time_steps ? std::min<size_t>(result.seconds.size(), 1000) : 1);
+  for (const StepReport& report : reports) result.flops += static_cast<double>(report.flops);
+  if (options.time_steps) result.kernels = by_kernel(entry, reports);
+  return result;
+}
+
+}  // namespace wootz::api

@@ -1,0 +1,81 @@
+#include "api/model_file.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "pt2/import.hpp"
+#include "runtime/package.hpp"
+
+namespace wootz::api {
+namespace {
+
+template <class Read>
+auto naming_errors(const ModelFile& file, const Read& read) {
+  try {
+    return read(file.bytes);
+  } catch (const Error& error) {
+    fail("{}: {}", escaped(file.label), error.what());
+  }
+}
+
+}  // namespace
+
+ModelFile ModelFile::open(const std::string& path) {
+  const Bytes bytes = map_file(path);
+  if (runtime::is_package(bytes)) return {path, Format::package, bytes};
+  if (bytes.text().starts_with("PK")) return {path, Format::export_archive, bytes};
+  fail("'{}' is {}; Wootz reads .pt2 files from torch.export.save, and its own packages", escaped(path),
+       bytes.size() == 0 ? "empty" : "not a model in a known format");
+}
+
+ir::Module import_module(const std::vector<EntryFile>& entries) {
+  require(!entries.empty(), "there is no model to compile");
+  std::set<std::string_view> names;
+  for (const auto& [name, file] : entries) {
+    require(!name.empty(), "the name of an entry point cannot be empty");
+    require(names.insert(name).second, "two entry points are named '{}'; give each model a name of its own",
+            escaped(name));
+    require(file.format != ModelFile::Format::package,
+            "'{}' is a package, which is already compiled; load or run it as it is, or give the .pt2 file",
+            escaped(file.label));
+  }
+
+  ir::Module module;
+  for (const auto& [name, file] : entries) {
+    module.entries.push_back(naming_errors(file, pt2::import_archive));
+    module.entries.back().name = name;
+  }
+  return module;
+}
+
+runtime::Program read_package(const ModelFile& file) {
+  require(file.format == ModelFile::Format::package, "'{}' is not a Wootz package; compile it first",
+          escaped(file.label));
+  return naming_errors(file, runtime::read_package);
+}
+
+std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names) {
+  std::set<runtime::Target> targets;
+  for (const std::string_view list : names) {
+    for (size_t start = 0; start <= list.size();) {
+      const size_t end = std::min(list.find(',', start), list.size());
+      targets.insert(runtime::parse_target(list.substr(start, end - start)));
+      start = end + 1;
+    }
+  }
+  return {targets.begin(), targets.end()};
+}
+
+void compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
+                     const std::string& path) {
+  AtomicFile file(path);  // First, so that a bad path costs no wait.
+  if (options.targets.empty()) options.targets = runtime::host_family_targets();
+  if (options.progress) options.progress("importing");
+  const compiler::Compiled compiled = compiler::compile(import_module(entries), options);
+  if (options.progress) options.progress("saving");
+  runtime::write_package(compiled.program, file);
+  file.commit();
+}
+
+}  // namespace wootz::api

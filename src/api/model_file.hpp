@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/bytes.hpp"
+#include "compiler/compile.hpp"
+
+// Model files, told apart by their content. Errors name the file.
+
+namespace wootz::api {
+
+struct ModelFile {
+  enum class Format : uint8_t { export_archive, package };
+
+  std::string label;  // What errors call it.
+  Format format = Format::export_archive;
+  Bytes bytes;
+
+  // Throws Error when the file is in neither format.
+  static ModelFile open(const std::string& path);
+};
+
+struct EntryFile {
+  std::string name;
+  ModelFile file;
+};
+
+inline constexpr const char* default_entry_name = "forward";
+
+// Each file becomes one entry point. The weights point into the files.
+ir::Module import_module(const std::vector<EntryFile>& entries);
+runtime::Program read_package(const ModelFile& file);
+
+// Each name may be a list with commas, as in "x86-64-v3,x86-64-v4". Repeats are dropped.
+std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names);
+
+// Compiles and saves, leaving nothing behind on failure. With no target named, the package gets code for
+// every CPU of this family, so that it can be shipped.
+void compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
+                     const std::string& path);
+
+}  // namespace wootz::api

@@ -1,0 +1,200 @@
+#include "api/npy.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/half.hpp"
+#include "runtime/tensor_view.hpp"
+
+namespace wootz::api {
+namespace {
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr size_t max_rank = 64;  // NumPy's own limit.
+
+// In the order of DType.
+constexpr std::string_view type_codes[] = {"b1", "u1", "i1", "i2", "i4", "i8", "f2", "V2", "f4", "f8"};
+static_assert(std::size(type_codes) == std::size(all_dtypes));
+
+struct Header {
+  std::string_view descr;
+  bool fortran_order = false;
+  std::vector<int64_t> shape;
+};
+
+// The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
+class HeaderParser {
+ public:
+  explicit HeaderParser(std::string_view text) : rest_(text) {}
+
+  Header parse() {
+    Header header;
+    std::set<std::string_view> keys;
+    list("{", "}", [&] {
+      const std::string_view key = string();
+      expect(keys.insert(key).second && take(":"));
+      if (key == "descr") {
+        require(!take("["), "it holds records; save one plain array");
+        header.descr = string();
+      } else if (key == "fortran_order") {
+        header.fortran_order = take("True");
+        expect(header.fortran_order || take("False"));
+      } else {
+        expect(key == "shape");
+        header.shape = shape();
+      }
+    });
+    expect(keys.size() == 3);
+    return header;
+  }
+
+ private:
+  static void expect(bool condition) { require(condition, "its header is malformed"); }
+
+  void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+
+  bool take(std::string_view token) {
+    skip_spaces();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  template <class Item>
+  void list(std::string_view open, std::string_view close, const Item& item) {
+    expect(take(open));
+    while (!take(close)) {
+      item();
+      if (!take(",")) return expect(take(close));
+    }
+  }
+
+  std::string_view string() {
+    const char quote = take("'") ? '\'' : '"';
+    expect(quote == '\'' || take("\""));
+    const size_t length = rest_.find(quote);
+    expect(length != std::string_view::npos);
+    const std::string_view text = rest_.substr(0, length);
+    rest_.remove_prefix(length + 1);
+    return text;
+  }
+
+  std::vector<int64_t> shape() {
+    std::vector<int64_t> extents;
+    list("(", ")", [&] {
+      int64_t extent = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
+      expect(error == std::errc() && extent >= 0 && extents.size() < max_rank);
+      rest_.remove_prefix(end - rest_.data());
+      take("L");  // Python 2 wrote it after long integers.
+      extents.push_back(extent);
+    });
+    return extents;
+  }
+
+  std::string_view rest_;
+};
+
+std::string_view take_bytes(std::string_view& rest, size_t count) {
+  require(count <= rest.size(), "it ends within its header");
+  const std::string_view taken = rest.substr(0, count);
+  rest.remove_prefix(count);
+  return taken;
+}
+
+// Leaves the elements in `rest`.
+Header take_header(std::string_view& rest) {
+  require(!rest.starts_with("PK"), "it is a zip archive; save each array with numpy.save");
+  require(rest.starts_with(magic), "it is not a .npy file; make one with numpy.save");
+  const int version = static_cast<unsigned char>(take_bytes(rest, magic.size() + 2)[magic.size()]);
+  require(version >= 1 && version <= 3, "it has .npy version {}, and Wootz reads 1 to 3", version);
+  const std::string_view length_field = take_bytes(rest, version == 1 ? 2 : 4);
+  uint32_t length = 0;
+  std::memcpy(&length, length_field.data(), length_field.size());
+  return HeaderParser(take_bytes(rest, length)).parse();
+}
+
+DType parse_descr(std::string_view descr) {
+  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  const auto* found = std::ranges::find(type_codes, code);
+  require(found != std::end(type_codes),
+          "its dtype is '{}', and Wootz takes bool, uint8, int8 to int64, and float16 to float64",
+          escaped(descr.substr(0, 32)));
+  return all_dtypes[found - type_codes];
+}
+
+std::vector<int64_t> column_major_strides(const Array& array) {
+  std::vector<int64_t> strides(array.shape.size(), 1);
+  if (array.element_count() == 0) return strides;  // The products could overflow.
+  for (size_t axis = 1; axis < strides.size(); ++axis)
+    strides[axis] = strides[axis - 1] * array.shape[axis - 1];
+  return strides;
+}
+
+void swap_byte_order(const Array& array) {
+  const int64_t size = byte_size(array.dtype);
+  std::byte* element = array.bytes.mutable_data();
+  for (int64_t i = 0; i < array.element_count(); ++i, element += size) std::reverse(element, element + size);
+}
+
+Array widened(const Array& array) {
+  Array wide = Array::allocate(DType::f32, array.shape);
+  std::ranges::transform(array.elements<uint16_t>(), wide.mutable_elements<float>().begin(),
+                         [](uint16_t bits) { return from_half_bits(DType::bf16, bits); });
+  return wide;
+}
+
+}  // namespace
+
+Array parse_npy(const Bytes& file) {
+  std::string_view elements = file.text();
+  const auto [descr, fortran_order, shape] = take_header(elements);
+  runtime::TensorView view = {parse_descr(descr), const_cast<char*>(elements.data()), shape};
+  require(dense_bytes(view) == elements.size(), "its shape needs {} bytes of data, but it has {}",
+          dense_bytes(view), elements.size());
+
+  Array array = Array::allocate(view.dtype, shape);
+  const std::vector<int64_t> strides = fortran_order ? column_major_strides(array) : std::vector<int64_t>();
+  view.strides = strides;
+  copy_to_dense(view, array.bytes.mutable_data());
+  if (descr.starts_with('>')) swap_byte_order(array);
+  if (array.dtype == DType::boolean) {
+    for (uint8_t& truth : array.mutable_elements<uint8_t>()) truth = truth != 0 ? 1 : 0;
+  }
+  return array;
+}
+
+Array read_npy(const std::string& path) {
+  const Bytes file = map_file(path);
+  try {
+    return parse_npy(file);
+  } catch (const Error& error) {
+    fail("cannot read '{}': {}", escaped(path), error.what());
+  }
+}
+
+void write_npy(const Array& array, AtomicFile& file) {
+  if (array.dtype == DType::bf16) return write_npy(widened(array), file);
+  require(array.shape.size() <= max_rank, "a .npy file cannot hold {} axes", array.shape.size());
+
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': (",
+                  byte_size(array.dtype) == 1 ? '|' : '<', type_codes[static_cast<size_t>(array.dtype)]);
+  for (const int64_t extent : array.shape) header += fmt::format("{},", extent);
+  header += ")}";
+
+  // Spaces and a newline bring the elements to a multiple of 64 bytes.
+  constexpr size_t before_header = magic.size() + 4;
+  header.append(63 - (before_header + header.size()) % 64, ' ') += '\n';
+  const uint8_t version_and_length[] = {1, 0, static_cast<uint8_t>(header.size()),
+                                        static_cast<uint8_t>(header.size() >> 8)};
+  file.write(magic);
+  file.write(version_and_length, sizeof version_and_length);
+  file.write(header);
+  file.write(array.bytes.text());
+}
+
+}  // namespace wootz::api

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/array.hpp"
+#include "base/file.hpp"
+
+// NumPy's .npy files. NumPy has no bfloat16: it is read from two-byte records, as ml_dtypes saves it, and
+// written as float32, which is exact.
+
+namespace wootz::api {
+
+// Reads versions 1 to 3, in either axis order and either byte order, into memory of its own.
+// The file is not trusted.
+Array parse_npy(const Bytes& file);
+// The same, and errors name the path.
+Array read_npy(const std::string& path);
+
+void write_npy(const Array& array, AtomicFile& file);
+
+}  // namespace wootz::api

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "base/array.hpp"
+#include "runtime/program.hpp"
+
+// Inputs made up for a benchmark. They are the same on every run.
+
+namespace wootz::api {
+
+using Extents = std::vector<int64_t>;
+
+// A shape for each input, such that the entry point accepts them together. Those in `given` are kept. Other
+// dynamic sizes come as near as ranges and guards allow to 1 on a first axis and to 128 on any other.
+std::vector<Extents> choose_shapes(const runtime::Program& program, const runtime::Entry& entry,
+                                   const std::vector<std::optional<Extents>>& given);
+
+// Floating-point elements are uniform in [-1, 1), and all others equal `integer`.
+Array sample_array(DType dtype, Extents shape, uint8_t integer, uint32_t seed);
+
+}  // namespace wootz::api

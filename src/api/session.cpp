@@ -1,0 +1,102 @@
+#include "api/session.hpp"
+
+#include "base/error.hpp"
+#include "runtime/package.hpp"
+
+namespace wootz::api {
+namespace {
+
+// torch.export.save overwrites a file in place, so a running model must not keep reading from one.
+void detach(Bytes& bytes, const std::vector<EntryFile>& entries) {
+  for (const EntryFile& entry : entries) {
+    const Bytes& file = entry.file.bytes;
+    if (std::less_equal()(file.data(), bytes.data()) &&
+        std::less()(bytes.data(), file.data() + file.size())) {
+      bytes = Bytes::copy_of(bytes.text());
+    }
+  }
+}
+
+}  // namespace
+
+// A context that one call has to itself.
+class Session::Loan {
+ public:
+  explicit Loan(Session& session) : session_(session) {
+    {
+      const std::scoped_lock lock(session.mutex_);
+      if (!session.idle_contexts_.empty()) {
+        context_ = std::move(session.idle_contexts_.back());
+        session.idle_contexts_.pop_back();
+        return;
+      }
+      // Room for its return, since a destructor must not throw.
+      session.idle_contexts_.reserve(session.idle_contexts_.capacity() + 1);
+    }
+    context_ = std::make_unique<runtime::Context>(session.model());
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+  ~Loan() {
+    const std::scoped_lock lock(session_.mutex_);
+    session_.idle_contexts_.push_back(std::move(context_));
+  }
+
+  runtime::Context* operator->() const { return context_.get(); }
+
+ private:
+  Session& session_;
+  std::unique_ptr<runtime::Context> context_;
+};
+
+Session::Session(const std::vector<EntryFile>& entries, const compiler::Options& options)
+    : saves_whole_family_(options.targets.empty()) {
+  if (options.progress) options.progress("importing");
+  compiled_ = compiler::compile(import_module(entries), options);
+  for (Bytes& weight : compiled_.program.weights) detach(weight, entries);
+  for (runtime::State& state : compiled_.program.states) detach(state.initial, entries);
+}
+
+Session Session::open(const std::string& path, const Progress& progress) {
+  const ModelFile file = ModelFile::open(path);
+  if (file.format == ModelFile::Format::package) return Session(read_package(file));
+  return {{{default_entry_name, file}}, {.progress = progress}};
+}
+
+size_t Session::find_entry(const std::optional<std::string>& name) const {
+  const std::vector<runtime::Entry>& entries = program().entries;
+  if (!name && entries.size() == 1) return 0;
+  std::string names;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].name == name.value_or(default_entry_name)) return i;
+    names += (i > 0 ? ", " : "") + escaped(entries[i].name);
+  }
+  if (!name) fail("the model has several entry points; choose one of {}", names);
+  fail("the model has no entry point '{}'; it has {}", escaped(*name), names);
+}
+
+std::shared_ptr<const runtime::Model> Session::model() {
+  const std::scoped_lock lock(mutex_);
+  if (!model_) model_ = std::make_shared<runtime::Model>(program());
+  return model_;
+}
+
+std::vector<Array> Session::run(size_t entry, std::span<const runtime::TensorView> inputs) {
+  std::unique_lock turn(state_mutex_, std::defer_lock);
+  if (!program().states.empty()) turn.lock();
+  return Loan(*this)->run(entry, inputs);
+}
+
+void Session::save(const std::string& path, const Progress& progress) const {
+  AtomicFile file(path);
+  compiler::Compiled saved = compiled_;  // Shares the weights.
+  if (saves_whole_family_) {
+    compiler::add_targets(saved, {.targets = runtime::host_family_targets(), .progress = progress});
+  }
+  if (progress) progress("saving");
+  runtime::write_package(saved.program, file);
+  file.commit();
+}
+
+}  // namespace wootz::api

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <mutex>
+
+#include "api/model_file.hpp"
+#include "runtime/context.hpp"
+
+namespace wootz::api {
+
+using Progress = std::function<void(std::string_view activity)>;
+
+// A compiled or loaded model that any number of threads may call and save. Calls run side by side, each in a
+// context of its own, unless the model has state: then they share one context and take turns.
+class Session {
+ public:
+  // With no target named, this builds code for this CPU only, and save() adds the rest of its family.
+  Session(const std::vector<EntryFile>& entries, const compiler::Options& options);
+  explicit Session(runtime::Program program) : compiled_{std::move(program)} {}
+  // Loads a package, or compiles any other model file for this CPU.
+  static Session open(const std::string& path, const Progress& progress);
+
+  const runtime::Program& program() const { return compiled_.program; }
+  // With no name: the only entry point, or else "forward".
+  size_t find_entry(const std::optional<std::string>& name) const;
+
+  // Loads the code on first use, so a model for another CPU can still be described and saved.
+  std::shared_ptr<const runtime::Model> model();
+  std::vector<Array> run(size_t entry, std::span<const runtime::TensorView> inputs);
+
+  // Saves the state as it was compiled, not as calls have left it.
+  void save(const std::string& path, const Progress& progress) const;
+
+ private:
+  class Loan;
+
+  compiler::Compiled compiled_;
+  bool saves_whole_family_ = false;
+
+  std::mutex state_mutex_;  // Held through each call of a model with state.
+  std::mutex mutex_;        // Guards the members below.
+  std::shared_ptr<const runtime::Model> model_;
+  std::vector<std::unique_ptr<runtime::Context>> idle_contexts_;
+};
+
+}  // namespace wootz::api

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "base/array.hpp"
+#include "runtime/program.hpp"
+
+// The inputs and results of a call, as .npy files.
+
+namespace wootz::api {
+
+// Throws Error, listing the inputs, when there is none of that name.
+size_t find_input(const runtime::Entry& entry, std::string_view name);
+
+struct InputFile {
+  std::string name;  // Empty: the first input that no other file is for.
+  std::string path;
+};
+
+// One element for each input of the entry point, empty where no file was given.
+// A float32 file is rounded when its input is bfloat16.
+std::vector<std::optional<Array>> read_inputs(const runtime::Entry& entry,
+                                              const std::vector<InputFile>& files);
+// Throws Error, naming the missing ones, unless every input is there.
+std::vector<Array> all_inputs(const runtime::Entry& entry, const std::vector<std::optional<Array>>& inputs);
+
+// Where the results of a call go: FOLDER/NAME.npy for each output, then for each input that it writes to.
+// Names come from the model, so they are cut down to harmless characters and made distinct.
+std::vector<std::string> result_paths(const runtime::Entry& entry, const std::string& folder);
+
+// Creates missing folders. No file appears until all are written.
+void write_arrays(const std::vector<Array>& arrays, const std::vector<std::string>& paths);
+
+}  // namespace wootz::api

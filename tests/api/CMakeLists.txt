@@ -1,0 +1,1 @@
+wootz_test(api wootz_api)
