@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace wootz::cli {
+
+// The command line is wrong, whatever the files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Each command reads the fields that it has options for.
+struct Arguments {
+  std::string model;
+  std::vector<std::string> models;  // [NAME=]MODEL
+  std::vector<std::string> inputs;  // [NAME=]FILE
+  std::vector<std::string> shapes;  // NAME=SIZE,SIZE
+  std::vector<std::string> targets;
+  std::optional<std::string> entry;
+  std::string output;
+  double seconds = 1;
+  size_t runs = 0;
+  bool steps = false;
+  bool ir = false;
+  bool json = false;
+};
+
+// Each returns what goes to stdout, so a command that fails prints nothing there.
+std::string compile(const Arguments& arguments);
+std::string run(const Arguments& arguments);
+std::string bench(const Arguments& arguments);
+std::string inspect(const Arguments& arguments);
+
+}  // namespace wootz::cli

@@ -1,0 +1,145 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "runtime/thread_count.hpp"
+
+namespace wootz::cli {
+namespace {
+
+constexpr int bad_input = 1;
+constexpr int wrong_call = 2;
+
+using Command = std::string (*)(const Arguments&);
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "wootz " WOOTZ_VERSION);
+    app_.require_subcommand(0, 1);
+    add_threads(app_);
+    add_compile();
+    add_run();
+    add_bench();
+    add_inspect();
+  }
+
+  // Returns what goes to stdout.
+  std::string execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {  // For help or the version.
+      std::ostringstream text;
+      app_.exit(request, text);
+      return text.str();
+    } catch (const CLI::ParseError& error) {
+      throw UsageError(escaped(error.what()));
+    }
+    if (chosen_ == nullptr) throw UsageError("name a command: compile, run, bench or inspect");
+    if (threads_ > 0) runtime::set_thread_count(threads_);
+    return chosen_(arguments_);
+  }
+
+ private:
+  CLI::App& add_command(const char* name, Command command, const char* description) {
+    CLI::App& app = *app_.add_subcommand(name, description);
+    app.callback([this, command] { chosen_ = command; });
+    add_threads(app);
+    return app;
+  }
+
+  void add_threads(CLI::App& app) {
+    app.add_option("--threads", threads_, "Threads that run the model (default: every usable CPU)")
+        ->option_text("N")
+        ->check(CLI::Range(1, runtime::max_threads));
+  }
+
+  static void add_repeated(CLI::App& app, const char* names, std::vector<std::string>& values,
+                           const char* form, const char* description) {
+    app.add_option(names, values, description)->option_text(form)->allow_extra_args(false);
+  }
+
+  void add_model(CLI::App& app) {
+    app.add_option("MODEL", arguments_.model, "A package, or a .pt2 file to compile first")
+        ->type_name("")
+        ->required();
+  }
+
+  void add_call(CLI::App& app) {
+    add_model(app);
+    app.add_option("-i,--input", arguments_.inputs, "The value of an input; without NAME, of the next one")
+        ->option_text("[NAME=]FILE.npy");
+    app.add_option("--entry", arguments_.entry, "The entry point, if there are several")->option_text("NAME");
+  }
+
+  void add_compile() {
+    CLI::App& app = add_command("compile", compile, "Compile .pt2 files into a package");
+    app.add_option("MODEL", arguments_.models, "A .pt2 file, or NAME=FILE for each of several entry points")
+        ->type_name("")
+        ->required();
+    app.add_option("-o,--output", arguments_.output, "The package to write")->option_text("FILE")->required();
+    add_repeated(app, "--target", arguments_.targets, "A,B",
+                 "native, x86-64, x86-64-v3, x86-64-v4 or aarch64 (default: all for this CPU family)");
+  }
+
+  void add_run() {
+    CLI::App& app = add_command("run", run, "Run a model on .npy files");
+    add_call(app);
+    app.add_option("-o,--output", arguments_.output, "The folder for the results")
+        ->option_text("DIR")
+        ->required();
+  }
+
+  void add_bench() {
+    CLI::App& app = add_command("bench", bench, "Time a model, on made-up inputs unless some are given");
+    add_call(app);
+    add_repeated(app, "--shape", arguments_.shapes, "NAME=1,128", "The shape of a made-up input");
+    CLI::Option* seconds =
+        app.add_option("--seconds", arguments_.seconds, "How long to time it (default: 1)");
+    seconds->option_text("S")->check(CLI::Range(0.0, 86'400.0));
+    app.add_option("--runs", arguments_.runs, "Time exactly this many calls")
+        ->option_text("N")
+        ->check(CLI::Range(1, 10'000'000))
+        ->excludes(seconds);
+    app.add_flag("--steps", arguments_.steps, "Also time each kernel");
+    app.add_flag("--json", arguments_.json, "Print JSON");
+  }
+
+  void add_inspect() {
+    CLI::App& app = add_command("inspect", inspect, "Show a model's entry points, state, sizes and targets");
+    add_model(app);
+    CLI::Option* json = app.add_flag("--json", arguments_.json, "Print JSON");
+    app.add_flag("--ir", arguments_.ir, "Print the graph of a .pt2 file as it is imported")->excludes(json);
+  }
+
+  CLI::App app_{"Wootz compiles PyTorch exports to native code and runs them.", "wootz"};
+  Arguments arguments_;
+  int threads_ = 0;
+  Command chosen_ = nullptr;
+};
+
+int report(std::string_view message, int status) {
+  std::cerr << "wootz: error: " << message << '\n';
+  if (status == wrong_call) std::cerr << "See 'wootz --help' and 'wootz COMMAND --help'.\n";
+  return status;
+}
+
+}  // namespace
+}  // namespace wootz::cli
+
+int main(int argc, char** argv) {
+  using namespace wootz::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then gives an error, as a full disk does.
+  try {
+    std::cout << CommandLine().execute(argc, argv) << std::flush;
+    return std::cout ? 0 : report("cannot write to standard output", bad_input);
+  } catch (const UsageError& error) {
+    return report(error.what(), wrong_call);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", bad_input);
+  } catch (const std::exception& error) {
+    return report(error.what(), bad_input);
+  }
+}

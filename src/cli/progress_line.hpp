@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+namespace wootz::cli {
+
+// One line on stderr that each activity overwrites, erased at the end. Silent unless stderr is a terminal.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  void operator()(std::string_view activity) const;
+
+ private:
+  bool visible_;
+};
+
+}  // namespace wootz::cli
