@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(wootz VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WOOTZ_TESTS "Build the tests" OFF)
+option(WOOTZ_PYTHON "Build the Python package" ${WOOTZ_TESTS})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -27,3 +28,6 @@ endif()
 
 # Each layer uses only those before it.
 wootz_add_layers(base runtime ir passes kernels codegen plan compiler pt2 api cli)
+if(WOOTZ_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -1,0 +1,22 @@
+if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# The package is assembled in the build folder, from the module and links to the sources.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/wootz)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/wootz wootz/*.py wootz/*.pyi wootz/py.typed)
+foreach(source IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/wootz/${source} ${package}/${source} SYMBOLIC)
+endforeach()
+
+nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE native.cpp)
+set_target_properties(wootz_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
+target_link_libraries(wootz_python PRIVATE wootz_api)
+install(TARGETS wootz_python LIBRARY DESTINATION wootz COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,188 @@
+// wootz._native: api::Session for Python. wootz/_native.pyi states its types.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/describe.hpp"
+#include "api/session.hpp"
+#include "base/error.hpp"
+#include "runtime/signature.hpp"
+#include "runtime/thread_count.hpp"
+
+namespace wootz::python {
+namespace {
+
+namespace nb = nanobind;
+using Code = nb::dlpack::dtype_code;
+
+nb::dlpack::dtype to_dlpack(DType dtype) {
+  const Code code = dtype == DType::boolean ? Code::Bool
+                    : dtype == DType::u8    ? Code::UInt
+                    : dtype == DType::bf16  ? Code::Bfloat
+                    : is_float(dtype)       ? Code::Float
+                                            : Code::Int;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(dtype)), 1};
+}
+
+std::optional<DType> from_dlpack(nb::dlpack::dtype type) {
+  for (const DType dtype : all_dtypes) {
+    if (to_dlpack(dtype) == type) return dtype;
+  }
+  return std::nullopt;
+}
+
+// NumPy cannot hand over bfloat16, so it travels as this.
+constexpr nb::dlpack::dtype bfloat16_bits = nb::dtype<uint16_t>();
+
+// The inputs of one call, kept alive and seen in place.
+class BorrowedInputs {
+ public:
+  explicit BorrowedInputs(size_t count) {
+    arrays_.reserve(count);
+    views_.reserve(count);
+  }
+
+  // Returns false when the object is not an array in host memory with a dtype that we have.
+  bool add(nb::handle object, bool wants_to_write) {
+    const bool is_bits = nb::isinstance<nb::tuple>(object);
+    if (is_bits) object = object[0];
+
+    nb::ndarray<nb::ro>& array = arrays_.emplace_back();
+    nb::ndarray<> writable;
+    if (wants_to_write && nb::try_cast(object, writable, /*convert=*/false)) {
+      array = nb::ndarray<nb::ro>(writable);
+    } else if (!nb::try_cast(object, array, /*convert=*/false)) {
+      return false;
+    }
+    const std::optional<DType> dtype = is_bits ? DType::bf16 : from_dlpack(array.dtype());
+    if (!dtype || array.device_type() != nb::device::cpu::value) return false;
+    views_.push_back({*dtype,
+                      const_cast<void*>(array.data()),
+                      {array.shape_ptr(), array.ndim()},
+                      {array.stride_ptr(), array.ndim()},
+                      writable.is_valid()});
+    return true;
+  }
+
+  std::span<const runtime::TensorView> views() const { return views_; }
+
+ private:
+  std::vector<nb::ndarray<nb::ro>> arrays_;
+  std::vector<runtime::TensorView> views_;
+};
+
+// The result owns the array's memory.
+template <class Framework>
+nb::object give_away(const Array& array, nb::dlpack::dtype dtype) {
+  const nb::capsule owner(new Bytes(array.bytes),
+                          [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
+  static_assert(sizeof(size_t) == sizeof(int64_t));
+  const auto* shape = reinterpret_cast<const size_t*>(array.shape.data());
+  return nb::ndarray<Framework>(array.bytes.mutable_data(), array.shape.size(), shape, owner, nullptr, dtype,
+                                nb::device::cpu::value)
+      .cast(nb::rv_policy::reference);
+}
+
+nb::object run(api::Session& session, size_t entry, const nb::list& objects, bool gives_numpy) {
+  const std::vector<runtime::Port>& ports = session.program().entries.at(entry).inputs;
+  BorrowedInputs inputs(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (!inputs.add(objects[i], ports[i].mutated)) return nb::int_(i);
+  }
+
+  std::vector<Array> outputs;
+  {
+    const nb::gil_scoped_release release;
+    outputs = session.run(entry, inputs.views());
+  }
+
+  nb::list results;
+  for (const Array& output : outputs) {
+    const nb::dlpack::dtype dtype = to_dlpack(output.dtype);
+    results.append(gives_numpy
+                       ? give_away<nb::numpy>(output, output.dtype == DType::bf16 ? bfloat16_bits : dtype)
+                       : give_away<nb::no_framework>(output, dtype));
+  }
+  return std::move(results);
+}
+
+// Running Python code here also lets Ctrl-C stop a compile. `callback` must outlive the result.
+api::Progress calling(nb::handle callback) {
+  return [callback](std::string_view activity) {
+    const nb::gil_scoped_acquire acquire;
+    callback(escaped(activity));
+  };
+}
+
+std::string path_of(const nb::bytes& encoded) {
+  std::string path(encoded.c_str(), encoded.size());
+  require(path.find('\0') == std::string::npos, "the path '{}' has a null character", escaped(path));
+  return path;
+}
+
+api::Session* compile(const std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>& sources,
+                      const std::vector<std::string>& targets, nb::handle progress) {
+  const compiler::Options options = {.targets = api::parse_targets(targets), .progress = calling(progress)};
+  std::vector<api::EntryFile> entries;
+  for (const auto& [name, path, label] : sources) {
+    entries.push_back({name, api::ModelFile::open(path_of(path))});
+    entries.back().file.label = path_of(label);
+  }
+  const nb::gil_scoped_release release;
+  return new api::Session(entries, options);
+}
+
+api::Session* load(const nb::bytes& path) {
+  auto session = std::make_unique<api::Session>(api::read_package(api::ModelFile::open(path_of(path))));
+  session->model();  // A package for another CPU should fail now, not at its first call.
+  return session.release();
+}
+
+void save(const api::Session& session, const nb::bytes& encoded_path, nb::handle progress) {
+  const std::string path = path_of(encoded_path);
+  const nb::gil_scoped_release release;
+  session.save(path, calling(progress));
+}
+
+void define_module(nb::module_& module) {
+  using api::Session;
+  using runtime::Entry;
+  using runtime::Port;
+
+  const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
+  error.attr("__module__") = "wootz";
+  error.attr("__doc__") =
+      "What Wootz raises. The message names the cause and, where there is one, the remedy.";
+  module.attr("version") = WOOTZ_VERSION;
+
+  nb::class_<Port>(module, "Port")
+      .def_ro("name", &Port::name)
+      .def_ro("mutated", &Port::mutated)
+      .def_prop_ro("dtype", [](const Port& port) { return to_string(port.dtype); })
+      .def_prop_ro("type", [](const Port& port) { return type_text(port); });
+  nb::class_<Entry>(module, "Entry")
+      .def_ro("name", &Entry::name)
+      .def_ro("inputs", &Entry::inputs)
+      .def_ro("outputs", &Entry::outputs)
+      .def_ro("call_structure", &Entry::call_structure)
+      .def_prop_ro("signature", api::signature_text);
+  nb::class_<Session>(module, "Session")
+      .def_prop_ro("entries", [](const Session& session) -> auto& { return session.program().entries; })
+      .def("find_entry", &Session::find_entry, nb::arg("name").none())
+      .def("run", run)
+      .def("save", save);
+
+  module.def("compile", compile);
+  module.def("load", load);
+  module.def("set_threads", runtime::set_thread_count);
+}
+
+}  // namespace
+}  // namespace wootz::python
+
+NB_MODULE(_native, module) { wootz::python::define_module(module); }

@@ -1,0 +1,136 @@
+"""From PyTorch's objects, or its files, to a Model."""
+
+from __future__ import annotations
+
+import copy
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from . import _native
+from ._model import Model
+from ._native import Error
+from ._progress import progress_line
+
+if TYPE_CHECKING:
+    import torch
+
+    Source: TypeAlias = str | os.PathLike[str] | torch.export.ExportedProgram | torch.nn.Module
+
+
+def compile(
+    source: Source | Mapping[str, Source],
+    example_inputs: Any = None,
+    *,
+    dynamic_shapes: Any = None,
+    target: str | Sequence[str] | None = None,
+) -> Model:
+    """Compiles a model to native code.
+
+    Args:
+        source: An ExportedProgram, the path of a .pt2 file, an nn.Module, or a dict from entry point names
+            to any of these.
+        example_inputs: For an nn.Module, a tuple of its arguments or a dict of its keyword arguments.
+            With a dict of sources, a dict of these by entry point name.
+        dynamic_shapes: For an nn.Module, as for torch.export.export. Any size not listed is frozen.
+            With a dict of sources, a dict of these by entry point name.
+        target: The instruction sets to build for. By default this CPU's, and Model.save adds the others of
+            its family.
+
+    Raises:
+        Error: The model cannot be compiled. Errors of torch.export.export pass through unchanged.
+    """
+    if isinstance(source, Mapping):
+        sources = source
+        examples = _by_entry("example_inputs", example_inputs, sources)
+        shapes = _by_entry("dynamic_shapes", dynamic_shapes, sources)
+    else:
+        sources, examples, shapes = (
+            {"forward": source},
+            {"forward": example_inputs},
+            {"forward": dynamic_shapes},
+        )
+    targets = _target_names(target)
+
+    with progress_line() as progress, tempfile.TemporaryDirectory(prefix="wootz-") as folder:
+        files = []
+        for index, (name, one) in enumerate(sources.items()):
+            if not isinstance(name, str):
+                raise Error(f"the name of an entry point must be a string, not {name!r}")
+            exported = _export(one, examples.get(name), shapes.get(name), progress)
+            if isinstance(exported, str | os.PathLike):
+                path = label = os.fspath(exported)
+            else:
+                progress("serialising")
+                path, label = os.path.join(folder, f"{index}.pt2"), name
+                _save(exported, path)
+            files.append((name, os.fsencode(path), os.fsencode(label)))
+        return Model(_native.compile(files, targets, progress))
+
+
+def _by_entry(what: str, values: Any, sources: Mapping[str, Source]) -> Mapping[str, Any]:
+    if values is None:
+        return {}
+    if not isinstance(values, Mapping) or not values.keys() <= sources.keys():
+        raise Error(f"with a dict of sources, {what} must be a dict with keys among {list(sources)}")
+    return values
+
+
+def _target_names(target: object) -> list[str]:
+    names: list[Any] = (
+        [] if target is None else list(target) if isinstance(target, list | tuple) else [target]
+    )
+    if not all(isinstance(name, str) for name in names):
+        raise Error(
+            f"target must be a name such as 'native' or 'x86-64-v3', or a list of names, not {target!r}"
+        )
+    return names
+
+
+def _export(
+    source: Source, example_inputs: Any, dynamic_shapes: Any, progress: Callable[[str], None]
+) -> str | os.PathLike[str] | torch.export.ExportedProgram:
+    """Exports an nn.Module, and passes on what is already exported."""
+    # Whoever has one of PyTorch's objects has imported it.
+    pytorch: Any = sys.modules.get("torch")
+    if pytorch is not None and isinstance(source, pytorch.nn.Module):
+        args, kwargs = _split_examples(example_inputs)
+        progress("exporting")
+        exported: torch.export.ExportedProgram = pytorch.export.export(
+            source, args, kwargs, dynamic_shapes=dynamic_shapes
+        )
+        return exported
+
+    is_export = pytorch is not None and isinstance(source, pytorch.export.ExportedProgram)
+    if not is_export and not isinstance(source, str | os.PathLike):
+        raise Error(
+            f"cannot compile a {type(source).__name__}; "
+            "give an ExportedProgram, the path of a .pt2 file, or an nn.Module with example_inputs"
+        )
+    if example_inputs is not None or dynamic_shapes is not None:
+        raise Error(
+            "example_inputs and dynamic_shapes are for an nn.Module, and this model is already exported; "
+            "give them to torch.export.export"
+        )
+    return source  # type: ignore[return-value]
+
+
+def _split_examples(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if example_inputs is None:
+        raise Error("an nn.Module needs example_inputs: a tuple of arguments, or a dict of keyword arguments")
+    if isinstance(example_inputs, Mapping):
+        return (), dict(example_inputs)
+    if isinstance(example_inputs, tuple | list):
+        return tuple(example_inputs), {}
+    return (example_inputs,), {}
+
+
+def _save(exported: torch.export.ExportedProgram, path: str) -> None:
+    import torch
+
+    # The examples would be pickled for nothing, and not every input can be.
+    without_examples = copy.copy(exported)
+    without_examples.example_inputs = None
+    torch.export.save(without_examples, path)

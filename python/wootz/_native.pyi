@@ -1,0 +1,34 @@
+from collections.abc import Callable
+from typing import Any
+
+version: str
+
+class Error(RuntimeError): ...
+
+class Port:
+    name: str
+    dtype: str
+    type: str
+    mutated: bool
+
+class Entry:
+    name: str
+    inputs: list[Port]
+    outputs: list[Port]
+    call_structure: str
+    signature: str
+
+class Session:
+    entries: list[Entry]
+    def find_entry(self, name: str | None) -> int: ...
+    # An input is an array, a DLPack capsule, or a tuple of one uint16 array that stands for bfloat16.
+    # Gives NumPy arrays (bfloat16 as uint16) or capsules; or else the index of an input that it cannot read.
+    def run(self, entry: int, inputs: list[Any], gives_numpy: bool, /) -> list[Any] | int: ...
+    def save(self, path: bytes, progress: Callable[[str], None], /) -> None: ...
+
+# Each source is an entry point's name, a path, and what errors should call that file.
+def compile(
+    sources: list[tuple[str, bytes, bytes]], targets: list[str], progress: Callable[[str], None], /
+) -> Session: ...
+def load(path: bytes, /) -> Session: ...
+def set_threads(count: int, /) -> None: ...

@@ -1,0 +1,138 @@
+"""Between the nested arguments and results of a Python call and an entry point's flat lists of tensors.
+
+docs/python.md describes the JSON that drives this.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._containers import mapping_maker, tuple_maker
+from ._native import Error
+
+Tree: TypeAlias = dict[str, Any]
+
+
+class CallStructure:
+    """How one entry point is called."""
+
+    def __init__(self, entry: _native.Entry) -> None:
+        structure = json.loads(entry.call_structure) if entry.call_structure else _positional(entry)
+        self._entry_name = entry.name
+        self._input_count = len(entry.inputs)
+        self._trees: list[Tree] = [*structure["args"], *structure["kwargs"].values()]
+        self._positional_count = len(structure["args"])
+        # An export records no name for a positional argument, only for the tensors in it.
+        self._names = [
+            entry.inputs[tree["tensor"]].name if "tensor" in tree else f"argument {position + 1}"
+            for position, tree in enumerate(structure["args"])
+        ] + list(structure["kwargs"])
+        self._positions = {name: position for position, name in enumerate(self._names)}
+        self._is_flat = self._trees == [{"tensor": i} for i in range(self._input_count)]
+        self.nest = _nester(structure["result"])
+
+    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        """The tensors among the arguments, in the order of the entry point's inputs."""
+        if self._is_flat and not kwargs and len(args) == self._input_count:
+            return args
+        given = self._by_position(args, kwargs)
+        tensors: list[Any] = [None] * self._input_count
+        for position, tree in enumerate(self._trees):
+            if position in given:
+                _gather(tree, given[position], self._names[position], tensors)
+            elif position < self._positional_count or "constant" not in tree:
+                raise self._wrong_call(f"{self._names[position]!r} is missing")
+        return tensors
+
+    def _by_position(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, Any]:
+        if len(args) > len(self._trees):
+            raise self._wrong_call(f"{len(args)} arguments were given")
+        given = dict(enumerate(args))
+        for name, value in kwargs.items():
+            position = self._positions.get(name)
+            if position is None:
+                raise self._wrong_call(f"{name!r} was given; export the model with it")
+            if position in given:
+                raise self._wrong_call(f"{name!r} was given twice")
+            given[position] = value
+        return given
+
+    def _wrong_call(self, problem: str) -> Error:
+        return Error(f"{self._entry_name!r} takes ({', '.join(self._names)}), but {problem}")
+
+
+def _positional(entry: _native.Entry) -> dict[str, Any]:
+    results = [{"tensor": i} for i in range(len(entry.outputs))]
+    return {
+        "args": [{"tensor": i} for i in range(len(entry.inputs))],
+        "kwargs": {},
+        "result": results[0] if len(results) == 1 else {"tuple": results},
+    }
+
+
+def _gather(tree: Tree, value: Any, path: str, tensors: list[Any]) -> None:
+    """Puts the tensors within `value` in their places, and checks all else against the export."""
+    if "tensor" in tree:
+        tensors[tree["tensor"]] = value
+    elif "int" in tree:
+        if not isinstance(value, int | np.integer) or not -(2**63) <= value < 2**63:
+            raise Error(f"{path} must be an int of 64 bits, but is {_summary(value)}")
+        tensors[tree["int"]] = np.array(value, np.int64)
+    elif "constant" in tree:
+        if not _is_same_constant(tree["constant"], value):
+            raise Error(
+                f"{path} was frozen as {tree['constant']!r} when the model was exported, but is "
+                f"{_summary(value)}; export the model again with that value, or make it a tensor"
+            )
+    elif "dict" in tree:
+        keys = [key for key, _ in tree["dict"]]
+        if not isinstance(value, Mapping) or set(value) != set(keys):
+            raise Error(f"{path} must be a dict with the keys {keys}, but is {_summary(value)}")
+        for key, child in tree["dict"]:
+            _gather(child, value[key], f"{path}[{key!r}]", tensors)
+    else:
+        children = tree["tuple"] if "tuple" in tree else tree["list"]
+        if not isinstance(value, tuple | list) or len(value) != len(children):
+            raise Error(f"{path} must be a tuple or list of {len(children)}, but is {_summary(value)}")
+        for index, child in enumerate(children):
+            _gather(child, value[index], f"{path}[{index}]", tensors)
+
+
+def _is_same_constant(frozen: Any, value: Any) -> bool:
+    # By repr, since 1, 1.0 and True promote differently, -0.0 is not 0.0, and NaN is itself.
+    plain = value.item() if isinstance(value, np.generic) else value
+    return type(plain) is type(frozen) and repr(plain) == repr(frozen)
+
+
+def _summary(value: Any) -> str:
+    if value is None or isinstance(value, int | float | str):
+        return repr(value)
+    if isinstance(value, Mapping):
+        return f"a dict with the keys {list(value)}"
+    if isinstance(value, tuple | list):
+        return f"a {type(value).__name__} of {len(value)}"
+    return f"of type {type(value).__name__}"
+
+
+def _nester(tree: Tree) -> Callable[[list[Any]], Any]:
+    """A function that builds what `tree` describes from the flat outputs."""
+    if "tensor" in tree:
+        return lambda outputs: outputs[tree["tensor"]]
+    if "int" in tree:
+        return lambda outputs: int(outputs[tree["int"]])
+    if "constant" in tree:
+        return lambda outputs: tree["constant"]
+
+    make: Callable[[list[Any]], Any]
+    if "dict" in tree:
+        children = [child for _, child in tree["dict"]]
+        make = mapping_maker([key for key, _ in tree["dict"]], tree.get("type"))
+    elif "tuple" in tree:
+        children, make = tree["tuple"], tuple_maker(tree.get("fields"), tree.get("type"))
+    else:
+        children, make = tree["list"], list
+    nesters = [_nester(child) for child in children]
+    return lambda outputs: make([nest(outputs) for nest in nesters])
