@@ -96,7 +96,7 @@ std::optional<Bytes> DiskCache::find(const Hash128& key) const {
   try {
     const Bytes entry = Bytes::copy_of(map_file(path).text());
     if (entry.size() < hash_digits) return std::nullopt;
-    const Bytes content = entry.slice(0, entry.size() - hash_digits);
+    Bytes content = entry.slice(0, entry.size() - hash_digits);
     if (!entry.text().ends_with(seal(key, content.text()))) return std::nullopt;
     return content;
   } catch (const Error&) {

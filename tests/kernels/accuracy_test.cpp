@@ -57,7 +57,7 @@ std::vector<Function<T>> unary_functions() {
 
 template <class T>
 Function<T> pow_function() {
-  return {"pow", [](Wider<T> x, Wider<T> y) { return std::pow(x, y); }, sizeof(T) == 4 ? 0.51 : 1.5};
+  return {"pow", [](Wider<T> x, Wider<T> y) { return std::pow(x, y); }, sizeof(T) == 4 ? 0.51 : 1};
 }
 
 template <class T>
@@ -105,18 +105,23 @@ class Sweep {
 
   void add(std::vector<T> x, std::vector<T> y = {}) {
     if (function_.name == "exp_nonpositive") std::erase_if(x, [](T value) { return value > 0; });
+    if (x.empty()) return;
     const size_t count = (x.size() + widest - 1) / widest * widest;
     x.resize(count);
     y.resize(count);
     std::vector<Wider<T>> exact(count);
-    for (size_t i = 0; i < count; ++i) exact[i] = function_.exact(x[i], y[i]);
+    std::vector<T> checked(count);  // Results that need no measuring: at first, the correctly rounded ones.
+    for (size_t i = 0; i < count; ++i) {
+      exact[i] = function_.exact(x[i], y[i]);
+      checked[i] = static_cast<T>(exact[i]);
+    }
     std::vector<T> result(count);
-    std::vector<T> checked;
     for (const Variant& variant : variants()) {
       variant.run(kernel_name(function_), {result.data(), x.data(), y.data()},
                   {static_cast<abi::Index>(count)});
-      if (!checked.empty() && std::memcmp(result.data(), checked.data(), count * sizeof(T)) == 0) continue;
+      if (std::memcmp(result.data(), checked.data(), count * sizeof(T)) == 0) continue;
       for (size_t i = 0; i < count; ++i) {
+        if (std::bit_cast<Bits<T>>(result[i]) == std::bit_cast<Bits<T>>(checked[i])) continue;
         const double error = error_ulp<T>(result[i], exact[i]);
         if (error <= worst_ulp_) continue;
         worst_ulp_ = error;
@@ -133,8 +138,8 @@ class Sweep {
 
  private:
   Function<T> function_;
-  double worst_ulp_ = -1;
-  std::string worst_case_;
+  double worst_ulp_ = 0.5;
+  std::string worst_case_ = "correctly rounded";
 };
 
 template <class T>
@@ -216,7 +221,7 @@ TYPED_TEST(Accuracy, OfPow) {
 
 TYPED_TEST(Accuracy, OfPowIsExactForWholeResults) {
   using T = TypeParam;
-  Sweep sweep(Function<T>{"pow", pow_function<T>().exact, 0});
+  Sweep sweep(Function<T>{"pow", pow_function<T>().exact, 0.5});
   std::vector<T> x;
   std::vector<T> y;
   for (int base = 2; base < 300; ++base) {

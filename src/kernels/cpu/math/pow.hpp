@@ -64,7 +64,7 @@ Raw<T> pow(Raw<T> x, Raw<T> y) {
   const auto whole = round<T>(y) == y;
   const auto odd = whole & (round<T>(y / 2) * 2 != y);
   result = odd ? times_sign<T>(result, x) : result;
-  const auto undefined = (x != x) | (y != y) | ((x < 0) & (x > -infinity) & ~whole);
+  const auto undefined = is_nan(x) | is_nan(y) | ((x < 0) & (x > -infinity) & ~whole);
   result = undefined ? Format<T>::nan : result;
   return ((x == 1) | (y == 0)) ? 1 : result;
 }

@@ -110,7 +110,7 @@ template <class Half>
 WOOTZ_INLINE Raw<u16> narrow(Raw<f32> x) {
   const Raw<u32> bits = bits_of<f32>(x);
   if constexpr (same_type<Half, bf16>) {
-    return lane_cast<u16>(x == x ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fc0);
+    return lane_cast<u16>(is_nan(x) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
   } else {
     const Raw<u32> magnitude = bits & 0x7fffffff;
     const auto size = bit_cast<Raw<f32>>(magnitude);
@@ -118,7 +118,7 @@ WOOTZ_INLINE Raw<u16> narrow(Raw<f32> x) {
     // Next to one half, f32 has the spacing of f16's subnormals.
     const Raw<u32> subnormal = bits_of<f32>(size + 0.5f) & 0x7ff;
     const Raw<u32> rounded = size < 0x1p16f ? (size < 0x1p-14f ? subnormal : normal) : 0x7c00;
-    return lane_cast<u16>((x == x ? rounded : 0x7e00) | (bits >> 16 & 0x8000));
+    return lane_cast<u16>((is_nan(x) ? 0x7e00 : rounded) | (bits >> 16 & 0x8000));
   }
 }
 

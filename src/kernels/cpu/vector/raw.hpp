@@ -30,8 +30,8 @@ using i8 = __INT8_TYPE__;
 using i16 = __INT16_TYPE__;
 using i32 = __INT32_TYPE__;
 using i64 = __INT64_TYPE__;
-enum class f16 : u16 {};
-enum class bf16 : u16 {};
+enum class f16 : u16 {};   // NOLINT(readability-identifier-naming)
+enum class bf16 : u16 {};  // NOLINT(readability-identifier-naming)
 using f32 = float;
 using f64 = double;
 
@@ -128,6 +128,11 @@ struct Format {
   // Adding it rounds a small value to an integer, which is then in the low bits of the sum.
   static constexpr T rounder = first_whole * 3 / 2;
 };
+
+template <class V>
+WOOTZ_INLINE auto is_nan(V vector) {
+  return vector != vector;  // NOLINT(misc-redundant-expression)
+}
 
 template <class T>
 WOOTZ_INLINE Raw<Unsigned<T>> bits_of(Raw<T> vector) {
