@@ -24,6 +24,7 @@ if(WOOTZ_TESTS)
   enable_testing()
   add_subdirectory(bench)
   find_package(GTest REQUIRED)
+  add_subdirectory(tests/support)
 endif()
 
 # Each layer uses only those before it.

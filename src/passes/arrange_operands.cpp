@@ -18,22 +18,29 @@ Value padded_image(Value image, const Window& window) {
   return image.extent(3) == 1 || access_of(image.node()).strides[3] == 1 ? image : dense(image);
 }
 
-// Attention holds a query in each lane. Layers that share a mask share this copy too.
-Value queries_last_in_memory(Value mask) {
-  const Value distinct = without_broadcasts(mask, mask.rank());
-  return merged(broadcast_to(transpose(dense(transpose(distinct, 2, 3)), 2, 3), mask.shape()));
+// `x` with its last `inner_axes` axes dense. What the others only repeat is stored once.
+Value dense_within(Value x, int inner_axes) {
+  return merged(broadcast_to(dense(without_broadcasts(x, x.rank() - inner_axes)), x.shape()));
+}
+
+// The same, but with two axes the other way round in memory.
+Value dense_transposed(Value x, int inner_axes, int a, int b) {
+  return merged(transpose(dense_within(merged(transpose(x, a, b)), inner_axes), a, b));
 }
 
 std::optional<Value> arrange(Builder& builder, const Node& node, const std::vector<Value>& operands) {
+  if (node.is<Matmul>()) return builder.add(node.op, {operands[0], dense_within(operands[1], 3)}, node.type);
   if (node.is<Conv>()) {
     Conv conv = *node.as<Conv>();
     const Value image = padded_image(operands[0], conv.window);
+    const Value weights = conv.packed ? dense_within(operands[1], 3) : dense_transposed(operands[1], 3, 0, 1);
     conv.window.padding = {0, 0};
-    return builder.add(conv, {image, operands[1]}, node.type);
+    return builder.add(conv, {image, weights}, node.type);
   }
   if (node.is<Attention>() && operands.size() == 4) {
-    return builder.add(node.op, {operands[0], operands[1], operands[2], queries_last_in_memory(operands[3])},
-                       node.type);
+    // Attention holds a query in each lane. Layers that share a mask share this copy too.
+    const Value mask = dense_transposed(operands[3], 0, 2, 3);
+    return builder.add(node.op, {operands[0], operands[1], operands[2], mask}, node.type);
   }
   return std::nullopt;
 }

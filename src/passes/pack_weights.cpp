@@ -30,7 +30,7 @@ Value packed(Value matrices) {
   }
   const Value split = reshape(distinct, with_batch_of(distinct, {depth, panels, panel_width}));
   return merged(
-      broadcast_to(dense(transpose(split, -3, -2)), with_batch_of(matrices, {panels, depth, panel_width})));
+      broadcast_to(transpose(split, -3, -2), with_batch_of(matrices, {panels, depth, panel_width})));
 }
 
 std::optional<Value> pack(Builder& builder, const Node& node, const std::vector<Value>& operands) {
@@ -39,10 +39,11 @@ std::optional<Value> pack(Builder& builder, const Node& node, const std::vector<
   }
   if (!node.is<Conv>() || node.as<Conv>()->packed) return std::nullopt;
   Conv conv = *node.as<Conv>();
-  conv.packed = conv.groups == 1 || operands[0].extent(3) != conv.groups || node.type.shape[3] != conv.groups;
-  const Value weights =
-      conv.packed ? packed(operands[1]) : merged(transpose(dense(transpose(operands[1], 0, 1)), 0, 1));
-  return builder.add(conv, {operands[0], weights}, node.type);
+  const bool depthwise =
+      conv.groups > 1 && operands[0].extent(3) == conv.groups && node.type.shape[3] == conv.groups;
+  if (depthwise) return std::nullopt;
+  conv.packed = true;
+  return builder.add(conv, {operands[0], packed(operands[1])}, node.type);
 }
 
 }  // namespace

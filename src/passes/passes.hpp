@@ -34,11 +34,12 @@ ir::Graph fold_scales(const ir::Graph& graph);
 // Needs folded constants. Makes one matmul of those that apply different weights to the same tensor.
 ir::Graph merge_matmuls(const ir::Graph& graph);
 
-// Afterwards the right operand of each Matmul and Conv is packed, but for depthwise convolutions, whose
-// weights are channels-last. Packing is an ordinary copy, which folds away if the operand is constant.
+// Afterwards the right operand of each Matmul and Conv is cut into panels, but for depthwise convolutions.
 ir::Graph pack_weights(const ir::Graph& graph);
 
-// Afterwards a Conv has no padding and reads dense pixels, and an attention mask is dense along the queries.
+// Needs packed weights, and must follow the last choice of layout. Afterwards panels are dense in memory, a
+// Conv has no padding and reads dense pixels, depthwise weights are channels-last, and an attention mask is
+// dense along the queries. This takes ordinary copies, which fold away where the operand is constant.
 ir::Graph arrange_operands(const ir::Graph& graph);
 
 // Afterwards there is no Concat or Pad: each part is an Update of a new tensor, which its producer can fuse

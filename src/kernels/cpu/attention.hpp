@@ -37,7 +37,7 @@ struct Attention {
   Heads<const f32> q;
   Heads<const f32> k;
   Heads<const f32> v;
-  Heads<const f32> mask;  // Its row stride is 0 or 1.
+  Heads<const f32> mask;  // Quickest with a row stride of 0 or 1.
   Heads<f32> result;      // Its column stride is 1.
 };
 
@@ -121,9 +121,10 @@ class AttentionTask {
       const f32* mask =
           shape_.mask.at(batch_, head_, first_query_ + first) + (first_key + key) * shape_.mask.column_stride;
       const Some n{static_cast<int>(least(lanes, queries_ - first))};
-      scores = add(scores, shape_.mask.row_stride == 0 ? splat(*mask)
-                           : n == lanes                ? load(mask, All{})
-                                                       : load(mask, n));
+      const Index stride = shape_.mask.row_stride;
+      scores = add(scores, stride == 0   ? splat(*mask)
+                           : stride == 1 ? load(mask, n)
+                                         : load_strided(mask, stride, n));
     }
     if (const Index too_early = first_key + key - first_query_ - query; shape_.causal && too_early > 0) {
       scores = select(active(static_cast<int>(least(too_early, lanes))), splat(-infinity), scores);

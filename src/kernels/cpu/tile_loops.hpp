@@ -15,7 +15,7 @@ void multiply_tile(const Tile& tile) {
   for (int row = 0; row < rows; ++row) {
     left[row] = tile.left[row];
 #pragma GCC unroll 8
-    for (int v = 0; v < vectors; ++v) sums[row][v] = {};
+    for (int v = 0; v < vectors; ++v) sums[row][v] = Vec<f32>{};
   }
 
   const f32* right = tile.right.data;

@@ -1,0 +1,1 @@
+wootz_test(compiler wootz_compiler wootz_oracle)

@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "compiler/differential.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/nn_ops.hpp"
+#include "ir/shape_ops.hpp"
+
+namespace wootz::test {
+namespace {
+
+using namespace ir;
+using Values = std::vector<Value>;
+
+const Size n = Size::symbol("n", {0, 1000});
+const Size positive_n = Size::symbol("n", {1, 1000});
+
+TEST(Kernels, Matmul) {
+  std::vector<Case> cases;
+  // Between them, these sizes reach every tile shape, several row and column blocks, and several depth
+  // blocks.
+  add_case(cases, "every size dynamic",
+           [](Builder& b) -> Values { return {matmul(input(b, {n + 1, n}), input(b, {n, 3 * n + 1}))}; },
+           {0, 1, 2, 3, 4, 5, 6, 7, 11, 13, 15, 16, 19, 21, 45, 67});
+  add_case(cases, "deep, with an epilogue",
+           [](Builder& b) -> Values {
+             const Value sums = linear(input(b, {n, 1601}), weight(b, {83, 1601}), weight(b, {83})) * 0.1;
+             return {gelu(sums) + input(b, {n, 83}), sums};
+           },
+           {0, 1, 2, 3, 4, 5, 6, 131, 301});
+  add_case(cases, "one column",
+           [](Builder& b) -> Values { return {matmul(input(b, {19, 37}), weight(b, {37}))}; });
+  add_case(cases, "transposed and batched", [](Builder& b) -> Values {
+    return {matmul(transpose(input(b, {2, 3, 23, 7}), 2, 3), transpose(input(b, {3, 35, 23}), 1, 2))};
+  });
+  add_case(cases, "bfloat16", [](Builder& b) -> Values {
+    return {linear(input(b, {7, 33}, DType::bf16), convert(weight(b, {21, 33}), DType::bf16), {})};
+  });
+  expect_agreement_everywhere(cases);
+}
+
+TEST(Kernels, Convolution) {
+  struct Layer {
+    std::string name;
+    int64_t channels, filters, groups;
+    Window window;
+  };
+  const Layer layers[] = {
+      {"pointwise, strided", 19, 67, 1, {.stride = {2, 2}}},
+      {"padded", 5, 21, 1, {.extent = {3, 3}, .padding = {1, 1}}},
+      {"deep", 131, 17, 1, {.extent = {3, 3}, .stride = {2, 1}, .padding = {1, 1}}},
+      {"dilated", 3, 7, 1, {.extent = {3, 2}, .stride = {1, 3}, .dilation = {2, 3}, .padding = {2, 2}}},
+      {"grouped", 15, 57, 3, {.extent = {3, 3}, .padding = {1, 0}}},
+      {"depthwise", 37, 37, 37, {.extent = {3, 5}, .stride = {2, 1}, .dilation = {1, 2}, .padding = {1, 4}}},
+      {"depthwise with a multiplier", 3, 6, 3, {.extent = {3, 3}, .padding = {1, 1}}},
+  };
+  std::vector<Case> cases;
+  for (const Layer& layer : layers) {
+    add_case(cases, layer.name,
+             [&](Builder& b) -> Values {
+               const auto [rows, columns] = layer.window.extent;
+               return {relu(conv2d(input(b, {2, layer.channels, positive_n, 11}),
+                                   weight(b, {layer.filters, layer.channels / layer.groups, rows, columns}),
+                                   weight(b, {layer.filters}), layer.window, layer.groups))};
+             },
+             {1, 2, 13});
+  }
+  expect_agreement_everywhere(cases);
+}
+
+TEST(Kernels, Attention) {
+  const auto heads = [](Builder& b, int count, const Size& length, int depth) {
+    return transpose(input(b, {2, length, count, depth}), 1, 2);
+  };
+  const std::vector<int64_t> lengths = {1, 3, 17, 65, 131, 301};
+  std::vector<Case> cases;
+  add_case(
+      cases, "grouped and causal",
+      [&](Builder& b) -> Values {
+        return {attention(heads(b, 4, n, 19), heads(b, 2, n, 19), heads(b, 2, n, 37), {}, 0.7, true)};
+      },
+      lengths);
+  // With few keys, some queries see none.
+  add_case(cases, "masked",
+           [&](Builder& b) -> Values {
+             const Value mask = input(b, {2, 1, 21, n}, DType::boolean);
+             return {attention(heads(b, 3, 21, 32), heads(b, 3, n, 32), heads(b, 3, n, 5), mask, 2, false)};
+           },
+           {0, 1, 3, 131});
+  add_case(
+      cases, "one additive mask for all queries, all strided",
+      [&](Builder& b) -> Values {
+        const auto strided = [&] { return transpose(input(b, {1, 2, 7, n}), 2, 3); };
+        return {attention(strided(), strided(), strided(), input(b, {n}), 1, false)};
+      },
+      lengths);
+  expect_agreement_everywhere(cases);
+}
+
+}  // namespace
+}  // namespace wootz::test

@@ -1,0 +1,114 @@
+#include <gtest/gtest.h>
+
+#include "compiler/differential.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/nn_ops.hpp"
+#include "ir/shape_ops.hpp"
+
+namespace wootz::test {
+namespace {
+
+using namespace ir;
+using Values = std::vector<Value>;
+
+const Size n = Size::symbol("n", {1, 1 << 20});
+// Tails, whole vectors and several tasks.
+const std::vector<int64_t> lengths = {1, 3, 16, 17, 65537};
+
+TEST(Kernels, Maps) {
+  std::vector<Case> cases;
+  add_case(
+      cases, "broadcasts",
+      [](Builder& b) -> Values { return {silu(input(b, {3, n})) * input(b, {3, 1}) + input(b, {n})}; },
+      lengths);
+  add_case(
+      cases, "strides",
+      [](Builder& b) -> Values {
+        const Value x = input(b, {n, 5});
+        return {transpose(x, 0, 1), slice(x, 0, n - 1, n, -1) + x};
+      },
+      lengths);
+  add_case(
+      cases, "every dtype",
+      [](Builder& b) -> Values {
+        Value sum = convert(b.iota({n}), DType::f64);
+        for (const DType dtype : all_dtypes) {
+          const Value x = input(b, {n}, dtype);
+          sum = sum + convert(x * x + like(x, 1), DType::f64);
+        }
+        return {sum};
+      },
+      lengths);
+  add_case(
+      cases, "integer division",
+      [](Builder& b) -> Values {
+        const Value x = input(b, {n}, DType::i32) * -3;
+        const Value divisor = input(b, {n}, DType::i32) + 1;
+        return {floor_divide(x, divisor) * 100 + remainder(x, divisor)};
+      },
+      lengths);
+  add_case(cases, "concat and pad", [](Builder& b) -> Values {
+    return {pad(concat({relu(input(b, {5, 19})), input(b, {5, 3})}, 1), {1, 2}, {1, 0}, {.real = 7})};
+  });
+  expect_agreement_everywhere(cases);
+}
+
+TEST(Kernels, Rows) {
+  std::vector<Case> cases;
+  add_case(
+      cases, "residual and layer norm",
+      [](Builder& b) -> Values {
+        const Value sum = input(b, {7, n}) + input(b, {7, n});
+        return {sum, layer_norm(sum, 1, input(b, {n}), input(b, {n}), 1e-2)};
+      },
+      lengths);
+  add_case(
+      cases, "softmax", [](Builder& b) -> Values { return {softmax(input(b, {3, n}) * 9, 1)}; }, lengths);
+  add_case(
+      cases, "across rows", [](Builder& b) -> Values { return {mean(input(b, {n, 37}), {0}, false)}; },
+      lengths);
+  add_case(
+      cases, "argmax with ties",
+      [](Builder& b) -> Values {
+        return {arg_reduce(ScalarOp::max, input(b, {3, n}, DType::i16), 1, false)};
+      },
+      lengths);
+  add_case(cases, "all",
+           [](Builder& b) -> Values {
+             return {reduce(ScalarOp::min, input(b, {9, n}, DType::boolean), {1}, false)};
+           },
+           {1, 3, 17});
+  add_case(cases, "scan",
+           [](Builder& b) -> Values { return {scan(ScalarOp::add, input(b, {19, n}, DType::i64), 1)}; },
+           {1, 3, 601});
+  add_case(cases, "pooling", [](Builder& b) -> Values {
+    const Value image = permute(input(b, {2, 9, 12, 19}), {0, 3, 1, 2});
+    return {pool2d(ScalarOp::max, image, {.extent = {3, 3}, .stride = {2, 2}, .padding = {1, 1}}, true)};
+  });
+  expect_agreement_everywhere(cases);
+}
+
+TEST(Kernels, Indexing) {
+  std::vector<Case> cases;
+  add_case(cases, "rows",
+           [](Builder& b) -> Values {
+             const Value table = input(b, {5, 37});
+             const Selection rows = select_by_index(table, 0, {input(b, {n}, DType::i64) + -3}, true);
+             return {gather(table, rows), scatter(table, rows, input(b, {n, 37}), false)};
+           },
+           {1, 3, 601});
+  add_case(
+      cases, "elements",
+      [](Builder& b) -> Values {
+        const Value table = input(b, {3, 5}, DType::i32);
+        const Selection elements = select_along_axis(table, 1, input(b, {3, n}, DType::i64));
+        const Value values = input(b, {3, n}, DType::i32);
+        return {gather(table, elements), scatter(table, elements, values, false),
+                scatter(table, elements, values, true)};
+      },
+      lengths);
+  expect_agreement_everywhere(cases);
+}
+
+}  // namespace
+}  // namespace wootz::test

@@ -1,0 +1,1 @@
+wootz_test(passes wootz_passes wootz_oracle)

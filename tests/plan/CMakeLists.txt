@@ -1,0 +1,1 @@
+wootz_test(plan wootz_plan)
