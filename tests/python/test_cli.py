@@ -228,10 +228,13 @@ def test_a_failed_write_leaves_no_result():
     assert Path("net.wootz").read_bytes() == before[Path("net.wootz")]
 
 
-def test_shows_progress_on_a_terminal_and_survives_ctrl_c(tmp_path_factory):
+def test_shows_progress_on_a_terminal_and_leaves_nothing_after_ctrl_c():
+    stalled_compiler = Path("stalled-c++").absolute()
+    stalled_compiler.write_text("#!/bin/sh\nexec sleep 60\n")
+    stalled_compiler.chmod(0o755)
     before = files()
     reader, terminal = pty.openpty()
-    env = {**os.environ, "TERM": "xterm", "WOOTZ_CACHE_DIR": str(tmp_path_factory.mktemp("cold"))}
+    env = {**os.environ, "TERM": "xterm", "WOOTZ_CXX": str(stalled_compiler)}
     command = [COMMAND, "compile", "net.pt2", "-o", "net.wootz", "--target", "native"]
     with subprocess.Popen(command, env=env, stderr=terminal, start_new_session=True) as process:
         os.close(terminal)
