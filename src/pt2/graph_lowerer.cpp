@@ -149,6 +149,10 @@ void GraphLowerer::define(const Argument& output, const Entry& entry, Scope& sco
   if (result == nullptr) fail("it gives a number where the export recorded a tensor");
   const TensorMeta& meta = scope.meta(output.name);
   const Tensor tensor = conform(*result, symbols_.type(meta));
+  for (const ir::Size& extent : tensor.shape()) {
+    if (extent.range().min < 0)
+      builder_.guard(ir::less_equal(0, extent), fmt::format("the size {} is not negative", extent));
+  }
   tensor.record_strides(meta);
   tensor.read();  // Now, so that a view belongs to its own source line and not to its first user's.
   scope.entries.insert_or_assign(output.name, tensor);

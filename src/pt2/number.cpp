@@ -14,17 +14,23 @@ namespace {
 using ir::Size;
 using In = const Number&;
 
-// These keep a hostile expression from growing exponentially.
-constexpr size_t max_terms = 256;
-constexpr size_t max_degree = 16;
+// Keeps a hostile expression from growing without bound, in width or in depth.
+constexpr int max_factors = 500;
 
-Number checked(Number x) {
-  for (const Size* size : {&x.numerator, &x.denominator}) {
-    require(size->terms().size() <= max_terms, "the size expression is too large");
-    for (const ir::Term& term : size->terms()) {
-      require(term.factors.size() <= max_degree, "the size expression is too large");
+void count_factors(const Size& size, int& count) {
+  for (const ir::Term& term : size.terms()) {
+    for (const auto& factor : term.factors) {
+      require(++count <= max_factors, "the size expression is too large");
+      count_factors(factor->a, count);
+      count_factors(factor->b, count);
     }
   }
+}
+
+Number checked(Number x) {
+  int count = 0;
+  count_factors(x.numerator, count);
+  count_factors(x.denominator, count);
   return x;
 }
 

@@ -73,7 +73,11 @@ Results binary(Call& c) {
   return result(c, pointwise(op, {operand(c, "self"), operand(c, "other")}));
 }
 
-Results add(Call& c) { return result(c, operand(c, "self") + times(c, operand(c, "other"), "alpha")); }
+Results add(Call& c) {
+  // Not for floats, where -0 + 0 is 0.
+  if (!is_float(common_dtype(c)) && !c.has("alpha") && c.literal("other") == 0) return operand(c, "self");
+  return result(c, operand(c, "self") + times(c, operand(c, "other"), "alpha"));
+}
 
 Results multiply(Call& c) {
   const Value x = operand(c, "self");

@@ -13,6 +13,12 @@ int axis_of(Call& c, const Tensor& x) {
   return c.axis("dim", x.rank(), 0);
 }
 
+Layout without_axis(Layout layout, int axis) {
+  layout.shape.erase(layout.shape.begin() + axis);
+  layout.access.strides.erase(layout.access.strides.begin() + axis);
+  return layout;
+}
+
 // A bound of a Python slice: it may count from the end, and it may lie outside.
 Size clamped_bound(const Size& bound, const Size& extent) {
   if (bound == INT64_MAX) return extent;
@@ -48,10 +54,20 @@ Tensor selected(Call& c, const Tensor& x) {
   const Size& extent = x.shape()[axis];
   const Size index = c.size("index");
   guard_within(c.builder(), index, -extent, extent - 1, "the index");
-  Layout layout = narrowed(x, axis, index + ir::less(index, 0) * extent, 1).layout();
-  layout.shape.erase(layout.shape.begin() + axis);
-  layout.access.strides.erase(layout.access.strides.begin() + axis);
-  return x.with_layout(std::move(layout));
+  return x.with_layout(
+      without_axis(narrowed(x, axis, index + ir::less(index, 0) * extent, 1).layout(), axis));
+}
+
+Tensor diagonal(Call& c, const Tensor& x) {
+  const int rows = c.axis("dim1", x.rank(), 0);
+  const int columns = c.axis("dim2", x.rank(), 1);
+  require(rows != columns, "dim1 and dim2 are the same axis");
+  const Size first_row = ir::min(ir::max(-c.size("offset", 0), 0), x.shape()[rows]);
+  const Size first_column = ir::min(ir::max(c.size("offset", 0), 0), x.shape()[columns]);
+  Layout layout = narrowed(narrowed(x, rows, first_row, 1), columns, first_column, 1).layout();
+  layout.shape.push_back(ir::min(x.shape()[rows] - first_row, x.shape()[columns] - first_column));
+  layout.access.strides.push_back(layout.access.strides[rows] + layout.access.strides[columns]);
+  return x.with_layout(without_axis(without_axis(layout, std::max(rows, columns)), std::min(rows, columns)));
 }
 
 ir::Value positions(ir::Builder& builder, const Size& count, int axis, int rank) {

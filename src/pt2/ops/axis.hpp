@@ -2,7 +2,7 @@
 
 #include "pt2/call.hpp"
 
-// Layouts along one axis, shared by the views and by the operators that write through them.
+// Views and index arithmetic that several families of operators share.
 
 namespace wootz::pt2 {
 
@@ -13,6 +13,8 @@ Tensor narrowed(const Tensor& x, int axis, const ir::Size& start, const ir::Size
 Tensor sliced(Call& call, const Tensor& x);
 // With the arguments dim and index.
 Tensor selected(Call& call, const Tensor& x);
+// With the arguments offset, dim1 and dim2.
+Tensor diagonal(Call& call, const Tensor& x);
 
 // int64 0, 1, 2... along `axis`, in a shape of `rank` axes whose others have size 1.
 ir::Value positions(ir::Builder& builder, const ir::Size& count, int axis, int rank);

@@ -63,7 +63,7 @@ Results roll(Call& c) {
 // Repeats the whole of an axis, or each of its elements in turn.
 Value repeated(Value x, int axis, const Size& count, bool each) {
   if (count == 1) return x;
-  x.builder().guard(ir::less_equal(0, count), "the number of repeats is not negative");
+
   const int new_axis = each ? axis + 1 : axis;
   Shape spread = x.shape();
   spread.insert(spread.begin() + new_axis, count);
@@ -192,6 +192,7 @@ constexpr Lowering table[] = {
     {"triu", triangle<true>},
     {"slice_scatter", scatter_into<sliced>},
     {"select_scatter", scatter_into<selected>},
+    {"diagonal_scatter", scatter_into<diagonal>},
     {"diff", diff},
 };
 

@@ -14,10 +14,7 @@ using ir::Value;
 // From `size`, or like `self`.
 ir::Type requested_type(Call& c) {
   c.ignore({"self", "stride", "physical_layout"});
-  const ir::Type type{c.dtype(), c.has("size") ? c.sizes("size") : c.tensor("self").shape()};
-  for (const ir::Size& extent : type.shape)
-    c.builder().guard(ir::less_equal(0, extent), "a size is not negative");
-  return type;
+  return {c.dtype(), c.has("size") ? c.sizes("size") : c.tensor("self").shape()};
 }
 
 template <int value>
@@ -34,9 +31,7 @@ Results arange(Call& c) {
   c.ignore({"end"});
   const DType dtype =
       is_float(c.promoted({"start", "step"})) && is_float(c.dtype()) ? DType::f64 : DType::i64;
-  const ir::Shape shape = c.type().shape;
-  c.builder().guard(ir::less_equal(0, ir::product(shape)), "the range does not end before it starts");
-  Value x = ir::convert(c.builder().iota(shape), dtype);
+  Value x = ir::convert(c.builder().iota(c.type().shape), dtype);
   if (c.has("step") && c.literal("step") != 1) x = x * c.value_as("step", dtype);
   if (c.has("start") && c.literal("start") != 0) x = x + c.value_as("start", dtype);
   return ir::convert(x, c.dtype());
@@ -48,7 +43,7 @@ Results linspace(Call& c) {
   const Value end = c.value_as("end", DType::f64);
   const ir::Size steps = c.size("steps");
   require(is_float(c.dtype()), "dtype={} is not supported", c.dtype());
-  c.builder().guard(ir::less_equal(0, steps), "the number of steps is not negative");
+
   const Value position = ir::convert(c.builder().iota({steps}), DType::f64);
   const Value last = ir::convert(c.builder().fill_size({}, ir::max(steps - 1, 1)), DType::f64);
   const Value step = (end - start) / last;

@@ -77,7 +77,7 @@ constexpr Lowering table[] = {
     {"_operator.add _operator.sub _operator.mul _operator.truediv _operator.floordiv _operator.mod "
      "_operator.pow "
      "_operator.neg _operator.pos _operator.lshift _operator.rshift _operator.eq _operator.ne _operator.lt "
-     "_operator.le _operator.gt _operator.ge _operator.and_ _operator.or_ math.trunc math.floor math.ceil "
+     "_operator.le _operator.gt _operator.ge _operator.and_ _operator.or_ math.trunc "
      "torch.sym_not torch.sym_int torch.sym_float torch.sym_ite torch.sym_min torch.sym_max torch._sym_sqrt",
      arithmetic},
     {"_assert_scalar", assert_scalar},

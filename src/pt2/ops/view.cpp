@@ -43,20 +43,20 @@ int existing_axis(Call& c, Call::Name name, int fallback = 0) {
 }
 
 // Replaces the -1, if there is one, so that the shape has `count` elements.
-Shape inferred(Call& c, Shape shape, const Size& count) {
+Shape inferred(Shape shape, const Size& count) {
   if (const auto unknown = std::ranges::find(shape, Size(-1)); unknown != shape.end()) {
     *unknown = 1;
     const Size rest = ir::product(shape);
     const std::optional<Size> quotient = ir::exact_quotient(count, rest);
     *unknown = quotient ? *quotient : ir::floor_divide(count, rest);
   }
-  for (const Size& extent : shape) c.builder().guard(ir::less_equal(0, extent), "a size is not negative");
+
   return shape;
 }
 
 Tensor viewed(Call& c, const Shape& shape) {
   const Tensor& x = c.tensor("self");
-  return x.reshaped(inferred(c, shape, ir::product(x.shape())));
+  return x.reshaped(inferred(shape, ir::product(x.shape())));
 }
 
 // PyTorch copies where strides cannot express a reshape. A copy is contiguous, and a view is contiguous only
@@ -87,7 +87,7 @@ Results flatten(Call& c) {
 Results unflatten(Call& c) {
   const Shape& shape = c.tensor("self").shape();
   const int axis = existing_axis(c, "dim");
-  return viewed(c, spliced(shape, axis, axis, inferred(c, c.sizes("sizes"), shape[axis])));
+  return viewed(c, spliced(shape, axis, axis, inferred(c.sizes("sizes"), shape[axis])));
 }
 
 // to(), contiguous() and the like give `self` back unless something has to change.
@@ -170,7 +170,6 @@ Tensor expanded(Call& c, const Shape& shape) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == -1 || shape[axis] == layout.shape[axis]) continue;
     if (layout.shape[axis] == 1) {
-      c.builder().guard(ir::less_equal(0, shape[axis]), "a size is not negative");
       layout.access.strides[axis] = 0;
     } else {
       c.builder().guard_equal(layout.shape[axis], shape[axis], "the sizes before and after expand");
@@ -237,21 +236,6 @@ Results unfold(Call& c) {
   return with_new_axis(starts, x.rank(), size, x.layout().access.strides[axis]);
 }
 
-Results diagonal(Call& c) {
-  const Tensor& x = c.tensor("self");
-  const int rows = existing_axis(c, "dim1", 0);
-  const int columns = existing_axis(c, "dim2", 1);
-  require(rows != columns, "dim1 and dim2 are the same axis");
-  const Size first_row = ir::min(ir::max(-c.size("offset", 0), 0), x.shape()[rows]);
-  const Size first_column = ir::min(ir::max(c.size("offset", 0), 0), x.shape()[columns]);
-  const Size length = ir::min(x.shape()[rows] - first_row, x.shape()[columns] - first_column);
-  const Tensor corner = narrowed(narrowed(x, rows, first_row, 1), columns, first_column, 1);
-  std::vector<int> others = all_axes(x.rank());
-  std::erase_if(others, [&](int axis) { return axis == rows || axis == columns; });
-  const std::vector<Size>& strides = x.layout().access.strides;
-  return with_new_axis(with_axes(corner, others), x.rank() - 2, length, strides[rows] + strides[columns]);
-}
-
 Results as_strided(Call& c) {
   const Tensor memory = c.tensor("self").memory();
   const Size offset = c.size("storage_offset", c.symbols().size(c.meta("self").storage_offset));
@@ -305,7 +289,7 @@ constexpr Lowering table[] = {
     {"chunk", chunk},
     {"unbind", unbind},
     {"unfold", unfold},
-    {"diagonal", diagonal},
+    {"diagonal", [](Call& c) { return diagonal(c, c.tensor("self")); }},
     {"as_strided", as_strided},
 };
 
