@@ -13,16 +13,16 @@ import wootz
 
 HERE = Path(__file__).resolve().parent
 TOLERANCE = 1e-4
-SHOWN = 8
+SHOWN = 4
 
 
 def show(images: NDArray[np.float32], logits: NDArray[np.float32]) -> None:
     """Draws the images side by side, each with the model's answer below it."""
-    shades = np.array(list(" .:+#"))[(images[:, 0] * 4).round().astype(int)]
+    shades = np.array(["  ", "..", "::", "++", "##"])[(images[:, 0] * 4).round().astype(int)]
     for row in range(shades.shape[1]):
         print("  ".join("".join(image[row]) for image in shades))
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    print("  ".join(f"{row.argmax()} ({1 / row.sum():.0%})".center(8) for row in odds))
+    print("  ".join(f"{row.argmax()} ({1 / row.sum():.0%})".center(16) for row in odds))
 
 
 def run_microseconds(model: wootz.Model, images: NDArray[np.float32]) -> float:
