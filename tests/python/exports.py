@@ -52,7 +52,7 @@ def assert_same(actual, expected, **tolerance):
 
 
 def check(source, *inputs, decomposed=False, dynamic=None, also=(), **tolerance):
-    """Compiles once, then compares the results and the mutated inputs on `inputs` and each tuple in `also`."""
+    """Compiles once, then compares results and mutated inputs on `inputs` and each tuple in `also`."""
     program = export(source, *inputs, decomposed=decomposed, dynamic=dynamic)
     model = wootz.compile(program)
     reference = copy.deepcopy(program).module(check_guards=False) if decomposed else copy.deepcopy(source)

@@ -1,4 +1,4 @@
-"""What an export holds besides operators: weights, sizes, guards, state and structure, and what is refused."""
+"""What an export holds besides operators (weights, sizes, guards, state, nesting), and what is refused."""
 
 import collections
 import json

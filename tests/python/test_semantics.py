@@ -1,4 +1,4 @@
-"""Corners where compilers have shipped wrong answers. The expected values are written out, and PyTorch confirms each."""
+"""Corners where compilers have shipped wrong answers, with the right values written out."""
 
 import locale
 import subprocess
