@@ -45,7 +45,7 @@ Value normalised_exponentials(Value shifted, int axis) {
 
 }  // namespace
 
-Value relu(Value x) { return select(pointwise(ScalarOp::lt, {x, like(x, 0)}), like(x, 0), x); }
+Value relu(Value x) { return pointwise(ScalarOp::max, {x, like(x, 0)}); }
 
 Value sigmoid(Value x) {
   return widened(x, [](Value v) { return like(v, 1) / (exp(-v) + 1); });

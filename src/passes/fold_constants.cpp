@@ -44,8 +44,7 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
     Foldable& self = nodes[id];
     if (!is_static(node) || !std::ranges::all_of(node.operands, [&](NodeId x) { return nodes[x].known; }))
       continue;
-    const int64_t elements = product(node.type.shape).value();
-    if (node.is<Constant>()) self = {.stored = elements, .weight = id};
+    if (node.is<Constant>()) self = {.stored = product(node.type.shape).value(), .weight = id};
     int64_t largest = -1;
     for (const NodeId operand : node.operands) {
       const Foldable& from = nodes[operand];
@@ -54,7 +53,11 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
       self.weight = from.weight;
       largest = from.stored;
     }
-    self.known = elements <= std::max(always_small, 2 * self.stored);
+    const auto fits = [&](NodeId x) {
+      return product(graph[x].type.shape).value() <= std::max(always_small, 2 * self.stored);
+    };
+    // A view or a literal takes memory only if a node that folds reads it.
+    self.known = !needs_code(node) || (fits(id) && std::ranges::all_of(node.operands, fits));
   }
 
   const auto want = [&](NodeId id) { nodes[source_of(graph, id)].wanted = true; };

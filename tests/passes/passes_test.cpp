@@ -76,6 +76,10 @@ TEST_F(Passes, ConstantsFoldUnlessTheyWouldGrow) {
   EXPECT_EQ(count(graph, "mul"), 1);
 }
 
+TEST_F(Passes, ALargeWeightFoldsWithABroadcastScale) {
+  EXPECT_EQ(count(after({fold_constants}, {weight({1100, 1000}) * weight({1000}) * 2}), "mul"), 0);
+}
+
 TEST_F(Passes, ResidualsAndPoolingStayChannelsLast) {
   const auto conv = [&](Value x) { return conv2d(x, weight({4, 4, 1, 1}), {}, {}, 1); };
   const Value first = relu(conv(input({n, 4, 6, 6})));

@@ -86,8 +86,8 @@ Size choose_rows_per_task(const Size& rows, const Size& other_blocks, const Size
   return ceil_divide(max(rows, 1), max(max(ceil_divide(rows, tallest), for_threads), 1));
 }
 
-// Writes the body of a lambda that has `row`, `column`, `sums` and `n`.
-void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel) {
+// For the body of a lambda that has the `row` and `column` of the contraction's result.
+Elementwise at_row_and_column(Writer& writer, const Graph& graph, const Kernel& kernel) {
   const Shape& shape = graph[kernel.shape.contraction()].type.shape;
   Shape extents = kernel.shape.nest().extents();
   const size_t row_axes = kernel.shape.nest().axes_outside(product({shape.begin(), shape.end() - 1}));
@@ -96,14 +96,17 @@ void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel) {
   std::vector<std::string> coordinates = coordinates_of(writer, "row", extents);
   if (has_columns) coordinates.emplace_back("column");
 
-  Elementwise elements(writer, graph, kernel, coordinates,
-                       has_columns ? std::optional(row_axes) : std::nullopt);
-  elements.define(kernel.shape.contraction(), "sums");
-  for (const NodeId result : kernel.results) elements.store(result);
-  writer.line("}});");
+  return {writer, graph, kernel, coordinates, has_columns ? std::optional(row_axes) : std::nullopt};
 }
 
-void write_packed(Writer& writer, const Node& node, const Product& product) {
+void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel) {
+  Elementwise elements = at_row_and_column(writer, graph, kernel);
+  elements.define(kernel.shape.contraction(), "sums");
+  for (const NodeId result : kernel.results) elements.store(result);
+}
+
+void write_packed(Writer& writer, const Graph& graph, const Kernel& fused, const Product& product) {
+  const Node& node = graph[fused.shape.contraction()];
   const Size batch = ir::product(product.left_batch.extents);
   const Size rows = ir::product(product.rows.extents);
   const Size depth = ir::product(product.depth.extents);
@@ -134,15 +137,24 @@ void write_packed(Writer& writer, const Node& node, const Product& product) {
               moved(writer, left, "row", product.rows));
   writer.line("const auto right = [&](Index batch) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
               moved(writer, writer.start_of(node.operands[1]), "batch", product.right_batch));
-  writer.line("contract(call, task, shape, left, right,");
-  writer.line(
-      "         [&](Index batch, Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
-  if (batch == 1) return;
-  writer.line("{} += batch * {};", product.batch_moves_columns ? "column" : "row",
-              sizes[product.batch_moves_columns ? 1 : 0]);
+  const auto open_lambda = [&](std::string_view name, std::string_view more_parameters) {
+    writer.line("const auto {} = [&](Index batch, Index row, Index column{}) WOOTZ_INLINE_LAMBDA {{", name,
+                more_parameters);
+    if (batch == 1) return;
+    writer.line("{} += batch * {};", product.batch_moves_columns ? "column" : "row",
+                writer.size(product.batch_moves_columns ? product.columns : rows));
+  };
+  open_lambda("prepare", "");
+  at_row_and_column(writer, graph, fused).prefetch();
+  writer.line("}};");
+  open_lambda("epilogue", ", Vec<f32> sums, auto n");
+  write_epilogue(writer, graph, fused);
+  writer.line("}};");
+  writer.line("contract(call, task, shape, left, right, prepare, epilogue);");
 }
 
-void write_depthwise(Writer& writer, const Node& node, const Product& product) {
+void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused, const Product& product) {
+  const Node& node = graph[fused.shape.contraction()];
   constexpr int64_t results_per_task = 8192;
   const Size pixels = ir::product(product.rows.extents);
   const Size channels = node.type.shape[3];
@@ -163,9 +175,11 @@ void write_depthwise(Writer& writer, const Node& node, const Product& product) {
               sizes[3], sizes[4], sizes[5], sizes[6]);
   writer.line("const auto window = [&](Index row) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
               moved(writer, writer.start_of(node.operands[0]), "row", product.rows));
-  writer.line("convolve_depthwise(task, shape, window, {},", writer.start_of(node.operands[1]));
   writer.line(
-      "                   [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
+      "const auto epilogue = [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
+  write_epilogue(writer, graph, fused);
+  writer.line("}};");
+  writer.line("convolve_depthwise(task, shape, window, {}, epilogue);", writer.start_of(node.operands[1]));
 }
 
 }  // namespace
@@ -176,13 +190,12 @@ void write_contraction(Writer& writer, const Graph& graph, const Kernel& kernel)
   const Node& right = graph[node.operands[1]];
   if (node.is<Matmul>()) {
     invariant(node.as<Matmul>()->packed, "a matmul's right operand has been packed");
-    write_packed(writer, node, matmul_product(node, left, right));
+    write_packed(writer, graph, kernel, matmul_product(node, left, right));
   } else if (node.as<Conv>()->packed) {
-    write_packed(writer, node, conv_product(node, left, right));
+    write_packed(writer, graph, kernel, conv_product(node, left, right));
   } else {
-    write_depthwise(writer, node, conv_product(node, left, right));
+    write_depthwise(writer, graph, kernel, conv_product(node, left, right));
   }
-  write_epilogue(writer, graph, kernel);
 }
 
 }  // namespace wootz::codegen::cpu

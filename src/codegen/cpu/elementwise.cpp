@@ -57,6 +57,29 @@ void Elementwise::store(NodeId id) {
   store(place(writer_.buffer(id), node.type.shape, access_of(node)), name);
 }
 
+void Elementwise::prefetch() {
+  std::vector<std::string> asked;
+  const auto ask = [&](NodeId memory, const Shape& shape, const Access& access) {
+    const Place where = place(writer_.buffer(memory), shape, access);
+    if (where.lane_stride != 1 || coalesce(shape, access.strides).front().stride == 0) return;
+    if (std::ranges::count(asked, where.address) == 0)
+      writer_.line("prefetch({});", asked.emplace_back(where.address));
+  };
+  for (const NodeId member : kernel_.members) {
+    const Node& node = graph_[member];
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const Node& operand = graph_[node.operands[i]];
+      const NodeId source = source_of(graph_, node.operands[i]);
+      if (!takes_elementwise(node, i) || is_literal(graph_[source]) || graph_[source].kernel == node.kernel)
+        continue;
+      ask(source, operand.type.shape, access_of(operand));
+    }
+    if (std::ranges::count(kernel_.results, member) == 0) continue;
+    ask(member, iteration_shape(graph_, node),
+        node.is<Update>() ? node.as<Update>()->access : access_of(node));
+  }
+}
+
 Elementwise::Place Elementwise::place(std::string base, const Shape& shape, const Access& access) {
   const std::vector<Size> strides = kernel_.shape.nest().strides_of(shape, access.strides);
   return {writer_.address(std::move(base), access.offset, coordinates_, strides),

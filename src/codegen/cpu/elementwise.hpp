@@ -23,6 +23,8 @@ class Elementwise {
   // The name of a node's value, after whatever code it takes. Recursion stays within the kernel.
   std::string value(ir::NodeId id);
   void store(ir::NodeId id);
+  // Asks for the memory that the kernel reads and writes here, where that changes from row to row.
+  void prefetch();
 
  private:
   struct Place {

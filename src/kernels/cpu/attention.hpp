@@ -22,6 +22,32 @@ struct Heads {
   }
 };
 
+// Asks for rows of a tensor a few at a time. They lie too far apart for the hardware to foresee.
+class RowPrefetch {
+ public:
+  WOOTZ_INLINE RowPrefetch(const Heads<const f32>& tensor, const f32* first, Index rows, Index columns,
+                           Index rounds)
+      : next_(first),
+        stride_(tensor.row_stride),
+        left_(tensor.column_stride == 1 ? rows : 0),
+        columns_(columns),
+        rows_per_round_(ceil_divide(rows, greatest(rounds, 1))) {}
+
+  WOOTZ_INLINE void round() {
+#pragma GCC unroll 1
+    for (Index i = 0; i < rows_per_round_ && left_ > 0; ++i, --left_, next_ += stride_) {
+      for (Index column = 0; column < columns_; column += panel_width) prefetch(next_ + column);
+    }
+  }
+
+ private:
+  const f32* next_;
+  Index stride_;
+  Index left_;
+  Index columns_;
+  Index rows_per_round_;
+};
+
 // A task is up to block_width queries of one head.
 // Scratch holds (depth + value_depth + block_keys + 2) * block_width floats.
 struct Attention {
@@ -61,7 +87,8 @@ class AttentionTask {
     scores_ = sums_ + shape.value_depth * block_width;
   }
 
-  WOOTZ_INLINE void run() {
+  // Meanwhile it asks for what the next task will start with.
+  WOOTZ_INLINE void run(const AttentionTask& next) {
     load_queries();
     const Index keys = shape_.causal ? least(shape_.keys, first_query_ + queries_) : shape_.keys;
     const Index blocks = greatest(ceil_divide(keys, block_keys), 1);
@@ -69,12 +96,25 @@ class AttentionTask {
     for (Index block = 0; block < blocks; ++block) {
       const Index first_key = block * keys / blocks;
       const Index count = (block + 1) * keys / blocks - first_key;
+      const bool last = block + 1 == blocks;
+      const f32* const values = shape_.v.at(batch_, kv_head_, first_key);
+      const f32* const next_keys = last ? shape_.k.at(next.batch_, next.kv_head_, 0)
+                                        : shape_.k.at(batch_, kv_head_, first_key + count);
+      const f32* const next_queries = shape_.q.at(next.batch_, next.head_, next.first_query_);
+      const Heads<const f32> result{shape_.result.at(batch_, head_, first_query_), 0, 0,
+                                    shape_.result.row_stride, 1};
+      const Index key_tiles = ceil_divide(count, tile_rows);
+      const Index value_tiles = ceil_divide(shape_.value_depth, tile_rows);
+
       multiply(shape_.k.at(batch_, kv_head_, first_key), count, shape_.k.row_stride,
-               {shape_.depth, shape_.k.column_stride}, q_, scores_, false);
+               {shape_.depth, shape_.k.column_stride}, q_, scores_, false,
+               {shape_.v, values, count, shape_.value_depth, key_tiles},
+               {shape_.q, next_queries, last ? next.queries_ : 0, shape_.depth, key_tiles});
 #pragma GCC unroll 1
       for (Index query = 0; query < width_; query += lanes) exponentiate(query, first_key, count, block == 0);
-      multiply(shape_.v.at(batch_, kv_head_, first_key), shape_.value_depth, shape_.v.column_stride,
-               {count, shape_.v.row_stride}, scores_, sums_, block > 0);
+      multiply(values, shape_.value_depth, shape_.v.column_stride, {count, shape_.v.row_stride}, scores_,
+               sums_, block > 0, {shape_.k, next_keys, count, shape_.depth, value_tiles},
+               {result, result.data, last ? queries_ : 0, shape_.value_depth, value_tiles});
     }
     store_results();
   }
@@ -83,11 +123,15 @@ class AttentionTask {
   static constexpr f32 infinity = __builtin_inff();
 
   WOOTZ_INLINE void multiply(const f32* left, Index rows, Index row_stride, Depth depth, const f32* right,
-                             f32* sums, bool accumulates) const {
+                             f32* sums, bool accumulates, RowPrefetch first, RowPrefetch second) const {
     const Block block{
         rows, depth, {right, width_ / panel_width, panel_width, block_width}, sums, accumulates};
     multiply_block(
         block, [&](Index row) WOOTZ_INLINE_LAMBDA { return left + row * row_stride; },
+        [&](Index, Index, Index, Index) WOOTZ_INLINE_LAMBDA {
+          first.round();
+          second.round();
+        },
         [](Index, Index, Index, Index) WOOTZ_INLINE_LAMBDA {});
   }
 
@@ -196,7 +240,7 @@ class AttentionTask {
 };
 
 WOOTZ_INLINE void attend(const Call& call, Index task, const Attention& shape) {
-  AttentionTask(call, task, shape).run();
+  AttentionTask(call, task, shape).run(AttentionTask(call, task + 1, shape));
 }
 
 }  // namespace wootz::kernels

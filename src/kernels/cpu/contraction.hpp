@@ -52,10 +52,11 @@ class DepthBlocks {
 };
 
 // left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
-// vector of the product. Scratch holds rows_per_task * block_width sums.
-template <class Left, class Right, class Epilogue>
+// vector of the product, and a tile's time earlier, prepare(batch, row, column) asks for the memory that it
+// will touch. Scratch holds rows_per_task * block_width sums.
+template <class Left, class Right, class Prepare, class Epilogue>
 WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, Left left, Right right,
-                           Epilogue epilogue) {
+                           Prepare prepare, Epilogue epilogue) {
   const Index column_blocks = ceil_divide(shape.columns, block_width);
   const Index row_blocks = ceil_divide(shape.rows, shape.rows_per_task);
   const Index panel_stride = shape.passes * shape.depth.taps * shape.depth.run * panel_width;
@@ -87,18 +88,27 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
     const auto row_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
       return left(batch, first_row + row) + part.left_offset;
     };
-    multiply_block(block, row_start,
-                   [&](Index top, Index height, Index begin, Index width) WOOTZ_INLINE_LAMBDA {
-                     if (!last) return;
-                     const Index end = least(begin + width, shape.columns - first_column);
+    const auto before = [&](Index top, Index height, Index begin, Index width) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 1
-                     for (Index row = top; row < top + height; ++row) {
-                       along(begin, end, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-                         epilogue(batch, first_row + row, first_column + column,
-                                  load(block.sums + row * block_width + column, All{}), n);
-                       });
-                     }
-                   });
+      for (Index row = top; last && row < top + height; ++row) {
+#pragma GCC unroll 1
+        for (Index column = begin; column < begin + width; column += panel_width)
+          prepare(batch, first_row + row, first_column + column);
+      }
+    };
+    const auto after = [&](Index top, Index height, Index begin, Index width) WOOTZ_INLINE_LAMBDA {
+      const Index end = shape.columns % block_width == 0 && tile_panels == block_panels
+                            ? block_width
+                            : least(begin + width, shape.columns - first_column);
+#pragma GCC unroll 1
+      for (Index row = top; last && row < top + height; ++row) {
+        along(tile_panels == block_panels ? 0 : begin, end, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+          epilogue(batch, first_row + row, first_column + column,
+                   load(block.sums + row * block_width + column, All{}), n);
+        });
+      }
+    };
+    multiply_block(block, row_start, before, after);
   }
 }
 

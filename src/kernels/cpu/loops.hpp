@@ -22,6 +22,9 @@ WOOTZ_INLINE constexpr Index ceil_divide(Index a, Index b) { return (a + b - 1) 
 
 WOOTZ_INLINE Vec<i64> count_from(Index first, Index step) { return {first + lane_numbers().raw * step}; }
 
+// Into the second-level cache. Any address will do.
+WOOTZ_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 // Calls body(position, count) for each vector of [begin, end).
 template <class Body>
 WOOTZ_INLINE void along(Index begin, Index end, Body body) {

@@ -85,17 +85,17 @@ struct Block {
   Index next_depth = 0;
 };
 
-// Takes left(row) for the start of each row. Calls finished(first row, rows, first column, columns) for each
-// tile while its sums are still in the nearest cache.
-template <class Left, class Finished>
-WOOTZ_INLINE void multiply_block(const Block& block, Left left, Finished finished) {
+// Takes left(row) for the start of each row. Calls before(first row, rows, first column, columns) ahead of
+// each tile, and after(...) while its sums are still in the nearest cache.
+template <class Left, class Before, class After>
+WOOTZ_INLINE void multiply_block(const Block& block, Left left, Before before, After after) {
   // Heights differ by at most one, since a last tile of one row would take as long as one of three.
   const Index tiles = ceil_divide(block.rows, tile_rows);
   if (tiles == 0) return;
   const Index short_height = block.rows / tiles;
   const Index tall_tiles = block.rows % tiles;
-  PrefetchPlan prefetch(block.next, block.next_depth, block.depth.run * block.depth.taps,
-                        tiles * ceil_divide(block.right.count, tile_panels));
+  PrefetchPlan plan(block.next, block.next_depth, block.depth.run * block.depth.taps,
+                    tiles * ceil_divide(block.right.count, tile_panels));
   Tile tile;
   tile.depth = block.depth;
   tile.right = block.right;
@@ -108,9 +108,10 @@ WOOTZ_INLINE void multiply_block(const Block& block, Left left, Finished finishe
 #pragma GCC unroll 1
       for (Index i = 0; i < height; ++i) tile.left[i] = left(row + i);
       tile.sums = block.sums + row * block_width + panel * panel_width;
-      prefetch.assign(tile);
+      plan.assign(tile);
+      before(row, height, panel * panel_width, panels * panel_width);
       tile_loops.by_shape[height - 1][panels - 1](tile);
-      finished(row, height, panel * panel_width, panels * panel_width);
+      after(row, height, panel * panel_width, panels * panel_width);
       row += height;
     }
   }

@@ -19,13 +19,13 @@ void multiply_tile(const Tile& tile) {
   }
 
   const f32* right = tile.right.data;
-  const char* prefetch = tile.prefetch;
+  const char* ahead = tile.prefetch;
   for (Index tap = 0; tap < tile.depth.taps; ++tap) {
     Index at = tap * tile.depth.tap_stride;
 #pragma GCC unroll 1
     for (Index steps = tile.depth.run; steps > 0; --steps) {
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += tile.prefetch_step_bytes;
+      prefetch(ahead);
+      ahead += tile.prefetch_step_bytes;
       Vec<f32> columns[vectors];
 #pragma GCC unroll 8
       for (int v = 0; v < vectors; ++v) {
