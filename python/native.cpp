@@ -108,7 +108,7 @@ nb::object run(api::Session& session, size_t entry, const nb::list& objects, boo
                        ? give_away<nb::numpy>(output, output.dtype == DType::bf16 ? bfloat16_bits : dtype)
                        : give_away<nb::no_framework>(output, dtype));
   }
-  return std::move(results);
+  return results;
 }
 
 // Running Python code here also lets Ctrl-C stop a compile. `callback` must outlive the result.
