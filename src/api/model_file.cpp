@@ -19,6 +19,30 @@ auto naming_errors(const ModelFile& file, const Read& read) {
   }
 }
 
+ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shared_state) {
+  const auto& [name, file] = entry;
+  ir::Graph graph =
+      naming_errors(file, [&](const Bytes& bytes) { return pt2::import_archive(bytes, shared_state); });
+  graph.name = name;
+  return graph;
+}
+
+std::set<std::string> state_names(const ir::Module& module) {
+  std::set<std::string> names;
+  for (const ir::Graph& graph : module.entries) {
+    for (const ir::Node& node : graph.nodes) {
+      if (const auto* state = node.as<ir::State>()) names.insert(state->name);
+    }
+  }
+  return names;
+}
+
+bool has_constant_among(const ir::Graph& graph, const std::set<std::string>& names) {
+  return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
+    return node.is<ir::Constant>() && names.contains(node.as<ir::Constant>()->name);
+  });
+}
+
 }  // namespace
 
 ModelFile ModelFile::open(const std::string& path) {
@@ -42,9 +66,11 @@ ir::Module import_module(const std::vector<EntryFile>& entries) {
   }
 
   ir::Module module;
-  for (const auto& [name, file] : entries) {
-    module.entries.push_back(naming_errors(file, pt2::import_archive));
-    module.entries.back().name = name;
+  for (const EntryFile& entry : entries) module.entries.push_back(import_entry(entry, {}));
+  // An entry point that only reads a buffer has taken it for a constant, though another may change it.
+  const std::set<std::string> state = state_names(module);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (has_constant_among(module.entries[i], state)) module.entries[i] = import_entry(entries[i], state);
   }
   return module;
 }

@@ -1,7 +1,6 @@
 #include "pt2/import.hpp"
 
 #include <map>
-#include <set>
 
 #include "base/error.hpp"
 #include "pt2/archive.hpp"
@@ -53,10 +52,12 @@ class Importer {
     apply_declared_mutations();
   }
 
-  StorageNames written_storages() const {
+  StorageNames state_storages(const std::set<std::string>& shared_state) const {
     StorageNames names;
     for (const auto& [name, tensor] : weights_) {
-      if (tensor.is_written()) names.insert(archive_.weight(name).storage_name);
+      if (tensor.is_written() || shared_state.contains(name)) {
+        names.insert(archive_.weight(name).storage_name);
+      }
     }
     return names;
   }
@@ -181,14 +182,14 @@ class Importer {
 
 }  // namespace
 
-ir::Graph import_archive(const Bytes& archive) {
+ir::Graph import_archive(const Bytes& archive, const std::set<std::string>& shared_state) {
   Archive parts(archive);
   // Nothing declares which buffers a raw export mutates, and it may do so through any chain of views. A first
   // import finds out; few models need the second.
   Importer first(parts, {});
-  StorageNames written = first.written_storages();
-  if (written.empty()) return std::move(first).finish();
-  return Importer(parts, std::move(written)).finish();
+  StorageNames state = first.state_storages(shared_state);
+  if (state.empty()) return std::move(first).finish();
+  return Importer(parts, std::move(state)).finish();
 }
 
 }  // namespace wootz::pt2

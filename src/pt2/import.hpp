@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "base/bytes.hpp"
 #include "ir/graph.hpp"
 
@@ -7,6 +9,8 @@ namespace wootz::pt2 {
 
 // Reads an archive from torch.export.save. The graph's weights point into `archive` and keep it alive.
 // The archive is not trusted. Unsupported operations are refused together, each with its Python line.
-ir::Graph import_archive(const Bytes& archive);
+// A weight is state if the graph changes it, or if `shared_state` has its name because another entry point
+// does.
+ir::Graph import_archive(const Bytes& archive, const std::set<std::string>& shared_state = {});
 
 }  // namespace wootz::pt2

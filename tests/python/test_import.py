@@ -222,6 +222,23 @@ def test_mutated_buffers_persist(decomposed):
     check(Cache(), random(3), decomposed=decomposed, also=[(random(3) + i,) for i in range(5)])
 
 
+def test_an_entry_that_only_reads_a_buffer_sees_the_writes_of_another():
+    class Total(nn.Module):
+        def __init__(self, adds):
+            super().__init__()
+            self.adds = adds
+            self.register_buffer("total", torch.zeros(2))
+
+        def forward(self, x):
+            return x * (self.total.add_(x) if self.adds else self.total)
+
+    x = torch.tensor([2.0, 3.0])
+    model = wootz.compile({"read": export(Total(False), x), "add": export(Total(True), x)})
+    assert model.entry("read")(x).tolist() == [0, 0]
+    model.entry("add")(x)
+    assert model.entry("read")(x).tolist() == [4, 9]
+
+
 def test_a_write_shows_through_tied_buffers():
     class Tied(nn.Module):
         def __init__(self):
