@@ -27,48 +27,31 @@ def split(x: Real, widths: Iterable[int]) -> list[Real]:
     return parts
 
 
-def minimax(
-    xs: list[Real], ys: list[Real], weights: list[Real], powers: range
-) -> list[Real]:
+def minimax(xs: list[Real], ys: list[Real], weights: list[Real], powers: range) -> list[Real]:
     """Lawson's algorithm: least squares, repeated with more emphasis where the error is large."""
     columns = [[w * x**p for x, w in zip(xs, weights, strict=True)] for p in powers]
     goal = [w * y for y, w in zip(ys, weights, strict=True)]
     emphasis = [mp.mpf(1)] * len(xs)
     for _ in range(12):
-        stressed = [
-            [e * c for e, c in zip(emphasis, column, strict=True)] for column in columns
-        ]
-        normal = mp.matrix(
-            [[mp.fdot(row, column) for column in columns] for row in stressed]
-        )
-        solution = list(
-            mp.lu_solve(normal, mp.matrix([mp.fdot(row, goal) for row in stressed]))
-        )
-        errors = [
-            mp.fdot(solution, row) - y for *row, y in zip(*columns, goal, strict=True)
-        ]
+        stressed = [[e * c for e, c in zip(emphasis, column, strict=True)] for column in columns]
+        normal = mp.matrix([[mp.fdot(row, column) for column in columns] for row in stressed])
+        solution = list(mp.lu_solve(normal, mp.matrix([mp.fdot(row, goal) for row in stressed])))
+        errors = [mp.fdot(solution, row) - y for *row, y in zip(*columns, goal, strict=True)]
         emphasis = [e * abs(error) for e, error in zip(emphasis, errors, strict=True)]
         total = sum(emphasis)
         emphasis = [e / total for e in emphasis]
     return solution
 
 
-def fit(
-    f: Function, low: Real, high: Real, degree: int, bits: int, weight: Function
-) -> list[Real]:
-    """The polynomial with the least weighted error. Each coefficient makes up for rounding those before it."""
+def fit(f: Function, low: Real, high: Real, degree: int, bits: int, weight: Function) -> list[Real]:
+    """The polynomial with the least weighted error. Each coefficient offsets the rounding of earlier ones."""
     count = 64
-    xs = [
-        low + (high - low) * (1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * count))) / 2
-        for i in range(count)
-    ]
+    xs = [low + (high - low) * (1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * count))) / 2 for i in range(count)]
     ys = [f(x) for x in xs]
     weights = [weight(x) for x in xs]
     coefficients = []
     for power in range(degree + 1):
-        coefficients.append(
-            rounded(minimax(xs, ys, weights, range(power, degree + 1))[0], bits)
-        )
+        coefficients.append(rounded(minimax(xs, ys, weights, range(power, degree + 1))[0], bits))
         ys = [y - coefficients[-1] * x**power for x, y in zip(xs, ys, strict=True)]
     return coefficients
 
@@ -85,9 +68,7 @@ def emit(name: str, value: Any, bits: int, meaning: str = "") -> None:
         print(f"  // {meaning}")
     if not isinstance(value, list):
         value = rounded(mp.mpf(value), bits)
-    print(
-        f"  static constexpr {'f32' if bits == F32 else 'f64'} {name} = {literal(value, bits)};"
-    )
+    print(f"  static constexpr {'f32' if bits == F32 else 'f64'} {name} = {literal(value, bits)};")
 
 
 def exp_reach() -> Real:
@@ -111,9 +92,7 @@ def emit_shared(bits: int, exp_degree: int, log_degree: int) -> None:
     reach = exp_reach()
     exp = fit(lambda r: (mp.expm1(r) - r) / r**2, -reach, reach, exp_degree, bits, abs)
     emit("exp[]", exp, bits, "exp(r) = 1 + r + r^2 P(r)")
-    log = fit(
-        lambda z: (twice_atanh_over_s(z) - 2) / z, 0, log_reach(), log_degree, bits, abs
-    )
+    log = fit(lambda z: (twice_atanh_over_s(z) - 2) / z, 0, log_reach(), log_degree, bits, abs)
     emit("log[]", log, bits, "2 atanh(s) = 2 s + s^3 P(s^2)")
 
 
@@ -138,9 +117,7 @@ def emit_f32() -> None:
     emit_shared(F32, exp_degree=4, log_degree=2)
     emit("log_smallest_normal", -126 * mp.log(2), F32)
     reach = exp_reach()
-    quick = fit(
-        lambda r: mp.expm1(r) / r, -reach, reach, 4, F32, lambda r: abs(r) / mp.exp(r)
-    )
+    quick = fit(lambda r: mp.expm1(r) / r, -reach, reach, 4, F32, lambda r: abs(r) / mp.exp(r))
     emit("quick_exp[]", [1, *quick], F32, "exp(r) = P(r)")
     spacing, degree = mp.mpf(17) / 64, 5
     emit("erf_spacing", spacing, F32)
@@ -163,9 +140,7 @@ def emit_f64() -> None:
     )
     emit("extended_log[]", log, F64, "2 atanh(s) = 2 s + 2 s^3 / 3 + s^5 P(s^2)")
 
-    head = fit(
-        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, 11, F64, lambda _: 1
-    )
+    head = fit(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, 11, F64, lambda _: 1)
     emit("erf_head[]", head, F64, "erf(x) = x + x P(x^2), up to 1")
 
     def gaussian(t: Real) -> Real:
@@ -196,23 +171,15 @@ def emit_f64() -> None:
     with mp.workprec(1500):
         words = [int(mp.ldexp(2 / mp.pi, 64 * i)) % 2**64 for i in range(20)]
     print("  // In fixed point. The first word of 2 / pi is its whole part.")
-    print(
-        f"  static constexpr u64 quarter_pi_bits = {int(mp.ldexp(mp.pi / 4, 64)):#x};"
-    )
-    print(
-        f"  static constexpr u64 two_over_pi_bits[] = {{{', '.join(f'{word:#018x}' for word in words)}}};"
-    )
+    print(f"  static constexpr u64 quarter_pi_bits = {int(mp.ldexp(mp.pi / 4, 64)):#x};")
+    print(f"  static constexpr u64 two_over_pi_bits[] = {{{', '.join(f'{word:#018x}' for word in words)}}};")
 
 
 def main() -> None:
     mp.mp.prec = 400
     print('#pragma once\n\n#include "kernels/cpu/vector/raw.hpp"\n')
-    print(
-        "// Written by scripts/fit_coefficients.py. P is the polynomial with the coefficients below it."
-    )
-    print(
-        "namespace wootz::kernels::math {\n\ntemplate <class T>\nstruct Coefficients;\n"
-    )
+    print("// Written by scripts/fit_coefficients.py. P is the polynomial with the coefficients below it.")
+    print("namespace wootz::kernels::math {\n\ntemplate <class T>\nstruct Coefficients;\n")
     for name, emit_members in (("f32", emit_f32), ("f64", emit_f64)):
         print(f"template <>\nstruct Coefficients<{name}> {{")
         emit_members()
