@@ -22,7 +22,7 @@ Layout without_axis(Layout layout, int axis) {
 // A bound of a Python slice: it may count from the end, and it may lie outside.
 Size clamped_bound(const Size& bound, const Size& extent) {
   if (bound == INT64_MAX) return extent;
-  const Size from_start = ir::min(bound, extent);
+  Size from_start = ir::min(bound, extent);
   if (bound.range().min >= 0) return from_start;
   const Size from_end = ir::max(bound + extent, 0);
   return bound.range().max < 0 ? from_end : from_start + ir::less(bound, 0) * (from_end - from_start);
