@@ -32,6 +32,7 @@ inline constexpr Pass pipeline[] = {
 
     // Decide what is stored, and what each kernel does.
     {"simplify", passes::simplify},
+    {"arrange-operands", passes::arrange_operands},  // Simplifying may have bared a strided view.
     {"lower-concat", passes::lower_concat},
     {"place-in-memory", passes::place_in_memory},
     {"fuse", passes::fuse},

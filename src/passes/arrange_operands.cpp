@@ -20,11 +20,13 @@ Value padded_image(Value image, const Window& window) {
 
 // `x` with its last `inner_axes` axes dense. What the others only repeat is stored once.
 Value dense_within(Value x, int inner_axes) {
+  if (product(x.shape()) == 0) return x;
   return merged(broadcast_to(dense(without_broadcasts(x, x.rank() - inner_axes)), x.shape()));
 }
 
 // The same, but with two axes the other way round in memory.
 Value dense_transposed(Value x, int inner_axes, int a, int b) {
+  if (product(x.shape()) == 0) return x;
   return merged(transpose(dense_within(merged(transpose(x, a, b)), inner_axes), a, b));
 }
 

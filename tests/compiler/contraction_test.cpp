@@ -40,6 +40,29 @@ TEST(Kernels, Matmul) {
   expect_agreement_everywhere(cases);
 }
 
+// Ones that no pass can see until constants have been folded for the second time.
+Value late_ones(Builder& b, const Shape& shape) {
+  const Value holds = pointwise(ScalarOp::le, {b.fill_integer({DType::i64, {}}, 0), b.iota({16})});
+  const Value ones = select(holds, b.fill({DType::f32, {16}}, 1), input(b, {16}));
+  return broadcast_to(scan(ScalarOp::mul, ones, 0), shape);
+}
+
+TEST(Kernels, OperandsStayArrangedWhenTheirProducersAreSimplifiedAway) {
+  const auto strided = [](Builder& b, const Shape& shape) {
+    Shape wide = shape;
+    wide.back() = 32;
+    return slice(input(b, wide), -1, 0, 16, 2) * late_ones(b, shape);
+  };
+  std::vector<Case> cases;
+  add_case(cases, "matmul",
+           [&](Builder& b) -> Values { return {matmul(input(b, {3, 5}), strided(b, {5, 16}))}; });
+  add_case(cases, "depthwise", [&](Builder& b) -> Values {
+    return {conv2d(permute(strided(b, {1, 4, 4, 16}), {0, 3, 1, 2}),
+                   permute(strided(b, {1, 3, 3, 16}), {3, 0, 1, 2}), {}, {.extent = {3, 3}}, 16)};
+  });
+  expect_agreement(cases, {});
+}
+
 TEST(Kernels, Convolution) {
   struct Layer {
     std::string name;
