@@ -2,9 +2,11 @@
 
 #include "ir/access.hpp"
 #include "ir/interpreter.hpp"
+#include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
+#include "passes/views.hpp"
 
 namespace wootz::passes {
 
@@ -26,6 +28,9 @@ std::optional<double> neutral_element(ScalarOp op, DType dtype) {
   if (op == ScalarOp::bit_and) return dtype == DType::boolean ? 1 : -1;
   return std::nullopt;
 }
+
+// What combining one element gives. A sum starts from 0, and so is never -0.
+Value combined_alone(ScalarOp op, Value x) { return op == ScalarOp::add && is_float(x.dtype()) ? x + 0 : x; }
 
 Value combined_fills(Builder& builder, const Node& node, const std::vector<Value>& fills) {
   std::vector<Array> elements;
@@ -54,7 +59,7 @@ std::optional<Value> simplify_reduce(Builder& builder, const Node& node, Value s
   const Reduce& reduce = *node.as<Reduce>();
   const Size row = product({source.shape().end() - reduce.axes, source.shape().end()});
   if (row == 0) return builder.add(Fill{identity_of(reduce.op, node.type.dtype)}, {}, node.type);
-  if (row == 1) return reshape(source, node.type.shape);
+  if (row == 1) return combined_alone(reduce.op, merged(reshape(source, node.type.shape)));
   return std::nullopt;
 }
 
@@ -74,7 +79,7 @@ std::optional<Value> simplify_node(Builder& builder, const Node& node, const std
   if (node.is<Pointwise>()) return simplify_pointwise(builder, node, operands);
   if (node.is<Reduce>()) return simplify_reduce(builder, node, operands[0]);
   if (node.is<Update>()) return simplify_update(node, operands[0], operands[1]);
-  if (node.is<Scan>() && node.type.shape.back() == 1) return operands[0];
+  if (node.is<Scan>() && node.type.shape.back() == 1) return combined_alone(node.as<Scan>()->op, operands[0]);
   if (node.is<Attention>() && operands.size() == 4 && is_fill_of(operands[3], 0)) {
     return builder.add(node.op, {operands[0], operands[1], operands[2]}, node.type);
   }

@@ -177,3 +177,11 @@ def test_a_bad_index_is_an_error_and_the_next_call_works():
         with pytest.raises(wootz.Error, match=r"embedding.*\.py:\d+"):
             model(table, tensor([0, 1, bad]))
     assert torch.equal(model(table, tensor([3, 0, 3])), table[[3, 0, 3]])
+
+
+def test_a_sum_of_one_negative_zero_is_positive():
+    expect(
+        lambda x: (1 / x.sum(1), 1 / x.mean(1), 1 / x.cumsum(1), 1 / x.prod(1)),
+        (tensor([[-0.0]]),),
+        (tensor([inf]), tensor([inf]), tensor([[inf]]), tensor([-inf])),
+    )
