@@ -19,10 +19,11 @@ auto naming_errors(const ModelFile& file, const Read& read) {
   }
 }
 
-ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shared_state) {
+ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shared_state,
+                       const std::shared_ptr<ir::Provenance>& provenance) {
   const auto& [name, file] = entry;
-  ir::Graph graph =
-      naming_errors(file, [&](const Bytes& bytes) { return pt2::import_archive(bytes, shared_state); });
+  ir::Graph graph = naming_errors(
+      file, [&](const Bytes& bytes) { return pt2::import_archive(bytes, shared_state, provenance); });
   graph.name = name;
   return graph;
 }
@@ -66,11 +67,16 @@ ir::Module import_module(const std::vector<EntryFile>& entries) {
   }
 
   ir::Module module;
-  for (const EntryFile& entry : entries) module.entries.push_back(import_entry(entry, {}));
+  const auto provenance = std::make_shared<ir::Provenance>();
+  const ir::Provenance::Mark start = provenance->mark();
+  for (const EntryFile& entry : entries) module.entries.push_back(import_entry(entry, {}, provenance));
   // An entry point that only reads a buffer has taken it for a constant, though another may change it.
   const std::set<std::string> state = state_names(module);
-  for (size_t i = 0; i < entries.size(); ++i) {
-    if (has_constant_among(module.entries[i], state)) module.entries[i] = import_entry(entries[i], state);
+  if (std::ranges::any_of(module.entries,
+                          [&](const ir::Graph& graph) { return has_constant_among(graph, state); })) {
+    provenance->forget_since(start);
+    for (size_t i = 0; i < entries.size(); ++i)
+      module.entries[i] = import_entry(entries[i], state, provenance);
   }
   return module;
 }

@@ -8,7 +8,7 @@
 #include "api/tensor_files.hpp"
 #include "base/error.hpp"
 #include "cli/progress_line.hpp"
-#include "ir/printer.hpp"
+#include "ir/text/printer.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::cli {

@@ -12,8 +12,10 @@ struct KernelCheck {
 
 // A kernel's code, and how to launch it.
 struct GeneratedKernel {
-  std::string label;   // What it computes, as part of an identifier: "matmul_erf".
-  std::string header;  // The template that it instantiates.
+  std::string label;                 // What it computes, as part of an identifier: "matmul_erf".
+  std::string module;                // The innermost that has all of it, as the model spells it.
+  std::vector<std::string> sources;  // A few lines of plain text on where it came from.
+  std::string header;                // The template that it instantiates.
   // Names no node, so that equal kernels have equal bodies.
   std::string body;
 

@@ -25,6 +25,12 @@ struct Job {
   std::string_view source;  // Of an object.
 
   std::string output() const { return to_string(key) + ".out"; }
+
+  Command whole_command() const {
+    Command whole = command;
+    whole.insert(whole.end(), {"-o", output()});
+    return whole;
+  }
 };
 
 struct Library {
@@ -114,10 +120,7 @@ class Builder {
  private:
   void run(const std::vector<Job>& jobs, const std::function<void(const Job&)>& finished) const {
     std::vector<Command> commands;
-    for (const Job& job : jobs) {
-      commands.push_back(job.command);
-      commands.back().insert(commands.back().end(), {"-o", job.output()});
-    }
+    for (const Job& job : jobs) commands.push_back(job.whole_command());
     const auto collect = [&](size_t index, const Outcome& outcome) {
       const Job& job = jobs[index];
       if (!outcome.failure.empty()) report_failure(job.command, outcome);
@@ -159,6 +162,22 @@ Libraries build_libraries(const std::vector<std::string>& units, const std::vect
   for (const auto& [index, library] : missing) result.shared_objects[index] = builder.shared_object(library);
   cache.trim();
   return result;
+}
+
+Recipe recipe_for(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
+                  const ToolchainOptions& options) {
+  const HostCompiler compiler(options.compiler);
+  Recipe recipe;
+  for (const auto& [path, text] : kernels::embedded_headers()) recipe.files.emplace(path, text);
+  for (const runtime::Target target : targets) {
+    const Library library = plan_library(compiler, units, target);
+    for (const Job& object : library.objects) {
+      recipe.files.emplace(source_name(object.source), object.source);
+      recipe.commands.push_back(object.whole_command());
+    }
+    recipe.commands.push_back(library.link.whole_command());
+  }
+  return recipe;
 }
 
 }  // namespace wootz::codegen

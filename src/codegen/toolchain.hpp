@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,5 +27,13 @@ struct Libraries {
 // Only symbols marked WOOTZ_KERNEL are exported. Safe to call from several threads and processes.
 Libraries build_libraries(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
                           const ToolchainOptions& options);
+
+// All that build_libraries would write and run with an empty cache.
+struct Recipe {
+  std::map<std::string, std::string> files;  // By their relative paths.
+  std::vector<std::vector<std::string>> commands;
+};
+Recipe recipe_for(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
+                  const ToolchainOptions& options);
 
 }  // namespace wootz::codegen

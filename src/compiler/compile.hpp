@@ -2,21 +2,54 @@
 
 #include <functional>
 
-#include "ir/graph.hpp"
-#include "runtime/program.hpp"
+#include "compiler/pass.hpp"
+#include "plan/program_builder.hpp"
 
 namespace wootz::compiler {
+
+enum class KeepIntermediate : uint8_t {
+  none,
+  pipeline,  // The input, the IR after each pipeline, the generated source and the compiler's commands.
+  pass,      // Also the IR after every pass.
+  changed,   // The same, but only after passes that changed it.
+};
+
+// Takes the names above, "0" to "2", and "false" and "true". The error lists them.
+KeepIntermediate parse_keep_intermediate(std::string_view text);
 
 struct Options {
   std::vector<runtime::Target> targets;  // Empty: this CPU.
   std::string cxx;                       // Empty: WOOTZ_CXX, or else the best C++ compiler on PATH.
   // Told what is under way, as in "fold-constants" or "compiling kernels (2 of 5)".
   std::function<void(std::string_view activity)> progress;
+
+  KeepIntermediate keep_intermediate = KeepIntermediate::none;
+  std::string dump_dir;  // Each compile makes a new folder in it. Empty: "wootz-dumps".
+  std::vector<std::string> skipped_passes;
+  PassTable passes = standard_pass_table();
+  // Shown the module before the first pass and after each.
+  std::function<void(const ir::Module& module)> observe;
 };
 
-struct PhaseTime {
+struct Phase {
   std::string name;
   double seconds = 0;
+  size_t nodes = 0;  // Afterwards, in all entry points.
+  // Only of a pass.
+  bool changed = false;
+  std::vector<ir::Remark> remarks;
+};
+
+// What a compile did. The first phase is "verify-input", which has the front end's remarks.
+struct Log {
+  std::vector<Phase> phases;
+  std::string dump_folder;  // Empty if nothing was kept.
+};
+
+// How the steps of a program came about.
+struct Lowering {
+  ir::Module module;                                // After the last pass.
+  std::vector<std::vector<plan::Launch>> launches;  // For each entry point, one for each step.
 };
 
 struct Compiled {
@@ -24,10 +57,15 @@ struct Compiled {
   // The generated translation units, the same for every target.
   std::vector<std::string> units;
   size_t compiled_units = 0;  // How many the disk cache did not have.
-  std::vector<PhaseTime> phases;
+  Lowering lowering;
+  Log log;
 };
 
+// Carries on from the stage that the module is at.
 Compiled compile(ir::Module module, const Options& options = {});
+
+// Runs just these passes, in this order. The module's stage moves on while they follow the table's order.
+Log run_passes(ir::Module& module, const std::vector<Pass>& passes, const Options& options);
 
 // Builds code for those of options.targets that the program lacks, as saving a model that ran here does.
 void add_targets(Compiled& compiled, const Options& options);

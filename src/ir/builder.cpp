@@ -28,6 +28,10 @@ struct Builder::Storage {
 
 Builder::Builder() : storage_(std::make_unique<Storage>()) {}
 
+Builder::Builder(std::shared_ptr<Provenance> provenance) : Builder() {
+  graph_.provenance = std::move(provenance);
+}
+
 Builder::Builder(const Graph& like) : Builder() {
   graph_.name = like.name;
   graph_.guards = like.guards;
@@ -93,6 +97,12 @@ void Builder::guard_equal(const Size& a, const Size& b, std::string_view what) {
   const Size condition = equal(a, b);
   require(condition != 0, "{} must be equal, but are {} and {}", what, a, b);
   guard(condition, fmt::format("{} == {}", a, b));
+}
+
+void Builder::record_result(uint32_t result, Value value) {
+  const std::optional<SourceId> source = provenance().main_source(origin_);
+  invariant(source.has_value(), "a result belongs to a source operation");
+  record({*source, result, {.node = value.id()}});
 }
 
 void Builder::output(std::string name, Value value) {

@@ -37,6 +37,8 @@ class Value {
 class Builder {
  public:
   Builder();
+  // For an entry point that numbers its source operations after those of others.
+  explicit Builder(std::shared_ptr<Provenance> provenance);
   // Continues with the name, guards, call structure and provenance of `like`, and none of its nodes.
   explicit Builder(const Graph& like);
   Builder(const Builder&) = delete;
@@ -63,6 +65,12 @@ class Builder {
   void guard(const Size& condition, std::string text);
   // The same for a == b. `what` reads like "the inner sizes of a matmul".
   void guard_equal(const Size& a, const Size& b, std::string_view what);
+
+  // Records that `value` is a result of the source operation that the current origin stands for.
+  void record_result(uint32_t result, Value value);
+  void record(SourceValue value) { graph_.values.push_back(std::move(value)); }
+  // Says why the current operation misses a fusion or a fast path.
+  void remark(std::string text) { provenance().remark(origin_, std::move(text)); }
 
   void output(std::string name, Value value);
   void write(Value target, Value value);

@@ -24,7 +24,11 @@ Value add_bias(Value x, OptionalValue bias) { return bias ? x + convert(*bias, x
 Value multiply_matrices(Value a, Value b) {
   const Shape batch = leading(a.shape(), 2);
   b = assume_shape(b, joined(batch, {a.extent(-1), b.extent(-1)}), "the inner sizes of a matmul");
-  if (a.dtype() != DType::f32) return reduce(ScalarOp::add, unsqueeze(a, -1) * unsqueeze(b, -3), {-2}, false);
+  if (a.dtype() != DType::f32) {
+    a.builder().remark(
+        fmt::format("runs as plain loops, since the matmul kernel is for float32 and not {}", a.dtype()));
+    return reduce(ScalarOp::add, unsqueeze(a, -1) * unsqueeze(b, -3), {-2}, false);
+  }
   return a.builder().add(Matmul{}, {a, b}, {DType::f32, joined(batch, {a.extent(-2), b.extent(-1)})});
 }
 

@@ -143,7 +143,7 @@ std::vector<Array> interpret(const Graph& graph, std::vector<Array>& inputs, Sta
   for (size_t i = 0; i < inputs.size(); ++i) input_of[graph.inputs[i]] = &inputs[i];
   std::vector<uint32_t> uses_left = count_uses(graph);
 
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  for (const NodeId id : graph.forwards()) {
     const Node& node = graph[id];
     std::vector<Array> operands;
     operands.reserve(node.operands.size());

@@ -77,7 +77,8 @@ std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) 
 
 std::vector<Kernel> kernels_of(const Graph& graph) {
   std::vector<bool> read_from_memory(graph.size());
-  for (const Node& node : graph.nodes) {
+  for (const NodeId id : graph.forwards()) {
+    const Node& node = graph[id];
     if (!needs_code(node)) continue;
     for (const NodeId operand : node.operands) {
       const NodeId source = source_of(graph, operand);
@@ -88,7 +89,7 @@ std::vector<Kernel> kernels_of(const Graph& graph) {
 
   std::vector<Kernel> by_last_node(graph.size());
   std::vector<Kernel> kernels;
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  for (const NodeId id : graph.forwards()) {
     if (!needs_code(graph[id])) continue;
     invariant(graph[id].kernel != no_node && graph[id].kernel >= id, "fusion has given every node a kernel");
     Kernel& kernel = by_last_node[graph[id].kernel];

@@ -28,6 +28,12 @@ Origin Provenance::merge(Origin a, Origin b) {
   return static_cast<Origin>(sets_.size() - 1);
 }
 
+void Provenance::forget_since(const Mark& mark) {
+  sources_.resize(mark.sources);
+  sets_.resize(mark.sets);
+  remarks_.resize(mark.remarks);
+}
+
 std::vector<SourceId> Provenance::sources_of(const std::vector<Origin>& origins) const {
   std::vector<SourceId> found;
   std::unordered_set<Origin> seen{Origin::none};
@@ -63,7 +69,8 @@ std::string Provenance::describe(Origin origin) const {
   if (!id) return "";
   const SourceOp& source = sources_[*id];
   const std::string where = location(source);
-  return escaped(fmt::format("{} ({}){}{}", source.name, source.target, where.empty() ? "" : " at ", where));
+  return escaped(
+      fmt::format("#{} {} ({}){}{}", *id, source.name, source.target, where.empty() ? "" : " at ", where));
 }
 
 }  // namespace wootz::ir

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace wootz::ir {
@@ -31,13 +32,33 @@ using SourceId = uint32_t;
 // A set of source operations.
 enum class Origin : uint32_t { none };
 
-// Where operations came from. It only grows, and a graph shares it with all that passes make from it.
+// Why a fusion or a fast path was declined.
+struct Remark {
+  Origin origin = Origin::none;
+  std::string text;
+};
+
+// Where operations came from. A graph shares it with all that passes make from it, so one thread at a time
+// may work on them.
 class Provenance {
  public:
   uint32_t intern(Stack stack);
   Origin add(SourceOp source);
   // The union of two sets, in constant time. Its main source is that of `a`.
   Origin merge(Origin a, Origin b);
+
+  // For a front end that starts again.
+  struct Mark {
+    size_t sources;
+    size_t sets;
+    size_t remarks;
+  };
+  Mark mark() const { return {sources_.size(), sets_.size(), remarks_.size()}; }
+  void forget_since(const Mark& mark);
+
+  void remark(Origin origin, std::string text) { remarks_.push_back({origin, std::move(text)}); }
+  // Those made since the last call.
+  std::vector<Remark> take_remarks() { return std::exchange(remarks_, {}); }
 
   // In increasing order.
   std::vector<SourceId> sources_of(const std::vector<Origin>& origins) const;
@@ -47,7 +68,7 @@ class Provenance {
   const Stack& stack(const SourceOp& source) const { return stacks_[source.stack]; }
   // The innermost frame outside PyTorch itself, as "model.py:12", or empty.
   std::string location(const SourceOp& source) const;
-  // "linear_3 (aten.linear.default) at model.py:12", escaped, for the main source, or empty.
+  // "#7 linear_3 (aten.linear.default) at model.py:12", escaped, for the main source, or empty.
   std::string describe(Origin origin) const;
 
  private:
@@ -57,6 +78,7 @@ class Provenance {
     Origin right = Origin::none;
   };
   std::vector<SourceOp> sources_;
+  std::vector<Remark> remarks_;
   std::vector<Set> sets_{1};
   std::vector<Stack> stacks_{1};
   std::unordered_map<std::string, uint32_t> stack_ids_{{"", 0}};

@@ -91,7 +91,7 @@ void verify_references(const Graph& graph, NodeId id) {
 void verify_nodes(const Graph& graph, StateTypes& states) {
   const std::unordered_set<NodeId> inputs = verify_inputs(graph);
   SymbolChecker symbols(graph);
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  for (const NodeId id : graph.forwards()) {
     const Node& node = graph[id];
     try {
       verify_references(graph, id);
@@ -103,9 +103,7 @@ void verify_nodes(const Graph& graph, StateTypes& states) {
         require(node.type == first, "the state '{}' is {} elsewhere", escaped(state->name), first);
       }
     } catch (const Error& error) {
-      fail("%{} = {} : {}{}: {}", id, name_of(node.op), node.type,
-           node.origin == Origin::none ? "" : ", from " + graph.provenance->describe(node.origin),
-           error.what());
+      fail("{}: {}", describe_node(graph, id), error.what());
     }
   }
   for (const Guard& guard : graph.guards) {
@@ -117,6 +115,13 @@ void verify_nodes(const Graph& graph, StateTypes& states) {
 void verify_results(const Graph& graph) {
   for (const Output& output : graph.outputs) {
     require(output.value < graph.size(), "the output '{}' has no node", escaped(output.name));
+  }
+  for (const auto& [source, result, place] : graph.values) {
+    require(source < graph.provenance->sources().size(), "there is no source operation #{}", source);
+    require((place.fate == Fate::held) == (place.node < graph.size()), "the value of #{} has no node",
+            source);
+    require(!place.region || place.region->shape.size() == place.region->access.strides.size(),
+            "the value of #{} needs one stride for each axis", source);
   }
   std::unordered_set<NodeId> written;
   for (const auto& [target, value] : graph.writes) {

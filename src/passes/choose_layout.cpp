@@ -71,6 +71,7 @@ Op permuted(Op op, const Order& order) {
 Value in_memory_order(Builder& builder, const Op& op, std::vector<Value> operands, const Type& type) {
   const auto rank = static_cast<int>(type.shape.size());
   const Order order = preferred_order(operands, rank);
+  if (std::ranges::is_sorted(order)) return builder.add(op, operands, type);
   for (Value& operand : operands) {
     Order with_reduced_axes = identity(operand.rank());
     std::ranges::copy(order, with_reduced_axes.begin());
@@ -86,6 +87,7 @@ Value once_along_broadcasts(Builder& builder, const Node& node, std::vector<Valu
     const bool repeats = std::ranges::all_of(operands, [&](Value x) { return is_broadcast(x, axis); });
     if (repeats && shape[axis].range().min > 0) shape[axis] = 1;
   }
+  if (shape == node.type.shape) return in_memory_order(builder, node.op, operands, node.type);
   for (Value& operand : operands) operand = merged(view(operand, shape, {dense_strides(operand.shape()), 0}));
   return broadcast_to(in_memory_order(builder, node.op, operands, {node.type.dtype, shape}), node.type.shape);
 }

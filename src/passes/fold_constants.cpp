@@ -39,7 +39,7 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
   // store.
   constexpr int64_t always_small = 1 << 20;
   std::vector<Foldable> nodes(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  for (const NodeId id : graph.forwards()) {
     const Node& node = graph[id];
     Foldable& self = nodes[id];
     if (!is_static(node) || !std::ranges::all_of(node.operands, [&](NodeId x) { return nodes[x].known; }))
@@ -58,12 +58,14 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
     };
     // A view or a literal takes memory only if a node that folds reads it.
     self.known = !needs_code(node) || (fits(id) && std::ranges::all_of(node.operands, fits));
+    if (!self.known)
+      graph.provenance->remark(node.origin, "it is constant, but too large to be worth storing");
   }
 
   const auto want = [&](NodeId id) { nodes[source_of(graph, id)].wanted = true; };
   for (const Output& output : graph.outputs) want(output.value);
   for (const Write& write : graph.writes) want(write.value);
-  for (NodeId id = graph.size(); id-- > 0;) {
+  for (const NodeId id : graph.backwards()) {
     Foldable& self = nodes[id];
     self.wanted = self.wanted && self.known && needs_code(graph[id]);
     for (const NodeId operand : graph[id].operands) {

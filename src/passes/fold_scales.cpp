@@ -19,6 +19,7 @@ struct Affine {
   NodeId contraction = no_node;
   std::optional<Value> scale;
   std::optional<Value> shift;
+  Origin origin = Origin::none;
 };
 
 // Folding must not make an infinity or a NaN that the model would not have had, nor hide one.
@@ -43,7 +44,7 @@ class ScaleFolder {
 
   Graph run() && {
     rewriter_.apply([&](NodeId id, const Node& node) {
-      if (has_foldable_weights(graph_, node)) affine_[id].contraction = id;
+      if (has_foldable_weights(graph_, node)) affine_[id] = {.contraction = id, .origin = node.origin};
       for (size_t i = 0; i < node.operands.size() && affine_[id].contraction == no_node; ++i) {
         affine_[id] = extended(node, i);
       }
@@ -57,7 +58,14 @@ class ScaleFolder {
   Affine extended(const Node& node, size_t operand) {
     const NodeId from = node.operands[operand];
     Affine affine = affine_[from];
-    if (affine.contraction == no_node || uses_[from] != 1) return {};
+    if (affine.contraction == no_node) return {};
+    const auto declined = [&](std::string_view reason) {
+      if (node.is(ScalarOp::mul) && is_per_column(graph_, node.operands[1 - operand])) {
+        rewriter_.builder().remark(fmt::format("its scale is not folded into the weights, since {}", reason));
+      }
+      return Affine{};
+    };
+    if (uses_[from] != 1) return declined("the unscaled result is used too");
     if (is_reshape(node, graph_[from])) {
       const bool keeps_columns =
           !node.type.shape.empty() && node.type.shape.back() == graph_[from].type.shape.back();
@@ -65,14 +73,18 @@ class ScaleFolder {
     }
     if (!node.is(ScalarOp::add) && !node.is(ScalarOp::mul)) return {};
     const NodeId other = node.operands[1 - operand];
-    if (!is_per_column(graph_, other) || !is_moderate(graph_, other)) return {};
+    if (!is_per_column(graph_, other)) return {};
+    if (!is_moderate(graph_, other)) return declined("it is huge or not finite");
+    affine.origin = graph_.provenance->merge(affine.origin, node.origin);
 
     const Value row = first_row(rewriter_[other]);
     if (node.is(ScalarOp::add)) {
       affine.shift = affine.shift ? *affine.shift + row : row;
       return affine;
     }
-    if (!affine.scale && !is_moderate(graph_, graph_[affine.contraction].operands[1])) return {};
+    if (!affine.scale && !is_moderate(graph_, graph_[affine.contraction].operands[1])) {
+      return declined("they are huge or not finite");
+    }
     affine.scale = affine.scale ? *affine.scale * row : row;
     if (affine.shift) affine.shift = *affine.shift * row;
     return affine;
@@ -81,7 +93,7 @@ class ScaleFolder {
   Value rebuilt(const Affine& affine, const Shape& shape) {
     const Node& node = graph_[affine.contraction];
     Builder& builder = rewriter_.builder();
-    builder.set_origin(builder.provenance().merge(node.origin, builder.origin()));
+    builder.set_origin(affine.origin);
     Value weights = rewriter_[node.operands[1]];
     Shape columns = weights.shape();
     columns[columns.size() - 2] = 1;

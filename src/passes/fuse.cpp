@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "ir/kernel_shape.hpp"
+#include "passes/guarantees.hpp"
 #include "passes/passes.hpp"
 
 namespace wootz::passes {
@@ -35,7 +36,7 @@ class Fuser {
         readings_(graph_.size()),
         overwritten_by_(graph_.size(), no_node),
         reduced_from_(graph_.size()) {
-    for (NodeId id = 0; id < graph_.size(); ++id) {
+    for (const NodeId id : graph_.forwards()) {
       const Node& node = graph_[id];
       if (node.is<Update>()) overwritten_by_[node.operands[0]] = id;
       if (node.is<Reduce>()) reduced_from_[id] = product(iteration_shape(graph_, node));
@@ -46,23 +47,27 @@ class Fuser {
     }
   }
 
-  Graph run() && {
-    for (NodeId id = graph_.size(); id-- > 0;) {
+  // `joins(id)` says whether a node goes into the kernel of its first reader, and puts it there if so.
+  template <class Joins>
+  Graph run(const Joins& joins) {
+    for (const NodeId id : graph_.backwards()) {
       if (!needs_code(graph_[id])) continue;
-      const bool declined = join_first_reader(id).has_value();
-      if (declined) invariant(!shapes_[id].add(graph_, id), "a node fits a kernel of its own");
-      graph_.nodes[id].kernel = declined ? id : readings_[id].kernel;
+      const bool joined = joins(id);
+      if (!joined) invariant(!shapes_[id].add(graph_, id), "a node fits a kernel of its own");
+      graph_.nodes[id].kernel = joined ? readings_[id].kernel : id;
       record_readings(graph_[id]);
     }
     return std::move(graph_);
   }
 
- private:
+  NodeId first_reader(NodeId id) const { return readings_[id].kernel; }
+
   // Gives the reason if the node stays apart.
   std::optional<std::string_view> join_first_reader(NodeId id) {
     const Node& node = graph_[id];
     const Reading& reading = readings_[id];
-    if (reading.kernel == no_node || reading.from_memory) return "it is first read from memory";
+    if (reading.kernel == no_node || reading.from_memory)
+      return "it is read from memory, and not element by element";
     if (node.is<Update>()) return "it writes in place";
     if (reading.broadcast_to && reading.broadcast_to != reduced_from_[id])
       return "it would be computed repeatedly";
@@ -74,6 +79,7 @@ class Fuser {
     return std::nullopt;
   }
 
+ private:
   bool reads_in_time(const Node& node, NodeId kernel) const {
     for (const NodeId operand : node.operands) {
       const NodeId writer = overwritten_by_[source_of(graph_, operand)];
@@ -122,6 +128,32 @@ class Fuser {
 
 }  // namespace
 
-Graph fuse(const Graph& graph) { return Fuser(graph).run(); }
+Graph fuse(const Graph& graph) {
+  Fuser fuser(graph);
+  return fuser.run([&](NodeId id) {
+    const NodeId reader = fuser.first_reader(id);
+    const std::optional<std::string_view> reason = fuser.join_first_reader(id);
+    if (reason && reader != no_node) {
+      graph.provenance->remark(
+          graph[id].origin,
+          fmt::format("its {} is not fused with its first reader, since {}", name_of(graph[id].op), *reason));
+    }
+    return !reason;
+  });
+}
+
+void expect_fused(const Graph& graph) {
+  Fuser fuser(graph);
+  fuser.run([&](NodeId id) {
+    const NodeId kernel = graph[id].kernel;
+    if (kernel == id) return false;
+    if (kernel == no_node) fail("{}: it is in no kernel", describe_node(graph, id));
+    const std::optional<std::string_view> reason =
+        kernel == fuser.first_reader(id) ? fuser.join_first_reader(id) : "that is not the first to read it";
+    if (reason)
+      fail("{}: it cannot be in the kernel %{}, since {}", describe_node(graph, id), kernel, *reason);
+    return true;
+  });
+}
 
 }  // namespace wootz::passes

@@ -24,13 +24,17 @@ struct Layer {
 std::unordered_map<NodeId, std::vector<Layer>> find_siblings(const Graph& graph) {
   const std::vector<uint32_t> uses = count_uses(graph);
   std::vector<Layer> layers(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  for (const NodeId id : graph.forwards()) {
     const Node& node = graph[id];
-    // A weight that is also used elsewhere would be stored twice.
+
     if (node.is<Matmul>() && !node.as<Matmul>()->packed && node.type.shape.size() == 2 &&
-        is_static(graph[node.operands[1]].type.shape) && is_weight(graph, node.operands[1]) &&
-        uses[node.operands[1]] == 1) {
-      layers[id] = {.matmul = id, .result = id};
+        is_static(graph[node.operands[1]].type.shape) && is_weight(graph, node.operands[1])) {
+      if (uses[node.operands[1]] == 1) {
+        layers[id] = {.matmul = id, .result = id};
+      } else if (uses[node.operands[0]] > 1) {
+        graph.provenance->remark(
+            node.origin, "it merges with no other matmul, since its shared weight would be stored twice");
+      }
     }
     if (!node.is(ScalarOp::add)) continue;
     for (const size_t i : {0, 1}) {

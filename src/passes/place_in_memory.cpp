@@ -18,7 +18,7 @@ Value source_of(Value x) { return x.node().is<View>() ? x.operand(0) : x; }
 // The last node that reads each value, itself or through a view. Outputs and writes read at the very end.
 std::vector<NodeId> find_last_readers(const Graph& graph) {
   std::vector<NodeId> last(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  for (const NodeId id : graph.forwards()) {
     if (!needs_code(graph[id])) continue;
     for (const NodeId operand : graph[id].operands) last[ir::source_of(graph, operand)] = id;
   }
@@ -38,7 +38,7 @@ class Placer {
     rewriter_.apply([&](NodeId id, const Node& node) { return place(id, node); });
     place_outputs();
     place_writes();
-    return remove_dead_code(std::move(rewriter_.builder()).finish());
+    return std::move(rewriter_).finish_with_own_results();
   }
 
  private:

@@ -1,7 +1,7 @@
 #include "passes/rewriter.hpp"
 
 #include "base/error.hpp"
-#include "passes/passes.hpp"
+
 #include "passes/views.hpp"
 
 namespace wootz::passes {
@@ -16,7 +16,7 @@ std::vector<Value> Rewriter::operands_of(const Node& old) {
 }
 
 void Rewriter::apply(const Rule& rule) {
-  for (NodeId id = 0; id < graph_.size(); ++id) {
+  for (const NodeId id : graph_.forwards()) {
     const Node& node = graph_[id];
     builder_.set_origin(node.origin);
     const std::optional<Value> replacement = rule(id, node);
@@ -28,7 +28,15 @@ void Rewriter::apply(const Rule& rule) {
 Graph Rewriter::finish() && {
   for (const Output& output : graph_.outputs) builder_.output(output.name, (*this)[output.value]);
   for (const Write& write : graph_.writes) builder_.write((*this)[write.target], (*this)[write.value]);
-  return remove_dead_code(std::move(builder_).finish());
+  return std::move(*this).finish_with_own_results();
+}
+
+Graph Rewriter::finish_with_own_results() && {
+  for (SourceValue value : graph_.values) {
+    if (value.place.fate == Fate::held) value.place.node = replacements_[value.place.node];
+    builder_.record(std::move(value));
+  }
+  return sweep(std::move(builder_).finish(), Fate::fused);
 }
 
 Graph rewrite(const Graph& graph, LocalRule rule) {

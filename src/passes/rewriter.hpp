@@ -23,14 +23,19 @@ class Rewriter {
   using Rule = std::function<std::optional<ir::Value>(ir::NodeId id, const ir::Node& node)>;
   // Applies the rule to each node in order. What it builds has that node's origin.
   void apply(const Rule& rule);
-  // Carries over the outputs and writes, and removes dead code.
+  // Carries over the outputs and writes, and then does as the next.
   ir::Graph finish() &&;
+  // Carries over the source values, and removes dead code.
+  ir::Graph finish_with_own_results() &&;
 
  private:
   const ir::Graph& graph_;
   ir::Builder builder_;
   std::vector<ir::NodeId> replacements_;
 };
+
+// Removes dead nodes. A source value that goes with one gets this fate, unless it was folded.
+ir::Graph sweep(ir::Graph graph, ir::Fate fate_of_dead);
 
 // For rules that look only at a node and its new operands. Views that a rule leaves behind are merged.
 using LocalRule = std::optional<ir::Value> (*)(ir::Builder& builder, const ir::Node& node,

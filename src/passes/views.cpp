@@ -23,6 +23,7 @@ Value merged(Value x) {
       access = std::move(*both);
       source = source.operand(0);
     } else {
+      builder.remark("its operand is copied first, since strides cannot express this view of a view");
       source = copy(source);
     }
   }

@@ -16,7 +16,7 @@ constexpr int64_t cache_line = 64;
 // For each node, the one that first held its memory.
 std::vector<NodeId> find_owners(const Graph& graph) {
   std::vector<NodeId> owners(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  for (const NodeId id : graph.forwards()) {
     owners[id] = graph[id].is<View>() || graph[id].is<Update>() ? owners[graph[id].operands[0]] : id;
   }
   return owners;

@@ -20,12 +20,7 @@ runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
 // Where a graph's source operations are in the program's list of them.
 class Sources {
  public:
-  Sources(const ir::Provenance& provenance, std::vector<runtime::Source>& sources)
-      : provenance_(provenance), first_(static_cast<uint32_t>(sources.size())) {
-    for (const ir::SourceOp& source : provenance.sources()) {
-      sources.push_back({source.name, source.target, source.module, provenance.location(source)});
-    }
-  }
+  Sources(const ir::Provenance& provenance, uint32_t first) : provenance_(provenance), first_(first) {}
 
   int32_t main(ir::Origin origin) const {
     const std::optional<ir::SourceId> source = provenance_.main_source(origin);
@@ -50,7 +45,7 @@ class Sources {
 void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>& launches) {
   runtime::Entry entry{.name = graph.name, .call_structure = graph.call_structure};
   SizeTable sizes(graph);
-  const Sources sources(*graph.provenance, program_.sources);
+  const Sources sources(*graph.provenance, first_source(*graph.provenance));
 
   std::vector<bool> written(graph.size());
   for (const ir::Write& write : graph.writes) written[write.target] = true;
@@ -82,6 +77,15 @@ void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>
   entry.arena_bytes = buffers.arena_bytes;
   entry.sizes = std::move(sizes).finish();
   program_.entries.push_back(std::move(entry));
+}
+
+uint32_t ProgramBuilder::first_source(const ir::Provenance& provenance) {
+  const auto [found, added] = first_sources_.emplace(&provenance, program_.sources.size());
+  if (!added) return found->second;
+  for (const ir::SourceOp& source : provenance.sources()) {
+    program_.sources.push_back({source.name, source.target, source.module, provenance.location(source)});
+  }
+  return found->second;
 }
 
 uint32_t ProgramBuilder::weight(const Bytes& bytes) {

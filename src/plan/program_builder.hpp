@@ -11,6 +11,7 @@ struct Launch {
   uint32_t symbol = 0;  // Into Program::kernels.
   codegen::GeneratedKernel kernel;
   std::vector<ir::NodeId> members;
+  std::vector<ir::NodeId> results;  // The members that it stores.
 };
 
 // Gathers entry points into a program, with one copy of what they share.
@@ -27,9 +28,13 @@ class ProgramBuilder {
   runtime::Program finish() && { return std::move(program_); }
 
  private:
+  // Where the source operations of a graph start in the program's list.
+  uint32_t first_source(const ir::Provenance& provenance);
+
   runtime::Program program_;
   std::map<std::pair<const std::byte*, size_t>, uint32_t> weights_;
   std::map<std::string, uint32_t> states_;
+  std::map<const ir::Provenance*, uint32_t> first_sources_;
 };
 
 }  // namespace wootz::plan

@@ -84,6 +84,8 @@ void GraphLowerer::lower_nodes(Scope& scope) {
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (i < results.entries.size()) {
           define(node.outputs[i], results.entries[i], scope);
+          if (node.outputs[i].kind == Kind::tensor)
+            builder_.record_result(static_cast<uint32_t>(i), scope.tensor(node.outputs[i]).read());
         } else {
           require(!used.contains(node.outputs[i].name), "its result {} is not supported", i);
         }

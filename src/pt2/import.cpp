@@ -38,10 +38,11 @@ Array storage_array(const Weight& weight) {
 // One attempt at an import, which takes the storages in `state_names` for state and all others for constants.
 class Importer {
  public:
-  Importer(Archive& archive, StorageNames state_names)
+  Importer(Archive& archive, StorageNames state_names, std::shared_ptr<ir::Provenance> provenance)
       : archive_(archive),
         program_(archive.program()),
         signature_(program_),
+        builder_(std::move(provenance)),
         symbols_(program_.ranges),
         scope_{program_.graph},
         state_names_(std::move(state_names)) {
@@ -182,14 +183,17 @@ class Importer {
 
 }  // namespace
 
-ir::Graph import_archive(const Bytes& archive, const std::set<std::string>& shared_state) {
+ir::Graph import_archive(const Bytes& archive, const std::set<std::string>& shared_state,
+                         const std::shared_ptr<ir::Provenance>& provenance) {
   Archive parts(archive);
   // Nothing declares which buffers a raw export mutates, and it may do so through any chain of views. A first
   // import finds out; few models need the second.
-  Importer first(parts, {});
+  const ir::Provenance::Mark start = provenance->mark();
+  Importer first(parts, {}, provenance);
   StorageNames state = first.state_storages(shared_state);
   if (state.empty()) return std::move(first).finish();
-  return Importer(parts, std::move(state)).finish();
+  provenance->forget_since(start);
+  return Importer(parts, std::move(state), provenance).finish();
 }
 
 }  // namespace wootz::pt2

@@ -116,7 +116,7 @@ std::string range_text(const Axis& axis) {
 std::string place_text(const Program& program, int32_t source) {
   if (source < 0) return "";
   const Source& place = program.sources[source];
-  return escaped(fmt::format(" in {} ({}{}{}){}{}", place.target, place.name,
+  return escaped(fmt::format(" in #{} {} ({}{}{}){}{}", source, place.target, place.name,
                              place.module.empty() ? "" : ", module ", place.module,
                              place.location.empty() ? "" : " at ", place.location));
 }

@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "compiler/differential.hpp"
-#include "compiler/pipeline.hpp"
-#include "ir/printer.hpp"
+
+#include "ir/text/printer.hpp"
 #include "ir/verifier.hpp"
 #include "support/oracle.hpp"
 
@@ -28,7 +28,7 @@ TEST(RandomGraphs, EachPassKeepsTheMeaning) {
       if (const auto* op = node.as<ir::State>()) state[op->name] = op->initial;
     }
     const std::vector<Array> expected = effects(graph, inputs, state);
-    for (const compiler::Pass& pass : compiler::pipeline) {
+    for (const compiler::Pass& pass : compiler::standard_pass_table()) {
       const ir::Graph before = graph;
       const auto context = [&] { return fmt::format("{}, on\n{}", pass.name, print(before)); };
       ASSERT_NO_THROW(ir::verify(graph = pass.run(before))) << context();

@@ -1,4 +1,4 @@
-#include "ir/printer.hpp"
+#include "ir/text/printer.hpp"
 
 #include <gmock/gmock.h>
 

@@ -8,6 +8,8 @@ namespace {
 
 // Few enough to keep several cores busy, and enough that starting the compiler is a small part.
 constexpr size_t kernels_per_unit = 12;
+// That a comment names.
+constexpr size_t most_other_uses = 3;
 
 // The same for every model, so it is compiled once on a machine.
 constexpr std::string_view tile_unit = R"(#include "kernels/cpu/tile_loops.hpp"
@@ -15,12 +17,31 @@ constexpr std::string_view tile_unit = R"(#include "kernels/cpu/tile_loops.hpp"
 const wootz::kernels::TileLoops wootz::kernels::tile_loops = all_tile_loops();
 )";
 
+// Only letters and digits of a module's name get through.
+std::string symbol_of(size_t index, const GeneratedKernel& kernel) {
+  constexpr size_t longest = 96;
+  std::string symbol = fmt::format("k{}_{}", index, kernel.label);
+  if (!kernel.module.empty()) symbol += "_in_";
+  for (const char c : kernel.module.substr(0, longest)) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    if (plain || !symbol.ends_with('_')) symbol += plain ? c : '_';
+  }
+  return symbol;
+}
+
 }  // namespace
 
 uint32_t KernelSet::add(const GeneratedKernel& kernel) {
-  const auto [found, added] = by_body_.emplace(kernel.body, entries_.size());
-  if (added)
-    entries_.push_back({fmt::format("k{}_{}", entries_.size(), kernel.label), kernel.header, kernel.body});
+  const auto [found, added] = by_body_.try_emplace(kernel.body, entries_.size());
+  if (added) entries_.push_back({symbol_of(entries_.size(), kernel), kernel.header, kernel.body});
+  Entry& entry = entries_[found->second];
+  if (added) {
+    for (const std::string& line : kernel.sources) entry.comment += fmt::format("// {}\n", line);
+  } else if (entry.uses <= most_other_uses && !kernel.module.empty()) {
+    entry.comment += fmt::format("// Also in '{}'{}\n", escaped(kernel.module),
+                                 entry.uses == most_other_uses ? ", and perhaps more" : "");
+  }
+  ++entry.uses;
   return found->second;
 }
 
@@ -39,8 +60,8 @@ std::vector<std::string> KernelSet::units() const {
     for (size_t i = unit; i < entries_.size(); i += count) {
       const Entry& entry = entries_[i];
       headers.insert(entry.header);
-      functions += fmt::format("\nWOOTZ_KERNEL void {}(const Call& call, Index task) {{\n{}}}\n",
-                               entry.symbol, entry.body);
+      functions += fmt::format("\n{}WOOTZ_KERNEL void {}(const Call& call, Index task) {{\n{}}}\n",
+                               entry.comment, entry.symbol, entry.body);
     }
     std::string& text = units.emplace_back();
     for (const std::string& header : headers) text += fmt::format("#include \"kernels/cpu/{}\"\n", header);

@@ -22,6 +22,8 @@ class KernelSet {
     std::string symbol;
     std::string header;
     std::string body;
+    std::string comment;
+    size_t uses = 0;
   };
   std::vector<Entry> entries_;
   std::unordered_map<std::string, uint32_t> by_body_;

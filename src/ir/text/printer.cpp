@@ -1,4 +1,4 @@
-#include "ir/printer.hpp"
+#include "ir/text/printer.hpp"
 
 #include <bit>
 #include <cmath>
@@ -129,7 +129,7 @@ std::string print(const Graph& graph) {
     text +=
         fmt::format("  guard {} {}{}\n", guard.condition, quote(guard.text), comment(graph, guard.origin));
   }
-  for (NodeId id = 0; id < graph.size(); ++id) text += line(graph, id);
+  for (const NodeId id : graph.forwards()) text += line(graph, id);
   for (const Write& write : graph.writes)
     text += fmt::format("  write %{} = %{}\n", write.target, write.value);
   for (const Output& output : graph.outputs) {
@@ -138,6 +138,8 @@ std::string print(const Graph& graph) {
   text += "}\n";
   return text;
 }
+
+std::string print(const Module& module, WeightStore& /*weights*/) { return print(module); }
 
 std::string print(const Module& module) {
   std::string text;

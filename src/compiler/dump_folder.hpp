@@ -1,0 +1,32 @@
+#pragma once
+
+#include "codegen/toolchain.hpp"
+#include "ir/graph.hpp"
+#include "ir/text/weight_store.hpp"
+
+namespace wootz::compiler {
+
+// A new folder for what one compile keeps. Folders, and the files in each, sort in the order they were made.
+class DumpFolder {
+ public:
+  // Creates `parent` if need be, and in it a folder that no other compile has.
+  explicit DumpFolder(const std::string& parent);
+
+  const std::string& path() const { return path_; }
+  // Gives the file's path.
+  std::string add_ir(std::string_view name, const ir::Module& module);
+  // A folder with the generated source, the headers, and a script of the commands that build them.
+  void add_kernels(const codegen::Recipe& recipe);
+
+ private:
+  std::string next_path(std::string_view name);
+
+  std::string path_;
+  ir::WeightStore weights_;
+  int count_ = 0;
+};
+
+// Quoted, if it has to be, for a POSIX shell.
+std::string shell_word(std::string_view text);
+
+}  // namespace wootz::compiler

@@ -1,0 +1,63 @@
+#include "compiler/pass.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/nearest.hpp"
+#include "compiler/pipeline.hpp"
+#include "ir/verifier.hpp"
+
+namespace wootz::compiler {
+namespace {
+
+size_t passes_done(PassTable table, const ir::Module& module) {
+  return module.stage.empty() ? 0 : &find_pass(table, module.stage) - table.data() + 1;
+}
+
+bool answers_to(const Pass& pass, std::string_view name) {
+  return pass.name == name || pass.name.substr(0, pass.name.find('.')) == name;
+}
+
+}  // namespace
+
+PassTable standard_pass_table() { return standard_passes; }
+
+const Pass& find_pass(PassTable table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &Pass::name);
+  if (found != table.end()) return *found;
+  std::vector<std::string_view> names;
+  for (const Pass& pass : table) names.push_back(pass.name);
+  fail("there is no pass '{}'; did you mean '{}'? 'wootz opt --list' shows them all", escaped(name),
+       nearest(name, names));
+}
+
+std::vector<Pass> remaining_passes(PassTable table, const ir::Module& module,
+                                   const std::vector<std::string>& skipped) {
+  const PassTable rest = table.subspan(passes_done(table, module));
+  std::vector<Pass> passes(rest.begin(), rest.end());
+  for (const std::string& name : skipped) {
+    require(find_pass(table, name).guarantee == nullptr,
+            "the pass {} cannot be skipped, as code generation needs it", name);
+    std::erase_if(passes,
+                  [&](const Pass& pass) { return answers_to(pass, name) && pass.guarantee == nullptr; });
+  }
+  return passes;
+}
+
+void verify_stage(PassTable table, const ir::Module& module) {
+  ir::verify(module);
+  for (const Pass& pass : table.first(passes_done(table, module))) {
+    for (const ir::Graph& graph : module.entries) {
+      try {
+        if (pass.guarantee != nullptr) pass.guarantee(graph);
+      } catch (const Error& error) {
+        fail(
+            "invalid graph '{}': {}. That cannot be after the pass {}; undo the edit, or make it in an "
+            "earlier stage",
+            escaped(graph.name), error.what(), pass.name);
+      }
+    }
+  }
+}
+
+}  // namespace wootz::compiler

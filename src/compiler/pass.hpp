@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+
+#include "ir/graph.hpp"
+
+namespace wootz::compiler {
+
+struct Pass {
+  std::string_view pipeline;
+  // Unique in its table. A pass that runs again has a number after a dot: "simplify.2".
+  std::string_view name;
+  ir::Graph (*run)(const ir::Graph& graph) = nullptr;
+  // Checks what later stages rely on this pass for. Only a pass without one can be skipped.
+  void (*guarantee)(const ir::Graph& graph) = nullptr;
+};
+
+using PassTable = std::span<const Pass>;
+
+PassTable standard_pass_table();
+
+// Throws Error, with the nearest name, if there is no such pass.
+const Pass& find_pass(PassTable table, std::string_view name);
+
+// The passes that a module has still to go through, less those named. A name without a number stands for
+// every run of that pass that can be skipped. Throws Error for a name that is unknown or that cannot be
+// skipped.
+std::vector<Pass> remaining_passes(PassTable table, const ir::Module& module,
+                                   const std::vector<std::string>& skipped);
+
+// Verifies a module, and holds it to the guarantees of the passes that it says it has been through.
+void verify_stage(PassTable table, const ir::Module& module);
+
+}  // namespace wootz::compiler

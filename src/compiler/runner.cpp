@@ -1,0 +1,96 @@
+#include "compiler/runner.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "ir/verifier.hpp"
+
+namespace wootz::compiler {
+namespace {
+
+constexpr const char* default_dump_dir = "wootz-dumps";
+
+// The stage is the last pass of the table up to which all guarantees hold.
+void advance_stage(PassTable table, const Pass& pass, ir::Module& module) {
+  const std::vector<Pass> rest = remaining_passes(table, module, {});
+  const auto stop =
+      std::ranges::find_if(rest, [&](const Pass& next) { return next.name == pass.name || next.guarantee; });
+  if (stop != rest.end() && stop->name == pass.name) module.stage = pass.name;
+}
+
+bool is_last_of_pipeline(const std::vector<Pass>& passes, size_t index) {
+  return index + 1 == passes.size() || passes[index + 1].pipeline != passes[index].pipeline;
+}
+
+}  // namespace
+
+Runner::Runner(ir::Module& module, const Options& options) : module_(module), options_(options) {
+  if (options.keep_intermediate != KeepIntermediate::none) {
+    dumps_.emplace(options.dump_dir.empty() ? default_dump_dir : options.dump_dir);
+    log_.dump_folder = dumps_->path();
+  }
+  run_phase("verify-input", [&] { verify_stage(options.passes, module); });
+  if (dumps_) dumps_->add_ir("input", module);
+  if (options.observe) options.observe(module);
+}
+
+void Runner::run_phase(std::string_view name, const std::function<void()>& work) {
+  if (options_.progress) options_.progress(name);
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  Phase& phase = log_.phases.emplace_back(Phase{std::string(name), elapsed.count()});
+  for (const ir::Graph& graph : module_.entries) {
+    phase.nodes += graph.size();
+    std::ranges::move(graph.provenance->take_remarks(), std::back_inserter(phase.remarks));
+  }
+}
+
+void Runner::run_passes(const std::vector<Pass>& passes) {
+  const KeepIntermediate keep = options_.keep_intermediate;
+  for (size_t i = 0; i < passes.size(); ++i) {
+    run_pass(passes[i]);
+    if (keep == KeepIntermediate::pass || (keep == KeepIntermediate::changed && log_.phases.back().changed)) {
+      dumps_->add_ir(passes[i].name, module_);
+    }
+    if (dumps_ && is_last_of_pipeline(passes, i))
+      dumps_->add_ir(fmt::format("pipeline-{}", passes[i].pipeline), module_);
+    if (options_.observe) options_.observe(module_);
+  }
+}
+
+void Runner::run_pass(const Pass& pass) {
+  bool changed = false;
+  run_phase(pass.name, [&] {
+    std::vector<ir::Graph> results;
+    try {
+      for (const ir::Graph& graph : module_.entries) {
+        ir::verify(results.emplace_back(pass.run(graph)));
+        changed = changed || !same_computation(graph, results.back());
+      }
+    } catch (const Error& error) {
+      fail_in(pass, error.what());
+    }
+    module_.entries = std::move(results);
+  });
+  log_.phases.back().changed = changed;
+  advance_stage(options_.passes, pass, module_);
+}
+
+void Runner::fail_in(const Pass& pass, std::string_view reason) {
+  std::string path;
+  try {
+    std::error_code ignored;
+    const std::string temporary = std::filesystem::temp_directory_path(ignored);
+    if (!dumps_) dumps_.emplace(options_.dump_dir.empty() ? temporary : options_.dump_dir);
+    path = dumps_->add_ir(fmt::format("before-failed-{}", pass.name), module_);
+  } catch (const Error& error) {
+    fail("the pass {} failed: {}\nIts input could not be kept: {}", pass.name, reason, error.what());
+  }
+  fail("the pass {0} failed: {1}\nIts input is kept. To run it again:\n  wootz opt {2} --passes {0}",
+       pass.name, reason, escaped(shell_word(path)));
+}
+
+}  // namespace wootz::compiler
