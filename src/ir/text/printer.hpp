@@ -5,10 +5,19 @@
 
 namespace wootz::ir {
 
-// The text form, one node on a line. Weights appear by name, without their values.
+// The text form (docs/ir.md), which parse() reads back with nothing lost. Large weights appear as the hash of
+// their bytes. The entry points must share their provenance.
 std::string print(const Graph& graph);
 std::string print(const Module& module);
 // The same text, and its large weights are saved too.
 std::string print(const Module& module, WeightStore& weights);
+
+// The graphs alone, for reading and comparing: no output maps, no table of sources, and no large weight is
+// touched. It does not parse.
+struct Listing {
+  std::string text;
+  std::vector<std::vector<uint32_t>> lines;  // lines[entry][node] is the node's line, counted from 1.
+};
+Listing listing(const Module& module);
 
 }  // namespace wootz::ir

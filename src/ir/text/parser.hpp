@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/graph.hpp"
+#include "ir/text/weight_store.hpp"
+
+namespace wootz::ir {
+
+// Whether a file's contents are meant as IR text, of any version and however faulty.
+bool is_ir_text(std::string_view text);
+
+// Reads the text form (docs/ir.md), which is not trusted, and verifies it. The entry points share one
+// Provenance. Throws Error with "file:line:column", the line and a caret.
+//
+// The module is exactly what was written. Before running or compiling it, call guard_assumptions()
+// (ir/assumptions.hpp), or an edited size can make it read and write out of bounds.
+Module parse(std::string_view text, const std::string& file_name, WeightStore& weights);
+
+}  // namespace wootz::ir
