@@ -1,2 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-wootz_layer(api PUBLIC wootz_runtime PRIVATE wootz_compiler wootz_pt2 nlohmann_json::nlohmann_json)
+wootz_layer(api PUBLIC wootz_inspect PRIVATE wootz_pt2 nlohmann_json::nlohmann_json)

@@ -31,12 +31,12 @@ double quantile_of(const std::vector<double>& values, double share) {
 class RepeatedCall {
  public:
   RepeatedCall(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options,
-               const std::vector<Extents>& shapes, uint8_t integer)
+               const std::vector<inspect::Extents>& shapes, uint8_t integer)
       : context_(model), entry_(options.entry) {
     const std::vector<runtime::Port>& ports = model->program().entries[entry_].inputs;
     for (uint32_t i = 0; i < ports.size(); ++i) {
       const std::optional<Array>& value = options.values[i];
-      inputs_.push_back(value ? *value : sample_array(ports[i].dtype, shapes[i], integer, i));
+      inputs_.push_back(value ? *value : inspect::sample_array(ports[i].dtype, shapes[i], integer, i));
     }
     for (const Array& input : inputs_) views_.push_back(runtime::TensorView::of(input));
     outputs_ = context_.run(entry_, views_);
@@ -76,7 +76,7 @@ class RepeatedCall {
 
 // Ones suit masks, divisors and nearly every index. A table of one row needs zeros.
 RepeatedCall first_call(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options,
-                        const std::vector<Extents>& shapes) {
+                        const std::vector<inspect::Extents>& shapes) {
   try {
     return {model, options, shapes, 1};
   } catch (const Error&) {
@@ -118,7 +118,7 @@ double Benchmark::quantile(double share) const { return quantile_of(seconds, sha
 
 Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options) {
   const runtime::Entry& entry = model->program().entries[options.entry];
-  std::vector<std::optional<Extents>> given = options.shapes;
+  std::vector<std::optional<inspect::Extents>> given = options.shapes;
   for (size_t i = 0; i < given.size(); ++i) {
     const std::optional<Array>& value = options.values[i];
     if (!value) continue;
@@ -126,7 +126,8 @@ Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const Be
     given[i] = value->shape;
   }
 
-  Benchmark result = {options.entry, choose_shapes(model->program(), entry, given), runtime::thread_count()};
+  Benchmark result = {options.entry, inspect::choose_shapes(model->program(), entry, given),
+                      runtime::thread_count()};
   RepeatedCall call = first_call(model, options, result.shapes);
   const double seconds = options.runs > 0 ? 0 : options.seconds;
   time_calls(call, 1, seconds / 5);  // Warms up.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/sample_inputs.hpp"
+#include "inspect/sample_inputs.hpp"
 #include "runtime/model.hpp"
 
 namespace wootz::api {
@@ -9,7 +9,7 @@ struct BenchmarkOptions {
   size_t entry = 0;
   // Each has an element for every input. An input with no value is made up, in its shape if it has one.
   std::vector<std::optional<Array>> values;
-  std::vector<std::optional<Extents>> shapes;
+  std::vector<std::optional<inspect::Extents>> shapes;
   double seconds = 1;
   size_t runs = 0;  // 0: as many as fit in `seconds`, and at least 5.
   bool time_steps = false;
@@ -27,7 +27,7 @@ struct KernelTime {
 
 struct Benchmark {
   size_t entry = 0;
-  std::vector<Extents> shapes;
+  std::vector<inspect::Extents> shapes;
   int threads = 0;
   double flops = 0;
   std::vector<double> seconds;      // Of each call, in increasing order.

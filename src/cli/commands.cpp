@@ -30,14 +30,14 @@ std::vector<api::InputFile> split_names(const std::vector<std::string>& argument
 }
 
 // NAME=1,128 or NAME=1x128
-std::pair<std::string, api::Extents> parse_shape(const std::string& argument) {
+std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& argument) {
   const auto wrong = [&] {
     return UsageError(
         fmt::format("--shape takes NAME=SIZE,SIZE,... such as x=1,128, not '{}'", escaped(argument)));
   };
   const size_t equals = argument.rfind('=');
   if (equals == std::string::npos) throw wrong();
-  api::Extents shape;
+  wootz::inspect::Extents shape;
   const char* const end = argument.data() + argument.size();
   for (const char* separator = argument.data() + equals; separator != end;) {
     const auto [next, error] = std::from_chars(separator + 1, end, shape.emplace_back());

@@ -1,12 +1,15 @@
 #include <gmock/gmock.h>
 
 #include "api/describe.hpp"
-#include "api/sample_inputs.hpp"
 #include "api/tensor_files.hpp"
+#include "inspect/sample_inputs.hpp"
 #include "support/error_message.hpp"
 
 namespace wootz::api {
 namespace {
+
+using inspect::choose_shapes;
+using inspect::Extents;
 
 using runtime::SizeRow;
 using testing::AllOf;

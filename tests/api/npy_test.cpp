@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "api/sample_inputs.hpp"
+#include "inspect/sample_inputs.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -12,6 +12,8 @@ namespace wootz::api {
 namespace {
 
 using namespace std::string_literals;
+using inspect::Extents;
+using inspect::sample_array;
 using testing::ElementsAre;
 using testing::HasSubstr;
 

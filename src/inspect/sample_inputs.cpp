@@ -1,4 +1,4 @@
-#include "api/sample_inputs.hpp"
+#include "inspect/sample_inputs.hpp"
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include "base/half.hpp"
 #include "runtime/signature.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 namespace {
 
 using runtime::Entry;
@@ -120,4 +120,4 @@ Array sample_array(DType dtype, Extents shape, uint8_t integer, uint32_t seed) {
   return array;
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

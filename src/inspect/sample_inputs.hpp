@@ -5,9 +5,9 @@
 #include "base/array.hpp"
 #include "runtime/program.hpp"
 
-// Inputs made up for a benchmark. They are the same on every run.
+// Inputs made up for those that the user does not give. They are the same on every run.
 
-namespace wootz::api {
+namespace wootz::inspect {
 
 using Extents = std::vector<int64_t>;
 
@@ -19,4 +19,4 @@ std::vector<Extents> choose_shapes(const runtime::Program& program, const runtim
 // Floating-point elements are uniform in [-1, 1), and all others equal `integer`.
 Array sample_array(DType dtype, Extents shape, uint8_t integer, uint32_t seed);
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect
