@@ -126,8 +126,13 @@ std::string path_of(const nb::bytes& encoded) {
 }
 
 api::Session* compile(const std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>& sources,
-                      const std::vector<std::string>& targets, nb::handle progress) {
-  const compiler::Options options = {.targets = api::parse_targets(targets), .progress = calling(progress)};
+                      const std::vector<std::string>& targets, std::string_view keep_intermediate,
+                      const nb::bytes& dump_dir, nb::handle progress) {
+  const compiler::Options options = {
+      .targets = api::parse_targets(targets),
+      .progress = calling(progress),
+      .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
+      .dump_dir = path_of(dump_dir)};
   std::vector<api::EntryFile> entries;
   for (const auto& [name, path, label] : sources) {
     entries.push_back({name, api::ModelFile::open(path_of(path))});
@@ -173,11 +178,15 @@ void define_module(nb::module_& module) {
       .def_prop_ro("signature", api::signature_text);
   nb::class_<Session>(module, "Session")
       .def_prop_ro("entries", [](const Session& session) -> auto& { return session.program().entries; })
+      .def_prop_ro("dump_folder",
+                   [](const Session& session) { return nb::bytes(session.dump_folder().c_str()); })
       .def("find_entry", &Session::find_entry, nb::arg("name").none())
       .def("run", run)
       .def("save", save);
 
   module.def("compile", compile);
+  module.def("check_keep_intermediate",
+             [](std::string_view text) { compiler::parse_keep_intermediate(text); });
   module.def("load", load);
   module.def("set_threads", runtime::set_thread_count);
 }

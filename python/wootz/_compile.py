@@ -26,18 +26,24 @@ def compile(
     *,
     dynamic_shapes: Any = None,
     target: str | Sequence[str] | None = None,
+    keep_intermediate: bool | int | str | None = None,
+    dump_dir: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Compiles a model to native code.
 
     Args:
-        source: An ExportedProgram, the path of a .pt2 file, an nn.Module, or a dict from entry point names
-            to any of these.
+        source: An ExportedProgram, the path of a .pt2 or .wir file, an nn.Module, or a dict from entry point
+            names to any of these.
         example_inputs: For an nn.Module, a tuple of its arguments or a dict of its keyword arguments.
             With a dict of sources, a dict of these by entry point name.
         dynamic_shapes: For an nn.Module, as for torch.export.export. Any size not listed is frozen.
             With a dict of sources, a dict of these by entry point name.
         target: The instruction sets to build for. By default this CPU's, and Model.save adds the others of
             its family.
+        keep_intermediate: What to keep for people to read. None, False, 0 or "none": nothing. True, 1 or
+            "pipeline": the input, the IR after each pipeline, the generated source and the compiler's commands.
+            2 or "pass": also the IR after every pass. "changed": after those that changed it.
+        dump_dir: The folder in which each compile makes one of its own, "wootz-dumps" by default.
 
     Raises:
         Error: The model cannot be compiled. Errors of torch.export.export pass through unchanged.
@@ -53,6 +59,8 @@ def compile(
             {"forward": dynamic_shapes},
         )
     targets = _target_names(target)
+    level = _keep_level(keep_intermediate)
+    dumps = os.fsencode(dump_dir or "")
 
     with progress_line() as progress, tempfile.TemporaryDirectory(prefix="wootz-") as folder:
         files = []
@@ -67,7 +75,7 @@ def compile(
                 path, label = os.path.join(folder, f"{index}.pt2"), name
                 _save(exported, path)
             files.append((name, os.fsencode(path), os.fsencode(label)))
-        return Model(_native.compile(files, targets, progress))
+        return Model(_native.compile(files, targets, level, dumps, progress))
 
 
 def _by_entry(what: str, values: Any, sources: Mapping[str, Source]) -> Mapping[str, Any]:
@@ -76,6 +84,14 @@ def _by_entry(what: str, values: Any, sources: Mapping[str, Source]) -> Mapping[
     if not isinstance(values, Mapping) or not values.keys() <= sources.keys():
         raise Error(f"with a dict of sources, {what} must be a dict with keys among {list(sources)}")
     return values
+
+
+def _keep_level(value: object) -> str:
+    """The command line's spelling. It is checked now, so that a mistake does not wait for an export."""
+    is_name = isinstance(value, str) and value in ("none", "pipeline", "pass", "changed")
+    level = str(value) if is_name else repr(value)
+    _native.check_keep_intermediate(level)
+    return level
 
 
 def _target_names(target: object) -> list[str]:

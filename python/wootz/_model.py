@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from . import _native, _tensors
@@ -27,6 +28,12 @@ class Model:
     def entry(self, name: str) -> Callable[..., Any]:
         """The entry point of that name, to be called like a model. Entry points share the model's state."""
         return self._entries[self._session.find_entry(name)]
+
+    @property
+    def dump_folder(self) -> Path | None:
+        """Where keep_intermediate put the files of this model's compile."""
+        folder = self._session.dump_folder
+        return Path(os.fsdecode(folder)) if folder else None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a package for wootz.load and the wootz command. State is saved with its initial values."""

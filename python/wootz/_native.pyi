@@ -20,6 +20,7 @@ class Entry:
 
 class Session:
     entries: list[Entry]
+    dump_folder: bytes
     def find_entry(self, name: str | None) -> int: ...
     # An input is an array, a DLPack capsule, or a tuple of one uint16 array that stands for bfloat16.
     # Gives NumPy arrays (bfloat16 as uint16) or capsules; or else the index of an input that it cannot read.
@@ -28,7 +29,13 @@ class Session:
 
 # Each source is an entry point's name, a path, and what errors should call that file.
 def compile(
-    sources: list[tuple[str, bytes, bytes]], targets: list[str], progress: Callable[[str], None], /
+    sources: list[tuple[str, bytes, bytes]],
+    targets: list[str],
+    keep_intermediate: str,
+    dump_dir: bytes,
+    progress: Callable[[str], None],
+    /,
 ) -> Session: ...
+def check_keep_intermediate(text: str, /) -> None: ...
 def load(path: bytes, /) -> Session: ...
 def set_threads(count: int, /) -> None: ...

@@ -1,9 +1,12 @@
 #include "api/model_file.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
+#include "api/passes.hpp"
 #include "base/error.hpp"
+#include "ir/text/parser.hpp"
 #include "pt2/import.hpp"
 #include "runtime/package.hpp"
 
@@ -44,14 +47,28 @@ bool has_constant_among(const ir::Graph& graph, const std::set<std::string>& nam
   });
 }
 
+ir::Module read_ir(const EntryFile& entry) {
+  const auto& [name, file] = entry;
+  ir::WeightStore weights(file.folder);
+  ir::Module module = ir::parse(file.bytes.text(), file.label, weights);
+  if (name != default_entry_name) {
+    require(module.entries.size() == 1, "'{}' names its own entry points, so it cannot be given a name",
+            escaped(file.label));
+    module.entries[0].name = name;
+  }
+  return module;
+}
+
 }  // namespace
 
 ModelFile ModelFile::open(const std::string& path) {
   const Bytes bytes = map_file(path);
   if (runtime::is_package(bytes)) return {path, Format::package, bytes};
   if (bytes.text().starts_with("PK")) return {path, Format::export_archive, bytes};
-  fail("'{}' is {}; Wootz reads .pt2 files from torch.export.save, and its own packages", escaped(path),
-       bytes.size() == 0 ? "empty" : "not a model in a known format");
+  if (ir::is_ir_text(bytes.text()))
+    return {path, Format::ir_text, bytes, std::filesystem::path(path).parent_path()};
+  fail("'{}' is {}; Wootz reads .pt2 files from torch.export.save, and its own packages and IR text",
+       escaped(path), bytes.size() == 0 ? "empty" : "not a model in a known format");
 }
 
 ir::Module import_module(const std::vector<EntryFile>& entries) {
@@ -64,6 +81,14 @@ ir::Module import_module(const std::vector<EntryFile>& entries) {
     require(file.format != ModelFile::Format::package,
             "'{}' is a package, which is already compiled; load or run it as it is, or give the .pt2 file",
             escaped(file.label));
+  }
+
+  const auto text = std::ranges::find(entries, ModelFile::Format::ir_text,
+                                      [](const EntryFile& entry) { return entry.file.format; });
+  if (text != entries.end()) {
+    require(entries.size() == 1, "'{}' is IR text, which cannot be compiled together with other files",
+            escaped(text->file.label));
+    return read_ir(*text);
   }
 
   ir::Module module;
@@ -89,18 +114,12 @@ runtime::Program read_package(const ModelFile& file) {
 
 std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names) {
   std::set<runtime::Target> targets;
-  for (const std::string_view list : names) {
-    for (size_t start = 0; start <= list.size();) {
-      const size_t end = std::min(list.find(',', start), list.size());
-      targets.insert(runtime::parse_target(list.substr(start, end - start)));
-      start = end + 1;
-    }
-  }
+  for (const std::string& name : split_lists(names)) targets.insert(runtime::parse_target(name));
   return {targets.begin(), targets.end()};
 }
 
-void compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
-                     const std::string& path) {
+compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
+                              const std::string& path) {
   AtomicFile file(path);  // First, so that a bad path costs no wait.
   if (options.targets.empty()) options.targets = runtime::host_family_targets();
   if (options.progress) options.progress("importing");
@@ -108,6 +127,7 @@ void compile_package(const std::vector<EntryFile>& entries, compiler::Options op
   if (options.progress) options.progress("saving");
   runtime::write_package(compiled.program, file);
   file.commit();
+  return compiled.log;
 }
 
 }  // namespace wootz::api

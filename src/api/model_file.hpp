@@ -8,13 +8,14 @@
 namespace wootz::api {
 
 struct ModelFile {
-  enum class Format : uint8_t { export_archive, package };
+  enum class Format : uint8_t { export_archive, ir_text, package };
 
   std::string label;  // What errors call it.
   Format format = Format::export_archive;
   Bytes bytes;
+  std::string folder;  // Where IR text has its weights.
 
-  // Throws Error when the file is in neither format.
+  // Throws Error when the file is in none of the formats.
   static ModelFile open(const std::string& path);
 };
 
@@ -25,7 +26,8 @@ struct EntryFile {
 
 inline constexpr const char* default_entry_name = "forward";
 
-// Each file becomes one entry point. The weights point into the files.
+// Each export becomes one entry point, and IR text, which must be the only file, brings its own.
+// The weights point into the files.
 ir::Module import_module(const std::vector<EntryFile>& entries);
 runtime::Program read_package(const ModelFile& file);
 
@@ -34,7 +36,7 @@ std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names
 
 // Compiles and saves, leaving nothing behind on failure. With no target named, the package gets code for
 // every CPU of this family, so that it can be shipped.
-void compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
-                     const std::string& path);
+compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
+                              const std::string& path);
 
 }  // namespace wootz::api

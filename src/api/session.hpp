@@ -20,6 +20,7 @@ class Session {
   static Session open(const std::string& path, const Progress& progress);
 
   const runtime::Program& program() const { return compiled_.program; }
+  const std::string& dump_folder() const { return compiled_.log.dump_folder; }
   // With no name: the only entry point, or else "forward".
   size_t find_entry(const std::optional<std::string>& name) const;
 

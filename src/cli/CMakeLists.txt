@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
-add_executable(wootz main.cpp commands.cpp progress_line.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(wootz ${sources})
 target_compile_definitions(wootz PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wootz PRIVATE wootz_api CLI11::CLI11)

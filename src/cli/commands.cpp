@@ -1,87 +1,13 @@
 #include "cli/commands.hpp"
 
-#include <charconv>
-#include <filesystem>
-
 #include "api/describe.hpp"
-#include "api/session.hpp"
-#include "api/tensor_files.hpp"
+
 #include "base/error.hpp"
+#include "cli/arguments.hpp"
 #include "cli/progress_line.hpp"
-#include "ir/text/printer.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::cli {
-namespace {
-
-// Splits [NAME=]PATH. An existing file whose name has an equals sign stays whole.
-api::InputFile split_name(const std::string& argument) {
-  const size_t equals = argument.find('=');
-  std::error_code ignored;
-  if (equals == std::string::npos || std::filesystem::exists(argument, ignored)) return {"", argument};
-  return {argument.substr(0, equals), argument.substr(equals + 1)};
-}
-
-std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments) {
-  std::vector<api::InputFile> files;
-  files.reserve(arguments.size());
-  for (const std::string& argument : arguments) files.push_back(split_name(argument));
-  return files;
-}
-
-// NAME=1,128 or NAME=1x128
-std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& argument) {
-  const auto wrong = [&] {
-    return UsageError(
-        fmt::format("--shape takes NAME=SIZE,SIZE,... such as x=1,128, not '{}'", escaped(argument)));
-  };
-  const size_t equals = argument.rfind('=');
-  if (equals == std::string::npos) throw wrong();
-  wootz::inspect::Extents shape;
-  const char* const end = argument.data() + argument.size();
-  for (const char* separator = argument.data() + equals; separator != end;) {
-    const auto [next, error] = std::from_chars(separator + 1, end, shape.emplace_back());
-    if (error != std::errc() || shape.back() < 0 || (next != end && *next != ',' && *next != 'x'))
-      throw wrong();
-    separator = next;
-  }
-  return {argument.substr(0, equals), shape};
-}
-
-std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names) {
-  try {
-    return api::parse_targets(names);
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-}
-
-void refuse_to_overwrite(const std::string& input, const std::string& output) {
-  std::error_code ignored;
-  require(!std::filesystem::equivalent(input, output, ignored),
-          "writing '{}' would overwrite the input '{}'; choose another place with -o", escaped(output),
-          escaped(input));
-}
-
-api::Session open_model(const std::string& path) {
-  const ProgressLine progress;
-  return api::Session::open(path, std::cref(progress));
-}
-
-}  // namespace
-
-std::string compile(const Arguments& arguments) {
-  const ProgressLine progress;
-  const compiler::Options options = {.targets = parse_targets(arguments.targets),
-                                     .progress = std::cref(progress)};
-  std::vector<api::EntryFile> entries;
-  for (const auto& [name, path] : split_names(arguments.models)) {
-    refuse_to_overwrite(path, arguments.output);
-    entries.push_back({name.empty() ? api::default_entry_name : name, api::ModelFile::open(path)});
-  }
-  api::compile_package(entries, options, arguments.output);
-  return "";
-}
 
 std::string run(const Arguments& arguments) {
   api::Session session = open_model(arguments.model);
@@ -132,9 +58,6 @@ std::string bench(const Arguments& arguments) {
 }
 
 std::string inspect(const Arguments& arguments) {
-  if (arguments.ir) {
-    return ir::print(api::import_module({{api::default_entry_name, api::ModelFile::open(arguments.model)}}));
-  }
   const api::Session session = open_model(arguments.model);
   return arguments.json ? api::describe_as_json(session.program()) : api::describe(session.program());
 }

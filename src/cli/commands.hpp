@@ -21,16 +21,23 @@ struct Arguments {
   std::vector<std::string> shapes;  // NAME=SIZE,SIZE
   std::vector<std::string> targets;
   std::optional<std::string> entry;
+  std::vector<std::string> passes;
+  std::vector<std::string> skipped_passes;
+  std::string keep_intermediate = "none";
+  std::string dump_dir;
   std::string output;
   double seconds = 1;
   size_t runs = 0;
   bool steps = false;
-  bool ir = false;
+  bool list = false;
+  bool explain = false;
+  bool time_passes = false;
   bool json = false;
 };
 
 // Each returns what goes to stdout, so a command that fails prints nothing there.
 std::string compile(const Arguments& arguments);
+std::string opt(const Arguments& arguments);
 std::string run(const Arguments& arguments);
 std::string bench(const Arguments& arguments);
 std::string inspect(const Arguments& arguments);

@@ -24,6 +24,7 @@ class CommandLine {
     add_run();
     add_bench();
     add_inspect();
+    add_opt();
   }
 
   // Returns what goes to stdout.
@@ -37,7 +38,7 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       throw UsageError(escaped(error.what()));
     }
-    if (chosen_ == nullptr) throw UsageError("name a command: compile, run, bench or inspect");
+    if (chosen_ == nullptr) throw UsageError("name a command, such as compile or run");
     if (threads_ > 0) runtime::set_thread_count(threads_);
     return chosen_(arguments_);
   }
@@ -62,7 +63,7 @@ class CommandLine {
   }
 
   void add_model(CLI::App& app) {
-    app.add_option("MODEL", arguments_.model, "A package, or a .pt2 file to compile first")
+    app.add_option("MODEL", arguments_.model, "A package, or a .pt2 file or IR text to compile first")
         ->type_name("")
         ->required();
   }
@@ -75,13 +76,15 @@ class CommandLine {
   }
 
   void add_compile() {
-    CLI::App& app = add_command("compile", compile, "Compile .pt2 files into a package");
-    app.add_option("MODEL", arguments_.models, "A .pt2 file, or NAME=FILE for each of several entry points")
+    CLI::App& app = add_command("compile", compile, "Compile .pt2 files or IR text into a package");
+    app.add_option("MODEL", arguments_.models,
+                   "A .pt2 file or IR text, or NAME=FILE for each of several entry points")
         ->type_name("")
         ->required();
     app.add_option("-o,--output", arguments_.output, "The package to write")->option_text("FILE")->required();
     add_repeated(app, "--target", arguments_.targets, "A,B",
                  "native, x86-64, x86-64-v3, x86-64-v4 or aarch64 (default: all for this CPU family)");
+    add_pass_options(app);
   }
 
   void add_run() {
@@ -110,8 +113,30 @@ class CommandLine {
   void add_inspect() {
     CLI::App& app = add_command("inspect", inspect, "Show a model's entry points, state, sizes and targets");
     add_model(app);
-    CLI::Option* json = app.add_flag("--json", arguments_.json, "Print JSON");
-    app.add_flag("--ir", arguments_.ir, "Print the graph of a .pt2 file as it is imported")->excludes(json);
+    app.add_flag("--json", arguments_.json, "Print JSON");
+  }
+
+  void add_opt() {
+    CLI::App& app = add_command("opt", opt, "Run chosen passes, and print or save the IR");
+    app.add_option("MODEL", arguments_.model, "A .pt2 file or IR text")->type_name("");
+    add_repeated(app, "--passes", arguments_.passes, "A,B",
+                 "Passes or pipelines to run, or all (default: none)");
+    app.add_option("-o,--output", arguments_.output, "The .wir file to write, with its weights beside it")
+        ->option_text("FILE");
+    app.add_flag("--list", arguments_.list, "List the passes");
+    add_pass_options(app);
+  }
+
+  void add_pass_options(CLI::App& app) {
+    add_repeated(app, "--skip-passes", arguments_.skipped_passes, "A,B", "Passes to leave out");
+    app.add_flag("--time-passes", arguments_.time_passes,
+                 "Print the time of each pass, and the size of the IR");
+    app.add_flag("--explain", arguments_.explain, "Print why each fusion or fast path was declined");
+    app.add_option("--keep-intermediate", arguments_.keep_intermediate,
+                   "What to keep: none (the default), pipeline, pass or changed")
+        ->option_text("LEVEL");
+    app.add_option("--dump-dir", arguments_.dump_dir, "Where to keep it (default: wootz-dumps)")
+        ->option_text("DIR");
   }
 
   CLI::App app_{"Wootz compiles PyTorch exports to native code and runs them.", "wootz"};

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "compiler/log.hpp"
 #include "compiler/pass.hpp"
 #include "plan/program_builder.hpp"
 
@@ -31,21 +32,6 @@ struct Options {
   std::function<void(const ir::Module& module)> observe;
 };
 
-struct Phase {
-  std::string name;
-  double seconds = 0;
-  size_t nodes = 0;  // Afterwards, in all entry points.
-  // Only of a pass.
-  bool changed = false;
-  std::vector<ir::Remark> remarks;
-};
-
-// What a compile did. The first phase is "verify-input", which has the front end's remarks.
-struct Log {
-  std::vector<Phase> phases;
-  std::string dump_folder;  // Empty if nothing was kept.
-};
-
 // How the steps of a program came about.
 struct Lowering {
   ir::Module module;                                // After the last pass.
@@ -64,7 +50,7 @@ struct Compiled {
 // Carries on from the stage that the module is at.
 Compiled compile(ir::Module module, const Options& options = {});
 
-// Runs just these passes, in this order. The module's stage moves on while they follow the table's order.
+// Runs just these passes, in this order. The module's stage follows, so that a compile can carry on from it.
 Log run_passes(ir::Module& module, const std::vector<Pass>& passes, const Options& options);
 
 // Builds code for those of options.targets that the program lacks, as saving a model that ran here does.

@@ -67,6 +67,10 @@ std::string DumpFolder::add_ir(std::string_view name, const ir::Module& module) 
   return path;
 }
 
+void DumpFolder::add_text(std::string_view name, std::string_view text) {
+  write_file(next_path(name) + ".txt", text);
+}
+
 void DumpFolder::add_kernels(const codegen::Recipe& recipe) {
   const fs::path folder = next_path("kernels");
   for (const auto& [name, text] : recipe.files) write_file(folder / name, text);

@@ -15,6 +15,7 @@ class DumpFolder {
   const std::string& path() const { return path_; }
   // Gives the file's path.
   std::string add_ir(std::string_view name, const ir::Module& module);
+  void add_text(std::string_view name, std::string_view text);
   // A folder with the generated source, the headers, and a script of the commands that build them.
   void add_kernels(const codegen::Recipe& recipe);
 

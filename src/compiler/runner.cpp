@@ -12,12 +12,29 @@ namespace {
 
 constexpr const char* default_dump_dir = "wootz-dumps";
 
-// The stage is the last pass of the table up to which all guarantees hold.
-void advance_stage(PassTable table, const Pass& pass, ir::Module& module) {
+bool holds(const Pass& pass, const ir::Module& module) {
+  try {
+    if (pass.guarantee != nullptr) std::ranges::for_each(module.entries, pass.guarantee);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// A pass in its turn moves the stage on. One out of turn may undo what others guaranteed, and move it back.
+void update_stage(PassTable table, const Pass& pass, ir::Module& module) {
   const std::vector<Pass> rest = remaining_passes(table, module, {});
   const auto stop =
       std::ranges::find_if(rest, [&](const Pass& next) { return next.name == pass.name || next.guarantee; });
-  if (stop != rest.end() && stop->name == pass.name) module.stage = pass.name;
+  if (stop != rest.end() && stop->name == pass.name) {
+    module.stage = pass.name;
+    return;
+  }
+  module.stage.clear();
+  for (const Pass& done : table.first(table.size() - rest.size())) {
+    if (!holds(done, module)) break;
+    module.stage = done.name;
+  }
 }
 
 bool is_last_of_pipeline(const std::vector<Pass>& passes, size_t index) {
@@ -61,6 +78,14 @@ void Runner::run_passes(const std::vector<Pass>& passes) {
   }
 }
 
+Log Runner::finish() && {
+  if (dumps_) {
+    dumps_->add_text("remarks", describe_remarks(log_));
+    dumps_->add_text("times", describe_times(log_));
+  }
+  return std::move(log_);
+}
+
 void Runner::run_pass(const Pass& pass) {
   bool changed = false;
   run_phase(pass.name, [&] {
@@ -76,7 +101,7 @@ void Runner::run_pass(const Pass& pass) {
     module_.entries = std::move(results);
   });
   log_.phases.back().changed = changed;
-  advance_stage(options_.passes, pass, module_);
+  update_stage(options_.passes, pass, module_);
 }
 
 void Runner::fail_in(const Pass& pass, std::string_view reason) {

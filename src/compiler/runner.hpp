@@ -16,7 +16,7 @@ class Runner {
   void run_phase(std::string_view name, const std::function<void()>& work);
   // Null if nothing is kept.
   DumpFolder* dumps() { return dumps_ ? &*dumps_ : nullptr; }
-  Log finish() && { return std::move(log_); }
+  Log finish() &&;
 
  private:
   void run_pass(const Pass& pass);

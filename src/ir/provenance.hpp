@@ -35,6 +35,7 @@ enum class Origin : uint32_t { none };
 // Why a fusion or a fast path was declined.
 struct Remark {
   Origin origin = Origin::none;
+  std::string source;  // The origin, described.
   std::string text;
 };
 
@@ -56,7 +57,9 @@ class Provenance {
   Mark mark() const { return {sources_.size(), sets_.size(), remarks_.size()}; }
   void forget_since(const Mark& mark);
 
-  void remark(Origin origin, std::string text) { remarks_.push_back({origin, std::move(text)}); }
+  void remark(Origin origin, std::string text) {
+    remarks_.push_back({origin, describe(origin), std::move(text)});
+  }
   // Those made since the last call.
   std::vector<Remark> take_remarks() { return std::exchange(remarks_, {}); }
 

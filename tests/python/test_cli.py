@@ -135,7 +135,7 @@ def test_inspects():
     assert [target["name"] for target in description["targets"]] == family
     assert description["weight_bytes"] >= 4 * (80 + 45)
     assert "output  total: float32[]" in wootz("inspect", "net.wootz")
-    assert "table.weight" in wootz("inspect", "net.pt2", "--ir")
+    assert "table.weight" in wootz("opt", "net.pt2")
 
 
 def test_benchmarks():
@@ -196,7 +196,7 @@ def test_bad_input_gets_one_error_and_changes_nothing(command, words):
         "run net.wootz -o out --threads 0",
         "bench net.wootz --shape ids=1,two",
         "bench net.wootz --runs -1",
-        "inspect net.pt2 --ir --json",
+        "opt",
     ],
 )
 def test_a_wrong_call_exits_with_2(command):

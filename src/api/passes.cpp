@@ -1,0 +1,63 @@
+#include "api/passes.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/nearest.hpp"
+#include "ir/text/printer.hpp"
+
+namespace wootz::api {
+
+using compiler::Pass;
+
+std::vector<std::string> split_lists(const std::vector<std::string>& lists) {
+  std::vector<std::string> items;
+  for (const std::string& list : lists) {
+    for (size_t start = 0; start <= list.size();) {
+      const size_t end = std::min(list.find(',', start), list.size());
+      items.push_back(list.substr(start, end - start));
+      start = end + 1;
+    }
+  }
+  return items;
+}
+
+std::string list_passes() {
+  std::string text = fmt::format("{:9} {:23} {}\n", "pipeline", "pass", "can be skipped");
+  for (const Pass& pass : compiler::standard_pass_table()) {
+    text +=
+        fmt::format("{:9} {:23} {}\n", pass.pipeline, pass.name, pass.guarantee == nullptr ? "yes" : "no");
+  }
+  return text;
+}
+
+std::vector<Pass> choose_passes(const ir::Module& module, const std::vector<std::string>& names,
+                                const std::vector<std::string>& skipped) {
+  const compiler::PassTable table = compiler::standard_pass_table();
+  const std::vector<Pass> remaining = compiler::remaining_passes(table, module, skipped);
+  std::vector<std::string_view> known = {"all"};
+  for (const Pass& pass : table) known.insert(known.end(), {pass.name, pass.pipeline});
+
+  std::vector<Pass> chosen;
+  for (const std::string& name : names) {
+    require(std::ranges::count(known, name) > 0,
+            "there is no pass or pipeline '{}'; did you mean '{}'? 'wootz opt --list' shows them all",
+            escaped(name), nearest(name, known));
+    std::ranges::copy_if(table, std::back_inserter(chosen),
+                         [&](const Pass& pass) { return pass.name == name; });
+    std::ranges::copy_if(remaining, std::back_inserter(chosen),
+                         [&](const Pass& pass) { return name == "all" || pass.pipeline == name; });
+  }
+  return chosen;
+}
+
+void save_ir(const ir::Module& module, const std::string& path) {
+  AtomicFile file(path);
+  ir::WeightStore weights(std::filesystem::path(path).parent_path());
+  file.write(print(module, weights));
+  file.commit();
+}
+
+}  // namespace wootz::api

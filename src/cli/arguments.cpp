@@ -1,0 +1,60 @@
+#include "cli/arguments.hpp"
+
+#include <charconv>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/progress_line.hpp"
+
+namespace wootz::cli {
+namespace {
+
+// Splits [NAME=]PATH. An existing file whose name has an equals sign stays whole.
+api::InputFile split_name(const std::string& argument) {
+  const size_t equals = argument.find('=');
+  std::error_code ignored;
+  if (equals == std::string::npos || std::filesystem::exists(argument, ignored)) return {"", argument};
+  return {argument.substr(0, equals), argument.substr(equals + 1)};
+}
+
+}  // namespace
+
+std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments) {
+  std::vector<api::InputFile> files;
+  files.reserve(arguments.size());
+  for (const std::string& argument : arguments) files.push_back(split_name(argument));
+  return files;
+}
+
+std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& argument) {
+  const auto wrong = [&] {
+    return UsageError(
+        fmt::format("--shape takes NAME=SIZE,SIZE,... such as x=1,128, not '{}'", escaped(argument)));
+  };
+  const size_t equals = argument.rfind('=');
+  if (equals == std::string::npos) throw wrong();
+  wootz::inspect::Extents shape;
+  const char* const end = argument.data() + argument.size();
+  for (const char* separator = argument.data() + equals; separator != end;) {
+    const auto [next, error] = std::from_chars(separator + 1, end, shape.emplace_back());
+    if (error != std::errc() || shape.back() < 0 || (next != end && *next != ',' && *next != 'x'))
+      throw wrong();
+    separator = next;
+  }
+  return {argument.substr(0, equals), shape};
+}
+
+void refuse_to_overwrite(const std::string& input, const std::string& output) {
+  std::error_code ignored;
+  require(!std::filesystem::equivalent(input, output, ignored),
+          "writing '{}' would overwrite the input '{}'; choose another place with -o", escaped(output),
+          escaped(input));
+}
+
+api::Session open_model(const std::string& path) {
+  const ProgressLine progress;
+  return api::Session::open(path, std::cref(progress));
+}
+
+}  // namespace wootz::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "api/session.hpp"
+#include "api/tensor_files.hpp"
+#include "inspect/sample_inputs.hpp"
+
+// What several commands do with their arguments.
+
+namespace wootz::cli {
+
+// Each is [NAME=]PATH.
+std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments);
+// NAME=1,128 or NAME=1x128
+std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& argument);
+void refuse_to_overwrite(const std::string& input, const std::string& output);
+// Compiles it if need be, with a line of progress.
+api::Session open_model(const std::string& path);
+
+}  // namespace wootz::cli

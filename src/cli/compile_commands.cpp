@@ -1,0 +1,74 @@
+// `wootz compile` and `wootz opt`.
+
+#include <iostream>
+
+#include "api/passes.hpp"
+#include "base/error.hpp"
+#include "cli/arguments.hpp"
+#include "cli/commands.hpp"
+#include "cli/progress_line.hpp"
+#include "ir/text/printer.hpp"
+
+namespace wootz::cli {
+namespace {
+
+// What is wrong with the command line alone is a wrong call, not a bad input.
+template <class Parse>
+auto as_usage(const Parse& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+compiler::Options compiler_options(const Arguments& arguments) {
+  return as_usage([&] {
+    compiler::Options options = {
+        .targets = api::parse_targets(arguments.targets),
+        .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate),
+        .dump_dir = arguments.dump_dir,
+        .skipped_passes = api::split_lists(arguments.skipped_passes)};
+    api::choose_passes({}, api::split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
+    return options;
+  });
+}
+
+std::string report(const Arguments& arguments, const compiler::Log& log) {
+  if (!log.dump_folder.empty())
+    std::cerr << "wootz: kept the intermediate files in " << escaped(log.dump_folder) << '\n';
+  return (arguments.explain ? describe_remarks(log) : "") +
+         (arguments.time_passes ? describe_times(log) : "");
+}
+
+}  // namespace
+
+std::string compile(const Arguments& arguments) {
+  compiler::Options options = compiler_options(arguments);
+  std::vector<api::EntryFile> entries;
+  for (const auto& [name, path] : split_names(arguments.models)) {
+    refuse_to_overwrite(path, arguments.output);
+    entries.push_back({name.empty() ? api::default_entry_name : name, api::ModelFile::open(path)});
+  }
+  const compiler::Log log = [&] {
+    const ProgressLine progress;
+    options.progress = std::cref(progress);
+    return api::compile_package(entries, options, arguments.output);
+  }();
+  return report(arguments, log);
+}
+
+std::string opt(const Arguments& arguments) {
+  if (arguments.list) return api::list_passes();
+  if (arguments.model.empty()) throw UsageError("name a .pt2 or .wir file, or give --list");
+  const compiler::Options options = compiler_options(arguments);
+  refuse_to_overwrite(arguments.model, arguments.output);
+  ir::Module module = api::import_module({{api::default_entry_name, api::ModelFile::open(arguments.model)}});
+  const std::vector<compiler::Pass> passes =
+      api::choose_passes(module, api::split_lists(arguments.passes), options.skipped_passes);
+  const std::string text = report(arguments, compiler::run_passes(module, passes, options));
+  if (!arguments.output.empty()) api::save_ir(module, arguments.output);
+  return text.empty() && arguments.output.empty() ? print(module) : text;
+}
+
+}  // namespace wootz::cli
