@@ -38,9 +38,38 @@ void check_bounds(const Shape& extents, const Access& access, const Type& source
   require(!is_negative(count - 1 - highest), "position {} is outside {}", highest, source);
 }
 
+// What keeps a selection inside `source`, unless it is empty. The last `indexed` axes depend on data.
+std::vector<Size> conditions_of_bounds(const Shape& extents, size_t indexed, const Access& access,
+                                       const Type& source) {
+  Size is_empty = 0;
+  std::vector<Size> conditions;
+  Size lowest = access.offset;
+  Size highest = access.offset;
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    if (axis < extents.size() - indexed) {
+      is_empty = max(is_empty, less(extents[axis], 1));
+    } else {
+      conditions.push_back(less(0, extents[axis]));  // A kernel that meets a bad index carries on with 0.
+    }
+    lowest = lowest + (extents[axis] - 1) * min(access.strides[axis], 0);
+    highest = highest + (extents[axis] - 1) * max(access.strides[axis], 0);
+  }
+  conditions.push_back(less_equal(0, lowest));
+  conditions.push_back(less(highest, product(source.shape)));
+  for (Size& condition : conditions) condition = max(condition, is_empty);
+  return conditions;
+}
+
+// Refuses what is wrong in every call. Given `assumed`, it also lists there what else a call must satisfy.
 class Rules {
  public:
-  Rules(const Graph& graph, const Node& node) : graph_(graph), node_(node), shape_(node.type.shape) {}
+  Rules(const Graph& graph, const Node& node, std::vector<Assumption>* assumed)
+      : graph_(graph), node_(node), shape_(node.type.shape), assumed_(assumed) {}
+
+  void check() const {
+    for (const Size& extent : shape_) not_negative(extent, "a size is negative");
+    std::visit(*this, node_.op);
+  }
 
   void operator()(const Input& /*op*/) const { arity(0); }
   void operator()(const Constant& op) const { holds(op.data); }
@@ -108,7 +137,8 @@ class Rules {
     require(op.before.size() == expected.shape.size() && op.after.size() == expected.shape.size(),
             "it needs two amounts for each of {} axes", expected.shape.size());
     for (size_t axis = 0; axis < expected.shape.size(); ++axis) {
-      require(!is_negative(op.before[axis]) && !is_negative(op.after[axis]), "an amount is negative");
+      not_negative(op.before[axis], "an amount is negative");
+      not_negative(op.after[axis], "an amount is negative");
       expected.shape[axis] = op.before[axis] + expected.shape[axis] + op.after[axis];
     }
     result_is(expected);
@@ -157,6 +187,7 @@ class Rules {
     const auto each_group = [&](const Size& count) {
       require(op.groups > 0 && may_equal(remainder(count, op.groups), 0), "{} channels do not make {} groups",
               count, op.groups);
+      assume_equal({remainder(count, op.groups)}, {0}, "the channels must make whole groups");
       return floor_divide(count, op.groups);
     };
     const Window& window = op.window;
@@ -183,6 +214,7 @@ class Rules {
     if (masked) operand_is(3, {DType::f32, {q[0], q[1], q[2], v[2]}});
     require(q[1] == v[1] || (v[1] != 0 && may_equal(remainder(q[1], v[1]), 0)),
             "{} heads cannot share {} key and value heads", q[1], v[1]);
+    if (q[1] != v[1]) assume_equal({remainder(q[1], v[1])}, {0}, "the heads must share keys evenly");
     result_is({DType::f32, {q[0], q[2], q[1], v[3]}});
   }
 
@@ -202,10 +234,25 @@ class Rules {
   }
 
   void operand_is(size_t index, const Type& type) const {
-    if (operand(index) != type) require_type(operand(index), type, fmt::format("operand {}", index));
+    if (operand(index) == type) return;
+    require_type(operand(index), type, fmt::format("operand {}", index));
+    assume_equal(operand(index).shape, type.shape, "the sizes of its operands must agree");
   }
 
-  void result_is(const Type& type) const { require_type(node_.type, type, "its result"); }
+  void result_is(const Type& type) const {
+    require_type(node_.type, type, "its result");
+    assume_equal(shape_, type.shape, "its sizes must agree with its operands'");
+  }
+
+  void not_negative(const Size& size, std::string_view fault) const {
+    require(!is_negative(size), "{}", fault);
+    if (assumed_ != nullptr) assumed_->push_back({less_equal(0, size), "its sizes must not be negative"});
+  }
+
+  void assume_equal(const Shape& a, const Shape& b, std::string_view reason) const {
+    if (assumed_ == nullptr) return;
+    for (size_t axis = 0; axis < a.size(); ++axis) assumed_->push_back({equal(a[axis], b[axis]), reason});
+  }
 
   static void takes(ScalarOp op, DType dtype) {
     require(contains(info(op).domain, dtype), "{} does not take {}", info(op).name, dtype);
@@ -237,6 +284,9 @@ class Rules {
       access.strides.push_back(axis.stride);
     }
     check_bounds(shape, access, operand(0));
+    if (assumed_ == nullptr) return;
+    for (const Size& condition : conditions_of_bounds(shape, indexed.size(), access, operand(0)))
+      assumed_->push_back({condition, "it must stay inside its operand"});
   }
 
   void combines(ScalarOp op, int axes) const {
@@ -251,13 +301,17 @@ class Rules {
   const Graph& graph_;
   const Node& node_;
   const Shape& shape_;
+  std::vector<Assumption>* assumed_;
 };
 
 }  // namespace
 
-void verify_node(const Graph& graph, const Node& node) {
-  require(std::ranges::none_of(node.type.shape, is_negative), "a size is negative");
-  std::visit(Rules(graph, node), node.op);
+void verify_node(const Graph& graph, const Node& node) { Rules(graph, node, nullptr).check(); }
+
+std::vector<Assumption> assumptions_of(const Graph& graph, const Node& node) {
+  std::vector<Assumption> assumed;
+  Rules(graph, node, &assumed).check();
+  return assumed;
 }
 
 void require_type(const Type& actual, const Type& expected, std::string_view what) {

@@ -28,6 +28,11 @@ Origin Provenance::merge(Origin a, Origin b) {
   return static_cast<Origin>(sets_.size() - 1);
 }
 
+std::pair<Origin, Origin> Provenance::parts_of(Origin origin) const {
+  const Set& set = sets_[static_cast<size_t>(origin)];
+  return {set.left, set.right};
+}
+
 void Provenance::forget_since(const Mark& mark) {
   sources_.resize(mark.sources);
   sets_.resize(mark.sets);

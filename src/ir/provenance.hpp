@@ -47,6 +47,8 @@ class Provenance {
   Origin add(SourceOp source);
   // The union of two sets, in constant time. Its main source is that of `a`.
   Origin merge(Origin a, Origin b);
+  // The two sets that were merged to make this one, both less than it; or none twice, for a single source.
+  std::pair<Origin, Origin> parts_of(Origin origin) const;
 
   // For a front end that starts again.
   struct Mark {

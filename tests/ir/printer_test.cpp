@@ -17,29 +17,71 @@ std::string text_of(Op op, DType dtype = DType::f32) {
   return text.substr(start, text.rfind(" : ") - start);
 }
 
-TEST(Printer, PrintsAWholeModule) {
+Module small_module() {
   const Size n = Size::symbol("s0", {1, INT64_MAX});
   Graph graph{.inputs = {0}, .outputs = {{"y", 2}}, .writes = {{0, 2}}, .call_structure = R"({"a":1})"};
-  const Origin origin = graph.provenance->add(
-      {"linear", "aten.linear.default", "", graph.provenance->intern({{"model.py", 12}})});
+  const Origin transpose = graph.provenance->add({"t", "aten.t.default"});
+  const Origin linear = graph.provenance->add(
+      {"linear", "aten.linear.default", "head", graph.provenance->intern({{"app/model.py", 12, "forward"}})});
   graph.nodes = {{Input{"x"}, {}, {DType::f32, {n, 4}}},
                  {Constant{"weight", test::counting({1, 4, 16})}, {}, {DType::f32, {1, 4, 16}}},
-                 {Matmul{true}, {0, 1}, {DType::f32, {n, 4}}, origin, 2}};
+                 {Matmul{true}, {0, 1}, {DType::f32, {n, 4}}, graph.provenance->merge(linear, transpose), 2}};
   graph.guards = {{less(n, 9), "at most 8 rows"}};
-  EXPECT_EQ(print(Module{{graph, Graph{.name = "empty"}}}), R"(graph "forward" (%0) {
-  structure "{\"a\":1}"
-  symbol s0 in [1, inf]
-  guard )" + to_string(less(n, 9)) + R"( "at most 8 rows"
-  %0 = input "x" : float32[s0, 4]
-  %1 = constant "weight" : float32[1, 4, 16]
-  %2 = matmul %0, %1 packed : float32[s0, 4] kernel %2  # linear (aten.linear.default) at model.py:12
-  write %0 = %2
-  output "y" = %2
+  graph.values = {{0, 0, {Fate::folded}}, {1, 2, {Fate::held, 2, Region{{n}, {{4}, 1}}}}};
+  return {{graph, Graph{.name = "empty"}}, "fuse"};
 }
 
-graph "empty" () {
+TEST(Printer, PrintsAWholeModule) {
+  EXPECT_EQ(print(small_module()), R"(wootz-ir 1
+stage "fuse"
+
+graph "forward" {
+  symbol s0 in [1, inf]
+  signature {
+    input "x" : float32[s0, 4]
+    output "y" : float32[s0, 4]
+    writes input "x" : float32[s0, 4]
+  }
+  structure "{\"a\":1}"
+  guard (s0 < 9) "at most 8 rows"
+
+  %0 = input "x" : float32[s0, 4]
+  %1 = constant "weight" hash )" + to_string(hash128(test::counting({64}).bytes.text())) +
+                                       R"( : float32[1, 4, 16]
+  %2 = matmul %0, %1 packed : float32[s0, 4] kernel %2 from #1, #0  ; linear in head at model.py:12
+  write %0 = %2
+  output "y" = %2
+
+  values {
+    #0 = folded
+    #1 result 2 = %2 shape [s0] strides [4] offset 1
+  }
+}
+
+graph "empty" {
+  signature {
+  }
+
+}
+
+sources {
+  #0 = "t" target "aten.t.default"
+  #1 = "linear" target "aten.linear.default" module "head" stack 0
+  stack 0 {
+    "app/model.py" line 12 in "forward"
+  }
 }
 )");
+}
+
+TEST(Printer, AListingKnowsItsLinesAndReadsNoWeights) {
+  Module module = small_module();
+  std::get<Constant>(module.entries[0].nodes[1].op).data.bytes = Bytes(nullptr, nullptr, 256);
+  const auto [text, lines] = listing(module);
+  EXPECT_EQ(lines, (std::vector<std::vector<uint32_t>>{{14, 15, 16}, {}}));
+  const size_t weight = text.find("  %1 = constant \"weight\" : float32[1, 4, 16]\n");
+  ASSERT_NE(weight, std::string::npos);
+  EXPECT_EQ(std::ranges::count(text.substr(0, weight), '\n') + 1, 15);
 }
 
 TEST(Printer, ShowsEveryAttribute) {
@@ -62,7 +104,8 @@ TEST(Printer, LiteralsAreExact) {
   EXPECT_EQ(text_of(Fill{{.real = 1.0 / 3}}, DType::f64), "fill 0.3333333333333333");
   EXPECT_EQ(text_of(Fill{{.real = -0.0}}), "fill -0");
   EXPECT_EQ(text_of(Fill{{.real = NAN}}), "fill nan");
-  EXPECT_EQ(text_of(Fill{{.real = std::bit_cast<double>(0xfff8000000000005)}}, DType::f64), "fill -nan(0x5)");
+  EXPECT_EQ(text_of(Fill{{.real = std::bit_cast<double>(0xfff8000000000005)}}, DType::f64),
+            "fill -nan(0x8000000000005)");
   EXPECT_EQ(text_of(Fill{{.integer = INT64_MAX}}, DType::i64), "fill 9223372036854775807");
   EXPECT_EQ(text_of(Fill{{.integer = 1}}, DType::boolean), "fill true");
 }

@@ -1,20 +1,25 @@
 #include "ir/text/printer.hpp"
 
-#include <bit>
-#include <cmath>
+#include <algorithm>
+#include <cstring>
+#include <functional>
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
 #include "ir/input_symbols.hpp"
+#include "ir/text/literal.hpp"
+#include "ir/text/signature.hpp"
+#include "ir/text/source_printer.hpp"
+#include "ir/text/version.hpp"
 
 namespace wootz::ir {
 namespace {
 
-std::string quote(std::string_view text) {
-  std::string result = "\"";
-  for (const char c : escaped(text)) result += c == '"' ? "\\\"" : std::string(1, c);
-  return result + '"';
-}
+using text::quote;
+using Entries = std::span<const Graph>;
+using HashOf = std::function<Hash128(const Bytes& bytes)>;
+
+constexpr int64_t most_inline_elements = 32;
 
 // "%1, %2"
 std::string list(const std::vector<NodeId>& ids) {
@@ -25,14 +30,26 @@ std::string list(const std::vector<NodeId>& ids) {
 
 std::string flag(bool set, std::string_view name) { return set ? fmt::format(" {}", name) : ""; }
 
-// The fewest digits that give back the same bits when read as the dtype, or as float32 for the narrower ones.
-std::string literal(DType dtype, Scalar value) {
-  if (dtype == DType::boolean) return value.integer != 0 ? "true" : "false";
-  if (is_integer(dtype)) return fmt::format("{}", value.integer);
-  const uint64_t payload = std::bit_cast<uint64_t>(value.real) & ((uint64_t{1} << 51) - 1);
-  if (std::isnan(value.real) && payload != 0) return fmt::format("{}({:#x})", value.real, payload);
-  return dtype == DType::f64 ? fmt::format("{}", value.real)
-                             : fmt::format("{}", static_cast<float>(value.real));
+std::string literal(DType dtype, const Scalar& value) {
+  return text::spell_literal(dtype, text::bits_of(dtype, value));
+}
+
+bool fits_inline(const Array& data) {
+  if (data.element_count() > most_inline_elements) return false;
+  return data.dtype != DType::boolean ||
+         std::ranges::all_of(data.elements<uint8_t>(), [](uint8_t byte) { return byte <= 1; });
+}
+
+std::string attributes(const Array& data, const HashOf& hash_of) {
+  if (!fits_inline(data)) return hash_of ? fmt::format(" hash {}", hash_of(data.bytes)) : "";
+  std::string text = " data [";
+  const int64_t size = byte_size(data.dtype);
+  for (int64_t i = 0; i < data.element_count(); ++i) {
+    text::Bits bits = 0;
+    std::memcpy(&bits, data.bytes.data() + i * size, size);
+    text += (i == 0 ? "" : ", ") + text::spell_literal(data.dtype, bits);
+  }
+  return text + ']';
 }
 
 std::string attributes(const Access& access, const std::vector<IndexedAxis>& indexed = {}) {
@@ -58,13 +75,13 @@ std::string attributes(const Window& window) {
 }
 
 // Each attribute follows a space. One that has its default value is left out.
-std::string attributes(const Node& node) {
+std::string attributes(const Node& node, const HashOf& hash_of) {
   const DType dtype = node.type.dtype;
   return std::visit(
       Overloaded{
           [](const Input& op) { return ' ' + quote(op.name); },
-          [](const Constant& op) { return ' ' + quote(op.name); },
-          [](const State& op) { return ' ' + quote(op.name); },
+          [&](const Constant& op) { return ' ' + quote(op.name) + attributes(op.data, hash_of); },
+          [&](const State& op) { return ' ' + quote(op.name) + attributes(op.initial, hash_of); },
           [](const Undefined&) { return std::string(); },
           [&](const Fill& op) { return ' ' + literal(dtype, op.value); },
           [](const FillSize& op) { return ' ' + to_string(op.value); },
@@ -87,7 +104,9 @@ std::string attributes(const Node& node) {
             return attributes(op.window) + flag(op.groups != 1, fmt::format("groups {}", op.groups)) +
                    flag(op.packed, "packed");
           },
-          [](const Attention& op) { return fmt::format(" scale {}", op.scale) + flag(op.causal, "causal"); },
+          [](const Attention& op) {
+            return " scale " + literal(DType::f32, {.real = op.scale}) + flag(op.causal, "causal");
+          },
       },
       node.op);
 }
@@ -99,52 +118,141 @@ std::string device_mark(Device device) {
   unreachable();
 }
 
-std::string comment(const Graph& graph, Origin origin) {
-  return origin == Origin::none ? "" : "  # " + graph.provenance->describe(origin);
+std::string bound(int64_t value, int64_t unbounded) {
+  if (value != unbounded) return fmt::format("{}", value);
+  return value < 0 ? "-inf" : "inf";
 }
 
-std::string line(const Graph& graph, NodeId id) {
-  const Node& node = graph[id];
-  return fmt::format("  %{} = {}{}{} : {}{}{}{}\n", id, name_of(node.op),
-                     flag(!node.operands.empty(), list(node.operands)), attributes(node), node.type,
-                     flag(node.kernel != no_node, fmt::format("kernel %{}", node.kernel)),
-                     device_mark(node.device), comment(graph, node.origin));
+// "linear_3 in encoder.dense at model.py:12"
+std::string summary(const Provenance& provenance, SourceId id) {
+  const SourceOp& source = provenance.sources()[id];
+  const std::string location = provenance.location(source);
+  return escaped(source.name + (source.module.empty() ? "" : " in " + source.module) +
+                 (location.empty() ? "" : " at " + location.substr(location.rfind('/') + 1)));
 }
 
-std::string bound(int64_t value) {
-  if (value == INT64_MIN) return "-inf";
-  return value == INT64_MAX ? "inf" : fmt::format("{}", value);
+std::string whereabouts(const Whereabouts& place) {
+  switch (place.fate) {
+    case Fate::folded: return "folded";
+    case Fate::fused: return "fused";
+    case Fate::unused: return "unused";
+    case Fate::held:
+      if (!place.region) return fmt::format("%{}", place.node);
+      return fmt::format("%{} shape {}{}", place.node, to_string(place.region->shape),
+                         attributes(place.region->access));
+  }
+  unreachable();
 }
+
+// Without `sources` and `hash_of`, it makes a listing.
+class Printer {
+ public:
+  Printer() = default;
+  Printer(const text::SourcePrinter& sources, HashOf hash_of)
+      : sources_(&sources), hash_of_(std::move(hash_of)) {}
+
+  Listing print(Entries entries, const std::string& stage) && {
+    line("{} {}", text::magic, text::version);
+    if (!stage.empty()) line("stage {}", quote(stage));
+    for (const Graph& graph : entries) {
+      line("");
+      line("graph {} {{", quote(graph.name));
+      print_interface(graph);
+      line("");
+      print_body(graph);
+      if (sources_ != nullptr && !graph.values.empty()) print_values(graph);
+      line("}}");
+    }
+    if (sources_ != nullptr) result_.text += sources_->table();
+    return std::move(result_);
+  }
+
+ private:
+  template <class... Args>
+  void line(fmt::format_string<const Args&...> format, const Args&... arguments) {
+    result_.text += fmt::vformat(format, fmt::make_format_args(arguments...));
+    result_.text += '\n';
+    ++line_count_;
+  }
+
+  std::string origin(const Graph& graph, Origin origin) const {
+    const std::optional<SourceId> main = graph.provenance->main_source(origin);
+    if (!main) return "";
+    return fmt::format(" from {}  ; {}",
+                       sources_ != nullptr ? sources_->spell(origin) : fmt::format("#{}", *main),
+                       summary(*graph.provenance, *main));
+  }
+
+  void print_interface(const Graph& graph) {
+    for (const auto& [form, range, input, axis] : input_symbols(graph)) {
+      line("  symbol {} in [{}, {}]", escaped(form.symbol), bound(range.min, INT64_MIN),
+           bound(range.max, INT64_MAX));
+    }
+    line("  signature {{");
+    for (const text::Port& port : text::signature_of(graph)) line("    {}", port);
+    line("  }}");
+    if (!graph.call_structure.empty()) line("  structure {}", quote(graph.call_structure));
+    for (const Guard& guard : graph.guards)
+      line("  guard {} {}{}", guard.condition, quote(guard.text), origin(graph, guard.origin));
+  }
+
+  void print_body(const Graph& graph) {
+    std::vector<uint32_t>& lines = result_.lines.emplace_back();
+    for (const NodeId id : graph.forwards()) {
+      const Node& node = graph[id];
+      line("  %{} = {}{}{} : {}{}{}{}", id, name_of(node.op),
+           flag(!node.operands.empty(), list(node.operands)), attributes(node, hash_of_), node.type,
+           node.kernel == no_node ? "" : fmt::format(" kernel %{}", node.kernel), device_mark(node.device),
+           origin(graph, node.origin));
+      lines.push_back(line_count_);
+    }
+    for (const Write& write : graph.writes) line("  write %{} = %{}", write.target, write.value);
+    for (const Output& output : graph.outputs) line("  output {} = %{}", quote(output.name), output.value);
+  }
+
+  void print_values(const Graph& graph) {
+    line("");
+    line("  values {{");
+    for (const auto& [source, result, place] : graph.values)
+      line("    #{}{} = {}", source, result == 0 ? "" : fmt::format(" result {}", result),
+           whereabouts(place));
+    line("  }}");
+  }
+
+  const text::SourcePrinter* sources_ = nullptr;
+  HashOf hash_of_;
+  Listing result_;
+  uint32_t line_count_ = 0;
+};
+
+std::string print(Entries entries, const std::string& stage, HashOf hash_of) {
+  const Provenance none;
+  const Provenance* provenance = &none;
+  std::vector<Origin> uses;
+  for (const Graph& graph : entries) {
+    if (graph.provenance->sources().empty()) continue;
+    invariant(provenance == &none || provenance == graph.provenance.get(),
+              "the entry points of a printed module share their provenance");
+    provenance = graph.provenance.get();
+    for (const NodeId id : graph.forwards()) uses.push_back(graph[id].origin);
+    for (const Guard& guard : graph.guards) uses.push_back(guard.origin);
+  }
+  const text::SourcePrinter sources(*provenance, uses);
+  return Printer(sources, std::move(hash_of)).print(entries, stage).text;
+}
+
+Hash128 hash_of(const Bytes& bytes) { return hash128(bytes.text()); }
 
 }  // namespace
 
-std::string print(const Graph& graph) {
-  std::string text = fmt::format("graph {} ({}) {{\n", quote(graph.name), list(graph.inputs));
-  if (!graph.call_structure.empty()) text += fmt::format("  structure {}\n", quote(graph.call_structure));
-  for (const InputSymbol& symbol : input_symbols(graph)) {
-    text += fmt::format("  symbol {} in [{}, {}]\n", symbol.form.symbol, bound(symbol.range.min),
-                        bound(symbol.range.max));
-  }
-  for (const Guard& guard : graph.guards) {
-    text +=
-        fmt::format("  guard {} {}{}\n", guard.condition, quote(guard.text), comment(graph, guard.origin));
-  }
-  for (const NodeId id : graph.forwards()) text += line(graph, id);
-  for (const Write& write : graph.writes)
-    text += fmt::format("  write %{} = %{}\n", write.target, write.value);
-  for (const Output& output : graph.outputs) {
-    text += fmt::format("  output {} = %{}\n", quote(output.name), output.value);
-  }
-  text += "}\n";
-  return text;
+std::string print(const Graph& graph) { return print({&graph, 1}, "", hash_of); }
+
+std::string print(const Module& module) { return print(module.entries, module.stage, hash_of); }
+
+std::string print(const Module& module, WeightStore& weights) {
+  return print(module.entries, module.stage, [&](const Bytes& bytes) { return weights.save(bytes); });
 }
 
-std::string print(const Module& module, WeightStore& /*weights*/) { return print(module); }
-
-std::string print(const Module& module) {
-  std::string text;
-  for (const Graph& graph : module.entries) text += (text.empty() ? "" : "\n") + print(graph);
-  return text;
-}
+Listing listing(const Module& module) { return Printer().print(module.entries, module.stage); }
 
 }  // namespace wootz::ir

@@ -12,8 +12,8 @@ std::string print(const Module& module);
 // The same text, and its large weights are saved too.
 std::string print(const Module& module, WeightStore& weights);
 
-// The graphs alone, for reading and comparing: no output maps, no table of sources, and no large weight is
-// touched. It does not parse.
+// The graphs alone, for reading and comparing: no output maps, only the main source of each node, and no
+// large weight is touched. It does not parse.
 struct Listing {
   std::string text;
   std::vector<std::vector<uint32_t>> lines;  // lines[entry][node] is the node's line, counted from 1.

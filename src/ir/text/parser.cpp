@@ -1,0 +1,66 @@
+#include "ir/text/parser.hpp"
+
+#include <set>
+
+#include "ir/text/graph_reader.hpp"
+#include "ir/text/version.hpp"
+#include "ir/verifier.hpp"
+
+namespace wootz::ir {
+namespace {
+
+using namespace std::string_view_literals;
+using text::Place;
+using text::Scanner;
+
+// As Windows saves "Unicode" text.
+bool is_utf16(std::string_view contents) { return contents.starts_with("\xff\xfew\0o\0o\0t\0z\0"sv); }
+
+void read_version(Scanner& in) {
+  if (!in.take(text::magic)) in.fail_expecting(fmt::format("'{} {}' first", text::magic, text::version));
+  const Place place = in.here();
+  if (const int64_t version = in.integer(1); version > text::version) {
+    in.fail_at(place, fmt::format("this text has version {}, but this release reads up to version {}; "
+                                  "upgrade Wootz",
+                                  version, text::version));
+  }
+  in.end_line();
+}
+
+}  // namespace
+
+bool is_ir_text(std::string_view text) {
+  const Scanner in(text, "");
+  return in.at(text::magic) || in.at("stage") || in.at("graph") || is_utf16(text);
+}
+
+Module parse(std::string_view text, const std::string& file_name, WeightStore& weights) {
+  require(!is_utf16(text), "{}:1:1: the text is in UTF-16; save it as UTF-8", escaped(file_name));
+  Scanner in(text, file_name);
+  read_version(in);
+  Module module;
+  if (in.take("stage")) {
+    module.stage = in.quoted("the name of a pass");
+    in.end_line();
+  }
+
+  text::ModuleContext context{text::SourceReader(in), text::DataPool(weights), {}};
+  std::set<std::string> names;
+  for (; !in.at_end(); in.end_line()) {
+    if (in.at("stage")) in.fail_at(in.here(), "the stage is given once, straight after the version");
+    if (in.choice("'graph' or 'sources'", {"graph", "sources"}) == 1) {
+      context.sources.table();
+      continue;
+    }
+    const Place place = in.here();
+    std::string name = in.quoted("the graph's name");
+    if (!names.insert(name).second) in.fail_at(place, "there is already a graph of this name");
+    module.entries.emplace_back(read_graph(in, context)).name = std::move(name);
+  }
+  if (module.entries.empty()) in.fail_expecting("a graph");
+  context.sources.resolve(module);
+  verify(module);
+  return module;
+}
+
+}  // namespace wootz::ir
