@@ -56,6 +56,7 @@ TEST(Provenance, OutputMapsHoldTheSourceValuesAtEveryStage) {
     const compiler::PassTable table = compiler::standard_pass_table();
     compiler::run_passes(module, {table.begin(), table.end()}, {.observe = check});
   }
+  EXPECT_GT(regions, 100);
 }
 
 TEST(Provenance, AnyPassWithoutAGuaranteeCanBeSkipped) {

@@ -160,7 +160,7 @@ def test_a_mistyped_pass_suggests_the_nearest(model_file, option):
 
 def test_a_failing_pass_leaves_its_input_and_says_how_to_rerun_it(tmp_path):
     program = export(lambda x: x + torch.arange(4)[torch.arange(3, 6)], random(3))
-    with pytest.raises(wootz.Error, match="the pass fold-constants failed.*test_dumps.py") as failure:
+    with pytest.raises(wootz.Error, match="the pass fold-constants failed.*aten.index.Tensor. at ") as failure:
         wootz.compile(program, dump_dir=tmp_path / "a b")
     rerun = str(failure.value).splitlines()[-1].replace("wootz", str(COMMAND), 1)
     again = subprocess.run(
