@@ -6,6 +6,7 @@
 
 #include "api/passes.hpp"
 #include "base/error.hpp"
+#include "ir/assumptions.hpp"
 #include "ir/text/parser.hpp"
 #include "pt2/import.hpp"
 #include "runtime/package.hpp"
@@ -49,8 +50,8 @@ bool has_constant_among(const ir::Graph& graph, const std::set<std::string>& nam
 
 ir::Module read_ir(const EntryFile& entry) {
   const auto& [name, file] = entry;
-  ir::WeightStore weights(file.folder);
-  ir::Module module = ir::parse(file.bytes.text(), file.label, weights);
+  ir::Module module = read_as_written(file);
+  ir::guard_assumptions(module);
   if (name != default_entry_name) {
     require(module.entries.size() == 1, "'{}' names its own entry points, so it cannot be given a name",
             escaped(file.label));
@@ -104,6 +105,12 @@ ir::Module import_module(const std::vector<EntryFile>& entries) {
       module.entries[i] = import_entry(entries[i], state, provenance);
   }
   return module;
+}
+
+ir::Module read_as_written(const ModelFile& file) {
+  if (file.format != ModelFile::Format::ir_text) return import_module({{default_entry_name, file}});
+  ir::WeightStore weights(file.folder);
+  return ir::parse(file.bytes.text(), file.label, weights);
 }
 
 runtime::Program read_package(const ModelFile& file) {

@@ -29,6 +29,8 @@ inline constexpr const char* default_entry_name = "forward";
 // Each export becomes one entry point, and IR text, which must be the only file, brings its own.
 // The weights point into the files.
 ir::Module import_module(const std::vector<EntryFile>& entries);
+// The same for one file, but IR text gets none of the guards that make it safe to run.
+ir::Module read_as_written(const ModelFile& file);
 runtime::Program read_package(const ModelFile& file);
 
 // Each name may be a list with commas, as in "x86-64-v3,x86-64-v4". Repeats are dropped.

@@ -63,7 +63,7 @@ std::string opt(const Arguments& arguments) {
   if (arguments.model.empty()) throw UsageError("name a .pt2 or .wir file, or give --list");
   const compiler::Options options = compiler_options(arguments);
   refuse_to_overwrite(arguments.model, arguments.output);
-  ir::Module module = api::import_module({{api::default_entry_name, api::ModelFile::open(arguments.model)}});
+  ir::Module module = api::read_as_written(api::ModelFile::open(arguments.model));
   const std::vector<compiler::Pass> passes =
       api::choose_passes(module, api::split_lists(arguments.passes), options.skipped_passes);
   const std::string text = report(arguments, compiler::run_passes(module, passes, options));

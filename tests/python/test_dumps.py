@@ -167,3 +167,12 @@ def test_a_failing_pass_leaves_its_input_and_says_how_to_rerun_it(tmp_path):
         f"{rerun} --dump-dir .", shell=True, cwd=tmp_path, capture_output=True, text=True, check=False
     )
     assert again.returncode == 1 and str(failure.value).splitlines()[0] in again.stderr
+
+
+def test_an_edited_access_is_checked_before_it_runs(tmp_path):
+    program = export(lambda x: x[1:] * 2, random(6), dynamic=[{0: torch.export.Dim("n", min=3, max=99)}])
+    folder = wootz.compile(program, keep_intermediate=True, dump_dir=tmp_path).dump_folder
+    model = wootz.compile(edited(folder / "000-input.wir", "strides [1] offset 1", "strides [2]"))
+    torch.testing.assert_close(model(torch.arange(3.0)), torch.tensor([0.0, 4.0]))
+    with pytest.raises(wootz.Error, match="does not hold"):
+        model(random(6))
