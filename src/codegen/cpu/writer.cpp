@@ -36,8 +36,9 @@ std::string Writer::start_of(NodeId id) {
   return address(buffer(source_of(graph_, id)), access_of(graph_[id]).offset, {}, {});
 }
 
-std::string Writer::size(const Size& size) {
-  if (size.is_static()) return to_string(size);
+std::string Writer::size(const Size& size) { return size.is_static() ? to_string(size) : argument(size); }
+
+std::string Writer::argument(const Size& size) {
   const auto [index, added] = find_or_add(kernel_.sizes, size);
   if (added) declarations_ += fmt::format("  const Index size{0} = call.sizes[{0}];\n", index);
   return fmt::format("size{}", index);
@@ -47,7 +48,8 @@ std::string Writer::address(std::string base, const Size& offset, const std::vec
                             const std::vector<Size>& strides) {
   std::vector<std::string> terms;
   if (!base.empty()) terms.push_back(std::move(base));
-  if (offset != 0) terms.push_back(size(offset));
+  // Never a literal, so that one kernel serves every slice of a tensor.
+  if (offset != 0) terms.push_back(argument(offset));
   for (size_t axis = 0; axis < coordinates.size(); ++axis) {
     if (strides[axis] == 0) continue;
     terms.push_back(strides[axis] == 1 ? coordinates[axis] : coordinates[axis] + " * " + size(strides[axis]));

@@ -35,6 +35,7 @@ class Writer {
   GeneratedKernel finish() &&;
 
  private:
+  std::string argument(const ir::Size& size);
   void append(std::string_view line);
 
   const ir::Graph& graph_;
