@@ -35,17 +35,19 @@ ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shar
 std::set<std::string> state_names(const ir::Module& module) {
   std::set<std::string> names;
   for (const ir::Graph& graph : module.entries) {
-    for (const ir::Node& node : graph.nodes) {
-      if (const auto* state = node.as<ir::State>()) names.insert(state->name);
+    for (const ir::NodeId id : graph.forwards()) {
+      if (const auto* state = graph[id].as<ir::State>()) names.insert(state->name);
     }
   }
   return names;
 }
 
 bool has_constant_among(const ir::Graph& graph, const std::set<std::string>& names) {
-  return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
-    return node.is<ir::Constant>() && names.contains(node.as<ir::Constant>()->name);
-  });
+  for (const ir::NodeId id : graph.forwards()) {
+    const auto* constant = graph[id].as<ir::Constant>();
+    if (constant != nullptr && names.contains(constant->name)) return true;
+  }
+  return false;
 }
 
 ir::Module read_ir(const EntryFile& entry) {

@@ -1,7 +1,7 @@
 #include "ir/builder.hpp"
 
+#include <algorithm>
 #include <cmath>
-#include <deque>
 #include <unordered_set>
 
 #include "base/error.hpp"
@@ -22,7 +22,20 @@ int Value::axis(int axis) const {
 }
 
 struct Builder::Storage {
-  std::deque<Node> nodes;  // A deque, so that references survive growth.
+  // In blocks, so that references survive growth. Those of a deque are so small that they would lie between
+  // the nodes' own allocations, and leave holes there that scatter every later graph over the heap.
+  static constexpr NodeId block_size = 256;
+
+  Node& operator[](NodeId id) { return blocks[id / block_size][id % block_size]; }
+
+  NodeId append(Node&& node) {
+    if (size % block_size == 0) blocks.emplace_back().reserve(block_size);
+    blocks.back().push_back(std::move(node));
+    return size++;
+  }
+
+  std::vector<std::vector<Node>> blocks;
+  NodeId size = 0;
   std::unordered_set<Size, SizeHash> guarded;
 };
 
@@ -37,6 +50,7 @@ Builder::Builder(const Graph& like) : Builder() {
   graph_.guards = like.guards;
   graph_.call_structure = like.call_structure;
   graph_.provenance = like.provenance;
+  graph_.values.reserve(like.values.size());
   for (const Guard& guard : like.guards) storage_->guarded.insert(guard.condition);
 }
 
@@ -44,14 +58,13 @@ Builder::~Builder() = default;
 
 Value Builder::add(Op op, const std::vector<Value>& operands, Type type) {
   Node node{.op = std::move(op), .type = std::move(type), .origin = origin_};
+  node.operands.reserve(operands.size());
   for (const Value operand : operands) {
     invariant(&operand.builder() == this, "operands belong to the graph being built");
     node.operands.push_back(operand.id());
   }
-  const auto id = static_cast<NodeId>(storage_->nodes.size());
-  if (node.is<Input>()) graph_.inputs.push_back(id);
-  storage_->nodes.push_back(std::move(node));
-  return {*this, id};
+  if (node.is<Input>()) graph_.inputs.push_back(storage_->size);
+  return {*this, storage_->append(std::move(node))};
 }
 
 Value Builder::input(std::string name, Type type) { return add(Input{std::move(name)}, {}, std::move(type)); }
@@ -115,16 +128,19 @@ void Builder::write(Value target, Value value) {
   graph_.writes.push_back({target.id(), value.id()});
 }
 
-const Node& Builder::node(NodeId id) const { return storage_->nodes[id]; }
+const Node& Builder::node(NodeId id) const { return (*storage_)[id]; }
 
 void Builder::add_origin(Value value, Origin origin) {
-  Origin& current = storage_->nodes[value.id()].origin;
+  Origin& current = (*storage_)[value.id()].origin;
   current = provenance().merge(current, origin);
 }
 
 Graph Builder::finish() && {
-  graph_.nodes.assign(std::make_move_iterator(storage_->nodes.begin()),
-                      std::make_move_iterator(storage_->nodes.end()));
+  graph_.nodes.reserve(storage_->size);
+  for (std::vector<Node>& block : storage_->blocks) {
+    std::ranges::move(block, std::back_inserter(graph_.nodes));
+    block = std::vector<Node>();  // While it is in the cache.
+  }
   return std::move(graph_);
 }
 

@@ -20,8 +20,11 @@ bool same_computation(const Graph& a, const Graph& b) {
     return x.operands == y.operands && x.kernel == y.kernel && x.device == y.device && x.op == y.op &&
            x.type == y.type;
   };
-  return std::ranges::equal(a.nodes, b.nodes, same_node) &&
-         std::ranges::equal(a.outputs, b.outputs, {}, &Output::value, &Output::value) &&
+  if (a.size() != b.size()) return false;
+  for (const NodeId id : a.forwards()) {
+    if (!same_node(a[id], b[id])) return false;
+  }
+  return std::ranges::equal(a.outputs, b.outputs, {}, &Output::value, &Output::value) &&
          std::ranges::equal(a.writes, b.writes, {}, &Write::value, &Write::value);
 }
 

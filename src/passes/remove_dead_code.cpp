@@ -75,6 +75,7 @@ void relocate_values(Graph& graph, const std::vector<bool>& live, Fate fate_of_d
 
 Graph sweep(Graph graph, Fate fate_of_dead) {
   const std::vector<bool> live = find_live(graph);
+  if (std::ranges::find(live, false) == live.end()) return graph;
   relocate_values(graph, live, fate_of_dead);
 
   std::vector<NodeId> renumbered(graph.size(), no_node);

@@ -1,6 +1,6 @@
 #include "pt2/import.hpp"
 
-#include <map>
+#include <unordered_map>
 
 #include "base/error.hpp"
 #include "pt2/archive.hpp"
@@ -176,8 +176,8 @@ class Importer {
   Symbols symbols_;
   Scope scope_;
   StorageNames state_names_;
-  std::map<std::string, Tensor> weights_;               // By their own names.
-  std::map<std::string, Tensor> states_;                // By the names of their storages.
+  std::unordered_map<std::string, Tensor> weights_;     // By their own names.
+  std::unordered_map<std::string, Tensor> states_;      // By the names of their storages.
   std::vector<std::pair<ir::Value, Tensor>> writable_;  // Each Input and State node, and the tensor over it.
 };
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_map>
 
 #include "package_generated.h"
 #include "runtime/package.hpp"
@@ -60,7 +61,9 @@ class Encoder {
   stored::Segment encode(const Bytes& weight) { return place(weight, cache_line_bytes); }
 
   flatbuffers::Offset<flatbuffers::String> encode(const std::string& text) {
-    return builder_.CreateSharedString(text);
+    const auto [found, added] = strings_.try_emplace(text);
+    if (added) found->second = builder_.CreateString(text);
+    return found->second;
   }
 
   flatbuffers::Offset<stored::Axis> encode(const Axis& axis) {
@@ -130,6 +133,8 @@ class Encoder {
   }
 
   flatbuffers::FlatBufferBuilder builder_;
+  // The builder can share strings too, but looks them up in a tree.
+  std::unordered_map<std::string_view, flatbuffers::Offset<flatbuffers::String>> strings_;
   std::vector<Placed> segments_;
   uint64_t end_ = 0;
 };
