@@ -1,1 +1,1 @@
-wootz_test(compiler wootz_compiler wootz_oracle)
+wootz_test(compiler wootz_compiler wootz_oracle wootz_pt2 wootz_zipped)

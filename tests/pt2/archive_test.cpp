@@ -1,7 +1,5 @@
 #include <gmock/gmock.h>
-#include <zip.h>
 
-#include <map>
 #include <random>
 
 #include "base/error.hpp"
@@ -10,14 +8,14 @@
 #include "ir/verifier.hpp"
 #include "pt2/import.hpp"
 #include "support/error_message.hpp"
-#include "support/scratch_folder.hpp"
+#include "support/zipped.hpp"
 
 namespace wootz::pt2 {
 namespace {
 
+using test::Members;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Members = std::map<std::string, std::string>;
 
 // Its length puts the data of the first member on an 8-byte boundary.
 constexpr const char* weight_member = "m/data/weights/a_weight_00";
@@ -58,22 +56,7 @@ Members export_members() {
   };
 }
 
-Bytes zipped(const Members& members) {
-  const test::ScratchFolder folder;
-  const std::string path = folder / "model.pt2";
-  zip_t* zip = zip_open(path.c_str(), ZIP_CREATE, nullptr);
-  const auto add = [&](const std::string& name, const std::string& data) {
-    const zip_int64_t index =
-        zip_file_add(zip, name.c_str(), zip_source_buffer(zip, data.data(), data.size(), 0), 0);
-    zip_set_file_compression(zip, index, ZIP_CM_STORE, 0);
-  };
-  if (members.contains(weight_member)) add(weight_member, members.at(weight_member));
-  for (const auto& [name, data] : members) {
-    if (name != weight_member) add(name, data);
-  }
-  zip_close(zip);
-  return map_file(path);
-}
+Bytes zipped(const Members& members) { return test::zipped(members, weight_member); }
 
 std::string refusal(const Bytes& archive) {
   return test::error_message([&] { import_archive(archive); });
