@@ -43,7 +43,7 @@ graph "forward" {
     writes input "x" : float32[s0, 4]
   }
   structure "{\"a\":1}"
-  guard (s0 < 9) "at most 8 rows"
+  guard s0 < 9 "at most 8 rows"
 
   %0 = input "x" : float32[s0, 4]
   %1 = constant "weight" hash )" + to_string(hash128(test::counting({64}).bytes.text())) +

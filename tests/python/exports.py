@@ -1,12 +1,17 @@
 """Exports PyTorch code and compares what Wootz makes of it with what PyTorch does."""
 
 import copy
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 import torch
 from torch.utils import _pytree as pytree
 
 import wootz
+
+COMMAND = Path(wootz.__file__).parents[2] / "bin/wootz"
 
 # Runs a test on a raw export, and on one after run_decompositions().
 both_forms = pytest.mark.parametrize("decomposed", [False, True], ids=["raw", "decomposed"])
@@ -51,10 +56,23 @@ def assert_same(actual, expected, **tolerance):
     assert not differences, "\n".join(differences)
 
 
+def compile_and_reread(source):
+    """Compiles, and sees that printing, parsing and printing is the identity at each stage that differs."""
+    with tempfile.TemporaryDirectory() as folder:
+        model = wootz.compile(source, keep_intermediate="changed", dump_dir=folder)
+        stages = sorted(Path(folder).glob("*/*.wir"))
+        assert stages
+        for stage in stages:
+            again = subprocess.run([COMMAND, "opt", stage], capture_output=True)
+            assert again.returncode == 0, again.stderr.decode()
+            assert again.stdout.splitlines(keepends=True) == stage.read_bytes().splitlines(keepends=True)
+    return model
+
+
 def check(source, *inputs, decomposed=False, dynamic=None, also=(), **tolerance):
     """Compiles once, then compares results and mutated inputs on `inputs` and each tuple in `also`."""
     program = export(source, *inputs, decomposed=decomposed, dynamic=dynamic)
-    model = wootz.compile(program)
+    model = compile_and_reread(program)
     reference = copy.deepcopy(program).module(check_guards=False) if decomposed else copy.deepcopy(source)
     for arguments in (inputs, *also):
         ours, theirs = copy.deepcopy(arguments), copy.deepcopy(arguments)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from exports import random
+from exports import compile_and_reread, random
 
 import wootz
 
@@ -68,7 +68,7 @@ def test_one_package_matches_eager_over_its_range(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     eager = run_recipe(name)
     export, package = Path(f"{name}.pt2"), Path(f"{name}.wootz")
-    wootz.compile(export).save(package)
+    compile_and_reread(export).save(package)
     model = wootz.load(package)
     export.unlink()
     package.unlink()  # pytest keeps its folders, and these files are large.

@@ -48,9 +48,11 @@ struct Vocabulary {
 
 template <class... Primitive>
 Vocabulary vocabulary_of(const std::variant<Primitive...>& /*any*/) {
-  Vocabulary result{{Primitive{}...}, {}};
-  std::erase(result.ops, Op(Pointwise{}));
+  Vocabulary result;
   for (const ScalarOpInfo& scalar : scalar_ops()) result.ops.emplace_back(Pointwise{scalar.op});
+  for (const Op& op : {Op(Primitive{})...}) {
+    if (!std::holds_alternative<Pointwise>(op)) result.ops.push_back(op);
+  }
   for (const Op& op : result.ops) result.names.push_back(name_of(op));
   return result;
 }

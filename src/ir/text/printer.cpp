@@ -19,7 +19,7 @@ using text::quote;
 using Entries = std::span<const Graph>;
 using HashOf = std::function<Hash128(const Bytes& bytes)>;
 
-constexpr int64_t most_inline_elements = 32;
+constexpr int64_t most_inline_elements = 16;
 
 // "%1, %2"
 std::string list(const std::vector<NodeId>& ids) {
@@ -123,6 +123,19 @@ std::string bound(int64_t value, int64_t unbounded) {
   return value < 0 ? "-inf" : "inf";
 }
 
+// A comparison or its negation, as a person would write it.
+std::string condition(const Size& size) {
+  if (size.terms().size() != 1 || size.terms()[0].factors.size() != 1) return to_string(size);
+  const Factor& factor = *size.terms()[0].factors[0];
+  const bool plain = size.constant_term() == 0 && size.terms()[0].coefficient == 1;
+  const bool negated = size.constant_term() == 1 && size.terms()[0].coefficient == -1;
+  if (factor.op == SizeOp::less && plain) return fmt::format("{} < {}", factor.a, factor.b);
+  if (factor.op == SizeOp::less && negated) return fmt::format("{} <= {}", factor.b, factor.a);
+  if (factor.op == SizeOp::equal && (plain || negated))
+    return fmt::format("{} {} {}", factor.a, plain ? "==" : "!=", factor.b);
+  return to_string(size);
+}
+
 // "linear_3 in encoder.dense at model.py:12"
 std::string summary(const Provenance& provenance, SourceId id) {
   const SourceOp& source = provenance.sources()[id];
@@ -193,7 +206,7 @@ class Printer {
     line("  }}");
     if (!graph.call_structure.empty()) line("  structure {}", quote(graph.call_structure));
     for (const Guard& guard : graph.guards)
-      line("  guard {} {}{}", guard.condition, quote(guard.text), origin(graph, guard.origin));
+      line("  guard {} {}{}", condition(guard.condition), quote(guard.text), origin(graph, guard.origin));
   }
 
   void print_body(const Graph& graph) {

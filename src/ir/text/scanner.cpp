@@ -9,6 +9,7 @@ namespace wootz::ir::text {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+constexpr std::string_view no_break_space = "\xc2\xa0";  // Text copied from a web page has these.
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_word(char c) { return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
@@ -50,7 +51,10 @@ Scanner::Scanner(std::string_view text, std::string file_name)
 }
 
 void Scanner::skip_space() {
-  place_ = std::min(text_.find_first_not_of(" \t\r", place_), text_.size());
+  for (;; place_ += no_break_space.size()) {
+    place_ = std::min(text_.find_first_not_of(" \t\r", place_), text_.size());
+    if (!text_.substr(place_).starts_with(no_break_space)) break;
+  }
   if (!at_end() && text_[place_] == ';') place_ = std::min(text_.find('\n', place_), text_.size());
 }
 

@@ -57,8 +57,12 @@ Size SizeReader::size() {
   const Size left = sum();
   const Place place = in_.here();
   if (in_.take("==")) return combine(place, SizeOp::equal, left, sum());
+  if (in_.take("!=")) return 1 - combine(place, SizeOp::equal, left, sum());
   if (in_.take("<=")) return 1 - combine(place, SizeOp::less, sum(), left);
-  return in_.take("<") ? combine(place, SizeOp::less, left, sum()) : left;
+  if (in_.take(">=")) return 1 - combine(place, SizeOp::less, left, sum());
+  if (in_.take("<")) return combine(place, SizeOp::less, left, sum());
+  if (in_.take(">")) return combine(place, SizeOp::less, sum(), left);
+  return left;
 }
 
 Size SizeReader::sum() {
