@@ -75,22 +75,28 @@ void relocate_values(Graph& graph, const std::vector<bool>& live, Fate fate_of_d
 
 Graph sweep(Graph graph, Fate fate_of_dead) {
   const std::vector<bool> live = find_live(graph);
-  if (std::ranges::find(live, false) == live.end()) return graph;
-  relocate_values(graph, live, fate_of_dead);
+  const auto survivors = static_cast<NodeId>(std::ranges::count(live, true));
+  if (survivors < graph.size()) relocate_values(graph, live, fate_of_dead);
 
   std::vector<NodeId> renumbered(graph.size(), no_node);
   NodeId count = 0;
   for (const NodeId id : graph.forwards()) {
-    if (!live[id]) continue;
-    if (count != id) graph.nodes[count] = std::move(graph.nodes[id]);
-    renumbered[id] = count++;
+    if (live[id]) renumbered[id] = count++;
   }
-  graph.nodes.resize(count);
   const auto renumber = [&](NodeId& id) { id = id == no_node ? no_node : renumbered[id]; };
+
+  // Copied and not moved, as by a compacting collector: what the nodes own then lies in order in the heap,
+  // and all that the pass allocated is freed in one piece. Otherwise each pass scatters the graph further,
+  // and one that outgrows the cache takes several times as long for each node.
+  std::vector<Node> nodes;
+  nodes.reserve(survivors);
   for (const NodeId id : graph.forwards()) {
-    std::ranges::for_each(graph.nodes[id].operands, renumber);
-    renumber(graph.nodes[id].kernel);
+    if (!live[id]) continue;
+    Node& node = nodes.emplace_back(graph[id]);
+    std::ranges::for_each(node.operands, renumber);
+    renumber(node.kernel);
   }
+  graph.nodes = std::move(nodes);
   std::ranges::for_each(graph.inputs, renumber);
   for (Output& output : graph.outputs) renumber(output.value);
   for (Write& write : graph.writes) write = {renumbered[write.target], renumbered[write.value]};

@@ -26,7 +26,10 @@ Hash128 WeightStore::save(const Bytes& bytes) {
 Bytes WeightStore::load(const Hash128& hash) {
   const std::string path = path_of(hash);
   if (const auto found = loaded_.find(path); found != loaded_.end()) return found->second;
-  const Bytes bytes = map_file(path);
+  // A process may have only some 65,000 mappings, and a model can have more weights than that.
+  constexpr size_t smallest_mapped = size_t{1} << 20;
+  Bytes bytes = map_file(path);
+  if (bytes.size() < smallest_mapped) bytes = Bytes::copy_of(bytes.text());
   require(hash128(bytes.text()) == hash, "the weight '{}' is damaged; dump the model again", escaped(path));
   return loaded_[path] = bytes;
 }
