@@ -2,3 +2,6 @@ find_package(Threads REQUIRED)
 add_executable(ceilings EXCLUDE_FROM_ALL ceilings.cpp)
 target_compile_options(ceilings PRIVATE -O2 -march=native -ffp-contract=fast)
 target_link_libraries(ceilings PRIVATE wootz_base Threads::Threads)
+
+add_executable(phases EXCLUDE_FROM_ALL phases.cpp)
+target_link_libraries(phases PRIVATE wootz_api wootz_compiler)

@@ -9,9 +9,9 @@ from bench import report
 from bench.contestants import PEERS
 from bench.measure import BenchmarkError, measure_ceilings, race
 from bench.models import MODELS, Case
+from bench.report import PAGE
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-PAGE = REPOSITORY / "docs" / "performance.md"
 PUBLISHED_THREADS = 2
 
 

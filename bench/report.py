@@ -8,6 +8,7 @@ from statistics import median
 
 from bench.measure import Ceilings, Race, Score
 
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 BEGIN = "<!-- make bench: begin -->"
 END = "<!-- make bench: end -->"
 
@@ -107,10 +108,14 @@ def draw_chart(races: list[Race], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None})
 
 
+def replace_between(begin: str, end: str, text: str, page: Path) -> None:
+    before, rest = page.read_text().split(begin)
+    _, after = rest.split(end)
+    page.write_text(f"{before}{begin}\n{text}\n{end}{after}")
+
+
 def publish(races: list[Race], text: str, page: Path) -> None:
     """Replaces what lies between the markers of `page`, and the chart beside it."""
-    before, rest = page.read_text().split(BEGIN)
-    _, after = rest.split(END)
     chart = page.with_suffix(".svg")
     draw_chart(races, chart)
-    page.write_text(f"{before}{BEGIN}\n![Latency of each contestant]({chart.name})\n\n{text}\n{END}{after}")
+    replace_between(BEGIN, END, f"![Latency of each contestant]({chart.name})\n\n{text}", page)

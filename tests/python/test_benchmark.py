@@ -1,11 +1,13 @@
 """The benchmark's own machinery, with contestants that cost nothing."""
 
+import io
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import torch
 
-from bench import measure, report
+from bench import measure, report, scaling, synthetic
 from bench.contestants import Contestant
 from bench.measure import BenchmarkError, Ceilings, Race, Score
 from bench.models import MODELS, Case, Facts
@@ -63,3 +65,25 @@ def test_results_replace_only_what_lies_between_the_markers(tmp_path):
     assert "| Theirs | 40.0 ms | 2.00 (1.50 to 4.00) | 25% | 9.0 s |" in text
     assert "| MiniLM-L6 | 1.0 | 10.0 ms | 100 MB | 110 MB | 1.10 |" in text
     assert "Theirs" in (tmp_path / "page.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("kind", "dynamic_batch"),
+    [(synthetic.Chain, False), (synthetic.Summed, True), (synthetic.Concatenated, False)],
+)
+def test_a_grown_archive_is_what_pytorch_would_export(tmp_path, kind, dynamic_batch):
+    model, x = kind(5), torch.randn(7 if dynamic_batch else synthetic.BATCH, synthetic.WIDTH)
+    synthetic.write_archive(model, dynamic_batch, tmp_path / "grown.pt2")
+    grown = torch.export.load(tmp_path / "grown.pt2")
+    exported = torch.export.load(io.BytesIO(synthetic.export(model, dynamic_batch)))
+
+    def calls(program):
+        nodes = [node for node in program.graph.nodes if node.op == "call_function"]
+        return [(node.target, node.meta["stack_trace"], node.meta["nn_module_stack"]) for node in nodes]
+
+    assert calls(grown) == calls(exported)
+    assert torch.equal(grown.module()(x), model(x))
+
+
+def test_growth_over_the_limit_stands_out():
+    assert scaling.growth([1, 12, 150]) == "12.0, **12.5**"
