@@ -80,7 +80,8 @@ TEST(Archive, ImportsAGraphWithItsNamesAndSource) {
             R"({"args":[{"tensor":0}],"kwargs":{},"result":{"dict":[["y",{"tensor":0}]]}})");
 
   const ir::Provenance& provenance = *graph.provenance;
-  EXPECT_EQ(provenance.describe(graph[graph.outputs[0].value].origin), "sum (aten.add.Tensor) at net.py:12");
+  EXPECT_EQ(provenance.describe(graph[graph.outputs[0].value].origin),
+            "#0 sum (aten.add.Tensor) at net.py:12");
   EXPECT_EQ(provenance.sources()[0].module, "a.0");
   EXPECT_EQ(provenance.stack(provenance.sources()[0])[0].code, "a(x)");
 }
