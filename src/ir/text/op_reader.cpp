@@ -1,8 +1,5 @@
 #include "ir/text/op_reader.hpp"
 
-#include <algorithm>
-#include <charconv>
-
 #include "base/overloaded.hpp"
 #include "ir/text/literal.hpp"
 
@@ -197,10 +194,10 @@ class OpReader {
     const std::string_view digits = in_.word("a hash");
     if (digits.size() != 32 || digits.find_first_not_of("0123456789abcdef") != digits.npos)
       in_.fail_at(place, "a hash is 32 hexadecimal digits, in lower case");
-    Hash128 hash;
-    std::from_chars(digits.data(), digits.data() + 16, hash.high, 16);
-    std::from_chars(digits.data() + 16, digits.data() + 32, hash.low, 16);
-    return hash;
+    const auto half = [&](size_t start) {
+      return std::stoull(std::string(digits.substr(start, 16)), nullptr, 16);
+    };
+    return {half(0), half(16)};
   }
 
   Bits bits(DType dtype, const Token& token) const {

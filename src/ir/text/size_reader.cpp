@@ -54,7 +54,7 @@ void SizeReader::expect_inputs_give_symbols(const Graph& graph) const {
 
 Size SizeReader::size() {
   if (depth_ == 0) start_ = in_.here();
-  const Size left = sum();
+  Size left = sum();
   const Place place = in_.here();
   if (in_.take("==")) return combine(place, SizeOp::equal, left, sum());
   if (in_.take("!=")) return 1 - combine(place, SizeOp::equal, left, sum());
