@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "plan/buffers.hpp"
+#include "plan/step_cost.hpp"
 
 namespace wootz::plan {
 namespace {
@@ -35,6 +36,11 @@ class Sources {
     return sources;
   }
 
+  std::vector<runtime::Share> placed(std::vector<runtime::Share> shares) const {
+    for (runtime::Share& share : shares) share.source += first_;
+    return shares;
+  }
+
  private:
   const ir::Provenance& provenance_;
   uint32_t first_;
@@ -60,6 +66,7 @@ void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>
     entry.outputs.push_back(port(output.name, graph[output.value].type, sizes));
 
   Buffers buffers = assign_buffers(graph, launches, sizes, *this);
+  const WorkDivider divider(graph);
   for (const Launch& launch : launches) {
     const codegen::GeneratedKernel& kernel = launch.kernel;
     runtime::Step step{.kernel = launch.symbol,
@@ -67,7 +74,9 @@ void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>
                        .tasks = sizes[kernel.tasks],
                        .scratch_bytes = sizes[kernel.scratch_bytes],
                        .flops = sizes[kernel.flops],
-                       .sources = sources.all(graph, launch.members)};
+                       .bytes = sizes[bytes_moved(graph, launch)],
+                       .sources = sources.all(graph, launch.members),
+                       .shares = sources.placed(divider.shares(launch))};
     for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
     for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
     for (const auto& [kind, origin] : kernel.checks) step.checks.push_back({kind, sources.main(origin)});

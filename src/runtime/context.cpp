@@ -114,8 +114,8 @@ void Context::run_steps(const Entry& entry, const Binding& binding) {
     team.run(binding.launch(i), tasks);
     if (workspace_->fault) fail_check(model_->program(), step, *workspace_->fault);
     if (observer_) {
-      observer_(
-          {i, tasks, binding.size(step.flops), std::chrono::duration<double>(Clock::now() - start).count()});
+      const std::chrono::duration<double> elapsed = Clock::now() - start;
+      observer_({i, tasks, binding.size(step.flops), binding.size(step.bytes), elapsed.count()});
     }
   }
 }

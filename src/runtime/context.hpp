@@ -13,6 +13,7 @@ struct StepReport {
   size_t step = 0;  // Into Entry::steps.
   int64_t tasks = 0;
   int64_t flops = 0;
+  int64_t bytes = 0;
   double seconds = 0;
 };
 

@@ -73,6 +73,7 @@ class Decoder {
     return {Buffer::Space{buffer->space()}, buffer->index()};
   }
   static Check decode(const stored::Check* check) { return {Check::Kind{check->kind()}, check->source()}; }
+  static Share decode(const stored::Share* share) { return {share->source(), share->fraction()}; }
   static Axis decode(const stored::Axis* axis) {
     return {axis->size(), axis->min(), axis->max(), axis->text()->str()};
   }
@@ -96,8 +97,10 @@ class Decoder {
             .tasks = step->tasks(),
             .scratch_bytes = step->scratch_bytes(),
             .flops = step->flops(),
+            .bytes = step->bytes(),
             .checks = all<Check>(step->checks()),
-            .sources = all<uint32_t>(step->sources())};
+            .sources = all<uint32_t>(step->sources()),
+            .shares = all<Share>(step->shares())};
   }
 
   Entry decode(const stored::Entry* entry) const {

@@ -57,6 +57,7 @@ class Encoder {
     return {number(row.kind), number(row.op), row.a, row.b};
   }
   static stored::Buffer encode(const Buffer& buffer) { return {number(buffer.space), buffer.index}; }
+  static stored::Share encode(const Share& share) { return {share.source, share.fraction}; }
   static stored::Check encode(const Check& check) { return {number(check.kind), check.source}; }
   stored::Segment encode(const Bytes& weight) { return place(weight, cache_line_bytes); }
 
@@ -84,8 +85,9 @@ class Encoder {
     const auto sizes = builder_.CreateVector(step.sizes);
     const auto checks = structs(step.checks);
     const auto sources = builder_.CreateVector(step.sources);
+    const auto shares = structs(step.shares);
     return stored::CreateStep(builder_, step.kernel, number(step.device), buffers, sizes, step.tasks,
-                              step.scratch_bytes, step.flops, checks, sources);
+                              step.scratch_bytes, step.flops, checks, sources, step.bytes, shares);
   }
 
   flatbuffers::Offset<stored::Entry> encode(const Entry& entry) {

@@ -70,6 +70,12 @@ struct Check {
   int32_t source = -1;  // Into Program::sources, or -1.
 };
 
+// The part of a step's time that a profile puts down to one operation.
+struct Share {
+  uint32_t source = 0;  // Into Program::sources.
+  float fraction = 0;
+};
+
 // One kernel launch.
 struct Step {
   uint32_t kernel = 0;  // Into Program::kernels.
@@ -79,8 +85,10 @@ struct Step {
   SizeId tasks = 0;               // May evaluate to 0.
   SizeId scratch_bytes = 0;       // For each thread.
   SizeId flops = 0;               // Of its matmul, convolution or attention; otherwise 0.
+  SizeId bytes = 0;               // Read and written.
   std::vector<Check> checks;
   std::vector<uint32_t> sources;  // Into Program::sources.
+  std::vector<Share> shares;      // They add up to 1, if there are any.
 };
 
 struct Entry {

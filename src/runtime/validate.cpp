@@ -54,13 +54,16 @@ void validate(const Step& step, const Entry& entry, const Program& program) {
   expect(step.device == Device::cpu, "device");
   for (const uint32_t buffer : step.buffers) expect(indexes(buffer, entry.buffers), "buffer index");
   for (const SizeId size : step.sizes) expect(indexes(size, entry.sizes), "size index");
-  for (const SizeId size : {step.tasks, step.scratch_bytes, step.flops}) {
+  for (const SizeId size : {step.tasks, step.scratch_bytes, step.flops, step.bytes}) {
     expect(indexes(size, entry.sizes), "size index");
   }
   for (const Check& check : step.checks) {
     expect(check.kind <= Check::Kind::division_by_zero && is_source_or_none(check.source, program), "check");
   }
   for (const uint32_t source : step.sources) expect(indexes(source, program.sources), "source index");
+  for (const Share& share : step.shares) {
+    expect(indexes(share.source, program.sources) && share.fraction >= 0 && share.fraction <= 1, "share");
+  }
 }
 
 void validate(const Entry& entry, const Program& program) {

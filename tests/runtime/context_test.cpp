@@ -158,6 +158,7 @@ TEST(Context, ReportsEachStepToAnObserver) {
     steps.push_back(report.step);
     EXPECT_EQ(report.tasks, 5);
     EXPECT_EQ(report.flops, 60);
+    EXPECT_EQ(report.bytes, 12);
   });
   context.run(twice_sum, {filled(5, 1), filled(5, 1)});
   EXPECT_THAT(steps, ElementsAre(0, 1, 2));

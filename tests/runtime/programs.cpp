@@ -30,8 +30,10 @@ Step step(Kernel kernel, std::vector<uint32_t> buffers) {
           .tasks = s0,
           .scratch_bytes = row_bytes,
           .flops = all_bytes,
+          .bytes = row_bytes,
           .checks = {{Check::Kind::index_out_of_range, 0}},
-          .sources = {0}};
+          .sources = {0},
+          .shares = {{0, 1}}};
 }
 
 Entry with_sizes(Entry entry) {
