@@ -7,6 +7,8 @@ cd "$(dirname "$0")/.."
 # Older versions cannot compile Wootz itself, only the code that it generates.
 readonly oldest_clang=16
 
+readonly arguments="$*"
+
 say() { echo "setup: $*" >&2; }
 
 newest_clang() { apt-cache pkgnames clang- | sed -nE 's/^clang-([0-9]+)$/\1/p' | sort -n | tail -n 1; }
@@ -16,6 +18,10 @@ missing_packages() {
   clang=$(newest_clang)
   packages="$(grep -v '^#' scripts/apt-packages.txt) clang-$clang lld-$clang"
   ((clang >= oldest_clang)) || packages+=" g++-12"
+  # The tests open reports in a browser. Ubuntu has no such package, only a snap.
+  if [[ " $arguments " == *" test "* && -n $(apt-cache pkgnames chromium | grep -x chromium) ]]; then
+    packages+=" chromium"
+  fi
   for package in $packages; do
     [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || echo "$package"
   done
@@ -29,7 +35,7 @@ apt_get() {
     sudo "${command[@]}"
   else
     say "system packages are missing, and there is no sudo. Run this as root, then try again:"
-    say "  $PWD/scripts/setup.sh --system"
+    say "  $PWD/scripts/setup.sh --system $arguments"
     exit 1
   fi
 }

@@ -1,17 +1,14 @@
 #pragma once
 
-#include "api/benchmark.hpp"
+#include "runtime/program.hpp"
 
-// Programs and benchmarks in words and as JSON (see docs/cli.md). Each result ends with a newline and is safe
+// Programs in words and as JSON (see docs/cli.md). Each result ends with a newline and is safe
 // to show on a terminal.
 
 namespace wootz::api {
 
 std::string describe(const runtime::Program& program);
-std::string describe(const runtime::Program& program, const Benchmark& benchmark);
-
 std::string describe_as_json(const runtime::Program& program);
-std::string describe_as_json(const runtime::Program& program, const Benchmark& benchmark);
 
 // "forward(x: float32[s0, 3]) -> (y: float32[s0])"
 std::string signature_text(const runtime::Entry& entry);

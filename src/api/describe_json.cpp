@@ -61,30 +61,4 @@ std::string describe_as_json(const runtime::Program& program) {
                   {"targets", list(program.code, code_json)}});
 }
 
-std::string describe_as_json(const runtime::Program& program, const Benchmark& benchmark) {
-  const runtime::Entry& entry = program.entries[benchmark.entry];
-  Json shapes = Json::object();
-  for (size_t i = 0; i < entry.inputs.size(); ++i) shapes[entry.inputs[i].name] = benchmark.shapes[i];
-
-  Json json = {{"entry", entry.name},
-               {"shapes", shapes},
-               {"threads", benchmark.threads},
-               {"runs", benchmark.seconds.size()},
-               {"median_ms", benchmark.quantile(0.5) * 1e3},
-               {"min_ms", benchmark.quantile(0) * 1e3},
-               {"p10_ms", benchmark.quantile(0.1) * 1e3},
-               {"p90_ms", benchmark.quantile(0.9) * 1e3},
-               {"flops", benchmark.flops}};
-  if (!benchmark.kernels.empty()) {
-    json["kernels"] = list(benchmark.kernels, [&](const KernelTime& kernel) -> Json {
-      return {{"name", program.kernels[kernel.kernel]},
-              {"steps", kernel.steps},
-              {"tasks", kernel.tasks},
-              {"flops", kernel.flops},
-              {"ms", kernel.seconds * 1e3}};
-    });
-  }
-  return text_of(json);
-}
-
 }  // namespace wootz::api

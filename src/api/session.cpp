@@ -17,7 +17,23 @@ void detach(Bytes& bytes, const std::vector<EntryFile>& entries) {
   }
 }
 
+template <class Entry>
+size_t find_among(const std::vector<Entry>& entries, const std::optional<std::string>& name) {
+  if (!name && entries.size() == 1) return 0;
+  std::string names;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].name == name.value_or(default_entry_name)) return i;
+    names += (i > 0 ? ", " : "") + escaped(entries[i].name);
+  }
+  if (!name) fail("the model has several entry points; choose one of {}", names);
+  fail("the model has no entry point '{}'; it has {}", escaped(*name), names);
+}
+
 }  // namespace
+
+size_t find_entry(const ir::Module& module, const std::optional<std::string>& name) {
+  return find_among(module.entries, name);
+}
 
 // A context that one call has to itself.
 class Session::Loan {
@@ -66,15 +82,7 @@ Session Session::open(const std::string& path, const Progress& progress) {
 }
 
 size_t Session::find_entry(const std::optional<std::string>& name) const {
-  const std::vector<runtime::Entry>& entries = program().entries;
-  if (!name && entries.size() == 1) return 0;
-  std::string names;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    if (entries[i].name == name.value_or(default_entry_name)) return i;
-    names += (i > 0 ? ", " : "") + escaped(entries[i].name);
-  }
-  if (!name) fail("the model has several entry points; choose one of {}", names);
-  fail("the model has no entry point '{}'; it has {}", escaped(*name), names);
+  return find_among(program().entries, name);
 }
 
 std::shared_ptr<const runtime::Model> Session::model() {

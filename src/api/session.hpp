@@ -9,6 +9,9 @@ namespace wootz::api {
 
 using Progress = std::function<void(std::string_view activity)>;
 
+// With no name: the only entry point, or else "forward". Throws Error, listing them, if there is none such.
+size_t find_entry(const ir::Module& module, const std::optional<std::string>& name);
+
 // A compiled or loaded model that any number of threads may call and save. Calls run side by side, each in a
 // context of its own, unless the model has state: then they share one context and take turns.
 class Session {
@@ -21,7 +24,6 @@ class Session {
 
   const runtime::Program& program() const { return compiled_.program; }
   const std::string& dump_folder() const { return compiled_.log.dump_folder; }
-  // With no name: the only entry point, or else "forward".
   size_t find_entry(const std::optional<std::string>& name) const;
 
   // Loads the code on first use, so a model for another CPU can still be described and saved.

@@ -48,7 +48,7 @@ std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& a
 void refuse_to_overwrite(const std::string& input, const std::string& output) {
   std::error_code ignored;
   require(!std::filesystem::equivalent(input, output, ignored),
-          "writing '{}' would overwrite the input '{}'; choose another place with -o", escaped(output),
+          "writing '{}' would overwrite the input '{}'; choose another place", escaped(output),
           escaped(input));
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "cli/arguments.hpp"
-#include "cli/progress_line.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::cli {
@@ -33,28 +32,6 @@ std::string run(const Arguments& arguments) {
         fmt::format("{}  {}\n", escaped(paths[i]), runtime::type_text(results[i].dtype, results[i].shape));
   }
   return text;
-}
-
-std::string bench(const Arguments& arguments) {
-  api::Session session = open_model(arguments.model);
-  const size_t index = session.find_entry(arguments.entry);
-  const runtime::Entry& entry = session.program().entries[index];
-  api::BenchmarkOptions options = {.entry = index,
-                                   .values = api::read_inputs(entry, split_names(arguments.inputs)),
-                                   .seconds = arguments.seconds,
-                                   .runs = arguments.runs,
-                                   .time_steps = arguments.steps};
-  options.shapes.resize(entry.inputs.size());
-  for (const std::string& argument : arguments.shapes) {
-    const auto [name, shape] = parse_shape(argument);
-    options.shapes[api::find_input(entry, name)] = shape;
-  }
-
-  const ProgressLine progress;
-  progress("timing");
-  const api::Benchmark result = api::benchmark(session.model(), options);
-  return arguments.json ? api::describe_as_json(session.program(), result)
-                        : api::describe(session.program(), result);
 }
 
 std::string inspect(const Arguments& arguments) {

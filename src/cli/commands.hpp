@@ -28,7 +28,9 @@ struct Arguments {
   std::string output;
   double seconds = 1;
   size_t runs = 0;
-  bool steps = false;
+  std::string by;
+  std::optional<std::string> trace;
+  bool all = false;
   bool list = false;
   bool explain = false;
   bool time_passes = false;
@@ -40,6 +42,8 @@ std::string compile(const Arguments& arguments);
 std::string opt(const Arguments& arguments);
 std::string run(const Arguments& arguments);
 std::string bench(const Arguments& arguments);
+std::string profile(const Arguments& arguments);
+std::string report(const Arguments& arguments);
 std::string inspect(const Arguments& arguments);
 
 }  // namespace wootz::cli

@@ -23,6 +23,8 @@ class CommandLine {
     add_compile();
     add_run();
     add_bench();
+    add_profile();
+    add_report();
     add_inspect();
     add_opt();
   }
@@ -95,8 +97,7 @@ class CommandLine {
         ->required();
   }
 
-  void add_bench() {
-    CLI::App& app = add_command("bench", bench, "Time a model, on made-up inputs unless some are given");
+  void add_timing(CLI::App& app) {
     add_call(app);
     add_repeated(app, "--shape", arguments_.shapes, "NAME=1,128", "The shape of a made-up input");
     CLI::Option* seconds =
@@ -106,8 +107,34 @@ class CommandLine {
         ->option_text("N")
         ->check(CLI::Range(1, 10'000'000))
         ->excludes(seconds);
-    app.add_flag("--steps", arguments_.steps, "Also time each kernel");
+  }
+
+  void add_bench() {
+    CLI::App& app = add_command("bench", bench, "Time a model, on made-up inputs unless some are given");
+    add_timing(app);
     app.add_flag("--json", arguments_.json, "Print JSON");
+  }
+
+  void add_profile() {
+    CLI::App& app = add_command("profile", profile, "Show the time of each kernel, module and source line");
+    add_timing(app);
+    CLI::Option* json = app.add_flag("--json", arguments_.json, "Print JSON, with every row of every table");
+    app.add_option("--by", arguments_.by, "Print one table: kernel, module or line")
+        ->option_text("WHAT")
+        ->check(CLI::IsMember({"kernel", "module", "line"}))
+        ->excludes(json);
+    app.add_flag("--all", arguments_.all, "Print every row, not just the slowest");
+    app.add_option("--trace", arguments_.trace, "Also write a trace for Perfetto")->option_text("FILE");
+  }
+
+  void add_report() {
+    CLI::App& app =
+        add_command("report", report, "Write a web page of the source, IR, code, memory and profile");
+    add_timing(app);
+    app.get_option("MODEL")->description("A .pt2 file or IR text");
+    app.add_option("-o,--output", arguments_.output, "The page to write")
+        ->option_text("FILE.html")
+        ->required();
   }
 
   void add_inspect() {
@@ -145,7 +172,7 @@ class CommandLine {
   Command chosen_ = nullptr;
 };
 
-int report(std::string_view message, int status) {
+int report_error(std::string_view message, int status) {
   std::cerr << "wootz: error: " << message << '\n';
   if (status == wrong_call) std::cerr << "See 'wootz --help' and 'wootz COMMAND --help'.\n";
   return status;
@@ -159,12 +186,12 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then gives an error, as a full disk does.
   try {
     std::cout << CommandLine().execute(argc, argv) << std::flush;
-    return std::cout ? 0 : report("cannot write to standard output", bad_input);
+    return std::cout ? 0 : report_error("cannot write to standard output", bad_input);
   } catch (const UsageError& error) {
-    return report(error.what(), wrong_call);
+    return report_error(error.what(), wrong_call);
   } catch (const std::bad_alloc&) {
-    return report("out of memory", bad_input);
+    return report_error("out of memory", bad_input);
   } catch (const std::exception& error) {
-    return report(error.what(), bad_input);
+    return report_error(error.what(), bad_input);
   }
 }

@@ -145,11 +145,11 @@ def test_benchmarks():
     assert bench()["shapes"] == {"ids": [1, 64], "scale": [1, 64]}
     assert bench("-i", "ids.npy")["shapes"]["scale"] == [2, 5]
     assert bench(environment={"WOOTZ_THREADS": "5"})["threads"] == 5
-    result = bench("--shape", "scale=4,9", "--steps", "--threads", 3, environment={"WOOTZ_THREADS": "5"})
+    result = bench("--shape", "scale=4,9", "--threads", 3, environment={"WOOTZ_THREADS": "5"})
     assert (result["shapes"]["ids"], result["runs"], result["threads"]) == ([4, 9], 7, 3)
-    assert result["flops"] == sum(kernel["flops"] for kernel in result["kernels"]) == 2 * 4 * 9 * 8 * 5
+    assert result["flops"] == 2 * 4 * 9 * 8 * 5
     assert 0 < result["min_ms"] <= result["median_ms"] <= result["p90_ms"]
-    assert "GFLOP/s" in wootz("bench", "net.wootz", "--seconds", 0, "--steps")
+    assert "GFLOP/s" in wootz("bench", "net.wootz", "--seconds", 0)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,13 @@
-#include "api/benchmark.hpp"
+#include "inspect/benchmark.hpp"
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <map>
 
 #include "base/error.hpp"
-#include "runtime/context.hpp"
 #include "runtime/thread_count.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -31,12 +29,12 @@ double quantile_of(const std::vector<double>& values, double share) {
 class RepeatedCall {
  public:
   RepeatedCall(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options,
-               const std::vector<inspect::Extents>& shapes, uint8_t integer)
+               const std::vector<Extents>& shapes, uint8_t integer)
       : context_(model), entry_(options.entry) {
     const std::vector<runtime::Port>& ports = model->program().entries[entry_].inputs;
     for (uint32_t i = 0; i < ports.size(); ++i) {
       const std::optional<Array>& value = options.values[i];
-      inputs_.push_back(value ? *value : inspect::sample_array(ports[i].dtype, shapes[i], integer, i));
+      inputs_.push_back(value ? *value : sample_array(ports[i].dtype, shapes[i], integer, i));
     }
     for (const Array& input : inputs_) views_.push_back(runtime::TensorView::of(input));
     outputs_ = context_.run(entry_, views_);
@@ -76,7 +74,7 @@ class RepeatedCall {
 
 // Ones suit masks, divisors and nearly every index. A table of one row needs zeros.
 RepeatedCall first_call(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options,
-                        const std::vector<inspect::Extents>& shapes) {
+                        const std::vector<Extents>& shapes) {
   try {
     return {model, options, shapes, 1};
   } catch (const Error&) {
@@ -95,30 +93,13 @@ std::vector<double> time_calls(RepeatedCall& call, size_t runs, double seconds) 
   return times;
 }
 
-std::vector<KernelTime> by_kernel(const runtime::Entry& entry, const std::vector<StepReport>& reports) {
-  std::map<uint32_t, KernelTime> totals;
-  for (const StepReport& report : reports) {
-    const uint32_t kernel = entry.steps[report.step].kernel;
-    KernelTime& total = totals.try_emplace(kernel, KernelTime{kernel, report.step}).first->second;
-    total.steps += 1;
-    total.tasks += report.tasks;
-    total.flops += static_cast<double>(report.flops);
-    total.seconds += report.seconds;
-  }
-  std::vector<KernelTime> kernels;
-  kernels.reserve(totals.size());
-  for (const auto& [kernel, total] : totals) kernels.push_back(total);
-  std::ranges::sort(kernels, std::greater(), &KernelTime::seconds);
-  return kernels;
-}
-
 }  // namespace
 
 double Benchmark::quantile(double share) const { return quantile_of(seconds, share); }
 
 Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options) {
   const runtime::Entry& entry = model->program().entries[options.entry];
-  std::vector<std::optional<inspect::Extents>> given = options.shapes;
+  std::vector<std::optional<Extents>> given = options.shapes;
   for (size_t i = 0; i < given.size(); ++i) {
     const std::optional<Array>& value = options.values[i];
     if (!value) continue;
@@ -126,18 +107,16 @@ Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const Be
     given[i] = value->shape;
   }
 
-  Benchmark result = {options.entry, inspect::choose_shapes(model->program(), entry, given),
-                      runtime::thread_count()};
+  Benchmark result = {options.entry, choose_shapes(model->program(), entry, given), runtime::thread_count()};
   RepeatedCall call = first_call(model, options, result.shapes);
   const double seconds = options.runs > 0 ? 0 : options.seconds;
   time_calls(call, 1, seconds / 5);  // Warms up.
   result.seconds = time_calls(call, options.runs > 0 ? options.runs : 5, seconds);
 
-  const std::vector<StepReport> reports =
-      call.time_steps(options.time_steps ? std::min<size_t>(result.seconds.size(), 1000) : 1);
-  for (const StepReport& report : reports) result.flops += static_cast<double>(report.flops);
-  if (options.time_steps) result.kernels = by_kernel(entry, reports);
+  constexpr size_t most_timed_calls = 1000;
+  result.steps = call.time_steps(options.time_steps ? std::min(result.seconds.size(), most_timed_calls) : 1);
+  for (const StepReport& step : result.steps) result.flops += static_cast<double>(step.flops);
   return result;
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

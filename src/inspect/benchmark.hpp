@@ -1,37 +1,28 @@
 #pragma once
 
 #include "inspect/sample_inputs.hpp"
-#include "runtime/model.hpp"
+#include "runtime/context.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 
 struct BenchmarkOptions {
   size_t entry = 0;
   // Each has an element for every input. An input with no value is made up, in its shape if it has one.
   std::vector<std::optional<Array>> values;
-  std::vector<std::optional<inspect::Extents>> shapes;
+  std::vector<std::optional<Extents>> shapes;
   double seconds = 1;
   size_t runs = 0;  // 0: as many as fit in `seconds`, and at least 5.
+  // Otherwise the steps are timed only once.
   bool time_steps = false;
-};
-
-// All the steps that run one kernel, in one call.
-struct KernelTime {
-  uint32_t kernel = 0;    // Into Program::kernels.
-  size_t first_step = 0;  // Into Entry::steps.
-  size_t steps = 0;
-  int64_t tasks = 0;
-  double flops = 0;
-  double seconds = 0;  // The sum of each step's median.
 };
 
 struct Benchmark {
   size_t entry = 0;
-  std::vector<inspect::Extents> shapes;
+  std::vector<Extents> shapes;
   int threads = 0;
   double flops = 0;
-  std::vector<double> seconds;      // Of each call, in increasing order.
-  std::vector<KernelTime> kernels;  // Slowest first. Empty unless steps were timed.
+  std::vector<double> seconds;             // Of each call, in increasing order.
+  std::vector<runtime::StepReport> steps;  // Each with its median time.
 
   double quantile(double share) const;
 };
@@ -39,4 +30,8 @@ struct Benchmark {
 // Times warm calls into the same output buffers. Steps are timed in further calls, so they do not slow these.
 Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options);
 
-}  // namespace wootz::api
+// Both end with a newline and are safe to show on a terminal. See docs/cli.md.
+std::string describe(const runtime::Program& program, const Benchmark& benchmark);
+std::string describe_as_json(const runtime::Program& program, const Benchmark& benchmark);
+
+}  // namespace wootz::inspect

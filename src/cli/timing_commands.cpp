@@ -1,0 +1,92 @@
+#include <filesystem>
+
+#include "base/file.hpp"
+#include "cli/arguments.hpp"
+#include "cli/commands.hpp"
+#include "cli/progress_line.hpp"
+#include "inspect/report/report.hpp"
+
+namespace wootz::cli {
+namespace {
+
+using namespace wootz::inspect;
+
+BenchmarkOptions timing_options(const Arguments& arguments, const runtime::Program& program, size_t index) {
+  const runtime::Entry& entry = program.entries[index];
+  BenchmarkOptions options = {.entry = index,
+                              .values = api::read_inputs(entry, split_names(arguments.inputs)),
+                              .seconds = arguments.seconds,
+                              .runs = arguments.runs};
+  options.shapes.resize(entry.inputs.size());
+  for (const std::string& argument : arguments.shapes) {
+    const auto [name, shape] = parse_shape(argument);
+    options.shapes[api::find_input(entry, name)] = shape;
+  }
+  return options;
+}
+
+Profile take_profile(const Arguments& arguments, const std::shared_ptr<const runtime::Model>& model,
+                     size_t entry) {
+  const ProgressLine progress;
+  progress("timing");
+  return wootz::inspect::profile(model, timing_options(arguments, model->program(), entry));
+}
+
+void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output) {
+  refuse_to_overwrite(arguments.model, output);
+  for (const api::InputFile& file : split_names(arguments.inputs)) refuse_to_overwrite(file.path, output);
+}
+
+ProfileLayout layout_of(const Arguments& arguments) {
+  const auto shows = [&](std::string_view table) { return arguments.by.empty() || arguments.by == table; };
+  const size_t most_rows = arguments.by.empty() ? 12 : 40;
+  return {shows("kernel"), shows("module"), shows("line"), arguments.all ? SIZE_MAX : most_rows};
+}
+
+Report compile_for_report(const Arguments& arguments) {
+  const ProgressLine progress;
+  progress("importing");
+  ir::Module module = api::import_module({{api::default_entry_name, api::ModelFile::open(arguments.model)}});
+  const size_t entry = api::find_entry(module, arguments.entry);
+  return {std::move(module), entry, {.progress = std::cref(progress)}};
+}
+
+}  // namespace
+
+std::string bench(const Arguments& arguments) {
+  api::Session session = open_model(arguments.model);
+  const BenchmarkOptions options =
+      timing_options(arguments, session.program(), session.find_entry(arguments.entry));
+  const ProgressLine progress;
+  progress("timing");
+  const Benchmark result = benchmark(session.model(), options);
+  return arguments.json ? describe_as_json(session.program(), result) : describe(session.program(), result);
+}
+
+std::string profile(const Arguments& arguments) {
+  std::optional<AtomicFile> trace;
+  if (arguments.trace) {
+    refuse_to_overwrite_inputs(arguments, *arguments.trace);
+    trace.emplace(*arguments.trace);
+  }
+  api::Session session = open_model(arguments.model);
+  const Profile result = take_profile(arguments, session.model(), session.find_entry(arguments.entry));
+  if (trace) {
+    trace->write(describe_as_trace(session.program(), result));
+    trace->commit();
+  }
+  return arguments.json ? describe_as_json(session.program(), result)
+                        : describe(session.program(), result, layout_of(arguments));
+}
+
+std::string report(const Arguments& arguments) {
+  refuse_to_overwrite_inputs(arguments, arguments.output);
+  AtomicFile file(arguments.output);
+  Report report = compile_for_report(arguments);
+  const Profile result = take_profile(arguments, std::make_shared<runtime::Model>(report.program()), 0);
+  file.write(report.html(std::filesystem::path(arguments.model).filename().string(), result));
+  file.commit();
+  return "";
+}
+
+}  // namespace wootz::cli

@@ -1,0 +1,31 @@
+# Run as a script. Writes to OUTPUT a string literal of FOLDER/page.html, with its style and its SCRIPTS inside it.
+
+# How a Content-Security-Policy names a text: by its SHA-256 in base 64.
+function(policy_hash text result)
+  set(alphabet ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/)
+  string(SHA256 hex "${text}")
+  set(digits "")
+  foreach(digit RANGE 42)
+    math(EXPR start "${digit} * 6 / 4")
+    string(SUBSTRING "${hex}0" ${start} 2 pair)
+    math(EXPR value "(0x${pair} >> (2 - ${digit} * 6 % 4)) & 63")
+    string(SUBSTRING ${alphabet} ${value} 1 letter)
+    string(APPEND digits ${letter})
+  endforeach()
+  set(${result} "'sha256-${digits}='" PARENT_SCOPE)
+endfunction()
+
+file(READ ${FOLDER}/page.css style)
+set(script "\"use strict\";\n")
+foreach(path IN LISTS SCRIPTS)
+  file(READ ${path} text)
+  string(APPEND script "\n${text}")
+endforeach()
+policy_hash("${style}" style_hash)
+policy_hash("${script}" script_hash)
+
+file(READ ${FOLDER}/page.html page)
+foreach(part IN ITEMS style_hash script_hash style script)
+  string(REPLACE "{{${part}}}" "${${part}}" page "${page}")
+endforeach()
+file(WRITE ${OUTPUT} "R\"embedded(${page})embedded\"\n")

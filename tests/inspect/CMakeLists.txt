@@ -1,0 +1,1 @@
+wootz_test(inspect wootz_inspect)
