@@ -131,47 +131,67 @@ Array evaluate(const Node& node, const std::vector<Array>& operands, const std::
   return std::visit(Evaluator(node.type, operands, bindings), node.op);
 }
 
-std::vector<Array> interpret(const Graph& graph, std::vector<Array>& inputs, StateValues& state) {
-  const std::vector<Binding> bindings = bind(graph, inputs);
+Interpreter::Interpreter(const Graph& graph, std::vector<Array> inputs, StateValues state)
+    : graph_(graph),
+      bindings_(ir::bind(graph, inputs)),
+      state_(std::move(state)),
+      values_(graph.size()),
+      uses_left_(count_uses(graph)),
+      walk_(graph.forwards()),
+      next_(walk_.begin()) {
   for (const Guard& guard : graph.guards) {
-    if (evaluate(guard.condition, bindings) != 0) continue;
+    if (ir::evaluate(guard.condition, bindings_) != 0) continue;
     fail_at(graph, guard.origin, fmt::format("the inputs break the condition {}", escaped(guard.text)));
   }
+  for (size_t i = 0; i < inputs.size(); ++i) inputs_[graph.inputs[i]] = std::move(inputs[i]);
+}
 
-  std::vector<Array> values(graph.size());
-  std::map<NodeId, Array*> input_of;
-  for (size_t i = 0; i < inputs.size(); ++i) input_of[graph.inputs[i]] = &inputs[i];
-  std::vector<uint32_t> uses_left = count_uses(graph);
+Array& Interpreter::step() {
+  const NodeId id = next();
+  if (id > 0) release_after(id - 1);
+  ++next_;
+  std::vector<Array> operands;
+  operands.reserve(graph_[id].operands.size());
+  for (const NodeId operand : graph_[id].operands) operands.push_back(values_[operand]);
+  return values_[id] = evaluate(id, operands);
+}
 
-  for (const NodeId id : graph.forwards()) {
-    const Node& node = graph[id];
-    std::vector<Array> operands;
-    operands.reserve(node.operands.size());
-    for (const NodeId operand : node.operands) {
-      operands.push_back(--uses_left[operand] == 0 ? std::move(values[operand]) : values[operand]);
-    }
-    try {
-      if (node.is<Input>()) {
-        values[id] = *input_of.at(id);
-      } else if (node.is<State>() && state.contains(node.as<State>()->name)) {
-        values[id] = state.at(node.as<State>()->name);
-      } else {
-        values[id] = evaluate(node, operands, bindings);
-      }
-    } catch (const Error& error) {
-      fail_at(graph, node.origin, error.what());
-    }
-    if (uses_left[id] == 0) values[id] = {};
+void Interpreter::release_after(NodeId id) {
+  for (const NodeId operand : graph_[id].operands) {
+    if (--uses_left_[operand] == 0) values_[operand] = {};
   }
+  if (uses_left_[id] == 0) values_[id] = {};
+}
 
-  for (const auto& [target, value] : graph.writes) {
-    (graph[target].is<Input>() ? *input_of.at(target) : state[graph[target].as<State>()->name]) =
-        values[value];
+Array Interpreter::evaluate(NodeId id, const std::vector<Array>& operands) const {
+  const Node& node = graph_[id];
+  if (node.is<Input>()) return inputs_.at(id);
+  if (node.is<State>() && state_.contains(node.as<State>()->name)) return state_.at(node.as<State>()->name);
+  try {
+    return ir::evaluate(node, operands, bindings_);
+  } catch (const Error& error) {
+    fail_at(graph_, node.origin, error.what());
   }
-  std::vector<Array> outputs;
-  outputs.reserve(graph.outputs.size());
-  for (const Output& output : graph.outputs) outputs.push_back(values[output.value]);
-  return outputs;
+}
+
+Results Interpreter::finish() {
+  while (!done()) step();
+  Results results{.state = state_};
+  std::map<NodeId, Array> inputs = inputs_;
+  for (const auto& [target, value] : graph_.writes) {
+    const auto* state = graph_[target].as<State>();
+    (state != nullptr ? results.state[state->name] : inputs.at(target)) = values_[value];
+  }
+  for (const NodeId input : graph_.inputs) results.inputs.push_back(inputs.at(input));
+  for (const Output& output : graph_.outputs) results.outputs.push_back(values_[output.value]);
+  return results;
+}
+
+std::vector<Array> interpret(const Graph& graph, std::vector<Array>& inputs, StateValues& state) {
+  Results results = Interpreter(graph, inputs, state).finish();
+  inputs = std::move(results.inputs);
+  state = std::move(results.state);
+  return std::move(results.outputs);
 }
 
 std::vector<Array> interpret(const Graph& graph, std::vector<Array> inputs) {

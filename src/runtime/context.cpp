@@ -115,7 +115,8 @@ void Context::run_steps(const Entry& entry, const Binding& binding) {
     if (workspace_->fault) fail_check(model_->program(), step, *workspace_->fault);
     if (observer_) {
       const std::chrono::duration<double> elapsed = Clock::now() - start;
-      observer_({i, tasks, binding.size(step.flops), binding.size(step.bytes), elapsed.count()});
+      const std::span buffers(binding.launch(i).buffers(), step.buffers.size());
+      observer_({i, tasks, binding.size(step.flops), binding.size(step.bytes), elapsed.count(), buffers});
     }
   }
 }

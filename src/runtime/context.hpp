@@ -15,6 +15,8 @@ struct StepReport {
   int64_t flops = 0;
   int64_t bytes = 0;
   double seconds = 0;
+  // One for each of Step::buffers. Later steps may overwrite what they hold.
+  std::span<void* const> buffers;
 };
 
 // Runs a model, and owns all that a call changes: the arena, each thread's scratch memory and the state.

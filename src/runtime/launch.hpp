@@ -27,6 +27,7 @@ class Launch final : public Work {
       : kernel_(kernel), buffers_(buffers), sizes_(sizes), workspace_(&workspace) {}
 
   void run(int thread, int64_t begin, int64_t end) const noexcept override;
+  void* const* buffers() const { return buffers_; }
 
  private:
   abi::Kernel kernel_;

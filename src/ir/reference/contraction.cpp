@@ -18,37 +18,58 @@ std::span<const float> at(const Array& x, std::initializer_list<int64_t> coordin
   return part;
 }
 
-// Appends to `out` the product of `row` and a matrix [row.size(), columns], and gives the end of it.
-template <class T>
-float* multiply_row(std::span<const T> row, std::span<const float> matrix, int64_t columns, bool packed,
-                    float* out) {
-  const int64_t width = packed ? panel_width : columns;  // A plain matrix is one wide panel.
-  const float* entry = matrix.data();
-  for (int64_t first = 0; first < columns; first += width) {
-    std::vector<double> sums(width);
-    for (const double factor : row) {
-      for (double& sum : sums) sum += factor * *entry++;
-    }
-    for (int64_t i = 0; i < std::min(width, columns - first); ++i) *out++ = static_cast<float>(sums[i]);
+// The weights of a matmul or of one group of a convolution: [depth, columns], or the panels of that.
+struct Matrix {
+  std::span<const float> elements;
+  int64_t depth = 0;
+  int64_t columns = 0;
+  bool packed = false;
+};
+
+using PanelRow = std::array<double, panel_width>;
+
+// The columns from `first` on, with zeros past the last.
+std::vector<PanelRow> panel_at(const Matrix& matrix, int64_t first) {
+  std::vector<PanelRow> panel(matrix.depth);
+  for (int64_t k = 0; k < matrix.depth; ++k) {
+    const int64_t start = matrix.packed ? first * matrix.depth + k * panel_width : k * matrix.columns + first;
+    std::copy_n(&matrix.elements[start], std::min(panel_width, matrix.columns - first), panel[k].begin());
   }
-  return out;
+  return panel;
+}
+
+// left [rows, depth] times the matrix, into rows that are `stride` apart. It goes a panel at a time, so that
+// the sums stay in registers.
+void multiply(std::span<const float> left, int64_t rows, const Matrix& matrix, float* out, int64_t stride) {
+  for (int64_t first = 0; first < matrix.columns; first += panel_width) {
+    const std::vector<PanelRow> panel = panel_at(matrix, first);
+    for (int64_t row = 0; row < rows; ++row) {
+      PanelRow sums{};
+      for (int64_t k = 0; k < matrix.depth; ++k) {
+        const double factor = left[row * matrix.depth + k];
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < panel_width; ++i) sums[i] += factor * panel[k][i];
+      }
+      std::copy_n(sums.begin(), std::min(panel_width, matrix.columns - first), out + row * stride + first);
+    }
+  }
 }
 
 // What the window at one output pixel sees of one group's channels, in the order of the weights' depth.
-std::vector<float> patch(const Conv& op, const Array& image, int64_t n, int64_t y, int64_t x, int64_t group) {
+// `values` starts as zeros.
+void read_patch(const Conv& op, const Array& image, int64_t n, int64_t y, int64_t x, int64_t group,
+                float* values) {
   const Window& window = op.window;
   const int64_t channels = image.shape[3] / op.groups;
-  std::vector<float> values(window.extent[0] * window.extent[1] * channels);
   for (int64_t i = 0; i < window.extent[0]; ++i) {
     for (int64_t j = 0; j < window.extent[1]; ++j) {
       const int64_t row = y * window.stride[0] + i * window.dilation[0] - window.padding[0];
       const int64_t column = x * window.stride[1] + j * window.dilation[1] - window.padding[1];
       if (row < 0 || row >= image.shape[1] || column < 0 || column >= image.shape[2]) continue;
       std::ranges::copy(at(image, {n, row, column}).subspan(group * channels, channels),
-                        values.begin() + (i * window.extent[1] + j) * channels);
+                        values + (i * window.extent[1] + j) * channels);
     }
   }
-  return values;
 }
 
 double dot(std::span<const float> a, std::span<const float> b) {
@@ -67,6 +88,17 @@ std::vector<double> softmax(std::vector<double> scores) {
   return scores;
 }
 
+// Appends the sum of the first rows of `matrix`, each times its weight, to `out`, and gives the end of it.
+float* mix_rows(const std::vector<double>& weights, std::span<const float> matrix, int64_t columns,
+                float* out) {
+  std::vector<double> sums(columns);
+  const float* entry = matrix.data();
+  for (const double weight : weights) {
+    for (double& sum : sums) sum += weight * *entry++;
+  }
+  return std::ranges::copy(sums, out).out;
+}
+
 }  // namespace
 
 Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a, const Array& b) {
@@ -75,29 +107,35 @@ Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a
   const int64_t rows = shape[shape.size() - 2];
   const int64_t columns = shape.back();
   const int64_t batch = result.element_count() / (rows * columns);
-  const Array left{DType::f32, {batch, rows}, a.bytes};
+  const Array left{DType::f32, {batch}, a.bytes};
   const Array right{DType::f32, {batch}, b.bytes};
 
   float* out = result.mutable_elements<float>().data();
   for (int64_t n = 0; n < batch; ++n) {
-    for (int64_t row = 0; row < rows; ++row) {
-      out = multiply_row(at(left, {n, row}), at(right, {n}), columns, op.packed, out);
-    }
+    multiply(at(left, {n}), rows, {at(right, {n}), a.shape.back(), columns, op.packed},
+             out + n * rows * columns, columns);
   }
   return result;
 }
 
 Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image, const Array& weights) {
+  constexpr int64_t pixels_at_once = 128;
   Array result = Array::allocate(DType::f32, shape);
+  const int64_t pixels = shape[0] * shape[1] * shape[2];
+  const int64_t depth = op.window.extent[0] * op.window.extent[1] * (image.shape[3] / op.groups);
+  const int64_t filters = shape[3] / op.groups;
+
   float* out = result.mutable_elements<float>().data();
-  for (int64_t n = 0; n < shape[0]; ++n) {
-    for (int64_t y = 0; y < shape[1]; ++y) {
-      for (int64_t x = 0; x < shape[2]; ++x) {
-        for (int64_t group = 0; group < op.groups; ++group) {
-          out = multiply_row<float>(patch(op, image, n, y, x, group), at(weights, {group}),
-                                    shape[3] / op.groups, op.packed, out);
-        }
+  for (int64_t first = 0; first < pixels; first += pixels_at_once) {
+    const int64_t count = std::min(pixels_at_once, pixels - first);
+    for (int64_t group = 0; group < op.groups; ++group) {
+      std::vector<float> patches(count * depth);
+      for (int64_t pixel = first; pixel < first + count; ++pixel) {
+        read_patch(op, image, pixel / shape[2] / shape[1], pixel / shape[2] % shape[1], pixel % shape[2],
+                   group, patches.data() + (pixel - first) * depth);
       }
+      multiply(patches, count, {at(weights, {group}), depth, filters, op.packed},
+               out + first * shape[3] + group * filters, shape[3]);
     }
   }
   return result;
@@ -113,12 +151,15 @@ Array attention(const Attention& op, const std::vector<int64_t>& shape, const st
     for (int64_t query = 0; query < shape[1]; ++query) {
       for (int64_t head = 0; head < shape[2]; ++head) {
         const int64_t kv_head = head / (shape[2] / k.shape[1]);
+        const std::span<const float> asked = at(q, {n, head, query});
+        const std::span<const float> keys = at(k, {n, kv_head});
+        const auto mask = operands.size() > 3 ? at(operands[3], {n, head, query}) : std::span<const float>();
         std::vector<double> scores(op.causal ? std::min(query + 1, k.shape[2]) : k.shape[2]);
-        for (int64_t key = 0; key < std::ssize(scores); ++key) {
-          scores[key] = op.scale * dot(at(q, {n, head, query}), at(k, {n, kv_head, key}));
-          if (operands.size() > 3) scores[key] += at(operands[3], {n, head, query})[key];
+        for (size_t key = 0; key < scores.size(); ++key) {
+          scores[key] = op.scale * dot(asked, keys.subspan(key * asked.size()));
+          if (!mask.empty()) scores[key] += mask[key];
         }
-        out = multiply_row<double>(softmax(std::move(scores)), at(v, {n, kv_head}), shape[3], false, out);
+        out = mix_rows(softmax(std::move(scores)), at(v, {n, kv_head}), shape[3], out);
       }
     }
   }
