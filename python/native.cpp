@@ -2,12 +2,14 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/check.hpp"
 #include "api/describe.hpp"
 #include "api/session.hpp"
 #include "base/error.hpp"
@@ -125,19 +127,25 @@ std::string path_of(const nb::bytes& encoded) {
   return path;
 }
 
-api::Session* compile(const std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>& sources,
-                      const std::vector<std::string>& targets, std::string_view keep_intermediate,
-                      const nb::bytes& dump_dir, nb::handle progress) {
-  const compiler::Options options = {
-      .targets = api::parse_targets(targets),
-      .progress = calling(progress),
-      .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
-      .dump_dir = path_of(dump_dir)};
+using Sources = std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>;
+
+std::vector<api::EntryFile> open_entries(const Sources& sources) {
   std::vector<api::EntryFile> entries;
   for (const auto& [name, path, label] : sources) {
     entries.push_back({name, api::ModelFile::open(path_of(path))});
     entries.back().file.label = path_of(label);
   }
+  return entries;
+}
+
+api::Session* compile(const Sources& sources, const std::vector<std::string>& targets,
+                      std::string_view keep_intermediate, const nb::bytes& dump_dir, nb::handle progress) {
+  const compiler::Options options = {
+      .targets = api::parse_targets(targets),
+      .progress = calling(progress),
+      .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
+      .dump_dir = path_of(dump_dir)};
+  const std::vector<api::EntryFile> entries = open_entries(sources);
   const nb::gil_scoped_release release;
   return new api::Session(entries, options);
 }
@@ -153,6 +161,95 @@ void save(const api::Session& session, const nb::bytes& encoded_path, nb::handle
   const nb::gil_scoped_release release;
   session.save(path, calling(progress));
 }
+
+// A dense tensor in the caller's memory, which must outlive the result.
+using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+Array borrowed(const Dense& tensor) {
+  const std::optional<DType> dtype = from_dlpack(tensor.dtype());
+  require(dtype.has_value(), "a tensor has a dtype that Wootz lacks");
+  return {*dtype,
+          {tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim()},
+          {nullptr, tensor.data(), tensor.nbytes()}};
+}
+
+std::vector<Array> borrowed(const std::vector<Dense>& tensors) {
+  std::vector<Array> arrays;
+  for (const Dense& tensor : tensors) arrays.push_back(borrowed(tensor));
+  return arrays;
+}
+
+// One entry point of a model under check.
+class Check {
+ public:
+  Check(const Sources& sources, const std::optional<std::string>& entry, std::optional<double> tolerance,
+        nb::handle progress) {
+    std::vector<api::EntryFile> entries = open_entries(sources);
+    const nb::gil_scoped_release release;
+    // It outlives the call, and torch.export.save overwrites a file in place.
+    for (auto& [name, file] : entries) file.bytes = Bytes::copy_of(file.bytes.text());
+    checker_.emplace(api::open_checker(entries, tolerance, calling(progress)));
+    entry_ = api::Session(checker_->program()).find_entry(entry);
+  }
+
+  const runtime::Entry& entry() const { return checker_->program().entries[entry_]; }
+  const ir::Graph& graph() const { return checker_->module().entries[entry_]; }
+
+  // Throws Error unless the model takes these inputs.
+  void try_inputs(const std::vector<Dense>& inputs) const {
+    std::vector<Array> arrays = borrowed(inputs);
+    for (Array& array : arrays) array.bytes = Bytes::copy_of(array.bytes.text());
+    runtime::Context(checker_->model()).run(entry_, arrays);
+  }
+
+  nb::list values() const {
+    nb::list values;
+    for (const ir::SourceValue& value : graph().values) {
+      values.append(
+          nb::make_tuple(value.source, graph().provenance->sources()[value.source].name, value.result));
+    }
+    return values;
+  }
+
+  nb::dict state() const {
+    nb::dict shapes;
+    for (const ir::Node& node : graph().nodes) {
+      if (const auto* state = node.as<ir::State>()) shapes[state->name.c_str()] = state->initial.shape;
+    }
+    return shapes;
+  }
+
+  std::tuple<std::string, std::string> run(const std::vector<Dense>& inputs,
+                                           const std::map<size_t, Dense>& values,
+                                           const std::vector<Dense>& outputs,
+                                           const std::vector<Dense>& inputs_after,
+                                           const std::map<std::string, Dense>& state,
+                                           const nb::bytes& reproducer) const {
+    inspect::Recording recording{.results = {borrowed(outputs), borrowed(inputs_after)}};
+    for (const auto& [value, tensor] : values) recording.values[value] = borrowed(tensor);
+    for (const auto& [name, tensor] : state) recording.results.state[name] = borrowed(tensor);
+    const inspect::Call call{entry_, borrowed(inputs)};
+    const std::string folder = path_of(reproducer);
+
+    const nb::gil_scoped_release release;
+    const inspect::Verdict verdict = api::check(*checker_, call, &recording, folder);
+    return {describe(*graph().provenance, verdict, false), describe_as_json(*graph().provenance, verdict)};
+  }
+
+  nb::tuple fetch(const std::vector<Dense>& inputs, size_t value) const {
+    const inspect::Call call{entry_, borrowed(inputs)};
+    inspect::Fetched fetched;
+    {
+      const nb::gil_scoped_release release;
+      fetched = checker_->fetch(call, value);
+    }
+    return nb::make_tuple(give_away<nb::no_framework>(fetched.array, to_dlpack(fetched.array.dtype)),
+                          fetched.how);
+  }
+
+ private:
+  std::optional<inspect::Checker> checker_;
+  size_t entry_ = 0;
+};
 
 void define_module(nb::module_& module) {
   using api::Session;
@@ -183,6 +280,17 @@ void define_module(nb::module_& module) {
       .def("find_entry", &Session::find_entry, nb::arg("name").none())
       .def("run", run)
       .def("save", save);
+
+  nb::class_<Check>(module, "Check")
+      .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>, nb::handle>(),
+           nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(), nb::arg("progress"),
+           nb::keep_alive<1, 5>())
+      .def_prop_ro("entry", &Check::entry)
+      .def_prop_ro("values", &Check::values)
+      .def_prop_ro("state", &Check::state)
+      .def("try_inputs", &Check::try_inputs)
+      .def("run", &Check::run)
+      .def("fetch", &Check::fetch);
 
   module.def("compile", compile);
   module.def("check_keep_intermediate",

@@ -1,8 +1,9 @@
 """Wootz compiles PyTorch exports to fused native code, and runs them without PyTorch."""
 
+from ._check import CheckResult, check
 from ._compile import compile
 from ._model import Model, load, set_threads
 from ._native import Error
 from ._native import version as __version__
 
-__all__ = ["Error", "Model", "__version__", "compile", "load", "set_threads"]
+__all__ = ["CheckResult", "Error", "Model", "__version__", "check", "compile", "load", "set_threads"]

@@ -41,41 +41,54 @@ def compile(
         target: The instruction sets to build for. By default this CPU's, and Model.save adds the others of
             its family.
         keep_intermediate: What to keep for people to read. None, False, 0 or "none": nothing. True, 1 or
-            "pipeline": the input, the IR after each pipeline, the generated source and the compiler's commands.
-            2 or "pass": also the IR after every pass. "changed": after those that changed it.
+            "pipeline": the input, the IR after each pipeline, the generated source and the compiler's
+            commands. 2 or "pass": also the IR after every pass. "changed": after those that changed it.
         dump_dir: The folder in which each compile makes one of its own, "wootz-dumps" by default.
 
     Raises:
         Error: The model cannot be compiled. Errors of torch.export.export pass through unchanged.
     """
-    if isinstance(source, Mapping):
-        sources = source
-        examples = _by_entry("example_inputs", example_inputs, sources)
-        shapes = _by_entry("dynamic_shapes", dynamic_shapes, sources)
-    else:
-        sources, examples, shapes = (
-            {"forward": source},
-            {"forward": example_inputs},
-            {"forward": dynamic_shapes},
-        )
+    sources, examples, shapes = per_entry(source, example_inputs, dynamic_shapes)
     targets = _target_names(target)
     level = _keep_level(keep_intermediate)
     dumps = os.fsencode(dump_dir or "")
 
     with progress_line() as progress, tempfile.TemporaryDirectory(prefix="wootz-") as folder:
-        files = []
-        for index, (name, one) in enumerate(sources.items()):
-            if not isinstance(name, str):
-                raise Error(f"the name of an entry point must be a string, not {name!r}")
-            exported = _export(one, examples.get(name), shapes.get(name), progress)
-            if isinstance(exported, str | os.PathLike):
-                path = label = os.fspath(exported)
-            else:
-                progress("serialising")
-                path, label = os.path.join(folder, f"{index}.pt2"), name
-                _save(exported, path)
-            files.append((name, os.fsencode(path), os.fsencode(label)))
-        return Model(_native.compile(files, targets, level, dumps, progress))
+        exports = {
+            name: export(one, examples.get(name), shapes.get(name), progress) for name, one in sources.items()
+        }
+        return Model(_native.compile(files_of(exports, folder, progress), targets, level, dumps, progress))
+
+
+def per_entry(
+    source: Source | Mapping[str, Source], example_inputs: Any, dynamic_shapes: Any
+) -> tuple[Mapping[str, Source], Mapping[str, Any], Mapping[str, Any]]:
+    """Each of the three, by the name of its entry point."""
+    if not isinstance(source, Mapping):
+        return {"forward": source}, {"forward": example_inputs}, {"forward": dynamic_shapes}
+    for name in source:
+        if not isinstance(name, str):
+            raise Error(f"the name of an entry point must be a string, not {name!r}")
+    examples = _by_entry("example_inputs", example_inputs, source)
+    return source, examples, _by_entry("dynamic_shapes", dynamic_shapes, source)
+
+
+def files_of(
+    exports: Mapping[str, str | os.PathLike[str] | torch.export.ExportedProgram],
+    folder: str,
+    progress: Callable[[str], None],
+) -> list[tuple[str, bytes, bytes]]:
+    """The sources that native code takes. Those that are not yet files are saved in the folder."""
+    files = []
+    for index, (name, exported) in enumerate(exports.items()):
+        if isinstance(exported, str | os.PathLike):
+            path = label = os.fspath(exported)
+        else:
+            progress("serialising")
+            path, label = os.path.join(folder, f"{index}.pt2"), name
+            _save(exported, path)
+        files.append((name, os.fsencode(path), os.fsencode(label)))
+    return files
 
 
 def _by_entry(what: str, values: Any, sources: Mapping[str, Source]) -> Mapping[str, Any]:
@@ -105,14 +118,14 @@ def _target_names(target: object) -> list[str]:
     return names
 
 
-def _export(
+def export(
     source: Source, example_inputs: Any, dynamic_shapes: Any, progress: Callable[[str], None]
 ) -> str | os.PathLike[str] | torch.export.ExportedProgram:
     """Exports an nn.Module, and passes on what is already exported."""
     # Whoever has one of PyTorch's objects has imported it.
     pytorch: Any = sys.modules.get("torch")
     if pytorch is not None and isinstance(source, pytorch.nn.Module):
-        args, kwargs = _split_examples(example_inputs)
+        args, kwargs = split_examples(example_inputs)
         progress("exporting")
         exported: torch.export.ExportedProgram = pytorch.export.export(
             source, args, kwargs, dynamic_shapes=dynamic_shapes
@@ -133,7 +146,7 @@ def _export(
     return source  # type: ignore[return-value]
 
 
-def _split_examples(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def split_examples(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     if example_inputs is None:
         raise Error("an nn.Module needs example_inputs: a tuple of arguments, or a dict of keyword arguments")
     if isinstance(example_inputs, Mapping):

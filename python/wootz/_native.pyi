@@ -27,6 +27,35 @@ class Session:
     def run(self, entry: int, inputs: list[Any], gives_numpy: bool, /) -> list[Any] | int: ...
     def save(self, path: bytes, progress: Callable[[str], None], /) -> None: ...
 
+# Its tensors are contiguous, in host memory.
+class Check:
+    def __init__(
+        self,
+        sources: list[tuple[str, bytes, bytes]],
+        entry: str | None,
+        tolerance: float | None,
+        progress: Callable[[str], None],
+    ) -> None: ...
+    entry: Entry
+    # For each source value: its operation's ID and name, and which of that operation's results it is.
+    values: list[tuple[int, str, int]]
+    # The shape of each piece of state.
+    state: dict[str, list[int]]
+    def try_inputs(self, inputs: list[Any], /) -> None: ...
+    # Takes the inputs, then what PyTorch made of them. Gives the verdict as text and as JSON.
+    def run(
+        self,
+        inputs: list[Any],
+        values: dict[int, Any],
+        outputs: list[Any],
+        inputs_after: list[Any],
+        state: dict[str, Any],
+        reproducer: bytes,
+        /,
+    ) -> tuple[str, str]: ...
+    # Gives a DLPack capsule, and how the value was obtained.
+    def fetch(self, inputs: list[Any], value: int, /) -> tuple[Any, str]: ...
+
 # Each source is an entry point's name, a path, and what errors should call that file.
 def compile(
     sources: list[tuple[str, bytes, bytes]],

@@ -13,6 +13,12 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A check has found something. What it says is the command's result, and goes to stdout.
+class FailedCheck : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // Each command reads the fields that it has options for.
 struct Arguments {
   std::string model;
@@ -26,11 +32,13 @@ struct Arguments {
   std::string keep_intermediate = "none";
   std::string dump_dir;
   std::string output;
+  std::optional<double> tolerance;
   double seconds = 1;
   size_t runs = 0;
   std::string by;
   std::optional<std::string> trace;
   bool all = false;
+  bool stack = false;
   bool list = false;
   bool explain = false;
   bool time_passes = false;
@@ -40,6 +48,7 @@ struct Arguments {
 // Each returns what goes to stdout, so a command that fails prints nothing there.
 std::string compile(const Arguments& arguments);
 std::string opt(const Arguments& arguments);
+std::string check(const Arguments& arguments);
 std::string run(const Arguments& arguments);
 std::string bench(const Arguments& arguments);
 std::string profile(const Arguments& arguments);

@@ -27,6 +27,7 @@ class CommandLine {
     add_report();
     add_inspect();
     add_opt();
+    add_check();
   }
 
   // Returns what goes to stdout.
@@ -154,6 +155,21 @@ class CommandLine {
     add_pass_options(app);
   }
 
+  void add_check() {
+    CLI::App& app = add_command("check", check, "Find the first operation that is wrong or gives a NaN");
+    add_call(app);
+    app.get_option("MODEL")->description("A .pt2 file or IR text");
+    add_repeated(app, "--shape", arguments_.shapes, "NAME=1,128", "The shape of a made-up input");
+    app.add_option("--tolerance", arguments_.tolerance,
+                   "The relative error to allow (default: 1e-4, more for 16 bits)")
+        ->option_text("E")
+        ->check(CLI::Range(0.0, 1.0));
+    app.add_option("--reproducer", arguments_.output, "A new folder for a cut-down model with the same fault")
+        ->option_text("DIR");
+    app.add_flag("--stack", arguments_.stack, "Show the operation's whole Python stack");
+    app.add_flag("--json", arguments_.json, "Print JSON");
+  }
+
   void add_pass_options(CLI::App& app) {
     add_repeated(app, "--skip-passes", arguments_.skipped_passes, "A,B", "Passes to leave out");
     app.add_flag("--time-passes", arguments_.time_passes,
@@ -187,6 +203,9 @@ int main(int argc, char** argv) {
   try {
     std::cout << CommandLine().execute(argc, argv) << std::flush;
     return std::cout ? 0 : report_error("cannot write to standard output", bad_input);
+  } catch (const FailedCheck& finding) {
+    std::cout << finding.what() << std::flush;
+    return bad_input;
   } catch (const UsageError& error) {
     return report_error(error.what(), wrong_call);
   } catch (const std::bad_alloc&) {

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/half.hpp"
+#include "runtime/context.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::inspect {
@@ -118,6 +119,35 @@ Array sample_array(DType dtype, Extents shape, uint8_t integer, uint32_t seed) {
     case DType::f64: fill<double>(array, uniform); break;
   }
   return array;
+}
+
+std::vector<Array> complete_inputs(const std::shared_ptr<const runtime::Model>& model, size_t entry,
+                                   const std::vector<std::optional<Array>>& values,
+                                   std::vector<std::optional<Extents>> shapes) {
+  const runtime::Entry& plan = model->program().entries[entry];
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!values[i]) continue;
+    require(!shapes[i], "input '{}' has both a file and a shape; give one", escaped(plan.inputs[i].name));
+    shapes[i] = values[i]->shape;
+  }
+  const std::vector<Extents> chosen = choose_shapes(model->program(), plan, shapes);
+  const auto made_with = [&](uint8_t integer) {
+    std::vector<Array> inputs;
+    for (uint32_t i = 0; i < values.size(); ++i) {
+      inputs.push_back(values[i] ? *values[i] : sample_array(plan.inputs[i].dtype, chosen[i], integer, i));
+    }
+    return inputs;
+  };
+
+  // Ones suit masks, divisors and nearly every index. A table of one row needs zeros.
+  try {
+    std::vector<Array> trial = made_with(1);
+    for (Array& input : trial) input.bytes = Bytes::copy_of(input.bytes.text());  // The call may write to it.
+    runtime::Context(model).run(entry, trial);
+    return made_with(1);
+  } catch (const Error&) {
+    return made_with(0);
+  }
 }
 
 }  // namespace wootz::inspect

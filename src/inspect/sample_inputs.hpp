@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/array.hpp"
-#include "runtime/program.hpp"
+#include "runtime/model.hpp"
 
 // Inputs made up for those that the user does not give. They are the same on every run.
 
@@ -18,5 +18,10 @@ std::vector<Extents> choose_shapes(const runtime::Program& program, const runtim
 
 // Floating-point elements are uniform in [-1, 1), and all others equal `integer`.
 Array sample_array(DType dtype, Extents shape, uint8_t integer, uint32_t seed);
+
+// Makes up the inputs that have no value, each in its shape if it has one. Both lists cover every input.
+std::vector<Array> complete_inputs(const std::shared_ptr<const runtime::Model>& model, size_t entry,
+                                   const std::vector<std::optional<Array>>& values,
+                                   std::vector<std::optional<Extents>> shapes);
 
 }  // namespace wootz::inspect

@@ -1,0 +1,217 @@
+"""Compares a compiled model with PyTorch, operation by operation."""
+
+from __future__ import annotations
+
+import collections
+import difflib
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+from ._compile import export, files_of, per_entry, split_examples
+from ._native import Error
+from ._progress import progress_line
+from ._structure import CallStructure
+
+if TYPE_CHECKING:
+    import torch
+
+    from ._compile import Source
+    from ._recording import Key, Recording
+
+
+def check(
+    source: Source | Mapping[str, Source],
+    example_inputs: Any = None,
+    *,
+    dynamic_shapes: Any = None,
+    entry: str | None = None,
+    tolerance: float | None = None,
+    reproducer: str | os.PathLike[str] | None = None,
+) -> CheckResult:
+    """Compiles a model, and finds its first operation that differs from PyTorch or gives a NaN.
+
+    Args:
+        source: As for wootz.compile. A path is also read by torch.export.load, so it must be trusted.
+        example_inputs: The call to check: a tuple of arguments or a dict of keyword arguments. By default,
+            those that the export has kept. With a dict of sources, a dict of these by entry point name.
+        dynamic_shapes: As for wootz.compile.
+        entry: The entry point to check, if there are several.
+        tolerance: The relative L2 error to allow in each value. By default 1e-4, and more for 16-bit floats.
+        reproducer: A new folder, for a cut-down model with the same fault.
+
+    Raises:
+        Error: The model cannot be compiled, or refuses the inputs. A finding is not an error.
+    """
+    import torch
+
+    from ._recording import Recording, snapshot
+
+    sources, examples, shapes = per_entry(source, example_inputs, dynamic_shapes)
+    if not isinstance(tolerance, float | int | None):
+        raise Error(f"tolerance must be a number such as 1e-4, not {tolerance!r}")
+
+    with progress_line() as progress:
+        exports = {
+            name: export(
+                one,
+                examples.get(name) if isinstance(one, torch.nn.Module) else None,
+                shapes.get(name),
+                progress,
+            )
+            for name, one in sources.items()
+        }
+        with tempfile.TemporaryDirectory(prefix="wootz-") as folder:
+            native = _native.Check(files_of(exports, folder, progress), entry, tolerance, progress)
+        name = native.entry.name
+        program = _program(exports.get(name))
+
+        given = examples.get(name)
+        if given is None and program.example_inputs is None:
+            raise Error("the export has kept no inputs; give example_inputs")
+        args, kwargs = program.example_inputs if given is None else split_examples(given)
+        values = CallStructure(native.entry).flatten(args, kwargs)
+        inputs = [snapshot(_as_tensor(x, port)) for x, port in zip(values, native.entry.inputs, strict=True)]
+        native.try_inputs(inputs)  # Wootz's errors name the input and the line.
+
+        progress("running PyTorch")
+        return CheckResult(native, inputs, Recording(program, inputs), os.fsencode(reproducer or ""))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The first operation that is wrong. docs/check.md describes the fields."""
+
+    kind: str
+    id: int | None
+    module: str
+    location: str
+    stack: list[dict[str, Any]]
+    error: float | None
+    index: tuple[int, ...] | None
+    pass_name: str | None
+    kernel: str | None
+
+
+@dataclass(frozen=True)
+class Intermediate:
+    """A tensor of the model, from both sides. `how` says how ours was obtained."""
+
+    id: int
+    ours: torch.Tensor
+    pytorch: torch.Tensor
+    how: str
+
+
+class CheckResult:
+    """What wootz.check found. It is true if all agrees, prints as a report, and fetches intermediates."""
+
+    def __init__(
+        self, native: _native.Check, inputs: list[torch.Tensor], recording: Recording, reproducer: bytes
+    ) -> None:
+        self._native = native
+        self._inputs = inputs
+        self._recording = recording
+        self._values = native.values
+        self._keys = _keys_of(self._values)
+        theirs = {index: recording.results[key][result] for index, (key, result) in enumerate(self._keys)}
+        state = {name: recording.state(name, shape) for name, shape in native.state.items()}
+        self._text, verdict = native.run(
+            inputs, theirs, recording.outputs, recording.inputs, state, reproducer
+        )
+        self.finding = _finding(json.loads(verdict)["finding"])
+
+    def __bool__(self) -> bool:
+        return self.finding is None
+
+    def __repr__(self) -> str:
+        return self._text.rstrip("\n")
+
+    def fetch(self, where: int | str, result: int = 0) -> Intermediate:
+        """The result of the operation with this ID, or the output of the module with this path.
+
+        `result` chooses among the tensors of an operation that gives several. Each call runs the model.
+        """
+        from torch.utils.dlpack import from_dlpack
+
+        index = self._by_module(where) if isinstance(where, str) else self._by_id(where, result)
+        ours, how = self._native.fetch(self._inputs, index)
+        key, result = self._keys[index]
+        return Intermediate(
+            self._values[index][0], from_dlpack(ours), self._recording.results[key][result], how
+        )
+
+    def _by_id(self, wanted: int, result: int) -> int:
+        results = {r: index for index, (source, _, r) in enumerate(self._values) if source == wanted}
+        if not results:
+            raise Error(f"no operation with the ID {wanted!r} gives a tensor; 'wootz opt MODEL' lists them")
+        if result not in results:
+            raise Error(f"#{wanted} has no result {result!r}; it has {list(results)}")
+        return results[result]
+
+    def _by_module(self, path: str) -> int:
+        outputs = self._recording.module_outputs
+        if path not in outputs:
+            nearest = difflib.get_close_matches(path, outputs, 1, 0)
+            hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+            raise Error(f"no module {path!r} computes anything in this model{hint}")
+        return self._keys.index(outputs[path])
+
+
+def _keys_of(values: list[tuple[int, str, int]]) -> list[tuple[Key, int]]:
+    """Where a recording has each source value."""
+    counts: collections.Counter[str] = collections.Counter()
+    keys: dict[int, Key] = {}
+    for source, name, _ in values:
+        if source not in keys:
+            keys[source] = name, counts[name]
+            counts[name] += 1
+    return [(keys[source], result) for source, _, result in values]
+
+
+def _finding(fields: dict[str, Any] | None) -> Finding | None:
+    if fields is None:
+        return None
+    return Finding(
+        **{name: fields[name] for name in ("kind", "id", "module", "location", "stack", "kernel")},
+        error=None if fields["error"] is None else float(fields["error"]),
+        index=None if fields["index"] is None else tuple(fields["index"]),
+        pass_name=fields["pass"],
+    )
+
+
+def _program(exported: Any) -> torch.export.ExportedProgram:
+    import torch
+
+    if isinstance(exported, torch.export.ExportedProgram):
+        return exported
+    if exported is None or not zipfile.is_zipfile(exported):
+        raise Error(
+            "IR text holds no PyTorch graph to compare with; give the .pt2 file, or run 'wootz check'"
+        )
+    with open(exported, "rb") as file:  # Given a path, PyTorch goes by its suffix.
+        return torch.export.load(file)
+
+
+def _as_tensor(value: Any, port: _native.Port) -> torch.Tensor:
+    import torch
+
+    tensor = torch.tensor(value) if isinstance(value, np.ndarray | np.generic) else value
+    if (
+        not isinstance(tensor, torch.Tensor)
+        or not tensor.is_cpu
+        or str(tensor.dtype) != f"torch.{port.dtype}"
+    ):
+        details = f" ({tensor.dtype}, {tensor.device})" if isinstance(tensor, torch.Tensor) else ""
+        raise Error(
+            f"input {port.name!r} must be a {port.type} tensor or array in CPU memory, "
+            f"but is {type(value).__name__}{details}"
+        )
+    return tensor

@@ -1,0 +1,76 @@
+#include "api/check.hpp"
+
+#include <filesystem>
+
+#include "api/tensor_files.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "compiler/dump_folder.hpp"
+#include "ir/text/printer.hpp"
+
+namespace wootz::api {
+namespace {
+
+namespace fs = std::filesystem;
+
+void require_unused(const fs::path& folder) {
+  std::error_code ignored;
+  require(
+      !fs::exists(folder, ignored) || (fs::is_directory(folder, ignored) && fs::is_empty(folder, ignored)),
+      "'{}' is already there; a reproducer needs a new or empty folder", escaped(folder.string()));
+}
+
+void write_text(const fs::path& path, std::string_view text) {
+  AtomicFile file(path);
+  file.write(text);
+  file.commit();
+}
+
+// Gives the command that checks it.
+std::string write_reproducer(const inspect::Reproducer& reproducer, std::optional<double> tolerance,
+                             const fs::path& folder) {
+  std::string command = "wootz check model.wir";
+  std::vector<std::string> paths;
+  for (size_t i = 0; i < reproducer.inputs.size(); ++i) {
+    const std::string name = fmt::format("input_{}.npy", i);
+    paths.push_back(folder / name);
+    command += " -i " + name;
+  }
+  if (tolerance) command += fmt::format(" --tolerance {}", *tolerance);
+
+  std::error_code ignored;  // Writing a file reports whatever is wrong.
+  fs::create_directories(folder, ignored);
+  write_arrays(reproducer.inputs, paths);
+  ir::WeightStore weights(folder);
+  write_text(folder / "model.wir", ir::print(reproducer.module, weights));
+  write_text(folder / "rerun.sh", fmt::format("cd -- \"$(dirname -- \"$0\")\" && {} \"$@\"\n", command));
+  return "sh " + compiler::shell_word((folder / "rerun.sh").string());
+}
+
+}  // namespace
+
+inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::optional<double> tolerance,
+                              const Progress& progress) {
+  for (const auto& [name, file] : entries) {
+    require(
+        file.format != ModelFile::Format::package,
+        "'{}' is a package, which holds no graph to check its code against; give the .pt2 file that it was "
+        "compiled from",
+        escaped(file.label));
+  }
+  if (progress) progress("importing");
+  return {import_module(entries), {.progress = progress}, tolerance};
+}
+
+inspect::Verdict check(const inspect::Checker& checker, const inspect::Call& call,
+                       const inspect::Recording* recording, const std::string& reproducer) {
+  if (!reproducer.empty()) require_unused(reproducer);
+  inspect::Verdict verdict = checker.check(call, recording);
+  if (!reproducer.empty() && verdict.finding && verdict.finding->kind != inspect::Finding::Kind::import) {
+    verdict.rerun =
+        write_reproducer(checker.cut_down(call, *verdict.finding), checker.tolerance(), reproducer);
+  }
+  return verdict;
+}
+
+}  // namespace wootz::api

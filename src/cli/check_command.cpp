@@ -1,0 +1,32 @@
+#include "api/check.hpp"
+#include "cli/arguments.hpp"
+#include "cli/commands.hpp"
+#include "cli/progress_line.hpp"
+
+namespace wootz::cli {
+
+std::string check(const Arguments& arguments) {
+  const ProgressLine progress;
+  const inspect::Checker checker =
+      api::open_checker({{api::default_entry_name, api::ModelFile::open(arguments.model)}},
+                        arguments.tolerance, std::cref(progress));
+  const size_t index = api::Session(checker.program()).find_entry(arguments.entry);
+  const runtime::Entry& entry = checker.program().entries[index];
+  std::vector<std::optional<inspect::Extents>> shapes(entry.inputs.size());
+  for (const std::string& argument : arguments.shapes) {
+    const auto [name, shape] = parse_shape(argument);
+    shapes[api::find_input(entry, name)] = shape;
+  }
+  const inspect::Call call{
+      index, inspect::complete_inputs(checker.model(), index,
+                                      api::read_inputs(entry, split_names(arguments.inputs)), shapes)};
+
+  const inspect::Verdict verdict = api::check(checker, call, nullptr, arguments.output);
+  const ir::Provenance& provenance = *checker.module().entries[index].provenance;
+  std::string text =
+      arguments.json ? describe_as_json(provenance, verdict) : describe(provenance, verdict, arguments.stack);
+  if (verdict.finding) throw FailedCheck(text);
+  return text;
+}
+
+}  // namespace wootz::cli

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "inspect/check/compare.hpp"
+
+// Finds the operation that makes a model's results wrong, and what is to blame for it (docs/check.md).
+
+namespace wootz::inspect {
+
+// One call of an entry point, with state at its initial value.
+struct Call {
+  size_t entry = 0;
+  std::vector<Array> inputs;
+};
+
+struct Finding {
+  enum class Kind : uint8_t {
+    import,      // The graph does not mean what the recording shows.
+    pass,        // A pass changed its meaning.
+    kernel,      // The last IR is right, but its generated code is not.
+    non_finite,  // The model itself gives a NaN or an infinity.
+  };
+  Kind kind = Kind::pass;
+  Divergence divergence;  // For non_finite, `what` says how it began.
+  std::string pass;
+  std::string kernel;
+};
+
+struct Verdict {
+  std::optional<Finding> finding;
+  std::optional<Finding> harmless;  // A NaN or an infinity that reaches no result.
+  size_t values = 0;                // The source values of the entry point.
+  size_t compared = 0;              // Those in which the compiled model agreed with the interpreter.
+  // Those in which the interpreter agreed with the recording, if there is one.
+  std::optional<size_t> compared_with_recording;
+  // Without a finding: the largest error of an output, with all the rounding that has added up. It is against
+  // the recording, or else against the interpreter running on its own.
+  double output_error = 0;
+  std::string rerun;  // Once a reproducer has been written, the command that checks it.
+};
+
+struct Fetched {
+  Array array;
+  // "stored" if the compiled model had it in memory. Otherwise the interpreter has worked it out: from the
+  // last IR if it is "in-kernel", and from the first if it is "fused", "folded" or "unused".
+  std::string_view how;
+};
+
+// A part of a model that has the same fault.
+struct Reproducer {
+  ir::Module module;
+  std::vector<Array> inputs;
+};
+
+// A module, and what the compiler makes of it. One thread at a time.
+class Checker {
+ public:
+  // Without a tolerance, each dtype has its default. Throws Error if the module does not compile.
+  Checker(ir::Module module, compiler::Options options, std::optional<double> tolerance);
+
+  const ir::Module& module() const { return module_; }
+  const std::shared_ptr<const runtime::Model>& model() const { return model_; }
+  const runtime::Program& program() const { return model_->program(); }
+  std::optional<double> tolerance() const { return tolerance_; }
+
+  // The recording is of the same call in the framework that the model came from.
+  // Throws Error if the model, as it was imported, refuses the inputs.
+  Verdict check(const Call& call, const Recording* recording = nullptr) const;
+
+  // Runs the call again for one of Graph::values.
+  Fetched fetch(const Call& call, size_t value) const;
+
+  // Tries ever larger slices before the finding, and falls back on the whole entry point. The finding cannot
+  // be of the import, which only the recording shows.
+  Reproducer cut_down(const Call& call, const Finding& finding) const;
+
+ private:
+  void announce(std::string_view activity) const;
+  Subject execution(const Call& call) const;
+  Finding blame(const Call& call, Divergence divergence) const;
+  std::string find_wrong_kernel(const Call& call) const;
+
+  ir::Module module_;
+  compiler::Options options_;
+  std::optional<double> tolerance_;
+  compiler::Lowering lowering_;
+  std::shared_ptr<const runtime::Model> model_;
+};
+
+// Both end with a newline and are safe to show on a terminal.
+std::string describe(const ir::Provenance& provenance, const Verdict& verdict, bool with_stack);
+std::string describe_as_json(const ir::Provenance& provenance, const Verdict& verdict);
+
+}  // namespace wootz::inspect
