@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cmath>
 
-#include "base/error.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace wootz::inspect {
@@ -28,14 +27,8 @@ double quantile_of(const std::vector<double>& values, double share) {
 // One call that can be repeated. Construction makes it once.
 class RepeatedCall {
  public:
-  RepeatedCall(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options,
-               const std::vector<Extents>& shapes, uint8_t integer)
-      : context_(model), entry_(options.entry) {
-    const std::vector<runtime::Port>& ports = model->program().entries[entry_].inputs;
-    for (uint32_t i = 0; i < ports.size(); ++i) {
-      const std::optional<Array>& value = options.values[i];
-      inputs_.push_back(value ? *value : sample_array(ports[i].dtype, shapes[i], integer, i));
-    }
+  RepeatedCall(const std::shared_ptr<const runtime::Model>& model, size_t entry, std::vector<Array> inputs)
+      : context_(model), entry_(entry), inputs_(std::move(inputs)) {
     for (const Array& input : inputs_) views_.push_back(runtime::TensorView::of(input));
     outputs_ = context_.run(entry_, views_);
     for (const Array& output : outputs_) addresses_.push_back(output.bytes.mutable_data());
@@ -72,16 +65,6 @@ class RepeatedCall {
   std::vector<void*> addresses_;
 };
 
-// Ones suit masks, divisors and nearly every index. A table of one row needs zeros.
-RepeatedCall first_call(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options,
-                        const std::vector<Extents>& shapes) {
-  try {
-    return {model, options, shapes, 1};
-  } catch (const Error&) {
-    return {model, options, shapes, 0};
-  }
-}
-
 std::vector<double> time_calls(RepeatedCall& call, size_t runs, double seconds) {
   constexpr size_t max_runs = 10'000'000;  // Bounds the memory for a model that takes nanoseconds.
   std::vector<double> times;
@@ -98,17 +81,10 @@ std::vector<double> time_calls(RepeatedCall& call, size_t runs, double seconds) 
 double Benchmark::quantile(double share) const { return quantile_of(seconds, share); }
 
 Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options) {
-  const runtime::Entry& entry = model->program().entries[options.entry];
-  std::vector<std::optional<Extents>> given = options.shapes;
-  for (size_t i = 0; i < given.size(); ++i) {
-    const std::optional<Array>& value = options.values[i];
-    if (!value) continue;
-    require(!given[i], "input '{}' has both a file and a shape; give one", escaped(entry.inputs[i].name));
-    given[i] = value->shape;
-  }
-
-  Benchmark result = {options.entry, choose_shapes(model->program(), entry, given), runtime::thread_count()};
-  RepeatedCall call = first_call(model, options, result.shapes);
+  const std::vector<Array> inputs = complete_inputs(model, options.entry, options.values, options.shapes);
+  Benchmark result = {.entry = options.entry, .threads = runtime::thread_count()};
+  for (const Array& input : inputs) result.shapes.push_back(input.shape);
+  RepeatedCall call(model, options.entry, inputs);
   const double seconds = options.runs > 0 ? 0 : options.seconds;
   time_calls(call, 1, seconds / 5);  // Warms up.
   result.seconds = time_calls(call, options.runs > 0 ? options.runs : 5, seconds);

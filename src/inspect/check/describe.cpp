@@ -85,7 +85,7 @@ std::string unseen_row(const Provenance& provenance, const std::vector<SourceId>
 
 std::string finding_rows(const Provenance& provenance, const Finding& finding, bool with_stack) {
   const std::optional<SourceId> id = finding.divergence.source;
-  const std::string text = id ? source_rows(provenance, provenance.sources()[*id], with_stack) : "";
+  std::string text = id ? source_rows(provenance, provenance.sources()[*id], with_stack) : "";
   if (finding.kind == Kind::non_finite) return text;
   return text + difference_rows(finding) + unseen_row(provenance, finding.divergence.unseen) +
          row("kernel", finding.kernel);
