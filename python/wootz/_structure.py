@@ -20,6 +20,15 @@ class CallStructure:
     """How one entry point is called."""
 
     def __init__(self, entry: _native.Entry) -> None:
+        try:
+            self._read(entry)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise Error(
+                f"the call structure of {entry.name!r} does not fit its inputs and outputs ({error!r}); "
+                "in IR text, restore or delete the `structure` line"
+            ) from None
+
+    def _read(self, entry: _native.Entry) -> None:
         structure = json.loads(entry.call_structure) if entry.call_structure else _positional(entry)
         self._entry_name = entry.name
         self._input_count = len(entry.inputs)
@@ -33,6 +42,8 @@ class CallStructure:
         self._positions = {name: position for position, name in enumerate(self._names)}
         self._is_flat = self._trees == [{"tensor": i} for i in range(self._input_count)]
         self.nest = _nester(structure["result"])
+        _require_places({"list": self._trees}, len(entry.inputs))
+        _require_places(structure["result"], len(entry.outputs))
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
         """The tensors among the arguments, in the order of the entry point's inputs."""
@@ -71,6 +82,18 @@ def _positional(entry: _native.Entry) -> dict[str, Any]:
         "kwargs": {},
         "result": results[0] if len(results) == 1 else {"tuple": results},
     }
+
+
+def _require_places(tree: Tree, count: int) -> None:
+    """Raises unless the tree is well formed, and names only tensors that exist."""
+    if "tensor" in tree or "int" in tree:
+        range(count).index(tree["tensor"] if "tensor" in tree else tree["int"])
+    elif "dict" in tree:
+        for _, child in tree["dict"]:
+            _require_places(child, count)
+    elif "constant" not in tree:
+        for child in tree["tuple"] if "tuple" in tree else tree["list"]:
+            _require_places(child, count)
 
 
 def _gather(tree: Tree, value: Any, path: str, tensors: list[Any]) -> None:

@@ -7,6 +7,7 @@
 namespace wootz::compiler {
 
 // A pass with a guarantee is one that code generation cannot do without.
+// IR text records its stage by these names, so a released name must stay known.
 inline constexpr Pass standard_passes[] = {
     // Clean up what the front end wrote.
     {"clean", "remove-dead-code", passes::remove_dead_code},

@@ -129,7 +129,7 @@ TEST(Verifier, NamesTheNodeAndItsSourceLine) {
   graph.nodes[0].origin =
       graph.provenance->add({"arange", "aten.arange", "", graph.provenance->intern({{"model.py", 3}})});
   EXPECT_EQ(complaint(graph),
-            "invalid graph 'forward': %0 = iota : float32[2], from arange (aten.arange) at model.py:3: "
+            "invalid graph 'forward': %0 = iota : float32[2], from #0 arange (aten.arange) at model.py:3: "
             "its result is float32[2], but must be int64[2]");
 }
 

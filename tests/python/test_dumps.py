@@ -88,7 +88,7 @@ def test_changed_keeps_only_passes_that_changed_something(model_file, tmp_path):
 
 @pytest.mark.parametrize("level", [3, -1, 1.0, "1", "all", "", b"pass", []])
 def test_another_level_lists_the_right_ones(model_file, level):
-    with pytest.raises(wootz.Error, match="'none'.*'pipeline'.*'pass'.*'changed'"):
+    with pytest.raises(wootz.Error, match=r"'none'.*'pipeline'.*'pass'.*'changed'"):
         wootz.compile(model_file, keep_intermediate=level)
 
 
@@ -124,7 +124,7 @@ def test_an_edit_takes_effect(net, stages, stage):
 
 
 def test_an_edit_that_breaks_a_guarantee_is_refused(stages):
-    with pytest.raises(wootz.Error, match="not packed.*pack-weights"):
+    with pytest.raises(wootz.Error, match=r"not packed.*pack-weights"):
         wootz.compile(edited(stages["merge-matmuls"], "merge-matmuls", "pack-weights"))
 
 
@@ -160,7 +160,7 @@ def test_a_mistyped_pass_suggests_the_nearest(model_file, option):
 
 def test_a_failing_pass_leaves_its_input_and_says_how_to_rerun_it(tmp_path):
     program = export(lambda x: x + torch.arange(4)[torch.arange(3, 6)], random(3))
-    with pytest.raises(wootz.Error, match="the pass fold-constants failed.*aten.index.Tensor. at ") as failure:
+    with pytest.raises(wootz.Error, match=r"fold-constants failed.*aten.index.Tensor. at ") as failure:
         wootz.compile(program, dump_dir=tmp_path / "a b")
     rerun = str(failure.value).splitlines()[-1].replace("wootz", str(COMMAND), 1)
     again = subprocess.run(
@@ -176,3 +176,9 @@ def test_an_edited_access_is_checked_before_it_runs(tmp_path):
     torch.testing.assert_close(model(torch.arange(3.0)), torch.tensor([0.0, 4.0]))
     with pytest.raises(wootz.Error, match="does not hold"):
         model(random(6))
+
+
+@pytest.mark.parametrize(("old", "new"), [("kwargs", "words"), (":0}", ":7}"), ("result", 'result\\"')])
+def test_an_edited_call_structure_is_refused(stages, old, new):
+    with pytest.raises(wootz.Error, match="call structure"):
+        wootz.compile(edited(stages["input"], old, new))

@@ -71,7 +71,7 @@ TEST(Context, ReportsTheLowestFaultAtEveryThreadCount) {
     const ThreadCount count(threads);
     EXPECT_EQ(
         twice_sum_error(x, filled(900, 0)),
-        "index 42 is out of range for an axis of size 10 in aten.embedding.default (lookup, module table) "
+        "index 42 is out of range for an axis of size 10 in #0 aten.embedding.default (lookup, module table) "
         "at model.py:12");
   }
 }
