@@ -82,7 +82,8 @@ ir::Module import_module(const std::vector<EntryFile>& entries) {
     require(names.insert(name).second, "two entry points are named '{}'; give each model a name of its own",
             escaped(name));
     require(file.format != ModelFile::Format::package,
-            "'{}' is a package, which is already compiled; load or run it as it is, or give the .pt2 file",
+            "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
+            "run it as it is",
             escaped(file.label));
   }
 
@@ -112,7 +113,9 @@ ir::Module import_module(const std::vector<EntryFile>& entries) {
 ir::Module read_as_written(const ModelFile& file) {
   if (file.format != ModelFile::Format::ir_text) return import_module({{default_entry_name, file}});
   ir::WeightStore weights(file.folder);
-  return ir::parse(file.bytes.text(), file.label, weights);
+  std::vector<std::string_view> stages;
+  for (const compiler::Pass& pass : compiler::standard_pass_table()) stages.push_back(pass.name);
+  return ir::parse(file.bytes.text(), file.label, weights, stages);
 }
 
 runtime::Program read_package(const ModelFile& file) {

@@ -36,7 +36,7 @@ std::string list_passes() {
 std::vector<Pass> choose_passes(const ir::Module& module, const std::vector<std::string>& names,
                                 const std::vector<std::string>& skipped) {
   const compiler::PassTable table = compiler::standard_pass_table();
-  const std::vector<Pass> remaining = compiler::remaining_passes(table, module, skipped);
+  std::vector<Pass> remaining = compiler::remaining_passes(table, module, skipped);
   std::vector<std::string_view> known = {"all"};
   for (const Pass& pass : table) known.insert(known.end(), {pass.name, pass.pipeline});
 
@@ -45,10 +45,13 @@ std::vector<Pass> choose_passes(const ir::Module& module, const std::vector<std:
     require(std::ranges::count(known, name) > 0,
             "there is no pass or pipeline '{}'; did you mean '{}'? 'wootz opt --list' shows them all",
             escaped(name), nearest(name, known));
+    require(std::ranges::count(skipped, name) == 0, "the pass {} is both to be run and to be skipped", name);
     std::ranges::copy_if(table, std::back_inserter(chosen),
                          [&](const Pass& pass) { return pass.name == name; });
     std::ranges::copy_if(remaining, std::back_inserter(chosen),
                          [&](const Pass& pass) { return name == "all" || pass.pipeline == name; });
+    std::erase_if(remaining,
+                  [&](const Pass& pass) { return std::ranges::count(chosen, pass.name, &Pass::name) > 0; });
   }
   return chosen;
 }

@@ -7,6 +7,7 @@
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_line.hpp"
+#include "ir/assumptions.hpp"
 #include "ir/text/printer.hpp"
 
 namespace wootz::cli {
@@ -63,9 +64,12 @@ std::string opt(const Arguments& arguments) {
   if (arguments.model.empty()) throw UsageError("name a .pt2 or .wir file, or give --list");
   const compiler::Options options = compiler_options(arguments);
   refuse_to_overwrite(arguments.model, arguments.output);
-  ir::Module module = api::read_as_written(api::ModelFile::open(arguments.model));
+  const api::ModelFile file = api::ModelFile::open(arguments.model);
+  ir::Module module = api::read_as_written(file);
   const std::vector<compiler::Pass> passes =
       api::choose_passes(module, api::split_lists(arguments.passes), options.skipped_passes);
+  // Passes take a graph's sizes on trust.
+  if (file.format == api::ModelFile::Format::ir_text && !passes.empty()) ir::guard_assumptions(module);
   const std::string text = report(arguments, compiler::run_passes(module, passes, options));
   if (!arguments.output.empty()) api::save_ir(module, arguments.output);
   return text.empty() && arguments.output.empty() ? print(module) : text;

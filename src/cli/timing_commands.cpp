@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "base/file.hpp"
+#include "base/format.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_line.hpp"
@@ -86,7 +87,10 @@ std::string report(const Arguments& arguments) {
   const Profile result = take_profile(arguments, std::make_shared<runtime::Model>(report.program()), 0);
   file.write(report.html(std::filesystem::path(arguments.model).filename().string(), result));
   file.commit();
-  return "";
+  // The model names these files, and the page may be shared.
+  std::string text;
+  for (const std::string& path : report.copied_files()) text += fmt::format("includes {}\n", escaped(path));
+  return text;
 }
 
 }  // namespace wootz::cli

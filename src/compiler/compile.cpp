@@ -55,7 +55,7 @@ Compiled compile(ir::Module module, const Options& options) {
   Compiled compiled;
   Runner runner(module, options);
   runner.run_passes(passes);
-  runner.run_phase("verify-lowered", [&] { verify_stage(options.passes, module); });
+  runner.verify_lowered();
 
   std::vector<std::vector<plan::Launch>>& launches = compiled.lowering.launches;
   codegen::cpu::KernelSet kernels;

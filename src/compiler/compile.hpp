@@ -15,7 +15,8 @@ enum class KeepIntermediate : uint8_t {
   changed,   // The same, but only after passes that changed it.
 };
 
-// Takes the names above, "0" to "2", and "false" and "true". The error lists them.
+// Takes the names above, "0" to "2", "false", "true", and Python's "False", "True" and "None".
+// The error lists them.
 KeepIntermediate parse_keep_intermediate(std::string_view text);
 
 struct Options {

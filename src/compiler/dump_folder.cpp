@@ -90,8 +90,8 @@ std::string shell_word(std::string_view text) {
            std::string_view("+,-./:=_").find(c) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  std::string quoted = "'";  // With no backslash, which messages would escape.
+  for (const char c : text) quoted += c == '\'' ? R"('"'"')" : std::string(1, c);
   return quoted + "'";
 }
 

@@ -36,6 +36,8 @@ std::vector<Pass> remaining_passes(PassTable table, const ir::Module& module,
   const PassTable rest = table.subspan(passes_done(table, module));
   std::vector<Pass> passes(rest.begin(), rest.end());
   for (const std::string& name : skipped) {
+    require(std::ranges::count(table, name, &Pass::pipeline) == 0,
+            "{} is a whole pipeline; name the passes to skip, which 'wootz opt --list' shows", name);
     require(find_pass(table, name).guarantee == nullptr,
             "the pass {} cannot be skipped, as code generation needs it", name);
     std::erase_if(passes,
@@ -51,10 +53,8 @@ void verify_stage(PassTable table, const ir::Module& module) {
       try {
         if (pass.guarantee != nullptr) pass.guarantee(graph);
       } catch (const Error& error) {
-        fail(
-            "invalid graph '{}': {}. That cannot be after the pass {}; undo the edit, or make it in an "
-            "earlier stage",
-            escaped(graph.name), error.what(), pass.name);
+        fail("invalid graph '{}': {}. That cannot be after the pass {}", escaped(graph.name), error.what(),
+             pass.name);
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "compiler/runner.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
@@ -48,7 +50,14 @@ Runner::Runner(ir::Module& module, const Options& options) : module_(module), op
     dumps_.emplace(options.dump_dir.empty() ? default_dump_dir : options.dump_dir);
     log_.dump_folder = dumps_->path();
   }
-  run_phase("verify-input", [&] { verify_stage(options.passes, module); });
+  run_phase("verify-input", [&] {
+    try {
+      verify_stage(options.passes, module);
+    } catch (const Error& error) {
+      fail("{}{}", error.what(),
+           module.stage.empty() ? "" : "; undo the edit, or make it in an earlier stage");
+    }
+  });
   if (dumps_) dumps_->add_ir("input", module);
   if (options.observe) options.observe(module);
 }
@@ -95,7 +104,9 @@ void Runner::run_pass(const Pass& pass) {
         ir::verify(results.emplace_back(pass.run(graph)));
         changed = changed || !same_computation(graph, results.back());
       }
-    } catch (const Error& error) {
+    } catch (const std::bad_alloc&) {
+      throw;  // Keeping the input would need more.
+    } catch (const std::exception& error) {
       fail_in(pass, error.what());
     }
     module_.entries = std::move(results);
@@ -104,18 +115,36 @@ void Runner::run_pass(const Pass& pass) {
   update_stage(options_.passes, pass, module_);
 }
 
-void Runner::fail_in(const Pass& pass, std::string_view reason) {
-  std::string path;
+void Runner::verify_lowered() {
+  run_phase("verify-lowered", [&] {
+    try {
+      verify_stage(options_.passes, module_);
+    } catch (const Error& error) {
+      const std::string what =
+          fmt::format("internal error: a later pass undid a guarantee: {}", error.what());
+      fail("{}\nThis is a bug in Wootz; please report it. The IR is kept in {}", what,
+           escaped(keep_after_failure("lowered", what)));
+    }
+  });
+}
+
+std::string Runner::keep_after_failure(std::string_view name, std::string_view failure) {
   try {
     std::error_code ignored;
-    const std::string temporary = std::filesystem::temp_directory_path(ignored);
+    const std::string temporary =
+        std::filesystem::temp_directory_path(ignored) / fmt::format("{}-{}", default_dump_dir, getuid());
     if (!dumps_) dumps_.emplace(options_.dump_dir.empty() ? temporary : options_.dump_dir);
-    path = dumps_->add_ir(fmt::format("before-failed-{}", pass.name), module_);
+    return dumps_->add_ir(name, module_);
   } catch (const Error& error) {
-    fail("the pass {} failed: {}\nIts input could not be kept: {}", pass.name, reason, error.what());
+    fail("{}\nThe IR could not be kept: {}", failure, error.what());
   }
-  fail("the pass {0} failed: {1}\nIts input is kept. To run it again:\n  wootz opt {2} --passes {0}",
-       pass.name, reason, escaped(shell_word(path)));
+}
+
+void Runner::fail_in(const Pass& pass, std::string_view reason) {
+  const std::string failure = fmt::format("the pass {} failed: {}", pass.name, reason);
+  const std::string path = keep_after_failure(fmt::format("before-failed-{}", pass.name), failure);
+  fail("{}\nIts input is kept. To run it again:\n  wootz opt {} --passes {}", failure,
+       escaped(shell_word(path)), pass.name);
 }
 
 }  // namespace wootz::compiler

@@ -13,6 +13,8 @@ class Runner {
   Runner(ir::Module& module, const Options& options);
 
   void run_passes(const std::vector<Pass>& passes);
+  // Holds the module to every guarantee.
+  void verify_lowered();
   void run_phase(std::string_view name, const std::function<void()>& work);
   // Null if nothing is kept.
   DumpFolder* dumps() { return dumps_ ? &*dumps_ : nullptr; }
@@ -20,6 +22,8 @@ class Runner {
 
  private:
   void run_pass(const Pass& pass);
+  // Whatever the level. Gives the file's path.
+  std::string keep_after_failure(std::string_view name, std::string_view failure);
   [[noreturn]] void fail_in(const Pass& pass, std::string_view reason);
 
   ir::Module& module_;

@@ -1,8 +1,10 @@
 #include "inspect/sample_inputs.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <random>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/half.hpp"
@@ -104,7 +106,12 @@ std::vector<Extents> choose_shapes(const runtime::Program& program, const Entry&
 Array sample_array(DType dtype, Extents shape, uint8_t integer, uint32_t seed) {
   Array array = Array::allocate(dtype, std::move(shape));
   std::mt19937 random(seed);
-  const auto uniform = [&] { return static_cast<float>(random() >> 8) * 0x1p-23F - 1; };
+  bool started = false;
+  const auto uniform = [&] {
+    const float value = static_cast<float>(random() >> 8) * 0x1p-23F - 1;
+    // The first is negative, so that however small the tensor, a check meets a logarithm that cannot take it.
+    return std::exchange(started, true) ? value : -std::abs(value);
+  };
   const auto constant = [&] { return integer; };
   switch (dtype) {
     case DType::boolean:

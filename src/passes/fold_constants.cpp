@@ -82,11 +82,11 @@ bool is_uniform(const Array& array) {
   return bytes.size() > 0 && std::memcmp(bytes.data(), bytes.data() + element, bytes.size() - element) == 0;
 }
 
-Array evaluate_at_source(const Graph& graph, const Node& node, const std::vector<Array>& operands) {
+Array evaluate_at_source(const Graph& graph, NodeId id, const std::vector<Array>& operands) {
   try {
-    return evaluate(node, operands);
+    return evaluate(graph[id], operands);
   } catch (const Error& error) {
-    fail("{}: {}", graph.provenance->describe(node.origin), error.what());
+    fail("{}: {}", describe_node(graph, id), error.what());
   }
 }
 
@@ -107,7 +107,7 @@ Graph fold_constants(const Graph& graph) {
         origins[id] = graph.provenance->merge(origins[id], origins[operand]);
         if (--foldable[operand].readers == 0) values[operand] = {};
       }
-      values[id] = evaluate_at_source(graph, node, operands);
+      values[id] = evaluate_at_source(graph, id, operands);
     }
     if (!self.wanted) return merged(rewriter.clone(node));
 

@@ -242,3 +242,8 @@ def test_bad_input_is_refused(images, tmp_path):
     ]:
         with pytest.raises(wootz.Error, match=message):
             wootz.check(*arguments, **options)
+
+
+def test_made_up_inputs_have_a_negative_element_however_small(tmp_path):
+    torch.export.save(export(torch.log, random(2)), tmp_path / "log.pt2")
+    assert "NaN" in command(tmp_path / "log.pt2", status=1)

@@ -123,6 +123,11 @@ def test_an_edit_takes_effect(net, stages, stage):
     torch.testing.assert_close(wootz.compile(edited(stages[stage], "fill 3.5", "fill 7"))(x), net(x) * 2)
 
 
+def test_a_mistyped_stage_gets_its_place_and_the_nearest_name(stages):
+    with pytest.raises(wootz.Error, match=r"edited.wir:\d+:7: .*did you mean 'simplify'"):
+        wootz.compile(edited(stages["simplify"], '"simplify"', '"simplfy"'))
+
+
 def test_an_edit_that_breaks_a_guarantee_is_refused(stages):
     with pytest.raises(wootz.Error, match=r"not packed.*pack-weights"):
         wootz.compile(edited(stages["merge-matmuls"], "merge-matmuls", "pack-weights"))
@@ -136,6 +141,7 @@ def test_opt_runs_passes_and_pipelines_as_a_compile_does(model_file, stages):
     )
     two = command("opt", stages["input"], "--passes", "remove-dead-code,merge-views")
     assert two == stages["merge-views"].read_text()
+    assert command("opt", model_file, "--passes", "clean,all") == stages["fuse"].read_text()
 
 
 def test_a_pass_out_of_turn_leaves_ir_that_still_compiles(net, stages, tmp_path):
@@ -161,7 +167,7 @@ def test_a_mistyped_pass_suggests_the_nearest(model_file, option):
 def test_a_failing_pass_leaves_its_input_and_says_how_to_rerun_it(tmp_path):
     program = export(lambda x: x + torch.arange(4)[torch.arange(3, 6)], random(3))
     with pytest.raises(wootz.Error, match=r"fold-constants failed.*aten.index.Tensor. at ") as failure:
-        wootz.compile(program, dump_dir=tmp_path / "a b")
+        wootz.compile(program, dump_dir=tmp_path / "ann's dumps")
     rerun = str(failure.value).splitlines()[-1].replace("wootz", str(COMMAND), 1)
     again = subprocess.run(
         f"{rerun} --dump-dir .", shell=True, cwd=tmp_path, capture_output=True, text=True, check=False

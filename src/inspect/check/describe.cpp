@@ -30,7 +30,8 @@ std::string headline(const Provenance& provenance, const Finding& finding) {
   const std::optional<SourceId> id = finding.divergence.source;
   const std::string operation =
       id ? fmt::format("{} ({})", name_of(provenance, *id), escaped(provenance.sources()[*id].target))
-         : "The model";
+      : finding.divergence.node == no_node ? "The model"
+                                           : fmt::format("The node %{}", finding.divergence.node);
   switch (finding.kind) {
     case Kind::import: return operation + " differs from PyTorch as it is imported, before any pass";
     case Kind::pass: return fmt::format("{} is wrong after the pass {}", operation, finding.pass);

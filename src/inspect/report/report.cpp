@@ -158,6 +158,14 @@ Report::Report(ir::Module module, size_t entry, compiler::Options options) {
   compiled_ = compiler::compile(std::move(module), options);
 }
 
+std::vector<std::string> Report::copied_files() const {
+  std::vector<std::string> paths;
+  for (const auto& [path, file] : source_files(*compiled_.lowering.module.entries[0].provenance)) {
+    if (file.whole) paths.push_back(path);
+  }
+  return paths;
+}
+
 std::string Report::html(std::string_view title, const Profile& profile) {
   const ir::Graph& graph = compiled_.lowering.module.entries.front();
   const runtime::Entry& entry = program().entries.front();

@@ -14,6 +14,8 @@ class Report {
 
   // It has that entry point alone.
   const runtime::Program& program() const { return compiled_.program; }
+  // The paths of the files on this machine that the page holds whole.
+  std::vector<std::string> copied_files() const;
   // One file that needs no other. The profile is of program().
   std::string html(std::string_view title, const Profile& profile);
 

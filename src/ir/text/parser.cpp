@@ -1,7 +1,9 @@
 #include "ir/text/parser.hpp"
 
+#include <algorithm>
 #include <set>
 
+#include "base/nearest.hpp"
 #include "ir/text/graph_reader.hpp"
 #include "ir/text/version.hpp"
 #include "ir/verifier.hpp"
@@ -34,13 +36,19 @@ bool is_ir_text(std::string_view text) {
   return in.at(text::magic) || in.at("stage") || in.at("graph") || is_utf16(text);
 }
 
-Module parse(std::string_view text, const std::string& file_name, WeightStore& weights) {
+Module parse(std::string_view text, const std::string& file_name, WeightStore& weights,
+             const std::vector<std::string_view>& stages) {
   require(!is_utf16(text), "{}:1:1: the text is in UTF-16; save it as UTF-8", escaped(file_name));
   Scanner in(text, file_name);
   read_version(in);
   Module module;
   if (in.take("stage")) {
+    const Place place = in.here();
     module.stage = in.quoted("the name of a pass");
+    if (!stages.empty() && std::ranges::count(stages, module.stage) == 0) {
+      in.fail_at(place,
+                 fmt::format("there is no such pass; did you mean '{}'?", nearest(module.stage, stages)));
+    }
     in.end_line();
   }
 

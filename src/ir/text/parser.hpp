@@ -13,6 +13,9 @@ bool is_ir_text(std::string_view text);
 //
 // The module is exactly what was written. Before running or compiling it, call guard_assumptions()
 // (ir/assumptions.hpp), or an edited size can make it read and write out of bounds.
-Module parse(std::string_view text, const std::string& file_name, WeightStore& weights);
+//
+// Unless `stages` is empty, the text's stage must be among them.
+Module parse(std::string_view text, const std::string& file_name, WeightStore& weights,
+             const std::vector<std::string_view>& stages = {});
 
 }  // namespace wootz::ir

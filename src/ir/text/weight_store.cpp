@@ -28,6 +28,11 @@ Bytes WeightStore::load(const Hash128& hash) {
   if (const auto found = loaded_.find(path); found != loaded_.end()) return found->second;
   // A process may have only some 65,000 mappings, and a model can have more weights than that.
   constexpr size_t smallest_mapped = size_t{1} << 20;
+  std::error_code ignored;
+  require(std::filesystem::exists(path, ignored),
+          "the weight '{}' is missing; write IR text with 'wootz opt -o', and keep its 'weights' folder "
+          "beside it",
+          escaped(path));
   Bytes bytes = map_file(path);
   if (bytes.size() < smallest_mapped) bytes = Bytes::copy_of(bytes.text());
   require(hash128(bytes.text()) == hash, "the weight '{}' is damaged; dump the model again", escaped(path));

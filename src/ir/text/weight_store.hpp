@@ -15,7 +15,7 @@ class WeightStore {
 
   // Writes the file unless it is there.
   Hash128 save(const Bytes& bytes);
-  // Maps the file, once. Throws Error if it is missing or has other contents.
+  // Reads the file, once. Throws Error if it is missing or has other contents.
   Bytes load(const Hash128& hash);
 
  private:
