@@ -21,7 +21,9 @@ inline Value operator*(Value a, Value b) { return pointwise(ScalarOp::mul, {a, b
 inline Value operator/(Value a, Value b) { return pointwise(ScalarOp::div, {a, b}); }
 inline Value operator+(Value a, double b) { return a + like(a, b); }
 inline Value operator*(Value a, double b) { return a * like(a, b); }
-inline Value select(Value condition, Value a, Value b) { return pointwise(ScalarOp::select, {condition, a, b}); }
+inline Value select(Value condition, Value a, Value b) {
+  return pointwise(ScalarOp::select, {condition, a, b});
+}
 inline Value copy(Value x) { return pointwise(ScalarOp::copy, {x}); }
 
 // Division that rounds down, and its remainder, as in Python.

@@ -7,8 +7,8 @@
 #include "ir/scalar_op.hpp"
 #include "ir/size.hpp"
 
-// The primitives. Each gives one tensor, whose dtype and shape are on its node. A tensor is a value: dense and
-// row-major in meaning, wherever its elements end up. Nothing broadcasts or converts implicitly.
+// The primitives. Each gives one tensor, whose dtype and shape are on its node. A tensor is a value: dense
+// and row-major in meaning, wherever its elements end up. Nothing broadcasts or converts implicitly.
 
 namespace wootz::ir {
 
@@ -89,8 +89,9 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
-// (base, values, indices...), with indices in the shape of values: base, with each of the values written where
-// the same Gather would read. Without indices the positions are distinct; with them, the last write wins.
+// (base, values, indices...), with indices in the shape of values: base, with each of the values written
+// where the same Gather would read. Without indices the positions are distinct; with them, the last write
+// wins.
 struct Update {
   Access access;
   std::vector<IndexedAxis> indexed;
@@ -160,7 +161,8 @@ struct Conv {
 
 // float32 softmax(scale * q k^T + mask) v, from q [batch, heads, queries, d], k [batch, kv heads, keys, d],
 // v [batch, kv heads, keys, dv] and an optional float32 mask [batch, heads, queries, keys], to
-// [batch, queries, heads, dv]. Consecutive heads share a kv head. A query with every score at -inf gives zeros.
+// [batch, queries, heads, dv]. Consecutive heads share a kv head. A query with every score at -inf gives
+// zeros.
 struct Attention {
   float scale = 1;
   bool causal = false;  // Query i sees keys 0 to i.

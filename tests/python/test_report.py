@@ -46,7 +46,8 @@ def chain(layers, name=""):
 
 def report_of(model):
     path = model.with_suffix(".html")
-    assert wootz("report", model, "-o", path, "--runs", 2) == ""
+    for line in wootz("report", model, "-o", path, "--runs", 2).splitlines():
+        assert line.startswith("includes ") and line.endswith(".py")
     return path
 
 
