@@ -226,7 +226,7 @@ Size divisible_part(const Size& a, const Size& b) {
 }
 
 std::optional<Size> exact_quotient(const Size& a, const Size& b) {
-  const Size quotient = divisible_part(a, b);
+  Size quotient = divisible_part(a, b);
   if (b == 0 || quotient * b != a) return std::nullopt;
   return quotient;
 }
@@ -245,7 +245,7 @@ Size ceil_divide(const Size& a, const Size& b) { return floor_divide(a + b - 1, 
 
 Size remainder(const Size& a, const Size& b) {
   require(b != 0, "the size {} is divided by zero", a);
-  const Size rest = a - divisible_part(a, b) * b;
+  Size rest = a - divisible_part(a, b) * b;
   if (rest.is_static() && b.is_static()) return apply(SizeOp::remainder, rest.value(), b.value());
   if (rest == 0 || (rest.range().min >= 0 && always(less(rest, b)))) return rest;
   const Range range = b.range().min >= 0 ? Range{0, std::max<int64_t>(b.range().max - 1, 0)} : Range{};

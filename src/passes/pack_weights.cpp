@@ -11,7 +11,7 @@ namespace {
 
 // [batch..., k, n] to [batch..., panels, k, panel_width]. A matrix that the batch shares is packed once.
 Value packed(Value matrices) {
-  const Size depth = matrices.extent(-2);
+  const Size& depth = matrices.extent(-2);
   const Size panels = ceil_divide(matrices.extent(-1), panel_width);
   const auto with_batch_of = [](Value x, const Shape& last) {
     Shape shape(x.shape().begin(), x.shape().end() - 2);

@@ -90,7 +90,7 @@ class Generator {
 
   Value viewed(Value x) {
     const int axis = axis_of(x);
-    const Size size = x.extent(axis);
+    const Size& size = x.extent(axis);
     Shape shape = x.shape();
     switch (below(7)) {
       case 0: {
