@@ -7,7 +7,7 @@
 namespace wootz::kernels {
 
 using ByteCount = __SIZE_TYPE__;
-struct __attribute__((packed, may_alias)) Block {
+struct __attribute__((packed, may_alias)) Chunk {
   unsigned char bytes __attribute__((vector_size(32)));
 };
 
@@ -16,8 +16,8 @@ extern "C" __attribute__((visibility("hidden"))) void* memset(void* destination,
   auto* to = static_cast<unsigned char*>(destination);
   const auto byte = static_cast<unsigned char>(value);
   ByteCount i = 0;
-  for (; i + sizeof(Block) <= size; i += sizeof(Block))
-    reinterpret_cast<Block*>(to + i)->bytes = Block{}.bytes + byte;
+  for (; i + sizeof(Chunk) <= size; i += sizeof(Chunk))
+    reinterpret_cast<Chunk*>(to + i)->bytes = Chunk{}.bytes + byte;
   for (; i < size; ++i) to[i] = byte;
   return destination;
 }
@@ -31,8 +31,8 @@ extern "C" __attribute__((visibility("hidden"))) void* memmove(void* destination
     return destination;
   }
   ByteCount i = 0;
-  for (; i + sizeof(Block) <= size; i += sizeof(Block)) {
-    reinterpret_cast<Block*>(to + i)->bytes = reinterpret_cast<const Block*>(from + i)->bytes;
+  for (; i + sizeof(Chunk) <= size; i += sizeof(Chunk)) {
+    reinterpret_cast<Chunk*>(to + i)->bytes = reinterpret_cast<const Chunk*>(from + i)->bytes;
   }
   for (; i < size; ++i) to[i] = from[i];
   return destination;
