@@ -16,7 +16,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # With relative paths, copies of the tree share what they compile.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
 include(cmake/layers.cmake)

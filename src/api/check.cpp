@@ -20,12 +20,6 @@ void require_unused(const fs::path& folder) {
       "'{}' is already there; a reproducer needs a new or empty folder", escaped(folder.string()));
 }
 
-void write_text(const fs::path& path, std::string_view text) {
-  AtomicFile file(path);
-  file.write(text);
-  file.commit();
-}
-
 // Gives the command that checks it.
 std::string write_reproducer(const inspect::Reproducer& reproducer, std::optional<double> tolerance,
                              const fs::path& folder) {
@@ -42,8 +36,8 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, std::optiona
   fs::create_directories(folder, ignored);
   write_arrays(reproducer.inputs, paths);
   ir::WeightStore weights(folder);
-  write_text(folder / "model.wir", ir::print(reproducer.module, weights));
-  write_text(folder / "rerun.sh", fmt::format("cd -- \"$(dirname -- \"$0\")\" && {} \"$@\"\n", command));
+  write_file(folder / "model.wir", ir::print(reproducer.module, weights));
+  write_file(folder / "rerun.sh", fmt::format("cd -- \"$(dirname -- \"$0\")\" && {} \"$@\"\n", command));
   return "sh " + compiler::shell_word((folder / "rerun.sh").string());
 }
 

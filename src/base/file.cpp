@@ -135,4 +135,10 @@ void AtomicFile::commit() {
   temporary_path_.clear();
 }
 
+void write_file(const std::string& path, std::string_view content) {
+  AtomicFile file(path);
+  file.write(content);
+  file.commit();
+}
+
 }  // namespace wootz

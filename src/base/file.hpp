@@ -52,4 +52,7 @@ class AtomicFile {
   Descriptor file_;
 };
 
+// Writes a whole file, as an AtomicFile.
+void write_file(const std::string& path, std::string_view content);
+
 }  // namespace wootz

@@ -46,11 +46,9 @@ std::string create_numbered_folder(const std::string& parent) {
   }
 }
 
-void write_file(const fs::path& path, std::string_view text) {
+void keep(const fs::path& path, std::string_view text) {
   create_folders(path.parent_path());
-  AtomicFile file(path);
-  file.write(text);
-  file.commit();
+  write_file(path, text);
 }
 
 }  // namespace
@@ -63,17 +61,17 @@ std::string DumpFolder::next_path(std::string_view name) {
 
 std::string DumpFolder::add_ir(std::string_view name, const ir::Module& module) {
   std::string path = next_path(name) + ".wir";
-  write_file(path, print(module, weights_));
+  keep(path, print(module, weights_));
   return path;
 }
 
 void DumpFolder::add_text(std::string_view name, std::string_view text) {
-  write_file(next_path(name) + ".txt", text);
+  keep(next_path(name) + ".txt", text);
 }
 
 void DumpFolder::add_kernels(const codegen::Recipe& recipe) {
   const fs::path folder = next_path("kernels");
-  for (const auto& [name, text] : recipe.files) write_file(folder / name, text);
+  for (const auto& [name, text] : recipe.files) keep(folder / name, text);
   std::string script =
       "# The commands that build the kernels. Files are named by their hashes.\nset -e\ncd \"$(dirname "
       "\"$0\")\"\n";
@@ -81,7 +79,7 @@ void DumpFolder::add_kernels(const codegen::Recipe& recipe) {
     for (const std::string& word : command) script += shell_word(word) + ' ';
     script.back() = '\n';
   }
-  write_file(folder / "commands.sh", script);
+  keep(folder / "commands.sh", script);
 }
 
 std::string shell_word(std::string_view text) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/device.hpp"
+#include "wootz/device.hpp"
 #include "ir/op.hpp"
 #include "ir/provenance.hpp"
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/device.hpp"
+#include "wootz/device.hpp"
 #include "base/dtype.hpp"
 #include "base/size_op.hpp"
 #include "runtime/target.hpp"

@@ -17,9 +17,7 @@ Hash128 WeightStore::save(const Bytes& bytes) {
   std::error_code ignored;  // Writing the file reports whatever is wrong.
   if (std::filesystem::file_size(path, ignored) == bytes.size()) return hash;
   std::filesystem::create_directory(path.parent_path(), ignored);
-  AtomicFile file(path);
-  file.write(bytes.text());
-  file.commit();
+  write_file(path, bytes.text());
   return hash;
 }
 
