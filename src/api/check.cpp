@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
+#include "api/passes.hpp"
 #include "api/tensor_files.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "compiler/dump_folder.hpp"
-#include "ir/text/printer.hpp"
 
 namespace wootz::api {
 namespace {
@@ -35,8 +35,7 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, std::optiona
   std::error_code ignored;  // Writing a file reports whatever is wrong.
   fs::create_directories(folder, ignored);
   write_arrays(reproducer.inputs, paths);
-  ir::WeightStore weights(folder);
-  write_file(folder / "model.wir", ir::print(reproducer.module, weights));
+  save_ir(reproducer.module, folder / "model.wir");
   write_file(folder / "rerun.sh", fmt::format("cd -- \"$(dirname -- \"$0\")\" && {} \"$@\"\n", command));
   return "sh " + compiler::shell_word((folder / "rerun.sh").string());
 }

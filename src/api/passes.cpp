@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/nearest.hpp"
+#include "base/split.hpp"
 #include "ir/text/printer.hpp"
 
 namespace wootz::api {
@@ -15,11 +16,7 @@ using compiler::Pass;
 std::vector<std::string> split_lists(const std::vector<std::string>& lists) {
   std::vector<std::string> items;
   for (const std::string& list : lists) {
-    for (size_t start = 0; start <= list.size();) {
-      const size_t end = std::min(list.find(',', start), list.size());
-      items.push_back(list.substr(start, end - start));
-      start = end + 1;
-    }
+    for (const std::string_view item : split(list, ',')) items.emplace_back(item);
   }
   return items;
 }

@@ -18,15 +18,6 @@ api::InputFile split_name(const std::string& argument) {
   return {argument.substr(0, equals), argument.substr(equals + 1)};
 }
 
-}  // namespace
-
-std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments) {
-  std::vector<api::InputFile> files;
-  files.reserve(arguments.size());
-  for (const std::string& argument : arguments) files.push_back(split_name(argument));
-  return files;
-}
-
 std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& argument) {
   const auto wrong = [&] {
     return UsageError(
@@ -43,6 +34,25 @@ std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& a
     separator = next;
   }
   return {argument.substr(0, equals), shape};
+}
+
+}  // namespace
+
+std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments) {
+  std::vector<api::InputFile> files;
+  files.reserve(arguments.size());
+  for (const std::string& argument : arguments) files.push_back(split_name(argument));
+  return files;
+}
+
+std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::Entry& entry,
+                                                                 const std::vector<std::string>& arguments) {
+  std::vector<std::optional<wootz::inspect::Extents>> shapes(entry.inputs.size());
+  for (const std::string& argument : arguments) {
+    const auto [name, shape] = parse_shape(argument);
+    shapes[api::find_input(entry, name)] = shape;
+  }
+  return shapes;
 }
 
 void refuse_to_overwrite(const std::string& input, const std::string& output) {

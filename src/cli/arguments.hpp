@@ -10,8 +10,9 @@ namespace wootz::cli {
 
 // Each is [NAME=]PATH.
 std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments);
-// NAME=1,128 or NAME=1x128
-std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& argument);
+// Each is NAME=1,128 or NAME=1x128. Gives, for each of the entry's inputs, the shape that names it.
+std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::Entry& entry,
+                                                                 const std::vector<std::string>& arguments);
 void refuse_to_overwrite(const std::string& input, const std::string& output);
 // Compiles it if need be, with a line of progress.
 api::Session open_model(const std::string& path);

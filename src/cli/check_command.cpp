@@ -12,11 +12,7 @@ std::string check(const Arguments& arguments) {
                         arguments.tolerance, std::cref(progress));
   const size_t index = api::Session(checker.program()).find_entry(arguments.entry);
   const runtime::Entry& entry = checker.program().entries[index];
-  std::vector<std::optional<inspect::Extents>> shapes(entry.inputs.size());
-  for (const std::string& argument : arguments.shapes) {
-    const auto [name, shape] = parse_shape(argument);
-    shapes[api::find_input(entry, name)] = shape;
-  }
+  const std::vector<std::optional<inspect::Extents>> shapes = parse_shapes(entry, arguments.shapes);
   const inspect::Call call{
       index, inspect::complete_inputs(checker.model(), index,
                                       api::read_inputs(entry, split_names(arguments.inputs)), shapes)};

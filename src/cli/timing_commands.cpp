@@ -18,11 +18,7 @@ BenchmarkOptions timing_options(const Arguments& arguments, const runtime::Progr
                               .values = api::read_inputs(entry, split_names(arguments.inputs)),
                               .seconds = arguments.seconds,
                               .runs = arguments.runs};
-  options.shapes.resize(entry.inputs.size());
-  for (const std::string& argument : arguments.shapes) {
-    const auto [name, shape] = parse_shape(argument);
-    options.shapes[api::find_input(entry, name)] = shape;
-  }
+  options.shapes = parse_shapes(entry, arguments.shapes);
   return options;
 }
 

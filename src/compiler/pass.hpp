@@ -10,7 +10,8 @@ struct Pass {
   std::string_view pipeline;
   // Unique in its table. A pass that runs again has a number after a dot: "simplify.2".
   std::string_view name;
-  ir::Graph (*run)(const ir::Graph& graph) = nullptr;
+  // Gives nothing if the graph stays as it is.
+  std::optional<ir::Graph> (*run)(const ir::Graph& graph) = nullptr;
   // Checks what later stages rely on this pass for. Only a pass without one can be skipped.
   void (*guarantee)(const ir::Graph& graph) = nullptr;
 };

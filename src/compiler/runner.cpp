@@ -98,18 +98,22 @@ Log Runner::finish() && {
 void Runner::run_pass(const Pass& pass) {
   bool changed = false;
   run_phase(pass.name, [&] {
-    std::vector<ir::Graph> results;
+    std::vector<std::optional<ir::Graph>> results;
     try {
       for (const ir::Graph& graph : module_.entries) {
-        ir::verify(results.emplace_back(pass.run(graph)));
-        changed = changed || !same_computation(graph, results.back());
+        const std::optional<ir::Graph>& result = results.emplace_back(pass.run(graph));
+        if (!result) continue;
+        ir::verify(*result);
+        changed = changed || !same_computation(graph, *result);
       }
     } catch (const std::bad_alloc&) {
       throw;  // Keeping the input would need more.
     } catch (const std::exception& error) {
       fail_in(pass, error.what());
     }
-    module_.entries = std::move(results);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (std::optional<ir::Graph>& result = results[i]) module_.entries[i] = std::move(*result);
+    }
   });
   log_.phases.back().changed = changed;
   update_stage(options_.passes, pass, module_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <unordered_set>
 
 #include "base/error.hpp"
@@ -28,6 +29,13 @@ struct Builder::Storage {
 
   Node& operator[](NodeId id) { return blocks[id / block_size][id % block_size]; }
 
+  // Copies what was borrowed. Its nodes are then like any that are added: not fused and not placed.
+  void stop_borrowing() {
+    if (original == nullptr) return;
+    for (const Node& node : std::span(std::exchange(original, nullptr)->nodes).first(std::exchange(size, 0)))
+      append({node.op, node.operands, node.type, node.origin});
+  }
+
   NodeId append(Node&& node) {
     if (size % block_size == 0) blocks.emplace_back().reserve(block_size);
     blocks.back().push_back(std::move(node));
@@ -36,6 +44,7 @@ struct Builder::Storage {
 
   std::vector<std::vector<Node>> blocks;
   NodeId size = 0;
+  const Graph* original = nullptr;  // While there is one, the nodes are its first, and the blocks are empty.
   std::unordered_set<Size, SizeHash> guarded;
 };
 
@@ -45,18 +54,41 @@ Builder::Builder(std::shared_ptr<Provenance> provenance) : Builder() {
   graph_.provenance = std::move(provenance);
 }
 
-Builder::Builder(const Graph& like) : Builder() {
-  graph_.name = like.name;
-  graph_.guards = like.guards;
-  graph_.call_structure = like.call_structure;
-  graph_.provenance = like.provenance;
-  graph_.values.reserve(like.values.size());
-  for (const Guard& guard : like.guards) storage_->guarded.insert(guard.condition);
+Builder::Builder(const Graph& original) : Builder() {
+  graph_.name = original.name;
+  graph_.guards = original.guards;
+  graph_.call_structure = original.call_structure;
+  graph_.provenance = original.provenance;
+  storage_->original = &original;
+  for (const Guard& guard : original.guards) storage_->guarded.insert(guard.condition);
 }
 
 Builder::~Builder() = default;
 
+// The node that could be borrowed next, if it has these operands and the current origin.
+const Node* Builder::next_of_original(const std::vector<Value>& operands) const {
+  const Graph* original = storage_->original;
+  if (original == nullptr || storage_->size == original->size()) return nullptr;
+  const Node& next = (*original)[storage_->size];
+  const auto same = [this](NodeId id, Value operand) {
+    return id == operand.id() && &operand.builder() == this;
+  };
+  return next.origin == origin_ && std::ranges::equal(next.operands, operands, same) ? &next : nullptr;
+}
+
+Value Builder::borrow(const Node& next) {
+  if (next.is<Input>()) graph_.inputs.push_back(storage_->size);
+  return {*this, storage_->size++};
+}
+
+Value Builder::add_like(const Node& node, const std::vector<Value>& operands) {
+  return next_of_original(operands) == &node ? borrow(node) : add(node.op, operands, node.type);
+}
+
 Value Builder::add(Op op, const std::vector<Value>& operands, Type type) {
+  const Node* next = next_of_original(operands);
+  if (next != nullptr && next->op == op && next->type == type) return borrow(*next);
+  storage_->stop_borrowing();
   Node node{.op = std::move(op), .type = std::move(type), .origin = origin_};
   node.operands.reserve(operands.size());
   for (const Value operand : operands) {
@@ -128,14 +160,32 @@ void Builder::write(Value target, Value value) {
   graph_.writes.push_back({target.id(), value.id()});
 }
 
-const Node& Builder::node(NodeId id) const { return (*storage_)[id]; }
+const Node& Builder::node(NodeId id) const {
+  return storage_->original != nullptr ? (*storage_->original)[id] : (*storage_)[id];
+}
 
 void Builder::add_origin(Value value, Origin origin) {
+  storage_->stop_borrowing();
   Origin& current = (*storage_)[value.id()].origin;
   current = provenance().merge(current, origin);
 }
 
+bool Builder::has_repeated_original() const {
+  const Graph* original = storage_->original;
+  const auto same_output = [](const Output& a, const Output& b) {
+    return a.value == b.value && a.name == b.name;
+  };
+  const auto same_write = [](const Write& a, const Write& b) {
+    return a.target == b.target && a.value == b.value;
+  };
+  return original != nullptr && storage_->size == original->size() &&
+         graph_.guards.size() == original->guards.size() &&
+         std::ranges::equal(graph_.outputs, original->outputs, same_output) &&
+         std::ranges::equal(graph_.writes, original->writes, same_write);
+}
+
 Graph Builder::finish() && {
+  storage_->stop_borrowing();
   graph_.nodes.reserve(storage_->size);
   for (std::vector<Node>& block : storage_->blocks) {
     std::ranges::move(block, std::back_inserter(graph_.nodes));

@@ -39,8 +39,9 @@ class Builder {
   Builder();
   // For an entry point that numbers its source operations after those of others.
   explicit Builder(std::shared_ptr<Provenance> provenance);
-  // Continues with the name, guards, call structure and provenance of `like`, and none of its nodes.
-  explicit Builder(const Graph& like);
+  // Starts again with the name, guards, call structure and provenance of `original`, which must outlive it.
+  // For as long as the nodes that are added repeat the original's, they are borrowed and not stored.
+  explicit Builder(const Graph& original);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   ~Builder();
@@ -60,6 +61,8 @@ class Builder {
   Value iota(Shape shape);
   // Appends a primitive as it is. The verifier checks it later.
   Value add(Op op, const std::vector<Value>& operands, Type type);
+  // The same with the operation and type of `node`, which are copied only if they must be.
+  Value add_like(const Node& node, const std::vector<Value>& operands);
 
   // Makes calls check a condition. Throws Error, quoting `text`, if it can never hold.
   void guard(const Size& condition, std::string text);
@@ -78,10 +81,15 @@ class Builder {
   const Node& node(NodeId id) const;
   // Records that `value` now also stands for the source operations in `origin`.
   void add_origin(Value value, Origin origin);
+  // Whether the nodes, guards, outputs and writes are exactly those of the original.
+  bool has_repeated_original() const;
   Graph finish() &&;
 
  private:
   struct Storage;
+  const Node* next_of_original(const std::vector<Value>& operands) const;
+  Value borrow(const Node& next);
+
   Graph graph_;
   std::unique_ptr<Storage> storage_;
   Origin origin_ = Origin::none;

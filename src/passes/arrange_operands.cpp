@@ -49,6 +49,6 @@ std::optional<Value> arrange(Builder& builder, const Node& node, const std::vect
 
 }  // namespace
 
-Graph arrange_operands(const Graph& graph) { return rewrite(graph, arrange); }
+std::optional<Graph> arrange_operands(const Graph& graph) { return rewrite(graph, arrange); }
 
 }  // namespace wootz::passes

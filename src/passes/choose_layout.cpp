@@ -103,6 +103,6 @@ std::optional<Value> lay_out(Builder& builder, const Node& node, const std::vect
 
 }  // namespace
 
-Graph choose_layout(const Graph& graph) { return rewrite(graph, lay_out); }
+std::optional<Graph> choose_layout(const Graph& graph) { return rewrite(graph, lay_out); }
 
 }  // namespace wootz::passes

@@ -92,7 +92,7 @@ Array evaluate_at_source(const Graph& graph, NodeId id, const std::vector<Array>
 
 }  // namespace
 
-Graph fold_constants(const Graph& graph) {
+std::optional<Graph> fold_constants(const Graph& graph) {
   std::vector<Foldable> foldable = find_foldable(graph);
   std::vector<Array> values(graph.size());
   std::vector<Origin> origins(graph.size());

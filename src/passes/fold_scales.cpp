@@ -37,14 +37,30 @@ bool has_foldable_weights(const Graph& graph, const Node& node) {
          is_weight(graph, node.operands[1]);
 }
 
+// The values that go on to be scaled column by column, through nothing but shifts and views.
+std::vector<bool> find_scaled(const Graph& graph) {
+  std::vector<bool> scaled(graph.size());
+  for (const NodeId id : graph.backwards()) {
+    const Node& node = graph[id];
+    if (node.is<View>() && scaled[id]) scaled[node.operands[0]] = true;
+    if (!node.is(ScalarOp::mul) && !(node.is(ScalarOp::add) && scaled[id])) continue;
+    for (const size_t i : {0, 1}) {
+      if (is_per_column(graph, node.operands[1 - i])) scaled[node.operands[i]] = true;
+    }
+  }
+  return scaled;
+}
+
 class ScaleFolder {
  public:
   explicit ScaleFolder(const Graph& graph)
       : graph_(graph), rewriter_(graph), uses_(count_uses(graph)), affine_(graph.size()) {}
 
-  Graph run() && {
+  std::optional<Graph> run() && {
+    const std::vector<bool> scaled = find_scaled(graph_);
     rewriter_.apply([&](NodeId id, const Node& node) {
-      if (has_foldable_weights(graph_, node)) affine_[id] = {.contraction = id, .origin = node.origin};
+      if (scaled[id] && has_foldable_weights(graph_, node))
+        affine_[id] = {.contraction = id, .origin = node.origin};
       for (size_t i = 0; i < node.operands.size() && affine_[id].contraction == no_node; ++i) {
         affine_[id] = extended(node, i);
       }
@@ -110,6 +126,8 @@ class ScaleFolder {
 
 }  // namespace
 
-Graph fold_scales(const Graph& graph) { return merge_views(ScaleFolder(graph).run()); }
+std::optional<Graph> fold_scales(const Graph& graph) {
+  return with_merged_views(graph, ScaleFolder(graph).run());
+}
 
 }  // namespace wootz::passes

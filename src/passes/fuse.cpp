@@ -31,8 +31,8 @@ bool repeats_along_rows(const Node& view, const Node& source) {
 
 class Fuser {
  public:
-  explicit Fuser(Graph graph)
-      : graph_(std::move(graph)),
+  explicit Fuser(const Graph& graph)
+      : graph_(graph),
         readings_(graph_.size()),
         overwritten_by_(graph_.size(), no_node),
         reduced_from_(graph_.size()) {
@@ -48,16 +48,18 @@ class Fuser {
   }
 
   // `joins(id)` says whether a node goes into the kernel of its first reader, and puts it there if so.
+  // Gives the kernel of each node.
   template <class Joins>
-  Graph run(const Joins& joins) {
+  std::vector<NodeId> run(const Joins& joins) {
+    std::vector<NodeId> kernels(graph_.size(), no_node);
     for (const NodeId id : graph_.backwards()) {
       if (!needs_code(graph_[id])) continue;
       const bool joined = joins(id);
       if (!joined) invariant(!shapes_[id].add(graph_, id), "a node fits a kernel of its own");
-      graph_.nodes[id].kernel = joined ? readings_[id].kernel : id;
-      record_readings(graph_[id]);
+      kernels[id] = joined ? readings_[id].kernel : id;
+      record_readings(graph_[id], kernels[id]);
     }
-    return std::move(graph_);
+    return kernels;
   }
 
   NodeId first_reader(NodeId id) const { return readings_[id].kernel; }
@@ -101,13 +103,13 @@ class Fuser {
                coalesce(iteration_shape(graph_, writer), update.access.strides);
   }
 
-  void record_readings(const Node& node) {
+  void record_readings(const Node& node, NodeId kernel) {
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const Node& operand = graph_[node.operands[i]];
       const NodeId source = source_of(graph_, node.operands[i]);
       Reading& reading = readings_[source];
-      if (node.kernel > reading.kernel) continue;
-      if (node.kernel < reading.kernel) reading = {.kernel = node.kernel};
+      if (kernel > reading.kernel) continue;
+      if (kernel < reading.kernel) reading = {.kernel = kernel};
 
       const bool aligned = !operand.is<View>() || is_reshape(operand, graph_[source]);
       const Size elements = product(operand.type.shape);
@@ -118,7 +120,7 @@ class Fuser {
     }
   }
 
-  Graph graph_;
+  const Graph& graph_;
   std::vector<Reading> readings_;
   std::vector<NodeId> overwritten_by_;
   // For what is computed elementwise from a reduction, the number of elements that were reduced.
@@ -128,9 +130,9 @@ class Fuser {
 
 }  // namespace
 
-Graph fuse(const Graph& graph) {
+std::optional<Graph> fuse(const Graph& graph) {
   Fuser fuser(graph);
-  return fuser.run([&](NodeId id) {
+  const std::vector<NodeId> kernels = fuser.run([&](NodeId id) {
     const NodeId reader = fuser.first_reader(id);
     const std::optional<std::string_view> reason = fuser.join_first_reader(id);
     if (reason && reader != no_node) {
@@ -140,6 +142,9 @@ Graph fuse(const Graph& graph) {
     }
     return !reason;
   });
+  Graph fused = graph;
+  for (const NodeId id : graph.forwards()) fused.nodes[id].kernel = kernels[id];
+  return fused;
 }
 
 void expect_fused(const Graph& graph) {

@@ -2,7 +2,9 @@
 
 #include "base/error.hpp"
 #include "ir/kernel_shape.hpp"
+#include "passes/depthwise.hpp"
 #include "passes/passes.hpp"
+#include "passes/rewriter.hpp"
 
 namespace wootz::passes {
 
@@ -15,11 +17,6 @@ void expect_no(const Graph& graph, std::string_view fault, const Predicate& is_f
   for (const NodeId id : graph.forwards()) {
     if (is_faulty(graph[id])) fail("{}: {}", describe_node(graph, id), fault);
   }
-}
-
-bool is_depthwise(const Graph& graph, const Node& node) {
-  const int64_t groups = node.as<Conv>()->groups;
-  return groups > 1 && graph[node.operands[0]].type.shape[3] == groups && node.type.shape[3] == groups;
 }
 
 bool has_dense_panels(const Node& weights) {
@@ -63,7 +60,7 @@ void expect_simplified(const Graph& graph) {
 void expect_packed_weights(const Graph& graph) {
   expect_no(graph, "its right operand is not packed", [&](const Node& node) {
     return (node.is<Matmul>() && !node.as<Matmul>()->packed) ||
-           (node.is<Conv>() && !node.as<Conv>()->packed && !is_depthwise(graph, node));
+           (node.is<Conv>() && !node.as<Conv>()->packed && !is_depthwise(node, graph[node.operands[0]]));
   });
 }
 
@@ -81,10 +78,11 @@ void expect_no_concat(const Graph& graph) {
 }
 
 void expect_placed_in_memory(const Graph& graph) {
+  require(!has_dead_nodes(graph), "it has nodes that nothing uses; delete them");
+  const std::optional<Graph> result = place_in_memory(graph);
+  if (!result) return;
+  const Graph& placed = *result;
   // The pass only ever adds nodes, so the first that differs is where a copy is missing.
-  const Graph live = remove_dead_code(graph);
-  require(live.size() == graph.size(), "it has nodes that nothing uses; delete them");
-  const Graph placed = place_in_memory(graph);
   for (const NodeId id : graph.forwards()) {
     const bool same =
         id < placed.size() && placed[id].op == graph[id].op && placed[id].operands == graph[id].operands;

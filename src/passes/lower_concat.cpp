@@ -60,6 +60,6 @@ std::optional<Value> lower_node(Builder& builder, const Node& node, const std::v
 
 }  // namespace
 
-Graph lower_concat(const Graph& graph) { return rewrite(graph, lower_node); }
+std::optional<Graph> lower_concat(const Graph& graph) { return rewrite(graph, lower_node); }
 
 }  // namespace wootz::passes

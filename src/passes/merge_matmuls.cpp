@@ -80,7 +80,7 @@ Value merged_layers(const Graph& graph, Value x, const std::vector<Layer>& layer
 
 }  // namespace
 
-Graph merge_matmuls(const Graph& graph) {
+std::optional<Graph> merge_matmuls(const Graph& graph) {
   struct Part {
     NodeId input = no_node;
     Size first_column;
@@ -106,7 +106,7 @@ Graph merge_matmuls(const Graph& graph) {
     rewriter.builder().set_origin(node.origin);
     return slice(wholes.at(input), 1, first_column, node.type.shape[1]);
   });
-  return merge_views(std::move(rewriter).finish());
+  return with_merged_views(graph, std::move(rewriter).finish());
 }
 
 }  // namespace wootz::passes

@@ -21,6 +21,11 @@ std::optional<Value> update_beneath_reshape(Builder& builder, const Node& node,
 
 }  // namespace
 
-Graph merge_views(const Graph& graph) { return rewrite(graph, update_beneath_reshape); }
+std::optional<Graph> merge_views(const Graph& graph) { return rewrite(graph, update_beneath_reshape); }
+
+std::optional<Graph> with_merged_views(const Graph& graph, std::optional<Graph> result) {
+  std::optional<Graph> merged = merge_views(result ? *result : graph);
+  return merged ? std::move(merged) : std::move(result);
+}
 
 }  // namespace wootz::passes

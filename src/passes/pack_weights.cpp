@@ -1,4 +1,5 @@
 #include "ir/shape_ops.hpp"
+#include "passes/depthwise.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
 #include "passes/views.hpp"
@@ -37,17 +38,15 @@ std::optional<Value> pack(Builder& builder, const Node& node, const std::vector<
   if (node.is<Matmul>() && !node.as<Matmul>()->packed) {
     return builder.add(Matmul{.packed = true}, {operands[0], packed(operands[1])}, node.type);
   }
-  if (!node.is<Conv>() || node.as<Conv>()->packed) return std::nullopt;
+  if (!node.is<Conv>() || node.as<Conv>()->packed || is_depthwise(node, operands[0].node()))
+    return std::nullopt;
   Conv conv = *node.as<Conv>();
-  const bool depthwise =
-      conv.groups > 1 && operands[0].extent(3) == conv.groups && node.type.shape[3] == conv.groups;
-  if (depthwise) return std::nullopt;
   conv.packed = true;
   return builder.add(conv, {operands[0], packed(operands[1])}, node.type);
 }
 
 }  // namespace
 
-Graph pack_weights(const Graph& graph) { return rewrite(graph, pack); }
+std::optional<Graph> pack_weights(const Graph& graph) { return rewrite(graph, pack); }
 
 }  // namespace wootz::passes

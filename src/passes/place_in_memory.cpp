@@ -34,7 +34,7 @@ class Placer {
     for (const Write& write : graph.writes) written_.insert(write.target);
   }
 
-  Graph run() && {
+  std::optional<Graph> run() && {
     rewriter_.apply([&](NodeId id, const Node& node) { return place(id, node); });
     place_outputs();
     place_writes();
@@ -61,7 +61,7 @@ class Placer {
           !node.is<Gather>() || is_dense(operands[i].shape(), access_of(operands[i].node()).strides);
       if (is_literal(source_of(operands[i]).node()) || !dense_enough) operands[i] = copied(operands[i]);
     }
-    return rewriter_.builder().add(node.op, operands, node.type);
+    return rewriter_.builder().add_like(node, operands);
   }
 
   Value place_update(NodeId id, const Node& node, std::vector<Value> operands) {
@@ -124,6 +124,6 @@ class Placer {
 
 }  // namespace
 
-Graph place_in_memory(const Graph& graph) { return Placer(graph).run(); }
+std::optional<Graph> place_in_memory(const Graph& graph) { return Placer(graph).run(); }
 
 }  // namespace wootz::passes

@@ -73,10 +73,12 @@ void relocate_values(Graph& graph, const std::vector<bool>& live, Fate fate_of_d
 
 }  // namespace
 
+bool has_dead_nodes(const Graph& graph) { return std::ranges::count(find_live(graph), false) > 0; }
+
 Graph sweep(Graph graph, Fate fate_of_dead) {
   const std::vector<bool> live = find_live(graph);
-  const auto survivors = static_cast<NodeId>(std::ranges::count(live, true));
-  if (survivors < graph.size()) relocate_values(graph, live, fate_of_dead);
+  if (std::ranges::count(live, false) == 0) return graph;
+  relocate_values(graph, live, fate_of_dead);
 
   std::vector<NodeId> renumbered(graph.size(), no_node);
   NodeId count = 0;
@@ -85,18 +87,14 @@ Graph sweep(Graph graph, Fate fate_of_dead) {
   }
   const auto renumber = [&](NodeId& id) { id = id == no_node ? no_node : renumbered[id]; };
 
-  // Copied and not moved, as by a compacting collector: what the nodes own then lies in order in the heap,
-  // and all that the pass allocated is freed in one piece. Otherwise each pass scatters the graph further,
-  // and one that outgrows the cache takes several times as long for each node.
-  std::vector<Node> nodes;
-  nodes.reserve(survivors);
   for (const NodeId id : graph.forwards()) {
     if (!live[id]) continue;
-    Node& node = nodes.emplace_back(graph[id]);
+    Node& node = graph.nodes[renumbered[id]];
+    if (renumbered[id] != id) node = std::move(graph.nodes[id]);
     std::ranges::for_each(node.operands, renumber);
     renumber(node.kernel);
   }
-  graph.nodes = std::move(nodes);
+  graph.nodes.resize(count);
   std::ranges::for_each(graph.inputs, renumber);
   for (Output& output : graph.outputs) renumber(output.value);
   for (Write& write : graph.writes) write = {renumbered[write.target], renumbered[write.value]};
@@ -104,6 +102,9 @@ Graph sweep(Graph graph, Fate fate_of_dead) {
   return graph;
 }
 
-Graph remove_dead_code(const Graph& graph) { return sweep(graph, Fate::unused); }
+std::optional<Graph> remove_dead_code(const Graph& graph) {
+  if (!has_dead_nodes(graph)) return std::nullopt;
+  return sweep(graph, Fate::unused);
+}
 
 }  // namespace wootz::passes

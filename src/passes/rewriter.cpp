@@ -25,13 +25,14 @@ void Rewriter::apply(const Rule& rule) {
   }
 }
 
-Graph Rewriter::finish() && {
+std::optional<Graph> Rewriter::finish() && {
   for (const Output& output : graph_.outputs) builder_.output(output.name, (*this)[output.value]);
   for (const Write& write : graph_.writes) builder_.write((*this)[write.target], (*this)[write.value]);
   return std::move(*this).finish_with_own_results();
 }
 
-Graph Rewriter::finish_with_own_results() && {
+std::optional<Graph> Rewriter::finish_with_own_results() && {
+  if (builder_.has_repeated_original() && !has_dead_nodes(graph_)) return std::nullopt;
   for (SourceValue value : graph_.values) {
     if (value.place.fate == Fate::held) value.place.node = replacements_[value.place.node];
     builder_.record(std::move(value));
@@ -39,11 +40,12 @@ Graph Rewriter::finish_with_own_results() && {
   return sweep(std::move(builder_).finish(), Fate::fused);
 }
 
-Graph rewrite(const Graph& graph, LocalRule rule) {
+std::optional<Graph> rewrite(const Graph& graph, LocalRule rule) {
   Rewriter rewriter(graph);
   rewriter.apply([&](NodeId, const Node& node) {
-    const std::optional<Value> replacement = rule(rewriter.builder(), node, rewriter.operands_of(node));
-    return merged(replacement ? *replacement : rewriter.clone(node));
+    const std::vector<Value> operands = rewriter.operands_of(node);
+    const std::optional<Value> replacement = rule(rewriter.builder(), node, operands);
+    return merged(replacement ? *replacement : rewriter.builder().add_like(node, operands));
   });
   return std::move(rewriter).finish();
 }

@@ -45,7 +45,7 @@ uint32_t hash_of(const Node& node, const std::vector<NodeId>& operands) {
 
 }  // namespace
 
-Graph share_subexpressions(const Graph& graph) {
+std::optional<Graph> share_subexpressions(const Graph& graph) {
   Rewriter rewriter(graph);
   // Open addressing, at most half full. One allocation, where a standard table would make one for each node.
   std::vector<Slot> seen(std::bit_ceil(2 * size_t{graph.size()} + 1));

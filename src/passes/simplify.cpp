@@ -88,6 +88,6 @@ std::optional<Value> simplify_node(Builder& builder, const Node& node, const std
 
 }  // namespace
 
-Graph simplify(const Graph& graph) { return rewrite(graph, simplify_node); }
+std::optional<Graph> simplify(const Graph& graph) { return rewrite(graph, simplify_node); }
 
 }  // namespace wootz::passes

@@ -1,7 +1,7 @@
 #include "pt2/lowering.hpp"
 
 #include "base/error.hpp"
-#include "pt2/words.hpp"
+#include "base/split.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -13,7 +13,7 @@ const Lowering* find_row(std::string_view name) {
                              copy_lowerings, factory_lowerings, indexing_lowerings, matmul_lowerings,
                              normalization_lowerings, reduction_lowerings, size_lowerings, view_lowerings}) {
       for (const Lowering& row : table()) {
-        for (const std::string_view word : split(row.names)) {
+        for (const std::string_view word : split_words(row.names)) {
           invariant(by_name.emplace(word, &row).second, "an operator has one lowering");
         }
       }
@@ -42,7 +42,7 @@ Results::Results(const std::vector<ir::Value>& values) {
 }
 
 Match find_lowering(std::string_view target) {
-  const std::vector<std::string_view> parts = split(target, '.');
+  const std::vector<std::string_view> parts = split_words(target, '.');
   if (parts.size() == 2) return {find_row(target)};  // A Python function, such as _operator.mul.
   if (parts.size() != 3 || parts[0] != "aten") return {};
   const std::string name = functional_name(parts[1]);

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "pt2/words.hpp"
+#include "base/split.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -134,7 +134,7 @@ const Function* find_function(std::string_view name) {
   static const auto index = [] {
     std::unordered_map<std::string_view, const Function*> by_name;
     for (const Function& function : functions) {
-      for (const std::string_view word : split(function.names)) by_name.emplace(word, &function);
+      for (const std::string_view word : split_words(function.names)) by_name.emplace(word, &function);
     }
     return by_name;
   }();

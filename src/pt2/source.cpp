@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "pt2/words.hpp"
+#include "base/split.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -29,7 +29,7 @@ std::optional<ir::Frame> parse_frame(std::string_view line) {
 // A Python traceback: each frame is followed by its line of code.
 ir::Stack parse_stack(std::string_view trace) {
   ir::Stack stack;
-  for (std::string_view line : split(trace, '\n')) {
+  for (std::string_view line : split_words(trace, '\n')) {
     line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
     if (std::optional<ir::Frame> frame = parse_frame(line)) {
       stack.push_back(std::move(*frame));

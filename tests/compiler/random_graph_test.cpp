@@ -31,7 +31,7 @@ TEST(RandomGraphs, EachPassKeepsTheMeaning) {
     for (const compiler::Pass& pass : compiler::standard_pass_table()) {
       const ir::Graph before = graph;
       const auto context = [&] { return fmt::format("{}, on\n{}", pass.name, print(before)); };
-      ASSERT_NO_THROW(ir::verify(graph = pass.run(before))) << context();
+      ASSERT_NO_THROW(ir::verify(graph = pass.run(before).value_or(before))) << context();
       ASSERT_TRUE(agree(effects(graph, inputs, state), expected)) << context();
     }
   }

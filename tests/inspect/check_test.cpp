@@ -34,7 +34,7 @@ std::string text_of(const Checker& checker, const Verdict& verdict) {
 }
 
 // The standard passes, with a faulty one before that of this name, or else last.
-std::vector<compiler::Pass> with_fault(Graph (*fault)(const Graph&), std::string_view before) {
+std::vector<compiler::Pass> with_fault(std::optional<Graph> (*fault)(const Graph&), std::string_view before) {
   const compiler::PassTable standard = compiler::standard_pass_table();
   std::vector<compiler::Pass> passes(standard.begin(), standard.end());
   passes.insert(std::ranges::find(passes, before, &compiler::Pass::name), {"planted", "planted", fault});
@@ -42,7 +42,7 @@ std::vector<compiler::Pass> with_fault(Graph (*fault)(const Graph&), std::string
 }
 
 // Subtracts the residual connection. Its kernel goes on to a relu, and never stores the sum.
-Graph subtract_residual(const Graph& graph) {
+std::optional<Graph> subtract_residual(const Graph& graph) {
   Graph result = graph;
   for (Node& node : result.nodes) {
     const std::optional<SourceId> source = graph.provenance->main_source(node.origin);
@@ -80,7 +80,7 @@ TEST(Check, NamesAFaultyPassAndItsLineWhereverThePassRuns) {
 
 TEST(Check, FindsOneWrongWeightInAFoldedConstant) {
   const std::vector<compiler::Pass> passes = with_fault(
-      [](const Graph& graph) {
+      [](const Graph& graph) -> std::optional<Graph> {
         Graph result = graph;
         for (Node& node : result.nodes) {
           auto* weight = std::get_if<Constant>(&node.op);

@@ -26,11 +26,12 @@ class Passes : public testing::Test {
   }
 
   // Also checks that the passes kept the meaning.
-  Graph after(const std::vector<Graph (*)(const Graph&)>& passes, const std::vector<Value>& outputs) {
+  Graph after(const std::vector<std::optional<Graph> (*)(const Graph&)>& passes,
+              const std::vector<Value>& outputs) {
     for (const Value output : outputs) builder.output(fmt::format("y{}", random()), output);
     const Graph before = std::move(builder).finish();
-    Graph graph = merge_views(before);
-    for (const auto pass : passes) graph = pass(graph);
+    Graph graph = merge_views(before).value_or(before);
+    for (const auto pass : passes) graph = pass(graph).value_or(graph);
     const std::vector<Array> inputs = test::random_inputs(before, {{"n", 3}}, random);
     EXPECT_TRUE(test::agree(interpret(graph, inputs), interpret(before, inputs)));
     return graph;
@@ -67,6 +68,25 @@ TEST_F(Passes, EqualWorkIsSharedAndDeadWorkDropped) {
   const Graph graph = after({share_subexpressions}, {sigmoid(x) + sigmoid(x)});
   EXPECT_EQ(count(graph, "exp"), 1);
   EXPECT_EQ(count(graph, "erf"), 0);
+}
+
+TEST_F(Passes, WithNothingToChangeTheyGiveNoGraph) {
+  builder.output("y", relu(linear(input({n, 5}), weight({4, 5}), weight({4}))));
+  const Graph built = std::move(builder).finish();
+  const Graph graph = merge_views(built).value_or(built);
+  for (const auto pass : {remove_dead_code, merge_views, simplify, share_subexpressions, choose_layout,
+                          fold_constants, fold_scales, merge_matmuls, lower_concat}) {
+    EXPECT_FALSE(pass(graph));
+  }
+}
+
+TEST_F(Passes, AChangeToOnlyAnOutputOrADeadNodeGivesAGraph) {
+  const Value x = input({n});
+  builder.output("y", copy(x));
+  Graph graph = std::move(builder).finish();
+  EXPECT_EQ(simplify(graph).value().size(), 1);
+  graph.outputs[0].value = x.id();
+  EXPECT_EQ(lower_concat(graph).value().size(), 1);
 }
 
 TEST_F(Passes, ConstantsFoldUnlessTheyWouldGrow) {
