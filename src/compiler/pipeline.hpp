@@ -34,6 +34,7 @@ inline constexpr Pass standard_passes[] = {
     // Simplifying may have bared a strided view.
     {"lower", "arrange-operands.2", passes::arrange_operands, passes::expect_arranged_operands},
     {"lower", "lower-concat", passes::lower_concat, passes::expect_no_concat},
+    {"lower", "recompute-broadcasts", passes::recompute_broadcasts},
     {"lower", "place-in-memory", passes::place_in_memory, passes::expect_placed_in_memory},
     {"lower", "fuse", passes::fuse, passes::expect_fused},
 };

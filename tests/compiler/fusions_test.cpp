@@ -1,0 +1,132 @@
+// The fusions that transformers live on, with every tensor and scalar an input, as a trace builds them.
+
+#include <gtest/gtest.h>
+
+#include "compiler/differential.hpp"
+#include "ir/kernel_shape.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/nn_ops.hpp"
+#include "ir/shape_ops.hpp"
+
+namespace wootz::test {
+namespace {
+
+using namespace ir;
+using Values = std::vector<Value>;
+
+const Size n = Size::symbol("n", {1, 1 << 20});
+
+struct Operands {
+  Value tensor() const { return input(builder, {batch, rows, width}, dtype); }
+  Value per_column() const { return input(builder, {width}, dtype); }
+  Value per_batch() const { return input(builder, {batch, 1, width}, dtype); }
+  Value one_plus(Value x) const { return convert(widen(x) + input(builder, {}), dtype); }
+
+  Builder& builder;
+  DType dtype;
+  Size batch, rows, width;
+};
+
+Value modulate(const Operands& in, Value scale, Value shift) {
+  return layer_norm(in.tensor(), 1, {}, {}, 1e-5) * in.one_plus(scale) + shift;
+}
+
+const std::pair<std::string, Values (*)(const Operands&)> patterns[] = {
+    {"gate per column",
+     [](const Operands& in) -> Values { return {in.tensor() + in.per_column() * in.tensor()}; }},
+    {"gate per batch",
+     [](const Operands& in) -> Values { return {in.tensor() + in.per_batch() * in.tensor()}; }},
+    {"gate per row",
+     [](const Operands& in) -> Values {
+       return {in.tensor() + input(in.builder, {in.batch, in.rows, 1}, in.dtype) * in.tensor()};
+     }},
+    {"swiglu", [](const Operands& in) -> Values { return {silu(in.tensor()) * in.tensor()}; }},
+    {"swiglu of halves",
+     [](const Operands& in) -> Values {
+       const Value both = input(in.builder, {in.batch, in.rows, in.width * 2}, in.dtype);
+       return {silu(slice(both, 2, 0, in.width, 1)) * slice(both, 2, in.width, in.width, 1)};
+     }},
+    {"modulate per column",
+     [](const Operands& in) -> Values { return {modulate(in, in.per_column(), in.per_column())}; }},
+    {"modulate per batch",
+     [](const Operands& in) -> Values { return {modulate(in, in.per_batch(), in.per_batch())}; }},
+    {"modulate by halves",
+     [](const Operands& in) -> Values {
+       const Value both = input(in.builder, {in.batch, 1, in.width * 2}, in.dtype);
+       return {modulate(in, slice(both, 2, 0, in.width, 1), slice(both, 2, in.width, in.width, 1))};
+     }},
+    {"residual and norm",
+     [](const Operands& in) -> Values {
+       const Value sum = in.tensor() + in.tensor();
+       return {sum, rms_norm(sum, 1, in.per_column(), 1e-6)};
+     }},
+    {"tree",
+     [](const Operands& in) -> Values {
+       return {(in.tensor() * in.tensor() + in.tensor()) * silu(in.tensor())};
+     }},
+};
+
+std::vector<Case> cases_of(DType dtype, const Shape& shape, const std::vector<int64_t>& sizes = {1}) {
+  std::vector<Case> cases;
+  for (const auto& pattern : patterns) {
+    add_case(
+        cases, fmt::format("{} on {}", pattern.first, to_string(Type{dtype, shape})),
+        [&](Builder& b) { return pattern.second({b, dtype, shape[0], shape[1], shape[2]}); }, sizes);
+  }
+  return cases;
+}
+
+Graph lowered(Graph graph) {
+  Module module{{std::move(graph)}};
+  const compiler::PassTable table = compiler::standard_pass_table();
+  compiler::run_passes(module, {table.begin(), table.end()}, {});
+  return std::move(module.entries[0]);
+}
+
+// The number of elements in each result of each kernel.
+std::vector<Shape> stored(const std::function<Values(Builder&)>& build) {
+  std::vector<Case> cases;
+  add_case(cases, "forward", build);
+  const Graph graph = lowered(cases[0].graph);
+  std::vector<Shape> counts;
+  for (const Kernel& kernel : kernels_of(graph)) {
+    counts.emplace_back();
+    for (const NodeId result : kernel.results) counts.back().push_back(product(graph[result].type.shape));
+  }
+  return counts;
+}
+
+TEST(Fusions, EachPatternIsOneKernel) {
+  const auto symbol = [](const char* name, int64_t least) { return Size::symbol(name, {least, 1 << 20}); };
+  for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
+    for (const Shape& shape :
+         {Shape{1, 4096, 4096}, Shape{2, 7, 40}, Shape{1, 1, 40}, Shape{2, n, 40},
+          Shape{symbol("b", 1), n, symbol("d", 1)}, Shape{symbol("b", 0), symbol("t", 0), symbol("d", 0)}}) {
+      for (const Case& tested : cases_of(dtype, shape))
+        EXPECT_EQ(kernels_of(lowered(tested.graph)).size(), 1) << tested.graph.name;
+    }
+  }
+}
+
+TEST(Fusions, EachReaderRecomputesForItself) {
+  EXPECT_EQ(stored([](Builder& b) -> Values {
+              const Value scale = broadcast_to(input(b, {40}) + 1, {7, 40});
+              return {input(b, {7, 40}) * scale, input(b, {7, 40}) + scale};
+            }),
+            (std::vector<Shape>{{280}, {280}}));
+}
+
+TEST(Fusions, WhatIsCostlyOrFreeAlreadyIsComputedOnce) {
+  const auto scaled_by = [](const std::function<Value(Builder&)>& scale) {
+    return stored([&](Builder& b) -> Values { return {input(b, {7, 40}) * scale(b)}; });
+  };
+  const std::vector<Shape> small_then_large = {{40}, {280}};
+  EXPECT_EQ(scaled_by([](Builder& b) { return sigmoid(input(b, {40})); }), small_then_large);
+  EXPECT_EQ(scaled_by([](Builder& b) { return slice(input(b, {80}), 0, 0, 40, 2) + 1; }), small_then_large);
+  EXPECT_EQ(scaled_by([](Builder& b) { return linear(input(b, {1, 8}), weight(b, {40, 8}), {}) + 1; }),
+            small_then_large);
+  EXPECT_EQ(scaled_by([](Builder& b) { return sigmoid(input(b, {})); }), std::vector<Shape>{{280}});
+}
+
+}  // namespace
+}  // namespace wootz::test
