@@ -1,5 +1,6 @@
 #include "codegen/host_compiler.hpp"
 
+#include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,6 +8,8 @@
 #include <charconv>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
+#include <set>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -68,13 +71,17 @@ int clang_version(std::string_view name) {
 
 fs::path newest_numbered_clang() {
   fs::path newest;
-  int newest_version = 13;  // Too old.
+  int newest_version = 13;    // Too old.
+  std::set<fs::path> listed;  // /bin is often /usr/bin.
   for (const fs::path& folder : search_path()) {
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-      const int version = clang_version(entry->path().filename().native());
-      if (version > newest_version && is_program(entry->path())) {
-        newest = entry->path();
+    if (!listed.insert(real_path(folder)).second) continue;
+    // Every compile comes this way, and a directory_iterator would make a path for each of thousands of
+    // names.
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+    while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+      const int version = clang_version(entry->d_name);
+      if (version > newest_version && is_program(folder / entry->d_name)) {
+        newest = folder / entry->d_name;
         newest_version = version;
       }
     }

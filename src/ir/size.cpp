@@ -171,7 +171,9 @@ uint64_t Size::hash() const {
   return hash;
 }
 
-bool operator==(const Size& a, const Size& b) { return compare(a, b) == 0; }
+bool operator==(const Size& a, const Size& b) {
+  return a.constant_ == b.constant_ && (a.terms_ == b.terms_ || compare(a, b) == 0);
+}
 
 Size operator+(const Size& a, const Size& b) {
   if (a.is_static() || b.is_static()) {
