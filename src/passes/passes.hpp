@@ -49,7 +49,7 @@ std::optional<ir::Graph> lower_concat(const ir::Graph& graph);
 // Must follow the last choice of layout and sharing of subexpressions, which would undo it. A cheap value
 // that is only read through broadcasts is computed anew for each reader, in that reader's shape, to save a
 // kernel.
-ir::Graph recompute_broadcasts(const ir::Graph& graph);
+std::optional<ir::Graph> recompute_broadcasts(const ir::Graph& graph);
 
 // Adds the copies that memory needs. Afterwards each Update may overwrite its base, each written value is in
 // its target's memory, each output has memory of its own, and what is not read elementwise is in memory.

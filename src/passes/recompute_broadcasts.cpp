@@ -120,7 +120,7 @@ class Recomputer {
   Recomputer(const Graph& graph, std::vector<bool> recomputed)
       : graph_(graph), recomputed_(std::move(recomputed)), rewriter_(graph) {}
 
-  Graph run() && {
+  std::optional<Graph> run() && {
     rewriter_.apply([&](NodeId id, const Node& node) { return with_own_copies(id, node); });
     return std::move(rewriter_).finish();
   }
@@ -172,9 +172,9 @@ class Recomputer {
 
 }  // namespace
 
-Graph recompute_broadcasts(const Graph& graph) {
+std::optional<Graph> recompute_broadcasts(const Graph& graph) {
   std::vector<bool> recomputed = choose_recomputed(graph);
-  if (std::ranges::count(recomputed, true) == 0) return graph;
+  if (std::ranges::count(recomputed, true) == 0) return std::nullopt;
   return Recomputer(graph, std::move(recomputed)).run();
 }
 
