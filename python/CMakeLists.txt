@@ -9,11 +9,20 @@ find_package(nanobind CONFIG REQUIRED)
 
 # The package is assembled in the build folder, from the module and links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/wootz)
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/wootz wootz/*.py wootz/*.pyi wootz/py.typed)
+file(MAKE_DIRECTORY ${package}/_backend)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/wootz wootz/*.py wootz/*.pyi wootz/py.typed)
 foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/wootz/${source} ${package}/${source} SYMBOLIC)
 endforeach()
+
+# PyTorch finds the backend by the metadata of an installed package, so this one gets pyproject.toml's too.
+set(pyproject ${PROJECT_SOURCE_DIR}/pyproject.toml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pyproject})
+file(READ ${pyproject} project_text)
+string(REGEX MATCHALL "\\[project\\.entry-points\\.[^[]*" entry_points "${project_text}")
+string(REGEX REPLACE "project\\.entry-points\\.|[\";]" "" entry_points "${entry_points}")
+file(WRITE ${package}.dist-info/entry_points.txt "${entry_points}")
+file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: wootz\nVersion: ${PROJECT_VERSION}\n")
 
 nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE native.cpp)
 set_target_properties(wootz_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -9,6 +9,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/aten_graph.hpp"
 #include "api/check.hpp"
 #include "api/describe.hpp"
 #include "api/session.hpp"
@@ -178,6 +179,19 @@ std::vector<Array> borrowed(const std::vector<Dense>& tensors) {
   return arrays;
 }
 
+api::Session* compile_aten_graph(std::string_view json, const std::map<std::string, Dense>& tensors,
+                                 std::string_view keep_intermediate, const nb::bytes& dump_dir,
+                                 nb::handle progress) {
+  const compiler::Options options = {
+      .progress = calling(progress),
+      .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
+      .dump_dir = path_of(dump_dir)};
+  std::map<std::string, Array> weights;
+  for (const auto& [name, tensor] : tensors) weights[name] = borrowed(tensor);
+  const nb::gil_scoped_release release;
+  return new api::Session(api::compile_aten_graph(json, std::move(weights), options));
+}
+
 // One entry point of a model under check.
 class Check {
  public:
@@ -256,6 +270,7 @@ void define_module(nb::module_& module) {
   using runtime::Entry;
   using runtime::Port;
 
+  nb::set_leak_warnings(false);  // Others, such as Dynamo's caches, hold our objects until the process ends.
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "wootz";
   error.attr("__doc__") =
@@ -293,6 +308,7 @@ void define_module(nb::module_& module) {
       .def("fetch", &Check::fetch);
 
   module.def("compile", compile);
+  module.def("compile_aten_graph", compile_aten_graph);
   module.def("check_keep_intermediate",
              [](std::string_view text) { compiler::parse_keep_intermediate(text); });
   module.def("load", load);

@@ -5,5 +5,16 @@ from ._compile import compile
 from ._model import Model, load, set_threads
 from ._native import Error
 from ._native import version as __version__
+from ._warnings import FallbackWarning
 
-__all__ = ["CheckResult", "Error", "Model", "__version__", "check", "compile", "load", "set_threads"]
+__all__ = [
+    "CheckResult",
+    "Error",
+    "FallbackWarning",
+    "Model",
+    "__version__",
+    "check",
+    "compile",
+    "load",
+    "set_threads",
+]

@@ -50,7 +50,7 @@ def compile(
     """
     sources, examples, shapes = per_entry(source, example_inputs, dynamic_shapes)
     targets = _target_names(target)
-    level = _keep_level(keep_intermediate)
+    level = keep_level(keep_intermediate)
     dumps = os.fsencode(dump_dir or "")
 
     with progress_line() as progress, tempfile.TemporaryDirectory(prefix="wootz-") as folder:
@@ -99,7 +99,7 @@ def _by_entry(what: str, values: Any, sources: Mapping[str, Source]) -> Mapping[
     return values
 
 
-def _keep_level(value: object) -> str:
+def keep_level(value: object) -> str:
     """The command line's spelling. It is checked now, so that a mistake does not wait for an export."""
     is_name = isinstance(value, str) and value in ("none", "pipeline", "pass", "changed")
     level = str(value) if is_name else repr(value)

@@ -20,10 +20,9 @@ class Runner:
         self._ports = entry.inputs
         self._bfloat16_outputs = [i for i, port in enumerate(entry.outputs) if port.dtype == "bfloat16"]
 
-    def run(self, values: Sequence[Any]) -> list[Any]:
+    def run(self, values: Sequence[Any], gives_numpy: bool = True) -> list[Any]:
         # Whoever has a torch tensor has imported torch.
         torch: Any = sys.modules.get("torch")
-        gives_numpy = True
         inputs = list(values)
         for i, value in enumerate(values):
             if type(value) is np.ndarray and value.dtype.isbuiltin == 1:

@@ -1,5 +1,6 @@
 #include "pt2/import.hpp"
 
+#include <functional>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 using Kind = Argument::Kind;
 using StorageNames = std::set<std::string>;
+using FindWeight = std::function<Weight(const std::string& name)>;
 
 Layout layout_of(const TensorMeta& meta) {
   Layout layout{.access = {.offset = meta.storage_offset.value}};
@@ -35,18 +37,29 @@ Array storage_array(const Weight& weight) {
   return dense_array(weight, Layout::dense({count}));
 }
 
+Weight as_weight(const std::string& name, const Array& array) {
+  Weight weight{{array.dtype}, name, array.bytes};
+  const ir::Shape shape(array.shape.begin(), array.shape.end());
+  for (const int64_t extent : array.shape) weight.meta.sizes.push_back({.value = extent});
+  for (const ir::Size& stride : ir::dense_strides(shape))
+    weight.meta.strides.push_back({.value = stride.value()});
+  return weight;
+}
+
 // One attempt at an import, which takes the storages in `state_names` for state and all others for constants.
 class Importer {
  public:
-  Importer(Archive& archive, StorageNames state_names, std::shared_ptr<ir::Provenance> provenance)
-      : archive_(archive),
-        program_(archive.program()),
+  Importer(const ExportedProgram& program, FindWeight find_weight, StorageNames state_names,
+           std::shared_ptr<ir::Provenance> provenance)
+      : program_(program),
+        find_weight_(std::move(find_weight)),
         signature_(program_),
         builder_(std::move(provenance)),
         symbols_(program_.ranges),
         scope_{program_.graph},
         state_names_(std::move(state_names)) {
     define_inputs();
+    define_integer_inputs();
     add_guards();
     GraphLowerer(builder_, symbols_).lower(scope_);
     add_outputs();
@@ -57,7 +70,7 @@ class Importer {
     StorageNames names;
     for (const auto& [name, tensor] : weights_) {
       if (tensor.is_written() || shared_state.contains(name)) {
-        names.insert(archive_.weight(name).storage_name);
+        names.insert(find_weight_(name).storage_name);
       }
     }
     return names;
@@ -84,7 +97,7 @@ class Importer {
         scope_.entries.emplace(input.name, tensor);
       } else if (kind == "user_input" && input.kind == Kind::tensor) {
         scope_.entries.emplace(input.name, user_input(input.name));
-      } else {
+      } else if (kind != "integer_input") {
         require(kind == "user_input" || kind == "constant_input",
                 "the model has an input of the kind {}, which is not supported", escaped(kind));
         require(input.name.empty(),
@@ -93,6 +106,20 @@ class Importer {
                 escaped(input.name));
       }
     }
+  }
+
+  void define_integer_inputs() {
+    std::vector<std::pair<std::string, const SymInt*>> integers;
+    for (size_t i = 0; i < program_.graph.inputs.size(); ++i) {
+      if (program_.input_roles[i].kind != "integer_input") continue;
+      const std::string& name = program_.graph.inputs[i].name;
+      integers.emplace_back(name, &program_.graph.numbers.at(name));
+    }
+    for (const auto& [name, integer] : integers) {
+      if (const std::optional<ir::Shape> shape = symbols_.carrier_shape(*integer))
+        builder_.input(name, {DType::u8, *shape});
+    }
+    for (const auto& [name, integer] : integers) scope_.entries.emplace(name, symbols_.size(*integer));
   }
 
   Tensor user_input(const std::string& name) {
@@ -105,7 +132,7 @@ class Importer {
   }
 
   Tensor weight(const std::string& name) {
-    const Weight weight = archive_.weight(name);
+    const Weight weight = find_weight_(name);
     const Layout layout = layout_of(weight.meta);
     const bool dense = layout.is_dense() || ir::product(layout.shape) == 0;
     const Array array = dense ? dense_array(weight, layout) : storage_array(weight);
@@ -169,8 +196,8 @@ class Importer {
     for (const auto& [tensor, value] : writes) tensor.write(value);
   }
 
-  Archive& archive_;
   const ExportedProgram& program_;
+  FindWeight find_weight_;
   Signature signature_;
   ir::Builder builder_;
   Symbols symbols_;
@@ -189,11 +216,33 @@ ir::Graph import_archive(const Bytes& archive, const std::set<std::string>& shar
   // Nothing declares which buffers a raw export mutates, and it may do so through any chain of views. A first
   // import finds out; few models need the second.
   const ir::Provenance::Mark start = provenance->mark();
-  Importer first(parts, {}, provenance);
+  const FindWeight find_weight = [&](const std::string& name) { return parts.weight(name); };
+  Importer first(parts.program(), find_weight, {}, provenance);
   StorageNames state = first.state_storages(shared_state);
   if (state.empty()) return std::move(first).finish();
   provenance->forget_since(start);
-  return Importer(parts, std::move(state), provenance).finish();
+  return Importer(parts.program(), find_weight, std::move(state), provenance).finish();
+}
+
+ir::Graph import_graph(std::string_view json, const std::map<std::string, Array>& weights) {
+  ExportedProgram program = parse_bare_graph(json);
+  for (const Argument& input : program.graph.inputs) {
+    if (weights.contains(input.name)) {
+      program.input_roles.push_back({"parameter", input.name});
+    } else if (input.kind == Kind::integer) {
+      program.input_roles.push_back({"integer_input"});
+    } else {
+      program.input_roles.push_back({"user_input"});
+      program.args.children.emplace_back();
+    }
+  }
+  program.output_roles.assign(program.graph.outputs.size(), {"user_output"});
+  program.result = {.kind = Tree::Kind::tuple, .children = std::vector<Tree>(program.graph.outputs.size())};
+
+  const FindWeight find_weight = [&](const std::string& name) { return as_weight(name, weights.at(name)); };
+  ir::Graph graph = Importer(program, find_weight, {}, std::make_shared<ir::Provenance>()).finish();
+  graph.call_structure.clear();  // It knows nothing of the integers.
+  return graph;
 }
 
 }  // namespace wootz::pt2

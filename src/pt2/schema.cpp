@@ -236,6 +236,16 @@ void parse_call_signature(Json module, ExportedProgram& program) {
     program.argument_names = list_of(*names, text_of);
 }
 
+std::vector<RangeConstraint> parse_ranges(Json json) {
+  std::vector<RangeConstraint> ranges;
+  for (const auto [expression, range] : JsonObject(json)) {
+    RangeConstraint& constraint = ranges.emplace_back(RangeConstraint{std::string(expression)});
+    if (const auto min = field(range, "min_val")) constraint.min = min->get_int64().value();
+    if (const auto max = field(range, "max_val")) constraint.max = max->get_int64().value();
+  }
+  return ranges;
+}
+
 ExportedProgram parse_exported_program(Json json) {
   const int64_t version = json["schema_version"]["major"];
   require(version == schema_major_version,
@@ -249,11 +259,7 @@ ExportedProgram parse_exported_program(Json json) {
               program.output_roles.size() == program.graph.outputs.size(),
           "the archive is damaged: its signature does not match its graph");
   parse_call_signature(module, program);
-  for (const auto [expression, range] : JsonObject(json["range_constraints"])) {
-    RangeConstraint& constraint = program.ranges.emplace_back(RangeConstraint{std::string(expression)});
-    if (const auto min = field(range, "min_val")) constraint.min = min->get_int64().value();
-    if (const auto max = field(range, "max_val")) constraint.max = max->get_int64().value();
-  }
+  program.ranges = parse_ranges(json["range_constraints"]);
   if (const auto guards = field(json, "guards_code")) program.guards = list_of(*guards, text_of);
   return program;
 }
@@ -282,6 +288,13 @@ auto parse_document(std::string_view text, std::string_view what, Parse parse) {
 
 ExportedProgram parse_program(std::string_view json) {
   return parse_document(json, "graph", parse_exported_program);
+}
+
+ExportedProgram parse_bare_graph(std::string_view json) {
+  return parse_document(json, "graph", [](Json root) {
+    return ExportedProgram{.graph = parse_graph(root["graph"]),
+                           .ranges = parse_ranges(root["range_constraints"])};
+  });
 }
 
 Payloads parse_payloads(std::string_view json) {

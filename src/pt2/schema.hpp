@@ -103,6 +103,8 @@ using Payloads = std::unordered_map<std::string, Payload>;
 
 // These throw Error for a document of another form.
 ExportedProgram parse_program(std::string_view json);
+// {"graph": ..., "range_constraints": ...}, each as in an export. The result has no roles and no trees.
+ExportedProgram parse_bare_graph(std::string_view json);
 Payloads parse_payloads(std::string_view json);
 
 }  // namespace wootz::pt2

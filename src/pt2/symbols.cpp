@@ -23,6 +23,7 @@ Symbols::Symbols(const std::vector<RangeConstraint>& constraints) {
     // Tracing assumes that a size is at least 2, and PyTorch then lets 1 through.
     const ir::Range range{min == 2 ? 1 : std::max<int64_t>(min.value_or(0), 0), max.value_or(INT64_MAX)};
     ranges_.emplace_back(expression, range);
+    if (min && *min >= 0) unsigned_.insert(expression);
   }
 }
 
@@ -45,8 +46,23 @@ ir::Type Symbols::input_type(const TensorMeta& meta) {
   const Names names{[this](const std::string& name) { return declare(name); }, no_shape};
   for (const SymInt& extent : meta.sizes) {
     if (!extent.expression.empty()) parse_expression(extent.expression, names);
+    carried_.insert(extent.expression);
   }
   return type(meta);
+}
+
+std::optional<ir::Shape> Symbols::carrier_shape(const SymInt& integer) {
+  if (!integer.expression.starts_with("Symbol(") || !carried_.insert(integer.expression).second)
+    return std::nullopt;
+  ir::Shape shape{0, 0, 0};
+  const auto carry = [&](const std::string& name) {
+    if (unsigned_.contains(name) || symbols_.contains(name)) return shape[0] = declare(name);
+    shape[0] = declare("plus" + name);
+    shape[1] = declare("minus" + name);
+    return symbols_[name] = shape[0] - shape[1];
+  };
+  parse_expression(integer.expression, {carry, no_shape});
+  return shape;
 }
 
 ir::Type Symbols::type(const TensorMeta& meta) {

@@ -31,12 +31,21 @@ Results attention(Call& c) {
   require(c.real("dropout_p", 0) == 0,
           "dropout_p above 0 is not supported; call model.eval() before exporting");
   c.ignore({"enable_gqa"});  // The numbers of heads say it.
+  const auto attend = [&](Value query, Value key, Value value, double scale) {
+    return ir::attention(query, key, value, c.optional_value("attn_mask"), scale, c.flag("is_causal"));
+  };
   const Value query = c.value("query");
-  const ir::Size& depth = query.extent(-1);
-  require(c.has("scale") || depth.is_static(), "a dynamic head size is supported only with a fixed `scale`");
-  const double scale = c.has("scale") ? c.real("scale") : 1 / std::sqrt(static_cast<double>(depth.value()));
-  return ir::attention(query, c.value("key"), c.value("value"), c.optional_value("attn_mask"), scale,
-                       c.flag("is_causal"));
+  const ir::Size depth = query.extent(-1);
+  if (c.has("scale") || depth.is_static()) {
+    const double scale = c.has("scale") ? c.real("scale") : 1 / std::sqrt(static_cast<double>(depth.value()));
+    return attend(query, c.value("key"), c.value("value"), scale);
+  }
+  // The primitive's scale is a constant, so the queries take that of a dynamic head size.
+  const Value wide = ir::widen(query);
+  const Value root =
+      ir::pointwise(ir::ScalarOp::sqrt, {ir::convert(c.builder().fill_size({}, depth), wide.dtype())});
+  return ir::convert(attend(wide / root, ir::widen(c.value("key")), ir::widen(c.value("value")), 1),
+                     query.dtype());
 }
 
 constexpr Lowering table[] = {

@@ -51,6 +51,13 @@ Results extent(Call& c) {
   return x.shape()[c.axis("dim", x.rank())];
 }
 
+// A float can be a tensor, and so be known only at run time. An integer is a size, and cannot.
+Results item(Call& c) {
+  require(is_float(c.tensor("self").dtype()),
+          "an integer that depends on a tensor's values is not supported");
+  return ir::convert(c.tensor("self").reshaped({}).read(), DType::f64);
+}
+
 Results assert_scalar(Call& c) {
   c.builder().guard(1 - ir::equal(c.size("self"), 0), escaped(c.text("assert_msg", "an assertion holds")));
   return {};
@@ -80,6 +87,7 @@ constexpr Lowering table[] = {
      "_operator.le _operator.gt _operator.ge _operator.and_ _operator.or_ math.trunc "
      "torch.sym_not torch.sym_int torch.sym_float torch.sym_ite torch.sym_min torch.sym_max torch._sym_sqrt",
      arithmetic},
+    {"item _local_scalar_dense", item},
     {"_assert_scalar", assert_scalar},
     {"sym_constrain_range sym_constrain_range_for_size", constrain_range},
     {"_assert_tensor_metadata", assert_metadata},

@@ -1,0 +1,95 @@
+"""What runs in place of one of Dynamo's graphs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch._dynamo.utils import get_static_address_type
+from torch.fx.experimental.symbolic_shapes import free_symbols
+
+from .._native import Error
+from .aliasing import is_tensor, overlap
+from .capture import capture
+from .document import write_document
+from .fixing import fix_floats_in_sizes, fix_refused_numbers
+from .freezing import FrozenPrograms
+from .options import Options
+from .program import Program
+from .results import redirect_results
+
+
+class CompiledGraph:
+    def __init__(
+        self,
+        graph: fx.GraphModule,
+        examples: Sequence[Any],
+        options: Options,
+        fall_back: Callable[[Error], Callable[..., Any]],
+    ) -> None:
+        """Raises Error if Wootz cannot run the graph. `fall_back` serves single calls that it cannot run."""
+        aten = capture(graph, examples)
+        self._fall_back = fall_back
+        self._attributes = tuple(aten.attributes)
+        self._names = [node.name for node in aten.inputs]
+        self._tensors = [i for i, node in enumerate(aten.inputs) if is_tensor(node) and node.users]
+        self._written = aten.written
+        inputs = (*examples, *self._attributes)
+        fix_floats_in_sizes(aten.module.graph)
+        self._assemble = redirect_results(aten, inputs)
+
+        weights = [
+            i
+            for i in self._tensors
+            if _is_weight(inputs[i])
+            and i not in self._written
+            and not free_symbols(aten.inputs[i].meta["val"])
+        ]
+        try:
+            self._compile(aten.module, weights, inputs, options)
+        except Error as refusal:
+            if not fix_refused_numbers(aten.module.graph, refusal):
+                raise
+            self._compile(aten.module, weights, inputs, options)
+
+    def _compile(
+        self, module: fx.GraphModule, weights: list[int], inputs: Sequence[Any], options: Options
+    ) -> None:
+        document, names = write_document(module), self._names
+        self._program_for: Callable[[Sequence[Any]], Program]
+        if options.freeze:
+            frozen = FrozenPrograms(weights, inputs, lambda values: Program(document, names, values, options))
+            frozen.program_for(inputs)  # Now, while a refusal can still leave the graph to PyTorch.
+            self._program_for = frozen.program_for
+        else:
+            program = Program(document, names, {}, options)
+            self._program_for = lambda _: program
+
+    def run(self, *arguments: Any) -> Any:
+        inputs = arguments + self._attributes
+        if self._written:
+            if reason := self._shared_write(inputs):
+                return self._fall_back(reason)(*arguments)
+            # Autograd and frozen programs learn of writes by these counters.
+            torch.autograd.graph.increment_version([inputs[i] for i in self._written])
+        return self._assemble(inputs, self._program_for(inputs).run(inputs))
+
+    def _shared_write(self, inputs: Sequence[Any]) -> Error | None:
+        """Dynamo does not guard against these, and native code would not see a write through the other."""
+        storages = [inputs[i].untyped_storage().data_ptr() for i in self._tensors]
+        if len(set(storages)) == len(storages):
+            return None
+        storage_of = dict(zip(self._tensors, storages, strict=True))
+        for target in self._written:
+            for i in self._tensors:
+                if i != target and storage_of[i] == storage_of[target] and overlap(inputs[i], inputs[target]):
+                    return Error(
+                        f"it writes to its input {self._names[target]}, which shares memory with "
+                        f"{self._names[i]}; pass a copy of one"
+                    )
+        return None
+
+
+def _is_weight(tensor: torch.Tensor) -> bool:
+    # Dynamo gives this mark to the buffers and other tensors that it finds in modules.
+    return isinstance(tensor, torch.nn.Parameter) or get_static_address_type(tensor) is not None
