@@ -52,6 +52,7 @@ std::span<const Lowering> matmul_lowerings();
 std::span<const Lowering> normalization_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> size_lowerings();
+std::span<const Lowering> transformer_lowerings();
 std::span<const Lowering> view_lowerings();
 
 }  // namespace wootz::pt2

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import math
 import os
 import subprocess
 import sys
@@ -53,7 +54,7 @@ def compare(function, calls, **settings):
 def layouts(tensors):
     """All that later code can tell of them but their values: strides, and which share memory or are one."""
     storages = [tensor.untyped_storage().data_ptr() for tensor in tensors]
-    ids = [id(tensor) for tensor in tensors]
+    ids = list(map(id, tensors))
     return [
         (tensor.stride(), tensor.storage_offset(), storages.index(storage), ids.index(id(tensor)))
         for tensor, storage in zip(tensors, storages, strict=True)
@@ -135,6 +136,14 @@ def test_only_the_floats_that_must_be_fixed_are(compiles):
 
     x = torch.randn(4, 8)
     compare(function, [(x, 0.1, 2.5), (x, 0.1, 3.5), (x, 0.2, 4.5), (x, 0.2, 5.5)], dynamic=True)
+    assert len(compiles) == 2
+
+
+def test_sizes_from_floats(compiles):
+    def function(x, fraction):
+        return x[: math.ceil(x.shape[0] / 2)] + 1, x[: int(fraction * 4)] + 1
+
+    compare(function, [(torch.randn(9), 0.5), (torch.randn(12), 0.5), (torch.randn(12), 0.8)], dynamic=True)
     assert len(compiles) == 2
 
 
@@ -230,11 +239,16 @@ def test_mutated_inputs_and_buffers(compiles, freeze):
 
 def test_a_graph_that_only_writes():
     def function(x):
-        x.add_(1)
+        x.data.add_(1)
 
     x = torch.zeros(3)
     assert compiled(function)(x) is None
     assert x.tolist() == [1, 1, 1]
+
+
+def test_an_empty_result_can_grow():
+    result = compiled(lambda x: x.new_empty(0))(torch.ones(2))
+    assert torch.neg(torch.ones(2), out=result).tolist() == [-1, -1]
 
 
 def test_a_write_to_overlapping_inputs_runs_in_pytorch(compiles):
@@ -286,9 +300,10 @@ def test_modes_that_change_nothing(compiles):
             return net(x)
 
     with torch.enable_grad():
-        compare(function, [(torch.randn(3, 8),), (torch.randn(3, 8, requires_grad=True) * 2,)])
+        compare(function, [(torch.randn(3, 8),), (torch.randn(4, 8, requires_grad=True)[1:],)])
+        assert not compiled(lambda p: p.detach()[1:])(net.linear.weight).requires_grad
         assert torch.is_grad_enabled()
-    assert len(compiles) == 2
+    assert len(compiles) == 3
 
 
 def test_training_runs_in_pytorch_with_one_warning(compiles):
@@ -327,6 +342,8 @@ PARAMETER = nn.Parameter(torch.ones(1))
         (with_autocast, "cpu", "autocast"),
         (lambda x: torch.ops.aten.t_(x) + 1, "cpu", "shape or strides"),
         (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), "cpu", "cond"),
+        (lambda x: x.as_strided((2,), (1,), 1) + 1, "cpu", "as_strided"),
+        (lambda x: torch.vmap(torch.sum)(x), "cpu", "torch.func"),
         (writes_a_history, "cpu", "gradients"),
         (lambda x: PARAMETER[None], "cpu", "gradients"),
     ],
@@ -389,6 +406,30 @@ def test_errors_and_dumps_name_the_source(tmp_path):
     assert_same(ours(torch.tensor([1, 3])), net(torch.tensor([1, 3])))
     dump = min(tmp_path.glob("*/*.wir")).read_text()
     assert "test_backend.py" in dump and '"tables.0"' in dump
+
+
+def test_the_fused_layers_of_torch_nn(compiles):
+    attention = nn.MultiheadAttention(8, 2, batch_first=True).eval()
+    layers = [
+        nn.TransformerEncoderLayer(8, 2, 16, batch_first=True, **settings).eval()
+        for settings in ({}, {"activation": "gelu", "norm_first": True})
+    ]
+    for parameter in nn.ModuleList([attention, *layers]).parameters():
+        parameter.normal_(std=0.3)
+
+    def function(x, padding, future):
+        return (
+            attention(x, x, x, key_padding_mask=padding),
+            attention(x, x, x, attn_mask=future, average_attn_weights=False),
+            attention(x, x, x, need_weights=False)[0],
+            layers[0](x, src_key_padding_mask=padding),
+            layers[1](x, src_mask=future),
+        )
+
+    padding = torch.arange(5) >= torch.tensor([[5], [2], [0]])  # The last hides every key.
+    inputs = torch.randn(3, 5, 8), padding, torch.ones(5, 5, dtype=torch.bool).triu(1)
+    assert_same(compiled(function)(*inputs), function(*inputs))
+    assert len(compiles) == 1
 
 
 @frozen_or_not
