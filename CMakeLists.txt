@@ -29,7 +29,7 @@ if(WOOTZ_TESTS)
 endif()
 
 # Each layer uses only those before it.
-wootz_add_layers(base runtime ir passes kernels codegen plan compiler pt2 inspect api cli)
+wootz_add_layers(base runtime ir passes kernels codegen plan compiler pt2 trace inspect api cli)
 if(WOOTZ_PYTHON)
   add_subdirectory(python)
 endif()

@@ -5,17 +5,11 @@
 #include "compiler/log.hpp"
 #include "compiler/pass.hpp"
 #include "plan/program_builder.hpp"
+#include "wootz/keep_intermediate.hpp"
 
 namespace wootz::compiler {
 
-enum class KeepIntermediate : uint8_t {
-  none,
-  pipeline,  // The input, the IR after each pipeline, the generated source and the compiler's commands.
-  pass,      // Also the IR after every pass.
-  changed,   // The same, but only after passes that changed it.
-};
-
-// Takes the names above, "0" to "2", "false", "true", and Python's "False", "True" and "None".
+// Takes the names of the levels, "0" to "2", "false", "true", and Python's "False", "True" and "None".
 // The error lists them.
 KeepIntermediate parse_keep_intermediate(std::string_view text);
 

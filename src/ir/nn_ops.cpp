@@ -33,7 +33,11 @@ Value scale_and_shift(Value x, OptionalValue weight, OptionalValue bias) {
   return bias ? x + convert(*bias, x.dtype()) : x;
 }
 
-Value unit_mean_square(Value x, int axes, double epsilon) {
+Value wide_literal(Value x, double value) {
+  return x.builder().fill({is_half(x.dtype()) ? DType::f32 : x.dtype(), {}}, value);
+}
+
+Value unit_mean_square(Value x, int axes, Value epsilon) {
   return x * inverse_root(mean(x * x, last_axes(axes), true) + epsilon);
 }
 
@@ -87,18 +91,18 @@ Value log_softmax(Value x, int axis) {
   });
 }
 
-Value layer_norm(Value x, int axes, OptionalValue weight, OptionalValue bias, double epsilon) {
+Value layer_norm(Value x, int axes, OptionalValue weight, OptionalValue bias, Value epsilon) {
   return widened(x, [&](Value v) {
     return scale_and_shift(unit_mean_square(v - mean(v, last_axes(axes), true), axes, epsilon), weight, bias);
   });
 }
 
-Value rms_norm(Value x, int axes, OptionalValue weight, double epsilon) {
+Value rms_norm(Value x, int axes, OptionalValue weight, Value epsilon) {
   return widened(x, [&](Value v) { return scale_and_shift(unit_mean_square(v, axes, epsilon), weight, {}); });
 }
 
 Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, OptionalValue bias,
-                 double epsilon) {
+                 Value epsilon) {
   require(x.rank() >= 2, "batch norm needs a channel axis, which {} lacks", x.type());
   return widened(x, [&](Value v) {
     const Value scale = scale_and_shift(inverse_root(convert(variance, v.dtype()) + epsilon), weight, {});
@@ -107,6 +111,19 @@ Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, Opti
     channels[1] = v.extent(1);
     return v * reshape(scale, channels) + reshape(shift, channels);
   });
+}
+
+Value layer_norm(Value x, int axes, OptionalValue weight, OptionalValue bias, double epsilon) {
+  return layer_norm(x, axes, weight, bias, wide_literal(x, epsilon));
+}
+
+Value rms_norm(Value x, int axes, OptionalValue weight, double epsilon) {
+  return rms_norm(x, axes, weight, wide_literal(x, epsilon));
+}
+
+Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, OptionalValue bias,
+                 double epsilon) {
+  return batch_norm(x, mean, variance, weight, bias, wide_literal(x, epsilon));
 }
 
 }  // namespace wootz::ir

@@ -27,6 +27,11 @@ Value rms_norm(Value x, int axes, OptionalValue weight, double epsilon);
 // With running statistics, over axis 1.
 Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, OptionalValue bias,
                  double epsilon);
+// The same three with an epsilon of rank 0, in the dtype of widen(x).
+Value layer_norm(Value x, int axes, OptionalValue weight, OptionalValue bias, Value epsilon);
+Value rms_norm(Value x, int axes, OptionalValue weight, Value epsilon);
+Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, OptionalValue bias,
+                 Value epsilon);
 
 // As torch.matmul: vectors are allowed and batch axes broadcast.
 Value matmul(Value a, Value b);

@@ -32,8 +32,10 @@ class DefaultFloatMode {
   const std::string place = place_text(program, check.source);
   switch (check.kind) {
     case Check::Kind::index_out_of_range:
-      fail("index {} is out of range for an axis of size {}{}", fault.value, fault.limit, place);
-    case Check::Kind::division_by_zero: fail("integer division by zero{}", place);
+      throw CheckFailure(
+          fmt::format("index {} is out of range for an axis of size {}", fault.value, fault.limit), place,
+          check.source);
+    case Check::Kind::division_by_zero: throw CheckFailure("integer division by zero", place, check.source);
   }
   unreachable();
 }

@@ -1,0 +1,172 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "wootz/tensor.hpp"
+
+// Operations on tensors, with PyTorch's meaning and layouts. Outside a trace each runs at once; inside one it
+// is recorded. Shapes broadcast, but dtypes never convert by themselves: a mismatch throws Error at its line.
+
+namespace wootz {
+
+// Element by element.
+
+WOOTZ_API Tensor operator-(const Operand& x);
+WOOTZ_API Tensor operator~(const Operand& x);
+WOOTZ_API Tensor operator+(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator-(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator*(const Operand& a, const Operand& b);
+// For floats. Integers have floor_divide.
+WOOTZ_API Tensor operator/(const Operand& a, const Operand& b);
+// Has the sign of the divisor, as in Python. That of fmod is the dividend's.
+WOOTZ_API Tensor operator%(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator&(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator|(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator^(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator==(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator!=(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator<(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator<=(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator>(const Operand& a, const Operand& b);
+WOOTZ_API Tensor operator>=(const Operand& a, const Operand& b);
+WOOTZ_API Tensor floor_divide(const Operand& a, const Operand& b);
+WOOTZ_API Tensor fmod(const Operand& a, const Operand& b);
+WOOTZ_API Tensor pow(const Operand& a, const Operand& b);
+WOOTZ_API Tensor minimum(const Operand& a, const Operand& b);
+WOOTZ_API Tensor maximum(const Operand& a, const Operand& b);
+WOOTZ_API Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
+WOOTZ_API Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
+
+WOOTZ_API Tensor abs(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor sqrt(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor rsqrt(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor exp(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor expm1(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor log(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor log1p(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor erf(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor tanh(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor sin(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor cos(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor floor(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor ceil(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor round(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor trunc(const Tensor& x, SourceLine line = SourceLine::here());
+
+WOOTZ_API Tensor relu(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor sigmoid(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor silu(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor gelu(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor gelu_tanh(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor elu(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor softplus(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor mish(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor log_sigmoid(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor hard_sigmoid(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor hard_swish(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor leaky_relu(const Tensor& x, double slope = 0.01, SourceLine line = SourceLine::here());
+
+// Reductions. No axes means all of them. Sums and products of integers and bools are int64.
+
+WOOTZ_API Tensor sum(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                     SourceLine line = SourceLine::here());
+WOOTZ_API Tensor prod(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                      SourceLine line = SourceLine::here());
+WOOTZ_API Tensor mean(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                      SourceLine line = SourceLine::here());
+WOOTZ_API Tensor amax(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                      SourceLine line = SourceLine::here());
+WOOTZ_API Tensor amin(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                      SourceLine line = SourceLine::here());
+WOOTZ_API Tensor any(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                     SourceLine line = SourceLine::here());
+WOOTZ_API Tensor all(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                     SourceLine line = SourceLine::here());
+// Divides by the count less the correction.
+WOOTZ_API Tensor variance(const Tensor& x, Dims axes = {}, bool keep_axes = false, int64_t correction = 1,
+                          SourceLine line = SourceLine::here());
+WOOTZ_API Tensor argmax(const Tensor& x, int64_t axis = -1, bool keep_axis = false,
+                        SourceLine line = SourceLine::here());
+WOOTZ_API Tensor argmin(const Tensor& x, int64_t axis = -1, bool keep_axis = false,
+                        SourceLine line = SourceLine::here());
+WOOTZ_API Tensor cumsum(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor cumprod(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor softmax(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor log_softmax(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here());
+
+// Layers. A weight or bias that is undefined is left out.
+
+// These two normalise over as many last axes as the weight or bias has, or else over the last one.
+WOOTZ_API Tensor layer_norm(const Tensor& x, const Tensor& weight = {}, const Tensor& bias = {},
+                            double epsilon = 1e-5, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor rms_norm(const Tensor& x, const Tensor& weight = {}, double epsilon = 1e-6,
+                          SourceLine line = SourceLine::here());
+// With running statistics, over axis 1.
+WOOTZ_API Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance,
+                            const Tensor& weight = {}, const Tensor& bias = {}, double epsilon = 1e-5,
+                            SourceLine line = SourceLine::here());
+
+// Vectors are allowed, and batch axes broadcast.
+WOOTZ_API Tensor matmul(const Tensor& a, const Tensor& b, SourceLine line = SourceLine::here());
+// x weight^T + bias
+WOOTZ_API Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+                        SourceLine line = SourceLine::here());
+
+// Each pair is (vertical, horizontal).
+struct ConvOptions {
+  std::array<int64_t, 2> stride = {1, 1};
+  std::array<int64_t, 2> padding = {0, 0};
+  std::array<int64_t, 2> dilation = {1, 1};
+  int64_t groups = 1;
+};
+// x [n, channels, h, w] and weight [filters, channels / groups, window h, window w].
+WOOTZ_API Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+                        const ConvOptions& options = {}, SourceLine line = SourceLine::here());
+
+struct PoolOptions {
+  std::array<int64_t, 2> window = {2, 2};
+  std::optional<std::array<int64_t, 2>> stride = std::nullopt;  // By default, the window.
+  std::array<int64_t, 2> padding = {0, 0};                      // An average counts it as zeros.
+};
+// Over the last two axes.
+WOOTZ_API Tensor max_pool2d(const Tensor& x, const PoolOptions& options = {},
+                            SourceLine line = SourceLine::here());
+WOOTZ_API Tensor avg_pool2d(const Tensor& x, const PoolOptions& options = {},
+                            SourceLine line = SourceLine::here());
+
+struct AttentionOptions {
+  Tensor mask = {};  // A bool mask keeps where it is true, and a float mask is added.
+  bool causal = false;
+  std::optional<double> scale = std::nullopt;  // By default, 1 / sqrt(depth).
+};
+// [batch..., heads, length, depth] in and out. Keys and values may have fewer heads than queries.
+WOOTZ_API Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                           const AttentionOptions& options = {}, SourceLine line = SourceLine::here());
+
+// Joining and indexing. An index out of range throws Error when the operation runs.
+
+WOOTZ_API Tensor concat(const std::vector<Tensor>& parts, int64_t axis = 0,
+                        SourceLine line = SourceLine::here());
+WOOTZ_API Tensor stack(const std::vector<Tensor>& parts, int64_t axis = 0,
+                       SourceLine line = SourceLine::here());
+// With one amount for each axis.
+WOOTZ_API Tensor pad(const Tensor& x, Dims before, Dims after, double value = 0,
+                     SourceLine line = SourceLine::here());
+
+// x[..., i0, i1, ...] as in NumPy, with integer tensors for consecutive axes from `axis` on.
+WOOTZ_API Tensor take(const Tensor& x, const std::vector<Tensor>& indices, int64_t axis = 0,
+                      SourceLine line = SourceLine::here());
+// As torch.gather.
+WOOTZ_API Tensor gather(const Tensor& x, int64_t axis, const Tensor& indices,
+                        SourceLine line = SourceLine::here());
+// These write to x in place, where take and gather would read. The last write to an element wins.
+WOOTZ_API void put(const Tensor& x, const std::vector<Tensor>& indices, const Operand& values,
+                   int64_t axis = 0);
+WOOTZ_API void scatter(const Tensor& x, int64_t axis, const Tensor& indices, const Operand& values);
+// And these add to what is there.
+WOOTZ_API void put_add(const Tensor& x, const std::vector<Tensor>& indices, const Operand& values,
+                       int64_t axis = 0);
+WOOTZ_API void scatter_add(const Tensor& x, int64_t axis, const Tensor& indices, const Operand& values);
+
+}  // namespace wootz

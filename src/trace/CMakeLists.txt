@@ -1,0 +1,1 @@
+wootz_layer(trace PUBLIC wootz_compiler)

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "runtime/tensor_view.hpp"
+#include "wootz/tensor.hpp"
+
+namespace wootz::trace {
+
+inline constexpr size_t max_rank = 64;
+
+// Numbers the traces of a process, from 1.
+using TraceId = uint64_t;
+// An index into Signature::nodes.
+using NodeIndex = uint32_t;
+
+// What a Tensor points to. A root has memory, or waits for a trace to give it some; a view lies in a root's.
+// Bodies are recycled with their vectors and small memory, so that a warm call allocates nothing.
+struct Body {
+  enum class State : uint8_t {
+    ready,
+    pending,    // The trace `trace` will compute it.
+    discarded,  // That trace was aborted, or failed.
+  };
+
+  // A dense root with no memory yet.
+  static Tensor make(DType dtype, Dims shape);
+  // A view of all of `tensor`, for the caller to reshape.
+  static Tensor view_of(const Tensor& tensor);
+  static Body& of(const Tensor& tensor) {
+    if (tensor.body_ == nullptr) fail_undefined();
+    return *tensor.body_;
+  }
+
+  const Body& root() const { return base.defined() ? of(base) : *this; }
+  std::byte* data() const { return root().start + offset * byte_size(dtype); }
+  runtime::TensorView elements() const { return {dtype, data(), shape, strides, writable}; }
+  int64_t element_count() const;
+  void set_dense_strides();
+  // Gives a root memory of its own, and makes it ready.
+  void allocate();
+
+  std::atomic<uint32_t> references = 1;
+  DType dtype = DType::f32;
+  bool contiguous = true;
+  bool writable = true;
+  bool is_number = false;  // It carries a number that an operation was given.
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+
+  // Of a view.
+  Tensor base;
+  int64_t offset = 0;  // In elements, from the root's first.
+
+  // Of a root.
+  State state = State::ready;
+  std::byte* start = nullptr;
+  Bytes memory;
+  std::shared_ptr<const void> owner;  // Of borrowed memory.
+
+  // If it was made inside a trace: which, and the node in whose memory it lies.
+  TraceId trace = 0;
+  NodeIndex node = 0;
+
+ private:
+  [[noreturn]] static void fail_undefined();
+  static Tensor adopt(Body* body);
+};
+
+// "model.cpp:12"
+std::string place_of(SourceLine line);
+
+[[noreturn]] void throw_at(SourceLine line, fmt::string_view format, fmt::format_args arguments);
+// As fail(), with the user's line in front.
+template <class... Args>
+[[noreturn]] void fail_at(SourceLine line, fmt::format_string<const Args&...> format,
+                          const Args&... arguments) {
+  throw_at(line, format, fmt::make_format_args(arguments...));
+}
+
+// "[2, 3]"
+std::string dims_text(Dims dims);
+// Throws Error unless a tensor can have this shape.
+void check_shape(Dims shape, DType dtype, SourceLine line);
+// Counts from the start. `rank` is the number of places that the axis may name.
+size_t axis_of(int64_t axis, int64_t rank, const Tensor& tensor, SourceLine line);
+
+}  // namespace wootz::trace

@@ -1,0 +1,153 @@
+#include "trace/executable.hpp"
+
+#include <algorithm>
+
+#include "compiler/compile.hpp"
+#include "runtime/thread_count.hpp"
+#include "trace/lowering.hpp"
+
+namespace wootz::trace {
+namespace {
+
+std::atomic<uint64_t> executables_made = 0;
+
+ir::Module module_of(ir::Graph graph) {
+  ir::Module module;
+  module.entries.push_back(std::move(graph));
+  return module;
+}
+
+}  // namespace
+
+// What one call needs to itself.
+struct Executable::Runner {
+  runtime::Context context;
+  std::vector<void*> outputs;
+  std::vector<runtime::TensorView> inputs;
+  std::vector<int64_t> symbols;
+};
+
+class Executable::Loan {
+ public:
+  explicit Loan(const Executable& executable) : idle_(executable.idle_runners_) {
+    for (std::atomic<Runner*>& slot : idle_) {
+      if (slot.load(std::memory_order_relaxed) == nullptr) continue;
+      runner_ = slot.exchange(nullptr, std::memory_order_acquire);
+      if (runner_ != nullptr) return;
+    }
+    runner_ = new Runner{runtime::Context(executable.model_)};
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+  ~Loan() {
+    for (std::atomic<Runner*>& slot : idle_) {
+      Runner* none = nullptr;
+      if (slot.compare_exchange_strong(none, runner_, std::memory_order_release, std::memory_order_relaxed))
+        return;
+    }
+    delete runner_;
+  }
+
+  Runner& operator*() const { return *runner_; }
+
+ private:
+  std::vector<std::atomic<Runner*>>& idle_;
+  Runner* runner_ = nullptr;
+};
+
+Executable::Executable(const Recording& recording, std::vector<Dims> earlier)
+    : serial_(++executables_made),
+      signature_(recording.signature()),
+      place_(place_of(recording)),
+      pattern_({Dims(signature_.sizes)}),
+      idle_runners_(std::max(runtime::thread_count(), 8)) {
+  compiler::Compiled compiled = compiler::compile(module_of(lower(recording, std::move(earlier))));
+  model_ = std::make_shared<runtime::Model>(std::move(compiled.program));
+}
+
+Executable::~Executable() {
+  for (const std::atomic<Runner*>& slot : idle_runners_) delete slot.load();
+}
+
+ir::Graph Executable::lower(const Recording& recording, std::vector<Dims> earlier) {
+  if (!earlier.empty()) {
+    earlier.emplace_back(signature_.sizes);
+    const SizePattern exact = std::exchange(pattern_, SizePattern(earlier));
+    std::optional<ir::Graph> graph;
+    try {
+      graph = lower_for_calls(recording, pattern_);
+      for (const ir::Guard& guard : graph->guards) guards_.push_back(guard.condition);
+    } catch (const Error&) {
+      graph.reset();  // An operation needs one of the sizes fixed, as a convolution does those of its window.
+    }
+    if (graph && guards_hold(signature_.sizes)) return *std::move(graph);
+    pattern_ = exact;
+    guards_.clear();
+  }
+  return lower_for_calls(recording, pattern_);
+}
+
+bool Executable::guards_hold(Dims sizes) const {
+  std::vector<ir::Binding> bindings;
+  for (const size_t position : pattern_.symbol_positions())
+    bindings.push_back({SizePattern::symbol_name(bindings.size()), std::abs(sizes[position])});
+  return std::ranges::all_of(guards_, [&](const ir::Size& guard) { return evaluate(guard, bindings) != 0; });
+}
+
+bool Executable::serves(const Signature& signature) const {
+  return same_structure(signature, signature_) && pattern_.matches(signature.sizes) &&
+         (guards_.empty() || guards_hold(signature.sizes));
+}
+
+void Executable::run_first(Recording& recording) const {
+  try {
+    for (const Recording::Result& result : recording.results()) Body::of(result.tensor).allocate();
+    run(recording);
+  } catch (...) {
+    for (const Recording::Result& result : recording.results())
+      Body::of(result.tensor).state = Body::State::discarded;
+    throw;
+  }
+}
+
+void Executable::run(Recording& recording) const {
+  const Loan loan(*this);
+  Runner& runner = *loan;
+  runner.outputs.clear();
+  for (const Recording::Result& result : recording.results())
+    runner.outputs.push_back(Body::of(result.tensor).data());
+
+  std::span<const runtime::TensorView> inputs = recording.arguments();
+  if (!pattern_.is_exact()) {
+    runner.symbols.assign(1, 0);
+    for (const size_t position : pattern_.symbol_positions())
+      runner.symbols.push_back(std::abs(recording.signature().sizes[position]));
+    runner.inputs.assign(inputs.begin(), inputs.end());
+    runner.inputs.push_back({DType::u8, nullptr, runner.symbols});
+    inputs = runner.inputs;
+  }
+
+  try {
+    runner.context.run(0, inputs, runner.outputs);
+  } catch (const runtime::CheckFailure& failure) {
+    if (failure.source() < 0) throw;
+    // The program knows only the lines of the trace that it was compiled for.
+    fail_at(recording.lines()[failure.source()], "{}: {}", signature_.nodes[failure.source()].operation.name,
+            failure.cause());
+  }
+}
+
+std::string Executable::dump(const Recording& recording, const JitOptions& options) const {
+  return compiler::compile(module_of(lower_for_calls(recording, pattern_)),
+                           {.keep_intermediate = options.keep_intermediate, .dump_dir = options.dump_dir})
+      .log.dump_folder;
+}
+
+std::string place_of(const Recording& recording) {
+  const std::vector<Node>& nodes = recording.signature().nodes;
+  const auto first = std::ranges::find_if(nodes, &Node::is_operation);
+  return first == nodes.end() ? "" : place_of(recording.lines()[first - nodes.begin()]);
+}
+
+}  // namespace wootz::trace

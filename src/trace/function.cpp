@@ -1,0 +1,76 @@
+#include "trace/function.hpp"
+
+#include "compiler/compile.hpp"
+#include "runtime/package.hpp"
+#include "trace/cache.hpp"
+#include "trace/recorder.hpp"
+
+namespace wootz {
+namespace trace {
+
+int64_t Function::finish_call() {
+  Recording& recording = active_recording();
+  recording.choose_outputs();
+  recording.gather_arguments();
+  const Cache::Reference executable = Cache::instance().find_or_compile(recording);
+  if (options_.keep_intermediate != KeepIntermediate::none) {
+    const std::scoped_lock lock(mutex_);
+    if (!dumped_.contains(executable->serial())) dump_folder_ = executable->dump(recording, options_);
+    dumped_.insert(executable->serial());
+  }
+  executable->run_first(recording);
+  return executable->launch_count();
+}
+
+void Function::save(const std::vector<Tensor>& outputs, const Interface& interface,
+                    const std::string& path) const {
+  AtomicFile file(path);  // First, so that a bad path costs no wait.
+  Recording& recording = active_recording();
+  const SourceLine line = recording.lines().empty() ? SourceLine() : recording.lines().back();
+  std::vector<NodeIndex> nodes;
+  for (const Tensor& output : outputs) {
+    check_usable(output, line);
+    nodes.push_back(recording.node_of(output, line));
+  }
+  recording.gather_arguments();
+
+  ir::Module module;
+  module.entries.push_back(lower_for_package(recording, nodes, interface));
+  const compiler::Compiled compiled =
+      compiler::compile(std::move(module), {.targets = runtime::host_family_targets(),
+                                            .keep_intermediate = options_.keep_intermediate,
+                                            .dump_dir = options_.dump_dir});
+  runtime::write_package(compiled.program, file);
+  file.commit();
+  const std::scoped_lock lock(mutex_);
+  dump_folder_ = compiled.log.dump_folder;
+}
+
+std::string Function::dump_folder() const {
+  const std::scoped_lock lock(mutex_);
+  return dump_folder_;
+}
+
+}  // namespace trace
+
+namespace detail {
+
+std::shared_ptr<trace::Function> make_function(const JitOptions& options) {
+  return std::make_shared<trace::Function>(options);
+}
+
+void finish_call(trace::Function& function) { function.finish_call(); }
+
+Tensor package_input(const Tensor& example) {
+  if (!example.defined()) return {};
+  return trace::active_recording().add_placeholder(example.dtype(), example.shape(),
+                                                   SourceLine("argument", 0));
+}
+
+void save_trace(const trace::Function& function, const std::vector<Tensor>& outputs,
+                const std::string& path) {
+  function.save(outputs, {}, path);
+}
+
+}  // namespace detail
+}  // namespace wootz

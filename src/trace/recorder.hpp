@@ -1,0 +1,48 @@
+#pragma once
+
+#include "trace/recording.hpp"
+#include "wootz/jit.hpp"
+
+// The calling thread's trace, and how operations get into it. One outside a trace is a trace of its own.
+
+namespace wootz::trace {
+
+// Its id() is zero if there is no trace.
+Recording& thread_recording();
+// Throws Error if the thread has a trace already.
+TraceId begin_recording(SourceLine line);
+// Throws Error if it has none.
+Recording& active_recording();
+
+// Throws Error for a tensor that is undefined, or that another trace was to compute.
+const Body& check_usable(const Tensor& tensor, SourceLine line);
+// The same, and if its elements have yet to be computed or updated.
+const Body& check_readable(const Tensor& tensor, SourceLine line);
+
+// Compiles the thread's trace if the cache lacks it, and runs it. The caller resets the recording.
+void run_recording(Recording& recording);
+
+// Runs what `action` does as one trace, unless it is part of one already.
+template <class Action>
+Tensor fused(SourceLine line, const Action& action) {
+  if (is_tracing()) return action();
+  const TraceScope scope(line);
+  Tensor result = action();
+  run_recording(thread_recording());
+  return result;
+}
+
+// Checks the operands, and then runs the operation or records it.
+Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes, SourceLine line);
+inline Tensor apply(const Operation& operation, std::initializer_list<const Tensor*> operands, Dims settings,
+                    SourceLine line) {
+  return apply(operation, operands, settings, {}, line);
+}
+// The same for one that works element by element and keeps the dtype of `like`, which is its only setting.
+// It is quicker, since floats of one shape need no inference.
+Tensor map(const Operation& operation, std::initializer_list<const Tensor*> operands, const Tensor& like,
+           SourceLine line);
+// `source` has the dtype of `target`.
+void assign(const Tensor& target, const Tensor& source, SourceLine line);
+
+}  // namespace wootz::trace

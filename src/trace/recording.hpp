@@ -1,0 +1,80 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "trace/signature.hpp"
+
+namespace wootz::trace {
+
+using Operands = std::span<const Tensor* const>;
+
+// What a trace did, and to which tensors.
+class Recording {
+ public:
+  struct Input {
+    Tensor tensor;
+    NodeIndex node = 0;
+    NodeIndex elements = 0;  // The node itself if the tensor is contiguous, or else a view of it.
+    size_t first_size = 0;
+    int64_t lead = 0;  // How far the tensor's first element lies into the node's memory.
+  };
+  struct Result {
+    Tensor tensor;
+    NodeIndex node = 0;
+  };
+
+  // Forgets everything, but keeps its memory. Tensors that it was to compute are discarded.
+  void reset() noexcept;
+  void begin(TraceId id) { id_ = id; }
+  // Zero between traces.
+  TraceId id() const { return id_; }
+
+  // The operands must have passed check_usable().
+  Tensor add(const Operation& operation, Operands operands, Dims settings, Dims sizes, DType dtype,
+             Dims shape, SourceLine line);
+  void add_assignment(const Tensor& target, const Tensor& source, SourceLine line);
+  // An input with no memory, for a trace that will be saved and not run.
+  Tensor add_placeholder(DType dtype, Dims shape, SourceLine line);
+  // Makes `view` follow `whole` when that is rebound.
+  void note_view(Body& view, const Tensor& whole, SourceLine line);
+  // The node that has a tensor's elements, which is added if need be.
+  NodeIndex node_of(const Tensor& tensor, SourceLine line);
+
+  // Whether the trace writes to memory that this tensor may share.
+  bool writes_to(const Body& body) const;
+
+  // Lets go of the results that the caller has let go of. The rest are the outputs.
+  void choose_outputs();
+  // Works out arguments(), and how they overlap. Call it again after changing inputs().
+  void gather_arguments();
+
+  const Signature& signature() const { return signature_; }
+  // One for each node.
+  std::span<const SourceLine> lines() const { return lines_; }
+  std::span<Input> inputs() { return inputs_; }
+  std::span<const Input> inputs() const { return inputs_; }
+  std::span<Result> results() { return results_; }
+  // The memory of each input, or of each set that overlaps, in the order of the nodes.
+  std::span<const runtime::TensorView> arguments() const { return arguments_; }
+
+ private:
+  NodeIndex append(const Node& node, SourceLine line);
+  const Input& input_of(const Tensor& tensor, SourceLine line);
+  const Input& add_input(const Tensor& tensor, SourceLine line);
+  NodeIndex add_view(NodeIndex memory, const Body& body, int64_t offset, SourceLine line);
+  runtime::TensorView memory_of(const Input& input) const;
+  void gather_overlapping_arguments();
+
+  TraceId id_ = 0;
+  Signature signature_;
+  size_t node_sizes_ = 0;  // How many of the signature's sizes are its nodes'.
+  bool writes_input_ = false;
+  std::vector<SourceLine> lines_;
+  std::vector<Input> inputs_;
+  std::unordered_map<const Body*, size_t> later_inputs_;  // A search is quicker for the first few.
+  std::vector<Result> results_;
+  std::vector<NodeIndex> operand_nodes_;
+  std::vector<runtime::TensorView> arguments_;
+};
+
+}  // namespace wootz::trace
