@@ -30,6 +30,9 @@ endif()
 
 # Each layer uses only those before it.
 wootz_add_layers(base runtime ir passes kernels codegen plan compiler pt2 trace inspect api cli)
+if(WOOTZ_TESTS)
+  add_subdirectory(tests/threads)
+endif()
 if(WOOTZ_PYTHON)
   add_subdirectory(python)
 endif()

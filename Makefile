@@ -1,7 +1,7 @@
 # Each target installs what it lacks, and leaves build/bin/wootz and a .venv that can import wootz.
 
 BIN := .venv/bin
-CXX_FILES = $(shell find bench include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
+CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
 .PHONY: build demo test bench bench-scaling lint format
 .NOTPARALLEL:
@@ -18,6 +18,8 @@ test:
 	@scripts/setup.sh test
 	$(BIN)/cmake --build build
 	$(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
+	$(BIN)/cmake --build --preset tsan
+	$(BIN)/ctest --preset tsan --no-tests=error
 	$(BIN)/python -m pytest
 
 # For example: make bench MODEL=bert PEER=onnxruntime THREADS=4

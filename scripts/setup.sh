@@ -18,6 +18,7 @@ missing_packages() {
   clang=$(newest_clang)
   packages="$(grep -v '^#' scripts/apt-packages.txt) clang-$clang lld-$clang"
   ((clang >= oldest_clang)) || packages+=" g++-12"
+  if [[ " $arguments " == *" test "* ]]; then packages+=" libclang-rt-$clang-dev"; fi # The sanitizers.
   # The tests open reports in a browser. Ubuntu has no such package, only a snap.
   if [[ " $arguments " == *" test "* && -n $(apt-cache pkgnames chromium | grep -x chromium) ]]; then
     packages+=" chromium"
@@ -69,16 +70,17 @@ make_venv() {
   echo ../../../../build/python >"${site[0]}/wootz.pth"
 }
 
+# Takes a preset and its folder.
 configure() {
-  [[ -f build/build.ninja ]] && return
+  [[ -f $2/build.ninja ]] && return
   if [[ -z ${CXX:-} ]] && command -v apt-get >/dev/null; then
     local clang
     clang=$(newest_clang)
     export CC=gcc-12 CXX=g++-12
     ((clang < oldest_clang)) || export CC=clang-$clang CXX=clang++-$clang
   fi
-  say "configuring build/ with ${CXX:-c++}"
-  .venv/bin/cmake --preset default --log-level=WARNING >/dev/null
+  say "configuring $2/ with ${CXX:-c++}"
+  .venv/bin/cmake --preset "$1" --log-level=WARNING >/dev/null
 }
 
 if command -v apt-get >/dev/null; then
@@ -89,4 +91,5 @@ fi
 [[ ${1:-} == --system ]] && exit
 make_venv
 for group in build "$@"; do install_python_group "$group"; done
-configure
+configure default build
+if [[ " $arguments " == *" test "* ]]; then configure tsan build-tsan; fi

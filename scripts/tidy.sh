@@ -18,6 +18,6 @@ tidy_kernels() {
 if (($# > 0)); then
   printf '%s\n' "$@" | tidy_sources
 else
-  find bench python src tests -name '*.cpp' | tidy_sources
+  find bench examples python src tests -name '*.cpp' | tidy_sources
   tidy_kernels
 fi

@@ -1,25 +1,7 @@
 #include <gtest/gtest.h>
 
-#include <atomic>
-#include <cstdlib>
-
 #include "programs.hpp"
-
-namespace {
-
-std::atomic<size_t> allocations = 0;
-
-}  // namespace
-
-// Bytes::allocate is counted too, through its shared_ptr.
-void* operator new(size_t size) {
-  ++allocations;
-  void* memory = std::malloc(size);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+#include "support/allocation_counter.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -30,13 +12,13 @@ TEST(Context, AllocatesNothingOnceWarm) {
   std::vector<float> x(300);
   std::vector<float> result(300);
   const auto allocations_of_call = [&](int64_t size) {
-    const size_t before = allocations;
+    const size_t before = test::allocations;
     const int64_t shape[] = {size, 3};
     const int64_t transposed[] = {1, size};
     const TensorView inputs[] = {{DType::f32, x.data(), shape}, {DType::f32, x.data(), shape, transposed}};
     void* const outputs[] = {result.data()};
     context.run(twice_sum, inputs, outputs);
-    return allocations - before;
+    return test::allocations - before;
   };
   EXPECT_GT(allocations_of_call(100), 0U);
   for (const int64_t size : {100, 1, 40, 100}) EXPECT_EQ(allocations_of_call(size), 0U) << size;

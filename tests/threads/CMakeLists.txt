@@ -1,0 +1,2 @@
+# `make test` runs these under ThreadSanitizer.
+wootz_test(threads wootz_trace)

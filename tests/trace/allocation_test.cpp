@@ -1,0 +1,23 @@
+#include "support/allocation_counter.hpp"
+#include "tensors.hpp"
+
+namespace wootz::test {
+namespace {
+
+TEST(Jit, AllocatesNothingOnceWarm) {
+  const auto f = jit([](const Tensor& x, const Tensor& total) {
+    total += x;
+    return softmax(x.reshape({-1, 16}) * 2);
+  });
+  for (const int64_t size : {256, 1 << 18}) {
+    const Tensor x = Tensor::zeros({size});
+    const Tensor total = Tensor::zeros({size});
+    for (int call = 0; call < 100; ++call) f(x, total);
+    const size_t before = allocations;
+    for (int call = 0; call < 10; ++call) f(x, total);
+    EXPECT_EQ(allocations - before, 0U) << size;
+  }
+}
+
+}  // namespace
+}  // namespace wootz::test
