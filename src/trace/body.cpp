@@ -39,7 +39,7 @@ Body* new_body() {
 void recycle(Body* body) noexcept {
   if (body->base.defined()) body->base = {};
   if (body->owner) body->owner.reset();
-  if (body->memory.size() > small_bytes) give_back(std::exchange(body->memory, {}));
+  if (body->large_memory.size() > 0) give_back(std::exchange(body->large_memory, {}));
   SpareBodies& mine = spares;
   if (mine.count == mine.limit) {
     delete body;
@@ -102,6 +102,7 @@ int64_t Body::element_count() const {
 
 void Body::allocate() {
   const auto bytes = static_cast<size_t>(element_count() * byte_size(dtype));
+  Bytes& memory = bytes <= small_bytes ? small_memory : large_memory;
   if (memory.data() == nullptr || memory.size() < bytes) memory = take_memory(bytes);
   start = memory.mutable_data();
   state = State::ready;

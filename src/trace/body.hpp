@@ -57,7 +57,8 @@ struct Body {
   // Of a root.
   State state = State::ready;
   std::byte* start = nullptr;
-  Bytes memory;
+  Bytes small_memory;  // It stays with a recycled body.
+  Bytes large_memory;
   std::shared_ptr<const void> owner;  // Of borrowed memory.
 
   // If it was made inside a trace: which, and the node in whose memory it lies.
