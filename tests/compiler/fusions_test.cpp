@@ -1,12 +1,17 @@
 // The fusions that transformers live on, with every tensor and scalar an input, as a trace builds them.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numeric>
 
 #include "compiler/differential.hpp"
 #include "ir/kernel_shape.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
+#include "runtime/context.hpp"
+#include "support/oracle.hpp"
 
 namespace wootz::test {
 namespace {
@@ -105,6 +110,93 @@ TEST(Fusions, EachPatternIsOneKernel) {
       for (const Case& tested : cases_of(dtype, shape))
         EXPECT_EQ(kernels_of(lowered(tested.graph)).size(), 1) << tested.graph.name;
     }
+  }
+}
+
+TEST(Fusions, PatternsAgreeWithTheInterpreter) {
+  // The dtypes take turns, which keeps the number of kernels down.
+  constexpr DType dtypes[] = {DType::bf16, DType::f16, DType::f32};
+  std::vector<Case> cases;
+  for (size_t i = 0; i < std::size(patterns); ++i)
+    cases.push_back(cases_of(dtypes[i % 3], {2, 3, n}, {3, 17, 4099})[i]);
+  expect_agreement_everywhere(cases);
+}
+
+compiler::Compiled compiled(const std::vector<std::function<Values(Builder&)>>& entries) {
+  std::vector<Case> cases;
+  Module module;
+  for (const auto& build : entries) {
+    add_case(cases, fmt::format("entry{}", cases.size()), build);
+    module.entries.push_back(cases.back().graph);
+  }
+  return compiler::compile(module);
+}
+
+TEST(Fusions, ATableGivesTheBitsOfItsFunction) {
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    const auto activations = [&](const Size& length) {
+      return [=](Builder& b) -> Values {
+        const Value x = input(b, {length}, dtype);
+        return {silu(x), gelu(x)};
+      };
+    };
+    const compiler::Compiled both = compiled({activations(n), activations(1 << 16)});
+    EXPECT_THAT(both.units[0], testing::ContainsRegex("k0_.*tabulated.*k1_"));
+    EXPECT_THAT(both.units[0], testing::Not(testing::ContainsRegex("k1_.*tabulated")));
+
+    const Array every_value = Array::allocate(dtype, {1 << 16});
+    uint16_t bits = 0;
+    for (uint16_t& element : every_value.mutable_elements<uint16_t>()) element = bits++;
+    runtime::Context context(std::make_shared<runtime::Model>(both.program));
+    const std::vector<Array> looked_up = context.run(0, std::vector{every_value});
+    const std::vector<Array> computed = context.run(1, std::vector{every_value});
+    for (size_t i = 0; i < computed.size(); ++i)
+      EXPECT_TRUE(looked_up[i].bytes.text() == computed[i].bytes.text());
+  }
+}
+
+TEST(Fusions, AnyNanStaysOneThroughBfloat16) {
+  runtime::Context context(
+      std::make_shared<runtime::Model>(compiled({[](Builder& b) -> Values {
+                                         const Value x = input(b, {19}, DType::bf16);
+                                         return {widen(convert(widen(x) + input(b, {}), DType::bf16) * x)};
+                                       }}).program));
+  std::mt19937 random(1);
+  const Array scalar = Array::allocate(DType::f32, {});
+  for (const uint32_t nan : {0x7fffffffU, 0xffffffffU, 0x7f800001U}) {
+    scalar.mutable_elements<uint32_t>()[0] = nan;
+    const Array result = context.run(0, std::vector{random_array(DType::bf16, {19}, random), scalar})[0];
+    for (const float value : result.elements<float>()) EXPECT_TRUE(std::isnan(value)) << nan;
+  }
+}
+
+TEST(Fusions, AResultLargerThanTheCacheIsWholeAtAnyAlignment) {
+  constexpr int64_t rows = 2048;
+  constexpr int64_t width = 2051;
+  const compiler::Compiled both =
+      compiled({[](Builder& b) -> Values { return {input(b, {rows, 1}) + input(b, {n})}; },
+                [](Builder& b) -> Values {
+                  const Value sum = input(b, {rows, 1}) + input(b, {n});
+                  return {sum - reduce(ScalarOp::min, sum, {1}, true)};
+                }});
+  EXPECT_THAT(both.units[0], testing::ContainsRegex("k0_.*stream\\(.*k1_.*stream\\("));
+  runtime::Context context(std::make_shared<runtime::Model>(both.program));
+  const auto counting = [](std::vector<int64_t> shape) {
+    const Array array = Array::allocate(DType::f32, std::move(shape));
+    std::iota(array.mutable_elements<float>().begin(), array.mutable_elements<float>().end(), 0.0F);
+    return array;
+  };
+  const Array down = counting({rows, 1});
+  const Array across = counting({width});
+  for (const size_t entry : {0, 1}) {
+    const Array memory = Array::allocate(DType::f32, {rows * width + 1});
+    float* const result = memory.mutable_elements<float>().data() + entry;
+    context.run(entry, std::vector{runtime::TensorView::of(down), runtime::TensorView::of(across)},
+                std::vector<void*>{result});
+    int64_t wrong = 0;
+    for (int64_t i = 0; i < rows * width; ++i)
+      wrong += static_cast<int64_t>(result[i]) != i % width + (entry == 0 ? i / width : 0) ? 1 : 0;
+    EXPECT_EQ(wrong, 0) << entry;
   }
 }
 

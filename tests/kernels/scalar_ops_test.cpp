@@ -229,6 +229,10 @@ const std::vector<Variant>& variants() {
     const std::vector floats(3, DType::f32);
     source += map_kernel("fma_of", floats, DType::f32, "fma(a, b, c)");
     source += map_kernel("max_fast_of", floats, DType::f32, "max_fast(a, b)");
+    source += map_kernel("to_bf16_in_steps", {DType::f32}, DType::bf16,
+                         "upper_halves(round_to_bf16(shorten_nans(a)))");
+    source += map_kernel("quick_divisor", {DType::f32}, DType::f32, "exp_of_minus_plus_one(a)");
+    source += map_kernel("plain_divisor", {DType::f32}, DType::f32, "add(exp(neg(a)), splat(1.0F))");
     return build_variants({source});
   }();
   return built;
@@ -289,6 +293,29 @@ TEST(ScalarOps, ConvertEveryHalfAndRoundEveryTie) {
     check({ScalarOp::convert, {half}, DType::f32}, {halves});
     check({ScalarOp::convert, {DType::f32}, half}, {near_ties});
   }
+}
+
+void expect_same_results(const std::string& kernel, const std::string& reference, const Column& x,
+                         DType dtype) {
+  for (const Variant& variant : variants()) {
+    const Column result = run(variant, kernel, {x}, dtype);
+    const Column expected = run(variant, reference, {x}, dtype);
+    if (result.bytes == expected.bytes) continue;
+    for (size_t i = 0; i < x.size(); ++i) {
+      ASSERT_TRUE(identical(result[i], expected[i]))
+          << fmt::format("{} on {}: {} gave {}, not {}", kernel, variant.name, x[i], result[i], expected[i]);
+    }
+  }
+}
+
+TEST(ScalarOps, QuickerFormsChangeNoResult) {
+  Column x{DType::f32};
+  for (uint64_t upper = 0; upper < 0x10000; ++upper) {
+    for (const uint64_t lower : {0x0000, 0x7217, 0x7218, 0x8000, 0xffff}) x.add(upper << 16 | lower);
+  }
+  expect_same_results("to_bf16_in_steps", Case{ScalarOp::convert, {DType::f32}, DType::bf16}.name(), x,
+                      DType::bf16);
+  expect_same_results("quick_divisor", "plain_divisor", x, DType::f32);
 }
 
 TEST(ScalarOps, FmaRoundsOnceWhereTheTargetCan) {

@@ -32,13 +32,12 @@ Elementwise::Elementwise(Writer& writer, const Graph& graph, const Kernel& kerne
     : writer_(writer),
       graph_(graph),
       kernel_(kernel),
+      idioms_(graph, kernel),
       coordinates_(std::move(coordinates)),
       lane_axis_(lane_axis) {}
 
 std::string Elementwise::value(NodeId id) {
-  // Within a kernel, a view only reshapes a value or repeats it along a row.
-  if (const NodeId source = source_of(graph_, id); std::ranges::binary_search(kernel_.members, source))
-    id = source;
+  id = idioms_.resolved(id);
   if (const auto found = names_.find(id); found != names_.end()) return found->second;
   const Node& node = graph_[id];
   if (const auto* fill = node.as<Fill>()) return literal(node.type.dtype, fill->value);
@@ -54,7 +53,35 @@ void Elementwise::store(NodeId id) {
   const Node& node = graph_[id];
   if (node.is<Update>()) return update(id);
   const std::string name = value(id);
-  store(place(writer_.buffer(id), node.type.shape, access_of(node)), name);
+  const Place where = place(writer_.buffer(id), node.type.shape, access_of(node));
+  if (streaming_.empty() || where.lane_stride != 1) return store(where, name);
+  writer_.line("stream({}, {}, {}, {});", where.address, name, count_, streaming_);
+}
+
+void Elementwise::tabulate() {
+  for (const NodeId id : kernel_.members) {
+    const std::optional<NodeId> argument = idioms_.table_argument(id);
+    if (!argument || names_.contains(id)) continue;
+    std::string name = writer_.new_name("table");
+    writer_.line("const auto {} = tabulated<{}, {}>([](auto x) WOOTZ_INLINE_LAMBDA {{", name,
+                 type_name(graph_[*argument].type.dtype), type_name(graph_[id].type.dtype));
+    Elementwise function(writer_, graph_, kernel_, {}, std::nullopt);
+    function.define(*argument, "x");
+    writer_.line("return {};", function.value(id));
+    writer_.line("}});");
+    tables_[id] = {std::move(name), *argument};
+  }
+}
+
+std::vector<NodeId> Elementwise::operands_in_memory(NodeId member) const {
+  const Node& node = graph_[member];
+  std::vector<NodeId> operands;
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    const NodeId source = source_of(graph_, node.operands[i]);
+    if (takes_elementwise(node, i) && !is_literal(graph_[source]) && !idioms_.is_member(source))
+      operands.push_back(node.operands[i]);
+  }
+  return operands;
 }
 
 void Elementwise::prefetch() {
@@ -67,16 +94,25 @@ void Elementwise::prefetch() {
   };
   for (const NodeId member : kernel_.members) {
     const Node& node = graph_[member];
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      const Node& operand = graph_[node.operands[i]];
-      const NodeId source = source_of(graph_, node.operands[i]);
-      if (!takes_elementwise(node, i) || is_literal(graph_[source]) || graph_[source].kernel == node.kernel)
-        continue;
-      ask(source, operand.type.shape, access_of(operand));
-    }
+    for (const NodeId operand : operands_in_memory(member))
+      ask(source_of(graph_, operand), graph_[operand].type.shape, access_of(graph_[operand]));
     if (std::ranges::count(kernel_.results, member) == 0) continue;
     ask(member, iteration_shape(graph_, node),
         node.is<Update>() ? node.as<Update>()->access : access_of(node));
+  }
+}
+
+void Elementwise::prefetch_inputs() {
+  std::vector<std::string> asked;
+  for (const NodeId member : kernel_.members) {
+    for (const NodeId id : operands_in_memory(member)) {
+      const Shape& shape = graph_[id].type.shape;
+      const Access access = access_of(graph_[id]);
+      if (std::ranges::count(kernel_.shape.nest().strides_of(shape, access.strides), 0) > 0) continue;
+      const Place where = place(writer_.buffer(source_of(graph_, id)), shape, access);
+      if (where.lane_stride == 1 && std::ranges::count(asked, where.address) == 0)
+        writer_.line("prefetch({});", asked.emplace_back(where.address));
+    }
   }
 }
 
@@ -88,7 +124,7 @@ Elementwise::Place Elementwise::place(std::string base, const Shape& shape, cons
 
 std::string Elementwise::expression(NodeId id) {
   const Node& node = graph_[id];
-  if (std::ranges::binary_search(kernel_.members, id)) {
+  if (idioms_.is_member(id)) {
     invariant(node.is<Pointwise>() || node.is<Gather>(), "the enclosing code defines the other members");
     return node.is<Gather>() ? gather(id) : pointwise(id);
   }
@@ -119,7 +155,28 @@ void Elementwise::store(const Place& place, const std::string& value) {
   }
 }
 
+std::string Elementwise::nearest_bf16(NodeId id) {
+  const std::string name = value(id);
+  return fmt::format("round_to_bf16({})", idioms_.has_short_nans(id) ? name : "shorten_nans(" + name + ")");
+}
+
+std::optional<std::string> Elementwise::idiom(NodeId id) {
+  if (const auto found = tables_.find(id); found != tables_.end())
+    return fmt::format("{}({})", found->second.name, value(found->second.argument));
+  if (const auto x = idioms_.logistic_argument(id))
+    return fmt::format("exp_of_minus_plus_one({})", value(*x));
+  if (const auto x = idioms_.rounded_to_bf16(id)) return fmt::format("upper_halves({})", nearest_bf16(*x));
+
+  // Between two operators a bfloat16 value stays in the lanes of float32.
+  if (!graph_[id].is(ScalarOp::convert)) return std::nullopt;
+  const NodeId narrow = idioms_.resolved(graph_[id].operands[0]);
+  const std::optional<NodeId> x = idioms_.rounded_to_bf16(narrow);
+  if (!x || tables_.contains(narrow) || names_.contains(narrow)) return std::nullopt;
+  return nearest_bf16(*x);
+}
+
 std::string Elementwise::pointwise(NodeId id) {
+  if (std::optional<std::string> quicker = idiom(id)) return std::move(*quicker);
   const Node& node = graph_[id];
   const ScalarOp op = node.as<Pointwise>()->op;
   std::vector<std::string> operands;

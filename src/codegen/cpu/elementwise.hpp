@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "codegen/cpu/idioms.hpp"
 #include "codegen/cpu/writer.hpp"
 #include "ir/kernel_shape.hpp"
 
@@ -17,14 +18,20 @@ class Elementwise {
 
   // The expression for how many lanes take part. It starts as "n".
   void set_count(std::string count) { count_ = std::move(count); }
+  // The expression for whether results should go around the cache. Without one they do not.
+  void set_streaming(std::string condition) { streaming_ = std::move(condition); }
   // For values that the enclosing code computes.
   void define(ir::NodeId id, std::string name) { names_[id] = std::move(name); }
 
   // The name of a node's value, after whatever code it takes. Recursion stays within the kernel.
   std::string value(ir::NodeId id);
   void store(ir::NodeId id);
+  // Declares a table for each costly function of one 16-bit float, from which value() then takes it.
+  void tabulate();
   // Asks for the memory that the kernel reads and writes here, where that changes from row to row.
   void prefetch();
+  // Asks for the memory that the kernel reads here and nowhere else.
+  void prefetch_inputs();
 
  private:
   struct Place {
@@ -32,11 +39,19 @@ class Elementwise {
     ir::Size lane_stride;
   };
 
+  struct Table {
+    std::string name;
+    ir::NodeId argument;
+  };
+
   Place place(std::string base, const ir::Shape& shape, const ir::Access& access);
   std::string expression(ir::NodeId id);
   std::string load(const Place& place);
   void store(const Place& place, const std::string& value);
+  std::vector<ir::NodeId> operands_in_memory(ir::NodeId member) const;
   std::string pointwise(ir::NodeId id);
+  std::optional<std::string> idiom(ir::NodeId id);
+  std::string nearest_bf16(ir::NodeId id);
   std::string gather(ir::NodeId id);
   void update(ir::NodeId id);
   bool indices_are_uniform(const ir::Node& node, size_t count);
@@ -47,10 +62,13 @@ class Elementwise {
   Writer& writer_;
   const ir::Graph& graph_;
   const ir::Kernel& kernel_;
+  Idioms idioms_;
   std::vector<std::string> coordinates_;
   std::optional<size_t> lane_axis_;
   std::string count_ = "n";
+  std::string streaming_;
   std::unordered_map<ir::NodeId, std::string> names_;
+  std::unordered_map<ir::NodeId, Table> tables_;
 };
 
 // An exact literal in every lane.

@@ -17,7 +17,17 @@ using namespace ir;
 namespace {
 
 // A task is a few microseconds of work: far more than handing it out costs, and small enough to balance.
+// A kernel with many such tasks has fewer and longer ones, since claiming one drains the core's stores.
 constexpr int64_t elements_per_task = 6144;
+constexpr int64_t elements_per_long_task = 65536;
+constexpr int64_t enough_tasks = 256;
+// A result of this size would push its own beginning out of the cache before anything could read it.
+constexpr int64_t streamed_bytes = 16 << 20;
+constexpr int64_t prefetched_elements = 512;
+// Filling a table costs as much as computing 65,536 elements.
+constexpr int64_t elements_worth_a_table = 1 << 18;
+// From this length a line is many cache lines, and a row's sum takes longer than finishing it.
+constexpr int64_t long_line = 256;
 
 class LoopSchedule {
  public:
@@ -35,28 +45,47 @@ class LoopSchedule {
 
   void write() {
     writer_.kernel().header = "checks.hpp";
-    Elementwise row(writer_, graph_, kernel_, open_outer_loops(), lane_axis_);
-    if (lanes_within_rows()) row.set_count("one");
-    for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep) {
-      for (const NodeId member : kernel_.members) {
-        if (sweeps_.at(member) == sweep && is_per_row(member) && !graph_[member].is<Update>())
-          row.value(member);
-      }
-      for (const NodeId result : kernel_.results) {
-        if (sweeps_.at(result) == sweep && is_per_row(result)) row.store(result);
-      }
-      write_sweep(row, sweep);
+    Elementwise row(writer_, graph_, kernel_, coordinates(), lane_axis_);
+    for (const NodeId id : Idioms(graph_, kernel_).uniform_values()) row.value(id);
+    if (elements().range().max >= elements_worth_a_table) row.tabulate();
+    if (may_stream())
+      writer_.line("const bool streams = {} >= {};", writer_.size(largest_result_bytes()), streamed_bytes);
+
+    open_outer_loops();
+    if (kernel_.shape.rows()) {
+      write_row(row);
+    } else {
+      write_vector(row);
     }
     writer_.line("}});");
+    if (may_stream()) writer_.line("if (streams) isa::fence_streams();");
   }
 
  private:
+  Size elements() const { return product(extents_); }
+  bool may_have_long_lines() const { return lane_axis_ && extents_[*lane_axis_].range().max >= long_line; }
+
+  // An Update does not count, since it writes in place.
+  Size largest_result_bytes() const {
+    Size bytes = 0;
+    for (const NodeId id : kernel_.results) {
+      const Node& node = graph_[id];
+      if (!node.is<Update>()) bytes = max(bytes, product(node.type.shape) * byte_size(node.type.dtype));
+    }
+    return bytes;
+  }
+
+  // Lanes along any other axis than the last would write a piece of each cache line.
+  bool may_stream() const {
+    return may_have_long_lines() && *lane_axis_ + 1 == extents_.size() &&
+           largest_result_bytes().range().max >= streamed_bytes;
+  }
+
   bool lanes_within_rows() const { return lane_axis_ && *lane_axis_ >= outer_axes_; }
 
   bool is_per_row(NodeId id) const {
     const Node& node = graph_[id];
-    return !kernel_.shape.rows() || node.is<Reduce>() ||
-           product(iteration_shape(graph_, node)) == *kernel_.shape.rows();
+    return node.is<Reduce>() || product(iteration_shape(graph_, node)) == *kernel_.shape.rows();
   }
 
   // Roughly, instructions for each element.
@@ -127,34 +156,61 @@ class LoopSchedule {
     return axes;
   }
 
-  // Gives the coordinate along each axis.
-  std::vector<std::string> open_outer_loops() {
-    std::vector<std::string> coordinates;
-    for (size_t axis = 0; axis < extents_.size(); ++axis) coordinates.push_back(fmt::format("j{}", axis));
+  std::vector<std::string> coordinates() const {
+    std::vector<std::string> names;
+    for (size_t axis = 0; axis < extents_.size(); ++axis) names.push_back(fmt::format("j{}", axis));
+    int depth = 0;
+    for (const size_t axis : loop_order(0, outer_axes_)) names[axis] = fmt::format("i[{}]", depth++);
+    return names;
+  }
+
+  void open_outer_loops() {
     std::vector<std::string> extents;
     Size units = 1;
     for (const size_t axis : loop_order(0, outer_axes_)) {
-      coordinates[axis] = fmt::format("i[{}]", extents.size());
       extents.push_back(writer_.size(extents_[axis]));
       units = units * (axis == lane_axis_ ? ceil_divide(extents_[axis], kernels::granule) : extents_[axis]);
     }
     if (extents.empty()) extents.emplace_back("1");
 
     const Size unit_elements = max(row_length_, 1) * (lanes_within_rows() ? 1 : kernels::granule);
+    const Size task_elements =
+        min(max(floor_divide(elements(), enough_tasks), elements_per_task), elements_per_long_task);
     const Size per_task =
-        kernel_.shape.is_serial() ? max(units, 1) : ceil_divide(elements_per_task, unit_elements);
+        kernel_.shape.is_serial() ? max(units, 1) : ceil_divide(task_elements, unit_elements);
     writer_.kernel().tasks = ceil_divide(units, per_task);
     writer_.line("{}({{{}}}, {}, task, [&](const auto& i{}) WOOTZ_INLINE_LAMBDA {{",
                  lanes_within_rows() ? "for_each_row" : "for_each_vector", joined(extents),
                  writer_.size(per_task), lanes_within_rows() ? "" : ", auto n");
-    return coordinates;
+  }
+
+  // The hardware's own prefetching stops at the end of each page.
+  void prefetch_along_lanes() {
+    std::vector<std::string> ahead = coordinates();
+    ahead.back() += fmt::format(" + {}", prefetched_elements);
+    Elementwise(writer_, graph_, kernel_, ahead, lane_axis_).prefetch_inputs();
+  }
+
+  // The sweeps after the first find their row in the cache. Each asks for a share of the next row, so that
+  // memory is never idle.
+  void prefetch_next_row(int sweep) {
+    const NodeId last = kernel_.members.back();
+    const int shares = sweeps_.at(last) - (is_per_row(last) ? 1 : 0);
+    std::vector<std::string> ahead = coordinates();
+    ahead[outer_axes_ - 1] = fmt::format("({} + 1)", ahead[outer_axes_ - 1]);
+    if (shares > 1) {
+      ahead.back() = fmt::format("Index(u64({} + {} * {}) / {})", ahead.back(), sweep - 1,
+                                 writer_.size(extents_.back()), shares);
+    }
+    Elementwise(writer_, graph_, kernel_, ahead, lane_axis_).prefetch_inputs();
   }
 
   std::string declare_accumulator(const Node& node) {
     const ScalarOp op = node.is<Reduce>() ? node.as<Reduce>()->op : node.as<Scan>()->op;
     const DType dtype = node.type.dtype;
     std::string name = writer_.new_name("running");
-    writer_.line("Accumulator<{}, {}> {}({});", type_name(dtype), info(op).name, name,
+    const bool alternates = lanes_within_rows() && may_have_long_lines();
+    writer_.line("Accumulator<{}, {}, {}> {}({});", type_name(dtype), info(op).name, alternates, name,
                  literal(dtype, identity_of(op, dtype)));
     return name;
   }
@@ -170,6 +226,34 @@ class LoopSchedule {
       }
     }
     return scans;
+  }
+
+  // For a kernel without rows. All is read before anything is written, since an Update works in place.
+  void write_vector(Elementwise& vector) {
+    if (may_stream()) {
+      vector.set_streaming("streams");
+      prefetch_along_lanes();
+    }
+    for (const NodeId id : kernel_.results) {
+      const Node& node = graph_[id];
+      if (!node.is<Update>()) vector.value(id);
+      for (size_t i = 1; i < node.operands.size() && node.is<Update>(); ++i) vector.value(node.operands[i]);
+    }
+    for (const NodeId id : kernel_.results) vector.store(id);
+  }
+
+  void write_row(Elementwise& row) {
+    if (lanes_within_rows()) row.set_count("one");
+    for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep) {
+      for (const NodeId member : kernel_.members) {
+        if (sweeps_.at(member) == sweep && is_per_row(member) && !graph_[member].is<Update>())
+          row.value(member);
+      }
+      for (const NodeId result : kernel_.results) {
+        if (sweeps_.at(result) == sweep && is_per_row(result)) row.store(result);
+      }
+      write_sweep(row, sweep);
+    }
   }
 
   void write_sweep(Elementwise& row, int sweep) {
@@ -199,6 +283,10 @@ class LoopSchedule {
     }
     Elementwise element = row;
     element.set_count("n");
+    if (may_stream()) {
+      element.set_streaming("streams");
+      if (sweep > 0 && outer_axes_ > 0) prefetch_next_row(sweep);
+    }
     for (const NodeId id : accumulated) {
       const std::string taken = element.value(graph_[id].operands[0]);
       writer_.line("{}.take({}, {});", accumulators[id], taken, lanes_within_rows() ? "n" : "All{}");

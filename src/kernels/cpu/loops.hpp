@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cpu/scalar_ops.hpp"
+#include "kernels/cpu/table.hpp"
 #include "kernels/cpu/tiling.hpp"
 
 // The loops around generated elementwise code.
@@ -90,32 +91,39 @@ WOOTZ_INLINE void for_each_vector(const Index (&extents)[rank], Index granules_p
 }
 
 // Combines vectors lane by lane. It does so in blocks, so that a long sum does not stall on rounding.
-template <class T, Vec<T> (*combine)(Vec<T>, Vec<T>)>
+// One that alternates has two blocks that take turns, so that a vector need not wait for the one before it.
+template <class T, Vec<T> (*combine)(Vec<T>, Vec<T>), bool alternates = false>
 class Accumulator {
  public:
   WOOTZ_INLINE explicit Accumulator(Vec<T> identity)
-      : identity_(identity), block_(identity), total_(identity) {}
+      : identity_(identity), block_(identity), other_block_(identity), total_(identity) {}
 
   WOOTZ_INLINE void take(Vec<T> v, Some n) { take(select(active(n), v, identity_), All{}); }
   WOOTZ_INLINE void take(Vec<T> v, All /*n*/) {
-    block_ = combine(block_, v);
-    if (__builtin_expect(++taken_ % block_length == 0, false)) {
-      total_ = combine(total_, block_);
-      block_ = identity_;
+    const Vec<T> combined = combine(alternates ? other_block_ : block_, v);
+    other_block_ = block_;
+    block_ = combined;
+    if (__builtin_expect(--left_in_block_ == 0, false)) {
+      total_ = each_lane();
+      block_ = other_block_ = identity_;
+      left_in_block_ = block_length;
     }
   }
 
-  WOOTZ_INLINE Vec<T> each_lane() const { return combine(total_, block_); }
+  WOOTZ_INLINE Vec<T> each_lane() const {
+    return combine(total_, alternates ? combine(other_block_, block_) : block_);
+  }
   WOOTZ_INLINE Vec<T> all_lanes() const {
     return across_lanes(each_lane(), [](Vec<T> a, Vec<T> b) WOOTZ_INLINE_LAMBDA { return combine(a, b); });
   }
 
  private:
-  static constexpr u64 block_length = 256;
+  static constexpr int block_length = 256;
   Vec<T> identity_;
   Vec<T> block_;
+  Vec<T> other_block_;
   Vec<T> total_;
-  u64 taken_ = 0;
+  int left_in_block_ = block_length;
 };
 
 }  // namespace wootz::kernels

@@ -55,6 +55,14 @@ WOOTZ_INLINE Vec<To> convert(Vec<From> v) {
   }
 }
 
+// The steps of convert<bf16>, for code that can leave some out. A short NaN has zeros in its lower half.
+WOOTZ_INLINE Vec<f32> shorten_nans(Vec<f32> v) { return {is_nan(v.raw) ? Format<f32>::nan : v.raw}; }
+// NaNs must be short.
+WOOTZ_INLINE Vec<f32> round_to_bf16(Vec<f32> v) {
+  return {bit_cast<Raw<f32>>(isa::round_upper_half<u32>(bits_of<f32>(v.raw)) & 0xffff0000)};
+}
+WOOTZ_INLINE Vec<bf16> upper_halves(Vec<f32> v) { return {lane_cast<u16>(bits_of<f32>(v.raw) >> 16)}; }
+
 template <class T>
 WOOTZ_INLINE Vec<T> select(Vec<boolean> condition, Vec<T> if_true, Vec<T> if_false) {
   return {lane_cast<Signed<Lane<T>>>(condition.raw) < 0 ? if_true.raw : if_false.raw};
@@ -171,6 +179,9 @@ template <class T>
 WOOTZ_INLINE Vec<T> pow(Vec<T> a, Vec<T> b) {
   return {math::pow<T>(a.raw, b.raw)};
 }
+
+// The divisor in sigmoid and silu.
+WOOTZ_INLINE Vec<f32> exp_of_minus_plus_one(Vec<f32> v) { return {math::exp_of_minus_plus_one<f32>(v.raw)}; }
 
 // A quicker exp for softmax, where v <= 0 or is NaN. Subnormal results become zero.
 template <class T>

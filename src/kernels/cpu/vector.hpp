@@ -145,6 +145,19 @@ WOOTZ_INLINE void store(T* destination, Vec<T> v, Some n) {
   isa::store_first<Unsigned<T>>(destination, detail::to_stored(v), n);
 }
 
+// A store that goes around the cache if `wanted` and if it can, which saves reading the line first.
+// The kernel must end with isa::fence_streams.
+template <class T>
+WOOTZ_INLINE void stream(T* destination, Vec<T> v, All n, bool wanted) {
+  const u64 misalignment = reinterpret_cast<u64>(destination) & (wanted ? lanes * sizeof(T) - 1 : ~u64{0});
+  if (misalignment != 0) return store(destination, v, n);
+  isa::stream<Unsigned<T>>(destination, detail::to_stored(v));
+}
+template <class T>
+WOOTZ_INLINE void stream(T* destination, Vec<T> v, Some n, bool /*wanted*/) {
+  store(destination, v, n);
+}
+
 template <class T, class Count>
 WOOTZ_INLINE Vec<T> load_strided(const T* source, Index stride, Count n) {
   return detail::load_each<T>(n, [&](int lane) WOOTZ_INLINE_LAMBDA { return source + lane * stride; });

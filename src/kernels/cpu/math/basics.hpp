@@ -67,12 +67,12 @@ Raw<T> fmod(Raw<T> a, Raw<T> b) {
   return defined ? times_sign<T>(rest, a) : Format<T>::nan;
 }
 
-// Coefficients go from the constant term up.
+// Coefficients go from the constant term up. Each is multiplied by `factor` at compile time.
 template <class T, int count>
-WOOTZ_INLINE Raw<T> polynomial(Raw<T> x, const T (&coefficients)[count]) {
-  Raw<T> sum = broadcast(coefficients[count - 1]);
+WOOTZ_INLINE Raw<T> polynomial(Raw<T> x, const T (&coefficients)[count], T factor = 1) {
+  Raw<T> sum = broadcast(coefficients[count - 1] * factor);
 #pragma GCC unroll 32
-  for (int i = count - 2; i >= 0; --i) sum = fma<T>(sum, x, broadcast(coefficients[i]));
+  for (int i = count - 2; i >= 0; --i) sum = fma<T>(sum, x, broadcast(coefficients[i] * factor));
   return sum;
 }
 

@@ -40,6 +40,22 @@ WOOTZ_INLINE Raw<T> exp(Raw<T> x) {
   return isa::scale<T>(fma<T>(fma<T>(polynomial(r, Coefficients<T>::exp), r, one), r, one), n);
 }
 
+// The bits of exp(-x) + 1, in fewer steps. Nothing that is lost next to 1 needs computing, so one power of
+// two covers the range. It is halved and the polynomial doubled, because 2^n overflows before the result
+// does.
+template <class T>
+WOOTZ_INLINE Raw<T> exp_of_minus_plus_one(Raw<T> x) {
+  using C = Coefficients<T>;
+  using F = Format<T>;
+  x = at_least(at_most(x, exp_negligible<T>), -exp_overflow<T>);
+  const Raw<T> rounded = fma<T>(x, broadcast(-C::log2_e), broadcast(F::rounder + (F::bias - 1)));
+  const Raw<T> n = rounded - (F::rounder + (F::bias - 1));
+  const Raw<T> r = fma<T>(n, broadcast(-C::ln2[1]), fma<T>(n, broadcast(-C::ln2[0]), -x));
+  const Raw<T> two = broadcast<T>(2);
+  const Raw<T> doubled = fma<T>(fma<T>(polynomial(r, C::exp, T{2}), r, two), r, two);
+  return fma<T>(doubled, bit_cast<Raw<T>>(bits_of<T>(rounded) << F::fraction_bits), broadcast<T>(1));
+}
+
 // Needs no clamp, since the lanes that leave the range are dropped at the end.
 template <class T>
 WOOTZ_INLINE Raw<T> exp_nonpositive(Raw<T> x) {

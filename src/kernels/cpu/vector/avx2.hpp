@@ -63,6 +63,26 @@ WOOTZ_INLINE void store_first<u64>(void* destination, Raw<u64> values, int count
 }
 
 template <>
+WOOTZ_INLINE Raw<u32> round_upper_half<u32>(Raw<u32> bits) {
+  const Raw<i32> half_or_none =
+      __builtin_ia32_psignd256(broadcast<i32>(0x8000), bit_cast<Raw<i32>>(bits & 0x17fff));
+  return bits + bit_cast<Raw<u32>>(half_or_none);
+}
+
+// A load can repeat its bytes in both halves of a register for free, and one shuffle does the rest. Left to
+// themselves, compilers extend and then shift.
+template <>
+WOOTZ_INLINE Raw<f32> widen<bf16>(Raw<u16> half) {
+  const auto quads = bit_cast<Raw<u64, 2>>(half);
+  const Raw<u32> bytes_to_take = 0x0100ffff + counting<u32>(EachLane{}) * 0x02020000;
+  Raw<f32> wide;
+  asm("vpshufb %2, %1, %0"
+      : "=x"(wide)
+      : "x"(__builtin_shufflevector(quads, quads, 0, 1, 0, 1)), "x"(bytes_to_take));
+  return wide;
+}
+
+template <>
 WOOTZ_INLINE Raw<f32> widen<f16>(Raw<u16> half) {
   Raw<f32> wide;
   asm("vcvtph2ps %1, %0" : "=x"(wide) : "x"(half));  // Clang 22 has no builtin for it.

@@ -90,6 +90,43 @@ WOOTZ_INLINE void store_first(void* destination, Raw<T> values, int count) {
   }
 }
 
+// Stores around the cache where the CPU can. The destination is aligned to the size of the vector.
+template <class T>
+WOOTZ_INLINE void stream(void* destination, Raw<T> values) {
+#ifdef __x86_64__
+  // In assembly, since a compiler may merge its own builtin with an ordinary store and lose the hint.
+  constexpr int count = sizeof(T) > 4 ? 2 : 1;
+  using Piece = Raw<u32, sizeof(values) / count / 4>;
+  if constexpr (sizeof(values) >= 16) {
+    Piece pieces[count];
+    __builtin_memcpy(pieces, &values, sizeof(values));
+    for (int i = 0; i < count; ++i) {
+#ifdef __AVX__
+      asm("vmovntps %1, %0" : "=m"(static_cast<Piece*>(destination)[i]) : "v"(pieces[i]));
+#else
+      asm("movntps %1, %0" : "=m"(static_cast<Piece*>(destination)[i]) : "x"(pieces[i]));
+#endif
+    }
+    return;
+  }
+#endif
+  __builtin_memcpy(destination, &values, sizeof(values));
+}
+
+// Orders such stores before whatever tells another thread that they are done.
+WOOTZ_INLINE void fence_streams() {
+#ifdef __x86_64__
+  asm volatile("sfence" ::: "memory");
+#endif
+}
+
+// Bits whose upper halves are the nearest bf16, ties to even. A NaN must have zeros in its lower half.
+// Adding half a unit is right unless the value is a tie with an even unit below it.
+template <class T>
+WOOTZ_INLINE Raw<T> round_upper_half(Raw<T> bits) {
+  return (bits & 0x17fff) != 0 ? bits + 0x8000 : bits;
+}
+
 // From the bits of f16 or bf16.
 template <class Half>
 WOOTZ_INLINE Raw<f32> widen(Raw<u16> half) {
@@ -110,7 +147,7 @@ template <class Half>
 WOOTZ_INLINE Raw<u16> narrow(Raw<f32> x) {
   const Raw<u32> bits = bits_of<f32>(x);
   if constexpr (same_type<Half, bf16>) {
-    return lane_cast<u16>(is_nan(x) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    return lane_cast<u16>(round_upper_half<u32>(is_nan(x) ? 0x7fc00000 : bits) >> 16);
   } else {
     const Raw<u32> magnitude = bits & 0x7fffffff;
     const auto size = bit_cast<Raw<f32>>(magnitude);
