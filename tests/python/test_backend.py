@@ -111,6 +111,10 @@ def test_a_graph_with_no_tensor_inputs(compiles):
     assert len(compiles) == 1
 
 
+def test_a_graph_of_numbers_alone():
+    compare(lambda a, b: (a * b + 1, a / b), [(3, 4), (8, 5)], dynamic=True)
+
+
 def test_a_size_that_only_a_product_gives(compiles):
     compare(
         lambda x, a, b: x.view(a, b).sum(1), [(torch.randn(6), 2, 3), (torch.randn(20), 5, 4)], dynamic=True
@@ -136,6 +140,15 @@ def test_only_the_floats_that_must_be_fixed_are(compiles):
 
     x = torch.randn(4, 8)
     compare(function, [(x, 0.1, 2.5), (x, 0.1, 3.5), (x, 0.2, 4.5), (x, 0.2, 5.5)], dynamic=True)
+    assert len(compiles) == 2
+
+
+def test_only_the_sizes_that_must_be_fixed_are(compiles):
+    def function(x, weight, padding):
+        return F.hardtanh(F.conv1d(x, weight, padding=padding), -1.0 * padding, 2.0 * padding)
+
+    shapes = [((2, 3, 9), (4, 3, 5)), ((6, 3, 14), (4, 3, 5)), ((6, 3, 14), (4, 3, 7))]
+    compare(function, [(torch.randn(x), torch.randn(weight), 8) for x, weight in shapes], dynamic=True)
     assert len(compiles) == 2
 
 
@@ -200,6 +213,17 @@ def test_a_frozen_buffer_that_changes_becomes_an_input(compiles):
         assert_same(ours(x), net(x))
         net.shift = net.shift + 1
     assert ["shift" in signature for signature in compiles] == [False, True]
+
+
+def test_a_frozen_module_compiles_no_new_code_for_new_weights(monkeypatch, tmp_path):
+    monkeypatch.setenv("WOOTZ_CACHE_DIR", str(tmp_path))
+    net, x = Net(), torch.randn(3, 8)
+    ours = compiled(net, freeze=True)
+    ours(x)
+    cached = sorted(tmp_path.rglob("*"))
+    net.load_state_dict(Net().state_dict())
+    assert_same(ours(x), net(x))
+    assert cached and sorted(tmp_path.rglob("*")) == cached
 
 
 def test_frozen_weights_go_with_their_module():

@@ -12,7 +12,7 @@ from .._native import Error
 from .aliasing import is_tensor, overlap
 from .capture import capture
 from .document import write_document
-from .fixing import fix_floats_in_sizes, fix_refused_numbers
+from .fixing import fix_floats_in_sizes, fix_refused_arguments
 from .freezing import FrozenPrograms
 from .options import Options
 from .program import Program
@@ -45,25 +45,25 @@ class CompiledGraph:
             and i not in self._written
             and not free_symbols(aten.inputs[i].meta["val"])
         ]
-        try:
-            self._compile(aten.module, weights, inputs, options)
-        except Error as refusal:
-            if not fix_refused_numbers(aten.module.graph, refusal):
-                raise
-            self._compile(aten.module, weights, inputs, options)
+        # An operator is refused for one argument at a time.
+        while True:
+            try:
+                self._program_for = self._compile(aten.module, weights, inputs, options)
+                return
+            except Error as refusal:
+                if not fix_refused_arguments(aten.module.graph, refusal):
+                    raise
 
     def _compile(
         self, module: fx.GraphModule, weights: list[int], inputs: Sequence[Any], options: Options
-    ) -> None:
+    ) -> Callable[[Sequence[Any]], Program]:
         document, names = write_document(module), self._names
-        self._program_for: Callable[[Sequence[Any]], Program]
-        if options.freeze:
-            frozen = FrozenPrograms(weights, inputs, lambda values: Program(document, names, values, options))
-            frozen.program_for(inputs)  # Now, while a refusal can still leave the graph to PyTorch.
-            self._program_for = frozen.program_for
-        else:
+        if not options.freeze:
             program = Program(document, names, {}, options)
-            self._program_for = lambda _: program
+            return lambda _: program
+        frozen = FrozenPrograms(weights, inputs, lambda values: Program(document, names, values, options))
+        frozen.program_for(inputs)  # Now, while a refusal can still leave the graph to PyTorch.
+        return frozen.program_for
 
     def run(self, *arguments: Any) -> Any:
         inputs = arguments + self._attributes

@@ -3,12 +3,12 @@
 import dataclasses
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import fx
 from torch._dispatch.python import enable_python_dispatcher
-from torch._guards import detect_fake_mode
 from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
@@ -17,6 +17,7 @@ from .._native import Error
 from .aliasing import written
 from .limits import check_aten_graph, check_dynamo_graph, example
 
+_READ_DATA = torch._C._autograd._get_data_attr  # type: ignore[attr-defined]
 # They change nothing in a graph that needs no gradients and has autocast off.
 _MODE_SWITCHES = {
     torch._C._set_grad_enabled,
@@ -62,7 +63,7 @@ def capture(graph: fx.GraphModule, examples: Sequence[Any]) -> Capture:
 
 class _Interpreter(fx.Interpreter):
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if target is torch._C._autograd._get_data_attr:  # Tensor.data, which tracing would not see.
+        if target is _READ_DATA:  # Tracing would not see it.
             return args[0].detach()
         return None if target in _MODE_SWITCHES else super().call_function(target, args, kwargs)
 
@@ -79,12 +80,12 @@ def _trace(graph: fx.GraphModule, fakes: list[Any]) -> tuple[fx.GraphModule, lis
         return results
 
     values = pytree.tree_leaves([example(node) for node in graph.graph.nodes])
-    fake_mode = next((value.fake_mode for value in values if hasattr(value, "fake_mode")), None)
+    fake_mode = next((value.fake_mode for value in values if hasattr(value, "fake_mode")), nullcontext())
     try:
         with (
             torch.inference_mode(False),
             torch.no_grad(),
-            fake_mode or detect_fake_mode(),
+            fake_mode,
             enable_python_dispatcher(),
             fx.traceback.preserve_node_meta(),
         ):

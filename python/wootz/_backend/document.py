@@ -18,7 +18,7 @@ def write_document(module: fx.GraphModule) -> str:
     _use_formulas(module.graph)
     _remove_unused(module.graph)
     try:
-        graph = serialize.GraphModuleSerializer(None, []).serialize_graph(module)  # type: ignore[arg-type]
+        graph = serialize.GraphModuleSerializer(None, []).serialize_graph(module)
     except serialize.SerializeError as error:
         cause = first_line(error.__cause__ or error)
         raise Error(f"it has an operation that PyTorch cannot export ({cause})") from error
@@ -29,7 +29,7 @@ def write_document(module: fx.GraphModule) -> str:
             for symbol in free_symbols(number):
                 ranges[symbol] = number.node.shape_env.var_to_range[symbol]
     document = {"graph": graph, "range_constraints": serialize.serialize_range_constraints(ranges)}
-    return json.dumps(serialize._dataclass_to_dict(document), cls=serialize.EnumEncoder)
+    return json.dumps(serialize._dataclass_to_dict(document), cls=serialize.EnumEncoder)  # type: ignore[no-untyped-call]
 
 
 def _use_formulas(graph: fx.Graph) -> None:

@@ -11,6 +11,7 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import free_symbols, guard_scalar
 
 from .._native import Error
+from .aliasing import is_tensor
 
 
 def fix_floats_in_sizes(graph: fx.Graph) -> None:
@@ -18,23 +19,41 @@ def fix_floats_in_sizes(graph: fx.Graph) -> None:
     values = [node.meta.get("val") for node in graph.nodes]
     in_sizes = free_symbols([value for value in values if isinstance(value, torch.SymInt | torch.SymBool)])
     for value in values:
-        if isinstance(value, torch.SymFloat) and value.node.expr in in_sizes and value.node.hint is not None:
+        if isinstance(value, torch.SymFloat) and value.node.expr in in_sizes and _can_be_fixed(value):
             guard_scalar(value)
 
 
-def fix_refused_numbers(graph: fx.Graph, refusal: Error) -> bool:
-    """Fixes the numbers of each operator that the importer refused for want of a fixed one, if any."""
-    targets = re.findall(r"^  (\S+) .*: .* fixed ", str(refusal), re.MULTILINE)
-    fixed: list[fx.Node] = []
+def fix_refused_arguments(graph: fx.Graph, refusal: Error) -> bool:
+    """Fixes each number or shape that the importer would take only if fixed. Says whether there was one."""
+    pattern = (
+        r"^  (\S+) (?=.* fixed ).*: .*`(\w+)`"  # An operator, its place, and a reason that names an argument.
+    )
+    refused = set(re.findall(pattern, str(refusal), re.MULTILINE))
+    fixed: list[Any] = []
 
     def fix(operand: fx.Node) -> Any:
-        value = operand.meta.get("val")
-        if not isinstance(value, torch.SymFloat | torch.SymInt) or value.node.hint is None:
-            return operand
-        fixed.append(operand)
-        return guard_scalar(value)
+        value = operand.meta["val"]
+        if _can_be_fixed(value):
+            fixed.append(guard_scalar(value))
+            return fixed[-1]
+        for size in value.shape if is_tensor(operand) else ():
+            if _can_be_fixed(size) and free_symbols(size):
+                guard_scalar(size)
+                if not free_symbols(size):  # A guard on a product fixes none of its factors.
+                    fixed.append(size)
+        return operand
 
     for node in graph.nodes:
-        if node.op == "call_function" and str(node.target) in targets:
-            node.args, node.kwargs = fx.map_arg((node.args, node.kwargs), fix)
+        if isinstance(node.target, torch._ops.OpOverload):
+            for position, formal in enumerate(node.target._schema.arguments):
+                if (str(node.target), formal.name) not in refused:
+                    continue
+                if position < len(node.args):
+                    node.update_arg(position, fx.map_arg(node.args[position], fix))
+                elif formal.name in node.kwargs:
+                    node.update_kwarg(formal.name, fx.map_arg(node.kwargs[formal.name], fix))
     return bool(fixed)
+
+
+def _can_be_fixed(number: Any) -> bool:
+    return isinstance(number, torch.SymInt | torch.SymFloat) and number.node.hint is not None

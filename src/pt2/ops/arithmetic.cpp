@@ -103,7 +103,7 @@ Value power(Call& c) {
   const Value base = operand(c, "self");
   const double exponent = c.literal("exponent").value_or(NAN);
   if (!is_float(base.dtype())) {
-    require(exponent >= 0, "a power of integers is supported only with a fixed exponent of 0 or more");
+    require(exponent >= 0, "a power of integers is supported only with a fixed `exponent` of 0 or more");
     return multiplied_out(base, c.integer("exponent"));
   }
   if (exponent == 0.5) return primitive<Op::sqrt>(base);

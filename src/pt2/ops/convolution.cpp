@@ -47,7 +47,7 @@ Results convolution(Call& c) {
   const int axes = c.tensor("weight").rank() - 2;
   require(axes == 1 || axes == 2, "it is supported over one or two axes, not {}", axes);
   const Value weight = as_image(c.value("weight"), axes);
-  require(ir::is_static(weight.shape()), "a filter of dynamic size is not supported");
+  require(ir::is_static(weight.shape()), "`weight` has a dynamic size, and only a fixed one is supported");
   const bool batched = c.tensor("input").rank() != axes + 1;
   Value x = as_image(batched ? c.value("input") : ir::unsqueeze(c.value("input"), 0), axes);
   require(x.rank() == 4, "the input's rank does not fit the filter's");

@@ -35,15 +35,15 @@ Results attention(Call& c) {
     return ir::attention(query, key, value, c.optional_value("attn_mask"), scale, c.flag("is_causal"));
   };
   const Value query = c.value("query");
-  const ir::Size depth = query.extent(-1);
-  if (c.has("scale") || depth.is_static()) {
-    const double scale = c.has("scale") ? c.real("scale") : 1 / std::sqrt(static_cast<double>(depth.value()));
+  if (c.has("scale") || query.extent(-1).is_static()) {
+    const double scale =
+        c.has("scale") ? c.real("scale") : 1 / std::sqrt(static_cast<double>(query.extent(-1).value()));
     return attend(query, c.value("key"), c.value("value"), scale);
   }
   // The primitive's scale is a constant, so the queries take that of a dynamic head size.
   const Value wide = ir::widen(query);
-  const Value root =
-      ir::pointwise(ir::ScalarOp::sqrt, {ir::convert(c.builder().fill_size({}, depth), wide.dtype())});
+  const Value root = ir::pointwise(ir::ScalarOp::sqrt,
+                                   {ir::convert(c.builder().fill_size({}, query.extent(-1)), wide.dtype())});
   return ir::convert(attend(wide / root, ir::widen(c.value("key")), ir::widen(c.value("value")), 1),
                      query.dtype());
 }
