@@ -130,7 +130,9 @@ def test_attention_with_every_size_dynamic(compiles):
 
 def test_changing_floats(compiles):
     x = torch.randn(4, 8)
-    compare(lambda x, t: (x / (t * 2)).clamp(max=t), [(x, t) for t in (0.5, 0.7, 0.9, -1.1, 1.3)])
+    compare(
+        lambda x, t: (x / (t * 2)).clamp(max=t) if t < 9 else x, [(x, t) for t in (0.5, 0.7, 0.9, -1.1, 1.3)]
+    )
     assert len(compiles) == 2
 
 

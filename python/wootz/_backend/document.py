@@ -1,6 +1,8 @@
 """An ATen graph as the JSON that the importer reads, which is a part of what torch.export.save writes."""
 
 import json
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import fx
@@ -16,7 +18,8 @@ _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float, bool)
 
 def write_document(module: fx.GraphModule) -> str:
     _use_formulas(module.graph)
-    _remove_unused(module.graph)
+    remove_unused_numbers(module.graph)
+    _remove_unused_inputs(module.graph)
     try:
         graph = serialize.GraphModuleSerializer(None, []).serialize_graph(module)
     except serialize.SerializeError as error:
@@ -25,7 +28,7 @@ def write_document(module: fx.GraphModule) -> str:
 
     ranges = {}
     for node in module.graph.find_nodes(op="placeholder"):
-        for number in node.meta["val"].shape if is_tensor(node) else [node.meta["val"]]:
+        for number in _sizes(node):
             for symbol in free_symbols(number):
                 ranges[symbol] = number.node.shape_env.var_to_range[symbol]
     document = {"graph": graph, "range_constraints": serialize.serialize_range_constraints(ranges)}
@@ -40,14 +43,22 @@ def _use_formulas(graph: fx.Graph) -> None:
             replace_by_input(node)
 
 
-def _remove_unused(graph: fx.Graph) -> None:
-    """Removes numbers and inputs only. Whether an operator has an effect is for the importer to say."""
-    used = [node for node in graph.find_nodes(op="placeholder") if node.users]
-    needed = free_symbols([node.meta["val"].shape if is_tensor(node) else node.meta["val"] for node in used])
+def remove_unused_numbers(graph: fx.Graph) -> None:
+    """Whether an operator on tensors has an effect is for the importer to say."""
     for node in reversed(graph.nodes):
-        value = node.meta.get("val")
-        if node.users or not (node.op == "placeholder" or isinstance(value, _NUMBERS)):
-            continue
-        # A formula or a shape such as [2 * n] may be all that is left of n.
-        if not (node.op == "placeholder" and isinstance(value, torch.SymInt) and value.node.expr in needed):
+        if node.op == "call_function" and not node.users and isinstance(node.meta.get("val"), _NUMBERS):
             graph.erase_node(node)
+
+
+def _remove_unused_inputs(graph: fx.Graph) -> None:
+    inputs = graph.find_nodes(op="placeholder")
+    needed = free_symbols([_sizes(node) for node in inputs if node.users])
+    for node in inputs:
+        # A formula, or a shape such as [2 * n], may be all that is left of n.
+        value = node.meta.get("val")
+        if not node.users and not (isinstance(value, torch.SymInt) and value.node.expr in needed):
+            graph.erase_node(node)
+
+
+def _sizes(node: fx.Node) -> Sequence[Any]:
+    return node.meta["val"].shape if is_tensor(node) else [node.meta["val"]]

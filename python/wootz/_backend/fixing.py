@@ -12,10 +12,15 @@ from torch.fx.experimental.symbolic_shapes import free_symbols, guard_scalar
 
 from .._native import Error
 from .aliasing import is_tensor
+from .document import remove_unused_numbers
+
+# A line of the importer's refusal: an operator, its place, and a reason that names an argument.
+_WANTS_FIXED = re.compile(r"^  (\S+) (?=.* fixed ).*: .*`(\w+)`", re.MULTILINE)
 
 
 def fix_floats_in_sizes(graph: fx.Graph) -> None:
     """A float arrives in a tensor, and no size or condition can depend on a tensor's values."""
+    remove_unused_numbers(graph)  # Such as the condition of a branch, which Dynamo already guards.
     values = [node.meta.get("val") for node in graph.nodes]
     in_sizes = free_symbols([value for value in values if isinstance(value, torch.SymInt | torch.SymBool)])
     for value in values:
@@ -25,10 +30,7 @@ def fix_floats_in_sizes(graph: fx.Graph) -> None:
 
 def fix_refused_arguments(graph: fx.Graph, refusal: Error) -> bool:
     """Fixes each number or shape that the importer would take only if fixed. Says whether there was one."""
-    pattern = (
-        r"^  (\S+) (?=.* fixed ).*: .*`(\w+)`"  # An operator, its place, and a reason that names an argument.
-    )
-    refused = set(re.findall(pattern, str(refusal), re.MULTILINE))
+    refused = set(_WANTS_FIXED.findall(str(refusal)))
     fixed: list[Any] = []
 
     def fix(operand: fx.Node) -> Any:

@@ -27,7 +27,7 @@ class Program:
         self._runner = _tensors.Runner(session, 0, entry)
 
     def run(self, inputs: Sequence[Any]) -> list[torch.Tensor]:
-        values = [_carrier(value) if type(value := inputs[i]) is int else value for i in self._positions]
+        values = [_carrier(value) if isinstance(value := inputs[i], int) else value for i in self._positions]
         return self._runner.run(values, gives_numpy=False)
 
 
