@@ -1,30 +1,14 @@
 #include "runtime/context.hpp"
 
-#include <cfenv>
 #include <chrono>
 #include <utility>
 
 #include "base/error.hpp"
+#include "runtime/float_mode.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::runtime {
 namespace {
-
-// Gives the calling thread the workers' rounding and handling of subnormals, whatever the host program chose.
-// Otherwise a result would depend on which thread ran which task.
-class DefaultFloatMode {
- public:
-  DefaultFloatMode() {
-    fegetmode(&previous_);
-    fesetmode(FE_DFL_MODE);
-  }
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
-  ~DefaultFloatMode() { fesetmode(&previous_); }
-
- private:
-  femode_t previous_ = {};
-};
 
 [[noreturn]] void fail_check(const Program& program, const Step& step, const abi::Fault& fault) {
   invariant(fault.check < std::ssize(step.checks), "a kernel reports one of its step's checks");
@@ -87,11 +71,15 @@ Binding& Context::bind_shapes(size_t entry, std::span<const TensorView> inputs) 
 
 void Context::execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs) {
   const Entry& plan = model_->program().entries[entry];
-  Binding& binding = *bindings_[entry];
-  grow(arena_, static_cast<size_t>(binding.size(plan.arena_bytes)));
-  binding.bind_memory(staging_.stage(plan, inputs), outputs, arena_.mutable_data());
-  run_steps(plan, binding);
+  grow(arena_, static_cast<size_t>(bindings_[entry]->size(plan.arena_bytes)));
+  run_again(entry, staging_.stage(plan, inputs), outputs);
   staging_.unstage(plan, inputs);
+}
+
+void Context::run_again(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs) {
+  Binding& binding = *bindings_[entry];
+  binding.bind_memory(inputs, outputs, arena_.mutable_data());
+  run_steps(model_->program().entries[entry], binding);
 }
 
 void Context::reserve_scratch(size_t bytes_per_thread, int threads) {
@@ -106,7 +94,7 @@ void Context::run_steps(const Entry& entry, const Binding& binding) {
   using Clock = std::chrono::steady_clock;
   const DefaultFloatMode float_mode;
   const TeamLease team(binding.has_parallel_step());
-  reserve_scratch(binding.scratch_bytes(), team.threads());
+  if (binding.scratch_bytes() > 0) reserve_scratch(binding.scratch_bytes(), team.threads());
   workspace_->fault.reset();
 
   for (size_t i = 0; i < entry.steps.size(); ++i) {

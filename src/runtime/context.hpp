@@ -55,6 +55,10 @@ class Context {
   std::vector<Array> run(size_t entry, std::span<const TensorView> inputs);
   std::vector<Array> run(size_t entry, const std::vector<Array>& inputs);
 
+  // For a caller that knows all that run() would check: this context's last call of the entry point had the same
+  // shapes, and the inputs are dense, aligned to their element size, and changed through no other input.
+  void run_again(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs);
+
   // The observer is told of each step as it ends. An empty one turns timing off.
   void observe_steps(std::function<void(const StepReport&)> observer) { observer_ = std::move(observer); }
 

@@ -242,8 +242,8 @@ Team* shared_team = nullptr;
 }  // namespace
 
 TeamLease::TeamLease(bool wants_workers) {
-  const int count = thread_count();
-  if (!wants_workers || count == 1 || team_in_use.exchange(true, std::memory_order_acquire)) return;
+  const int count = wants_workers ? thread_count() : 1;
+  if (count == 1 || team_in_use.exchange(true, std::memory_order_acquire)) return;
   try {
     if (shared_team == nullptr || shared_team->size() != count) {
       delete std::exchange(shared_team, nullptr);

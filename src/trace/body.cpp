@@ -56,12 +56,6 @@ void recycle(Body* body) noexcept {
 
 }  // namespace
 
-Tensor Body::adopt(Body* body) {
-  Tensor tensor;
-  tensor.body_ = body;
-  return tensor;
-}
-
 Tensor Body::make(DType dtype, Dims shape) {
   Tensor tensor = adopt(new_body());
   Body& body = *tensor.body_;

@@ -34,6 +34,12 @@ struct Body {
     return *tensor.body_;
   }
 
+  // As a copy, but inline.
+  static Tensor share(const Tensor& tensor) {
+    tensor.body_->references.fetch_add(1, std::memory_order_relaxed);
+    return adopt(tensor.body_);
+  }
+
   const Body& root() const { return base.defined() ? of(base) : *this; }
   std::byte* data() const { return root().start + offset * byte_size(dtype); }
   runtime::TensorView elements() const { return {dtype, data(), shape, strides, writable}; }
@@ -67,7 +73,11 @@ struct Body {
 
  private:
   [[noreturn]] static void fail_undefined();
-  static Tensor adopt(Body* body);
+  static Tensor adopt(Body* body) {
+    Tensor tensor;
+    tensor.body_ = body;
+    return tensor;
+  }
 };
 
 // "model.cpp:12"

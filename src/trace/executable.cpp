@@ -24,7 +24,8 @@ struct Executable::Runner {
   runtime::Context context;
   std::vector<void*> outputs;
   std::vector<runtime::TensorView> inputs;
-  std::vector<int64_t> symbols;
+  std::vector<int64_t> symbols;  // The shape of the input that carries them, and so after a zero.
+  bool is_warm = false;  // Its context has run these symbols.
 };
 
 class Executable::Loan {
@@ -35,7 +36,8 @@ class Executable::Loan {
       runner_ = slot.exchange(nullptr, std::memory_order_acquire);
       if (runner_ != nullptr) return;
     }
-    runner_ = new Runner{runtime::Context(executable.model_)};
+    runner_ = new Runner{.context = runtime::Context(executable.model_),
+ .symbols = std::vector<int64_t>(1 + executable.pattern_.symbol_positions().size())};
   }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
@@ -118,18 +120,20 @@ void Executable::run(Recording& recording) const {
   for (const Recording::Result& result : recording.results())
     runner.outputs.push_back(Body::of(result.tensor).data());
 
-  std::span<const runtime::TensorView> inputs = recording.arguments();
-  if (!pattern_.is_exact()) {
-    runner.symbols.assign(1, 0);
-    for (const size_t position : pattern_.symbol_positions())
-      runner.symbols.push_back(std::abs(recording.signature().sizes[position]));
-    runner.inputs.assign(inputs.begin(), inputs.end());
-    runner.inputs.push_back({DType::u8, nullptr, runner.symbols});
-    inputs = runner.inputs;
+  const std::vector<size_t>& positions = pattern_.symbol_positions();
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const int64_t value = std::abs(recording.signature().sizes[positions[i]]);
+    runner.is_warm &= std::exchange(runner.symbols[i + 1], value) == value;
   }
 
   try {
-    runner.context.run(0, inputs, runner.outputs);
+    // The signature has settled all that the context would check.
+    if (runner.is_warm && recording.arguments_are_aligned())
+      return runner.context.run_again(0, recording.arguments(), runner.outputs);
+    recording.describe_arguments(runner.inputs);
+    if (!positions.empty()) runner.inputs.push_back({DType::u8, nullptr, runner.symbols});
+    runner.context.run(0, runner.inputs, runner.outputs);
+    runner.is_warm = true;
   } catch (const runtime::CheckFailure& failure) {
     if (failure.source() < 0) throw;
     // The program knows only the lines of the trace that it was compiled for.

@@ -157,6 +157,8 @@ ir::Graph lower_for_package(const Recording& recording, const std::vector<NodeIn
   const std::vector<int64_t>& sizes = recording.signature().sizes;
   Lowerer lowerer(recording, {sizes.begin(), sizes.end()});
   ir::Builder& builder = lowerer.builder();
+  std::vector<runtime::TensorView> memories;
+  recording.describe_arguments(memories);
   size_t arguments = 0;
   size_t inputs = 0;
   lowerer.lower([&](const Recording::Input& input, ir::Type type, bool is_written) {
@@ -164,7 +166,7 @@ ir::Graph lower_for_package(const Recording& recording, const std::vector<NodeIn
     const Body& body = Body::of(input.tensor);
     if (body.root().state == Body::State::pending)
       return builder.input(name_at(interface.input_names, inputs++, "input"), std::move(type));
-    Array data = copy_of(recording.arguments()[index]);
+    Array data = copy_of(memories[index]);
     if (body.is_number) return builder.add(ir::Fill{ir::first_element(data)}, {}, std::move(type));
     return is_written ? builder.state(fmt::format("state{}", index), std::move(data))
                       : builder.constant(fmt::format("weight{}", index), std::move(data));

@@ -32,7 +32,7 @@ TraceId new_id(Thread& thread) {
   return thread.next_id++;
 }
 
-[[gnu::cold]] void check_unready(const Tensor& tensor, SourceLine line) {
+[[gnu::cold]] void check_unready(const Tensor& tensor, const SourceLine& line) {
   if (!tensor.defined()) fail_at(line, "a tensor is undefined: it was default-constructed or moved from");
   const Body& root = Body::of(tensor).root();
   if (root.state == Body::State::discarded)
@@ -41,7 +41,7 @@ TraceId new_id(Thread& thread) {
   fail_at(line, "{} belongs to another thread's trace; use it after that has ended", tensor);
 }
 
-const Body& usable(const Tensor& tensor, const Recording& recording, SourceLine line) {
+const Body& usable(const Tensor& tensor, const Recording& recording, const SourceLine& line) {
   if (!tensor.defined()) check_unready(tensor, line);
   const Body& body = Body::of(tensor);
   const Body& root = body.root();
@@ -73,8 +73,8 @@ bool broadcasts_to(Dims shape, Dims wanted) {
                     [](int64_t extent, int64_t other) { return extent == 1 || extent == other; });
 }
 
-Tensor record(Recording& recording, const Operation& operation, Operands operands, Dims settings, Dims sizes,
-              DType dtype, Dims shape, SourceLine line) {
+inline Tensor record(Recording& recording, const Operation& operation, Operands operands, Dims settings, Dims sizes,
+              DType dtype, Dims shape, const SourceLine& line) {
   if (recording.id() != 0) return recording.add(operation, operands, settings, sizes, dtype, shape, line);
   return fused(line, [&] { return recording.add(operation, operands, settings, sizes, dtype, shape, line); });
 }
@@ -83,7 +83,7 @@ Tensor record(Recording& recording, const Operation& operation, Operands operand
 
 Recording& thread_recording() { return this_thread().recording; }
 
-TraceId begin_recording(SourceLine line) {
+TraceId begin_recording(const SourceLine& line) {
   Thread& thread = this_thread();
   if (thread.recording.id() != 0) {
     fail_at(line, "traces do not nest, and this thread began one at {}; end or abort it first, or use jit()",
@@ -100,11 +100,11 @@ Recording& active_recording() {
   return recording;
 }
 
-const Body& check_usable(const Tensor& tensor, SourceLine line) {
+const Body& check_usable(const Tensor& tensor, const SourceLine& line) {
   return usable(tensor, thread_recording(), line);
 }
 
-const Body& check_readable(const Tensor& tensor, SourceLine line) {
+const Body& check_readable(const Tensor& tensor, const SourceLine& line) {
   const Recording& recording = thread_recording();
   const Body& body = usable(tensor, recording, line);
   if (body.root().state == Body::State::pending || recording.writes_to(body)) {
@@ -123,7 +123,7 @@ void run_recording(Recording& recording) {
   Cache::instance().find_or_compile(recording)->run_first(recording);
 }
 
-Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes, SourceLine line) {
+Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes, const SourceLine& line) {
   Recording& recording = thread_recording();
   for (const Tensor* operand : operands) usable(*operand, recording, line);
   const ResultType& type = infer(operation, operands, settings, sizes, line);
@@ -131,14 +131,15 @@ Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims 
 }
 
 Tensor map(const Operation& operation, std::initializer_list<const Tensor*> operands, const Tensor& like,
-           SourceLine line) {
+           const SourceLine& line) {
   Recording& recording = thread_recording();
   const Body& type = usable(like, recording, line);
   bool is_plain = is_float(type.dtype);
   for (const Tensor* operand : operands) {
     if (operand == &like) continue;
     const Body& body = usable(*operand, recording, line);
-    is_plain &= body.shape.empty() || body.shape == type.shape;
+    // Not ==, which would call memcmp for a few numbers.
+    is_plain &= body.shape.empty() || std::ranges::equal(body.shape, type.shape, std::equal_to<int64_t>());
   }
   const int64_t dtype[] = {static_cast<int64_t>(type.dtype)};
   if (!is_plain) return apply(operation, operands, std::span<const int64_t>(dtype), {}, line);
@@ -146,7 +147,7 @@ Tensor map(const Operation& operation, std::initializer_list<const Tensor*> oper
                 line);
 }
 
-void assign(const Tensor& target, const Tensor& source, SourceLine line) {
+void assign(const Tensor& target, const Tensor& source, const SourceLine& line) {
   const Body& body = check_usable(target, line);
   if (!broadcasts_to(check_usable(source, line).shape, body.shape))
     fail_at(line, "cannot write {} to {}: it does not broadcast to that shape", source, target);

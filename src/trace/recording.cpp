@@ -1,6 +1,7 @@
 #include "trace/recording.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "trace/overlap.hpp"
 
@@ -13,7 +14,7 @@ constexpr Operation assign_operation = {"assign"};
 
 constexpr size_t searched_inputs = 16;
 
-void append_to(std::vector<int64_t>& list, Dims values) {
+inline void append_to(std::vector<int64_t>& list, Dims values) {
   for (const int64_t value : values) list.push_back(value);
 }
 
@@ -36,69 +37,72 @@ void Recording::reset() noexcept {
   results_.clear();
 }
 
-NodeIndex Recording::append(const Node& node, SourceLine line) {
-  signature_.nodes.push_back(node);
-  lines_.push_back(line);
-  node_sizes_ += node.size_count;
-  return static_cast<NodeIndex>(lines_.size() - 1);
+// Nodes are filled in where they lie. Copying one that was just written field by field would stall the CPU.
+inline Node& Recording::append(const Operation& operation, Node::Kind kind, DType dtype, Dims sizes, const SourceLine& line) {
+  append_to(signature_.sizes, sizes);
+  node_sizes_ += sizes.size();
+  lines_.emplace_back(line.file, line.line);
+  Node& node = signature_.nodes.emplace_back();
+  node.operation.name = operation.name;
+  node.operation.lower = operation.lower;
+  node.kind = kind;
+  node.dtype = dtype;
+  node.size_count = static_cast<uint16_t>(sizes.size());
+  return node;
 }
 
 Tensor Recording::add(const Operation& operation, Operands operands, Dims settings, Dims sizes, DType dtype,
-                      Dims shape, SourceLine line) {
+                      Dims shape, const SourceLine& line) {
   operand_nodes_.clear();
   for (const Tensor* operand : operands) operand_nodes_.push_back(node_of(*operand, line));
-  for (const NodeIndex node : operand_nodes_) signature_.words.push_back(node);
+  append_to(signature_.words, operand_nodes_);
   append_to(signature_.words, settings);
-  append_to(signature_.sizes, sizes);
+  Node& node = append(operation, Node::Kind::compute, dtype, sizes, line);
+  node.operand_count = static_cast<uint32_t>(operands.size());
+  node.setting_count = static_cast<uint16_t>(settings.size());
 
   Tensor result = Body::make(dtype, shape);
-  Body& body = Body::of(result);
-  body.state = Body::State::pending;
-  body.trace = id_;
-  body.node = append({.operation = operation,
-                      .operand_count = static_cast<uint32_t>(operands.size()),
-                      .setting_count = static_cast<uint16_t>(settings.size()),
-                      .size_count = static_cast<uint16_t>(sizes.size()),
-                      .dtype = dtype},
-                     line);
-  results_.push_back({result, body.node});
+  await(result);
   return result;
 }
 
-void Recording::add_assignment(const Tensor& target, const Tensor& source, SourceLine line) {
+inline void Recording::await(const Tensor& fresh) {
+  Body& body = Body::of(fresh);
+  body.state = Body::State::pending;
+  body.trace = id_;
+  body.node = last_node();
+  Result& result = results_.emplace_back();
+  result.tensor = Body::share(fresh);
+  result.node = body.node;
+}
+
+void Recording::add_assignment(const Tensor& target, const Tensor& source, const SourceLine& line) {
   const NodeIndex from = node_of(source, line);
   const NodeIndex to = node_of(target, line);
   append_to(signature_.words, {to, from});
-  append({.operation = assign_operation,
-          .operand_count = 2,
-          .kind = Node::Kind::assign,
-          .dtype = target.dtype()},
-         line);
-
   const Body& body = Body::of(target);
+  append(assign_operation, Node::Kind::assign, body.dtype, {}, line).operand_count = 2;
+
   Node& memory = signature_.nodes[body.trace == id_ ? body.node : input_of(target, line).node];
   memory.is_written = true;
   writes_input_ |= memory.kind == Node::Kind::input;
 }
 
-Tensor Recording::add_placeholder(DType dtype, Dims shape, SourceLine line) {
+Tensor Recording::add_placeholder(DType dtype, Dims shape, const SourceLine& line) {
   Tensor tensor = Body::make(dtype, shape);
-  Body& body = Body::of(tensor);
-  body.state = Body::State::pending;
-  body.start = nullptr;
-  body.trace = id_;
-  body.node = add_input(tensor, line).node;
-  results_.push_back({tensor, body.node});
+  Body::of(tensor).start = nullptr;
+  add_input(tensor, line);
+  await(tensor);
   return tensor;
 }
 
-void Recording::note_view(Body& view, const Tensor& whole, SourceLine line) {
+void Recording::note_view(Body& view, const Tensor& whole, const SourceLine& line) {
   const Body& body = Body::of(whole);
   view.node = body.trace == id_ ? body.node : input_of(whole, line).node;
   view.trace = id_;
 }
 
-NodeIndex Recording::node_of(const Tensor& tensor, SourceLine line) {
+NodeIndex Recording::node_of(const Tensor& tensor, const SourceLine& line) {
   const Body& body = Body::of(tensor);
   if (body.trace != id_) return input_of(tensor, line).elements;
   if (!body.base.defined()) return body.node;
@@ -108,7 +112,7 @@ NodeIndex Recording::node_of(const Tensor& tensor, SourceLine line) {
   return add_view(body.node, body, body.offset - Body::of(input.tensor).offset + input.lead, line);
 }
 
-const Recording::Input& Recording::input_of(const Tensor& tensor, SourceLine line) {
+inline const Recording::Input& Recording::input_of(const Tensor& tensor, const SourceLine& line) {
   const Body* body = &Body::of(tensor);
   for (const Input& input : std::span(inputs_).first(std::min(inputs_.size(), searched_inputs))) {
     if (&Body::of(input.tensor) == body) return input;
@@ -121,14 +125,14 @@ const Recording::Input& Recording::input_of(const Tensor& tensor, SourceLine lin
 }
 
 // A tensor that is not contiguous is a view of the memory from its lowest element to its highest.
-const Recording::Input& Recording::add_input(const Tensor& tensor, SourceLine line) {
+const Recording::Input& Recording::add_input(const Tensor& tensor, const SourceLine& line) {
   const Body& body = Body::of(tensor);
-  Input& input = inputs_.emplace_back(Input{.tensor = tensor, .first_size = node_sizes_});
-  Node node = {.operation = input_operation, .size_count = 1, .kind = Node::Kind::input, .dtype = body.dtype};
+  Input& input = inputs_.emplace_back();
+  input.tensor = Body::share(tensor);
+  input.first_size = node_sizes_;
+  input.elements = input.node = static_cast<NodeIndex>(lines_.size());
   if (body.contiguous) {
-    append_to(signature_.sizes, body.shape);
-    node.size_count = static_cast<uint16_t>(body.shape.size());
-    input.elements = input.node = append(node, line);
+    append(input_operation, Node::Kind::input, body.dtype, body.shape, line);
     return input;
   }
   int64_t length = 1;
@@ -137,26 +141,24 @@ const Recording::Input& Recording::add_input(const Tensor& tensor, SourceLine li
     length += std::abs(reach);
     input.lead -= std::min<int64_t>(reach, 0);
   }
-  signature_.sizes.push_back(length);
-  input.node = append(node, line);
+  append(input_operation, Node::Kind::input, body.dtype, {length}, line);
   input.elements = add_view(input.node, body, input.lead, line);
   return input;
 }
 
-NodeIndex Recording::add_view(NodeIndex memory, const Body& body, int64_t offset, SourceLine line) {
+NodeIndex Recording::add_view(NodeIndex memory, const Body& body, int64_t offset, const SourceLine& line) {
   const bool is_empty = body.element_count() == 0;
   signature_.words.push_back(memory);
-  append_to(signature_.sizes, body.shape);
+  const size_t rank = body.shape.size();
+  std::array<int64_t, 2 * max_rank + 1> sizes;
+  std::ranges::copy(body.shape, sizes.begin());
   // What cannot matter is zero, so that it causes no compile.
-  for (size_t axis = 0; axis < body.shape.size(); ++axis)
-    signature_.sizes.push_back(is_empty || body.shape[axis] == 1 ? 0 : body.strides[axis]);
-  signature_.sizes.push_back(is_empty ? 0 : offset);
-  return append({.operation = view_operation,
-                 .operand_count = 1,
-                 .size_count = static_cast<uint16_t>(2 * body.shape.size() + 1),
-                 .kind = Node::Kind::view,
-                 .dtype = body.dtype},
-                line);
+  for (size_t axis = 0; axis < rank; ++axis)
+    sizes[rank + axis] = is_empty || body.shape[axis] == 1 ? 0 : body.strides[axis];
+  sizes[2 * rank] = is_empty ? 0 : offset;
+  const std::span<const int64_t> used(sizes.data(), 2 * rank + 1);
+  append(view_operation, Node::Kind::view, body.dtype, used, line).operand_count = 1;
+  return last_node();
 }
 
 bool Recording::writes_to(const Body& body) const {
@@ -173,34 +175,53 @@ void Recording::choose_outputs() {
   for (const Result& result : results_) signature_.nodes[result.node].is_output = true;
 }
 
-runtime::TensorView Recording::memory_of(const Input& input) const {
-  const Body& body = Body::of(input.tensor);
-  const std::span shape(signature_.sizes.data() + input.first_size, signature_.nodes[input.node].size_count);
-  return {body.dtype, body.data() - input.lead * byte_size(body.dtype), shape, {}, true};
+Dims Recording::shape_of(const Input& input) const {
+  return std::span(signature_.sizes.data() + input.first_size, signature_.nodes[input.node].size_count);
 }
 
 void Recording::gather_arguments() {
   arguments_.clear();
-  if (writes_input_ && inputs_.size() > 1) return gather_overlapping_arguments();
-  for (const Input& input : inputs_) arguments_.push_back(memory_of(input));
+  misalignment_ = 0;
+  for (const Input& input : inputs_) {
+    const Body& body = Body::of(input.tensor);
+    const int64_t element = byte_size(body.dtype);
+    std::byte* start = body.root().start + (body.offset - input.lead) * element;
+    arguments_.push_back(start);
+    misalignment_ |= reinterpret_cast<intptr_t>(start) & (element - 1);
+  }
+  if (writes_input_ && inputs_.size() > 1) merge_overlapping_arguments();
 }
 
-void Recording::gather_overlapping_arguments() {
+void Recording::describe_arguments(std::vector<runtime::TensorView>& views) const {
+  views.clear();
+  const int64_t* shared_length = signature_.sizes.data() + node_sizes_;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Node& node = signature_.nodes[inputs_[i].node];
+    const Dims shape = node.overlap == 0 ? shape_of(inputs_[i]) : Dims(std::span(shared_length, 1));
+    if (node.overlap == 0 || node.overlap == i + 1)
+      views.push_back({node.dtype, arguments_[views.size()], shape, {}, true});
+    if (node.overlap != 0) shared_length += 2;
+  }
+}
+
+void Recording::merge_overlapping_arguments() {
   thread_local std::vector<Extent> extents;
   extents.clear();
-  for (const Input& input : inputs_) {
-    const runtime::TensorView memory = memory_of(input);
-    const auto begin = reinterpret_cast<intptr_t>(memory.data);
-    const auto bytes = static_cast<intptr_t>(memory.data == nullptr ? 0 : runtime::dense_bytes(memory));
-    extents.push_back({begin, begin + bytes, signature_.nodes[input.node].is_written});
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Node& node = signature_.nodes[inputs_[i].node];
+    const auto begin = reinterpret_cast<intptr_t>(arguments_[i]);
+    const size_t bytes = begin == 0 ? 0 : runtime::dense_bytes({node.dtype, nullptr, shape_of(inputs_[i])});
+    extents.push_back({begin, begin + static_cast<intptr_t>(bytes), node.is_written});
   }
   const std::span<const Overlap> overlaps = find_overlaps(extents);
 
   signature_.sizes.resize(node_sizes_);
+  arguments_.clear();
   for (size_t i = 0; i < inputs_.size(); ++i) {
     Node& node = signature_.nodes[inputs_[i].node];
     const Overlap& overlap = overlaps[i];
     node.overlap = overlap.is_shared ? static_cast<uint32_t>(overlap.first + 1) : 0;
+    if (overlap.first == i) arguments_.push_back(reinterpret_cast<void*>(overlap.begin));
     if (!overlap.is_shared) continue;
     const int64_t element = byte_size(node.dtype);
     const Tensor& first = inputs_[overlap.first].tensor;
@@ -213,18 +234,6 @@ void Recording::gather_overlapping_arguments() {
     }
     append_to(signature_.sizes,
               {(overlap.end - overlap.begin) / element, (extents[i].begin - overlap.begin) / element});
-  }
-
-  const int64_t* length = signature_.sizes.data() + node_sizes_;
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const Overlap& overlap = overlaps[i];
-    runtime::TensorView memory = memory_of(inputs_[i]);
-    if (overlap.is_shared) {
-      memory.data = reinterpret_cast<void*>(overlap.begin);
-      memory.shape = {length, 1};
-      length += 2;
-    }
-    if (overlap.first == i) arguments_.push_back(memory);
   }
 }
 

@@ -31,14 +31,14 @@ class Recording {
 
   // The operands must have passed check_usable().
   Tensor add(const Operation& operation, Operands operands, Dims settings, Dims sizes, DType dtype,
-             Dims shape, SourceLine line);
-  void add_assignment(const Tensor& target, const Tensor& source, SourceLine line);
+             Dims shape, const SourceLine& line);
+  void add_assignment(const Tensor& target, const Tensor& source, const SourceLine& line);
   // An input with no memory, for a trace that will be saved and not run.
-  Tensor add_placeholder(DType dtype, Dims shape, SourceLine line);
+  Tensor add_placeholder(DType dtype, Dims shape, const SourceLine& line);
   // Makes `view` follow `whole` when that is rebound.
-  void note_view(Body& view, const Tensor& whole, SourceLine line);
+  void note_view(Body& view, const Tensor& whole, const SourceLine& line);
   // The node that has a tensor's elements, which is added if need be.
-  NodeIndex node_of(const Tensor& tensor, SourceLine line);
+  NodeIndex node_of(const Tensor& tensor, const SourceLine& line);
 
   // Whether the trace writes to memory that this tensor may share.
   bool writes_to(const Body& body) const;
@@ -54,16 +54,22 @@ class Recording {
   std::span<Input> inputs() { return inputs_; }
   std::span<const Input> inputs() const { return inputs_; }
   std::span<Result> results() { return results_; }
-  // The memory of each input, or of each set that overlaps, in the order of the nodes.
-  std::span<const runtime::TensorView> arguments() const { return arguments_; }
+  // Where the memory of each input starts, or of each set that overlaps, in the order of the nodes.
+  std::span<void* const> arguments() const { return arguments_; }
+  bool arguments_are_aligned() const { return misalignment_ == 0; }
+  // The same with their types.
+  void describe_arguments(std::vector<runtime::TensorView>& views) const;
 
  private:
-  NodeIndex append(const Node& node, SourceLine line);
-  const Input& input_of(const Tensor& tensor, SourceLine line);
-  const Input& add_input(const Tensor& tensor, SourceLine line);
-  NodeIndex add_view(NodeIndex memory, const Body& body, int64_t offset, SourceLine line);
-  runtime::TensorView memory_of(const Input& input) const;
-  void gather_overlapping_arguments();
+  Node& append(const Operation& operation, Node::Kind kind, DType dtype, Dims sizes, const SourceLine& line);
+  // Makes a new tensor stand for the last node.
+  void await(const Tensor& fresh);
+  NodeIndex last_node() const { return static_cast<NodeIndex>(lines_.size() - 1); }
+  const Input& input_of(const Tensor& tensor, const SourceLine& line);
+  const Input& add_input(const Tensor& tensor, const SourceLine& line);
+  NodeIndex add_view(NodeIndex memory, const Body& body, int64_t offset, const SourceLine& line);
+  Dims shape_of(const Input& input) const;
+  void merge_overlapping_arguments();
 
   TraceId id_ = 0;
   Signature signature_;
@@ -73,8 +79,9 @@ class Recording {
   std::vector<Input> inputs_;
   std::unordered_map<const Body*, size_t> later_inputs_;  // A search is quicker for the first few.
   std::vector<Result> results_;
-  std::vector<NodeIndex> operand_nodes_;
-  std::vector<runtime::TensorView> arguments_;
+  std::vector<int64_t> operand_nodes_;
+  std::vector<void*> arguments_;
+  intptr_t misalignment_ = 0;
 };
 
 }  // namespace wootz::trace

@@ -94,7 +94,7 @@ SizePattern::SizePattern(const std::vector<Dims>& examples)
 }
 
 bool SizePattern::matches(Dims sizes) const {
-  if (is_exact()) return std::ranges::equal(sizes, example_);
+  if (is_exact()) return std::ranges::equal(sizes, example_, std::equal_to<int64_t>());
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (varies_[i] ? kind_of(sizes[i]) != kind_of(example_[i]) : sizes[i] != example_[i]) return false;
   }

@@ -61,7 +61,7 @@ Tensor unary(const char* name, const Tensor& x, SourceLine line) {
 template <class Action>
 Tensor with_tensors(const char* name, const Operand& a, const Operand& b, bool rounds_number,
                     const Action& action) {
-  const SourceLine line = b.line;
+  const SourceLine& line = b.line;
   if (a.tensor != nullptr && b.tensor != nullptr) {
     if (a.tensor->defined() && b.tensor->defined() && Body::of(*a.tensor).dtype != Body::of(*b.tensor).dtype)
       fail_at(line, "{} of {} and {}: the dtypes differ; convert one with to()", name, *a.tensor, *b.tensor);
