@@ -1,7 +1,7 @@
 if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
   set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
 endif()
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(
   COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -24,8 +24,9 @@ string(REGEX REPLACE "project\\.entry-points\\.|[\";]" "" entry_points "${entry_
 file(WRITE ${package}.dist-info/entry_points.txt "${entry_points}")
 file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: wootz\nVersion: ${PROJECT_VERSION}\n")
 
-nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE native.cpp)
+file(GLOB bindings CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings})
 set_target_properties(wootz_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(wootz_python PRIVATE wootz_api)
+target_link_libraries(wootz_python PRIVATE wootz_api wootz_trace Python::NumPy)
 install(TARGETS wootz_python LIBRARY DESTINATION wootz COMPONENT python EXCLUDE_FROM_ALL)

@@ -139,13 +139,11 @@ class CheckResult:
 
         `result` chooses among the tensors of an operation that gives several. Each call runs the model.
         """
-        from torch.utils.dlpack import from_dlpack
-
         index = self._by_module(where) if isinstance(where, str) else self._by_id(where, result)
         ours, how = self._native.fetch(self._inputs, index)
         key, result = self._keys[index]
         return Intermediate(
-            self._values[index][0], from_dlpack(ours), self._recording.results[key][result], how
+            self._values[index][0], ours, self._recording.results[key][result], how
         )
 
     def _by_id(self, wanted: int, result: int) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import _native, _tensors
+from . import _native
 from ._progress import progress_line
 from ._structure import CallStructure
 
@@ -47,11 +47,12 @@ class Model:
 class _EntryPoint:
     def __init__(self, session: _native.Session, index: int, entry: _native.Entry) -> None:
         self._structure = CallStructure(entry)
-        self._runner = _tensors.Runner(session, index, entry)
+        self._run = session.run
+        self._index = index
         self._signature = entry.signature
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self._structure.nest(self._runner.run(self._structure.flatten(args, kwargs)))
+        return self._structure.nest(self._run(self._index, self._structure.flatten(args, kwargs), False))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.run(args, kwargs)

@@ -53,6 +53,11 @@ Cache::Reference Cache::find(const Signature& signature, uint64_t hash) {
   return {};
 }
 
+Cache::Reference Cache::find(const Recording& recording) {
+  const Signature& signature = recording.signature();
+  return find(signature, structure_hash(signature) & hash_mask_.load(std::memory_order_relaxed));
+}
+
 Cache::Reference Cache::find_or_compile(const Recording& recording, std::optional<trace_cache::Miss>* miss) {
   const uint64_t hash = structure_hash(recording.signature()) & hash_mask_.load(std::memory_order_relaxed);
   if (Reference found = find(recording.signature(), hash)) return found;

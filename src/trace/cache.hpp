@@ -49,6 +49,8 @@ class Cache {
   // It is never destroyed, since other threads may be in a call when the process exits.
   static Cache& instance();
 
+  // Null if the cache lacks it.
+  Reference find(const Recording& recording);
   // If it compiles, it says why in `miss`.
   Reference find_or_compile(const Recording& recording, std::optional<trace_cache::Miss>* miss = nullptr);
 

@@ -8,12 +8,15 @@
 namespace wootz {
 namespace trace {
 
-int64_t Function::finish_call() {
+int64_t Function::finish_call(const std::function<void()>& before_compile) {
   Recording& recording = active_recording();
   recording.choose_outputs();
   recording.gather_arguments();
-  const Cache::Reference executable = Cache::instance().find_or_compile(recording);
-  if (options_.keep_intermediate != KeepIntermediate::none) {
+  const bool dumps = options_.keep_intermediate != KeepIntermediate::none;
+  Cache::Reference executable = Cache::instance().find(recording);
+  if (before_compile && (dumps || !executable)) before_compile();
+  if (!executable) executable = Cache::instance().find_or_compile(recording);
+  if (dumps) {
     const std::scoped_lock lock(mutex_);
     if (!dumped_.contains(executable->serial())) dump_folder_ = executable->dump(recording, options_);
     dumped_.insert(executable->serial());

@@ -14,7 +14,8 @@ class Function {
   explicit Function(JitOptions options) : options_(std::move(options)) {}
 
   // Runs the calling thread's trace, which the caller's TraceScope then ends. Gives the number of launches.
-  int64_t finish_call();
+  // It calls `before_compile`, if there is one, when it is about to take long.
+  int64_t finish_call(const std::function<void()>& before_compile = {});
   // Compiles the calling thread's trace into a package for every CPU of this family.
   void save(const std::vector<Tensor>& outputs, const Interface& interface, const std::string& path) const;
   // Of the last dump, or empty.

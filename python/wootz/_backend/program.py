@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .. import _native, _tensors
+from .. import _native
 from .._progress import progress_line
 from .options import Options
 
@@ -24,11 +24,11 @@ class Program:
         entry = session.entries[0]
         positions = {name: position for position, name in enumerate(names)}
         self._positions = [positions[port.name] for port in entry.inputs]
-        self._runner = _tensors.Runner(session, 0, entry)
+        self._run = session.run
 
     def run(self, inputs: Sequence[Any]) -> list[torch.Tensor]:
         values = [_carrier(value) if isinstance(value := inputs[i], int) else value for i in self._positions]
-        return self._runner.run(values, gives_numpy=False)
+        return self._run(0, values, True)
 
 
 def _carrier(integer: int) -> Any:

@@ -1,0 +1,40 @@
+#include "arguments.hpp"
+
+#include <nanobind/stl/string.h>
+
+#include "arrays.hpp"
+#include "base/error.hpp"
+
+namespace wootz::python {
+
+std::string path_of(const nb::bytes& encoded) {
+  std::string path(encoded.c_str(), encoded.size());
+  require(path.find('\0') == std::string::npos, "the path '{}' has a null character", escaped(path));
+  return path;
+}
+
+api::Progress calling(nb::handle callback) {
+  return [callback](std::string_view activity) {
+    const nb::gil_scoped_acquire acquire;
+    callback(escaped(activity));
+  };
+}
+
+std::vector<api::EntryFile> open_entries(const Sources& sources) {
+  std::vector<api::EntryFile> entries;
+  for (const auto& [name, path, label] : sources) {
+    entries.push_back({name, api::ModelFile::open(path_of(path))});
+    entries.back().file.label = path_of(label);
+  }
+  return entries;
+}
+
+Array dense_array(nb::handle object) {
+  const auto tensor = std::make_shared<const Tensor>(borrow(object, library_of(object)));
+  if (!tensor->defined() || !tensor->is_contiguous())
+    fail("{} is not a contiguous array in CPU memory, with a dtype that Wootz has", describe(object));
+  const auto bytes = static_cast<size_t>(tensor->element_count() * byte_size(tensor->dtype()));
+  return {tensor->dtype(), {tensor->shape().begin(), tensor->shape().end()}, {tensor, tensor->raw_data(), bytes}};
+}
+
+}  // namespace wootz::python

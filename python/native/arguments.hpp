@@ -1,0 +1,26 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "api/session.hpp"
+
+// Arguments that several of the bindings take.
+
+namespace wootz::python {
+
+namespace nb = nanobind;
+
+// From os.fsencode().
+std::string path_of(const nb::bytes& encoded);
+
+// Running Python code here also lets Ctrl-C stop a compile. `callback` must outlive the result.
+api::Progress calling(nb::handle callback);
+
+// Each is an entry point's name, a path, and what errors should call that file.
+using Sources = std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>;
+std::vector<api::EntryFile> open_entries(const Sources& sources);
+
+// A contiguous array, which the result keeps alive.
+Array dense_array(nb::handle object);
+
+}  // namespace wootz::python

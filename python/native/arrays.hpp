@@ -1,0 +1,57 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+#include "base/array.hpp"
+#include "wootz/tensor.hpp"
+
+// The arrays of NumPy, PyTorch and other DLPack libraries as tensors, and back, without copies.
+
+namespace wootz::python {
+
+namespace nb = nanobind;
+
+// Of the libraries among a call's arguments, the last in this list gets the results.
+enum class Library : uint8_t { none, numpy, other, torch };
+
+// `none` for anything but an array or one of NumPy's numbers.
+Library library_of(nb::handle object);
+// The tensor keeps the array alive. It is undefined unless that is in host memory, with a dtype that we have.
+Tensor borrow(nb::handle array, Library library);
+// For errors: "Tensor (torch.complex64, torch.strided, cpu)".
+std::string describe(nb::handle object);
+
+// Whether give() can show this tensor as it lies in memory.
+bool can_give(const Tensor& tensor, Library library);
+// An array that keeps the tensor alive. `example` is one of the library's arrays.
+nb::object give(const Tensor& tensor, Library library, nb::handle example = {});
+
+// It shares the array's memory.
+Tensor tensor_of(const Array& array);
+
+// From its name, or from a dtype of NumPy or PyTorch.
+std::optional<DType> dtype_from(nb::handle object);
+
+// Keeps an object alive. Any thread may let go of it, with or without the GIL.
+std::shared_ptr<const void> keep_alive(nb::handle object);
+
+namespace numpy {
+void initialize();
+bool is_array(nb::handle object);
+bool is_number(nb::handle object);
+Tensor borrow(nb::handle array);
+nb::object give(const Tensor& tensor);
+std::optional<DType> dtype_from(nb::handle object);
+}  // namespace numpy
+
+namespace torch {
+bool is_tensor(nb::handle object);
+Tensor borrow(nb::handle tensor);
+nb::object give(const Tensor& tensor);
+// Whether PyTorch would record the gradient of an operation on this tensor.
+bool tracks_gradient(nb::handle tensor);
+}  // namespace torch
+
+}  // namespace wootz::python

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "arrays.hpp"
+#include "trace/function.hpp"
+
+namespace wootz::python {
+
+// The tensor in a wootz.Tensor, or null for any other object.
+const Tensor* unwrapped(nb::handle object);
+
+// The trace of one call from Python, with the arrays that it has borrowed. A thread has one at most.
+class Call {
+ public:
+  Call();
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
+
+  // Null outside a call.
+  static Call* current();
+
+  // Arguments decide the library of the results.
+  Tensor argument(nb::handle array, Library library);
+  // An array that the function captured is one input, however often it is used.
+  Tensor captured(nb::handle array, Library library);
+  // Gives a wootz.Tensor.
+  nb::object wrap(Tensor tensor);
+
+  // Runs the trace. Gives `results` with arrays in place of its wootz.Tensors.
+  nb::object finish(trace::Function& function, nb::object results);
+  int64_t launch_count() const { return launch_count_; }
+
+ private:
+  struct Borrowed {
+    Tensor tensor;
+    nb::object array;
+    Library library;
+  };
+
+  Tensor add(Tensor tensor, nb::handle array, Library library);
+  void run(trace::Function& function);
+  void pin_escaped_memory();
+
+  // These outlive the trace, since to let go of an array may run any code.
+  std::vector<Borrowed> borrowed_;
+  std::unordered_multimap<const void*, Tensor> captured_;  // By their first elements.
+  std::optional<TraceScope> scope_;
+
+  Library library_ = Library::none;
+  nb::handle example_;  // An array of that library.
+  bool has_arguments_ = false;
+  double elements_ = 0;  // Of all its tensors: a measure of its work.
+  int64_t launch_count_ = 0;
+};
+
+// One operation. It joins the thread's call, and outside one it is a call of its own, which gives an array.
+class Operation {
+ public:
+  Operation();
+
+  // From a wootz.Tensor or an array.
+  Tensor tensor(nb::handle object);
+  // The same, and undefined for None.
+  Tensor optional(nb::handle object) { return object.is_none() ? Tensor() : tensor(object); }
+  // From a sequence of them.
+  std::vector<Tensor> tensors(nb::handle sequence);
+  // From a number too. It is valid as long as this object, which has room for two.
+  Operand operand(nb::handle object);
+  static bool is_operand(nb::handle object);
+
+  int64_t integer(nb::handle object) const;
+  // From one integer, or a sequence of them.
+  std::vector<int64_t> integers(nb::handle object) const;
+  DType dtype(nb::handle object) const;
+
+  nb::object result(Tensor tensor);
+  // In place of result(), for an update.
+  void finish();
+
+  const SourceLine line;
+
+ private:
+  nb::object finish_own(nb::object results);
+
+  std::optional<Call> own_;
+  Call& call_;
+  std::array<Tensor, 2> operands_;
+  size_t operand_count_ = 0;
+};
+
+}  // namespace wootz::python

@@ -1,0 +1,112 @@
+// What wootz.check needs.
+
+#include "api/check.hpp"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "arguments.hpp"
+#include "arrays.hpp"
+#include "bindings.hpp"
+
+namespace wootz::python {
+namespace {
+
+std::vector<Array> dense_arrays(const std::vector<nb::object>& objects) {
+  std::vector<Array> arrays;
+  for (const nb::object& object : objects) arrays.push_back(dense_array(object));
+  return arrays;
+}
+
+// One entry point of a model under check.
+class Check {
+ public:
+  Check(const Sources& sources, const std::optional<std::string>& entry, std::optional<double> tolerance,
+        nb::handle progress) {
+    std::vector<api::EntryFile> entries = open_entries(sources);
+    const nb::gil_scoped_release release;
+    // It outlives the call, and torch.export.save overwrites a file in place.
+    for (auto& [name, file] : entries) file.bytes = Bytes::copy_of(file.bytes.text());
+    checker_.emplace(api::open_checker(entries, tolerance, calling(progress)));
+    entry_ = api::Session(checker_->program()).find_entry(entry);
+  }
+
+  const runtime::Entry& entry() const { return checker_->program().entries[entry_]; }
+  const ir::Graph& graph() const { return checker_->module().entries[entry_]; }
+
+  // Throws Error unless the model takes these inputs.
+  void try_inputs(const std::vector<nb::object>& inputs) const {
+    std::vector<Array> arrays = dense_arrays(inputs);
+    for (Array& array : arrays) array.bytes = Bytes::copy_of(array.bytes.text());
+    runtime::Context(checker_->model()).run(entry_, arrays);
+  }
+
+  nb::list values() const {
+    nb::list values;
+    for (const ir::SourceValue& value : graph().values) {
+      values.append(
+          nb::make_tuple(value.source, graph().provenance->sources()[value.source].name, value.result));
+    }
+    return values;
+  }
+
+  nb::dict state() const {
+    nb::dict shapes;
+    for (const ir::Node& node : graph().nodes) {
+      if (const auto* state = node.as<ir::State>()) shapes[state->name.c_str()] = state->initial.shape;
+    }
+    return shapes;
+  }
+
+  std::tuple<std::string, std::string> run(const std::vector<nb::object>& inputs,
+                                           const std::map<size_t, nb::object>& values,
+                                           const std::vector<nb::object>& outputs,
+                                           const std::vector<nb::object>& inputs_after,
+                                           const std::map<std::string, nb::object>& state,
+                                           const nb::bytes& reproducer) const {
+    inspect::Recording recording{.results = {dense_arrays(outputs), dense_arrays(inputs_after)}};
+    for (const auto& [value, tensor] : values) recording.values[value] = dense_array(tensor);
+    for (const auto& [name, tensor] : state) recording.results.state[name] = dense_array(tensor);
+    const inspect::Call call{entry_, dense_arrays(inputs)};
+    const std::string folder = path_of(reproducer);
+
+    const nb::gil_scoped_release release;
+    const inspect::Verdict verdict = api::check(*checker_, call, &recording, folder);
+    return {inspect::describe(*graph().provenance, verdict, false), describe_as_json(*graph().provenance, verdict)};
+  }
+
+  nb::tuple fetch(const std::vector<nb::object>& inputs, size_t value) const {
+    const inspect::Call call{entry_, dense_arrays(inputs)};
+    inspect::Fetched fetched;
+    {
+      const nb::gil_scoped_release release;
+      fetched = checker_->fetch(call, value);
+    }
+    return nb::make_tuple(give(tensor_of(fetched.array), Library::torch),
+                          fetched.how);
+  }
+
+ private:
+  std::optional<inspect::Checker> checker_;
+  size_t entry_ = 0;
+};
+
+}  // namespace
+
+void define_check(nb::module_& module) {
+  nb::class_<Check>(module, "Check")
+      .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>, nb::handle>(),
+           nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(), nb::arg("progress"),
+           nb::keep_alive<1, 5>())
+      .def_prop_ro("entry", &Check::entry)
+      .def_prop_ro("values", &Check::values)
+      .def_prop_ro("state", &Check::state)
+      .def("try_inputs", &Check::try_inputs)
+      .def("run", &Check::run)
+      .def("fetch", &Check::fetch);
+}
+
+}  // namespace wootz::python

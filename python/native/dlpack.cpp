@@ -1,0 +1,85 @@
+#include "dlpack.hpp"
+
+#include <algorithm>
+
+#include "base/dtype.hpp"
+
+namespace wootz::python::dlpack {
+namespace {
+
+nb::dlpack::dtype code_of(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  const Code code = dtype == DType::boolean ? Code::Bool
+                    : dtype == DType::u8    ? Code::UInt
+                    : dtype == DType::bf16  ? Code::Bfloat
+                    : is_float(dtype)       ? Code::Float
+                                            : Code::Int;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(dtype)), 1};
+}
+
+nb::object capsule_of(nb::handle array) {
+  try {
+    return array.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    return array.attr("__dlpack__")();
+  }
+}
+
+template <class... Access>
+nb::object exchangeable(const Tensor& tensor) {
+  const Description from = description_of(tensor);
+  const nb::capsule owner(new Tensor(tensor), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
+  static_assert(sizeof(size_t) == sizeof(int64_t));
+  return nb::ndarray<nb::array_api, Access...>(from.data, from.ndim, reinterpret_cast<const size_t*>(from.shape),
+                                               owner, from.strides, from.dtype, nb::device::cpu::value)
+      .cast(nb::rv_policy::reference);
+}
+
+}  // namespace
+
+Description description_of(const Tensor& tensor) {
+  return {.data = tensor.raw_data(),
+          .device = {nb::device::cpu::value, 0},
+          .ndim = static_cast<int32_t>(tensor.rank()),
+          .dtype = code_of(tensor.dtype()),
+          .shape = const_cast<int64_t*>(tensor.shape().data()),
+          .strides = const_cast<int64_t*>(tensor.strides().data())};
+}
+
+Tensor borrow(const Description& description, bool is_writable, nb::handle owner) {
+  const auto dtype = std::ranges::find(all_dtypes, description.dtype, code_of);
+  if (dtype == std::end(all_dtypes) || description.device.device_type != nb::device::cpu::value) return {};
+  const auto rank = static_cast<size_t>(description.ndim);
+  const std::span<const int64_t> shape(description.shape, rank);
+  const std::span<const int64_t> strides(description.strides, description.strides == nullptr ? 0 : rank);
+  if (description.data == nullptr && std::ranges::count(shape, 0) == 0) return {};
+  void* data = static_cast<std::byte*>(description.data) + description.byte_offset;
+  if (is_writable) return Tensor::borrow(data, *dtype, shape, strides, keep_alive(owner));
+  return Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides, keep_alive(owner));
+}
+
+// The capsule is not marked as used, so it still frees the array when the tensor lets go of it.
+Tensor borrow(nb::handle array, bool is_known_writable) {
+  nb::object capsule;
+  try {
+    capsule = capsule_of(array);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_BufferError) && !error.matches(PyExc_RuntimeError)) throw;
+    return {};
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
+    return borrow(*static_cast<Description*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")), is_known_writable,
+                  capsule);
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) return {};
+  const auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+  if (managed->major_version != 1) return {};
+  return borrow(managed->tensor, (managed->flags & (Managed::read_only | Managed::copied)) == 0, capsule);
+}
+
+nb::object give(const Tensor& tensor) {
+  return tensor.is_writable() ? exchangeable(tensor) : exchangeable<nb::ro>(tensor);
+}
+
+}  // namespace wootz::python::dlpack

@@ -1,0 +1,95 @@
+// Calling and saving a jitted function, and the trace cache.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "arguments.hpp"
+#include "bindings.hpp"
+#include "call.hpp"
+#include "compiler/compile.hpp"
+#include "nesting.hpp"
+
+namespace wootz::python {
+namespace {
+
+// Whether a function sees a wootz.Tensor in place of this argument. NumPy's float64 is a Python float.
+Library library_of_argument(nb::handle object) {
+  return PyFloat_Check(object.ptr()) || unwrapped(object) != nullptr ? Library::none : library_of(object);
+}
+
+// Calls a function with wootz.Tensors in place of arrays.
+nb::object invoke(Call& call, Tensor (Call::*borrow)(nb::handle, Library), nb::handle function,
+                  const nb::tuple& args, const nb::dict& kwargs) {
+  const auto stand_in = [&call, &borrow](nb::handle leaf) {
+    const Library library = library_of_argument(leaf);
+    return library == Library::none ? nb::borrow(leaf) : nb::cast((call.*borrow)(leaf, library));
+  };
+  const nb::object positional = map_leaves(args, stand_in);
+  const nb::object named = kwargs.size() == 0 ? nb::object() : map_leaves(kwargs, stand_in);
+  nb::object results = nb::steal(PyObject_Call(function.ptr(), positional.ptr(), named.ptr()));
+  if (!results) throw nb::python_error();
+  return results;
+}
+
+// What a jitted function keeps between calls.
+struct Function {
+  Function(std::string_view keep_intermediate, const nb::bytes& dump_dir)
+      : state({compiler::parse_keep_intermediate(keep_intermediate), path_of(dump_dir)}) {}
+
+  nb::object call(nb::handle function, const nb::tuple& args, const nb::dict& kwargs) {
+    if (Call* outer = Call::current()) return invoke(*outer, &Call::captured, function, args, kwargs);
+    Call call;
+    nb::object results = call.finish(state, invoke(call, &Call::argument, function, args, kwargs));
+    launch_count = call.launch_count();
+    return results;
+  }
+
+  void save(const nb::bytes& encoded_path, nb::handle record) const {
+    using Names = std::vector<std::string>;
+    const std::string path = path_of(encoded_path);
+    const Call call;
+    const nb::object recorded = record();
+    const std::vector<Tensor> outputs = Operation().tensors(recorded[0]);
+    const trace::Interface interface = {nb::cast<Names>(recorded[1]), nb::cast<Names>(recorded[2]),
+                                        nb::cast<std::string>(recorded[3])};
+    const nb::gil_scoped_release release;
+    state.save(outputs, interface, path);
+  }
+
+  trace::Function state;
+  int64_t launch_count = 0;
+};
+
+void define_cache(nb::module_& module) {
+  module.def("cache_stats", [] {
+    const trace_cache::Stats stats = trace_cache::stats();
+    return nb::make_tuple(stats.hits, stats.misses, stats.evictions, stats.entries, stats.capacity);
+  });
+  module.def("recent_misses", [] {
+    nb::list misses;
+    for (const trace_cache::Miss& miss : trace_cache::recent_misses())
+      misses.append(nb::make_tuple(miss.place, miss.reason, miss.compile_us));
+    return misses;
+  });
+  module.def("set_cache_capacity", trace_cache::set_capacity);
+  module.def("clear_cache", trace_cache::clear);
+}
+
+}  // namespace
+
+void define_jit(nb::module_& module) {
+  nb::class_<Function>(module, "Function")
+      .def(nb::init<std::string_view, const nb::bytes&>())
+      .def("call", &Function::call)
+      .def("save", &Function::save)
+      .def_ro("launch_count", &Function::launch_count)
+      .def_prop_ro("dump_folder", [](const Function& self) { return nb::bytes(self.state.dump_folder().c_str()); });
+  module.def("is_array", [](nb::handle object) {
+    return unwrapped(object) != nullptr || library_of_argument(object) != Library::none;
+  }, nb::arg("object").none());
+  module.def("package_input", [](nb::handle example) { return detail::package_input(Operation().tensor(example)); });
+  define_cache(module);
+}
+
+}  // namespace wootz::python

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "wootz/tensor.hpp"
+
+namespace wootz::python {
+
+// The innermost line of Python that this thread is running outside our own package.
+SourceLine current_line();
+
+}  // namespace wootz::python

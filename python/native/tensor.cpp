@@ -1,0 +1,146 @@
+// wootz.Tensor: its properties, operators and views. wootz/_tensor.py adds what other libraries call.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "bindings.hpp"
+#include "call.hpp"
+#include "dlpack.hpp"
+#include "source_line.hpp"
+
+namespace wootz::python {
+namespace {
+
+using namespace nb::literals;
+using Binary = Tensor (*)(const Operand&, const Operand&);
+
+Tensor product(const Operand& a, const Operand& b) {
+  if (a.tensor == nullptr || b.tensor == nullptr) trace::fail_at(a.line, "@ needs two tensors, not a number");
+  return matmul(*a.tensor, *b.tensor, a.line);
+}
+
+constexpr std::pair<const char*, Binary> arithmetic[] = {
+    {"add", operator+}, {"sub", operator-}, {"mul", operator*}, {"truediv", operator/}, {"floordiv", floor_divide},
+    {"mod", operator%}, {"pow", pow}, {"matmul", product}, {"and", operator&}, {"or", operator|}, {"xor", operator^}};
+constexpr std::pair<const char*, Binary> comparisons[] = {
+    {"__eq__", operator==}, {"__ne__", operator!=}, {"__lt__", operator<},
+    {"__le__", operator<=}, {"__gt__", operator>}, {"__ge__", operator>=}};
+
+enum class Form : uint8_t { plain, reflected, in_place };
+
+void define_operator(nb::class_<Tensor>& type, const std::string& name, Binary function, Form form) {
+  const auto method = [function, form](nb::handle self, nb::handle other) {
+    if (!Operation::is_operand(other)) return nb::borrow(Py_NotImplemented);
+    Operation op;
+    const Operand a = op.operand(self);
+    const Operand b = op.operand(other);
+    if (form != Form::in_place) return op.result(form == Form::plain ? function(a, b) : function(b, a));
+    op.tensor(self).copy_from({function(a, b), op.line});
+    op.finish();
+    return nb::borrow(self);
+  };
+  type.def(name.c_str(), method, nb::is_operator());
+}
+
+void define_operators(nb::class_<Tensor>& type) {
+  for (const auto& [name, function] : arithmetic) {
+    define_operator(type, fmt::format("__{}__", name), function, Form::plain);
+    define_operator(type, fmt::format("__r{}__", name), function, Form::reflected);
+    define_operator(type, fmt::format("__i{}__", name), function, Form::in_place);
+  }
+  for (const auto& [name, function] : comparisons) define_operator(type, name, function, Form::plain);
+
+  const auto unary = [&](const char* name, Tensor (*function)(const Tensor&, SourceLine)) {
+    type.def(name, [function](const Tensor& x) {
+      Operation op;
+      return op.result(function(x, op.line));
+    });
+  };
+  unary("__neg__", [](const Tensor& x, SourceLine line) { return -Operand(x, line); });
+  unary("__pos__", [](const Tensor& x, SourceLine line) { return x.clone(line); });
+  unary("__invert__", [](const Tensor& x, SourceLine line) { return ~Operand(x, line); });
+  unary("__abs__", abs);
+  unary("clone", [](const Tensor& x, SourceLine line) { return x.clone(line); });
+  unary("contiguous", [](const Tensor& x, SourceLine line) { return x.contiguous(line); });
+}
+
+void define_views(nb::class_<Tensor>& type) {
+  // Each takes f(2, 3) or f((2, 3)).
+  for (const auto& [name, view] : {std::pair{"reshape", &Tensor::reshape}, {"permute", &Tensor::permute},
+                                   {"broadcast_to", &Tensor::broadcast_to}}) {
+    type.def(name, [view = view](const Tensor& x, const nb::args& sizes) {
+      Operation op;
+      return op.result((x.*view)(op.integers(sizes.size() == 1 ? nb::handle(sizes[0]) : nb::handle(sizes)), op.line));
+    });
+  }
+  for (const auto& [name, view] :
+       {std::pair{"flip", &Tensor::flip}, {"squeeze", &Tensor::squeeze}, {"unsqueeze", &Tensor::unsqueeze}}) {
+    const auto method = [view = view](const Tensor& x, nb::handle axis) {
+      Operation op;
+      return op.result((x.*view)(op.integer(axis), op.line));
+    };
+    type.def(name, method, "axis"_a);
+  }
+  const auto transpose = [](const Tensor& x, nb::handle a, nb::handle b) {
+    Operation op;
+    return op.result(x.transpose(op.integer(a), op.integer(b), op.line));
+  };
+  type.def("transpose", transpose, "a"_a = -2, "b"_a = -1);
+  type.def_prop_ro("T", [](const Tensor& x) {
+    Operation op;
+    std::vector<int64_t> reversed;
+    for (int64_t axis = x.rank(); axis-- > 0;) reversed.push_back(axis);
+    return op.result(x.permute(reversed, op.line));
+  });
+  const auto to = [](const Tensor& x, nb::handle dtype) {
+    Operation op;
+    return op.result(x.to(op.dtype(dtype), op.line));
+  };
+  type.def("to", to, "dtype"_a);
+}
+
+// Even an argument may not be read, or the function could not be saved, and would act otherwise when nested.
+const Tensor& readable(const Tensor& x, std::string_view reader) {
+  const SourceLine line = current_line();
+  if (Call::current() != nullptr) {
+    trace::fail_at(line,
+                   "{} needs the elements of {}, which has none until the jitted function has returned; use "
+                   "Wootz's operations, such as wootz.where to choose and wootz.take to index",
+                   reader, x);
+  }
+  x.raw_data(line);
+  return x;
+}
+
+}  // namespace
+
+void define_tensor(nb::module_& module) {
+  nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::is_weak_referenceable(),
+                          "What a jitted function sees in place of an array.");
+  type.attr("__module__") = "wootz";
+  type.def("__init__", [](Tensor* self, nb::handle array) { new (self) Tensor(Operation().tensor(array)); });
+  type.def("__repr__", [](const Tensor& x) { return fmt::format("<wootz.Tensor {}>", x); });
+  type.def("__len__", [](const Tensor& x) { return x.size(0, current_line()); });
+  type.def_prop_ro("ndim", &Tensor::rank);
+  type.def_prop_ro("shape", [](const Tensor& x) {
+    nb::list sizes;
+    for (const int64_t size : x.shape()) sizes.append(size);
+    return nb::tuple(sizes);
+  });
+  type.def("_dtype_name", [](const Tensor& x) { return to_string(x.dtype()); });
+  type.def("_to_numpy", [](const Tensor& x, std::string_view reader) { return numpy::give(readable(x, reader)); });
+  type.def("_to_dlpack", [](const Tensor& x) { return dlpack::give(readable(x, "DLPack")); });
+  define_operators(type);
+  define_views(type);
+  define_indexing(type);
+  nb::module_ operations = module.def_submodule("operations");
+  define_operations(operations, type);
+
+  module.def("dtype_name", [](nb::handle object) {
+    const std::optional<DType> dtype = dtype_from(object);
+    return dtype ? to_string(*dtype) : "";
+  }, "object"_a.none());
+  module.def("fail_at_line", [](std::string_view text) { trace::fail_at(current_line(), "{}", text); });
+}
+
+}  // namespace wootz::python

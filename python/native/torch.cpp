@@ -1,0 +1,91 @@
+// PyTorch's tensors, through DLPack's table of C functions. Versions that lack it take the slow way.
+
+#include "dlpack.hpp"
+#include "trace/body.hpp"
+
+namespace wootz::python::torch {
+namespace {
+
+// The layout of DLPackExchangeAPI. A function gives 0, or else sets a Python exception.
+struct Exchange {
+  uint32_t major_version;
+  uint32_t minor_version;
+  const Exchange* older;
+  void* allocate;
+  void* share;
+  int (*adopt)(dlpack::Managed* tensor, void** object);
+  int (*describe)(void* object, dlpack::Description* description);
+};
+
+// Under the GIL. The references are never given up.
+struct {
+  nb::handle module;
+  PyTypeObject* tensor_type = nullptr;
+  const Exchange* exchange = nullptr;
+} pytorch;
+
+const Exchange* exchange_of(nb::handle tensor_type) {
+  constexpr const char* name = "dlpack_exchange_api";
+  const nb::object capsule = nb::getattr(tensor_type, "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
+  const auto* exchange = static_cast<const Exchange*>(PyCapsule_GetPointer(capsule.ptr(), name));
+  while (exchange != nullptr && exchange->major_version != 1) exchange = exchange->older;
+  return exchange != nullptr && exchange->describe != nullptr ? exchange : nullptr;
+}
+
+// Whoever has a tensor has imported PyTorch, so we never do.
+bool is_imported() {
+  if (pytorch.tensor_type != nullptr) return true;
+  static PyObject* const name = PyUnicode_InternFromString("torch");
+  const nb::handle module = PyDict_GetItem(PyImport_GetModuleDict(), name);
+  nb::object type = module ? nb::getattr(module, "Tensor", nb::none()) : nb::none();
+  if (!type.is_type()) return false;
+  pytorch.module = module.inc_ref();
+  pytorch.exchange = exchange_of(type);
+  pytorch.tensor_type = reinterpret_cast<PyTypeObject*>(type.release().ptr());
+  return true;
+}
+
+Tensor borrow_memory(nb::handle tensor) {
+  if (pytorch.exchange == nullptr) return dlpack::borrow(tensor.attr("detach")(), /*is_known_writable=*/true);
+  dlpack::Description description;
+  if (pytorch.exchange->describe(tensor.ptr(), &description) == 0)
+    return dlpack::borrow(description, /*is_writable=*/true, tensor);
+  PyErr_Clear();
+  return {};
+}
+
+}  // namespace
+
+bool is_tensor(nb::handle object) {
+  return is_imported() && PyObject_TypeCheck(object.ptr(), pytorch.tensor_type) != 0;
+}
+
+Tensor borrow(nb::handle tensor) {
+  // DLPack ignores a negation that PyTorch has put off.
+  static const nb::handle is_neg = PyUnicode_InternFromString("is_neg");
+  if (tensor.attr(is_neg)().ptr() != Py_True) return borrow_memory(tensor);
+  Tensor copy = borrow_memory(tensor.attr("resolve_neg")());
+  if (copy.defined()) trace::Body::of(copy).writable = false;
+  return copy;
+}
+
+nb::object give(const Tensor& tensor) {
+  if (!is_imported() || pytorch.exchange == nullptr)
+    return nb::module_::import_("torch").attr("from_dlpack")(dlpack::give(tensor));
+  struct Shared : dlpack::Managed {
+    Tensor kept;
+  };
+  const auto free = [](dlpack::Managed* shared) { delete static_cast<Shared*>(shared); };
+  const dlpack::Managed managed = {.deleter = free, .tensor = dlpack::description_of(tensor)};
+  void* object = nullptr;
+  if (pytorch.exchange->adopt(new Shared{managed, tensor}, &object) != 0) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(object));
+}
+
+bool tracks_gradient(nb::handle tensor) {
+  static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+  return tensor.attr(requires_grad).ptr() == Py_True && pytorch.module.attr("is_grad_enabled")().ptr() == Py_True;
+}
+
+}  // namespace wootz::python::torch

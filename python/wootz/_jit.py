@@ -1,0 +1,94 @@
+"""Functions whose operations on arrays run as fused kernels."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, overload
+
+from . import _native
+from ._compile import keep_level
+from ._interface import record_for_package
+from ._native import Error
+
+
+class Jitted:
+    """What wootz.jit gives. Any number of threads may call it, if they may call the function."""
+
+    __module__ = "wootz"
+
+    def __init__(self, function: Callable[..., Any], state: _native.Function) -> None:
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._state = state
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._state.call(self._function, args, kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Jitted:
+        if instance is None or not hasattr(self._function, "__get__"):
+            return self
+        bound = object.__new__(Jitted)
+        method = self._function.__get__(instance, owner)
+        bound.__dict__.update(self.__dict__, _function=method, __wrapped__=method)
+        return bound
+
+    def save(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
+        """Writes a package for wootz.load, for arguments like these. Nothing runs, and no array changes.
+
+        Arrays keep these shapes and dtypes, and other arguments these values. Arrays that the function
+        captures are copied, as weights, or as state if it updates them.
+        """
+        self._state.save(os.fsencode(path), lambda: record_for_package(self._function, args, kwargs))
+
+    @property
+    def launch_count(self) -> int:
+        """How many kernels the last call ran."""
+        return self._state.launch_count
+
+    @property
+    def dump_folder(self) -> Path | None:
+        """Where keep_intermediate last put files."""
+        folder = self._state.dump_folder
+        return Path(os.fsdecode(folder)) if folder else None
+
+    def __repr__(self) -> str:
+        return f"wootz.jit({self._function!r})"
+
+
+@overload
+def jit(
+    function: Callable[..., Any],
+    /,
+    *,
+    keep_intermediate: bool | int | str | None = None,
+    dump_dir: str | os.PathLike[str] | None = None,
+) -> Jitted: ...
+@overload
+def jit(
+    *, keep_intermediate: bool | int | str | None = None, dump_dir: str | os.PathLike[str] | None = None
+) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    keep_intermediate: bool | int | str | None = None,
+    dump_dir: str | os.PathLike[str] | None = None,
+) -> Jitted | Callable[[Callable[..., Any]], Jitted]:
+    """Makes each call of a function one trace, which runs as fused kernels.
+
+    The function runs on every call, with a wootz.Tensor in place of each array, so it may branch on shapes,
+    capture arrays and take any other arguments. The results are arrays of the arguments' library.
+    `keep_intermediate` and `dump_dir` are as for wootz.compile.
+    """
+    level = keep_level(keep_intermediate)
+    dumps = os.fsencode(dump_dir or "")
+
+    def decorate(function: Callable[..., Any]) -> Jitted:
+        if not callable(function):
+            raise Error(f"wootz.jit takes a function, not {function!r}")
+        return Jitted(function, _native.Function(level, dumps))
+
+    return decorate if function is None else decorate(function)
