@@ -9,17 +9,24 @@ namespace {
 
 namespace nb = nanobind;
 
-// The name of the frame's file, which lasts as long as the process. Null if that is in our own package.
+bool is_in_library(PyFrameObject* frame) {
+  const nb::object globals = nb::handle(reinterpret_cast<PyObject*>(frame)).attr("f_globals");
+  const nb::object module = globals.attr("get")("__name__");
+  if (!nb::isinstance<nb::str>(module)) return false;
+  const std::string_view name = nb::borrow<nb::str>(module).c_str();
+  return name.starts_with("wootz.") || name.starts_with("torch.") || name.starts_with("numpy.");
+}
+
+// The name of the frame's file, which lasts as long as the process. Null if it is not the user's.
 const char* file_of(PyFrameObject* frame) {
   static PyObject* const names = PyDict_New();  // To bytes, or to None.
   PyCodeObject* code = PyFrame_GetCode(frame);
   Py_DECREF(code);  // The frame has it.
   PyObject* name = PyDict_GetItem(names, code->co_filename);
   if (name == nullptr) {
-    const nb::object globals = nb::handle(reinterpret_cast<PyObject*>(frame)).attr("f_globals");
-    const bool is_ours = globals.attr("get")("__package__").equal(nb::str("wootz"));
     const nb::object encoded =
-        is_ours ? nb::none() : nb::handle(code->co_filename).attr("encode")("utf-8", "backslashreplace");
+        is_in_library(frame) ? nb::none()
+                             : nb::handle(code->co_filename).attr("encode")("utf-8", "backslashreplace");
     name = PyDict_SetDefault(names, code->co_filename, encoded.ptr());
     if (name == nullptr) throw nb::python_error();
   }

@@ -4,7 +4,7 @@
 
 namespace wootz::python {
 
-// The innermost line of Python that this thread is running outside our own package.
+// The innermost line of Python that this thread is running outside Wootz, NumPy and PyTorch.
 SourceLine current_line();
 
 }  // namespace wootz::python
