@@ -5,6 +5,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
@@ -75,7 +76,8 @@ class Check {
 
     const nb::gil_scoped_release release;
     const inspect::Verdict verdict = api::check(*checker_, call, &recording, folder);
-    return {inspect::describe(*graph().provenance, verdict, false), describe_as_json(*graph().provenance, verdict)};
+    return {inspect::describe(*graph().provenance, verdict, false),
+            describe_as_json(*graph().provenance, verdict)};
   }
 
   nb::tuple fetch(const std::vector<nb::object>& inputs, size_t value) const {
@@ -85,8 +87,7 @@ class Check {
       const nb::gil_scoped_release release;
       fetched = checker_->fetch(call, value);
     }
-    return nb::make_tuple(give(tensor_of(fetched.array), Library::torch),
-                          fetched.how);
+    return nb::make_tuple(give(tensor_of(fetched.array), Library::torch), fetched.how);
   }
 
  private:
