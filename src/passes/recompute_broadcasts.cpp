@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/kernel_shape.hpp"
+#include "ir/shape_ops.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
 #include "passes/views.hpp"
@@ -115,6 +116,21 @@ bool suits_loops(const Node& view, const Access& access) {
   return step == 0 || step == 1;
 }
 
+// The tensor that `access` was applied to, as a view of the result, if that is a plain broadcast of it.
+std::optional<Value> without_repeats(Value repeated, const Access& access, const Shape& original) {
+  Shape shape = repeated.shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (access.strides[axis] != 0) continue;
+    if (shape[axis].range().min == 0) return std::nullopt;
+    shape[axis] = 1;
+  }
+  if (access.offset != 0 || !is_dense(shape, access.strides) || product(shape) != product(original))
+    return std::nullopt;
+  const std::optional<Access> back =
+      compose(original, {dense_strides(original), 0}, shape, {dense_strides(repeated.shape()), 0});
+  return back ? std::optional(view(repeated, original, *back)) : std::nullopt;
+}
+
 class Recomputer {
  public:
   Recomputer(const Graph& graph, std::vector<bool> recomputed)
@@ -122,6 +138,7 @@ class Recomputer {
 
   std::optional<Graph> run() && {
     rewriter_.apply([&](NodeId id, const Node& node) { return with_own_copies(id, node); });
+    for (const auto& [id, value] : holders_) rewriter_.redirect(id, value);
     return std::move(rewriter_).finish();
   }
 
@@ -134,7 +151,10 @@ class Recomputer {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (!is_recomputed(reader.operands[i])) continue;
       const Node& view = graph_[reader.operands[i]];
-      operands[i] = spread(view.operands[0], view, access_of(view)).value_or(operands[i]);
+      const size_t holders_before = holders_.size();
+      const std::optional<Value> copy = spread(view.operands[0], view, access_of(view));
+      if (copy) operands[i] = *copy;
+      while (!copy && holders_.size() > holders_before) holders_.pop_back();
     }
     rewriter_.builder().set_origin(reader.origin);
     return rewriter_.builder().add(reader.op, operands, reader.type);
@@ -162,12 +182,16 @@ class Recomputer {
       operands.push_back(*value);
     }
     builder.set_origin(node.origin);
-    return builder.add(node.op, operands, type);
+    const Value copy = builder.add(node.op, operands, type);
+    if (const std::optional<Value> whole = without_repeats(copy, access, node.type.shape))
+      holders_.emplace_back(id, *whole);
+    return copy;
   }
 
   const Graph& graph_;
   std::vector<bool> recomputed_;
   Rewriter rewriter_;
+  std::vector<std::pair<NodeId, Value>> holders_;  // Views of the copies, for the source values.
 };
 
 }  // namespace

@@ -23,6 +23,8 @@ class Rewriter {
   using Rule = std::function<std::optional<ir::Value>(ir::NodeId id, const ir::Node& node)>;
   // Applies the rule to each node in order. What it builds has that node's origin.
   void apply(const Rule& rule);
+  // After apply(): says where an old node's source value is now, though nothing may read it there.
+  void redirect(ir::NodeId old, ir::Value value) { replacements_[old] = value.id(); }
   // Carries over the outputs and writes, and then does as the next.
   std::optional<ir::Graph> finish() &&;
   // Carries over the source values, and removes dead code. Gives nothing if the old graph stands.

@@ -118,7 +118,7 @@ TEST(Fusions, PatternsAgreeWithTheInterpreter) {
   constexpr DType dtypes[] = {DType::bf16, DType::f16, DType::f32};
   std::vector<Case> cases;
   for (size_t i = 0; i < std::size(patterns); ++i)
-    cases.push_back(cases_of(dtypes[i % 3], {2, 3, n}, {3, 17, 4099})[i]);
+    cases.push_back(cases_of(dtypes[i % 3], {2, 3, n}, {3, 17, 16389})[i]);
   expect_agreement_everywhere(cases);
 }
 
@@ -153,6 +153,20 @@ TEST(Fusions, ATableGivesTheBitsOfItsFunction) {
     for (size_t i = 0; i < computed.size(); ++i)
       EXPECT_TRUE(looked_up[i].bytes.text() == computed[i].bytes.text());
   }
+}
+
+TEST(Fusions, ACostlyValueIsKeptForLaterSweepsAndRows) {
+  const auto build = [](Builder& b) -> Values {
+    // The weights repeat for three rows, and tasks start in the middle of those.
+    const Value weights = convert(input(b, {5, 1, n}, DType::f16) * 3, DType::f32);
+    return {softmax(input(b, {5, 3, n}), 2) * weights};
+  };
+  const std::string source = compiled({build}).units[0];
+  EXPECT_THAT(source, testing::HasSubstr("kept0.recall(j2, true"));
+  EXPECT_THAT(source, testing::HasSubstr("kept1.recall(j2, like_last_row"));
+  std::vector<Case> cases;
+  add_case(cases, "weighted softmax", build, {1, 19, 1601, 16384, 16385});
+  expect_agreement(cases, {});
 }
 
 TEST(Fusions, AnyNanStaysOneThroughBfloat16) {

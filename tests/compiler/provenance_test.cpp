@@ -111,6 +111,23 @@ TEST_F(Layers, ValuesSayWhatBecameOfThemAndStepsKnowTheirSources) {
   EXPECT_EQ(compiled.program.kernels[0], "k0_matmul_max_in_block_dense");
 }
 
+TEST_F(Layers, ARecomputedValueIsARegionOfItsCopy) {
+  const Value x = input(builder, {2, 5, 8});
+  const Value scale = input(builder, {2, 1, 8});
+  const Value shifted = layer("shift", [&] { return scale + 1; });
+  const compiler::Compiled compiled = compile(layer("scale", [&] { return x * shifted; }));
+  ASSERT_EQ(compiled.program.entries[0].steps.size(), 1);
+  EXPECT_EQ(compiled.program.entries[0].steps[0].sources, (std::vector<uint32_t>{0, 1}));
+
+  const Graph& graph = compiled.lowering.module.entries[0];
+  ASSERT_EQ(graph.values[0].place.fate, Fate::held);
+  std::mt19937 random(1);
+  const std::vector<Array> inputs = random_inputs(graph, {}, random);
+  const Array held = interpret(exposing(graph, graph.values), inputs)[0];
+  ASSERT_EQ(held.shape, inputs[1].shape);
+  for (size_t i = 0; i < 16; ++i) EXPECT_EQ(held.elements<float>()[i], inputs[1].elements<float>()[i] + 1);
+}
+
 TEST_F(Layers, AModulesNameStaysTextInGeneratedSource) {
   const Value x = input(builder, {5});
   const compiler::Compiled compiled = compile(layer("a\n#error */ \"(\\", [&] { return relu(x); }));

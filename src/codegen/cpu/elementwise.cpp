@@ -41,10 +41,24 @@ std::string Elementwise::value(NodeId id) {
   if (const auto found = names_.find(id); found != names_.end()) return found->second;
   const Node& node = graph_[id];
   if (const auto* fill = node.as<Fill>()) return literal(node.type.dtype, fill->value);
+  const auto kept = kept_.find(id);
+  if (kept != kept_.end() && !kept->second.known.empty()) return recalled(id, kept->second);
 
   const std::string text = expression(id);
   std::string name = writer_.new_name("v");
   writer_.line("const auto {} = {};", name, text);
+  if (kept != kept_.end()) writer_.line("{}.keep({}, {});", kept->second.memory, coordinates_.back(), name);
+  define(id, name);
+  return name;
+}
+
+std::string Elementwise::recalled(NodeId id, const Kept& kept) {
+  std::string name = writer_.new_name("v");
+  writer_.line("const auto {} = {}.recall({}, {}, [&]() WOOTZ_INLINE_LAMBDA {{", name, kept.memory, coordinates_.back(), kept.known);
+  Elementwise inner = *this;
+  inner.kept_.erase(id);
+  writer_.line("return {};", inner.value(id));
+  writer_.line("}});");
   define(id, name);
   return name;
 }

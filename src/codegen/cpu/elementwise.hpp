@@ -20,6 +20,10 @@ class Elementwise {
   void set_count(std::string count) { count_ = std::move(count); }
   // The expression for whether results should go around the cache. Without one they do not.
   void set_streaming(std::string condition) { streaming_ = std::move(condition); }
+  // Puts a value in a RowMemory as it is computed, or takes it from there when the expression `known` is true.
+  // An empty one never is.
+  void keep(ir::NodeId id, std::string memory, std::string known) { kept_[id] = {std::move(memory), std::move(known)}; }
+  bool has_value(ir::NodeId id) const { return names_.contains(id); }
   // For values that the enclosing code computes.
   void define(ir::NodeId id, std::string name) { names_[id] = std::move(name); }
 
@@ -44,6 +48,12 @@ class Elementwise {
     ir::NodeId argument;
   };
 
+  struct Kept {
+    std::string memory;
+    std::string known;
+  };
+
+  std::string recalled(ir::NodeId id, const Kept& kept);
   Place place(std::string base, const ir::Shape& shape, const ir::Access& access);
   std::string expression(ir::NodeId id);
   std::string load(const Place& place);
@@ -69,6 +79,7 @@ class Elementwise {
   std::string streaming_;
   std::unordered_map<ir::NodeId, std::string> names_;
   std::unordered_map<ir::NodeId, Table> tables_;
+  std::unordered_map<ir::NodeId, Kept> kept_;
 };
 
 // An exact literal in every lane.

@@ -20,11 +20,6 @@ bool is_checked(const Node& node) {
   return is_one_of(node, {ScalarOp::div, ScalarOp::fmod}) && !is_float(node.type.dtype);
 }
 
-bool is_costly(const Node& node) {
-  using enum ScalarOp;
-  return is_one_of(node, {exp, expm1, log, log1p, erf, tanh, sin, cos, pow});
-}
-
 // These give an operand's NaN or the CPU's default one, and nothing else.
 bool passes_nans_on(const Node& node) {
   using enum ScalarOp;
@@ -32,6 +27,11 @@ bool passes_nans_on(const Node& node) {
 }
 
 }  // namespace
+
+bool is_costly(const Node& node) {
+  using enum ScalarOp;
+  return is_one_of(node, {exp, expm1, log, log1p, erf, tanh, sin, cos, pow});
+}
 
 NodeId Idioms::resolved(NodeId operand) const {
   const NodeId source = source_of(graph_, operand);
@@ -81,6 +81,15 @@ std::vector<NodeId> Idioms::uniform_values() const {
     if (!is_checked(node) && std::ranges::all_of(node.operands, is_uniform)) uniform.push_back(id);
   }
   return uniform;
+}
+
+bool Idioms::is_constant_along(NodeId id, size_t axis) const {
+  return all_upstream(id, [&](NodeId value, const Node& node) {
+    if (is_member(value)) return node.is<Pointwise>() ? Verdict::if_its_operands_are : Verdict::no;
+    if (node.is<Fill>() || node.is<FillSize>()) return Verdict::yes;
+    const Size step = kernel_.shape.nest().strides_of(node.type.shape, access_of(node).strides)[axis];
+    return step == 0 ? Verdict::yes : Verdict::no;
+  });
 }
 
 std::optional<NodeId> Idioms::logistic_argument(NodeId id) const {

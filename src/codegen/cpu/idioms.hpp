@@ -4,6 +4,9 @@
 
 namespace wootz::codegen::cpu {
 
+// Whether a node takes tens of instructions.
+bool is_costly(const ir::Node& node);
+
 // Recognises the parts of a kernel that have a quicker form. None of these forms changes a result.
 class Idioms {
  public:
@@ -16,6 +19,8 @@ class Idioms {
 
   // The members and operands that are the same in every iteration, in an order in which they can be computed.
   std::vector<ir::NodeId> uniform_values() const;
+  // Whether a step along one axis of the loop nest leaves a value as it is.
+  bool is_constant_along(ir::NodeId id, size_t axis) const;
   // x, if the node is exp(-x) + 1.
   std::optional<ir::NodeId> logistic_argument(ir::NodeId id) const;
   // x, if the node is x rounded to bfloat16.

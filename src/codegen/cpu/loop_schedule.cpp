@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "codegen/cpu/elementwise.hpp"
+#include "codegen/cpu/row_memory.hpp"
 #include "codegen/cpu/schedules.hpp"
 #include "ir/builder.hpp"
 #include "kernels/cpu/tiling.hpp"
@@ -50,6 +51,7 @@ class LoopSchedule {
     if (elements().range().max >= elements_worth_a_table) row.tabulate();
     if (may_stream())
       writer_.line("const bool streams = {} >= {};", writer_.size(largest_result_bytes()), streamed_bytes);
+    if (lanes_within_rows() && outer_axes_ + 1 == extents_.size()) declare_row_memories(row);
 
     open_outer_loops();
     if (kernel_.shape.rows()) {
@@ -191,15 +193,14 @@ class LoopSchedule {
     Elementwise(writer_, graph_, kernel_, ahead, lane_axis_).prefetch_inputs();
   }
 
-  // The sweeps after the first find their row in the cache. Each asks for a share of the next row, so that
-  // memory is never idle.
+  // Each sweep asks for a share of the next row, so that memory is never idle.
   void prefetch_next_row(int sweep) {
     const NodeId last = kernel_.members.back();
-    const int shares = sweeps_.at(last) - (is_per_row(last) ? 1 : 0);
+    const int shares = sweeps_.at(last) + (is_per_row(last) ? 0 : 1);
     std::vector<std::string> ahead = coordinates();
     ahead[outer_axes_ - 1] = fmt::format("({} + 1)", ahead[outer_axes_ - 1]);
     if (shares > 1) {
-      ahead.back() = fmt::format("Index(u64({} + {} * {}) / {})", ahead.back(), sweep - 1,
+      ahead.back() = fmt::format("Index(u64({} + {} * {}) / {})", ahead.back(), sweep,
                                  writer_.size(extents_.back()), shares);
     }
     Elementwise(writer_, graph_, kernel_, ahead, lane_axis_).prefetch_inputs();
@@ -215,7 +216,32 @@ class LoopSchedule {
     return name;
   }
 
-  // The scans that some values depend on. Each sweep runs them anew, as it does all other work on elements.
+  // The reductions that a sweep feeds, and then the results that it stores.
+  std::vector<NodeId> needed_in(int sweep) const {
+    std::vector<NodeId> needed;
+    std::ranges::copy_if(kernel_.members, std::back_inserter(needed),
+                         [&](NodeId id) { return graph_[id].is<Reduce>() && sweeps_.at(id) == sweep + 1; });
+    std::ranges::copy_if(kernel_.results, std::back_inserter(needed),
+                         [&](NodeId id) { return !is_per_row(id) && sweeps_.at(id) == sweep; });
+    return needed;
+  }
+
+  bool keeps_across_rows() const { return std::ranges::any_of(kept_, &KeptValue::spans_rows); }
+
+  void declare_row_memories(Elementwise& row) {
+    std::vector<std::vector<NodeId>> needed;
+    for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep) needed.push_back(needed_in(sweep));
+    kept_ = choose_kept_values(graph_, kernel_, needed);
+    const Size granules = ceil_divide(min(row_length_, kernels::longest_kept_row), kernels::granule);
+    writer_.kernel().scratch_bytes = granules * kernels::granule * sizeof(float) * kept_.size();
+    for (size_t i = 0; i < kept_.size(); ++i) {
+      writer_.line("const RowMemory kept{0}(call, {0}, {1});", i, writer_.size(row_length_));
+      row.keep(kept_[i].id, fmt::format("kept{}", i), kept_[i].spans_rows ? "like_last_row" : "");
+    }
+    if (keeps_across_rows()) writer_.line("bool like_last_row = false;");
+  }
+
+  // The scans that some values depend on. Each sweep runs them anew.
   std::vector<NodeId> scans_needed_by(std::vector<NodeId> needed) const {
     std::vector<NodeId> scans;
     for (auto member = kernel_.members.rbegin(); member != kernel_.members.rend(); ++member) {
@@ -254,18 +280,16 @@ class LoopSchedule {
       }
       write_sweep(row, sweep);
     }
+    if (keeps_across_rows())
+      writer_.line("like_last_row = i[{}] + 1 < {};", outer_axes_ - 1, writer_.size(extents_[outer_axes_ - 1]));
   }
 
   void write_sweep(Elementwise& row, int sweep) {
-    std::vector<NodeId> reductions;
-    std::vector<NodeId> stores;
-    std::ranges::copy_if(kernel_.members, std::back_inserter(reductions),
-                         [&](NodeId id) { return graph_[id].is<Reduce>() && sweeps_.at(id) == sweep + 1; });
-    std::ranges::copy_if(kernel_.results, std::back_inserter(stores),
-                         [&](NodeId id) { return !is_per_row(id) && sweeps_.at(id) == sweep; });
-    std::vector<NodeId> needed = reductions;
-    needed.insert(needed.end(), stores.begin(), stores.end());
+    const std::vector<NodeId> needed = needed_in(sweep);
     if (needed.empty()) return;
+    const auto first_store = std::ranges::find_if(needed, [&](NodeId id) { return !graph_[id].is<Reduce>(); });
+    const std::vector<NodeId> reductions(needed.begin(), first_store);
+    const std::vector<NodeId> stores(first_store, needed.end());
 
     std::vector<NodeId> accumulated = scans_needed_by(needed);
     accumulated.insert(accumulated.end(), reductions.begin(), reductions.end());
@@ -285,7 +309,7 @@ class LoopSchedule {
     element.set_count("n");
     if (may_stream()) {
       element.set_streaming("streams");
-      if (sweep > 0 && outer_axes_ > 0) prefetch_next_row(sweep);
+      if (outer_axes_ > 0) prefetch_next_row(sweep);
     }
     for (const NodeId id : accumulated) {
       const std::string taken = element.value(graph_[id].operands[0]);
@@ -296,6 +320,9 @@ class LoopSchedule {
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
       writer_.line("}}{}", *axis == lane_axis_ ? ");" : "");
 
+    for (size_t i = 0; i < kept_.size(); ++i) {
+      if (!kept_[i].spans_rows && element.has_value(kept_[i].id)) row.keep(kept_[i].id, fmt::format("kept{}", i), "true");
+    }
     for (const NodeId id : reductions) {
       std::string name = writer_.new_name("v");
       writer_.line("const auto {} = {}.{}();", name, accumulators[id],
@@ -313,6 +340,7 @@ class LoopSchedule {
   Size row_length_;
   std::optional<size_t> lane_axis_;  // None if there is no axis to use.
   std::unordered_map<NodeId, int> sweeps_;
+  std::vector<KeptValue> kept_;
 };
 
 }  // namespace

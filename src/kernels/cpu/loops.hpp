@@ -90,6 +90,30 @@ WOOTZ_INLINE void for_each_vector(const Index (&extents)[rank], Index granules_p
   }
 }
 
+// One row of a value, in scratch memory. A row that is too long for the cache is computed every time.
+class RowMemory {
+ public:
+  WOOTZ_INLINE RowMemory(const Call& call, int index, Index length)
+      : fits_(length <= longest_kept_row),
+        values_(static_cast<f32*>(call.scratch) + (fits_ ? index * ceil_divide(length, granule) * granule : 0)) {}
+
+  WOOTZ_INLINE void keep(Index position, Vec<f32> value) const {
+    if (fits_) store(values_ + position, value, All{});
+  }
+
+  template <class Compute>
+  WOOTZ_INLINE Vec<f32> recall(Index position, bool known, Compute compute) const {
+    if (__builtin_expect(known && fits_, true)) return load(values_ + position, All{});
+    const Vec<f32> value = compute();
+    keep(position, value);
+    return value;
+  }
+
+ private:
+  bool fits_;
+  f32* values_;
+};
+
 // Combines vectors lane by lane. It does so in blocks, so that a long sum does not stall on rounding.
 // One that alternates has two blocks that take turns, so that a vector need not wait for the one before it.
 template <class T, Vec<T> (*combine)(Vec<T>, Vec<T>), bool alternates = false>

@@ -40,6 +40,16 @@ struct TwoRegisters {
   Raw<i32> low, high;
 };
 
+// No mask is fine enough for 16 bits, so the whole words go under one and the last element goes alone.
+template <>
+WOOTZ_INLINE Raw<u16> load_first<u16>(const void* source, int count) {
+  const Raw<i32> words = load_words(source, count / 2);
+  u16 last;
+  __builtin_memcpy(&last, static_cast<const u16*>(source) + count - 1, sizeof(last));
+  return counting<u16>(EachLane{}) == static_cast<u16>(count - 1)
+             ? broadcast(last)
+             : bit_cast<Raw<u16>>(__builtin_shufflevector(words, words, 0, 1, 2, 3));
+}
 template <>
 WOOTZ_INLINE Raw<u32> load_first<u32>(const void* source, int count) {
   return bit_cast<Raw<u32>>(load_words(source, count));
@@ -51,6 +61,13 @@ WOOTZ_INLINE Raw<u64> load_first<u64>(const void* source, int count) {
       TwoRegisters{load_words(source, 2 * count), load_words(second, 2 * count - lanes)});
 }
 
+template <>
+WOOTZ_INLINE void store_first<u16>(void* destination, Raw<u16> values, int count) {
+  const auto words = bit_cast<Raw<i32, 4>>(values);
+  store_words(destination, __builtin_shufflevector(words, words, 0, 1, 2, 3, 0, 1, 2, 3), count / 2);
+  const u16 last = values[count - 1];
+  __builtin_memcpy(static_cast<u16*>(destination) + count - 1, &last, sizeof(last));
+}
 template <>
 WOOTZ_INLINE void store_first<u32>(void* destination, Raw<u32> values, int count) {
   store_words(destination, bit_cast<Raw<i32>>(values), count);
