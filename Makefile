@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo test bench bench-scaling lint format
+.PHONY: build demo test bench bench-jit bench-scaling lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -27,6 +27,11 @@ bench: build
 	@scripts/setup.sh bench
 	$(BIN)/cmake --build build --target ceilings
 	$(BIN)/python -m bench $(if $(MODEL),--model $(MODEL)) $(if $(PEER),--peer $(PEER)) $(if $(THREADS),--threads $(THREADS))
+
+bench-jit: build
+	@scripts/setup.sh test
+	$(BIN)/cmake --build build --target ceilings
+	$(BIN)/python -m bench.fusions
 
 bench-scaling:
 	@scripts/setup.sh test

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from bench import measure, report, scaling, synthetic
+from bench import fusions, measure, report, scaling, synthetic
 from bench.contestants import Contestant
 from bench.measure import BenchmarkError, Ceilings, Race, Score
 from bench.models import MODELS, Case, Facts
@@ -87,3 +87,11 @@ def test_a_grown_archive_is_what_pytorch_would_export(tmp_path, kind, dynamic_ba
 
 def test_growth_over_the_limit_stands_out():
     assert scaling.growth([1, 12, 150]) == "12.0, **12.5**"
+
+
+@pytest.mark.parametrize("fault", [lambda x: x * 1.02, lambda x: x * torch.nan, lambda x: x.float()])
+def test_a_wrong_fusion_fails_the_benchmark(fault):
+    expected = torch.arange(8, dtype=torch.bfloat16)
+    fusions.check("Right", (expected.clone(),), (expected,))
+    with pytest.raises(BenchmarkError, match="Faulty is wrong"):
+        fusions.check("Faulty", (fault(expected),), (expected,))
