@@ -27,10 +27,25 @@ std::vector<NodeId> find_last_readers(const Graph& graph) {
   return last;
 }
 
+// The Updates that lead from a written input or state to its new value.
+std::unordered_set<NodeId> find_lasting_updates(const Graph& graph) {
+  std::unordered_set<NodeId> lasting;
+  for (const Write& write : graph.writes) {
+    std::vector<NodeId> chain;
+    NodeId id = write.value;
+    for (; graph[id].is<Update>(); id = graph[id].operands[0]) chain.push_back(id);
+    if (id == write.target) lasting.insert(chain.begin(), chain.end());
+  }
+  return lasting;
+}
+
 class Placer {
  public:
   explicit Placer(const Graph& graph)
-      : graph_(graph), rewriter_(graph), last_reader_(find_last_readers(graph)) {
+      : graph_(graph),
+        rewriter_(graph),
+        last_reader_(find_last_readers(graph)),
+        lasting_(find_lasting_updates(graph)) {
     for (const Write& write : graph.writes) written_.insert(write.target);
   }
 
@@ -52,8 +67,19 @@ class Placer {
 
   static Value copied(Value x) { return product(x.shape()) == 0 ? x.builder().undefined(x.type()) : copy(x); }
 
+  // The same elements, from their backup if an Update has since overwritten them.
+  Value intact(Value x) {
+    const auto found = backups_.find(source_of(x).id());
+    if (found == backups_.end()) return x;
+    const Value backup(x.builder(), found->second);
+    if (!x.node().is<View>()) return backup;
+    const Node view = x.node();  // Adding a node may move the others.
+    return rewriter_.builder().add(view.op, {backup}, view.type);
+  }
+
   Value place(NodeId id, const Node& node) {
     std::vector<Value> operands = rewriter_.operands_of(node);
+    for (Value& operand : operands) operand = intact(operand);
     if (node.is<Update>()) return place_update(id, node, operands);
     for (size_t i = 0; i < operands.size() && needs_code(node); ++i) {
       if (takes_elementwise(node, i)) continue;
@@ -68,7 +94,13 @@ class Placer {
     const NodeId old_base = node.operands[0];
     const Node& base = graph_[old_base];
     const bool writable = needs_code(base) || base.is<Undefined>() || written_.contains(old_base);
-    if (!writable || last_reader_[old_base] != id) operands[0] = copied(operands[0]);
+    const bool is_read_later = last_reader_[old_base] != id;
+    if (is_read_later && lasting_.contains(id)) {
+      // The readers get the copy. Writing one back would touch elements that another thread may own.
+      backups_[operands[0].id()] = copied(operands[0]).id();
+    } else if (is_read_later || !writable) {
+      operands[0] = copied(operands[0]);
+    }
     for (size_t i = 1; i < operands.size(); ++i) {
       if (source_of(operands[i]) == operands[0]) operands[i] = copied(operands[i]);
     }
@@ -82,7 +114,7 @@ class Placer {
   void place_outputs() {
     std::unordered_set<NodeId> taken;
     for (const Output& output : graph_.outputs) {
-      Value value = rewriter_[output.value];
+      Value value = intact(rewriter_[output.value]);
       rewriter_.builder().set_origin(value.node().origin);
       const bool whole = !value.node().is<View>() || is_reshape(value.node(), value.operand(0).node());
       if (!whole || !is_temporary(value) || !taken.insert(owner(value).id()).second) value = copied(value);
@@ -95,7 +127,7 @@ class Placer {
     std::vector<std::pair<Value, Value>> pending;
     for (const Write& write : graph_.writes) {
       const Value target = rewriter_[write.target];
-      const Value value = rewriter_[write.value];
+      const Value value = intact(rewriter_[write.value]);
       builder.set_origin(value.node().origin);
       if ((!value.node().is<View>() && owner(value) == target) || product(target.shape()) == 0) {
         builder.write(target, value);
@@ -116,8 +148,11 @@ class Placer {
   const Graph& graph_;
   Rewriter rewriter_;
   std::vector<NodeId> last_reader_;
+  std::unordered_set<NodeId> lasting_;
   std::unordered_set<NodeId> written_;
-  // These two are about the new graph: whose memory each Update is in, and the last Update of each memory.
+  // These are about the new graph: the copy of each value that was overwritten before its last read, whose
+  // memory each Update is in, and the last Update of each memory.
+  std::unordered_map<NodeId, NodeId> backups_;
   std::unordered_map<NodeId, NodeId> owners_;
   std::unordered_map<NodeId, NodeId> latest_;
 };
