@@ -106,7 +106,7 @@ WOOTZ_API void clear();
 
 struct Miss {
   std::string place;   // Of the trace's first operation: "model.cpp:12".
-  std::string reason;  // "axis 0 of input 1 was 32 and is now 48"
+  std::string reason;  // "input 1 (first used at model.cpp:12) was [32] and is now [48]"
   double compile_us = 0;
 };
 // Why the last 64 traces that needed a compile did, oldest first.
@@ -127,6 +127,10 @@ template <class T>
 decltype(auto) stand_in(T&& argument) {
   if constexpr (std::same_as<std::remove_cvref_t<T>, Tensor>) {
     return package_input(argument);
+  } else if constexpr (std::same_as<std::remove_cvref_t<T>, std::vector<Tensor>>) {
+    std::vector<Tensor> inputs;
+    for (const Tensor& example : argument) inputs.push_back(package_input(example));
+    return inputs;
   } else {
     return std::forward<T>(argument);
   }
@@ -166,9 +170,9 @@ class Jitted {
     }
   }
 
-  // Writes a package, without running anything. Its inputs are the arguments that are tensors, at the shapes
-  // of these examples, and its outputs are the result: a tensor, or a tuple or container of them. Other
-  // tensors become its weights, or its state if the function updates them.
+  // Writes a package, without running anything. Its inputs are the arguments that are tensors or vectors of
+  // them, at the shapes of these examples, and its outputs are the result: a tensor, or a tuple or container
+  // of them. Other tensors become its weights, or its state if the function updates them.
   template <class... Arguments>
   void save(const std::string& path, Arguments&&... examples) const {
     const TraceScope scope;

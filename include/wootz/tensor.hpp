@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <initializer_list>
 #include <memory>
@@ -115,8 +116,9 @@ class WOOTZ_API Tensor {
     return tensor;
   }
 
-  // Over the caller's memory, which must outlive the tensor, its views and any handle that uses them, unless
-  // `owner` keeps it alive. Strides are in elements; none means row-major. Const memory is never written.
+  // Over the caller's memory, which must outlive the tensor, its views and any trace or handle that uses
+  // them, unless `owner` keeps it alive. Strides are in elements; none means row-major. Const memory is never
+  // written.
   static Tensor borrow(void* data, DType dtype, Dims shape, Dims strides = {},
                        std::shared_ptr<const void> owner = {}, SourceLine line = SourceLine::here());
   static Tensor borrow(const void* data, DType dtype, Dims shape, Dims strides = {},
@@ -149,7 +151,9 @@ class WOOTZ_API Tensor {
   // The only element.
   template <Element T>
   T item(SourceLine line = SourceLine::here()) const {
-    return *reshape({}, line).data<T>(line);
+    T value = {};
+    copy_item(&value, dtype_of<T>, line);
+    return value;
   }
   // In row-major order.
   template <Element T>
@@ -197,6 +201,7 @@ class WOOTZ_API Tensor {
   static Tensor for_values(Dims shape, DType dtype, size_t count, SourceLine line);
   void* typed_data(DType dtype, SourceLine line) const;
   void copy_out(void* destination, DType dtype, SourceLine line) const;
+  void copy_item(void* destination, DType dtype, SourceLine line) const;
 
   trace::Body* body_ = nullptr;
 };

@@ -1,15 +1,15 @@
 #include "trace/cache.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <chrono>
+#include <memory>
 
 #include "trace/explain.hpp"
 
 namespace wootz::trace {
 namespace {
-
-// One change of size may be the only one, and fixed sizes give the best code.
-constexpr size_t exact_variants = 2;
 
 template <class T>
 void remember(std::deque<T>& recent, T item, size_t most) {
@@ -23,6 +23,17 @@ Cache::Reference::~Reference() {
   if (slot_ == nullptr || slot_->references.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
   slot_->executable.reset();
   slot_->is_free.store(true, std::memory_order_release);
+}
+
+// The child of a fork has none of the threads that were compiling, or waiting for those.
+Cache::Cache() {
+  pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                 [] {
+                   Cache& cache = instance();
+                   cache.compiling_.clear();
+                   std::construct_at(&cache.compile_ended_);
+                   cache.mutex_.unlock();
+                 });
 }
 
 Cache& Cache::instance() {

@@ -64,7 +64,7 @@ class Cache {
  private:
   static constexpr int bucket_bits = 10;
 
-  Cache() = default;
+  Cache();
 
   static Reference reference_to(Slot& slot);
   std::atomic<Slot*>& bucket(uint64_t hash) { return buckets_[hash >> (64 - bucket_bits)]; }

@@ -25,7 +25,7 @@ struct Executable::Runner {
   std::vector<void*> outputs;
   std::vector<runtime::TensorView> inputs;
   std::vector<int64_t> symbols;  // The shape of the input that carries them, and so after a zero.
-  bool is_warm = false;  // Its context has run these symbols.
+  bool is_warm = false;          // Its context has run these symbols.
 };
 
 class Executable::Loan {
@@ -37,7 +37,7 @@ class Executable::Loan {
       if (runner_ != nullptr) return;
     }
     runner_ = new Runner{.context = runtime::Context(executable.model_),
- .symbols = std::vector<int64_t>(1 + executable.pattern_.symbol_positions().size())};
+                         .symbols = std::vector<int64_t>(1 + executable.pattern_.symbol_positions().size())};
   }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
@@ -73,21 +73,33 @@ Executable::~Executable() {
 }
 
 ir::Graph Executable::lower(const Recording& recording, std::vector<Dims> earlier) {
-  if (!earlier.empty()) {
-    earlier.emplace_back(signature_.sizes);
-    const SizePattern exact = std::exchange(pattern_, SizePattern(earlier));
-    std::optional<ir::Graph> graph;
-    try {
-      graph = lower_for_calls(recording, pattern_);
-      for (const ir::Guard& guard : graph->guards) guards_.push_back(guard.condition);
-    } catch (const Error&) {
-      graph.reset();  // An operation needs one of the sizes fixed, as a convolution does those of its window.
-    }
-    if (graph && guards_hold(signature_.sizes)) return *std::move(graph);
-    pattern_ = exact;
-    guards_.clear();
+  std::optional<ir::Graph> graph;
+  if (!earlier.empty()) graph = lower_with_symbols(recording, earlier);
+  if (!graph) {
+    // A size that has to be fixed has changed. The others can still vary among the traces that agree on it.
+    std::erase_if(earlier, [&](Dims sizes) { return !lower_with_symbols(recording, {sizes}); });
+    if (earlier.size() >= exact_variants) graph = lower_with_symbols(recording, earlier);
   }
+  if (graph) return *std::move(graph);
+  pattern_ = SizePattern({Dims(signature_.sizes)});
+  guards_.clear();
   return lower_for_calls(recording, pattern_);
+}
+
+std::optional<ir::Graph> Executable::lower_with_symbols(const Recording& recording,
+                                                        std::vector<Dims> earlier) {
+  earlier.emplace_back(signature_.sizes);
+  pattern_ = SizePattern(earlier);
+  guards_.clear();
+  try {
+    ir::Graph graph = lower_for_calls(recording, pattern_);
+    for (const ir::Guard& guard : graph.guards) guards_.push_back(guard.condition);
+    if (!guards_hold(signature_.sizes)) return std::nullopt;
+    return graph;
+  } catch (const Error&) {
+    return std::nullopt;  // An operation needs one of the sizes fixed, as a convolution does those of its
+                          // window.
+  }
 }
 
 bool Executable::guards_hold(Dims sizes) const {

@@ -7,6 +7,9 @@
 
 namespace wootz::trace {
 
+// One change of size may be the only one, and fixed sizes give the best code.
+inline constexpr size_t exact_variants = 2;
+
 // The code for the traces of one structure whose sizes fit a pattern. Any number of threads may run it.
 class Executable {
  public:
@@ -34,7 +37,9 @@ class Executable {
  private:
   class Loan;
 
+  // These two set the pattern and the guards of the graph that they give.
   ir::Graph lower(const Recording& recording, std::vector<Dims> earlier);
+  std::optional<ir::Graph> lower_with_symbols(const Recording& recording, std::vector<Dims> earlier);
   bool guards_hold(Dims sizes) const;
 
   uint64_t serial_;

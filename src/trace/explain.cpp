@@ -32,7 +32,11 @@ class Comparison {
     const std::string place = place_of(recording_.lines()[node]);
     if (input == recording_.inputs().end())
       return fmt::format("the {} at {}", now_.nodes[node].operation.name, place);
-    return fmt::format("input {} (first used at {})", input - recording_.inputs().begin(), place);
+    // Counted as in TraceHandle::inputs().
+    const auto is_tensor = [](const Recording::Input& other) { return !Body::of(other.tensor).is_number; };
+    if (!is_tensor(*input)) return fmt::format("the number at {}", place);
+    return fmt::format("input {} (first used at {})",
+                       std::count_if(recording_.inputs().begin(), input, is_tensor), place);
   }
 
   std::string operations() const {

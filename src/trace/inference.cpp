@@ -1,6 +1,9 @@
 #include "trace/inference.hpp"
 
+#include <array>
+
 #include "base/hash.hpp"
+#include "trace/per_thread.hpp"
 
 namespace wootz::trace {
 namespace {
@@ -12,6 +15,11 @@ struct Answer {
 
 // A new answer takes the place of whichever had its slot.
 constexpr int slot_bits = 9;
+
+struct Memo {
+  std::array<Answer, size_t{1} << slot_bits> answers;
+  std::vector<int64_t> question;
+};
 
 ResultType lower_alone(const Operation& operation, Operands operands, Dims settings, Dims sizes) {
   ir::Builder builder;
@@ -38,9 +46,8 @@ std::string describe(Operands operands) {
 
 const ResultType& infer(const Operation& operation, Operands operands, Dims settings, Dims sizes,
                         SourceLine line) {
-  thread_local std::vector<Answer> answers(size_t{1} << slot_bits);
-  thread_local std::vector<int64_t> reused;
-  std::vector<int64_t>& question = reused;
+  Memo& memo = PerThread<Memo>::get();
+  std::vector<int64_t>& question = memo.question;
   uint64_t hash = 0;
   const auto ask = [&](int64_t head, Dims values) {
     question.push_back(head);
@@ -56,7 +63,7 @@ const ResultType& infer(const Operation& operation, Operands operands, Dims sett
     ask(static_cast<int64_t>(body.dtype), body.shape);
   }
 
-  Answer& answer = answers[hash >> (64 - slot_bits)];
+  Answer& answer = memo.answers[hash >> (64 - slot_bits)];
   if (answer.question == question) return answer.type;
   ResultType type;
   try {

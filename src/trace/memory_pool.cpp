@@ -1,5 +1,7 @@
 #include "trace/memory_pool.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <mutex>
 #include <vector>
@@ -14,7 +16,7 @@ constexpr size_t most_blocks = 32;
 
 // Nobody waits for the pool: whoever finds it locked goes to the allocator.
 struct Pool {
-  Pool() { blocks.reserve(most_blocks + 1); }
+  Pool();
 
   std::mutex mutex;
   std::vector<Bytes> blocks;  // Oldest first.
@@ -25,6 +27,12 @@ struct Pool {
 Pool& pool() {
   static Pool& instance = *new Pool;
   return instance;
+}
+
+Pool::Pool() {
+  blocks.reserve(most_blocks + 1);
+  const auto unlock = [] { pool().mutex.unlock(); };
+  pthread_atfork([] { pool().mutex.lock(); }, unlock, unlock);
 }
 
 }  // namespace

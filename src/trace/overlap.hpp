@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace wootz::trace {
 
@@ -20,7 +21,15 @@ struct Overlap {
   bool is_shared = false;
 };
 
-// One for each extent, valid until this thread's next call. Extents that are only read are left apart.
-std::span<const Overlap> find_overlaps(std::span<const Extent> extents);
+// It keeps its memory from one use to the next.
+class OverlapFinder {
+ public:
+  // One for each extent, valid until the next call. Extents that are only read are left apart.
+  std::span<const Overlap> find(std::span<const Extent> extents);
+
+ private:
+  std::vector<Overlap> overlaps_;
+  std::vector<size_t> order_;
+};
 
 }  // namespace wootz::trace

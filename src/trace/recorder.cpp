@@ -5,21 +5,21 @@
 #include "base/dtype.hpp"
 #include "trace/cache.hpp"
 #include "trace/inference.hpp"
+#include "trace/per_thread.hpp"
 
 namespace wootz::trace {
 namespace {
 
 struct Thread {
+  ~Thread() { recording.reset(); }  // A trace that outlives its thread is aborted.
+
   Recording recording;
   SourceLine begun_at;
   TraceId next_id = 0;
   TraceId end_id = 0;
 };
 
-Thread& this_thread() {
-  thread_local Thread thread;
-  return thread;
-}
+Thread& this_thread() { return PerThread<Thread>::get(); }
 
 // Threads take numbers in batches, so that they share no counter on a warm call.
 TraceId new_id(Thread& thread) {
@@ -73,8 +73,8 @@ bool broadcasts_to(Dims shape, Dims wanted) {
                     [](int64_t extent, int64_t other) { return extent == 1 || extent == other; });
 }
 
-inline Tensor record(Recording& recording, const Operation& operation, Operands operands, Dims settings, Dims sizes,
-              DType dtype, Dims shape, const SourceLine& line) {
+inline Tensor record(Recording& recording, const Operation& operation, Operands operands, Dims settings,
+                     Dims sizes, DType dtype, Dims shape, const SourceLine& line) {
   if (recording.id() != 0) return recording.add(operation, operands, settings, sizes, dtype, shape, line);
   return fused(line, [&] { return recording.add(operation, operands, settings, sizes, dtype, shape, line); });
 }
@@ -123,7 +123,8 @@ void run_recording(Recording& recording) {
   Cache::instance().find_or_compile(recording)->run_first(recording);
 }
 
-Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes, const SourceLine& line) {
+Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes,
+             const SourceLine& line) {
   Recording& recording = thread_recording();
   for (const Tensor* operand : operands) usable(*operand, recording, line);
   const ResultType& type = infer(operation, operands, settings, sizes, line);
@@ -154,7 +155,7 @@ void assign(const Tensor& target, const Tensor& source, const SourceLine& line) 
   if (!body.writable)
     fail_at(line, "cannot write to {}, which is over read-only memory; clone it first", target);
   if (overlaps_itself(body))
-    fail_at(line, "cannot write to {}, whose elements share memory; clone it first", target);
+    fail_at(line, "cannot write to {}, whose elements may share memory; clone it first", target);
   fused(line, [&] {
     thread_recording().add_assignment(target, source, line);
     return Tensor();

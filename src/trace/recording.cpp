@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "trace/overlap.hpp"
-
 namespace wootz::trace {
 namespace {
 
@@ -38,7 +36,8 @@ void Recording::reset() noexcept {
 }
 
 // Nodes are filled in where they lie. Copying one that was just written field by field would stall the CPU.
-inline Node& Recording::append(const Operation& operation, Node::Kind kind, DType dtype, Dims sizes, const SourceLine& line) {
+inline Node& Recording::append(const Operation& operation, Node::Kind kind, DType dtype, Dims sizes,
+                               const SourceLine& line) {
   append_to(signature_.sizes, sizes);
   node_sizes_ += sizes.size();
   lines_.emplace_back(line.file, line.line);
@@ -205,15 +204,14 @@ void Recording::describe_arguments(std::vector<runtime::TensorView>& views) cons
 }
 
 void Recording::merge_overlapping_arguments() {
-  thread_local std::vector<Extent> extents;
-  extents.clear();
+  extents_.clear();
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Node& node = signature_.nodes[inputs_[i].node];
     const auto begin = reinterpret_cast<intptr_t>(arguments_[i]);
     const size_t bytes = begin == 0 ? 0 : runtime::dense_bytes({node.dtype, nullptr, shape_of(inputs_[i])});
-    extents.push_back({begin, begin + static_cast<intptr_t>(bytes), node.is_written});
+    extents_.push_back({begin, begin + static_cast<intptr_t>(bytes), node.is_written});
   }
-  const std::span<const Overlap> overlaps = find_overlaps(extents);
+  const std::span<const Overlap> overlaps = overlap_finder_.find(extents_);
 
   signature_.sizes.resize(node_sizes_);
   arguments_.clear();
@@ -225,7 +223,7 @@ void Recording::merge_overlapping_arguments() {
     if (!overlap.is_shared) continue;
     const int64_t element = byte_size(node.dtype);
     const Tensor& first = inputs_[overlap.first].tensor;
-    if (node.dtype != first.dtype() || (extents[i].begin - overlap.begin) % element != 0) {
+    if (node.dtype != first.dtype() || (extents_[i].begin - overlap.begin) % element != 0) {
       fail_at(
           lines_[inputs_[i].node],
           "{} and {} share memory that is updated in place, but their elements differ in type or alignment; "
@@ -233,7 +231,7 @@ void Recording::merge_overlapping_arguments() {
           first, inputs_[i].tensor);
     }
     append_to(signature_.sizes,
-              {(overlap.end - overlap.begin) / element, (extents[i].begin - overlap.begin) / element});
+              {(overlap.end - overlap.begin) / element, (extents_[i].begin - overlap.begin) / element});
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "trace/overlap.hpp"
 #include "trace/signature.hpp"
 
 namespace wootz::trace {
@@ -80,6 +81,8 @@ class Recording {
   std::unordered_map<const Body*, size_t> later_inputs_;  // A search is quicker for the first few.
   std::vector<Result> results_;
   std::vector<int64_t> operand_nodes_;
+  std::vector<Extent> extents_;
+  OverlapFinder overlap_finder_;
   std::vector<void*> arguments_;
   intptr_t misalignment_ = 0;
 };

@@ -88,8 +88,9 @@ Tensor Tensor::borrow(void* data, DType dtype, Dims shape, Dims strides, std::sh
   if (strides.size() != shape.size())
     fail_at(line, "the strides {} do not fit {}", dims_text(strides), tensor);
   body.strides.assign(strides.begin(), strides.end());
+  check_reach(body, line);
   body.contiguous = is_dense(body.elements());
-  if (!body.contiguous) check_reach(body, line);
+
   return tensor;
 }
 
@@ -118,6 +119,12 @@ void* Tensor::typed_data(DType dtype, SourceLine line) const {
 
 void Tensor::copy_out(void* destination, DType dtype, SourceLine line) const {
   copy_to_dense(readable_as(*this, dtype, line).elements(), static_cast<std::byte*>(destination));
+}
+
+void Tensor::copy_item(void* destination, DType dtype, SourceLine line) const {
+  if (check_usable(*this, line).element_count() != 1)
+    fail_at(line, "item() needs exactly one element, but got {}; use to_vector()", *this);
+  copy_out(destination, dtype, line);
 }
 
 std::string to_string(const Tensor& tensor) {

@@ -30,10 +30,12 @@ TEST(TraceCache, MakesChangingSizesSymbolic) {
   for (int64_t call = 0; call < 50; ++call) {
     const int64_t rows = call < 3 ? 2 + call * call : 2 + static_cast<int64_t>(random() % 40);
     const int64_t half = call < 3 ? 7 + 4 * call : 2 + static_cast<int64_t>(random() % 40);
-    EXPECT_EQ(floats(f(counting({rows, 2 * half}))), Floats(rows * half, -2.0F * half)) << rows << " " << half;
+    EXPECT_EQ(floats(f(counting({rows, 2 * half}))), Floats(rows * half, -2.0F * half))
+        << rows << " " << half;
   }
   EXPECT_EQ(counter.misses(), 3);
-  EXPECT_THAT(last_reason(), HasSubstr("was [3, 22] and is now [6, 30]; the sizes that have changed are symbolic"));
+  EXPECT_THAT(last_reason(),
+              HasSubstr("was [3, 22] and is now [6, 30]; the sizes that have changed are symbolic"));
 
   const Tensor x = counting({9, 10});
   begin_trace();
@@ -68,6 +70,12 @@ TEST(TraceCache, KeepsSizesFixedThatAnOperationNeedsSo) {
     EXPECT_EQ(floats(y), Floats(5 - window, window));
   }
   EXPECT_THAT(last_reason(), HasSubstr("need these sizes fixed"));
+
+  for (int64_t width = 5; width < 20; ++width) {
+    const Tensor y = conv2d(Tensor::full({1, 1, 1, width}, 1), Tensor::full({1, 1, 1, 2}, 1));
+    EXPECT_EQ(floats(y), Floats(width - 1, 2));
+  }
+  EXPECT_EQ(counter.misses(), 5);
 }
 
 TEST(TraceCache, SaysWhyItCompiled) {
@@ -152,7 +160,8 @@ TEST(SizePattern, MatchesOnlyWhatItsSymbolsReproduce) {
     std::vector<ir::Binding> bindings;
     for (const size_t position : pattern.symbol_positions())
       bindings.push_back({trace::SizePattern::symbol_name(bindings.size()), std::abs(sizes[position])});
-    for (size_t i = 0; i < sizes.size(); ++i) EXPECT_EQ(evaluate(pattern.sizes()[i], bindings), sizes[i]) << trial;
+    for (size_t i = 0; i < sizes.size(); ++i)
+      EXPECT_EQ(evaluate(pattern.sizes()[i], bindings), sizes[i]) << trial;
   }
   EXPECT_GT(matched, 100);
 }

@@ -22,7 +22,8 @@ TEST(Tensor, ViewsShareMemoryAndRunNothing) {
   EXPECT_EQ(floats(x.transpose().select(0, -1)), (Floats{3, 7, 11}));
   EXPECT_EQ(floats(x.slice(1, 1, 100, 2).flip(0)), (Floats{9, 11, 5, 7, 1, 3}));
   EXPECT_EQ(floats(x.reshape({2, -1, 2}).permute({2, 0, 1}).select(0, 1)), (Floats{1, 3, 5, 7, 9, 11}));
-  EXPECT_EQ(floats(x.select(1, 0).unsqueeze(-1).broadcast_to({1, 3, 2}).squeeze(0)), (Floats{0, 0, 4, 4, 8, 8}));
+  EXPECT_EQ(floats(x.select(1, 0).unsqueeze(-1).broadcast_to({1, 3, 2}).squeeze(0)),
+            (Floats{0, 0, 4, 4, 8, 8}));
   EXPECT_EQ(x.slice(0, 3, 1).element_count(), 0);
   *x.select(0, 1).select(0, 2).data<float>() = -1;
   EXPECT_EQ(floats(x)[6], -1);
@@ -94,6 +95,16 @@ TEST(Tensor, RefusesWhatItCannotDo) {
       {[&] { sum(x, {2}); }, "axis 2 is out of range for float32[2, 3]"},
       {[&] { amax(x.slice(0, 2), {0}); }, "empty"},
       {[&] { x.data<double>(); }, "cannot be read as float64"},
+      {[&] { x.item<float>(); }, "exactly one element, but got float32[2, 3]"},
+      {[&] { Tensor::borrow(x.data<float>(), {1}, {INT64_MIN}); }, "reach too far"},
+      {[&] { pad(x, {INT64_MAX, 0}, {INT64_MAX, 0}); }, "pad of float32[2, 3]"},
+      {[&] { max_pool2d(x, {.window = {0, 1}}); }, "max_pool2d of"},
+      {[&] { avg_pool2d(x, {.window = {INT64_MAX, INT64_MAX}, .padding = {INT64_MAX / 2, INT64_MAX / 2}}); },
+       "avg_pool2d of"},
+      {[&] { conv2d(x.reshape({1, 1, 2, 3}), x.reshape({1, 1, 2, 3}), {}, {.groups = 0}); }, "conv2d of"},
+      {[&] { take(x, {}); }, "take of"},
+      {[&] { batch_norm(x.select(0, 0), x, x); }, "batch_norm of"},
+      {[&] { linear(x, x.select(0, 0)); }, "linear of"},
       {[&] { x & x; }, "not defined for float32"},
       {[&] { bytes * 0.5; }, "0.5 cannot be used as uint8"},
       {[&] { return bytes < 300; }, "300 does not fit uint8"},
@@ -108,7 +119,9 @@ TEST(Tensor, NamesTheLineOfABadIndexEvenInSharedCode) {
   EXPECT_EQ(floats(take(table, {Tensor::of<int64_t>({2}, {-1, 0})})), (Floats{6, 7, 0, 1}));
   const CacheCounter counter;
   const Tensor bad = Tensor::of<int64_t>({2}, {1, 4});
-  const auto at = [](int line) { return HasSubstr(std::to_string(line) + ": take: index 4 is out of range"); };
+  const auto at = [](int line) {
+    return HasSubstr(std::to_string(line) + ": take: index 4 is out of range");
+  };
   EXPECT_THAT(error_message([&] { take(table, {bad}); }), at(__LINE__));
   EXPECT_THAT(error_message([&] { take(table, {bad}); }), at(__LINE__));
   EXPECT_EQ(counter.misses(), 1);

@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <set>
 #include <thread>
@@ -90,6 +93,34 @@ TEST(Trace, AliasingIsPartOfTheSignature) {
   begin_trace();
   from(0) += Tensor::borrow(memory.data(), DType::i32, {4}).to(DType::f32);
   EXPECT_THAT(error_message([] { end_trace(); }), HasSubstr("share memory that is updated in place"));
+}
+
+// Another thread may own what lies between them.
+TEST(Trace, WritesOnlyTheElementsThatItUpdates) {
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const int64_t row = page / int64_t{sizeof(float)};
+  void* const pages = mmap(nullptr, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(pages, MAP_FAILED);
+  auto* const memory = static_cast<float*>(pages);
+  ASSERT_EQ(mprotect(memory + row, page, PROT_READ), 0);
+  const Tensor column = Tensor::borrow(memory, {2}, {2 * row});
+  const auto post_increment = jit([](const Tensor& x) {
+    Tensor old = x.clone();
+    x += 1;
+    return old;
+  });
+  EXPECT_EQ(floats(post_increment(column)), (Floats{0, 0}));
+  EXPECT_EQ(floats(column), (Floats{1, 1}));
+  munmap(pages, 3 * page);
+}
+
+TEST(Trace, MayHaveNoOperations) {
+  const Tensor x = counting({2});
+  EXPECT_EQ(floats(jit([](const Tensor& t) { return t.flip(0); })(x)), (Floats{1, 0}));
+  begin_trace();
+  TraceHandle handle = end_trace();
+  handle.execute();
+  EXPECT_EQ(handle.launch_count(), 0);
 }
 
 TEST(Trace, OfAnyLengthCompiles) {
@@ -230,19 +261,23 @@ TEST(Jit, SavesAPackageWithWeightsAndState) {
   const ScratchFolder folder;
   const Tensor weight = counting({2, 3});
   const Tensor calls = Tensor::zeros({1});
-  const auto f = jit([&](const Tensor& x, float gain, const Tensor& /*unused*/) {
+  const auto f = jit([&](const Tensor& x, float gain, const std::vector<Tensor>& /*unused*/) {
     calls += 1;
     return std::tuple(linear(x, weight) * gain, std::vector{calls, x.transpose()});
   });
-  f.save(folder / "f.wootz", counting({3, 1}).transpose(), 2.0F, weight);
+  f.save(folder / "f.wootz", counting({3, 1}).transpose(), 2.0F, std::vector{weight});
   EXPECT_EQ(calls.item<float>(), 0);
 
-  runtime::Context context(std::make_shared<runtime::Model>(runtime::read_package(map_file(folder / "f.wootz"))));
+  runtime::Context context(
+      std::make_shared<runtime::Model>(runtime::read_package(map_file(folder / "f.wootz"))));
   Floats x = {1, 1, 1};
-  const std::vector<Array> inputs = {{DType::f32, {1, 3}, {nullptr, x.data(), 12}}, Array::allocate(DType::f32, {2, 3})};
+  const std::vector<Array> inputs = {{DType::f32, {1, 3}, {nullptr, x.data(), 12}},
+                                     Array::allocate(DType::f32, {2, 3})};
   context.run(0, inputs);
   const std::vector<Array> outputs = context.run(0, inputs);
-  const auto elements = [&](size_t i) { return Floats(outputs[i].elements<float>().begin(), outputs[i].elements<float>().end()); };
+  const auto elements = [&](size_t i) {
+    return Floats(outputs[i].elements<float>().begin(), outputs[i].elements<float>().end());
+  };
   EXPECT_EQ(elements(0), (Floats{6, 24}));
   EXPECT_EQ(elements(1), (Floats{2}));
   EXPECT_THAT(outputs[2].shape, ElementsAre(3, 1));
