@@ -69,13 +69,17 @@ struct Operand {
   Operand(const Tensor& tensor, SourceLine line = SourceLine::here()) : tensor(&tensor), line(line) {}
   template <std::integral T>
   Operand(T number, SourceLine line = SourceLine::here())
-      : integer(static_cast<int64_t>(number)), real(static_cast<double>(number)), line(line) {}
+      : is_bool(std::same_as<T, bool>),
+        integer(static_cast<int64_t>(number)),
+        real(static_cast<double>(number)),
+        line(line) {}
   template <std::floating_point T>
   Operand(T number, SourceLine line = SourceLine::here())
       : is_real(true), real(static_cast<double>(number)), line(line) {}
   // NOLINTEND(google-explicit-constructor)
 
   const Tensor* tensor = nullptr;
+  bool is_bool = false;
   bool is_real = false;
   int64_t integer = 0;
   double real = 0;

@@ -40,6 +40,13 @@ struct Body {
     return adopt(tensor.body_);
   }
 
+  // The same without an atomic step, for a tensor that no other thread can have seen yet.
+  static Tensor share_fresh(const Tensor& tensor) {
+    std::atomic<uint32_t>& count = tensor.body_->references;
+    count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    return adopt(tensor.body_);
+  }
+
   const Body& root() const { return base.defined() ? of(base) : *this; }
   std::byte* data() const { return root().start + offset * byte_size(dtype); }
   runtime::TensorView elements() const { return {dtype, data(), shape, strides, writable}; }

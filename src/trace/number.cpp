@@ -21,6 +21,10 @@ uint64_t bits_of(const Operand& number, DType dtype) {
     fail_at(number.line, "the floating-point number {} cannot be used as {}; convert the tensor with to()",
             number.real, dtype);
   }
+  // An unsigned number may have wrapped on its way into `integer`.
+  if (number.real > 0 && number.integer < 0)
+    fail_at(number.line, "the number {} does not fit {}; convert the tensor with to()",
+            static_cast<uint64_t>(number.integer), dtype);
   if (ir::make_integer_scalar(dtype, number.integer).integer != number.integer)
     fail_at(number.line, "the number {} does not fit {}; convert the tensor with to()", number.integer,
             dtype);

@@ -41,7 +41,7 @@ TraceId new_id(Thread& thread) {
   fail_at(line, "{} belongs to another thread's trace; use it after that has ended", tensor);
 }
 
-const Body& usable(const Tensor& tensor, const Recording& recording, const SourceLine& line) {
+inline const Body& usable(const Tensor& tensor, const Recording& recording, const SourceLine& line) {
   if (!tensor.defined()) check_unready(tensor, line);
   const Body& body = Body::of(tensor);
   const Body& root = body.root();
@@ -71,12 +71,6 @@ bool broadcasts_to(Dims shape, Dims wanted) {
   return shape.size() <= wanted.size() &&
          std::equal(shape.rbegin(), shape.rend(), wanted.rbegin(),
                     [](int64_t extent, int64_t other) { return extent == 1 || extent == other; });
-}
-
-inline Tensor record(Recording& recording, const Operation& operation, Operands operands, Dims settings,
-                     Dims sizes, DType dtype, Dims shape, const SourceLine& line) {
-  if (recording.id() != 0) return recording.add(operation, operands, settings, sizes, dtype, shape, line);
-  return fused(line, [&] { return recording.add(operation, operands, settings, sizes, dtype, shape, line); });
 }
 
 }  // namespace
@@ -126,14 +120,17 @@ void run_recording(Recording& recording) {
 Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes,
              const SourceLine& line) {
   Recording& recording = thread_recording();
+  if (recording.id() == 0)
+    return fused(line, [=] { return apply(operation, operands, settings, sizes, line); });
   for (const Tensor* operand : operands) usable(*operand, recording, line);
   const ResultType& type = infer(operation, operands, settings, sizes, line);
-  return record(recording, operation, operands, settings, sizes, type.dtype, type.shape, line);
+  return recording.add(operation, operands, settings, sizes, type.dtype, type.shape, line);
 }
 
 Tensor map(const Operation& operation, std::initializer_list<const Tensor*> operands, const Tensor& like,
            const SourceLine& line) {
   Recording& recording = thread_recording();
+  if (recording.id() == 0) return fused(line, [&] { return map(operation, operands, like, line); });
   const Body& type = usable(like, recording, line);
   bool is_plain = is_float(type.dtype);
   for (const Tensor* operand : operands) {
@@ -144,8 +141,8 @@ Tensor map(const Operation& operation, std::initializer_list<const Tensor*> oper
   }
   const int64_t dtype[] = {static_cast<int64_t>(type.dtype)};
   if (!is_plain) return apply(operation, operands, std::span<const int64_t>(dtype), {}, line);
-  return record(recording, operation, operands, std::span<const int64_t>(dtype), {}, type.dtype, type.shape,
-                line);
+  return recording.add(operation, operands, std::span<const int64_t>(dtype), {}, type.dtype, type.shape,
+                       line);
 }
 
 void assign(const Tensor& target, const Tensor& source, const SourceLine& line) {

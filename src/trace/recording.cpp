@@ -36,8 +36,8 @@ void Recording::reset() noexcept {
 }
 
 // Nodes are filled in where they lie. Copying one that was just written field by field would stall the CPU.
-inline Node& Recording::append(const Operation& operation, Node::Kind kind, DType dtype, Dims sizes,
-                               const SourceLine& line) {
+[[gnu::always_inline]] inline Node& Recording::append(const Operation& operation, Node::Kind kind,
+                                                      DType dtype, Dims sizes, const SourceLine& line) {
   append_to(signature_.sizes, sizes);
   node_sizes_ += sizes.size();
   lines_.emplace_back(line.file, line.line);
@@ -71,7 +71,7 @@ inline void Recording::await(const Tensor& fresh) {
   body.trace = id_;
   body.node = last_node();
   Result& result = results_.emplace_back();
-  result.tensor = Body::share(fresh);
+  result.tensor = Body::share_fresh(fresh);
   result.node = body.node;
 }
 

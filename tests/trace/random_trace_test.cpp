@@ -133,7 +133,7 @@ void expect_as_plain(int64_t seed, const Inputs& inputs, const std::vector<Tenso
 
 void check_changing_sizes(int64_t seed) {
   const auto program = jit(run_program<Tensor>);
-  for (const Index shape : {Index{5, 9}, {6, 11}, {7, 19}, {9, 14}, {8, 35}}) {
+  for (const Index shape : {Index{1, 2}, {5, 9}, {6, 11}, {7, 19}, {9, 14}, {8, 35}}) {
     SCOPED_TRACE(testing::Message() << "jit on " << shape[0] << " x " << shape[1]);
     const int64_t spacings[] = {apart, 1, shape[1]};
     const Inputs inputs(seed, shape, spacings[seed % 3]);

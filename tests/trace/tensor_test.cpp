@@ -66,6 +66,14 @@ TEST(Tensor, HandlesNoElementsAndNoAxes) {
   EXPECT_EQ(Tensor::full({}, int64_t{1} << 60, DType::i64).item<int64_t>(), int64_t{1} << 60);
 }
 
+TEST(Tensor, ChoosesBetweenNumbersInTheirOwnKind) {
+  const Tensor condition = Tensor::zeros({2}, DType::boolean);
+  const TraceScope scope;
+  EXPECT_EQ(where(condition, false, true).dtype(), DType::boolean);
+  EXPECT_EQ(where(condition, true, 2).dtype(), DType::i64);
+  EXPECT_EQ(where(condition, 1, 0.5).dtype(), DType::f32);
+}
+
 TEST(Tensor, NamesTheLineAndBothTypesOfAMismatch) {
   const Tensor a = Tensor::zeros({2, 3});
   const Tensor b = Tensor::zeros({4});
@@ -102,6 +110,11 @@ TEST(Tensor, RefusesWhatItCannotDo) {
       {[&] { avg_pool2d(x, {.window = {INT64_MAX, INT64_MAX}, .padding = {INT64_MAX / 2, INT64_MAX / 2}}); },
        "avg_pool2d of"},
       {[&] { conv2d(x.reshape({1, 1, 2, 3}), x.reshape({1, 1, 2, 3}), {}, {.groups = 0}); }, "conv2d of"},
+      {[&] { pad(x, {0, -1}, {0, 0}); }, "crop with slice()"},
+      {[&] { pad(bytes, {1}, {0}, 0.5); }, "cannot hold"},
+      {[&] { pad(bytes, {1}, {0}, 256); }, "cannot hold"},
+      {[&] { argmax(x.slice(0, 2), 0); }, "axis 0 is empty"},
+      {[] { Tensor::full({}, UINT64_MAX, DType::i64); }, "18446744073709551615 does not fit int64"},
       {[&] { take(x, {}); }, "take of"},
       {[&] { batch_norm(x.select(0, 0), x, x); }, "batch_norm of"},
       {[&] { linear(x, x.select(0, 0)); }, "linear of"},

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <bit>
 
+#include "base/dtype.hpp"
 #include "ir/shape_ops.hpp"
 #include "trace/number.hpp"
 #include "trace/recorder.hpp"
@@ -83,6 +85,11 @@ Tensor pad(const Tensor& x, Dims before, Dims after, double value, SourceLine li
   }
   std::vector<int64_t> amounts(before.begin(), before.end());
   amounts.insert(amounts.end(), after.begin(), after.end());
+  if (std::ranges::any_of(amounts, [](int64_t amount) { return amount < 0; }))
+    fail_at(line, "cannot pad {} by {} and {}: an amount is negative; crop with slice()", x,
+            dims_text(before), dims_text(after));
+  if (!is_float(x.dtype()) && static_cast<double>(ir::make_scalar(x.dtype(), value).integer) != value)
+    fail_at(line, "cannot pad {} with {}, which its dtype cannot hold", x, value);
   const Tensor* operands[] = {&x};
   return apply({"pad", lower_pad}, operands, {std::bit_cast<int64_t>(value)}, amounts, line);
 }

@@ -98,6 +98,11 @@ Tensor inferred(const char* name, const Operand& a, const Operand& b) {
   });
 }
 
+DType dtype_for_numbers(const Operand& a, const Operand& b) {
+  if (a.is_real || b.is_real) return DType::f32;
+  return a.is_bool && b.is_bool ? DType::boolean : DType::i64;
+}
+
 const Tensor& only_tensor(const Operand& x) {
   if (x.tensor == nullptr) fail_at(x.line, "a tensor is needed, but this is a number");
   return *x.tensor;
@@ -163,7 +168,7 @@ Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   const Tensor first = a.tensor != nullptr   ? *a.tensor
                        : b.tensor != nullptr ? tensor_beside(a, *b.tensor)
-                                             : number_as(a, a.is_real || b.is_real ? DType::f32 : DType::i64);
+                                             : number_as(a, dtype_for_numbers(a, b));
   const Tensor second = tensor_beside(b, first);
   return apply({"where", [](const Application& on) { return ir::select(on[0], on[1], on[2]); }},
                {&condition, &first, &second}, {}, b.line);

@@ -42,6 +42,10 @@ Tensor along(const Operation& operation, const Tensor& x, int64_t axis, bool kee
 
 int only_axis(const Application& a) { return static_cast<int>(a.settings[0]); }
 
+void require_elements(Value x, int axis) {
+  require(x.extent(axis) != 0, "axis {} is empty, and so has no largest or smallest element", axis);
+}
+
 Value accumulable(Value x) { return is_float(x.dtype()) ? x : ir::convert(x, DType::i64); }
 
 template <Op op>
@@ -51,8 +55,7 @@ Value accumulate(const Application& a) {
 
 template <Op op>
 Value extreme(const Application& a) {
-  for (const int axis : axes_of(a))
-    require(a[0].extent(axis) != 0, "axis {} is empty, and so has none", axis);
+  for (const int axis : axes_of(a)) require_elements(a[0], axis);
   return ir::reduce(op, a[0], axes_of(a), keeps_axes(a));
 }
 
@@ -69,6 +72,7 @@ Value lower_variance(const Application& a) {
 
 template <Op op>
 Value position(const Application& a) {
+  require_elements(a[0], only_axis(a));
   return ir::arg_reduce(op, a[0], only_axis(a), keeps_axes(a));
 }
 
