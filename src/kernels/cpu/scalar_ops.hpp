@@ -61,7 +61,7 @@ WOOTZ_INLINE Vec<f32> shorten_nans(Vec<f32> v) { return {is_nan(v.raw) ? Format<
 WOOTZ_INLINE Vec<f32> round_to_bf16(Vec<f32> v) {
   return {bit_cast<Raw<f32>>(isa::round_upper_half<u32>(bits_of<f32>(v.raw)) & 0xffff0000)};
 }
-WOOTZ_INLINE Vec<bf16> upper_halves(Vec<f32> v) { return {lane_cast<u16>(bits_of<f32>(v.raw) >> 16)}; }
+WOOTZ_INLINE Vec<bf16> upper_halves(Vec<f32> v) { return {isa::upper_halves<u32>(bits_of<f32>(v.raw))}; }
 
 template <class T>
 WOOTZ_INLINE Vec<T> select(Vec<boolean> condition, Vec<T> if_true, Vec<T> if_false) {

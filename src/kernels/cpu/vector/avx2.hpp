@@ -86,6 +86,17 @@ WOOTZ_INLINE Raw<u32> round_upper_half<u32>(Raw<u32> bits) {
   return bits + bit_cast<Raw<u32>>(half_or_none);
 }
 
+// Each half of the register gathers its own, and clears the place of the other's.
+template <>
+WOOTZ_INLINE Raw<u16> upper_halves<u32>(Raw<u32> bits) {
+  constexpr u64 taken = 0x0f0e'0b0a'0706'0302;
+  constexpr u64 cleared = ~u64{0};
+  const auto quads = bit_cast<Raw<u64, 4>>(__builtin_ia32_pshufb256(
+      bit_cast<Raw<char, 32>>(bits), bit_cast<Raw<char, 32>>(Raw<u64, 4>{taken, cleared, cleared, taken})));
+  return bit_cast<Raw<u16>>(__builtin_shufflevector(quads, quads, 0, 1) |
+                            __builtin_shufflevector(quads, quads, 2, 3));
+}
+
 // A load can repeat its bytes in both halves of a register for free, and one shuffle does the rest. Left to
 // themselves, compilers extend and then shift.
 template <>

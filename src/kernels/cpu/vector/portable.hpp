@@ -127,6 +127,11 @@ WOOTZ_INLINE Raw<T> round_upper_half(Raw<T> bits) {
   return (bits & 0x17fff) != 0 ? bits + 0x8000 : bits;
 }
 
+template <class T>
+WOOTZ_INLINE Raw<u16> upper_halves(Raw<T> bits) {
+  return lane_cast<u16>(bits >> 16);
+}
+
 // From the bits of f16 or bf16.
 template <class Half>
 WOOTZ_INLINE Raw<f32> widen(Raw<u16> half) {
@@ -147,7 +152,7 @@ template <class Half>
 WOOTZ_INLINE Raw<u16> narrow(Raw<f32> x) {
   const Raw<u32> bits = bits_of<f32>(x);
   if constexpr (same_type<Half, bf16>) {
-    return lane_cast<u16>(round_upper_half<u32>(is_nan(x) ? 0x7fc00000 : bits) >> 16);
+    return upper_halves<u32>(round_upper_half<u32>(is_nan(x) ? 0x7fc00000 : bits));
   } else {
     const Raw<u32> magnitude = bits & 0x7fffffff;
     const auto size = bit_cast<Raw<f32>>(magnitude);
