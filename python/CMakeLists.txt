@@ -25,8 +25,10 @@ file(WRITE ${package}.dist-info/entry_points.txt "${entry_points}")
 file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: wootz\nVersion: ${PROJECT_VERSION}\n")
 
 file(GLOB bindings CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings})
+nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${bindings})
 set_target_properties(wootz_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
+# Otherwise nanobind checks for the GIL at each change of a reference count.
+target_compile_definitions(nanobind-static PUBLIC $<$<CONFIG:Release>:NDEBUG>)
 target_link_libraries(wootz_python PRIVATE wootz_api wootz_trace Python::NumPy)
 install(TARGETS wootz_python LIBRARY DESTINATION wootz COMPONENT python EXCLUDE_FROM_ALL)

@@ -30,11 +30,11 @@ std::vector<api::EntryFile> open_entries(const Sources& sources) {
 }
 
 Array dense_array(nb::handle object) {
-  const auto tensor = std::make_shared<const Tensor>(borrow(object, library_of(object)));
-  if (!tensor->defined() || !tensor->is_contiguous())
+  const auto [tensor, owner] = borrow(object, library_of(object));
+  if (!tensor.defined() || !tensor.is_contiguous())
     fail("{} is not a contiguous array in CPU memory, with a dtype that Wootz has", describe(object));
-  const auto bytes = static_cast<size_t>(tensor->element_count() * byte_size(tensor->dtype()));
-  return {tensor->dtype(), {tensor->shape().begin(), tensor->shape().end()}, {tensor, tensor->raw_data(), bytes}};
+  const auto bytes = static_cast<size_t>(tensor.element_count() * byte_size(tensor.dtype()));
+  return {tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}, {keep_alive(owner), tensor.raw_data(), bytes}};
 }
 
 }  // namespace wootz::python

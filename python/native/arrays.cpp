@@ -15,7 +15,7 @@ Library library_of(nb::handle object) {
   return _PyType_Lookup(Py_TYPE(object.ptr()), method) != nullptr ? Library::other : Library::none;
 }
 
-Tensor borrow(nb::handle array, Library library) {
+Loan borrow(nb::handle array, Library library) {
   switch (library) {
     case Library::numpy: return numpy::borrow(array);
     case Library::other: return dlpack::borrow(array, /*is_known_writable=*/false);

@@ -18,8 +18,14 @@ enum class Library : uint8_t { none, numpy, other, torch };
 
 // `none` for anything but an array or one of NumPy's numbers.
 Library library_of(nb::handle object);
-// The tensor keeps the array alive. It is undefined unless that is in host memory, with a dtype that we have.
-Tensor borrow(nb::handle array, Library library);
+
+// A tensor over an array's memory, which is valid only while `owner` lives.
+struct Loan {
+  Tensor tensor;
+  nb::object owner;
+};
+// The tensor is undefined unless the array is in host memory, with a dtype that we have.
+Loan borrow(nb::handle array, Library library);
 // For errors: "Tensor (torch.complex64, torch.strided, cpu)".
 std::string describe(nb::handle object);
 
@@ -41,14 +47,14 @@ namespace numpy {
 void initialize();
 bool is_array(nb::handle object);
 bool is_number(nb::handle object);
-Tensor borrow(nb::handle array);
+Loan borrow(nb::handle array);
 nb::object give(const Tensor& tensor);
 std::optional<DType> dtype_from(nb::handle object);
 }  // namespace numpy
 
 namespace torch {
 bool is_tensor(nb::handle object);
-Tensor borrow(nb::handle tensor);
+Loan borrow(nb::handle tensor);
 nb::object give(const Tensor& tensor);
 // Whether PyTorch would record the gradient of an operation on this tensor.
 bool tracks_gradient(nb::handle tensor);

@@ -16,9 +16,14 @@ constexpr double tiny_elements = 16384;
 
 constinit thread_local Call* current_call = nullptr;
 
-Tensor borrow_or_fail(nb::handle array, Library library) {
-  Tensor tensor = borrow(array, library);
-  if (!tensor.defined()) {
+nb::handle tensor_class() {
+  static const nb::handle type = nb::type<Tensor>();
+  return type;
+}
+
+Loan borrow_or_fail(nb::handle array, Library library) {
+  Loan loan = borrow(array, library);
+  if (!loan.tensor.defined()) {
     fail_at(current_line(),
             "{} cannot be used: an array must be dense or strided, in CPU memory, and of bool, uint8, a signed "
             "integer or a float of 16 to 64 bits",
@@ -33,7 +38,14 @@ Tensor borrow_or_fail(nb::handle array, Library library) {
     if (PyErr_WarnExplicit(PyExc_UserWarning, text, line.file, line.line, nullptr, already_shown) < 0)
       throw nb::python_error();
   }
-  return tensor;
+  return loan;
+}
+
+// A torch tensor can be given other memory, as by Module.to(). One detached from it keeps the old.
+nb::object lasting_owner(const nb::object& owner) {
+  nb::object detached = nb::steal(torch::is_tensor(owner) ? PyObject_CallMethod(owner.ptr(), "detach", nullptr) : nullptr);
+  PyErr_Clear();
+  return detached ? detached : owner;
 }
 
 bool is_same_view(const Body& a, const Body& b) {
@@ -47,49 +59,70 @@ bool is_number(nb::handle object) {
 }  // namespace
 
 const Tensor* unwrapped(nb::handle object) {
-  static const nb::handle type = nb::type<Tensor>();
-  return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
+  return object.type().is(tensor_class()) && nb::inst_ready(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
+}
+
+// Unlike nb::cast, this does not have to look for the class.
+nb::object wrapped(Tensor tensor) {
+  nb::object object = nb::inst_alloc(tensor_class());
+  new (nb::inst_ptr<Tensor>(object)) Tensor(std::move(tensor));
+  nb::inst_mark_ready(object);
+  return object;
 }
 
 Call::Call() {
   if (current_call != nullptr) fail_at(current_line(), "this cannot be done inside a jitted function");
-  borrowed_.reserve(8);
+  loans_.reserve(8);
   scope_.emplace();
   current_call = this;
 }
 
-Call::~Call() {
-  if (current_call == this) current_call = nullptr;
+Call::~Call() { end(); }
+
+// Only a tensor that outlives the call pays for a hold on its array.
+void Call::end() noexcept {
+  if (!scope_) return;
+  scope_.reset();
+  current_call = nullptr;
+  captured_.clear();
+  for (const Loan& loan : loans_) {
+    Body& body = Body::of(loan.tensor);
+    if (body.references > 1) body.owner = keep_alive(lasting_owner(loan.owner));
+  }
 }
 
 Call* Call::current() { return current_call; }
 
 Tensor Call::argument(nb::handle array, Library library) {
   has_arguments_ = true;
-  if (library > library_) library_ = library, example_ = array;
-  return add(borrow_or_fail(array, library), array, library);
+  prefer(library, array);
+  return add(borrow_or_fail(array, library));
 }
 
 Tensor Call::captured(nb::handle array, Library library) {
-  Tensor tensor = borrow_or_fail(array, library);
-  const Body& body = Body::of(tensor);
-  for (auto [known, end] = captured_.equal_range(body.start); known != end; ++known) {
+  Loan loan = borrow_or_fail(array, library);
+  const Body& body = Body::of(loan.tensor);
+  for (auto [known, last] = captured_.equal_range(body.start); known != last; ++known) {
     if (is_same_view(Body::of(known->second), body)) return known->second;
   }
-  captured_.emplace(body.start, tensor);
-  if (!has_arguments_ && library > library_) library_ = library, example_ = array;
-  return add(std::move(tensor), array, library);
+  if (!has_arguments_) prefer(library, array);
+  return captured_.emplace(body.start, add(std::move(loan)))->second;
 }
 
-Tensor Call::add(Tensor tensor, nb::handle array, Library library) {
-  elements_ += static_cast<double>(tensor.element_count());
-  borrowed_.push_back({tensor, nb::borrow(array), library});
-  return tensor;
+const Tensor& Call::add(Loan loan) {
+  elements_ += static_cast<double>(loan.tensor.element_count());
+  return loans_.emplace_back(std::move(loan)).tensor;
+}
+
+void Call::prefer(Library library, nb::handle example) {
+  if (library <= library_) return;
+  library_ = library;
+  example_ = nb::borrow(example);
 }
 
 nb::object Call::wrap(Tensor tensor) {
   elements_ += static_cast<double>(tensor.element_count());
-  return nb::cast(std::move(tensor));
+  return wrapped(std::move(tensor));
 }
 
 nb::object Call::finish(trace::Function& function, nb::object results) {
@@ -100,9 +133,7 @@ nb::object Call::finish(trace::Function& function, nb::object results) {
     });
   }
   run(function);
-  scope_.reset();
-  current_call = nullptr;
-  pin_escaped_memory();
+  end();
   return map_leaves(results, [&](nb::handle leaf) {
     const Tensor* tensor = unwrapped(leaf);
     if (tensor == nullptr) return nb::borrow(leaf);
@@ -117,16 +148,6 @@ void Call::run(trace::Function& function) {
   launch_count_ = function.finish_call([&] {
     if (!release) release.emplace();
   });
-}
-
-// A torch tensor can be given other memory, as Module.to() does. What still looks at the old must own it.
-void Call::pin_escaped_memory() {
-  captured_.clear();
-  for (const Borrowed& borrowed : borrowed_) {
-    Body& body = Body::of(borrowed.tensor);
-    if (body.references > 1 && borrowed.library == Library::torch && body.owner.get() == borrowed.array.ptr())
-      body.owner = keep_alive(borrowed.array.attr("detach")());
-  }
 }
 
 Operation::Operation() : line(current_line()), call_(current_call != nullptr ? *current_call : own_.emplace()) {}

@@ -9,6 +9,7 @@ namespace wootz::python {
 
 // The tensor in a wootz.Tensor, or null for any other object.
 const Tensor* unwrapped(nb::handle object);
+nb::object wrapped(Tensor tensor);
 
 // The trace of one call from Python, with the arrays that it has borrowed. A thread has one at most.
 class Call {
@@ -25,7 +26,7 @@ class Call {
   Tensor argument(nb::handle array, Library library);
   // An array that the function captured is one input, however often it is used.
   Tensor captured(nb::handle array, Library library);
-  // Gives a wootz.Tensor.
+  // Gives a wootz.Tensor for the result of an operation.
   nb::object wrap(Tensor tensor);
 
   // Runs the trace. Gives `results` with arrays in place of its wootz.Tensors.
@@ -33,23 +34,18 @@ class Call {
   int64_t launch_count() const { return launch_count_; }
 
  private:
-  struct Borrowed {
-    Tensor tensor;
-    nb::object array;
-    Library library;
-  };
-
-  Tensor add(Tensor tensor, nb::handle array, Library library);
+  const Tensor& add(Loan loan);
+  void prefer(Library library, nb::handle example);
   void run(trace::Function& function);
-  void pin_escaped_memory();
+  void end() noexcept;
 
   // These outlive the trace, since to let go of an array may run any code.
-  std::vector<Borrowed> borrowed_;
+  std::vector<Loan> loans_;
   std::unordered_multimap<const void*, Tensor> captured_;  // By their first elements.
   std::optional<TraceScope> scope_;
 
   Library library_ = Library::none;
-  nb::handle example_;  // An array of that library.
+  nb::object example_;  // An array of that library.
   bool has_arguments_ = false;
   double elements_ = 0;  // Of all its tensors: a measure of its work.
   int64_t launch_count_ = 0;

@@ -7,7 +7,7 @@
 namespace wootz::python::dlpack {
 namespace {
 
-nb::dlpack::dtype code_of(DType dtype) {
+constexpr nb::dlpack::dtype code_of(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   const Code code = dtype == DType::boolean ? Code::Bool
                     : dtype == DType::u8    ? Code::UInt
@@ -15,6 +15,26 @@ nb::dlpack::dtype code_of(DType dtype) {
                     : is_float(dtype)       ? Code::Float
                                             : Code::Int;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(dtype)), 1};
+}
+
+std::optional<DType> dtype_of(nb::dlpack::dtype code) {
+  static constexpr auto codes = [] {
+    std::array<nb::dlpack::dtype, std::size(all_dtypes)> all;
+    std::ranges::transform(all_dtypes, all.begin(), code_of);
+    return all;
+  }();
+  const auto found = std::ranges::find(codes, code);
+  return found == codes.end() ? std::nullopt : std::optional(all_dtypes[found - codes.begin()]);
+}
+
+// None if they are those of a row-major array, which is quicker to borrow.
+std::span<const int64_t> strides_of(const Description& description) {
+  uint64_t dense = 1;
+  for (int axis = description.ndim; description.strides != nullptr && axis-- > 0;) {
+    if (static_cast<uint64_t>(description.strides[axis]) != dense) return {description.strides, static_cast<size_t>(description.ndim)};
+    dense *= description.shape[axis];
+  }
+  return {};
 }
 
 nb::object capsule_of(nb::handle array) {
@@ -47,20 +67,18 @@ Description description_of(const Tensor& tensor) {
           .strides = const_cast<int64_t*>(tensor.strides().data())};
 }
 
-Tensor borrow(const Description& description, bool is_writable, nb::handle owner) {
-  const auto dtype = std::ranges::find(all_dtypes, description.dtype, code_of);
-  if (dtype == std::end(all_dtypes) || description.device.device_type != nb::device::cpu::value) return {};
-  const auto rank = static_cast<size_t>(description.ndim);
-  const std::span<const int64_t> shape(description.shape, rank);
-  const std::span<const int64_t> strides(description.strides, description.strides == nullptr ? 0 : rank);
+Loan borrow(const Description& description, bool is_writable, nb::handle owner) {
+  const std::optional<DType> dtype = dtype_of(description.dtype);
+  if (!dtype || description.device.device_type != nb::device::cpu::value) return {};
+  const std::span<const int64_t> shape(description.shape, description.ndim);
+  const std::span<const int64_t> strides = strides_of(description);
   if (description.data == nullptr && std::ranges::count(shape, 0) == 0) return {};
   void* data = static_cast<std::byte*>(description.data) + description.byte_offset;
-  if (is_writable) return Tensor::borrow(data, *dtype, shape, strides, keep_alive(owner));
-  return Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides, keep_alive(owner));
+  return {is_writable ? Tensor::borrow(data, *dtype, shape, strides) : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides), nb::borrow(owner)};
 }
 
-// The capsule is not marked as used, so it still frees the array when the tensor lets go of it.
-Tensor borrow(nb::handle array, bool is_known_writable) {
+// The capsule is not marked as used, so it still frees the array in the end.
+Loan borrow(nb::handle array, bool is_known_writable) {
   nb::object capsule;
   try {
     capsule = capsule_of(array);

@@ -26,9 +26,9 @@ struct Managed {
 // Valid while the tensor lives.
 Description description_of(const Tensor& tensor);
 // Undefined unless it is in host memory, with a dtype that we have.
-Tensor borrow(const Description& description, bool is_writable, nb::handle owner);
+Loan borrow(const Description& description, bool is_writable, nb::handle owner);
 // Through __dlpack__. Before version 1 that could not say whether an array may be written to.
-Tensor borrow(nb::handle array, bool is_known_writable);
+Loan borrow(nb::handle array, bool is_known_writable);
 // An object with __dlpack__.
 nb::object give(const Tensor& tensor);
 

@@ -9,6 +9,7 @@
 #include "call.hpp"
 #include "compiler/compile.hpp"
 #include "nesting.hpp"
+#include "slots.hpp"
 
 namespace wootz::python {
 namespace {
@@ -18,15 +19,15 @@ Library library_of_argument(nb::handle object) {
   return PyFloat_Check(object.ptr()) || unwrapped(object) != nullptr ? Library::none : library_of(object);
 }
 
-// Calls a function with wootz.Tensors in place of arrays.
+// Calls a function with wootz.Tensors in place of arrays. `kwargs` may be null.
 nb::object invoke(Call& call, Tensor (Call::*borrow)(nb::handle, Library), nb::handle function,
-                  const nb::tuple& args, const nb::dict& kwargs) {
+                  nb::handle args, nb::handle kwargs) {
   const auto stand_in = [&call, &borrow](nb::handle leaf) {
     const Library library = library_of_argument(leaf);
-    return library == Library::none ? nb::borrow(leaf) : nb::cast((call.*borrow)(leaf, library));
+    return library == Library::none ? nb::borrow(leaf) : wrapped((call.*borrow)(leaf, library));
   };
   const nb::object positional = map_leaves(args, stand_in);
-  const nb::object named = kwargs.size() == 0 ? nb::object() : map_leaves(kwargs, stand_in);
+  const nb::object named = kwargs ? map_leaves(kwargs, stand_in) : nb::object();
   nb::object results = nb::steal(PyObject_Call(function.ptr(), positional.ptr(), named.ptr()));
   if (!results) throw nb::python_error();
   return results;
@@ -37,7 +38,7 @@ struct Function {
   Function(std::string_view keep_intermediate, const nb::bytes& dump_dir)
       : state({compiler::parse_keep_intermediate(keep_intermediate), path_of(dump_dir)}) {}
 
-  nb::object call(nb::handle function, const nb::tuple& args, const nb::dict& kwargs) {
+  nb::object call(nb::handle function, nb::handle args, nb::handle kwargs) {
     if (Call* outer = Call::current()) return invoke(*outer, &Call::captured, function, args, kwargs);
     Call call;
     nb::object results = call.finish(state, invoke(call, &Call::argument, function, args, kwargs));
@@ -61,6 +62,21 @@ struct Function {
   int64_t launch_count = 0;
 };
 
+PyObject* call_jitted(PyObject* self, PyObject* args, PyObject* kwargs) {
+  return in_slot([&] {
+    static const nb::handle state = PyUnicode_InternFromString("_state");
+    static const nb::handle function = PyUnicode_InternFromString("_function");
+    return nb::cast<Function&>(nb::getattr(self, state)).call(nb::getattr(self, function), args, kwargs);
+  });
+}
+
+// The base of wootz.Jitted, so that a call runs no Python but the user's.
+nb::object jitted_base() {
+  PyType_Slot slots[] = {slot(Py_tp_call, call_jitted), {}};
+  PyType_Spec spec = {"wootz._native.JittedBase", 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  return nb::steal(PyType_FromSpec(&spec));
+}
+
 void define_cache(nb::module_& module) {
   module.def("cache_stats", [] {
     const trace_cache::Stats stats = trace_cache::stats();
@@ -81,7 +97,7 @@ void define_cache(nb::module_& module) {
 void define_jit(nb::module_& module) {
   nb::class_<Function>(module, "Function")
       .def(nb::init<std::string_view, const nb::bytes&>())
-      .def("call", &Function::call)
+      
       .def("save", &Function::save)
       .def_ro("launch_count", &Function::launch_count)
       .def_prop_ro("dump_folder", [](const Function& self) { return nb::bytes(self.state.dump_folder().c_str()); });
@@ -89,6 +105,7 @@ void define_jit(nb::module_& module) {
     return unwrapped(object) != nullptr || library_of_argument(object) != Library::none;
   }, nb::arg("object").none());
   module.def("package_input", [](nb::handle example) { return detail::package_input(Operation().tensor(example)); });
+  module.attr("JittedBase") = jitted_base();
   define_cache(module);
 }
 

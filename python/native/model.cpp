@@ -21,18 +21,18 @@ namespace {
 
 nb::list run(api::Session& session, size_t entry, const nb::sequence& arrays, bool gives_torch) {
   const std::vector<runtime::Port>& ports = session.program().entries.at(entry).inputs;
-  std::vector<Tensor> inputs(ports.size());
+  std::vector<Loan> inputs(ports.size());
   std::vector<runtime::TensorView> views(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     const nb::object array = arrays[i];
     const Library library = library_of(array);
     gives_torch |= library == Library::torch;
     inputs[i] = borrow(array, library);
-    if (!inputs[i].defined()) {
+    if (!inputs[i].tensor.defined()) {
       fail("input '{}' must be a {} tensor or array in CPU memory, but is {}", escaped(ports[i].name),
            type_text(ports[i]), describe(array));
     }
-    views[i] = trace::Body::of(inputs[i]).elements();
+    views[i] = trace::Body::of(inputs[i].tensor).elements();
   }
 
   std::vector<Array> outputs;

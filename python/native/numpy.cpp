@@ -49,7 +49,7 @@ nb::object checked(PyObject* created) {
 }
 
 // It is read-only, since an update would not reach the original.
-Tensor borrow_copy(nb::handle object, DType dtype) {
+Loan borrow_copy(nb::handle object, DType dtype) {
   constexpr int flags = NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY;
   const nb::object copy = checked(PyArray_FromAny(object.ptr(), descriptor_of(dtype), 0, 0, flags, nullptr));
   PyArray_CLEARFLAGS(as_array(copy), NPY_ARRAY_WRITEABLE);
@@ -70,10 +70,10 @@ bool is_number(nb::handle object) {
          (PyArray_IsScalar(pointer, Number) || PyArray_IsScalar(pointer, Bool) || is_bfloat16(Py_TYPE(pointer)));
 }
 
-Tensor borrow(nb::handle object) {
+Loan borrow(nb::handle object) {
   if (!is_array(object)) {
     const std::optional<DType> dtype = numpy::dtype_from(object.type());
-    return dtype ? borrow_copy(object, *dtype) : Tensor();
+    return dtype ? borrow_copy(object, *dtype) : Loan();
   }
   PyArrayObject* array = as_array(object);
   const std::optional<DType> dtype = dtype_of(PyArray_DESCR(array));
@@ -90,8 +90,7 @@ Tensor borrow(nb::handle object) {
     in_elements[axis] = bytes / byte_size(*dtype);
   }
   void* data = PyArray_DATA(array);
-  if (PyArray_ISWRITEABLE(array)) return Tensor::borrow(data, *dtype, shape, strides, keep_alive(object));
-  return Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides, keep_alive(object));
+  return {PyArray_ISWRITEABLE(array) ? Tensor::borrow(data, *dtype, shape, strides) : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides), nb::borrow(object)};
 }
 
 nb::object give(const Tensor& tensor) {

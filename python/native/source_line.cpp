@@ -18,10 +18,9 @@ bool is_in_library(PyFrameObject* frame) {
 }
 
 // The name of the frame's file, which lasts as long as the process. Null if it is not the user's.
-const char* file_of(PyFrameObject* frame) {
+const char* file_of(PyFrameObject* frame, const PyCodeObject* code) {
   static PyObject* const names = PyDict_New();  // To bytes, or to None.
-  PyCodeObject* code = PyFrame_GetCode(frame);
-  Py_DECREF(code);  // The frame has it.
+  
   PyObject* name = PyDict_GetItem(names, code->co_filename);
   if (name == nullptr) {
     const nb::object encoded =
@@ -33,11 +32,41 @@ const char* file_of(PyFrameObject* frame) {
   return name == Py_None ? nullptr : PyBytes_AS_STRING(name);
 }
 
+int instruction_of(PyFrameObject* frame) {
+#if PY_VERSION_HEX >= 0x030B0000
+  return PyFrame_GetLasti(frame);
+#else
+  return frame->f_lasti;
+#endif
+}
+
+// Python finds a line by reading a table from the start of the function, so recent answers are kept.
+SourceLine line_of(PyFrameObject* frame) {
+  struct Known {
+    PyCodeObject* code;  // Owned, so that no other can take its address.
+    int instruction;
+    int line;
+    const char* file;
+  };
+  static Known recent[1021];
+
+  PyCodeObject* code = PyFrame_GetCode(frame);
+  Py_DECREF(code);  // The frame has it.
+  const int instruction = instruction_of(frame);
+  Known& known = recent[(reinterpret_cast<uintptr_t>(code) + instruction) % std::size(recent)];
+  if (known.code == code && known.instruction == instruction) return SourceLine(known.file, known.line);
+  const Known found = {code, instruction, PyFrame_GetLineNumber(frame), file_of(frame, code)};
+  Py_INCREF(code);
+  const Known replaced = std::exchange(known, found);
+  Py_XDECREF(replaced.code);
+  return SourceLine(found.file, found.line);
+}
+
 }  // namespace
 
 SourceLine current_line() {
   for (PyFrameObject* frame = PyEval_GetFrame(); frame != nullptr;) {
-    if (const char* file = file_of(frame)) return SourceLine(file, PyFrame_GetLineNumber(frame));
+    if (const SourceLine line = line_of(frame); line.file != nullptr) return line;
     frame = PyFrame_GetBack(frame);
     Py_XDECREF(frame);  // It is running, so the interpreter has it.
   }

@@ -6,6 +6,7 @@
 #include "bindings.hpp"
 #include "call.hpp"
 #include "dlpack.hpp"
+#include "slots.hpp"
 #include "source_line.hpp"
 
 namespace wootz::python {
@@ -19,37 +20,59 @@ Tensor product(const Operand& a, const Operand& b) {
   return matmul(*a.tensor, *b.tensor, a.line);
 }
 
-constexpr std::pair<const char*, Binary> arithmetic[] = {
-    {"add", operator+}, {"sub", operator-}, {"mul", operator*}, {"truediv", operator/}, {"floordiv", floor_divide},
-    {"mod", operator%}, {"pow", pow}, {"matmul", product}, {"and", operator&}, {"or", operator|}, {"xor", operator^}};
-constexpr std::pair<const char*, Binary> comparisons[] = {
-    {"__eq__", operator==}, {"__ne__", operator!=}, {"__lt__", operator<},
-    {"__le__", operator<=}, {"__gt__", operator>}, {"__ge__", operator>=}};
-
-enum class Form : uint8_t { plain, reflected, in_place };
-
-void define_operator(nb::class_<Tensor>& type, const std::string& name, Binary function, Form form) {
-  const auto method = [function, form](nb::handle self, nb::handle other) {
-    if (!Operation::is_operand(other)) return nb::borrow(Py_NotImplemented);
+PyObject* apply(Binary function, nb::handle a, nb::handle b, bool in_place) {
+  return in_slot([&] {
+    if (!Operation::is_operand(a) || !Operation::is_operand(b)) return nb::borrow(Py_NotImplemented);
     Operation op;
-    const Operand a = op.operand(self);
-    const Operand b = op.operand(other);
-    if (form != Form::in_place) return op.result(form == Form::plain ? function(a, b) : function(b, a));
-    op.tensor(self).copy_from({function(a, b), op.line});
+    Tensor result = function(op.operand(a), op.operand(b));
+    if (!in_place) return op.result(std::move(result));
+    op.tensor(a).copy_from({result, op.line});
     op.finish();
-    return nb::borrow(self);
-  };
-  type.def(name.c_str(), method, nb::is_operator());
+    return nb::borrow(a);
+  });
 }
 
-void define_operators(nb::class_<Tensor>& type) {
-  for (const auto& [name, function] : arithmetic) {
-    define_operator(type, fmt::format("__{}__", name), function, Form::plain);
-    define_operator(type, fmt::format("__r{}__", name), function, Form::reflected);
-    define_operator(type, fmt::format("__i{}__", name), function, Form::in_place);
-  }
-  for (const auto& [name, function] : comparisons) define_operator(type, name, function, Form::plain);
+template <Binary function, bool in_place = false>
+PyObject* binary(PyObject* a, PyObject* b) {
+  return apply(function, a, b, in_place);
+}
 
+template <bool in_place>
+PyObject* power(PyObject* a, PyObject* b, PyObject* modulus) {
+  return modulus == Py_None ? apply(pow, a, b, in_place) : Py_NewRef(Py_NotImplemented);
+}
+
+PyObject* compare(PyObject* a, PyObject* b, int relation) {
+  // In the order of Py_LT to Py_GE.
+  constexpr Binary relations[] = {operator<, operator<=, operator==, operator!=, operator>, operator>=};
+  return apply(relations[relation], a, b, false);
+}
+
+std::vector<PyType_Slot> operator_slots() {
+  return {slot(Py_nb_add, binary<&operator+ >),
+slot(Py_nb_inplace_add, binary<&operator+ , true>),
+slot(Py_nb_subtract, binary<&operator- >),
+slot(Py_nb_inplace_subtract, binary<&operator- , true>),
+slot(Py_nb_multiply, binary<&operator* >),
+slot(Py_nb_inplace_multiply, binary<&operator* , true>),
+slot(Py_nb_true_divide, binary<&operator/ >),
+slot(Py_nb_inplace_true_divide, binary<&operator/ , true>),
+slot(Py_nb_floor_divide, binary<floor_divide>),
+slot(Py_nb_inplace_floor_divide, binary<floor_divide, true>),
+slot(Py_nb_remainder, binary<&operator% >),
+slot(Py_nb_inplace_remainder, binary<&operator% , true>),
+slot(Py_nb_matrix_multiply, binary<product>),
+slot(Py_nb_inplace_matrix_multiply, binary<product, true>),
+slot(Py_nb_and, binary<&operator& >),
+slot(Py_nb_inplace_and, binary<&operator& , true>),
+slot(Py_nb_or, binary<&operator| >),
+slot(Py_nb_inplace_or, binary<&operator| , true>),
+slot(Py_nb_xor, binary<&operator^ >),
+slot(Py_nb_inplace_xor, binary<&operator^ , true>),
+slot(Py_nb_power, power<false>), slot(Py_nb_inplace_power, power<true>), slot(Py_tp_richcompare, compare), {}};
+}
+
+void define_unary_methods(nb::class_<Tensor>& type) {
   const auto unary = [&](const char* name, Tensor (*function)(const Tensor&, SourceLine)) {
     type.def(name, [function](const Tensor& x) {
       Operation op;
@@ -115,7 +138,8 @@ const Tensor& readable(const Tensor& x, std::string_view reader) {
 }  // namespace
 
 void define_tensor(nb::module_& module) {
-  nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::is_weak_referenceable(),
+  const std::vector<PyType_Slot> slots = operator_slots();
+nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::pooled(), nb::type_slots(slots.data()),
                           "What a jitted function sees in place of an array.");
   type.attr("__module__") = "wootz";
   type.def("__init__", [](Tensor* self, nb::handle array) { new (self) Tensor(Operation().tensor(array)); });
@@ -130,7 +154,7 @@ void define_tensor(nb::module_& module) {
   type.def("_dtype_name", [](const Tensor& x) { return to_string(x.dtype()); });
   type.def("_to_numpy", [](const Tensor& x, std::string_view reader) { return numpy::give(readable(x, reader)); });
   type.def("_to_dlpack", [](const Tensor& x) { return dlpack::give(readable(x, "DLPack")); });
-  define_operators(type);
+  define_unary_methods(type);
   define_views(type);
   define_indexing(type);
   nb::module_ operations = module.def_submodule("operations");

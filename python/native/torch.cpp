@@ -22,6 +22,9 @@ struct {
   nb::handle module;
   PyTypeObject* tensor_type = nullptr;
   const Exchange* exchange = nullptr;
+  // Of the class, since to look them up on each tensor takes longer than to call them.
+  nb::handle is_neg;
+  nb::handle requires_grad;
 } pytorch;
 
 const Exchange* exchange_of(nb::handle tensor_type) {
@@ -40,13 +43,20 @@ bool is_imported() {
   const nb::handle module = PyDict_GetItem(PyImport_GetModuleDict(), name);
   nb::object type = module ? nb::getattr(module, "Tensor", nb::none()) : nb::none();
   if (!type.is_type()) return false;
+  pytorch.is_neg = nb::getattr(type, "is_neg").release();
+  pytorch.requires_grad = nb::getattr(type, "requires_grad").release();
   pytorch.module = module.inc_ref();
   pytorch.exchange = exchange_of(type);
   pytorch.tensor_type = reinterpret_cast<PyTypeObject*>(type.release().ptr());
   return true;
 }
 
-Tensor borrow_memory(nb::handle tensor) {
+bool is_true(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result).is(Py_True);
+}
+
+Loan borrow_memory(nb::handle tensor) {
   if (pytorch.exchange == nullptr) return dlpack::borrow(tensor.attr("detach")(), /*is_known_writable=*/true);
   dlpack::Description description;
   if (pytorch.exchange->describe(tensor.ptr(), &description) == 0)
@@ -61,12 +71,11 @@ bool is_tensor(nb::handle object) {
   return is_imported() && PyObject_TypeCheck(object.ptr(), pytorch.tensor_type) != 0;
 }
 
-Tensor borrow(nb::handle tensor) {
+Loan borrow(nb::handle tensor) {
   // DLPack ignores a negation that PyTorch has put off.
-  static const nb::handle is_neg = PyUnicode_InternFromString("is_neg");
-  if (tensor.attr(is_neg)().ptr() != Py_True) return borrow_memory(tensor);
-  Tensor copy = borrow_memory(tensor.attr("resolve_neg")());
-  if (copy.defined()) trace::Body::of(copy).writable = false;
+  if (!is_true(PyObject_CallOneArg(pytorch.is_neg.ptr(), tensor.ptr()))) return borrow_memory(tensor);
+  Loan copy = borrow_memory(tensor.attr("resolve_neg")());
+  if (copy.tensor.defined()) trace::Body::of(copy.tensor).writable = false;
   return copy;
 }
 
@@ -84,8 +93,9 @@ nb::object give(const Tensor& tensor) {
 }
 
 bool tracks_gradient(nb::handle tensor) {
-  static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
-  return tensor.attr(requires_grad).ptr() == Py_True && pytorch.module.attr("is_grad_enabled")().ptr() == Py_True;
+  PyObject* property = pytorch.requires_grad.ptr();
+  return is_true(Py_TYPE(property)->tp_descr_get(property, tensor.ptr(), nullptr)) &&
+         pytorch.module.attr("is_grad_enabled")().is(Py_True);
 }
 
 }  // namespace wootz::python::torch

@@ -14,7 +14,7 @@ from ._interface import record_for_package
 from ._native import Error
 
 
-class Jitted:
+class Jitted(_native.JittedBase):
     """What wootz.jit gives. Any number of threads may call it, if they may call the function."""
 
     __module__ = "wootz"
@@ -24,13 +24,10 @@ class Jitted:
         self._function = function
         self._state = state
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._state.call(self._function, args, kwargs)
-
     def __get__(self, instance: object, owner: type | None = None) -> Jitted:
         if instance is None or not hasattr(self._function, "__get__"):
             return self
-        bound = object.__new__(Jitted)
+        bound = Jitted.__new__(Jitted)
         method = self._function.__get__(instance, owner)
         bound.__dict__.update(self.__dict__, _function=method, __wrapped__=method)
         return bound

@@ -1,24 +1,26 @@
 #include "codegen/host_compiler.hpp"
 
-#include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <filesystem>
-#include <memory>
 #include <set>
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 
 namespace wootz::codegen {
 namespace {
 
 namespace fs = std::filesystem;
 using runtime::Target;
+
+constexpr int oldest_clang = 14;
+constexpr int last_numbered_clang = 40;  // Any later one is found as clang++, or through WOOTZ_CXX.
 
 constexpr std::string_view how_to_get_one =
     "Compiling a model takes Clang 14 or later (the fastest code) or GCC 12 or later. Install one, on Debian "
@@ -60,28 +62,20 @@ fs::path find_program(const std::string& name) {
   return {};
 }
 
-// N for "clang++-N", or else zero.
-int clang_version(std::string_view name) {
-  constexpr std::string_view prefix = "clang++-";
-  if (!name.starts_with(prefix)) return 0;
-  int version = 0;
-  const char* end = name.data() + name.size();
-  return std::from_chars(name.data() + prefix.size(), end, version).ptr == end ? version : 0;
-}
-
+// To ask for each name is several times quicker than to list a folder like /usr/bin.
 fs::path newest_numbered_clang() {
   fs::path newest;
-  int newest_version = 13;    // Too old.
-  std::set<fs::path> listed;  // /bin is often /usr/bin.
+  int newest_version = oldest_clang - 1;
+  std::set<std::pair<dev_t, ino_t>> searched;  // /bin is often /usr/bin.
   for (const fs::path& folder : search_path()) {
-    if (!listed.insert(real_path(folder)).second) continue;
-    // Every compile comes this way, and a directory_iterator would make a path for each of thousands of
-    // names.
-    const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
-    while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
-      const int version = clang_version(entry->d_name);
-      if (version > newest_version && is_program(folder / entry->d_name)) {
-        newest = folder / entry->d_name;
+    const Descriptor opened(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    struct stat status = {};
+    if (!opened || fstat(opened.number(), &status) != 0) continue;
+    if (!searched.emplace(status.st_dev, status.st_ino).second) continue;
+    for (int version = last_numbered_clang; version > newest_version; --version) {
+      const std::string name = fmt::format("clang++-{}", version);
+      if (fstatat(opened.number(), name.c_str(), &status, 0) == 0 && is_program(folder / name)) {
+        newest = folder / name;
         newest_version = version;
       }
     }

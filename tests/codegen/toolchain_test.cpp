@@ -209,9 +209,9 @@ TEST_F(Toolchain, PrefersTheNamedCompilerThenTheNewestClang) {
   const ScopedVariable unnamed("WOOTZ_CXX", "");
   EXPECT_THAT(build_error(), AllOf(HasSubstr("found no C++ compiler"), HasSubstr("apt install clang")));
   script("clang++-9", "");
-  script("clang++-300.old", "");
-  folder.add("clang++-200", "not executable");
-  for (const std::string better : {"g++", "clang++", "clang++-22", "clang++-100"}) {
+  script("clang++-35.old", "");
+  folder.add("clang++-38", "not executable");
+  for (const std::string better : {"g++", "clang++", "clang++-14", "clang++-22", "clang++-40"}) {
     script(better, "");
     EXPECT_EQ(chosen_compiler(), folder / better);
   }
