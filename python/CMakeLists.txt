@@ -25,7 +25,7 @@ file(WRITE ${package}.dist-info/entry_points.txt "${entry_points}")
 file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: wootz\nVersion: ${PROJECT_VERSION}\n")
 
 file(GLOB bindings CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${bindings})
+nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings})
 set_target_properties(wootz_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
 # Otherwise nanobind checks for the GIL at each change of a reference count.

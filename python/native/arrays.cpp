@@ -8,8 +8,9 @@
 namespace wootz::python {
 
 Library library_of(nb::handle object) {
-  if (numpy::is_array(object) || numpy::is_number(object)) return Library::numpy;
+  if (numpy::is_array(object)) return Library::numpy;
   if (torch::is_tensor(object)) return Library::torch;
+  if (numpy::is_number(object)) return Library::numpy;
   // Unlike hasattr, this runs none of the object's code and makes no exception.
   static PyObject* const method = PyUnicode_InternFromString("__dlpack__");
   return _PyType_Lookup(Py_TYPE(object.ptr()), method) != nullptr ? Library::other : Library::none;

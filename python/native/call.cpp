@@ -126,7 +126,8 @@ nb::object Call::wrap(Tensor tensor) {
 }
 
 nb::object Call::finish(trace::Function& function, nb::object results) {
-  if (library_ > Library::numpy) {
+  const Tensor* only = unwrapped(results);
+  if (only != nullptr ? !can_give(*only, library_) : library_ > Library::numpy) {
     results = map_leaves(results, [&](nb::handle leaf) {
       const Tensor* tensor = unwrapped(leaf);
       return tensor == nullptr || can_give(*tensor, library_) ? nb::borrow(leaf) : wrap(tensor->clone(current_line()));
