@@ -30,8 +30,9 @@ bench: build
 
 bench-jit: build
 	@scripts/setup.sh test
-	$(BIN)/cmake --build build --target ceilings
+	$(BIN)/cmake --build build --target ceilings latency
 	$(BIN)/python -m bench.fusions
+	$(BIN)/python -m bench.latency
 
 bench-scaling:
 	@scripts/setup.sh test

@@ -23,8 +23,8 @@ from bench.contestants import PROGRAMS
 
 T = TypeVar("T")
 
-BEGIN = "<!-- bench/latency.py: begin -->"
-END = "<!-- bench/latency.py: end -->"
+BEGIN = "<!-- bench.latency: begin -->"
+END = "<!-- bench.latency: end -->"
 ELEMENTS = 256
 PROCESSES = 7
 ROUNDS = 31
@@ -113,25 +113,35 @@ def warm_calls() -> dict[str, list[float]]:
     timers = {}
     for name, (function, inputs) in calls.items():
         check(function(*inputs), inputs)
-        timers[name] = timeit.Timer("f(a, b, c, d)", globals=dict(zip("fabcd", [function, *inputs], strict=True)))
+        timers[name] = timeit.Timer(
+            "f(a, b, c, d)", globals=dict(zip("fabcd", [function, *inputs], strict=True))
+        )
     rounds = [{name: timer.timeit(CALLS) / CALLS for name, timer in timers.items()} for _ in range(ROUNDS)]
     return {name: [seconds[name] for seconds in rounds] for name in calls}
 
 
 def duration(seconds: float) -> str:
-    scale, unit = next(pair for pair in [(1, "s"), (1e3, "ms"), (1e6, "µs"), (1e9, "ns")] if seconds * pair[0] >= 1)
+    scale, unit = next(
+        pair for pair in [(1, "s"), (1e3, "ms"), (1e6, "µs"), (1e9, "ns")] if seconds * pair[0] >= 1
+    )
     return f"{seconds * scale:.3g} {unit}"
 
 
 def starts_table(runs: list[dict[str, float]], theirs: dict[str, float], cpp_hit: float) -> str:
     ours = {name: median(run[name] for run in runs) for name in theirs}
-    rows = [[name, duration(ours[name]), duration(theirs[name]), f"{theirs[name] / ours[name]:,.0f}"] for name in ours]
+    rows = [
+        [name, duration(ours[name]), duration(theirs[name]), f"{theirs[name] / ours[name]:,.0f}"]
+        for name in ours
+    ]
     rows.append([f"{HIT}, C++", duration(cpp_hit), "", ""])
     return report.table(["First call", "Wootz", "`torch.compile`", "Times sooner"], rows)
 
 
 def warm_table(python: dict[str, list[float]], cpp: dict[str, float]) -> str:
-    rows = [["C++, `TraceHandle::execute`", duration(cpp["execute"]), ""], ["C++, `jit`", duration(cpp["jit"]), ""]]
+    rows = [
+        ["C++, `TraceHandle::execute`", duration(cpp["execute"]), ""],
+        ["C++, `jit`", duration(cpp["jit"]), ""],
+    ]
     for name, rounds in python.items():
         ratios = [theirs / ours for theirs, ours in zip(python["`torch.compile`"], rounds, strict=True)]
         rows.append([name, duration(median(rounds)), f"{median(ratios):.1f}"])
@@ -149,7 +159,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         theirs = starts(folder, is_wootz=False)
         warm = warm_table(in_new_process(folder, warm_calls), in_cpp(folder, "warm"))
-    machine = f"{report.cpu_name()}, {date.today().isoformat()}. PyTorch {version('torch').partition('+')[0]}."
+    machine = (
+        f"{report.cpu_name()}, {date.today().isoformat()}. PyTorch {version('torch').partition('+')[0]}."
+    )
     text = "\n\n".join([machine, starts_table(ours, theirs, median(cpp_hits)), warm])
     print(text)
     report.replace_between(BEGIN, END, text, report.PAGE)

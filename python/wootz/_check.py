@@ -142,9 +142,7 @@ class CheckResult:
         index = self._by_module(where) if isinstance(where, str) else self._by_id(where, result)
         ours, how = self._native.fetch(self._inputs, index)
         key, result = self._keys[index]
-        return Intermediate(
-            self._values[index][0], ours, self._recording.results[key][result], how
-        )
+        return Intermediate(self._values[index][0], ours, self._recording.results[key][result], how)
 
     def _by_id(self, wanted: int, result: int) -> int:
         results = {r: index for index, (source, _, r) in enumerate(self._values) if source == wanted}

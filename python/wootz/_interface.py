@@ -19,7 +19,9 @@ def record_for_package(
     inputs = _Ports(_native.package_input)
     structure: Tree = {"args": [], "kwargs": {}}
     # Arguments are recorded by name, which allows a position too. Only those up to *args cannot be.
-    is_positional = any(p.kind is p.VAR_POSITIONAL and call.arguments.get(p.name) for p in signature.parameters.values())
+    is_positional = any(
+        p.kind is p.VAR_POSITIONAL and call.arguments.get(p.name) for p in signature.parameters.values()
+    )
     for name, parameter in signature.parameters.items():
         if name not in call.arguments:
             if _is_constant(parameter.default):
@@ -69,8 +71,8 @@ class _Ports:
         if isinstance(value, tuple | list):
             return self._add_sequence(value, name)
         raise Error(
-            f"a package cannot record {name!r}, of type {type(value).__name__}; it takes arrays, numbers, strings "
-            "and None, in tuples, lists and dicts, so let the function capture anything else"
+            f"a package cannot record {name!r}, of type {type(value).__name__}; it takes arrays, "
+            "numbers, strings and None, in tuples, lists and dicts, so let the function capture anything else"
         )
 
     def _add_sequence(self, value: Any, name: str) -> tuple[Tree, Any]:

@@ -180,7 +180,9 @@ class Function:
     launch_count: int
     dump_folder: bytes
     # `record` runs inside the trace: see record_for_package().
-    def save(self, path: bytes, record: Callable[[], tuple[list[Tensor], list[str], list[str], str]], /) -> None: ...
+    def save(
+        self, path: bytes, record: Callable[[], tuple[list[Tensor], list[str], list[str], str]], /
+    ) -> None: ...
 
 # A subclass sets the two attributes.
 class JittedBase:

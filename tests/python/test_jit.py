@@ -49,17 +49,42 @@ def expected_gate(*arrays):
 # The meaning of every operation. A case is one expression for both libraries, or ours and then PyTorch's.
 # `m` is the library, and the other names are the arguments.
 
-UNARY = ["abs", "exp", "expm1", "erf", "tanh", "sin", "cos", "floor", "ceil", "round", "trunc", "relu", "sigmoid"]
+UNARY = [
+    "abs",
+    "exp",
+    "expm1",
+    "erf",
+    "tanh",
+    "sin",
+    "cos",
+    "floor",
+    "ceil",
+    "round",
+    "trunc",
+    "relu",
+    "sigmoid",
+]
 ELEMENTWISE = [
     *(f"m.{name}(x)" for name in UNARY),
     *(f"m.{name}(p)" for name in ["sqrt", "rsqrt", "log", "log1p"]),
     *((f"m.{name}(x)", f"F.{name}(x)") for name in ["silu", "gelu", "elu", "softplus", "mish", "leaky_relu"]),
-    *((f"m.{name}(x)", f"F.{name.replace('_', '')}(x)") for name in ["log_sigmoid", "hard_sigmoid", "hard_swish"]),
+    *(
+        (f"m.{name}(x)", f"F.{name.replace('_', '')}(x)")
+        for name in ["log_sigmoid", "hard_sigmoid", "hard_swish"]
+    ),
     ("m.gelu_tanh(x)", "F.gelu(x, approximate='tanh')"),
     "m.round(m.floor(x) + 0.5)",
     ("m.leaky_relu(x, 0.3)", "F.leaky_relu(x, 0.3)"),
-    *(f"{a} {op} {b}" for op in ["+", "-", "*", "/", "%", "//"] for a, b in [("x", "y"), ("x", -1.5), (3, "y")]),
-    *(f"{a} {op} {b}" for op in ["==", "!=", "<", "<=", ">", ">="] for a, b in [("x", "m.abs(x)"), (0.5, "x")]),
+    *(
+        f"{a} {op} {b}"
+        for op in ["+", "-", "*", "/", "%", "//"]
+        for a, b in [("x", "y"), ("x", -1.5), (3, "y")]
+    ),
+    *(
+        f"{a} {op} {b}"
+        for op in ["==", "!=", "<", "<=", ">", ">="]
+        for a, b in [("x", "m.abs(x)"), (0.5, "x")]
+    ),
     *(f"p ** {exponent}" for exponent in ["y", 2, 3, -1, 0.5, -0.5, 1.25]),
     *(f"m.{name}(x, y)" for name in ["minimum", "maximum", "fmod", "floor_divide"]),
     *["-x", "+x", "abs(x)", "2 ** y", "m.pow(p, y)", "m.clamp(x, -1, 0.5)", "m.clamp(x, y, p)"],
@@ -67,9 +92,20 @@ ELEMENTWISE = [
     *(f"x.to(torch.{name})" for name in ["float32", "float16", "bfloat16", "float64", "int32", "bool"]),
 ]
 INTEGER = [
-    *(f"{a} {op} {b}" for op in ["+", "-", "*", "%", "//", "&", "|", "^", "<"] for a, b in [("i", "j"), (7, "j")]),
+    *(
+        f"{a} {op} {b}"
+        for op in ["+", "-", "*", "%", "//", "&", "|", "^", "<"]
+        for a, b in [("i", "j"), (7, "j")]
+    ),
     *["-i", "~i", "abs(i)", "i ** 2", "m.fmod(i, j)", "m.minimum(i, j)", "m.clamp(i, 2, 9)", "m.round(i)"],
-    *["(i > 3) & (j > 2)", "(i > 3) ^ (j > 2)", "~(i > 3)", "(i > 3).sum(1)", "i.to(torch.float32)", "m.relu(i)"],
+    *[
+        "(i > 3) & (j > 2)",
+        "(i > 3) ^ (j > 2)",
+        "~(i > 3)",
+        "(i > 3).sum(1)",
+        "i.to(torch.float32)",
+        "m.relu(i)",
+    ],
     *["i.sum(1)", "j.prod()", "i.amax(0)", "i.argmin(1)", "i.cumsum(1)", "i.any(0)", "i.all(1)"],
 ]
 REDUCTIONS = [
@@ -86,27 +122,48 @@ LAYERS = [
     ("m.layer_norm(x, bias=x[0, 0])", "F.layer_norm(x, (6, 8), torch.ones_like(x[0, 0]), x[0, 0])"),
     ("m.rms_norm(x, w[0])", "F.rms_norm(x, (8,), w[0], 1e-6)"),
     ("m.rms_norm(x, epsilon=0.5)", "F.rms_norm(x, (8,), eps=0.5)"),
-    ("m.batch_norm(x, c[0], abs(c[1]), c[2], c[3], 0.1)", "F.batch_norm(x, c[0], abs(c[1]), c[2], c[3], eps=0.1)"),
+    (
+        "m.batch_norm(x, c[0], abs(c[1]), c[2], c[3], 0.1)",
+        "F.batch_norm(x, c[0], abs(c[1]), c[2], c[3], eps=0.1)",
+    ),
     *["x @ w.T", "w @ w[0]", "w[0] @ w[1]", "m.matmul(x, x[0].transpose(1, 2))"],
     ("m.linear(x, w, w[:, 0])", "F.linear(x, w, w[:, 0])"),
     ("m.conv2d(x, k, c[0], (2, 1), (0, 1), (1, 2), 2)", "F.conv2d(x, k, c[0], (2, 1), (0, 1), (1, 2), 2)"),
     *((f"m.{call}", f"F.{call}") for call in ["max_pool2d(x, 2)", "avg_pool2d(x, (3, 2), (1, 2), 1)"]),
     ("m.attention(x, -x, x * x, causal=True)", "sdpa(x, -x, x * x, is_causal=True)"),
-    ("m.attention(x, x[:, :2], x[:, 2:], scale=0.2)", "sdpa(x, x[:, :2], x[:, 2:], scale=0.2, enable_gqa=True)"),
+    (
+        "m.attention(x, x[:, :2], x[:, 2:], scale=0.2)",
+        "sdpa(x, x[:, :2], x[:, 2:], scale=0.2, enable_gqa=True)",
+    ),
     ("m.attention(x, x, x, w[0, :6] > 0)", "sdpa(x, x, x, w[:1, :6] > 0)"),
     ("m.attention(x, x, x, mask=x[0, 0, :, :6])", "sdpa(x, x, x, x[0, 0, :, :6])"),
 ]
 SHAPES = [
-    *["x.reshape(6, -1)", "x.permute(2, 0, 1).reshape((-1,))", "x.transpose(0, 2) * 2", "x[0].T", "x.clone()"],
+    *[
+        "x.reshape(6, -1)",
+        "x.permute(2, 0, 1).reshape((-1,))",
+        "x.transpose(0, 2) * 2",
+        "x[0].T",
+        "x.clone()",
+    ],
     *["x.flip(1)", "x.unsqueeze(-1).squeeze(3)", "x[0, 0].broadcast_to((2, 5))", "x[:, 1].contiguous()"],
-    *["m.concat([x, x[:, :2]], 1)", "m.stack((x, -x), -1)", "m.stack(list(x))", "m.arange(5)", "m.zeros((2, 3))"],
+    *[
+        "m.concat([x, x[:, :2]], 1)",
+        "m.stack((x, -x), -1)",
+        "m.stack(list(x))",
+        "m.arange(5)",
+        "m.zeros((2, 3))",
+    ],
     *["m.full((2,), 7, dtype=torch.int16)", "x[i]", "x[:, i, i - 2]", "x[i, :, i]", "x[..., [0, -1]]"],
     ("m.pad(x, (0, 1, 2), (3, 0, 1), 0.5)", "F.pad(x, (2, 1, 1, 0, 0, 3), value=0.5)"),
     ("m.take(x, i, 2)", "x[:, :, i]"),
     ("m.take(x, (i, i), 1)", "x[:, i, i]"),
     "m.gather(x[0], 1, i)",
     ("updated(m.put, x, i[0], -x[:2])", "x.index_put((i[0],), -x[:2])"),
-    ("updated(m.put_add, x, [i], 1.5)", "x.index_put((i,), torch.tensor(1.5, dtype=x.dtype), accumulate=True)"),
+    (
+        "updated(m.put_add, x, [i], 1.5)",
+        "x.index_put((i,), torch.tensor(1.5, dtype=x.dtype), accumulate=True)",
+    ),
     ("updated(m.scatter, x[0], 1, i, 9)", "x[0].scatter(1, i, 9)"),
     ("updated(m.scatter_add, x[0], 0, i, x[1, :2, :2])", "x[0].scatter_add(0, i, x[1, :2, :2])"),
 ]
@@ -150,7 +207,9 @@ def test_reductions(dtype, cases):
     compare(cases, {"x": torch.randn(3, 4, 5).to(dtype)})
 
 
-@pytest.mark.parametrize(("dtype", "cases"), [(torch.float32, LAYERS), (torch.float16, LAYERS[:2] + LAYERS[3:7])])
+@pytest.mark.parametrize(
+    ("dtype", "cases"), [(torch.float32, LAYERS), (torch.float16, LAYERS[:2] + LAYERS[3:7])]
+)
 def test_layers(dtype, cases):
     shapes = {"x": (2, 4, 6, 8), "w": (5, 8), "c": (4, 4), "k": (4, 2, 3, 3)}
     arrays = {name: torch.randn(shape).to(dtype) for name, shape in shapes.items()}
@@ -199,7 +258,8 @@ def test_random_slices_are_numpys_views():
     rng = np.random.default_rng(0)
     x = floats(5, 8, 6)[:, ::-2]
     keys = [random_key(rng, x.shape, with_arrays=False) for _ in range(500)]
-    for key, view in zip(keys, wz.jit(lambda x: [x[key] for key in keys])(x), strict=True):
+    views = wz.jit(lambda x: [x[key] for key in keys])(x)
+    for key, view in zip(keys, views, strict=True):
         np.testing.assert_array_equal(view, x[key], strict=True, err_msg=str(key))
         assert view.size == 0 or np.shares_memory(view, x)
 
@@ -245,7 +305,11 @@ def test_one_launch_and_no_second_compile_for_either_library():
     assert_close(gate(*(tensor.numpy() for tensor in tensors)), expected_gate(*tensors).numpy())
     after = wz.trace_cache.stats()
     assert (gate.launch_count, after.hits - before.hits, after.misses - before.misses) == (1, 1, 0)
-    assert (gate.__name__, gate.__doc__, str(inspect.signature(gate))) == ("gate", "A gated sum.", "(a, b, c, d)")
+    assert (gate.__name__, gate.__doc__, str(inspect.signature(gate))) == (
+        "gate",
+        "A gated sum.",
+        "(a, b, c, d)",
+    )
 
 
 def test_any_layout_is_read():
@@ -265,7 +329,9 @@ def test_any_layout_is_read():
 def test_every_dtype_goes_in_and_out():
     names = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
     tensors = [torch.tensor([0, 3, 5]).to(getattr(torch, name)) for name in names]
-    arrays = [np.array([0, 3, 5]).astype(ml_dtypes.bfloat16 if name == "bfloat16" else name) for name in names]
+    arrays = [
+        np.array([0, 3, 5]).astype(ml_dtypes.bfloat16 if name == "bfloat16" else name) for name in names
+    ]
 
     @wz.jit
     def copies(values):
@@ -311,7 +377,9 @@ def test_nesting_is_kept_and_other_values_pass_through():
 
     @wz.jit
     def f(pair, options, log, *, named):
-        log.append((type(pair), type(options), options["token"], pair.low.shape, pair.low.ndim, len(pair.low)))
+        log.append(
+            (type(pair), type(options), options["token"], pair.low.shape, pair.low.ndim, len(pair.low))
+        )
         return {"pair": Pair(pair.low, [named[0] + options["x"]]), "rest": (None, token, x)}
 
     options = collections.OrderedDict(x=x, token=token)
@@ -333,7 +401,15 @@ def test_captured_arrays_are_operands(library):
         nonlocal rows
         rows += x
         left = [weight + x, weight - x, weight * x, weight / x, weight // x, weight % x, abs(weight) ** x]
-        return [*left, weight @ x, x @ weight.T, weight < x, weight >= x, (weight > 0) & (x > 0), np.float64(2) * x]
+        return [
+            *left,
+            weight @ x,
+            x @ weight.T,
+            weight < x,
+            weight >= x,
+            (weight > 0) & (x > 0),
+            np.float64(2) * x,
+        ]
 
     original, start = rows, rows * 1
     results = wz.jit(function)(x)
@@ -559,7 +635,11 @@ def test_the_cache_explains_evicts_and_clears():
     before = cache.stats()
     try:
         cache.set_capacity(1)
-        assert (before.entries, cache.stats().entries, cache.stats().evictions) == (2, 1, before.evictions + 1)
+        assert (before.entries, cache.stats().entries, cache.stats().evictions) == (
+            2,
+            1,
+            before.evictions + 1,
+        )
     finally:
         cache.set_capacity(capacity)
     with raises("at least 1"):
