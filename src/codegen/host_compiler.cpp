@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "codegen/kernel_flags.hpp"
 
 namespace wootz::codegen {
 namespace {
@@ -129,18 +130,9 @@ Command HostCompiler::compile_command(Target target) const {
     if (!is_clang_) refuse_foreign(target, path_);
     append(command, {target == Target::aarch64 ? "--target=aarch64-linux-gnu" : "--target=x86_64-linux-gnu"});
   }
-  append(command,
-         {"-c", "-pipe", "-std=c++20", "-O2", "-w", "-nostdinc", "-I.", "-fPIC", "-fvisibility=hidden"});
-  // Rounds as written, and fuses only where the source asks.
-  append(command, {"-ffp-contract=off", "-fno-math-errno"});
-  // Nothing that needs a run-time library, whatever the distribution's defaults are.
-  append(command, {"-ffreestanding", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector",
-                   "-fno-threadsafe-statics"});
-  if (target == Target::aarch64) {
-    append(command, {"-march=armv8-a"});
-  } else {
-    append(command, {fmt::format("-march={}", target), "-mprefer-vector-width=512"});
-  }
+  append(command, {"-c", "-pipe", "-nostdinc", "-I.", "-fPIC"});
+  for (const Command& flags : {kernel_flags(), target_flags(target), is_clang_ ? Command() : gcc_flags()})
+    command.insert(command.end(), flags.begin(), flags.end());
   return command;
 }
 

@@ -65,7 +65,7 @@ std::vector<std::string> KernelSet::units() const {
     }
     std::string& text = units.emplace_back();
     for (const std::string& header : headers) text += fmt::format("#include \"kernels/cpu/{}\"\n", header);
-    text += "\nusing namespace wootz::kernels;\n" + functions;
+    text += "\nnamespace wootz::kernels {\n" + functions + "\n}  // namespace wootz::kernels\n";
   }
   const auto uses_tiles = [](const Entry& entry) {
     return entry.header == "contraction.hpp" || entry.header == "attention.hpp";

@@ -5,22 +5,16 @@
 // Exact operations on bare vectors of f32 or f64, and the tools that the approximations share.
 namespace wootz::kernels::math {
 
+using isa::abs;
+using isa::floor;
 using isa::fma;
+using isa::round;
+using isa::times_sign;
+using isa::trunc;
 
 template <class Mask>
 WOOTZ_INLINE bool any(Mask mask) {
   return isa::any<i32>(lane_cast<i32>(mask));
-}
-
-template <class T>
-WOOTZ_INLINE Raw<T> abs(Raw<T> x) {
-  return bit_cast<Raw<T>>(bits_of<T>(x) & ~Format<T>::sign_bit);
-}
-
-// x, negated where `sign` has its sign bit set.
-template <class T>
-WOOTZ_INLINE Raw<T> times_sign(Raw<T> x, Raw<T> sign) {
-  return bit_cast<Raw<T>>(bits_of<T>(x) ^ (bits_of<T>(sign) & Format<T>::sign_bit));
 }
 
 // Both keep NaN.
@@ -31,25 +25,6 @@ WOOTZ_INLINE Raw<T> at_most(Raw<T> x, T limit) {
 template <class T>
 WOOTZ_INLINE Raw<T> at_least(Raw<T> x, T limit) {
   return x < limit ? limit : x;
-}
-
-// Halves go to the even neighbour.
-template <class T>
-WOOTZ_INLINE Raw<T> round(Raw<T> x) {
-  constexpr T whole = Format<T>::first_whole;
-  const Raw<T> size = abs<T>(x);
-  return size < whole ? times_sign<T>((size + whole) - whole, x) : x;
-}
-
-template <class T>
-WOOTZ_INLINE Raw<T> floor(Raw<T> x) {
-  const Raw<T> nearest = round<T>(x);
-  return nearest > x ? nearest - 1 : nearest;
-}
-
-template <class T>
-WOOTZ_INLINE Raw<T> trunc(Raw<T> x) {
-  return times_sign<T>(floor<T>(abs<T>(x)), x);
 }
 
 // Binary long division, in which every subtraction is exact. It takes two steps for each bit of the quotient.

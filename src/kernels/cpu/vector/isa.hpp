@@ -7,6 +7,8 @@
 #include "kernels/cpu/vector/avx512.hpp"
 #elif defined(WOOTZ_AVX2)
 #include "kernels/cpu/vector/avx2.hpp"
+#elif defined(__aarch64__)
+#include "kernels/cpu/vector/neon.hpp"
 #else
 #include "kernels/cpu/vector/portable.hpp"
 #endif

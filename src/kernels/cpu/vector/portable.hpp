@@ -12,18 +12,35 @@ WOOTZ_INLINE Raw<T> fma(Raw<T> a, Raw<T> b, Raw<T> c) {
   return a * b + c;
 }
 
-#ifdef __aarch64__
-template <>
-WOOTZ_INLINE Raw<f32> fma<f32>(Raw<f32> a, Raw<f32> b, Raw<f32> c) {
-#ifdef __clang__
-#pragma clang fp contract(on)
-  return a * b + c;
-#else
-  asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(c) : "w"(a), "w"(b));
-  return c;
-#endif
+template <class T>
+WOOTZ_INLINE Raw<T> abs(Raw<T> x) {
+  return bit_cast<Raw<T>>(bits_of<T>(x) & ~Format<T>::sign_bit);
 }
-#endif
+
+// x, negated where `sign` has its sign bit set.
+template <class T>
+WOOTZ_INLINE Raw<T> times_sign(Raw<T> x, Raw<T> sign) {
+  return bit_cast<Raw<T>>(bits_of<T>(x) ^ (bits_of<T>(sign) & Format<T>::sign_bit));
+}
+
+// Halves go to the even neighbour.
+template <class T>
+WOOTZ_INLINE Raw<T> round(Raw<T> x) {
+  constexpr T whole = Format<T>::first_whole;
+  const Raw<T> size = abs<T>(x);
+  return size < whole ? times_sign<T>((size + whole) - whole, x) : x;
+}
+
+template <class T>
+WOOTZ_INLINE Raw<T> floor(Raw<T> x) {
+  const Raw<T> nearest = round<T>(x);
+  return nearest > x ? nearest - 1 : nearest;
+}
+
+template <class T>
+WOOTZ_INLINE Raw<T> trunc(Raw<T> x) {
+  return times_sign<T>(floor<T>(abs<T>(x)), x);
+}
 
 // Needs -fno-math-errno, without which it calls libm for a negative lane.
 template <class T>

@@ -6,7 +6,9 @@
 
 #define WOOTZ_INLINE inline __attribute__((always_inline))
 #define WOOTZ_INLINE_LAMBDA __attribute__((always_inline))
+#ifndef WOOTZ_KERNEL  // Kernels that are linked into a program are not exported.
 #define WOOTZ_KERNEL extern "C" __attribute__((visibility("default")))
+#endif
 
 // Vectors wider than a register never leave their library, so their calling convention does not matter.
 #pragma GCC diagnostic ignored "-Wpsabi"

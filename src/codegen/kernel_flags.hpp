@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/target.hpp"
+
+// How generated code must be compiled, whether by our toolchain or by the build of an emitted folder.
+
+namespace wootz::codegen {
+
+inline std::vector<std::string> kernel_flags() {
+  return {"-std=c++20", "-O2", "-w", "-fvisibility=hidden",
+          // Rounds as written, and fuses only where the source asks.
+          "-fno-fast-math", "-ffp-contract=off", "-fno-math-errno",
+          // Nothing that needs a run-time library, whatever the distribution's defaults are.
+          "-ffreestanding", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector", "-fno-threadsafe-statics"};
+}
+
+inline std::vector<std::string> target_flags(runtime::Target target) {
+  if (target == runtime::Target::aarch64) return {"-march=armv8-a"};
+  return {"-march=" + std::string(to_string(target)), "-mprefer-vector-width=512"};
+}
+
+// On aarch64, GCC's early scheduling hoists a tile's loads until its sums no longer fit in registers.
+inline std::vector<std::string> gcc_flags() { return {"-fno-schedule-insns"}; }
+
+}  // namespace wootz::codegen

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/target.hpp"
+
+namespace wootz::runtime {
+
+// What this CPU or its operating system lacks for a target of its own family, as in "AVX2" and "FMA".
+std::vector<std::string_view> missing_features(Target target);
+
+}  // namespace wootz::runtime
