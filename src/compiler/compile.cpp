@@ -69,11 +69,12 @@ Compiled compile(ir::Module module, const Options& options) {
     compiled.program = std::move(program).finish();
     compiled.program.kernels = kernels.symbols();
   });
-  if (DumpFolder* dumps = runner.dumps(); dumps != nullptr && !compiled.units.empty()) {
+  if (DumpFolder* dumps = runner.dumps();
+      dumps != nullptr && !compiled.units.empty() && !options.source_only) {
     dumps->add_kernels(codegen::recipe_for(compiled.units, missing_targets(compiled.program, options),
                                            {.compiler = options.cxx}));
   }
-  runner.run_phase("compile-kernels", [&] { add_targets(compiled, options); });
+  if (!options.source_only) runner.run_phase("compile-kernels", [&] { add_targets(compiled, options); });
 
   compiled.log = std::move(runner).finish();
   compiled.lowering.module = std::move(module);

@@ -25,6 +25,7 @@ struct Options {
   PassTable passes = standard_pass_table();
   // Shown the module before the first pass and after each.
   std::function<void(const ir::Module& module)> observe;
+  bool source_only = false;  // Runs no C++ compiler, so the program gets no code.
 };
 
 // How the steps of a program came about.

@@ -11,7 +11,7 @@ enum class Target : uint8_t {
   x86_64,     // "x86-64": the portable vector variant, on SSE2.
   x86_64_v3,  // "x86-64-v3": AVX2 and FMA.
   x86_64_v4,  // "x86-64-v4": AVX-512.
-  aarch64,    // "aarch64": the portable vector variant, on NEON.
+  aarch64,    // "aarch64": NEON.
 };
 
 std::string_view to_string(Target target);
