@@ -29,7 +29,7 @@ if(WOOTZ_TESTS)
 endif()
 
 # Each layer uses only those before it.
-wootz_add_layers(base runtime ir passes kernels codegen plan compiler pt2 trace inspect api cli)
+wootz_add_layers(base runtime ir passes kernels codegen plan compiler pt2 trace inspect api library cli)
 if(WOOTZ_TESTS)
   add_subdirectory(tests/threads)
 endif()

@@ -1,6 +1,9 @@
 #include "codegen/host_compiler.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,8 +28,8 @@ constexpr int last_numbered_clang = 40;  // Any later one is found as clang++, o
 
 constexpr std::string_view how_to_get_one =
     "Compiling a model takes Clang 14 or later (the fastest code) or GCC 12 or later. Install one, on Debian "
-    "or "
-    "Ubuntu with 'sudo apt install clang', or set WOOTZ_CXX to its path";
+    "or Ubuntu with 'sudo apt install clang', or set WOOTZ_CXX to its path. If Wootz came from pip, "
+    "\"pip install 'wootz[compiler]'\" brings one";
 
 // Commands run in another folder, so paths must be absolute. Empty if that fails.
 fs::path absolute_path(const fs::path& path) {
@@ -84,9 +87,32 @@ fs::path newest_numbered_clang() {
   return newest;
 }
 
+// The program or shared library that holds this code.
+fs::path own_file() {
+  Dl_info symbol = {};
+  link_map* object = nullptr;
+  if (dladdr1(&how_to_get_one, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0) return {};
+  if (*object->l_name != 0) return absolute_path(object->l_name);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel passes it.
+  return absolute_path(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
+}
+
+// The wheel's extension and command are both in the Python package, and pip puts ziglang beside that.
+// Empty if there is none.
+fs::path zig_beside_python_package() {
+  const fs::path package = own_file().parent_path();
+  std::error_code ignored;
+  if (package.filename() != "wootz" || !fs::exists(package / "__init__.py", ignored)) return {};
+  return find_program(package.parent_path() / "ziglang" / "zig");
+}
+
+// Zig holds Clang and lld, and becomes either when that is its first argument.
+bool is_zig(const fs::path& program) { return program.filename() == "zig"; }
+
 fs::path best_compiler() {
   fs::path path = newest_numbered_clang();
   if (path.empty()) path = find_program("clang++");
+  if (path.empty()) path = zig_beside_python_package();
   if (path.empty()) path = find_program("g++");
   require(!path.empty(), "found no C++ compiler on PATH. {}", how_to_get_one);
   return path;
@@ -100,7 +126,8 @@ bool is_foreign(Target target) {
 [[noreturn]] void refuse_foreign(Target target, const std::string& compiler) {
   fail(
       "cannot build for {} with '{}': another CPU family takes both Clang and lld. Install them, on Debian "
-      "or Ubuntu with 'sudo apt install clang lld'",
+      "or Ubuntu with 'sudo apt install clang lld', or if Wootz came from pip with "
+      "\"pip install 'wootz[compiler]'\"",
       target, escaped(compiler));
 }
 
@@ -121,12 +148,13 @@ HostCompiler::HostCompiler(std::string name) {
   const auto says_clang = [](const fs::path& path) {
     return path.filename().native().find("clang") != std::string::npos;
   };
-  is_clang_ = says_clang(path_) || says_clang(real_path(path_));
+  is_clang_ = is_zig(path_) || says_clang(path_) || says_clang(real_path(path_));
 }
 
 Command HostCompiler::compile_command(Target target) const {
   Command command = {path_};
-  if (is_foreign(target)) {
+  if (is_zig(path_)) append(command, {"clang"});
+  if (is_foreign(target) || is_zig(path_)) {  // Zig's own default is musl.
     if (!is_clang_) refuse_foreign(target, path_);
     append(command, {target == Target::aarch64 ? "--target=aarch64-linux-gnu" : "--target=x86_64-linux-gnu"});
   }
@@ -139,12 +167,16 @@ Command HostCompiler::compile_command(Target target) const {
 // Calls the linker itself if it can: Clang takes several times as long to start as the linker takes to
 // finish.
 Command HostCompiler::link_command(Target target) const {
-  fs::path linker = is_foreign(target) ? fs::path() : find_program("ld");
+  fs::path linker = is_zig(path_) ? fs::path(path_) : fs::path();
+  if (linker.empty() && !is_foreign(target)) linker = find_program("ld");
   if (linker.empty()) linker = find_program(real_path(path_).replace_filename("ld.lld"));
   if (linker.empty()) linker = find_program("ld.lld");
+  if (linker.empty()) linker = zig_beside_python_package();
   if (linker.empty() && is_foreign(target)) refuse_foreign(target, path_);
 
-  Command command = linker.empty() ? Command{path_, "-nostdlib", "-shared"} : Command{linker, "-shared"};
+  Command command = linker.empty() ? Command{path_, "-nostdlib"} : Command{linker};
+  if (is_zig(linker)) append(command, {"ld.lld"});
+  append(command, {"-shared"});
   for (const std::string flag : {"--no-undefined", "-znoexecstack", "-Bsymbolic", "--eh-frame-hdr"}) {
     command.push_back(linker.empty() ? "-Wl," + flag : flag);
   }

@@ -11,8 +11,8 @@ namespace wootz::codegen {
 // The C++ compiler that builds generated code, and how to call it. Finding it starts no process.
 class HostCompiler {
  public:
-  // `name` is a path or a program on PATH. If it is empty: WOOTZ_CXX, or else the newest clang++-N, clang++
-  // or g++. The error says how to get one.
+  // `name` is a path or a program on PATH. If it is empty: WOOTZ_CXX, or else the newest clang++-N, clang++,
+  // the zig of wootz[compiler] or g++. The error says how to get one.
   explicit HostCompiler(std::string name);
 
   // Changes when the compiler is replaced or upgraded.

@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/fork_safe_mutex.hpp"
 
 namespace wootz::codegen {
 namespace {
@@ -25,6 +26,9 @@ std::string reason(int error) { return std::generic_category().message(error); }
 class Child {
  public:
   Child(size_t index, const Command& command, const std::string& folder) : index_(index) {
+    // A process forked now would keep the pipe open, and we would wait for as long as it lived.
+    static ForkSafeMutex& starting = *new ForkSafeMutex;
+    const std::scoped_lock lock(starting);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) fail("cannot start '{}': {}", escaped(command[0]), reason(errno));
     pipe_ = Descriptor(ends[0]);

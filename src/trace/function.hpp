@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mutex>
 #include <set>
 
+#include "base/fork_safe_mutex.hpp"
 #include "trace/lowering.hpp"
 #include "wootz/jit.hpp"
 
@@ -23,7 +23,7 @@ class Function {
 
  private:
   JitOptions options_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::set<uint64_t> dumped_;  // The serials of executables.
   mutable std::string dump_folder_;
 };

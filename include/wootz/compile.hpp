@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "wootz/error.hpp"
+#include "wootz/keep_intermediate.hpp"
+
+namespace wootz {
+
+struct CompileOptions {
+  // As for `wootz compile --target`: "native", "x86-64-v3", "aarch64". Empty: every CPU of this family.
+  std::vector<std::string> targets = {};
+  KeepIntermediate keep_intermediate = KeepIntermediate::none;
+  std::string dump_dir = {};  // Each dump is a new folder in it. Empty: "wootz-dumps".
+};
+
+// Compiles a .pt2 file or IR text into a package, as `wootz compile` does. Any thread may call it at any
+// time. After an Error, whatever was at `package_path` is untouched.
+WOOTZ_API void compile(const std::string& model_path, const std::string& package_path,
+                       const CompileOptions& options = {});
+
+}  // namespace wootz

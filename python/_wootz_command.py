@@ -1,0 +1,16 @@
+"""Starts the native `wootz` command of a wheel. It is outside the package so as not to import NumPy."""
+
+import importlib.util
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    package = importlib.util.find_spec("wootz")
+    if package is None or package.origin is None:
+        sys.exit("wootz: another module named wootz hides the installed package")
+    # Python ignores these, and the command would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(os.path.join(os.path.dirname(package.origin), "wootz"), ["wootz", *sys.argv[1:]])

@@ -1,0 +1,15 @@
+#include "wootz/compile.hpp"
+
+#include "api/model_file.hpp"
+
+namespace wootz {
+
+void compile(const std::string& model_path, const std::string& package_path, const CompileOptions& options) {
+  api::compile_package({{api::default_entry_name, api::ModelFile::open(model_path)}},
+                       {.targets = api::parse_targets(options.targets),
+                        .keep_intermediate = options.keep_intermediate,
+                        .dump_dir = options.dump_dir},
+                       package_path);
+}
+
+}  // namespace wootz
