@@ -13,6 +13,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# Unique symbols cannot be made local, as the static runtime needs.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 
 find_program(CCACHE ccache)
 if(CCACHE)
@@ -29,7 +31,7 @@ if(WOOTZ_TESTS)
 endif()
 
 # Each layer uses only those before it.
-wootz_add_layers(base runtime ir passes kernels codegen plan compiler pt2 trace inspect api library cli)
+wootz_add_layers(base runtime capi ir passes kernels codegen plan compiler pt2 trace inspect api library cli)
 if(WOOTZ_TESTS)
   add_subdirectory(tests/threads)
 endif()

@@ -5,16 +5,17 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 
 namespace wootz {
 
 Bytes Bytes::allocate(size_t size) {
   const bool huge = size >= huge_page_bytes;
   void* data = nullptr;
-  require(
-      posix_memalign(&data, huge ? huge_page_bytes : cache_line_bytes, std::max(size, cache_line_bytes)) == 0,
-      "out of memory: could not allocate {} bytes", size);
+  if (posix_memalign(&data, huge ? huge_page_bytes : cache_line_bytes, std::max(size, cache_line_bytes)) !=
+      0) {
+    fail(Failure::Kind::out_of_memory, "out of memory: could not allocate {} bytes", size);
+  }
   if (huge) madvise(data, size, MADV_HUGEPAGE);  // Only advice, so a refusal is harmless.
   return {std::shared_ptr<void>(data, std::free), data, size};
 }

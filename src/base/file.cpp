@@ -13,19 +13,25 @@
 #include <system_error>
 #include <utility>
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 
 namespace wootz {
 namespace {
 
+Failure::Kind kind_of(std::string_view action) {
+  return action == "write" ? Failure::Kind::system : Failure::Kind::unreadable_file;
+}
+
 [[noreturn]] void fail_with_errno(std::string_view action, const std::string& path) {
+  const Failure::Kind kind = errno == ENOMEM ? Failure::Kind::out_of_memory : kind_of(action);
   const std::string reason = std::generic_category().message(errno);
-  fail("cannot {} '{}': {}", action, escaped(path), reason);
+  fail(kind, "cannot {} '{}': {}", action, escaped(path), reason);
 }
 
 void require_regular(const struct stat& status, std::string_view action, const std::string& path) {
-  require(S_ISREG(status.st_mode), "cannot {} '{}': it is {}", action, escaped(path),
-          S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+  if (S_ISREG(status.st_mode)) return;
+  fail(kind_of(action), "cannot {} '{}': it is {}", action, escaped(path),
+       S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
 }
 
 // The page cache can back a mapping with huge pages only where address and file offset agree modulo their

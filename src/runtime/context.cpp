@@ -1,11 +1,14 @@
 #include "runtime/context.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/signature.hpp"
+#include "runtime/state.hpp"
+#include "runtime/thread_count.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -28,7 +31,7 @@ namespace {
 
 Context::Context(std::shared_ptr<const Model> model) : model_(std::move(model)) {
   const Program& program = model_->program();
-  for (const State& state : program.states) states_.push_back(Bytes::copy_of(state.initial.text()));
+  for (const State& state : program.states) states_.push_back(allocate_state(state));
   for (const Entry& entry : program.entries) {
     bindings_.push_back(std::make_unique<Binding>(*model_, entry, states_, *workspace_));
   }
@@ -63,6 +66,32 @@ std::vector<Array> Context::run(size_t entry, const std::vector<Array>& inputs) 
   return run(entry, views);
 }
 
+void Context::reset_state() {
+  for (size_t i = 0; i < states_.size(); ++i) runtime::reset_state(model_->program().states[i], states_[i]);
+}
+
+void Context::copy_state_from(const Context& other) {
+  if (&other == this) return;
+  const std::vector<State>& ours = model_->program().states;
+  const std::vector<State>& theirs = other.model_->program().states;
+  require(ours.size() == theirs.size(), "cannot copy {} states to a model that has {}", theirs.size(),
+          ours.size());
+  std::vector<size_t> sources;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    const State& state = ours[i];
+    const auto match = theirs[i].name == state.name ? theirs.begin() + static_cast<ptrdiff_t>(i)
+                                                    : std::ranges::find(theirs, state.name, &State::name);
+    if (match == theirs.end())
+      fail("cannot copy state '{}': the other model has none of that name", escaped(state.name));
+    if (match->dtype != state.dtype || match->shape != state.shape) {
+      fail("cannot copy state '{}' from {} to {}", escaped(state.name), type_text(match->dtype, match->shape),
+           type_text(state.dtype, state.shape));
+    }
+    sources.push_back(match - theirs.begin());
+  }
+  for (size_t i = 0; i < ours.size(); ++i) assign_state(ours[i], states_[i], other.states_[sources[i]]);
+}
+
 Binding& Context::bind_shapes(size_t entry, std::span<const TensorView> inputs) {
   require(entry < bindings_.size(), "the model has no entry point number {}", entry);
   bindings_[entry]->bind_shapes(inputs);
@@ -82,6 +111,14 @@ void Context::run_again(size_t entry, std::span<void* const> inputs, std::span<v
   run_steps(model_->program().entries[entry], binding);
 }
 
+void Context::stop_if_cancelled() {
+  std::atomic<bool>& cancelled = workspace_->cancelled;
+  static_assert(std::atomic<bool>::is_always_lock_free, "signal handlers set it");
+  if (cancelled.load(std::memory_order_relaxed) && cancelled.exchange(false, std::memory_order_acquire)) {
+    fail(Failure::Kind::cancelled, "the call was cancelled");
+  }
+}
+
 void Context::reserve_scratch(size_t bytes_per_thread, int threads) {
   // Whole pages, because a core's prefetchers run to the end of the page that it is using.
   constexpr int64_t page = 4096;
@@ -92,9 +129,14 @@ void Context::reserve_scratch(size_t bytes_per_thread, int threads) {
 
 void Context::run_steps(const Entry& entry, const Binding& binding) {
   using Clock = std::chrono::steady_clock;
+  stop_if_cancelled();
   const DefaultFloatMode float_mode;
   const TeamLease team(binding.has_parallel_step());
-  if (binding.scratch_bytes() > 0) reserve_scratch(binding.scratch_bytes(), team.threads());
+  if (binding.scratch_bytes() > 0) {
+    // Also for workers that are busy elsewhere now, so that the call which gets them allocates nothing.
+    reserve_scratch(binding.scratch_bytes(),
+                    binding.has_parallel_step() ? std::max(team.threads(), thread_count()) : 1);
+  }
   workspace_->fault.reset();
 
   for (size_t i = 0; i < entry.steps.size(); ++i) {
@@ -102,6 +144,7 @@ void Context::run_steps(const Entry& entry, const Binding& binding) {
     const int64_t tasks = binding.size(step.tasks);
     const Clock::time_point start = observer_ ? Clock::now() : Clock::time_point();
     team.run(binding.launch(i), tasks);
+    stop_if_cancelled();
     if (workspace_->fault) fail_check(model_->program(), step, *workspace_->fault);
     if (observer_) {
       const std::chrono::duration<double> elapsed = Clock::now() - start;

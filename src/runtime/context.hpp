@@ -55,16 +55,30 @@ class Context {
   std::vector<Array> run(size_t entry, std::span<const TensorView> inputs);
   std::vector<Array> run(size_t entry, const std::vector<Array>& inputs);
 
-  // For a caller that knows all that run() would check: this context's last call of the entry point had the same
-  // shapes, and the inputs are dense, aligned to their element size, and changed through no other input.
+  // The second half of run(), for a caller that has just had output_shapes() for these inputs.
+  void execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs);
+
+  // For a caller that knows all that run() would check: this context's last call of the entry point had the
+  // same shapes, and the inputs are dense, aligned to their element size, and changed through no other input.
   void run_again(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs);
+
+  // Makes the run in progress, or else the next one, throw a Failure of the kind `cancelled` before its next
+  // task. Unlike the rest, it may be called at any time, from any thread or signal handler.
+  void cancel() noexcept { workspace_->cancelled.store(true, std::memory_order_release); }
+  void withdraw_cancel() { workspace_->cancelled.store(false, std::memory_order_relaxed); }
+
+  // One for each of Program::states, dense and writable. Their addresses never change.
+  std::span<const Bytes> states() const { return states_; }
+  void reset_state();
+  // `other` may run another model, whose states have the same names and types.
+  void copy_state_from(const Context& other);
 
   // The observer is told of each step as it ends. An empty one turns timing off.
   void observe_steps(std::function<void(const StepReport&)> observer) { observer_ = std::move(observer); }
 
  private:
   Binding& bind_shapes(size_t entry, std::span<const TensorView> inputs);
-  void execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs);
+  void stop_if_cancelled();
   void reserve_scratch(size_t bytes_per_thread, int threads);
   void run_steps(const Entry& entry, const Binding& binding);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -13,6 +14,8 @@ namespace wootz::runtime {
 struct Workspace {
   Bytes scratch;  // One part for each thread.
   size_t scratch_stride = 0;
+  // While it is set, no task starts. Only the caller of a run clears it, between steps.
+  std::atomic<bool> cancelled = false;
 
   // The fault of the lowest task that had one, so that errors do not depend on the number of threads.
   std::mutex fault_mutex;

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -18,7 +18,8 @@ Descriptor executable_memory_file(const Bytes& content) {
   Descriptor file(memfd_create("wootz", MFD_CLOEXEC | executable));
   if (!file && errno == EINVAL) file = Descriptor(memfd_create("wootz", MFD_CLOEXEC));
   if (!file || !file.write(content.data(), content.size())) {
-    fail("cannot load the model's code into memory: {}", std::generic_category().message(errno));
+    fail(Failure::Kind::system, "cannot load the model's code into memory: {}",
+         std::generic_category().message(errno));
   }
   return file;
 }
@@ -26,8 +27,9 @@ Descriptor executable_memory_file(const Bytes& content) {
 // Not /proc/self, which a debugger would take to mean itself.
 std::string descriptor_folder() {
   std::array<char, 32> process = {};
-  require(readlink("/proc/self", process.data(), process.size() - 1) > 0,
-          "cannot load the model's code: /proc is not mounted");
+  if (readlink("/proc/self", process.data(), process.size() - 1) <= 0) {
+    fail(Failure::Kind::system, "cannot load the model's code: /proc is not mounted");
+  }
   return fmt::format("/proc/{}/fd/", process.data());
 }
 
@@ -45,7 +47,7 @@ std::string unused_path(const Descriptor& file) {
 
 Library::Library(const Bytes& shared_object) : file_(executable_memory_file(shared_object)) {
   void* handle = dlopen(unused_path(file_).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) fail("cannot load the model's code: {}", escaped(dlerror()));
+  if (handle == nullptr) fail(Failure::Kind::system, "cannot load the model's code: {}", escaped(dlerror()));
   handle_.reset(handle, dlclose);
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/model.hpp"
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 #include "runtime/validate.hpp"
 
 namespace wootz::runtime {
@@ -17,7 +17,8 @@ const Code& choose_code(const Program& program, std::optional<Target> wanted) {
     present += fmt::format("{}{}", present.empty() ? "" : ", ", code.target);
   }
   if (best != nullptr) return *best;
-  fail("the model has code for {0}, but this CPU needs {1}; compile it again with the target {1}",
+  fail(Failure::Kind::foreign_package,
+       "the model has code for {0}, but this CPU needs {1}; compile it again with the target {1}",
        present.empty() ? "no target" : present, wanted.value_or(native_target()));
 }
 

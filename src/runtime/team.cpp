@@ -11,7 +11,6 @@
 #include <chrono>
 #include <climits>
 #include <csignal>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -141,8 +140,8 @@ class Team {
     try {
       for (int thread = 1; thread < threads; ++thread)
         workers_.emplace_back([this, thread] { serve(thread); });
-    } catch (const std::system_error&) {
-      return;  // The system allows no more threads. The shares of the missing ones get stolen.
+    } catch (const std::exception&) {
+      return;  // The system has no more threads or memory. The shares of the missing ones get stolen.
     }
   }
   Team(const Team&) = delete;

@@ -10,22 +10,6 @@ namespace {
 
 bool is_empty(const TensorView& view) { return std::ranges::find(view.shape, 0) != view.shape.end(); }
 
-struct AddressRange {
-  intptr_t begin;
-  intptr_t end;
-};
-
-AddressRange address_range(const TensorView& view) {
-  const auto origin = reinterpret_cast<intptr_t>(view.data);
-  if (view.strides.empty()) return {origin, origin + static_cast<intptr_t>(dense_bytes(view))};
-  AddressRange range = {origin, origin + byte_size(view.dtype)};
-  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
-    const int64_t reach = (view.shape[axis] - 1) * view.strides[axis] * byte_size(view.dtype);
-    (reach < 0 ? range.begin : range.end) += reach;
-  }
-  return range;
-}
-
 // Calls copy(address, bytes) for each contiguous run below `axis`, in row-major order.
 template <int64_t element_bytes, class Copy>
 void for_each_run(const TensorView& view, size_t axis, std::byte* start, Copy& copy) {
@@ -75,11 +59,20 @@ bool is_dense(const TensorView& view) {
   return true;
 }
 
+AddressRange address_range(const TensorView& view) {
+  if (is_empty(view)) return {};
+  const auto origin = reinterpret_cast<intptr_t>(view.data);
+  if (view.strides.empty()) return {origin, origin + static_cast<intptr_t>(dense_bytes(view))};
+  AddressRange range = {origin, origin + byte_size(view.dtype)};
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    const int64_t reach = (view.shape[axis] - 1) * view.strides[axis] * byte_size(view.dtype);
+    (reach < 0 ? range.begin : range.end) += reach;
+  }
+  return range;
+}
+
 bool may_overlap(const TensorView& a, const TensorView& b) {
-  if (is_empty(a) || is_empty(b)) return false;
-  const AddressRange first = address_range(a);
-  const AddressRange second = address_range(b);
-  return first.begin < second.end && second.begin < first.end;
+  return address_range(a).overlaps(address_range(b));
 }
 
 void copy_to_dense(const TensorView& view, std::byte* dense) {

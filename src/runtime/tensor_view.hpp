@@ -22,6 +22,16 @@ struct TensorView {
 // The size of a dense copy. Throws Error when that overflows.
 size_t dense_bytes(const TensorView& view);
 bool is_dense(const TensorView& view);
+
+struct AddressRange {
+  intptr_t begin = 0;
+  intptr_t end = 0;
+
+  bool overlaps(const AddressRange& other) const { return begin < other.end && other.begin < end; }
+};
+
+// From the lowest address of an element to just past the highest. Without elements, it overlaps nothing.
+AddressRange address_range(const TensorView& view);
 // Whether the lowest to the highest address of one reaches into that of the other.
 bool may_overlap(const TensorView& a, const TensorView& b);
 

@@ -10,7 +10,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -41,9 +41,9 @@ int default_count() {
 
   int count = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
-  require(end == text.data() + text.size() && count >= 1 && count <= max_threads,
-          "WOOTZ_THREADS must be a number from 1 to {}, but is '{}'", max_threads, escaped(text));
-  return count;
+  if (end == text.data() + text.size() && count >= 1 && count <= max_threads) return count;
+  fail(Failure::Kind::bad_call, "WOOTZ_THREADS must be a number from 1 to {}, but is '{}'", max_threads,
+       escaped(text));
 }
 
 }  // namespace

@@ -1,0 +1,13 @@
+# Programs that run a package through an installed Wootz. See docs/c-api.md.
+cmake_minimum_required(VERSION 3.24)
+project(wootz_examples LANGUAGES C CXX)
+
+find_package(wootz REQUIRED)
+
+add_executable(read_digit_c digits/read_digit.c)
+target_compile_features(read_digit_c PRIVATE c_std_11)
+target_link_libraries(read_digit_c PRIVATE wootz::runtime)
+
+add_executable(read_digit_cpp digits/read_digit.cpp)
+target_compile_features(read_digit_cpp PRIVATE cxx_std_20)
+target_link_libraries(read_digit_cpp PRIVATE wootz::runtime)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/model.hpp"
+#include "wootz/wootz.h"
+
+// A model, and its signatures as the structs of wootz.h, which point into it.
+struct wootz_model {  // NOLINT(readability-identifier-naming)
+  explicit wootz_model(std::shared_ptr<const wootz::runtime::Model> loaded);
+
+  std::shared_ptr<const wootz::runtime::Model> model;
+  std::vector<wootz_entry> entries;
+  std::vector<wootz_state> states;
+
+ private:
+  const wootz_port* describe(const std::vector<wootz::runtime::Port>& ports);
+
+  std::vector<std::vector<wootz_port>> ports_;
+  std::vector<std::vector<wootz_axis>> axes_;
+};
+
+namespace wootz::capi {
+
+wootz_layout layout_of(DType dtype, std::span<const int64_t> shape);
+
+}  // namespace wootz::capi
