@@ -109,7 +109,13 @@ bool is_same_view(const Body& a, const Body& b) {
 void set_item(const Tensor& x, nb::handle key, nb::handle values) {
   Operation op;
   const auto [view, indices, axis] = select(op, x, key);
-  const Operand source = op.operand(values);
+  Operand source = op.operand(values);
+  // NumPy lets the values have more axes than their target, if those are of size 1.
+  Tensor trimmed = source.tensor != nullptr ? *source.tensor : Tensor();
+  while (trimmed.defined() && trimmed.rank() > (indices.empty() ? view.rank() : 0) && trimmed.size(0) == 1) {
+    trimmed = trimmed.squeeze(0, op.line);
+    source.tensor = &trimmed;
+  }
   if (!indices.empty()) {
     put(view, indices, source, axis);
   } else if (source.tensor == nullptr || !is_same_view(Body::of(view), Body::of(*source.tensor))) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -50,6 +51,12 @@ class Jitted(_native.JittedBase):
         """Where keep_intermediate last put files."""
         folder = self._state.dump_folder
         return Path(os.fsdecode(folder)) if folder else None
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """It is pickled and copied by name, as a function or a method is."""
+        if inspect.ismethod(self._function):
+            return getattr, (self._function.__self__, self._function.__name__)
+        return self._function.__qualname__
 
     def __repr__(self) -> str:
         return f"wootz.jit({self._function!r})"

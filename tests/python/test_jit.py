@@ -1,10 +1,13 @@
 """wootz.jit against PyTorch and NumPy. Many operations share a trace, to keep compiles few."""
 
 import collections
+import copy
 import gc
 import inspect
+import pickle
 import re
 import threading
+import time
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -312,6 +315,10 @@ def test_one_launch_and_no_second_compile_for_either_library():
     )
 
 
+def test_it_is_copied_and_pickled_as_a_function_is():
+    assert copy.deepcopy(gate) is gate and pickle.loads(pickle.dumps(gate)) is gate
+
+
 def test_any_layout_is_read():
     x = floats(6, 6)
     records = np.zeros((6, 6), [("flag", "u1"), ("value", "f4")])
@@ -457,6 +464,7 @@ def test_the_function_sees_changes_to_what_it_captures():
 def test_updates_reach_the_caller(library):
     def update(x, i):
         x[1:] = x[:-1] * 1
+        x[:1] = x[None, 5:]
         x **= 2
         x /= 4
         x -= 1
@@ -582,6 +590,23 @@ def test_threads_have_their_own_traces():
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(calls, range(4)))
+
+
+def test_other_threads_run_during_a_compile(tmp_path, monkeypatch):
+    compiler = tmp_path / "c++"
+    compiler.write_text(
+        f"#!/bin/sh\ncd '{tmp_path}'; touch asked\n"
+        "for i in $(seq 2000); do [ -e answered ] && echo heard && break; sleep 0.01; done; exit 1\n"
+    )
+    compiler.chmod(0o755)
+    monkeypatch.setenv("WOOTZ_CXX", str(compiler))
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(wz.jit(lambda x: wz.mish(wz.cos(x))), floats(3))
+        while not (tmp_path / "asked").exists() and not call.done():
+            time.sleep(0.01)
+        (tmp_path / "answered").touch()
+        with raises("heard"):
+            call.result()
 
 
 def test_a_package_is_called_like_the_function(tmp_path):
