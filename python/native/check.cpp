@@ -30,7 +30,7 @@ class Check {
     std::vector<api::EntryFile> entries = open_entries(sources);
     const nb::gil_scoped_release release;
     // It outlives the call, and torch.export.save overwrites a file in place.
-    for (auto& [name, file] : entries) file.bytes = Bytes::copy_of(file.bytes.text());
+    for (api::EntryFile& entry : entries) entry.file.bytes = Bytes::copy_of(entry.file.bytes.text());
     checker_.emplace(api::open_checker(entries, tolerance, calling(progress)));
     entry_ = api::Session(checker_->program()).find_entry(entry);
   }

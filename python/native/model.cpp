@@ -42,18 +42,22 @@ nb::list run(api::Session& session, size_t entry, const nb::sequence& arrays, bo
   }
 
   nb::list results;
-  for (const Array& output : outputs) results.append(give(tensor_of(output), gives_torch ? Library::torch : Library::numpy));
+  for (const Array& output : outputs)
+    results.append(give(tensor_of(output), gives_torch ? Library::torch : Library::numpy));
   return results;
 }
 
-api::Session* compile(const Sources& sources, const std::vector<std::string>& targets,
+using StateNames = std::map<std::string, std::map<std::string, std::string>>;  // By entry point and buffer.
+
+api::Session* compile(const Sources& sources, StateNames state_names, const std::vector<std::string>& targets,
                       std::string_view keep_intermediate, const nb::bytes& dump_dir, nb::handle progress) {
   const compiler::Options options = {
       .targets = api::parse_targets(targets),
       .progress = calling(progress),
       .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
       .dump_dir = path_of(dump_dir)};
-  const std::vector<api::EntryFile> entries = open_entries(sources);
+  std::vector<api::EntryFile> entries = open_entries(sources);
+  for (api::EntryFile& entry : entries) entry.state_names = std::move(state_names[entry.name]);
   const nb::gil_scoped_release release;
   return new api::Session(entries, options);
 }
@@ -64,10 +68,10 @@ api::Session* load(const nb::bytes& path) {
   return session.release();
 }
 
-void save(const api::Session& session, const nb::bytes& encoded_path, nb::handle progress) {
+void save(const api::Session& session, const nb::bytes& encoded_path, bool strip, nb::handle progress) {
   const std::string path = path_of(encoded_path);
   const nb::gil_scoped_release release;
-  session.save(path, calling(progress));
+  session.save(path, calling(progress), strip);
 }
 
 api::Session* compile_aten_graph(std::string_view json, const std::map<std::string, nb::object>& tensors,

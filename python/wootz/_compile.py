@@ -25,6 +25,7 @@ def compile(
     example_inputs: Any = None,
     *,
     dynamic_shapes: Any = None,
+    state_names: Mapping[str, Mapping[str, str]] | None = None,
     target: str | Sequence[str] | None = None,
     keep_intermediate: bool | int | str | None = None,
     dump_dir: str | os.PathLike[str] | None = None,
@@ -38,6 +39,8 @@ def compile(
             With a dict of sources, a dict of these by entry point name.
         dynamic_shapes: For an nn.Module, as for torch.export.export. Any size not listed is frozen.
             With a dict of sources, a dict of these by entry point name.
+        state_names: By entry point name, a dict from some of its buffers to the names of the states that they
+            are. Entry points share states of one name, which by default is the buffer's own.
         target: The instruction sets to build for. By default this CPU's, and Model.save adds the others of
             its family.
         keep_intermediate: What to keep for people to read. None, False, 0 or "none": nothing. True, 1 or
@@ -49,6 +52,7 @@ def compile(
         Error: The model cannot be compiled. Errors of torch.export.export pass through unchanged.
     """
     sources, examples, shapes = per_entry(source, example_inputs, dynamic_shapes)
+    states = _state_names(state_names, sources)
     targets = _target_names(target)
     level = keep_level(keep_intermediate)
     dumps = os.fsencode(dump_dir or "")
@@ -57,7 +61,8 @@ def compile(
         exports = {
             name: export(one, examples.get(name), shapes.get(name), progress) for name, one in sources.items()
         }
-        return Model(_native.compile(files_of(exports, folder, progress), targets, level, dumps, progress))
+        files = files_of(exports, folder, progress)
+        return Model(_native.compile(files, states, targets, level, dumps, progress))
 
 
 def per_entry(
@@ -95,8 +100,18 @@ def _by_entry(what: str, values: Any, sources: Mapping[str, Source]) -> Mapping[
     if values is None:
         return {}
     if not isinstance(values, Mapping) or not values.keys() <= sources.keys():
-        raise Error(f"with a dict of sources, {what} must be a dict with keys among {list(sources)}")
+        raise Error(f"{what} must be a dict with keys among {list(sources)}, the names of the entry points")
     return values
+
+
+def _state_names(names: Any, sources: Mapping[str, Source]) -> dict[str, dict[str, str]]:
+    by_entry = _by_entry("state_names", names, sources)
+    for one in by_entry.values():
+        if not isinstance(one, Mapping) or not all(isinstance(name, str) for name in (*one, *one.values())):
+            raise Error(
+                f"state_names must give an entry point a dict from buffer to state names, not {one!r}"
+            )
+    return {entry: dict(one) for entry, one in by_entry.items()}
 
 
 def keep_level(value: object) -> str:

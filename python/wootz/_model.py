@@ -35,10 +35,13 @@ class Model:
         folder = self._session.dump_folder
         return Path(os.fsdecode(folder)) if folder else None
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a package for wootz.load and the wootz command. State is saved with its initial values."""
+    def save(self, path: str | os.PathLike[str], *, strip: bool = False) -> None:
+        """Writes a package for wootz.load and the wootz command. State is saved with its initial values.
+
+        With strip, it has no source paths, module names or text of messages. Its checks stay.
+        """
         with progress_line() as progress:
-            self._session.save(os.fsencode(path), progress)
+            self._session.save(os.fsencode(path), bool(strip), progress)
 
     def __repr__(self) -> str:
         return f"<wootz.Model {'; '.join(entry.signature for entry in self._session.entries)}>"

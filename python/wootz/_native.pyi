@@ -28,7 +28,7 @@ class Session:
     def find_entry(self, name: str | None) -> int: ...
     # Gives torch tensors if `gives_torch` or if any input is one, and otherwise NumPy arrays.
     def run(self, entry: int, inputs: Sequence[Any], gives_torch: bool, /) -> list[Any]: ...
-    def save(self, path: bytes, progress: Callable[[str], None], /) -> None: ...
+    def save(self, path: bytes, strip: bool, progress: Callable[[str], None], /) -> None: ...
 
 # Its tensors are contiguous, in host memory.
 class Check:
@@ -62,6 +62,7 @@ class Check:
 # Each source is an entry point's name, a path, and what errors should call that file.
 def compile(
     sources: list[tuple[str, bytes, bytes]],
+    state_names: dict[str, dict[str, str]],
     targets: list[str],
     keep_intermediate: str,
     dump_dir: bytes,

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "api/passes.hpp"
-#include "base/error.hpp"
+#include "base/failure.hpp"
 #include "ir/assumptions.hpp"
 #include "ir/text/parser.hpp"
 #include "pt2/import.hpp"
@@ -18,18 +18,51 @@ template <class Read>
 auto naming_errors(const ModelFile& file, const Read& read) {
   try {
     return read(file.bytes);
+  } catch (const Failure& failure) {
+    fail(failure.kind(), "{}: {}", escaped(file.label), failure.what());
   } catch (const Error& error) {
     fail("{}: {}", escaped(file.label), error.what());
   }
 }
 
+const std::string& state_name(const EntryFile& entry, const std::string& buffer) {
+  const auto found = entry.state_names.find(buffer);
+  return found == entry.state_names.end() ? buffer : found->second;
+}
+
+// The buffers of an entry point that are state even if it does not write them.
+std::set<std::string> buffers_among(const EntryFile& entry, std::set<std::string> state) {
+  for (const auto& [buffer, name] : entry.state_names) state.insert(buffer);
+  return state;
+}
+
+void rename_state(const EntryFile& entry, ir::Graph& graph) {
+  std::set<std::string> buffers;
+  std::set<std::string> names;
+  for (const ir::NodeId id : graph.forwards()) {
+    auto* state = std::get_if<ir::State>(&graph.nodes[id].op);
+    if (state == nullptr) continue;
+    buffers.insert(state->name);
+    state->name = state_name(entry, state->name);
+    require(names.insert(state->name).second, "two of its buffers would be the state '{}'; name them apart",
+            escaped(state->name));
+  }
+  for (const auto& [buffer, name] : entry.state_names) {
+    require(!name.empty(), "the name of the state that '{}' is cannot be empty", escaped(buffer));
+    require(buffers.contains(buffer),
+            "it has no buffer '{}' to be the state '{}'; use a name from named_buffers()", escaped(buffer),
+            escaped(name));
+  }
+}
+
 ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shared_state,
                        const std::shared_ptr<ir::Provenance>& provenance) {
-  const auto& [name, file] = entry;
-  ir::Graph graph = naming_errors(
-      file, [&](const Bytes& bytes) { return pt2::import_archive(bytes, shared_state, provenance); });
-  graph.name = name;
-  return graph;
+  return naming_errors(entry.file, [&](const Bytes& bytes) {
+    ir::Graph graph = pt2::import_archive(bytes, buffers_among(entry, shared_state), provenance);
+    graph.name = entry.name;
+    rename_state(entry, graph);
+    return graph;
+  });
 }
 
 std::set<std::string> state_names(const ir::Module& module) {
@@ -51,7 +84,8 @@ bool has_constant_among(const ir::Graph& graph, const std::set<std::string>& nam
 }
 
 ir::Module read_ir(const EntryFile& entry) {
-  const auto& [name, file] = entry;
+  const auto& [name, file, renamed] = entry;
+  require(renamed.empty(), "'{}' is IR text, which names its own state", escaped(file.label));
   ir::Module module = read_as_written(file);
   ir::guard_assumptions(module);
   if (name != default_entry_name) {
@@ -77,7 +111,7 @@ ModelFile ModelFile::open(const std::string& path) {
 ir::Module import_module(const std::vector<EntryFile>& entries) {
   require(!entries.empty(), "there is no model to compile");
   std::set<std::string_view> names;
-  for (const auto& [name, file] : entries) {
+  for (const auto& [name, file, renamed] : entries) {
     require(!name.empty(), "the name of an entry point cannot be empty");
     require(names.insert(name).second, "two entry points are named '{}'; give each model a name of its own",
             escaped(name));
@@ -124,6 +158,12 @@ runtime::Program read_package(const ModelFile& file) {
   return naming_errors(file, runtime::read_package);
 }
 
+void verify_package(const ModelFile& file) {
+  require(file.format == ModelFile::Format::package, "'{}' is not a Wootz package, so it has no checksums",
+          escaped(file.label));
+  naming_errors(file, runtime::verify_package);
+}
+
 std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names) {
   std::set<runtime::Target> targets;
   for (const std::string& name : split_lists(names)) targets.insert(runtime::parse_target(name));
@@ -138,7 +178,7 @@ compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::O
   const compiler::Compiled compiled = compiler::compile(import_module(entries), options);
   if (options.progress) options.progress("saving");
   runtime::write_package(compiled.program, file);
-  file.commit();
+  file.commit_durably();
   return compiled.log;
 }
 

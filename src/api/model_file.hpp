@@ -22,6 +22,8 @@ struct ModelFile {
 struct EntryFile {
   std::string name;
   ModelFile file;
+  // For some buffers, the name of the state that each is. The others go by their own names.
+  std::map<std::string, std::string> state_names;
 };
 
 inline constexpr const char* default_entry_name = "forward";
@@ -32,6 +34,7 @@ ir::Module import_module(const std::vector<EntryFile>& entries);
 // The same for one file, but IR text gets none of the guards that make it safe to run.
 ir::Module read_as_written(const ModelFile& file);
 runtime::Program read_package(const ModelFile& file);
+void verify_package(const ModelFile& file);
 
 // Each name may be a list with commas, as in "x86-64-v3,x86-64-v4". Repeats are dropped.
 std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names);

@@ -97,15 +97,17 @@ std::vector<Array> Session::run(size_t entry, std::span<const runtime::TensorVie
   return Loan(*this)->run(entry, inputs);
 }
 
-void Session::save(const std::string& path, const Progress& progress) const {
+void Session::save(const std::string& path, const Progress& progress, bool strip) const {
   AtomicFile file(path);
   compiler::Compiled saved = compiled_;  // Shares the weights.
-  if (saves_whole_family_) {
-    compiler::add_targets(saved, {.targets = runtime::host_family_targets(), .progress = progress});
-  }
+  std::vector<runtime::Target> targets;
+  for (const runtime::Code& code : saved.program.code) targets.push_back(code.target);
+  if (saves_whole_family_) targets = runtime::host_family_targets();
+  if (strip) compiler::strip(saved);
+  compiler::add_targets(saved, {.targets = targets, .progress = progress});
   if (progress) progress("saving");
   runtime::write_package(saved.program, file);
-  file.commit();
+  file.commit_durably();
 }
 
 }  // namespace wootz::api

@@ -31,7 +31,7 @@ class Session {
   std::vector<Array> run(size_t entry, std::span<const runtime::TensorView> inputs);
 
   // Saves the state as it was compiled, not as calls have left it.
-  void save(const std::string& path, const Progress& progress) const;
+  void save(const std::string& path, const Progress& progress, bool strip = false) const;
 
  private:
   class Loan;

@@ -141,6 +141,15 @@ void AtomicFile::commit() {
   temporary_path_.clear();
 }
 
+void AtomicFile::commit_durably() {
+  // EINVAL means that the file system has no such thing.
+  if (fsync(file_.number()) != 0 && errno != EINVAL) fail_with_errno("write", path_);
+  commit();
+  // The new file is in place by now, so a failure to record its name is not one to save.
+  const Descriptor folder(open(folder_of(path_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder) fsync(folder.number());
+}
+
 void write_file(const std::string& path, std::string_view content) {
   AtomicFile file(path);
   file.write(content);

@@ -45,6 +45,8 @@ class AtomicFile {
   void write(const void* data, size_t size);
   void write(std::string_view text) { write(text.data(), text.size()); }
   void commit();
+  // The same, and it waits for the disk, so that the file outlasts a power cut.
+  void commit_durably();
 
  private:
   std::string path_;

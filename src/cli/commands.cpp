@@ -35,8 +35,10 @@ std::string run(const Arguments& arguments) {
 }
 
 std::string inspect(const Arguments& arguments) {
+  if (arguments.verify) api::verify_package(api::ModelFile::open(arguments.model));
   const api::Session session = open_model(arguments.model);
-  return arguments.json ? api::describe_as_json(session.program()) : api::describe(session.program());
+  if (arguments.json) return api::describe_as_json(session.program());
+  return api::describe(session.program()) + (arguments.verify ? "verified  every checksum holds\n" : "");
 }
 
 }  // namespace wootz::cli

@@ -22,9 +22,10 @@ class FailedCheck : public std::runtime_error {
 // Each command reads the fields that it has options for.
 struct Arguments {
   std::string model;
-  std::vector<std::string> models;  // [NAME=]MODEL
-  std::vector<std::string> inputs;  // [NAME=]FILE
-  std::vector<std::string> shapes;  // NAME=SIZE,SIZE
+  std::vector<std::string> models;       // [NAME=]MODEL
+  std::vector<std::string> inputs;       // [NAME=]FILE
+  std::vector<std::string> shapes;       // NAME=SIZE,SIZE
+  std::vector<std::string> state_names;  // ENTRY:BUFFER=NAME
   std::vector<std::string> targets;
   std::optional<std::string> entry;
   std::vector<std::string> passes;
@@ -43,6 +44,8 @@ struct Arguments {
   bool explain = false;
   bool time_passes = false;
   bool json = false;
+  bool strip = false;
+  bool verify = false;
 };
 
 // Each returns what goes to stdout, so a command that fails prints nothing there.

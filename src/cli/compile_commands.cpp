@@ -27,12 +27,28 @@ compiler::Options compiler_options(const Arguments& arguments) {
   return as_usage([&] {
     compiler::Options options = {
         .targets = api::parse_targets(arguments.targets),
+        .strip = arguments.strip,
         .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate),
         .dump_dir = arguments.dump_dir,
         .skipped_passes = api::split_lists(arguments.skipped_passes)};
     api::choose_passes({}, api::split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
     return options;
   });
+}
+
+// Takes ENTRY:BUFFER=NAME.
+void name_state(const std::string& argument, std::vector<api::EntryFile>& entries) {
+  for (api::EntryFile& entry : entries) {
+    if (!argument.starts_with(entry.name + ':')) continue;
+    const std::string rest = argument.substr(entry.name.size() + 1);
+    const size_t equals = rest.find('=');
+    if (equals != std::string::npos &&
+        entry.state_names.emplace(rest.substr(0, equals), rest.substr(equals + 1)).second)
+      return;
+  }
+  throw UsageError(
+      fmt::format("--state-name takes ENTRY:BUFFER=NAME, once for a buffer of an entry point, not '{}'",
+                  escaped(argument)));
 }
 
 std::string report(const Arguments& arguments, const compiler::Log& log) {
@@ -51,6 +67,7 @@ std::string compile(const Arguments& arguments) {
     refuse_to_overwrite(path, arguments.output);
     entries.push_back({name.empty() ? api::default_entry_name : name, api::ModelFile::open(path)});
   }
+  for (const std::string& argument : arguments.state_names) name_state(argument, entries);
   const compiler::Log log = [&] {
     const ProgressLine progress;
     options.progress = std::cref(progress);

@@ -87,6 +87,10 @@ class CommandLine {
     app.add_option("-o,--output", arguments_.output, "The package to write")->option_text("FILE")->required();
     add_repeated(app, "--target", arguments_.targets, "A,B",
                  "native, x86-64, x86-64-v3, x86-64-v4 or aarch64 (default: all for this CPU family)");
+    add_repeated(app, "--state-name", arguments_.state_names, "ENTRY:BUFFER=NAME",
+                 "Make a buffer of one entry point the state of that name");
+    app.add_flag("--strip", arguments_.strip,
+                 "Leave out source paths, module names and the text of messages");
     add_pass_options(app);
   }
 
@@ -141,6 +145,7 @@ class CommandLine {
   void add_inspect() {
     CLI::App& app = add_command("inspect", inspect, "Show a model's entry points, state, sizes and targets");
     add_model(app);
+    app.add_flag("--verify", arguments_.verify, "Check every byte of a package, the weights too");
     app.add_flag("--json", arguments_.json, "Print JSON");
   }
 

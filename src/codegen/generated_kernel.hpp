@@ -8,6 +8,7 @@ namespace wootz::codegen {
 struct KernelCheck {
   runtime::Check::Kind kind = runtime::Check::Kind::index_out_of_range;
   ir::Origin origin = ir::Origin::none;
+  std::string text;
 };
 
 // A kernel's code, and how to launch it.

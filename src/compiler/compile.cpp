@@ -58,7 +58,7 @@ Compiled compile(ir::Module module, const Options& options) {
   runner.verify_lowered();
 
   std::vector<std::vector<plan::Launch>>& launches = compiled.lowering.launches;
-  codegen::cpu::KernelSet kernels;
+  codegen::cpu::KernelSet& kernels = compiled.kernels;
   runner.run_phase("generate-code", [&] {
     for (const ir::Graph& graph : module.entries) launches.push_back(generate_kernels(graph, kernels));
     compiled.units = kernels.units();
@@ -69,6 +69,7 @@ Compiled compile(ir::Module module, const Options& options) {
     compiled.program = std::move(program).finish();
     compiled.program.kernels = kernels.symbols();
   });
+  if (options.strip) strip(compiled);
   if (DumpFolder* dumps = runner.dumps();
       dumps != nullptr && !compiled.units.empty() && !options.source_only) {
     dumps->add_kernels(codegen::recipe_for(compiled.units, missing_targets(compiled.program, options),
@@ -85,6 +86,23 @@ Log run_passes(ir::Module& module, const std::vector<Pass>& passes, const Option
   Runner runner(module, options);
   runner.run_passes(passes);
   return std::move(runner).finish();
+}
+
+void strip(Compiled& compiled) {
+  runtime::Program& program = compiled.program;
+  require(program.kernels.empty() || !compiled.units.empty(),
+          "a loaded package cannot be stripped, since its code has names in it; compile the model again");
+  compiled.kernels.strip();
+  compiled.units = compiled.kernels.units();
+  program.kernels = compiled.kernels.symbols();
+  program.code.clear();
+  for (runtime::Source& source : program.sources) source.module = source.location = "";
+  for (runtime::Entry& entry : program.entries) {
+    for (runtime::Guard& guard : entry.guards) guard.text.clear();
+    for (runtime::Step& step : entry.steps) {
+      for (runtime::Check& check : step.checks) check.text.clear();
+    }
+  }
 }
 
 void add_targets(Compiled& compiled, const Options& options) {

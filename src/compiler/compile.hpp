@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "codegen/cpu/kernel_set.hpp"
 #include "compiler/log.hpp"
 #include "compiler/pass.hpp"
 #include "plan/program_builder.hpp"
@@ -18,6 +19,7 @@ struct Options {
   std::string cxx;                       // Empty: WOOTZ_CXX, or else the best C++ compiler on PATH.
   // Told what is under way, as in "fold-constants" or "compiling kernels (2 of 5)".
   std::function<void(std::string_view activity)> progress;
+  bool strip = false;  // See strip().
 
   KeepIntermediate keep_intermediate = KeepIntermediate::none;
   std::string dump_dir;  // Each compile makes a new folder in it. Empty: "wootz-dumps".
@@ -41,6 +43,7 @@ struct Compiled {
   size_t compiled_units = 0;  // How many the disk cache did not have.
   Lowering lowering;
   Log log;
+  codegen::cpu::KernelSet kernels;  // What the units were made from.
 };
 
 // Carries on from the stage that the module is at.
@@ -48,6 +51,10 @@ Compiled compile(ir::Module module, const Options& options = {});
 
 // Runs just these passes, in this order. The module's stage follows, so that a compile can carry on from it.
 Log run_passes(ir::Module& module, const std::vector<Pass>& passes, const Options& options);
+
+// Drops source paths, module names and the text of messages. The checks and the operations' numbers stay.
+// Kernels get new symbols, so the program loses its code until add_targets() builds it again.
+void strip(Compiled& compiled);
 
 // Builds code for those of options.targets that the program lacks, as saving a model that ran here does.
 void add_targets(Compiled& compiled, const Options& options);

@@ -79,7 +79,8 @@ void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>
                        .shares = sources.placed(divider.shares(launch))};
     for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
     for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
-    for (const auto& [kind, origin] : kernel.checks) step.checks.push_back({kind, sources.main(origin)});
+    for (const auto& [kind, origin, text] : kernel.checks)
+      step.checks.push_back({kind, sources.main(origin), text});
     entry.steps.push_back(std::move(step));
   }
   entry.buffers = std::move(buffers.list);
@@ -98,8 +99,7 @@ uint32_t ProgramBuilder::first_source(const ir::Provenance& provenance) {
 }
 
 uint32_t ProgramBuilder::weight(const Bytes& bytes) {
-  const auto [found, added] =
-      weights_.emplace(std::pair(bytes.data(), bytes.size()), program_.weights.size());
+  const auto [found, added] = weights_.emplace(bytes.text(), program_.weights.size());
   if (added) program_.weights.push_back(bytes);
   return found->second;
 }

@@ -20,6 +20,7 @@ class ProgramBuilder {
   // The graph has been through every pass, and the launches are in order.
   void add_entry(const ir::Graph& graph, const std::vector<Launch>& launches);
 
+  // Weights with equal bytes get one number.
   uint32_t weight(const Bytes& bytes);
   // Throws Error if another entry point has state of this name but of another type or initial value.
   uint32_t state(const ir::State& state);
@@ -28,11 +29,18 @@ class ProgramBuilder {
   runtime::Program finish() && { return std::move(program_); }
 
  private:
+  // Weights that differ do so early, so this reads less of them than a hash would.
+  struct ByContent {
+    bool operator()(std::string_view a, std::string_view b) const {
+      return a.size() != b.size() ? a.size() < b.size() : a.data() != b.data() && a < b;
+    }
+  };
+
   // Where the source operations of a graph start in the program's list.
   uint32_t first_source(const ir::Provenance& provenance);
 
   runtime::Program program_;
-  std::map<std::pair<const std::byte*, size_t>, uint32_t> weights_;
+  std::map<std::string_view, uint32_t, ByContent> weights_;
   std::map<std::string, uint32_t> states_;
   std::map<const ir::Provenance*, uint32_t> first_sources_;
 };

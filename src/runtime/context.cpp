@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/failure.hpp"
+#include "runtime/check_text.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/state.hpp"
@@ -16,15 +17,7 @@ namespace {
 [[noreturn]] void fail_check(const Program& program, const Step& step, const abi::Fault& fault) {
   invariant(fault.check < std::ssize(step.checks), "a kernel reports one of its step's checks");
   const Check& check = step.checks[fault.check];
-  const std::string place = place_text(program, check.source);
-  switch (check.kind) {
-    case Check::Kind::index_out_of_range:
-      throw CheckFailure(
-          fmt::format("index {} is out of range for an axis of size {}", fault.value, fault.limit), place,
-          check.source);
-    case Check::Kind::division_by_zero: throw CheckFailure("integer division by zero", place, check.source);
-  }
-  unreachable();
+  throw CheckFailure(check_text(check, fault), place_text(program, check.source), check.source);
 }
 
 }  // namespace

@@ -17,6 +17,8 @@ const Code& choose_code(const Program& program, std::optional<Target> wanted) {
     present += fmt::format("{}{}", present.empty() ? "" : ", ", code.target);
   }
   if (best != nullptr) return *best;
+  for (const std::string& name : program.unknown_targets)
+    present += fmt::format("{}{} (for a later Wootz)", present.empty() ? "" : ", ", name);
   fail(Failure::Kind::foreign_package,
        "the model has code for {0}, but this CPU needs {1}; compile it again with the target {1}",
        present.empty() ? "no target" : present, wanted.value_or(native_target()));

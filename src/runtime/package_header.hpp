@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "base/hash.hpp"
-#include "runtime/kernel_abi.hpp"
 
 namespace wootz::runtime {
 
@@ -20,8 +19,7 @@ struct PackageHeader {
 
   // As in PNG, a transfer that strips the high bit or converts line ends spoils the magic.
   std::array<char, 8> magic = {'\x89', 'W', 'O', 'O', 'T', 'Z', '\r', '\n'};
-  uint32_t format_version = 1;
-  uint32_t abi_version = abi::version;
+  uint64_t format_version = 1;
   uint64_t file_bytes = 0;
   uint64_t metadata_bytes = 0;
   Hash128 metadata_checksum;

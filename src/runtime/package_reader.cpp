@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cstring>
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 #include "package_generated.h"
+#include "runtime/kernel_abi.hpp"
 #include "runtime/package.hpp"
 #include "runtime/package_header.hpp"
 #include "runtime/validate.hpp"
@@ -10,21 +12,27 @@ namespace wootz::runtime {
 namespace {
 
 void expect(bool condition, std::string_view otherwise) {
-  require(condition, "the package is damaged ({}); copy or compile it again", otherwise);
+  if (!condition)
+    fail(Failure::Kind::damaged_package, "the package is damaged ({}); copy or compile it again", otherwise);
+}
+
+[[noreturn]] void refuse_newer(std::string_view need) {
+  fail(
+      Failure::Kind::newer_package,
+      "the package needs {}, which only a later Wootz has; upgrade, or compile the model again with this one",
+      need);
 }
 
 PackageHeader read_header(const Bytes& file) {
-  require(is_package(file), "this is not a Wootz package");
+  if (!is_package(file)) fail(Failure::Kind::damaged_package, "this is not a Wootz package");
   expect(file.size() >= sizeof(PackageHeader), "it ends within its header");
   const PackageHeader ours;
   PackageHeader header;
   std::memcpy(&header, file.data(), sizeof header);
 
-  require(
-      header.format_version == ours.format_version && header.abi_version == ours.abi_version,
-      "the package has format {}.{}, but this Wootz reads {}.{}; compile the model again, or use the Wootz "
-      "that made it",
-      header.format_version, header.abi_version, ours.format_version, ours.abi_version);
+  expect(header.format_version != 0, "it has no version");
+  if (header.format_version > ours.format_version)
+    refuse_newer(fmt::format("format {}", header.format_version));
   expect(header.file_bytes == file.size(),
          fmt::format("it has {} bytes, not {}", file.size(), header.file_bytes));
   expect(header.metadata_bytes < FLATBUFFERS_MAX_BUFFER_SIZE && header.segments_offset() <= file.size(),
@@ -32,7 +40,10 @@ PackageHeader read_header(const Bytes& file) {
   return header;
 }
 
-const stored::Program& verified_root(const Bytes& metadata) {
+const stored::Program& read_metadata(const Bytes& file, const PackageHeader& header) {
+  const Bytes metadata = file.slice(sizeof header, header.metadata_bytes);
+  expect(hash128(metadata.text()) == header.metadata_checksum, "its metadata fails its checksum");
+
   constexpr flatbuffers::uoffset_t max_depth = 8;
   // Each table takes at least four bytes, so only a buffer whose tables share children can have more.
   const auto max_tables = static_cast<flatbuffers::uoffset_t>(metadata.size() / 4);
@@ -42,15 +53,66 @@ const stored::Program& verified_root(const Bytes& metadata) {
   return *stored::GetProgram(metadata.data());
 }
 
+// The bulk data of a package.
+class Segments {
+ public:
+  Segments(const Bytes& file, const PackageHeader& header, const stored::Program& program)
+      : area_(file.slice(header.segments_offset(), file.size() - header.segments_offset())),
+        list_(*program.segments()) {
+    uint64_t end = 0;
+    for (const stored::Segment* segment : list_) {
+      expect(end <= segment->offset() && segment->offset() <= area_.size() &&
+                 segment->size() <= area_.size() - segment->offset() &&
+                 segment->offset() % cache_line_bytes == 0,
+             "a segment is out of place");
+      end = segment->offset() + segment->size();
+    }
+  }
+
+  uint32_t count() const { return list_.size(); }
+
+  Bytes operator[](uint32_t index) const {
+    expect(index < count(), "a segment is missing");
+    return area_.slice(list_[index]->offset(), list_[index]->size());
+  }
+
+  bool is_intact(uint32_t index) const {
+    const Hash128 hash = hash128((*this)[index].text());
+    return hash == Hash128{list_[index]->checksum_high(), list_[index]->checksum_low()};
+  }
+
+ private:
+  Bytes area_;
+  const flatbuffers::Vector<const stored::Segment*>& list_;
+};
+
+std::optional<Target> known_target(const stored::Code& code) {
+  if (code.kernel_abi() != abi::version) return std::nullopt;
+  return find_target(code.target()->string_view());
+}
+
 // Copies the FlatBuffer out as it stands. validate() then judges the numbers.
 class Decoder {
  public:
-  explicit Decoder(Bytes segments) : segments_(std::move(segments)) {}
+  explicit Decoder(const Segments& segments) : segments_(segments) {}
 
-  Program decode(const stored::Program* program) const {
-    return {all<Entry>(program->entries()), all<std::string>(program->kernels()),
-            all<Code>(program->code()),     all<Bytes>(program->weights()),
-            all<State>(program->states()),  all<Source>(program->sources())};
+  Program decode(const stored::Program& stored) const {
+    Program program{.entries = all<Entry>(stored.entries()),
+                    .kernels = all<std::string>(stored.kernels()),
+                    .states = all<State>(stored.states()),
+                    .sources = all<Source>(stored.sources()),
+                    .attachments = all<Attachment>(stored.attachments())};
+    for (const uint32_t segment : *stored.weights()) program.weights.push_back(segments_[segment]);
+    for (const stored::Code* code : *stored.code()) {
+      if (const std::optional<Target> target = known_target(*code)) {
+        expect(segments_.is_intact(code->segment()), "its code fails its checksum");
+        program.code.push_back({*target, segments_[code->segment()]});
+      } else {
+        program.unknown_targets.push_back(
+            fmt::format("{} with kernel ABI {}", escaped(code->target()->string_view()), code->kernel_abi()));
+      }
+    }
+    return program;
   }
 
  private:
@@ -72,7 +134,9 @@ class Decoder {
   static Buffer decode(const stored::Buffer* buffer) {
     return {Buffer::Space{buffer->space()}, buffer->index()};
   }
-  static Check decode(const stored::Check* check) { return {Check::Kind{check->kind()}, check->source()}; }
+  static Check decode(const stored::Check* check) {
+    return {Check::Kind{check->kind()}, check->source(), check->text()->str()};
+  }
   static Share decode(const stored::Share* share) { return {share->source(), share->fraction()}; }
   static Axis decode(const stored::Axis* axis) {
     return {axis->size(), axis->min(), axis->max(), axis->text()->str()};
@@ -115,27 +179,32 @@ class Decoder {
             .steps = all<Step>(entry->steps())};
   }
 
-  Bytes decode(const stored::Segment* segment) const {
-    expect(segment->offset() <= segments_.size() && segment->size() <= segments_.size() - segment->offset() &&
-               segment->offset() % cache_line_bytes == 0,
-           "a segment is out of place");
-    return segments_.slice(segment->offset(), segment->size());
-  }
-
   State decode(const stored::State* state) const {
     return {state->name()->str(), DType{state->dtype()}, all<int64_t>(state->shape()),
-            decode(state->initial())};
+            segments_[state->segment()]};
   }
 
-  Code decode(const stored::Code* code) const {
-    Bytes shared_object = decode(code->shared_object());
-    expect(hash128(shared_object.text()) == Hash128{code->checksum()->high(), code->checksum()->low()},
-           "its code fails its checksum");
-    return {Target{code->target()}, std::move(shared_object)};
+  Attachment decode(const stored::Attachment* attachment) const {
+    return {attachment->name()->str(), segments_[attachment->segment()]};
   }
 
-  Bytes segments_;
+  const Segments& segments_;
 };
+
+std::string owner_of(uint32_t segment, const stored::Program& program) {
+  for (const stored::State* state : *program.states()) {
+    if (state->segment() == segment)
+      return fmt::format("the state '{}'", escaped(state->name()->string_view()));
+  }
+  for (const stored::Attachment* attachment : *program.attachments()) {
+    if (attachment->segment() == segment)
+      return fmt::format("the attachment '{}'", escaped(attachment->name()->string_view()));
+  }
+  for (uint32_t i = 0; i < program.weights()->size(); ++i) {
+    if (program.weights()->Get(i) == segment) return fmt::format("weight {}", i);
+  }
+  return fmt::format("segment {}", segment);
+}
 
 }  // namespace
 
@@ -146,13 +215,32 @@ bool is_package(const Bytes& file) {
 
 Program read_package(const Bytes& file) {
   const PackageHeader header = read_header(file);
-  const Bytes metadata = file.slice(sizeof header, header.metadata_bytes);
-  expect(hash128(metadata.text()) == header.metadata_checksum, "its metadata fails its checksum");
-
-  const Decoder decoder(file.slice(header.segments_offset(), file.size() - header.segments_offset()));
-  Program program = decoder.decode(&verified_root(metadata));
+  const stored::Program& stored = read_metadata(file, header);
+  // No feature is defined yet.
+  if (stored.features()->size() > 0)
+    refuse_newer(fmt::format("the feature '{}'", escaped(stored.features()->Get(0)->string_view())));
+  const Segments segments(file, header, stored);
+  Program program = Decoder(segments).decode(stored);
   validate(program);
   return program;
+}
+
+void verify_package(const Bytes& file) {
+  read_package(file);
+  const PackageHeader header = read_header(file);
+  const stored::Program& stored = read_metadata(file, header);
+  const Segments segments(file, header, stored);
+
+  const std::byte* end = file.data() + sizeof header + header.metadata_bytes;
+  const auto expect_padding_to = [&](const std::byte* next) {
+    expect(std::count(end, next, std::byte{0}) == next - end, "its padding is not zero");
+  };
+  for (uint32_t i = 0; i < segments.count(); ++i) {
+    if (!segments.is_intact(i)) expect(false, owner_of(i, stored) + " fails its checksum");
+    expect_padding_to(segments[i].data());
+    end = segments[i].data() + segments[i].size();
+  }
+  expect_padding_to(file.data() + file.size());
 }
 
 }  // namespace wootz::runtime

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "package_generated.h"
+#include "runtime/kernel_abi.hpp"
 #include "runtime/package.hpp"
 #include "runtime/package_header.hpp"
 
@@ -26,10 +27,11 @@ class Encoder {
   uint64_t segment_bytes() const { return end_; }
 
  private:
-  stored::Segment place(const Bytes& bytes, size_t alignment) {
+  // Gives the segment's number.
+  uint32_t place(const Bytes& bytes, size_t alignment = cache_line_bytes) {
     segments_.push_back({aligned(end_, alignment), &bytes});
     end_ = segments_.back().offset + bytes.size();
-    return {segments_.back().offset, bytes.size()};
+    return static_cast<uint32_t>(segments_.size() - 1);
   }
 
   template <class T>
@@ -58,8 +60,10 @@ class Encoder {
   }
   static stored::Buffer encode(const Buffer& buffer) { return {number(buffer.space), buffer.index}; }
   static stored::Share encode(const Share& share) { return {share.source, share.fraction}; }
-  static stored::Check encode(const Check& check) { return {number(check.kind), check.source}; }
-  stored::Segment encode(const Bytes& weight) { return place(weight, cache_line_bytes); }
+  static stored::Segment encode(const Placed& segment) {
+    const Hash128 checksum = hash128(segment.bytes->text());
+    return {segment.offset, segment.bytes->size(), checksum.high, checksum.low};
+  }
 
   flatbuffers::Offset<flatbuffers::String> encode(const std::string& text) {
     const auto [found, added] = strings_.try_emplace(text);
@@ -80,10 +84,14 @@ class Encoder {
     return stored::CreateGuard(builder_, guard.condition, encode(guard.text), guard.source);
   }
 
+  flatbuffers::Offset<stored::Check> encode(const Check& check) {
+    return stored::CreateCheck(builder_, number(check.kind), check.source, encode(check.text));
+  }
+
   flatbuffers::Offset<stored::Step> encode(const Step& step) {
     const auto buffers = builder_.CreateVector(step.buffers);
     const auto sizes = builder_.CreateVector(step.sizes);
-    const auto checks = structs(step.checks);
+    const auto checks = tables(step.checks);
     const auto sources = builder_.CreateVector(step.sources);
     const auto shares = structs(step.shares);
     return stored::CreateStep(builder_, step.kernel, number(step.device), buffers, sizes, step.tasks,
@@ -112,26 +120,36 @@ class Encoder {
 
   flatbuffers::Offset<stored::State> encode(const State& state) {
     const auto shape = builder_.CreateVector(state.shape);
-    const stored::Segment initial = place(state.initial, cache_line_bytes);
-    return stored::CreateState(builder_, encode(state.name), number(state.dtype), shape, &initial);
+    return stored::CreateState(builder_, encode(state.name), number(state.dtype), shape,
+                               place(state.initial));
   }
 
   flatbuffers::Offset<stored::Code> encode(const Code& code) {
-    const stored::Segment shared_object = place(code.shared_object, PackageHeader::page_bytes);
-    const Hash128 hash = hash128(code.shared_object.text());
-    const stored::Checksum checksum(hash.high, hash.low);
-    return stored::CreateCode(builder_, number(code.target), &shared_object, &checksum);
+    const std::string_view target = to_string(code.target);
+    return stored::CreateCode(builder_, builder_.CreateString(target), abi::version,
+                              place(code.shared_object, PackageHeader::page_bytes));
+  }
+
+  flatbuffers::Offset<stored::Attachment> encode(const Attachment& attachment) {
+    return stored::CreateAttachment(builder_, encode(attachment.name), place(attachment.bytes));
   }
 
   flatbuffers::Offset<stored::Program> encode(const Program& program) {
+    const auto features = tables(std::vector<std::string>());
     const auto entries = tables(program.entries);
     const auto kernels = tables(program.kernels);
     const auto code = tables(program.code);
     end_ = aligned(end_, PackageHeader::page_bytes);
-    const auto weights = structs(program.weights);
+    std::vector<uint32_t> weight_segments;
+    weight_segments.reserve(program.weights.size());
+    for (const Bytes& weight : program.weights) weight_segments.push_back(place(weight));
+    const auto weights = builder_.CreateVector(weight_segments);
     const auto states = tables(program.states);
     const auto sources = tables(program.sources);
-    return stored::CreateProgram(builder_, entries, kernels, code, weights, states, sources);
+    const auto attachments = tables(program.attachments);
+    const auto segments = structs(segments_);
+    return stored::CreateProgram(builder_, features, segments, entries, kernels, code, weights, states,
+                                 sources, attachments);
   }
 
   flatbuffers::FlatBufferBuilder builder_;

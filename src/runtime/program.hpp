@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "wootz/device.hpp"
 #include "base/dtype.hpp"
 #include "base/size_op.hpp"
 #include "runtime/target.hpp"
+#include "wootz/device.hpp"
 
 // A compiled model as plain data: what the compiler makes, a package stores and the executor runs.
 
@@ -65,9 +65,13 @@ struct Check {
   enum class Kind : uint8_t {
     index_out_of_range,  // Fault::value is the index, and Fault::limit the size of the axis.
     division_by_zero,
+    assertion,
+    assertion_on_integer,  // Fault::value is the number that it is about.
+    assertion_on_real,     // Fault::value has the bits of that number, as a float64.
   };
-  Kind kind = Kind::index_out_of_range;
-  int32_t source = -1;  // Into Program::sources, or -1.
+  Kind kind = Kind::index_out_of_range;  // A package from a later release may have others.
+  int32_t source = -1;                   // Into Program::sources, or -1.
+  std::string text;                      // The model's own message, or empty.
 };
 
 // The part of a step's time that a profile puts down to one operation.
@@ -116,13 +120,25 @@ struct State {
   std::string name;
   DType dtype = DType::f32;
   std::vector<int64_t> shape;
-  Bytes initial;
+  Bytes initial;  // Empty if it starts as zeros.
+
+  size_t bytes() const {
+    auto total = static_cast<size_t>(byte_size(dtype));
+    for (const int64_t extent : shape) total *= static_cast<size_t>(extent);
+    return total;
+  }
 };
 
 // Every kernel for one target: a shared object with no undefined symbols.
 struct Code {
   Target target = Target::x86_64;
   Bytes shared_object;
+};
+
+// Data that travels with a model, such as its tokenizer. The runtime never reads it.
+struct Attachment {
+  std::string name;
+  Bytes bytes;
 };
 
 struct Program {
@@ -132,6 +148,9 @@ struct Program {
   std::vector<Bytes> weights;
   std::vector<State> states;
   std::vector<Source> sources;
+  std::vector<Attachment> attachments;
+  // The targets of a package's code that only a later release can load. Saving drops them.
+  std::vector<std::string> unknown_targets;
 };
 
 }  // namespace wootz::runtime

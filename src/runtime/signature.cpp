@@ -93,7 +93,8 @@ void check_sizes(const Program& program, const Entry& entry, std::span<const Ten
   }
   for (const Guard& guard : entry.guards) {
     if (sizes[guard.condition] != 0) continue;
-    fail("the model was exported on the condition {}{}, which does not hold for {}", escaped(guard.text),
+    fail("the model was exported on {}{}, which does not hold for {}",
+         guard.text.empty() ? "a condition" : "the condition " + escaped(guard.text),
          place_text(program, guard.source), symbols_text(entry, inputs));
   }
 }

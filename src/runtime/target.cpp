@@ -28,13 +28,18 @@ Target detect_native_target() {
 
 std::string_view to_string(Target target) { return names[static_cast<size_t>(target)]; }
 
-Target parse_target(std::string_view name) {
-  if (name == "native") return native_target();
-  std::string known = "native";
+std::optional<Target> find_target(std::string_view name) {
   for (size_t i = 0; i < std::size(names); ++i) {
     if (names[i] == name) return static_cast<Target>(i);
-    known += fmt::format(", {}", names[i]);
   }
+  return std::nullopt;
+}
+
+Target parse_target(std::string_view name) {
+  if (name == "native") return native_target();
+  if (const std::optional<Target> target = find_target(name)) return *target;
+  std::string known = "native";
+  for (const std::string_view other : names) known += fmt::format(", {}", other);
   fail("unknown target '{}'; the targets are {}", escaped(name), known);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,7 @@ enum class Target : uint8_t {
 };
 
 std::string_view to_string(Target target);
+std::optional<Target> find_target(std::string_view name);
 // Takes the names above and "native". The error lists them.
 Target parse_target(std::string_view name);
 

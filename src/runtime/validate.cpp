@@ -2,13 +2,14 @@
 
 #include <utility>
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 
 namespace wootz::runtime {
 namespace {
 
 void expect(bool condition, std::string_view what) {
-  require(condition, "the compiled model is damaged (bad {}); compile it again", what);
+  if (!condition)
+    fail(Failure::Kind::damaged_package, "the compiled model is damaged (bad {}); compile it again", what);
 }
 
 template <class Index, class Table>
@@ -58,7 +59,7 @@ void validate(const Step& step, const Entry& entry, const Program& program) {
     expect(indexes(size, entry.sizes), "size index");
   }
   for (const Check& check : step.checks) {
-    expect(check.kind <= Check::Kind::division_by_zero && is_source_or_none(check.source, program), "check");
+    expect(is_source_or_none(check.source, program), "check");
   }
   for (const uint32_t source : step.sources) expect(indexes(source, program.sources), "source index");
   for (const Share& share : step.shares) {
@@ -85,7 +86,7 @@ void validate(const State& state) {
   for (const int64_t extent : state.shape) {
     expect(extent >= 0 && !__builtin_mul_overflow(bytes, extent, &bytes), "state shape");
   }
-  expect(std::cmp_equal(bytes, state.initial.size()), "state size");
+  expect(state.initial.size() == 0 || std::cmp_equal(bytes, state.initial.size()), "state size");
 }
 
 }  // namespace

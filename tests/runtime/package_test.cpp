@@ -69,7 +69,7 @@ TEST(Package, RefusesTruncationAtAnyLength) {
 TEST(Package, RefusesAnotherVersion) {
   const Bytes file = Bytes::copy_of(packaged(sample_program()).text());
   header_of(file).format_version = 99;
-  EXPECT_THAT(read_error(file), HasSubstr("has format 99."));
+  EXPECT_THAT(read_error(file), HasSubstr("needs format 99"));
 }
 
 TEST(Package, NoticesAnyChangeToHeaderMetadataOrCode) {

@@ -45,6 +45,13 @@ uint32_t KernelSet::add(const GeneratedKernel& kernel) {
   return found->second;
 }
 
+void KernelSet::strip() {
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    entries_[i].symbol = fmt::format("k{}", i);
+    entries_[i].comment.clear();
+  }
+}
+
 std::vector<std::string> KernelSet::symbols() const {
   std::vector<std::string> symbols;
   for (const Entry& entry : entries_) symbols.push_back(entry.symbol);

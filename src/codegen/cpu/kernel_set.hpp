@@ -12,6 +12,9 @@ class KernelSet {
   // The index of this kernel, or of an equal one.
   uint32_t add(const GeneratedKernel& kernel);
 
+  // Takes the names of the model's modules and files out of symbols and comments.
+  void strip();
+
   std::vector<std::string> symbols() const;
   // Translation units that define every kernel. How they are cut does not depend on the machine, so that a
   // cache can be shared.
