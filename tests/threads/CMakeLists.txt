@@ -1,2 +1,2 @@
 # `make test` runs these under ThreadSanitizer.
-wootz_test(threads wootz_trace)
+wootz_test(threads wootz_trace wootz::runtime sample_programs)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/package.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace wootz::runtime {
@@ -94,6 +95,23 @@ Program sample_program(int mark) {
           .weights = {Bytes::copy_of("odd"), floats({2}, {1}).bytes},
           .states = {{"total", DType::f32, {1, 3}, rows({1, 2, 3}).bytes}},
           .sources = {{"lookup", "aten.embedding.default", "table", "model.py:12"}}};
+}
+
+Program gate_program() {
+  const Step wait = {.buffers = {0}, .tasks = 2};
+  return {.entries = {{.name = "wait",
+                       .inputs = {{"gate", DType::i64, {{1, 2, 2, "2"}}, true}},
+                       .sizes = {constant(0), constant(2), constant(1000)},
+                       .buffers = {{Space::input, 0}},
+                       .steps = {wait, wait}}},
+          .kernels = {"wait_at_gate"},
+          .code = {{native_target(), map_file(KERNELS_1)}}};
+}
+
+void save_package(const Program& program, const std::string& path) {
+  AtomicFile file(path);
+  write_package(program, file);
+  file.commit();
 }
 
 Context sample_context() { return Context(std::make_shared<Model>(sample_program())); }

@@ -36,5 +36,13 @@ void check_below_ten(const Call& call, Index task) {
     if (value >= 10 && call.fault->check < 0) *call.fault = {0, value, 10};
   }
 }
+
+// Counts itself in the int64 buffers[0][0], and then waits until buffers[0][1] is set.
+void wait_at_gate(const Call& call, Index /*task*/) {
+  auto* gate = static_cast<Index*>(call.buffers[0]);
+  __atomic_add_fetch(&gate[0], 1, __ATOMIC_SEQ_CST);
+  while (__atomic_load_n(&gate[1], __ATOMIC_SEQ_CST) == 0) {
+  }
+}
 }
 #pragma GCC visibility pop
