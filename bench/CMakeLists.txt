@@ -8,3 +8,6 @@ target_link_libraries(phases PRIVATE wootz_api wootz_compiler)
 
 add_executable(latency EXCLUDE_FROM_ALL latency.cpp)
 target_link_libraries(latency PRIVATE wootz_trace)
+
+add_executable(c_calls EXCLUDE_FROM_ALL c_calls.cpp)
+target_link_libraries(c_calls PRIVATE wootz::runtime)

@@ -24,7 +24,7 @@ typedef int32_t wootz_status;
 enum {
   WOOTZ_OK = 0,
   WOOTZ_BAD_CALL = 1,            // A rule of this header is broken: a NULL, an unknown index, a small buffer.
-  WOOTZ_BAD_INPUT = 2,           // The inputs do not fit the entry point: their number, dtypes or shapes.
+  WOOTZ_BAD_INPUT = 2,           // The inputs do not fit the entry point: their number, dtypes, shapes or flags.
   WOOTZ_CHECK_FAILED = 3,        // The model met a value that it cannot use, such as an index out of range.
   WOOTZ_CANCELLED = 4,           // See wootz_context_cancel.
   WOOTZ_OUT_OF_MEMORY = 5,       // An allocation or a mapping failed.

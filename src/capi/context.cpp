@@ -67,6 +67,7 @@ class Call {
   std::span<void* const> addresses(const runtime::Entry& entry, std::span<const std::vector<int64_t>> shapes,
                                    const wootz_output* outputs) const {
     handle_.taken.clear();
+    handle_.taken.reserve(entry.inputs.size() + entry.outputs.size());
     for (size_t i = 0; i < entry.inputs.size(); ++i) {
       const runtime::TensorView& input = handle_.inputs[i];
       if (input.data == nullptr && dense_bytes(input) > 0) refuse("input", entry.inputs[i], "has no data");
