@@ -36,7 +36,9 @@ class Start:
 
 def c_calls(*arguments: str | Path, threads: int) -> list[float]:
     environment = {**os.environ, "WOOTZ_THREADS": str(threads)}
-    seconds: list[float] = json.loads(subprocess.check_output([PROGRAMS / "c_calls", *arguments], env=environment))
+    seconds: list[float] = json.loads(
+        subprocess.check_output([PROGRAMS / "c_calls", *arguments], env=environment)
+    )
     return seconds
 
 
@@ -77,7 +79,9 @@ def load_table(case: Case) -> str:
         if not all(relative_error(start.output, expected) <= TOLERANCE for start in starts):
             raise BenchmarkError(f"{contestant.title} is wrong on {case.model.title}")
         ratios = [pair[column].first_result_seconds / pair[0].first_result_seconds for pair in rounds]
-        times = zip(*((s.load_seconds, s.first_result_seconds, s.second_call_seconds) for s in starts), strict=True)
+        times = zip(
+            *((s.load_seconds, s.first_result_seconds, s.second_call_seconds) for s in starts), strict=True
+        )
         rows.append(
             [
                 f"{contestant.title} {contestant.version()}",
@@ -85,7 +89,9 @@ def load_table(case: Case) -> str:
                 f"{median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})" if column else "",
             ]
         )
-    return report.table([case.model.title, "Load", "To first result", "Second call", "To first, over Wootz"], rows)
+    return report.table(
+        [case.model.title, "Load", "To first result", "Second call", "To first, over Wootz"], rows
+    )
 
 
 def products(count: int) -> str:
@@ -101,8 +107,12 @@ def call_table(threads: int) -> str:
         source, package = Path(folder, "chain.wir"), Path(folder, "chain.wootz")
         for count in (1, 10):
             source.write_text(products(count))
-            subprocess.check_output([PROGRAMS / "wootz", "compile", source, "-o", package, "--target", "native"])
-            rows.append([str(count), *(f"{s * 1e9:.0f} ns" for s in c_calls("warm", package, threads=threads))])
+            subprocess.check_output(
+                [PROGRAMS / "wootz", "compile", source, "-o", package, "--target", "native"]
+            )
+            rows.append(
+                [str(count), *(f"{s * 1e9:.0f} ns" for s in c_calls("warm", package, threads=threads))]
+            )
     return report.table(["Products", "Warm call", "With a new shape each call"], rows)
 
 
