@@ -11,7 +11,7 @@ using runtime::sample_program;
 using testing::Each;
 using testing::ElementsAre;
 
-MATCHER_P2(Fails, status, text, "") {
+MATCHER_P2(fails, status, text, "") {
   *result_listener << wootz_error_message();
   return arg == status && std::string_view(wootz_error_message()).find(text) != std::string_view::npos;
 }
@@ -29,21 +29,21 @@ wootz_status load_text(const std::string& package) {
 
 TEST(Load, TellsItsFailuresApart) {
   const ScratchFolder folder;
-  EXPECT_THAT(status_of([&] { Model::load(folder / "none"); }), Fails(WOOTZ_UNREADABLE_PACKAGE, "No such file"));
-  EXPECT_THAT(status_of([&] { Model::load(folder.path()); }), Fails(WOOTZ_UNREADABLE_PACKAGE, "a folder"));
-  EXPECT_THAT(load_text(""), Fails(WOOTZ_DAMAGED_PACKAGE, "not a Wootz package"));
+  EXPECT_THAT(status_of([&] { Model::load(folder / "none"); }), fails(WOOTZ_UNREADABLE_PACKAGE, "No such file"));
+  EXPECT_THAT(status_of([&] { Model::load(folder.path()); }), fails(WOOTZ_UNREADABLE_PACKAGE, "a folder"));
+  EXPECT_THAT(load_text(""), fails(WOOTZ_DAMAGED_PACKAGE, "not a Wootz package"));
 
   std::string package = package_text(sample_program());
-  EXPECT_THAT(load_text(package.substr(0, 5000)), Fails(WOOTZ_DAMAGED_PACKAGE, "damaged"));
+  EXPECT_THAT(load_text(package.substr(0, 5000)), fails(WOOTZ_DAMAGED_PACKAGE, "damaged"));
   ++package[sizeof(runtime::PackageHeader) + 40];
-  EXPECT_THAT(load_text(package), Fails(WOOTZ_DAMAGED_PACKAGE, "checksum"));
+  EXPECT_THAT(load_text(package), fails(WOOTZ_DAMAGED_PACKAGE, "checksum"));
   ++package[offsetof(runtime::PackageHeader, format_version)];
-  EXPECT_THAT(load_text(package), Fails(WOOTZ_NEWER_PACKAGE, "format 2"));
+  EXPECT_THAT(load_text(package), fails(WOOTZ_NEWER_PACKAGE, "format 2"));
 
   runtime::Program foreign = sample_program();
   using enum runtime::Target;
   foreign.code[0].target = runtime::native_target() == aarch64 ? x86_64 : aarch64;
-  EXPECT_THAT(load_text(package_text(foreign)), Fails(WOOTZ_FOREIGN_PACKAGE, "aarch64"));
+  EXPECT_THAT(load_text(package_text(foreign)), fails(WOOTZ_FOREIGN_PACKAGE, "aarch64"));
 }
 
 TEST(Load, CutsALongMessageBetweenCharacters) {
@@ -61,7 +61,7 @@ TEST(Load, HandsMemoryBackAfterTheLastContext) {
   const auto load = [&](const std::byte* data, size_t bytes) {
     return wootz_model_load_memory(data, bytes, [](void* count) { ++*static_cast<int*>(count); }, &releases, &model);
   };
-  EXPECT_THAT(load(package.data() + 8, 100), Fails(WOOTZ_BAD_CALL, "aligned to 64"));
+  EXPECT_THAT(load(package.data() + 8, 100), fails(WOOTZ_BAD_CALL, "aligned to 64"));
   EXPECT_EQ(load(package.data(), 100), WOOTZ_DAMAGED_PACKAGE);
   ASSERT_EQ(load(package.data(), package.size()), WOOTZ_OK);
   wootz_context* context = nullptr;
@@ -90,7 +90,7 @@ TEST(Model, DescribesItself) {
   const wootz_layout& total = model.states()[model.find_state("total")].layout;
   EXPECT_THAT(std::vector(total.shape, total.shape + total.rank), ElementsAre(1, 3));
   EXPECT_EQ(total.bytes, 12U);
-  EXPECT_THAT(status_of([&] { model.find_entry("sum"); }), Fails(WOOTZ_BAD_CALL, "it has 'twice_sum', 'add_into'"));
+  EXPECT_THAT(status_of([&] { model.find_entry("sum"); }), fails(WOOTZ_BAD_CALL, "it has 'twice_sum', 'add_into'"));
 }
 
 TEST(Run, GivesLayoutsWithoutData) {
@@ -112,7 +112,7 @@ TEST(Run, FollowsStridesAndWritesOnlyToMutableInputs) {
   const int64_t broadcast_and_reversed[] = {0, -1};
   wootz_input inputs[] = {{x, WOOTZ_FLOAT32, 2, shape, transposed},
                           {y + 2, WOOTZ_FLOAT32, 2, shape, broadcast_and_reversed}};
-  EXPECT_THAT(status_of([&] { context.run(runtime::add_into, inputs, {}); }), Fails(WOOTZ_BAD_INPUT, "read-only"));
+  EXPECT_THAT(status_of([&] { context.run(runtime::add_into, inputs, {}); }), fails(WOOTZ_BAD_INPUT, "read-only"));
   inputs[0].flags = WOOTZ_MUTABLE;
   context.run(runtime::add_into, inputs, {});
   EXPECT_THAT(x, ElementsAre(31, 32, 23, 24, 15, 16));
@@ -123,7 +123,7 @@ TEST(Run, RefusesEachMistakeAndCarriesOn) {
   const auto refuses = [&](wootz_status status, const char* text, void (*mistake)(Sum&)) {
     Sum wrong(2, 1);
     mistake(wrong);
-    EXPECT_THAT(wrong.run(context.handle()), Fails(status, text));
+    EXPECT_THAT(wrong.run(context.handle()), fails(status, text));
     EXPECT_THAT(wrong.result, Each(-1)) << text;
     const Sum right(2, 1);
     EXPECT_EQ(right.run(context.handle()), WOOTZ_OK) << text;
@@ -143,10 +143,10 @@ TEST(Run, RefusesEachMistakeAndCarriesOn) {
 
   const Sum sum(2, 1);
   wootz_context* handle = context.handle();
-  EXPECT_THAT(sum.run(nullptr), Fails(WOOTZ_BAD_CALL, "'context' must not be NULL"));
-  EXPECT_THAT(wootz_context_run(handle, 3, sum.inputs, 2, &sum.output, 1), Fails(WOOTZ_BAD_CALL, "no entry point 3"));
-  EXPECT_THAT(wootz_context_run(handle, 0, sum.inputs, 2, nullptr, 0), Fails(WOOTZ_BAD_CALL, "is 1, not 0"));
-  EXPECT_THAT(wootz_context_run(handle, 0, sum.inputs, 1, &sum.output, 1), Fails(WOOTZ_BAD_INPUT, "takes 2 inputs"));
+  EXPECT_THAT(sum.run(nullptr), fails(WOOTZ_BAD_CALL, "'context' must not be NULL"));
+  EXPECT_THAT(wootz_context_run(handle, 3, sum.inputs, 2, &sum.output, 1), fails(WOOTZ_BAD_CALL, "no entry point 3"));
+  EXPECT_THAT(wootz_context_run(handle, 0, sum.inputs, 2, nullptr, 0), fails(WOOTZ_BAD_CALL, "is 1, not 0"));
+  EXPECT_THAT(wootz_context_run(handle, 0, sum.inputs, 1, &sum.output, 1), fails(WOOTZ_BAD_INPUT, "takes 2 inputs"));
 }
 
 std::vector<float> total_of(Context& context) {
@@ -170,9 +170,9 @@ TEST(State, IsReadWrittenCopiedAndReset) {
   EXPECT_THAT(total_of(next_version), ElementsAre(11, 17, 13));
 
   for (const uint64_t offset : {uint64_t{9}, UINT64_MAX}) {
-    EXPECT_THAT(wootz_context_write_state(context.handle(), 0, offset, seven, 4), Fails(WOOTZ_BAD_CALL, "has 12"));
+    EXPECT_THAT(wootz_context_write_state(context.handle(), 0, offset, seven, 4), fails(WOOTZ_BAD_CALL, "has 12"));
   }
-  EXPECT_THAT(wootz_context_write_state(context.handle(), 1, 0, seven, 4), Fails(WOOTZ_BAD_CALL, "no state 1"));
+  EXPECT_THAT(wootz_context_write_state(context.handle(), 1, 0, seven, 4), fails(WOOTZ_BAD_CALL, "no state 1"));
 }
 
 TEST(State, IsCopiedByNameOrNotAtAll) {
@@ -191,8 +191,8 @@ TEST(State, IsCopiedByNameOrNotAtAll) {
     EXPECT_EQ(total_of(to), expected);
     return status;
   };
-  EXPECT_THAT(copy_to({"else", DType::f32, {1, 3}, row}, {1, 2, 3}), Fails(WOOTZ_BAD_CALL, "none of that name"));
-  EXPECT_THAT(copy_to({"other", DType::i32, {3}, row}, {1, 2, 3}), Fails(WOOTZ_BAD_CALL, "to int32[3]"));
+  EXPECT_THAT(copy_to({"else", DType::f32, {1, 3}, row}, {1, 2, 3}), fails(WOOTZ_BAD_CALL, "none of that name"));
+  EXPECT_THAT(copy_to({"other", DType::i32, {3}, row}, {1, 2, 3}), fails(WOOTZ_BAD_CALL, "to int32[3]"));
   const Bytes total = runtime::rows({4, 5, 6}).bytes;
   from.write_state(1, {total.data(), total.size()});
   EXPECT_EQ(copy_to({"other", DType::f32, {1, 3}, row}, {4, 5, 6}), WOOTZ_OK);

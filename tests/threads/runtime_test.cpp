@@ -6,7 +6,6 @@
 #include <array>
 #include <atomic>
 #include <csignal>
-#include <future>
 #include <mutex>
 #include <thread>
 
@@ -177,7 +176,7 @@ TEST_P(Cancel, BetweenRunsStopsOnlyTheNextUnlessWithdrawn) {
 TEST_P(Cancel, IsAnsweredOnceWheneverItComes) {
   open_gate();
   for (int trial = 0; trial < 20; ++trial) {
-    auto cancelling = std::async(std::launch::async, [&] { context.cancel(); });
+    const std::jthread canceller([&] { context.cancel(); });
     for (wootz_status status = WOOTZ_OK; status != WOOTZ_CANCELLED;) {
       gate[0] = 0;
       status = run();
