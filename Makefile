@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo test bench bench-jit bench-scaling lint format
+.PHONY: build demo test bench bench-jit bench-scaling bench-shipping lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -38,6 +38,11 @@ bench-scaling:
 	@scripts/setup.sh test
 	$(BIN)/cmake --build build --target phases
 	$(BIN)/python -m bench.scaling
+
+bench-shipping: build
+	@scripts/setup.sh bench
+	$(BIN)/cmake --build build --target c_calls
+	$(BIN)/python -m bench.runtime
 
 # clang-tidy needs the headers that the build generates.
 lint: build

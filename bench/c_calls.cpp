@@ -1,7 +1,8 @@
 // Times a package's first entry point through the C API, for bench/runtime.py.
 //
 // c_calls first PACKAGE FOLDER   loads and runs it once on FOLDER/0, FOLDER/1, ..., and writes FOLDER/output
-// c_calls warm PACKAGE           times warm calls on the smallest inputs, and on shapes that change every call
+// c_calls warm PACKAGE           times warm calls on the smallest inputs, and on shapes that change every
+// call
 
 #include <algorithm>
 #include <chrono>
@@ -16,7 +17,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 // The arguments of a call in which each axis is `growth` longer than its least, if it may be.
 struct Arguments {

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "base/failure.hpp"
-#include "runtime/tensor_view.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -25,7 +24,7 @@ bool is_zero(const std::byte* data, size_t size) {
 }  // namespace
 
 Bytes allocate_state(const State& state) {
-  const size_t bytes = dense_bytes({state.dtype, nullptr, state.shape});
+  const size_t bytes = state.bytes();
   if (!is_lazy(state, bytes)) {
     Bytes memory = Bytes::allocate(bytes);
     reset_state(state, memory);

@@ -29,7 +29,8 @@ wootz_status load_text(const std::string& package) {
 
 TEST(Load, TellsItsFailuresApart) {
   const ScratchFolder folder;
-  EXPECT_THAT(status_of([&] { Model::load(folder / "none"); }), fails(WOOTZ_UNREADABLE_PACKAGE, "No such file"));
+  EXPECT_THAT(status_of([&] { Model::load(folder / "none"); }),
+              fails(WOOTZ_UNREADABLE_PACKAGE, "No such file"));
   EXPECT_THAT(status_of([&] { Model::load(folder.path()); }), fails(WOOTZ_UNREADABLE_PACKAGE, "a folder"));
   EXPECT_THAT(load_text(""), fails(WOOTZ_DAMAGED_PACKAGE, "not a Wootz package"));
 
@@ -59,7 +60,8 @@ TEST(Load, HandsMemoryBackAfterTheLastContext) {
   int releases = 0;
   wootz_model* model = nullptr;
   const auto load = [&](const std::byte* data, size_t bytes) {
-    return wootz_model_load_memory(data, bytes, [](void* count) { ++*static_cast<int*>(count); }, &releases, &model);
+    return wootz_model_load_memory(
+        data, bytes, [](void* count) { ++*static_cast<int*>(count); }, &releases, &model);
   };
   EXPECT_THAT(load(package.data() + 8, 100), fails(WOOTZ_BAD_CALL, "aligned to 64"));
   EXPECT_EQ(load(package.data(), 100), WOOTZ_DAMAGED_PACKAGE);
@@ -90,7 +92,8 @@ TEST(Model, DescribesItself) {
   const wootz_layout& total = model.states()[model.find_state("total")].layout;
   EXPECT_THAT(std::vector(total.shape, total.shape + total.rank), ElementsAre(1, 3));
   EXPECT_EQ(total.bytes, 12U);
-  EXPECT_THAT(status_of([&] { model.find_entry("sum"); }), fails(WOOTZ_BAD_CALL, "it has 'twice_sum', 'add_into'"));
+  EXPECT_THAT(status_of([&] { model.find_entry("sum"); }),
+              fails(WOOTZ_BAD_CALL, "it has 'twice_sum', 'add_into'"));
 }
 
 TEST(Run, GivesLayoutsWithoutData) {
@@ -112,7 +115,8 @@ TEST(Run, FollowsStridesAndWritesOnlyToMutableInputs) {
   const int64_t broadcast_and_reversed[] = {0, -1};
   wootz_input inputs[] = {{x, WOOTZ_FLOAT32, 2, shape, transposed},
                           {y + 2, WOOTZ_FLOAT32, 2, shape, broadcast_and_reversed}};
-  EXPECT_THAT(status_of([&] { context.run(runtime::add_into, inputs, {}); }), fails(WOOTZ_BAD_INPUT, "read-only"));
+  EXPECT_THAT(status_of([&] { context.run(runtime::add_into, inputs, {}); }),
+              fails(WOOTZ_BAD_INPUT, "read-only"));
   inputs[0].flags = WOOTZ_MUTABLE;
   context.run(runtime::add_into, inputs, {});
   EXPECT_THAT(x, ElementsAre(31, 32, 23, 24, 15, 16));
@@ -131,7 +135,8 @@ TEST(Run, RefusesEachMistakeAndCarriesOn) {
   };
   refuses(WOOTZ_BAD_CALL, "needs 24 bytes, but its buffer has 23", [](Sum& s) { --s.output.bytes; });
   refuses(WOOTZ_BAD_CALL, "'result' has no data", [](Sum& s) { s.output.data = nullptr; });
-  refuses(WOOTZ_BAD_CALL, "aligned to 4", [](Sum& s) { s.output.data = static_cast<char*>(s.output.data) + 1; });
+  refuses(WOOTZ_BAD_CALL, "aligned to 4",
+          [](Sum& s) { s.output.data = static_cast<char*>(s.output.data) + 1; });
   refuses(WOOTZ_BAD_CALL, "overlaps an input", [](Sum& s) { s.output.data = s.x.data(); });
   refuses(WOOTZ_BAD_CALL, "'y' has no data", [](Sum& s) { s.inputs[1].data = nullptr; });
   refuses(WOOTZ_BAD_CALL, "shape of input 1", [](Sum& s) { s.inputs[1].shape = nullptr; });
@@ -144,9 +149,11 @@ TEST(Run, RefusesEachMistakeAndCarriesOn) {
   const Sum sum(2, 1);
   wootz_context* handle = context.handle();
   EXPECT_THAT(sum.run(nullptr), fails(WOOTZ_BAD_CALL, "'context' must not be NULL"));
-  EXPECT_THAT(wootz_context_run(handle, 3, sum.inputs, 2, &sum.output, 1), fails(WOOTZ_BAD_CALL, "no entry point 3"));
+  EXPECT_THAT(wootz_context_run(handle, 3, sum.inputs, 2, &sum.output, 1),
+              fails(WOOTZ_BAD_CALL, "no entry point 3"));
   EXPECT_THAT(wootz_context_run(handle, 0, sum.inputs, 2, nullptr, 0), fails(WOOTZ_BAD_CALL, "is 1, not 0"));
-  EXPECT_THAT(wootz_context_run(handle, 0, sum.inputs, 1, &sum.output, 1), fails(WOOTZ_BAD_INPUT, "takes 2 inputs"));
+  EXPECT_THAT(wootz_context_run(handle, 0, sum.inputs, 1, &sum.output, 1),
+              fails(WOOTZ_BAD_INPUT, "takes 2 inputs"));
 }
 
 std::vector<float> total_of(Context& context) {
@@ -170,9 +177,11 @@ TEST(State, IsReadWrittenCopiedAndReset) {
   EXPECT_THAT(total_of(next_version), ElementsAre(11, 17, 13));
 
   for (const uint64_t offset : {uint64_t{9}, UINT64_MAX}) {
-    EXPECT_THAT(wootz_context_write_state(context.handle(), 0, offset, seven, 4), fails(WOOTZ_BAD_CALL, "has 12"));
+    EXPECT_THAT(wootz_context_write_state(context.handle(), 0, offset, seven, 4),
+                fails(WOOTZ_BAD_CALL, "has 12"));
   }
-  EXPECT_THAT(wootz_context_write_state(context.handle(), 1, 0, seven, 4), fails(WOOTZ_BAD_CALL, "no state 1"));
+  EXPECT_THAT(wootz_context_write_state(context.handle(), 1, 0, seven, 4),
+              fails(WOOTZ_BAD_CALL, "no state 1"));
 }
 
 TEST(State, IsCopiedByNameOrNotAtAll) {
@@ -191,7 +200,8 @@ TEST(State, IsCopiedByNameOrNotAtAll) {
     EXPECT_EQ(total_of(to), expected);
     return status;
   };
-  EXPECT_THAT(copy_to({"else", DType::f32, {1, 3}, row}, {1, 2, 3}), fails(WOOTZ_BAD_CALL, "none of that name"));
+  EXPECT_THAT(copy_to({"else", DType::f32, {1, 3}, row}, {1, 2, 3}),
+              fails(WOOTZ_BAD_CALL, "none of that name"));
   EXPECT_THAT(copy_to({"other", DType::i32, {3}, row}, {1, 2, 3}), fails(WOOTZ_BAD_CALL, "to int32[3]"));
   const Bytes total = runtime::rows({4, 5, 6}).bytes;
   from.write_state(1, {total.data(), total.size()});

@@ -30,9 +30,15 @@ void* __libc_realloc(void*, size_t);
 void* __libc_memalign(size_t, size_t);
 
 void* malloc(size_t size) noexcept { return may_allocate() ? __libc_malloc(size) : nullptr; }
-void* calloc(size_t count, size_t size) noexcept { return may_allocate() ? __libc_calloc(count, size) : nullptr; }
-void* realloc(void* old, size_t size) noexcept { return may_allocate() ? __libc_realloc(old, size) : nullptr; }
-void* aligned_alloc(size_t unit, size_t size) noexcept { return may_allocate() ? __libc_memalign(unit, size) : nullptr; }
+void* calloc(size_t count, size_t size) noexcept {
+  return may_allocate() ? __libc_calloc(count, size) : nullptr;
+}
+void* realloc(void* old, size_t size) noexcept {
+  return may_allocate() ? __libc_realloc(old, size) : nullptr;
+}
+void* aligned_alloc(size_t unit, size_t size) noexcept {
+  return may_allocate() ? __libc_memalign(unit, size) : nullptr;
+}
 int posix_memalign(void** memory, size_t unit, size_t size) noexcept {
   *memory = aligned_alloc(unit, size);
   return *memory != nullptr ? 0 : ENOMEM;
@@ -101,7 +107,8 @@ TEST(Memory, AnyAllocationMayFail) {
     made = allocations - before;
 
     // The dynamic loader does not say why it failed.
-    ASSERT_THAT(status, testing::AnyOf(WOOTZ_OK, WOOTZ_OUT_OF_MEMORY, WOOTZ_SYSTEM_ERROR)) << wootz_error_message();
+    ASSERT_THAT(status, testing::AnyOf(WOOTZ_OK, WOOTZ_OUT_OF_MEMORY, WOOTZ_SYSTEM_ERROR))
+        << wootz_error_message();
     refusals += status == WOOTZ_OUT_OF_MEMORY ? 1 : 0;
     if (context != nullptr) {
       ASSERT_EQ(status == WOOTZ_OK ? status : sum.run(context), WOOTZ_OK);

@@ -24,8 +24,9 @@ void await(const Condition& condition) {
 // One version of a model in memory, which is unmapped as soon as the runtime lets go of it.
 Model version(const std::string& path, std::atomic<int>& unloaded) {
   const Bytes file = map_file(path);
-  return Model::load_memory({file.data(), file.size()},
-                            std::shared_ptr<const void>(nullptr, [file, &unloaded](const void*) { ++unloaded; }));
+  return Model::load_memory(
+      {file.data(), file.size()},
+      std::shared_ptr<const void>(nullptr, [file, &unloaded](const void*) { ++unloaded; }));
 }
 
 TEST(Service, ServesEightThreadsWhileVersionsComeAndGo) {

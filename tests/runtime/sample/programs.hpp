@@ -16,8 +16,8 @@ enum SampleEntry : uint8_t {
 Program sample_program(int mark = 1);
 Context sample_context();
 
-// Its one entry point has two steps of 1000 tasks, and writes to its input, an int64[2]. Each task adds 1 to the
-// first element, and waits until the second is set.
+// Its one entry point has two steps of 1000 tasks, and writes to its input, an int64[2]. Each task adds 1 to
+// the first element, and waits until the second is set.
 Program gate_program();
 
 void save_package(const Program& program, const std::string& path);
