@@ -47,7 +47,7 @@ namespace numpy {
 void initialize();
 bool is_array(nb::handle object);
 bool is_number(nb::handle object);
-Loan borrow(nb::handle array);
+Loan borrow(nb::handle object);
 nb::object give(const Tensor& tensor);
 std::optional<DType> dtype_from(nb::handle object);
 }  // namespace numpy

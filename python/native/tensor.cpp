@@ -44,32 +44,35 @@ PyObject* power(PyObject* a, PyObject* b, PyObject* modulus) {
 
 PyObject* compare(PyObject* a, PyObject* b, int relation) {
   // In the order of Py_LT to Py_GE.
-  constexpr Binary relations[] = {operator<, operator<=, operator==, operator!=, operator>, operator>=};
+  constexpr Binary relations[] = {operator<, operator<=, operator==, operator!=, operator>, operator>= };
   return apply(relations[relation], a, b, false);
 }
 
 std::vector<PyType_Slot> operator_slots() {
   return {slot(Py_nb_add, binary<&operator+ >),
-slot(Py_nb_inplace_add, binary<&operator+ , true>),
-slot(Py_nb_subtract, binary<&operator- >),
-slot(Py_nb_inplace_subtract, binary<&operator- , true>),
-slot(Py_nb_multiply, binary<&operator* >),
-slot(Py_nb_inplace_multiply, binary<&operator* , true>),
-slot(Py_nb_true_divide, binary<&operator/ >),
-slot(Py_nb_inplace_true_divide, binary<&operator/ , true>),
-slot(Py_nb_floor_divide, binary<floor_divide>),
-slot(Py_nb_inplace_floor_divide, binary<floor_divide, true>),
-slot(Py_nb_remainder, binary<&operator% >),
-slot(Py_nb_inplace_remainder, binary<&operator% , true>),
-slot(Py_nb_matrix_multiply, binary<product>),
-slot(Py_nb_inplace_matrix_multiply, binary<product, true>),
-slot(Py_nb_and, binary<&operator& >),
-slot(Py_nb_inplace_and, binary<&operator& , true>),
-slot(Py_nb_or, binary<&operator| >),
-slot(Py_nb_inplace_or, binary<&operator| , true>),
-slot(Py_nb_xor, binary<&operator^ >),
-slot(Py_nb_inplace_xor, binary<&operator^ , true>),
-slot(Py_nb_power, power<false>), slot(Py_nb_inplace_power, power<true>), slot(Py_tp_richcompare, compare), {}};
+          slot(Py_nb_inplace_add, binary<&operator+, true>),
+          slot(Py_nb_subtract, binary<&operator- >),
+          slot(Py_nb_inplace_subtract, binary<&operator-, true>),
+          slot(Py_nb_multiply, binary<&operator*>),
+          slot(Py_nb_inplace_multiply, binary<&operator*, true>),
+          slot(Py_nb_true_divide, binary<&operator/ >),
+          slot(Py_nb_inplace_true_divide, binary<&operator/, true>),
+          slot(Py_nb_floor_divide, binary<floor_divide>),
+          slot(Py_nb_inplace_floor_divide, binary<floor_divide, true>),
+          slot(Py_nb_remainder, binary<&operator% >),
+          slot(Py_nb_inplace_remainder, binary<&operator%, true>),
+          slot(Py_nb_matrix_multiply, binary<product>),
+          slot(Py_nb_inplace_matrix_multiply, binary<product, true>),
+          slot(Py_nb_and, binary<&operator&>),
+          slot(Py_nb_inplace_and, binary<&operator&, true>),
+          slot(Py_nb_or, binary<&operator| >),
+          slot(Py_nb_inplace_or, binary<&operator|, true>),
+          slot(Py_nb_xor, binary<&operator^ >),
+          slot(Py_nb_inplace_xor, binary<&operator^, true>),
+          slot(Py_nb_power, power<false>),
+          slot(Py_nb_inplace_power, power<true>),
+          slot(Py_tp_richcompare, compare),
+          {}};
 }
 
 void define_unary_methods(nb::class_<Tensor>& type) {
@@ -89,11 +92,13 @@ void define_unary_methods(nb::class_<Tensor>& type) {
 
 void define_views(nb::class_<Tensor>& type) {
   // Each takes f(2, 3) or f((2, 3)).
-  for (const auto& [name, view] : {std::pair{"reshape", &Tensor::reshape}, {"permute", &Tensor::permute},
+  for (const auto& [name, view] : {std::pair{"reshape", &Tensor::reshape},
+                                   {"permute", &Tensor::permute},
                                    {"broadcast_to", &Tensor::broadcast_to}}) {
     type.def(name, [view = view](const Tensor& x, const nb::args& sizes) {
       Operation op;
-      return op.result((x.*view)(op.integers(sizes.size() == 1 ? nb::handle(sizes[0]) : nb::handle(sizes)), op.line));
+      return op.result(
+          (x.*view)(op.integers(sizes.size() == 1 ? nb::handle(sizes[0]) : nb::handle(sizes)), op.line));
     });
   }
   for (const auto& [name, view] :
@@ -123,7 +128,7 @@ void define_views(nb::class_<Tensor>& type) {
 }
 
 // Even an argument may not be read, or the function could not be saved, and would act otherwise when nested.
-const Tensor& readable(const Tensor& x, std::string_view reader) {
+Tensor readable(const Tensor& x, std::string_view reader) {
   const SourceLine line = current_line();
   if (Call::current() != nullptr) {
     trace::fail_at(line,
@@ -139,7 +144,7 @@ const Tensor& readable(const Tensor& x, std::string_view reader) {
 
 void define_tensor(nb::module_& module) {
   const std::vector<PyType_Slot> slots = operator_slots();
-nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::pooled(), nb::type_slots(slots.data()),
+  nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::pooled(), nb::type_slots(slots.data()),
                           "What a jitted function sees in place of an array.");
   type.attr("__module__") = "wootz";
   type.def("__init__", [](Tensor* self, nb::handle array) { new (self) Tensor(Operation().tensor(array)); });
@@ -152,7 +157,8 @@ nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::pooled(), nb::type
     return nb::tuple(sizes);
   });
   type.def("_dtype_name", [](const Tensor& x) { return to_string(x.dtype()); });
-  type.def("_to_numpy", [](const Tensor& x, std::string_view reader) { return numpy::give(readable(x, reader)); });
+  type.def("_to_numpy",
+           [](const Tensor& x, std::string_view reader) { return numpy::give(readable(x, reader)); });
   type.def("_to_dlpack", [](const Tensor& x) { return dlpack::give(readable(x, "DLPack")); });
   define_unary_methods(type);
   define_views(type);
@@ -160,10 +166,13 @@ nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::pooled(), nb::type
   nb::module_ operations = module.def_submodule("operations");
   define_operations(operations, type);
 
-  module.def("dtype_name", [](nb::handle object) {
-    const std::optional<DType> dtype = dtype_from(object);
-    return dtype ? to_string(*dtype) : "";
-  }, "object"_a.none());
+  module.def(
+      "dtype_name",
+      [](nb::handle object) {
+        const std::optional<DType> dtype = dtype_from(object);
+        return dtype ? to_string(*dtype) : "";
+      },
+      "object"_a.none());
   module.def("fail_at_line", [](std::string_view text) { trace::fail_at(current_line(), "{}", text); });
 }
 
