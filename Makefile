@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo test bench bench-jit bench-scaling bench-shipping lint format
+.PHONY: build demo wheel test test-pip bench bench-jit bench-scaling bench-shipping lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -14,6 +14,10 @@ build:
 demo: build
 	$(BIN)/python examples/digits/demo.py
 
+wheel: build
+	@scripts/setup.sh wheel
+	scripts/wheel.sh dist
+
 test:
 	@scripts/setup.sh test
 	$(BIN)/cmake --build build
@@ -21,6 +25,11 @@ test:
 	$(BIN)/cmake --build --preset tsan
 	$(BIN)/ctest --preset tsan --no-tests=error
 	$(BIN)/python -m pytest
+
+# Installs the last commit as a user would. It is not part of `make test` because pip downloads 100 MB for it.
+test-pip: build
+	@scripts/setup.sh test
+	$(BIN)/python -m pytest -m downloads tests/python/test_wheel.py
 
 # For example: make bench MODEL=bert PEER=onnxruntime THREADS=4
 bench: build

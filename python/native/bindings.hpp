@@ -2,11 +2,13 @@
 
 #include <nanobind/nanobind.h>
 
-
-
 #include "wootz/tensor.hpp"
 
 // The parts of wootz._native. The .pyi files of the package state their types.
+
+namespace wootz::api {
+class Session;
+}
 
 namespace wootz::python {
 
@@ -16,10 +18,9 @@ void define_model(nb::module_& module);
 void define_check(nb::module_& module);
 void define_jit(nb::module_& module);
 void define_tensor(nb::module_& module);
+void define_state(nb::class_<api::Session>& session);
 // These two add methods to the tensor's class.
 void define_indexing(nb::class_<Tensor>& tensor);
 void define_operations(nb::module_& module, nb::class_<Tensor>& tensor);
-
-
 
 }  // namespace wootz::python

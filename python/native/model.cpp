@@ -12,6 +12,7 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
+#include "runtime/package_header.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/thread_count.hpp"
 #include "trace/body.hpp"
@@ -62,10 +63,21 @@ api::Session* compile(const Sources& sources, StateNames state_names, const std:
   return new api::Session(entries, options);
 }
 
-api::Session* load(const nb::bytes& path) {
-  auto session = std::make_unique<api::Session>(api::read_package(api::ModelFile::open(path_of(path))));
+nb::object session_of(const api::ModelFile& package) {
+  auto session = std::make_unique<api::Session>(api::read_package(package));
   session->model();  // A package for another CPU should fail now, not at its first call.
-  return session.release();
+  return nb::cast(session.release(), nb::rv_policy::take_ownership);
+}
+
+nb::tuple load(const nb::bytes& path) {
+  const api::ModelFile package = api::ModelFile::open(path_of(path));
+  const nb::object session = session_of(package);
+  return nb::make_tuple(session, nb::bytes(package.bytes.data(), sizeof(runtime::PackageHeader)));
+}
+
+nb::object load_bytes(const nb::bytes& package) {
+  const Bytes aligned = Bytes::copy_of({package.c_str(), package.size()});
+  return session_of({"a pickled model", api::ModelFile::Format::package, aligned});
 }
 
 void save(const api::Session& session, const nb::bytes& encoded_path, bool strip, nb::handle progress) {
@@ -105,7 +117,9 @@ void define_model(nb::module_& module) {
       .def_ro("outputs", &Entry::outputs)
       .def_ro("call_structure", &Entry::call_structure)
       .def_prop_ro("signature", api::signature_text);
-  nb::class_<Session>(module, "Session")
+  nb::class_<Session> session_class(module, "Session");
+  define_state(session_class);
+  session_class
       .def_prop_ro("entries", [](const Session& session) -> auto& { return session.program().entries; })
       .def_prop_ro("dump_folder",
                    [](const Session& session) { return nb::bytes(session.dump_folder().c_str()); })
@@ -118,6 +132,7 @@ void define_model(nb::module_& module) {
   module.def("check_keep_intermediate",
              [](std::string_view text) { compiler::parse_keep_intermediate(text); });
   module.def("load", load);
+  module.def("load_bytes", load_bytes);
   module.def("set_threads", runtime::set_thread_count);
 }
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import os
+import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, overload
@@ -20,10 +22,11 @@ class Jitted(_native.JittedBase):
 
     __module__ = "wootz"
 
-    def __init__(self, function: Callable[..., Any], state: _native.Function) -> None:
+    def __init__(self, function: Callable[..., Any], level: str, dumps: bytes) -> None:
         functools.update_wrapper(self, function)
         self._function = function
-        self._state = state
+        self._options = level, dumps
+        self._state = _native.Function(level, dumps)
 
     def __get__(self, instance: object, owner: type | None = None) -> Jitted:
         if instance is None or not hasattr(self._function, "__get__"):
@@ -53,10 +56,14 @@ class Jitted(_native.JittedBase):
         return Path(os.fsdecode(folder)) if folder else None
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """It is pickled and copied by name, as a function or a method is."""
         if inspect.ismethod(self._function):
             return getattr, (self._function.__self__, self._function.__name__)
-        return self._function.__qualname__
+        # As a decorator it has taken the function's name, by which pickle would look for the function.
+        name = getattr(self, "__qualname__", "")
+        with contextlib.suppress(AttributeError, ImportError, ValueError):
+            if pkgutil.resolve_name(f"{self.__module__}:{name}") is self:
+                return name
+        return Jitted, (self._function, *self._options)
 
     def __repr__(self) -> str:
         return f"wootz.jit({self._function!r})"
@@ -93,6 +100,6 @@ def jit(
     def decorate(function: Callable[..., Any]) -> Jitted:
         if not callable(function):
             raise Error(f"wootz.jit takes a function, not {function!r}")
-        return Jitted(function, _native.Function(level, dumps))
+        return Jitted(function, level, dumps)
 
     return decorate if function is None else decorate(function)

@@ -2,11 +2,14 @@
 
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
+
 from . import _native
+from ._pickling import PackageFile, package_bytes
 from ._progress import progress_line
 from ._structure import CallStructure
 
@@ -14,9 +17,12 @@ from ._structure import CallStructure
 class Model:
     """A compiled model, from wootz.compile or wootz.load. Any number of threads may call it."""
 
-    def __init__(self, session: _native.Session) -> None:
+    __module__ = "wootz"
+
+    def __init__(self, session: _native.Session, file: PackageFile | None = None) -> None:
         self._session = session
-        self._entries = [_EntryPoint(session, index, entry) for index, entry in enumerate(session.entries)]
+        self._file = file
+        self._entries = [_Runner(session, index, entry) for index, entry in enumerate(session.entries)]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the only entry point, or else "forward", with the arguments of the original module.
@@ -27,7 +33,19 @@ class Model:
 
     def entry(self, name: str) -> Callable[..., Any]:
         """The entry point of that name, to be called like a model. Entry points share the model's state."""
-        return self._entries[self._session.find_entry(name)]
+        return _EntryPoint(self, self._session.find_entry(name))
+
+    def read_state(self) -> dict[str, NDArray[Any]]:
+        """A copy of each piece of state, by name, as calls have left it."""
+        return self._session.read_state()
+
+    def write_state(self, state: Mapping[str, Any]) -> None:
+        """Replaces the named pieces of state with copies of these arrays. After an Error none has changed."""
+        self._session.write_state(dict(state))
+
+    def reset_state(self) -> None:
+        """Gives all state its initial value."""
+        self._session.reset_state()
 
     @property
     def dump_folder(self) -> Path | None:
@@ -43,30 +61,54 @@ class Model:
         with progress_line() as progress:
             self._session.save(os.fsencode(path), bool(strip), progress)
 
+    def __getstate__(self) -> dict[str, Any]:
+        by_path = self._file is not None and self._file.is_unchanged()
+        return {
+            "package": self._file if by_path else package_bytes(self._session),
+            "state": self._session.changed_state_bytes(),
+        }
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        package = pickled["package"]
+        if isinstance(package, PackageFile):
+            Model.__init__(self, package.load(), package)
+        else:
+            Model.__init__(self, _native.load_bytes(package))
+        if pickled["state"]:
+            self._session.write_state_bytes(pickled["state"])
+
     def __repr__(self) -> str:
         return f"<wootz.Model {'; '.join(entry.signature for entry in self._session.entries)}>"
 
 
-class _EntryPoint:
+class _Runner:
     def __init__(self, session: _native.Session, index: int, entry: _native.Entry) -> None:
         self._structure = CallStructure(entry)
         self._run = session.run
         self._index = index
-        self._signature = entry.signature
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self._structure.nest(self._run(self._index, self._structure.flatten(args, kwargs), False))
 
+
+class _EntryPoint:
+    """It holds its model, so entry points that are pickled together still share their state."""
+
+    def __init__(self, model: Model, index: int) -> None:
+        self._model = model
+        self._index = index
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.run(args, kwargs)
+        return self._model._entries[self._index].run(args, kwargs)
 
     def __repr__(self) -> str:
-        return f"<wootz entry point {self._signature}>"
+        return f"<wootz entry point {self._model._session.entries[self._index].signature}>"
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Maps a package into memory. A package holds native code: load only those that you trust."""
-    return Model(_native.load(os.fsencode(path)))
+    session, header = _native.load(os.fsencode(path))
+    return Model(session, PackageFile(os.path.realpath(os.fsencode(path)), header))
 
 
 def set_threads(n: int) -> None:

@@ -1,2 +1,1 @@
-find_package(nlohmann_json REQUIRED)
 wootz_layer(api PUBLIC wootz_inspect PRIVATE wootz_pt2 nlohmann_json::nlohmann_json)

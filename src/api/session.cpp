@@ -1,7 +1,10 @@
 #include "api/session.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "runtime/package.hpp"
+#include "runtime/signature.hpp"
 
 namespace wootz::api {
 namespace {
@@ -27,6 +30,15 @@ size_t find_among(const std::vector<Entry>& entries, const std::optional<std::st
   }
   if (!name) fail("the model has several entry points; choose one of {}", names);
   fail("the model has no entry point '{}'; it has {}", escaped(*name), names);
+}
+
+size_t find_state(const std::vector<runtime::State>& states, const std::string& name) {
+  std::string names;
+  for (size_t i = 0; i < states.size(); ++i) {
+    if (states[i].name == name) return i;
+    names += (i > 0 ? ", " : "") + escaped(states[i].name);
+  }
+  fail("the model has no state '{}'; it has {}", escaped(name), states.empty() ? "none" : names);
 }
 
 }  // namespace
@@ -93,8 +105,45 @@ std::shared_ptr<const runtime::Model> Session::model() {
 
 std::vector<Array> Session::run(size_t entry, std::span<const runtime::TensorView> inputs) {
   std::unique_lock turn(state_mutex_, std::defer_lock);
-  if (!program().states.empty()) turn.lock();
+  if (!program().states.empty()) {
+    turn.lock();
+    has_initial_state_ = false;
+  }
   return Loan(*this)->run(entry, inputs);
+}
+
+std::vector<Array> Session::read_state() {
+  std::vector<Array> copies;
+  for (const runtime::State& state : program().states)
+    copies.push_back(Array::allocate(state.dtype, state.shape));
+  const std::scoped_lock turn(state_mutex_);
+  const Loan context(*this);
+  for (size_t i = 0; i < copies.size(); ++i) {
+    std::copy_n(context->states()[i].data(), copies[i].bytes.size(), copies[i].bytes.mutable_data());
+  }
+  return copies;
+}
+
+void Session::write_state(const std::map<std::string, runtime::TensorView>& values) {
+  const std::vector<runtime::State>& states = program().states;
+  for (const auto& [name, value] : values) {
+    const runtime::State& state = states[find_state(states, name)];
+    require(value.dtype == state.dtype && std::ranges::equal(value.shape, state.shape),
+            "state '{}' must be {}, but is {}", escaped(name), runtime::type_text(state.dtype, state.shape),
+            runtime::type_text(value.dtype, value.shape));
+  }
+  const std::scoped_lock turn(state_mutex_);
+  const Loan context(*this);
+  has_initial_state_ = false;
+  for (const auto& [name, value] : values) {
+    copy_to_dense(value, context->states()[find_state(states, name)].mutable_data());
+  }
+}
+
+void Session::reset_state() {
+  const std::scoped_lock turn(state_mutex_);
+  Loan(*this)->reset_state();
+  has_initial_state_ = true;
 }
 
 void Session::save(const std::string& path, const Progress& progress, bool strip) const {

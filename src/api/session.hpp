@@ -1,8 +1,10 @@
 #pragma once
 
-#include <mutex>
+#include <atomic>
+#include <map>
 
 #include "api/model_file.hpp"
+#include "base/fork_safe_mutex.hpp"
 #include "runtime/context.hpp"
 
 namespace wootz::api {
@@ -14,6 +16,7 @@ size_t find_entry(const ir::Module& module, const std::optional<std::string>& na
 
 // A compiled or loaded model that any number of threads may call and save. Calls run side by side, each in a
 // context of its own, unless the model has state: then they share one context and take turns.
+// A fork waits for such a call to end, so the child gets whole state.
 class Session {
  public:
   // With no target named, this builds code for this CPU only, and save() adds the rest of its family.
@@ -30,6 +33,14 @@ class Session {
   std::shared_ptr<const runtime::Model> model();
   std::vector<Array> run(size_t entry, std::span<const runtime::TensorView> inputs);
 
+  // A copy of each of Program::states.
+  std::vector<Array> read_state();
+  // Replaces those that are named: all of them, or after an Error none.
+  void write_state(const std::map<std::string, runtime::TensorView>& values);
+  void reset_state();
+  // Whether nothing has run or been written since the start or a reset.
+  bool has_initial_state() const { return has_initial_state_; }
+
   // Saves the state as it was compiled, not as calls have left it.
   void save(const std::string& path, const Progress& progress, bool strip = false) const;
 
@@ -39,8 +50,9 @@ class Session {
   compiler::Compiled compiled_;
   bool saves_whole_family_ = false;
 
-  std::mutex state_mutex_;  // Held through each call of a model with state.
-  std::mutex mutex_;        // Guards the members below.
+  ForkSafeMutex state_mutex_;  // Held through each call of a model with state.
+  std::atomic<bool> has_initial_state_ = true;
+  ForkSafeMutex mutex_;  // Guards the members below.
   std::shared_ptr<const runtime::Model> model_;
   std::vector<std::unique_ptr<runtime::Context>> idle_contexts_;
 };

@@ -1,2 +1,1 @@
-find_package(fmt REQUIRED)
 wootz_layer(base PUBLIC fmt::fmt)

@@ -4,7 +4,6 @@ add_library(wootz_capi OBJECT ${sources})
 target_link_libraries(wootz_capi PUBLIC wootz_runtime)
 set_source_files_properties(library.cpp PROPERTIES COMPILE_DEFINITIONS WOOTZ_VERSION="${PROJECT_VERSION}")
 
-find_package(fmt REQUIRED)
 add_library(wootz_embedded_fmt OBJECT embedded/fmt.cpp)
 target_link_libraries(wootz_embedded_fmt PRIVATE fmt::fmt-header-only)
 target_compile_options(wootz_embedded_fmt PRIVATE -O1 -fno-inline)

@@ -1,4 +1,3 @@
-find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(wootz ${sources})
 target_compile_definitions(wootz PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")

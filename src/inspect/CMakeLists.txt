@@ -1,4 +1,3 @@
-find_package(nlohmann_json REQUIRED)
 wootz_layer(inspect PUBLIC wootz_compiler PRIVATE nlohmann_json::nlohmann_json)
 
 # The library carries the text of the report's page. Each script uses only those before it.

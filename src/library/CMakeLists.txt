@@ -5,6 +5,7 @@ add_library(wootz::wootz ALIAS wootz_library)
 set_target_properties(wootz_library PROPERTIES
   OUTPUT_NAME wootz
   EXPORT_NAME wootz
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   VERSION ${PROJECT_VERSION}
   # Inline code in the headers knows the classes' layouts, which a minor release may change.
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

@@ -1,5 +1,4 @@
 find_package(Threads REQUIRED)
-find_program(FLATC flatc REQUIRED)
 
 wootz_layer(runtime PUBLIC wootz_base PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

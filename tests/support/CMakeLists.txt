@@ -4,8 +4,6 @@ target_compile_options(wootz_oracle PRIVATE -O1)
 target_link_libraries(wootz_oracle PUBLIC wootz_ir GTest::gtest)
 
 # For zipped.hpp.
-find_library(ZIP_LIBRARY zip REQUIRED)
-find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 add_library(wootz_zipped INTERFACE)
 target_include_directories(wootz_zipped SYSTEM INTERFACE ${ZIP_INCLUDE_DIR})
 target_link_libraries(wootz_zipped INTERFACE ${ZIP_LIBRARY})

@@ -1,0 +1,66 @@
+# Finds what the build needs from the system, and names everything that is missing in one error.
+
+set(missing_packages "")
+
+# The second argument of each is the package on Debian and Ubuntu.
+macro(wootz_need_package name package)
+  find_package(${name} QUIET)
+  if(NOT ${name}_FOUND)
+    list(APPEND missing_packages ${package})
+  endif()
+endmacro()
+
+# Takes the variable to set, then find_path, find_library or find_program, and what it is to find.
+macro(wootz_need_file variable package find name)
+  cmake_language(CALL ${find} ${variable} ${name} CMAKE_FIND_ROOT_PATH_BOTH)
+  if(NOT ${variable})
+    list(APPEND missing_packages ${package})
+  endif()
+endmacro()
+
+# The runtime takes only headers from these, so when cross-building those of the build machine serve.
+wootz_need_file(FLATC flatbuffers-compiler find_program flatc)
+wootz_need_file(FLATBUFFERS_INCLUDE_DIR libflatbuffers-dev find_path flatbuffers/flatbuffers.h)
+wootz_need_file(XXHASH_INCLUDE_DIR libxxhash-dev find_path xxhash.h)
+
+if(WOOTZ_COMPILER)
+  wootz_need_package(CLI11 libcli11-dev)
+  wootz_need_package(fmt libfmt-dev)
+  wootz_need_package(nlohmann_json nlohmann-json3-dev)
+  wootz_need_package(simdjson libsimdjson-dev)
+  # libzip's own CMake package insists on its command-line tools, which distributions ship separately.
+  wootz_need_file(ZIP_INCLUDE_DIR libzip-dev find_path zip.h)
+  wootz_need_file(ZIP_LIBRARY libzip-dev find_library zip)
+else()
+  wootz_need_file(FMT_INCLUDE_DIR libfmt-dev find_path fmt/format.h)
+  add_library(fmt::fmt INTERFACE IMPORTED)
+  add_library(fmt::fmt-header-only INTERFACE IMPORTED)
+  target_include_directories(fmt::fmt INTERFACE ${FMT_INCLUDE_DIR})
+  target_link_libraries(fmt::fmt-header-only INTERFACE fmt::fmt)
+  target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_HEADER_ONLY=1)
+endif()
+
+if(WOOTZ_PYTHON)
+  if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+    set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  endif()
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  if(NOT Python_FOUND)
+    list(APPEND missing_packages python3-dev)
+  endif()
+endif()
+
+if(WOOTZ_TESTS)
+  wootz_need_package(GTest "libgmock-dev libgtest-dev")
+endif()
+
+if(missing_packages)
+  list(REMOVE_DUPLICATES missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR
+    "Wootz needs system packages that are missing. On Debian or Ubuntu, run:\n"
+    "  sudo apt install ${missing_packages}\n"
+    "Elsewhere, install their equivalents, and set CMAKE_PREFIX_PATH if they are in an unusual place.")
+endif()
+
+include_directories(SYSTEM ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

@@ -1,0 +1,121 @@
+"""`cmake --install` into a prefix that then moves, and users' programs built against it."""
+
+import os
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+from installed import CMAKE, DIGITS, ROOT, compilers, needed_libraries, run
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run(CMAKE, "--install", ROOT / "build", "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def libraries(prefix):
+    return next(prefix.rglob("libwootz.so")).parent
+
+
+@pytest.fixture(scope="module")
+def package(prefix):
+    path = prefix.parent / "digits.wootz"
+    run(prefix / "bin" / "wootz", "compile", DIGITS / "model.pt2", "-o", path, "--target", "native")
+    return path
+
+
+@pytest.fixture(scope="module")
+def programs(prefix):
+    build = prefix.parent / "build"
+    configure = [CMAKE, "-S", ROOT / "tests" / "install", "-B", build, "-GNinja"]
+    run(*configure, f"-DCMAKE_PREFIX_PATH={prefix}", env=os.environ | compilers())
+    run(CMAKE, "--build", build)
+    return build
+
+
+def build_with_pkg_config(libraries, module, source, program):
+    flags = run(
+        "pkg-config",
+        "--cflags",
+        "--libs",
+        module,
+        env=os.environ | {"PKG_CONFIG_LIBDIR": str(libraries / "pkgconfig")},
+    )
+    # GCC, so that the libraries are also seen to serve another compiler than their own.
+    compiler = ["gcc", "-std=c11"] if source.suffix == ".c" else ["g++", "-std=c++20"]
+    run(*compiler, source, "-o", program, *shlex.split(flags), f"-Wl,-rpath,{libraries}")
+    return program
+
+
+def check_reads_a_seven(program, package, is_static):
+    assert run(program, package, env={"PATH": ""}) == "7\n"
+    assert ("libwootz_runtime" in needed_libraries(program)) != is_static
+
+
+@pytest.mark.parametrize("is_static", [False, True])
+@pytest.mark.parametrize("language", ["c", "cpp"])
+def test_the_examples_through_find_package(programs, package, language, is_static):
+    name = f"read_digit_{language}_static" if is_static else f"examples/read_digit_{language}"
+    check_reads_a_seven(programs / name, package, is_static)
+
+
+@pytest.mark.parametrize("module", ["wootz-runtime", "wootz-runtime-static"])
+@pytest.mark.parametrize("language", ["c", "cpp"])
+def test_the_examples_through_pkg_config(libraries, package, tmp_path, language, module):
+    program = build_with_pkg_config(
+        libraries, module, DIGITS / f"read_digit.{language}", tmp_path / "program"
+    )
+    check_reads_a_seven(program, package, module.endswith("static"))
+
+
+def test_kmeans(programs, libraries, tmp_path):
+    source = ROOT / "examples" / "kmeans" / "kmeans.cpp"
+    for program in (
+        programs / "kmeans",
+        build_with_pkg_config(libraries, "wootz", source, tmp_path / "kmeans"),
+    ):
+        # The noise has a variance of 1 along each of 32 axes.
+        assert float(re.findall(r"distance ([\d.]+)", run(program))[-1]) == pytest.approx(32, abs=0.1)
+
+
+@pytest.mark.parametrize("runtime", ["runtime", "runtime_static"])
+def test_a_program_with_both_libraries(programs, tmp_path, runtime):
+    recorded = np.load(DIGITS / "recorded.npz")
+    recorded["images"].tofile(tmp_path / "images")
+    shutil.copy(DIGITS / "model.pt2", tmp_path)
+    *errors, digits = run(programs / f"both_{runtime}", cwd=tmp_path).splitlines()
+    assert "abacus" in errors[0] and "absent.wootz" in errors[-1]
+    assert digits == "".join(map(str, recorded["logits"].argmax(axis=1)))
+    assert list(tmp_path.glob("dumps/*/**/*.wir"))
+
+
+def test_libwootz_exports_only_what_its_headers_name(prefix, libraries):
+    words = set(
+        re.findall(r"\w+", "".join(path.read_text() for path in (prefix / "include/wootz").iterdir()))
+    )
+    symbols = run("nm", "-DCj", "--defined-only", libraries / "libwootz.so").splitlines()
+    assert len(symbols) > 100
+    for symbol in symbols:
+        name = re.fullmatch(r"(?:[a-z ]+ for )?wootz::([\w:]+).*", symbol)
+        assert name and set(name[1].rstrip(":").split("::")) <= words, symbol
+
+
+def test_the_installed_text_names_no_folder_of_the_build(prefix):
+    for path in (*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")):
+        assert str(ROOT) not in path.read_text() and str(prefix.parent) not in path.read_text(), path
+
+
+def test_only_the_compiler_misses_the_compilers_packages(tmp_path):
+    absent = [
+        f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("CLI11", "fmt", "nlohmann_json", "simdjson")
+    ]
+    configure = [CMAKE, "-S", ROOT, "-B", tmp_path, "-GNinja", *absent]
+    error = run(*configure, status=1, env=os.environ | compilers())
+    assert "sudo apt install libcli11-dev libfmt-dev nlohmann-json3-dev libsimdjson-dev\n" in error
+    run(*configure, "-DWOOTZ_COMPILER=OFF")
+    assert not re.search("libzip|simdjson|libfmt", (tmp_path / "build.ninja").read_text())
