@@ -12,6 +12,7 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
+#include "ir/assertion.hpp"
 
 namespace wootz::python {
 namespace {
@@ -57,7 +58,8 @@ class Check {
   nb::dict state() const {
     nb::dict shapes;
     for (const ir::Node& node : graph().nodes) {
-      if (const auto* state = node.as<ir::State>()) shapes[state->name.c_str()] = state->initial.shape;
+      if (const auto* state = node.as<ir::State>(); state != nullptr && !ir::assertion_message(node))
+        shapes[state->name.c_str()] = state->initial.shape;
     }
     return shapes;
   }

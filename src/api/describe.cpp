@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "api/memory_need.hpp"
 #include "base/format.hpp"
 #include "runtime/signature.hpp"
 
@@ -27,6 +28,19 @@ std::string ports_text(const std::vector<Port>& ports) {
   return text;
 }
 
+std::string memory_text(const Entry& entry) {
+  const auto least = working_memory(entry, &runtime::Axis::min);
+  const auto most = working_memory(entry, &runtime::Axis::max);
+  if (!least && !most) return "depends on the sizes";
+  const WorkingMemory& shown = most ? *most : *least;
+  const bool varies = !least || least->arena_bytes != shown.arena_bytes;
+  return fmt::format("{}{}, and {} for each thread",
+                     !most    ? "at least "
+                     : varies ? "up to "
+                              : "",
+                     bytes_text(shown.arena_bytes), bytes_text(shown.scratch_bytes));
+}
+
 std::string describe(const Entry& entry) {
   std::string text = fmt::format("entry {}\n", escaped(entry.name));
   for (const Port& port : entry.inputs) {
@@ -41,7 +55,9 @@ std::string describe(const Entry& entry) {
       text += fmt::format("  size    {} is {}\n", escaped(axis.text), range_text(axis));
     }
   }
-  for (const runtime::Guard& guard : entry.guards) text += fmt::format("  guard   {}\n", escaped(guard.text));
+  for (const runtime::Guard& guard : entry.guards)
+    text += fmt::format("  guard   {}\n", guard.text.empty() ? "(stripped)" : escaped(guard.text));
+  text += fmt::format("  memory  {}\n", memory_text(entry));
   return text + fmt::format("  steps   {}\n", entry.steps.size());
 }
 
@@ -51,15 +67,20 @@ std::string describe(const Program& program) {
   std::string text;
   for (const Entry& entry : program.entries) text += describe(entry);
   for (const runtime::State& state : program.states) {
-    text +=
-        fmt::format("state     {}: {}\n", escaped(state.name), runtime::type_text(state.dtype, state.shape));
+    text += fmt::format("state     {}: {} ({}{})\n", escaped(state.name),
+                        runtime::type_text(state.dtype, state.shape), bytes_text(state.bytes()),
+                        state.initial.size() == 0 ? ", zeros at first" : "");
   }
+  for (const runtime::Attachment& attachment : program.attachments)
+    text += fmt::format("attached  {} ({})\n", escaped(attachment.name), bytes_text(attachment.bytes.size()));
   text += fmt::format("weights   {}\n", bytes_text(weight_bytes(program)));
   text += fmt::format("kernels   {}\n", program.kernels.size());
   for (const runtime::Code& code : program.code) {
     text += fmt::format("target    {} ({}{})\n", code.target, bytes_text(code.shared_object.size()),
                         host_runs(code.target) ? "" : ", not for this CPU");
   }
+  for (const std::string& name : program.unknown_targets)
+    text += fmt::format("target    {} (for a later Wootz)\n", name);
   return text;
 }
 

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/describe.hpp"
+#include "api/memory_need.hpp"
 
 namespace wootz::api {
 namespace {
@@ -33,11 +34,22 @@ Json input_json(const runtime::Port& port) {
   return json;
 }
 
+Json memory_json(const std::optional<WorkingMemory>& memory) {
+  if (!memory) return nullptr;
+  return {{"arena_bytes", memory->arena_bytes}, {"scratch_bytes", memory->scratch_bytes}};
+}
+
+Json attachment_json(const runtime::Attachment& attachment) {
+  return {{"name", attachment.name}, {"bytes", attachment.bytes.size()}};
+}
+
 Json entry_json(const runtime::Entry& entry) {
   return {{"name", entry.name},
           {"inputs", list(entry.inputs, input_json)},
           {"outputs", list(entry.outputs, output_json)},
           {"guards", list(entry.guards, [](const runtime::Guard& guard) { return guard.text; })},
+          {"least_memory", memory_json(working_memory(entry, &runtime::Axis::min))},
+          {"most_memory", memory_json(working_memory(entry, &runtime::Axis::max))},
           {"steps", entry.steps.size()}};
 }
 
@@ -57,6 +69,8 @@ std::string describe_as_json(const runtime::Program& program) {
   return text_of({{"entries", list(program.entries, entry_json)},
                   {"state", list(program.states, state_json)},
                   {"weight_bytes", weight_bytes(program)},
+                  {"state_bytes", state_bytes(program)},
+                  {"attachments", list(program.attachments, attachment_json)},
                   {"kernels", program.kernels.size()},
                   {"targets", list(program.code, code_json)}});
 }

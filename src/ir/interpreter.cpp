@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "ir/assertion.hpp"
 #include "ir/input_symbols.hpp"
 #include "ir/reference/contraction.hpp"
 #include "ir/reference/movement.hpp"
@@ -170,7 +171,9 @@ Array Interpreter::evaluate(NodeId id, const std::vector<Array>& operands) const
   try {
     return ir::evaluate(node, operands, bindings_);
   } catch (const Error& error) {
-    fail_at(graph_, node.origin, error.what());
+    const auto message = node.is<Update>() ? assertion_message(graph_[node.operands[0]]) : std::nullopt;
+    fail_at(graph_, node.origin,
+            message ? fmt::format("the assertion '{}' fails", escaped(*message)) : error.what());
   }
 }
 

@@ -63,6 +63,34 @@ std::optional<Value> simplify_reduce(Builder& builder, const Node& node, Value s
   return std::nullopt;
 }
 
+// A write through a view, as in cache[layer].index_copy_(), updates the view and puts all of it back. This
+// makes that update in the base, so that the rest of the view is never copied.
+std::optional<Value> update_through_view(const Update& outer, Value base, Value values) {
+  const auto* inner = values.node().as<Update>();
+  if (inner == nullptr || !outer.indexed.empty()) return std::nullopt;
+  const auto* view = values.operand(0).node().as<View>();
+  if (view == nullptr || values.operand(0).operand(0) != base || view->access != outer.access)
+    return std::nullopt;
+
+  // Each index moves along one more axis.
+  Shape shape = values.operand(1).shape();
+  Access access = inner->access;
+  for (const IndexedAxis& axis : inner->indexed) {
+    shape.push_back(axis.extent);
+    access.strides.push_back(axis.stride);
+  }
+  std::optional<Access> composed = compose(shape, access, values.shape(), outer.access);
+  if (!composed) return std::nullopt;
+  Update direct = *inner;
+  for (size_t i = direct.indexed.size(); i-- > 0; composed->strides.pop_back())
+    direct.indexed[i].stride = composed->strides.back();
+  direct.access = std::move(*composed);
+
+  std::vector<Value> operands = {base};
+  for (size_t i = 1; i < values.node().operands.size(); ++i) operands.push_back(values.operand(i));
+  return base.builder().add(direct, operands, base.type());
+}
+
 std::optional<Value> simplify_update(const Node& node, Value base, Value values) {
   const Update& update = *node.as<Update>();
   if (product(values.shape()) == 0) return base;
@@ -70,7 +98,7 @@ std::optional<Value> simplify_update(const Node& node, Value base, Value values)
                             is_dense(values.shape(), update.access.strides) &&
                             product(values.shape()) == product(base.shape());
   if (replaces_all) return reshape(values, base.shape());
-  return std::nullopt;
+  return update_through_view(update, base, values);
 }
 
 std::optional<Value> simplify_node(Builder& builder, const Node& node, const std::vector<Value>& operands) {

@@ -1,6 +1,7 @@
 #include "plan/buffers.hpp"
 
 #include "ir/access.hpp"
+#include "ir/assertion.hpp"
 #include "plan/arena.hpp"
 
 namespace wootz::plan {
@@ -54,7 +55,7 @@ Buffers assign_buffers(const Graph& graph, const std::vector<Launch>& launches, 
       if (buffers.of_node[owners[id]] == unassigned) {
         if (const auto* constant = owner.as<Constant>()) {
           assign(owners[id], Space::weight, program.weight(constant->data.bytes));
-        } else if (const auto* state = owner.as<State>()) {
+        } else if (const auto* state = owner.as<State>(); state != nullptr && !assertion_message(owner)) {
           assign(owners[id], Space::state, program.state(*state));
         } else {
           assign(owners[id], Space::arena, lifetimes.size());

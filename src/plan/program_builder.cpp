@@ -1,10 +1,12 @@
 #include "plan/program_builder.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.hpp"
 #include "plan/buffers.hpp"
 #include "plan/step_cost.hpp"
+#include "runtime/signature.hpp"
 
 namespace wootz::plan {
 namespace {
@@ -16,6 +18,12 @@ runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
     port.axes.push_back({sizes[extent], std::max<int64_t>(range.min, 0), range.max, to_string(extent)});
   }
   return port;
+}
+
+// Reading memory that was never written does not make it resident.
+bool is_zero(const Bytes& bytes) {
+  return bytes.size() == 0 || (bytes.data()[0] == std::byte{0} &&
+                               std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 // Where a graph's source operations are in the program's list of them.
@@ -106,13 +114,20 @@ uint32_t ProgramBuilder::weight(const Bytes& bytes) {
 
 uint32_t ProgramBuilder::state(const ir::State& state) {
   const Array& initial = state.initial;
+  const Bytes stored = is_zero(initial.bytes) ? Bytes() : initial.bytes;
   const auto [found, added] = states_.emplace(state.name, program_.states.size());
-  if (added) program_.states.push_back({state.name, initial.dtype, initial.shape, initial.bytes});
+  if (added) {
+    program_.states.push_back({state.name, initial.dtype, initial.shape, stored});
+    return found->second;
+  }
   const runtime::State& shared = program_.states[found->second];
-  require(added || (shared.dtype == initial.dtype && shared.shape == initial.shape &&
-                    shared.initial.text() == initial.bytes.text()),
-          "entry points share the state '{}', but disagree on its dtype, shape or initial value; export them "
-          "from the same module without calling it in between, or rename one of the buffers",
+  require(shared.dtype == initial.dtype && shared.shape == initial.shape,
+          "entry points share the state '{}', but it is {} in one and {} in another; name the states apart",
+          escaped(state.name), runtime::type_text(shared.dtype, shared.shape),
+          runtime::type_text(initial.dtype, initial.shape));
+  require(shared.initial.text() == stored.text(),
+          "entry points share the state '{}', but disagree on its initial value; export them from the same "
+          "module without calling it in between, or name the states apart",
           escaped(state.name));
   return found->second;
 }

@@ -58,7 +58,11 @@ ir::Size Scope::size(const Argument& argument) const {
           "it is supported only with integers as sizes and axes");
   if (argument.name.empty()) return argument.integer;
   const ir::Size* size = std::get_if<ir::Size>(&entry(argument.name));
-  if (size == nullptr) fail("the archive is damaged: `{}` is not an integer", escaped(argument.name));
+  if (size == nullptr)
+    fail(
+        "`{}` depends on a tensor's values, which is not supported for a size, an axis or a result; keep it "
+        "a tensor",
+        escaped(argument.name));
   return *size;
 }
 
@@ -118,7 +122,8 @@ std::vector<ir::Value> Call::values(Name name) {
 ir::Value Call::value_as(Name name, DType dtype) {
   const Argument& operand = argument(name);
   if (operand.kind == Kind::real && operand.name.empty()) return builder_.fill({dtype}, operand.real);
-  if (operand.kind == Kind::real || operand.kind == Kind::tensor) return ir::convert(value(name), dtype);
+  if (!operand.name.empty() && std::holds_alternative<Tensor>(scope_.entry(operand.name)))
+    return ir::convert(value(name), dtype);
   const ir::Size number = scope_.size(operand);
   if (number.is_static()) return builder_.fill_integer({dtype}, number.value());
   return ir::convert(builder_.fill_size({}, number), dtype);

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <random>
 
+#include "base/failure.hpp"
 #include "programs.hpp"
 #include "runtime/package_header.hpp"
 #include "support/error_message.hpp"
@@ -28,6 +30,16 @@ std::string read_error(const Bytes& file) {
 }
 
 PackageHeader& header_of(const Bytes& file) { return *reinterpret_cast<PackageHeader*>(file.mutable_data()); }
+
+template <class Action>
+std::optional<Failure::Kind> failure_kind(const Action& action) {
+  try {
+    action();
+  } catch (const Failure& failure) {
+    return failure.kind();
+  }
+  return std::nullopt;
+}
 
 TEST(Package, RunsAfterARoundTrip) {
   Context context(std::make_shared<Model>(read_package(packaged(sample_program()))));
@@ -70,6 +82,7 @@ TEST(Package, RefusesAnotherVersion) {
   const Bytes file = Bytes::copy_of(packaged(sample_program()).text());
   header_of(file).format_version = 99;
   EXPECT_THAT(read_error(file), HasSubstr("needs format 99"));
+  EXPECT_EQ(failure_kind([&] { read_package(file); }), Failure::Kind::newer_package);
 }
 
 TEST(Package, NoticesAnyChangeToHeaderMetadataOrCode) {
@@ -84,6 +97,59 @@ TEST(Package, NoticesAnyChangeToHeaderMetadataOrCode) {
     ASSERT_THAT(error_with_flip(offset), HasSubstr("package")) << offset;
   }
   EXPECT_THAT(error_with_flip(header_of(file).segments_offset() + 100), HasSubstr("code fails its checksum"));
+}
+
+TEST(Package, VerifiesWhatLoadingDoesNotRead) {
+  Program program = sample_program();
+  program.attachments.push_back({"vocabulary", Bytes::copy_of("a b c")});
+  const Bytes file = Bytes::copy_of(packaged(program).text());
+  verify_package(file);
+  const Program loaded = read_package(file);
+  EXPECT_EQ(loaded.attachments.at(0).bytes.text(), "a b c");
+  for (const auto& [part, name] :
+       {std::pair(loaded.weights[0], "weight 0"), std::pair(loaded.states[0].initial, "the state"),
+        std::pair(loaded.attachments[0].bytes, "the attachment 'vocabulary'")}) {
+    part.mutable_data()[0] ^= std::byte{1};
+    EXPECT_EQ(read_error(file), "(no error)");
+    EXPECT_THAT(test::error_message([&] { verify_package(file); }), HasSubstr(name));
+    part.mutable_data()[0] ^= std::byte{1};
+  }
+}
+
+TEST(Package, VerifyingNoticesEveryMutation) {
+  const Bytes original = packaged(sample_program());
+  for (uint32_t seed = 0; seed < 2000; ++seed) {
+    std::mt19937 random(seed);
+    std::string text(original.text());
+    const size_t offset = random() % text.size();
+    if (seed % 4 == 0)
+      text.erase(offset, 1 + random() % 100);
+    else if (seed % 4 == 1)
+      text.insert(offset, 1 + random() % 100, 'x');
+    else
+      text[offset] = static_cast<char>(text[offset] ^ (1 + random() % 255));
+    const auto kind = failure_kind([&] { verify_package(Bytes::copy_of(text)); });
+    const bool in_version = offset >= 8 && offset < 16;
+    ASSERT_TRUE(kind == Failure::Kind::damaged_package ||
+                (in_version && kind == Failure::Kind::newer_package))
+        << seed;
+  }
+}
+
+TEST(Package, SkipsCodeForAnUnknownTarget) {
+  Program program = sample_program();
+  program.code.push_back({Target::x86_64_v4, Bytes::copy_of("unknown")});
+  program.code[0].target = host_family_targets().front();
+  const Bytes file = Bytes::copy_of(packaged(program).text());
+  const Bytes metadata = file.slice(sizeof(PackageHeader), header_of(file).metadata_bytes);
+  metadata.mutable_data()[metadata.text().find("x86-64-v4") + 8] = std::byte{'9'};
+  header_of(file).metadata_checksum = hash128(metadata.text());
+
+  Program loaded = read_package(file);
+  EXPECT_EQ(failure_kind([&] { Model{loaded}; }), std::nullopt);
+  loaded.code.clear();
+  EXPECT_EQ(failure_kind([&] { Model{loaded}; }), Failure::Kind::foreign_package);
+  EXPECT_THAT(test::error_message([&] { Model{loaded}; }), HasSubstr("x86-64-v9"));
 }
 
 TEST(Package, SurvivesBadMetadataWithAGoodChecksum) {

@@ -6,11 +6,21 @@
 
 #include "base/error.hpp"
 #include "base/half.hpp"
+#include "ir/assertion.hpp"
 
 namespace wootz::codegen::cpu {
 
 using namespace ir;
 using CheckKind = runtime::Check::Kind;
+
+namespace {
+
+CheckKind assertion_kind(DType subject) {
+  if (subject == DType::i64) return CheckKind::assertion_on_integer;
+  return subject == DType::f64 ? CheckKind::assertion_on_real : CheckKind::assertion;
+}
+
+}  // namespace
 
 std::string literal(DType dtype, const Scalar& value) {
   const std::string_view type = type_name(dtype);
@@ -54,7 +64,8 @@ std::string Elementwise::value(NodeId id) {
 
 std::string Elementwise::recalled(NodeId id, const Kept& kept) {
   std::string name = writer_.new_name("v");
-  writer_.line("const auto {} = {}.recall({}, {}, [&]() WOOTZ_INLINE_LAMBDA {{", name, kept.memory, coordinates_.back(), kept.known);
+  writer_.line("const auto {} = {}.recall({}, {}, [&]() WOOTZ_INLINE_LAMBDA {{", name, kept.memory,
+               coordinates_.back(), kept.known);
   Elementwise inner = *this;
   inner.kept_.erase(id);
   writer_.line("return {};", inner.value(id));
@@ -252,6 +263,13 @@ void Elementwise::update(NodeId id) {
   const std::string values = value(node.operands[1]);
   const Place region = place(writer_.buffer(id), iteration_shape(graph_, node), op.access);
   if (op.indexed.empty()) return store(region, values);
+  if (const std::optional<std::string_view> message = assertion_message(graph_[node.operands[0]])) {
+    const size_t check =
+        writer_.check({assertion_kind(node.type.dtype), node.origin, std::string(*message)}, id, 0);
+    const std::string failed = value(node.operands.back());
+    writer_.line("check_assertion(call, {}, {}, {});", check, failed, values);
+    return writer_.line("*{} = {}[0];", writer_.buffer(id), values);
+  }
 
   if (op.accumulates || region.lane_stride == 0 || !indices_are_uniform(node, op.indexed.size())) {
     const std::string position = lane_position(id, op.indexed, region);

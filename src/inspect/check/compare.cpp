@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "inspect/check/rounding.hpp"
+#include "ir/assertion.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::inspect {
@@ -67,7 +68,7 @@ class Referee {
     }
     for (const NodeId id : graph_.forwards()) {
       const auto* state = graph_[id].as<State>();
-      if (state == nullptr) continue;
+      if (state == nullptr || assertion_message(graph_[id])) continue;
       const auto among = [&](const StateValues& values) {
         return values.contains(state->name) ? values.at(state->name) : state->initial;
       };

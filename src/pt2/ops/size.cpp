@@ -1,9 +1,11 @@
 #include "base/error.hpp"
+#include "ir/assertion.hpp"
 #include "ir/math_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/number.hpp"
 
-// Python arithmetic on sizes, and assertions about them.
+// Python arithmetic on sizes and other numbers, and assertions. One about sizes is a guard, which a call
+// checks before it starts. One about data is checked in a kernel.
 
 namespace wootz::pt2 {
 namespace {
@@ -29,10 +31,51 @@ ir::Value real_arithmetic(Call& c) {
   fail("not supported on floats");
 }
 
+// Whether a number is computed at run time.
+bool is_data(Call& c, Call::Name name) {
+  const std::string& value = c.argument(name).name;
+  return !value.empty() && std::holds_alternative<Tensor>(c.scope().entry(value));
+}
+
+// An integer or a bool from such numbers.
+ir::Value data_arithmetic(Call& c) {
+  DType dtype = c.node().outputs[0].kind == Kind::boolean ? DType::boolean : DType::i64;
+  for (const auto& [name, operand] : c.node().inputs) {
+    if (operand.kind != Kind::boolean)
+      dtype = std::max(dtype, operand.kind == Kind::real ? DType::f64 : DType::i64);
+  }
+  std::vector<ir::Value> x;
+  for (const NamedArgument& input : c.node().inputs) x.push_back(c.value_as(input.name, dtype));
+
+  const std::string& target = c.node().target;
+  if (x.size() == 2) {
+    if (target == "_operator.gt") return ir::pointwise(Op::lt, {x[1], x[0]});
+    if (target == "_operator.ge") return ir::pointwise(Op::le, {x[1], x[0]});
+    if (target == "_operator.floordiv") return ir::floor_divide(x[0], x[1]);
+    if (target == "_operator.mod") return ir::remainder(x[0], x[1]);
+  }
+  constexpr std::pair<std::string_view, Op> operations[] = {
+      {"_operator.neg", Op::neg},     {"_operator.add", Op::add},      {"_operator.sub", Op::sub},
+      {"_operator.mul", Op::mul},     {"torch.sym_min", Op::min},      {"torch.sym_max", Op::max},
+      {"_operator.eq", Op::eq},       {"_operator.ne", Op::ne},        {"_operator.lt", Op::lt},
+      {"_operator.le", Op::le},       {"_operator.and_", Op::bit_and}, {"_operator.or_", Op::bit_or},
+      {"torch.sym_not", Op::bit_not},
+  };
+  for (const auto& [name, op] : operations) {
+    if (name == target && ir::info(op).arity == std::ssize(x)) return ir::pointwise(op, x);
+  }
+  fail("not supported on a number that depends on a tensor's values");
+}
+
 Results arithmetic(Call& c) {
   require(c.node().outputs.size() == 1, "the archive is damaged: the operation has no result");
   const Argument& output = c.node().outputs[0];
   if (output.kind == Kind::real) return real_arithmetic(c);
+
+  for (const auto& [name, operand] : c.node().inputs) {
+    if (is_data(c, name) && (operand.kind != Kind::real || output.kind == Kind::boolean))
+      return data_arithmetic(c);
+  }
 
   std::vector<Number> operands;
   for (const auto& [name, operand] : c.node().inputs) {
@@ -51,19 +94,46 @@ Results extent(Call& c) {
   return x.shape()[c.axis("dim", x.rank())];
 }
 
-// A float can be a tensor, and so be known only at run time. An integer is a size, and cannot.
+// The number is known only at run time, so it stays a tensor and cannot be a size.
 Results item(Call& c) {
-  require(is_float(c.tensor("self").dtype()),
-          "an integer that depends on a tensor's values is not supported");
-  return ir::convert(c.tensor("self").reshaped({}).read(), DType::f64);
+  const ir::Value x = c.tensor("self").reshaped({}).read();
+  if (x.dtype() == DType::boolean) return x;
+  return ir::convert(x, is_float(x.dtype()) ? DType::f64 : DType::i64);
+}
+
+// The side of a comparison that comes from data: the left one, if both do.
+std::optional<ir::Value> subject_of(ir::Value condition) {
+  if (condition.node().is(Op::bit_not)) condition = condition.operand(0);
+  const auto* comparison = condition.node().as<ir::Pointwise>();
+  if (comparison == nullptr || !ir::info(comparison->op).compares) return std::nullopt;
+  const ir::Node& left = condition.operand(0).node();
+  return condition.operand(left.is<ir::Fill>() || left.is<ir::FillSize>() ? 1 : 0);
+}
+
+Results assert_tensor(Call& c) {
+  const ir::Value holds = ir::convert(c.tensor("self").reshaped({}).read(), DType::boolean);
+  ir::add_assertion(holds, subject_of(holds), c.text("assert_msg", ""));
+  return {};
 }
 
 Results assert_scalar(Call& c) {
+  if (is_data(c, "self")) return assert_tensor(c);
   c.builder().guard(1 - ir::equal(c.size("self"), 0), escaped(c.text("assert_msg", "an assertion holds")));
   return {};
 }
 
 Results constrain_range(Call& c) {
+  if (is_data(c, "size")) {
+    const bool is_size = c.node().target.find("for_size") != std::string::npos;
+    const int64_t min = c.integer("min", is_size ? 0 : INT64_MIN);
+    const int64_t max = c.integer("max", INT64_MAX);
+    const ir::Value x = c.value_as("size", DType::i64);
+    const ir::Value above = ir::pointwise(Op::le, {c.builder().fill_integer(x.type(), min), x});
+    const ir::Value below = ir::pointwise(Op::le, {x, c.builder().fill_integer(x.type(), max)});
+    ir::add_assertion(ir::pointwise(Op::bit_and, {above, below}), x,
+                      fmt::format("it is from {} to {}", min, max));
+    return {};
+  }
   const ir::Size size = c.size("size");
   const ir::Size min = c.size("min", size);
   const ir::Size max = c.size("max", size);
@@ -88,6 +158,7 @@ constexpr Lowering table[] = {
      "torch.sym_not torch.sym_int torch.sym_float torch.sym_ite torch.sym_min torch.sym_max torch._sym_sqrt",
      arithmetic},
     {"item _local_scalar_dense", item},
+    {"_assert_async", assert_tensor},
     {"_assert_scalar", assert_scalar},
     {"sym_constrain_range sym_constrain_range_for_size", constrain_range},
     {"_assert_tensor_metadata", assert_metadata},
