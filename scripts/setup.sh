@@ -19,6 +19,10 @@ missing_packages() {
   packages="$(grep -v '^#' scripts/apt-packages.txt) clang-$clang lld-$clang"
   ((clang >= oldest_clang)) || packages+=" g++-12"
   if [[ " $arguments " == *" test "* ]]; then packages+=" libclang-rt-$clang-dev"; fi # The sanitizers.
+  # The tests run packages on emulated CPUs, older x86-64 ones and aarch64.
+  if [[ " $arguments " == *" test "* && $(uname -m) == x86_64 ]]; then
+    packages+=" qemu-user g++-12-aarch64-linux-gnu"
+  fi
   # The tests open reports in a browser. Ubuntu has no such package, only a snap.
   if [[ " $arguments " == *" test "* && -n $(apt-cache pkgnames chromium | grep -x chromium) ]]; then
     packages+=" chromium"
