@@ -23,11 +23,11 @@ extern "C" {
 typedef int32_t wootz_status;
 enum {
   WOOTZ_OK = 0,
-  WOOTZ_BAD_CALL = 1,            // A rule of this header is broken: a NULL, an unknown index, a small buffer.
-  WOOTZ_BAD_INPUT = 2,           // The inputs do not fit the entry point: their number, dtypes, shapes or flags.
-  WOOTZ_CHECK_FAILED = 3,        // The model met a value that it cannot use, such as an index out of range.
-  WOOTZ_CANCELLED = 4,           // See wootz_context_cancel.
-  WOOTZ_OUT_OF_MEMORY = 5,       // An allocation or a mapping failed.
+  WOOTZ_BAD_CALL = 1,       // A rule of this header is broken: a NULL, an unknown index, a small buffer.
+  WOOTZ_BAD_INPUT = 2,      // The inputs do not fit the entry point: their number, dtypes, shapes or flags.
+  WOOTZ_CHECK_FAILED = 3,   // The model met a value that it cannot use, such as an index out of range.
+  WOOTZ_CANCELLED = 4,      // See wootz_context_cancel.
+  WOOTZ_OUT_OF_MEMORY = 5,  // An allocation or a mapping failed.
   WOOTZ_UNREADABLE_PACKAGE = 6,  // The file cannot be opened.
   WOOTZ_DAMAGED_PACKAGE = 7,     // It is truncated, corrupted or no package at all.
   WOOTZ_NEWER_PACKAGE = 8,       // It needs a later release of this library.
@@ -136,6 +136,21 @@ WOOTZ_API wootz_status wootz_model_load(const char* path, wootz_model** model);
 // After a failure the memory is still the caller's, and `release` is not called. Threads: any.
 WOOTZ_API wootz_status wootz_model_load_memory(const void* data, uint64_t bytes,
                                                void (*release)(void* argument), void* argument,
+                                               wootz_model** model);
+
+// The kernels that `wootz compile --emit cpp` wrote, as built for one target.
+typedef struct wootz_linked_kernels {
+  const char* target;
+  uint64_t count;
+  const void* table;
+} wootz_linked_kernels;
+
+// What an emitted model's own load function calls. It maps a weights file, takes the fastest of `targets`
+// that this CPU runs, and loads no code. Weights for kernels with another fingerprint give
+// WOOTZ_FOREIGN_PACKAGE. Ownership: *model as above. The kernels must stay in memory until it and all its
+// contexts are released. Threads: any.
+WOOTZ_API wootz_status wootz_model_load_linked(const char* path, const char* fingerprint,
+                                               const wootz_linked_kernels* targets, uint32_t target_count,
                                                wootz_model** model);
 
 // Gives up the handle, which may be NULL. The model's contexts go on working, and it is unloaded with the

@@ -101,6 +101,26 @@ wootz_status wootz_model_load_memory(const void* data, uint64_t bytes, void (*re
   });
 }
 
+wootz_status wootz_model_load_linked(const char* path, const char* fingerprint,
+                                     const wootz_linked_kernels* targets, uint32_t target_count,
+                                     wootz_model** model) {
+  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
+    *not_null(model, "model") = nullptr;
+    not_null(fingerprint, "fingerprint");
+    if (target_count > 0) not_null(targets, "targets");
+    std::vector<runtime::LinkedCode> code;
+    for (const auto& [name, count, table] : std::span(targets, target_count)) {
+      if (count > 0) not_null(table, "table");
+      // A later release may emit targets that this one cannot judge.
+      if (const std::optional<runtime::Target> target = runtime::find_target(not_null(name, "target")))
+        code.push_back({*target, {static_cast<const wootz::abi::Kernel*>(table), count}});
+    }
+    const Bytes weights = map_file(not_null(path, "path"));
+    *model = new wootz_model(
+        std::make_shared<const runtime::Model>(runtime::read_package(weights), fingerprint, code));
+  });
+}
+
 void wootz_model_release(wootz_model* model) { delete model; }
 
 wootz_status wootz_model_entries(const wootz_model* model, const wootz_entry** entries, uint32_t* count) {

@@ -32,6 +32,7 @@ struct Arguments {
   std::vector<std::string> skipped_passes;
   std::string keep_intermediate = "none";
   std::string dump_dir;
+  std::string emit = "package";
   std::string output;
   std::optional<double> tolerance;
   double seconds = 1;

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "api/emit/emit_cpp.hpp"
 #include "api/passes.hpp"
 #include "base/error.hpp"
 #include "cli/arguments.hpp"
@@ -71,6 +72,7 @@ std::string compile(const Arguments& arguments) {
   const compiler::Log log = [&] {
     const ProgressLine progress;
     options.progress = std::cref(progress);
+    if (arguments.emit == "cpp") return api::emit_cpp(entries, options, arguments.output);
     return api::compile_package(entries, options, arguments.output);
   }();
   return report(arguments, log);

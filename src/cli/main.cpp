@@ -84,7 +84,12 @@ class CommandLine {
                    "A .pt2 file or IR text, or NAME=FILE for each of several entry points")
         ->type_name("")
         ->required();
-    app.add_option("-o,--output", arguments_.output, "The package to write")->option_text("FILE")->required();
+    app.add_option("-o,--output", arguments_.output, "The package to write, or a new folder for C++")
+        ->option_text("PATH")
+        ->required();
+    app.add_option("--emit", arguments_.emit, "package (the default), or cpp for source and weights")
+        ->option_text("WHAT")
+        ->check(CLI::IsMember({"package", "cpp"}));
     add_repeated(app, "--target", arguments_.targets, "A,B",
                  "native, x86-64, x86-64-v3, x86-64-v4 or aarch64 (default: all for this CPU family)");
     add_repeated(app, "--state-name", arguments_.state_names, "ENTRY:BUFFER=NAME",

@@ -1,27 +1,62 @@
 #include "runtime/model.hpp"
 
+#include <algorithm>
+
 #include "base/failure.hpp"
+#include "runtime/cpu_features.hpp"
 #include "runtime/validate.hpp"
 
 namespace wootz::runtime {
 namespace {
 
-const Code& choose_code(const Program& program, std::optional<Target> wanted) {
-  if (wanted) require(host_runs(*wanted), "this CPU runs {}, not {}", native_target(), *wanted);
+constexpr Failure::Kind foreign = Failure::Kind::foreign_package;
 
-  const Code* best = nullptr;
-  std::string present;
-  for (const Code& code : program.code) {
-    const bool usable = wanted ? code.target == *wanted : host_runs(code.target);
-    if (usable && (best == nullptr || code.target > best->target)) best = &code;
-    present += fmt::format("{}{}", present.empty() ? "" : ", ", code.target);
+void add_to_list(std::string& list, std::string_view item) {
+  if (!list.empty()) list += ", ";
+  list += item;
+}
+
+// The end of a sentence that says why none of these targets runs here.
+std::string what_is_missing(const std::vector<Target>& targets) {
+  const std::vector<Target> family = host_family_targets();
+  const auto nearest = std::ranges::find_first_of(family, targets);
+  if (nearest == family.end()) return fmt::format("this machine's architecture is {}", family.front());
+  std::string features;
+  for (const std::string_view feature : missing_features(*nearest)) add_to_list(features, feature);
+  return fmt::format("for {} this CPU lacks {}", *nearest, features);
+}
+
+// The position of `wanted`, or else of the fastest that this CPU runs.
+size_t choose_target(const std::vector<Target>& targets, const Program& program,
+                     std::optional<Target> wanted) {
+  if (wanted && !host_runs(*wanted)) fail(foreign, "cannot run {}: {}", *wanted, what_is_missing({*wanted}));
+
+  std::optional<size_t> best;
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const bool usable = wanted ? targets[i] == *wanted : host_runs(targets[i]);
+    if (usable && (!best || targets[i] > targets[*best])) best = i;
   }
-  if (best != nullptr) return *best;
-  for (const std::string& name : program.unknown_targets)
-    present += fmt::format("{}{} (for a later Wootz)", present.empty() ? "" : ", ", name);
-  fail(Failure::Kind::foreign_package,
-       "the model has code for {0}, but this CPU needs {1}; compile it again with the target {1}",
-       present.empty() ? "no target" : present, wanted.value_or(native_target()));
+  if (best) return *best;
+
+  std::string present;
+  for (const Target target : targets) add_to_list(present, to_string(target));
+  for (const std::string& name : program.unknown_targets) add_to_list(present, name + " (for a later Wootz)");
+  if (present.empty())
+    fail(foreign,
+         "the file holds weights and no code; load it with the function in the C++ that was emitted with it");
+  const std::string reason = wanted            ? fmt::format("{} was asked for", *wanted)
+                             : targets.empty() ? "this release can load none of it"
+                                               : what_is_missing(targets);
+  fail(foreign, "the model has code for {}, but {}; compile it again with the target {}", present, reason,
+       wanted.value_or(native_target()));
+}
+
+template <class Codes>
+std::vector<Target> targets_of(const Codes& codes) {
+  std::vector<Target> targets;
+  targets.reserve(codes.size());
+  for (const auto& code : codes) targets.push_back(code.target);
+  return targets;
 }
 
 }  // namespace
@@ -29,8 +64,32 @@ const Code& choose_code(const Program& program, std::optional<Target> wanted) {
 Model::Model(Program program, std::optional<Target> target) : program_(std::move(program)) {
   validate(program_);
   if (program_.kernels.empty()) return;
-  const Library& library = library_.emplace(choose_code(program_, target).shared_object);
+  const Code& code = program_.code[choose_target(targets_of(program_.code), program_, target)];
+  target_ = code.target;
+  const Library& library = library_.emplace(code.shared_object);
   for (const std::string& symbol : program_.kernels) kernels_.push_back(library.kernel(symbol));
+}
+
+Model::Model(Program program, std::string_view fingerprint, std::span<const LinkedCode> code)
+    : program_(std::move(program)) {
+  validate(program_);
+  if (!program_.code.empty())
+    fail(foreign, "the file is a package with its own code; give the .weights file of an emitted folder");
+  if (code.empty())
+    fail(foreign,
+         "no kernels were linked for this machine's architecture; emit the model again with the target {}",
+         native_target());
+  const std::string suffix = LinkedCode::symbol_suffix(fingerprint);
+  const auto is_ours = [&](const std::string& symbol) { return symbol.ends_with(suffix); };
+  const LinkedCode& chosen = code[choose_target(targets_of(code), program_, {})];
+  if (chosen.kernels.size() != program_.kernels.size() || !std::ranges::all_of(program_.kernels, is_ours)) {
+    fail(foreign,
+         "the weights belong to other kernels than this program's; emit them from the same model, with the "
+         "same "
+         "options and release of Wootz");
+  }
+  target_ = chosen.target;
+  kernels_.assign(chosen.kernels.begin(), chosen.kernels.end());
 }
 
 }  // namespace wootz::runtime

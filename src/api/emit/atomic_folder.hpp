@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace wootz::api {
+
+// A folder that appears under its name only when it is complete. Without commit(), nothing is left behind.
+class AtomicFolder {
+ public:
+  // Refuses a path that holds anything, since people edit what they are given. Creates nothing yet.
+  explicit AtomicFolder(const std::string& path);
+  AtomicFolder(const AtomicFolder&) = delete;
+  AtomicFolder& operator=(const AtomicFolder&) = delete;
+  ~AtomicFolder();
+
+  std::string name() const { return path_.filename(); }
+  // Where to write a file of the folder. Makes the folders above it.
+  std::string place_for(const std::string& relative_path);
+  void commit();
+
+ private:
+  void check(const std::error_code& error) const;
+
+  std::string label_;  // What errors call it.
+  std::filesystem::path path_;
+  std::filesystem::path workspace_;  // Beside it. Empty until the first file.
+};
+
+}  // namespace wootz::api
