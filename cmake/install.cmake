@@ -10,7 +10,7 @@ if(WOOTZ_COMPILER)
   install(TARGETS wootz)
   install(DIRECTORY ${headers} TYPE INCLUDE)
 else()
-  install(FILES ${headers}/export.h ${headers}/runtime.hpp ${headers}/wootz.h
+  install(FILES ${headers}/error.hpp ${headers}/export.h ${headers}/runtime.hpp ${headers}/wootz.h
           DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wootz)
 endif()
 install(TARGETS ${libraries} EXPORT wootz INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
