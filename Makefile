@@ -52,6 +52,7 @@ bench-shipping: build
 	@scripts/setup.sh bench
 	$(BIN)/cmake --build build --target c_calls
 	$(BIN)/python -m bench.runtime
+	$(BIN)/python -m bench.checks
 
 # clang-tidy needs the headers that the build generates.
 lint: build
