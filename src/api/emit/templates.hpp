@@ -124,7 +124,7 @@ is the C API of `<wootz/wootz.h>`.
 )";
 
 inline constexpr std::string_view example =
-    R"cpp(// Calls each entry point once, on zeros of the smallest shapes that it takes.
+    R"text(// Calls each entry point once, on zeros of the smallest shapes that it takes.
 
 #include <algorithm>
 #include <cstdio>
@@ -133,60 +133,59 @@ inline constexpr std::string_view example =
 
 #include "@NAME@_model.h"
 
-          namespace {
+namespace {
 
-          using Storage = std::vector<int64_t>;  // Wide and aligned enough for any dtype.
+using Storage = std::vector<int64_t>;  // Wide and aligned enough for any dtype.
 
-          void call(wootz::Context& context, uint32_t index, const wootz_entry& entry) {
-            std::vector<std::vector<int64_t>> shapes(entry.input_count);
-            std::vector<Storage> arguments(entry.input_count);
-            std::vector<wootz_input> inputs;
-            for (uint32_t i = 0; i < entry.input_count; ++i) {
-              const wootz_port& port = entry.inputs[i];
-              size_t elements = 1;
-              for (const wootz_axis& axis : std::span(port.axes, port.rank)) {
-                shapes[i].push_back(std::clamp<int64_t>(1, axis.min, axis.max));
-                elements *= shapes[i].back();
-              }
-              arguments[i].resize(elements);
-              inputs.push_back({arguments[i].data(), port.dtype, port.rank, shapes[i].data(), nullptr, WOOTZ_MUTABLE});
-            }
+void call(wootz::Context& context, uint32_t index, const wootz_entry& entry) {
+  std::vector<std::vector<int64_t>> shapes(entry.input_count);
+  std::vector<Storage> arguments(entry.input_count);
+  std::vector<wootz_input> inputs;
+  for (uint32_t i = 0; i < entry.input_count; ++i) {
+    const wootz_port& port = entry.inputs[i];
+    size_t elements = 1;
+    for (const wootz_axis& axis : std::span(port.axes, port.rank)) {
+      shapes[i].push_back(std::clamp<int64_t>(1, axis.min, axis.max));
+      elements *= shapes[i].back();
+    }
+    arguments[i].resize(elements);
+    inputs.push_back({arguments[i].data(), port.dtype, port.rank, shapes[i].data(), nullptr, WOOTZ_MUTABLE});
+  }
 
-            std::vector<Storage> results;
-            std::vector<wootz_output> outputs;
-            for (const wootz_layout& layout : context.output_layouts(index, inputs)) {
-              outputs.push_back({results.emplace_back(layout.bytes / sizeof(int64_t) + 1).data(), layout.bytes});
-            }
-            context.run(index, inputs, outputs);
+  std::vector<Storage> results;
+  std::vector<wootz_output> outputs;
+  for (const wootz_layout& layout : context.output_layouts(index, inputs)) {
+    outputs.push_back({results.emplace_back(layout.bytes / sizeof(int64_t) + 1).data(), layout.bytes});
+  }
+  context.run(index, inputs, outputs);
 
-            for (uint32_t i = 0; i < entry.output_count; ++i) {
-              std::printf("%s: %s has %zu bytes", entry.name, entry.outputs[i].name,
-                          static_cast<size_t>(outputs[i].bytes));
-              if (entry.outputs[i].dtype == WOOTZ_FLOAT32 && outputs[i].bytes > 0) {
-                std::printf(", and starts with %g", *static_cast<const float*>(outputs[i].data));
-              }
-              std::printf("\n");
-            }
-          }
+  for (uint32_t i = 0; i < entry.output_count; ++i) {
+    std::printf("%s: %s has %zu bytes", entry.name, entry.outputs[i].name, static_cast<size_t>(outputs[i].bytes));
+    if (entry.outputs[i].dtype == WOOTZ_FLOAT32 && outputs[i].bytes > 0) {
+      std::printf(", and starts with %g", *static_cast<const float*>(outputs[i].data));
+    }
+    std::printf("\n");
+  }
+}
 
-          }  // namespace
+}  // namespace
 
-          int main(int argc, char** argv) {
-            if (argc != 2) {
-              std::fprintf(stderr, "usage: %s @NAME@.weights\n", argv[0]);
-              return 2;
-            }
-            try {
-              wootz_model* handle = nullptr;
-              wootz::throw_on_failure(load_ @NAME @_model(argv[1], &handle));
-              const wootz::Model model(handle);
-              wootz::Context context(model);
-              for (uint32_t i = 0; i < model.entries().size(); ++i) call(context, i, model.entries()[i]);
-            } catch (const wootz::Error& error) {
-              std::fprintf(stderr, "%s\n", error.what());
-              return 1;
-            }
-          }
-)cpp";
+int main(int argc, char** argv) {
+  if (argc != 2) {
+    std::fprintf(stderr, "usage: %s @NAME@.weights\n", argv[0]);
+    return 2;
+  }
+  try {
+    wootz_model* handle = nullptr;
+    wootz::throw_on_failure(load_@NAME@_model(argv[1], &handle));
+    const wootz::Model model(handle);
+    wootz::Context context(model);
+    for (uint32_t i = 0; i < model.entries().size(); ++i) call(context, i, model.entries()[i]);
+  } catch (const wootz::Error& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}
+)text";
 
 }  // namespace wootz::api::templates
