@@ -19,11 +19,12 @@ def run(*command, status=0, **options):
     return result.stdout
 
 
-def compilers():
+def build_tools():
     """Those of build/, as environment variables."""
     cache = (ROOT / "build" / "CMakeCache.txt").read_text()
-    found = dict(re.findall(r"^CMAKE_(C|CXX)_COMPILER:\w+=(.*)", cache, re.MULTILINE))
-    return {"CC": found["C"], "CXX": found["CXX"]}
+    found = dict(re.findall(r"^CMAKE_(C_COMPILER|CXX_COMPILER|COMMAND):\w+=(.*)", cache, re.MULTILINE))
+    # Another CMake may put the flags in another order, and ccache would then miss.
+    return {"CC": found["C_COMPILER"], "CXX": found["CXX_COMPILER"], "CMAKE_EXECUTABLE": found["COMMAND"]}
 
 
 def needed_libraries(binary):

@@ -7,7 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
-from installed import CMAKE, DIGITS, ROOT, compilers, needed_libraries, run
+from installed import CMAKE, DIGITS, ROOT, build_tools, needed_libraries, run
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def package(prefix):
 def programs(prefix):
     build = prefix.parent / "build"
     configure = [CMAKE, "-S", ROOT / "tests" / "install", "-B", build, "-GNinja"]
-    run(*configure, f"-DCMAKE_PREFIX_PATH={prefix}", env=os.environ | compilers())
+    run(*configure, f"-DCMAKE_PREFIX_PATH={prefix}", env=os.environ | build_tools())
     run(CMAKE, "--build", build)
     return build
 
@@ -115,7 +115,7 @@ def test_only_the_compiler_misses_the_compilers_packages(tmp_path):
         f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("CLI11", "fmt", "nlohmann_json", "simdjson")
     ]
     configure = [CMAKE, "-S", ROOT, "-B", tmp_path, "-GNinja", *absent]
-    error = run(*configure, status=1, env=os.environ | compilers())
+    error = run(*configure, status=1, env=os.environ | build_tools())
     assert "sudo apt install libcli11-dev libfmt-dev nlohmann-json3-dev libsimdjson-dev\n" in error
     run(*configure, "-DWOOTZ_COMPILER=OFF")
     assert not re.search("libzip|simdjson|libfmt", (tmp_path / "build.ninja").read_text())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from installed import DIGITS, ROOT, compilers, run
+from installed import DIGITS, ROOT, build_tools, run
 
 FOREIGN_TARGET = "aarch64" if platform.machine() == "x86_64" else "x86-64-v3"
 
@@ -26,7 +26,7 @@ class Environment:
 
     def pip_install(self, *arguments):
         pip = [sys.executable, "-m", "pip", "--python", self.folder / "venv/bin/python"]
-        run(*pip, "install", *arguments, env=os.environ | compilers() | {"PYTHONPATH": ""})
+        run(*pip, "install", *arguments, env=os.environ | build_tools() | {"PYTHONPATH": ""})
 
     def run(self, program, *arguments, path="", **options):
         variables = {"PATH": path, "WOOTZ_CACHE_DIR": str(self.folder / "cache")}
