@@ -41,7 +41,7 @@ endif()
 # Each layer uses only those before it.
 wootz_add_layers(base runtime capi)
 if(WOOTZ_COMPILER)
-  wootz_add_layers(ir passes kernels codegen plan compiler pt2 trace inspect api library cli)
+  wootz_add_layers(gguf generation ir passes kernels codegen plan compiler pt2 trace llm inspect api library cli)
 endif()
 if(WOOTZ_TESTS)
   add_subdirectory(tests/threads)

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
 #include "ir/input_symbols.hpp"
+#include "ir/reference/blocks.hpp"
 #include "ir/reference/contraction.hpp"
 #include "ir/reference/movement.hpp"
 #include "ir/reference/scalar.hpp"
@@ -67,6 +68,11 @@ class Evaluator {
   }
   Array operator()(const Conv& op) const { return reference::conv(op, shape_, operands_[0], operands_[1]); }
   Array operator()(const Attention& op) const { return reference::attention(op, shape_, operands_); }
+  Array operator()(const BlockMatmul& op) const { return reference::block_matmul(op, shape_, operands_); }
+  Array operator()(const BlockRows& op) const {
+    return reference::block_rows(op, shape_, operands_[0], operands_[1]);
+  }
+  Array operator()(const CachedAttention& op) const { return reference::cached_attention(op, operands_); }
 
  private:
   Array fill(Scalar value) const { return reference::fill(reference::literal(dtype_, value), shape_); }

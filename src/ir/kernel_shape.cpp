@@ -41,7 +41,8 @@ const Shape& iteration_shape(const Graph& graph, const Node& node) {
 std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   if (++members_ > most_members) return "the kernel is large enough";
-  if (node.is<Attention>() && members_ > 1) return "attention takes no epilogue";
+  if ((node.is<Attention>() || node.is<CachedAttention>()) && members_ > 1)
+    return "attention takes no epilogue";
   const Size elements_before = product(nest_.extents());
   if (!admit_accesses(nest_, graph, node)) return "its strides do not line up with the kernel's loops";
 
@@ -59,7 +60,7 @@ std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) 
     if (!nest_.cut(rows)) return "its rows do not line up with the kernel's loops";
     rows_ = rows;
   }
-  if (node.is<Matmul>() || node.is<Conv>() || node.is<Attention>()) {
+  if (is_contraction(node.op)) {
     if (contraction_ != no_node) return "the kernel already has a contraction";
     contraction_ = id;
   }

@@ -25,7 +25,7 @@ class KernelShape {
   const LoopNest& nest() const { return nest_; }
   // For a kernel that reduces or scans, the number of independent rows.
   const std::optional<Size>& rows() const { return rows_; }
-  // Its Matmul, Conv or Attention, or no_node.
+  // The member that is_contraction(), or no_node.
   NodeId contraction() const { return contraction_; }
   // It writes through indices, and so in order.
   bool is_serial() const { return serial_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ir/block_packing.hpp"
 #include "ir/builder.hpp"
 
 namespace wootz::ir {
@@ -218,7 +219,57 @@ class Rules {
     result_is({DType::f32, {q[0], q[2], q[1], v[3]}});
   }
 
+  void operator()(const BlockMatmul& op) const {
+    const size_t parts = op.format.is_float() ? 1 : 3;
+    arity(parts + (op.by_expert ? 2 : 1));
+    require(rank() == 2, "its result must have 2 axes");
+    const Shape& x = shape_of(0, 2);
+    result_is({DType::f32, {x[0], shape_[1]}});
+    holds_panels(parts, op.format, op.by_expert ? shape_of(parts, 3)[0] : 1, shape_[1], x[1]);
+    operand_is(0, {op.format.is_float() ? DType::f32 : DType::i8, x});
+    if (op.by_expert) operand_is(parts + 1, {DType::i64, {x[0]}});
+    if (op.format.is_float()) return;
+    operand_is(1, {DType::f32, {x[0], x[1].value() / op.format.block_weights()}});
+    operand_is(2, {DType::f32, {x[0], x[1].value() / op.format.group}});
+  }
+
+  void operator()(const BlockRows& op) const {
+    arity(2);
+    require(rank() == 2, "its result must have 2 axes");
+    result_is({DType::f32, shape_});
+    holds_panels(0, op.format, 1, op.rows, shape_[1]);
+    operand_is(1, {DType::i64, {shape_[0]}});
+  }
+
+  void operator()(const CachedAttention& op) const {
+    arity(4);
+    const Shape& q = shape_of(0, 3);
+    const Shape& keys = shape_of(1, 3);
+    const DType stored = operand(1).dtype;
+    require(stored == DType::f32 || stored == DType::f16, "a cache holds float32 or float16, not {}", stored);
+    require(is_static(keys) && q[1].is_static() && keys[0].value() > 0 && q[1].value() % keys[0].value() == 0,
+            "{} heads cannot share a cache of shape {}", q[1], keys);
+    require(op.window >= 1 && op.window <= keys[1].value(), "a window of {} does not fit {} slots", op.window,
+            keys[1]);
+    operand_is(0, {DType::f32, {q[0], q[1], keys[2]}});
+    operand_is(2, operand(1));
+    operand_is(3, {DType::i64, {q[0]}});
+    result_is({DType::f32, q});
+  }
+
  private:
+  void holds_panels(size_t index, const BlockFormat& format, const Size& experts, const Size& outputs,
+                    const Size& depth) const {
+    constexpr int64_t largest = int64_t{1} << 40;
+    require(is_valid(format), "there is no such format of weights");
+    for (const Size& size : {experts, outputs, depth})
+      require(size.is_static() && size.value() > 0 && size.value() < largest,
+              "its weights cannot have the size {}", size);
+    require(depth.value() % format.block_weights() == 0, "a depth of {} is not whole blocks", depth);
+    operand_is(index,
+               {DType::u8, {experts, ceil_divide(outputs, panel_width), panel_bytes(format, depth.value())}});
+  }
+
   DType dtype() const { return node_.type.dtype; }
   int rank() const { return static_cast<int>(shape_.size()); }
   const Type& operand(size_t index) const { return graph_[node_.operands[index]].type; }

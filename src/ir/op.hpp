@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "base/array.hpp"
+#include "base/block_format.hpp"
 #include "ir/scalar_op.hpp"
 #include "ir/size.hpp"
 
@@ -169,8 +170,39 @@ struct Attention {
   bool operator==(const Attention&) const = default;
 };
 
-using Op = std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat,
-                        Pad, Pointwise, Reduce, Scan, Matmul, Conv, Attention>;
+// (activations..., panels, experts?) to float32 [rows, outputs]: a linear layer whose weights are uint8
+// [experts, ceil(outputs / panel_width), bytes], as base/block_layout.hpp describes. Against floats, the
+// activations are float32 [rows, depth]. Against codes they are three: int8 [rows, depth] within +-127, a
+// float32 scale for each of the format's blocks, and the float32 sum of the codes in each of its groups.
+struct BlockMatmul {
+  BlockFormat format;
+  bool by_expert = false;  // The last operand is int64 [rows]. An expert that does not exist is an error.
+  bool operator==(const BlockMatmul&) const = default;
+};
+
+// (panels, int64 [count]) to float32 [count, depth]: rows of such a weight. One that does not exist is an
+// error.
+struct BlockRows {
+  BlockFormat format;
+  int64_t rows = 0;
+  bool operator==(const BlockRows&) const = default;
+};
+
+// (q, keys, values, positions): float32 [tokens, heads, depth] in and out, with keys and values of float32 or
+// float16 [kv heads, slots, depth], and int64 [tokens]. A query at position p sees each position t >= 0 with
+// p - window < t <= p, which lies in slot t % slots. One that sees nothing gives zeros.
+struct CachedAttention {
+  float scale = 1;
+  int64_t window = 1;  // At most the slots.
+  bool operator==(const CachedAttention&) const = default;
+};
+
+using Op =
+    std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat, Pad,
+                 Pointwise, Reduce, Scan, Matmul, Conv, Attention, BlockMatmul, BlockRows, CachedAttention>;
+
+// Whether it has a kernel template of its own. The rest are loops that the code generator writes.
+bool is_contraction(const Op& op);
 
 // "view", "matmul"; for Pointwise, the scalar operation's name.
 std::string_view name_of(const Op& op);

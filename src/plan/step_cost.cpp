@@ -75,9 +75,8 @@ WorkDivider::WorkDivider(const Graph& graph) : graph_(graph) {
 }
 
 std::vector<runtime::Share> WorkDivider::shares(const Launch& launch) const {
-  const auto contraction = std::ranges::find_if(launch.members, [&](NodeId id) {
-    return graph_[id].is<Matmul>() || graph_[id].is<Conv>() || graph_[id].is<Attention>();
-  });
+  const auto contraction =
+      std::ranges::find_if(launch.members, [&](NodeId id) { return is_contraction(graph_[id].op); });
   const Weights weights =
       contraction == launch.members.end() ? of_loops(launch) : of_contraction(graph_[*contraction]);
   double total = 0;

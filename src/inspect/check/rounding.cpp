@@ -20,7 +20,7 @@ constexpr double noise_per_tolerance = 1.0 / 16;
 bool sums(const Node& node) {
   if (const auto* reduce = node.as<Reduce>()) return reduce->op == ScalarOp::add;
   if (const auto* scan = node.as<Scan>()) return scan->op == ScalarOp::add;
-  return node.is<Matmul>() || node.is<Conv>() || node.is<Attention>();
+  return is_contraction(node.op);
 }
 
 bool rounds(const Node& node) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/half.hpp"
+
 namespace wootz::ir::reference {
 namespace {
 
@@ -161,6 +163,39 @@ Array attention(const Attention& op, const std::vector<int64_t>& shape, const st
         }
         out = mix_rows(softmax(std::move(scores)), at(v, {n, kv_head}), shape[3], out);
       }
+    }
+  }
+  return result;
+}
+
+Array cached_attention(const CachedAttention& op, const std::vector<Array>& operands) {
+  const Array& q = operands[0];
+  const int64_t depth = q.shape[2];
+  // The rows of one head from `first` to `last`, end to end.
+  const auto seen = [&](const Array& cache, int64_t head, int64_t first, int64_t last) {
+    std::vector<float> rows;
+    for (int64_t count = 0; count <= last - first; ++count) {
+      const int64_t start = (head * cache.shape[1] + (first + count) % cache.shape[1]) * depth;
+      for (int64_t i = start; i < start + depth; ++i) {
+        rows.push_back(cache.dtype == DType::f32
+                           ? cache.elements<float>()[i]
+                           : from_half_bits(cache.dtype, cache.elements<uint16_t>()[i]));
+      }
+    }
+    return rows;
+  };
+  Array result = Array::allocate(DType::f32, q.shape);
+  float* out = result.mutable_elements<float>().data();
+  for (int64_t token = 0; token < q.shape[0]; ++token) {
+    const int64_t last = std::max<int64_t>(operands[3].elements<int64_t>()[token], -1);
+    const int64_t first = std::max<int64_t>(last - (op.window - 1), 0);
+    for (int64_t head = 0; head < q.shape[1]; ++head) {
+      const int64_t kv_head = head / (q.shape[1] / operands[1].shape[0]);
+      const std::vector<float> keys = seen(operands[1], kv_head, first, last);
+      std::vector<double> scores(last - first + 1);
+      for (size_t key = 0; key < scores.size(); ++key)
+        scores[key] = op.scale * dot(at(q, {token, head}), std::span(keys).subspan(key * depth));
+      out = mix_rows(softmax(std::move(scores)), seen(operands[2], kv_head, first, last), depth, out);
     }
   }
   return result;

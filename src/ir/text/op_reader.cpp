@@ -1,6 +1,7 @@
 #include "ir/text/op_reader.hpp"
 
 #include "base/overloaded.hpp"
+#include "ir/block_packing.hpp"
 #include "ir/text/literal.hpp"
 
 namespace wootz::ir::text {
@@ -124,6 +125,32 @@ class OpReader {
   void read(Attention& op) {
     attributes({{"scale", [&] { hold_literal(); }, Occurs::once}, flag("causal", op.causal)});
     op.scale = static_cast<float>(scalar_of(DType::f32, bits(DType::f32, literals_[0])).real);
+  }
+
+  void read(BlockMatmul& op) { attributes(op.format, flag("by_expert", op.by_expert)); }
+  void read(BlockRows& op) {
+    attributes(op.format, {"rows", [&] { op.rows = in_.integer(); }, Occurs::once});
+  }
+
+  void read(CachedAttention& op) {
+    attributes({{"scale", [&] { hold_literal(); }, Occurs::once},
+                {"window", [&] { op.window = in_.integer(); }, Occurs::once}});
+    op.scale = static_cast<float>(scalar_of(DType::f32, bits(DType::f32, literals_[0])).real);
+  }
+
+  void attributes(BlockFormat& format, const Attribute& another) {
+    const auto small = [&] { return static_cast<uint8_t>(in_.integer(0, UINT8_MAX)); };
+    const auto code = [&] {
+      return static_cast<BlockFormat::Code>(
+          in_.choice("a kind of code", {std::begin(code_names), std::end(code_names)}));
+    };
+    attributes({{"codes", [&] { format.code = code(); }, Occurs::once},
+                {"bits", [&] { format.bits = small(); }, Occurs::once},
+                {"zero", [&] { format.zero = small(); }},
+                {"group", [&] { format.group = small(); }},
+                flag("nested", format.is_nested),
+                flag("minimum", format.has_minimum),
+                another});
   }
 
   void attributes(const std::vector<Attribute>& all) { read_attributes(in_, name_of(node_.op), all); }

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
+#include "ir/block_packing.hpp"
 #include "ir/input_symbols.hpp"
 #include "ir/text/literal.hpp"
 #include "ir/text/signature.hpp"
@@ -74,6 +75,13 @@ std::string attributes(const Window& window) {
   return text;
 }
 
+std::string attributes(const BlockFormat& format) {
+  return fmt::format(" codes {} bits {}", code_names[static_cast<size_t>(format.code)], format.bits) +
+         flag(format.zero != 0, fmt::format("zero {}", format.zero)) +
+         flag(format.group != 32, fmt::format("group {}", format.group)) + flag(format.is_nested, "nested") +
+         flag(format.has_minimum, "minimum");
+}
+
 // Each attribute follows a space. One that has its default value is left out.
 std::string attributes(const Node& node, const HashOf& hash_of) {
   const DType dtype = node.type.dtype;
@@ -106,6 +114,11 @@ std::string attributes(const Node& node, const HashOf& hash_of) {
           },
           [](const Attention& op) {
             return " scale " + literal(DType::f32, {.real = op.scale}) + flag(op.causal, "causal");
+          },
+          [](const BlockMatmul& op) { return attributes(op.format) + flag(op.by_expert, "by_expert"); },
+          [](const BlockRows& op) { return attributes(op.format) + fmt::format(" rows {}", op.rows); },
+          [](const CachedAttention& op) {
+            return fmt::format(" scale {} window {}", literal(DType::f32, {.real = op.scale}), op.window);
           },
       },
       node.op);

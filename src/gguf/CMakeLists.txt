@@ -1,0 +1,1 @@
+wootz_layer(gguf PUBLIC wootz_base)

@@ -1,0 +1,108 @@
+#include "gguf/file.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+
+namespace wootz::gguf {
+namespace {
+
+std::string part_suffix(int64_t index, int64_t count) {
+  return fmt::format("-{:05}-of-{:05}.gguf", index + 1, count);
+}
+
+std::vector<Tensor> read_tensors(const Bytes& file, const Metadata& metadata) {
+  constexpr uint32_t most_axes = 4;
+  Cursor in(file.text().substr(metadata.end()));
+  std::vector<Tensor> tensors;
+  std::vector<uint64_t> offsets;
+  for (uint64_t i = 0; i < metadata.tensor_count(); ++i) {
+    Tensor& tensor = tensors.emplace_back(Tensor{in.text()});
+    const uint32_t rank = in.u32();
+    if (rank > most_axes)
+      fail("the tensor '{}' has {} axes, and GGUF allows {}", escaped(tensor.name), rank, most_axes);
+    for (uint32_t axis = 0; axis < rank; ++axis)
+      tensor.shape.insert(tensor.shape.begin(),
+                          static_cast<int64_t>(std::min<uint64_t>(in.u64(), INT64_MAX)));
+    tensor.type = in.u32();
+    offsets.push_back(in.u64());
+  }
+
+  const auto alignment = static_cast<uint64_t>(metadata.integer("general.alignment", 32));
+  require(std::has_single_bit(alignment) && alignment <= UINT32_MAX,
+          "general.alignment is {}, which is no power of two", alignment);
+  const auto table_end = static_cast<uint64_t>(in.position() - file.text().data());
+  const uint64_t data = std::min<uint64_t>((table_end + alignment - 1) / alignment * alignment, file.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const uint64_t start = data + std::min(offsets[i], file.size() - data);
+    tensors[i].rest = file.slice(start, file.size() - start);
+  }
+  return tensors;
+}
+
+}  // namespace
+
+File::File(const std::string& path) {
+  const Metadata& given = add_part(path);
+  const int64_t count = given.integer("split.count", 1);
+  if (count <= 1) return;
+
+  const int64_t index = given.integer("split.no");
+  if (index < 0 || index >= count || !path.ends_with(part_suffix(index, count))) {
+    fail("'{}' is one of {} parts, so its name must end in '{}' for the others to be found", escaped(path),
+         count, part_suffix(std::clamp<int64_t>(index, 0, count - 1), count));
+  }
+  const std::string stem = path.substr(0, path.size() - part_suffix(index, count).size());
+  for (int64_t other = 0; other < count; ++other) {
+    if (other == index) continue;
+    const std::string name = stem + part_suffix(other, count);
+    require(access(name.c_str(), F_OK) == 0, "part {} of {} is missing: put '{}' beside the others",
+            other + 1, count, escaped(name));
+    const Metadata& part = add_part(name);
+    require(part.integer("split.no", -1) == other && part.integer("split.count", 0) == count,
+            "'{}' is not part {} of {} of a model", escaped(name), other + 1, count);
+  }
+  const int64_t expected = metadata().integer("split.tensors.count", std::ssize(tensors_));
+  require(expected == std::ssize(tensors_),
+          "the parts of '{}' have {} tensors, not {}; are they of one model?", escaped(path), tensors_.size(),
+          expected);
+}
+
+const Metadata& File::add_part(const std::string& path) {
+  const Bytes file = map_file(path);
+  mappings_.push_back(file);
+  try {
+    const auto& [kept_path, metadata] = *parts_.emplace(path, Metadata(file)).first;
+    for (Tensor& tensor : read_tensors(file, metadata)) {
+      tensor.path = kept_path;
+      const std::string_view name = tensor.name;
+      if (!tensors_.emplace(name, std::move(tensor)).second)
+        fail("the tensor '{}' stands twice", escaped(name));
+    }
+    return metadata;
+  } catch (const Error& error) {
+    fail("{}: {}", escaped(path), error.what());
+  }
+}
+
+uint64_t File::bytes() const {
+  uint64_t total = 0;
+  for (const Bytes& mapping : mappings_) total += mapping.size();
+  return total;
+}
+
+void File::release_pages() const {
+  for (const Bytes& mapping : mappings_) madvise(mapping.mutable_data(), mapping.size(), MADV_DONTNEED);
+}
+
+const Tensor* File::find(std::string_view name) const {
+  const auto found = tensors_.find(name);
+  return found == tensors_.end() ? nullptr : &found->second;
+}
+
+}  // namespace wootz::gguf

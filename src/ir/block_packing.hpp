@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/block_format.hpp"
+
+// Writing and reading the panels that base/block_layout.hpp describes.
+
+namespace wootz::ir {
+
+// One column's block, taken apart. A block that is not nested uses the first 32 codes, and no groups.
+struct Block {
+  uint16_t scale = 0;
+  uint16_t minimum = 0;
+  int8_t group_scales[16] = {};
+  uint8_t group_minimums[16] = {};
+  uint8_t codes[256] = {};
+};
+
+// By BlockFormat::Code, as IR text spells them.
+inline constexpr std::string_view code_names[] = {"integer", "iq4", "fp4", "float16", "bfloat16", "float32"};
+
+// Whether there are kernels for it.
+bool is_valid(const BlockFormat& format);
+// `depth` is a multiple of the format's block.
+int64_t panel_bytes(const BlockFormat& format, int64_t depth);
+
+// These write one column of a panel, and leave the others alone.
+void pack_block(const BlockFormat& format, const Block& block, int64_t index, int column, std::byte* panel);
+void pack_floats(const BlockFormat& format, std::span<const std::byte> floats, int column, std::byte* panel);
+
+// The block's weights, in float32 arithmetic.
+void expand(const BlockFormat& format, const Block& block, float* weights);
+// A whole column.
+void unpack_column(const BlockFormat& format, const std::byte* panel, int column, std::span<float> weights);
+
+}  // namespace wootz::ir

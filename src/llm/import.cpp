@@ -1,0 +1,77 @@
+#include "llm/import.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "llm/architectures.hpp"
+#include "llm/memory.hpp"
+
+namespace wootz::llm {
+namespace {
+
+// Of a call. More would read the weights hardly less often, and need a larger arena and larger rings.
+constexpr int64_t most_tokens = 256;
+
+const Architecture& architecture_of(const gguf::Metadata& metadata) {
+  const std::string_view name = metadata.text("general.architecture");
+  std::string supported;
+  for (const Architecture& architecture : architectures) {
+    if (architecture.name == name) return architecture;
+    supported += fmt::format("{}{}", supported.empty() ? "" : ", ", architecture.name);
+  }
+  fail("the architecture '{}' is not supported; Wootz has {}", escaped(name), supported);
+}
+
+uint64_t state_bytes(const ir::Graph& graph) {
+  uint64_t bytes = 0;
+  for (const ir::Write& write : graph.writes)
+    bytes += graph[write.target].as<ir::State>()->initial.bytes.size();
+  return bytes;
+}
+
+}  // namespace
+
+LanguageModel import_model(const gguf::File& file, const ImportOptions& options) {
+  const Architecture& architecture = architecture_of(file.metadata());
+  require(file.find("token_embd.weight") != nullptr,
+          "the file has no weights of a language model, only keys");
+  const Keys keys(file.metadata());
+  require(options.context >= 0 && options.context <= INT32_MAX, "the context cannot be {} tokens",
+          options.context);
+  require(options.cache_dtype == DType::f16 || options.cache_dtype == DType::f32,
+          "the KV cache holds float16 or float32, not {}", options.cache_dtype);
+  const int64_t context = options.context > 0
+                              ? options.context
+                              : std::min(default_context, keys.size("context_length", default_context));
+  const uint64_t available = available_memory();
+  require_memory(file.bytes(), 0, available, context);
+
+  Weights weights(file, options.progress);
+  const auto provenance = std::make_shared<ir::Provenance>();
+  const auto entry = [&](std::string name, const ir::Size& count, bool gives_logits) {
+    ir::Builder builder(provenance);
+    const ir::Value tokens = builder.input("tokens", {DType::i64, {count}});
+    const ir::Value positions = builder.input("positions", {DType::i64, {count}});
+    const Pass pass = {keys, weights, {options.cache_dtype, context, most_tokens}, tokens, positions};
+    // Where nobody asks for the logits, all that the cache does not depend on is dead code.
+    const ir::Value logits = architecture.forward(Network(pass));
+    if (gives_logits) builder.output("logits", logits);
+    ir::Graph graph = std::move(builder).finish();
+    graph.name = std::move(name);
+    return graph;
+  };
+
+  LanguageModel model = {.context = context};
+  const ir::Size count = ir::Size::symbol("n", {1, std::min(most_tokens, context)});
+  model.module.entries.push_back(entry("decode", 1, true));
+  require_memory(file.bytes(), state_bytes(model.module.entries[0]), available, context);
+  model.module.entries.push_back(entry("prefill", count, false));
+  model.module.entries.push_back(entry("score", count, true));
+
+  const int64_t window = keys.count("attention.sliding_window");
+  model.rewind = window > 0 && window + most_tokens < context ? most_tokens : context;
+  file.release_pages();
+  return model;
+}
+
+}  // namespace wootz::llm

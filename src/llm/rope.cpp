@@ -1,0 +1,94 @@
+#include "llm/rope.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/error.hpp"
+#include "ir/activation_ops.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/shape_ops.hpp"
+
+namespace wootz::llm {
+
+using namespace ir;
+
+namespace {
+
+// Pairs that turn many times within the original context keep their speed, and those that turn less than once
+// are slowed by the whole factor.
+void apply_yarn(const Keys& keys, double base, double factor, Frequencies& frequencies) {
+  const auto pairs = static_cast<double>(frequencies.radians.size());
+  const auto context =
+      static_cast<double>(keys.size("rope.scaling.original_context_length", keys.size("context_length")));
+  const auto pair_turning = [&](double times) {
+    return pairs * std::log(context / (2 * std::numbers::pi * times)) / std::log(base);
+  };
+  const double first = std::max(std::floor(pair_turning(keys.real("rope.scaling.yarn_beta_fast", 32))), 0.0);
+  const double last =
+      std::min(std::ceil(pair_turning(keys.real("rope.scaling.yarn_beta_slow", 1))), 2 * pairs - 1);
+  for (size_t pair = 0; pair < frequencies.radians.size(); ++pair) {
+    const double slowed =
+        std::clamp((static_cast<double>(pair) - first) / std::max(last - first, 0.001), 0.0, 1.0);
+    frequencies.radians[pair] *= std::lerp(1, 1 / factor, slowed);
+  }
+  frequencies.magnitude = 1 + 0.1 * std::log(std::max(factor, 1.0));
+}
+
+// A negative angle for the first half negates its sine and leaves its cosine.
+Value angles_of(const Frequencies& frequencies, Value positions) {
+  const auto pairs = std::ssize(frequencies.radians);
+  const Array table = Array::allocate(DType::f32, {2, pairs});
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    table.mutable_elements<float>()[pair] = -static_cast<float>(frequencies.radians[pair]);
+    table.mutable_elements<float>()[pairs + pair] = static_cast<float>(frequencies.radians[pair]);
+  }
+  return reshape(convert(positions, DType::f32), {positions.extent(0), 1, 1, 1}) *
+         positions.builder().constant("rope", table);
+}
+
+}  // namespace
+
+Frequencies plain_frequencies(int64_t head_size, double base) {
+  constexpr int64_t largest_head = 1 << 16;
+  require(head_size % 2 == 0 && head_size <= largest_head, "rope cannot turn heads of size {}", head_size);
+  require(base > 1 && std::isfinite(base), "the base of rope cannot be {}", base);
+  Frequencies frequencies;
+  for (int64_t pair = 0; pair < head_size / 2; ++pair)
+    frequencies.radians.push_back(
+        std::pow(base, -2.0 * static_cast<double>(pair) / static_cast<double>(head_size)));
+  return frequencies;
+}
+
+Frequencies scaled_frequencies(const Keys& keys, int64_t head_size, double default_base) {
+  const int64_t turned = keys.size("rope.dimension_count", head_size);
+  require(turned == head_size, "rope on {} of a head's {} elements is not supported", turned, head_size);
+  const double base = keys.real("rope.freq_base", default_base);
+  Frequencies frequencies = plain_frequencies(head_size, base);
+
+  const std::string_view scaling = keys.text("rope.scaling.type", "linear");
+  const double factor = keys.real("rope.scaling.factor", keys.real("rope.scale_linear", 0));
+  require(scaling == "none" || scaling == "linear" || scaling == "yarn",
+          "the rope scaling '{}' is not supported; Wootz has none, linear and yarn", escaped(scaling));
+  if (scaling == "yarn" && factor > 0) apply_yarn(keys, base, factor, frequencies);
+  if (scaling == "linear" && factor > 0) {
+    for (double& radians : frequencies.radians) radians /= factor;
+  }
+  frequencies.magnitude *= keys.real("rope.scaling.attn_factor", 1);
+  return frequencies;
+}
+
+Rope::Rope(const Frequencies& frequencies, Value positions)
+    : Rope(angles_of(frequencies, positions), frequencies.magnitude) {}
+
+Rope::Rope(Value angles, double magnitude)
+    : cosines_(scaled(pointwise(ScalarOp::cos, {angles}), magnitude)),
+      sines_(scaled(pointwise(ScalarOp::sin, {angles}), magnitude)) {}
+
+Value Rope::operator()(Value heads) const {
+  const Value halves = reshape(heads, {heads.extent(0), heads.extent(1), 2, cosines_.extent(3)});
+  const Value straight = halves * cosines_;
+  return reshape(straight + slice(halves, 2, 1, 2, -1) * sines_, heads.shape());
+}
+
+}  // namespace wootz::llm

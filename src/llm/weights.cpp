@@ -1,0 +1,160 @@
+#include "llm/weights.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "ir/op.hpp"
+#include "llm/tensor_types.hpp"
+#include "runtime/team.hpp"
+
+namespace wootz::llm {
+namespace {
+
+using ir::panel_width;
+
+// How much of a tensor is resident twice, in the file and packed.
+constexpr int64_t slice_bytes = 16 << 20;
+
+std::string shape_text(const std::vector<int64_t>& shape) {
+  return to_string(ir::Shape(shape.begin(), shape.end()));
+}
+
+// Exactly the tensor's bytes.
+Bytes checked_data(const gguf::Tensor& tensor, const std::vector<int64_t>& shape) {
+  const auto without_ones = [](std::vector<int64_t> sizes) {
+    sizes.erase(sizes.begin(), std::ranges::find_if(sizes, [](int64_t size) { return size != 1; }));
+    return sizes;
+  };
+  if (without_ones(tensor.shape) != without_ones(shape)) {
+    fail("the tensor '{}' has the shape {}, but the model's keys need {}; convert the model again",
+         escaped(tensor.name), shape_text(tensor.shape), shape_text(shape));
+  }
+  const TensorType& type = type_of(tensor);
+  const int block = type.format.block_weights();
+  if (shape.back() % block != 0)
+    fail("the rows of the tensor '{}' have {} weights, which is not whole blocks of {}", escaped(tensor.name),
+         shape.back(), type.name);
+  ir::Shape factors(shape.begin(), shape.end() - 1);
+  factors.insert(factors.end(), {shape.back() / block, type.block_bytes});
+  const auto bytes = static_cast<size_t>(product(factors).value());
+  if (bytes > tensor.rest.size()) {
+    fail("'{}' ends before its tensor '{}' does; if it was downloaded, download it again",
+         escaped(tensor.path), escaped(tensor.name));
+  }
+  return tensor.rest.slice(0, bytes);
+}
+
+void pack_row(const TensorType& type, std::span<const std::byte> row, int column, std::byte* panel) {
+  if (type.format.is_float()) return ir::pack_floats(type.format, row, column, panel);
+  ir::Block block;
+  for (size_t index = 0; index * type.block_bytes < row.size(); ++index) {
+    type.take_apart(reinterpret_cast<const uint8_t*>(&row[index * type.block_bytes]), block);
+    ir::pack_block(type.format, block, static_cast<int64_t>(index), column, panel);
+  }
+}
+
+// A task is one panel of one expert.
+class Packer final : public runtime::Work {
+ public:
+  Packer(const TensorType& type, const std::vector<MatrixPart>& parts, std::vector<Bytes> sources,
+         int64_t depth, const Array& panels)
+      : type_(type),
+        parts_(parts),
+        sources_(std::move(sources)),
+        row_bytes_(depth / type.format.block_weights() * type.block_bytes),
+        panels_(panels) {}
+
+  void pack(const std::function<void(int64_t bytes)>& done) {
+    const int64_t tasks = panels_.shape[0] * panels_.shape[1];
+    const int64_t per_slice = std::max<int64_t>(slice_bytes / panels_.shape[2], 1);
+    for (first_ = 0; first_ < tasks; first_ += per_slice) {
+      const int64_t count = std::min(per_slice, tasks - first_);
+      runtime::TeamLease(true).run(*this, count);
+      done(count * panel_width * row_bytes_);
+    }
+  }
+
+  void run(int /*thread*/, int64_t begin, int64_t end) const noexcept override {
+    for (int64_t task = first_ + begin; task < first_ + end; ++task) {
+      std::byte* panel = panels_.bytes.mutable_data() + task * panels_.shape[2];
+      const int64_t first_output = task % panels_.shape[1] * panel_width;
+      if (task % panels_.shape[1] == panels_.shape[1] - 1) std::memset(panel, 0, panels_.shape[2]);
+      for (int column = 0; column < panel_width; ++column)
+        pack_row(type_, row(task / panels_.shape[1], first_output + column), column, panel);
+    }
+  }
+
+ private:
+  // Empty past the last.
+  std::span<const std::byte> row(int64_t expert, int64_t output) const {
+    for (size_t i = 0; i < parts_.size(); output -= parts_[i++].outputs) {
+      if (output >= parts_[i].outputs) continue;
+      if (const int64_t head = parts_[i].interleaved_head; head > 0)
+        output = output / head * head + output % (head / 2) * 2 + output % head / (head / 2);
+      return {sources_[i].data() + (expert * parts_[i].outputs + output) * row_bytes_,
+              static_cast<size_t>(row_bytes_)};
+    }
+    return {};
+  }
+
+  const TensorType& type_;
+  const std::vector<MatrixPart>& parts_;
+  std::vector<Bytes> sources_;
+  int64_t row_bytes_;
+  const Array& panels_;
+  int64_t first_ = 0;
+};
+
+}  // namespace
+
+const gguf::Tensor& Weights::find(const std::string& name) const {
+  const gguf::Tensor* tensor = file_.find(name);
+  require(tensor != nullptr, "the file lacks the tensor '{}'", name);
+  return *tensor;
+}
+
+bool Weights::have_one_type(const std::string& a, const std::string& b) const {
+  return find(a).type == find(b).type;
+}
+
+const Array& Weights::vector(const std::string& name, int64_t length) {
+  const gguf::Tensor& tensor = find(name);
+  const Bytes data = checked_data(tensor, {length});
+  if (const auto found = vectors_.find(name); found != vectors_.end()) return found->second;
+
+  // By way of a panel, which is the one place that knows what each format's values are.
+  const TensorType& type = type_of(tensor);
+  std::vector<std::byte> panel(ir::panel_bytes(type.format, length));
+  pack_row(type, {data.data(), data.size()}, 0, panel.data());
+  const Array values = Array::allocate(DType::f32, {length});
+  ir::unpack_column(type.format, panel.data(), 0, values.mutable_elements<float>());
+  return vectors_[name] = values;
+}
+
+const PackedMatrix& Weights::matrix(const std::vector<MatrixPart>& parts, int64_t depth, int64_t experts) {
+  std::string key;
+  std::vector<Bytes> sources;
+  int64_t outputs = 0;
+  for (const MatrixPart& part : parts) {
+    key += part.name + ' ';
+    sources.push_back(checked_data(find(part.name), experts > 0 ? std::vector{experts, part.outputs, depth}
+                                                                : std::vector{part.outputs, depth}));
+    outputs += part.outputs;
+  }
+  if (const auto found = matrices_.find(key); found != matrices_.end()) return found->second;
+
+  const TensorType& type = type_of(find(parts[0].name));
+  const Array panels =
+      Array::allocate(DType::u8, {std::max<int64_t>(experts, 1), (outputs + panel_width - 1) / panel_width,
+                                  ir::panel_bytes(type.format, depth)});
+  Packer(type, parts, std::move(sources), depth, panels).pack([&](int64_t bytes) {
+    file_.release_pages();
+    bytes_done_ += bytes;
+    if (progress_)
+      progress_(std::min(static_cast<double>(bytes_done_) / static_cast<double>(file_.bytes()), 1.0));
+  });
+  return matrices_[key] = {panels, type.format};
+}
+
+}  // namespace wootz::llm
