@@ -20,12 +20,22 @@ struct JitOptions {
   std::string dump_dir = {};  // Each dump is a new folder in it. Empty: "wootz-dumps".
 };
 
+class TraceHandle;
+
+// These concern the calling thread alone. Traces do not nest.
+WOOTZ_API void begin_trace(SourceLine line = SourceLine::here());
+// Compiles the trace, unless the cache has it, and runs it once. Every tensor that the caller still holds
+// then has the value that it would have had without a trace. The trace is over even if this throws.
+WOOTZ_API TraceHandle end_trace(const JitOptions& options = {});
+// Discards the trace, if there is one. Its updates never happen, and the tensors that it made cannot be used.
+WOOTZ_API void abort_trace() noexcept;
+WOOTZ_API bool is_tracing() noexcept;
+
 // A finished trace, which keeps its code and its tensors alive. One thread at a time may use it.
 class WOOTZ_API TraceHandle {
  public:
   // Empty, as one is after a move. Everything but empty() then throws Error.
   TraceHandle();
-  explicit TraceHandle(std::unique_ptr<trace::Replay> replay);
   TraceHandle(TraceHandle&& other) noexcept;
   TraceHandle& operator=(TraceHandle&& other) noexcept;
   ~TraceHandle();
@@ -62,19 +72,13 @@ class WOOTZ_API TraceHandle {
   const std::string& dump_folder() const;
 
  private:
+  friend TraceHandle end_trace(const JitOptions& options);
+
+  explicit TraceHandle(std::unique_ptr<trace::Replay> replay);
   trace::Replay& replay() const;
 
   std::unique_ptr<trace::Replay> replay_;
 };
-
-// These concern the calling thread alone. Traces do not nest.
-WOOTZ_API void begin_trace(SourceLine line = SourceLine::here());
-// Compiles the trace, unless the cache has it, and runs it once. Every tensor that the caller still holds
-// then has the value that it would have had without a trace. The trace is over even if this throws.
-WOOTZ_API TraceHandle end_trace(const JitOptions& options = {});
-// Discards the trace, if there is one. Its updates never happen, and the tensors that it made cannot be used.
-WOOTZ_API void abort_trace() noexcept;
-WOOTZ_API bool is_tracing() noexcept;
 
 // Begins a trace, and discards it unless it has ended before the scope does.
 class WOOTZ_API TraceScope {

@@ -78,6 +78,7 @@ struct Operand {
       : is_real(true), real(static_cast<double>(number)), line(line) {}
   // NOLINTEND(google-explicit-constructor)
 
+  // These are not for programs to use, and may change.
   const Tensor* tensor = nullptr;
   bool is_bool = false;
   bool is_real = false;

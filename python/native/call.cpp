@@ -175,6 +175,7 @@ bool Operation::is_operand(nb::handle object) {
 Operand Operation::operand(nb::handle object) {
   if (const Tensor* tensor = unwrapped(object)) return {*tensor, line};
   if (PyFloat_Check(object.ptr())) return {PyFloat_AS_DOUBLE(object.ptr()), line};
+  if (PyBool_Check(object.ptr())) return {object.ptr() == Py_True, line};
   if (PyLong_Check(object.ptr())) return {integer(object), line};
   if (numpy::is_number(object)) {
     const nb::object plain = object.attr("item")();

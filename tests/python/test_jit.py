@@ -669,3 +669,9 @@ def test_the_cache_explains_evicts_and_clears():
         cache.set_capacity(capacity)
     with raises("at least 1"):
         cache.set_capacity(0)
+
+
+def test_python_bools_stay_bools():
+    chosen = wz.where(np.array([True, False]), False, True)
+    assert chosen.dtype == np.bool_
+    assert chosen.tolist() == [False, True]
