@@ -1,0 +1,177 @@
+"""Files with the shapes of real models and random weights, made of blocks directly and in little memory."""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from math import prod
+
+import gguf
+import numpy as np
+from gguf import GGMLQuantizationType as Type
+from numpy.typing import NDArray
+
+from bench.llm.files import Contents, Keys, Tensor, made_up_tokenizer
+
+Shapes = dict[str, tuple[int, ...]]
+
+# Where a block has float16 fields, and their sizes relative to the scale. A minimum centres the codes.
+HALVES: dict[Type, dict[int, float]] = {
+    Type.Q8_0: {0: 1},
+    Type.Q4_0: {0: 1},
+    Type.Q4_1: {0: 1, 2: -7.5},
+    Type.Q5_0: {0: 1},
+    Type.Q5_1: {0: 1, 2: -15.5},
+    Type.Q2_K: {80: 1, 82: 1.5},
+    Type.Q3_K: {108: 1},
+    Type.Q4_K: {0: 1, 2: 7.5},
+    Type.Q5_K: {0: 1, 2: 15.5},
+    Type.Q6_K: {208: 1},
+    Type.IQ4_NL: {0: 1},
+    Type.IQ4_XS: {0: 1},
+}
+DEVIATION = 0.02
+# Tensors repeat this many blocks. It is prime, so that rows still differ.
+DISTINCT_BLOCKS = 32749
+
+
+def random_blocks(type: Type, count: int, random: np.random.Generator) -> NDArray[np.uint8]:
+    """Every bit is random but for the scales, which give the weights about DEVIATION."""
+    if type in (Type.F32, Type.F16, Type.BF16):
+        return gguf.quantize(random.standard_normal((count, 1), np.float32) * DEVIATION, type).view(np.uint8)
+    blocks = random.integers(0, 256, (count, gguf.GGML_QUANT_SIZES[type][1]), np.uint8)
+    if type == Type.MXFP4:
+        blocks[:, 0] = random.integers(119, 122, count)
+        return blocks
+
+    def set_scales(scales: NDArray[np.float64]) -> None:
+        for offset, factor in HALVES[type].items():
+            blocks[:, offset : offset + 2] = (scales * factor).astype(np.float16).view(np.uint8)
+
+    scales = random.uniform(0.5, 1.5, (count, 1)) * random.choice([-1, 1], (count, 1))
+    set_scales(scales)
+    set_scales(scales * DEVIATION / gguf.dequantize(blocks[:256], type).std())
+    return blocks
+
+
+@cache
+def stock_of_blocks(type: Type) -> NDArray[np.uint8]:
+    return random_blocks(type, DISTINCT_BLOCKS, np.random.default_rng(type.value))
+
+
+def random_tensor(name: str, type: Type, shape: tuple[int, ...]) -> Tensor:
+    def data() -> NDArray[np.uint8]:
+        blocks = np.roll(stock_of_blocks(type), zlib.crc32(name.encode()), axis=0)
+        return np.resize(blocks, (prod(shape) // gguf.GGML_QUANT_SIZES[type][0], blocks.shape[1]))
+
+    return Tensor(type, shape, data)
+
+
+def type_in_mix(mix: str, name: str, shapes: Shapes) -> Type:
+    """What llama-quantize gives a matrix of a dense model with tied embeddings and rows of whole blocks."""
+    if mix == "Q8_0":
+        return Type.Q8_0
+    if name == "token_embd.weight":
+        return Type.Q6_K
+    if mix == "Q4_0":
+        return Type.Q4_0
+    kind = name.split(".")[2]
+    if kind not in ("attn_v", "ffn_down"):
+        return Type.Q4_K
+    alike = [other for other in shapes if other.endswith(f".{kind}.weight")]
+    index, eighth = alike.index(name), len(alike) // 8
+    has_more_bits = index < eighth or index >= 7 * len(alike) // 8 or (index - eighth) % 3 == 2
+    return Type.Q6_K if has_more_bits else Type.Q4_K
+
+
+def filled(architecture: str, keys: Keys, shapes: Shapes, mix: str) -> Contents:
+    tensors = {
+        name: Tensor.of(np.ones(shape))
+        if len(shape) == 1
+        else random_tensor(name, type_in_mix(mix, name, shapes), shape)
+        for name, shape in shapes.items()
+    }
+    return Contents(architecture, keys, made_up_tokenizer(shapes["token_embd.weight"][0]), tensors)
+
+
+def layer_shapes(width: int, inner: int, queries: int, keys: int) -> Shapes:
+    return {
+        "attn_norm": (width,),
+        "attn_q": (queries, width),
+        "attn_k": (keys, width),
+        "attn_v": (keys, width),
+        "attn_output": (width, queries),
+        "ffn_norm": (width,),
+        "ffn_gate": (inner, width),
+        "ffn_up": (inner, width),
+        "ffn_down": (width, inner),
+    }
+
+
+def model_shapes(vocabulary: int, width: int, head_size: int, layers: list[Shapes]) -> Shapes:
+    shapes: Shapes = {
+        "token_embd": (vocabulary, width),
+        "output_norm": (width,),
+        "rope_freqs": (head_size // 2,),
+    }
+    shapes |= {f"blk.{i}.{name}": shape for i, layer in enumerate(layers) for name, shape in layer.items()}
+    return {f"{name}.weight": shape for name, shape in shapes.items()}
+
+
+def llama_1b(mix: str, layers: int = 16) -> Contents:
+    """Llama 3.2 1B."""
+    keys = {
+        "block_count": layers,
+        "context_length": 131072,
+        "embedding_length": 2048,
+        "feed_forward_length": 8192,
+        "attention.head_count": 32,
+        "attention.head_count_kv": 8,
+        "attention.layer_norm_rms_epsilon": 1e-5,
+        "rope.freq_base": 5e5,
+    }
+    return filled(
+        "llama", keys, model_shapes(128256, 2048, 64, [layer_shapes(2048, 8192, 2048, 512)] * layers), mix
+    )
+
+
+def gemma4_31b(mix: str, layers: int = 60) -> Contents:
+    width, inner = 5376, 21504
+    slides = [i % 6 != 5 and i != layers - 1 for i in range(layers)]
+
+    def layer(head_size: int, kv_heads: int) -> Shapes:
+        return layer_shapes(width, inner, 32 * head_size, kv_heads * head_size) | {
+            "attn_q_norm": (head_size,),
+            "attn_k_norm": (head_size,),
+            "post_attention_norm": (width,),
+            "post_ffw_norm": (width,),
+            "layer_output_scale": (1,),
+        }
+
+    sliding, whole = layer(256, 16), layer(512, 4)
+    del whole["attn_v"]
+    keys = {
+        "block_count": layers,
+        "context_length": 262144,
+        "embedding_length": width,
+        "embedding_length_per_layer_input": 0,
+        "feed_forward_length": inner,
+        "attention.head_count": 32,
+        "attention.head_count_kv": [16 if s else 4 for s in slides],
+        "attention.key_length": 512,
+        "attention.value_length": 512,
+        "attention.key_length_swa": 256,
+        "attention.value_length_swa": 256,
+        "attention.sliding_window": 1024,
+        "attention.sliding_window_pattern": slides,
+        "attention.layer_norm_rms_epsilon": 1e-6,
+        "rope.freq_base": 1e6,
+        "rope.freq_base_swa": 1e4,
+        "final_logit_softcapping": 30.0,
+    }
+    return filled(
+        "gemma4", keys, model_shapes(262144, width, 512, [sliding if s else whole for s in slides]), mix
+    )
+
+
+SHAPES: dict[str, Callable[..., Contents]] = {"llama-1b": llama_1b, "gemma4-31b": gemma4_31b}
+MIXES = ["Q4_K_M", "Q4_0", "Q8_0"]
