@@ -2,6 +2,7 @@
 
 #include "base/zero_pages.hpp"
 #include "ir/math_ops.hpp"
+#include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
 
 namespace wootz::ir {
@@ -26,8 +27,20 @@ KvCache remember(const std::string& name, const CacheShape& shape, Value keys, V
 }
 
 Value cached_attention(Value q, const KvCache& cache, Value positions, double scale) {
-  return q.builder().add(CachedAttention{static_cast<float>(scale), cache.window},
-                         {q, cache.keys, cache.values, positions}, q.type());
+  const auto attend = [&](const Shape& shape) {
+    return q.builder().add(CachedAttention{static_cast<float>(scale), cache.window},
+                           {q, cache.keys, cache.values, positions}, {DType::f32, shape});
+  };
+  // A task has all the heads that share keys. Where that makes too few, it has only some of the keys.
+  constexpr int64_t enough_tasks = 8;
+  int64_t parts = 1;
+  while (q.extent(0) == 1 && parts < enough_tasks && parts * cache.keys.extent(0).value() < enough_tasks)
+    parts *= 2;
+  if (parts == 1) return attend(q.shape());
+  const Size depth = q.extent(2);
+  const Value partial = attend({1, q.extent(1), parts, depth + 1});
+  const Value shares = softmax(slice(partial, 3, depth, 1), 2);
+  return reduce(ScalarOp::add, slice(partial, 3, 0, depth) * shares, {2}, false);
 }
 
 }  // namespace wootz::ir

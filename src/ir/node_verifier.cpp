@@ -254,7 +254,10 @@ class Rules {
     operand_is(0, {DType::f32, {q[0], q[1], keys[2]}});
     operand_is(2, operand(1));
     operand_is(3, {DType::i64, {q[0]}});
-    result_is({DType::f32, q});
+    if (shape_.size() != 4) return result_is({DType::f32, q});
+    require(q[0] == 1 && shape_[2].is_static() && shape_[2].value() > 0,
+            "only one token's attention can be in parts, and of a fixed number");
+    result_is({DType::f32, {1, q[1], shape_[2], q[2] + 1}});
   }
 
  private:

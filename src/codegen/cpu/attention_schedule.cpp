@@ -6,6 +6,14 @@ namespace wootz::codegen::cpu {
 
 using namespace ir;
 
+namespace {
+
+Size query_block_floats(const Size& depth, const Size& value_depth) {
+  return (depth + value_depth + kernels::block_keys + 2) * kernels::block_width;
+}
+
+}  // namespace
+
 void write_attention(Writer& writer, const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   const Attention& attention = *node.as<Attention>();
@@ -14,7 +22,7 @@ void write_attention(Writer& writer, const Graph& graph, NodeId id) {
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "attention.hpp";
   kernel.tasks = q[0] * q[1] * ceil_divide(q[2], kernels::block_width);
-  kernel.scratch_bytes = (q[3] + v[3] + kernels::block_keys + 2) * kernels::block_width * sizeof(float);
+  kernel.scratch_bytes = query_block_floats(q[3], v[3]) * sizeof(float);
   kernel.flops = q[0] * q[1] * q[2] * v[2] * (q[3] + v[3]) * (attention.causal ? 1 : 2);
 
   const auto write_size = [&](std::string_view name, const Size& size) {
@@ -42,6 +50,43 @@ void write_attention(Writer& writer, const Graph& graph, NodeId id) {
   std::vector<Size> strides = dense_strides(node.type.shape);
   std::swap(strides[1], strides[2]);
   write_tensor("result", id, strides);
+  writer.line("}});");
+}
+
+void write_cached_attention(Writer& writer, const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const CachedAttention& attention = *node.as<CachedAttention>();
+  const Shape& q = graph[node.operands[0]].type.shape;
+  const Type& cache = graph[node.operands[1]].type;
+  const Size& kv_heads = cache.shape[0];
+  const Size group = floor_divide(q[1], kv_heads);
+  const Size padded_depth = ceil_divide(q[2], kernels::granule) * kernels::granule;
+  GeneratedKernel& kernel = writer.kernel();
+  // It has no flops, which only the positions could tell.
+  if (q[0] == 1) {
+    const bool in_parts = node.type.shape.size() == 4;
+    const Size parts = in_parts ? node.type.shape[2] : 1;
+    kernel.header = "token_attention.hpp";
+    kernel.tasks = kv_heads * parts;
+    kernel.scratch_bytes = group * (padded_depth + kernels::block_keys + 3 * kernels::granule) * sizeof(float);
+    writer.line("attend_token<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2],
+                parts, in_parts);
+  } else {
+    kernel.header = "cached_attention.hpp";
+    kernel.tasks = kv_heads * ceil_divide(q[0] * group, kernels::block_width);
+    kernel.scratch_bytes =
+        (query_block_floats(q[2], q[2]) + kernels::block_keys * (padded_depth + kernels::granule)) *
+        sizeof(float);
+    writer.line("attend_tokens<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2],
+                writer.size(q[0]), kv_heads);
+  }
+  writer.line(".slots = {},", cache.shape[1]);
+  writer.line(".window = {},", attention.window);
+  writer.line(".scale = {}[0],", literal(DType::f32, {.real = attention.scale}));
+  constexpr std::string_view names[] = {"q", "keys", "values", "positions"};
+  for (size_t i = 0; i < node.operands.size(); ++i)
+    writer.line(".{} = {},", names[i], writer.start_of(node.operands[i]));
+  writer.line(".result = {},", writer.start_of(id));
   writer.line("}});");
 }
 

@@ -75,7 +75,7 @@ std::vector<std::string> KernelSet::units() const {
     text += "\nnamespace wootz::kernels {\n" + functions + "\n}  // namespace wootz::kernels\n";
   }
   const auto uses_tiles = [](const Entry& entry) {
-    return entry.header == "contraction.hpp" || entry.header == "attention.hpp";
+    return entry.header == "contraction.hpp" || entry.header == "attention.hpp" || entry.header == "cached_attention.hpp";
   };
   if (std::ranges::any_of(entries_, uses_tiles)) units.emplace_back(tile_unit);
   return units;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "base/half.hpp"
@@ -101,6 +102,16 @@ float* mix_rows(const std::vector<double>& weights, std::span<const float> matri
   return std::ranges::copy(sums, out).out;
 }
 
+// The logarithm of the sum of exp(score), but at least the lowest float.
+float log_of_total(const std::vector<double>& scores) {
+  const double lowest = std::numeric_limits<float>::lowest();
+  double largest = lowest;
+  for (const double score : scores) largest = std::max(largest, score);
+  double total = 0;
+  for (const double score : scores) total += std::exp(score - largest);
+  return static_cast<float>(std::max(largest + std::log(total), lowest));
+}
+
 }  // namespace
 
 Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a, const Array& b) {
@@ -168,14 +179,17 @@ Array attention(const Attention& op, const std::vector<int64_t>& shape, const st
   return result;
 }
 
-Array cached_attention(const CachedAttention& op, const std::vector<Array>& operands) {
+Array cached_attention(const CachedAttention& op, const std::vector<Array>& operands,
+                       const std::vector<int64_t>& shape) {
   const Array& q = operands[0];
   const int64_t depth = q.shape[2];
-  // The rows of one head from `first` to `last`, end to end.
-  const auto seen = [&](const Array& cache, int64_t head, int64_t first, int64_t last) {
+  const bool in_parts = shape.size() == 4;
+  const int64_t parts = in_parts ? shape[2] : 1;
+  // The rows of one head at `count` positions that end with `last`, end to end.
+  const auto seen = [&](const Array& cache, int64_t head, int64_t last, int64_t count) {
     std::vector<float> rows;
-    for (int64_t count = 0; count <= last - first; ++count) {
-      const int64_t start = (head * cache.shape[1] + (first + count) % cache.shape[1]) * depth;
+    for (int64_t age = count; age-- > 0;) {
+      const int64_t start = (head * cache.shape[1] + (last - age) % cache.shape[1]) * depth;
       for (int64_t i = start; i < start + depth; ++i) {
         rows.push_back(cache.dtype == DType::f32
                            ? cache.elements<float>()[i]
@@ -184,18 +198,24 @@ Array cached_attention(const CachedAttention& op, const std::vector<Array>& oper
     }
     return rows;
   };
-  Array result = Array::allocate(DType::f32, q.shape);
+  Array result = Array::allocate(DType::f32, shape);
   float* out = result.mutable_elements<float>().data();
   for (int64_t token = 0; token < q.shape[0]; ++token) {
-    const int64_t last = std::max<int64_t>(operands[3].elements<int64_t>()[token], -1);
-    const int64_t first = std::max<int64_t>(last - (op.window - 1), 0);
+    const int64_t position = std::max<int64_t>(operands[3].elements<int64_t>()[token], -1);
+    const int64_t visible = std::min(position, op.window - 1) + 1;
     for (int64_t head = 0; head < q.shape[1]; ++head) {
       const int64_t kv_head = head / (q.shape[1] / operands[1].shape[0]);
-      const std::vector<float> keys = seen(operands[1], kv_head, first, last);
-      std::vector<double> scores(last - first + 1);
-      for (size_t key = 0; key < scores.size(); ++key)
-        scores[key] = op.scale * dot(at(q, {token, head}), std::span(keys).subspan(key * depth));
-      out = mix_rows(softmax(std::move(scores)), seen(operands[2], kv_head, first, last), depth, out);
+      for (int64_t part = 0; part < parts; ++part) {
+        const int64_t end = (part + 1) * visible / parts;
+        const int64_t count = end - part * visible / parts;
+        const int64_t last = position - (visible - end);
+        const std::vector<float> keys = seen(operands[1], kv_head, last, count);
+        std::vector<double> scores(count);
+        for (size_t key = 0; key < scores.size(); ++key)
+          scores[key] = op.scale * dot(at(q, {token, head}), std::span(keys).subspan(key * depth));
+        out = mix_rows(softmax(scores), seen(operands[2], kv_head, last, count), depth, out);
+        if (in_parts) *out++ = log_of_total(scores);
+      }
     }
   }
   return result;

@@ -99,6 +99,23 @@ WOOTZ_INLINE void transpose_round(Row (&rows)[lanes], LaneList<lane...> /*each*/
   }
 }
 
+// Each round halves both the rows and the lanes that hold a part of each one's sum.
+template <int distance, int... lane>
+WOOTZ_INLINE Vec<f32> fold_rows(Vec<f32> (&rows)[lanes], LaneList<lane...> each) {
+  if constexpr (distance == 0) {
+    return rows[0];
+  } else {
+#pragma GCC unroll 8
+    for (int i = 0; i < distance; ++i) {
+      const auto a = rows[i].raw;
+      const auto b = rows[i + distance].raw;
+      rows[i].raw = __builtin_shufflevector(a, b, (lane & distance ? lanes + lane : lane)...) +
+                    __builtin_shufflevector(a, b, ((lane & distance ? lanes : 0) + (lane ^ distance))...);
+    }
+    return fold_rows<distance / 2>(rows, each);
+  }
+}
+
 }  // namespace detail
 
 template <class T>
@@ -183,6 +200,11 @@ WOOTZ_INLINE void store_strided(T* destination, Index stride, Vec<T> v, Count n)
 template <class T, class Combine>
 WOOTZ_INLINE Vec<T> across_lanes(Vec<T> v, Combine combine) {
   return detail::butterfly<lanes / 2>(v, combine, EachLane{});
+}
+
+// Lane i is the sum of the lanes of rows[i]. The rows are overwritten.
+WOOTZ_INLINE Vec<f32> sum_of_each(Vec<f32> (&rows)[lanes]) {
+  return detail::fold_rows<lanes / 2>(rows, EachLane{});
 }
 
 template <class T>

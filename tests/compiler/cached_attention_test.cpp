@@ -1,0 +1,159 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "compiler/differential.hpp"
+#include "ir/kv_cache.hpp"
+#include "runtime/context.hpp"
+#include "support/oracle.hpp"
+
+namespace wootz::test {
+namespace {
+
+using namespace ir;
+
+struct Layer {
+  int64_t kv_heads = 1;
+  int64_t group = 1;
+  int64_t depth = 1;
+  CacheShape cache;
+};
+
+// Between them: every remainder of the tile of heads, ragged depths, one part and several, and rings.
+constexpr Layer layers[] = {{3, 3, 64, {DType::f16, 400, 400}},
+                            {8, 1, 19, {DType::f32, 150, 293}},
+                            {1, 6, 76, {DType::f16, 7, 149}},
+                            {2, 8, 512, {DType::f16, 21, 170}}};
+constexpr int64_t most_tokens = 131;
+
+Graph graph_of(const Layer& layer, const std::string& name, const Size& tokens) {
+  Builder b;
+  const Value q = input(b, {tokens, layer.kv_heads * layer.group, layer.depth});
+  const Value k = input(b, {tokens, layer.kv_heads, layer.depth});
+  const Value v = input(b, {tokens, layer.kv_heads, layer.depth});
+  const Value written = input(b, {tokens}, DType::i64);
+  const Value read = input(b, {tokens}, DType::i64);
+  const KvCache cache = remember(name, layer.cache, k, v, written);
+  b.output("y", cached_attention(q, cache, read, 4 / std::sqrt(layer.depth)));
+  Graph graph = std::move(b).finish();
+  graph.name = fmt::format("{}_{}", name, tokens.is_static() ? "decode" : "prefill");
+  return graph;
+}
+
+// Entry 2i decodes with layer i, and entry 2i + 1 prefills.
+const Module& module() {
+  static const Module built = [] {
+    Module all;
+    for (size_t i = 0; i < std::size(layers); ++i) {
+      for (const Size& tokens : {Size(1), Size::symbol("n", {1, most_tokens})})
+        all.entries.push_back(graph_of(layers[i], fmt::format("layer{}", i), tokens));
+    }
+    return all;
+  }();
+  return built;
+}
+
+// From Clang and from GCC, for every target that this CPU runs.
+const std::vector<runtime::Program>& programs() {
+  static const std::vector<runtime::Program> compiled = [] {
+    std::vector<runtime::Target> targets = runtime::host_family_targets();
+    std::erase_if(targets, [](runtime::Target target) { return !host_runs(target); });
+    return std::vector{compiler::compile(module(), {.targets = targets}).program,
+                       compiler::compile(module(), {.targets = targets, .cxx = "g++"}).program};
+  }();
+  return compiled;
+}
+
+using Positions = std::vector<int64_t>;
+
+Positions run_of(int64_t first, int64_t count) {
+  Positions positions;
+  for (int64_t i = 0; i < count; ++i) positions.push_back(first + i);
+  return positions;
+}
+
+struct Call {
+  size_t entry = 0;
+  std::vector<Array> inputs;
+};
+
+Call call_of(size_t layer, const Positions& written, const Positions& read, std::mt19937& random) {
+  const size_t entry = 2 * layer + (read.size() > 1 ? 1 : 0);
+  Call call = {entry, random_inputs(module().entries[entry], {{"n", std::ssize(read)}}, random)};
+  std::ranges::copy(written, call.inputs[3].mutable_elements<int64_t>().begin());
+  std::ranges::copy(read, call.inputs[4].mutable_elements<int64_t>().begin());
+  return call;
+}
+
+// Every slot starts as NaN, as after a call that went wrong.
+void expect_as_interpreted(const std::vector<Call>& calls) {
+  StateValues state;
+  std::vector<std::vector<Array>> expected;
+  expected.reserve(calls.size());
+  for (const Call& call : calls) {
+    std::vector<Array> inputs = call.inputs;
+    expected.push_back(interpret(module().entries[call.entry], inputs, state));
+  }
+  for (const runtime::Program& program : programs()) {
+    for (const runtime::Code& code : program.code) {
+      runtime::Context context(std::make_shared<runtime::Model>(program, code.target));
+      for (const Bytes& bytes : context.states()) std::memset(bytes.mutable_data(), 0xff, bytes.size());
+      for (size_t i = 0; i < calls.size(); ++i) {
+        EXPECT_TRUE(agree(context.run(calls[i].entry, calls[i].inputs), expected[i]))
+            << fmt::format("call {} of {} on {}", i, module().entries[calls[i].entry].name, code.target);
+      }
+    }
+  }
+}
+
+TEST(CachedAttention, FollowsASequenceThroughRewindsAndAroundTheRing) {
+  constexpr std::pair<int64_t, int64_t> runs[] = {{0, 1},   {1, 1},   {2, 3},   {5, 1},    {6, 131},  {137, 1},
+                                                  {100, 2}, {102, 1}, {103, 67}, {170, 1}, {171, 129}, {300, 1},
+                                                  {290, 1}, {291, 17}, {0, 5}};
+  std::mt19937 random(1);
+  std::vector<Call> calls;
+  for (size_t layer = 0; layer < std::size(layers); ++layer) {
+    for (const auto& [first, count] : runs)
+      calls.push_back(call_of(layer, run_of(first, count), run_of(first, count), random));
+  }
+  expect_as_interpreted(calls);
+}
+
+TEST(CachedAttention, ReadsOnlyWhatEachPositionSees) {
+  std::mt19937 random(2);
+  std::vector<Call> calls;
+  for (size_t layer = 0; layer < std::size(layers); ++layer) {
+    const auto add = [&](int64_t first, const Positions& read) {
+      calls.push_back(call_of(layer, run_of(first, std::ssize(read)), read, random));
+    };
+    add(0, {3, 0, 1, -1, 0, -2, 6, INT64_MIN});
+    for (int64_t first = 0; first < layers[layer].cache.slots; first += most_tokens)
+      add(first, Positions(most_tokens, -1));
+    add(0, {INT64_MAX - 1, INT64_MAX, INT64_MIN, 0, 1000, 999});
+    for (const int64_t position : {INT64_MIN, int64_t{-1}, INT64_MAX}) add(0, {position});
+  }
+  expect_as_interpreted(calls);
+}
+
+TEST(CachedAttention, ADecodeStepCopiesNoCache) {
+  const runtime::Program& program = programs().front();
+  runtime::Context context(std::make_shared<runtime::Model>(program));
+  std::mt19937 random(3);
+  for (size_t layer = 0; layer < std::size(layers); ++layer) {
+    const auto is_cache = [&](const void* buffer) {
+      return std::ranges::any_of(context.states(), [&](const Bytes& state) { return state.data() == buffer; });
+    };
+    // Keys and values are each written by one step, and read in place by a third.
+    std::vector<int64_t> caches_used;
+    context.observe_steps([&](const runtime::StepReport& step) {
+      if (const int64_t used = std::ranges::count_if(step.buffers, is_cache)) caches_used.push_back(used);
+    });
+    const Call call = call_of(layer, {5}, {5}, random);
+    context.run(call.entry, call.inputs);
+    EXPECT_EQ(caches_used, (std::vector<int64_t>{1, 1, 2})) << layer;
+  }
+}
+
+}  // namespace
+}  // namespace wootz::test
