@@ -1,11 +1,13 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "compiler/differential.hpp"
 #include "ir/kv_cache.hpp"
 #include "runtime/context.hpp"
+#include "runtime/thread_count.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {
@@ -108,9 +110,9 @@ void expect_as_interpreted(const std::vector<Call>& calls) {
 }
 
 TEST(CachedAttention, FollowsASequenceThroughRewindsAndAroundTheRing) {
-  constexpr std::pair<int64_t, int64_t> runs[] = {{0, 1},   {1, 1},   {2, 3},   {5, 1},    {6, 131},  {137, 1},
-                                                  {100, 2}, {102, 1}, {103, 67}, {170, 1}, {171, 129}, {300, 1},
-                                                  {290, 1}, {291, 17}, {0, 5}};
+  constexpr std::pair<int64_t, int64_t> runs[] = {{0, 1},     {1, 1},   {2, 3},   {5, 1},    {6, 131},
+                                                  {137, 1},   {100, 2}, {102, 1}, {103, 67}, {170, 1},
+                                                  {171, 129}, {300, 1}, {290, 1}, {291, 17}, {0, 5}};
   std::mt19937 random(1);
   std::vector<Call> calls;
   for (size_t layer = 0; layer < std::size(layers); ++layer) {
@@ -136,13 +138,34 @@ TEST(CachedAttention, ReadsOnlyWhatEachPositionSees) {
   expect_as_interpreted(calls);
 }
 
+TEST(CachedAttention, HasTheSameBitsAtEveryThreadCount) {
+  const int usual = runtime::thread_count();
+  const auto bits_with = [](int threads) {
+    runtime::set_thread_count(threads);
+    runtime::Context context(std::make_shared<runtime::Model>(programs().front()));
+    std::mt19937 random(4);
+    std::string bits;
+    for (size_t layer = 0; layer < std::size(layers); ++layer) {
+      for (const Positions& positions : {run_of(0, most_tokens), run_of(most_tokens, 1)}) {
+        const Call call = call_of(layer, positions, positions, random);
+        bits += context.run(call.entry, call.inputs)[0].bytes.text();
+      }
+    }
+    return bits;
+  };
+  const std::string alone = bits_with(1);
+  for (const int threads : {2, 5}) EXPECT_TRUE(bits_with(threads) == alone) << threads;
+  runtime::set_thread_count(usual);
+}
+
 TEST(CachedAttention, ADecodeStepCopiesNoCache) {
   const runtime::Program& program = programs().front();
   runtime::Context context(std::make_shared<runtime::Model>(program));
   std::mt19937 random(3);
   for (size_t layer = 0; layer < std::size(layers); ++layer) {
     const auto is_cache = [&](const void* buffer) {
-      return std::ranges::any_of(context.states(), [&](const Bytes& state) { return state.data() == buffer; });
+      return std::ranges::any_of(context.states(),
+                                 [&](const Bytes& state) { return state.data() == buffer; });
     };
     // Keys and values are each written by one step, and read in place by a third.
     std::vector<int64_t> caches_used;

@@ -65,6 +65,8 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
     write_loops(writer, graph, kernel);
   } else if (graph[contraction].is<Attention>()) {
     write_attention(writer, graph, contraction);
+  } else if (graph[contraction].is<CachedAttention>()) {
+    write_cached_attention(writer, graph, contraction);
   } else {
     write_contraction(writer, graph, kernel);
   }

@@ -12,5 +12,6 @@ void write_loops(Writer& writer, const ir::Graph& graph, const ir::Kernel& kerne
 // A Matmul or Conv, with the rest of the kernel as its epilogue.
 void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
 void write_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
+void write_cached_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
 
 }  // namespace wootz::codegen::cpu
