@@ -88,7 +88,9 @@ print(*(line.split()[-1] for line in open("/proc/self/maps")))
     for source in (*sources.rglob("*.py"), *sources.rglob("*.pyi"), sources / "py.typed"):
         assert (environment.site / "wootz" / source.relative_to(sources)).is_file()
     libraries = [
-        path for path in mapped.split() if any(f"/lib{name}" in path for name in ("fmt", "simdjson", "zip"))
+        path
+        for path in mapped.split()
+        if any(f"/lib{name}" in path for name in ("fmt", "simdjson", "utf8proc", "zip"))
     ]
     assert libraries
     assert all(("/wootz.libs/" in path) == environment.is_wheel for path in libraries)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace wootz::generation {
+
+// A list of borrowed texts, and a hash table over them that costs about 8 bytes for each.
+class TextIndex {
+ public:
+  // `what` names the texts, should there be too many.
+  TextIndex(std::vector<std::string_view> texts, std::string_view what);
+
+  int32_t size() const { return static_cast<int32_t>(texts_.size()); }
+  std::string_view operator[](int32_t position) const { return texts_[position]; }
+
+  // Makes a text one that find() finds, unless an equal one already is.
+  void add(int32_t position);
+  std::optional<int32_t> find(std::string_view text) const;
+
+ private:
+  struct Place {
+    size_t slot;  // That of the text, or the empty one that it would take.
+    uint32_t tag;
+  };
+  Place locate(std::string_view text) const;
+
+  std::vector<std::string_view> texts_;
+  // Zero if empty. Otherwise a position plus one, over a tag of the hash that spares most comparisons.
+  std::vector<uint32_t> slots_;
+  uint64_t salt_;  // Random, so that no file can be made to collide.
+};
+
+}  // namespace wootz::generation
