@@ -1,19 +1,32 @@
 """What checks cost, at run time and at compile time. See docs/performance.md."""
 
+import argparse
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from datetime import date
 from pathlib import Path
+from statistics import median, quantiles
 
 import numpy as np
 import torch
 import transformers
 
-COMMAND = Path(__file__).parents[1] / "build/bin/wootz"
+from bench import report
+from bench.contestants import PROGRAMS
+
+BEGIN = "<!-- bench.checks: begin -->"
+END = "<!-- bench.checks: end -->"
+PACKAGES = ("checked.wootz", "unchecked.wootz")
+CHAINS = (1_000, 10_000)
+CALL_ROUNDS = 15
+COMPILE_ROUNDS = 3
 
 # It runs in the folder that has the kernels' headers, and makes each check's condition a constant.
 UNCHECKING_COMPILER = """#!/bin/sh
@@ -43,85 +56,105 @@ class Bags(torch.nn.Module):
         return torch.cat([table(ids[i]).sum(1) for i, table in enumerate(self.tables)], 1)
 
 
+class Chain(torch.nn.Module):
+    """Each gather's result is the next one's indices."""
+
+    def __init__(self, gathers: int) -> None:
+        super().__init__()
+        self.gathers = gathers
+
+    def forward(self, table: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
+        for _ in range(self.gathers):
+            ids = torch.gather(table, 0, ids)
+        return ids
+
+
+def small_bert() -> torch.nn.Module:
+    sizes = {"num_hidden_layers": 4, "hidden_size": 256, "num_attention_heads": 4, "intermediate_size": 1024}
+    return transformers.BertModel(transformers.BertConfig(**sizes, return_dict=False))
+
+
+CASES: dict[str, Callable[[], tuple[torch.nn.Module, tuple[torch.Tensor, ...]]]] = {
+    "BERT-mini, 128 tokens": lambda: (small_bert(), (torch.randint(30_000, (1, 128)),)),
+    "Pooled embeddings": lambda: (Bags(), (torch.randint(10_000, (8, 256, 20)),)),
+    "Single elements": lambda: (Gathers(), (torch.randn(4096), torch.randint(4096, (65_536,)))),
+}
+
+
 def wootz(*arguments: object, **environment: str) -> str:
-    command = [str(COMMAND), *map(str, arguments)]
-    return subprocess.run(
-        command, env={**os.environ, **environment}, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
+    command = [str(PROGRAMS / "wootz"), *map(str, arguments)]
+    return subprocess.check_output(command, env={**os.environ, **environment}, text=True)
 
 
-def run_time_ratio(model: torch.nn.Module, inputs: tuple[torch.Tensor, ...], folder: Path) -> float:
-    """The fastest call with checks over the fastest without, from rounds that alternate."""
+def compile_cold(archive: Path, package: Path, **environment: str) -> float:
+    """Gives the seconds that it took, with an empty cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        start = time.perf_counter()
+        wootz("compile", archive, "--target", "native", "-o", package, WOOTZ_CACHE_DIR=cache, **environment)
+        return time.perf_counter() - start
+
+
+def prepare_case(model: torch.nn.Module, inputs: tuple[torch.Tensor, ...], folder: Path) -> None:
+    folder.mkdir(parents=True)
     torch.export.save(torch.export.export(model.eval(), inputs), folder / "model.pt2")
-    files = [folder / f"{index}.npy" for index in range(len(inputs))]
-    for file, tensor in zip(files, inputs, strict=True):
-        np.save(file, tensor.numpy())
+    for index, tensor in enumerate(inputs):
+        np.save(folder / f"{index}.npy", tensor.numpy())
     compiler = os.environ.get("WOOTZ_CXX") or shutil.which("clang++-22") or "c++"
     wrapper = folder / "unchecking"
-    wrapper.write_text(UNCHECKING_COMPILER.format(compiler=compiler))
+    wrapper.write_text(UNCHECKING_COMPILER.format(compiler=shlex.quote(compiler)))
     wrapper.chmod(0o700)
-    packages = [folder / "checked.wootz", folder / "unchecked.wootz"]
-    for package, cxx in zip(packages, (compiler, str(wrapper)), strict=True):
-        options = ("--target", "native", "-o", package)
-        wootz(
-            "compile",
-            folder / "model.pt2",
-            *options,
-            WOOTZ_CXX=cxx,
-            WOOTZ_CACHE_DIR=str(folder / package.stem),
-        )
-    if [b"report_fault" in package.read_bytes() for package in packages] != [True, False]:
+    for name, cxx in zip(PACKAGES, (compiler, str(wrapper)), strict=True):
+        compile_cold(folder / "model.pt2", folder / name, WOOTZ_CXX=cxx)
+    if [b"report_fault" in (folder / name).read_bytes() for name in PACKAGES] != [True, False]:
         sys.exit("the checks are not in just one of the two packages")
 
-    def fastest(package: Path) -> float:
-        return float(
-            json.loads(wootz("bench", package, "--json", "--threads", 1, "--seconds", 0.1, "-i", *files))[
-                "min_ms"
-            ]
-        )
 
-    checked, unchecked = zip(*([fastest(package) for package in packages] for _ in range(9)), strict=True)
-    return float(min(checked) / min(unchecked))
+def prepare(root: Path) -> None:
+    shutil.rmtree(root, ignore_errors=True)
+    torch.manual_seed(0)
+    for title, make in CASES.items():
+        prepare_case(*make(), root / title)
+    for gathers in CHAINS:
+        program = torch.export.export(Chain(gathers), (torch.arange(64), torch.arange(64)))
+        torch.export.save(program, root / f"{gathers}.pt2")
 
 
-def compile_seconds(gathers: int, folder: Path) -> float:
-    """A chain in which each gather's result is the next one's indices, from an empty cache."""
-    archive = folder / f"{gathers}.pt2"
+def cost_row(folder: Path) -> list[str]:
+    options = ("--json", "--threads", 1, "--seconds", 0.1, "-i", *sorted(folder.glob("*.npy")))
+    rounds = [
+        [json.loads(wootz("bench", folder / name, *options))["min_ms"] for name in PACKAGES]
+        for _ in range(CALL_ROUNDS)
+    ]
+    low, middle, high = quantiles(checked / unchecked - 1 for checked, unchecked in rounds)
+    times = (f"{median(column) * 1e3:,.1f} µs" for column in zip(*rounds, strict=True))
+    return [folder.name, *times, f"{middle:+.1%} ({low:+.1%} to {high:+.1%})"]
 
-    class Chain(torch.nn.Module):
-        def forward(self, table: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
-            for _ in range(gathers):
-                ids = torch.gather(table, 0, ids)
-            return ids
 
-    torch.export.save(torch.export.export(Chain(), (torch.arange(64), torch.arange(64))), archive)
-    start = time.perf_counter()
-    cache = str(folder / f"cache{gathers}")
-    wootz("compile", archive, "--target", "native", "-o", folder / "chain.wootz", WOOTZ_CACHE_DIR=cache)
-    return time.perf_counter() - start
+def compile_table(root: Path) -> str:
+    rounds = [
+        [compile_cold(root / f"{gathers}.pt2", root / "chain.wootz") for gathers in CHAINS]
+        for _ in range(COMPILE_ROUNDS)
+    ]
+    seconds = [median(column) for column in zip(*rounds, strict=True)]
+    rows = [
+        [f"{gathers:,}", f"{taken:.2f} s", f"{taken / seconds[0]:.1f}"]
+        for gathers, taken in zip(CHAINS, seconds, strict=True)
+    ]
+    return report.table(["Checked gathers", "Compile", "Over the first"], rows)
 
 
 def main() -> None:
-    torch.manual_seed(0)
-    bert = transformers.BertModel(
-        transformers.BertConfig(
-            num_hidden_layers=4,
-            hidden_size=256,
-            num_attention_heads=4,
-            intermediate_size=1024,
-            return_dict=False,
-        )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--prepared", action="store_true", help="time the files that the last run made")
+    root = Path(os.environ.get("WOOTZ_BENCH_DIR") or PROGRAMS.parent / "bench-data").resolve() / "checks"
+    if not parser.parse_args().prepared:
+        prepare(root)
+    costs = report.table(
+        ["Model", "Checked", "Unchecked", "Cost"], [cost_row(root / title) for title in CASES]
     )
-    cases = {
-        "BERT-mini, 128 tokens": (bert, (torch.randint(30_000, (1, 128)),)),
-        "Embedding bags": (Bags(), (torch.randint(10_000, (8, 256, 20)),)),
-        "Single elements": (Gathers(), (torch.randn(4096), torch.randint(4096, (65_536,)))),
-    }
-    with tempfile.TemporaryDirectory() as name:
-        for label, (model, inputs) in cases.items():
-            print(f"{label}: checks cost {run_time_ratio(model, inputs, Path(name)) - 1:+.1%}", flush=True)
-        few, many = (compile_seconds(count, Path(name)) for count in (1_000, 10_000))
-        print(f"1,000 gathers compile in {few:.2f} s, and 10,000 in {many:.2f} s: {many / few:.1f} times")
+    text = "\n\n".join([f"{report.cpu_name()}, {date.today().isoformat()}.", costs, compile_table(root)])
+    print(text)
+    report.replace_between(BEGIN, END, text, report.PAGE)
 
 
 if __name__ == "__main__":

@@ -97,6 +97,14 @@ TEST(Kernels, Indexing) {
              return {gather(table, rows), scatter(table, rows, input(b, {n, 37}), false)};
            },
            {1, 3, 601});
+  add_case(cases, "indices that serve a whole line",
+           [](Builder& b) -> Values {
+             const Value table = input(b, {5, n});
+             const auto rows = [&] { return select_by_index(table, 0, {input(b, {7}, DType::i64)}, true); };
+             return {gather(table, rows()) * gather(table, rows()), softmax(gather(table, rows()), 1),
+                     scatter(table, rows(), input(b, {7, n}), true)};
+           },
+           {1, 17, 6161});
   add_case(
       cases, "elements",
       [](Builder& b) -> Values {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/half.hpp"
@@ -214,7 +215,7 @@ std::string Elementwise::pointwise(NodeId id) {
   return fmt::format("{}({})", info(op).name, joined(operands));
 }
 
-bool Elementwise::indices_are_uniform(const Node& node, size_t count) {
+bool Elementwise::indices_are_uniform(const Node& node, size_t count) const {
   return std::all_of(
       node.operands.end() - static_cast<ptrdiff_t>(count), node.operands.end(), [&](NodeId operand) {
         const Node& index = graph_[operand];
@@ -223,15 +224,53 @@ bool Elementwise::indices_are_uniform(const Node& node, size_t count) {
       });
 }
 
+const std::vector<IndexedAxis>* Elementwise::line_indices(NodeId member) const {
+  const Node& node = graph_[member];
+  const std::vector<IndexedAxis>* indexed = nullptr;
+  if (const auto* gather = node.as<Gather>()) indexed = &gather->indexed;
+  if (node.is<Update>() && !assertion_message(graph_[node.operands[0]]))
+    indexed = &node.as<Update>()->indexed;
+  if (!lane_axis_ || indexed == nullptr || indexed->empty() || has_value(member)) return nullptr;
+  const bool computed =
+      std::ranges::any_of(std::span(node.operands).last(indexed->size()),
+                          [&](NodeId index) { return idioms_.is_member(source_of(graph_, index)); });
+  return !computed && indices_are_uniform(node, indexed->size()) ? indexed : nullptr;
+}
+
+bool Elementwise::has_line_indices() const {
+  return std::ranges::any_of(kernel_.members, [&](NodeId id) { return line_indices(id) != nullptr; });
+}
+
+void Elementwise::check_line_indices() {
+  for (const NodeId id : kernel_.members) {
+    const std::vector<IndexedAxis>* indexed = line_indices(id);
+    if (indexed == nullptr) continue;
+    const std::string offset = indexed_offset(id, *indexed, "0");
+    checked_offsets_[id] = writer_.new_name("offset");
+    writer_.line("const Index {} = {};", checked_offsets_[id], offset);
+  }
+}
+
+// Loading one index is quicker than taking it out of a vector. An Update may have overwritten it by then.
+std::string Elementwise::index_in_lane(const Node& node, NodeId index, std::string_view lane) {
+  const NodeId source = source_of(graph_, index);
+  if (node.is<Update>() || is_literal(graph_[source]) || idioms_.is_member(source))
+    return fmt::format("{}[{}]", value(index), lane);
+  const Place where = place(writer_.buffer(source), graph_[index].type.shape, access_of(graph_[index]));
+  return fmt::format("*({})", writer_.address(where.address, 0, {std::string(lane)}, {where.lane_stride}));
+}
+
 std::string Elementwise::indexed_offset(NodeId id, const std::vector<IndexedAxis>& indexed,
                                         std::string_view lane) {
+  if (const auto found = checked_offsets_.find(id); found != checked_offsets_.end()) return found->second;
   const Node& node = graph_[id];
   std::vector<std::string> indices;
   std::vector<Size> strides;
   for (size_t i = 0; i < indexed.size(); ++i) {
-    const std::string index = value(node.operands[node.operands.size() - indexed.size() + i]);
+    const std::string index =
+        index_in_lane(node, node.operands[node.operands.size() - indexed.size() + i], lane);
     const size_t check = writer_.check({CheckKind::index_out_of_range, node.origin}, id, i);
-    indices.push_back(fmt::format("checked_index(call, {}, {}[{}], {}, {})", check, index, lane,
+    indices.push_back(fmt::format("checked_index(call, {}, {}, {}, {})", check, index,
                                   writer_.size(indexed[i].extent), indexed[i].wraps));
     strides.push_back(indexed[i].stride);
   }

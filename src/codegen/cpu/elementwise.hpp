@@ -20,9 +20,11 @@ class Elementwise {
   void set_count(std::string count) { count_ = std::move(count); }
   // The expression for whether results should go around the cache. Without one they do not.
   void set_streaming(std::string condition) { streaming_ = std::move(condition); }
-  // Puts a value in a RowMemory as it is computed, or takes it from there when the expression `known` is true.
-  // An empty one never is.
-  void keep(ir::NodeId id, std::string memory, std::string known) { kept_[id] = {std::move(memory), std::move(known)}; }
+  // Puts a value in a RowMemory as it is computed, or takes it from there when the expression `known` is
+  // true. An empty one never is.
+  void keep(ir::NodeId id, std::string memory, std::string known) {
+    kept_[id] = {std::move(memory), std::move(known)};
+  }
   bool has_value(ir::NodeId id) const { return names_.contains(id); }
   // For values that the enclosing code computes.
   void define(ir::NodeId id, std::string name) { names_[id] = std::move(name); }
@@ -30,6 +32,11 @@ class Elementwise {
   // The name of a node's value, after whatever code it takes. Recursion stays within the kernel.
   std::string value(ir::NodeId id);
   void store(ir::NodeId id);
+  // Whether some node takes its indices from outside the kernel, and has the same ones all along the lanes'
+  // axis.
+  bool has_line_indices() const;
+  // Checks those indices, outside the loop along that axis.
+  void check_line_indices();
   // Declares a table for each costly function of one 16-bit float, from which value() then takes it.
   void tabulate();
   // Asks for the memory that the kernel reads and writes here, where that changes from row to row.
@@ -64,7 +71,9 @@ class Elementwise {
   std::string nearest_bf16(ir::NodeId id);
   std::string gather(ir::NodeId id);
   void update(ir::NodeId id);
-  bool indices_are_uniform(const ir::Node& node, size_t count);
+  bool indices_are_uniform(const ir::Node& node, size_t count) const;
+  const std::vector<ir::IndexedAxis>* line_indices(ir::NodeId member) const;
+  std::string index_in_lane(const ir::Node& node, ir::NodeId index, std::string_view lane);
   std::string indexed_offset(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed,
                              std::string_view lane);
   std::string lane_position(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed, const Place& place);
@@ -78,6 +87,7 @@ class Elementwise {
   std::string count_ = "n";
   std::string streaming_;
   std::unordered_map<ir::NodeId, std::string> names_;
+  std::unordered_map<ir::NodeId, std::string> checked_offsets_;
   std::unordered_map<ir::NodeId, Table> tables_;
   std::unordered_map<ir::NodeId, Kept> kept_;
 };

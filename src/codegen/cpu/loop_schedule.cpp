@@ -42,6 +42,7 @@ class LoopSchedule {
     row_length_ = product({extents_.begin() + static_cast<ptrdiff_t>(outer_axes_), extents_.end()});
     choose_lane_axis();
     number_sweeps();
+    by_lines_ = !kernel.shape.rows() && Elementwise(writer, graph, kernel, {}, lane_axis_).has_line_indices();
   }
 
   void write() {
@@ -56,6 +57,8 @@ class LoopSchedule {
     open_outer_loops();
     if (kernel_.shape.rows()) {
       write_row(row);
+    } else if (by_lines_) {
+      write_line(row);
     } else {
       write_vector(row);
     }
@@ -162,7 +165,9 @@ class LoopSchedule {
     std::vector<std::string> names;
     for (size_t axis = 0; axis < extents_.size(); ++axis) names.push_back(fmt::format("j{}", axis));
     int depth = 0;
-    for (const size_t axis : loop_order(0, outer_axes_)) names[axis] = fmt::format("i[{}]", depth++);
+    for (const size_t axis : loop_order(0, outer_axes_)) {
+      if (!by_lines_ || axis != lane_axis_) names[axis] = fmt::format("i[{}]", depth++);
+    }
     return names;
   }
 
@@ -181,9 +186,13 @@ class LoopSchedule {
     const Size per_task =
         kernel_.shape.is_serial() ? max(units, 1) : ceil_divide(task_elements, unit_elements);
     writer_.kernel().tasks = ceil_divide(units, per_task);
-    writer_.line("{}({{{}}}, {}, task, [&](const auto& i{}) WOOTZ_INLINE_LAMBDA {{",
-                 lanes_within_rows() ? "for_each_row" : "for_each_vector", joined(extents),
-                 writer_.size(per_task), lanes_within_rows() ? "" : ", auto n");
+    const auto open = [&](std::string_view loop, std::string_view parameters) {
+      writer_.line("{}({{{}}}, {}, task, [&](const auto& i{}) WOOTZ_INLINE_LAMBDA {{", loop, joined(extents),
+                   writer_.size(per_task), parameters);
+    };
+    if (lanes_within_rows()) return open("for_each_row", "");
+    if (by_lines_) return open("for_each_line", ", Index begin, Index end");
+    open("for_each_vector", ", auto n");
   }
 
   // The hardware's own prefetching stops at the end of each page.
@@ -230,7 +239,8 @@ class LoopSchedule {
 
   void declare_row_memories(Elementwise& row) {
     std::vector<std::vector<NodeId>> needed;
-    for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep) needed.push_back(needed_in(sweep));
+    for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep)
+      needed.push_back(needed_in(sweep));
     kept_ = choose_kept_values(graph_, kernel_, needed);
     const Size granules = ceil_divide(min(row_length_, kernels::longest_kept_row), kernels::granule);
     writer_.kernel().scratch_bytes = granules * kernels::granule * sizeof(float) * kept_.size();
@@ -268,6 +278,13 @@ class LoopSchedule {
     for (const NodeId id : kernel_.results) vector.store(id);
   }
 
+  void write_line(Elementwise& line) {
+    line.check_line_indices();
+    writer_.line("along(begin, end, [&](Index j{}, auto n) WOOTZ_INLINE_LAMBDA {{", *lane_axis_);
+    write_vector(line);
+    writer_.line("}});");
+  }
+
   void write_row(Elementwise& row) {
     if (lanes_within_rows()) row.set_count("one");
     for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep) {
@@ -281,13 +298,15 @@ class LoopSchedule {
       write_sweep(row, sweep);
     }
     if (keeps_across_rows())
-      writer_.line("like_last_row = i[{}] + 1 < {};", outer_axes_ - 1, writer_.size(extents_[outer_axes_ - 1]));
+      writer_.line("like_last_row = i[{}] + 1 < {};", outer_axes_ - 1,
+                   writer_.size(extents_[outer_axes_ - 1]));
   }
 
   void write_sweep(Elementwise& row, int sweep) {
     const std::vector<NodeId> needed = needed_in(sweep);
     if (needed.empty()) return;
-    const auto first_store = std::ranges::find_if(needed, [&](NodeId id) { return !graph_[id].is<Reduce>(); });
+    const auto first_store =
+        std::ranges::find_if(needed, [&](NodeId id) { return !graph_[id].is<Reduce>(); });
     const std::vector<NodeId> reductions(needed.begin(), first_store);
     const std::vector<NodeId> stores(first_store, needed.end());
 
@@ -297,15 +316,17 @@ class LoopSchedule {
     for (const NodeId id : accumulated) accumulators[id] = declare_accumulator(graph_[id]);
 
     const std::vector<size_t> axes = loop_order(outer_axes_, extents_.size());
+    Elementwise element = row;
     for (const size_t axis : axes) {
       if (axis == lane_axis_) {
+        // An empty line uses no index.
+        if (extents_[axis].range().min > 0) element.check_line_indices();
         writer_.line("along(0, {1}, [&](Index j{0}, auto n) WOOTZ_INLINE_LAMBDA {{", axis,
                      writer_.size(extents_[axis]));
       } else {
         writer_.line("for (Index j{0} = 0; j{0} < {1}; ++j{0}) {{", axis, writer_.size(extents_[axis]));
       }
     }
-    Elementwise element = row;
     element.set_count("n");
     if (may_stream()) {
       element.set_streaming("streams");
@@ -321,7 +342,8 @@ class LoopSchedule {
       writer_.line("}}{}", *axis == lane_axis_ ? ");" : "");
 
     for (size_t i = 0; i < kept_.size(); ++i) {
-      if (!kept_[i].spans_rows && element.has_value(kept_[i].id)) row.keep(kept_[i].id, fmt::format("kept{}", i), "true");
+      if (!kept_[i].spans_rows && element.has_value(kept_[i].id))
+        row.keep(kept_[i].id, fmt::format("kept{}", i), "true");
     }
     for (const NodeId id : reductions) {
       std::string name = writer_.new_name("v");
@@ -339,6 +361,7 @@ class LoopSchedule {
   size_t outer_axes_ = 0;
   Size row_length_;
   std::optional<size_t> lane_axis_;  // None if there is no axis to use.
+  bool by_lines_ = false;            // A kernel without rows has something to do once for each line.
   std::unordered_map<NodeId, int> sweeps_;
   std::vector<KeptValue> kept_;
 };

@@ -12,10 +12,11 @@ WOOTZ_INLINE bool has_faulted(const Call& call) { return call.fault->check >= 0;
   if (!has_faulted(call)) *call.fault = {check, value, limit};
 }
 
-// The index, made non-negative, or 0 after a fault.
+// The index, made non-negative, or 0 after a fault. Few indices are negative, so only those that fail the
+// first comparison pay for wrapping.
 WOOTZ_INLINE Index checked_index(const Call& call, Index check, Index index, Index extent, bool wraps) {
-  const Index wrapped = wraps && index < 0 ? index + extent : index;
-  if (__builtin_expect(static_cast<u64>(wrapped) < static_cast<u64>(extent), true)) return wrapped;
+  if (__builtin_expect(static_cast<u64>(index) < static_cast<u64>(extent), true)) return index;
+  if (wraps && index < 0 && index + extent >= 0) return index + extent;
   report_fault(call, check, index, extent);
   return 0;
 }
@@ -38,9 +39,7 @@ WOOTZ_INLINE void check_assertion(const Call& call, Index check, Vec<i64> failed
 // Lane i is source[position(i)].
 template <class T, class Count, class Position>
 WOOTZ_INLINE Vec<T> gather_lanes(const T* source, Count n, Position position) {
-  Vec<i64> positions{};
-  for (int lane = 0; lane < n; ++lane) positions.raw[lane] = position(lane);
-  return gather(source, positions, n);
+  return detail::load_each<T>(n, [&](int lane) WOOTZ_INLINE_LAMBDA { return source + position(lane); });
 }
 
 // Writes the lanes in order, and nothing after a fault.

@@ -70,24 +70,32 @@ WOOTZ_INLINE void for_each_row(const Index (&extents)[rank], Index rows_per_task
   for (Index left = rows_per_task; left > 0 && !row.done(); --left, row.advance()) body(row.at);
 }
 
-// Calls body(coordinates, count) for each of a task's vectors, which lie along the last axis.
+// Calls body(coordinates, begin, end) for a task's part of each line, which lies along the last axis.
 template <int rank, class Body>
-WOOTZ_INLINE void for_each_vector(const Index (&extents)[rank], Index granules_per_task, Index task,
-                                  Body body) {
+WOOTZ_INLINE void for_each_line(const Index (&extents)[rank], Index granules_per_task, Index task,
+                                Body body) {
   const Index length = extents[rank - 1];
   const Index granules_per_line = ceil_divide(length, granule);
   Odometer<rank - 1, rank> line(extents, task * granules_per_task / granules_per_line);
   Index first = task * granules_per_task % granules_per_line;
   for (Index left = granules_per_task; left > 0 && !line.done(); line.advance()) {
     const Index count = least(left, granules_per_line - first);
-    along(first * granule, least((first + count) * granule, length),
-          [&](Index position, auto n) WOOTZ_INLINE_LAMBDA {
-            line.at[rank - 1] = position;
-            body(line.at, n);
-          });
+    body(line.at, first * granule, least((first + count) * granule, length));
     left -= count;
     first = 0;
   }
+}
+
+// Calls body(coordinates, count) for each vector of those lines.
+template <int rank, class Body>
+WOOTZ_INLINE void for_each_vector(const Index (&extents)[rank], Index granules_per_task, Index task,
+                                  Body body) {
+  for_each_line(extents, granules_per_task, task, [&](auto& at, Index begin, Index end) WOOTZ_INLINE_LAMBDA {
+    along(begin, end, [&](Index position, auto n) WOOTZ_INLINE_LAMBDA {
+      at[rank - 1] = position;
+      body(at, n);
+    });
+  });
 }
 
 // One row of a value, in scratch memory. A row that is too long for the cache is computed every time.
@@ -95,7 +103,8 @@ class RowMemory {
  public:
   WOOTZ_INLINE RowMemory(const Call& call, int index, Index length)
       : fits_(length <= longest_kept_row),
-        values_(static_cast<f32*>(call.scratch) + (fits_ ? index * ceil_divide(length, granule) * granule : 0)) {}
+        values_(static_cast<f32*>(call.scratch) +
+                (fits_ ? index * ceil_divide(length, granule) * granule : 0)) {}
 
   WOOTZ_INLINE void keep(Index position, Vec<f32> value) const {
     if (fits_) store(values_ + position, value, All{});
