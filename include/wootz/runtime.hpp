@@ -48,6 +48,8 @@ class Model {
     return Model(handle);
   }
 
+  void verify() const { throw_on_failure(wootz_model_verify(handle())); }
+
   std::span<const wootz_entry> entries() const { return list(wootz_model_entries); }
   std::span<const wootz_state> states() const { return list(wootz_model_states); }
   uint32_t find_entry(const std::string& name) const { return find(wootz_model_find_entry, name); }

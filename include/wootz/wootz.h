@@ -73,7 +73,7 @@ typedef struct wootz_input {
   uint32_t rank;
   const int64_t* shape;
   const int64_t* strides;  // In elements, and may be negative or 0. NULL means dense and row-major.
-  uint64_t flags;
+  uint64_t flags;          // 0 or WOOTZ_MUTABLE. Others are refused.
 } wootz_input;
 
 // Room for a dense, row-major result, aligned to its element size.
@@ -108,7 +108,7 @@ typedef struct wootz_port {
   wootz_dtype dtype;
   uint32_t rank;
   const wootz_axis* axes;
-  uint64_t flags;
+  uint64_t flags;  // Ignore those that you do not know.
 } wootz_port;
 
 typedef struct wootz_entry {
@@ -127,13 +127,15 @@ typedef struct wootz_state {
 
 // Maps a package and loads the fastest code in it that this CPU runs. A package holds native code, so trust
 // it as you would a shared library. While it is loaded, its file may be removed or renamed over, but not
-// written to. Ownership: *model is the caller's to release, or NULL after a failure. Threads: any.
+// written to.
+// Ownership: *model is the caller's to release, or NULL after a failure. Threads: any.
 WOOTZ_API wootz_status wootz_model_load(const char* path, wootz_model** model);
 
 // The same for a package in memory, which is not copied. `data` must be aligned to 64 bytes.
 // Ownership: *model as above. The memory must stay as it is until the model and all its contexts are
 // released; the thread that releases the last of them then calls release(argument), unless `release` is NULL.
-// After a failure the memory is still the caller's, and `release` is not called. Threads: any.
+// After a failure the memory is still the caller's, and `release` is not called.
+// Threads: any.
 WOOTZ_API wootz_status wootz_model_load_memory(const void* data, uint64_t bytes,
                                                void (*release)(void* argument), void* argument,
                                                wootz_model** model);
@@ -142,36 +144,45 @@ WOOTZ_API wootz_status wootz_model_load_memory(const void* data, uint64_t bytes,
 typedef struct wootz_linked_kernels {
   const char* target;
   uint64_t count;
-  const void* table;
+  const void* table;  // Functions of version 1 of the kernel ABI.
 } wootz_linked_kernels;
 
 // What an emitted model's own load function calls. It maps a weights file, takes the fastest of `targets`
 // that this CPU runs, and loads no code. Weights for kernels with another fingerprint give
-// WOOTZ_FOREIGN_PACKAGE. Ownership: *model as above. The kernels must stay in memory until it and all its
-// contexts are released. Threads: any.
+// WOOTZ_FOREIGN_PACKAGE.
+// Ownership: *model as above. The kernels must stay in memory until it and all its contexts are released.
+// Threads: any.
 WOOTZ_API wootz_status wootz_model_load_linked(const char* path, const char* fingerprint,
                                                const wootz_linked_kernels* targets, uint32_t target_count,
                                                wootz_model** model);
 
 // Gives up the handle, which may be NULL. The model's contexts go on working, and it is unloaded with the
-// last. Ownership: takes `model`. Threads: any, once no other call is using this handle.
+// last.
+// Ownership: takes `model`. Threads: any, once no other call is using this handle.
 WOOTZ_API void wootz_model_release(wootz_model* model);
 
+// Reads the whole package and checks it, where loading checks all but the weights and initial states. Damage
+// gives WOOTZ_DAMAGED_PACKAGE.
+// Ownership: nothing changes hands. Threads: any.
+WOOTZ_API wootz_status wootz_model_verify(const wootz_model* model);
+
 // Lists the entry points. Functions name one by its index in this list.
-// Ownership: the list and all that it points to are the model's, valid until wootz_model_release. Threads:
-// any.
+// Ownership: the list and all that it points to are the model's, valid until wootz_model_release.
+// Threads: any.
 WOOTZ_API wootz_status wootz_model_entries(const wootz_model* model, const wootz_entry** entries,
                                            uint32_t* count);
 
 // Lists the states. Functions name one by its index in this list.
-// Ownership: the list and all that it points to are the model's, valid until wootz_model_release. Threads:
-// any.
+// Ownership: the list and all that it points to are the model's, valid until wootz_model_release.
+// Threads: any.
 WOOTZ_API wootz_status wootz_model_states(const wootz_model* model, const wootz_state** states,
                                           uint32_t* count);
 
 // Finds an index by name. For an unknown name the status is WOOTZ_BAD_CALL, and the message lists the known
-// ones. Ownership: nothing changes hands. Threads: any.
+// ones.
+// Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_model_find_entry(const wootz_model* model, const char* name, uint32_t* entry);
+// The same for a state.
 // Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_model_find_state(const wootz_model* model, const char* name, uint32_t* state);
 
@@ -192,8 +203,10 @@ WOOTZ_API wootz_status wootz_context_create(const wootz_model* model, wootz_cont
 WOOTZ_API void wootz_context_release(wootz_context* context);
 
 // Checks the inputs' dtypes and shapes, and describes the outputs that they would give. `data` is not looked
-// at. Ownership: the caller provides `layouts`. The shapes in them are the context's, valid until it is next
-// asked for layouts, run or released. Threads: one at a time.
+// at.
+// Ownership: the caller provides `layouts`. The shapes in them are the context's, valid until it is next
+// asked for layouts, run or released.
+// Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_output_layouts(wootz_context* context, uint32_t entry,
                                                     const wootz_input* inputs, uint32_t input_count,
                                                     wootz_layout* layouts, uint32_t output_count);
@@ -201,8 +214,8 @@ WOOTZ_API wootz_status wootz_context_output_layouts(wootz_context* context, uint
 // Runs an entry point, and returns when the outputs are written. They must overlap no input and no other
 // output. A call with shapes and strides that the context has seen allocates nothing. The context is usable
 // after any failure. After WOOTZ_CHECK_FAILED or WOOTZ_CANCELLED, the outputs, and the states and mutable
-// inputs that this entry point writes to, may be partly written. Other failures change none. Ownership: all
-// memory stays the caller's. Threads: one at a time.
+// inputs that this entry point writes to, may be partly written. Other failures change none.
+// Ownership: all memory stays the caller's. Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_run(wootz_context* context, uint32_t entry, const wootz_input* inputs,
                                          uint32_t input_count, const wootz_output* outputs,
                                          uint32_t output_count);

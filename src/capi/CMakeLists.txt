@@ -11,6 +11,7 @@ target_compile_options(wootz_embedded_fmt PRIVATE -O1 -fno-inline)
 set(objects $<TARGET_OBJECTS:wootz_capi> $<TARGET_OBJECTS:wootz_embedded_fmt>)
 set(archives $<TARGET_FILE:wootz_runtime> $<TARGET_FILE:wootz_base>)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set(sections ${CMAKE_CURRENT_SOURCE_DIR}/sections.ld)
 find_package(Threads REQUIRED)
 
 add_library(wootz_runtime_shared SHARED ${objects})
@@ -28,10 +29,10 @@ if(CMAKE_CXX_COMPILER_TARGET)
 endif()
 add_custom_command(
   OUTPUT wootz_runtime.o
-  COMMAND ${CMAKE_CXX_COMPILER} ${target_flag} -r -nostdlib -Wl,--force-group-allocation -o merged.o
-          ${objects} ${archives}
+  COMMAND ${CMAKE_CXX_COMPILER} ${target_flag} -r -nostdlib -Wl,--force-group-allocation -T ${sections}
+          -o merged.o ${objects} ${archives}
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=wootz_* merged.o wootz_runtime.o
-  DEPENDS wootz_capi wootz_embedded_fmt wootz_runtime wootz_base ${objects}
+  DEPENDS wootz_capi wootz_embedded_fmt wootz_runtime wootz_base ${objects} ${sections}
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(wootz_runtime_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/wootz_runtime.o)
 target_link_libraries(wootz_runtime_static INTERFACE stdc++ m pthread ${CMAKE_DL_LIBS})

@@ -53,7 +53,8 @@ wootz_layout capi::layout_of(DType dtype, std::span<const int64_t> shape) {
           runtime::dense_bytes({dtype, nullptr, shape})};
 }
 
-wootz_model::wootz_model(std::shared_ptr<const runtime::Model> loaded) : model(std::move(loaded)) {
+wootz_model::wootz_model(std::shared_ptr<const runtime::Model> loaded, Bytes file)
+    : model(std::move(loaded)), package(std::move(file)) {
   for (const runtime::Entry& entry : model->program().entries) {
     entries.push_back({entry.name.c_str(), static_cast<uint32_t>(entry.inputs.size()),
                        static_cast<uint32_t>(entry.outputs.size()), describe(entry.inputs),
@@ -80,7 +81,7 @@ wootz_status wootz_model_load(const char* path, wootz_model** model) {
   return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
     *not_null(model, "model") = nullptr;
     const Bytes package = map_file(not_null(path, "path"));
-    *model = new wootz_model(std::make_shared<const runtime::Model>(runtime::read_package(package)));
+    *model = new wootz_model(std::make_shared<const runtime::Model>(runtime::read_package(package)), package);
   });
 }
 
@@ -94,8 +95,8 @@ wootz_status wootz_model_load_memory(const void* data, uint64_t bytes, void (*re
         "a package in memory must be aligned to {0} bytes; copy it to memory from aligned_alloc({0}, ...)",
         cache_line_bytes);
     const auto borrower = std::make_shared<BorrowingModel>();
-    *model =
-        new wootz_model({borrower, &borrower->model.emplace(runtime::read_package({nullptr, data, bytes}))});
+    const Bytes package(nullptr, data, bytes);
+    *model = new wootz_model({borrower, &borrower->model.emplace(runtime::read_package(package))}, package);
     borrower->release = release;
     borrower->argument = argument;
   });
@@ -117,11 +118,15 @@ wootz_status wootz_model_load_linked(const char* path, const char* fingerprint,
     }
     const Bytes weights = map_file(not_null(path, "path"));
     *model = new wootz_model(
-        std::make_shared<const runtime::Model>(runtime::read_package(weights), fingerprint, code));
+        std::make_shared<const runtime::Model>(runtime::read_package(weights), fingerprint, code), weights);
   });
 }
 
 void wootz_model_release(wootz_model* model) { delete model; }
+
+wootz_status wootz_model_verify(const wootz_model* model) {
+  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] { runtime::verify_package(not_null(model, "model")->package); });
+}
 
 wootz_status wootz_model_entries(const wootz_model* model, const wootz_entry** entries, uint32_t* count) {
   return guarded(WOOTZ_BAD_CALL,

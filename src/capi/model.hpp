@@ -8,9 +8,10 @@
 
 // A model, and its signatures as the structs of wootz.h, which point into it.
 struct wootz_model {  // NOLINT(readability-identifier-naming)
-  explicit wootz_model(std::shared_ptr<const wootz::runtime::Model> loaded);
+  wootz_model(std::shared_ptr<const wootz::runtime::Model> loaded, wootz::Bytes file);
 
   std::shared_ptr<const wootz::runtime::Model> model;
+  wootz::Bytes package;
   std::vector<wootz_entry> entries;
   std::vector<wootz_state> states;
 

@@ -47,6 +47,19 @@ TEST(Load, TellsItsFailuresApart) {
   EXPECT_THAT(load_text(package_text(foreign)), fails(WOOTZ_FOREIGN_PACKAGE, "aarch64"));
 }
 
+TEST(Model, VerifiesWhatLoadingDoesNotRead) {
+  runtime::Program program = sample_program();
+  program.weights.push_back(Bytes::copy_of("a weight"));
+  loaded(program).verify();
+
+  std::string text = package_text(program);
+  ++text[text.find("a weight")];
+  const Bytes package = Bytes::copy_of(text);
+  const Model damaged = Model::load_memory({package.data(), package.size()});
+  EXPECT_THAT(status_of([&] { damaged.verify(); }), fails(WOOTZ_DAMAGED_PACKAGE, "fails its checksum"));
+  EXPECT_EQ(wootz_model_verify(nullptr), WOOTZ_BAD_CALL);
+}
+
 TEST(Load, CutsALongMessageBetweenCharacters) {
   for (std::string path : {"", "x"}) {
     for (int i = 0; i < 3000; ++i) path += "é";
