@@ -64,7 +64,7 @@ api::Session* compile(const Sources& sources, StateNames state_names, const std:
 }
 
 nb::object session_of(const api::ModelFile& package) {
-  auto session = std::make_unique<api::Session>(api::read_package(package));
+  auto session = std::make_unique<api::Session>(package);
   session->model();  // A package for another CPU should fail now, not at its first call.
   return nb::cast(session.release(), nb::rv_policy::take_ownership);
 }

@@ -89,7 +89,7 @@ Session::Session(const std::vector<EntryFile>& entries, const compiler::Options&
 
 Session Session::open(const std::string& path, const Progress& progress) {
   const ModelFile file = ModelFile::open(path);
-  if (file.format == ModelFile::Format::package) return Session(read_package(file));
+  if (file.format == ModelFile::Format::package) return Session(file);
   return {{{default_entry_name, file}}, {.progress = progress}};
 }
 
@@ -147,6 +147,7 @@ void Session::reset_state() {
 }
 
 void Session::save(const std::string& path, const Progress& progress, bool strip) const {
+  if (package_) verify_package(*package_);
   AtomicFile file(path);
   compiler::Compiled saved = compiled_;  // Shares the weights.
   std::vector<runtime::Target> targets;

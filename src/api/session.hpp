@@ -22,6 +22,7 @@ class Session {
   // With no target named, this builds code for this CPU only, and save() adds the rest of its family.
   Session(const std::vector<EntryFile>& entries, const compiler::Options& options);
   explicit Session(runtime::Program program) : compiled_{std::move(program)} {}
+  explicit Session(const ModelFile& package) : compiled_{read_package(package)}, package_(package) {}
   // Loads a package, or compiles any other model file for this CPU.
   static Session open(const std::string& path, const Progress& progress);
 
@@ -41,13 +42,15 @@ class Session {
   // Whether nothing has run or been written since the start or a reset.
   bool has_initial_state() const { return has_initial_state_; }
 
-  // Saves the state as it was compiled, not as calls have left it.
+  // Saves the state as it was compiled, not as calls have left it. Verifies a loaded package first, since
+  // new checksums would hide its damage.
   void save(const std::string& path, const Progress& progress, bool strip = false) const;
 
  private:
   class Loan;
 
   compiler::Compiled compiled_;
+  std::optional<ModelFile> package_;  // If it was loaded from one.
   bool saves_whole_family_ = false;
 
   ForkSafeMutex state_mutex_;  // Held through each call of a model with state.

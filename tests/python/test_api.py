@@ -234,6 +234,30 @@ def test_entry_points_share_state_and_take_turns(tmp_path):
         model.entry("left")
 
 
+def test_state_names_join_and_separate_buffers():
+    one = torch.ones(3)
+    examples = {"up": (one,), "down": (one,)}
+
+    def compiled(down, names):
+        return wootz.compile({"up": Counter(2), "down": down}, examples, state_names=names, target="native")
+
+    nested = torch.nn.Sequential(Counter(-1))
+    for down, names, after in [
+        (nested, {"down": {"0.total": "total"}}, {"total": [1] * 3}),
+        (Counter(-1), {"down": {"total": "other"}}, {"total": [2] * 3, "other": [-1] * 3}),
+    ]:
+        model = compiled(down, names)
+        model.entry("up")(one)
+        model.entry("down")(one)
+        assert {name: value.tolist() for name, value in model.read_state().items()} == after
+    with refused("no buffer 'total'"):
+        compiled(nested, {"down": {"total": "total"}})
+    with refused("state_names", "['up', 'down']"):
+        compiled(nested, {"left": {}})
+    with refused("state_names", "'total'"):
+        compiled(nested, {"down": "total"})
+
+
 def test_gives_the_same_bits_from_any_threads(model):
     inputs = [torch.randn(rows, 6) for rows in range(1, 4000, 97)]
     wootz.set_threads(1)
@@ -281,6 +305,34 @@ def test_saves_the_same_bytes_again(model, package, tmp_path):
     assert torch.equal(loaded(x), model(x))
 
 
+def test_saving_again_does_not_hide_damage(package, tmp_path):
+    content = bytearray(package.read_bytes())
+    content[-1] ^= 1
+    (tmp_path / "damaged.wootz").write_bytes(content)
+    loaded = wootz.load(tmp_path / "damaged.wootz")
+    with refused("damaged.wootz", "weight", "fails its checksum"):
+        loaded.save(tmp_path / "again.wootz")
+    assert os.listdir(tmp_path) == ["damaged.wootz"]
+
+
+def test_strips_the_package_but_not_the_model(tmp_path):
+    module = torch.nn.Sequential(collections.OrderedDict(secret=torch.nn.Embedding(4, 8)))
+    ids = torch.tensor([3, 1])
+    compiled = wootz.compile(module, (ids,), target="native")
+    compiled.save(tmp_path / "whole.wootz")
+    assert b"secret" in (tmp_path / "whole.wootz").read_bytes()
+    compiled.save(tmp_path / "stripped.wootz", strip=True)
+    assert b"secret" not in (tmp_path / "stripped.wootz").read_bytes()
+    stripped = wootz.load(tmp_path / "stripped.wootz")
+    assert_close(stripped(ids), module(ids))
+    with refused("index 4", "size 4", "aten.embedding"):
+        stripped(ids + 1)
+    with refused("secret"):
+        compiled(ids + 1)
+    with refused("a loaded package cannot be stripped"):
+        wootz.load(tmp_path / "whole.wootz").save(tmp_path / "again.wootz", strip=True)
+
+
 @pytest.mark.parametrize(
     ("value", "words"),
     [
@@ -311,6 +363,27 @@ def test_names_the_line_of_a_bad_index_and_carries_on():
     with refused("index 4", "size 4", f"test_api.py:{Lookup.forward.__code__.co_firstlineno + 1}"):
         model(table, torch.tensor([1, 4]))
     assert_close(model(table, torch.tensor([3, -1])), table[[3, -1]])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda table, ids: table[ids],
+        lambda table, ids: table[ids].softmax(1),
+        lambda table, ids: table[:, 0][ids],
+        lambda table, ids: table.index_put((ids,), table[0]),
+    ],
+    ids=["rows", "reduced rows", "elements", "written rows"],
+)
+def test_checks_every_index(use):
+    table, ids = torch.randn(5, 37), torch.arange(601) % 10 - 5
+    model = wootz.compile(Function(use), (table, ids), target="native")
+    for place, index in [(0, 5), (166, -6), (599, 2**63 - 1), (600, -(2**63))]:
+        wrong = ids.clone()
+        wrong[600], wrong[place] = 99, index
+        with refused(f"index {index} ", "size 5"):
+            model(table, wrong)
+    assert_close(model(table, ids), use(table, ids))
 
 
 def test_refuses_what_it_cannot_compile_or_load(net, package, tmp_path):
