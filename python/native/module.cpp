@@ -12,6 +12,7 @@ NB_MODULE(_native, module) {
   numpy::initialize();
   define_model(module);
   define_check(module);
+  define_llm(module);
   define_tensor(module);
   define_jit(module);
 }

@@ -4,6 +4,7 @@ from . import _tensor, trace_cache  # noqa: F401
 from ._check import CheckResult, check
 from ._compile import compile
 from ._jit import Jitted, jit
+from ._llm import LLM
 from ._model import Model, load, set_threads
 from ._native import Error, Tensor
 from ._native import version as __version__
@@ -81,6 +82,7 @@ from ._operations import (
 from ._warnings import FallbackWarning
 
 __all__ = [
+    "LLM",
     "CheckResult",
     "Error",
     "FallbackWarning",

@@ -44,7 +44,7 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, std::optiona
 
 inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::optional<double> tolerance,
                               const Progress& progress) {
-  for (const auto& [name, file, state_names] : entries) {
+  for (const auto& [name, file, state_names, cache] : entries) {
     require(
         file.format != ModelFile::Format::package,
         "'{}' is a package, which holds no graph to check its code against; give the .pt2 file that it was "

@@ -6,8 +6,10 @@
 
 #include "api/passes.hpp"
 #include "base/failure.hpp"
+#include "generation/attachments.hpp"
 #include "ir/assumptions.hpp"
 #include "ir/text/parser.hpp"
+#include "llm/import.hpp"
 #include "pt2/import.hpp"
 #include "runtime/package.hpp"
 
@@ -84,7 +86,7 @@ bool has_constant_among(const ir::Graph& graph, const std::set<std::string>& nam
 }
 
 ir::Module read_ir(const EntryFile& entry) {
-  const auto& [name, file, renamed] = entry;
+  const auto& [name, file, renamed, cache] = entry;
   require(renamed.empty(), "'{}' is IR text, which names its own state", escaped(file.label));
   ir::Module module = read_as_written(file);
   ir::guard_assumptions(module);
@@ -96,39 +98,27 @@ ir::Module read_ir(const EntryFile& entry) {
   return module;
 }
 
-}  // namespace
+struct Imported {
+  ir::Module module;
+  std::vector<runtime::Attachment> attachments;
+};
 
-ModelFile ModelFile::open(const std::string& path) {
-  const Bytes bytes = map_file(path);
-  if (runtime::is_package(bytes)) return {path, Format::package, bytes};
-  if (bytes.text().starts_with("PK")) return {path, Format::export_archive, bytes};
-  if (ir::is_ir_text(bytes.text()))
-    return {path, Format::ir_text, bytes, std::filesystem::path(path).parent_path()};
-  fail("'{}' is {}; Wootz reads .pt2 files from torch.export.save, and its own packages and IR text",
-       escaped(path), bytes.size() == 0 ? "empty" : "not a model in a known format");
+Imported import_gguf(const EntryFile& entry, const compiler::Options& options) {
+  require(entry.name == default_entry_name && entry.state_names.empty(),
+          "'{}' is a GGUF file, which names its own entry points and state", escaped(entry.file.label));
+  const gguf::File file(entry.file.path);
+  llm::ImportOptions wanted = {.context = entry.cache.context};
+  if (entry.cache.dtype) wanted.cache_dtype = *entry.cache.dtype;
+  wanted.progress = [&](double share) {
+    if (options.progress) options.progress(fmt::format("packing weights ({:.0f}%)", 100 * share));
+  };
+  llm::LanguageModel model =
+      naming_errors(entry.file, [&](const Bytes&) { return llm::import_model(file, wanted); });
+  return {std::move(model.module),
+          generation::make_attachments(file.metadata(), {model.context, model.rewind})};
 }
 
-ir::Module import_module(const std::vector<EntryFile>& entries) {
-  require(!entries.empty(), "there is no model to compile");
-  std::set<std::string_view> names;
-  for (const auto& [name, file, renamed] : entries) {
-    require(!name.empty(), "the name of an entry point cannot be empty");
-    require(names.insert(name).second, "two entry points are named '{}'; give each model a name of its own",
-            escaped(name));
-    require(file.format != ModelFile::Format::package,
-            "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
-            "run it as it is",
-            escaped(file.label));
-  }
-
-  const auto text = std::ranges::find(entries, ModelFile::Format::ir_text,
-                                      [](const EntryFile& entry) { return entry.file.format; });
-  if (text != entries.end()) {
-    require(entries.size() == 1, "'{}' is IR text, which cannot be compiled together with other files",
-            escaped(text->file.label));
-    return read_ir(*text);
-  }
-
+ir::Module import_exports(const std::vector<EntryFile>& entries) {
   ir::Module module;
   const auto provenance = std::make_shared<ir::Provenance>();
   const ir::Provenance::Mark start = provenance->mark();
@@ -144,9 +134,61 @@ ir::Module import_module(const std::vector<EntryFile>& entries) {
   return module;
 }
 
+Imported import_files(const std::vector<EntryFile>& entries, const compiler::Options& options) {
+  using enum ModelFile::Format;
+  require(!entries.empty(), "there is no model to compile");
+  std::set<std::string_view> names;
+  for (const auto& [name, file, renamed, cache] : entries) {
+    require(!name.empty(), "the name of an entry point cannot be empty");
+    require(names.insert(name).second, "two entry points are named '{}'; give each model a name of its own",
+            escaped(name));
+    require(file.format != package,
+            "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
+            "run it as it is",
+            escaped(file.label));
+    require(file.format == gguf || (cache.context == 0 && !cache.dtype),
+            "'{}' is not a GGUF file, so it has no context or KV cache to choose", escaped(file.label));
+  }
+  for (const EntryFile& entry : entries) {
+    const ModelFile& file = entry.file;
+    if (file.format == export_archive) continue;
+    require(entries.size() == 1, "'{}' is {}, which cannot be compiled together with other files",
+            escaped(file.label), file.format == gguf ? "a GGUF file" : "IR text");
+    return file.format == gguf ? import_gguf(entry, options) : Imported{read_ir(entry)};
+  }
+  return {import_exports(entries)};
+}
+
+}  // namespace
+
+ModelFile ModelFile::open(const std::string& path) {
+  const Bytes bytes = map_file(path);
+  if (runtime::is_package(bytes)) return {path, Format::package, bytes};
+  if (bytes.text().starts_with("PK")) return {path, Format::export_archive, bytes};
+  if (gguf::is_gguf(bytes)) return {path, Format::gguf, bytes, path};
+  if (ir::is_ir_text(bytes.text())) return {path, Format::ir_text, bytes, path};
+  require(!bytes.text().starts_with("version https://git-lfs"),
+          "'{}' is a Git LFS pointer, and not the model; run 'git lfs pull', or download the file itself",
+          escaped(path));
+  fail(
+      "'{}' is {}; Wootz reads .pt2 files from torch.export.save, GGUF files, and its own packages and IR "
+      "text",
+      escaped(path), bytes.size() == 0 ? "empty" : "not a model in a known format");
+}
+
+ir::Module import_module(const std::vector<EntryFile>& entries) { return import_files(entries, {}).module; }
+
+compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler::Options& options) {
+  if (options.progress) options.progress("importing");
+  Imported imported = import_files(entries, options);
+  compiler::Compiled compiled = compiler::compile(std::move(imported.module), options);
+  compiled.program.attachments = std::move(imported.attachments);
+  return compiled;
+}
+
 ir::Module read_as_written(const ModelFile& file) {
   if (file.format != ModelFile::Format::ir_text) return import_module({{default_entry_name, file}});
-  ir::WeightStore weights(file.folder);
+  ir::WeightStore weights(std::filesystem::path(file.path).parent_path());
   std::vector<std::string_view> stages;
   for (const compiler::Pass& pass : compiler::standard_pass_table()) stages.push_back(pass.name);
   return ir::parse(file.bytes.text(), file.label, weights, stages);
@@ -174,8 +216,7 @@ compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::O
                               const std::string& path) {
   AtomicFile file(path);  // First, so that a bad path costs no wait.
   if (options.targets.empty()) options.targets = runtime::host_family_targets();
-  if (options.progress) options.progress("importing");
-  const compiler::Compiled compiled = compiler::compile(import_module(entries), options);
+  const compiler::Compiled compiled = compile(entries, options);
   if (options.progress) options.progress("saving");
   runtime::write_package(compiled.program, file);
   file.commit_durably();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/bytes.hpp"
 #include "compiler/compile.hpp"
 
@@ -8,15 +10,21 @@
 namespace wootz::api {
 
 struct ModelFile {
-  enum class Format : uint8_t { export_archive, ir_text, package };
+  enum class Format : uint8_t { export_archive, ir_text, package, gguf };
 
   std::string label;  // What errors call it.
   Format format = Format::export_archive;
   Bytes bytes;
-  std::string folder;  // Where IR text has its weights.
+  std::string path;  // IR text has its weights beside it, and a GGUF file its other parts.
 
   // Throws Error when the file is in none of the formats.
   static ModelFile open(const std::string& path);
+};
+
+// The KV cache of a language model. What is not given is the package's, or else as in llm::ImportOptions.
+struct CacheOptions {
+  int64_t context = 0;
+  std::optional<DType> dtype;
 };
 
 struct EntryFile {
@@ -24,15 +32,18 @@ struct EntryFile {
   ModelFile file;
   // For some buffers, the name of the state that each is. The others go by their own names.
   std::map<std::string, std::string> state_names;
+  CacheOptions cache;  // Only for a GGUF file.
 };
 
 inline constexpr const char* default_entry_name = "forward";
 
-// Each export becomes one entry point, and IR text, which must be the only file, brings its own.
-// The weights point into the files.
+// Each export becomes one entry point, and IR text or a GGUF file, which must be alone, brings its own.
+// The weights may point into the files.
 ir::Module import_module(const std::vector<EntryFile>& entries);
 // The same for one file, but IR text gets none of the guards that make it safe to run.
 ir::Module read_as_written(const ModelFile& file);
+// Imports and compiles. A language model gets its attachments.
+compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler::Options& options);
 runtime::Program read_package(const ModelFile& file);
 void verify_package(const ModelFile& file);
 

@@ -80,8 +80,7 @@ class Session::Loan {
 
 Session::Session(const std::vector<EntryFile>& entries, const compiler::Options& options)
     : saves_whole_family_(options.targets.empty()) {
-  if (options.progress) options.progress("importing");
-  compiled_ = compiler::compile(import_module(entries), options);
+  compiled_ = compile(entries, options);
   compiled_.lowering = {};  // It points into the files.
   for (Bytes& weight : compiled_.program.weights) detach(weight, entries);
   for (runtime::State& state : compiled_.program.states) detach(state.initial, entries);

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "api/language_model.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_line.hpp"
@@ -60,6 +61,12 @@ void refuse_to_overwrite(const std::string& input, const std::string& output) {
   require(!std::filesystem::equivalent(input, output, ignored),
           "writing '{}' would overwrite the input '{}'; choose another place", escaped(output),
           escaped(input));
+}
+
+api::CacheOptions cache_options(const Arguments& arguments) {
+  api::CacheOptions cache = {.context = arguments.context};
+  if (arguments.cache_dtype) cache.dtype = api::parse_cache_dtype(*arguments.cache_dtype);
+  return cache;
 }
 
 api::Session open_model(const std::string& path) {

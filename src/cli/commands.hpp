@@ -47,6 +47,11 @@ struct Arguments {
   bool json = false;
   bool strip = false;
   bool verify = false;
+
+  // For language models.
+  int64_t context = 0;
+  std::optional<std::string> cache_dtype;
+  std::optional<size_t> prefill_tokens, decode_tokens, depth;
 };
 
 // Each returns what goes to stdout, so a command that fails prints nothing there.

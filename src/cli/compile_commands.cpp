@@ -67,6 +67,7 @@ std::string compile(const Arguments& arguments) {
   for (const auto& [name, path] : split_names(arguments.models)) {
     refuse_to_overwrite(path, arguments.output);
     entries.push_back({name.empty() ? api::default_entry_name : name, api::ModelFile::open(path)});
+    entries.back().cache = cache_options(arguments);
   }
   for (const std::string& argument : arguments.state_names) name_state(argument, entries);
   const compiler::Log log = [&] {

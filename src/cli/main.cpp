@@ -66,7 +66,8 @@ class CommandLine {
   }
 
   void add_model(CLI::App& app) {
-    app.add_option("MODEL", arguments_.model, "A package, or a .pt2 file or IR text to compile first")
+    app.add_option("MODEL", arguments_.model,
+                   "A package, or a .pt2 file, GGUF file or IR text to compile first")
         ->type_name("")
         ->required();
   }
@@ -78,10 +79,26 @@ class CommandLine {
     app.add_option("--entry", arguments_.entry, "The entry point, if there are several")->option_text("NAME");
   }
 
+  void add_cache(CLI::App& app) {
+    app.add_option("-c,--context", arguments_.context,
+                   "Tokens that a language model's KV cache holds (default: 4096, or the package's)")
+        ->option_text("N")
+        ->check(CLI::Range(1, INT32_MAX));
+    app.add_option("--cache-dtype", arguments_.cache_dtype, "Of that cache: float16 (the default) or float32")
+        ->option_text("DTYPE")
+        ->check(CLI::IsMember({"float16", "float32", "f16", "f32"}));
+  }
+
+  static void add_count(CLI::App& app, const char* names, std::optional<size_t>& count,
+                        const char* description) {
+    app.add_option(names, count, description)->option_text("N")->check(CLI::Range(0, INT32_MAX));
+  }
+
   void add_compile() {
-    CLI::App& app = add_command("compile", compile, "Compile .pt2 files or IR text into a package");
+    CLI::App& app =
+        add_command("compile", compile, "Compile .pt2 files, a GGUF file or IR text into a package");
     app.add_option("MODEL", arguments_.models,
-                   "A .pt2 file or IR text, or NAME=FILE for each of several entry points")
+                   "A .pt2 file, GGUF file or IR text, or NAME=FILE for each of several entry points")
         ->type_name("")
         ->required();
     app.add_option("-o,--output", arguments_.output, "The package to write, or a new folder for C++")
@@ -96,6 +113,7 @@ class CommandLine {
                  "Make a buffer of one entry point the state of that name");
     app.add_flag("--strip", arguments_.strip,
                  "Leave out source paths, module names and the text of messages");
+    add_cache(app);
     add_pass_options(app);
   }
 
@@ -122,6 +140,11 @@ class CommandLine {
   void add_bench() {
     CLI::App& app = add_command("bench", bench, "Time a model, on made-up inputs unless some are given");
     add_timing(app);
+    add_count(app, "-p,--prefill-tokens", arguments_.prefill_tokens,
+              "Of a language model's prompt (default: 512)");
+    add_count(app, "-n,--decode-tokens", arguments_.decode_tokens, "That it takes one by one (default: 64)");
+    add_count(app, "-d,--depth", arguments_.depth, "Tokens in its context before either (default: 0)");
+    add_cache(app);
     app.add_flag("--json", arguments_.json, "Print JSON");
   }
 
@@ -141,7 +164,7 @@ class CommandLine {
     CLI::App& app =
         add_command("report", report, "Write a web page of the source, IR, code, memory and profile");
     add_timing(app);
-    app.get_option("MODEL")->description("A .pt2 file or IR text");
+    app.get_option("MODEL")->description("A .pt2 file, GGUF file or IR text");
     app.add_option("-o,--output", arguments_.output, "The page to write")
         ->option_text("FILE.html")
         ->required();
@@ -156,7 +179,7 @@ class CommandLine {
 
   void add_opt() {
     CLI::App& app = add_command("opt", opt, "Run chosen passes, and print or save the IR");
-    app.add_option("MODEL", arguments_.model, "A .pt2 file or IR text")->type_name("");
+    app.add_option("MODEL", arguments_.model, "A .pt2 file, GGUF file or IR text")->type_name("");
     add_repeated(app, "--passes", arguments_.passes, "A,B",
                  "Passes or pipelines to run, or all (default: none)");
     app.add_option("-o,--output", arguments_.output, "The .wir file to write, with its weights beside it")
@@ -168,7 +191,7 @@ class CommandLine {
   void add_check() {
     CLI::App& app = add_command("check", check, "Find the first operation that is wrong or gives a NaN");
     add_call(app);
-    app.get_option("MODEL")->description("A .pt2 file or IR text");
+    app.get_option("MODEL")->description("A .pt2 file, GGUF file or IR text");
     add_repeated(app, "--shape", arguments_.shapes, "NAME=1,128", "The shape of a made-up input");
     app.add_option("--tolerance", arguments_.tolerance,
                    "The relative error to allow (default: 1e-4, more for 16 bits)")
@@ -192,7 +215,8 @@ class CommandLine {
         ->option_text("DIR");
   }
 
-  CLI::App app_{"Wootz compiles PyTorch exports to native code and runs them.", "wootz"};
+  CLI::App app_{"Wootz compiles PyTorch exports and GGUF language models to native code and runs them.",
+                "wootz"};
   Arguments arguments_;
   int threads_ = 0;
   Command chosen_ = nullptr;

@@ -1,11 +1,15 @@
+#include <chrono>
 #include <filesystem>
 
+#include "api/language_model.hpp"
 #include "base/file.hpp"
 #include "base/format.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_line.hpp"
 #include "inspect/report/report.hpp"
+#include "inspect/token_benchmark.hpp"
+#include "llm/import.hpp"
 
 namespace wootz::cli {
 namespace {
@@ -48,9 +52,38 @@ Report compile_for_report(const Arguments& arguments) {
   return {std::move(module), entry, {.progress = std::cref(progress)}};
 }
 
+std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file) {
+  using Clock = std::chrono::steady_clock;
+  if (!arguments.inputs.empty() || !arguments.shapes.empty())
+    throw UsageError("to time a language model on inputs or shapes of your own, choose an --entry");
+  TokenBenchmarkOptions options;
+  options.prefill_tokens = arguments.prefill_tokens.value_or(options.prefill_tokens);
+  options.decode_tokens = arguments.decode_tokens.value_or(options.decode_tokens);
+  options.depth = arguments.depth.value_or(options.depth);
+  if (arguments.runs > 0) options.runs = arguments.runs;
+  api::CacheOptions cache = cache_options(arguments);
+  if (cache.context == 0 && file.format == api::ModelFile::Format::gguf)
+    cache.context = std::max(llm::default_context, static_cast<int64_t>(options.context()));
+
+  const ProgressLine progress;
+  const Clock::time_point start = Clock::now();
+  generation::Decoder decoder = api::open_decoder(arguments.model, cache, std::cref(progress));
+  const std::chrono::duration<double> loading = Clock::now() - start;
+  progress("timing");
+  TokenBenchmark result = benchmark(decoder, options);
+  result.load_seconds = loading.count();
+  return arguments.json ? describe_as_json(result) : describe(result);
+}
+
 }  // namespace
 
 std::string bench(const Arguments& arguments) {
+  const api::ModelFile file = api::ModelFile::open(arguments.model);
+  if (!arguments.entry && api::is_language_model(file)) return bench_tokens(arguments, file);
+  if (arguments.prefill_tokens || arguments.decode_tokens || arguments.depth || arguments.context > 0 ||
+      arguments.cache_dtype)
+    throw UsageError(
+        "-p, -n, --depth, --context and --cache-dtype are for a language model, with no --entry");
   api::Session session = open_model(arguments.model);
   const BenchmarkOptions options =
       timing_options(arguments, session.program(), session.find_entry(arguments.entry));

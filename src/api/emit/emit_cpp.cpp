@@ -28,8 +28,7 @@ compiler::Log emit_cpp(const std::vector<EntryFile>& entries, compiler::Options 
   AtomicFolder folder(path);  // First, so that a bad path costs no wait.
   if (options.targets.empty()) options.targets = {x86_64, x86_64_v3, x86_64_v4, aarch64};
   options.source_only = true;
-  if (options.progress) options.progress("importing");
-  compiler::Compiled compiled = compiler::compile(import_module(entries), options);
+  compiler::Compiled compiled = compile(entries, options);
 
   if (options.progress) options.progress("saving");
   const EmittedModel model = {model_name(folder.name()), compiled.program, compiled.units, options.targets};

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "api/session.hpp"
+#include "generation/decoder.hpp"
+
+// A GGUF file and the package compiled from it open in the same way.
+
+namespace wootz::api {
+
+// Takes "f16" and "f32", or "float16" and "float32".
+DType parse_cache_dtype(std::string_view name);
+
+// Whether it is a GGUF file, or a package made from one.
+bool is_language_model(const ModelFile& file);
+// Reads no weights, so a file that is only a vocabulary will do.
+gguf::Metadata read_metadata(const std::string& path);
+// Compiles a GGUF file for this CPU. A package must have been compiled with a cache that serves.
+generation::Decoder open_decoder(const std::string& path, const CacheOptions& cache,
+                                 const Progress& progress);
+
+}  // namespace wootz::api
