@@ -12,7 +12,8 @@ template <class T, Index group, Index depth>
 class TokenAttention {
  public:
   // Few enough that their keys and values stay in the nearest cache.
-  static constexpr Index keys_per_block = least(ceil_divide(4096, greatest(depth, 1) * granule) * granule, block_keys);
+  static constexpr Index keys_per_block =
+      least(ceil_divide(4096, greatest(depth, 1) * granule) * granule, block_keys);
 
   WOOTZ_INLINE TokenAttention(const Call& call, const f32* q, f32 scale)
       : heads_(static_cast<Head*>(call.scratch)), q_(q), scale_(scale) {
@@ -38,7 +39,8 @@ class TokenAttention {
 
   WOOTZ_INLINE void store_result(Index index, f32* result, bool with_logarithm) const {
     const Head& head = heads_[index];
-    const Vec<f32> total = across_lanes(head.total, [](auto a, auto b) WOOTZ_INLINE_LAMBDA { return add(a, b); });
+    const Vec<f32> total =
+        across_lanes(head.total, [](auto a, auto b) WOOTZ_INLINE_LAMBDA { return add(a, b); });
     const Vec<f32> inverse = inverse_or_zero(total);
     along(0, depth, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
       store(result + column, mul(load(head.sums + column, All{}), inverse), n);
@@ -49,6 +51,7 @@ class TokenAttention {
  private:
   // So many heads use each vector of the cache while it is in a register.
   static constexpr int tile_heads = 4;
+  static constexpr Index whole_vectors = depth / lanes * lanes;
   static constexpr Index line_elements = 64 / sizeof(T);
 
   // One for each head, in scratch.
@@ -68,9 +71,10 @@ class TokenAttention {
 #pragma GCC unroll 1
       for (int key = 0; key < lanes; key += 2) {
         // Idle lanes repeat the last key, since the slots after it may be stale or not exist.
-        const Index rows[] = {least(first + key, count - 1) * depth, least(first + key + 1, count - 1) * depth};
+        const Index rows[] = {least(first + key, count - 1) * depth,
+                              least(first + key + 1, count - 1) * depth};
         Vec<f32> sums[heads][2] = {};
-        along(0, depth, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+        const auto step = [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
           const Vec<f32> pair[] = {convert<f32>(load(keys + rows[0] + column, n)),
                                    convert<f32>(load(keys + rows[1] + column, n))};
           if (2 * column % line_elements == 0) prefetch(values + rows[0] + 2 * column);
@@ -80,7 +84,10 @@ class TokenAttention {
             sums[head][0] = fma(q, pair[0], sums[head][0]);
             sums[head][1] = fma(q, pair[1], sums[head][1]);
           }
-        });
+        };
+#pragma GCC unroll 8
+        for (Index column = 0; column < whole_vectors; column += lanes) step(column, All{});
+        if constexpr (whole_vectors < depth) step(whole_vectors, Some{depth - whole_vectors});
 #pragma GCC unroll 4
         for (int head = 0; head < heads; ++head) {
           products[head][key] = sums[head][0];
@@ -99,7 +106,8 @@ class TokenAttention {
   WOOTZ_INLINE static void weigh(Head& head, Index count) {
     Vec<f32> largest = head.largest;
 #pragma GCC unroll 1
-    for (Index key = 0; key < count; key += lanes) largest = max_fast(load(head.weights + key, All{}), largest);
+    for (Index key = 0; key < count; key += lanes)
+      largest = max_fast(load(head.weights + key, All{}), largest);
     largest = across_lanes(largest, [](auto a, auto b) WOOTZ_INLINE_LAMBDA { return max_fast(a, b); });
     const Vec<f32> shift = softmax_shift(largest);
     Vec<f32> total{};
@@ -116,14 +124,17 @@ class TokenAttention {
 
   template <int heads>
   WOOTZ_INLINE void mix(Index first_head, const T* values, Index count, const T* next_keys) const {
-    constexpr int vectors = heads < 3 || vector_registers > 16 ? 4 : 2;
+    // As many sums as leave registers for a row of values and a weight.
+    constexpr int vectors = least(4, (vector_registers - 1) / (heads + 1));
     constexpr Index wide = depth / (vectors * lanes) * (vectors * lanes);
+    Head* const first = heads_ + first_head;
 #pragma GCC unroll 1
     for (Index column = 0; column < wide; column += vectors * lanes)
-      mix_columns<heads, vectors>(heads_ + first_head, column, All{}, values, count, next_keys);
-    along(wide, depth, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-      mix_columns<heads, 1>(heads_ + first_head, column, n, values, count, next_keys);
-    });
+      mix_columns<heads, vectors>(first, column, All{}, values, count, next_keys);
+    if constexpr (wide < whole_vectors)
+      mix_columns<heads, (whole_vectors - wide) / lanes>(first, wide, All{}, values, count, next_keys);
+    if constexpr (whole_vectors < depth)
+      mix_columns<heads, 1>(first, whole_vectors, Some{depth - whole_vectors}, values, count, next_keys);
   }
 
   template <int heads, int vectors, class Count>
@@ -164,7 +175,7 @@ class TokenAttention {
 // Scratch holds, for each head of the group, block_keys floats, the depth in whole granules, and three more.
 template <class T, Index group, Index depth>
 WOOTZ_INLINE void attend_token(const Call& call, Index task, Index parts, bool in_parts,
-                                  const CacheOperands<T>& operands) {
+                               const CacheOperands<T>& operands) {
   using Heads = TokenAttention<T, group, depth>;
   const Index kv_head = task / parts;
   const Index part = task % parts;
