@@ -220,17 +220,14 @@ class Rules {
   }
 
   void operator()(const BlockMatmul& op) const {
-    const size_t parts = op.format.is_float() ? 1 : 3;
-    arity(parts + (op.by_expert ? 2 : 1));
+    arity(op.by_expert ? 3 : 2);
     require(rank() == 2, "its result must have 2 axes");
     const Shape& x = shape_of(0, 2);
     result_is({DType::f32, {x[0], shape_[1]}});
-    holds_panels(parts, op.format, op.by_expert ? shape_of(parts, 3)[0] : 1, shape_[1], x[1]);
-    operand_is(0, {op.format.is_float() ? DType::f32 : DType::i8, x});
-    if (op.by_expert) operand_is(parts + 1, {DType::i64, {x[0]}});
-    if (op.format.is_float()) return;
-    operand_is(1, {DType::f32, {x[0], x[1].value() / op.format.block_weights()}});
-    operand_is(2, {DType::f32, {x[0], x[1].value() / op.format.group}});
+    holds_panels(1, op.format, op.by_expert ? shape_of(1, 3)[0] : 1, shape_[1], x[1]);
+    require(estimate(shape_of(1, 3)[0]) > 0, "it has no experts");
+    operand_is(0, {DType::f32, x});
+    if (op.by_expert) operand_is(2, {DType::i64, {x[0]}});
   }
 
   void operator()(const BlockRows& op) const {

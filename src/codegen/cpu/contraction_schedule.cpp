@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "codegen/cpu/elementwise.hpp"
+#include "codegen/cpu/epilogue.hpp"
 #include "codegen/cpu/schedules.hpp"
 #include "kernels/cpu/tiling.hpp"
 
@@ -86,25 +86,6 @@ Size choose_rows_per_task(const Size& rows, const Size& other_blocks, const Size
   return ceil_divide(max(rows, 1), max(max(ceil_divide(rows, tallest), for_threads), 1));
 }
 
-// For the body of a lambda that has the `row` and `column` of the contraction's result.
-Elementwise at_row_and_column(Writer& writer, const Graph& graph, const Kernel& kernel) {
-  const Shape& shape = graph[kernel.shape.contraction()].type.shape;
-  Shape extents = kernel.shape.nest().extents();
-  const size_t row_axes = kernel.shape.nest().axes_outside(product({shape.begin(), shape.end() - 1}));
-  const bool has_columns = row_axes < extents.size();
-  extents.resize(row_axes);
-  std::vector<std::string> coordinates = coordinates_of(writer, "row", extents);
-  if (has_columns) coordinates.emplace_back("column");
-
-  return {writer, graph, kernel, coordinates, has_columns ? std::optional(row_axes) : std::nullopt};
-}
-
-void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel) {
-  Elementwise elements = at_row_and_column(writer, graph, kernel);
-  elements.define(kernel.shape.contraction(), "sums");
-  for (const NodeId result : kernel.results) elements.store(result);
-}
-
 void write_packed(Writer& writer, const Graph& graph, const Kernel& fused, const Product& product) {
   const Node& node = graph[fused.shape.contraction()];
   const Size batch = ir::product(product.left_batch.extents);
@@ -145,7 +126,7 @@ void write_packed(Writer& writer, const Graph& graph, const Kernel& fused, const
                 writer.size(product.batch_moves_columns ? product.columns : rows));
   };
   open_lambda("prepare", "");
-  at_row_and_column(writer, graph, fused).prefetch();
+  write_epilogue_prefetch(writer, graph, fused);
   writer.line("}};");
   open_lambda("epilogue", ", Vec<f32> sums, auto n");
   write_epilogue(writer, graph, fused);

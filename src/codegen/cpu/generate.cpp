@@ -67,6 +67,10 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
     write_attention(writer, graph, contraction);
   } else if (graph[contraction].is<CachedAttention>()) {
     write_cached_attention(writer, graph, contraction);
+  } else if (graph[contraction].is<BlockMatmul>()) {
+    write_block_matmul(writer, graph, kernel);
+  } else if (graph[contraction].is<BlockRows>()) {
+    write_block_rows(writer, graph, kernel);
   } else {
     write_contraction(writer, graph, kernel);
   }

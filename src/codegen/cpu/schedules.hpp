@@ -11,6 +11,8 @@ namespace wootz::codegen::cpu {
 void write_loops(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
 // A Matmul or Conv, with the rest of the kernel as its epilogue.
 void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+void write_block_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+void write_block_rows(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
 void write_cached_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
 

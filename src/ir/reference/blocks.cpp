@@ -1,5 +1,6 @@
 #include "ir/reference/blocks.hpp"
 
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -21,12 +22,15 @@ void unpack(const BlockFormat& format, const Array& panels, int64_t expert, int6
   unpack_column(format, panel, static_cast<int>(output % panel_width), weights);
 }
 
-std::vector<double> activations(const BlockFormat& format, const std::vector<Array>& operands) {
-  std::vector<double> values(operands[0].element_count());
-  for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = format.is_float() ? operands[0].elements<float>()[i]
-                                  : static_cast<double>(operands[0].elements<int8_t>()[i]) *
-                                        operands[1].elements<float>()[i / format.block_weights()];
+std::vector<double> activations(const BlockFormat& format, std::span<const float> x) {
+  std::vector<double> values(x.begin(), x.end());
+  if (format.is_float()) return values;
+  for (size_t start = 0; start < x.size(); start += format.block_weights()) {
+    const size_t end = start + format.block_weights();
+    float reach = 1e-30F;  // So that it has an inverse.
+    for (size_t i = start; i < end; ++i) reach = std::max(reach, std::abs(x[i]));
+    for (size_t i = start; i < end; ++i)
+      values[i] = double{std::nearbyint(x[i] * (127 / reach))} * (reach * (1.0F / 127));
   }
   return values;
 }
@@ -35,8 +39,8 @@ std::vector<double> activations(const BlockFormat& format, const std::vector<Arr
 
 Array block_matmul(const BlockMatmul& op, const std::vector<int64_t>& shape,
                    const std::vector<Array>& operands) {
-  const Array& panels = operands[op.format.is_float() ? 1 : 3];
-  const std::vector<double> x = activations(op.format, operands);
+  const Array& panels = operands[1];
+  const std::vector<double> x = activations(op.format, operands[0].elements<float>());
   std::vector<float> weights(operands[0].shape[1]);
   Array result = Array::allocate(DType::f32, shape);
   for (int64_t output = 0; output < shape[1]; ++output) {

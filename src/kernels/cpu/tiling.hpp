@@ -19,4 +19,13 @@ inline constexpr int block_width = block_panels * panel_width;
 // The most keys whose scores attention holds at once.
 inline constexpr int block_keys = 128;
 
+// A BlockMatmul reads this many panels side by side for a single row, and takes up to this many rows at once,
+// padded to a multiple of its tile.
+inline constexpr int streamed_panels = 4;
+inline constexpr int most_block_rows = 128;
+inline constexpr int tallest_block_tile = 8;
+// Bounds on its scratch memory, for each step of depth.
+inline constexpr int unpacked_panel_bytes_per_step = 32;
+inline constexpr int rounded_row_bytes_per_step = 2;
+
 }  // namespace wootz::kernels

@@ -1,0 +1,104 @@
+#include "codegen/cpu/epilogue.hpp"
+#include "codegen/cpu/schedules.hpp"
+#include "kernels/cpu/tiling.hpp"
+
+namespace wootz::codegen::cpu {
+
+using namespace ir;
+
+namespace {
+
+void write_format(Writer& writer, const BlockFormat& format) {
+  constexpr std::string_view codes[] = {"integer", "iq4", "fp4", "f16", "bf16", "f32"};
+  writer.line("constexpr BlockFormat format{{.code = Code::{}, .bits = {}, .zero = {}, .group = {},",
+              codes[static_cast<size_t>(format.code)], format.bits, format.zero, format.group);
+  writer.line("    .is_nested = {}, .has_minimum = {}}};", format.is_nested, format.has_minimum);
+}
+
+size_t index_check(Writer& writer, const Graph& graph, NodeId id) {
+  return writer.check({runtime::Check::Kind::index_out_of_range, graph[id].origin}, id, 0);
+}
+
+// Each task rounds its rows anew, so it should be wide, as far as that leaves enough tasks to share out.
+Size choose_panels_per_task(const Size& panels, const Size& row_groups) {
+  constexpr int64_t widest = 32;
+  constexpr int64_t enough_tasks = 16;
+  const Size blocks = max(ceil_divide(panels, widest), ceil_divide(enough_tasks, max(row_groups, 1)));
+  return ceil_divide(panels, blocks * kernels::streamed_panels) * kernels::streamed_panels;
+}
+
+}  // namespace
+
+void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused) {
+  const NodeId id = fused.shape.contraction();
+  const Node& node = graph[id];
+  const BlockMatmul& op = *node.as<BlockMatmul>();
+  const Size& rows = node.type.shape[0];
+  const Size& depth = graph[node.operands[0]].type.shape[1];
+  const Size& experts = graph[node.operands[1]].type.shape[0];
+  const Size panels = max(graph[node.operands[1]].type.shape[1], 1);
+  const Size rows_per_task = min(max(rows, 1), kernels::most_block_rows);
+  const Size row_groups = op.by_expert ? min(rows, experts) : ceil_divide(rows, kernels::most_block_rows);
+  const Size panels_per_task = choose_panels_per_task(panels, row_groups);
+
+  GeneratedKernel& kernel = writer.kernel();
+  kernel.header = "block_matmul.hpp";
+  kernel.tasks = row_groups * ceil_divide(graph[node.operands[1]].type.shape[1], panels_per_task);
+  kernel.flops = product(node.type.shape) * depth * 2;
+  if (!op.format.is_float()) {
+    kernel.scratch_bytes =
+        depth * ((rows_per_task + kernels::tallest_block_tile) * kernels::rounded_row_bytes_per_step +
+                 kernels::unpacked_panel_bytes_per_step);
+  }
+
+  write_format(writer, op.format);
+  writer.line("const BlockMatmul shape{{");
+  writer.line(".x = {},", writer.start_of(node.operands[0]));
+  writer.line(".panels = {},", writer.start_of(node.operands[1]));
+  for (const auto& [name, size] : {std::pair{"rows", rows},
+                                   {"depth", depth},
+                                   {"columns", node.type.shape[1]},
+                                   {"rows_per_task", rows_per_task},
+                                   {"panels_per_task", panels_per_task}}) {
+    writer.line(".{} = {},", name, writer.size(size));
+  }
+  if (op.by_expert) {
+    writer.line(".chosen = {},", writer.start_of(node.operands[2]));
+    writer.line(".experts = {},", writer.size(experts));
+    writer.line(".check = {},", index_check(writer, graph, id));
+  }
+  writer.line("}};");
+  writer.line("const auto prepare = [&](Index row, Index column) WOOTZ_INLINE_LAMBDA {{");
+  write_epilogue_prefetch(writer, graph, fused);
+  writer.line("}};");
+  writer.line(
+      "const auto epilogue = [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
+  write_epilogue(writer, graph, fused);
+  writer.line("}};");
+  writer.line("multiply_blocks<format>(call, task, shape, prepare, epilogue);");
+}
+
+void write_block_rows(Writer& writer, const Graph& graph, const Kernel& fused) {
+  const NodeId id = fused.shape.contraction();
+  const Node& node = graph[id];
+  const BlockRows& op = *node.as<BlockRows>();
+  const Size& depth = node.type.shape[1];
+  GeneratedKernel& kernel = writer.kernel();
+  kernel.header = "block_rows.hpp";
+  kernel.tasks = node.type.shape[0];
+  kernel.scratch_bytes = (depth + kernels::granule) * sizeof(float);
+
+  write_format(writer, op.format);
+  writer.line("const Index row = task;");
+  const std::string indices = writer.start_of(node.operands[1]);
+  writer.line("const Index index = checked_index(call, {}, *({} + row), {}, false);",
+              index_check(writer, graph, id), indices, op.rows);
+  writer.line("if (has_faulted(call)) return;");
+  writer.line("const auto epilogue = [&](Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
+  write_epilogue(writer, graph, fused);
+  writer.line("}};");
+  const std::string panels = writer.start_of(node.operands[0]);
+  writer.line("read_block_row<format>(call, {}, {}, index, epilogue);", panels, writer.size(depth));
+}
+
+}  // namespace wootz::codegen::cpu

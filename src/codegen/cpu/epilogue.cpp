@@ -1,0 +1,33 @@
+#include "codegen/cpu/epilogue.hpp"
+
+namespace wootz::codegen::cpu {
+
+using namespace ir;
+
+namespace {
+
+Elementwise at_row_and_column(Writer& writer, const Graph& graph, const Kernel& kernel) {
+  const Shape& shape = graph[kernel.shape.contraction()].type.shape;
+  Shape extents = kernel.shape.nest().extents();
+  const size_t row_axes = kernel.shape.nest().axes_outside(product({shape.begin(), shape.end() - 1}));
+  const bool has_columns = row_axes < extents.size();
+  extents.resize(row_axes);
+  std::vector<std::string> coordinates = coordinates_of(writer, "row", extents);
+  if (has_columns) coordinates.emplace_back("column");
+
+  return {writer, graph, kernel, coordinates, has_columns ? std::optional(row_axes) : std::nullopt};
+}
+
+}  // namespace
+
+void write_epilogue_prefetch(Writer& writer, const Graph& graph, const Kernel& kernel) {
+  at_row_and_column(writer, graph, kernel).prefetch();
+}
+
+void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel) {
+  Elementwise elements = at_row_and_column(writer, graph, kernel);
+  elements.define(kernel.shape.contraction(), "sums");
+  for (const NodeId result : kernel.results) elements.store(result);
+}
+
+}  // namespace wootz::codegen::cpu

@@ -1,0 +1,122 @@
+#pragma once
+
+#include "kernels/cpu/blocks/activations.hpp"
+#include "kernels/cpu/blocks/streams.hpp"
+
+namespace wootz::kernels {
+
+// The loops for quantised weights. They are not inlined, so that a format's kernels share them.
+template <BlockFormat format>
+class CodeProduct {
+  using C = Coding<format>;
+  using Packed = PackedBlock<format>;
+  using Unpacked = UnpackedBlock<format>;
+  using Rounded = RoundedBlock<format>;
+  static_assert(sizeof(Unpacked) <= format.block_weights() * unpacked_panel_bytes_per_step);
+  static_assert(sizeof(Rounded) <= format.block_weights() * rounded_row_bytes_per_step);
+
+ public:
+  static constexpr int tile_rows = lanes == 16 ? 8 : lanes == 4 && vector_registers == 16 ? 2 : 4;
+
+  WOOTZ_INLINE CodeProduct(Index depth, void* scratch)
+      : blocks_(depth / format.block_weights()),
+        panel_(static_cast<Unpacked*>(scratch)),
+        rows_(reinterpret_cast<Rounded*>(panel_ + blocks_)) {}
+
+  // Makes `x` the row'th of those that will be multiplied `together` at a time: 1, or tile_rows.
+  [[gnu::noinline]] void set_row(Index row, Index together, const f32* x) const {
+    Rounded* rounded = rows_ + row / together * together * blocks_ + row % together;
+#pragma GCC unroll 1
+    for (Index block = 0; block < blocks_; ++block)
+      rounded[block * together].assign(x + block * format.block_weights());
+  }
+
+  [[gnu::noinline]] void multiply_row(Index row, const u8* panels, Index count, PanelSums<1>* sums) const {
+    const auto* packed = reinterpret_cast<const Packed*>(panels);
+    const Index blocks = blocks_;
+    const Rounded* x = rows_ + row * blocks;
+    constexpr int lines = (sizeof(Packed) + 64 * C::runs - 1) / (64 * C::runs);
+    stream_panels(panels, count, blocks * sizeof(Packed), sizeof(Packed),
+                  [&](Index panel, Index block, const u8* ahead) WOOTZ_INLINE_LAMBDA {
+                    multiply<1>(packed[panel * blocks + block], x + block, sums[panel],
+                                [&]() WOOTZ_INLINE_LAMBDA { ahead = prefetch_lines(ahead, lines); });
+                  });
+  }
+
+  [[gnu::noinline]] void set_panel(const u8* panel) {
+#pragma GCC unroll 1
+    for (Index block = 0; block < blocks_; ++block)
+      panel_[block].assign(reinterpret_cast<const Packed*>(panel)[block]);
+    next_ = panel + blocks_ * sizeof(Packed);
+    next_end_ = next_ + blocks_ * sizeof(Packed);
+  }
+
+  // Meanwhile it asks for some more of the next panel.
+  [[gnu::noinline]] void multiply_tile(Index first_row, PanelSums<tile_rows>& sums) {
+    const Rounded* x = rows_ + first_row * blocks_;
+    const u8* ahead = next_;
+    const Index step = ahead < next_end_ ? 64 : 0;
+#pragma GCC unroll 1
+    for (const Unpacked *block = panel_, *end = block + blocks_; block != end; ++block, x += tile_rows) {
+      multiply<tile_rows>(*block, x, sums, [&]() WOOTZ_INLINE_LAMBDA { __builtin_prefetch(ahead += step); });
+    }
+    next_ = ahead;
+  }
+
+ private:
+  // Adds the product of one block of weights and of each row's block to `sums`.
+  template <int rows, class Weights, class Prefetch>
+  static WOOTZ_INLINE void multiply(const Weights& weights, const Rounded* x, PanelSums<rows>& sums,
+                                    Prefetch before_run) {
+    Raw<i32> whole[rows][panel_vectors] = {};
+#pragma GCC unroll 1
+    for (int run = 0; run < C::runs; ++run) {
+      before_run();
+#pragma GCC unroll 8
+      for (int first = 0; first < run_quads; first += C::stretch) {
+        Quads partial[rows][panel_vectors];
+        each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+          const int part = run * (run_quads / C::stretch) + first / C::stretch;
+          partial[row][v] = broadcast<u32>(C::zero != 0 ? x[row].starts[part] : 0);
+        });
+#pragma GCC unroll 8
+        for (int i = 0; i < C::stretch; ++i) {
+          Quads bytes[panel_vectors];
+          each<1>([&](int /*row*/, int v)
+                      WOOTZ_INLINE_LAMBDA { bytes[v] = weights.bytes(run, first + i, v); });
+          each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+            const Quads quad = broadcast(x[row].quads[run * run_quads + first + i]);
+            partial[row][v] = isa::dot<C::is_signed>(partial[row][v], bytes[v], quad);
+          });
+        }
+        const int group = run * (run_quads / C::group_quads) + first / C::group_quads;
+        each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+          whole[row][v] = isa::pinned(whole[row][v] + isa::times(partial[row][v], weights.factor(group, v)));
+        });
+      }
+    }
+
+    Raw<f32> total[rows][panel_vectors];
+    each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+      total[row][v] =
+          isa::fma<f32>(lane_cast<f32>(whole[row][v]), weights.scale(v) * x[row].scale, sums[row][v]);
+    });
+    if constexpr (format.has_minimum) {
+#pragma GCC unroll 1
+      for (int group = 0; group < C::groups; ++group) {
+        each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+          total[row][v] = isa::fma<f32>(weights.bias(group, v), broadcast(x[row].sums[group]), total[row][v]);
+        });
+      }
+    }
+    each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[row][v] = total[row][v]; });
+  }
+
+  Index blocks_;
+  Unpacked* panel_;
+  Rounded* rows_;
+  const u8* next_ = nullptr;
+  const u8* next_end_ = nullptr;
+};
+
+}  // namespace wootz::kernels

@@ -1,0 +1,176 @@
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <random>
+
+#include "base/half.hpp"
+#include "compiler/differential.hpp"
+#include "ir/block_ops.hpp"
+#include "ir/block_packing.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/shape_ops.hpp"
+#include "runtime/context.hpp"
+
+namespace wootz::test {
+namespace {
+
+using namespace ir;
+using Values = std::vector<Value>;
+using Code = BlockFormat::Code;
+
+const Size n = Size::symbol("n", {0, 1000});
+constexpr BlockFormat q4_0{Code::integer, 4, 8};
+constexpr BlockFormat float16{Code::f16, 16};
+
+std::vector<BlockFormat> valid_formats() {
+  std::vector<BlockFormat> formats;
+  for (const Code code : {Code::integer, Code::iq4, Code::fp4, Code::f16, Code::bf16, Code::f32}) {
+    for (const uint8_t bits : {2, 3, 4, 5, 6, 8, 16, 32}) {
+      for (int flags = 0; flags < 8; ++flags) {
+        const bool has_minimum = (flags & 4) != 0;
+        const auto zero = static_cast<uint8_t>(code == Code::integer && !has_minimum ? 1U << (bits - 1) : 0);
+        const BlockFormat format{
+            code, bits, zero, static_cast<uint8_t>(16 << (flags & 1)), (flags & 2) != 0, has_minimum};
+        if (is_valid(format)) formats.push_back(format);
+      }
+    }
+  }
+  return formats;
+}
+
+// Weights below 1. The first column has the lowest code throughout and the second the highest, since those
+// would be the first to overflow.
+void pack_column(const BlockFormat& format, int64_t depth, int column, std::byte* panel) {
+  static std::mt19937 random(1);
+  std::uniform_real_distribution<float> real(-0.1F, 0.1F);
+  if (format.is_float()) {
+    std::vector<float> floats(depth);
+    std::vector<uint16_t> halves;
+    for (float& value : floats)
+      halves.push_back(
+          to_half_bits(format.code == Code::f16 ? DType::f16 : DType::bf16, value = real(random)));
+    return pack_floats(format, format.bits == 32 ? as_bytes(std::span(floats)) : as_bytes(std::span(halves)),
+                       column, panel);
+  }
+  const unsigned highest = (1U << format.bits) - 1;
+  const float unit =
+      1.0F / static_cast<float>((format.code == Code::iq4 ? 127 : highest) * (format.is_nested ? 64 : 1));
+  for (int64_t index = 0; index < depth / format.block_weights(); ++index) {
+    Block block{to_half_bits(format.code == Code::fp4 ? DType::bf16 : DType::f16, real(random) * unit),
+                to_half_bits(DType::f16, real(random) * unit)};
+    const unsigned group_mask = format.bits == 2 && format.has_minimum ? 15 : 255;
+    for (int8_t& scale : block.group_scales) scale = static_cast<int8_t>(random() & group_mask);
+    for (uint8_t& minimum : block.group_minimums) minimum = random() & group_mask;
+    for (uint8_t& code : block.codes) code = column < 2 ? column * highest : random() & highest;
+    pack_block(format, block, index, column, panel);
+  }
+}
+
+BlockMatrix matrix(Builder& b, const BlockFormat& format, int64_t outputs, int64_t depth,
+                   int64_t experts = 1) {
+  const int64_t panels = (outputs + panel_width - 1) / panel_width;
+  const int64_t bytes = panel_bytes(format, depth);
+  Array packed = Array::allocate(DType::u8, {experts, panels, bytes});
+  for (int64_t column = 0; column < experts * panels * panel_width; ++column) {
+    pack_column(format, depth, static_cast<int>(column % panel_width),
+                packed.bytes.mutable_data() + column / panel_width * bytes);
+  }
+  return {b.constant("weight", packed), format, outputs, depth};
+}
+
+template <class T>
+Array array_of(DType dtype, std::vector<int64_t> shape, const std::function<T(int64_t)>& element) {
+  Array array = Array::allocate(dtype, std::move(shape));
+  for (int64_t i = 0; T& value : array.mutable_elements<T>()) value = element(i++);
+  return array;
+}
+
+// Scattered, and below `limit`.
+Value indices(Builder& b, const Shape& shape, int64_t limit) {
+  const Array all = array_of<int64_t>(DType::i64, {3000}, [&](int64_t i) { return (i * i + i / 3) % limit; });
+  return reshape(slice(b.constant("indices", all), 0, 0, product(shape)), shape);
+}
+
+// Rows that all round to 127, or to -127, among rows of noise and a row of zeros.
+Value activations(Builder& b, int64_t depth) {
+  std::mt19937 random(2);
+  std::normal_distribution<float> noise;
+  const Array all = array_of<float>(DType::f32, {16, depth}, [&](int64_t i) {
+    constexpr float constants[] = {1, -1, 0};
+    return i / depth % 4 == 1 && i / depth < 12 ? constants[i / depth / 4] : noise(random);
+  });
+  return slice(b.constant("x", all), 0, 0, Size::symbol("n", {0, 16}));
+}
+
+TEST(Kernels, EveryBlockFormat) {
+  std::vector<Case> cases;
+  for (const BlockFormat& format : valid_formats()) {
+    add_case(cases, fmt::format("format {}", cases.size()),
+             [&](Builder& b) -> Values {
+               const Size rows = input(b, {Size::symbol("n", {0, 16})}).extent(0);
+               const BlockMatrix weight =
+                   matrix(b, format, 83, format.is_float() ? 37 : 2 * format.block_weights());
+               return {block_linear(activations(b, weight.depth), weight),
+                       block_rows(weight, indices(b, {rows}, 83))};
+             },
+             {0, 1, 2, 3, 13});
+  }
+  expect_agreement_everywhere(cases);
+}
+
+std::vector<Case> schedule_cases() {
+  std::vector<Case> cases;
+  for (const BlockFormat& format : {q4_0, float16}) {
+    add_case(cases, fmt::format("several tasks each way, with an epilogue, at {} bits", format.bits),
+             [&](Builder& b) -> Values {
+               const BlockMatrix weight = matrix(b, format, 601, 96);
+               const Value sums = block_linear(input(b, {n, 96}), weight);
+               return {sums * input(b, {601}) + input(b, {n, 601}), sums,
+                       block_rows(weight, indices(b, {n}, 601)) * 3.0};
+             },
+             {1, 7, 129, 261});
+    add_case(cases, fmt::format("experts at {} bits", format.bits),
+             [&](Builder& b) -> Values {
+               const Value chosen = indices(b, {n, 2}, 5);
+               return {block_linear(input(b, {n, 1, 64}), matrix(b, format, 80, 64, 5), chosen) +
+                       input(b, {n, 2, 80})};
+             },
+             {0, 1, 2, 3, 9, 401});
+  }
+  return cases;
+}
+
+TEST(Kernels, BlockMatmulSchedules) { expect_agreement_everywhere(schedule_cases()); }
+
+TEST(Kernels, BlockIndicesAreChecked) {
+  std::vector<Case> cases;
+  add_case(cases, "rows", [](Builder& b) -> Values {
+    return {block_rows(matrix(b, q4_0, 3, 32), reshape(input(b, {n, 1}, DType::i64), {n}))};
+  });
+  add_case(cases, "experts", [](Builder& b) -> Values {
+    return {block_linear(b.fill({DType::f32, {1, 1, 32}}, 1), matrix(b, q4_0, 16, 32, 3),
+                         input(b, {n, 1}, DType::i64))};
+  });
+  Module module;
+  for (const Case& tested : cases) module.entries.push_back(tested.graph);
+  runtime::Context context(std::make_shared<runtime::Model>(compiler::compile(module, {}).program));
+  for (const size_t entry : {0, 1}) {
+    for (const int64_t rows : {1, 9}) {
+      for (const int64_t bad : {-1, 3}) {
+        const Array given =
+            array_of<int64_t>(DType::i64, {rows, 1}, [&](int64_t i) { return i == rows - 1 ? bad : 2; });
+        try {
+          context.run(entry, std::vector{given});
+          ADD_FAILURE() << "index " << bad << " was accepted";
+        } catch (const std::exception& error) {
+          EXPECT_TRUE(std::string_view(error.what()).find(fmt::format("index {} is out of range", bad)) !=
+                      std::string_view::npos)
+              << error.what();
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace wootz::test
