@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-pip bench bench-jit bench-scaling bench-shipping lint format
+.PHONY: build demo wheel test test-pip test-llama bench bench-llm bench-jit bench-scaling bench-shipping lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -31,11 +31,23 @@ test-pip: build
 	@scripts/setup.sh test
 	$(BIN)/python -m pytest -m downloads tests/python/test_wheel.py
 
+# Compares with llama.cpp. It is not part of `make test` because building llama.cpp takes minutes.
+test-llama: build
+	@scripts/setup.sh llama
+	$(BIN)/python -m pytest -m llama_cpp -rP tests/python/test_gguf_llama_cpp.py
+
 # For example: make bench MODEL=bert PEER=onnxruntime THREADS=4
 bench: build
 	@scripts/setup.sh bench
 	$(BIN)/cmake --build build --target ceilings
 	$(BIN)/python -m bench $(if $(MODEL),--model $(MODEL)) $(if $(PEER),--peer $(PEER)) $(if $(THREADS),--threads $(THREADS))
+	$(if $(MODEL)$(PEER),,$(MAKE) bench-llm)
+
+# For example: make bench-llm CASE="1b-q4_0 long" ROUNDS=2
+bench-llm: build
+	@scripts/setup.sh llama
+	$(BIN)/cmake --build build --target ceilings
+	$(BIN)/python -m bench.llm $(if $(CASE),--case $(CASE)) $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(THREADS),--threads $(THREADS))
 
 bench-jit: build
 	@scripts/setup.sh test

@@ -1,4 +1,4 @@
-// `ceilings THREADS` prints, as JSON, this machine's peak float32 rate and its read bandwidth from memory.
+// `ceilings THREADS` prints, as JSON, this machine's peak float32 and int8 rates and its read bandwidth.
 
 #include <algorithm>
 #include <barrier>
@@ -6,6 +6,12 @@
 #include <cstring>
 #include <thread>
 #include <vector>
+
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#else
+#include <immintrin.h>
+#endif
 
 #include "base/bytes.hpp"
 #include "base/format.hpp"
@@ -37,6 +43,28 @@ void hide(Vector& value) {
 #endif
 }
 
+Vector add_float_products(Vector sum, Vector factor) { return sum + factor * factor; }
+
+// The fastest way to multiply bytes. Without a dot product the sums have 16 bits, which a kernel must widen
+// now and then.
+Vector add_byte_products(Vector sum, Vector factor) {
+#if defined(__AVX512VNNI__)
+  return Vector(_mm512_dpbusd_epi32(__m512i(sum), __m512i(factor), __m512i(factor)));
+#elif defined(__AVX512BW__)
+  return Vector(_mm512_add_epi16(__m512i(sum), _mm512_maddubs_epi16(__m512i(factor), __m512i(factor))));
+#elif defined(__AVXVNNI__)
+  return Vector(_mm256_dpbusd_avx_epi32(__m256i(sum), __m256i(factor), __m256i(factor)));
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+  return Vector(_mm256_add_epi16(__m256i(sum), _mm256_maddubs_epi16(__m256i(factor), __m256i(factor))));
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return Vector(vdotq_s32(int32x4_t(sum), int8x16_t(factor), int8x16_t(factor)));
+#else
+  using Bytes = uint8_t __attribute__((vector_size(vector_bytes)));
+  return Vector(Bytes(sum) + Bytes(factor) * Bytes(factor));
+#endif
+}
+
+template <Vector add_products(Vector, Vector)>
 void multiply_and_add(int64_t steps) {
   Vector sums[chains] = {};
   Vector factor = Vector{} + 1e-3F;
@@ -44,7 +72,7 @@ void multiply_and_add(int64_t steps) {
 #pragma GCC unroll 24
     for (Vector& sum : sums) {
       hide(factor);
-      sum += factor * factor;
+      sum = add_products(sum, factor);
       hide(sum);
     }
   }
@@ -85,11 +113,12 @@ double best_seconds(int threads, int trials, Work work) {
   return best.count();
 }
 
-double flops_per_second(int threads) {
+template <Vector add_products(Vector, Vector), class Element>
+double operations_per_second(int threads) {
   constexpr int64_t steps = 4'000'000;
-  constexpr size_t lanes = vector_bytes / sizeof(float);
-  const double flops = 2.0 * steps * chains * lanes * threads;
-  return flops / best_seconds(threads, 40, [](int) { multiply_and_add(steps); });
+  constexpr size_t lanes = vector_bytes / sizeof(Element);
+  const double operations = 2.0 * steps * chains * lanes * threads;
+  return operations / best_seconds(threads, 40, [](int) { multiply_and_add<add_products>(steps); });
 }
 
 double read_bytes_per_second(int threads) {
@@ -118,6 +147,9 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: ceilings THREADS\n");
     return 2;
   }
-  fmt::print("{{\"vector_bits\": {}, \"flops_per_second\": {:.4g}, \"read_bytes_per_second\": {:.4g}}}\n",
-             vector_bytes * 8, flops_per_second(threads), read_bytes_per_second(threads));
+  fmt::print(
+      "{{\"vector_bits\": {}, \"flops_per_second\": {:.4g}, \"int8_ops_per_second\": {:.4g}, "
+      "\"read_bytes_per_second\": {:.4g}}}\n",
+      vector_bytes * 8, operations_per_second<add_float_products, float>(threads),
+      operations_per_second<add_byte_products, int8_t>(threads), read_bytes_per_second(threads));
 }

@@ -12,7 +12,7 @@ import numpy as np
 
 from bench.contestants import PROGRAMS, WOOTZ, Contestant
 from bench.models import Case, Facts, Model, Tensor
-from bench.worker import in_fresh_process, start_worker
+from bench.worker import in_fresh_process, start_worker, take_turn
 
 ROUNDS = 9
 TOLERANCE = 1e-4
@@ -27,6 +27,7 @@ class Ceilings:
     vector_bits: int
     flops_per_second: float
     read_bytes_per_second: float
+    int8_ops_per_second: float
 
 
 @dataclass
@@ -84,10 +85,10 @@ def compile_or_reuse(contestant: Contestant, case: Case, may_reuse: bool) -> Sco
 def alternate(case: Case, scores: list[Score], expected: Tensor) -> None:
     """Fills in each score's times, error and memory."""
     with ExitStack() as stack:
-        turns = [(score, stack.enter_context(start_worker(score.contestant, case))) for score in scores]
+        turns = [(score, stack.enter_context(start_worker(score.contestant.load, case))) for score in scores]
         for _ in range(ROUNDS):
             for score, worker in turns:
-                seconds, output = worker.take_turn()
+                seconds, output = worker.call(take_turn)
                 error = relative_error(output, expected)
                 if not error <= TOLERANCE:
                     raise BenchmarkError(

@@ -10,10 +10,10 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from bench.contestants import Contestant, Run, seconds_of
-from bench.models import Case, Tensor
+from bench.contestants import Run, seconds_of
+from bench.models import Tensor
 
 T = TypeVar("T")
 
@@ -21,32 +21,37 @@ WARM_UP_CALLS = 2
 FEWEST_CALLS = 5
 SHORTEST_TURN_SECONDS = 0.5
 
-_run: Run  # In a worker's process, its model.
+_model: Any  # In a worker's process, its model.
 
 
 def _new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def in_fresh_process(function: Callable[[Case], T], case: Case) -> T:
+def in_fresh_process(function: Callable[..., T], *arguments: object) -> T:
     with _new_process() as process:
-        return process.submit(function, case).result()
+        return process.submit(function, *arguments).result()
 
 
-def _load(contestant: Contestant, case: Case) -> int:
-    global _run
-    _run = contestant.load(case)
+def _load(load: Callable[..., object], *arguments: object) -> int:
+    global _model
+    _model = load(*arguments)
     return os.getpid()
 
 
-def _take_turn() -> tuple[float, Tensor]:
+def _call(function: Callable[..., T], *arguments: object) -> T:
+    return function(_model, *arguments)
+
+
+def take_turn(run: Run) -> tuple[float, Tensor]:
+    """Gives the median seconds of a call, and the model's output."""
     for _ in range(WARM_UP_CALLS):
-        _run()
+        run()
     seconds: list[float] = []
     end = time.perf_counter() + SHORTEST_TURN_SECONDS
     while len(seconds) < FEWEST_CALLS or time.perf_counter() < end:
-        seconds.append(seconds_of(_run))
-    return median(seconds), _run()
+        seconds.append(seconds_of(run))
+    return median(seconds), run()
 
 
 class Worker:
@@ -56,10 +61,10 @@ class Worker:
         self._process = process
         self._pid = pid
 
-    def take_turn(self) -> tuple[float, Tensor]:
-        """Gives the median seconds of a call, and the model's output."""
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        """Gives function(model, *arguments)."""
         os.kill(self._pid, signal.SIGCONT)
-        result = self._process.submit(_take_turn).result()
+        result = self._process.submit(_call, function, *arguments).result()
         os.kill(self._pid, signal.SIGSTOP)
         return result
 
@@ -69,9 +74,9 @@ class Worker:
 
 
 @contextmanager
-def start_worker(contestant: Contestant, case: Case) -> Iterator[Worker]:
+def start_worker(load: Callable[..., object], *arguments: object) -> Iterator[Worker]:
     with _new_process() as process:
-        pid = process.submit(_load, contestant, case).result()
+        pid = process.submit(_load, load, *arguments).result()
         try:
             os.kill(pid, signal.SIGSTOP)
             yield Worker(process, pid)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bench.llm.files import Contents, Keys, Tensor
 
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ARCHITECTURES = {
     "llama": gguf.MODEL_ARCH.LLAMA,
     "mistral": gguf.MODEL_ARCH.LLAMA,
@@ -150,6 +151,5 @@ def byte_level_tokenizer(tokenizer: Any, pre_tokenizer: str) -> Keys:
 def smollm2() -> Contents:
     import transformers
 
-    repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    tokenizer = byte_level_tokenizer(transformers.AutoTokenizer.from_pretrained(repository), "smollm")
-    return convert(transformers.AutoModelForCausalLM.from_pretrained(repository), tokenizer)
+    tokenizer = byte_level_tokenizer(transformers.AutoTokenizer.from_pretrained(SMOLLM2), "smollm")
+    return convert(transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2), tokenizer)

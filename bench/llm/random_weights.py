@@ -1,9 +1,11 @@
 """Files with the shapes of real models and random weights, made of blocks directly and in little memory."""
 
+import argparse
 import zlib
 from collections.abc import Callable
 from functools import cache
 from math import prod
+from pathlib import Path
 
 import gguf
 import numpy as np
@@ -29,18 +31,20 @@ HALVES: dict[Type, dict[int, float]] = {
     Type.IQ4_NL: {0: 1},
     Type.IQ4_XS: {0: 1},
 }
+FLOATS = [Type.F32, Type.F16, Type.BF16]
+TYPES = [*FLOATS, *HALVES, Type.MXFP4]
 DEVIATION = 0.02
 # Tensors repeat this many blocks. It is prime, so that rows still differ.
 DISTINCT_BLOCKS = 32749
 
 
-def random_blocks(type: Type, count: int, random: np.random.Generator) -> NDArray[np.uint8]:
-    """Every bit is random but for the scales, which give the weights about DEVIATION."""
-    if type in (Type.F32, Type.F16, Type.BF16):
-        return gguf.quantize(random.standard_normal((count, 1), np.float32) * DEVIATION, type).view(np.uint8)
+def random_blocks(type: Type, count: int, deviation: float, random: np.random.Generator) -> NDArray[np.uint8]:
+    """Every bit is random but for the scales, which give the weights about that deviation."""
+    if type in FLOATS:
+        return gguf.quantize(random.standard_normal((count, 1), np.float32) * deviation, type).view(np.uint8)
     blocks = random.integers(0, 256, (count, gguf.GGML_QUANT_SIZES[type][1]), np.uint8)
     if type == Type.MXFP4:
-        blocks[:, 0] = random.integers(119, 122, count)
+        blocks[:, 0] = random.integers(124, 127, count) + round(np.log2(deviation))
         return blocks
 
     def set_scales(scales: NDArray[np.float64]) -> None:
@@ -49,16 +53,23 @@ def random_blocks(type: Type, count: int, random: np.random.Generator) -> NDArra
 
     scales = random.uniform(0.5, 1.5, (count, 1)) * random.choice([-1, 1], (count, 1))
     set_scales(scales)
-    set_scales(scales * DEVIATION / gguf.dequantize(blocks[:256], type).std())
+    set_scales(scales * deviation / gguf.dequantize(blocks[:256], type).std())
     return blocks
+
+
+def distinct_blocks(
+    type: Type, shape: tuple[int, ...], deviation: float, random: np.random.Generator
+) -> Tensor:
+    blocks = random_blocks(type, prod(shape) // gguf.GGML_QUANT_SIZES[type][0], deviation, random)
+    return Tensor(type, shape, lambda: blocks)
 
 
 @cache
 def stock_of_blocks(type: Type) -> NDArray[np.uint8]:
-    return random_blocks(type, DISTINCT_BLOCKS, np.random.default_rng(type.value))
+    return random_blocks(type, DISTINCT_BLOCKS, DEVIATION, np.random.default_rng(type.value))
 
 
-def random_tensor(name: str, type: Type, shape: tuple[int, ...]) -> Tensor:
+def repeated_blocks(name: str, type: Type, shape: tuple[int, ...]) -> Tensor:
     def data() -> NDArray[np.uint8]:
         blocks = np.roll(stock_of_blocks(type), zlib.crc32(name.encode()), axis=0)
         return np.resize(blocks, (prod(shape) // gguf.GGML_QUANT_SIZES[type][0], blocks.shape[1]))
@@ -87,7 +98,7 @@ def filled(architecture: str, keys: Keys, shapes: Shapes, mix: str) -> Contents:
     tensors = {
         name: Tensor.of(np.ones(shape))
         if len(shape) == 1
-        else random_tensor(name, type_in_mix(mix, name, shapes), shape)
+        else repeated_blocks(name, type_in_mix(mix, name, shapes), shape)
         for name, shape in shapes.items()
     }
     return Contents(architecture, keys, made_up_tokenizer(shapes["token_embd.weight"][0]), tensors)
@@ -175,3 +186,18 @@ def gemma4_31b(mix: str, layers: int = 60) -> Contents:
 
 SHAPES: dict[str, Callable[..., Contents]] = {"llama-1b": llama_1b, "gemma4-31b": gemma4_31b}
 MIXES = ["Q4_K_M", "Q4_0", "Q8_0"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("bench.llm.random_weights", description=__doc__)
+    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("mix", choices=MIXES)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--layers", type=int, help="in place of the real model's")
+    arguments = parser.parse_args()
+    layers = [arguments.layers] if arguments.layers else []
+    SHAPES[arguments.shape](arguments.mix, *layers).write(arguments.output)
+
+
+if __name__ == "__main__":
+    main()

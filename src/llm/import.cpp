@@ -36,6 +36,9 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
   require(file.find("token_embd.weight") != nullptr,
           "the file has no weights of a language model, only keys");
   const Keys keys(file.metadata());
+  const std::string surplus = fmt::format("blk.{}.attn_norm.weight", keys.layers());
+  require(file.find(surplus) == nullptr, "the file has the tensor '{}', but {}.block_count is {}", surplus,
+          architecture.name, keys.layers());
   require(options.context >= 0 && options.context <= INT32_MAX, "the context cannot be {} tokens",
           options.context);
   require(options.cache_dtype == DType::f16 || options.cache_dtype == DType::f32,

@@ -56,7 +56,7 @@ def test_results_replace_only_what_lies_between_the_markers(tmp_path):
     races = [Race(MODELS[0], Facts(np.zeros(1), flops=10**9, weight_bytes=10**8), scores, 11 * 10**7)]
     page = tmp_path / "page.md"
     page.write_text(f"before\n{report.BEGIN}\nstale\n{report.END}\nafter\n")
-    report.publish(races, report.markdown(races, Ceilings(512, 1e11, 2e10), threads=2), page)
+    report.publish(races, report.markdown(races, Ceilings(512, 1e11, 2e10, 4e11), threads=2), page)
 
     text = " ".join(page.read_text().split())
     assert text.startswith(f"before {report.BEGIN}")

@@ -1,0 +1,73 @@
+"""Every architecture against `transformers`."""
+
+from itertools import cycle
+
+import numpy as np
+import pytest
+from test_cli import wootz as command
+from tiny_llms import (
+    QUANTISED,
+    VARIANTS,
+    contents_of,
+    expected_logits,
+    mean_divergence,
+    quantise,
+    random_tokens,
+    tiny_model,
+    worst_error,
+)
+
+import wootz
+from bench.llm.files import Tensor
+from bench.llm.random_weights import TYPES
+
+TOLERANCE = 1e-4
+# A ring has room for its window and 256 tokens, so this many wrap it.
+TOKENS = random_tokens(340)
+
+
+def logits_of(path, tokens=TOKENS):
+    return wootz.LLM(path, cache_dtype="float32").logits(tokens)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_prefill_and_decode_match_transformers(variant, tmp_path):
+    model = tiny_model(variant)
+    expected = expected_logits(model, TOKENS)
+    path = contents_of(model).write(tmp_path / "model.gguf")
+    assert worst_error(logits_of(path), expected) < TOLERANCE
+
+    command("compile", path, "--cache-dtype", "float32", "-o", tmp_path / "model.wootz")
+    package = wootz.load(tmp_path / "model.wootz")
+    # Decode from an empty cache, and again across the end of the rings.
+    steps = [("decode", 1)] * 3 + [("prefill", 256), ("prefill", 1)] + [("decode", 1)] * 40
+    start = 0
+    for entry, count in [*steps, ("prefill", 17), ("score", 22), ("decode", 1)]:
+        positions = np.arange(start, start + count)
+        logits = package.entry(entry)(np.array(TOKENS)[positions], positions)
+        if entry != "prefill":
+            assert worst_error(logits, expected[positions]) < TOLERANCE, (entry, start)
+        start += count
+
+
+def test_attention_may_be_one_matrix_and_experts_two(tmp_path):
+    model = tiny_model("gemma4-experts")
+    contents = contents_of(model)
+    tensors = contents.tensors
+    for layer in range(contents.keys["block_count"]):
+        parts = [tensors.pop(f"blk.{layer}.attn_{part}.weight").values() for part in "qkv"]
+        tensors[f"blk.{layer}.attn_qkv.weight"] = Tensor.of(np.concatenate(parts))
+        halves = np.split(tensors.pop(f"blk.{layer}.ffn_gate_up_exps.weight").values(), 2, axis=1)
+        for part, half in zip(["gate", "up"], halves, strict=True):
+            tensors[f"blk.{layer}.ffn_{part}_exps.weight"] = Tensor.of(half)
+    assert (
+        worst_error(logits_of(contents.write(tmp_path / "model.gguf")), expected_logits(model, TOKENS))
+        < TOLERANCE
+    )
+
+
+def test_a_model_of_every_type_is_near_its_dequantised_self(tmp_path):
+    model = tiny_model("llama3", **QUANTISED, num_hidden_layers=3)
+    types = cycle(TYPES)
+    path = quantise(model, lambda: next(types)).write(tmp_path / "model.gguf")
+    assert mean_divergence(wootz.LLM(path).logits(TOKENS), expected_logits(model, TOKENS)) < 1e-3

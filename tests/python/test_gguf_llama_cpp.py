@@ -1,0 +1,93 @@
+"""Wootz beside llama.cpp on the same files. `make test-llama` builds llama.cpp and runs these."""
+
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from gguf import GGMLQuantizationType as Type
+from gguf import GGUFReader, dequantize
+from tiny_llms import (
+    CONTEXT,
+    QUANTISED,
+    VARIANTS,
+    contents_of,
+    expected_logits,
+    mean_divergence,
+    quantise,
+    random_tokens,
+    take_matrices,
+    tiny_model,
+    worst_error,
+)
+
+import wootz
+from bench.llm.cases import smollm2_file
+from bench.llm.convert import SMOLLM2
+from bench.llm.random_weights import TYPES
+
+pytestmark = pytest.mark.llama_cpp
+
+TOKENS = random_tokens(340)
+TEXT = Path(__file__).parents[2] / "docs" / "architecture.md"
+
+
+def their_logits(path, tokens, **setting):
+    from bench.llm.peer import LlamaCpp, Setting
+
+    with closing(LlamaCpp(path, CONTEXT, 1, Setting(**setting))) as model:
+        return model.logits(tokens)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_llama_cpp_agrees_in_float32(variant, tmp_path):
+    path = contents_of(tiny_model(variant)).write(tmp_path / "model.gguf")
+    theirs = their_logits(path, TOKENS, flash_attention=False, cache=Type.F32)
+    # Its GELU is a table of float16.
+    tolerance = 2e-3 if variant.startswith("gemma") else 1e-4
+    assert worst_error(wootz.LLM(path, cache_dtype="float32").logits(TOKENS), theirs) < tolerance
+
+
+def assert_no_coarser(ours, theirs, expected):
+    ours, theirs = mean_divergence(ours, expected), mean_divergence(theirs, expected)
+    print(f"mean KL divergence {ours:.2e}, and llama.cpp's {theirs:.2e}: {ours / theirs:.2f} times")
+    assert ours <= 1.2 * theirs
+
+
+@pytest.mark.parametrize(
+    ("variant", "type"),
+    [("llama3", type) for type in TYPES[1:]] + [(variant, Type.Q4_K) for variant in list(VARIANTS)[1:]],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_quantised_is_as_near_the_float_model_as_llama_cpp(variant, type, tmp_path):
+    sizes = QUANTISED | {"num_attention_heads": 4}
+    sizes |= {
+        key: 256
+        for key in ("moe_intermediate_size", "hidden_size_per_layer_input")
+        if VARIANTS[variant][1].get(key)
+    }
+    sizes |= {key: sizes["head_dim"] for key in ("query_pre_attn_scalar",) if key in VARIANTS[variant][1]}
+    model = tiny_model(variant, **sizes)
+    path = quantise(model, lambda: type).write(tmp_path / "model.gguf")
+    assert_no_coarser(
+        wootz.LLM(path).logits(TOKENS), their_logits(path, TOKENS), expected_logits(model, TOKENS)
+    )
+
+
+def perplexity(logits, tokens):
+    return torch.nn.functional.cross_entropy(torch.tensor(logits[:-1]), torch.tensor(tokens[1:])).exp().item()
+
+
+@pytest.mark.parametrize("mix", ["Q8_0", "Q4_K_M"])
+def test_smollm2_has_the_perplexity_of_llama_cpp(mix):
+    path = smollm2_file(mix)
+    tokens = transformers.AutoTokenizer.from_pretrained(SMOLLM2).encode(TEXT.read_text())[:CONTEXT]
+    ours, theirs = wootz.LLM(path).logits(tokens), their_logits(path, tokens)
+    print(f"perplexity {perplexity(ours, tokens):.3f}, and llama.cpp's {perplexity(theirs, tokens):.3f}")
+    assert perplexity(ours, tokens) == pytest.approx(perplexity(theirs, tokens), rel=0.01)
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
+    stored = {tensor.name: dequantize(tensor.data, tensor.tensor_type) for tensor in GGUFReader(path).tensors}
+    take_matrices(model, stored)
+    assert_no_coarser(ours, theirs, expected_logits(model, tokens))

@@ -1,0 +1,151 @@
+"""Small `transformers` models of every supported architecture, with every parameter random."""
+
+import numpy as np
+import torch
+import transformers
+
+from bench.llm.convert import convert, pair_neighbours, tensor_names
+from bench.llm.files import made_up_tokenizer
+from bench.llm.random_weights import distinct_blocks
+
+VOCABULARY = 301
+CONTEXT = 512
+SLIDING, FULL = "sliding_attention", "full_attention"
+
+# Heads are not the width over their count, and no two sizes are alike.
+COMMON = {
+    "vocab_size": VOCABULARY,
+    "max_position_embeddings": CONTEXT,
+    "hidden_size": 96,
+    "intermediate_size": 160,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 32,
+    "rms_norm_eps": 1e-3,
+    "tie_word_embeddings": True,
+}
+# Rows are then whole blocks of any type.
+QUANTISED = {"hidden_size": 256, "intermediate_size": 512, "head_dim": 64}
+YARN = {
+    "rope_type": "yarn",
+    "rope_theta": 2e4,
+    "factor": 4.0,
+    "original_max_position_embeddings": CONTEXT // 4,
+}
+LLAMA3 = YARN | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+LINEAR = {"rope_type": "linear", "rope_theta": 3e4, "factor": 8.0}
+PLAIN = {"rope_type": "default", "rope_theta": 5e3}
+GEMMA4 = {
+    "layer_types": [SLIDING, FULL],
+    "sliding_window": 24,
+    "global_head_dim": 64,
+    "hidden_size_per_layer_input": 0,
+    "final_logit_softcapping": 3.0,
+}
+
+VARIANTS = {
+    "llama3": ("llama", {"rope_parameters": LLAMA3}),
+    "llama-linear-biases": (
+        "llama",
+        {"rope_parameters": LINEAR, "attention_bias": True, "mlp_bias": True, "num_key_value_heads": 4},
+    ),
+    "mistral-yarn": (
+        "mistral",
+        {"rope_parameters": YARN, "sliding_window": None, "tie_word_embeddings": False},
+    ),
+    "qwen2": ("qwen2", {"rope_parameters": PLAIN, "num_attention_heads": 3, "num_key_value_heads": 1}),
+    "qwen3": ("qwen3", {"rope_parameters": PLAIN, "tie_word_embeddings": False}),
+    "gemma3": (
+        "gemma3_text",
+        {
+            "rope_parameters": {FULL: LINEAR, SLIDING: PLAIN},
+            "num_hidden_layers": 6,
+            "sliding_window": 24,
+            "query_pre_attn_scalar": 32,
+        },
+    ),
+    "gemma4-dense": ("gemma4_text", GEMMA4 | {"attention_k_eq_v": True, "num_global_key_value_heads": 1}),
+    "gemma4-shared-kv": (
+        "gemma4_text",
+        GEMMA4
+        | {
+            "num_hidden_layers": 5,
+            "layer_types": [SLIDING, SLIDING, FULL, SLIDING, FULL],
+            "num_kv_shared_layers": 2,
+            "use_double_wide_mlp": True,
+            "hidden_size_per_layer_input": 32,
+            "vocab_size_per_layer_input": VOCABULARY,
+        },
+    ),
+    "gemma4-experts": (
+        "gemma4_text",
+        GEMMA4
+        | {"enable_moe_block": True, "num_experts": 6, "top_k_experts": 2, "moe_intermediate_size": 64},
+    ),
+}
+
+
+def tiny_model(variant, **changes):
+    family, options = VARIANTS[variant]
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(family, **(COMMON | options | changes))
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32).eval()
+    for name, values in model.state_dict().items():
+        if values.ndim > 1:
+            values.normal_(0, values.shape[-1] ** -0.5)
+        elif name.endswith("bias") or family == "gemma3_text":  # Whose norms add one.
+            values.uniform_(-0.5, 0.5)
+        else:
+            values.uniform_(0.5, 1.5)
+        if family == "gemma4_text" and name.endswith("q_norm.weight"):  # Nothing else scales its scores.
+            values *= len(values) ** -0.5
+    return model
+
+
+def contents_of(model):
+    return convert(model, made_up_tokenizer(VOCABULARY))
+
+
+def take_matrices(model, stored):
+    """Gives the model the matrices of a file, which has them by these names."""
+    state = model.state_dict()
+    for theirs, name in tensor_names(model).items():
+        values = stored[name]
+        if values.ndim == 1:
+            continue
+        if model.config.model_type in ("llama", "mistral") and name.split(".")[-2] in ("attn_q", "attn_k"):
+            values = values[np.argsort(pair_neighbours(np.arange(len(values)), model.config.head_dim))]
+        state[theirs].copy_(torch.tensor(values))
+
+
+def quantise(model, choose_type):
+    """Gives the model and its file the same random blocks. As in real files, a router stays float."""
+    contents, random = contents_of(model), np.random.default_rng(0)
+    for name, tensor in contents.tensors.items():
+        if len(tensor.shape) > 1 and "ffn_gate_inp" not in name:
+            contents.tensors[name] = distinct_blocks(
+                choose_type(), tensor.shape, tensor.shape[-1] ** -0.5, random
+            )
+    take_matrices(model, {name: tensor.values() for name, tensor in contents.tensors.items()})
+    return contents
+
+
+def random_tokens(count):
+    return np.random.default_rng(0).integers(VOCABULARY, size=count).tolist()
+
+
+@torch.no_grad()
+def expected_logits(model, tokens):
+    return model(torch.tensor([tokens])).logits[0].numpy()
+
+
+def worst_error(actual, expected):
+    """The relative L2 error of the worst token."""
+    assert actual.shape == expected.shape
+    return (np.linalg.norm(actual - expected, axis=-1) / np.linalg.norm(expected, axis=-1)).max()
+
+
+def mean_divergence(actual, expected):
+    actual, expected = (torch.tensor(logits).double().log_softmax(-1) for logits in (actual, expected))
+    return (expected.exp() * (expected - actual)).sum(-1).mean().item()
