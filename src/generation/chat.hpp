@@ -1,5 +1,6 @@
 #pragma once
 
+#include "generation/chat_template.hpp"
 #include "generation/tokenizer.hpp"
 
 namespace wootz::generation {
@@ -16,18 +17,22 @@ struct ChatOptions {
   std::string date;
 };
 
+class ChatWriter;
+
 // How a model expects a conversation to be written, recognised from the template in its file.
 class ChatFormat {
  public:
   // Throws if the file has no template, or one that is not supported.
   ChatFormat(const gguf::Metadata& metadata, Tokenizer tokenizer);
 
-  // The conversation, up to where the assistant's next reply starts.
+  // The conversation, which ends with a user's message, up to where the reply starts. No message can write a
+  // special token.
   std::vector<Token> encode(std::span<const Message> messages, const ChatOptions& options = {}) const;
 
  private:
   Tokenizer tokenizer_;
-  std::string template_;
+  ChatTemplate template_;
+  void (*write_)(ChatWriter&);
 };
 
 }  // namespace wootz::generation

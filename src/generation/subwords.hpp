@@ -11,7 +11,7 @@ class Subwords {
  public:
   virtual ~Subwords() = default;
 
-  // Appends the tokens of valid UTF-8 that is not empty.
+  // Appends the tokens of valid UTF-8.
   virtual void encode(std::string_view text, std::vector<Token>& tokens) const = 0;
   // The bytes that a merged token's text stands for.
   virtual std::string decode(std::string_view spelling) const = 0;

@@ -61,7 +61,7 @@ std::vector<Token> Tokenizer::encode(std::string_view text, bool add_special, bo
   return tokens;
 }
 
-std::vector<Token> Tokenizer::encode_passages(std::span<const Passage> passages) const {
+std::vector<Token> Tokenizer::encode_passages(std::span<const Passage> passages, bool keep_own_space) const {
   // Merges cross the borders of passages, so these are tokenized as one text.
   std::string joined;
   std::vector<size_t> ends;
@@ -71,7 +71,9 @@ std::vector<Token> Tokenizer::encode_passages(std::span<const Passage> passages)
   std::vector<Token> tokens;
   size_t done = 0;
   const auto encode_up_to = [&](size_t end) {
-    if (end > done) tables_->subwords->encode(text.substr(done, end - done), tokens);
+    if (end == done) return;
+    const size_t start = keep_own_space && adds_space() && text[done] == ' ' ? done + 1 : done;
+    tables_->subwords->encode(text.substr(start, end - start), tokens);
   };
   for (size_t at = 0, passage = 0; at < text.size();) {
     while (ends[passage] <= at) ++passage;

@@ -22,8 +22,9 @@ class Tokenizer {
   // `add_special` adds the BOS and EOS that the file asks for, unless the text has them already.
   // Invalid UTF-8 is read as U+FFFD.
   std::vector<Token> encode(std::string_view text, bool add_special = true, bool parse_special = false) const;
-  // The tokens of the passages run together, with nothing added.
-  std::vector<Token> encode_passages(std::span<const Passage> passages) const;
+  // The tokens of the passages run together, with no BOS or EOS added. Where a space is put before text,
+  // `keep_own_space` lets one that is already there serve, as chat templates expect.
+  std::vector<Token> encode_passages(std::span<const Passage> passages, bool keep_own_space = false) const;
 
   // Always valid UTF-8.
   std::string decode(std::span<const Token> tokens, bool show_special = false) const;

@@ -1,0 +1,1 @@
+wootz_test(generation wootz_generation)

@@ -1,0 +1,225 @@
+// Tokenizers, streams and prompt files. tests/python/test_tokenizers.py compares ids with other tokenizers'.
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <random>
+
+#include "generation/prompt_file.hpp"
+#include "generation/text_stream.hpp"
+#include "generation/unicode.hpp"
+#include "generation/vocabulary_file.hpp"
+#include "support/error_message.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace wootz::generation {
+namespace {
+
+using namespace std::string_view_literals;
+using test::error_message;
+using test::VocabularyFile;
+using testing::HasSubstr;
+using Texts = std::vector<std::string>;
+using Tokens = std::vector<Token>;
+
+Texts pieces(const VocabularyFile& file, std::string_view text, bool parse_special = false) {
+  const Tokenizer tokenizer = file.tokenizer();
+  Texts texts;
+  for (const Token token : tokenizer.encode(text, false, parse_special))
+    texts.push_back(tokenizer.piece(token, true));
+  return texts;
+}
+
+VocabularyFile digits(const std::string& pre_tokenizer) {
+  VocabularyFile file("gpt2");
+  for (const char* token : {"1", "2", "3", "4", "5", "34", "12", "123", "45", "54"}) file.add(token);
+  file.set("pre", pre_tokenizer).list("merges", Texts{"3 4", "1 2", "12 3", "4 5"});
+  return file;
+}
+
+TEST(Tokenizer, DigitsAreGroupedBeforeMerging) {
+  EXPECT_EQ(pieces(digits("gpt-2"), "12345"), (Texts{"12", "34", "5"}));
+  EXPECT_EQ(pieces(digits("llama-bpe"), "12345"), (Texts{"123", "45"}));
+  EXPECT_EQ(pieces(digits("qwen2"), "12345"), (Texts{"1", "2", "3", "4", "5"}));
+}
+
+TEST(Tokenizer, Llama3TakesAWholeWordThatNoMergeMakes) {
+  EXPECT_EQ(pieces(digits("llama-bpe"), "54"), Texts{"54"});
+  EXPECT_EQ(pieces(digits("gpt-2"), "54"), (Texts{"5", "4"}));
+}
+
+TEST(Tokenizer, AddsOneBosAndOneEos) {
+  const Tokenizer tokenizer = VocabularyFile::scored({"▁a"}).set("add_eos_token", 1).tokenizer();
+  EXPECT_EQ(tokenizer.encode("a"), (Tokens{1, 259, 2}));
+  EXPECT_EQ(tokenizer.encode("<s>a</s>", true, true), (Tokens{1, 259, 2}));
+  EXPECT_EQ(tokenizer.encode("a", false), Tokens{259});
+  EXPECT_EQ(tokenizer.decode(Tokens{1, 259, 2}), "a");
+  EXPECT_EQ(tokenizer.decode(Tokens{1, 259, 2}, true), "<s> a</s>");
+}
+
+TEST(Tokenizer, MergesNeverMakeASpecialToken) {
+  const VocabularyFile file = VocabularyFile::scored({"<s"}).set("add_space_prefix", 0);
+  EXPECT_EQ(pieces(file, "<s>"), (Texts{"<s", ">"}));
+  EXPECT_EQ(pieces(file, "<s>", true), Texts{"<s>"});
+}
+
+TEST(Tokenizer, EveryEndOfTurnEndsGeneration) {
+  const Texts ends = {"<|im_end|>",    "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",      "<|end_of_text|>",
+                      "<end_of_turn>", "<eos>",         "<turn|>",    "<|tool_response>"};
+  VocabularyFile file = VocabularyFile::scored({"named", "<|im_start|>"}).set("eot_token_id", 259);
+  for (const std::string& end : ends) file.add(end, VocabularyFile::user_defined);
+  const Tokenizer tokenizer = file.tokenizer();
+  for (Token token = 0; token < tokenizer.size(); ++token)
+    EXPECT_EQ(tokenizer.is_end(token), token == 2 || token == 259 || token > 260) << token;
+  for (const std::string& end : ends) EXPECT_FALSE(tokenizer.is_end(tokenizer.encode(end).back())) << end;
+}
+
+TEST(Tokenizer, Gemma4AlwaysAddsBosAndKeepsItsMarkersFromUsers) {
+  VocabularyFile file = VocabularyFile::scored().set("model", "gemma4").set("add_bos_token", 0);
+  const Tokenizer tokenizer =
+      file.add("<|channel>", VocabularyFile::user_defined).list("merges", Texts{}).tokenizer();
+  EXPECT_EQ(tokenizer.encode("<|channel>", true, true), (Tokens{1, 259}));
+  EXPECT_EQ(tokenizer.encode("<|channel>").size(), 11U);
+  EXPECT_EQ(tokenizer.piece(259), "<|channel>");
+}
+
+TEST(Tokenizer, BadVocabulariesAreExplained) {
+  const auto scored = [] { return VocabularyFile::scored(); };
+  const std::pair<VocabularyFile, const char*> cases[] = {
+      {scored().set("model", "bert"), "'bert' is not supported; Wootz supports llama, gpt2 and gemma4"},
+      {digits("tekken"), "'tekken' is not supported; Wootz supports gpt-2, phi-2, llama-bpe"},
+      {digits(""), "does not name its pre-tokenizer"},
+      {digits("gpt-2").list("merges", Texts{"12"}), "merge 0 of the tokenizer is '12'"},
+      {digits("gpt-2").list("merges", Texts{"1 1"}), "merges make '11', which is not among"},
+      {VocabularyFile("llama"), "has no tokens"},
+      {VocabularyFile("llama").add("a"), "for its bytes or for unknown text"},
+      {scored().list("scores", std::vector<float>{0}), "259 tokens but 1 scores"},
+      {scored().list("scores", std::vector<float>(259, NAN)), "score of token 0 is NaN"},
+      {scored().list("token_type", Tokens{1}), "259 tokens but 1 token types"},
+      {scored().add("a", 7), "token 259 has the unknown type 7"},
+      {scored().add("<0xZZ>", VocabularyFile::byte), "not of the form <0xHH>"},
+      {scored().add("\xe2", VocabularyFile::control), "is not valid UTF-8"},
+      {scored().add(std::string(5000, 'a')), "token 259 has 5000 bytes"},
+      {scored().set("bos_token_id", 259), "bos_token_id is 259, but the tokenizer has 259 tokens"},
+      {scored().list("suppress_tokens", Tokens{-4}), "suppress_tokens lists -4"},
+  };
+  for (const auto& bad : cases)
+    EXPECT_THAT(error_message([&] { bad.first.tokenizer().encode("11"); }), HasSubstr(bad.second));
+  EXPECT_THAT(error_message([&] { scored().tokenizer().piece(259); }), HasSubstr("no token 259"));
+}
+
+TEST(Tokenizer, ADamagedVocabularyIsRefusedOrWorks) {
+  int refused = 0;
+  for (const VocabularyFile& file :
+       {VocabularyFile::scored({"12"}), digits("qwen2").add("<s>", VocabularyFile::control)}) {
+    const std::string sound = file.bytes();
+    for (uint32_t seed = 0; seed < 1000; ++seed) {
+      std::mt19937 random(seed);
+      std::string bytes = sound;
+      bytes[random() % bytes.size()] = static_cast<char>(random() % (seed % 2 == 0 ? 8 : 256));
+      try {
+        const Tokenizer tokenizer{gguf::Metadata(Bytes::copy_of(bytes))};
+        const std::string text = tokenizer.decode(tokenizer.encode("<s>12345 é\xff", true, true));
+        EXPECT_EQ(text, valid_utf8(text)) << seed;
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), testing::Not(HasSubstr("internal"))) << seed;
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_LT(refused, 2000);
+}
+
+// What each byte releases, and then what finish() does.
+Texts streamed(std::string_view bytes, const Texts& stops = {}, bool starts_text = false) {
+  TextStream stream(VocabularyFile::scored().tokenizer(), stops, starts_text);
+  Texts texts;
+  for (const char byte : bytes) texts.push_back(stream.push(VocabularyFile::byte_token(byte)));
+  texts.push_back(stream.finish());
+  return texts;
+}
+
+TEST(TextStream, NeverSplitsACharacter) {
+  TextStream stream(VocabularyFile::scored({"\xe2\x82"}).tokenizer());
+  EXPECT_EQ(stream.push(259), "");
+  EXPECT_EQ(stream.push(VocabularyFile::byte_token('\xac')), "€");
+  EXPECT_EQ(streamed("\xe2\x82!\xff\xf0\x9f"), (Texts{"", "", "\ufffd!", "\ufffd", "", "", "\ufffd"}));
+}
+
+TEST(TextStream, HoldsBackAStopStringUntilItIsDecided) {
+  EXPECT_EQ(streamed("aaabc", {"aab"}), (Texts{"", "", "a", "", "", ""}));
+  EXPECT_EQ(streamed("aaca", {"aab"}), (Texts{"", "", "aac", "", "a"}));
+  EXPECT_THAT(error_message([] { streamed("a", {""}); }), HasSubstr("is empty"));
+  EXPECT_THAT(error_message([] { streamed("a", {"\xe2"}); }), HasSubstr("not valid UTF-8"));
+}
+
+TEST(TextStream, DropsOnlyTheSpaceThatStartsAReply) {
+  EXPECT_EQ(streamed("  ", {}, true), (Texts{"", " ", ""}));
+  EXPECT_EQ(streamed(" "), (Texts{" ", ""}));
+}
+
+TEST(TextStream, StopsAtTheSamePlaceHoweverTheTextIsCut) {
+  const Texts words = {"a",
+                       "b",
+                       "ab",
+                       "bab",
+                       "aab",
+                       "\xe2\x82",
+                       "\xac",
+                       "\xac"
+                       "a",
+                       "€b"};
+  const Texts stops = {"abba", "bb", "€a", "aaab"};
+  const Tokenizer tokenizer = VocabularyFile::scored(words).tokenizer();
+  for (uint32_t seed = 0; seed < 500; ++seed) {
+    std::mt19937 random(seed);
+    TextStream stream(tokenizer, stops);
+    std::string bytes;
+    std::string given;
+    for (int i = 0; i < 6; ++i) {
+      const auto word = static_cast<Token>(random() % words.size());
+      bytes += words[word];
+      given += stream.push(259 + word);
+    }
+    given += stream.finish();
+    std::string expected;
+    bool stopped = false;
+    for (const char byte : valid_utf8(bytes)) {
+      expected += byte;
+      const auto stop =
+          std::ranges::find_if(stops, [&](const std::string& text) { return expected.ends_with(text); });
+      stopped = stop != stops.end();
+      if (!stopped) continue;
+      expected.resize(expected.size() - stop->size());
+      break;
+    }
+    EXPECT_EQ(given, expected) << seed;
+    EXPECT_EQ(stream.stopped(), stopped) << seed;
+  }
+}
+
+TEST(PromptFile, EveryWayOfSavingATextGivesThatText) {
+  for (const std::string_view bytes :
+       {"é\n😀"sv, "é\r\n😀"sv, "é\r😀"sv, "\ufeffé\r\n😀"sv, "\xff\xfe\xe9\0\r\0\n\0\x3d\xd8\0\xde"sv,
+        "\xfe\xff\0\xe9\0\n\xd8\x3d\xde\0"sv, "\xff\xfe\0\0\xe9\0\0\0\n\0\0\0\0\xf6\1\0"sv})
+    EXPECT_EQ(prompt_text(bytes, "p"), "é\n😀") << escaped(bytes);
+}
+
+TEST(PromptFile, DamageCostsOneCharacter) {
+  EXPECT_EQ(prompt_text("é\xe2\x82!", "p"), "é\ufffd!");
+  EXPECT_EQ(prompt_text("\xff\xfe\x3d\xd8!\0?"sv, "p"), "\ufffd!\ufffd");
+}
+
+TEST(PromptFile, SaysWhatItCannotRead) {
+  const test::ScratchFolder folder;
+  EXPECT_EQ(read_prompt_file(folder.add("empty", "")), "");
+  EXPECT_EQ(read_prompt_file(folder.add("long", std::string(50'000, 'a'))).size(), 50'000U);
+  EXPECT_THAT(error_message([&] { read_prompt_file(folder.add("wide", "h\0i\0"sv)); }),
+              HasSubstr("wide has NUL bytes"));
+  EXPECT_THAT(error_message([&] { read_prompt_file(folder / "none"); }), HasSubstr("none: No such file"));
+  EXPECT_THAT(error_message([&] { read_prompt_file(folder.path()); }), HasSubstr("Is a directory"));
+}
+
+}  // namespace
+}  // namespace wootz::generation
