@@ -71,7 +71,8 @@ class Chain(torch.nn.Module):
 
 def small_bert() -> torch.nn.Module:
     sizes = {"num_hidden_layers": 4, "hidden_size": 256, "num_attention_heads": 4, "intermediate_size": 1024}
-    return transformers.BertModel(transformers.BertConfig(**sizes, return_dict=False))
+    model: torch.nn.Module = transformers.BertModel(transformers.BertConfig(**sizes, return_dict=False))
+    return model
 
 
 CASES: dict[str, Callable[[], tuple[torch.nn.Module, tuple[torch.Tensor, ...]]]] = {
