@@ -2,11 +2,16 @@ cmake_minimum_required(VERSION 3.24)
 project(wootz VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WOOTZ_COMPILER "Build the compiler, not just the runtime" ON)
+option(WOOTZ_LLM "Build libwootz_llm even without the compiler" OFF)
 option(WOOTZ_TESTS "Build the tests" OFF)
 option(WOOTZ_PYTHON "Build the Python package" ${WOOTZ_TESTS})
 
 if(NOT WOOTZ_COMPILER AND (WOOTZ_TESTS OR WOOTZ_PYTHON))
   message(FATAL_ERROR "The tests and the Python package need the compiler: turn them off, or WOOTZ_COMPILER on.")
+endif()
+
+if(WOOTZ_COMPILER)
+  set(WOOTZ_LLM ON)
 endif()
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -32,6 +37,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
+include(cmake/c_library.cmake)
 if(WOOTZ_TESTS)
   enable_testing()
   add_subdirectory(bench)
@@ -40,8 +46,11 @@ endif()
 
 # Each layer uses only those before it.
 wootz_add_layers(base runtime capi)
+if(WOOTZ_LLM)
+  wootz_add_layers(gguf generation llm_capi)
+endif()
 if(WOOTZ_COMPILER)
-  wootz_add_layers(gguf generation ir passes kernels codegen plan compiler pt2 trace llm inspect api library cli)
+  wootz_add_layers(ir passes kernels codegen plan compiler pt2 trace llm inspect api library cli)
 endif()
 if(WOOTZ_TESTS)
   add_subdirectory(tests/threads)

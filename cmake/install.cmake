@@ -13,6 +13,10 @@ else()
   install(FILES ${headers}/error.hpp ${headers}/export.h ${headers}/runtime.hpp ${headers}/wootz.h
           DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wootz)
 endif()
+if(WOOTZ_LLM)
+  list(APPEND libraries wootz_llm_shared wootz_llm_static)
+  install(FILES ${headers}/llm.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wootz)
+endif()
 install(TARGETS ${libraries} EXPORT wootz INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE TYPE DOC)
 
@@ -31,6 +35,11 @@ endfunction()
 wootz_install_pkg_config(wootz-runtime "Runs Wootz packages" -lwootz_runtime)
 wootz_install_pkg_config(wootz-runtime-static "Runs Wootz packages, linked statically"
                          "-l:libwootz_runtime.a -lstdc++ -lm -lpthread -ldl")
+if(WOOTZ_LLM)
+  wootz_install_pkg_config(wootz-llm "Runs language models that Wootz has packaged" -lwootz_llm)
+  wootz_install_pkg_config(wootz-llm-static "Runs language models that Wootz has packaged, linked statically"
+                           "-l:libwootz_llm.a -lpcre2-8 -lutf8proc -lstdc++ -lm -lpthread -ldl")
+endif()
 if(WOOTZ_COMPILER)
   wootz_install_pkg_config(wootz "Tensors, tracing and compiling in C++20" -lwootz)
 endif()

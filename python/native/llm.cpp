@@ -1,6 +1,7 @@
-// Language models and tokenizers.
+// Language models and tokenizers. wootz.LLM sees to it that a model has one caller at a time.
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -8,29 +9,37 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
+#include "generation/generator.hpp"
 
 namespace wootz::python {
 namespace {
 
-using generation::Decoder;
+using generation::Generation;
+using generation::Generator;
+using generation::Token;
+using generation::Tokenizer;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 void check_signals() {
   const nb::gil_scoped_acquire acquire;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-Decoder* open(const nb::bytes& encoded_path, int64_t context, const std::optional<std::string>& cache_dtype,
-              nb::handle progress) {
+Generator* open(const nb::bytes& encoded_path, int64_t context, const std::optional<std::string>& cache_dtype,
+                nb::handle progress) {
   const std::string path = path_of(encoded_path);
   api::CacheOptions cache = {.context = context};
   if (cache_dtype) cache.dtype = api::parse_cache_dtype(*cache_dtype);
   const nb::gil_scoped_release release;
-  auto decoder = std::make_unique<Decoder>(api::open_decoder(path, cache, calling(progress)));
-  decoder->poll_with(check_signals);
-  return decoder.release();
+  generation::Decoder decoder = api::open_decoder(path, cache, calling(progress));
+  decoder.poll_with(check_signals);
+  return new Generator(std::move(decoder));
 }
 
-nb::object logits(Decoder& decoder, const std::vector<int32_t>& tokens) {
+nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
+  generation::Decoder& decoder = generator.decoder();
   decoder.check(tokens);
   const Array rows =
       Array::allocate(DType::f32, {std::ssize(tokens), static_cast<int64_t>(decoder.vocabulary())});
@@ -41,13 +50,65 @@ nb::object logits(Decoder& decoder, const std::vector<int32_t>& tokens) {
   return give(tensor_of(rows), Library::numpy);
 }
 
+Generation generate(Generator& generator, const nb::bytes& prompt, const GenerateOptions& options) {
+  const std::string_view text = text_of(prompt);
+  const nb::gil_scoped_release release;
+  return generator.generate(text, options);
+}
+
+Generation chat(Generator& generator, const std::vector<std::pair<nb::bytes, nb::bytes>>& pairs,
+                const GenerateOptions& options) {
+  std::vector<generation::Message> messages;
+  messages.reserve(pairs.size());
+  for (const auto& [role, content] : pairs)
+    messages.push_back({std::string(text_of(role)), std::string(text_of(content))});
+  const nb::gil_scoped_release release;
+  return generator.chat(messages, options);
+}
+
+std::vector<Token> encode(const Tokenizer& tokenizer, const nb::bytes& bytes, bool add_special,
+                          bool parse_special) {
+  const std::string_view text = text_of(bytes);
+  const nb::gil_scoped_release release;
+  return tokenizer.encode(text, add_special, parse_special);
+}
+
 }  // namespace
 
 void define_llm(nb::module_& module) {
-  nb::class_<Decoder>(module, "LanguageModel")
-      .def_prop_ro("context", &Decoder::context)
-      .def("logits", logits);
-  module.def("open_language_model", open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  nb::class_<Tokenizer>(module, "Tokenizer")
+      .def_prop_ro("size", &Tokenizer::size)
+      .def("encode", encode)
+      .def("decode", [](const Tokenizer& tokenizer, const std::vector<Token>& tokens, bool show_special) {
+        return tokenizer.decode(tokens, show_special);
+      });
+  module.def("open_tokenizer",
+             [](const nb::bytes& path) { return Tokenizer(api::read_metadata(path_of(path))); });
+
+  nb::class_<GenerateOptions>(module, "GenerateOptions")
+      .def(nb::init())
+      .def_rw("max_tokens", &GenerateOptions::max_tokens)
+      .def_rw("temperature", &GenerateOptions::temperature)
+      .def_rw("top_k", &GenerateOptions::top_k)
+      .def_rw("top_p", &GenerateOptions::top_p)
+      .def_rw("min_p", &GenerateOptions::min_p)
+      .def_rw("repeat_penalty", &GenerateOptions::repeat_penalty)
+      .def_rw("seed", &GenerateOptions::seed)
+      .def_rw("stop", &GenerateOptions::stop)
+      .def_rw("parse_special", &GenerateOptions::parse_special)
+      .def_rw("thinking", &GenerateOptions::thinking);
+  nb::class_<Generation>(module, "Generation")
+      .def("next", &Generation::next, WithoutGil())
+      .def_prop_ro("filled_context",
+                   [](const Generation& generation) { return generation.ending() == Ending::context_full; });
+  nb::class_<Generator>(module, "Generator")
+      .def_prop_ro("context", [](Generator& generator) { return generator.decoder().context(); })
+      .def_prop_ro("computed_tokens",
+                   [](Generator& generator) { return generator.decoder().computed_tokens(); })
+      .def("logits", logits)
+      .def("generate", generate, nb::keep_alive<0, 1>())
+      .def("chat", chat, nb::keep_alive<0, 1>());
+  module.def("open_generator", open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace wootz::python

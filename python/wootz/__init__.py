@@ -4,7 +4,7 @@ from . import _tensor, trace_cache  # noqa: F401
 from ._check import CheckResult, check
 from ._compile import compile
 from ._jit import Jitted, jit
-from ._llm import LLM
+from ._llm import LLM, Tokenizer
 from ._model import Model, load, set_threads
 from ._native import Error, Tensor
 from ._native import version as __version__
@@ -89,6 +89,7 @@ __all__ = [
     "Jitted",
     "Model",
     "Tensor",
+    "Tokenizer",
     "__version__",
     "abs",
     "all",

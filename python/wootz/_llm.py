@@ -3,7 +3,9 @@
 import operator
 import os
 import threading
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +13,145 @@ from numpy.typing import NDArray
 from . import _native
 from ._progress import progress_line
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Options(TypedDict, total=False):
+    """Of generate() and chat(). None stands for the default."""
+
+    max_tokens: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    repeat_penalty: float | None
+    seed: int | None
+    stop: str | Iterable[str] | None
+
+
+class Tokenizer:
+    """The tokenizer of a GGUF file, which needs no weights, or of a package that was compiled from one."""
+
+    __module__ = "wootz"
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._tokenizer = _native.open_tokenizer(os.fsencode(path))
+
+    def __len__(self) -> int:
+        return self._tokenizer.size
+
+    def encode(self, text: str, add_special: bool = True, parse_special: bool = False) -> list[int]:
+        """With add_special, the BOS and EOS that the file asks for are added.
+
+        Text that spells a special token becomes that token only with parse_special.
+        """
+        return self._tokenizer.encode(_utf8(text, "the text"), bool(add_special), bool(parse_special))
+
+    def decode(self, ids: Iterable[int], show_special: bool = False) -> str:
+        return self._tokenizer.decode(_tokens(ids), bool(show_special))
+
 
 class LLM:
-    """A language model, from a GGUF file or from a package that was compiled from one."""
+    """A language model, from a GGUF file or from a package that was compiled from one.
+
+    `context` is in tokens: by default 4096, or the model's own if that is shorter, or the package's.
+    `cache_dtype` is "float16", the default, or "float32". Any number of threads may call it, and take turns.
+    """
 
     __module__ = "wootz"
 
     def __init__(
         self, path: str | os.PathLike[str], context: int | None = None, *, cache_dtype: str | None = None
     ) -> None:
+        if context is not None and not 0 < operator.index(context) < 2**31:
+            raise _native.Error(f"the context cannot be {context} tokens")
         with progress_line() as progress:
-            self._model = _native.open_language_model(os.fsencode(path), context or 0, cache_dtype, progress)
+            self._generator = _native.open_generator(os.fsencode(path), context or 0, cache_dtype, progress)
         self._turn = threading.Lock()
+
+    @property
+    def context(self) -> int:
+        """How many tokens the KV cache holds."""
+        return self._generator.context
 
     def logits(self, ids: Iterable[int]) -> NDArray[np.float32]:
         """The scores of the token after each of these, [len(ids), vocabulary], from an empty cache."""
+        tokens = _tokens(ids)
         with self._turn:
-            return self._model.logits([operator.index(token) for token in ids])
+            return self._generator.logits(tokens)
+
+    def generate(
+        self, prompt: str, *, parse_special: bool = False, **options: "Unpack[Options]"
+    ) -> Iterator[str]:
+        """Yields the text that follows the prompt, as it comes.
+
+        The options are max_tokens, temperature, top_k, top_p, min_p, repeat_penalty, seed and stop.
+        """
+        settings = _settings(options, parse_special=bool(parse_special))
+        with self._turn:
+            return self._stream(self._generator.generate(_utf8(prompt, "the prompt"), settings))
+
+    def chat(
+        self,
+        messages: Iterable[Mapping[str, str]],
+        *,
+        thinking: bool | None = None,
+        **options: "Unpack[Options]",
+    ) -> Iterator[str]:
+        """Yields the reply to messages that each have a "role" and a "content". The options are generate()'s.
+
+        Pass the whole conversation each time: what the cache holds of it is not computed again.
+        """
+        settings = _settings(options, thinking=thinking)
+        pairs = [_role_and_content(message) for message in messages]
+        with self._turn:
+            return self._stream(self._generator.chat(pairs, settings))
+
+    def _stream(self, generation: _native.Generation) -> Iterator[str]:
+        while True:
+            with self._turn:
+                text = generation.next()
+            if not text:
+                break
+            yield text
+        if generation.filled_context:
+            message = f"the text stops because it has filled the context of {self.context} tokens"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def _utf8(text: object, what: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"{what} must be a str, not {type(text).__name__}")
+    return text.encode(errors="surrogatepass")  # The tokenizer replaces what is invalid.
+
+
+def _tokens(ids: Iterable[int]) -> list[int]:
+    tokens = [operator.index(token) for token in ids]
+    for token in tokens:
+        if not 0 <= token < 2**31:
+            raise _native.Error(f"the token {token} is not in the vocabulary")
+    return tokens
+
+
+def _role_and_content(message: object) -> tuple[bytes, bytes]:
+    if not isinstance(message, Mapping) or not {"role", "content"} <= message.keys():
+        raise TypeError(f'a message must be a dict with a "role" and a "content", not {message!r:.60}')
+    return _utf8(message["role"], "a role"), _utf8(message["content"], "a message's content")
+
+
+def _settings(options: Mapping[str, Any], **more: bool | None) -> _native.GenerateOptions:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"there is no option {name!r}; there are {', '.join(Options.__annotations__)}")
+    settings = _native.GenerateOptions()
+    for name, value in {**options, **more}.items():
+        if value is None:
+            continue
+        try:
+            if name == "stop":
+                settings.stop = [value] if isinstance(value, str) else list(value)
+            else:
+                setattr(settings, name, value)
+        except TypeError:
+            raise _native.Error(f"{name} cannot be {value!r}") from None
+    return settings

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "wootz/generate_options.hpp"
+
 namespace wootz::cli {
 
 // The command line is wrong, whatever the files hold.
@@ -52,6 +54,10 @@ struct Arguments {
   int64_t context = 0;
   std::optional<std::string> cache_dtype;
   std::optional<size_t> prefill_tokens, decode_tokens, depth;
+  std::optional<std::string> prompt, text_file, system;
+  GenerateOptions generating;
+  size_t chunks = SIZE_MAX;
+  bool no_special = false;
 };
 
 // Each returns what goes to stdout, so a command that fails prints nothing there.
@@ -63,5 +69,10 @@ std::string bench(const Arguments& arguments);
 std::string profile(const Arguments& arguments);
 std::string report(const Arguments& arguments);
 std::string inspect(const Arguments& arguments);
+std::string tokenize(const Arguments& arguments);
+std::string perplexity(const Arguments& arguments);
+// But these print their text as it comes.
+std::string generate(const Arguments& arguments);
+std::string chat(const Arguments& arguments);
 
 }  // namespace wootz::cli

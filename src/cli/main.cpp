@@ -28,6 +28,10 @@ class CommandLine {
     add_inspect();
     add_opt();
     add_check();
+    add_generate();
+    add_chat();
+    add_tokenize();
+    add_perplexity();
   }
 
   // Returns what goes to stdout.
@@ -200,6 +204,82 @@ class CommandLine {
     app.add_option("--reproducer", arguments_.output, "A new folder for a cut-down model with the same fault")
         ->option_text("DIR");
     app.add_flag("--stack", arguments_.stack, "Show the operation's whole Python stack");
+    app.add_flag("--json", arguments_.json, "Print JSON");
+  }
+
+  void add_text(CLI::App& app, const char* description) {
+    add_model(app);
+    app.get_option("MODEL")->description("A GGUF file, or a package made from one");
+    CLI::Option* prompt = app.add_option("-p,--prompt", arguments_.prompt, description)->option_text("TEXT");
+    app.add_option("-f,--file", arguments_.text_file, "The same from a file, or from standard input for -")
+        ->option_text("FILE")
+        ->excludes(prompt);
+  }
+
+  void add_parse_special(CLI::App& app) {
+    app.add_flag("--parse-special", arguments_.generating.parse_special,
+                 "Take text that spells a special token as that token");
+  }
+
+  template <class Number>
+  static void add_setting(CLI::App& app, const char* names, Number& value, Number least, Number most,
+                          std::string_view description) {
+    app.add_option(names, value, fmt::format("{} (default: {})", description, value))
+        ->option_text(std::is_integral_v<Number> ? "N" : "X")
+        ->check(CLI::Range(least, most));
+  }
+
+  void add_sampling(CLI::App& app) {
+    GenerateOptions& options = arguments_.generating;
+    app.add_option("-n,--max-tokens", options.max_tokens, "The most tokens to make (default: no limit)")
+        ->option_text("N")
+        ->check(CLI::Range(0, INT32_MAX));
+    add_setting(app, "--temperature", options.temperature, 0.0, 1e6, "0 always takes the likeliest token");
+    add_setting<int64_t>(app, "--top-k", options.top_k, 0, INT32_MAX, "Keep this many tokens, or all for 0");
+    add_setting(app, "--top-p", options.top_p, 0.0, 1.0, "Keep this much of the probability");
+    add_setting(app, "--min-p", options.min_p, 0.0, 1.0, "Keep tokens this share as likely as the likeliest");
+    add_setting(app, "--repeat-penalty", options.repeat_penalty, 1e-6, 1e6, "Above 1, avoid recent tokens");
+    app.add_option("--seed", options.seed, "For the same text each time")->option_text("N");
+    add_repeated(app, "--stop", options.stop, "TEXT", "End before this text; may be repeated");
+    add_cache(app);
+  }
+
+  void add_generate() {
+    CLI::App& app = add_command("generate", generate, "Continue a text with a language model");
+    add_text(app, "The text (default: standard input)");
+    add_parse_special(app);
+    add_sampling(app);
+  }
+
+  void add_chat() {
+    CLI::App& app =
+        add_command("chat", chat, "Talk with a language model, a line of standard input at a time");
+    add_text(app, "Answer just this message");
+    app.add_option("--system", arguments_.system, "The system message")->option_text("TEXT");
+    app.add_flag_function(
+        "--thinking,!--no-thinking", [this](int64_t count) { arguments_.generating.thinking = count > 0; },
+        "Whether a model that can think first should");
+    add_sampling(app);
+  }
+
+  void add_tokenize() {
+    CLI::App& app = add_command("tokenize", tokenize, "Show the tokens of a text");
+    add_text(app, "The text (default: standard input)");
+    add_parse_special(app);
+    app.add_flag("--no-add-special", arguments_.no_special,
+                 "Leave out the BOS and EOS that the model asks for");
+    app.add_flag("--json", arguments_.json, "Print the ids as a JSON list");
+  }
+
+  void add_perplexity() {
+    CLI::App& app =
+        add_command("perplexity", perplexity, "Measure how well a language model predicts a text");
+    add_text(app, "The text (default: standard input)");
+    add_cache(app);
+    app.get_option("--context")->description("Tokens in each chunk of the text (default: 512)");
+    app.add_option("--chunks", arguments_.chunks, "Score at most this many")
+        ->option_text("N")
+        ->check(CLI::Range(1, INT32_MAX));
     app.add_flag("--json", arguments_.json, "Print JSON");
   }
 

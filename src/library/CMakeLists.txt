@@ -1,6 +1,6 @@
 # libwootz: the public C++ API, over a private copy of every layer.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-add_library(wootz_library SHARED compile.cpp)
+add_library(wootz_library SHARED compile.cpp llm.cpp)
 add_library(wootz::wootz ALIAS wootz_library)
 set_target_properties(wootz_library PROPERTIES
   OUTPUT_NAME wootz

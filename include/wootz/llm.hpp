@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string_view>
+
+#include "wootz/dtype.hpp"
+#include "wootz/error.hpp"
+#include "wootz/generate_options.hpp"
+
+// Language models, from a GGUF file or from a package that was compiled from one. See docs/llm.md.
+
+namespace wootz {
+
+// Any number of threads may use one.
+class WOOTZ_API Tokenizer {
+ public:
+  // It reads no weights, so a file that is only a vocabulary will do.
+  explicit Tokenizer(const std::string& path);
+
+  int32_t size() const;
+  // `add_special` adds the BOS and EOS that the file asks for. Text that spells a special token becomes that
+  // token only with `parse_special`.
+  std::vector<int32_t> encode(std::string_view text, bool add_special = true,
+                              bool parse_special = false) const;
+  std::string decode(std::span<const int32_t> ids, bool show_special = false) const;
+
+ private:
+  struct Body;
+  std::shared_ptr<const Body> body_;
+};
+
+struct LLMOptions {
+  int64_t context = 0;  // In tokens. Zero: 4096, or the model's own if that is shorter, or the package's.
+  std::optional<DType> cache_dtype = {};  // f16 or f32. Empty: f16, or the package's.
+};
+
+struct Message {
+  std::string role;  // "system", "user" or "assistant".
+  std::string content;
+};
+
+// One caller at a time. It stays usable after an Error, a stop, or an exception from a callback.
+class WOOTZ_API LLM {
+ public:
+  // Given each stretch of the text as it comes, in whole characters of UTF-8.
+  using OnText = std::function<void(std::string_view text)>;
+
+  explicit LLM(const std::string& path, const LLMOptions& options = {});
+  LLM(LLM&& other) noexcept;
+  LLM& operator=(LLM&& other) noexcept;
+  ~LLM();
+
+  int64_t context() const;
+  // The scores of the token after each of these, from an empty cache: ids.size() rows, one after another.
+  std::vector<float> logits(std::span<const int32_t> ids);
+
+  // A stop may be requested from any thread or from the callback, and takes effect even within a long prompt.
+  Ending generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options = {},
+                  const std::stop_token& stop = {});
+  // Pass the whole conversation each time: what the cache holds of it is not computed again.
+  Ending chat(const std::vector<Message>& messages, const OnText& on_text,
+              const GenerateOptions& options = {}, const std::stop_token& stop = {});
+
+ private:
+  struct Body;
+  std::unique_ptr<Body> body_;
+};
+
+}  // namespace wootz

@@ -1,0 +1,88 @@
+#include "generation/generator.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace wootz::generation {
+namespace {
+
+Sampling sampling_of(const GenerateOptions& options) {
+  return {.repeat_penalty = options.repeat_penalty,
+          .temperature = options.temperature,
+          .top_k = options.top_k,
+          .top_p = options.top_p,
+          .min_p = options.min_p,
+          .seed = options.seed ? *options.seed : std::random_device()()};
+}
+
+}  // namespace
+
+Generation::Generation(Decoder& decoder, const Tokenizer& tokenizer, std::vector<Token> prompt,
+                       const GenerateOptions& options, bool is_reply)
+    : decoder_(decoder),
+      tokenizer_(tokenizer),
+      sampler_(sampling_of(options), tokenizer.suppressed()),
+      stream_(tokenizer, options.stop, is_reply),
+      tokens_(std::move(prompt)),
+      logits_(decoder.vocabulary()),
+      tokens_left_(options.max_tokens.value_or(INT64_MAX)) {
+  require(tokens_left_ >= 0, "max_tokens cannot be {}", tokens_left_);
+  if (tokens_.empty()) {
+    const std::optional<Token> start = tokenizer.bos();
+    if (!start) fail("the prompt is empty, and the model has no token to start a text with");
+    tokens_ = {*start};
+  }
+  decoder.check(tokens_);
+}
+
+std::string Generation::next() {
+  std::string text;
+  while (text.empty() && !ending_) text = take_token();
+  return text;
+}
+
+Ending Generation::finish(const std::function<void(const std::string& text)>& take) {
+  while (!ending_) {
+    if (const std::string text = take_token(); !text.empty()) take(text);
+  }
+  return *ending_;
+}
+
+std::string Generation::take_token() {
+  if (tokens_left_ == 0) return end(Ending::max_tokens);
+  if (tokens_.size() > decoder_.context()) return end(Ending::context_full);
+  decoder_.predict(tokens_, logits_);
+  // A model's matrices may be padded beyond its tokenizer.
+  const size_t spelled = std::min<size_t>(logits_.size(), tokenizer_.size());
+  const Token token = sampler_.sample(std::span(logits_).first(spelled), tokens_);
+  if (tokenizer_.is_end(token)) return end(Ending::end_token);
+  tokens_.push_back(token);
+  --tokens_left_;
+  std::string text = stream_.push(token);
+  if (stream_.stopped()) ending_ = Ending::stop_string;
+  return text;
+}
+
+std::string Generation::end(Ending ending) {
+  ending_ = ending;
+  return stream_.finish();
+}
+
+const Tokenizer& Generator::tokenizer() {
+  if (!tokenizer_) tokenizer_.emplace(metadata_of(decoder_.program()));
+  return *tokenizer_;
+}
+
+Generation Generator::generate(std::string_view prompt, const GenerateOptions& options) {
+  std::vector<Token> tokens = tokenizer().encode(prompt, true, options.parse_special);
+  return {decoder_, tokenizer(), std::move(tokens), options, prompt.empty()};
+}
+
+Generation Generator::chat(std::span<const Message> messages, const GenerateOptions& options) {
+  if (!chat_format_) chat_format_.emplace(metadata_of(decoder_.program()), tokenizer());
+  return {decoder_, tokenizer(), chat_format_->encode(messages, {.thinking = options.thinking}), options,
+          true};
+}
+
+}  // namespace wootz::generation

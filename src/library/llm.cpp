@@ -1,0 +1,84 @@
+#include "wootz/llm.hpp"
+
+#include "api/language_model.hpp"
+#include "base/failure.hpp"
+#include "generation/generator.hpp"
+
+namespace wootz {
+
+struct __attribute__((visibility("hidden"))) Tokenizer::Body {
+  generation::Tokenizer tokenizer;
+};
+
+struct __attribute__((visibility("hidden"))) LLM::Body {
+  generation::Generator generator;
+};
+
+namespace {
+
+// A stop that came too late for its own text must not reach the next call.
+generation::Generator& afresh(generation::Generator& generator) {
+  generator.decoder().withdraw_cancel();
+  return generator;
+}
+
+Ending stream(generation::Generation generation, generation::Decoder& decoder, const LLM::OnText& on_text,
+              const std::stop_token& stop) {
+  const std::stop_callback cancel(stop, [&] { decoder.cancel(); });
+  try {
+    return generation.finish(on_text);
+  } catch (const Failure& failure) {
+    if (failure.kind() != Failure::Kind::cancelled) throw;
+    return Ending::cancelled;
+  }
+}
+
+}  // namespace
+
+Tokenizer::Tokenizer(const std::string& path)
+    : body_(std::make_shared<Body>(Body{generation::Tokenizer(api::read_metadata(path))})) {}
+
+int32_t Tokenizer::size() const { return body_->tokenizer.size(); }
+
+std::vector<int32_t> Tokenizer::encode(std::string_view text, bool add_special, bool parse_special) const {
+  return body_->tokenizer.encode(text, add_special, parse_special);
+}
+
+std::string Tokenizer::decode(std::span<const int32_t> ids, bool show_special) const {
+  return body_->tokenizer.decode(ids, show_special);
+}
+
+LLM::LLM(const std::string& path, const LLMOptions& options)
+    : body_(new Body{
+          generation::Generator(api::open_decoder(path, {options.context, options.cache_dtype}, {}))}) {}
+
+LLM::LLM(LLM&& other) noexcept = default;
+LLM& LLM::operator=(LLM&& other) noexcept = default;
+LLM::~LLM() = default;
+
+int64_t LLM::context() const { return static_cast<int64_t>(body_->generator.decoder().context()); }
+
+std::vector<float> LLM::logits(std::span<const int32_t> ids) {
+  generation::Decoder& decoder = afresh(body_->generator).decoder();
+  decoder.check(ids);
+  std::vector<float> rows(ids.size() * decoder.vocabulary());
+  decoder.predict(ids, rows);
+  return rows;
+}
+
+Ending LLM::generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options,
+                     const std::stop_token& stop) {
+  generation::Generator& generator = afresh(body_->generator);
+  return stream(generator.generate(prompt, options), generator.decoder(), on_text, stop);
+}
+
+Ending LLM::chat(const std::vector<Message>& messages, const OnText& on_text, const GenerateOptions& options,
+                 const std::stop_token& stop) {
+  std::vector<generation::Message> conversation;
+  conversation.reserve(messages.size());
+  for (const auto& [role, content] : messages) conversation.push_back({role, content});
+  generation::Generator& generator = afresh(body_->generator);
+  return stream(generator.chat(conversation, options), generator.decoder(), on_text, stop);
+}
+
+}  // namespace wootz

@@ -1,0 +1,156 @@
+#include "wootz/llm.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "capi/status.hpp"
+#include "generation/generator.hpp"
+#include "runtime/package.hpp"
+#include "runtime/thread_count.hpp"
+
+using namespace wootz;
+using namespace wootz::capi;
+using generation::Generator;
+
+struct wootz_llm {  // NOLINT(readability-identifier-naming)
+  Generator generator;
+  std::atomic<bool> in_use = false;
+};
+
+namespace {
+
+constexpr bool same(wootz_llm_ending number, Ending ending) {
+  return number == static_cast<uint32_t>(ending);
+}
+static_assert(same(WOOTZ_LLM_END_TOKEN, Ending::end_token) &&
+              same(WOOTZ_LLM_STOP_STRING, Ending::stop_string) &&
+              same(WOOTZ_LLM_MAX_TOKENS, Ending::max_tokens) &&
+              same(WOOTZ_LLM_CONTEXT_FULL, Ending::context_full));
+
+// The one call that may be using a model.
+class Call {
+ public:
+  explicit Call(wootz_llm* handle) : handle_(*not_null(handle, "llm")) {
+    require_call(!handle_.in_use.exchange(true, std::memory_order_acquire),
+                 "the model is in use by another call; load one for each thread");
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { handle_.in_use.store(false, std::memory_order_release); }
+
+  Generator* operator->() const { return &handle_.generator; }
+
+ private:
+  wootz_llm& handle_;
+};
+
+void require_flags(uint64_t flags, uint64_t known) {
+  require_call((flags & ~known) == 0, "the flags {:#x} have no meaning here", flags & ~known);
+}
+
+GenerateOptions options_of(const wootz_llm_options* given) {
+  if (given == nullptr) return {};
+  constexpr uint64_t thinking_flags = WOOTZ_LLM_THINKING | WOOTZ_LLM_NO_THINKING;
+  require_flags(given->flags, WOOTZ_LLM_PARSE_SPECIAL | thinking_flags | WOOTZ_LLM_SEEDED);
+  const uint64_t thinking = given->flags & thinking_flags;
+  require_call(thinking != thinking_flags, "WOOTZ_LLM_THINKING and WOOTZ_LLM_NO_THINKING exclude each other");
+  GenerateOptions options = {.max_tokens = given->max_tokens,
+                             .temperature = given->temperature,
+                             .top_k = given->top_k,
+                             .top_p = given->top_p,
+                             .min_p = given->min_p,
+                             .repeat_penalty = given->repeat_penalty,
+                             .parse_special = (given->flags & WOOTZ_LLM_PARSE_SPECIAL) != 0};
+  if ((given->flags & WOOTZ_LLM_SEEDED) != 0) options.seed = given->seed;
+  if (thinking != 0) options.thinking = thinking == WOOTZ_LLM_THINKING;
+  for (uint64_t i = 0; i < given->stop_count; ++i)
+    options.stop.emplace_back(not_null(not_null(given->stop, "stop")[i], "stop[i]"));
+  return options;
+}
+
+void stream(generation::Generation generation, wootz_llm_callback callback, void* argument,
+            wootz_llm_ending* ending) {
+  not_null(callback, "callback");
+  const Ending found = generation.finish([&](const std::string& text) {
+    if (callback(argument, text.c_str(), text.size()) != 0)
+      fail(Failure::Kind::cancelled, "the callback asked to stop");
+  });
+  if (ending != nullptr) *ending = static_cast<wootz_llm_ending>(found);
+}
+
+runtime::Program read_language_model(const char* path) {
+  const Bytes file = map_file(path);
+  require(!gguf::is_gguf(file),
+          "'{}' is a GGUF file, and this library has no compiler; run 'wootz compile' on it", escaped(path));
+  return runtime::read_package(file);
+}
+
+}  // namespace
+
+const char* wootz_llm_error_message() { return wootz_error_message(); }
+
+wootz_status wootz_llm_set_threads(uint32_t count) {
+  return guarded(WOOTZ_BAD_CALL, [&] { runtime::set_thread_count(count); });
+}
+
+wootz_status wootz_llm_load(const char* path, wootz_llm** llm) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    *not_null(llm, "llm") = nullptr;
+    const auto model = std::make_shared<runtime::Model>(read_language_model(not_null(path, "path")));
+    *llm = new wootz_llm{Generator(generation::Decoder(model))};
+  });
+}
+
+void wootz_llm_release(wootz_llm* llm) { delete llm; }
+
+wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags, int32_t* tokens,
+                                uint64_t capacity, uint64_t* count) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    const Call call(llm);
+    require_flags(flags, WOOTZ_LLM_ADD_SPECIAL | WOOTZ_LLM_PARSE_SPECIAL);
+    if (capacity > 0) not_null(tokens, "tokens");
+    const std::vector<generation::Token> all = call->tokenizer().encode(
+        not_null(text, "text"), (flags & WOOTZ_LLM_ADD_SPECIAL) != 0, (flags & WOOTZ_LLM_PARSE_SPECIAL) != 0);
+    *not_null(count, "count") = all.size();
+    std::copy_n(all.begin(), std::min<uint64_t>(all.size(), capacity), tokens);
+  });
+}
+
+wootz_llm_options wootz_llm_default_options() {
+  const GenerateOptions usual;
+  return {.max_tokens = INT64_MAX,
+          .temperature = usual.temperature,
+          .top_k = usual.top_k,
+          .top_p = usual.top_p,
+          .min_p = usual.min_p,
+          .repeat_penalty = usual.repeat_penalty};
+}
+
+wootz_status wootz_llm_generate(wootz_llm* llm, const char* prompt, const wootz_llm_options* options,
+                                wootz_llm_callback callback, void* argument, wootz_llm_ending* ending) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    const Call call(llm);
+    stream(call->generate(not_null(prompt, "prompt"), options_of(options)), callback, argument, ending);
+  });
+}
+
+wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages, uint64_t message_count,
+                            const wootz_llm_options* options, wootz_llm_callback callback, void* argument,
+                            wootz_llm_ending* ending) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    const Call call(llm);
+    if (message_count > 0) not_null(messages, "messages");
+    std::vector<generation::Message> conversation;
+    for (const auto& [role, content] : std::span(messages, message_count))
+      conversation.push_back({not_null(role, "role"), not_null(content, "content")});
+    stream(call->chat(conversation, options_of(options)), callback, argument, ending);
+  });
+}
+
+void wootz_llm_cancel(wootz_llm* llm) {
+  if (llm != nullptr) llm->generator.decoder().cancel();
+}
+
+wootz_status wootz_llm_withdraw_cancel(wootz_llm* llm) {
+  return guarded(WOOTZ_BAD_CALL, [&] { Call(llm)->decoder().withdraw_cancel(); });
+}
