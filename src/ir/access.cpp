@@ -1,5 +1,7 @@
 #include "ir/access.hpp"
 
+#include <algorithm>
+
 namespace wootz::ir {
 namespace {
 
@@ -41,6 +43,17 @@ std::vector<StridedAxis> coalesce(const Shape& shape, const std::vector<Size>& s
 bool is_dense(const Shape& shape, const std::vector<Size>& strides) {
   const std::vector<StridedAxis> axes = coalesce(shape, strides);
   return axes.empty() || (axes.size() == 1 && axes[0].stride == 1);
+}
+
+bool is_one_to_one(std::vector<StridedAxis> axes) {
+  std::erase_if(axes, [](const StridedAxis& axis) { return axis.extent == 1; });
+  std::ranges::sort(axes, {}, [](const StridedAxis& axis) { return estimate(axis.stride); });
+  Size reach = 1;  // Of the axes so far.
+  for (const StridedAxis& axis : axes) {
+    if ((axis.stride - reach).range().min < 0) return false;
+    reach = axis.stride * axis.extent;
+  }
+  return true;
 }
 
 bool is_reshape(const Node& view, const Node& source) {

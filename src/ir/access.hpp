@@ -18,6 +18,9 @@ std::vector<StridedAxis> coalesce(const Shape& shape, const std::vector<Size>& s
 // Whether the positions are consecutive.
 bool is_dense(const Shape& shape, const std::vector<Size>& strides);
 
+// Whether no two coordinates can have the same position. False if that cannot be proved.
+bool is_one_to_one(std::vector<StridedAxis> axes);
+
 // Whether `view` is a View of all of `source`, in its order.
 bool is_reshape(const Node& view, const Node& source);
 

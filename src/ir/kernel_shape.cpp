@@ -65,7 +65,7 @@ std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) 
     contraction_ = id;
   }
 
-  if (serial_ && (rows_ || contraction_ != no_node)) return "a scatter runs on one thread";
+  if (serial_ && (rows_ || contraction_ != no_node)) return "a scatter writes in order";
   if (contraction_ != no_node) {
     if (rows_) return "a contraction's tiles do not hold whole rows";
     const Size matrix_rows = all_but_last_axis(graph[contraction_].type.shape);

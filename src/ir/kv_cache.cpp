@@ -17,8 +17,12 @@ KvCache remember(const std::string& name, const CacheShape& shape, Value keys, V
     const auto bytes =
         static_cast<size_t>(product({extents[0], extents[1], extents[2], byte_size(shape.dtype)}).value());
     const Value before = builder.state(name + suffix, {shape.dtype, extents, zero_pages(bytes)});
-    const Value after = scatter(before, select_by_index(before, 1, {slots}, false),
-                                transpose(convert(x, shape.dtype), 0, 1), false);
+    // In the order of `x`, so that what computes it stores straight into the cache.
+    const Selection rows = {.shape = x.shape(),
+                            .access = {{0, Size(shape.slots) * x.extent(2), 1}, 0},
+                            .indexed = {{shape.slots, x.extent(2)}},
+                            .indices = {broadcast_to(reshape(slots, {x.extent(0), 1, 1}), x.shape())}};
+    const Value after = scatter(before, rows, convert(x, shape.dtype), false);
     builder.write(before, after);
     return after;
   };
@@ -39,8 +43,13 @@ Value cached_attention(Value q, const KvCache& cache, Value positions, double sc
   if (parts == 1) return attend(q.shape());
   const Size depth = q.extent(2);
   const Value partial = attend({1, q.extent(1), parts, depth + 1});
-  const Value shares = softmax(slice(partial, 3, depth, 1), 2);
-  return reduce(ScalarOp::add, slice(partial, 3, 0, depth) * shares, {2}, false);
+  const Value shares = softmax(pick(partial, 3, depth), 2);
+  const auto term = [&](int64_t part) {
+    return slice(pick(partial, 2, part), 2, 0, depth) * slice(shares, 2, part, 1);
+  };
+  Value merged = term(0);
+  for (int64_t part = 1; part < parts; ++part) merged = merged + term(part);
+  return merged;
 }
 
 }  // namespace wootz::ir

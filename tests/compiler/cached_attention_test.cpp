@@ -158,6 +158,15 @@ TEST(CachedAttention, HasTheSameBitsAtEveryThreadCount) {
   runtime::set_thread_count(usual);
 }
 
+TEST(CachedAttention, RowsAreRoundedOnTheirWayIntoTheCache) {
+  // The slots, two writes and the attention; and for parts, their shares and their sum.
+  const std::vector<runtime::Entry>& entries = programs().front().entries;
+  for (size_t layer = 0; layer < std::size(layers); ++layer) {
+    EXPECT_EQ(entries[2 * layer].steps.size(), layers[layer].kv_heads < 8 ? 6 : 4) << layer;
+    EXPECT_EQ(entries[2 * layer + 1].steps.size(), 4) << layer;
+  }
+}
+
 TEST(CachedAttention, ADecodeStepCopiesNoCache) {
   const runtime::Program& program = programs().front();
   runtime::Context context(std::make_shared<runtime::Model>(program));

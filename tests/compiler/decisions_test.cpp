@@ -57,6 +57,27 @@ TEST(Decisions, ElementwiseTreesAndNormsAreOneStep) {
   EXPECT_EQ(steps([&](Builder& b) { return gelu(dense_layer(x(b), 40)) + x(b); }), 1);
 }
 
+TEST(Decisions, AScatterIsSharedOutOnlyWhereItsWritesCannotMeet) {
+  const auto tasks = [](int64_t head_stride) {
+    const runtime::Program program = compiled([&](Builder& b) {
+                                       const Value table = input(b, {3, 5, 64});
+                                       Selection rows =
+                                           select_by_index(table, 1, {input(b, {200}, DType::i64)}, false);
+                                       rows.access.strides[0] = head_stride;
+                                       return scatter(table, rows, input(b, {3, 200, 64}), false);
+                                     }).program;
+    runtime::Context context(std::make_shared<runtime::Model>(program));
+    int64_t last = 0;
+    context.observe_steps([&](const runtime::StepReport& step) { last = step.tasks; });
+    std::mt19937 random(1);
+    context.run(0, {random_array(DType::f32, {3, 5, 64}, random), random_array(DType::i64, {200}, random),
+                    random_array(DType::f32, {3, 200, 64}, random)});
+    return last;
+  };
+  EXPECT_EQ(tasks(5 * 64), 3);
+  EXPECT_EQ(tasks(4 * 64), 1);
+}
+
 TEST(Decisions, AnEncoderLayerIsSevenStepsAndDepthAddsNoKernels) {
   const runtime::Program two = compiled([](Builder& b) { return encoder(b, 2); }).program;
   const runtime::Program twelve = compiled([](Builder& b) { return encoder(b, 12); }).program;

@@ -105,6 +105,16 @@ TEST(Kernels, Indexing) {
                      scatter(table, rows(), input(b, {7, n}), true)};
            },
            {1, 17, 6161});
+  add_case(cases, "heads that share indices",
+           [](Builder& b) -> Values {
+             const Value table = input(b, {3, 5, 37});
+             const Selection rows = select_by_index(table, 1, {input(b, {n}, DType::i64)}, false);
+             const Selection by_token = {
+                 {n, 3, 37}, {{0, 5 * 37, 1}, 0}, rows.indexed, {transpose(rows.indices[0], 0, 1)}};
+             return {scatter(table, rows, input(b, {3, n, 37}), true),
+                     scatter(table, by_token, input(b, {n, 3, 37}), false)};
+           },
+           {1, 3, 100, 601});
   add_case(
       cases, "elements",
       [](Builder& b) -> Values {

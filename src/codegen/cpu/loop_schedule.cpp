@@ -41,6 +41,7 @@ class LoopSchedule {
     outer_axes_ = kernel.shape.rows() ? nest_.axes_outside(*kernel.shape.rows()) : extents_.size();
     row_length_ = product({extents_.begin() + static_cast<ptrdiff_t>(outer_axes_), extents_.end()});
     choose_lane_axis();
+    if (kernel.shape.is_serial()) find_independent_axis();
     number_sweeps();
     by_lines_ = !kernel.shape.rows() && Elementwise(writer, graph, kernel, {}, lane_axis_).has_line_indices();
   }
@@ -141,6 +142,29 @@ class LoopSchedule {
     }
   }
 
+  // A scatter's writes must stay in order only where they can meet. Slices that have the same indices and
+  // memory of their own, such as the heads of a KV cache, can go to different tasks.
+  void find_independent_axis() {
+    const Node& node = graph_[kernel_.members.back()];
+    const Update& update = *node.as<Update>();
+    const Shape& shape = iteration_shape(graph_, node);
+    const std::vector<Size> strides = nest_.strides_of(shape, update.access.strides);
+    std::vector<StridedAxis> written;
+    for (const IndexedAxis& axis : update.indexed) written.push_back({axis.extent, axis.stride});
+    for (size_t axis = 0; axis < extents_.size(); ++axis) {
+      if (strides[axis] != 0) written.push_back({extents_[axis], strides[axis]});
+    }
+    if (!is_one_to_one(written)) return;
+    for (size_t axis = 0; axis + 1 < extents_.size(); ++axis) {
+      const bool same_indices = std::all_of(
+          node.operands.begin() + 2, node.operands.end(),
+          [&](NodeId index) { return nest_.strides_of(shape, access_of(graph_[index]).strides)[axis] == 0; });
+      if (strides[axis] == 0 || !same_indices) continue;
+      if (!independent_axis_ || estimate(extents_[axis]) > estimate(extents_[*independent_axis_]))
+        independent_axis_ = axis;
+    }
+  }
+
   // A node's sweep is the first in which all the reductions that it needs are finished.
   void number_sweeps() {
     for (const NodeId member : kernel_.members) {
@@ -153,10 +177,12 @@ class LoopSchedule {
     }
   }
 
-  // The axes in [begin, end), with that of the lanes last.
+  // The axes in [begin, end), with the independent one first and that of the lanes last.
   std::vector<size_t> loop_order(size_t begin, size_t end) const {
     std::vector<size_t> axes;
     for (size_t axis = begin; axis < end; ++axis) axes.push_back(axis);
+    if (independent_axis_ && std::erase(axes, *independent_axis_) > 0)
+      axes.insert(axes.begin(), *independent_axis_);
     if (lane_axis_ && std::erase(axes, *lane_axis_) > 0) axes.push_back(*lane_axis_);
     return axes;
   }
@@ -174,17 +200,20 @@ class LoopSchedule {
   void open_outer_loops() {
     std::vector<std::string> extents;
     Size units = 1;
+    Size ordered_units = 1;  // That a scatter must write one after another.
     for (const size_t axis : loop_order(0, outer_axes_)) {
       extents.push_back(writer_.size(extents_[axis]));
-      units = units * (axis == lane_axis_ ? ceil_divide(extents_[axis], kernels::granule) : extents_[axis]);
+      const Size steps = axis == lane_axis_ ? ceil_divide(extents_[axis], kernels::granule) : extents_[axis];
+      units = units * steps;
+      if (kernel_.shape.is_serial() && axis != independent_axis_) ordered_units = ordered_units * steps;
     }
     if (extents.empty()) extents.emplace_back("1");
 
     const Size unit_elements = max(row_length_, 1) * (lanes_within_rows() ? 1 : kernels::granule);
     const Size task_elements =
         min(max(floor_divide(elements(), enough_tasks), elements_per_task), elements_per_long_task);
-    const Size per_task =
-        kernel_.shape.is_serial() ? max(units, 1) : ceil_divide(task_elements, unit_elements);
+    ordered_units = max(ordered_units, 1);
+    const Size per_task = ceil_divide(task_elements, unit_elements * ordered_units) * ordered_units;
     writer_.kernel().tasks = ceil_divide(units, per_task);
     const auto open = [&](std::string_view loop, std::string_view parameters) {
       writer_.line("{}({{{}}}, {}, task, [&](const auto& i{}) WOOTZ_INLINE_LAMBDA {{", loop, joined(extents),
@@ -360,8 +389,9 @@ class LoopSchedule {
   Shape extents_;
   size_t outer_axes_ = 0;
   Size row_length_;
-  std::optional<size_t> lane_axis_;  // None if there is no axis to use.
-  bool by_lines_ = false;            // A kernel without rows has something to do once for each line.
+  std::optional<size_t> lane_axis_;         // None if there is no axis to use.
+  bool by_lines_ = false;                   // A kernel without rows has something to do once for each line.
+  std::optional<size_t> independent_axis_;  // Only of a scatter.
   std::unordered_map<NodeId, int> sweeps_;
   std::vector<KeptValue> kept_;
 };

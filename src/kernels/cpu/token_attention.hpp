@@ -11,6 +11,7 @@ namespace wootz::kernels {
 template <class T, Index group, Index depth>
 class TokenAttention {
  public:
+  static constexpr Index line_elements = 64 / sizeof(T);
   // Few enough that their keys and values stay in the nearest cache.
   static constexpr Index keys_per_block =
       least(ceil_divide(4096, greatest(depth, 1) * granule) * granule, block_keys);
@@ -52,7 +53,6 @@ class TokenAttention {
   // So many heads use each vector of the cache while it is in a register.
   static constexpr int tile_heads = 4;
   static constexpr Index whole_vectors = depth / lanes * lanes;
-  static constexpr Index line_elements = 64 / sizeof(T);
 
   // One for each head, in scratch.
   struct Head {
@@ -186,6 +186,8 @@ WOOTZ_INLINE void attend_token(const Call& call, Index task, Index parts, bool i
   RingWalk walk(operands.slots, operands.first_slot(*operands.positions) + first,
                 (part + 1) * seen / parts - first, Heads::keys_per_block);
 
+  for (Index i = 0; i < walk.count() * depth; i += Heads::line_elements)
+    prefetch(keys + walk.slot() * depth + i);
   const Heads heads(call, operands.q + kv_head * group * depth, operands.scale);
 #pragma GCC unroll 1
   for (; walk.count() > 0; walk = walk.next()) {
