@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/error.hpp"
 #include "ir/op.hpp"
@@ -132,6 +133,17 @@ const Array& Weights::vector(const std::string& name, int64_t length) {
   return vectors_[name] = values;
 }
 
+// Matrices share allocations, so that small ones lie in huge pages too. What is never used is never resident.
+Array Weights::allocate_panels(std::vector<int64_t> shape) {
+  constexpr size_t shared_bytes = 32 * huge_page_bytes;
+  const auto bytes = static_cast<size_t>(shape[0] * shape[1] * shape[2]);
+  if (bytes > shared_bytes / 4) return Array::allocate(DType::u8, std::move(shape));
+  const size_t padded = (bytes + cache_line_bytes - 1) / cache_line_bytes * cache_line_bytes;
+  if (padded > spare_.size()) spare_ = Bytes::allocate(shared_bytes);
+  const Bytes taken = std::exchange(spare_, spare_.slice(padded, spare_.size() - padded));
+  return {DType::u8, std::move(shape), taken.slice(0, bytes)};
+}
+
 const PackedMatrix& Weights::matrix(const std::vector<MatrixPart>& parts, int64_t depth, int64_t experts) {
   std::string key;
   std::vector<Bytes> sources;
@@ -146,8 +158,8 @@ const PackedMatrix& Weights::matrix(const std::vector<MatrixPart>& parts, int64_
 
   const TensorType& type = type_of(find(parts[0].name));
   const Array panels =
-      Array::allocate(DType::u8, {std::max<int64_t>(experts, 1), (outputs + panel_width - 1) / panel_width,
-                                  ir::panel_bytes(type.format, depth)});
+      allocate_panels({std::max<int64_t>(experts, 1), (outputs + panel_width - 1) / panel_width,
+                       ir::panel_bytes(type.format, depth)});
   Packer(type, parts, std::move(sources), depth, panels).pack([&](int64_t bytes) {
     file_.release_pages();
     bytes_done_ += bytes;

@@ -41,10 +41,12 @@ class Weights {
 
  private:
   const gguf::Tensor& find(const std::string& name) const;
+  Array allocate_panels(std::vector<int64_t> shape);
 
   const gguf::File& file_;
   std::function<void(double)> progress_;
   uint64_t bytes_done_ = 0;
+  Bytes spare_;  // What is left of the latest allocation.
   std::map<std::string, Array> vectors_;
   std::map<std::string, PackedMatrix> matrices_;
 };

@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include <cstring>
 #include <random>
 
 #include "base/half.hpp"
@@ -102,9 +101,9 @@ Value activations(Builder& b, int64_t depth) {
   return slice(b.constant("x", all), 0, 0, Size::symbol("n", {0, 16}));
 }
 
-TEST(Kernels, EveryBlockFormat) {
+std::vector<Case> format_cases(const std::vector<BlockFormat>& formats) {
   std::vector<Case> cases;
-  for (const BlockFormat& format : valid_formats()) {
+  for (const BlockFormat& format : formats) {
     add_case(cases, fmt::format("format {}", cases.size()),
              [&](Builder& b) -> Values {
                const Size rows = input(b, {Size::symbol("n", {0, 16})}).extent(0);
@@ -115,10 +114,24 @@ TEST(Kernels, EveryBlockFormat) {
              },
              {0, 1, 2, 3, 13});
   }
-  expect_agreement_everywhere(cases);
+  return cases;
 }
 
-std::vector<Case> schedule_cases() {
+TEST(Kernels, EveryBlockFormat) { expect_agreement(format_cases(valid_formats()), {}); }
+
+// Between them, and with those of the next test, these take every branch that depends on the target.
+TEST(Kernels, BlockFormatsOnEveryTarget) {
+  expect_agreement_everywhere(format_cases({
+      {Code::integer, 8, 128},
+      {.code = Code::integer, .bits = 6, .zero = 32, .group = 16, .is_nested = true},
+      {.code = Code::integer, .bits = 5, .is_nested = true, .has_minimum = true},
+      {.code = Code::iq4, .bits = 4, .is_nested = true},
+      {Code::fp4, 4},
+      {Code::bf16, 16},
+  }));
+}
+
+TEST(Kernels, BlockMatmulSchedules) {
   std::vector<Case> cases;
   for (const BlockFormat& format : {q4_0, float16}) {
     add_case(cases, fmt::format("several tasks each way, with an epilogue, at {} bits", format.bits),
@@ -128,7 +141,13 @@ std::vector<Case> schedule_cases() {
                return {sums * input(b, {601}) + input(b, {n, 601}), sums,
                        block_rows(weight, indices(b, {n}, 601)) * 3.0};
              },
-             {1, 7, 129, 261});
+             {1, 7, 129, 261, 999});
+    add_case(cases, fmt::format("several panels in each stream, and deep, at {} bits", format.bits),
+             [&](Builder& b) -> Values {
+               return {block_linear(input(b, {n, 32}), matrix(b, format, 2999, 32)),
+                       block_linear(input(b, {n, 608}), matrix(b, format, 16, 608))};
+             },
+             {1, 2, 5});
     add_case(cases, fmt::format("experts at {} bits", format.bits),
              [&](Builder& b) -> Values {
                const Value chosen = indices(b, {n, 2}, 5);
@@ -137,10 +156,8 @@ std::vector<Case> schedule_cases() {
              },
              {0, 1, 2, 3, 9, 401});
   }
-  return cases;
+  expect_agreement_everywhere(cases);
 }
-
-TEST(Kernels, BlockMatmulSchedules) { expect_agreement_everywhere(schedule_cases()); }
 
 TEST(Kernels, BlockIndicesAreChecked) {
   std::vector<Case> cases;

@@ -19,12 +19,22 @@ size_t index_check(Writer& writer, const Graph& graph, NodeId id) {
   return writer.check({runtime::Check::Kind::index_out_of_range, graph[id].origin}, id, 0);
 }
 
-// Each task rounds its rows anew, so it should be wide, as far as that leaves enough tasks to share out.
+// A task rounds its rows and unpacks its panels anew, so it should have many of each, as far as that leaves
+// enough tasks to share out.
+constexpr int64_t enough_tasks = 16;
+
+Size choose_rows_per_task(const Size& rows, const Size& panels) {
+  constexpr int64_t tile = kernels::tallest_block_tile;
+  const Size wanted = min(floor_divide(rows, kernels::most_block_rows / 2),
+                          ceil_divide(enough_tasks, ceil_divide(panels, kernels::most_block_panels)));
+  const Size groups = max(max(ceil_divide(rows, kernels::most_block_rows), wanted), 1);
+  return ceil_divide(max(rows, 1), groups * tile) * tile;
+}
+
 Size choose_panels_per_task(const Size& panels, const Size& row_groups) {
-  constexpr int64_t widest = 32;
-  constexpr int64_t enough_tasks = 16;
-  const Size blocks = max(ceil_divide(panels, widest), ceil_divide(enough_tasks, max(row_groups, 1)));
-  return ceil_divide(panels, blocks * kernels::streamed_panels) * kernels::streamed_panels;
+  const Size blocks =
+      max(ceil_divide(panels, kernels::most_block_panels), ceil_divide(enough_tasks, max(row_groups, 1)));
+  return ceil_divide(panels, blocks * kernels::block_streams) * kernels::block_streams;
 }
 
 }  // namespace
@@ -37,8 +47,8 @@ void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
   const Size& depth = graph[node.operands[0]].type.shape[1];
   const Size& experts = graph[node.operands[1]].type.shape[0];
   const Size panels = max(graph[node.operands[1]].type.shape[1], 1);
-  const Size rows_per_task = min(max(rows, 1), kernels::most_block_rows);
-  const Size row_groups = op.by_expert ? min(rows, experts) : ceil_divide(rows, kernels::most_block_rows);
+  const Size rows_per_task = choose_rows_per_task(rows, panels);
+  const Size row_groups = op.by_expert ? min(rows, experts) : ceil_divide(rows, rows_per_task);
   const Size panels_per_task = choose_panels_per_task(panels, row_groups);
 
   GeneratedKernel& kernel = writer.kernel();

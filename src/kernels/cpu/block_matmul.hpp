@@ -80,10 +80,10 @@ WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmu
   const u8* const weights = shape.panels + group.expert() * panels * panel_bytes;
   Index rows[most_block_rows];
   while (const Index count = group.take(rows)) {
-    // A step is a tile of rows by one panel or, for too few rows to repay unpacking, one by several.
+    // A step is a tile of rows by one panel or, for too few rows to repay unpacking, one by all.
     const bool in_tiles = count > 2;
     const Index height = in_tiles ? tile_rows : 1;
-    const Index width = in_tiles ? 1 : streamed_panels;
+    const Index width = in_tiles ? 1 : most_block_panels;
 #pragma GCC unroll 1
     for (Index i = 0; i < ceil_divide(count, height) * height; ++i)
       product.set_row(i, height, shape.x + rows[least(i, count - 1)] * shape.depth);
@@ -96,9 +96,10 @@ WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmu
 #pragma GCC unroll 1
       for (Index top = 0; top < count; top += height) {
         const Index bottom = least(top + height, count);
-        constexpr int parts = tile_rows > streamed_panels ? tile_rows : streamed_panels;
-        PanelSums<1> sums[parts];
-        each<parts>([&](int part, int v) WOOTZ_INLINE_LAMBDA { sums[part][0][v] = Raw<f32>{}; });
+        PanelSums<1> sums[most_block_panels];  // Or one for each row of a tile.
+#pragma GCC unroll 1
+        for (Index part = 0; part < height * ceil_divide(columns, panel_width); ++part)
+          each<1>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[part][row][v] = Raw<f32>{}; });
 #pragma GCC unroll 1
         for (Index i = top; i < bottom; ++i) prepare(rows[i], begin);
         if (in_tiles) {

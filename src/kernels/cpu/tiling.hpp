@@ -19,9 +19,10 @@ inline constexpr int block_width = block_panels * panel_width;
 // The most keys whose scores attention holds at once.
 inline constexpr int block_keys = 128;
 
-// A BlockMatmul reads this many panels side by side for a single row, and takes up to this many rows at once,
-// padded to a multiple of its tile.
-inline constexpr int streamed_panels = 4;
+// A BlockMatmul's task has up to this many panels, which a single row reads as this many streams. It takes up
+// to this many rows at once, padded to a multiple of its tile.
+inline constexpr int most_block_panels = 32;
+inline constexpr int block_streams = 4;
 inline constexpr int most_block_rows = 128;
 inline constexpr int tallest_block_tile = 8;
 // Bounds on its scratch memory, for each step of depth.

@@ -14,10 +14,14 @@ struct RoundedBlock {
   f32 sums[format.has_minimum ? C::groups : 0];                     // Of each group, scaled.
   f32 scale;
 
-  WOOTZ_INLINE void assign(const f32* x) {
+  // Sets the scale, and gives its inverse.
+  WOOTZ_INLINE f32 measure(const f32* x) {
     const f32 reach = reach_of(x);
-    const f32 inverse = 127 / reach;
     scale = reach * (1.0F / 127);
+    return 127 / reach;
+  }
+
+  WOOTZ_INLINE void round(const f32* x, f32 inverse) {
     constexpr int span = C::zero != 0 ? 4 * C::stretch : format.group;
 #pragma GCC unroll 1
     for (int part = 0; part < format.block_weights() / span; ++part) {

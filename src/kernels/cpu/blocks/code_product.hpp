@@ -26,21 +26,29 @@ class CodeProduct {
   // Makes `x` the row'th of those that will be multiplied `together` at a time: 1, or tile_rows.
   [[gnu::noinline]] void set_row(Index row, Index together, const f32* x) const {
     Rounded* rounded = rows_ + row / together * together * blocks_ + row % together;
+    // Several are measured before any is rounded, since each measure is one long chain.
+    constexpr Index batch = 16;
+    constexpr Index length = format.block_weights();
 #pragma GCC unroll 1
-    for (Index block = 0; block < blocks_; ++block)
-      rounded[block * together].assign(x + block * format.block_weights());
+    for (Index left = blocks_; left > 0; left -= batch, x += batch * length, rounded += batch * together) {
+      f32 inverses[batch];
+#pragma GCC unroll 1
+      for (Index i = 0; i < least(left, batch); ++i)
+        inverses[i] = rounded[i * together].measure(x + i * length);
+#pragma GCC unroll 1
+      for (Index i = 0; i < least(left, batch); ++i) rounded[i * together].round(x + i * length, inverses[i]);
+    }
   }
 
   [[gnu::noinline]] void multiply_row(Index row, const u8* panels, Index count, PanelSums<1>* sums) const {
     const auto* packed = reinterpret_cast<const Packed*>(panels);
     const Index blocks = blocks_;
     const Rounded* x = rows_ + row * blocks;
-    constexpr int lines = (sizeof(Packed) + 64 * C::runs - 1) / (64 * C::runs);
-    stream_panels(panels, count, blocks * sizeof(Packed), sizeof(Packed),
-                  [&](Index panel, Index block, const u8* ahead) WOOTZ_INLINE_LAMBDA {
-                    multiply<1>(packed[panel * blocks + block], x + block, sums[panel],
-                                [&]() WOOTZ_INLINE_LAMBDA { ahead = prefetch_lines(ahead, lines); });
-                  });
+    stream_panels<sizeof(Packed), C::runs>(panels, count, blocks * sizeof(Packed),
+                                           [&](Index panel, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
+                                             multiply<1>(packed[panel * blocks + block], x + block,
+                                                         sums[panel], prefetch);
+                                           });
   }
 
   [[gnu::noinline]] void set_panel(const u8* panel) {
@@ -67,7 +75,7 @@ class CodeProduct {
   // Adds the product of one block of weights and of each row's block to `sums`.
   template <int rows, class Weights, class Prefetch>
   static WOOTZ_INLINE void multiply(const Weights& weights, const Rounded* x, PanelSums<rows>& sums,
-                                    Prefetch before_run) {
+                                    Prefetch&& before_run) {
     Raw<i32> whole[rows][panel_vectors] = {};
 #pragma GCC unroll 1
     for (int run = 0; run < C::runs; ++run) {

@@ -18,28 +18,29 @@ class FloatProduct {
   WOOTZ_INLINE void set_row(Index row, Index /*together*/, const f32* x) { rows_[row] = x; }
 
   [[gnu::noinline]] void multiply_row(Index row, const u8* panels, Index count, PanelSums<1>* sums) const {
-    constexpr Index steps = 16;
-    stream_panels(panels, count, depth_ * step_bytes, steps * step_bytes,
-                  [&](Index panel, Index part, const u8* ahead) WOOTZ_INLINE_LAMBDA {
-                    multiply<1>(panels + panel * depth_ * step_bytes, rows_ + row, part * steps,
-                                least(part * steps + steps, depth_), ahead, sums[panel]);
-                  });
+    constexpr Index steps = 256 / step_bytes;
+    stream_panels<steps * step_bytes, 1>(panels, count, depth_ * step_bytes,
+                                         [&](Index panel, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
+                                           prefetch();
+                                           multiply<1>(panels + panel * depth_ * step_bytes, rows_ + row,
+                                                       block * steps, least(block * steps + steps, depth_),
+                                                       sums[panel]);
+                                         });
   }
 
   WOOTZ_INLINE void set_panel(const u8* panel) { panel_ = panel; }
 
   [[gnu::noinline]] void multiply_tile(Index first_row, PanelSums<tile_rows>& sums) const {
-    multiply<tile_rows>(panel_, rows_ + first_row, 0, depth_, panel_ + 16 * step_bytes, sums);
+    multiply<tile_rows>(panel_, rows_ + first_row, 0, depth_, sums);
   }
 
  private:
   template <int rows>
   static WOOTZ_INLINE void multiply(const u8* panel, const f32* const* x, Index begin, Index end,
-                                    const u8* ahead, PanelSums<rows>& sums) {
+                                    PanelSums<rows>& sums) {
     Raw<f32> total[rows][panel_vectors] = {};
 #pragma GCC unroll 1
-    for (Index step = begin; step < end; ++step, ahead += step_bytes) {
-      __builtin_prefetch(ahead);
+    for (Index step = begin; step < end; ++step) {
       const Weight* line = reinterpret_cast<const Weight*>(panel) + step * panel_width;
       Raw<f32> weights[panel_vectors];
       each<1>([&](int /*row*/, int v)

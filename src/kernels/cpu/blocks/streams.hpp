@@ -18,26 +18,48 @@ WOOTZ_INLINE void each(Visit visit) {
   }
 }
 
-// Asks for `count` cache lines, and gives the address after them.
-WOOTZ_INLINE const u8* prefetch_lines(const u8* address, int count) {
-#pragma GCC unroll 16
-  for (int line = 0; line < count; ++line) __builtin_prefetch(address + 64 * line);
-  return address + 64 * count;
-}
+// Prefetches from each of some adjacent streams in turn, and at their end runs on into as many more, which
+// are the next task's.
+template <int bytes_at_once>
+class StreamPrefetcher {
+ public:
+  WOOTZ_INLINE StreamPrefetcher(const u8* start, Index stream_bytes, Index distance_bytes)
+      : next_(start + distance_bytes), end_(start + stream_bytes), stream_bytes_(stream_bytes) {}
 
-// One row uses each weight once, so it waits for memory, which serves a core faster from several places at
-// once. This reads `count` consecutive panels side by side, `step_bytes` at a time, by calling
-// read(panel, step, ahead). That should prefetch as much from `ahead`, which runs on into the next panels.
-template <class Read>
-WOOTZ_INLINE void stream_panels(const u8* panels, Index count, Index panel_bytes, Index step_bytes,
-                                Read read) {
-  constexpr Index distance_bytes = 1024;
+  WOOTZ_INLINE void operator()() {
+#pragma GCC unroll 16
+    for (int offset = 0; offset < bytes_at_once; offset += 64) __builtin_prefetch(next_ + offset);
+    next_ += stream_bytes_;
+    if (++turn_ % block_streams != 0) return;
+    next_ += bytes_at_once - block_streams * stream_bytes_;
+    if (next_ < end_) return;
+    next_ += (block_streams - 1) * stream_bytes_;
+    end_ += block_streams * stream_bytes_;
+  }
+
+ private:
+  const u8* next_;
+  const u8* end_;  // Of the first stream.
+  Index stream_bytes_;
+  unsigned turn_ = 0;
+};
+
+// One row uses each weight once, so it waits for memory, which serves a core faster from several distant
+// places than from one. This cuts `count` panels into streams, and takes a block from each in turn by calling
+// read(panel, block, prefetch). That should call prefetch() `parts` times, spread over its work.
+template <int block_bytes, int parts, class Read>
+WOOTZ_INLINE void stream_panels(const u8* panels, Index count, Index panel_bytes, Read read) {
+  constexpr Index lead_bytes = 768;
+  const Index stream_length = ceil_divide(count, block_streams);
+  StreamPrefetcher<block_bytes / parts> prefetch(panels, stream_length * panel_bytes,
+                                                 block_bytes + lead_bytes);
 #pragma GCC unroll 1
-  for (Index step = 0; step * step_bytes < panel_bytes; ++step) {
-    Index ahead = step * step_bytes + distance_bytes;
-    if (ahead + step_bytes / 2 > panel_bytes) ahead += (count - 1) * panel_bytes;
+  for (Index first = 0; first < stream_length; ++first) {
 #pragma GCC unroll 1
-    for (Index panel = 0; panel < count; ++panel) read(panel, step, panels + panel * panel_bytes + ahead);
+    for (Index block = 0; block * block_bytes < panel_bytes; ++block) {
+#pragma GCC unroll 1
+      for (Index panel = first; panel < count; panel += stream_length) read(panel, block, prefetch);
+    }
   }
 }
 
