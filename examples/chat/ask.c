@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
   const wootz_llm_message question = {"user", argv[2]};
   wootz_llm_options options = wootz_llm_default_options();
   options.temperature = 0;
-  options.max_tokens = 200;
+  options.max_tokens = 64;
 
   wootz_llm* llm = NULL;
   wootz_status status = wootz_llm_load(argv[1], &llm);

@@ -22,3 +22,9 @@ foreach(runtime runtime runtime_static)
   add_executable(both_${runtime})
   target_link_libraries(both_${runtime} PRIVATE both wootz::${runtime})
 endforeach()
+
+add_executable(llm_c llm.c)
+target_link_libraries(llm_c PRIVATE wootz::llm_static)
+
+add_executable(llm_cpp llm.cpp)
+target_link_libraries(llm_cpp PRIVATE wootz::wootz)

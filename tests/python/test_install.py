@@ -4,9 +4,11 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
+import talker
 from installed import CMAKE, DIGITS, ROOT, build_tools, needed_libraries, run
 
 
@@ -92,6 +94,53 @@ def test_a_program_with_both_libraries(programs, tmp_path, runtime):
     assert "abacus" in errors[0] and "absent.wootz" in errors[-1]
     assert digits == "".join(map(str, recorded["logits"].argmax(axis=1)))
     assert list(tmp_path.glob("dumps/*/**/*.wir"))
+
+
+def written_by(*command):
+    """With no compiler in reach."""
+    result = subprocess.run(command, env={"PATH": ""}, capture_output=True, check=False)
+    assert result.returncode == 0, result
+    return result.stdout.decode()
+
+
+@pytest.mark.parametrize("module", [None, "wootz-llm", "wootz-llm-static"])
+def test_a_language_model_from_c(programs, libraries, tmp_path, module):
+    source = ROOT / "tests" / "install" / "llm.c"
+    program = (
+        build_with_pkg_config(libraries, module, source, tmp_path / "llm") if module else programs / "llm_c"
+    )
+    expected = f"{talker.BOS} {talker.spelled('O')[0]}\n{talker.continuation('Once', 12)}"
+    assert written_by(program, talker.package(), talker.gguf()) == expected
+    ours = {name for name in needed_libraries(program) if "wootz" in name}
+    assert ours == ({"libwootz_llm"} if module == "wootz-llm" else set())
+
+
+def test_the_chat_example(programs):
+    reply = written_by(programs / "examples/ask", talker.package(), "Hello")
+    assert reply == talker.reply(64, ("user", "Hello")) + "\n"
+
+
+def test_a_language_model_from_cpp(programs):
+    assert written_by(programs / "llm_cpp", talker.package()) == (
+        f"<s>Once\n64 {talker.greedy_tokens([talker.BOS, *talker.spelled('Once')], 1)[0]}\n"
+        f"{talker.continuation('Once', 12)}\n{talker.reply(12, ('user', 'Hello'))}\n"
+        "the prompt has 65 tokens, but the context holds 64; shorten it, or choose a longer context"
+    )
+
+
+def test_libwootz_llm_exports_just_its_header_and_needs_nothing_of_the_compiler(prefix, libraries):
+    declared = set(
+        re.findall(r"^WOOTZ_API [^(]*\b(wootz_\w+)", (prefix / "include/wootz/llm.h").read_text(), re.M)
+    )
+    shared = run("nm", "-Dj", "--defined-only", libraries / "libwootz_llm.so").split()
+    assert set(shared) - {"WOOTZ_1"} == {f"{name}@@WOOTZ_1" for name in declared}
+    assert set(run("nm", "-gj", "--defined-only", libraries / "libwootz_llm.a").split()) == declared
+    assert not needed_libraries(libraries / "libwootz_llm.so") & {
+        "libfmt",
+        "libsimdjson",
+        "libzip",
+        "libwootz",
+    }
 
 
 def test_libwootz_exports_only_what_its_headers_name(prefix, libraries):

@@ -1,0 +1,35 @@
+// llm_cpp PACKAGE: uses all of llm.hpp, and prints a line for each result.
+
+#include <algorithm>
+#include <iostream>
+#include <wootz/llm.hpp>
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  const wootz::Tokenizer tokenizer(argv[1]);
+  const std::vector<int32_t> ids = tokenizer.encode("Once");
+  std::cout << tokenizer.decode(ids, true) << '\n';
+
+  wootz::LLM llm(argv[1], {.context = 64});
+  const std::vector<float> logits = llm.logits(ids);
+  const auto last = logits.end() - tokenizer.size();
+  std::cout << llm.context() << ' ' << std::max_element(last, logits.end()) - last << '\n';
+
+  const wootz::GenerateOptions greedy = {.max_tokens = 12, .temperature = 0};
+  std::stop_source source;
+  const auto stop = [&](std::string_view) { source.request_stop(); };
+  if (llm.generate("Once", stop, greedy, source.get_token()) != wootz::Ending::cancelled) return 1;
+  // This stop comes after the last token, and must not end the next text.
+  source = {};
+  llm.generate("Once", stop, {.max_tokens = 1, .temperature = 0}, source.get_token());
+
+  const auto print = [](std::string_view text) { std::cout << text; };
+  if (llm.generate("Once", print, greedy) != wootz::Ending::max_tokens) return 1;
+  std::cout << '\n';
+  llm.chat({{"user", "Hello"}}, print, greedy);
+  try {
+    llm.generate(std::string(64, 'a'), print);
+  } catch (const wootz::Error& error) {
+    std::cout << '\n' << error.what();
+  }
+}

@@ -1,0 +1,214 @@
+"""wootz.LLM and wootz.Tokenizer. Expected values come from transformers."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import talker
+from talker import BOS, CONTEXT, START, continuation, reply, spelled
+from tiny_llms import VOCABULARY, expected_logits, random_tokens, worst_error
+
+import wootz
+
+GREEDY = {"max_tokens": 12, "temperature": 0}
+STORY = "".join(np.random.default_rng(0).choice(list("abcdefgh"), 700))
+
+
+def open_gguf(path):
+    return wootz.LLM(path, context=CONTEXT, cache_dtype="float32")
+
+
+@pytest.fixture
+def llm():
+    return wootz.LLM(talker.package())
+
+
+def computed(llm):
+    return llm._generator.computed_tokens
+
+
+def test_a_file_and_its_package_give_the_logits_of_transformers(llm):
+    tokens = random_tokens(257)  # A whole chunk, and one token.
+    logits = llm.logits(tokens)
+    assert worst_error(logits, expected_logits(talker.model(), tokens)) < 1e-4
+    np.testing.assert_array_equal(open_gguf(talker.gguf()).logits(np.array(tokens)), logits)
+    assert llm.logits([]).shape == (0, VOCABULARY)
+
+
+def test_generate_yields_as_it_goes(llm):
+    stream = llm.generate("Once upon", **GREEDY)
+    assert computed(llm) == 0
+    pieces = list(stream)
+    assert len(set(pieces)) > 2 and all(pieces)
+    assert "".join(pieces) == continuation("Once upon", 12)
+    assert computed(llm) == 1 + len(spelled("Once upon")) + 11
+
+
+def test_an_empty_prompt_starts_a_text_and_no_tokens_make_none(llm):
+    assert "".join(llm.generate("", **GREEDY)) == continuation("", 12)
+    assert list(llm.generate("a", max_tokens=0)) == []
+
+
+def test_special_tokens_stay_text_unless_asked(llm):
+    text = "<|im_start|>"
+    assert "".join(llm.generate(text, **GREEDY)) == continuation(text, 12)
+    parsed = "".join(llm.generate(text, parse_special=True, **GREEDY))
+    assert parsed == talker.text_of(talker.greedy_tokens([BOS, START], 12))
+    assert "".join(llm.chat([{"role": "user", "content": text}], **GREEDY)) == reply(12, ("user", text))
+
+
+def test_a_seed_repeats_a_text(llm):
+    first, again, other, unseeded, unseeded_again = (
+        "".join(llm.generate("a", max_tokens=30, seed=seed, stop=None)) for seed in (5, 5, 6, None, None)
+    )
+    assert first == again and len({first, other, unseeded, unseeded_again}) == 4
+
+
+def test_a_text_ends_before_a_stop_string(llm):
+    whole = continuation("Once upon", 12)
+    stop = whole[5:8]
+    for given in (stop, ["never said", stop]):
+        assert "".join(llm.generate("Once upon", stop=given, **GREEDY)) == whole[: whole.index(stop)]
+
+
+def test_a_text_ends_at_the_end_token(tmp_path):
+    tokens = talker.greedy_tokens([BOS, *spelled("Once upon")], 12)
+    last = max(set(tokens), key=tokens.index)
+    contents = talker.contents()
+    contents.tokenizer["tokenizer.ggml.eos_token_id"] = last
+    text = "".join(open_gguf(contents.write(tmp_path / "model.gguf")).generate("Once upon", **GREEDY))
+    assert text == talker.text_of(tokens[: tokens.index(last)])
+
+
+def test_a_chat_computes_only_its_new_turns(llm):
+    turns = [("system", STORY[:100]), ("user", "Hello"), ("assistant", "Hi"), ("user", "Why?")]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    assert "".join(llm.chat(messages[:2], **GREEDY)) == reply(12, *turns[:2])
+    before = computed(llm)
+    assert "".join(llm.chat(messages, **GREEDY)) == reply(12, *turns)
+    new_tokens = len(talker.conversation(*turns)) - len(talker.conversation(*turns[:2]))
+    assert computed(llm) - before == new_tokens + 11
+
+
+def test_a_prefix_is_reused_only_while_the_ring_still_holds_it(llm):
+    def cost(prompt):
+        before = computed(llm)
+        assert "".join(llm.generate(prompt, max_tokens=5, temperature=0)) == continuation(prompt, 5)
+        return computed(llm) - before - 4
+
+    assert cost(STORY) == 701
+    assert cost(STORY[:500] + "x") == 1
+    # As near to the last prompt as that was to the first, but the first has overwritten it.
+    assert cost(STORY[:300] + "x") == 302
+
+
+def test_texts_may_interleave_in_one_thread_or_several(llm):
+    prompts = ["one", "two", "three", "four"]
+    expected = [continuation(prompt, 12) for prompt in prompts]
+    paused = llm.generate(prompts[0], **GREEDY)
+    start = next(paused)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda prompt: "".join(llm.generate(prompt, **GREEDY)), prompts)) == expected
+    assert start + "".join(paused) == expected[0]
+
+
+def test_ctrl_c_stops_a_long_prompt_and_leaves_the_model_right(llm):
+    def interrupt_once_begun(*_):
+        if computed(llm) > 0:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise KeyboardInterrupt
+
+    stream = llm.generate(STORY * 180, **GREEDY)
+    earlier = signal.signal(signal.SIGALRM, interrupt_once_begun)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    with pytest.raises(KeyboardInterrupt):
+        next(stream)
+    signal.signal(signal.SIGALRM, earlier)
+    assert computed(llm) < len(STORY) * 90
+    assert "".join(llm.generate(STORY[:40], **GREEDY)) == continuation(STORY[:40], 12)
+
+
+def test_a_full_context_ends_the_text_with_a_warning():
+    llm = wootz.LLM(talker.package(), context=8)
+    with pytest.warns(RuntimeWarning, match="filled the context of 8 tokens"):
+        assert "".join(llm.generate("abcd", temperature=0)) == continuation("abcd", 4)
+    with pytest.raises(wootz.Error, match="the prompt has 9 tokens, but the context holds 8; shorten it"):
+        llm.generate("abcdefgh")
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda llm: llm.logits([VOCABULARY]), wootz.Error, "token 301 is not in the vocabulary"),
+        (lambda llm: llm.logits([-1]), wootz.Error, "token -1 is not in the vocabulary"),
+        (lambda llm: llm.logits([2**40]), wootz.Error, "is not in the vocabulary"),
+        (lambda llm: llm.logits([1.5]), TypeError, "integer"),
+        (lambda llm: llm.generate(b"a"), TypeError, "the prompt must be a str, not bytes"),
+        (lambda llm: llm.generate("a", temp=1), TypeError, "no option 'temp'; there are .*temperature"),
+        (lambda llm: llm.generate("a", temperature=-1), wootz.Error, "temperature"),
+        (lambda llm: llm.generate("a", max_tokens=-1), wootz.Error, "max_tokens cannot be -1"),
+        (lambda llm: llm.generate("a", seed=-1), wootz.Error, "seed cannot be -1"),
+        (lambda llm: llm.chat("Hello"), TypeError, 'a dict with a "role" and a "content"'),
+        (lambda llm: llm.chat([{"role": "cook", "content": ""}]), wootz.Error, "cook"),
+    ],
+)
+def test_a_wrong_call_says_why_before_anything_runs(llm, call, error, message):
+    with pytest.raises(error, match=message):
+        call(llm)
+    assert computed(llm) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"context": 0}, "the context cannot be 0"),
+        ({"context": CONTEXT + 1}, "compile the GGUF file again with --context"),
+        ({"cache_dtype": "float16"}, "compile the GGUF file again with --cache-dtype"),
+        ({"cache_dtype": "int8"}, "float16 or float32, not 'int8'"),
+    ],
+)
+def test_a_cache_that_a_package_cannot_give(options, message):
+    with pytest.raises(wootz.Error, match=message):
+        wootz.LLM(talker.package(), **options)
+
+
+@pytest.mark.parametrize("kind", [wootz.LLM, wootz.Tokenizer])
+def test_another_kind_of_model_is_refused(kind):
+    with pytest.raises(wootz.Error, match="is not a language model"):
+        kind(Path(__file__).parents[2] / "examples/digits/model.pt2")
+
+
+def test_a_file_serves_for_what_it_has(tmp_path):
+    contents = talker.contents()
+    contents.tokenizer["tokenizer.ggml.model"] = "abacus"
+    llm = open_gguf(contents.write(tmp_path / "no-tokenizer.gguf"))
+    assert llm.logits([1, 2]).shape == (2, VOCABULARY)
+    with pytest.raises(wootz.Error, match="abacus"):
+        llm.generate("a")
+
+    contents = talker.contents()
+    del contents.tokenizer["tokenizer.chat_template"]
+    llm = open_gguf(contents.write(tmp_path / "no-template.gguf"))
+    assert "".join(llm.generate("a", **GREEDY)) == continuation("a", 12)
+    with pytest.raises(wootz.Error, match="no chat template"):
+        llm.chat([{"role": "user", "content": "a"}])
+
+
+def test_the_tokenizer_of_a_file_a_package_and_a_vocabulary(tmp_path):
+    vocabulary = replace(talker.contents(), tensors={}).write(tmp_path / "vocabulary.gguf")
+    for path in (talker.gguf(), talker.package(), vocabulary):
+        tokenizer = wootz.Tokenizer(path)
+        assert len(tokenizer) == VOCABULARY
+        assert tokenizer.encode("é<|im_start|>") == [BOS, *spelled("é<|im_start|>")]
+        ids = tokenizer.encode("é<|im_start|>", add_special=False, parse_special=True)
+        assert ids == [*spelled("é"), START]
+        assert tokenizer.decode(np.array(ids)) == "é"
+        assert tokenizer.decode(ids, show_special=True) == "é<|im_start|>"
+    assert set(tokenizer.decode(tokenizer.encode("\ud800"))) == {"\ufffd"}
+    with pytest.raises(wootz.Error, match="301"):
+        tokenizer.decode([VOCABULARY])
+    with pytest.raises(wootz.Error, match="no weights"):
+        wootz.LLM(vocabulary)

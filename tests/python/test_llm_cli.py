@@ -1,0 +1,184 @@
+"""The wootz command on language models. Expected values come from transformers."""
+
+import contextlib
+import json
+import os
+import pty
+import signal
+import subprocess
+import time
+import tty
+
+import numpy as np
+import pytest
+import talker
+import torch
+from installed import DIGITS
+from talker import BOS, CONTEXT, START, continuation, reply, spelled
+from test_cli import COMMAND, wootz
+from tiny_llms import expected_logits
+
+GREEDY = ("-n", "12", "--temperature", "0")
+AS_PACKAGED = ("--context", str(CONTEXT), "--cache-dtype", "float32")
+NO_COMPILER = {"PATH": "", "WOOTZ_CXX": "/absent", "WOOTZ_CACHE_DIR": "/absent"}
+
+
+def written(*arguments, input=b"", environment=None):
+    """Unlike text mode, this leaves a carriage return as it is."""
+    result = subprocess.run(
+        [COMMAND, *arguments], input=input, env=environment, capture_output=True, timeout=300, check=False
+    )
+    assert (result.returncode, result.stderr) == (0, b"")
+    return result.stdout.decode()
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    with subprocess.Popen([COMMAND, *arguments], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_generate_takes_an_argument_a_file_or_standard_input(tmp_path):
+    expected = continuation("a\nb\ufffd", 12) + "\n"
+    assert written("generate", talker.gguf(), "-p", "a\nb\ufffd", *GREEDY, *AS_PACKAGED) == expected
+    untidy = b"\xef\xbb\xbfa\r\nb\xff\r\n"
+    (tmp_path / "prompt").write_bytes(untidy)
+    assert written("generate", talker.package(), "-f", tmp_path / "prompt", *GREEDY) == expected
+    assert written("generate", talker.package(), *GREEDY, input=untidy, environment=NO_COMPILER) == expected
+
+
+def test_generate_says_when_the_context_is_full():
+    command = [COMMAND, "generate", talker.package(), "-p", "abcd", "-c", "8", "--temperature", "0"]
+    result = subprocess.run(command, capture_output=True, check=True)
+    assert result.stdout.decode() == continuation("abcd", 4) + "\n"
+    assert b"the context is full" in result.stderr
+
+
+def test_a_model_cannot_command_the_terminal():
+    command = ["generate", talker.package(), "-p", "a", "-n", "300", "--seed", "1"]
+    command += ["--temperature", "100", "--top-k", "0", "--top-p", "1", "--min-p", "0"]
+    controls = {chr(code) for code in range(32)} - {"\n", "\t"}
+    raw = written(*command)
+    assert controls & set(raw)
+    ours, theirs = pty.openpty()
+    tty.setraw(theirs)
+    shown = b""
+    with (
+        started(*command, stdout=theirs),
+        contextlib.suppress(OSError),
+    ):  # Linux's way of saying it is closed.
+        os.close(theirs)
+        while data := os.read(ours, 4096):
+            shown += data
+    os.close(ours)
+    assert not controls & set(shown.decode())
+    assert all(f"\\x{ord(control):02x}" in shown.decode() for control in controls & set(raw))
+
+
+def test_chat_remembers_its_turns():
+    turns = [("system", "Be brief."), ("user", "Hello")]
+    first = reply(12, *turns)
+    second = reply(12, *turns, ("assistant", first), ("user", "Why?"))
+    command = ["chat", talker.package(), "--system", "Be brief.", *GREEDY]
+    assert written(*command, input=b"Hello\r\n\nWhy?") == f"{first}\n{second}\n"
+    assert written(*command, "-p", "Hello") == f"{first}\n"
+
+
+def test_ctrl_c_ends_a_reply_and_then_the_chat():
+    ours, theirs = pty.openpty()
+    command = ["chat", talker.package(), "--system", "a" * 120_000]
+    with started(*command, stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as chat:
+        assert chat.stderr.read(2) == b"> "
+        os.write(ours, b"Hello\n")
+        time.sleep(1)  # For it to begin on the prompt.
+        chat.send_signal(signal.SIGINT)
+        assert chat.stderr.read(2) == b"> "
+        chat.send_signal(signal.SIGINT)
+        assert chat.wait() == -signal.SIGINT and chat.stdout.read() == b"\n"
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_tokenize():
+    assert wootz("tokenize", talker.gguf(), "-p", "a\n") == "1       '<s>'\n100     'a'\n13      '\\x0a'\n"
+    text = "a<|im_start|>"
+    assert json.loads(wootz("tokenize", talker.package(), "--json", input=text)) == [BOS, *spelled(text)]
+    options = ["--json", "--no-add-special", "--parse-special"]
+    assert json.loads(wootz("tokenize", talker.gguf(), "-p", text, *options)) == [100, START]
+
+
+def test_perplexity_scores_the_second_half_of_each_whole_chunk():
+    text = "".join(np.random.default_rng(0).choice(list("abcdefgh"), 700))
+    chunks = np.reshape([BOS, *spelled(text)][:600], (3, 200))
+    chunks[:, 0] = BOS
+    logits = np.concatenate([expected_logits(talker.model(), chunk.tolist())[100:-1] for chunk in chunks])
+    nats = torch.nn.functional.cross_entropy(
+        torch.tensor(logits).double(), torch.tensor(chunks[:, 101:].flatten()), reduction="none"
+    )
+    command = ["perplexity", talker.package(), "-p", text, "-c", 200]
+    assert json.loads(wootz(*command, "--json")) == {
+        "perplexity": pytest.approx(nats.mean().exp().item(), rel=1e-4),
+        "standard_error": pytest.approx((nats.mean().exp() * nats.std()).item() / 297**0.5, rel=1e-3),
+        "tokens": 297,
+        "chunks": 3,
+        "context": 200,
+    }
+    assert wootz(*command, "--chunks", 1).endswith("over 99 tokens in 1 chunks of 200\n")
+
+
+def test_bench():
+    result = json.loads(wootz("bench", talker.gguf(), "-p", 300, "-n", 4, "-d", 9, "--json", *AS_PACKAGED))
+    assert (result["prefill_tokens"], result["decode_tokens"], result["depth"]) == (300, 4, 9)
+    assert result["prefill_tokens_per_s"] > 0 and result["decode_tokens_per_s"] > 0
+    assert result["peak_resident_bytes"] > talker.gguf().stat().st_size
+    assert wootz("bench", talker.package(), "-p", 0, "-n", 2).startswith("decode ")
+    assert (
+        json.loads(wootz("bench", talker.package(), "--entry", "decode", "--runs", 1, "--json"))["runs"] == 1
+    )
+
+
+def test_the_other_commands_take_a_gguf_file():
+    described = json.loads(wootz("inspect", talker.package(), "--json", "--verify"))
+    assert [entry["name"] for entry in described["entries"]] == ["decode", "prefill", "score"]
+    assert [attachment["name"] for attachment in described["attachments"]] == [
+        "llm.metadata",
+        "llm.cache_limits",
+    ]
+    assert talker.package().stat().st_size < described["state_bytes"] / 10
+    assert "blk.1.attn_q" in wootz("opt", talker.gguf())
+    assert "blk.1" in wootz("profile", talker.gguf(), "--entry", "decode", "--runs", 1, "--all")
+    wootz("check", talker.gguf(), "--entry", "score", "--shape", "tokens=1")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("generate PACKAGE -p abcdefgh -c 8", 1, "the prompt has 9 tokens, but the context holds 8"),
+        ("generate PACKAGE -f absent.txt", 1, "absent.txt"),
+        ("generate PACKAGE -p a -f b", 2, "excludes"),
+        ("generate PACKAGE -p a --top-p 2", 2, "--top-p"),
+        ("generate PACKAGE -p a -n -1", 2, "--max-tokens"),
+        ("generate EXPORT -p a", 1, "is not a language model"),
+        ("generate POINTER -p a", 1, "is a Git LFS pointer"),
+        ("chat PACKAGE -p a --thinking", 1, "cannot turn thinking on"),
+        ("perplexity PACKAGE -p abc", 1, "the text has 4 tokens, and one chunk takes 512"),
+        ("bench PACKAGE -c 100", 1, "needs a context of 512 tokens"),
+        ("bench EXPORT -p 5", 2, "for a language model"),
+        ("compile EXPORT -c 5 -o out", 1, "is not a GGUF file"),
+        ("compile GGUF other=EXPORT -o out", 1, "cannot be compiled together"),
+        ("compile name=GGUF -o out", 1, "names its own entry points"),
+    ],
+)
+def test_bad_input(arguments, status, message, tmp_path):
+    (tmp_path / "POINTER").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
+    for name, path in {
+        "PACKAGE": talker.package(),
+        "GGUF": talker.gguf(),
+        "EXPORT": DIGITS / "model.pt2",
+    }.items():
+        (tmp_path / name).symlink_to(path)
+    assert message in wootz(*arguments.split(), status=status, cwd=tmp_path)
+    assert not (tmp_path / "out").exists()
