@@ -22,8 +22,9 @@ from bench.models import Tensor
 from bench.worker import in_fresh_process, start_worker
 
 PHASES = ["prefill", "decode"]
-# Between the two contestants' logits. Each rounds activations to 8 bits in its own way.
-TOLERANCE = 0.15
+# Between the two contestants' logits. Each rounds activations to 8 bits in its own way, which has
+# set them up to 0.11 apart. Unrelated logits are 1.4 apart.
+TOLERANCE = 0.3
 MOST_TOKENS = 256  # Of a call of Wootz.
 
 
@@ -72,9 +73,9 @@ def take_turn(model: Wootz | peer.LlamaCpp, case: Case, phase: str) -> tuple[flo
 
 
 def try_setting(setting: peer.Setting, case: Case, threads: int) -> dict[str, float]:
-    """With fewer tokens, the larger the model is."""
+    """With fewer tokens, the larger the model is. Flash attention tiles no fewer than 64."""
     share = min(2e8 / case.file().stat().st_size, 1)
-    brief = replace(case, prefill=max(int(case.prefill * share), 32), decode=max(int(case.decode * share), 6))
+    brief = replace(case, prefill=max(int(case.prefill * share), 64), decode=max(int(case.decode * share), 6))
     with closing(load_peer(setting, case, threads)) as model:
         return {phase: take_turn(model, brief, phase)[0] for phase in PHASES}
 

@@ -1,8 +1,10 @@
 """Wootz beside llama.cpp on the same files. `make test-llama` builds llama.cpp and runs these."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -30,7 +32,7 @@ from bench.llm.random_weights import TYPES
 pytestmark = pytest.mark.llama_cpp
 
 TOKENS = random_tokens(340)
-TEXT = Path(__file__).parents[2] / "docs" / "architecture.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def their_logits(path, tokens, **setting):
@@ -75,19 +77,27 @@ def test_quantised_is_as_near_the_float_model_as_llama_cpp(variant, type, tmp_pa
     )
 
 
-def perplexity(logits, tokens):
-    return torch.nn.functional.cross_entropy(torch.tensor(logits[:-1]), torch.tensor(tokens[1:])).exp().item()
+def perplexity(logits_of, passages):
+    losses = [
+        torch.nn.functional.cross_entropy(torch.tensor(logits_of(tokens)[:-1]), torch.tensor(tokens[1:]))
+        for tokens in passages
+    ]
+    return torch.stack(losses).mean().exp().item()
 
 
 @pytest.mark.parametrize("mix", ["Q8_0", "Q4_K_M"])
 def test_smollm2_has_the_perplexity_of_llama_cpp(mix):
     path = smollm2_file(mix)
-    tokens = transformers.AutoTokenizer.from_pretrained(SMOLLM2).encode(TEXT.read_text())[:CONTEXT]
-    ours, theirs = wootz.LLM(path).logits(tokens), their_logits(path, tokens)
-    print(f"perplexity {perplexity(ours, tokens):.3f}, and llama.cpp's {perplexity(theirs, tokens):.3f}")
-    assert perplexity(ours, tokens) == pytest.approx(perplexity(theirs, tokens), rel=0.01)
+    our_logits, peer_logits = wootz.LLM(path).logits, partial(their_logits, path)
+    # Rounding alone moves the perplexity of one passage by most of a percent.
+    text = "\n".join(page.read_text() for page in sorted(DOCS.glob("*.md")))
+    tokens = transformers.AutoTokenizer.from_pretrained(SMOLLM2).encode(text)
+    passages = np.reshape(tokens[: 8 * CONTEXT], (8, CONTEXT)).tolist()
+    ours, theirs = perplexity(our_logits, passages), perplexity(peer_logits, passages)
+    print(f"perplexity {ours:.3f}, and llama.cpp's {theirs:.3f}")
+    assert ours == pytest.approx(theirs, rel=0.01)
 
     model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
     stored = {tensor.name: dequantize(tensor.data, tensor.tensor_type) for tensor in GGUFReader(path).tensors}
     take_matrices(model, stored)
-    assert_no_coarser(ours, theirs, expected_logits(model, tokens))
+    assert_no_coarser(our_logits(passages[0]), peer_logits(passages[0]), expected_logits(model, passages[0]))
