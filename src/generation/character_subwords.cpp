@@ -7,8 +7,6 @@
 namespace wootz::generation {
 namespace {
 
-constexpr std::string_view space_mark = "\u2581";
-
 std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;
   for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {

@@ -88,10 +88,17 @@ std::string_view after_qwen_thoughts(std::string_view reply) {
                     : reply.substr(std::min(reply.find_first_not_of('\n', at + closer.size()), reply.size()));
 }
 
+// Other models have other rules for when to open a thought, and which past ones to keep.
+bool thinks_unlike_qwen3(const ChatTemplate& source) {
+  if (!source.mentions("think>")) return false;
+  if (!source.mentions("split('</think>')[-1].lstrip('\n')") || source.mentions("'<think>\n'")) return true;
+  return source.mentions("enable_thinking") && !source.mentions("'<think>\n\n</think>\n\n'");
+}
+
 void write_chatml(ChatWriter& out) {
   if (const auto system = chatml_default_system(out.source()); system && out.messages()[0].role != "system")
     out.markup(chatml_system).markup(*system).markup("<|im_end|>\n");
-  const bool trims = out.mentions("['content']|trim") || out.mentions(".content|trim");
+  const bool trims = out.mentions("|trim+'<|im_end|>");
   const bool forgets_thoughts = out.mentions("split('</think>')");
   for (const auto& [role, content] : out.messages()) {
     const std::string_view text =
@@ -197,11 +204,13 @@ void write_gemma4(ChatWriter& out) {
 }
 
 auto writer_for(const ChatTemplate& source) -> void (*)(ChatWriter&) {
-  if (source.mentions("<|im_start|>assistant\n") && source.mentions("<|im_end|>")) return write_chatml;
+  if (source.mentions("<|im_start|>assistant\n") && source.mentions("<|im_end|>"))
+    return thinks_unlike_qwen3(source) ? nullptr : write_chatml;
   if (source.mentions("<|start_header_id|>assistant<|end_header_id|>\n\n")) return write_llama3;
   if (source.mentions("<start_of_turn>model\n")) return write_gemma3;
   if (source.mentions("<|turn>model\n")) return write_gemma4;
-  if (source.mentions("[INST]") && source.mentions("[/INST]") && !source.mentions("[SYSTEM_PROMPT]"))
+  if (source.mentions("[INST]") && source.mentions("[/INST]") && source.mentions("+eos_token") &&
+      !source.mentions("[SYSTEM_PROMPT]"))
     return write_instructions;
   return nullptr;
 }

@@ -1,11 +1,13 @@
 #include "generation/sampler.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <numbers>
+#include <numeric>
 
 #include "base/error.hpp"
 
@@ -39,6 +41,11 @@ Integers weight_of(Floats x) {
       1 + y * (1 + y * (1.F / 2 + y * (1.F / 6 + y * (1.F / 24 + y * (1.F / 120 + y * (1.F / 720))))));
   const auto power = std::bit_cast<Floats>((whole + (127 + weight_bits)) << 23);
   return __builtin_convertvector(series * power + 0.5F, Integers);
+}
+
+// Grows with the weight: 32 buckets for each power of two.
+constexpr size_t bucket_of(int32_t weight) {
+  return (std::bit_cast<uint32_t>(static_cast<float>(weight | 1)) - std::bit_cast<uint32_t>(1.F)) >> 18;
 }
 
 int64_t sum_from(int32_t floor, std::span<const int32_t> weights) {
@@ -172,29 +179,19 @@ void Sampler::weigh(float peak) {
 }
 
 int32_t Sampler::top_p_floor() {
-  const int64_t total = sum_from(0, weights_);
-  int64_t wanted =
-      std::max<int64_t>(1, std::llround(std::ceil(settings_.top_p * static_cast<double>(total))));
-  // Even if every token were this light, together they would fit in what is left out.
-  const int64_t negligible = (total - wanted) / std::ssize(weights_);
+  // Summing by bucket shows which holds the last token needed, and only that one is sorted.
+  std::array<int64_t, bucket_of(1 << weight_bits) + 1> sums{};
+  for (const int32_t weight : weights_) sums[bucket_of(weight)] += weight;
+  const auto total = static_cast<double>(std::reduce(sums.begin(), sums.end()));
+  auto wanted = std::max<int64_t>(1, static_cast<int64_t>(std::ceil(settings_.top_p * total)));
+  size_t bucket = sums.size() - 1;
+  for (; sums[bucket] < wanted; --bucket) wanted -= sums[bucket];
+
   best_weights_.clear();
   for (const int32_t weight : weights_)
-    if (weight > negligible) best_weights_.push_back(weight);
-
-  // Halves the range that holds the last token needed, which spares sorting it.
-  std::span<int32_t> range = best_weights_;
-  while (range.size() > 1) {
-    const size_t half = range.size() / 2;
-    std::nth_element(range.begin(), range.begin() + std::ssize(range) / 2, range.end(), std::greater());
-    const int64_t heavier = sum_from(0, range.first(half));
-    if (heavier >= wanted) {
-      range = range.first(half);
-    } else {
-      range = range.subspan(half);
-      wanted -= heavier;
-    }
-  }
-  return range[0];
+    if (bucket_of(weight) == bucket) best_weights_.push_back(weight);
+  std::ranges::sort(best_weights_, std::greater());
+  return *std::ranges::find_if(best_weights_, [&](int32_t weight) { return (wanted -= weight) <= 0; });
 }
 
 Token Sampler::draw(int32_t floor) {

@@ -43,23 +43,30 @@ void Vocabulary::read_kinds() {
   const std::vector<int64_t> types = metadata_.integers("tokenizer.ggml.token_type");
   require(types.size() == kinds_.size(), "the tokenizer has {} tokens but {} token types", size(),
           types.size());
-  const bool gemma4 = metadata_.text("tokenizer.ggml.model") == "gemma4";
+  const std::string_view model = metadata_.text("tokenizer.ggml.model");
   for (Token token = 0; token < size(); ++token) {
     require(types[token] >= 0 && types[token] < std::ssize(kind_of_type), "token {} has the unknown type {}",
             token, types[token]);
     kinds_[token] = kind_of_type[types[token]];
     // Gemma 4's files call <|channel> and its like added tokens, to have them shown. A user must not write
     // them.
-    if (gemma4 && kind(token) == Kind::added &&
+    if (model == "gemma4" && kind(token) == Kind::added &&
         (text(token).starts_with("<|") || text(token).ends_with("|>")))
       kinds_[token] = Kind::marker;
+    // Spelled with the mark for a space, it can only come of merging.
+    if (model != "gpt2" && kind(token) == Kind::added &&
+        text(token).find(space_mark) != std::string_view::npos)
+      kinds_[token] = Kind::merged;
   }
 }
 
 void Vocabulary::mark_ends() {
   for (const std::string_view name : {"eos", "eot", "eom"})
     if (const auto token = named(name)) ends_.push_back(*token);
+  const bool scored = metadata_.text("tokenizer.ggml.model") == "llama";
   for (Token token = 0; token < size(); ++token) {
+    // Elsewhere this is a tag of HTML.
+    if (scored && kind(token) == Kind::control && text(token) == "</s>") ends_.push_back(token);
     // Some converters leave these as ordinary tokens.
     const bool ends = std::ranges::find(end_texts, text(token)) != std::end(end_texts);
     if (ends || text(token) == "<start_of_turn>") kinds_[token] = Kind::control;

@@ -8,6 +8,9 @@
 
 namespace wootz::generation {
 
+// How vocabularies of characters, as opposed to bytes, spell a space.
+inline constexpr std::string_view space_mark = "\u2581";
+
 // The tokens of a file, spelled as the file spells them.
 class Vocabulary {
  public:

@@ -63,10 +63,18 @@ TEST(Tokenizer, MergesNeverMakeASpecialToken) {
   EXPECT_EQ(pieces(file, "<s>", true), Texts{"<s>"});
 }
 
+TEST(Tokenizer, AnAddedRunOfSpacesIsFoundInEitherSpelling) {
+  for (const char* spelling : {"  ", "▁▁"}) {
+    const VocabularyFile file =
+        VocabularyFile::scored().set("add_space_prefix", 0).add(spelling, VocabularyFile::user_defined);
+    EXPECT_EQ(pieces(file, "a  b"), (Texts{"a", "  ", "b"}));
+  }
+}
+
 TEST(Tokenizer, EveryEndOfTurnEndsGeneration) {
   const Texts ends = {"<|im_end|>",    "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",      "<|end_of_text|>",
                       "<end_of_turn>", "<eos>",         "<turn|>",    "<|tool_response>"};
-  VocabularyFile file = VocabularyFile::scored({"named", "<|im_start|>"}).set("eot_token_id", 259);
+  VocabularyFile file = VocabularyFile::scored({"named", "<|im_start|>"}).set("eos_token_id", 259);
   for (const std::string& end : ends) file.add(end, VocabularyFile::user_defined);
   const Tokenizer tokenizer = file.tokenizer();
   for (Token token = 0; token < tokenizer.size(); ++token)
