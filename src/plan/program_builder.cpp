@@ -1,9 +1,9 @@
 #include "plan/program_builder.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/error.hpp"
+#include "base/zero_pages.hpp"
 #include "plan/buffers.hpp"
 #include "plan/step_cost.hpp"
 #include "runtime/signature.hpp"
@@ -18,12 +18,6 @@ runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
     port.axes.push_back({sizes[extent], std::max<int64_t>(range.min, 0), range.max, to_string(extent)});
   }
   return port;
-}
-
-// Reading memory that was never written does not make it resident.
-bool is_zero(const Bytes& bytes) {
-  return bytes.size() == 0 || (bytes.data()[0] == std::byte{0} &&
-                               std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 // Where a graph's source operations are in the program's list of them.

@@ -13,7 +13,8 @@ CONTEXT = 2**17
 BOS, EOS, START, END = 1, 2, VOCABULARY - 2, VOCABULARY - 1
 FIRST_BYTE, FIRST_WORD = 3, 259
 TEMPLATE = (
-    "{% for message in messages %}{{ '<|im_start|>' + message.role + '\n' + message.content + '<|im_end|>\n' }}"
+    "{% for message in messages %}"
+    "{{ '<|im_start|>' + message.role + '\n' + message.content + '<|im_end|>\n' }}"
     "{% endfor %}{{ '<|im_start|>assistant\n' }}"
 )
 
