@@ -26,7 +26,10 @@ std::string given_text(const Arguments& arguments) {
   if (arguments.prompt) return *arguments.prompt;
   if (!arguments.text_file && isatty(STDIN_FILENO) != 0)
     throw UsageError("give the text with -p, in a file with -f, or on standard input");
-  return generation::read_prompt_file(arguments.text_file.value_or("-"));
+  std::string text = generation::read_prompt_file(arguments.text_file.value_or("-"));
+  if (text.find("\ufffd") != std::string::npos)
+    std::cerr << "wootz: warning: the text has invalid characters, read as U+FFFD; save it as UTF-8\n";
+  return text;
 }
 
 // Editors and `echo` end a file with a newline that its author did not mean as part of the prompt.
