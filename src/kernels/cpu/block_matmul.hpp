@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/blocks/code_product.hpp"
 #include "kernels/cpu/blocks/float_product.hpp"
+#include "kernels/cpu/blocks/wide_product.hpp"
 #include "kernels/cpu/checks.hpp"
 
 // A linear layer whose weights stay in a BlockFormat. A task multiplies a group of rows by some panels.
@@ -67,7 +68,8 @@ class RowGroup {
 template <BlockFormat format, class Prepare, class Epilogue>
 WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmul& shape, Prepare prepare,
                                   Epilogue epilogue) {
-  using Product = Choose<format.is_float(), FloatProduct<format>, CodeProduct<format>>;
+  using Product = Choose<format.is_float(), FloatProduct<format>,
+                         Choose<widens_bytes<format>, WideProduct<format>, CodeProduct<format>>>;
   constexpr int tile_rows = Product::tile_rows;
   const Index panels = ceil_divide(shape.columns, panel_width);
   const Index panel_bytes = shape.depth / format.block_weights() * BlockLayout(format).bytes;

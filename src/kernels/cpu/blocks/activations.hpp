@@ -70,4 +70,20 @@ struct RoundedBlock {
   }
 };
 
+// Writes every `stride`th of `rounded`.
+template <BlockFormat format>
+[[gnu::noinline]] void round_row(const f32* x, Index blocks, RoundedBlock<format>* rounded, Index stride) {
+  // Several are measured before any is rounded, since each measure is one long chain.
+  constexpr Index batch = 16;
+  constexpr Index length = format.block_weights();
+#pragma GCC unroll 1
+  for (Index left = blocks; left > 0; left -= batch, x += batch * length, rounded += batch * stride) {
+    f32 inverses[batch];
+#pragma GCC unroll 1
+    for (Index i = 0; i < least(left, batch); ++i) inverses[i] = rounded[i * stride].measure(x + i * length);
+#pragma GCC unroll 1
+    for (Index i = 0; i < least(left, batch); ++i) rounded[i * stride].round(x + i * length, inverses[i]);
+  }
+}
+
 }  // namespace wootz::kernels

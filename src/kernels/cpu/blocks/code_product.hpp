@@ -24,20 +24,8 @@ class CodeProduct {
         rows_(reinterpret_cast<Rounded*>(panel_ + blocks_)) {}
 
   // Makes `x` the row'th of those that will be multiplied `together` at a time: 1, or tile_rows.
-  [[gnu::noinline]] void set_row(Index row, Index together, const f32* x) const {
-    Rounded* rounded = rows_ + row / together * together * blocks_ + row % together;
-    // Several are measured before any is rounded, since each measure is one long chain.
-    constexpr Index batch = 16;
-    constexpr Index length = format.block_weights();
-#pragma GCC unroll 1
-    for (Index left = blocks_; left > 0; left -= batch, x += batch * length, rounded += batch * together) {
-      f32 inverses[batch];
-#pragma GCC unroll 1
-      for (Index i = 0; i < least(left, batch); ++i)
-        inverses[i] = rounded[i * together].measure(x + i * length);
-#pragma GCC unroll 1
-      for (Index i = 0; i < least(left, batch); ++i) rounded[i * together].round(x + i * length, inverses[i]);
-    }
+  WOOTZ_INLINE void set_row(Index row, Index together, const f32* x) const {
+    round_row(x, blocks_, rows_ + row / together * together * blocks_ + row % together, together);
   }
 
   [[gnu::noinline]] void multiply_row(Index row, const u8* panels, Index count, PanelSums<1>* sums) const {
@@ -55,20 +43,17 @@ class CodeProduct {
 #pragma GCC unroll 1
     for (Index block = 0; block < blocks_; ++block)
       panel_[block].assign(reinterpret_cast<const Packed*>(panel)[block]);
-    next_ = panel + blocks_ * sizeof(Packed);
-    next_end_ = next_ + blocks_ * sizeof(Packed);
+    next_ = NextPanel(panel, blocks_ * sizeof(Packed));
   }
 
-  // Meanwhile it asks for some more of the next panel.
   [[gnu::noinline]] void multiply_tile(Index first_row, PanelSums<tile_rows>& sums) {
     const Rounded* x = rows_ + first_row * blocks_;
-    const u8* ahead = next_;
-    const Index step = ahead < next_end_ ? 64 : 0;
+    NextPanel next = next_.resumed();
 #pragma GCC unroll 1
     for (const Unpacked *block = panel_, *end = block + blocks_; block != end; ++block, x += tile_rows) {
-      multiply<tile_rows>(*block, x, sums, [&]() WOOTZ_INLINE_LAMBDA { __builtin_prefetch(ahead += step); });
+      multiply<tile_rows>(*block, x, sums, [&]() WOOTZ_INLINE_LAMBDA { next.prefetch_line(); });
     }
-    next_ = ahead;
+    next_ = next;
   }
 
  private:
@@ -123,8 +108,7 @@ class CodeProduct {
   Index blocks_;
   Unpacked* panel_;
   Rounded* rows_;
-  const u8* next_ = nullptr;
-  const u8* next_end_ = nullptr;
+  NextPanel next_;
 };
 
 }  // namespace wootz::kernels

@@ -18,6 +18,26 @@ WOOTZ_INLINE void each(Visit visit) {
   }
 }
 
+// Prefetches the panel after this one, a line at a time, while this one's first tiles run.
+class NextPanel {
+ public:
+  NextPanel() = default;
+  WOOTZ_INLINE NextPanel(const u8* panel, Index bytes) : next_(panel + bytes), end_(next_ + bytes) {}
+
+  // A copy for one tile to keep in registers.
+  WOOTZ_INLINE NextPanel resumed() const {
+    NextPanel copy = *this;
+    if (next_ >= end_) copy.step_ = 0;
+    return copy;
+  }
+  WOOTZ_INLINE void prefetch_line() { __builtin_prefetch(next_ += step_); }
+
+ private:
+  const u8* next_ = nullptr;
+  const u8* end_ = nullptr;
+  Index step_ = 64;
+};
+
 // Prefetches from each of some adjacent streams in turn, and at their end runs on into as many more, which
 // are the next task's.
 template <int bytes_at_once>
