@@ -5,6 +5,7 @@
 
 #include "ir/access.hpp"
 #include "ir/kernel_shape.hpp"
+#include "kernels/cpu/tiling.hpp"
 
 namespace wootz::plan {
 
@@ -23,6 +24,19 @@ Size elements_without_repeats(const Node& node) {
   return elements;
 }
 
+// How many elements of an operand are read, where data decides which.
+std::optional<Size> elements_picked(const Graph& graph, const Node& node, size_t operand) {
+  const Shape& shape = graph[node.operands[operand]].type.shape;
+  if (operand == 0 && (node.is<Gather>() || node.is<Update>())) return product(iteration_shape(graph, node));
+  if (operand == 0 && node.is<BlockRows>())
+    return node.type.shape[0] * ceil_divide(shape[2], kernels::panel_width);
+  if (operand == 1 && node.is<BlockMatmul>() && node.as<BlockMatmul>()->by_expert)
+    return node.type.shape[0] * shape[1] * shape[2];
+  if ((operand == 1 || operand == 2) && node.is<CachedAttention>())
+    return 0;  // Only the positions could tell.
+  return std::nullopt;
+}
+
 // For each tensor in memory, how many of its elements the launch reads.
 std::map<NodeId, Size> elements_read(const Graph& graph, const Launch& launch) {
   std::map<NodeId, Size> counts;
@@ -33,8 +47,8 @@ std::map<NodeId, Size> elements_read(const Graph& graph, const Launch& launch) {
       const NodeId source = source_of(graph, node.operands[i]);
       if (graph[source].kernel == node.kernel || is_literal(graph[source])) continue;
       if (i == 0 && node.is<Update>() && !node.as<Update>()->accumulates) continue;
-      if (i == 0 && (node.is<Gather>() || node.is<Update>())) {
-        counts[source] = counts[source] + product(iteration_shape(graph, node));
+      if (const std::optional<Size> picked = elements_picked(graph, node, i)) {
+        counts[source] = counts[source] + *picked;
       } else if (seen.insert(node.operands[i]).second) {
         counts[source] = counts[source] + elements_without_repeats(graph[node.operands[i]]);
       }

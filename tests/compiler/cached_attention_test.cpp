@@ -88,7 +88,7 @@ Call call_of(size_t layer, const Positions& written, const Positions& read, std:
   return call;
 }
 
-// Every slot starts as NaN, as after a call that went wrong.
+// Our slots start as NaN, as after a call that went wrong, and the interpreter's as zero.
 void expect_as_interpreted(const std::vector<Call>& calls) {
   StateValues state;
   std::vector<std::vector<Array>> expected;
@@ -178,8 +178,11 @@ TEST(CachedAttention, ADecodeStepCopiesNoCache) {
     };
     // Keys and values are each written by one step, and read in place by a third.
     std::vector<int64_t> caches_used;
+    const auto& [kv_heads, group, depth, cache] = layers[layer];
+    const int64_t cache_bytes = kv_heads * cache.slots * depth * byte_size(cache.dtype);
     context.observe_steps([&](const runtime::StepReport& step) {
       if (const int64_t used = std::ranges::count_if(step.buffers, is_cache)) caches_used.push_back(used);
+      EXPECT_LT(step.bytes, cache_bytes);
     });
     const Call call = call_of(layer, {5}, {5}, random);
     context.run(call.entry, call.inputs);
