@@ -77,6 +77,9 @@ def main() -> None:
     parser.add_argument("--case", nargs="+", choices=[case.name for case in CASES])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=PUBLISHED_THREADS)
+    parser.add_argument(
+        "--reuse-trials", action="store_true", help="of llama.cpp's settings, from an earlier run"
+    )
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
@@ -84,7 +87,7 @@ def main() -> None:
     ceilings = measure_ceilings(arguments.threads)
     cases = [case for case in CASES if not arguments.case or case.name in arguments.case]
     try:
-        races = [race(case, arguments.threads, arguments.rounds) for case in cases]
+        races = [race(case, arguments.threads, arguments.rounds, arguments.reuse_trials) for case in cases]
     except BenchmarkError as error:
         sys.exit(f"bench: {error}")
     text = markdown(races, ceilings, arguments.threads, arguments.rounds)

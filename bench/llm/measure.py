@@ -80,11 +80,11 @@ def try_setting(setting: peer.Setting, case: Case, threads: int) -> dict[str, fl
         return {phase: take_turn(model, brief, phase)[0] for phase in PHASES}
 
 
-def best_settings(case: Case, threads: int) -> dict[str, peer.Setting]:
-    """For each phase. The trials are kept for the next run."""
+def best_settings(case: Case, threads: int, may_reuse: bool) -> dict[str, peer.Setting]:
+    """For each phase."""
     settings = [peer.Setting(flash, repacking) for flash, repacking in product([True, False], repeat=2)]
     record = FOLDER / f"{case.name}-llama.cpp-{peer.VERSION}-{threads}.json"
-    if not record.exists():
+    if not (may_reuse and record.exists()):
         say(case, "trying llama.cpp's settings")
         record.write_text(json.dumps([try_setting(setting, case, threads) for setting in settings]))
     rates = dict(zip(settings, json.loads(record.read_text()), strict=True))
@@ -136,9 +136,9 @@ def check(case: Case, ours: Tensor, theirs: Tensor) -> None:
         raise BenchmarkError(f"the logits of {case.title} differ from llama.cpp's by {error:.2f}")
 
 
-def race(case: Case, threads: int, rounds: int) -> Race:
+def race(case: Case, threads: int, rounds: int, reuse_trials: bool) -> Race:
     facts = in_fresh_process(peer.facts_of, in_fresh_process(case.file))
-    settings = in_fresh_process(best_settings, case, threads)
+    settings = in_fresh_process(best_settings, case, threads, reuse_trials)
     say(case, f"timing {rounds} rounds")
     peak = 0 if case.depth else peak_bytes(case, threads)
     result = Race(case, facts, settings, {p: [] for p in PHASES}, {p: [] for p in PHASES}, peak)
