@@ -168,16 +168,7 @@ TEST(TextStream, DropsOnlyTheSpaceThatStartsAReply) {
 }
 
 TEST(TextStream, StopsAtTheSamePlaceHoweverTheTextIsCut) {
-  const Texts words = {"a",
-                       "b",
-                       "ab",
-                       "bab",
-                       "aab",
-                       "\xe2\x82",
-                       "\xac",
-                       "\xac"
-                       "a",
-                       "€b"};
+  const Texts words = {"a", "b", "ab", "bab", "aab", "\xe2\x82", "\xac", "\xac\x61", "€b"};
   const Texts stops = {"abba", "bb", "€a", "aaab"};
   const Tokenizer tokenizer = VocabularyFile::scored(words).tokenizer();
   for (uint32_t seed = 0; seed < 500; ++seed) {

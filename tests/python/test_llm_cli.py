@@ -23,12 +23,12 @@ AS_PACKAGED = ("--context", str(CONTEXT), "--cache-dtype", "float32")
 NO_COMPILER = {"PATH": "", "WOOTZ_CXX": "/absent", "WOOTZ_CACHE_DIR": "/absent"}
 
 
-def written(*arguments, input=b"", environment=None):
+def written(*arguments, input=b"", environment=None, warning=b""):
     """Unlike text mode, this leaves a carriage return as it is."""
     result = subprocess.run(
         [COMMAND, *arguments], input=input, env=environment, capture_output=True, timeout=300, check=False
     )
-    assert (result.returncode, result.stderr) == (0, b"")
+    assert (result.returncode, result.stderr) == (0, warning)
     return result.stdout.decode()
 
 
@@ -46,8 +46,10 @@ def test_generate_takes_an_argument_a_file_or_standard_input(tmp_path):
     assert written("generate", talker.gguf(), "-p", "a\nb\ufffd", *GREEDY, *AS_PACKAGED) == expected
     untidy = b"\xef\xbb\xbfa\r\nb\xff\r\n"
     (tmp_path / "prompt").write_bytes(untidy)
-    assert written("generate", talker.package(), "-f", tmp_path / "prompt", *GREEDY) == expected
-    assert written("generate", talker.package(), *GREEDY, input=untidy, environment=NO_COMPILER) == expected
+    command = ["generate", talker.package(), *GREEDY]
+    warning = b"wootz: warning: the text has invalid characters, read as U+FFFD; save it as UTF-8\n"
+    assert written(*command, "-f", tmp_path / "prompt", warning=warning) == expected
+    assert written(*command, input=untidy, environment=NO_COMPILER, warning=warning) == expected
 
 
 def test_generate_says_when_the_context_is_full():
