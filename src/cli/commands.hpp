@@ -37,7 +37,7 @@ struct Arguments {
   std::string emit = "package";
   std::string output;
   std::optional<double> tolerance;
-  double seconds = 1;
+  std::optional<double> seconds;
   size_t runs = 0;
   std::string by;
   std::optional<std::string> trace;

@@ -239,7 +239,9 @@ class CommandLine {
     add_setting(app, "--top-p", options.top_p, 0.0, 1.0, "Keep this much of the probability");
     add_setting(app, "--min-p", options.min_p, 0.0, 1.0, "Keep tokens this share as likely as the likeliest");
     add_setting(app, "--repeat-penalty", options.repeat_penalty, 1e-6, 1e6, "Above 1, avoid recent tokens");
-    app.add_option("--seed", options.seed, "For the same text each time")->option_text("N");
+    app.add_option("--seed", options.seed, "For the same text each time")
+        ->option_text("N")
+        ->check(CLI::Range(int64_t{0}, INT64_MAX));
     add_repeated(app, "--stop", options.stop, "TEXT", "End before this text; may be repeated");
     add_cache(app);
   }

@@ -20,7 +20,7 @@ BenchmarkOptions timing_options(const Arguments& arguments, const runtime::Progr
   const runtime::Entry& entry = program.entries[index];
   BenchmarkOptions options = {.entry = index,
                               .values = api::read_inputs(entry, split_names(arguments.inputs)),
-                              .seconds = arguments.seconds,
+                              .seconds = arguments.seconds.value_or(1),
                               .runs = arguments.runs};
   options.shapes = parse_shapes(entry, arguments.shapes);
   return options;
@@ -54,8 +54,8 @@ Report compile_for_report(const Arguments& arguments) {
 
 std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file) {
   using Clock = std::chrono::steady_clock;
-  if (!arguments.inputs.empty() || !arguments.shapes.empty())
-    throw UsageError("to time a language model on inputs or shapes of your own, choose an --entry");
+  if (!arguments.inputs.empty() || !arguments.shapes.empty() || arguments.seconds)
+    throw UsageError("for a language model, --input, --shape and --seconds need an --entry");
   TokenBenchmarkOptions options;
   options.prefill_tokens = arguments.prefill_tokens.value_or(options.prefill_tokens);
   options.decode_tokens = arguments.decode_tokens.value_or(options.decode_tokens);

@@ -168,6 +168,8 @@ def test_the_other_commands_take_a_gguf_file():
         ("chat PACKAGE -p a --thinking", 1, "cannot turn thinking on"),
         ("perplexity PACKAGE -p abc", 1, "the text has 4 tokens, and one chunk takes 512"),
         ("bench PACKAGE -c 100", 1, "needs a context of 512 tokens"),
+        ("bench PACKAGE --seconds 2", 2, "need an --entry"),
+        ("generate PACKAGE -p a --seed -1", 2, "--seed"),
         ("bench EXPORT -p 5", 2, "for a language model"),
         ("compile EXPORT -c 5 -o out", 1, "is not a GGUF file"),
         ("compile GGUF other=EXPORT -o out", 1, "cannot be compiled together"),
