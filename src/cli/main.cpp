@@ -112,7 +112,8 @@ class CommandLine {
         ->option_text("WHAT")
         ->check(CLI::IsMember({"package", "cpp"}));
     add_repeated(app, "--target", arguments_.targets, "A,B",
-                 "native, x86-64, x86-64-v3, x86-64-v4 or aarch64 (default: all for this CPU family)");
+                 "native, x86-64, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64 or aarch64-dotprod (default: "
+                 "all for this CPU family)");
     add_repeated(app, "--state-name", arguments_.state_names, "ENTRY:BUFFER=NAME",
                  "Make a buffer of one entry point the state of that name");
     app.add_flag("--strip", arguments_.strip,

@@ -19,6 +19,7 @@ struct GeneratedKernel {
   std::string header;                // The template that it instantiates.
   // Names no node, so that equal kernels have equal bodies.
   std::string body;
+  bool multiplies_bytes = false;
 
   std::vector<ir::NodeId> buffers;  // Never views.
   std::vector<ir::Size> sizes;

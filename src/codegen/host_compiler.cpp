@@ -156,7 +156,7 @@ Command HostCompiler::compile_command(Target target) const {
   if (is_zig(path_)) append(command, {"clang"});
   if (is_foreign(target) || is_zig(path_)) {  // Zig's own default is musl.
     if (!is_clang_) refuse_foreign(target, path_);
-    append(command, {target == Target::aarch64 ? "--target=aarch64-linux-gnu" : "--target=x86_64-linux-gnu"});
+    append(command, {is_aarch64(target) ? "--target=aarch64-linux-gnu" : "--target=x86_64-linux-gnu"});
   }
   append(command, {"-c", "-pipe", "-nostdinc", "-I.", "-fPIC"});
   for (const Command& flags : {kernel_flags(), target_flags(target), is_clang_ ? Command() : gcc_flags()})

@@ -14,12 +14,17 @@ inline std::vector<std::string> kernel_flags() {
           // Rounds as written, and fuses only where the source asks.
           "-fno-fast-math", "-ffp-contract=off", "-fno-math-errno",
           // Nothing that needs a run-time library, whatever the distribution's defaults are.
-          "-ffreestanding", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector", "-fno-threadsafe-statics"};
+          "-ffreestanding", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector",
+          "-fno-threadsafe-statics"};
 }
 
 inline std::vector<std::string> target_flags(runtime::Target target) {
   if (target == runtime::Target::aarch64) return {"-march=armv8-a"};
-  return {"-march=" + std::string(to_string(target)), "-mprefer-vector-width=512"};
+  if (target == runtime::Target::aarch64_dotprod) return {"-march=armv8.2-a+dotprod"};
+  std::vector<std::string> flags = {"-march=" + std::string(to_string(without_dot_products(target))),
+                                    "-mprefer-vector-width=512"};
+  if (target == runtime::Target::x86_64_v4_vnni) flags.emplace_back("-mavx512vnni");
+  return flags;
 }
 
 // On aarch64, GCC's early scheduling hoists a tile's loads until its sums no longer fit in registers.

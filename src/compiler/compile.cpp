@@ -21,16 +21,10 @@ std::vector<plan::Launch> generate_kernels(const ir::Graph& graph, codegen::cpu:
   return launches;
 }
 
-std::vector<runtime::Target> missing_targets(const runtime::Program& program, const Options& options) {
-  std::vector<runtime::Target> missing;
-  for (const runtime::Target target :
-       options.targets.empty() ? std::vector{runtime::native_target()} : options.targets) {
-    if (std::ranges::count(program.code, target, &runtime::Code::target) +
-            std::ranges::count(missing, target) ==
-        0) {
-      missing.push_back(target);
-    }
-  }
+std::vector<runtime::Target> missing_targets(const Compiled& compiled, const Options& options) {
+  std::vector<runtime::Target> missing = useful_targets(
+      compiled, options.targets.empty() ? std::vector{runtime::native_target()} : options.targets);
+  for (const runtime::Code& code : compiled.program.code) std::erase(missing, code.target);
   return missing;
 }
 
@@ -72,8 +66,8 @@ Compiled compile(ir::Module module, const Options& options) {
   if (options.strip) strip(compiled);
   if (DumpFolder* dumps = runner.dumps();
       dumps != nullptr && !compiled.units.empty() && !options.source_only) {
-    dumps->add_kernels(codegen::recipe_for(compiled.units, missing_targets(compiled.program, options),
-                                           {.compiler = options.cxx}));
+    dumps->add_kernels(
+        codegen::recipe_for(compiled.units, missing_targets(compiled, options), {.compiler = options.cxx}));
   }
   if (!options.source_only) runner.run_phase("compile-kernels", [&] { add_targets(compiled, options); });
 
@@ -105,8 +99,18 @@ void strip(Compiled& compiled) {
   }
 }
 
+std::vector<runtime::Target> useful_targets(const Compiled& compiled,
+                                            const std::vector<runtime::Target>& targets) {
+  std::vector<runtime::Target> useful;
+  for (runtime::Target target : targets) {
+    if (!compiled.kernels.multiplies_bytes()) target = without_dot_products(target);
+    if (std::ranges::count(useful, target) == 0) useful.push_back(target);
+  }
+  return useful;
+}
+
 void add_targets(Compiled& compiled, const Options& options) {
-  const std::vector<runtime::Target> missing = missing_targets(compiled.program, options);
+  const std::vector<runtime::Target> missing = missing_targets(compiled, options);
   if (missing.empty() || compiled.units.empty()) return;
   const auto progress = [&](size_t done, size_t total) {
     if (options.progress) options.progress(fmt::format("compiling kernels ({} of {})", done, total));

@@ -56,6 +56,10 @@ Log run_passes(ir::Module& module, const std::vector<Pass>& passes, const Option
 // Kernels get new symbols, so the program loses its code until add_targets() builds it again.
 void strip(Compiled& compiled);
 
+// Without repeats, and with dot products only if some kernel gains from them.
+std::vector<runtime::Target> useful_targets(const Compiled& compiled,
+                                            const std::vector<runtime::Target>& targets);
+
 // Builds code for those of options.targets that the program lacks, as saving a model that ran here does.
 void add_targets(Compiled& compiled, const Options& options);
 

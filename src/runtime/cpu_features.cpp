@@ -2,6 +2,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 namespace wootz::runtime {
@@ -14,6 +16,7 @@ struct FeatureWords {
   unsigned basic = 0;
   unsigned extended = 0;
   unsigned structured = 0;
+  unsigned more_structured = 0;
   unsigned saved_state = 0;  // XCR0: the registers that the operating system saves.
 };
 
@@ -22,7 +25,7 @@ FeatureWords read_feature_words() {
   unsigned unused = 0;
   __get_cpuid(1, &unused, &unused, &words.basic, &unused);
   __get_cpuid(0x80000001, &unused, &unused, &words.extended, &unused);
-  __get_cpuid_count(7, 0, &unused, &words.structured, &unused, &unused);
+  __get_cpuid_count(7, 0, &unused, &words.structured, &words.more_structured, &unused);
   if ((words.basic & bit_OSXSAVE) != 0) {  // Without it, asking is itself an illegal instruction.
     asm volatile("xgetbv" : "=a"(words.saved_state), "=d"(unused) : "c"(0));
   }
@@ -60,6 +63,7 @@ constexpr Feature features[] = {
     {Target::x86_64_v4, &FeatureWords::structured, bit_AVX512DQ, "AVX-512DQ"},
     {Target::x86_64_v4, &FeatureWords::structured, bit_AVX512VL, "AVX-512VL"},
     {Target::x86_64_v4, &FeatureWords::saved_state, 0xe0, "the operating system's support for AVX-512"},
+    {Target::x86_64_v4_vnni, &FeatureWords::more_structured, bit_AVX512VNNI, "AVX-512 VNNI"},
 };
 
 }  // namespace
@@ -78,7 +82,11 @@ std::vector<std::string_view> missing_features(Target target) {
 #else
 
 // Every aarch64 CPU that runs Linux has NEON.
-std::vector<std::string_view> missing_features(Target /*target*/) { return {}; }
+std::vector<std::string_view> missing_features(Target target) {
+  if (target == Target::aarch64_dotprod && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0)
+    return {"NEON dot products"};
+  return {};
+}
 
 #endif
 

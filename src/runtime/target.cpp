@@ -6,12 +6,14 @@
 namespace wootz::runtime {
 namespace {
 
-constexpr std::string_view names[] = {"x86-64", "x86-64-v3", "x86-64-v4", "aarch64"};
+constexpr std::string_view names[] = {"x86-64",         "x86-64-v3", "x86-64-v4",
+                                      "x86-64-v4-vnni", "aarch64",   "aarch64-dotprod"};
 
 #ifdef __x86_64__
-constexpr Target host_family[] = {Target::x86_64, Target::x86_64_v3, Target::x86_64_v4};
+constexpr Target host_family[] = {Target::x86_64, Target::x86_64_v3, Target::x86_64_v4,
+                                  Target::x86_64_v4_vnni};
 #elif defined(__aarch64__)
-constexpr Target host_family[] = {Target::aarch64};
+constexpr Target host_family[] = {Target::aarch64, Target::aarch64_dotprod};
 #else
 #error "Wootz runs on x86-64 and aarch64"
 #endif

@@ -95,7 +95,7 @@ void validate(const Program& program) {
   expect(!program.entries.empty(), "list of entry points");
   for (const Entry& entry : program.entries) validate(entry, program);
   for (const State& state : program.states) validate(state);
-  for (const Code& code : program.code) expect(code.target <= Target::aarch64, "target");
+  for (const Code& code : program.code) expect(code.target <= Target::aarch64_dotprod, "target");
 }
 
 }  // namespace wootz::runtime

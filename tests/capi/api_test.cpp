@@ -43,7 +43,7 @@ TEST(Load, TellsItsFailuresApart) {
 
   runtime::Program foreign = sample_program();
   using enum runtime::Target;
-  foreign.code[0].target = runtime::native_target() == aarch64 ? x86_64 : aarch64;
+  foreign.code[0].target = is_aarch64(runtime::native_target()) ? x86_64 : aarch64;
   EXPECT_THAT(load_text(package_text(foreign)), fails(WOOTZ_FOREIGN_PACKAGE, "aarch64"));
 }
 

@@ -105,7 +105,8 @@ TEST_F(Toolchain, LinksEveryUnitForEveryTarget) {
   for (size_t i = 0; i < targets.size(); ++i) {
     if (!runtime::host_runs(targets[i])) continue;
     EXPECT_EQ(answer_of(libraries.shared_objects[i], "a"), 7);
-    EXPECT_EQ(answer_of(libraries.shared_objects[i], "width"), 4 << i);
+    EXPECT_EQ(answer_of(libraries.shared_objects[i], "width"),
+              is_aarch64(targets[i]) ? 4 : std::min(4 << i, 16));
   }
   EXPECT_EQ(libraries.compiled_units, 2 * targets.size());
   ASSERT_EQ(progress.size(), libraries.compiled_units);

@@ -159,6 +159,16 @@ TEST(Kernels, BlockMatmulSchedules) {
   expect_agreement_everywhere(cases);
 }
 
+TEST(Kernels, OnlyQuantisedWeightsGetCodeForDotProducts) {
+  using enum runtime::Target;
+  const std::vector all = {x86_64_v4, x86_64_v4_vnni, aarch64, aarch64_dotprod};
+  for (const BlockFormat& format : {q4_0, float16}) {
+    const Module module{.entries = {format_cases({format})[0].graph}};
+    EXPECT_EQ(compiler::useful_targets(compiler::compile(module, {.source_only = true}), all),
+              format.is_float() ? (std::vector{x86_64_v4, aarch64}) : all);
+  }
+}
+
 TEST(Kernels, BlockIndicesAreChecked) {
   std::vector<Case> cases;
   add_case(cases, "rows", [](Builder& b) -> Values {

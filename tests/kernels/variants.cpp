@@ -21,7 +21,8 @@ std::vector<Variant> build_variants(const std::vector<std::string>& units) {
     sources.push_back("#include \"kernels/cpu/scalar_ops.hpp\"\nnamespace wootz::kernels {\n" + unit + "}\n");
   }
   std::vector<Target> targets = runtime::host_family_targets();
-  std::erase_if(targets, [](Target target) { return !runtime::host_runs(target); });
+  std::erase_if(targets,
+                [](Target target) { return !host_runs(target) || target != without_dot_products(target); });
 
   std::vector<Variant> variants;
   for (const std::string compiler : {"", "g++"}) {

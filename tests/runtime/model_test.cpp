@@ -50,7 +50,7 @@ TEST(Model, PicksTheFastestCodeThatRuns) {
 
 TEST(Model, SaysWhatIsMissing) {
   Program foreign = sample_program();
-  foreign.code[0].target = native_target() == Target::aarch64 ? Target::x86_64_v3 : Target::aarch64;
+  foreign.code[0].target = is_aarch64(native_target()) ? Target::x86_64_v3 : Target::aarch64;
   EXPECT_THAT(error_message([&] { Model{foreign}; }),
               AllOf(HasSubstr(to_string(foreign.code[0].target)), HasSubstr(to_string(native_target()))));
 
@@ -73,6 +73,7 @@ TEST(Target, ParsesItsNames) {
 TEST(Target, AgreesWithTheCompilersOwnDetection) {
   EXPECT_EQ(host_runs(Target::x86_64_v3), __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"));
   EXPECT_EQ(host_runs(Target::x86_64_v4), __builtin_cpu_supports("avx512vl") != 0);
+  EXPECT_EQ(host_runs(Target::x86_64_v4_vnni), __builtin_cpu_supports("avx512vnni") != 0);
   EXPECT_FALSE(host_runs(Target::aarch64));
 }
 #endif

@@ -26,9 +26,11 @@ compiler::Log emit_cpp(const std::vector<EntryFile>& entries, compiler::Options 
                        const std::string& path) {
   using enum runtime::Target;
   AtomicFolder folder(path);  // First, so that a bad path costs no wait.
-  if (options.targets.empty()) options.targets = {x86_64, x86_64_v3, x86_64_v4, aarch64};
+  if (options.targets.empty())
+    options.targets = {x86_64, x86_64_v3, x86_64_v4, x86_64_v4_vnni, aarch64, aarch64_dotprod};
   options.source_only = true;
   compiler::Compiled compiled = compile(entries, options);
+  options.targets = compiler::useful_targets(compiled, options.targets);
 
   if (options.progress) options.progress("saving");
   const EmittedModel model = {model_name(folder.name()), compiled.program, compiled.units, options.targets};

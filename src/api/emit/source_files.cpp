@@ -77,7 +77,7 @@ struct Family {
 
 std::vector<Family> families_of(const std::vector<Target>& targets) {
   std::vector<Family> families = {{"__x86_64__", "x86_64|amd64|AMD64"}, {"__aarch64__", "aarch64|arm64"}};
-  for (const Target target : targets) families[target == Target::aarch64 ? 1 : 0].targets.push_back(target);
+  for (const Target target : targets) families[is_aarch64(target) ? 1 : 0].targets.push_back(target);
   std::erase_if(families, [](const Family& family) { return family.targets.empty(); });
   return families;
 }

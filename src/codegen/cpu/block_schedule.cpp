@@ -56,6 +56,7 @@ void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
   kernel.tasks = row_groups * ceil_divide(graph[node.operands[1]].type.shape[1], panels_per_task);
   kernel.flops = product(node.type.shape) * depth * 2;
   if (!op.format.is_float()) {
+    kernel.multiplies_bytes = true;
     kernel.scratch_bytes =
         depth * ((rows_per_task + kernels::tallest_block_tile) * kernels::rounded_row_bytes_per_step +
                  kernels::unpacked_panel_bytes_per_step);

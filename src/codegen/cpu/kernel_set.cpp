@@ -42,6 +42,7 @@ uint32_t KernelSet::add(const GeneratedKernel& kernel) {
                                  entry.uses == most_other_uses ? ", and perhaps more" : "");
   }
   ++entry.uses;
+  multiplies_bytes_ |= kernel.multiplies_bytes;
   return found->second;
 }
 
@@ -75,7 +76,8 @@ std::vector<std::string> KernelSet::units() const {
     text += "\nnamespace wootz::kernels {\n" + functions + "\n}  // namespace wootz::kernels\n";
   }
   const auto uses_tiles = [](const Entry& entry) {
-    return entry.header == "contraction.hpp" || entry.header == "attention.hpp" || entry.header == "cached_attention.hpp";
+    return entry.header == "contraction.hpp" || entry.header == "attention.hpp" ||
+           entry.header == "cached_attention.hpp";
   };
   if (std::ranges::any_of(entries_, uses_tiles)) units.emplace_back(tile_unit);
   return units;

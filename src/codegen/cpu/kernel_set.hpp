@@ -15,6 +15,7 @@ class KernelSet {
   // Takes the names of the model's modules and files out of symbols and comments.
   void strip();
 
+  bool multiplies_bytes() const { return multiplies_bytes_; }
   std::vector<std::string> symbols() const;
   // Translation units that define every kernel. How they are cut does not depend on the machine, so that a
   // cache can be shared.
@@ -30,6 +31,7 @@ class KernelSet {
   };
   std::vector<Entry> entries_;
   std::unordered_map<std::string, uint32_t> by_body_;
+  bool multiplies_bytes_ = false;
 };
 
 }  // namespace wootz::codegen::cpu

@@ -1,0 +1,70 @@
+"""Quantised weights on aarch64, against this machine, which block_test.cpp holds to the interpreter."""
+
+import pytest
+import torch
+from emulation import Failure, Runner, aarch64, execute, host_runner, needs_x86_host
+from exports import COMMAND, assert_same
+
+pytestmark = needs_x86_host
+
+# With the weights and the bytes of a block.
+FORMATS = {
+    "codes integer bits 4 zero 8": (32, 288),
+    "codes integer bits 8 zero 128": (32, 544),
+    "codes integer bits 5 nested minimum": (256, 2880),
+    "codes integer bits 6 zero 32 group 16 nested": (256, 3360),
+    "codes iq4 bits 4 nested": (256, 2208),
+    "codes float16 bits 16": (1, 32),
+}
+DEPTH = 512
+PANELS = 5
+
+
+def random_panels(weights, size):
+    blocks = torch.randint(256, (PANELS * DEPTH // weights, size), dtype=torch.uint8)
+    scales = blocks[:, :64].view(torch.float16)
+    scales.copy_(torch.randn(scales.shape) / 1000)
+    return blocks.reshape(1, PANELS, -1)
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dot_products")
+    lines = [
+        "wootz-ir 1",
+        'graph "forward" {',
+        "symbol n in [1, 16]",
+        f'%x = input "x" : float32[n, {DEPTH}]',
+    ]
+    for i, (weights, size) in enumerate(FORMATS.values()):
+        lines.append(f'%w{i} = input "w{i}" : uint8[1, {PANELS}, {DEPTH // weights * size}]')
+    lines += [f"%y{i} = block_matmul %x, %w{i} {text} : float32[n, 77]" for i, text in enumerate(FORMATS)]
+    lines += [f'output "y{i}" = %y{i}' for i in range(len(FORMATS))]
+    (folder / "model.wir").write_text("\n".join([*lines, "}\n"]))
+
+    def for_targets(targets):
+        execute(COMMAND, "compile", folder / "model.wir", "-o", folder / targets, "--target", targets)
+        return folder / targets
+
+    return for_targets
+
+
+@pytest.mark.parametrize(("cpu", "target"), [("cortex-a53", "aarch64"), ("neoverse-n1", "aarch64-dotprod")])
+def test_aarch64_agrees(package, cpu, target):
+    torch.manual_seed(0)
+    panels = [random_panels(*block) for block in FORMATS.values()]
+    calls = [(torch.randn(rows, DEPTH), *panels) for rows in (1, 7)]
+    path = package(f"native,{target}")
+    for actual, expected in zip(
+        aarch64(cpu).run(path, calls), Runner(host_runner()).run(path, calls), strict=True
+    ):
+        for ours, right in zip(actual, expected, strict=True):
+            assert_same(ours / right.std(), right / right.std())
+
+
+def test_names_the_missing_feature(package):
+    assert aarch64().run(package("aarch64-dotprod"), []) == Failure(
+        "FOREIGN_PACKAGE",
+        "the model has code for aarch64-dotprod, but for aarch64-dotprod this CPU lacks NEON dot products; "
+        "compile it again with the target aarch64",
+    )
