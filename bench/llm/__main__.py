@@ -44,6 +44,7 @@ def memory_row(race: Race) -> list[str]:
 
 
 def markdown(races: list[Race], ceilings: Ceilings, threads: int, rounds: int) -> str:
+    memory = [memory_row(race) for race in races if race.peak_bytes]
     return "\n\n".join(
         [
             f"{cpu_name()}, {threads} threads, {rounds} rounds, {date.today().isoformat()}.\n"
@@ -62,10 +63,7 @@ def markdown(races: list[Race], ceilings: Ceilings, threads: int, rounds: int) -
                 ],
                 [speed_row(race, phase, ceilings) for race in races for phase in PHASES],
             ),
-            table(
-                ["Model", "File", "KV cache", "Peak of `wootz bench`", "Bound"],
-                [memory_row(race) for race in races if race.peak_bytes],
-            ),
+            table(["Model", "File", "KV cache", "Peak of `wootz bench`", "Bound"], memory) if memory else "",
         ]
     )
 

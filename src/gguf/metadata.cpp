@@ -50,8 +50,8 @@ std::string_view Cursor::take(uint64_t count, uint64_t size) {
   return taken;
 }
 
-uint32_t Cursor::u32() { return read<uint32_t>(take(4).data()); }
-uint64_t Cursor::u64() { return read<uint64_t>(take(8).data()); }
+uint32_t Cursor::u32() { return read<uint32_t>(&take(4).front()); }
+uint64_t Cursor::u64() { return read<uint64_t>(&take(8).front()); }
 
 bool is_gguf(const Bytes& file) { return file.text().starts_with("GGUF"); }
 
