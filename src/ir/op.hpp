@@ -170,10 +170,10 @@ struct Attention {
   bool operator==(const Attention&) const = default;
 };
 
-// (activations..., panels, experts?) to float32 [rows, outputs]: a linear layer whose weights are uint8
-// [experts, ceil(outputs / panel_width), bytes], as base/block_layout.hpp describes. Against floats, the
-// activations are float32 [rows, depth]. Against codes they are three: int8 [rows, depth] within +-127, a
-// float32 scale for each of the format's blocks, and the float32 sum of the codes in each of its groups.
+// (x, panels, experts?): a linear layer from float32 [rows, depth] to float32 [rows, outputs], whose weights
+// are uint8 [experts, ceil(outputs / panel_width), bytes], as base/block_layout.hpp describes. Against codes,
+// each stretch of x that meets one of the format's blocks is first rounded to int8, with a scale that makes
+// its largest magnitude 127.
 struct BlockMatmul {
   BlockFormat format;
   bool by_expert = false;  // The last operand is int64 [rows]. An expert that does not exist is an error.
@@ -189,8 +189,8 @@ struct BlockRows {
 };
 
 // (q, keys, values, positions): float32 [tokens, heads, depth] in and out, with keys and values of float32 or
-// float16 [kv heads, slots, depth], and int64 [tokens]. A query at position p sees each position t >= 0 with
-// p - window < t <= p, which lies in slot t % slots. One that sees nothing gives zeros.
+// float16 [kv heads, slots, depth]. A query at the int64 position p sees each t >= 0 in (p - window, p], in
+// slot t % slots, or else gives zeros. One token's result may come in parts, as docs/ir.md describes.
 struct CachedAttention {
   float scale = 1;
   int64_t window = 1;  // At most the slots.
