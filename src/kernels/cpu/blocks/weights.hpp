@@ -88,7 +88,7 @@ struct PackedBlock {
     Quads line;
     __builtin_memcpy(&line, lines + quad % bits * layout.line_bytes, sizeof(line));
     const int shift = quad - quad % bits - place;
-    return (shift < 0 ? line << -shift : line >> shift) & ((1U << bits) - 1 << place) * 0x01010101;
+    return (shift < 0 ? line << -shift : line >> shift) & (((1U << bits) - 1) << place) * 0x01010101;
   }
 
   static WOOTZ_INLINE isa::Bytes tables() {
