@@ -15,7 +15,9 @@ using wootz::Tensor;
 
 constexpr int64_t elements = 256;
 
-Tensor gate(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d) { return (a * b + c) * silu(d); }
+Tensor gate(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d) {
+  return (a * b + c) * silu(d);
+}
 
 Tensor wave(float frequency) {
   std::vector<float> values(elements);

@@ -25,7 +25,8 @@ std::vector<float> sample_points() {
   return points;
 }
 
-// Moves each centre to the mean of the points nearest to it. Gives their mean squared distance before the move.
+// Moves each centre to the mean of the points nearest to it. Gives their mean squared distance before the
+// move.
 Tensor step(const Tensor& points, const Tensor& centres) {
   const Tensor distances = sum(pow(points.unsqueeze(1) - centres, 2), {-1});
   const Tensor membership = (argmin(distances) == Tensor::arange(clusters).unsqueeze(1)).to(points.dtype());

@@ -34,7 +34,9 @@ Array dense_array(nb::handle object) {
   if (!tensor.defined() || !tensor.is_contiguous())
     fail("{} is not a contiguous array in CPU memory, with a dtype that Wootz has", describe(object));
   const auto bytes = static_cast<size_t>(tensor.element_count() * byte_size(tensor.dtype()));
-  return {tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}, {keep_alive(owner), tensor.raw_data(), bytes}};
+  return {tensor.dtype(),
+          {tensor.shape().begin(), tensor.shape().end()},
+          {keep_alive(owner), tensor.raw_data(), bytes}};
 }
 
 }  // namespace wootz::python

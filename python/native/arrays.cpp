@@ -50,7 +50,8 @@ nb::object give(const Tensor& tensor, Library library, nb::handle example) {
 }
 
 Tensor tensor_of(const Array& array) {
-  return Tensor::borrow(array.bytes.mutable_data(), array.dtype, array.shape, {}, std::make_shared<Bytes>(array.bytes));
+  return Tensor::borrow(array.bytes.mutable_data(), array.dtype, array.shape, {},
+                        std::make_shared<Bytes>(array.bytes));
 }
 
 std::optional<DType> dtype_from(nb::handle object) {

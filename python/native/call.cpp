@@ -24,10 +24,11 @@ nb::handle tensor_class() {
 Loan borrow_or_fail(nb::handle array, Library library) {
   Loan loan = borrow(array, library);
   if (!loan.tensor.defined()) {
-    fail_at(current_line(),
-            "{} cannot be used: an array must be dense or strided, in CPU memory, and of bool, uint8, a signed "
-            "integer or a float of 16 to 64 bits",
-            describe(array));
+    fail_at(
+        current_line(),
+        "{} cannot be used: an array must be dense or strided, in CPU memory, and of bool, uint8, a signed "
+        "integer or a float of 16 to 64 bits",
+        describe(array));
   }
   if (library == Library::torch && torch::tracks_gradient(array)) {
     const SourceLine line = current_line();
@@ -43,7 +44,8 @@ Loan borrow_or_fail(nb::handle array, Library library) {
 
 // A torch tensor can be given other memory, as by Module.to(). One detached from it keeps the old.
 nb::object lasting_owner(const nb::object& owner) {
-  nb::object detached = nb::steal(torch::is_tensor(owner) ? PyObject_CallMethod(owner.ptr(), "detach", nullptr) : nullptr);
+  nb::object detached =
+      nb::steal(torch::is_tensor(owner) ? PyObject_CallMethod(owner.ptr(), "detach", nullptr) : nullptr);
   PyErr_Clear();
   return detached ? detached : owner;
 }
@@ -130,7 +132,8 @@ nb::object Call::finish(trace::Function& function, nb::object results) {
   if (only != nullptr ? !can_give(*only, library_) : library_ > Library::numpy) {
     results = map_leaves(results, [&](nb::handle leaf) {
       const Tensor* tensor = unwrapped(leaf);
-      return tensor == nullptr || can_give(*tensor, library_) ? nb::borrow(leaf) : wrap(tensor->clone(current_line()));
+      return tensor == nullptr || can_give(*tensor, library_) ? nb::borrow(leaf)
+                                                              : wrap(tensor->clone(current_line()));
     });
   }
   run(function);
@@ -151,7 +154,8 @@ void Call::run(trace::Function& function) {
   });
 }
 
-Operation::Operation() : line(current_line()), call_(current_call != nullptr ? *current_call : own_.emplace()) {}
+Operation::Operation()
+    : line(current_line()), call_(current_call != nullptr ? *current_call : own_.emplace()) {}
 
 Tensor Operation::tensor(nb::handle object) {
   if (const Tensor* tensor = unwrapped(object)) return *tensor;

@@ -31,7 +31,8 @@ std::optional<DType> dtype_of(nb::dlpack::dtype code) {
 std::span<const int64_t> strides_of(const Description& description) {
   uint64_t dense = 1;
   for (int axis = description.ndim; description.strides != nullptr && axis-- > 0;) {
-    if (static_cast<uint64_t>(description.strides[axis]) != dense) return {description.strides, static_cast<size_t>(description.ndim)};
+    if (static_cast<uint64_t>(description.strides[axis]) != dense)
+      return {description.strides, static_cast<size_t>(description.ndim)};
     dense *= description.shape[axis];
   }
   return {};
@@ -51,8 +52,9 @@ nb::object exchangeable(const Tensor& tensor) {
   const Description from = description_of(tensor);
   const nb::capsule owner(new Tensor(tensor), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
   static_assert(sizeof(size_t) == sizeof(int64_t));
-  return nb::ndarray<nb::array_api, Access...>(from.data, from.ndim, reinterpret_cast<const size_t*>(from.shape),
-                                               owner, from.strides, from.dtype, nb::device::cpu::value)
+  return nb::ndarray<nb::array_api, Access...>(from.data, from.ndim,
+                                               reinterpret_cast<const size_t*>(from.shape), owner,
+                                               from.strides, from.dtype, nb::device::cpu::value)
       .cast(nb::rv_policy::reference);
 }
 
@@ -74,7 +76,9 @@ Loan borrow(const Description& description, bool is_writable, nb::handle owner) 
   const std::span<const int64_t> strides = strides_of(description);
   if (description.data == nullptr && std::ranges::count(shape, 0) == 0) return {};
   void* data = static_cast<std::byte*>(description.data) + description.byte_offset;
-  return {is_writable ? Tensor::borrow(data, *dtype, shape, strides) : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides), nb::borrow(owner)};
+  return {is_writable ? Tensor::borrow(data, *dtype, shape, strides)
+                      : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides),
+          nb::borrow(owner)};
 }
 
 // The capsule is not marked as used, so it still frees the array in the end.
@@ -87,8 +91,8 @@ Loan borrow(nb::handle array, bool is_known_writable) {
     return {};
   }
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
-    return borrow(*static_cast<Description*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")), is_known_writable,
-                  capsule);
+    return borrow(*static_cast<Description*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")),
+                  is_known_writable, capsule);
   }
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) return {};
   const auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));

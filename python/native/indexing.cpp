@@ -36,7 +36,8 @@ Tensor index_tensor(Operation& op, nb::handle item) {
   const bool is_plain = PyList_Check(item.ptr()) || PyTuple_Check(item.ptr()) || PyBool_Check(item.ptr());
   Tensor indices = op.tensor(is_plain ? nb::module_::import_("numpy").attr("array")(item) : nb::borrow(item));
   if (indices.dtype() == DType::boolean)
-    fail_at(op.line, "a mask cannot be an index, since the shape would depend on its values; use wootz.where");
+    fail_at(op.line,
+            "a mask cannot be an index, since the shape would depend on its values; use wootz.where");
   return indices;
 }
 

@@ -97,14 +97,19 @@ void define_cache(nb::module_& module) {
 void define_jit(nb::module_& module) {
   nb::class_<Function>(module, "Function")
       .def(nb::init<std::string_view, const nb::bytes&>())
-      
+
       .def("save", &Function::save)
       .def_ro("launch_count", &Function::launch_count)
-      .def_prop_ro("dump_folder", [](const Function& self) { return nb::bytes(self.state.dump_folder().c_str()); });
-  module.def("is_array", [](nb::handle object) {
-    return unwrapped(object) != nullptr || library_of_argument(object) != Library::none;
-  }, nb::arg("object").none());
-  module.def("package_input", [](nb::handle example) { return detail::package_input(Operation().tensor(example)); });
+      .def_prop_ro("dump_folder",
+                   [](const Function& self) { return nb::bytes(self.state.dump_folder().c_str()); });
+  module.def(
+      "is_array",
+      [](nb::handle object) {
+        return unwrapped(object) != nullptr || library_of_argument(object) != Library::none;
+      },
+      nb::arg("object").none());
+  module.def("package_input",
+             [](nb::handle example) { return detail::package_input(Operation().tensor(example)); });
   module.attr("JittedBase") = jitted_base();
   define_cache(module);
 }

@@ -67,7 +67,8 @@ nb::object map_leaves(nb::handle tree, const Change& change) {
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(object); ++i)
       edited.map(i, nb::borrow(PyList_GET_ITEM(object, i)), change);
   } else {
-    for (const auto [key, item] : nb::borrow<nb::dict>(tree)) edited.map(nb::borrow(key), nb::borrow(item), change);
+    for (const auto [key, item] : nb::borrow<nb::dict>(tree))
+      edited.map(nb::borrow(key), nb::borrow(item), change);
   }
   return edited.result();
 }

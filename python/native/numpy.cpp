@@ -15,9 +15,9 @@ namespace {
 static_assert(std::is_same_v<npy_intp, int64_t>);
 
 constexpr std::pair<int, DType> type_numbers[] = {
-    {NPY_FLOAT32, DType::f32}, {NPY_FLOAT64, DType::f64}, {NPY_FLOAT16, DType::f16}, {NPY_INT64, DType::i64},
-    {NPY_LONGLONG, DType::i64}, {NPY_INT32, DType::i32}, {NPY_INT16, DType::i16}, {NPY_INT8, DType::i8},
-    {NPY_UINT8, DType::u8}, {NPY_BOOL, DType::boolean}};
+    {NPY_FLOAT32, DType::f32},  {NPY_FLOAT64, DType::f64}, {NPY_FLOAT16, DType::f16}, {NPY_INT64, DType::i64},
+    {NPY_LONGLONG, DType::i64}, {NPY_INT32, DType::i32},   {NPY_INT16, DType::i16},   {NPY_INT8, DType::i8},
+    {NPY_UINT8, DType::u8},     {NPY_BOOL, DType::boolean}};
 
 bool is_bfloat16(const PyTypeObject* type) { return std::string_view(type->tp_name).ends_with("bfloat16"); }
 
@@ -35,7 +35,8 @@ PyArray_Descr* descriptor_of(DType wanted) {
   }
   const nb::object module = nb::steal(PyImport_ImportModule("ml_dtypes"));
   PyErr_Clear();
-  require(module.is_valid(), "a result is bfloat16, which NumPy lacks; install ml_dtypes, or pass torch tensors");
+  require(module.is_valid(),
+          "a result is bfloat16, which NumPy lacks; install ml_dtypes, or pass torch tensors");
   PyArray_Descr* descriptor = nullptr;
   if (PyArray_DescrConverter(module.attr("bfloat16").ptr(), &descriptor) == 0) throw nb::python_error();
   return descriptor;
@@ -67,7 +68,8 @@ bool is_array(nb::handle object) { return PyArray_Check(object.ptr()); }
 bool is_number(nb::handle object) {
   PyObject* pointer = object.ptr();
   return PyArray_IsScalar(pointer, Generic) &&
-         (PyArray_IsScalar(pointer, Number) || PyArray_IsScalar(pointer, Bool) || is_bfloat16(Py_TYPE(pointer)));
+         (PyArray_IsScalar(pointer, Number) || PyArray_IsScalar(pointer, Bool) ||
+          is_bfloat16(Py_TYPE(pointer)));
 }
 
 Loan borrow(nb::handle object) {
@@ -90,7 +92,9 @@ Loan borrow(nb::handle object) {
     in_elements[axis] = bytes / byte_size(*dtype);
   }
   void* data = PyArray_DATA(array);
-  return {PyArray_ISWRITEABLE(array) ? Tensor::borrow(data, *dtype, shape, strides) : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides), nb::borrow(object)};
+  return {PyArray_ISWRITEABLE(array) ? Tensor::borrow(data, *dtype, shape, strides)
+                                     : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides),
+          nb::borrow(object)};
 }
 
 nb::object give(const Tensor& tensor) {

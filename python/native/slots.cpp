@@ -12,7 +12,8 @@ nb::handle error_class;
 void define_error(nb::module_& module) {
   error_class = nb::exception<Error>(module, "Error", PyExc_RuntimeError).release();
   error_class.attr("__module__") = "wootz";
-  error_class.attr("__doc__") = "What Wootz raises. The message names the cause and, where there is one, the remedy.";
+  error_class.attr("__doc__") =
+      "What Wootz raises. The message names the cause and, where there is one, the remedy.";
 }
 
 void raise_current_exception() noexcept {

@@ -20,7 +20,7 @@ bool is_in_library(PyFrameObject* frame) {
 // The name of the frame's file, which lasts as long as the process. Null if it is not the user's.
 const char* file_of(PyFrameObject* frame, const PyCodeObject* code) {
   static PyObject* const names = PyDict_New();  // To bytes, or to None.
-  
+
   PyObject* name = PyDict_GetItem(names, code->co_filename);
   if (name == nullptr) {
     const nb::object encoded =

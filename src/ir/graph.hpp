@@ -1,8 +1,8 @@
 #pragma once
 
-#include "wootz/device.hpp"
 #include "ir/op.hpp"
 #include "ir/provenance.hpp"
+#include "wootz/device.hpp"
 
 namespace wootz::ir {
 

@@ -72,7 +72,9 @@ class Evaluator {
   Array operator()(const BlockRows& op) const {
     return reference::block_rows(op, shape_, operands_[0], operands_[1]);
   }
-  Array operator()(const CachedAttention& op) const { return reference::cached_attention(op, operands_, shape_); }
+  Array operator()(const CachedAttention& op) const {
+    return reference::cached_attention(op, operands_, shape_);
+  }
 
  private:
   Array fill(Scalar value) const { return reference::fill(reference::literal(dtype_, value), shape_); }

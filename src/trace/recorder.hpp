@@ -33,7 +33,8 @@ Tensor fused(const SourceLine& line, const Action& action) {
 }
 
 // Checks the operands, and then runs the operation or records it.
-Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes, const SourceLine& line);
+Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes,
+             const SourceLine& line);
 inline Tensor apply(const Operation& operation, std::initializer_list<const Tensor*> operands, Dims settings,
                     const SourceLine& line) {
   return apply(operation, operands, settings, {}, line);

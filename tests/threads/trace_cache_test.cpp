@@ -48,7 +48,9 @@ int loaded_libraries() {
 // Signatures differ in rank and in operations. The ranks share their kernels, which spares the C++ compiler.
 class Variant {
  public:
-  explicit Variant(int number) : operations_(1 + number / 25), shape_(1 + number % 25, 1) { shape_.back() = 3; }
+  explicit Variant(int number) : operations_(1 + number / 25), shape_(1 + number % 25, 1) {
+    shape_.back() = 3;
+  }
 
   Tensor input(float value) const { return Tensor::full(shape_, value); }
 
@@ -130,12 +132,16 @@ TEST(TraceCache, ServesOtherSignaturesDuringACompile) {
   EXPECT_EQ(floats(-x), (Floats{0, -1, -2}));
 
   // It stands for a compiler that takes as long as the test likes, and then fails.
-  const std::string compiler = folder.add("c++", "#!/bin/sh\ncd '" + folder.path() + "'\n"
-                                                 "touch started\nuntil [ -e go ]; do sleep 0.01; done\nexit 1\n");
+  const std::string compiler =
+      folder.add("c++", "#!/bin/sh\ncd '" + folder.path() +
+                            "'\n"
+                            "touch started\nuntil [ -e go ]; do sleep 0.01; done\nexit 1\n");
   std::filesystem::permissions(compiler, std::filesystem::perms::owner_all);
   const ScopedVariable slow_compiler("WOOTZ_CXX", compiler);
-  const std::jthread slow([&] { EXPECT_THAT(error_message([&] { x + x; }), testing::HasSubstr("cannot build")); });
-  while (!std::filesystem::exists(folder / "started")) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  const std::jthread slow(
+      [&] { EXPECT_THAT(error_message([&] { x + x; }), testing::HasSubstr("cannot build")); });
+  while (!std::filesystem::exists(folder / "started"))
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 
   EXPECT_EQ(floats(-x), (Floats{0, -1, -2}));
   EXPECT_EQ((-x.slice(0, 0, 0)).element_count(), 0);  // A miss that needs no kernel.

@@ -19,7 +19,9 @@ inline Tensor counting(Dims shape, float first = 0) {
 }
 
 inline Floats floats(const Tensor& tensor) { return tensor.to_vector<float>(); }
-inline std::vector<int64_t> shape_of(const Tensor& tensor) { return {tensor.shape().begin(), tensor.shape().end()}; }
+inline std::vector<int64_t> shape_of(const Tensor& tensor) {
+  return {tensor.shape().begin(), tensor.shape().end()};
+}
 
 // Counts from an empty cache.
 class CacheCounter {

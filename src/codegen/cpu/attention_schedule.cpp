@@ -68,9 +68,10 @@ void write_cached_attention(Writer& writer, const Graph& graph, NodeId id) {
     const Size parts = in_parts ? node.type.shape[2] : 1;
     kernel.header = "token_attention.hpp";
     kernel.tasks = kv_heads * parts;
-    kernel.scratch_bytes = group * (padded_depth + kernels::block_keys + 3 * kernels::granule) * sizeof(float);
-    writer.line("attend_token<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2],
-                parts, in_parts);
+    kernel.scratch_bytes =
+        group * (padded_depth + kernels::block_keys + 3 * kernels::granule) * sizeof(float);
+    writer.line("attend_token<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2], parts,
+                in_parts);
   } else {
     kernel.header = "cached_attention.hpp";
     kernel.tasks = kv_heads * ceil_divide(q[0] * group, kernels::block_width);

@@ -78,8 +78,8 @@ class AttentionTask {
                         WOOTZ_INLINE_LAMBDA { return masked(scores, query, first_key + key); });
       queries.mix({values, count, v.row_stride, v.column_stride},
                   k.ahead(next_keys, count, shape_.depth, value_tiles),
-                  shape_.result.ahead(row_of(shape_.result, 0), last ? queries_.count : 0,
-                                      shape_.value_depth, value_tiles));
+                  shape_.result.ahead(row_of(shape_.result, 0), last ? queries_.count : 0, shape_.value_depth,
+                                      value_tiles));
     }
     queries.store_results([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(shape_.result, query); });
   }

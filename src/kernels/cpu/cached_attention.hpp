@@ -33,18 +33,22 @@ class CachedAttentionTask {
     do {
       const Index count = walk.count();
       const RingWalk next = walk.next();
-      queries.score(widened(operands_.keys, walk, queries.end_of_scratch()), ahead(operands_.values, walk, count));
+      queries.score(widened(operands_.keys, walk, queries.end_of_scratch()),
+                    ahead(operands_.values, walk, count));
       const bool all_see_all = first_key + count <= 1 && first_key + operands_.window > later_tokens;
       queries.weigh(count, !all_see_all, [&](Vec<f32> scores, Index query, Index key) WOOTZ_INLINE_LAMBDA {
         const Index too_early = (first_key + key) * group - first_query % group - query;
-        const Vec<f32> recent = select(lanes_before(too_early + operands_.window * group), scores, minus_infinity());
+        const Vec<f32> recent =
+            select(lanes_before(too_early + operands_.window * group), scores, minus_infinity());
         return select(lanes_before(too_early), minus_infinity(), recent);
       });
-      queries.mix(widened(operands_.values, walk, queries.end_of_scratch()), ahead(operands_.keys, next, depth));
+      queries.mix(widened(operands_.values, walk, queries.end_of_scratch()),
+                  ahead(operands_.keys, next, depth));
       first_key += count;
       walk = next;
     } while (walk.count() > 0);
-    queries.store_results([&](Index query) WOOTZ_INLINE_LAMBDA { return operands_.result + offset_of(query); });
+    queries.store_results([&](Index query)
+                              WOOTZ_INLINE_LAMBDA { return operands_.result + offset_of(query); });
   }
 
  private:
@@ -78,7 +82,7 @@ class CachedAttentionTask {
 
 template <class T, Index group, Index depth>
 WOOTZ_INLINE void attend_tokens(const Call& call, Index task, Index tokens, Index kv_heads,
-                                   const CacheOperands<T>& operands) {
+                                const CacheOperands<T>& operands) {
   const QueryShare share(tokens * group, task);
   const Index end = share.first + share.count;
   const auto follows_on = [&](Index token) WOOTZ_INLINE_LAMBDA {
@@ -89,7 +93,8 @@ WOOTZ_INLINE void attend_tokens(const Call& call, Index task, Index tokens, Inde
     do {
       ++token;
     } while (token * group < end && follows_on(token));
-    CachedAttentionTask<T, group, depth>(operands, kv_heads, share.head).run(call, query, least(token * group, end));
+    CachedAttentionTask<T, group, depth>(operands, kv_heads, share.head)
+        .run(call, query, least(token * group, end));
   }
 }
 
