@@ -108,13 +108,11 @@ const Tensor& only_tensor(const Operand& x) {
   return *x.tensor;
 }
 
-const Tensor& update(const Tensor& target, Tensor (*operation)(const Operand&, const Operand&),
-                     const Operand& other) {
+void update(const Tensor& target, Tensor (*operation)(const Operand&, const Operand&), const Operand& other) {
   fused(other.line, [&] {
     assign(target, operation({target, other.line}, other), other.line);
     return Tensor();
   });
-  return target;
 }
 
 }  // namespace
@@ -233,16 +231,20 @@ const Tensor& Tensor::copy_from(const Operand& source) const {
 }
 
 const Tensor& Tensor::operator+=(const Operand& other) const {
-  return update(*this, wootz::operator+, other);
+  update(*this, wootz::operator+, other);
+  return *this;
 }
 const Tensor& Tensor::operator-=(const Operand& other) const {
-  return update(*this, wootz::operator-, other);
+  update(*this, wootz::operator-, other);
+  return *this;
 }
 const Tensor& Tensor::operator*=(const Operand& other) const {
-  return update(*this, wootz::operator*, other);
+  update(*this, wootz::operator*, other);
+  return *this;
 }
 const Tensor& Tensor::operator/=(const Operand& other) const {
-  return update(*this, wootz::operator/, other);
+  update(*this, wootz::operator/, other);
+  return *this;
 }
 
 }  // namespace wootz
