@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <iostream>
+#include <sstream>
 
 #include "api/language_model.hpp"
 #include "base/failure.hpp"
@@ -83,15 +84,17 @@ std::string stream(Generation generation) {
   return whole;
 }
 
-// Ctrl-C ends the reply, and a message that cannot be answered is dropped, so neither loses the conversation.
+// Ctrl-C ends the reply, and a message that got none is dropped, so neither loses or burdens the
+// conversation.
 void answer_person(Generator& generator, std::vector<Message>& messages, const GenerateOptions& options) {
   try {
     const Interruption interruption(generator.decoder());
-    messages.push_back({"assistant", stream(generator.chat(messages, options))});
+    if (std::string reply = stream(generator.chat(messages, options)); !reply.empty())
+      return messages.push_back({"assistant", std::move(reply)});
   } catch (const Error& error) {
-    messages.pop_back();
     std::cerr << "wootz: error: " << error.what() << '\n';
   }
+  messages.pop_back();
 }
 
 std::string json_number(double value) { return std::isfinite(value) ? fmt::format("{}", value) : "null"; }
@@ -119,7 +122,13 @@ std::string chat(const Arguments& arguments) {
   }
 
   const bool with_person = isatty(STDIN_FILENO) != 0;
-  for (std::string line; std::cerr << (with_person ? "> " : ""), std::getline(std::cin, line);) {
+  // Text with the byte-order mark of UTF-16 can be cut into lines only once it is decoded.
+  const bool is_wide = !with_person && (std::cin.peek() == 0xff || std::cin.peek() == 0xfe);
+  std::istringstream decoded(
+      is_wide ? generation::prompt_text(std::string(std::istreambuf_iterator(std::cin), {}), "standard input")
+              : "");
+  std::istream& lines = is_wide ? decoded : std::cin;
+  for (std::string line; std::cerr << (with_person ? "> " : ""), std::getline(lines, line);) {
     if (line.ends_with('\r')) line.pop_back();
     if (line.empty()) continue;
     messages.push_back({"user", generation::prompt_text(line, "standard input")});

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import time
@@ -102,6 +103,40 @@ def test_ctrl_c_ends_a_reply_and_then_the_chat():
         assert chat.wait() == -signal.SIGINT and chat.stdout.read() == b"\n"
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_message_cancelled_before_its_reply_leaves_the_conversation():
+    ours, theirs = pty.openpty()
+    command = ["chat", talker.package(), "--system", "a" * 120_000, "-c", "121000"]
+    with started(*command, stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as chat:
+
+        def length_of_conversation():
+            assert chat.stderr.read(2) == b"> "
+            os.write(ours, b"b" * 2000 + b"\n")
+            return re.search(rb"the prompt has (\d+) tokens", chat.stderr.readline())[1]
+
+        try:
+            before = length_of_conversation()
+            assert chat.stderr.read(2) == b"> "
+            os.write(ours, b"Hello\n")
+            time.sleep(1)  # For it to begin on the prompt.
+            chat.send_signal(signal.SIGINT)
+            assert length_of_conversation() == before
+        finally:
+            chat.kill()
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_chat_reads_lines_of_utf16():
+    def replies(encoding):
+        command = ["chat", talker.package(), "-n", "5", "--temperature", "0"]
+        with started(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chat:
+            output, _ = chat.communicate("Hi\r\nYo\r\n".encode(encoding))
+        assert chat.returncode == 0
+        return output
+
+    assert replies("utf-16") == replies("utf-8")
 
 
 def test_tokenize():
