@@ -42,6 +42,7 @@ if(WOOTZ_TESTS)
   enable_testing()
   add_subdirectory(bench)
   add_subdirectory(tests/support)
+  add_subdirectory(tests/cuda)
 endif()
 
 # Each layer uses only those before it.

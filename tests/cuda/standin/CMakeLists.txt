@@ -1,0 +1,33 @@
+# The stand-in's three libraries, under NVIDIA's names, in this folder of the build.
+
+function(standin_library name folder file version)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} SHARED ${sources})
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file} SOVERSION ${version} CXX_VISIBILITY_PRESET default)
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE nvidia_headers ${ARGN})
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete)
+endfunction()
+
+standin_library(standin_driver driver cuda 1 fmt::fmt ${CMAKE_DL_LIBS})
+standin_library(standin_blas blas cublasLt 13 fmt::fmt standin_driver)
+standin_library(standin_nvrtc nvrtc nvrtc 13)
+
+# Kernels link to the driver, and get libm through it.
+target_link_options(standin_driver PRIVATE LINKER:--no-as-needed -lm)
+add_dependencies(standin_nvrtc standin_driver)
+target_compile_definitions(standin_nvrtc PRIVATE
+  STANDIN_COMPILER="${CMAKE_CXX_COMPILER}"
+  STANDIN_PRELUDE="${CMAKE_CURRENT_SOURCE_DIR}/device/prelude.hpp"
+  STANDIN_DRIVER="$<TARGET_SONAME_FILE:standin_driver>")
+
+# Caches know a compiler by its file, so that must change with the prelude.
+file(GLOB prelude CONFIGURE_DEPENDS device/*.hpp)
+set_target_properties(standin_nvrtc PROPERTIES LINK_DEPENDS "${prelude}")
+
+# A program that links to this finds the stand-in when it loads CUDA by name.
+add_library(cuda_standin INTERFACE)
+target_link_libraries(cuda_standin INTERFACE standin_driver standin_blas standin_nvrtc nvidia_headers)
+target_link_options(cuda_standin INTERFACE LINKER:--no-as-needed)
+
+add_subdirectory(tests)
