@@ -13,11 +13,14 @@ standin_library(standin_driver driver cuda 1 fmt::fmt ${CMAKE_DL_LIBS})
 standin_library(standin_blas blas cublasLt 13 fmt::fmt standin_driver)
 standin_library(standin_nvrtc nvrtc nvrtc 13)
 
+# Clang does not check the alignment of a structure that is copied whole, which is how kernels load vectors.
+find_program(STANDIN_COMPILER NAMES g++-12 g++ c++)
+
 # Kernels link to the driver, and get libm through it.
 target_link_options(standin_driver PRIVATE LINKER:--no-as-needed -lm)
 add_dependencies(standin_nvrtc standin_driver)
 target_compile_definitions(standin_nvrtc PRIVATE
-  STANDIN_COMPILER="${CMAKE_CXX_COMPILER}"
+  STANDIN_COMPILER="${STANDIN_COMPILER}"
   STANDIN_PRELUDE="${CMAKE_CURRENT_SOURCE_DIR}/device/prelude.hpp"
   STANDIN_DRIVER="$<TARGET_SONAME_FILE:standin_driver>")
 

@@ -16,7 +16,7 @@ struct Compiled {
   std::string log;
 };
 
-// Makes a shared library of CUDA source, with the compiler that built the stand-in.
+// Makes a shared library of CUDA source, with GCC.
 Compiled compile_for_host(const Sources& sources, const std::vector<std::string>& flags);
 
 }  // namespace standin

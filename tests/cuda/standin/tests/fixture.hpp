@@ -34,6 +34,12 @@ MATCHER_P2(FailsWith, result, reason, "") {
 
 #define EXPECT_OK(call) EXPECT_THAT(call, Succeeds())
 
+// The parameter of the kernel `scale`.
+struct Scaling {
+  CUdeviceptr values;
+  long long factor;
+};
+
 struct Launch {
   const char* kernel;
   unsigned blocks = 1;

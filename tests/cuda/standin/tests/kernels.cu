@@ -9,11 +9,14 @@ extern "C" __global__ void store(int* to, long long index, int value) { to[index
 
 extern "C" __global__ void load(int* to, const int* from, long long index) { *to = from[index]; }
 
-extern "C" __global__ void copy_vector(float4* to, const float4* from) { *to = *from; }
+extern "C" __global__ void copy_vector(float4* to, const float4* from) {
+  const float4 vector = *from;  // The host has no need to load it whole.
+  *to = {vector.y, 0, 0, 1};
+}
 
 struct Scaling {
   int* values;
-  int factor;
+  long long factor;
 };
 
 extern "C" __global__ void __launch_bounds__(64) scale(const __grid_constant__ Scaling scaling) {
