@@ -5,7 +5,11 @@ cd "$(dirname "$0")/.."
 
 tidy=(.venv/bin/clang-tidy --quiet --config-file=.clang-tidy)
 
-tidy_sources() { xargs -P "$(nproc)" -n 1 "${tidy[@]}" -p build; }
+# The stand-in for CUDA defines NVIDIA's functions, but names their parameters in our style.
+tidy_sources() {
+  sed 's|^tests/cuda/standin/|--checks=-readability-inconsistent-declaration-parameter-name &|' |
+    xargs -P "$(nproc)" -L 1 "${tidy[@]}" -p build
+}
 
 # Only generated code includes the kernel headers, and each target sees different ones.
 tidy_kernels() {

@@ -28,6 +28,12 @@ target_compile_definitions(standin_nvrtc PRIVATE
 file(GLOB prelude CONFIGURE_DEPENDS device/*.hpp)
 set_target_properties(standin_nvrtc PROPERTIES LINK_DEPENDS "${prelude}")
 
+add_library(standin_redirect MODULE redirect.cpp)
+target_compile_definitions(standin_redirect PRIVATE STANDIN_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_options(standin_redirect PRIVATE -O2)  # For its tail call.
+target_link_libraries(standin_redirect PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(standin_redirect standin_blas standin_nvrtc)
+
 # A program that links to this finds the stand-in when it loads CUDA by name.
 add_library(cuda_standin INTERFACE)
 target_link_libraries(cuda_standin INTERFACE standin_driver standin_blas standin_nvrtc nvidia_headers)

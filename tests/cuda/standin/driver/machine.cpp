@@ -11,7 +11,7 @@ namespace {
 Machine machine_from_environment() {
   Machine machine;
   const auto read = [](const char* name, int64_t& value) {
-    if (const char* text = std::getenv(name)) value = std::atoll(text);
+    if (const char* text = std::getenv(name)) value = std::strtoll(text, nullptr, 10);
   };
   read("STANDIN_DEVICES", machine.devices);
   read("STANDIN_CHIP", machine.chip);

@@ -70,7 +70,7 @@ void Memory::free(CUdeviceptr start) {
   require(!node.empty(), CUDA_ERROR_INVALID_VALUE, "no allocation starts at {:#x}", start);
   const auto [bytes, pages, page_bytes] = node.mapped();
   // The addresses stay reserved, so that any later use faults.
-  static_cast<void>(mmap(pages, page_bytes, PROT_NONE, anonymous | MAP_FIXED, -1, 0));
+  madvise(pages, page_bytes, MADV_DONTNEED);
   used_bytes_ -= bytes;
   counts().live_bytes -= bytes;
 }

@@ -106,7 +106,7 @@ TEST_F(StandinBlas, ChecksWhatItIsGiven) {
   EXPECT_OK(finish());
 
   EXPECT_EQ(multiply({values + 8, 2, 2, 2}, square, to), CUBLAS_STATUS_SUCCESS);
-  EXPECT_THAT(finish(), FailsWith(CUDA_ERROR_ILLEGAL_ADDRESS, "cublasLtMatmul"));
+  EXPECT_THAT(finish(), fails_with(CUDA_ERROR_ILLEGAL_ADDRESS, "cublasLtMatmul"));
 }
 
 }  // namespace

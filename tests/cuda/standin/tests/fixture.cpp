@@ -55,7 +55,7 @@ void Standin::SetUp() {
   EXPECT_OK(cuDevicePrimaryCtxRetain(&context, 0));
   EXPECT_OK(cuCtxPushCurrent(context));
   EXPECT_OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-  ASSERT_THAT(cuModuleLoadData(&kernels, compiled_kernels().image.data()), Succeeds());
+  ASSERT_THAT(cuModuleLoadData(&kernels, compiled_kernels().image.data()), succeeds());
 }
 
 void Standin::TearDown() {

@@ -22,17 +22,17 @@ Compilation compile(const std::string& source, const std::string& architecture =
 // The error's name and the reason for it.
 std::string explain(CUresult result);
 
-MATCHER(Succeeds, "") {
+MATCHER(succeeds, "") {
   *result_listener << explain(arg);
   return arg == CUDA_SUCCESS;
 }
 
-MATCHER_P2(FailsWith, result, reason, "") {
+MATCHER_P2(fails_with, result, reason, "") {
   *result_listener << explain(arg);
   return arg == result && explain(arg).find(reason) != std::string::npos;
 }
 
-#define EXPECT_OK(call) EXPECT_THAT(call, Succeeds())
+#define EXPECT_OK(call) EXPECT_THAT(call, succeeds())
 
 // The parameter of the kernel `scale`.
 struct Scaling {

@@ -13,13 +13,13 @@ using testing::HasSubstr;
 TEST_F(Standin, HoldsLaunchesToTheirLimits) {
   const Scaling scaling{allocate(64 * sizeof(int)), 1};
   EXPECT_OK(run({"scale", 1, 64}, scaling));
-  EXPECT_THAT(launch({"scale", 1, 65}, scaling), FailsWith(CUDA_ERROR_INVALID_VALUE, "1 to 64"));
-  EXPECT_THAT(launch({"exit_before_barrier", 1, 1025}), FailsWith(CUDA_ERROR_INVALID_VALUE, "1 to 1024"));
-  EXPECT_THAT(launch({"scale", 0, 1}, scaling), FailsWith(CUDA_ERROR_INVALID_VALUE, "gridDim.x"));
-  EXPECT_THAT(launch({"take_huge"}, std::array<char, 4100>{}), FailsWith(CUDA_ERROR_INVALID_VALUE, "4096"));
+  EXPECT_THAT(launch({"scale", 1, 65}, scaling), fails_with(CUDA_ERROR_INVALID_VALUE, "1 to 64"));
+  EXPECT_THAT(launch({"exit_before_barrier", 1, 1025}), fails_with(CUDA_ERROR_INVALID_VALUE, "1 to 1024"));
+  EXPECT_THAT(launch({"scale", 0, 1}, scaling), fails_with(CUDA_ERROR_INVALID_VALUE, "gridDim.x"));
+  EXPECT_THAT(launch({"take_huge"}, std::array<char, 4100>{}), fails_with(CUDA_ERROR_INVALID_VALUE, "4096"));
   const CUlaunchConfig tall{1, 65536, 1, 1, 1, 1};
   EXPECT_THAT(cuLaunchKernelEx(&tall, function("exit_before_barrier"), nullptr, nullptr),
-              FailsWith(CUDA_ERROR_INVALID_VALUE, "gridDim.y"));
+              fails_with(CUDA_ERROR_INVALID_VALUE, "gridDim.y"));
 }
 
 TEST_F(Standin, MuchSharedMemoryTakesOptingIn) {
@@ -34,13 +34,13 @@ TEST_F(Standin, MuchSharedMemoryTakesOptingIn) {
   EXPECT_OK(opt_in(227 << 10));
   EXPECT_OK(run({"store_dynamic_shared", 1, 1, 227 << 10}, to, 50000));
   EXPECT_THAT(run({"store_static_shared", 1, 1, 45 << 10}, to, 0),
-              FailsWith(CUDA_ERROR_LAUNCH_FAILED, "static shared"));
+              fails_with(CUDA_ERROR_LAUNCH_FAILED, "static shared"));
 }
 
 TEST_F(Standin, AKernelThatMayStartEarlyMustWait) {
   EXPECT_OK(run({.kernel = "wait_for_earlier_grids", .early = true}));
   EXPECT_THAT(run({.kernel = "exit_before_barrier", .early = true}),
-              FailsWith(CUDA_ERROR_LAUNCH_FAILED, "griddepcontrol.wait"));
+              fails_with(CUDA_ERROR_LAUNCH_FAILED, "griddepcontrol.wait"));
 }
 
 TEST_F(Standin, EachThreadNeedsACurrentContext) {

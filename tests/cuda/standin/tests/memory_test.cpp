@@ -19,13 +19,13 @@ TEST_F(Standin, AnAccessOutsideAnAllocationIsAFaultThatStays) {
   EXPECT_OK(run({"store"}, values, 9LL, 1));
   for (const long long index : {10, -1, 64, -100000}) {
     EXPECT_OK(launch({"store"}, values, index, 1));
-    EXPECT_THAT(finish(), FailsWith(CUDA_ERROR_ILLEGAL_ADDRESS, "kernel store")) << index;
+    EXPECT_THAT(finish(), fails_with(CUDA_ERROR_ILLEGAL_ADDRESS, "kernel store")) << index;
     EXPECT_EQ(cuMemsetD8Async(values, 0, 1, stream), CUDA_ERROR_ILLEGAL_ADDRESS);
     standin_recover();
   }
   EXPECT_OK(run({"load"}, values, values, 10LL));
   EXPECT_THAT(download(values, 1), ElementsAre(garbage));
-  EXPECT_THAT(run({"load"}, values, values, 64LL), FailsWith(CUDA_ERROR_ILLEGAL_ADDRESS, "outside"));
+  EXPECT_THAT(run({"load"}, values, values, 64LL), fails_with(CUDA_ERROR_ILLEGAL_ADDRESS, "outside"));
 }
 
 TEST_F(Standin, NoticesAUseAfterFree) {
@@ -40,7 +40,7 @@ TEST_F(Standin, NoticesMisalignedAccesses) {
   const CUdeviceptr values = allocate(64);
   EXPECT_OK(run({"copy_vector"}, values, values + 16));
   EXPECT_THAT(run({"copy_vector"}, values, values + 24),
-              FailsWith(CUDA_ERROR_MISALIGNED_ADDRESS, "program.cu:"));
+              fails_with(CUDA_ERROR_MISALIGNED_ADDRESS, "program.cu:"));
   standin_recover();
   EXPECT_EQ(run({"copy_vector"}, values + 24, values), CUDA_ERROR_MISALIGNED_ADDRESS);
   standin_recover();
@@ -50,7 +50,7 @@ TEST_F(Standin, NoticesMisalignedAccesses) {
 TEST_F(Standin, NoticesAHostPointerInAKernel) {
   int value = 1;
   EXPECT_THAT(run({"scale"}, Scaling{reinterpret_cast<CUdeviceptr>(&value), 2}),
-              FailsWith(CUDA_ERROR_ILLEGAL_ADDRESS, "host memory"));
+              fails_with(CUDA_ERROR_ILLEGAL_ADDRESS, "host memory"));
   EXPECT_EQ(value, 1);
 }
 
@@ -61,7 +61,7 @@ TEST_F(Standin, EachDeviceHasItsOwnMemoryAndHandles) {
   EXPECT_OK(cuDevicePrimaryCtxRetain(&other, 1));
   EXPECT_OK(cuCtxPushCurrent(other));
   const CUdeviceptr elsewhere = allocate(sizeof(int));
-  EXPECT_THAT(finish(), FailsWith(CUDA_ERROR_INVALID_HANDLE, "another context"));
+  EXPECT_THAT(finish(), fails_with(CUDA_ERROR_INVALID_HANDLE, "another context"));
   EXPECT_OK(cuCtxPopCurrent(nullptr));
   EXPECT_EQ(run({"store"}, elsewhere, 0LL, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
   EXPECT_OK(cuDevicePrimaryCtxRelease(1));

@@ -76,7 +76,7 @@ TEST_F(Standin, AGraphRunsOnlyWhenLaunchedAndWithTheArgumentsItCaptured) {
 
   EXPECT_OK(cuModuleUnload(kernels));
   EXPECT_OK(cuGraphLaunch(executable, stream));
-  EXPECT_THAT(finish(), FailsWith(CUDA_ERROR_LAUNCH_FAILED, "unloaded"));
+  EXPECT_THAT(finish(), fails_with(CUDA_ERROR_LAUNCH_FAILED, "unloaded"));
 }
 
 TEST_F(Standin, SynchronisingOrAllocatingInvalidatesACapture) {

@@ -47,10 +47,10 @@ TEST_F(Standin, SharedMemoryStartsAsGarbageInEveryBlock) {
 
 TEST_F(Standin, NoticesOverrunsOfSharedMemory) {
   const CUdeviceptr to = allocate(sizeof(int));
-  EXPECT_THAT(run({"store_static_shared"}, to, 1024), FailsWith(CUDA_ERROR_ILLEGAL_ADDRESS, "index 1024"));
+  EXPECT_THAT(run({"store_static_shared"}, to, 1024), fails_with(CUDA_ERROR_ILLEGAL_ADDRESS, "index 1024"));
   standin_recover();
   EXPECT_THAT(run({"store_dynamic_shared", 1, 1, 8}, to, 2),
-              FailsWith(CUDA_ERROR_ILLEGAL_ADDRESS, "past the 8 bytes"));
+              fails_with(CUDA_ERROR_ILLEGAL_ADDRESS, "past the 8 bytes"));
 }
 
 TEST_F(Standin, LanesExchangeAsTheProgrammingGuideSays) {
@@ -68,17 +68,18 @@ TEST_F(Standin, LanesExchangeAsTheProgrammingGuideSays) {
 }
 
 TEST_F(Standin, NoticesDivergentBarriers) {
-  EXPECT_THAT(run({"exit_before_barrier", 1, 64}), FailsWith(CUDA_ERROR_LAUNCH_FAILED, "only 40 of 64"));
+  EXPECT_THAT(run({"exit_before_barrier", 1, 64}), fails_with(CUDA_ERROR_LAUNCH_FAILED, "only 40 of 64"));
   standin_recover();
-  EXPECT_THAT(run({"diverge_to_barriers", 1, 64}), FailsWith(CUDA_ERROR_LAUNCH_FAILED, "diverge"));
+  EXPECT_THAT(run({"diverge_to_barriers", 1, 64}), fails_with(CUDA_ERROR_LAUNCH_FAILED, "diverge"));
 }
 
 TEST_F(Standin, NoticesWrongMasks) {
   EXPECT_OK(run({"shuffle_in_lanes", 1, 32}, 16, 0xffff));
-  EXPECT_THAT(run({"shuffle_in_lanes", 1, 32}, 16, 0x1ffff), FailsWith(CUDA_ERROR_LAUNCH_FAILED, "deadlock"));
+  EXPECT_THAT(run({"shuffle_in_lanes", 1, 32}, 16, 0x1ffff),
+              fails_with(CUDA_ERROR_LAUNCH_FAILED, "deadlock"));
   standin_recover();
   EXPECT_THAT(run({"shuffle_in_lanes", 1, 32}, 16, 0x7fff),
-              FailsWith(CUDA_ERROR_LAUNCH_FAILED, "its own mask"));
+              fails_with(CUDA_ERROR_LAUNCH_FAILED, "its own mask"));
 }
 
 TEST_F(Standin, RoundsNarrowFloatsToNearestEven) {
