@@ -4,7 +4,7 @@
 
 namespace wootz {
 
-// Where a step runs. Packages store these numbers.
-enum class Device : uint8_t { cpu };
+// Where a step runs, or where a tensor's memory is.
+enum class Device : uint8_t { cpu, cuda };
 
 }  // namespace wootz

@@ -33,7 +33,8 @@ enum {
   WOOTZ_NEWER_PACKAGE = 8,       // It needs a later release of this library.
   WOOTZ_FOREIGN_PACKAGE = 9,     // It has no code that this machine can run.
   WOOTZ_SYSTEM_ERROR = 10,       // The system refused something else, such as loading code.
-  WOOTZ_INTERNAL_ERROR = 11      // A bug in Wootz.
+  WOOTZ_INTERNAL_ERROR = 11,     // A bug in Wootz.
+  WOOTZ_DEVICE_ERROR = 12  // The GPU, its driver or one of its libraries is missing, too old or failing.
 };
 
 // The cause and remedy of the calling thread's last failure, in UTF-8; "" before its first.

@@ -118,7 +118,7 @@ std::vector<Array> Session::read_state() {
   const std::scoped_lock turn(state_mutex_);
   const Loan context(*this);
   for (size_t i = 0; i < copies.size(); ++i) {
-    std::copy_n(context->states()[i].data(), copies[i].bytes.size(), copies[i].bytes.mutable_data());
+    context->read_state(i, 0, {copies[i].bytes.mutable_data(), copies[i].bytes.size()});
   }
   return copies;
 }
@@ -135,7 +135,9 @@ void Session::write_state(const std::map<std::string, runtime::TensorView>& valu
   const Loan context(*this);
   has_initial_state_ = false;
   for (const auto& [name, value] : values) {
-    copy_to_dense(value, context->states()[find_state(states, name)].mutable_data());
+    const Bytes dense = Bytes::allocate(dense_bytes(value));
+    copy_to_dense(value, dense.mutable_data());
+    context->write_state(find_state(states, name), 0, {dense.data(), dense.size()});
   }
 }
 

@@ -19,6 +19,7 @@ class Failure : public Error {
     foreign_package,
     system,
     internal,
+    device,
   };
 
   Failure(Kind kind, const std::string& message) : Error(message), kind_(kind) {}

@@ -82,16 +82,15 @@ class Call {
     return handle_.outputs;
   }
 
-  std::byte* state_range(uint32_t index, uint64_t offset, const void* data, uint64_t bytes) const {
+  void check_state_range(uint32_t index, uint64_t offset, const void* data, uint64_t bytes) const {
     const std::vector<runtime::State>& states = context().model().program().states;
     require_call(index < states.size(), "there is no state {}: the model has {}", index, states.size());
     if (bytes > 0) not_null(data, "data");
-    const Bytes& state = context().states()[index];
-    if (offset > state.size() || bytes > state.size() - offset) {
+    const size_t size = states[index].bytes();
+    if (offset > size || bytes > size - offset) {
       fail(Failure::Kind::bad_call, "{} bytes from offset {} do not fit in state '{}', which has {}", bytes,
-           offset, escaped(states[index].name), state.size());
+           offset, escaped(states[index].name), size);
     }
-    return state.mutable_data() + offset;
   }
 
  private:
@@ -167,7 +166,8 @@ wootz_status wootz_context_read_state(wootz_context* context, uint32_t state, ui
                                       uint64_t bytes) {
   return guarded(WOOTZ_BAD_CALL, [&] {
     const Call call(context);
-    std::copy_n(call.state_range(state, offset, data, bytes), bytes, static_cast<std::byte*>(data));
+    call.check_state_range(state, offset, data, bytes);
+    call.context().read_state(state, offset, {static_cast<std::byte*>(data), bytes});
   });
 }
 
@@ -175,7 +175,8 @@ wootz_status wootz_context_write_state(wootz_context* context, uint32_t state, u
                                        const void* data, uint64_t bytes) {
   return guarded(WOOTZ_BAD_CALL, [&] {
     const Call call(context);
-    std::copy_n(static_cast<const std::byte*>(data), bytes, call.state_range(state, offset, data, bytes));
+    call.check_state_range(state, offset, data, bytes);
+    call.context().write_state(state, offset, {static_cast<const std::byte*>(data), bytes});
   });
 }
 

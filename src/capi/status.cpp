@@ -31,6 +31,7 @@ wootz_status status_of(Failure::Kind kind) {
     case Failure::Kind::newer_package: return WOOTZ_NEWER_PACKAGE;
     case Failure::Kind::foreign_package: return WOOTZ_FOREIGN_PACKAGE;
     case Failure::Kind::system: return WOOTZ_SYSTEM_ERROR;
+    case Failure::Kind::device: return WOOTZ_DEVICE_ERROR;
     case Failure::Kind::internal: break;
   }
   return WOOTZ_INTERNAL_ERROR;

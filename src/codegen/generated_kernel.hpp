@@ -17,7 +17,9 @@ struct GeneratedKernel {
   std::string module;                // The innermost that has all of it, as the model spells it.
   std::vector<std::string> sources;  // A few lines of plain text on where it came from.
   std::string header;                // The template that it instantiates.
-  // Names no node, so that equal kernels have equal bodies.
+  // These name no node, so that equal kernels have equal text.
+  std::string qualifiers;  // What comes before its name.
+  std::string parameters;
   std::string body;
   bool multiplies_bytes = false;
 

@@ -40,16 +40,6 @@ struct Library {
 
 std::string source_name(std::string_view source) { return to_string(hash128(source)) + ".cpp"; }
 
-const std::string& headers_fingerprint() {
-  static const std::string fingerprint = [] {
-    std::string list;
-    for (const auto& [path, text] : kernels::embedded_headers())
-      list += fmt::format("{} {}\n", path, hash128(text));
-    return to_string(hash128(list));
-  }();
-  return fingerprint;
-}
-
 Job make_job(const HostCompiler& compiler, Command command, std::string_view source = {}) {
   std::string recipe = fmt::format("{}\n{}\n{}", abi::version, headers_fingerprint(), compiler.identity());
   for (const std::string& argument : command) recipe += '\n' + argument;
@@ -140,6 +130,16 @@ class Builder {
 };
 
 }  // namespace
+
+const std::string& headers_fingerprint() {
+  static const std::string fingerprint = [] {
+    std::string list;
+    for (const auto& [path, text] : kernels::embedded_headers())
+      list += fmt::format("{} {}\n", path, hash128(text));
+    return to_string(hash128(list));
+  }();
+  return fingerprint;
+}
 
 Libraries build_libraries(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
                           const ToolchainOptions& options) {

@@ -28,6 +28,9 @@ struct Libraries {
 Libraries build_libraries(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
                           const ToolchainOptions& options);
 
+// Changes with any of the embedded headers.
+const std::string& headers_fingerprint();
+
 // All that build_libraries would write and run with an empty cache.
 struct Recipe {
   std::map<std::string, std::string> files;  // By their relative paths.

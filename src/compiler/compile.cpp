@@ -4,21 +4,67 @@
 
 #include "base/error.hpp"
 #include "codegen/cpu/generate.hpp"
-#include "codegen/cpu/kernel_set.hpp"
+#include "codegen/cuda/generate.hpp"
+#include "codegen/cuda/toolchain.hpp"
 #include "compiler/runner.hpp"
+#include "plan/cuda_builder.hpp"
 
 namespace wootz::compiler {
 namespace {
 
-std::vector<plan::Launch> generate_kernels(const ir::Graph& graph, codegen::cpu::KernelSet& kernels) {
+std::vector<plan::Launch> generate_kernels(const ir::Graph& graph, bool for_gpu, Compiled& compiled) {
   std::vector<plan::Launch> launches;
   for (ir::Kernel& kernel : ir::kernels_of(graph)) {
-    codegen::GeneratedKernel generated = codegen::cpu::generate(graph, kernel);
-    const uint32_t symbol = kernels.add(generated);
-    generated.body = {};  // The set has the one copy that equal kernels need.
-    launches.push_back({symbol, std::move(generated), std::move(kernel.members), std::move(kernel.results)});
+    plan::Launch& launch =
+        launches.emplace_back(plan::Launch{.kernel = codegen::cpu::generate(graph, kernel)});
+    launch.symbol = compiled.kernels.take(launch.kernel);
+    if (for_gpu) launch.on_gpu = codegen::cuda::generate(graph, kernel, compiled.cuda_kernels);
+    launch.members = std::move(kernel.members);
+    launch.results = std::move(kernel.results);
   }
   return launches;
+}
+
+void set_cuda_program(Compiled& compiled, runtime::cuda::Program on_gpu) {
+  on_gpu.kernels.clear();
+  for (std::string& symbol : compiled.cuda_kernels.symbols())
+    on_gpu.kernels.push_back({std::move(symbol), compiled.cuda_kernels.unit_of(on_gpu.kernels.size())});
+  compiled.program.cuda = std::make_shared<const runtime::cuda::Program>(std::move(on_gpu));
+}
+
+void strip_cuda(Compiled& compiled) {
+  compiled.cuda_kernels.strip();
+  compiled.cuda_units = codegen::cuda::units_of(compiled.cuda_kernels);
+  runtime::cuda::Program on_gpu = *compiled.program.cuda;
+  on_gpu.code.clear();
+  for (runtime::cuda::Entry& entry : on_gpu.entries) {
+    for (runtime::cuda::Step& step : entry.steps) {
+      for (runtime::cuda::Command& command : step.commands) {
+        auto* launch = std::get_if<runtime::cuda::Launch>(&command);
+        if (launch == nullptr) continue;
+        for (runtime::Check& check : launch->checks) check.text.clear();
+      }
+    }
+  }
+  set_cuda_program(compiled, std::move(on_gpu));
+}
+
+void add_chips(Compiled& compiled, const Options& options) {
+  if (compiled.cuda_units.empty()) return;
+  std::vector<int> chips = options.cuda_chips;
+  for (const runtime::cuda::Code& code : compiled.program.cuda->code) std::erase(chips, code.chip);
+  if (chips.empty()) return;
+  // Those that it has come from the cache, and the PTX may change.
+  for (const runtime::cuda::Code& code : compiled.program.cuda->code) chips.push_back(code.chip);
+  const auto progress = [&](size_t done, size_t total) {
+    if (options.progress) options.progress(fmt::format("compiling CUDA kernels ({} of {})", done, total));
+  };
+  codegen::cuda::Modules modules =
+      codegen::cuda::build_modules(compiled.cuda_units, chips, {.progress = progress});
+  runtime::cuda::Program on_gpu = *compiled.program.cuda;
+  on_gpu.code = std::move(modules.code);
+  set_cuda_program(compiled, std::move(on_gpu));
+  compiled.compiled_units += modules.compiled_units;
 }
 
 std::vector<runtime::Target> missing_targets(const Compiled& compiled, const Options& options) {
@@ -52,16 +98,20 @@ Compiled compile(ir::Module module, const Options& options) {
   runner.verify_lowered();
 
   std::vector<std::vector<plan::Launch>>& launches = compiled.lowering.launches;
-  codegen::cpu::KernelSet& kernels = compiled.kernels;
+  const bool for_gpu = !options.cuda_chips.empty();
   runner.run_phase("generate-code", [&] {
-    for (const ir::Graph& graph : module.entries) launches.push_back(generate_kernels(graph, kernels));
-    compiled.units = kernels.units();
+    for (const ir::Graph& graph : module.entries)
+      launches.push_back(generate_kernels(graph, for_gpu, compiled));
+    compiled.units = codegen::cpu::units_of(compiled.kernels);
+    if (for_gpu) compiled.cuda_units = codegen::cuda::units_of(compiled.cuda_kernels);
   });
   runner.run_phase("plan-memory", [&] {
-    plan::ProgramBuilder program;
+    plan::CudaBuilder on_gpu;
+    plan::ProgramBuilder program(for_gpu ? &on_gpu : nullptr);
     for (size_t i = 0; i < launches.size(); ++i) program.add_entry(module.entries[i], launches[i]);
     compiled.program = std::move(program).finish();
-    compiled.program.kernels = kernels.symbols();
+    compiled.program.kernels = compiled.kernels.symbols();
+    if (for_gpu) set_cuda_program(compiled, std::move(on_gpu).finish());
   });
   if (options.strip) strip(compiled);
   if (DumpFolder* dumps = runner.dumps();
@@ -87,7 +137,8 @@ void strip(Compiled& compiled) {
   require(program.kernels.empty() || !compiled.units.empty(),
           "a loaded package cannot be stripped, since its code has names in it; compile the model again");
   compiled.kernels.strip();
-  compiled.units = compiled.kernels.units();
+  compiled.units = codegen::cpu::units_of(compiled.kernels);
+  if (!compiled.cuda_units.empty()) strip_cuda(compiled);
   program.kernels = compiled.kernels.symbols();
   program.code.clear();
   for (runtime::Source& source : program.sources) source.module = source.location = "";
@@ -110,6 +161,7 @@ std::vector<runtime::Target> useful_targets(const Compiled& compiled,
 }
 
 void add_targets(Compiled& compiled, const Options& options) {
+  add_chips(compiled, options);
   const std::vector<runtime::Target> missing = missing_targets(compiled, options);
   if (missing.empty() || compiled.units.empty()) return;
   const auto progress = [&](size_t done, size_t total) {

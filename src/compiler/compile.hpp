@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "codegen/cpu/kernel_set.hpp"
+#include "codegen/kernel_set.hpp"
 #include "compiler/log.hpp"
 #include "compiler/pass.hpp"
 #include "plan/program_builder.hpp"
@@ -16,7 +16,8 @@ KeepIntermediate parse_keep_intermediate(std::string_view text);
 
 struct Options {
   std::vector<runtime::Target> targets;  // Empty: this CPU.
-  std::string cxx;                       // Empty: WOOTZ_CXX, or else the best C++ compiler on PATH.
+  std::vector<int> cuda_chips;  // 90 for sm_90. With any, the program has each step for a GPU as well.
+  std::string cxx;              // Empty: WOOTZ_CXX, or else the best C++ compiler on PATH.
   // Told what is under way, as in "fold-constants" or "compiling kernels (2 of 5)".
   std::function<void(std::string_view activity)> progress;
   bool strip = false;  // See strip().
@@ -27,7 +28,7 @@ struct Options {
   PassTable passes = standard_pass_table();
   // Shown the module before the first pass and after each.
   std::function<void(const ir::Module& module)> observe;
-  bool source_only = false;  // Runs no C++ compiler, so the program gets no code.
+  bool source_only = false;  // Runs no compiler, so the program gets no code.
 };
 
 // How the steps of a program came about.
@@ -43,7 +44,10 @@ struct Compiled {
   size_t compiled_units = 0;  // How many the disk cache did not have.
   Lowering lowering;
   Log log;
-  codegen::cpu::KernelSet kernels;  // What the units were made from.
+  codegen::KernelSet kernels;  // What the units were made from.
+  // The same for a GPU, or empty.
+  std::vector<std::string> cuda_units;
+  codegen::KernelSet cuda_kernels;
 };
 
 // Carries on from the stage that the module is at.
@@ -60,7 +64,8 @@ void strip(Compiled& compiled);
 std::vector<runtime::Target> useful_targets(const Compiled& compiled,
                                             const std::vector<runtime::Target>& targets);
 
-// Builds code for those of options.targets that the program lacks, as saving a model that ran here does.
+// Builds code for those of the options' targets and chips that the program lacks, as saving a model that ran
+// here does. It can have chips only if it was compiled with some.
 void add_targets(Compiled& compiled, const Options& options);
 
 }  // namespace wootz::compiler

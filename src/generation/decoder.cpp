@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -59,11 +60,11 @@ void Decoder::predict(std::span<const int32_t> tokens, std::span<float> rows) {
 }
 
 void Decoder::poll_with(std::function<void()> poll) {
-  constexpr double interval_seconds = 0.05;
-  runner_.observe_steps([poll = std::move(poll), seconds = 0.0](const runtime::StepReport& step) mutable {
-    seconds += step.seconds;
-    if (seconds < interval_seconds) return;
-    seconds = 0;
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds interval(50);
+  runner_.poll_with([poll = std::move(poll), last = Clock::now()]() mutable {
+    if (Clock::now() - last < interval) return;
+    last = Clock::now();
     poll();
   });
 }

@@ -17,8 +17,7 @@ uint64_t Walk::count() { return walks; }
 
 bool same_computation(const Graph& a, const Graph& b) {
   const auto same_node = [](const Node& x, const Node& y) {
-    return x.operands == y.operands && x.kernel == y.kernel && x.device == y.device && x.op == y.op &&
-           x.type == y.type;
+    return x.operands == y.operands && x.kernel == y.kernel && x.op == y.op && x.type == y.type;
   };
   if (a.size() != b.size()) return false;
   for (const NodeId id : a.forwards()) {

@@ -2,7 +2,6 @@
 
 #include "ir/op.hpp"
 #include "ir/provenance.hpp"
-#include "wootz/device.hpp"
 
 namespace wootz::ir {
 
@@ -25,7 +24,6 @@ struct Node {
   Origin origin = Origin::none;
   // Set by fusion: the last node of the kernel that computes this one. Nodes that need no code have none.
   NodeId kernel = no_node;
-  Device device = Device::cpu;
 
   template <class T>
   bool is() const {

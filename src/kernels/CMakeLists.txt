@@ -2,7 +2,7 @@
 set(root ${PROJECT_SOURCE_DIR}/src)
 file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE ${root} *.hpp)
 list(REMOVE_ITEM paths kernels/embedded.hpp)
-list(APPEND paths base/block_format.hpp base/block_layout.hpp runtime/kernel_abi.hpp)
+list(APPEND paths base/block_format.hpp base/block_layout.hpp runtime/kernel_abi.hpp runtime/cuda/kernel_abi.hpp)
 list(TRANSFORM paths PREPEND ${root}/ OUTPUT_VARIABLE files)
 
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.inc)

@@ -43,6 +43,7 @@ Buffers assign_buffers(const Graph& graph, const std::vector<Launch>& launches, 
   const auto assign = [&](NodeId owner, Space space, size_t index) {
     buffers.of_node[owner] = static_cast<uint32_t>(buffers.list.size());
     buffers.list.push_back({space, static_cast<uint32_t>(index)});
+    buffers.owners.push_back(owner);
   };
   for (size_t i = 0; i < graph.inputs.size(); ++i) assign(graph.inputs[i], Space::input, i);
   for (size_t i = 0; i < graph.outputs.size(); ++i) assign(owners[graph.outputs[i].value], Space::output, i);

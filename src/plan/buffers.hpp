@@ -7,7 +7,8 @@ namespace wootz::plan {
 
 struct Buffers {
   std::vector<runtime::Buffer> list;
-  std::vector<uint32_t> of_node;  // Into the list, for each node that a launch reads or writes.
+  std::vector<ir::NodeId> owners;  // For each of the list, the node that first holds it.
+  std::vector<uint32_t> of_node;   // Into the list, for each node that a launch reads or writes.
   runtime::SizeId arena_bytes = 0;
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
-#include "plan/buffers.hpp"
+#include "plan/cuda_builder.hpp"
 #include "plan/step_cost.hpp"
 #include "runtime/signature.hpp"
 
@@ -72,7 +72,7 @@ void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>
   for (const Launch& launch : launches) {
     const codegen::GeneratedKernel& kernel = launch.kernel;
     runtime::Step step{.kernel = launch.symbol,
-                       .device = graph[launch.members.back()].device,
+
                        .tasks = sizes[kernel.tasks],
                        .scratch_bytes = sizes[kernel.scratch_bytes],
                        .flops = sizes[kernel.flops],
@@ -85,6 +85,9 @@ void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>
       step.checks.push_back({kind, sources.main(origin), text});
     entry.steps.push_back(std::move(step));
   }
+  if (cuda_ != nullptr)
+    cuda_->add_entry(graph, launches, buffers, sizes,
+                     [&](ir::Origin origin) { return sources.main(origin); });
   entry.buffers = std::move(buffers.list);
   entry.arena_bytes = buffers.arena_bytes;
   entry.sizes = std::move(sizes).finish();

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "codegen/generated_kernel.hpp"
+#include "codegen/cuda/generated_step.hpp"
 
 namespace wootz::plan {
 
@@ -11,12 +11,18 @@ struct Launch {
   uint32_t symbol = 0;  // Into Program::kernels.
   codegen::GeneratedKernel kernel;
   std::vector<ir::NodeId> members;
-  std::vector<ir::NodeId> results;  // The members that it stores.
+  std::vector<ir::NodeId> results;      // The members that it stores.
+  codegen::cuda::GeneratedStep on_gpu;  // Only if the program is for a GPU too.
 };
+
+class CudaBuilder;
 
 // Gathers entry points into a program, with one copy of what they share.
 class ProgramBuilder {
  public:
+  // `cuda`, if there is one, is given each entry point too.
+  explicit ProgramBuilder(CudaBuilder* cuda = nullptr) : cuda_(cuda) {}
+
   // The graph has been through every pass, and the launches are in order.
   void add_entry(const ir::Graph& graph, const std::vector<Launch>& launches);
 
@@ -39,6 +45,7 @@ class ProgramBuilder {
   // Where the source operations of a graph start in the program's list.
   uint32_t first_source(const ir::Provenance& provenance);
 
+  CudaBuilder* cuda_;
   runtime::Program program_;
   std::map<std::string_view, uint32_t, ByContent> weights_;
   std::map<std::string, uint32_t> states_;

@@ -89,4 +89,11 @@ void Binding::bind_memory(std::span<void* const> inputs, std::span<void* const> 
   arena_ = arena;
 }
 
+void Binding::bind_buffers(std::span<void* const> addresses) {
+  auto slot = step_buffers_.begin();
+  for (const Step& step : entry_.steps) {
+    for (const uint32_t buffer : step.buffers) *slot++ = addresses[buffer];
+  }
+}
+
 }  // namespace wootz::runtime

@@ -17,7 +17,10 @@ class Binding {
   // Checks the inputs and works out every size. The accessors below then describe this call.
   void bind_shapes(std::span<const TensorView> inputs);
   void bind_memory(std::span<void* const> inputs, std::span<void* const> outputs, std::byte* arena);
+  // In place of that, for a caller that lays memory out itself: an address for each of Entry::buffers.
+  void bind_buffers(std::span<void* const> addresses);
 
+  std::span<const int64_t> sizes() const { return sizes_; }
   int64_t size(SizeId id) const { return sizes_[id]; }
   std::span<const std::vector<int64_t>> output_shapes() const { return output_shapes_; }
   // The most that any step needs for one thread.

@@ -5,30 +5,25 @@
 #include <utility>
 
 #include "base/failure.hpp"
-#include "runtime/check_text.hpp"
+#include "runtime/cuda/executor.hpp"
 #include "runtime/float_mode.hpp"
-#include "runtime/signature.hpp"
-#include "runtime/state.hpp"
+
 #include "runtime/thread_count.hpp"
 
 namespace wootz::runtime {
-namespace {
 
-[[noreturn]] void fail_check(const Program& program, const Step& step, const abi::Fault& fault) {
-  invariant(fault.check < std::ssize(step.checks), "a kernel reports one of its step's checks");
-  const Check& check = step.checks[fault.check];
-  throw CheckFailure(check_text(check, fault), place_text(program, check.source), check.source);
-}
-
-}  // namespace
-
-Context::Context(std::shared_ptr<const Model> model) : model_(std::move(model)) {
+Context::Context(std::shared_ptr<const Model> model) : model_(std::move(model)), states_(*model_) {
   const Program& program = model_->program();
-  for (const State& state : program.states) states_.push_back(allocate_state(state));
+
   for (const Entry& entry : program.entries) {
-    bindings_.push_back(std::make_unique<Binding>(*model_, entry, states_, *workspace_));
+    bindings_.push_back(std::make_unique<Binding>(*model_, entry, states_.memory(), *workspace_));
   }
+  if (model_->gpu() != nullptr)
+    executor_ = std::make_unique<cuda::Executor>(program, *model_->gpu(), states_.memory());
 }
+
+Context::Context(Context&&) noexcept = default;
+Context::~Context() = default;
 
 std::span<const std::vector<int64_t>> Context::output_shapes(size_t entry,
                                                              std::span<const TensorView> inputs) {
@@ -59,30 +54,30 @@ std::vector<Array> Context::run(size_t entry, const std::vector<Array>& inputs) 
   return run(entry, views);
 }
 
+void Context::finish_on_gpu() const {
+  if (executor_) executor_->finish();
+}
+
+void Context::read_state(size_t state, size_t offset, std::span<std::byte> bytes) const {
+  finish_on_gpu();
+  states_.read(state, offset, bytes);
+}
+
+void Context::write_state(size_t state, size_t offset, std::span<const std::byte> bytes) {
+  finish_on_gpu();
+  states_.write(state, offset, bytes);
+}
+
 void Context::reset_state() {
-  for (size_t i = 0; i < states_.size(); ++i) runtime::reset_state(model_->program().states[i], states_[i]);
+  finish_on_gpu();
+  states_.reset();
 }
 
 void Context::copy_state_from(const Context& other) {
   if (&other == this) return;
-  const std::vector<State>& ours = model_->program().states;
-  const std::vector<State>& theirs = other.model_->program().states;
-  require(ours.size() == theirs.size(), "cannot copy {} states to a model that has {}", theirs.size(),
-          ours.size());
-  std::vector<size_t> sources;
-  for (size_t i = 0; i < ours.size(); ++i) {
-    const State& state = ours[i];
-    const auto match = theirs[i].name == state.name ? theirs.begin() + static_cast<ptrdiff_t>(i)
-                                                    : std::ranges::find(theirs, state.name, &State::name);
-    if (match == theirs.end())
-      fail("cannot copy state '{}': the other model has none of that name", escaped(state.name));
-    if (match->dtype != state.dtype || match->shape != state.shape) {
-      fail("cannot copy state '{}' from {} to {}", escaped(state.name), type_text(match->dtype, match->shape),
-           type_text(state.dtype, state.shape));
-    }
-    sources.push_back(match - theirs.begin());
-  }
-  for (size_t i = 0; i < ours.size(); ++i) assign_state(ours[i], states_[i], other.states_[sources[i]]);
+  finish_on_gpu();
+  other.finish_on_gpu();
+  states_.assign(other.states_);
 }
 
 Binding& Context::bind_shapes(size_t entry, std::span<const TensorView> inputs) {
@@ -91,7 +86,11 @@ Binding& Context::bind_shapes(size_t entry, std::span<const TensorView> inputs) 
   return *bindings_[entry];
 }
 
-void Context::execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs) {
+void Context::execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
+                      const Caller& caller) {
+  if (executor_) return execute_split(entry, inputs, outputs, caller);
+  require(caller.outputs == Device::cpu,
+          "the outputs are on a GPU, but the model is on the CPU; choose the device 'cuda'");
   const Entry& plan = model_->program().entries[entry];
   grow(arena_, static_cast<size_t>(bindings_[entry]->size(plan.arena_bytes)));
   run_again(entry, staging_.stage(plan, inputs), outputs);
@@ -101,7 +100,8 @@ void Context::execute(size_t entry, std::span<const TensorView> inputs, std::spa
 void Context::run_again(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs) {
   Binding& binding = *bindings_[entry];
   binding.bind_memory(inputs, outputs, arena_.mutable_data());
-  run_steps(model_->program().entries[entry], binding);
+  const Entry& plan = model_->program().entries[entry];
+  run_steps(plan, binding, 0, plan.steps.size());
 }
 
 void Context::stop_if_cancelled() {
@@ -120,7 +120,7 @@ void Context::reserve_scratch(size_t bytes_per_thread, int threads) {
   workspace_->scratch_stride = static_cast<size_t>(stride);
 }
 
-void Context::run_steps(const Entry& entry, const Binding& binding) {
+void Context::run_steps(const Entry& entry, const Binding& binding, size_t first, size_t end) {
   using Clock = std::chrono::steady_clock;
   stop_if_cancelled();
   const DefaultFloatMode float_mode;
@@ -132,13 +132,17 @@ void Context::run_steps(const Entry& entry, const Binding& binding) {
   }
   workspace_->fault.reset();
 
-  for (size_t i = 0; i < entry.steps.size(); ++i) {
+  for (size_t i = first; i < end; ++i) {
     const Step& step = entry.steps[i];
     const int64_t tasks = binding.size(step.tasks);
     const Clock::time_point start = observer_ ? Clock::now() : Clock::time_point();
     team.run(binding.launch(i), tasks);
     stop_if_cancelled();
-    if (workspace_->fault) fail_check(model_->program(), step, *workspace_->fault);
+    if (const std::optional<abi::Fault>& fault = workspace_->fault) {
+      invariant(fault->check < std::ssize(step.checks), "a kernel reports one of its step's checks");
+      fail_check(model_->program(), step.checks[fault->check], *fault);
+    }
+    if (poll_) poll_();
     if (observer_) {
       const std::chrono::duration<double> elapsed = Clock::now() - start;
       const std::span buffers(binding.launch(i).buffers(), step.buffers.size());

@@ -4,36 +4,44 @@
 #include <memory>
 
 #include "runtime/binding.hpp"
+#include "runtime/check_failure.hpp"
 #include "runtime/model.hpp"
 #include "runtime/staging.hpp"
-#include "wootz/error.hpp"
+#include "runtime/state.hpp"
 
 namespace wootz::runtime {
 
-// A kernel met data that it cannot work on, such as an index out of range.
-class CheckFailure : public Error {
- public:
-  CheckFailure(const std::string& cause, const std::string& place, int32_t source)
-      : Error(cause + place), cause_length_(cause.size()), source_(source) {}
-
-  // The message, without the operation's place.
-  std::string_view cause() const { return {what(), cause_length_}; }
-  // Into Program::sources, or -1.
-  int32_t source() const { return source_; }
-
- private:
-  size_t cause_length_;
-  int32_t source_;
-};
+namespace cuda {
+class Executor;
+}
 
 struct StepReport {
-  size_t step = 0;  // Into Entry::steps.
-  int64_t tasks = 0;
+  size_t step = 0;    // Into Entry::steps.
+  int64_t tasks = 0;  // On the CPU.
   int64_t flops = 0;
   int64_t bytes = 0;
   double seconds = 0;
-  // One for each of Step::buffers. Later steps may overwrite what they hold.
+  // One for each of Step::buffers, on the step's device. Later steps may overwrite what they hold.
+  // On a GPU, those of weights are null.
   std::span<void* const> buffers;
+  Device device = Device::cpu;
+};
+
+// A value that has crossed to the other device.
+struct CopyReport {
+  size_t before_step = 0;  // Into Entry::steps, or their number for a result that goes to the caller.
+  uint32_t buffer = 0;     // Into Entry::buffers.
+  Device to = Device::cpu;
+  int64_t bytes = 0;
+  double seconds = 0;
+};
+
+// What a caller with tensors on the model's GPU says of a call. Each input says where it is itself.
+struct Caller {
+  Device outputs = Device::cpu;  // On a GPU, they are aligned to 16 bytes.
+  // A CUstream on which the inputs are ready. The call then returns with its work still on that stream,
+  // unless it has checks on data or a part on the CPU.
+  std::optional<void*> stream;
 };
 
 // Runs a model, and owns all that a call changes: the arena, each thread's scratch memory and the state.
@@ -42,6 +50,8 @@ struct StepReport {
 class Context {
  public:
   explicit Context(std::shared_ptr<const Model> model);
+  Context(Context&&) noexcept;
+  ~Context();
 
   const Model& model() const { return *model_; }
 
@@ -56,39 +66,58 @@ class Context {
   std::vector<Array> run(size_t entry, const std::vector<Array>& inputs);
 
   // The second half of run(), for a caller that has just had output_shapes() for these inputs.
-  void execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs);
+  void execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
+               const Caller& caller = {});
 
   // For a caller that knows all that run() would check: this context's last call of the entry point had the
   // same shapes, and the inputs are dense, aligned to their element size, and changed through no other input.
+  // Not for a model on a GPU.
   void run_again(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs);
 
   // Makes the run in progress, or else the next one, throw a Failure of the kind `cancelled` before its next
-  // task. Unlike the rest, it may be called at any time, from any thread or signal handler.
+  // task on the CPU, or call on a GPU. Unlike the rest, it may be called at any time, from any thread or
+  // signal handler.
   void cancel() noexcept { workspace_->cancelled.store(true, std::memory_order_release); }
   void withdraw_cancel() { workspace_->cancelled.store(false, std::memory_order_relaxed); }
 
-  // One for each of Program::states, dense and writable. Their addresses never change.
-  std::span<const Bytes> states() const { return states_; }
+  // Bytes of one of Program::states, which is dense. They must lie within it.
+  void read_state(size_t state, size_t offset, std::span<std::byte> bytes) const;
+  void write_state(size_t state, size_t offset, std::span<const std::byte> bytes);
   void reset_state();
   // `other` may run another model, whose states have the same names and types.
   void copy_state_from(const Context& other);
 
-  // The observer is told of each step as it ends. An empty one turns timing off.
+  // The observer is told of each step as it ends. An empty one turns timing off. A GPU is timed by its own
+  // events, and runs the steps one by one.
   void observe_steps(std::function<void(const StepReport&)> observer) { observer_ = std::move(observer); }
 
+  void observe_copies(std::function<void(const CopyReport&)> observer) {
+    copy_observer_ = std::move(observer);
+  }
+  // `poll` is called after each step on the CPU, and after a call on a GPU. It may throw, to stop.
+  void poll_with(std::function<void()> poll) { poll_ = std::move(poll); }
+
  private:
+  class SplitCall;
+
+  void execute_split(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
+                     const Caller& caller);
+  void finish_on_gpu() const;
   Binding& bind_shapes(size_t entry, std::span<const TensorView> inputs);
   void stop_if_cancelled();
   void reserve_scratch(size_t bytes_per_thread, int threads);
-  void run_steps(const Entry& entry, const Binding& binding);
+  void run_steps(const Entry& entry, const Binding& binding, size_t first, size_t end);
 
   std::shared_ptr<const Model> model_;
-  std::vector<Bytes> states_;
+  States states_;
   Bytes arena_;
   Staging staging_;
   std::unique_ptr<Workspace> workspace_ = std::make_unique<Workspace>();
   std::vector<std::unique_ptr<Binding>> bindings_;  // One for each entry point.
+  std::unique_ptr<cuda::Executor> executor_;        // If the model has a GPU.
   std::function<void(const StepReport&)> observer_;
+  std::function<void(const CopyReport&)> copy_observer_;
+  std::function<void()> poll_;
 };
 
 }  // namespace wootz::runtime

@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "runtime/cpu_features.hpp"
+#include "runtime/cuda/model.hpp"
 #include "runtime/validate.hpp"
 
 namespace wootz::runtime {
@@ -68,6 +69,16 @@ Model::Model(Program program, std::optional<Target> target) : program_(std::move
   target_ = code.target;
   const Library& library = library_.emplace(code.shared_object);
   for (const std::string& symbol : program_.kernels) kernels_.push_back(library.kernel(symbol));
+}
+
+Model::Model(Program program, const DeviceRequest& request) : Model(std::move(program)) {
+  if (request.kind == DeviceRequest::Kind::cpu) return;
+  try {
+    gpu_ = std::make_shared<const cuda::Model>(program_, request);
+  } catch (const Failure& failure) {
+    if (request.kind != DeviceRequest::Kind::automatic || failure.kind() == Failure::Kind::internal) throw;
+    notice_ = fallback_notice(failure.what());
+  }
 }
 
 Model::Model(Program program, std::string_view fingerprint, std::span<const LinkedCode> code)

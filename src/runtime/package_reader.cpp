@@ -3,6 +3,7 @@
 
 #include "base/failure.hpp"
 #include "package_generated.h"
+#include "runtime/cuda/stored.hpp"
 #include "runtime/kernel_abi.hpp"
 #include "runtime/package.hpp"
 #include "runtime/package_header.hpp"
@@ -105,17 +106,25 @@ class Decoder {
     for (const uint32_t segment : *stored.weights()) program.weights.push_back(segments_[segment]);
     for (const stored::Code* code : *stored.code()) {
       if (const std::optional<Target> target = known_target(*code)) {
-        expect(segments_.is_intact(code->segment()), "its code fails its checksum");
-        program.code.push_back({*target, segments_[code->segment()]});
+        program.code.push_back({*target, code_in(code->segment())});
       } else {
         program.unknown_targets.push_back(
             fmt::format("{} with kernel ABI {}", escaped(code->target()->string_view()), code->kernel_abi()));
       }
     }
+    if (stored.cuda() != nullptr) {
+      program.cuda = std::make_shared<const cuda::Program>(
+          cuda::decode(*stored.cuda(), [&](uint32_t segment) { return code_in(segment); }));
+    }
     return program;
   }
 
  private:
+  Bytes code_in(uint32_t segment) const {
+    expect(segments_.is_intact(segment), "its code fails its checksum");
+    return segments_[segment];
+  }
+
   template <class T, class Stored>
   std::vector<T> all(const flatbuffers::Vector<Stored>* items) const {
     std::vector<T> decoded;
@@ -155,7 +164,7 @@ class Decoder {
 
   Step decode(const stored::Step* step) const {
     return {.kernel = step->kernel(),
-            .device = Device{step->device()},
+
             .buffers = all<uint32_t>(step->buffers()),
             .sizes = all<SizeId>(step->sizes()),
             .tasks = step->tasks(),

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "package_generated.h"
+#include "runtime/cuda/stored.hpp"
 #include "runtime/kernel_abi.hpp"
 #include "runtime/package.hpp"
 #include "runtime/package_header.hpp"
@@ -94,8 +95,8 @@ class Encoder {
     const auto checks = tables(step.checks);
     const auto sources = builder_.CreateVector(step.sources);
     const auto shares = structs(step.shares);
-    return stored::CreateStep(builder_, step.kernel, number(step.device), buffers, sizes, step.tasks,
-                              step.scratch_bytes, step.flops, checks, sources, step.bytes, shares);
+    return stored::CreateStep(builder_, step.kernel, buffers, sizes, step.tasks, step.scratch_bytes,
+                              step.flops, checks, sources, step.bytes, shares);
   }
 
   flatbuffers::Offset<stored::Entry> encode(const Entry& entry) {
@@ -147,9 +148,12 @@ class Encoder {
     const auto states = tables(program.states);
     const auto sources = tables(program.sources);
     const auto attachments = tables(program.attachments);
+    const auto on_gpu =
+        program.cuda ? cuda::encode(*program.cuda, builder_, [&](const Bytes& unit) { return place(unit); })
+                     : 0;
     const auto segments = structs(segments_);
     return stored::CreateProgram(builder_, features, segments, entries, kernels, code, weights, states,
-                                 sources, attachments);
+                                 sources, attachments, on_gpu);
   }
 
   flatbuffers::FlatBufferBuilder builder_;

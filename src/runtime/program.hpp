@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -7,11 +8,14 @@
 #include "base/dtype.hpp"
 #include "base/size_op.hpp"
 #include "runtime/target.hpp"
-#include "wootz/device.hpp"
 
 // A compiled model as plain data: what the compiler makes, a package stores and the executor runs.
 
 namespace wootz::runtime {
+
+namespace cuda {
+struct Program;
+}
 
 // An index into Entry::sizes.
 using SizeId = uint32_t;
@@ -83,7 +87,7 @@ struct Share {
 // One kernel launch.
 struct Step {
   uint32_t kernel = 0;  // Into Program::kernels.
-  Device device = Device::cpu;
+
   std::vector<uint32_t> buffers;  // Into Entry::buffers; they become abi::Call::buffers.
   std::vector<SizeId> sizes;      // They become abi::Call::sizes.
   SizeId tasks = 0;               // May evaluate to 0.
@@ -149,6 +153,7 @@ struct Program {
   std::vector<State> states;
   std::vector<Source> sources;
   std::vector<Attachment> attachments;
+  std::shared_ptr<const cuda::Program> cuda;  // The same steps for a GPU, if it was compiled for one.
   // The targets of a package's code that only a later release can load. Saving drops them.
   std::vector<std::string> unknown_targets;
 };

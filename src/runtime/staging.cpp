@@ -1,6 +1,7 @@
 #include "runtime/staging.hpp"
 
 #include "base/error.hpp"
+#include "runtime/cuda/kernel_abi.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -34,7 +35,8 @@ bool overlaps_mutated_input(const Entry& entry, std::span<const TensorView> inpu
 }
 
 bool is_aligned(const TensorView& input) {
-  return (reinterpret_cast<intptr_t>(input.data) & (byte_size(input.dtype) - 1)) == 0;
+  const int64_t alignment = input.device == Device::cpu ? byte_size(input.dtype) : abi::cuda_alignment;
+  return (reinterpret_cast<intptr_t>(input.data) & (alignment - 1)) == 0;
 }
 
 }  // namespace
@@ -45,7 +47,8 @@ void grow(Bytes& block, size_t size) {
   block = Bytes::allocate(size);
 }
 
-std::span<void* const> Staging::stage(const Entry& entry, std::span<const TensorView> inputs) {
+std::span<void* const> Staging::stage(const Entry& entry, std::span<const TensorView> inputs,
+                                      GpuStaging* gpu) {
   addresses_.resize(inputs.size());
   if (copies_.size() < inputs.size()) copies_.resize(inputs.size());
 
@@ -53,11 +56,20 @@ std::span<void* const> Staging::stage(const Entry& entry, std::span<const Tensor
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (entry.inputs[i].mutated) check_mutable(entry.inputs[i], inputs[i]);
     any_mutated |= entry.inputs[i].mutated;
+    if (inputs[i].device == Device::cpu || gpu != nullptr) continue;
+    fail("input '{}' is on a GPU, but the model is on the CPU; move the input, or choose the device 'cuda'",
+         escaped(entry.inputs[i].name));
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     addresses_[i] = inputs[i].data;
     const bool overlaps = any_mutated && overlaps_mutated_input(entry, inputs, i);
     if (!overlaps && is_dense(inputs[i]) && is_aligned(inputs[i])) continue;
+    if (gpu != nullptr && inputs[i].device == Device::cuda) {
+      copies_on_gpu_.resize(copies_.size());
+      gpu->copy_to_dense(inputs[i], copies_on_gpu_[i]);
+      addresses_[i] = copies_on_gpu_[i].mutable_data();
+      continue;
+    }
     grow(copies_[i], dense_bytes(inputs[i]));
     copy_to_dense(inputs[i], copies_[i].mutable_data());
     addresses_[i] = copies_[i].mutable_data();
@@ -65,10 +77,14 @@ std::span<void* const> Staging::stage(const Entry& entry, std::span<const Tensor
   return addresses_;
 }
 
-void Staging::unstage(const Entry& entry, std::span<const TensorView> inputs) const {
+void Staging::unstage(const Entry& entry, std::span<const TensorView> inputs, GpuStaging* gpu) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (entry.inputs[i].mutated && addresses_[i] != inputs[i].data)
+    if (!entry.inputs[i].mutated || addresses_[i] == inputs[i].data) continue;
+    if (gpu != nullptr && inputs[i].device == Device::cuda) {
+      gpu->copy_from_dense(copies_on_gpu_[i], inputs[i]);
+    } else {
       copy_from_dense(copies_[i].data(), inputs[i]);
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/array.hpp"
+#include "wootz/device.hpp"
 
 namespace wootz::runtime {
 
@@ -13,6 +14,7 @@ struct TensorView {
   std::span<const int64_t> shape;
   std::span<const int64_t> strides;  // In elements. Empty means dense and row-major.
   bool writable = false;
+  Device device = Device::cpu;
 
   static TensorView of(const Array& array) {
     return {array.dtype, array.bytes.mutable_data(), array.shape, {}, true};
@@ -35,7 +37,7 @@ AddressRange address_range(const TensorView& view);
 // Whether the lowest to the highest address of one reaches into that of the other.
 bool may_overlap(const TensorView& a, const TensorView& b);
 
-// Copies the elements to or from dense, row-major memory.
+// Copies the elements to or from dense, row-major memory. Both are on the CPU.
 void copy_to_dense(const TensorView& view, std::byte* dense);
 void copy_from_dense(const std::byte* dense, const TensorView& view);
 

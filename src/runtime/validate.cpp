@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/failure.hpp"
+#include "runtime/cuda/program.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -52,7 +53,7 @@ void validate(const Port& port, const Entry& entry) {
 
 void validate(const Step& step, const Entry& entry, const Program& program) {
   expect(indexes(step.kernel, program.kernels), "kernel index");
-  expect(step.device == Device::cpu, "device");
+
   for (const uint32_t buffer : step.buffers) expect(indexes(buffer, entry.buffers), "buffer index");
   for (const SizeId size : step.sizes) expect(indexes(size, entry.sizes), "size index");
   for (const SizeId size : {step.tasks, step.scratch_bytes, step.flops, step.bytes}) {
@@ -89,6 +90,69 @@ void validate(const State& state) {
   expect(state.initial.size() == 0 || std::cmp_equal(bytes, state.initial.size()), "state size");
 }
 
+bool is_valid(const cuda::Argument& argument, const Step& step, const Entry& entry, const Program& program) {
+  switch (argument.kind) {
+    case cuda::Argument::Kind::buffer: return std::ranges::count(step.buffers, argument.index) > 0;
+    case cuda::Argument::Kind::weight: return indexes(argument.index, program.cuda->weights);
+    case cuda::Argument::Kind::scratch: return true;
+    case cuda::Argument::Kind::size: return indexes(argument.index, entry.sizes);
+  }
+  return false;
+}
+
+void validate(const cuda::Step& on_gpu, const Step& step, const Entry& entry, const Program& program) {
+  const auto expect_sizes = [&](std::initializer_list<SizeId> sizes) {
+    for (const SizeId size : sizes) expect(indexes(size, entry.sizes), "size index");
+  };
+  expect_sizes({on_gpu.scratch_bytes});
+  for (const uint32_t buffer : on_gpu.results)
+    expect(std::ranges::count(step.buffers, buffer) > 0, "buffer index");
+  for_each_argument(on_gpu, [&](const cuda::Argument& argument) {
+    expect(is_valid(argument, step, entry, program), "argument");
+  });
+  for (const cuda::Command& command : on_gpu.commands) {
+    if (const auto* launch = std::get_if<cuda::Launch>(&command)) {
+      expect(indexes(launch->kernel, program.cuda->kernels), "kernel index");
+      expect_sizes({launch->blocks});
+      for (const Check& check : launch->checks) expect(is_source_or_none(check.source, program), "check");
+    } else if (const auto* matmul = std::get_if<cuda::Matmul>(&command)) {
+      expect(matmul->dtype == DType::f32 || is_half(matmul->dtype), "dtype");
+      expect_sizes({matmul->batch, matmul->rows, matmul->depth, matmul->columns});
+      for (const cuda::Matrix& matrix : {matmul->left, matmul->right, matmul->result})
+        expect_sizes({matrix.offset, matrix.stride, matrix.batch_stride});
+    }
+  }
+}
+
+bool is_valid(const cuda::Weight& weight, const Program& program) {
+  constexpr int64_t line_bytes = 64;
+  if (!indexes(weight.source, program.weights)) return false;
+  const int64_t bytes = std::ssize(program.weights[weight.source]);
+  return weight.panels == 0 ||
+         (weight.panels > 0 && weight.depth > 0 && bytes % line_bytes == 0 &&
+          bytes / line_bytes % weight.panels == 0 && bytes / line_bytes / weight.panels % weight.depth == 0);
+}
+
+void validate(const cuda::Program& on_gpu, const Program& program) {
+  expect(on_gpu.entries.size() == program.entries.size(), "list of entry points");
+  for (size_t i = 0; i < program.entries.size(); ++i) {
+    const Entry& entry = program.entries[i];
+    const auto& [steps, buffer_bytes] = on_gpu.entries[i];
+    expect(steps.size() == entry.steps.size() && buffer_bytes.size() == entry.buffers.size(),
+           "list of steps");
+    for (const SizeId size : buffer_bytes) expect(indexes(size, entry.sizes), "size index");
+    for (size_t step = 0; step < steps.size(); ++step)
+      validate(steps[step], entry.steps[step], entry, program);
+  }
+  for (const cuda::Weight& weight : on_gpu.weights) expect(is_valid(weight, program), "weight");
+  for (const cuda::Code& code : on_gpu.code) {
+    expect(!code.units.empty(), "code");
+    for (const Bytes& unit : code.units) expect(!code.is_ptx || unit.text().ends_with('\0'), "code");
+    for (const cuda::Kernel& kernel : on_gpu.kernels)
+      expect(indexes(kernel.unit, code.units), "kernel index");
+  }
+}
+
 }  // namespace
 
 void validate(const Program& program) {
@@ -96,6 +160,7 @@ void validate(const Program& program) {
   for (const Entry& entry : program.entries) validate(entry, program);
   for (const State& state : program.states) validate(state);
   for (const Code& code : program.code) expect(code.target <= Target::aarch64_dotprod, "target");
+  if (program.cuda) validate(*program.cuda, program);
 }
 
 }  // namespace wootz::runtime

@@ -100,7 +100,8 @@ void expect_as_interpreted(const std::vector<Call>& calls) {
   for (const runtime::Program& program : programs()) {
     for (const runtime::Code& code : program.code) {
       runtime::Context context(std::make_shared<runtime::Model>(program, code.target));
-      for (const Bytes& bytes : context.states()) std::memset(bytes.mutable_data(), 0xff, bytes.size());
+      for (size_t i = 0; i < program.states.size(); ++i)
+        context.write_state(i, 0, std::vector(program.states[i].bytes(), std::byte{0xff}));
       for (size_t i = 0; i < calls.size(); ++i) {
         EXPECT_TRUE(agree(context.run(calls[i].entry, calls[i].inputs), expected[i]))
             << fmt::format("call {} of {} on {}", i, module().entries[calls[i].entry].name, code.target);
@@ -172,19 +173,20 @@ TEST(CachedAttention, ADecodeStepCopiesNoCache) {
   runtime::Context context(std::make_shared<runtime::Model>(program));
   std::mt19937 random(3);
   for (size_t layer = 0; layer < std::size(layers); ++layer) {
-    const auto is_cache = [&](const void* buffer) {
-      return std::ranges::any_of(context.states(),
-                                 [&](const Bytes& state) { return state.data() == buffer; });
+    const Call call = call_of(layer, {5}, {5}, random);
+    const runtime::Entry& entry = program.entries[call.entry];
+    const auto is_cache = [&](uint32_t buffer) {
+      return entry.buffers[buffer].space == runtime::Buffer::Space::state;
     };
     // Keys and values are each written by one step, and read in place by a third.
     std::vector<int64_t> caches_used;
     const auto& [kv_heads, group, depth, cache] = layers[layer];
     const int64_t cache_bytes = kv_heads * cache.slots * depth * byte_size(cache.dtype);
     context.observe_steps([&](const runtime::StepReport& step) {
-      if (const int64_t used = std::ranges::count_if(step.buffers, is_cache)) caches_used.push_back(used);
+      if (const int64_t used = std::ranges::count_if(entry.steps[step.step].buffers, is_cache))
+        caches_used.push_back(used);
       EXPECT_LT(step.bytes, cache_bytes);
     });
-    const Call call = call_of(layer, {5}, {5}, random);
     context.run(call.entry, call.inputs);
     EXPECT_EQ(caches_used, (std::vector<int64_t>{1, 1, 2})) << layer;
   }

@@ -1,7 +1,12 @@
 #include "compiler/differential.hpp"
 
+#include <gmock/gmock.h>
+
 #include "base/error.hpp"
+#include "codegen/cuda/nvrtc.hpp"
+#include "codegen/cuda/toolchain.hpp"
 #include "runtime/context.hpp"
+#include "runtime/cuda/model.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {
@@ -24,6 +29,50 @@ void expect_case(runtime::Context& context, size_t entry, const Case& tested) {
   }
 }
 
+ir::Module module_of(const std::vector<Case>& cases) {
+  ir::Module module;
+  for (const Case& tested : cases) module.entries.push_back(tested.graph);
+  return module;
+}
+
+void expect_cases(const std::vector<Case>& cases, const std::vector<Variant>& variants) {
+  for (const auto& [name, model] : variants) {
+    SCOPED_TRACE(name);
+    runtime::Context context(model);
+    for (size_t entry = 0; entry < cases.size(); ++entry) expect_case(context, entry, cases[entry]);
+  }
+}
+
+std::string_view tested_device() {
+  const char* name = std::getenv("WOOTZ_TEST_DEVICE");
+  return name == nullptr ? "" : name;
+}
+
+Variant on_gpu(const ir::Module& module, compiler::Options options) {
+  options.cuda_chips = {codegen::cuda::compilable_chip(runtime::cuda::Gpu::open(0).chip())};
+  const auto model = std::make_shared<runtime::Model>(compiler::compile(module, options).program,
+                                                      runtime::parse_device("cuda"));
+  for (size_t entry = 0; entry < module.entries.size(); ++entry) {
+    const std::vector<runtime::cuda::Reason>& reasons = model->gpu()->schedule().entries[entry].reasons;
+    for (size_t step = 0; step < reasons.size(); ++step)
+      EXPECT_EQ(reason_text(reasons[step], model->program().cuda->entries[entry].steps[step]), "")
+          << module.entries[entry].name;
+  }
+  return {"cuda", model};
+}
+
+void expect_compiles_without_spills(const ir::Module& module, compiler::Options options) {
+  options.cuda_chips = {80, 90};
+  options.source_only = true;
+  for (const std::string& unit : compiler::compile(module, options).cuda_units) {
+    for (const int chip : options.cuda_chips) {
+      const std::string log = codegen::cuda::Nvrtc::get().compile(unit, chip).log;
+      EXPECT_THAT(log, testing::HasSubstr(" 0 bytes spill stores"));
+      EXPECT_THAT(log, testing::Not(testing::ContainsRegex("[1-9][0-9]* bytes spill|warning")));
+    }
+  }
+}
+
 }  // namespace
 
 void add_case(std::vector<Case>& cases, std::string name,
@@ -35,22 +84,36 @@ void add_case(std::vector<Case>& cases, std::string name,
   cases.back().graph.name = std::move(name);
 }
 
-void expect_agreement(const std::vector<Case>& cases, const compiler::Options& options) {
-  ir::Module module;
-  for (const Case& tested : cases) module.entries.push_back(tested.graph);
-  const runtime::Program program = compiler::compile(module, options).program;
-  ASSERT_FALSE(program.code.empty());
-  for (const runtime::Code& code : program.code) {
-    SCOPED_TRACE(fmt::format("{} {}", options.cxx, code.target));
-    runtime::Context context(std::make_shared<runtime::Model>(program, code.target));
-    for (size_t entry = 0; entry < cases.size(); ++entry) expect_case(context, entry, cases[entry]);
+std::vector<Variant> variants_of(const ir::Module& module, const compiler::Options& options) {
+  if (tested_device() == "cuda") return {on_gpu(module, options)};
+  if (tested_device() == "nvrtc") {
+    expect_compiles_without_spills(module, options);
+    return {};
   }
+  const runtime::Program program = compiler::compile(module, options).program;
+  EXPECT_FALSE(program.code.empty());
+  std::vector<Variant> variants;
+  for (const runtime::Code& code : program.code)
+    variants.push_back({fmt::format("{} {}", options.cxx, code.target),
+                        std::make_shared<runtime::Model>(program, code.target)});
+  return variants;
+}
+
+std::vector<Variant> all_variants_of(const ir::Module& module) {
+  if (!tested_device().empty()) return variants_of(module, {});
+  std::vector<runtime::Target> targets = runtime::host_family_targets();
+  std::erase_if(targets, [](runtime::Target target) { return !host_runs(target); });
+  std::vector<Variant> variants = variants_of(module, {.targets = targets});
+  std::ranges::move(variants_of(module, {.targets = targets, .cxx = "g++"}), std::back_inserter(variants));
+  return variants;
+}
+
+void expect_agreement(const std::vector<Case>& cases, const compiler::Options& options) {
+  expect_cases(cases, variants_of(module_of(cases), options));
 }
 
 void expect_agreement_everywhere(const std::vector<Case>& cases) {
-  std::vector<runtime::Target> targets = runtime::host_family_targets();
-  std::erase_if(targets, [](runtime::Target target) { return !host_runs(target); });
-  for (const char* cxx : {"", "g++"}) expect_agreement(cases, {.targets = targets, .cxx = cxx});
+  expect_cases(cases, all_variants_of(module_of(cases)));
 }
 
 ir::Value weight(ir::Builder& builder, std::vector<int64_t> shape) {

@@ -20,9 +20,23 @@ void add_case(std::vector<Case>& cases, std::string name,
               const std::function<std::vector<ir::Value>(ir::Builder&)>& build,
               std::vector<int64_t> sizes = {1});
 
-// Checks every case on each of the options' targets.
+// A module made ready to run in one way.
+struct Variant {
+  std::string name;
+  std::shared_ptr<const runtime::Model> model;
+};
+
+// WOOTZ_TEST_DEVICE chooses what these give:
+//
+//   unset  a variant for each of the options' targets;
+//   cuda   one with every step on the first GPU, which may be the stand-in;
+//   nvrtc  none, but NVRTC must compile the module for sm_80 and sm_90, and spill no register.
+std::vector<Variant> variants_of(const ir::Module& module, const compiler::Options& options);
+// On the CPU: with Clang (or WOOTZ_CXX) and with GCC, for every target that it runs.
+std::vector<Variant> all_variants_of(const ir::Module& module);
+
+// Checks every case on those variants.
 void expect_agreement(const std::vector<Case>& cases, const compiler::Options& options);
-// The same with Clang (or WOOTZ_CXX) and with GCC, for every target that this CPU runs.
 void expect_agreement_everywhere(const std::vector<Case>& cases);
 
 // A seeded float32 weight.

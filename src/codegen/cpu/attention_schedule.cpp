@@ -1,5 +1,5 @@
-#include "codegen/cpu/elementwise.hpp"
 #include "codegen/cpu/schedules.hpp"
+#include "codegen/elementwise.hpp"
 #include "kernels/cpu/tiling.hpp"
 
 namespace wootz::codegen::cpu {

@@ -1,5 +1,5 @@
-#include "codegen/cpu/epilogue.hpp"
 #include "codegen/cpu/schedules.hpp"
+#include "codegen/epilogue.hpp"
 #include "kernels/cpu/tiling.hpp"
 
 namespace wootz::codegen::cpu {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "codegen/cpu/epilogue.hpp"
 #include "codegen/cpu/schedules.hpp"
+#include "codegen/epilogue.hpp"
 #include "kernels/cpu/tiling.hpp"
 
 namespace wootz::codegen::cpu {

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "codegen/cpu/elementwise.hpp"
 #include "codegen/cpu/row_memory.hpp"
 #include "codegen/cpu/schedules.hpp"
+#include "codegen/elementwise.hpp"
+#include "codegen/sweeps.hpp"
 #include "ir/builder.hpp"
 #include "kernels/cpu/tiling.hpp"
 
@@ -37,12 +38,13 @@ class LoopSchedule {
         graph_(graph),
         kernel_(kernel),
         nest_(kernel.shape.nest()),
-        extents_(nest_.extents()) {
+        extents_(nest_.extents()),
+        sweeps_(graph, kernel) {
     outer_axes_ = kernel.shape.rows() ? nest_.axes_outside(*kernel.shape.rows()) : extents_.size();
     row_length_ = product({extents_.begin() + static_cast<ptrdiff_t>(outer_axes_), extents_.end()});
     choose_lane_axis();
     if (kernel.shape.is_serial()) find_independent_axis();
-    number_sweeps();
+
     by_lines_ = !kernel.shape.rows() && Elementwise(writer, graph, kernel, {}, lane_axis_).has_line_indices();
   }
 
@@ -89,11 +91,6 @@ class LoopSchedule {
 
   bool lanes_within_rows() const { return lane_axis_ && *lane_axis_ >= outer_axes_; }
 
-  bool is_per_row(NodeId id) const {
-    const Node& node = graph_[id];
-    return node.is<Reduce>() || product(iteration_shape(graph_, node)) == *kernel_.shape.rows();
-  }
-
   // Roughly, instructions for each element.
   double cost_of_lanes_along(size_t axis) const {
     const auto extent = static_cast<double>(std::max<int64_t>(estimate(extents_[axis]), 1));
@@ -131,9 +128,8 @@ class LoopSchedule {
   }
 
   void choose_lane_axis() {
-    const bool scans = std::ranges::any_of(kernel_.members, [&](NodeId id) { return graph_[id].is<Scan>(); });
     double lowest = HUGE_VAL;
-    for (size_t axis = scans ? outer_axes_ : extents_.size(); axis-- > 0;) {
+    for (size_t axis = sweeps_.has_scans() ? outer_axes_ : extents_.size(); axis-- > 0;) {
       if (const double cost = cost_of_lanes_along(axis); cost < lowest) {
         lowest = cost;
         lane_axis_ = axis;
@@ -149,12 +145,7 @@ class LoopSchedule {
     const Update& update = *node.as<Update>();
     const Shape& shape = iteration_shape(graph_, node);
     const std::vector<Size> strides = nest_.strides_of(shape, update.access.strides);
-    std::vector<StridedAxis> written;
-    for (const IndexedAxis& axis : update.indexed) written.push_back({axis.extent, axis.stride});
-    for (size_t axis = 0; axis < extents_.size(); ++axis) {
-      if (strides[axis] != 0) written.push_back({extents_[axis], strides[axis]});
-    }
-    if (!is_one_to_one(written)) return;
+    if (!writes_apart(update, extents_, strides)) return;
     for (size_t axis = 0; axis + 1 < extents_.size(); ++axis) {
       const bool same_indices = std::all_of(
           node.operands.begin() + 2, node.operands.end(),
@@ -162,18 +153,6 @@ class LoopSchedule {
       if (strides[axis] == 0 || !same_indices) continue;
       if (!independent_axis_ || estimate(extents_[axis]) > estimate(extents_[*independent_axis_]))
         independent_axis_ = axis;
-    }
-  }
-
-  // A node's sweep is the first in which all the reductions that it needs are finished.
-  void number_sweeps() {
-    for (const NodeId member : kernel_.members) {
-      int sweep = 0;
-      for (const NodeId operand : graph_[member].operands) {
-        const auto found = sweeps_.find(source_of(graph_, operand));
-        if (found != sweeps_.end()) sweep = std::max(sweep, found->second);
-      }
-      sweeps_[member] = sweep + (graph_[member].is<Reduce>() ? 1 : 0);
     }
   }
 
@@ -233,8 +212,7 @@ class LoopSchedule {
 
   // Each sweep asks for a share of the next row, so that memory is never idle.
   void prefetch_next_row(int sweep) {
-    const NodeId last = kernel_.members.back();
-    const int shares = sweeps_.at(last) + (is_per_row(last) ? 0 : 1);
+    const int shares = sweeps_.count() - (sweeps_.is_per_row(kernel_.members.back()) ? 1 : 0);
     std::vector<std::string> ahead = coordinates();
     ahead[outer_axes_ - 1] = fmt::format("({} + 1)", ahead[outer_axes_ - 1]);
     if (shares > 1) {
@@ -245,7 +223,7 @@ class LoopSchedule {
   }
 
   std::string declare_accumulator(const Node& node) {
-    const ScalarOp op = node.is<Reduce>() ? node.as<Reduce>()->op : node.as<Scan>()->op;
+    const ScalarOp op = combiner_of(node);
     const DType dtype = node.type.dtype;
     std::string name = writer_.new_name("running");
     const bool alternates = lanes_within_rows() && may_have_long_lines();
@@ -254,22 +232,11 @@ class LoopSchedule {
     return name;
   }
 
-  // The reductions that a sweep feeds, and then the results that it stores.
-  std::vector<NodeId> needed_in(int sweep) const {
-    std::vector<NodeId> needed;
-    std::ranges::copy_if(kernel_.members, std::back_inserter(needed),
-                         [&](NodeId id) { return graph_[id].is<Reduce>() && sweeps_.at(id) == sweep + 1; });
-    std::ranges::copy_if(kernel_.results, std::back_inserter(needed),
-                         [&](NodeId id) { return !is_per_row(id) && sweeps_.at(id) == sweep; });
-    return needed;
-  }
-
   bool keeps_across_rows() const { return std::ranges::any_of(kept_, &KeptValue::spans_rows); }
 
   void declare_row_memories(Elementwise& row) {
     std::vector<std::vector<NodeId>> needed;
-    for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep)
-      needed.push_back(needed_in(sweep));
+    for (int sweep = 0; sweep < sweeps_.count(); ++sweep) needed.push_back(sweeps_.needed_in(sweep));
     kept_ = choose_kept_values(graph_, kernel_, needed);
     const Size granules = ceil_divide(min(row_length_, kernels::longest_kept_row), kernels::granule);
     writer_.kernel().scratch_bytes = granules * kernels::granule * sizeof(float) * kept_.size();
@@ -280,31 +247,12 @@ class LoopSchedule {
     if (keeps_across_rows()) writer_.line("bool like_last_row = false;");
   }
 
-  // The scans that some values depend on. Each sweep runs them anew.
-  std::vector<NodeId> scans_needed_by(std::vector<NodeId> needed) const {
-    std::vector<NodeId> scans;
-    for (auto member = kernel_.members.rbegin(); member != kernel_.members.rend(); ++member) {
-      if (std::ranges::count(needed, *member) == 0) continue;
-      if (graph_[*member].is<Scan>()) scans.insert(scans.begin(), *member);
-      for (const NodeId operand : graph_[*member].operands) {
-        if (const NodeId source = source_of(graph_, operand); !is_per_row(source)) needed.push_back(source);
-      }
-    }
-    return scans;
-  }
-
-  // For a kernel without rows. All is read before anything is written, since an Update works in place.
   void write_vector(Elementwise& vector) {
     if (may_stream()) {
       vector.set_streaming("streams");
       prefetch_along_lanes();
     }
-    for (const NodeId id : kernel_.results) {
-      const Node& node = graph_[id];
-      if (!node.is<Update>()) vector.value(id);
-      for (size_t i = 1; i < node.operands.size() && node.is<Update>(); ++i) vector.value(node.operands[i]);
-    }
-    for (const NodeId id : kernel_.results) vector.store(id);
+    vector.store_results();
   }
 
   void write_line(Elementwise& line) {
@@ -316,14 +264,9 @@ class LoopSchedule {
 
   void write_row(Elementwise& row) {
     if (lanes_within_rows()) row.set_count("one");
-    for (int sweep = 0; sweep <= sweeps_.at(kernel_.members.back()); ++sweep) {
-      for (const NodeId member : kernel_.members) {
-        if (sweeps_.at(member) == sweep && is_per_row(member) && !graph_[member].is<Update>())
-          row.value(member);
-      }
-      for (const NodeId result : kernel_.results) {
-        if (sweeps_.at(result) == sweep && is_per_row(result)) row.store(result);
-      }
+    for (int sweep = 0; sweep < sweeps_.count(); ++sweep) {
+      for (const NodeId id : sweeps_.row_values(sweep)) row.value(id);
+      for (const NodeId id : sweeps_.row_results(sweep)) row.store(id);
       write_sweep(row, sweep);
     }
     if (keeps_across_rows())
@@ -332,17 +275,10 @@ class LoopSchedule {
   }
 
   void write_sweep(Elementwise& row, int sweep) {
-    const std::vector<NodeId> needed = needed_in(sweep);
-    if (needed.empty()) return;
-    const auto first_store =
-        std::ranges::find_if(needed, [&](NodeId id) { return !graph_[id].is<Reduce>(); });
-    const std::vector<NodeId> reductions(needed.begin(), first_store);
-    const std::vector<NodeId> stores(first_store, needed.end());
-
-    std::vector<NodeId> accumulated = scans_needed_by(needed);
-    accumulated.insert(accumulated.end(), reductions.begin(), reductions.end());
+    const Sweep work = sweeps_.sweep(sweep);
+    if (work.is_empty()) return;
     std::unordered_map<NodeId, std::string> accumulators;
-    for (const NodeId id : accumulated) accumulators[id] = declare_accumulator(graph_[id]);
+    for (const NodeId id : work.accumulated) accumulators[id] = declare_accumulator(graph_[id]);
 
     const std::vector<size_t> axes = loop_order(outer_axes_, extents_.size());
     Elementwise element = row;
@@ -361,12 +297,12 @@ class LoopSchedule {
       element.set_streaming("streams");
       if (outer_axes_ > 0) prefetch_next_row(sweep);
     }
-    for (const NodeId id : accumulated) {
+    for (const NodeId id : work.accumulated) {
       const std::string taken = element.value(graph_[id].operands[0]);
       writer_.line("{}.take({}, {});", accumulators[id], taken, lanes_within_rows() ? "n" : "All{}");
       if (graph_[id].is<Scan>()) element.define(id, accumulators[id] + ".each_lane()");
     }
-    for (const NodeId id : stores) element.store(id);
+    for (const NodeId id : work.stored) element.store(id);
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
       writer_.line("}}{}", *axis == lane_axis_ ? ");" : "");
 
@@ -374,11 +310,10 @@ class LoopSchedule {
       if (!kept_[i].spans_rows && element.has_value(kept_[i].id))
         row.keep(kept_[i].id, fmt::format("kept{}", i), "true");
     }
-    for (const NodeId id : reductions) {
-      std::string name = writer_.new_name("v");
-      writer_.line("const auto {} = {}.{}();", name, accumulators[id],
-                   lanes_within_rows() ? "all_lanes" : "each_lane");
-      row.define(id, std::move(name));
+    for (const NodeId id : work.accumulated) {
+      if (!graph_[id].is<Reduce>()) continue;
+      row.define(
+          id, writer_.constant(accumulators[id] + (lanes_within_rows() ? ".all_lanes()" : ".each_lane()")));
     }
   }
 
@@ -387,12 +322,13 @@ class LoopSchedule {
   const Kernel& kernel_;
   const LoopNest& nest_;
   Shape extents_;
+  Sweeps sweeps_;
   size_t outer_axes_ = 0;
   Size row_length_;
   std::optional<size_t> lane_axis_;         // None if there is no axis to use.
   bool by_lines_ = false;                   // A kernel without rows has something to do once for each line.
   std::optional<size_t> independent_axis_;  // Only of a scatter.
-  std::unordered_map<NodeId, int> sweeps_;
+
   std::vector<KeptValue> kept_;
 };
 

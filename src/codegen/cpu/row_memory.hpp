@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/cpu/idioms.hpp"
+#include "codegen/idioms.hpp"
 
 namespace wootz::codegen::cpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/cpu/writer.hpp"
+#include "codegen/writer.hpp"
 #include "ir/kernel_shape.hpp"
 
 // The kinds of kernel. Each writes its loops, and says how many tasks they make.

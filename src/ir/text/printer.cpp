@@ -124,13 +124,6 @@ std::string attributes(const Node& node, const HashOf& hash_of) {
       node.op);
 }
 
-std::string device_mark(Device device) {
-  switch (device) {
-    case Device::cpu: return "";
-  }
-  unreachable();
-}
-
 std::string bound(int64_t value, int64_t unbounded) {
   if (value != unbounded) return fmt::format("{}", value);
   return value < 0 ? "-inf" : "inf";
@@ -226,10 +219,9 @@ class Printer {
     std::vector<uint32_t>& lines = result_.lines.emplace_back();
     for (const NodeId id : graph.forwards()) {
       const Node& node = graph[id];
-      line("  %{} = {}{}{} : {}{}{}{}", id, name_of(node.op),
-           flag(!node.operands.empty(), list(node.operands)), attributes(node, hash_of_), node.type,
-           node.kernel == no_node ? "" : fmt::format(" kernel %{}", node.kernel), device_mark(node.device),
-           origin(graph, node.origin));
+      line("  %{} = {}{}{} : {}{}{}", id, name_of(node.op), flag(!node.operands.empty(), list(node.operands)),
+           attributes(node, hash_of_), node.type,
+           node.kernel == no_node ? "" : fmt::format(" kernel %{}", node.kernel), origin(graph, node.origin));
       lines.push_back(line_count_);
     }
     for (const Write& write : graph.writes) line("  write %{} = %{}", write.target, write.value);

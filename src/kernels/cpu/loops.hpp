@@ -21,7 +21,9 @@ WOOTZ_INLINE constexpr Index least(Index a, Index b) { return a < b ? a : b; }
 WOOTZ_INLINE constexpr Index greatest(Index a, Index b) { return a < b ? b : a; }
 WOOTZ_INLINE constexpr Index ceil_divide(Index a, Index b) { return (a + b - 1) / b; }
 
-WOOTZ_INLINE Vec<i64> count_from(Index first, Index step) { return {first + lane_numbers().raw * step}; }
+WOOTZ_INLINE Vec<i64> count_from(Index first, Index step, int /*n*/) {
+  return {first + lane_numbers().raw * step};
+}
 
 // Into the second-level cache. Any address will do.
 WOOTZ_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }

@@ -2,11 +2,11 @@
 
 #include <unordered_map>
 
-#include "codegen/cpu/idioms.hpp"
-#include "codegen/cpu/writer.hpp"
+#include "codegen/idioms.hpp"
+#include "codegen/writer.hpp"
 #include "ir/kernel_shape.hpp"
 
-namespace wootz::codegen::cpu {
+namespace wootz::codegen {
 
 // Writes the code for one vector of a kernel's nodes, inside loops that someone else has opened.
 // A copy is a nested scope: it sees the values written so far, and what it adds ends with it.
@@ -18,6 +18,9 @@ class Elementwise {
 
   // The expression for how many lanes take part. It starts as "n".
   void set_count(std::string count) { count_ = std::move(count); }
+  // Promises that the coordinate along the lanes is a multiple of this, and that buffers are aligned to as
+  // many elements or to 16 bytes. Addresses that are then sure to be as well are marked aligned().
+  void set_aligned_lanes(int lanes) { aligned_lanes_ = lanes; }
   // The expression for whether results should go around the cache. Without one they do not.
   void set_streaming(std::string condition) { streaming_ = std::move(condition); }
   // Puts a value in a RowMemory as it is computed, or takes it from there when the expression `known` is
@@ -32,6 +35,8 @@ class Elementwise {
   // The name of a node's value, after whatever code it takes. Recursion stays within the kernel.
   std::string value(ir::NodeId id);
   void store(ir::NodeId id);
+  // For a kernel without rows. All is read before anything is written, since an Update works in place.
+  void store_results();
   // Whether some node takes its indices from outside the kernel, and has the same ones all along the lanes'
   // axis.
   bool has_line_indices() const;
@@ -48,6 +53,9 @@ class Elementwise {
   struct Place {
     std::string address;
     ir::Size lane_stride;
+    bool is_aligned = false;
+
+    std::string marked() const { return is_aligned ? "aligned(" + address + ")" : address; }
   };
 
   struct Table {
@@ -62,6 +70,7 @@ class Elementwise {
 
   std::string recalled(ir::NodeId id, const Kept& kept);
   Place place(std::string base, const ir::Shape& shape, const ir::Access& access);
+  bool keeps_alignment(const std::vector<ir::IndexedAxis>& indexed, const ir::Size& offset) const;
   std::string expression(ir::NodeId id);
   std::string load(const Place& place);
   void store(const Place& place, const std::string& value);
@@ -85,6 +94,7 @@ class Elementwise {
   std::vector<std::string> coordinates_;
   std::optional<size_t> lane_axis_;
   std::string count_ = "n";
+  int aligned_lanes_ = 1;
   std::string streaming_;
   std::unordered_map<ir::NodeId, std::string> names_;
   std::unordered_map<ir::NodeId, std::string> checked_offsets_;
@@ -92,7 +102,11 @@ class Elementwise {
   std::unordered_map<ir::NodeId, Kept> kept_;
 };
 
+// Whether an access that is dense along one axis starts each line at a multiple of `lanes`.
+bool is_aligned(const ir::Size& offset, const std::vector<ir::Size>& strides, size_t lane_axis,
+                int64_t lanes);
+
 // An exact literal in every lane.
 std::string literal(DType dtype, const ir::Scalar& value);
 
-}  // namespace wootz::codegen::cpu
+}  // namespace wootz::codegen

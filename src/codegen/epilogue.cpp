@@ -1,6 +1,6 @@
-#include "codegen/cpu/epilogue.hpp"
+#include "codegen/epilogue.hpp"
 
-namespace wootz::codegen::cpu {
+namespace wootz::codegen {
 
 using namespace ir;
 
@@ -24,10 +24,11 @@ void write_epilogue_prefetch(Writer& writer, const Graph& graph, const Kernel& k
   at_row_and_column(writer, graph, kernel).prefetch();
 }
 
-void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel) {
+void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel, int aligned_lanes) {
   Elementwise elements = at_row_and_column(writer, graph, kernel);
+  elements.set_aligned_lanes(aligned_lanes);
   elements.define(kernel.shape.contraction(), "sums");
   for (const NodeId result : kernel.results) elements.store(result);
 }
 
-}  // namespace wootz::codegen::cpu
+}  // namespace wootz::codegen

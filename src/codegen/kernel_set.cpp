@@ -1,21 +1,16 @@
-#include "codegen/cpu/kernel_set.hpp"
+#include "codegen/kernel_set.hpp"
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
-namespace wootz::codegen::cpu {
+namespace wootz::codegen {
 namespace {
 
 // Few enough to keep several cores busy, and enough that starting the compiler is a small part.
 constexpr size_t kernels_per_unit = 12;
 // That a comment names.
 constexpr size_t most_other_uses = 3;
-
-// The same for every model, so it is compiled once on a machine.
-constexpr std::string_view tile_unit = R"(#include "kernels/cpu/tile_loops.hpp"
-
-const wootz::kernels::TileLoops wootz::kernels::tile_loops = all_tile_loops();
-)";
 
 // Only letters and digits of a module's name get through.
 std::string symbol_of(size_t index, const GeneratedKernel& kernel) {
@@ -31,9 +26,14 @@ std::string symbol_of(size_t index, const GeneratedKernel& kernel) {
 
 }  // namespace
 
-uint32_t KernelSet::add(const GeneratedKernel& kernel) {
-  const auto [found, added] = by_body_.try_emplace(kernel.body, entries_.size());
-  if (added) entries_.push_back({symbol_of(entries_.size(), kernel), kernel.header, kernel.body});
+uint32_t KernelSet::take(GeneratedKernel& kernel) {
+  std::string qualifiers = std::exchange(kernel.qualifiers, {});
+  std::string definition =
+      fmt::format("({}) {{\n{}}}\n", std::exchange(kernel.parameters, {}), std::exchange(kernel.body, {}));
+  const auto [found, added] = by_text_.try_emplace(qualifiers + definition, entries_.size());
+  if (added)
+    entries_.push_back(
+        {symbol_of(entries_.size(), kernel), kernel.header, std::move(qualifiers), std::move(definition)});
   Entry& entry = entries_[found->second];
   if (added) {
     for (const std::string& line : kernel.sources) entry.comment += fmt::format("// {}\n", line);
@@ -59,28 +59,28 @@ std::vector<std::string> KernelSet::symbols() const {
   return symbols;
 }
 
-std::vector<std::string> KernelSet::units() const {
-  std::vector<std::string> units;
-  const size_t count = (entries_.size() + kernels_per_unit - 1) / kernels_per_unit;
-  for (size_t unit = 0; unit < count; ++unit) {
-    std::set<std::string> headers = {"checks.hpp"};
+size_t KernelSet::unit_count() const { return (entries_.size() + kernels_per_unit - 1) / kernels_per_unit; }
+
+bool KernelSet::uses(std::string_view header) const {
+  return std::ranges::find(entries_, header, &Entry::header) != entries_.end();
+}
+
+std::vector<std::string> KernelSet::units(std::string_view folder, const std::string& common_header) const {
+  std::vector<std::string> units(unit_count());
+  for (size_t unit = 0; unit < units.size(); ++unit) {
+    std::set<std::string> headers = {common_header};
     std::string functions;
-    for (size_t i = unit; i < entries_.size(); i += count) {
+    for (size_t i = unit; i < entries_.size(); i += units.size()) {
       const Entry& entry = entries_[i];
       headers.insert(entry.header);
-      functions += fmt::format("\n{}WOOTZ_KERNEL void {}(const Call& call, Index task) {{\n{}}}\n",
-                               entry.comment, entry.symbol, entry.body);
+      functions +=
+          fmt::format("\n{}{} {}{}", entry.comment, entry.qualifiers, entry.symbol, entry.definition);
     }
-    std::string& text = units.emplace_back();
-    for (const std::string& header : headers) text += fmt::format("#include \"kernels/cpu/{}\"\n", header);
-    text += "\nnamespace wootz::kernels {\n" + functions + "\n}  // namespace wootz::kernels\n";
+    for (const std::string& header : headers)
+      units[unit] += fmt::format("#include \"{}{}\"\n", folder, header);
+    units[unit] += "\nnamespace wootz::kernels {\n" + functions + "\n}  // namespace wootz::kernels\n";
   }
-  const auto uses_tiles = [](const Entry& entry) {
-    return entry.header == "contraction.hpp" || entry.header == "attention.hpp" ||
-           entry.header == "cached_attention.hpp";
-  };
-  if (std::ranges::any_of(entries_, uses_tiles)) units.emplace_back(tile_unit);
   return units;
 }
 
-}  // namespace wootz::codegen::cpu
+}  // namespace wootz::codegen

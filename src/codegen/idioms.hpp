@@ -2,7 +2,7 @@
 
 #include "ir/kernel_shape.hpp"
 
-namespace wootz::codegen::cpu {
+namespace wootz::codegen {
 
 // Whether a node takes tens of instructions.
 bool is_costly(const ir::Node& node);
@@ -39,4 +39,4 @@ class Idioms {
   const ir::Kernel& kernel_;
 };
 
-}  // namespace wootz::codegen::cpu
+}  // namespace wootz::codegen

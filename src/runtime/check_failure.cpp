@@ -1,10 +1,12 @@
-#include "runtime/check_text.hpp"
+#include "runtime/check_failure.hpp"
 
 #include <bit>
 
 #include "base/format.hpp"
+#include "runtime/signature.hpp"
 
 namespace wootz::runtime {
+namespace {
 
 std::string check_text(const Check& check, const abi::Fault& fault) {
   const std::string message = check.text.empty() ? "" : fmt::format(" '{}'", escaped(check.text));
@@ -21,6 +23,12 @@ std::string check_text(const Check& check, const abi::Fault& fault) {
   }
   // A later release made the package.
   return fmt::format("the check{} fails for the values {} and {}", message, fault.value, fault.limit);
+}
+
+}  // namespace
+
+void fail_check(const Program& program, const Check& check, const abi::Fault& fault) {
+  throw CheckFailure(check_text(check, fault), place_text(program, check.source), check.source);
 }
 
 }  // namespace wootz::runtime

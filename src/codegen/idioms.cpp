@@ -1,10 +1,10 @@
-#include "codegen/cpu/idioms.hpp"
+#include "codegen/idioms.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-namespace wootz::codegen::cpu {
+namespace wootz::codegen {
 
 using namespace ir;
 
@@ -132,4 +132,4 @@ std::optional<NodeId> Idioms::table_argument(NodeId id) const {
   return has_one_argument && costly ? argument : std::nullopt;
 }
 
-}  // namespace wootz::codegen::cpu
+}  // namespace wootz::codegen

@@ -1,4 +1,4 @@
-#include "codegen/cpu/elementwise.hpp"
+#include "codegen/elementwise.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -9,7 +9,7 @@
 #include "base/half.hpp"
 #include "ir/assertion.hpp"
 
-namespace wootz::codegen::cpu {
+namespace wootz::codegen {
 
 using namespace ir;
 using CheckKind = runtime::Check::Kind;
@@ -22,6 +22,13 @@ CheckKind assertion_kind(DType subject) {
 }
 
 }  // namespace
+
+bool is_aligned(const Size& offset, const std::vector<Size>& strides, size_t lane_axis, int64_t lanes) {
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (axis == lane_axis ? strides[axis] != 1 : !exact_quotient(strides[axis], lanes)) return false;
+  }
+  return exact_quotient(offset, lanes).has_value();
+}
 
 std::string literal(DType dtype, const Scalar& value) {
   const std::string_view type = type_name(dtype);
@@ -55,9 +62,7 @@ std::string Elementwise::value(NodeId id) {
   const auto kept = kept_.find(id);
   if (kept != kept_.end() && !kept->second.known.empty()) return recalled(id, kept->second);
 
-  const std::string text = expression(id);
-  std::string name = writer_.new_name("v");
-  writer_.line("const auto {} = {};", name, text);
+  std::string name = writer_.constant(expression(id));
   if (kept != kept_.end()) writer_.line("{}.keep({}, {});", kept->second.memory, coordinates_.back(), name);
   define(id, name);
   return name;
@@ -82,6 +87,15 @@ void Elementwise::store(NodeId id) {
   const Place where = place(writer_.buffer(id), node.type.shape, access_of(node));
   if (streaming_.empty() || where.lane_stride != 1) return store(where, name);
   writer_.line("stream({}, {}, {}, {});", where.address, name, count_, streaming_);
+}
+
+void Elementwise::store_results() {
+  for (const NodeId id : kernel_.results) {
+    const Node& node = graph_[id];
+    if (!node.is<Update>()) value(id);
+    for (size_t i = 1; i < node.operands.size() && node.is<Update>(); ++i) value(node.operands[i]);
+  }
+  for (const NodeId id : kernel_.results) store(id);
 }
 
 void Elementwise::tabulate() {
@@ -144,8 +158,16 @@ void Elementwise::prefetch_inputs() {
 
 Elementwise::Place Elementwise::place(std::string base, const Shape& shape, const Access& access) {
   const std::vector<Size> strides = kernel_.shape.nest().strides_of(shape, access.strides);
-  return {writer_.address(std::move(base), access.offset, coordinates_, strides),
-          lane_axis_ ? strides[*lane_axis_] : 0};
+  return {
+      writer_.address(std::move(base), access.offset, coordinates_, strides),
+      lane_axis_ ? strides[*lane_axis_] : 0,
+      aligned_lanes_ > 1 && lane_axis_ && is_aligned(access.offset, strides, *lane_axis_, aligned_lanes_)};
+}
+
+bool Elementwise::keeps_alignment(const std::vector<IndexedAxis>& indexed, const Size& offset) const {
+  return exact_quotient(offset, aligned_lanes_) && std::ranges::all_of(indexed, [&](const IndexedAxis& axis) {
+           return exact_quotient(axis.stride, aligned_lanes_).has_value();
+         });
 }
 
 std::string Elementwise::expression(NodeId id) {
@@ -161,12 +183,12 @@ std::string Elementwise::expression(NodeId id) {
     return load(place(writer_.buffer(source), node.type.shape, access_of(node)));
   const Place position = place("", node.type.shape, access_of(node));
   if (position.lane_stride == 0) return fmt::format("splat<i64>({})", position.address);
-  return fmt::format("count_from({}, {})", position.address, writer_.size(position.lane_stride));
+  return fmt::format("count_from({}, {}, {})", position.address, writer_.size(position.lane_stride), count_);
 }
 
 std::string Elementwise::load(const Place& place) {
   if (place.lane_stride == 0) return fmt::format("splat(*({}))", place.address);
-  if (place.lane_stride == 1) return fmt::format("load({}, {})", place.address, count_);
+  if (place.lane_stride == 1) return fmt::format("load({}, {})", place.marked(), count_);
   return fmt::format("load_strided({}, {}, {})", place.address, writer_.size(place.lane_stride), count_);
 }
 
@@ -174,7 +196,7 @@ void Elementwise::store(const Place& place, const std::string& value) {
   if (place.lane_stride == 0) {
     writer_.line("*({}) = {}[0];", place.address, value);
   } else if (place.lane_stride == 1) {
-    writer_.line("store({}, {}, {});", place.address, value, count_);
+    writer_.line("store({}, {}, {});", place.marked(), value, count_);
   } else {
     writer_.line("store_strided({}, {}, {}, {});", place.address, writer_.size(place.lane_stride), value,
                  count_);
@@ -293,6 +315,8 @@ std::string Elementwise::gather(NodeId id) {
                        lane_position(id, op.indexed, source));
   }
   source.address += " + " + indexed_offset(id, op.indexed, "0");
+  source.is_aligned =
+      source.is_aligned && keeps_alignment(op.indexed, access_of(graph_[node.operands[0]]).offset);
   return load(source);
 }
 
@@ -317,8 +341,10 @@ void Elementwise::update(NodeId id) {
   }
   const std::string offset = indexed_offset(id, op.indexed, "0");
   writer_.line("if (const Index offset = {}; !has_faulted(call)) {{", offset);
-  store({region.address + " + offset", region.lane_stride}, values);
+  store(
+      {region.address + " + offset", region.lane_stride, region.is_aligned && keeps_alignment(op.indexed, 0)},
+      values);
   writer_.line("}}");
 }
 
-}  // namespace wootz::codegen::cpu
+}  // namespace wootz::codegen

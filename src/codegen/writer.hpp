@@ -2,7 +2,7 @@
 
 #include "codegen/generated_kernel.hpp"
 
-namespace wootz::codegen::cpu {
+namespace wootz::codegen {
 
 // Builds one kernel's body, and the lists of buffers, sizes and checks that its text refers to.
 class Writer {
@@ -32,7 +32,18 @@ class Writer {
     append(fmt::vformat(format, fmt::make_format_args(arguments...)));
   }
 
-  GeneratedKernel finish() &&;
+  // Declares a constant, and gives its name.
+  std::string constant(const std::string& expression);
+
+  // What the body needs declared: these, and an Index for each of the kernel's sizes, as `size0` and so on.
+  struct Pointer {
+    ir::NodeId node;
+    std::string element;  // "const f32"
+    std::string name;
+  };
+  const std::vector<Pointer>& pointers() const { return pointers_; }
+
+  GeneratedKernel finish() && { return std::move(kernel_); }
 
  private:
   std::string argument(const ir::Size& size);
@@ -42,7 +53,7 @@ class Writer {
   std::vector<ir::NodeId> results_;
   GeneratedKernel kernel_;
   std::vector<std::pair<ir::NodeId, size_t>> checked_;
-  std::string declarations_;
+  std::vector<Pointer> pointers_;
   int indent_ = 1;
   int names_ = 0;
 };
@@ -59,4 +70,4 @@ std::string joined(const std::vector<Text>& parts, std::string_view separator = 
   return text;
 }
 
-}  // namespace wootz::codegen::cpu
+}  // namespace wootz::codegen

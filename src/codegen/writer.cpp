@@ -1,10 +1,10 @@
-#include "codegen/cpu/writer.hpp"
+#include "codegen/writer.hpp"
 
 #include <algorithm>
 
 #include "ir/access.hpp"
 
-namespace wootz::codegen::cpu {
+namespace wootz::codegen {
 
 using namespace ir;
 
@@ -23,13 +23,12 @@ std::pair<size_t, bool> find_or_add(std::vector<T>& list, const T& item) {
 
 std::string Writer::buffer(NodeId id) {
   const auto [index, added] = find_or_add(kernel_.buffers, id);
-  const bool written = std::ranges::count(results_, id) > 0;
-  std::string name = fmt::format("{}{}", written ? "out" : "in", index);
   if (added) {
-    declarations_ += fmt::format("  auto* const {} = buffer<{}{}>(call, {});\n", name,
-                                 written ? "" : "const ", type_name(graph_[id].type.dtype), index);
+    const bool written = std::ranges::count(results_, id) > 0;
+    pointers_.push_back({id, fmt::format("{}{}", written ? "" : "const ", type_name(graph_[id].type.dtype)),
+                         fmt::format("{}{}", written ? "out" : "in", index)});
   }
-  return name;
+  return pointers_[index].name;
 }
 
 std::string Writer::start_of(NodeId id) {
@@ -39,9 +38,7 @@ std::string Writer::start_of(NodeId id) {
 std::string Writer::size(const Size& size) { return size.is_static() ? to_string(size) : argument(size); }
 
 std::string Writer::argument(const Size& size) {
-  const auto [index, added] = find_or_add(kernel_.sizes, size);
-  if (added) declarations_ += fmt::format("  const Index size{0} = call.sizes[{0}];\n", index);
-  return fmt::format("size{}", index);
+  return fmt::format("size{}", find_or_add(kernel_.sizes, size).first);
 }
 
 std::string Writer::address(std::string base, const Size& offset, const std::vector<std::string>& coordinates,
@@ -69,9 +66,10 @@ void Writer::append(std::string_view line) {
   if (line.ends_with('{')) ++indent_;
 }
 
-GeneratedKernel Writer::finish() && {
-  kernel_.body.insert(0, declarations_);
-  return std::move(kernel_);
+std::string Writer::constant(const std::string& expression) {
+  std::string name = new_name("v");
+  line("const auto {} = {};", name, expression);
+  return name;
 }
 
 std::string_view type_name(DType dtype) {
@@ -91,4 +89,4 @@ std::vector<std::string> coordinates_of(Writer& writer, const std::string& posit
   return coordinates;
 }
 
-}  // namespace wootz::codegen::cpu
+}  // namespace wootz::codegen

@@ -1,0 +1,30 @@
+#include "codegen/cuda/generate.hpp"
+
+#include "codegen/cuda/schedules.hpp"
+
+namespace wootz::codegen::cuda {
+
+using namespace ir;
+
+GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kernels) {
+  StepWriter writer(graph, fused);
+  const NodeId contraction = fused.shape.contraction();
+  if (contraction == no_node) {
+    write_loops(writer, graph, fused);
+  } else {
+    writer.refuse(fmt::format("there is no CUDA kernel for {}", name_of(graph[contraction].op)));
+  }
+  GeneratedStep step = std::move(writer).finish();
+  for (auto& command : step.commands) {
+    if (auto* launch = std::get_if<Launch>(&command)) launch->symbol = kernels.take(launch->kernel);
+  }
+  return step;
+}
+
+std::vector<std::string> units_of(const KernelSet& kernels) {
+  std::vector<std::string> units = kernels.units("kernels/cuda/", "loops.hpp");
+  units.emplace_back("#include \"kernels/cuda/support.hpp\"\n");
+  return units;
+}
+
+}  // namespace wootz::codegen::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "codegen/cuda/step_writer.hpp"
+
+// The kinds of step. Each writes its kernels and says how they are launched, or says why it cannot.
+
+namespace wootz::codegen::cuda {
+
+// Pointwise operations, gathers and updates, with any reductions and scans along rows.
+void write_loops(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+
+}  // namespace wootz::codegen::cuda

@@ -1,0 +1,55 @@
+#include "codegen/cuda/step_writer.hpp"
+
+#include <algorithm>
+
+#include "codegen/naming.hpp"
+
+namespace wootz::codegen::cuda {
+
+using namespace ir;
+
+// An Update writes the memory of its base, which the kernel may read under another name.
+bool StepWriter::may_alias(NodeId buffer) const {
+  const NodeId last = fused_.members.back();
+  return graph_[last].is<Update>() &&
+         (buffer == last || buffer == source_of(graph_, graph_[last].operands[0]));
+}
+
+void StepWriter::launch(Writer&& writer, std::string header, const Grid& grid, std::string_view role) {
+  constexpr size_t most_arguments = 4096 / 8 - 3;
+  std::vector<std::string> parameters = {"abi::CudaCall launch"};
+  for (const Writer::Pointer& pointer : writer.pointers()) {
+    parameters.push_back(fmt::format("{}* {}{}", pointer.element,
+                                     may_alias(pointer.node) ? "" : "__restrict__ ", pointer.name));
+  }
+  GeneratedKernel kernel = std::move(writer).finish();
+  for (size_t i = 0; i < kernel.sizes.size(); ++i) parameters.push_back(fmt::format("Index size{}", i));
+  if (parameters.size() - 1 > most_arguments) refuse("its kernel has more arguments than a launch can take");
+
+  name_kernel(graph_, fused_, kernel);
+  if (!role.empty()) kernel.label += fmt::format("_{}", role);
+  kernel.header = std::move(header);
+  kernel.qualifiers = fmt::format("extern \"C\" __global__ void __launch_bounds__({}{})", grid.threads,
+                                  grid.resident_blocks > 1 ? fmt::format(", {}", grid.resident_blocks) : "");
+  kernel.parameters = joined(parameters);
+  kernel.body.insert(0, "  [[maybe_unused]] const Call call = begin(launch);\n");
+  kernel.tasks = grid.blocks;
+  step_.commands.emplace_back(Launch{std::move(kernel), grid.threads, grid.shared_bytes});
+}
+
+Size StepWriter::reserve_scratch(const Size& bytes) {
+  constexpr int64_t alignment = 256;
+  Size offset = step_.scratch_bytes;
+  step_.scratch_bytes = offset + ceil_divide(bytes, alignment) * alignment;
+  return offset;
+}
+
+GeneratedStep StepWriter::finish() && {
+  return step_.refusal.empty() ? std::move(step_) : GeneratedStep{std::move(step_.refusal)};
+}
+
+std::string count_type(const Size& extent, int lanes) {
+  return fmt::format("{}<{}>", exact_quotient(extent, lanes) ? "All" : "Some", lanes);
+}
+
+}  // namespace wootz::codegen::cuda

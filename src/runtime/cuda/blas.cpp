@@ -1,0 +1,139 @@
+// cuBLASLt's matrices are column-major, so it is asked for the transposed product: right^T left^T.
+
+#include "runtime/cuda/blas.hpp"
+
+#include <array>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "runtime/cuda/blas_api.hpp"
+#include "runtime/cuda/shared_library.hpp"
+
+namespace wootz::runtime::cuda {
+namespace {
+
+using Handle = std::unique_ptr<void, lt::Status (*)(void*)>;
+using Matrix = BoundMatmul::Matrix;
+
+lt::Api load_api() {
+  constexpr const char* names[] = {"libcublasLt.so.13", "libcublasLt.so.12"};
+  // A library of a later release than the driver's would not run.
+  const SharedLibrary library(std::span(names).subspan(driver().version >= 13000 ? 0 : 1), "cuBLASLt",
+                              "install the CUDA toolkit or `pip install nvidia-cublas`, or set CUDA_HOME");
+  lt::Api api;
+#define WOOTZ_BIND(name, symbol, ...) library.bind(api.name, #symbol);
+  WOOTZ_BLAS_FUNCTIONS(WOOTZ_BIND)
+#undef WOOTZ_BIND
+  library.bind(api.status_text, "cublasLtGetStatusString");
+  return api;
+}
+
+const lt::Api& api() {
+  static const lt::Api loaded = load_api();
+  return loaded;
+}
+
+void check(lt::Status status) {
+  if (status != 0) fail(Failure::Kind::device, "cuBLASLt failed: {}", api().status_text(status));
+}
+
+template <class... Parameters, class... Arguments>
+Handle create(lt::Status (*make)(void**, Parameters...), lt::Status (*destroy)(void*),
+              Arguments... arguments) {
+  void* handle = nullptr;
+  check(make(&handle, arguments...));
+  return {handle, destroy};
+}
+
+template <class Value>
+void set(lt::Status (*setter)(void*, int, const void*, size_t), const Handle& handle, int attribute,
+         Value value) {
+  check(setter(handle.get(), attribute, &value, sizeof value));
+}
+
+Handle layout_of(const Matrix& matrix, DType dtype, int64_t batch, int64_t rows, int64_t columns) {
+  const int type = dtype == DType::f32 ? lt::real_32f : dtype == DType::f16 ? lt::real_16f : lt::real_16bf;
+  if (!matrix.has_dense_columns) std::swap(rows, columns);
+  // The stride of a single row is never used, and so may be anything, but the library checks it.
+  const int64_t stride = columns == 1 ? rows : matrix.stride;
+  Handle layout = create(api().create_layout, api().destroy_layout, type, rows, columns, stride);
+  if (batch == 1) return layout;
+  set(api().set_layout, layout, lt::layout_batch_count, static_cast<int32_t>(batch));
+  set(api().set_layout, layout, lt::layout_strided_batch_offset, matrix.batch_stride);
+  return layout;
+}
+
+// The largest power of two, up to 256, that divides the address of each matrix of the batch.
+uint32_t alignment_of(const Matrix& matrix, DType dtype) {
+  const uintptr_t bits =
+      reinterpret_cast<uintptr_t>(matrix.data) | matrix.batch_stride * byte_size(dtype) | 256;
+  return static_cast<uint32_t>(bits & -bits);
+}
+
+// All that a plan depends on: each address gives way to its alignment.
+using PlanKey = std::pair<BoundMatmul, std::array<uint32_t, 3>>;
+
+PlanKey key_of(BoundMatmul product) {
+  const std::array alignments = {alignment_of(product.right, product.dtype),
+                                 alignment_of(product.left, product.dtype),
+                                 alignment_of(product.result, DType::f32)};
+  product.left.data = product.right.data = product.result.data = nullptr;
+  return {product, alignments};
+}
+
+}  // namespace
+
+class Blas::Plan {
+ public:
+  Plan(void* library, const BoundMatmul& p, bool tf32)
+      : key(key_of(p)),
+        operation(create(api().create_operation, api().destroy_operation,
+                         tf32 && p.dtype == DType::f32 ? lt::compute_32f_fast_tf32 : lt::compute_32f,
+                         lt::real_32f)),
+        a(layout_of(p.right, p.dtype, p.batch, p.depth, p.columns)),
+        b(layout_of(p.left, p.dtype, p.batch, p.rows, p.depth)),
+        d(layout_of(p.result, DType::f32, p.batch, p.rows, p.columns)) {
+    set(api().set_operation, operation, lt::operation_transpose_a, int32_t{p.right.has_dense_columns});
+    set(api().set_operation, operation, lt::operation_transpose_b, int32_t{p.left.has_dense_columns});
+    const Handle preference = create(api().create_preference, api().destroy_preference);
+    set(api().set_preference, preference, lt::preference_max_workspace_bytes, uint64_t{blas_workspace_bytes});
+    for (int matrix = 0; matrix < 4; ++matrix) {
+      set(api().set_preference, preference, lt::preference_min_alignment_a + matrix,
+          key.second[std::min(matrix, 2)]);
+    }
+    int found = 0;
+    check(api().choose(library, operation.get(), a.get(), b.get(), d.get(), d.get(), preference.get(), 1,
+                       &choice, &found));
+    if (found > 0) return;
+    fail(Failure::Kind::device, "cuBLASLt has no algorithm for {} products of [{}, {}] and [{}, {}] in {}",
+         p.batch, p.rows, p.depth, p.depth, p.columns, p.dtype);
+  }
+
+  PlanKey key;
+  Handle operation, a, b, d;
+  lt::Choice choice{};
+};
+
+void Blas::load() { api(); }
+
+Blas::Blas(const Gpu& gpu, bool tf32) : tf32_(tf32), workspace_(gpu.allocate(blas_workspace_bytes)) {
+  void* handle = nullptr;
+  check(api().create(&handle));
+  handle_ = {handle, [&gpu](void* owned) { gpu.clean_up([&] { api().destroy(owned); }); }};
+}
+
+void Blas::prepare(const BoundMatmul& product, std::shared_ptr<const Plan>& plan) const {
+  if (!plan || plan->key != key_of(product))
+    plan = std::make_shared<const Plan>(handle_.get(), product, tf32_);
+}
+
+void Blas::multiply(const BoundMatmul& product, const Plan& plan, StreamHandle stream) const {
+  constexpr float one = 1;
+  constexpr float zero = 0;
+  check(api().matmul(handle_.get(), plan.operation.get(), &one, product.right.data, plan.a.get(),
+                     product.left.data, plan.b.get(), &zero, product.result.data, plan.d.get(),
+                     product.result.data, plan.d.get(), &plan.choice.algorithm, workspace_.mutable_data(),
+                     workspace_.size(), stream));
+}
+
+}  // namespace wootz::runtime::cuda

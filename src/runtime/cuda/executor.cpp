@@ -1,0 +1,262 @@
+#include "runtime/cuda/executor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "runtime/check_failure.hpp"
+#include "runtime/staging.hpp"
+
+namespace wootz::runtime::cuda {
+namespace {
+
+constexpr size_t cpu = static_cast<size_t>(Device::cpu);
+constexpr size_t gpu = static_cast<size_t>(Device::cuda);
+
+template <class T>
+bool assign(T& variable, const T& value) {
+  return std::exchange(variable, value) != value;
+}
+
+}  // namespace
+
+Executor::Executor(const runtime::Program& program, const Model& model, std::span<const Bytes> states)
+    : program_(program), model_(model), states_(states), routes_(program.entries.size()) {
+  const CurrentGpu current(model.gpu());
+  own_stream_ = create_stream(model.gpu());
+  fault_ = model.gpu().allocate(sizeof(abi::CudaFault));
+  model.gpu().clear(fault_.mutable_data(), fault_.size());
+  if (model.uses_blas()) blas_.emplace(model.gpu(), model.request().tf32);
+
+  for (size_t i = 0; i < routes_.size(); ++i) {
+    const runtime::Entry& entry = program.entries[i];
+    Route& route = routes_[i];
+    for (const Split& split : model.schedule().entries[i].splits) {
+      std::optional<Launcher>& launcher = route.launchers.emplace_back();
+      if (split.device == Device::cuda)
+        launcher.emplace(model, program.cuda->entries[i], split, blas_ ? &*blas_ : nullptr);
+    }
+    route.ports.inputs.resize(entry.inputs.size());
+    route.arenas = {Arena(entry, cache_line_bytes), Arena(entry, allocation_bytes)};
+    for (std::vector<void*>& addresses : route.addresses) addresses.resize(entry.buffers.size());
+  }
+}
+
+void Executor::finish() {
+  // Not that stream alone, since its owner may have destroyed it.
+  if (std::exchange(busy_stream_, std::nullopt)) model_.gpu().synchronize();
+}
+
+void Executor::grow_on_gpu(Bytes& block, size_t bytes) const {
+  if (block.data() != nullptr && block.size() >= bytes) return;
+  block = {};  // So that the old and the new block are never held together.
+  block = model_.gpu().allocate(bytes);
+}
+
+void Executor::plan_route(size_t entry) {
+  const runtime::Entry& steps = program_.entries[entry];
+  const EntrySchedule& schedule = model_.schedule().entries[entry];
+  Route& route = routes_[entry];
+  route.sizes.clear();
+  route.transfers.clear();
+
+  std::vector<bool> used[] = {std::vector<bool>(steps.buffers.size()),
+                              std::vector<bool>(steps.buffers.size())};
+  for (size_t step = 0; step < steps.steps.size(); ++step) {
+    for (const uint32_t buffer : steps.steps[step].buffers)
+      used[static_cast<size_t>(schedule.device(step))][buffer] = true;
+  }
+  for (const size_t device : {cpu, gpu}) {
+    route.arenas[device].clear();
+    for (uint32_t buffer = 0; buffer < steps.buffers.size(); ++buffer) {
+      if (used[device][buffer] && route.ports.home_of(steps.buffers[buffer]) != static_cast<Device>(device))
+        route.arenas[device].admit(buffer);
+    }
+  }
+  route.transfers = plan_transfers(steps, program_.cuda->entries[entry], schedule.splits, route.ports);
+}
+
+void Executor::size_route(size_t entry, std::span<const int64_t> sizes) {
+  const Entry& steps = program_.cuda->entries[entry];
+  Route& route = routes_[entry];
+  route.sizes.clear();
+  route.is_bound = false;
+  for (const size_t device : {cpu, gpu})
+    route.arena_bytes[device] = route.arenas[device].lay_out(steps.buffer_bytes, sizes);
+  route.scratch_bytes = 0;
+  for (size_t step = 0; step < steps.steps.size(); ++step) {
+    if (model_.schedule().entries[entry].device(step) == Device::cuda)
+      route.scratch_bytes = std::max(route.scratch_bytes, sizes[steps.steps[step].scratch_bytes]);
+  }
+  route.sizes.assign(sizes.begin(), sizes.end());
+}
+
+// Gives whether any address has changed.
+bool Executor::address_route(size_t entry, Device device, std::span<void* const> inputs,
+                             std::span<void* const> outputs) {
+  const auto side = static_cast<size_t>(device);
+  const std::vector<Buffer>& buffers = program_.entries[entry].buffers;
+  Route& route = routes_[entry];
+  const auto address_of = [&](uint32_t id) -> void* {
+    const auto [space, index] = buffers[id];
+    if (space == Buffer::Space::state) return states_[index].mutable_data();
+    if (space == Buffer::Space::weight)
+      return device == Device::cpu ? program_.weights[index].mutable_data() : nullptr;
+    if (route.ports.home_of(buffers[id]) == device)
+      return (space == Buffer::Space::input ? inputs : outputs)[index];
+    return arenas_[side].mutable_data() + route.arenas[side].offset(id);
+  };
+  bool changed = false;
+  for (uint32_t id = 0; id < buffers.size(); ++id)
+    changed |= assign(route.addresses[side][id], address_of(id));
+  return changed;
+}
+
+Executor::Call::Call(Executor& executor, size_t entry, std::optional<void*> stream)
+    : executor_(executor),
+      entry_(entry),
+      current_(executor.model_.gpu()),
+      stream_(stream ? static_cast<StreamHandle>(*stream) : executor.own_stream_.get()) {
+  if (executor.busy_stream_ != stream_) executor.finish();
+  if (stream) executor.busy_stream_ = stream_;
+}
+
+Executor::Call::~Call() {
+  if (has_ended_) return;
+  driver().fill(executor_.fault_.mutable_data(), 0, executor_.fault_.size(), stream_);
+  driver().synchronize_stream(stream_);
+}
+
+void Executor::Call::copy_to_dense(const TensorView& view, Bytes& dense) {
+  executor_.grow_on_gpu(dense, dense_bytes(view));
+  copy_strided(view, dense.mutable_data(), true);
+}
+
+void Executor::Call::copy_from_dense(const Bytes& dense, const TensorView& view) {
+  copy_strided(view, dense.mutable_data(), false);
+}
+
+void Executor::Call::copy_strided(const TensorView& view, void* dense, bool to_dense) {
+  constexpr unsigned threads = 256;
+  constexpr int64_t most_blocks = 1 << 16;
+  const auto element_bytes = static_cast<int>(byte_size(view.dtype));
+  require(reinterpret_cast<intptr_t>(view.data) % element_bytes == 0,
+          "a tensor on the GPU must be aligned to its {}-byte elements", element_bytes);
+  abi::StridedCopy copy = {static_cast<char*>(view.data),
+                           static_cast<char*>(dense),
+                           static_cast<int64_t>(dense_bytes(view)) / element_bytes,
+                           element_bytes,
+                           0,
+                           to_dense};
+  if (copy.elements == 0) return;
+  for (size_t axis = 0; axis < view.strides.size(); ++axis) {
+    if (view.shape[axis] == 1) continue;
+    require(copy.axes < abi::StridedCopy::most_axes,
+            "a tensor on the GPU with over {} axes must be contiguous", abi::StridedCopy::most_axes);
+    copy.extents[copy.axes] = view.shape[axis];
+    copy.strides[copy.axes++] = view.strides[axis];
+  }
+  if (view.strides.empty()) {
+    copy.extents[copy.axes] = copy.elements;
+    copy.strides[copy.axes++] = 1;
+  }
+  const auto blocks =
+      static_cast<unsigned>(std::min<int64_t>((copy.elements + threads - 1) / threads, most_blocks));
+  const LaunchConfig config = {.grid = {blocks, 1, 1}, .block = {threads, 1, 1}, .stream = stream_};
+  void* parameter = &copy;
+  check(driver().launch(&config, executor_.model_.strided_copy(), &parameter, nullptr),
+        "copy a strided tensor");
+}
+
+void Executor::Call::bind(Binding& binding, std::span<const TensorView> views, std::span<void* const> inputs,
+                          std::span<void* const> outputs, Device output_device) {
+  Executor& owner = executor_;
+  Route& route = owner.routes_[entry_];
+  for (const void* output : outputs) {
+    require(output_device == Device::cpu || reinterpret_cast<intptr_t>(output) % abi::cuda_alignment == 0,
+            "an output on the GPU must be aligned to {} bytes", abi::cuda_alignment);
+  }
+  bool has_moved = assign(route.ports.outputs, output_device);
+  for (size_t i = 0; i < views.size(); ++i) has_moved |= assign(route.ports.inputs[i], views[i].device);
+  if (has_moved || route.transfers.empty()) owner.plan_route(entry_);
+  if (!std::ranges::equal(route.sizes, binding.sizes())) owner.size_route(entry_, binding.sizes());
+
+  grow(owner.arenas_[cpu], route.arena_bytes[cpu]);
+  owner.grow_on_gpu(owner.arenas_[gpu], route.arena_bytes[gpu]);
+  owner.grow_on_gpu(owner.scratch_, route.scratch_bytes);
+  if (owner.address_route(entry_, Device::cpu, inputs, outputs)) binding.bind_buffers(route.addresses[cpu]);
+  route.is_bound &= !owner.address_route(entry_, Device::cuda, inputs, outputs);
+  route.is_bound &= !assign<void*>(route.scratch, owner.scratch_.mutable_data());
+  if (route.is_bound) return;
+  const Bindings bindings = {route.sizes, route.addresses[gpu], route.scratch,
+                             reinterpret_cast<abi::CudaFault*>(owner.fault_.mutable_data())};
+  for (std::optional<Launcher>& launcher : route.launchers) {
+    if (launcher) launcher->bind(bindings);
+  }
+  route.is_bound = true;
+}
+
+const std::vector<Copy>& Executor::Call::copies(size_t split) const {
+  return executor_.routes_[entry_].transfers[split];
+}
+
+int64_t Executor::Call::bytes_of(const Copy& copy) const {
+  return executor_.routes_[entry_].sizes[executor_.program_.cuda->entries[entry_].buffer_bytes[copy.buffer]];
+}
+
+void* Executor::Call::address_on_gpu(uint32_t buffer) const {
+  return executor_.routes_[entry_].addresses[gpu][buffer];
+}
+
+void Executor::Call::enqueue(const Copy& copy) {
+  const auto bytes = static_cast<size_t>(bytes_of(copy));
+  if (bytes == 0) return;
+  void* on_cpu = executor_.routes_[entry_].addresses[cpu][copy.buffer];
+  has_copied_ = true;
+  if (copy.to == Device::cuda) {
+    check(driver().upload(address_on_gpu(copy.buffer), on_cpu, bytes, stream_), "copy to the GPU");
+  } else {
+    check(driver().download(on_cpu, address_on_gpu(copy.buffer), bytes, stream_), "copy from the GPU");
+  }
+}
+
+void Executor::Call::enqueue_split(size_t split) {
+  if (std::optional<Launcher>& launcher = executor_.routes_[entry_].launchers[split]) {
+    has_checked_ |= launcher->has_checks();
+    launcher->enqueue(stream_, executor_.own_stream_.get());
+  }
+}
+
+void Executor::Call::enqueue_step(size_t split, size_t step) {
+  if (std::optional<Launcher>& launcher = executor_.routes_[entry_].launchers[split]) {
+    has_checked_ |= launcher->has_checks();
+    launcher->enqueue_step(step, stream_);
+  }
+}
+
+double Executor::Call::timed(const std::function<void()>& enqueue) {
+  std::optional<Stopwatch>& stopwatch = executor_.stopwatch_;
+  if (!stopwatch) stopwatch.emplace(executor_.model_.gpu());
+  stopwatch->start(stream_);
+  enqueue();
+  return stopwatch->seconds(stream_);
+}
+
+void Executor::Call::settle() {
+  if (!has_copied_ && !has_checked_) return;
+  abi::CudaFault fault;
+  if (has_checked_)
+    check(driver().download(&fault, executor_.fault_.data(), sizeof fault, stream_), "finish the GPU's work");
+  check(driver().synchronize_stream(stream_), "finish the GPU's work");
+  has_copied_ = has_checked_ = false;
+  if (fault.site == 0) return;
+  fail_check(executor_.program_, Launcher::check_of(executor_.program_.cuda->entries[entry_], fault),
+             {fault.check, fault.value, fault.limit});
+}
+
+void Executor::Call::end() {
+  if (!executor_.busy_stream_) check(driver().synchronize_stream(stream_), "finish the GPU's work");
+  has_ended_ = true;
+}
+
+}  // namespace wootz::runtime::cuda

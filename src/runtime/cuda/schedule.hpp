@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "runtime/cuda/program.hpp"
+#include "wootz/device.hpp"
+
+// Which device runs each step. Deciding needs no GPU, and takes time in proportion to the program.
+
+namespace wootz::runtime::cuda {
+
+struct Budget {
+  int64_t bytes = 0;
+  // The user set it, so it must hold the working memory of the largest call. Otherwise half of it is enough,
+  // since exports often allow sizes that are never used.
+  bool is_strict = true;
+  std::optional<int64_t> layers;
+};
+
+// Why a step is where it is.
+enum class Reason : uint8_t {
+  on_gpu,
+  refused,       // See Step::refusal.
+  no_room,       // For its weights or its state.
+  no_workspace,  // The budget does not even hold the working memory.
+  layer_limit,
+  state_on_cpu,  // For the sake of another step.
+  saves_copies,
+};
+
+// A run of steps on one device.
+struct Split {
+  Device device = Device::cpu;
+  size_t first_step = 0;
+  size_t end_step = 0;
+};
+
+struct EntrySchedule {
+  std::vector<Reason> reasons;  // For each step.
+  std::vector<Split> splits;
+
+  Device device(size_t step) const { return reasons[step] == Reason::on_gpu ? Device::cuda : Device::cpu; }
+};
+
+struct Schedule {
+  std::vector<EntrySchedule> entries;
+  std::vector<bool> holds_weight;  // For each of cuda::Program::weights. The CPU can always read its own.
+  std::vector<bool> holds_state;   // A state is on one device, with every step that uses it.
+  // What the GPU needs, in bytes.
+  int64_t weight_bytes = 0;
+  int64_t state_bytes = 0;
+  int64_t working_bytes = 0;  // At most, for the largest sizes.
+
+  bool uses_gpu() const;
+  bool uses_cpu() const;
+};
+
+// The GPU takes weights and state from the end of the model towards its start, for as long as they fit. That
+// needs one crossing, and leaves out first the table of embeddings, of which a call reads least.
+// The steps without either go where they cost least in copies. The program must have CUDA steps.
+Schedule schedule(const runtime::Program& program, const Budget& budget);
+
+// As the end of "it is on the CPU, since ...".
+std::string reason_text(Reason reason, const Step& step);
+
+// Each allocation on the GPU takes a multiple of this.
+inline constexpr int64_t allocation_bytes = 256;
+constexpr int64_t padded(int64_t bytes) {
+  return (bytes + allocation_bytes - 1) / allocation_bytes * allocation_bytes;
+}
+
+// The entry point's size table for its largest inputs, with a modest size for an axis that has no bound.
+std::vector<int64_t> largest_sizes(const runtime::Entry& entry);
+
+}  // namespace wootz::runtime::cuda
