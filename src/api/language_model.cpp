@@ -13,9 +13,11 @@ ModelFile open_language_model(const std::string& path) {
   return file;
 }
 
-runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cache, const Progress& progress) {
+runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
+                                 DeviceChoice& device) {
   if (file.format == ModelFile::Format::gguf)
-    return compile({{.name = default_entry_name, .file = file, .cache = cache}}, {.progress = progress})
+    return compile({{.name = default_entry_name, .file = file, .cache = cache}},
+                   device.aim({.progress = progress}))
         .program;
   runtime::Program program = read_package(file);
   const DType dtype = program.states.at(0).dtype;
@@ -44,10 +46,19 @@ gguf::Metadata read_metadata(const std::string& path) {
   return generation::metadata_of(read_package(file));
 }
 
-generation::Decoder open_decoder(const std::string& path, const CacheOptions& cache,
-                                 const Progress& progress) {
-  runtime::Program program = load_or_compile(open_language_model(path), cache, progress);
-  return generation::Decoder(std::make_shared<runtime::Model>(std::move(program)), cache.context);
+LoadedModel load_language_model(const std::string& path, const CacheOptions& cache, const Progress& progress,
+                                DeviceChoice device) {
+  runtime::Program program = load_or_compile(open_language_model(path), cache, progress, device);
+  if (progress && device.request().kind != runtime::DeviceRequest::Kind::cpu)
+    progress("loading onto the GPU");
+  return device.load(std::move(program));
+}
+
+generation::Decoder open_decoder(const std::string& path, const CacheOptions& cache, const Progress& progress,
+                                 const DeviceChoice& device, std::string* notice) {
+  const LoadedModel loaded = load_language_model(path, cache, progress, device);
+  if (notice != nullptr) *notice = loaded.notice;
+  return generation::Decoder(loaded.model, cache.context);
 }
 
 }  // namespace wootz::api

@@ -14,8 +14,11 @@ DType parse_cache_dtype(std::string_view name);
 bool is_language_model(const ModelFile& file);
 // Reads no weights, so a file that is only a vocabulary will do.
 gguf::Metadata read_metadata(const std::string& path);
-// Compiles a GGUF file for this CPU. A package must have been compiled with a cache that serves.
-generation::Decoder open_decoder(const std::string& path, const CacheOptions& cache,
-                                 const Progress& progress);
+// Compiles a GGUF file for this machine. A package must have been compiled with a cache that serves.
+LoadedModel load_language_model(const std::string& path, const CacheOptions& cache, const Progress& progress,
+                                DeviceChoice device);
+// The same, ready to run. `notice`, unless it is null, gets LoadedModel::notice.
+generation::Decoder open_decoder(const std::string& path, const CacheOptions& cache, const Progress& progress,
+                                 const DeviceChoice& device = {}, std::string* notice = nullptr);
 
 }  // namespace wootz::api

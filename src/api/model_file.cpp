@@ -206,12 +206,6 @@ void verify_package(const ModelFile& file) {
   naming_errors(file, runtime::verify_package);
 }
 
-std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names) {
-  std::set<runtime::Target> targets;
-  for (const std::string& name : split_lists(names)) targets.insert(runtime::parse_target(name));
-  return {targets.begin(), targets.end()};
-}
-
 compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
                               const std::string& path) {
   AtomicFile file(path);  // First, so that a bad path costs no wait.

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "api/devices.hpp"
 #include "base/bytes.hpp"
-#include "compiler/compile.hpp"
 
 // Model files, told apart by their content. Errors name the file.
 
@@ -47,10 +47,7 @@ compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler
 runtime::Program read_package(const ModelFile& file);
 void verify_package(const ModelFile& file);
 
-// Each name may be a list with commas, as in "x86-64-v3,x86-64-v4". Repeats are dropped.
-std::vector<runtime::Target> parse_targets(const std::vector<std::string>& names);
-
-// Compiles and saves, leaving nothing behind on failure. With no target named, the package gets code for
+// Compiles and saves, leaving nothing behind on failure. With no CPU named, the package gets code for
 // every CPU of this family, so that it can be shipped.
 compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
                               const std::string& path);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "runtime/cuda/program.hpp"
 #include "runtime/package.hpp"
 #include "runtime/signature.hpp"
 
@@ -78,37 +79,57 @@ class Session::Loan {
   std::unique_ptr<runtime::Context> context_;
 };
 
-Session::Session(const std::vector<EntryFile>& entries, const compiler::Options& options)
-    : saves_whole_family_(options.targets.empty()) {
-  compiled_ = compile(entries, options);
+Session::Session(const std::vector<EntryFile>& entries, const compiler::Options& options, DeviceChoice device)
+    : device_(std::move(device)),
+      saves_whole_family_(options.targets.empty()),
+      saves_portable_chips_(options.cuda_chips.empty()) {
+  compiled_ = compile(entries, device_.aim(options));
   compiled_.lowering = {};  // It points into the files.
   for (Bytes& weight : compiled_.program.weights) detach(weight, entries);
   for (runtime::State& state : compiled_.program.states) detach(state.initial, entries);
 }
 
-Session Session::open(const std::string& path, const Progress& progress) {
+Session Session::open(const std::string& path, const Progress& progress, const DeviceChoice& device) {
   const ModelFile file = ModelFile::open(path);
-  if (file.format == ModelFile::Format::package) return Session(file);
-  return {{{default_entry_name, file}}, {.progress = progress}};
+  if (file.format == ModelFile::Format::package) return Session(file, device);
+  return {{{default_entry_name, file}}, {.progress = progress}, device};
 }
 
 size_t Session::find_entry(const std::optional<std::string>& name) const {
   return find_among(program().entries, name);
 }
 
-std::shared_ptr<const runtime::Model> Session::model() {
+const LoadedModel& Session::loaded() {
   const std::scoped_lock lock(mutex_);
-  if (!model_) model_ = std::make_shared<runtime::Model>(program());
-  return model_;
+  if (!loaded_.model) loaded_ = device_.load(program());
+  return loaded_;
+}
+
+std::unique_lock<ForkSafeMutex> Session::take_turn() {
+  if (program().states.empty()) return {};
+  std::unique_lock turn(state_mutex_);
+  has_initial_state_ = false;
+  return turn;
 }
 
 std::vector<Array> Session::run(size_t entry, std::span<const runtime::TensorView> inputs) {
-  std::unique_lock turn(state_mutex_, std::defer_lock);
-  if (!program().states.empty()) {
-    turn.lock();
-    has_initial_state_ = false;
-  }
+  const std::unique_lock turn = take_turn();
   return Loan(*this)->run(entry, inputs);
+}
+
+void Session::run(size_t entry, std::span<const runtime::TensorView> inputs, const Allocate& allocate,
+                  const runtime::Caller& caller) {
+  // Before its turn, since `allocate` may wait for a lock, such as Python's, whose holder wants a turn.
+  const std::vector<void*> outputs = allocate([&] {
+    const std::unique_lock turn = take_turn();
+    const Loan context(*this);
+    const std::span shapes = context->output_shapes(entry, inputs);
+    return std::vector(shapes.begin(), shapes.end());
+  }());
+  const std::unique_lock turn = take_turn();
+  const Loan context(*this);
+  context->output_shapes(entry, inputs);
+  context->execute(entry, inputs, outputs, caller);
 }
 
 std::vector<Array> Session::read_state() {
@@ -154,8 +175,12 @@ void Session::save(const std::string& path, const Progress& progress, bool strip
   std::vector<runtime::Target> targets;
   for (const runtime::Code& code : saved.program.code) targets.push_back(code.target);
   if (saves_whole_family_) targets = runtime::host_family_targets();
+  std::vector<int> chips = saves_portable_chips_ ? portable_chips() : std::vector<int>();
+  if (saved.program.cuda) {  // Stripping drops the code that it has.
+    for (const runtime::cuda::Code& code : saved.program.cuda->code) chips.push_back(code.chip);
+  }
   if (strip) compiler::strip(saved);
-  compiler::add_targets(saved, {.targets = targets, .progress = progress});
+  compiler::add_targets(saved, {.targets = targets, .cuda_chips = chips, .progress = progress});
   if (progress) progress("saving");
   runtime::write_package(saved.program, file);
   file.commit_durably();

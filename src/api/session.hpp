@@ -19,20 +19,34 @@ size_t find_entry(const ir::Module& module, const std::optional<std::string>& na
 // A fork waits for such a call to end, so the child gets whole state.
 class Session {
  public:
-  // With no target named, this builds code for this CPU only, and save() adds the rest of its family.
-  Session(const std::vector<EntryFile>& entries, const compiler::Options& options);
-  explicit Session(runtime::Program program) : compiled_{std::move(program)} {}
-  explicit Session(const ModelFile& package) : compiled_{read_package(package)}, package_(package) {}
-  // Loads a package, or compiles any other model file for this CPU.
-  static Session open(const std::string& path, const Progress& progress);
+  // Is told the shape of each output, and gives the memory for them.
+  using Allocate = std::function<std::vector<void*>(std::span<const std::vector<int64_t>> shapes)>;
+
+  // With no target named, this builds code only for this CPU and the device's GPU. Then save() adds the rest
+  // of the CPU's family, and the portable chips if there is a GPU.
+  Session(const std::vector<EntryFile>& entries, const compiler::Options& options, DeviceChoice device = {});
+  // For a GPU, the program must have been compiled with options from device.aim().
+  explicit Session(runtime::Program program, DeviceChoice device = {})
+      : device_(std::move(device)), compiled_{std::move(program)} {}
+  explicit Session(const ModelFile& package, DeviceChoice device = {})
+      : device_(std::move(device)), compiled_{read_package(package)}, package_(package) {}
+  // Loads a package, or compiles any other model file for this machine.
+  static Session open(const std::string& path, const Progress& progress, const DeviceChoice& device = {});
 
   const runtime::Program& program() const { return compiled_.program; }
   const std::string& dump_folder() const { return compiled_.log.dump_folder; }
   size_t find_entry(const std::optional<std::string>& name) const;
 
   // Loads the code on first use, so a model for another CPU can still be described and saved.
-  std::shared_ptr<const runtime::Model> model();
+  const LoadedModel& loaded();
+  std::shared_ptr<const runtime::Model> model() { return loaded().model; }
+  // Why `auto` has fallen back to the CPU, or empty.
+  const std::string& notice() { return loaded().notice; }
+
   std::vector<Array> run(size_t entry, std::span<const runtime::TensorView> inputs);
+  // The same into the caller's own outputs, which are as runtime::Context::execute() wants them.
+  void run(size_t entry, std::span<const runtime::TensorView> inputs, const Allocate& allocate,
+           const runtime::Caller& caller);
 
   // A copy of each of Program::states.
   std::vector<Array> read_state();
@@ -49,14 +63,18 @@ class Session {
  private:
   class Loan;
 
+  std::unique_lock<ForkSafeMutex> take_turn();
+
+  DeviceChoice device_;
   compiler::Compiled compiled_;
   std::optional<ModelFile> package_;  // If it was loaded from one.
   bool saves_whole_family_ = false;
+  bool saves_portable_chips_ = false;
 
   ForkSafeMutex state_mutex_;  // Held through each call of a model with state.
   std::atomic<bool> has_initial_state_ = true;
   ForkSafeMutex mutex_;  // Guards the members below.
-  std::shared_ptr<const runtime::Model> model_;
+  LoadedModel loaded_;   // Never changes once it has a model.
   std::vector<std::unique_ptr<runtime::Context>> idle_contexts_;
 };
 

@@ -28,6 +28,7 @@ compiler::Options compiler_options(const Arguments& arguments) {
   return as_usage([&] {
     compiler::Options options = {
         .targets = api::parse_targets(arguments.targets),
+        .cuda_chips = api::parse_chips(arguments.targets),
         .strip = arguments.strip,
         .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate),
         .dump_dir = arguments.dump_dir,

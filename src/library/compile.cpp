@@ -7,6 +7,7 @@ namespace wootz {
 void compile(const std::string& model_path, const std::string& package_path, const CompileOptions& options) {
   api::compile_package({{api::default_entry_name, api::ModelFile::open(model_path)}},
                        {.targets = api::parse_targets(options.targets),
+                        .cuda_chips = api::parse_chips(options.targets),
                         .keep_intermediate = options.keep_intermediate,
                         .dump_dir = options.dump_dir},
                        package_path);

@@ -42,7 +42,8 @@ Target parse_target(std::string_view name) {
   if (const std::optional<Target> target = find_target(name)) return *target;
   std::string known = "native";
   for (const std::string_view other : names) known += fmt::format(", {}", other);
-  fail("unknown target '{}'; the targets are {}", escaped(name), known);
+  fail("unknown target '{}'; the targets are {}, and for GPUs cuda or one chip as in cuda:sm_90",
+       escaped(name), known);
 }
 
 bool host_runs(Target target) { return host_family[0] <= target && target <= native_target(); }

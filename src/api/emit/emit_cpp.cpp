@@ -2,6 +2,7 @@
 
 #include "api/emit/atomic_folder.hpp"
 #include "api/emit/source_files.hpp"
+#include "base/error.hpp"
 #include "runtime/model.hpp"
 #include "runtime/package.hpp"
 
@@ -25,6 +26,8 @@ std::string model_name(std::string_view folder) {
 compiler::Log emit_cpp(const std::vector<EntryFile>& entries, compiler::Options options,
                        const std::string& path) {
   using enum runtime::Target;
+  require(options.cuda_chips.empty(),
+          "emitted C++ runs on CPUs only; leave out the CUDA target, or compile a package for the GPU");
   AtomicFolder folder(path);  // First, so that a bad path costs no wait.
   if (options.targets.empty())
     options.targets = {x86_64, x86_64_v3, x86_64_v4, x86_64_v4_vnni, aarch64, aarch64_dotprod};
