@@ -11,3 +11,5 @@ if(toolkit OR packages)
 endif()
 
 add_subdirectory(standin)
+
+wootz_test(cuda wootz_compiler wootz_oracle cuda_standin)
