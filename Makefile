@@ -57,8 +57,9 @@ bench-jit: build
 
 bench-scaling:
 	@scripts/setup.sh test
-	$(BIN)/cmake --build build --target phases
+	$(BIN)/cmake --build build --target phases placement tests/cuda/standin/all
 	$(BIN)/python -m bench.scaling
+	LD_LIBRARY_PATH=build/tests/cuda/standin build/bin/placement
 
 bench-shipping: build
 	@scripts/setup.sh bench

@@ -6,6 +6,9 @@ target_link_libraries(ceilings PRIVATE wootz_base Threads::Threads)
 add_executable(phases EXCLUDE_FROM_ALL phases.cpp)
 target_link_libraries(phases PRIVATE wootz_api wootz_compiler)
 
+add_executable(placement EXCLUDE_FROM_ALL placement.cpp)
+target_link_libraries(placement PRIVATE wootz_compiler)
+
 add_executable(latency EXCLUDE_FROM_ALL latency.cpp)
 target_link_libraries(latency PRIVATE wootz_trace)
 

@@ -29,8 +29,9 @@ void StepWriter::launch(Writer&& writer, std::string header, const Grid& grid, s
   name_kernel(graph_, fused_, kernel);
   if (!role.empty()) kernel.label += fmt::format("_{}", role);
   kernel.header = std::move(header);
-  kernel.qualifiers = fmt::format("extern \"C\" __global__ void __launch_bounds__({}{})", grid.threads,
-                                  grid.resident_blocks > 1 ? fmt::format(", {}", grid.resident_blocks) : "");
+  // Without the second bound, ptxas spills registers to fit more blocks than were asked for.
+  kernel.qualifiers = fmt::format("extern \"C\" __global__ void __launch_bounds__({}, {})", grid.threads,
+                                  grid.resident_blocks);
   kernel.parameters = joined(parameters);
   kernel.body.insert(0, "  [[maybe_unused]] const Call call = begin(launch);\n");
   kernel.tasks = grid.blocks;
