@@ -159,6 +159,31 @@ TEST(Kernels, BlockMatmulSchedules) {
   expect_agreement_everywhere(cases);
 }
 
+TEST(Kernels, BlockMatmulOperands) {
+  constexpr BlockFormat q4_k{.code = Code::integer, .bits = 4, .is_nested = true, .has_minimum = true};
+  std::vector<Case> cases;
+  add_case(cases, "more blocks than a GPU has warps for",
+           [&](Builder& b) -> Values {
+             return {block_linear(input(b, {n, 19 * 256}), matrix(b, q4_k, 20, 19 * 256))};
+           },
+           {1, 4, 5});
+  add_case(cases, "static rows that are not aligned", [&](Builder& b) -> Values {
+    const Value x = input(b, {1 + 6 * 64});
+    const BlockMatrix weight = matrix(b, q4_0, 1, 64);
+    return {block_linear(reshape(slice(x, 0, 1, 64), {1, 64}), weight),
+            block_linear(reshape(slice(x, 0, 1, 6 * 64), {6, 64}), weight)};
+  });
+  add_case(cases, "one expert with most of the rows, and others with none",
+           [&](Builder& b) -> Values {
+             const Array all =
+                 array_of<int64_t>(DType::i64, {1000, 1}, [](int64_t i) { return i % 9 ? 2 : 6; });
+             return {block_linear(input(b, {n, 1, 512}), matrix(b, q4_k, 18, 512, 8),
+                                  slice(b.constant("chosen", all), 0, 0, n))};
+           },
+           {8, 9, 90});
+  expect_agreement(cases, {});
+}
+
 TEST(Kernels, OnlyQuantisedWeightsGetCodeForDotProducts) {
   using enum runtime::Target;
   const std::vector all = {x86_64_v4, x86_64_v4_vnni, aarch64, aarch64_dotprod};
@@ -180,19 +205,21 @@ TEST(Kernels, BlockIndicesAreChecked) {
   });
   Module module;
   for (const Case& tested : cases) module.entries.push_back(tested.graph);
-  runtime::Context context(std::make_shared<runtime::Model>(compiler::compile(module, {}).program));
-  for (const size_t entry : {0, 1}) {
-    for (const int64_t rows : {1, 9}) {
-      for (const int64_t bad : {-1, 3}) {
-        const Array given =
-            array_of<int64_t>(DType::i64, {rows, 1}, [&](int64_t i) { return i == rows - 1 ? bad : 2; });
-        try {
-          context.run(entry, std::vector{given});
-          ADD_FAILURE() << "index " << bad << " was accepted";
-        } catch (const std::exception& error) {
-          EXPECT_TRUE(std::string_view(error.what()).find(fmt::format("index {} is out of range", bad)) !=
-                      std::string_view::npos)
-              << error.what();
+  for (const Variant& variant : variants_of(module, {})) {
+    runtime::Context context(variant.model);
+    for (const size_t entry : {0, 1}) {
+      for (const int64_t rows : {1, 9}) {
+        for (const int64_t bad : {-1, 3}) {
+          const Array given =
+              array_of<int64_t>(DType::i64, {rows, 1}, [&](int64_t i) { return i == rows - 1 ? bad : 2; });
+          try {
+            context.run(entry, std::vector{given});
+            ADD_FAILURE() << "index " << bad << " was accepted";
+          } catch (const std::exception& error) {
+            EXPECT_TRUE(std::string_view(error.what()).find(fmt::format("index {} is out of range", bad)) !=
+                        std::string_view::npos)
+                << error.what();
+          }
         }
       }
     }

@@ -1,3 +1,4 @@
+#include "codegen/block_text.hpp"
 #include "codegen/cpu/schedules.hpp"
 #include "codegen/epilogue.hpp"
 #include "kernels/cpu/tiling.hpp"
@@ -7,17 +8,6 @@ namespace wootz::codegen::cpu {
 using namespace ir;
 
 namespace {
-
-void write_format(Writer& writer, const BlockFormat& format) {
-  constexpr std::string_view codes[] = {"integer", "iq4", "fp4", "f16", "bf16", "f32"};
-  writer.line("constexpr BlockFormat format{{.code = Code::{}, .bits = {}, .zero = {}, .group = {},",
-              codes[static_cast<size_t>(format.code)], format.bits, format.zero, format.group);
-  writer.line("    .is_nested = {}, .has_minimum = {}}};", format.is_nested, format.has_minimum);
-}
-
-size_t index_check(Writer& writer, const Graph& graph, NodeId id) {
-  return writer.check({runtime::Check::Kind::index_out_of_range, graph[id].origin}, id, 0);
-}
 
 // A task rounds its rows and unpacks its panels anew, so it should have many of each, as far as that leaves
 // enough tasks to share out.

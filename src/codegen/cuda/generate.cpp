@@ -11,6 +11,10 @@ GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kerne
   const NodeId contraction = fused.shape.contraction();
   if (contraction == no_node) {
     write_loops(writer, graph, fused);
+  } else if (graph[contraction].is<BlockMatmul>()) {
+    write_block_matmul(writer, graph, fused);
+  } else if (graph[contraction].is<BlockRows>()) {
+    write_block_rows(writer, graph, fused);
   } else {
     writer.refuse(fmt::format("there is no CUDA kernel for {}", name_of(graph[contraction].op)));
   }

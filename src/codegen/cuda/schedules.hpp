@@ -9,4 +9,7 @@ namespace wootz::codegen::cuda {
 // Pointwise operations, gathers and updates, with any reductions and scans along rows.
 void write_loops(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 
+void write_block_matmul(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+void write_block_rows(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+
 }  // namespace wootz::codegen::cuda

@@ -33,7 +33,7 @@ void StepWriter::launch(Writer&& writer, std::string header, const Grid& grid, s
   kernel.qualifiers = fmt::format("extern \"C\" __global__ void __launch_bounds__({}, {})", grid.threads,
                                   grid.resident_blocks);
   kernel.parameters = joined(parameters);
-  kernel.body.insert(0, "  [[maybe_unused]] const Call call = begin(launch);\n");
+  if (!grid.begins_itself) kernel.body.insert(0, "  [[maybe_unused]] const Call call = begin(launch);\n");
   kernel.tasks = grid.blocks;
   step_.commands.emplace_back(Launch{std::move(kernel), grid.threads, grid.shared_bytes});
 }

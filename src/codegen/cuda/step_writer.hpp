@@ -12,6 +12,8 @@ struct Grid {
   int shared_bytes = 0;  // For `extern __shared__`.
   // How many blocks a multiprocessor should hold at once, which limits each thread's registers.
   int resident_blocks = 1;
+  // The body makes its own `call` with begin(launch), after work that needs nothing of earlier kernels.
+  bool begins_itself = false;
 };
 
 // Gathers the commands of one step.

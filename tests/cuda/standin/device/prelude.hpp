@@ -6,5 +6,7 @@
 #include "language.hpp"
 #include "math.hpp"
 #include "ptx.hpp"
+#include "tensor_cores.hpp"
+#include "transfers.hpp"
 #include "vectors.hpp"
 #include "warp.hpp"

@@ -1,0 +1,41 @@
+// Instructions that move memory: loads with hints for the caches, and asynchronous copies.
+#pragma once
+
+#include "language.hpp"
+#include "vectors.hpp"
+
+inline size_t __cvta_generic_to_shared(const void* address) { return reinterpret_cast<size_t>(address); }
+
+namespace standin::ptx {
+
+inline void ld_global_L1__no_allocate_u32(unsigned& x, const void* from) {
+  x = *static_cast<const unsigned*>(from);
+}
+inline void ld_global_L1__no_allocate_v2_u32(unsigned& x, unsigned& y, const void* from) {
+  const uint2 words = *static_cast<const uint2*>(from);
+  x = words.x;
+  y = words.y;
+}
+inline void ld_global_L1__no_allocate_L2__128B_v4_u32(unsigned& x, unsigned& y, unsigned& z, unsigned& w,
+                                                      const void* from) {
+  const uint4 words = *static_cast<const uint4*>(from);
+  x = words.x;
+  y = words.y;
+  z = words.z;
+  w = words.w;
+}
+
+// The copy is made at once, so a missing wait goes unseen.
+inline void cp_async_cg_shared_global(size_t to, const void* from, int bytes) {
+  if (bytes != sizeof(uint4)) standin_fail("cp.async.cg copies 16 bytes");
+  *reinterpret_cast<uint4*>(to) = *static_cast<const uint4*>(from);
+}
+inline void cp_async_wait_all() {}
+
+#if __CUDA_ARCH__ >= 900
+inline void cp_async_bulk_prefetch_L2_global(const void* from, unsigned bytes) {
+  if ((reinterpret_cast<size_t>(from) | bytes) % 16 != 0) standin_fail("a bulk prefetch is not aligned");
+}
+#endif
+
+}  // namespace standin::ptx
