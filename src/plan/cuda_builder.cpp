@@ -9,16 +9,17 @@ namespace wootz::plan {
 namespace cuda = runtime::cuda;
 using Kind = cuda::Argument::Kind;
 
-class CudaBuilder::EntryBuilder {
+class CudaBuilder::CommandBuilder {
  public:
-  EntryBuilder(CudaBuilder& program, const Buffers& buffers, SizeTable& sizes, const SourceOf& source_of)
-      : program_(program), buffers_(buffers), sizes_(sizes), source_of_(source_of) {}
+  CommandBuilder(CudaBuilder& program, const Buffers& buffers, SizeTable& sizes, const SourceOf& source_of,
+                 const codegen::cuda::PlainWeight& plain)
+      : program_(program), buffers_(buffers), sizes_(sizes), source_of_(source_of), plain_(plain) {}
 
   cuda::Command operator()(const codegen::cuda::Launch& generated) const {
     const codegen::GeneratedKernel& kernel = generated.kernel;
     cuda::Launch launch = {generated.symbol, sizes_[kernel.tasks], static_cast<uint32_t>(generated.threads),
                            static_cast<uint32_t>(generated.shared_bytes)};
-    for (const ir::NodeId node : kernel.buffers) launch.arguments.push_back(memory_of(node, 0, 0));
+    for (const ir::NodeId node : kernel.buffers) launch.arguments.push_back(memory_of(node));
     for (const ir::Size& size : kernel.sizes) launch.arguments.push_back({Kind::size, sizes_[size]});
     for (const auto& [kind, origin, text] : kernel.checks)
       launch.checks.push_back({kind, source_of_(origin), text});
@@ -31,10 +32,11 @@ class CudaBuilder::EntryBuilder {
   }
 
  private:
-  cuda::Argument memory_of(ir::NodeId node, int64_t panels, int64_t depth) const {
+  cuda::Argument memory_of(ir::NodeId node) const {
     if (node == ir::no_node) return {Kind::scratch};
     invariant(buffers_.of_node[node] < buffers_.list.size(), "both devices touch the same buffers");
     const runtime::Buffer& buffer = buffers_.list[buffers_.of_node[node]];
+    const auto [constant, panels, depth] = node == plain_.constant ? plain_ : codegen::cuda::PlainWeight{};
     if (buffer.space == runtime::Buffer::Space::weight)
       return {Kind::weight, program_.weight({buffer.index, panels, depth})};
     invariant(panels == 0, "only a weight is held without its panels");
@@ -42,24 +44,25 @@ class CudaBuilder::EntryBuilder {
   }
 
   cuda::Matrix matrix_of(const codegen::cuda::Matrix& matrix) const {
-    return {memory_of(matrix.memory, matrix.panels, matrix.depth), sizes_[matrix.offset],
-            sizes_[matrix.stride], sizes_[matrix.batch_stride], matrix.has_dense_columns};
+    return {memory_of(matrix.memory), sizes_[matrix.offset], sizes_[matrix.stride],
+            sizes_[matrix.batch_stride], matrix.has_dense_columns};
   }
 
   CudaBuilder& program_;
   const Buffers& buffers_;
   SizeTable& sizes_;
   const SourceOf& source_of_;
+  codegen::cuda::PlainWeight plain_;
 };
 
 void CudaBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>& launches,
                             const Buffers& buffers, SizeTable& sizes, const SourceOf& source_of) {
-  const EntryBuilder builder(*this, buffers, sizes, source_of);
   cuda::Entry& entry = program_.entries.emplace_back();
   for (const ir::NodeId owner : buffers.owners)
     entry.buffer_bytes.push_back(
         sizes[product(graph[owner].type.shape) * byte_size(graph[owner].type.dtype)]);
   for (const Launch& launch : launches) {
+    const CommandBuilder builder(*this, buffers, sizes, source_of, launch.on_gpu.plain_weight);
     cuda::Step step = {.refusal = launch.on_gpu.refusal,
                        .scratch_bytes = sizes[launch.on_gpu.scratch_bytes],
                        .layer = layer_of(launch.kernel.module)};

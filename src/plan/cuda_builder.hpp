@@ -22,7 +22,7 @@ class CudaBuilder {
   runtime::cuda::Program finish() && { return std::move(program_); }
 
  private:
-  class EntryBuilder;
+  class CommandBuilder;
 
   uint32_t weight(const runtime::cuda::Weight& weight);
   int32_t layer_of(std::string_view module);

@@ -40,6 +40,61 @@ TEST(Kernels, Matmul) {
   expect_agreement_everywhere(cases);
 }
 
+// A GPU has several ways to multiply, and chooses by the operands' strides and by typical sizes.
+TEST(Kernels, ProductsOfEveryLayout) {
+  const Size few = Size::symbol("n", {0, 8});
+  std::vector<Case> cases;
+  add_case(cases, "weights, with nothing to follow",
+           [](Builder& b) -> Values {
+             return {matmul(slice(input(b, {n, 40}), 1, 3, 37), weight(b, {37, 35})),
+                     matmul(transpose(input(b, {21, n}), 0, 1), weight(b, {21, 16})),
+                     matmul(input(b, {3, n, 5}), weight(b, {3, 5, 19})),
+                     matmul(slice(input(b, {2, 70, 7}), 1, 1, 65), weight(b, {7, 18}))};
+           },
+           {0, 1, 13});
+  add_case(cases, "weights, and rows that overlap or skip", [](Builder& b) -> Values {
+    return {matmul(broadcast_to(input(b, {1, 9}), {11, 9}), weight(b, {9, 35})),
+            matmul(slice(input(b, {11, 600}), 1, 1, 299, 2), weight(b, {299, 21}))};
+  });
+  add_case(cases, "few rows",
+           [&](Builder& b) -> Values {
+             return {relu(linear(input(b, {few, 1100}), weight(b, {68, 1100}), weight(b, {68}))),
+                     matmul(input(b, {3, 2, 67}), input(b, {3, 67, 37})) + 1};
+           },
+           {0, 1, 5, 8});
+  add_case(cases, "large tiles",
+           [](Builder& b) -> Values {
+             const Value left = input(b, {n, n, n, 260});
+             return {relu(matmul(left, input(b, {260, 244}))), matmul(left, input(b, {260, 179}))};
+           },
+           {1, 6});
+  expect_agreement(cases, {});
+}
+
+TEST(Kernels, ConvolutionsOfWholeVectors) {
+  const auto layer = [](Value image, int64_t filters, const Window& window, int64_t groups) {
+    Builder& b = image.builder();
+    const Value weights =
+        weight(b, {filters, image.extent(1).value() / groups, window.extent[0], window.extent[1]});
+    return permute(relu(conv2d(image, weights, weight(b, {filters}), window, groups)), {0, 2, 3, 1});
+  };
+  std::vector<Case> cases;
+  add_case(cases, "channels last",
+           [&](Builder& b) -> Values {
+             const Value image = permute(input(b, {positive_n, 9, 11, 40}), {0, 3, 1, 2});
+             return {layer(image, 72, {.extent = {3, 3}, .padding = {1, 1}}, 1), layer(image, 20, {}, 1),
+                     layer(image, 24, {.extent = {5, 3}}, 2), layer(image, 40, {.extent = {3, 3}}, 40)};
+           },
+           {1, 2});
+  add_case(cases, "long lines, depthwise",
+           [&](Builder& b) -> Values {
+             const Value image = permute(input(b, {positive_n, 3, 5 * positive_n, 64}), {0, 3, 1, 2});
+             return {layer(image, 64, {.extent = {3, 3}, .stride = {1, 2}}, 64)};
+           },
+           {1, 2, 3, 4});
+  expect_agreement(cases, {});
+}
+
 // Ones that no pass can see until constants have been folded for the second time.
 Value late_ones(Builder& b, const Shape& shape) {
   const Value holds = pointwise(ScalarOp::le, {b.fill_integer({DType::i64, {}}, 0), b.iota({16})});

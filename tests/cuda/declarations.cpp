@@ -97,6 +97,7 @@ SAME_PLACE(LaunchConfig, attribute_count, CUlaunchConfig, numAttrs);
 WOOTZ_BLAS_FUNCTIONS(BLAS_FUNCTION)
 BLAS_FUNCTION(status_text, cublasLtGetStatusString, lt::Status)
 
+SAME_VALUE(lt::not_supported, CUBLAS_STATUS_NOT_SUPPORTED);
 SAME_VALUE(lt::real_32f, CUDA_R_32F);
 SAME_VALUE(lt::real_16f, CUDA_R_16F);
 SAME_VALUE(lt::real_16bf, CUDA_R_16BF);

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "codegen/cpu/schedules.hpp"
 #include "codegen/epilogue.hpp"
+#include "codegen/product.hpp"
 #include "kernels/cpu/tiling.hpp"
 
 namespace wootz::codegen::cpu {
@@ -13,63 +13,9 @@ namespace {
 
 static_assert(kernels::panel_width == panel_width);
 
-struct Axes {
-  Shape extents;
-  std::vector<Size> strides;
-};
-
-// A batch of matrix products, as strides through the operands.
-struct Product {
-  Axes left_batch;
-  Axes right_batch;
-  Axes rows;
-  Axes depth;
-  Size columns;
-  bool batch_moves_columns = false;  // The groups of a convolution lie side by side in its result.
-};
-
-Axes first_axes(const Node& node, size_t count) {
-  Axes axes{node.type.shape, access_of(node).strides};
-  axes.extents.resize(count);
-  axes.strides.resize(count);
-  return axes;
-}
-
-Product matmul_product(const Node& node, const Node& left, const Node& right) {
-  const size_t batch = node.type.shape.size() - 2;
-  const std::vector<Size> strides = access_of(left).strides;
-  return {.left_batch = first_axes(left, batch),
-          .right_batch = first_axes(right, batch),
-          .rows = {{left.type.shape[batch]}, {strides[batch]}},
-          .depth = {{left.type.shape[batch + 1]}, {strides[batch + 1]}},
-          .columns = node.type.shape.back()};
-}
-
-Product conv_product(const Node& node, const Node& image, const Node& weights) {
-  const Conv& conv = *node.as<Conv>();
-  const Window& window = conv.window;
-  invariant(window.padding[0] == 0 && window.padding[1] == 0,
-            "a convolution's padding has been made explicit");
-  const Shape& shape = node.type.shape;
-  const std::vector<Size> strides = access_of(image).strides;
-  const Size channels = floor_divide(image.type.shape[3], conv.groups);
-  return {.left_batch = {{conv.groups}, {channels * strides[3]}},
-          .right_batch = first_axes(weights, 1),
-          .rows = {{shape[0], shape[1], shape[2]},
-                   {strides[0], strides[1] * window.stride[0], strides[2] * window.stride[1]}},
-          .depth = {{window.extent[0], window.extent[1], channels},
-                    {strides[1] * window.dilation[0], strides[2] * window.dilation[1], strides[3]}},
-          .columns = floor_divide(shape[3], conv.groups),
-          .batch_moves_columns = true};
-}
-
 // `base`, moved to a position along some axes.
 std::string moved(Writer& writer, std::string base, const std::string& position, const Axes& axes) {
-  Axes merged;
-  for (const StridedAxis& axis : coalesce(axes.extents, axes.strides)) {
-    merged.extents.push_back(axis.extent);
-    merged.strides.push_back(axis.stride);
-  }
+  const Axes merged = coalesced(axes);
   return writer.address(std::move(base), 0, coordinates_of(writer, position, merged.extents), merged.strides);
 }
 
@@ -166,16 +112,11 @@ void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused, co
 }  // namespace
 
 void write_contraction(Writer& writer, const Graph& graph, const Kernel& kernel) {
-  const Node& node = graph[kernel.shape.contraction()];
-  const Node& left = graph[node.operands[0]];
-  const Node& right = graph[node.operands[1]];
-  if (node.is<Matmul>()) {
-    invariant(node.as<Matmul>()->packed, "a matmul's right operand has been packed");
-    write_packed(writer, graph, kernel, matmul_product(node, left, right));
-  } else if (node.as<Conv>()->packed) {
-    write_packed(writer, graph, kernel, conv_product(node, left, right));
+  const Product product = product_of(graph, kernel.shape.contraction());
+  if (product.is_depthwise) {
+    write_depthwise(writer, graph, kernel, product);
   } else {
-    write_depthwise(writer, graph, kernel, conv_product(node, left, right));
+    write_packed(writer, graph, kernel, product);
   }
 }
 

@@ -43,7 +43,7 @@ void write_epilogue_kernel(StepWriter& step, const Graph& graph, const Kernel& f
                                    writer.size(sums.parts == 1 ? 0 : sums.matrix.batch_stride), "n"}));
   write_epilogue(writer, graph, fused, sums_per_access);
   writer.line("}});");
-  const Size threads = rows * ceil_divide(shape.back(), sums_per_access);
+  const Size threads = min(sums.parts, 1) * rows * ceil_divide(shape.back(), sums_per_access);
   const int block_threads = estimate(threads) < 32768 ? 64 : 256;  // So that few still spread out.
   step.launch(std::move(writer), "sums.hpp", {ceil_divide(threads, block_threads), block_threads},
               "epilogue");

@@ -9,7 +9,7 @@ namespace wootz::codegen::cuda {
 // The float32 sums as one matrix with dense rows, whose columns are the contraction's last axis.
 struct Sums {
   Matrix matrix;   // Its batch stride is from one part to the next.
-  ir::Size parts;  // Each sum is the total of so many.
+  ir::Size parts;  // Each sum is the total of so many. With none, the epilogue kernel is not launched.
 };
 
 // Where to write them: the step's result, if nothing remains to be done to them, and else scratch memory.

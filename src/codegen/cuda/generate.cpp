@@ -15,6 +15,8 @@ GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kerne
     write_block_matmul(writer, graph, fused);
   } else if (graph[contraction].is<BlockRows>()) {
     write_block_rows(writer, graph, fused);
+  } else if (graph[contraction].is<ir::Matmul>() || graph[contraction].is<Conv>()) {
+    write_contraction(writer, graph, fused);
   } else {
     writer.refuse(fmt::format("there is no CUDA kernel for {}", name_of(graph[contraction].op)));
   }

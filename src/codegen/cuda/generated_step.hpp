@@ -21,9 +21,6 @@ struct Matrix {
   ir::Size stride;
   ir::Size batch_stride;
   bool has_dense_columns = false;
-  // If they are not zero, the memory is a Constant of packed matrices, which the GPU holds without panels.
-  int64_t panels = 0;
-  int64_t depth = 0;
 };
 
 // Its depth is never zero.
@@ -38,10 +35,18 @@ struct Matmul {
   Matrix result;
 };
 
+// A Constant of packed matrices, which the commands of a step see without panels.
+struct PlainWeight {
+  ir::NodeId constant = ir::no_node;
+  int64_t panels = 0;
+  int64_t depth = 0;
+};
+
 struct GeneratedStep {
   std::string refusal;  // As the end of "it is on the CPU, since ...".
   std::vector<std::variant<Launch, Matmul>> commands;
   ir::Size scratch_bytes;
+  PlainWeight plain_weight;
 };
 
 }  // namespace wootz::codegen::cuda

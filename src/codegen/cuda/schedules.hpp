@@ -8,6 +8,8 @@ namespace wootz::codegen::cuda {
 
 // Pointwise operations, gathers and updates, with any reductions and scans along rows.
 void write_loops(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+// A Matmul or a Conv, with its epilogue.
+void write_contraction(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 
 void write_block_matmul(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 void write_block_rows(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);

@@ -26,6 +26,7 @@ class StepWriter {
   // `header` is in kernels/cuda. `role` tells several kernels of one step apart, as part of an identifier.
   void launch(Writer&& writer, std::string header, const Grid& grid, std::string_view role = {});
   void multiply(Matmul matmul) { step_.commands.emplace_back(std::move(matmul)); }
+  void read_without_panels(const PlainWeight& weight) { step_.plain_weight = weight; }
 
   // Gives the offset in bytes from `call.scratch`, which is a multiple of 256.
   ir::Size reserve_scratch(const ir::Size& bytes);

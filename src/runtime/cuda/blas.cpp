@@ -2,9 +2,11 @@
 
 #include "runtime/cuda/blas.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/failure.hpp"
 #include "runtime/cuda/blas_api.hpp"
 #include "runtime/cuda/shared_library.hpp"
@@ -56,6 +58,11 @@ Handle layout_of(const Matrix& matrix, DType dtype, int64_t batch, int64_t rows,
   if (!matrix.has_dense_columns) std::swap(rows, columns);
   // The stride of a single row is never used, and so may be anything, but the library checks it.
   const int64_t stride = columns == 1 ? rows : matrix.stride;
+  invariant(stride >= rows && matrix.batch_stride >= 0,
+            "cuBLASLt gets no matrix that overlaps itself or runs backwards");
+  const int64_t largest = std::max({batch, columns, stride});
+  require(largest <= INT32_MAX,
+          "a matmul has a size or a stride of {}, more than cuBLASLt can take; use smaller inputs", largest);
   Handle layout = create(api().create_layout, api().destroy_layout, type, rows, columns, stride);
   if (batch == 1) return layout;
   set(api().set_layout, layout, lt::layout_batch_count, static_cast<int32_t>(batch));
@@ -93,6 +100,7 @@ class Blas::Plan {
         a(layout_of(p.right, p.dtype, p.batch, p.depth, p.columns)),
         b(layout_of(p.left, p.dtype, p.batch, p.rows, p.depth)),
         d(layout_of(p.result, DType::f32, p.batch, p.rows, p.columns)) {
+    invariant(!p.result.has_dense_columns, "cuBLASLt cannot transpose its result");
     set(api().set_operation, operation, lt::operation_transpose_a, int32_t{p.right.has_dense_columns});
     set(api().set_operation, operation, lt::operation_transpose_b, int32_t{p.left.has_dense_columns});
     const Handle preference = create(api().create_preference, api().destroy_preference);
@@ -102,10 +110,12 @@ class Blas::Plan {
           key.second[std::min(matrix, 2)]);
     }
     int found = 0;
-    check(api().choose(library, operation.get(), a.get(), b.get(), d.get(), d.get(), preference.get(), 1,
-                       &choice, &found));
-    if (found > 0) return;
-    fail(Failure::Kind::device, "cuBLASLt has no algorithm for {} products of [{}, {}] and [{}, {}] in {}",
+    const lt::Status status = api().choose(library, operation.get(), a.get(), b.get(), d.get(), d.get(),
+                                           preference.get(), 1, &choice, &found);
+    if (status != lt::not_supported) check(status);
+    if (status == 0 && found > 0 && choice.state == 0) return;
+    fail(Failure::Kind::device,
+         "cuBLASLt has no algorithm for {} products of [{}, {}] and [{}, {}] in {}; use the device 'cpu'",
          p.batch, p.rows, p.depth, p.depth, p.columns, p.dtype);
   }
 

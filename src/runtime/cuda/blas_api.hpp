@@ -8,6 +8,8 @@ namespace wootz::runtime::cuda::lt {
 
 using Status = int;
 
+inline constexpr Status not_supported = 15;
+
 inline constexpr int real_32f = 0;
 inline constexpr int real_16f = 2;
 inline constexpr int real_16bf = 14;

@@ -1,0 +1,48 @@
+#include <algorithm>
+
+#include "codegen/cuda/dense_product.hpp"
+#include "codegen/epilogue.hpp"
+
+namespace wootz::codegen::cuda {
+
+using namespace ir;
+
+void write_depthwise(StepWriter& step, const Graph& graph, const Kernel& fused, const Product& product) {
+  constexpr int block_threads = 128;
+  constexpr int64_t enough_threads = 1 << 15;
+  const Node& node = graph[fused.shape.contraction()];
+  const Window& window = node.as<Conv>()->window;
+  const Shape& shape = node.type.shape;
+  const Access image = access_of(graph[node.operands[0]]);
+  const bool has_vectors = is_aligned(image.offset, image.strides, 3, 4) && exact_quotient(shape[3], 4) &&
+                           exact_quotient(access_of(graph[node.operands[1]]).offset, 4);
+  const int lanes = has_vectors ? 4 : 1;
+  const auto threads_for = [&](int pixels) {
+    return shape[0] * shape[1] * ceil_divide(shape[2], pixels) * floor_divide(shape[3], lanes);
+  };
+  int pixels = 4;
+  while (pixels > 1 && (estimate(threads_for(pixels)) < enough_threads || estimate(shape[2]) < pixels))
+    pixels /= 2;
+
+  Writer writer = step.new_kernel();
+  std::vector<std::string> sizes;
+  for (const Size& size :
+       {shape[0], shape[1], shape[2], shape[3], product.depth.strides[0], image.strides[2]})
+    sizes.push_back(writer.size(size));
+  writer.line("const Depthwise shape{{.images = {}, .height = {}, .width = {}, .channels = {},", sizes[0],
+              sizes[1], sizes[2], sizes[3]);
+  writer.line("    .window_rows = {}, .window_columns = {}, .stride = {}, .dilation = {},", window.extent[0],
+              window.extent[1], window.stride[1], window.dilation[1]);
+  writer.line("    .window_row_stride = {}, .pixel_stride = {}}};", sizes[4], sizes[5]);
+  writer.line("const auto line = [&](Index image, Index y) {{ return {}; }};",
+              writer.address(writer.start_of(node.operands[0]), 0, {"image", "y"}, product.rows.strides));
+  writer.line("const auto epilogue = [&](Index row, Index column, auto sums, auto n) {{");
+  write_epilogue(writer, graph, fused, lanes);
+  writer.line("}};");
+  writer.line("convolve_depthwise<{}, {}>(shape, line, {}, epilogue);", pixels, lanes,
+              writer.start_of(node.operands[1]));
+  step.launch(std::move(writer), "depthwise.hpp",
+              {ceil_divide(threads_for(pixels), block_threads), block_threads});
+}
+
+}  // namespace wootz::codegen::cuda

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "ir/graph.hpp"
+
+namespace wootz::codegen {
+
+struct Axes {
+  ir::Shape extents;
+  std::vector<ir::Size> strides;
+};
+
+// The fewest axes that walk the same positions in the same order.
+Axes coalesced(const Axes& axes);
+
+// A batch of matrix products, as strides through the operands.
+struct Product {
+  Axes left_batch;
+  Axes right_batch;
+  Axes rows;
+  Axes depth;
+  ir::Size columns;
+  bool batch_moves_columns = false;  // The groups of a convolution lie side by side in its result.
+  bool is_depthwise = false;         // Then the right operand is [depth, batch], and otherwise packed.
+};
+
+// Of a lowered Matmul or Conv.
+Product product_of(const ir::Graph& graph, ir::NodeId id);
+
+}  // namespace wootz::codegen
