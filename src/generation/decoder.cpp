@@ -31,6 +31,7 @@ Decoder::Decoder(std::shared_ptr<const runtime::Model> model, int64_t context)
           "the package has a context of {} tokens; for {}, compile the GGUF file again with --context",
           limits_.context, context);
   if (context > 0) limits_.context = context;
+  if (runner_.model().gpu() != nullptr) decode_greedy_ = find_entry(program(), "decode_greedy");
 }
 
 void Decoder::check(std::span<const int32_t> tokens) const {
@@ -59,6 +60,17 @@ void Decoder::predict(std::span<const int32_t> tokens, std::span<float> rows) {
   extend(tokens, rows.data());
 }
 
+std::optional<int32_t> Decoder::likeliest(std::span<const int32_t> tokens) {
+  check(tokens);
+  if (!decode_greedy_ || tokens.empty()) return std::nullopt;
+  const std::span<const int32_t> earlier = tokens.first(tokens.size() - 1);
+  keep_common_prefix(earlier);
+  extend(earlier, nullptr);
+  int64_t token = -1;
+  run(*decode_greedy_, tokens.last(1), &token);
+  return token < 0 ? std::nullopt : std::optional(static_cast<int32_t>(token));
+}
+
 void Decoder::poll_with(std::function<void()> poll) {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds interval(50);
@@ -85,18 +97,17 @@ void Decoder::extend(std::span<const int32_t> tokens, float* logits) {
   }
 }
 
-void Decoder::run(size_t entry, std::span<const int32_t> tokens, float* logits) {
+void Decoder::run(size_t entry, std::span<const int32_t> tokens, void* output) {
   tokens_.assign(tokens.begin(), tokens.end());
   positions_.resize(tokens.size());
   std::iota(positions_.begin(), positions_.end(), std::ssize(cached_));
   const std::array<int64_t, 1> shape = {std::ssize(tokens)};
   const std::array<runtime::TensorView, 2> inputs = {
       {{DType::i64, tokens_.data(), shape}, {DType::i64, positions_.data(), shape}}};
-  void* const output = logits;
 
   // A call that fails may still have overwritten a ring.
   reached_ = std::max(reached_, cached_.size() + tokens.size());
-  runner_.run(entry, inputs, std::span(&output, logits == nullptr ? 0 : 1));
+  runner_.run(entry, inputs, std::span(&output, output == nullptr ? 0 : 1));
   cached_.insert(cached_.end(), tokens.begin(), tokens.end());
   computed_tokens_ += tokens.size();
 }

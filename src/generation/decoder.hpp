@@ -25,6 +25,10 @@ class Decoder {
   void fill(std::span<const int32_t> tokens);
   // The same, and writes the logits of the last tokens: as many as `rows` has room for.
   void predict(std::span<const int32_t> tokens, std::span<float> rows);
+  // Whether the model is on a GPU, which can pick a token so that no logits are copied.
+  bool picks_tokens() const { return decode_greedy_.has_value(); }
+  // If so: like predict(), but gives the first token with the highest logit, unless that is not finite.
+  std::optional<int32_t> likeliest(std::span<const int32_t> tokens);
 
   // See runtime::Context.
   void cancel() noexcept { runner_.cancel(); }
@@ -36,11 +40,12 @@ class Decoder {
   void keep_common_prefix(std::span<const int32_t> tokens);
   // Brings the cache to all of `tokens`, which start with what it holds. `logits` may be null.
   void extend(std::span<const int32_t> tokens, float* logits);
-  void run(size_t entry, std::span<const int32_t> tokens, float* logits);
+  void run(size_t entry, std::span<const int32_t> tokens, void* output);
 
   runtime::Context runner_;
   CacheLimits limits_;
   size_t prefill_, decode_, score_;  // Entry points.
+  std::optional<size_t> decode_greedy_;
   size_t vocabulary_ = 0;
   size_t most_tokens_ = 0;  // Of one call.
 

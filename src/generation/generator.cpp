@@ -26,7 +26,8 @@ Generation::Generation(Decoder& decoder, const Tokenizer& tokenizer, std::vector
       stream_(tokenizer, options.stop, is_reply),
       tokens_(std::move(prompt)),
       logits_(decoder.vocabulary()),
-      tokens_left_(options.max_tokens.value_or(INT64_MAX)) {
+      tokens_left_(options.max_tokens.value_or(INT64_MAX)),
+      trusts_likeliest_(sampler_.is_greedy() && decoder.picks_tokens()) {
   require(tokens_left_ >= 0, "max_tokens cannot be {}", tokens_left_);
   if (tokens_.empty()) {
     const std::optional<Token> start = tokenizer.bos();
@@ -49,13 +50,25 @@ Ending Generation::finish(const std::function<void(const std::string& text)>& ta
   return *ending_;
 }
 
+Token Generation::choose_token() {
+  // A model's matrices may be padded beyond its tokenizer.
+  const size_t spelled = std::min<size_t>(logits_.size(), tokenizer_.size());
+  if (trusts_likeliest_) {
+    const std::optional<Token> token = decoder_.likeliest(tokens_);
+    if (token && static_cast<size_t>(*token) < spelled &&
+        std::ranges::count(tokenizer_.suppressed(), *token) == 0)
+      return *token;
+    // This token is computed again. A model that has wanted such a token once may do so every time.
+    trusts_likeliest_ = false;
+  }
+  decoder_.predict(tokens_, logits_);
+  return sampler_.sample(std::span(logits_).first(spelled), tokens_);
+}
+
 std::string Generation::take_token() {
   if (tokens_left_ == 0) return end(Ending::max_tokens);
   if (tokens_.size() > decoder_.context()) return end(Ending::context_full);
-  decoder_.predict(tokens_, logits_);
-  // A model's matrices may be padded beyond its tokenizer.
-  const size_t spelled = std::min<size_t>(logits_.size(), tokenizer_.size());
-  const Token token = sampler_.sample(std::span(logits_).first(spelled), tokens_);
+  const Token token = choose_token();
   if (tokenizer_.is_end(token)) return end(Ending::end_token);
   tokens_.push_back(token);
   --tokens_left_;

@@ -23,6 +23,7 @@ class Generation {
   std::optional<Ending> ending() const { return ending_; }
 
  private:
+  Token choose_token();
   std::string take_token();
   std::string end(Ending ending);
 
@@ -33,6 +34,7 @@ class Generation {
   std::vector<Token> tokens_;
   std::vector<float> logits_;
   int64_t tokens_left_;
+  bool trusts_likeliest_;  // Whether the model picks the token, so that no logits are copied.
   std::optional<Ending> ending_;
 };
 

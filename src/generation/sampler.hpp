@@ -33,6 +33,8 @@ class Sampler {
 
   // `history` is the tokens so far, prompt included.
   Token sample(std::span<const float> logits, std::span<const Token> history = {});
+  // Whether sample() always gives the first token with the highest logit, unless that is suppressed.
+  bool is_greedy() const { return settings_.temperature == 0 && settings_.repeat_penalty == 1; }
 
  private:
   void load(std::span<const float> logits, std::span<const Token> history);

@@ -21,13 +21,19 @@ class Timer {
     for (int32_t& token : tokens_) token = static_cast<int32_t>(random() % decoder.vocabulary());
   }
 
-  // Takes `count` tokens, `stride` at a time, and asks for the logits of the last of each.
+  // Takes `count` tokens, `stride` at a time, and asks what greedy sampling would after the last of each.
   double tokens_per_second(size_t count, size_t stride) {
     using Clock = std::chrono::steady_clock;
     decoder_.fill(std::span(tokens_).first(depth_));
     const Clock::time_point start = Clock::now();
-    for (size_t done = stride; done <= count; done += stride)
-      decoder_.predict(std::span(tokens_).first(depth_ + done), logits_);
+    for (size_t done = stride; done <= count; done += stride) {
+      const std::span<const int32_t> tokens = std::span(tokens_).first(depth_ + done);
+      if (decoder_.picks_tokens()) {
+        decoder_.likeliest(tokens);
+      } else {
+        decoder_.predict(tokens, logits_);
+      }
+    }
     return static_cast<double>(count) / std::chrono::duration<double>(Clock::now() - start).count();
   }
 

@@ -1,8 +1,11 @@
 #include "llm/import.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/shape_ops.hpp"
 #include "llm/architectures.hpp"
 #include "llm/memory.hpp"
 
@@ -29,6 +32,32 @@ uint64_t state_bytes(const ir::Graph& graph) {
   return bytes;
 }
 
+// The first of the highest of [1, vocabulary] logits, or -1 if that is not finite. It is found for each run
+// of tokens and then among the runs, since a reduction along one row cannot be shared out.
+ir::Value likeliest(ir::Value logits) {
+  using namespace ir;
+  constexpr int64_t run_length = 128;
+  Builder& builder = logits.builder();
+  builder.set_origin(builder.provenance().add({.name = "token", .target = "argmax", .module = "token"}));
+  const Size count = ceil_divide(logits.extent(1), run_length);
+  const Size missing = count * run_length - logits.extent(1);
+  const Value runs = reshape(missing == 0 ? logits : pad(logits, {0, 0}, {0, missing}, {.real = -HUGE_VAL}),
+                             {count, run_length});
+  const Value peaks = reduce(ScalarOp::max, runs, {1}, true);
+  const Value peak = reduce(ScalarOp::max, peaks, {0}, true);
+  const auto first_at = [](Value scores, Value highest, Value tokens, int axis) {
+    return reduce(ScalarOp::min,
+                  select(pointwise(ScalarOp::eq, {scores, highest}), tokens, like(tokens, INT32_MAX)), {axis},
+                  true);
+  };
+  const Value tokens = convert(builder.iota(runs.shape()), DType::i32);
+  const Value token = first_at(peaks, peak, first_at(runs, peaks, tokens, 1), 0);
+  const Value is_finite = pointwise(ScalarOp::lt, {pointwise(ScalarOp::abs, {peak}), like(peak, HUGE_VAL)});
+  return reshape(convert(select(is_finite, token, like(token, -1)), DType::i64), {1});
+}
+
+enum class Output : uint8_t { nothing, logits, token };
+
 }  // namespace
 
 LanguageModel import_model(const gguf::File& file, const ImportOptions& options) {
@@ -51,14 +80,15 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
 
   Weights weights(file, options.progress);
   const auto provenance = std::make_shared<ir::Provenance>();
-  const auto entry = [&](std::string name, const ir::Size& count, bool gives_logits) {
+  const auto entry = [&](std::string name, const ir::Size& count, Output output) {
     ir::Builder builder(provenance);
     const ir::Value tokens = builder.input("tokens", {DType::i64, {count}});
     const ir::Value positions = builder.input("positions", {DType::i64, {count}});
     const Pass pass = {keys, weights, {options.cache_dtype, context, most_tokens}, tokens, positions};
     // Where nobody asks for the logits, all that the cache does not depend on is dead code.
     const ir::Value logits = architecture.forward(Network(pass));
-    if (gives_logits) builder.output("logits", logits);
+    if (output == Output::logits) builder.output("logits", logits);
+    if (output == Output::token) builder.output("token", likeliest(logits));
     ir::Graph graph = std::move(builder).finish();
     graph.name = std::move(name);
     return graph;
@@ -66,10 +96,11 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
 
   LanguageModel model = {.context = context};
   const ir::Size count = ir::Size::symbol("n", {1, std::min(most_tokens, context)});
-  model.module.entries.push_back(entry("decode", 1, true));
+  model.module.entries.push_back(entry("decode", 1, Output::logits));
   require_memory(file.bytes(), state_bytes(model.module.entries[0]), available, context);
-  model.module.entries.push_back(entry("prefill", count, false));
-  model.module.entries.push_back(entry("score", count, true));
+  model.module.entries.push_back(entry("prefill", count, Output::nothing));
+  model.module.entries.push_back(entry("score", count, Output::logits));
+  if (options.picks_tokens) model.module.entries.push_back(entry("decode_greedy", 1, Output::token));
 
   const int64_t window = keys.count("attention.sliding_window");
   model.rewind = window > 0 && window + most_tokens < context ? most_tokens : context;

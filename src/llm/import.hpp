@@ -11,18 +11,22 @@ struct ImportOptions {
   // In tokens. Zero means default_context, or the model's own if that is shorter.
   int64_t context = 0;
   DType cache_dtype = DType::f16;
+  // Adds decode_greedy, for a device whose logits would have to be copied.
+  bool picks_tokens = false;
   // Told the share of the weights that is packed. It may throw, to stop.
   std::function<void(double share)> progress;
 };
 inline constexpr int64_t default_context = 4096;
 
 struct LanguageModel {
-  // Three entry points share the KV cache, which is state. Each takes int64 `tokens` and their consecutive
+  // The entry points share the KV cache, which is state. Each takes int64 `tokens` and their consecutive
   // `positions`, and needs the cache to hold the positions before them.
   //
-  //   prefill  takes from 1 token to the most that its signature allows, and gives nothing.
-  //   decode   takes one, and gives its `logits`, float32 [1, vocabulary].
-  //   score    takes as many as prefill, and gives the `logits` of each.
+  //   prefill        takes from 1 token to the most that its signature allows, and gives nothing.
+  //   decode         takes one, and gives its `logits`, float32 [1, vocabulary].
+  //   score          takes as many as prefill, and gives the `logits` of each.
+  //   decode_greedy  takes one, and gives the first `token` with the highest logit, or -1 if that is not
+  //   finite.
   ir::Module module;
   int64_t context = 0;
   // By how many of the positions that it has been given the cache can go back. Rings have overwritten what

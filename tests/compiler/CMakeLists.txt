@@ -4,6 +4,7 @@ wootz_test(compiler wootz_compiler wootz_oracle wootz_pt2 wootz_zipped)
 set(kernel_tests Kernels.Maps:Kernels.Rows:Kernels.Indexing)
 string(APPEND kernel_tests :Kernels.Block*)
 set(only_on_cuda :Kernels.EveryBlockFormat)  # NVRTC would take most of a minute.
+string(APPEND kernel_tests :Kernels.Attention:CachedAttention.Follows*:CachedAttention.Reads*:CachedAttention.OneToken*)
 foreach(device cuda nvrtc)
   add_test(NAME compiler_${device} COMMAND compiler_test --gtest_filter=${kernel_tests}${only_on_${device}})
   set_tests_properties(compiler_${device} PROPERTIES

@@ -56,14 +56,8 @@ const Module& module() {
   return built;
 }
 
-// From Clang and from GCC, for every target that this CPU runs.
-const std::vector<runtime::Program>& programs() {
-  static const std::vector<runtime::Program> compiled = [] {
-    std::vector<runtime::Target> targets = runtime::host_family_targets();
-    std::erase_if(targets, [](runtime::Target target) { return !host_runs(target); });
-    return std::vector{compiler::compile(module(), {.targets = targets}).program,
-                       compiler::compile(module(), {.targets = targets, .cxx = "g++"}).program};
-  }();
+const std::vector<Variant>& variants() {
+  static const std::vector<Variant> compiled = all_variants_of(module());
   return compiled;
 }
 
@@ -90,6 +84,7 @@ Call call_of(size_t layer, const Positions& written, const Positions& read, std:
 
 // Our slots start as NaN, as after a call that went wrong, and the interpreter's as zero.
 void expect_as_interpreted(const std::vector<Call>& calls) {
+  if (variants().empty()) return;
   StateValues state;
   std::vector<std::vector<Array>> expected;
   expected.reserve(calls.size());
@@ -97,15 +92,14 @@ void expect_as_interpreted(const std::vector<Call>& calls) {
     std::vector<Array> inputs = call.inputs;
     expected.push_back(interpret(module().entries[call.entry], inputs, state));
   }
-  for (const runtime::Program& program : programs()) {
-    for (const runtime::Code& code : program.code) {
-      runtime::Context context(std::make_shared<runtime::Model>(program, code.target));
-      for (size_t i = 0; i < program.states.size(); ++i)
-        context.write_state(i, 0, std::vector(program.states[i].bytes(), std::byte{0xff}));
-      for (size_t i = 0; i < calls.size(); ++i) {
-        EXPECT_TRUE(agree(context.run(calls[i].entry, calls[i].inputs), expected[i]))
-            << fmt::format("call {} of {} on {}", i, module().entries[calls[i].entry].name, code.target);
-      }
+  for (const auto& [name, model] : variants()) {
+    runtime::Context context(model);
+    const auto& states = model->program().states;
+    for (size_t i = 0; i < states.size(); ++i)
+      context.write_state(i, 0, std::vector(states[i].bytes(), std::byte{0xff}));
+    for (size_t i = 0; i < calls.size(); ++i) {
+      EXPECT_TRUE(agree(context.run(calls[i].entry, calls[i].inputs), expected[i]))
+          << fmt::format("call {} of {} on {}", i, module().entries[calls[i].entry].name, name);
     }
   }
 }
@@ -139,11 +133,46 @@ TEST(CachedAttention, ReadsOnlyWhatEachPositionSees) {
   expect_as_interpreted(calls);
 }
 
+// On a GPU: many splits of few keys, with a ragged share of the heads; few splits of many tiles; the heads of
+// large models; and heads that are too deep for the kernel of one token.
+TEST(CachedAttention, OneTokenSeesALongContext) {
+  constexpr Layer long_layers[] = {{1, 11, 8, {DType::f16, 19000, 19001}}, {66, 1, 6, {DType::f16, 700, 720}},
+                                   {8, 4, 128, {DType::f16, 130, 140}},    {8, 2, 256, {DType::f16, 70, 70}},
+                                   {1, 8, 512, {DType::f32, 270, 280}},    {8, 1, 520, {DType::f16, 66, 70}}};
+  Module all;
+  for (const auto& [kv_heads, group, depth, cache] : long_layers) {
+    Builder b;
+    const Value position = input(b, {1}, DType::i64);
+    const Value q = input(b, {1, kv_heads * group, depth});
+    const auto rows = [&b, shape = Shape{kv_heads, cache.slots, depth}, dtype = cache.dtype] {
+      return input(b, shape, dtype);
+    };
+    b.output("y", cached_attention(q, {rows(), rows(), cache.window}, position, 4 / std::sqrt(depth)));
+    all.entries.push_back(std::move(b).finish());
+    all.entries.back().name = fmt::format("depth{}", depth);
+  }
+  const std::vector<Variant> compiled = all_variants_of(all);
+  std::mt19937 random(5);
+  for (size_t entry = 0; entry < all.entries.size() && !compiled.empty(); ++entry) {
+    std::vector<Array> inputs = random_inputs(all.entries[entry], {}, random);
+    const CacheShape& cache = long_layers[entry].cache;
+    for (const int64_t position : {int64_t{2}, cache.window / 2, cache.slots * 7 / 3}) {
+      inputs[0].mutable_elements<int64_t>()[0] = position;
+      StateValues state;
+      const std::vector<Array> expected = interpret(all.entries[entry], inputs, state);
+      for (const auto& [name, model] : compiled) {
+        EXPECT_TRUE(agree(runtime::Context(model).run(entry, inputs), expected))
+            << fmt::format("{} at {} on {}", all.entries[entry].name, position, name);
+      }
+    }
+  }
+}
+
 TEST(CachedAttention, HasTheSameBitsAtEveryThreadCount) {
   const int usual = runtime::thread_count();
   const auto bits_with = [](int threads) {
     runtime::set_thread_count(threads);
-    runtime::Context context(std::make_shared<runtime::Model>(programs().front()));
+    runtime::Context context(variants().front().model);
     std::mt19937 random(4);
     std::string bits;
     for (size_t layer = 0; layer < std::size(layers); ++layer) {
@@ -161,7 +190,7 @@ TEST(CachedAttention, HasTheSameBitsAtEveryThreadCount) {
 
 TEST(CachedAttention, RowsAreRoundedOnTheirWayIntoTheCache) {
   // The slots, two writes and the attention; and for parts, their shares and their sum.
-  const std::vector<runtime::Entry>& entries = programs().front().entries;
+  const std::vector<runtime::Entry>& entries = variants().front().model->program().entries;
   for (size_t layer = 0; layer < std::size(layers); ++layer) {
     EXPECT_EQ(entries[2 * layer].steps.size(), layers[layer].kv_heads < 8 ? 6 : 4) << layer;
     EXPECT_EQ(entries[2 * layer + 1].steps.size(), 4) << layer;
@@ -169,8 +198,8 @@ TEST(CachedAttention, RowsAreRoundedOnTheirWayIntoTheCache) {
 }
 
 TEST(CachedAttention, ADecodeStepCopiesNoCache) {
-  const runtime::Program& program = programs().front();
-  runtime::Context context(std::make_shared<runtime::Model>(program));
+  const runtime::Program& program = variants().front().model->program();
+  runtime::Context context(variants().front().model);
   std::mt19937 random(3);
   for (size_t layer = 0; layer < std::size(layers); ++layer) {
     const Call call = call_of(layer, {5}, {5}, random);

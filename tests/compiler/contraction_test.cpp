@@ -173,6 +173,15 @@ TEST(Kernels, Attention) {
         return {attention(strided(), strided(), strided(), input(b, {n}), 1, false)};
       },
       lengths);
+  // With this many heads, each thread of a GPU takes several queries. The deepest values need two blocks.
+  for (const auto& [queries, value_depth] : {std::pair{35, 196}, {19, 516}}) {
+    add_case(cases, fmt::format("values of depth {}", value_depth),
+             [&heads, queries = queries, value_depth = value_depth](Builder& b) -> Values {
+               const int count = value_depth > 512 ? 22 : 44;
+               return {attention(heads(b, count, queries, 68), heads(b, count, 6, 68),
+                                 heads(b, count, 6, value_depth), {}, 0.3, true)};
+             });
+  }
   expect_agreement_everywhere(cases);
 }
 

@@ -17,6 +17,10 @@ GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kerne
     write_block_rows(writer, graph, fused);
   } else if (graph[contraction].is<ir::Matmul>() || graph[contraction].is<Conv>()) {
     write_contraction(writer, graph, fused);
+  } else if (graph[contraction].is<Attention>()) {
+    write_attention(writer, graph, contraction);
+  } else if (graph[contraction].is<CachedAttention>()) {
+    write_cached_attention(writer, graph, contraction);
   } else {
     writer.refuse(fmt::format("there is no CUDA kernel for {}", name_of(graph[contraction].op)));
   }
