@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <random>
 
 #include "base/half.hpp"
@@ -7,8 +8,10 @@
 #include "ir/block_ops.hpp"
 #include "ir/block_packing.hpp"
 #include "ir/math_ops.hpp"
+#include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "runtime/context.hpp"
+#include "runtime/cuda/program.hpp"
 
 namespace wootz::test {
 namespace {
@@ -19,6 +22,8 @@ using Code = BlockFormat::Code;
 
 const Size n = Size::symbol("n", {0, 1000});
 constexpr BlockFormat q4_0{Code::integer, 4, 8};
+constexpr BlockFormat q4_k{.code = Code::integer, .bits = 4, .is_nested = true, .has_minimum = true};
+constexpr BlockFormat q6_k{.code = Code::integer, .bits = 6, .zero = 32, .group = 16, .is_nested = true};
 constexpr BlockFormat float16{Code::f16, 16};
 
 std::vector<BlockFormat> valid_formats() {
@@ -123,7 +128,7 @@ TEST(Kernels, EveryBlockFormat) { expect_agreement(format_cases(valid_formats())
 TEST(Kernels, BlockFormatsOnEveryTarget) {
   expect_agreement_everywhere(format_cases({
       {Code::integer, 8, 128},
-      {.code = Code::integer, .bits = 6, .zero = 32, .group = 16, .is_nested = true},
+      q6_k,
       {.code = Code::integer, .bits = 5, .is_nested = true, .has_minimum = true},
       {.code = Code::iq4, .bits = 4, .is_nested = true},
       {Code::fp4, 4},
@@ -160,7 +165,6 @@ TEST(Kernels, BlockMatmulSchedules) {
 }
 
 TEST(Kernels, BlockMatmulOperands) {
-  constexpr BlockFormat q4_k{.code = Code::integer, .bits = 4, .is_nested = true, .has_minimum = true};
   std::vector<Case> cases;
   add_case(cases, "more blocks than a GPU has warps for",
            [&](Builder& b) -> Values {
@@ -181,7 +185,34 @@ TEST(Kernels, BlockMatmulOperands) {
                                   slice(b.constant("chosen", all), 0, 0, n))};
            },
            {8, 9, 90});
+  add_case(cases, "a NaN spoils its own row",
+           [&](Builder& b) -> Values {
+             const Array all =
+                 array_of<float>(DType::f32, {6, 64}, [](int64_t i) { return i == 70 ? NAN : 1.0F; });
+             const Size rows = input(b, {Size::symbol("n", {0, 6})}).extent(0);
+             return {block_linear(slice(b.constant("x", all), 0, 0, rows), matrix(b, q4_0, 16, 64))};
+           },
+           {2, 6});
+  for (const BlockFormat& format : {q4_k, q6_k}) {
+    add_case(cases, fmt::format("the tallest tiles at {} bits", format.bits),
+             [&](Builder& b) -> Values {
+               const Value x = input(b, {Size::symbol("n", {5, 100000}), 768});
+               return {gelu_tanh(block_linear(x, matrix(b, format, 68, 768)))};
+             },
+             {71});
+  }
   expect_agreement(cases, {});
+}
+
+TEST(Decisions, OneRowOfBlocksIsOneLaunchOnAGpu) {
+  std::vector<Case> cases;
+  add_case(cases, "decode", [](Builder& b) -> Values {
+    return {gelu_tanh(block_linear(input(b, {1, 512}), matrix(b, q4_k, 48, 512))) + input(b, {1, 48})};
+  });
+  const Module module{.entries = {cases[0].graph}};
+  const auto on_gpu = compiler::compile(module, {.cuda_chips = {90}, .source_only = true}).program.cuda;
+  ASSERT_EQ(on_gpu->entries[0].steps.size(), 1);
+  EXPECT_EQ(on_gpu->entries[0].steps[0].commands.size(), 1);
 }
 
 TEST(Kernels, OnlyQuantisedWeightsGetCodeForDotProducts) {

@@ -119,6 +119,18 @@ class BlockMatmulSchedule {
                   .begins_itself = true});
   }
 
+  // A tall tile unpacks its weights for more rows. But an expert has few of them, and a narrow matrix needs
+  // short tiles to occupy the GPU.
+  int choose_height() const {
+    const int64_t rows = std::min<int64_t>(rows_.range().max, INT32_MAX);
+    const int64_t groups = divide_up(estimate(panels_), tile_panels) * estimate(experts_);
+    int height = op_.by_expert ? 32 : 64;
+    while (height > 2 * band_rows &&
+           (rows <= height / 2 || groups * divide_up(rows, height) < multiprocessors))
+      height /= 2;
+    return height;
+  }
+
   void write_tiles(const Size& is_used) {
     const Size records = step_.reserve_scratch(rows_ * stretches_ * record_bytes);
     const Size places = op_.by_expert ? step_.reserve_scratch((rows_ + experts_) * sizeof(int32_t)) : 0;
@@ -149,10 +161,7 @@ class BlockMatmulSchedule {
                  {is_used * ceil_divide(rows_ * stretches_, block_threads / warp_threads), block_threads},
                  "records");
 
-    // An expert has few of the rows.
-    const int64_t tallest = op_.by_expert ? 32 : 64;
-    const auto height =
-        static_cast<int>(divide_up(std::min(rows_.range().max, tallest), band_rows) * band_rows);
+    const int height = choose_height();
     const Size shares = ceil_divide(rows_, max(experts_, 1) * height);
     Writer tiles = with_scratch({.panels = true});
     declare_epilogue(tiles, 4);

@@ -64,9 +64,9 @@ WOOTZ_INLINE void add_tile(f32 (&sums)[bands][4], u8* shared, const Operands& op
   const int weights = height * record_bytes + threadIdx.x / warp_threads * Panel::stretch_bytes;
   const auto fetch = [&](Index first, u8* to) {
     if (first >= operands.depth) return;
-    const auto bytes = static_cast<int>(Panel::bytes(Panel::steps_from(first, operands.depth)));
-    start_copy<warp_threads, Panel::stretch_bytes>(to + weights, panel, bytes);
-    start_copy<tile_panels * warp_threads, height * record_bytes>(to, records, rows * record_bytes);
+    const auto bytes = static_cast<u32>(Panel::bytes(Panel::steps_from(first, operands.depth)));
+    start_copy<warp_threads>(to + weights, panel, bytes);
+    start_copy<tile_panels * warp_threads>(to, records, rows * record_bytes);
     panel += Panel::stretch_bytes;
     records += operands.rows * record_bytes;
   };
@@ -95,7 +95,7 @@ WOOTZ_INLINE void visit_tile(const f32 (&sums)[bands][4], f32* shared, int rows,
   constexpr int stride = 4 * across + 4;
 #pragma unroll
   for (int i = 0; i < 4 * bands; ++i) {
-    const int row = i / 4 * band_rows + threadIdx.x % 4 * 2 + i % 2;
+    const int row = row_of(i / 4, threadIdx.x % 4 * 2 + i % 2);
     shared[row * stride + threadIdx.x / 4 * 2 + i % 4 / 2] = sums[i / 4][i % 4];
   }
   __syncthreads();

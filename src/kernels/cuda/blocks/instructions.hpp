@@ -29,17 +29,14 @@ WOOTZ_INLINE void prefetch([[maybe_unused]] const u8* source, [[maybe_unused]] u
 #endif
 }
 
-// These many threads start to copy a multiple of 16 bytes, and `most` at most, to shared memory.
-template <int threads, int most>
-WOOTZ_INLINE void start_copy(u8* shared, const u8* source, int bytes) {
-  const int own = threadIdx.x % threads * 16;
-  const size_t destination = __cvta_generic_to_shared(shared + own);
-#pragma unroll
-  for (int at = 0; at < most; at += threads * 16) {
-    if (own + at >= bytes) continue;
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"l"(destination + at), "l"(source + own + at)
+// These many threads start to copy a multiple of 16 bytes to shared memory.
+template <int threads>
+WOOTZ_INLINE void start_copy(u8* shared, const u8* source, u32 bytes) {
+  const size_t destination = __cvta_generic_to_shared(shared);
+#pragma unroll 1  // Or each copy would keep an address in registers.
+  for (u32 at = threadIdx.x % threads * 16; at < bytes; at += threads * 16)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"l"(destination + at), "l"(source + at)
                  : "memory");
-  }
 }
 
 // Waits for those of the whole block.

@@ -5,14 +5,17 @@
 
 // A warp multiplies one stretch of a panel by some bands of records, all in shared memory. The weights are
 // the left operand of each instruction, and in sums[band][i] the thread 4 * g + t has the panel's column
-// 2 * g + i / 2 and the band's row 2 * t + i % 2.
+// 2 * g + i / 2 and the row row_of(band, 2 * t + i % 2).
 namespace wootz::kernels::blocks {
+
+// The row of the tile for a column of an instruction. Exchanging the last pairs puts the scales that a warp
+// reads together in different banks.
+WOOTZ_INLINE int row_of(int band, int column) { return band * band_rows + (column ^ column / 4); }
 
 // This thread's part of a run of a band.
 WOOTZ_INLINE Vec<u32, 2> part_of_band(const u8* records, int band, int run) {
   const int lane = threadIdx.x % warp_threads;
-  return read<u32, 2>(records + (band * band_rows + lane / 4) * record_bytes + run * record_run_bytes,
-                      lane % 4 * 2);
+  return read<u32, 2>(records + row_of(band, lane / 4) * record_bytes + run * record_run_bytes, lane % 4 * 2);
 }
 
 // Sums are exact integers within a block. A minimum is one more product, as if it were each weight of its
@@ -74,7 +77,7 @@ WOOTZ_INLINE void add_code_products(f32 (&sums)[bands][4], const u8* stretch, co
         f32 sum = Run::scale(scales[i / 2]) * static_cast<f32>(scaled[band][i]);
         if constexpr (format.has_minimum)
           sum -= Run::scale(minimums[i / 2]) * static_cast<f32>(lowered[band][i]);
-        const u8* record = records + (band * band_rows + 2 * t + i % 2) * record_bytes;
+        const u8* record = records + row_of(band, 2 * t + i % 2) * record_bytes;
         sums[band][i] += read<f32, 1>(record + record_scales, first)[0] * sum;
       }
     }

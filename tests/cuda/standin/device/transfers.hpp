@@ -25,12 +25,30 @@ inline void ld_global_L1__no_allocate_L2__128B_v4_u32(unsigned& x, unsigned& y, 
   w = words.w;
 }
 
-// The copy is made at once, so a missing wait goes unseen.
-inline void cp_async_cg_shared_global(size_t to, const void* from, int bytes) {
-  if (bytes != sizeof(uint4)) standin_fail("cp.async.cg copies 16 bytes");
-  *reinterpret_cast<uint4*>(to) = *static_cast<const uint4*>(from);
+// A destination holds NaNs until its thread waits.
+struct PendingCopies {
+  static constexpr int most = 64;
+  int count;
+  uint4* destinations[most];
+  uint4 values[most];
+};
+inline PendingCopies& pending_copies() {
+  static PendingCopies of_threads[1024];
+  return of_threads[threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)];
 }
-inline void cp_async_wait_all() {}
+
+inline void cp_async_cg_shared_global(size_t to, const void* from, int bytes) {
+  PendingCopies& pending = pending_copies();
+  if (bytes != sizeof(uint4)) standin_fail("cp.async.cg copies 16 bytes");
+  if (pending.count == pending.most) standin_fail("a thread has more pending copies than the stand-in holds");
+  pending.values[pending.count] = *static_cast<const uint4*>(from);
+  *(pending.destinations[pending.count++] = reinterpret_cast<uint4*>(to)) = {~0U, ~0U, ~0U, ~0U};
+}
+inline void cp_async_wait_all() {
+  PendingCopies& pending = pending_copies();
+  for (int i = 0; i < pending.count; ++i) *pending.destinations[i] = pending.values[i];
+  pending.count = 0;
+}
 
 #if __CUDA_ARCH__ >= 900
 inline void cp_async_bulk_prefetch_L2_global(const void* from, unsigned bytes) {
