@@ -9,7 +9,8 @@
 namespace wootz {
 
 struct CompileOptions {
-  // As for `wootz compile --target`: "native", "x86-64-v3", "aarch64". Empty: every CPU of this family.
+  // As for `wootz compile --target`: "native", "aarch64", "cuda", "cuda:sm_90". Unless a CPU is
+  // among them, the package also gets every CPU of this family.
   std::vector<std::string> targets = {};
   KeepIntermediate keep_intermediate = KeepIntermediate::none;
   std::string dump_dir = {};  // Each dump is a new folder in it. Empty: "wootz-dumps".

@@ -26,6 +26,15 @@ typedef struct wootz_llm wootz_llm;
 // Ownership: *llm is the caller's to release, or NULL after a failure. Threads: any.
 WOOTZ_API wootz_status wootz_llm_load(const char* path, wootz_llm** llm);
 
+// The same on a device, as wootz_model_to_device puts it there. Each such load has its own weights on the
+// GPU. Ownership: *llm as above. Threads: any.
+WOOTZ_API wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* device,
+                                                wootz_llm** llm);
+
+// As wootz_model_device.
+// Ownership: the texts are the model's, valid until wootz_llm_release. Threads: any.
+WOOTZ_API wootz_status wootz_llm_device(const wootz_llm* llm, const char** name, const char** notice);
+
 // Frees the model, which may be NULL.
 // Ownership: takes `llm`. Threads: any, once no other call is using it, not even wootz_llm_cancel.
 WOOTZ_API void wootz_llm_release(wootz_llm* llm);

@@ -35,6 +35,13 @@ class WOOTZ_API Tokenizer {
 struct LLMOptions {
   int64_t context = 0;  // In tokens. Zero: 4096, or the model's own if that is shorter, or the package's.
   std::optional<DType> cache_dtype = {};  // f16 or f32. Empty: f16, or the package's.
+
+  // As the command's options of these names (see docs/cli.md).
+  std::string device = "cpu";              // Or "cuda", "cuda:1" or "auto".
+  std::optional<int64_t> gpu_memory = {};  // In bytes.
+  std::optional<int64_t> gpu_layers = {};
+  bool tf32 = false;
+  bool dependent_launch = false;
 };
 
 struct Message {
@@ -54,6 +61,10 @@ class WOOTZ_API LLM {
   ~LLM();
 
   int64_t context() const;
+  const std::string& device() const;  // "cpu" or "cuda:0".
+  // A sentence for the user if a GPU was wanted and some or all steps run on the CPU. Otherwise it is empty.
+  const std::string& notice() const;
+
   // The scores of the token after each of these, from an empty cache: ids.size() rows, one after another.
   std::vector<float> logits(std::span<const int32_t> ids);
 

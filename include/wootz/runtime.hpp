@@ -48,6 +48,24 @@ class Model {
     return Model(handle);
   }
 
+  Model to_device(const wootz_device& device) const {
+    wootz_model* placed = nullptr;
+    throw_on_failure(wootz_model_to_device(handle(), &device, &placed));
+    return Model(placed);
+  }
+
+  std::string device() const {
+    const char* name = nullptr;
+    throw_on_failure(wootz_model_device(handle(), &name, nullptr));
+    return name;
+  }
+
+  std::string notice() const {
+    const char* notice = nullptr;
+    throw_on_failure(wootz_model_device(handle(), nullptr, &notice));
+    return notice;
+  }
+
   void verify() const { throw_on_failure(wootz_model_verify(handle())); }
 
   std::span<const wootz_entry> entries() const { return list(wootz_model_entries); }
@@ -96,6 +114,12 @@ class Context {
   void run(uint32_t entry, std::span<const wootz_input> inputs, std::span<const wootz_output> outputs) {
     throw_on_failure(
         wootz_context_run(handle(), entry, inputs.data(), count(inputs), outputs.data(), count(outputs)));
+  }
+
+  void run_on_stream(uint32_t entry, std::span<const wootz_input> inputs,
+                     std::span<const wootz_output> outputs, void* stream) {
+    throw_on_failure(wootz_context_run_on_stream(handle(), entry, inputs.data(), count(inputs),
+                                                 outputs.data(), count(outputs), stream));
   }
 
   void cancel() noexcept { wootz_context_cancel(handle()); }

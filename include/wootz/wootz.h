@@ -63,7 +63,8 @@ enum {
 
 // Flags.
 enum {
-  WOOTZ_MUTABLE = 1  // On a wootz_port: calls write to this input. On a wootz_input: they may.
+  WOOTZ_MUTABLE = 1,  // On a wootz_port: calls write to this input. On a wootz_input: they may.
+  WOOTZ_ON_GPU = 2  // On a wootz_input: `data` is in the memory of the model's GPU, aligned to its elements.
 };
 
 // A tensor in the caller's memory, at any alignment. One that is not dense, row-major and aligned to its
@@ -74,7 +75,7 @@ typedef struct wootz_input {
   uint32_t rank;
   const int64_t* shape;
   const int64_t* strides;  // In elements, and may be negative or 0. NULL means dense and row-major.
-  uint64_t flags;          // 0 or WOOTZ_MUTABLE. Others are refused.
+  uint64_t flags;          // WOOTZ_MUTABLE, WOOTZ_ON_GPU, both or 0. Others are refused.
 } wootz_input;
 
 // Room for a dense, row-major result, aligned to its element size.
@@ -157,6 +158,33 @@ WOOTZ_API wootz_status wootz_model_load_linked(const char* path, const char* fin
                                                const wootz_linked_kernels* targets, uint32_t target_count,
                                                wootz_model** model);
 
+// Flags of a wootz_device.
+enum {
+  WOOTZ_DEVICE_TF32 = 1,             // float32 matmuls may round their operands to 10 bits of fraction.
+  WOOTZ_DEVICE_DEPENDENT_LAUNCH = 2  // A kernel may start while the one before it ends.
+};
+
+// Where a model is wanted to run. All but the name may be 0.
+typedef struct wootz_device {
+  const char* name;  // "cpu", "cuda", "cuda:1", or "auto" for the first GPU if it serves, and else the CPU.
+  uint64_t gpu_memory;  // The most bytes for the weights and one context. 0: nearly all that is free.
+  uint64_t gpu_layers;  // The GPU gets only this many of the model's last layers. 0: no limit.
+  uint64_t flags;
+} wootz_device;
+
+// A model is loaded on the CPU. This makes another from the same package, whose steps run on the device as
+// far as they fit and are supported there, and otherwise on the CPU. Unless the name is "auto", it fails if
+// the GPU can take no part: with WOOTZ_DEVICE_ERROR, WOOTZ_FOREIGN_PACKAGE or WOOTZ_OUT_OF_MEMORY.
+// Ownership: *placed is the caller's to release, or NULL after a failure. It keeps the package loaded, so
+// `model` may be released at once. Threads: any.
+WOOTZ_API wootz_status wootz_model_to_device(const wootz_model* model, const wootz_device* device,
+                                             wootz_model** placed);
+
+// Sets *name to "cpu" or to a GPU such as "cuda:0". Sets *notice to a sentence for the user if a GPU was
+// wanted and some or all steps run on the CPU, and otherwise to "". Either pointer may be NULL.
+// Ownership: the texts are the model's, valid until wootz_model_release. Threads: any.
+WOOTZ_API wootz_status wootz_model_device(const wootz_model* model, const char** name, const char** notice);
+
 // Gives up the handle, which may be NULL. The model's contexts go on working, and it is unloaded with the
 // last.
 // Ownership: takes `model`. Threads: any, once no other call is using this handle.
@@ -215,11 +243,23 @@ WOOTZ_API wootz_status wootz_context_output_layouts(wootz_context* context, uint
 // Runs an entry point, and returns when the outputs are written. They must overlap no input and no other
 // output. A call with shapes and strides that the context has seen allocates nothing. The context is usable
 // after any failure. After WOOTZ_CHECK_FAILED or WOOTZ_CANCELLED, the outputs, and the states and mutable
-// inputs that this entry point writes to, may be partly written. Other failures change none.
+// inputs that this entry point writes to, may be partly written. Other failures change none,
+// but for those of a GPU. An input on a GPU must be ready before the call.
 // Ownership: all memory stays the caller's. Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_run(wootz_context* context, uint32_t entry, const wootz_input* inputs,
                                          uint32_t input_count, const wootz_output* outputs,
                                          uint32_t output_count);
+
+// The same for a model on a GPU, into outputs in that GPU's memory, each aligned to 16 bytes. `stream` is a
+// CUstream or cudaStream_t of the GPU's primary context, or NULL for the default stream. The call's work
+// follows what is on it, and may not have ended when this returns: what the caller puts on the stream next
+// sees the results.
+// Ownership: all memory stays the caller's. That on the GPU must last until the stream has done the work.
+// Threads: one at a time.
+WOOTZ_API wootz_status wootz_context_run_on_stream(wootz_context* context, uint32_t entry,
+                                                   const wootz_input* inputs, uint32_t input_count,
+                                                   const wootz_output* outputs, uint32_t output_count,
+                                                   void* stream);
 
 // Asks the context to stop, and returns at once. The request stands until one run answers it by returning
 // WOOTZ_CANCELLED. That is the run in progress, as soon as each thread has finished its current task; or, if

@@ -20,8 +20,21 @@ void require_unused(const fs::path& folder) {
       "'{}' is already there; a reproducer needs a new or empty folder", escaped(folder.string()));
 }
 
+// Those that make another check like this one.
+std::string options_of(const inspect::Checker& checker) {
+  std::string options;
+  if (const std::optional<double> tolerance = checker.tolerance())
+    options += fmt::format(" --tolerance {}", *tolerance);
+  if (checker.model()->gpu() == nullptr) return options;
+  const runtime::DeviceRequest& device = checker.device();
+  options += " --device " + device_name(*checker.model());
+  if (device.gpu_bytes) options += fmt::format(" --gpu-memory {}", *device.gpu_bytes);
+  if (device.gpu_layers) options += fmt::format(" --gpu-layers {}", *device.gpu_layers);
+  return options + (device.tf32 ? " --tf32" : "") + (device.dependent_launch ? " --dependent-launch" : "");
+}
+
 // Gives the command that checks it.
-std::string write_reproducer(const inspect::Reproducer& reproducer, std::optional<double> tolerance,
+std::string write_reproducer(const inspect::Reproducer& reproducer, const std::string& options,
                              const fs::path& folder) {
   std::string command = "wootz check model.wir";
   std::vector<std::string> paths;
@@ -30,7 +43,7 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, std::optiona
     paths.push_back(folder / name);
     command += " -i " + name;
   }
-  if (tolerance) command += fmt::format(" --tolerance {}", *tolerance);
+  command += options;
 
   std::error_code ignored;  // Writing a file reports whatever is wrong.
   fs::create_directories(folder, ignored);
@@ -43,7 +56,7 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, std::optiona
 }  // namespace
 
 inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::optional<double> tolerance,
-                              const Progress& progress) {
+                              const Progress& progress, DeviceChoice device, std::string* notice) {
   for (const auto& [name, file, state_names, cache] : entries) {
     require(
         file.format != ModelFile::Format::package,
@@ -51,8 +64,11 @@ inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::option
         "compiled from",
         escaped(file.label));
   }
+  const compiler::Options options = device.aim({.progress = progress});
   if (progress) progress("importing");
-  return {import_module(entries), {.progress = progress}, tolerance};
+  inspect::Checker checker(import_module(entries), options, tolerance, device.request());
+  if (notice != nullptr) *notice = device.adopt(checker.model()).notice;
+  return checker;
 }
 
 inspect::Verdict check(const inspect::Checker& checker, const inspect::Call& call,
@@ -61,7 +77,7 @@ inspect::Verdict check(const inspect::Checker& checker, const inspect::Call& cal
   inspect::Verdict verdict = checker.check(call, recording);
   if (!reproducer.empty() && verdict.finding && verdict.finding->kind != inspect::Finding::Kind::import) {
     verdict.rerun =
-        write_reproducer(checker.cut_down(call, *verdict.finding), checker.tolerance(), reproducer);
+        write_reproducer(checker.cut_down(call, *verdict.finding), options_of(checker), reproducer);
   }
   return verdict;
 }

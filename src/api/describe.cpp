@@ -4,21 +4,17 @@
 
 #include "api/memory_need.hpp"
 #include "base/format.hpp"
+#include "inspect/names.hpp"
+#include "runtime/cuda/driver.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::api {
 namespace {
 
+using inspect::bytes_text;
 using runtime::Entry;
 using runtime::Port;
 using runtime::Program;
-
-std::string bytes_text(size_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  const auto size = static_cast<double>(bytes);
-  if (size < 1e6) return fmt::format("{:.1f} kB", size / 1e3);
-  return size < 1e9 ? fmt::format("{:.1f} MB", size / 1e6) : fmt::format("{:.2f} GB", size / 1e9);
-}
 
 std::string port_text(const Port& port) { return fmt::format("{}: {}", escaped(port.name), type_text(port)); }
 
@@ -79,6 +75,13 @@ std::string describe(const Program& program) {
     text += fmt::format("target    {} ({}{})\n", code.target, bytes_text(code.shared_object.size()),
                         host_runs(code.target) ? "" : ", not for this CPU");
   }
+  if (program.cuda) {
+    for (const runtime::cuda::Code& code : program.cuda->code) {
+      text +=
+          fmt::format("target    cuda:sm_{} ({}, CUDA {}{})\n", code.chip, bytes_text(code_bytes(code)),
+                      runtime::cuda::version_text(code.toolkit), code.is_ptx ? ", PTX for later chips" : "");
+    }
+  }
   for (const std::string& name : program.unknown_targets)
     text += fmt::format("target    {} (for a later Wootz)\n", name);
   return text;
@@ -87,6 +90,12 @@ std::string describe(const Program& program) {
 std::string signature_text(const Entry& entry) {
   return fmt::format("{}({}) -> ({})", escaped(entry.name), ports_text(entry.inputs),
                      ports_text(entry.outputs));
+}
+
+size_t code_bytes(const runtime::cuda::Code& code) {
+  size_t total = 0;
+  for (const Bytes& unit : code.units) total += unit.size();
+  return total;
 }
 
 size_t weight_bytes(const Program& program) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/program.hpp"
+#include "api/placement.hpp"
 
 // Programs in words and as JSON (see docs/cli.md). Each result ends with a newline and is safe
 // to show on a terminal.
@@ -8,10 +8,11 @@
 namespace wootz::api {
 
 std::string describe(const runtime::Program& program);
-std::string describe_as_json(const runtime::Program& program);
+std::string describe_as_json(const runtime::Program& program, const std::optional<Placement>& placement = {});
 
 // "forward(x: float32[s0, 3]) -> (y: float32[s0])"
 std::string signature_text(const runtime::Entry& entry);
 size_t weight_bytes(const runtime::Program& program);
+size_t code_bytes(const runtime::cuda::Code& code);
 
 }  // namespace wootz::api

@@ -2,6 +2,9 @@
 
 #include "api/describe.hpp"
 #include "api/memory_need.hpp"
+#include "base/format.hpp"
+#include "inspect/names.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace wootz::api {
 namespace {
@@ -63,16 +66,65 @@ Json code_json(const runtime::Code& code) {
           {"runs_here", host_runs(code.target)}};
 }
 
+Json cuda_code_json(const runtime::cuda::Code& code) {
+  return {{"name", fmt::format("cuda:sm_{}", code.chip)},
+          {"code_bytes", code_bytes(code)},
+          {"ptx", code.is_ptx},
+          {"toolkit", runtime::cuda::version_text(code.toolkit)}};
+}
+
+Json copy_json(const Placement::Copy& copy) {
+  return {{"value", copy.value}, {"to", inspect::device_text(copy.to)}, {"bytes", copy.bytes}};
+}
+
+Json splits_json(const runtime::Program& program, const Placement& placement, size_t entry) {
+  const runtime::cuda::EntrySchedule& schedule = placement.schedule.entries[entry];
+  Json splits = Json::array();
+  for (const auto& [device, first, end] : schedule.splits) {
+    Json reasons = Json::array();
+    for (size_t step = first; device == Device::cpu && step < end; ++step) {
+      reasons.push_back(
+          {{"step", step},
+           {"operation", inspect::operation_name(program, entry, step)},
+           {"reason", reason_text(schedule.reasons[step], program.cuda->entries[entry].steps[step])}});
+    }
+    splits.push_back({{"device", inspect::device_text(device)},
+                      {"first_step", first},
+                      {"steps", end - first},
+                      {"copies_before", list(placement.copies[entry][splits.size()], copy_json)},
+                      {"reasons", std::move(reasons)}});
+  }
+  return splits;
+}
+
+Json placement_json(const runtime::Program& program, const Placement& placement) {
+  Json entries = Json::array();
+  for (size_t i = 0; i < program.entries.size(); ++i) {
+    entries.push_back({{"name", program.entries[i].name},
+                       {"splits", splits_json(program, placement, i)},
+                       {"copies_after", list(placement.copies[i].back(), copy_json)}});
+  }
+  return {{"device", placement.device},
+          {"gpu", placement.gpu.empty() ? Json() : Json(placement.gpu)},
+          {"budget_bytes", placement.budget_bytes ? Json(*placement.budget_bytes) : Json()},
+          {"weight_bytes", placement.schedule.weight_bytes},
+          {"state_bytes", placement.schedule.state_bytes},
+          {"working_bytes", placement.schedule.working_bytes},
+          {"entries", std::move(entries)}};
+}
+
 }  // namespace
 
-std::string describe_as_json(const runtime::Program& program) {
+std::string describe_as_json(const runtime::Program& program, const std::optional<Placement>& placement) {
   return text_of({{"entries", list(program.entries, entry_json)},
                   {"state", list(program.states, state_json)},
                   {"weight_bytes", weight_bytes(program)},
                   {"state_bytes", state_bytes(program)},
                   {"attachments", list(program.attachments, attachment_json)},
                   {"kernels", program.kernels.size()},
-                  {"targets", list(program.code, code_json)}});
+                  {"targets", list(program.code, code_json)},
+                  {"cuda_targets", program.cuda ? list(program.cuda->code, cuda_code_json) : Json::array()},
+                  {"placement", placement ? placement_json(program, *placement) : Json()}});
 }
 
 }  // namespace wootz::api

@@ -9,7 +9,7 @@
 #include "api/passes.hpp"
 #include "base/failure.hpp"
 #include "codegen/cuda/toolchain.hpp"
-#include "runtime/cuda/model.hpp"
+#include "runtime/cuda/gpu.hpp"
 
 namespace wootz::api {
 namespace {
@@ -79,27 +79,18 @@ compiler::Options DeviceChoice::aim(compiler::Options options) {
   } catch (const Failure& failure) {
     if (request_.kind != Kind::automatic || failure.kind() == Failure::Kind::internal) throw;
     request_.kind = Kind::cpu;
-    notice_ = runtime::fallback_notice(failure.what());
+    obstacle_ = failure.what();
   }
   return options;
 }
 
 LoadedModel DeviceChoice::load(runtime::Program program) const {
-  const auto model = std::make_shared<const runtime::Model>(std::move(program), request_);
-  return {model, notice_.empty() ? model->notice() : notice_};
+  return adopt(std::make_shared<const runtime::Model>(std::move(program), request_));
 }
 
-std::string split_notice(const runtime::Model& model) {
-  if (model.gpu() == nullptr) return "";
-  size_t steps = 0;
-  size_t on_gpu = 0;
-  for (const runtime::cuda::EntrySchedule& entry : model.gpu()->schedule().entries) {
-    steps += entry.reasons.size();
-    on_gpu += std::ranges::count(entry.reasons, runtime::cuda::Reason::on_gpu);
-  }
-  if (on_gpu == steps) return "";
-  return fmt::format("{} of {} steps stay on the CPU; 'wootz inspect' with the same device options says why",
-                     steps - on_gpu, steps);
+LoadedModel DeviceChoice::adopt(std::shared_ptr<const runtime::Model> model) const {
+  std::string notice = obstacle_.empty() ? model->notice() : runtime::fallback_notice(obstacle_);
+  return {std::move(model), std::move(notice)};
 }
 
 }  // namespace wootz::api

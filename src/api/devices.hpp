@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/compile.hpp"
-#include "runtime/model.hpp"
+#include "runtime/device_text.hpp"
 
 // From what a user says of targets and devices to a model that runs there.
 
@@ -32,17 +32,16 @@ class DeviceChoice {
   // Adds the chip of the GPU, if one is wanted. Throws a Failure if `cuda` has no GPU or no NVRTC.
   compiler::Options aim(compiler::Options options);
   LoadedModel load(runtime::Program program) const;
+  // For a model that someone else has loaded with request().
+  LoadedModel adopt(std::shared_ptr<const runtime::Model> model) const;
 
-  // For the CPU once aim() has fallen back, and then notice() says why.
+  // For the CPU once aim() has fallen back, and then obstacle() is the error that made it.
   const runtime::DeviceRequest& request() const { return request_; }
-  const std::string& notice() const { return notice_; }
+  const std::string& obstacle() const { return obstacle_; }
 
  private:
   runtime::DeviceRequest request_;
-  std::string notice_;
+  std::string obstacle_;
 };
-
-// How many steps a model that has a GPU leaves on the CPU, as a sentence. Empty if there are none.
-std::string split_notice(const runtime::Model& model);
 
 }  // namespace wootz::api

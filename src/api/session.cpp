@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/placement.hpp"
 #include "base/error.hpp"
 #include "runtime/cuda/program.hpp"
 #include "runtime/package.hpp"
@@ -48,6 +49,10 @@ size_t find_entry(const ir::Module& module, const std::optional<std::string>& na
   return find_among(module.entries, name);
 }
 
+size_t find_entry(const runtime::Program& program, const std::optional<std::string>& name) {
+  return find_among(program.entries, name);
+}
+
 // A context that one call has to itself.
 class Session::Loan {
  public:
@@ -89,10 +94,11 @@ Session::Session(const std::vector<EntryFile>& entries, const compiler::Options&
   for (runtime::State& state : compiled_.program.states) detach(state.initial, entries);
 }
 
-Session Session::open(const std::string& path, const Progress& progress, const DeviceChoice& device) {
+Session Session::open(const std::string& path, const Progress& progress, const DeviceChoice& device,
+                      const CacheOptions& cache) {
   const ModelFile file = ModelFile::open(path);
   if (file.format == ModelFile::Format::package) return Session(file, device);
-  return {{{default_entry_name, file}}, {.progress = progress}, device};
+  return {{{.name = default_entry_name, .file = file, .cache = cache}}, {.progress = progress}, device};
 }
 
 size_t Session::find_entry(const std::optional<std::string>& name) const {
@@ -101,7 +107,13 @@ size_t Session::find_entry(const std::optional<std::string>& name) const {
 
 const LoadedModel& Session::loaded() {
   const std::scoped_lock lock(mutex_);
-  if (!loaded_.model) loaded_ = device_.load(program());
+  if (loaded_.model) return loaded_;
+  LoadedModel loaded = device_.load(program());
+  if (!dump_folder().empty()) {
+    if (const std::optional<Placement> placement = Placement::of(*loaded.model))
+      write_file(dump_folder() + "/schedule.txt", describe(program(), *placement));
+  }
+  loaded_ = std::move(loaded);
   return loaded_;
 }
 

@@ -13,6 +13,7 @@ using Progress = std::function<void(std::string_view activity)>;
 
 // With no name: the only entry point, or else "forward". Throws Error, listing them, if there is none such.
 size_t find_entry(const ir::Module& module, const std::optional<std::string>& name);
+size_t find_entry(const runtime::Program& program, const std::optional<std::string>& name);
 
 // A compiled or loaded model that any number of threads may call and save. Calls run side by side, each in a
 // context of its own, unless the model has state: then they share one context and take turns.
@@ -30,8 +31,9 @@ class Session {
       : device_(std::move(device)), compiled_{std::move(program)} {}
   explicit Session(const ModelFile& package, DeviceChoice device = {})
       : device_(std::move(device)), compiled_{read_package(package)}, package_(package) {}
-  // Loads a package, or compiles any other model file for this machine.
-  static Session open(const std::string& path, const Progress& progress, const DeviceChoice& device = {});
+  // Loads a package, or compiles any other model file for this machine. Only a GGUF file takes `cache`.
+  static Session open(const std::string& path, const Progress& progress, const DeviceChoice& device = {},
+                      const CacheOptions& cache = {});
 
   const runtime::Program& program() const { return compiled_.program; }
   const std::string& dump_folder() const { return compiled_.log.dump_folder; }

@@ -52,13 +52,13 @@ class Call {
     for (uint32_t i = 0; i < count; ++i) {
       const wootz_input& input = inputs[i];
       require_call(input.dtype < std::size(all_dtypes), "input {} has the unknown dtype {}", i, input.dtype);
-      require_call(input.flags <= WOOTZ_MUTABLE, "input {} has unknown flags: {:#x}", i, input.flags);
+      require_call(input.flags <= (WOOTZ_MUTABLE | WOOTZ_ON_GPU), "input {} has unknown flags: {:#x}", i,
+                   input.flags);
       require_call(input.shape != nullptr || input.rank == 0, "the shape of input {} must not be NULL", i);
-      handle_.inputs[i] = {static_cast<DType>(input.dtype),
-                           const_cast<void*>(input.data),
-                           {input.shape, input.rank},
-                           {input.strides, input.strides != nullptr ? input.rank : 0},
-                           input.flags == WOOTZ_MUTABLE};
+      handle_.inputs[i] = {
+          static_cast<DType>(input.dtype),    const_cast<void*>(input.data),
+          {input.shape, input.rank},          {input.strides, input.strides != nullptr ? input.rank : 0},
+          (input.flags & WOOTZ_MUTABLE) != 0, (input.flags & WOOTZ_ON_GPU) != 0 ? Device::cuda : Device::cpu};
     }
     return handle_.inputs;
   }
@@ -121,6 +121,17 @@ class Call {
   wootz_context& handle_;
 };
 
+wootz_status run(wootz_context* context, uint32_t entry, const wootz_input* inputs, uint32_t input_count,
+                 const wootz_output* outputs, uint32_t output_count, const runtime::Caller& caller) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    const Call call(context);
+    const runtime::Entry& signature = call.entry(entry, outputs, output_count);
+    const auto views = call.views(inputs, input_count);
+    const auto shapes = call.context().output_shapes(entry, views);
+    call.context().execute(entry, views, call.addresses(signature, shapes, outputs), caller);
+  });
+}
+
 }  // namespace
 
 wootz_status wootz_context_create(const wootz_model* model, wootz_context** context) {
@@ -145,13 +156,13 @@ wootz_status wootz_context_output_layouts(wootz_context* context, uint32_t entry
 
 wootz_status wootz_context_run(wootz_context* context, uint32_t entry, const wootz_input* inputs,
                                uint32_t input_count, const wootz_output* outputs, uint32_t output_count) {
-  return guarded(WOOTZ_BAD_INPUT, [&] {
-    const Call call(context);
-    const runtime::Entry& signature = call.entry(entry, outputs, output_count);
-    const auto views = call.views(inputs, input_count);
-    const auto shapes = call.context().output_shapes(entry, views);
-    call.context().execute(entry, views, call.addresses(signature, shapes, outputs));
-  });
+  return run(context, entry, inputs, input_count, outputs, output_count, {});
+}
+
+wootz_status wootz_context_run_on_stream(wootz_context* context, uint32_t entry, const wootz_input* inputs,
+                                         uint32_t input_count, const wootz_output* outputs,
+                                         uint32_t output_count, void* stream) {
+  return run(context, entry, inputs, input_count, outputs, output_count, {Device::cuda, stream});
 }
 
 void wootz_context_cancel(wootz_context* context) {

@@ -28,6 +28,15 @@ struct BorrowingModel {
   }
 };
 
+// A model whose program points into that of another, which may be in the caller's memory.
+struct PlacedModel {
+  std::shared_ptr<const runtime::Model> source;
+  runtime::Model model;
+
+  PlacedModel(std::shared_ptr<const runtime::Model> from, const runtime::DeviceRequest& request)
+      : source(std::move(from)), model(source->program(), request) {}
+};
+
 template <class Item>
 void list(const std::vector<Item>& items, const Item** first, uint32_t* count) {
   *not_null(count, "count") = static_cast<uint32_t>(items.size());
@@ -54,7 +63,7 @@ wootz_layout capi::layout_of(DType dtype, std::span<const int64_t> shape) {
 }
 
 wootz_model::wootz_model(std::shared_ptr<const runtime::Model> loaded, Bytes file)
-    : model(std::move(loaded)), package(std::move(file)) {
+    : model(std::move(loaded)), unplaced(model), package(std::move(file)), device(*model) {
   for (const runtime::Entry& entry : model->program().entries) {
     entries.push_back({entry.name.c_str(), static_cast<uint32_t>(entry.inputs.size()),
                        static_cast<uint32_t>(entry.outputs.size()), describe(entry.inputs),
@@ -120,6 +129,23 @@ wootz_status wootz_model_load_linked(const char* path, const char* fingerprint,
     *model = new wootz_model(
         std::make_shared<const runtime::Model>(runtime::read_package(weights), fingerprint, code), weights);
   });
+}
+
+wootz_status wootz_model_to_device(const wootz_model* model, const wootz_device* device,
+                                   wootz_model** placed) {
+  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
+    *not_null(placed, "placed") = nullptr;
+    const runtime::Program& program = not_null(model, "model")->model->program();
+    require_call(program.kernels.empty() || !program.code.empty(),
+                 "a model that was emitted as C++ stays on the CPU; load a package");
+    const auto owner = std::make_shared<const PlacedModel>(model->unplaced, request_of(device));
+    *placed = new wootz_model({owner, &owner->model}, model->package);
+    (*placed)->unplaced = model->unplaced;
+  });
+}
+
+wootz_status wootz_model_device(const wootz_model* model, const char** name, const char** notice) {
+  return guarded(WOOTZ_BAD_CALL, [&] { not_null(model, "model")->device.give(name, notice); });
 }
 
 void wootz_model_release(wootz_model* model) { delete model; }

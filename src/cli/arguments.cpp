@@ -6,7 +6,7 @@
 #include "api/language_model.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/progress_line.hpp"
+#include "cli/devices.hpp"
 
 namespace wootz::cli {
 namespace {
@@ -69,9 +69,21 @@ api::CacheOptions cache_options(const Arguments& arguments) {
   return cache;
 }
 
-api::Session open_model(const std::string& path) {
+std::shared_ptr<const runtime::Model> open_model(const Arguments& arguments) {
   const ProgressLine progress;
-  return api::Session::open(path, std::cref(progress));
+  api::Session session =
+      api::Session::open(arguments.model, std::cref(progress), device_request(arguments.device));
+  tell_placement(session.loaded(), progress);
+  return session.model();
+}
+
+std::shared_ptr<const runtime::Model> open_language_model(const Arguments& arguments,
+                                                          const api::CacheOptions& cache,
+                                                          const ProgressLine& progress) {
+  const api::LoadedModel loaded =
+      api::load_language_model(arguments.model, cache, std::cref(progress), device_request(arguments.device));
+  tell_placement(loaded, progress);
+  return loaded.model;
 }
 
 }  // namespace wootz::cli

@@ -3,11 +3,23 @@
 #include "api/session.hpp"
 #include "api/tensor_files.hpp"
 #include "cli/commands.hpp"
+#include "cli/progress_line.hpp"
 #include "inspect/sample_inputs.hpp"
+#include "wootz/error.hpp"
 
 // What several commands do with their arguments.
 
 namespace wootz::cli {
+
+// What is wrong with the command line alone is a wrong call, not a bad input.
+template <class Parse>
+auto as_usage(const Parse& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
 
 // Each is [NAME=]PATH.
 std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments);
@@ -16,7 +28,10 @@ std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::
                                                                  const std::vector<std::string>& arguments);
 void refuse_to_overwrite(const std::string& input, const std::string& output);
 api::CacheOptions cache_options(const Arguments& arguments);
-// Compiles it if need be, with a line of progress.
-api::Session open_model(const std::string& path);
+// Each compiles the model if need be, and loads it on its device.
+std::shared_ptr<const runtime::Model> open_model(const Arguments& arguments);
+std::shared_ptr<const runtime::Model> open_language_model(const Arguments& arguments,
+                                                          const api::CacheOptions& cache,
+                                                          const ProgressLine& progress);
 
 }  // namespace wootz::cli

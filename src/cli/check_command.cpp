@@ -1,16 +1,18 @@
 #include "api/check.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "cli/progress_line.hpp"
+#include "cli/devices.hpp"
 
 namespace wootz::cli {
 
 std::string check(const Arguments& arguments) {
   const ProgressLine progress;
+  std::string notice;
   const inspect::Checker checker =
       api::open_checker({{api::default_entry_name, api::ModelFile::open(arguments.model)}},
-                        arguments.tolerance, std::cref(progress));
-  const size_t index = api::Session(checker.program()).find_entry(arguments.entry);
+                        arguments.tolerance, std::cref(progress), device_request(arguments.device), &notice);
+  tell_placement({checker.model(), notice}, progress);
+  const size_t index = api::find_entry(checker.program(), arguments.entry);
   const runtime::Entry& entry = checker.program().entries[index];
   const std::vector<std::optional<inspect::Extents>> shapes = parse_shapes(entry, arguments.shapes);
   const inspect::Call call{

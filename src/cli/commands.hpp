@@ -21,6 +21,14 @@ class FailedCheck : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct DeviceArguments {
+  std::optional<std::string> name;
+  std::optional<std::string> gpu_memory;
+  std::optional<int64_t> gpu_layers;
+  bool tf32 = false;
+  bool dependent_launch = false;
+};
+
 // Each command reads the fields that it has options for.
 struct Arguments {
   std::string model;
@@ -29,6 +37,7 @@ struct Arguments {
   std::vector<std::string> shapes;       // NAME=SIZE,SIZE
   std::vector<std::string> state_names;  // ENTRY:BUFFER=NAME
   std::vector<std::string> targets;
+  DeviceArguments device;
   std::optional<std::string> entry;
   std::vector<std::string> passes;
   std::vector<std::string> skipped_passes;

@@ -7,22 +7,12 @@
 #include "base/error.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "cli/progress_line.hpp"
+#include "cli/devices.hpp"
 #include "ir/assumptions.hpp"
 #include "ir/text/printer.hpp"
 
 namespace wootz::cli {
 namespace {
-
-// What is wrong with the command line alone is a wrong call, not a bad input.
-template <class Parse>
-auto as_usage(const Parse& parse) {
-  try {
-    return parse();
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-}
 
 compiler::Options compiler_options(const Arguments& arguments) {
   return as_usage([&] {
@@ -36,6 +26,19 @@ compiler::Options compiler_options(const Arguments& arguments) {
     api::choose_passes({}, api::split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
     return options;
   });
+}
+
+// Plain `cuda` is the target of that name, and needs no GPU. The others ask this machine's.
+compiler::Options with_device(compiler::Options options, const DeviceArguments& arguments,
+                              const ProgressLine& progress) {
+  if (arguments.name == "cuda") {
+    if (options.cuda_chips.empty()) options.cuda_chips = api::portable_chips();
+    return options;
+  }
+  api::DeviceChoice device = device_request(arguments);
+  options = device.aim(std::move(options));
+  if (!device.obstacle().empty()) progress.note("--device auto adds no target: " + device.obstacle());
+  return options;
 }
 
 // Takes ENTRY:BUFFER=NAME.
@@ -73,6 +76,7 @@ std::string compile(const Arguments& arguments) {
   for (const std::string& argument : arguments.state_names) name_state(argument, entries);
   const compiler::Log log = [&] {
     const ProgressLine progress;
+    options = with_device(options, arguments.device, progress);
     options.progress = std::cref(progress);
     if (arguments.emit == "cpp") return api::emit_cpp(entries, options, arguments.output);
     return api::compile_package(entries, options, arguments.output);

@@ -81,6 +81,23 @@ class CommandLine {
     app.add_option("-i,--input", arguments_.inputs, "The value of an input; without NAME, of the next one")
         ->option_text("[NAME=]FILE.npy");
     app.add_option("--entry", arguments_.entry, "The entry point, if there are several")->option_text("NAME");
+    add_device(app);
+  }
+
+  void add_device(CLI::App& app) {
+    DeviceArguments& device = arguments_.device;
+    app.add_option("--device", device.name,
+                   "cpu (the default), cuda, cuda:N, or auto for a GPU if one serves")
+        ->option_text("DEVICE");
+    app.add_option("--gpu-memory", device.gpu_memory,
+                   "The most to take, as in 512M or 20GiB (default: nearly all that is free)")
+        ->option_text("SIZE");
+    app.add_option("--gpu-layers", device.gpu_layers, "Give the GPU only the model's last N layers")
+        ->option_text("N")
+        ->check(CLI::Range(0, INT32_MAX));
+    app.add_flag("--tf32", device.tf32, "Let the GPU round the operands of float32 matmuls to TF32");
+    app.add_flag("--dependent-launch", device.dependent_launch,
+                 "Let a CUDA kernel start while the one before it ends (sm_90 and later)");
   }
 
   void add_cache(CLI::App& app) {
@@ -112,8 +129,12 @@ class CommandLine {
         ->option_text("WHAT")
         ->check(CLI::IsMember({"package", "cpp"}));
     add_repeated(app, "--target", arguments_.targets, "A,B",
-                 "native, x86-64, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64 or aarch64-dotprod (default: "
+                 "native, x86-64, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64, aarch64-dotprod, cuda or "
+                 "cuda:sm_90 (default: "
                  "all for this CPU family)");
+    app.add_option("--device", arguments_.device.name,
+                   "cuda adds the target cuda; cuda:N and auto add that of this machine's GPU")
+        ->option_text("DEVICE");
     add_repeated(app, "--state-name", arguments_.state_names, "ENTRY:BUFFER=NAME",
                  "Make a buffer of one entry point the state of that name");
     app.add_flag("--strip", arguments_.strip,
@@ -176,8 +197,11 @@ class CommandLine {
   }
 
   void add_inspect() {
-    CLI::App& app = add_command("inspect", inspect, "Show a model's entry points, state, sizes and targets");
+    CLI::App& app =
+        add_command("inspect", inspect, "Show a model's entry points, state, sizes, targets and splits");
     add_model(app);
+    add_device(app);
+    add_cache(app);
     app.add_flag("--verify", arguments_.verify, "Check every byte of a package, the weights too");
     app.add_flag("--json", arguments_.json, "Print JSON");
   }
@@ -245,6 +269,7 @@ class CommandLine {
         ->check(CLI::Range(int64_t{0}, INT64_MAX));
     add_repeated(app, "--stop", options.stop, "TEXT", "End before this text; may be repeated");
     add_cache(app);
+    add_device(app);
   }
 
   void add_generate() {
@@ -279,6 +304,7 @@ class CommandLine {
         add_command("perplexity", perplexity, "Measure how well a language model predicts a text");
     add_text(app, "The text (default: standard input)");
     add_cache(app);
+    add_device(app);
     app.get_option("--context")->description("Tokens in each chunk of the text (default: 512)");
     app.add_option("--chunks", arguments_.chunks, "Score at most this many")
         ->option_text("N")

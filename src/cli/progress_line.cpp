@@ -29,4 +29,9 @@ void ProgressLine::operator()(std::string_view activity) const {
   if (visible_) std::fputs(fmt::format("{}wootz: {}", erase_line, escaped(activity)).c_str(), stderr);
 }
 
+void ProgressLine::note(std::string_view text) const {
+  if (!text.empty())
+    std::fputs(fmt::format("{}wootz: {}\n", visible_ ? erase_line : "", text).c_str(), stderr);
+}
+
 }  // namespace wootz::cli

@@ -13,6 +13,8 @@ class ProgressLine {
   ~ProgressLine();
 
   void operator()(std::string_view activity) const;
+  // Prints a line that stays, terminal or not, unless it is empty.
+  void note(std::string_view text) const;
 
  private:
   bool visible_;

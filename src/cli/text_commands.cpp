@@ -45,7 +45,8 @@ Generator open_generator(const Arguments& arguments, const gguf::Metadata& metad
   const Tokenizer tokenizer(metadata);
   if (for_chat) static_cast<void>(generation::ChatFormat(metadata, tokenizer));
   const ProgressLine progress;
-  return Generator(api::open_decoder(arguments.model, cache_options(arguments), std::cref(progress)),
+  const api::CacheOptions cache = cache_options(arguments);
+  return Generator(generation::Decoder(open_language_model(arguments, cache, progress), cache.context),
                    tokenizer);
 }
 
@@ -160,7 +161,7 @@ std::string perplexity(const Arguments& arguments) {
   if (cache.context == 0) cache.context = usual_chunk;
 
   const ProgressLine progress;
-  generation::Decoder decoder = api::open_decoder(arguments.model, cache, std::cref(progress));
+  generation::Decoder decoder(open_language_model(arguments, cache, progress), cache.context);
   progress("scoring");
   const auto [value, error, chunks, tokens] = generation::perplexity(
       decoder, tokenizer, text, arguments.chunks,

@@ -6,7 +6,7 @@
 #include "base/format.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "cli/progress_line.hpp"
+#include "cli/devices.hpp"
 #include "inspect/report/report.hpp"
 #include "inspect/token_benchmark.hpp"
 #include "llm/import.hpp"
@@ -44,12 +44,18 @@ ProfileLayout layout_of(const Arguments& arguments) {
   return {shows("kernel"), shows("module"), shows("line"), arguments.all ? SIZE_MAX : most_rows};
 }
 
-Report compile_for_report(const Arguments& arguments) {
+// With its model, loaded.
+std::pair<Report, std::shared_ptr<const runtime::Model>> compile_for_report(const Arguments& arguments) {
   const ProgressLine progress;
+  api::DeviceChoice device = device_request(arguments.device);
+  const compiler::Options options = device.aim({.progress = std::cref(progress)});
   progress("importing");
   ir::Module module = api::import_module({{api::default_entry_name, api::ModelFile::open(arguments.model)}});
   const size_t entry = api::find_entry(module, arguments.entry);
-  return {std::move(module), entry, {.progress = std::cref(progress)}};
+  Report report(std::move(module), entry, options);
+  const api::LoadedModel loaded = device.load(report.program());
+  tell_placement(loaded, progress);
+  return {std::move(report), loaded.model};
 }
 
 std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file) {
@@ -67,11 +73,13 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
 
   const ProgressLine progress;
   const Clock::time_point start = Clock::now();
-  generation::Decoder decoder = api::open_decoder(arguments.model, cache, std::cref(progress));
+  const std::shared_ptr model = open_language_model(arguments, cache, progress);
+  generation::Decoder decoder(model, cache.context);
   const std::chrono::duration<double> loading = Clock::now() - start;
   progress("timing");
   TokenBenchmark result = benchmark(decoder, options);
   result.load_seconds = loading.count();
+  result.hardware = Hardware::of(*model);
   return arguments.json ? describe_as_json(result) : describe(result);
 }
 
@@ -84,13 +92,13 @@ std::string bench(const Arguments& arguments) {
       arguments.cache_dtype)
     throw UsageError(
         "-p, -n, --depth, --context and --cache-dtype are for a language model, with no --entry");
-  api::Session session = open_model(arguments.model);
+  const std::shared_ptr model = open_model(arguments);
   const BenchmarkOptions options =
-      timing_options(arguments, session.program(), session.find_entry(arguments.entry));
+      timing_options(arguments, model->program(), api::find_entry(model->program(), arguments.entry));
   const ProgressLine progress;
   progress("timing");
-  const Benchmark result = benchmark(session.model(), options);
-  return arguments.json ? describe_as_json(session.program(), result) : describe(session.program(), result);
+  const Benchmark result = benchmark(model, options);
+  return arguments.json ? describe_as_json(model->program(), result) : describe(model->program(), result);
 }
 
 std::string profile(const Arguments& arguments) {
@@ -99,21 +107,21 @@ std::string profile(const Arguments& arguments) {
     refuse_to_overwrite_inputs(arguments, *arguments.trace);
     trace.emplace(*arguments.trace);
   }
-  api::Session session = open_model(arguments.model);
-  const Profile result = take_profile(arguments, session.model(), session.find_entry(arguments.entry));
+  const std::shared_ptr model = open_model(arguments);
+  const Profile result = take_profile(arguments, model, api::find_entry(model->program(), arguments.entry));
   if (trace) {
-    trace->write(describe_as_trace(session.program(), result));
+    trace->write(describe_as_trace(model->program(), result));
     trace->commit();
   }
-  return arguments.json ? describe_as_json(session.program(), result)
-                        : describe(session.program(), result, layout_of(arguments));
+  return arguments.json ? describe_as_json(model->program(), result)
+                        : describe(model->program(), result, layout_of(arguments));
 }
 
 std::string report(const Arguments& arguments) {
   refuse_to_overwrite_inputs(arguments, arguments.output);
   AtomicFile file(arguments.output);
-  Report report = compile_for_report(arguments);
-  const Profile result = take_profile(arguments, std::make_shared<runtime::Model>(report.program()), 0);
+  auto [report, model] = compile_for_report(arguments);
+  const Profile result = take_profile(arguments, model, 0);
   file.write(report.html(std::filesystem::path(arguments.model).filename().string(), result));
   file.commit();
   // The model names these files, and the page may be shared.

@@ -119,6 +119,8 @@ Compiled compile(ir::Module module, const Options& options) {
     dumps->add_kernels(
         codegen::recipe_for(compiled.units, missing_targets(compiled, options), {.compiler = options.cxx}));
   }
+  if (DumpFolder* dumps = runner.dumps(); dumps != nullptr && for_gpu)
+    dumps->add_cuda_kernels(compiled.cuda_units, options.cuda_chips);
   if (!options.source_only) runner.run_phase("compile-kernels", [&] { add_targets(compiled, options); });
 
   compiled.log = std::move(runner).finish();

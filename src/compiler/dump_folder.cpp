@@ -9,7 +9,9 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "codegen/cuda/nvrtc.hpp"
 #include "ir/text/printer.hpp"
+#include "kernels/embedded.hpp"
 
 namespace wootz::compiler {
 namespace {
@@ -80,6 +82,20 @@ void DumpFolder::add_kernels(const codegen::Recipe& recipe) {
     script.back() = '\n';
   }
   keep(folder / "commands.sh", script);
+}
+
+void DumpFolder::add_cuda_kernels(const std::vector<std::string>& units, const std::vector<int>& chips) {
+  const fs::path folder = next_path("cuda-kernels");
+  for (size_t i = 0; i < units.size(); ++i) keep(folder / fmt::format("unit-{}.cu", i), units[i]);
+  for (const auto& [path, text] : kernels::embedded_headers()) {
+    if (!path.starts_with("kernels/cpu/")) keep(folder / path, text);
+  }
+  std::string lines;
+  for (const int chip : chips) {
+    for (const std::string& option : codegen::cuda::Nvrtc::options(chip)) lines += option + ' ';
+    lines.back() = '\n';
+  }
+  keep(folder / "nvrtc-options.txt", lines);
 }
 
 std::string shell_word(std::string_view text) {

@@ -18,6 +18,8 @@ class DumpFolder {
   void add_text(std::string_view name, std::string_view text);
   // A folder with the generated source, the headers, and a script of the commands that build them.
   void add_kernels(const codegen::Recipe& recipe);
+  // A folder with the CUDA source, the headers, and what NVRTC is told for each chip.
+  void add_cuda_kernels(const std::vector<std::string>& units, const std::vector<int>& chips);
 
  private:
   std::string next_path(std::string_view name);

@@ -10,7 +10,6 @@ namespace wootz::inspect {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using runtime::StepReport;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -23,6 +22,34 @@ double quantile_of(const std::vector<double>& values, double share) {
   return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
                    position - std::floor(position));
 }
+
+// Gathers the reports that each call gives in the same order.
+template <class Report>
+class Medians {
+ public:
+  void start_call() { next_ = 0; }
+
+  void add(const Report& report) {
+    if (next_ == reports_.size()) {
+      reports_.push_back(report);
+      times_.emplace_back();
+    }
+    times_[next_++].push_back(report.seconds);
+  }
+
+  std::vector<Report> finish() && {
+    for (size_t i = 0; i < reports_.size(); ++i) {
+      std::ranges::sort(times_[i]);
+      reports_[i].seconds = quantile_of(times_[i], 0.5);
+    }
+    return std::move(reports_);
+  }
+
+ private:
+  std::vector<Report> reports_;
+  std::vector<std::vector<double>> times_;
+  size_t next_ = 0;
+};
 
 // One call that can be repeated. Construction makes it once.
 class RepeatedCall {
@@ -40,21 +67,21 @@ class RepeatedCall {
     return seconds_since(start);
   }
 
-  // Each step's report, with its median time.
-  std::vector<StepReport> time_steps(size_t calls) {
-    std::vector<StepReport> reports(context_.model().program().entries[entry_].steps.size());
-    std::vector<std::vector<double>> times(reports.size());
-    context_.observe_steps([&](const StepReport& report) {
-      reports[report.step] = report;
-      times[report.step].push_back(report.seconds);
-    });
-    for (size_t call = 0; call < calls; ++call) time();
-    context_.observe_steps({});
-    for (size_t step = 0; step < reports.size(); ++step) {
-      std::ranges::sort(times[step]);
-      reports[step].seconds = quantile_of(times[step], 0.5);
+  // Gives the benchmark its steps and copies.
+  void time_parts(size_t calls, Benchmark& benchmark) {
+    Medians<runtime::StepReport> steps;
+    Medians<runtime::CopyReport> copies;
+    context_.observe_steps([&](const runtime::StepReport& report) { steps.add(report); });
+    context_.observe_copies([&](const runtime::CopyReport& report) { copies.add(report); });
+    for (size_t call = 0; call < calls; ++call) {
+      steps.start_call();
+      copies.start_call();
+      time();
     }
-    return reports;
+    context_.observe_steps({});
+    context_.observe_copies({});
+    benchmark.steps = std::move(steps).finish();
+    benchmark.copies = std::move(copies).finish();
   }
 
  private:
@@ -82,7 +109,8 @@ double Benchmark::quantile(double share) const { return quantile_of(seconds, sha
 
 Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options) {
   const std::vector<Array> inputs = complete_inputs(model, options.entry, options.values, options.shapes);
-  Benchmark result = {.entry = options.entry, .threads = runtime::thread_count()};
+  Benchmark result = {
+      .entry = options.entry, .threads = runtime::thread_count(), .hardware = Hardware::of(*model)};
   for (const Array& input : inputs) result.shapes.push_back(input.shape);
   RepeatedCall call(model, options.entry, inputs);
   const double seconds = options.runs > 0 ? 0 : options.seconds;
@@ -90,8 +118,8 @@ Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const Be
   result.seconds = time_calls(call, options.runs > 0 ? options.runs : 5, seconds);
 
   constexpr size_t most_timed_calls = 1000;
-  result.steps = call.time_steps(options.time_steps ? std::min(result.seconds.size(), most_timed_calls) : 1);
-  for (const StepReport& step : result.steps) result.flops += static_cast<double>(step.flops);
+  call.time_parts(options.time_steps ? std::min(result.seconds.size(), most_timed_calls) : 1, result);
+  for (const runtime::StepReport& step : result.steps) result.flops += static_cast<double>(step.flops);
   return result;
 }
 

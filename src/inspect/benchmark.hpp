@@ -1,5 +1,6 @@
 #pragma once
 
+#include "inspect/hardware.hpp"
 #include "inspect/sample_inputs.hpp"
 #include "runtime/context.hpp"
 
@@ -20,9 +21,11 @@ struct Benchmark {
   size_t entry = 0;
   std::vector<Extents> shapes;
   int threads = 0;
+  Hardware hardware;
   double flops = 0;
-  std::vector<double> seconds;             // Of each call, in increasing order.
-  std::vector<runtime::StepReport> steps;  // Each with its median time.
+  std::vector<double> seconds;              // Of each call, in increasing order.
+  std::vector<runtime::StepReport> steps;   // Each with its median time.
+  std::vector<runtime::CopyReport> copies;  // The same.
 
   double quantile(double share) const;
 };

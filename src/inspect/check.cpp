@@ -5,6 +5,8 @@
 #include "base/error.hpp"
 #include "inspect/check/non_finite.hpp"
 #include "inspect/check/slice.hpp"
+#include "inspect/names.hpp"
+#include "runtime/cuda/model.hpp"
 
 namespace wootz::inspect {
 
@@ -80,13 +82,14 @@ Array fetch_from(const Subject& subject, size_t wanted) {
 
 }  // namespace
 
-Checker::Checker(Module module, compiler::Options options, std::optional<double> tolerance)
-    : module_(std::move(module)), options_(std::move(options)), tolerance_(tolerance) {
+Checker::Checker(Module module, compiler::Options options, std::optional<double> tolerance,
+                 const runtime::DeviceRequest& device)
+    : module_(std::move(module)), options_(std::move(options)), tolerance_(tolerance), device_(device) {
   require(!tolerance || (*tolerance >= 0 && *tolerance <= 1),
           "the tolerance is a relative error from 0 to 1, such as 1e-4, but is {}", tolerance.value_or(0));
   compiler::Compiled compiled = compiler::compile(module_, options_);
   lowering_ = std::move(compiled.lowering);
-  model_ = std::make_shared<runtime::Model>(std::move(compiled.program));
+  model_ = std::make_shared<runtime::Model>(std::move(compiled.program), device);
 }
 
 Verdict Checker::check(const Call& call, const Recording* recording) const {
@@ -137,22 +140,28 @@ Finding Checker::blame(const Call& call, Divergence divergence) const {
       right = middle + 1;
     }
   }
-  if (finding.kind == Finding::Kind::kernel) finding.kernel = find_wrong_kernel(call);
+  if (finding.kind != Finding::Kind::kernel) return finding;
+  if (const std::optional<size_t> step = find_wrong_step(call)) {
+    if (model_->gpu() != nullptr)
+      finding.device = model_->gpu()->schedule().entries[call.entry].device(*step);
+    finding.kernel = kernel_name(program(), call.entry, *step, finding.device);
+  }
   return finding;
 }
 
 // It need not be the one that stores the wrong source value: many kernels store none.
-std::string Checker::find_wrong_kernel(const Call& call) const {
+std::optional<size_t> Checker::find_wrong_step(const Call& call) const {
   announce("checking each kernel");
   const std::vector<plan::Launch>& launches = lowering_.launches[call.entry];
   const Graph graph = with_stored_values(lowering_.module.entries[call.entry], launches);
   const Comparison comparison =
       compare(graph, call.inputs, executed(model_, call.entry, graph, launches, call.inputs), tolerance_);
-  if (!comparison.divergence) return "";
+  if (!comparison.divergence) return std::nullopt;
   const auto launch = std::ranges::find_if(launches, [&](const plan::Launch& candidate) {
     return std::ranges::count(candidate.members, comparison.divergence->node) > 0;
   });
-  return launch == launches.end() ? "" : program().kernels[launch->symbol];
+  if (launch == launches.end()) return std::nullopt;
+  return launch - launches.begin();
 }
 
 Fetched Checker::fetch(const Call& call, size_t value) const {
@@ -174,13 +183,14 @@ Reproducer Checker::cut_down(const Call& call, const Finding& finding) const {
   invariant(finding.kind != Finding::Kind::import, "a reproducer needs no recording");
   const Graph& graph = module_.entries[call.entry];
   const compiler::Options options{.targets = options_.targets,
+                                  .cuda_chips = options_.cuda_chips,
                                   .cxx = options_.cxx,
                                   .skipped_passes = options_.skipped_passes,
                                   .passes = options_.passes};
   const auto reproduces = [&](const Reproducer& part) {
     try {
       const std::optional<Finding> found =
-          Checker(part.module, options, tolerance_).check({0, part.inputs}).finding;
+          Checker(part.module, options, tolerance_, device_).check({0, part.inputs}).finding;
       return found && found->kind == finding.kind && found->pass == finding.pass &&
              found->divergence.source == finding.divergence.source;
     } catch (const Error&) {

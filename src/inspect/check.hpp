@@ -1,6 +1,7 @@
 #pragma once
 
 #include "inspect/check/compare.hpp"
+#include "wootz/device.hpp"
 
 // Finds the operation that makes a model's results wrong, and what is to blame for it (docs/check.md).
 
@@ -23,6 +24,7 @@ struct Finding {
   Divergence divergence;  // For non_finite, `what` says how it began.
   std::string pass;
   std::string kernel;
+  Device device = Device::cpu;  // Of the kernel.
 };
 
 struct Verdict {
@@ -55,12 +57,15 @@ struct Reproducer {
 class Checker {
  public:
   // Without a tolerance, each dtype has its default. Throws Error if the module does not compile.
-  Checker(ir::Module module, compiler::Options options, std::optional<double> tolerance);
+  // For a GPU, the options must name its chip.
+  Checker(ir::Module module, compiler::Options options, std::optional<double> tolerance,
+          const runtime::DeviceRequest& device = {});
 
   const ir::Module& module() const { return module_; }
   const std::shared_ptr<const runtime::Model>& model() const { return model_; }
   const runtime::Program& program() const { return model_->program(); }
   std::optional<double> tolerance() const { return tolerance_; }
+  const runtime::DeviceRequest& device() const { return device_; }
 
   // The recording is of the same call in the framework that the model came from.
   // Throws Error if the model, as it was imported, refuses the inputs.
@@ -77,11 +82,12 @@ class Checker {
   void announce(std::string_view activity) const;
   Subject execution(const Call& call) const;
   Finding blame(const Call& call, Divergence divergence) const;
-  std::string find_wrong_kernel(const Call& call) const;
+  std::optional<size_t> find_wrong_step(const Call& call) const;
 
   ir::Module module_;
   compiler::Options options_;
   std::optional<double> tolerance_;
+  runtime::DeviceRequest device_;
   compiler::Lowering lowering_;
   std::shared_ptr<const runtime::Model> model_;
 };

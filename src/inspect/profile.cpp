@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/format.hpp"
+#include "inspect/names.hpp"
+
 namespace wootz::inspect {
 namespace {
 
 constexpr uint32_t no_source = UINT32_MAX;
 
-// Adds up shares of steps by name. The names are the program's, which must outlive it.
+// Adds up shares of steps by name. The names must outlive it.
 class Tally {
  public:
   size_t row_for(std::string_view name) {
@@ -67,7 +70,7 @@ std::vector<ProfileRow> flat_table(const runtime::Entry& entry, const Benchmark&
                                    const NameOf& name_of) {
   Tally tally;
   for_each_share(entry, benchmark, [&](size_t step, const Cost& cost, uint32_t source) {
-    tally.add(tally.row_for(name_of(entry.steps[step], source)), step, cost, source);
+    tally.add(tally.row_for(name_of(step, source)), step, cost, source);
   });
   std::vector<ProfileRow> rows = std::move(tally).finish();
   std::ranges::sort(rows, std::greater(), seconds_of);
@@ -134,15 +137,23 @@ std::vector<std::string_view> module_ancestry(std::string_view path) {
   return paths;
 }
 
+std::string kernel_label(const runtime::Program& program, const Benchmark& benchmark,
+                         const runtime::StepReport& step) {
+  const std::string name = kernel_name(program, benchmark.entry, step.step, step.device);
+  return benchmark.hardware.gpu.empty() ? name : fmt::format("{}: {}", device_text(step.device), name);
+}
+
 Profile make_profile(const runtime::Program& program, Benchmark benchmark) {
   const runtime::Entry& entry = program.entries[benchmark.entry];
   Profile profile;
   for (const runtime::StepReport& step : benchmark.steps) profile.total += Cost::of(step);
-  profile.kernels = flat_table(entry, benchmark, [&](const runtime::Step& step, uint32_t) {
-    return std::string_view(program.kernels[step.kernel]);
-  });
+  std::vector<std::string> kernels(entry.steps.size());
+  for (const runtime::StepReport& step : benchmark.steps)
+    kernels[step.step] = kernel_label(program, benchmark, step);
+  profile.kernels =
+      flat_table(entry, benchmark, [&](size_t step, uint32_t) { return std::string_view(kernels[step]); });
   profile.modules = module_table(program, benchmark);
-  profile.lines = flat_table(entry, benchmark, [&](const runtime::Step&, uint32_t source) {
+  profile.lines = flat_table(entry, benchmark, [&](size_t, uint32_t source) {
     return source == no_source ? std::string_view() : std::string_view(program.sources[source].location);
   });
   profile.benchmark = std::move(benchmark);

@@ -18,7 +18,7 @@ struct Cost {
 };
 
 struct ProfileRow {
-  std::string name;  // A kernel's symbol, a module's path or "model.py:12". Empty: the model, or no line.
+  std::string name;  // A kernel_label(), a module's path or "model.py:12". Empty: the model, or no line.
   Cost cost;
   size_t steps = 0;  // That it has a share in.
   // Into Program::sources, in increasing order: the operations that the cost is put down to. For a module,
@@ -32,10 +32,14 @@ struct ProfileRow {
 
 struct Profile {
   Benchmark benchmark;
-  Cost total;  // Each table adds up to it.
+  Cost total;  // Of the steps, without copies between devices. Each table adds up to it.
   // Slowest first. The modules are a tree, in which each is followed by its children.
   std::vector<ProfileRow> kernels, modules, lines;
 };
+
+// The kernel's name. If the model has a GPU, its device comes first, as in "cuda: k3_add".
+std::string kernel_label(const runtime::Program& program, const Benchmark& benchmark,
+                         const runtime::StepReport& step);
 
 Profile make_profile(const runtime::Program& program, Benchmark benchmark);
 // Times the model first.

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/format.hpp"
+#include "inspect/names.hpp"
 #include "inspect/profile.hpp"
 
 namespace wootz::inspect {
@@ -13,19 +15,46 @@ std::string text_of(const Json& json, int indent) {
   return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
+Json copies_json(const runtime::Program& program, const Benchmark& benchmark) {
+  Json copies = Json::array();
+  if (benchmark.copies.empty()) return copies;
+  const std::vector<std::string> names = buffer_names(program, benchmark.entry);
+  for (const runtime::CopyReport& copy : benchmark.copies) {
+    copies.push_back({{"value", names[copy.buffer]},
+                      {"to", device_text(copy.to)},
+                      {"before_step", copy.before_step},
+                      {"bytes", copy.bytes},
+                      {"ms", copy.seconds * 1e3}});
+  }
+  return copies;
+}
+
+double milliseconds_on(Device device, const Benchmark& benchmark) {
+  double seconds = 0;
+  for (const runtime::StepReport& step : benchmark.steps) seconds += step.device == device ? step.seconds : 0;
+  return seconds * 1e3;
+}
+
 Json benchmark_json(const runtime::Program& program, const Benchmark& benchmark) {
   const runtime::Entry& entry = program.entries[benchmark.entry];
   Json shapes = Json::object();
   for (size_t i = 0; i < entry.inputs.size(); ++i) shapes[entry.inputs[i].name] = benchmark.shapes[i];
-  return {{"entry", entry.name},
-          {"shapes", shapes},
-          {"threads", benchmark.threads},
-          {"runs", benchmark.seconds.size()},
-          {"median_ms", benchmark.quantile(0.5) * 1e3},
-          {"min_ms", benchmark.quantile(0) * 1e3},
-          {"p10_ms", benchmark.quantile(0.1) * 1e3},
-          {"p90_ms", benchmark.quantile(0.9) * 1e3},
-          {"flops", benchmark.flops}};
+  Json json = {{"entry", entry.name},
+               {"shapes", shapes},
+               {"device", benchmark.hardware.device},
+               {"threads", benchmark.threads},
+               {"runs", benchmark.seconds.size()},
+               {"median_ms", benchmark.quantile(0.5) * 1e3},
+               {"min_ms", benchmark.quantile(0) * 1e3},
+               {"p10_ms", benchmark.quantile(0.1) * 1e3},
+               {"p90_ms", benchmark.quantile(0.9) * 1e3},
+               {"flops", benchmark.flops}};
+  if (benchmark.hardware.gpu.empty()) return json;
+  json["gpu"] = benchmark.hardware.gpu;
+  json["cuda_ms"] = milliseconds_on(Device::cuda, benchmark);
+  json["cpu_ms"] = milliseconds_on(Device::cpu, benchmark);
+  json["copies"] = copies_json(program, benchmark);
+  return json;
 }
 
 Json with_cost(Json json, const Cost& cost) {
@@ -54,12 +83,13 @@ Json table_json(const std::vector<ProfileRow>& rows, bool is_tree) {
   return table;
 }
 
-Json step_json(const runtime::Program& program, const runtime::Step& step,
-               const runtime::StepReport& report) {
-  Json json =
-      with_cost({{"kernel", program.kernels[step.kernel]}, {"tasks", report.tasks}}, Cost::of(report));
+Json step_json(const runtime::Program& program, size_t entry, const runtime::StepReport& report) {
+  Json json = with_cost({{"kernel", kernel_name(program, entry, report.step, report.device)},
+                         {"device", device_text(report.device)},
+                         {"tasks", report.tasks}},
+                        Cost::of(report));
   Json& shares = json["shares"] = Json::array();
-  for (const runtime::Share& share : step.shares) {
+  for (const runtime::Share& share : program.entries[entry].steps[report.step].shares) {
     const runtime::Source& source = program.sources[share.source];
     shares.push_back({{"source", share.source},
                       {"name", source.name},
@@ -131,7 +161,7 @@ std::string describe_as_json(const runtime::Program& program, const Profile& pro
   json["lines"] = table_json(profile.lines, false);
   Json& steps = json["steps"] = Json::array();
   for (const runtime::StepReport& report : profile.benchmark.steps) {
-    steps.push_back(step_json(program, program.entries[profile.benchmark.entry].steps[report.step], report));
+    steps.push_back(step_json(program, profile.benchmark.entry, report));
   }
   return text_of(json, 2);
 }
@@ -141,16 +171,30 @@ std::string describe_as_trace(const runtime::Program& program, const Profile& pr
   Trace trace;
   trace.begin(entry.name, "entry", benchmark_json(program, profile.benchmark));
   std::vector<std::string_view> open;
+  const Json copies = copies_json(program, profile.benchmark);
+  size_t copied = 0;
+  const auto copy_before = [&](size_t step) {
+    for (; copied < copies.size() && profile.benchmark.copies[copied].before_step <= step; ++copied) {
+      const runtime::CopyReport& copy = profile.benchmark.copies[copied];
+      trace.end_until(1);
+      open.clear();
+      trace.begin(fmt::format("copy to {}", device_text(copy.to)), "copy", copies[copied]);
+      trace.advance(copy.seconds);
+    }
+  };
   for (const runtime::StepReport& report : profile.benchmark.steps) {
+    copy_before(report.step);
     const runtime::Step& step = entry.steps[report.step];
     std::vector<std::string_view> modules = modules_around(program, step);
     const auto kept = static_cast<size_t>(std::ranges::mismatch(open, modules).in1 - open.begin());
     trace.end_until(1 + kept);
     for (size_t i = kept; i < modules.size(); ++i) trace.begin(modules[i], "module");
-    trace.begin(program.kernels[step.kernel], "step", step_json(program, step, report));
+    trace.begin(kernel_label(program, profile.benchmark, report), "step",
+                step_json(program, profile.benchmark.entry, report));
     trace.advance(report.seconds);
     open = std::move(modules);
   }
+  copy_before(entry.steps.size());
   return text_of(std::move(trace).finish(), -1);
 }
 

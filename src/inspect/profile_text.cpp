@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "base/format.hpp"
+#include "inspect/names.hpp"
 #include "inspect/profile.hpp"
 #include "runtime/signature.hpp"
 
@@ -24,6 +25,31 @@ std::string heading(std::string_view name) {
   return '\n' + fmt::format(columns, "time", "share", "steps", "GFLOP/s", "GB/s", name);
 }
 
+// How the parts of a call that has a GPU divide its time.
+std::string parts_text(const Benchmark& benchmark) {
+  std::string text;
+  for (const Device device : {Device::cuda, Device::cpu}) {
+    size_t steps = 0;
+    double seconds = 0;
+    for (const runtime::StepReport& step : benchmark.steps) {
+      if (step.device != device) continue;
+      ++steps;
+      seconds += step.seconds;
+    }
+    if (steps > 0)
+      text += fmt::format("{:<9}{} of {} steps, in {}\n", device_text(device), steps, benchmark.steps.size(),
+                          time_text(seconds));
+  }
+  int64_t bytes = 0;
+  double seconds = 0;
+  for (const runtime::CopyReport& copy : benchmark.copies) {
+    bytes += copy.bytes;
+    seconds += copy.seconds;
+  }
+  return text + fmt::format("copies   {}, of {}, in {}\n", benchmark.copies.size(), bytes_text(bytes),
+                            time_text(seconds));
+}
+
 class Tables {
  public:
   Tables(const runtime::Program& program, const Profile& profile, size_t most_rows)
@@ -32,6 +58,19 @@ class Tables {
   std::string kernels() const {
     return heading("kernel") +
            flat(profile_.kernels, [](const ProfileRow& row) { return escaped(row.name); });
+  }
+
+  // Their shares compare them with the steps.
+  std::string copies() const {
+    const std::vector<std::string> names = buffer_names(program_, profile_.benchmark.entry);
+    std::vector<ProfileRow> rows;
+    for (const runtime::CopyReport& copy : profile_.benchmark.copies) {
+      rows.push_back(
+          {fmt::format("to {}: {} ({})", device_text(copy.to), names[copy.buffer], bytes_text(copy.bytes)),
+           {copy.seconds, 0, static_cast<double>(copy.bytes)}});
+    }
+    std::ranges::sort(rows, std::greater(), [](const ProfileRow& row) { return row.cost.seconds; });
+    return heading("copy") + flat(rows, [](const ProfileRow& row) { return escaped(row.name); });
   }
 
   std::string lines() const {
@@ -76,7 +115,7 @@ class Tables {
 
   std::string line(const ProfileRow& row, const std::string& label) const {
     const auto [seconds, flops, bytes] = row.cost;
-    const double share = seconds > 0 ? seconds / profile_.total.seconds : 0;
+    const double share = profile_.total.seconds > 0 ? seconds / profile_.total.seconds : 0;
     return fmt::format(columns, time_text(seconds), fmt::format("{:.1f}%", 100 * share),
                        row.steps > 0 ? std::to_string(row.steps) : "", rate_text(flops, seconds),
                        rate_text(bytes, seconds), label);
@@ -114,12 +153,13 @@ std::string describe(const runtime::Program& program, const Benchmark& benchmark
                         runtime::type_text(entry.inputs[i].dtype, benchmark.shapes[i]));
   }
   const double median = benchmark.quantile(0.5);
+  text += benchmark.hardware.line();
   text += fmt::format("threads  {}\n", benchmark.threads);
   text += fmt::format("median   {} over {} runs (fastest {}, 10% {}, 90% {})\n", time_text(median),
                       benchmark.seconds.size(), time_text(benchmark.quantile(0)),
                       time_text(benchmark.quantile(0.1)), time_text(benchmark.quantile(0.9)));
   if (benchmark.flops > 0) text += fmt::format("rate     {} GFLOP/s\n", rate_text(benchmark.flops, median));
-  return text;
+  return benchmark.hardware.gpu.empty() ? text : text + parts_text(benchmark);
 }
 
 std::string describe(const runtime::Program& program, const Profile& profile, const ProfileLayout& layout) {
@@ -128,6 +168,7 @@ std::string describe(const runtime::Program& program, const Profile& profile, co
                       time_text(profile.total.seconds));
   const Tables tables(program, profile, layout.most_rows);
   if (layout.kernels) text += tables.kernels();
+  if (layout.kernels && !profile.benchmark.copies.empty()) text += tables.copies();
   if (layout.modules) text += tables.modules();
   if (layout.lines) text += tables.lines();
   return text;

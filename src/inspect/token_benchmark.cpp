@@ -96,6 +96,7 @@ TokenBenchmark benchmark(generation::Decoder& decoder, const TokenBenchmarkOptio
 std::string describe(const TokenBenchmark& benchmark) {
   return rate_line("prefill", benchmark.options.prefill_tokens, benchmark.prefill_rates) +
          rate_line("decode", benchmark.options.decode_tokens, benchmark.decode_rates) +
+         benchmark.hardware.line() +
          fmt::format(
              "depth    {} tokens\nthreads  {}\nload     {:.2f} s\nmemory   {} MiB resident at the peak\n",
              benchmark.options.depth, benchmark.threads, benchmark.load_seconds,
@@ -111,14 +112,15 @@ std::string describe_as_json(const TokenBenchmark& benchmark) {
   "decode_tokens": {},
   "depth": {},
   "runs": {},
+  "device": "{}",
   "threads": {},
   "load_s": {},
   "peak_resident_bytes": {}
 }}
 )",
                      rate_json(benchmark.prefill_rates), rate_json(benchmark.decode_rates), prefill_tokens,
-                     decode_tokens, depth, runs, benchmark.threads, benchmark.load_seconds,
-                     benchmark.peak_resident_bytes);
+                     decode_tokens, depth, runs, benchmark.hardware.device, benchmark.threads,
+                     benchmark.load_seconds, benchmark.peak_resident_bytes);
 }
 
 }  // namespace wootz::inspect

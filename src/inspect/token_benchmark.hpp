@@ -1,6 +1,7 @@
 #pragma once
 
 #include "generation/decoder.hpp"
+#include "inspect/hardware.hpp"
 
 namespace wootz::inspect {
 
@@ -19,7 +20,8 @@ struct TokenBenchmark {
   int threads = 0;
   // In tokens a second, of each run, in increasing order.
   std::vector<double> prefill_rates, decode_rates;
-  double load_seconds = 0;           // For the caller to fill in.
+  double load_seconds = 0;           // It is for the caller to fill in.
+  Hardware hardware;                 // So is this.
   uint64_t peak_resident_bytes = 0;  // Of the whole process so far.
 };
 

@@ -12,9 +12,20 @@ struct __attribute__((visibility("hidden"))) Tokenizer::Body {
 
 struct __attribute__((visibility("hidden"))) LLM::Body {
   generation::Generator generator;
+  std::string device;
+  std::string notice;
 };
 
 namespace {
+
+runtime::DeviceRequest request_of(const LLMOptions& options) {
+  runtime::DeviceRequest request = runtime::parse_device(options.device);
+  request.gpu_bytes = options.gpu_memory;
+  request.gpu_layers = options.gpu_layers;
+  request.tf32 = options.tf32;
+  request.dependent_launch = options.dependent_launch;
+  return request;
+}
 
 // A stop that came too late for its own text must not reach the next call.
 generation::Generator& afresh(generation::Generator& generator) {
@@ -48,15 +59,21 @@ std::string Tokenizer::decode(std::span<const int32_t> ids, bool show_special) c
   return body_->tokenizer.decode(ids, show_special);
 }
 
-LLM::LLM(const std::string& path, const LLMOptions& options)
-    : body_(new Body{
-          generation::Generator(api::open_decoder(path, {options.context, options.cache_dtype}, {}))}) {}
+LLM::LLM(const std::string& path, const LLMOptions& options) {
+  const auto [model, notice] =
+      api::load_language_model(path, {options.context, options.cache_dtype}, {}, request_of(options));
+  body_ = std::make_unique<Body>(Body{generation::Generator(generation::Decoder(model, options.context)),
+                                      device_name(*model), notice + split_notice(*model)});
+}
 
 LLM::LLM(LLM&& other) noexcept = default;
 LLM& LLM::operator=(LLM&& other) noexcept = default;
 LLM::~LLM() = default;
 
 int64_t LLM::context() const { return static_cast<int64_t>(body_->generator.decoder().context()); }
+
+const std::string& LLM::device() const { return body_->device; }
+const std::string& LLM::notice() const { return body_->notice; }
 
 std::vector<float> LLM::logits(std::span<const int32_t> ids) {
   generation::Decoder& decoder = afresh(body_->generator).decoder();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "capi/device.hpp"
 #include "capi/status.hpp"
 #include "generation/generator.hpp"
 #include "runtime/package.hpp"
@@ -14,6 +15,7 @@ using generation::Generator;
 
 struct wootz_llm {  // NOLINT(readability-identifier-naming)
   Generator generator;
+  DeviceTexts device;
   std::atomic<bool> in_use = false;
 };
 
@@ -94,11 +96,21 @@ wootz_status wootz_llm_set_threads(uint32_t count) {
 }
 
 wootz_status wootz_llm_load(const char* path, wootz_llm** llm) {
+  const wootz_device cpu = {.name = "cpu"};
+  return wootz_llm_load_on_device(path, &cpu, llm);
+}
+
+wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* device, wootz_llm** llm) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
     *not_null(llm, "llm") = nullptr;
-    const auto model = std::make_shared<runtime::Model>(read_language_model(not_null(path, "path")));
-    *llm = new wootz_llm{Generator(generation::Decoder(model))};
+    const auto model =
+        std::make_shared<runtime::Model>(read_language_model(not_null(path, "path")), request_of(device));
+    *llm = new wootz_llm{Generator(generation::Decoder(model)), DeviceTexts(*model)};
   });
+}
+
+wootz_status wootz_llm_device(const wootz_llm* llm, const char** name, const char** notice) {
+  return guarded(WOOTZ_BAD_CALL, [&] { not_null(llm, "llm")->device.give(name, notice); });
 }
 
 void wootz_llm_release(wootz_llm* llm) { delete llm; }

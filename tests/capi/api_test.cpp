@@ -154,7 +154,7 @@ TEST(Run, RefusesEachMistakeAndCarriesOn) {
   refuses(WOOTZ_BAD_CALL, "'y' has no data", [](Sum& s) { s.inputs[1].data = nullptr; });
   refuses(WOOTZ_BAD_CALL, "shape of input 1", [](Sum& s) { s.inputs[1].shape = nullptr; });
   refuses(WOOTZ_BAD_CALL, "unknown dtype 264", [](Sum& s) { s.inputs[0].dtype += 256; });
-  refuses(WOOTZ_BAD_CALL, "unknown flags", [](Sum& s) { s.inputs[0].flags = 2; });
+  refuses(WOOTZ_BAD_CALL, "unknown flags", [](Sum& s) { s.inputs[0].flags = 4; });
   refuses(WOOTZ_BAD_INPUT, "convert it to float32", [](Sum& s) { s.inputs[0].dtype = WOOTZ_INT32; });
   refuses(WOOTZ_BAD_INPUT, "from 0 to 1000", [](Sum& s) { s.shape[0] = INT64_MAX; });
   refuses(WOOTZ_CHECK_FAILED, "index 14 is out of range", [](Sum& s) { s.x[4] = 7; });

@@ -36,6 +36,16 @@ int main(int argc, char** argv) {
   EXPECT(wootz_llm_load(argv[2], &llm) == WOOTZ_BAD_INPUT && llm == NULL);
   EXPECT(strstr(wootz_llm_error_message(), "wootz compile") != NULL);
   EXPECT(wootz_llm_set_threads(0) == WOOTZ_BAD_CALL && wootz_llm_set_threads(2) == WOOTZ_OK);
+  // The package has no code for a GPU, even if the machine has one.
+  const wootz_device gpu = {.name = "cuda"};
+  const wootz_device any = {.name = "auto"};
+  const char* device = NULL;
+  const char* notice = NULL;
+  EXPECT(wootz_llm_load_on_device(argv[1], &gpu, &llm) != WOOTZ_OK && llm == NULL);
+  EXPECT(wootz_llm_load_on_device(argv[1], &any, &llm) == WOOTZ_OK);
+  EXPECT(wootz_llm_device(llm, &device, &notice) == WOOTZ_OK);
+  EXPECT(strcmp(device, "cpu") == 0 && strstr(notice, "running on the CPU") != NULL);
+  wootz_llm_release(llm);
   EXPECT(wootz_llm_load(argv[1], &llm) == WOOTZ_OK);
 
   int32_t tokens[3] = {0, 0, -1};

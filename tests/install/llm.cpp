@@ -10,7 +10,8 @@ int main(int argc, char** argv) {
   const std::vector<int32_t> ids = tokenizer.encode("Once");
   std::cout << tokenizer.decode(ids, true) << '\n';
 
-  wootz::LLM llm(argv[1], {.context = 64});
+  wootz::LLM llm(argv[1], {.context = 64, .device = "auto"});
+  if (llm.device() != "cpu" || llm.notice().empty()) return 1;  // The package has no code for a GPU.
   const std::vector<float> logits = llm.logits(ids);
   const auto last = logits.end() - tokenizer.size();
   std::cout << llm.context() << ' ' << std::max_element(last, logits.end()) - last << '\n';

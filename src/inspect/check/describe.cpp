@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "inspect/check.hpp"
+#include "inspect/names.hpp"
 
 namespace wootz::inspect {
 
@@ -89,7 +90,7 @@ std::string finding_rows(const Provenance& provenance, const Finding& finding, b
   std::string text = id ? source_rows(provenance, provenance.sources()[*id], with_stack) : "";
   if (finding.kind == Kind::non_finite) return text;
   return text + difference_rows(finding) + unseen_row(provenance, finding.divergence.unseen) +
-         row("kernel", finding.kernel);
+         row("kernel", finding.kernel + (finding.device == Device::cuda ? ", on the GPU" : ""));
 }
 
 std::string agreement(const Verdict& verdict) {
@@ -132,6 +133,7 @@ Json finding_json(const Provenance& provenance, const std::optional<Finding>& fi
           {"stack", stack},
           {"pass", text_or_null(finding->pass)},
           {"kernel", text_or_null(finding->kernel)},
+          {"device", finding->kernel.empty() ? Json() : Json(device_text(finding->device))},
           {"error", difference ? number(difference->error) : Json()},
           {"index", difference ? Json(difference->worst) : Json()}};
 }

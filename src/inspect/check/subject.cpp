@@ -6,6 +6,7 @@
 #include "ir/access.hpp"
 #include "ir/kernel_shape.hpp"
 #include "runtime/context.hpp"
+#include "runtime/cuda/model.hpp"
 
 namespace wootz::inspect {
 
@@ -37,6 +38,7 @@ class Execution {
     }
     Results results{.inputs = inputs_};
     for (Array& input : results.inputs) input.bytes = Bytes::copy_of(input.bytes.text());
+    gpu_ = model->gpu();
     runtime::Context context(model);
     context.observe_steps([&](const runtime::StepReport& report) { read_results(report); });
     results.outputs = context.run(entry, results.inputs);
@@ -53,7 +55,7 @@ class Execution {
     for (const NodeId id : launch.results) {
       const auto buffer = std::ranges::find(launch.kernel.buffers, id);
       invariant(buffer != launch.kernel.buffers.end(), "a kernel has a buffer for each result");
-      addresses_[id] = report.buffers[buffer - launch.kernel.buffers.begin()];
+      addresses_[id] = {report.buffers[buffer - launch.kernel.buffers.begin()], report.device};
       if (wanted_ && values_in_.contains(id)) show(id, copy_of(id));
     }
   }
@@ -63,8 +65,12 @@ class Execution {
     for (const Size& extent : graph_[id].type.shape)
       shape.push_back(evaluate(extent, interpreter_.bindings()));
     Array array = Array::allocate(graph_[id].type.dtype, shape);
-    std::copy_n(static_cast<const std::byte*>(addresses_.at(id)), array.bytes.size(),
-                array.bytes.mutable_data());
+    const auto [address, device] = addresses_.at(id);
+    if (device == Device::cuda) {
+      gpu_->gpu().download({array.bytes.mutable_data(), array.bytes.size()}, address);
+    } else {
+      std::copy_n(static_cast<const std::byte*>(address), array.bytes.size(), array.bytes.mutable_data());
+    }
     return array;
   }
 
@@ -84,7 +90,8 @@ class Execution {
   const Subject::Sink& sink_;
   bool wanted_ = true;
   std::map<NodeId, std::vector<size_t>> values_in_;  // Each node's, with those of its views.
-  std::map<NodeId, const void*> addresses_;
+  std::map<NodeId, std::pair<const void*, Device>> addresses_;
+  const runtime::cuda::Model* gpu_ = nullptr;
 };
 
 }  // namespace

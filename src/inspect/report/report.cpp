@@ -117,13 +117,16 @@ Json profile_json(const runtime::Entry& entry, const Profile& profile) {
           {"lines", table_json(profile.lines)}};
 }
 
-Json steps_json(const runtime::Entry& entry, const Profile& profile) {
+// `kernels` gets their labels.
+Json steps_json(const runtime::Program& program, const Profile& profile, Strings& kernels) {
+  const runtime::Entry& entry = program.entries.front();
   Json steps = Json::array();
   for (const runtime::StepReport& report : profile.benchmark.steps) {
     const runtime::Step& step = entry.steps[report.step];
     Json shares = Json::array();
     for (const runtime::Share& share : step.shares) shares.push_back({share.source, share.fraction});
-    steps.push_back({step.kernel, std::llround(report.seconds * 1e9), step.sources, std::move(shares)});
+    steps.push_back({kernels[kernel_label(program, profile.benchmark, report)],
+                     std::llround(report.seconds * 1e9), step.sources, std::move(shares)});
   }
   return steps;
 }
@@ -169,6 +172,8 @@ std::vector<std::string> Report::copied_files() const {
 std::string Report::html(std::string_view title, const Profile& profile) {
   const ir::Graph& graph = compiled_.lowering.module.entries.front();
   const runtime::Entry& entry = program().entries.front();
+  Strings kernels;
+  Json steps = steps_json(program(), profile, kernels);
   Json data = {{"title", escaped(title)},
                {"entry", escaped(entry.name)},
                {"files", files_json(*graph.provenance)},
@@ -176,9 +181,10 @@ std::string Report::html(std::string_view title, const Profile& profile) {
                {"phases", phases_json(compiled_.log, *graph.provenance, stages_)},
                {"patterns", stages_.patterns()},
                {"listings", stages_.listings()},
-               {"kernels", program().kernels},
+               {"kernels", kernels.all()},
                {"units", compiled_.units},
-               {"steps", steps_json(entry, profile)},
+               {"cudaUnits", compiled_.cuda_units},
+               {"steps", std::move(steps)},
                {"memory", memory_json(memory_plan(compiled_, 0, profile.benchmark.shapes))},
                {"profile", profile_json(entry, profile)}};
   data["sourceSets"] = stages_.source_sets();  // Last, since remarks add to them.

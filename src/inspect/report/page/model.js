@@ -93,10 +93,22 @@ function irText({ pattern, node, uses }) {
   return patterns[pattern].map((part, i) => part + (numbers[i] ?? "")).join("");
 }
 
-// The generated units, in which an empty line ends a kernel.
-const codeLines = data.units
-  .flatMap((unit) => unit.trimEnd().split("\n\n"))
-  .flatMap((paragraph) => {
-    const sources = sourcesOfKernel.get(/^WOOTZ_KERNEL void (\w+)/m.exec(paragraph)?.[1]) ?? [];
-    return [...paragraph.split("\n").map((text) => ({ text, sources })), { text: "", sources: [] }];
-  });
+// With a GPU, a label has its device first, and may list several kernels: "cuda: cuBLASLt + k3_add".
+const labelOfSymbol = new Map(
+  data.kernels.flatMap((label) => {
+    const [, device = "cpu", symbols] = /^(?:(\w+): )?(.*)/.exec(label);
+    return symbols.split(" + ").map((symbol) => [`${device} ${symbol}`, label]);
+  }),
+);
+
+// In the generated units, an empty line ends a kernel.
+function linesOfUnits(units, device) {
+  return units
+    .flatMap((unit) => unit.trimEnd().split("\n\n"))
+    .flatMap((paragraph) => {
+      const symbol = /^(?:WOOTZ_KERNEL|extern "C") .*?\b(k\d\w*)/m.exec(paragraph)?.[1];
+      const sources = sourcesOfKernel.get(labelOfSymbol.get(`${device} ${symbol}`)) ?? [];
+      return [...paragraph.split("\n").map((text) => ({ text, sources })), { text: "", sources: [] }];
+    });
+}
+const codeLines = [...linesOfUnits(data.cudaUnits, "cuda"), ...linesOfUnits(data.units, "cpu")];

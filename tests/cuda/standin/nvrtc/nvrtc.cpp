@@ -86,6 +86,16 @@ nvrtcResult get(nvrtcProgram program, Output output, char* bytes) {
   return NVRTC_SUCCESS;
 }
 
+// STANDIN_REPLACE=OLD=>NEW makes this a faulty compiler, for tests of the tools that find such faults.
+std::string with_planted_fault(std::string source) {
+  const char* const setting = std::getenv("STANDIN_REPLACE");
+  if (setting == nullptr) return source;
+  const std::string_view rule = setting;
+  const size_t arrow = rule.find("=>");
+  const size_t place = source.find(rule.substr(0, arrow));
+  return place == std::string::npos ? source : source.replace(place, arrow, rule.substr(arrow + 2));
+}
+
 }  // namespace
 }  // namespace standin
 
@@ -124,7 +134,7 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const 
   if (program == nullptr) return NVRTC_ERROR_INVALID_PROGRAM;
   if (source == nullptr || header_count < 0) return NVRTC_ERROR_INVALID_INPUT;
   if (header_count > 0 && (headers == nullptr || names == nullptr)) return NVRTC_ERROR_INVALID_INPUT;
-  *program = new _nvrtcProgram{{source}};
+  *program = new _nvrtcProgram{{with_planted_fault(source)}};
   for (int i = 0; i < header_count; ++i) (*program)->sources.headers[names[i]] = headers[i];
   return NVRTC_SUCCESS;
 }

@@ -1,7 +1,5 @@
 #include "cli/commands.hpp"
 
-#include "api/describe.hpp"
-
 #include "base/error.hpp"
 #include "cli/arguments.hpp"
 #include "runtime/signature.hpp"
@@ -9,9 +7,9 @@
 namespace wootz::cli {
 
 std::string run(const Arguments& arguments) {
-  api::Session session = open_model(arguments.model);
-  const size_t index = session.find_entry(arguments.entry);
-  const runtime::Entry& entry = session.program().entries[index];
+  const std::shared_ptr model = open_model(arguments);
+  const size_t index = api::find_entry(model->program(), arguments.entry);
+  const runtime::Entry& entry = model->program().entries[index];
   const std::vector<api::InputFile> files = split_names(arguments.inputs);
   const std::vector<std::string> paths = api::result_paths(entry, arguments.output);
   for (const std::string& path : paths) {
@@ -20,7 +18,7 @@ std::string run(const Arguments& arguments) {
   }
 
   const std::vector<Array> inputs = api::all_inputs(entry, api::read_inputs(entry, files));
-  std::vector<Array> results = runtime::Context(session.model()).run(index, inputs);
+  std::vector<Array> results = runtime::Context(model).run(index, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (entry.inputs[i].mutated) results.push_back(inputs[i]);
   }
@@ -32,13 +30,6 @@ std::string run(const Arguments& arguments) {
         fmt::format("{}  {}\n", escaped(paths[i]), runtime::type_text(results[i].dtype, results[i].shape));
   }
   return text;
-}
-
-std::string inspect(const Arguments& arguments) {
-  if (arguments.verify) api::verify_package(api::ModelFile::open(arguments.model));
-  const api::Session session = open_model(arguments.model);
-  if (arguments.json) return api::describe_as_json(session.program());
-  return api::describe(session.program()) + (arguments.verify ? "verified  every checksum holds\n" : "");
 }
 
 }  // namespace wootz::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/cuda/schedule.hpp"
+#include "runtime/device_request.hpp"
+#include "runtime/model.hpp"
+
+// A schedule as `wootz inspect` shows it. Sizes are those of the largest call, from a caller on the CPU.
+
+namespace wootz::api {
+
+struct Placement {
+  struct Copy {
+    std::string value;  // See inspect::buffer_names().
+    Device to = Device::cpu;
+    int64_t bytes = 0;
+  };
+
+  std::string device;  // "cuda:0", or just "cuda" if no GPU was asked.
+  std::string gpu;     // Its name, or empty.
+  std::optional<int64_t> budget_bytes;
+  runtime::cuda::Schedule schedule;
+  // For each entry point: those before each split, and last those that bring results to the caller.
+  std::vector<std::vector<std::vector<Copy>>> copies;
+
+  // Nothing if the model has no GPU.
+  static std::optional<Placement> of(const runtime::Model& model);
+  // Needs no GPU, but the request's gpu_bytes. Throws Error if the program has no CUDA steps.
+  static Placement planned(const runtime::Program& program, const runtime::DeviceRequest& request);
+};
+
+// Ends with a newline and is safe to show on a terminal.
+std::string describe(const runtime::Program& program, const Placement& placement);
+
+}  // namespace wootz::api
