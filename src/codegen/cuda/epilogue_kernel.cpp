@@ -14,13 +14,14 @@ Size rows_of(const Shape& shape) { return product({shape.begin(), shape.end() - 
 
 }  // namespace
 
-Sums place_sums(StepWriter& step, const Graph& graph, const Kernel& fused, const Size& parts) {
+Sums place_sums(StepWriter& step, const Graph& graph, const Kernel& fused, const Size& parts,
+                const Size& least_elements) {
   const NodeId contraction = fused.shape.contraction();
   const Shape& shape = graph[contraction].type.shape;
   if (fused.members.size() == 1 && parts == 1) return {{.memory = contraction, .stride = shape.back()}, 1};
   const Size stride = ceil_divide(shape.back(), sums_per_access) * sums_per_access;
   const Size elements = rows_of(shape) * stride;
-  const Size offset_bytes = step.reserve_scratch(parts * elements * sizeof(float));
+  const Size offset_bytes = step.reserve_scratch(max(parts * elements, least_elements) * sizeof(float));
   return {{.offset = floor_divide(offset_bytes, sizeof(float)), .stride = stride, .batch_stride = elements},
           parts};
 }

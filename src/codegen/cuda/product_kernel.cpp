@@ -23,17 +23,15 @@ struct Tile {
   int rows;
   int columns;
   int threads;
-  int resident_blocks;
   int64_t least_depth;  // For less, sharing out the depth costs more than it saves.
   std::string header;
   std::string function;
 };
 
-Tile register_tile(int rows, int columns, int thread_rows, int thread_columns, int resident_blocks) {
+Tile register_tile(int rows, int columns, int thread_rows, int thread_columns) {
   return {.rows = rows,
           .columns = columns,
           .threads = rows / thread_rows * columns / thread_columns,
-          .resident_blocks = resident_blocks,
           .least_depth = 128,
           .header = "tiled_product.hpp",
           .function =
@@ -46,7 +44,6 @@ Tile strip_tile(int rows, int64_t depth) {
   return {.rows = rows,
           .columns = 32,
           .threads = threads,
-          .resident_blocks = 1,
           .least_depth = 512,
           .header = "few_rows.hpp",
           .function = fmt::format("multiply_few_rows<{}, {}>", rows, threads)};
@@ -85,7 +82,12 @@ class ProductKernel {
     const Size parts = max(
         min(floor_divide(enough_blocks, max(count_of(tile), 1)), floor_divide(depth_, tile.least_depth)), 1);
     std::optional<Sums> sums;
-    if (parts != 1) sums = place_sums(step_, graph_, fused_, parts * less(1, parts));
+    if (parts != 1) {
+      // A GPU's budget is for the largest sizes, which may be those that need no parts.
+      const Size most_blocks = min(enough_blocks, count_of(tile) * floor_divide(depth_, tile.least_depth));
+      sums = place_sums(step_, graph_, fused_, parts * less(1, parts),
+                        parts.is_static() ? 0 : most_blocks * tile.rows * tile.columns);
+    }
 
     std::vector<std::string> sizes;
     for (const Size& size : {rows_, depth_, product_.columns, parts}) sizes.push_back(writer_.size(size));
@@ -96,9 +98,8 @@ class ProductKernel {
     write_finish(sums);
     writer_.line("{}(shape, {}{{}}, left_row, left, right, finish);", tile.function,
                  count_type(product_.columns, lanes));
-    step_.launch(
-        std::move(writer_), tile.header,
-        {.blocks = count_of(tile) * parts, .threads = tile.threads, .resident_blocks = tile.resident_blocks});
+    step_.launch(std::move(writer_), tile.header,
+                 {.blocks = count_of(tile) * parts, .threads = tile.threads});
     if (sums) write_epilogue_kernel(step_, graph_, fused_, *sums);
   }
 
@@ -107,20 +108,15 @@ class ProductKernel {
     return batch_ * ceil_divide(rows_, tile.rows) * ceil_divide(product_.columns, tile.columns);
   }
 
-  // Large tiles load least for each multiplication, but must be nearly full and still be enough.
+  // Large tiles load least for each multiplication, but there must be enough of them.
   Tile choose_tile() const {
     if (has_few_rows(product_))
       return strip_tile(static_cast<int>(std::max<int64_t>(rows_.range().max, 1)), estimate(depth_));
-    if (estimate(product_.columns) <= 16) return register_tile(128, 16, 4, 4, 1);
-    if (estimate(product_.columns) <= 32) return register_tile(128, 32, 8, 4, 1);
-    Tile small = register_tile(64, 64, 8, 4, 1);
-    const auto area = [&](const Tile& tile) {
-      return static_cast<double>(estimate(count_of(tile))) * tile.rows * tile.columns;
-    };
-    for (const Tile& tile : {register_tile(128, 128, 8, 8, 2), register_tile(128, 64, 8, 8, 1)}) {
-      if (estimate(count_of(tile)) >= enough_blocks && area(tile) <= 1.15 * area(small)) return tile;
-    }
-    return small;
+    if (estimate(product_.columns) <= 16) return register_tile(128, 16, 4, 4);
+    if (estimate(product_.columns) <= 32) return register_tile(128, 32, 8, 4);
+    const Tile large = register_tile(128, 64, 8, 8);
+    const bool pays = estimate(count_of(large)) >= enough_blocks && estimate(rows_) > large.rows / 2;
+    return pays ? large : register_tile(64, 64, 8, 4);
   }
 
   // `base`, moved to a position along some axes.

@@ -34,14 +34,17 @@ class TiledProduct {
     };
 
     Sums sums = {};
-    put(fetch(share.first_k), slices[0]);
+    Fetched next = fetch(share.first_k);
     int current = 0;
 #pragma unroll 1
     for (Index k = share.first_k; k < share.end_k; k += depth_step, current ^= 1) {
-      __syncthreads();  // This slice is whole, and no thread still reads the other.
-      const Fetched next = fetch(k + depth_step);
-      multiply(slices[current], sums);
-      put(next, slices[current ^ 1]);
+      put(next, slices[current]);  // Slower threads may still read the other slice.
+      next = fetch(k + depth_step);
+      __syncthreads();
+      // Without a loop in between, ptxas puts off the loads above until just before they are needed.
+#pragma unroll 1
+      for (int first = 0; first < depth_step; first += unrolled_steps)
+        multiply(slices[current] + left_at(first, own_row()), slices[current] + right_at(first, 0), sums);
     }
 
     // Unrolled, the epilogue would be compiled for every row. Registers have no index, so the rows move up.
@@ -58,6 +61,7 @@ class TiledProduct {
   }
 
  private:
+  static constexpr int unrolled_steps = depth_step / 2;
   static constexpr int quads = thread_columns / 4;
   static constexpr int across = columns / thread_columns;
   static constexpr int threads = rows / thread_rows * across;
@@ -102,13 +106,13 @@ class TiledProduct {
       store(aligned(slice + right_at(right_k(i), loaded_column())), fetched.right[i], All<4>{});
   }
 
-  static WOOTZ_INLINE void multiply(const f32* slice, Sums& sums) {
+  static WOOTZ_INLINE void multiply(const f32* lefts, const f32* rights, Sums& sums) {
 #pragma unroll
-    for (int k = 0; k < depth_step; ++k) {
-      const auto left = load(aligned(slice + left_at(k, own_row())), All<thread_rows>{});
+    for (int k = 0; k < unrolled_steps; ++k) {
+      const auto left = load(aligned(lefts + left_at(k, 0)), All<thread_rows>{});
 #pragma unroll
       for (int j = 0; j < quads; ++j) {
-        const Quad right = load(aligned(slice + right_at(k, own_column(j))), All<4>{});
+        const Quad right = load(aligned(rights + k * columns + own_column(j)), All<4>{});
 #pragma unroll
         for (int i = 0; i < thread_rows; ++i) add_product(sums[i][j], left[i], right);
       }

@@ -88,6 +88,18 @@ struct Words {
   Word word[count];
 };
 
+template <class Word>
+WOOTZ_INLINE void put(Word* destination, Word word) {
+  *destination = word;
+}
+// Left to itself, NVRTC often makes four stores of this.
+WOOTZ_INLINE void put(uint4* destination, uint4 word) {
+  if (!__isGlobal(destination)) return put<uint4>(destination, word);
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(destination), "r"(word.x), "r"(word.y),
+               "r"(word.z), "r"(word.w)
+               : "memory");
+}
+
 }  // namespace detail
 
 template <class T, class Count>
@@ -128,7 +140,7 @@ WOOTZ_INLINE void store(Aligned<T> destination, Vec<T, lanes> v, Count n) {
   const auto words = bit_cast<Words>(make_vector<Count::lanes>([&](int lane) { return v[lane]; }));
 #pragma unroll
   for (int i = 0; i < Words::count; ++i)
-    reinterpret_cast<typename Words::Word*>(destination.address)[i] = words.word[i];
+    detail::put(reinterpret_cast<typename Words::Word*>(destination.address) + i, words.word[i]);
 }
 
 }  // namespace wootz::kernels

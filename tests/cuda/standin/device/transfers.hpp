@@ -5,6 +5,8 @@
 #include "vectors.hpp"
 
 inline size_t __cvta_generic_to_shared(const void* address) { return reinterpret_cast<size_t>(address); }
+// Here one instruction reaches every kind of memory.
+inline bool __isGlobal(const void*) { return true; }
 
 namespace standin::ptx {
 
@@ -23,6 +25,10 @@ inline void ld_global_L1__no_allocate_L2__128B_v4_u32(unsigned& x, unsigned& y, 
   y = words.y;
   z = words.z;
   w = words.w;
+}
+
+inline void st_global_v4_u32(void* to, unsigned x, unsigned y, unsigned z, unsigned w) {
+  *static_cast<uint4*>(to) = {x, y, z, w};
 }
 
 // A destination holds NaNs until its thread waits.
