@@ -1,5 +1,7 @@
 #include "api/placement.hpp"
 
+#include <map>
+
 #include "base/error.hpp"
 #include "inspect/names.hpp"
 #include "runtime/cuda/model.hpp"
@@ -41,20 +43,26 @@ std::string copies_text(const std::vector<Placement::Copy>& copies) {
   return text;
 }
 
-// Two lines for each run of steps with one reason.
+// Two lines for each reason, since in a large model a few alternate through hundreds of steps.
 std::string reasons_text(const runtime::Program& program, size_t entry, const cuda::EntrySchedule& schedule,
                          const cuda::Split& split) {
-  const auto reason = [&](size_t step) {
-    return reason_text(schedule.reasons[step], program.cuda->entries[entry].steps[step]);
+  std::vector<std::pair<std::string, std::vector<size_t>>> groups;  // In the order of their first steps.
+  std::map<std::string, size_t> group_of;
+  for (size_t step = split.first_step; step < split.end_step; ++step) {
+    const std::string reason = reason_text(schedule.reasons[step], program.cuda->entries[entry].steps[step]);
+    const auto [found, added] = group_of.try_emplace(reason, groups.size());
+    if (added) groups.push_back({reason, {}});
+    groups[found->second].second.push_back(step);
+  }
+  const auto named = [&](size_t step) {
+    return fmt::format("step {} ({})", step, escaped(inspect::operation_name(program, entry, step)));
   };
-  const auto name = [&](size_t step) { return escaped(inspect::operation_name(program, entry, step)); };
   std::string text;
-  for (size_t first = split.first_step, end = first; first < split.end_step; first = end) {
-    const std::string shared = reason(first);
-    while (end < split.end_step && reason(end) == shared) ++end;
-    text += fmt::format("{:<10}{} ({}{})\n{:12}since {}\n", first == split.first_step ? "  cpu" : "",
-                        steps_text(first, end), name(first), end > first + 1 ? " to " + name(end - 1) : "",
-                        "", shared);
+  for (const auto& [reason, steps] : groups) {
+    const std::string which = steps.size() == 1 ? named(steps[0])
+                                                : fmt::format("{} steps from {} to {}", steps.size(),
+                                                              named(steps.front()), named(steps.back()));
+    text += fmt::format("{:10}{}\n{:12}since {}\n", "", which, "", reason);
   }
   return text;
 }
@@ -86,9 +94,10 @@ std::string describe(const runtime::Program& program, const Placement& placement
     const std::vector<cuda::Split>& splits = schedule.entries[entry].splits;
     for (size_t i = 0; i < splits.size(); ++i) {
       text += copies_text(placement.copies[entry][i]);
-      text += splits[i].device == Device::cpu
-                  ? reasons_text(program, entry, schedule.entries[entry], splits[i])
-                  : fmt::format("  cuda    {}\n", steps_text(splits[i].first_step, splits[i].end_step));
+      const cuda::Split& split = splits[i];
+      text +=
+          fmt::format("  {:<8}{}\n", device_text(split.device), steps_text(split.first_step, split.end_step));
+      if (split.device == Device::cpu) text += reasons_text(program, entry, schedule.entries[entry], split);
     }
     text += copies_text(placement.copies[entry].back());
   }

@@ -11,20 +11,14 @@ struct Inspected {
 };
 
 // With neither a GPU nor NVRTC: what is not a package gets CUDA steps, but no code for them.
-Inspected plan(const Arguments& arguments, const runtime::DeviceRequest& request,
-               const ProgressLine& progress) {
-  const api::ModelFile file = api::ModelFile::open(arguments.model);
-  runtime::Program program;
-  if (file.format == api::ModelFile::Format::package) {
-    program = api::read_package(file);
-  } else {
-    const compiler::Options options = {
-        .cuda_chips = api::portable_chips(), .progress = std::cref(progress), .source_only = true};
-    program =
-        api::compile({{.name = api::default_entry_name, .file = file, .cache = cache_options(arguments)}},
-                     options)
-            .program;
-  }
+Inspected plan(const api::ModelFile& file, const api::CacheOptions& cache,
+               const runtime::DeviceRequest& request, const ProgressLine& progress) {
+  const compiler::Options options = {
+      .cuda_chips = api::portable_chips(), .progress = std::cref(progress), .source_only = true};
+  runtime::Program program =
+      file.format == api::ModelFile::Format::package
+          ? api::read_package(file)
+          : api::compile({{.name = api::default_entry_name, .file = file, .cache = cache}}, options).program;
   api::Placement placement = api::Placement::planned(program, request);
   return {std::move(program), std::move(placement)};
 }
@@ -34,7 +28,11 @@ Inspected open(const Arguments& arguments) {
   if (device.gpu_memory && !device.name) device.name = "cuda";
   const runtime::DeviceRequest request = device_request(device);
   const ProgressLine progress;
-  if (request.gpu_bytes) return plan(arguments, request, progress);
+  const api::ModelFile file = api::ModelFile::open(arguments.model);
+  if (file.format == api::ModelFile::Format::package && (arguments.context > 0 || arguments.cache_dtype))
+    throw UsageError(
+        "--context and --cache-dtype are for a GGUF file, since a package has its KV cache already");
+  if (request.gpu_bytes) return plan(file, cache_options(arguments), request, progress);
 
   api::Session session =
       api::Session::open(arguments.model, std::cref(progress), request, cache_options(arguments));

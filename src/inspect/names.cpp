@@ -23,7 +23,9 @@ std::string operation_name(const runtime::Program& program, size_t entry, size_t
   if (shares.empty()) return kernel_name(program, entry, step, Device::cpu);
   const runtime::Source& source =
       program.sources[std::ranges::max(shares, {}, &runtime::Share::fraction).source];
-  return source.module.empty() ? source.name : fmt::format("{} in {}", source.name, source.module);
+  return source.module.empty() || source.module == source.name
+             ? source.name
+             : fmt::format("{} in {}", source.name, source.module);
 }
 
 std::vector<std::string> buffer_names(const runtime::Program& program, size_t entry) {

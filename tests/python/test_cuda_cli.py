@@ -184,7 +184,8 @@ def test_inspect_shows_splits_copies_and_reasons():
     assert entry["copies_after"] == [{"value": "output y", "to": "cpu", "bytes": BYTES}]
     assert wootz("inspect", "sm_90.wootz", *ONE_LAYER).stdout.endswith(
         "splits of forward\n"
-        "  cpu     step 0 (scale in layers.0)\n"
+        "  cpu     step 0\n"
+        "          step 0 (scale in layers.0)\n"
         f"            since {why['reason']}\n"
         "  copy    to cuda: result of step 0 (4.1 kB)\n"
         "  cuda    step 1\n"
