@@ -10,6 +10,11 @@ def main() -> None:
     package = importlib.util.find_spec("wootz")
     if package is None or package.origin is None:
         sys.exit("wootz: another module named wootz hides the installed package")
+    # Where the `cuda` extra puts NVRTC and cuBLASLt.
+    nvidia = importlib.util.find_spec("nvidia")
+    for root in (nvidia and nvidia.submodule_search_locations) or ():
+        if os.path.isdir(toolkit := os.path.join(root, "cu13")):
+            os.environ.setdefault("CUDA_PATH", toolkit)
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

@@ -18,6 +18,23 @@ class Replay;
 struct JitOptions {
   KeepIntermediate keep_intermediate = KeepIntermediate::none;
   std::string dump_dir = {};  // Each dump is a new folder in it. Empty: "wootz-dumps".
+  // "auto" is where the tensors are. "cuda" or "cuda:N" takes those on the CPU to a GPU, and the results
+  // back.
+  std::string device = "auto";
+};
+
+// While it lives, this thread's work on a GPU goes on this CUstream or cudaStream_t, and not on the default
+// stream. Calls may return before that work is done, so borrowed memory must last until the stream is past
+// it.
+class WOOTZ_API StreamScope {
+ public:
+  explicit StreamScope(void* stream);
+  StreamScope(const StreamScope&) = delete;
+  StreamScope& operator=(const StreamScope&) = delete;
+  ~StreamScope();
+
+ private:
+  void* outer_;
 };
 
 class TraceHandle;
@@ -44,7 +61,7 @@ class WOOTZ_API TraceHandle {
 
   // Runs the trace again, on what its inputs hold now, into the same outputs.
   void execute();
-  // Replaces inputs and outputs, all at once, with tensors of the same dtypes, shapes and strides:
+  // Replaces inputs and outputs, all at once, with tensors of the same dtypes, shapes, strides and devices:
   // rebind({{x, next_x}, {y, next_y}}). After an Error nothing has changed.
   void rebind(const std::vector<std::pair<Tensor, Tensor>>& replacements);
 
@@ -66,7 +83,7 @@ class WOOTZ_API TraceHandle {
   // These two are zero and empty after a hit.
   double compile_us() const;
   const std::string& compile_reason() const;
-  // Of the last run, which at first is that of end_trace().
+  // Of the last run, which at first is that of end_trace(). It leaves out what is still on a stream.
   double last_duration_us() const;
   // Where keep_intermediate put its files, or empty.
   const std::string& dump_folder() const;

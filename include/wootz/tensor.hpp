@@ -133,10 +133,16 @@ class WOOTZ_API Tensor {
   static Tensor borrow(T* data, Dims shape, Dims strides = {}, SourceLine line = SourceLine::here()) {
     return borrow(data, dtype_of<std::remove_const_t<T>>, shape, strides, {}, line);
   }
+  // The same over memory of the GPU with that number. A trace that uses such a tensor runs on that GPU, and
+  // leaves all its results there.
+  static Tensor borrow_on_gpu(int gpu, void* data, DType dtype, Dims shape, Dims strides = {},
+                              std::shared_ptr<const void> owner = {}, SourceLine line = SourceLine::here());
 
   bool defined() const { return body_ != nullptr; }
   DType dtype() const;
+  // For a tensor that a trace computes, these two hold once it has ended. The CPU's number is -1.
   Device device() const;
+  int gpu() const;
   // These two are valid while the tensor lives.
   Dims shape() const;
   Dims strides() const;
@@ -147,13 +153,13 @@ class WOOTZ_API Tensor {
   bool is_writable() const;
 
   // Reading elements is an error while a trace has yet to compute or update them.
-  // The address of the first element. The others lie at strides().
+  // The address of the first element, on the tensor's device. The others lie at strides().
   void* raw_data(SourceLine line = SourceLine::here()) const;
   template <Element T>
   T* data(SourceLine line = SourceLine::here()) const {
     return static_cast<T*>(typed_data(dtype_of<T>, line));
   }
-  // The only element.
+  // The only element. This and to_vector() wait for a GPU, and copy from it.
   template <Element T>
   T item(SourceLine line = SourceLine::here()) const {
     T value = {};
@@ -191,6 +197,8 @@ class WOOTZ_API Tensor {
   // These two give the tensor itself if there is nothing to do.
   Tensor contiguous(SourceLine line = SourceLine::here()) const;
   Tensor to(DType dtype, SourceLine line = SourceLine::here()) const;
+  // As those, but it reads the elements and has copied them when it returns, so no trace records it.
+  Tensor to(Device device, int gpu = 0, SourceLine line = SourceLine::here()) const;
 
   // In place. The source is broadcast, and is read before anything is written, even if the two overlap.
   const Tensor& copy_from(const Operand& source) const;

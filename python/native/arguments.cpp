@@ -3,7 +3,8 @@
 #include <nanobind/stl/string.h>
 
 #include "arrays.hpp"
-#include "base/error.hpp"
+#include "trace/body.hpp"
+#include "trace/gpu_memory.hpp"
 
 namespace wootz::python {
 
@@ -30,9 +31,12 @@ std::vector<api::EntryFile> open_entries(const Sources& sources) {
 }
 
 Array dense_array(nb::handle object) {
-  const auto [tensor, owner] = borrow(object, library_of(object));
+  const auto [tensor, owner, stream] = borrow(object, library_of(object));
+  if (tensor.defined() && tensor.device() == Device::cuda)
+    return trace::copy_to_cpu(trace::Body::of(tensor).elements(), tensor.gpu());
   if (!tensor.defined() || !tensor.is_contiguous())
-    fail("{} is not a contiguous array in CPU memory, with a dtype that Wootz has", describe(object));
+    fail("{} is not a contiguous array on the CPU or a CUDA GPU, with a dtype that Wootz has",
+         describe(object));
   const auto bytes = static_cast<size_t>(tensor.element_count() * byte_size(tensor.dtype()));
   return {tensor.dtype(),
           {tensor.shape().begin(), tensor.shape().end()},

@@ -20,7 +20,7 @@ api::Progress calling(nb::handle callback);
 using Sources = std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>;
 std::vector<api::EntryFile> open_entries(const Sources& sources);
 
-// A contiguous array, which the result keeps alive.
+// A contiguous array, which the result keeps alive, or a copy of one that is on a GPU.
 Array dense_array(nb::handle object);
 
 }  // namespace wootz::python

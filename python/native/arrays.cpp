@@ -4,6 +4,7 @@
 
 #include "base/dtype.hpp"
 #include "dlpack.hpp"
+#include "gpu.hpp"
 
 namespace wootz::python {
 
@@ -43,6 +44,7 @@ bool can_give(const Tensor& tensor, Library library) {
 }
 
 nb::object give(const Tensor& tensor, Library library, nb::handle example) {
+  if (tensor.device() == Device::cuda) return give_on_gpu(tensor, library, example);
   if (library == Library::torch) return torch::give(tensor);
   if (library == Library::other && example && nb::hasattr(example, "__array_namespace__"))
     return example.attr("__array_namespace__")().attr("from_dlpack")(dlpack::give(tensor));

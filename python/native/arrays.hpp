@@ -23,8 +23,11 @@ Library library_of(nb::handle object);
 struct Loan {
   Tensor tensor;
   nb::object owner;
+  // For an array on a GPU that is not PyTorch's: the stream that its library works on, and on which it is
+  // ready. If the library does not say, the array is ready on the default stream.
+  std::optional<void*> stream;
 };
-// The tensor is undefined unless the array is in host memory, with a dtype that we have.
+// The tensor is undefined unless the array is on the CPU or on a CUDA GPU, with a dtype that we have.
 Loan borrow(nb::handle array, Library library);
 // For errors: "Tensor (torch.complex64, torch.strided, cpu)".
 std::string describe(nb::handle object);
@@ -40,7 +43,7 @@ Tensor tensor_of(const Array& array);
 // From its name, or from a dtype of NumPy or PyTorch.
 std::optional<DType> dtype_from(nb::handle object);
 
-// Keeps an object alive. Any thread may let go of it, with or without the GIL.
+// Keeps an object alive, and points to it. Any thread may let go of it, with or without the GIL.
 std::shared_ptr<const void> keep_alive(nb::handle object);
 
 namespace numpy {

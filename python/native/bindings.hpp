@@ -14,6 +14,7 @@ namespace wootz::python {
 
 namespace nb = nanobind;
 
+void define_devices(nb::module_& module);
 void define_model(nb::module_& module);
 void define_check(nb::module_& module);
 void define_llm(nb::module_& module);

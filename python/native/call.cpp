@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "gpu.hpp"
 #include "nesting.hpp"
 #include "source_line.hpp"
+#include "trace/recorder.hpp"
 
 namespace wootz::python {
 namespace {
@@ -24,11 +26,11 @@ nb::handle tensor_class() {
 Loan borrow_or_fail(nb::handle array, Library library) {
   Loan loan = borrow(array, library);
   if (!loan.tensor.defined()) {
-    fail_at(
-        current_line(),
-        "{} cannot be used: an array must be dense or strided, in CPU memory, and of bool, uint8, a signed "
-        "integer or a float of 16 to 64 bits",
-        describe(array));
+    fail_at(current_line(),
+            "{} cannot be used: an array must be dense or strided, on the CPU or a CUDA GPU, and of bool, "
+            "uint8, a "
+            "signed integer or a float of 16 to 64 bits",
+            describe(array));
   }
   if (library == Library::torch && torch::tracks_gradient(array)) {
     const SourceLine line = current_line();
@@ -40,6 +42,11 @@ Loan borrow_or_fail(nb::handle array, Library library) {
       throw nb::python_error();
   }
   return loan;
+}
+
+void warn_of_fallback(const std::string& notice) {
+  const nb::object category = nb::module_::import_("wootz").attr("FallbackWarning");
+  if (PyErr_WarnFormat(category.ptr(), 1, "Wootz: %s", notice.c_str()) < 0) throw nb::python_error();
 }
 
 // A torch tensor can be given other memory, as by Module.to(). One detached from it keeps the old.
@@ -112,6 +119,9 @@ Tensor Call::captured(nb::handle array, Library library) {
 }
 
 const Tensor& Call::add(Loan loan) {
+  // Even one that gives only its shape says where the results belong.
+  if (Body::of(loan.tensor).gpu != trace::no_gpu)
+    trace::thread_recording().note_gpu(loan.tensor, current_line());
   elements_ += static_cast<double>(loan.tensor.element_count());
   return loans_.emplace_back(std::move(loan)).tensor;
 }
@@ -138,6 +148,7 @@ nb::object Call::finish(trace::Function& function, nb::object results) {
   }
   run(function);
   end();
+  if (!notice_.empty()) warn_of_fallback(notice_);
   return map_leaves(results, [&](nb::handle leaf) {
     const Tensor* tensor = unwrapped(leaf);
     if (tensor == nullptr) return nb::borrow(leaf);
@@ -147,11 +158,36 @@ nb::object Call::finish(trace::Function& function, nb::object results) {
 }
 
 void Call::run(trace::Function& function) {
+  if (function.names_gpu() || trace::thread_recording().home() != trace::no_gpu) return run_on_gpu(function);
   std::optional<nb::gil_scoped_release> release;
   if (elements_ >= tiny_elements) release.emplace();
   launch_count_ = function.finish_call([&] {
     if (!release) release.emplace();
   });
+}
+
+void Call::run_on_gpu(trace::Function& function) {
+  trace::Recording& recording = trace::thread_recording();
+  std::optional<GpuWork> work;
+  if (recording.home() != trace::no_gpu) {
+    work.emplace(recording.home(), loans_, library_);
+    // This call's own loans get their owners as it ends.
+    const auto is_kept_loan = [](const trace::Recording::Input& input) {
+      const Body& root = Body::of(input.tensor).root();
+      return root.gpu != trace::no_gpu && root.owner;
+    };
+    if (std::ranges::any_of(recording.inputs(), is_kept_loan)) work->use_kept_loan();
+    recording.choose_outputs();
+    if (library_ == Library::torch) {  // The trace itself allocates for any other.
+      for (const trace::Recording::Result& result : recording.results()) work->allocate(result.tensor);
+    }
+  }
+  {
+    const nb::gil_scoped_release release;
+    launch_count_ = function.finish_call();
+    if (work) work->finish();
+  }
+  notice_ = function.take_notice();
 }
 
 Operation::Operation()

@@ -37,6 +37,7 @@ class Call {
   const Tensor& add(Loan loan);
   void prefer(Library library, nb::handle example);
   void run(trace::Function& function);
+  void run_on_gpu(trace::Function& function);
   void end() noexcept;
 
   // These outlive the trace, since to let go of an array may run any code.
@@ -49,6 +50,7 @@ class Call {
   bool has_arguments_ = false;
   double elements_ = 0;  // Of all its tensors: a measure of its work.
   int64_t launch_count_ = 0;
+  std::string notice_;  // Of steps that a GPU left to the CPU, if it compiled.
 };
 
 // One operation. It joins the thread's call, and outside one it is a call of its own, which gives an array.

@@ -12,6 +12,7 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
+#include "devices.hpp"
 #include "ir/assertion.hpp"
 
 namespace wootz::python {
@@ -27,16 +28,17 @@ std::vector<Array> dense_arrays(const std::vector<nb::object>& objects) {
 class Check {
  public:
   Check(const Sources& sources, const std::optional<std::string>& entry, std::optional<double> tolerance,
-        nb::handle progress) {
+        const runtime::DeviceRequest& device, nb::handle progress) {
     std::vector<api::EntryFile> entries = open_entries(sources);
     const nb::gil_scoped_release release;
     // It outlives the call, and torch.export.save overwrites a file in place.
     for (api::EntryFile& entry : entries) entry.file.bytes = Bytes::copy_of(entry.file.bytes.text());
-    checker_.emplace(api::open_checker(entries, tolerance, calling(progress)));
+    checker_.emplace(api::open_checker(entries, tolerance, calling(progress), device, &notice_));
     entry_ = api::Session(checker_->program()).find_entry(entry);
   }
 
   const runtime::Entry& entry() const { return checker_->program().entries[entry_]; }
+  nb::tuple outcome() const { return outcome_of({checker_->model(), notice_}); }
   const ir::Graph& graph() const { return checker_->module().entries[entry_]; }
 
   // Throws Error unless the model takes these inputs.
@@ -95,16 +97,19 @@ class Check {
  private:
   std::optional<inspect::Checker> checker_;
   size_t entry_ = 0;
+  std::string notice_;
 };
 
 }  // namespace
 
 void define_check(nb::module_& module) {
   nb::class_<Check>(module, "Check")
-      .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>, nb::handle>(),
-           nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(), nb::arg("progress"),
-           nb::keep_alive<1, 5>())
+      .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>,
+                    const runtime::DeviceRequest&, nb::handle>(),
+           nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(), nb::arg("device"),
+           nb::arg("progress"), nb::keep_alive<1, 6>())
       .def_prop_ro("entry", &Check::entry)
+      .def_prop_ro("outcome", &Check::outcome)
       .def_prop_ro("values", &Check::values)
       .def_prop_ro("state", &Check::state)
       .def("try_inputs", &Check::try_inputs)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.hpp"
+#include "trace/body.hpp"
 
 namespace wootz::python::dlpack {
 namespace {
@@ -38,12 +39,28 @@ std::span<const int64_t> strides_of(const Description& description) {
   return {};
 }
 
-nb::object capsule_of(nb::handle array) {
+bool is_on_gpu(nb::handle array) {
+  const nb::object device = nb::getattr(array, "__dlpack_device__", nb::none());
+  return !device.is_none() && nb::object(device()[0]).equal(nb::int_(nb::device::cuda::value));
+}
+
+// DLPack has no way to ask which stream a library is working on, but the older CUDA Array Interface says.
+std::optional<void*> stream_of(nb::handle array) {
+  const nb::object interface = nb::getattr(array, "__cuda_array_interface__", nb::none());
+  PyObject* stream =
+      PyDict_Check(interface.ptr()) ? PyDict_GetItemString(interface.ptr(), "stream") : nullptr;
+  if (stream == nullptr || !PyLong_Check(stream)) return std::nullopt;
+  void* handle = PyLong_AsVoidPtr(stream);
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return handle;
+}
+
+nb::object capsule_of(nb::handle array, const nb::dict& options) {
   try {
-    return array.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+    return array.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0), **options);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    return array.attr("__dlpack__")();
+    return array.attr("__dlpack__")(**options);
   }
 }
 
@@ -52,44 +69,63 @@ nb::object exchangeable(const Tensor& tensor) {
   const Description from = description_of(tensor);
   const nb::capsule owner(new Tensor(tensor), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
   static_assert(sizeof(size_t) == sizeof(int64_t));
-  return nb::ndarray<nb::array_api, Access...>(from.data, from.ndim,
-                                               reinterpret_cast<const size_t*>(from.shape), owner,
-                                               from.strides, from.dtype, nb::device::cpu::value)
+  return nb::ndarray<nb::array_api, Access...>(
+             from.data, from.ndim, reinterpret_cast<const size_t*>(from.shape), owner, from.strides,
+             from.dtype, from.device.device_type, from.device.device_id)
       .cast(nb::rv_policy::reference);
 }
 
 }  // namespace
 
 Description description_of(const Tensor& tensor) {
-  return {.data = tensor.raw_data(),
-          .device = {nb::device::cpu::value, 0},
-          .ndim = static_cast<int32_t>(tensor.rank()),
-          .dtype = code_of(tensor.dtype()),
-          .shape = const_cast<int64_t*>(tensor.shape().data()),
-          .strides = const_cast<int64_t*>(tensor.strides().data())};
+  const int gpu = tensor.gpu();
+  return {
+      .data = tensor.raw_data(),
+      .device = {gpu == trace::no_gpu ? nb::device::cpu::value : nb::device::cuda::value, std::max(gpu, 0)},
+      .ndim = static_cast<int32_t>(tensor.rank()),
+      .dtype = code_of(tensor.dtype()),
+      .shape = const_cast<int64_t*>(tensor.shape().data()),
+      .strides = const_cast<int64_t*>(tensor.strides().data())};
 }
 
 Loan borrow(const Description& description, bool is_writable, nb::handle owner) {
   const std::optional<DType> dtype = dtype_of(description.dtype);
-  if (!dtype || description.device.device_type != nb::device::cpu::value) return {};
+  const auto [device, gpu] = description.device;
+  if (!dtype || (device != nb::device::cpu::value && (device != nb::device::cuda::value || gpu < 0)))
+    return {};
   const std::span<const int64_t> shape(description.shape, description.ndim);
   const std::span<const int64_t> strides = strides_of(description);
   if (description.data == nullptr && std::ranges::count(shape, 0) == 0) return {};
   void* data = static_cast<std::byte*>(description.data) + description.byte_offset;
-  return {is_writable ? Tensor::borrow(data, *dtype, shape, strides)
-                      : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides),
-          nb::borrow(owner)};
+  Loan loan = {is_writable ? Tensor::borrow(data, *dtype, shape, strides)
+                           : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides),
+               nb::borrow(owner)};
+  if (device == nb::device::cuda::value) trace::Body::of(loan.tensor).gpu = gpu;
+  return loan;
 }
 
-// The capsule is not marked as used, so it still frees the array in the end.
 Loan borrow(nb::handle array, bool is_known_writable) {
+  constexpr uintptr_t default_stream = 1;
+  std::optional<void*> stream;
   nb::object capsule;
   try {
-    capsule = capsule_of(array);
+    const nb::dict options;
+    if (is_on_gpu(array)) {
+      stream = stream_of(array);
+      options["stream"] = std::max(reinterpret_cast<uintptr_t>(stream.value_or(nullptr)), default_stream);
+    }
+    capsule = capsule_of(array, options);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_BufferError) && !error.matches(PyExc_RuntimeError)) throw;
     return {};
   }
+  Loan loan = borrow_capsule(capsule, is_known_writable);
+  loan.stream = stream;
+  return loan;
+}
+
+// The capsule is not marked as used, so it still frees the array in the end.
+Loan borrow_capsule(nb::handle capsule, bool is_known_writable) {
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
     return borrow(*static_cast<Description*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")),
                   is_known_writable, capsule);

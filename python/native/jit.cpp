@@ -35,8 +35,8 @@ nb::object invoke(Call& call, Tensor (Call::*borrow)(nb::handle, Library), nb::h
 
 // What a jitted function keeps between calls.
 struct Function {
-  Function(std::string_view keep_intermediate, const nb::bytes& dump_dir)
-      : state({compiler::parse_keep_intermediate(keep_intermediate), path_of(dump_dir)}) {}
+  Function(std::string_view keep_intermediate, const nb::bytes& dump_dir, const std::string& device)
+      : state({compiler::parse_keep_intermediate(keep_intermediate), path_of(dump_dir), device}) {}
 
   nb::object call(nb::handle function, nb::handle args, nb::handle kwargs) {
     if (Call* outer = Call::current()) return invoke(*outer, &Call::captured, function, args, kwargs);
@@ -96,8 +96,7 @@ void define_cache(nb::module_& module) {
 
 void define_jit(nb::module_& module) {
   nb::class_<Function>(module, "Function")
-      .def(nb::init<std::string_view, const nb::bytes&>())
-
+      .def(nb::init<std::string_view, const nb::bytes&, const std::string&>())
       .def("save", &Function::save)
       .def_ro("launch_count", &Function::launch_count)
       .def_prop_ro("dump_folder",

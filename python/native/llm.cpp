@@ -9,6 +9,7 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
+#include "devices.hpp"
 #include "generation/generator.hpp"
 
 namespace wootz::python {
@@ -27,15 +28,21 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-Generator* open(const nb::bytes& encoded_path, int64_t context, const std::optional<std::string>& cache_dtype,
-                nb::handle progress) {
+nb::tuple open(const nb::bytes& encoded_path, int64_t context, const std::optional<std::string>& cache_dtype,
+               const runtime::DeviceRequest& device, nb::handle progress) {
   const std::string path = path_of(encoded_path);
   api::CacheOptions cache = {.context = context};
   if (cache_dtype) cache.dtype = api::parse_cache_dtype(*cache_dtype);
-  const nb::gil_scoped_release release;
-  generation::Decoder decoder = api::open_decoder(path, cache, calling(progress));
-  decoder.poll_with(check_signals);
-  return new Generator(std::move(decoder));
+  api::LoadedModel loaded;
+  std::unique_ptr<Generator> generator;
+  {
+    const nb::gil_scoped_release release;
+    loaded = api::load_language_model(path, cache, calling(progress), device);
+    generation::Decoder decoder(loaded.model, cache.context);
+    decoder.poll_with(check_signals);
+    generator = std::make_unique<Generator>(std::move(decoder));
+  }
+  return nb::make_tuple(nb::cast(generator.release(), nb::rv_policy::take_ownership), outcome_of(loaded));
 }
 
 nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
@@ -108,7 +115,7 @@ void define_llm(nb::module_& module) {
       .def("logits", logits)
       .def("generate", generate, nb::keep_alive<0, 1>())
       .def("chat", chat, nb::keep_alive<0, 1>());
-  module.def("open_generator", open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("open_generator", open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
 
 }  // namespace wootz::python

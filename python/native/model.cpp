@@ -12,6 +12,9 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
+#include "devices.hpp"
+#include "gpu.hpp"
+#include "runtime/cuda/model.hpp"
 #include "runtime/package_header.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/thread_count.hpp"
@@ -20,64 +23,133 @@
 namespace wootz::python {
 namespace {
 
-nb::list run(api::Session& session, size_t entry, const nb::sequence& arrays, bool gives_torch) {
-  const std::vector<runtime::Port>& ports = session.program().entries.at(entry).inputs;
-  std::vector<Loan> inputs(ports.size());
-  std::vector<runtime::TensorView> views(ports.size());
-  for (size_t i = 0; i < ports.size(); ++i) {
-    const nb::object array = arrays[i];
-    const Library library = library_of(array);
-    gives_torch |= library == Library::torch;
-    inputs[i] = borrow(array, library);
-    if (!inputs[i].tensor.defined()) {
-      fail("input '{}' must be a {} tensor or array in CPU memory, but is {}", escaped(ports[i].name),
-           type_text(ports[i]), describe(array));
+using runtime::DeviceRequest;
+
+// The arrays of one call.
+struct Inputs {
+  Inputs(const std::vector<runtime::Port>& ports, const nb::sequence& arrays)
+      : loans(ports.size()), views(ports.size()) {
+    for (size_t i = 0; i < ports.size(); ++i) {
+      const nb::object array = arrays[i];
+      const Library its_library = library_of(array);
+      loans[i] = borrow(array, its_library);
+      if (!loans[i].tensor.defined()) {
+        fail("input '{}' must be a {} tensor or array on the CPU or a CUDA GPU, but is {}",
+             escaped(ports[i].name), type_text(ports[i]), describe(array));
+      }
+      views[i] = trace::Body::of(loans[i].tensor).elements();
+      library = std::max(library, its_library);
+      if (views[i].device == Device::cuda && !first_on_gpu) first_on_gpu = array;
     }
-    views[i] = trace::Body::of(inputs[i].tensor).elements();
   }
 
+  std::vector<Loan> loans;
+  std::vector<runtime::TensorView> views;
+  Library library = Library::none;
+  nb::object first_on_gpu;
+};
+
+// Throws Error unless the inputs that are on a GPU are on that one.
+int gpu_of(api::Session& session, size_t entry, const Inputs& inputs) {
+  const runtime::cuda::Model* model = session.loaded().model->gpu();
+  const int gpu = model == nullptr ? trace::no_gpu : model->gpu().index();
+  for (size_t i = 0; i < inputs.loans.size(); ++i) {
+    const int given = inputs.loans[i].tensor.gpu();
+    if (given == trace::no_gpu || given == gpu) continue;
+    fail("input '{0}' is on {1}, but the model is on {2}; move the input, or give the model device='{1}'",
+         escaped(session.program().entries[entry].inputs[i].name), trace::device_text(given),
+         trace::device_text(gpu));
+  }
+  return gpu;
+}
+
+nb::list run_on_gpu(api::Session& session, size_t entry, const Inputs& inputs) {
+  const GpuWork work(gpu_of(session, entry, inputs), inputs.loans, inputs.library);
+  std::vector<Tensor> outputs;
+  const auto allocate = [&](std::span<const std::vector<int64_t>> shapes) {
+    const nb::gil_scoped_acquire acquire;
+    std::vector<void*> addresses;
+    for (const runtime::Port& port : session.program().entries[entry].outputs) {
+      outputs.push_back(trace::Body::make(port.dtype, shapes[addresses.size()]));
+      work.allocate(outputs.back());
+      addresses.push_back(outputs.back().raw_data());
+    }
+    return addresses;
+  };
+  {
+    const nb::gil_scoped_release release;
+    session.run(entry, inputs.views, allocate, {Device::cuda, work.stream()});
+    for (const Tensor& output : outputs) {
+      if (const auto& block = trace::Body::of(output).gpu_block) block->end_use(work.stream());
+    }
+    work.finish();
+  }
+  nb::list results;
+  for (const Tensor& output : outputs) results.append(give(output, inputs.library, inputs.first_on_gpu));
+  return results;
+}
+
+nb::list run(api::Session& session, size_t entry, const nb::sequence& arrays, bool gives_torch) {
+  const Inputs inputs(session.program().entries.at(entry).inputs, arrays);
+  if (inputs.first_on_gpu) return run_on_gpu(session, entry, inputs);
   std::vector<Array> outputs;
   {
     const nb::gil_scoped_release release;
-    outputs = session.run(entry, views);
+    outputs = session.run(entry, inputs.views);
   }
 
+  const Library library = gives_torch || inputs.library == Library::torch ? Library::torch : Library::numpy;
   nb::list results;
-  for (const Array& output : outputs)
-    results.append(give(tensor_of(output), gives_torch ? Library::torch : Library::numpy));
+  for (const Array& output : outputs) results.append(give(tensor_of(output), library));
   return results;
+}
+
+nb::list run_to_torch_cuda(api::Session& session, size_t entry, const nb::sequence& arrays) {
+  Inputs inputs(session.program().entries.at(entry).inputs, arrays);
+  inputs.library = Library::torch;
+  return run_on_gpu(session, entry, inputs);
+}
+
+nb::tuple place(api::Session& session) {
+  {
+    const nb::gil_scoped_release release;
+    session.loaded();
+  }
+  return outcome_of(session.loaded());
 }
 
 using StateNames = std::map<std::string, std::map<std::string, std::string>>;  // By entry point and buffer.
 
 api::Session* compile(const Sources& sources, StateNames state_names, const std::vector<std::string>& targets,
-                      std::string_view keep_intermediate, const nb::bytes& dump_dir, nb::handle progress) {
+                      std::string_view keep_intermediate, const nb::bytes& dump_dir,
+                      const DeviceRequest& device, nb::handle progress) {
   const compiler::Options options = {
       .targets = api::parse_targets(targets),
+      .cuda_chips = api::parse_chips(targets),
       .progress = calling(progress),
       .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
       .dump_dir = path_of(dump_dir)};
   std::vector<api::EntryFile> entries = open_entries(sources);
   for (api::EntryFile& entry : entries) entry.state_names = std::move(state_names[entry.name]);
   const nb::gil_scoped_release release;
-  return new api::Session(entries, options);
+  return new api::Session(entries, options, device);
 }
 
-nb::object session_of(const api::ModelFile& package) {
-  auto session = std::make_unique<api::Session>(package);
-  session->model();  // A package for another CPU should fail now, not at its first call.
+nb::object session_of(const api::ModelFile& package, const DeviceRequest& device) {
+  auto session = std::make_unique<api::Session>(package, device);
+  place(*session);  // A package for another CPU should fail now, not at its first call.
   return nb::cast(session.release(), nb::rv_policy::take_ownership);
 }
 
-nb::tuple load(const nb::bytes& path) {
+nb::tuple load(const nb::bytes& path, const DeviceRequest& device) {
   const api::ModelFile package = api::ModelFile::open(path_of(path));
-  const nb::object session = session_of(package);
+  const nb::object session = session_of(package, device);
   return nb::make_tuple(session, nb::bytes(package.bytes.data(), sizeof(runtime::PackageHeader)));
 }
 
-nb::object load_bytes(const nb::bytes& package) {
+nb::object load_bytes(const nb::bytes& package, const DeviceRequest& device) {
   const Bytes aligned = Bytes::copy_of({package.c_str(), package.size()});
-  return session_of({"a pickled model", api::ModelFile::Format::package, aligned});
+  return session_of({"a pickled model", api::ModelFile::Format::package, aligned}, device);
 }
 
 void save(const api::Session& session, const nb::bytes& encoded_path, bool strip, nb::handle progress) {
@@ -88,7 +160,7 @@ void save(const api::Session& session, const nb::bytes& encoded_path, bool strip
 
 api::Session* compile_aten_graph(std::string_view json, const std::map<std::string, nb::object>& tensors,
                                  std::string_view keep_intermediate, const nb::bytes& dump_dir,
-                                 nb::handle progress) {
+                                 const DeviceRequest& request, nb::handle progress) {
   const compiler::Options options = {
       .progress = calling(progress),
       .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
@@ -96,7 +168,9 @@ api::Session* compile_aten_graph(std::string_view json, const std::map<std::stri
   std::map<std::string, Array> weights;
   for (const auto& [name, tensor] : tensors) weights[name] = dense_array(tensor);
   const nb::gil_scoped_release release;
-  return new api::Session(api::compile_aten_graph(json, std::move(weights), options));
+  api::DeviceChoice device = request;
+  runtime::Program program = api::compile_aten_graph(json, std::move(weights), device.aim(options));
+  return new api::Session(std::move(program), device);
 }
 
 }  // namespace
@@ -124,7 +198,9 @@ void define_model(nb::module_& module) {
       .def_prop_ro("dump_folder",
                    [](const Session& session) { return nb::bytes(session.dump_folder().c_str()); })
       .def("find_entry", &Session::find_entry, nb::arg("name").none())
+      .def("place", place)
       .def("run", run)
+      .def("run_to_torch_cuda", run_to_torch_cuda)
       .def("save", save);
 
   module.def("compile", compile);

@@ -10,6 +10,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = WOOTZ_VERSION;
 
   numpy::initialize();
+  define_devices(module);
   define_model(module);
   define_check(module);
   define_llm(module);

@@ -37,9 +37,10 @@ void write_state(api::Session& session, const std::map<std::string, nb::object>&
   std::vector<Loan> loans;
   std::map<std::string, runtime::TensorView> views;
   for (const auto& [name, array] : arrays) {
-    const Tensor& tensor = loans.emplace_back(borrow(array, library_of(array))).tensor;
-    require(tensor.defined(), "state '{}' must be a tensor or array in CPU memory, but is {}", escaped(name),
-            describe(array));
+    Tensor& tensor = loans.emplace_back(borrow(array, library_of(array))).tensor;
+    require(tensor.defined(), "state '{}' must be a tensor or array on the CPU or a CUDA GPU, but is {}",
+            escaped(name), describe(array));
+    tensor = tensor.to(Device::cpu);
     views[name] = trace::Body::of(tensor).elements();
   }
   replace_state(session, views);

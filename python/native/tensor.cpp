@@ -6,6 +6,7 @@
 #include "bindings.hpp"
 #include "call.hpp"
 #include "dlpack.hpp"
+#include "gpu.hpp"
 #include "slots.hpp"
 #include "source_line.hpp"
 
@@ -157,8 +158,13 @@ void define_tensor(nb::module_& module) {
     return nb::tuple(sizes);
   });
   type.def("_dtype_name", [](const Tensor& x) { return to_string(x.dtype()); });
-  type.def("_to_numpy",
-           [](const Tensor& x, std::string_view reader) { return numpy::give(readable(x, reader)); });
+  type.def("_to_numpy", [](const Tensor& x, std::string_view reader) {
+    return numpy::give(readable(x, reader).to(Device::cpu));
+  });
+  type.def("_gpu", &Tensor::gpu);
+  type.def(
+      "_hand_over", [](const Tensor& x, nb::handle stream) { hand_over(readable(x, "DLPack"), stream); },
+      "stream"_a.none());
   type.def("_to_dlpack", [](const Tensor& x) { return dlpack::give(readable(x, "DLPack")); });
   define_unary_methods(type);
   define_views(type);

@@ -56,8 +56,20 @@ bool is_true(PyObject* result) {
   return nb::steal(result).is(Py_True);
 }
 
+// Not through __dlpack__, which orders streams and refuses any GPU but the current one.
+Loan borrow_without_table(nb::handle tensor) {
+  const nb::object detached = tensor.attr("detach")();
+  if (!nb::object(tensor.attr("is_cuda")).is(Py_True))
+    return dlpack::borrow(detached, /*is_known_writable=*/true);
+  const nb::object capsule =
+      nb::steal(PyObject_CallMethod(pytorch.module.ptr(), "to_dlpack", "O", detached.ptr()));
+  PyErr_Clear();
+  return capsule ? Loan{dlpack::borrow_capsule(capsule, /*is_known_writable=*/true).tensor, detached}
+                 : Loan();
+}
+
 Loan borrow_memory(nb::handle tensor) {
-  if (pytorch.exchange == nullptr) return dlpack::borrow(tensor.attr("detach")(), /*is_known_writable=*/true);
+  if (pytorch.exchange == nullptr) return borrow_without_table(tensor);
   dlpack::Description description;
   if (pytorch.exchange->describe(tensor.ptr(), &description) == 0)
     return dlpack::borrow(description, /*is_writable=*/true, tensor);

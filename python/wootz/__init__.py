@@ -1,6 +1,6 @@
 """Wootz compiles PyTorch exports to fused native code, and runs them without PyTorch."""
 
-from . import _tensor, trace_cache  # noqa: F401
+from . import _devices, _tensor, trace_cache  # noqa: F401
 from ._check import CheckResult, check
 from ._compile import compile
 from ._jit import Jitted, jit
@@ -80,6 +80,8 @@ from ._operations import (
     zeros,
 )
 from ._warnings import FallbackWarning
+
+_devices.add_nvidia_packages()
 
 __all__ = [
     "LLM",

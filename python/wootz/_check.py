@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._compile import export, files_of, per_entry, split_examples
+from ._compile import device_for, export, files_of, per_entry, split_examples
+from ._devices import Device, Placement
 from ._native import Error
 from ._progress import progress_line
 from ._structure import CallStructure
@@ -33,6 +34,10 @@ def check(
     *,
     dynamic_shapes: Any = None,
     entry: str | None = None,
+    device: Device | None = None,
+    gpu_memory: int | str | None = None,
+    gpu_layers: int | None = None,
+    tf32: bool = False,
     tolerance: float | None = None,
     reproducer: str | os.PathLike[str] | None = None,
 ) -> CheckResult:
@@ -44,6 +49,7 @@ def check(
             those that the export has kept. With a dict of sources, a dict of these by entry point name.
         dynamic_shapes: As for wootz.compile.
         entry: The entry point to check, if there are several.
+        device, gpu_memory, gpu_layers, tf32: As for wootz.compile. PyTorch runs wherever its tensors are.
         tolerance: The relative L2 error to allow in each value. By default 1e-4, and more for 16-bit floats.
         reproducer: A new folder, for a cut-down model with the same fault.
 
@@ -68,8 +74,12 @@ def check(
             )
             for name, one in sources.items()
         }
+        placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
         with tempfile.TemporaryDirectory(prefix="wootz-") as folder:
-            native = _native.Check(files_of(exports, folder, progress), entry, tolerance, progress)
+            native = _native.Check(
+                files_of(exports, folder, progress), entry, tolerance, placement.request(), progress
+            )
+        placement.report(native.outcome, stacklevel=2)
         name = native.entry.name
         program = _program(exports.get(name))
 
@@ -102,7 +112,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Intermediate:
-    """A tensor of the model, from both sides. `how` says how ours was obtained."""
+    """A tensor of the model, from both sides, on the CPU. `how` says how ours was obtained."""
 
     id: int
     ours: torch.Tensor
@@ -142,7 +152,7 @@ class CheckResult:
         index = self._by_module(where) if isinstance(where, str) else self._by_id(where, result)
         ours, how = self._native.fetch(self._inputs, index)
         key, result = self._keys[index]
-        return Intermediate(self._values[index][0], ours, self._recording.results[key][result], how)
+        return Intermediate(self._values[index][0], ours, self._recording.results[key][result].cpu(), how)
 
     def _by_id(self, wanted: int, result: int) -> int:
         results = {r: index for index, (source, _, r) in enumerate(self._values) if source == wanted}
@@ -202,12 +212,12 @@ def _as_tensor(value: Any, port: _native.Port) -> torch.Tensor:
     tensor = torch.tensor(value) if isinstance(value, np.ndarray | np.generic) else value
     if (
         not isinstance(tensor, torch.Tensor)
-        or not tensor.is_cpu
+        or not (tensor.is_cpu or tensor.is_cuda)
         or str(tensor.dtype) != f"torch.{port.dtype}"
     ):
         details = f" ({tensor.dtype}, {tensor.device})" if isinstance(tensor, torch.Tensor) else ""
         raise Error(
-            f"input {port.name!r} must be a {port.type} tensor or array in CPU memory, "
+            f"input {port.name!r} must be a {port.type} tensor or array on the CPU or a CUDA GPU, "
             f"but is {type(value).__name__}{details}"
         )
     return tensor

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
+from ._devices import Device, Placement, device_name
 from ._model import Model
 from ._native import Error
 from ._progress import progress_line
@@ -27,6 +28,10 @@ def compile(
     dynamic_shapes: Any = None,
     state_names: Mapping[str, Mapping[str, str]] | None = None,
     target: str | Sequence[str] | None = None,
+    device: Device | None = None,
+    gpu_memory: int | str | None = None,
+    gpu_layers: int | None = None,
+    tf32: bool = False,
     keep_intermediate: bool | int | str | None = None,
     dump_dir: str | os.PathLike[str] | None = None,
 ) -> Model:
@@ -42,7 +47,12 @@ def compile(
         state_names: By entry point name, a dict from some of its buffers to the names of the states that they
             are. Entry points share states of one name, which by default is the buffer's own.
         target: The instruction sets to build for. By default this CPU's, and Model.save adds the others of
-            its family.
+            its family. With "cuda:sm_90" or "cuda" among them, the package also runs on a GPU.
+        device: "cpu", "cuda", "cuda:N", or "auto", which warns if it has to use the CPU. By default the GPU
+            that a module or ExportedProgram has tensors on, and otherwise the CPU.
+        gpu_memory: How much of the GPU's memory to use, in bytes or as in "20GiB". The CPU runs the rest.
+        gpu_layers: How many of the model's last numbered blocks the GPU may take.
+        tf32: Lets the GPU round the operands of float32 matmuls to 10 bits of fraction.
         keep_intermediate: What to keep for people to read. None, False, 0 or "none": nothing. True, 1 or
             "pipeline": the input, the IR after each pipeline, the generated source and the compiler's
             commands. 2 or "pass": also the IR after every pass. "changed": after those that changed it.
@@ -55,14 +65,32 @@ def compile(
     states = _state_names(state_names, sources)
     targets = _target_names(target)
     level = keep_level(keep_intermediate)
+    # A mistake should not wait for an export.
+    Placement("auto" if device is None else device_name(device), gpu_memory, gpu_layers, tf32)
     dumps = os.fsencode(dump_dir or "")
 
     with progress_line() as progress, tempfile.TemporaryDirectory(prefix="wootz-") as folder:
         exports = {
             name: export(one, examples.get(name), shapes.get(name), progress) for name, one in sources.items()
         }
+        placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
         files = files_of(exports, folder, progress)
-        return Model(_native.compile(files, states, targets, level, dumps, progress))
+        session = _native.compile(files, states, targets, level, dumps, placement.request(), progress)
+    return Model(session, placement)
+
+
+def device_for(exports: Mapping[str, Any], device: Device | None) -> str:
+    """The one that was given, or else the one that the exports were made on."""
+    if device is not None:
+        return device_name(device)
+    graphs = [one.graph for one in exports.values() if not isinstance(one, str | os.PathLike)]
+    values = [node.meta.get("val") for graph in graphs for node in graph.nodes]
+    gpus = sorted({str(value.device) for value in values if getattr(value, "is_cuda", False)})
+    if len(gpus) > 1:
+        raise Error(
+            f"the model has tensors on {' and '.join(gpus)}, and runs on one GPU; choose it with device="
+        )
+    return gpus[0] if gpus else "cpu"
 
 
 def per_entry(
@@ -177,4 +205,26 @@ def _save(exported: torch.export.ExportedProgram, path: str) -> None:
     # The examples would be pickled for nothing, and not every input can be.
     without_examples = copy.copy(exported)
     without_examples.example_inputs = None
+    copies: dict[int, torch.UntypedStorage] = {}
+    without_examples._state_dict = {name: _on_cpu(x, copies) for name, x in exported.state_dict.items()}
+    without_examples._constants = {name: _on_cpu(x, copies) for name, x in exported.constants.items()}
     torch.export.save(without_examples, path)
+
+
+def _on_cpu(weight: Any, copies: dict[int, torch.UntypedStorage]) -> Any:
+    """PyTorch would save only the elements of a view on a GPU, beside its offset in the whole storage."""
+    import torch
+
+    if (
+        type(weight) not in (torch.Tensor, torch.nn.Parameter)
+        or not weight.is_cuda
+        or weight.layout != torch.strided
+    ):
+        return weight
+    storage = weight.untyped_storage()
+    if storage.data_ptr() not in copies:
+        whole = weight.detach().as_strided([storage.nbytes() // weight.element_size()], [1], 0)
+        copies[storage.data_ptr()] = whole.cpu().untyped_storage()
+    empty = torch.empty(0, dtype=weight.dtype, device="cpu")
+    view = empty.set_(copies[storage.data_ptr()], weight.storage_offset(), weight.shape, weight.stride())
+    return torch.nn.Parameter(view, weight.requires_grad) if isinstance(weight, torch.nn.Parameter) else view

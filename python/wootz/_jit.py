@@ -13,6 +13,7 @@ from typing import Any, overload
 
 from . import _native
 from ._compile import keep_level
+from ._devices import Device, Placement, device_name
 from ._interface import record_for_package
 from ._native import Error
 
@@ -22,11 +23,11 @@ class Jitted(_native.JittedBase):
 
     __module__ = "wootz"
 
-    def __init__(self, function: Callable[..., Any], level: str, dumps: bytes) -> None:
+    def __init__(self, function: Callable[..., Any], level: str, dumps: bytes, device: str) -> None:
         functools.update_wrapper(self, function)
         self._function = function
-        self._options = level, dumps
-        self._state = _native.Function(level, dumps)
+        self._options = level, dumps, device
+        self._state = _native.Function(level, dumps, device)
 
     def __get__(self, instance: object, owner: type | None = None) -> Jitted:
         if instance is None or not hasattr(self._function, "__get__"):
@@ -74,17 +75,22 @@ def jit(
     function: Callable[..., Any],
     /,
     *,
+    device: Device = "auto",
     keep_intermediate: bool | int | str | None = None,
     dump_dir: str | os.PathLike[str] | None = None,
 ) -> Jitted: ...
 @overload
 def jit(
-    *, keep_intermediate: bool | int | str | None = None, dump_dir: str | os.PathLike[str] | None = None
+    *,
+    device: Device = "auto",
+    keep_intermediate: bool | int | str | None = None,
+    dump_dir: str | os.PathLike[str] | None = None,
 ) -> Callable[[Callable[..., Any]], Jitted]: ...
 def jit(
     function: Callable[..., Any] | None = None,
     /,
     *,
+    device: Device = "auto",
     keep_intermediate: bool | int | str | None = None,
     dump_dir: str | os.PathLike[str] | None = None,
 ) -> Jitted | Callable[[Callable[..., Any]], Jitted]:
@@ -92,14 +98,16 @@ def jit(
 
     The function runs on every call, with a wootz.Tensor in place of each array, so it may branch on shapes,
     capture arrays and take any other arguments. The results are arrays of the arguments' library.
+    It runs where they are, unless `device` names a GPU for arrays on the CPU, whose results then come back.
     `keep_intermediate` and `dump_dir` are as for wootz.compile.
     """
+    name = Placement(device_name(device)).device
     level = keep_level(keep_intermediate)
     dumps = os.fsencode(dump_dir or "")
 
     def decorate(function: Callable[..., Any]) -> Jitted:
         if not callable(function):
             raise Error(f"wootz.jit takes a function, not {function!r}")
-        return Jitted(function, level, dumps)
+        return Jitted(function, level, dumps, name)
 
     return decorate if function is None else decorate(function)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._devices import Device, Placement, device_name
 from ._progress import progress_line
 
 if TYPE_CHECKING:
@@ -57,18 +58,36 @@ class LLM:
 
     `context` is in tokens: by default 4096, or the model's own if that is shorter, or the package's.
     `cache_dtype` is "float16", the default, or "float32". Any number of threads may call it, and take turns.
+    `device`, `gpu_memory`, `gpu_layers` and `tf32` are as for wootz.compile.
     """
 
     __module__ = "wootz"
 
     def __init__(
-        self, path: str | os.PathLike[str], context: int | None = None, *, cache_dtype: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        context: int | None = None,
+        *,
+        cache_dtype: str | None = None,
+        device: Device = "cpu",
+        gpu_memory: int | str | None = None,
+        gpu_layers: int | None = None,
+        tf32: bool = False,
     ) -> None:
         if context is not None and not 0 < operator.index(context) < 2**31:
             raise _native.Error(f"the context cannot be {context} tokens")
+        placement = Placement(device_name(device), gpu_memory, gpu_layers, tf32)
         with progress_line() as progress:
-            self._generator = _native.open_generator(os.fsencode(path), context or 0, cache_dtype, progress)
+            self._generator, outcome = _native.open_generator(
+                os.fsencode(path), context or 0, cache_dtype, placement.request(), progress
+            )
+        self._device = placement.report(outcome, stacklevel=2)
         self._turn = threading.Lock()
+
+    @property
+    def device(self) -> str:
+        """Where it runs: "cpu", or "cuda:N" if that GPU has it or a part of it."""
+        return self._device
 
     @property
     def context(self) -> int:

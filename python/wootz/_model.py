@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from . import _native
+from ._devices import Device, Placement, device_name
 from ._pickling import PackageFile, package_bytes
 from ._progress import progress_line
 from ._structure import CallStructure
@@ -19,15 +20,21 @@ class Model:
 
     __module__ = "wootz"
 
-    def __init__(self, session: _native.Session, file: PackageFile | None = None) -> None:
+    def __init__(
+        self, session: _native.Session, placement: Placement, file: PackageFile | None = None
+    ) -> None:
         self._session = session
+        self._placement = placement
+        # Code for the CPU is loaded on first use, so that a model for another one can still be saved.
+        self._device = "cpu" if placement.device == "cpu" else placement.report(session.place(), stacklevel=3)
         self._file = file
         self._entries = [_Runner(session, index, entry) for index, entry in enumerate(session.entries)]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the only entry point, or else "forward", with the arguments of the original module.
 
-        The results are torch tensors if any input is one, and otherwise NumPy arrays.
+        The results are torch tensors if any input is one, and otherwise NumPy arrays. If any input
+        is on a GPU, so are they, and in place of NumPy's they are DLPack arrays.
         """
         return self._entries[self._session.find_entry(None)].run(args, kwargs)
 
@@ -48,6 +55,11 @@ class Model:
         self._session.reset_state()
 
     @property
+    def device(self) -> str:
+        """Where it runs: "cpu", or "cuda:N" if that GPU has it or a part of it."""
+        return self._device
+
+    @property
     def dump_folder(self) -> Path | None:
         """Where keep_intermediate put the files of this model's compile."""
         folder = self._session.dump_folder
@@ -66,14 +78,15 @@ class Model:
         return {
             "package": self._file if by_path else package_bytes(self._session),
             "state": self._session.changed_state_bytes(),
+            "placement": self._placement,
         }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        package = pickled["package"]
+        package, placement = pickled["package"], pickled["placement"]
         if isinstance(package, PackageFile):
-            Model.__init__(self, package.load(), package)
+            Model.__init__(self, package.load(placement.request()), placement, package)
         else:
-            Model.__init__(self, _native.load_bytes(package))
+            Model.__init__(self, _native.load_bytes(package, placement.request()), placement)
         if pickled["state"]:
             self._session.write_state_bytes(pickled["state"])
 
@@ -105,10 +118,21 @@ class _EntryPoint:
         return f"<wootz entry point {self._model._session.entries[self._index].signature}>"
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Maps a package into memory. A package holds native code: load only those that you trust."""
-    session, header = _native.load(os.fsencode(path))
-    return Model(session, PackageFile(os.path.realpath(os.fsencode(path)), header))
+def load(
+    path: str | os.PathLike[str],
+    *,
+    device: Device = "cpu",
+    gpu_memory: int | str | None = None,
+    gpu_layers: int | None = None,
+    tf32: bool = False,
+) -> Model:
+    """Maps a package into memory. A package holds native code: load only those that you trust.
+
+    The options are as for wootz.compile. For a GPU, the package must have been compiled for one.
+    """
+    placement = Placement(device_name(device), gpu_memory, gpu_layers, tf32)
+    session, header = _native.load(os.fsencode(path), placement.request())
+    return Model(session, placement, PackageFile(os.path.realpath(os.fsencode(path)), header))
 
 
 def set_threads(n: int) -> None:

@@ -22,12 +22,25 @@ class Entry:
     call_structure: str
     signature: str
 
+class DeviceRequest:
+    def __init__(self, name: str, gpu_bytes: int | None, gpu_layers: int | None, tf32: bool, /) -> None: ...
+
+# The device's name, why "auto" has fallen back, and which steps a GPU leaves to the CPU.
+Outcome: TypeAlias = tuple[str, str, str]
+
+def parse_byte_size(text: str, /) -> int: ...
+def add_library_folder(path: bytes, /) -> None: ...
+
 class Session:
     entries: list[Entry]
     dump_folder: bytes
     def find_entry(self, name: str | None) -> int: ...
+    # Loads the model, unless it is loaded.
+    def place(self) -> Outcome: ...
     # Gives torch tensors if `gives_torch` or if any input is one, and otherwise NumPy arrays.
     def run(self, entry: int, inputs: Sequence[Any], gives_torch: bool, /) -> list[Any]: ...
+    # Gives torch tensors on the model's GPU, wherever the inputs are.
+    def run_to_torch_cuda(self, entry: int, inputs: Sequence[Any], /) -> list[Any]: ...
     def read_state(self) -> dict[str, Any]: ...
     def write_state(self, state: dict[str, Any], /) -> None: ...
     def reset_state(self) -> None: ...
@@ -36,16 +49,18 @@ class Session:
     def write_state_bytes(self, state: list[bytes], /) -> None: ...
     def save(self, path: bytes, strip: bool, progress: Callable[[str], None], /) -> None: ...
 
-# Its tensors are contiguous, in host memory.
+# Its tensors are contiguous, or on a GPU.
 class Check:
     def __init__(
         self,
         sources: list[tuple[str, bytes, bytes]],
         entry: str | None,
         tolerance: float | None,
+        device: DeviceRequest,
         progress: Callable[[str], None],
     ) -> None: ...
     entry: Entry
+    outcome: Outcome
     # For each source value: its operation's ID and name, and which of that operation's results it is.
     values: list[tuple[int, str, int]]
     # The shape of each piece of state.
@@ -72,6 +87,7 @@ def compile(
     targets: list[str],
     keep_intermediate: str,
     dump_dir: bytes,
+    device: DeviceRequest,
     progress: Callable[[str], None],
     /,
 ) -> Session: ...
@@ -80,14 +96,15 @@ def compile_aten_graph(
     weights: dict[str, Any],
     keep_intermediate: str,
     dump_dir: bytes,
+    device: DeviceRequest,
     progress: Callable[[str], None],
     /,
 ) -> Session: ...
 def check_keep_intermediate(text: str, /) -> None: ...
 
 # Also gives the package's header.
-def load(path: bytes, /) -> tuple[Session, bytes]: ...
-def load_bytes(package: bytes, /) -> Session: ...
+def load(path: bytes, device: DeviceRequest, /) -> tuple[Session, bytes]: ...
+def load_bytes(package: bytes, device: DeviceRequest, /) -> Session: ...
 def set_threads(count: int, /) -> None: ...
 
 class _Exchangeable(Protocol):
@@ -186,7 +203,7 @@ class Tensor:
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 class Function:
-    def __init__(self, keep_intermediate: str, dump_dir: bytes, /) -> None: ...
+    def __init__(self, keep_intermediate: str, dump_dir: bytes, device: str, /) -> None: ...
     launch_count: int
     dump_folder: bytes
     # `record` runs inside the trace: see record_for_package().
@@ -236,5 +253,10 @@ class Generator:
 
 def open_tokenizer(path: bytes, /) -> Tokenizer: ...
 def open_generator(
-    path: bytes, context: int, cache_dtype: str | None, progress: Callable[[str], None], /
-) -> Generator: ...
+    path: bytes,
+    context: int,
+    cache_dtype: str | None,
+    device: DeviceRequest,
+    progress: Callable[[str], None],
+    /,
+) -> tuple[Generator, Outcome]: ...

@@ -23,10 +23,10 @@ class PackageFile:
         except OSError:
             return False
 
-    def load(self) -> _native.Session:
+    def load(self, device: _native.DeviceRequest) -> _native.Session:
         remedy = "a pickle of a loaded model only refers to its package, which must stay where it was"
         try:
-            session, header = _native.load(self.path)
+            session, header = _native.load(self.path, device)
         except Error as error:
             raise Error(f"cannot unpickle a model: {error}; {remedy}") from None
         if header != self.header:

@@ -1,6 +1,7 @@
 """Runs an exported program in PyTorch, and keeps what each of its operations gives."""
 
 import collections
+import contextlib
 import copy
 import operator
 from collections.abc import Iterator, Sequence
@@ -38,7 +39,12 @@ class Recording:
         given = iter(self.inputs)
         arguments = [self._argument(spec, given) for spec in signature.input_specs]
         by_name = {spec.arg.name: value for spec, value in zip(signature.input_specs, arguments, strict=True)}
-        with torch.no_grad():
+        # By default cuDNN rounds float32 to TF32, which would look like a fault of ours.
+        on_gpu = any(isinstance(value, torch.Tensor) and value.is_cuda for value in arguments)
+        with (
+            torch.no_grad(),
+            torch.backends.cudnn.flags(enabled=False) if on_gpu else contextlib.nullcontext(),
+        ):
             returned = self._run(program.graph_module, arguments)
             results = list(zip(signature.output_specs, returned, strict=True))
             self.outputs = [

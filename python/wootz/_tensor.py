@@ -79,10 +79,12 @@ class _Methods:
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
 
     def __dlpack__(self: Any, **options: Any) -> Any:
+        if self._gpu() >= 0:
+            self._hand_over(options.pop("stream", None))
         return self._to_dlpack().__dlpack__(**options)
 
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return 1, 0
+    def __dlpack_device__(self: Any) -> tuple[int, int]:
+        return (1, 0) if self._gpu() < 0 else (2, self._gpu())
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = _OF_NUMPY.get(ufunc.__name__)

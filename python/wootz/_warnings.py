@@ -2,6 +2,6 @@
 
 
 class FallbackWarning(UserWarning):
-    """A graph from torch.compile runs in PyTorch. The message says why."""
+    """A graph from torch.compile runs in PyTorch, or work for a GPU runs on the CPU. The message says why."""
 
     __module__ = "wootz"

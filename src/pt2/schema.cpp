@@ -80,6 +80,7 @@ TensorMeta parse_tensor_meta(Json json) {
                   .strides = list_of(json["strides"], parse_sym_int),
                   .storage_offset = parse_sym_int(json["storage_offset"])};
   parse_scalar_type(json["dtype"], meta);
+  if (Json type; json["device"]["type"].get(type) == simdjson::SUCCESS) meta.device = text_of(type);
   if (json["layout"].get_int64().value() != strided_layout || meta.strides.size() != meta.sizes.size()) {
     meta.unsupported = "sparse and mkldnn";
   }

@@ -23,6 +23,7 @@ struct TensorMeta {
   std::vector<SymInt> sizes;
   std::vector<SymInt> strides;
   SymInt storage_offset;
+  std::string device;  // "cpu", "cuda". It only tells a move, which copies, from none.
 };
 
 struct FxGraph;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "trace/gpu_call.hpp"
 #include "trace/memory_pool.hpp"
 
 namespace wootz {
@@ -40,6 +41,7 @@ void recycle(Body* body) noexcept {
   if (body->base.defined()) body->base = {};
   if (body->owner) body->owner.reset();
   if (body->large_memory.size() > 0) give_back(std::exchange(body->large_memory, {}));
+  if (std::exchange(body->gpu, no_gpu) != no_gpu) body->gpu_block.reset();
   SpareBodies& mine = spares;
   if (mine.count == mine.limit) {
     delete body;
@@ -101,6 +103,18 @@ void Body::allocate() {
   start = memory.mutable_data();
   state = State::ready;
 }
+
+void Body::allocate_on(int wanted_gpu) {
+  if (wanted_gpu == no_gpu) return allocate();
+  if (gpu == no_gpu) {
+    gpu_block = GpuBlock::take(wanted_gpu, thread_stream(), element_count() * byte_size(dtype));
+    gpu = wanted_gpu;
+    start = gpu_block->data();
+  }
+  state = State::ready;
+}
+
+std::string device_text(int gpu) { return gpu == no_gpu ? "the CPU" : fmt::format("cuda:{}", gpu); }
 
 void Body::fail_undefined() { fail("the tensor is undefined: it was default-constructed or moved from"); }
 

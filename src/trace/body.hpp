@@ -11,6 +11,14 @@ namespace wootz::trace {
 
 inline constexpr size_t max_rank = 64;
 
+// In place of a GPU's number.
+inline constexpr int no_gpu = -1;
+constexpr Device device_of(int gpu) { return gpu == no_gpu ? Device::cpu : Device::cuda; }
+// "the CPU", "cuda:1"
+std::string device_text(int gpu);
+
+class GpuBlock;
+
 // Numbers the traces of a process, from 1.
 using TraceId = uint64_t;
 // An index into Signature::nodes.
@@ -49,11 +57,15 @@ struct Body {
 
   const Body& root() const { return base.defined() ? of(base) : *this; }
   std::byte* data() const { return root().start + offset * byte_size(dtype); }
-  runtime::TensorView elements() const { return {dtype, data(), shape, strides, writable}; }
+  runtime::TensorView elements() const {
+    return {dtype, data(), shape, strides, writable, device_of(root().gpu)};
+  }
   int64_t element_count() const;
   void set_dense_strides();
   // Gives a root memory of its own, and makes it ready.
   void allocate();
+  // The same on a GPU, for the thread's stream, or on none. Memory that it was lent there will do.
+  void allocate_on(int wanted_gpu);
 
   std::atomic<uint32_t> references = 1;
   DType dtype = DType::f32;
@@ -69,10 +81,12 @@ struct Body {
 
   // Of a root.
   State state = State::ready;
+  int gpu = no_gpu;
   std::byte* start = nullptr;
   Bytes small_memory;  // It stays with a recycled body.
   Bytes large_memory;
   std::shared_ptr<const void> owner;  // Of borrowed memory.
+  std::shared_ptr<GpuBlock> gpu_block;
 
   // If it was made inside a trace: which, and the node in whose memory it lies.
   TraceId trace = 0;

@@ -121,6 +121,7 @@ Cache::Reference Cache::compile(const Recording& recording, uint64_t hash,
   end_compile();
 
   if (!earlier.empty()) why.reason += explain_generality(*executable);
+  if (const std::string notice = executable->notice(); !notice.empty()) why.reason += "; " + notice;
   if (miss != nullptr) *miss = why;
   remember(recent_misses_, std::move(why), 64);
   evicted = evict_down_to(capacity_ - 1);

@@ -4,6 +4,7 @@
 
 #include "compiler/compile.hpp"
 #include "runtime/thread_count.hpp"
+#include "trace/gpu_call.hpp"
 #include "trace/lowering.hpp"
 
 namespace wootz::trace {
@@ -25,7 +26,8 @@ struct Executable::Runner {
   std::vector<void*> outputs;
   std::vector<runtime::TensorView> inputs;
   std::vector<int64_t> symbols;  // The shape of the input that carries them, and so after a zero.
-  bool is_warm = false;          // Its context has run these symbols.
+  bool is_warm = false;          // Its context has run these symbols, on the CPU.
+  GpuCaller on_gpu;
 };
 
 class Executable::Loan {
@@ -64,9 +66,17 @@ Executable::Executable(const Recording& recording, std::vector<Dims> earlier)
       place_(place_of(recording)),
       pattern_({Dims(signature_.sizes)}),
       idle_runners_(std::max(runtime::thread_count(), 8)) {
-  compiler::Compiled compiled = compiler::compile(module_of(lower(recording, std::move(earlier))));
-  model_ = std::make_shared<runtime::Model>(std::move(compiled.program));
+  runtime::DeviceRequest device;
+  if (signature_.gpu != no_gpu) {
+    device = {runtime::DeviceRequest::Kind::cuda, signature_.gpu};
+    refuse_capture(runtime::cuda::Gpu::open(device.gpu), thread_stream());
+  }
+  compiler::Compiled compiled = compiler::compile(module_of(lower(recording, std::move(earlier))),
+                                                  {.cuda_chips = chips_for(signature_.gpu)});
+  model_ = std::make_shared<runtime::Model>(std::move(compiled.program), device);
 }
+
+std::string Executable::notice() const { return cpu_steps_notice(*model_); }
 
 Executable::~Executable() {
   for (const std::atomic<Runner*>& slot : idle_runners_) delete slot.load();
@@ -116,7 +126,9 @@ bool Executable::serves(const Signature& signature) const {
 
 void Executable::run_first(Recording& recording) const {
   try {
-    for (const Recording::Result& result : recording.results()) Body::of(result.tensor).allocate();
+    if (signature_.gpu == no_gpu) {
+      for (const Recording::Result& result : recording.results()) Body::of(result.tensor).allocate();
+    }
     run(recording);
   } catch (...) {
     for (const Recording::Result& result : recording.results())
@@ -144,6 +156,7 @@ void Executable::run(Recording& recording) const {
       return runner.context.run_again(0, recording.arguments(), runner.outputs);
     recording.describe_arguments(runner.inputs);
     if (!positions.empty()) runner.inputs.push_back({DType::u8, nullptr, runner.symbols});
+    if (signature_.gpu != no_gpu) return runner.on_gpu.run(runner.context, recording, runner.inputs);
     runner.context.run(0, runner.inputs, runner.outputs);
     runner.is_warm = true;
   } catch (const runtime::CheckFailure& failure) {
@@ -156,7 +169,9 @@ void Executable::run(Recording& recording) const {
 
 std::string Executable::dump(const Recording& recording, const JitOptions& options) const {
   return compiler::compile(module_of(lower_for_calls(recording, pattern_)),
-                           {.keep_intermediate = options.keep_intermediate, .dump_dir = options.dump_dir})
+                           {.cuda_chips = chips_for(signature_.gpu),
+                            .keep_intermediate = options.keep_intermediate,
+                            .dump_dir = options.dump_dir})
       .log.dump_folder;
 }
 

@@ -32,6 +32,8 @@ class Executable {
   const Signature& signature() const { return signature_; }
   const std::string& place() const { return place_; }
   const SizePattern& pattern() const { return pattern_; }
+  // Of the steps that its GPU leaves to the CPU, or empty.
+  std::string notice() const;
   int64_t launch_count() const { return std::ssize(model_->program().entries[0].steps); }
 
  private:

@@ -58,6 +58,8 @@ class Comparison {
   }
 
   std::string details() const {
+    if (now_.gpu != old_.gpu)
+      return fmt::format("it ran on {} and now runs on {}", device_text(old_.gpu), device_text(now_.gpu));
     for (size_t i = 0; i < now_.nodes.size(); ++i) {
       const Node& now = now_.nodes[i];
       const Node& old = old_.nodes[i];

@@ -3,6 +3,7 @@
 #include "compiler/compile.hpp"
 #include "runtime/package.hpp"
 #include "trace/cache.hpp"
+#include "trace/gpu_call.hpp"
 #include "trace/recorder.hpp"
 
 namespace wootz {
@@ -10,12 +11,17 @@ namespace trace {
 
 int64_t Function::finish_call(const std::function<void()>& before_compile) {
   Recording& recording = active_recording();
+  recording.run_on(device_);
   recording.choose_outputs();
   recording.gather_arguments();
   const bool dumps = options_.keep_intermediate != KeepIntermediate::none;
   Cache::Reference executable = Cache::instance().find(recording);
   if (before_compile && (dumps || !executable)) before_compile();
-  if (!executable) executable = Cache::instance().find_or_compile(recording);
+  if (!executable) {
+    executable = Cache::instance().find_or_compile(recording);
+    const std::scoped_lock lock(mutex_);
+    notice_ = executable->notice();
+  }
   if (dumps) {
     const std::scoped_lock lock(mutex_);
     if (!dumped_.contains(executable->serial())) dump_folder_ = executable->dump(recording, options_);
@@ -35,12 +41,14 @@ void Function::save(const std::vector<Tensor>& outputs, const Interface& interfa
     check_usable(output, line);
     nodes.push_back(recording.node_of(output, line));
   }
+  recording.run_on(device_);
   recording.gather_arguments();
 
   ir::Module module;
   module.entries.push_back(lower_for_package(recording, nodes, interface));
   const compiler::Compiled compiled =
       compiler::compile(std::move(module), {.targets = runtime::host_family_targets(),
+                                            .cuda_chips = chips_for(recording.signature().gpu),
                                             .keep_intermediate = options_.keep_intermediate,
                                             .dump_dir = options_.dump_dir});
   runtime::write_package(compiled.program, file);
@@ -52,6 +60,11 @@ void Function::save(const std::vector<Tensor>& outputs, const Interface& interfa
 std::string Function::dump_folder() const {
   const std::scoped_lock lock(mutex_);
   return dump_folder_;
+}
+
+std::string Function::take_notice() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(notice_, {});
 }
 
 }  // namespace trace
@@ -66,8 +79,10 @@ void finish_call(trace::Function& function) { function.finish_call(); }
 
 Tensor package_input(const Tensor& example) {
   if (!example.defined()) return {};
-  return trace::active_recording().add_placeholder(example.dtype(), example.shape(),
-                                                   SourceLine("argument", 0));
+  const SourceLine line("argument", 0);
+  trace::Recording& recording = trace::active_recording();
+  if (example.device() == Device::cuda) recording.note_gpu(example, line);
+  return recording.add_placeholder(example.dtype(), example.shape(), line);
 }
 
 void save_trace(const trace::Function& function, const std::vector<Tensor>& outputs,

@@ -11,21 +11,28 @@ namespace wootz::trace {
 // What a jitted function keeps between calls. Any number of threads may use it.
 class Function {
  public:
-  explicit Function(JitOptions options) : options_(std::move(options)) {}
+  explicit Function(JitOptions options)
+      : options_(std::move(options)), device_(runtime::parse_device(options_.device)) {}
 
   // Runs the calling thread's trace, which the caller's TraceScope then ends. Gives the number of launches.
   // It calls `before_compile`, if there is one, when it is about to take long.
   int64_t finish_call(const std::function<void()>& before_compile = {});
-  // Compiles the calling thread's trace into a package for every CPU of this family.
+  // Compiles the calling thread's trace into a package for every CPU of this family, and its GPU if it has
+  // one.
   void save(const std::vector<Tensor>& outputs, const Interface& interface, const std::string& path) const;
   // Of the last dump, or empty.
   std::string dump_folder() const;
+  // Executable::notice() of the last compile, which is given only once.
+  std::string take_notice();
+  bool names_gpu() const { return device_.kind == runtime::DeviceRequest::Kind::cuda; }
 
  private:
   JitOptions options_;
+  runtime::DeviceRequest device_;
   mutable ForkSafeMutex mutex_;
   std::set<uint64_t> dumped_;  // The serials of executables.
   mutable std::string dump_folder_;
+  std::string notice_;
 };
 
 }  // namespace wootz::trace

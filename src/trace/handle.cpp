@@ -64,6 +64,9 @@ std::vector<Tensor> replaced(const std::vector<Binding>& bindings,
     const Body& new_body = Body::of(new_tensor);
     require(new_body.root().state == Body::State::ready, "cannot rebind to {}, which has no value",
             new_tensor);
+    require(old_tensor.gpu() == new_tensor.gpu(),
+            "cannot rebind {} on {} to one on {}; trace again, or use jit()", old_tensor,
+            device_text(old_tensor.gpu()), device_text(new_tensor.gpu()));
     if (!same_layout(old_body, new_body)) {
       fail("cannot rebind {} with strides {} to {} with strides {}; trace again, or use jit()", old_tensor,
            dims_text(old_body.strides), new_tensor, dims_text(new_body.strides));
@@ -106,6 +109,7 @@ TraceHandle end_trace(const JitOptions& options) {
   try {
     replay = std::make_unique<trace::Replay>();
     std::swap(replay->recording, active);
+    replay->recording.run_on(runtime::parse_device(options.device));
     replay->recording.choose_outputs();
     replay->find_code();
     if (options.keep_intermediate != KeepIntermediate::none)
@@ -186,7 +190,7 @@ int64_t TraceHandle::node_count() const {
 }
 
 uint64_t TraceHandle::signature_hash() const { return stable_hash(replay().recording.signature()); }
-Device TraceHandle::device() const { return replay().recording.signature().device; }
+Device TraceHandle::device() const { return trace::device_of(replay().recording.signature().gpu); }
 int64_t TraceHandle::launch_count() const { return replay().executable->launch_count(); }
 bool TraceHandle::is_cache_hit() const { return replay().is_cache_hit; }
 double TraceHandle::compile_us() const { return replay().miss.compile_us; }

@@ -1,6 +1,7 @@
 #include "wootz/jit.hpp"
 
 #include "trace/cache.hpp"
+#include "trace/gpu_memory.hpp"
 #include "trace/memory_pool.hpp"
 #include "trace/recorder.hpp"
 
@@ -26,6 +27,7 @@ std::vector<Miss> recent_misses() { return trace::Cache::instance().recent_misse
 void clear() {
   trace::Cache::instance().clear();
   trace::free_kept_memory();
+  trace::GpuBlock::free_kept();
 }
 
 }  // namespace trace_cache

@@ -5,6 +5,7 @@
 #include "ir/access.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/shape_ops.hpp"
+#include "trace/gpu_memory.hpp"
 
 namespace wootz::trace {
 namespace {
@@ -117,12 +118,6 @@ class Lowerer {
   size_t next_overlap_size_ = 0;
 };
 
-Array copy_of(const runtime::TensorView& memory) {
-  Array array = Array::allocate(memory.dtype, {memory.shape.begin(), memory.shape.end()});
-  runtime::copy_to_dense(memory, array.bytes.mutable_data());
-  return array;
-}
-
 std::string name_at(const std::vector<std::string>& names, size_t index, std::string_view stem) {
   return index < names.size() ? names[index] : fmt::format("{}{}", stem, index);
 }
@@ -166,7 +161,7 @@ ir::Graph lower_for_package(const Recording& recording, const std::vector<NodeIn
     const Body& body = Body::of(input.tensor);
     if (body.root().state == Body::State::pending)
       return builder.input(name_at(interface.input_names, inputs++, "input"), std::move(type));
-    Array data = copy_of(memories[index]);
+    Array data = copy_to_cpu(memories[index], body.root().gpu);
     if (body.is_number) return builder.add(ir::Fill{ir::first_element(data)}, {}, std::move(type));
     return is_written ? builder.state(fmt::format("state{}", index), std::move(data))
                       : builder.constant(fmt::format("weight{}", index), std::move(data));

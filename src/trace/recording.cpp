@@ -24,6 +24,7 @@ void Recording::reset() noexcept {
     if (body.state == Body::State::pending) body.state = Body::State::discarded;
   }
   id_ = 0;
+  home_ = signature_.gpu = no_gpu;
   signature_.nodes.clear();
   signature_.words.clear();
   signature_.sizes.clear();
@@ -126,6 +127,7 @@ inline const Recording::Input& Recording::input_of(const Tensor& tensor, const S
 // A tensor that is not contiguous is a view of the memory from its lowest element to its highest.
 const Recording::Input& Recording::add_input(const Tensor& tensor, const SourceLine& line) {
   const Body& body = Body::of(tensor);
+  if (body.root().gpu != no_gpu) note_gpu(tensor, line);
   Input& input = inputs_.emplace_back();
   input.tensor = Body::share(tensor);
   input.first_size = node_sizes_;
@@ -158,6 +160,23 @@ NodeIndex Recording::add_view(NodeIndex memory, const Body& body, int64_t offset
   const std::span<const int64_t> used(sizes.data(), 2 * rank + 1);
   append(view_operation, Node::Kind::view, body.dtype, used, line).operand_count = 1;
   return last_node();
+}
+
+[[gnu::noinline]] void Recording::note_gpu(const Tensor& tensor, const SourceLine& line) {
+  if (home_ != no_gpu && home_ != tensor.gpu()) {
+    fail_at(line, "{} is on {}, but another tensor is on {}; move them to one GPU", tensor,
+            device_text(tensor.gpu()), device_text(home_));
+  }
+  home_ = signature_.gpu = tensor.gpu();
+}
+
+void Recording::run_on(const runtime::DeviceRequest& request) {
+  using Kind = runtime::DeviceRequest::Kind;
+  if (request.kind == Kind::automatic) return;
+  signature_.gpu = request.kind == Kind::cpu ? no_gpu : request.gpu;
+  require(home_ == no_gpu || home_ == signature_.gpu,
+          "a tensor is on {}, but the trace is to run on {}; move the tensor, or use the device 'auto'",
+          device_text(home_), device_text(signature_.gpu));
 }
 
 bool Recording::writes_to(const Body& body) const {
@@ -198,7 +217,7 @@ void Recording::describe_arguments(std::vector<runtime::TensorView>& views) cons
     const Node& node = signature_.nodes[inputs_[i].node];
     const Dims shape = node.overlap == 0 ? shape_of(inputs_[i]) : Dims(std::span(shared_length, 1));
     if (node.overlap == 0 || node.overlap == i + 1)
-      views.push_back({node.dtype, arguments_[views.size()], shape, {}, true});
+      views.push_back({node.dtype, arguments_[views.size()], shape, {}, true, inputs_[i].tensor.device()});
     if (node.overlap != 0) shared_length += 2;
   }
 }

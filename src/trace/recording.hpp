@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "runtime/device_request.hpp"
 #include "trace/overlap.hpp"
 #include "trace/signature.hpp"
 
@@ -41,6 +42,13 @@ class Recording {
   // The node that has a tensor's elements, which is added if need be.
   NodeIndex node_of(const Tensor& tensor, const SourceLine& line);
 
+  // The GPU that its tensors are on, if any is on one. It runs there, and leaves its results there.
+  int home() const { return home_; }
+  // Adding an input does this. Throws Error if the trace has a tensor on another GPU.
+  void note_gpu(const Tensor& tensor, const SourceLine& line);
+  // Once it has all its tensors. Throws Error if they are on another GPU than the one asked for.
+  void run_on(const runtime::DeviceRequest& request);
+
   // Whether the trace writes to memory that this tensor may share.
   bool writes_to(const Body& body) const;
 
@@ -73,6 +81,7 @@ class Recording {
   void merge_overlapping_arguments();
 
   TraceId id_ = 0;
+  int home_ = no_gpu;
   Signature signature_;
   size_t node_sizes_ = 0;  // How many of the signature's sizes are its nodes'.
   bool writes_input_ = false;

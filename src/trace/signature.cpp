@@ -16,7 +16,7 @@ bool same_bytes(const std::vector<T>& a, const std::vector<T>& b) {
 }  // namespace
 
 bool same_structure(const Signature& a, const Signature& b) {
-  return a.device == b.device && same_bytes(a.nodes, b.nodes) && same_bytes(a.words, b.words);
+  return a.gpu == b.gpu && same_bytes(a.nodes, b.nodes) && same_bytes(a.words, b.words);
 }
 
 uint64_t structure_hash(const Signature& signature) {
@@ -30,8 +30,8 @@ uint64_t structure_hash(const Signature& signature) {
 }
 
 uint64_t stable_hash(const Signature& signature) {
-  std::string text = fmt::format("{} {} {}", static_cast<int>(signature.device), dims_text(signature.words),
-                                 dims_text(signature.sizes));
+  std::string text =
+      fmt::format("{} {} {}", signature.gpu - no_gpu, dims_text(signature.words), dims_text(signature.sizes));
   for (const Node& node : signature.nodes) {
     text += fmt::format(" {} {} {} {} {} {} {} {}", node.operation.name, node.dtype, node.operand_count,
                         node.setting_count, node.size_count, node.overlap, node.is_output, node.is_written);

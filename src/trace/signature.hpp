@@ -50,7 +50,7 @@ struct Signature {
   // Each node's sizes. Then, for each input that overlaps, the length of the shared memory and its offset
   // there.
   std::vector<int64_t> sizes;
-  Device device = Device::cpu;
+  int gpu = no_gpu;  // Where it runs.
 };
 
 // Whether they are equal but for their sizes.

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ir/shape_ops.hpp"
+#include "trace/gpu_call.hpp"
 #include "trace/number.hpp"
 #include "trace/recorder.hpp"
 
@@ -101,8 +102,34 @@ Tensor Tensor::borrow(const void* data, DType dtype, Dims shape, Dims strides,
   return tensor;
 }
 
+Tensor Tensor::borrow_on_gpu(int gpu, void* data, DType dtype, Dims shape, Dims strides,
+                             std::shared_ptr<const void> owner, SourceLine line) {
+  if (gpu < 0) fail_at(line, "GPUs are numbered from 0, so there is no cuda:{}", gpu);
+  Tensor tensor = borrow(data, dtype, shape, strides, std::move(owner), line);
+  tensor.body_->gpu = gpu;
+  return tensor;
+}
+
+Tensor Tensor::to(Device device, int gpu, SourceLine line) const {
+  if (device == Device::cpu) gpu = no_gpu;
+  const Body& body = check_readable(*this, line);
+  if (body.root().gpu == gpu && device == this->device()) return *this;
+  const Array dense = copy_to_cpu(body.elements(), body.root().gpu);
+  if (device == Device::cpu)
+    return borrow(dense.bytes.mutable_data(), body.dtype, body.shape, {},
+                  std::make_shared<Bytes>(dense.bytes), line);
+  const runtime::cuda::Gpu& target = runtime::cuda::Gpu::open(gpu);
+  refuse_capture(target, thread_stream());
+  Tensor copy = Body::make(body.dtype, body.shape);
+  copy.body_->allocate_on(gpu);
+  wait_for(target, thread_stream());  // It may not be done with the tensor that had this memory.
+  target.upload(copy.body_->start, {dense.bytes.data(), dense.bytes.size()});
+  return copy;
+}
+
 DType Tensor::dtype() const { return Body::of(*this).dtype; }
-Device Tensor::device() const { return Device::cpu; }
+Device Tensor::device() const { return device_of(gpu()); }
+int Tensor::gpu() const { return Body::of(*this).root().gpu; }
 Dims Tensor::shape() const { return Body::of(*this).shape; }
 Dims Tensor::strides() const { return Body::of(*this).strides; }
 int64_t Tensor::size(int64_t axis, SourceLine line) const {
@@ -118,7 +145,9 @@ void* Tensor::typed_data(DType dtype, SourceLine line) const {
 }
 
 void Tensor::copy_out(void* destination, DType dtype, SourceLine line) const {
-  copy_to_dense(readable_as(*this, dtype, line).elements(), static_cast<std::byte*>(destination));
+  const Body& body = readable_as(*this, dtype, line);
+  if (body.root().gpu != no_gpu) return to(Device::cpu, 0, line).copy_out(destination, dtype, line);
+  copy_to_dense(body.elements(), static_cast<std::byte*>(destination));
 }
 
 void Tensor::copy_item(void* destination, DType dtype, SourceLine line) const {

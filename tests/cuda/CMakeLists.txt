@@ -12,4 +12,4 @@ endif()
 
 add_subdirectory(standin)
 
-wootz_test(cuda wootz_api wootz::runtime wootz_oracle cuda_standin)
+wootz_test(cuda wootz_api wootz::runtime wootz_trace wootz_oracle cuda_standin)

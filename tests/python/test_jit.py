@@ -540,7 +540,7 @@ def test_gradients_are_cut_off_with_a_warning():
         (lambda x: x.reshape(1.5), ["an int", "1.5"]),
         (lambda x: wz.exp([1.0]), ["a tensor or an array is needed, not list"]),
         (lambda x: x * np.ones(3, complex), ["complex128", "cannot be used"]),
-        (lambda x: x * torch.ones(3, device="meta"), ["meta", "CPU memory"]),
+        (lambda x: x * torch.ones(3, device="meta"), ["meta", "on the CPU or a CUDA GPU"]),
         (lambda x: x * torch.ones(3).to_sparse(), ["sparse", "strided"]),
         (lambda x: x.__iadd__(1), ["read-only"]),
         (lambda x: gate.save("unwritten.wootz", x, x, x, x), ["inside a jitted function"]),

@@ -8,12 +8,14 @@ from torch import fx
 from torch._dynamo.utils import get_static_address_type
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
+from .._devices import Placement
 from .._native import Error
 from .aliasing import is_tensor, overlap
 from .capture import capture
 from .document import write_document
 from .fixing import fix_floats_in_sizes, fix_refused_arguments
 from .freezing import FrozenPrograms
+from .limits import device_of
 from .options import Options
 from .program import Program
 from .results import redirect_results
@@ -29,6 +31,10 @@ class CompiledGraph:
     ) -> None:
         """Raises Error if Wootz cannot run the graph. `fall_back` serves single calls that it cannot run."""
         aten = capture(graph, examples)
+        device = device_of(graph.graph)
+        # Dynamo guards this setting.
+        tf32 = device.type == "cuda" and torch.backends.cuda.matmul.fp32_precision == "tf32"
+        self._placement = Placement(str(device), tf32=tf32)
         self._fall_back = fall_back
         self._attributes = tuple(aten.attributes)
         self._names = [node.name for node in aten.inputs]
@@ -36,7 +42,7 @@ class CompiledGraph:
         self._written = aten.written
         inputs = (*examples, *self._attributes)
         fix_floats_in_sizes(aten.module.graph)
-        self._assemble = redirect_results(aten, inputs)
+        self._assemble = redirect_results(aten, inputs, device.type == "cuda")
 
         weights = [
             i
@@ -57,11 +63,13 @@ class CompiledGraph:
     def _compile(
         self, module: fx.GraphModule, weights: list[int], inputs: Sequence[Any], options: Options
     ) -> Callable[[Sequence[Any]], Program]:
-        document, names = write_document(module), self._names
+        document, names, placement = write_document(module), self._names, self._placement
         if not options.freeze:
-            program = Program(document, names, {}, options)
+            program = Program(document, names, {}, options, placement)
             return lambda _: program
-        frozen = FrozenPrograms(weights, inputs, lambda values: Program(document, names, values, options))
+        frozen = FrozenPrograms(
+            weights, inputs, lambda values: Program(document, names, values, options, placement)
+        )
         frozen.program_for(inputs)  # Now, while a refusal can still leave the graph to PyTorch.
         return frozen.program_for
 

@@ -20,18 +20,27 @@ def example(node: fx.Node) -> Any:
     return node.meta.get("example_value")
 
 
+def device_of(graph: fx.Graph) -> torch.device:
+    """The GPU that Dynamo's graph has tensors on, or else the CPU."""
+    devices = sorted({tensor.device for tensor in _tensors(*graph.nodes) if not tensor.is_cpu}, key=str)
+    for device in devices:
+        if device.type != "cuda" or torch.version.hip:
+            raise Error(
+                f"it has a tensor on {device}, and Wootz runs on CPUs and NVIDIA GPUs; move the model"
+            )
+    if len(devices) > 1:
+        raise Error(f"it has tensors on {devices[0]} and {devices[1]}, and Wootz runs a graph on one GPU")
+    return devices[0] if devices else torch.device("cpu")
+
+
 def check_dynamo_graph(graph: fx.Graph, examples: Sequence[Any]) -> None:
     for node, real in zip(graph.find_nodes(op="placeholder"), examples, strict=True):
         _check_input(node, real)
-    for tensor in _tensors(*graph.nodes):
-        if tensor.device.type != "cpu":
-            raise Error(
-                f"it has a tensor on {tensor.device}, and Wootz runs on the CPU; move the model there"
-            )
 
     regions = graph.find_nodes(op="call_function", target=torch.amp.autocast_mode._enter_autocast)
-    if torch.is_autocast_enabled("cpu") or any(node.args[0] == "cpu" and node.args[2] for node in regions):
-        raise Error("autocast is on; cast the model and its inputs to one dtype instead")
+    for kind in {"cpu", device_of(graph).type}:
+        if torch.is_autocast_enabled(kind) or any(node.args[0] == kind and node.args[2] for node in regions):
+            raise Error("autocast is on; cast the model and its inputs to one dtype instead")
 
     switches = graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
     if switches and switches[-1].args[0] != torch.is_grad_enabled():

@@ -22,9 +22,9 @@ from .capture import Capture
 Assemble: TypeAlias = Callable[[Sequence[Any], list[torch.Tensor]], tuple[Any, ...]]
 
 
-def redirect_results(capture: Capture, examples: Sequence[Any]) -> Assemble:
-    """Changes the graph to return the native outputs."""
-    writer = _Writer(capture, examples)
+def redirect_results(capture: Capture, examples: Sequence[Any], on_gpu: bool) -> Assemble:
+    """Changes the graph to return the native outputs, all of which are on the GPU if it runs on one."""
+    writer = _Writer(capture, examples, on_gpu)
     results = "".join(f"{writer.name(result)}, " for result in capture.results)
     capture.module.graph.output_node().args = (tuple(writer.outputs),)
     scope = {"math": math, "torch": torch, "constants": writer.constants}
@@ -35,8 +35,9 @@ def redirect_results(capture: Capture, examples: Sequence[Any]) -> Assemble:
 class _Writer(PythonPrinter):
     """Its source holds only our own names and integers."""
 
-    def __init__(self, capture: Capture, examples: Sequence[Any]) -> None:
+    def __init__(self, capture: Capture, examples: Sequence[Any], on_gpu: bool) -> None:
         super().__init__()
+        self._on_gpu = on_gpu
         self.lines: list[str] = []
         self.outputs: list[fx.Node] = []
         self.constants: list[Any] = []
@@ -89,8 +90,11 @@ class _Writer(PythonPrinter):
         else:
             raise Error(f"its result {node.name} has gaps between its elements; clone it")
         name = f"outputs[{len(self.outputs) - 1}]"
+        if self._on_gpu:
+            if value.is_cpu:
+                self.lines.append(f"{name} = {name}.cpu()")
         # PyTorch cannot grow our memory, and an empty tensor is often made to be grown, as by `out=`.
-        if statically_known_true(value.numel() == 0):
+        elif statically_known_true(value.numel() == 0):
             self.lines.append(f"{name} = {name}.clone()")
         return name, self.outputs[-1].meta["val"]
 

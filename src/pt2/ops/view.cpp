@@ -95,7 +95,8 @@ Results converted(Call& c) {
   c.ignore({"other"});
   const TensorMeta& before = c.meta("self");
   const TensorMeta& after = c.result_meta();
-  bool same = !c.flag("copy") && before.dtype == after.dtype && before.sizes.size() == after.sizes.size();
+  bool same = !c.flag("copy") && before.dtype == after.dtype && before.device == after.device &&
+              before.sizes.size() == after.sizes.size();
   for (size_t axis = 0; same && axis < before.sizes.size(); ++axis) {
     same = before.sizes[axis].value == 1 || before.strides[axis].value == after.strides[axis].value;
   }

@@ -75,6 +75,8 @@ struct LaunchConfig {
   X(create_stream, cuStreamCreate, StreamHandle*, unsigned)                                  \
   X(destroy_stream, cuStreamDestroy_v2, StreamHandle)                                        \
   X(synchronize_stream, cuStreamSynchronize, StreamHandle)                                   \
+  X(wait_for_event, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                  \
+  X(capture_status, cuStreamIsCapturing, StreamHandle, int*)                                 \
   X(begin_capture, cuStreamBeginCapture_v2, StreamHandle, int)                               \
   X(end_capture, cuStreamEndCapture, StreamHandle, GraphHandle*)                             \
   X(instantiate_graph, cuGraphInstantiateWithFlags, GraphExecHandle*, GraphHandle, uint64_t) \

@@ -5,6 +5,7 @@
 
 #include "base/failure.hpp"
 #include "runtime/check_failure.hpp"
+#include "runtime/cuda/streams.hpp"
 #include "runtime/staging.hpp"
 
 namespace wootz::runtime::cuda {
@@ -116,7 +117,8 @@ Executor::Call::Call(Executor& executor, size_t entry, std::optional<void*> stre
     : executor_(executor),
       entry_(entry),
       current_(executor.model_.gpu()),
-      stream_(stream ? static_cast<StreamHandle>(*stream) : executor.own_stream_.get()) {
+      stream_(stream ? stream_of(*stream) : executor.own_stream_.get()) {
+  if (stream) refuse_capture(executor.model_.gpu(), stream_);
   if (executor.busy_stream_ != stream_) executor.finish();
   if (stream) executor.busy_stream_ = stream_;
 }

@@ -26,7 +26,9 @@ AddedFolders& added_folders() {
 std::vector<std::string> prefixes() {
   std::vector<std::string> all = {""};
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* root = secure_getenv(variable)) all.push_back(fmt::format("{}/lib64/", root));
+    const char* root = secure_getenv(variable);
+    if (root == nullptr) continue;
+    for (const char* folder : {"lib64", "lib"}) all.push_back(fmt::format("{}/{}/", root, folder));
   }
   const std::scoped_lock lock(added_folders().mutex);
   for (const std::string& folder : added_folders().list) all.push_back(folder + "/");

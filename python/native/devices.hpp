@@ -1,0 +1,12 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "api/devices.hpp"
+
+namespace wootz::python {
+
+// The device's name, why `auto` has fallen back, and which steps a GPU leaves to the CPU.
+nanobind::tuple outcome_of(const api::LoadedModel& loaded);
+
+}  // namespace wootz::python

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/cuda/gpu.hpp"
+
+// Sharing streams with the caller and with other libraries.
+
+namespace wootz::runtime::cuda {
+
+// From a CUstream. Each of the default streams becomes the legacy one, which is null: it keeps order with the
+// others, and its handle means the same on every thread.
+StreamHandle stream_of(void* handle);
+
+// A call may allocate, wait and later reuse its memory, so a caller's CUDA graph cannot replay it.
+// Throws Error if the stream is being captured, and leaves the capture whole.
+void refuse_capture(const Gpu& gpu, StreamHandle stream);
+
+void wait_for(const Gpu& gpu, StreamHandle stream);
+
+// A point in the work of a stream, which it may outlive.
+class Marker {
+ public:
+  explicit Marker(const Gpu& gpu);
+
+  // Puts it after all that the stream has been given.
+  void place(StreamHandle stream) const;
+  // What the stream is given from now on waits for that point.
+  void hold_back(StreamHandle stream) const;
+
+ private:
+  const Gpu& gpu_;
+  std::shared_ptr<OpaqueEvent> event_;
+};
+
+}  // namespace wootz::runtime::cuda
