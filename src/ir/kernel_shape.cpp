@@ -1,5 +1,7 @@
 #include "ir/kernel_shape.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 
 namespace wootz::ir {
@@ -21,6 +23,18 @@ bool admit_accesses(LoopNest& nest, const Graph& graph, const Node& node) {
 }
 
 Size all_but_last_axis(const Shape& shape) { return product({shape.begin(), shape.end() - 1}); }
+
+// As when one token's row goes into a cache.
+bool replaces_one_slice(const Graph& graph, const Node& node) {
+  const Update& update = *node.as<Update>();
+  const Shape& shape = iteration_shape(graph, node);
+  const auto is_uniform = [&](NodeId index) {
+    return std::ranges::all_of(coalesce(shape, access_of(graph[index]).strides),
+                               [](const StridedAxis& axis) { return axis.stride == 0; });
+  };
+  return !update.accumulates && std::all_of(node.operands.begin() + 2, node.operands.end(), is_uniform) &&
+         is_one_to_one(coalesce(shape, update.access.strides));
+}
 
 }  // namespace
 
@@ -46,7 +60,10 @@ std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) 
   const Size elements_before = product(nest_.extents());
   if (!admit_accesses(nest_, graph, node)) return "its strides do not line up with the kernel's loops";
 
-  if (const auto* update = node.as<Update>()) serial_ = !update->indexed.empty();
+  if (const auto* update = node.as<Update>()) {
+    serial_ = !update->indexed.empty();
+    if (serial_ && replaces_one_slice(graph, node)) slice_ = product(iteration_shape(graph, node));
+  }
   Size rows = product(node.is<Update>() ? iteration_shape(graph, node) : node.type.shape);
   Size elements = product(iteration_shape(graph, node));
   if (node.is<Scan>()) rows = all_but_last_axis(node.type.shape);
@@ -65,7 +82,9 @@ std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) 
     contraction_ = id;
   }
 
-  if (serial_ && (rows_ || contraction_ != no_node)) return "a scatter writes in order";
+  const bool rows_may_scatter = slice_ && slice_ != rows_;
+  if (serial_ && ((rows_ && !rows_may_scatter) || contraction_ != no_node))
+    return "a scatter writes in order";
   if (contraction_ != no_node) {
     if (rows_) return "a contraction's tiles do not hold whole rows";
     const Size matrix_rows = all_but_last_axis(graph[contraction_].type.shape);

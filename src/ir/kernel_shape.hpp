@@ -27,14 +27,15 @@ class KernelShape {
   const std::optional<Size>& rows() const { return rows_; }
   // The member that is_contraction(), or no_node.
   NodeId contraction() const { return contraction_; }
-  // It writes through indices, and so in order.
-  bool is_serial() const { return serial_; }
+  // It writes through indices, and so in order. One with rows may too, but only writes that cannot meet.
+  bool is_serial() const { return serial_ && !rows_; }
 
  private:
   LoopNest nest_;
   std::optional<Size> rows_;
   NodeId contraction_ = no_node;
   bool serial_ = false;
+  std::optional<Size> slice_;  // Its elements, if all that a scatter does is to replace one slice.
   size_t members_ = 0;
 };
 

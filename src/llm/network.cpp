@@ -56,6 +56,15 @@ Value Scope::norm(Value x, const std::string& name) const {
   return result;
 }
 
+Value Scope::norm_and_turn(Value heads, const std::string& name, const Rope& rope) const {
+  begin("rms_norm_rope", name);
+  const Value square = mean(heads * heads, {2}, true) + keys().real("attention.layer_norm_rms_epsilon");
+  const Value scale = like(square, 1) / pointwise(ScalarOp::sqrt, {square});
+  const Value result = rope(heads, vector(name + ".weight", heads.extent(2).value())) * scale;
+  heads.builder().record_result(0, result);
+  return result;
+}
+
 BlockMatrix Scope::matrix(std::vector<MatrixPart> parts, int64_t depth, int64_t experts) const {
   int64_t outputs = 0;
   for (MatrixPart& part : parts) {

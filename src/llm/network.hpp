@@ -42,6 +42,8 @@ class Scope {
   // An RMS norm of the last axis, without a weight or with one.
   ir::Value norm(ir::Value x) const;
   ir::Value norm(ir::Value x, const std::string& name) const;
+  // rope(norm(heads, name)). It turns before it scales, so that one kernel can do both.
+  ir::Value norm_and_turn(ir::Value heads, const std::string& name, const Rope& rope) const;
   // With its bias, if the file has one.
   ir::Value linear(ir::Value x, const std::string& name, int64_t outputs) const;
 

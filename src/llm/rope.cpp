@@ -47,6 +47,16 @@ Value angles_of(const Frequencies& frequencies, Value positions) {
          positions.builder().constant("rope", table);
 }
 
+// [..., size] to [..., 2, size / 2].
+Value halves_of(Value x) {
+  Shape shape = x.shape();
+  shape.back() = 2;
+  shape.push_back(floor_divide(x.extent(-1), 2));
+  return reshape(x, shape);
+}
+
+Value swapped_halves_of(Value x) { return slice(halves_of(x), x.rank() - 1, 1, 2, -1); }
+
 }  // namespace
 
 Frequencies plain_frequencies(int64_t head_size, double base) {
@@ -86,9 +96,13 @@ Rope::Rope(Value angles, double magnitude)
       sines_(scaled(pointwise(ScalarOp::sin, {angles}), magnitude)) {}
 
 Value Rope::operator()(Value heads) const {
-  const Value halves = reshape(heads, {heads.extent(0), heads.extent(1), 2, cosines_.extent(3)});
-  const Value straight = halves * cosines_;
-  return reshape(straight + slice(halves, 2, 1, 2, -1) * sines_, heads.shape());
+  const Value straight = halves_of(heads) * cosines_;
+  return reshape(straight + swapped_halves_of(heads) * sines_, heads.shape());
+}
+
+Value Rope::operator()(Value heads, Value weights) const {
+  const Value straight = halves_of(heads) * halves_of(weights) * cosines_;
+  return reshape(straight + swapped_halves_of(heads) * swapped_halves_of(weights) * sines_, heads.shape());
 }
 
 }  // namespace wootz::llm

@@ -21,6 +21,8 @@ class Rope {
   Rope(const Frequencies& frequencies, ir::Value positions);
   // float32 [tokens, heads, size].
   ir::Value operator()(ir::Value heads) const;
+  // Of heads * weights, but reading both where they lie.
+  ir::Value operator()(ir::Value heads, ir::Value weights) const;
 
  private:
   Rope(ir::Value angles, double magnitude);

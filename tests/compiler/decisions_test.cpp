@@ -115,6 +115,24 @@ TEST(Decisions, AStepWritesOneRowOfItsCacheInPlace) {
   EXPECT_EQ(entry.sizes[entry.arena_bytes].a, 0);
 }
 
+TEST(Decisions, RowsJoinAScatterOnlyIfItReplacesOneSlice) {
+  const auto steps_with = [](int64_t tokens, bool accumulates) {
+    return compiled([&](Builder& b) {
+             std::mt19937 random(1);
+             const Value cache = b.state("cache", random_array(DType::f32, {3, 100, 32}, random));
+             const Selection rows = select_by_index(cache, 1, {input(b, {tokens}, DType::i64)}, false);
+             const Value updated = scatter(cache, rows, softmax(input(b, {3, tokens, 32}), 2), accumulates);
+             b.write(cache, updated);
+             return reduce(ScalarOp::add, updated, {1}, false);
+           })
+        .program.entries[0]
+        .steps.size();
+  };
+  EXPECT_EQ(steps_with(1, false), 2);
+  EXPECT_EQ(steps_with(1, true), 3);
+  EXPECT_EQ(steps_with(2, false), 3);
+}
+
 TEST(Decisions, ALongChainIsCutIntoKernelsOfBoundedSize) {
   const compiler::Compiled chain = compiled([](Builder& b) {
     Value x = input(b, {n});

@@ -115,6 +115,23 @@ TEST(Kernels, Indexing) {
                      scatter(table, by_token, input(b, {n, 3, 37}), false)};
            },
            {1, 3, 100, 601});
+  add_case(cases, "rows that go straight into one slice",
+           [](Builder& b) -> Values {
+             const auto into = [&](Value index, Value values) {
+               const Value table = input(b, {3, 5, n});
+               return scatter(table, select_by_index(table, 1, {index}, false), values, false);
+             };
+             const Value row = input(b, {n});
+             const Value table = input(b, {5, n});
+             const Value index = convert(pointwise(ScalarOp::lt, {like(mean(row, {0}, false), 0),
+                                                                  reduce(ScalarOp::max, row, {0}, false)}),
+                                         DType::i64);
+             return {into(input(b, {}, DType::i64), softmax(input(b, {3, n}), 1)),
+                     into(input(b, {}, DType::i64), scan(ScalarOp::add, input(b, {3, n}), 1)),
+                     into(input(b, {}, DType::i64), reduce(ScalarOp::max, input(b, {3, n, 4}), {2}, false)),
+                     scatter(table, select_by_index(table, 0, {index}, false), row, false)};
+           },
+           {1, 17, 601});
   add_case(
       cases, "elements",
       [](Builder& b) -> Values {

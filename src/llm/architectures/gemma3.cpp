@@ -33,8 +33,8 @@ ir::Value gemma3(const Network& network) {
     const Rope& rope = slides(keys, i) ? sliding_rope : global_rope;
     const int64_t window = slides(keys, i) ? keys.size("attention.sliding_window") : 0;
     const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
-    const ir::Value queries = rope(layer.norm(q, "attn_q_norm"));
-    const ir::KvCache cache = layer.remember(rope(layer.norm(k, "attn_k_norm")), v, window);
+    const ir::Value queries = layer.norm_and_turn(q, "attn_q_norm", rope);
+    const ir::KvCache cache = layer.remember(layer.norm_and_turn(k, "attn_k_norm", rope), v, window);
     x = x + layer.norm(layer.attend(queries, cache, attention_scale(keys)), "post_attention_norm");
     x = x + layer.norm(layer.feed_forward(layer.norm(x, "ffn_norm"), ir::gelu_tanh), "post_ffw_norm");
   }

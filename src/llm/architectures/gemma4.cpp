@@ -31,13 +31,14 @@ Value attention(const Layer& layer, Value x, Kind& kind, bool shares_cache) {
   if (shares_cache) {
     require(kind.cache.has_value(), "layer {} shares a KV cache, but no layer before it has one",
             layer.index());
-    return layer.attend(kind.rope(layer.norm(layer.project_queries(x, kind.head_size), "attn_q_norm")),
-                        *kind.cache, 1);
+    return layer.attend(
+        layer.norm_and_turn(layer.project_queries(x, kind.head_size), "attn_q_norm", kind.rope), *kind.cache,
+        1);
   }
   const auto [q, k, v] = layer.project(x, {.head_size = kind.head_size, .values_may_be_keys = true});
-  const Value keys = kind.rope(layer.norm(k, "attn_k_norm"));
+  const Value keys = layer.norm_and_turn(k, "attn_k_norm", kind.rope);
   kind.cache = layer.remember(keys, layer.norm(v), kind.window);
-  return layer.attend(kind.rope(layer.norm(q, "attn_q_norm")), *kind.cache, 1);
+  return layer.attend(layer.norm_and_turn(q, "attn_q_norm", kind.rope), *kind.cache, 1);
 }
 
 // Experts run beside the dense network, not in its place.

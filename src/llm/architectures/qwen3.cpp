@@ -13,9 +13,9 @@ ir::Value qwen3(const Network& network) {
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
     const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
-    const ir::Value queries = rope(layer.norm(q, "attn_q_norm"));
-    x = x +
-        layer.attend(queries, layer.remember(rope(layer.norm(k, "attn_k_norm")), v), 1 / root_of(head_size));
+    const ir::Value queries = layer.norm_and_turn(q, "attn_q_norm", rope);
+    x = x + layer.attend(queries, layer.remember(layer.norm_and_turn(k, "attn_k_norm", rope), v),
+                         1 / root_of(head_size));
     x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ir::silu);
   }
   return network.logits(x);
