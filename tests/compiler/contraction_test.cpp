@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <random>
 
 #include "compiler/differential.hpp"
 #include "ir/math_ops.hpp"
@@ -92,6 +93,51 @@ TEST(Kernels, ConvolutionsOfWholeVectors) {
              return {layer(image, 64, {.extent = {3, 3}, .stride = {1, 2}}, 64)};
            },
            {1, 2, 3, 4});
+  expect_agreement(cases, {});
+}
+
+// --gtest_repeat draws more of them.
+TEST(Kernels, ProductsAtRandom) {
+  static std::mt19937 random(1);
+  const auto one_of = [](const std::vector<int64_t>& choices) { return choices[random() % choices.size()]; };
+  // A tensor whose axes lie in any order, of which one may start late, skip or run backwards.
+  const auto operand = [&](Builder& b, std::vector<int64_t> shape, bool is_weight) {
+    const auto last = std::ssize(shape) - 1;
+    const auto sliced = static_cast<int>(random() % shape.size());
+    const auto swapped = static_cast<int>(one_of({last, last, last - 1, 1}));
+    const int64_t count = shape[sliced];
+    const int64_t step = one_of({1, 1, 1, 2, -1});
+    const int64_t start = step < 0 ? count - 1 : one_of({0, 0, 1, 4});
+    shape[sliced] = step < 0 ? count : start + count * step;
+    std::swap(shape[swapped], shape.back());
+    const Value whole = is_weight ? weight(b, shape) : input(b, {shape.begin(), shape.end()});
+    return slice(transpose(whole, swapped, -1), sliced, start, count, step);
+  };
+  const auto product = [&](Builder& b) {
+    const int64_t batch = one_of({1, 1, 3});
+    const int64_t depth = one_of({1, 4, 17, 48, 270});
+    const Value left = operand(b, {batch, one_of({1, 3, 9, 65, 130}), depth}, false);
+    return matmul(left, operand(b, {one_of({1, batch}), depth, one_of({1, 5, 16, 28, 67})}, one_of({0, 1})));
+  };
+  const auto convolution = [&](Builder& b) {
+    const int64_t groups = one_of({1, 1, 2, 4});
+    const int64_t channels = one_of({1, 1, 4, 30});
+    const Window window = {.extent = {one_of({1, 3}), one_of({1, 1, 2, 3})},
+                           .stride = {one_of({1, 2}), one_of({1, 1, 3})},
+                           .dilation = {one_of({1, 2}), one_of({1, 2})},
+                           .padding = {one_of({0, 0, 1}), one_of({0, 0, 2})}};
+    const Value image = operand(b, {one_of({1, 2}), groups * channels, 5, one_of({5, 14})}, false);
+    const std::vector<int64_t> filters = {groups * one_of({1, 1, 6, 36}), channels, window.extent[0],
+                                          window.extent[1]};
+    return conv2d(image, operand(b, filters, one_of({0, 1, 1})), {}, window, groups);
+  };
+  std::vector<Case> cases;
+  for (int i = 0; i < 6; ++i) {
+    add_case(cases, fmt::format("draw {}", i), [&](Builder& b) -> Values {
+      const Value sums = i % 2 == 0 ? product(b) : convolution(b);
+      return {one_of({0, 1}) == 0 ? sums : sums + input(b, sums.shape())};
+    });
+  }
   expect_agreement(cases, {});
 }
 

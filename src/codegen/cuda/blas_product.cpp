@@ -41,13 +41,13 @@ bool makes_lines(const StridedAxis& dense, const StridedAxis& other) {
 
 }  // namespace
 
-bool write_blas_product(StepWriter& step, const Graph& graph, const Kernel& fused, const Product& given,
-                        const RightLayout& right_layout) {
-  if (given.batch_moves_columns && ir::product(given.left_batch.extents) != 1) return false;
-  const Product product = with_one_row_axis(given);
-  const std::optional<StridedAxis> batch = as_one_axis(product.left_batch, 0);
+bool write_blas_product(StepWriter& step, const Graph& graph, const Kernel& fused, const Product& product,
+                        const RightLayout& right) {
+  if (product.batch_moves_columns && ir::product(product.left_batch.extents) != 1) return false;
+  const Product batched = with_one_row_axis(product);
+  const std::optional<StridedAxis> batch = as_one_axis(batched.left_batch, 0);
   const std::optional<StridedAxis> right_batch = as_one_axis(product.right_batch, 0);
-  const std::optional<StridedAxis> rows = as_one_axis(product.rows, ir::product(product.depth.extents));
+  const std::optional<StridedAxis> rows = as_one_axis(batched.rows, ir::product(product.depth.extents));
   const std::optional<StridedAxis> depth = as_one_axis(product.depth, 1);
   if (!batch || !right_batch || !rows || !depth) return false;
   if (batch->extent.range().max > largest_batch || batch->stride.range().min < 0 ||
@@ -67,7 +67,7 @@ bool write_blas_product(StepWriter& step, const Graph& graph, const Kernel& fuse
                    .depth = depth->extent,
                    .columns = product.columns,
                    .left = matrix_of(0, has_dense_rows ? rows->stride : depth->stride, batch->stride),
-                   .right = matrix_of(1, right_layout.depth_stride, right_batch->stride),
+                   .right = matrix_of(1, right.depth_stride, right_batch->stride),
                    .result = sums.matrix};
   matmul.left.has_dense_columns = !has_dense_rows;
   matmul.result.batch_stride = matmul.rows * sums.matrix.stride;
