@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-pip test-llama bench bench-llm bench-jit bench-scaling bench-shipping lint format
+.PHONY: build demo wheel test test-pip test-llama bench bench-llm bench-jit bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -66,6 +66,12 @@ bench-shipping: build
 	$(BIN)/cmake --build build --target c_calls
 	$(BIN)/python -m bench.runtime
 	$(BIN)/python -m bench.checks
+
+# For a GPU host with no network. If it has another Python, name one like it: make gpu-bundle PYTHON=python3.12
+gpu-bundle: build
+	@scripts/setup.sh test
+	$(BIN)/cmake --build build --target compiler_test
+	$(BIN)/python -m bench.gpu pack $(if $(PYTHON),--python $(PYTHON))
 
 # clang-tidy needs the headers that the build generates.
 lint: build

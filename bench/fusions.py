@@ -106,21 +106,34 @@ def take_turn(function: Function, inputs: list[torch.Tensor]) -> float:
     return median(seconds_of(lambda: function(*inputs)) for _ in range(CALLS))
 
 
-def race(pattern: Pattern, dtype: torch.dtype) -> Result:
+@dataclass(frozen=True)
+class Course:
+    """Where a race is run, and how it is timed."""
+
+    side: int = SIDE
+    device: str = "cpu"
+    jit: Callable[[Function], wootz.Jitted] = wootz.jit
+    backend: str = "inductor"
+    take_turn: Callable[[Function, list[torch.Tensor]], float] = take_turn
+
+
+def race(pattern: Pattern, dtype: torch.dtype, course: Course) -> Result:
     print(f"{pattern.title} in {dtype}", file=sys.stderr, flush=True)
-    shapes = [(SIDE, SIDE)] * pattern.matrices + [(SIDE,)] * pattern.vectors
-    inputs = [torch.randn(shape).to(dtype) for shape in shapes]
+    shapes = [(course.side, course.side)] * pattern.matrices + [(course.side,)] * pattern.vectors
+    inputs = [torch.randn(shape, device=course.device).to(dtype) for shape in shapes]
     expected = tensors_of(pattern.written_with(TORCH)(*inputs))
-    jitted = wootz.jit(pattern.written_with(WOOTZ))
+    jitted = course.jit(pattern.written_with(WOOTZ))
     functions: dict[str, Function] = {
         "Wootz": jitted,
-        "Inductor": torch.compile(pattern.written_with(TORCH), dynamic=False, fullgraph=True),
+        "Inductor": torch.compile(
+            pattern.written_with(TORCH), backend=course.backend, dynamic=False, fullgraph=True
+        ),
     }
     seconds: dict[str, list[float]] = {name: [] for name in functions}
     order = list(functions)
     for _ in range(ROUNDS):
         for name in order:
-            seconds[name].append(take_turn(functions[name], inputs))
+            seconds[name].append(course.take_turn(functions[name], inputs))
         order.reverse()
     for name, function in functions.items():
         check(f"{name} on {pattern.title} in {dtype}", tensors_of(function(*inputs)), expected)
@@ -164,7 +177,7 @@ def main() -> None:
     results, ceilings = [], []
     try:
         for pattern in PATTERNS:
-            results += [race(pattern, dtype) for dtype in TOLERANCES]
+            results += [race(pattern, dtype, Course()) for dtype in TOLERANCES]
             ceilings.append(measure_ceilings(THREADS).read_bytes_per_second)
     except BenchmarkError as error:
         sys.exit(f"bench: {error}")

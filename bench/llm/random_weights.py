@@ -78,14 +78,14 @@ def repeated_blocks(name: str, type: Type, shape: tuple[int, ...]) -> Tensor:
 
 
 def type_in_mix(mix: str, name: str, shapes: Shapes) -> Type:
-    """What llama-quantize gives a matrix of a dense model with tied embeddings and rows of whole blocks."""
+    """What llama-quantize gives a matrix of a dense model with rows of whole blocks."""
     if mix == "Q8_0":
         return Type.Q8_0
-    if name == "token_embd.weight":
+    if name == ("output.weight" if "output.weight" in shapes else "token_embd.weight"):
         return Type.Q6_K
     if mix == "Q4_0":
         return Type.Q4_0
-    kind = name.split(".")[2]
+    kind = name.split(".")[-2]
     if kind not in ("attn_v", "ffn_down"):
         return Type.Q4_K
     alike = [other for other in shapes if other.endswith(f".{kind}.weight")]
@@ -94,9 +94,14 @@ def type_in_mix(mix: str, name: str, shapes: Shapes) -> Type:
     return Type.Q6_K if has_more_bits else Type.Q4_K
 
 
+def gains(name: str, size: int) -> Tensor:
+    """Gemma 4 scales its scores by nothing else, and with ones any rounding would move its attention."""
+    return Tensor.of(np.full(size, size**-0.5 if name.endswith("attn_q_norm.weight") else 1))
+
+
 def filled(architecture: str, keys: Keys, shapes: Shapes, mix: str) -> Contents:
     tensors = {
-        name: Tensor.of(np.ones(shape))
+        name: gains(name, shape[0])
         if len(shape) == 1
         else repeated_blocks(name, type_in_mix(mix, name, shapes), shape)
         for name, shape in shapes.items()
@@ -128,24 +133,41 @@ def model_shapes(vocabulary: int, width: int, head_size: int, layers: list[Shape
     return {f"{name}.weight": shape for name, shape in shapes.items()}
 
 
-def llama_1b(mix: str, layers: int = 16) -> Contents:
-    """Llama 3.2 1B."""
+def llama(
+    mix: str, layers: int, width: int, inner: int, head_size: int, vocabulary: int, is_tied: bool
+) -> Contents:
+    heads = width // head_size
     keys = {
         "block_count": layers,
         "context_length": 131072,
-        "embedding_length": 2048,
-        "feed_forward_length": 8192,
-        "attention.head_count": 32,
-        "attention.head_count_kv": 8,
+        "embedding_length": width,
+        "feed_forward_length": inner,
+        "attention.head_count": heads,
+        "attention.head_count_kv": heads // 4,
         "attention.layer_norm_rms_epsilon": 1e-5,
         "rope.freq_base": 5e5,
     }
-    return filled(
-        "llama", keys, model_shapes(128256, 2048, 64, [layer_shapes(2048, 8192, 2048, 512)] * layers), mix
+    shapes = model_shapes(
+        vocabulary, width, head_size, [layer_shapes(width, inner, width, width // 4)] * layers
     )
+    return filled("llama", keys, shapes if is_tied else shapes | {"output.weight": (vocabulary, width)}, mix)
 
 
-def gemma4_31b(mix: str, layers: int = 60) -> Contents:
+def tiny(mix: str) -> Contents:
+    return llama(mix, 1, 256, 256, 64, 320, is_tied=False)
+
+
+def llama_1b(mix: str, layers: int = 16) -> Contents:
+    """Llama 3.2 1B."""
+    return llama(mix, layers, 2048, 8192, 64, 128256, is_tied=True)
+
+
+def llama_8b(mix: str, layers: int = 32, vocabulary: int = 128256) -> Contents:
+    """Llama 3.1 8B."""
+    return llama(mix, layers, 4096, 14336, 128, vocabulary, is_tied=False)
+
+
+def gemma4_31b(mix: str, layers: int = 60, vocabulary: int = 262144) -> Contents:
     width, inner = 5376, 21504
     slides = [i % 6 != 5 and i != layers - 1 for i in range(layers)]
 
@@ -180,11 +202,15 @@ def gemma4_31b(mix: str, layers: int = 60) -> Contents:
         "final_logit_softcapping": 30.0,
     }
     return filled(
-        "gemma4", keys, model_shapes(262144, width, 512, [sliding if s else whole for s in slides]), mix
+        "gemma4", keys, model_shapes(vocabulary, width, 512, [sliding if s else whole for s in slides]), mix
     )
 
 
-SHAPES: dict[str, Callable[..., Contents]] = {"llama-1b": llama_1b, "gemma4-31b": gemma4_31b}
+SHAPES: dict[str, Callable[..., Contents]] = {
+    "llama-1b": llama_1b,
+    "llama-8b": llama_8b,
+    "gemma4-31b": gemma4_31b,
+}
 MIXES = ["Q4_K_M", "Q4_0", "Q8_0"]
 
 

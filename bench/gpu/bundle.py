@@ -1,0 +1,99 @@
+"""The folder that goes to a GPU host. It is laid out as this tree is, so the same code runs in both."""
+
+import importlib.util
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from bench.gpu.device_tests import FILTER_FILE, kernel_filter
+from bench.gpu.host import ROOT, SPARE_LIBRARIES
+
+PROGRAMS = ["build/bin/wootz", "build/tests/compiler_test"]
+PACKAGE = "build/python/wootz"
+SOURCES = ["bench", "tests/python", PACKAGE, f"{PACKAGE}.dist-info"]
+# They belong to the host's C library, compiler and driver.
+HOSTS_OWN = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|cuda|nvrtc|cublasLt))\.so")
+# As a script, it finds the bundle's modules before any in the current folder.
+LAUNCHER = """#!/usr/bin/env python3
+import sys
+from bench.gpu.__main__ import main
+
+main(["run", *sys.argv[1:]])
+"""
+
+
+class BundleError(Exception):
+    pass
+
+
+def call(*command: object) -> str:
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise BundleError(f"{command[0]} failed:\n{(result.stdout + result.stderr)[-4000:]}")
+    return result.stdout
+
+
+def build_module_for(python: str) -> list[Path]:
+    """With the settings of build/, and as deep in the tree, so that ccache has all but the bindings."""
+    tag = call(python, "-c", "import sys; print(sys.implementation.cache_tag)").strip()
+    build, tools = ROOT / f"build-{tag}", Path(sys.executable).parent
+    print(f"building the Python module in {build}", file=sys.stderr, flush=True)
+    call(python, "-m", "venv", build / "venv")
+    call(build / "venv/bin/python", "-m", "pip", "install", "nanobind>=3.1", "numpy>=2")
+    cache = (ROOT / "build/CMakeCache.txt").read_text()
+    settings = re.findall(
+        r"^CMAKE_(?:C_COMPILER|CXX_COMPILER|COMPILE_WARNING_AS_ERROR):.*", cache, re.MULTILINE
+    )
+    settings += ["WOOTZ_PYTHON=ON", f"Python_EXECUTABLE={build}/venv/bin/python"]
+    call(tools / "cmake", "-S", ROOT, "-B", build, "-GNinja", *(f"-D{setting}" for setting in settings))
+    call(tools / "cmake", "--build", build, "--target", "wootz_python", "--parallel", os.cpu_count())
+    return list(build.glob("python/wootz/*.so"))
+
+
+def needed_libraries(binaries: list[Path]) -> dict[str, Path]:
+    found = re.findall(r"^\s*(\S+) => (/.+) \(0x", call("ldd", *binaries), re.MULTILINE)
+    return {name: Path(path) for name, path in found if not HOSTS_OWN.match(name)}
+
+
+def copy_stripped(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    call("strip", "--strip-unneeded", "-o", destination, source)
+
+
+def copy_sources(source: Path, destination: Path) -> None:
+    shutil.copytree(source, destination, ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.cpp"))
+
+
+def pack(folder: Path, python: str | None) -> int:
+    """Replaces an earlier bundle, and nothing else. Gives the size in bytes."""
+    modules = list((ROOT / PACKAGE).glob("*.so"))
+    gguf = importlib.util.find_spec("gguf")  # It writes the models, and few hosts have it.
+    if not (modules and gguf and gguf.origin and all((ROOT / name).exists() for name in PROGRAMS)):
+        raise BundleError("the programs are not built; `make gpu-bundle` builds and packs them")
+    if folder.exists() and any(folder.iterdir()) and not (folder / FILTER_FILE).exists():
+        raise BundleError(f"{folder} holds something other than a bundle; name another folder")
+    tests = kernel_filter()
+    if python:
+        modules += build_module_for(python)
+
+    if folder.exists():
+        shutil.rmtree(folder)
+    folder.mkdir(parents=True)
+    (folder / FILTER_FILE).write_text(json.dumps(tests))
+    for name in SOURCES:
+        copy_sources(ROOT / name, folder / name)
+    copy_sources(Path(gguf.origin).parent, folder / "build/python/gguf")
+    shutil.copy(ROOT / "pyproject.toml", folder)
+    for name in PROGRAMS:
+        copy_stripped(ROOT / name, folder / name)
+    for module in modules:
+        copy_stripped(module, folder / PACKAGE / module.name)
+    for name, path in needed_libraries([*modules, *(ROOT / name for name in PROGRAMS)]).items():
+        copy_stripped(path, folder / SPARE_LIBRARIES / name)
+    (folder / "run").write_text(LAUNCHER)
+    (folder / "run").chmod(0o755)
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

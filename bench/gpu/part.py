@@ -1,0 +1,143 @@
+"""A part is a function that yields rows. It runs in a process of its own, which a time limit may end."""
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+class CannotRun(Exception):
+    """The host lacks something. This is no fault of Wootz."""
+
+
+@dataclass(frozen=True)
+class Row:
+    facts: dict[str, Any]
+    figures: dict[str, float] = field(default_factory=dict)  # Of speed. A rehearsal drops them.
+
+
+@dataclass
+class Setup:
+    work: Path
+    models: Path  # A folder for large files.
+    llama_bench: Path | None = None
+    # What earlier parts have found.
+    is_rehearsal: bool = False
+    chip: str = ""
+    figures: dict[str, float] = field(default_factory=dict)
+
+    def shares_of_bandwidth(self, gigabytes_per_second: float) -> dict[str, float]:
+        measured = max(self.figures.get(name, 0) for name in ("read GB/s", "copy GB/s"))
+        ceilings = {"% of measured": measured, "% of nominal": self.figures.get("nominal GB/s", 0)}
+        shares = {name: 100 * gigabytes_per_second / ceiling for name, ceiling in ceilings.items() if ceiling}
+        return {"GB/s": gigabytes_per_second} | shares
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    function: str  # As "module:name", since the host may lack what the module imports.
+    seconds: float
+    arguments: tuple[object, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    status: str  # "passed", "failed", "out of time" or "not run".
+    reason: str = ""
+    rows: list[Row] = field(default_factory=list)  # However it ended, those that it had finished.
+    seconds: float = 0
+    log: str = ""
+
+
+def file_of(part: Part, setup: Setup, suffix: str) -> Path:
+    return setup.work / f"{part.name}.{suffix}"
+
+
+@contextmanager
+def started(part: Part, setup: Setup, environment: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Afterwards nothing that the part started is left running."""
+    file_of(part, setup, "call").write_bytes(pickle.dumps((part, setup)))
+    file_of(part, setup, "rows").touch()
+    command = [sys.executable, "-c", f"import {__name__} as part; part.serve()", file_of(part, setup, "call")]
+    with (
+        file_of(part, setup, "log").open("w") as log,
+        subprocess.Popen(
+            command,
+            env=environment,
+            cwd=setup.work,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        ) as process,
+    ):
+        try:
+            yield process
+        finally:
+            kill_group(process)
+
+
+def kill_group(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def outcome_of(part: Part, setup: Setup, status: int | None, seconds: float) -> Outcome:
+    rows = [Row(**json.loads(line)) for line in file_of(part, setup, "rows").read_text().split("\n")[:-1]]
+    ending = file_of(part, setup, "ending")
+    if status is None:
+        verdict = ["out of time", f"it was stopped after {seconds:.0f} s"]
+    elif status == 0 and ending.exists():
+        verdict = json.loads(ending.read_text())
+    else:
+        verdict = ["failed", f"its process ended with status {status}"]
+    log = file_of(part, setup, "log").read_text(errors="replace")
+    return Outcome(part.name, verdict[0], verdict[1], rows, seconds, log)
+
+
+def run_together(
+    parts: list[Part], setup: Setup, environment: dict[str, str], most_seconds: float
+) -> Iterator[Outcome]:
+    """Yields each outcome as it comes."""
+    start = time.monotonic()
+    with ExitStack() as stack:
+        running = {part: stack.enter_context(started(part, setup, environment)) for part in parts}
+        while running:
+            time.sleep(0.05)
+            seconds = time.monotonic() - start
+            for part, process in list(running.items()):
+                status = process.poll()
+                if status is not None or seconds > min(part.seconds, most_seconds):
+                    kill_group(running.pop(part))
+                    yield outcome_of(part, setup, status, seconds)
+
+
+def serve() -> None:
+    """The part's own process."""
+    part, setup = pickle.loads(Path(sys.argv[1]).read_bytes())
+    module, function = part.function.split(":")
+    verdict = ["passed", ""]
+    try:
+        with file_of(part, setup, "rows").open("w") as rows:
+            for row in getattr(import_module(module), function)(setup, *part.arguments):
+                print(json.dumps(asdict(row)), file=rows, flush=True)
+    except CannotRun as error:
+        verdict = ["not run", str(error)]
+    except ModuleNotFoundError as error:
+        verdict = ["not run", f"the host's Python has no module {error.name}"]
+    except Exception as error:
+        traceback.print_exc()
+        verdict = ["failed", str(error) or type(error).__name__]
+    file_of(part, setup, "ending").write_text(json.dumps(verdict))

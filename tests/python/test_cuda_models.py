@@ -1,0 +1,227 @@
+"""Whole models on CUDA: through NVRTC, and against the CPU back end on the stand-in and on a real GPU."""
+
+import functools
+import json
+import os
+import pickle
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from gguf import GGMLQuantizationType as Type
+from test_cli import COMMAND
+from test_cli import wootz as command
+from tiny_llms import QUANTISED, contents_of, quantise, random_tokens, tiny_model
+
+from bench.gpu.bert import Encoder
+from bench.llm import random_weights
+from bench.measure import relative_error
+
+BUILD = COMMAND.parents[1]
+STANDIN = {"LD_LIBRARY_PATH": f"{BUILD}/tests/cuda/standin"}
+FAULT_BYTES = 32  # The record of failed checks, which the host reads after a split that has any.
+
+FLOAT_TOLERANCE = 1e-4
+# A difference in the last bit may round an activation to the next of 255 steps.
+QUANTISED_TOLERANCE = 1e-2
+
+
+@dataclass(frozen=True)
+class Subject:
+    file: Path
+    calls: list  # Of (entry, inputs). The last repeats the sizes of the two before it, so it replays a graph.
+    tolerance: float
+    prompt: str | None = None
+    options: tuple = ()
+
+
+def exported(path, module, *batches):
+    for name, values in module.state_dict().items():  # New norms and biases would change nothing.
+        if values.ndim == 1 and values.is_floating_point():
+            values.uniform_(*((0.5, 1.5) if name.endswith(("weight", "var")) else (-0.5, 0.5)))
+    torch.export.save(torch.export.export(module.eval(), (batches[0],)), path.with_suffix(".pt2"))
+    return Subject(path.with_suffix(".pt2"), [("forward", [x.numpy()]) for x in batches], FLOAT_TOLERANCE)
+
+
+def bert(path):
+    sizes = {"hidden_size": 48, "intermediate_size": 80, "num_hidden_layers": 3, "num_attention_heads": 3}
+    module = Encoder(vocab_size=99, max_position_embeddings=16, initializer_range=0.15, **sizes)
+    return exported(path, module, *torch.randint(99, (3, 2, 11)))
+
+
+class Classifier(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        config = transformers.ResNetConfig(
+            embedding_size=8, hidden_sizes=[32, 48], depths=[2, 1], num_labels=5
+        )
+        self.inner = transformers.ResNetForImageClassification(config)
+
+    def forward(self, pixels):
+        return self.inner(pixels).logits
+
+
+def resnet(path):
+    return exported(path, Classifier(), *torch.randn(3, 1, 3, 27, 27))
+
+
+def language_model(path, contents, tolerance):
+    tokens, calls, start = np.array(random_tokens(32)), [], 0
+    for entry, count in [("prefill", 9), ("score", 3), *[("decode", 1)] * 3]:
+        positions = np.arange(start, start := start + count)
+        calls.append((entry, [tokens[positions], positions]))
+    options = ("--context", 32, *(("--cache-dtype", "float32") if tolerance == FLOAT_TOLERANCE else ()))
+    return Subject(contents.write(path.with_suffix(".gguf")), calls, tolerance, "ab", options)
+
+
+def llama(path):
+    model = tiny_model("llama3", **QUANTISED, num_hidden_layers=3, tie_word_embeddings=False)
+    return language_model(path, quantise(model, lambda: Type.Q4_K), QUANTISED_TOLERANCE)
+
+
+def gemma4(path):
+    model = tiny_model("gemma4-dense", sliding_window=8, tie_word_embeddings=False)
+    return language_model(path, contents_of(model), FLOAT_TOLERANCE)
+
+
+def gemma4_experts(path):
+    model = tiny_model("gemma4-experts", sliding_window=8, tie_word_embeddings=False)
+    return language_model(path, quantise(model, lambda: Type.Q8_0), QUANTISED_TOLERANCE)
+
+
+# With the copies to the GPU when it has one layer. A language model's are the tokens' positions, what the
+# layer before has left to add, and what the CPU has already made of the positions for its own layers.
+MODELS = {bert: 1, resnet: 1, llama: 6, gemma4: 4, gemma4_experts: 7}
+
+
+@functools.cache
+def folder():
+    return tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def subject_of(make):
+    torch.manual_seed(0)
+    return make(Path(folder().name) / make.__name__)
+
+
+def placement_of(package, environment, gpu_memory=None, gpu_layers=None):
+    options = [] if gpu_memory is None else ["--gpu-memory", gpu_memory]
+    options += [] if gpu_layers is None else ["--gpu-layers", gpu_layers]
+    text = command("inspect", package, "--json", "--device", "cuda", *options, environment=environment)
+    return json.loads(text)["placement"]
+
+
+def run_everywhere(subject, package, environment):
+    """Checks the results. Gives each placement's options, what `inspect` predicts, and what happened."""
+    target = ("--target", "native", "--device", "cuda:0")
+    command("compile", subject.file, "-o", package, *target, *subject.options, environment=environment)
+    whole = placement_of(package, environment)
+    resident = whole["weight_bytes"] + whole["state_bytes"]
+    limits = [{"gpu_memory": whole["working_bytes"] + resident * tenths // 10} for tenths in (10, 7, 4)]
+    limits += [{"gpu_layers": 1}]
+
+    job = (package, subject.calls, subject.prompt, [{}, *({"device": "cuda"} | limit for limit in limits)])
+    ended = subprocess.run(
+        [sys.executable, Path(__file__).with_name("placed_calls.py")],
+        input=pickle.dumps(job),
+        env=os.environ | environment | {"PYTHONPATH": str(BUILD / "python")},
+        capture_output=True,
+    )
+    assert (ended.returncode, ended.stderr.decode()) == (0, "")
+    on_cpu, *placed = pickle.loads(ended.stdout)
+    for limit, seen in zip(limits, placed, strict=True):
+        for (entry, _), actual, expected in zip(
+            subject.calls, seen["outputs"], on_cpu["outputs"], strict=True
+        ):
+            assert entry == "prefill" or relative_error(actual, expected) < subject.tolerance, (entry, limit)
+        assert seen["text"] == on_cpu["text"], limit
+    assert subject.prompt is None or len(set(on_cpu["text"])) >= 3
+    return [
+        (limit, placement_of(package, environment, **limit), seen)
+        for limit, seen in zip(limits, placed, strict=True)
+    ]
+
+
+def devices_of(entry):
+    return [split["device"] for split in entry["splits"]]
+
+
+def copies_of(entry, device):
+    copies = [copy for split in entry["splits"] for copy in split["copies_before"]] + entry["copies_after"]
+    return [copy["bytes"] for copy in copies if copy["to"] == device]
+
+
+@pytest.mark.parametrize("make", MODELS)
+def test_the_stand_in_matches_the_cpu_whole_and_split(make, tmp_path):
+    subject = subject_of(make)
+    runs = run_everywhere(subject, tmp_path / "model.wootz", STANDIN)
+    name, inputs = subject.calls[-1]
+    gpu_steps = []
+    for limit, predicted, seen in runs:
+        (entry,) = (entry for entry in predicted["entries"] if entry["name"] == name)
+        up, down, counted = copies_of(entry, "cuda"), copies_of(entry, "cpu"), seen["last_call"]
+        if not gpu_steps:  # The budget is exactly enough.
+            assert all(devices_of(each) == ["cuda"] for each in predicted["entries"])
+            assert sorted(up) == sorted(array.nbytes for array in inputs)
+            assert (counted["graph_launches"], counted["launches"], counted["matmuls"]) == (1, 0, 0)
+        else:
+            assert devices_of(entry) == ["cpu", "cuda"], limit
+        gpu_steps.append(entry["splits"][-1]["steps"])
+
+        assert down == [seen["outputs"][-1].nbytes]
+        assert (counted["copies_to_device"], counted["bytes_to_device"]) == (len(up), sum(up)), limit
+        downloads = (counted["copies_to_host"], counted["bytes_to_host"])
+        assert downloads in [(1, sum(down)), (2, sum(down) + FAULT_BYTES)], limit
+        assert counted["allocations"] == 0
+
+        resident = predicted["weight_bytes"] + predicted["state_bytes"]
+        budget = limit.get("gpu_memory", resident + predicted["working_bytes"])
+        assert resident < seen["peak_bytes"] <= budget
+    assert gpu_steps[0] > gpu_steps[1] > gpu_steps[2]
+    assert runs[-1][2]["last_call"]["copies_to_device"] == MODELS[make]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("make", MODELS)
+def test_a_gpu_matches_the_cpu_whole_and_split(make, tmp_path):
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    run_everywhere(subject_of(make), tmp_path / "model.wootz", {})
+
+
+def nvrtc_log(file, *entries):
+    """Of NVIDIA's own NVRTC, which comes with PyTorch."""
+    libraries = os.pathsep.join(map(str, Path(torch.__file__).parents[1].glob("nvidia/*/lib")))
+    ended = subprocess.run(
+        [BUILD / "tests/nvrtc_log", file, "90", *entries],
+        env=os.environ | {"LD_LIBRARY_PATH": libraries},
+        capture_output=True,
+        text=True,
+    )
+    assert ended.returncode == 0, ended.stderr
+    assert "warning" not in ended.stdout
+    return ended.stdout
+
+
+@pytest.mark.parametrize("make", MODELS)
+def test_nvrtc_compiles_every_kernel(make):
+    assert nvrtc_log(subject_of(make).file).count("Compiling entry function") > 5
+
+
+@pytest.mark.parametrize("shape", [random_weights.llama_8b, random_weights.gemma4_31b])
+def test_decode_spills_no_register_at_true_widths(shape, tmp_path):
+    """Two layers have each kind of attention and of tensor. A whole vocabulary would take a gigabyte."""
+    file = shape("Q4_K_M", layers=2, vocabulary=16384).write(tmp_path / "model.gguf")
+    log = nvrtc_log(file, "decode", "decode_greedy")
+    file.unlink()  # pytest keeps its folders.
+    spills = re.findall(r"properties for (\S+)\n.*?(\d+) bytes spill stores, (\d+) bytes spill loads", log)
+    assert len(spills) > 5
+    assert [kernel for kernel, *counts in spills if counts != ["0", "0"]] == []
