@@ -73,5 +73,24 @@ TEST(GpuTrace, AHandleRunsOnTheStreamOfEachScope) {
               HasSubstr("on cuda:0 to one on the CPU"));
 }
 
+TEST(GpuTrace, KeptMemoryIsBoundedAndGivesWayWhenTheGpuIsFull) {
+  trace_cache::clear();
+  const int64_t before = standin_counts()->live_bytes;
+  std::vector<Tensor> many(300);
+  for (Tensor& tensor : many) tensor = on_gpu({1});
+  const int64_t full = standin_counts()->live_bytes;
+  many.clear();
+  const int64_t kept = standin_counts()->live_bytes;
+  EXPECT_GT(kept, before);
+  EXPECT_LT(kept, full);
+
+  const int64_t memory = std::exchange(standin_machine()->memory_bytes, kept);
+  Tensor large;
+  EXPECT_NO_THROW(large = on_gpu(std::vector<float>(1000, 7)));
+  standin_machine()->memory_bytes = memory;
+  EXPECT_LT(standin_counts()->live_bytes, kept);
+  EXPECT_EQ(large.select(0, 999).item<float>(), 7);
+}
+
 }  // namespace
 }  // namespace wootz::test

@@ -66,6 +66,19 @@ def counts(*names):
     return [getattr(driver().standin_counts().contents, name) for name in names]
 
 
+@contextlib.contextmanager
+def standin_with_free_bytes(wanted):
+    free, total = c_size_t(), c_size_t()
+    call("cuMemGetInfo_v2", byref(free), byref(total))
+    driver().standin_machine.restype = ctypes.POINTER(c_int64)
+    machine, memory_bytes = driver().standin_machine(), 3  # A field of standin::Machine.
+    machine[memory_bytes] = total.value - free.value + wanted
+    try:
+        yield
+    finally:
+        machine[memory_bytes] = total.value
+
+
 class Description(ctypes.Structure):
     """DLTensor"""
 

@@ -49,6 +49,20 @@ def test_without_a_gpu_auto_warns_and_cuda_is_an_error():
             attempt()
 
 
+def test_an_export_whose_nodes_name_a_gpu_also_runs_on_the_cpu():
+    class Masked(torch.nn.Module):
+        def forward(self, x):
+            keep = torch.arange(4, device=x.device) < torch.full((4, 1), 3, device=x.device)
+            y = torch.nn.functional.scaled_dot_product_attention(x, x, x, keep)
+            return y.transpose(1, 2).reshape(4, -1).to(x.device, torch.float64).cpu()
+
+    x = torch.randn(1, 2, 4, 8, generator=torch.Generator().manual_seed(0))
+    with torch._subclasses.FakeTensorMode():
+        example = torch.empty(x.shape, device="cuda")
+    exported = torch.export.export(Masked(), (example,))
+    torch.testing.assert_close(wootz.compile(exported, device="cpu")(x), Masked()(x), atol=1e-5, rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

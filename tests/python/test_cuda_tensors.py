@@ -15,9 +15,11 @@ from cuda_arrays import (
     TorchOnStandin,
     capturing,
     counts,
+    description_in,
     download,
     gpu_count,
     new_stream,
+    standin_with_free_bytes,
 )
 from numpy.testing import assert_array_equal
 from tiny_llms import expected_logits, random_tokens, worst_error
@@ -31,7 +33,7 @@ pytestmark = [
     pytest.mark.skipif(gpu_count() == 0, reason="it needs a GPU; test_cuda.py runs it through the stand-in"),
     pytest.mark.filterwarnings("error::wootz.FallbackWarning"),
 ]
-on_standin = pytest.mark.skipif(not IS_STANDIN, reason="only the stand-in counts the driver's work")
+on_standin = pytest.mark.skipif(not IS_STANDIN, reason="only the stand-in can be counted and set")
 on_hardware = pytest.mark.skipif(IS_STANDIN, reason="PyTorch's own kernels and streams need a real GPU")
 two_gpus = pytest.mark.skipif(gpu_count() < 2, reason="it needs two GPUs")
 either_array = pytest.mark.parametrize("kind", [Array, StreamArray])
@@ -177,6 +179,15 @@ def test_results_go_to_the_arrays_own_namespace():
     assert affine(Named(X, new_stream()), 2.0) == (X * 2 + 1).tolist()
 
 
+def test_results_are_handed_over_in_each_way_that_dlpack_allows():
+    stream = new_stream()
+    y = affine(StreamArray(X, stream), 2.0)
+    for options in ({"stream": -1}, {"stream": 2}, {"dl_device": (2, 0), "copy": False}):
+        capsule = y.__dlpack__(max_version=(1, 0), **options)
+        assert (description_in(capsule).device_type, description_in(capsule).ndim) == (2, 2)
+    assert download(affine(StreamArray(X[:0], stream), 2.0)).shape == (0, 6)
+
+
 def test_jit_takes_cpu_arrays_to_a_named_gpu_and_saves_for_it(tmp_path):
     on_gpu = wootz.jit(affine.__wrapped__, device="cuda")
     before = IS_STANDIN and counts("kernels_run")
@@ -213,6 +224,7 @@ def test_a_stream_that_is_being_captured_is_refused_and_left_whole(table):
 
 @two_gpus
 def test_tensors_on_the_wrong_device_are_errors(table):
+    affine(Array(X), 2.0)
     assert_array_equal(download(affine(Array(X, gpu=1), 2.0)), X * 2 + 1)
     assert "ran on cuda:0 and now runs on cuda:1" in wootz.trace_cache.recent_misses()[-1].reason
     with pytest.raises(wootz.Error, match="is on cuda:1, but another tensor is on cuda:0"):
@@ -258,6 +270,24 @@ def test_a_package_loads_on_either_device_and_a_pickle_keeps_its_own(table, tmp_
         wootz.load(tmp_path / "table.wootz", device=torch.device("cuda", 0), gpu_memory=1)
 
 
+@on_standin
+def test_steps_that_do_not_fit_are_warned_of():
+    class Wide(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.large = torch.nn.Parameter(torch.arange(6.0 * 2**14).reshape(-1, 6))
+            self.small = torch.nn.Parameter(torch.tensor(X))
+
+        def forward(self, x):
+            return (self.small * (self.large + x).amax(0)).sum(1)
+
+    x = torch.tensor(X[0])
+    with standin_with_free_bytes(2**17), pytest.warns(wootz.FallbackWarning, match="steps run on the CPU"):
+        model = wootz.compile(Wide(), (x,), device="cuda")
+    assert model.device == "cuda:0"
+    assert_close(torch.tensor(download(model(Array(X[0])))), Wide()(x))
+
+
 def test_check_runs_on_the_gpu():
     before = IS_STANDIN and counts("kernels_run")
     assert wootz.check(Table(), (torch.tensor(X), torch.tensor(PICKS)), device="cuda")
@@ -275,6 +305,7 @@ def test_jit_gives_torch_tensors_for_torch_tensors(cuda):
     x = cuda(X)
     assert_on_gpu(affine(x, torch.tensor(2.0)), X * 2 + 1)
     assert_on_gpu(affine(x, Array(np.float32(3), new_stream())), X * 3 + 1)
+    assert_on_gpu(affine(StreamArray(X, new_stream()), torch.tensor(2.0)), X * 2 + 1)
     whole, tail = double_in_place(x.as_strided([3, 6], [6, 1], 6))
     assert (whole.data_ptr(), tail.data_ptr()) == (x.data_ptr() + 24, x.data_ptr() + 48)
     assert_on_gpu(tail, X[2:] * 2)
@@ -312,6 +343,18 @@ def test_the_backend_keeps_each_result_on_its_device_and_a_move_copies(cuda):
     assert_on_gpu(x, X)
 
 
+@two_gpus
+def test_a_graph_on_two_gpus_is_not_compiled(cuda):
+    class Move(torch.nn.Module):
+        def forward(self, x):
+            return x.to("cuda:1")
+
+    with pytest.raises(wootz.Error, match="tensors on cuda:0 and cuda:1"):
+        wootz.compile(Move(), (cuda(X),))
+    with pytest.raises(Exception, match="tensors on cuda:0 and cuda:1"):
+        torch.compile(Move(), backend="wootz", options={"strict": True})(cuda(X))
+
+
 def network():
     torch.manual_seed(0)
     layers = torch.nn.Conv2d(3, 8, 3), torch.nn.GELU(), torch.nn.Flatten(), torch.nn.Linear(288, 5)
@@ -346,7 +389,7 @@ def test_results_come_from_pytorchs_allocator(cuda):
 @on_hardware
 def test_a_result_of_another_library_reaches_pytorch(cuda):
     assert_on_gpu(torch.from_dlpack(affine(StreamArray(X, new_stream()), 2.0)), X * 2 + 1)
-    assert_on_gpu(affine(StreamArray(X, new_stream()), torch.tensor(2.0)), X * 2 + 1)
+    assert_on_gpu(wootz.jit(lambda x, _: x[1:])(StreamArray(X, new_stream()), torch.tensor(2.0)), X[1:])
 
 
 @on_hardware
