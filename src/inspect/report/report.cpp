@@ -111,6 +111,7 @@ Json profile_json(const runtime::Entry& entry, const Profile& profile) {
   }
   return {{"inputs", std::move(inputs)},
           {"threads", profile.benchmark.threads},
+          {"gpu", escaped(profile.benchmark.hardware.gpu)},
           {"callSeconds", profile.benchmark.quantile(0.5)},
           {"kernels", table_json(profile.kernels)},
           {"modules", table_json(profile.modules)},

@@ -1,13 +1,13 @@
 // Puts the page together.
 
 function showFacts() {
-  const { inputs, threads, callSeconds } = data.profile;
+  const { inputs, threads, gpu, callSeconds } = data.profile;
   const fact = (figure, words) => span("", element("b", "", figure), ` ${words}`);
   document.title = `${data.title} · Wootz report`;
   document.getElementById("title").textContent = data.title;
   const facts = document.getElementById("facts");
   facts.append(
-    fact(timeText(callSeconds), `a call on ${counted(threads, "thread")}`),
+    fact(timeText(callSeconds), `a call on ${gpu || counted(threads, "thread")}`),
     fact(countText(operations.length), "operations"),
     fact(countText(steps.length), "steps"),
     span("", `${data.entry}(${inputs.join(", ")})`),
