@@ -89,7 +89,7 @@ def marked(setup: Setup, is_sanitized: bool) -> Iterator[Row]:
     """Only files that have the marker are collected, since the others import what a host may lack."""
     for module in ("torch", "pytest", "wootz._native"):
         if not find_spec(module):
-            raise CannotRun(f"the host's Python has no module {module}")
+            raise ImportError(name=module)
     files = [path for path in sorted(ROOT.glob("tests/python/test_*.py")) if "mark.gpu" in path.read_text()]
     command = sanitizer(setup) if is_sanitized else []
     command += [sys.executable, "-m", "pytest", "-v", "-m", "gpu", "--continue-on-collection-errors"]

@@ -70,11 +70,11 @@ def started(part: Part, setup: Setup, environment: dict[str, str]) -> Iterator[s
     """Afterwards nothing that the part started is left running."""
     file_of(part, setup, "call").write_bytes(pickle.dumps((part, setup)))
     file_of(part, setup, "rows").touch()
-    command = [sys.executable, "-c", f"import {__name__} as part; part.serve()", file_of(part, setup, "call")]
+    code = f"import {__name__} as part; part.serve()"
     with (
         file_of(part, setup, "log").open("w") as log,
         subprocess.Popen(
-            command,
+            [sys.executable, "-c", code, file_of(part, setup, "call")],
             env=environment,
             cwd=setup.work,
             stdin=subprocess.DEVNULL,
@@ -124,6 +124,13 @@ def run_together(
                     yield outcome_of(part, setup, status, seconds)
 
 
+def why_not_imported(error: ImportError) -> str:
+    if error.name in ("wootz", "wootz._native"):
+        python = f"python{sys.version_info.major}.{sys.version_info.minor}"
+        return f"the bundle has no module for {python}; pack it with `make gpu-bundle PYTHON={python}`"
+    return f"the host's Python cannot import {error.name}"
+
+
 def serve() -> None:
     """The part's own process."""
     part, setup = pickle.loads(Path(sys.argv[1]).read_bytes())
@@ -135,8 +142,9 @@ def serve() -> None:
                 print(json.dumps(asdict(row)), file=rows, flush=True)
     except CannotRun as error:
         verdict = ["not run", str(error)]
-    except ModuleNotFoundError as error:
-        verdict = ["not run", f"the host's Python has no module {error.name}"]
+    except ImportError as error:
+        traceback.print_exc()
+        verdict = ["not run", why_not_imported(error)]
     except Exception as error:
         traceback.print_exc()
         verdict = ["failed", str(error) or type(error).__name__]

@@ -8,9 +8,9 @@ import sys
 import numpy as np
 import pytest
 
-from bench.gpu import bundle, decode, results
+from bench.gpu import bundle, decode, device_tests, results
 from bench.gpu.host import ROOT
-from bench.gpu.part import Outcome, Part, Row, Setup, run_together
+from bench.gpu.part import CannotRun, Outcome, Part, Row, Setup, run_together
 from bench.measure import BenchmarkError
 
 STANDIN = ROOT / "build/tests/cuda/standin"
@@ -86,7 +86,7 @@ def test_a_part_that_ends_badly_keeps_its_rows_and_spares_the_others(tmp_path):
         "pass": ("passed", ""),
         "os.kill(os.getpid(), 9)": ("failed", "its process ended with status -9"),
         "raise ValueError('wrong')": ("failed", "wrong"),
-        "import absent": ("not run", "the host's Python has no module absent"),
+        "import absent": ("not run", "the host's Python cannot import absent"),
     }
     parts = [Part(str(i), "mishaps:after_a_row", 100, (mishap,)) for i, mishap in enumerate(mishaps)]
     setup, environment = Setup(tmp_path, tmp_path), os.environ | {"PYTHONPATH": str(ROOT)}
@@ -96,6 +96,24 @@ def test_a_part_that_ends_badly_keeps_its_rows_and_spares_the_others(tmp_path):
 
     endless = Part("endless", "mishaps:after_a_row", 0.5, ("subprocess.run(['sleep', '1000'])",))
     assert [outcome.status for outcome in run_together([endless], setup, environment, 100)] == ["out of time"]
+
+
+@pytest.mark.parametrize(
+    ("script", "error", "message"),
+    [
+        ("echo '[       OK ] A.B (1 ms)'; exit 1", BenchmarkError, "exit status 1"),
+        ("echo '[  FAILED  ] A.B (1 ms)'; exit 1", BenchmarkError, "^A.B; see log.txt"),
+        ("true", BenchmarkError, "no test ran"),
+        ("echo '========= Error: Device not supported'; exit 1", CannotRun, "does not support"),
+    ],
+)
+def test_what_the_sanitizer_says_decides_the_part(tmp_path, monkeypatch, script, error, message):
+    (tmp_path / "compute-sanitizer").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "compute-sanitizer").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(device_tests, "kernel_filter", lambda: ["A.B"])
+    with pytest.raises(error, match=message):
+        list(device_tests.kernels(Setup(tmp_path, tmp_path), is_sanitized=True))
 
 
 def test_decode_is_a_share_of_both_bandwidths(tmp_path):
