@@ -20,7 +20,7 @@ from bench.measure import BenchmarkError, relative_error
 MIX = "Q4_K_M"
 CONTEXT = 1024
 # Between the logits of the GPU and of the CPU. They round activations to 8 bits after sums in different
-# orders, so they drift apart as Wootz and llama.cpp do, by about 0.1. Unrelated logits are 1.4 apart.
+# orders, so they may drift apart as Wootz and llama.cpp do, by 0.1. Unrelated logits are 1.4 apart.
 TOLERANCE = 0.3
 SETTINGS = {"Wootz": [], "Wootz, dependent launch": ["--dependent-launch"]}
 

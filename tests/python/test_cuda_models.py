@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import pickle
+import platform
 import re
 import subprocess
 import sys
@@ -29,8 +30,10 @@ STANDIN = {"LD_LIBRARY_PATH": f"{BUILD}/tests/cuda/standin"}
 FAULT_BYTES = 32  # The record of failed checks, which the host reads after a split that has any.
 
 FLOAT_TOLERANCE = 1e-4
-# A difference in the last bit may round an activation to the next of 255 steps.
-QUANTISED_TOLERANCE = 1e-2
+# A difference in the last bit may round an activation to the next of 255 steps, and that many more after it.
+# Two CPU targets then end up to 0.02 apart. With one named, whether it happens is the same on every machine.
+QUANTISED_TOLERANCE = 3e-2
+CPU_TARGET = "x86-64-v3" if platform.machine() == "x86_64" else "native"
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ def placement_of(package, environment, gpu_memory=None, gpu_layers=None):
 
 def run_everywhere(subject, package, environment):
     """Checks the results. Gives each placement's options, what `inspect` predicts, and what happened."""
-    target = ("--target", "native", "--device", "cuda:0")
+    target = ("--target", CPU_TARGET, "--device", "cuda:0")
     command("compile", subject.file, "-o", package, *target, *subject.options, environment=environment)
     whole = placement_of(package, environment)
     resident = whole["weight_bytes"] + whole["state_bytes"]
