@@ -64,6 +64,9 @@ TEST(Kernels, Rows) {
       lengths);
   add_case(
       cases, "softmax", [](Builder& b) -> Values { return {softmax(input(b, {3, n}) * 9, 1)}; }, lengths);
+  // If the product were fused with the subtraction, the largest would differ from itself by thousands.
+  add_case(cases, "softmax of large products",
+           [](Builder& b) -> Values { return {softmax(input(b, {9, n}) * 1.1e12, 1)}; }, {5});
   add_case(
       cases, "across rows", [](Builder& b) -> Values { return {mean(input(b, {n, 37}), {0}, false)}; },
       lengths);

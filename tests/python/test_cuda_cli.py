@@ -152,6 +152,14 @@ def test_refuses(command, status, message):
     assert not Path("never").exists()
 
 
+def test_of_two_nvrtcs_the_drivers_release_decides(tmp_path):
+    (tmp_path / "libnvrtc.so.12").symlink_to(STANDIN / "libcublasLt.so.13")  # Its use shows as an error.
+    both = {"LD_LIBRARY_PATH": f"{STANDIN}:{tmp_path}"}
+    assert run("model.wir", "--device", "cuda", **both) == ("", 2)
+    said, _ = run("model.wir", "--device", "auto", STANDIN_DRIVER_VERSION="12040", **both)
+    assert "libnvrtc.so.12" in said
+
+
 def test_a_package_for_cuda_serves_every_chip_and_the_cpu():
     wootz("compile", "model.wir", "-o", "any.wootz", "--device", "cuda", "--strip", STANDIN_DEVICES="0")
     described = as_json("inspect", "any.wootz")

@@ -6,16 +6,35 @@
 
 #include "base/failure.hpp"
 #include "kernels/embedded.hpp"
+#include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/shared_library.hpp"
 
 namespace wootz::codegen::cuda {
 namespace {
+
+constexpr int first_with_cache = 12090;
 
 std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
   std::vector<const char*> pointers;
   pointers.reserve(texts.size());
   for (const std::string& text : texts) pointers.push_back(text.c_str());
   return pointers;
+}
+
+// The latest, unless a driver in use could not run its code and there is an earlier one.
+runtime::cuda::SharedLibrary find_library() {
+  constexpr const char* names[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
+  const auto first_of = [](std::span<const char* const> wanted) {
+    return runtime::cuda::SharedLibrary(
+        wanted, "NVRTC, which compiles for GPUs,",
+        "install the CUDA toolkit or `pip install nvidia-cuda-nvrtc`, or set CUDA_HOME");
+  };
+  if (runtime::cuda::started_driver_version() / 1000 != 12) return first_of(names);
+  try {
+    return first_of(std::span(names).subspan(1));
+  } catch (const Failure&) {
+    return first_of(names);
+  }
 }
 
 }  // namespace
@@ -26,10 +45,7 @@ const Nvrtc& Nvrtc::get() {
 }
 
 Nvrtc::Nvrtc() {
-  constexpr const char* names[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
-  const runtime::cuda::SharedLibrary library(
-      names, "NVRTC, which compiles for GPUs,",
-      "install the CUDA toolkit or `pip install nvidia-cuda-nvrtc`, or set CUDA_HOME");
+  const runtime::cuda::SharedLibrary library = find_library();
   library.bind(error_text_, "nvrtcGetErrorString");
   library.bind(create_, "nvrtcCreateProgram");
   library.bind(destroy_, "nvrtcDestroyProgram");
@@ -55,6 +71,7 @@ Nvrtc::Nvrtc() {
   chips_.resize(count);
   check(list_chips(chips_.data()));
   version_ = 1000 * major + 10 * minor;
+  library.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
 
   struct stat file{};
   stat(library.path().c_str(), &file);
@@ -91,7 +108,9 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, int chip) const {
     return text;
   };
 
-  const std::vector<std::string> flags = options(chip);
+  std::vector<std::string> flags = options(chip);
+  // Its own cache starts the driver, which spoils the process for children of fork, and a hit has no log.
+  if (version_ >= first_with_cache) flags.emplace_back("--no-cache");
   const int result = compile_(program, static_cast<int>(flags.size()), pointers_to(flags).data());
   std::string log = read(log_);
   if (log.ends_with('\0')) log.pop_back();

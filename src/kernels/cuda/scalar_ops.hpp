@@ -45,6 +45,19 @@ WOOTZ_INLINE T magnitude(T value) {
   }
 }
 
+// Never fused with a sum, since a value that is computed twice must be the same both times. In a softmax, the
+// largest product would otherwise differ from itself.
+template <class T>
+WOOTZ_INLINE auto product(T a, T b) {
+  if constexpr (same_type<T, f32>) {
+    return __fmul_rn(a, b);
+  } else if constexpr (same_type<T, f64>) {
+    return __dmul_rn(a, b);
+  } else {
+    return wrapping(a) * wrapping(b);
+  }
+}
+
 // An integer divisor of zero gives some value: generated code checks for it separately.
 template <class T>
 WOOTZ_INLINE T quotient(T a, T b) {
@@ -115,7 +128,7 @@ WOOTZ_UNARY(bit_not, detail::inverted(a))
 
 WOOTZ_BINARY(T, add, detail::wrapping(a) + detail::wrapping(b))
 WOOTZ_BINARY(T, sub, detail::wrapping(a) - detail::wrapping(b))
-WOOTZ_BINARY(T, mul, detail::wrapping(a) * detail::wrapping(b))
+WOOTZ_BINARY(T, mul, detail::product(a, b))
 WOOTZ_BINARY(T, div, detail::quotient(a, b))
 WOOTZ_BINARY(T, fmod, detail::left_over(a, b))
 WOOTZ_BINARY(T, pow, ::pow(a, b))

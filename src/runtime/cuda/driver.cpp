@@ -1,5 +1,7 @@
 #include "runtime/cuda/driver.hpp"
 
+#include <atomic>
+
 #include "base/failure.hpp"
 #include "runtime/cuda/shared_library.hpp"
 
@@ -7,6 +9,8 @@ namespace wootz::runtime::cuda {
 namespace {
 
 constexpr int oldest_version = 12000;
+
+std::atomic<int> started_version = 0;
 
 std::string describe(const Driver& api, Result result) {
   const char* name = nullptr;
@@ -43,6 +47,7 @@ Driver load_driver() {
   if (result != Result::success)
     fail(Failure::Kind::device, "the NVIDIA driver did not start: {}; check nvidia-smi",
          describe(api, result));
+  started_version = api.version;
   return api;
 }
 
@@ -52,6 +57,8 @@ const Driver& driver() {
   static const Driver api = load_driver();
   return api;
 }
+
+int started_driver_version() { return started_version; }
 
 void check(Result result, const char* action) {
   if (result == Result::success) return;

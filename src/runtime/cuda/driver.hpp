@@ -98,6 +98,8 @@ struct Driver {
 
 // Loads and starts the driver on first use. Throws a Failure if there is none, or if it is too old.
 const Driver& driver();
+// Its version, or zero if nothing has needed it yet.
+int started_driver_version();
 
 // Throws a Failure that says what could not be done: "cannot `action`: ...".
 void check(Result result, const char* action);

@@ -52,6 +52,10 @@ SharedLibrary::SharedLibrary(std::span<const char* const> names, std::string wha
   fail(Failure::Kind::device, "{} ({}) was not found; {}", what_, names.front(), remedy);
 }
 
+void SharedLibrary::load_neighbour(std::string_view name) const {
+  dlopen(path_.substr(0, path_.rfind('/') + 1).append(name).c_str(), RTLD_NOW | RTLD_LOCAL);
+}
+
 void* SharedLibrary::find(const char* symbol) const {
   void* address = dlsym(handle_, symbol);
   if (address == nullptr) {

@@ -15,6 +15,10 @@ class SharedLibrary {
 
   const std::string& path() const { return path_; }
 
+  // For one that this library opens by its bare name, and would miss in a folder that the system does not
+  // search. Does nothing if it is not there.
+  void load_neighbour(std::string_view name) const;
+
   template <class Function>
   void bind(Function*& function, const char* symbol) const {
     function = reinterpret_cast<Function*>(find(symbol));

@@ -58,8 +58,9 @@ inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 namespace standin {
 
 // Keeps the compiler from fusing a multiplication and an addition across it.
-inline float rounded(float x) {
-  const volatile float stored = x;
+template <class T>
+T rounded(T x) {
+  const volatile T stored = x;
   return stored;
 }
 
@@ -73,6 +74,7 @@ inline int saturate_to_int(float x) {
 inline float __fadd_rn(float a, float b) { return standin::rounded(a) + standin::rounded(b); }
 inline float __fsub_rn(float a, float b) { return standin::rounded(a) - standin::rounded(b); }
 inline float __fmul_rn(float a, float b) { return standin::rounded(a * b); }
+inline double __dmul_rn(double a, double b) { return standin::rounded(a * b); }
 inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline float __fdiv_rn(float a, float b) { return a / b; }
 inline float __frcp_rn(float x) { return 1 / x; }

@@ -46,7 +46,8 @@ Options parse(const std::vector<std::string>& words) {
       options.host_flags.push_back(word);
     } else if (word != "--std=c++20" && word != "-std=c++20" && word != "-default-device" &&
                word != "--device-as-default-execution-space" && word != "-lineinfo" &&
-               word != "--generate-line-info" && name != "--ptxas-options" && name != "--diag-suppress") {
+               word != "--generate-line-info" && word != "--no-cache" && name != "--ptxas-options" &&
+               name != "--diag-suppress") {
       throw std::invalid_argument("the stand-in does not know the option " + word);
     }
   }
