@@ -173,6 +173,8 @@ bool Elementwise::keeps_alignment(const std::vector<IndexedAxis>& indexed, const
 std::string Elementwise::expression(NodeId id) {
   const Node& node = graph_[id];
   if (idioms_.is_member(id)) {
+    if (node.is<Measure>()) return value(node.operands[0]);
+    if (node.is<Reinterpret>()) return reinterpreted(id);
     invariant(node.is<Pointwise>() || node.is<Gather>(), "the enclosing code defines the other members");
     return node.is<Gather>() ? gather(id) : pointwise(id);
   }
@@ -318,6 +320,14 @@ std::string Elementwise::gather(NodeId id) {
   source.is_aligned =
       source.is_aligned && keeps_alignment(op.indexed, access_of(graph_[node.operands[0]]).offset);
   return load(source);
+}
+
+std::string Elementwise::reinterpreted(NodeId id) {
+  const Node& node = graph_[id];
+  const std::string memory = fmt::format("reinterpret_cast<const {}*>({})", type_name(node.type.dtype),
+                                         writer_.start_of(node.operands[0]));
+  const Size first = floor_divide(node.as<Reinterpret>()->offset, byte_size(node.type.dtype));
+  return load(place(memory, node.type.shape, {dense_strides(node.type.shape), first}));
 }
 
 void Elementwise::update(NodeId id) {

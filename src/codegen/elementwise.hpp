@@ -79,6 +79,7 @@ class Elementwise {
   std::optional<std::string> idiom(ir::NodeId id);
   std::string nearest_bf16(ir::NodeId id);
   std::string gather(ir::NodeId id);
+  std::string reinterpreted(ir::NodeId id);
   void update(ir::NodeId id);
   bool indices_are_uniform(const ir::Node& node, size_t count) const;
   const std::vector<ir::IndexedAxis>* line_indices(ir::NodeId member) const;

@@ -13,12 +13,22 @@ namespace wootz::compiler {
 namespace {
 
 std::vector<plan::Launch> generate_kernels(const ir::Graph& graph, bool for_gpu, Compiled& compiled) {
+  std::vector<ir::Kernel> kernels = ir::kernels_of(graph);
+  const bool measures = std::ranges::any_of(
+      kernels, [&](const ir::Kernel& kernel) { return graph[kernel.members.back()].is<ir::Measure>(); });
   std::vector<plan::Launch> launches;
-  for (ir::Kernel& kernel : ir::kernels_of(graph)) {
+  for (ir::Kernel& kernel : kernels) {
     plan::Launch& launch =
         launches.emplace_back(plan::Launch{.kernel = codegen::cpu::generate(graph, kernel)});
     launch.symbol = compiled.kernels.take(launch.kernel);
-    if (for_gpu) launch.on_gpu = codegen::cuda::generate(graph, kernel, compiled.cuda_kernels);
+    if (const auto* loop = graph[kernel.members.back()].as<ir::Loop>()) {
+      launch.body = generate_kernels(*loop->body, false, compiled);
+      launch.on_gpu.refusal = "loops and branches run there";
+    } else if (measures) {
+      launch.on_gpu.refusal = "its entry point has sizes that depend on data";
+    } else if (for_gpu) {
+      launch.on_gpu = codegen::cuda::generate(graph, kernel, compiled.cuda_kernels);
+    }
     launch.members = std::move(kernel.members);
     launch.results = std::move(kernel.results);
   }
@@ -30,6 +40,13 @@ void set_cuda_program(Compiled& compiled, runtime::cuda::Program on_gpu) {
   for (std::string& symbol : compiled.cuda_kernels.symbols())
     on_gpu.kernels.push_back({std::move(symbol), compiled.cuda_kernels.unit_of(on_gpu.kernels.size())});
   compiled.program.cuda = std::make_shared<const runtime::cuda::Program>(std::move(on_gpu));
+}
+
+void strip_messages(runtime::Entry& entry) {
+  for (runtime::Guard& guard : entry.guards) guard.text.clear();
+  for (runtime::Step& step : entry.steps) {
+    for (runtime::Check& check : step.checks) check.text.clear();
+  }
 }
 
 void strip_cuda(Compiled& compiled) {
@@ -144,12 +161,8 @@ void strip(Compiled& compiled) {
   program.kernels = compiled.kernels.symbols();
   program.code.clear();
   for (runtime::Source& source : program.sources) source.module = source.location = "";
-  for (runtime::Entry& entry : program.entries) {
-    for (runtime::Guard& guard : entry.guards) guard.text.clear();
-    for (runtime::Step& step : entry.steps) {
-      for (runtime::Check& check : step.checks) check.text.clear();
-    }
-  }
+  std::ranges::for_each(program.entries, strip_messages);
+  std::ranges::for_each(program.bodies, strip_messages);
 }
 
 std::vector<runtime::Target> useful_targets(const Compiled& compiled,

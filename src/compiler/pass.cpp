@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/nearest.hpp"
 #include "compiler/pipeline.hpp"
+#include "ir/control_flow.hpp"
 #include "ir/verifier.hpp"
 
 namespace wootz::compiler {
@@ -19,6 +20,23 @@ bool answers_to(const Pass& pass, std::string_view name) {
 }
 
 }  // namespace
+
+std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph) {
+  std::optional<ir::Graph> result = pass.run(graph);
+  const auto latest = [&]() -> const ir::Graph& { return result ? *result : graph; };
+  for (const ir::NodeId id : latest().forwards()) {
+    const auto* loop = latest()[id].as<ir::Loop>();
+    std::optional<ir::Graph> body = loop == nullptr ? std::nullopt : run(pass, *loop->body);
+    if (!body) continue;
+    if (!result) result = graph;
+    std::get<ir::Loop>(result->nodes[id].op).body = std::make_shared<const ir::Graph>(std::move(*body));
+  }
+  return result;
+}
+
+void check_guarantee(const Pass& pass, const ir::Graph& graph) {
+  if (pass.guarantee != nullptr) ir::for_each_graph(graph, pass.guarantee);
+}
 
 PassTable standard_pass_table() { return standard_passes; }
 
@@ -51,7 +69,7 @@ void verify_stage(PassTable table, const ir::Module& module) {
   for (const Pass& pass : table.first(passes_done(table, module))) {
     for (const ir::Graph& graph : module.entries) {
       try {
-        if (pass.guarantee != nullptr) pass.guarantee(graph);
+        check_guarantee(pass, graph);
       } catch (const Error& error) {
         fail("invalid graph '{}': {}. That cannot be after the pass {}", escaped(graph.name), error.what(),
              pass.name);

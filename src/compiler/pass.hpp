@@ -16,6 +16,10 @@ struct Pass {
   void (*guarantee)(const ir::Graph& graph) = nullptr;
 };
 
+// These take in the bodies of the graph's loops too.
+std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph);
+void check_guarantee(const Pass& pass, const ir::Graph& graph);
+
 using PassTable = std::span<const Pass>;
 
 PassTable standard_pass_table();

@@ -16,7 +16,7 @@ constexpr const char* default_dump_dir = "wootz-dumps";
 
 bool holds(const Pass& pass, const ir::Module& module) {
   try {
-    if (pass.guarantee != nullptr) std::ranges::for_each(module.entries, pass.guarantee);
+    for (const ir::Graph& graph : module.entries) check_guarantee(pass, graph);
     return true;
   } catch (const Error&) {
     return false;
@@ -101,7 +101,7 @@ void Runner::run_pass(const Pass& pass) {
     std::vector<std::optional<ir::Graph>> results;
     try {
       for (const ir::Graph& graph : module_.entries) {
-        const std::optional<ir::Graph>& result = results.emplace_back(pass.run(graph));
+        const std::optional<ir::Graph>& result = results.emplace_back(run(pass, graph));
         if (!result) continue;
         ir::verify(*result);
         changed = changed || !same_computation(graph, *result);

@@ -16,6 +16,11 @@ class Guarder {
 
   void run() {
     for (const NodeId id : graph_.forwards()) {
+      if (auto* loop = std::get_if<Loop>(&graph_.nodes[id].op)) {
+        Graph body = *loop->body;
+        Guarder(body).run();
+        loop->body = std::make_shared<const Graph>(std::move(body));
+      }
       try {
         for (const Assumption& assumption : assumptions_of(graph_, graph_[id])) guard(id, assumption);
       } catch (const Error& error) {

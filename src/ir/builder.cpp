@@ -46,6 +46,7 @@ struct Builder::Storage {
   NodeId size = 0;
   const Graph* original = nullptr;  // While there is one, the nodes are its first, and the blocks are empty.
   std::unordered_set<Size, SizeHash> guarded;
+  std::vector<Size> measured;
 };
 
 Builder::Builder() : storage_(std::make_unique<Storage>()) {}
@@ -89,6 +90,7 @@ Value Builder::add(Op op, const std::vector<Value>& operands, Type type) {
   const Node* next = next_of_original(operands);
   if (next != nullptr && next->op == op && next->type == type) return borrow(*next);
   storage_->stop_borrowing();
+  if (const auto* measure = std::get_if<Measure>(&op)) storage_->measured.push_back(measure->symbol);
   Node node{.op = std::move(op), .type = std::move(type), .origin = origin_};
   node.operands.reserve(operands.size());
   for (const Value operand : operands) {
@@ -97,6 +99,19 @@ Value Builder::add(Op op, const std::vector<Value>& operands, Type type) {
   }
   if (node.is<Input>()) graph_.inputs.push_back(storage_->size);
   return {*this, storage_->append(std::move(node))};
+}
+
+std::vector<Size> Builder::symbols() const {
+  std::vector<Size> symbols = storage_->measured;
+  for (const NodeId input : graph_.inputs) {
+    for (const Size& extent : node(input).type.shape) {
+      const std::optional<LinearForm> form = linear_form(extent);
+      if (!form) continue;
+      Size symbol = Size::symbol(form->symbol, extent.terms().front().factors.front()->range);
+      if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(std::move(symbol));
+    }
+  }
+  return symbols;
 }
 
 Value Builder::input(std::string name, Type type) { return add(Input{std::move(name)}, {}, std::move(type)); }

@@ -47,6 +47,9 @@ class Builder {
   ~Builder();
 
   Provenance& provenance() { return *graph_.provenance; }
+  const std::shared_ptr<Provenance>& shared_provenance() const { return graph_.provenance; }
+  // Those that the inputs and measures so far give.
+  std::vector<Size> symbols() const;
   // New nodes and guards get this origin.
   void set_origin(Origin origin) { origin_ = origin; }
   Origin origin() const { return origin_; }

@@ -1,6 +1,9 @@
 #include "ir/input_symbols.hpp"
 
+#include <algorithm>
 #include <unordered_set>
+
+#include "base/error.hpp"
 
 namespace wootz::ir {
 
@@ -16,6 +19,22 @@ std::vector<InputSymbol> input_symbols(const Graph& graph) {
     }
   }
   return symbols;
+}
+
+const Factor& symbol_of(const Measure& measure) {
+  const std::optional<LinearForm> form = linear_form(measure.symbol);
+  require(form && form->scale == 1 && form->offset == 0, "{} is not a symbol", measure.symbol);
+  return *measure.symbol.terms().front().factors.front();
+}
+
+bool is_bound(const Size& size, const std::vector<Binding>& bindings) {
+  if (size.is_static()) return true;
+  return std::ranges::all_of(size.terms(), [&](const Term& term) {
+    return std::ranges::all_of(term.factors, [&](const std::shared_ptr<const Factor>& factor) {
+      if (factor->symbol.empty()) return is_bound(factor->a, bindings) && is_bound(factor->b, bindings);
+      return std::ranges::find(bindings, factor->symbol, &Binding::symbol) != bindings.end();
+    });
+  });
 }
 
 }  // namespace wootz::ir

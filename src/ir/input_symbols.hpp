@@ -15,4 +15,10 @@ struct InputSymbol {
 // Each symbol once, with the first axis that gives it.
 std::vector<InputSymbol> input_symbols(const Graph& graph);
 
+// The name and the range of a Measure's symbol. Throws Error if it is no plain symbol.
+const Factor& symbol_of(const Measure& measure);
+
+// Whether a size mentions only symbols that have a binding.
+bool is_bound(const Size& size, const std::vector<Binding>& bindings);
+
 }  // namespace wootz::ir

@@ -1,14 +1,17 @@
 #include "ir/interpreter.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
+#include "ir/control_flow.hpp"
 #include "ir/input_symbols.hpp"
 #include "ir/reference/blocks.hpp"
 #include "ir/reference/contraction.hpp"
 #include "ir/reference/movement.hpp"
+#include "ir/reference/order.hpp"
 #include "ir/reference/scalar.hpp"
 
 namespace wootz::ir {
@@ -74,6 +77,37 @@ class Evaluator {
   }
   Array operator()(const CachedAttention& op) const {
     return reference::cached_attention(op, operands_, shape_);
+  }
+
+  Array operator()(const Sort& op) const {
+    return reference::sorted_positions(operands_[0], shape_, op.descending);
+  }
+  Array operator()(const Measure& /*op*/) const { return operands_[0]; }
+
+  Array operator()(const Reinterpret& op) const {
+    Array result = Array::allocate(dtype_, shape_);
+    const int64_t offset = evaluate(op.offset, bindings_);
+    const Bytes& source = operands_[0].bytes;
+    require(offset >= 0 && offset + result.bytes.size() <= source.size(),
+            "its bytes are outside its operand");
+    std::copy_n(source.data() + offset, result.bytes.size(), result.bytes.mutable_data());
+    return result;
+  }
+
+  Array operator()(const Loop& op) const {
+    std::vector<Array> inputs(operands_.begin() + 1, operands_.end());
+    for (Array again = operands_[0]; first_element(again).integer != 0;) {
+      StateValues none;
+      again = interpret(*op.body, inputs, none)[0];
+    }
+    Array result = fill({});
+    const std::vector<Size> offsets = carried_offsets(op);
+    for (int i = 0; i < op.carried; ++i) {
+      const Bytes& carried = inputs[i].bytes;
+      std::copy_n(carried.data(), carried.size(),
+                  result.bytes.mutable_data() + evaluate(offsets[i], bindings_));
+    }
+    return result;
   }
 
  private:
@@ -148,11 +182,25 @@ Interpreter::Interpreter(const Graph& graph, std::vector<Array> inputs, StateVal
       uses_left_(count_uses(graph)),
       walk_(graph.forwards()),
       next_(walk_.begin()) {
-  for (const Guard& guard : graph.guards) {
-    if (ir::evaluate(guard.condition, bindings_) != 0) continue;
-    fail_at(graph, guard.origin, fmt::format("the inputs break the condition {}", escaped(guard.text)));
-  }
+  check_guards();
   for (size_t i = 0; i < inputs.size(); ++i) inputs_[graph.inputs[i]] = std::move(inputs[i]);
+}
+
+void Interpreter::check_guards() const {
+  for (const Guard& guard : graph_.guards) {
+    if (!is_bound(guard.condition, bindings_) || ir::evaluate(guard.condition, bindings_) != 0) continue;
+    fail_at(graph_, guard.origin, fmt::format("the inputs break the condition {}", escaped(guard.text)));
+  }
+}
+
+void Interpreter::measure(NodeId id, const Array& value) {
+  const Factor& symbol = symbol_of(*graph_[id].as<Measure>());
+  const int64_t size = first_element(value).integer;
+  if (size < symbol.range.min || size > symbol.range.max)
+    fail_at(graph_, graph_[id].origin,
+            fmt::format("the size {} is outside the range of {}", size, symbol.symbol));
+  bindings_.push_back({symbol.symbol, size});
+  check_guards();
 }
 
 Array& Interpreter::step() {
@@ -162,7 +210,9 @@ Array& Interpreter::step() {
   std::vector<Array> operands;
   operands.reserve(graph_[id].operands.size());
   for (const NodeId operand : graph_[id].operands) operands.push_back(values_[operand]);
-  return values_[id] = evaluate(id, operands);
+  values_[id] = evaluate(id, operands);
+  if (graph_[id].is<Measure>()) measure(id, values_[id]);
+  return values_[id];
 }
 
 void Interpreter::release_after(NodeId id) {
@@ -179,6 +229,7 @@ Array Interpreter::evaluate(NodeId id, const std::vector<Array>& operands) const
   try {
     return ir::evaluate(node, operands, bindings_);
   } catch (const Error& error) {
+    if (node.is<Loop>()) throw;  // It names the operation within the body.
     const auto message = node.is<Update>() ? assertion_message(graph_[node.operands[0]]) : std::nullopt;
     fail_at(graph_, node.origin,
             message ? fmt::format("the assertion '{}' fails", escaped(*message)) : error.what());

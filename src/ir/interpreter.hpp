@@ -43,10 +43,13 @@ class Interpreter {
 
   // Any node of the graph, on operands of the caller's.
   Array evaluate(NodeId id, const std::vector<Array>& operands) const;
+  // What step() does after a Measure, for a caller that has the values from elsewhere.
+  void measure(NodeId id, const Array& value);
   const std::vector<Binding>& bindings() const { return bindings_; }
 
  private:
   void release_after(NodeId id);
+  void check_guards() const;
 
   const Graph& graph_;
   std::vector<Binding> bindings_;

@@ -44,7 +44,7 @@ bool needs_code(const Node& node) { return !node.operands.empty() && !node.is<Vi
 
 bool takes_elementwise(const Node& node, size_t operand) {
   if (node.is<Gather>() || node.is<Update>()) return operand > 0;
-  return node.is<Pointwise>() || node.is<Reduce>() || node.is<Scan>();
+  return node.is<Pointwise>() || node.is<Reduce>() || node.is<Scan>() || node.is<Measure>();
 }
 
 const Shape& iteration_shape(const Graph& graph, const Node& node) {
@@ -57,6 +57,7 @@ std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) 
   if (++members_ > most_members) return "the kernel is large enough";
   if ((node.is<Attention>() || node.is<CachedAttention>()) && members_ > 1)
     return "attention takes no epilogue";
+  if ((node.is<Sort>() || node.is<Loop>()) && members_ > 1) return "it takes no epilogue";
   const Size elements_before = product(nest_.extents());
   if (!admit_accesses(nest_, graph, node)) return "its strides do not line up with the kernel's loops";
 

@@ -4,7 +4,8 @@
 
 #include "base/error.hpp"
 #include "ir/block_packing.hpp"
-#include "ir/builder.hpp"
+#include "ir/control_flow.hpp"
+#include "ir/input_symbols.hpp"
 
 namespace wootz::ir {
 namespace {
@@ -255,6 +256,48 @@ class Rules {
     require(q[0] == 1 && shape_[2].is_static() && shape_[2].value() > 0,
             "only one token's attention can be in parts, and of a fixed number");
     result_is({DType::f32, {1, q[1], shape_[2], q[2] + 1}});
+  }
+
+  void operator()(const Sort& /*op*/) const {
+    arity(1);
+    require(rank() >= 1, "it has no axis to sort");
+    takes(ScalarOp::lt, operand(0).dtype);
+    const Shape& keys = shape_of(0, rank());
+    result_is({DType::i64, joined(without_last(keys, 1), {shape_.back()})});
+    not_negative(keys.back() - shape_.back(), "it takes more keys than there are");
+  }
+
+  void operator()(const Reinterpret& op) const {
+    arity(1);
+    require(exact_quotient(op.offset, byte_size(dtype())).has_value(), "its offset is not whole elements");
+    not_negative(op.offset, "its offset is negative");
+    not_negative(product(operand(0).shape) * byte_size(operand(0).dtype) - op.offset -
+                     product(shape_) * byte_size(dtype()),
+                 "its bytes are outside its operand");
+  }
+
+  void operator()(const Measure& op) const {
+    arity(1);
+    operand_is(0, {DType::i64});
+    result_is({DType::i64});
+    require(symbol_of(op).range.min >= 0, "its symbol may be negative");
+  }
+
+  void operator()(const Loop& op) const {
+    require(op.body != nullptr, "it has no body");
+    const Graph& body = *op.body;
+    arity(1 + body.inputs.size());
+    require(op.carried >= 0 && op.carried <= std::ssize(body.inputs), "it cannot carry {} values",
+            op.carried);
+    operand_is(0, {DType::boolean});
+    for (size_t i = 0; i < body.inputs.size(); ++i) operand_is(1 + i, body[body.inputs[i]].type);
+    require(body.outputs.size() == 1 && body[body.outputs[0].value].type == Type{DType::boolean},
+            "its body must give one bool of rank 0");
+    for (const Write& write : body.writes) {
+      require(std::count(body.inputs.begin() + op.carried, body.inputs.end(), write.target) == 0,
+              "its body writes an input that it does not carry");
+    }
+    result_is({DType::u8, {carried_offsets(op).back()}});
   }
 
  private:

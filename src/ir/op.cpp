@@ -15,14 +15,16 @@ bool Constant::operator==(const Constant& other) const {
 
 bool is_contraction(const Op& op) {
   const auto is_any_of = [&]<class... T>(T... /*types*/) { return (std::holds_alternative<T>(op) || ...); };
-  return is_any_of(Matmul(), Conv(), Attention(), BlockMatmul(), BlockRows(), CachedAttention());
+  return is_any_of(Matmul(), Conv(), Attention(), BlockMatmul(), BlockRows(), CachedAttention(), Sort(),
+                   Loop());
 }
 
 std::string_view name_of(const Op& op) {
   constexpr std::string_view names[] = {
-      "input", "constant", "state",  "undefined", "fill",         "fill_size",  "iota",
-      "view",  "gather",   "update", "concat",    "pad",          "pointwise",  "reduce",
-      "scan",  "matmul",   "conv",   "attention", "block_matmul", "block_rows", "cached_attention"};
+      "input", "constant",    "state",   "undefined", "fill",         "fill_size",  "iota",
+      "view",  "gather",      "update",  "concat",    "pad",          "pointwise",  "reduce",
+      "scan",  "matmul",      "conv",    "attention", "block_matmul", "block_rows", "cached_attention",
+      "sort",  "reinterpret", "measure", "loop"};
   static_assert(std::size(names) == std::variant_size_v<Op>);
   const auto* pointwise = std::get_if<Pointwise>(&op);
   return pointwise != nullptr ? info(pointwise->op).name : names[op.index()];

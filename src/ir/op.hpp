@@ -13,6 +13,8 @@
 
 namespace wootz::ir {
 
+struct Graph;
+
 // Maps the coordinates of a shape to positions in a row-major tensor: offset + sum(coordinate * stride).
 struct Access {
   std::vector<Size> strides;
@@ -197,11 +199,41 @@ struct CachedAttention {
   bool operator==(const CachedAttention&) const = default;
 };
 
-using Op =
-    std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat, Pad,
-                 Pointwise, Reduce, Scan, Matmul, Conv, Attention, BlockMatmul, BlockRows, CachedAttention>;
+// (keys) to int64, with a last axis no longer than theirs: the positions along it of the first keys in sorted
+// order. Equal keys keep their order, and NaN is the largest.
+struct Sort {
+  bool descending = false;
+  bool operator==(const Sort&) const = default;
+};
 
-// Whether it has a kernel template of its own. The rest are loops that the code generator writes.
+// (source): its bytes from `offset` on, as the result's type. The offset is whole elements of that type.
+struct Reinterpret {
+  Size offset;
+  bool operator==(const Reinterpret&) const = default;
+};
+
+// (int64 of rank 0), which it passes on. It gives a symbol that value, for all later nodes and for guards. A
+// value outside the symbol's range is an error. It is never dead.
+struct Measure {
+  Size symbol;
+  bool operator==(const Measure&) const = default;
+};
+
+// (bool of rank 0, the body's inputs...) to uint8. If the bool is true, runs the body until its one output,
+// another such bool, is false. The body may write its first `carried` inputs and has no state. The result
+// holds the last values of those inputs, at carried_offsets(), with undefined bytes between.
+struct Loop {
+  std::shared_ptr<const Graph> body;
+  int carried = 0;
+  bool operator==(const Loop&) const = default;
+};
+
+using Op = std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat,
+                        Pad, Pointwise, Reduce, Scan, Matmul, Conv, Attention, BlockMatmul, BlockRows,
+                        CachedAttention, Sort, Reinterpret, Measure, Loop>;
+
+// Whether it leads a step of its own kind, as most do with a kernel template. The rest are loops that the
+// code generator writes.
 bool is_contraction(const Op& op);
 
 // "view", "matmul"; for Pointwise, the scalar operation's name.

@@ -5,6 +5,8 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "ir/assertion.hpp"
+#include "ir/control_flow.hpp"
 #include "ir/input_symbols.hpp"
 #include "ir/node_verifier.hpp"
 
@@ -42,7 +44,8 @@ class SymbolChecker {
     check(factor.b);
     if (factor.symbol.empty()) return;
     const auto found = ranges_.find(factor.symbol);
-    require(found != ranges_.end(), "no input gives the symbol {}", escaped(factor.symbol));
+    require(found != ranges_.end(), "no input gives the symbol {}, nor does an earlier measure",
+            escaped(factor.symbol));
     require(found->second.min == factor.range.min && found->second.max == factor.range.max,
             "the symbol {} has two ranges", escaped(factor.symbol));
   }
@@ -61,6 +64,12 @@ class SymbolChecker {
       check(op.after);
     }
     if constexpr (std::is_same_v<T, FillSize>) check(op.value);
+    if constexpr (std::is_same_v<T, Reinterpret>) check(op.offset);
+    if constexpr (std::is_same_v<T, Measure>) {
+      const Factor& symbol = symbol_of(op);
+      require(ranges_.emplace(symbol.symbol, symbol.range).second, "the symbol {} has a value already",
+              escaped(symbol.symbol));
+    }
   }
 
   std::map<std::string, Range> ranges_;
@@ -88,7 +97,9 @@ void verify_references(const Graph& graph, NodeId id) {
           "%{} is not the last node of its kernel", kernel);
 }
 
-void verify_nodes(const Graph& graph, StateTypes& states) {
+void verify(const Graph& graph, StateTypes& states, int depth);
+
+void verify_nodes(const Graph& graph, StateTypes& states, int depth) {
   const std::unordered_set<NodeId> inputs = verify_inputs(graph);
   SymbolChecker symbols(graph);
   for (const NodeId id : graph.forwards()) {
@@ -97,8 +108,11 @@ void verify_nodes(const Graph& graph, StateTypes& states) {
       verify_references(graph, id);
       require(!node.is<Input>() || inputs.contains(id), "it is not in the list of inputs");
       symbols.check(node);
+      if (const auto* loop = node.as<Loop>(); loop != nullptr && loop->body)
+        verify(*loop->body, states, depth + 1);
       verify_node(graph, node);
       if (const auto* state = node.as<State>()) {
+        require(depth == 0 || assertion_message(node), "the body of a loop has no state");
         const Type& first = states.try_emplace(state->name, node.type).first->second;
         require(node.type == first, "the state '{}' is {} elsewhere", escaped(state->name), first);
       }
@@ -133,9 +147,10 @@ void verify_results(const Graph& graph) {
   }
 }
 
-void verify(const Graph& graph, StateTypes& states) {
+void verify(const Graph& graph, StateTypes& states, int depth) {
+  require(depth <= deepest_loop, "loops and branches lie more than {} deep", deepest_loop);
   try {
-    verify_nodes(graph, states);
+    verify_nodes(graph, states, depth);
     verify_results(graph);
   } catch (const Error& error) {
     fail("invalid graph '{}': {}", escaped(graph.name), error.what());
@@ -146,7 +161,7 @@ void verify(const Graph& graph, StateTypes& states) {
 
 void verify(const Graph& graph) {
   StateTypes states;
-  verify(graph, states);
+  verify(graph, states, 0);
 }
 
 void verify(const Module& module) {
@@ -154,7 +169,7 @@ void verify(const Module& module) {
   std::set<std::string> names;
   for (const Graph& graph : module.entries) {
     require(names.insert(graph.name).second, "two entry points are named '{}'", escaped(graph.name));
-    verify(graph, states);
+    verify(graph, states, 0);
   }
 }
 

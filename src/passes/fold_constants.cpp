@@ -27,6 +27,9 @@ bool is_static(const Access& access) { return access.offset.is_static() && ir::i
 
 bool is_static(const Node& node) {
   if (node.is<Input>() || node.is<State>() || node.is<Undefined>() || node.is<FillSize>()) return false;
+  // A loop might not end, and a size is known only to a call.
+  if (node.is<Loop>() || node.is<Measure>()) return false;
+  if (const auto* bytes = node.as<Reinterpret>(); bytes && !bytes->offset.is_static()) return false;
   if (const auto* view = node.as<View>(); view && !is_static(view->access)) return false;
   if (const auto* gather = node.as<Gather>(); gather && !is_static(gather->access)) return false;
   if (const auto* update = node.as<Update>(); update && !is_static(update->access)) return false;

@@ -68,7 +68,9 @@ void expect_arranged_operands(const Graph& graph) {
   expect_no(graph, "it has padding, or an operand is not dense in the order that its kernel reads",
             [&](const Node& node) {
               return (node.is<Matmul>() && !has_dense_panels(graph[node.operands[1]])) ||
-                     (node.is<Conv>() && !is_arranged(graph, node));
+                     (node.is<Conv>() && !is_arranged(graph, node)) ||
+                     (node.is<Sort>() && !is_dense(graph[node.operands[0]].type.shape,
+                                                   access_of(graph[node.operands[0]]).strides));
             });
 }
 

@@ -15,6 +15,14 @@ namespace {
 
 Value source_of(Value x) { return x.node().is<View>() ? x.operand(0) : x; }
 
+// For an operand that is not read element by element.
+bool is_dense_enough(const Node& reader, Value operand) {
+  if (!operand.node().is<View>()) return true;
+  if (reader.is<Loop>() || reader.is<Reinterpret>())
+    return is_reshape(operand.node(), operand.operand(0).node());
+  return !reader.is<Gather>() || is_dense(operand.shape(), access_of(operand.node()).strides);
+}
+
 // The last node that reads each value, itself or through a view. Outputs and writes read at the very end.
 std::vector<NodeId> find_last_readers(const Graph& graph) {
   std::vector<NodeId> last(graph.size());
@@ -83,9 +91,8 @@ class Placer {
     if (node.is<Update>()) return place_update(id, node, operands);
     for (size_t i = 0; i < operands.size() && needs_code(node); ++i) {
       if (takes_elementwise(node, i)) continue;
-      const bool dense_enough =
-          !node.is<Gather>() || is_dense(operands[i].shape(), access_of(operands[i].node()).strides);
-      if (is_literal(source_of(operands[i]).node()) || !dense_enough) operands[i] = copied(operands[i]);
+      if (is_literal(source_of(operands[i]).node()) || !is_dense_enough(node, operands[i]))
+        operands[i] = copied(operands[i]);
     }
     return rewriter_.builder().add_like(node, operands);
   }

@@ -17,6 +17,7 @@ std::vector<bool> find_live(const Graph& graph) {
   for (const Output& output : graph.outputs) live[output.value] = true;
   for (const Write& write : graph.writes) live[write.target] = live[write.value] = true;
   for (const NodeId id : graph.backwards()) {
+    if (graph[id].is<Measure>()) live[id] = true;
     if (!live[id]) continue;
     for (const NodeId operand : graph[id].operands) live[operand] = true;
   }

@@ -51,7 +51,7 @@ std::optional<Graph> share_subexpressions(const Graph& graph) {
   std::vector<Slot> seen(std::bit_ceil(2 * size_t{graph.size()} + 1));
   std::vector<NodeId> operands;
   rewriter.apply([&](NodeId, const Node& node) -> std::optional<Value> {
-    if (node.is<Input>() || node.is<Undefined>()) return std::nullopt;
+    if (node.is<Input>() || node.is<Undefined>() || node.is<Loop>()) return std::nullopt;
     operands.clear();
     for (const NodeId operand : node.operands) operands.push_back(rewriter[operand].id());
     const uint32_t hash = hash_of(node, operands);

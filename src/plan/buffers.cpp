@@ -24,8 +24,8 @@ std::vector<NodeId> find_owners(const Graph& graph) {
 }
 
 // Gives each slot's offset, and then the size of the arena.
-std::vector<runtime::SizeId> lay_out(const Slots& slots, SizeTable& sizes) {
-  std::vector<runtime::SizeId> offsets = {sizes[0]};
+std::vector<runtime::SizeId> lay_out(const Slots& slots, SizeTable& sizes, runtime::SizeId zero) {
+  std::vector<runtime::SizeId> offsets = {zero};
   for (const std::vector<Size>& tenants : slots.bytes) {
     runtime::SizeId largest = sizes[0];
     for (const Size& bytes : tenants) largest = sizes.combine(SizeOp::max, largest, sizes[bytes]);
@@ -69,12 +69,22 @@ Buffers assign_buffers(const Graph& graph, const std::vector<Launch>& launches, 
     }
   }
 
-  const Slots slots = assign_slots(lifetimes);
-  const std::vector<runtime::SizeId> offsets = lay_out(slots, sizes);
+  // A temporary whose size depends on data is in an arena that is laid out once that size is known.
+  std::vector<std::vector<runtime::Buffer*>> by_stage(sizes.zeros().size());
   for (runtime::Buffer& buffer : buffers.list) {
-    if (buffer.space == Space::arena) buffer.index = offsets[slots.slot_of[buffer.index]];
+    if (buffer.space != Space::arena) continue;
+    by_stage[by_stage.size() == 1 ? 0 : sizes.stage_of(sizes[lifetimes[buffer.index].bytes])].push_back(
+        &buffer);
   }
-  buffers.arena_bytes = offsets.back();
+  for (size_t stage = 0; stage < by_stage.size(); ++stage) {
+    std::vector<Lifetime> tenants;
+    tenants.reserve(by_stage[stage].size());
+    for (const runtime::Buffer* buffer : by_stage[stage]) tenants.push_back(lifetimes[buffer->index]);
+    const Slots slots = assign_slots(tenants);
+    const std::vector<runtime::SizeId> offsets = lay_out(slots, sizes, sizes.zeros()[stage]);
+    for (size_t i = 0; i < tenants.size(); ++i) by_stage[stage][i]->index = offsets[slots.slot_of[i]];
+    buffers.arena_bytes.push_back(offsets.back());
+  }
   return buffers;
 }
 

@@ -7,9 +7,9 @@ namespace wootz::plan {
 
 struct Buffers {
   std::vector<runtime::Buffer> list;
-  std::vector<ir::NodeId> owners;  // For each of the list, the node that first holds it.
-  std::vector<uint32_t> of_node;   // Into the list, for each node that a launch reads or writes.
-  runtime::SizeId arena_bytes = 0;
+  std::vector<ir::NodeId> owners;            // For each of the list, the node that first holds it.
+  std::vector<uint32_t> of_node;             // Into the list, for each node that a launch reads or writes.
+  std::vector<runtime::SizeId> arena_bytes;  // For each stage of the size table.
 };
 
 // Gives memory to all that the launches touch. Results are computed straight into the caller's outputs, and

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
+#include "ir/input_symbols.hpp"
 #include "plan/cuda_builder.hpp"
 #include "plan/step_cost.hpp"
 #include "runtime/signature.hpp"
@@ -51,6 +52,11 @@ class Sources {
 }  // namespace
 
 void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>& launches) {
+  program_.entries.push_back(make_entry(graph, launches, cuda_));
+}
+
+runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vector<Launch>& launches,
+                                          CudaBuilder* cuda) {
   runtime::Entry entry{.name = graph.name, .call_structure = graph.call_structure};
   SizeTable sizes(graph);
   const Sources sources(*graph.provenance, first_source(*graph.provenance));
@@ -83,15 +89,26 @@ void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>
     for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
     for (const auto& [kind, origin, text] : kernel.checks)
       step.checks.push_back({kind, sources.main(origin), text});
+    const ir::Node& last = graph[launch.members.back()];
+    if (const auto* loop = last.as<ir::Loop>()) {
+      program_.bodies.push_back(make_entry(*loop->body, launch.body, nullptr));
+      step.body = static_cast<int32_t>(program_.bodies.size() - 1);
+    }
+    if (const auto* measure = last.as<ir::Measure>()) {
+      const auto buffer = std::ranges::find(kernel.buffers, launch.members.back()) - kernel.buffers.begin();
+      const ir::Range range = symbol_of(*measure).range;
+      entry.measurements.push_back({static_cast<uint32_t>(entry.steps.size()), static_cast<uint32_t>(buffer),
+                                    range.min, range.max, sources.main(last.origin),
+                                    buffers.arena_bytes[entry.measurements.size() + 1]});
+    }
     entry.steps.push_back(std::move(step));
   }
-  if (cuda_ != nullptr)
-    cuda_->add_entry(graph, launches, buffers, sizes,
-                     [&](ir::Origin origin) { return sources.main(origin); });
+  if (cuda != nullptr)
+    cuda->add_entry(graph, launches, buffers, sizes, [&](ir::Origin origin) { return sources.main(origin); });
   entry.buffers = std::move(buffers.list);
-  entry.arena_bytes = buffers.arena_bytes;
+  entry.arena_bytes = buffers.arena_bytes[0];
   entry.sizes = std::move(sizes).finish();
-  program_.entries.push_back(std::move(entry));
+  return entry;
 }
 
 uint32_t ProgramBuilder::first_source(const ir::Provenance& provenance) {

@@ -13,6 +13,7 @@ struct Launch {
   std::vector<ir::NodeId> members;
   std::vector<ir::NodeId> results;      // The members that it stores.
   codegen::cuda::GeneratedStep on_gpu;  // Only if the program is for a GPU too.
+  std::vector<Launch> body;             // Of a loop.
 };
 
 class CudaBuilder;
@@ -42,6 +43,7 @@ class ProgramBuilder {
     }
   };
 
+  runtime::Entry make_entry(const ir::Graph& graph, const std::vector<Launch>& launches, CudaBuilder* cuda);
   // Where the source operations of a graph start in the program's list.
   uint32_t first_source(const ir::Provenance& provenance);
 

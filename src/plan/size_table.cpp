@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "ir/input_symbols.hpp"
+#include "runtime/stages.hpp"
 
 namespace wootz::plan {
 
@@ -16,6 +17,14 @@ SizeTable::SizeTable(const ir::Graph& graph) {
     if (symbol.form.offset != 0) row = combine(SizeOp::add, row, (*this)[-ir::Size(symbol.form.offset)]);
     if (symbol.form.scale != 1) row = combine(SizeOp::floor_divide, row, (*this)[symbol.form.scale]);
     symbols_[symbol.form.symbol] = row;
+  }
+  zeros_.push_back((*this)[0]);
+  for (const ir::NodeId id : graph.forwards()) {
+    const auto* measure = graph[id].as<ir::Measure>();
+    if (measure == nullptr) continue;
+    const SizeId row = append({.kind = SizeRow::Kind::measured, .a = std::ssize(zeros_) - 1});
+    symbols_[symbol_of(*measure).symbol] = row;
+    zeros_.push_back(combine(SizeOp::multiply, row, zeros_[0]));
   }
 }
 
@@ -45,6 +54,7 @@ SizeId SizeTable::combine(SizeOp op, SizeId a, SizeId b) {
 }
 
 SizeId SizeTable::append(const SizeRow& row) {
+  stages_.push_back(runtime::stage_of(row, stages_));
   rows_.push_back(row);
   return static_cast<SizeId>(rows_.size() - 1);
 }

@@ -58,12 +58,11 @@ ir::Size Scope::size(const Argument& argument) const {
           "it is supported only with integers as sizes and axes");
   if (argument.name.empty()) return argument.integer;
   const ir::Size* size = std::get_if<ir::Size>(&entry(argument.name));
-  if (size == nullptr)
-    fail(
-        "`{}` depends on a tensor's values, which is not supported for a size, an axis or a result; keep it "
-        "a tensor",
-        escaped(argument.name));
-  return *size;
+  if (size != nullptr) return *size;
+  const auto recorded = graph.numbers.find(argument.name);
+  require(recorded != graph.numbers.end(), "the archive is damaged: `{}` has no formula",
+          escaped(argument.name));
+  return symbols.size(recorded->second);
 }
 
 Call::Call(const FxNode& node, const Scope& scope, Symbols& symbols, ir::Builder& builder, bool in_place)

@@ -13,6 +13,7 @@ using Entry = std::variant<Tensor, ir::Size>;
 // The values of one graph by name.
 struct Scope {
   const FxGraph& graph;
+  Symbols& symbols;
   std::unordered_map<std::string, Entry> entries;
 
   const Entry& entry(const std::string& name) const;

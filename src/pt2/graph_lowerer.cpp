@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/overloaded.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/source.hpp"
 
@@ -11,12 +12,14 @@ namespace {
 
 using Kind = Argument::Kind;
 
-// Each is a call of a subgraph, with settings before it and operands after it.
+constexpr std::string_view cond = "higher_order.cond";
+constexpr std::string_view while_loop = "higher_order.while_loop";
 constexpr std::string_view no_grad_region = "higher_order.wrap_with_set_grad_enabled";
 constexpr std::string_view autocast_region = "higher_order.wrap_with_autocast";
 
 bool is_supported(std::string_view target) {
-  return target == no_grad_region || target == autocast_region || find_lowering(target).lowering != nullptr;
+  return target == cond || target == while_loop || target == no_grad_region || target == autocast_region ||
+         find_lowering(target).lowering != nullptr;
 }
 
 template <class Visit>
@@ -62,7 +65,7 @@ Tensor conform(const Tensor& tensor, const ir::Type& recorded) {
 
 void GraphLowerer::lower(Scope& scope) {
   lower_nodes(scope);
-  builder_.set_origin(ir::Origin::none);
+  builder_->set_origin(ir::Origin::none);
   if (refusals_.empty()) return;
   std::string list;
   for (const auto& [text, count] : refusals_) {
@@ -75,8 +78,8 @@ void GraphLowerer::lower(Scope& scope) {
 void GraphLowerer::lower_nodes(Scope& scope) {
   const std::unordered_set<std::string_view> used = used_names(scope.graph);
   for (const FxNode& node : scope.graph.nodes) {
-    const ir::Origin origin = add_source(builder_.provenance(), node);
-    builder_.set_origin(origin);
+    const ir::Origin origin = add_source(builder_->provenance(), node);
+    builder_->set_origin(origin);
     // What only depends on a refused operation is not itself a problem.
     if (!refusals_.empty() && is_supported(node.target) && !has_operands(node, scope)) continue;
     try {
@@ -85,20 +88,24 @@ void GraphLowerer::lower_nodes(Scope& scope) {
         if (i < results.entries.size()) {
           define(node.outputs[i], results.entries[i], scope);
           if (node.outputs[i].kind == Kind::tensor)
-            builder_.record_result(static_cast<uint32_t>(i), scope.tensor(node.outputs[i]).read());
+            builder_->record_result(static_cast<uint32_t>(i), scope.tensor(node.outputs[i]).read());
         } else {
           require(!used.contains(node.outputs[i].name), "its result {} is not supported", i);
         }
       }
     } catch (const Error& error) {
-      builder_.set_origin(origin);
+      builder_->set_origin(origin);
       refuse(error.what());
+      define_placeholders(node, scope);
+    } catch (const AlreadyRefused&) {
       define_placeholders(node, scope);
     }
   }
 }
 
 Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
+  if (node.target == cond) return lower_cond(node, scope);
+  if (node.target == while_loop) return lower_while_loop(node, scope);
   if (node.target == no_grad_region) return lower_region(node, scope, 1);
   if (node.target == autocast_region) {
     require(node.inputs.size() > 2 && node.inputs[2].value.integer == 0,
@@ -108,10 +115,12 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
   const auto [lowering, in_place] = find_lowering(node.target);
   if (lowering == nullptr) fail("not supported");
   for (const Argument& output : node.outputs) {
-    if (output.kind == Kind::tensor) symbols_.type(scope.meta(output.name));
+    if (output.kind != Kind::tensor) continue;
+    const std::string& unsupported = scope.meta(output.name).unsupported;
+    require(unsupported.empty(), "{} tensors are not supported", unsupported);
   }
 
-  Call call(node, scope, symbols_, builder_, in_place);
+  Call call(node, scope, symbols_, *builder_, in_place);
   Results results = lowering->lower(call);
   const Tensor* result = results.entries.empty() ? nullptr : std::get_if<Tensor>(results.entries.data());
   // An in-place view, such as transpose_, changes no element.
@@ -123,37 +132,26 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
   return results;
 }
 
-Results GraphLowerer::lower_region(const FxNode& node, const Scope& scope, size_t body_index) {
-  const FxGraph* body = body_index < node.inputs.size() ? node.inputs[body_index].value.graph.get() : nullptr;
-  if (body == nullptr || body_index + 1 + body->inputs.size() != node.inputs.size()) {
-    fail("the archive is damaged: a region does not match its operands");
-  }
-  Scope inner{*body};
-  for (size_t i = 0; i < body->inputs.size(); ++i) {
-    inner.entries.emplace(body->inputs[i].name, scope.entry(node.inputs[body_index + 1 + i].value.name));
-  }
-  const ir::Origin origin = builder_.origin();
-  lower_nodes(inner);
-  builder_.set_origin(origin);
-  Results results;
-  for (const Argument& output : body->outputs) {
-    if (output.kind != Kind::none) results.entries.push_back(inner.entry(output.name));
-  }
-  return results;
-}
-
 void GraphLowerer::define(const Argument& output, const Entry& entry, Scope& scope) {
   if (output.kind != Kind::tensor) {
+    const auto recorded = scope.graph.numbers.find(output.name);
+    if (output.kind == Kind::integer && recorded != scope.graph.numbers.end()) {
+      std::visit(Overloaded{[&](const Tensor& number) { symbols_.learn(recorded->second, number.read()); },
+                            [&](const ir::Size& size) { symbols_.learn(recorded->second, size); }},
+                 entry);
+    }
     scope.entries.insert_or_assign(output.name, entry);
     return;
   }
   const Tensor* result = std::get_if<Tensor>(&entry);
   if (result == nullptr) fail("it gives a number where the export recorded a tensor");
   const TensorMeta& meta = scope.meta(output.name);
+  for (size_t axis = 0; axis < std::min(meta.sizes.size(), result->shape().size()); ++axis)
+    symbols_.learn(meta.sizes[axis], result->shape()[axis]);
   const Tensor tensor = conform(*result, symbols_.type(meta));
   for (const ir::Size& extent : tensor.shape()) {
     if (extent.range().min < 0)
-      builder_.guard(ir::less_equal(0, extent), fmt::format("the size {} is not negative", extent));
+      builder_->guard(ir::less_equal(0, extent), fmt::format("the size {} is not negative", extent));
   }
   tensor.record_strides(meta);
   tensor.read();  // Now, so that a view belongs to its own source line and not to its first user's.
@@ -165,7 +163,7 @@ void GraphLowerer::define_placeholders(const FxNode& node, Scope& scope) {
   for (const Argument& output : node.outputs) {
     try {
       const ir::Type type = symbols_.type(scope.meta(output.name));
-      define(output, Tensor(builder_.undefined(type)), scope);
+      define(output, Tensor(builder_->undefined(type)), scope);
     } catch (const Error&) {
       scope.entries.erase(output.name);
     }
@@ -173,14 +171,15 @@ void GraphLowerer::define_placeholders(const FxNode& node, Scope& scope) {
 }
 
 void GraphLowerer::refuse(std::string_view reason) {
-  const ir::Provenance& provenance = builder_.provenance();
-  const ir::SourceOp& source = provenance.sources()[provenance.main_source(builder_.origin()).value_or(0)];
+  const ir::Provenance& provenance = builder_->provenance();
+  const ir::SourceOp& source = provenance.sources()[provenance.main_source(builder_->origin()).value_or(0)];
   const std::string location = provenance.location(source);
   std::string text = fmt::format("{} {} {}: {}", escaped(source.target), location.empty() ? "in node" : "at",
                                  escaped(location.empty() ? source.name : location), reason);
   const auto [found, added] = refusal_index_.try_emplace(text, refusals_.size());
   if (added) refusals_.push_back({std::move(text)});
   ++refusals_[found->second].count;
+  ++refusal_count_;
 }
 
 }  // namespace wootz::pt2

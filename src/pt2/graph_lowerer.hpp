@@ -10,7 +10,7 @@ namespace wootz::pt2 {
 // It goes on past an operation that it cannot lower, so that the user learns of them all at once.
 class GraphLowerer {
  public:
-  GraphLowerer(ir::Builder& builder, Symbols& symbols) : builder_(builder), symbols_(symbols) {}
+  GraphLowerer(ir::Builder& builder, Symbols& symbols) : builder_(&builder), symbols_(symbols) {}
 
   // `scope` holds the graph's inputs, and gains every other value. Throws one Error that lists all refusals.
   void lower(Scope& scope);
@@ -21,15 +21,27 @@ class GraphLowerer {
     int count = 0;
   };
 
+  // An operation fails for a reason that is in the list already.
+  struct AlreadyRefused : std::exception {};
+
   void lower_nodes(Scope& scope);
   Results lower_node(const FxNode& node, const Scope& scope);
+
+  // These are in control_flow.cpp.
   Results lower_region(const FxNode& node, const Scope& scope, size_t body_index);
+  Results lower_cond(const FxNode& node, const Scope& scope);
+  Results lower_while_loop(const FxNode& node, const Scope& scope);
+  std::vector<Entry> lower_subgraph(const FxGraph& graph, const std::vector<Entry>& operands);
+  std::vector<Entry> lower_apart(ir::Builder& builder, const FxGraph& graph,
+                                 const std::vector<Entry>& operands);
+
   void define(const Argument& output, const Entry& entry, Scope& scope);
   void define_placeholders(const FxNode& node, Scope& scope);
   void refuse(std::string_view reason);
 
-  ir::Builder& builder_;
+  ir::Builder* builder_;  // Of the graph, or of the body of a loop within it.
   Symbols& symbols_;
+  int refusal_count_ = 0;
   std::vector<Refusal> refusals_;
   std::unordered_map<std::string, size_t> refusal_index_;
 };

@@ -56,7 +56,7 @@ class Importer {
         signature_(program_),
         builder_(std::move(provenance)),
         symbols_(program_.ranges),
-        scope_{program_.graph},
+        scope_{program_.graph, symbols_},
         state_names_(std::move(state_names)) {
     define_inputs();
     define_integer_inputs();
@@ -175,8 +175,9 @@ class Importer {
   void add_outputs() {
     builder_.set_origin(builder_.provenance().add({.name = "output", .target = "output"}));
     for (const auto& [name, value] : signature_.outputs()) {
-      builder_.output(name, value->kind == Kind::tensor ? scope_.tensor(*value).read()
-                                                        : builder_.fill_size({}, scope_.size(*value)));
+      builder_.output(name, std::holds_alternative<Tensor>(scope_.entry(value->name))
+                                ? scope_.tensor(*value).read()
+                                : builder_.fill_size({}, scope_.size(*value)));
     }
   }
 

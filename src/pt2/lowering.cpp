@@ -12,7 +12,7 @@ const Lowering* find_row(std::string_view name) {
     for (const auto table :
          {activation_lowerings, arithmetic_lowerings, convolution_lowerings, copy_lowerings,
           factory_lowerings, indexing_lowerings, matmul_lowerings, normalization_lowerings,
-          reduction_lowerings, size_lowerings, transformer_lowerings, view_lowerings}) {
+          reduction_lowerings, selection_lowerings, size_lowerings, transformer_lowerings, view_lowerings}) {
       for (const Lowering& row : table()) {
         for (const std::string_view word : split_words(row.names)) {
           invariant(by_name.emplace(word, &row).second, "an operator has one lowering");

@@ -51,6 +51,7 @@ std::span<const Lowering> indexing_lowerings();
 std::span<const Lowering> matmul_lowerings();
 std::span<const Lowering> normalization_lowerings();
 std::span<const Lowering> reduction_lowerings();
+std::span<const Lowering> selection_lowerings();
 std::span<const Lowering> size_lowerings();
 std::span<const Lowering> transformer_lowerings();
 std::span<const Lowering> view_lowerings();

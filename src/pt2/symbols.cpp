@@ -1,8 +1,11 @@
 #include "pt2/symbols.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
+#include "ir/control_flow.hpp"
+#include "ir/math_ops.hpp"
 #include "pt2/expression.hpp"
 
 namespace wootz::pt2 {
@@ -27,19 +30,70 @@ Symbols::Symbols(const std::vector<RangeConstraint>& constraints) {
   }
 }
 
-ir::Size Symbols::symbol(const std::string& name) const {
-  const auto found = symbols_.find(name);
-  require(found != symbols_.end(), "the size {} depends on a tensor's values, which is not supported",
-          escaped(name));
-  return found->second;
+ir::Size Symbols::symbol(const std::string& name) {
+  if (const auto found = meanings_.sizes.find(name); found != meanings_.sizes.end()) return found->second;
+  const auto found = meanings_.numbers.find(name);
+  if (found == meanings_.numbers.end())
+    fail("the size {} depends on a tensor's values in a way that is not supported", escaped(name));
+  const ir::Value number = found->second;
+  if (unsigned_.contains(name)) return meanings_.sizes[name] = measure(number, range_of(name));
+  const ir::Value zero = ir::like(number, 0);
+  const ir::Size plus = measure(ir::pointwise(ir::ScalarOp::max, {number, zero}), {.min = 0});
+  return meanings_.sizes[name] =
+             plus - measure(ir::pointwise(ir::ScalarOp::max, {-number, zero}), {.min = 0});
+}
+
+ir::Range Symbols::range_of(const std::string& name) const {
+  const auto found = std::ranges::find(ranges_, name, [](const auto& entry) { return entry.first; });
+  const ir::Range range = found == ranges_.end() ? ir::Range{.min = 0} : found->second;
+  require(range.min <= range.max, "the archive is damaged: the size {} has an empty range", escaped(name));
+  return range;
+}
+
+ir::Size Symbols::measure(ir::Value number, ir::Range range) {
+  // With only one value, it would be no symbol.
+  if (range.min == range.max) range = {0, std::max<int64_t>(range.max, 1)};
+  return ir::measure(number, fmt::format("data_{}", measured_++), range);
+}
+
+std::optional<std::string> Symbols::unknown_symbol(const SymInt& recorded) const {
+  constexpr std::string_view prefix = "Symbol('";
+  if (!recorded.expression.starts_with(prefix)) return std::nullopt;
+  std::string name = recorded.expression.substr(
+      prefix.size(), recorded.expression.find('\'', prefix.size()) - prefix.size());
+  if (meanings_.sizes.contains(name) || meanings_.numbers.contains(name)) return std::nullopt;
+  return name;
+}
+
+void Symbols::learn(const SymInt& recorded, ir::Value number) {
+  if (const std::optional<std::string> name = unknown_symbol(recorded))
+    meanings_.numbers.emplace(*name, number);
+}
+
+void Symbols::learn(const SymInt& recorded, const ir::Size& size) {
+  if (const std::optional<std::string> name = unknown_symbol(recorded)) meanings_.sizes.emplace(*name, size);
+}
+
+bool Symbols::has_unknown(const TensorMeta& meta) const {
+  return std::ranges::any_of(meta.sizes,
+                             [&](const SymInt& extent) { return unknown_symbol(extent).has_value(); });
+}
+
+void Symbols::measure_those_in(const FxGraph& graph) {
+  std::set<std::string> names;  // In order, since each adds nodes.
+  const auto note = [&](const SymInt& size) {
+    for (const auto& [name, number] : meanings_.numbers) {
+      if (size.expression.find('\'' + name + '\'') != std::string::npos) names.insert(name);
+    }
+  };
+  for (const auto& [name, meta] : graph.tensors) std::ranges::for_each(meta.sizes, note);
+  for (const auto& [name, number] : graph.numbers) note(number);
+  for (const std::string& name : names) symbol(name);
 }
 
 ir::Size Symbols::declare(const std::string& name) {
   require(is_symbol_name(name), "the archive is damaged: `{}` is not a name for a size", escaped(name));
-  const auto found = std::ranges::find(ranges_, name, [](const auto& entry) { return entry.first; });
-  const ir::Range range = found == ranges_.end() ? ir::Range{.min = 0} : found->second;
-  require(range.min <= range.max, "the archive is damaged: the size {} has an empty range", name);
-  return symbols_.try_emplace(name, ir::Size::symbol(name, range)).first->second;
+  return meanings_.sizes.try_emplace(name, ir::Size::symbol(name, range_of(name))).first->second;
 }
 
 ir::Type Symbols::input_type(const TensorMeta& meta) {
@@ -56,10 +110,10 @@ std::optional<ir::Shape> Symbols::carrier_shape(const SymInt& integer) {
     return std::nullopt;
   ir::Shape shape{0, 0, 0};
   const auto carry = [&](const std::string& name) {
-    if (unsigned_.contains(name) || symbols_.contains(name)) return shape[0] = declare(name);
+    if (unsigned_.contains(name) || meanings_.sizes.contains(name)) return shape[0] = declare(name);
     shape[0] = declare("plus" + name);
     shape[1] = declare("minus" + name);
-    return symbols_[name] = shape[0] - shape[1];
+    return meanings_.sizes[name] = shape[0] - shape[1];
   };
   parse_expression(integer.expression, {carry, no_shape});
   return shape;
@@ -77,15 +131,17 @@ ir::Type Symbols::type(const TensorMeta& meta) {
 
 ir::Size Symbols::size(const SymInt& size) {
   if (size.expression.empty()) return size.value;
-  if (const auto found = parsed_.find(size.expression); found != parsed_.end()) return found->second;
+  if (const auto found = meanings_.parsed.find(size.expression); found != meanings_.parsed.end())
+    return found->second;
   const Names names{[this](const std::string& name) { return symbol(name); }, no_shape};
-  return parsed_.emplace(size.expression, parse_expression(size.expression, names)).first->second;
+  return meanings_.parsed.emplace(size.expression, parse_expression(size.expression, names)).first->second;
 }
 
-void Symbols::guard_derived_ranges(ir::Builder& builder) const {
+void Symbols::guard_derived_ranges(ir::Builder& builder) {
   const Names names{[this](const std::string& name) { return symbol(name); }, no_shape};
   for (const auto& [expression, range] : ranges_) {
-    if (is_symbol_name(expression)) continue;
+    if (is_symbol_name(expression) || expression.find('u') != std::string::npos)
+      continue;  // Data has assertions.
     const ir::Size size = parse_expression(expression, names);
     builder.guard(ir::less_equal(range.min, size), fmt::format("{} >= {}", size, range.min));
     if (range.max == INT64_MAX) continue;

@@ -7,9 +7,17 @@
 
 namespace wootz::pt2 {
 
-// Gives meaning to the sizes that an export records. Its symbols are those in the shapes of the inputs.
+// Gives meaning to the sizes that an export records. Its symbols are those in the shapes of the inputs, and
+// those that stand for numbers in tensors.
 class Symbols {
  public:
+  // What the export's symbols stand for at some point of the graph.
+  struct Meanings {
+    std::unordered_map<std::string, ir::Size> sizes;
+    std::unordered_map<std::string, ir::Value> numbers;  // Measured only if some size turns out to need them.
+    std::unordered_map<std::string, ir::Size> parsed;    // By whole expressions.
+  };
+
   explicit Symbols(const std::vector<RangeConstraint>& constraints);
 
   // As type(), and learns the symbols in the shape.
@@ -17,20 +25,34 @@ class Symbols {
   // Learns an integer input's symbol, and gives the shape that brings its value: see import_graph().
   // Gives nothing for a formula, or for a symbol that an axis already brings.
   std::optional<ir::Shape> carrier_shape(const SymInt& integer);
-  // These throw Error for an unsupported dtype, and for a size that the inputs' shapes do not determine.
+  // These throw Error for an unsupported dtype, and for a symbol that has no meaning yet.
   ir::Type type(const TensorMeta& meta);
   ir::Size size(const SymInt& size);
 
+  // A new size, from an int64 of rank 0.
+  ir::Size measure(ir::Value number, ir::Range range);
+  // If the export recorded a symbol that has no meaning yet, these give it one.
+  void learn(const SymInt& recorded, ir::Value number);
+  void learn(const SymInt& recorded, const ir::Size& size);
+  bool has_unknown(const TensorMeta& meta) const;
+  // For a subgraph, which cannot measure what lies outside it.
+  void measure_those_in(const FxGraph& graph);
+
+  const Meanings& meanings() const { return meanings_; }
+  void restore(Meanings meanings) { meanings_ = std::move(meanings); }
+
   // Guards the ranges of derived sizes such as 2*s0. A symbol carries its own range.
-  void guard_derived_ranges(ir::Builder& builder) const;
+  void guard_derived_ranges(ir::Builder& builder);
 
  private:
-  ir::Size symbol(const std::string& name) const;
+  ir::Size symbol(const std::string& name);
+  ir::Range range_of(const std::string& name) const;
+  std::optional<std::string> unknown_symbol(const SymInt& recorded) const;
   ir::Size declare(const std::string& name);
 
   std::vector<std::pair<std::string, ir::Range>> ranges_;
-  std::unordered_map<std::string, ir::Size> symbols_;
-  std::unordered_map<std::string, ir::Size> parsed_;
+  Meanings meanings_;
+  int measured_ = 0;
   std::unordered_set<std::string> carried_;   // The expressions that are an axis of an input.
   std::unordered_set<std::string> unsigned_;  // The symbols that cannot be negative.
 };

@@ -3,13 +3,29 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "runtime/check_failure.hpp"
 #include "runtime/signature.hpp"
+#include "runtime/stages.hpp"
+#include "runtime/staging.hpp"
 
 namespace wootz::runtime {
 
 Binding::Binding(const Model& model, const Entry& entry, std::span<const Bytes> states, Workspace& workspace)
     : program_(model.program()), entry_(entry), sizes_(entry.sizes.size()) {
   for (const Port& port : entry.outputs) output_shapes_.emplace_back(port.axes.size());
+  if (!entry.measurements.empty()) {
+    for (const SizeRow& row : entry.sizes) size_stages_.push_back(stage_of(row, size_stages_));
+    later_arenas_.resize(entry.measurements.size());
+    for (const Port& port : entry.outputs) {
+      uint32_t& stage = output_stages_.emplace_back();
+      for (const Axis& axis : port.axes) stage = std::max(stage, size_stages_[axis.size]);
+    }
+  }
+  for (size_t step = 0, next = 0; step < entry.steps.size(); ++step) {
+    if (entry.steps[step].body >= 0) pauses_.push_back({step});
+    if (next < entry.measurements.size() && entry.measurements[next].step == step)
+      pauses_.push_back({step, next++});
+  }
   for (const Step& step : entry.steps) {
     step_buffers_.resize(step_buffers_.size() + step.buffers.size());
     step_sizes_.resize(step_sizes_.size() + step.sizes.size());
@@ -28,7 +44,10 @@ void Binding::add_buffer(size_t slot, const Buffer& buffer, std::span<const Byte
   switch (buffer.space) {
     case Buffer::Space::input: input_uses_.push_back({slot, buffer.index}); break;
     case Buffer::Space::output: output_uses_.push_back({slot, buffer.index}); break;
-    case Buffer::Space::arena: arena_uses_.push_back({slot, buffer.index}); break;
+    case Buffer::Space::arena:
+      (size_stages_.empty() || size_stages_[buffer.index] == 0 ? arena_uses_ : later_arena_uses_)
+          .push_back({slot, buffer.index});
+      break;
     case Buffer::Space::state: step_buffers_[slot] = states[buffer.index].mutable_data(); break;
     case Buffer::Space::weight:
       step_buffers_[slot] = const_cast<std::byte*>(program_.weights[buffer.index].data());  // Only read.
@@ -41,10 +60,56 @@ void Binding::bind_shapes(std::span<const TensorView> inputs) {
   if (sized_ && has_shapes(inputs)) return;
   sized_ = false;
   arena_ = nullptr;
-  evaluate_sizes(entry_, inputs, sizes_);
+  if (entry_.measurements.empty()) {
+    evaluate_sizes(entry_, inputs, sizes_);
+  } else {
+    stage_ = 0;
+    std::ranges::fill(sizes_, 1);  // So guards hold until their sizes are known.
+    evaluate_stage(inputs, 0);
+  }
   check_sizes(program_, entry_, inputs, sizes_);
   spread_sizes();
-  sized_ = true;
+  sized_ = entry_.measurements.empty();
+}
+
+void Binding::evaluate_stage(std::span<const TensorView> inputs, int64_t measured) {
+  for (size_t i = 0; i < sizes_.size(); ++i) {
+    const SizeRow& row = entry_.sizes[i];
+    if (size_stages_[i] == stage_)
+      sizes_[i] = row.kind == SizeRow::Kind::measured ? measured : evaluate(row, inputs, sizes_);
+  }
+}
+
+void Binding::measure(size_t index) {
+  const Measurement& measurement = entry_.measurements[index];
+  const int64_t value =
+      *static_cast<const int64_t*>(launches_[measurement.step].buffers()[measurement.buffer]);
+  const auto fail_at = [&](int32_t source, const std::string& cause) {
+    throw CheckFailure(cause, place_text(program_, source), source);
+  };
+  if (value < measurement.min || value > measurement.max) {
+    fail_at(measurement.source, fmt::format("the data gives the size {}, which must be {}", value,
+                                            range_text({0, measurement.min, measurement.max})));
+  }
+  stage_ = static_cast<uint32_t>(index + 1);
+  evaluate_stage({}, value);
+  for (const Guard& guard : entry_.guards) {
+    if (sizes_[guard.condition] != 0) continue;
+    fail_at(guard.source, fmt::format("the data gives the size {}, which breaks {}", value,
+                                      guard.text.empty() ? "a condition" : escaped(guard.text)));
+  }
+  spread_sizes();
+  grow(later_arenas_[index], static_cast<size_t>(sizes_[measurement.arena_bytes]));
+  for (const Use& use : later_arena_uses_) {
+    if (size_stages_[use.index] == stage_)
+      step_buffers_[use.slot] = later_arenas_[index].mutable_data() + sizes_[use.index];
+  }
+}
+
+void Binding::bind_output(size_t output, void* address) {
+  for (const Use& use : output_uses_) {
+    if (use.index == output) step_buffers_[use.slot] = address;
+  }
 }
 
 bool Binding::has_shapes(std::span<const TensorView> inputs) const {
@@ -58,8 +123,10 @@ bool Binding::has_shapes(std::span<const TensorView> inputs) const {
 void Binding::spread_sizes() {
   for (size_t i = 0; i < output_shapes_.size(); ++i) {
     for (size_t axis = 0; axis < output_shapes_[i].size(); ++axis) {
-      const int64_t extent = output_shapes_[i][axis] = sizes_[entry_.outputs[i].axes[axis].size];
-      if (extent >= 0) continue;
+      const SizeId id = entry_.outputs[i].axes[axis].size;
+      const bool is_known = size_stages_.empty() || size_stages_[id] <= stage_;
+      const int64_t extent = output_shapes_[i][axis] = is_known ? sizes_[id] : -1;
+      if (extent >= 0 || !is_known) continue;
       fail("the inputs are too small for the model: axis {} of output '{}' would have size {}", axis,
            escaped(entry_.outputs[i].name), extent);
     }

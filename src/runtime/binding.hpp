@@ -7,7 +7,8 @@
 namespace wootz::runtime {
 
 // One entry point's steps with their sizes and addresses filled in. It is kept between calls, and each call
-// redoes only what changed. Nothing is allocated after construction.
+// redoes only what changed. Nothing is allocated after construction, but for the temporaries whose sizes
+// depend on data.
 class Binding {
  public:
   Binding(const Model& model, const Entry& entry, std::span<const Bytes> states, Workspace& workspace);
@@ -19,6 +20,17 @@ class Binding {
   void bind_memory(std::span<void* const> inputs, std::span<void* const> outputs, std::byte* arena);
   // In place of that, for a caller that lays memory out itself: an address for each of Entry::buffers.
   void bind_buffers(std::span<void* const> addresses);
+
+  // A step after which the executor has a measurement to make, or else a loop.
+  struct Pause {
+    size_t step = 0;
+    std::optional<size_t> measurement;
+  };
+  const std::vector<Pause>& pauses() const { return pauses_; }
+  // Reads the size, and works out all that waited for it. Until then, such an extent of an output is -1.
+  void measure(size_t measurement);
+  bool has_just_sized_output(size_t output) const { return output_stages_[output] == stage_; }
+  void bind_output(size_t output, void* address);
 
   std::span<const int64_t> sizes() const { return sizes_; }
   int64_t size(SizeId id) const { return sizes_[id]; }
@@ -37,6 +49,7 @@ class Binding {
 
   void add_buffer(size_t slot, const Buffer& buffer, std::span<const Bytes> states);
   bool has_shapes(std::span<const TensorView> inputs) const;
+  void evaluate_stage(std::span<const TensorView> inputs, int64_t measured);
   void spread_sizes();
 
   const Program& program_;
@@ -50,6 +63,13 @@ class Binding {
 
   std::vector<Use> input_uses_, output_uses_, arena_uses_;
   std::byte* arena_ = nullptr;  // What arena_uses_ were last filled for.
+
+  std::vector<Pause> pauses_;
+  // A stage is a number of measurements. These are empty if the entry point makes none.
+  std::vector<uint32_t> size_stages_, output_stages_;
+  std::vector<Use> later_arena_uses_;
+  std::vector<Bytes> later_arenas_;
+  uint32_t stage_ = 0;
 
   // The arguments of all steps, end to end. Launches point into them.
   std::vector<void*> step_buffers_;

@@ -18,6 +18,8 @@ Context::Context(std::shared_ptr<const Model> model) : model_(std::move(model)),
   for (const Entry& entry : program.entries) {
     bindings_.push_back(std::make_unique<Binding>(*model_, entry, states_.memory(), *workspace_));
   }
+  for (const Entry& body : program.bodies)
+    loops_.push_back(std::make_unique<LoopFrame>(*model_, body, *workspace_));
   if (model_->gpu() != nullptr)
     executor_ = std::make_unique<cuda::Executor>(program, *model_->gpu(), states_.memory());
 }
@@ -37,13 +39,17 @@ void Context::run(size_t entry, std::span<const TensorView> inputs, std::span<vo
 
 std::vector<Array> Context::run(size_t entry, std::span<const TensorView> inputs) {
   const std::span<const std::vector<int64_t>> shapes = output_shapes(entry, inputs);
-  std::vector<Array> outputs;
+  std::vector<Array> outputs(shapes.size());
+  const auto allocate = [&](size_t output, std::span<const int64_t> shape) -> void* {
+    outputs[output] =
+        Array::allocate(model_->program().entries[entry].outputs[output].dtype, {shape.begin(), shape.end()});
+    return outputs[output].bytes.mutable_data();
+  };
   std::vector<void*> addresses;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    outputs.push_back(Array::allocate(model_->program().entries[entry].outputs[i].dtype, shapes[i]));
-    addresses.push_back(outputs.back().bytes.mutable_data());
-  }
-  execute(entry, inputs, addresses);
+  addresses.reserve(shapes.size());
+  for (size_t i = 0; i < shapes.size(); ++i)
+    addresses.push_back(is_known(shapes[i]) ? allocate(i, shapes[i]) : nullptr);
+  execute(entry, inputs, addresses, {.allocate = std::ref(allocate)});
   return outputs;
 }
 
@@ -88,12 +94,20 @@ Binding& Context::bind_shapes(size_t entry, std::span<const TensorView> inputs) 
 
 void Context::execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
                       const Caller& caller) {
-  if (executor_) return execute_split(entry, inputs, outputs, caller);
+  const Entry& plan = model_->program().entries[entry];
+  if (executor_ && plan.measurements.empty()) return execute_split(entry, inputs, outputs, caller);
+  if (executor_) {
+    require(
+        caller.outputs == Device::cpu && std::ranges::count(inputs, Device::cuda, &TensorView::device) == 0,
+        "'{}' has sizes that depend on data, so it runs on the CPU; give it tensors there",
+        escaped(plan.name));
+  }
   require(caller.outputs == Device::cpu,
           "the outputs are on a GPU, but the model is on the CPU; choose the device 'cuda'");
-  const Entry& plan = model_->program().entries[entry];
-  grow(arena_, static_cast<size_t>(bindings_[entry]->size(plan.arena_bytes)));
-  run_again(entry, staging_.stage(plan, inputs), outputs);
+  Binding& binding = *bindings_[entry];
+  grow(arena_, static_cast<size_t>(binding.size(plan.arena_bytes)));
+  binding.bind_memory(staging_.stage(plan, inputs), outputs, arena_.mutable_data());
+  run_steps(plan, binding, 0, plan.steps.size(), &caller);
   staging_.unstage(plan, inputs);
 }
 
@@ -101,7 +115,8 @@ void Context::run_again(size_t entry, std::span<void* const> inputs, std::span<v
   Binding& binding = *bindings_[entry];
   binding.bind_memory(inputs, outputs, arena_.mutable_data());
   const Entry& plan = model_->program().entries[entry];
-  run_steps(plan, binding, 0, plan.steps.size());
+  const Caller plain;
+  run_steps(plan, binding, 0, plan.steps.size(), &plain);
 }
 
 void Context::stop_if_cancelled() {
@@ -120,7 +135,18 @@ void Context::reserve_scratch(size_t bytes_per_thread, int threads) {
   workspace_->scratch_stride = static_cast<size_t>(stride);
 }
 
-void Context::run_steps(const Entry& entry, const Binding& binding, size_t first, size_t end) {
+void Context::report_step(const Entry& entry, const Binding& binding, size_t index, double seconds) const {
+  const Step& step = entry.steps[index];
+  observer_({index,
+             binding.size(step.tasks),
+             binding.size(step.flops),
+             binding.size(step.bytes),
+             seconds,
+             {binding.launch(index).buffers(), step.buffers.size()}});
+}
+
+void Context::run_kernels(const Entry& entry, const Binding& binding, size_t first, size_t end,
+                          bool is_observed) {
   using Clock = std::chrono::steady_clock;
   stop_if_cancelled();
   const DefaultFloatMode float_mode;
@@ -135,7 +161,7 @@ void Context::run_steps(const Entry& entry, const Binding& binding, size_t first
   for (size_t i = first; i < end; ++i) {
     const Step& step = entry.steps[i];
     const int64_t tasks = binding.size(step.tasks);
-    const Clock::time_point start = observer_ ? Clock::now() : Clock::time_point();
+    const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();
     team.run(binding.launch(i), tasks);
     stop_if_cancelled();
     if (const std::optional<abi::Fault>& fault = workspace_->fault) {
@@ -143,11 +169,8 @@ void Context::run_steps(const Entry& entry, const Binding& binding, size_t first
       fail_check(model_->program(), step.checks[fault->check], *fault);
     }
     if (poll_) poll_();
-    if (observer_) {
-      const std::chrono::duration<double> elapsed = Clock::now() - start;
-      const std::span buffers(binding.launch(i).buffers(), step.buffers.size());
-      observer_({i, tasks, binding.size(step.flops), binding.size(step.bytes), elapsed.count(), buffers});
-    }
+    if (is_observed)
+      report_step(entry, binding, i, std::chrono::duration<double>(Clock::now() - start).count());
   }
 }
 

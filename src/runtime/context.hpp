@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 
@@ -36,13 +37,19 @@ struct CopyReport {
   double seconds = 0;
 };
 
-// What a caller with tensors on the model's GPU says of a call. Each input says where it is itself.
+// What a caller may have to say of a call. Each input says itself on which device it is.
 struct Caller {
   Device outputs = Device::cpu;  // On a GPU, they are aligned to 16 bytes.
   // A CUstream on which the inputs are ready. The call then returns with its work still on that stream,
   // unless it has checks on data or a part on the CPU.
   std::optional<void*> stream;
+  // Gives memory for an output whose shape depends on data, once that is known. Its address was not looked
+  // at.
+  std::function<void*(size_t output, std::span<const int64_t> shape)> allocate;
 };
+
+// Of a shape from Context::output_shapes().
+inline bool is_known(std::span<const int64_t> shape) { return std::ranges::count(shape, -1) == 0; }
 
 // Runs a model, and owns all that a call changes: the arena, each thread's scratch memory and the state.
 // Memory only grows, so a call with sizes seen before allocates nothing.
@@ -56,6 +63,7 @@ class Context {
   const Model& model() const { return *model_; }
 
   // Checks the inputs, without reading their elements. The result is valid until the next call.
+  // An extent that depends on data is -1, until execute() fills it in.
   std::span<const std::vector<int64_t>> output_shapes(size_t entry, std::span<const TensorView> inputs);
 
   // Outputs are dense, of those shapes, aligned to their element size, and overlap nothing.
@@ -71,7 +79,7 @@ class Context {
 
   // For a caller that knows all that run() would check: this context's last call of the entry point had the
   // same shapes, and the inputs are dense, aligned to their element size, and changed through no other input.
-  // Not for a model on a GPU.
+  // Not for a model on a GPU, or with sizes that depend on data.
   void run_again(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs);
 
   // Makes the run in progress, or else the next one, throw a Failure of the kind `cancelled` before its next
@@ -100,13 +108,29 @@ class Context {
  private:
   class SplitCall;
 
+  // What the body of a loop runs in.
+  struct LoopFrame {
+    LoopFrame(const Model& model, const Entry& body, Workspace& workspace)
+        : binding(model, body, {}, workspace), inputs(body.inputs.size()), addresses(body.inputs.size()) {}
+
+    Binding binding;
+    Bytes arena;
+    std::vector<TensorView> inputs;
+    std::vector<void*> addresses;
+  };
+
   void execute_split(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
                      const Caller& caller);
   void finish_on_gpu() const;
   Binding& bind_shapes(size_t entry, std::span<const TensorView> inputs);
   void stop_if_cancelled();
   void reserve_scratch(size_t bytes_per_thread, int threads);
-  void run_steps(const Entry& entry, const Binding& binding, size_t first, size_t end);
+  // The body of a loop has no caller, and its steps are not observed.
+  void run_steps(const Entry& entry, Binding& binding, size_t first, size_t end, const Caller* caller);
+  void run_kernels(const Entry& entry, const Binding& binding, size_t first, size_t end, bool is_observed);
+  void run_loop(const Step& step, const Launch& launch);
+  void allocate_measured_outputs(const Entry& entry, Binding& binding, const Caller& caller);
+  void report_step(const Entry& entry, const Binding& binding, size_t step, double seconds) const;
 
   std::shared_ptr<const Model> model_;
   States states_;
@@ -114,6 +138,7 @@ class Context {
   Staging staging_;
   std::unique_ptr<Workspace> workspace_ = std::make_unique<Workspace>();
   std::vector<std::unique_ptr<Binding>> bindings_;  // One for each entry point.
+  std::vector<std::unique_ptr<LoopFrame>> loops_;   // One for each body.
   std::unique_ptr<cuda::Executor> executor_;        // If the model has a GPU.
   std::function<void(const StepReport&)> observer_;
   std::function<void(const CopyReport&)> copy_observer_;

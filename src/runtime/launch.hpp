@@ -31,6 +31,7 @@ class Launch final : public Work {
 
   void run(int thread, int64_t begin, int64_t end) const noexcept override;
   void* const* buffers() const { return buffers_; }
+  const abi::Index* sizes() const { return sizes_; }
 
  private:
   abi::Kernel kernel_;

@@ -99,6 +99,7 @@ class Decoder {
 
   Program decode(const stored::Program& stored) const {
     Program program{.entries = all<Entry>(stored.entries()),
+                    .bodies = all<Entry>(stored.bodies()),
                     .kernels = all<std::string>(stored.kernels()),
                     .states = all<State>(stored.states()),
                     .sources = all<Source>(stored.sources()),
@@ -128,6 +129,7 @@ class Decoder {
   template <class T, class Stored>
   std::vector<T> all(const flatbuffers::Vector<Stored>* items) const {
     std::vector<T> decoded;
+    if (items == nullptr) return decoded;
     decoded.reserve(items->size());
     for (const auto item : *items) decoded.push_back(decode(item));
     return decoded;
@@ -145,6 +147,9 @@ class Decoder {
   }
   static Check decode(const stored::Check* check) {
     return {Check::Kind{check->kind()}, check->source(), check->text()->str()};
+  }
+  static Measurement decode(const stored::Measurement* m) {
+    return {m->step(), m->buffer(), m->min(), m->max(), m->source(), m->arena_bytes()};
   }
   static Share decode(const stored::Share* share) { return {share->source(), share->fraction()}; }
   static Axis decode(const stored::Axis* axis) {
@@ -173,7 +178,8 @@ class Decoder {
             .bytes = step->bytes(),
             .checks = all<Check>(step->checks()),
             .sources = all<uint32_t>(step->sources()),
-            .shares = all<Share>(step->shares())};
+            .shares = all<Share>(step->shares()),
+            .body = step->body()};
   }
 
   Entry decode(const stored::Entry* entry) const {
@@ -185,7 +191,8 @@ class Decoder {
             .guards = all<Guard>(entry->guards()),
             .buffers = all<Buffer>(entry->buffers()),
             .arena_bytes = entry->arena_bytes(),
-            .steps = all<Step>(entry->steps())};
+            .steps = all<Step>(entry->steps()),
+            .measurements = all<Measurement>(entry->measurements())};
   }
 
   State decode(const stored::State* state) const {

@@ -60,6 +60,9 @@ class Encoder {
     return {number(row.kind), number(row.op), row.a, row.b};
   }
   static stored::Buffer encode(const Buffer& buffer) { return {number(buffer.space), buffer.index}; }
+  static stored::Measurement encode(const Measurement& m) {
+    return {m.step, m.buffer, m.min, m.max, m.source, m.arena_bytes};
+  }
   static stored::Share encode(const Share& share) { return {share.source, share.fraction}; }
   static stored::Segment encode(const Placed& segment) {
     const Hash128 checksum = hash128(segment.bytes->text());
@@ -96,7 +99,7 @@ class Encoder {
     const auto sources = builder_.CreateVector(step.sources);
     const auto shares = structs(step.shares);
     return stored::CreateStep(builder_, step.kernel, buffers, sizes, step.tasks, step.scratch_bytes,
-                              step.flops, checks, sources, step.bytes, shares);
+                              step.flops, checks, sources, step.bytes, shares, step.body);
   }
 
   flatbuffers::Offset<stored::Entry> encode(const Entry& entry) {
@@ -109,7 +112,7 @@ class Encoder {
     const auto buffers = structs(entry.buffers);
     const auto steps = tables(entry.steps);
     return stored::CreateEntry(builder_, name, inputs, outputs, call_structure, sizes, guards, buffers,
-                               entry.arena_bytes, steps);
+                               entry.arena_bytes, steps, structs(entry.measurements));
   }
 
   flatbuffers::Offset<stored::Source> encode(const Source& source) {
@@ -138,6 +141,7 @@ class Encoder {
   flatbuffers::Offset<stored::Program> encode(const Program& program) {
     const auto features = tables(std::vector<std::string>());
     const auto entries = tables(program.entries);
+    const auto bodies = tables(program.bodies);
     const auto kernels = tables(program.kernels);
     const auto code = tables(program.code);
     end_ = aligned(end_, PackageHeader::page_bytes);
@@ -153,7 +157,7 @@ class Encoder {
                      : 0;
     const auto segments = structs(segments_);
     return stored::CreateProgram(builder_, features, segments, entries, kernels, code, weights, states,
-                                 sources, attachments, on_gpu);
+                                 sources, attachments, on_gpu, bodies);
   }
 
   flatbuffers::FlatBufferBuilder builder_;

@@ -26,6 +26,7 @@ struct SizeRow {
     constant,      // a
     input_extent,  // axis b of input a
     operation,     // op applied to rows a and b
+    measured,      // what measurement a finds
   };
   Kind kind = Kind::constant;
   SizeOp op = SizeOp::add;
@@ -60,7 +61,7 @@ struct Buffer {
   enum class Space : uint8_t { input, output, weight, state, arena };
   Space space = Space::arena;
   // Into Entry::inputs, Entry::outputs, Program::weights or Program::states. For the arena, the SizeId of the
-  // offset in bytes.
+  // offset in bytes. An offset that depends on measurements is into the arena of the last of them.
   uint32_t index = 0;
 };
 
@@ -97,6 +98,21 @@ struct Step {
   std::vector<Check> checks;
   std::vector<uint32_t> sources;  // Into Program::sources.
   std::vector<Share> shares;      // They add up to 1, if there are any.
+  // Into Program::bodies, for a loop, which the executor runs in place of the kernel; or -1. Its buffers are
+  // a bool that says whether it starts, the body's inputs, and the result. Its sizes are the extents of those
+  // inputs, and then for each of the first few the offset in the result to which it is copied, and where the
+  // body then finds it.
+  int32_t body = -1;
+};
+
+// A size that depends on data: the int64 that a step leaves in one of its buffers.
+struct Measurement {
+  uint32_t step = 0;
+  uint32_t buffer = 0;  // Into Step::buffers.
+  int64_t min = 0;
+  int64_t max = 0;
+  int32_t source = -1;     // Into Program::sources, or -1.
+  SizeId arena_bytes = 0;  // Of the arena for the temporaries whose sizes it settles.
 };
 
 struct Entry {
@@ -109,6 +125,7 @@ struct Entry {
   std::vector<Buffer> buffers;
   SizeId arena_bytes = 0;
   std::vector<Step> steps;
+  std::vector<Measurement> measurements;  // In the order of their steps.
 };
 
 // An operation of the user's model.
@@ -147,6 +164,9 @@ struct Attachment {
 
 struct Program {
   std::vector<Entry> entries;
+  // Of loops. Each has one step that runs it, in an entry point or a later body, and gives whether to run
+  // again.
+  std::vector<Entry> bodies;
   std::vector<std::string> kernels;  // Symbols of type abi::Kernel, the same in every Code.
   std::vector<Code> code;
   std::vector<Bytes> weights;

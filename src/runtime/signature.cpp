@@ -46,16 +46,17 @@ std::string symbols_text(const Entry& entry, std::span<const TensorView> inputs)
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+}  // namespace
+
 int64_t evaluate(const SizeRow& row, std::span<const TensorView> inputs, std::span<const int64_t> earlier) {
   switch (row.kind) {
+    case SizeRow::Kind::measured: return 1;
     case SizeRow::Kind::constant: return row.a;
     case SizeRow::Kind::input_extent: return inputs[row.a].shape[row.b];
     case SizeRow::Kind::operation: return apply(row.op, earlier[row.a], earlier[row.b]);
   }
   unreachable();
 }
-
-}  // namespace
 
 void check_inputs(const Entry& entry, std::span<const TensorView> inputs) {
   if (inputs.size() != entry.inputs.size()) fail_input_count(entry, inputs.size());

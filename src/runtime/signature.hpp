@@ -10,7 +10,9 @@ namespace wootz::runtime {
 // Checks what each input must satisfy by itself: its dtype, its rank and the range of each axis.
 void check_inputs(const Entry& entry, std::span<const TensorView> inputs);
 
-// Fills `sizes` from Entry::sizes. The inputs must have the right ranks.
+// A size that depends on data counts as 1. The inputs must have the right ranks.
+int64_t evaluate(const SizeRow& row, std::span<const TensorView> inputs, std::span<const int64_t> earlier);
+// Fills `sizes` from Entry::sizes in that way.
 void evaluate_sizes(const Entry& entry, std::span<const TensorView> inputs, std::span<int64_t> sizes);
 
 // Checks that the inputs agree with those sizes, and so with each other, and that the guards hold.

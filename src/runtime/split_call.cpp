@@ -22,7 +22,7 @@ class Context::SplitCall final : private GpuStaging {
       copy_before(i);
       if (splits_[i].device == Device::cpu) {
         call_.settle();
-        context_.run_steps(entry_, binding_, splits_[i].first_step, splits_[i].end_step);
+        context_.run_steps(entry_, binding_, splits_[i].first_step, splits_[i].end_step, &caller_);
       } else if (context_.observer_) {
         observe_split(i);
       } else {

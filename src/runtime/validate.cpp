@@ -29,6 +29,7 @@ bool is_valid(const SizeRow& row, int64_t position, const Entry& entry) {
     case SizeRow::Kind::constant: return true;
     case SizeRow::Kind::input_extent:
       return indexes(row.a, entry.inputs) && indexes(row.b, entry.inputs[row.a].axes);
+    case SizeRow::Kind::measured: return indexes(row.a, entry.measurements);
     case SizeRow::Kind::operation:
       return row.op <= SizeOp::less && row.a >= 0 && row.a < position && row.b >= 0 && row.b < position;
   }
@@ -79,6 +80,32 @@ void validate(const Entry& entry, const Program& program) {
   for (const Buffer& buffer : entry.buffers) expect(is_valid(buffer, entry, program), "buffer");
   expect(indexes(entry.arena_bytes, entry.sizes), "arena size");
   for (const Step& step : entry.steps) validate(step, entry, program);
+  uint32_t next_step = 0;
+  for (const Measurement& m : entry.measurements) {
+    expect(m.step >= next_step && indexes(m.step, entry.steps) && entry.steps[m.step].body < 0 &&
+               indexes(m.buffer, entry.steps[m.step].buffers) && indexes(m.arena_bytes, entry.sizes) &&
+               is_source_or_none(m.source, program),
+           "measurement");
+    next_step = m.step + 1;
+  }
+}
+
+// Each body has one loop, so that loops form a tree. `depths` has how deep those in each earlier body lie.
+int validate_loops(const Entry& entry, const Program& program, std::vector<int>& depths) {
+  constexpr int deepest = 64;
+  int depth = 0;
+  for (const Step& step : entry.steps) {
+    if (step.body == -1) continue;
+    expect(indexes(step.body, depths) && depths[step.body] < deepest, "loop");
+    depth = std::max(depth, 1 + std::exchange(depths[step.body], deepest));
+    const Entry& body = program.bodies[step.body];
+    size_t extents = 0;
+    for (const Port& input : body.inputs) extents += input.axes.size();
+    expect(step.buffers.size() == body.inputs.size() + 2 && step.sizes.size() >= extents &&
+               step.sizes.size() - extents <= body.inputs.size() && body.outputs.size() == 1,
+           "loop");
+  }
+  return depth;
 }
 
 void validate(const State& state) {
@@ -157,7 +184,15 @@ void validate(const cuda::Program& on_gpu, const Program& program) {
 
 void validate(const Program& program) {
   expect(!program.entries.empty(), "list of entry points");
-  for (const Entry& entry : program.entries) validate(entry, program);
+  std::vector<int> depths;
+  for (const Entry& body : program.bodies) {
+    validate(body, program);
+    depths.push_back(validate_loops(body, program, depths));
+  }
+  for (const Entry& entry : program.entries) {
+    validate(entry, program);
+    validate_loops(entry, program, depths);
+  }
   for (const State& state : program.states) validate(state);
   for (const Code& code : program.code) expect(code.target <= Target::aarch64_dotprod, "target");
   if (program.cuda) validate(*program.cuda, program);

@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/schedules.hpp"
 #include "codegen/naming.hpp"
+#include "ir/control_flow.hpp"
 
 namespace wootz::codegen::cpu {
 
@@ -14,6 +15,18 @@ constexpr std::string_view tile_unit = R"(#include "kernels/cpu/tile_loops.hpp"
 
 const wootz::kernels::TileLoops wootz::kernels::tile_loops = all_tile_loops();
 )";
+
+// See runtime::Step::body.
+void list_loop_arguments(const Graph& graph, NodeId id, GeneratedKernel& kernel) {
+  for (const NodeId operand : graph[id].operands) {
+    kernel.buffers.push_back(source_of(graph, operand));
+    const Shape& shape = graph[operand].type.shape;
+    kernel.sizes.insert(kernel.sizes.end(), shape.begin(), shape.end());
+  }
+  kernel.buffers.push_back(id);
+  const std::vector<Size> offsets = carried_offsets(*graph[id].as<Loop>());
+  kernel.sizes.insert(kernel.sizes.end(), offsets.begin(), offsets.end() - 1);
+}
 
 std::string declarations_of(Writer& writer) {
   std::string text;
@@ -36,6 +49,10 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
     write_attention(writer, graph, contraction);
   } else if (graph[contraction].is<CachedAttention>()) {
     write_cached_attention(writer, graph, contraction);
+  } else if (graph[contraction].is<Sort>()) {
+    write_sort(writer, graph, contraction);
+  } else if (graph[contraction].is<Loop>()) {
+    writer.kernel().header = "checks.hpp";  // The executor runs it, so it has no tasks.
   } else if (graph[contraction].is<BlockMatmul>()) {
     write_block_matmul(writer, graph, kernel);
   } else if (graph[contraction].is<BlockRows>()) {
@@ -46,6 +63,8 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
   const std::string declarations = declarations_of(writer);
   GeneratedKernel generated = std::move(writer).finish();
   name_kernel(graph, kernel, generated);
+  if (contraction != no_node && graph[contraction].is<Loop>())
+    list_loop_arguments(graph, contraction, generated);
   generated.qualifiers = "WOOTZ_KERNEL void";
   generated.parameters = "const Call& call, Index task";
   generated.body.insert(0, declarations);

@@ -16,4 +16,6 @@ void write_block_rows(Writer& writer, const ir::Graph& graph, const ir::Kernel& 
 void write_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
 void write_cached_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
 
+void write_sort(Writer& writer, const ir::Graph& graph, ir::NodeId id);
+
 }  // namespace wootz::codegen::cpu

@@ -66,6 +66,7 @@ class LoopSchedule {
     };
     for (const NodeId member : kernel_.members) {
       const Node& node = graph_[member];
+      if (node.is<Reinterpret>()) add(node.type.dtype, node.type.shape, access_of(node), false);
       if (const auto* gather = node.as<Gather>())
         add(node.type.dtype, node.type.shape, gather->access, false);
       if (std::ranges::count(kernel_.results, member) > 0) {

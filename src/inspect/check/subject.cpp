@@ -56,6 +56,7 @@ class Execution {
       const auto buffer = std::ranges::find(launch.kernel.buffers, id);
       invariant(buffer != launch.kernel.buffers.end(), "a kernel has a buffer for each result");
       addresses_[id] = {report.buffers[buffer - launch.kernel.buffers.begin()], report.device};
+      if (graph_[id].is<Measure>()) interpreter_.measure(id, copy_of(id));
       if (wanted_ && values_in_.contains(id)) show(id, copy_of(id));
     }
   }

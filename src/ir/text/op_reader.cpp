@@ -138,6 +138,24 @@ class OpReader {
     op.scale = static_cast<float>(scalar_of(DType::f32, bits(DType::f32, literals_[0])).real);
   }
 
+  void read(Sort& op) { attributes({flag("descending", op.descending)}); }
+  void read(Reinterpret& op) {
+    attributes({{"offset", [&] { op.offset = sizes_.size(); }}});
+  }
+  void read(Measure& op) { op.symbol = sizes_.size(); }
+
+  void read(Loop& op) {
+    const auto body = [&] {
+      const Place place = in_.here();
+      const auto found = data_.bodies.find(in_.integer(0));
+      if (found == data_.bodies.end())
+        in_.fail_at(place, "there is no body of this number before this graph");
+      if (!found->second) in_.fail_at(place, "another loop has this body; give each a copy of its own");
+      op.body = std::exchange(found->second, nullptr);
+    };
+    attributes({{"body", body, Occurs::once}, {"carries", [&] { op.carried = count(); }, Occurs::once}});
+  }
+
   void attributes(BlockFormat& format, const Attribute& another) {
     const auto small = [&] { return static_cast<uint8_t>(in_.integer(0, UINT8_MAX)); };
     const auto code = [&] {

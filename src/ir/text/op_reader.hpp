@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <unordered_map>
 
 #include "ir/text/size_reader.hpp"
@@ -8,13 +9,16 @@
 
 namespace wootz::ir::text {
 
-// The data of a module's constants and state. Equal data share their memory, as tied weights did.
+// The data of a module's constants, state and loops. Equal data share their memory, as tied weights did.
 class DataPool {
  public:
   explicit DataPool(WeightStore& weights) : weights_(weights) {}
 
   Bytes stored(const Hash128& hash) { return weights_.load(hash); }
   Bytes written_out(std::string_view bytes);
+
+  // The bodies of loops so far, by their numbers. Each has one loop, and is null once that has it.
+  std::map<int64_t, std::shared_ptr<Graph>> bodies;
 
  private:
   WeightStore& weights_;

@@ -54,19 +54,30 @@ Module parse(std::string_view text, const std::string& file_name, WeightStore& w
 
   text::ModuleContext context{text::SourceReader(in), text::DataPool(weights), {}};
   std::set<std::string> names;
+  std::vector<std::shared_ptr<Graph>> bodies;
   for (; !in.at_end(); in.end_line()) {
     if (in.at("stage")) in.fail_at(in.here(), "the stage is given once, straight after the version");
-    if (in.choice("'graph' or 'sources'", {"graph", "sources"}) == 1) {
+    const size_t kind = in.choice("'graph', 'body' or 'sources'", {"graph", "body", "sources"});
+    if (kind == 2) {
       context.sources.table();
       continue;
     }
     const Place place = in.here();
+    if (kind == 1) {
+      const int64_t number = in.integer(0);
+      if (context.data.bodies.contains(number)) in.fail_at(place, "there is already a body of this number");
+      context.data.bodies[number] = bodies.emplace_back(std::make_shared<Graph>(read_graph(in, context)));
+      continue;
+    }
     std::string name = in.quoted("the graph's name");
     if (!names.insert(name).second) in.fail_at(place, "there is already a graph of this name");
     module.entries.emplace_back(read_graph(in, context)).name = std::move(name);
   }
   if (module.entries.empty()) in.fail_expecting("a graph");
-  context.sources.resolve(module);
+  std::vector<Graph*> graphs;
+  for (Graph& entry : module.entries) graphs.push_back(&entry);
+  for (const std::shared_ptr<Graph>& body : bodies) graphs.push_back(body.get());
+  context.sources.resolve(graphs);
   verify(module);
   return module;
 }

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
 #include "ir/block_packing.hpp"
+#include "ir/control_flow.hpp"
 #include "ir/input_symbols.hpp"
 #include "ir/text/literal.hpp"
 #include "ir/text/signature.hpp"
@@ -120,6 +122,10 @@ std::string attributes(const Node& node, const HashOf& hash_of) {
           [](const CachedAttention& op) {
             return fmt::format(" scale {} window {}", literal(DType::f32, {.real = op.scale}), op.window);
           },
+          [](const Sort& op) { return flag(op.descending, "descending"); },
+          [](const Reinterpret& op) { return flag(op.offset != 0, fmt::format("offset {}", op.offset)); },
+          [](const Measure& op) { return ' ' + to_string(op.symbol); },
+          [](const Loop& op) { return fmt::format(" carries {}", op.carried); },
       },
       node.op);
 }
@@ -173,14 +179,14 @@ class Printer {
   Listing print(Entries entries, const std::string& stage) && {
     line("{} {}", text::magic, text::version);
     if (!stage.empty()) line("stage {}", quote(stage));
-    for (const Graph& graph : entries) {
-      line("");
-      line("graph {} {{", quote(graph.name));
-      print_interface(graph);
-      line("");
-      print_body(graph);
-      if (sources_ != nullptr && !graph.values.empty()) print_values(graph);
-      line("}}");
+    for (const Graph& entry : entries) {
+      for_each_graph(entry, [&](const Graph& graph) {
+        if (&graph == &entry)
+          return print_graph("graph " + quote(graph.name), graph, result_.lines.emplace_back());
+        std::vector<uint32_t> lines;
+        if (bodies_.try_emplace(&graph, bodies_.size()).second)
+          print_graph(fmt::format("body {}", bodies_.size() - 1), graph, lines);
+      });
     }
     if (sources_ != nullptr) result_.text += sources_->table();
     return std::move(result_);
@@ -202,10 +208,25 @@ class Printer {
                        summary(*graph.provenance, *main));
   }
 
+  void print_graph(const std::string& heading, const Graph& graph, std::vector<uint32_t>& lines) {
+    line("");
+    line("{} {{", heading);
+    print_interface(graph);
+    line("");
+    print_nodes(graph, lines);
+    if (sources_ != nullptr && !graph.values.empty()) print_values(graph);
+    line("}}");
+  }
+
+  void print_symbol(const std::string& name, Range range) {
+    line("  symbol {} in [{}, {}]", escaped(name), bound(range.min, INT64_MIN), bound(range.max, INT64_MAX));
+  }
+
   void print_interface(const Graph& graph) {
-    for (const auto& [form, range, input, axis] : input_symbols(graph)) {
-      line("  symbol {} in [{}, {}]", escaped(form.symbol), bound(range.min, INT64_MIN),
-           bound(range.max, INT64_MAX));
+    for (const auto& [form, range, input, axis] : input_symbols(graph)) print_symbol(form.symbol, range);
+    for (const NodeId id : graph.forwards()) {
+      if (const auto* measure = graph[id].as<Measure>())
+        print_symbol(symbol_of(*measure).symbol, symbol_of(*measure).range);
     }
     line("  signature {{");
     for (const text::Port& port : text::signature_of(graph)) line("    {}", port);
@@ -215,12 +236,13 @@ class Printer {
       line("  guard {} {}{}", condition(guard.condition), quote(guard.text), origin(graph, guard.origin));
   }
 
-  void print_body(const Graph& graph) {
-    std::vector<uint32_t>& lines = result_.lines.emplace_back();
+  void print_nodes(const Graph& graph, std::vector<uint32_t>& lines) {
     for (const NodeId id : graph.forwards()) {
       const Node& node = graph[id];
+      const std::string body =
+          node.is<Loop>() ? fmt::format(" body {}", bodies_.at(node.as<Loop>()->body.get())) : "";
       line("  %{} = {}{}{} : {}{}{}", id, name_of(node.op), flag(!node.operands.empty(), list(node.operands)),
-           attributes(node, hash_of_), node.type,
+           body + attributes(node, hash_of_), node.type,
            node.kernel == no_node ? "" : fmt::format(" kernel %{}", node.kernel), origin(graph, node.origin));
       lines.push_back(line_count_);
     }
@@ -239,6 +261,7 @@ class Printer {
 
   const text::SourcePrinter* sources_ = nullptr;
   HashOf hash_of_;
+  std::map<const Graph*, size_t> bodies_;  // Their numbers.
   Listing result_;
   uint32_t line_count_ = 0;
 };
@@ -252,8 +275,10 @@ std::string print(Entries entries, const std::string& stage, HashOf hash_of) {
     invariant(provenance == &none || provenance == graph.provenance.get(),
               "the entry points of a printed module share their provenance");
     provenance = graph.provenance.get();
-    for (const NodeId id : graph.forwards()) uses.push_back(graph[id].origin);
-    for (const Guard& guard : graph.guards) uses.push_back(guard.origin);
+    for_each_graph(graph, [&](const Graph& each) {
+      for (const NodeId id : each.forwards()) uses.push_back(each[id].origin);
+      for (const Guard& guard : each.guards) uses.push_back(guard.origin);
+    });
   }
   const text::SourcePrinter sources(*provenance, uses);
   return Printer(sources, std::move(hash_of)).print(entries, stage).text;

@@ -46,6 +46,9 @@ void SizeReader::declare_symbol() {
 void SizeReader::expect_inputs_give_symbols(const Graph& graph) const {
   std::set<std::string, std::less<>> given;
   for (const InputSymbol& symbol : input_symbols(graph)) given.insert(symbol.form.symbol);
+  for (const NodeId id : graph.forwards()) {
+    if (const auto* measure = graph[id].as<Measure>()) given.insert(symbol_of(*measure).symbol);
+  }
   for (const auto& [name, symbol] : symbols_) {
     if (!given.contains(name))
       in_.fail_at(symbol.place, fmt::format("no input has an axis that gives the symbol {}", shown(name)));

@@ -92,7 +92,7 @@ Origin SourceReader::merged(const List& list) {
   return origin;
 }
 
-void SourceReader::resolve(Module& module) {
+void SourceReader::resolve(const std::vector<Graph*>& graphs) {
   for (auto& [op, stack] : sources_) {
     if (stack && stack->number >= stacks_.size())
       in_.fail_at(stack->place, fmt::format("there is no stack {}", stack->number));
@@ -104,7 +104,8 @@ void SourceReader::resolve(Module& module) {
   for (const List& origin : origins_) origins.push_back(merged(origin));
   for (const Reference& reference : mentioned_) origin_of(reference);
 
-  for (Graph& graph : module.entries) {
+  for (Graph* const each : graphs) {
+    Graph& graph = *each;
     graph.provenance = provenance_;
     const auto replace = [&](Origin& stand_in) { stand_in = origins[static_cast<size_t>(stand_in)]; };
     for (const NodeId id : graph.forwards()) replace(graph.nodes[id].origin);

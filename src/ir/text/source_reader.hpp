@@ -19,7 +19,7 @@ class SourceReader {
   void table();
 
   // Gives the entry points their provenance, and their nodes and guards their true origins.
-  void resolve(Module& module);
+  void resolve(const std::vector<Graph*>& graphs);
 
  private:
   struct Reference {

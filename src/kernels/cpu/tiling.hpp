@@ -29,4 +29,7 @@ inline constexpr int tallest_block_tile = 8;
 inline constexpr int unpacked_panel_bytes_per_step = 36;
 inline constexpr int rounded_row_bytes_per_step = 3;
 
+// A key and its position, in each of the two arrays that a merge goes between.
+inline constexpr int sort_bytes_per_element = 32;
+
 }  // namespace wootz::kernels

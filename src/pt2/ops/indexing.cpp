@@ -5,6 +5,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
+#include "pt2/ops/selection.hpp"
 
 // Operators that read or write at positions given by a tensor.
 
@@ -22,13 +23,26 @@ struct Subscript {
 
 bool is_mask(Value index) { return index.dtype() == DType::boolean || index.dtype() == DType::u8; }
 
+// A mask stands for the coordinates of its true elements, along as many axes as it has.
 Subscript subscript(Call& c) {
-  const std::vector<Argument>& items = c.argument("indices").items;
+  const Value x = c.value("self");
   Subscript result;
-  for (int axis = 0; axis < std::ssize(items); ++axis) {
-    if (items[axis].kind == Argument::Kind::none) continue;
-    result.axes.push_back(axis);
-    result.indices.push_back(c.scope().tensor(items[axis]).read());
+  int axis = 0;
+  for (const Argument& item : c.argument("indices").items) {
+    if (item.kind == Argument::Kind::none) {
+      ++axis;
+      continue;
+    }
+    const Value index = c.scope().tensor(item).read();
+    require(!is_mask(index) || index.rank() > 0,
+            "a mask of rank 0 is not supported as an index; use torch.where");
+    for (int i = 0; is_mask(index) && i < index.rank(); ++i)
+      c.builder().guard_equal(index.extent(i), x.extent(axis + i),
+                              "the sizes of a mask and of the axes that it indexes");
+    for (const Value along_one : is_mask(index) ? true_coordinates(c, index) : std::vector{index}) {
+      result.axes.push_back(axis++);
+      result.indices.push_back(along_one);
+    }
   }
   require(!result.axes.empty() && result.axes.back() < c.tensor("self").rank(),
           "the indices do not fit the axes");
@@ -38,8 +52,6 @@ Subscript subscript(Call& c) {
 // As in NumPy: the axes of the indices replace the indexed axes if those are adjacent, and else come first.
 Selection select(Value x, const Subscript& subscript) {
   const auto& [axes, indices] = subscript;
-  require(std::ranges::none_of(indices, is_mask),
-          "the size of a selection by mask depends on the mask's values; use torch.where or masked_fill");
   if (axes.back() - axes.front() + 1 == std::ssize(axes))
     return ir::select_by_index(x, axes[0], indices, true);
 
@@ -69,11 +81,15 @@ Value scattered(Value x, const Selection& selection, Value values, bool accumula
 }
 
 // x[mask] = value, which needs no count of the mask when the value is the same for every position.
-Value put_where(Value x, int first_axis, Value mask, Value values) {
-  const int trailing = x.rank() - first_axis - mask.rank();
+std::optional<Value> put_where(Call& c, Value x, Value values) {
+  const std::vector<Argument>& items = c.argument("indices").items;
+  const auto is_given = [](const Argument& item) { return item.kind != Argument::Kind::none; };
+  if (std::ranges::count_if(items, is_given) != 1) return std::nullopt;
+  const auto first_axis = std::ranges::find_if(items, is_given) - items.begin();
+  Value mask = c.scope().tensor(items[first_axis]).read();
+  const int64_t trailing = x.rank() - first_axis - mask.rank();
   const bool uniform = first_axis == 0 && values.rank() <= trailing;
-  require(trailing >= 0 && (uniform || ir::product(values.shape()) == 1),
-          "assignment through a mask is supported only for one value; use torch.where");
+  if (!is_mask(mask) || trailing < 0 || (!uniform && ir::product(values.shape()) != 1)) return std::nullopt;
   for (int i = 0; i < trailing; ++i) mask = ir::unsqueeze(mask, -1);
   return ir::select(ir::convert(mask, DType::boolean), uniform ? values : ir::reshape(values, {}), x);
 }
@@ -81,12 +97,10 @@ Value put_where(Value x, int first_axis, Value mask, Value values) {
 Results index_put(Call& c) {
   const Value x = c.value("self");
   const Value values = c.value_as("values", x.dtype());
-  const Subscript where = subscript(c);
   const bool accumulates = c.flag("accumulate");
-  if (where.indices.size() == 1 && is_mask(where.indices[0]) && !accumulates) {
-    return put_where(x, where.axes[0], where.indices[0], values);
-  }
-  return scattered(x, select(x, where), values, accumulates);
+  if (const std::optional<Value> filled = accumulates ? std::nullopt : put_where(c, x, values))
+    return *filled;
+  return scattered(x, select(x, subscript(c)), values, accumulates);
 }
 
 // Whole slices along `dim`, by the vector `index`.

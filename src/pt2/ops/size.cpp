@@ -94,7 +94,7 @@ Results extent(Call& c) {
   return x.shape()[c.axis("dim", x.rank())];
 }
 
-// The number is known only at run time, so it stays a tensor and cannot be a size.
+// The number stays a tensor. It is measured only if a size turns out to need it.
 Results item(Call& c) {
   const ir::Value x = c.tensor("self").reshaped({}).read();
   if (x.dtype() == DType::boolean) return x;
