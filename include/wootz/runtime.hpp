@@ -104,10 +104,15 @@ class Context {
   const Model& model() const { return model_; }
 
   std::vector<wootz_layout> output_layouts(uint32_t entry, std::span<const wootz_input> inputs) {
-    const std::span<const wootz_entry> entries = model_.entries();
-    std::vector<wootz_layout> layouts(entry < entries.size() ? entries[entry].output_count : 0);
+    std::vector<wootz_layout> layouts(output_count(entry));
     throw_on_failure(wootz_context_output_layouts(handle(), entry, inputs.data(), count(inputs),
                                                   layouts.data(), count(layouts)));
+    return layouts;
+  }
+
+  std::vector<wootz_layout> last_output_layouts(uint32_t entry) {
+    std::vector<wootz_layout> layouts(output_count(entry));
+    throw_on_failure(wootz_context_last_output_layouts(handle(), entry, layouts.data(), count(layouts)));
     return layouts;
   }
 
@@ -142,6 +147,11 @@ class Context {
   struct Release {
     void operator()(wootz_context* handle) const { wootz_context_release(handle); }
   };
+
+  uint32_t output_count(uint32_t entry) const {
+    const std::span<const wootz_entry> entries = model_.entries();
+    return entry < entries.size() ? entries[entry].output_count : 0;
+  }
 
   template <class Items>
   static uint32_t count(const Items& items) {

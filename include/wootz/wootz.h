@@ -232,13 +232,19 @@ WOOTZ_API wootz_status wootz_context_create(const wootz_model* model, wootz_cont
 WOOTZ_API void wootz_context_release(wootz_context* context);
 
 // Checks the inputs' dtypes and shapes, and describes the outputs that they would give. `data` is not looked
-// at.
-// Ownership: the caller provides `layouts`. The shapes in them are the context's, valid until it is next
-// asked for layouts, run or released.
-// Threads: one at a time.
+// at, so an extent that depends on data is -1, and then `bytes` is 0. Give a run as much room for such an
+// output as you can spare. Ownership: the caller provides `layouts`. The shapes in them are the context's,
+// valid until it is next asked for layouts, run or released. Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_output_layouts(wootz_context* context, uint32_t entry,
                                                     const wootz_input* inputs, uint32_t input_count,
                                                     wootz_layout* layouts, uint32_t output_count);
+
+// Describes the outputs of the context's last run of an entry point, with the extents that it learnt from
+// data. A run that finds such an output too large for its buffer stops there with WOOTZ_BAD_CALL, as after a
+// failed check, and this then says how much it needs. Ownership: as for wootz_context_output_layouts.
+// Threads: one at a time.
+WOOTZ_API wootz_status wootz_context_last_output_layouts(wootz_context* context, uint32_t entry,
+                                                         wootz_layout* layouts, uint32_t output_count);
 
 // Runs an entry point, and returns when the outputs are written. They must overlap no input and no other
 // output. A call with shapes and strides that the context has seen allocates nothing. The context is usable

@@ -76,7 +76,7 @@ class Call {
     }
     handle_.outputs.resize(shapes.size());
     for (size_t i = 0; i < shapes.size(); ++i) {
-      check_output(entry.outputs[i], shapes[i], outputs[i]);
+      if (runtime::is_known(shapes[i])) check_output(entry.outputs[i], shapes[i], outputs[i]);
       handle_.outputs[i] = outputs[i].data;
     }
     return handle_.outputs;
@@ -91,11 +91,6 @@ class Call {
       fail(Failure::Kind::bad_call, "{} bytes from offset {} do not fit in state '{}', which has {}", bytes,
            offset, escaped(states[index].name), size);
     }
-  }
-
- private:
-  [[noreturn]] static void refuse(std::string_view side, const runtime::Port& port, std::string_view fault) {
-    fail(Failure::Kind::bad_call, "{} '{}' {}", side, escaped(port.name), fault);
   }
 
   void check_output(const runtime::Port& port, std::span<const int64_t> shape,
@@ -118,17 +113,33 @@ class Call {
     handle_.taken.push_back(range);
   }
 
+ private:
+  [[noreturn]] static void refuse(std::string_view side, const runtime::Port& port, std::string_view fault) {
+    fail(Failure::Kind::bad_call, "{} '{}' {}", side, escaped(port.name), fault);
+  }
+
   wootz_context& handle_;
 };
 
+void describe(const runtime::Entry& entry, std::span<const std::vector<int64_t>> shapes,
+              wootz_layout* layouts) {
+  for (size_t i = 0; i < shapes.size(); ++i) layouts[i] = layout_of(entry.outputs[i].dtype, shapes[i]);
+}
+
 wootz_status run(wootz_context* context, uint32_t entry, const wootz_input* inputs, uint32_t input_count,
-                 const wootz_output* outputs, uint32_t output_count, const runtime::Caller& caller) {
+                 const wootz_output* outputs, uint32_t output_count, Device output_device,
+                 std::optional<void*> stream) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const Call call(context);
     const runtime::Entry& signature = call.entry(entry, outputs, output_count);
     const auto views = call.views(inputs, input_count);
     const auto shapes = call.context().output_shapes(entry, views);
-    call.context().execute(entry, views, call.addresses(signature, shapes, outputs), caller);
+    const auto allocate = [&](size_t output, std::span<const int64_t> shape) {
+      call.check_output(signature.outputs[output], shape, outputs[output]);
+      return outputs[output].data;
+    };
+    call.context().execute(entry, views, call.addresses(signature, shapes, outputs),
+                           {output_device, stream, std::ref(allocate)});
   });
 }
 
@@ -149,20 +160,28 @@ wootz_status wootz_context_output_layouts(wootz_context* context, uint32_t entry
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const Call call(context);
     const runtime::Entry& signature = call.entry(entry, layouts, output_count);
-    const auto shapes = call.context().output_shapes(entry, call.views(inputs, input_count));
-    for (size_t i = 0; i < shapes.size(); ++i) layouts[i] = layout_of(signature.outputs[i].dtype, shapes[i]);
+    describe(signature, call.context().output_shapes(entry, call.views(inputs, input_count)), layouts);
+  });
+}
+
+wootz_status wootz_context_last_output_layouts(wootz_context* context, uint32_t entry, wootz_layout* layouts,
+                                               uint32_t output_count) {
+  return guarded(WOOTZ_BAD_CALL, [&] {
+    const Call call(context);
+    const runtime::Entry& signature = call.entry(entry, layouts, output_count);
+    describe(signature, call.context().last_output_shapes(entry), layouts);
   });
 }
 
 wootz_status wootz_context_run(wootz_context* context, uint32_t entry, const wootz_input* inputs,
                                uint32_t input_count, const wootz_output* outputs, uint32_t output_count) {
-  return run(context, entry, inputs, input_count, outputs, output_count, {});
+  return run(context, entry, inputs, input_count, outputs, output_count, Device::cpu, {});
 }
 
 wootz_status wootz_context_run_on_stream(wootz_context* context, uint32_t entry, const wootz_input* inputs,
                                          uint32_t input_count, const wootz_output* outputs,
                                          uint32_t output_count, void* stream) {
-  return run(context, entry, inputs, input_count, outputs, output_count, {Device::cuda, stream});
+  return run(context, entry, inputs, input_count, outputs, output_count, Device::cuda, stream);
 }
 
 void wootz_context_cancel(wootz_context* context) {

@@ -1,6 +1,7 @@
 #include "capi/model.hpp"
 
 #include "capi/status.hpp"
+#include "runtime/context.hpp"
 #include "runtime/package.hpp"
 #include "runtime/tensor_view.hpp"
 
@@ -59,7 +60,7 @@ uint32_t find(const std::vector<Item>& items, std::string_view name, std::string
 
 wootz_layout capi::layout_of(DType dtype, std::span<const int64_t> shape) {
   return {static_cast<wootz_dtype>(dtype), static_cast<uint32_t>(shape.size()), shape.data(),
-          runtime::dense_bytes({dtype, nullptr, shape})};
+          runtime::is_known(shape) ? runtime::dense_bytes({dtype, nullptr, shape}) : 0};
 }
 
 wootz_model::wootz_model(std::shared_ptr<const runtime::Model> loaded, Bytes file)

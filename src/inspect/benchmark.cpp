@@ -59,11 +59,18 @@ class RepeatedCall {
     for (const Array& input : inputs_) views_.push_back(runtime::TensorView::of(input));
     outputs_ = context_.run(entry_, views_);
     for (const Array& output : outputs_) addresses_.push_back(output.bytes.mutable_data());
+    caller_.allocate = [this](size_t index, std::span<const int64_t> shape) {
+      Array& output = outputs_[index];
+      if (!std::ranges::equal(output.shape, shape))
+        output = Array::allocate(output.dtype, {shape.begin(), shape.end()});
+      return output.bytes.mutable_data();
+    };
   }
 
   double time() {
     const Clock::time_point start = Clock::now();
-    context_.run(entry_, views_, addresses_);
+    context_.output_shapes(entry_, views_);
+    context_.execute(entry_, views_, addresses_, caller_);
     return seconds_since(start);
   }
 
@@ -90,6 +97,7 @@ class RepeatedCall {
   std::vector<Array> inputs_, outputs_;
   std::vector<runtime::TensorView> views_;
   std::vector<void*> addresses_;
+  runtime::Caller caller_;
 };
 
 std::vector<double> time_calls(RepeatedCall& call, size_t runs, double seconds) {

@@ -12,7 +12,7 @@ namespace wootz::runtime {
 
 Binding::Binding(const Model& model, const Entry& entry, std::span<const Bytes> states, Workspace& workspace)
     : program_(model.program()), entry_(entry), sizes_(entry.sizes.size()) {
-  for (const Port& port : entry.outputs) output_shapes_.emplace_back(port.axes.size());
+  for (const Port& port : entry.outputs) output_shapes_.emplace_back(port.axes.size(), -1);
   if (!entry.measurements.empty()) {
     for (const SizeRow& row : entry.sizes) size_stages_.push_back(stage_of(row, size_stages_));
     later_arenas_.resize(entry.measurements.size());

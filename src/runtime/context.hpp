@@ -63,8 +63,13 @@ class Context {
   const Model& model() const { return *model_; }
 
   // Checks the inputs, without reading their elements. The result is valid until the next call.
-  // An extent that depends on data is -1, until execute() fills it in.
+  // An extent that depends on data is -1.
   std::span<const std::vector<int64_t>> output_shapes(size_t entry, std::span<const TensorView> inputs);
+
+  // The same, with what execute() has learnt since.
+  std::span<const std::vector<int64_t>> last_output_shapes(size_t entry) const {
+    return bindings_[entry]->output_shapes();
+  }
 
   // Outputs are dense, of those shapes, aligned to their element size, and overlap nothing.
   // After an Error the context is usable, but outputs, state and mutated inputs may be partly written.

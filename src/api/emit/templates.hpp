@@ -155,13 +155,15 @@ void call(wootz::Context& context, uint32_t index, const wootz_entry& entry) {
   std::vector<Storage> results;
   std::vector<wootz_output> outputs;
   for (const wootz_layout& layout : context.output_layouts(index, inputs)) {
-    outputs.push_back({results.emplace_back(layout.bytes / sizeof(int64_t) + 1).data(), layout.bytes});
+    const uint64_t room = layout.bytes > 0 ? layout.bytes : 1 << 24;  // Its size may depend on data.
+    outputs.push_back({results.emplace_back(room / sizeof(int64_t) + 1).data(), room});
   }
   context.run(index, inputs, outputs);
+  const std::vector<wootz_layout> layouts = context.last_output_layouts(index);
 
   for (uint32_t i = 0; i < entry.output_count; ++i) {
-    std::printf("%s: %s has %zu bytes", entry.name, entry.outputs[i].name, static_cast<size_t>(outputs[i].bytes));
-    if (entry.outputs[i].dtype == WOOTZ_FLOAT32 && outputs[i].bytes > 0) {
+    std::printf("%s: %s has %zu bytes", entry.name, entry.outputs[i].name, static_cast<size_t>(layouts[i].bytes));
+    if (entry.outputs[i].dtype == WOOTZ_FLOAT32 && layouts[i].bytes > 0) {
       std::printf(", and starts with %g", *static_cast<const float*>(outputs[i].data));
     }
     std::printf("\n");

@@ -21,6 +21,11 @@ std::vector<ir::Binding> symbol_values(const ir::Graph& graph, const std::vector
   for (const auto& [form, range, input, axis] : ir::input_symbols(graph)) {
     bindings.push_back({form.symbol, (shapes[input][axis] - form.offset) / form.scale});
   }
+  for (const ir::NodeId id : graph.forwards()) {
+    // As the size table counts it.
+    if (const auto* measure = graph[id].as<ir::Measure>())
+      bindings.push_back({symbol_of(*measure).symbol, 1});
+  }
   return bindings;
 }
 
