@@ -77,8 +77,9 @@ void GraphLowerer::lower(Scope& scope) {
 
 void GraphLowerer::lower_nodes(Scope& scope) {
   const std::unordered_set<std::string_view> used = used_names(scope.graph);
+  const ir::Origin caller = builder_->origin();
   for (const FxNode& node : scope.graph.nodes) {
-    const ir::Origin origin = add_source(builder_->provenance(), node);
+    const ir::Origin origin = add_source(builder_->provenance(), node, caller);
     builder_->set_origin(origin);
     // What only depends on a refused operation is not itself a problem.
     if (!refusals_.empty() && is_supported(node.target) && !has_operands(node, scope)) continue;

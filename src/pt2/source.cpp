@@ -37,6 +37,8 @@ ir::Stack parse_stack(std::string_view trace) {
       stack.back().code = line;
     }
   }
+  // The code that PyTorch generates for a subgraph is in no file.
+  std::erase_if(stack, [](const ir::Frame& frame) { return frame.file.starts_with("<eval_with_key>"); });
   return stack;
 }
 
@@ -50,9 +52,11 @@ std::string innermost_module(std::string_view modules) {
 
 }  // namespace
 
-ir::Origin add_source(ir::Provenance& provenance, const FxNode& node) {
+ir::Origin add_source(ir::Provenance& provenance, const FxNode& node, ir::Origin caller) {
+  const ir::Stack own = parse_stack(node.stack_trace);
+  const std::optional<ir::SourceId> around = own.empty() ? provenance.main_source(caller) : std::nullopt;
   return provenance.add({node.name, node.target, innermost_module(node.module_stack),
-                         provenance.intern(parse_stack(node.stack_trace))});
+                         around ? provenance.sources()[*around].stack : provenance.intern(own)});
 }
 
 }  // namespace wootz::pt2

@@ -1,7 +1,7 @@
 wootz_test(compiler wootz_compiler wootz_oracle wootz_pt2 wootz_zipped)
 
 # The kernels' tests again, for each WOOTZ_TEST_DEVICE of differential.hpp.
-set(kernel_tests Kernels.Maps:Kernels.Rows:Kernels.Indexing)
+set(kernel_tests Kernels.Maps:Kernels.Rows:Kernels.Indexing:Kernels.Reinterpret)
 string(APPEND kernel_tests :Kernels.Block*)
 string(APPEND kernel_tests :Kernels.Matmul:Kernels.Products*:Kernels.Convolution*)
 set(only_on_cuda :Kernels.EveryBlockFormat)  # NVRTC would take most of a minute.

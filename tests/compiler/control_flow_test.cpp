@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "compiler/differential.hpp"
+#include "ir/interpreter.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
