@@ -31,8 +31,8 @@ FAULT_BYTES = 32  # The record of failed checks, which the host reads after a sp
 
 FLOAT_TOLERANCE = 1e-4
 # A difference in the last bit may round an activation to the next of 255 steps, and that many more after it.
-# Two CPU targets then end up to 0.02 apart. With one named, whether it happens is the same on every machine.
-QUANTISED_TOLERANCE = 3e-2
+# With one CPU target named, whether that happens is the same on every machine.
+QUANTISED_TOLERANCE = 1e-2
 CPU_TARGET = "x86-64-v3" if platform.machine() == "x86_64" else "native"
 
 
