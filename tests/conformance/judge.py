@@ -1,0 +1,117 @@
+"""Exports, compiles and compares the samples of one entry."""
+
+import collections
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import wootz
+
+from .comparison import difference
+from .exporting import SAMPLE_FILE, Batch, Exporter, first_line, flat_inputs
+from .samples import Sample, samples_of
+from .verdicts import Result, Verdict
+
+_BATCH_SIZE = 100
+_REFUSAL = re.compile(rf"^  (\S+) at \S*{SAMPLE_FILE}(\d+)\.py:\d+(: .*?)(?: \(\d+ times\))?$", re.MULTILINE)
+# How Wootz owns up to a fault of its own.
+_OUR_FAULT = re.compile("internal error|C\\+\\+ compiler")
+
+
+class Judge:
+    def __init__(self, name: str, dtype: torch.dtype, cache: Path) -> None:
+        self._dtype = dtype
+        self._exporter = Exporter(cache / torch.__version__ / str(dtype).removeprefix("torch.") / name)
+        self._samples = samples_of(name, dtype)
+        self._expected: dict[int, list[Any]] = {}
+        # The verdict on each sample and its reason, by the sample's index.
+        self.findings: dict[int, tuple[Verdict, str]] = {}
+
+    def export(self) -> list[Batch]:
+        for sample in self._samples:
+            try:
+                inputs = sample.inputs()
+                self._expected[sample.index] = [*sample.call(inputs), *inputs]
+            except Exception as error:
+                self._find(sample, Verdict.NOT_EXPORTABLE, f"PyTorch raises {first_line(error)}")
+        samples = [sample for sample in self._samples if sample.index in self._expected]
+        starts = range(0, len(samples), _BATCH_SIZE)
+        return [batch for i in starts for batch in self._exporter.export(samples[i : i + _BATCH_SIZE])]
+
+    def run(self, ways: list[Verdict]) -> Result:
+        """`ways` are NATIVE, and perhaps FROM_PYTHON for the samples which that refuses."""
+        batches = self.export()
+        for way in ways:
+            refused = []
+            for batch in batches:
+                self._try(batch, way)
+                refused.append([s for s in batch.samples if self._verdict(s) is Verdict.REFUSED])
+            if way is not ways[-1]:
+                batches = [batch for samples in refused for batch in self._exporter.export(samples)]
+        for index, reason in self._exporter.failures.items():
+            self._find(self._samples[index], Verdict.NOT_EXPORTABLE, reason)
+
+        findings = [finding for _, finding in sorted(self.findings.items())]
+        assert len(findings) == len(self._samples)
+        verdict, reason = max(findings, key=lambda f: f[0], default=(Verdict.NOT_EXPORTABLE, "no samples"))
+        return Result(verdict, reason, dict(collections.Counter(verdict.value for verdict, _ in findings)))
+
+    def _try(self, batch: Batch, way: Verdict) -> None:
+        source = batch.path if way is Verdict.NATIVE else _load(batch.path)
+        if source is None:
+            return
+        try:
+            model = wootz.compile(source)
+        except wootz.Error as error:
+            return self._after_refusal(batch, way, str(error))
+        inputs = [sample.inputs() for sample in batch.samples]
+        try:
+            results = model(*flat_inputs(inputs))
+        except wootz.Error as error:
+            return self._narrow_down(batch, way, Verdict.WRONG, f"the call fails: {error}")
+        for sample, tensors, outputs in zip(batch.samples, inputs, results, strict=True):
+            problem = difference(sample, self._dtype, [*outputs, *tensors], self._expected[sample.index])
+            self._find(sample, Verdict.WRONG if problem else way, problem or "")
+
+    def _after_refusal(self, batch: Batch, way: Verdict, message: str) -> None:
+        """The samples that the message does not name may still be wrong."""
+        if _OUR_FAULT.search(message):
+            return self._narrow_down(batch, way, Verdict.CRASHED, message)
+        reasons = {int(index): target + why for target, index, why in reversed(_REFUSAL.findall(message))}
+        if not reasons:
+            return self._narrow_down(batch, way, Verdict.REFUSED, message.replace(str(batch.path), "it"))
+        for index, reason in reasons.items():
+            self._find(self._samples[index], Verdict.REFUSED, reason)
+        for rest in self._exporter.export([s for s in batch.samples if s.index not in reasons]):
+            self._try(rest, way)
+
+    def _narrow_down(self, batch: Batch, way: Verdict, verdict: Verdict, reason: str) -> None:
+        if len(batch.samples) == 1:
+            return self._find(batch.samples[0], verdict, " ".join(reason.split()))
+        for half in self._exporter.export_halves(batch.samples):
+            self._try(half, way)
+
+    def _find(self, sample: Sample, verdict: Verdict, reason: str) -> None:
+        is_fault = verdict in (Verdict.WRONG, Verdict.CRASHED)
+        self.findings[sample.index] = verdict, f"{sample}: {reason}" if is_fault else reason
+
+    def _verdict(self, sample: Sample) -> Verdict | None:
+        return self.findings[sample.index][0] if sample.index in self.findings else None
+
+    def details(self) -> list[str]:
+        """A line for each sample that is not right."""
+        return [
+            f"{verdict.value}: {self._samples[index]}: {reason.removeprefix(f'{self._samples[index]}: ')}"
+            for index, (verdict, reason) in sorted(self.findings.items())
+            if reason
+        ]
+
+
+def _load(path: Path) -> torch.export.ExportedProgram | None:
+    """PyTorch cannot read all that it writes. Those samples stay refused."""
+    try:
+        return torch.export.load(path)
+    except Exception:
+        return None
