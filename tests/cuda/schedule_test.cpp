@@ -167,8 +167,11 @@ TEST(Schedule, RandomGraphsAgreeHoweverTheyAreSplit) {
     for (uint32_t seed = first; seed < first + batch; ++seed) graphs.push_back(random_graph(seed));
     const runtime::Program whole = compile_for_both(graphs);
     std::mt19937 random(first);
-    for (const uint32_t percent : {0, 20, 50}) {
-      runtime::Program program = refusing(whole, [&](size_t) { return random() % 100 < percent; });
+    const std::function<bool(size_t)> refusals[] = {[](size_t) { return false; },
+                                                    [&](size_t) { return random() % 2 == 0; },
+                                                    [](size_t step) { return step % 2 == 0; }};
+    for (const auto& is_refused : refusals) {
+      runtime::Program program = refusing(whole, is_refused);
       // Work that the CPU would take long over, so that no step stays there to save copies.
       for (runtime::Entry& entry : program.entries) {
         entry.sizes.push_back({.a = int64_t{1} << 40});
