@@ -101,6 +101,43 @@ std::optional<Value> simplify_update(const Node& node, Value base, Value values)
   return update_through_view(update, base, values);
 }
 
+// Keys or values with each head once, if `x` is a copy that has each several times in a row.
+std::optional<Value> without_repeated_heads(Value x) {
+  if (x.node().is(ScalarOp::convert)) x = x.operand(0);
+  if (!x.node().is<View>() || !x.operand(0).node().is(ScalarOp::copy)) return std::nullopt;
+  const Value copied = x.operand(0).operand(0);
+  if (!copied.node().is<View>()) return std::nullopt;
+
+  const std::vector<Size> strides = dense_strides(copied.shape());
+  for (int axis = 0; axis < copied.rank(); ++axis) {
+    const Size& repeats = copied.shape()[axis];
+    Access access = access_of(x.node());
+    if (strides[axis] != access.strides[1] || repeats.range().min < 2 || remainder(x.extent(1), repeats) != 0)
+      continue;
+    // Split the heads into groups, and see whether those of one group are the same elements.
+    const Shape shape = {x.extent(0), floor_divide(x.extent(1), repeats), repeats, x.extent(2), x.extent(3)};
+    access.strides.insert(access.strides.begin() + 1, strides[axis] * repeats);
+    const std::optional<Access> direct = compose(shape, access, copied.shape(), access_of(copied.node()));
+    if (direct && direct->strides[2] == 0)
+      return convert(merged(pick(view(copied.operand(0), shape, *direct), 2, 0)), DType::f32);
+  }
+  return std::nullopt;
+}
+
+std::optional<Value> simplify_attention(Builder& builder, const Node& node, std::vector<Value> operands) {
+  const std::vector<Value> before = operands;
+  if (operands.size() == 4 && is_fill_of(operands[3], 0)) operands.pop_back();
+  // Models repeat grouped heads themselves, which would copy a whole cache for each token.
+  const std::optional<Value> keys = without_repeated_heads(operands[1]);
+  const std::optional<Value> values = without_repeated_heads(operands[2]);
+  if (keys && values && keys->extent(1) == values->extent(1)) {
+    operands[1] = *keys;
+    operands[2] = *values;
+  }
+  if (operands == before) return std::nullopt;
+  return builder.add(node.op, operands, node.type);
+}
+
 std::optional<Value> simplify_node(Builder& builder, const Node& node, const std::vector<Value>& operands) {
   if (operands.empty()) return std::nullopt;
   if (product(node.type.shape) == 0) return builder.undefined(node.type);
@@ -108,9 +145,7 @@ std::optional<Value> simplify_node(Builder& builder, const Node& node, const std
   if (node.is<Reduce>()) return simplify_reduce(builder, node, operands[0]);
   if (node.is<Update>()) return simplify_update(node, operands[0], operands[1]);
   if (node.is<Scan>() && node.type.shape.back() == 1) return combined_alone(node.as<Scan>()->op, operands[0]);
-  if (node.is<Attention>() && operands.size() == 4 && is_fill_of(operands[3], 0)) {
-    return builder.add(node.op, {operands[0], operands[1], operands[2]}, node.type);
-  }
+  if (node.is<Attention>()) return simplify_attention(builder, node, operands);
   return std::nullopt;
 }
 

@@ -2,7 +2,8 @@
 
 #include "kernels/cpu/query_block.hpp"
 
-// Attention over float32 keys and values, which are read where they lie.
+// Attention over float32 keys and values, which are read where they lie. Stretches of keys that the mask
+// hides from all of a task's queries, such as the unused end of a cache, are not read at all.
 namespace wootz::kernels {
 
 // [batch, heads, rows, columns]
@@ -57,13 +58,15 @@ class AttentionTask {
     QueryBlock queries(call.scratch, queries_.count, shape_.depth, shape_.value_depth);
     queries.load_queries([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(q, query); }, q.column_stride,
                          shape_.scale);
-    const Index keys = shape_.causal ? least(shape_.keys, queries_.first + queries_.count) : shape_.keys;
+    const auto [start, keys] = without_hidden_ends(
+        {0, shape_.causal ? least(shape_.keys, queries_.first + queries_.count) : shape_.keys});
     const Index blocks = greatest(ceil_divide(keys, block_keys), 1);
 #pragma GCC unroll 1
     for (Index block = 0; block < blocks; ++block) {
-      const Index first_key = block * keys / blocks;
-      const Index count = (block + 1) * keys / blocks - first_key;
+      const Index first_key = start + block * keys / blocks;
+      const Index count = start + (block + 1) * keys / blocks - first_key;
       const bool last = block + 1 == blocks;
+      if (block > 0 && !last && are_hidden({first_key, count})) continue;
       const f32* const values = v.at(batch_, kv_head_, first_key);
       const f32* const next_keys =
           last ? k.at(next.batch_, next.kv_head_, 0) : k.at(batch_, kv_head_, first_key + count);
@@ -85,21 +88,50 @@ class AttentionTask {
   }
 
  private:
+  struct Keys {
+    Index first;
+    Index count;
+  };
+
+  // Whether the mask is -inf for each of the task's queries. The lowest finite float hides nothing: a query
+  // that has no other scores gives the mean of those values.
+  WOOTZ_INLINE bool is_hidden(Index key) const {
+    if (!shape_.masked) return false;
+    for (Index query = 0; query < queries_.count; query += lanes) {
+      const Vec<boolean> is_query = lanes_before(queries_.count - query);
+      if (any(ne(select(is_query, mask_at(query, key), minus_infinity()), minus_infinity()))) return false;
+    }
+    return true;
+  }
+
+  // These two stop at the first key that is seen, so a mask that hides little costs a few loads.
+  WOOTZ_INLINE bool are_hidden(Keys keys) const {
+    while (keys.count > 0 && is_hidden(keys.first + keys.count - 1)) --keys.count;
+    return keys.count == 0;
+  }
+
+  // One key always stays, through which a NaN in a query reaches its result.
+  WOOTZ_INLINE Keys without_hidden_ends(Keys keys) const {
+    while (keys.count > 1 && is_hidden(keys.first + keys.count - 1)) --keys.count;
+    while (keys.count > 1 && is_hidden(keys.first)) keys = {keys.first + 1, keys.count - 1};
+    return keys;
+  }
+
   template <class T>
   WOOTZ_INLINE T* row_of(const Heads<T>& tensor, Index query) const {
     return tensor.at(batch_, head_, queries_.first + query);
   }
 
+  WOOTZ_INLINE Vec<f32> mask_at(Index query, Index key) const {
+    const Index first = least(query, queries_.count - 1);
+    const f32* mask = row_of(shape_.mask, first) + key * shape_.mask.column_stride;
+    const Some n{static_cast<int>(least(lanes, queries_.count - first))};
+    const Index stride = shape_.mask.row_stride;
+    return stride == 0 ? splat(*mask) : stride == 1 ? load(mask, n) : load_strided(mask, stride, n);
+  }
+
   WOOTZ_INLINE Vec<f32> masked(Vec<f32> scores, Index query, Index key) const {
-    if (shape_.masked) {
-      const Index first = least(query, queries_.count - 1);
-      const f32* mask = row_of(shape_.mask, first) + key * shape_.mask.column_stride;
-      const Some n{static_cast<int>(least(lanes, queries_.count - first))};
-      const Index stride = shape_.mask.row_stride;
-      scores = add(scores, stride == 0   ? splat(*mask)
-                           : stride == 1 ? load(mask, n)
-                                         : load_strided(mask, stride, n));
-    }
+    if (shape_.masked) scores = add(scores, mask_at(query, key));
     if (const Index too_early = key - queries_.first - query; shape_.causal && too_early > 0)
       scores = select(lanes_before(too_early), minus_infinity(), scores);
     return scores;
