@@ -7,6 +7,7 @@
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
+#include "ir/window_ops.hpp"
 
 namespace wootz::ir {
 namespace {
@@ -43,9 +44,11 @@ Value multiply_rows(Value x, Value matrix, OptionalValue bias) {
   return reshape(convert(add_bias(result, bias), x.dtype()), shape);
 }
 
-Size window_span(const Window& window, int axis) {
-  return Size(window.dilation[axis]) * (window.extent[axis] - 1) + 1;
+Slide slide_of(const Window& window, int axis) {
+  return {window.extent[axis], window.stride[axis], window.dilation[axis], window.padding[axis]};
 }
+
+Slides slides_of(const Window& window) { return {slide_of(window, 0), slide_of(window, 1)}; }
 
 void check_window(Value x, const Window& window) {
   for (const int axis : {0, 1}) {
@@ -54,27 +57,6 @@ void check_window(Value x, const Window& window) {
             "a window's size, stride and dilation must be positive, and its padding not negative");
   }
   require(x.rank() >= 2, "a window cannot slide over {}", x.type());
-}
-
-// [..., h, w] to [..., positions[0], positions[1], window rows, window columns].
-Value sliding_windows(Value x, const Window& window, const Shape& positions, Scalar padding) {
-  std::vector<Size> before(x.rank());
-  std::vector<Size> after(x.rank());
-  for (const int axis : {0, 1}) {
-    x.builder().guard(less(0, positions[axis]),
-                      fmt::format("an axis of size {} to hold a window", x.extent(axis - 2)));
-    const Size reach = (positions[axis] - 1) * window.stride[axis] + window_span(window, axis);
-    const Size overhang = reach - window.padding[axis] - x.extent(axis - 2);
-    before[x.rank() - 2 + axis] = window.padding[axis];
-    after[x.rank() - 2 + axis] = max(overhang, 0);
-  }
-  const Value padded = pad(x, before, after, padding);
-  const std::vector<Size> strides = dense_strides(padded.shape());
-  const Size& row = strides[strides.size() - 2];
-  const Shape steps = {row * window.stride[0], window.stride[1], row * window.dilation[0],
-                       window.dilation[1]};
-  return view(padded, joined(joined(leading(x.shape(), 2), positions), {window.extent[0], window.extent[1]}),
-              {joined(leading(strides, 2), steps), 0});
 }
 
 Value additive_mask(Value mask, DType dtype) {
@@ -123,9 +105,7 @@ Value linear(Value x, Value weight, OptionalValue bias) {
 }
 
 Size window_positions(const Size& extent, const Window& window, int axis) {
-  return floor_divide(extent + Size(2) * window.padding[axis] - window_span(window, axis),
-                      window.stride[axis]) +
-         1;
+  return slide_of(window, axis).positions(extent);
 }
 
 Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, int64_t groups) {
@@ -156,7 +136,7 @@ Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, in
       return x.builder().add(Conv{window, groups}, {permute(x, {0, 2, 3, 1}), matrices}, {DType::f32, shape});
     }
     const Value grouped = reshape(x, {batch, groups, channels, x.extent(2), x.extent(3)});
-    const Value patches = permute(sliding_windows(grouped, window, positions, {}), {1, 0, 3, 4, 5, 6, 2});
+    const Value patches = permute(sliding_windows(grouped, slides_of(window)), {1, 0, 3, 4, 5, 6, 2});
     const Value rows = reshape(patches, {groups, batch * product(positions), depth});
     return reshape(transpose(multiply_matrices(rows, matrices), 0, 1), shape);
   }();
@@ -165,18 +145,9 @@ Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, in
 
 Value pool2d(ScalarOp op, Value x, const Window& window, bool ceil_mode) {
   check_window(x, window);
-  Shape positions;
-  for (const int axis : {0, 1}) {
-    const Size& extent = x.extent(axis - 2);
-    const int64_t stride = window.stride[axis];
-    // Rounding up never adds a window that starts past the end.
-    positions.push_back(ceil_mode ? min(window_positions(extent + stride - 1, window, axis),
-                                        ceil_divide(extent + window.padding[axis], stride))
-                                  : window_positions(extent, window, axis));
-  }
   const Value wide = widen(x);
   const Scalar identity = identity_of(op, wide.dtype());
-  return convert(reduce(op, sliding_windows(wide, window, positions, identity), {-2, -1}, false), x.dtype());
+  return convert(reduce(op, sliding_windows(wide, slides_of(window), ceil_mode, identity), {-2, -1}, false), x.dtype());
 }
 
 Value attention(Value q, Value k, Value v, OptionalValue mask, double scale, bool causal) {

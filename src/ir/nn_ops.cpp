@@ -4,11 +4,11 @@
 
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
+#include "ir/window_ops.hpp"
 
 namespace wootz::ir {
 namespace {
@@ -21,12 +21,6 @@ Value widened(Value x, Function function) {
 Value exp(Value x) { return pointwise(ScalarOp::exp, {x}); }
 
 Value inverse_root(Value x) { return like(x, 1) / pointwise(ScalarOp::sqrt, {x}); }
-
-std::vector<int> last_axes(int count) {
-  std::vector<int> axes(count);
-  std::iota(axes.begin(), axes.end(), -count);
-  return axes;
-}
 
 Value scale_and_shift(Value x, OptionalValue weight, OptionalValue bias) {
   if (weight) x = x * convert(*weight, x.dtype());

@@ -86,58 +86,6 @@ Results repeat_interleave(Call& c) {
   return repeated(x, c.axis("dim", x.rank(), 0), c.size("repeats"), true);
 }
 
-// `count` elements to put before or after an axis.
-Value border(Value x, int axis, const Size& count, bool before, const std::string& mode) {
-  const Size& extent = x.extent(axis);
-  if (mode == "replicate") {
-    x.builder().guard(ir::less(0, extent), "an axis to replicate is not empty");
-    return repeated(ir::slice(x, axis, before ? Size(0) : extent - 1, 1), axis, count, false);
-  }
-  guard_within(x.builder(), count, 0, mode == "reflect" ? extent - 1 : extent, "the padding");
-  if (mode == "reflect") return reversed(x, axis, before ? Size(1) : extent - 1 - count, count);
-  require(mode == "circular", "mode='{}' is not supported", escaped(mode));
-  return ir::slice(x, axis, before ? extent - count : Size(0), count);
-}
-
-// Negative padding crops.
-Value constant_padded(Value x, std::vector<Size> before, std::vector<Size> after, ir::Scalar value) {
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const Size start = ir::max(-before[axis], 0);
-    const Size count = x.extent(axis) - start + ir::min(after[axis], 0);
-    x.builder().guard(ir::less_equal(0, count), "negative padding removes no more than there is");
-    if (count != x.extent(axis)) x = ir::slice(x, axis, start, count);
-    before[axis] = ir::max(before[axis], 0);
-    after[axis] = ir::max(after[axis], 0);
-  }
-  return ir::pad(x, std::move(before), std::move(after), value);
-}
-
-Value padded(Call& c, Call::Name amounts_name, const std::string& mode) {
-  Value x = c.value("self");
-  const std::vector<Size> amounts = c.sizes(amounts_name);  // In pairs, from the last axis.
-  require(amounts.size() % 2 == 0 && std::ssize(amounts) / 2 <= x.rank(),
-          "the padding does not fit the axes");
-  std::vector<Size> before(x.rank());
-  std::vector<Size> after(x.rank());
-  for (size_t i = 0; i < amounts.size(); ++i)
-    (i % 2 == 0 ? before : after)[x.rank() - 1 - i / 2] = amounts[i];
-
-  if (mode == "constant") {
-    const bool whole = c.has("value") && c.argument("value").kind != Argument::Kind::real;
-    return constant_padded(x, before, after,
-                           whole ? ir::make_integer_scalar(x.dtype(), c.integer("value"))
-                                 : ir::make_scalar(x.dtype(), c.real("value", 0)));
-  }
-  require(c.real("value", 0) == 0, "mode='{}' takes no value", escaped(mode));
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    std::vector<Value> parts{x};
-    if (before[axis] != 0) parts.insert(parts.begin(), border(x, axis, before[axis], true, mode));
-    if (after[axis] != 0) parts.push_back(border(x, axis, after[axis], false, mode));
-    if (parts.size() > 1) x = ir::concat(parts, axis);
-  }
-  return x;
-}
-
 template <bool upper>
 Results triangle(Call& c) {
   const Value x = c.value("self");
@@ -185,9 +133,6 @@ constexpr Lowering table[] = {
     {"repeat", [](Call& c) { return tiled(c.value("self"), c.sizes("repeats")); }},
     {"tile", [](Call& c) { return tiled(c.value("self"), c.sizes("dims")); }},
     {"repeat_interleave.self_int", repeat_interleave},
-    {"pad constant_pad_nd", [](Call& c) { return padded(c, "pad", c.text("mode", "constant")); }},
-    {"reflection_pad1d reflection_pad2d", [](Call& c) { return padded(c, "padding", "reflect"); }},
-    {"replication_pad1d replication_pad2d", [](Call& c) { return padded(c, "padding", "replicate"); }},
     {"tril", triangle<false>},
     {"triu", triangle<true>},
     {"slice_scatter", scatter_into<sliced>},
