@@ -309,7 +309,7 @@ def test_unsupported_operations_are_listed_together():
         a = torch.lgamma(x)
         b = F.dropout(a, 0.5, training=True)
         c = torch.nonzero(b) + 1
-        d = F.max_pool2d(x[None], 2, return_indices=True)[1]
+        d = torch.embedding_bag(x, torch.arange(2), torch.arange(1))[1]
         e = x.round(decimals=2)
         f = torch.fft.fft(x)
         return c, d, e, f, [torch.digamma(x + i) for i in range(3)]
@@ -319,7 +319,7 @@ def test_unsupported_operations_are_listed_together():
         "lgamma",
         "dropout.*train",
         "nonzero",
-        "max_pool2d.*result 1",
+        "embedding_bag",
         "round.*decimals",
         "fft",
         "digamma.*3 times",
