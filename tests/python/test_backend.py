@@ -363,7 +363,7 @@ PARAMETER = nn.Parameter(torch.ones(1))
 @pytest.mark.parametrize(
     ("function", "device", "reason"),
     [
-        (lambda x: x.sort()[0] + 1, "cpu", r"aten.sort.default at .*test_backend.py:\d+"),
+        (lambda x: x.slogdet()[0] + 1, "cpu", r"aten.\w*slogdet.default at .*test_backend.py:\d+"),
         (lambda x: x + 1, "meta", "on meta"),
         (with_autocast, "cpu", "autocast"),
         (lambda x: torch.ops.aten.t_(x) + 1, "cpu", "shape or strides"),

@@ -1,19 +1,21 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ir/assertion.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
-#include "pt2/ops/axis.hpp"
+#include "pt2/ops/rows.hpp"
 #include "pt2/ops/selection.hpp"
 
-// Operators that read or write at positions given by a tensor.
+// Subscripts with tensors in them, and the other operators that read at positions given by a tensor.
 
 namespace wootz::pt2 {
 namespace {
 
 using ir::Selection;
 using ir::Value;
+using Op = ir::ScalarOp;
 
 // The tensor indices of x[:, i, :, j], and the axes that they index.
 struct Subscript {
@@ -73,65 +75,123 @@ Selection select(Value x, const Subscript& subscript) {
   return selection;
 }
 
-Value scattered(Value x, const Selection& selection, Value values, bool accumulates) {
-  // PyTorch lets the values have extra leading axes of size 1.
-  while (values.rank() > std::ssize(selection.shape) && values.extent(0) == 1)
-    values = ir::pick(values, 0, 0);
-  return ir::scatter(x, selection, values, accumulates);
+// PyTorch lets assigned values have extra leading axes of size 1.
+Value with_rank_at_most(Value values, int64_t rank) {
+  while (values.rank() > rank && values.extent(0) == 1) values = ir::pick(values, 0, 0);
+  return values;
 }
 
-// x[mask] = value, which needs no count of the mask when the value is the same for every position.
-std::optional<Value> put_where(Call& c, Value x, Value values) {
+// For each element of a mask, the slice of `values` along `axis` that it takes if it is true.
+Value dealt_out(Value values, int axis, Value mask) {
+  if (values.extent(axis) == 1) return values;
+  const Value count = ir::reshape(count_in_rows(mask), {});
+  const Value given = mask.builder().fill_size({}, values.extent(axis));
+  const Value fits = ir::pointwise(Op::bit_or, {ir::pointwise(Op::eq, {count, given}),
+                                                ir::pointwise(Op::eq, {given, ir::like(given, 1)})});
+  ir::add_assertion(fits, count, "the mask selects as many elements as there are values");
+  const Value turn = ir::pointwise(Op::min, {running_count(mask), given}) + -1;
+  values = never_empty(values, axis);
+  return ir::gather(
+      values, ir::select_by_index(values, axis, {ir::pointwise(Op::max, {turn, ir::like(turn, 0)})}, false));
+}
+
+// x[:, mask] = values, as a choice at each element, which needs no size measured.
+std::optional<Value> put_by_mask(Call& c, Value x, Value values, bool accumulates) {
   const std::vector<Argument>& items = c.argument("indices").items;
   const auto is_given = [](const Argument& item) { return item.kind != Argument::Kind::none; };
   if (std::ranges::count_if(items, is_given) != 1) return std::nullopt;
-  const auto first_axis = std::ranges::find_if(items, is_given) - items.begin();
-  Value mask = c.scope().tensor(items[first_axis]).read();
-  const int64_t trailing = x.rank() - first_axis - mask.rank();
-  const bool uniform = first_axis == 0 && values.rank() <= trailing;
-  if (!is_mask(mask) || trailing < 0 || (!uniform && ir::product(values.shape()) != 1)) return std::nullopt;
-  for (int i = 0; i < trailing; ++i) mask = ir::unsqueeze(mask, -1);
-  return ir::select(ir::convert(mask, DType::boolean), uniform ? values : ir::reshape(values, {}), x);
+  const auto axis = static_cast<int>(std::ranges::find_if(items, is_given) - items.begin());
+  Value mask = c.scope().tensor(items[axis]).read();
+  if (!is_mask(mask) || axis + mask.rank() > x.rank()) return std::nullopt;
+
+  // The masked axes become one.
+  ir::Shape shape = x.shape();
+  const auto first = shape.begin() + axis;
+  mask = ir::assume_shape(mask, {first, first + mask.rank()},
+                          "the sizes of a mask and of the axes that it indexes");
+  shape.insert(shape.erase(first, first + mask.rank()), ir::product(mask.shape()));
+  mask = ir::convert(flattened(mask), DType::boolean);
+  const Value before = ir::reshape(x, shape);
+
+  values = with_rank_at_most(values, before.rank());
+  while (values.rank() < before.rank()) values = ir::unsqueeze(values, 0);
+  values = ir::broadcast_to(dealt_out(values, axis, mask), shape);
+  while (axis + mask.rank() < before.rank()) mask = ir::unsqueeze(mask, -1);
+  return ir::reshape(ir::select(mask, accumulates ? before + values : values, before), x.shape());
 }
 
 Results index_put(Call& c) {
+  c.ignore({"unsafe"});
   const Value x = c.value("self");
   const Value values = c.value_as("values", x.dtype());
   const bool accumulates = c.flag("accumulate");
-  if (const std::optional<Value> filled = accumulates ? std::nullopt : put_where(c, x, values))
-    return *filled;
-  return scattered(x, select(x, subscript(c)), values, accumulates);
+  if (const std::optional<Value> chosen = put_by_mask(c, x, values, accumulates)) return *chosen;
+  const Selection selection = select(x, subscript(c));
+  return ir::scatter(x, selection, with_rank_at_most(values, std::ssize(selection.shape)), accumulates);
 }
 
-// Whole slices along `dim`, by the vector `index`.
-Selection slices(Call& c, bool wraps = false) {
+// The unsafe masked operators may hold any index where their mask is false, so all are brought into range.
+Selection select_clamped(Call& c) {
   const Value x = c.value("self");
-  const Value index = c.value("index");
-  return ir::select_by_index(x, c.axis("dim", x.rank()), {ir::reshape(index, {ir::product(index.shape())})},
-                             wraps);
-}
-
-Results index_add(Call& c) {
-  Value source = c.value("source");
-  if (c.has("alpha") && c.literal("alpha") != 1) source = source * c.value_as("alpha", source.dtype());
-  return scattered(c.value("self"), slices(c), source, true);
-}
-
-Selection elements(Call& c) {
-  const Value x = c.value("self");
-  return ir::select_along_axis(x, c.axis("dim", x.rank()), c.value("index"));
-}
-
-template <bool accumulates>
-Results scatter(Call& c) {
-  const Selection selection = elements(c);
-  Value source = c.value_as(c.has("src") ? "src" : "value", c.dtype());
-  // Only the corner of `src` that `index` covers is used.
-  for (int axis = 0; axis < std::min<int64_t>(source.rank(), std::ssize(selection.shape)); ++axis) {
-    guard_within(c.builder(), selection.shape[axis], 0, source.extent(axis), "the index's size");
-    source = ir::slice(source, axis, 0, selection.shape[axis]);
+  Subscript clamped = subscript(c);
+  for (size_t i = 0; i < clamped.axes.size(); ++i) {
+    const Value extent = c.builder().fill_size({}, x.extent(clamped.axes[i]));
+    const Value index = ir::convert(clamped.indices[i], DType::i64);
+    clamped.indices[i] = ir::pointwise(Op::min, {ir::pointwise(Op::max, {index, -extent}), extent + -1});
   }
-  return scattered(c.value("self"), selection, source, accumulates);
+  return select(x, clamped);
+}
+
+Results masked_index(Call& c) {
+  const Value x = c.value("self");
+  const Value mask = c.value("mask");
+  const Value fill = c.value_as("fill", x.dtype());
+  const Selection selection = select_clamped(c);
+  if (ir::product(x.shape()) == 0) return ir::broadcast_to(fill, selection.shape);
+  return ir::select(mask, ir::gather(x, selection), fill);
+}
+
+Results masked_index_add(Call& c) {
+  const Value x = c.value("self");
+  const Value values = ir::select(c.value("mask"), c.value("values"), ir::like(c.value("values"), 0));
+  const Selection selection = select_clamped(c);
+  return ir::product(x.shape()) == 0 ? x : ir::scatter(x, selection, values, true);
+}
+
+Results index_select(Call& c) {
+  const Value x = with_an_axis(c.value("self"));
+  const Selection slices =
+      ir::select_by_index(x, c.axis("dim", x.rank()), {flattened(c.value("index"))}, false);
+  return ir::reshape(ir::gather(x, slices), c.tensor("self").rank() == 0 ? ir::Shape() : slices.shape);
+}
+
+Results gather(Call& c) {
+  c.ignore({"sparse_grad"});
+  const Value x = with_an_axis(c.value("self"));
+  const int axis = c.axis("dim", x.rank());
+  const Value index = c.value("index");
+  if (ir::product(index.shape()) == 0) return c.builder().fill({x.dtype(), index.shape()}, 0);
+  return ir::reshape(ir::gather(x, ir::select_along_axis(x, axis, with_an_axis(index))), index.shape());
+}
+
+Results take(Call& c) {
+  const Value x = flattened(c.value("self"));
+  return ir::gather(x, ir::select_by_index(x, 0, {c.value("index")}, true));
+}
+
+Results take_along_dim(Call& c) {
+  if (!c.has("dim")) return picked(flattened(c.value("self")), flattened(c.value("indices")));
+  const Value x = with_an_axis(c.value("self"));
+  const int axis = c.axis("dim", x.rank());
+  ir::Shape shape = c.type().shape;
+  const Value indices = with_an_axis(ir::broadcast_to(c.value("indices"), shape));
+  shape = indices.shape();
+  require(indices.rank() == x.rank(), "the indices differ from the input in rank");
+  shape[axis] = x.extent(axis);
+  const Value source = ir::broadcast_to(x, shape);
+  // PyTorch takes any index modulo the size here.
+  const Value wrapped = ir::remainder(indices, c.builder().fill_size({}, ir::max(x.extent(axis), 1)));
+  return ir::reshape(ir::gather(source, ir::select_along_axis(source, axis, wrapped)), c.type().shape);
 }
 
 Results embedding(Call& c) {
@@ -140,35 +200,17 @@ Results embedding(Call& c) {
   return ir::gather(table, ir::select_by_index(table, 0, {c.value("indices")}, false));
 }
 
-// Each class is looked up first, so that one out of range is an error.
-Results one_hot(Call& c) {
-  const ir::Size count = c.size("num_classes");
-  c.builder().guard(ir::less(0, count), "num_classes is positive");
-  const Value classes = c.builder().iota({count});
-  const Value checked = ir::gather(classes, ir::select_by_index(classes, 0, {c.value("self")}, false));
-  return ir::convert(ir::pointwise(ir::ScalarOp::eq, {ir::unsqueeze(checked, -1), classes}), c.dtype());
-}
-
 constexpr Lowering table[] = {
     {"embedding", embedding},
     {"index _unsafe_index",
      [](Call& c) { return ir::gather(c.value("self"), select(c.value("self"), subscript(c))); }},
-    {"index_put", index_put},
-    {"index_select", [](Call& c) { return ir::gather(c.value("self"), slices(c)); }},
-    {"index_copy", [](Call& c) { return scattered(c.value("self"), slices(c), c.value("source"), false); }},
-    {"index_fill",
-     [](Call& c) {
-       return scattered(c.value("self"), slices(c, true), c.value_as("value", c.dtype()), false);
-     }},
-    {"index_add", index_add},
-    {"gather",
-     [](Call& c) {
-       c.ignore({"sparse_grad"});
-       return ir::gather(c.value("self"), elements(c));
-     }},
-    {"scatter", scatter<false>},
-    {"scatter_add", scatter<true>},
-    {"one_hot", one_hot},
+    {"index_put _unsafe_index_put _index_put_impl", index_put},
+    {"_unsafe_masked_index", masked_index},
+    {"_unsafe_masked_index_put_accumulate", masked_index_add},
+    {"index_select", index_select},
+    {"gather", gather},
+    {"take", take},
+    {"take_along_dim", take_along_dim},
 };
 
 }  // namespace

@@ -1,69 +1,102 @@
 #include "pt2/ops/selection.hpp"
 
+#include "base/error.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
+#include "pt2/ops/axis.hpp"
+#include "pt2/ops/rows.hpp"
 
-// Operators whose sizes depend on data.
+// Operators that keep the elements that data chooses.
 
 namespace wootz::pt2 {
 namespace {
 
 using ir::Value;
+using Op = ir::ScalarOp;
 
-Value flattened(Value x) { return ir::reshape(x, {ir::product(x.shape())}); }
+Value truths(Value mask) { return ir::convert(flattened(mask), DType::boolean); }
 
-Results nonzero(Call& c) {
-  const Value mask = c.value("self");
-  if (mask.rank() == 0) return c.builder().undefined({DType::i64, {true_positions(c, mask).extent(0), 0}});
-  std::vector<Value> columns = true_coordinates(c, mask);
+// `room`, a vector, with the positions of the first true elements at its start, and without its last element:
+// all the others go there.
+Value compacted(Value is_true, Value room) {
+  const ir::Size count = room.extent(0) - 1;
+  const Value last = room.builder().fill_size({}, count);
+  const Value places = ir::select(is_true, ir::pointwise(Op::min, {running_count(is_true) + -1, last}), last);
+  return ir::slice(placed(room, places, places_in_rows(places), false), 0, 0, count);
+}
+
+std::vector<Value> coordinates_of(Value positions, const ir::Shape& shape) {
+  std::vector<Value> coordinates(shape.size(), positions);
+  for (auto axis = std::ssize(shape) - 1; axis > 0; --axis) {
+    const Value extent = positions.builder().fill_size({}, ir::max(shape[axis], 1));
+    coordinates[axis] = ir::pointwise(Op::fmod, {coordinates[0], extent});
+    coordinates[0] = coordinates[0] / extent;
+  }
+  return coordinates;
+}
+
+// With a row for each position.
+Value coordinate_matrix(Value positions, const ir::Shape& shape) {
+  if (shape.empty()) return positions.builder().fill({DType::i64, {positions.extent(0), 0}}, 0);
+  std::vector<Value> columns = coordinates_of(positions, shape);
   for (Value& column : columns) column = ir::unsqueeze(column, 1);
   return ir::concat(columns, 1);
 }
 
+Results nonzero(Call& c) {
+  return coordinate_matrix(true_positions(c, c.value("self")), c.tensor("self").shape());
+}
+
+Results nonzero_static(Call& c) {
+  const Value mask = c.value("self");
+  c.builder().guard(ir::less_equal(0, c.size("size")), "the size is not negative");
+  const Value positions = compacted(truths(mask), c.builder().fill({DType::i64, {c.size("size") + 1}}, -1));
+  const Value is_spare = ir::pointwise(Op::lt, {positions, ir::like(positions, 0)});
+  return ir::select(ir::unsqueeze(is_spare, 1), c.builder().fill_size({}, c.size("fill_value", -1)),
+                    coordinate_matrix(positions, mask.shape()));
+}
+
 Results nonzero_by_axis(Call& c) {
   const Value mask = c.value(c.has("self") ? "self" : "condition");
-  return true_coordinates(c, mask.rank() == 0 ? flattened(mask) : mask);
+  return true_coordinates(c, with_an_axis(mask));
 }
 
 Results masked_select(Call& c) {
   const std::vector<Value> both = ir::broadcast_together({c.value("self"), c.value("mask")});
-  const Value x = flattened(both[0]);
-  return ir::gather(x, ir::select_by_index(x, 0, {true_positions(c, both[1])}, false));
+  return picked(flattened(both[0]), true_positions(c, both[1]));
+}
+
+// The start is measured because the result is a view, through which the model may write.
+Results narrow_from_tensor(Call& c) {
+  const Tensor& x = c.tensor("self");
+  require(x.rank() > 0, "a tensor of rank 0 has no axis");
+  const int axis = c.axis("dim", x.rank());
+  const Value given = c.value_as("start", DType::i64);
+  const Value from_end = given + c.builder().fill_size({}, x.shape()[axis]);
+  const ir::Size start = c.symbols().measure(
+      ir::select(ir::pointwise(Op::lt, {given, ir::like(given, 0)}), from_end, given), {.min = 0});
+  guard_within(c.builder(), c.size("length"), 0, x.shape()[axis] - start, "the length");
+  return narrowed(x, axis, start, c.size("length"));
 }
 
 constexpr Lowering table[] = {
-    {"nonzero argwhere", nonzero},
-    {"nonzero_numpy where.default", nonzero_by_axis},
-    {"masked_select", masked_select},
+    {"nonzero argwhere", nonzero},         {"nonzero_numpy where.default", nonzero_by_axis},
+    {"masked_select", masked_select},      {"nonzero_static", nonzero_static},
+    {"narrow.Tensor", narrow_from_tensor},
 };
 
 }  // namespace
 
 Value true_positions(Call& c, Value mask) {
-  ir::Builder& builder = c.builder();
-  const Value is_true = ir::convert(flattened(mask), DType::boolean);
-  const Value ones = ir::convert(is_true, DType::i64);
+  const Value is_true = truths(mask);
   const ir::Size count =
-      c.symbols().measure(ir::reduce(ir::ScalarOp::add, ones, {0}, false), {0, ones.extent(0).range().max});
-  // The false ones all go to one more place, which is then cut off.
-  const Value places =
-      ir::select(is_true, ir::scan(ir::ScalarOp::add, ones, 0) + -1, builder.fill_size({}, count));
-  const Value room = builder.undefined({DType::i64, {count + 1}});
-  return ir::slice(
-      ir::scatter(room, ir::select_by_index(room, 0, {places}, false), builder.iota(ones.shape()), false), 0,
-      0, count);
+      c.symbols().measure(ir::reshape(count_in_rows(is_true), {}), {0, is_true.extent(0).range().max});
+  return compacted(is_true, c.builder().undefined({DType::i64, {count + 1}}));
 }
 
 std::vector<Value> true_coordinates(Call& c, Value mask) {
-  Value rest = true_positions(c, mask);
-  std::vector<Value> coordinates(mask.rank(), rest);
-  for (int axis = mask.rank() - 1; axis > 0; --axis) {
-    const Value extent = c.builder().fill_size({}, ir::max(mask.extent(axis), 1));
-    coordinates[axis] = ir::pointwise(ir::ScalarOp::fmod, {rest, extent});
-    coordinates[0] = rest = rest / extent;
-  }
-  return coordinates;
+  return coordinates_of(true_positions(c, mask), mask.shape());
 }
 
 std::span<const Lowering> selection_lowerings() { return table; }
