@@ -20,16 +20,11 @@ Value tally(Value bins, const Size& count, Value weights) {
   return placed(bins.builder().fill({weights.dtype(), {count}}, 0), bins, weights, true);
 }
 
-// How many classes there are, if they count from 0.
-Size measure_classes(Call& c, Value classes, const Size& at_least) {
-  const Value largest = ir::reduce(Op::max, ir::convert(flattened(classes), DType::i64), {0}, false);
-  return c.symbols().measure(ir::pointwise(Op::max, {largest + 1, c.builder().fill_size({}, at_least)}),
-                             {.min = 0});
-}
-
 Results bincount(Call& c) {
   const Value bins = c.value("self");
-  const Size count = measure_classes(c, bins, c.size("minlength", 0));
+  const Value needed = ir::reduce(Op::max, ir::convert(bins, DType::i64), {0}, false) + 1;
+  const Size count = c.symbols().measure(
+      ir::pointwise(Op::max, {needed, c.builder().fill_size({}, c.size("minlength", 0))}), {.min = 0});
   if (!c.has("weights")) return tally(bins, count, c.builder().fill({DType::i64}, 1));
   return tally(bins, count,
                c.value_as("weights", c.tensor("weights").dtype() == DType::f32 ? DType::f32 : DType::f64));
@@ -38,9 +33,8 @@ Results bincount(Call& c) {
 // Each class is looked up first, so that one out of range is an error.
 Results one_hot(Call& c) {
   const Value x = c.value("self");
-  Size count = c.size("num_classes", -1);
-  if (count == -1) count = measure_classes(c, x, 0);
-  c.builder().guard(ir::less(0, count), "there is at least one class");
+  const Size count = c.size("num_classes");
+  c.builder().guard(ir::less(0, count), "num_classes is positive");
   const Value classes = c.builder().iota({count});
   return ir::convert(ir::pointwise(Op::eq, {ir::unsqueeze(picked(classes, x), -1), classes}), c.dtype());
 }

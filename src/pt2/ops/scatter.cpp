@@ -173,21 +173,6 @@ Results masked_scatter(Call& c) {
   return ir::reshape(ir::select(mask, values, flattened(both[0])), both[0].shape());
 }
 
-template <int axes>
-Results max_unpool(Call& c) {
-  c.ignore({"stride", "padding"});  // They have already decided the output's size.
-  const Value x = c.value("self");
-  require(x.rank() > axes, "its input has too few axes");
-  const ir::Shape plane = c.sizes("output_size");
-  ir::Shape shape(x.shape().begin(), x.shape().end() - axes);
-  const ir::Size planes = ir::product(shape);
-  const ir::Shape rows = {planes, ir::product({x.shape().end() - axes, x.shape().end()})};
-  shape.insert(shape.end(), plane.begin(), plane.end());
-  const Value zeros = c.builder().fill({x.dtype(), {planes, ir::product(plane)}}, 0);
-  return ir::reshape(placed(zeros, ir::reshape(c.value("indices"), rows), ir::reshape(x, rows), false),
-                     shape);
-}
-
 constexpr Lowering table[] = {
     {"scatter scatter_reduce", [](Call& c) { return written(c, by_element(c)); }},
     {"scatter_add", [](Call& c) { return as_self(c, sum(by_element(c), true)); }},
@@ -196,8 +181,6 @@ constexpr Lowering table[] = {
     {"index_fill", index_fill},
     {"put", put},
     {"masked_scatter", masked_scatter},
-    {"max_unpool2d", max_unpool<2>},
-    {"max_unpool3d", max_unpool<3>},
 };
 
 }  // namespace

@@ -1,10 +1,8 @@
 #include "pt2/ops/selection.hpp"
 
-#include "base/error.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
-#include "pt2/ops/axis.hpp"
 #include "pt2/ops/rows.hpp"
 
 // Operators that keep the elements that data chooses.
@@ -67,23 +65,11 @@ Results masked_select(Call& c) {
   return picked(flattened(both[0]), true_positions(c, both[1]));
 }
 
-// The start is measured because the result is a view, through which the model may write.
-Results narrow_from_tensor(Call& c) {
-  const Tensor& x = c.tensor("self");
-  require(x.rank() > 0, "a tensor of rank 0 has no axis");
-  const int axis = c.axis("dim", x.rank());
-  const Value given = c.value_as("start", DType::i64);
-  const Value from_end = given + c.builder().fill_size({}, x.shape()[axis]);
-  const ir::Size start = c.symbols().measure(
-      ir::select(ir::pointwise(Op::lt, {given, ir::like(given, 0)}), from_end, given), {.min = 0});
-  guard_within(c.builder(), c.size("length"), 0, x.shape()[axis] - start, "the length");
-  return narrowed(x, axis, start, c.size("length"));
-}
-
 constexpr Lowering table[] = {
-    {"nonzero argwhere", nonzero},         {"nonzero_numpy where.default", nonzero_by_axis},
-    {"masked_select", masked_select},      {"nonzero_static", nonzero_static},
-    {"narrow.Tensor", narrow_from_tensor},
+    {"nonzero argwhere", nonzero},
+    {"nonzero_numpy where.default", nonzero_by_axis},
+    {"masked_select", masked_select},
+    {"nonzero_static", nonzero_static},
 };
 
 }  // namespace

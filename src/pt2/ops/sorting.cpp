@@ -118,7 +118,8 @@ Results quantile(Call& c) {
   const int axis = c.axis("dim", x.rank(), 0);
   const Value rows = ir::pick(ir::transpose(ir::unsqueeze(x, -1), axis, -1), axis, 0);
   guard_not_empty(rows);
-  const Value q = flattened(c.value_as("q", x.dtype()));
+  // As in PyTorch, q is rounded to the input's dtype, but ranks are not.
+  const Value q = ir::convert(flattened(c.value_as("q", x.dtype())), DType::f64);
   const Value is_fraction = ir::pointwise(
       Op::bit_and, {ir::pointwise(Op::le, {ir::like(q, 0), q}), ir::pointwise(Op::le, {q, ir::like(q, 1)})});
   ir::add_assertion(ir::reduce(Op::min, is_fraction, {0}, false), std::nullopt, "q is from 0 to 1");
