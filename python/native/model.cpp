@@ -205,6 +205,7 @@ void define_model(nb::module_& module) {
 
   module.def("compile", compile);
   module.def("compile_aten_graph", compile_aten_graph);
+  module.def("has_lowering", api::has_lowering);
   module.def("check_keep_intermediate",
              [](std::string_view text) { compiler::parse_keep_intermediate(text); });
   module.def("load", load);

@@ -5,6 +5,7 @@ from ._check import CheckResult, check
 from ._compile import compile
 from ._jit import Jitted, jit
 from ._llm import LLM, Tokenizer
+from ._lowerings import register_lowering
 from ._model import Model, load, set_threads
 from ._native import Error, Tensor
 from ._native import version as __version__
@@ -146,6 +147,7 @@ __all__ = [
     "prod",
     "put",
     "put_add",
+    "register_lowering",
     "relu",
     "rms_norm",
     "round",

@@ -164,16 +164,13 @@ def _target_names(target: object) -> list[str]:
 def export(
     source: Source, example_inputs: Any, dynamic_shapes: Any, progress: Callable[[str], None]
 ) -> str | os.PathLike[str] | torch.export.ExportedProgram:
-    """Exports an nn.Module, and passes on what is already exported."""
+    """Exports an nn.Module, and decomposes what the importer lacks. A file is passed on as it is."""
     # Whoever has one of PyTorch's objects has imported it.
     pytorch: Any = sys.modules.get("torch")
     if pytorch is not None and isinstance(source, pytorch.nn.Module):
         args, kwargs = split_examples(example_inputs)
         progress("exporting")
-        exported: torch.export.ExportedProgram = pytorch.export.export(
-            source, args, kwargs, dynamic_shapes=dynamic_shapes
-        )
-        return exported
+        return _decomposed(pytorch.export.export(source, args, kwargs, dynamic_shapes=dynamic_shapes))
 
     is_export = pytorch is not None and isinstance(source, pytorch.export.ExportedProgram)
     if not is_export and not isinstance(source, str | os.PathLike):
@@ -186,7 +183,13 @@ def export(
             "example_inputs and dynamic_shapes are for an nn.Module, and this model is already exported; "
             "give them to torch.export.export"
         )
-    return source  # type: ignore[return-value]
+    return source if isinstance(source, str | os.PathLike) else _decomposed(source)
+
+
+def _decomposed(program: Any) -> torch.export.ExportedProgram:
+    from ._decomposition import decomposed  # It imports PyTorch.
+
+    return decomposed(program)
 
 
 def split_examples(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

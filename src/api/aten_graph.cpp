@@ -4,6 +4,7 @@
 
 #include "api/model_file.hpp"
 #include "pt2/import.hpp"
+#include "pt2/lowering.hpp"
 
 namespace wootz::api {
 
@@ -17,5 +18,7 @@ runtime::Program compile_aten_graph(std::string_view json, std::map<std::string,
   module.entries[0].name = default_entry_name;
   return compiler::compile(std::move(module), options).program;
 }
+
+bool has_lowering(std::string_view target) { return pt2::find_lowering(target).lowering != nullptr; }
 
 }  // namespace wootz::api

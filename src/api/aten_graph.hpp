@@ -10,4 +10,7 @@ namespace wootz::api {
 runtime::Program compile_aten_graph(std::string_view json, std::map<std::string, Array> weights,
                                     const compiler::Options& options);
 
+// Whether the importer knows an operator such as "aten.add.Tensor". It may still refuse some arguments.
+bool has_lowering(std::string_view target);
+
 }  // namespace wootz::api

@@ -17,6 +17,11 @@ constexpr std::string_view while_loop = "higher_order.while_loop";
 constexpr std::string_view no_grad_region = "higher_order.wrap_with_set_grad_enabled";
 constexpr std::string_view autocast_region = "higher_order.wrap_with_autocast";
 
+constexpr std::string_view no_lowering = "not supported";
+constexpr std::string_view no_lowering_remedy =
+    "In Python, wootz.compile decomposes many operators that are not supported, if it is given the module or "
+    "the ExportedProgram, and wootz.register_lowering defines others.";
+
 bool is_supported(std::string_view target) {
   return target == cond || target == while_loop || target == no_grad_region || target == autocast_region ||
          find_lowering(target).lowering != nullptr;
@@ -71,6 +76,10 @@ void GraphLowerer::lower(Scope& scope) {
   for (const auto& [text, count] : refusals_) {
     list += "\n  " + text + (count > 1 ? fmt::format(" ({} times)", count) : "");
   }
+  const auto lacks_lowering = [](const Refusal& refusal) {
+    return refusal.text.ends_with(fmt::format(": {}", no_lowering));
+  };
+  if (std::ranges::any_of(refusals_, lacks_lowering)) list += fmt::format("\n{}", no_lowering_remedy);
   fail("the model cannot be compiled because of {}:{}",
        refusals_.size() == 1 ? "this operation" : fmt::format("these {} operations", refusals_.size()), list);
 }
@@ -114,7 +123,7 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
     return lower_region(node, scope, 4);
   }
   const auto [lowering, in_place] = find_lowering(node.target);
-  if (lowering == nullptr) fail("not supported");
+  if (lowering == nullptr) fail("{}", no_lowering);
   for (const Argument& output : node.outputs) {
     if (output.kind != Kind::tensor) continue;
     const std::string& unsupported = scope.meta(output.name).unsupported;

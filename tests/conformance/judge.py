@@ -17,7 +17,7 @@ from .verdicts import Result, Verdict
 _BATCH_SIZE = 100
 _REFUSAL = re.compile(rf"^  (\S+) at \S*{SAMPLE_FILE}(\d+)\.py:\d+(: .*?)(?: \(\d+ times\))?$", re.MULTILINE)
 # How Wootz owns up to a fault of its own.
-_OUR_FAULT = re.compile("internal error|C\\+\\+ compiler")
+_OUR_FAULT = re.compile("internal error|cannot build the kernels")
 
 
 class Judge:

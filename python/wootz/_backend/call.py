@@ -8,6 +8,7 @@ from torch import fx
 from torch._dynamo.utils import get_static_address_type
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
+from .._decomposition import decompose
 from .._devices import Placement
 from .._native import Error
 from .aliasing import is_tensor, overlap
@@ -43,6 +44,7 @@ class CompiledGraph:
         inputs = (*examples, *self._attributes)
         fix_floats_in_sizes(aten.module.graph)
         self._assemble = redirect_results(aten, inputs, device.type == "cuda")
+        decompose(aten.module, may_guard=True)
 
         weights = [
             i

@@ -1,0 +1,75 @@
+"""Which operators the importer has, and a fixed sample of the run over PyTorch's OpInfo database."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import wootz
+from tests.conformance.comparison import difference
+from tests.conformance.samples import samples_of
+from wootz import _native
+
+# Core ATen operators that should have a lowering, and have none yet.
+MISSING: set[str] = set()
+
+NATIVE = ["add", "div.floor_rounding", "empty", "gather", "nn.functional.layer_norm", "tril"]
+FROM_PYTHON = ["fliplr", "special.entr"]
+REFUSED = ["bernoulli", "fft.rfft"]
+
+
+def core_operators():
+    names = (name.removeprefix("aten::") for name in torch._C._dispatch_get_all_op_names() if "aten::" in name)
+    parts = (name.partition(".") for name in names)
+    overloads = (getattr(getattr(torch.ops.aten, name), overload or "default") for name, _, overload in parts)
+    return [overload for overload in overloads if torch.Tag.core in overload.tags]
+
+
+def is_refused_on_purpose(operator):
+    name = operator.name()
+    is_random = torch.Tag.nondeterministic_seeded in operator.tags and "dropout" not in name
+    return is_random or "backward" in name or "fft" in name
+
+
+def test_every_forward_core_operator_has_a_lowering():
+    operators = core_operators()
+    assert len(operators) > 180
+    lacking = {str(operator) for operator in operators if not _native.has_lowering(str(operator))}
+    assert lacking == MISSING | {str(operator) for operator in operators if is_refused_on_purpose(operator)}
+
+
+def test_a_sample_of_opinfo(tmp_path):
+    command = [sys.executable, "-m", "tests.conformance", "--cache", tmp_path, "--results", tmp_path]
+    done = subprocess.run(
+        [*command, *NATIVE, *FROM_PYTHON, *REFUSED],
+        cwd=Path(__file__).parents[2],
+        env={**os.environ, "PYTHONPATH": str(Path(wootz.__file__).parents[1])},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    for names, verdict in ((NATIVE, "right"), (FROM_PYTHON, "right from Python"), (REFUSED, "refused")):
+        for name in names:
+            assert f"\n{name} float32: {verdict} {{" in f"\n{done.stdout}"
+
+
+@pytest.mark.parametrize(
+    ("values", "indices", "is_right"),
+    [
+        ([7, 7], [1, 2], True),
+        ([7, 7], [3, 1], True),
+        ([7, 7], [1, 1], False),
+        ([7, 7], [1, 0], False),
+        ([7, 7], [1, -1], False),
+        ([7, 5], [1, 0], False),
+    ],
+)
+def test_the_rule_for_ties_admits_only_what_topk_may_give(values, indices, is_right):
+    x = torch.tensor([5.0, 7, 7, 7])
+    sample = samples_of("topk", torch.float32)[0]
+    sample.args, sample.kwargs = (x, 2), {}
+    ours = [torch.tensor(values, dtype=x.dtype), torch.tensor(indices), x]
+    assert (difference(sample, x.dtype, ours, [*x.topk(2), x]) is None) == is_right
