@@ -306,24 +306,14 @@ def test_disabled_autocast_region():
 
 def test_unsupported_operations_are_listed_together():
     def model(x):
-        a = torch.lgamma(x)
+        a = torch.bernoulli(x)
         b = F.dropout(a, 0.5, training=True)
-        c = torch.nonzero(b) + 1
-        d = torch.embedding_bag(x, torch.arange(2), torch.arange(1))[1]
-        e = x.round(decimals=2)
-        f = torch.fft.fft(x)
-        return c, d, e, f, [torch.digamma(x + i) for i in range(3)]
+        c = torch.fft.fft(x)
+        return b + 1, c, [torch.rand_like(x + i) for i in range(3)]
 
-    lines = refusal(export(model, random(4, 4))).splitlines()[1:]
-    expected = [
-        "lgamma",
-        "dropout.*train",
-        "nonzero",
-        "embedding_bag",
-        "round.*decimals",
-        "fft",
-        "digamma.*3 times",
-    ]
+    _, *lines, remedy = refusal(export(model, random(4, 4))).splitlines()
+    assert "wootz.register_lowering" in remedy
+    expected = ["bernoulli", "dropout.*train", "fft", "rand_like.*3 times"]
     assert len(lines) == len(expected), lines
     for line, pattern in zip(lines, expected, strict=True):
         assert re.search(pattern, line) and re.search(r"\.py:\d+", line), line
