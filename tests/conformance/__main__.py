@@ -3,6 +3,7 @@
 import argparse
 import collections
 import fnmatch
+import gc
 import logging
 import multiprocessing
 import os
@@ -75,6 +76,7 @@ def main() -> int:
     logging.disable()
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
     wootz.set_threads(1)
+    gc.disable()  # A child is short-lived, and a collection would copy every page that it shares.
     warm_up()
 
     kept = list(Verdict) if options.keep == "all" else [Verdict(v) for v in options.keep.split(",") if v]
