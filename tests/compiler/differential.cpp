@@ -10,10 +10,10 @@
 #include "support/oracle.hpp"
 
 namespace wootz::test {
-namespace {
 
-void expect_case(runtime::Context& context, size_t entry, const Case& tested) {
-  std::mt19937 random(entry);
+
+testing::AssertionResult agrees(runtime::Context& context, size_t entry, const Case& tested, uint32_t seed) {
+  std::mt19937 random(seed);
   ir::StateValues state;
   for (const int64_t size : tested.sizes) {
     const std::vector<Array> given = random_inputs(tested.graph, {{"n", size}}, random);
@@ -25,9 +25,12 @@ void expect_case(runtime::Context& context, size_t entry, const Case& tested) {
 
     std::vector<Array> actual = context.run(entry, given);
     actual.insert(actual.end(), given.begin(), given.end());
-    EXPECT_TRUE(agree(actual, expected)) << tested.graph.name << " with n = " << size;
+    if (testing::AssertionResult result = agree(actual, expected); !result) return result << ", in " << tested.graph.name << " with n = " << size;
   }
+  return testing::AssertionSuccess();
 }
+
+namespace {
 
 ir::Module module_of(const std::vector<Case>& cases) {
   ir::Module module;
@@ -39,7 +42,7 @@ void expect_cases(const std::vector<Case>& cases, const std::vector<Variant>& va
   for (const auto& [name, model] : variants) {
     SCOPED_TRACE(name);
     runtime::Context context(model);
-    for (size_t entry = 0; entry < cases.size(); ++entry) expect_case(context, entry, cases[entry]);
+    for (size_t entry = 0; entry < cases.size(); ++entry) EXPECT_TRUE(agrees(context, entry, cases[entry], entry));
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include "compiler/compile.hpp"
 #include "ir/builder.hpp"
-#include "runtime/model.hpp"
+#include "runtime/context.hpp"
 
 // Compares compiled code with the interpreter. Many graphs go into one module, since starting the C++
 // compiler is the slow part.
@@ -34,6 +36,9 @@ struct Variant {
 std::vector<Variant> variants_of(const ir::Module& module, const compiler::Options& options);
 // On the CPU: with Clang (or WOOTZ_CXX) and with GCC, for every target that it runs.
 std::vector<Variant> all_variants_of(const ir::Module& module);
+
+// Whether an entry point gives what the interpreter does, on inputs from that seed.
+testing::AssertionResult agrees(runtime::Context& context, size_t entry, const Case& tested, uint32_t seed);
 
 // Checks every case on those variants.
 void expect_agreement(const std::vector<Case>& cases, const compiler::Options& options);

@@ -31,20 +31,57 @@ TEST(RandomGraphs, EachPassKeepsTheMeaning) {
     for (const compiler::Pass& pass : compiler::standard_pass_table()) {
       const ir::Graph before = graph;
       const auto context = [&] { return fmt::format("{}, on\n{}", pass.name, print(before)); };
-      ASSERT_NO_THROW(ir::verify(graph = pass.run(before).value_or(before))) << context();
+      ASSERT_NO_THROW(ir::verify(graph = run(pass, before).value_or(before))) << context();
       ASSERT_TRUE(agree(effects(graph, inputs, state), expected)) << context();
     }
   }
 }
 
+const std::vector<int64_t> sizes = {19, 1, 4};
+
+// Compiled alone. An error is a failure too.
+bool fails(const ir::Graph& graph, uint32_t seed) {
+  try {
+    return std::ranges::any_of(variants_of({{graph}}, {}), [&](const Variant& variant) {
+      runtime::Context context(variant.model);
+      return !agrees(context, 0, {graph, sizes}, seed);
+    });
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+ir::Graph shrunk(uint32_t seed) {
+  return shrunk_graph(seed, [&](const ir::Graph& graph) { return fails(graph, seed); });
+}
+
 TEST(RandomGraphs, CompiledCodeAgreesWithTheInterpreter) {
   constexpr uint32_t batch = 100;
   for (uint32_t first = 0; first < random_graph_count(batch); first += batch) {
-    std::vector<Case> cases;
-    for (uint32_t seed = first; seed < first + batch; ++seed)
-      cases.push_back({random_graph(seed), {19, 1, 4}});
-    expect_agreement(cases, {});
+    ir::Module module;
+    for (uint32_t seed = first; seed < first + batch; ++seed) module.entries.push_back(random_graph(seed));
+    for (const Variant& variant : variants_of(module, {})) {
+      runtime::Context context(variant.model);
+      for (uint32_t entry = 0; entry < batch; ++entry) {
+        EXPECT_TRUE(agrees(context, entry, {module.entries[entry], sizes}, first + entry)) << "It shrinks to\n" << print(shrunk(first + entry));
+      }
+    }
   }
+}
+
+TEST(RandomGraphs, AFailureShrinksToItsCause) {
+  const auto has_sine = [](const ir::Graph& graph) {
+    return std::ranges::any_of(graph.nodes, [](const ir::Node& node) { return node.is(ir::ScalarOp::sin); });
+  };
+  int shrunk_graphs = 0;
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    if (const ir::Graph graph = random_graph(seed); graph.size() < 40 || !has_sine(graph)) continue;
+    const ir::Graph small = shrunk_graph(seed, has_sine);
+    EXPECT_TRUE(has_sine(small));
+    EXPECT_LE(small.size(), 10U) << print(small);
+    ++shrunk_graphs;
+  }
+  EXPECT_GT(shrunk_graphs, 0);
 }
 
 }  // namespace

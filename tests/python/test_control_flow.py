@@ -57,7 +57,7 @@ def test_the_branch_not_taken_cannot_fail(tmp_path):
     wootz.compile(export(lookup, table, torch.tensor([1]))).save(tmp_path / "model.wootz")
     model = wootz.load(tmp_path / "model.wootz")
     assert model(table, torch.tensor([9])) == 0
-    with pytest.raises(wootz.Error, match=r"index 8 is out of range .* aten\.index.*test_control_flow\.py"):
+    with pytest.raises(wootz.Error, match=r"index 8 is out of range .* aten\.index.* at .*\.py:\d+"):
         model(table, torch.tensor([8]))
     assert model(table, torch.tensor([2])) == table[2]
 

@@ -4,6 +4,7 @@ import locale
 import subprocess
 from math import inf, nan
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -185,3 +186,15 @@ def test_a_sum_of_one_negative_zero_is_positive():
         (tensor([[-0.0]]),),
         (tensor([inf]), tensor([inf]), tensor([[inf]]), tensor([-inf])),
     )
+
+
+def test_offsets_beyond_32_bits():
+    table = np.zeros((65537, 32768), np.int8)  # Only the pages that are touched take memory.
+    table[-1] = np.arange(32768) % 100
+    rows = tensor([65536, 0])
+
+    def read(table, rows):
+        return table[rows], table[-1] + 1, table[::32768, 5]
+
+    model = wootz.compile(export(read, torch.empty(table.shape, dtype=torch.int8, device="meta"), rows.to("meta")))
+    assert_same(model(torch.from_numpy(table), rows), read(torch.from_numpy(table), rows))

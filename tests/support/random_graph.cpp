@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <utility>
 
+#include "ir/control_flow.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -14,29 +16,54 @@ namespace {
 
 using namespace ir;
 
+// The numbers that decide a graph: a list for its first input, one for each step, and one for its outputs. Any
+// numbers give a valid graph, and smaller or fewer ones a simpler graph.
+using Choices = std::vector<std::vector<uint32_t>>;
+
+Choices choices_of(uint32_t seed) {
+  constexpr size_t most_in_a_step = 48;
+  std::mt19937 random(seed);
+  Choices choices(4 + random() % 12, std::vector<uint32_t>(most_in_a_step));
+  for (std::vector<uint32_t>& list : choices) std::ranges::generate(list, std::ref(random));
+  return choices;
+}
+
 class Generator {
  public:
-  explicit Generator(uint32_t seed) : seed_(seed), random_(seed) {}
+  // It cuts each list to the numbers that it has used.
+  Generator(uint32_t seed, Choices& choices) : seed_(seed), random_(seed), choices_(choices) {}
 
   Graph generate() && {
     Shape shape(1 + below(4));
     for (Size& size : shape) size = extent();
-    if (below(2) == 0) shape[below(shape.size())] = Size::symbol("n", {1, 40});
+    if (below(2) == 1) shape[below(shape.size())] = Size::symbol("n", {1, 40});
     pool_.push_back(builder_.input("x", {DType::f32, shape}));
-    for (size_t steps = 2 + below(12); steps > 0; --steps) {
+    for (next_list(); list_ + 1 < choices_.size(); next_list()) {
       const Value result = step(recent());
       if (result.rank() <= 5 && estimate(product(result.shape())) < 40000) pool_.push_back(result);
     }
     builder_.output("last", pool_.back());
     for (size_t i = below(3); i > 0; --i)
       builder_.output(fmt::format("other{}", i), pool_[below(pool_.size())]);
+    next_list();
     Graph graph = std::move(builder_).finish();
     graph.name = fmt::format("seed{}", seed_);
     return graph;
   }
 
  private:
-  size_t below(size_t limit) { return random_() % limit; }
+  void next_list() { choices_[list_++].resize(std::exchange(used_, 0)); }
+
+  size_t below(size_t limit) {
+    const std::vector<uint32_t>& list = choices_[list_];
+    return used_++ < list.size() ? list[used_ - 1] % limit : 0;
+  }
+
+  template <class T>
+  void shuffle(std::vector<T>& items) {
+    for (size_t i = 1; i < items.size(); ++i) std::swap(items[i], items[i - below(i + 1)]);
+  }
+
   int64_t number(size_t limit) { return static_cast<int64_t>(below(limit)); }
   int axis_of(Value x) { return static_cast<int>(below(x.rank())); }
   Value recent() { return pool_[pool_.size() - 1 - below(std::min<size_t>(pool_.size(), 3))]; }
@@ -72,7 +99,7 @@ class Generator {
 
   Value step(Value x) {
     if (x.rank() == 0) return broadcast_to(x, {extent(), extent()});
-    switch (below(12)) {
+    switch (below(15)) {
       case 0:
       case 1:
       case 2: return viewed(x);
@@ -84,6 +111,9 @@ class Generator {
       case 8: return assembled(x);
       case 9: return contracted(x);
       case 10: return indexed(x);
+      case 11:
+      case 12: return mixed(x);
+      case 13: return controlled(x);
       default: return written(x);
     }
   }
@@ -96,10 +126,10 @@ class Generator {
       case 0: {
         std::vector<int> order(x.rank());
         std::iota(order.begin(), order.end(), 0);
-        std::ranges::shuffle(order, random_);
+        shuffle(order);
         return permute(x, order);
       }
-      case 1: std::ranges::shuffle(shape, random_); return reshape(x, shape);
+      case 1: shuffle(shape); return reshape(x, shape);
       case 2:
         if (axis == 0) return reshape(x, {product(shape)});
         shape[axis - 1] = shape[axis - 1] * size;
@@ -182,6 +212,70 @@ class Generator {
     return scatter(x, selection, values, below(2) == 0);
   }
 
+  // A tensor that is made without any rounding that a compiler may change, so that comparing or converting it is too.
+  Value exact(const Shape& shape, DType dtype, int depth) {
+    const auto operand = [&] { return exact(shape, dtype, depth - 1); };
+    const auto of_any_dtype = [&] { return exact(shape, all_dtypes[below(std::size(all_dtypes))], depth - 1); };
+    switch (depth == 0 ? 0 : below(8)) {
+      case 0: {
+        Shape stored = shape;
+        for (Size& size : stored) size = below(4) == 1 ? Size(1) : size;
+        std::ranges::reverse(stored);
+        std::vector<int> order(shape.size());
+        std::iota(order.rbegin(), order.rend(), 0);
+        return below(2) == 0 ? input({dtype, shape}) : broadcast_to(permute(input({dtype, stored}), order), shape);
+      }
+      case 1: return convert(of_any_dtype(), dtype);
+      case 2:
+      case 3: {
+        constexpr ScalarOp ops[] = {ScalarOp::max, ScalarOp::add, ScalarOp::mul};
+        const ScalarOp op = ops[below(std::size(ops))];
+        return pointwise(op, {operand(), operand()});
+      }
+      case 4: {
+        const Value x = of_any_dtype();
+        const Value is_less = pointwise(ScalarOp::lt, {x, exact(shape, x.dtype(), 0)});
+        const Value if_less = operand();
+        return select(is_less, if_less, operand());
+      }
+      case 5: return scan(is_float(dtype) ? ScalarOp::max : ScalarOp::add, operand(), -1);
+      case 6: return convert(sorted_positions(of_any_dtype(), shape.back(), depth == 1), dtype);
+      default: {
+        const Value x = operand();
+        return broadcast_to(reduce(is_float(dtype) ? ScalarOp::min : ScalarOp::add, x, {axis_of(x)}, true), shape);
+      }
+    }
+  }
+
+  Value mixed(Value x) {
+    const Value other = exact(x.shape(), all_dtypes[below(std::size(all_dtypes))], 3);
+    if (below(2) == 1) builder_.output(fmt::format("exact{}", names_++), other);
+    if (other.dtype() == DType::boolean) return select(other, x, -x);
+    return x * convert(pointwise(ScalarOp::tanh, {convert(other, DType::f64)}), DType::f32);
+  }
+
+  Value controlled(Value x) {
+    const Value other = tensor(x.shape());
+    const Value count = input({DType::i64});
+    const int axis = axis_of(x);
+    const auto is_positive = [](Value number) { return pointwise(ScalarOp::lt, {like(number, 0), number}); };
+    switch (below(3)) {
+      case 0:
+        return branch(is_positive(count + -2), {x.type()}, {x, other}, [](Builder&, const Values& seen) -> Values { return {seen[1]}; },
+                      [&](Builder&, const Values& seen) -> Values { return {softmax(seen[0], axis) - seen[1]}; })[0];
+      case 1:
+        return loop(is_positive(count), {x, other, count}, {}, [&](Builder&, const Values& carried, const Values&) {
+          const Value flipped = slice(carried[0], axis, x.extent(axis) - 1, x.extent(axis), -1);
+          return Iteration{{(carried[1] + flipped) * 0.5, carried[0], carried[2] + -1}, is_positive(carried[2] + -1)};
+        })[0];
+      default: {
+        const Value fitting = pointwise(ScalarOp::min, {count, builder_.fill_size({}, x.extent(axis))});
+        const Size first = measure(fitting, fmt::format("first{}", names_++), {0, 4});
+        return x + reduce(ScalarOp::add, softmax(slice(other, axis, 0, first), axis) * slice(x, axis, 0, first), {axis}, true);
+      }
+    }
+  }
+
   // Replaces the first half of an axis with something computed from either half.
   Value half_updated(Value base, Value other) {
     const int axis = axis_of(base);
@@ -203,7 +297,10 @@ class Generator {
   }
 
   uint32_t seed_;
-  std::mt19937 random_;
+  std::mt19937 random_;  // Only for the values of weights.
+  Choices& choices_;
+  size_t list_ = 0;
+  size_t used_ = 0;
   Builder builder_;
   std::vector<Value> pool_;
   int names_ = 0;
@@ -211,7 +308,35 @@ class Generator {
 
 }  // namespace
 
-Graph random_graph(uint32_t seed) { return Generator(seed).generate(); }
+Graph random_graph(uint32_t seed) {
+  Choices choices = choices_of(seed);
+  return Generator(seed, choices).generate();
+}
+
+Graph shrunk_graph(uint32_t seed, const std::function<bool(const Graph&)>& fails) {
+  Choices best = choices_of(seed);
+  Graph smallest = Generator(seed, best).generate();
+  const auto attempt = [&](Choices choices) {
+    Graph graph = Generator(seed, choices).generate();
+    if (graph.size() > smallest.size() || !fails(graph)) return;
+    best = std::move(choices);
+    smallest = std::move(graph);
+  };
+  for (int round = 0; round < 2; ++round) {
+    for (size_t step = best.size() - 2; step > 0; --step) {
+      Choices fewer = best;
+      fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(step));
+      attempt(std::move(fewer));
+    }
+    for (size_t list = 0; list < best.size(); ++list) {
+      for (size_t i = 0; i < best[list].size(); ++i) {
+        Choices simpler = best;
+        if (std::exchange(simpler[list][i], 0) != 0) attempt(std::move(simpler));
+      }
+    }
+  }
+  return smallest;
+}
 
 uint32_t random_graph_count(uint32_t usual) {
   const char* count = std::getenv("WOOTZ_RANDOM_GRAPHS");

@@ -1,13 +1,18 @@
 #pragma once
 
+#include <functional>
+
 #include "ir/graph.hpp"
 
 namespace wootz::test {
 
-// A small float32 graph of views, pointwise operations, reductions, contractions, indexing and writes to
-// state and inputs. Its sizes may use the symbol "n", from 1 to 40. Its values stay near 1, so that rounding
+// A small graph of views, pointwise operations in every dtype, reductions, contractions, indexing, control flow, and
+// writes to state and inputs. Its sizes may use the symbol "n", from 1 to 40. Its floats stay near 1, so that rounding
 // does too.
 ir::Graph random_graph(uint32_t seed);
+
+// A graph like that seed's, and as much simpler as can be while `fails` stays true of it.
+ir::Graph shrunk_graph(uint32_t seed, const std::function<bool(const ir::Graph&)>& fails);
 
 // WOOTZ_RANDOM_GRAPHS, for a longer run than the usual count.
 uint32_t random_graph_count(uint32_t usual);
