@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -108,6 +109,7 @@ Argument parse_tagged(std::string_view tag, Json value) {
   if (tag == "as_none") return {};
   if (tag == "as_tensor") return {.kind = Kind::tensor, .name = text_of(value["name"])};
   if (tag == "as_bool") return {.kind = Kind::boolean, .integer = value.get_bool().value() ? 1 : 0};
+  if (tag == "as_int" && !value.is_int64()) return parse_tagged("as_float", value);
   if (tag == "as_int") return {.kind = Kind::integer, .integer = value.get_int64()};
   if (tag == "as_float") return {.kind = Kind::real, .real = parse_real(value)};
   if (tag == "as_string") return {.kind = Kind::string, .text = text_of(value)};
@@ -241,8 +243,11 @@ std::vector<RangeConstraint> parse_ranges(Json json) {
   std::vector<RangeConstraint> ranges;
   for (const auto [expression, range] : JsonObject(json)) {
     RangeConstraint& constraint = ranges.emplace_back(RangeConstraint{std::string(expression)});
-    if (const auto min = field(range, "min_val")) constraint.min = min->get_int64().value();
-    if (const auto max = field(range, "max_val")) constraint.max = max->get_int64().value();
+    // A bound beyond int64 is none.
+    if (const auto min = field(range, "min_val"); min && min->is_int64())
+      constraint.min = min->get_int64().value();
+    if (const auto max = field(range, "max_val"); max && max->is_int64())
+      constraint.max = max->get_int64().value();
   }
   return ranges;
 }
@@ -275,11 +280,35 @@ Payloads parse_payload_config(Json json) {
   return payloads;
 }
 
+// Python writes integers of any size, such as the bound of a product of sizes. This makes floats of the long
+// ones.
+std::string with_long_integers_as_floats(std::string_view json) {
+  constexpr size_t always_fits = 18;
+  std::string text;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size();) {
+    const size_t end = in_string ? i : std::min(json.find_first_not_of("0123456789+-.eE", i), json.size());
+    const std::string_view token = json.substr(i, end > i ? end - i : json[i] == '\\' ? 2 : 1);
+    int64_t ignored = 0;
+    in_string ^= token == "\"";
+    text += token;
+    if (token.size() > always_fits && token.find_first_of(".eE") == token.npos &&
+        std::from_chars(token.data(), token.data() + token.size(), ignored).ec ==
+            std::errc::result_out_of_range) {
+      text += ".0";
+    }
+    i += token.size();
+  }
+  return text;
+}
+
 template <class Parse>
 auto parse_document(std::string_view text, std::string_view what, Parse parse) {
   try {
     simdjson::dom::parser parser;
-    return parse(parser.parse(text.data(), text.size()));
+    const simdjson::simdjson_result<Json> document = parser.parse(text.data(), text.size());
+    if (document.error() == simdjson::SUCCESS) return parse(document.value_unsafe());
+    return parse(parser.parse(with_long_integers_as_floats(text)));
   } catch (const simdjson::simdjson_error& error) {
     fail("the archive is damaged: its {} is not as torch.export.save writes it ({})", what, error.what());
   }

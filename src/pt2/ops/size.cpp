@@ -1,4 +1,6 @@
+#include <cmath>
 #include "base/error.hpp"
+
 #include "ir/assertion.hpp"
 #include "ir/math_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -76,6 +78,11 @@ Results arithmetic(Call& c) {
     if (is_data(c, name) && (operand.kind != Kind::real || output.kind == Kind::boolean))
       return data_arithmetic(c);
   }
+
+  // No size reaches a bound beyond int64, so only its sign counts.
+  if (output.kind == Kind::boolean && c.has("b") && std::abs(c.literal("b").value_or(0)) > 0x1p63 &&
+      c.argument("a").kind == Kind::integer)
+    return apply_function(c.node().target, {{0}, {c.real("b") > 0 ? 1 : -1}}).integer();
 
   std::vector<Number> operands;
   for (const auto& [name, operand] : c.node().inputs) {
