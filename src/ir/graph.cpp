@@ -16,8 +16,12 @@ Walk::Walk(NodeId first, NodeId end, int step) : first_{first, static_cast<NodeI
 uint64_t Walk::count() { return walks; }
 
 bool same_computation(const Graph& a, const Graph& b) {
-  const auto same_node = [](const Node& x, const Node& y) {
-    return x.operands == y.operands && x.kernel == y.kernel && x.op == y.op && x.type == y.type;
+  const auto same_loop = [](const Loop* x, const Loop* y) {
+    return x != nullptr && y != nullptr && x->carried == y->carried && same_computation(*x->body, *y->body);
+  };
+  const auto same_node = [&](const Node& x, const Node& y) {
+    return x.operands == y.operands && x.kernel == y.kernel &&
+           (x.op == y.op || same_loop(x.as<Loop>(), y.as<Loop>())) && x.type == y.type;
   };
   if (a.size() != b.size()) return false;
   for (const NodeId id : a.forwards()) {

@@ -1,1 +1,1 @@
-wootz_test(api wootz_api)
+wootz_test(api wootz_api wootz::runtime)

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "compiler/compile.hpp"
 #include "ir/assumptions.hpp"
+#include "ir/input_symbols.hpp"
 #include "ir/text/parser.hpp"
 #include "ir/text/printer.hpp"
 #include "support/mutation.hpp"
@@ -39,6 +40,11 @@ void expect_same_node(const Graph& a, Graph& b, NodeId id) {
   if (const auto* state = a[id].as<State>()) {
     EXPECT_EQ(state->initial.bytes.text(), b[id].as<State>()->initial.bytes.text());
   }
+  if (const auto* loop = a[id].as<Loop>()) {
+    Graph body = *b[id].as<Loop>()->body;
+    for (const NodeId inner : body.forwards()) expect_same_node(*loop->body, body, inner);
+    std::get<Loop>(b.nodes[id].op).body = std::make_shared<const Graph>(std::move(body));
+  }
   if (const auto* constant = a[id].as<Constant>()) {
     EXPECT_EQ(constant->data.bytes.text(), b[id].as<Constant>()->data.bytes.text());
     // Constants are the same computation only if they are the same memory.
@@ -74,7 +80,10 @@ TEST(Text, RoundTripsAtEveryStage) {
       // Unedited text takes every call that its model did.
       guard_assumptions(again);
       for (const Guard& guard : after.guards) {
-        for (const int64_t n : {1, 2, 40}) EXPECT_NE(evaluate(guard.condition, {{"n", n}}), 0) << guard.text;
+        for (const int64_t n : {1, 2, 40}) {
+          if (!is_bound(guard.condition, {{"n", n}})) continue;  // It is about data.
+          EXPECT_NE(evaluate(guard.condition, {{"n", n}}), 0) << guard.text;
+        }
       }
     });
   }

@@ -120,6 +120,7 @@ TEST(Check, AReproducerIsSmallAndFailsAlikeWhenReadBack) {
 Graph with_sources(Graph graph) {
   for (const NodeId id : graph.forwards()) {
     const Origin origin = graph.nodes[id].origin = graph.provenance->add({.name = fmt::format("node{}", id)});
+    if (graph[id].is<Loop>()) continue;  // Its bytes are no tensor of a model, and some are undefined.
     graph.values.push_back({.source = *graph.provenance->main_source(origin), .place = {.node = id}});
   }
   return graph;
