@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "api/foreign_file.hpp"
 #include "api/passes.hpp"
 #include "base/failure.hpp"
 #include "generation/attachments.hpp"
@@ -164,16 +165,10 @@ Imported import_files(const std::vector<EntryFile>& entries, const compiler::Opt
 ModelFile ModelFile::open(const std::string& path) {
   const Bytes bytes = map_file(path);
   if (runtime::is_package(bytes)) return {path, Format::package, bytes};
-  if (bytes.text().starts_with("PK")) return {path, Format::export_archive, bytes};
+  if (bytes.text().starts_with("PK\3\4")) return {path, Format::export_archive, bytes};
   if (gguf::is_gguf(bytes)) return {path, Format::gguf, bytes, path};
   if (ir::is_ir_text(bytes.text())) return {path, Format::ir_text, bytes, path};
-  require(!bytes.text().starts_with("version https://git-lfs"),
-          "'{}' is a Git LFS pointer, and not the model; run 'git lfs pull', or download the file itself",
-          escaped(path));
-  fail(
-      "'{}' is {}; Wootz reads .pt2 files from torch.export.save, GGUF files, and its own packages and IR "
-      "text",
-      escaped(path), bytes.size() == 0 ? "empty" : "not a model in a known format");
+  fail("'{}' is {}", escaped(path), explain_foreign_file(bytes.text()));
 }
 
 ir::Module import_module(const std::vector<EntryFile>& entries) { return import_files(entries, {}).module; }

@@ -7,13 +7,13 @@
 
 #include "base/error.hpp"
 #include "base/half.hpp"
+#include "base/limits.hpp"
 #include "runtime/tensor_view.hpp"
 
 namespace wootz::api {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr size_t max_rank = 64;  // NumPy's own limit.
 
 // In the order of DType.
 constexpr std::string_view type_codes[] = {"b1", "u1", "i1", "i2", "i4", "i8", "f2", "V2", "f4", "f8"};
@@ -87,7 +87,8 @@ class HeaderParser {
     list("(", ")", [&] {
       int64_t extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-      expect(error == std::errc() && extent >= 0 && extents.size() < max_rank);
+      expect(error == std::errc() && extent >= 0);
+      require(extents.size() < limits::rank, "a tensor can have at most {} axes", limits::rank);
       rest_.remove_prefix(end - rest_.data());
       take("L");  // Python 2 wrote it after long integers.
       extents.push_back(extent);
@@ -178,7 +179,7 @@ Array read_npy(const std::string& path) {
 
 void write_npy(const Array& array, AtomicFile& file) {
   if (array.dtype == DType::bf16) return write_npy(widened(array), file);
-  require(array.shape.size() <= max_rank, "a .npy file cannot hold {} axes", array.shape.size());
+  require(array.shape.size() <= limits::rank, "a .npy file cannot hold {} axes", array.shape.size());
 
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': (",

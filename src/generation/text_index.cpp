@@ -4,21 +4,22 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/limits.hpp"
 
 namespace wootz::generation {
 namespace {
 
 constexpr int tag_bits = 8;
 constexpr uint32_t tag_mask = (1U << tag_bits) - 1;
-constexpr size_t most_texts = (size_t{1} << (32 - tag_bits)) - 1;
+static_assert(limits::tokens < size_t{1} << (32 - tag_bits));
 
 int32_t position_in(uint32_t slot) { return static_cast<int32_t>(slot >> tag_bits) - 1; }
 
 }  // namespace
 
 TextIndex::TextIndex(std::vector<std::string_view> texts, std::string_view what) : texts_(std::move(texts)) {
-  require(texts_.size() <= most_texts, "the tokenizer has {} {}, and at most {} are supported", texts_.size(),
-          what, most_texts);
+  require(texts_.size() <= limits::tokens, "the tokenizer has {} {}, and at most {} are supported",
+          texts_.size(), what, limits::tokens);
   slots_.resize(2 * texts_.size() + 1);
   std::random_device random;
   salt_ = uint64_t{random()} << 32 | random() | 1;

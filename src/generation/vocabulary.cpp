@@ -4,15 +4,13 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "generation/unicode.hpp"
 
 namespace wootz::generation {
 namespace {
 
 using Kind = Vocabulary::Kind;
-
-// Bounds the work for each byte of a text. The longest in real vocabularies have about 256.
-constexpr size_t longest_token_bytes = 2048;
 
 // By tokenizer.ggml.token_type, where 2 is the token for unknown text.
 constexpr Kind kind_of_type[] = {Kind::unused, Kind::merged, Kind::control, Kind::control,
@@ -77,8 +75,8 @@ void Vocabulary::mark_ends() {
 
 void Vocabulary::index() {
   for (Token token = 0; token < size(); ++token) {
-    require(text(token).size() <= longest_token_bytes, "token {} has {} bytes, and at most {} are supported",
-            token, text(token).size(), longest_token_bytes);
+    require(text(token).size() <= limits::token_bytes, "token {} has {} bytes, and at most {} are supported",
+            token, text(token).size(), limits::token_bytes);
     if (kind(token) == Kind::merged) {
       texts_.add(token);
     } else if (kind(token) == Kind::byte) {

@@ -1,6 +1,7 @@
 #include "ir/control_flow.hpp"
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 
@@ -19,7 +20,7 @@ std::optional<Value> repeated_in(Builder& body, Value x) {
 }
 
 void visit_within(const Graph& graph, int depth, const std::function<void(const Graph&)>& visit) {
-  require(depth <= deepest_loop, "loops and branches lie more than {} deep", deepest_loop);
+  require(depth <= limits::loop_nesting, "loops and branches lie more than {} deep", limits::loop_nesting);
   for (const NodeId id : graph.forwards()) {
     if (const auto* loop = graph[id].as<Loop>()) visit_within(*loop->body, depth + 1, visit);
   }

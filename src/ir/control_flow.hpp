@@ -8,9 +8,6 @@
 
 namespace wootz::ir {
 
-// How deep loops may lie within loops. It bounds all recursion over them.
-inline constexpr int deepest_loop = 32;
-
 // These functions build another graph, so they must use only the values that they are given.
 using Values = std::vector<Value>;
 

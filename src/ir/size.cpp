@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/limits.hpp"
 
 namespace wootz::ir {
 namespace {
@@ -106,14 +107,14 @@ struct Polynomial {
 
   static Size sum_of(std::vector<Term> terms) {
     // Sizes come from files, and a short expression can multiply out to an enormous one.
-    constexpr size_t most_terms = 4096;
-    constexpr size_t highest_degree = 64;
-    require(terms.size() <= most_terms, "a size expression has more than {} terms", most_terms);
+    require(terms.size() <= limits::size_terms, "a size expression has more than {} terms",
+            limits::size_terms);
     std::ranges::sort(terms, [](const Term& a, const Term& b) { return compare_factors(a, b) < 0; });
     Size size;
     std::vector<Term> merged;
     for (Term& term : terms) {
-      require(term.factors.size() <= highest_degree, "a size has more than {} factors", highest_degree);
+      require(term.factors.size() <= limits::size_degree, "a size has more than {} factors",
+              limits::size_degree);
       if (term.factors.empty()) {
         size.constant_ = apply(SizeOp::add, size.constant_, term.coefficient);
       } else if (!merged.empty() && compare_factors(merged.back(), term) == 0) {

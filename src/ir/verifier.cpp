@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "ir/assertion.hpp"
 #include "ir/control_flow.hpp"
 #include "ir/input_symbols.hpp"
@@ -148,7 +149,7 @@ void verify_results(const Graph& graph) {
 }
 
 void verify(const Graph& graph, StateTypes& states, int depth) {
-  require(depth <= deepest_loop, "loops and branches lie more than {} deep", deepest_loop);
+  require(depth <= limits::loop_nesting, "loops and branches lie more than {} deep", limits::loop_nesting);
   try {
     verify_nodes(graph, states, depth);
     verify_results(graph);

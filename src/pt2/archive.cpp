@@ -3,15 +3,22 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/size_op.hpp"
 
 namespace wootz::pt2 {
 namespace {
 
-// Members are in one folder, named after the file as it was first saved.
+constexpr const char* old_format =
+    "this export is in an old format, with pickled weights; save it again with PyTorch 2.9 or later";
+
+// PyTorch puts the members in one folder, named after the file as it was first saved. Whoever zips them again
+// may drop that folder, or add more.
 struct Location {
   std::string root;
   std::string model;
+
+  std::string weight_list() const { return root + "data/weights/" + model + "_weights_config.json"; }
 };
 
 [[noreturn]] void refuse(const std::vector<std::string>& names) {
@@ -23,26 +30,49 @@ struct Location {
   require(!has("data/aotinductor/"), "this is an AOTInductor package, which holds no graph; {}", remedy);
   require(!has("/constants.pkl"), "this is a TorchScript file, not an export; {}", remedy);
   require(!has("/data.pkl"), "this is a torch.save checkpoint, which holds no graph; {}", remedy);
-  require(!has("serialized_exported_program.json"),
-          "this export is in an old format, with pickled weights; save it again with a current PyTorch");
+  require(!has("serialized_exported_program.json"), "{}", old_format);
+  for (const std::string& name : names) {
+    const bool is_model = name.ends_with(".pt2") || name.ends_with(".gguf") || name.ends_with(".wootz");
+    require(!is_model || name.starts_with("__MACOSX/"), "this zip file holds {}; unpack it first",
+            escaped(name));
+  }
   fail("this zip file holds no exported program; {}", remedy);
 }
 
-Location locate_model(const std::vector<std::string>& names) {
+// From "ROOT/models/MODEL.json".
+std::optional<Location> location_of(std::string_view name) {
   constexpr std::string_view folder = "models/";
   constexpr std::string_view extension = ".json";
+  if (!name.ends_with(extension)) return std::nullopt;
+  name.remove_suffix(extension.size());
+  const std::string_view model = name.substr(name.rfind('/') + 1);
+  name.remove_suffix(model.size());
+  if (!name.ends_with(folder)) return std::nullopt;
+  name.remove_suffix(folder.size());
+  // macOS keeps the attributes of each file in another, with this prefix.
+  if (model.starts_with("._") || !(name.empty() || name.ends_with('/'))) return std::nullopt;
+  return Location{std::string(name), std::string(model)};
+}
+
+Location locate_model(const Zip& zip) {
+  const std::vector<std::string> names = zip.names();
   std::vector<Location> found;
   for (const std::string& name : names) {
-    const size_t root_size = name.starts_with(folder) ? 0 : name.find('/') + 1;
-    const std::string path = name.substr(root_size);
-    if (!path.starts_with(folder) || !path.ends_with(extension)) continue;
-    found.push_back({name.substr(0, root_size),
-                     path.substr(folder.size(), path.size() - folder.size() - extension.size())});
+    if (std::optional<Location> location = location_of(name)) found.push_back(std::move(*location));
   }
   if (found.empty()) refuse(names);
+  // Other JSON may lie in a folder that happens to have that name.
+  const auto is_stray = [&](const Location& location) { return !zip.contains(location.weight_list()); };
+  if (!std::ranges::all_of(found, is_stray)) std::erase_if(found, is_stray);
   require(found.size() == 1,
           "the archive holds {} programs; save each to its own file with torch.export.save", found.size());
   return found[0];
+}
+
+Bytes read_document(const Zip& zip, const std::string& name) {
+  require(zip.size(name) <= limits::json_bytes, "the archive's {} has {} bytes, and Wootz reads at most {}",
+          escaped(name), zip.size(name), limits::json_bytes);
+  return zip.read(name);
 }
 
 void check_bounds(const std::string& name, const Weight& weight) {
@@ -72,18 +102,17 @@ void check_bounds(const std::string& name, const Weight& weight) {
 }  // namespace
 
 Archive::Archive(Bytes file) : zip_(std::move(file)) {
-  const auto [root, model] = locate_model(zip_.names());
-  require(!zip_.contains(root + "byteorder") || zip_.read(root + "byteorder").text() == "little",
+  const auto [root, model] = locate_model(zip_);
+  require(!zip_.contains(root + "byteorder") || read_document(zip_, root + "byteorder").text() == "little",
           "the archive has big-endian weights; save it on a little-endian machine");
-  require(!zip_.contains(root + "data/weights/" + model + ".pt"),
-          "this export is in an old format, with pickled weights; save it again with a current PyTorch");
-  program_ = parse_program(zip_.read(root + "models/" + model + ".json").text());
+  require(!zip_.contains(root + "data/weights/" + model + ".pt"), "{}", old_format);
+  program_ = parse_program(read_document(zip_, root + "models/" + model + ".json").text());
   add_payloads(root + "data/weights/", model + "_weights_config.json");
   add_payloads(root + "data/constants/", model + "_constants_config.json");
 }
 
 void Archive::add_payloads(const std::string& folder, const std::string& list) {
-  for (auto& [name, payload] : parse_payloads(zip_.read(folder + list).text())) {
+  for (auto& [name, payload] : parse_payloads(read_document(zip_, folder + list).text())) {
     payload.member.insert(0, folder);
     payloads_.emplace(name, std::move(payload));
   }

@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "pt2/number.hpp"
 
 namespace wootz::pt2 {
 namespace {
-
-constexpr int max_depth = 200;
 
 // Python's precedences.
 enum Level : uint8_t {
@@ -50,7 +49,7 @@ class Parser {
 
  private:
   Number expression(int lowest) {
-    require(++depth_ <= max_depth, "the expression is nested too deeply");
+    require(++depth_ <= limits::formula_nesting, "the expression is nested too deeply");
     Number left = prefixed();
     bool compared = false;
     while (const Operator* op = accept_operator(lowest)) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/split.hpp"
 
 namespace wootz::pt2 {
@@ -15,12 +16,10 @@ using ir::Size;
 using In = const Number&;
 
 // Keeps a hostile expression from growing without bound, in width or in depth.
-constexpr int max_factors = 500;
-
 void count_factors(const Size& size, int& count) {
   for (const ir::Term& term : size.terms()) {
     for (const auto& factor : term.factors) {
-      require(++count <= max_factors, "the size expression is too large");
+      require(++count <= limits::formula_factors, "the size expression is too large");
       count_factors(factor->a, count);
       count_factors(factor->b, count);
     }

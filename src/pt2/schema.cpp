@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -17,6 +18,7 @@ using JsonObject = simdjson::dom::object;
 using Kind = Argument::Kind;
 
 constexpr int64_t schema_major_version = 8;
+static_assert(limits::json_nesting == simdjson::DEFAULT_MAX_DEPTH);
 
 std::string text_of(Json json) { return std::string(json.get_string().value()); }
 
@@ -75,11 +77,24 @@ void parse_scalar_type(int64_t code, TensorMeta& meta) {
   }
 }
 
+// A symbolic extent counts as 1, and so does 0, since strides are products of the others.
+void check_limits(const std::vector<SymInt>& sizes) {
+  require(sizes.size() <= limits::rank, "a tensor has {} axes, and Wootz takes at most {}", sizes.size(),
+          limits::rank);
+  int64_t room = limits::tensor_elements;
+  for (const SymInt& extent : sizes) {
+    if (extent.expression.empty()) room /= std::max<int64_t>(extent.value, 1);
+  }
+  require(room > 0, "a tensor has more than {} elements, which is the most that Wootz takes",
+          limits::tensor_elements);
+}
+
 TensorMeta parse_tensor_meta(Json json) {
   constexpr int64_t strided_layout = 7;
   TensorMeta meta{.sizes = list_of(json["sizes"], parse_sym_int),
                   .strides = list_of(json["strides"], parse_sym_int),
                   .storage_offset = parse_sym_int(json["storage_offset"])};
+  check_limits(meta.sizes);
   parse_scalar_type(json["dtype"], meta);
   if (Json type; json["device"]["type"].get(type) == simdjson::SUCCESS) meta.device = text_of(type);
   if (json["layout"].get_int64().value() != strided_layout || meta.strides.size() != meta.sizes.size()) {
@@ -310,6 +325,8 @@ auto parse_document(std::string_view text, std::string_view what, Parse parse) {
     if (document.error() == simdjson::SUCCESS) return parse(document.value_unsafe());
     return parse(parser.parse(with_long_integers_as_floats(text)));
   } catch (const simdjson::simdjson_error& error) {
+    require(error.error() != simdjson::DEPTH_ERROR, "the archive's {} is nested more than {} deep", what,
+            limits::json_nesting);
     fail("the archive is damaged: its {} is not as torch.export.save writes it ({})", what, error.what());
   }
 }

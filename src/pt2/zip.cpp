@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "base/error.hpp"
 
@@ -19,6 +20,7 @@ struct Zip::Reader {
   size_t last_read_start = 0;
   zip_error_t error{};
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive{nullptr, zip_discard};
+  std::map<std::string, zip_uint64_t> indices;
 
   zip_int64_t serve(void* data, zip_uint64_t length, zip_source_cmd_t command) {
     switch (command) {
@@ -51,15 +53,29 @@ struct Zip::Reader {
     }
   }
 
+  void read_directory() {
+    const zip_int64_t count = zip_get_num_entries(archive.get(), 0);
+    for (zip_int64_t i = 0; i < count; ++i) {
+      const char* written = zip_get_name(archive.get(), i, 0);
+      if (written == nullptr) continue;
+      std::string name = written;
+      std::ranges::replace(name, '\\', '/');
+      // Readers differ in which of the two they take.
+      require(indices.emplace(name, i).second || name.ends_with('/'),
+              "the archive has two members named {}; save it again", escaped(name));
+    }
+  }
+
   zip_stat_t status_of(const std::string& name) const {
-    zip_stat_t status;
-    require(zip_stat(archive.get(), name.c_str(), 0, &status) == 0,
+    const auto found = indices.find(name);
+    zip_stat_t status = {};
+    require(found != indices.end() && zip_stat_index(archive.get(), found->second, 0, &status) == 0,
             "the archive is damaged: it has no member {}; save it again", escaped(name));
     return status;
   }
 
   Member open(const std::string& name) const {
-    Member member(zip_fopen(archive.get(), name.c_str(), 0), zip_fclose);
+    Member member(zip_fopen_index(archive.get(), status_of(name).index, 0), zip_fclose);
     if (!member) fail("cannot read {} in the archive: {}", escaped(name), zip_strerror(archive.get()));
     return member;
   }
@@ -79,22 +95,20 @@ Zip::Zip(Bytes file) : reader_(std::make_unique<Reader>()) {
     zip_source_free(source);
     fail("the archive is truncated or damaged: its zip directory cannot be read; copy or save it again");
   }
+  reader_->read_directory();
 }
 
 Zip::~Zip() = default;
 
 std::vector<std::string> Zip::names() const {
   std::vector<std::string> names;
-  const zip_int64_t count = zip_get_num_entries(reader_->archive.get(), 0);
-  for (zip_int64_t i = 0; i < count; ++i) {
-    if (const char* name = zip_get_name(reader_->archive.get(), i, 0)) names.emplace_back(name);
-  }
+  for (const auto& [name, index] : reader_->indices) names.push_back(name);
   return names;
 }
 
-bool Zip::contains(const std::string& name) const {
-  return zip_name_locate(reader_->archive.get(), name.c_str(), 0) >= 0;
-}
+bool Zip::contains(const std::string& name) const { return reader_->indices.contains(name); }
+
+size_t Zip::size(const std::string& name) const { return reader_->status_of(name).size; }
 
 Bytes Zip::read(const std::string& name) const {
   constexpr size_t best_deflate_ratio = 1032;

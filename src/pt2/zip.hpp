@@ -7,7 +7,7 @@
 
 namespace wootz::pt2 {
 
-// A zip file in memory. One caller at a time.
+// A zip file in memory. Folders in names end in '/', even if the archiver wrote '\'. One caller at a time.
 class Zip {
  public:
   explicit Zip(Bytes file);
@@ -17,6 +17,8 @@ class Zip {
 
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const;
+  // As the directory claims it.
+  size_t size(const std::string& name) const;
   // A copy, checked against its CRC.
   Bytes read(const std::string& name) const;
   // The member where it lies in the file, without touching its pages; a copy if compressed or misaligned.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/limits.hpp"
 #include "trace/gpu_call.hpp"
 #include "trace/memory_pool.hpp"
 
@@ -127,6 +128,7 @@ void throw_at(SourceLine line, fmt::string_view format, fmt::format_args argumen
 std::string dims_text(Dims dims) { return fmt::format("[{}]", fmt::to_string(fmt::join(dims, ", "))); }
 
 void check_shape(Dims shape, DType dtype, SourceLine line) {
+  static_assert(max_rank == limits::rank);
   if (shape.size() > max_rank) fail_at(line, "a tensor has at most {} axes, not {}", max_rank, shape.size());
   int64_t bytes = byte_size(dtype);
   if (bytes == 0) fail_at(line, "{} is not a dtype", static_cast<int>(dtype));

@@ -71,6 +71,9 @@ TEST(Npy, SaysWhatIsWrong) {
   EXPECT_THAT(error_of(npy(header("'<f4'", "(-1,)"), "")), HasSubstr("malformed"));
   EXPECT_THAT(error_of(npy(header("'<f4'", "(4294967296, 4294967296)"), "")), HasSubstr("too large"));
   EXPECT_THAT(error_of(npy("{'descr': '<f4'}", "1234")), HasSubstr("malformed"));
+  std::string ones;
+  for (int axis = 0; axis < 65; ++axis) ones += "1,";
+  EXPECT_THAT(error_of(npy(header("'<f4'", "(" + ones + ")"), "1234")), HasSubstr("at most 64 axes"));
 }
 
 TEST(Npy, GivesAnArrayOrAnErrorForAnyDamage) {

@@ -2,23 +2,22 @@
 
 #include <set>
 
+#include "base/limits.hpp"
 #include "base/nearest.hpp"
 #include "ir/input_symbols.hpp"
 
 namespace wootz::ir::text {
 namespace {
 
-constexpr int deepest_factor = 250;
-// Enough to read what is printed for those, with two parentheses and a sign at each level.
-constexpr int deepest_syntax = 4 * deepest_factor;
-constexpr size_t most_axes = 256;
+// Enough to read what is printed for the deepest size, with two parentheses and a sign at each level.
+constexpr int deepest_syntax = 4 * limits::size_nesting;
 constexpr const char* too_deep = "this size is nested too deeply";
 
 // Takes one from `budget` for each factor that the size has when it is written out.
 void limit_factors(const Size& size, int depth, size_t& budget) {
   for (const Term& term : size.terms()) {
     for (const std::shared_ptr<const Factor>& factor : term.factors) {
-      require(depth <= deepest_factor, "{}", too_deep);
+      require(depth <= limits::size_nesting, "{}", too_deep);
       require(budget-- > 0, "this size is too large when it is multiplied out");
       limit_factors(factor->a, depth + 1, budget);
       limit_factors(factor->b, depth + 1, budget);
@@ -149,8 +148,8 @@ Size SizeReader::combine(Place place, SizeOp op, const Size& a, const Size& b) c
 std::vector<Size> SizeReader::sizes() {
   std::vector<Size> result;
   in_.list([&] {
-    if (result.size() == most_axes)
-      in_.fail_at(in_.here(), fmt::format("a tensor can have at most {} axes", most_axes));
+    if (result.size() == limits::ir_rank)
+      in_.fail_at(in_.here(), fmt::format("a tensor can have at most {} axes", limits::ir_rank));
     result.push_back(size());
   });
   return result;
