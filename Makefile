@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-pip test-llama conformance bench bench-llm bench-jit bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-pip test-llama conformance fuzz bench bench-llm bench-jit bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -40,6 +40,12 @@ test-llama: build
 conformance: build
 	@scripts/setup.sh test
 	set -f; $(BIN)/python -m tests.conformance $(ENTRIES) $(if $(DTYPE),--dtype $(DTYPE))
+
+# For example: make fuzz FUZZ_SECONDS=60 FUZZERS="npy gguf"
+fuzz: build
+	@WITH_ASAN=1 scripts/setup.sh test
+	$(BIN)/cmake --build --preset asan --target fuzzers
+	scripts/fuzz.sh $(or $(FUZZ_SECONDS),600) $(FUZZERS)
 
 # For example: make bench MODEL=bert PEER=onnxruntime THREADS=4
 bench: build

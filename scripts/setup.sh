@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # setup.sh [GROUP...] installs whatever is missing of the system packages, .venv and these dependency groups of
-# pyproject.toml, and configures build/. With nothing missing it is quick and silent.
+# pyproject.toml, and configures build/. With nothing missing it is quick and silent. WITH_ASAN=1 also
+# configures build-asan/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -97,3 +98,4 @@ make_venv
 for group in build "$@"; do install_python_group "$group"; done
 configure default build
 if [[ " $arguments " == *" test "* ]]; then configure tsan build-tsan; fi
+if [[ -n ${WITH_ASAN:-} ]]; then configure asan build-asan; fi

@@ -26,6 +26,14 @@ using runtime::Target;
 constexpr int oldest_clang = 14;
 constexpr int last_numbered_clang = 40;  // Any later one is found as clang++, or through WOOTZ_CXX.
 
+// A sanitized build checks generated code too. That code then calls the sanitizers in the program that loads
+// it.
+#ifdef WOOTZ_SANITIZED
+constexpr bool sanitized = true;
+#else
+constexpr bool sanitized = false;
+#endif
+
 constexpr std::string_view how_to_get_one =
     "Compiling a model takes Clang 14 or later (the fastest code) or GCC 12 or later. Install one, on Debian "
     "or Ubuntu with 'sudo apt install clang', or set WOOTZ_CXX to its path. If Wootz came from pip, "
@@ -161,6 +169,8 @@ Command HostCompiler::compile_command(Target target) const {
   append(command, {"-c", "-pipe", "-nostdinc", "-I.", "-fPIC"});
   for (const Command& flags : {kernel_flags(), target_flags(target), is_clang_ ? Command() : gcc_flags()})
     command.insert(command.end(), flags.begin(), flags.end());
+  if (sanitized && !is_foreign(target))
+    append(command, {"-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"});
   return command;
 }
 
@@ -178,6 +188,7 @@ Command HostCompiler::link_command(Target target) const {
   if (is_zig(linker)) append(command, {"ld.lld"});
   append(command, {"-shared"});
   for (const std::string flag : {"--no-undefined", "-znoexecstack", "-Bsymbolic", "--eh-frame-hdr"}) {
+    if (sanitized && flag == "--no-undefined") continue;
     command.push_back(linker.empty() ? "-Wl," + flag : flag);
   }
   return command;

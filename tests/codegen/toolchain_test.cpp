@@ -135,6 +135,20 @@ TEST_F(Toolchain, RunsOnlyWhatTheCacheLacks) {
   EXPECT_EQ(build({answering("a", 1)}).compiled_units, 1U) << "the compiler was upgraded";
 }
 
+TEST_F(Toolchain, ASanitizedBuildChecksGeneratedCode) {
+#ifndef WOOTZ_SANITIZED
+  GTEST_SKIP() << "only the asan preset sanitizes generated code";
+#endif
+  const Bytes library = build({answering("sound", 7), unit("overruns", "((int*)call.scratch)[1] = 0;"),
+                               unit("overflows", "*(int*)call.scratch = 1 << (*(int*)call.scratch - 1);")})
+                            .shared_objects[0];
+  EXPECT_EQ(answer_of(library, "sound"), 7);
+  std::vector<int> scratch(1);
+  EXPECT_DEATH(runtime::Library(library).kernel("overruns")({.scratch = scratch.data()}, 0),
+               "heap-buffer-overflow");
+  EXPECT_DEATH(answer_of(library, "overflows"), "shift exponent -1 is negative");
+}
+
 TEST_F(Toolchain, RebuildsDamagedEntriesToTheSameBytes) {
   for (const std::string compiler : {"", "g++"}) {
     options.compiler = compiler;

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# fuzz.sh SECONDS [TARGET...] runs each fuzzer for that long, and fails if any finds something.
+# The corpus of each grows from run to run, in build-asan/corpus.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+seconds=$1
+shift
+PYTHONPATH=.:build/python:tests/python .venv/bin/python tests/fuzz/seeds.py build-asan/corpus
+
+status=0
+for target in ${*:-$(ls build-asan/corpus)}; do
+  mkdir -p "tests/fuzz/findings/$target"
+  log=build-asan/fuzz/$target.log
+  if "build-asan/fuzz/$target" -max_total_time="$seconds" -rss_limit_mb=2048 -timeout=20 \
+    -artifact_prefix="tests/fuzz/findings/$target/" "build-asan/corpus/$target" 2>"$log"; then
+    echo "$target: $(tail -n 1 "$log")"
+  else
+    echo "$target: FAILED; see $log"
+    status=1
+  fi
+done
+exit $status

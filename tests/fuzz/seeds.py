@@ -1,0 +1,146 @@
+"""Writes sound inputs for each fuzzer: seeds.py FOLDER fills FOLDER/NAME for each targets/NAME.cpp."""
+
+import io
+import json
+import struct
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from exports import COMMAND, export
+from gguf import GGUFReader
+from tiny_llms import VARIANTS, VOCABULARY, contents_of, tiny_model
+
+from bench.llm.files import Contents, Keys, made_up_tokenizer
+
+TESTS = Path(__file__).parents[1]
+EXPORTS = sorted(TESTS.glob("compatibility/exports/*.pt2"))
+
+# Of a float32 [n, 4, 6] and an int64 [3]. They are short, so that a mutation is likely to hit an argument.
+FUNCTIONS: list[Callable[[torch.Tensor, torch.Tensor], Any]] = [
+    lambda x, i: (
+        x.permute(2, 0, 1)[1:5:2].reshape(2, -1),
+        x.split(2, 1)[1].unsqueeze(1).expand(-1, 2, 2, 6),
+    ),
+    lambda x, i: (x[:, i], x.index_select(2, i), torch.cat([x, x.flip(1)], 1), F.pad(x, (1, 2)).tril(1)),
+    lambda x, i: (x.softmax(1).sum((0, 2)), x.cumsum(1).argmax(2), F.layer_norm(x, (6,)), x.clamp(0, 1) ** 2),
+    lambda x, i: (
+        torch.einsum("nab,ncb->nac", x, x),
+        F.scaled_dot_product_attention(x, x, x, is_causal=True),
+    ),
+    lambda x, i: (F.conv1d(x, x.new_ones(2, 2, 3), None, 2, 1, 1, 2), F.max_pool2d(x, 2), F.avg_pool1d(x, 3)),
+    lambda x, i: (F.interpolate(x, scale_factor=2), torch.arange(1, x.shape[0] * 2, 3), x.repeat(1, 2, 1)),
+    lambda x, i: (x[:, 0].mul_(2).nonzero(), x[x > 0], F.embedding(i, x[0])),
+]
+
+
+def header_of(contents: Contents, folder: Path) -> bytes:
+    path = contents.write(folder / "model.gguf")
+    return path.read_bytes()[: GGUFReader(path).data_offset]
+
+
+def archive(folder: Path) -> Iterator[bytes]:
+    yield from (path.read_bytes() for path in EXPORTS)
+    with (
+        zipfile.ZipFile(EXPORTS[0]) as old,
+        zipfile.ZipFile(folder / "new", "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, old.read(name))
+    yield (folder / "new").read_bytes()
+
+
+def documents_of(path: Path) -> bytes:
+    def without_metadata(fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"metadata": {}} if "target" in fields else fields
+
+    with zipfile.ZipFile(path) as file:
+        names = [name for name in file.namelist() if name.endswith(".json")]
+        # The program, the weights, the constants.
+        documents = [
+            json.loads(file.read(name), object_hook=without_metadata) for name in sorted(names)[::-1]
+        ]
+    return "\n".join(map(json.dumps, documents)).encode()
+
+
+def export_json(folder: Path) -> Iterator[bytes]:
+    yield documents_of(EXPORTS[0])
+    for function in FUNCTIONS:
+        inputs = torch.ones(5, 4, 6), torch.tensor([0, 1, 3])
+        program = export(function, *inputs, dynamic=({0: torch.export.Dim.AUTO}, None))
+        torch.export.save(program, folder / "model.pt2")
+        yield documents_of(folder / "model.pt2")
+
+
+def gguf(folder: Path) -> Iterator[bytes]:
+    for variant in VARIANTS:
+        contents = contents_of(tiny_model(variant, hidden_size=48, intermediate_size=32))
+        contents.tokenizer = {}
+        contents.keys["vocab_size"] = VOCABULARY
+        yield header_of(contents, folder)
+
+
+def tokenizer(folder: Path) -> Iterator[bytes]:
+    def merged(model: str, pre: str, space: str, alphabet: list[str]) -> Keys:
+        tokens = ["<s>", "<b>", *alphabet, "ab", space + "ab", "12"]
+        keys = {
+            "model": model,
+            "pre": pre,
+            "tokens": tokens,
+            "token_type": [3, 4] + [1] * (len(tokens) - 2),
+            "merges": ["a b", space + " ab", "1 2"],
+            "bos_token_id": 0,
+            "unknown_token_id": 0,
+        }
+        return {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+
+    # GPT-2's characters for the bytes.
+    plain = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    alphabet = [chr(code) for code in (*plain, *range(256, 512 - len(plain)))]
+    vocabularies = [merged("gpt2", pre, "Ġ", alphabet) for pre in ("gpt-2", "llama-bpe", "smollm", "qwen2")]
+    for keys in (*vocabularies, merged("gemma4", "gemma4", "▁", list("▁ab12")), made_up_tokenizer(262)):
+        yield header_of(Contents("llama", {}, keys, {}), folder) + "<s>ab  ab'<b>1212 w1 é\n".encode()
+
+
+def package(folder: Path) -> Iterator[bytes]:
+    command = [COMMAND, "compile", EXPORTS[0], "--target", "native,cuda:sm_90", "-o", folder / "model.wootz"]
+    subprocess.run(command, check=True)
+    for path in (folder / "model.wootz", *TESTS.glob("compatibility/*.wootz")):
+        file = path.read_bytes()
+        yield file[48 : 48 + struct.unpack_from("<Q", file, 24)[0]]
+
+
+def ir_text(folder: Path) -> Iterator[bytes]:
+    yield (TESTS / "ir/version1/everything.wir").read_bytes()
+
+
+def npy(folder: Path) -> Iterator[bytes]:
+    arrays = [np.ones((2, 3), ">f4", order="F"), np.arange(3), np.array(True), np.empty((0, 2), np.float16)]
+    for index, array in enumerate(arrays):
+        file = io.BytesIO()
+        np.lib.format.write_array(file, array, version=(1 + index % 3, 0))
+        yield file.getvalue()
+
+
+MAKERS = {maker.__name__: maker for maker in (archive, export_json, gguf, tokenizer, package, ir_text, npy)}
+
+
+def write_seeds(target: str, folder: Path) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds = {folder / f"seed-{i}": seed for i, seed in enumerate(MAKERS[target](Path(scratch)))}
+    for path, seed in seeds.items():
+        path.write_bytes(seed)
+    return list(seeds)
+
+
+if __name__ == "__main__":
+    for target in MAKERS:
+        write_seeds(target, Path(sys.argv[1]) / target)

@@ -1,0 +1,11 @@
+// The input is a .npy file.
+
+#include "api/npy.hpp"
+
+#include "fuzz/target.hpp"
+
+void wootz::fuzz::read_input(const Bytes& input) {
+  const Array array = api::parse_npy(input);
+  expect(static_cast<int64_t>(array.bytes.size()) == array.element_count() * byte_size(array.dtype),
+         "the array's shape does not match its bytes");
+}
