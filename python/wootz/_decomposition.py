@@ -74,8 +74,7 @@ def _lacking(module: fx.GraphModule) -> Iterator[fx.Node]:
 
 
 def _definition(target: OpOverload) -> Callable[..., Any]:
-    name = target.name()
-    if "backward" in name or "fft" in name or torch.Tag.inplace_view in target.tags:
+    if "backward" in target.name() or torch.Tag.inplace_view in target.tags:
         raise _NoDecomposition
     if _is_composite(target):  # This is what eager mode runs.
         return functools.partial(_run_composite, target)
@@ -132,7 +131,10 @@ class _Decomposer:
 
         def call(*values: Any) -> list[Any]:
             args, kwargs = fx.map_arg((node.args, node.kwargs), dict(zip(operands, values, strict=True)).get)
-            return pytree.tree_leaves(function(*args, **kwargs))
+            # Some decompositions change a list that they are given, which a graph's lists forbid.
+            return pytree.tree_leaves(
+                function(*(list(x) if isinstance(x, list) else x for x in args), **kwargs)
+            )
 
         with (
             torch.inference_mode(False),
@@ -162,11 +164,17 @@ class _Decomposer:
             raise ValueError("it depends on the value of a dynamic size")
 
     def _spell_out(self, node: fx.Node, constant: Any) -> None:
-        if not isinstance(constant, torch.Tensor) or is_fake(constant) or constant.numel() > _LARGEST_CONSTANT:
+        if (
+            not isinstance(constant, torch.Tensor)
+            or is_fake(constant)
+            or constant.numel() > _LARGEST_CONSTANT
+        ):
             raise ValueError("it holds control flow or a large tensor; make the tensor an argument")
         values, like = constant.flatten().tolist(), {"dtype": constant.dtype, "device": constant.device}
         shape = constant.shape
-        parts = self._trace(lambda: torch.stack([torch.full((), x, **like) for x in values]).view(shape), node)
+        parts = self._trace(
+            lambda: torch.stack([torch.full((), x, **like) for x in values]).view(shape), node
+        )
         node.meta["val"] = _results(parts)[0].meta["val"]
         _splice(parts, node, is_new=True)
 
@@ -208,7 +216,9 @@ def _splice(parts: fx.GraphModule, node: fx.Node, *, is_new: bool) -> None:
                 holder.replace_all_uses_with(None)  # type: ignore[arg-type]
                 continue
             # It takes over the name, by which the signature knows it, and the strides that eager gives.
-            heir = graph.call_function(aten.clone.default if is_new else aten.alias.default, (copies[result],))
+            heir = graph.call_function(
+                aten.clone.default if is_new else aten.alias.default, (copies[result],)
+            )
             heir.name, heir.meta = holder.name, {"val": holder.meta["val"], **source}
             holder.replace_all_uses_with(heir)
     for old in (*node.users, node):

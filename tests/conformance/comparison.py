@@ -8,11 +8,12 @@ from torch.testing._internal.common_device_type import precisionOverride, tolera
 
 from .samples import Sample
 
-# PyTorch's tests that compare an operator's results on ordinary samples with another implementation's.
+# PyTorch's tests that compare an operator's results on ordinary samples with those of other code.
 _COMPARING_TESTS = (
     None,
     "test_comprehensive",
     "test_quick",
+    "test_noncontiguous_samples",
     "test_numpy_ref",
     "test_numpy_refs",
     "test_ref_small_input",
