@@ -115,6 +115,21 @@ Results GraphLowerer::lower_region(const FxNode& node, const Scope& scope, size_
   return results;
 }
 
+// (device, dtype, enabled, caches, body, operands...)
+Results GraphLowerer::lower_autocast_region(const FxNode& node, const Scope& scope) {
+  const std::unordered_set<std::string> outside = autocast_devices_;
+  autocast_devices_.erase(input_of(node, 0).text);
+  if (input_of(node, 2).integer != 0) autocast_devices_.insert(input_of(node, 0).text);
+  try {
+    Results results = lower_region(node, scope, 4);
+    autocast_devices_ = outside;
+    return results;
+  } catch (...) {
+    autocast_devices_ = outside;
+    throw;
+  }
+}
+
 // (predicate, if true, if false, operands)
 Results GraphLowerer::lower_cond(const FxNode& node, const Scope& scope) {
   const std::vector<Entry> operands = entries_of(input_of(node, 3).items, scope);

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
 #include "ir/shape_ops.hpp"
+#include "pt2/autocast.hpp"
 #include "pt2/source.hpp"
 
 namespace wootz::pt2 {
@@ -117,11 +118,7 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
   if (node.target == cond) return lower_cond(node, scope);
   if (node.target == while_loop) return lower_while_loop(node, scope);
   if (node.target == no_grad_region) return lower_region(node, scope, 1);
-  if (node.target == autocast_region) {
-    require(node.inputs.size() > 2 && node.inputs[2].value.integer == 0,
-            "autocast is not supported; cast the model, or call run_decompositions() before saving");
-    return lower_region(node, scope, 4);
-  }
+  if (node.target == autocast_region) return lower_autocast_region(node, scope);
   const auto [lowering, in_place] = find_lowering(node.target);
   if (lowering == nullptr) fail("{}", no_lowering);
   for (const Argument& output : node.outputs) {
@@ -130,7 +127,8 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
     require(unsupported.empty(), "{} tensors are not supported", unsupported);
   }
 
-  Call call(node, scope, symbols_, *builder_, in_place);
+  const std::optional<Scope> cast = autocast_devices_.empty() ? std::nullopt : autocast_operands(node, scope);
+  Call call(node, cast ? *cast : scope, symbols_, *builder_, in_place);
   Results results = lowering->lower(call);
   const Tensor* result = results.entries.empty() ? nullptr : std::get_if<Tensor>(results.entries.data());
   // An in-place view, such as transpose_, changes no element.

@@ -29,6 +29,7 @@ class GraphLowerer {
 
   // These are in control_flow.cpp.
   Results lower_region(const FxNode& node, const Scope& scope, size_t body_index);
+  Results lower_autocast_region(const FxNode& node, const Scope& scope);
   Results lower_cond(const FxNode& node, const Scope& scope);
   Results lower_while_loop(const FxNode& node, const Scope& scope);
   std::vector<Entry> lower_subgraph(const FxGraph& graph, const std::vector<Entry>& operands);
@@ -41,6 +42,7 @@ class GraphLowerer {
 
   ir::Builder* builder_;  // Of the graph, or of the body of a loop within it.
   Symbols& symbols_;
+  std::unordered_set<std::string> autocast_devices_;  // Those for which it is on at the current node.
   int refusal_count_ = 0;
   std::vector<Refusal> refusals_;
   std::unordered_map<std::string, size_t> refusal_index_;

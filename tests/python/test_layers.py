@@ -2,10 +2,14 @@
 
 import math
 
+import pytest
 import torch
 import torch.nn.functional as F
-from exports import check, random
+from exports import both_forms, check, export, random
+from torch import nn
 from torch.export import Dim
+
+import wootz
 
 BATCH, HEIGHT, WIDTH = Dim("batch", max=8), Dim("height", min=6, max=200), Dim("width", min=6, max=200)
 
@@ -71,3 +75,91 @@ def test_special_values_stay_in_their_windows():
     x[0, 0, :3, :3] = -math.inf
     x[0, 1, 0, :2] = math.nan
     check(model, x, random(2, 2, 3, 3))
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(
+            [
+                nn.LSTM(5, 6, num_layers=2, bidirectional=True, proj_size=3, batch_first=True),
+                nn.GRU(5, 4, bias=False, batch_first=True),
+                nn.RNN(5, 4, nonlinearity="relu", batch_first=True),
+            ]
+        )
+        self.cells = nn.ModuleList([nn.LSTMCell(5, 4), nn.GRUCell(5, 4), nn.RNNCell(5, 4)])
+
+    def forward(self, x):
+        return [layer(x) for layer in self.layers], [cell(x[:, 0]) for cell in self.cells]
+
+
+def test_recurrent_layers():
+    torch.manual_seed(0)
+    check(Recurrent().eval(), random(2, 4, 5), dynamic=[{0: BATCH}], also=[(random(3, 4, 5),)])
+
+
+def test_a_sequence_of_dynamic_length():
+    def model(x, h, c, *weights):
+        return torch.lstm(x, (h, c), weights, False, 1, 0.0, False, False, False)
+
+    others = random(1, 2, 4), random(1, 2, 4).cos(), random(16, 3), random(16, 4)
+    lengths = [(random(length, 2, 3), *others) for length in (5, 1, 40)]
+    check(model, *lengths[0], also=lengths[1:], dynamic=[{0: Dim("length")}, None, None, None, None])
+
+
+def test_bags_of_dynamic_sizes():
+    def model(table, indices, offsets):
+        modes = ("sum", "mean", "max")
+        return [F.embedding_bag(indices, table, offsets, mode=mode, padding_idx=1) for mode in modes]
+
+    table, indices = random(6, 3), torch.tensor([1, 2, 0, 5, 1, 2, 4])
+    table[2, 0] = math.nan
+    compiled = check(
+        model,
+        table,
+        indices,
+        torch.tensor([0, 3, 3]),
+        dynamic=[None, {0: Dim("indices")}, {0: Dim("bags")}],
+        also=[(table, indices[:4], torch.tensor([0, 1, 2, 4]))],
+    )
+    with pytest.raises(wootz.Error, match="offsets"):
+        compiled(table, indices, torch.tensor([0, 9]))
+
+
+@both_forms
+def test_norms_in_training_update_their_statistics(decomposed):
+    torch.manual_seed(0)
+    norms = nn.Sequential(nn.BatchNorm1d(3), nn.InstanceNorm1d(3, track_running_stats=True))
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norms = norms
+
+        def forward(self, x):
+            return self.norms(x), [statistic + 0 for statistic in self.norms.buffers()]
+
+    check(Model(), random(4, 3, 5), also=[(random(4, 3, 5).exp(),)], decomposed=decomposed)
+
+
+def test_autocast():
+    def model(x, weight):
+        with torch.autocast("cpu"):
+            y = F.linear(x, weight)
+            with torch.autocast("cpu", enabled=False):
+                exact = x @ weight
+            results = y, exact, F.mse_loss(y, x), F.pad(y, (1, 1), "reflect"), torch.cat([x, y])
+            return results, torch.einsum("ij,jk", x, weight), x.double() @ weight.double()
+
+    # Rounding x to 16 bits leaves whole numbers, so every product is exact, and one that skips it is far off.
+    x = torch.tensor([[1.003, -1.0], [2.0, 3.0]])
+    check(model, x, torch.tensor([[64.0, 64.0], [64.0, 1.0]]))
+
+
+def test_recurrent_layers_are_refused_under_autocast():
+    def model(x, weight):
+        with torch.autocast("cpu"):
+            return torch.rnn_tanh_cell(x, x, weight, weight)
+
+    with pytest.raises(wootz.Error, match=r"rnn_tanh_cell.*under autocast"):
+        wootz.compile(export(model, random(2, 2), random(2, 2)))

@@ -62,13 +62,44 @@ Value as_matrices(const Labelled& x, const std::string& batch, const std::string
   return ir::reshape(arranged(x, batch + rows + columns), shape);
 }
 
+// Takes the diagonal of the axes that share a label.
+Labelled without_repeats(Value x, const std::string& labels) {
+  const std::vector<ir::Size> strides = ir::dense_strides(x.shape());
+  std::string distinct;
+  ir::Shape shape;
+  ir::Access access;
+  for (size_t axis = 0; axis < labels.size(); ++axis) {
+    if (const size_t earlier = distinct.find(labels[axis]); earlier != distinct.npos) {
+      x.builder().guard_equal(shape[earlier], x.shape()[axis], "the sizes of a repeated letter");
+      access.strides[earlier] = access.strides[earlier] + strides[axis];
+      continue;
+    }
+    distinct += labels[axis];
+    shape.push_back(x.shape()[axis]);
+    access.strides.push_back(strides[axis]);
+  }
+  return {distinct == labels ? x : ir::view(x, shape, access), distinct};
+}
+
+// Stretches the axes of size 1 among `labels` to the sizes that they have in `other`.
+Labelled stretched(const Labelled& x, const Labelled& other, std::string_view labels) {
+  ir::Shape shape = x.value.shape();
+  for (const char label : labels) {
+    ir::Size& extent = shape[x.labels.find(label)];
+    if (extent == 1) extent = other.value.shape()[other.labels.find(label)];
+  }
+  return {ir::broadcast_to(x.value, shape), x.labels};
+}
+
 Labelled contract(const Labelled& a, const Labelled& b, std::string_view needed) {
   const std::string shared = filter(a.labels, b.labels, true);
   const std::string batch = filter(shared, needed, true);
   const std::string inner = filter(shared, needed, false);
   const std::string rows = filter(filter(a.labels, shared, false), needed, true);
   const std::string columns = filter(filter(b.labels, shared, false), needed, true);
-  const Value product = ir::matmul(as_matrices(a, batch, rows, inner), as_matrices(b, batch, inner, columns));
+  const Value left = as_matrices(stretched(a, b, inner), batch, rows, inner);
+  const Value right = as_matrices(stretched(b, a, inner), batch, inner, columns);
+  const Value product = inner.empty() ? left * right : ir::matmul(left, right);
 
   ir::Shape shape(product.shape().begin(), product.shape().end() - 2);
   std::ranges::copy(extents(a, rows), std::back_inserter(shape));
@@ -101,10 +132,8 @@ Value einsum(std::string equation, const std::vector<Value>& operands) {
     inputs.erase(0, written.size() + 1);
     const std::string labels = without_ellipsis(written, operand.rank() + 3 - written.size());
     require(std::ssize(labels) == operand.rank(), "the equation does not fit the operands");
-    require(std::ranges::all_of(labels, [&](char c) { return std::ranges::count(labels, c) == 1; }),
-            "a letter that repeats in one operand is not supported; use torch.diagonal");
     ellipsis_axes = std::max(ellipsis_axes, filter(labels, ellipsis_labels, true).size());
-    terms.push_back({operand, labels});
+    terms.push_back(without_repeats(operand, labels));
   }
   result = without_ellipsis(result, ellipsis_axes);
 

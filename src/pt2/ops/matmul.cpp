@@ -1,7 +1,7 @@
 #include <cmath>
+#include <numeric>
 
 #include "base/error.hpp"
-#include "ir/activation_ops.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -19,12 +19,65 @@ Value product(Call& c, Call::Name left, Call::Name right) {
 
 Value plain_product(Call& c, Call::Name right) { return ir::convert(product(c, "self", right), c.dtype()); }
 
-// beta * self + alpha * (left @ right). With a beta of 0, even NaN in `self` is ignored.
-Value added_product(Call& c, Call::Name left, Call::Name right) {
-  const Value addend = ir::widen(c.value("self"));
-  const double beta = c.real("beta", 1);
-  const Value scaled = ir::scaled(product(c, left, right), c.real("alpha", 1));
-  return ir::convert(beta == 0 ? scaled : scaled + ir::scaled(addend, beta), c.dtype());
+// beta * self + alpha * product. With a beta of 0, even NaN in `self` is ignored.
+Value added(Call& c, Value product) {
+  const auto scaled = [&](Value x, Call::Name factor) {
+    return !c.has(factor) || c.literal(factor) == 1 ? x : x * c.value_as(factor, x.dtype());
+  };
+  const Value addend = c.value_as("self", product.dtype());
+  const Value sum = scaled(product, "alpha");
+  return ir::convert(c.has("beta") && c.literal("beta") == 0 ? sum : sum + scaled(addend, "beta"), c.dtype());
+}
+
+Value operand(Call& c, Call::Name name) { return ir::widen(c.value_as(name, c.dtype())); }
+
+Value outer(Call& c, Call::Name left, Call::Name right) { return ir::unsqueeze(operand(c, left), 1) * operand(c, right); }
+
+// Labels for einsum(), one for each axis.
+std::string letters(char first, int count) {
+  require(count <= 26, "it is supported with at most 26 axes");
+  std::string labels(count, first);
+  std::iota(labels.begin(), labels.end(), first);
+  return labels;
+}
+
+Value tensordot(Value a, Value b, const std::vector<int>& axes_of_a, const std::vector<int>& axes_of_b) {
+  require(axes_of_a.size() == axes_of_b.size(), "the lists of axes differ in length");
+  const std::string left = letters('A', a.rank());
+  std::string right = letters('a', b.rank());
+  for (size_t i = 0; i < axes_of_a.size(); ++i) right[axes_of_b[i]] = left[axes_of_a[i]];
+  return einsum(left + "," + right, {a, b});  // Capitals come first in the result.
+}
+
+Results inner(Call& c) {
+  const Value a = operand(c, "self");
+  const Value b = operand(c, "other");
+  return ir::convert(a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {a.rank() - 1}, {b.rank() - 1}), c.dtype());
+}
+
+Results bilinear(Call& c) {
+  const Value sums = einsum("...i,oij,...j->...o", {operand(c, "input1"), operand(c, "weight"), operand(c, "input2")});
+  return ir::convert(c.has("bias") ? sums + operand(c, "bias") : sums, c.dtype());
+}
+
+// What bilinear decomposes to. Each operand lacks the axes that its `expand` lists.
+Results trilinear(Call& c) {
+  c.ignore({"unroll_dim"});
+  const int rank = c.tensor("i1").rank() + static_cast<int>(c.integers("expand1").size());
+  const auto without = [&](Call::Name name) {
+    std::string labels = letters('a', rank);
+    for (const int axis : c.axes(name, rank)) std::erase(labels, static_cast<char>('a' + axis));
+    return labels;
+  };
+  const std::string equation =
+      fmt::format("{},{},{}->{}", without("expand1"), without("expand2"), without("expand3"), without("sumdim"));
+  return ir::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
+}
+
+Results vector_dot(Call& c) {
+  const Value products = operand(c, "x") * operand(c, "y");
+  const int axis = c.axis("dim", products.rank(), -1);
+  return ir::convert(products.rank() == 0 ? products : ir::reduce(ir::ScalarOp::add, products, {axis}, false), c.dtype());
 }
 
 Results attention(Call& c) {
@@ -51,19 +104,33 @@ Results attention(Call& c) {
 constexpr Lowering table[] = {
     {"linear",
      [](Call& c) { return ir::linear(c.value("input"), c.value("weight"), c.optional_value("bias")); }},
-    {"matmul", [](Call& c) { return plain_product(c, "other"); }},
+    {"matmul linalg_matmul vdot", [](Call& c) { return plain_product(c, "other"); }},
     {"mm bmm", [](Call& c) { return plain_product(c, "mat2"); }},
     {"mv", [](Call& c) { return plain_product(c, "vec"); }},
     {"dot", [](Call& c) { return plain_product(c, "tensor"); }},
-    {"outer",
-     [](Call& c) { return ir::unsqueeze(c.value_as("self", c.dtype()), 1) * c.value_as("vec2", c.dtype()); }},
-    {"addmm", [](Call& c) { return added_product(c, "mat1", "mat2"); }},
-    {"addmv", [](Call& c) { return added_product(c, "mat", "vec"); }},
-    {"baddbmm", [](Call& c) { return added_product(c, "batch1", "batch2"); }},
+    {"_int_mm", [](Call& c) { return ir::matmul(operand(c, "self"), operand(c, "mat2")); }},
+    {"outer ger", [](Call& c) { return ir::convert(outer(c, "self", "vec2"), c.dtype()); }},
+    {"addmm", [](Call& c) { return added(c, product(c, "mat1", "mat2")); }},
+    {"addmv", [](Call& c) { return added(c, product(c, "mat", "vec")); }},
+    {"addr", [](Call& c) { return added(c, outer(c, "vec1", "vec2")); }},
+    {"baddbmm", [](Call& c) { return added(c, product(c, "batch1", "batch2")); }},
+    {"addbmm", [](Call& c) { return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")})); }},
+    {"inner", inner},
+    {"linalg_vecdot", vector_dot},
+    {"tensordot",
+     [](Call& c) {
+       const Value a = c.value("self");
+       const Value b = c.value("other");
+       return ir::convert(tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())), c.dtype());
+     }},
+    {"bilinear", bilinear},
+    {"_trilinear", trilinear},
     {"einsum",
      [](Call& c) {
        c.ignore({"path"});  // Only the order of the sums.
-       return einsum(c.text("equation", ""), c.values("tensors"));
+       std::vector<Value> operands = c.values("tensors");
+       for (Value& x : operands) x = ir::convert(x, c.dtype());
+       return einsum(c.text("equation", ""), operands);
      }},
     {"scaled_dot_product_attention", attention},
 };

@@ -1,0 +1,93 @@
+#include "pt2/ops/distance.hpp"
+
+#include <cmath>
+
+#include "ir/activation_ops.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/nn_ops.hpp"
+#include "ir/shape_ops.hpp"
+#include "pt2/lowering.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Size;
+using ir::Value;
+using Op = ir::ScalarOp;
+
+Value root(Value x) { return ir::pointwise(Op::sqrt, {x}); }
+Value sum_of_squares(Value x, int axis) { return ir::reduce(Op::add, x * x, {axis}, true); }
+
+Value row_norms(Value x, double p) {
+  const auto sum = [](Value terms) { return ir::reduce(Op::add, terms, {-1}, false); };
+  const auto power = [](Value base, double exponent) { return ir::pointwise(Op::pow, {base, ir::like(base, exponent)}); };
+  if (p == 2) return root(sum(x * x));
+  if (p == 0) return sum(ir::convert(ir::convert(x, DType::boolean), x.dtype()));
+  const Value sizes = ir::pointwise(Op::abs, {x});
+  if (std::isinf(p)) return ir::clamp(ir::reduce(p > 0 ? Op::max : Op::min, sizes, {-1}, false), 0, HUGE_VAL);
+  return p == 1 ? sum(sizes) : power(sum(power(sizes, p)), 1 / p);
+}
+
+// Like PyTorch, this trades accuracy near 0 for a matmul if there are many points.
+Results all_distances(Call& c, double p, bool always_multiplies) {
+  constexpr int64_t few_points = 25;
+  const Value a = ir::widen(c.value("x1"));
+  const Value b = ir::widen(c.value("x2"));
+  const bool are_many = ir::always(ir::less(few_points, ir::max(a.extent(-2), b.extent(-2))));
+  const bool multiplies = always_multiplies || (c.integer("compute_mode", 0) == 0 && are_many);
+  if (p != 2 || !multiplies) return ir::convert(row_norms(ir::unsqueeze(a, -2) - ir::unsqueeze(b, -3), p), c.dtype());
+  const Value columns = ir::transpose(b, -2, -1);
+  const Value squares = ir::matmul(a, columns) * -2 + sum_of_squares(a, -1) + sum_of_squares(columns, -2);
+  return ir::convert(root(ir::clamp(squares, 0, HUGE_VAL)), c.dtype());
+}
+
+// Between the rows i < j. Counted from the end, pair t lies in the row that has `later` rows after it, where
+// later * (later - 1) / 2 <= t.
+Results distances_within(Call& c) {
+  const Value x = ir::widen(c.value("self"));
+  const auto integer = [&](const Size& size) { return c.builder().fill_size({}, size); };
+  const Size count = c.type().shape.at(0);
+  const Value from_end = integer(count - 1) - c.builder().iota({count});
+  const Value later = ir::convert((root(ir::convert(from_end, DType::f64) * 8 + 1) + 1) * 0.5, DType::i64);
+  const auto rows_from_end = [&](Value index) {
+    return ir::gather(x, ir::select_by_index(x, 0, {integer(x.extent(0) - 1) - index}, false));
+  };
+  const Value differences = rows_from_end(later) - rows_from_end(from_end - later * (later + -1) / integer(2));
+  return ir::convert(row_norms(differences, c.real("p", 2)), c.dtype());
+}
+
+Value operand(Call& c, Call::Name name) {
+  const Value x = ir::widen(c.value_as(name, c.dtype()));
+  return x.rank() == 0 ? ir::unsqueeze(x, 0) : x;
+}
+
+Value finished(Call& c, Value x) { return ir::reshape(ir::convert(x, c.dtype()), c.type().shape); }
+
+Results cosine_similarity(Call& c) {
+  const std::vector<Value> both = ir::broadcast_together({operand(c, "x1"), operand(c, "x2")});
+  const int axis = c.axis("dim", both[0].rank(), 1);
+  const auto unit = [&](Value x) { return x / ir::clamp(root(sum_of_squares(x, axis)), c.real("eps", 1e-8), HUGE_VAL); };
+  return finished(c, ir::reduce(Op::add, unit(both[0]) * unit(both[1]), {axis}, false));
+}
+
+constexpr Lowering table[] = {
+    {"cdist _cdist_forward", [](Call& c) { return all_distances(c, c.real("p", 2), c.integer("compute_mode", 0) == 1); }},
+    {"_euclidean_dist", [](Call& c) { return all_distances(c, 2, true); }},
+    {"pdist _pdist_forward", distances_within},
+    {"pairwise_distance",
+     [](Call& c) {
+       c.ignore({"keepdim"});
+       return finished(c, pairwise_distance(operand(c, "x1"), operand(c, "x2"), c.real("p", 2), c.real("eps", 1e-6)));
+     }},
+    {"cosine_similarity", cosine_similarity},
+};
+
+}  // namespace
+
+Value pairwise_distance(Value a, Value b, double p, double epsilon) {
+  return row_norms(ir::widen(a) - ir::widen(b) + epsilon, p);
+}
+
+std::span<const Lowering> distance_lowerings() { return table; }
+
+}  // namespace wootz::pt2
