@@ -33,7 +33,8 @@ bool add_operands(const Argument& argument, const Scope& from, DType dtype, Scop
   if (argument.name.empty()) return converted;
   const Entry& entry = from.entry(argument.name);
   const Tensor* tensor = argument.kind == Argument::Kind::tensor ? std::get_if<Tensor>(&entry) : nullptr;
-  converted = tensor != nullptr && tensor->dtype() != dtype && (is_half(tensor->dtype()) || tensor->dtype() == DType::f32);
+  converted = tensor != nullptr && tensor->dtype() != dtype &&
+              (is_half(tensor->dtype()) || tensor->dtype() == DType::f32);
   to.entries.insert_or_assign(argument.name, converted ? Tensor(ir::convert(tensor->read(), dtype)) : entry);
   return converted;
 }
@@ -42,7 +43,8 @@ bool add_operands(const Argument& argument, const Scope& from, DType dtype, Scop
 
 std::optional<Scope> autocast_operands(const FxNode& node, const Scope& scope) {
   const std::vector<std::string_view> parts = split_words(node.target, '.');
-  if (parts.size() != 3 || node.outputs.empty() || node.outputs[0].kind != Argument::Kind::tensor) return std::nullopt;
+  if (parts.size() != 3 || node.outputs.empty() || node.outputs[0].kind != Argument::Kind::tensor)
+    return std::nullopt;
   require(!is_among(mixing, parts[1]), "it is not supported under autocast; move it out of the region");
   // The many operators that autocast runs in float32 need no list: for any other, widening operands on the
   // way to a float32 result changes nothing. Only a view of their bits would differ.
@@ -52,7 +54,8 @@ std::optional<Scope> autocast_operands(const FxNode& node, const Scope& scope) {
   if (!casts) return std::nullopt;
   Scope operands{scope.graph, scope.symbols, {}};
   bool converted = false;
-  for (const NamedArgument& input : node.inputs) converted = add_operands(input.value, scope, dtype, operands) || converted;
+  for (const NamedArgument& input : node.inputs)
+    converted = add_operands(input.value, scope, dtype, operands) || converted;
   return converted ? std::optional(std::move(operands)) : std::nullopt;
 }
 

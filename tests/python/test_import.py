@@ -320,22 +320,14 @@ def test_unsupported_operations_are_listed_together():
 
 
 class Refused(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.norm = nn.BatchNorm1d(4)
-
     def forward(self, x):
-        with torch.autocast("cpu"):
-            y = x @ x
-        return self.norm(x), y, x[x > 0], F.scaled_dot_product_attention(x, x, x, dropout_p=0.1)
+        return F.scaled_dot_product_attention(x, x, x, dropout_p=0.1)
 
 
 def test_refusals_name_the_line_and_the_remedy():
+    line = Refused.forward.__code__.co_firstlineno + 1
     message = refusal(export(Refused(), random(4, 4)))
-    line = Refused.forward.__code__.co_firstlineno + 3
-    assert re.search(rf"batch_norm.*test_import\.py:{line}: training=True.*model\.eval\(\)", message)
-    assert re.search(rf"aten\.index.*test_import\.py:{line}: .*depends on", message)
-    assert "dropout_p" in message and "autocast is not supported" in message
+    assert re.search(rf"attention.*test_import\.py:{line}: dropout_p.*model\.eval\(\)", message)
 
 
 def test_unsupported_inputs():

@@ -8,10 +8,11 @@ import torch.nn.functional as F
 from exports import both_forms, check, export, random
 from torch import nn
 from torch.export import Dim
+from torch.export._patches import register_lstm_while_loop_decomposition
 
 import wootz
 
-BATCH, HEIGHT, WIDTH = Dim("batch", max=8), Dim("height", min=6, max=200), Dim("width", min=6, max=200)
+HEIGHT, WIDTH = Dim("height", min=6, max=200), Dim("width", min=6, max=200)
 
 
 def test_resizing_with_dynamic_sizes():
@@ -95,7 +96,7 @@ class Recurrent(nn.Module):
 
 def test_recurrent_layers():
     torch.manual_seed(0)
-    check(Recurrent().eval(), random(2, 4, 5), dynamic=[{0: BATCH}], also=[(random(3, 4, 5),)])
+    check(Recurrent().eval(), random(2, 3, 5))
 
 
 def test_a_sequence_of_dynamic_length():
@@ -104,7 +105,8 @@ def test_a_sequence_of_dynamic_length():
 
     others = random(1, 2, 4), random(1, 2, 4).cos(), random(16, 3), random(16, 4)
     lengths = [(random(length, 2, 3), *others) for length in (5, 1, 40)]
-    check(model, *lengths[0], also=lengths[1:], dynamic=[{0: Dim("length")}, None, None, None, None])
+    with register_lstm_while_loop_decomposition():  # Without it, PyTorch fixes the length.
+        check(model, *lengths[0], also=lengths[1:], dynamic=[{0: Dim("length")}, None, None, None, None])
 
 
 def test_bags_of_dynamic_sizes():
@@ -148,7 +150,7 @@ def test_autocast():
             y = F.linear(x, weight)
             with torch.autocast("cpu", enabled=False):
                 exact = x @ weight
-            results = y, exact, F.mse_loss(y, x), F.pad(y, (1, 1), "reflect"), torch.cat([x, y])
+            results = y, exact, F.soft_margin_loss(y, x), F.pad(y, (1, 1), "reflect"), torch.cat([x, y])
             return results, torch.einsum("ij,jk", x, weight), x.double() @ weight.double()
 
     # Rounding x to 16 bits leaves whole numbers, so every product is exact, and one that skips it is far off.

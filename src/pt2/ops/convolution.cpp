@@ -35,10 +35,10 @@ void pad_for_same_size(Convolution& conv) {
   conv.x = ir::pad(conv.x, std::vector<Size>(after.size()), after);
 }
 
-// Over the last two axes.
+// Over the first two spatial axes, or the only one.
 Value convolve_images(const Convolution& conv, Value images, Value weight) {
-  const ir::Slide rows = conv.axes() == 1 ? ir::Slide{} : conv.slides[conv.axes() - 2];
-  const ir::Slide& columns = conv.slides.back();
+  const ir::Slide rows = conv.axes() == 1 ? ir::Slide{} : conv.slides[0];
+  const ir::Slide& columns = conv.slides[conv.axes() == 1 ? 0 : 1];
   const ir::Window window{{rows.extent, columns.extent},
                           {rows.stride, columns.stride},
                           {rows.dilation, columns.dilation},
@@ -46,18 +46,17 @@ Value convolve_images(const Convolution& conv, Value images, Value weight) {
   return ir::conv2d(images, weight, conv.bias, window, conv.groups);
 }
 
-// Each position of the window in depth is an image, whose channels are those of all the planes in it.
+// Each position of the window along the last axis is an image, with the channels of all the planes in it.
 Value convolve_volumes(const Convolution& conv) {
-  const Value planes = ir::sliding_windows(ir::permute(conv.x, {0, 1, 3, 4, 2}), {conv.slides[0]});
-  const Size& batch = planes.extent(0);
-  const Size& depth = planes.extent(4);
-  const Value images = ir::reshape(ir::permute(planes, {0, 4, 2, 3, 1, 5}),
-                                   {batch * depth, planes.extent(2), planes.extent(3),
-                                    planes.extent(1) * planes.extent(5)});
+  const Value planes = ir::permute(ir::sliding_windows(conv.x, {conv.slides[2]}), {0, 4, 2, 3, 1, 5});
+  const Shape& shape = planes.shape();
+  const Value images = ir::reshape(planes, {shape[0] * shape[1], shape[2], shape[3], shape[4] * shape[5]});
   const Shape& filter = conv.weight.shape();
-  const Value y = convolve_images(conv, ir::permute(images, {0, 3, 1, 2}),
-                                  ir::reshape(conv.weight, {filter[0], filter[1] * filter[2], filter[3], filter[4]}));
-  return ir::transpose(ir::reshape(y, {batch, depth, y.extent(1), y.extent(2), y.extent(3)}), 1, 2);
+  const Value weight = ir::reshape(ir::permute(conv.weight, {0, 1, 4, 2, 3}),
+                                   {filter[0], filter[1] * filter[4], filter[2], filter[3]});
+  const Value y = convolve_images(conv, ir::permute(images, {0, 3, 1, 2}), weight);
+  return ir::permute(ir::reshape(y, {shape[0], shape[1], y.extent(1), y.extent(2), y.extent(3)}),
+                     {0, 2, 3, 4, 1});
 }
 
 Value convolve(const Convolution& conv) {
@@ -85,9 +84,10 @@ Value convolve_transposed(const Convolution& conv, const std::vector<int64_t>& e
   const Shape extents = spatial(filter, conv.axes());
   const Size& batch = conv.x.extent(0);
   const Value rows = ir::transpose(
-      ir::reshape(moved(ir::widen(conv.x), 1, -1), {batch * ir::product(positions), conv.groups, depth}), 0, 1);
-  const Value matrices =
-      ir::reshape(moved(ir::widen(conv.weight), 1, -1), {conv.groups, depth, ir::product(extents) * filter[1]});
+      ir::reshape(moved(ir::widen(conv.x), 1, -1), {batch * ir::product(positions), conv.groups, depth}), 0,
+      1);
+  const Value matrices = ir::reshape(moved(ir::widen(conv.weight), 1, -1),
+                                     {conv.groups, depth, ir::product(extents) * filter[1]});
 
   Shape shape = {conv.groups, batch};
   shape.insert(shape.end(), positions.begin(), positions.end());
@@ -128,9 +128,9 @@ Value convolution(Call& c, bool transposed) {
   if (mode == "same") pad_for_same_size(conv);
 
   c.ignore({"output_padding"});  // It applies only when transposed.
-  const Value y = transposed
-                      ? convolve_transposed(conv, per_axis(c, "output_padding", std::vector<int64_t>(axes), 0))
-                      : convolve(conv);
+  const Value y =
+      transposed ? convolve_transposed(conv, per_axis(c, "output_padding", std::vector<int64_t>(axes), 0))
+                 : convolve(conv);
   return batched ? y : ir::pick(y, 0, 0);
 }
 

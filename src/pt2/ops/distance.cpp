@@ -20,7 +20,9 @@ Value sum_of_squares(Value x, int axis) { return ir::reduce(Op::add, x * x, {axi
 
 Value row_norms(Value x, double p) {
   const auto sum = [](Value terms) { return ir::reduce(Op::add, terms, {-1}, false); };
-  const auto power = [](Value base, double exponent) { return ir::pointwise(Op::pow, {base, ir::like(base, exponent)}); };
+  const auto power = [](Value base, double exponent) {
+    return ir::pointwise(Op::pow, {base, ir::like(base, exponent)});
+  };
   if (p == 2) return root(sum(x * x));
   if (p == 0) return sum(ir::convert(ir::convert(x, DType::boolean), x.dtype()));
   const Value sizes = ir::pointwise(Op::abs, {x});
@@ -35,7 +37,8 @@ Results all_distances(Call& c, double p, bool always_multiplies) {
   const Value b = ir::widen(c.value("x2"));
   const bool are_many = ir::always(ir::less(few_points, ir::max(a.extent(-2), b.extent(-2))));
   const bool multiplies = always_multiplies || (c.integer("compute_mode", 0) == 0 && are_many);
-  if (p != 2 || !multiplies) return ir::convert(row_norms(ir::unsqueeze(a, -2) - ir::unsqueeze(b, -3), p), c.dtype());
+  if (p != 2 || !multiplies)
+    return ir::convert(row_norms(ir::unsqueeze(a, -2) - ir::unsqueeze(b, -3), p), c.dtype());
   const Value columns = ir::transpose(b, -2, -1);
   const Value squares = ir::matmul(a, columns) * -2 + sum_of_squares(a, -1) + sum_of_squares(columns, -2);
   return ir::convert(root(ir::clamp(squares, 0, HUGE_VAL)), c.dtype());
@@ -52,7 +55,8 @@ Results distances_within(Call& c) {
   const auto rows_from_end = [&](Value index) {
     return ir::gather(x, ir::select_by_index(x, 0, {integer(x.extent(0) - 1) - index}, false));
   };
-  const Value differences = rows_from_end(later) - rows_from_end(from_end - later * (later + -1) / integer(2));
+  const Value differences =
+      rows_from_end(later) - rows_from_end(from_end - later * (later + -1) / integer(2));
   return ir::convert(row_norms(differences, c.real("p", 2)), c.dtype());
 }
 
@@ -66,18 +70,22 @@ Value finished(Call& c, Value x) { return ir::reshape(ir::convert(x, c.dtype()),
 Results cosine_similarity(Call& c) {
   const std::vector<Value> both = ir::broadcast_together({operand(c, "x1"), operand(c, "x2")});
   const int axis = c.axis("dim", both[0].rank(), 1);
-  const auto unit = [&](Value x) { return x / ir::clamp(root(sum_of_squares(x, axis)), c.real("eps", 1e-8), HUGE_VAL); };
+  const auto unit = [&](Value x) {
+    return x / ir::clamp(root(sum_of_squares(x, axis)), c.real("eps", 1e-8), HUGE_VAL);
+  };
   return finished(c, ir::reduce(Op::add, unit(both[0]) * unit(both[1]), {axis}, false));
 }
 
 constexpr Lowering table[] = {
-    {"cdist _cdist_forward", [](Call& c) { return all_distances(c, c.real("p", 2), c.integer("compute_mode", 0) == 1); }},
+    {"cdist _cdist_forward",
+     [](Call& c) { return all_distances(c, c.real("p", 2), c.integer("compute_mode", 0) == 1); }},
     {"_euclidean_dist", [](Call& c) { return all_distances(c, 2, true); }},
     {"pdist _pdist_forward", distances_within},
     {"pairwise_distance",
      [](Call& c) {
        c.ignore({"keepdim"});
-       return finished(c, pairwise_distance(operand(c, "x1"), operand(c, "x2"), c.real("p", 2), c.real("eps", 1e-6)));
+       return finished(
+           c, pairwise_distance(operand(c, "x1"), operand(c, "x2"), c.real("p", 2), c.real("eps", 1e-6)));
      }},
     {"cosine_similarity", cosine_similarity},
 };

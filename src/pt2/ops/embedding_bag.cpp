@@ -35,10 +35,13 @@ Bags bags_of(Call& c, const Size& count) {
   const Size bags = bounds.extent(0) - 1;
   const Value starts = ir::slice(bounds, 0, 0, bags);
   const Value lengths = ir::slice(bounds, 0, 1, bags) - starts;
-  const Value are_ordered = ir::reduce(Op::min, ir::pointwise(Op::le, {zero, lengths}), {0}, false) *
-                            ir::reduce(Op::min, ir::pointwise(Op::le, {bounds, end}), {0}, false) *
-                            ir::reduce(Op::min, ir::pointwise(Op::eq, {ir::slice(starts, 0, 0, ir::min(bags, 1)), zero}), {0}, false);
-  ir::add_assertion(are_ordered, {}, "the offsets of embedding_bag start at 0, never fall, and stay within the indices");
+  const Value are_ordered =
+      ir::reduce(Op::min, ir::pointwise(Op::le, {zero, lengths}), {0}, false) *
+      ir::reduce(Op::min, ir::pointwise(Op::le, {bounds, end}), {0}, false) *
+      ir::reduce(Op::min, ir::pointwise(Op::eq, {ir::slice(starts, 0, 0, ir::min(bags, 1)), zero}), {0},
+                 false);
+  ir::add_assertion(are_ordered, {},
+                    "the offsets of embedding_bag start at 0, never fall, and stay within the indices");
 
   const Value longest = ir::pointwise(Op::max, {ir::reduce(Op::max, lengths, {0}, false), zero});
   const Size width = c.symbols().measure(ir::select(are_ordered, longest, zero), {0, count.range().max});
@@ -61,7 +64,8 @@ Results embedding_bag(Call& c) {
   c.ignore({"scale_grad_by_freq", "sparse"});
   const Value weight = c.value("weight");
   const Value indices = c.value_as("indices", DType::i64);
-  require(weight.rank() == 2 && indices.rank() == 1, "it cannot look {} up in {}", indices.type(), weight.type());
+  require(weight.rank() == 2 && indices.rank() == 1, "it cannot look {} up in {}", indices.type(),
+          weight.type());
   Bags bags = bags_of(c, indices.extent(0));
   const Value chosen = rows_of(indices, bags.places);
   if (c.has("padding_idx")) {
@@ -77,7 +81,8 @@ Results embedding_bag(Call& c) {
     rows = rows * ir::unsqueeze(rows_of(c.value_as("per_sample_weights", rows.dtype()), bags.places), 2);
   const int64_t mode = c.integer("mode", sum_mode);
   if (mode == max_mode) return ir::convert(largest(rows, bags), c.dtype());
-  const Value sums = ir::reduce(Op::add, ir::select(ir::unsqueeze(bags.is_filled, 2), rows, ir::like(rows, 0)), {1}, false);
+  const Value sums =
+      ir::reduce(Op::add, ir::select(ir::unsqueeze(bags.is_filled, 2), rows, ir::like(rows, 0)), {1}, false);
   if (mode == sum_mode) return ir::convert(sums, c.dtype());
   const Value counts = ir::reduce(Op::add, ir::convert(bags.is_filled, sums.dtype()), {1}, true);
   return ir::convert(sums / ir::pointwise(Op::max, {counts, ir::like(counts, 1)}), c.dtype());

@@ -28,7 +28,9 @@ Value unless(Value condition, Value x) { return ir::select(condition, ir::like(x
 Value x_log_x(Value x) { return unless(is(x, 0), x * log(x)); }
 Value total(Value x) { return ir::reduce(Op::add, x, ir::last_axes(x.rank()), false); }
 
-Value operand(Call& c, Call::Name name) { return c.value_as(name, is_half(c.dtype()) ? DType::f32 : c.dtype()); }
+Value operand(Call& c, Call::Name name) {
+  return c.value_as(name, is_half(c.dtype()) ? DType::f32 : c.dtype());
+}
 Value difference(Call& c) { return operand(c, "self") - operand(c, "target"); }
 Value distance(Call& c) { return ir::pointwise(Op::abs, {difference(c)}); }
 Value weighted(Call& c, Value losses) { return c.has("weight") ? losses * operand(c, "weight") : losses; }
@@ -70,8 +72,9 @@ Value binary_cross_entropy(Call& c) {
   const Value x = operand(c, "self");
   const Value target = ir::reshape(operand(c, "target"), x.shape());
   const auto is_probability = [](Value v) { return ir::pointwise(Op::eq, {v, ir::clamp(v, 0, 1)}); };
-  ir::add_assertion(ir::reduce(Op::min, is_probability(x) * is_probability(target), ir::last_axes(x.rank()), false),
-                    {}, "every input and target of binary_cross_entropy is between 0 and 1");
+  ir::add_assertion(
+      ir::reduce(Op::min, is_probability(x) * is_probability(target), ir::last_axes(x.rank()), false), {},
+      "every input and target of binary_cross_entropy is between 0 and 1");
   const auto bounded = [](Value logarithm) { return ir::clamp(logarithm, -100, HUGE_VAL); };
   return weighted(c, (target + -1) * bounded(ir::pointwise(Op::log1p, {-x})) - target * bounded(log(x)));
 }
@@ -100,7 +103,9 @@ Value poisson(Call& c) {
   return losses + unless(ir::pointwise(Op::le, {target, ir::like(target, 1)}), stirling);
 }
 
-Value soft_margin(Call& c) { return ir::pointwise(Op::log1p, {exp(-operand(c, "self") * operand(c, "target"))}); }
+Value soft_margin(Call& c) {
+  return ir::pointwise(Op::log1p, {exp(-operand(c, "self") * operand(c, "target"))});
+}
 
 Value hinge_embedding(Call& c) {
   const Value x = operand(c, "self");
@@ -109,16 +114,21 @@ Value hinge_embedding(Call& c) {
 }
 
 Value margin_ranking(Call& c) {
-  return ir::relu(-operand(c, "target") * (operand(c, "input1") - operand(c, "input2")) + c.real("margin", 0));
+  return ir::relu(-operand(c, "target") * (operand(c, "input1") - operand(c, "input2")) +
+                  c.real("margin", 0));
 }
 
 Value cosine_embedding(Call& c) {
   constexpr double epsilon = 1e-12;
-  const auto dot = [&](Call::Name a, Call::Name b) { return ir::reduce(Op::add, operand(c, a) * operand(c, b), {-1}, false); };
-  const Value cosine = dot("input1", "input2") /
-                       ir::pointwise(Op::sqrt, {(dot("input1", "input1") + epsilon) * (dot("input2", "input2") + epsilon)});
+  const auto dot = [&](Call::Name a, Call::Name b) {
+    return ir::reduce(Op::add, operand(c, a) * operand(c, b), {-1}, false);
+  };
+  const Value cosine =
+      dot("input1", "input2") /
+      ir::pointwise(Op::sqrt, {(dot("input1", "input1") + epsilon) * (dot("input2", "input2") + epsilon)});
   const Value target = operand(c, "target");
-  const Value apart = ir::select(is(target, -1), ir::relu(cosine + -c.real("margin", 0)), ir::like(cosine, 0));
+  const Value apart =
+      ir::select(is(target, -1), ir::relu(cosine + -c.real("margin", 0)), ir::like(cosine, 0));
   return ir::select(is(target, 1), -cosine + 1, apart);
 }
 
@@ -145,14 +155,19 @@ Value classes_last(Value x) {
 Results negative_log_likelihood(Call& c, Value log_probabilities, double smoothing) {
   const ir::Shape& shape = log_probabilities.shape();
   const Value target = ir::reshape(c.value_as("target", DType::i64), {shape.begin(), shape.end() - 1});
-  const Value is_ignored = ir::pointwise(Op::eq, {target, c.builder().fill_size({}, c.size("ignore_index", -100))});
+  const Value is_ignored =
+      ir::pointwise(Op::eq, {target, c.builder().fill_size({}, c.size("ignore_index", -100))});
   const Value classes = ir::unsqueeze(unless(is_ignored, target), -1);
-  const auto of_target = [&](Value x) { return ir::pick(ir::gather(x, ir::select_along_axis(x, -1, classes)), -1, 0); };
+  const auto of_target = [&](Value x) {
+    return ir::pick(ir::gather(x, ir::select_along_axis(x, -1, classes)), -1, 0);
+  };
 
   const Value chosen = of_target(log_probabilities);
-  const Value weights = c.has("weight") ? of_target(ir::broadcast_to(operand(c, "weight"), shape)) : ir::like(chosen, 1);
+  const Value weights =
+      c.has("weight") ? of_target(ir::broadcast_to(operand(c, "weight"), shape)) : ir::like(chosen, 1);
   Value losses = -chosen * weights;
-  if (smoothing > 0) losses = losses * (1 - smoothing) - ir::mean(weighted(c, log_probabilities), {-1}, false) * smoothing;
+  if (smoothing > 0)
+    losses = losses * (1 - smoothing) - ir::mean(weighted(c, log_probabilities), {-1}, false) * smoothing;
   const Value shares = unless(is_ignored, weights);
   // Without a reduction, PyTorch sums the weights only of a single sample.
   const bool sums_weights = c.integer("reduction", mean_reduction) != no_reduction || target.rank() == 0;

@@ -31,7 +31,9 @@ Value added(Call& c, Value product) {
 
 Value operand(Call& c, Call::Name name) { return ir::widen(c.value_as(name, c.dtype())); }
 
-Value outer(Call& c, Call::Name left, Call::Name right) { return ir::unsqueeze(operand(c, left), 1) * operand(c, right); }
+Value outer(Call& c, Call::Name left, Call::Name right) {
+  return ir::unsqueeze(operand(c, left), 1) * operand(c, right);
+}
 
 // Labels for einsum(), one for each axis.
 std::string letters(char first, int count) {
@@ -52,11 +54,13 @@ Value tensordot(Value a, Value b, const std::vector<int>& axes_of_a, const std::
 Results inner(Call& c) {
   const Value a = operand(c, "self");
   const Value b = operand(c, "other");
-  return ir::convert(a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {a.rank() - 1}, {b.rank() - 1}), c.dtype());
+  return ir::convert(a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {a.rank() - 1}, {b.rank() - 1}),
+                     c.dtype());
 }
 
 Results bilinear(Call& c) {
-  const Value sums = einsum("...i,oij,...j->...o", {operand(c, "input1"), operand(c, "weight"), operand(c, "input2")});
+  const Value sums =
+      einsum("...i,oij,...j->...o", {operand(c, "input1"), operand(c, "weight"), operand(c, "input2")});
   return ir::convert(c.has("bias") ? sums + operand(c, "bias") : sums, c.dtype());
 }
 
@@ -69,15 +73,16 @@ Results trilinear(Call& c) {
     for (const int axis : c.axes(name, rank)) std::erase(labels, static_cast<char>('a' + axis));
     return labels;
   };
-  const std::string equation =
-      fmt::format("{},{},{}->{}", without("expand1"), without("expand2"), without("expand3"), without("sumdim"));
+  const std::string equation = fmt::format("{},{},{}->{}", without("expand1"), without("expand2"),
+                                           without("expand3"), without("sumdim"));
   return ir::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
 }
 
 Results vector_dot(Call& c) {
   const Value products = operand(c, "x") * operand(c, "y");
   const int axis = c.axis("dim", products.rank(), -1);
-  return ir::convert(products.rank() == 0 ? products : ir::reduce(ir::ScalarOp::add, products, {axis}, false), c.dtype());
+  return ir::convert(products.rank() == 0 ? products : ir::reduce(ir::ScalarOp::add, products, {axis}, false),
+                     c.dtype());
 }
 
 Results attention(Call& c) {
@@ -114,14 +119,16 @@ constexpr Lowering table[] = {
     {"addmv", [](Call& c) { return added(c, product(c, "mat", "vec")); }},
     {"addr", [](Call& c) { return added(c, outer(c, "vec1", "vec2")); }},
     {"baddbmm", [](Call& c) { return added(c, product(c, "batch1", "batch2")); }},
-    {"addbmm", [](Call& c) { return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")})); }},
+    {"addbmm",
+     [](Call& c) { return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")})); }},
     {"inner", inner},
     {"linalg_vecdot", vector_dot},
     {"tensordot",
      [](Call& c) {
        const Value a = c.value("self");
        const Value b = c.value("other");
-       return ir::convert(tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())), c.dtype());
+       return ir::convert(tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())),
+                          c.dtype());
      }},
     {"bilinear", bilinear},
     {"_trilinear", trilinear},

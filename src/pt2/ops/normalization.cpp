@@ -59,17 +59,19 @@ int normalized_axes(Call& c) { return static_cast<int>(c.sizes("normalized_shape
 Results layer_norm(Call& c) {
   c.ignore({"cudnn_enable"});
   const Value x = c.value("input");
-  const Value normal = ir::layer_norm(x, normalized_axes(c), c.optional_value("weight"), c.optional_value("bias"),
-                                      c.real("eps", default_epsilon));
+  const Value normal = ir::layer_norm(x, normalized_axes(c), c.optional_value("weight"),
+                                      c.optional_value("bias"), c.real("eps", default_epsilon));
   return with_statistics(c, normal, ir::widen(x), normalized_axes(c));
 }
 
 Results rms_norm(Call& c) {
   const double epsilon = c.real("eps", c.dtype() == DType::f64 ? DBL_EPSILON : FLT_EPSILON);
-  const Value normal = ir::rms_norm(c.value("input"), normalized_axes(c), c.optional_value("weight"), epsilon);
+  const Value normal =
+      ir::rms_norm(c.value("input"), normalized_axes(c), c.optional_value("weight"), epsilon);
   if (!gives_statistics(c)) return normal;
   const Value x = ir::widen(c.value("input"));
-  return as_recorded(c, {normal, inverse_root(ir::mean(x * x, ir::last_axes(normalized_axes(c)), true) + epsilon)});
+  return as_recorded(
+      c, {normal, inverse_root(ir::mean(x * x, ir::last_axes(normalized_axes(c)), true) + epsilon)});
 }
 
 // Applies `weight` and `bias` along axis 1, and rounds to the result's dtype.
@@ -123,11 +125,13 @@ Results batch_norm(Call& c, bool training, bool functional) {
     const Value variance = c.value("running_var");
     const Value normal = ir::batch_norm(c.value("input"), mean, variance, c.optional_value("weight"),
                                         c.optional_value("bias"), epsilon);
-    return results(normal, mean, ir::widen(variance), functional ? std::vector{mean, variance} : std::vector<Value>());
+    return results(normal, mean, ir::widen(variance),
+                   functional ? std::vector{mean, variance} : std::vector<Value>());
   }
   const Value by_channel = ir::transpose(ir::widen(c.value("input")), 0, 1);
   const int axes = by_channel.rank() - 1;
-  const Value normal = scaled_by_channel(c, ir::transpose(ir::layer_norm(by_channel, axes, {}, {}, epsilon), 0, 1));
+  const Value normal =
+      scaled_by_channel(c, ir::transpose(ir::layer_norm(by_channel, axes, {}, {}, epsilon), 0, 1));
   const Moments moments(by_channel, axes);
   if (functional) {
     return results(normal, moments.mean, moments.variance,
@@ -143,7 +147,8 @@ Results instance_norm(Call& c) {
   const ir::Size channels = c.value("input").extent(1);
   const Results normal = group_norm(c, channels);
   const Moments moments(group_rows(c, channels), 1);
-  update_running_statistics(c, ir::mean(moments.mean, {0}, false), ir::mean(moments.unbiased_variance(), {0}, false));
+  update_running_statistics(c, ir::mean(moments.mean, {0}, false),
+                            ir::mean(moments.unbiased_variance(), {0}, false));
   return normal;
 }
 

@@ -5,8 +5,8 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 
-// LSTM, GRU and plain RNN. One matmul takes in the whole sequence, and a loop does the rest, so the graph does
-// not grow with the sequence.
+// LSTM, GRU and plain RNN. One matmul takes in the whole sequence, and a loop does the rest, so the graph
+// does not grow with the sequence.
 
 namespace wootz::pt2 {
 namespace {
@@ -74,7 +74,8 @@ Value scan_over_time(const Recurrence& recurrence, Value inputs, Values& state, 
   if (recurrence.projection) captured.push_back(*recurrence.projection);
 
   const auto iterate = [&](ir::Builder& body, const Values& before, const Values& seen) {
-    const Recurrence inner{recurrence.cell, seen[1], recurrence.bias ? ir::OptionalValue(seen[2]) : std::nullopt,
+    const Recurrence inner{recurrence.cell, seen[1],
+                           recurrence.bias ? ir::OptionalValue(seen[2]) : std::nullopt,
                            recurrence.projection ? ir::OptionalValue(seen.back()) : std::nullopt};
     const Value time = backwards ? body.fill_size({}, length - 1) - before[0] : before[0];
     const auto now = [&](Value sequence) { return ir::select_by_index(sequence, 0, {time}, false); };
@@ -96,7 +97,8 @@ Values initial_state(Call& c) {
 template <Cell cell>
 Results one_step(Call& c) {
   const Recurrence recurrence{cell, c.value("w_hh"), c.optional_value("b_hh")};
-  return recurrence.step(ir::linear(c.value("input"), c.value("w_ih"), c.optional_value("b_ih")), initial_state(c));
+  return recurrence.step(ir::linear(c.value("input"), c.value("w_ih"), c.optional_value("b_ih")),
+                         initial_state(c));
 }
 
 template <Cell cell>
@@ -111,7 +113,8 @@ Results layers(Call& c) {
   // For each layer and direction: two weights, perhaps their biases, and perhaps a projection.
   const Values parameters = c.values("params");
   const int64_t each = 2 + (has_biases ? 2 : 0) + (projects ? 1 : 0);
-  require(count > 0 && std::ssize(parameters) / (each * directions) == count, "`params` does not fit the layers");
+  require(count > 0 && std::ssize(parameters) / (each * directions) == count,
+          "`params` does not fit the layers");
   Value x = c.value("input");
   require(x.rank() == 3 && initial[0].rank() == 3, "it is supported only with a batch of sequences");
   if (c.flag("batch_first")) x = ir::transpose(x, 0, 1);
@@ -124,7 +127,8 @@ Results layers(Call& c) {
       const auto parameter = [&](bool exists, int64_t i) {
         return exists ? ir::OptionalValue(parameters[index * each + i]) : std::nullopt;
       };
-      const Recurrence recurrence{cell, parameters[index * each + 1], parameter(has_biases, 3), parameter(projects, each - 1)};
+      const Recurrence recurrence{cell, parameters[index * each + 1], parameter(has_biases, 3),
+                                  parameter(projects, each - 1)};
       Values state;
       for (const Value part : initial) state.push_back(ir::pick(part, 0, index));
       const Value inputs = ir::linear(x, parameters[index * each], parameter(has_biases, 2));
@@ -139,14 +143,10 @@ Results layers(Call& c) {
 }
 
 constexpr Lowering table[] = {
-    {"lstm.input", layers<lstm_cell>},
-    {"gru.input", layers<gru_cell>},
-    {"rnn_tanh.input", layers<tanh_cell>},
-    {"rnn_relu.input", layers<relu_cell>},
-    {"lstm_cell", one_step<lstm_cell>},
-    {"gru_cell", one_step<gru_cell>},
-    {"rnn_tanh_cell", one_step<tanh_cell>},
-    {"rnn_relu_cell", one_step<relu_cell>},
+    {"lstm.input", layers<lstm_cell>},      {"gru.input", layers<gru_cell>},
+    {"rnn_tanh.input", layers<tanh_cell>},  {"rnn_relu.input", layers<relu_cell>},
+    {"lstm_cell", one_step<lstm_cell>},     {"gru_cell", one_step<gru_cell>},
+    {"rnn_tanh_cell", one_step<tanh_cell>}, {"rnn_relu_cell", one_step<relu_cell>},
 };
 
 }  // namespace
