@@ -15,9 +15,6 @@ from wootz import _native
 
 # Core ATen operators that should have a lowering, and have none yet.
 MISSING: set[str] = {
-    "aten._cdist_forward.default",
-    "aten._embedding_bag.default",
-    "aten._pdist_forward.default",
     "aten.acos.default",
     "aten.acosh.default",
     "aten.asin.default",
