@@ -81,7 +81,10 @@ Value safe_softmax(Value x, int axis) {
 Value log_softmax(Value x, int axis) {
   return widened(x, [&](Value v) {
     const Value shifted = v - reduce(ScalarOp::max, v, {axis}, true);
-    return shifted - pointwise(ScalarOp::log, {reduce(ScalarOp::add, exp(shifted), {axis}, true)});
+    Value sum = reduce(ScalarOp::add, exp(shifted), {axis}, true);
+    // Along the last axis, PyTorch keeps the sum and its logarithm in the dtype of `x`.
+    if (x.axis(axis) == x.rank() - 1) sum = convert(sum, x.dtype());
+    return shifted - widen(pointwise(ScalarOp::log, {sum}));
   });
 }
 

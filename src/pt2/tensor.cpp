@@ -119,6 +119,8 @@ ir::Value Tensor::read() const {
 }
 
 void Tensor::write(ir::Value value) const {
+  require(!storage_->read_only,
+          "it writes to memory that view(dtype) shares between two dtypes; clone it first");
   std::vector<ir::Value> sources{storage_->value};
   for (size_t i = 0; i + 1 < views_.size(); ++i) sources.push_back(read_view(sources[i], views_[i]));
 

@@ -43,6 +43,8 @@ class Tensor {
 
   bool aliases(const Tensor& other) const { return storage_ == other.storage_; }
   bool is_written() const { return storage_->written; }
+  // For two storages that are one for PyTorch, where a write to either would show in both.
+  void forbid_writes() const { storage_->read_only = true; }
 
   ir::Value read() const;
   // `value` is converted and broadcast as by copy_().
@@ -52,6 +54,7 @@ class Tensor {
   struct Storage {
     ir::Value value;
     bool written = false;
+    bool read_only = false;
     const TensorMeta* meta = nullptr;
   };
   struct Reading {

@@ -15,29 +15,14 @@ from wootz import _native
 
 # Core ATen operators that should have a lowering, and have none yet.
 MISSING: set[str] = {
-    "aten.acos.default",
-    "aten.acosh.default",
-    "aten.asin.default",
-    "aten.asinh.default",
-    "aten.atan.default",
-    "aten.atan2.default",
-    "aten.atan2.out",
-    "aten.atanh.default",
-    "aten.cosh.default",
     "aten.masked_scatter.default",
-    "aten.native_dropout.default",
-    "aten.resize_.default",
     "aten.scatter_reduce.two",
-    "aten.sinh.default",
     "aten.sort.default",
-    "aten.sym_is_contiguous.default",
-    "aten.sym_storage_offset.default",
-    "aten.sym_stride.int",
     "aten.topk.default",
 }
 
 NATIVE = ["add", "div.floor_rounding", "empty", "gather", "nn.functional.layer_norm", "tril"]
-FROM_PYTHON = ["fliplr", "special.entr"]
+FROM_PYTHON = ["trapezoid", "cumulative_trapezoid"]
 REFUSED = ["bernoulli", "fft.rfft"]
 
 

@@ -51,7 +51,7 @@ def test_activations(dtype, decomposed):
             [F.celu(x, 2.0), F.softplus(x, 2, 3), F.hardtanh(x, -2, 0.5), F.threshold(x, 0.5, -7)],
             [F.prelu(rows, slope), F.prelu(x, slope[:1]), F.glu(rows), F.dropout(x, 0.5, training=False)],
             [rows.softmax(1), rows.log_softmax(1), rows.softmax(0, dtype=torch.float64), x[2].softmax(0)],
-            rows.float().log_softmax(-1),  # Along the last axis, PyTorch rounds a float16 sum early.
+            rows.log_softmax(-1),
         )
 
     check(model, with_special_values(dtype), random(3, dtype=dtype), decomposed=decomposed)

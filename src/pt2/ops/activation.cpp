@@ -1,6 +1,6 @@
 #include "base/error.hpp"
 #include "ir/activation_ops.hpp"
-#include "ir/math_ops.hpp"
+#include "ir/formula.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -54,6 +54,28 @@ Results threshold(Call& c) {
   return ir::select(cut, c.value_as("value", x.dtype()), x);
 }
 
+// PyTorch rounds `lambd` to the dtype of `self`.
+template <bool soft>
+Results shrink(Call& c) {
+  const Value x = c.value("self");
+  const Value bound = like(x, c.real("lambd", 0.5));
+  return select(abs(x) <= bound, 0, soft ? select(x < 0, x + bound, x - bound) : x);
+}
+
+Results rrelu(Call& c) {
+  c.ignore({"noise"});
+  require(!c.flag("training"), "training=True is not supported; call model.eval() before exporting");
+  const Value x = c.value("self");
+  return ir::leaky_relu(x, like(widen(x), (c.real("lower", 1.0 / 8) + c.real("upper", 1.0 / 3)) / 2));
+}
+
+// An integer bound stays an integer, which a double may not hold.
+Results hardtanh(Call& c) {
+  const Value x = c.value("self");
+  const Value low = c.has("min_val") ? c.value_as("min_val", x.dtype()) : like(x, -1);
+  return minimum(maximum(x, low), c.has("max_val") ? c.value_as("max_val", x.dtype()) : like(x, 1));
+}
+
 Results glu(Call& c) {
   const Value x = ir::widen(c.value("self"));
   const int axis = c.axis("dim", x.rank(), -1);
@@ -69,20 +91,30 @@ Results dropout(Call& c) {
   return c.tensor(c.has("self") ? "self" : "input");
 }
 
+// With the mask of what it kept.
+Results native_dropout(Call& c) {
+  dropout(c);
+  const Value x = c.value("input");
+  return std::vector{x, c.builder().fill_integer({DType::boolean, x.shape()}, 1)};
+}
+
 constexpr Lowering table[] = {
     {"relu", unary<ir::relu>},
-    {"sigmoid", unary<ir::sigmoid>},
+    {"sigmoid special_expit", unary<ir::sigmoid>},
     {"silu", unary<ir::silu>},
     {"mish", unary<ir::mish>},
-    {"log_sigmoid", unary<ir::log_sigmoid>},
+    {"log_sigmoid log_sigmoid_forward", unary<ir::log_sigmoid>},
     {"hardsigmoid", unary<ir::hard_sigmoid>},
     {"hardswish", unary<ir::hard_swish>},
     {"gelu", gelu},
     {"relu6", [](Call& c) { return ir::clamp(c.value("self"), 0, 6); }},
-    {"hardtanh",
-     [](Call& c) { return ir::clamp(c.value("self"), c.real("min_val", -1), c.real("max_val", 1)); }},
+    {"hardtanh", hardtanh},
+    {"hardshrink", shrink<false>},
+    {"softshrink", shrink<true>},
+    {"rrelu rrelu_with_noise", rrelu},
     {"leaky_relu", leaky_relu},
     {"prelu", prelu},
+    {"_prelu_kernel", [](Call& c) { return ir::leaky_relu(c.value("self"), c.value("weight")); }},
     {"elu",
      [](Call& c) {
        return ir::elu(c.value("self"), c.real("alpha", 1), c.real("scale", 1), c.real("input_scale", 1));
@@ -93,10 +125,11 @@ constexpr Lowering table[] = {
      [](Call& c) { return ir::softplus(c.value("self"), c.real("beta", 1), c.real("threshold", 20)); }},
     {"threshold", threshold},
     {"glu", glu},
-    {"softmax _softmax", along_axis<ir::softmax>},
+    {"softmax _softmax special_softmax", along_axis<ir::softmax>},
     {"_safe_softmax", along_axis<ir::safe_softmax>},
-    {"log_softmax _log_softmax", along_axis<ir::log_softmax>},
+    {"log_softmax _log_softmax special_log_softmax", along_axis<ir::log_softmax>},
     {"dropout feature_dropout alpha_dropout feature_alpha_dropout", dropout},
+    {"native_dropout", native_dropout},
 };
 
 }  // namespace

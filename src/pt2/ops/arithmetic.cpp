@@ -1,10 +1,11 @@
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <numbers>
 
 #include "base/error.hpp"
-#include "ir/math_ops.hpp"
-#include "pt2/lowering.hpp"
+#include "ir/bit_ops.hpp"
+#include "ir/formula.hpp"
+#include "pt2/ops/operand.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -14,16 +15,6 @@ using ir::Value;
 using Op = ir::ScalarOp;
 
 DType widened(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
-
-// An in-place operation computes as its functional form does, and only then narrows to the dtype of `self`.
-DType common_dtype(Call& c) {
-  return c.in_place() ? c.promoted({"self", "other", "exponent", "min", "max", "tensor1", "tensor2"})
-                      : c.dtype();
-}
-
-// In the dtype that the operation computes in.
-Value operand(Call& c, Call::Name name) { return ir::widen(c.value_as(name, common_dtype(c))); }
-Value result(Call& c, Value value) { return ir::convert(value, common_dtype(c)); }
 
 // PyTorch multiplies and divides 16-bit floats by a lone number without rounding that number first.
 Value factor(Call& c, Call::Name name) {
@@ -37,13 +28,6 @@ Value times(Call& c, Value x, Call::Name coefficient) {
 }
 
 Value reciprocal(Value x) { return ir::like(x, 1) / x; }
-Value is_nan(Value x) { return pointwise(Op::ne, {x, x}); }
-Value equals(Value x, double value) { return pointwise(Op::eq, {x, ir::like(x, value)}); }
-
-template <Value (*function)(Value)>
-Results map(Call& c) {
-  return result(c, function(operand(c, "self")));
-}
 
 template <Op op>
 Value primitive(Value x) {
@@ -57,10 +41,16 @@ Value rounded(Value x) {
 
 Value rsqrt(Value x) { return reciprocal(primitive<Op::sqrt>(x)); }
 Value square(Value x) { return x * x; }
-Value log2(Value x) { return primitive<Op::log>(x) / ir::like(x, std::numbers::ln2); }
-Value log10(Value x) { return primitive<Op::log>(x) / ir::like(x, std::numbers::ln10); }
-Value exp2(Value x) { return pointwise(Op::pow, {ir::like(x, 2), x}); }
-Value tan(Value x) { return primitive<Op::sin>(x) / primitive<Op::cos>(x); }
+Value fraction(Value x) { return x - trunc(x); }
+
+Results round(Call& c) {
+  const Value x = operand(c, "self");
+  const auto decimals = static_cast<double>(c.integer("decimals", 0));
+  if (decimals == 0) return result(c, rounded<Op::round>(x));
+  require(is_float(x.dtype()), "`decimals` needs floating-point input, not {}", x.dtype());
+  const double scale = std::pow(10, std::abs(decimals));
+  return result(c, decimals > 0 ? ir::round(x * scale) / scale : ir::round(x / scale) * scale);
+}
 
 Value sign(Value x) {
   if (x.dtype() == DType::boolean) return x;
@@ -71,6 +61,24 @@ Value sign(Value x) {
 template <Op op>
 Results binary(Call& c) {
   return result(c, pointwise(op, {operand(c, "self"), operand(c, "other")}));
+}
+
+// A NaN loses, unless both are.
+template <Op op>
+Value extreme_number(Value a, Value b) {
+  return select(is_nan(a), b, select(is_nan(b), a, pointwise(op, {a, b})));
+}
+
+Results heaviside(Call& c) {
+  const Value x = c.value("self");
+  return select(equals(x, 0), c.value_as("values", x.dtype()), convert(x > 0, x.dtype()));
+}
+
+// As in C++, narrow integers multiply as int32.
+Value lcm(Value a, Value b) {
+  const DType wide = std::max(a.dtype(), DType::i32);
+  const Value common = gcd(a, b);
+  return abs(convert(a, wide) / convert(select(equals(common, 0), 1, common), wide) * convert(b, wide));
 }
 
 Results add(Call& c) {
@@ -103,7 +111,8 @@ Value power(Call& c) {
   const Value base = operand(c, "self");
   const double exponent = c.literal("exponent").value_or(NAN);
   if (!is_float(base.dtype())) {
-    require(exponent >= 0, "a power of integers is supported only with a fixed `exponent` of 0 or more");
+    if (std::isnan(exponent)) return integer_power(base, operand(c, "exponent"));
+    require(exponent >= 0, "integers have no negative powers; convert them to floats first");
     return multiplied_out(base, c.integer("exponent"));
   }
   if (exponent == 0.5) return primitive<Op::sqrt>(base);
@@ -142,53 +151,27 @@ Results nan_to_num(Call& c) {
   return ir::select(equals(x, -INFINITY), ir::like(x, c.real("neginf", -largest)), y);
 }
 
-template <Op op, bool swapped = false>
-Results compare(Call& c) {
-  const DType dtype = c.promoted({"self", "other"});
-  const Value a = c.value_as("self", dtype);
-  const Value b = c.value_as("other", dtype);
-  return swapped ? pointwise(op, {b, a}) : pointwise(op, {a, b});
-}
-
-template <Op op>
-Results logical(Call& c) {
-  return pointwise(op, {c.value_as("self", DType::boolean), c.value_as("other", DType::boolean)});
-}
-
-// Compares the magnitude with infinity. Integers are all finite.
-template <Op op>
-Results classify(Call& c) {
-  const Value x = c.value("self");
-  if (!is_float(x.dtype()))
-    return c.builder().fill_integer({DType::boolean, x.shape()}, op == Op::lt ? 1 : 0);
-  return pointwise(op, {primitive<Op::abs>(x), ir::like(x, INFINITY)});
-}
-
 constexpr Lowering table[] = {
     {"neg negative", map<primitive<Op::neg>>},
     {"abs absolute", map<primitive<Op::abs>>},
     {"sqrt", map<primitive<Op::sqrt>>},
     {"exp", map<primitive<Op::exp>>},
-    {"expm1", map<primitive<Op::expm1>>},
+    {"expm1 special_expm1", map<primitive<Op::expm1>>},
     {"log", map<primitive<Op::log>>},
-    {"log1p", map<primitive<Op::log1p>>},
-    {"erf", map<primitive<Op::erf>>},
+    {"log1p special_log1p", map<primitive<Op::log1p>>},
+    {"erf special_erf", map<primitive<Op::erf>>},
     {"tanh", map<primitive<Op::tanh>>},
     {"sin", map<primitive<Op::sin>>},
     {"cos", map<primitive<Op::cos>>},
-    {"bitwise_not", map<primitive<Op::bit_not>>},
     {"floor", map<rounded<Op::floor>>},
     {"ceil", map<rounded<Op::ceil>>},
-    {"round", map<rounded<Op::round>>},
-    {"trunc", map<rounded<Op::trunc>>},
+    {"round special_round", round},
+    {"trunc fix", map<rounded<Op::trunc>>},
+    {"frac", map<fraction>},
     {"reciprocal", map<reciprocal>},
     {"rsqrt", map<rsqrt>},
     {"square", map<square>},
-    {"log2", map<log2>},
-    {"log10", map<log10>},
-    {"exp2", map<exp2>},
-    {"tan", map<tan>},
-    {"sign", map<sign>},
+    {"sign sgn", map<sign>},
 
     {"add", add},
     {"sub subtract",
@@ -199,9 +182,14 @@ constexpr Lowering table[] = {
     {"floor_divide", [](Call& c) { return result(c, quotient(c, "floor")); }},
     {"remainder", [](Call& c) { return result(c, ir::remainder(operand(c, "self"), operand(c, "other"))); }},
     {"fmod", binary<Op::fmod>},
-    {"pow", [](Call& c) { return result(c, power(c)); }},
+    {"pow float_power", [](Call& c) { return result(c, power(c)); }},
     {"minimum min.other", binary<Op::min>},
     {"maximum max.other", binary<Op::max>},
+    {"fmin", combine<extreme_number<Op::min>>},
+    {"fmax", combine<extreme_number<Op::max>>},
+    {"heaviside", heaviside},
+    {"gcd", combine<ir::gcd>},
+    {"lcm", combine<lcm>},
     {"clamp clip clamp_min clamp_max", clamp},
     {"lerp", lerp},
     {"addcmul",
@@ -215,30 +203,6 @@ constexpr Lowering table[] = {
                      operand(c, "self") + times(c, operand(c, "tensor1"), "value") / operand(c, "tensor2"));
      }},
     {"nan_to_num", nan_to_num},
-
-    {"bitwise_and __and__", binary<Op::bit_and>},
-    {"bitwise_or __or__", binary<Op::bit_or>},
-    {"bitwise_xor __xor__", binary<Op::bit_xor>},
-    {"logical_and", logical<Op::bit_and>},
-    {"logical_or", logical<Op::bit_or>},
-    {"logical_xor", logical<Op::bit_xor>},
-    {"logical_not", [](Call& c) { return primitive<Op::bit_not>(c.value_as("self", DType::boolean)); }},
-    {"eq", compare<Op::eq>},
-    {"ne not_equal", compare<Op::ne>},
-    {"lt less", compare<Op::lt>},
-    {"le less_equal", compare<Op::le>},
-    {"gt greater", compare<Op::lt, true>},
-    {"ge greater_equal", compare<Op::le, true>},
-    {"isnan", [](Call& c) { return is_nan(c.value("self")); }},
-    {"isinf", classify<Op::eq>},
-    {"isfinite", classify<Op::lt>},
-    {"where.self where.Scalar where.ScalarSelf where.ScalarOther",
-     [](Call& c) {
-       return ir::select(c.value_as("condition", DType::boolean), c.value_as("self", c.dtype()),
-                         c.value_as("other", c.dtype()));
-     }},
-    {"masked_fill",
-     [](Call& c) { return ir::select(c.value("mask"), c.value_as("value", c.dtype()), c.value("self")); }},
 };
 
 }  // namespace

@@ -1,6 +1,9 @@
 #include "pt2/ops/axis.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
+#include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 
 namespace wootz::pt2 {
@@ -19,7 +22,8 @@ Layout without_axis(Layout layout, int axis) {
   return layout;
 }
 
-// A bound of a Python slice: it may count from the end, and it may lie outside.
+}  // namespace
+
 Size clamped_bound(const Size& bound, const Size& extent) {
   if (bound == INT64_MAX) return extent;
   Size from_start = ir::min(bound, extent);
@@ -27,8 +31,6 @@ Size clamped_bound(const Size& bound, const Size& extent) {
   const Size from_end = ir::max(bound + extent, 0);
   return bound.range().max < 0 ? from_end : from_start + ir::less(bound, 0) * (from_end - from_start);
 }
-
-}  // namespace
 
 Tensor narrowed(const Tensor& x, int axis, const Size& start, const Size& count, const Size& step) {
   Layout layout = x.layout();
@@ -59,15 +61,59 @@ Tensor selected(Call& c, const Tensor& x) {
 }
 
 Tensor diagonal(Call& c, const Tensor& x) {
-  const int rows = c.axis("dim1", x.rank(), 0);
-  const int columns = c.axis("dim2", x.rank(), 1);
+  return diagonal_of(x, c.size("offset", 0), c.axis("dim1", x.rank(), 0), c.axis("dim2", x.rank(), 1));
+}
+
+Tensor diagonal_of(const Tensor& x, const Size& offset, int rows, int columns) {
   require(rows != columns, "dim1 and dim2 are the same axis");
-  const Size first_row = ir::min(ir::max(-c.size("offset", 0), 0), x.shape()[rows]);
-  const Size first_column = ir::min(ir::max(c.size("offset", 0), 0), x.shape()[columns]);
+  const Size first_row = ir::min(ir::max(-offset, 0), x.shape()[rows]);
+  const Size first_column = ir::min(ir::max(offset, 0), x.shape()[columns]);
   Layout layout = narrowed(narrowed(x, rows, first_row, 1), columns, first_column, 1).layout();
   layout.shape.push_back(ir::min(x.shape()[rows] - first_row, x.shape()[columns] - first_column));
   layout.access.strides.push_back(layout.access.strides[rows] + layout.access.strides[columns]);
   return x.with_layout(without_axis(without_axis(layout, std::max(rows, columns)), std::min(rows, columns)));
+}
+
+Tensor strided(Call& c, const Tensor& x) {
+  const Tensor memory = x.memory();
+  const Size offset = c.size("storage_offset", c.symbols().size(c.meta("self").storage_offset));
+  const Layout layout{c.sizes("size"), {c.sizes("stride"), offset}};
+  require(layout.shape.size() == layout.access.strides.size(), "`size` and `stride` differ in length");
+  Size last = offset;
+  Size smallest = offset;
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    last = last + (layout.shape[axis] - 1) * layout.access.strides[axis];
+    smallest = ir::min(smallest, ir::min(layout.shape[axis], layout.access.strides[axis]));
+  }
+  c.builder().guard(ir::less_equal(0, smallest), "sizes, strides and the offset are not negative");
+  c.builder().guard(ir::max(ir::less(last, memory.shape()[0]), ir::equal(ir::product(layout.shape), 0)),
+                    "the view lies inside its storage");
+  return memory.with_layout(layout);
+}
+
+Tensor expanded(const Tensor& x, const ir::Shape& shape) {
+  require(x.rank() <= std::ssize(shape), "it cannot remove axes");
+  Layout layout = x.layout();
+  const size_t added = shape.size() - layout.shape.size();
+  layout.shape.insert(layout.shape.begin(), added, 1);
+  layout.access.strides.insert(layout.access.strides.begin(), added, 0);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == -1 || shape[axis] == layout.shape[axis]) continue;
+    if (layout.shape[axis] == 1) {
+      layout.access.strides[axis] = 0;
+    } else {
+      x.builder().guard_equal(layout.shape[axis], shape[axis], "the sizes before and after expand");
+    }
+    layout.shape[axis] = shape[axis];
+  }
+  return x.with_layout(std::move(layout));
+}
+
+ir::Value joined(std::vector<ir::Value> parts, int axis, DType dtype) {
+  if (std::ranges::any_of(parts, [](ir::Value part) { return part.rank() > 1; }))
+    std::erase_if(parts, [](ir::Value part) { return part.shape() == ir::Shape{0}; });
+  for (ir::Value& part : parts) part = ir::convert(part, dtype);
+  return ir::concat(parts, axis);
 }
 
 ir::Value positions(ir::Builder& builder, const Size& count, int axis, int rank) {

@@ -6,6 +6,8 @@
 
 namespace wootz::pt2 {
 
+// A bound of a Python slice: it may count from the end, and it may lie outside.
+ir::Size clamped_bound(const ir::Size& bound, const ir::Size& extent);
 // `count` positions, `step` apart from `start`. The caller answers for the bounds.
 Tensor narrowed(const Tensor& x, int axis, const ir::Size& start, const ir::Size& count,
                 const ir::Size& step = 1);
@@ -15,6 +17,13 @@ Tensor sliced(Call& call, const Tensor& x);
 Tensor selected(Call& call, const Tensor& x);
 // With the arguments offset, dim1 and dim2.
 Tensor diagonal(Call& call, const Tensor& x);
+Tensor diagonal_of(const Tensor& x, const ir::Size& offset, int rows, int columns);
+// With the arguments size, stride and storage_offset, over the storage of `x`, which is laid out as `self`.
+Tensor strided(Call& call, const Tensor& x);
+// As x.expand(shape).
+Tensor expanded(const Tensor& x, const ir::Shape& shape);
+// As torch.cat, to which a vector without elements has any rank.
+ir::Value joined(std::vector<ir::Value> parts, int axis, DType dtype);
 
 // int64 0, 1, 2... along `axis`, in a shape of `rank` axes whose others have size 1.
 ir::Value positions(ir::Builder& builder, const ir::Size& count, int axis, int rank);

@@ -19,13 +19,8 @@ Value filled_with(Call& c, Call::Name source) {
 }
 
 Results cat(Call& c) {
-  std::vector<Value> parts = c.values("tensors");
-  // A vector without elements may be joined to tensors of any rank.
   const auto rank = static_cast<int>(c.result_meta().sizes.size());
-  if (rank > 1) std::erase_if(parts, [](Value part) { return part.shape() == Shape{0}; });
-  require(!parts.empty(), "it has nothing to join");
-  for (Value& part : parts) part = ir::convert(part, c.dtype());
-  return ir::concat(parts, c.axis("dim", rank, 0));
+  return joined(c.values("tensors"), c.axis("dim", rank, 0), c.dtype());
 }
 
 Results stack(Call& c) {
@@ -48,7 +43,8 @@ Results flip(Call& c) {
 Results roll(Call& c) {
   const Value self = c.value("self");
   const std::vector<Size> shifts = c.sizes("shifts");
-  std::vector<int> axes = c.axes("dims", self.rank());
+  std::vector<int> axes;  // One may come twice.
+  for (const int64_t axis : c.integers("dims")) axes.push_back(self.axis(static_cast<int>(axis)));
   Value x = axes.empty() ? ir::reshape(self, {ir::product(self.shape())}) : self;
   if (axes.empty()) axes = {0};
   require(axes.size() == shifts.size(), "`shifts` and `dims` differ in length");
@@ -101,29 +97,14 @@ Results triangle(Call& c) {
 template <Tensor (*view)(Call&, const Tensor&)>
 Results scatter_into(Call& c) {
   const Tensor copy(c.value("self"));
+  copy.record_strides(c.meta("self"));
   view(c, copy).write(c.value("src"));
   return copy.read();
 }
 
-Results diff(Call& c) {
-  const int axis = c.axis("dim", c.tensor("self").rank(), -1);
-  std::vector<Value> parts;
-  for (const char* name : {"prepend", "self", "append"}) {
-    if (c.has(name)) parts.push_back(c.value_as(name, c.dtype()));
-  }
-  Value x = ir::concat(parts, axis);
-  const int64_t order = c.integer("n", 1);
-  require(order <= 64, "n={} is not supported", order);
-  for (int64_t i = 0; i < order; ++i) {
-    const Size count = ir::max(x.extent(axis) - 1, 0);
-    x = ir::pointwise(c.dtype() == DType::boolean ? ir::ScalarOp::bit_xor : ir::ScalarOp::sub,
-                      {ir::slice(x, axis, 1, count), ir::slice(x, axis, 0, count)});
-  }
-  return x;
-}
-
 constexpr Lowering table[] = {
-    {"clone _to_copy lift_fresh_copy", [](Call& c) { return c.value_as("self", c.dtype()); }},
+    {"clone _to_copy lift_fresh_copy conj_physical _conj_physical",
+     [](Call& c) { return c.value_as("self", c.dtype()); }},
     {"copy", [](Call& c) { return filled_with(c, "src"); }},
     {"fill", [](Call& c) { return filled_with(c, "value"); }},
     {"cat concat concatenate", cat},
@@ -138,7 +119,7 @@ constexpr Lowering table[] = {
     {"slice_scatter", scatter_into<sliced>},
     {"select_scatter", scatter_into<selected>},
     {"diagonal_scatter", scatter_into<diagonal>},
-    {"diff", diff},
+    {"as_strided_scatter", scatter_into<strided>},
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
+#include <numbers>
+
 #include "base/error.hpp"
-#include "ir/math_ops.hpp"
+#include "ir/formula.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
@@ -37,19 +39,39 @@ Results arange(Call& c) {
   return ir::convert(x, c.dtype());
 }
 
-// From the nearer end, so that both ends are exact.
-Results linspace(Call& c) {
-  const Value start = c.value_as("start", DType::f64);
-  const Value end = c.value_as("end", DType::f64);
-  const ir::Size steps = c.size("steps");
-  require(is_float(c.dtype()), "dtype={} is not supported", c.dtype());
-
-  const Value position = ir::convert(c.builder().iota({steps}), DType::f64);
-  const Value last = ir::convert(c.builder().fill_size({}, ir::max(steps - 1, 1)), DType::f64);
+// In float64, and from the nearer end, so that both ends are exact.
+Value evenly_spaced(Value start, Value end, const ir::Size& steps) {
+  ir::Builder& builder = start.builder();
+  const Value position = convert(builder.iota({steps}), DType::f64);
+  const Value last = convert(builder.fill_size({}, ir::max(steps - 1, 1)), DType::f64);
   const Value step = (end - start) / last;
-  const Value near_start = ir::pointwise(ir::ScalarOp::lt, {position * 2, last});
-  return ir::convert(ir::select(near_start, start + step * position, end - step * (last - position)),
-                     c.dtype());
+  return select(position * 2 < last, start + step * position, end - step * (last - position));
+}
+
+// For integers, PyTorch truncates the ends first.
+Results linspace(Call& c) {
+  const auto bound = [&](Call::Name name) {
+    return convert(c.value_as(name, is_float(c.dtype()) ? DType::f64 : c.dtype()), DType::f64);
+  };
+  const Value start = bound("start");
+  return convert(evenly_spaced(start, bound("end"), c.size("steps")), c.dtype());
+}
+
+// Of integers, a power that is off in its last bit would be off by one.
+Results logspace(Call& c) {
+  require(is_float(c.dtype()), "dtype={} is not supported", c.dtype());
+  const Value start = c.value_as("start", DType::f64);
+  const Value exponent = evenly_spaced(start, c.value_as("end", DType::f64), c.size("steps"));
+  return convert(pow(like(exponent, c.real("base", 10)), exponent), c.dtype());
+}
+
+// alpha - beta * cos(angle) around a circle. A periodic window stops one step short of its start.
+Value cosine_window(Call& c, double alpha, double beta) {
+  const int64_t length = c.integer("window_length");
+  const auto steps = static_cast<double>(c.flag("periodic", true) ? length : length - 1);
+  if (length <= 1) return c.builder().fill({c.dtype(), {length}}, 1);
+  const Value angle = convert(c.builder().iota({length}), DType::f64) * (2 * std::numbers::pi / steps);
+  return convert(alpha - beta * cos(angle), c.dtype());
 }
 
 Results eye(Call& c) {
@@ -60,12 +82,17 @@ Results eye(Call& c) {
 
 constexpr Lowering table[] = {
     // An empty tensor gets zeros too, so that the same input gives the same bits.
-    {"zeros zeros_like new_zeros zero empty empty_like new_empty empty_strided empty_permuted", constant<0>},
+    {"zeros zeros_like new_zeros zero empty empty_like new_empty "
+     "new_empty_strided empty_strided empty_permuted",
+     constant<0>},
     {"ones ones_like new_ones", constant<1>},
     {"full full_like new_full", full},
     {"scalar_tensor", [](Call& c) { return c.value_as("s", c.dtype()); }},
     {"arange", arange},
     {"linspace", linspace},
+    {"logspace", logspace},
+    {"hann_window", [](Call& c) { return cosine_window(c, 0.5, 0.5); }},
+    {"hamming_window", [](Call& c) { return cosine_window(c, c.real("alpha", 0.54), c.real("beta", 0.46)); }},
     {"eye", eye},
 };
 

@@ -1,7 +1,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "ir/math_ops.hpp"
+#include "base/error.hpp"
+#include "ir/formula.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 
@@ -83,33 +84,104 @@ Results log_sum_exp(Call& c) {
   return ir::convert(pointwise(Op::log, {sum}) + ir::reshape(shift, sum.shape()), c.dtype());
 }
 
-Value norm(Call& c, double order) {
-  const Value x = ir::widen(c.value_as("self", c.dtype()));
-  if (order == 2) return pointwise(Op::sqrt, {reduced(c, Op::add, x * x)});
-  if (order == 0) return reduced(c, Op::add, ir::convert(ir::convert(x, DType::boolean), x.dtype()));
-  const Value magnitude = pointwise(Op::abs, {x});
-  if (order == 1) return reduced(c, Op::add, magnitude);
-  if (std::isinf(order)) {
-    guard_not_empty(c);
-    return reduced(c, order > 0 ? Op::max : Op::min, magnitude);
-  }
-  const Value sum = reduced(c, Op::add, pointwise(Op::pow, {magnitude, ir::like(x, order)}));
-  return pointwise(Op::pow, {sum, ir::like(sum, 1 / order)});
+Value nonzero_count(Value x, const std::vector<int>& axes, bool keep, DType dtype) {
+  return reduce(Op::add, convert(convert(x, DType::boolean), dtype), axes, keep);
 }
 
-template <Op op>
-Results cumulative(Call& c) {
-  const Value x = c.value_as("self", c.dtype());
-  const int axis = c.axis("dim", x.rank());
-  return x.rank() == 0 ? x : ir::scan(op, x, axis);
+Value sum_of_numbers(Call& c) {
+  const Value x = c.value("self");
+  return reduced(c, Op::add, convert(select(is_nan(x), 0, x), c.dtype()));
+}
+
+Results mean_of_numbers(Call& c) {
+  const Value count = nonzero_count(~is_nan(c.value("self")), reduced_axes(c), c.flag("keepdim"), DType::i64);
+  return sum_of_numbers(c) / convert(count, c.dtype());
+}
+
+// Undoes a broadcast.
+Results sum_to_size(Call& c) {
+  const Tensor& x = c.tensor("self");
+  const ir::Shape shape = c.sizes("size");
+  if (shape == x.shape() && c.dtype() == x.dtype()) return x;
+  const int added = x.rank() - static_cast<int>(shape.size());
+  std::vector<int> axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis < added || shape[axis - added] == 1) axes.push_back(axis);
+  }
+  return reshape(reduce(Op::add, c.value_as("self", c.dtype()), axes, true), shape);
+}
+
+// In the dtype of widen(x).
+Value vector_norm(Value x, double order, const std::vector<int>& axes, bool keep) {
+  x = widen(x);
+  if (order == 2) return sqrt(reduce(Op::add, x * x, axes, keep));
+  if (order == 0) return nonzero_count(x, axes, keep, x.dtype());
+  if (order == 1) return reduce(Op::add, abs(x), axes, keep);
+  if (std::isinf(order)) {
+    for (const int axis : axes)
+      x.builder().guard(ir::less(0, x.extent(axis)), "an axis to take an extreme over is not empty");
+    return reduce(order > 0 ? Op::max : Op::min, abs(x), axes, keep);
+  }
+  const Value sum = reduce(Op::add, pow(abs(x), like(x, order)), axes, keep);
+  return pow(sum, like(sum, 1 / order));
+}
+
+Value norm(Call& c, double order) {
+  return convert(vector_norm(c.value_as("self", c.dtype()), order, reduced_axes(c), c.flag("keepdim")),
+                 c.dtype());
+}
+
+// The largest or smallest sum of magnitudes, down the columns for an order of 1 and along the rows for inf.
+Value matrix_norm(Call& c) {
+  const Value x = widen(c.value_as("self", c.dtype()));
+  const std::vector<int> axes = c.has("dim") ? c.axes("dim", x.rank()) : std::vector{-2, -1};
+  require(axes.size() == 2, "`dim` does not name two axes");
+  const bool named = !c.has("ord") || !c.text("ord", "").empty();
+  const double order = named ? 0 : c.real("ord");
+  require(named ? c.text("ord", "fro") == "fro" : std::abs(order) == 1 || std::isinf(order),
+          "norms from singular values are not supported");
+  if (named) return convert(vector_norm(x, 2, axes, c.flag("keepdim")), c.dtype());
+  const Value sums = vector_norm(x, 1, {axes[std::isinf(order) ? 1 : 0]}, true);
+  const Value extreme = reduce(order > 0 ? Op::max : Op::min, sums, axes, c.flag("keepdim"));
+  return convert(order > 0 ? maximum(extreme, like(extreme, 0)) : extreme,
+                 c.dtype());  // 0 if there are none.
+}
+
+Value linalg_norm(Call& c) {
+  if (!c.has("ord")) return norm(c, 2);
+  return reduced_axes(c).size() == 2 ? matrix_norm(c) : norm(c, c.real("ord"));
+}
+
+Results distance(Call& c) {
+  const Value self = c.value_as("self", c.dtype());
+  const Value difference = self - c.value_as("other", c.dtype());
+  return convert(vector_norm(reshape(difference, {product(difference.shape())}), c.real("p", 2), {0}, false),
+                 c.dtype());
+}
+
+// Scales down each slice along `dim` whose norm is above the limit.
+Results renorm(Call& c) {
+  const Value x = c.value("self");
+  std::vector<int> others(x.rank());
+  std::iota(others.begin(), others.end(), 0);
+  std::erase(others, c.axis("dim", x.rank()));
+  const Value length = vector_norm(x, c.real("p"), others, true);
+  const double limit = c.real("maxnorm");
+  return x * convert(select(length > limit, limit / (length + 1e-7), 1), x.dtype());
 }
 
 constexpr Lowering table[] = {
     {"sum", accumulate<Op::add>},
     {"prod", accumulate<Op::mul>},
+    {"nansum", [](Call& c) { return sum_of_numbers(c); }},
+    {"nanmean", mean_of_numbers},
+    {"sum_to_size", sum_to_size},
+    {"count_nonzero",
+     [](Call& c) { return nonzero_count(c.value("self"), reduced_axes(c), false, DType::i64); }},
     {"mean", [](Call& c) { return mean(c); }},
     {"amax max.default", [](Call& c) { return extreme<Op::max>(c); }},
     {"amin min.default", [](Call& c) { return extreme<Op::min>(c); }},
+    {"aminmax _aminmax", [](Call& c) { return std::vector{extreme<Op::min>(c), extreme<Op::max>(c)}; }},
     {"argmax", [](Call& c) { return position_of_extreme<Op::max>(c); }},
     {"argmin", [](Call& c) { return position_of_extreme<Op::min>(c); }},
     {"max.dim", [](Call& c) { return std::vector{extreme<Op::max>(c), position_of_extreme<Op::max>(c)}; }},
@@ -120,11 +192,13 @@ constexpr Lowering table[] = {
     {"std", [](Call& c) { return spread<true>(c); }},
     {"var_mean", [](Call& c) { return std::vector{spread<false>(c), mean(c)}; }},
     {"std_mean", [](Call& c) { return std::vector{spread<true>(c), mean(c)}; }},
-    {"logsumexp", log_sum_exp},
-    {"linalg_vector_norm", [](Call& c) { return ir::convert(norm(c, c.real("ord", 2)), c.dtype()); }},
-    {"norm", [](Call& c) { return ir::convert(norm(c, c.real("p", 2)), c.dtype()); }},
-    {"cumsum", cumulative<Op::add>},
-    {"cumprod", cumulative<Op::mul>},
+    {"logsumexp special_logsumexp", log_sum_exp},
+    {"linalg_vector_norm", [](Call& c) { return norm(c, c.real("ord", 2)); }},
+    {"norm frobenius_norm", [](Call& c) { return norm(c, c.real("p", 2)); }},
+    {"linalg_matrix_norm", [](Call& c) { return matrix_norm(c); }},
+    {"linalg_norm", [](Call& c) { return linalg_norm(c); }},
+    {"dist", distance},
+    {"renorm", renorm},
 };
 
 }  // namespace

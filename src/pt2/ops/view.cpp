@@ -2,6 +2,8 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "ir/control_flow.hpp"
+#include "ir/math_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
 
@@ -163,23 +165,6 @@ Results squeeze(Call& c) {
   return with_axes(x, kept);
 }
 
-Tensor expanded(Call& c, const Shape& shape) {
-  Tensor x = c.tensor("self");
-  require(x.rank() <= std::ssize(shape), "it cannot remove axes");
-  while (x.rank() < std::ssize(shape)) x = with_new_axis(x, 0, 1, 0);
-  Layout layout = x.layout();
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == -1 || shape[axis] == layout.shape[axis]) continue;
-    if (layout.shape[axis] == 1) {
-      layout.access.strides[axis] = 0;
-    } else {
-      c.builder().guard_equal(layout.shape[axis], shape[axis], "the sizes before and after expand");
-    }
-    layout.shape[axis] = shape[axis];
-  }
-  return x.with_layout(std::move(layout));
-}
-
 Results narrow(Call& c) {
   const int axis = existing_axis(c, "dim");
   const Size& extent = c.tensor("self").shape()[axis];
@@ -228,36 +213,91 @@ Results unbind(Call& c) {
 
 Results unfold(Call& c) {
   const Tensor& x = c.tensor("self");
-  const int axis = existing_axis(c, "dimension");
+  const int axis = c.axis("dimension", x.rank());
   const Size size = c.size("size");
   const Size step = c.size("step");
-  guard_within(c.builder(), size, 0, x.shape()[axis], "the window's size");
+  guard_within(c.builder(), size, 0, x.rank() == 0 ? Size(1) : x.shape()[axis], "the window's size");
   c.builder().guard(ir::less(0, step), "the step is positive");
+  if (x.rank() == 0) return with_new_axis(x, 0, size, 0);
   const Tensor starts = narrowed(x, axis, 0, ir::floor_divide(x.shape()[axis] - size, step) + 1, step);
   return with_new_axis(starts, x.rank(), size, x.layout().access.strides[axis]);
 }
 
-Results as_strided(Call& c) {
-  const Tensor memory = c.tensor("self").memory();
-  const Size offset = c.size("storage_offset", c.symbols().size(c.meta("self").storage_offset));
-  const Layout layout{c.sizes("size"), {c.sizes("stride"), offset}};
-  require(layout.shape.size() == layout.access.strides.size(), "`size` and `stride` differ in length");
-  Size last = offset;
-  Size smallest = offset;
-  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
-    last = last + (layout.shape[axis] - 1) * layout.access.strides[axis];
-    smallest = ir::min(smallest, ir::min(layout.shape[axis], layout.access.strides[axis]));
+// At the positions in `indices`, as Python's slices, or into `sections` whose lengths differ by at most one.
+std::vector<Tensor> split_along(Call& c, int axis) {
+  const Tensor& x = c.tensor("self");
+  require(axis < x.rank(), "a tensor of rank {} has no axis {}", x.rank(), axis);
+  const Size& extent = x.shape()[axis];
+  std::vector<Size> cuts = {0};
+  if (c.has("indices")) {
+    for (const Size& index : c.sizes("indices")) cuts.push_back(clamped_bound(index, extent));
+  } else {
+    const int64_t count = c.integer("sections");
+    require(count == std::ssize(c.node().outputs), "`sections` is not the number of pieces");
+    for (int64_t i = 1; i < count; ++i)
+      cuts.push_back(i * ir::floor_divide(extent, count) + ir::min(i, ir::remainder(extent, count)));
   }
-  c.builder().guard(ir::less_equal(0, smallest), "sizes, strides and the offset are not negative");
-  c.builder().guard(ir::max(ir::less(last, memory.shape()[0]), ir::equal(ir::product(layout.shape), 0)),
-                    "the view lies inside its storage");
-  return memory.with_layout(layout);
+  cuts.push_back(extent);
+  std::vector<Tensor> parts;
+  for (size_t i = 1; i < cuts.size(); ++i)
+    parts.push_back(narrowed(x, axis, cuts[i - 1], ir::max(cuts[i] - cuts[i - 1], 0)));
+  return parts;
+}
+
+Results view_as_dtype(Call& c) {
+  const Tensor& x = c.tensor("self");
+  if (c.dtype() == x.dtype()) return x;
+  ir::Type bytes{c.dtype() == DType::boolean ? DType::u8 : c.dtype(), x.shape()};
+  if (x.rank() > 0)
+    bytes.shape.back() = ir::floor_divide(bytes.shape.back() * byte_size(x.dtype()), byte_size(c.dtype()));
+  c.builder().guard_equal(ir::product(x.shape()) * byte_size(x.dtype()),
+                          ir::product(bytes.shape) * byte_size(c.dtype()),
+                          "the bytes before and after view(dtype)");
+  const Tensor view(ir::convert(ir::reinterpret(x.read(), bytes), c.dtype()));
+  x.forbid_writes();
+  view.forbid_writes();
+  return view;
+}
+
+// The leading elements. Any more would be uninitialised.
+Results resized(Call& c, const Shape& shape) {
+  require(is_contiguous(c.meta("self")) && is_contiguous(c.result_meta()),
+          "it is supported only for contiguous tensors");
+  const Tensor all = viewed(c, {-1});
+  c.builder().guard(ir::less_equal(ir::product(shape), all.shape()[0]), "a resized tensor does not grow");
+  const Tensor view = narrowed(all, 0, 0, ir::product(shape)).reshaped(shape);
+  if (c.in_place()) return view;
+  return view.read();
+}
+
+// Where a dynamic size is 1, strides that were not contiguous may become so.
+Results contiguity(Call& c) {
+  require(!c.has("memory_format"), "its argument `memory_format` is not supported");
+  const bool contiguous = is_contiguous(c.meta("self"));
+  require(contiguous || ir::is_static(c.tensor("self").shape()), "the answer depends on dynamic sizes");
+  return Size(contiguous ? 1 : 0);
+}
+
+// permute_copy is permute, in a storage of its own.
+Results copy_of_view(Call& c) {
+  std::string target = c.node().target;
+  constexpr std::string_view suffix = "_copy";
+  target.erase(target.find(suffix), suffix.size());
+  const Lowering* view = find_lowering(target).lowering;
+  if (view == nullptr) fail("not supported");
+  Results results = view->lower(c);
+  for (Entry& entry : results.entries) entry = Tensor(std::get<Tensor>(entry).read());
+  return results;
 }
 
 constexpr Lowering table[] = {
-    {"alias detach lift_fresh positive resolve_conj resolve_neg", [](Call& c) { return c.tensor("self"); }},
+    {"alias detach lift_fresh positive real conj resolve_conj resolve_neg",
+     [](Call& c) { return c.tensor("self"); }},
     {"to type_as contiguous", converted},
     {"view.default _unsafe_view", [](Call& c) { return viewed(c, c.sizes("size")); }},
+    {"view.dtype", view_as_dtype},
+    {"resize", [](Call& c) { return resized(c, c.sizes("size")); }},
+    {"resize_as", [](Call& c) { return resized(c, c.tensor("the_template").shape()); }},
     {"view_as", [](Call& c) { return viewed(c, c.tensor("other").shape()); }},
     {"reshape", [](Call& c) { return reshaped(c, c.sizes("shape")); }},
     {"reshape_as", [](Call& c) { return reshaped(c, c.tensor("other").shape()); }},
@@ -272,26 +312,45 @@ constexpr Lowering table[] = {
     {"permute", permute},
     {"transpose swapdims", [](Call& c) { return transposed(c, "dim0", "dim1"); }},
     {"swapaxes", [](Call& c) { return transposed(c, "axis0", "axis1"); }},
-    {"t mT", transpose_matrices},
+    {"t mT mH matrix_H adjoint", transpose_matrices},
     {"numpy_T", reverse_axes},
     {"movedim moveaxis", move_axes},
     {"expand broadcast_to",
      [](Call& c) {
        c.ignore({"implicit"});
-       return expanded(c, c.sizes("size"));
+       return expanded(c.tensor("self"), c.sizes("size"));
      }},
-    {"expand_as", [](Call& c) { return expanded(c, c.tensor("other").shape()); }},
+    {"expand_as", [](Call& c) { return expanded(c.tensor("self"), c.tensor("other").shape()); }},
     {"slice", [](Call& c) { return sliced(c, c.tensor("self")); }},
     {"select", [](Call& c) { return selected(c, c.tensor("self")); }},
     {"narrow", narrow},
-    {"split.Tensor", [](Call& c) { return even_pieces(c, c.size("split_size")); }},
+    {"split.Tensor unsafe_split", [](Call& c) { return even_pieces(c, c.size("split_size")); }},
     {"split.sizes", [](Call& c) { return pieces(c, c.sizes("split_size")); }},
-    {"split_with_sizes", [](Call& c) { return pieces(c, c.sizes("split_sizes")); }},
-    {"chunk", chunk},
+    {"split_with_sizes unsafe_split_with_sizes", [](Call& c) { return pieces(c, c.sizes("split_sizes")); }},
+    {"tensor_split.sections tensor_split.indices",
+     [](Call& c) { return split_along(c, existing_axis(c, "dim")); }},
+    {"vsplit", [](Call& c) { return split_along(c, 0); }},
+    {"hsplit", [](Call& c) { return split_along(c, c.tensor("self").rank() == 1 ? 0 : 1); }},
+    {"dsplit", [](Call& c) { return split_along(c, 2); }},
+    {"chunk unsafe_chunk", chunk},
     {"unbind", unbind},
     {"unfold", unfold},
     {"diagonal", [](Call& c) { return diagonal(c, c.tensor("self")); }},
-    {"as_strided", as_strided},
+    {"linalg_diagonal",
+     [](Call& c) {
+       return diagonal_of(c.tensor("A"), c.size("offset", 0), c.axis("dim1", c.tensor("A").rank(), -2),
+                          c.axis("dim2", c.tensor("A").rank(), -1));
+     }},
+    {"as_strided", [](Call& c) { return strided(c, c.tensor("self")); }},
+    {"alias_copy as_strided_copy detach_copy diagonal_copy expand_copy narrow_copy permute_copy select_copy "
+     "slice_copy split_copy split_with_sizes_copy squeeze_copy t_copy transpose_copy unbind_copy unfold_copy "
+     "unsqueeze_copy view_copy",
+     copy_of_view},
+
+    {"sym_stride.int",
+     [](Call& c) { return c.symbols().size(c.meta("self").strides[existing_axis(c, "dim")]); }},
+    {"sym_is_contiguous", contiguity},
+    {"sym_storage_offset", [](Call& c) { return c.symbols().size(c.meta("self").storage_offset); }},
 };
 
 }  // namespace
