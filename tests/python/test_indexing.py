@@ -34,7 +34,7 @@ def test_order_statistics():
             x.argsort(dim=0, stable=True),
             [x.topk(x.shape[1]).values, x.topk(1, largest=False).values],
             x.kthvalue(x.shape[1]).values,
-            [x.median(1), x.nanmedian(1), ties.median(1), x.nanmedian(), ties.mode().values],
+            [x.median(1), x.nanmedian(1).values, ties.median(1), x.nanmedian(), ties.mode().values],
             x.quantile(torch.tensor([0.25, 1]), 1),
             x.nanquantile(0.5, 1, interpolation="higher"),
         )
@@ -103,7 +103,7 @@ def test_slices_by_data(decomposed):
         first, last = bounds.tolist()
         y = x.clone()
         y[first:last] *= 2
-        return x[first:last], x[:last].sort(0), y, x[first], x.split(lengths.tolist())
+        return x[first:last], x[:last].sort(0), y, x[first], x.split(lengths.tolist()), x.tensor_split(bounds), x.T.narrow(1, last % 3, 2)
 
     def inputs(first, last, cut):
         return random(6, 2), torch.tensor([first, last]), torch.tensor([cut, 6 - cut])

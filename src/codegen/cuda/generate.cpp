@@ -21,6 +21,8 @@ GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kerne
     write_attention(writer, graph, contraction);
   } else if (graph[contraction].is<CachedAttention>()) {
     write_cached_attention(writer, graph, contraction);
+  } else if (graph[contraction].is<Sort>()) {
+    write_sort(writer, graph, contraction);
   } else {
     writer.refuse(fmt::format("there is no CUDA kernel for {}", name_of(graph[contraction].op)));
   }

@@ -13,6 +13,7 @@ void write_contraction(StepWriter& step, const ir::Graph& graph, const ir::Kerne
 
 void write_block_matmul(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 void write_block_rows(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+void write_sort(StepWriter& step, const ir::Graph& graph, ir::NodeId id);
 void write_attention(StepWriter& step, const ir::Graph& graph, ir::NodeId id);
 void write_cached_attention(StepWriter& step, const ir::Graph& graph, ir::NodeId id);
 

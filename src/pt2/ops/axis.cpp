@@ -48,6 +48,7 @@ Tensor sliced(Call& c, const Tensor& x) {
   const Size end = clamped_bound(c.size("end", INT64_MAX), extent);
   const Size step = c.size("step", 1);
   c.builder().guard(ir::less(0, step), "the step of a slice is positive");
+  learn_offset(c, 0, axis, start);
   return narrowed(x, axis, start, ir::ceil_divide(ir::max(end - start, 0), step), step);
 }
 
@@ -56,8 +57,18 @@ Tensor selected(Call& c, const Tensor& x) {
   const Size& extent = x.shape()[axis];
   const Size index = c.size("index");
   guard_within(c.builder(), index, -extent, extent - 1, "the index");
-  return x.with_layout(
-      without_axis(narrowed(x, axis, index + ir::less(index, 0) * extent, 1).layout(), axis));
+  const Size start = index + ir::less(index, 0) * extent;
+  learn_offset(c, 0, axis, start);
+  return x.with_layout(without_axis(narrowed(x, axis, start, 1).layout(), axis));
+}
+
+void learn_offset(Call& c, size_t result, int axis, const Size& start) {
+  if (result >= c.node().outputs.size()) return;
+  const SymInt& offset = c.scope().meta(c.node().outputs[result].name).storage_offset;
+  const TensorMeta& self = c.meta("self");
+  if (!offset.expression.starts_with("Symbol('u") || axis >= std::ssize(self.strides)) return;
+  Symbols& symbols = c.symbols();
+  symbols.learn(offset, symbols.size(self.storage_offset) + start * symbols.size(self.strides[axis]));
 }
 
 Tensor diagonal(Call& c, const Tensor& x) {

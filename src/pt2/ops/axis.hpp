@@ -24,6 +24,9 @@ Tensor strided(Call& call, const Tensor& x);
 Tensor expanded(const Tensor& x, const ir::Shape& shape);
 // As torch.cat, to which a vector without elements has any rank.
 ir::Value joined(std::vector<ir::Value> parts, int axis, DType dtype);
+// Tells the export's symbol for the storage offset of a result, if data decides it, that the result starts at
+// `start` along an axis of `self`.
+void learn_offset(Call& call, size_t result, int axis, const ir::Size& start);
 
 // int64 0, 1, 2... along `axis`, in a shape of `rank` axes whose others have size 1.
 ir::Value positions(ir::Builder& builder, const ir::Size& count, int axis, int rank);

@@ -1,8 +1,10 @@
 #include "pt2/ops/selection.hpp"
 
+#include "base/error.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
+#include "pt2/ops/axis.hpp"
 #include "pt2/ops/rows.hpp"
 
 // Operators that keep the elements that data chooses.
@@ -65,11 +67,36 @@ Results masked_select(Call& c) {
   return picked(flattened(both[0]), true_positions(c, both[1]));
 }
 
+// Each piece is a Python slice from one index to the next.
+Results split_at_indices(Call& c) {
+  const Tensor& x = c.tensor("self");
+  const Value indices = c.value_as("tensor_indices_or_sections", DType::i64);
+  require(x.rank() > 0 && indices.rank() == 1, "a tensor may give the indices, but not the number of sections");
+  const int axis = c.axis("dim", x.rank(), 0);
+  const ir::Size& extent = x.shape()[axis];
+  const auto count = std::ssize(c.node().outputs) - 1;
+  c.builder().guard_equal(indices.extent(0), count, "the numbers of indices here and in the export");
+  const Value end = c.builder().fill_size({}, extent);
+  const Value zero = ir::like(end, 0);
+  const Value cuts = ir::select(ir::pointwise(Op::lt, {indices, zero}), ir::pointwise(Op::max, {indices + end, zero}),
+                                ir::pointwise(Op::min, {indices, end}));
+  std::vector<Tensor> pieces;
+  ir::Size start = 0;
+  for (int64_t i = 0; i <= count; ++i) {
+    const ir::Size stop = i == count ? extent : c.symbols().measure(ir::pick(cuts, 0, i), {0, extent.range().max});
+    learn_offset(c, i, axis, start);
+    pieces.push_back(narrowed(x, axis, start, ir::max(stop - start, 0)));
+    start = stop;
+  }
+  return pieces;
+}
+
 constexpr Lowering table[] = {
     {"nonzero argwhere", nonzero},
     {"nonzero_numpy where.default", nonzero_by_axis},
     {"masked_select", masked_select},
     {"nonzero_static", nonzero_static},
+    {"tensor_split.tensor_indices_or_sections", split_at_indices},
 };
 
 }  // namespace

@@ -171,6 +171,7 @@ Results narrow(Call& c) {
   const Size start = c.size("start") + ir::less(c.size("start"), 0) * extent;
   guard_within(c.builder(), start, 0, extent, "the start");
   guard_within(c.builder(), c.size("length"), 0, extent - start, "the length");
+  learn_offset(c, 0, axis, start);
   return narrowed(c.tensor("self"), axis, start, c.size("length"));
 }
 
