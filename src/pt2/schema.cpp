@@ -217,7 +217,8 @@ std::optional<std::vector<Argument>> parse_keys(Json context, std::string_view t
 // An export names PyTorch's own result types, but not their fields.
 bool has_values_and_indices(std::string_view type) {
   constexpr std::string_view prefix = "torch.return_types.";
-  constexpr std::string_view names[] = {"sort", "topk", "kthvalue", "median", "nanmedian", "mode", "min", "max", "cummin", "cummax"};
+  constexpr std::string_view names[] = {"sort", "topk", "kthvalue", "median", "nanmedian",
+                                        "mode", "min",  "max",      "cummin", "cummax"};
   return type.starts_with(prefix) && std::ranges::count(names, type.substr(prefix.size())) != 0;
 }
 
@@ -235,7 +236,8 @@ Tree parse_tree(Json json, Json module) {
     tree.type = text_of(json["context"]);
     tree.keys = list_of(module["treespec_namedtuple_fields"][tree.type]["field_names"], parse_key);
   } else if (has_values_and_indices(type)) {
-    tree.keys = {{.kind = Argument::Kind::string, .text = "values"}, {.kind = Argument::Kind::string, .text = "indices"}};
+    tree.keys = {{.kind = Argument::Kind::string, .text = "values"},
+                 {.kind = Argument::Kind::string, .text = "indices"}};
   } else if (auto keys = parse_keys(json["context"], tree.type)) {
     tree.kind = Tree::Kind::dict;
     tree.keys = std::move(*keys);

@@ -78,6 +78,7 @@ def _override(entry: Any, dtype: torch.dtype) -> tuple[float, float]:
 _TIES = {
     "topk": lambda x, k, dim=-1, largest=True, sorted=True: (dim, sorted),
     "kthvalue": lambda x, k, dim=-1, keepdim=False: (dim, True),
+    "mode": lambda x, dim=-1, keepdim=False: (dim, True),
 }
 
 

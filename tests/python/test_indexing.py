@@ -1,4 +1,4 @@
-"""Sorting, searching, scattering and counting, in what OpInfo does not reach: dynamic sizes, NaN and errors."""
+"""Sorting, searching, scattering and counting, where OpInfo does not reach: dynamic sizes, NaN, errors."""
 
 import math
 
@@ -103,7 +103,15 @@ def test_slices_by_data(decomposed):
         first, last = bounds.tolist()
         y = x.clone()
         y[first:last] *= 2
-        return x[first:last], x[:last].sort(0), y, x[first], x.split(lengths.tolist()), x.tensor_split(bounds), x.T.narrow(1, last % 3, 2)
+        return (
+            x[first:last],
+            x[:last].sort(0),
+            y,
+            x[first],
+            x.split(lengths.tolist()),
+            x.tensor_split(bounds),
+            x.T.narrow(1, last % 3, 2),
+        )
 
     def inputs(first, last, cut):
         return random(6, 2), torch.tensor([first, last]), torch.tensor([cut, 6 - cut])

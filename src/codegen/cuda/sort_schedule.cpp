@@ -25,8 +25,8 @@ void write_sort(StepWriter& step, const Graph& graph, NodeId id) {
   const std::string keys = writer.start_of(node.operands[0]);
   writer.line("const Index row = blockIdx.x;");
   writer.line("i64* const order = static_cast<i64*>(call.scratch) + row * {};", length);
-  writer.line("sort_row<{0}>({1} + row * {2}, {2}, order, {3} + row * {4}, {4});", node.as<Sort>()->descending,
-              keys, length, writer.buffer(id), count);
+  writer.line("sort_row<{0}>({1} + row * {2}, {2}, order, {3} + row * {4}, {4});",
+              node.as<Sort>()->descending, keys, length, writer.buffer(id), count);
   step.launch(std::move(writer), "sort.hpp",
               {product({shape.begin(), shape.end() - 1}), static_cast<int>(warps * warp_threads)});
 }

@@ -101,6 +101,8 @@ Results unique(Call& c) {
   const Value self = c.value("self");
   const Value x = c.has("dim") ? with_an_axis(self) : flattened(self);
   const int axis = c.axis("dim", x.rank(), 0);
+  require(std::ssize(c.result_meta().sizes) == x.rank(),
+          "PyTorch exported a wrong shape for it; count `dim` from the start");
   ir::Shape others = x.shape();
   others.erase(others.begin() + axis);
   const Value keys =

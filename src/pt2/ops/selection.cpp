@@ -71,19 +71,22 @@ Results masked_select(Call& c) {
 Results split_at_indices(Call& c) {
   const Tensor& x = c.tensor("self");
   const Value indices = c.value_as("tensor_indices_or_sections", DType::i64);
-  require(x.rank() > 0 && indices.rank() == 1, "a tensor may give the indices, but not the number of sections");
+  require(x.rank() > 0 && indices.rank() == 1,
+          "a tensor may give the indices, but not the number of sections");
   const int axis = c.axis("dim", x.rank(), 0);
   const ir::Size& extent = x.shape()[axis];
   const auto count = std::ssize(c.node().outputs) - 1;
   c.builder().guard_equal(indices.extent(0), count, "the numbers of indices here and in the export");
   const Value end = c.builder().fill_size({}, extent);
   const Value zero = ir::like(end, 0);
-  const Value cuts = ir::select(ir::pointwise(Op::lt, {indices, zero}), ir::pointwise(Op::max, {indices + end, zero}),
-                                ir::pointwise(Op::min, {indices, end}));
+  const Value cuts =
+      ir::select(ir::pointwise(Op::lt, {indices, zero}), ir::pointwise(Op::max, {indices + end, zero}),
+                 ir::pointwise(Op::min, {indices, end}));
   std::vector<Tensor> pieces;
   ir::Size start = 0;
   for (int64_t i = 0; i <= count; ++i) {
-    const ir::Size stop = i == count ? extent : c.symbols().measure(ir::pick(cuts, 0, i), {0, extent.range().max});
+    const ir::Size stop =
+        i == count ? extent : c.symbols().measure(ir::pick(cuts, 0, i), {0, extent.range().max});
     learn_offset(c, i, axis, start);
     pieces.push_back(narrowed(x, axis, start, ir::max(stop - start, 0)));
     start = stop;
