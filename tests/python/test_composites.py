@@ -90,11 +90,10 @@ def worst_error(row, ours, eager, x, y):
     worst = (0, None)
     for value, rough, *operands in zip(ours.tolist(), eager.tolist(), x.tolist(), y.tolist(), strict=True):
         operands = operands if function in BINARY else operands[:1]
-        if function is torch.sinc and abs(operands[0]) > 1 / info.eps:
-            rough = 0  # PyTorch's product with pi may overflow.
-        if not math.isfinite(rough) or (abs(operands[0]) > 1e9 and rough in (0, 2)):
-            if value == rough or (math.isnan(value) and math.isnan(rough)):
-                continue
+        # Outside the domain, past overflow and where a tail has vanished, PyTorch's float64 decides.
+        at_limit = not math.isfinite(rough) or (abs(operands[0]) > 1e9 and rough in (0, 2))
+        if at_limit and (value == rough or (math.isnan(value) and math.isnan(rough))):
+            continue
         exact = definition(*map(mp.mpf, operands))
         scale = max(abs(exact), 1 if absolute and absolute[0](operands[0]) else info.tiny)
         error = abs(value - exact) / mp.ldexp(info.eps, mp.frexp(scale)[1] - 1)

@@ -74,6 +74,16 @@ def test_dynamic_sizes():
     check(model, random(6, 3), dynamic=[{0: Dim("n")}], also=[(holes,), (random(1, 3),)])
 
 
+def test_gelu_of_infinity_and_rounding_in_log_softmax():
+    def model(x, scores):
+        return F.gelu(x), F.gelu(x, approximate="tanh"), scores.log_softmax(-1)
+
+    x, scores = torch.full([17], math.inf), (3 * random(50, 4)).bfloat16()
+    plain, approximate, logarithms = wootz.compile(export(model, x, scores))(x, scores)
+    assert torch.equal(plain, x) and torch.equal(approximate, x)
+    torch.testing.assert_close(logarithms, scores.log_softmax(-1))
+
+
 def test_which_results_share_memory():
     def model(x):
         copied = torch.permute_copy(x, (1, 0)).add_(100)
