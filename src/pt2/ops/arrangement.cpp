@@ -179,15 +179,16 @@ Results kronecker_product(Call& c) {
   return reshape(a * b, merged);
 }
 
+// As in PyTorch, 16-bit floats round each product.
 Value cross_product(Call& c, int64_t default_axis) {
-  const std::vector<Value> both = ir::broadcast_together({widen(c.value("self")), widen(c.value("other"))});
+  const std::vector<Value> both = ir::broadcast_together({c.value("self"), c.value("other")});
   const int axis = c.axis("dim", both[0].rank(), static_cast<int>(default_axis));
   c.builder().guard_equal(both[0].extent(axis), 3, "the length of a cross product's vectors and 3");
   const auto term = [&](int i, int j) {
     return slice(both[0], axis, i % 3, 1) * slice(both[1], axis, j % 3, 1);
   };
   const auto component = [&](int i) { return term(i + 1, i + 2) - term(i + 2, i + 1); };
-  return convert(ir::concat({component(0), component(1), component(2)}, axis), c.dtype());
+  return ir::concat({component(0), component(1), component(2)}, axis);
 }
 
 // By default along the first axis of size 3.
