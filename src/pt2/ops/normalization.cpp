@@ -113,6 +113,10 @@ void update_running_statistics(Call& c, Value mean, Value variance) {
 Results batch_norm(Call& c, bool training, bool functional) {
   c.ignore({"momentum", "cudnn_enabled"});
   const double epsilon = c.real("eps");
+  if (!gives_statistics(c) && ir::product(c.tensor("input").shape()) == 0) {
+    c.ignore({"weight", "bias", "running_mean", "running_var"});  // As in PyTorch, nothing is updated.
+    return c.value("input");
+  }
   const auto results = [&](Value normal, Value mean, Value variance, const std::vector<Value>& running) {
     if (!gives_statistics(c)) return std::vector{normal};
     std::vector all{normal, mean, inverse_root(variance + epsilon)};
