@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "ir/control_flow.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -19,20 +20,44 @@ Value product(Call& c, Call::Name left, Call::Name right) {
 
 Value plain_product(Call& c, Call::Name right) { return ir::convert(product(c, "self", right), c.dtype()); }
 
-// beta * self + alpha * product. With a beta of 0, even NaN in `self` is ignored.
+Value scaled(Call& c, Value x, Call::Name factor) {
+  return !c.has(factor) || c.literal(factor) == 1 ? x : x * c.value_as(factor, x.dtype());
+}
+
+// beta * self + term. With a beta of 0, even NaN in `self` is ignored.
+Value added_to_self(Call& c, Value term) {
+  const Value addend = c.value_as("self", term.dtype());
+  return c.has("beta") && c.literal("beta") == 0 ? term : term + scaled(c, addend, "beta");
+}
+
 Value added(Call& c, Value product) {
-  const auto scaled = [&](Value x, Call::Name factor) {
-    return !c.has(factor) || c.literal(factor) == 1 ? x : x * c.value_as(factor, x.dtype());
-  };
-  const Value addend = c.value_as("self", product.dtype());
-  const Value sum = scaled(product, "alpha");
-  return ir::convert(c.has("beta") && c.literal("beta") == 0 ? sum : sum + scaled(addend, "beta"), c.dtype());
+  return ir::convert(added_to_self(c, scaled(c, product, "alpha")), c.dtype());
 }
 
 Value operand(Call& c, Call::Name name) { return ir::widen(c.value_as(name, c.dtype())); }
 
-Value outer(Call& c, Call::Name left, Call::Name right) {
-  return ir::unsqueeze(operand(c, left), 1) * operand(c, right);
+// In 16 bits, PyTorch rounds each step of this.
+Results added_outer(Call& c) {
+  const Value column = scaled(c, ir::unsqueeze(c.value_as("vec1", c.dtype()), 1), "alpha");
+  return added_to_self(c, column * c.value_as("vec2", c.dtype()));
+}
+
+Results added_batches(Call& c) {
+  if (!is_half(c.dtype()))
+    return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}));
+  // PyTorch rounds the sum after each matrix of the batch.
+  const Value terms = scaled(c, product(c, "batch1", "batch2"), "alpha");
+  const auto remains = [&](Value done) {
+    return ir::pointwise(ir::ScalarOp::lt, {done, done.builder().fill_size({}, terms.extent(0))});
+  };
+  const auto add_next = [&](ir::Builder& /*body*/, const ir::Values& carried, const ir::Values& seen) {
+    const Value sum = carried[1] + ir::gather(seen[0], ir::select_by_index(seen[0], 0, {carried[0]}, false));
+    const Value done = carried[0] + 1;
+    return ir::Iteration{{done, ir::widen(ir::convert(sum, c.dtype()))}, remains(done)};
+  };
+  const Value none = c.builder().fill_size({}, 0);
+  const Value start = added_to_self(c, c.builder().fill({terms.dtype(), c.type().shape}, 0));
+  return ir::convert(ir::loop(remains(none), {none, start}, {terms}, add_next)[1], c.dtype());
 }
 
 // Labels for einsum(), one for each axis.
@@ -114,13 +139,13 @@ constexpr Lowering table[] = {
     {"mv", [](Call& c) { return plain_product(c, "vec"); }},
     {"dot", [](Call& c) { return plain_product(c, "tensor"); }},
     {"_int_mm", [](Call& c) { return ir::matmul(operand(c, "self"), operand(c, "mat2")); }},
-    {"outer ger", [](Call& c) { return ir::convert(outer(c, "self", "vec2"), c.dtype()); }},
+    {"outer ger",
+     [](Call& c) { return ir::unsqueeze(c.value_as("self", c.dtype()), 1) * c.value_as("vec2", c.dtype()); }},
     {"addmm", [](Call& c) { return added(c, product(c, "mat1", "mat2")); }},
     {"addmv", [](Call& c) { return added(c, product(c, "mat", "vec")); }},
-    {"addr", [](Call& c) { return added(c, outer(c, "vec1", "vec2")); }},
+    {"addr", added_outer},
     {"baddbmm", [](Call& c) { return added(c, product(c, "batch1", "batch2")); }},
-    {"addbmm",
-     [](Call& c) { return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")})); }},
+    {"addbmm", added_batches},
     {"inner", inner},
     {"linalg_vecdot", vector_dot},
     {"tensordot",
