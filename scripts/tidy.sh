@@ -19,9 +19,19 @@ tidy_kernels() {
     xargs -P "$(nproc)" -L 1 "${tidy[@]}" "$unit" -- -std=c++20 -ffreestanding -nostdinc -I. -Isrc
 }
 
+# The stand-in declares what NVRTC has built in.
+tidy_cuda_kernels() {
+  local unit=build/cuda_headers.cpp
+  printf '#include "%s"\n' src/kernels/cuda/*.hpp >"$unit"
+  "${tidy[@]}" --header-filter=src/kernels/cuda/ "$unit" -- -std=c++20 -ffreestanding -nostdinc -fno-builtin -I. -Isrc \
+    --target=nvptx64 -D__CUDA_ARCH__=900 -D__shared__= -D__syncthreads=synchronize_threads \
+    -include tests/cuda/standin/device/prelude.hpp
+}
+
 if (($# > 0)); then
   printf '%s\n' "$@" | tidy_sources
 else
   find bench examples python src tests -name '*.cpp' | tidy_sources
   tidy_kernels
+  tidy_cuda_kernels
 fi

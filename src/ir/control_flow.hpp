@@ -19,7 +19,7 @@ using LoopBody = std::function<Iteration(Builder& body, const Values& carried, c
 
 // Gives the carried values after the last iteration. `starts`, a bool of rank 0, says whether there is a
 // first.
-Values loop(Value starts, const Values& carried, const Values& captured, const LoopBody& body);
+Values loop(Value starts, const Values& carried, const Values& captured, const LoopBody& build);
 
 using Branch = std::function<Values(Builder& body, const Values& captured)>;
 

@@ -28,7 +28,7 @@ class Binding {
   };
   const std::vector<Pause>& pauses() const { return pauses_; }
   // Reads the size, and works out all that waited for it. Until then, such an extent of an output is -1.
-  void measure(size_t measurement);
+  void measure(size_t index);
   bool has_just_sized_output(size_t output) const { return output_stages_[output] == stage_; }
   void bind_output(size_t output, void* address);
 

@@ -135,7 +135,7 @@ class Context {
   void run_kernels(const Entry& entry, const Binding& binding, size_t first, size_t end, bool is_observed);
   void run_loop(const Step& step, const Launch& launch);
   void allocate_measured_outputs(const Entry& entry, Binding& binding, const Caller& caller);
-  void report_step(const Entry& entry, const Binding& binding, size_t step, double seconds) const;
+  void report_step(const Entry& entry, const Binding& binding, size_t index, double seconds) const;
 
   std::shared_ptr<const Model> model_;
   States states_;

@@ -13,8 +13,6 @@
 namespace wootz::codegen::cuda {
 namespace {
 
-using runtime::cuda::Code;
-
 // One unit for one chip.
 struct Job {
   const std::string* source;

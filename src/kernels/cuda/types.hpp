@@ -71,7 +71,7 @@ WOOTZ_INLINE f32 widen(f16 value) {
 template <class Half>
 WOOTZ_INLINE Half narrow(f32 value) {
   u16 bits;
-  if constexpr (same_type<Half, f16>) {
+  if constexpr (same_type<Half, f16>) {  // NOLINT(bugprone-branch-clone): it does not read the instructions.
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   } else {
     asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
