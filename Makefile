@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-pip test-llama conformance fuzz bench bench-llm bench-jit bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-pip test-llama test-models conformance fuzz bench bench-llm bench-jit bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -35,6 +35,11 @@ test-pip: build
 test-llama: build
 	@scripts/setup.sh llama
 	$(BIN)/python -m pytest -m llama_cpp -rP tests/python/test_gguf_llama_cpp.py
+
+# Compares the models of docs/models.md with PyTorch. `make test` has a few, since all of them take minutes.
+test-models: build
+	@scripts/setup.sh test
+	$(BIN)/python -m pytest -m 'zoo or not zoo' -rP tests/python/test_model_zoo.py
 
 # Compares with PyTorch on its OpInfo database. For example: make conformance ENTRIES="sort topk" DTYPE=int64,bool
 conformance: build

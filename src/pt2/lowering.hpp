@@ -50,6 +50,7 @@ std::span<const Lowering> copy_lowerings();
 std::span<const Lowering> counting_lowerings();
 std::span<const Lowering> distance_lowerings();
 std::span<const Lowering> embedding_bag_lowerings();
+std::span<const Lowering> expert_lowerings();
 std::span<const Lowering> factory_lowerings();
 std::span<const Lowering> grid_lowerings();
 std::span<const Lowering> indexing_lowerings();

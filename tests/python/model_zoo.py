@@ -33,11 +33,11 @@ class Case:
 
 
 def relative_error(actual, expected):
-    """The largest relative L2 error of any tensor. NaN if one has NaN."""
+    """The largest relative L2 error of any tensor. Not finite if one has NaN, or is only zeros."""
     errors = []
     for ours, right in zip(pytree.tree_leaves(actual), pytree.tree_leaves(expected), strict=True):
         assert (ours.shape, ours.dtype) == (right.shape, right.dtype)
-        errors.append((ours.double() - right.double()).norm() / right.double().norm().clamp(min=1e-30))
+        errors.append((ours.double() - right.double()).norm() / right.double().norm())
     return torch.stack(errors).max().item()
 
 
@@ -194,6 +194,14 @@ SMALL = {
     "gptj": Case(small("gptj", n_embd=32, n_layer=1, n_head=4, rotary_dim=4, **WORDS), text, TEXTS),
     "gemma2": decoder("gemma2", num_hidden_layers=2, sliding_window=5, **GROUPED),
     "bart": Case(small("bart", **BOTH_HALVES, **WORDS), translation, TRANSLATIONS),
+    "xlnet": Case(
+        small("xlnet", d_model=32, n_layer=1, n_head=4, d_inner=48, **WORDS), text, [(2, 9), (3, 70)]
+    ),
+    "longt5": Case(
+        small("longt5", d_model=32, d_kv=8, d_ff=48, num_layers=1, num_heads=4, local_radius=3, **WORDS),
+        translation,
+        [(2, 9, 5), (3, 9, 18)],
+    ),
     # Text: mixtures of experts.
     "mixtral": decoder("mixtral", num_local_experts=4, **GROUPED),
     "deepseek-v3": decoder(
@@ -220,6 +228,19 @@ SMALL = {
     "rwkv": decoder("rwkv", [(2, 4), (3, 4)], unpadded_text, num_hidden_layers=2, rescale_every=0),
     "lfm2": decoder(
         "lfm2", num_hidden_layers=2, num_key_value_heads=2, layer_types=["conv", "full_attention"]
+    ),
+    "jamba": decoder(
+        "jamba",
+        [(2, 5), (3, 5)],
+        num_hidden_layers=2,
+        num_key_value_heads=2,
+        num_experts=4,
+        attn_layer_period=2,
+        attn_layer_offset=1,
+        mamba_d_state=4,
+    ),
+    "recurrent-gemma": decoder(
+        "recurrent_gemma", [(2, 5), (3, 5)], num_hidden_layers=2, block_types=["recurrent", "attention"]
     ),
     # Vision.
     "swin": vision(
@@ -248,6 +269,33 @@ SMALL = {
         num_queries=5,
         **BOTH_HALVES | {"decoder_layers": 2},
     ),
+    "rt-detr": vision(
+        "rt_detr",
+        [(2, 32, 32)],
+        backbone_config=BACKBONE | {"model_type": "rt_detr_resnet"},
+        encoder_in_channels=[16, 32],
+        feat_strides=[4, 8],
+        encode_proj_layers=[1],
+        encoder_hidden_dim=32,
+        decoder_in_channels=[32, 32],
+        num_feature_levels=2,
+        num_queries=5,
+        num_labels=3,
+        **BOTH_HALVES,
+    ),
+    "dpt": vision(
+        "dpt",
+        batches(32),
+        "AutoModelForSemanticSegmentation",
+        image_size=32,
+        patch_size=8,
+        backbone_out_indices=[0, 1],
+        neck_hidden_sizes=[8, 16],
+        reassemble_factors=[2, 1],
+        fusion_hidden_size=8,
+        use_auxiliary_head=False,
+        **LAYER | {"num_hidden_layers": 2},
+    ),
     "swin2sr": vision(
         "swin2sr",
         batches(16),
@@ -272,13 +320,20 @@ SMALL = {
     "mlp-mixer": classifier("mixer_s16_224", batches(32), img_size=32),
     "xcit": classifier("xcit_nano_12_p16_224", batches(32), depth=1, cls_attn_layers=1),
     "eva02": classifier("eva02_tiny_patch14_224", batches(42), img_size=42, depth=1),
-    "volo": classifier(
-        "volo_d1_224", batches(32), img_size=32, layers=(1, 1, 1, 1), embed_dims=(24, 48, 48, 48)
+    "levit": classifier("levit_128s", batches(64), img_size=64, depth=(1, 1, 1)),
+    "halonet": classifier("halonet26t", [(2, 256, 256), (1, 256, 256)]),
+    "sequencer": classifier(
+        "sequencer2d_s",
+        batches(28),
+        img_size=28,
+        layers=(1, 1, 1, 1),
+        embed_dims=(16, 16, 16, 16),
+        hidden_sizes=(8, 8, 8, 8),
     ),
-    "focalnet": classifier("focalnet_tiny_srf", ANY_IMAGE, depths=(1, 1), embed_dim=8),
+    "ghostnet": classifier("ghostnet_050", batches(32)),
     # Audio.
     "wav2vec2": Case(small("wav2vec2", **LAYER, **WAVE_FILTERS), waves, WAVES),
-    "wavlm": Case(small("wavlm", **LAYER, **WAVE_FILTERS), waves, WAVES),
+    "wavlm": Case(small("wavlm", **LAYER, **WAVE_FILTERS), waves, [(2, 400), (3, 1003)]),
     "conformer": Case(small("wav2vec2-conformer", **LAYER, **WAVE_FILTERS), waves, WAVES),
     "spectrogram-transformer": Case(
         small("audio-spectrogram-transformer", max_length=36, num_mel_bins=26, **LAYER),
@@ -298,6 +353,22 @@ SMALL = {
         ),
         floats("spectrogram"),
         [(2, 9, 8), (1, 2, 8), (3, 70, 8)],
+    ),
+    "moonshine": Case(
+        small(
+            "moonshine",
+            hidden_size=32,
+            intermediate_size=48,
+            encoder_num_hidden_layers=1,
+            decoder_num_hidden_layers=1,
+            encoder_num_attention_heads=2,
+            decoder_num_attention_heads=2,
+            **WORDS,
+        ),
+        lambda batch, samples, length: (
+            waves(batch, samples) | {"decoder_input_ids": token_ids(batch, length)}
+        ),
+        [(2, 3000, 5), (1, 5001, 1)],
     ),
     "dac": Case(
         small(
