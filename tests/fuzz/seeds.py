@@ -119,6 +119,14 @@ def package(folder: Path) -> Iterator[bytes]:
 
 def ir_text(folder: Path) -> Iterator[bytes]:
     yield (TESTS / "ir/version1/everything.wir").read_bytes()
+    # With loops, and with a size from data.
+    program = export(
+        lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))[x > 0],
+        torch.ones(3),
+        dynamic=({0: torch.export.Dim.AUTO},),
+    )
+    torch.export.save(program, folder / "model.pt2")
+    yield subprocess.check_output([COMMAND, "opt", folder / "model.pt2"])
 
 
 def npy(folder: Path) -> Iterator[bytes]:

@@ -42,6 +42,7 @@ std::optional<std::string> refusal_of(std::string_view input) {
 
 }  // namespace wootz::fuzz
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   wootz::fuzz::refusal_of({reinterpret_cast<const char*>(data), size});
   return 0;

@@ -220,6 +220,16 @@ TEST(Parser, BoundsSizeExpressions) {
   EXPECT_THAT(error_of_size(chain), HasSubstr("nested too deeply"));
 }
 
+TEST(Parser, RefusesTheFirstBodyThatLiesTooDeep) {
+  std::string text = "wootz-ir 1\n";
+  for (int i = 0; i < 1000; ++i) {
+    text += fmt::format("body {} {{\n%a = fill false : bool[]\n", i);
+    if (i > 0) text += fmt::format("%b = loop %a body {} carries 0 : uint8[0]\n", i - 1);
+    text += "output \"again\" = %a\n}\n";
+  }
+  EXPECT_THAT(error_of(text), HasSubstr("loops and branches lie more than 32 deep\nbody 32 {"));
+}
+
 TEST(RoundTrip, RandomSizes) {
   const Size n = Size::symbol("n", {0, INT64_MAX});
   const Size m = Size::symbol("m", {1, 64});

@@ -19,15 +19,11 @@ def outcomes(target, files):
 
 
 @pytest.mark.parametrize("target", sorted(path.stem for path in FUZZ.glob("targets/*.cpp")))
-def test_seeds_are_read_and_their_first_thirds_refused(target, tmp_path):
+def test_seeds_are_read_and_damage_does_no_harm(target, tmp_path):
+    outcomes(target, sorted(FUZZ.glob(f"findings/{target}/*")))
     seeds = write_seeds(target, tmp_path)
     assert seeds
     assert outcomes(target, seeds) == {seed.name: "read" for seed in seeds}
     for seed in seeds:
         seed.write_bytes(seed.read_bytes()[: seed.stat().st_size // 3])
     assert "read" not in outcomes(target, seeds).values()
-
-
-@pytest.mark.parametrize("finding", sorted(FUZZ.glob("findings/*/*")), ids=lambda path: path.name)
-def test_a_past_finding_is_read_or_refused(finding):
-    outcomes(finding.parent.name, [finding])

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
+#include "base/limits.hpp"
 #include "base/nearest.hpp"
 #include "ir/text/graph_reader.hpp"
 #include "ir/text/version.hpp"
@@ -17,6 +19,17 @@ using text::Scanner;
 
 // As Windows saves "Unicode" text.
 bool is_utf16(std::string_view contents) { return contents.starts_with("\xff\xfew\0o\0o\0t\0z\0"sv); }
+
+// For each body so far: the most loops that it makes lie within each other, its own included.
+using Depths = std::unordered_map<const Graph*, int>;
+
+int record_depth(const Graph& body, Depths& depths) {
+  int inner = 0;
+  for (const NodeId id : body.forwards()) {
+    if (const auto* loop = body[id].as<Loop>()) inner = std::max(inner, depths.at(loop->body.get()));
+  }
+  return depths[&body] = inner + 1;
+}
 
 void read_version(Scanner& in) {
   if (!in.take(text::magic)) in.fail_expecting(fmt::format("'{} {}' first", text::magic, text::version));
@@ -55,6 +68,7 @@ Module parse(std::string_view text, const std::string& file_name, WeightStore& w
   text::ModuleContext context{text::SourceReader(in), text::DataPool(weights), {}};
   std::set<std::string> names;
   std::vector<std::shared_ptr<Graph>> bodies;
+  Depths depths;
   for (; !in.at_end(); in.end_line()) {
     if (in.at("stage")) in.fail_at(in.here(), "the stage is given once, straight after the version");
     const size_t kind = in.choice("'graph', 'body' or 'sources'", {"graph", "body", "sources"});
@@ -67,6 +81,9 @@ Module parse(std::string_view text, const std::string& file_name, WeightStore& w
       const int64_t number = in.integer(0);
       if (context.data.bodies.contains(number)) in.fail_at(place, "there is already a body of this number");
       context.data.bodies[number] = bodies.emplace_back(std::make_shared<Graph>(read_graph(in, context)));
+      // Not left to the verifier, since even destroying a long chain of bodies would overflow the stack.
+      if (record_depth(*bodies.back(), depths) > limits::loop_nesting)
+        in.fail_at(place, fmt::format("loops and branches lie more than {} deep", limits::loop_nesting));
       continue;
     }
     std::string name = in.quoted("the graph's name");
