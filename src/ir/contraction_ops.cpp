@@ -147,7 +147,8 @@ Value pool2d(ScalarOp op, Value x, const Window& window, bool ceil_mode) {
   check_window(x, window);
   const Value wide = widen(x);
   const Scalar identity = identity_of(op, wide.dtype());
-  return convert(reduce(op, sliding_windows(wide, slides_of(window), ceil_mode, identity), {-2, -1}, false), x.dtype());
+  return convert(reduce(op, sliding_windows(wide, slides_of(window), ceil_mode, identity), {-2, -1}, false),
+                 x.dtype());
 }
 
 Value attention(Value q, Value k, Value v, OptionalValue mask, double scale, bool causal) {

@@ -11,7 +11,6 @@
 
 namespace wootz::test {
 
-
 testing::AssertionResult agrees(runtime::Context& context, size_t entry, const Case& tested, uint32_t seed) {
   std::mt19937 random(seed);
   ir::StateValues state;
@@ -25,7 +24,8 @@ testing::AssertionResult agrees(runtime::Context& context, size_t entry, const C
 
     std::vector<Array> actual = context.run(entry, given);
     actual.insert(actual.end(), given.begin(), given.end());
-    if (testing::AssertionResult result = agree(actual, expected); !result) return result << ", in " << tested.graph.name << " with n = " << size;
+    if (testing::AssertionResult result = agree(actual, expected); !result)
+      return result << ", in " << tested.graph.name << " with n = " << size;
   }
   return testing::AssertionSuccess();
 }
@@ -42,7 +42,8 @@ void expect_cases(const std::vector<Case>& cases, const std::vector<Variant>& va
   for (const auto& [name, model] : variants) {
     SCOPED_TRACE(name);
     runtime::Context context(model);
-    for (size_t entry = 0; entry < cases.size(); ++entry) EXPECT_TRUE(agrees(context, entry, cases[entry], entry));
+    for (size_t entry = 0; entry < cases.size(); ++entry)
+      EXPECT_TRUE(agrees(context, entry, cases[entry], entry));
   }
 }
 

@@ -63,7 +63,9 @@ TEST(RandomGraphs, CompiledCodeAgreesWithTheInterpreter) {
     for (const Variant& variant : variants_of(module, {})) {
       runtime::Context context(variant.model);
       for (uint32_t entry = 0; entry < batch; ++entry) {
-        EXPECT_TRUE(agrees(context, entry, {module.entries[entry], sizes}, first + entry)) << "It shrinks to\n" << print(shrunk(first + entry));
+        EXPECT_TRUE(agrees(context, entry, {module.entries[entry], sizes}, first + entry))
+            << "It shrinks to\n"
+            << print(shrunk(first + entry));
       }
     }
   }

@@ -60,7 +60,12 @@ def entries(columns: dict[str, Column]) -> str:
 def main(folder: str = "build/conformance/results") -> None:
     columns = {dtype: read_column(Path(folder), dtype) for dtype in DTYPES}
     prose, _ = PAGE.read_text().split(MARK)
-    parts = [prose + MARK, f"With PyTorch {torch.__version__.split('+')[0]}:", summary(columns), entries(columns)]
+    parts = [
+        prose + MARK,
+        f"With PyTorch {torch.__version__.split('+')[0]}:",
+        summary(columns),
+        entries(columns),
+    ]
     PAGE.write_text("\n\n".join(parts) + "\n")
 
 

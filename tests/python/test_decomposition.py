@@ -44,7 +44,9 @@ def fresh_state():
 
 
 def register_all():
-    wootz.register_lowering(swish)(lambda x, beta: x * torch.sigmoid(x * torch.tensor([1.0, 0, 0]).sum() * beta))
+    wootz.register_lowering(swish)(
+        lambda x, beta: x * torch.sigmoid(x * torch.tensor([1.0, 0, 0]).sum() * beta)
+    )
     wootz.register_lowering(torch.ops.wootz_test.twins)(lambda x: (x, x))
 
     @wootz.register_lowering(torch.ops.wootz_test.accumulate.default)
@@ -167,6 +169,8 @@ def test_random_backward_and_fft_operators_are_refused_by_their_own_names():
 
 def test_the_command_refuses_with_the_remedy(tmp_path):
     torch.export.save(export(torch.fliplr, random(2, 3)), tmp_path / "m.pt2")
-    done = subprocess.run([COMMAND, "compile", "m.pt2", "-o", "m"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [COMMAND, "compile", "m.pt2", "-o", "m"], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert "aten.fliplr.default" in done.stderr and "wootz.compile decomposes" in done.stderr

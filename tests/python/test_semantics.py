@@ -196,5 +196,7 @@ def test_offsets_beyond_32_bits():
     def read(table, rows):
         return table[rows], table[-1] + 1, table[::32768, 5]
 
-    model = wootz.compile(export(read, torch.empty(table.shape, dtype=torch.int8, device="meta"), rows.to("meta")))
+    model = wootz.compile(
+        export(read, torch.empty(table.shape, dtype=torch.int8, device="meta"), rows.to("meta"))
+    )
     assert_same(model(torch.from_numpy(table), rows), read(torch.from_numpy(table), rows))

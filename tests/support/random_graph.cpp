@@ -16,8 +16,8 @@ namespace {
 
 using namespace ir;
 
-// The numbers that decide a graph: a list for its first input, one for each step, and one for its outputs. Any
-// numbers give a valid graph, and smaller or fewer ones a simpler graph.
+// The numbers that decide a graph: a list for its first input, one for each step, and one for its outputs.
+// Any numbers give a valid graph, and smaller or fewer ones a simpler graph.
 using Choices = std::vector<std::vector<uint32_t>>;
 
 Choices choices_of(uint32_t seed) {
@@ -212,10 +212,13 @@ class Generator {
     return scatter(x, selection, values, below(2) == 0);
   }
 
-  // A tensor that is made without any rounding that a compiler may change, so that comparing or converting it is too.
+  // A tensor that is made without any rounding that a compiler may change, so that comparing or converting it
+  // is too.
   Value exact(const Shape& shape, DType dtype, int depth) {
     const auto operand = [&] { return exact(shape, dtype, depth - 1); };
-    const auto of_any_dtype = [&] { return exact(shape, all_dtypes[below(std::size(all_dtypes))], depth - 1); };
+    const auto of_any_dtype = [&] {
+      return exact(shape, all_dtypes[below(std::size(all_dtypes))], depth - 1);
+    };
     switch (depth == 0 ? 0 : below(8)) {
       case 0: {
         Shape stored = shape;
@@ -223,7 +226,8 @@ class Generator {
         std::ranges::reverse(stored);
         std::vector<int> order(shape.size());
         std::iota(order.rbegin(), order.rend(), 0);
-        return below(2) == 0 ? input({dtype, shape}) : broadcast_to(permute(input({dtype, stored}), order), shape);
+        return below(2) == 0 ? input({dtype, shape})
+                             : broadcast_to(permute(input({dtype, stored}), order), shape);
       }
       case 1: return convert(of_any_dtype(), dtype);
       case 2:
@@ -242,7 +246,8 @@ class Generator {
       case 6: return convert(sorted_positions(of_any_dtype(), shape.back(), depth == 1), dtype);
       default: {
         const Value x = operand();
-        return broadcast_to(reduce(is_float(dtype) ? ScalarOp::min : ScalarOp::add, x, {axis_of(x)}, true), shape);
+        return broadcast_to(reduce(is_float(dtype) ? ScalarOp::min : ScalarOp::add, x, {axis_of(x)}, true),
+                            shape);
       }
     }
   }
@@ -261,17 +266,23 @@ class Generator {
     const auto is_positive = [](Value number) { return pointwise(ScalarOp::lt, {like(number, 0), number}); };
     switch (below(3)) {
       case 0:
-        return branch(is_positive(count + -2), {x.type()}, {x, other}, [](Builder&, const Values& seen) -> Values { return {seen[1]}; },
-                      [&](Builder&, const Values& seen) -> Values { return {softmax(seen[0], axis) - seen[1]}; })[0];
+        return branch(
+            is_positive(count + -2), {x.type()}, {x, other},
+            [](Builder&, const Values& seen) -> Values { return {seen[1]}; },
+            [&](Builder&, const Values& seen) -> Values { return {softmax(seen[0], axis) - seen[1]}; })[0];
       case 1:
-        return loop(is_positive(count), {x, other, count}, {}, [&](Builder&, const Values& carried, const Values&) {
-          const Value flipped = slice(carried[0], axis, x.extent(axis) - 1, x.extent(axis), -1);
-          return Iteration{{(carried[1] + flipped) * 0.5, carried[0], carried[2] + -1}, is_positive(carried[2] + -1)};
-        })[0];
+        return loop(is_positive(count), {x, other, count}, {},
+                    [&](Builder&, const Values& carried, const Values&) {
+                      const Value flipped = slice(carried[0], axis, x.extent(axis) - 1, x.extent(axis), -1);
+                      return Iteration{{(carried[1] + flipped) * 0.5, carried[0], carried[2] + -1},
+                                       is_positive(carried[2] + -1)};
+                    })[0];
       default: {
         const Value fitting = pointwise(ScalarOp::min, {count, builder_.fill_size({}, x.extent(axis))});
         const Size first = measure(fitting, fmt::format("first{}", names_++), {0, 4});
-        return x + reduce(ScalarOp::add, softmax(slice(other, axis, 0, first), axis) * slice(x, axis, 0, first), {axis}, true);
+        return x + reduce(ScalarOp::add,
+                          softmax(slice(other, axis, 0, first), axis) * slice(x, axis, 0, first), {axis},
+                          true);
       }
     }
   }

@@ -6,9 +6,9 @@
 
 namespace wootz::test {
 
-// A small graph of views, pointwise operations in every dtype, reductions, contractions, indexing, control flow, and
-// writes to state and inputs. Its sizes may use the symbol "n", from 1 to 40. Its floats stay near 1, so that rounding
-// does too.
+// A small graph of views, pointwise operations in every dtype, reductions, contractions, indexing, control
+// flow, and writes to state and inputs. Its sizes may use the symbol "n", from 1 to 40. Its floats stay near
+// 1, so that rounding does too.
 ir::Graph random_graph(uint32_t seed);
 
 // A graph like that seed's, and as much simpler as can be while `fails` stays true of it.

@@ -31,7 +31,8 @@ struct SampledAxis {
   bool aligns_corners;
 
   Value position(Value coordinate) const {
-    return aligns_corners ? (coordinate + 1) * ((extent + -1) * 0.5) : (coordinate + 1) * (extent * 0.5) + -0.5;
+    return aligns_corners ? (coordinate + 1) * ((extent + -1) * 0.5)
+                          : (coordinate + 1) * (extent * 0.5) + -0.5;
   }
 
   Value reflected(Value position) const {
@@ -44,8 +45,8 @@ struct SampledAxis {
   // NaN goes to 0.
   Value clipped(Value position) const {
     const Value zero = ir::like(extent, 0);
-    return ir::select(ir::pointwise(Op::lt, {zero, position}), ir::pointwise(Op::min, {position, extent + -1}),
-                      zero);
+    return ir::select(ir::pointwise(Op::lt, {zero, position}),
+                      ir::pointwise(Op::min, {position, extent + -1}), zero);
   }
 
   Value brought_inside(Value position) const {
@@ -66,13 +67,15 @@ struct SampledAxis {
     if (blend == Blend::linear) return {tap(whole, -fraction + 1), tap(whole + 1, fraction)};
     std::vector<Tap> taps;
     double offset = -1;
-    for (const Value weight : cubic_weights(fraction)) taps.push_back(tap(brought_inside(whole + offset++), weight));
+    for (const Value weight : cubic_weights(fraction))
+      taps.push_back(tap(brought_inside(whole + offset++), weight));
     return taps;
   }
 };
 
 // `x` has its channels last, and `indices` has chosen along its first axes.
-Value blended(Value x, std::span<const std::vector<Tap>> axes, const std::vector<Value>& indices, Value is_inside) {
+Value blended(Value x, std::span<const std::vector<Tap>> axes, const std::vector<Value>& indices,
+              Value is_inside) {
   if (axes.empty()) {
     const Value elements = ir::gather(x, ir::select_by_index(x, 0, indices, false));
     return ir::select(ir::unsqueeze(is_inside, -1), elements, ir::like(elements, 0));
@@ -81,7 +84,8 @@ Value blended(Value x, std::span<const std::vector<Tap>> axes, const std::vector
   for (const Tap& tap : axes.front()) {
     std::vector<Value> chosen = indices;
     chosen.push_back(tap.index);
-    const Value term = blended(x, axes.subspan(1), chosen, is_inside * tap.is_inside) * ir::unsqueeze(tap.weight, -1);
+    const Value term =
+        blended(x, axes.subspan(1), chosen, is_inside * tap.is_inside) * ir::unsqueeze(tap.weight, -1);
     sum = sum ? *sum + term : term;
   }
   return sum.value();
@@ -103,9 +107,9 @@ Results grid_sample(Call& c) {
                            static_cast<Outside>(outside), c.flag("align_corners")};
     taps.push_back(axis.taps(ir::pick(grid, -1, axes - 1 - i), static_cast<Blend>(blend)));
   }
-  const Value samples = blended(ir::permute(x, axes == 2 ? std::vector{0, 2, 3, 1} : std::vector{0, 2, 3, 4, 1}), taps,
-                                {positions(c.builder(), x.extent(0), 0, axes + 1)},
-                                c.builder().fill_integer({DType::boolean}, 1));
+  const Value samples = blended(
+      ir::permute(x, axes == 2 ? std::vector{0, 2, 3, 1} : std::vector{0, 2, 3, 4, 1}), taps,
+      {positions(c.builder(), x.extent(0), 0, axes + 1)}, c.builder().fill_integer({DType::boolean}, 1));
   return ir::permute(ir::convert(samples, c.dtype()),
                      axes == 2 ? std::vector{0, 3, 1, 2} : std::vector{0, 4, 1, 2, 3});
 }
@@ -121,12 +125,15 @@ Results affine_grid(Call& c) {
     shape.back() = axes;
     return ir::reshape(ir::pick(theta, 2, index), shape);
   };
-  const auto real = [&](const Size& value) { return ir::convert(c.builder().fill_size({}, value), theta.dtype()); };
+  const auto real = [&](const Size& value) {
+    return ir::convert(c.builder().fill_size({}, value), theta.dtype());
+  };
   Value grid = column(axes);
   for (int i = 0; i < axes; ++i) {
     const Size& count = size[2 + i];
     const Value steps = ir::convert(positions(c.builder(), count, 1 + i, axes + 2), theta.dtype());
-    const Value coordinates = (steps * 2 - real(count - 1)) / real(c.flag("align_corners") ? ir::max(count - 1, 1) : count);
+    const Value coordinates =
+        (steps * 2 - real(count - 1)) / real(c.flag("align_corners") ? ir::max(count - 1, 1) : count);
     grid = grid + ir::widen(ir::convert(coordinates, c.dtype())) * column(axes - 1 - i);
   }
   return ir::convert(grid, c.dtype());

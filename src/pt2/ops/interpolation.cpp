@@ -45,7 +45,8 @@ struct Resize {
 
   // Source elements for each target element.
   Value scale(DType dtype) const {
-    if (aligns_corners) return real((extent() - 1) * ir::less(1, size), dtype) / real(ir::max(size - 1, 1), dtype);
+    if (aligns_corners)
+      return real((extent() - 1) * ir::less(1, size), dtype) / real(ir::max(size - 1, 1), dtype);
     return factor ? x.builder().fill({dtype}, 1 / *factor) : real(extent(), dtype) / real(size, dtype);
   }
 
@@ -144,7 +145,8 @@ std::optional<double> factor_of(Call& c, int from_last) {
   }
   if (factor == nullptr) return std::nullopt;
   require(factor->name.empty(), "a dynamic scale_factor is not supported; give `size`");
-  const double value = factor->kind == Argument::Kind::real ? factor->real : static_cast<double>(factor->integer);
+  const double value =
+      factor->kind == Argument::Kind::real ? factor->real : static_cast<double>(factor->integer);
   return value > 0 ? std::optional(value) : std::nullopt;
 }
 
@@ -154,8 +156,8 @@ template <class Step>
 Value resized(Call& c, Value x, const Step& step) {
   c.ignore({"output_size"});
   const ir::Shape shape = c.type().shape;
-  require(std::ssize(shape) == x.rank() && x.rank() >= 3 && x.rank() <= 5, "it cannot resize {} to {}", x.type(),
-          shape);
+  require(std::ssize(shape) == x.rank() && x.rank() >= 3 && x.rank() <= 5, "it cannot resize {} to {}",
+          x.type(), shape);
   for (int axis = x.rank() - 1; axis >= 2; --axis) {
     c.builder().guard(ir::less(0, ir::min(shape[axis], x.extent(axis))), "a resized axis is not empty");
     x = step(Resize{x, axis, shape[axis], factor_of(c, x.rank() - 1 - axis), c.flag("align_corners")});
@@ -171,8 +173,9 @@ Results nearest(Call& c) {
     const Value indices = nearest_indices(r, 0);
     if (!r.factor || *r.factor == std::floor(*r.factor)) return r.at(indices);
     const Value targets = r.targets(DType::i64);
-    return r.at(r.when(is_small * ir::equal(r.size, r.extent()), targets,
-                       r.when(is_small * ir::equal(r.size, r.extent() * 2), targets / r.integer(2), indices)));
+    return r.at(
+        r.when(is_small * ir::equal(r.size, r.extent()), targets,
+               r.when(is_small * ir::equal(r.size, r.extent() * 2), targets / r.integer(2), indices)));
   });
 }
 

@@ -56,7 +56,8 @@ Value border(Value x, int axis, const Size& count, bool before, const std::strin
 Value bordered(Value x, const Margins& margins, const std::string& mode) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     std::vector<Value> parts{x};
-    if (margins.before[axis] != 0) parts.insert(parts.begin(), border(x, axis, margins.before[axis], true, mode));
+    if (margins.before[axis] != 0)
+      parts.insert(parts.begin(), border(x, axis, margins.before[axis], true, mode));
     if (margins.after[axis] != 0) parts.push_back(border(x, axis, margins.after[axis], false, mode));
     if (parts.size() > 1) x = ir::concat(parts, axis);
   }
@@ -82,7 +83,8 @@ Value padded(Call& c, Call::Name amounts, const std::string& mode) {
 constexpr Lowering table[] = {
     {"pad constant_pad_nd", [](Call& c) { return padded(c, "pad", c.text("mode", "constant")); }},
     {"_pad_circular", [](Call& c) { return padded(c, "pad", "circular"); }},
-    {"reflection_pad1d reflection_pad2d reflection_pad3d", [](Call& c) { return padded(c, "padding", "reflect"); }},
+    {"reflection_pad1d reflection_pad2d reflection_pad3d",
+     [](Call& c) { return padded(c, "padding", "reflect"); }},
     {"replication_pad1d replication_pad2d replication_pad3d",
      [](Call& c) { return padded(c, "padding", "replicate"); }},
 };

@@ -61,7 +61,8 @@ Results pixel_unshuffle(Call& c) {
   const Value x = batched(c, 3);
   const Size r = factor(c, "downscale_factor");
   return shuffled(
-      c, x, {x.extent(0), x.extent(1), ir::floor_divide(x.extent(2), r), r, ir::floor_divide(x.extent(3), r), r},
+      c, x,
+      {x.extent(0), x.extent(1), ir::floor_divide(x.extent(2), r), r, ir::floor_divide(x.extent(3), r), r},
       {0, 1, 3, 5, 2, 4});
 }
 

@@ -39,8 +39,9 @@ Maxima maxima_of(Value windows, Value indices, const std::vector<int>& axes) {
   Shape with_ones = windows.shape();
   for (const int axis : axes) with_ones[windows.axis(axis)] = 1;
   const Value wins = ir::pointwise(Op::eq, {windows, ir::reshape(largest, with_ones)});
-  const Value ranks = ir::select(ir::pointwise(Op::ne, {windows, windows}), -indices,
-                                 ir::select(wins, indices, windows.builder().fill_integer({DType::i64}, INT64_MAX)));
+  const Value ranks =
+      ir::select(ir::pointwise(Op::ne, {windows, windows}), -indices,
+                 ir::select(wins, indices, windows.builder().fill_integer({DType::i64}, INT64_MAX)));
   return {largest, ir::pointwise(Op::abs, {ir::reduce(Op::min, ranks, axes, false)})};
 }
 
@@ -84,14 +85,15 @@ Results average_pool(Call& c) {
   const int64_t whole = ir::product(spatial(windows.shape(), axes)).value();
   const bool is_padded = std::ranges::any_of(slides, &ir::Slide::padding);
   const bool sizes_vary = (ceil_mode || (is_padded && !counts_padding)) && !c.has("divisor_override");
-  const Value divisor = sizes_vary ? window_sizes(x, sums, slides, counts_padding)
-                                   : ir::like(sums, static_cast<double>(c.integer("divisor_override", whole)));
+  const Value divisor = sizes_vary
+                            ? window_sizes(x, sums, slides, counts_padding)
+                            : ir::like(sums, static_cast<double>(c.integer("divisor_override", whole)));
   return ir::convert(sums / divisor, c.dtype());
 }
 
 // An axis split into `count` windows, which overlap if it does not divide.
 struct AdaptiveWindows {
-  Value elements;                 // With [count, longest] for the axis. A short window repeats its last element.
+  Value elements;  // With [count, longest] for the axis. A short window repeats its last element.
   std::optional<Value> is_fresh;  // False for those repeats, if there may be any.
 };
 

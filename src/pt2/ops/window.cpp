@@ -16,7 +16,8 @@ std::vector<int64_t> per_axis(Call& c, Call::Name name, std::vector<int64_t> fal
   return given;
 }
 
-ir::Slides slides_of(Call& c, const std::vector<int64_t>& extents, const std::vector<int64_t>& default_strides) {
+ir::Slides slides_of(Call& c, const std::vector<int64_t>& extents,
+                     const std::vector<int64_t>& default_strides) {
   const std::vector<int64_t> strides = per_axis(c, "stride", default_strides, 1);
   const std::vector<int64_t> dilations = per_axis(c, "dilation", std::vector<int64_t>(extents.size(), 1), 1);
   std::vector<int64_t> paddings(extents.size());
