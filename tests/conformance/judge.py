@@ -59,7 +59,7 @@ class Judge:
         return Result(verdict, reason, dict(collections.Counter(verdict.value for verdict, _ in findings)))
 
     def _try(self, batch: Batch, way: Verdict) -> None:
-        source = batch.path if way is Verdict.NATIVE else _load(batch.path)
+        source = batch.path if way is Verdict.NATIVE else _load(batch)
         if source is None:
             return
         try:
@@ -70,6 +70,8 @@ class Judge:
         try:
             results = model(*flat_inputs(inputs))
         except wootz.Error as error:
+            if len(batch.samples) == 1 and (reason := _failure_in_pytorch(batch)):
+                return self._find(batch.samples[0], Verdict.NOT_EXPORTABLE, reason)
             return self._narrow_down(batch, way, Verdict.WRONG, f"the call fails: {error}")
         for sample, tensors, outputs in zip(batch.samples, inputs, results, strict=True):
             problem = difference(sample, self._dtype, [*outputs, *tensors], self._expected[sample.index])
@@ -109,9 +111,28 @@ class Judge:
         ]
 
 
-def _load(path: Path) -> torch.export.ExportedProgram | None:
-    """PyTorch cannot read all that it writes. Those samples stay refused."""
-    try:
-        return torch.export.load(path)
-    except Exception:
+def _failure_in_pytorch(batch: Batch) -> str | None:
+    """An export may assert what is false, and then has no answer to agree with."""
+    if (program := _load(batch)) is None:
         return None
+    module = program.module()
+    try:
+        module(*flat_inputs([sample.inputs() for sample in batch.samples]))
+    except RuntimeError as error:
+        return f"its export raises {first_line(error)}"
+    return None
+
+
+def _load(batch: Batch) -> torch.export.ExportedProgram | None:
+    """The program as torch.export.export gave it."""
+    try:
+        program = torch.export.load(batch.path)
+    except Exception:  # PyTorch cannot read all that it writes. Those samples stay refused.
+        return None
+    # Loading forgets where an input starts in its storage.
+    inputs = flat_inputs([sample.inputs() for sample in batch.samples])
+    nodes = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
+    for name, x in zip(program.graph_signature.user_inputs, inputs, strict=True):
+        if x.layout == torch.strided and x.storage_offset():
+            nodes[name].meta["val"] = nodes[name].meta["val"].fake_mode.from_tensor(x, static_shapes=True)
+    return program

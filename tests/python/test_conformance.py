@@ -13,14 +13,6 @@ from tests.conformance.comparison import difference
 from tests.conformance.samples import samples_of
 from wootz import _native
 
-# Core ATen operators that should have a lowering, and have none yet.
-MISSING: set[str] = {
-    "aten.masked_scatter.default",
-    "aten.scatter_reduce.two",
-    "aten.sort.default",
-    "aten.topk.default",
-}
-
 NATIVE = ["add", "div.floor_rounding", "empty", "gather", "nn.functional.layer_norm", "tril"]
 FROM_PYTHON = ["trapezoid", "cumulative_trapezoid"]
 REFUSED = ["bernoulli", "fft.rfft"]
@@ -45,7 +37,7 @@ def test_every_forward_core_operator_has_a_lowering():
     operators = core_operators()
     assert len(operators) > 180
     lacking = {str(operator) for operator in operators if not _native.has_lowering(str(operator))}
-    assert lacking - MISSING == {str(operator) for operator in operators if is_refused_on_purpose(operator)}
+    assert lacking == {str(operator) for operator in operators if is_refused_on_purpose(operator)}
 
 
 def test_a_sample_of_opinfo(tmp_path):
