@@ -50,7 +50,9 @@ def decompose(module: fx.GraphModule, *, may_guard: bool) -> None:
     if not nodes:
         return
     values = pytree.tree_leaves([node.meta.get("val") for node in (*nodes, *module.graph.nodes)])
-    fake_mode = next((value.fake_mode for value in values if is_fake(value)), None) or FakeTensorMode()
+    fake_mode = (
+        next((value.fake_mode for value in values if hasattr(value, "fake_mode")), None) or FakeTensorMode()
+    )
     decomposer = _Decomposer(fake_mode, may_guard)
     for node in nodes:
         with contextlib.suppress(_NoDecomposition):
@@ -74,7 +76,7 @@ def _lacking(module: fx.GraphModule) -> Iterator[fx.Node]:
 
 
 def _definition(target: OpOverload) -> Callable[..., Any]:
-    if "backward" in target.name() or torch.Tag.inplace_view in target.tags:
+    if "backward" in str(target) or torch.Tag.inplace_view in target.tags:
         raise _NoDecomposition
     if _is_composite(target):  # This is what eager mode runs.
         return functools.partial(_run_composite, target)
@@ -170,8 +172,8 @@ class _Decomposer:
             or constant.numel() > _LARGEST_CONSTANT
         ):
             raise ValueError("it holds control flow or a large tensor; make the tensor an argument")
-        values, like = constant.flatten().tolist(), {"dtype": constant.dtype, "device": constant.device}
-        shape = constant.shape
+        values, shape = constant.flatten().tolist(), constant.shape
+        like: dict[str, Any] = {"dtype": constant.dtype, "device": constant.device}
         parts = self._trace(
             lambda: torch.stack([torch.full((), x, **like) for x in values]).view(shape), node
         )
@@ -198,12 +200,16 @@ def _require_same_types(parts: fx.GraphModule, node: fx.Node) -> None:
 def _splice(parts: fx.GraphModule, node: fx.Node, *, is_new: bool) -> None:
     """`is_new` says that the node's results share memory with nothing, whatever the parts' do."""
     graph = node.graph
-    source = {key: node.meta[key] for key in ("stack_trace", "nn_module_stack") if key in node.meta}
+    source: dict[str, Any] = {
+        key: node.meta[key] for key in ("stack_trace", "nn_module_stack") if key in node.meta
+    }
     copies = dict(zip(parts.graph.find_nodes(op="placeholder"), node.all_input_nodes, strict=True))
     is_list = isinstance(node.meta.get("val"), list | tuple)
     if is_list and any(user.target is not operator.getitem for user in node.users):
         raise _NoDecomposition
-    holders = [(user, user.args[1]) for user in node.users] if is_list else [(node, 0)]
+    holders: list[tuple[fx.Node, Any]] = (
+        [(user, user.args[1]) for user in node.users] if is_list else [(node, 0)]
+    )
 
     with graph.inserting_before(node):
         for part in parts.graph.nodes:

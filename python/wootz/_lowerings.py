@@ -25,8 +25,8 @@ def register_lowering(operator: Any) -> Callable[[Function], Function]:
     target = getattr(operator, "_opoverload", operator)
     if not isinstance(target, OpOverload | OpOverloadPacket):
         raise Error(f"register_lowering takes an operator such as torch.ops.mine.swish, not {operator!r}")
-    is_packet = isinstance(target, OpOverloadPacket)
-    overloads = [getattr(target, name) for name in target.overloads()] if is_packet else [target]
+    names = [] if isinstance(target, OpOverload) else target.overloads()  # type: ignore[no-untyped-call]
+    overloads = [getattr(target, name) for name in names] or [target]
 
     def register(function: Function) -> Function:
         registered.update(dict.fromkeys(overloads, function))

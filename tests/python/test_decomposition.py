@@ -60,8 +60,8 @@ def targets(program):
 
 def exotic(x, y):
     with torch.no_grad():
-        entropy = torch.special.entr(x.abs())
-    return entropy, torch.linalg.vecdot(x, y), torch.nn.functional.layer_norm(torch.fliplr(x), [3])
+        area = torch.cumulative_trapezoid(x)
+    return area, torch.trapezoid(x * y), torch.nn.functional.layer_norm(torch.fft.fftshift(x, 1), [3])
 
 
 def custom(x, total):
@@ -72,7 +72,7 @@ def custom(x, total):
 
 
 def test_only_what_the_importer_lacks_is_decomposed_and_the_export_is_left_alone():
-    lacking = [aten.linalg_vecdot.default, aten.fliplr.default, aten.special_entr.default]
+    lacking = [aten.cumulative_trapezoid.dx, aten.trapezoid.dx, aten.fft_fftshift.default]
     assert not any(_native.has_lowering(str(target)) for target in lacking), "choose other examples"
     program = export(exotic, random(4, 3), random(1, 3))
     before = str(program)
@@ -168,9 +168,9 @@ def test_random_backward_and_fft_operators_are_refused_by_their_own_names():
 
 
 def test_the_command_refuses_with_the_remedy(tmp_path):
-    torch.export.save(export(torch.fliplr, random(2, 3)), tmp_path / "m.pt2")
+    torch.export.save(export(torch.fft.fftshift, random(2, 3)), tmp_path / "m.pt2")
     done = subprocess.run(
         [COMMAND, "compile", "m.pt2", "-o", "m"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 1
-    assert "aten.fliplr.default" in done.stderr and "wootz.compile decomposes" in done.stderr
+    assert "aten.fft_fftshift.default" in done.stderr and "wootz.compile decomposes" in done.stderr
