@@ -17,6 +17,12 @@ _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float, bool)
 
 
 def write_document(module: fx.GraphModule) -> str:
+    # The backend's checks of aliases, devices and gradients do not look into subgraphs.
+    for operator in (torch.ops.higher_order.cond, torch.ops.higher_order.while_loop):
+        if module.graph.find_nodes(op="call_function", target=operator):
+            raise Error(
+                f"it has torch.{operator.__name__}, which wootz.compile takes but this backend does not"
+            )
     _use_formulas(module.graph)
     remove_unused_numbers(module.graph)
     _remove_unused_inputs(module.graph)

@@ -20,7 +20,8 @@ using Matrix = BoundMatmul::Matrix;
 lt::Api load_api() {
   constexpr const char* names[] = {"libcublasLt.so.13", "libcublasLt.so.12"};
   // A library of a later release than the driver's would not run.
-  const SharedLibrary library(std::span(names).subspan(driver().version >= 13000 ? 0 : 1), "cuBLASLt",
+  const auto usable = std::span(names).subspan(driver().version >= 13000 ? 0 : 1);
+  const SharedLibrary library(usable, "cuBLASLt",
                               "install the CUDA toolkit or `pip install nvidia-cublas`, or set CUDA_HOME");
   lt::Api api;
 #define WOOTZ_BIND(name, symbol, ...) library.bind(api.name, #symbol);
