@@ -99,7 +99,10 @@ def test_recurrent_layers():
     check(Recurrent().eval(), random(2, 3, 5))
 
 
-def test_a_sequence_of_dynamic_length():
+def test_a_sequence_of_dynamic_length(monkeypatch):
+    # PyTorch remembers which decomposition an earlier export used.
+    monkeypatch.setattr(torch.ops.aten.lstm.input, "_dispatch_cache", {})
+
     def model(x, h, c, *weights):
         return torch.lstm(x, (h, c), weights, False, 1, 0.0, False, False, False)
 
