@@ -65,7 +65,9 @@ def copy_stripped(source: Path, destination: Path) -> None:
 
 
 def copy_sources(source: Path, destination: Path) -> None:
-    shutil.copytree(source, destination, ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.cpp"))
+    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.cpp")
+    # The build folder keeps its links to sources that have since been removed.
+    shutil.copytree(source, destination, ignore=ignored, ignore_dangling_symlinks=True)
 
 
 def pack(folder: Path, python: str | None) -> int:

@@ -130,7 +130,7 @@ def test_a_file_cut_anywhere_says_so(contents, tmp_path):
     ("start", "message"),
     [
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", "Git LFS pointer"),
-        (b"<!DOCTYPE html>", "GGUF"),
+        (b"<!DOCTYPE html>", "a web page"),
         (b"", "empty|GGUF"),
         (b"GGUF\1\0\0\0", "version 1; Wootz reads versions 2 and 3"),
         (b"GGUF\0\0\0\3", "big-endian"),
