@@ -38,7 +38,7 @@ Graph exposing(Graph graph, const std::vector<SourceValue>& wanted) {
 
 TEST(Provenance, OutputMapsHoldTheSourceValuesAtEveryStage) {
   size_t regions = 0;
-  for (uint32_t seed = 0; seed < random_graph_count(200); ++seed) {
+  for (const uint32_t seed : random_graph_seeds(200)) {
     const Graph source = with_sources(random_graph(seed));
     std::mt19937 random(seed);
     const std::vector<Array> inputs = random_inputs(source, {{"n", 3}}, random);
@@ -61,7 +61,7 @@ TEST(Provenance, OutputMapsHoldTheSourceValuesAtEveryStage) {
 
 TEST(Provenance, AnyPassWithoutAGuaranteeCanBeSkipped) {
   const compiler::PassTable table = compiler::standard_pass_table();
-  for (uint32_t seed = 0; seed < random_graph_count(300); ++seed) {
+  for (const uint32_t seed : random_graph_seeds(300)) {
     std::mt19937 random(seed);
     std::vector<compiler::Pass> passes;
     std::ranges::copy_if(table, std::back_inserter(passes), [&](const compiler::Pass& pass) {

@@ -19,7 +19,7 @@ std::vector<Array> effects(const ir::Graph& graph, std::vector<Array> inputs, ir
 }
 
 TEST(RandomGraphs, EachPassKeepsTheMeaning) {
-  for (uint32_t seed = 0; seed < random_graph_count(500); ++seed) {
+  for (const uint32_t seed : random_graph_seeds(500)) {
     ir::Graph graph = random_graph(seed);
     std::mt19937 random(seed);
     const std::vector<Array> inputs = random_inputs(graph, {{"n", 1 + seed % 7}}, random);
@@ -57,7 +57,7 @@ ir::Graph shrunk(uint32_t seed) {
 
 TEST(RandomGraphs, CompiledCodeAgreesWithTheInterpreter) {
   constexpr uint32_t batch = 100;
-  for (uint32_t first = 0; first < random_graph_count(batch); first += batch) {
+  for (const uint32_t first : random_graph_seeds(batch, batch)) {
     ir::Module module;
     for (uint32_t seed = first; seed < first + batch; ++seed) module.entries.push_back(random_graph(seed));
     for (const Variant& variant : variants_of(module, {})) {

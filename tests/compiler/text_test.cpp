@@ -62,7 +62,8 @@ bool same_value(const SourceValue& a, const SourceValue& b) {
 TEST(Text, RoundTripsAtEveryStage) {
   const ScratchFolder folder;
   WeightStore weights(folder.path());
-  for (uint32_t seed = 0; seed < random_graph_count(100) && !HasFailure(); ++seed) {
+  for (const uint32_t seed : random_graph_seeds(100)) {
+    if (HasFailure()) break;
     at_every_stage(random_module(seed), [&](const Module& module) {
       const std::string text = print(module, weights);
       SCOPED_TRACE(text);
@@ -103,7 +104,7 @@ TEST(Text, EditedTextIsRefusedOrStaysInBounds) {
   const ScratchFolder folder;
   WeightStore weights(folder.path());
   int ran = 0;
-  for (uint32_t seed = 0; seed < random_graph_count(20); ++seed) {
+  for (const uint32_t seed : random_graph_seeds(20)) {
     std::mt19937 random(seed);
     at_every_stage({{random_graph(seed)}}, [&](const Module& original) {
       const std::string text = print(original, weights);

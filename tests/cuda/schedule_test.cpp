@@ -162,7 +162,7 @@ TEST(Schedule, AValueCrossesOnceAndACheapStepDoesNotCrossAtAll) {
 TEST(Schedule, RandomGraphsAgreeHoweverTheyAreSplit) {
   constexpr uint32_t batch = 40;
   size_t splits = 0;
-  for (uint32_t first = 0; first < random_graph_count(batch); first += batch) {
+  for (const uint32_t first : random_graph_seeds(batch, batch)) {
     std::vector<Graph> graphs;
     for (uint32_t seed = first; seed < first + batch; ++seed) graphs.push_back(random_graph(seed));
     const runtime::Program whole = compile_for_both(graphs);

@@ -128,7 +128,7 @@ Graph with_sources(Graph graph) {
 
 TEST(Check, RandomGraphsHaveNoFinding) {
   Module module;
-  for (uint32_t seed = 0; seed < random_graph_count(8); ++seed) {
+  for (const uint32_t seed : random_graph_seeds(8)) {
     module.entries.push_back(with_sources(random_graph(seed)));
     module.entries.back().name = fmt::format("seed{}", seed);
   }

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/error.hpp"
 #include "ir/control_flow.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
@@ -349,9 +350,18 @@ Graph shrunk_graph(uint32_t seed, const std::function<bool(const Graph&)>& fails
   return smallest;
 }
 
-uint32_t random_graph_count(uint32_t usual) {
-  const char* count = std::getenv("WOOTZ_RANDOM_GRAPHS");
-  return count != nullptr ? static_cast<uint32_t>(std::stoul(count)) : usual;
+std::vector<uint32_t> random_graph_seeds(uint32_t usual, uint32_t step) {
+  uint64_t first = 0;
+  uint64_t last = usual - 1;
+  if (const char* range = std::getenv("WOOTZ_RANDOM_GRAPHS")) {
+    char* dash = nullptr;
+    first = std::strtoull(range, &dash, 10);
+    require(*dash == '-', "WOOTZ_RANDOM_GRAPHS is FIRST-LAST");
+    last = std::strtoull(dash + 1, nullptr, 10);
+  }
+  std::vector<uint32_t> seeds;
+  for (uint64_t seed = first; seed <= last; seed += step) seeds.push_back(static_cast<uint32_t>(seed));
+  return seeds;
 }
 
 }  // namespace wootz::test

@@ -14,7 +14,7 @@ ir::Graph random_graph(uint32_t seed);
 // A graph like that seed's, and as much simpler as can be while `fails` stays true of it.
 ir::Graph shrunk_graph(uint32_t seed, const std::function<bool(const ir::Graph&)>& fails);
 
-// WOOTZ_RANDOM_GRAPHS, for a longer run than the usual count.
-uint32_t random_graph_count(uint32_t usual);
+// The usual count of seeds, or those that WOOTZ_RANDOM_GRAPHS=FIRST-LAST asks for. Gives every `step`th.
+std::vector<uint32_t> random_graph_seeds(uint32_t usual, uint32_t step = 1);
 
 }  // namespace wootz::test
