@@ -32,6 +32,8 @@ def difference(sample: Sample, dtype: torch.dtype, ours: list[Any], theirs: list
             ours, theirs = ([torch.zeros_like(x) for x in side] for side in (ours, theirs))
         if sample.entry.name in _TIES:
             ours, theirs = (_without_ties(sample, side) for side in (ours, theirs))
+        if sample.entry.name in ("sort", "argsort") and not sample.kwargs.get("stable"):
+            ours, theirs = (_with_sorted_elements(sample, side) for side in (ours, theirs))
         for position, (actual, expected) in enumerate(zip(ours, theirs, strict=True)):
             _assert_close(actual, expected, _override(sample.entry, dtype), f"result {position}")
     except (AssertionError, TypeError) as error:
@@ -95,3 +97,12 @@ def _without_ties(sample: Sample, side: list[Any]) -> list[Any]:
     chosen = x.gather(axis, kept).view(values.shape)
     torch.testing.assert_close(chosen, values, rtol=0, atol=0, equal_nan=True)
     return [values if is_ordered else values.sort(axis).values, x]
+
+
+def _with_sorted_elements(sample: Sample, side: list[Any]) -> list[Any]:
+    """The same for a sort that may put equal elements in any order."""
+    *values, indices, x = side
+    if x.ndim == 0 or x.numel() == 0:
+        return side
+    axis = sample.args[1] if len(sample.args) > 1 else sample.kwargs.get("dim", -1)
+    return [*values, indices.sort(axis).values, x.gather(axis, indices.clamp(0, x.shape[axis] - 1)), x]

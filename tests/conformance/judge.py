@@ -11,6 +11,7 @@ import wootz
 
 from .comparison import difference
 from .exporting import SAMPLE_FILE, Batch, Exporter, first_line, flat_inputs
+from .rounding import RoundingOnce
 from .samples import Sample, samples_of
 from .verdicts import Result, Verdict
 
@@ -74,8 +75,18 @@ class Judge:
                 return self._find(batch.samples[0], Verdict.NOT_EXPORTABLE, reason)
             return self._narrow_down(batch, way, Verdict.WRONG, f"the call fails: {error}")
         for sample, tensors, outputs in zip(batch.samples, inputs, results, strict=True):
-            problem = difference(sample, self._dtype, [*outputs, *tensors], self._expected[sample.index])
-            self._find(sample, Verdict.WRONG if problem else way, problem or "")
+            self._compare(sample, [*outputs, *tensors], way)
+
+    def _compare(self, sample: Sample, ours: list[Any], way: Verdict) -> None:
+        problem = difference(sample, self._dtype, ours, self._expected[sample.index])
+        if problem is None:
+            return self._find(sample, way, "")
+        inputs = sample.inputs()
+        with RoundingOnce():
+            expected = [*sample.call(inputs), *inputs]
+        if difference(sample, self._dtype, ours, expected) is None:
+            return self._find(sample, Verdict.ROUNDED_ONCE, "")
+        self._find(sample, Verdict.WRONG, problem)
 
     def _after_refusal(self, batch: Batch, way: Verdict, message: str) -> None:
         """The samples that the message does not name may still be wrong."""

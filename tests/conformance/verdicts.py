@@ -12,6 +12,7 @@ class Verdict(enum.Enum):
     NOT_EXPORTABLE = "not exportable"
     NATIVE = "right"
     FROM_PYTHON = "right from Python"
+    ROUNDED_ONCE = "rounded once"
     REFUSED = "refused"
     WRONG = "wrong"
     CRASHED = "crashed"

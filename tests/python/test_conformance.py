@@ -40,19 +40,35 @@ def test_every_forward_core_operator_has_a_lowering():
     assert lacking == {str(operator) for operator in operators if is_refused_on_purpose(operator)}
 
 
-def test_a_sample_of_opinfo(tmp_path):
+# Each of these rounds 16-bit floats between its steps, as PyTorch does.
+STEPWISE = [
+    "addcmul",
+    "div.trunc_rounding",
+    "nn.functional.bilinear",
+    "nn.functional.binary_cross_entropy_with_logits",
+    "nn.functional.cosine_similarity",
+    "nn.functional.hinge_embedding_loss",
+]
+SAMPLES = {
+    "float32": {"right": NATIVE, "right from Python": FROM_PYTHON, "refused": REFUSED},
+    "bfloat16": {"right": STEPWISE, "rounded once": ["index_reduce.mean"]},
+}
+
+
+@pytest.mark.parametrize("dtype", SAMPLES)
+def test_a_sample_of_opinfo(dtype, tmp_path):
     command = [sys.executable, "-m", "tests.conformance", "--cache", tmp_path, "--results", tmp_path]
     done = subprocess.run(
-        [*command, *NATIVE, *FROM_PYTHON, *REFUSED],
+        [*command, "--dtype", dtype, *(name for names in SAMPLES[dtype].values() for name in names)],
         cwd=Path(__file__).parents[2],
         env={**os.environ, "PYTHONPATH": str(Path(wootz.__file__).parents[1])},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    for names, verdict in ((NATIVE, "right"), (FROM_PYTHON, "right from Python"), (REFUSED, "refused")):
+    for verdict, names in SAMPLES[dtype].items():
         for name in names:
-            assert f"\n{name} float32: {verdict} {{" in f"\n{done.stdout}"
+            assert f"\n{name} {dtype}: {verdict} {{" in f"\n{done.stdout}"
 
 
 @pytest.mark.parametrize(
@@ -72,3 +88,13 @@ def test_the_rule_for_ties_admits_only_what_topk_may_give(values, indices, is_ri
     sample.args, sample.kwargs = (x, 2), {}
     ours = [torch.tensor(values, dtype=x.dtype), torch.tensor(indices), x]
     assert (difference(sample, x.dtype, ours, [*x.topk(2), x]) is None) == is_right
+
+
+@pytest.mark.parametrize(
+    ("indices", "is_right"), [([0, 1, 2], True), ([0, 2, 1], True), ([0, 1, 1], False), ([1, 0, 2], False)]
+)
+def test_the_rule_for_ties_admits_only_what_argsort_may_give(indices, is_right):
+    x = torch.tensor([5.0, 7, 7])
+    sample = samples_of("argsort", torch.float32)[0]
+    sample.args, sample.kwargs = (x,), {}
+    assert (difference(sample, x.dtype, [torch.tensor(indices), x], [x.argsort(), x]) is None) == is_right

@@ -1,9 +1,11 @@
-"""Quantised weights on aarch64, against this machine, which block_test.cpp holds to the interpreter."""
+"""Dot products of bytes. Those of aarch64 are compared with this machine's, which block_test.cpp checks."""
 
 import pytest
 import torch
 from emulation import Failure, Runner, aarch64, execute, host_runner, needs_x86_host
 from exports import COMMAND, assert_same
+
+import wootz
 
 pytestmark = needs_x86_host
 
@@ -68,3 +70,25 @@ def test_names_the_missing_feature(package):
         "the model has code for aarch64-dotprod, but for aarch64-dotprod this CPU lacks NEON dot products; "
         "compile it again with the target aarch64",
     )
+
+
+@pytest.mark.parametrize("target", ["native", "x86-64", "x86-64-v3"])
+def test_two_large_products_do_not_saturate(target, tmp_path):
+    (tmp_path / "model.wir").write_text("""wootz-ir 1
+        graph "forward" {
+          symbol n in [1, 16]
+          %x = input "x" : float32[n, 32]
+          %w = input "w" : uint8[1, 1, 544]
+          %y = block_matmul %x, %w codes integer bits 8 zero 128 : float32[n, 16]
+          output "y" = %y
+        }
+        """)
+    model = wootz.compile(tmp_path / "model.wir", target=target)
+    panel = torch.full((1, 1, 544), 128, dtype=torch.uint8)
+    panel[0, 0, :32].view(torch.float16).fill_(1)
+    panel[0, 0, 32:96].view(16, 4)[:, :2] = 250
+    x = torch.tensor([120.0, 120, 127, *[0] * 29])  # 127 makes the scale 1, and meets a zero.
+    for rows in (1, 16):
+        assert_same(
+            model(x.repeat(rows, 1), panel) + 128 * 240, torch.full((rows, 16), 60000.0), rtol=0, atol=0
+        )

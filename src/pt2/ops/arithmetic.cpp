@@ -16,11 +16,13 @@ using Op = ir::ScalarOp;
 
 DType widened(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
 
+bool is_lone(Call& c, Call::Name name) {
+  return c.argument(name).kind != Argument::Kind::tensor || ir::product(c.tensor(name).shape()) == 1;
+}
+
 // PyTorch multiplies and divides 16-bit floats by a lone number without rounding that number first.
 Value factor(Call& c, Call::Name name) {
-  const bool lone =
-      c.argument(name).kind != Argument::Kind::tensor || ir::product(c.tensor(name).shape()) == 1;
-  return lone ? c.value_as(name, widened(common_dtype(c))) : operand(c, name);
+  return is_lone(c, name) ? c.value_as(name, widened(common_dtype(c))) : operand(c, name);
 }
 
 Value times(Call& c, Value x, Call::Name coefficient) {
@@ -97,7 +99,14 @@ Value quotient(Call& c, const std::string& rounding) {
   if (rounding.empty()) return c.literal("other") == 1 ? x : x / factor(c, "other");
   if (rounding == "floor") return ir::floor_divide(x, factor(c, "other"));
   require(rounding == "trunc", "rounding_mode='{}' is not supported", escaped(rounding));
-  return rounded<Op::trunc>(x / factor(c, "other"));
+  const Value exact = x / factor(c, "other");
+  return rounded<Op::trunc>(is_lone(c, "other") ? exact : ir::widen(result(c, exact)));
+}
+
+// Of addcmul and addcdiv, which do not round `value`.
+Value scaled_tensor(Call& c) {
+  const Value x = operand(c, "tensor1");
+  return !c.has("value") || c.literal("value") == 1 ? x : x * factor(c, "value");
 }
 
 Value multiplied_out(Value base, uint64_t exponent) {
@@ -193,15 +202,9 @@ constexpr Lowering table[] = {
     {"clamp clip clamp_min clamp_max", clamp},
     {"lerp", lerp},
     {"addcmul",
-     [](Call& c) {
-       return result(c,
-                     operand(c, "self") + times(c, operand(c, "tensor1"), "value") * operand(c, "tensor2"));
-     }},
+     [](Call& c) { return result(c, operand(c, "self") + scaled_tensor(c) * operand(c, "tensor2")); }},
     {"addcdiv",
-     [](Call& c) {
-       return result(c,
-                     operand(c, "self") + times(c, operand(c, "tensor1"), "value") / operand(c, "tensor2"));
-     }},
+     [](Call& c) { return result(c, operand(c, "self") + scaled_tensor(c) / operand(c, "tensor2")); }},
     {"nan_to_num", nan_to_num},
 };
 

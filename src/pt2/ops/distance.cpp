@@ -67,11 +67,13 @@ Value operand(Call& c, Call::Name name) {
 
 Value finished(Call& c, Value x) { return ir::reshape(ir::convert(x, c.dtype()), c.type().shape); }
 
+// In 16 bits, PyTorch rounds each step of this.
 Results cosine_similarity(Call& c) {
   const std::vector<Value> both = ir::broadcast_together({operand(c, "x1"), operand(c, "x2")});
   const int axis = c.axis("dim", both[0].rank(), 1);
   const auto unit = [&](Value x) {
-    return x / ir::clamp(root(sum_of_squares(x, axis)), c.real("eps", 1e-8), HUGE_VAL);
+    const Value norm = ir::convert(root(sum_of_squares(x, axis)), c.dtype());
+    return ir::convert(x, c.dtype()) / ir::clamp(norm, c.real("eps", 1e-8), HUGE_VAL);
   };
   return finished(c, ir::reduce(Op::add, unit(both[0]) * unit(both[1]), {axis}, false));
 }

@@ -48,20 +48,19 @@ Value evenly_spaced(Value start, Value end, const ir::Size& steps) {
   return select(position * 2 < last, start + step * position, end - step * (last - position));
 }
 
-// For integers, PyTorch truncates the ends first.
-Results linspace(Call& c) {
-  const auto bound = [&](Call::Name name) {
-    return convert(c.value_as(name, is_float(c.dtype()) ? DType::f64 : c.dtype()), DType::f64);
-  };
+// PyTorch converts the ends to the result's dtype first.
+Value from_start_to_end(Call& c) {
+  const auto bound = [&](Call::Name name) { return convert(c.value_as(name, c.dtype()), DType::f64); };
   const Value start = bound("start");
-  return convert(evenly_spaced(start, bound("end"), c.size("steps")), c.dtype());
+  return evenly_spaced(start, bound("end"), c.size("steps"));
 }
 
 // Of integers, a power that is off in its last bit would be off by one.
 Results logspace(Call& c) {
   require(is_float(c.dtype()), "dtype={} is not supported", c.dtype());
-  const Value start = c.value_as("start", DType::f64);
-  const Value exponent = evenly_spaced(start, c.value_as("end", DType::f64), c.size("steps"));
+  c.ignore({"end"});  // One step is `start` as it was given.
+  const Value exponent =
+      c.size("steps") == 1 ? reshape(c.value_as("start", DType::f64), {1}) : from_start_to_end(c);
   return convert(pow(like(exponent, c.real("base", 10)), exponent), c.dtype());
 }
 
@@ -89,7 +88,7 @@ constexpr Lowering table[] = {
     {"full full_like new_full", full},
     {"scalar_tensor", [](Call& c) { return c.value_as("s", c.dtype()); }},
     {"arange", arange},
-    {"linspace", linspace},
+    {"linspace", [](Call& c) -> Results { return convert(from_start_to_end(c), c.dtype()); }},
     {"logspace", logspace},
     {"hann_window", [](Call& c) { return cosine_window(c, 0.5, 0.5); }},
     {"hamming_window", [](Call& c) { return cosine_window(c, c.real("alpha", 0.54), c.real("beta", 0.46)); }},

@@ -31,9 +31,13 @@ Value total(Value x) { return ir::reduce(Op::add, x, ir::last_axes(x.rank()), fa
 Value operand(Call& c, Call::Name name) {
   return c.value_as(name, is_half(c.dtype()) ? DType::f32 : c.dtype());
 }
+// For a loss that PyTorch composes of other operators, each of which rounds.
+Value rounding_operand(Call& c, Call::Name name) { return c.value_as(name, c.dtype()); }
 Value difference(Call& c) { return operand(c, "self") - operand(c, "target"); }
 Value distance(Call& c) { return ir::pointwise(Op::abs, {difference(c)}); }
-Value weighted(Call& c, Value losses) { return c.has("weight") ? losses * operand(c, "weight") : losses; }
+Value weighted(Call& c, Value losses) {
+  return c.has("weight") ? losses * c.value_as("weight", losses.dtype()) : losses;
+}
 
 // A mean divides by the sum of `shares`.
 Value reduced(Call& c, Value losses, ir::OptionalValue shares = {}) {
@@ -80,41 +84,44 @@ Value binary_cross_entropy(Call& c) {
 }
 
 Value binary_cross_entropy_with_logits(Call& c) {
-  const Value x = operand(c, "self");
-  const Value target = operand(c, "target");
+  const Value x = rounding_operand(c, "self");
+  const Value target = rounding_operand(c, "target");
   Value log_sigmoid = ir::log_sigmoid(x);
-  if (c.has("pos_weight")) log_sigmoid = log_sigmoid * ((operand(c, "pos_weight") + -1) * target + 1);
+  if (c.has("pos_weight"))
+    log_sigmoid = log_sigmoid * ((rounding_operand(c, "pos_weight") + -1) * target + 1);
   return weighted(c, (-target + 1) * x - log_sigmoid);
 }
 
 Value divergence(Call& c) {
-  const Value x = operand(c, "self");
-  const Value target = operand(c, "target");
+  const Value x = rounding_operand(c, "self");
+  const Value target = rounding_operand(c, "target");
   return c.flag("log_target") ? exp(target) * (target - x) : x_log_x(target) - target * x;
 }
 
 Value poisson(Call& c) {
-  const Value x = operand(c, "input");
-  const Value target = operand(c, "target");
+  const Value x = rounding_operand(c, "input");
+  const Value target = rounding_operand(c, "target");
   const double epsilon = c.real("eps");
   const Value losses = c.flag("log_input") ? exp(x) - target * x : x - target * log(x + epsilon);
   if (!c.flag("full")) return losses;
-  const Value stirling = target * log(target) - target + log(target * (2 * std::numbers::pi)) * 0.5;
+  const Value circumference = ir::convert(ir::widen(target) * (2 * std::numbers::pi), target.dtype());
+  const Value stirling = target * log(target) - target + log(circumference) * 0.5;
   return losses + unless(ir::pointwise(Op::le, {target, ir::like(target, 1)}), stirling);
 }
 
 Value soft_margin(Call& c) {
-  return ir::pointwise(Op::log1p, {exp(-operand(c, "self") * operand(c, "target"))});
+  return ir::pointwise(Op::log1p, {exp(-rounding_operand(c, "self") * rounding_operand(c, "target"))});
 }
 
 Value hinge_embedding(Call& c) {
-  const Value x = operand(c, "self");
-  const Value target = operand(c, "target");
+  const Value x = rounding_operand(c, "self");
+  const Value target = rounding_operand(c, "target");
   return unless(is(target, 1), ir::relu(-x + c.real("margin", 1))) + unless(is(target, -1), x);
 }
 
 Value margin_ranking(Call& c) {
-  return ir::relu(-operand(c, "target") * (operand(c, "input1") - operand(c, "input2")) +
+  return ir::relu(-rounding_operand(c, "target") *
+                      (rounding_operand(c, "input1") - rounding_operand(c, "input2")) +
                   c.real("margin", 0));
 }
 
@@ -176,7 +183,8 @@ Results negative_log_likelihood(Call& c, Value log_probabilities, double smoothi
 }
 
 Results cross_entropy(Call& c) {
-  const Value log_probabilities = ir::log_softmax(classes_last(operand(c, "self")), -1);
+  const Value scores = rounding_operand(c, "self");
+  const Value log_probabilities = ir::widen(classes_last(ir::log_softmax(scores, scores.rank() > 1 ? 1 : 0)));
   const double smoothing = c.real("label_smoothing", 0);
   if (!is_float(c.tensor("target").dtype())) return negative_log_likelihood(c, log_probabilities, smoothing);
   c.ignore({"ignore_index"});

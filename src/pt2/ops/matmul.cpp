@@ -83,10 +83,11 @@ Results inner(Call& c) {
                      c.dtype());
 }
 
+// In 16 bits, PyTorch rounds each step of this.
 Results bilinear(Call& c) {
-  const Value sums =
-      einsum("...i,oij,...j->...o", {operand(c, "input1"), operand(c, "weight"), operand(c, "input2")});
-  return ir::convert(c.has("bias") ? sums + operand(c, "bias") : sums, c.dtype());
+  const Value left = einsum("...i,oij->...oj", {c.value("input1"), c.value("weight")});
+  const Value sums = einsum("...oj,...j->...o", {left, c.value("input2")});
+  return c.has("bias") ? sums + c.value_as("bias", c.dtype()) : sums;
 }
 
 // What bilinear decomposes to. Each operand lacks the axes that its `expand` lists.
@@ -103,8 +104,10 @@ Results trilinear(Call& c) {
   return ir::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
 }
 
+// PyTorch rounds the products, unless it can make one dot product of them.
 Results vector_dot(Call& c) {
-  const Value products = operand(c, "x") * operand(c, "y");
+  Value products = operand(c, "x") * operand(c, "y");
+  if (c.tensor("x").rank() != 1 || c.tensor("y").rank() != 1) products = ir::convert(products, c.dtype());
   const int axis = c.axis("dim", products.rank(), -1);
   return ir::convert(products.rank() == 0 ? products : ir::reduce(ir::ScalarOp::add, products, {axis}, false),
                      c.dtype());

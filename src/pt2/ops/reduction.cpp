@@ -75,13 +75,14 @@ Value spread(Call& c) {
   return ir::convert(root ? pointwise(Op::sqrt, {variance}) : variance, c.dtype());
 }
 
+// In 16 bits, PyTorch rounds each step of this.
 Results log_sum_exp(Call& c) {
-  const Value x = ir::widen(c.value_as("self", c.dtype()));
+  const Value x = c.value_as("self", c.dtype());
   const Value peak = ir::reduce(Op::max, x, reduced_axes(c), true);
   const Value infinite = pointwise(Op::eq, {pointwise(Op::abs, {peak}), ir::like(peak, INFINITY)});
   const Value shift = ir::select(infinite, ir::like(peak, 0), peak);
   const Value sum = reduced(c, Op::add, pointwise(Op::exp, {x - shift}));
-  return ir::convert(pointwise(Op::log, {sum}) + ir::reshape(shift, sum.shape()), c.dtype());
+  return pointwise(Op::log, {sum}) + ir::reshape(shift, sum.shape());
 }
 
 Value nonzero_count(Value x, const std::vector<int>& axes, bool keep, DType dtype) {
