@@ -204,6 +204,7 @@ def split_examples(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]
 
 def _save(exported: torch.export.ExportedProgram, path: str) -> None:
     import torch
+    from torch._export.serde.serialize import SerializeError
 
     # The examples would be pickled for nothing, and not every input can be.
     without_examples = copy.copy(exported)
@@ -211,7 +212,16 @@ def _save(exported: torch.export.ExportedProgram, path: str) -> None:
     copies: dict[int, torch.UntypedStorage] = {}
     without_examples._state_dict = {name: _on_cpu(x, copies) for name, x in exported.state_dict.items()}
     without_examples._constants = {name: _on_cpu(x, copies) for name, x in exported.constants.items()}
-    torch.export.save(without_examples, path)
+    try:
+        torch.export.save(without_examples, path)
+    except SerializeError as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        raise Error(
+            f"PyTorch cannot save this export for Wootz to read: {str(cause).strip().splitlines()[0]}\n"
+            "Round a size with integers, as in (n + 2) // 3, and carry only tensors through a while_loop"
+        ) from error
 
 
 def _on_cpu(weight: Any, copies: dict[int, torch.UntypedStorage]) -> Any:

@@ -21,6 +21,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
 from . import _native
+from ._arithmetic import spell_out_arithmetic, unsaveable
 from ._lowerings import registered
 from ._native import Error
 
@@ -36,7 +37,7 @@ class _NoDecomposition(Exception):
 
 def decomposed(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
     """Leaves its argument as it was."""
-    if not any(_lacking(program.graph_module)):
+    if not any(_lacking(program.graph_module)) and not any(unsaveable(program.graph_module)):
         return program
     result = copy.copy(program)
     result._graph_module = copy.deepcopy(program.graph_module)
@@ -46,6 +47,7 @@ def decomposed(program: torch.export.ExportedProgram) -> torch.export.ExportedPr
 
 def decompose(module: fx.GraphModule, *, may_guard: bool) -> None:
     """`may_guard` says that whoever calls the graph checks new conditions on its sizes, as Dynamo does."""
+    spell_out_arithmetic(module)
     nodes = list(_lacking(module))
     if not nodes:
         return

@@ -20,7 +20,7 @@ constexpr std::string_view rounding =
 // These round some of their intermediate results, in ways that depend on the kernel that PyTorch picks.
 constexpr std::string_view mixing =
     "lstm gru rnn_tanh rnn_relu lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell bilinear "
-    "_transformer_encoder_layer_fwd";
+    "affine_grid_generator _transformer_encoder_layer_fwd";
 
 bool is_among(std::string_view names, std::string_view name) {
   return std::ranges::count(split_words(names), name) != 0;

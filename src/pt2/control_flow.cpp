@@ -64,6 +64,23 @@ std::vector<Entry> joined(std::vector<Entry> head, const std::vector<Entry>& tai
   return head;
 }
 
+// What the export recorded of an output, if it has the same sizes in both graphs.
+const TensorMeta* common_sizes(const FxGraph& a, const FxGraph& b, size_t output) {
+  const auto meta_in = [&](const FxGraph& graph) -> const TensorMeta* {
+    if (output >= graph.outputs.size()) return nullptr;
+    const auto found = graph.tensors.find(graph.outputs[output].name);
+    return found == graph.tensors.end() ? nullptr : &found->second;
+  };
+  const auto same = [](const SymInt& x, const SymInt& y) {
+    return x.expression == y.expression && x.value == y.value;
+  };
+  const TensorMeta* first = meta_in(a);
+  const TensorMeta* second = meta_in(b);
+  return first != nullptr && second != nullptr && std::ranges::equal(first->sizes, second->sizes, same)
+             ? first
+             : nullptr;
+}
+
 }  // namespace
 
 std::vector<Entry> GraphLowerer::lower_subgraph(const FxGraph& graph, const std::vector<Entry>& operands) {
@@ -133,6 +150,15 @@ Results GraphLowerer::lower_autocast_region(const FxNode& node, const Scope& sco
 // (predicate, if true, if false, operands)
 Results GraphLowerer::lower_cond(const FxNode& node, const Scope& scope) {
   const std::vector<Entry> operands = entries_of(input_of(node, 3).items, scope);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const TensorMeta* sizes = common_sizes(graph_of(node, 1), graph_of(node, 2), i);
+    if (sizes == nullptr || node.outputs[i].kind != Argument::Kind::tensor || symbols_.has_unknown(*sizes))
+      continue;
+    // PyTorch names a size anew if it depends on data, though both branches agree on it.
+    const std::vector<SymInt>& renamed = scope.meta(node.outputs[i].name).sizes;
+    for (size_t axis = 0; axis < std::min(renamed.size(), sizes->sizes.size()); ++axis)
+      symbols_.learn(renamed[axis], symbols_.size(sizes->sizes[axis]));
+  }
   std::vector<ir::Type> types;
   for (const Argument& output : node.outputs) {
     require(output.kind != Argument::Kind::tensor || !symbols_.has_unknown(scope.meta(output.name)),

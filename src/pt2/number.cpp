@@ -36,8 +36,10 @@ Number checked(Number x) {
 // Arithmetic on fractions is arithmetic on floats only while the floats are not rounded.
 void require_unrounded(In a, In b) {
   for (const Size& denominator : {a.denominator, b.denominator}) {
-    require(denominator.is_static() && std::has_single_bit(static_cast<uint64_t>(denominator.value())),
-            "a size depends on floating-point rounding; compute it with integers, as in n * 7 // 10");
+    require(
+        denominator.is_static() && std::has_single_bit(static_cast<uint64_t>(denominator.value())),
+        "a size depends on floating-point rounding; compute it with integers, as in n * 7 // 10, and give "
+        "`interpolate` that `size` in place of a `scale_factor`");
   }
 }
 

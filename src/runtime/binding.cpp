@@ -95,8 +95,11 @@ void Binding::measure(size_t index) {
   evaluate_stage({}, value);
   for (const Guard& guard : entry_.guards) {
     if (sizes_[guard.condition] != 0) continue;
-    fail_at(guard.source, fmt::format("the data gives the size {}, which breaks {}", value,
-                                      guard.text.empty() ? "a condition" : escaped(guard.text)));
+    const std::string condition = guard.text.empty() ? "a condition" : escaped(guard.text);
+    // With several, the last may not be the one that is at fault.
+    fail_at(guard.source, index == 0
+                              ? fmt::format("the data gives the size {}, which breaks {}", value, condition)
+                              : fmt::format("the data gives sizes that break this: {}", condition));
   }
   spread_sizes();
   grow(later_arenas_[index], static_cast<size_t>(sizes_[measurement.arena_bytes]));

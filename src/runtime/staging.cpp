@@ -17,21 +17,14 @@ void check_mutable(const Port& port, const TensorView& input) {
   }
 }
 
-bool overlaps_mutated_input(const Entry& entry, std::span<const TensorView> inputs, size_t index) {
-  const TensorView& input = inputs[index];
-  bool overlaps = false;
+// The model was compiled for separate inputs, so it would miss a write through one that shows in another.
+void check_unshared(const Entry& entry, std::span<const TensorView> inputs, size_t written,
+                    std::vector<AddressRange>& runs) {
   for (size_t other = 0; other < inputs.size(); ++other) {
-    if (other == index || !entry.inputs[other].mutated || !may_overlap(input, inputs[other])) continue;
-    // Strided views can interleave without sharing an element.
-    const bool shares_elements =
-        input.data == inputs[other].data || (is_dense(input) && is_dense(inputs[other]));
-    if (entry.inputs[index].mutated && shares_elements) {
-      fail("the model writes to inputs '{}' and '{}', but they share memory; pass a copy of one",
-           escaped(entry.inputs[index].name), escaped(entry.inputs[other].name));
-    }
-    overlaps = true;
+    if (other == written || !shares_memory(inputs[written], inputs[other], runs)) continue;
+    fail("the model writes to input '{}', but it and input '{}' share memory; pass a copy of one",
+         escaped(entry.inputs[written].name), escaped(entry.inputs[other].name));
   }
-  return overlaps;
 }
 
 bool is_aligned(const TensorView& input) {
@@ -52,18 +45,18 @@ std::span<void* const> Staging::stage(const Entry& entry, std::span<const Tensor
   addresses_.resize(inputs.size());
   if (copies_.size() < inputs.size()) copies_.resize(inputs.size());
 
-  bool any_mutated = false;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (entry.inputs[i].mutated) check_mutable(entry.inputs[i], inputs[i]);
-    any_mutated |= entry.inputs[i].mutated;
+    if (entry.inputs[i].mutated) {
+      check_mutable(entry.inputs[i], inputs[i]);
+      check_unshared(entry, inputs, i, runs_);
+    }
     if (inputs[i].device == Device::cpu || gpu != nullptr) continue;
     fail("input '{}' is on a GPU, but the model is on the CPU; move the input, or choose the device 'cuda'",
          escaped(entry.inputs[i].name));
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     addresses_[i] = inputs[i].data;
-    const bool overlaps = any_mutated && overlaps_mutated_input(entry, inputs, i);
-    if (!overlaps && is_dense(inputs[i]) && is_aligned(inputs[i])) continue;
+    if (is_dense(inputs[i]) && is_aligned(inputs[i])) continue;
     if (gpu != nullptr && inputs[i].device == Device::cuda) {
       copies_on_gpu_.resize(copies_.size());
       gpu->copy_to_dense(inputs[i], copies_on_gpu_[i]);

@@ -19,8 +19,8 @@ class GpuStaging {
   ~GpuStaging() = default;
 };
 
-// Kernels take inputs that are dense, aligned, and changed through no other input.
-// This gives them a copy of each input that is not.
+// Kernels take inputs that are dense and aligned. This gives them a copy of each input that is not, and
+// refuses one that would change through another.
 class Staging {
  public:
   // Returns the address that kernels get for each input, valid until the next call.
@@ -31,6 +31,7 @@ class Staging {
 
  private:
   std::vector<void*> addresses_;
+  std::vector<AddressRange> runs_;
   std::vector<Bytes> copies_;
   std::vector<Bytes> copies_on_gpu_;
 };

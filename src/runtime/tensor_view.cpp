@@ -75,6 +75,24 @@ bool may_overlap(const TensorView& a, const TensorView& b) {
   return address_range(a).overlaps(address_range(b));
 }
 
+bool shares_memory(const TensorView& a, const TensorView& b, std::vector<AddressRange>& runs) {
+  if (!may_overlap(a, b)) return false;
+  const auto range_of = [](const std::byte* run, size_t bytes) {
+    return AddressRange{reinterpret_cast<intptr_t>(run), reinterpret_cast<intptr_t>(run + bytes)};
+  };
+  runs.clear();
+  for_each_run(a, [&](const std::byte* run, size_t bytes) { runs.push_back(range_of(run, bytes)); });
+  // A view's runs are equally long, so this sorts their ends too.
+  std::ranges::sort(runs, {}, &AddressRange::begin);
+  bool shares = false;
+  for_each_run(b, [&](const std::byte* run, size_t bytes) {
+    const AddressRange range = range_of(run, bytes);
+    const auto first = std::ranges::upper_bound(runs, range.begin, {}, &AddressRange::end);
+    shares = shares || (first != runs.end() && first->overlaps(range));
+  });
+  return shares;
+}
+
 void copy_to_dense(const TensorView& view, std::byte* dense) {
   for_each_run(view, [dense](const std::byte* run, size_t bytes) mutable {
     std::memcpy(dense, run, bytes);

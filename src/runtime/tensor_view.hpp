@@ -36,6 +36,8 @@ struct AddressRange {
 AddressRange address_range(const TensorView& view);
 // Whether the lowest to the highest address of one reaches into that of the other.
 bool may_overlap(const TensorView& a, const TensorView& b);
+// Whether some byte is in both, which interleaved views may avoid. `runs` is working memory.
+bool shares_memory(const TensorView& a, const TensorView& b, std::vector<AddressRange>& runs);
 
 // Copies the elements to or from dense, row-major memory. Both are on the CPU.
 void copy_to_dense(const TensorView& view, std::byte* dense);

@@ -34,7 +34,9 @@ std::optional<std::string> refusal_of(std::string_view input) {
     return std::nullopt;
   } catch (const Error& error) {
     const std::string message = error.what();
-    expect(message.find("This is a bug in Wootz") == message.npos, message);
+    // A fuzzer learns these words from the search for them, and puts them into names.
+    constexpr std::string_view admission = "This is a bug in Wootz";
+    expect(message.find(admission) == message.npos || input.find(admission) != input.npos, message);
     expect(is_safe_to_print(message), "this message is not safe to print: " + message);
     return escaped(message);
   }

@@ -1,5 +1,7 @@
 """torch.cond, while_loop, and sizes that depend on data."""
 
+import math
+
 import pytest
 import torch
 from exports import assert_same, both_forms, check, export, random
@@ -115,3 +117,43 @@ def test_branches_of_different_sizes_are_refused():
 
     with pytest.raises(wootz.Error, match=r"higher_order\.cond .* different sizes"):
         wootz.compile(export(either, random(3)))
+
+
+def test_branches_agree_on_a_size_that_depends_on_data():
+    def either(x):
+        return torch.cond(x.sum() > 0, lambda y: y * 2, lambda y: y + 1, (x[x > 0],))
+
+    check(either, torch.tensor([1.0, -2, 3]), also=[(torch.tensor([1.0, -2, -3]),)])
+
+
+def test_a_loop_writes_the_row_that_it_counts():
+    def doubled(x):
+        def step(i, rows):
+            rows, row = rows.clone(), i.item()
+            rows[row] = x[row] * 2
+            return i + 1, rows
+
+        return while_loop(lambda i, rows: i < x.shape[0], step, (torch.tensor(0), torch.zeros_like(x)))[1]
+
+    model = wootz.compile(export(doubled, random(4, 3), dynamic=ROWS))
+    assert_same(model(random(6, 3)), random(6, 3) * 2)
+
+
+def test_the_magnitude_of_a_number_from_data():
+    model = wootz.compile(export(lambda x, k: x * abs(k.item()), random(3), torch.tensor(2)))
+    assert_same(model(random(3), torch.tensor(-4)), random(3) * 4)
+
+
+def test_what_pytorch_cannot_save_is_refused_with_a_remedy():
+    program = export(
+        lambda x: x[: math.ceil(x.shape[0] / 3)], random(9), dynamic=({0: torch.export.Dim.AUTO},)
+    )
+    with pytest.raises(wootz.Error, match=r"(?s)cannot save.*ceil.*with integers"):
+        wootz.compile(program)
+
+
+@pytest.mark.parametrize("count", [lambda x: x[x > 0].shape[0], lambda x: (x > 0).sum().item()])
+def test_python_does_not_divide_by_zero(count):
+    model = check(lambda x: x * (1 / count(x)), torch.ones(3))
+    with pytest.raises(wootz.Error, match="the divisor is not zero"):
+        model(-torch.ones(3))

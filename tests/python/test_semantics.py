@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from exports import assert_same, export, random
+from exports import assert_same, check, export, random
 from torch import tensor
 
 import wootz
@@ -200,3 +200,11 @@ def test_offsets_beyond_32_bits():
         export(read, torch.empty(table.shape, dtype=torch.int8, device="meta"), rows.to("meta"))
     )
     assert_same(model(torch.from_numpy(table), rows), read(torch.from_numpy(table), rows))
+
+
+def test_cosine_similarity_normalises_each_operand_in_its_own_dtype():
+    check(F.cosine_similarity, random(4, 5, dtype=torch.bfloat16), random(4, 5).flip(0))
+
+
+def test_the_largest_of_rank_0_is_at_0():
+    expect(lambda x: (x.argmax(0), x.argmin(-1)), (tensor(5.0),), (tensor(0), tensor(0)))

@@ -109,13 +109,21 @@ TEST(Context, WritesMutatedInputsBackThroughTheirStrides) {
   EXPECT_THAT(x, ElementsAre(11, 42, 23, 54, 35, 66));
 }
 
-TEST(Context, ReadsAnInputAsItWasBeforeAnOverlappingOneChanges) {
+TEST(Context, WritesToAnInputOnlyIfNoOtherHasItsElements) {
   const ThreadCount count(1);
-  float memory[] = {1, 1, 1, 2, 2, 2, 3, 3, 3};
+  float memory[] = {1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4};
   const int64_t shape[] = {2, 3};
-  const TensorView inputs[] = {{DType::f32, memory + 3, shape, {}, true}, {DType::f32, memory, shape}};
-  sample_context().run(add_into, inputs);
-  EXPECT_THAT(memory, ElementsAre(1, 1, 1, 3, 3, 3, 5, 5, 5));
+  const int64_t every_other_row[] = {6, 1};
+  const auto add = [&](std::span<const int64_t> strides, int offset) {
+    const TensorView inputs[] = {{DType::f32, memory + offset, shape, strides, true},
+                                 {DType::f32, memory, shape, strides}};
+    sample_context().run(add_into, inputs);
+  };
+  EXPECT_THAT(error_message([&] { add({}, 0); }), HasSubstr("share memory; pass a copy"));
+  EXPECT_THAT(error_message([&] { add({}, 5); }), HasSubstr("share memory; pass a copy"));
+  EXPECT_THAT(error_message([&] { add(every_other_row, 2); }), HasSubstr("share memory; pass a copy"));
+  add(every_other_row, 3);
+  EXPECT_THAT(memory, ElementsAre(1, 1, 1, 3, 3, 3, 3, 3, 3, 7, 7, 7));
 }
 
 TEST(Context, RefusesInputsThatItCannotWrite) {

@@ -69,11 +69,15 @@ Value finished(Call& c, Value x) { return ir::reshape(ir::convert(x, c.dtype()),
 
 // In 16 bits, PyTorch rounds each step of this.
 Results cosine_similarity(Call& c) {
-  const std::vector<Value> both = ir::broadcast_together({operand(c, "x1"), operand(c, "x2")});
+  const auto in_own_dtype = [&](Call::Name name) {
+    const DType dtype = c.tensor(name).dtype();
+    return ir::convert(operand(c, name), is_float(dtype) ? dtype : c.dtype());
+  };
+  const std::vector<Value> both = ir::broadcast_together({in_own_dtype("x1"), in_own_dtype("x2")});
   const int axis = c.axis("dim", both[0].rank(), 1);
   const auto unit = [&](Value x) {
-    const Value norm = ir::convert(root(sum_of_squares(x, axis)), c.dtype());
-    return ir::convert(x, c.dtype()) / ir::clamp(norm, c.real("eps", 1e-8), HUGE_VAL);
+    const Value norm = ir::convert(root(sum_of_squares(ir::widen(x), axis)), x.dtype());
+    return ir::convert(x / ir::clamp(norm, c.real("eps", 1e-8), HUGE_VAL), c.dtype());
   };
   return finished(c, ir::reduce(Op::add, unit(both[0]) * unit(both[1]), {axis}, false));
 }

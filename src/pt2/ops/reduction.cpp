@@ -48,7 +48,8 @@ template <Op op>
 Value position_of_extreme(Call& c) {
   const Value x = c.value("self");
   const bool keep = c.flag("keepdim");
-  if (c.has("dim") && x.rank() > 0) return ir::arg_reduce(op, x, c.axis("dim", x.rank()), keep);
+  const int axis = c.axis("dim", x.rank(), 0);
+  if (c.has("dim") && x.rank() > 0) return ir::arg_reduce(op, x, axis, keep);
   const Value position = ir::arg_reduce(op, ir::reshape(x, {ir::product(x.shape())}), 0, false);
   return ir::reshape(position, ir::Shape(keep ? x.rank() : 0, 1));
 }

@@ -1,6 +1,6 @@
 #include <cmath>
-#include "base/error.hpp"
 
+#include "base/error.hpp"
 #include "ir/assertion.hpp"
 #include "ir/math_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -15,12 +15,29 @@ namespace {
 using Kind = Argument::Kind;
 using Op = ir::ScalarOp;
 
+// Whether a number is computed at run time.
+bool is_data(Call& c, Call::Name name) {
+  const std::string& value = c.argument(name).name;
+  return !value.empty() && std::holds_alternative<Tensor>(c.scope().entry(value));
+}
+
+// Python raises where a tensor would give an infinity.
+void check_divisor(Call& c, Call::Name name) {
+  constexpr const char* message = "the divisor is not zero";
+  if (is_data(c, name)) {
+    ir::add_assertion(c.value_as(name, DType::boolean), {}, message);
+  } else if (c.argument(name).kind == Kind::integer) {
+    c.builder().guard(1 - ir::equal(c.size(name), 0), message);
+  }
+}
+
 // Such as the n ** -0.5 that scales a tensor. It is computed at run time, in float64 as Python does.
 ir::Value real_arithmetic(Call& c) {
   std::vector<ir::Value> operands;
   for (const NamedArgument& input : c.node().inputs) operands.push_back(c.value_as(input.name, DType::f64));
   const std::string& target = c.node().target;
   if (operands.size() == 1 && (target == "torch.sym_float" || target == "_operator.pos")) return operands[0];
+  if (operands.size() == 2 && target == "_operator.truediv") check_divisor(c, c.node().inputs[1].name);
 
   constexpr std::pair<std::string_view, Op> operations[] = {
       {"_operator.neg", Op::neg}, {"_operator.add", Op::add},     {"_operator.sub", Op::sub},
@@ -31,12 +48,6 @@ ir::Value real_arithmetic(Call& c) {
     if (name == target && ir::info(op).arity == std::ssize(operands)) return ir::pointwise(op, operands);
   }
   fail("not supported on floats");
-}
-
-// Whether a number is computed at run time.
-bool is_data(Call& c, Call::Name name) {
-  const std::string& value = c.argument(name).name;
-  return !value.empty() && std::holds_alternative<Tensor>(c.scope().entry(value));
 }
 
 // An integer or a bool from such numbers.
