@@ -7,6 +7,7 @@
 #include "runtime/kernel_abi.hpp"
 #include "runtime/package.hpp"
 #include "runtime/package_header.hpp"
+#include "runtime/stored_list.hpp"
 #include "runtime/validate.hpp"
 
 namespace wootz::runtime {
@@ -59,7 +60,7 @@ class Segments {
  public:
   Segments(const Bytes& file, const PackageHeader& header, const stored::Program& program)
       : area_(file.slice(header.segments_offset(), file.size() - header.segments_offset())),
-        list_(*program.segments()) {
+        list_(aligned(*program.segments())) {
     uint64_t end = 0;
     for (const stored::Segment* segment : list_) {
       expect(end <= segment->offset() && segment->offset() <= area_.size() &&
@@ -131,7 +132,7 @@ class Decoder {
     std::vector<T> decoded;
     if (items == nullptr) return decoded;
     decoded.reserve(items->size());
-    for (const auto item : *items) decoded.push_back(decode(item));
+    for (const auto item : aligned(*items)) decoded.push_back(decode(item));
     return decoded;
   }
 

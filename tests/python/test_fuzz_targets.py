@@ -27,3 +27,8 @@ def test_seeds_are_read_and_damage_does_no_harm(target, tmp_path):
     for seed in seeds:
         seed.write_bytes(seed.read_bytes()[: seed.stat().st_size // 3])
     assert "read" not in outcomes(target, seeds).values()
+
+
+def test_a_misaligned_list_is_refused():
+    name = "misaligned-shape"
+    assert "a list is misaligned" in outcomes("package", [FUZZ / "findings/package" / name])[name]
