@@ -50,11 +50,14 @@ class Wootz(Contestant):
     def version(self) -> str:
         return subprocess.check_output([PROGRAMS / "wootz", "--version"], text=True).split()[-1]
 
+    def source(self, case: Case) -> Path:
+        return case.exported
+
     def package(self, case: Case) -> Path:
-        return case.folder / "model.wootz"
+        return self.source(case).with_suffix(".wootz")
 
     def compile(self, case: Case) -> float:
-        command = [f"{PROGRAMS}/wootz", "compile", str(case.exported), "-o", str(self.package(case))]
+        command = [f"{PROGRAMS}/wootz", "compile", str(self.source(case)), "-o", str(self.package(case))]
         self.package(case).unlink(missing_ok=True)
         with tempfile.TemporaryDirectory() as cache:
             os.environ["WOOTZ_CACHE_DIR"] = cache
@@ -67,6 +70,14 @@ class Wootz(Contestant):
         model = wootz.load(self.package(case))
         inputs = case.inputs
         return lambda: model(*inputs)
+
+
+class DynamicWootz(Wootz):
+    name = "wootz-dynamic"
+    title = "Wootz, dynamic"
+
+    def source(self, case: Case) -> Path:
+        return case.exported_dynamic
 
 
 class Eager(Contestant):
@@ -173,6 +184,7 @@ class OpenVINO(OnnxReader):
 
 
 WOOTZ = Wootz()
+DYNAMIC_WOOTZ = DynamicWootz()
 PEERS = [Eager(), AOTInductor(), OnnxRuntime(), OpenVINO()]
 
 # The benchmark reports to nobody but its user.

@@ -10,7 +10,7 @@ from statistics import median
 
 import numpy as np
 
-from bench.contestants import PROGRAMS, WOOTZ, Contestant
+from bench.contestants import DYNAMIC_WOOTZ, PROGRAMS, WOOTZ, Contestant
 from bench.models import Case, Facts, Model, Tensor
 from bench.worker import in_fresh_process, start_worker, take_turn
 
@@ -52,8 +52,18 @@ class Score:
 class Race:
     model: Model
     facts: Facts
-    scores: list[Score]  # Wootz is first.
+    wootz: Score
+    dynamic: Score  # Wootz again, from an export with dynamic shapes.
+    peers: list[Score]
     standalone_peak_bytes: int  # Of `wootz bench`, which has no Python around it.
+
+    @property
+    def scores(self) -> list[Score]:
+        return [self.wootz, self.dynamic, *self.peers]
+
+    @property
+    def fastest_peer(self) -> Score:
+        return min(self.peers, key=lambda peer: peer.seconds)
 
 
 def say(case: Case, doing: str) -> None:
@@ -114,12 +124,12 @@ def standalone_peak_bytes(case: Case) -> int:
 
 def race(case: Case, peers: list[Contestant], reuse_peers: bool) -> Race:
     if not case.is_exported():
-        say(case, f"exporting {case.model.repository}")
+        say(case, "exporting")
         in_fresh_process(Case.export, case)
     facts = case.facts()
-    scores = [compile_or_reuse(WOOTZ, case, may_reuse=False)]
-    scores += [compile_or_reuse(peer, case, reuse_peers) for peer in peers]
+    wootz, dynamic = (compile_or_reuse(ours, case, may_reuse=False) for ours in (WOOTZ, DYNAMIC_WOOTZ))
+    theirs = [compile_or_reuse(peer, case, reuse_peers) for peer in peers]
     os.sync()  # Otherwise the kernel would write those files out during the rounds.
     say(case, f"timing {ROUNDS} rounds")
-    alternate(case, scores, facts.expected)
-    return Race(case.model, facts, scores, standalone_peak_bytes(case))
+    alternate(case, [wootz, dynamic, *theirs], facts.expected)
+    return Race(case.model, facts, wootz, dynamic, theirs, standalone_peak_bytes(case))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,27 +15,97 @@ from numpy.typing import NDArray
 Tensor = NDArray[Any]
 
 
+def _transformers() -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def text_encoder(checkpoint: str) -> Any:
+    return _transformers().AutoModel.from_pretrained(checkpoint, add_pooling_layer=False)
+
+
+def language_model(checkpoint: str) -> Any:
+    return _transformers().AutoModelForCausalLM.from_pretrained(checkpoint, use_cache=False)
+
+
+def classifier(checkpoint: str) -> Any:
+    return _transformers().AutoModelForImageClassification.from_pretrained(checkpoint)
+
+
+def speech_encoder(checkpoint: str) -> Any:
+    return _transformers().AutoModel.from_pretrained(checkpoint).get_encoder()
+
+
+def untrained_classifier(architecture: str) -> Any:
+    import timm
+    import torch
+
+    torch.manual_seed(0)
+    module = timm.create_model(architecture)
+    # With its first statistics, batch norm would let the activations dwindle to nothing.
+    torch.optim.swa_utils.update_bn([torch.randn(2, 3, 224, 224)], module)
+    return module
+
+
+def perceptron(_: str) -> Any:
+    import torch
+    from torch.nn import Linear, ReLU
+
+    torch.manual_seed(0)
+    return torch.nn.Sequential(Linear(784, 256), ReLU(), Linear(256, 256), ReLU(), Linear(256, 10))
+
+
+def numbers(shape: tuple[int, ...]) -> list[Tensor]:
+    return [np.random.default_rng(0).standard_normal(shape, np.float32)]
+
+
+def tokens(shape: tuple[int, ...]) -> list[Tensor]:
+    return [np.random.default_rng(0).integers(1000, 30000, shape)]
+
+
+def masked_tokens(shape: tuple[int, ...]) -> list[Tensor]:
+    """The first text fills its row, and each of the others is shorter, down to a quarter."""
+    batch, length = shape
+    lengths = np.linspace(length, length // 4, batch)
+    return [*tokens(shape), (np.arange(length) < lengths[:, None]).astype(np.int64)]
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
     title: str
-    repository: str
-    # Without tokens it classifies one image of 224 by 224 pixels.
-    tokens: int | None = None
+    load: Callable[[str], Any]
+    checkpoint: str
+    make_inputs: Callable[[tuple[int, ...]], list[Tensor]]
+    shape: tuple[int, ...]
+    dynamic_axes: tuple[int, ...]  # All that the model lets vary.
 
+
+MINILM = (text_encoder, "sentence-transformers/all-MiniLM-L6-v2", masked_tokens)
+IMAGE = (numbers, (1, 3, 224, 224))
 
 MODELS = [
-    Model("minilm", "MiniLM-L6", "sentence-transformers/all-MiniLM-L6-v2", tokens=128),
-    Model("bert", "BERT-base", "google-bert/bert-base-uncased", tokens=128),
-    Model("vit", "ViT-B/16", "google/vit-base-patch16-224"),
-    Model("resnet", "ResNet-50", "microsoft/resnet-50"),
+    Model("minilm", "MiniLM-L6", *MINILM, (1, 128), (0, 1)),
+    Model("minilm-short", "MiniLM, 16 tokens", *MINILM, (1, 16), (0, 1)),
+    Model("minilm-batch", "MiniLM, 16 texts", *MINILM, (16, 128), (0, 1)),
+    Model(
+        "bert", "BERT-base", text_encoder, "google-bert/bert-base-uncased", masked_tokens, (1, 128), (0, 1)
+    ),
+    Model("gpt2", "GPT-2", language_model, "openai-community/gpt2", tokens, (1, 128), (0, 1)),
+    Model("vit", "ViT-B/16", classifier, "google/vit-base-patch16-224", *IMAGE, (0,)),
+    Model("whisper", "Whisper-tiny", speech_encoder, "openai/whisper-tiny", numbers, (1, 80, 3000), (0,)),
+    Model("resnet", "ResNet-50", classifier, "microsoft/resnet-50", *IMAGE, (0, 2, 3)),
+    Model("mobilenet", "MobileNetV2", untrained_classifier, "mobilenetv2_100", *IMAGE, (0, 2, 3)),
+    Model("mlp", "MLP", perceptron, "", numbers, (1, 784), (0,)),
 ]
 
 
 def load_module(model: Model) -> Any:
-    """The PyTorch module with its real weights. It takes positional tensors and gives one."""
+    """The PyTorch module with its weights. It takes positional tensors and gives one."""
     import torch
-    import transformers
 
     class FirstOutput(torch.nn.Module):
         def __init__(self, inner: Any) -> None:
@@ -42,15 +113,10 @@ def load_module(model: Model) -> Any:
             self.inner = inner
 
         def forward(self, *inputs: Any) -> Any:
-            return self.inner(*inputs)[0]
+            result = self.inner(*inputs)
+            return result if isinstance(result, torch.Tensor) else result[0]
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    if model.tokens:
-        inner = transformers.AutoModel.from_pretrained(model.repository, add_pooling_layer=False)
-    else:
-        inner = transformers.AutoModelForImageClassification.from_pretrained(model.repository)
-    return FirstOutput(inner).eval()
+    return FirstOutput(model.load(model.checkpoint)).eval()
 
 
 @dataclass(frozen=True)
@@ -72,19 +138,19 @@ class Case:
         return self.folder / "model.pt2"
 
     @property
+    def exported_dynamic(self) -> Path:
+        return self.folder / "dynamic.pt2"
+
+    @property
     def inputs(self) -> list[Tensor]:
-        random = np.random.default_rng(0)
-        if self.model.tokens:
-            ids = random.integers(1000, 30000, (1, self.model.tokens))
-            return [ids, np.ones_like(ids)]
-        return [random.standard_normal((1, 3, 224, 224), np.float32)]
+        return self.model.make_inputs(self.model.shape)
 
     def facts(self) -> Facts:
         recorded = json.loads((self.folder / "facts.json").read_text())
         return Facts(np.load(self.folder / "expected.npy"), **recorded)
 
     def is_exported(self) -> bool:
-        return (self.folder / "facts.json").exists()
+        return (self.folder / "facts.json").exists() and self.exported_dynamic.exists()
 
     def export(self) -> None:
         import torch
@@ -97,10 +163,15 @@ class Case:
         with torch.no_grad():
             np.save(self.folder / "expected.npy", module(*inputs).numpy())
             torch.export.save(torch.export.export(module, inputs), self.exported)
+            # An export fixes any axis whose example has size 1.
+            pair = tuple(map(torch.from_numpy, self.model.make_inputs((2, *self.model.shape[1:]))))
+            axes = dict.fromkeys(self.model.dynamic_axes, torch.export.Dim.DYNAMIC)
+            dynamic = torch.export.export(module, pair, dynamic_shapes=((axes,) * len(pair),))
+            torch.export.save(dynamic, self.exported_dynamic)
             # The counter does not know the fused attention kernel of the CPU.
             with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
                 module(*inputs)
-        weight_bytes = sum(tensor.nbytes for tensor in module.state_dict().values())
+        weight_bytes = sum({x.data_ptr(): x.nbytes for x in module.state_dict().values()}.values())
         # Written last, so that an interrupted export starts again.
         recorded = {"flops": counter.get_total_flops(), "weight_bytes": weight_bytes}
         (self.folder / "facts.json").write_text(json.dumps(recorded))

@@ -4,13 +4,14 @@ import platform
 import re
 from datetime import date
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 from bench.measure import Ceilings, Race, Score
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 BEGIN = "<!-- make bench: begin -->"
 END = "<!-- make bench: end -->"
+CHART_COLUMNS = 5
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -33,14 +34,38 @@ def compile_time(score: Score) -> str:
     return f"{score.compile_seconds:.1f} s" + (" (earlier run)" if score.compiled_earlier else "")
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:#.3g}".rstrip(".") if seconds < 0.1 else f"{seconds * 1e3:.0f}"
+
+
+def ratio(score: Score, other: Score) -> str:
+    ratios = score.ratios_to(other)
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def summary_row(race: Race) -> list[str]:
+    peer = race.fastest_peer
+    return [
+        race.model.title,
+        f"{milliseconds(race.wootz.seconds)} ms",
+        peer.contestant.title,
+        ratio(peer, race.wootz),
+    ]
+
+
+def summary(races: list[Race]) -> str:
+    mean = geometric_mean(median(race.fastest_peer.ratios_to(race.wootz)) for race in races)
+    rows = [*map(summary_row, races), ["Geometric mean", "", "", f"{mean:.2f}"]]
+    return table(["Model", "Wootz", "Fastest peer", "Over Wootz"], rows)
+
+
 def score_row(race: Race, score: Score, ceilings: Ceilings) -> list[str]:
-    wootz = race.scores[0]
-    ratios = score.ratios_to(wootz)
+    wootz = race.wootz
     return [
         race.model.title if score is wootz else "",
         score.contestant.title,
-        f"{score.seconds * 1e3:.1f} ms",
-        "" if score is wootz else f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        f"{milliseconds(score.seconds)} ms",
+        "" if score is wootz else ratio(score, wootz),
         f"{race.facts.flops / score.seconds / ceilings.flops_per_second:.0%}",
         compile_time(score),
         f"{score.peak_bytes / 1e6:.0f} MB",
@@ -51,8 +76,8 @@ def score_row(race: Race, score: Score, ceilings: Ceilings) -> list[str]:
 def model_row(race: Race, ceilings: Ceilings) -> list[str]:
     return [
         race.model.title,
-        f"{race.facts.flops / 1e9:.1f}",
-        f"{race.facts.flops / ceilings.flops_per_second * 1e3:.1f} ms",
+        f"{race.facts.flops / 1e9:.3g}",
+        f"{milliseconds(race.facts.flops / ceilings.flops_per_second)} ms",
         f"{race.facts.weight_bytes / 1e6:.0f} MB",
         f"{race.standalone_peak_bytes / 1e6:.0f} MB",
         f"{race.standalone_peak_bytes / race.facts.weight_bytes:.2f}",
@@ -60,13 +85,15 @@ def model_row(race: Race, ceilings: Ceilings) -> list[str]:
 
 
 def markdown(races: list[Race], ceilings: Ceilings, threads: int) -> str:
-    versions = ", ".join(f"{s.contestant.title} {s.contestant.version()}" for s in races[0].scores)
+    contestants = [score.contestant for score in (races[0].wootz, *races[0].peers)]
+    versions = ", ".join(f"{contestant.title} {contestant.version()}" for contestant in contestants)
     return "\n\n".join(
         [
             f"{cpu_name()}, {threads} threads, {date.today().isoformat()}.\n{versions}.",
             f"Ceilings: {ceilings.flops_per_second / 1e9:.0f} GFLOP/s in float32 "
             f"with {ceilings.vector_bits}-bit vectors, "
             f"and {ceilings.read_bytes_per_second / 1e9:.0f} GB/s read from memory.",
+            summary(races),
             table(
                 [
                     "Model",
@@ -94,15 +121,22 @@ def draw_chart(races: list[Race], path: Path) -> None:
     from matplotlib.figure import Figure
 
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "wootz", "font.size": 9})
-    figure = Figure((1.2 + 2.1 * len(races), 2.2), layout="constrained")
-    for axes, race in zip(figure.subplots(1, len(races), sharey=True, squeeze=False)[0], races, strict=True):
-        for score in reversed(race.scores):
+    columns = min(len(races), CHART_COLUMNS)
+    rows = -(-len(races) // columns)
+    figure = Figure((1.2 + 1.8 * columns, 1.9 * rows), layout="constrained")
+    figure.supxlabel("Milliseconds for one call (lower is better)", fontsize=9)
+    for axes, race in zip(
+        figure.subplots(rows, columns, sharey=True, squeeze=False).flat, races, strict=False
+    ):
+        for score in reversed([race.wootz, *race.peers]):
             title, middle = score.contestant.title, score.seconds * 1e3
             low, high = min(score.round_seconds) * 1e3, max(score.round_seconds) * 1e3
-            axes.barh(title, middle, color="#1f6feb" if score is race.scores[0] else "#afb8c1")
+            axes.barh(title, middle, color="#1f6feb" if score is race.wootz else "#afb8c1")
             axes.hlines(title, low, high, color="#24292f", linewidth=1)
-            axes.annotate(f"{middle:.1f}", (high, title), (3, 0), textcoords="offset points", va="center")
-        axes.set(title=race.model.title, xlabel="ms (lower is better)")
+            axes.annotate(
+                milliseconds(score.seconds), (high, title), (3, 0), textcoords="offset points", va="center"
+            )
+        axes.set_title(race.model.title)
         axes.margins(x=0.25)
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None})

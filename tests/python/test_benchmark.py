@@ -49,11 +49,11 @@ def test_a_wrong_answer_fails_the_benchmark(tmp_path, answer):
 
 
 def test_results_replace_only_what_lies_between_the_markers(tmp_path):
-    scores = [
-        Score(Answers("Ours"), 1.0, round_seconds=[0.01, 0.02, 0.04]),
-        Score(Answers("Theirs"), 9.0, round_seconds=[0.04, 0.03, 0.08]),
-    ]
-    races = [Race(MODELS[0], Facts(np.zeros(1), flops=10**9, weight_bytes=10**8), scores, 11 * 10**7)]
+    ours = Score(Answers("Ours"), 1.0, round_seconds=[0.01, 0.02, 0.04])
+    theirs = Score(Answers("Theirs"), 9.0, round_seconds=[0.04, 0.03, 0.08])
+    slow = Score(Answers("Slow"), None, round_seconds=[0.08, 0.16, 0.32])
+    facts = Facts(np.zeros(1), flops=10**9, weight_bytes=10**8)
+    races = [Race(MODELS[0], facts, ours, ours, peers, 11 * 10**7) for peers in ([slow, theirs], [slow])]
     page = tmp_path / "page.md"
     page.write_text(f"before\n{report.BEGIN}\nstale\n{report.END}\nafter\n")
     report.publish(races, report.markdown(races, Ceilings(512, 1e11, 2e10, 4e11), threads=2), page)
@@ -63,7 +63,9 @@ def test_results_replace_only_what_lies_between_the_markers(tmp_path):
     assert text.endswith(f"{report.END} after")
     assert "stale" not in text
     assert "| Theirs | 40.0 ms | 2.00 (1.50 to 4.00) | 25% | 9.0 s |" in text
-    assert "| MiniLM-L6 | 1.0 | 10.0 ms | 100 MB | 110 MB | 1.10 |" in text
+    assert "| MiniLM-L6 | 20.0 ms | Theirs | 2.00 (1.50 to 4.00) |" in text
+    assert "| Geometric mean | | | 4.00 |" in text
+    assert "| MiniLM-L6 | 1 | 10.0 ms | 100 MB | 110 MB | 1.10 |" in text
     assert "Theirs" in (tmp_path / "page.svg").read_text()
 
 
