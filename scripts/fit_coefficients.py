@@ -96,21 +96,9 @@ def emit_shared(bits: int, exp_degree: int, log_degree: int) -> None:
     emit("log[]", log, bits, "2 atanh(s) = 2 s + s^3 P(s^2)")
 
 
-def erf_interval(middle: Real, spacing: Real, degree: int) -> list[Real]:
-    if middle == 0:
-        return [
-            0,
-            *fit(lambda x: mp.erf(x) / x, 0, spacing / 2, degree - 1, F32, lambda _: 1),
-        ]
-    reach = spacing / 2
-    return fit(
-        lambda d: mp.erf(middle + d),
-        -reach,
-        reach,
-        degree,
-        F32,
-        lambda d: 1 / mp.erf(middle + d),
-    )
+def emit_erf_head(degree: int, bits: int) -> None:
+    head = fit(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, degree, bits, lambda _: 1)
+    emit("erf_head[]", head, bits, "erf(x) = x + x P(x^2), up to 1")
 
 
 def emit_f32() -> None:
@@ -119,12 +107,14 @@ def emit_f32() -> None:
     reach = exp_reach()
     quick = fit(lambda r: mp.expm1(r) / r, -reach, reach, 4, F32, lambda r: abs(r) / mp.exp(r))
     emit("quick_exp[]", [1, *quick], F32, "exp(r) = P(r)")
-    spacing, degree = mp.mpf(17) / 64, 5
-    emit("erf_spacing", spacing, F32)
-    print(f"  static constexpr int erf_degree = {degree};")
-    intervals = [erf_interval(i * spacing, spacing, degree) for i in range(16)]
-    table = [list(row) for row in zip(*intervals, strict=True)]
-    emit("erf[][16]", table, F32, "erf(i erf_spacing + d) = P(d), with P in column i")
+    emit_erf_head(5, F32)
+
+    def root(d: Real) -> Real:
+        return mp.root(mp.erfc(1 + d), 4)
+
+    emit("erf_reach", 4.125, F32)
+    tail = fit(root, 0, 3.125, 8, F32, lambda d: max(root(d), 0.02) ** 3)
+    emit("erf_tail[]", tail, F32, "erf(x) = 1 - P(x - 1)^4, from 1 to erf_reach")
 
 
 def emit_f64() -> None:
@@ -140,8 +130,7 @@ def emit_f64() -> None:
     )
     emit("extended_log[]", log, F64, "2 atanh(s) = 2 s + 2 s^3 / 3 + s^5 P(s^2)")
 
-    head = fit(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, 11, F64, lambda _: 1)
-    emit("erf_head[]", head, F64, "erf(x) = x + x P(x^2), up to 1")
+    emit_erf_head(11, F64)
 
     def gaussian(t: Real) -> Real:
         return mp.exp(-((3 * (1 + t) / (1 - t)) ** 2))

@@ -22,28 +22,14 @@ struct Coefficients<f32> {
   // exp(r) = P(r)
   static constexpr f32 quick_exp[] = {0x1p+0f,        0x1.fffff6p-1f, 0x1.fffdc4p-2f,
                                       0x1.555a7ap-3f, 0x1.573abcp-5f, 0x1.0fa354p-7f};
-  static constexpr f32 erf_spacing = 0x1.1p-2f;
-  static constexpr int erf_degree = 5;
-  // erf(i erf_spacing + d) = P(d), with P in column i
-  static constexpr f32 erf[][16] = {
-      {0x0p+0f, 0x1.2bd9dap-2f, 0x1.1855a6p-1f, 0x1.7b0058p-1f, 0x1.bbef1p-1f, 0x1.e11a3ep-1f, 0x1.f39bc2p-1f,
-       0x1.fb9f6p-1f, 0x1.fea422p-1f, 0x1.ffa14ap-1f, 0x1.ffe96ap-1f, 0x1.fffb4ap-1f, 0x1.ffff24p-1f,
-       0x1.ffffdep-1f, 0x1.fffffcp-1f, 0x1p+0f},
-      {0x1.20dd76p+0f, 0x1.0d2fa4p+0f, 0x1.b3aafep-1f, 0x1.32281ep-1f, 0x1.75a91ap-2f, 0x1.8c0732p-3f,
-       0x1.6c7e64p-4f, 0x1.2351c4p-5f, 0x1.94624ep-7f, 0x1.e7744ap-9f, 0x1.fe41cep-11f, 0x1.cfd4a6p-13f,
-       0x1.6e2368p-15f, 0x1.f5f7d8p-18f, 0x1.2acee2p-20f, 0x1.34ecf6p-23f},
-      {-0x1.b8defep-17f, -0x1.1dff6ap-2f, -0x1.cee408p-2f, -0x1.e7f07cp-2f, -0x1.8d04eap-2f, -0x1.06fbf8p-2f,
-       -0x1.227474p-3f, -0x1.0ee064p-4f, -0x1.adbf2p-6f, -0x1.239cep-7f, -0x1.5203acp-9f, -0x1.51dfc2p-11f,
-       -0x1.1df5a6p-13f, -0x1.40daf6p-15f, -0x1.f88e0ap-17f, -0x1.0e3408p-17f},
-      {-0x1.80a94ep-2f, -0x1.343986p-2f, -0x1.fa10cap-4f, 0x1.b8d898p-5f, 0x1.395404p-3f, 0x1.4db36ap-3f,
-       0x1.efba9ap-4f, 0x1.1f2be8p-4f, 0x1.0ea514p-5f, 0x1.a7af0cp-7f, 0x1.16bfd8p-8f, 0x1.36a536p-10f,
-       0x1.26b5fap-12f, 0x1.ddc7a8p-15f, 0x1.4bccf2p-17f, 0x1.8ba378p-20f},
-      {-0x1.70d89cp-8f, 0x1.0da5e6p-3f, 0x1.7564aep-3f, 0x1.18dc24p-3f, 0x1.8c95fp-5f, -0x1.6e85fap-6f,
-       -0x1.90badap-5f, -0x1.5c2f48p-5f, -0x1.ab7684p-6f, -0x1.8b4e06p-7f, -0x1.535c1ap-8f, -0x1.ac3b0ap-10f,
-       -0x1.270a36p-11f, 0x1.3c5d22p-11f, 0x1.368be4p-11f, 0x1.b3debap-12f},
-      {0x1.109176p-3f, 0x1.2d5edcp-4f, -0x1.1f1cfap-10f, -0x1.e4f578p-5f, -0x1.0e3ec8p-4f, -0x1.2ec812p-5f,
-       -0x1.52d20ep-8f, 0x1.66a518p-7f, 0x1.97dc88p-7f, 0x1.088cfap-7f, 0x1.f5cbbep-9f, 0x1.76865cp-10f,
-       0x1.c67b26p-12f, 0x1.c861d6p-14f, 0x1.7f70b4p-16f, 0x1.0f96d6p-18f}};
+  // erf(x) = x + x P(x^2), up to 1
+  static constexpr f32 erf_head[] = {0x1.06eba2p-3f,  -0x1.81267ep-2f, 0x1.ce0ab8p-4f,
+                                     -0x1.b5b51ap-6f, 0x1.429b58p-8f,  -0x1.2854bep-11f};
+  static constexpr f32 erf_reach = 0x1.08p+2f;
+  // erf(x) = 1 - P(x - 1)^4, from 1 to erf_reach
+  static constexpr f32 erf_tail[] = {0x1.427126p-1f,  -0x1.a9752p-2f,   0x1.1bf3a6p-8f,
+                                     0x1.9fcd5ap-5f,  -0x1.d555b2p-9f,  -0x1.75cd66p-8f,
+                                     0x1.85df06p-10f, -0x1.3bd116p-15f, -0x1.125776p-16f};
 };
 
 template <>

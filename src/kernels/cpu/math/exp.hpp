@@ -83,37 +83,21 @@ WOOTZ_INLINE Raw<T> tanh(Raw<T> x) {
   return times_sign<T>(e / (e + 2), x);
 }
 
-// For x >= 0: one of sixteen short polynomials, each about the middle of its interval.
-template <class T>
-WOOTZ_INLINE Raw<T> erf_by_intervals(Raw<T> x) {
-  using C = Coefficients<T>;
-  x = at_most<T>(x, 4);
-  const Raw<T> interval = fma<T>(x, broadcast(1 / C::erf_spacing), broadcast(Format<T>::rounder));
-  const Raw<T> offset = fma<T>(interval - Format<T>::rounder, broadcast(-C::erf_spacing), x);
-  Raw<T> sum = isa::look_up(C::erf[C::erf_degree], bits_of<T>(interval));
-#pragma GCC unroll 8
-  for (int i = C::erf_degree - 1; i >= 0; --i) {
-    sum = fma<T>(sum, offset, isa::look_up(C::erf[i], bits_of<T>(interval)));
-  }
-  return sum;
-}
-
-// For x >= 0: an odd polynomial below 1, and one minus the tail above it.
-template <class T>
-Raw<T> erf_by_tail(Raw<T> x) {
-  using C = Coefficients<T>;
-  x = at_most<T>(x, 6);
-  const Raw<T> tail = exp<T>(-x * x) * polynomial((x - 3) / (x + 3), C::erf_tail);
-  return x < 1 ? x + x * polynomial(x * x, C::erf_head) : 1 - tail;
-}
-
+// An odd polynomial below 1, and one minus the tail above it.
 template <class T>
 WOOTZ_INLINE Raw<T> erf(Raw<T> x) {
-  if constexpr (same_type<T, f32>) {
-    return times_sign<T>(erf_by_intervals<T>(abs<T>(x)), x);
+  using C = Coefficients<T>;
+  Raw<T> size = abs<T>(x);
+  Raw<T> above;
+  if constexpr (same_type<T, f32>) {  // The tail's fourth root is smooth enough to need no exp.
+    size = at_most<T>(size, C::erf_reach);
+    const Raw<T> root = polynomial(size - 1, C::erf_tail);
+    above = fma<T>(-(root * root), root * root, broadcast<T>(1));
   } else {
-    return times_sign<T>(erf_by_tail<T>(abs<T>(x)), x);
+    size = at_most<T>(size, 6);
+    above = 1 - exp<T>(-size * size) * polynomial((size - 3) / (size + 3), C::erf_tail);
   }
+  return times_sign<T>(size < 1 ? fma<T>(size, polynomial(size * size, C::erf_head), size) : above, x);
 }
 
 }  // namespace wootz::kernels::math

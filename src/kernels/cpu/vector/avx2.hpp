@@ -15,15 +15,6 @@ WOOTZ_INLINE Raw<f32> fma<f32>(Raw<f32> a, Raw<f32> b, Raw<f32> c) {
 }
 
 template <>
-WOOTZ_INLINE Raw<f32> look_up<f32>(const f32 (&table)[16], Raw<u32> index) {
-  Raw<f32> halves[2];
-  __builtin_memcpy(halves, table, sizeof(table));
-  const Raw<f32> low = __builtin_ia32_permvarsf256(halves[0], bit_cast<Raw<i32>>(index));
-  const Raw<f32> high = __builtin_ia32_permvarsf256(halves[1], bit_cast<Raw<i32>>(index));
-  return bit_cast<Raw<i32>>(index << 28) < 0 ? high : low;
-}
-
-template <>
 WOOTZ_INLINE bool any<i32>(Raw<i32> mask) {
   return __builtin_ia32_movmskps256(bit_cast<Raw<f32>>(mask)) != 0;
 }

@@ -23,17 +23,6 @@ WOOTZ_INLINE Raw<f32> scale_normal<f32>(Raw<f32> x, Raw<f32> n) {
 }
 
 template <>
-WOOTZ_INLINE Raw<f32> look_up<f32>(const f32 (&table)[16], Raw<u32> index) {
-  Raw<f32> entries;
-  __builtin_memcpy(&entries, table, sizeof(table));
-#ifdef __clang__
-  return __builtin_ia32_permvarsf512(entries, bit_cast<Raw<i32>>(index));
-#else
-  return __builtin_shuffle(entries, index);
-#endif
-}
-
-template <>
 WOOTZ_INLINE bool any<i32>(Raw<i32> mask) {
   return __builtin_ia32_cvtd2mask512(mask) != 0;
 }

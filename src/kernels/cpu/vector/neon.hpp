@@ -38,18 +38,6 @@ WOOTZ_INLINE Raw<f32> sqrt<f32>(Raw<f32> x) {
   return x;
 }
 
-// The table must be in consecutive registers, which no constraint can ask for.
-template <>
-WOOTZ_INLINE Raw<f32> look_up<f32>(const f32 (&table)[16], Raw<u32> index) {
-  const Raw<u32> bytes_to_take = index % 16 * 0x04040404 + 0x03020100;
-  Raw<f32> result;
-  asm("ld1 {v28.4s-v31.4s}, %1\n\ttbl %0.16b, {v28.16b-v31.16b}, %2.16b"
-      : "=w"(result)
-      : "Q"(table), "w"(bytes_to_take)
-      : "v28", "v29", "v30", "v31");
-  return result;
-}
-
 template <>
 WOOTZ_INLINE bool any<i32>(Raw<i32> mask) {
   asm("umaxp %0.4s, %1.4s, %1.4s" : "=w"(mask) : "w"(mask));

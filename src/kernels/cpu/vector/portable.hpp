@@ -69,14 +69,6 @@ WOOTZ_INLINE Raw<T> scale(Raw<T> x, Raw<T> n) {
   return scale_normal<T>(scale_normal<T>(x, half), n - half);
 }
 
-// table[index % 16]
-template <class T>
-WOOTZ_INLINE Raw<T> look_up(const T (&table)[16], Raw<u32> index) {
-  Raw<T> result{};
-  for (int lane = 0; lane < lanes; ++lane) result[lane] = table[index[lane] % 16];
-  return result;
-}
-
 // Whether any lane of a comparison's result is set.
 template <class T>
 WOOTZ_INLINE bool any(Raw<T> mask) {
