@@ -234,6 +234,24 @@ std::optional<Size> exact_quotient(const Size& a, const Size& b) {
   return quotient;
 }
 
+namespace {
+
+// (x // m + c) // n is (x + c m) // (m n). So a size has one spelling, however many strides led to it.
+std::optional<Size> as_one_division(const Size& a, const Size& n) {
+  const auto is_small = [](const Size& size) {
+    return size.is_static() && size.value() > 0 && size.value() <= INT32_MAX;
+  };
+  if (a.terms().size() != 1 || !is_small(n)) return std::nullopt;
+  const Term& term = a.terms()[0];
+  const Factor& inner = *term.factors[0];
+  if (term.coefficient != 1 || term.factors.size() != 1 || inner.op != SizeOp::floor_divide ||
+      !is_small(inner.b))
+    return std::nullopt;
+  return floor_divide(inner.a + a.constant_term() * inner.b, inner.b * n);
+}
+
+}  // namespace
+
 Size floor_divide(const Size& a, const Size& b) {
   if (a.is_static() && b.is_static()) return apply(SizeOp::floor_divide, a.value(), b.value());
   require(b != 0, "the size {} is divided by zero", a);
@@ -241,6 +259,7 @@ Size floor_divide(const Size& a, const Size& b) {
   if (b.is_static()) whole = whole + floor_divide((a - whole * b).constant_term(), b);
   const Size rest = a - whole * b;
   if (rest == 0) return whole;
+  if (const std::optional<Size> merged = as_one_division(rest, b)) return whole + *merged;
   return whole + Polynomial::of({"", SizeOp::floor_divide, rest, b, quotient_range(rest.range(), b.range())});
 }
 

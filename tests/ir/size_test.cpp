@@ -25,6 +25,12 @@ TEST(Size, DividesExactly) {
   EXPECT_EQ(remainder(a * 768 + 5, 64), 5);
 }
 
+TEST(Size, HalvingTwiceIsDividingByFour) {
+  const auto halved = [](const Size& x) { return floor_divide(x - 1, 2) + 1; };
+  EXPECT_EQ(halved(halved(a)), floor_divide(a + 3, 4));
+  EXPECT_EQ(halved(halved(halved(a + b))), ceil_divide(a + b, 8));
+}
+
 TEST(Size, UsesRangesButDoesNotAssumeMoreThanOne) {
   EXPECT_EQ(min(a, 512), a);
   EXPECT_EQ(min(b, INT64_MAX), b);
