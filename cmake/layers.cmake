@@ -1,6 +1,23 @@
+# Fails if src/NAME includes a header of a layer that has not been added yet. A link would not notice one that
+# is only inline code.
+function(wootz_check_includes name)
+  set_property(GLOBAL APPEND PROPERTY WOOTZ_LAYERS ${name})
+  get_property(allowed GLOBAL PROPERTY WOOTZ_LAYERS)
+  list(JOIN allowed | allowed)
+  file(GLOB_RECURSE files ${PROJECT_SOURCE_DIR}/src/${name}/*.[ch]pp)
+  foreach(file IN LISTS files)
+    file(STRINGS ${file} includes REGEX "^#include \"[a-z0-9_]+/")
+    list(FILTER includes EXCLUDE REGEX "\"(${allowed}|wootz)/")
+    if(includes)
+      message(SEND_ERROR "${file} uses a later layer: ${includes}")
+    endif()
+  endforeach()
+endfunction()
+
 # Adds src/NAME for each name, and tests/NAME when tests are on.
 function(wootz_add_layers)
   foreach(name IN LISTS ARGN)
+    wootz_check_includes(${name})
     if(EXISTS ${PROJECT_SOURCE_DIR}/src/${name}/CMakeLists.txt)
       add_subdirectory(src/${name})
     endif()

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/joined.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -13,11 +14,6 @@ namespace wootz::ir {
 namespace {
 
 Shape leading(const Shape& shape, int dropped) { return {shape.begin(), shape.end() - dropped}; }
-
-Shape joined(Shape shape, const Shape& more) {
-  shape.insert(shape.end(), more.begin(), more.end());
-  return shape;
-}
 
 Value add_bias(Value x, OptionalValue bias) { return bias ? x + convert(*bias, x.dtype()) : x; }
 

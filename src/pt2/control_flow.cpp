@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/joined.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/graph_lowerer.hpp"
@@ -57,11 +58,6 @@ std::vector<Entry> seen_as(std::vector<Entry> operands, const ir::Values& values
     if (std::holds_alternative<Tensor>(operands[i])) operands[i] = Tensor(values[i]);
   }
   return operands;
-}
-
-std::vector<Entry> joined(std::vector<Entry> head, const std::vector<Entry>& tail) {
-  head.insert(head.end(), tail.begin(), tail.end());
-  return head;
 }
 
 // What the export recorded of an output, if it has the same sizes in both graphs.

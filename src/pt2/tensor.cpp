@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "base/self_overlap.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 
@@ -20,22 +21,12 @@ ir::Value read_view(ir::Value source, const Layout& view) {
   return view.shape == source.shape() ? source : ir::reshape(source, view.shape);
 }
 
-// Each stride, from the smallest, must clear all that the smaller ones reach. Symbolic sizes are taken at a
-// typical value, since views overlap by construction (expand, unfold) and not by accident of size.
-bool overlaps_itself(const Layout& view) {
-  std::vector<std::pair<int64_t, int64_t>> axes;
-  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
-    const int64_t extent = ir::estimate(view.shape[axis]);
-    if (extent == 0) return false;
-    if (extent > 1) axes.emplace_back(ir::estimate(view.access.strides[axis]), extent);
-  }
-  std::ranges::sort(axes);
-  ir::Size reach = 0;
-  for (const auto& [stride, extent] : axes) {
-    if (stride <= reach.value()) return true;
-    reach = reach + ir::Size(stride) * (extent - 1);
-  }
-  return false;
+// Symbolic sizes are taken at a typical value, since views overlap by construction (expand, unfold) and not
+// by accident of size.
+std::vector<int64_t> estimates(const std::vector<ir::Size>& sizes) {
+  std::vector<int64_t> values;
+  for (const ir::Size& size : sizes) values.push_back(ir::estimate(size));
+  return values;
 }
 
 bool is_dense_in_order(const TensorMeta& meta, const std::vector<int>& order) {
@@ -130,7 +121,7 @@ void Tensor::write(ir::Value value) const {
       value = read_view(value, Layout::dense(sources[i].shape()));
       continue;
     }
-    require(!overlaps_itself(views_[i]),
+    require(!overlaps_itself(estimates(views_[i].shape), estimates(views_[i].access.strides)),
             "it writes to a view whose elements share memory; clone the view first");
     value = ir::update(sources[i], value, views_[i].access);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.hpp"
+#include "base/self_overlap.hpp"
 #include "trace/cache.hpp"
 #include "trace/inference.hpp"
 #include "trace/per_thread.hpp"
@@ -49,22 +50,6 @@ inline const Body& usable(const Tensor& tensor, const Recording& recording, cons
       (root.state == Body::State::discarded || root.trace != recording.id()))
     check_unready(tensor, line);
   return body;
-}
-
-// Each stride, from the smallest, must clear all that the smaller ones reach.
-bool overlaps_itself(const Body& body) {
-  if (body.contiguous) return false;
-  std::vector<std::pair<int64_t, int64_t>> axes;
-  for (size_t axis = 0; axis < body.shape.size(); ++axis) {
-    if (body.shape[axis] > 1) axes.emplace_back(std::abs(body.strides[axis]), body.shape[axis]);
-  }
-  std::ranges::sort(axes);
-  int64_t reach = 0;
-  for (const auto& [stride, extent] : axes) {
-    if (stride <= reach) return true;
-    reach += stride * (extent - 1);
-  }
-  return false;
 }
 
 bool broadcasts_to(Dims shape, Dims wanted) {
@@ -151,7 +136,7 @@ void assign(const Tensor& target, const Tensor& source, const SourceLine& line) 
     fail_at(line, "cannot write {} to {}: it does not broadcast to that shape", source, target);
   if (!body.writable)
     fail_at(line, "cannot write to {}, which is over read-only memory; clone it first", target);
-  if (overlaps_itself(body))
+  if (!body.contiguous && overlaps_itself(body.shape, body.strides))
     fail_at(line, "cannot write to {}, whose elements may share memory; clone it first", target);
   fused(line, [&] {
     thread_recording().add_assignment(target, source, line);

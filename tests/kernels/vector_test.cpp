@@ -15,11 +15,10 @@ namespace {
 
 using abi::Index;
 
-// Each takes (destination, source, offsets) and (count, stride), where a count of zero stands for All.
+// Each takes (destination, source) and (count, stride), where a count of zero stands for All.
 constexpr std::pair<std::string_view, std::string_view> moves[] = {
     {"load", "store(to, load(from, n), All{})"},
     {"load_strided", "store(to, load_strided(from, stride, n), All{})"},
-    {"gather", "store(to, gather(from, load((i64*)call.buffers[2], All{}), n), All{})"},
     {"store", "store(to, load(from, All{}), n)"},
     {"store_strided", "store_strided(to, stride, load(from, All{}), n)"},
     {"from_bits", "store(to, from_bits<T>(stride), All{})"},
@@ -100,8 +99,6 @@ void check_move(const Variant& variant, std::string_view move, DType dtype, Inde
   const Index first = stride < 0 ? extent - 1 : 0;
   const Guarded spread(random_elements(dtype, extent));
   const Guarded whole(random_elements(dtype, variant.lanes));
-  std::vector<Index> offsets(widest, Index{1} << 40);  // Idle lanes point nowhere.
-  for (Index lane = 0; lane < used; ++lane) offsets[lane] = lane * stride;
 
   const bool stores = move.starts_with("store");
   std::string expected = stores ? spread.content() : std::string(variant.lanes * size, 0);
@@ -110,7 +107,7 @@ void check_move(const Variant& variant, std::string_view move, DType dtype, Inde
     if (stores) std::memcpy(&expected[in_spread], whole.data() + lane * size, size);
     if (!stores) std::memcpy(&expected[lane * size], spread.data() + in_spread, size);
   }
-  std::vector<const void*> buffers = {whole.data(), spread.data() + first * size, offsets.data()};
+  std::vector<const void*> buffers = {whole.data(), spread.data() + first * size};
   if (stores) std::swap(buffers[0], buffers[1]);
   variant.run(name_of(move, dtype), buffers, {count, stride});
   EXPECT_EQ((stores ? spread : whole).content(), expected)
@@ -122,7 +119,7 @@ TEST(Vector, MovesTouchOnlyTheirOwnElements) {
     for (const DType dtype : all_dtypes) {
       for (Index count = 0; count <= variant.lanes; ++count) {
         for (const std::string_view move : {"load", "store"}) check_move(variant, move, dtype, count, 1);
-        for (const std::string_view move : {"load_strided", "store_strided", "gather"}) {
+        for (const std::string_view move : {"load_strided", "store_strided"}) {
           for (const Index stride : {3, 0, -2}) check_move(variant, move, dtype, count, stride);
         }
       }

@@ -181,11 +181,6 @@ WOOTZ_INLINE Vec<T> load_strided(const T* source, Index stride, Count n) {
 }
 
 template <class T, class Count>
-WOOTZ_INLINE Vec<T> gather(const T* source, Vec<i64> offsets, Count n) {
-  return detail::load_each<T>(n, [&](int lane) WOOTZ_INLINE_LAMBDA { return source + offsets[lane]; });
-}
-
-template <class T, class Count>
 WOOTZ_INLINE void store_strided(T* destination, Index stride, Vec<T> v, Count n) {
   const Raw<Unsigned<T>> stored = detail::to_stored(v);
 #pragma GCC unroll 16
