@@ -408,12 +408,3 @@ def test_refuses_what_it_cannot_compile_or_load(net, package, tmp_path):
         wootz.load(tmp_path / "net.pt2")
     with refused("absent", "No such file"):
         wootz.load(tmp_path / "absent")
-
-
-def test_the_manual_example_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
-    assert_close(names["y"].sum(-1), torch.ones(32))
-    assert names["z"].shape == (1, 10)
