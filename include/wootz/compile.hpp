@@ -14,6 +14,7 @@ struct CompileOptions {
   std::vector<std::string> targets = {};
   KeepIntermediate keep_intermediate = KeepIntermediate::none;
   std::string dump_dir = {};  // Each dump is a new folder in it. Empty: "wootz-dumps".
+  bool winograd = true;       // Lets the CPU use a faster 3x3 convolution, which rounds a little more.
 };
 
 // Compiles a .pt2 file or IR text into a package, as `wootz compile` does. Any thread may call it at any

@@ -122,13 +122,15 @@ using StateNames = std::map<std::string, std::map<std::string, std::string>>;  /
 
 api::Session* compile(const Sources& sources, StateNames state_names, const std::vector<std::string>& targets,
                       std::string_view keep_intermediate, const nb::bytes& dump_dir,
-                      const DeviceRequest& device, nb::handle progress) {
+                      const std::vector<std::string>& skipped_passes, const DeviceRequest& device,
+                      nb::handle progress) {
   const compiler::Options options = {
       .targets = api::parse_targets(targets),
       .cuda_chips = api::parse_chips(targets),
       .progress = calling(progress),
       .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
-      .dump_dir = path_of(dump_dir)};
+      .dump_dir = path_of(dump_dir),
+      .skipped_passes = skipped_passes};
   std::vector<api::EntryFile> entries = open_entries(sources);
   for (api::EntryFile& entry : entries) entry.state_names = std::move(state_names[entry.name]);
   const nb::gil_scoped_release release;
@@ -160,11 +162,13 @@ void save(const api::Session& session, const nb::bytes& encoded_path, bool strip
 
 api::Session* compile_aten_graph(std::string_view json, const std::map<std::string, nb::object>& tensors,
                                  std::string_view keep_intermediate, const nb::bytes& dump_dir,
-                                 const DeviceRequest& request, nb::handle progress) {
+                                 const std::vector<std::string>& skipped_passes, const DeviceRequest& request,
+                                 nb::handle progress) {
   const compiler::Options options = {
       .progress = calling(progress),
       .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
-      .dump_dir = path_of(dump_dir)};
+      .dump_dir = path_of(dump_dir),
+      .skipped_passes = skipped_passes};
   std::map<std::string, Array> weights;
   for (const auto& [name, tensor] : tensors) weights[name] = dense_array(tensor);
   const nb::gil_scoped_release release;

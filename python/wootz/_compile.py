@@ -32,6 +32,7 @@ def compile(
     gpu_memory: int | str | None = None,
     gpu_layers: int | None = None,
     tf32: bool = False,
+    winograd: bool = True,
     keep_intermediate: bool | int | str | None = None,
     dump_dir: str | os.PathLike[str] | None = None,
 ) -> Model:
@@ -53,6 +54,7 @@ def compile(
         gpu_memory: How much of the GPU's memory to use, in bytes or as in "20GiB". The CPU runs the rest.
         gpu_layers: How many of the model's last numbered blocks the GPU may take.
         tf32: Lets the GPU round the operands of float32 matmuls to 10 bits of fraction.
+        winograd: Lets the CPU use Winograd's faster 3x3 convolution, which rounds a little more.
         keep_intermediate: What to keep for people to read. None, False, 0 or "none": nothing. True, 1 or
             "pipeline": the input, the IR after each pipeline, the generated source and the compiler's
             commands. 2 or "pass": also the IR after every pass. "changed": after those that changed it.
@@ -75,7 +77,10 @@ def compile(
         }
         placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
         files = files_of(exports, folder, progress)
-        session = _native.compile(files, states, targets, level, dumps, placement.request(), progress)
+        skipped = [] if winograd else ["winograd"]
+        session = _native.compile(
+            files, states, targets, level, dumps, skipped, placement.request(), progress
+        )
     return Model(session, placement)
 
 

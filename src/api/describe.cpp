@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "api/memory_need.hpp"
+#include "api/needs.hpp"
 #include "base/format.hpp"
 #include "inspect/names.hpp"
 #include "runtime/cuda/driver.hpp"
@@ -54,7 +54,14 @@ std::string describe(const Entry& entry) {
   for (const runtime::Guard& guard : entry.guards)
     text += fmt::format("  guard   {}\n", guard.text.empty() ? "(stripped)" : escaped(guard.text));
   text += fmt::format("  memory  {}\n", memory_text(entry));
-  return text + fmt::format("  steps   {}\n", entry.steps.size());
+  text += fmt::format("  steps   {}\n", entry.steps.size());
+  std::string balances;
+  for (const int threads : shown_thread_counts) {
+    if (const std::optional<double> balance = thread_balance(entry, threads))
+      balances +=
+          fmt::format("{}{:.0f}% on {} threads", balances.empty() ? "" : ", ", *balance * 100, threads);
+  }
+  return balances.empty() ? text : text + fmt::format("  balance {}\n", balances);
 }
 
 }  // namespace

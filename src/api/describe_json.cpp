@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/describe.hpp"
-#include "api/memory_need.hpp"
+#include "api/needs.hpp"
 #include "base/format.hpp"
 #include "inspect/names.hpp"
 #include "runtime/cuda/driver.hpp"
@@ -42,6 +42,15 @@ Json memory_json(const std::optional<WorkingMemory>& memory) {
   return {{"arena_bytes", memory->arena_bytes}, {"scratch_bytes", memory->scratch_bytes}};
 }
 
+Json balance_json(const runtime::Entry& entry) {
+  Json json;
+  for (const int threads : shown_thread_counts) {
+    if (const std::optional<double> balance = thread_balance(entry, threads))
+      json[std::to_string(threads)] = *balance;
+  }
+  return json;
+}
+
 Json attachment_json(const runtime::Attachment& attachment) {
   return {{"name", attachment.name}, {"bytes", attachment.bytes.size()}};
 }
@@ -53,7 +62,8 @@ Json entry_json(const runtime::Entry& entry) {
           {"guards", list(entry.guards, [](const runtime::Guard& guard) { return guard.text; })},
           {"least_memory", memory_json(working_memory(entry, &runtime::Axis::min))},
           {"most_memory", memory_json(working_memory(entry, &runtime::Axis::max))},
-          {"steps", entry.steps.size()}};
+          {"steps", entry.steps.size()},
+          {"balance", balance_json(entry)}};
 }
 
 Json state_json(const runtime::State& state) {

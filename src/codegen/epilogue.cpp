@@ -31,4 +31,14 @@ void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel, in
   for (const NodeId result : kernel.results) elements.store(result);
 }
 
+void write_epilogue_lambdas(Writer& writer, const Graph& graph, const Kernel& kernel) {
+  writer.line("const auto prepare = [&](Index row, Index column) WOOTZ_INLINE_LAMBDA {{");
+  write_epilogue_prefetch(writer, graph, kernel);
+  writer.line("}};");
+  writer.line(
+      "const auto epilogue = [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
+  write_epilogue(writer, graph, kernel);
+  writer.line("}};");
+}
+
 }  // namespace wootz::codegen

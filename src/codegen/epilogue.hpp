@@ -12,4 +12,7 @@ void write_epilogue_prefetch(Writer& writer, const ir::Graph& graph, const ir::K
 // Takes `n` lanes of the contraction's `sums`. See Elementwise::set_aligned_lanes.
 void write_epilogue(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel, int aligned_lanes = 1);
 
+// Declares both for a CPU, as prepare(row, column) and epilogue(row, column, sums, n).
+void write_epilogue_lambdas(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+
 }  // namespace wootz::codegen

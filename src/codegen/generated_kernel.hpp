@@ -26,6 +26,7 @@ struct GeneratedKernel {
   std::vector<ir::NodeId> buffers;  // Never views.
   std::vector<ir::Size> sizes;
   ir::Size tasks;
+  ir::Size most_parts = 1;  // See runtime::Step.
   ir::Size scratch_bytes;
   ir::Size flops;
   std::vector<KernelCheck> checks;

@@ -37,6 +37,13 @@ std::string Writer::start_of(NodeId id) {
 
 std::string Writer::size(const Size& size) { return size.is_static() ? to_string(size) : argument(size); }
 
+std::string Writer::divisor(const Size& size) {
+  if (size.is_static() || !has_reciprocals_) return this->size(size);
+  const size_t index = find_or_add(kernel_.sizes, size).first;
+  find_or_add(divisors_, index);
+  return fmt::format("by{}", index);
+}
+
 std::string Writer::argument(const Size& size) {
   return fmt::format("size{}", find_or_add(kernel_.sizes, size).first);
 }
@@ -66,6 +73,12 @@ void Writer::append(std::string_view line) {
   if (line.ends_with('{')) ++indent_;
 }
 
+void Writer::size_fields(std::initializer_list<std::pair<std::string_view, ir::Size>> fields) {
+  std::vector<std::string> texts;
+  for (const auto& [name, value] : fields) texts.push_back(fmt::format(".{} = {},", name, size(value)));
+  line("{}", joined(texts, " "));
+}
+
 std::string Writer::constant(const std::string& expression) {
   std::string name = new_name("v");
   line("const auto {} = {};", name, expression);
@@ -83,8 +96,8 @@ std::vector<std::string> coordinates_of(Writer& writer, const std::string& posit
   const std::vector<Size> strides = dense_strides(shape);
   std::vector<std::string> coordinates(shape.size(), position);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (strides[axis] != 1) coordinates[axis] += " / " + writer.size(strides[axis]);
-    if (axis > 0) coordinates[axis] += " % " + writer.size(shape[axis]);
+    if (strides[axis] != 1) coordinates[axis] += " / " + writer.divisor(strides[axis]);
+    if (axis > 0) coordinates[axis] += " % " + writer.divisor(shape[axis]);
   }
   return coordinates;
 }

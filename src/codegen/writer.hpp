@@ -19,6 +19,9 @@ class Writer {
   std::string start_of(ir::NodeId id);
   // A literal, or a variable that the launch sets.
   std::string size(const ir::Size& size);
+  // The same, to divide by. With reciprocals, a variable is `by3`, a Divisor that stands for `size3`.
+  std::string divisor(const ir::Size& size);
+  void divide_by_reciprocals() { has_reciprocals_ = true; }
   // `base + offset + coordinate * stride + ...`. The base may be empty.
   std::string address(std::string base, const ir::Size& offset, const std::vector<std::string>& coordinates,
                       const std::vector<ir::Size>& strides);
@@ -32,6 +35,9 @@ class Writer {
     append(fmt::vformat(format, fmt::make_format_args(arguments...)));
   }
 
+  // One line of a designated initialiser: ".rows = 128, .columns = size0,".
+  void size_fields(std::initializer_list<std::pair<std::string_view, ir::Size>> fields);
+
   // Declares a constant, and gives its name.
   std::string constant(const std::string& expression);
 
@@ -42,6 +48,7 @@ class Writer {
     std::string name;
   };
   const std::vector<Pointer>& pointers() const { return pointers_; }
+  const std::vector<size_t>& divisors() const { return divisors_; }
 
   GeneratedKernel finish() && { return std::move(kernel_); }
 
@@ -54,6 +61,8 @@ class Writer {
   GeneratedKernel kernel_;
   std::vector<std::pair<ir::NodeId, size_t>> checked_;
   std::vector<Pointer> pointers_;
+  std::vector<size_t> divisors_;
+  bool has_reciprocals_ = false;
   int indent_ = 1;
   int names_ = 0;
 };

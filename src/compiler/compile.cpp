@@ -7,6 +7,7 @@
 #include "codegen/cuda/generate.hpp"
 #include "codegen/cuda/toolchain.hpp"
 #include "compiler/runner.hpp"
+#include "passes/passes.hpp"
 #include "plan/cuda_builder.hpp"
 
 namespace wootz::compiler {
@@ -80,7 +81,7 @@ void add_chips(Compiled& compiled, const Options& options) {
       codegen::cuda::build_modules(compiled.cuda_units, chips, {.progress = progress});
   runtime::cuda::Program on_gpu = *compiled.program.cuda;
   on_gpu.code = std::move(modules.code);
-  set_cuda_program(compiled, std::move(on_gpu));
+  compiled.program.cuda = std::make_shared<const runtime::cuda::Program>(std::move(on_gpu));
   compiled.compiled_units += modules.compiled_units;
 }
 
@@ -108,14 +109,16 @@ KeepIntermediate parse_keep_intermediate(std::string_view text) {
 }
 
 Compiled compile(ir::Module module, const Options& options) {
-  const std::vector<Pass> passes = remaining_passes(options.passes, module, options.skipped_passes);
+  const bool for_gpu = !options.cuda_chips.empty();
+  std::vector<Pass> passes = remaining_passes(options.passes, module, options.skipped_passes);
+  // Both devices read the same weights, and a GPU has no kernel for that form of them.
+  if (for_gpu) std::erase_if(passes, [](const Pass& pass) { return pass.run == passes::winograd; });
   Compiled compiled;
   Runner runner(module, options);
   runner.run_passes(passes);
   runner.verify_lowered();
 
   std::vector<std::vector<plan::Launch>>& launches = compiled.lowering.launches;
-  const bool for_gpu = !options.cuda_chips.empty();
   runner.run_phase("generate-code", [&] {
     for (const ir::Graph& graph : module.entries)
       launches.push_back(generate_kernels(graph, for_gpu, compiled));

@@ -22,6 +22,7 @@ inline constexpr Pass standard_passes[] = {
     // Get the contractions ready for their kernels.
     {"prepare", "fold-scales", passes::fold_scales},
     {"prepare", "merge-matmuls", passes::merge_matmuls},
+    {"prepare", "winograd", passes::winograd},
     {"prepare", "pack-weights", passes::pack_weights, passes::expect_packed_weights},
     // So that weights are transposed only once, as they are packed.
     {"prepare", "choose-layout.2", passes::choose_layout},

@@ -107,7 +107,7 @@ std::vector<Size> Builder::symbols() const {
     for (const Size& extent : node(input).type.shape) {
       const std::optional<LinearForm> form = linear_form(extent);
       if (!form) continue;
-      Size symbol = Size::symbol(form->symbol, extent.terms().front().factors.front()->range);
+      Size symbol = Size::symbol(form->symbol, form->range);
       if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(std::move(symbol));
     }
   }

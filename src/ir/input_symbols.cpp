@@ -15,16 +15,16 @@ std::vector<InputSymbol> input_symbols(const Graph& graph) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const std::optional<LinearForm> form = linear_form(shape[axis]);
       if (!form || !seen.insert(form->symbol).second) continue;
-      symbols.push_back({*form, shape[axis].terms().front().factors.front()->range, input, axis});
+      symbols.push_back({*form, input, axis});
     }
   }
   return symbols;
 }
 
-const Factor& symbol_of(const Measure& measure) {
+LinearForm symbol_of(const Measure& measure) {
   const std::optional<LinearForm> form = linear_form(measure.symbol);
   require(form && form->scale == 1 && form->offset == 0, "{} is not a symbol", measure.symbol);
-  return *measure.symbol.terms().front().factors.front();
+  return *form;
 }
 
 bool is_bound(const Size& size, const std::vector<Binding>& bindings) {

@@ -152,8 +152,9 @@ std::vector<Binding> bind(const Graph& graph, const std::vector<Array>& inputs) 
     expect(inputs[i].dtype == node(i).type.dtype && inputs[i].shape.size() == node(i).type.shape.size(), i);
   }
   std::vector<Binding> bindings;
-  for (const auto& [form, range, input, axis] : input_symbols(graph)) {
+  for (const auto& [form, input, axis] : input_symbols(graph)) {
     const int64_t value = (inputs[input].shape[axis] - form.offset) / form.scale;
+    const Range& range = form.range;
     expect(value >= range.min && value <= range.max, input,
            fmt::format(" with {} from {} to {}", form.symbol, range.min, range.max));
     bindings.push_back({form.symbol, value});
@@ -194,7 +195,7 @@ void Interpreter::check_guards() const {
 }
 
 void Interpreter::measure(NodeId id, const Array& value) {
-  const Factor& symbol = symbol_of(*graph_[id].as<Measure>());
+  const LinearForm symbol = symbol_of(*graph_[id].as<Measure>());
   const int64_t size = first_element(value).integer;
   if (size < symbol.range.min || size > symbol.range.max)
     fail_at(graph_, graph_[id].origin,

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/joined.hpp"
 #include "ir/block_packing.hpp"
 #include "ir/control_flow.hpp"
 #include "ir/input_symbols.hpp"
+#include "ir/winograd.hpp"
 
 namespace wootz::ir {
 namespace {
@@ -13,11 +15,6 @@ namespace {
 bool may_equal(const Size& a, const Size& b) { return a == b || equal(a, b) != 0; }
 bool is_negative(const Size& size) { return size.range().max < 0; }
 bool is_positive(const Size& size) { return size.range().min > 0; }
-
-Shape joined(Shape head, const Shape& tail) {
-  head.insert(head.end(), tail.begin(), tail.end());
-  return head;
-}
 
 Shape without_last(const Shape& shape, int count) { return {shape.begin(), shape.end() - count}; }
 
@@ -201,7 +198,12 @@ class Rules {
       return floor_divide(image[1 + axis] + 2 * Size(window.padding[axis]) - span, window.stride[axis]) + 1;
     };
     result_is({DType::f32, {image[0], positions(0), positions(1), shape_[3]}});
-    const Size depth = each_group(image[3]) * window.extent[0] * window.extent[1];
+    require(op.winograd == 0 || (is_winograd_tile(op.winograd) && suits_winograd(op)),
+            "winograd takes a tile of 2 or 4, and a window of 3 x 3 with no stride, dilation or groups");
+    const auto taps = [&](int axis) {
+      return op.winograd == 0 ? window.extent[axis] : winograd_points(op.winograd);
+    };
+    const Size depth = each_group(image[3]) * taps(0) * taps(1);
     operand_is(1, {DType::f32, joined({op.groups}, matrix_shape(depth, each_group(shape_[3]), op.packed))});
   }
 

@@ -94,14 +94,16 @@ struct Binding {
 };
 // Throws Error if a symbol has no binding.
 int64_t evaluate(const Size& size, const std::vector<Binding>& bindings);
-// A typical value, for choices that affect only speed and memory.
-int64_t estimate(const Size& size);
+// Its value when each symbol is as near to `typical` as it may be, for choices that affect only speed and
+// memory.
+int64_t estimate(const Size& size, int64_t typical = 64);
 
 // If size is scale * symbol + offset with scale > 0, the parts, so that an input's extent gives the symbol.
 struct LinearForm {
   std::string symbol;
   int64_t scale = 1;
   int64_t offset = 0;
+  Range range;  // Of the symbol.
 };
 std::optional<LinearForm> linear_form(const Size& size);
 

@@ -71,14 +71,12 @@ int64_t evaluate(const Size& size, const std::vector<Binding>& bindings) {
   });
 }
 
-int64_t estimate(const Size& size) {
-  constexpr int64_t typical_extent = 64;
+int64_t estimate(const Size& size, int64_t typical) {
   try {
-    return evaluate_with(size, [](const Factor& factor) {
-      return std::clamp(+typical_extent, factor.range.min, factor.range.max);
-    });
+    return evaluate_with(
+        size, [&](const Factor& factor) { return std::clamp(typical, factor.range.min, factor.range.max); });
   } catch (const Error&) {
-    return typical_extent;  // The typical values overflow or divide by zero, though others need not.
+    return typical;  // The typical values overflow or divide by zero, though others need not.
   }
 }
 
@@ -87,7 +85,7 @@ std::optional<LinearForm> linear_form(const Size& size) {
   const Term& term = size.terms()[0];
   if (term.coefficient <= 0 || term.factors.size() != 1 || term.factors[0]->symbol.empty())
     return std::nullopt;
-  return LinearForm{term.factors[0]->symbol, term.coefficient, size.constant_term()};
+  return LinearForm{term.factors[0]->symbol, term.coefficient, size.constant_term(), term.factors[0]->range};
 }
 
 std::string to_string(const Size& size) {

@@ -18,7 +18,7 @@ namespace {
 class SymbolChecker {
  public:
   explicit SymbolChecker(const Graph& graph) {
-    for (const InputSymbol& symbol : input_symbols(graph)) ranges_[symbol.form.symbol] = symbol.range;
+    for (const InputSymbol& symbol : input_symbols(graph)) ranges_[symbol.form.symbol] = symbol.form.range;
   }
 
   void check(const Size& size) {
@@ -67,7 +67,7 @@ class SymbolChecker {
     if constexpr (std::is_same_v<T, FillSize>) check(op.value);
     if constexpr (std::is_same_v<T, Reinterpret>) check(op.offset);
     if constexpr (std::is_same_v<T, Measure>) {
-      const Factor& symbol = symbol_of(op);
+      const LinearForm symbol = symbol_of(op);
       require(ranges_.emplace(symbol.symbol, symbol.range).second, "the symbol {} has a value already",
               escaped(symbol.symbol));
     }

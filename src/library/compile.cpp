@@ -9,7 +9,9 @@ void compile(const std::string& model_path, const std::string& package_path, con
                        {.targets = api::parse_targets(options.targets),
                         .cuda_chips = api::parse_chips(options.targets),
                         .keep_intermediate = options.keep_intermediate,
-                        .dump_dir = options.dump_dir},
+                        .dump_dir = options.dump_dir,
+                        .skipped_passes = options.winograd ? std::vector<std::string>()
+                                                           : std::vector<std::string>{"winograd"}},
                        package_path);
 }
 

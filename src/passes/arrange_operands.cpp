@@ -39,9 +39,10 @@ std::optional<Value> arrange(Builder& builder, const Node& node, const std::vect
   }
   if (node.is<Conv>()) {
     Conv conv = *node.as<Conv>();
-    const Value image = padded_image(operands[0], conv.window);
+    const bool pads_itself = conv.winograd != 0;
+    const Value image = padded_image(operands[0], pads_itself ? Window() : conv.window);
     const Value weights = conv.packed ? dense_within(operands[1], 3) : dense_transposed(operands[1], 3, 0, 1);
-    conv.window.padding = {0, 0};
+    if (!pads_itself) conv.window.padding = {0, 0};
     return builder.add(conv, {image, weights}, node.type);
   }
   if (node.is<Attention>() && operands.size() == 4) {

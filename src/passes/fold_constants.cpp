@@ -38,8 +38,8 @@ bool is_static(const Node& node) {
 }
 
 std::vector<Foldable> find_foldable(const Graph& graph) {
-  // Packing at most doubles a weight that is not tiny. Anything that grows more is cheaper to compute than to
-  // store.
+  // Packing at most doubles a weight that is not tiny, and Winograd's form quadruples it. Anything that grows
+  // more is cheaper to compute than to store.
   constexpr int64_t always_small = 1 << 20;
   std::vector<Foldable> nodes(graph.size());
   for (const NodeId id : graph.forwards()) {
@@ -51,13 +51,13 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
     int64_t largest = -1;
     for (const NodeId operand : node.operands) {
       const Foldable& from = nodes[operand];
-      self.stored = std::min(self.stored + from.stored, INT64_MAX / 4);
+      self.stored = std::min(self.stored + from.stored, INT64_MAX / 16);
       if (from.weight == no_node || from.stored <= largest) continue;
       self.weight = from.weight;
       largest = from.stored;
     }
     const auto fits = [&](NodeId x) {
-      return product(graph[x].type.shape).value() <= std::max(always_small, 2 * self.stored);
+      return product(graph[x].type.shape).value() <= std::max(always_small, 8 * self.stored);
     };
     // A view or a literal takes memory only if a node that folds reads it.
     self.known = !needs_code(node) || (fits(id) && std::ranges::all_of(node.operands, fits));

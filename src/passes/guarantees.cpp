@@ -25,16 +25,21 @@ bool has_dense_panels(const Node& weights) {
                   {strides.end() - 3, strides.end()});
 }
 
+bool has_dense_pixels(const Node& image) {
+  return image.type.shape[3] == 1 || access_of(image).strides[3] == 1;
+}
+
 bool is_arranged(const Graph& graph, const Node& node) {
   const Conv& conv = *node.as<Conv>();
   const Node& weights = graph[node.operands[1]];
+  if (conv.winograd != 0) return has_dense_panels(weights) && has_dense_pixels(graph[node.operands[0]]);
   if (conv.window.padding != Window().padding) return false;
   if (conv.packed) return has_dense_panels(weights);
   const std::vector<Size> strides = access_of(weights).strides;
   const Shape& shape = weights.type.shape;
   const bool is_uniform =
       weights.is<Fill>() || (weights.is(ScalarOp::copy) && graph[weights.operands[0]].is<Fill>());
-  return access_of(graph[node.operands[0]]).strides[3] == 1 &&
+  return has_dense_pixels(graph[node.operands[0]]) &&
          (is_uniform || is_dense({shape[1], shape[0]}, {strides[1], strides[0]}));
 }
 

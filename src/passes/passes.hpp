@@ -34,12 +34,17 @@ std::optional<ir::Graph> fold_scales(const ir::Graph& graph);
 // Needs folded constants. Makes one matmul of those that apply different weights to the same tensor.
 std::optional<ir::Graph> merge_matmuls(const ir::Graph& graph);
 
+// Needs folded scales. Gives 3 x 3 convolutions with constant weights Winograd's form, where that is quicker.
+// It rounds more, and an infinity or a NaN in the image spoils a whole tile.
+std::optional<ir::Graph> winograd(const ir::Graph& graph);
+
 // Afterwards the right operand of each Matmul and Conv is cut into panels, but for depthwise convolutions.
 std::optional<ir::Graph> pack_weights(const ir::Graph& graph);
 
 // Needs packed weights, and must follow the last choice of layout. Afterwards panels are dense in memory, a
-// Conv has no padding and reads dense pixels, depthwise weights are channels-last, and an attention mask is
-// dense along the queries. This takes ordinary copies, which fold away where the operand is constant.
+// Conv reads dense pixels and, but for Winograd's, has no padding, depthwise weights are channels-last, and
+// an attention mask is dense along the queries. This takes ordinary copies, which fold away where the operand
+// is constant.
 std::optional<ir::Graph> arrange_operands(const ir::Graph& graph);
 
 // Afterwards there is no Concat or Pad: each part is an Update of a new tensor, which its producer can fuse

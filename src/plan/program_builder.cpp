@@ -78,13 +78,13 @@ runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vec
   for (const Launch& launch : launches) {
     const codegen::GeneratedKernel& kernel = launch.kernel;
     runtime::Step step{.kernel = launch.symbol,
-
                        .tasks = sizes[kernel.tasks],
                        .scratch_bytes = sizes[kernel.scratch_bytes],
                        .flops = sizes[kernel.flops],
                        .bytes = sizes[bytes_moved(graph, launch)],
                        .sources = sources.all(graph, launch.members),
                        .shares = sources.placed(divider.shares(launch))};
+    if (kernel.most_parts != 1) step.most_parts = sizes[kernel.most_parts];
     for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
     for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
     for (const auto& [kind, origin, text] : kernel.checks)

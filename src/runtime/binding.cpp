@@ -145,7 +145,7 @@ void Binding::spread_sizes() {
   for (const Step& step : entry_.steps) {
     for (const SizeId id : step.sizes) *next_size++ = sizes_[id];
     scratch_bytes = std::max(scratch_bytes, sizes_[step.scratch_bytes]);
-    has_parallel_step_ |= sizes_[step.tasks] > 1;
+    has_parallel_step_ |= sizes_[step.tasks] > 1 || (step.most_parts && sizes_[*step.most_parts] > 1);
   }
   scratch_bytes_ = static_cast<size_t>(scratch_bytes);
 }

@@ -39,6 +39,7 @@ class Binding {
   size_t scratch_bytes() const { return scratch_bytes_; }
   bool has_parallel_step() const { return has_parallel_step_; }
   const Launch& launch(size_t step) const { return launches_[step]; }
+  Launch& launch(size_t step) { return launches_[step]; }
 
  private:
   // A place in step_buffers_, and the input, output or arena offset that fills it.

@@ -7,7 +7,7 @@
 #include "base/failure.hpp"
 #include "runtime/cuda/executor.hpp"
 #include "runtime/float_mode.hpp"
-
+#include "runtime/sharing.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace wootz::runtime {
@@ -145,8 +145,7 @@ void Context::report_step(const Entry& entry, const Binding& binding, size_t ind
              {binding.launch(index).buffers(), step.buffers.size()}});
 }
 
-void Context::run_kernels(const Entry& entry, const Binding& binding, size_t first, size_t end,
-                          bool is_observed) {
+void Context::run_kernels(const Entry& entry, Binding& binding, size_t first, size_t end, bool is_observed) {
   using Clock = std::chrono::steady_clock;
   stop_if_cancelled();
   const DefaultFloatMode float_mode;
@@ -160,9 +159,10 @@ void Context::run_kernels(const Entry& entry, const Binding& binding, size_t fir
 
   for (size_t i = first; i < end; ++i) {
     const Step& step = entry.steps[i];
-    const int64_t tasks = binding.size(step.tasks);
+    const Sharing sharing(step, binding.sizes(), team.threads());
+    binding.launch(i).set_parts(sharing.parts_per_task());
     const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();
-    team.run(binding.launch(i), tasks);
+    team.run(binding.launch(i), sharing.parts());
     stop_if_cancelled();
     if (const std::optional<abi::Fault>& fault = workspace_->fault) {
       invariant(fault->check < std::ssize(step.checks), "a kernel reports one of its step's checks");

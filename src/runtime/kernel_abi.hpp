@@ -4,7 +4,7 @@
 
 namespace wootz::abi {
 
-// Raise it with any change to this file.
+// Raise it with any change to this file that older code cannot ignore.
 inline constexpr int version = 1;
 
 using Index = __INT64_TYPE__;
@@ -22,10 +22,12 @@ struct Call {
   const Index* sizes;
   void* scratch;  // This thread's own, aligned to 64 bytes, with no contents kept between tasks.
   Fault* fault;   // This thread's own.
+  Index parts;    // Into how many each task is cut: a power of two, up to the step's most_parts.
 };
 
-// Runs one of a step's tasks. Tasks are independent, and their results do not depend on who runs them.
-// A kernel prefetches for the next task, so a thread should take consecutive ones.
+// Runs one part of one of a step's tasks. They are numbered from 0 to tasks * parts, and are independent.
+// Their results depend neither on who runs them nor on the number of parts. A kernel prefetches for the next
+// task, so a thread should take consecutive ones.
 using Kernel = void (*)(const Call& call, Index task);
 
 }  // namespace wootz::abi

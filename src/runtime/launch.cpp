@@ -17,7 +17,7 @@ namespace {
 void Launch::run(int thread, int64_t begin, int64_t end) const noexcept {
   abi::Fault fault;
   std::byte* scratch = workspace_->scratch.mutable_data() + thread * workspace_->scratch_stride;
-  const abi::Call call = {buffers_, sizes_, scratch, &fault};
+  const abi::Call call = {buffers_, sizes_, scratch, &fault, parts_};
   for (int64_t task = begin; task < end && !workspace_->cancelled.load(std::memory_order_relaxed); ++task) {
     kernel_(call, task);
     if (fault.check >= 0) record(*workspace_, std::exchange(fault, {}), task);

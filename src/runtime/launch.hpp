@@ -30,6 +30,10 @@ class Launch final : public Work {
       : kernel_(kernel), buffers_(buffers), sizes_(sizes), workspace_(&workspace) {}
 
   void run(int thread, int64_t begin, int64_t end) const noexcept override;
+  // Writes only if that is a change, to leave the other cores their copies.
+  void set_parts(abi::Index parts) {
+    if (parts_ != parts) parts_ = parts;
+  }
   void* const* buffers() const { return buffers_; }
   const abi::Index* sizes() const { return sizes_; }
 
@@ -38,6 +42,7 @@ class Launch final : public Work {
   void* const* buffers_;
   const abi::Index* sizes_;
   Workspace* workspace_;
+  abi::Index parts_ = 1;
 };
 
 }  // namespace wootz::runtime

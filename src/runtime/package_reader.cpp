@@ -170,10 +170,10 @@ class Decoder {
 
   Step decode(const stored::Step* step) const {
     return {.kernel = step->kernel(),
-
             .buffers = all<uint32_t>(step->buffers()),
             .sizes = all<SizeId>(step->sizes()),
             .tasks = step->tasks(),
+            .most_parts = step->most_parts(),
             .scratch_bytes = step->scratch_bytes(),
             .flops = step->flops(),
             .bytes = step->bytes(),

@@ -99,7 +99,7 @@ class Encoder {
     const auto sources = builder_.CreateVector(step.sources);
     const auto shares = structs(step.shares);
     return stored::CreateStep(builder_, step.kernel, buffers, sizes, step.tasks, step.scratch_bytes,
-                              step.flops, checks, sources, step.bytes, shares, step.body);
+                              step.flops, checks, sources, step.bytes, shares, step.body, step.most_parts);
   }
 
   flatbuffers::Offset<stored::Entry> encode(const Entry& entry) {

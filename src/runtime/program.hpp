@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -89,12 +90,13 @@ struct Share {
 struct Step {
   uint32_t kernel = 0;  // Into Program::kernels.
 
-  std::vector<uint32_t> buffers;  // Into Entry::buffers; they become abi::Call::buffers.
-  std::vector<SizeId> sizes;      // They become abi::Call::sizes.
-  SizeId tasks = 0;               // May evaluate to 0.
-  SizeId scratch_bytes = 0;       // For each thread.
-  SizeId flops = 0;               // Of its matmul, convolution or attention; otherwise 0.
-  SizeId bytes = 0;               // Read and written.
+  std::vector<uint32_t> buffers;     // Into Entry::buffers; they become abi::Call::buffers.
+  std::vector<SizeId> sizes;         // They become abi::Call::sizes.
+  SizeId tasks = 0;                  // May evaluate to 0.
+  std::optional<SizeId> most_parts;  // Into which a task may be cut, so that many threads have equal shares.
+  SizeId scratch_bytes = 0;          // For each thread.
+  SizeId flops = 0;                  // Of its matmul, convolution or attention; otherwise 0.
+  SizeId bytes = 0;                  // Read and written.
   std::vector<Check> checks;
   std::vector<uint32_t> sources;  // Into Program::sources.
   std::vector<Share> shares;      // They add up to 1, if there are any.

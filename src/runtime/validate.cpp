@@ -57,7 +57,8 @@ void validate(const Step& step, const Entry& entry, const Program& program) {
 
   for (const uint32_t buffer : step.buffers) expect(indexes(buffer, entry.buffers), "buffer index");
   for (const SizeId size : step.sizes) expect(indexes(size, entry.sizes), "size index");
-  for (const SizeId size : {step.tasks, step.scratch_bytes, step.flops, step.bytes}) {
+  for (const SizeId size :
+       {step.tasks, step.most_parts.value_or(0), step.scratch_bytes, step.flops, step.bytes}) {
     expect(indexes(size, entry.sizes), "size index");
   }
   for (const Check& check : step.checks) {

@@ -177,6 +177,8 @@ TEST(Kernels, Convolution) {
       {"dilated", 3, 7, 1, {.extent = {3, 2}, .stride = {1, 3}, .dilation = {2, 3}, .padding = {2, 2}}},
       {"grouped", 15, 57, 3, {.extent = {3, 3}, .padding = {1, 0}}},
       {"depthwise", 37, 37, 37, {.extent = {3, 5}, .stride = {2, 1}, .dilation = {1, 2}, .padding = {1, 4}}},
+      {"depthwise in strips", 9, 9, 9, {.extent = {3, 3}, .stride = {1, 2}, .padding = {1, 4}}},
+      {"depthwise and wide", 21, 21, 21, {.extent = {1, 9}, .padding = {0, 4}}},
       {"depthwise with a multiplier", 3, 6, 3, {.extent = {3, 3}, .padding = {1, 1}}},
   };
   std::vector<Case> cases;
@@ -190,6 +192,18 @@ TEST(Kernels, Convolution) {
              },
              {1, 2, 13});
   }
+  expect_agreement_everywhere(cases);
+}
+
+TEST(Kernels, ImagesOfAnyWidth) {
+  std::vector<Case> cases;
+  add_case(cases, "pointwise into a padded image, then depthwise",
+           [](Builder& b) -> Values {
+             const Value x =
+                 conv2d(input(b, {2, 5, positive_n + 2, positive_n}), weight(b, {19, 5, 1, 1}), {}, {}, 1);
+             return {conv2d(x, weight(b, {19, 1, 3, 3}), {}, {.extent = {3, 3}, .padding = {1, 1}}, 19)};
+           },
+           {1, 2, 6, 7, 8, 23});
   expect_agreement_everywhere(cases);
 }
 

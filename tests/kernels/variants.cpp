@@ -18,7 +18,7 @@ std::vector<Variant> build_variants(const std::vector<std::string>& units) {
   std::vector<std::string> sources;
   sources.reserve(units.size());
   for (const std::string& unit : units) {
-    sources.push_back("#include \"kernels/cpu/scalar_ops.hpp\"\nnamespace wootz::kernels {\n" + unit + "}\n");
+    sources.push_back("#include \"kernels/cpu/loops.hpp\"\nnamespace wootz::kernels {\n" + unit + "}\n");
   }
   std::vector<Target> targets = runtime::host_family_targets();
   std::erase_if(targets,

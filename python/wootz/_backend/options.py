@@ -8,13 +8,14 @@ from typing import Any
 from .._compile import keep_level
 from .._native import Error
 
-_NAMES = ("freeze", "strict", "keep_intermediate", "dump_dir")
+_NAMES = ("freeze", "strict", "winograd", "keep_intermediate", "dump_dir")
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
     freeze: bool
     strict: bool
+    winograd: bool
     keep_intermediate: str
     dump_dir: bytes
 
@@ -27,8 +28,8 @@ def read_options(given: Mapping[str, Any], mode: str | None) -> Options:
         if name not in _NAMES:
             raise Error(f"the wootz backend has no option {name!r}; {known}")
 
-    def flag(name: str) -> bool:
-        value = given.get(name, False)
+    def flag(name: str, default: bool = False) -> bool:
+        value = given.get(name, default)
         if not isinstance(value, bool):
             raise Error(f"the option {name!r} must be True or False, not {value!r}")
         return value
@@ -37,4 +38,4 @@ def read_options(given: Mapping[str, Any], mode: str | None) -> Options:
     if not isinstance(folder, str | os.PathLike | None):
         raise Error(f"the option 'dump_dir' must be a path, not {folder!r}")
     level = keep_level(given.get("keep_intermediate"))
-    return Options(flag("freeze"), flag("strict"), level, os.fsencode(folder or ""))
+    return Options(flag("freeze"), flag("strict"), flag("winograd", True), level, os.fsencode(folder or ""))

@@ -25,7 +25,13 @@ class Program:
         arrays = {names[i]: _readable(weight) for i, weight in weights.items()}
         with progress_line() as progress:
             session = _native.compile_aten_graph(
-                document, arrays, options.keep_intermediate, options.dump_dir, placement.request(), progress
+                document,
+                arrays,
+                options.keep_intermediate,
+                options.dump_dir,
+                [] if options.winograd else ["winograd"],
+                placement.request(),
+                progress,
             )
         entry = session.entries[0]
         positions = {name: position for position, name in enumerate(names)}

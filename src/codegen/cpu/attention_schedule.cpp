@@ -9,7 +9,9 @@ using namespace ir;
 namespace {
 
 Size query_block_floats(const Size& depth, const Size& value_depth) {
-  return (depth + value_depth + kernels::block_keys + 2) * kernels::block_width;
+  const Size copied_row = (ceil_divide(value_depth, kernels::granule) + 1) * kernels::granule;
+  return (depth + value_depth + kernels::block_keys + 2) * kernels::block_width +
+         kernels::block_keys * copied_row;
 }
 
 }  // namespace
@@ -24,22 +26,21 @@ void write_attention(Writer& writer, const Graph& graph, NodeId id) {
   kernel.tasks = q[0] * q[1] * ceil_divide(q[2], kernels::block_width);
   kernel.scratch_bytes = query_block_floats(q[3], v[3]) * sizeof(float);
   kernel.flops = q[0] * q[1] * q[2] * v[2] * (q[3] + v[3]) * (attention.causal ? 1 : 2);
+  kernel.most_parts = min(ceil_divide(q[2], kernels::panel_width), kernels::block_panels);
+  limit_parts(kernel, min(q[2], kernels::block_width) * v[2] * (q[3] + v[3]));
 
-  const auto write_size = [&](std::string_view name, const Size& size) {
-    writer.line(".{} = {},", name, writer.size(size));
-  };
   const auto write_tensor = [&](std::string_view name, NodeId tensor, const std::vector<Size>& strides) {
     std::vector<std::string> fields = {writer.start_of(tensor)};
     for (const Size& stride : strides) fields.push_back(writer.size(stride));
     writer.line(".{} = {{{}}},", name, joined(fields));
   };
   writer.line("attend(call, task, {{");
-  write_size("heads", q[1]);
-  write_size("kv_heads", v[1]);
-  write_size("queries", q[2]);
-  write_size("keys", v[2]);
-  write_size("depth", q[3]);
-  write_size("value_depth", v[3]);
+  writer.size_fields({{"heads", q[1]},
+                      {"kv_heads", v[1]},
+                      {"queries", q[2]},
+                      {"keys", v[2]},
+                      {"depth", q[3]},
+                      {"value_depth", v[3]}});
   writer.line(".scale = {}[0],", literal(DType::f32, {.real = attention.scale}));
   writer.line(".causal = {},", attention.causal);
   writer.line(".masked = {},", node.operands.size() > 3);
@@ -75,9 +76,7 @@ void write_cached_attention(Writer& writer, const Graph& graph, NodeId id) {
   } else {
     kernel.header = "cached_attention.hpp";
     kernel.tasks = kv_heads * ceil_divide(q[0] * group, kernels::block_width);
-    kernel.scratch_bytes =
-        (query_block_floats(q[2], q[2]) + kernels::block_keys * (padded_depth + kernels::granule)) *
-        sizeof(float);
+    kernel.scratch_bytes = query_block_floats(q[2], q[2]) * sizeof(float);
     writer.line("attend_tokens<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2],
                 writer.size(q[0]), kv_heads);
   }

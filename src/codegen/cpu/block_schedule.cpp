@@ -44,7 +44,9 @@ void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "block_matmul.hpp";
   kernel.tasks = row_groups * ceil_divide(graph[node.operands[1]].type.shape[1], panels_per_task);
+  kernel.most_parts = max(floor_divide(panels_per_task, min(max(rows, 1), kernels::block_streams)), 1);
   kernel.flops = product(node.type.shape) * depth * 2;
+  limit_parts(kernel, rows_per_task * panels_per_task * panel_width * depth);
   if (!op.format.is_float()) {
     kernel.multiplies_bytes = true;
     kernel.scratch_bytes =
@@ -56,26 +58,18 @@ void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
   writer.line("const BlockMatmul shape{{");
   writer.line(".x = {},", writer.start_of(node.operands[0]));
   writer.line(".panels = {},", writer.start_of(node.operands[1]));
-  for (const auto& [name, size] : {std::pair{"rows", rows},
-                                   {"depth", depth},
-                                   {"columns", node.type.shape[1]},
-                                   {"rows_per_task", rows_per_task},
-                                   {"panels_per_task", panels_per_task}}) {
-    writer.line(".{} = {},", name, writer.size(size));
-  }
+  writer.size_fields({{"rows", rows},
+                      {"depth", depth},
+                      {"columns", node.type.shape[1]},
+                      {"rows_per_task", rows_per_task},
+                      {"panels_per_task", panels_per_task}});
   if (op.by_expert) {
     writer.line(".chosen = {},", writer.start_of(node.operands[2]));
     writer.line(".experts = {},", writer.size(experts));
     writer.line(".check = {},", index_check(writer, graph, id));
   }
   writer.line("}};");
-  writer.line("const auto prepare = [&](Index row, Index column) WOOTZ_INLINE_LAMBDA {{");
-  write_epilogue_prefetch(writer, graph, fused);
-  writer.line("}};");
-  writer.line(
-      "const auto epilogue = [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
-  write_epilogue(writer, graph, fused);
-  writer.line("}};");
+  write_epilogue_lambdas(writer, graph, fused);
   writer.line("multiply_blocks<format>(call, task, shape, prepare, epilogue);");
 }
 

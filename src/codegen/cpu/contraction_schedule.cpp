@@ -44,21 +44,28 @@ void write_packed(Writer& writer, const Graph& graph, const Kernel& fused, const
   kernel.tasks = batch * ceil_divide(rows, rows_per_task) * column_blocks;
   kernel.scratch_bytes = rows_per_task * kernels::block_width * sizeof(float);
   kernel.flops = batch * rows * depth * product.columns * 2;
+  constexpr int64_t shortest_part = 12;
+  const Size most_row_parts = max(floor_divide(rows_per_task, shortest_part), 1);
+  const Size width = min(product.columns, kernels::block_width);
+  kernel.most_parts = most_row_parts * ceil_divide(width, panel_width);
+  // Fewer rows take as long as a band, waiting for the weights.
+  limit_parts(kernel, max(rows_per_task, 6) * width * depth);
 
   std::vector<StridedAxis> stretches = coalesce(product.depth.extents, product.depth.strides);
   stretches.insert(stretches.begin(), 3 - stretches.size(), {1, 0});
-  std::vector<std::string> sizes;
-  for (const Size& size :
-       {rows, product.columns, rows_per_task, stretches[2].extent, stretches[2].stride, stretches[1].extent,
-        stretches[1].stride, stretches[0].extent, stretches[0].stride}) {
-    sizes.push_back(writer.size(size));
-  }
-  writer.line("const Contraction shape{{.rows = {}, .columns = {}, .rows_per_task = {},", sizes[0], sizes[1],
-              sizes[2]);
-  writer.line(
-      "    .depth = {{.run = {}, .step = {}, .taps = {}, .tap_stride = {}}}, .passes = {}, .pass_stride = "
-      "{}}};",
-      sizes[3], sizes[4], sizes[5], sizes[6], sizes[7], sizes[8]);
+  writer.line("const Contraction shape{{");
+  writer.size_fields({{"rows", rows},
+                      {"columns", product.columns},
+                      {"rows_per_task", rows_per_task},
+                      {"most_row_parts", most_row_parts}});
+  writer.line(".depth = {{");
+  writer.size_fields({{"run", stretches[2].extent},
+                      {"step", stretches[2].stride},
+                      {"taps", stretches[1].extent},
+                      {"tap_stride", stretches[1].stride}});
+  writer.line("}},");
+  writer.size_fields({{"passes", stretches[0].extent}, {"pass_stride", stretches[0].stride}});
+  writer.line("}};");
   const std::string left = moved(writer, writer.start_of(node.operands[0]), "batch", product.left_batch);
   writer.line("const auto left = [&](Index batch, Index row) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
               moved(writer, left, "row", product.rows));
@@ -80,33 +87,47 @@ void write_packed(Writer& writer, const Graph& graph, const Kernel& fused, const
   writer.line("contract(call, task, shape, left, right, prepare, epilogue);");
 }
 
+// As even as can be, and at most eight: enough independent sums to hide the latency of a multiply-add.
+int64_t choose_strip(const Size& width) {
+  constexpr int64_t longest = 8;
+  if (!width.is_static() || width == 0) return longest - 1;
+  return ceil_divide(width, ceil_divide(width, longest)).value();
+}
+
 void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused, const Product& product) {
-  const Node& node = graph[fused.shape.contraction()];
   constexpr int64_t results_per_task = 8192;
-  const Size pixels = ir::product(product.rows.extents);
-  const Size channels = node.type.shape[3];
-  const Size pixels_per_task = ceil_divide(results_per_task, channels * 8) * 8;
+  constexpr int64_t most_taps = 7;  // Their weights share the registers with the sums.
+  const Node& node = graph[fused.shape.contraction()];
+  const Window& window = node.as<Conv>()->window;
+  const Shape& shape = node.type.shape;
+  const int64_t strip = choose_strip(shape[2]);
+  const Size strips_per_task = ceil_divide(results_per_task, shape[3] * strip);
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "depthwise.hpp";
-  kernel.tasks = ceil_divide(pixels, pixels_per_task);
-  kernel.flops = pixels * channels * ir::product(product.depth.extents) * 2;
+  kernel.tasks = ceil_divide(shape[0] * shape[1] * ceil_divide(shape[2], strip), strips_per_task);
+  kernel.most_parts = min(strips_per_task, 4);
+  kernel.flops = ir::product(shape) * ir::product(product.depth.extents) * 2;
 
-  std::vector<std::string> sizes;
-  for (const Size& size : {pixels, channels, pixels_per_task, product.depth.extents[0],
-                           product.depth.strides[0], product.depth.extents[1], product.depth.strides[1]}) {
-    sizes.push_back(writer.size(size));
-  }
-  writer.line("const Depthwise shape{{.pixels = {}, .channels = {}, .pixels_per_task = {},", sizes[0],
-              sizes[1], sizes[2]);
-  writer.line("    .window_rows = {}, .row_stride = {}, .window_columns = {}, .column_stride = {}}};",
-              sizes[3], sizes[4], sizes[5], sizes[6]);
-  writer.line("const auto window = [&](Index row) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
-              moved(writer, writer.start_of(node.operands[0]), "row", product.rows));
+  writer.line("const Depthwise shape{{");
+  writer.size_fields({{"lines", shape[0] * shape[1]},
+                      {"width", shape[2]},
+                      {"channels", shape[3]},
+                      {"strips_per_task", strips_per_task},
+                      {"window_rows", window.extent[0]},
+                      {"window_columns", window.extent[1]},
+                      {"row_stride", product.depth.strides[0]},
+                      {"pixel_stride", access_of(graph[node.operands[0]]).strides[2]}});
+  writer.line("}};");
+  const Axes lines = {{shape[0], shape[1]}, {product.rows.strides[0], product.rows.strides[1]}};
+  writer.line("const auto window = [&](Index line) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
+              moved(writer, writer.start_of(node.operands[0]), "line", lines));
   writer.line(
       "const auto epilogue = [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
   write_epilogue(writer, graph, fused);
   writer.line("}};");
-  writer.line("convolve_depthwise(task, shape, window, {}, epilogue);", writer.start_of(node.operands[1]));
+  writer.line("DepthwiseStrip<{}, {}, {}, {}>::convolve({{call.parts, task}}, shape, window, {}, epilogue);",
+              strip, window.stride[1], window.dilation[1],
+              window.extent[1] <= most_taps ? window.extent[1] : 1, writer.start_of(node.operands[1]));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "codegen/cpu/generate.hpp"
 
+#include <algorithm>
+
 #include "codegen/cpu/schedules.hpp"
 #include "codegen/naming.hpp"
 #include "ir/control_flow.hpp"
@@ -35,6 +37,7 @@ std::string declarations_of(Writer& writer) {
     text += fmt::format("  auto* const {} = buffer<{}>(call, {});\n", pointer.name, pointer.element, index++);
   for (size_t i = 0; i < writer.kernel().sizes.size(); ++i)
     text += fmt::format("  const Index size{0} = call.sizes[{0}];\n", i);
+  for (const size_t i : writer.divisors()) text += fmt::format("  const Divisor by{0}(size{0});\n", i);
   return text;
 }
 
@@ -42,6 +45,7 @@ std::string declarations_of(Writer& writer) {
 
 GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
   Writer writer(graph, kernel.results);
+  writer.divide_by_reciprocals();
   const NodeId contraction = kernel.shape.contraction();
   if (contraction == no_node) {
     write_loops(writer, graph, kernel);
@@ -57,6 +61,8 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
     write_block_matmul(writer, graph, kernel);
   } else if (graph[contraction].is<BlockRows>()) {
     write_block_rows(writer, graph, kernel);
+  } else if (const auto* conv = graph[contraction].as<Conv>(); conv != nullptr && conv->winograd != 0) {
+    write_winograd(writer, graph, kernel);
   } else {
     write_contraction(writer, graph, kernel);
   }
@@ -73,8 +79,9 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
 
 std::vector<std::string> units_of(const KernelSet& kernels) {
   std::vector<std::string> units = kernels.units("kernels/cpu/", "checks.hpp");
-  if (kernels.uses("contraction.hpp") || kernels.uses("attention.hpp") ||
-      kernels.uses("cached_attention.hpp"))
+  constexpr std::string_view tiled[] = {"contraction.hpp", "winograd.hpp", "attention.hpp",
+                                        "cached_attention.hpp"};
+  if (std::ranges::any_of(tiled, [&](std::string_view header) { return kernels.uses(header); }))
     units.emplace_back(tile_unit);
   return units;
 }

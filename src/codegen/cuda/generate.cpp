@@ -15,6 +15,8 @@ GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kerne
     write_block_matmul(writer, graph, fused);
   } else if (graph[contraction].is<BlockRows>()) {
     write_block_rows(writer, graph, fused);
+  } else if (const auto* conv = graph[contraction].as<Conv>(); conv != nullptr && conv->winograd != 0) {
+    writer.refuse("its weights are in Winograd's form, which only the CPU takes");
   } else if (graph[contraction].is<ir::Matmul>() || graph[contraction].is<Conv>()) {
     write_contraction(writer, graph, fused);
   } else if (graph[contraction].is<Attention>()) {

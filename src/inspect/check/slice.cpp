@@ -51,7 +51,7 @@ void add_missing_symbols(Slice& slice, const Graph& whole, const std::vector<Bin
     const std::string& name = symbol.form.symbol;
     if (std::ranges::any_of(given, [&](const InputSymbol& other) { return other.form.symbol == name; }))
       continue;
-    const Size size = Size::symbol(name, symbol.range);
+    const Size size = Size::symbol(name, symbol.form.range);
     add_input(slice, "size_" + name, {DType::boolean, {size}},
               sample_array(DType::boolean, {evaluate(size, bindings)}, 0, 0));
   }

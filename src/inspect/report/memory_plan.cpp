@@ -18,7 +18,7 @@ std::vector<int64_t> size_table(const runtime::Entry& entry, const std::vector<E
 
 std::vector<ir::Binding> symbol_values(const ir::Graph& graph, const std::vector<Extents>& shapes) {
   std::vector<ir::Binding> bindings;
-  for (const auto& [form, range, input, axis] : ir::input_symbols(graph)) {
+  for (const auto& [form, input, axis] : ir::input_symbols(graph)) {
     bindings.push_back({form.symbol, (shapes[input][axis] - form.offset) / form.scale});
   }
   for (const ir::NodeId id : graph.forwards()) {

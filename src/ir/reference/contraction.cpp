@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/half.hpp"
+#include "ir/winograd.hpp"
 
 namespace wootz::ir::reference {
 namespace {
@@ -75,6 +76,64 @@ void read_patch(const Conv& op, const Array& image, int64_t n, int64_t y, int64_
   }
 }
 
+// side * x * side^T, for each of the channels of a square `x`, which has them last.
+std::vector<double> transformed(const WinogradMatrices::Matrix& side, std::vector<double> x,
+                                size_t channels) {
+  const size_t from = side[0].size();
+  for (const size_t lines : {from, side.size()}) {  // Each round also transposes.
+    std::vector<double> next(lines * side.size() * channels);
+    for (size_t i = 0; i < next.size(); ++i) {
+      const std::vector<double>& row = side[i / channels % side.size()];
+      const size_t line = i / channels / side.size();
+      for (size_t k = 0; k < from; ++k) next[i] += row[k] * x[(k * lines + line) * channels + i % channels];
+    }
+    x = std::move(next);
+  }
+  return x;
+}
+
+Array winograd_conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image,
+                    const Array& weights) {
+  const WinogradMatrices matrices(op.winograd);
+  const int64_t tile = op.winograd;
+  const int64_t side = winograd_points(tile);
+  const int64_t channels = image.shape[3];
+  const int64_t filters = shape[3];
+  const Conv patches{
+      .window = {.extent = {side, side}, .stride = {tile, tile}, .padding = op.window.padding}};
+  const Matrix matrix{at(weights, {0}), side * side * channels, filters, op.packed};
+  std::vector<std::vector<PanelRow>> panels;
+  for (int64_t first = 0; first < filters; first += panel_width) panels.push_back(panel_at(matrix, first));
+
+  Array result = Array::allocate(DType::f32, shape);
+  float* const out = result.mutable_elements<float>().data();
+  const auto convolve_tile = [&](int64_t n, int64_t y, int64_t x) {
+    std::vector<float> patch(matrix.depth);
+    read_patch(patches, image, n, y / tile, x / tile, 0, patch.data());
+    const std::vector<double> points = transformed(matrices.input, {patch.begin(), patch.end()}, channels);
+    for (int64_t first = 0; first < filters; first += panel_width) {
+      std::vector<double> sums(side * side * panel_width);
+      for (int64_t k = 0; k < matrix.depth; ++k) {
+        const PanelRow& row = panels[first / panel_width][k];
+        for (int64_t i = 0; i < panel_width; ++i) sums[k / channels * panel_width + i] += points[k] * row[i];
+      }
+      sums = transformed(matrices.output, std::move(sums), panel_width);
+      for (int64_t i = 0; i < tile * tile; ++i) {
+        if (y + i / tile >= shape[1] || x + i % tile >= shape[2]) continue;
+        const int64_t pixel = (n * shape[1] + y + i / tile) * shape[2] + x + i % tile;
+        std::copy_n(&sums[i * panel_width], std::min(panel_width, filters - first),
+                    out + pixel * filters + first);
+      }
+    }
+  };
+  for (int64_t n = 0; n < shape[0]; ++n) {
+    for (int64_t y = 0; y < shape[1]; y += tile) {
+      for (int64_t x = 0; x < shape[2]; x += tile) convolve_tile(n, y, x);
+    }
+  }
+  return result;
+}
+
 double dot(std::span<const float> a, std::span<const float> b) {
   double sum = 0;
   for (size_t i = 0; i < a.size(); ++i) sum += double{a[i]} * b[i];
@@ -132,6 +191,7 @@ Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a
 }
 
 Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image, const Array& weights) {
+  if (op.winograd != 0) return winograd_conv(op, shape, image, weights);
   constexpr int64_t pixels_at_once = 128;
   Array result = Array::allocate(DType::f32, shape);
   const int64_t pixels = shape[0] * shape[1] * shape[2];

@@ -119,6 +119,7 @@ class OpReader {
                 {"dilation", [&] { op.window.dilation = pair(); }},
                 {"padding", [&] { op.window.padding = pair(); }},
                 {"groups", [&] { op.groups = in_.integer(); }},
+                {"winograd", [&] { op.winograd = in_.integer(); }},
                 flag("packed", op.packed)});
   }
 

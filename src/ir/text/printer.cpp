@@ -112,6 +112,7 @@ std::string attributes(const Node& node, const HashOf& hash_of) {
           [](const Matmul& op) { return flag(op.packed, "packed"); },
           [](const Conv& op) {
             return attributes(op.window) + flag(op.groups != 1, fmt::format("groups {}", op.groups)) +
+                   flag(op.winograd != 0, fmt::format("winograd {}", op.winograd)) +
                    flag(op.packed, "packed");
           },
           [](const Attention& op) {
@@ -218,15 +219,15 @@ class Printer {
     line("}}");
   }
 
-  void print_symbol(const std::string& name, Range range) {
-    line("  symbol {} in [{}, {}]", escaped(name), bound(range.min, INT64_MIN), bound(range.max, INT64_MAX));
+  void print_symbol(const LinearForm& form) {
+    line("  symbol {} in [{}, {}]", escaped(form.symbol), bound(form.range.min, INT64_MIN),
+         bound(form.range.max, INT64_MAX));
   }
 
   void print_interface(const Graph& graph) {
-    for (const auto& [form, range, input, axis] : input_symbols(graph)) print_symbol(form.symbol, range);
+    for (const InputSymbol& symbol : input_symbols(graph)) print_symbol(symbol.form);
     for (const NodeId id : graph.forwards()) {
-      if (const auto* measure = graph[id].as<Measure>())
-        print_symbol(symbol_of(*measure).symbol, symbol_of(*measure).range);
+      if (const auto* measure = graph[id].as<Measure>()) print_symbol(symbol_of(*measure));
     }
     line("  signature {{");
     for (const text::Port& port : text::signature_of(graph)) line("    {}", port);

@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/query_block.hpp"
 
-// Attention over float32 keys and values, which are read where they lie. Stretches of keys that the mask
+// Attention over float32 keys and values with any strides. Stretches of keys that the mask
 // hides from all of a task's queries, such as the unused end of a cache, are not read at all.
 namespace wootz::kernels {
 
@@ -43,15 +43,17 @@ struct Attention {
 
 class AttentionTask {
  public:
-  WOOTZ_INLINE AttentionTask(Index task, const Attention& shape)
+  WOOTZ_INLINE AttentionTask(const Part& part, const Attention& shape)
       : shape_(shape),
-        queries_(shape.queries, task),
+        whole_(shape.queries, part.task),
+        queries_(whole_.narrowed_to(part)),
         batch_(queries_.head / shape.heads),
         head_(queries_.head % shape.heads),
         kv_head_(head_ / (shape.heads / shape.kv_heads)) {}
 
   // Meanwhile it asks for what the next task will start with.
   WOOTZ_INLINE void run(const Call& call, const AttentionTask& next) const {
+    if (queries_.count <= 0) return;
     const Heads<const f32>& q = shape_.q;
     const Heads<const f32>& k = shape_.k;
     const Heads<const f32>& v = shape_.v;
@@ -59,7 +61,7 @@ class AttentionTask {
     queries.load_queries([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(q, query); }, q.column_stride,
                          shape_.scale);
     const auto [start, keys] = without_hidden_ends(
-        {0, shape_.causal ? least(shape_.keys, queries_.first + queries_.count) : shape_.keys});
+        {0, shape_.causal ? least(shape_.keys, whole_.first + whole_.count) : shape_.keys});
     const Index blocks = greatest(ceil_divide(keys, block_keys), 1);
 #pragma GCC unroll 1
     for (Index block = 0; block < blocks; ++block) {
@@ -79,7 +81,11 @@ class AttentionTask {
       queries.weigh(count, shape_.masked || shape_.causal,
                     [&](Vec<f32> scores, Index query, Index key)
                         WOOTZ_INLINE_LAMBDA { return masked(scores, query, first_key + key); });
-      queries.mix({values, count, v.row_stride, v.column_stride},
+      // Mixing reads down the columns of the values, and rows that lie far apart share few sets of the cache.
+      const bool copies =
+          shape_.queries >= 2 * panel_width && v.column_stride == 1 && v.row_stride > shape_.value_depth;
+      queries.mix(copies ? queries.copied(values, count, v.row_stride, shape_.value_depth)
+                         : KeyRows{values, count, v.row_stride, v.column_stride},
                   k.ahead(next_keys, count, shape_.depth, value_tiles),
                   shape_.result.ahead(row_of(shape_.result, 0), last ? queries_.count : 0, shape_.value_depth,
                                       value_tiles));
@@ -97,9 +103,10 @@ class AttentionTask {
   // that has no other scores gives the mean of those values.
   WOOTZ_INLINE bool is_hidden(Index key) const {
     if (!shape_.masked) return false;
-    for (Index query = 0; query < queries_.count; query += lanes) {
-      const Vec<boolean> is_query = lanes_before(queries_.count - query);
-      if (any(ne(select(is_query, mask_at(query, key), minus_infinity()), minus_infinity()))) return false;
+    for (Index query = 0; query < whole_.count; query += lanes) {
+      const Vec<boolean> is_query = lanes_before(whole_.count - query);
+      if (any(ne(select(is_query, mask_at(whole_, query, key), minus_infinity()), minus_infinity())))
+        return false;
     }
     return true;
   }
@@ -122,22 +129,23 @@ class AttentionTask {
     return tensor.at(batch_, head_, queries_.first + query);
   }
 
-  WOOTZ_INLINE Vec<f32> mask_at(Index query, Index key) const {
-    const Index first = least(query, queries_.count - 1);
-    const f32* mask = row_of(shape_.mask, first) + key * shape_.mask.column_stride;
-    const Some n{static_cast<int>(least(lanes, queries_.count - first))};
+  WOOTZ_INLINE Vec<f32> mask_at(const QueryShare& queries, Index query, Index key) const {
+    const Index first = least(query, queries.count - 1);
+    const f32* mask = shape_.mask.at(batch_, head_, queries.first + first) + key * shape_.mask.column_stride;
+    const Some n{static_cast<int>(least(lanes, queries.count - first))};
     const Index stride = shape_.mask.row_stride;
     return stride == 0 ? splat(*mask) : stride == 1 ? load(mask, n) : load_strided(mask, stride, n);
   }
 
   WOOTZ_INLINE Vec<f32> masked(Vec<f32> scores, Index query, Index key) const {
-    if (shape_.masked) scores = add(scores, mask_at(query, key));
+    if (shape_.masked) scores = add(scores, mask_at(queries_, query, key));
     if (const Index too_early = key - queries_.first - query; shape_.causal && too_early > 0)
       scores = select(lanes_before(too_early), minus_infinity(), scores);
     return scores;
   }
 
   const Attention& shape_;
+  QueryShare whole_;  // These decide which keys are read, so that no result depends on the parts.
   QueryShare queries_;
   Index batch_;
   Index head_;
@@ -145,7 +153,7 @@ class AttentionTask {
 };
 
 WOOTZ_INLINE void attend(const Call& call, Index task, const Attention& shape) {
-  AttentionTask(task, shape).run(call, AttentionTask(task + 1, shape));
+  AttentionTask({call.parts, task}, shape).run(call, AttentionTask({call.parts, task + 1}, shape));
 }
 
 }  // namespace wootz::kernels

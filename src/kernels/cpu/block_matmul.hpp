@@ -74,11 +74,13 @@ WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmu
   const Index panels = ceil_divide(shape.columns, panel_width);
   const Index panel_bytes = shape.depth / format.block_weights() * BlockLayout(format).bytes;
   const Index column_blocks = ceil_divide(panels, shape.panels_per_task);
-  const Index first_panel = task % column_blocks * shape.panels_per_task;
-  const Index end_panel = least(first_panel + shape.panels_per_task, panels);
+  const Part share(call.parts, task);
+  const Index start = share.task % column_blocks * shape.panels_per_task;
+  const Index first_panel = start + share.begin(least(shape.panels_per_task, panels - start));
+  const Index end_panel = start + share.end(least(shape.panels_per_task, panels - start));
 
   Product product(shape.depth, call.scratch);
-  RowGroup group(call, shape, task / column_blocks);
+  RowGroup group(call, shape, share.task / column_blocks);
   const u8* const weights = shape.panels + group.expert() * panels * panel_bytes;
   Index rows[most_block_rows];
   while (const Index count = group.take(rows)) {

@@ -7,7 +7,6 @@
 // head, token by token, and a task is a QueryBlock of those.
 namespace wootz::kernels {
 
-// Scratch holds a QueryBlock, and then block_keys rows of the depth in whole granules plus one.
 template <class T, Index group, Index depth>
 class CachedAttentionTask {
  public:
@@ -33,7 +32,7 @@ class CachedAttentionTask {
     do {
       const Index count = walk.count();
       const RingWalk next = walk.next();
-      queries.score(widened(operands_.keys, walk, queries.end_of_scratch()),
+      queries.score(queries.copied(rows_of(operands_.keys, walk), count, depth, depth),
                     ahead(operands_.values, walk, count));
       const bool all_see_all = first_key + count <= 1 && first_key + operands_.window > later_tokens;
       queries.weigh(count, !all_see_all, [&](Vec<f32> scores, Index query, Index key) WOOTZ_INLINE_LAMBDA {
@@ -42,7 +41,7 @@ class CachedAttentionTask {
             select(lanes_before(too_early + operands_.window * group), scores, minus_infinity());
         return select(lanes_before(too_early), minus_infinity(), recent);
       });
-      queries.mix(widened(operands_.values, walk, queries.end_of_scratch()),
+      queries.mix(queries.copied(rows_of(operands_.values, walk), count, depth, depth),
                   ahead(operands_.keys, next, depth));
       first_key += count;
       walk = next;
@@ -58,21 +57,7 @@ class CachedAttentionTask {
 
   // Spread over a product whose left operand has so many rows.
   WOOTZ_INLINE RowPrefetch ahead(const T* cache, const RingWalk& walk, Index product_rows) const {
-    return {rows_of(cache, walk), depth, walk.count(), depth,
-            ceil_divide(product_rows, tile_rows) * (block_panels / tile_panels)};
-  }
-
-  // The rows are an odd number of cache lines apart, so that a column spreads over all sets of the cache.
-  WOOTZ_INLINE KeyRows widened(const T* cache, const RingWalk& walk, f32* wide) const {
-    constexpr Index stride = (ceil_divide(depth, granule) | 1) * granule;
-    const T* const rows = rows_of(cache, walk);
-#pragma GCC unroll 1
-    for (Index row = 0; row < walk.count(); ++row) {
-      along(0, depth, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-        store(wide + row * stride + column, convert<f32>(load(rows + row * depth + column, n)), All{});
-      });
-    }
-    return {wide, walk.count(), stride};
+    return {rows_of(cache, walk), depth, walk.count(), depth, ceil_divide(product_rows, tile_rows)};
   }
 
   const CacheOperands<T>& operands_;

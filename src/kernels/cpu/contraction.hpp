@@ -10,6 +10,8 @@ struct Contraction {
   Index rows = 0;
   Index columns = 0;
   Index rows_per_task = 1;
+  // A task is cut along its rows first, into up to this many parts, and then along its columns.
+  Index most_row_parts = 1;
   // A row of the left operand is `passes` such stretches.
   Depth depth;
   Index passes = 1;
@@ -29,11 +31,11 @@ class DepthBlocks {
 
   WOOTZ_INLINE Index count() const { return shape_.passes * tap_blocks_ * run_blocks_; }
 
-  struct Part {
+  struct Stretch {
     Depth depth;
     Index left_offset;
   };
-  WOOTZ_INLINE Part operator[](Index index) const {
+  WOOTZ_INLINE Stretch operator[](Index index) const {
     const Depth& depth = shape_.depth;
     const Index start = index % run_blocks_ * run_;
     const Index tap = index / run_blocks_ % tap_blocks_ * taps_;
@@ -51,59 +53,81 @@ class DepthBlocks {
   Index taps_;
 };
 
+// The rows and panels of one part of a task.
+struct Region {
+  WOOTZ_INLINE Region(const Contraction& shape, Index parts, Index number) {
+    const Index row_parts = least(parts, Index{1} << (63 - __builtin_clzll(shape.most_row_parts)));
+    const Part down(row_parts, number);
+    const Part across(parts >> down.shift, down.task);
+    const Index column_blocks = ceil_divide(shape.columns, block_width);
+    const Index row_blocks = ceil_divide(shape.rows, shape.rows_per_task);
+    batch = across.task / column_blocks / row_blocks;
+
+    const Index top = across.task / column_blocks % row_blocks * shape.rows_per_task;
+    const Index height = least(shape.rows_per_task, shape.rows - top);
+    first_row = top + down.begin(height);
+    rows = down.end(height) - down.begin(height);
+
+    const Index start = across.task % column_blocks * block_panels;
+    const Index width = least(block_panels, ceil_divide(shape.columns, panel_width) - start);
+    first_panel = start + across.begin(width);
+    panels = across.end(width) - across.begin(width);
+  }
+
+  Index batch;
+  Index first_row;
+  Index rows;
+  Index first_panel;
+  Index panels;
+};
+
 // left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
-// vector of the product, and a tile's time earlier, prepare(batch, row, column) asks for the memory that it
+// vector of the product, and a band's time earlier, prepare(batch, row, column) asks for the memory that it
 // will touch. Scratch holds rows_per_task * block_width sums.
 template <class Left, class Right, class Prepare, class Epilogue>
 WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, Left left, Right right,
                            Prepare prepare, Epilogue epilogue) {
-  const Index column_blocks = ceil_divide(shape.columns, block_width);
-  const Index row_blocks = ceil_divide(shape.rows, shape.rows_per_task);
   const Index panel_stride = shape.passes * shape.depth.taps * shape.depth.run * panel_width;
-  const auto panels_of = [&](Index task) WOOTZ_INLINE_LAMBDA {
-    const Index first = task % column_blocks * block_panels;
-    return Panels{right(task / column_blocks / row_blocks) + first * panel_stride,
-                  least(block_panels, ceil_divide(shape.columns, panel_width) - first), panel_stride};
+  const auto panels_of = [&](const Region& region) WOOTZ_INLINE_LAMBDA {
+    return Panels{right(region.batch) + region.first_panel * panel_stride, region.panels, panel_stride};
   };
-  const Index batch = task / column_blocks / row_blocks;
-  const Index first_row = task / column_blocks % row_blocks * shape.rows_per_task;
-  const Index first_column = task % column_blocks * block_width;
+  const Region own(shape, call.parts, task);
+  const Index first_column = own.first_panel * panel_width;
+  // So that the compiler can see when no vector is partial.
+  const Index columns = shape.columns % panel_width == 0
+                            ? own.panels * panel_width
+                            : least(own.panels * panel_width, shape.columns - first_column);
 
-  const DepthBlocks parts(shape);
-  Block block{.rows = least(shape.rows_per_task, shape.rows - first_row),
-              .sums = static_cast<f32*>(call.scratch),
-              .next = panels_of(task)};
+  const DepthBlocks stretches(shape);
+  Block block{.rows = own.rows, .sums = static_cast<f32*>(call.scratch), .next = panels_of(own)};
 #pragma GCC unroll 1
-  for (Index index = 0; index < parts.count(); ++index) {
-    const bool last = index + 1 == parts.count();
-    const DepthBlocks::Part part = parts[index];
-    const Depth next_depth = parts[last ? 0 : index + 1].depth;
-    block.depth = part.depth;
+  for (Index index = 0; index < stretches.count(); ++index) {
+    const bool last = index + 1 == stretches.count();
+    const DepthBlocks::Stretch stretch = stretches[index];
+    const Depth next_depth = stretches[last ? 0 : index + 1].depth;
+    block.depth = stretch.depth;
     block.accumulates = index > 0;
     block.right = block.next;
-    block.next.data += part.depth.taps * part.depth.run * panel_width;
-    if (last) block.next = panels_of(task + 1);
+    block.next.data += stretch.depth.taps * stretch.depth.run * panel_width;
+    if (last) block.next = panels_of(Region(shape, call.parts, task + 1));
     block.next_depth = next_depth.taps * next_depth.run;
 
     const auto row_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
-      return left(batch, first_row + row) + part.left_offset;
+      return left(own.batch, own.first_row + row) + stretch.left_offset;
     };
-    const auto before = [&](Index top, Index height, Index begin, Index width) WOOTZ_INLINE_LAMBDA {
+    const auto before = [&](Index top, Index height) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 1
       for (Index row = top; last && row < top + height; ++row) {
-#pragma GCC unroll 1
-        for (Index column = begin; column < begin + width; column += panel_width)
-          prepare(batch, first_row + row, first_column + column);
+#pragma GCC unroll 4
+        for (Index panel = 0; panel < block_panels; ++panel)
+          if (panel < own.panels) prepare(own.batch, own.first_row + row, first_column + panel * panel_width);
       }
     };
-    const auto after = [&](Index top, Index height, Index begin, Index width) WOOTZ_INLINE_LAMBDA {
-      const Index end = shape.columns % block_width == 0 && tile_panels == block_panels
-                            ? block_width
-                            : least(begin + width, shape.columns - first_column);
+    const auto after = [&](Index top, Index height) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 1
       for (Index row = top; last && row < top + height; ++row) {
-        along(tile_panels == block_panels ? 0 : begin, end, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-          epilogue(batch, first_row + row, first_column + column,
+        along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+          epilogue(own.batch, own.first_row + row, first_column + column,
                    load(block.sums + row * block_width + column, All{}), n);
         });
       }

@@ -35,6 +35,42 @@ WOOTZ_INLINE void along(Index begin, Index end, Body body) {
   if (begin < end) body(begin, Some{static_cast<int>(end - begin)});
 }
 
+// Divides positions by a size that is known only to the call, several times as quickly as the instruction
+// does.
+class Divisor {
+ public:
+  WOOTZ_INLINE explicit Divisor(Index size) : size_(size), reciprocal_(~u64{0} / greatest(size, 1)) {}
+
+  // The reciprocal is rounded down, which leaves the quotient at most one short.
+  WOOTZ_INLINE friend Index operator/(Index position, const Divisor& by) {
+    const auto quotient =
+        static_cast<Index>(static_cast<unsigned __int128>(u64(position)) * by.reciprocal_ >> 64);
+    return quotient + (position - quotient * by.size_ >= by.size_ ? 1 : 0);
+  }
+  WOOTZ_INLINE friend Index operator%(Index position, const Divisor& by) {
+    return position - position / by * by.size_;
+  }
+
+ private:
+  Index size_;
+  u64 reciprocal_;
+};
+
+// One of the parts into which the executor has cut a task.
+struct Part {
+  // Takes the number that the kernel was called with.
+  WOOTZ_INLINE Part(Index parts, Index number)
+      : shift(__builtin_ctzll(parts)), task(number >> shift), index(number & (parts - 1)) {}
+
+  // Where its share of so many things starts and ends.
+  WOOTZ_INLINE Index begin(Index things) const { return things * index >> shift; }
+  WOOTZ_INLINE Index end(Index things) const { return things * (index + 1) >> shift; }
+
+  int shift;
+  Index task;
+  Index index;
+};
+
 // Counts through the coordinates of the first `rank` axes of a shape.
 template <int rank, int axes>
 class Odometer {

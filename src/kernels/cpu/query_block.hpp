@@ -48,7 +48,8 @@ struct KeyRows {
 // keys; then store_results.
 class QueryBlock {
  public:
-  // Takes (depth + value_depth + block_keys + 2) * block_width floats of scratch memory.
+  // Takes (depth + value_depth + block_keys + 2) * block_width floats of scratch memory, and for copied()
+  // another block_keys rows of whole granules plus one.
   WOOTZ_INLINE QueryBlock(void* scratch, Index queries, Index depth, Index value_depth)
       : queries_(queries),
         width_(ceil_divide(queries, panel_width) * panel_width),
@@ -60,7 +61,19 @@ class QueryBlock {
         sums_(q_ + depth * block_width),
         scores_(sums_ + value_depth * block_width) {}
 
-  WOOTZ_INLINE f32* end_of_scratch() const { return scores_ + block_keys * block_width; }
+  // In float32, and an odd number of cache lines apart, so that a column spreads over all sets of the cache.
+  template <class T>
+  WOOTZ_INLINE KeyRows copied(const T* rows, Index count, Index row_stride, Index columns) const {
+    f32* const copy = scores_ + block_keys * block_width;
+    const Index stride = (ceil_divide(columns, granule) | 1) * granule;
+#pragma GCC unroll 1
+    for (Index row = 0; row < count; ++row) {
+      along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+        store(copy + row * stride + column, convert<f32>(load(rows + row * row_stride + column, n)), All{});
+      });
+    }
+    return {copy, count, stride};
+  }
 
   // Takes start(query) for where each begins.
   template <class Start>
@@ -92,33 +105,40 @@ class QueryBlock {
   template <class Mask>
   WOOTZ_INLINE void weigh(Index keys, bool masks, Mask mask) const {
 #pragma GCC unroll 1
-    for (Index query = 0; query < width_; query += lanes) {
-      f32* const scores = scores_ + query;
-      const Vec<f32> before = started_ ? load(largest_ + query, All{}) : minus_infinity();
-      Vec<f32> largest = before;
+    for (Index first = 0; first < width_; first += together * lanes) {
+      Vec<f32> before[together];
+      Vec<f32> shift[together];
+      Vec<f32> total[together] = {};
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        shift[i] = before[i] = started_ ? load(largest_ + query, All{}) : minus_infinity();
+      });
       for (Index key = 0; key < keys; ++key) {
-        Vec<f32> score = load(scores + key * block_width, All{});
-        if (masks) store(scores + key * block_width, score = mask(score, query, key), All{});
-        largest = max_fast(largest, score);
+        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+          Vec<f32> score = load(scores_ + key * block_width + query, All{});
+          if (masks) store(scores_ + key * block_width + query, score = mask(score, query, key), All{});
+          shift[i] = max_fast(shift[i], score);
+        });
       }
-      store(largest_ + query, largest, All{});
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        store(largest_ + query, shift[i], All{});
+        shift[i] = softmax_shift(shift[i]);
+      });
 
-      const Vec<f32> shift = softmax_shift(largest);
-      Vec<f32> total{};
       for (Index key = 0; key < keys; ++key) {
-        const Vec<f32> weight = exp_nonpositive(sub(load(scores + key * block_width, All{}), shift));
-        store(scores + key * block_width, weight, All{});
-        total = add(total, weight);
+        f32* const scores = scores_ + key * block_width;
+        Vec<f32> weights[together];
+        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+          weights[i] = exp_nonpositive(sub(load(scores + query, All{}), shift[i]));
+        });
+        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+          store(scores + query, weights[i], All{});
+          total[i] = add(total[i], weights[i]);
+        });
       }
-      if (started_) {
-        const Vec<f32> decay = exp_nonpositive(sub(before, shift));
-        total = fma(load(total_ + query, All{}), decay, total);
-        for (Index column = 0; column < value_depth_; ++column) {
-          f32* const sum = sums_ + column * block_width + query;
-          store(sum, mul(load(sum, All{}), decay), All{});
-        }
-      }
-      store(total_ + query, total, All{});
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        if (started_) total[i] = add_decayed(query, exp_nonpositive(sub(before[i], shift[i])), total[i]);
+        store(total_ + query, total[i], All{});
+      });
     }
   }
 
@@ -148,17 +168,36 @@ class QueryBlock {
   }
 
  private:
+  // Narrow vectors go two at a time, which uses more of each cache line, and one's exp fills the other's
+  // waits.
+  static constexpr int together = lanes == panel_width ? 1 : 2;
+
+  template <class Visit>
+  WOOTZ_INLINE static void each(Index first_query, Visit visit) {
+#pragma GCC unroll 2
+    for (int i = 0; i < together; ++i) visit(i, first_query + i * lanes);
+  }
+
+  // Scales what earlier keys gave to a vector of queries, and gives the total with theirs.
+  WOOTZ_INLINE Vec<f32> add_decayed(Index query, Vec<f32> decay, Vec<f32> total) const {
+    for (Index column = 0; column < value_depth_; ++column) {
+      f32* const sum = sums_ + column * block_width + query;
+      store(sum, mul(load(sum, All{}), decay), All{});
+    }
+    return fma(load(total_ + query, All{}), decay, total);
+  }
+
   WOOTZ_INLINE void multiply(const f32* left, Index rows, Index row_stride, Depth depth, const f32* right,
                              f32* sums, bool accumulates, RowPrefetch first, RowPrefetch second) const {
     const Block block{
         rows, depth, {right, width_ / panel_width, panel_width, block_width}, sums, accumulates};
     multiply_block(
         block, [&](Index row) WOOTZ_INLINE_LAMBDA { return left + row * row_stride; },
-        [&](Index, Index, Index, Index) WOOTZ_INLINE_LAMBDA {
+        [&](Index, Index) WOOTZ_INLINE_LAMBDA {
           first.round();
           second.round();
         },
-        [](Index, Index, Index, Index) WOOTZ_INLINE_LAMBDA {});
+        [](Index, Index) WOOTZ_INLINE_LAMBDA {});
   }
 
   Index queries_;
@@ -183,6 +222,15 @@ struct QueryShare {
     first = task % blocks * panels / blocks * panel_width;
     count = least((task % blocks + 1) * panels / blocks * panel_width, queries) - first;
     head = task / blocks;
+  }
+
+  // It may be empty.
+  WOOTZ_INLINE QueryShare narrowed_to(const Part& part) const {
+    const Index panels = ceil_divide(count, panel_width);
+    QueryShare share = *this;
+    share.first += part.begin(panels) * panel_width;
+    share.count = least(part.end(panels) * panel_width, count) - part.begin(panels) * panel_width;
+    return share;
   }
 
   Index first;

@@ -7,9 +7,13 @@
 // sums.
 namespace wootz::kernels {
 
-// As many accumulators as leave registers for one row of the right operand and one element of the left.
-inline constexpr int tile_panels = lanes == panel_width ? block_panels : 1;
+// As many sums as leave registers for one row of the right operand and one element of the left.
 inline constexpr int tile_rows = lanes == 4 && vector_registers == 16 ? 2 : 6;
+// A tile of few rows is wider, or its multiply-adds would wait for each other.
+constexpr int tile_panels(Index rows) {
+  if (lanes == panel_width) return block_panels;
+  return lanes == 8 && rows <= 2 ? static_cast<int>(block_panels / rows) : 1;
+}
 
 // A stretch of depth in a row of the left operand: `taps` runs of `run` elements.
 struct Depth {
@@ -27,20 +31,25 @@ struct Panels {
   Index step = panel_width;
 };
 
-struct Tile {
-  const f32* left[tile_rows];
-  Depth depth;
-  Panels right;
-  f32* sums;  // Rows are block_width apart.
-  bool accumulates;
-  // Each step of depth asks for this address, then moves it on.
-  const char* prefetch;
-  Index prefetch_step_bytes;
+// Each step of depth asks for this address, then moves it on.
+struct Prefetch {
+  const char* address;
+  Index step_bytes;
 };
 
-using TileLoop = void (*)(const Tile& tile);
+// Tiles side by side, which share their rows. One call takes them all, since a shallow tile is quick.
+struct Band {
+  const f32* left[tile_rows];
+  Depth depth;
+  Panels right;  // A whole number of tiles.
+  f32* sums;     // Rows are block_width apart.
+  bool accumulates;
+  Prefetch prefetches[block_panels];  // One for each tile.
+};
+
+using TileLoop = void (*)(const Band& band);
 struct TileLoops {
-  TileLoop by_shape[tile_rows][tile_panels];
+  TileLoop by_shape[tile_rows][block_panels];
 };
 [[gnu::visibility("hidden")]] extern const TileLoops tile_loops;
 
@@ -54,14 +63,16 @@ class PrefetchPlan {
     step_bytes_ = least(ceil_divide(part_bytes_, greatest(depth, 1)), panel_width * sizeof(f32));
   }
 
-  WOOTZ_INLINE void assign(Tile& tile) {
-    const bool more = panel_ < next_.count;
-    const f32* panel = more ? next_.data + panel_ * next_.stride : tile.sums;
-    tile.prefetch = reinterpret_cast<const char*>(panel) + part_ * part_bytes_;
-    tile.prefetch_step_bytes = more ? step_bytes_ : 0;
-    if (!more || ++part_ < parts_) return;
-    part_ = 0;
-    ++panel_;
+  // With nothing left, it asks for `idle`.
+  WOOTZ_INLINE Prefetch take(const f32* idle) {
+    if (panel_ >= next_.count) return {reinterpret_cast<const char*>(idle), 0};
+    const char* const address =
+        reinterpret_cast<const char*>(next_.data + panel_ * next_.stride) + part_ * part_bytes_;
+    if (++part_ == parts_) {
+      part_ = 0;
+      ++panel_;
+    }
+    return {address, step_bytes_};
   }
 
  private:
@@ -85,35 +96,40 @@ struct Block {
   Index next_depth = 0;
 };
 
-// Takes left(row) for the start of each row. Calls before(first row, rows, first column, columns) ahead of
-// each tile, and after(...) while its sums are still in the nearest cache.
+// Takes left(row) for the start of each row. Calls before(first row, rows) ahead of each band of rows, and
+// after(...) while its sums are still in the nearest cache.
 template <class Left, class Before, class After>
 WOOTZ_INLINE void multiply_block(const Block& block, Left left, Before before, After after) {
-  // Heights differ by at most one, since a last tile of one row would take as long as one of three.
-  const Index tiles = ceil_divide(block.rows, tile_rows);
-  if (tiles == 0) return;
-  const Index short_height = block.rows / tiles;
-  const Index tall_tiles = block.rows % tiles;
+  // Heights differ by at most one, since a last band of one row would take as long as one of three.
+  const Index bands = ceil_divide(block.rows, tile_rows);
+  if (bands == 0) return;
+  const Index short_height = u32(block.rows) / u32(bands);
+  const Index tall_bands = block.rows - short_height * bands;
+  const Index widest = tile_panels(ceil_divide(block.rows, bands));
   PrefetchPlan plan(block.next, block.next_depth, block.depth.run * block.depth.taps,
-                    tiles * ceil_divide(block.right.count, tile_panels));
-  Tile tile;
-  tile.depth = block.depth;
-  tile.right = block.right;
-  tile.accumulates = block.accumulates;
-  for (Index panel = 0; panel < block.right.count; panel += tile_panels) {
-    const Index panels = least(tile_panels, block.right.count - panel);
-    tile.right.data = block.right.data + panel * block.right.stride;
-    for (Index index = 0, row = 0; index < tiles; ++index) {
-      const Index height = short_height + (index < tall_tiles ? 1 : 0);
+                    bands * ceil_divide(block.right.count, widest));
+  Band band;
+  band.depth = block.depth;
+  band.right = block.right;
+  band.accumulates = block.accumulates;
+  for (Index index = 0, row = 0; index < bands; ++index) {
+    const Index height = short_height + (index < tall_bands ? 1 : 0);
 #pragma GCC unroll 1
-      for (Index i = 0; i < height; ++i) tile.left[i] = left(row + i);
-      tile.sums = block.sums + row * block_width + panel * panel_width;
-      plan.assign(tile);
-      before(row, height, panel * panel_width, panels * panel_width);
-      tile_loops.by_shape[height - 1][panels - 1](tile);
-      after(row, height, panel * panel_width, panels * panel_width);
-      row += height;
+    for (Index i = 0; i < height; ++i) band.left[i] = left(row + i);
+    before(row, height);
+#pragma GCC unroll 1
+    for (Index panel = 0; panel < block.right.count; panel += band.right.count) {
+      const Index width = least(widest, block.right.count - panel);
+      band.right.data = block.right.data + panel * block.right.stride;
+      band.sums = block.sums + row * block_width + panel * panel_width;
+      band.right.count = 0;
+#pragma GCC unroll 1
+      for (Index tile = 0; panel + band.right.count + width <= block.right.count; band.right.count += width)
+        band.prefetches[tile++] = plan.take(band.sums);
+      tile_loops.by_shape[height - 1][width - 1](band);
     }
+    after(row, height);
+    row += height;
   }
 }
 

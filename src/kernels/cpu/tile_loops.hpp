@@ -6,31 +6,31 @@
 namespace wootz::kernels {
 
 template <int rows, int panels>
-void multiply_tile(const Tile& tile) {
+WOOTZ_INLINE void multiply_tile(const Band& band, Index tile) {
   constexpr int vectors_per_panel = panel_width / lanes;
   constexpr int vectors = panels * vectors_per_panel;
   const f32* left[rows];
   Vec<f32> sums[rows][vectors];
 #pragma GCC unroll 8
   for (int row = 0; row < rows; ++row) {
-    left[row] = tile.left[row];
+    left[row] = band.left[row];
 #pragma GCC unroll 8
     for (int v = 0; v < vectors; ++v) sums[row][v] = Vec<f32>{};
   }
 
-  const f32* right = tile.right.data;
-  const char* ahead = tile.prefetch;
-  for (Index tap = 0; tap < tile.depth.taps; ++tap) {
-    Index at = tap * tile.depth.tap_stride;
+  const f32* right = band.right.data + tile * panels * band.right.stride;
+  Prefetch ahead = band.prefetches[tile];
+  for (Index tap = 0; tap < band.depth.taps; ++tap) {
+    Index at = tap * band.depth.tap_stride;
 #pragma GCC unroll 1
-    for (Index steps = tile.depth.run; steps > 0; --steps) {
-      prefetch(ahead);
-      ahead += tile.prefetch_step_bytes;
+    for (Index steps = band.depth.run; steps > 0; --steps) {
+      prefetch(ahead.address);
+      ahead.address += ahead.step_bytes;
       Vec<f32> columns[vectors];
 #pragma GCC unroll 8
       for (int v = 0; v < vectors; ++v) {
         columns[v] =
-            load(right + v / vectors_per_panel * tile.right.stride + v % vectors_per_panel * lanes, All{});
+            load(right + v / vectors_per_panel * band.right.stride + v % vectors_per_panel * lanes, All{});
       }
 #pragma GCC unroll 8
       for (int row = 0; row < rows; ++row) {
@@ -38,13 +38,13 @@ void multiply_tile(const Tile& tile) {
 #pragma GCC unroll 8
         for (int v = 0; v < vectors; ++v) sums[row][v] = fma(element, columns[v], sums[row][v]);
       }
-      at += tile.depth.step;
-      right += tile.right.step;
+      at += band.depth.step;
+      right += band.right.step;
     }
   }
 
-  f32* const stored = tile.sums;
-  const bool accumulates = tile.accumulates;
+  f32* const stored = band.sums + tile * panels * panel_width;
+  const bool accumulates = band.accumulates;
 #pragma GCC unroll 8
   for (int row = 0; row < rows; ++row) {
 #pragma GCC unroll 8
@@ -55,15 +55,22 @@ void multiply_tile(const Tile& tile) {
   }
 }
 
-template <int rows = tile_rows, int panels = tile_panels>
+template <int rows, int panels>
+void multiply_band(const Band& band) {
+#pragma GCC unroll 1
+  for (Index tile = 0; tile < (panels == block_panels ? 1 : band.right.count / panels); ++tile)
+    multiply_tile<rows, panels>(band, tile);
+}
+
+template <int rows = tile_rows, int panels = tile_panels(rows)>
 constexpr TileLoops all_tile_loops() {
   TileLoops loops{};
   if constexpr (panels > 1) {
     loops = all_tile_loops<rows, panels - 1>();
   } else if constexpr (rows > 1) {
-    loops = all_tile_loops<rows - 1, tile_panels>();
+    loops = all_tile_loops<rows - 1>();
   }
-  loops.by_shape[rows - 1][panels - 1] = multiply_tile<rows, panels>;
+  loops.by_shape[rows - 1][panels - 1] = multiply_band<rows, panels>;
   return loops;
 }
 

@@ -19,6 +19,9 @@ inline constexpr int block_width = block_panels * panel_width;
 // The most keys whose scores attention holds at once.
 inline constexpr int block_keys = 128;
 
+// Winograd's convolution transforms this many channels at a time.
+inline constexpr int winograd_channels = 64;
+
 // A BlockMatmul's task has up to this many panels, which a single row reads as this many streams. It takes up
 // to this many rows at once, padded to a multiple of its tile.
 inline constexpr int most_block_panels = 32;

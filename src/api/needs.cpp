@@ -1,0 +1,59 @@
+#include "api/needs.hpp"
+
+#include <algorithm>
+
+#include "runtime/sharing.hpp"
+#include "runtime/signature.hpp"
+#include "wootz/error.hpp"
+
+namespace wootz::api {
+namespace {
+
+std::optional<std::vector<int64_t>> sizes_at(const runtime::Entry& entry, int64_t runtime::Axis::* end) {
+  std::vector<std::vector<int64_t>> shapes(entry.inputs.size());
+  std::vector<runtime::TensorView> inputs;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    for (const runtime::Axis& axis : entry.inputs[i].axes) shapes[i].push_back(axis.*end);
+    if (std::ranges::count(shapes[i], INT64_MAX) > 0) return std::nullopt;
+    inputs.push_back({entry.inputs[i].dtype, nullptr, shapes[i]});
+  }
+  std::vector<int64_t> sizes(entry.sizes.size());
+  try {
+    runtime::evaluate_sizes(entry, inputs, sizes);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::optional<WorkingMemory> working_memory(const runtime::Entry& entry, int64_t runtime::Axis::* end) {
+  const std::optional<std::vector<int64_t>> sizes = sizes_at(entry, end);
+  if (!sizes) return std::nullopt;
+  WorkingMemory memory{.arena_bytes = std::max<int64_t>((*sizes)[entry.arena_bytes], 0)};
+  for (const runtime::Step& step : entry.steps)
+    memory.scratch_bytes = std::max(memory.scratch_bytes, (*sizes)[step.scratch_bytes]);
+  return memory;
+}
+
+std::optional<double> thread_balance(const runtime::Entry& entry, int threads) {
+  const std::optional<std::vector<int64_t>> sizes = sizes_at(entry, &runtime::Axis::min);
+  if (!sizes || sizes != sizes_at(entry, &runtime::Axis::max)) return std::nullopt;
+  double work = 0;
+  double with_waiting = 0;
+  for (const runtime::Step& step : entry.steps) {
+    const auto flops = static_cast<double>((*sizes)[step.flops]);
+    work += flops;
+    with_waiting += flops / runtime::Sharing(step, *sizes, threads).balance();
+  }
+  return work > 0 ? std::optional(work / with_waiting) : std::nullopt;
+}
+
+size_t state_bytes(const runtime::Program& program) {
+  size_t total = 0;
+  for (const runtime::State& state : program.states) total += state.bytes();
+  return total;
+}
+
+}  // namespace wootz::api

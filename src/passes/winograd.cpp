@@ -1,0 +1,85 @@
+#include <algorithm>
+
+#include "ir/nn_ops.hpp"
+#include "ir/shape_ops.hpp"
+#include "ir/winograd.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewriter.hpp"
+#include "passes/views.hpp"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+namespace {
+
+constexpr int64_t fewest_channels = 16;
+
+// The side of the tile that suits one image, or 0. Costs are multiplications for each channel and filter.
+int64_t choose_tile(const Shape& result, int64_t channels) {
+  constexpr int64_t typical_side = 256;
+  constexpr double weight_from_memory = 24;  // In as many multiplications, which run meanwhile.
+  constexpr double worthwhile = 0.8;         // A larger tile takes more memory, and rounds more.
+  const double transforms =
+      6 / std::min(static_cast<double>(result[3].value()), 64.0) + 8 / static_cast<double>(channels);
+  const auto tiles = [&](int64_t side) {
+    return static_cast<double>(
+        estimate(ceil_divide(result[1], side) * ceil_divide(result[2], side), typical_side));
+  };
+  double lowest = 9 * std::max(tiles(1), weight_from_memory);
+  int64_t best = 0;
+  for (const int64_t tile : {2, 4}) {
+    const auto points = static_cast<double>(winograd_points(tile) * winograd_points(tile));
+    const double cost = points * std::max(tiles(tile) * (1 + transforms), weight_from_memory);
+    if (cost > worthwhile * lowest) continue;
+    lowest = cost;
+    best = tile;
+  }
+  return best;
+}
+
+// From the nine taps of a filter to its points.
+Array filter_transform(int64_t tile) {
+  const WinogradMatrices::Matrix filter = WinogradMatrices(tile).filter;
+  Array matrix = Array::allocate(DType::f32, {std::ssize(filter) * std::ssize(filter), 9});
+  float* element = matrix.mutable_elements<float>().data();
+  for (const std::vector<double>& down : filter) {
+    for (const std::vector<double>& across : filter) {
+      for (int tap = 0; tap < 9; ++tap) *element++ = static_cast<float>(down[tap / 3] * across[tap % 3]);
+    }
+  }
+  return matrix;
+}
+
+}  // namespace
+
+std::optional<Graph> winograd(const Graph& graph) {
+  std::vector<bool> is_fixed(graph.size());
+  Rewriter rewriter(graph);
+  rewriter.apply([&](NodeId id, const Node& node) -> std::optional<Value> {
+    const bool follows = node.is<View>() || node.is<Pointwise>();
+    is_fixed[id] = node.is<Constant>() || node.is<Fill>() ||
+                   (follows && std::ranges::all_of(node.operands, [&](NodeId x) { return is_fixed[x]; }));
+    const auto* direct = node.as<Conv>();
+    if (direct == nullptr || direct->packed || direct->winograd != 0 || !suits_winograd(*direct))
+      return std::nullopt;
+    const Value image = rewriter[node.operands[0]];
+    const Value weights = rewriter[node.operands[1]];
+    if (!is_fixed[node.operands[1]] || !is_static(weights.shape())) return std::nullopt;
+    const int64_t channels = weights.extent(1).value() / 9;
+    const int64_t filters = weights.extent(2).value();
+    if (std::min(channels, filters) < fewest_channels) return std::nullopt;
+
+    Conv conv = *direct;
+    conv.winograd = choose_tile(node.type.shape, channels);
+    if (conv.winograd == 0) return std::nullopt;
+    Builder& builder = rewriter.builder();
+    const Value transform = builder.constant("", filter_transform(conv.winograd));
+    const Value points = matmul(transform, merged(reshape(weights, {9, channels * filters})));
+    return builder.add(conv, {image, merged(reshape(points, {1, points.extent(0) * channels, filters}))},
+                       node.type);
+  });
+  return with_merged_views(graph, std::move(rewriter).finish());
+}
+
+}  // namespace wootz::passes

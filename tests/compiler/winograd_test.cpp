@@ -1,0 +1,81 @@
+#include <gmock/gmock.h>
+
+#include "compiler/differential.hpp"
+#include "ir/math_ops.hpp"
+#include "ir/nn_ops.hpp"
+#include "ir/shape_ops.hpp"
+#include "passes/passes.hpp"
+#include "support/oracle.hpp"
+
+namespace wootz::test {
+namespace {
+
+using namespace ir;
+using testing::ElementsAre;
+
+constexpr Window plain = {.extent = {3, 3}, .padding = {1, 1}};
+
+Graph layer(const Shape& image, int64_t filters, const Window& window = plain,
+            bool has_constant_weights = true) {
+  Builder b;
+  const int64_t channels = image[1].value();
+  const Value weights =
+      has_constant_weights ? weight(b, {filters, channels, 3, 3}) : input(b, {filters, channels, 3, 3});
+  const Value sums = conv2d(input(b, image), weights, weight(b, {filters}), window, 1);
+  b.output("y", relu(sums) + input(b, sums.shape()));
+  return std::move(b).finish();
+}
+
+int64_t tile_of(const Graph& graph, compiler::Options options = {}) {
+  options.source_only = true;
+  const compiler::Compiled compiled = compiler::compile({{graph}}, options);
+  for (const Node& node : compiled.lowering.module.entries[0].nodes) {
+    if (const auto* conv = node.as<Conv>()) return conv->winograd;
+  }
+  return -1;
+}
+
+TEST(Winograd, KernelsAndInterpreterAgreeWithTheDirectForm) {
+  const Size n = Size::symbol("n", {1, 1000});
+  std::vector<Case> cases = {
+      {layer({2, 19, n, 23}, 21), {1, 2, 3, 4, 5, 14}},
+      {layer({1, 131, n + 2, 9}, 67, {.extent = {3, 3}, .padding = {0, 2}}), {1, 6}},
+      {layer({n, 67, 11, 9}, 83), {1, 3}},
+  };
+  std::vector<int64_t> tiles;
+  std::mt19937 random(1);
+  for (Case& tested : cases) {
+    tested.graph.name = fmt::format("layer {}", tiles.size());
+    tiles.push_back(tile_of(tested.graph));
+    std::vector<Array> inputs = random_inputs(tested.graph, {{"n", 3}}, random);
+    StateValues state;
+    const Graph merged = passes::merge_views(tested.graph).value_or(tested.graph);
+    EXPECT_TRUE(agree(interpret(passes::winograd(merged).value_or(Graph()), inputs, state),
+                      interpret(tested.graph, inputs, state)));
+  }
+  EXPECT_THAT(tiles, ElementsAre(4, 4, 2));
+  expect_agreement_everywhere(cases);
+}
+
+TEST(Winograd, IsChosenWhereItPays) {
+  EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64)), 4);
+  EXPECT_EQ(tile_of(layer({1, 256, 14, 14}, 256)), 2);
+  EXPECT_EQ(tile_of(layer({1, 256, 7, 7}, 256)), 0) << "it would wait for its larger weights";
+  EXPECT_EQ(tile_of(layer({1, 3, 56, 56}, 64)), 0) << "the transforms would outweigh the products";
+  EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64, {.extent = {3, 3}, .stride = {2, 2}})), 0);
+  EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64, plain, false)), 0) << "each call would transform the weights";
+  EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64), {.skipped_passes = {"winograd"}}), 0);
+  EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64), {.cuda_chips = {90}}), 0);
+}
+
+TEST(Winograd, TransformsLargeWeightsAtCompileTimeAndNeedsNoPaddedImage) {
+  Builder b;
+  const Value image = permute(input(b, {1, 40, 40, 256}), {0, 3, 1, 2});
+  b.output("y", permute(conv2d(image, weight(b, {130, 256, 3, 3}), {}, plain, 1), {0, 2, 3, 1}));
+  const Graph graph = std::move(b).finish();
+  EXPECT_EQ(tile_of(graph), 4);
+  EXPECT_EQ(compiler::compile({{graph}}, {.source_only = true}).program.entries[0].steps.size(), 1);
+}
+
+}  // namespace
+}  // namespace wootz::test
