@@ -17,10 +17,10 @@ testing::AssertionResult agrees(runtime::Context& context, size_t entry, const C
   for (const int64_t size : tested.sizes) {
     const std::vector<Array> given = random_inputs(tested.graph, {{"n", size}}, random);
     std::vector<Array> inputs = given;
+    // The call may write to inputs, and the interpreter's results and state may be in their memory.
+    for (Array& array : inputs) array.bytes = Bytes::copy_of(array.bytes.text());
     std::vector<Array> expected = ir::interpret(tested.graph, inputs, state);
     for (const Array& array : inputs) expected.push_back(array);
-    for (Array& array : expected)
-      array.bytes = Bytes::copy_of(array.bytes.text());  // The call may write to inputs.
 
     std::vector<Array> actual = context.run(entry, given);
     actual.insert(actual.end(), given.begin(), given.end());

@@ -71,6 +71,18 @@ TEST(RandomGraphs, CompiledCodeAgreesWithTheInterpreter) {
   }
 }
 
+TEST(RandomGraphs, StateKeepsAnInputThatIsThenOverwritten) {
+  ir::Builder builder;
+  const ir::Value x = builder.input("x", {DType::f32, {1}});
+  const ir::Value y = builder.input("y", {DType::f32, {1}});
+  std::mt19937 random(1);
+  const ir::Value last = builder.state("last", random_array(DType::f32, {1}, random));
+  builder.write(y, x);
+  builder.write(last, y);
+  builder.output("before", last);
+  EXPECT_FALSE(fails(std::move(builder).finish(), 1));
+}
+
 TEST(RandomGraphs, AFailureShrinksToItsCause) {
   const auto has_sine = [](const ir::Graph& graph) {
     return std::ranges::any_of(graph.nodes, [](const ir::Node& node) { return node.is(ir::ScalarOp::sin); });
