@@ -1,11 +1,17 @@
 #include "runtime/signature.hpp"
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 
 namespace wootz::runtime {
 namespace {
+
+// fmt::join would put its own copy of the formatters into every program that ships the runtime.
+template <class Items>
+std::string listed(const Items& items) {
+  std::string text;
+  for (size_t i = 0; i < items.size(); ++i) text += fmt::format("{}{}", i == 0 ? "" : ", ", items[i]);
+  return text;
+}
 
 [[noreturn]] void fail_input(const Port& port, const TensorView& input, std::string_view detail) {
   fail("input '{}' must be {}, but is {}: {}", escaped(port.name), type_text(port),
@@ -31,7 +37,7 @@ namespace {
   std::vector<std::string> names;
   for (const Port& port : entry.inputs) names.push_back(escaped(port.name));
   fail("'{}' takes {} input{} ({}), but got {}", escaped(entry.name), names.size(),
-       names.size() == 1 ? "" : "s", fmt::to_string(fmt::join(names, ", ")), count);
+       names.size() == 1 ? "" : "s", listed(names), count);
 }
 
 // "s0 = 2 (axis 0 of 'x'), s1 = 7 (axis 1 of 'x')": where the symbols got their values.
@@ -43,7 +49,7 @@ std::string symbols_text(const Entry& entry, std::span<const TensorView> inputs)
     parts.push_back(fmt::format("{} = {} (axis {} of '{}')", escaped(port.axes[row.b].text),
                                 inputs[row.a].shape[row.b], row.b, escaped(port.name)));
   }
-  return fmt::to_string(fmt::join(parts, ", "));
+  return listed(parts);
 }
 
 }  // namespace
@@ -103,11 +109,11 @@ void check_sizes(const Program& program, const Entry& entry, std::span<const Ten
 std::string type_text(const Port& port) {
   std::vector<std::string> axes;
   for (const Axis& axis : port.axes) axes.push_back(escaped(axis.text));
-  return fmt::format("{}[{}]", port.dtype, fmt::join(axes, ", "));
+  return fmt::format("{}[{}]", port.dtype, listed(axes));
 }
 
 std::string type_text(DType dtype, std::span<const int64_t> shape) {
-  return fmt::format("{}[{}]", dtype, fmt::join(shape, ", "));
+  return fmt::format("{}[{}]", dtype, listed(shape));
 }
 
 std::string range_text(const Axis& axis) {
