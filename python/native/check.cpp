@@ -28,12 +28,14 @@ std::vector<Array> dense_arrays(const std::vector<nb::object>& objects) {
 class Check {
  public:
   Check(const Sources& sources, const std::optional<std::string>& entry, std::optional<double> tolerance,
-        const runtime::DeviceRequest& device, nb::handle progress) {
+        const std::vector<std::string>& skipped_passes, const runtime::DeviceRequest& device,
+        nb::handle progress) {
     std::vector<api::EntryFile> entries = open_entries(sources);
     const nb::gil_scoped_release release;
     // It outlives the call, and torch.export.save overwrites a file in place.
     for (api::EntryFile& entry : entries) entry.file.bytes = Bytes::copy_of(entry.file.bytes.text());
-    checker_.emplace(api::open_checker(entries, tolerance, calling(progress), device, &notice_));
+    checker_.emplace(
+        api::open_checker(entries, tolerance, skipped_passes, calling(progress), device, &notice_));
     entry_ = api::Session(checker_->program()).find_entry(entry);
   }
 
@@ -105,9 +107,9 @@ class Check {
 void define_check(nb::module_& module) {
   nb::class_<Check>(module, "Check")
       .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>,
-                    const runtime::DeviceRequest&, nb::handle>(),
-           nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(), nb::arg("device"),
-           nb::arg("progress"), nb::keep_alive<1, 6>())
+                    const std::vector<std::string>&, const runtime::DeviceRequest&, nb::handle>(),
+           nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(),
+           nb::arg("skipped_passes"), nb::arg("device"), nb::arg("progress"), nb::keep_alive<1, 7>())
       .def_prop_ro("entry", &Check::entry)
       .def_prop_ro("outcome", &Check::outcome)
       .def_prop_ro("values", &Check::values)

@@ -38,6 +38,7 @@ def check(
     gpu_memory: int | str | None = None,
     gpu_layers: int | None = None,
     tf32: bool = False,
+    winograd: bool = True,
     tolerance: float | None = None,
     reproducer: str | os.PathLike[str] | None = None,
 ) -> CheckResult:
@@ -47,7 +48,7 @@ def check(
         source: As for wootz.compile. A path is also read by torch.export.load, so it must be trusted.
         example_inputs: The call to check: a tuple of arguments or a dict of keyword arguments. By default,
             those that the export has kept. With a dict of sources, a dict of these by entry point name.
-        dynamic_shapes: As for wootz.compile.
+        dynamic_shapes, winograd: As for wootz.compile.
         entry: The entry point to check, if there are several.
         device, gpu_memory, gpu_layers, tf32: As for wootz.compile. PyTorch runs wherever its tensors are.
         tolerance: The relative L2 error to allow in each value. By default 1e-4, and more for 16-bit floats.
@@ -77,7 +78,12 @@ def check(
         placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
         with tempfile.TemporaryDirectory(prefix="wootz-") as folder:
             native = _native.Check(
-                files_of(exports, folder, progress), entry, tolerance, placement.request(), progress
+                files_of(exports, folder, progress),
+                entry,
+                tolerance,
+                [] if winograd else ["winograd"],
+                placement.request(),
+                progress,
             )
         placement.report(native.outcome, stacklevel=2)
         name = native.entry.name

@@ -56,6 +56,7 @@ class Check:
         sources: list[tuple[str, bytes, bytes]],
         entry: str | None,
         tolerance: float | None,
+        skipped_passes: list[str],
         device: DeviceRequest,
         progress: Callable[[str], None],
     ) -> None: ...

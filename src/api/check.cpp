@@ -56,7 +56,8 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, const std::s
 }  // namespace
 
 inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::optional<double> tolerance,
-                              const Progress& progress, DeviceChoice device, std::string* notice) {
+                              const std::vector<std::string>& skipped_passes, const Progress& progress,
+                              DeviceChoice device, std::string* notice) {
   for (const auto& [name, file, state_names, cache] : entries) {
     require(
         file.format != ModelFile::Format::package,
@@ -64,7 +65,7 @@ inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::option
         "compiled from",
         escaped(file.label));
   }
-  const compiler::Options options = device.aim({.progress = progress});
+  const compiler::Options options = device.aim({.progress = progress, .skipped_passes = skipped_passes});
   if (progress) progress("importing");
   inspect::Checker checker(import_module(entries), options, tolerance, device.request());
   if (notice != nullptr) *notice = device.adopt(checker.model()).notice;

@@ -8,8 +8,8 @@ namespace wootz::api {
 // Imports and compiles for this machine. Throws Error for a package, which has no graph to compare with.
 // `notice`, unless it is null, gets LoadedModel::notice.
 inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::optional<double> tolerance,
-                              const Progress& progress, DeviceChoice device = {},
-                              std::string* notice = nullptr);
+                              const std::vector<std::string>& skipped_passes, const Progress& progress,
+                              DeviceChoice device = {}, std::string* notice = nullptr);
 
 // Checks a call. Unless `reproducer` is empty, it names a folder that is missing or empty, which gets a
 // cut-down model if there is a finding that shows without the recording.

@@ -228,6 +228,7 @@ class CommandLine {
         ->check(CLI::Range(0.0, 1.0));
     app.add_option("--reproducer", arguments_.output, "A new folder for a cut-down model with the same fault")
         ->option_text("DIR");
+    add_repeated(app, "--skip-passes", arguments_.skipped_passes, "A,B", "Passes to leave out");
     app.add_flag("--stack", arguments_.stack, "Show the operation's whole Python stack");
     app.add_flag("--json", arguments_.json, "Print JSON");
   }

@@ -108,11 +108,17 @@ KeepIntermediate parse_keep_intermediate(std::string_view text) {
       escaped(text));
 }
 
-Compiled compile(ir::Module module, const Options& options) {
-  const bool for_gpu = !options.cuda_chips.empty();
+std::vector<Pass> passes_for(const ir::Module& module, const Options& options) {
   std::vector<Pass> passes = remaining_passes(options.passes, module, options.skipped_passes);
   // Both devices read the same weights, and a GPU has no kernel for that form of them.
-  if (for_gpu) std::erase_if(passes, [](const Pass& pass) { return pass.run == passes::winograd; });
+  if (!options.cuda_chips.empty())
+    std::erase_if(passes, [](const Pass& pass) { return pass.run == passes::winograd; });
+  return passes;
+}
+
+Compiled compile(ir::Module module, const Options& options) {
+  const bool for_gpu = !options.cuda_chips.empty();
+  const std::vector<Pass> passes = passes_for(module, options);
   Compiled compiled;
   Runner runner(module, options);
   runner.run_passes(passes);

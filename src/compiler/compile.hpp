@@ -50,6 +50,9 @@ struct Compiled {
   codegen::KernelSet cuda_kernels;
 };
 
+// Those that compile() would run.
+std::vector<Pass> passes_for(const ir::Module& module, const Options& options);
+
 // Carries on from the stage that the module is at.
 Compiled compile(ir::Module module, const Options& options = {});
 

@@ -42,7 +42,7 @@ struct Stage {
 // The graph after each pass that changes it.
 std::vector<Stage> stages_of(const Module& whole, size_t entry, const compiler::Options& options) {
   Module module{{whole.entries[entry]}, whole.stage};
-  const std::vector<compiler::Pass> passes = remaining_passes(options.passes, module, options.skipped_passes);
+  const std::vector<compiler::Pass> passes = passes_for(module, options);
   std::vector<Stage> stages;
   size_t done = 0;
   const auto observe = [&](const Module& now) {

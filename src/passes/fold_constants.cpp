@@ -38,8 +38,8 @@ bool is_static(const Node& node) {
 }
 
 std::vector<Foldable> find_foldable(const Graph& graph) {
-  // Packing at most doubles a weight that is not tiny, and Winograd's form quadruples it. Anything that grows
-  // more is cheaper to compute than to store.
+  // Packing at most doubles a weight that is not tiny, and Winograd's form may have quadrupled it first.
+  // Anything that grows more is cheaper to compute than to store.
   constexpr int64_t always_small = 1 << 20;
   std::vector<Foldable> nodes(graph.size());
   for (const NodeId id : graph.forwards()) {

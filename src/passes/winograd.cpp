@@ -16,12 +16,12 @@ namespace {
 constexpr int64_t fewest_channels = 16;
 
 // The side of the tile that suits one image, or 0. Costs are multiplications for each channel and filter.
-int64_t choose_tile(const Shape& result, int64_t channels) {
+int64_t choose_tile(const Shape& result, int64_t channels, int64_t filters) {
   constexpr int64_t typical_side = 256;
   constexpr double weight_from_memory = 24;  // In as many multiplications, which run meanwhile.
   constexpr double worthwhile = 0.8;         // A larger tile takes more memory, and rounds more.
   const double transforms =
-      6 / std::min(static_cast<double>(result[3].value()), 64.0) + 8 / static_cast<double>(channels);
+      6 / std::min(static_cast<double>(filters), 64.0) + 8 / static_cast<double>(channels);
   const auto tiles = [&](int64_t side) {
     return static_cast<double>(
         estimate(ceil_divide(result[1], side) * ceil_divide(result[2], side), typical_side));
@@ -71,7 +71,7 @@ std::optional<Graph> winograd(const Graph& graph) {
     if (std::min(channels, filters) < fewest_channels) return std::nullopt;
 
     Conv conv = *direct;
-    conv.winograd = choose_tile(node.type.shape, channels);
+    conv.winograd = choose_tile(node.type.shape, channels, filters);
     if (conv.winograd == 0) return std::nullopt;
     Builder& builder = rewriter.builder();
     const Value transform = builder.constant("", filter_transform(conv.winograd));

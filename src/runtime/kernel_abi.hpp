@@ -4,7 +4,7 @@
 
 namespace wootz::abi {
 
-// Raise it with any change to this file that older code cannot ignore.
+// Once it is released, raise it with any change to this file.
 inline constexpr int version = 1;
 
 using Index = __INT64_TYPE__;

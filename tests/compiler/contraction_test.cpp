@@ -204,6 +204,13 @@ TEST(Kernels, ImagesOfAnyWidth) {
              return {conv2d(x, weight(b, {19, 1, 3, 3}), {}, {.extent = {3, 3}, .padding = {1, 1}}, 19)};
            },
            {1, 2, 6, 7, 8, 23});
+  add_case(cases, "depthwise, with a stride that overflows after four pixels",
+           [](Builder& b) -> Values {
+             const Value image = input(b, {1, 2, 1, Size::symbol("n", {1, INT64_MAX})});
+             return {conv2d(image, weight(b, {2, 1, 1, 1}), {},
+                            {.stride = {1, (int64_t{1} << 61) + (int64_t{1} << 40)}}, 2)};
+           },
+           {5});
   expect_agreement_everywhere(cases);
 }
 

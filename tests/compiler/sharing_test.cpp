@@ -2,7 +2,7 @@
 
 #include "runtime/sharing.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "compiler/differential.hpp"
 #include "ir/block_ops.hpp"
@@ -12,6 +12,7 @@
 #include "ir/shape_ops.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/thread_count.hpp"
+#include "support/error_message.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {
@@ -89,6 +90,27 @@ TEST(Sharing, ResultsHaveTheSameBitsHoweverTasksAreCut) {
     const std::string alone = bits_with(1);
     for (const int threads : {2, 7, 64})
       EXPECT_TRUE(bits_with(threads) == alone) << graph.name << ", " << threads;
+  }
+  runtime::set_thread_count(usual);
+}
+
+TEST(Sharing, AFailedCheckIsTheSameOnAnyNumberOfThreads) {
+  const Module module = module_of({[](Builder& b) {
+    const Value table = weight(b, {4});
+    const Value sums = matmul(input(b, {12, 512}), weight(b, {512, 64}));
+    return sums + gather(table, select_by_index(table, 0, {input(b, {12, 64}, DType::i64)}, false));
+  }});
+  std::mt19937 random(1);
+  std::vector<Array> inputs = random_inputs(module.entries[0], {}, random);
+  const std::span<int64_t> indices = inputs[1].mutable_elements<int64_t>();
+  std::ranges::fill(indices, 0);
+  indices[63] = 100;
+  indices[indices.size() - 64] = 200;
+  runtime::Context context(std::make_shared<runtime::Model>(compiler::compile(module).program));
+  const int usual = runtime::thread_count();
+  for (const int threads : {1, 4}) {
+    runtime::set_thread_count(threads);
+    EXPECT_THAT(error_message([&] { context.run(0, inputs); }), testing::HasSubstr("100")) << threads;
   }
   runtime::set_thread_count(usual);
 }

@@ -402,7 +402,10 @@ def test_autocast_around_a_call(compiles):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"options": {"frozen": True}}, "no option 'frozen'.*freeze, strict, keep_intermediate, dump_dir"),
+        (
+            {"options": {"frozen": True}},
+            "no option 'frozen'.*freeze, strict, winograd, keep_intermediate, dump_dir",
+        ),
         ({"options": {"strict": "no"}}, "True or False"),
         ({"options": {"keep_intermediate": "all"}}, "pipeline"),
         ({"options": {"dump_dir": 3}}, "must be a path"),

@@ -38,3 +38,10 @@ def test_only_the_direct_form_keeps_an_infinity_to_its_own_windows(compiled):
     x[0, 0, 9, 9] = torch.inf
     torch.testing.assert_close(compiled(x, False)(x), layer()(x))
     assert compiled(x, True)(x).isnan().any()
+
+
+def test_check_has_the_switch_too():
+    x = random(1, 48, 32, 32)
+    x[0, 0, 9, 9] = torch.finfo().min
+    assert not wootz.check(layer(), (x,))
+    assert wootz.check(layer(), (x,), winograd=False)

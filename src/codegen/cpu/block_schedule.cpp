@@ -69,7 +69,9 @@ void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
     writer.line(".check = {},", index_check(writer, graph, id));
   }
   writer.line("}};");
+  const size_t own_checks = kernel.checks.size();
   write_epilogue_lambdas(writer, graph, fused);
+  if (kernel.checks.size() > own_checks) kernel.most_parts = 1;  // To fail in one order.
   writer.line("multiply_blocks<format>(call, task, shape, prepare, epilogue);");
 }
 

@@ -84,6 +84,8 @@ void write_packed(Writer& writer, const Graph& graph, const Kernel& fused, const
   open_lambda("epilogue", ", Vec<f32> sums, auto n");
   write_epilogue(writer, graph, fused);
   writer.line("}};");
+  if (!kernel.checks.empty())
+    kernel.most_parts = min(kernel.most_parts, most_row_parts);  // To fail in one order.
   writer.line("contract(call, task, shape, left, right, prepare, epilogue);");
 }
 
@@ -100,7 +102,8 @@ void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused, co
   const Node& node = graph[fused.shape.contraction()];
   const Window& window = node.as<Conv>()->window;
   const Shape& shape = node.type.shape;
-  const int64_t strip = choose_strip(shape[2]);
+  // The offsets of a strip's pixels must not overflow, even of those that do not exist.
+  const int64_t strip = window.stride[1] <= INT32_MAX ? choose_strip(shape[2]) : 1;
   const Size strips_per_task = ceil_divide(results_per_task, shape[3] * strip);
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "depthwise.hpp";
