@@ -60,7 +60,7 @@ class Segments {
  public:
   Segments(const Bytes& file, const PackageHeader& header, const stored::Program& program)
       : area_(file.slice(header.segments_offset(), file.size() - header.segments_offset())),
-        list_(aligned(*program.segments())) {
+        list_(aligned(program.segments())) {
     uint64_t end = 0;
     for (const stored::Segment* segment : list_) {
       expect(end <= segment->offset() && segment->offset() <= area_.size() &&
@@ -132,7 +132,7 @@ class Decoder {
     std::vector<T> decoded;
     if (items == nullptr) return decoded;
     decoded.reserve(items->size());
-    for (const auto item : aligned(*items)) decoded.push_back(decode(item));
+    for (const auto item : aligned(items)) decoded.push_back(decode(item));
     return decoded;
   }
 

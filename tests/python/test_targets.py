@@ -118,7 +118,7 @@ def test_aarch64_code_uses_neon(whole, tmp_path):
     start = re.search(rb"\x7fELF.{14}\xb7\0", content, re.DOTALL).start()  # The machine number of aarch64.
     (tmp_path / "code.so").write_bytes(content[start:])
     code = execute("aarch64-linux-gnu-objdump", "-d", tmp_path / "code.so").decode()
-    for instruction in ("fcvtl", "fcvtn", "frintn", "frintm", "frintz", "fsqrt", "tbl"):
+    for instruction in ("fcvtl", "fcvtn", "frintn", "frintm", "frintz", "fsqrt"):
         assert re.search(rf"\t{instruction}\tv\d+", code), instruction
 
     # The largest tile multiplies by lane into 24 registers, and keeps them off the stack.

@@ -159,7 +159,7 @@ Program decode(const stored::CudaProgram& stored, const std::function<Bytes(uint
   Program program{.entries = each(*stored.entries(), entry_of)};
   for (const stored::CudaKernel* kernel : *stored.kernels())
     program.kernels.push_back({kernel->symbol()->str(), kernel->unit()});
-  for (const stored::CudaWeight* weight : aligned(*stored.weights()))
+  for (const stored::CudaWeight* weight : aligned(stored.weights()))
     program.weights.push_back({weight->source(), weight->panels(), weight->depth()});
   for (const stored::CudaCode* code : *stored.code()) {
     if (code->kernel_abi() == abi::cuda_version)
