@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from statistics import median
@@ -12,7 +13,7 @@ import numpy as np
 
 from bench.contestants import DYNAMIC_WOOTZ, PROGRAMS, WOOTZ, Contestant
 from bench.models import Case, Facts, Model, Tensor
-from bench.worker import in_fresh_process, start_worker, take_turn
+from bench.worker import in_fresh_process, peak_resident_bytes, start_worker, take_turn
 
 ROUNDS = 9
 TOLERANCE = 1e-4
@@ -113,13 +114,15 @@ def alternate(case: Case, scores: list[Score], expected: Tensor) -> None:
 
 def standalone_peak_bytes(case: Case) -> int:
     command = [str(PROGRAMS / "wootz"), "bench", str(WOOTZ.package(case)), "--threads", str(case.threads)]
+    peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        # A child's peak starts from its parent's, which is why this process never imports a large library
-        # before the races end.
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+        # Watched as it runs, since the peak that wait4() reports starts from this process's own.
+        while process.poll() is None:
+            time.sleep(0.02)
+            peak = max(peak, peak_resident_bytes(process.pid))
+    if process.returncode != 0:
         raise BenchmarkError(f"{' '.join(command)} failed")
-    return usage.ru_maxrss * 1024
+    return peak
 
 
 def race(case: Case, peers: list[Contestant], reuse_peers: bool) -> Race:

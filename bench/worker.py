@@ -54,6 +54,12 @@ def take_turn(run: Run) -> tuple[float, Tensor]:
     return median(seconds), run()
 
 
+def peak_resident_bytes(pid: int) -> int:
+    """0 once the process has ended."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
+
+
 class Worker:
     """A loaded model. Its process is stopped between turns, so its spinning threads disturb nobody."""
 
@@ -69,8 +75,7 @@ class Worker:
         return result
 
     def peak_resident_bytes(self) -> int:
-        (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._pid}/status").read_text())
-        return int(kibibytes) * 1024
+        return peak_resident_bytes(self._pid)
 
 
 @contextmanager
