@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._compile import device_for, export, files_of, per_entry, split_examples
+from ._compile import device_for, export, files_of, per_entry, skipped_passes, split_examples
 from ._devices import Device, Placement
 from ._native import Error
 from ._progress import progress_line
@@ -81,7 +81,7 @@ def check(
                 files_of(exports, folder, progress),
                 entry,
                 tolerance,
-                [] if winograd else ["winograd"],
+                skipped_passes(winograd),
                 placement.request(),
                 progress,
             )

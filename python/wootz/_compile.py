@@ -77,11 +77,15 @@ def compile(
         }
         placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
         files = files_of(exports, folder, progress)
-        skipped = [] if winograd else ["winograd"]
+        skipped = skipped_passes(winograd)
         session = _native.compile(
             files, states, targets, level, dumps, skipped, placement.request(), progress
         )
     return Model(session, placement)
+
+
+def skipped_passes(winograd: bool) -> list[str]:
+    return [] if winograd else ["winograd"]
 
 
 def device_for(exports: Mapping[str, Any], device: Device | None) -> str:

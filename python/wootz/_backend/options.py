@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .._compile import keep_level
+from .._compile import keep_level, skipped_passes
 from .._native import Error
 
 _NAMES = ("freeze", "strict", "winograd", "keep_intermediate", "dump_dir")
@@ -15,7 +15,7 @@ _NAMES = ("freeze", "strict", "winograd", "keep_intermediate", "dump_dir")
 class Options:
     freeze: bool
     strict: bool
-    winograd: bool
+    skipped_passes: tuple[str, ...]
     keep_intermediate: str
     dump_dir: bytes
 
@@ -38,4 +38,5 @@ def read_options(given: Mapping[str, Any], mode: str | None) -> Options:
     if not isinstance(folder, str | os.PathLike | None):
         raise Error(f"the option 'dump_dir' must be a path, not {folder!r}")
     level = keep_level(given.get("keep_intermediate"))
-    return Options(flag("freeze"), flag("strict"), flag("winograd", True), level, os.fsencode(folder or ""))
+    skipped = tuple(skipped_passes(flag("winograd", True)))
+    return Options(flag("freeze"), flag("strict"), skipped, level, os.fsencode(folder or ""))

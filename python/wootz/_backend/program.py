@@ -29,7 +29,7 @@ class Program:
                 arrays,
                 options.keep_intermediate,
                 options.dump_dir,
-                [] if options.winograd else ["winograd"],
+                list(options.skipped_passes),
                 placement.request(),
                 progress,
             )
