@@ -126,6 +126,10 @@ void AtomicFile::write(const void* data, size_t size) {
   if (!file_.write(data, size)) fail_with_errno("write", path_);
 }
 
+void AtomicFile::start_writeback() const {
+  sync_file_range(file_.number(), 0, 0, SYNC_FILE_RANGE_WRITE);  // Only advice, so a refusal is harmless.
+}
+
 void AtomicFile::commit() {
   if (temporary_path_.empty()) {
     // A link cannot replace a file, so it takes a passing name first.

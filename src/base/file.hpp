@@ -47,6 +47,8 @@ class AtomicFile {
   void commit();
   // The same, and it waits for the disk, so that the file outlasts a power cut.
   void commit_durably();
+  // Sends what is written so far on its way to the disk, which leaves commit_durably() less to wait for.
+  void start_writeback() const;
 
  private:
   std::string path_;

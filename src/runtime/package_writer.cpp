@@ -175,9 +175,13 @@ class HugePageWriter {
 
   void write(std::string_view data) {
     while (!data.empty()) {
-      const size_t count = std::min(data.size(), huge_page_bytes - pending_.size());
-      pending_ += data.substr(0, count);
-      data.remove_prefix(count);
+      const std::string_view piece = data.substr(0, huge_page_bytes - pending_.size());
+      data.remove_prefix(piece.size());
+      if (piece.size() == huge_page_bytes) {
+        write_out(piece);
+        continue;
+      }
+      pending_ += piece;
       if (pending_.size() == huge_page_bytes) flush();
     }
   }
@@ -185,12 +189,17 @@ class HugePageWriter {
   void pad_to(uint64_t offset) { write(std::string(offset - flushed_ - pending_.size(), '\0')); }
 
   void flush() {
-    file_.write(pending_);
-    flushed_ += pending_.size();
+    write_out(pending_);
     pending_.clear();
   }
 
  private:
+  void write_out(std::string_view piece) {
+    file_.write(piece);
+    file_.start_writeback();
+    flushed_ += piece.size();
+  }
+
   AtomicFile& file_;
   std::string pending_;
   uint64_t flushed_ = 0;
