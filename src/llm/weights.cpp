@@ -76,7 +76,7 @@ class Packer final : public runtime::Work {
     }
   }
 
-  void run(int /*thread*/, int64_t begin, int64_t end) const noexcept override {
+  void run(int /*thread*/, int64_t begin, int64_t end, bool /*follows*/) const noexcept override {
     for (int64_t task = first_ + begin; task < first_ + end; ++task) {
       std::byte* panel = panels_.bytes.mutable_data() + task * panels_.shape[2];
       const int64_t first_output = task % panels_.shape[1] * panel_width;

@@ -148,6 +148,13 @@ void Binding::spread_sizes() {
     has_parallel_step_ |= sizes_[step.tasks] > 1 || (step.most_parts && sizes_[*step.most_parts] > 1);
   }
   scratch_bytes_ = static_cast<size_t>(scratch_bytes);
+  threads_ = 0;
+}
+
+void Binding::bind_threads(int threads) {
+  if (threads == threads_) return;
+  for (size_t i = 0; i < launches_.size(); ++i) launches_[i].share(Sharing(entry_.steps[i], sizes_, threads));
+  threads_ = threads;
 }
 
 void Binding::bind_memory(std::span<void* const> inputs, std::span<void* const> outputs, std::byte* arena) {

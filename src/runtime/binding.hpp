@@ -20,6 +20,8 @@ class Binding {
   void bind_memory(std::span<void* const> inputs, std::span<void* const> outputs, std::byte* arena);
   // In place of that, for a caller that lays memory out itself: an address for each of Entry::buffers.
   void bind_buffers(std::span<void* const> addresses);
+  // Cuts the launches into parts for so many threads.
+  void bind_threads(int threads);
 
   // A step after which the executor has a measurement to make, or else a loop.
   struct Pause {
@@ -39,7 +41,6 @@ class Binding {
   size_t scratch_bytes() const { return scratch_bytes_; }
   bool has_parallel_step() const { return has_parallel_step_; }
   const Launch& launch(size_t step) const { return launches_[step]; }
-  Launch& launch(size_t step) { return launches_[step]; }
 
  private:
   // A place in step_buffers_, and the input, output or arena offset that fills it.
@@ -61,6 +62,7 @@ class Binding {
   std::vector<std::vector<int64_t>> output_shapes_;
   size_t scratch_bytes_ = 0;
   bool has_parallel_step_ = false;
+  int threads_ = 0;  // What the launches were last cut for, or 0 if sizes have changed since.
 
   std::vector<Use> input_uses_, output_uses_, arena_uses_;
   std::byte* arena_ = nullptr;  // What arena_uses_ were last filled for.

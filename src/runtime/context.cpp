@@ -7,7 +7,6 @@
 #include "base/failure.hpp"
 #include "runtime/cuda/executor.hpp"
 #include "runtime/float_mode.hpp"
-#include "runtime/sharing.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace wootz::runtime {
@@ -155,14 +154,14 @@ void Context::run_kernels(const Entry& entry, Binding& binding, size_t first, si
     reserve_scratch(binding.scratch_bytes(),
                     binding.has_parallel_step() ? std::max(team.threads(), thread_count()) : 1);
   }
+  binding.bind_threads(team.threads());
   workspace_->fault.reset();
 
   for (size_t i = first; i < end; ++i) {
     const Step& step = entry.steps[i];
-    const Sharing sharing(step, binding.sizes(), team.threads());
-    binding.launch(i).set_parts(sharing.parts_per_task());
+    const Launch& launch = binding.launch(i);
     const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();
-    team.run(binding.launch(i), sharing.parts());
+    team.run(launch, launch.parts());
     stop_if_cancelled();
     if (const std::optional<abi::Fault>& fault = workspace_->fault) {
       invariant(fault->check < std::ssize(step.checks), "a kernel reports one of its step's checks");

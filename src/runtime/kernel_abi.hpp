@@ -20,9 +20,11 @@ struct Fault {
 struct Call {
   void* const* buffers;
   const Index* sizes;
-  void* scratch;  // This thread's own, aligned to 64 bytes, with no contents kept between tasks.
+  void* scratch;  // This thread's own, aligned to 64 bytes.
   Fault* fault;   // This thread's own.
   Index parts;    // Into how many each task is cut: a power of two, up to the step's most_parts.
+  // Whether scratch is as the part numbered one less left it. Otherwise it holds nothing.
+  bool follows;
 };
 
 // Runs one part of one of a step's tasks. They are numbered from 0 to tasks * parts, and are independent.

@@ -14,12 +14,13 @@ namespace {
 
 }  // namespace
 
-void Launch::run(int thread, int64_t begin, int64_t end) const noexcept {
+void Launch::run(int thread, int64_t begin, int64_t end, bool follows) const noexcept {
   abi::Fault fault;
   std::byte* scratch = workspace_->scratch.mutable_data() + thread * workspace_->scratch_stride;
-  const abi::Call call = {buffers_, sizes_, scratch, &fault, parts_};
+  abi::Call call = {buffers_, sizes_, scratch, &fault, parts_per_task_, follows};
   for (int64_t task = begin; task < end && !workspace_->cancelled.load(std::memory_order_relaxed); ++task) {
     kernel_(call, task);
+    call.follows = true;
     if (fault.check >= 0) record(*workspace_, std::exchange(fault, {}), task);
   }
 }

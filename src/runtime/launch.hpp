@@ -6,6 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "runtime/kernel_abi.hpp"
+#include "runtime/sharing.hpp"
 #include "runtime/team.hpp"
 
 namespace wootz::runtime {
@@ -29,11 +30,12 @@ class Launch final : public Work {
   Launch(abi::Kernel kernel, void* const* buffers, const abi::Index* sizes, Workspace& workspace)
       : kernel_(kernel), buffers_(buffers), sizes_(sizes), workspace_(&workspace) {}
 
-  void run(int thread, int64_t begin, int64_t end) const noexcept override;
-  // Writes only if that is a change, to leave the other cores their copies.
-  void set_parts(abi::Index parts) {
-    if (parts_ != parts) parts_ = parts;
+  void run(int thread, int64_t begin, int64_t end, bool follows) const noexcept override;
+  void share(const Sharing& sharing) {
+    parts_per_task_ = sharing.parts_per_task();
+    parts_ = sharing.parts();
   }
+  int64_t parts() const { return parts_; }
   void* const* buffers() const { return buffers_; }
   const abi::Index* sizes() const { return sizes_; }
 
@@ -42,7 +44,8 @@ class Launch final : public Work {
   void* const* buffers_;
   const abi::Index* sizes_;
   Workspace* workspace_;
-  abi::Index parts_ = 1;
+  abi::Index parts_per_task_ = 1;
+  int64_t parts_ = 0;
 };
 
 }  // namespace wootz::runtime

@@ -7,8 +7,9 @@ namespace wootz::runtime {
 // Independent tasks, numbered from 0.
 class Work {
  public:
-  // Runs tasks [begin, end). Calls that overlap in time have different values of `thread`.
-  virtual void run(int thread, int64_t begin, int64_t end) const noexcept = 0;
+  // Runs tasks [begin, end). Calls that overlap in time have different values of `thread`. If `follows`, the
+  // last that this thread ran was task `begin - 1` of this run.
+  virtual void run(int thread, int64_t begin, int64_t end, bool follows) const noexcept = 0;
 
  protected:
   ~Work() = default;

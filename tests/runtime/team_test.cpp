@@ -20,7 +20,7 @@ using testing::HasSubstr;
 class EachTask final : public Work {
  public:
   explicit EachTask(std::function<void(int thread, int64_t task)> action) : action_(std::move(action)) {}
-  void run(int thread, int64_t begin, int64_t end) const noexcept override {
+  void run(int thread, int64_t begin, int64_t end, bool /*follows*/) const noexcept override {
     for (int64_t task = begin; task < end; ++task) action_(thread, task);
   }
 

@@ -82,6 +82,10 @@ WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmu
   Product product(shape.depth, call.scratch);
   RowGroup group(call, shape, share.task / column_blocks);
   const u8* const weights = shape.panels + group.expert() * panels * panel_bytes;
+  // The part before may have rounded the very same rows.
+  const bool has_rows = !format.is_float() && call.follows &&
+                        (shape.chosen == nullptr || shape.rows <= shape.rows_per_task) &&
+                        Part(call.parts, task - 1).task / column_blocks == share.task / column_blocks;
   Index rows[most_block_rows];
   while (const Index count = group.take(rows)) {
     // A step is a tile of rows by one panel or, for too few rows to repay unpacking, one by all.
@@ -89,7 +93,7 @@ WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmu
     const Index height = in_tiles ? tile_rows : 1;
     const Index width = in_tiles ? 1 : most_block_panels;
 #pragma GCC unroll 1
-    for (Index i = 0; i < ceil_divide(count, height) * height; ++i)
+    for (Index i = 0; i < (has_rows ? 0 : ceil_divide(count, height) * height); ++i)
       product.set_row(i, height, shape.x + rows[least(i, count - 1)] * shape.depth);
 
 #pragma GCC unroll 1
