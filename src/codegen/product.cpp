@@ -42,8 +42,7 @@ Product conv_product(const Node& node, const Node& image, const Node& weights) {
           .depth = {{window.extent[0], window.extent[1], channels},
                     {strides[1] * window.dilation[0], strides[2] * window.dilation[1], strides[3]}},
           .columns = floor_divide(shape[3], conv.groups),
-          .batch_moves_columns = true,
-          .is_depthwise = !conv.packed};
+          .batch_moves_columns = true};
 }
 
 }  // namespace

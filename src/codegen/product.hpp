@@ -20,10 +20,9 @@ struct Product {
   Axes depth;
   ir::Size columns;
   bool batch_moves_columns = false;  // The groups of a convolution lie side by side in its result.
-  bool is_depthwise = false;         // Then the right operand is [depth, batch], and otherwise packed.
 };
 
-// Of a lowered Matmul or Conv.
+// Of a lowered Matmul, or of a direct Conv with packed weights.
 Product product_of(const ir::Graph& graph, ir::NodeId id);
 
 }  // namespace wootz::codegen

@@ -39,7 +39,7 @@ std::optional<Value> arrange(Builder& builder, const Node& node, const std::vect
   }
   if (node.is<Conv>()) {
     Conv conv = *node.as<Conv>();
-    const bool pads_itself = conv.winograd != 0;
+    const bool pads_itself = conv.winograd != 0 || !conv.packed;
     const Value image = padded_image(operands[0], pads_itself ? Window() : conv.window);
     const Value weights = conv.packed ? dense_within(operands[1], 3) : dense_transposed(operands[1], 3, 0, 1);
     if (!pads_itself) conv.window.padding = {0, 0};

@@ -33,8 +33,7 @@ bool is_arranged(const Graph& graph, const Node& node) {
   const Conv& conv = *node.as<Conv>();
   const Node& weights = graph[node.operands[1]];
   if (conv.winograd != 0) return has_dense_panels(weights) && has_dense_pixels(graph[node.operands[0]]);
-  if (conv.window.padding != Window().padding) return false;
-  if (conv.packed) return has_dense_panels(weights);
+  if (conv.packed) return has_dense_panels(weights) && conv.window.padding == Window().padding;
   const std::vector<Size> strides = access_of(weights).strides;
   const Shape& shape = weights.type.shape;
   const bool is_uniform =

@@ -32,8 +32,11 @@ Size choose_rows_per_task(const Size& rows, const Size& other_blocks, const Size
   return ceil_divide(max(rows, 1), max(max(ceil_divide(rows, tallest), for_threads), 1));
 }
 
-void write_packed(Writer& writer, const Graph& graph, const Kernel& fused, const Product& product) {
+}  // namespace
+
+void write_contraction(Writer& writer, const Graph& graph, const Kernel& fused) {
   const Node& node = graph[fused.shape.contraction()];
+  const Product product = product_of(graph, fused.shape.contraction());
   const Size batch = ir::product(product.left_batch.extents);
   const Size rows = ir::product(product.rows.extents);
   const Size depth = ir::product(product.depth.extents);
@@ -87,61 +90,6 @@ void write_packed(Writer& writer, const Graph& graph, const Kernel& fused, const
   if (!kernel.checks.empty())
     kernel.most_parts = min(kernel.most_parts, most_row_parts);  // To fail in one order.
   writer.line("contract(call, task, shape, left, right, prepare, epilogue);");
-}
-
-// As even as can be, and at most eight: enough independent sums to hide the latency of a multiply-add.
-int64_t choose_strip(const Size& width) {
-  constexpr int64_t longest = 8;
-  if (!width.is_static() || width == 0) return longest - 1;
-  return ceil_divide(width, ceil_divide(width, longest)).value();
-}
-
-void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused, const Product& product) {
-  constexpr int64_t results_per_task = 8192;
-  constexpr int64_t most_taps = 7;  // Their weights share the registers with the sums.
-  const Node& node = graph[fused.shape.contraction()];
-  const Window& window = node.as<Conv>()->window;
-  const Shape& shape = node.type.shape;
-  // The offsets of a strip's pixels must not overflow, even of those that do not exist.
-  const int64_t strip = window.stride[1] <= INT32_MAX ? choose_strip(shape[2]) : 1;
-  const Size strips_per_task = ceil_divide(results_per_task, shape[3] * strip);
-  GeneratedKernel& kernel = writer.kernel();
-  kernel.header = "depthwise.hpp";
-  kernel.tasks = ceil_divide(shape[0] * shape[1] * ceil_divide(shape[2], strip), strips_per_task);
-  kernel.most_parts = min(strips_per_task, 4);
-  kernel.flops = ir::product(shape) * ir::product(product.depth.extents) * 2;
-
-  writer.line("const Depthwise shape{{");
-  writer.size_fields({{"lines", shape[0] * shape[1]},
-                      {"width", shape[2]},
-                      {"channels", shape[3]},
-                      {"strips_per_task", strips_per_task},
-                      {"window_rows", window.extent[0]},
-                      {"window_columns", window.extent[1]},
-                      {"row_stride", product.depth.strides[0]},
-                      {"pixel_stride", access_of(graph[node.operands[0]]).strides[2]}});
-  writer.line("}};");
-  const Axes lines = {{shape[0], shape[1]}, {product.rows.strides[0], product.rows.strides[1]}};
-  writer.line("const auto window = [&](Index line) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
-              moved(writer, writer.start_of(node.operands[0]), "line", lines));
-  writer.line(
-      "const auto epilogue = [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
-  write_epilogue(writer, graph, fused);
-  writer.line("}};");
-  writer.line("DepthwiseStrip<{}, {}, {}, {}>::convolve({{call.parts, task}}, shape, window, {}, epilogue);",
-              strip, window.stride[1], window.dilation[1],
-              window.extent[1] <= most_taps ? window.extent[1] : 1, writer.start_of(node.operands[1]));
-}
-
-}  // namespace
-
-void write_contraction(Writer& writer, const Graph& graph, const Kernel& kernel) {
-  const Product product = product_of(graph, kernel.shape.contraction());
-  if (product.is_depthwise) {
-    write_depthwise(writer, graph, kernel, product);
-  } else {
-    write_packed(writer, graph, kernel, product);
-  }
 }
 
 }  // namespace wootz::codegen::cpu

@@ -63,6 +63,8 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
     write_block_rows(writer, graph, kernel);
   } else if (const auto* conv = graph[contraction].as<Conv>(); conv != nullptr && conv->winograd != 0) {
     write_winograd(writer, graph, kernel);
+  } else if (conv != nullptr && !conv->packed) {
+    write_depthwise(writer, graph, kernel);
   } else {
     write_contraction(writer, graph, kernel);
   }

@@ -1,5 +1,6 @@
 #include "codegen/cpu/schedules.hpp"
 #include "codegen/epilogue.hpp"
+#include "codegen/window_text.hpp"
 #include "ir/winograd.hpp"
 #include "kernels/cpu/tiling.hpp"
 
@@ -29,7 +30,6 @@ void write_winograd(Writer& writer, const Graph& graph, const Kernel& fused) {
       sizeof(float);
   kernel.flops = product(shape) * channels * 9 * 2;  // As it is defined, and not as it is computed.
 
-  const std::vector<Size> strides = access_of(image).strides;
   writer.line("const Winograd shape{{");
   writer.line(".image = {},", writer.start_of(node.operands[0]));
   writer.line(".weights = {},", writer.start_of(node.operands[1]));
@@ -37,14 +37,8 @@ void write_winograd(Writer& writer, const Graph& graph, const Kernel& fused) {
                       {"channels", channels},
                       {"filters", shape[3]},
                       {"tile_blocks", tile_blocks},
-                      {"image_stride", strides[0]}});
-  for (const int axis : {0, 1}) {
-    writer.line(".{} = {{", axis == 0 ? "down" : "across");
-    writer.size_fields({{"pixels", image.type.shape[1 + axis]},
-                        {"stride", strides[1 + axis]},
-                        {"padding", conv.window.padding[axis]}});
-    writer.line("}},");
-  }
+                      {"image_stride", access_of(image).strides[0]}});
+  write_window_axes(writer, graph, fused.shape.contraction());
   writer.line("}};");
   write_epilogue_lambdas(writer, graph, fused);
   writer.line("WinogradTask<{}>(call, task, shape).run(prepare, epilogue);", conv.winograd);

@@ -42,8 +42,9 @@ bool is_weight(const Graph& graph, const Kernel& fused, const Product& product, 
 }  // namespace
 
 void write_contraction(StepWriter& step, const Graph& graph, const Kernel& fused) {
+  if (const auto* conv = graph[fused.shape.contraction()].as<Conv>(); conv != nullptr && !conv->packed)
+    return write_depthwise(step, graph, fused);
   const Product product = with_most_rows(product_of(graph, fused.shape.contraction()));
-  if (product.is_depthwise) return write_depthwise(step, graph, fused, product);
 
   const NodeId right = graph[fused.shape.contraction()].operands[1];
   const Size panels = ceil_divide(product.columns, panel_width);

@@ -25,7 +25,6 @@ bool has_few_rows(const Product& product);
 void write_product_kernel(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
                           const Product& product, const RightLayout& right);
 
-void write_depthwise(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
-                     const Product& product);
+void write_depthwise(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 
 }  // namespace wootz::codegen::cuda

@@ -2,17 +2,19 @@
 
 #include "codegen/cuda/dense_product.hpp"
 #include "codegen/epilogue.hpp"
+#include "codegen/window_text.hpp"
 
 namespace wootz::codegen::cuda {
 
 using namespace ir;
 
-void write_depthwise(StepWriter& step, const Graph& graph, const Kernel& fused, const Product& product) {
+void write_depthwise(StepWriter& step, const Graph& graph, const Kernel& fused) {
   constexpr int block_threads = 128;
   constexpr int64_t enough_threads = 1 << 15;
   const Node& node = graph[fused.shape.contraction()];
-  const Window& window = node.as<Conv>()->window;
+
   const Shape& shape = node.type.shape;
+
   const Access image = access_of(graph[node.operands[0]]);
   const bool has_vectors = is_aligned(image.offset, image.strides, 3, 4) && exact_quotient(shape[3], 4) &&
                            exact_quotient(access_of(graph[node.operands[1]]).offset, 4);
@@ -25,22 +27,15 @@ void write_depthwise(StepWriter& step, const Graph& graph, const Kernel& fused, 
     pixels /= 2;
 
   Writer writer = step.new_kernel();
-  std::vector<std::string> sizes;
-  for (const Size& size :
-       {shape[0], shape[1], shape[2], shape[3], product.depth.strides[0], image.strides[2]})
-    sizes.push_back(writer.size(size));
-  writer.line("const Depthwise shape{{.images = {}, .height = {}, .width = {}, .channels = {},", sizes[0],
-              sizes[1], sizes[2], sizes[3]);
-  writer.line("    .window_rows = {}, .window_columns = {}, .stride = {}, .dilation = {},", window.extent[0],
-              window.extent[1], window.stride[1], window.dilation[1]);
-  writer.line("    .window_row_stride = {}, .pixel_stride = {}}};", sizes[4], sizes[5]);
-  writer.line("const auto line = [&](Index image, Index y) {{ return {}; }};",
-              writer.address(writer.start_of(node.operands[0]), 0, {"image", "y"}, product.rows.strides));
+  writer.line("const Depthwise shape{{");
+  writer.size_fields({{"images", shape[0]}, {"channels", shape[3]}, {"image_stride", image.strides[0]}});
+  write_window_axes(writer, graph, fused.shape.contraction());
+  writer.line("}};");
   writer.line("const auto epilogue = [&](Index row, Index column, auto sums, auto n) {{");
   write_epilogue(writer, graph, fused, lanes);
   writer.line("}};");
-  writer.line("convolve_depthwise<{}, {}>(shape, line, {}, epilogue);", pixels, lanes,
-              writer.start_of(node.operands[1]));
+  writer.line("convolve_depthwise<{}, {}>(shape, {}, {}, epilogue);", pixels, lanes,
+              writer.start_of(node.operands[0]), writer.start_of(node.operands[1]));
   step.launch(std::move(writer), "depthwise.hpp",
               {ceil_divide(threads_for(pixels), block_threads), block_threads});
 }

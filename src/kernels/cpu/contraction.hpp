@@ -27,9 +27,10 @@ class DepthBlocks {
     run_ = ceil_divide(depth.run, run_blocks_);
     tap_blocks_ = ceil_divide(depth.taps, greatest(longest / greatest(depth.run, 1), 1));
     taps_ = ceil_divide(depth.taps, tap_blocks_);
+    count_ = shape.passes * tap_blocks_ * run_blocks_;
   }
 
-  WOOTZ_INLINE Index count() const { return shape_.passes * tap_blocks_ * run_blocks_; }
+  WOOTZ_INLINE Index count() const { return count_; }
 
   struct Stretch {
     Depth depth;
@@ -51,11 +52,12 @@ class DepthBlocks {
   Index run_;
   Index tap_blocks_;
   Index taps_;
+  Index count_;
 };
 
 // The rows and panels of one part of a task.
 struct Region {
-  WOOTZ_INLINE Region(const Contraction& shape, Index parts, Index number) {
+  [[gnu::noinline]] Region(const Contraction& shape, Index parts, Index number) {
     const Index row_parts = least(parts, Index{1} << (63 - __builtin_clzll(shape.most_row_parts)));
     const Part down(row_parts, number);
     const Part across(parts >> down.shift, down.task);
@@ -81,55 +83,91 @@ struct Region {
   Index panels;
 };
 
+// Hands out the blocks of one part, along the depth. Like Bands, it is compiled once and not for each kernel.
+class ContractionTask {
+ public:
+  [[gnu::noinline]] ContractionTask(const Call& call, Index task, const Contraction& shape)
+      : own(shape, call.parts, task),
+        next(shape, call.parts, task + 1),
+        stretches_(shape),
+        panel_stride_(shape.passes * shape.depth.taps * shape.depth.run * panel_width),
+        block_{.rows = own.rows, .sums = static_cast<f32*>(call.scratch)} {}
+
+  WOOTZ_INLINE bool done() const { return taken_ == stretches_.count(); }
+  // Where the last block that was taken starts within a row.
+  WOOTZ_INLINE Index left_offset() const { return left_offset_; }
+
+  // Takes where the right operands of this part and of the next start.
+  [[gnu::noinline]] const Block& take(const f32* own_right, const f32* next_right) {
+    const DepthBlocks::Stretch stretch = stretches_[taken_];
+    left_offset_ = stretch.left_offset;
+    block_.depth = stretch.depth;
+    block_.accumulates = taken_ > 0;
+    block_.right = taken_ > 0 ? block_.next : panels_of(own, own_right);
+    block_.next = block_.right;
+    block_.next.data += stretch.depth.taps * stretch.depth.run * panel_width;
+    ++taken_;
+    if (done()) block_.next = panels_of(next, next_right);
+    const Depth next_depth = stretches_.count() == 1 ? stretch.depth : stretches_[done() ? 0 : taken_].depth;
+    block_.next_depth = next_depth.taps * next_depth.run;
+    return block_;
+  }
+
+  const Region own;
+  const Region next;
+
+ private:
+  WOOTZ_INLINE Panels panels_of(const Region& region, const f32* right) const {
+    return {right + region.first_panel * panel_stride_, region.panels, panel_stride_};
+  }
+
+  DepthBlocks stretches_;
+  Index panel_stride_;
+  Block block_;
+  Index taken_ = 0;
+  Index left_offset_ = 0;
+};
+
 // left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
 // vector of the product, and a band's time earlier, prepare(batch, row, column) asks for the memory that it
 // will touch. Scratch holds rows_per_task * block_width sums.
 template <class Left, class Right, class Prepare, class Epilogue>
 WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, Left left, Right right,
                            Prepare prepare, Epilogue epilogue) {
-  const Index panel_stride = shape.passes * shape.depth.taps * shape.depth.run * panel_width;
-  const auto panels_of = [&](const Region& region) WOOTZ_INLINE_LAMBDA {
-    return Panels{right(region.batch) + region.first_panel * panel_stride, region.panels, panel_stride};
-  };
-  const Region own(shape, call.parts, task);
+  // Read before `shape` is passed on, so that the compiler can see when no vector is partial.
+  const bool has_whole_vectors = shape.columns % lanes == 0;
+  const Index all_columns = shape.columns;
+  ContractionTask work(call, task, shape);
+  const Region own = work.own;
   const Index first_column = own.first_panel * panel_width;
-  // So that the compiler can see when no vector is partial.
-  const Index columns = shape.columns % panel_width == 0
-                            ? own.panels * panel_width
-                            : least(own.panels * panel_width, shape.columns - first_column);
+  const Index columns = least(own.panels * panel_width, all_columns - first_column);
+  const f32* const sums = static_cast<f32*>(call.scratch);
 
-  const DepthBlocks stretches(shape);
-  Block block{.rows = own.rows, .sums = static_cast<f32*>(call.scratch), .next = panels_of(own)};
-#pragma GCC unroll 1
-  for (Index index = 0; index < stretches.count(); ++index) {
-    const bool last = index + 1 == stretches.count();
-    const DepthBlocks::Stretch stretch = stretches[index];
-    const Depth next_depth = stretches[last ? 0 : index + 1].depth;
-    block.depth = stretch.depth;
-    block.accumulates = index > 0;
-    block.right = block.next;
-    block.next.data += stretch.depth.taps * stretch.depth.run * panel_width;
-    if (last) block.next = panels_of(Region(shape, call.parts, task + 1));
-    block.next_depth = next_depth.taps * next_depth.run;
-
+  while (!work.done()) {
+    const Block& block = work.take(right(own.batch), right(work.next.batch));
+    const bool last = work.done();
     const auto row_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
-      return left(own.batch, own.first_row + row) + stretch.left_offset;
+      return left(own.batch, own.first_row + row) + work.left_offset();
     };
     const auto before = [&](Index top, Index height) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 1
       for (Index row = top; last && row < top + height; ++row) {
 #pragma GCC unroll 4
-        for (Index panel = 0; panel < block_panels; ++panel)
-          if (panel < own.panels) prepare(own.batch, own.first_row + row, first_column + panel * panel_width);
+        for (Index column = 0; column < block_width; column += panel_width)
+          if (column < columns) prepare(own.batch, own.first_row + row, first_column + column);
       }
     };
     const auto after = [&](Index top, Index height) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 1
       for (Index row = top; last && row < top + height; ++row) {
-        along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+        const auto finish = [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
           epilogue(own.batch, own.first_row + row, first_column + column,
-                   load(block.sums + row * block_width + column, All{}), n);
-        });
+                   load(sums + row * block_width + column, All{}), n);
+        };
+        Index column = 0;
+#pragma GCC unroll 1
+        for (; column + lanes <= columns; column += lanes) finish(column, All{});
+        if (!has_whole_vectors && column < columns) finish(column, Some{static_cast<int>(columns - column)});
       }
     };
     multiply_block(block, row_start, before, after);

@@ -57,6 +57,7 @@ struct TileLoops {
 // swamped.
 class PrefetchPlan {
  public:
+  PrefetchPlan() = default;
   WOOTZ_INLINE PrefetchPlan(const Panels& next, Index next_depth, Index depth, Index tiles)
       : next_(next), parts_(greatest(tiles / greatest(next.count, 1), 1)) {
     part_bytes_ = ceil_divide(next_depth, parts_) * panel_width * Index{sizeof(f32)};
@@ -96,40 +97,74 @@ struct Block {
   Index next_depth = 0;
 };
 
+// Takes a block through its bands of rows. What is not inlined is compiled once and not for each kernel.
+class Bands {
+ public:
+  // Heights differ by at most one, since a last band of one row would take as long as one of three.
+  [[gnu::noinline]] void start(const Block& block) {
+    const Index bands = greatest(ceil_divide(block.rows, tile_rows), 1);
+    rows_ = block.rows;
+    height_ = u32(block.rows + bands - 1) / u32(bands);
+    tall_rows_ = (block.rows - (height_ - 1) * bands) * height_;
+    top_ = 0;
+    right_ = block.right;
+    sums_ = block.sums;
+    widest_ = tile_panels(greatest(height_, 1));
+    plan_ = PrefetchPlan(block.next, block.next_depth, block.depth.run * block.depth.taps,
+                         bands * (u32(block.right.count + widest_ - 1) / u32(widest_)));
+    band_.depth = block.depth;
+    band_.right = block.right;
+    band_.accumulates = block.accumulates;
+  }
+
+  WOOTZ_INLINE bool done() const { return top_ == rows_; }
+  WOOTZ_INLINE Index top() const { return top_; }
+  WOOTZ_INLINE Index height() const { return height_; }
+  WOOTZ_INLINE void set_left(Index i, const f32* row) { band_.left[i] = row; }
+
+  // Multiplies this band, and goes on to the next.
+  [[gnu::noinline]] void multiply() {
+    Panels& taken = band_.right;
+#pragma GCC unroll 1
+    for (Index panel = 0; panel < right_.count; panel += taken.count) {
+      const Index width = least(widest_, right_.count - panel);
+      taken.data = right_.data + panel * right_.stride;
+      taken.count = 0;
+      band_.sums = sums_ + top_ * block_width + panel * panel_width;
+#pragma GCC unroll 1
+      for (Index tile = 0; panel + taken.count + width <= right_.count; taken.count += width)
+        band_.prefetches[tile++] = plan_.take(band_.sums);
+      tile_loops.by_shape[height_ - 1][width - 1](band_);
+    }
+    top_ += height_;
+    if (top_ == tall_rows_) --height_;
+  }
+
+ private:
+  Band band_;
+  PrefetchPlan plan_;
+  Panels right_;
+  f32* sums_;
+  Index rows_;
+  Index tall_rows_;  // Those of the first bands, which are one row taller than the rest.
+  Index widest_;     // The panels of a tile.
+  Index top_;
+  Index height_;
+};
+
 // Takes left(row) for the start of each row. Calls before(first row, rows) ahead of each band of rows, and
 // after(...) while its sums are still in the nearest cache.
 template <class Left, class Before, class After>
 WOOTZ_INLINE void multiply_block(const Block& block, Left left, Before before, After after) {
-  // Heights differ by at most one, since a last band of one row would take as long as one of three.
-  const Index bands = ceil_divide(block.rows, tile_rows);
-  if (bands == 0) return;
-  const Index short_height = u32(block.rows) / u32(bands);
-  const Index tall_bands = block.rows - short_height * bands;
-  const Index widest = tile_panels(ceil_divide(block.rows, bands));
-  PrefetchPlan plan(block.next, block.next_depth, block.depth.run * block.depth.taps,
-                    bands * ceil_divide(block.right.count, widest));
-  Band band;
-  band.depth = block.depth;
-  band.right = block.right;
-  band.accumulates = block.accumulates;
-  for (Index index = 0, row = 0; index < bands; ++index) {
-    const Index height = short_height + (index < tall_bands ? 1 : 0);
+  Bands bands;
+  for (bands.start(block); !bands.done();) {
+    const Index top = bands.top();
+    const Index height = bands.height();
 #pragma GCC unroll 1
-    for (Index i = 0; i < height; ++i) band.left[i] = left(row + i);
-    before(row, height);
-#pragma GCC unroll 1
-    for (Index panel = 0; panel < block.right.count; panel += band.right.count) {
-      const Index width = least(widest, block.right.count - panel);
-      band.right.data = block.right.data + panel * block.right.stride;
-      band.sums = block.sums + row * block_width + panel * panel_width;
-      band.right.count = 0;
-#pragma GCC unroll 1
-      for (Index tile = 0; panel + band.right.count + width <= block.right.count; band.right.count += width)
-        band.prefetches[tile++] = plan.take(band.sums);
-      tile_loops.by_shape[height - 1][width - 1](band);
-    }
-    after(row, height);
-    row += height;
+    for (Index i = 0; i < height; ++i) bands.set_left(i, left(top + i));
+    before(top, height);
+    bands.multiply();
+    after(top, height);
   }
 }
 

@@ -56,7 +56,7 @@ WOOTZ_INLINE void multiply_tile(const Band& band, Index tile) {
 }
 
 template <int rows, int panels>
-void multiply_band(const Band& band) {
+void multiply_band(const Band& __restrict band) {
 #pragma GCC unroll 1
   for (Index tile = 0; tile < (panels == block_panels ? 1 : band.right.count / panels); ++tile)
     multiply_tile<rows, panels>(band, tile);

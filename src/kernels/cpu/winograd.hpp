@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/tile.hpp"
 #include "kernels/cpu/winograd_transforms.hpp"
+#include "kernels/window_axis.hpp"
 
 // A 3 x 3 convolution in the form that ir/winograd.hpp describes. A task takes some tiles and block_width
 // filters all the way, so the points, which are several times the size of the image, never leave its cache.
@@ -9,14 +10,6 @@
 namespace wootz::kernels {
 
 struct Winograd {
-  struct Axis {
-    Index pixels = 0;  // Of the image.
-    Index stride = 0;
-    Index padding = 0;
-
-    WOOTZ_INLINE Index results() const { return pixels + 2 * padding - 2; }
-  };
-
   const f32* image = nullptr;
   const f32* weights = nullptr;
   Index images = 0;
@@ -24,8 +17,8 @@ struct Winograd {
   Index filters = 0;
   Index tile_blocks = 1;
   Index image_stride = 0;
-  Axis down;
-  Axis across;
+  WindowAxis down;
+  WindowAxis across;
 };
 
 // For each point, scratch holds winograd_channels and then block_width floats for each tile, and a granule
@@ -35,8 +28,7 @@ class WinogradTask {
  public:
   WOOTZ_INLINE WinogradTask(const Call& call, Index task, const Winograd& shape)
       : shape_(shape),
-        grid_{shape.images, ceil_divide(shape.down.results(), tile),
-              ceil_divide(shape.across.results(), tile)} {
+        grid_{shape.images, ceil_divide(shape.down.results, tile), ceil_divide(shape.across.results, tile)} {
     const Part part(call.parts, task);
     const Index column_blocks = ceil_divide(shape.filters, block_width);
     const Index all = grid_[0] * grid_[1] * grid_[2];
@@ -87,7 +79,7 @@ class WinogradTask {
     return least(winograd_channels, shape_.channels - first);
   }
 
-  WOOTZ_INLINE void transform_patches(Index channel) const {
+  [[gnu::noinline]] void transform_patches(Index channel) const {
     alignas(64) static constexpr f32 zeros[winograd_channels] = {};
     Odometer<3, 3> place(grid_, first_tile_);
 #pragma GCC unroll 1
@@ -96,13 +88,13 @@ class WinogradTask {
 #pragma GCC unroll 1
       for (int row = 0; row < side; ++row) {
         const Index y = place.at[1] * tile + row - shape_.down.padding;
-        const Index start = place.at[0] * shape_.image_stride + y * shape_.down.stride + channel;
+        const Index start = place.at[0] * shape_.image_stride + y * shape_.down.pixel_stride + channel;
         const u64 width = u64(y) < u64(shape_.down.pixels) ? shape_.across.pixels : 0;
 #pragma GCC unroll 6
         for (int column = 0; column < side; ++column) {
           const Index x = place.at[2] * tile + column - shape_.across.padding;
           pixels[row * side + column] =
-              u64(x) < width ? shape_.image + (start + x * shape_.across.stride) : zeros;
+              u64(x) < width ? shape_.image + (start + x * shape_.across.pixel_stride) : zeros;
         }
       }
       transform_patch<tile>(pixels, channels_from(channel), points_ + i * winograd_channels, point_stride_);
@@ -116,7 +108,7 @@ class WinogradTask {
             depth * panel_width};
   }
 
-  WOOTZ_INLINE void multiply_points(Index channel) const {
+  [[gnu::noinline]] void multiply_points(Index channel) const {
     const Index following = channel + winograd_channels;
     const Panels afterwards = following < shape_.channels ? panels_at(first_column_, 0, following)
                                                           : panels_at(next_first_column_, 0, 0);
@@ -141,8 +133,8 @@ class WinogradTask {
   // Calls visit(row, y, x) for each pixel of a tile that is within the result.
   template <class Visit>
   WOOTZ_INLINE void for_each_result(const Index (&place)[3], Visit visit) const {
-    const Index height = shape_.down.results();
-    const Index width = shape_.across.results();
+    const Index height = shape_.down.results;
+    const Index width = shape_.across.results;
 #pragma GCC unroll 1
     for (int y = 0; y < least(tile, height - place[1] * tile); ++y) {
       const Index first = (place[0] * height + place[1] * tile + y) * width + place[2] * tile;
