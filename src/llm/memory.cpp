@@ -3,9 +3,9 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 
+#include "base/control_groups.hpp"
 #include "base/error.hpp"
 
 namespace wootz::llm {
@@ -23,18 +23,12 @@ uint64_t of_machine() {
 
 uint64_t of_control_groups() {
   uint64_t least = UINT64_MAX;
-  const auto consider = [&](const std::string& file) {
-    if (uint64_t limit = 0; std::ifstream(file) >> limit) least = std::min(least, limit);
-  };
-  consider("/sys/fs/cgroup/memory/memory.limit_in_bytes");
-  std::ifstream membership("/proc/self/cgroup");
-  for (std::string line; std::getline(membership, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(3);; group = group.parent_path()) {
-      consider("/sys/fs/cgroup" + (group / "memory.max").string());
-      if (!group.has_relative_path()) break;
+  std::ifstream membership(control_group_membership);
+  for_each_control_group("memory", membership, control_group_root, [&](const std::string& folder) {
+    for (const char* name : {"/memory.max", "/memory.limit_in_bytes"}) {  // Of version 2, and of version 1.
+      if (uint64_t limit = 0; std::ifstream(folder + name) >> limit) least = std::min(least, limit);
     }
-  }
+  });
   return least;
 }
 
@@ -54,8 +48,7 @@ void require_memory(uint64_t weight_bytes, uint64_t cache_bytes, uint64_t availa
           gigabytes(weight_bytes), gigabytes(available));
   require(cache_bytes <= available - weight_bytes,
           "the model needs {:.2f} GB of memory and a context of {} tokens {:.2f} GB more, but {:.2f} GB is "
-          "available; "
-          "choose a shorter context",
+          "available; choose a shorter context",
           gigabytes(weight_bytes), context, gigabytes(cache_bytes), gigabytes(available));
 }
 

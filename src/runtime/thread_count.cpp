@@ -10,6 +10,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/control_groups.hpp"
 #include "base/failure.hpp"
 
 namespace wootz::runtime {
@@ -53,7 +54,7 @@ int usable_cpus() {
   const int cpus = sched_getaffinity(0, sizeof affinity, &affinity) == 0
                        ? CPU_COUNT(&affinity)
                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  const std::optional<int> quota = cgroup_cpu_quota(read_text("/proc/self/cgroup"), "/sys/fs/cgroup");
+  const std::optional<int> quota = cgroup_cpu_quota(read_text(control_group_membership), control_group_root);
   return std::clamp(cpus, 1, quota.value_or(max_threads));
 }
 
@@ -71,19 +72,10 @@ void set_thread_count(int64_t count) {
 std::optional<int> cgroup_cpu_quota(const std::string& membership, const std::string& root) {
   std::optional<int> tightest;
   std::istringstream lines(membership);
-  std::string number;
-  std::string controllers;  // Empty for version 2.
-  std::string group;
-  while (std::getline(lines, number, ':') && std::getline(lines, controllers, ':') &&
-         std::getline(lines, group)) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    // A parent's quota binds too, and a container sees its own group as the root.
-    for (size_t end = group.size(); end != std::string::npos; end = group.rfind('/')) {
-      group.resize(end);
-      const std::optional<int> quota = quota_of_group(fmt::format("{}/{}{}", root, controllers, group));
-      if (quota && (!tightest || quota < tightest)) tightest = quota;
-    }
-  }
+  for_each_control_group("cpu", lines, root, [&](const std::string& folder) {
+    const std::optional<int> quota = quota_of_group(folder);
+    if (quota && (!tightest || quota < tightest)) tightest = quota;
+  });
   return tightest;
 }
 
