@@ -7,6 +7,12 @@
 
 namespace wootz {
 
+// One turn of a chat.
+struct Message {
+  std::string role;  // "system", "user" or "assistant".
+  std::string content;
+};
+
 // See docs/llm.md.
 struct GenerateOptions {
   std::optional<int64_t> max_tokens = {};  // Empty: until the model ends, or the context is full.

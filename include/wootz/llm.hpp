@@ -44,11 +44,6 @@ struct LLMOptions {
   bool dependent_launch = false;
 };
 
-struct Message {
-  std::string role;  // "system", "user" or "assistant".
-  std::string content;
-};
-
 // One caller at a time. It stays usable after an Error, a stop, or an exception from a callback.
 class WOOTZ_API LLM {
  public:

@@ -65,7 +65,7 @@ Generation generate(Generator& generator, const nb::bytes& prompt, const Generat
 
 Generation chat(Generator& generator, const std::vector<std::pair<nb::bytes, nb::bytes>>& pairs,
                 const GenerateOptions& options) {
-  std::vector<generation::Message> messages;
+  std::vector<Message> messages;
   messages.reserve(pairs.size());
   for (const auto& [role, content] : pairs)
     messages.push_back({std::string(text_of(role)), std::string(text_of(content))});

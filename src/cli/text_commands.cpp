@@ -20,7 +20,6 @@ namespace {
 
 using generation::Generation;
 using generation::Generator;
-using generation::Message;
 using generation::Tokenizer;
 
 std::string given_text(const Arguments& arguments) {

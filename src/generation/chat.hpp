@@ -2,13 +2,9 @@
 
 #include "generation/chat_template.hpp"
 #include "generation/tokenizer.hpp"
+#include "wootz/generate_options.hpp"
 
 namespace wootz::generation {
-
-struct Message {
-  std::string role;  // "system", "user" or "assistant".
-  std::string content;
-};
 
 struct ChatOptions {
   // Whether a model that can think before it replies should. By default, as its template has it.

@@ -91,11 +91,8 @@ Ending LLM::generate(std::string_view prompt, const OnText& on_text, const Gener
 
 Ending LLM::chat(const std::vector<Message>& messages, const OnText& on_text, const GenerateOptions& options,
                  const std::stop_token& stop) {
-  std::vector<generation::Message> conversation;
-  conversation.reserve(messages.size());
-  for (const auto& [role, content] : messages) conversation.push_back({role, content});
   generation::Generator& generator = afresh(body_->generator);
-  return stream(generator.chat(conversation, options), generator.decoder(), on_text, stop);
+  return stream(generator.chat(messages, options), generator.decoder(), on_text, stop);
 }
 
 }  // namespace wootz

@@ -152,7 +152,7 @@ wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages, u
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const Call call(llm);
     if (message_count > 0) not_null(messages, "messages");
-    std::vector<generation::Message> conversation;
+    std::vector<Message> conversation;
     for (const auto& [role, content] : std::span(messages, message_count))
       conversation.push_back({not_null(role, "role"), not_null(content, "content")});
     stream(call->chat(conversation, options_of(options)), callback, argument, ending);

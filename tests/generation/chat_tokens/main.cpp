@@ -12,7 +12,7 @@ int main(int count, char** arguments) try {
   const wootz::gguf::Metadata metadata(wootz::map_file(words.at(1)));
   ChatOptions options = {.date = words.at(3)};
   if (words[2] != "default") options.thinking = words[2] == "on";
-  std::vector<Message> messages;
+  std::vector<wootz::Message> messages;
   for (size_t i = 4; i + 1 < words.size(); i += 2) messages.push_back({words[i], words[i + 1]});
   for (const Token token : ChatFormat(metadata, Tokenizer(metadata)).encode(messages, options))
     std::cout << token << ' ';
