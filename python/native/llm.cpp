@@ -11,6 +11,7 @@
 #include "bindings.hpp"
 #include "devices.hpp"
 #include "generation/generator.hpp"
+#include "generation/notices.hpp"
 
 namespace wootz::python {
 namespace {
@@ -55,6 +56,12 @@ nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
     decoder.predict(tokens, rows.mutable_elements<float>());
   }
   return give(tensor_of(rows), Library::numpy);
+}
+
+std::string context_notice(Generator& generator) {
+  const generation::Decoder& decoder = generator.decoder();
+  return generation::context_notice(generation::metadata_of(decoder.program()),
+                                    static_cast<int64_t>(decoder.context()));
 }
 
 Generation generate(Generator& generator, const nb::bytes& prompt, const GenerateOptions& options) {
@@ -110,6 +117,7 @@ void define_llm(nb::module_& module) {
                    [](const Generation& generation) { return generation.ending() == Ending::context_full; });
   nb::class_<Generator>(module, "Generator")
       .def_prop_ro("context", [](Generator& generator) { return generator.decoder().context(); })
+      .def_prop_ro("context_notice", context_notice)
       .def_prop_ro("computed_tokens",
                    [](Generator& generator) { return generator.decoder().computed_tokens(); })
       .def("logits", logits)

@@ -82,6 +82,8 @@ class LLM:
                 os.fsencode(path), context or 0, cache_dtype, placement.request(), progress
             )
         self._device = placement.report(outcome, stacklevel=2)
+        if context is not None and (notice := self._generator.context_notice):
+            warnings.warn(notice, RuntimeWarning, stacklevel=2)
         self._turn = threading.Lock()
 
     @property

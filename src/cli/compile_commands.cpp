@@ -3,11 +3,13 @@
 #include <iostream>
 
 #include "api/emit/emit_cpp.hpp"
+#include "api/language_model.hpp"
 #include "api/passes.hpp"
 #include "base/error.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/devices.hpp"
+#include "generation/notices.hpp"
 #include "ir/assumptions.hpp"
 #include "ir/text/printer.hpp"
 
@@ -56,6 +58,14 @@ void name_state(const std::string& argument, std::vector<api::EntryFile>& entrie
                   escaped(argument)));
 }
 
+void tell_of_language_model(const api::EntryFile& entry) {
+  if (entry.file.format != api::ModelFile::Format::gguf) return;
+  const gguf::Metadata metadata = api::read_metadata(entry.file.path);
+  const ProgressLine progress;
+  progress.note(generation::context_notice(metadata, entry.cache.context));
+  progress.note(generation::tokenizer_notice(metadata));
+}
+
 std::string report(const Arguments& arguments, const compiler::Log& log) {
   if (!log.dump_folder.empty())
     std::cerr << "wootz: kept the intermediate files in " << escaped(log.dump_folder) << '\n';
@@ -81,6 +91,7 @@ std::string compile(const Arguments& arguments) {
     if (arguments.emit == "cpp") return api::emit_cpp(entries, options, arguments.output);
     return api::compile_package(entries, options, arguments.output);
   }();
+  tell_of_language_model(entries.front());
   return report(arguments, log);
 }
 

@@ -12,6 +12,7 @@
 #include "cli/interruption.hpp"
 #include "cli/progress_line.hpp"
 #include "generation/generator.hpp"
+#include "generation/notices.hpp"
 #include "generation/perplexity.hpp"
 #include "generation/prompt_file.hpp"
 
@@ -39,14 +40,19 @@ std::string given_prompt(const Arguments& arguments) {
   return text;
 }
 
+generation::Decoder open_decoder(const Arguments& arguments, const gguf::Metadata& metadata,
+                                 const api::CacheOptions& cache, const ProgressLine& progress) {
+  generation::Decoder decoder(open_language_model(arguments, cache, progress), cache.context);
+  progress.note(generation::context_notice(metadata, cache.context));
+  return decoder;
+}
+
 // A tokenizer or chat template that is not supported is found before the wait for the weights.
 Generator open_generator(const Arguments& arguments, const gguf::Metadata& metadata, bool for_chat) {
   const Tokenizer tokenizer(metadata);
   if (for_chat) static_cast<void>(generation::ChatFormat(metadata, tokenizer));
   const ProgressLine progress;
-  const api::CacheOptions cache = cache_options(arguments);
-  return Generator(generation::Decoder(open_language_model(arguments, cache, progress), cache.context),
-                   tokenizer);
+  return Generator(open_decoder(arguments, metadata, cache_options(arguments), progress), tokenizer);
 }
 
 // A model can be led to write anything, and must not command the terminal.
@@ -154,13 +160,14 @@ std::string tokenize(const Arguments& arguments) {
 
 std::string perplexity(const Arguments& arguments) {
   constexpr int64_t usual_chunk = 512;
-  const Tokenizer tokenizer(api::read_metadata(arguments.model));
+  const gguf::Metadata metadata = api::read_metadata(arguments.model);
+  const Tokenizer tokenizer(metadata);
   const std::string text = given_prompt(arguments);
   api::CacheOptions cache = cache_options(arguments);
   if (cache.context == 0) cache.context = usual_chunk;
 
   const ProgressLine progress;
-  generation::Decoder decoder(open_language_model(arguments, cache, progress), cache.context);
+  generation::Decoder decoder = open_decoder(arguments, metadata, cache, progress);
   progress("scoring");
   const auto [value, error, chunks, tokens] = generation::perplexity(
       decoder, tokenizer, text, arguments.chunks,

@@ -3,6 +3,7 @@
 #include "api/language_model.hpp"
 #include "base/failure.hpp"
 #include "generation/generator.hpp"
+#include "generation/notices.hpp"
 
 namespace wootz {
 
@@ -62,8 +63,12 @@ std::string Tokenizer::decode(std::span<const int32_t> ids, bool show_special) c
 LLM::LLM(const std::string& path, const LLMOptions& options) {
   const auto [model, notice] =
       api::load_language_model(path, {options.context, options.cache_dtype}, {}, request_of(options));
-  body_ = std::make_unique<Body>(Body{generation::Generator(generation::Decoder(model, options.context)),
-                                      device_name(*model), notice + split_notice(*model)});
+  std::string notices = notice + split_notice(*model);
+  const std::string of_context =
+      generation::context_notice(generation::metadata_of(model->program()), options.context);
+  if (!of_context.empty()) notices += (notices.empty() ? "" : "\n") + of_context;
+  body_ = std::make_unique<Body>(
+      Body{generation::Generator(generation::Decoder(model, options.context)), device_name(*model), notices});
 }
 
 LLM::LLM(LLM&& other) noexcept = default;

@@ -31,6 +31,7 @@ def model():
 
 def contents():
     result = contents_of(model())
+    result.keys["context_length"] = CONTEXT
     result.tokenizer["tokenizer.ggml.tokens"][START:] = ["<|im_start|>", "<|im_end|>"]
     result.tokenizer["tokenizer.ggml.token_type"][START:] = [TokenType.CONTROL.value] * 2
     result.tokenizer["tokenizer.ggml.add_space_prefix"] = False

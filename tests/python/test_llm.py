@@ -131,6 +131,13 @@ def test_ctrl_c_stops_a_long_prompt_and_leaves_the_model_right(llm):
     assert "".join(llm.generate(STORY[:40], **GREEDY)) == continuation(STORY[:40], 12)
 
 
+def test_a_context_beyond_the_trained_one_gives_a_warning(tmp_path):
+    contents = talker.contents()
+    contents.keys["context_length"] = 100
+    with pytest.warns(RuntimeWarning, match=f"has {CONTEXT} tokens, but the model was trained for 100"):
+        open_gguf(contents.write(tmp_path / "short.gguf"))
+
+
 def test_a_full_context_ends_the_text_with_a_warning():
     llm = wootz.LLM(talker.package(), context=8)
     with pytest.warns(RuntimeWarning, match="filled the context of 8 tokens"):

@@ -60,6 +60,29 @@ def test_generate_says_when_the_context_is_full():
     assert b"the context is full" in result.stderr
 
 
+def test_a_context_beyond_the_trained_one_is_told_to_whoever_asks_for_it(tmp_path):
+    contents, package = talker.contents(), tmp_path / "short.wootz"
+    contents.keys["context_length"] = 100
+    source = contents.write(tmp_path / "short.gguf")
+    warning = b"wootz: the context has %d tokens, but the model was trained for 100; "
+    warning += b"expect worse text beyond that\n"
+    written("compile", source, "-o", package, "--target", "native", *AS_PACKAGED, warning=warning % CONTEXT)
+    command = ["generate", package, "-p", "a", *GREEDY]
+    assert written(*command, "-c", "101", warning=warning % 101) == continuation("a", 12) + "\n"
+    written(*command, "-c", "100")
+    written(*command)
+
+
+def test_compile_tells_of_a_tokenizer_that_is_not_supported(tmp_path):
+    contents, package = talker.contents(), tmp_path / "model.wootz"
+    contents.tokenizer |= {"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": "abacus"}
+    source = contents.write(tmp_path / "model.gguf")
+    command = [COMMAND, "compile", source, "-o", package, "--target", "native", *AS_PACKAGED]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "token ids and no text: the pre-tokenizer 'abacus' is not supported" in result.stderr
+    assert package.exists()
+
+
 def test_a_model_cannot_command_the_terminal():
     command = ["generate", talker.package(), "-p", "a", "-n", "300", "--seed", "1"]
     command += ["--temperature", "100", "--top-k", "0", "--top-p", "1", "--min-p", "0"]
