@@ -14,8 +14,7 @@ namespace wootz::runtime {
 namespace {
 
 void expect(bool condition, std::string_view otherwise) {
-  if (!condition)
-    fail(Failure::Kind::damaged_package, "the package is damaged ({}); copy or compile it again", otherwise);
+  if (!condition) fail_damaged(otherwise);
 }
 
 [[noreturn]] void refuse_newer(std::string_view need) {
@@ -60,7 +59,7 @@ class Segments {
  public:
   Segments(const Bytes& file, const PackageHeader& header, const stored::Program& program)
       : area_(file.slice(header.segments_offset(), file.size() - header.segments_offset())),
-        list_(aligned(program.segments())) {
+        list_(checked_list(program.segments())) {
     uint64_t end = 0;
     for (const stored::Segment* segment : list_) {
       expect(end <= segment->offset() && segment->offset() <= area_.size() &&
@@ -132,7 +131,7 @@ class Decoder {
     std::vector<T> decoded;
     if (items == nullptr) return decoded;
     decoded.reserve(items->size());
-    for (const auto item : aligned(items)) decoded.push_back(decode(item));
+    for (const auto item : checked_list(items)) decoded.push_back(decode(item));
     return decoded;
   }
 
@@ -225,6 +224,10 @@ std::string owner_of(uint32_t segment, const stored::Program& program) {
 
 }  // namespace
 
+void fail_damaged(std::string_view fault) {
+  fail(Failure::Kind::damaged_package, "the package is damaged ({}); copy or compile it again", fault);
+}
+
 bool is_package(const Bytes& file) {
   const PackageHeader ours;
   return file.text().starts_with({ours.magic.data(), ours.magic.size()});
@@ -253,7 +256,7 @@ void verify_package(const Bytes& file) {
     expect(std::count(end, next, std::byte{0}) == next - end, "its padding is not zero");
   };
   for (uint32_t i = 0; i < segments.count(); ++i) {
-    if (!segments.is_intact(i)) expect(false, owner_of(i, stored) + " fails its checksum");
+    if (!segments.is_intact(i)) fail_damaged(owner_of(i, stored) + " fails its checksum");
     expect_padding_to(segments[i].data());
     end = segments[i].data() + segments[i].size();
   }

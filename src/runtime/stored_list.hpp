@@ -2,17 +2,19 @@
 
 #include <flatbuffers/flatbuffers.h>
 
-#include "base/failure.hpp"
+#include <string_view>
 
 namespace wootz::runtime {
 
+// Throws the Failure of a damaged package. `fault` is a clause: "a segment is missing".
+[[noreturn]] void fail_damaged(std::string_view fault);
+
 // For a list whose elements may have eight bytes. FlatBuffers' verifier sees only that its length is aligned.
 template <class Stored>
-const flatbuffers::Vector<Stored>& aligned(const flatbuffers::Vector<Stored>* list) {
+const flatbuffers::Vector<Stored>& checked_list(const flatbuffers::Vector<Stored>* list) {
   if (list->size() > 0 &&
       reinterpret_cast<uintptr_t>(list->Data()) % alignof(std::remove_pointer_t<Stored>) != 0) {
-    fail(Failure::Kind::damaged_package,
-         "the package is damaged (a list is misaligned); copy or compile it again");
+    fail_damaged("a list is misaligned");
   }
   return *list;
 }

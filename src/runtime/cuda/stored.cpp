@@ -1,6 +1,5 @@
 #include "runtime/cuda/stored.hpp"
 
-#include "base/failure.hpp"
 #include "runtime/cuda/kernel_abi.hpp"
 #include "runtime/stored_list.hpp"
 
@@ -60,8 +59,7 @@ class Encoder {
     }
     const auto& launch = std::get<Launch>(command);
     const auto arguments = structs(launch.arguments);
-    const auto checks =
-        builder_.CreateVector(each(launch.checks, [&](const Check& check) { return table(check); }));
+    const auto checks = tables(launch.checks);
     return stored::CreateCudaCommand(
         builder_, stored::CreateCudaLaunch(builder_, launch.kernel, launch.blocks, launch.threads,
                                            launch.shared_bytes, arguments, checks));
@@ -69,15 +67,13 @@ class Encoder {
 
   flatbuffers::Offset<stored::CudaStep> table(const Step& step) {
     const auto refusal = builder_.CreateSharedString(step.refusal);
-    const auto commands =
-        builder_.CreateVector(each(step.commands, [&](const Command& one) { return table(one); }));
+    const auto commands = tables(step.commands);
     return stored::CreateCudaStep(builder_, refusal, commands, step.scratch_bytes,
                                   builder_.CreateVector(step.results), step.layer);
   }
 
   flatbuffers::Offset<stored::CudaEntry> table(const Entry& entry) {
-    const auto steps =
-        builder_.CreateVector(each(entry.steps, [&](const Step& step) { return table(step); }));
+    const auto steps = tables(entry.steps);
     return stored::CreateCudaEntry(builder_, steps, builder_.CreateVector(entry.buffer_bytes));
   }
 
@@ -123,8 +119,7 @@ Command command_of(const stored::CudaCommand* command) {
                   each(*launch->checks(), check_of)};
   }
   const stored::CudaMatmul* m = command->matmul();
-  if (m == nullptr)
-    fail(Failure::Kind::damaged_package, "the package is damaged (a command is empty); compile it again");
+  if (m == nullptr) fail_damaged("a command is empty");
   return Matmul{DType{m->dtype()},
                 m->batch(),
                 m->rows(),
@@ -159,7 +154,7 @@ Program decode(const stored::CudaProgram& stored, const std::function<Bytes(uint
   Program program{.entries = each(*stored.entries(), entry_of)};
   for (const stored::CudaKernel* kernel : *stored.kernels())
     program.kernels.push_back({kernel->symbol()->str(), kernel->unit()});
-  for (const stored::CudaWeight* weight : aligned(stored.weights()))
+  for (const stored::CudaWeight* weight : checked_list(stored.weights()))
     program.weights.push_back({weight->source(), weight->panels(), weight->depth()});
   for (const stored::CudaCode* code : *stored.code()) {
     if (code->kernel_abi() == abi::cuda_version)
