@@ -17,8 +17,8 @@ struct CompileOptions {
   bool winograd = true;       // Lets the CPU use a faster 3x3 convolution, which rounds a little more.
 };
 
-// Compiles a .pt2 file or IR text into a package, as `wootz compile` does. Any thread may call it at any
-// time. After an Error, whatever was at `package_path` is untouched.
+// Compiles a .pt2 file, a GGUF file or IR text into a package, as `wootz compile` does. Any thread may call
+// it at any time. After an Error, whatever was at `package_path` is untouched.
 WOOTZ_API void compile(const std::string& model_path, const std::string& package_path,
                        const CompileOptions& options = {});
 

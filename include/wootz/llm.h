@@ -27,7 +27,8 @@ typedef struct wootz_llm wootz_llm;
 WOOTZ_API wootz_status wootz_llm_load(const char* path, wootz_llm** llm);
 
 // The same on a device, as wootz_model_to_device puts it there. Each such load has its own weights on the
-// GPU. Ownership: *llm as above. Threads: any.
+// GPU.
+// Ownership: *llm as above. Threads: any.
 WOOTZ_API wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* device,
                                                 wootz_llm** llm);
 
@@ -53,6 +54,7 @@ enum {
 WOOTZ_API wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags, int32_t* tokens,
                                           uint64_t capacity, uint64_t* count);
 
+// Start from wootz_llm_default_options(): zeros are not the defaults.
 typedef struct wootz_llm_options {
   int64_t max_tokens;  // INT64_MAX: until the model ends, or the context is full.
   double temperature;  // Zero takes the likeliest token.
@@ -83,8 +85,8 @@ enum {
 typedef int32_t (*wootz_llm_callback)(void* argument, const char* text, uint64_t bytes);
 
 // Continues a prompt. One that is longer than the context gives WOOTZ_BAD_INPUT. `options` and `ending` may
-// be NULL, and *ending is set only on success. The model is usable after any failure. Ownership: nothing
-// changes hands. Threads: one at a time.
+// be NULL, and *ending is set only on success. The model is usable after any failure.
+// Ownership: nothing changes hands. Threads: one at a time.
 WOOTZ_API wootz_status wootz_llm_generate(wootz_llm* llm, const char* prompt,
                                           const wootz_llm_options* options, wootz_llm_callback callback,
                                           void* argument, wootz_llm_ending* ending);
@@ -102,8 +104,8 @@ WOOTZ_API wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* m
                                       wootz_llm_callback callback, void* argument, wootz_llm_ending* ending);
 
 // As wootz_context_cancel: the request stands until a generate or a chat answers it with WOOTZ_CANCELLED,
-// which it does even within a long prompt. Ownership: nothing changes hands; NULL is ignored. Threads: any,
-// at any time, and signal handlers.
+// which it does even within a long prompt.
+// Ownership: nothing changes hands; NULL is ignored. Threads: any, at any time, and signal handlers.
 WOOTZ_API void wootz_llm_cancel(wootz_llm* llm);
 
 // Drops a request to cancel that no call has answered, if there is one.

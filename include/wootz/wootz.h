@@ -233,24 +233,25 @@ WOOTZ_API void wootz_context_release(wootz_context* context);
 
 // Checks the inputs' dtypes and shapes, and describes the outputs that they would give. `data` is not looked
 // at, so an extent that depends on data is -1, and then `bytes` is 0. Give a run as much room for such an
-// output as you can spare. Ownership: the caller provides `layouts`. The shapes in them are the context's,
-// valid until it is next asked for layouts, run or released. Threads: one at a time.
+// output as you can spare.
+// Ownership: the caller provides `layouts`. The shapes in them are the context's, valid until it is next
+// asked for layouts, run or released. Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_output_layouts(wootz_context* context, uint32_t entry,
                                                     const wootz_input* inputs, uint32_t input_count,
                                                     wootz_layout* layouts, uint32_t output_count);
 
 // Describes the outputs of the context's last run of an entry point, with the extents that it learnt from
 // data. A run that finds such an output too large for its buffer stops there with WOOTZ_BAD_CALL, as after a
-// failed check, and this then says how much it needs. Ownership: as for wootz_context_output_layouts.
-// Threads: one at a time.
+// failed check, and this then says how much it needs.
+// Ownership: as for wootz_context_output_layouts. Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_last_output_layouts(wootz_context* context, uint32_t entry,
                                                          wootz_layout* layouts, uint32_t output_count);
 
 // Runs an entry point, and returns when the outputs are written. They must overlap no input and no other
 // output. A call with shapes and strides that the context has seen allocates nothing. The context is usable
 // after any failure. After WOOTZ_CHECK_FAILED or WOOTZ_CANCELLED, the outputs, and the states and mutable
-// inputs that this entry point writes to, may be partly written. Other failures change none,
-// but for those of a GPU. An input on a GPU must be ready before the call.
+// inputs that this entry point writes to, may be partly written. Other failures change none, but for those of
+// a GPU. An input on a GPU must be ready before the call.
 // Ownership: all memory stays the caller's. Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_run(wootz_context* context, uint32_t entry, const wootz_input* inputs,
                                          uint32_t input_count, const wootz_output* outputs,

@@ -4,8 +4,8 @@
 
 namespace wootz {
 
-// How the weights of a matrix are stored: as floats, or as small codes with a scale for each block. A weight
-// is
+// How the weights of a matrix are stored: as floats, or as small codes with a scale for each block.
+// A weight is
 //
 //   scale * group scale * value(code) - minimum * group minimum
 //

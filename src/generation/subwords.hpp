@@ -20,7 +20,7 @@ class Subwords {
   virtual bool adds_bos() const = 0;
 };
 
-// Each borrows both arguments.
+// Each borrows the vocabulary, which keeps the texts of the metadata alive.
 
 // Merges bytes by rank, within the words of a pre-tokenizer: GPT-2, Llama 3, SmolLM, Qwen.
 std::unique_ptr<Subwords> byte_level_subwords(const gguf::Metadata& metadata, const Vocabulary& vocabulary);

@@ -26,7 +26,7 @@ struct LanguageModel {
   //   decode         takes one, and gives its `logits`, float32 [1, vocabulary].
   //   score          takes as many as prefill, and gives the `logits` of each.
   //   decode_greedy  takes one, and gives the first `token` with the highest logit, or -1 if that is not
-  //   finite.
+  //                  finite.
   ir::Module module;
   int64_t context = 0;
   // By how many of the positions that it has been given the cache can go back. Rings have overwritten what

@@ -96,8 +96,7 @@ Model::Model(Program program, std::string_view fingerprint, std::span<const Link
   if (chosen.kernels.size() != program_.kernels.size() || !std::ranges::all_of(program_.kernels, is_ours)) {
     fail(foreign,
          "the weights belong to other kernels than this program's; emit them from the same model, with the "
-         "same "
-         "options and release of Wootz");
+         "same options and release of Wootz");
   }
   target_ = chosen.target;
   kernels_.assign(chosen.kernels.begin(), chosen.kernels.end());

@@ -24,7 +24,7 @@ std::string type_text(const Port& port);
 std::string type_text(DType dtype, std::span<const int64_t> shape);
 // "from 1 to 512" or "at least 1"
 std::string range_text(const Axis& axis);
-// " in aten.embedding.default (embedding_1, module wte) at model.py:12", or nothing for -1.
+// " in #3 aten.embedding.default (embedding_1, module wte) at model.py:12", or nothing for -1.
 std::string place_text(const Program& program, int32_t source);
 
 }  // namespace wootz::runtime

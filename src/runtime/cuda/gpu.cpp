@@ -10,9 +10,7 @@ namespace wootz::runtime::cuda {
 namespace {
 
 // The stream that each thread has by itself, so that loading a model holds up nobody else.
-StreamHandle thread_stream() {
-  return reinterpret_cast<StreamHandle>(2);
-}  // NOLINT(performance-no-int-to-ptr)
+StreamHandle thread_stream() { return reinterpret_cast<StreamHandle>(2); }
 
 // Waiting for a whole context spoils any capture in it, on whichever thread.
 std::mutex& capture_mutex() {
