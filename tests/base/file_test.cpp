@@ -17,12 +17,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-void write_atomically(const std::string& path, std::string_view content) {
-  AtomicFile file(path);
-  file.write(content);
-  file.commit();
-}
-
 TEST(MapFile, GivesTheContent) {
   const ScratchFolder folder;
   EXPECT_EQ(map_file(folder.add("é a", "steel")).text(), "steel");
@@ -53,7 +47,7 @@ TEST(AtomicFile, ReplacesAFileOnlyOnCommit) {
   const Bytes before = map_file(path);
   EXPECT_EQ(before.text(), "old");
 
-  write_atomically(path, "new");
+  write_file(path, "new");
   EXPECT_EQ(map_file(path).text(), "new");
   EXPECT_EQ(before.text(), "old");
   EXPECT_THAT(folder.names(), ElementsAre("model"));
@@ -64,7 +58,7 @@ TEST(AtomicFile, KeepsLinksAndPermissions) {
   const std::string path = folder.add("model", "old");
   std::filesystem::permissions(path, std::filesystem::perms::owner_all);
   std::filesystem::create_symlink(path, folder / "latest");
-  write_atomically(folder / "latest", "new");
+  write_file(folder / "latest", "new");
   EXPECT_EQ(map_file(path).text(), "new");
   EXPECT_EQ(std::filesystem::status(path).permissions(), std::filesystem::perms::owner_all);
 }
@@ -72,9 +66,9 @@ TEST(AtomicFile, KeepsLinksAndPermissions) {
 TEST(AtomicFile, RefusesWhatItCannotReplace) {
   const ScratchFolder folder;
   ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
-  EXPECT_THAT(error_message([&] { write_atomically(folder / "no/model", ""); }), HasSubstr("No such"));
-  EXPECT_THAT(error_message([&] { write_atomically(folder.path(), ""); }), HasSubstr("a folder"));
-  EXPECT_THAT(error_message([&] { write_atomically(folder / "pipe", ""); }), HasSubstr("not a regular file"));
+  EXPECT_THAT(error_message([&] { write_file(folder / "no/model", ""); }), HasSubstr("No such"));
+  EXPECT_THAT(error_message([&] { write_file(folder.path(), ""); }), HasSubstr("a folder"));
+  EXPECT_THAT(error_message([&] { write_file(folder / "pipe", ""); }), HasSubstr("not a regular file"));
 }
 
 TEST(AtomicFile, LeavesNoFileUnderItsNameWhenKilled) {

@@ -19,9 +19,7 @@ using testing::HasSubstr;
 
 Bytes packaged(const Program& program) {
   const test::ScratchFolder folder;
-  AtomicFile file(folder / "model.wootz");
-  write_package(program, file);
-  file.commit();
+  save_package(program, folder / "model.wootz");
   return map_file(folder / "model.wootz");
 }
 
