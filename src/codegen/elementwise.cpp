@@ -232,7 +232,7 @@ std::string Elementwise::pointwise(NodeId id) {
   std::vector<std::string> operands;
   for (const NodeId operand : node.operands) operands.push_back(value(operand));
   if (op == ScalarOp::convert) return fmt::format("convert<{}>({})", type_name(node.type.dtype), operands[0]);
-  if ((op == ScalarOp::div || op == ScalarOp::fmod) && !is_float(node.type.dtype)) {
+  if (checks_divisor(node)) {
     const size_t check = writer_.check({CheckKind::division_by_zero, node.origin}, id, 0);
     writer_.line("check_divisor(call, {}, {}, {});", check, operands[1], count_);
   }

@@ -16,10 +16,6 @@ bool is_one_of(const Node& node, std::initializer_list<ScalarOp> ops) {
   return std::ranges::any_of(ops, [&](ScalarOp op) { return node.is(op); });
 }
 
-bool is_checked(const Node& node) {
-  return is_one_of(node, {ScalarOp::div, ScalarOp::fmod}) && !is_float(node.type.dtype);
-}
-
 // These give an operand's NaN or the CPU's default one, and nothing else.
 bool passes_nans_on(const Node& node) {
   using enum ScalarOp;
@@ -78,7 +74,7 @@ std::vector<NodeId> Idioms::uniform_values() const {
       if (!is_member(resolved(operand)) && !is_uniform(operand) && is_one_element(graph_[operand]))
         uniform.push_back(operand);
     }
-    if (!is_checked(node) && std::ranges::all_of(node.operands, is_uniform)) uniform.push_back(id);
+    if (!checks_divisor(node) && std::ranges::all_of(node.operands, is_uniform)) uniform.push_back(id);
   }
   return uniform;
 }
@@ -127,7 +123,7 @@ std::optional<NodeId> Idioms::table_argument(NodeId id) const {
     if (node.is<Fill>()) return Verdict::yes;
     if (is_half(node.type.dtype)) return std::exchange(argument, value) ? Verdict::no : Verdict::yes;
     costly = costly || is_costly(node);
-    return node.is<Pointwise>() && !is_checked(node) ? Verdict::if_its_operands_are : Verdict::no;
+    return node.is<Pointwise>() && !checks_divisor(node) ? Verdict::if_its_operands_are : Verdict::no;
   });
   return has_one_argument && costly ? argument : std::nullopt;
 }

@@ -40,6 +40,10 @@ bool replaces_one_slice(const Graph& graph, const Node& node) {
 
 bool is_literal(const Node& node) { return node.is<Fill>() || node.is<FillSize>() || node.is<Iota>(); }
 
+bool checks_divisor(const Node& node) {
+  return (node.is(ScalarOp::div) || node.is(ScalarOp::fmod)) && !is_float(node.type.dtype);
+}
+
 bool needs_code(const Node& node) { return !node.operands.empty() && !node.is<View>(); }
 
 bool takes_elementwise(const Node& node, size_t operand) {

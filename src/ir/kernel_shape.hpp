@@ -10,6 +10,8 @@ namespace wootz::ir {
 bool needs_code(const Node& node);
 // Whether a node's elements are worked out where they are used, and have no memory.
 bool is_literal(const Node& node);
+// Whether a node divides integers, and so fails on a zero divisor.
+bool checks_divisor(const Node& node);
 // Whether a kernel takes this operand one element at a time, and so could compute it in place of reading it.
 bool takes_elementwise(const Node& node, size_t operand);
 // The shape that a node's loops run over.

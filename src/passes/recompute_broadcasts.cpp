@@ -37,10 +37,6 @@ bool takes_an_instruction_or_two(const Graph& graph, const Node& node) {
          byte_size(graph[node.operands[0]].type.dtype) <= 4;
 }
 
-bool may_fail(const Node& node) {
-  return (node.is(ScalarOp::div) || node.is(ScalarOp::fmod)) && !is_float(node.type.dtype);
-}
-
 bool repeats_elements(const Node& node) {
   return node.is<View>() && std::ranges::count(coalesce(node.type.shape, access_of(node).strides), Size(0),
                                                &StridedAxis::stride) > 0;
@@ -56,7 +52,7 @@ std::vector<std::optional<Cost>> find_costs(const Graph& graph) {
 
   std::vector<std::optional<Cost>> costs(graph.size());
   const auto cost_of = [&](const Node& node) -> std::optional<Cost> {
-    if (!node.is<Pointwise>() || may_fail(node)) return std::nullopt;
+    if (!node.is<Pointwise>() || checks_divisor(node)) return std::nullopt;
     if (!is_single(node) && !takes_an_instruction_or_two(graph, node)) return std::nullopt;
     Cost total{.nodes = 1, .per_vector = is_single(node) ? 0 : 1};
     for (const NodeId operand : node.operands) {

@@ -2,6 +2,7 @@
 
 #include "ir/access.hpp"
 #include "ir/interpreter.hpp"
+#include "ir/kernel_shape.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "passes/passes.hpp"
@@ -43,8 +44,8 @@ Value combined_fills(Builder& builder, const Node& node, const std::vector<Value
 std::optional<Value> simplify_pointwise(Builder& builder, const Node& node,
                                         const std::vector<Value>& operands) {
   const ScalarOp op = node.as<Pointwise>()->op;
-  const bool may_fail = (op == ScalarOp::div || op == ScalarOp::fmod) && !is_float(node.type.dtype);
-  if (std::ranges::all_of(operands, is_fill) && !may_fail) return combined_fills(builder, node, operands);
+  if (std::ranges::all_of(operands, is_fill) && !checks_divisor(node))
+    return combined_fills(builder, node, operands);
   if (op == ScalarOp::copy && !operands[0].node().is<View>()) return operands[0];
   if (op == ScalarOp::select && is_fill(operands[0])) return operands[is_fill_of(operands[0], 1) ? 1 : 2];
   if (const std::optional<double> neutral = neutral_element(op, node.type.dtype)) {
