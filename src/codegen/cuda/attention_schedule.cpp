@@ -1,8 +1,8 @@
 // Attention takes no epilogue, so each kernel is one call of a template.
 
 #include <algorithm>
-#include <bit>
 
+#include "codegen/cuda/launch_sizes.hpp"
 #include "codegen/cuda/schedules.hpp"
 #include "codegen/elementwise.hpp"
 #include "ir/builder.hpp"
@@ -14,9 +14,6 @@ using namespace ir;
 namespace sizes = kernels::attention_tiling;
 
 namespace {
-
-// Those of an H100. A GPU with fewer takes the blocks in turns.
-constexpr int64_t multiprocessors = 132;
 
 // [batch, heads, rows, columns]
 struct Heads {
@@ -130,8 +127,6 @@ int64_t token_lanes(const Graph& graph, const Node& node) {
   return fits ? lanes : 0;
 }
 
-int64_t shares_of(int64_t total, int64_t share) { return (total + share - 1) / share; }
-
 void write_cached_token(StepWriter& step, const Graph& graph, NodeId id, int64_t lanes) {
   const Node& node = graph[id];
   const CachedAttention& attention = *node.as<CachedAttention>();
@@ -145,14 +140,13 @@ void write_cached_token(StepWriter& step, const Graph& graph, NodeId id, int64_t
 
   // The longest rows leave too few registers for the sums of all.
   const int64_t most_heads = depth / lanes > 64 ? sizes::most_heads / 2 : sizes::most_heads;
-  const int64_t heads = shares_of(group, shares_of(group, most_heads));
+  const int64_t heads = divide_up(group, divide_up(group, most_heads));
   // Two vectors of each key for a thread keep enough loads in flight. Eight threads fill a cache line.
-  const auto team = static_cast<int64_t>(
-      std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(shares_of(depth / lanes, 2), 8, 32))));
+  const int64_t team = power_of_two_in(divide_up(depth / lanes, 2), 8, 32);
   const int64_t tile = sizes::threads / team * sizes::keys_per_team;
-  const int64_t tasks = cache.shape[0].value() * shares_of(group, heads) * parts;
+  const int64_t tasks = cache.shape[0].value() * divide_up(group, heads) * parts;
   const int64_t splits =
-      std::clamp<int64_t>(multiprocessors / tasks, 1, shares_of(attention.window, parts * tile));
+      std::clamp<int64_t>(multiprocessors / tasks, 1, divide_up(attention.window, parts * tile));
   const int64_t rows = all_heads * parts;
   if (splits > 1) step.reserve_scratch(rows * splits * (depth + 1) * int64_t{sizeof(float)});
   const std::string partial = "static_cast<f32*>(call.scratch)";
@@ -173,7 +167,7 @@ void write_cached_token(StepWriter& step, const Graph& graph, NodeId id, int64_t
   merge.line("merge_splits<{}, {}, {}, {}, {}>({}, {}, {}, {}, {});", depth, parts, splits, tile, in_parts,
              ring_text(graph, node), rows, position, partial, merge.start_of(id));
   step.launch(std::move(merge), "token_attention.hpp",
-              {shares_of(rows * depth, merge_threads), merge_threads}, "merge");
+              {divide_up(rows * depth, merge_threads), merge_threads}, "merge");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "codegen/block_text.hpp"
+#include "codegen/cuda/launch_sizes.hpp"
 #include "codegen/cuda/schedules.hpp"
 #include "codegen/epilogue.hpp"
 #include "kernels/cuda/blocks/geometry.hpp"
@@ -15,14 +16,9 @@ using namespace kernels::blocks;
 
 namespace {
 
-constexpr int warp_threads = 32;
 constexpr int block_threads = 256;
-// Of a large GPU. Other numbers only make the shapes of grids less apt.
-constexpr int64_t multiprocessors = 132;
 // Up to here, reading the weights again from the cache is quicker than tiles that are mostly empty.
 constexpr int64_t most_single_rows = 4;
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // A multiprocessor then has some 50 to 100 KB of weights on their way, where 15 KB would just cover the
 // latency of memory. Each thread gets 64 registers, or 80 for wide codes and tables.

@@ -2,8 +2,8 @@
 // team of threads takes each, and sweeps along it once for each round of reductions.
 
 #include <algorithm>
-#include <bit>
 
+#include "codegen/cuda/launch_sizes.hpp"
 #include "codegen/cuda/schedules.hpp"
 #include "codegen/elementwise.hpp"
 #include "codegen/sweeps.hpp"
@@ -15,7 +15,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int warp_threads = 32;
 constexpr int block_threads = 256;
 constexpr int largest_team = 512;  // Each of its threads may still have 128 registers.
 constexpr int64_t access_bytes = 16;
@@ -32,10 +31,6 @@ struct Stream {
   Size offset;
   bool is_written;
 };
-
-int64_t power_of_two_in(int64_t wanted, int64_t lowest, int64_t highest) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp(wanted, lowest, highest))));
-}
 
 class LoopSchedule {
  public:

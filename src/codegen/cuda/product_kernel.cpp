@@ -2,10 +2,10 @@
 // of the result. Where those are too few to fill the GPU, several blocks share the depth of each.
 
 #include <algorithm>
-#include <bit>
 
 #include "codegen/cuda/dense_product.hpp"
 #include "codegen/cuda/epilogue_kernel.hpp"
+#include "codegen/cuda/launch_sizes.hpp"
 #include "codegen/epilogue.hpp"
 
 namespace wootz::codegen::cuda {
@@ -15,7 +15,7 @@ using namespace ir;
 namespace {
 
 constexpr int lanes = 4;
-constexpr int64_t enough_blocks = int64_t{2} * 132;  // Two for each multiprocessor of an H100.
+constexpr int64_t enough_blocks = 2 * multiprocessors;
 constexpr int most_few_rows = 8;
 
 // The work of one block.
@@ -39,8 +39,7 @@ Tile register_tile(int rows, int columns, int thread_rows, int thread_columns) {
 }
 
 Tile strip_tile(int rows, int64_t depth) {
-  const auto threads =
-      static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(depth, 64, 256))));
+  const auto threads = static_cast<int>(power_of_two_in(depth, 64, 256));
   return {.rows = rows,
           .columns = 32,
           .threads = threads,

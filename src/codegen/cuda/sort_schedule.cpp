@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "codegen/cuda/launch_sizes.hpp"
 #include "codegen/cuda/schedules.hpp"
 
 namespace wootz::codegen::cuda {
@@ -9,7 +10,6 @@ using namespace ir;
 void write_sort(StepWriter& step, const Graph& graph, NodeId id) {
   // Any length would be right, but one block is slow at a long row.
   constexpr int64_t longest_row = 8192;
-  constexpr int64_t warp_threads = 32;
   constexpr int64_t most_warps = 16;
   const Node& node = graph[id];
   const Shape& shape = graph[node.operands[0]].type.shape;

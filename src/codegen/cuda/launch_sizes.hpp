@@ -1,0 +1,22 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+// The numbers from which the schedules choose the shapes of their grids.
+
+namespace wootz::codegen::cuda {
+
+inline constexpr int warp_threads = 32;
+// Those of an H100. On another GPU, grids are only less apt.
+inline constexpr int64_t multiprocessors = 132;
+
+inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// `wanted`, rounded up to a power of two within the bounds, which are such powers.
+inline int64_t power_of_two_in(int64_t wanted, int64_t lowest, int64_t highest) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp(wanted, lowest, highest))));
+}
+
+}  // namespace wootz::codegen::cuda
