@@ -1,7 +1,5 @@
 #include "ir/bit_ops.hpp"
 
-#include <numeric>
-
 #include "base/error.hpp"
 #include "ir/activation_ops.hpp"
 #include "ir/control_flow.hpp"
@@ -25,9 +23,7 @@ Value power_by_bits(Value base, Value exponent, int bits) {
 }
 
 Value any_nonzero(Value x) {
-  std::vector<int> axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  return reduce(ScalarOp::max, convert(x, DType::boolean), axes, false);
+  return reduce(ScalarOp::max, convert(x, DType::boolean), all_axes(x.rank()), false);
 }
 
 // A float as the signed integer of its width.

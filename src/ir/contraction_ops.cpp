@@ -100,10 +100,6 @@ Value linear(Value x, Value weight, OptionalValue bias) {
   return multiply_rows(x, transpose(weight, 0, 1), bias);
 }
 
-Size window_positions(const Size& extent, const Window& window, int axis) {
-  return slide_of(window, axis).positions(extent);
-}
-
 Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, int64_t groups) {
   check_window(x, window);
   require(x.rank() == 4 && weight.rank() == 4 && x.dtype() == weight.dtype() && groups > 0 &&
@@ -114,8 +110,8 @@ Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, in
   const Size filters = weight.extent(0);
   const Size channels = weight.extent(1).value();
   const Size depth = channels * window.extent[0] * window.extent[1];
-  const Shape positions = {window_positions(x.extent(2), window, 0),
-                           window_positions(x.extent(3), window, 1)};
+  const Shape positions = {slide_of(window, 0).positions(x.extent(2)),
+                           slide_of(window, 1).positions(x.extent(3))};
   x = assume_shape(widen(x), {batch, channels * groups, x.extent(2), x.extent(3)},
                    "the channels of a convolution's input and weight");
   weight = assume_shape(widen(weight), {filters, channels, window.extent[0], window.extent[1]},

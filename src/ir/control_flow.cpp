@@ -91,17 +91,6 @@ Size measure(Value number, std::string name, Range range) {
   return symbol;
 }
 
-Value reinterpret(Value x, Type type, const Size& offset) {
-  return x.builder().add(Reinterpret{offset}, {x}, std::move(type));
-}
-
-Value sorted_positions(Value keys, const Size& count, bool descending) {
-  Shape shape = keys.shape();
-  require(!shape.empty(), "a tensor of rank 0 has no axis to sort");
-  shape.back() = count;
-  return keys.builder().add(Sort{descending}, {widen(keys)}, {DType::i64, shape});
-}
-
 std::vector<Size> carried_offsets(const Loop& loop) {
   constexpr int64_t alignment = 64;
   std::vector<Size> offsets = {0};

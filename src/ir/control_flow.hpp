@@ -31,14 +31,6 @@ Values branch(Value condition, const std::vector<Type>& results, const Values& c
 // an error. The name must be new to the graph.
 Size measure(Value number, std::string name, Range range);
 
-// The bytes of `x` from `offset` on, in row-major order, as another type. The offset is whole elements of
-// that.
-Value reinterpret(Value x, Type type, const Size& offset = 0);
-
-// The positions of the first `count` elements along the last axis, in sorted order, as int64. Equal elements
-// keep their order, and NaN is the largest.
-Value sorted_positions(Value keys, const Size& count, bool descending);
-
 // Where each carried value lies in a Loop's result, and then its size.
 std::vector<Size> carried_offsets(const Loop& loop);
 

@@ -40,7 +40,7 @@ Value convert(Value x, DType dtype) {
   return x.builder().add(Pointwise{ScalarOp::convert}, {x}, {dtype, x.shape()});
 }
 
-Value widen(Value x) { return is_half(x.dtype()) ? convert(x, DType::f32) : x; }
+Value widen(Value x) { return convert(x, wide_dtype(x.dtype())); }
 
 Value like(Value x, double value) { return x.builder().fill(x.type(), value); }
 
@@ -149,6 +149,13 @@ Value scan(ScalarOp op, Value x, int axis) {
   const Value source = transpose(widen(x), axis, -1);
   const Value result = x.builder().add(Scan{for_dtype(op, x.dtype())}, {source}, source.type());
   return convert(transpose(result, axis, -1), x.dtype());
+}
+
+Value sorted_positions(Value keys, const Size& count, bool descending) {
+  Shape shape = keys.shape();
+  require(!shape.empty(), "a tensor of rank 0 has no axis to sort");
+  shape.back() = count;
+  return keys.builder().add(Sort{descending}, {widen(keys)}, {DType::i64, shape});
 }
 
 }  // namespace wootz::ir

@@ -10,6 +10,7 @@ namespace wootz::ir {
 Value convert(Value x, DType dtype);
 // float32 for a 16-bit float, otherwise unchanged. A composite widens its operands and converts back once.
 Value widen(Value x);
+inline DType wide_dtype(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
 Value pointwise(ScalarOp op, std::vector<Value> operands);
 // A literal with the dtype and shape of `x`.
 Value like(Value x, double value);
@@ -38,5 +39,8 @@ Value variance(Value x, const std::vector<int>& axes, double correction, bool ke
 // The first position of the min or max along an axis, as int64. NaN beats everything.
 Value arg_reduce(ScalarOp op, Value x, int axis, bool keep_axis);
 Value scan(ScalarOp op, Value x, int axis);
+// The positions of the first `count` elements along the last axis, in sorted order, as int64. Equal elements
+// keep their order, and NaN is the largest.
+Value sorted_positions(Value keys, const Size& count, bool descending);
 
 }  // namespace wootz::ir

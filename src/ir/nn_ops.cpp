@@ -27,9 +27,7 @@ Value scale_and_shift(Value x, OptionalValue weight, OptionalValue bias) {
   return bias ? x + convert(*bias, x.dtype()) : x;
 }
 
-Value wide_literal(Value x, double value) {
-  return x.builder().fill({is_half(x.dtype()) ? DType::f32 : x.dtype(), {}}, value);
-}
+Value wide_literal(Value x, double value) { return x.builder().fill({wide_dtype(x.dtype()), {}}, value); }
 
 Value unit_mean_square(Value x, int axes, Value epsilon) {
   return x * inverse_root(mean(x * x, last_axes(axes), true) + epsilon);

@@ -38,8 +38,6 @@ Value matmul(Value a, Value b);
 // x weight^T + bias
 Value linear(Value x, Value weight, OptionalValue bias);
 
-// How many positions a window takes along a vertical (0) or horizontal (1) axis.
-Size window_positions(const Size& extent, const Window& window, int axis);
 // x [n, channels, h, w] and weight [filters, channels / groups, window.extent...].
 Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, int64_t groups);
 // Over the last two axes, with add or max. Padding, and the overhang that `ceil_mode` allows, hold the

@@ -31,6 +31,18 @@ Value as_index(Value indices) {
 
 }  // namespace
 
+std::vector<int> all_axes(int rank) {
+  std::vector<int> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+std::vector<int> last_axes(int count) {
+  std::vector<int> axes(count);
+  std::iota(axes.begin(), axes.end(), -count);
+  return axes;
+}
+
 Value view(Value x, Shape shape, Access access) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) access.strides[axis] = 0;  // One spelling, so that equal views compare equal.
@@ -64,8 +76,7 @@ Value permute(Value x, const std::vector<int>& order) {
 }
 
 Value transpose(Value x, int a, int b) {
-  std::vector<int> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<int> order = all_axes(x.rank());
   std::swap(order[x.axis(a)], order[x.axis(b)]);
   return permute(x, order);
 }
@@ -102,6 +113,10 @@ Value pick(Value x, int axis, const Size& index) {
   Shape shape = x.shape();
   shape.erase(shape.begin() + x.axis(axis));
   return reshape(slice(x, axis, index, 1), std::move(shape));
+}
+
+Value reinterpret(Value x, Type type, const Size& offset) {
+  return x.builder().add(Reinterpret{offset}, {x}, std::move(type));
 }
 
 Value assume_shape(Value x, const Shape& shape, std::string_view what) {

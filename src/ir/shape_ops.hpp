@@ -6,6 +6,11 @@
 
 namespace wootz::ir {
 
+// {0, ..., rank - 1}
+std::vector<int> all_axes(int rank);
+// {-count, ..., -1}
+std::vector<int> last_axes(int count);
+
 // The caller answers for every position being inside `x`.
 Value view(Value x, Shape shape, Access access);
 Value reshape(Value x, Shape shape);
@@ -16,6 +21,9 @@ Value unsqueeze(Value x, int axis);
 Value slice(Value x, int axis, const Size& start, const Size& count, const Size& step = 1);
 // One position along an axis, with 0 <= index. The axis disappears.
 Value pick(Value x, int axis, const Size& index);
+// The bytes of `x` from `offset` on, in row-major order, as another type. The offset is whole elements of
+// that.
+Value reinterpret(Value x, Type type, const Size& offset = 0);
 // `x`, with a shape that is written differently but that a guard makes equal.
 Value assume_shape(Value x, const Shape& shape, std::string_view what);
 // Adds leading axes and stretches those of static size 1.

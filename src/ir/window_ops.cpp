@@ -1,7 +1,5 @@
 #include "ir/window_ops.hpp"
 
-#include <numeric>
-
 #include "base/error.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -104,12 +102,6 @@ Value overlap_add(Value windows, int first_axis, const Slides& slides, const Sha
   Value sums = reshape(reduce(ScalarOp::add, view(padded, shape, access), last_axes(summed), false), merged);
   for (int i = 0; i < axes; ++i) sums = slice(sums, first_axis + i, slides[i].padding, lengths[i]);
   return sums;
-}
-
-std::vector<int> last_axes(int count) {
-  std::vector<int> axes(count);
-  std::iota(axes.begin(), axes.end(), -count);
-  return axes;
 }
 
 }  // namespace wootz::ir

@@ -26,7 +26,4 @@ Value sliding_windows(Value x, const Slides& slides, bool ceil_mode = false, Sca
 // the positions, then the window extents, and the result has `lengths` in place of both.
 Value overlap_add(Value windows, int first_axis, const Slides& slides, const Shape& lengths);
 
-// {-count, ..., -1}
-std::vector<int> last_axes(int count);
-
 }  // namespace wootz::ir

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 
 #include "ir/access.hpp"
 #include "ir/shape_ops.hpp"
@@ -15,12 +14,6 @@ using namespace ir;
 namespace {
 
 using Order = std::vector<int>;
-
-Order identity(int rank) {
-  Order order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
 
 Order inverse(const Order& order) {
   Order result(order.size());
@@ -41,13 +34,13 @@ Order memory_order(Value x, int rank) {
   Order places;
   for (int axis = 0; axis < rank; ++axis) {
     if (x.shape()[axis] == 1) continue;
-    if (strides[axis] == 0) return identity(rank);
+    if (strides[axis] == 0) return all_axes(rank);
     places.push_back(axis);
   }
   Order sorted = places;
   std::ranges::sort(sorted, {},
                     [&](int axis) { return std::pair(-std::abs(estimate(strides[axis])), axis); });
-  Order order = identity(rank);
+  Order order = all_axes(rank);
   for (size_t i = 0; i < places.size(); ++i) order[places[i]] = sorted[i];
   return order;
 }
@@ -58,7 +51,7 @@ Order preferred_order(const std::vector<Value>& operands, int rank) {
     Order order = memory_order(operand, rank);
     if (!std::ranges::is_sorted(order)) return order;
   }
-  return identity(rank);
+  return all_axes(rank);
 }
 
 Op permuted(Op op, const Order& order) {
@@ -73,7 +66,7 @@ Value in_memory_order(Builder& builder, const Op& op, std::vector<Value> operand
   const Order order = preferred_order(operands, rank);
   if (std::ranges::is_sorted(order)) return builder.add(op, operands, type);
   for (Value& operand : operands) {
-    Order with_reduced_axes = identity(operand.rank());
+    Order with_reduced_axes = all_axes(operand.rank());
     std::ranges::copy(order, with_reduced_axes.begin());
     operand = merged(permute(operand, with_reduced_axes));
   }

@@ -1,7 +1,6 @@
 #include "pt2/tensor.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "base/self_overlap.hpp"
@@ -41,9 +40,7 @@ bool is_dense_in_order(const TensorMeta& meta, const std::vector<int>& order) {
 }
 
 std::vector<int> axes_of(const TensorMeta& meta) {
-  std::vector<int> axes(meta.strides.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
+  return ir::all_axes(static_cast<int>(meta.strides.size()));
 }
 
 }  // namespace

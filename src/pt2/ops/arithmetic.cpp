@@ -14,15 +14,13 @@ using ir::pointwise;
 using ir::Value;
 using Op = ir::ScalarOp;
 
-DType widened(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
-
 bool is_lone(Call& c, Call::Name name) {
   return c.argument(name).kind != Argument::Kind::tensor || ir::product(c.tensor(name).shape()) == 1;
 }
 
 // PyTorch multiplies and divides 16-bit floats by a lone number without rounding that number first.
 Value factor(Call& c, Call::Name name) {
-  return is_lone(c, name) ? c.value_as(name, widened(common_dtype(c))) : operand(c, name);
+  return is_lone(c, name) ? c.value_as(name, ir::wide_dtype(common_dtype(c))) : operand(c, name);
 }
 
 Value times(Call& c, Value x, Call::Name coefficient) {

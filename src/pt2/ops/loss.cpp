@@ -28,9 +28,7 @@ Value unless(Value condition, Value x) { return ir::select(condition, ir::like(x
 Value x_log_x(Value x) { return unless(is(x, 0), x * log(x)); }
 Value total(Value x) { return ir::reduce(Op::add, x, ir::last_axes(x.rank()), false); }
 
-Value operand(Call& c, Call::Name name) {
-  return c.value_as(name, is_half(c.dtype()) ? DType::f32 : c.dtype());
-}
+Value operand(Call& c, Call::Name name) { return c.value_as(name, ir::wide_dtype(c.dtype())); }
 // For a loss that PyTorch composes of other operators, each of which rounds.
 Value rounding_operand(Call& c, Call::Name name) { return c.value_as(name, c.dtype()); }
 Value difference(Call& c) { return operand(c, "self") - operand(c, "target"); }

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "ir/formula.hpp"
@@ -16,12 +15,8 @@ using Op = ir::ScalarOp;
 // No axes named means all of them.
 std::vector<int> reduced_axes(Call& c) {
   const int rank = c.tensor("self").rank();
-  std::vector<int> axes = c.axes("dim", rank);
-  if (axes.empty()) {
-    axes.resize(rank);
-    std::iota(axes.begin(), axes.end(), 0);
-  }
-  return axes;
+  const std::vector<int> axes = c.axes("dim", rank);
+  return axes.empty() ? ir::all_axes(rank) : axes;
 }
 
 Value reduced(Call& c, Op op, Value x) { return ir::reduce(op, x, reduced_axes(c), c.flag("keepdim")); }
@@ -63,9 +58,8 @@ Results quantifier(Call& c) {
 }
 
 Value mean(Call& c) {
-  return ir::convert(ir::mean(c.value_as("self", is_half(c.dtype()) ? DType::f32 : c.dtype()),
-                              reduced_axes(c), c.flag("keepdim")),
-                     c.dtype());
+  return ir::convert(
+      ir::mean(c.value_as("self", ir::wide_dtype(c.dtype())), reduced_axes(c), c.flag("keepdim")), c.dtype());
 }
 
 template <bool root>
@@ -164,8 +158,7 @@ Results distance(Call& c) {
 // Scales down each slice along `dim` whose norm is above the limit.
 Results renorm(Call& c) {
   const Value x = c.value("self");
-  std::vector<int> others(x.rank());
-  std::iota(others.begin(), others.end(), 0);
+  std::vector<int> others = ir::all_axes(x.rank());
   std::erase(others, c.axis("dim", x.rank()));
   const Value length = vector_norm(x, c.real("p"), others, true);
   const double limit = c.real("maxnorm");

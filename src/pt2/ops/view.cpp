@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "ir/control_flow.hpp"
 #include "ir/math_ops.hpp"
+#include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
 
@@ -12,14 +12,9 @@
 namespace wootz::pt2 {
 namespace {
 
+using ir::all_axes;
 using ir::Shape;
 using ir::Size;
-
-std::vector<int> all_axes(int rank) {
-  std::vector<int> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 // The given axes of `x`, in that order.
 Tensor with_axes(const Tensor& x, const std::vector<int>& axes) {
