@@ -249,6 +249,10 @@ Value gather(Value x, const Selection& selection) {
                          {x.dtype(), selection.shape});
 }
 
+Value slices_at(Value x, int axis, Value indices) {
+  return gather(x, select_by_index(x, axis, {indices}, false));
+}
+
 Value scatter(Value base, const Selection& selection, Value values, bool accumulates) {
   require(values.dtype() == base.dtype(), "cannot store {} values in {}", values.dtype(), base.type());
   if (accumulates && !contains(Domain::numeric, base.dtype())) {

@@ -51,6 +51,8 @@ Selection select_by_index(Value x, int first_axis, std::vector<Value> indices, b
 // As torch.gather and torch.scatter address `x`.
 Selection select_along_axis(Value x, int axis, Value indices);
 Value gather(Value x, const Selection& selection);
+// The slices of `x` along an axis that `indices` names, none of them negative. Its axes replace that one.
+Value slices_at(Value x, int axis, Value indices);
 // `values` has the dtype of `base`, and is broadcast to the selection's shape.
 Value scatter(Value base, const Selection& selection, Value values, bool accumulates);
 

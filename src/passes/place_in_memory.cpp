@@ -81,8 +81,7 @@ class Placer {
     if (found == backups_.end()) return x;
     const Value backup(x.builder(), found->second);
     if (!x.node().is<View>()) return backup;
-    const Node view = x.node();  // Adding a node may move the others.
-    return rewriter_.builder().add(view.op, {backup}, view.type);
+    return rewriter_.builder().add(x.node().op, {backup}, x.type());
   }
 
   Value place(NodeId id, const Node& node) {

@@ -5,6 +5,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
+#include "pt2/ops/rows.hpp"
 
 // Operators that lay tensors out as stacks, grids, diagonals and blocks.
 
@@ -40,7 +41,7 @@ template <int rank, int axis>
 Results stack(Call& c) {
   std::vector<Value> parts = c.values("tensors");
   for (Value& part : parts) part = reshape(part, at_least(part.shape(), rank));
-  return joined(parts, std::min(axis, parts[0].rank() - 1), c.dtype());
+  return concatenated(parts, std::min(axis, parts[0].rank() - 1), c.dtype());
 }
 
 Results stack_columns(Call& c) {
@@ -48,7 +49,7 @@ Results stack_columns(Call& c) {
   for (Value& part : parts) {
     if (part.rank() < 2) part = reshape(part, {product(part.shape()), 1});
   }
-  return joined(parts, 1, c.dtype());
+  return concatenated(parts, 1, c.dtype());
 }
 
 Results broadcast_tensors(Call& c) {
@@ -91,10 +92,6 @@ Results cartesian_product(Call& c) {
   return concat(columns, 1);
 }
 
-Value mirrored(Value x, int axis) {
-  return slice(x, axis, ir::max(x.extent(axis) - 1, 0), x.extent(axis), -1);
-}
-
 Results rotate(Call& c) {
   Value x = c.value("self");
   const std::vector<int> plane = c.has("dims") ? c.axes("dims", x.rank()) : std::vector{0, 1};
@@ -124,7 +121,7 @@ Results diag_embed(Call& c) {
 
 Results diagflat(Call& c) {
   const Value x = c.value("self");
-  return on_diagonal(reshape(x, {product(x.shape())}), c.size("offset", 0), 0, 1);
+  return on_diagonal(flattened(x), c.size("offset", 0), 0, 1);
 }
 
 Value diagonal_of_matrix(Call& c) {

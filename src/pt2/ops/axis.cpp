@@ -120,7 +120,11 @@ Tensor expanded(const Tensor& x, const ir::Shape& shape) {
   return x.with_layout(std::move(layout));
 }
 
-ir::Value joined(std::vector<ir::Value> parts, int axis, DType dtype) {
+ir::Value mirrored(ir::Value x, int axis) {
+  return ir::slice(x, axis, ir::max(x.extent(axis) - 1, 0), x.extent(axis), -1);
+}
+
+ir::Value concatenated(std::vector<ir::Value> parts, int axis, DType dtype) {
   if (std::ranges::any_of(parts, [](ir::Value part) { return part.rank() > 1; }))
     std::erase_if(parts, [](ir::Value part) { return part.shape() == ir::Shape{0}; });
   for (ir::Value& part : parts) part = ir::convert(part, dtype);

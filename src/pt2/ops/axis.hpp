@@ -22,8 +22,10 @@ Tensor diagonal_of(const Tensor& x, const ir::Size& offset, int rows, int column
 Tensor strided(Call& call, const Tensor& x);
 // As x.expand(shape).
 Tensor expanded(const Tensor& x, const ir::Shape& shape);
+// With the elements along an axis in reverse order.
+ir::Value mirrored(ir::Value x, int axis);
 // As torch.cat, to which a vector without elements has any rank.
-ir::Value joined(std::vector<ir::Value> parts, int axis, DType dtype);
+ir::Value concatenated(std::vector<ir::Value> parts, int axis, DType dtype);
 // Tells the export's symbol for the storage offset of a result, if data decides it, that the result starts at
 // `start` along an axis of `self`.
 void learn_offset(Call& call, size_t result, int axis, const ir::Size& start);

@@ -3,6 +3,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
+#include "pt2/ops/rows.hpp"
 
 // Operators that rearrange elements into a new tensor. A new tensor is only a new storage for a value, so a
 // plain copy adds nothing to the graph.
@@ -20,7 +21,7 @@ Value filled_with(Call& c, Call::Name source) {
 
 Results cat(Call& c) {
   const auto rank = static_cast<int>(c.result_meta().sizes.size());
-  return joined(c.values("tensors"), c.axis("dim", rank, 0), c.dtype());
+  return concatenated(c.values("tensors"), c.axis("dim", rank, 0), c.dtype());
 }
 
 Results stack(Call& c) {
@@ -30,13 +31,9 @@ Results stack(Call& c) {
   return ir::concat(parts, axis);
 }
 
-Value reversed(Value x, int axis, const Size& start, const Size& count) {
-  return ir::slice(x, axis, ir::max(start + count - 1, 0), count, -1);
-}
-
 Results flip(Call& c) {
   Value x = c.value("self");
-  for (const int axis : c.axes("dims", x.rank())) x = reversed(x, axis, 0, x.extent(axis));
+  for (const int axis : c.axes("dims", x.rank())) x = mirrored(x, axis);
   return x;
 }
 
@@ -45,7 +42,7 @@ Results roll(Call& c) {
   const std::vector<Size> shifts = c.sizes("shifts");
   std::vector<int> axes;  // One may come twice.
   for (const int64_t axis : c.integers("dims")) axes.push_back(self.axis(static_cast<int>(axis)));
-  Value x = axes.empty() ? ir::reshape(self, {ir::product(self.shape())}) : self;
+  Value x = axes.empty() ? flattened(self) : self;
   if (axes.empty()) axes = {0};
   require(axes.size() == shifts.size(), "`shifts` and `dims` differ in length");
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -78,7 +75,7 @@ Value tiled(Value x, const std::vector<Size>& counts) {
 Results repeat_interleave(Call& c) {
   c.ignore({"output_size"});
   Value x = c.value("self");
-  if (!c.has("dim") || x.rank() == 0) x = ir::reshape(x, {ir::product(x.shape())});
+  if (!c.has("dim") || x.rank() == 0) x = flattened(x);
   return repeated(x, c.axis("dim", x.rank(), 0), c.size("repeats"), true);
 }
 

@@ -61,7 +61,7 @@ Results repeat_interleave(Call& c) {
   const Value x = c.has("dim") ? with_an_axis(c.value("self")) : flattened(c.value("self"));
   const int axis = c.axis("dim", x.rank(), 0);
   const Value repeats = ir::broadcast_to(c.value_as("repeats", DType::i64), {x.extent(axis)});
-  return ir::gather(x, ir::select_by_index(x, axis, {repeated_positions(c, repeats)}, false));
+  return ir::slices_at(x, axis, repeated_positions(c, repeats));
 }
 
 template <bool upper>
@@ -109,12 +109,12 @@ Results unique(Call& c) {
       ir::reshape(ir::transpose(ir::unsqueeze(x, -1), axis, -1), {ir::product(others), x.extent(axis)});
 
   const Value order = sorts ? lexicographic_order(keys) : c.builder().iota({x.extent(axis)});
-  const Value in_order = sorts ? ir::gather(keys, ir::select_by_index(keys, 1, {order}, false)) : keys;
+  const Value in_order = sorts ? ir::slices_at(keys, 1, order) : keys;
   const Value is_first = ir::reduce(Op::max, starts_run(in_order), {0}, false);
   const Value firsts = picked(order, true_positions(c, is_first));
   const Value groups = running_count(is_first) + -1;
   const Value inverse = sorts ? placed(c.builder().undefined(groups.type()), order, groups, false) : groups;
-  Values results = {ir::gather(x, ir::select_by_index(x, axis, {firsts}, false)),
+  Values results = {ir::slices_at(x, axis, firsts),
                     c.has("dim") ? inverse : ir::reshape(inverse, self.shape()),
                     tally(groups, firsts.extent(0), c.builder().fill({DType::i64}, 1))};
 

@@ -7,6 +7,8 @@
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
+#include "pt2/ops/operand.hpp"
+#include "pt2/ops/rows.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -53,17 +55,14 @@ Results distances_within(Call& c) {
   const Value from_end = integer(count - 1) - c.builder().iota({count});
   const Value later = ir::convert((root(ir::convert(from_end, DType::f64) * 8 + 1) + 1) * 0.5, DType::i64);
   const auto rows_from_end = [&](Value index) {
-    return ir::gather(x, ir::select_by_index(x, 0, {integer(x.extent(0) - 1) - index}, false));
+    return ir::slices_at(x, 0, integer(x.extent(0) - 1) - index);
   };
   const Value differences =
       rows_from_end(later) - rows_from_end(from_end - later * (later + -1) / integer(2));
   return ir::convert(row_norms(differences, c.real("p", 2)), c.dtype());
 }
 
-Value operand(Call& c, Call::Name name) {
-  const Value x = ir::widen(c.value_as(name, c.dtype()));
-  return x.rank() == 0 ? ir::unsqueeze(x, 0) : x;
-}
+Value vectors(Call& c, Call::Name name) { return with_an_axis(operand(c, name)); }
 
 Value finished(Call& c, Value x) { return ir::reshape(ir::convert(x, c.dtype()), c.type().shape); }
 
@@ -71,7 +70,7 @@ Value finished(Call& c, Value x) { return ir::reshape(ir::convert(x, c.dtype()),
 Results cosine_similarity(Call& c) {
   const auto in_own_dtype = [&](Call::Name name) {
     const DType dtype = c.tensor(name).dtype();
-    return ir::convert(operand(c, name), is_float(dtype) ? dtype : c.dtype());
+    return ir::convert(vectors(c, name), is_float(dtype) ? dtype : c.dtype());
   };
   const std::vector<Value> both = ir::broadcast_together({in_own_dtype("x1"), in_own_dtype("x2")});
   const int axis = c.axis("dim", both[0].rank(), 1);
@@ -91,7 +90,7 @@ constexpr Lowering table[] = {
      [](Call& c) {
        c.ignore({"keepdim"});
        return finished(
-           c, pairwise_distance(operand(c, "x1"), operand(c, "x2"), c.real("p", 2), c.real("eps", 1e-6)));
+           c, pairwise_distance(vectors(c, "x1"), vectors(c, "x2"), c.real("p", 2), c.real("eps", 1e-6)));
      }},
     {"cosine_similarity", cosine_similarity},
 };

@@ -4,7 +4,7 @@
 
 namespace wootz::pt2 {
 
-// As torch.einsum, by matmuls from left to right. A letter may appear once in each operand.
+// As torch.einsum, by matmuls from left to right.
 ir::Value einsum(std::string equation, const std::vector<ir::Value>& operands);
 
 }  // namespace wootz::pt2

@@ -18,8 +18,6 @@ using Op = ir::ScalarOp;
 constexpr int64_t sum_mode = 0;
 constexpr int64_t max_mode = 2;
 
-Value rows_of(Value x, Value indices) { return ir::gather(x, ir::select_by_index(x, 0, {indices}, false)); }
-
 // Both are [bags, the length of the longest].
 struct Bags {
   Value places;  // In `indices`.
@@ -67,7 +65,7 @@ Results embedding_bag(Call& c) {
   require(weight.rank() == 2 && indices.rank() == 1, "it cannot look {} up in {}", indices.type(),
           weight.type());
   Bags bags = bags_of(c, indices.extent(0));
-  const Value chosen = rows_of(indices, bags.places);
+  const Value chosen = ir::slices_at(indices, 0, bags.places);
   if (c.has("padding_idx")) {
     // The underscored forms say "none" with -1, and the public one counts from the end.
     const Size given = c.size("padding_idx");
@@ -76,9 +74,10 @@ Results embedding_bag(Call& c) {
     bags.is_filled = bags.is_filled * ir::pointwise(Op::ne, {chosen, c.builder().fill_size({}, padding)});
   }
 
-  Value rows = ir::widen(rows_of(weight, chosen));
+  Value rows = ir::widen(ir::slices_at(weight, 0, chosen));
   if (c.has("per_sample_weights"))
-    rows = rows * ir::unsqueeze(rows_of(c.value_as("per_sample_weights", rows.dtype()), bags.places), 2);
+    rows = rows *
+           ir::unsqueeze(ir::slices_at(c.value_as("per_sample_weights", rows.dtype()), 0, bags.places), 2);
   const int64_t mode = c.integer("mode", sum_mode);
   if (mode == max_mode) return ir::convert(largest(rows, bags), c.dtype());
   const Value sums =

@@ -26,7 +26,7 @@ Value grouped_product(Call& c, Value rows, Value matrices) {
     const Value end = ir::pick(ends, 0, expert);
     const ir::Size count = c.symbols().measure(end - start, {0, rows.extent(0).range().max});
     const Value positions = start + builder.iota({count});
-    const Value chosen = ir::gather(rows, ir::select_by_index(rows, 0, {positions}, false));
+    const Value chosen = ir::slices_at(rows, 0, positions);
     const Value product = ir::matmul(ir::widen(chosen), ir::widen(ir::pick(matrices, 0, expert)));
     result = ir::scatter(result, ir::select_by_index(result, 0, {positions}, false),
                          ir::convert(product, c.dtype()), false);

@@ -91,8 +91,7 @@ Value dealt_out(Value values, int axis, Value mask) {
   ir::add_assertion(fits, count, "the mask selects as many elements as there are values");
   const Value turn = ir::pointwise(Op::min, {running_count(mask), given}) + -1;
   values = never_empty(values, axis);
-  return ir::gather(
-      values, ir::select_by_index(values, axis, {ir::pointwise(Op::max, {turn, ir::like(turn, 0)})}, false));
+  return ir::slices_at(values, axis, ir::pointwise(Op::max, {turn, ir::like(turn, 0)}));
 }
 
 // x[:, mask] = values, as a choice at each element, which needs no size measured.
@@ -197,7 +196,7 @@ Results take_along_dim(Call& c) {
 Results embedding(Call& c) {
   c.ignore({"padding_idx", "scale_grad_by_freq", "sparse"});  // These affect only gradients.
   const Value table = c.value("weight");
-  return ir::gather(table, ir::select_by_index(table, 0, {c.value("indices")}, false));
+  return ir::slices_at(table, 0, c.value("indices"));
 }
 
 constexpr Lowering table[] = {

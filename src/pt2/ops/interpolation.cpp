@@ -59,7 +59,7 @@ struct Resize {
   Value at(Value indices) const {
     const Value inside =
         ir::pointwise(Op::max, {ir::pointwise(Op::min, {indices, integer(extent() - 1)}), integer(0)});
-    return ir::gather(x, ir::select_by_index(x, axis, {inside}, false));
+    return ir::slices_at(x, axis, inside);
   }
 
   // Lines `weights` up with what at() gives.

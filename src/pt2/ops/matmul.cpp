@@ -8,6 +8,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/einsum.hpp"
+#include "pt2/ops/operand.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -34,8 +35,6 @@ Value added(Call& c, Value product) {
   return ir::convert(added_to_self(c, scaled(c, product, "alpha")), c.dtype());
 }
 
-Value operand(Call& c, Call::Name name) { return ir::widen(c.value_as(name, c.dtype())); }
-
 // In 16 bits, PyTorch rounds each step of this.
 Results added_outer(Call& c) {
   const Value column = scaled(c, ir::unsqueeze(c.value_as("vec1", c.dtype()), 1), "alpha");
@@ -51,7 +50,7 @@ Results added_batches(Call& c) {
     return ir::pointwise(ir::ScalarOp::lt, {done, done.builder().fill_size({}, terms.extent(0))});
   };
   const auto add_next = [&](ir::Builder& /*body*/, const ir::Values& carried, const ir::Values& seen) {
-    const Value sum = carried[1] + ir::gather(seen[0], ir::select_by_index(seen[0], 0, {carried[0]}, false));
+    const Value sum = carried[1] + ir::slices_at(seen[0], 0, carried[0]);
     const Value done = carried[0] + 1;
     return ir::Iteration{{done, ir::widen(ir::convert(sum, c.dtype()))}, remains(done)};
   };

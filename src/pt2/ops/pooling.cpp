@@ -112,8 +112,7 @@ AdaptiveWindows adaptive_windows(Value x, int axis, const Size& count) {
   const Value index = start + positions(x.builder(), ir::ceil_divide(extent, count) + 1, 1, 2);
   Value is_fresh = ir::pointwise(Op::lt, {index, end});
   for (int later = axis + 1; later < x.rank(); ++later) is_fresh = ir::unsqueeze(is_fresh, -1);
-  return {ir::gather(x, ir::select_by_index(x, axis, {ir::pointwise(Op::min, {index, end + -1})}, false)),
-          is_fresh};
+  return {ir::slices_at(x, axis, ir::pointwise(Op::min, {index, end + -1})), is_fresh};
 }
 
 Shape output_size(Call& c, int axes) {

@@ -4,6 +4,7 @@
 #include "ir/formula.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
+#include "pt2/ops/rows.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -45,7 +46,7 @@ Value position_of_extreme(Call& c) {
   const bool keep = c.flag("keepdim");
   const int axis = c.axis("dim", x.rank(), 0);
   if (c.has("dim") && x.rank() > 0) return ir::arg_reduce(op, x, axis, keep);
-  const Value position = ir::arg_reduce(op, ir::reshape(x, {ir::product(x.shape())}), 0, false);
+  const Value position = ir::arg_reduce(op, flattened(x), 0, false);
   return ir::reshape(position, ir::Shape(keep ? x.rank() : 0, 1));
 }
 
@@ -151,8 +152,7 @@ Value linalg_norm(Call& c) {
 Results distance(Call& c) {
   const Value self = c.value_as("self", c.dtype());
   const Value difference = self - c.value_as("other", c.dtype());
-  return convert(vector_norm(reshape(difference, {product(difference.shape())}), c.real("p", 2), {0}, false),
-                 c.dtype());
+  return convert(vector_norm(flattened(difference), c.real("p", 2), {0}, false), c.dtype());
 }
 
 // Scales down each slice along `dim` whose norm is above the limit.

@@ -21,8 +21,8 @@ Value never_empty(Value x, int axis, ir::Scalar filler) {
 }
 
 Value picked(Value x, Value positions) {
-  return ir::gather(x, x.rank() == 1 ? ir::select_by_index(x, 0, {positions}, false)
-                                     : ir::select_along_axis(x, -1, positions));
+  return x.rank() == 1 ? ir::slices_at(x, 0, positions)
+                       : ir::gather(x, ir::select_along_axis(x, -1, positions));
 }
 
 Value placed(Value base, Value positions, Value values, bool accumulates) {
