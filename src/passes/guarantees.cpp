@@ -1,10 +1,13 @@
 #include "passes/guarantees.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "ir/kernel_shape.hpp"
 #include "passes/depthwise.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
+#include "passes/views.hpp"
 
 namespace wootz::passes {
 
@@ -27,6 +30,11 @@ bool has_dense_panels(const Node& weights) {
 
 bool has_dense_pixels(const Node& image) {
   return image.type.shape[3] == 1 || access_of(image).strides[3] == 1;
+}
+
+bool has_dense_operands(const Graph& graph, const Node& node) {
+  return std::ranges::all_of(
+      node.operands, [&](NodeId id) { return is_dense(graph[id].type.shape, access_of(graph[id]).strides); });
 }
 
 bool is_arranged(const Graph& graph, const Node& node) {
@@ -73,8 +81,7 @@ void expect_arranged_operands(const Graph& graph) {
             [&](const Node& node) {
               return (node.is<Matmul>() && !has_dense_panels(graph[node.operands[1]])) ||
                      (node.is<Conv>() && !is_arranged(graph, node)) ||
-                     (node.is<Sort>() && !is_dense(graph[node.operands[0]].type.shape,
-                                                   access_of(graph[node.operands[0]]).strides));
+                     (needs_dense_operands(node) && !has_dense_operands(graph, node));
             });
 }
 

@@ -43,8 +43,9 @@ std::optional<ir::Graph> pack_weights(const ir::Graph& graph);
 
 // Needs packed weights, and must follow the last choice of layout. Afterwards panels are dense in memory, a
 // Conv reads dense pixels and, unless it is Winograd's or depthwise, has no padding, depthwise weights are
-// channels-last, and an attention mask is dense along the queries. This takes ordinary copies, which fold
-// away where the operand is constant.
+// channels-last, and an attention mask is dense along the queries. Sorts, cached attention and the operations
+// on blocks read only dense operands. This takes ordinary copies, which fold away where the operand is
+// constant.
 std::optional<ir::Graph> arrange_operands(const ir::Graph& graph);
 
 // Afterwards there is no Concat or Pad: each part is an Update of a new tensor, which its producer can fuse

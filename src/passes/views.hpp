@@ -12,6 +12,8 @@ ir::Value merged(ir::Value x);
 // `x`, copied if its elements are not consecutive in memory.
 ir::Value dense(ir::Value x);
 
+// Whether a node's kernels take no strides for any of its operands.
+bool needs_dense_operands(const ir::Node& node);
 // Whether all elements along an axis are the same one.
 bool is_broadcast(ir::Value x, int axis);
 // `x` with size 1 along those of its first `axes` axes that are broadcast.

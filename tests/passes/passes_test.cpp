@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.hpp"
 #include "ir/access.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
+#include "passes/guarantees.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::passes {
@@ -142,6 +144,16 @@ TEST_F(Passes, ConstantWeightsArePackedAhead) {
       after({pack_weights, arrange_operands, fold_constants}, {linear(input({n, 5}), weight({19, 5}), {})});
   ASSERT_EQ(graph.size(), 3);
   EXPECT_EQ(graph[1].type.shape, (Shape{2, 5, panel_width}));
+}
+
+TEST_F(Passes, AStridedOperandOfAKernelWithoutStridesBreaksTheGuarantee) {
+  const Value q = transpose(input({2, 3, 4}), 0, 1);
+  const Value cache = input({1, 5, 4});
+  const Value positions = builder.input("positions", {DType::i64, {3}});
+  builder.output("y", builder.add(CachedAttention{.window = 5}, {q, cache, cache, positions}, q.type()));
+  const Graph graph = std::move(builder).finish();
+  EXPECT_THROW(expect_arranged_operands(graph), Error);
+  EXPECT_NO_THROW(expect_arranged_operands(arrange_operands(graph).value()));
 }
 
 }  // namespace
