@@ -11,6 +11,15 @@
 namespace wootz::compiler {
 namespace {
 
+const Pass& find_pass(PassTable table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &Pass::name);
+  if (found != table.end()) return *found;
+  std::vector<std::string_view> names;
+  for (const Pass& pass : table) names.push_back(pass.name);
+  fail("there is no pass '{}'; did you mean '{}'? 'wootz opt --list' shows them all", escaped(name),
+       nearest(name, names));
+}
+
 size_t passes_done(PassTable table, const ir::Module& module) {
   return module.stage.empty() ? 0 : &find_pass(table, module.stage) - table.data() + 1;
 }
@@ -39,15 +48,6 @@ void check_guarantee(const Pass& pass, const ir::Graph& graph) {
 }
 
 PassTable standard_pass_table() { return standard_passes; }
-
-const Pass& find_pass(PassTable table, std::string_view name) {
-  const auto found = std::ranges::find(table, name, &Pass::name);
-  if (found != table.end()) return *found;
-  std::vector<std::string_view> names;
-  for (const Pass& pass : table) names.push_back(pass.name);
-  fail("there is no pass '{}'; did you mean '{}'? 'wootz opt --list' shows them all", escaped(name),
-       nearest(name, names));
-}
 
 std::vector<Pass> remaining_passes(PassTable table, const ir::Module& module,
                                    const std::vector<std::string>& skipped) {

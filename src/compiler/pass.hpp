@@ -24,9 +24,6 @@ using PassTable = std::span<const Pass>;
 
 PassTable standard_pass_table();
 
-// Throws Error, with the nearest name, if there is no such pass.
-const Pass& find_pass(PassTable table, std::string_view name);
-
 // The passes that a module has still to go through, less those named. A name without a number stands for
 // every run of that pass that can be skipped. Throws Error for a name that is unknown or that cannot be
 // skipped.
