@@ -17,7 +17,6 @@ namespace wootz::test {
 namespace {
 
 using namespace ir;
-using Values = std::vector<Value>;
 using Code = BlockFormat::Code;
 
 const Size n = Size::symbol("n", {0, 1000});

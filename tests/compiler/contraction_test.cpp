@@ -12,7 +12,6 @@ namespace wootz::test {
 namespace {
 
 using namespace ir;
-using Values = std::vector<Value>;
 
 const Size n = Size::symbol("n", {0, 1000});
 const Size positive_n = Size::symbol("n", {1, 1000});

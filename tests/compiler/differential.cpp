@@ -80,7 +80,7 @@ void expect_compiles_without_spills(const ir::Module& module, compiler::Options 
 }  // namespace
 
 void add_case(std::vector<Case>& cases, std::string name,
-              const std::function<std::vector<ir::Value>(ir::Builder&)>& build, std::vector<int64_t> sizes) {
+              const std::function<ir::Values(ir::Builder&)>& build, std::vector<int64_t> sizes) {
   ir::Builder builder;
   int count = 0;
   for (const ir::Value value : build(builder)) builder.output(fmt::format("output{}", count++), value);

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/compile.hpp"
-#include "ir/builder.hpp"
+#include "ir/control_flow.hpp"
 #include "runtime/context.hpp"
 
 // Compares compiled code with the interpreter. Many graphs go into one module, since starting the C++
@@ -19,8 +19,7 @@ struct Case {
 
 // Adds a case whose outputs `build` returns.
 void add_case(std::vector<Case>& cases, std::string name,
-              const std::function<std::vector<ir::Value>(ir::Builder&)>& build,
-              std::vector<int64_t> sizes = {1});
+              const std::function<ir::Values(ir::Builder&)>& build, std::vector<int64_t> sizes = {1});
 
 // A module made ready to run in one way.
 struct Variant {

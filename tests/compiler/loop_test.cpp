@@ -9,7 +9,6 @@ namespace wootz::test {
 namespace {
 
 using namespace ir;
-using Values = std::vector<Value>;
 
 const Size n = Size::symbol("n", {1, 1 << 20});
 // Tails, whole vectors and several tasks.
