@@ -35,6 +35,8 @@ inline Value pow(Value a, Value b) { return pointwise(ScalarOp::pow, {a, b}); }
 
 inline Value abs(Value x) { return pointwise(ScalarOp::abs, {x}); }
 inline Value sqrt(Value x) { return pointwise(ScalarOp::sqrt, {x}); }
+inline Value rsqrt(Value x) { return 1 / sqrt(x); }
+inline Value tanh(Value x) { return pointwise(ScalarOp::tanh, {x}); }
 inline Value exp(Value x) { return pointwise(ScalarOp::exp, {x}); }
 inline Value expm1(Value x) { return pointwise(ScalarOp::expm1, {x}); }
 inline Value log(Value x) { return pointwise(ScalarOp::log, {x}); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ir/formula.hpp"
 #include "ir/shape_ops.hpp"
 
 namespace wootz::ir {
@@ -18,8 +19,7 @@ ScalarOp for_dtype(ScalarOp op, DType dtype) {
 // Where a remainder from truncating division has the wrong sign for division that rounds down.
 Value rounded_up(Value rest, Value divisor) {
   const Value zero = like(rest, 0);
-  const Value signs_differ = pointwise(
-      ScalarOp::ne, {pointwise(ScalarOp::lt, {rest, zero}), pointwise(ScalarOp::lt, {divisor, zero})});
+  const Value signs_differ = pointwise(ScalarOp::ne, {rest < zero, divisor < zero});
   return pointwise(ScalarOp::bit_and, {pointwise(ScalarOp::ne, {rest, zero}), signs_differ});
 }
 
@@ -75,13 +75,11 @@ Value floor_divide(Value a, Value b) {
   // instead.
   const Value quotient = (a - rest) / b - correction;
   const Value below = pointwise(ScalarOp::floor, {quotient});
-  const Value nearest =
-      select(pointwise(ScalarOp::lt, {like(below, 0.5), quotient - below}), below + 1, below);
+  const Value nearest = select(like(below, 0.5) < quotient - below, below + 1, below);
   const Value plain = a / b;
-  const Value signed_zero =
-      pointwise(ScalarOp::min, {pointwise(ScalarOp::max, {plain, like(plain, -1)}), like(plain, 1)}) * 0;
-  const Value result = select(pointwise(ScalarOp::eq, {quotient, like(quotient, 0)}), signed_zero, nearest);
-  return convert(select(pointwise(ScalarOp::eq, {b, like(b, 0)}), plain, result), dtype);
+  const Value signed_zero = minimum(maximum(plain, like(plain, -1)), like(plain, 1)) * 0;
+  const Value result = select(equals(quotient, 0), signed_zero, nearest);
+  return convert(select(equals(b, 0), plain, result), dtype);
 }
 
 Value remainder(Value a, Value b) {
@@ -128,7 +126,7 @@ Value variance(Value x, const std::vector<int>& axes, double correction, bool ke
   const Value deviation = wide - mean(wide, axes, true);
   const Value sum = reduce(ScalarOp::add, deviation * deviation, axes, keep_axes);
   const Value count = element_count(x, axes, sum.type()) + -correction;
-  return convert(sum / pointwise(ScalarOp::max, {count, like(count, 0)}), x.dtype());
+  return convert(sum / maximum(count, like(count, 0)), x.dtype());
 }
 
 Value arg_reduce(ScalarOp op, Value x, int axis, bool keep_axis) {
@@ -136,8 +134,8 @@ Value arg_reduce(ScalarOp op, Value x, int axis, bool keep_axis) {
   x = widen(x);
   const Size& extent = x.extent(axis);
   builder.guard(less(0, extent), fmt::format("0 < {} (an empty axis has no {})", extent, info(op).name));
-  Value wins = pointwise(ScalarOp::eq, {x, reduce(op, x, {axis}, true)});
-  if (is_float(x.dtype())) wins = pointwise(ScalarOp::bit_or, {wins, pointwise(ScalarOp::ne, {x, x})});
+  Value wins = equals(x, reduce(op, x, {axis}, true));
+  if (is_float(x.dtype())) wins = wins | is_nan(x);
   Shape along(x.rank(), 1);
   along[x.axis(axis)] = extent;
   const Value positions =

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "base/error.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "ir/window_ops.hpp"
@@ -18,10 +19,6 @@ Value widened(Value x, Function function) {
   return convert(function(widen(x)), x.dtype());
 }
 
-Value exp(Value x) { return pointwise(ScalarOp::exp, {x}); }
-
-Value inverse_root(Value x) { return like(x, 1) / pointwise(ScalarOp::sqrt, {x}); }
-
 Value scale_and_shift(Value x, OptionalValue weight, OptionalValue bias) {
   if (weight) x = x * convert(*weight, x.dtype());
   return bias ? x + convert(*bias, x.dtype()) : x;
@@ -30,7 +27,7 @@ Value scale_and_shift(Value x, OptionalValue weight, OptionalValue bias) {
 Value wide_literal(Value x, double value) { return x.builder().fill({wide_dtype(x.dtype()), {}}, value); }
 
 Value unit_mean_square(Value x, int axes, Value epsilon) {
-  return x * inverse_root(mean(x * x, last_axes(axes), true) + epsilon);
+  return x * rsqrt(mean(x * x, last_axes(axes), true) + epsilon);
 }
 
 Value normalised_exponentials(Value shifted, int axis) {
@@ -41,7 +38,7 @@ Value normalised_exponentials(Value shifted, int axis) {
 
 }  // namespace
 
-Value relu(Value x) { return pointwise(ScalarOp::max, {x, like(x, 0)}); }
+Value relu(Value x) { return maximum(x, like(x, 0)); }
 
 Value sigmoid(Value x) {
   return widened(x, [](Value v) { return like(v, 1) / (exp(-v) + 1); });
@@ -52,14 +49,13 @@ Value silu(Value x) {
 }
 
 Value gelu(Value x) {
-  return widened(
-      x, [](Value v) { return v * 0.5 * (pointwise(ScalarOp::erf, {v * (std::numbers::sqrt2 / 2)}) + 1); });
+  return widened(x, [](Value v) { return v * 0.5 * (erf(v * (std::numbers::sqrt2 / 2)) + 1); });
 }
 
 Value gelu_tanh(Value x) {
   return widened(x, [](Value v) {
     const Value inner = (v + v * v * v * 0.044715) * std::sqrt(2 / std::numbers::pi);
-    return v * 0.5 * (pointwise(ScalarOp::tanh, {inner}) + 1);
+    return v * 0.5 * (tanh(inner) + 1);
   });
 }
 
@@ -71,7 +67,7 @@ Value softmax(Value x, int axis) {
 Value safe_softmax(Value x, int axis) {
   return widened(x, [&](Value v) {
     const Value largest = reduce(ScalarOp::max, v, {axis}, true);
-    const Value all_masked = pointwise(ScalarOp::eq, {largest, like(largest, -HUGE_VAL)});
+    const Value all_masked = equals(largest, -HUGE_VAL);
     return select(all_masked, like(v, 0), normalised_exponentials(v - largest, axis));
   });
 }
@@ -82,7 +78,7 @@ Value log_softmax(Value x, int axis) {
     Value sum = reduce(ScalarOp::add, exp(shifted), {axis}, true);
     // Along the last axis, PyTorch keeps the sum and its logarithm in the dtype of `x`.
     if (x.axis(axis) == x.rank() - 1) sum = convert(sum, x.dtype());
-    return shifted - widen(pointwise(ScalarOp::log, {sum}));
+    return shifted - widen(log(sum));
   });
 }
 
@@ -100,7 +96,7 @@ Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, Opti
                  Value epsilon) {
   require(x.rank() >= 2, "batch norm needs a channel axis, which {} lacks", x.type());
   return widened(x, [&](Value v) {
-    const Value scale = scale_and_shift(inverse_root(convert(variance, v.dtype()) + epsilon), weight, {});
+    const Value scale = scale_and_shift(rsqrt(convert(variance, v.dtype()) + epsilon), weight, {});
     const Value shift = scale_and_shift(-convert(mean, v.dtype()), scale, bias);
     Shape channels(v.rank(), 1);
     channels[1] = v.extent(1);

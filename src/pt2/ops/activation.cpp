@@ -50,7 +50,7 @@ Results celu(Call& c) {
 Results threshold(Call& c) {
   const Value x = c.value("self");
   const Value wide = ir::widen(x);
-  const Value cut = ir::pointwise(ir::ScalarOp::le, {wide, c.value_as("threshold", wide.dtype())});
+  const Value cut = wide <= c.value_as("threshold", wide.dtype());
   return ir::select(cut, c.value_as("value", x.dtype()), x);
 }
 

@@ -39,7 +39,6 @@ Value rounded(Value x) {
   return is_float(x.dtype()) ? primitive<op>(x) : x;
 }
 
-Value rsqrt(Value x) { return reciprocal(primitive<Op::sqrt>(x)); }
 Value square(Value x) { return x * x; }
 Value fraction(Value x) { return x - trunc(x); }
 
@@ -54,7 +53,7 @@ Results round(Call& c) {
 
 Value sign(Value x) {
   if (x.dtype() == DType::boolean) return x;
-  const auto below = [&](Value a, Value b) { return ir::convert(pointwise(Op::lt, {a, b}), x.dtype()); };
+  const auto below = [&](Value a, Value b) { return ir::convert(a < b, x.dtype()); };
   return below(ir::like(x, 0), x) - below(x, ir::like(x, 0));
 }
 
@@ -125,7 +124,7 @@ Value power(Call& c) {
   if (exponent == 0.5) return primitive<Op::sqrt>(base);
   if (exponent == -0.5) return rsqrt(base);
   if (exponent != std::trunc(exponent) || exponent < -2 || exponent > 4) {
-    return pointwise(Op::pow, {base, operand(c, "exponent")});
+    return pow(base, operand(c, "exponent"));
   }
   const Value product = multiplied_out(base, static_cast<uint64_t>(std::abs(exponent)));
   return exponent < 0 ? reciprocal(product) : product;
@@ -133,8 +132,8 @@ Value power(Call& c) {
 
 Results clamp(Call& c) {
   Value x = operand(c, "self");
-  if (c.has("min")) x = pointwise(Op::max, {x, operand(c, "min")});
-  if (c.has("max")) x = pointwise(Op::min, {x, operand(c, "max")});
+  if (c.has("min")) x = maximum(x, operand(c, "min"));
+  if (c.has("max")) x = minimum(x, operand(c, "max"));
   return result(c, x);
 }
 
@@ -143,7 +142,7 @@ Results lerp(Call& c) {
   const Value start = operand(c, "self");
   const Value end = operand(c, "end");
   const Value weight = factor(c, "weight");
-  const Value near_start = pointwise(Op::lt, {primitive<Op::abs>(weight), ir::like(weight, 0.5)});
+  const Value near_start = abs(weight) < 0.5;
   const Value span = end - start;
   return result(c, ir::select(near_start, start + weight * span, end + (weight + -1) * span));
 }
@@ -176,7 +175,7 @@ constexpr Lowering table[] = {
     {"trunc fix", map<rounded<Op::trunc>>},
     {"frac", map<fraction>},
     {"reciprocal", map<reciprocal>},
-    {"rsqrt", map<rsqrt>},
+    {"rsqrt", map<ir::rsqrt>},
     {"square", map<square>},
     {"sign sgn", map<sign>},
 

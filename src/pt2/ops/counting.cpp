@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -23,8 +24,8 @@ Value tally(Value bins, const Size& count, Value weights) {
 Results bincount(Call& c) {
   const Value bins = c.value("self");
   const Value needed = ir::reduce(Op::max, ir::convert(bins, DType::i64), {0}, false) + 1;
-  const Size count = c.symbols().measure(
-      ir::pointwise(Op::max, {needed, c.builder().fill_size({}, c.size("minlength", 0))}), {.min = 0});
+  const Size count =
+      c.symbols().measure(maximum(needed, c.builder().fill_size({}, c.size("minlength", 0))), {.min = 0});
   if (!c.has("weights")) return tally(bins, count, c.builder().fill({DType::i64}, 1));
   return tally(bins, count,
                c.value_as("weights", c.tensor("weights").dtype() == DType::f32 ? DType::f32 : DType::f64));
@@ -36,7 +37,7 @@ Results one_hot(Call& c) {
   const Size count = c.size("num_classes");
   c.builder().guard(ir::less(0, count), "num_classes is positive");
   const Value classes = c.builder().iota({count});
-  return ir::convert(ir::pointwise(Op::eq, {ir::unsqueeze(picked(classes, x), -1), classes}), c.dtype());
+  return ir::convert(equals(ir::unsqueeze(picked(classes, x), -1), classes), c.dtype());
 }
 
 // 0, 1, 2..., each as often as the vector `repeats` says. They sum to `total`.
@@ -48,11 +49,10 @@ Value repeated_positions(Value repeats, const Size& total) {
 
 Value repeated_positions(Call& c, Value repeats) {
   const Value smallest = ir::reduce(Op::min, repeats, {0}, false);
-  ir::add_assertion(ir::pointwise(Op::le, {ir::like(smallest, 0), smallest}), smallest,
-                    "no number of repeats is negative");
+  ir::add_assertion(ir::like(smallest, 0) <= smallest, smallest, "no number of repeats is negative");
   const Value total = ir::reduce(Op::add, repeats, {0}, false);
   if (!c.has("output_size")) return repeated_positions(repeats, c.symbols().measure(total, {.min = 0}));
-  ir::add_assertion(ir::pointwise(Op::eq, {total, c.builder().fill_size({}, c.size("output_size"))}), total,
+  ir::add_assertion(equals(total, c.builder().fill_size({}, c.size("output_size"))), total,
                     "the repeats sum to output_size");
   return repeated_positions(repeats, c.size("output_size"));
 }
@@ -69,8 +69,7 @@ Results triangle_indices(Call& c) {
   require(c.result_meta().sizes.size() == 2, "the archive is damaged: the result is not a matrix");
   const Value columns = c.builder().fill_size({}, c.size("col"));
   const Value diagonal = c.builder().iota({c.size("row")}) + c.builder().fill_size({}, c.size("offset", 0));
-  const Value edge = ir::pointwise(
-      Op::min, {ir::pointwise(Op::max, {upper ? diagonal : diagonal + 1, ir::like(diagonal, 0)}), columns});
+  const Value edge = minimum(maximum(upper ? diagonal : diagonal + 1, ir::like(diagonal, 0)), columns);
   const Value lengths = upper ? columns - edge : edge;
   const Value row = repeated_positions(lengths, c.type().shape[1]);
   // Counted back from the end of its row.

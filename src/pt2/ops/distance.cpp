@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/activation_ops.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -17,17 +18,14 @@ using ir::Size;
 using ir::Value;
 using Op = ir::ScalarOp;
 
-Value root(Value x) { return ir::pointwise(Op::sqrt, {x}); }
 Value sum_of_squares(Value x, int axis) { return ir::reduce(Op::add, x * x, {axis}, true); }
 
 Value row_norms(Value x, double p) {
   const auto sum = [](Value terms) { return ir::reduce(Op::add, terms, {-1}, false); };
-  const auto power = [](Value base, double exponent) {
-    return ir::pointwise(Op::pow, {base, ir::like(base, exponent)});
-  };
-  if (p == 2) return root(sum(x * x));
+  const auto power = [](Value base, double exponent) { return pow(base, ir::like(base, exponent)); };
+  if (p == 2) return sqrt(sum(x * x));
   if (p == 0) return sum(ir::convert(ir::convert(x, DType::boolean), x.dtype()));
-  const Value sizes = ir::pointwise(Op::abs, {x});
+  const Value sizes = abs(x);
   if (std::isinf(p)) return ir::clamp(ir::reduce(p > 0 ? Op::max : Op::min, sizes, {-1}, false), 0, HUGE_VAL);
   return p == 1 ? sum(sizes) : power(sum(power(sizes, p)), 1 / p);
 }
@@ -43,7 +41,7 @@ Results all_distances(Call& c, double p, bool always_multiplies) {
     return ir::convert(row_norms(ir::unsqueeze(a, -2) - ir::unsqueeze(b, -3), p), c.dtype());
   const Value columns = ir::transpose(b, -2, -1);
   const Value squares = ir::matmul(a, columns) * -2 + sum_of_squares(a, -1) + sum_of_squares(columns, -2);
-  return ir::convert(root(ir::clamp(squares, 0, HUGE_VAL)), c.dtype());
+  return ir::convert(sqrt(ir::clamp(squares, 0, HUGE_VAL)), c.dtype());
 }
 
 // Between the rows i < j. Counted from the end, pair t lies in the row that has `later` rows after it, where
@@ -53,7 +51,7 @@ Results distances_within(Call& c) {
   const auto integer = [&](const Size& size) { return c.builder().fill_size({}, size); };
   const Size count = c.type().shape.at(0);
   const Value from_end = integer(count - 1) - c.builder().iota({count});
-  const Value later = ir::convert((root(ir::convert(from_end, DType::f64) * 8 + 1) + 1) * 0.5, DType::i64);
+  const Value later = ir::convert((sqrt(ir::convert(from_end, DType::f64) * 8 + 1) + 1) * 0.5, DType::i64);
   const auto rows_from_end = [&](Value index) {
     return ir::slices_at(x, 0, integer(x.extent(0) - 1) - index);
   };
@@ -75,7 +73,7 @@ Results cosine_similarity(Call& c) {
   const std::vector<Value> both = ir::broadcast_together({in_own_dtype("x1"), in_own_dtype("x2")});
   const int axis = c.axis("dim", both[0].rank(), 1);
   const auto unit = [&](Value x) {
-    const Value norm = ir::convert(root(sum_of_squares(ir::widen(x), axis)), x.dtype());
+    const Value norm = ir::convert(sqrt(sum_of_squares(ir::widen(x), axis)), x.dtype());
     return ir::convert(x / ir::clamp(norm, c.real("eps", 1e-8), HUGE_VAL), c.dtype());
   };
   return finished(c, ir::reduce(Op::add, unit(both[0]) * unit(both[1]), {axis}, false));

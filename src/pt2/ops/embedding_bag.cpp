@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -34,25 +35,23 @@ Bags bags_of(Call& c, const Size& count) {
   const Value starts = ir::slice(bounds, 0, 0, bags);
   const Value lengths = ir::slice(bounds, 0, 1, bags) - starts;
   const Value are_ordered =
-      ir::reduce(Op::min, ir::pointwise(Op::le, {zero, lengths}), {0}, false) *
-      ir::reduce(Op::min, ir::pointwise(Op::le, {bounds, end}), {0}, false) *
-      ir::reduce(Op::min, ir::pointwise(Op::eq, {ir::slice(starts, 0, 0, ir::min(bags, 1)), zero}), {0},
-                 false);
+      ir::reduce(Op::min, zero <= lengths, {0}, false) * ir::reduce(Op::min, bounds <= end, {0}, false) *
+      ir::reduce(Op::min, equals(ir::slice(starts, 0, 0, ir::min(bags, 1)), zero), {0}, false);
   ir::add_assertion(are_ordered, {},
                     "the offsets of embedding_bag start at 0, never fall, and stay within the indices");
 
-  const Value longest = ir::pointwise(Op::max, {ir::reduce(Op::max, lengths, {0}, false), zero});
+  const Value longest = maximum(ir::reduce(Op::max, lengths, {0}, false), zero);
   const Size width = c.symbols().measure(ir::select(are_ordered, longest, zero), {0, count.range().max});
   const Value steps = positions(c.builder(), width, 1, 2);
-  const Value is_filled = ir::pointwise(Op::lt, {steps, ir::unsqueeze(lengths, 1)});
+  const Value is_filled = steps < ir::unsqueeze(lengths, 1);
   return {ir::select(is_filled, ir::unsqueeze(starts, 1) + steps, zero), is_filled};
 }
 
 // PyTorch keeps a NaN only if it is the first of its bag.
 Value largest(Value rows, const Bags& bags) {
   const Value counted = ir::scan(Op::add, ir::convert(bags.is_filled, DType::i64), 1);
-  const Value is_first = ir::unsqueeze(ir::pointwise(Op::eq, {counted, ir::like(counted, 1)}), 2);
-  const Value competes = ir::unsqueeze(bags.is_filled, 2) * (is_first + ir::pointwise(Op::eq, {rows, rows}));
+  const Value is_first = ir::unsqueeze(equals(counted, 1), 2);
+  const Value competes = ir::unsqueeze(bags.is_filled, 2) * (is_first + equals(rows, rows));
   const Value maxima = ir::reduce(Op::max, ir::select(competes, rows, ir::like(rows, -HUGE_VAL)), {1}, false);
   return ir::select(ir::reduce(Op::max, bags.is_filled, {1}, true), maxima, ir::like(maxima, 0));
 }
@@ -84,7 +83,7 @@ Results embedding_bag(Call& c) {
       ir::reduce(Op::add, ir::select(ir::unsqueeze(bags.is_filled, 2), rows, ir::like(rows, 0)), {1}, false);
   if (mode == sum_mode) return ir::convert(sums, c.dtype());
   const Value counts = ir::reduce(Op::add, ir::convert(bags.is_filled, sums.dtype()), {1}, true);
-  return ir::convert(sums / ir::pointwise(Op::max, {counts, ir::like(counts, 1)}), c.dtype());
+  return ir::convert(sums / maximum(counts, ir::like(counts, 1)), c.dtype());
 }
 
 constexpr Lowering table[] = {

@@ -76,7 +76,7 @@ Value cosine_window(Call& c, double alpha, double beta) {
 Results eye(Call& c) {
   const Value rows = positions(c.builder(), c.size("n"), 0, 2);
   const Value columns = positions(c.builder(), c.size("m", c.size("n")), 1, 2);
-  return ir::convert(ir::pointwise(ir::ScalarOp::eq, {rows, columns}), c.dtype());
+  return ir::convert(equals(rows, columns), c.dtype());
 }
 
 constexpr Lowering table[] = {

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -38,15 +39,14 @@ struct SampledAxis {
   Value reflected(Value position) const {
     const double edge = aligns_corners ? 0 : -0.5;
     const Value period = (aligns_corners ? extent + -1 : extent) * 2;
-    const Value rest = ir::pointwise(Op::fmod, {ir::pointwise(Op::abs, {position + -edge}), period});
-    return ir::pointwise(Op::min, {rest, period - rest}) + edge;
+    const Value rest = ir::pointwise(Op::fmod, {abs(position + -edge), period});
+    return minimum(rest, period - rest) + edge;
   }
 
   // NaN goes to 0.
   Value clipped(Value position) const {
     const Value zero = ir::like(extent, 0);
-    return ir::select(ir::pointwise(Op::lt, {zero, position}),
-                      ir::pointwise(Op::min, {position, extent + -1}), zero);
+    return ir::select(zero < position, minimum(position, extent + -1), zero);
   }
 
   Value brought_inside(Value position) const {
@@ -56,12 +56,12 @@ struct SampledAxis {
 
   Tap tap(Value whole, Value weight) const {
     const Value inside = clipped(whole);
-    return {ir::convert(inside, DType::i64), ir::pointwise(Op::eq, {inside, whole}), weight};
+    return {ir::convert(inside, DType::i64), equals(inside, whole), weight};
   }
 
   std::vector<Tap> taps(Value coordinate, Blend blend) const {
     const Value at = blend == Blend::cubic ? position(coordinate) : brought_inside(position(coordinate));
-    if (blend == Blend::nearest) return {tap(ir::pointwise(Op::round, {at}), ir::like(at, 1))};
+    if (blend == Blend::nearest) return {tap(round(at), ir::like(at, 1))};
     const Value whole = ir::pointwise(Op::floor, {at});
     const Value fraction = at - whole;
     if (blend == Blend::linear) return {tap(whole, -fraction + 1), tap(whole + 1, fraction)};

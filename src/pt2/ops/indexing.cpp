@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -86,12 +87,11 @@ Value dealt_out(Value values, int axis, Value mask) {
   if (values.extent(axis) == 1) return values;
   const Value count = ir::reshape(count_in_rows(mask), {});
   const Value given = mask.builder().fill_size({}, values.extent(axis));
-  const Value fits = ir::pointwise(Op::bit_or, {ir::pointwise(Op::eq, {count, given}),
-                                                ir::pointwise(Op::eq, {given, ir::like(given, 1)})});
+  const Value fits = ir::pointwise(Op::bit_or, {equals(count, given), equals(given, 1)});
   ir::add_assertion(fits, count, "the mask selects as many elements as there are values");
-  const Value turn = ir::pointwise(Op::min, {running_count(mask), given}) + -1;
+  const Value turn = minimum(running_count(mask), given) + -1;
   values = never_empty(values, axis);
-  return ir::slices_at(values, axis, ir::pointwise(Op::max, {turn, ir::like(turn, 0)}));
+  return ir::slices_at(values, axis, maximum(turn, ir::like(turn, 0)));
 }
 
 // x[:, mask] = values, as a choice at each element, which needs no size measured.
@@ -136,7 +136,7 @@ Selection select_clamped(Call& c) {
   for (size_t i = 0; i < clamped.axes.size(); ++i) {
     const Value extent = c.builder().fill_size({}, x.extent(clamped.axes[i]));
     const Value index = ir::convert(clamped.indices[i], DType::i64);
-    clamped.indices[i] = ir::pointwise(Op::min, {ir::pointwise(Op::max, {index, -extent}), extent + -1});
+    clamped.indices[i] = ir::pointwise(Op::min, {maximum(index, -extent), extent + -1});
   }
   return select(x, clamped);
 }

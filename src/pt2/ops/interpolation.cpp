@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "ir/activation_ops.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -22,8 +23,6 @@ using Op = ir::ScalarOp;
 // Keys's cubic with the parameter `a`, for distances up to 1 and from 1 to 2.
 Value cubic_near(Value d, double a) { return (d * (a + 2) + -(a + 3)) * d * d + 1; }
 Value cubic_far(Value d, double a) { return ((d * a + -5 * a) * d + 8 * a) * d + -4 * a; }
-
-Value below(Value x, double bound) { return ir::pointwise(Op::lt, {x, ir::like(x, bound)}); }
 
 // One axis of `x` on its way to another size.
 struct Resize {
@@ -57,8 +56,7 @@ struct Resize {
 
   // The elements at `indices`, or at the nearer end.
   Value at(Value indices) const {
-    const Value inside =
-        ir::pointwise(Op::max, {ir::pointwise(Op::min, {indices, integer(extent() - 1)}), integer(0)});
+    const Value inside = maximum(minimum(indices, integer(extent() - 1)), integer(0));
     return ir::slices_at(x, axis, inside);
   }
 
@@ -100,8 +98,8 @@ Value triangle_filter(Value distance) { return ir::clamp(-distance + 1, 0, 1); }
 
 Value cubic_filter(Value distance) {
   constexpr double a = -0.5;
-  return ir::select(below(distance, 1), cubic_near(distance, a),
-                    ir::select(below(distance, 2), cubic_far(distance, a), ir::like(distance, 0)));
+  return ir::select(distance < 1, cubic_near(distance, a),
+                    ir::select(distance < 2, cubic_far(distance, a), ir::like(distance, 0)));
 }
 
 // When shrinking, the filter widens to take in every source element.
@@ -121,13 +119,13 @@ Value antialiased(const Resize& r) {
   const Value first = ir::convert(ir::clamp(centre - width * radius + 0.5, 0, HUGE_VAL), DType::i64);
   const Value end = ir::convert(centre + width * radius + 0.5, DType::i64);
   const Value index = first + positions(r.x.builder(), taps, 1, 2);
-  const Value counts = ir::pointwise(Op::lt, {index, ir::pointwise(Op::min, {end, r.integer(r.extent())})});
+  const Value counts = index < minimum(end, r.integer(r.extent()));
 
-  const Value distance = ir::pointwise(Op::abs, {(ir::convert(index, dtype) - centre + 0.5) / width});
+  const Value distance = abs((ir::convert(index, dtype) - centre + 0.5) / width);
   const Value zero = r.real(0, dtype);
   const Value weights = ir::select(counts, filter(distance), zero);
   const Value total = ir::reduce(Op::add, weights, {1}, true);
-  const Value shares = ir::select(ir::pointwise(Op::eq, {total, zero}), weights, weights / total);
+  const Value shares = ir::select(equals(total, zero), weights, weights / total);
   return ir::reduce(Op::add, ir::select(r.spread(counts), r.at(index) * r.spread(shares), zero), {r.axis + 1},
                     false);
 }

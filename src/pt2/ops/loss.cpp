@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "ir/activation_ops.hpp"
 #include "ir/assertion.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -21,18 +22,15 @@ using Op = ir::ScalarOp;
 constexpr int64_t no_reduction = 0;
 constexpr int64_t mean_reduction = 1;
 
-Value log(Value x) { return ir::pointwise(Op::log, {x}); }
-Value exp(Value x) { return ir::pointwise(Op::exp, {x}); }
-Value is(Value x, double value) { return ir::pointwise(Op::eq, {x, ir::like(x, value)}); }
 Value unless(Value condition, Value x) { return ir::select(condition, ir::like(x, 0), x); }
-Value x_log_x(Value x) { return unless(is(x, 0), x * log(x)); }
+Value x_log_x(Value x) { return unless(equals(x, 0), x * log(x)); }
 Value total(Value x) { return ir::reduce(Op::add, x, ir::last_axes(x.rank()), false); }
 
 Value operand(Call& c, Call::Name name) { return c.value_as(name, ir::wide_dtype(c.dtype())); }
 // For a loss that PyTorch composes of other operators, each of which rounds.
 Value rounding_operand(Call& c, Call::Name name) { return c.value_as(name, c.dtype()); }
 Value difference(Call& c) { return operand(c, "self") - operand(c, "target"); }
-Value distance(Call& c) { return ir::pointwise(Op::abs, {difference(c)}); }
+Value distance(Call& c) { return abs(difference(c)); }
 Value weighted(Call& c, Value losses) {
   return c.has("weight") ? losses * c.value_as("weight", losses.dtype()) : losses;
 }
@@ -61,24 +59,24 @@ Value squared_error(Call& c) {
 Value smooth_l1(Call& c) {
   const Value d = distance(c);
   const Value beta = ir::like(d, c.real("beta", 1));
-  return ir::select(ir::pointwise(Op::lt, {d, beta}), d * d * 0.5 / beta, d - beta * 0.5);
+  return ir::select(d < beta, d * d * 0.5 / beta, d - beta * 0.5);
 }
 
 Value huber(Call& c) {
   const Value d = distance(c);
   const Value delta = ir::like(d, c.real("delta", 1));
-  return ir::select(ir::pointwise(Op::lt, {d, delta}), d * d * 0.5, delta * (d - delta * 0.5));
+  return ir::select(d < delta, d * d * 0.5, delta * (d - delta * 0.5));
 }
 
 Value binary_cross_entropy(Call& c) {
   const Value x = operand(c, "self");
   const Value target = ir::reshape(operand(c, "target"), x.shape());
-  const auto is_probability = [](Value v) { return ir::pointwise(Op::eq, {v, ir::clamp(v, 0, 1)}); };
+  const auto is_probability = [](Value v) { return equals(v, ir::clamp(v, 0, 1)); };
   ir::add_assertion(
       ir::reduce(Op::min, is_probability(x) * is_probability(target), ir::last_axes(x.rank()), false), {},
       "every input and target of binary_cross_entropy is between 0 and 1");
   const auto bounded = [](Value logarithm) { return ir::clamp(logarithm, -100, HUGE_VAL); };
-  return weighted(c, (target + -1) * bounded(ir::pointwise(Op::log1p, {-x})) - target * bounded(log(x)));
+  return weighted(c, (target + -1) * bounded(log1p(-x)) - target * bounded(log(x)));
 }
 
 Value binary_cross_entropy_with_logits(Call& c) {
@@ -104,17 +102,17 @@ Value poisson(Call& c) {
   if (!c.flag("full")) return losses;
   const Value circumference = ir::convert(ir::widen(target) * (2 * std::numbers::pi), target.dtype());
   const Value stirling = target * log(target) - target + log(circumference) * 0.5;
-  return losses + unless(ir::pointwise(Op::le, {target, ir::like(target, 1)}), stirling);
+  return losses + unless(target <= ir::like(target, 1), stirling);
 }
 
 Value soft_margin(Call& c) {
-  return ir::pointwise(Op::log1p, {exp(-rounding_operand(c, "self") * rounding_operand(c, "target"))});
+  return log1p(exp(-rounding_operand(c, "self") * rounding_operand(c, "target")));
 }
 
 Value hinge_embedding(Call& c) {
   const Value x = rounding_operand(c, "self");
   const Value target = rounding_operand(c, "target");
-  return unless(is(target, 1), ir::relu(-x + c.real("margin", 1))) + unless(is(target, -1), x);
+  return unless(equals(target, 1), ir::relu(-x + c.real("margin", 1))) + unless(equals(target, -1), x);
 }
 
 Value margin_ranking(Call& c) {
@@ -128,13 +126,12 @@ Value cosine_embedding(Call& c) {
   const auto dot = [&](Call::Name a, Call::Name b) {
     return ir::reduce(Op::add, operand(c, a) * operand(c, b), {-1}, false);
   };
-  const Value cosine =
-      dot("input1", "input2") /
-      ir::pointwise(Op::sqrt, {(dot("input1", "input1") + epsilon) * (dot("input2", "input2") + epsilon)});
+  const Value cosine = dot("input1", "input2") /
+                       sqrt((dot("input1", "input1") + epsilon) * (dot("input2", "input2") + epsilon));
   const Value target = operand(c, "target");
   const Value apart =
-      ir::select(is(target, -1), ir::relu(cosine + -c.real("margin", 0)), ir::like(cosine, 0));
-  return ir::select(is(target, 1), -cosine + 1, apart);
+      ir::select(equals(target, -1), ir::relu(cosine + -c.real("margin", 0)), ir::like(cosine, 0));
+  return ir::select(equals(target, 1), -cosine + 1, apart);
 }
 
 Value triplet_margin(Call& c) {
@@ -142,7 +139,7 @@ Value triplet_margin(Call& c) {
     return pairwise_distance(operand(c, a), operand(c, b), c.real("p", 2), c.real("eps", 1e-6));
   };
   Value negative = between("anchor", "negative");
-  if (c.flag("swap")) negative = ir::pointwise(Op::min, {negative, between("positive", "negative")});
+  if (c.flag("swap")) negative = minimum(negative, between("positive", "negative"));
   return ir::relu(between("anchor", "positive") + c.real("margin", 1) - negative);
 }
 
@@ -160,8 +157,7 @@ Value classes_last(Value x) {
 Results negative_log_likelihood(Call& c, Value log_probabilities, double smoothing) {
   const ir::Shape& shape = log_probabilities.shape();
   const Value target = ir::reshape(c.value_as("target", DType::i64), {shape.begin(), shape.end() - 1});
-  const Value is_ignored =
-      ir::pointwise(Op::eq, {target, c.builder().fill_size({}, c.size("ignore_index", -100))});
+  const Value is_ignored = equals(target, c.builder().fill_size({}, c.size("ignore_index", -100)));
   const Value classes = ir::unsqueeze(unless(is_ignored, target), -1);
   const auto of_target = [&](Value x) {
     return ir::pick(ir::gather(x, ir::select_along_axis(x, -1, classes)), -1, 0);

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "ir/control_flow.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -46,9 +47,7 @@ Results added_batches(Call& c) {
     return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}));
   // PyTorch rounds the sum after each matrix of the batch.
   const Value terms = scaled(c, product(c, "batch1", "batch2"), "alpha");
-  const auto remains = [&](Value done) {
-    return ir::pointwise(ir::ScalarOp::lt, {done, done.builder().fill_size({}, terms.extent(0))});
-  };
+  const auto remains = [&](Value done) { return done < done.builder().fill_size({}, terms.extent(0)); };
   const auto add_next = [&](ir::Builder& /*body*/, const ir::Values& carried, const ir::Values& seen) {
     const Value sum = carried[1] + ir::slices_at(seen[0], 0, carried[0]);
     const Value done = carried[0] + 1;
@@ -127,8 +126,7 @@ Results attention(Call& c) {
   }
   // The primitive's scale is a constant, so the queries take that of a dynamic head size.
   const Value wide = ir::widen(query);
-  const Value root = ir::pointwise(ir::ScalarOp::sqrt,
-                                   {ir::convert(c.builder().fill_size({}, query.extent(-1)), wide.dtype())});
+  const Value root = sqrt(ir::convert(c.builder().fill_size({}, query.extent(-1)), wide.dtype()));
   return ir::convert(attend(wide / root, ir::widen(c.value("key")), ir::widen(c.value("value")), 1),
                      query.dtype());
 }

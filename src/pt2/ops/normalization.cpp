@@ -1,6 +1,7 @@
 #include <cfloat>
 
 #include "base/error.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -15,8 +16,6 @@ namespace {
 using ir::Value;
 
 constexpr double default_epsilon = 1e-5;
-
-Value inverse_root(Value x) { return ir::like(x, 1) / ir::pointwise(ir::ScalarOp::sqrt, {x}); }
 
 // Each in the type that the export recorded. PyTorch leaves empty the statistics that it has no use for.
 std::vector<Value> as_recorded(Call& c, std::vector<Value> results) {
@@ -51,7 +50,7 @@ bool gives_statistics(const Call& c) { return c.node().outputs.size() > 1; }
 Results with_statistics(Call& c, Value normal, Value x, int axes) {
   if (!gives_statistics(c)) return normal;
   const Moments moments(x, axes);
-  return as_recorded(c, {normal, moments.mean, inverse_root(moments.variance + c.real("eps"))});
+  return as_recorded(c, {normal, moments.mean, rsqrt(moments.variance + c.real("eps"))});
 }
 
 int normalized_axes(Call& c) { return static_cast<int>(c.sizes("normalized_shape").size()); }
@@ -70,8 +69,7 @@ Results rms_norm(Call& c) {
       ir::rms_norm(c.value("input"), normalized_axes(c), c.optional_value("weight"), epsilon);
   if (!gives_statistics(c)) return normal;
   const Value x = ir::widen(c.value("input"));
-  return as_recorded(
-      c, {normal, inverse_root(ir::mean(x * x, ir::last_axes(normalized_axes(c)), true) + epsilon)});
+  return as_recorded(c, {normal, rsqrt(ir::mean(x * x, ir::last_axes(normalized_axes(c)), true) + epsilon)});
 }
 
 // Applies `weight` and `bias` along axis 1, and rounds to the result's dtype.
@@ -119,7 +117,7 @@ Results batch_norm(Call& c, bool training, bool functional) {
   }
   const auto results = [&](Value normal, Value mean, Value variance, const std::vector<Value>& running) {
     if (!gives_statistics(c)) return std::vector{normal};
-    std::vector all{normal, mean, inverse_root(variance + epsilon)};
+    std::vector all{normal, mean, rsqrt(variance + epsilon)};
     if (c.node().outputs.size() > all.size() + running.size()) all.push_back(mean);  // An empty workspace.
     all.insert(all.end(), running.begin(), running.end());
     return as_recorded(c, all);
@@ -161,7 +159,7 @@ Results weight_norm(Call& c) {
   const Value v = ir::widen(c.value("v"));
   std::vector<int> others = ir::last_axes(v.rank());
   if (c.integer("dim", 0) != -1 && v.rank() > 0) others.erase(others.begin() + c.axis("dim", v.rank(), 0));
-  const Value norm = ir::pointwise(ir::ScalarOp::sqrt, {ir::reduce(ir::ScalarOp::add, v * v, others, true)});
+  const Value norm = sqrt(ir::reduce(ir::ScalarOp::add, v * v, others, true));
   return as_recorded(c, {v * (c.value_as("g", v.dtype()) / norm), norm});
 }
 

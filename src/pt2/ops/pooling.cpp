@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -38,11 +39,11 @@ Maxima maxima_of(Value windows, Value indices, const std::vector<int>& axes) {
   const Value largest = ir::reduce(Op::max, windows, axes, false);
   Shape with_ones = windows.shape();
   for (const int axis : axes) with_ones[windows.axis(axis)] = 1;
-  const Value wins = ir::pointwise(Op::eq, {windows, ir::reshape(largest, with_ones)});
+  const Value wins = equals(windows, ir::reshape(largest, with_ones));
   const Value ranks =
-      ir::select(ir::pointwise(Op::ne, {windows, windows}), -indices,
+      ir::select(is_nan(windows), -indices,
                  ir::select(wins, indices, windows.builder().fill_integer({DType::i64}, INT64_MAX)));
-  return {largest, ir::pointwise(Op::abs, {ir::reduce(Op::min, ranks, axes, false)})};
+  return {largest, abs(ir::reduce(Op::min, ranks, axes, false))};
 }
 
 template <int axes>
@@ -67,8 +68,8 @@ Value window_sizes(Value x, Value sums, const ir::Slides& slides, bool counts_pa
     const Value start = positions(x.builder(), sums.extent(i - axes), i, axes) * size_value(x, slide.stride) -
                         size_value(x, slide.padding);
     const Value end = start + size_value(x, slide.extent);
-    sizes = sizes * (ir::pointwise(Op::min, {end, size_value(x, x.extent(i - axes) + margin)}) -
-                     ir::pointwise(Op::max, {start, size_value(x, -margin)}));
+    sizes = sizes * (minimum(end, size_value(x, x.extent(i - axes) + margin)) -
+                     maximum(start, size_value(x, -margin)));
   }
   return ir::convert(sizes, x.dtype());
 }
@@ -110,9 +111,9 @@ AdaptiveWindows adaptive_windows(Value x, int axis, const Size& count) {
   const Value start = scaled / size_value(x, count);
   const Value end = (scaled + size_value(x, extent + count - 1)) / size_value(x, count);
   const Value index = start + positions(x.builder(), ir::ceil_divide(extent, count) + 1, 1, 2);
-  Value is_fresh = ir::pointwise(Op::lt, {index, end});
+  Value is_fresh = index < end;
   for (int later = axis + 1; later < x.rank(); ++later) is_fresh = ir::unsqueeze(is_fresh, -1);
-  return {ir::slices_at(x, axis, ir::pointwise(Op::min, {index, end + -1})), is_fresh};
+  return {ir::slices_at(x, axis, minimum(index, end + -1)), is_fresh};
 }
 
 Shape output_size(Call& c, int axes) {

@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "ir/control_flow.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -14,13 +15,10 @@ namespace {
 using ir::Size;
 using ir::Value;
 using ir::Values;
-using Op = ir::ScalarOp;
 
 // Gives the next state, whose first value is the output. The input and the first value of the state have each
 // been through their linear layer. All is widened.
 using Cell = Values (*)(Value input, Value hidden, const Values& state);
-
-Value tanh(Value x) { return ir::pointwise(Op::tanh, {x}); }
 
 Value gate(Value gates, int index, const Size& width) { return ir::slice(gates, -1, width * index, width); }
 
@@ -82,7 +80,7 @@ Value scan_over_time(const Recurrence& recurrence, Value inputs, Values& state, 
     Values after = inner.step(ir::gather(seen[0], now(seen[0])), {before.begin() + 2, before.end()});
     const Value done = before[0] + 1;
     after.insert(after.begin(), {done, ir::scatter(before[1], now(before[1]), after[0], false)});
-    return ir::Iteration{after, ir::pointwise(Op::lt, {done, body.fill_size({}, length)})};
+    return ir::Iteration{after, done < body.fill_size({}, length)};
   };
   builder.guard(ir::less(0, length), "a sequence is not empty");
   const Values last = ir::loop(builder.fill_integer({DType::boolean}, 1), carried, captured, iterate);

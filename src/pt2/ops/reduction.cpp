@@ -9,7 +9,6 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::pointwise;
 using ir::Value;
 using Op = ir::ScalarOp;
 
@@ -68,17 +67,16 @@ Value spread(Call& c) {
   const double correction = c.real("correction", c.flag("unbiased", true) ? 1 : 0);
   const Value variance =
       ir::variance(ir::widen(c.value("self")), reduced_axes(c), correction, c.flag("keepdim"));
-  return ir::convert(root ? pointwise(Op::sqrt, {variance}) : variance, c.dtype());
+  return ir::convert(root ? sqrt(variance) : variance, c.dtype());
 }
 
 // In 16 bits, PyTorch rounds each step of this.
 Results log_sum_exp(Call& c) {
   const Value x = c.value_as("self", c.dtype());
   const Value peak = ir::reduce(Op::max, x, reduced_axes(c), true);
-  const Value infinite = pointwise(Op::eq, {pointwise(Op::abs, {peak}), ir::like(peak, INFINITY)});
-  const Value shift = ir::select(infinite, ir::like(peak, 0), peak);
-  const Value sum = reduced(c, Op::add, pointwise(Op::exp, {x - shift}));
-  return pointwise(Op::log, {sum}) + ir::reshape(shift, sum.shape());
+  const Value shift = select(is_infinite(peak), 0, peak);
+  const Value sum = reduced(c, Op::add, exp(x - shift));
+  return log(sum) + ir::reshape(shift, sum.shape());
 }
 
 Value nonzero_count(Value x, const std::vector<int>& axes, bool keep, DType dtype) {

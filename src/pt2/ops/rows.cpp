@@ -1,5 +1,6 @@
 #include "pt2/ops/rows.hpp"
 
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 
@@ -38,9 +39,8 @@ Value running_count(Value mask) { return ir::scan(Op::add, ir::convert(mask, DTy
 Value starts_run(Value x) {
   const Value places = places_in_rows(x);
   const Value zero = ir::like(places, 0);
-  const Value before = picked(x, ir::pointwise(Op::max, {places + -1, zero}));
-  return ir::pointwise(Op::bit_or,
-                       {ir::pointwise(Op::eq, {places, zero}), ir::pointwise(Op::ne, {x, before})});
+  const Value before = picked(x, maximum(places + -1, zero));
+  return ir::pointwise(Op::bit_or, {equals(places, zero), ir::pointwise(Op::ne, {x, before})});
 }
 
 Values by_doubling(const Size& limit, Values carried, const Values& captured, const DoublingStep& step) {
@@ -53,9 +53,7 @@ Values by_doubling(const Size& limit, Values carried, const Values& captured, co
     return carried;
   }
 
-  const auto is_within = [&](Value distance) {
-    return ir::pointwise(Op::le, {distance, distance.builder().fill_size({}, limit)});
-  };
+  const auto is_within = [&](Value distance) { return distance <= distance.builder().fill_size({}, limit); };
   carried.push_back(builder.fill_integer({DType::i64}, 1));
   carried = ir::loop(is_within(carried.back()), carried, captured,
                      [&](ir::Builder& /*body*/, const Values& before, const Values& seen) {

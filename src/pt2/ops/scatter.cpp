@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -89,10 +90,9 @@ Writes with_product_last(const Writes& writes) {
   const Value index = picked(unsorted, order);
   const auto extend = [](Value distance, const Values& products, const Values& indices) -> Values {
     const Value places = places_in_rows(indices[0]);
-    const Value exists = ir::pointwise(Op::le, {distance, places});
+    const Value exists = distance <= places;
     const Value earlier = ir::select(exists, places - distance, places);
-    const Value joins = ir::pointwise(
-        Op::bit_and, {exists, ir::pointwise(Op::eq, {picked(indices[0], earlier), indices[0]})});
+    const Value joins = exists & equals(picked(indices[0], earlier), indices[0]);
     return {ir::select(joins, picked(products[0], earlier) * products[0], products[0])};
   };
   const Value factors = picked(ir::transpose(writes.values, writes.axis, -1), order);
@@ -110,7 +110,7 @@ Value mean(const Writes& writes, bool includes_self) {
   const Value counts = writes.onto(builder.fill({DType::i64, writes.base.shape()}, includes_self ? 1 : 0),
                                    builder.fill({DType::i64}, 1), true);
   const Value total = sum(writes, includes_self);
-  const Value divisor = ir::convert(ir::pointwise(Op::max, {counts, ir::like(counts, 1)}), total.dtype());
+  const Value divisor = ir::convert(maximum(counts, ir::like(counts, 1)), total.dtype());
   return is_float(total.dtype()) ? total / divisor : ir::floor_divide(total, divisor);
 }
 
@@ -166,10 +166,9 @@ Results masked_scatter(Call& c) {
   const Value source = flattened(c.value("source"));
   const Value count = ir::reshape(count_in_rows(mask), {});
   const Value available = c.builder().fill_size({}, source.extent(0));
-  ir::add_assertion(ir::pointwise(Op::le, {count, available}), count,
-                    "the source has an element for each true one of the mask");
-  const Value turn = ir::pointwise(Op::min, {running_count(mask), available}) + -1;
-  const Value values = picked(never_empty(source, 0), ir::pointwise(Op::max, {turn, ir::like(turn, 0)}));
+  ir::add_assertion(count <= available, count, "the source has an element for each true one of the mask");
+  const Value turn = minimum(running_count(mask), available) + -1;
+  const Value values = picked(never_empty(source, 0), maximum(turn, ir::like(turn, 0)));
   return ir::reshape(ir::select(mask, values, flattened(both[0])), both[0].shape());
 }
 

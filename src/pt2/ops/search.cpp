@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -25,20 +26,17 @@ Value bisect(Value sequence, Value wanted, Value (*too_far)(Value element, Value
     const Value low = bounds[0];
     const Value high = bounds[1];
     const Value middle = (low + high) / ir::like(low, 2);
-    const Value is_open = ir::pointwise(Op::lt, {low, high});
+    const Value is_open = low < high;
     const Value goes_left = too_far(picked(seen[0], ir::select(is_open, middle, ir::like(low, 0))), seen[1]);
-    return {ir::select(goes_left, low, ir::pointwise(Op::min, {middle + 1, high})),
-            ir::select(goes_left, middle, high)};
+    return {ir::select(goes_left, low, minimum(middle + 1, high)), ir::select(goes_left, middle, high)};
   };
   const Values bounds = {builder.fill_size(wanted.shape(), 0), builder.fill_size(wanted.shape(), length)};
   return by_doubling(length, bounds, {never_empty(sequence, -1), wanted}, halve)[0];
 }
 
-Value is_above(Value element, Value wanted) { return ir::pointwise(Op::lt, {wanted, element}); }
-Value is_at_least(Value element, Value wanted) { return ir::pointwise(Op::le, {wanted, element}); }
-Value is_not_below(Value element, Value wanted) {
-  return ir::pointwise(Op::bit_not, {ir::pointwise(Op::lt, {element, wanted})});
-}
+Value is_above(Value element, Value wanted) { return wanted < element; }
+Value is_at_least(Value element, Value wanted) { return wanted <= element; }
+Value is_not_below(Value element, Value wanted) { return ~(element < wanted); }
 
 Results search(Call& c, Call::Name sequence_name) {
   c.ignore({"out_int32"});
@@ -54,13 +52,13 @@ Value is_among(Value x, Value set) {
   constexpr int64_t few = 64;
   const ir::Size& count = set.extent(0);
   if (ir::always(ir::max(ir::less_equal(count, few), ir::less_equal(ir::product(x.shape()), few))))
-    return ir::reduce(Op::max, ir::pointwise(Op::eq, {ir::unsqueeze(x, -1), set}), {-1}, false);
+    return ir::reduce(Op::max, equals(ir::unsqueeze(x, -1), set), {-1}, false);
 
   const Value sorted = picked(set, ir::sorted_positions(set, count, false));
   const Value place = bisect(sorted, x, is_not_below);
-  const Value exists = ir::pointwise(Op::lt, {place, x.builder().fill_size({}, count)});
+  const Value exists = place < x.builder().fill_size({}, count);
   const Value found = picked(never_empty(sorted, 0), ir::select(exists, place, ir::like(place, 0)));
-  return ir::pointwise(Op::bit_and, {exists, ir::pointwise(Op::eq, {found, x})});
+  return exists & equals(found, x);
 }
 
 Results isin(Call& c) {
@@ -69,7 +67,7 @@ Results isin(Call& c) {
   const Call::Name set = c.has("test_elements") ? "test_elements" : "test_element";
   const DType dtype = c.promoted({elements, set});
   const Value found = is_among(c.value_as(elements, dtype), flattened(c.value_as(set, dtype)));
-  return c.flag("invert") ? ir::pointwise(Op::bit_not, {found}) : found;
+  return c.flag("invert") ? ~found : found;
 }
 
 // The outer edges of a histogram. Equal ones ask for those of the data.
@@ -86,7 +84,7 @@ std::pair<Value, Value> edges(Call& c, Value x) {
   high = ir::select(has_data, ir::reduce(Op::max, x, {0}, false), high);
   ir::add_assertion(ir::pointwise(Op::eq, {low - low, high - high}), std::nullopt,
                     "the range of a histogram is finite");
-  const Value margin = ir::convert(ir::pointwise(Op::eq, {low, high}), x.dtype());
+  const Value margin = ir::convert(equals(low, high), x.dtype());
   return {low - margin, high + margin};
 }
 
@@ -97,8 +95,7 @@ Results histc(Call& c) {
   const auto [low, high] = edges(c, x);
   const Value counts = ir::pointwise(Op::bit_and, {is_at_least(x, low), is_at_least(high, x)});
   const Value bin = ir::convert((x - low) * static_cast<double>(bins) / (high - low), DType::i64);
-  const Value existing_bin = ir::pointwise(
-      Op::max, {ir::pointwise(Op::min, {bin, c.builder().fill_size({}, bins - 1)}), ir::like(bin, 0)});
+  const Value existing_bin = maximum(minimum(bin, c.builder().fill_size({}, bins - 1)), ir::like(bin, 0));
   const Value zeros = c.builder().fill({DType::i64, {bins}}, 0);
   return ir::convert(placed(zeros, existing_bin, ir::convert(counts, DType::i64), true), c.dtype());
 }

@@ -1,6 +1,7 @@
 #include "pt2/ops/selection.hpp"
 
 #include "base/error.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -22,7 +23,7 @@ Value truths(Value mask) { return ir::convert(flattened(mask), DType::boolean); 
 Value compacted(Value is_true, Value room) {
   const ir::Size count = room.extent(0) - 1;
   const Value last = room.builder().fill_size({}, count);
-  const Value places = ir::select(is_true, ir::pointwise(Op::min, {running_count(is_true) + -1, last}), last);
+  const Value places = ir::select(is_true, minimum(running_count(is_true) + -1, last), last);
   return ir::slice(placed(room, places, places_in_rows(places), false), 0, 0, count);
 }
 
@@ -52,7 +53,7 @@ Results nonzero_static(Call& c) {
   const Value mask = c.value("self");
   c.builder().guard(ir::less_equal(0, c.size("size")), "the size is not negative");
   const Value positions = compacted(truths(mask), c.builder().fill({DType::i64, {c.size("size") + 1}}, -1));
-  const Value is_spare = ir::pointwise(Op::lt, {positions, ir::like(positions, 0)});
+  const Value is_spare = positions < 0;
   return ir::select(ir::unsqueeze(is_spare, 1), c.builder().fill_size({}, c.size("fill_value", -1)),
                     coordinate_matrix(positions, mask.shape()));
 }
@@ -79,9 +80,7 @@ Results split_at_indices(Call& c) {
   c.builder().guard_equal(indices.extent(0), count, "the numbers of indices here and in the export");
   const Value end = c.builder().fill_size({}, extent);
   const Value zero = ir::like(end, 0);
-  const Value cuts =
-      ir::select(ir::pointwise(Op::lt, {indices, zero}), ir::pointwise(Op::max, {indices + end, zero}),
-                 ir::pointwise(Op::min, {indices, end}));
+  const Value cuts = ir::select(indices < zero, maximum(indices + end, zero), minimum(indices, end));
   std::vector<Tensor> pieces;
   ir::Size start = 0;
   for (int64_t i = 0; i <= count; ++i) {

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/number.hpp"
@@ -62,8 +63,8 @@ ir::Value data_arithmetic(Call& c) {
 
   const std::string& target = c.node().target;
   if (x.size() == 2) {
-    if (target == "_operator.gt") return ir::pointwise(Op::lt, {x[1], x[0]});
-    if (target == "_operator.ge") return ir::pointwise(Op::le, {x[1], x[0]});
+    if (target == "_operator.gt") return x[1] < x[0];
+    if (target == "_operator.ge") return x[1] <= x[0];
     if (target == "_operator.floordiv") return ir::floor_divide(x[0], x[1]);
     if (target == "_operator.mod") return ir::remainder(x[0], x[1]);
   }
@@ -146,10 +147,9 @@ Results constrain_range(Call& c) {
     const int64_t min = c.integer("min", is_size ? 0 : INT64_MIN);
     const int64_t max = c.integer("max", INT64_MAX);
     const ir::Value x = c.value_as("size", DType::i64);
-    const ir::Value above = ir::pointwise(Op::le, {c.builder().fill_integer(x.type(), min), x});
-    const ir::Value below = ir::pointwise(Op::le, {x, c.builder().fill_integer(x.type(), max)});
-    ir::add_assertion(ir::pointwise(Op::bit_and, {above, below}), x,
-                      fmt::format("it is from {} to {}", min, max));
+    const ir::Value above = c.builder().fill_integer(x.type(), min) <= x;
+    const ir::Value below = x <= c.builder().fill_integer(x.type(), max);
+    ir::add_assertion(above & below, x, fmt::format("it is from {} to {}", min, max));
     return {};
   }
   const ir::Size size = c.size("size");

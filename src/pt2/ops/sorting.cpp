@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "ir/assertion.hpp"
+#include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
@@ -25,7 +26,6 @@ Value swapped(Call& c, Value x, int default_axis = -1) {
 
 Value rows_of(Call& c) { return swapped(c, c.value("self")); }
 Value ascending(Value rows) { return ir::sorted_positions(rows, rows.extent(-1), false); }
-Value is_nan(Value x) { return ir::pointwise(Op::ne, {x, x}); }
 
 void guard_not_empty(Value rows) {
   rows.builder().guard(ir::less(0, rows.extent(-1)), "the axis to reduce is not empty");
@@ -65,9 +65,8 @@ Value median_position(Value rows, bool skips_nan) {
   const Value length = rows.builder().fill_size({}, rows.extent(-1));
   const Value numbers = length - count_in_rows(is_nan(rows));
   const auto middle = [](Value count) { return (count + -1) / ir::like(count, 2); };
-  const Value rank = skips_nan
-                         ? middle(ir::select(ir::convert(numbers, DType::boolean), numbers, length))
-                         : ir::select(ir::pointwise(Op::lt, {numbers, length}), numbers, middle(length));
+  const Value rank = skips_nan ? middle(ir::select(ir::convert(numbers, DType::boolean), numbers, length))
+                               : ir::select(numbers < length, numbers, middle(length));
   return picked(ascending(rows), rank);
 }
 
@@ -107,8 +106,7 @@ Value interpolated(Value sorted_rows, Value ranks, const std::string& how) {
   const Value half = ir::like(below, 0.5);
   const Value weight =
       how == "linear" ? ir::convert(ranks - ir::pointwise(Op::floor, {ranks}), below.dtype()) : half;
-  return ir::select(ir::pointwise(Op::lt, {weight, half}), below + weight * (above - below),
-                    above + (weight + -1) * (above - below));
+  return ir::select(weight < half, below + weight * (above - below), above + (weight + -1) * (above - below));
 }
 
 template <bool skips_nan>
@@ -120,13 +118,12 @@ Results quantile(Call& c) {
   guard_not_empty(rows);
   // As in PyTorch, q is rounded to the input's dtype, but ranks are not.
   const Value q = ir::convert(flattened(c.value_as("q", x.dtype())), DType::f64);
-  const Value is_fraction = ir::pointwise(
-      Op::bit_and, {ir::pointwise(Op::le, {ir::like(q, 0), q}), ir::pointwise(Op::le, {q, ir::like(q, 1)})});
+  const Value is_fraction = ir::pointwise(Op::bit_and, {ir::like(q, 0) <= q, q <= ir::like(q, 1)});
   ir::add_assertion(ir::reduce(Op::min, is_fraction, {0}, false), std::nullopt, "q is from 0 to 1");
 
   const Value last = c.builder().fill_size({}, rows.extent(-1) - 1);
   const Value nans = count_in_rows(is_nan(rows));
-  Value ranks = q * ir::convert(ir::pointwise(Op::max, {last - nans, ir::like(nans, 0)}), q.dtype());
+  Value ranks = q * ir::convert(maximum(last - nans, ir::like(nans, 0)), q.dtype());
   if (!skips_nan) ranks = ir::select(ir::convert(nans, DType::boolean), ir::convert(last, q.dtype()), ranks);
   const Value result = interpolated(picked(rows, ascending(rows)), ranks, c.text("interpolation", "linear"));
   return ir::reshape(ir::transpose(ir::unsqueeze(result, 0), 0, -1), c.type().shape);
