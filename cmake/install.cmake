@@ -19,6 +19,7 @@ if(WOOTZ_LLM)
 endif()
 install(TARGETS ${libraries} EXPORT wootz INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE TYPE DOC)
+include(${CMAKE_CURRENT_LIST_DIR}/notices.cmake)
 
 # The libraries' users need no other package, so the list of targets is the whole configuration.
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/wootz)

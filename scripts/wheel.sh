@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# wheel.sh FOLDER builds a wheel for .venv's Python there, with the system libraries that it needs inside.
+# wheel.sh FOLDER builds a wheel for .venv's Python there, with the system libraries that it needs, and their
+# licence notices, inside.
 set -euo pipefail
 output=$(realpath -m "$1")
 cd "$(dirname "$0")/.."
@@ -13,4 +14,5 @@ bare=$(mktemp -d)
 trap 'rm -rf "$bare"' EXIT
 python -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$bare" . \
   --config-settings cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON
-python -m auditwheel repair --wheel-dir "$output" "$bare"/*.whl
+python -m auditwheel repair --wheel-dir "$bare/repaired" "$bare"/*.whl
+python scripts/bundled_notices.py "$bare"/repaired/*.whl "$output"

@@ -9,6 +9,22 @@ ROOT = Path(__file__).resolve().parents[2]
 DIGITS = ROOT / "examples" / "digits"
 CMAKE = Path(sys.executable).with_name("cmake")
 
+# For each project whose code is compiled in, a holder of its copyright.
+HOLDERS = {
+    "flatbuffers": "Google",
+    "fmt": "Victor Zverovich",
+    "xxhash": "Yann Collet",
+    "cli11": "University of Cincinnati",
+    "nlohmann-json": "Niels Lohmann",
+    "simdjson": "Lemire",
+}
+
+
+def check_notices(folder, holders):
+    assert {path.stem for path in folder.glob("*.txt")} == set(holders)
+    for name, holder in holders.items():
+        assert holder in (folder / f"{name}.txt").read_text(), name
+
 
 def run(*command, status=0, **options):
     """Gives all that the command wrote."""

@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 import talker
-from installed import CMAKE, DIGITS, ROOT, build_tools, needed_libraries, run
+from installed import CMAKE, DIGITS, HOLDERS, ROOT, build_tools, check_notices, needed_libraries, run
 
 
 @pytest.fixture(scope="module")
@@ -157,6 +157,11 @@ def test_libwootz_exports_only_what_its_headers_name(prefix, libraries):
 def test_the_installed_text_names_no_folder_of_the_build(prefix):
     for path in (*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")):
         assert str(ROOT) not in path.read_text() and str(prefix.parent) not in path.read_text(), path
+
+
+def test_the_licence_notices_are_installed(prefix):
+    assert "Apache License" in (prefix / "share/doc/wootz/LICENSE").read_text()
+    check_notices(prefix / "share/doc/wootz/licenses", HOLDERS)
 
 
 def test_only_the_compiler_misses_the_compilers_packages(tmp_path):

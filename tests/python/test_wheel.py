@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from installed import DIGITS, ROOT, build_tools, run
+from installed import DIGITS, HOLDERS, ROOT, build_tools, check_notices, run
 
 FOREIGN_TARGET = "aarch64" if platform.machine() == "x86_64" else "x86-64-v3"
 
@@ -94,3 +94,14 @@ print(*(line.split()[-1] for line in open("/proc/self/maps")))
     ]
     assert libraries
     assert all(("/wootz.libs/" in path) == environment.is_wheel for path in libraries)
+
+
+def test_all_code_of_other_projects_has_its_licence_notice(environment):
+    notices = environment.site / "wootz" / "licenses"
+    assert "Apache License" in next(environment.site.glob("wootz-*.dist-info/licenses/LICENSE")).read_text()
+    of_python = {"nanobind": "Wenzel Jakob", "numpy": "NumPy Developers", "robin-map": "Goetghebuer-Planchon"}
+    check_notices(notices, HOLDERS | of_python)
+    if environment.is_wheel:
+        bundled = [path.name.rpartition("-")[0] for path in (environment.site / "wootz.libs").iterdir()]
+        holders = {"libzip": "Dieter Baron", "libpcre2-8": "University of Cambridge"}
+        check_notices(notices / "wootz.libs", dict.fromkeys(bundled, "opyright") | holders)
