@@ -4,7 +4,7 @@
 
 #include "base/dtype.hpp"
 #include "base/self_overlap.hpp"
-#include "trace/cache.hpp"
+#include "trace/function.hpp"
 #include "trace/inference.hpp"
 #include "trace/per_thread.hpp"
 
@@ -89,17 +89,15 @@ const Body& check_readable(const Tensor& tensor, const SourceLine& line) {
   if (body.root().state == Body::State::pending || recording.writes_to(body)) {
     fail_at(line,
             "the elements of {} cannot be read, since the trace has yet to compute them; read them after it "
-            "ends, "
-            "and choose between tensors with where()",
+            "ends, and choose between tensors with where()",
             tensor);
   }
   return body;
 }
 
-void run_recording(Recording& recording) {
-  recording.choose_outputs();
-  recording.gather_arguments();
-  Cache::instance().find_or_compile(recording)->run_first(recording);
+void finish_plain_call() {
+  static Function& plain = *new Function({});  // Never destroyed, since static destructors may use tensors.
+  plain.finish_call();
 }
 
 Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes,

@@ -19,8 +19,8 @@ const Body& check_usable(const Tensor& tensor, const SourceLine& line);
 // The same, and if its elements have yet to be computed or updated.
 const Body& check_readable(const Tensor& tensor, const SourceLine& line);
 
-// Compiles the thread's trace if the cache lacks it, and runs it. The caller resets the recording.
-void run_recording(Recording& recording);
+// Function::finish_call() with the default options.
+void finish_plain_call();
 
 // Runs what `action` does as one trace, unless it is part of one already.
 template <class Action>
@@ -28,7 +28,7 @@ Tensor fused(const SourceLine& line, const Action& action) {
   if (is_tracing()) return action();
   const TraceScope scope(line);
   Tensor result = action();
-  run_recording(thread_recording());
+  finish_plain_call();
   return result;
 }
 
