@@ -52,7 +52,7 @@ void Function::save(const std::vector<Tensor>& outputs, const Interface& interfa
                                             .keep_intermediate = options_.keep_intermediate,
                                             .dump_dir = options_.dump_dir});
   runtime::write_package(compiled.program, file);
-  file.commit();
+  file.commit_durably();
   const std::scoped_lock lock(mutex_);
   dump_folder_ = compiled.log.dump_folder;
 }
