@@ -67,6 +67,8 @@ nb::list run_on_gpu(api::Session& session, size_t entry, const Inputs& inputs) {
   const GpuWork work(gpu_of(session, entry, inputs), inputs.loans, inputs.library);
   std::vector<Tensor> outputs;
   const auto allocate = [&](std::span<const std::vector<int64_t>> shapes) {
+    // The runtime refuses to put outputs on a GPU if their sizes depend on data.
+    if (!std::ranges::all_of(shapes, runtime::is_known)) return std::vector<void*>(shapes.size());
     const nb::gil_scoped_acquire acquire;
     std::vector<void*> addresses;
     for (const runtime::Port& port : session.program().entries[entry].outputs) {

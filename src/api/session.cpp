@@ -131,10 +131,6 @@ std::vector<Array> Session::run(size_t entry, std::span<const runtime::TensorVie
 
 void Session::run(size_t entry, std::span<const runtime::TensorView> inputs, const Allocate& allocate,
                   const runtime::Caller& caller) {
-  const runtime::Entry& signature = program().entries.at(entry);
-  require(signature.measurements.empty(),
-          "'{}' has sizes that depend on data, so it runs on the CPU; give it tensors there",
-          escaped(signature.name));
   // Before its turn, since `allocate` may wait for a lock, such as Python's, whose holder wants a turn.
   const std::vector<void*> outputs = allocate([&] {
     const std::unique_lock turn = take_turn();

@@ -20,7 +20,7 @@ size_t find_entry(const runtime::Program& program, const std::optional<std::stri
 // A fork waits for such a call to end, so the child gets whole state.
 class Session {
  public:
-  // Is told the shape of each output, and gives the memory for them.
+  // Is told the shape of each output, as by runtime::Context::output_shapes(), and gives the memory for them.
   using Allocate = std::function<std::vector<void*>(std::span<const std::vector<int64_t>> shapes)>;
 
   // With no target named, this builds code only for this CPU and the device's GPU. Then save() adds the rest
