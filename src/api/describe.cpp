@@ -56,11 +56,8 @@ std::string describe(const Entry& entry) {
   text += fmt::format("  memory  {}\n", memory_text(entry));
   text += fmt::format("  steps   {}\n", entry.steps.size());
   std::string balances;
-  for (const int threads : shown_thread_counts) {
-    if (const std::optional<double> balance = thread_balance(entry, threads))
-      balances +=
-          fmt::format("{}{:.0f}% on {} threads", balances.empty() ? "" : ", ", *balance * 100, threads);
-  }
+  for (const auto& [threads, balance] : thread_balances(entry))
+    balances += fmt::format("{}{:.0f}% on {} threads", balances.empty() ? "" : ", ", balance * 100, threads);
   return balances.empty() ? text : text + fmt::format("  balance {}\n", balances);
 }
 
@@ -97,18 +94,6 @@ std::string describe(const Program& program) {
 std::string signature_text(const Entry& entry) {
   return fmt::format("{}({}) -> ({})", escaped(entry.name), ports_text(entry.inputs),
                      ports_text(entry.outputs));
-}
-
-size_t code_bytes(const runtime::cuda::Code& code) {
-  size_t total = 0;
-  for (const Bytes& unit : code.units) total += unit.size();
-  return total;
-}
-
-size_t weight_bytes(const Program& program) {
-  size_t total = 0;
-  for (const Bytes& weight : program.weights) total += weight.size();
-  return total;
 }
 
 }  // namespace wootz::api

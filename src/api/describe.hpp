@@ -12,7 +12,5 @@ std::string describe_as_json(const runtime::Program& program, const std::optiona
 
 // "forward(x: float32[s0, 3]) -> (y: float32[s0])"
 std::string signature_text(const runtime::Entry& entry);
-size_t weight_bytes(const runtime::Program& program);
-size_t code_bytes(const runtime::cuda::Code& code);
 
 }  // namespace wootz::api

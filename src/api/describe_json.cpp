@@ -44,10 +44,7 @@ Json memory_json(const std::optional<WorkingMemory>& memory) {
 
 Json balance_json(const runtime::Entry& entry) {
   Json json;
-  for (const int threads : shown_thread_counts) {
-    if (const std::optional<double> balance = thread_balance(entry, threads))
-      json[std::to_string(threads)] = *balance;
-  }
+  for (const auto& [threads, balance] : thread_balances(entry)) json[std::to_string(threads)] = balance;
   return json;
 }
 

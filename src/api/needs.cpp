@@ -37,17 +37,33 @@ std::optional<WorkingMemory> working_memory(const runtime::Entry& entry, int64_t
   return memory;
 }
 
-std::optional<double> thread_balance(const runtime::Entry& entry, int threads) {
+std::map<int, double> thread_balances(const runtime::Entry& entry) {
   const std::optional<std::vector<int64_t>> sizes = sizes_at(entry, &runtime::Axis::min);
-  if (!sizes || sizes != sizes_at(entry, &runtime::Axis::max)) return std::nullopt;
-  double work = 0;
-  double with_waiting = 0;
-  for (const runtime::Step& step : entry.steps) {
-    const auto flops = static_cast<double>((*sizes)[step.flops]);
-    work += flops;
-    with_waiting += flops / runtime::Sharing(step, *sizes, threads).balance();
+  if (!sizes || sizes != sizes_at(entry, &runtime::Axis::max)) return {};
+  std::map<int, double> balances;
+  for (const int threads : {2, 16, 64}) {
+    double work = 0;
+    double with_waiting = 0;
+    for (const runtime::Step& step : entry.steps) {
+      const auto flops = static_cast<double>((*sizes)[step.flops]);
+      work += flops;
+      with_waiting += flops / runtime::Sharing(step, *sizes, threads).balance();
+    }
+    if (work > 0) balances[threads] = work / with_waiting;
   }
-  return work > 0 ? std::optional(work / with_waiting) : std::nullopt;
+  return balances;
+}
+
+size_t code_bytes(const runtime::cuda::Code& code) {
+  size_t total = 0;
+  for (const Bytes& unit : code.units) total += unit.size();
+  return total;
+}
+
+size_t weight_bytes(const runtime::Program& program) {
+  size_t total = 0;
+  for (const Bytes& weight : program.weights) total += weight.size();
+  return total;
 }
 
 size_t state_bytes(const runtime::Program& program) {

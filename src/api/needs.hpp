@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
+#include "runtime/cuda/program.hpp"
 #include "runtime/program.hpp"
 
 namespace wootz::api {
@@ -16,13 +18,12 @@ struct WorkingMemory {
 // cannot be worked out there.
 std::optional<WorkingMemory> working_memory(const runtime::Entry& entry, int64_t runtime::Axis::* end);
 
-// The thread counts that `inspect` gives the next figure for.
-inline constexpr int shown_thread_counts[] = {2, 16, 64};
+// For a few numbers of threads, the share of their time that they work during the steps that multiply, if
+// every operation takes as long as any other. Empty if a size can vary, or if there is no such step.
+std::map<int, double> thread_balances(const runtime::Entry& entry);
 
-// The share of their time that so many threads work during the steps that multiply, if every operation takes
-// as long as any other. Nothing if a size can vary, or if there is no such step.
-std::optional<double> thread_balance(const runtime::Entry& entry, int threads);
-
+size_t weight_bytes(const runtime::Program& program);
+size_t code_bytes(const runtime::cuda::Code& code);
 size_t state_bytes(const runtime::Program& program);
 
 }  // namespace wootz::api
