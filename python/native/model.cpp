@@ -188,7 +188,6 @@ void define_model(nb::module_& module) {
 
   nb::class_<Port>(module, "Port")
       .def_ro("name", &Port::name)
-      .def_ro("mutated", &Port::mutated)
       .def_prop_ro("dtype", [](const Port& port) { return to_string(port.dtype); })
       .def_prop_ro("type", [](const Port& port) { return type_text(port); });
   nb::class_<Entry>(module, "Entry")

@@ -13,7 +13,6 @@ class Port:
     name: str
     dtype: str
     type: str
-    mutated: bool
 
 class Entry:
     name: str

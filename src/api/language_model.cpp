@@ -54,11 +54,4 @@ LoadedModel load_language_model(const std::string& path, const CacheOptions& cac
   return device.load(std::move(program));
 }
 
-generation::Decoder open_decoder(const std::string& path, const CacheOptions& cache, const Progress& progress,
-                                 const DeviceChoice& device, std::string* notice) {
-  const LoadedModel loaded = load_language_model(path, cache, progress, device);
-  if (notice != nullptr) *notice = loaded.notice;
-  return generation::Decoder(loaded.model, cache.context);
-}
-
 }  // namespace wootz::api

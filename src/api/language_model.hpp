@@ -17,8 +17,5 @@ gguf::Metadata read_metadata(const std::string& path);
 // Compiles a GGUF file for this machine. A package must have been compiled with a cache that serves.
 LoadedModel load_language_model(const std::string& path, const CacheOptions& cache, const Progress& progress,
                                 DeviceChoice device);
-// The same, ready to run. `notice`, unless it is null, gets LoadedModel::notice.
-generation::Decoder open_decoder(const std::string& path, const CacheOptions& cache, const Progress& progress,
-                                 const DeviceChoice& device = {}, std::string* notice = nullptr);
 
 }  // namespace wootz::api

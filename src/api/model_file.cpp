@@ -5,7 +5,6 @@
 #include <set>
 
 #include "api/foreign_file.hpp"
-#include "api/passes.hpp"
 #include "base/failure.hpp"
 #include "generation/attachments.hpp"
 #include "ir/assumptions.hpp"
