@@ -28,8 +28,7 @@ Loan borrow_or_fail(nb::handle array, Library library) {
   if (!loan.tensor.defined()) {
     fail_at(current_line(),
             "{} cannot be used: an array must be dense or strided, on the CPU or a CUDA GPU, and of bool, "
-            "uint8, a "
-            "signed integer or a float of 16 to 64 bits",
+            "uint8, a signed integer or a float of 16 to 64 bits",
             describe(array));
   }
   if (library == Library::torch && torch::tracks_gradient(array)) {

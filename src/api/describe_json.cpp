@@ -1,19 +1,14 @@
-#include <nlohmann/json.hpp>
-
 #include "api/describe.hpp"
 #include "api/needs.hpp"
 #include "base/format.hpp"
+#include "inspect/json.hpp"
 #include "inspect/names.hpp"
 #include "runtime/cuda/driver.hpp"
 
 namespace wootz::api {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-std::string text_of(const Json& json) {
-  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
-}
+using inspect::Json;
 
 template <class T, class Convert>
 Json list(const std::vector<T>& items, const Convert& convert) {
@@ -123,15 +118,16 @@ Json placement_json(const runtime::Program& program, const Placement& placement)
 }  // namespace
 
 std::string describe_as_json(const runtime::Program& program, const std::optional<Placement>& placement) {
-  return text_of({{"entries", list(program.entries, entry_json)},
-                  {"state", list(program.states, state_json)},
-                  {"weight_bytes", weight_bytes(program)},
-                  {"state_bytes", state_bytes(program)},
-                  {"attachments", list(program.attachments, attachment_json)},
-                  {"kernels", program.kernels.size()},
-                  {"targets", list(program.code, code_json)},
-                  {"cuda_targets", program.cuda ? list(program.cuda->code, cuda_code_json) : Json::array()},
-                  {"placement", placement ? placement_json(program, *placement) : Json()}});
+  return inspect::text_of(
+      {{"entries", list(program.entries, entry_json)},
+       {"state", list(program.states, state_json)},
+       {"weight_bytes", weight_bytes(program)},
+       {"state_bytes", state_bytes(program)},
+       {"attachments", list(program.attachments, attachment_json)},
+       {"kernels", program.kernels.size()},
+       {"targets", list(program.code, code_json)},
+       {"cuda_targets", program.cuda ? list(program.cuda->code, cuda_code_json) : Json::array()},
+       {"placement", placement ? placement_json(program, *placement) : Json()}});
 }
 
 }  // namespace wootz::api

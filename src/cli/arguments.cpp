@@ -63,6 +63,11 @@ void refuse_to_overwrite(const std::string& input, const std::string& output) {
           escaped(input));
 }
 
+void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output) {
+  refuse_to_overwrite(arguments.model, output);
+  for (const api::InputFile& file : split_names(arguments.inputs)) refuse_to_overwrite(file.path, output);
+}
+
 api::CacheOptions cache_options(const Arguments& arguments) {
   api::CacheOptions cache = {.context = arguments.context};
   if (arguments.cache_dtype) cache.dtype = api::parse_cache_dtype(*arguments.cache_dtype);

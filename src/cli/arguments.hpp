@@ -27,6 +27,8 @@ std::vector<api::InputFile> split_names(const std::vector<std::string>& argument
 std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::Entry& entry,
                                                                  const std::vector<std::string>& arguments);
 void refuse_to_overwrite(const std::string& input, const std::string& output);
+// The same for the model and each --input.
+void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output);
 api::CacheOptions cache_options(const Arguments& arguments);
 // Each compiles the model if need be, and loads it on its device.
 std::shared_ptr<const runtime::Model> open_model(const Arguments& arguments);

@@ -130,8 +130,7 @@ class CommandLine {
         ->check(CLI::IsMember({"package", "cpp"}));
     add_repeated(app, "--target", arguments_.targets, "A,B",
                  "native, x86-64, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64, aarch64-dotprod, cuda or "
-                 "cuda:sm_90 (default: "
-                 "all for this CPU family)");
+                 "cuda:sm_90 (default: all for this CPU family)");
     app.add_option("--device", arguments_.device.name,
                    "cuda adds the target cuda; cuda:N and auto add that of this machine's GPU")
         ->option_text("DEVICE");

@@ -10,14 +10,11 @@ std::string run(const Arguments& arguments) {
   const std::shared_ptr model = open_model(arguments);
   const size_t index = api::find_entry(model->program(), arguments.entry);
   const runtime::Entry& entry = model->program().entries[index];
-  const std::vector<api::InputFile> files = split_names(arguments.inputs);
   const std::vector<std::string> paths = api::result_paths(entry, arguments.output);
-  for (const std::string& path : paths) {
-    refuse_to_overwrite(arguments.model, path);
-    for (const api::InputFile& file : files) refuse_to_overwrite(file.path, path);
-  }
+  for (const std::string& path : paths) refuse_to_overwrite_inputs(arguments, path);
 
-  const std::vector<Array> inputs = api::all_inputs(entry, api::read_inputs(entry, files));
+  const std::vector<Array> inputs =
+      api::all_inputs(entry, api::read_inputs(entry, split_names(arguments.inputs)));
   std::vector<Array> results = runtime::Context(model).run(index, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (entry.inputs[i].mutated) results.push_back(inputs[i]);

@@ -33,11 +33,6 @@ Profile take_profile(const Arguments& arguments, const std::shared_ptr<const run
   return wootz::inspect::profile(model, timing_options(arguments, model->program(), entry));
 }
 
-void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output) {
-  refuse_to_overwrite(arguments.model, output);
-  for (const api::InputFile& file : split_names(arguments.inputs)) refuse_to_overwrite(file.path, output);
-}
-
 ProfileLayout layout_of(const Arguments& arguments) {
   const auto shows = [&](std::string_view table) { return arguments.by.empty() || arguments.by == table; };
   const size_t most_rows = arguments.by.empty() ? 12 : 40;

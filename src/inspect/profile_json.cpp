@@ -1,19 +1,13 @@
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/format.hpp"
+#include "inspect/json.hpp"
 #include "inspect/names.hpp"
 #include "inspect/profile.hpp"
 
 namespace wootz::inspect {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string text_of(const Json& json, int indent) {
-  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
-}
 
 Json copies_json(const runtime::Program& program, const Benchmark& benchmark) {
   Json copies = Json::array();
@@ -150,7 +144,7 @@ class Trace {
 }  // namespace
 
 std::string describe_as_json(const runtime::Program& program, const Benchmark& benchmark) {
-  return text_of(benchmark_json(program, benchmark), 2);
+  return text_of(benchmark_json(program, benchmark));
 }
 
 std::string describe_as_json(const runtime::Program& program, const Profile& profile) {
@@ -163,7 +157,7 @@ std::string describe_as_json(const runtime::Program& program, const Profile& pro
   for (const runtime::StepReport& report : profile.benchmark.steps) {
     steps.push_back(step_json(program, profile.benchmark.entry, report));
   }
-  return text_of(json, 2);
+  return text_of(json);
 }
 
 std::string describe_as_trace(const runtime::Program& program, const Profile& profile) {

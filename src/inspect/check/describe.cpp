@@ -1,15 +1,14 @@
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "inspect/check.hpp"
+#include "inspect/json.hpp"
 #include "inspect/names.hpp"
 
 namespace wootz::inspect {
 
 using namespace ir;
-using Json = nlohmann::ordered_json;
 using Kind = Finding::Kind;
 
 namespace {
@@ -158,7 +157,7 @@ std::string describe_as_json(const Provenance& provenance, const Verdict& verdic
                      {"compared", verdict.compared},
                      {"output_error", verdict.finding ? Json() : number(verdict.output_error)},
                      {"rerun", text_or_null(verdict.rerun)}};
-  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+  return text_of(json);
 }
 
 }  // namespace wootz::inspect
