@@ -25,6 +25,7 @@ std::string options_of(const inspect::Checker& checker) {
   std::string options;
   if (const std::optional<double> tolerance = checker.tolerance())
     options += fmt::format(" --tolerance {}", *tolerance);
+  for (const std::string& pass : checker.skipped_passes()) options += " --skip-passes " + pass;
   if (checker.model()->gpu() == nullptr) return options;
   const runtime::DeviceRequest& device = checker.device();
   options += " --device " + device_name(*checker.model());

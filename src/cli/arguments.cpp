@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "api/language_model.hpp"
+#include "api/passes.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/devices.hpp"
@@ -66,6 +67,12 @@ void refuse_to_overwrite(const std::string& input, const std::string& output) {
 void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output) {
   refuse_to_overwrite(arguments.model, output);
   for (const api::InputFile& file : split_names(arguments.inputs)) refuse_to_overwrite(file.path, output);
+}
+
+std::vector<std::string> skipped_passes(const Arguments& arguments) {
+  std::vector<std::string> names = api::split_lists(arguments.skipped_passes);
+  as_usage([&] { return api::choose_passes({}, {}, names); });
+  return names;
 }
 
 api::CacheOptions cache_options(const Arguments& arguments) {

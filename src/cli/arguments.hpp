@@ -29,6 +29,9 @@ std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::
 void refuse_to_overwrite(const std::string& input, const std::string& output);
 // The same for the model and each --input.
 void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output);
+// Throws UsageError unless each is a pass that can be skipped.
+std::vector<std::string> skipped_passes(const Arguments& arguments);
+
 api::CacheOptions cache_options(const Arguments& arguments);
 // Each compiles the model if need be, and loads it on its device.
 std::shared_ptr<const runtime::Model> open_model(const Arguments& arguments);

@@ -1,5 +1,4 @@
 #include "api/check.hpp"
-#include "api/passes.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/devices.hpp"
@@ -7,12 +6,12 @@
 namespace wootz::cli {
 
 std::string check(const Arguments& arguments) {
+  const std::vector<std::string> skipped = skipped_passes(arguments);
   const ProgressLine progress;
   std::string notice;
-  const inspect::Checker checker =
-      api::open_checker({{api::default_entry_name, api::ModelFile::open(arguments.model)}},
-                        arguments.tolerance, api::split_lists(arguments.skipped_passes), std::cref(progress),
-                        device_request(arguments.device), &notice);
+  const inspect::Checker checker = api::open_checker(
+      {{api::default_entry_name, api::ModelFile::open(arguments.model)}}, arguments.tolerance, skipped,
+      std::cref(progress), device_request(arguments.device), &notice);
   tell_placement({checker.model(), notice}, progress);
   const size_t index = api::find_entry(checker.program(), arguments.entry);
   const runtime::Entry& entry = checker.program().entries[index];

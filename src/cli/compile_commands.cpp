@@ -24,7 +24,7 @@ compiler::Options compiler_options(const Arguments& arguments) {
         .strip = arguments.strip,
         .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate),
         .dump_dir = arguments.dump_dir,
-        .skipped_passes = api::split_lists(arguments.skipped_passes)};
+        .skipped_passes = skipped_passes(arguments)};
     api::choose_passes({}, api::split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
     return options;
   });

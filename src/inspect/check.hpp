@@ -66,6 +66,7 @@ class Checker {
   const runtime::Program& program() const { return model_->program(); }
   std::optional<double> tolerance() const { return tolerance_; }
   const runtime::DeviceRequest& device() const { return device_; }
+  const std::vector<std::string>& skipped_passes() const { return options_.skipped_passes; }
 
   // The recording is of the same call in the framework that the model came from.
   // Throws Error if the model, as it was imported, refuses the inputs.

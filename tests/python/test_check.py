@@ -233,6 +233,7 @@ def test_bad_input_is_refused(images, tmp_path):
     assert "give the .pt2 file" in command(tmp_path / "model.wootz", status=1)
     assert "needs a new or empty folder" in command(model, "--reproducer", tmp_path, status=1)
     assert "--tolerance" in command(model, "--tolerance", "-1", status=2)
+    assert "winograd" in command(model, "--skip-passes", "winogard", status=2)
     for arguments, options, message in [
         ((tmp_path / "model.wootz",), {}, r"give the \.pt2 file"),
         ((model, (images[:, 0],)), {}, "input 'images' must"),

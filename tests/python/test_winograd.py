@@ -45,3 +45,10 @@ def test_check_has_the_switch_too():
     x[0, 0, 9, 9] = torch.finfo().min
     assert not wootz.check(layer(), (x,))
     assert wootz.check(layer(), (x,), winograd=False)
+
+
+def test_a_reproducer_keeps_the_switch(tmp_path):
+    x = random(1, 48, 8, 8)
+    x[0, 0, 3, 3] = torch.nan
+    assert not wootz.check(layer(), (x,), winograd=False, reproducer=tmp_path)
+    assert "--skip-passes winograd" in (tmp_path / "rerun.sh").read_text()
