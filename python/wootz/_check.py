@@ -129,6 +129,8 @@ class Intermediate:
 class CheckResult:
     """What wootz.check found. It is true if all agrees, prints as a report, and fetches intermediates."""
 
+    __module__ = "wootz"
+
     def __init__(
         self, native: _native.Check, inputs: list[torch.Tensor], recording: Recording, reproducer: bytes
     ) -> None:

@@ -67,6 +67,7 @@ def compile(
     states = _state_names(state_names, sources)
     targets = _target_names(target)
     level = keep_level(keep_intermediate)
+    skipped = skipped_passes(winograd)
     # A mistake should not wait for an export.
     Placement("auto" if device is None else device_name(device), gpu_memory, gpu_layers, tf32)
     dumps = os.fsencode(dump_dir or "")
@@ -77,7 +78,6 @@ def compile(
         }
         placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
         files = files_of(exports, folder, progress)
-        skipped = skipped_passes(winograd)
         session = _native.compile(
             files, states, targets, level, dumps, skipped, placement.request(), progress
         )
@@ -85,6 +85,8 @@ def compile(
 
 
 def skipped_passes(winograd: bool) -> list[str]:
+    if not isinstance(winograd, bool):
+        raise Error(f"winograd must be True or False, not {winograd!r}")
     return [] if winograd else ["winograd"]
 
 

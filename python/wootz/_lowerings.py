@@ -11,7 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 registered: dict[Any, Callable[..., Any]] = {}
 
 
-def register_lowering(operator: Any) -> Callable[[Function], Function]:
+def register_lowering(operator: Any, /) -> Callable[[Function], Function]:
     """Decorates a function that does the work of a custom operator with PyTorch's operators.
 
     Later calls of wootz.compile and of the torch.compile backend trace it in the operator's place.

@@ -52,3 +52,8 @@ def test_a_reproducer_keeps_the_switch(tmp_path):
     x[0, 0, 3, 3] = torch.nan
     assert not wootz.check(layer(), (x,), winograd=False, reproducer=tmp_path)
     assert "--skip-passes winograd" in (tmp_path / "rerun.sh").read_text()
+
+
+def test_the_switch_is_true_or_false():
+    with pytest.raises(wootz.Error, match="winograd must be True or False, not 'no'"):
+        wootz.compile(layer(), (random(1, 48, 8, 8),), winograd="no")
