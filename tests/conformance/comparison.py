@@ -84,17 +84,24 @@ _TIES = {
 }
 
 
+def _chosen(x: torch.Tensor, axis: int, indices: torch.Tensor) -> torch.Tensor:
+    """The elements that the indices point to, having seen that each is in range and that none repeats."""
+    assert indices.dtype == torch.int64, "the indices have another type"
+    assert ((indices >= 0) & (indices < x.shape[axis])).all(), "an index is out of range"
+    assert indices.sort(axis).values.diff(dim=axis).all(), "an index repeats"
+    return x.gather(axis, indices)
+
+
 def _without_ties(sample: Sample, side: list[Any]) -> list[Any]:
-    """Puts the elements that the indices point to in their place, having seen that no index repeats."""
+    """Puts the elements that the indices point to in their place."""
     values, indices, x = side
     axis, is_ordered = _TIES[sample.entry.name](*sample.args, **sample.kwargs)
     if x.ndim == 0 or indices.numel() == 0:
         return side
-    assert indices.dtype == torch.int64 and indices.shape == values.shape, "the indices have another type"
-    kept = indices if indices.ndim == x.ndim else indices.unsqueeze(axis)
-    assert ((kept >= 0) & (kept < x.shape[axis])).all(), "an index is out of range"
-    assert kept.sort(axis).values.diff(dim=axis).all(), "an index repeats"
-    chosen = x.gather(axis, kept).view(values.shape)
+    assert indices.shape == values.shape, "the indices have another shape"
+    chosen = _chosen(x, axis, indices if indices.ndim == x.ndim else indices.unsqueeze(axis)).view(
+        values.shape
+    )
     torch.testing.assert_close(chosen, values, rtol=0, atol=0, equal_nan=True)
     return [values if is_ordered else values.sort(axis).values, x]
 
@@ -105,4 +112,5 @@ def _with_sorted_elements(sample: Sample, side: list[Any]) -> list[Any]:
     if x.ndim == 0 or x.numel() == 0:
         return side
     axis = sample.args[1] if len(sample.args) > 1 else sample.kwargs.get("dim", -1)
-    return [*values, indices.sort(axis).values, x.gather(axis, indices.clamp(0, x.shape[axis] - 1)), x]
+    assert indices.shape == x.shape, "the indices have another shape"
+    return [*values, _chosen(x, axis, indices), x]
