@@ -1,4 +1,4 @@
-// What each operation computes is compared with PyTorch in tests/python/test_jit.py.
+// What each operation computes is compared with PyTorch in tests/python/test_jit_operations.py.
 
 #include "tensors.hpp"
 
