@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstring>
 
-#include "base/error.hpp"
+#include "base/failure.hpp"
 
 namespace wootz {
 namespace {
@@ -26,7 +26,8 @@ Bytes zero_pages(size_t size) {
   if (mapping.load() == nullptr) {
     const size_t length = size <= SIZE_MAX / 2 ? std::bit_ceil(size) : size;
     void* data = mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    require(data != MAP_FAILED, "out of memory: could not reserve {} bytes", size);
+    if (data == MAP_FAILED)
+      fail(Failure::Kind::out_of_memory, "out of memory: could not reserve {} bytes", size);
     if (void* none = nullptr; !mapping.compare_exchange_strong(none, data)) munmap(data, length);
   }
   return {nullptr, mapping.load(), size};

@@ -103,8 +103,7 @@ KeepIntermediate parse_keep_intermediate(std::string_view text) {
   if (text == "changed") return KeepIntermediate::changed;
   fail(
       "keep_intermediate cannot be {}; it takes 'none' (or False, 0, None), 'pipeline' (or True, 1), 'pass' "
-      "(or 2) "
-      "or 'changed'",
+      "(or 2) or 'changed'",
       escaped(text));
 }
 

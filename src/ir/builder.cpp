@@ -9,11 +9,7 @@
 #include "base/half.hpp"
 
 namespace wootz::ir {
-namespace {
-
-Type type_of(const Array& array) { return {array.dtype, Shape(array.shape.begin(), array.shape.end())}; }
-
-}  // namespace
+namespace {}  // namespace
 
 const Node& Value::node() const { return builder_->node(id_); }
 

@@ -37,6 +37,8 @@ std::string describe_node(const Graph& graph, NodeId id) {
                      node.origin == Origin::none ? "" : ", from " + graph.provenance->describe(node.origin));
 }
 
+Type type_of(const Array& array) { return {array.dtype, Shape(array.shape.begin(), array.shape.end())}; }
+
 std::string to_string(const Type& type) { return fmt::format("{}{}", type.dtype, type.shape); }
 
 std::vector<uint32_t> count_uses(const Graph& graph) {

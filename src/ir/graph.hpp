@@ -16,6 +16,7 @@ struct Type {
 };
 // "float32[s0, 768]"
 std::string to_string(const Type& type);
+Type type_of(const Array& array);
 
 struct Node {
   Op op;

@@ -135,8 +135,6 @@ class Evaluator {
   const std::vector<Binding>& bindings_;
 };
 
-Type type_of(const Array& array) { return {array.dtype, Shape(array.shape.begin(), array.shape.end())}; }
-
 // Works out the symbols from the inputs, and checks the inputs.
 std::vector<Binding> bind(const Graph& graph, const std::vector<Array>& inputs) {
   require(inputs.size() == graph.inputs.size(), "expected {} inputs, got {}", graph.inputs.size(),

@@ -356,7 +356,7 @@ class Rules {
 
   void holds(const Array& data) const {
     arity(0);
-    const Type type{data.dtype, Shape(data.shape.begin(), data.shape.end())};
+    const Type type = type_of(data);
     require(node_.type == type, "its data is {}", type);
     require(product(shape_) * byte_size(dtype()) == static_cast<int64_t>(data.bytes.size()),
             "its data has {} bytes", data.bytes.size());

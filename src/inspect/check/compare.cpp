@@ -14,7 +14,7 @@ using namespace ir;
 
 namespace {
 
-std::string type_of(const Array& array) { return runtime::type_text(array.dtype, array.shape); }
+std::string type_text_of(const Array& array) { return runtime::type_text(array.dtype, array.shape); }
 
 // A checkpoint is a node of the reference that the subject shows a value of.
 class Referee {
@@ -128,8 +128,8 @@ class Referee {
              const Array& whole, const Whereabouts& place = {}) {
     const Array expected = read_value(place, whole, interpreter_.bindings());
     if (actual.dtype != expected.dtype || actual.shape != expected.shape) {
-      comparison_.divergence = {id, source,
-                                fmt::format("{} is {} and not {}", what, type_of(actual), type_of(expected))};
+      comparison_.divergence = {
+          id, source, fmt::format("{} is {} and not {}", what, type_text_of(actual), type_text_of(expected))};
       return false;
     }
     const bool exact = !is_float(expected.dtype);
@@ -143,7 +143,7 @@ class Referee {
       return read_value(place, evaluate_noisily(graph_, interpreter_, cone, noise), interpreter_.bindings());
     };
     if (rounding_explains(actual, expected, tolerance, recompute)) return true;
-    comparison_.divergence = {id,         source,  fmt::format("{}, {}", what, type_of(expected)),
+    comparison_.divergence = {id,         source,  fmt::format("{}, {}", what, type_text_of(expected)),
                               difference, allowed, unseen_in(cone, source)};
     return false;
   }
