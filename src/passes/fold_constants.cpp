@@ -38,8 +38,8 @@ bool is_static(const Node& node) {
 }
 
 std::vector<Foldable> find_foldable(const Graph& graph) {
-  // Packing at most doubles a weight that is not tiny, and Winograd's form may have quadrupled it first.
-  // Anything that grows more is cheaper to compute than to store.
+  // Packing at most doubles a weight that is not tiny. Anything that grows more is cheaper to compute than to
+  // store, but for a product, which may grow fourfold as Winograd's filters do.
   constexpr int64_t always_small = 1 << 20;
   std::vector<Foldable> nodes(graph.size());
   for (const NodeId id : graph.forwards()) {
@@ -56,8 +56,10 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
       self.weight = from.weight;
       largest = from.stored;
     }
+    if (node.is<Matmul>())
+      self.stored = std::clamp(product(node.type.shape).value(), self.stored, 4 * self.stored);
     const auto fits = [&](NodeId x) {
-      return product(graph[x].type.shape).value() <= std::max(always_small, 8 * self.stored);
+      return product(graph[x].type.shape).value() <= std::max(always_small, 2 * self.stored);
     };
     // A view or a literal takes memory only if a node that folds reads it.
     self.known = !needs_code(node) || (fits(id) && std::ranges::all_of(node.operands, fits));

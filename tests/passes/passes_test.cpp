@@ -98,6 +98,13 @@ TEST_F(Passes, ConstantsFoldUnlessTheyWouldGrow) {
   EXPECT_EQ(count(graph, "mul"), 1);
 }
 
+TEST_F(Passes, OnlyAProductFoldsIfItQuadruples) {
+  const Value rows = weight({1, 300'000});
+  const Graph graph = after({fold_constants}, {rows * weight({4, 1}), matmul(weight({4, 1}), rows)});
+  EXPECT_EQ(count(graph, "mul"), 1);
+  EXPECT_EQ(count(graph, "matmul"), 0);
+}
+
 TEST_F(Passes, ALargeWeightFoldsWithABroadcastScale) {
   EXPECT_EQ(count(after({fold_constants}, {weight({1100, 1000}) * weight({1000}) * 2}), "mul"), 0);
 }
