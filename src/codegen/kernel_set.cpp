@@ -59,7 +59,11 @@ std::vector<std::string> KernelSet::symbols() const {
   return symbols;
 }
 
-size_t KernelSet::unit_count() const { return (entries_.size() + kernels_per_unit - 1) / kernels_per_unit; }
+size_t KernelSet::unit_count() const {
+  // Nearly every machine has a second core, so half a unit is enough to start another.
+  const size_t size = entries_.size() <= kernels_per_unit ? kernels_per_unit / 2 : kernels_per_unit;
+  return (entries_.size() + size - 1) / size;
+}
 
 bool KernelSet::uses(std::string_view header) const {
   return std::ranges::find(entries_, header, &Entry::header) != entries_.end();
