@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from functools import partial
-from pathlib import Path
+from pydoc_data.topics import topics
 
 import numpy as np
 import pytest
@@ -32,7 +32,6 @@ from bench.llm.random_weights import TYPES
 pytestmark = pytest.mark.llama_cpp
 
 TOKENS = random_tokens(340)
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def their_logits(path, tokens, **setting):
@@ -90,7 +89,7 @@ def test_smollm2_has_the_perplexity_of_llama_cpp(mix):
     path = smollm2_file(mix)
     our_logits, peer_logits = wootz.LLM(path).logits, partial(their_logits, path)
     # Rounding alone moves the perplexity of one passage by most of a percent.
-    text = "\n".join(page.read_text() for page in sorted(DOCS.glob("*.md")))
+    text = "\n".join(topics[name] for name in sorted(topics))  # Python's reference manual.
     tokens = transformers.AutoTokenizer.from_pretrained(SMOLLM2).encode(text)
     passages = np.reshape(tokens[: 8 * CONTEXT], (8, CONTEXT)).tolist()
     ours, theirs = perplexity(our_logits, passages), perplexity(peer_logits, passages)
