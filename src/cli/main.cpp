@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/usage.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace wootz::cli {
@@ -18,6 +19,7 @@ class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "wootz " WOOTZ_VERSION);
+    app_.formatter(help_formatter());
     app_.require_subcommand(0, 1);
     add_threads(app_);
     add_compile();
@@ -32,6 +34,7 @@ class CommandLine {
     add_chat();
     add_tokenize();
     add_perplexity();
+    add_help();
   }
 
   // Returns what goes to stdout.
@@ -43,8 +46,9 @@ class CommandLine {
       app_.exit(request, text);
       return text.str();
     } catch (const CLI::ParseError& error) {
-      throw UsageError(escaped(error.what()));
+      throw UsageError(explain(app_, error));
     }
+    if (app_.got_subcommand("help")) return help_text(app_, help_topic_);
     if (chosen_ == nullptr) throw UsageError("name a command, such as compile or run");
     if (threads_ > 0) runtime::set_thread_count(threads_);
     return chosen_(arguments_);
@@ -61,7 +65,7 @@ class CommandLine {
   void add_threads(CLI::App& app) {
     app.add_option("--threads", threads_, "Threads that run the model (default: every usable CPU)")
         ->option_text("N")
-        ->check(CLI::Range(1, runtime::max_threads));
+        ->check(between(1, runtime::max_threads));
   }
 
   static void add_repeated(CLI::App& app, const char* names, std::vector<std::string>& values,
@@ -94,7 +98,7 @@ class CommandLine {
         ->option_text("SIZE");
     app.add_option("--gpu-layers", device.gpu_layers, "Give the GPU only the model's last N layers")
         ->option_text("N")
-        ->check(CLI::Range(0, INT32_MAX));
+        ->check(between(0, INT32_MAX));
     app.add_flag("--tf32", device.tf32, "Let the GPU round the operands of float32 matmuls to TF32");
     app.add_flag("--dependent-launch", device.dependent_launch,
                  "Let a CUDA kernel start while the one before it ends (sm_90 and later)");
@@ -104,7 +108,7 @@ class CommandLine {
     app.add_option("-c,--context", arguments_.context,
                    "Tokens that a language model's KV cache holds (default: 4096, or the package's)")
         ->option_text("N")
-        ->check(CLI::Range(1, INT32_MAX));
+        ->check(between(1, INT32_MAX));
     app.add_option("--cache-dtype", arguments_.cache_dtype, "Of that cache: float16 (the default) or float32")
         ->option_text("DTYPE")
         ->check(CLI::IsMember({"float16", "float32", "f16", "f32"}));
@@ -112,7 +116,7 @@ class CommandLine {
 
   static void add_count(CLI::App& app, const char* names, std::optional<size_t>& count,
                         const char* description) {
-    app.add_option(names, count, description)->option_text("N")->check(CLI::Range(0, INT32_MAX));
+    app.add_option(names, count, description)->option_text("N")->check(between(0, INT32_MAX));
   }
 
   void add_compile() {
@@ -155,10 +159,10 @@ class CommandLine {
     add_repeated(app, "--shape", arguments_.shapes, "NAME=1,128", "The shape of a made-up input");
     CLI::Option* seconds =
         app.add_option("--seconds", arguments_.seconds, "How long to time it (default: 1)");
-    seconds->option_text("S")->check(CLI::Range(0.0, 86'400.0));
+    seconds->option_text("S")->check(between(0.0, 86'400.0));
     app.add_option("--runs", arguments_.runs, "Time exactly this many calls")
         ->option_text("N")
-        ->check(CLI::Range(1, 10'000'000))
+        ->check(between(1, 10'000'000))
         ->excludes(seconds);
   }
 
@@ -224,7 +228,7 @@ class CommandLine {
     app.add_option("--tolerance", arguments_.tolerance,
                    "The relative error to allow (default: 1e-4, more for 16 bits)")
         ->option_text("E")
-        ->check(CLI::Range(0.0, 1.0));
+        ->check(between(0.0, 1.0));
     app.add_option("--reproducer", arguments_.output, "A new folder for a cut-down model with the same fault")
         ->option_text("DIR");
     add_repeated(app, "--skip-passes", arguments_.skipped_passes, "A,B", "Passes to leave out");
@@ -251,14 +255,14 @@ class CommandLine {
                           std::string_view description) {
     app.add_option(names, value, fmt::format("{} (default: {})", description, value))
         ->option_text(std::is_integral_v<Number> ? "N" : "X")
-        ->check(CLI::Range(least, most));
+        ->check(between(least, most));
   }
 
   void add_sampling(CLI::App& app) {
     GenerateOptions& options = arguments_.generating;
     app.add_option("-n,--max-tokens", options.max_tokens, "The most tokens to make (default: no limit)")
         ->option_text("N")
-        ->check(CLI::Range(0, INT32_MAX));
+        ->check(between(0, INT32_MAX));
     add_setting(app, "--temperature", options.temperature, 0.0, 1e6, "0 always takes the likeliest token");
     add_setting<int64_t>(app, "--top-k", options.top_k, 0, INT32_MAX, "Keep this many tokens, or all for 0");
     add_setting(app, "--top-p", options.top_p, 0.0, 1.0, "Keep this much of the probability");
@@ -266,7 +270,7 @@ class CommandLine {
     add_setting(app, "--repeat-penalty", options.repeat_penalty, 1e-6, 1e6, "Above 1, avoid recent tokens");
     app.add_option("--seed", options.seed, "For the same text each time")
         ->option_text("N")
-        ->check(CLI::Range(int64_t{0}, INT64_MAX));
+        ->check(between(int64_t{0}, INT64_MAX));
     add_repeated(app, "--stop", options.stop, "TEXT", "End before this text; may be repeated");
     add_cache(app);
     add_device(app);
@@ -308,8 +312,13 @@ class CommandLine {
     app.get_option("--context")->description("Tokens in each chunk of the text (default: 512)");
     app.add_option("--chunks", arguments_.chunks, "Score at most this many")
         ->option_text("N")
-        ->check(CLI::Range(1, INT32_MAX));
+        ->check(between(1, INT32_MAX));
     app.add_flag("--json", arguments_.json, "Print JSON");
+  }
+
+  void add_help() {
+    CLI::App& app = *app_.add_subcommand("help", "Show the commands, or the options of one");
+    app.add_option("COMMAND", help_topic_, "The command to describe")->type_name("");
   }
 
   void add_pass_options(CLI::App& app) {
@@ -327,6 +336,7 @@ class CommandLine {
   CLI::App app_{"Wootz compiles PyTorch exports and GGUF language models to native code and runs them.",
                 "wootz"};
   Arguments arguments_;
+  std::string help_topic_;
   int threads_ = 0;
   Command chosen_ = nullptr;
 };

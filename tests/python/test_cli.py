@@ -203,9 +203,35 @@ def test_a_wrong_call_exits_with_2(command):
     assert "--help" in wootz(*command.split(), status=2)
 
 
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("complie net.pt2 -o new.wootz", "there is no command 'complie'; did you mean 'compile'?"),
+        ("help complie", "there is no command 'complie'; did you mean 'compile'?"),
+        ("net.pt2", "there is no command 'net.pt2'; name one before the file, such as compile or run"),
+        ("compile net.pt2 --traget=native", "compile has no option '--traget'; did you mean '--target'?"),
+        ("compile net.pt2 --ouptut new.wootz", "compile has no option '--ouptut'; did you mean '--output'?"),
+        ("inspect net.pt2 -x", "inspect has no option '-x'"),
+        ("--verison", "wootz has no option '--verison'; did you mean '--version'?"),
+        ("--device cpu inspect net.pt2", "the option '--device' must follow the name of its command"),
+        ("run net.wootz ids.npy", "'ids.npy' is one argument too many for run; give inputs with -i"),
+        ("chat a.gguf Hi", "'Hi' is one argument too many for chat; give the text with -p, in quotes"),
+        ("inspect net.pt2 halve.pt2", "'halve.pt2' is one argument too many for inspect"),
+        ("chat a.gguf --temperature -1", "--temperature: give a number from 0 to 1000000, not '-1'"),
+        ("chat a.gguf --threads 1.5", "--threads: give a whole number from 1 to 1024, not '1.5'"),
+    ],
+)
+def test_a_wrong_call_names_the_mistake(command, message):
+    assert wootz(*command.split(), status=2).splitlines()[0] == f"wootz: error: {message}"
+
+
 def test_tells_its_version_and_usage():
     assert wootz("--version") == f"wootz {package.__version__}\n"
     assert "--shape" in wootz("bench", "--help")
+    assert wootz("help") == wootz("--help")
+    assert wootz("help", "run") == wootz("run", "--help")
+    assert "--output DIR REQUIRED" in wootz("help", "run")
+    assert "--no-thinking" in wootz("help", "chat").replace(",", " ").split()
 
 
 def test_reports_a_bad_environment():
