@@ -20,8 +20,9 @@ constexpr std::string_view autocast_region = "higher_order.wrap_with_autocast";
 
 constexpr std::string_view no_lowering = "not supported";
 constexpr std::string_view no_lowering_remedy =
-    "In Python, wootz.compile decomposes many operators that are not supported, if it is given the module or "
-    "the ExportedProgram, and wootz.register_lowering defines others.";
+    "Random operators are refused: make their results inputs. Define another with wootz.register_lowering in "
+    "Python. If the model came as a .pt2 file, first try wootz.compile(torch.export.load(path)), which "
+    "decomposes many.";
 
 bool is_supported(std::string_view target) {
   return target == cond || target == while_loop || target == no_grad_region || target == autocast_region ||

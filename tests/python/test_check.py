@@ -248,3 +248,8 @@ def test_bad_input_is_refused(images, tmp_path):
 def test_made_up_inputs_have_a_negative_element_however_small(tmp_path):
     torch.export.save(export(torch.log, random(2)), tmp_path / "log.pt2")
     assert "NaN" in command(tmp_path / "log.pt2", status=1)
+
+
+def test_a_single_value_is_counted_grammatically(tmp_path):
+    torch.export.save(export(torch.neg, random(2)), tmp_path / "neg.pt2")
+    assert "the values that it stores, 1 of 1, agree" in command(tmp_path / "neg.pt2", status=0)

@@ -313,6 +313,7 @@ def test_unsupported_operations_are_listed_together():
 
     _, *lines, remedy = refusal(export(model, random(4, 4))).splitlines()
     assert "wootz.register_lowering" in remedy
+    assert "Random operators are refused" in remedy and "If the model came as a .pt2 file" in remedy
     expected = ["bernoulli", "dropout.*train", "fft", "rand_like.*3 times"]
     assert len(lines) == len(expected), lines
     for line, pattern in zip(lines, expected, strict=True):

@@ -99,7 +99,7 @@ std::string agreement(const Verdict& verdict) {
                                       verdict.values));
   }
   return text +
-         row("code", fmt::format("all {} values that it stores, of {}, agree with the interpreter",
+         row("code", fmt::format("the values that it stores, {} of {}, agree with the interpreter",
                                  verdict.compared, verdict.values)) +
          row("outputs", fmt::format("are within {:.2g} of {}, from end to end", verdict.output_error,
                                     verdict.compared_with_recording ? "PyTorch's" : "the interpreter's"));
