@@ -31,6 +31,13 @@ class Check {
         const std::vector<std::string>& skipped_passes, const runtime::DeviceRequest& device,
         nb::handle progress) {
     std::vector<api::EntryFile> entries = open_entries(sources);
+    for (const api::EntryFile& each : entries) {
+      using enum api::ModelFile::Format;
+      const api::ModelFile& file = each.file;
+      require(file.format != gguf && file.format != ir_text,
+              "'{}' is {}, which holds no PyTorch graph to compare with; run 'wootz check' on it",
+              escaped(file.label), file.format == gguf ? "a GGUF file" : "IR text");
+    }
     const nb::gil_scoped_release release;
     // It outlives the call, and torch.export.save overwrites a file in place.
     for (api::EntryFile& entry : entries) entry.file.bytes = Bytes::copy_of(entry.file.bytes.text());

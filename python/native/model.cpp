@@ -147,6 +147,8 @@ nb::object session_of(const api::ModelFile& package, const DeviceRequest& device
 
 nb::tuple load(const nb::bytes& path, const DeviceRequest& device) {
   const api::ModelFile package = api::ModelFile::open(path_of(path));
+  require(package.format != api::ModelFile::Format::gguf,
+          "'{}' is a GGUF file, and not a Wootz package; open it with wootz.LLM", escaped(package.label));
   const nb::object session = session_of(package, device);
   return nb::make_tuple(session, nb::bytes(package.bytes.data(), sizeof(runtime::PackageHeader)));
 }

@@ -7,7 +7,6 @@ import difflib
 import json
 import os
 import tempfile
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -45,7 +44,8 @@ def check(
     """Compiles a model, and finds its first operation that differs from PyTorch or gives a NaN.
 
     Args:
-        source: As for wootz.compile. A path is also read by torch.export.load, so it must be trusted.
+        source: As for wootz.compile, but a path must be that of a .pt2 file. It is also read by
+            torch.export.load, so it must be trusted.
         example_inputs: The call to check: a tuple of arguments or a dict of keyword arguments. By default,
             those that the export has kept. With a dict of sources, a dict of these by entry point name.
         dynamic_shapes, winograd: As for wootz.compile.
@@ -87,7 +87,7 @@ def check(
             )
         placement.report(native.outcome, stacklevel=2)
         name = native.entry.name
-        program = _program(exports.get(name))
+        program = _program(exports[name])
 
         given = examples.get(name)
         if given is None and program.example_inputs is None:
@@ -206,10 +206,6 @@ def _program(exported: Any) -> torch.export.ExportedProgram:
 
     if isinstance(exported, torch.export.ExportedProgram):
         return exported
-    if exported is None or not zipfile.is_zipfile(exported):
-        raise Error(
-            "IR text holds no PyTorch graph to compare with; give the .pt2 file, or run 'wootz check'"
-        )
     with open(exported, "rb") as file:  # Given a path, PyTorch goes by its suffix.
         return torch.export.load(file)
 

@@ -125,6 +125,11 @@ class LLM:
         Pass the whole conversation each time: what the cache holds of it is not computed again.
         """
         settings = _settings(options, thinking=thinking)
+        if isinstance(messages, str | bytes | Mapping):
+            raise TypeError(
+                'chat takes a list of messages, as in [{"role": "user", "content": "Hello"}], '
+                f"not a {type(messages).__name__}"
+            )
         pairs = [_role_and_content(message) for message in messages]
         with self._turn:
             return self._stream(self._generator.chat(pairs, settings))

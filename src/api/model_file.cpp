@@ -18,12 +18,17 @@ namespace {
 
 template <class Read>
 auto naming_errors(const ModelFile& file, const Read& read) {
+  const auto named = [&](std::string_view message) {
+    const std::string label = escaped(file.label);
+    return message.starts_with("'" + label + "'") ? std::string(message)
+                                                  : fmt::format("{}: {}", label, message);
+  };
   try {
     return read(file.bytes);
   } catch (const Failure& failure) {
-    fail(failure.kind(), "{}: {}", escaped(file.label), failure.what());
+    fail(failure.kind(), "{}", named(failure.what()));
   } catch (const Error& error) {
-    fail("{}: {}", escaped(file.label), error.what());
+    fail("{}", named(error.what()));
   }
 }
 
@@ -137,26 +142,26 @@ ir::Module import_exports(const std::vector<EntryFile>& entries) {
 Imported import_files(const std::vector<EntryFile>& entries, const compiler::Options& options) {
   using enum ModelFile::Format;
   require(!entries.empty(), "there is no model to compile");
+  for (const auto& [name, file, renamed, cache] : entries) {
+    require(file.format != package,
+            "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
+            "run it as it is",
+            escaped(file.label));
+    require(file.format == export_archive || entries.size() == 1,
+            "'{}' is {}, which cannot be compiled together with other files", escaped(file.label),
+            file.format == gguf ? "a GGUF file" : "IR text");
+  }
   std::set<std::string_view> names;
   for (const auto& [name, file, renamed, cache] : entries) {
     require(!name.empty(), "the name of an entry point cannot be empty");
     require(names.insert(name).second, "two entry points are named '{}'; give each model a name of its own",
             escaped(name));
-    require(file.format != package,
-            "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
-            "run it as it is",
-            escaped(file.label));
     require(file.format == gguf || (cache.context == 0 && !cache.dtype),
             "'{}' is not a GGUF file, so it has no context or KV cache to choose", escaped(file.label));
   }
-  for (const EntryFile& entry : entries) {
-    const ModelFile& file = entry.file;
-    if (file.format == export_archive) continue;
-    require(entries.size() == 1, "'{}' is {}, which cannot be compiled together with other files",
-            escaped(file.label), file.format == gguf ? "a GGUF file" : "IR text");
-    return file.format == gguf ? import_gguf(entry, options) : Imported{read_ir(entry)};
-  }
-  return {import_exports(entries)};
+  const EntryFile& first = entries.front();
+  if (first.file.format == gguf) return import_gguf(first, options);
+  return {first.file.format == ir_text ? read_ir(first) : import_exports(entries)};
 }
 
 }  // namespace

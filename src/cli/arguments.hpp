@@ -2,10 +2,10 @@
 
 #include "api/session.hpp"
 #include "api/tensor_files.hpp"
+#include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_line.hpp"
 #include "inspect/sample_inputs.hpp"
-#include "wootz/error.hpp"
 
 // What several commands do with their arguments.
 
@@ -18,6 +18,16 @@ auto as_usage(const Parse& parse) {
     return parse();
   } catch (const Error& error) {
     throw UsageError(error.what());
+  }
+}
+
+// The one that --entry names, in a module or a program.
+template <class Model>
+size_t chosen_entry(const Model& model, const Arguments& arguments) {
+  try {
+    return api::find_entry(model, arguments.entry);
+  } catch (const Error& error) {
+    fail("{}{}", error.what(), arguments.entry ? "" : " with --entry");
   }
 }
 

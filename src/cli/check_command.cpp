@@ -13,7 +13,7 @@ std::string check(const Arguments& arguments) {
       {{api::default_entry_name, api::ModelFile::open(arguments.model)}}, arguments.tolerance, skipped,
       std::cref(progress), device_request(arguments.device), &notice);
   tell_placement({checker.model(), notice}, progress);
-  const size_t index = api::find_entry(checker.program(), arguments.entry);
+  const size_t index = chosen_entry(checker.program(), arguments);
   const runtime::Entry& entry = checker.program().entries[index];
   const std::vector<std::optional<inspect::Extents>> shapes = parse_shapes(entry, arguments.shapes);
   const inspect::Call call{

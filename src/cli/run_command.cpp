@@ -8,7 +8,7 @@ namespace wootz::cli {
 
 std::string run(const Arguments& arguments) {
   const std::shared_ptr model = open_model(arguments);
-  const size_t index = api::find_entry(model->program(), arguments.entry);
+  const size_t index = chosen_entry(model->program(), arguments);
   const runtime::Entry& entry = model->program().entries[index];
   const std::vector<std::string> paths = api::result_paths(entry, arguments.output);
   for (const std::string& path : paths) refuse_to_overwrite_inputs(arguments, path);

@@ -46,7 +46,7 @@ std::pair<Report, std::shared_ptr<const runtime::Model>> compile_for_report(cons
   const compiler::Options options = device.aim({.progress = std::cref(progress)});
   progress("importing");
   ir::Module module = api::import_module({{api::default_entry_name, api::ModelFile::open(arguments.model)}});
-  const size_t entry = api::find_entry(module, arguments.entry);
+  const size_t entry = chosen_entry(module, arguments);
   Report report(std::move(module), entry, options);
   const api::LoadedModel loaded = device.load(report.program());
   tell_placement(loaded, progress);
@@ -89,7 +89,7 @@ std::string bench(const Arguments& arguments) {
         "-p, -n, --depth, --context and --cache-dtype are for a language model, with no --entry");
   const std::shared_ptr model = open_model(arguments);
   const BenchmarkOptions options =
-      timing_options(arguments, model->program(), api::find_entry(model->program(), arguments.entry));
+      timing_options(arguments, model->program(), chosen_entry(model->program(), arguments));
   const ProgressLine progress;
   progress("timing");
   const Benchmark result = benchmark(model, options);
@@ -103,7 +103,7 @@ std::string profile(const Arguments& arguments) {
     trace.emplace(*arguments.trace);
   }
   const std::shared_ptr model = open_model(arguments);
-  const Profile result = take_profile(arguments, model, api::find_entry(model->program(), arguments.entry));
+  const Profile result = take_profile(arguments, model, chosen_entry(model->program(), arguments));
   if (trace) {
     trace->write(describe_as_trace(model->program(), result));
     trace->commit();

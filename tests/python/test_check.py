@@ -234,7 +234,9 @@ def test_bad_input_is_refused(images, tmp_path):
     assert "needs a new or empty folder" in command(model, "--reproducer", tmp_path, status=1)
     assert "--tolerance" in command(model, "--tolerance", "-1", status=2)
     assert "winograd" in command(model, "--skip-passes", "winogard", status=2)
+    subprocess.run([COMMAND, "opt", model, "-o", tmp_path / "model.wir"], check=True)
     for arguments, options, message in [
+        ((tmp_path / "model.wir",), {}, "is IR text, which holds no PyTorch graph"),
         ((tmp_path / "model.wootz",), {}, r"give the \.pt2 file"),
         ((model, (images[:, 0],)), {}, "input 'images' must"),
         ((model, (images.double(),)), {}, "input 'images' must be a float32"),

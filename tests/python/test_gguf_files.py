@@ -122,8 +122,9 @@ def test_a_file_cut_anywhere_says_so(contents, tmp_path):
     whole, data = path.read_bytes(), GGUFReader(path).data_offset
     for length in [*range(4, 64), *range(64, data, 97), data, data + 1, len(whole) // 2, len(whole) - 1]:
         path.write_bytes(whole[:length])
-        with pytest.raises(wootz.Error, match=r"model\.gguf.* download it again"):
+        with pytest.raises(wootz.Error, match=r"model\.gguf.* download it again") as failure:
             wootz.LLM(path)
+        assert str(failure.value).count("model.gguf") == 1
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,9 @@ def test_a_full_context_ends_the_text_with_a_warning():
         (lambda llm: llm.generate("a", temperature=-1), wootz.Error, "temperature"),
         (lambda llm: llm.generate("a", max_tokens=-1), wootz.Error, "max_tokens cannot be -1"),
         (lambda llm: llm.generate("a", seed=-1), wootz.Error, "seed cannot be -1"),
-        (lambda llm: llm.chat("Hello"), TypeError, 'a dict with a "role" and a "content"'),
+        (lambda llm: llm.chat("Hello"), TypeError, "a list of messages, .* not a str"),
+        (lambda llm: llm.chat({"role": "user", "content": ""}), TypeError, "a list of messages"),
+        (lambda llm: llm.chat(["Hello"]), TypeError, 'a dict with a "role" and a "content"'),
         (lambda llm: llm.chat([{"role": "cook", "content": ""}]), wootz.Error, "cook"),
     ],
 )
@@ -186,6 +188,12 @@ def test_a_cache_that_a_package_cannot_give(options, message):
 def test_another_kind_of_model_is_refused(kind):
     with pytest.raises(wootz.Error, match="is not a language model"):
         kind(Path(__file__).parents[2] / "examples/digits/model.pt2")
+
+
+@pytest.mark.parametrize(("function", "remedy"), [(wootz.load, "wootz.LLM"), (wootz.check, "'wootz check'")])
+def test_a_gguf_file_is_sent_where_it_serves(function, remedy):
+    with pytest.raises(wootz.Error, match=f"is a GGUF file, .*{remedy}"):
+        function(talker.gguf())
 
 
 def test_a_file_serves_for_what_it_has(tmp_path):
