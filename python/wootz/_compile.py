@@ -6,6 +6,7 @@ import copy
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -66,11 +67,12 @@ def compile(
     sources, examples, shapes = per_entry(source, example_inputs, dynamic_shapes)
     states = _state_names(state_names, sources)
     targets = _target_names(target)
-    level = keep_level(keep_intermediate)
+    level = keep_level(keep_intermediate, dump_dir)
     skipped = skipped_passes(winograd)
     # A mistake should not wait for an export.
     Placement("auto" if device is None else device_name(device), gpu_memory, gpu_layers, tf32)
     dumps = os.fsencode(dump_dir or "")
+    _warn_of_training(sources)
 
     with progress_line() as progress, tempfile.TemporaryDirectory(prefix="wootz-") as folder:
         exports = {
@@ -82,6 +84,22 @@ def compile(
             files, states, targets, level, dumps, skipped, placement.request(), progress
         )
     return Model(session, placement)
+
+
+def _warn_of_training(sources: Mapping[str, Source]) -> None:
+    """Only of norms with running statistics: dropout is refused, and other layers ignore the mode."""
+    pytorch: Any = sys.modules.get("torch")
+    for source in sources.values():
+        if pytorch is None or not isinstance(source, pytorch.nn.Module):
+            continue
+        for layer in source.modules():
+            if layer.training and getattr(layer, "track_running_stats", False):
+                message = (
+                    f"the model has a {type(layer).__name__} in training mode, which uses the statistics of "
+                    "each batch and updates its running ones; was eval() forgotten?"
+                )
+                warnings.warn(message, UserWarning, stacklevel=3)
+                return
 
 
 def skipped_passes(winograd: bool) -> list[str]:
@@ -110,11 +128,22 @@ def per_entry(
     """Each of the three, by the name of its entry point."""
     if not isinstance(source, Mapping):
         return {"forward": source}, {"forward": example_inputs}, {"forward": dynamic_shapes}
+    if _holds_tensors(source):
+        raise Error(
+            "this is a state dict or a checkpoint, which holds weights but no graph; "
+            "load it into its nn.Module with load_state_dict, and give the module"
+        )
     for name in source:
         if not isinstance(name, str):
             raise Error(f"the name of an entry point must be a string, not {name!r}")
     examples = _by_entry("example_inputs", example_inputs, source)
     return source, examples, _by_entry("dynamic_shapes", dynamic_shapes, source)
+
+
+def _holds_tensors(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return any(map(_holds_tensors, value.values()))
+    return hasattr(type(value), "__dlpack__")
 
 
 def files_of(
@@ -153,11 +182,14 @@ def _state_names(names: Any, sources: Mapping[str, Source]) -> dict[str, dict[st
     return {entry: dict(one) for entry, one in by_entry.items()}
 
 
-def keep_level(value: object) -> str:
+def keep_level(value: object, dump_dir: object) -> str:
     """The command line's spelling. It is checked now, so that a mistake does not wait for an export."""
     is_name = isinstance(value, str) and value in ("none", "pipeline", "pass", "changed")
     level = str(value) if is_name else repr(value)
     _native.check_keep_intermediate(level)
+    if value is None and dump_dir:
+        message = "without keep_intermediate, dump_dir keeps only the input of a pass that fails"
+        warnings.warn(f"{message}; add keep_intermediate=True", UserWarning, stacklevel=3)
     return level
 
 

@@ -102,7 +102,7 @@ def jit(
     `keep_intermediate` and `dump_dir` are as for wootz.compile.
     """
     name = Placement(device_name(device)).device
-    level = keep_level(keep_intermediate)
+    level = keep_level(keep_intermediate, dump_dir)
     dumps = os.fsencode(dump_dir or "")
 
     def decorate(function: Callable[..., Any]) -> Jitted:

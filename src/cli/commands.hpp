@@ -41,7 +41,7 @@ struct Arguments {
   std::optional<std::string> entry;
   std::vector<std::string> passes;
   std::vector<std::string> skipped_passes;
-  std::string keep_intermediate = "none";
+  std::optional<std::string> keep_intermediate;
   std::string dump_dir;
   std::string emit = "package";
   std::string output;

@@ -22,7 +22,7 @@ compiler::Options compiler_options(const Arguments& arguments) {
         .targets = api::parse_targets(arguments.targets),
         .cuda_chips = api::parse_chips(arguments.targets),
         .strip = arguments.strip,
-        .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate),
+        .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate.value_or("none")),
         .dump_dir = arguments.dump_dir,
         .skipped_passes = skipped_passes(arguments)};
     api::choose_passes({}, api::split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
@@ -69,6 +69,8 @@ void tell_of_language_model(const api::EntryFile& entry) {
 std::string report(const Arguments& arguments, const compiler::Log& log) {
   if (!log.dump_folder.empty())
     std::cerr << "wootz: kept the intermediate files in " << escaped(log.dump_folder) << '\n';
+  if (!arguments.dump_dir.empty() && !arguments.keep_intermediate)
+    std::cerr << "wootz: nothing was kept in --dump-dir; add --keep-intermediate pipeline\n";
   return (arguments.explain ? describe_remarks(log) : "") +
          (arguments.time_passes ? describe_times(log) : "");
 }

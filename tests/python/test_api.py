@@ -386,6 +386,16 @@ def test_checks_every_index(use):
     assert_close(model(table, ids), use(table, ids))
 
 
+@pytest.mark.filterwarnings("error:.*training mode")
+def test_warns_of_training_mode_only_where_it_matters():
+    x = torch.randn(4, 3)
+    norm = torch.nn.Sequential(torch.nn.BatchNorm1d(3))
+    with pytest.warns(UserWarning, match=r"BatchNorm1d in training mode.*eval\(\)") as caught:
+        wootz.compile(norm, (x,))
+    assert __file__ in [warning.filename for warning in caught]
+    wootz.compile(torch.nn.Sequential(norm.eval(), torch.nn.BatchNorm1d(3, track_running_stats=False)), (x,))
+
+
 def test_refuses_what_it_cannot_compile_or_load(net, package, tmp_path):
     x = torch.randn(4, 6)
     exported = torch.export.export(net, (x,))
@@ -398,6 +408,9 @@ def test_refuses_what_it_cannot_compile_or_load(net, package, tmp_path):
         wootz.compile(exported, dynamic_shapes=(BATCH,))
     with refused("example_inputs must be a dict"):
         wootz.compile({"a": net}, (x,))
+    for weights in (net.state_dict(), {"epoch": 3, "model": net.state_dict()}):
+        with refused("state dict", "give the module"):
+            wootz.compile(weights, (x,))
     with refused("no model"):
         wootz.compile({})
     with refused("unknown target 'avx'", "x86-64-v3"):

@@ -61,9 +61,21 @@ def edited(path, old, new):
     return copy
 
 
-@pytest.mark.parametrize("level", [False, 0, None, "none"])
+@pytest.mark.parametrize("level", [False, 0, "none"])
+@pytest.mark.filterwarnings("error:.*dump_dir")
 def test_nothing_is_kept(model_file, tmp_path, level):
     assert wootz.compile(model_file, keep_intermediate=level, dump_dir=tmp_path).dump_folder is None
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_without_a_level_keeps_nothing_and_says_so(model_file, tmp_path):
+    with pytest.warns(UserWarning, match="add keep_intermediate"):
+        assert wootz.compile(model_file, keep_intermediate=None, dump_dir=tmp_path).dump_folder is None
+    arguments = [COMMAND, "opt", model_file, "--dump-dir", tmp_path]
+    assert b"add --keep-intermediate" in subprocess.run(arguments, capture_output=True, check=True).stderr
+    assert not subprocess.run(
+        [*arguments, "--keep-intermediate=none"], capture_output=True, check=True
+    ).stderr
     assert not list(tmp_path.iterdir())
 
 
@@ -167,7 +179,7 @@ def test_a_mistyped_pass_suggests_the_nearest(model_file, option):
 def test_a_failing_pass_leaves_its_input_and_says_how_to_rerun_it(tmp_path):
     program = export(lambda x: x + torch.arange(4)[torch.arange(3, 6)], random(3))
     with pytest.raises(wootz.Error, match=r"fold-constants failed.*aten.index.Tensor. at ") as failure:
-        wootz.compile(program, dump_dir=tmp_path / "ann's dumps")
+        wootz.compile(program, keep_intermediate=False, dump_dir=tmp_path / "ann's dumps")
     rerun = str(failure.value).splitlines()[-1].replace("wootz", str(COMMAND), 1)
     again = subprocess.run(
         f"{rerun} --dump-dir .", shell=True, cwd=tmp_path, capture_output=True, text=True, check=False

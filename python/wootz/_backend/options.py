@@ -37,6 +37,6 @@ def read_options(given: Mapping[str, Any], mode: str | None) -> Options:
     folder = given.get("dump_dir")
     if not isinstance(folder, str | os.PathLike | None):
         raise Error(f"the option 'dump_dir' must be a path, not {folder!r}")
-    level = keep_level(given.get("keep_intermediate"))
+    level = keep_level(given.get("keep_intermediate"), folder)
     skipped = tuple(skipped_passes(flag("winograd", True)))
     return Options(flag("freeze"), flag("strict"), skipped, level, os.fsencode(folder or ""))
