@@ -36,7 +36,7 @@ struct LLMOptions {
   int64_t context = 0;  // In tokens. Zero: 4096, or the model's own if that is shorter, or the package's.
   std::optional<DType> cache_dtype = {};  // f16 or f32. Empty: f16, or the package's.
 
-  // As the command's options of these names (see docs/cli.md).
+  // As the command's options of these names (see docs/cli.md). With "cpu", the others are refused.
   std::string device = "cpu";              // Or "cuda", "cuda:1" or "auto".
   std::optional<int64_t> gpu_memory = {};  // In bytes.
   std::optional<int64_t> gpu_layers = {};

@@ -25,6 +25,9 @@ runtime::DeviceRequest request_of(const LLMOptions& options) {
   request.gpu_layers = options.gpu_layers;
   request.tf32 = options.tf32;
   request.dependent_launch = options.dependent_launch;
+  require(
+      request.kind != runtime::DeviceRequest::Kind::cpu || request == runtime::DeviceRequest(),
+      "gpu_memory, gpu_layers, tf32 and dependent_launch are for a GPU; set device to 'cuda' or 'auto' too");
   return request;
 }
 

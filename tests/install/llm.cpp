@@ -10,6 +10,13 @@ int main(int argc, char** argv) {
   const std::vector<int32_t> ids = tokenizer.encode("Once");
   std::cout << tokenizer.decode(ids, true) << '\n';
 
+  try {
+    const wootz::LLM on_cpu(argv[1], {.gpu_layers = 1});
+    return 1;
+  } catch (const wootz::Error& error) {
+    if (std::string_view(error.what()).find("are for a GPU") == std::string_view::npos) return 1;
+  }
+
   wootz::LLM llm(argv[1], {.context = 64, .device = "auto"});
   if (llm.device() != "cpu" || llm.notice().empty()) return 1;  // The package has no code for a GPU.
   const std::vector<float> logits = llm.logits(ids);
