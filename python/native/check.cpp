@@ -11,6 +11,7 @@
 
 #include "arguments.hpp"
 #include "arrays.hpp"
+#include "base/error.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
 #include "ir/assertion.hpp"
