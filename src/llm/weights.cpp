@@ -76,8 +76,8 @@ class Packer final : public runtime::Work {
     }
   }
 
-  void run(int /*thread*/, int64_t begin, int64_t end, bool /*follows*/) const noexcept override {
-    for (int64_t task = first_ + begin; task < first_ + end; ++task) {
+  void run(const runtime::Claim& claim) const noexcept override {
+    for (int64_t task = first_ + claim.begin; task < first_ + claim.end; ++task) {
       std::byte* panel = panels_.bytes.mutable_data() + task * panels_.shape[2];
       const int64_t first_output = task % panels_.shape[1] * panel_width;
       if (task % panels_.shape[1] == panels_.shape[1] - 1) std::memset(panel, 0, panels_.shape[2]);

@@ -38,6 +38,23 @@ Binding::Binding(const Model& model, const Entry& entry, std::span<const Bytes> 
     for (const uint32_t buffer : step.buffers) add_buffer(slot++, entry.buffers[buffer], states);
     sizes += step.sizes.size();
   }
+  point_at_upcoming_weights();
+}
+
+void Binding::point_at_upcoming_weights() {
+  std::span<const std::byte> upcoming;
+  for (size_t i = launches_.size(); i-- > 0;) {
+    launches_[i].set_upcoming(upcoming);
+    if (!entry_.steps[i].most_parts) continue;  // Only steps that multiply have parts.
+    std::span<const std::byte> largest;
+    for (const uint32_t index : entry_.steps[i].buffers) {
+      const Buffer& buffer = entry_.buffers[index];
+      if (buffer.space != Buffer::Space::weight) continue;
+      const Bytes& weight = program_.weights[buffer.index];
+      if (weight.size() > largest.size()) largest = {weight.data(), weight.size()};
+    }
+    if (!largest.empty()) upcoming = largest;
+  }
 }
 
 void Binding::add_buffer(size_t slot, const Buffer& buffer, std::span<const Bytes> states) {

@@ -4,7 +4,8 @@
 
 namespace wootz::abi {
 
-// Once it is released, raise it with any change to this file.
+// Code in released packages must go on running. So Call may only grow at its end, and a runtime that raises
+// this must still load the versions before.
 inline constexpr int version = 1;
 
 using Index = __INT64_TYPE__;
@@ -25,6 +26,8 @@ struct Call {
   Index parts;    // Into how many each task is cut: a power of two, up to the step's most_parts.
   // Whether scratch is as the part numbered one less left it. Otherwise it holds nothing.
   bool follows;
+  // In a thread's last part, the weights that it will probably start on in a later step. Otherwise null.
+  const void* upcoming;
 };
 
 // Runs one part of one of a step's tasks. They are numbered from 0 to tasks * parts, and are independent.

@@ -14,11 +14,14 @@ namespace {
 
 }  // namespace
 
-void Launch::run(int thread, int64_t begin, int64_t end, bool follows) const noexcept {
+void Launch::run(const Claim& claim) const noexcept {
   abi::Fault fault;
-  std::byte* scratch = workspace_->scratch.mutable_data() + thread * workspace_->scratch_stride;
-  abi::Call call = {buffers_, sizes_, scratch, &fault, parts_per_task_, follows};
-  for (int64_t task = begin; task < end && !workspace_->cancelled.load(std::memory_order_relaxed); ++task) {
+  std::byte* scratch = workspace_->scratch.mutable_data() + claim.thread * workspace_->scratch_stride;
+  abi::Call call = {buffers_, sizes_, scratch, &fault, parts_per_task_, claim.follows, nullptr};
+  for (int64_t task = claim.begin; task < claim.end && !workspace_->cancelled.load(std::memory_order_relaxed);
+       ++task) {
+    if (claim.ends_share && task + 1 == claim.end)
+      call.upcoming = upcoming_.data() + claim.thread * upcoming_stride_;
     kernel_(call, task);
     call.follows = true;
     if (fault.check >= 0) record(*workspace_, std::exchange(fault, {}), task);

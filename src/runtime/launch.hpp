@@ -30,11 +30,14 @@ class Launch final : public Work {
   Launch(abi::Kernel kernel, void* const* buffers, const abi::Index* sizes, Workspace& workspace)
       : kernel_(kernel), buffers_(buffers), sizes_(sizes), workspace_(&workspace) {}
 
-  void run(int thread, int64_t begin, int64_t end, bool follows) const noexcept override;
+  void run(const Claim& claim) const noexcept override;
   void share(const Sharing& sharing) {
     parts_per_task_ = sharing.parts_per_task();
     parts_ = sharing.parts();
+    upcoming_stride_ = upcoming_.size() / sharing.threads();
   }
+  // The weights of the next step that multiplies by some.
+  void set_upcoming(std::span<const std::byte> weights) { upcoming_ = weights; }
   int64_t parts() const { return parts_; }
   void* const* buffers() const { return buffers_; }
   const abi::Index* sizes() const { return sizes_; }
@@ -46,6 +49,8 @@ class Launch final : public Work {
   Workspace* workspace_;
   abi::Index parts_per_task_ = 1;
   int64_t parts_ = 0;
+  std::span<const std::byte> upcoming_;
+  size_t upcoming_stride_ = 0;  // From where one thread starts on them to where the next does.
 };
 
 }  // namespace wootz::runtime

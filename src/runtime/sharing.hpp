@@ -13,6 +13,7 @@ class Sharing {
   // `sizes` are the values of the entry point's rows.
   Sharing(const Step& step, std::span<const int64_t> sizes, int threads);
 
+  int64_t threads() const { return threads_; }
   int64_t parts_per_task() const { return parts_per_task_; }
   int64_t parts() const { return tasks_ * parts_per_task_; }
   // The average thread's share over the largest, if parts are equal.

@@ -74,7 +74,8 @@ class alignas(unshared_bytes) Share {
     uint32_t finished = 0;
     for (Range range = unclaimed_.load(std::memory_order_relaxed); range.begin < range.end;) {
       if (!claim(range, {range.begin + 1, range.end})) continue;
-      work_->run(thread, first_ + range.begin, first_ + range.begin + 1, finished > 0);
+      const int64_t task = first_ + range.begin;
+      work_->run({thread, task, task + 1, finished > 0, range.begin + 1 == range.end});
       ++finished;
       ++range.begin;
     }
@@ -87,7 +88,7 @@ class alignas(unshared_bytes) Share {
     for (Range range = unclaimed_.load(std::memory_order_relaxed); range.begin < range.end;) {
       const uint32_t count = std::max((range.end - range.begin) / (2 * threads), 1U);
       if (!claim(range, {range.begin, range.end - count})) continue;
-      work_->run(thread, first_ + range.end - count, first_ + range.end, false);
+      work_->run({thread, first_ + range.end - count, first_ + range.end});
       unfinished_.fetch_sub(count, std::memory_order_release);
       return true;
     }
@@ -265,7 +266,7 @@ TeamLease::~TeamLease() {
 int TeamLease::threads() const { return team_ != nullptr ? team_->size() : 1; }
 
 void TeamLease::run(const Work& work, int64_t tasks) const {
-  if (team_ == nullptr || tasks <= 1) return work.run(0, 0, tasks, false);
+  if (team_ == nullptr || tasks <= 1) return work.run({.end = tasks, .ends_share = true});
   for (int64_t first = 0; first < tasks; first += Share::capacity) {
     team_->run(work, first, std::min(tasks - first, Share::capacity));
   }

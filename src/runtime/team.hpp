@@ -4,12 +4,19 @@
 
 namespace wootz::runtime {
 
+// Tasks [begin, end), which one thread has taken. Claims that overlap in time have different threads.
+struct Claim {
+  int thread = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
+  bool follows = false;     // The last that this thread ran was task `begin - 1` of the same run.
+  bool ends_share = false;  // Nothing of its own is left after these.
+};
+
 // Independent tasks, numbered from 0.
 class Work {
  public:
-  // Runs tasks [begin, end). Calls that overlap in time have different values of `thread`. If `follows`, the
-  // last that this thread ran was task `begin - 1` of this run.
-  virtual void run(int thread, int64_t begin, int64_t end, bool follows) const noexcept = 0;
+  virtual void run(const Claim& claim) const noexcept = 0;
 
  protected:
   ~Work() = default;

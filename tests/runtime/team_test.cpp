@@ -20,8 +20,8 @@ using testing::HasSubstr;
 class EachTask final : public Work {
  public:
   explicit EachTask(std::function<void(int thread, int64_t task)> action) : action_(std::move(action)) {}
-  void run(int thread, int64_t begin, int64_t end, bool /*follows*/) const noexcept override {
-    for (int64_t task = begin; task < end; ++task) action_(thread, task);
+  void run(const Claim& claim) const noexcept override {
+    for (int64_t task = claim.begin; task < claim.end; ++task) action_(claim.thread, task);
   }
 
  private:
@@ -52,6 +52,26 @@ TEST(Team, RunsEveryTaskOnceBeforeTheStepEnds) {
       ASSERT_THAT(runs, Each(1)) << threads << " threads, step " << step;
     }
   }
+}
+
+TEST(Team, SaysThatAClaimFollowsOnlyIfItsThreadJustRanTheTaskBefore) {
+  struct Watcher final : Work {
+    void run(const Claim& claim) const noexcept override {
+      if (claim.follows) (last_end[claim.thread] == claim.begin ? right : wrong) += 1;
+      last_end[claim.thread] = claim.end;
+    }
+    mutable std::vector<int64_t> last_end;
+    mutable std::atomic<int> right = 0, wrong = 0;
+  };
+  const ThreadCount count(3);
+  const TeamLease team(true);
+  Watcher watcher;
+  for (int step = 0; step < 5000; ++step) {
+    watcher.last_end.assign(3, -1);
+    team.run(watcher, step % 40);
+  }
+  EXPECT_GT(watcher.right, 0);
+  EXPECT_EQ(watcher.wrong, 0);
 }
 
 TEST(Team, StartsEachThreadOnItsOwnShare) {

@@ -89,6 +89,7 @@ class ContractionTask {
   [[gnu::noinline]] ContractionTask(const Call& call, Index task, const Contraction& shape)
       : own(shape, call.parts, task),
         next(shape, call.parts, task + 1),
+        upcoming_(static_cast<const f32*>(call.upcoming)),
         stretches_(shape),
         panel_stride_(shape.passes * shape.depth.taps * shape.depth.run * panel_width),
         block_{.rows = own.rows, .sums = static_cast<f32*>(call.scratch)} {}
@@ -107,9 +108,13 @@ class ContractionTask {
     block_.next = block_.right;
     block_.next.data += stretch.depth.taps * stretch.depth.run * panel_width;
     ++taken_;
-    if (done()) block_.next = panels_of(next, next_right);
+
     const Depth next_depth = stretches_.count() == 1 ? stretch.depth : stretches_[done() ? 0 : taken_].depth;
     block_.next_depth = next_depth.taps * next_depth.run;
+    if (done()) {
+      block_.next = upcoming_ != nullptr ? Panels{upcoming_, block_panels, block_.next_depth * panel_width}
+                                         : panels_of(next, next_right);
+    }
     return block_;
   }
 
@@ -121,6 +126,7 @@ class ContractionTask {
     return {right + region.first_panel * panel_stride_, region.panels, panel_stride_};
   }
 
+  const f32* upcoming_;
   DepthBlocks stretches_;
   Index panel_stride_;
   Block block_;
