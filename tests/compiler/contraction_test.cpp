@@ -178,6 +178,11 @@ TEST(Kernels, Convolution) {
       {"depthwise", 37, 37, 37, {.extent = {3, 5}, .stride = {2, 1}, .dilation = {1, 2}, .padding = {1, 4}}},
       {"depthwise in strips", 9, 9, 9, {.extent = {3, 3}, .stride = {1, 2}, .padding = {1, 4}}},
       {"depthwise and wide", 21, 21, 21, {.extent = {1, 9}, .padding = {0, 4}}},
+      {"depthwise, with windows apart",
+       5,
+       5,
+       5,
+       {.extent = {2, 2}, .stride = {3, 3}, .dilation = {2, 9}, .padding = {3, 12}}},
       {"depthwise with a multiplier", 3, 6, 3, {.extent = {3, 3}, .padding = {1, 1}}},
   };
   std::vector<Case> cases;
@@ -196,13 +201,13 @@ TEST(Kernels, Convolution) {
 
 TEST(Kernels, ImagesOfAnyWidth) {
   std::vector<Case> cases;
-  add_case(cases, "pointwise into a padded image, then depthwise",
+  add_case(cases, "pointwise, then depthwise with padding",
            [](Builder& b) -> Values {
              const Value x =
                  conv2d(input(b, {2, 5, positive_n + 2, positive_n}), weight(b, {19, 5, 1, 1}), {}, {}, 1);
              return {conv2d(x, weight(b, {19, 1, 3, 3}), {}, {.extent = {3, 3}, .padding = {1, 1}}, 19)};
            },
-           {1, 2, 6, 7, 8, 23});
+           {1, 2, 6, 7, 8, 23, 37});
   add_case(cases, "depthwise, with a stride that overflows after four pixels",
            [](Builder& b) -> Values {
              const Value image = input(b, {1, 2, 1, Size::symbol("n", {1, INT64_MAX})});

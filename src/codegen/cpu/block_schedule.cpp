@@ -21,9 +21,11 @@ Size choose_rows_per_task(const Size& rows, const Size& panels) {
   return ceil_divide(max(rows, 1), groups * tile) * tile;
 }
 
-Size choose_panels_per_task(const Size& panels, const Size& row_groups) {
+Size choose_panels_per_task(const Size& panels, const Size& rows, const Size& row_groups) {
+  // Memory serves long streams best, and one row is all streams.
+  const int64_t tasks = rows == 1 ? enough_tasks / 2 : enough_tasks;
   const Size blocks =
-      max(ceil_divide(panels, kernels::most_block_panels), ceil_divide(enough_tasks, max(row_groups, 1)));
+      max(ceil_divide(panels, kernels::most_block_panels), ceil_divide(tasks, max(row_groups, 1)));
   return ceil_divide(panels, blocks * kernels::block_streams) * kernels::block_streams;
 }
 
@@ -39,7 +41,7 @@ void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
   const Size panels = max(graph[node.operands[1]].type.shape[1], 1);
   const Size rows_per_task = choose_rows_per_task(rows, panels);
   const Size row_groups = op.by_expert ? min(rows, experts) : ceil_divide(rows, rows_per_task);
-  const Size panels_per_task = choose_panels_per_task(panels, row_groups);
+  const Size panels_per_task = choose_panels_per_task(panels, rows, row_groups);
 
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "block_matmul.hpp";

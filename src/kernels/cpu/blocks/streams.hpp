@@ -69,10 +69,9 @@ class StreamPrefetcher {
 // read(panel, block, prefetch). That should call prefetch() `parts` times, spread over its work.
 template <int block_bytes, int parts, class Read>
 WOOTZ_INLINE void stream_panels(const u8* panels, Index count, Index panel_bytes, Read read) {
-  constexpr Index lead_bytes = 128;  // Beyond the next block. Asking for more at once is slower.
+  constexpr Index lead_bytes = block_bytes * 3 / 4 + 128;  // Asking for more at once is slower.
   const Index stream_length = ceil_divide(count, block_streams);
-  StreamPrefetcher<block_bytes / parts> prefetch(panels, stream_length * panel_bytes,
-                                                 block_bytes + lead_bytes);
+  StreamPrefetcher<block_bytes / parts> prefetch(panels, stream_length * panel_bytes, lead_bytes);
 #pragma GCC unroll 1
   for (Index first = 0; first < stream_length; ++first) {
 #pragma GCC unroll 1
