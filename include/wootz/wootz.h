@@ -164,7 +164,7 @@ enum {
   WOOTZ_DEVICE_DEPENDENT_LAUNCH = 2  // A kernel may start while the one before it ends.
 };
 
-// Where a model is wanted to run. All but the name may be 0.
+// Where a model is wanted to run. All but the name may be 0, and matter only on a GPU.
 typedef struct wootz_device {
   const char* name;  // "cpu", "cuda", "cuda:1", or "auto" for the first GPU if it serves, and else the CPU.
   uint64_t gpu_memory;  // The most bytes for the weights and one context. 0: nearly all that is free.

@@ -126,18 +126,18 @@ std::vector<NodeId> Elementwise::operands_in_memory(NodeId member) const {
 
 void Elementwise::prefetch() {
   std::vector<std::string> asked;
-  const auto ask = [&](NodeId memory, const Shape& shape, const Access& access) {
+  const auto ask = [&](std::string_view how, NodeId memory, const Shape& shape, const Access& access) {
     const Place where = place(writer_.buffer(memory), shape, access);
     if (where.lane_stride != 1 || coalesce(shape, access.strides).front().stride == 0) return;
     if (std::ranges::count(asked, where.address) == 0)
-      writer_.line("prefetch({});", asked.emplace_back(where.address));
+      writer_.line("{}({});", how, asked.emplace_back(where.address));
   };
   for (const NodeId member : kernel_.members) {
     const Node& node = graph_[member];
     for (const NodeId operand : operands_in_memory(member))
-      ask(source_of(graph_, operand), graph_[operand].type.shape, access_of(graph_[operand]));
+      ask("prefetch", source_of(graph_, operand), graph_[operand].type.shape, access_of(graph_[operand]));
     if (std::ranges::count(kernel_.results, member) == 0) continue;
-    ask(member, iteration_shape(graph_, node),
+    ask("prefetch_to_write", member, iteration_shape(graph_, node),
         node.is<Update>() ? node.as<Update>()->access : access_of(node));
   }
 }

@@ -23,6 +23,8 @@ inline std::vector<std::string> target_flags(runtime::Target target) {
   if (target == runtime::Target::aarch64_dotprod) return {"-march=armv8.2-a+dotprod"};
   std::vector<std::string> flags = {"-march=" + std::string(to_string(without_dot_products(target))),
                                     "-mprefer-vector-width=512"};
+  // The few CPUs with AVX2 that lack this prefetch ignore it.
+  if (target != runtime::Target::x86_64) flags.emplace_back("-mprfchw");
   if (target == runtime::Target::x86_64_v4_vnni) flags.emplace_back("-mavx512vnni");
   return flags;
 }

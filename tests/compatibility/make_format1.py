@@ -29,6 +29,16 @@ class Scale(Add):
         return self.get_buffer("total") * factor
 
 
+class Tour(torch.nn.Module):
+    """Has what else a package can hold: a task with parts, a loop, and a size that depends on data."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        sums = (x.expand(48, 64) @ x.expand(64, 64)).sum(0)
+        start = (torch.tensor(0), sums)
+        _, doubled = torch.while_loop(lambda i, v: i < 3, lambda i, v: (i + 1, v * 2), start)
+        return doubled[doubled > 0].sum()
+
+
 if __name__ == "__main__":
     command, output = sys.argv[1:]
     with tempfile.TemporaryDirectory() as folder:
@@ -36,6 +46,7 @@ if __name__ == "__main__":
         add = torch.export.export(Add(), (torch.tensor([0, 1]),), dynamic_shapes=shapes)
         torch.export.save(add, f"{folder}/add.pt2")
         torch.export.save(torch.export.export(Scale(), (torch.tensor(1.0),)), f"{folder}/scale.pt2")
-        entries = [f"{name}={folder}/{name}.pt2" for name in ("add", "scale")]
-        options = ["--strip", "--target", "x86-64,aarch64", "-o", output]
+        torch.export.save(torch.export.export(Tour(), (torch.ones(64),)), f"{folder}/tour.pt2")
+        entries = [f"{name}={folder}/{name}.pt2" for name in ("add", "scale", "tour")]
+        options = ["--strip", "--target", "x86-64,aarch64,cuda:sm_90", "-o", output]
         subprocess.run([command, "compile", *entries, *options], check=True)

@@ -44,12 +44,10 @@ void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused) {
                       {"image_stride", access_of(image).strides[0]}});
   write_window_axes(writer, graph, fused.shape.contraction());
   writer.line("}};");
-  writer.line(
-      "const auto epilogue = [&](Index row, Index column, Vec<f32> sums, auto n) WOOTZ_INLINE_LAMBDA {{");
-  write_epilogue(writer, graph, fused);
-  writer.line("}};");
-  writer.line("DepthwiseTask<{}, {}, {}, {}>(call, shape).run({{call.parts, task}}, epilogue);", strip,
-              window.stride[1], window.dilation[1], window.extent[1] <= most_taps ? window.extent[1] : 1);
+  write_epilogue_lambdas(writer, graph, fused);
+  writer.line("DepthwiseTask<{}, {}, {}, {}>(call, shape).run({{call.parts, task}}, prepare, epilogue);",
+              strip, window.stride[1], window.dilation[1],
+              window.extent[1] <= most_taps ? window.extent[1] : 1);
 }
 
 }  // namespace wootz::codegen::cpu

@@ -33,9 +33,9 @@ class DepthwiseTask {
     for (Index at = 0; at < shape.channels; at += lanes) store(zeros_ + at, Vec<f32>{}, All{});
   }
 
-  // epilogue(pixel, channel, sums, count) takes each vector of the result.
-  template <class Epilogue>
-  WOOTZ_INLINE void run(const Part& part, Epilogue epilogue) {
+  // These are as for contract(), with a row for each pixel of the result.
+  template <class Prepare, class Epilogue>
+  WOOTZ_INLINE void run(const Part& part, Prepare prepare, Epilogue epilogue) {
     const Index width = shape_.across.results;
     const Index grid[] = {shape_.images, shape_.down.results, ceil_divide(width, strip)};
     const Index start = part.task * shape_.strips_per_task;
@@ -63,7 +63,10 @@ class DepthwiseTask {
 #pragma GCC unroll 8
         for (int i = 0; i < strip; ++i) finished[i] = sums[i];
 #pragma GCC unroll 1
-        for (Index i = 0; i < least(strip, width - x); ++i) epilogue(first + i, channel, finished[i], n);
+        for (Index i = 0; i < least(strip, width - x); ++i) {
+          prepare(first + strip + i, channel);
+          epilogue(first + i, channel, finished[i], n);
+        }
       });
     }
   }

@@ -27,6 +27,8 @@ WOOTZ_INLINE Vec<i64> count_from(Index first, Index step, int /*n*/) {
 
 // Into the second-level cache. Any address will do.
 WOOTZ_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+// This also takes the line from any other core that has read it, which a store would have to wait for.
+WOOTZ_INLINE void prefetch_to_write(const void* address) { __builtin_prefetch(address, 1, 2); }
 
 // Calls body(position, count) for each vector of [begin, end).
 template <class Body>
