@@ -18,6 +18,7 @@ class EveryKernel(torch.nn.Module):
         self.convolution = torch.nn.Conv2d(3, 22, 3, padding=1)
         self.depthwise = torch.nn.Conv2d(22, 22, 3, padding=1, groups=22)
         self.register_buffer("total", torch.ones(70))
+        self.register_buffer("is_odd", torch.arange(70) % 2 == 1)
         self.requires_grad_(False)
 
     def forward(self, ids, image, x):
@@ -25,6 +26,7 @@ class EveryKernel(torch.nn.Module):
         attended = F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).reshape(-1, 70)
         self.total.add_(attended.mean(0))
         size = x.abs()
+        whole = x.clamp(-99, 99).nan_to_num().int()
         return (
             self.norm(attended),
             attended.softmax(-1),
@@ -41,7 +43,11 @@ class EveryKernel(torch.nn.Module):
             x.half().tanh() * 2,
             (x.bfloat16() * 3).float(),
             (x > 0) & (x < 2),
-            x.clamp(-99, 99).nan_to_num().int() // (ids[0].int() + 1),
+            whole // (ids[0].int() + 1),
+            # Masks of every width become numbers, one of them after a trip through memory.
+            *((whole.to(t) > 1).float() for t in (torch.int8, torch.uint8, torch.int16, torch.int64)),
+            whole.to(torch.int8).bool().sum(),
+            torch.where(self.is_odd, attended, 0) + self.is_odd,
         )
 
     def save(self, path):

@@ -29,10 +29,11 @@ struct Some {
 
 namespace detail {
 
-// From the result of comparing bare vectors of any width.
+// From the result of comparing bare vectors of any width. For bytes Clang gives plain chars, which have no
+// sign on aarch64.
 template <class Mask>
 WOOTZ_INLINE Vec<boolean> from_mask(Mask mask) {
-  return {lane_cast<i32>(mask)};
+  return {lane_cast<i32>(bit_cast<Raw<Signed<decltype(mask[0])>>>(mask))};
 }
 
 // Between a vector and its elements as they lie in memory.
