@@ -9,7 +9,6 @@
 #include "base/half.hpp"
 
 namespace wootz::ir {
-namespace {}  // namespace
 
 const Node& Value::node() const { return builder_->node(id_); }
 

@@ -11,7 +11,7 @@ using namespace ir;
 namespace {
 
 // The producer stores straight into the padded image, so padding costs only its border, and the convolution's
-// inner loop is free of tests.
+// inner loop is free of tests. With no padding, this only makes the pixels dense.
 Value padded_image(Value image, const Window& window) {
   const Shape border = {0, window.padding[0], window.padding[1], 0};
   image = pad(image, border, border);

@@ -37,9 +37,15 @@ bool is_static(const Node& node) {
   return ir::is_static(node.type.shape);
 }
 
+// What more than doubles is cheaper to compute than to store, unless it is how a layer's weights are
+// prepared.
+int64_t allowed_growth(const Node& node) {
+  if (node.is<Matmul>()) return 4;  // Winograd's filters.
+  if (node.is<Pad>() && !node.type.shape.empty() && node.type.shape.back() == panel_width) return panel_width;
+  return 1;
+}
+
 std::vector<Foldable> find_foldable(const Graph& graph) {
-  // Packing at most doubles a weight that is not tiny. Anything that grows more is cheaper to compute than to
-  // store, but for a product, which may grow fourfold as Winograd's filters do.
   constexpr int64_t always_small = 1 << 20;
   std::vector<Foldable> nodes(graph.size());
   for (const NodeId id : graph.forwards()) {
@@ -51,13 +57,13 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
     int64_t largest = -1;
     for (const NodeId operand : node.operands) {
       const Foldable& from = nodes[operand];
-      self.stored = std::min(self.stored + from.stored, INT64_MAX / 16);
+      self.stored = std::min(self.stored + from.stored, INT64_MAX / 1024);
       if (from.weight == no_node || from.stored <= largest) continue;
       self.weight = from.weight;
       largest = from.stored;
     }
-    if (node.is<Matmul>())
-      self.stored = std::clamp(product(node.type.shape).value(), self.stored, 4 * self.stored);
+    self.stored =
+        std::clamp(product(node.type.shape).value(), self.stored, allowed_growth(node) * self.stored);
     const auto fits = [&](NodeId x) {
       return product(graph[x].type.shape).value() <= std::max(always_small, 2 * self.stored);
     };

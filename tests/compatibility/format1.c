@@ -28,12 +28,12 @@ int main(int argc, char** argv) {
   uint32_t add = 0;
   uint32_t scale = 0;
   uint32_t tour = 0;
-uint32_t calls = 0;
+  uint32_t calls = 0;
   EXPECT(wootz_model_entries(model, &entries, &count) == WOOTZ_OK && count == 3);
   EXPECT(wootz_model_find_entry(model, "add", &add) == WOOTZ_OK);
   EXPECT(wootz_model_find_entry(model, "scale", &scale) == WOOTZ_OK);
   EXPECT(wootz_model_find_entry(model, "tour", &tour) == WOOTZ_OK);
-EXPECT(wootz_model_find_state(model, "calls", &calls) == WOOTZ_OK);
+  EXPECT(wootz_model_find_state(model, "calls", &calls) == WOOTZ_OK);
   EXPECT(strcmp(entries[add].inputs[0].name, "ids") == 0 && entries[add].inputs[0].axes[0].max == 8);
 
   wootz_context* context = NULL;
@@ -68,7 +68,7 @@ EXPECT(wootz_model_find_state(model, "calls", &calls) == WOOTZ_OK);
   EXPECT(wootz_context_reset_state(context) == WOOTZ_OK);
   EXPECT(wootz_context_run(context, scale, &factor_input, 1, &output, 1) == WOOTZ_OK);
   EXPECT(result[0] == 100 && result[1] == 200 && result[2] == 300);
-  
+
   // Two columns are positive. Each of their 48 rows is the sum of x times their own element, doubled thrice.
   const float x[64] = {1, 4, -2};
   length = 64;

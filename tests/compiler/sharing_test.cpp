@@ -75,7 +75,7 @@ TEST(Sharing, ResultsHaveTheSameBitsHoweverTasksAreCut) {
       [](Builder& b) { return attended(b, 3, 107, false); },
       [](Builder& b) { return through_blocks(b, 1, 150, 2048); },
       [](Builder& b) { return through_blocks(b, 7, 2000, 256); },
-      [](Builder& b) { return through_blocks(b, 150, 300, 256); },
+      [](Builder& b) { return through_blocks(b, 150, 2000, 256); },
   });
   const auto model = std::make_shared<runtime::Model>(compiler::compile(module).program);
   const int usual = runtime::thread_count();

@@ -105,6 +105,12 @@ TEST_F(Passes, OnlyAProductFoldsIfItQuadruples) {
   EXPECT_EQ(count(graph, "matmul"), 0);
 }
 
+TEST_F(Passes, AWeightOfOneColumnIsPackedAtCompileTime) {
+  const Graph graph = after({pack_weights, arrange_operands, fold_constants},
+                            {linear(input({1, 100'352}), weight({1, 100'352}), {})});
+  EXPECT_EQ(count(graph, "pad"), 0);
+}
+
 TEST_F(Passes, ALargeWeightFoldsWithABroadcastScale) {
   EXPECT_EQ(count(after({fold_constants}, {weight({1100, 1000}) * weight({1000}) * 2}), "mul"), 0);
 }

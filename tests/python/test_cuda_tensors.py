@@ -247,13 +247,13 @@ def test_a_model_takes_strided_arrays_and_updates_them(table, kind):
     assert_array_equal(table.read_state()["total"], X[2])
 
 
-@pytest.mark.filterwarnings("ignore::wootz.FallbackWarning")
 def test_sizes_that_depend_on_data_take_only_inputs_on_the_cpu():
     class Large(torch.nn.Module):
         def forward(self, x):
             return x[x > 20]
 
-    model = wootz.compile(Large(), (torch.tensor(X),), device="cuda", target="cuda:sm_90")
+    with pytest.warns(wootz.FallbackWarning):
+        model = wootz.compile(Large(), (torch.tensor(X),), device="cuda", target="cuda:sm_90")
     with pytest.raises(wootz.Error, match="sizes that depend on data, so it runs on the CPU"):
         model(Array(X, new_stream()))
     assert_array_equal(model(X), [21, 22, 23])

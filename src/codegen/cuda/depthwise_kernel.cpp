@@ -12,9 +12,7 @@ void write_depthwise(StepWriter& step, const Graph& graph, const Kernel& fused) 
   constexpr int block_threads = 128;
   constexpr int64_t enough_threads = 1 << 15;
   const Node& node = graph[fused.shape.contraction()];
-
   const Shape& shape = node.type.shape;
-
   const Access image = access_of(graph[node.operands[0]]);
   const bool has_vectors = is_aligned(image.offset, image.strides, 3, 4) && exact_quotient(shape[3], 4) &&
                            exact_quotient(access_of(graph[node.operands[1]]).offset, 4);
