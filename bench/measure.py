@@ -57,6 +57,7 @@ class Race:
     dynamic: Score  # Wootz again, from an export with dynamic shapes.
     peers: list[Score]
     standalone_peak_bytes: int  # Of `wootz bench`, which has no Python around it.
+    balance: dict[str, float]  # By the number of threads, from the plan.
 
     @property
     def scores(self) -> list[Score]:
@@ -125,6 +126,11 @@ def standalone_peak_bytes(case: Case) -> int:
     return peak
 
 
+def balance(case: Case) -> dict[str, float]:
+    described = subprocess.check_output([PROGRAMS / "wootz", "inspect", "--json", WOOTZ.package(case)])
+    return dict(json.loads(described)["entries"][0]["balance"])
+
+
 def race(case: Case, peers: list[Contestant], reuse_peers: bool) -> Race:
     if not case.is_exported():
         say(case, "exporting")
@@ -135,4 +141,4 @@ def race(case: Case, peers: list[Contestant], reuse_peers: bool) -> Race:
     os.sync()  # Otherwise the kernel would write those files out during the rounds.
     say(case, f"timing {ROUNDS} rounds")
     alternate(case, [wootz, dynamic, *theirs], facts.expected)
-    return Race(case.model, facts, wootz, dynamic, theirs, standalone_peak_bytes(case))
+    return Race(case.model, facts, wootz, dynamic, theirs, standalone_peak_bytes(case), balance(case))

@@ -81,6 +81,7 @@ def model_row(race: Race, ceilings: Ceilings) -> list[str]:
         f"{race.facts.weight_bytes / 1e6:.0f} MB",
         f"{race.standalone_peak_bytes / 1e6:.0f} MB",
         f"{race.standalone_peak_bytes / race.facts.weight_bytes:.2f}",
+        f"{race.balance['16']:.0%}, {race.balance['64']:.0%}",
     ]
 
 
@@ -108,7 +109,15 @@ def markdown(races: list[Race], ceilings: Ceilings, threads: int) -> str:
                 [score_row(race, score, ceilings) for race in races for score in race.scores],
             ),
             table(
-                ["Model", "GFLOP", "Time at peak", "Weights", "Memory of `wootz bench`", "Over weights"],
+                [
+                    "Model",
+                    "GFLOP",
+                    "Time at peak",
+                    "Weights",
+                    "Memory of `wootz bench`",
+                    "Over weights",
+                    "Balance",
+                ],
                 [model_row(race, ceilings) for race in races],
             ),
         ]

@@ -53,7 +53,10 @@ def test_results_replace_only_what_lies_between_the_markers(tmp_path):
     theirs = Score(Answers("Theirs"), 9.0, round_seconds=[0.04, 0.03, 0.08])
     slow = Score(Answers("Slow"), None, round_seconds=[0.08, 0.16, 0.32])
     facts = Facts(np.zeros(1), flops=10**9, weight_bytes=10**8)
-    races = [Race(MODELS[0], facts, ours, ours, peers, 11 * 10**7) for peers in ([slow, theirs], [slow])]
+    balance = {"16": 0.97, "64": 0.5}
+    races = [
+        Race(MODELS[0], facts, ours, ours, peers, 11 * 10**7, balance) for peers in ([slow, theirs], [slow])
+    ]
     page = tmp_path / "page.md"
     page.write_text(f"before\n{report.BEGIN}\nstale\n{report.END}\nafter\n")
     report.publish(races, report.markdown(races, Ceilings(512, 1e11, 2e10, 4e11), threads=2), page)
@@ -65,7 +68,7 @@ def test_results_replace_only_what_lies_between_the_markers(tmp_path):
     assert "| Theirs | 40.0 ms | 2.00 (1.50 to 4.00) | 25% | 9.0 s |" in text
     assert "| MiniLM-L6 | 20.0 ms | Theirs | 2.00 (1.50 to 4.00) |" in text
     assert "| Geometric mean | | | 4.00 |" in text
-    assert "| MiniLM-L6 | 1 | 10.0 ms | 100 MB | 110 MB | 1.10 |" in text
+    assert "| MiniLM-L6 | 1 | 10.0 ms | 100 MB | 110 MB | 1.10 | 97%, 50% |" in text
     assert "Theirs" in (tmp_path / "page.svg").read_text()
 
 
