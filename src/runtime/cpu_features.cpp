@@ -79,6 +79,16 @@ std::vector<std::string_view> missing_features(Target target) {
   return missing;
 }
 
+// AMD's cores with AVX-512. A Zen 4 decodes a quarter faster that way, and a Zen 2 more slowly.
+bool likes_one_stream() {
+  static const bool likes = [] {
+    unsigned vendor = 0;
+    __get_cpuid_max(0, &vendor);
+    return vendor == signature_AMD_ebx && host_runs(Target::x86_64_v4);
+  }();
+  return likes;
+}
+
 #else
 
 // Every aarch64 CPU that runs Linux has NEON.
@@ -87,6 +97,8 @@ std::vector<std::string_view> missing_features(Target target) {
     return {"NEON dot products"};
   return {};
 }
+
+bool likes_one_stream() { return false; }
 
 #endif
 

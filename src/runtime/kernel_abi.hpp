@@ -26,6 +26,8 @@ struct Call {
   Index parts;    // Into how many each task is cut: a power of two, up to the step's most_parts.
   // Whether scratch is as the part numbered one less left it. Otherwise it holds nothing.
   bool follows;
+  // Whether this CPU reads memory fastest in order. Most do better with several distant streams at once.
+  bool likes_one_stream;
   // In a thread's last part, the weights that it will probably start on in a later step. Otherwise null.
   const void* upcoming;
 };

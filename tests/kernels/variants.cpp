@@ -14,11 +14,12 @@ void Variant::run(const std::string& kernel, const std::vector<const void*>& buf
   library.kernel(kernel)({.buffers = const_cast<void* const*>(buffers.data()), .sizes = sizes.data()}, 0);
 }
 
-std::vector<Variant> build_variants(const std::vector<std::string>& units) {
+std::vector<Variant> build_variants(const std::vector<std::string>& units, std::string_view header) {
   std::vector<std::string> sources;
   sources.reserve(units.size());
   for (const std::string& unit : units) {
-    sources.push_back("#include \"kernels/cpu/loops.hpp\"\nnamespace wootz::kernels {\n" + unit + "}\n");
+    sources.push_back(
+        fmt::format("#include \"kernels/cpu/{}\"\nnamespace wootz::kernels {{\n{}}}\n", header, unit));
   }
   std::vector<Target> targets = runtime::host_family_targets();
   std::erase_if(targets,

@@ -24,7 +24,8 @@ struct Variant {
 
 // Builds the units with the default compiler (Clang, or WOOTZ_CXX) and with GCC, for each target that the
 // host runs.
-std::vector<Variant> build_variants(const std::vector<std::string>& units);
+std::vector<Variant> build_variants(const std::vector<std::string>& units,
+                                    std::string_view header = "loops.hpp");
 
 // The element type, as kernels spell it.
 std::string_view kernel_type(DType dtype);

@@ -88,38 +88,43 @@ WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmu
                         Part(call.parts, task - 1).task / column_blocks == share.task / column_blocks;
   Index rows[most_block_rows];
   while (const Index count = group.take(rows)) {
-    // A step is a tile of rows by one panel or, for too few rows to repay unpacking, one by all.
+    // A step is a tile or, for too few rows to repay unpacking, one row by all panels.
     const bool in_tiles = count > 2;
     const Index height = in_tiles ? tile_rows : 1;
-    const Index width = in_tiles ? 1 : most_block_panels;
+    const Index width = in_tiles ? block_tile_panels : most_block_panels;
 #pragma GCC unroll 1
     for (Index i = 0; i < (has_rows ? 0 : ceil_divide(count, height) * height); ++i)
       product.set_row(i, height, shape.x + rows[least(i, count - 1)] * shape.depth);
 
 #pragma GCC unroll 1
     for (Index panel = first_panel; panel < end_panel; panel += width) {
-      if (in_tiles) product.set_panel(weights + panel * panel_bytes);
+      const Index taken = least(width, end_panel - panel);
+      if (in_tiles) product.set_panels({weights + panel * panel_bytes, taken, panel_bytes});
       const Index begin = panel * panel_width;
-      const Index columns = least(least(panel + width, end_panel) * panel_width, shape.columns) - begin;
+      const Index columns = least(taken * panel_width, shape.columns - begin);
 #pragma GCC unroll 1
       for (Index top = 0; top < count; top += height) {
         const Index bottom = least(top + height, count);
-        PanelSums<1> sums[most_block_panels];  // Or one for each row of a tile.
+        RowSums sums[most_block_panels];  // Or those of each row of a tile.
 #pragma GCC unroll 1
-        for (Index part = 0; part < height * ceil_divide(columns, panel_width); ++part)
-          each<1>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[part][row][v] = Raw<f32>{}; });
+        for (Index part = 0; part < (in_tiles ? tile_rows * block_tile_panels : taken); ++part)
+          each<1, panel_vectors>([&](int row, int v)
+                                     WOOTZ_INLINE_LAMBDA { sums[part][row][v] = Raw<f32>{}; });
 #pragma GCC unroll 1
-        for (Index i = top; i < bottom; ++i) prepare(rows[i], begin);
+        for (Index i = top; i < bottom; ++i) {
+          prepare(rows[i], begin);
+          if (block_tile_panels > 1 && taken > 1) prepare(rows[i], begin + panel_width);
+        }
         if (in_tiles) {
-          product.multiply_tile(top, reinterpret_cast<PanelSums<tile_rows>&>(sums));
+          product.multiply_tile(top, reinterpret_cast<Sums<tile_rows>&>(sums));
         } else {
-          product.multiply_row(top, weights + panel * panel_bytes, ceil_divide(columns, panel_width), sums);
+          product.multiply_row(call, top, weights + panel * panel_bytes, taken, sums);
         }
 #pragma GCC unroll 1
         for (Index i = top; i < bottom; ++i) {
           const auto finish = [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
             epilogue(rows[i], begin + column,
-                     load(reinterpret_cast<const f32*>(sums + (i - top)) + column, All{}), n);
+                     load(reinterpret_cast<const f32*>(sums + (i - top) * width) + column, All{}), n);
           };
           // So that the compiler can see when no vector is partial.
           along(0, shape.columns % panel_width == 0 ? columns / lanes * lanes : columns, finish);

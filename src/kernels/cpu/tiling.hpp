@@ -29,7 +29,7 @@ inline constexpr int block_streams = 4;
 inline constexpr int most_block_rows = 128;
 inline constexpr int tallest_block_tile = 8;
 // Bounds on its scratch memory, for each step of depth.
-inline constexpr int unpacked_panel_bytes_per_step = 36;
+inline constexpr int unpacked_panel_bytes_per_step = 52;
 inline constexpr int rounded_row_bytes_per_step = 3;
 
 // A key and its position, in each of the two arrays that a merge goes between.

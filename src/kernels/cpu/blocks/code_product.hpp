@@ -10,13 +10,13 @@ template <BlockFormat format>
 class CodeProduct {
   using C = Coding<format>;
   using Packed = PackedBlock<format>;
-  using Unpacked = UnpackedBlock<format>;
+  using Unpacked = UnpackedBlock<format, tile_vectors>;
   using Rounded = RoundedBlock<format>;
   static_assert(sizeof(Unpacked) <= format.block_weights() * unpacked_panel_bytes_per_step);
   static_assert(sizeof(Rounded) <= format.block_weights() * rounded_row_bytes_per_step);
 
  public:
-  static constexpr int tile_rows = lanes == 16 ? 8 : lanes == 4 && vector_registers == 16 ? 2 : 4;
+  static constexpr int tile_rows = lanes == 4 && vector_registers == 16 ? 2 : 4;
 
   WOOTZ_INLINE CodeProduct(Index depth, void* scratch)
       : blocks_(depth / format.block_weights()),
@@ -28,87 +28,91 @@ class CodeProduct {
     round_row(x, blocks_, rows_ + row / together * together * blocks_ + row % together, together);
   }
 
-  [[gnu::noinline]] void multiply_row(Index row, const u8* panels, Index count, PanelSums<1>* sums) const {
+  [[gnu::noinline]] void multiply_row(const Call& call, Index row, const u8* panels, Index count,
+                                      RowSums* sums) const {
     const auto* packed = reinterpret_cast<const Packed*>(panels);
     const Index blocks = blocks_;
     const Rounded* x = rows_ + row * blocks;
-    stream_panels<sizeof(Packed), C::runs>(panels, count, blocks * sizeof(Packed),
-                                           [&](Index panel, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
-                                             multiply<1>(packed[panel * blocks + block], x + block,
-                                                         sums[panel], prefetch);
-                                           });
+    stream_panels<format, sizeof(Packed), C::runs>(
+        call, panels, count, blocks * sizeof(Packed),
+        [&](Index panel, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
+          multiply(packed[panel * blocks + block], x + block, sums[panel], prefetch);
+        });
   }
 
-  [[gnu::noinline]] void set_panel(const u8* panel) {
+  [[gnu::noinline]] void set_panels(const TilePanels& panels) {
 #pragma GCC unroll 1
-    for (Index block = 0; block < blocks_; ++block)
-      panel_[block].assign(reinterpret_cast<const Packed*>(panel)[block]);
-    next_ = NextPanel(panel, blocks_ * sizeof(Packed));
+    for (int panel = 0; panel < block_tile_panels; ++panel) {
+      const auto* packed = reinterpret_cast<const Packed*>(panels[panel]);
+#pragma GCC unroll 1
+      for (Index block = 0; block < blocks_; ++block) panel_[block].assign(panel, packed[block]);
+    }
+    next_ = NextPanels(panels);
   }
 
-  [[gnu::noinline]] void multiply_tile(Index first_row, PanelSums<tile_rows>& sums) {
+  [[gnu::noinline]] void multiply_tile(Index first_row, Sums<tile_rows>& __restrict sums) {
     const Rounded* x = rows_ + first_row * blocks_;
-    NextPanel next = next_.resumed();
+    NextPanels next = next_.resumed();
 #pragma GCC unroll 1
     for (const Unpacked *block = panel_, *end = block + blocks_; block != end; ++block, x += tile_rows) {
-      multiply<tile_rows>(*block, x, sums, [&]() WOOTZ_INLINE_LAMBDA { next.prefetch_line(); });
+      multiply(*block, x, sums, [&]() WOOTZ_INLINE_LAMBDA { next.prefetch_line(); });
     }
     next_ = next;
   }
 
  private:
   // Adds the product of one block of weights and of each row's block to `sums`.
-  template <int rows, class Weights, class Prefetch>
-  static WOOTZ_INLINE void multiply(const Weights& weights, const Rounded* x, PanelSums<rows>& sums,
+  template <int rows, int vectors, class Weights, class Prefetch>
+  static WOOTZ_INLINE void multiply(const Weights& weights, const Rounded* x, Sums<rows, vectors>& sums,
                                     Prefetch&& before_run) {
-    Raw<i32> whole[rows][panel_vectors] = {};
+    Raw<i32> whole[rows][vectors] = {};
 #pragma GCC unroll 1
     for (int run = 0; run < C::runs; ++run) {
       before_run();
 #pragma GCC unroll 8
       for (int first = 0; first < run_quads; first += C::stretch) {
-        Quads partial[rows][panel_vectors];
-        each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+        Quads partial[rows][vectors];
+        each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
           const int part = run * (run_quads / C::stretch) + first / C::stretch;
           partial[row][v] = broadcast<u32>(C::zero != 0 ? x[row].starts[part] : 0);
         });
 #pragma GCC unroll 8
         for (int i = 0; i < C::stretch; ++i) {
-          Quads bytes[panel_vectors];
-          each<1>([&](int /*row*/, int v)
-                      WOOTZ_INLINE_LAMBDA { bytes[v] = weights.bytes(run, first + i, v); });
-          each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+          Quads bytes[vectors];
+          each<1, vectors>([&](int /*row*/, int v)
+                               WOOTZ_INLINE_LAMBDA { bytes[v] = weights.bytes(run, first + i, v); });
+          each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
             const Quads quad = broadcast(x[row].quads[run * run_quads + first + i]);
             partial[row][v] = isa::dot<C::is_signed>(partial[row][v], bytes[v], quad);
           });
         }
         const int group = run * (run_quads / C::group_quads) + first / C::group_quads;
-        each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+        each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
           whole[row][v] = isa::pinned(whole[row][v] + isa::times(partial[row][v], weights.factor(group, v)));
         });
       }
     }
 
-    Raw<f32> total[rows][panel_vectors];
-    each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+    Raw<f32> total[rows][vectors];
+    each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
       total[row][v] =
           isa::fma<f32>(lane_cast<f32>(whole[row][v]), weights.scale(v) * x[row].scale, sums[row][v]);
     });
     if constexpr (format.has_minimum) {
 #pragma GCC unroll 1
       for (int group = 0; group < C::groups; ++group) {
-        each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+        each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
           total[row][v] = isa::fma<f32>(weights.bias(group, v), broadcast(x[row].sums[group]), total[row][v]);
         });
       }
     }
-    each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[row][v] = total[row][v]; });
+    each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[row][v] = total[row][v]; });
   }
 
   Index blocks_;
   Unpacked* panel_;
   Rounded* rows_;
-  NextPanel next_;
+  NextPanels next_;
 };
 
 }  // namespace wootz::kernels

@@ -17,43 +17,45 @@ class FloatProduct {
 
   WOOTZ_INLINE void set_row(Index row, Index /*together*/, const f32* x) { rows_[row] = x; }
 
-  [[gnu::noinline]] void multiply_row(Index row, const u8* panels, Index count, PanelSums<1>* sums) const {
+  [[gnu::noinline]] void multiply_row(const Call& call, Index row, const u8* panels, Index count,
+                                      RowSums* sums) const {
     constexpr Index steps = 256 / step_bytes;
-    stream_panels<steps * step_bytes, 1>(panels, count, depth_ * step_bytes,
-                                         [&](Index panel, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
-                                           prefetch();
-                                           multiply<1>(panels + panel * depth_ * step_bytes, rows_ + row,
-                                                       block * steps, least(block * steps + steps, depth_),
-                                                       sums[panel]);
-                                         });
+    stream_panels<format, steps * step_bytes, 1>(
+        call, panels, count, depth_ * step_bytes,
+        [&](Index panel, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
+          prefetch();
+          multiply({panels + panel * depth_ * step_bytes, 1, 0}, rows_ + row, block * steps,
+                   least(block * steps + steps, depth_), sums[panel]);
+        });
   }
 
-  WOOTZ_INLINE void set_panel(const u8* panel) { panel_ = panel; }
+  WOOTZ_INLINE void set_panels(const TilePanels& panels) { panels_ = panels; }
 
-  [[gnu::noinline]] void multiply_tile(Index first_row, PanelSums<tile_rows>& sums) const {
-    multiply<tile_rows>(panel_, rows_ + first_row, 0, depth_, sums);
+  [[gnu::noinline]] void multiply_tile(Index first_row, Sums<tile_rows>& sums) const {
+    multiply(panels_, rows_ + first_row, 0, depth_, sums);
   }
 
  private:
-  template <int rows>
-  static WOOTZ_INLINE void multiply(const u8* panel, const f32* const* x, Index begin, Index end,
-                                    PanelSums<rows>& sums) {
-    Raw<f32> total[rows][panel_vectors] = {};
+  template <int rows, int vectors>
+  static WOOTZ_INLINE void multiply(const TilePanels& panels, const f32* const* x, Index begin, Index end,
+                                    Sums<rows, vectors>& sums) {
+    Raw<f32> total[rows][vectors] = {};
 #pragma GCC unroll 1
     for (Index step = begin; step < end; ++step) {
-      const Weight* line = reinterpret_cast<const Weight*>(panel) + step * panel_width;
-      Raw<f32> weights[panel_vectors];
-      each<1>([&](int /*row*/, int v)
-                  WOOTZ_INLINE_LAMBDA { weights[v] = widened(load(line + v * lanes, All{})); });
-      each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
+      Raw<f32> weights[vectors];
+      each<1, vectors>([&](int /*row*/, int v) WOOTZ_INLINE_LAMBDA {
+        const Weight* line = reinterpret_cast<const Weight*>(panels[v / panel_vectors]) + step * panel_width;
+        weights[v] = widened(load(line + v % panel_vectors * lanes, All{}));
+      });
+      each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
         total[row][v] = isa::fma<f32>(weights[v], broadcast(x[row][step]), total[row][v]);
       });
     }
-    each<rows>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[row][v] += total[row][v]; });
+    each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[row][v] += total[row][v]; });
   }
 
   Index depth_;
-  const u8* panel_ = nullptr;
+  TilePanels panels_{};
   const f32* rows_[most_block_rows + tallest_block_tile];
 };
 

@@ -118,25 +118,26 @@ struct PackedBlock {
   }
 };
 
-// The same with nothing left to work out, for many rows to share.
-template <BlockFormat format>
+// The same for one or more panels, with nothing left to work out, for many rows to share.
+template <BlockFormat format, int vectors>
 class UnpackedBlock {
   using C = Coding<format>;
 
  public:
-  WOOTZ_INLINE void assign(const PackedBlock<format>& packed) {
+  WOOTZ_INLINE void assign(int panel, const PackedBlock<format>& packed) {
 #pragma GCC unroll 1
     for (int v = 0; v < panel_vectors; ++v) {
-      scales_[v] = packed.scale(v);
+      const int to = panel * panel_vectors + v;
+      scales_[to] = packed.scale(v);
 #pragma GCC unroll 1
       for (int run = 0; run < C::runs; ++run) {
 #pragma GCC unroll 8
-        for (int quad = 0; quad < run_quads; ++quad) bytes_[run][quad][v] = packed.bytes(run, quad, v);
+        for (int quad = 0; quad < run_quads; ++quad) bytes_[run][quad][to] = packed.bytes(run, quad, v);
       }
 #pragma GCC unroll 1
       for (int group = 0; group < C::groups; ++group) {
-        if constexpr (format.is_nested) factors_[group][v] = packed.factor(group, v);
-        if constexpr (format.has_minimum) biases_[group][v] = packed.bias(group, v);
+        if constexpr (format.is_nested) factors_[group][to] = packed.factor(group, v);
+        if constexpr (format.has_minimum) biases_[group][to] = packed.bias(group, v);
       }
     }
   }
@@ -149,10 +150,10 @@ class UnpackedBlock {
   WOOTZ_INLINE Raw<f32> bias(int group, int v) const { return biases_[group][v]; }
 
  private:
-  Quads bytes_[C::runs][run_quads][panel_vectors];
-  Quads factors_[format.is_nested ? C::groups : 0][panel_vectors];
-  Raw<f32> biases_[format.has_minimum ? C::groups : 0][panel_vectors];
-  Raw<f32> scales_[panel_vectors];
+  Quads bytes_[C::runs][run_quads][vectors];
+  Quads factors_[format.is_nested ? C::groups : 0][vectors];
+  Raw<f32> biases_[format.has_minimum ? C::groups : 0][vectors];
+  Raw<f32> scales_[vectors];
 };
 
 }  // namespace wootz::kernels

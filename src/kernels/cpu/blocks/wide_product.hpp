@@ -68,8 +68,8 @@ class WideProduct : public CodeProduct<format> {
     }
   }
 
-  [[gnu::noinline]] void set_panel(const u8* panel) {
-    const auto* packed = reinterpret_cast<const PackedBlock<format>*>(panel);
+  [[gnu::noinline]] void set_panels(const TilePanels& panels) {
+    const auto* packed = reinterpret_cast<const PackedBlock<format>*>(panels.first);
 #pragma GCC unroll 1
     for (Index block = 0; block < blocks_; ++block) {
       each<1>([&](int /*row*/, int v) WOOTZ_INLINE_LAMBDA {
@@ -83,12 +83,12 @@ class WideProduct : public CodeProduct<format> {
         panel_[block].scales[v] = packed[block].scale(v);
       });
     }
-    next_ = NextPanel(panel, blocks_ * sizeof(*packed));
+    next_ = NextPanels(panels);
   }
 
-  [[gnu::noinline]] void multiply_tile(Index first_row, PanelSums<tile_rows>& sums) {
+  [[gnu::noinline]] void multiply_tile(Index first_row, Sums<tile_rows>& sums) {
     const Row* x = rows_ + first_row * blocks_;
-    NextPanel next = next_.resumed();
+    NextPanels next = next_.resumed();
 #pragma GCC unroll 1
     for (const Columns *w = panel_, *end = w + blocks_; w != end; ++w, x += tile_rows) {
       next.prefetch_line();
@@ -119,7 +119,7 @@ class WideProduct : public CodeProduct<format> {
   Index blocks_;
   Columns* panel_;
   Row* rows_;
-  NextPanel next_;
+  NextPanels next_;
 };
 
 }  // namespace wootz::kernels
