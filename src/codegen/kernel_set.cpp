@@ -60,9 +60,10 @@ std::vector<std::string> KernelSet::symbols() const {
 }
 
 size_t KernelSet::unit_count() const {
-  // Nearly every machine has a second core, so half a unit is enough to start another.
-  const size_t size = entries_.size() <= kernels_per_unit ? kernels_per_unit / 2 : kernels_per_unit;
-  return (entries_.size() + size - 1) / size;
+  // Nearly every machine has a second core, so half a unit is enough to start another, and they come in
+  // pairs.
+  if (entries_.size() <= kernels_per_unit / 2) return entries_.empty() ? 0 : 1;
+  return std::max<size_t>((entries_.size() + kernels_per_unit / 2) / (2 * kernels_per_unit), 1) * 2;
 }
 
 bool KernelSet::uses(std::string_view header) const {
