@@ -14,3 +14,6 @@ target_link_libraries(latency PRIVATE wootz_trace)
 
 add_executable(c_calls EXCLUDE_FROM_ALL c_calls.cpp)
 target_link_libraries(c_calls PRIVATE wootz::runtime)
+
+add_executable(text EXCLUDE_FROM_ALL text.cpp)
+target_link_libraries(text PRIVATE wootz_generation)

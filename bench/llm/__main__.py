@@ -9,19 +9,24 @@ from bench.__main__ import PUBLISHED_THREADS
 from bench.llm import peer
 from bench.llm.cases import CASES
 from bench.llm.measure import PHASES, Race, race
-from bench.measure import BenchmarkError, Ceilings, measure_ceilings
+from bench.measure import BenchmarkError
 from bench.report import PAGE, cpu_name, replace_between, table
 
 
-def share_of_ceiling(race: Race, phase: str, ceilings: Ceilings) -> str:
-    rate, facts = median(race.ours[phase]), race.facts
+def share_of_ceiling(race: Race, phase: str) -> str:
+    facts, rounds = race.facts, list(zip(race.ours[phase], race.ceilings, strict=True))
     if phase == "prefill":
-        return f"{rate * facts.operations_per_token / ceilings.int8_ops_per_second:.0%} of int8"
+        share = median(rate * facts.operations_per_token / peak.int8_ops_per_second for rate, peak in rounds)
+        return f"{share:.0%} of int8"
     read = facts.weight_bytes + facts.cache_bytes_per_token * (race.case.depth + race.case.decode / 2)
-    return f"{rate * read / ceilings.read_bytes_per_second:.0%} of memory"
+    return f"{median(rate * read / peak.read_bytes_per_second for rate, peak in rounds):.0%} of memory"
 
 
-def speed_row(race: Race, phase: str, ceilings: Ceilings) -> list[str]:
+def billions(rates: list[float], unit: str) -> str:
+    return f"{median(rates) / 1e9:.0f} {unit} ({min(rates) / 1e9:.0f} to {max(rates) / 1e9:.0f})"
+
+
+def speed_row(race: Race, phase: str) -> list[str]:
     ours, theirs = race.ours[phase], race.theirs[phase]
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
     return [
@@ -30,7 +35,7 @@ def speed_row(race: Race, phase: str, ceilings: Ceilings) -> list[str]:
         f"{median(ours):.1f}",
         f"{median(theirs):.1f}",
         f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-        share_of_ceiling(race, phase, ceilings),
+        share_of_ceiling(race, phase),
         str(race.settings[phase]),
     ]
 
@@ -43,14 +48,16 @@ def memory_row(race: Race) -> list[str]:
     return [race.case.title, *(f"{size / 1e6:.0f} MB" for size in sizes)]
 
 
-def markdown(races: list[Race], ceilings: Ceilings, threads: int, rounds: int) -> str:
+def markdown(races: list[Race], threads: int, rounds: int) -> str:
     memory = [memory_row(race) for race in races if race.peak_bytes]
+    ceilings = [ceiling for race in races for ceiling in race.ceilings]
+    int8 = billions([ceiling.int8_ops_per_second for ceiling in ceilings], "GOP/s")
+    read = billions([ceiling.read_bytes_per_second for ceiling in ceilings], "GB/s")
     return "\n\n".join(
         [
             f"{cpu_name()}, {threads} threads, {rounds} rounds, {date.today().isoformat()}.\n"
             f"{peer.description()}.",
-            f"Ceilings: {ceilings.int8_ops_per_second / 1e9:.0f} GOP/s in int8, "
-            f"and {ceilings.read_bytes_per_second / 1e9:.0f} GB/s read from memory.",
+            f"Ceilings: {int8} in int8, and {read} read from memory.",
             table(
                 [
                     "Model",
@@ -61,7 +68,7 @@ def markdown(races: list[Race], ceilings: Ceilings, threads: int, rounds: int) -
                     "Wootz's share",
                     "llama.cpp's setting",
                 ],
-                [speed_row(race, phase, ceilings) for race in races for phase in PHASES],
+                [speed_row(race, phase) for race in races for phase in PHASES],
             ),
             table(["Model", "File", "KV cache", "Peak of `wootz bench`", "Bound"], memory) if memory else "",
         ]
@@ -82,13 +89,12 @@ def main() -> None:
     if min(arguments.rounds, arguments.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
 
-    ceilings = measure_ceilings(arguments.threads)
     cases = [case for case in CASES if not arguments.case or case.name in arguments.case]
     try:
         races = [race(case, arguments.threads, arguments.rounds, arguments.reuse_trials) for case in cases]
     except BenchmarkError as error:
         sys.exit(f"bench: {error}")
-    text = markdown(races, ceilings, arguments.threads, arguments.rounds)
+    text = markdown(races, arguments.threads, arguments.rounds)
     print(text)
     if not arguments.case and arguments.threads == PUBLISHED_THREADS:
         replace_between("<!-- make bench-llm: begin -->", "<!-- make bench-llm: end -->", text, PAGE)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +17,7 @@ import numpy as np
 from bench.contestants import PROGRAMS
 from bench.llm import peer
 from bench.llm.cases import FOLDER, Case
-from bench.measure import BenchmarkError, relative_error
+from bench.measure import BenchmarkError, Ceilings, measure_ceilings, relative_error
 from bench.models import Tensor
 from bench.worker import in_fresh_process, start_worker
 
@@ -100,6 +100,9 @@ class Race:
     ours: dict[str, list[float]]
     theirs: dict[str, list[float]]
     peak_bytes: int  # Of `wootz bench` on the GGUF file, if the case has no depth.
+    ceilings: list[Ceilings] = field(
+        default_factory=list
+    )  # After each round, since the load on a host moves them.
 
 
 def say(case: Case, doing: str) -> None:
@@ -158,4 +161,6 @@ def race(case: Case, threads: int, rounds: int, reuse_trials: bool) -> Race:
                 rates.append(rate)
                 outputs.append(logits)
             check(case, *outputs)
+            if phase == PHASES[-1]:
+                result.ceilings.append(measure_ceilings(threads))
     return result
