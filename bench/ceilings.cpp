@@ -78,7 +78,7 @@ void multiply_and_add(int64_t steps) {
   }
 }
 
-// One core reads several distant streams faster than it reads one.
+// Most cores read several distant streams faster than they read one.
 void read(const Vector* data, size_t count, size_t streams) {
   constexpr size_t burst = 256 / vector_bytes;
   const size_t length = count / streams;

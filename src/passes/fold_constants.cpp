@@ -39,10 +39,10 @@ bool is_static(const Node& node) {
 
 // What more than doubles is cheaper to compute than to store, unless it is how a layer's weights are
 // prepared.
-int64_t allowed_growth(const Node& node) {
+int64_t allowed_growth(const Graph& graph, const Node& node) {
   if (node.is<Matmul>()) return 4;  // Winograd's filters.
-  if (node.is<Pad>() && !node.type.shape.empty() && node.type.shape.back() == panel_width) return panel_width;
-  return 1;
+  if (!node.is<Pad>() || node.type.shape.empty() || node.type.shape.back() != panel_width) return 1;
+  return ceil_divide(panel_width, max(graph[node.operands[0]].type.shape.back(), 1)).value();
 }
 
 std::vector<Foldable> find_foldable(const Graph& graph) {
@@ -63,7 +63,7 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
       largest = from.stored;
     }
     self.stored =
-        std::clamp(product(node.type.shape).value(), self.stored, allowed_growth(node) * self.stored);
+        std::clamp(product(node.type.shape).value(), self.stored, allowed_growth(graph, node) * self.stored);
     const auto fits = [&](NodeId x) {
       return product(graph[x].type.shape).value() <= std::max(always_small, 2 * self.stored);
     };

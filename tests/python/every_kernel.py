@@ -68,6 +68,7 @@ def check(runner, path, seed=0):
     calls = [inputs(150), (torch.tensor([3, 11, 2]), *rest), inputs(7)]
     first, failure, last = runner.run(path, calls, threads=3)
     reference = EveryKernel(seed)
-    assert_same(first, reference(*calls[0]))
+    # With AVX-512, oneDNN's GELU of infinity is NaN. PyTorch's own is infinity everywhere.
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        assert_same([first, last], [reference(*calls[0]), reference(*calls[2])])
     assert failure.status == "CHECK_FAILED" and "index 11" in failure.message
-    assert_same(last, reference(*calls[2]))

@@ -173,4 +173,4 @@ def test_the_command_refuses_with_the_remedy(tmp_path):
         [COMMAND, "compile", "m.pt2", "-o", "m"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 1
-    assert "aten.fft_fftshift.default" in done.stderr and "wootz.compile decomposes" in done.stderr
+    assert "aten.fft_fftshift.default" in done.stderr and "wootz.compile(torch.export.load(" in done.stderr

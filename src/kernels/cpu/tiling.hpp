@@ -22,8 +22,8 @@ inline constexpr int block_keys = 128;
 // Winograd's convolution transforms this many channels at a time.
 inline constexpr int winograd_channels = 64;
 
-// A BlockMatmul's task has up to this many panels, which a single row reads as this many streams. It takes up
-// to this many rows at once, padded to a multiple of its tile.
+// A BlockMatmul's task has up to this many panels, which a single row reads as up to this many streams. It
+// takes up to this many rows at once, padded to a multiple of its tile.
 inline constexpr int most_block_panels = 32;
 inline constexpr int block_streams = 4;
 inline constexpr int most_block_rows = 128;
