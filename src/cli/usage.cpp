@@ -42,7 +42,7 @@ std::string unknown_option(const CLI::App& app, const std::string& word) {
   if (std::ranges::any_of(commands_of(app),
                           [&](const CLI::App* command) { return has_option(*command, name); }))
     return fmt::format("the option '{}' must follow the name of its command", name);
-  const std::string refusal = fmt::format("{} has no option '{}'", app.get_name(), name);
+  std::string refusal = fmt::format("{} has no option '{}'", app.get_name(), name);
   if (name.size() <= 2) return refusal;  // One letter is no nearer to one name than to another.
   std::vector<std::string_view> names;
   for (const CLI::Option* option : app.get_options())

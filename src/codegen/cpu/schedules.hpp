@@ -15,7 +15,7 @@ inline void limit_parts(GeneratedKernel& kernel, const ir::Size& multiplications
 // Pointwise operations, gathers and updates, with any reductions and scans along rows.
 void write_loops(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
 // These take a product, with the rest of the kernel as its epilogue.
-void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_depthwise(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_winograd(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_block_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
