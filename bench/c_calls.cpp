@@ -5,21 +5,18 @@
 // call
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <fstream>
 #include <iterator>
 
+#include "timing.hpp"
 #include "wootz/dtype.hpp"
 #include "wootz/runtime.hpp"
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
+using wootz::bench::Clock;
+using wootz::bench::seconds_since;
 
 // The arguments of a call in which each axis is `growth` longer than its least, if it may be.
 struct Arguments {
@@ -62,18 +59,11 @@ void time_first(const std::string& package, const std::string& folder) {
 }
 
 double median_call_seconds(wootz::Context& context, const Arguments& even, const Arguments& odd) {
-  constexpr int pairs = 10'000;
-  std::vector<double> rounds(21);
-  for (double& seconds : rounds) {
-    const Clock::time_point start = Clock::now();
-    for (int pair = 0; pair < pairs; ++pair) {
-      context.run(0, even.inputs, even.outputs);
-      context.run(0, odd.inputs, odd.outputs);
-    }
-    seconds = seconds_since(start) / (2 * pairs);
-  }
-  std::ranges::sort(rounds);
-  return rounds[rounds.size() / 2];
+  const auto both = [&] {
+    context.run(0, even.inputs, even.outputs);
+    context.run(0, odd.inputs, odd.outputs);
+  };
+  return wootz::bench::median_seconds(both, 21, 10'000) / 2;
 }
 
 void time_warm(const std::string& package) {

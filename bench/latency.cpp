@@ -1,12 +1,12 @@
 // The C++ half of latency.py. `latency first` and `latency warm` print seconds for each call, as JSON.
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <stdexcept>
 #include <string_view>
 
+#include "timing.hpp"
 #include "wootz/jit.hpp"
 
 namespace {
@@ -37,27 +37,14 @@ struct Inputs {
   }
 };
 
-template <class Call>
-double seconds_of(const Call& call, int count) {
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < count; ++i) call();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / count;
-}
-
-template <class Call>
-double median_seconds(const Call& call) {
-  std::array<double, 101> batches = {};
-  for (double& seconds : batches) seconds = seconds_of(call, 2000);
-  std::ranges::sort(batches);
-  return batches[batches.size() / 2];
-}
+double warm_seconds(const auto& call) { return wootz::bench::median_seconds(call, 101, 2000); }
 
 void run(bool is_warm) {
   const Inputs in;
   const auto jitted = wootz::jit(gate);
   Tensor result;
   const auto call = [&] { result = jitted(in.a, in.b, in.c, in.d); };
-  const double seconds = is_warm ? median_seconds(call) : seconds_of(call, 1);
+  const double seconds = is_warm ? warm_seconds(call) : wootz::bench::median_seconds(call, 1);
   in.check(result);
   std::printf(R"({"jit": %g)", seconds);
   if (is_warm) {
@@ -65,7 +52,7 @@ void run(bool is_warm) {
     result = gate(in.a, in.b, in.c, in.d);
     wootz::TraceHandle handle = wootz::end_trace();
     std::fill_n(result.data<float>(), elements, 0);
-    std::printf(R"(, "execute": %g)", median_seconds([&] { handle.execute(); }));
+    std::printf(R"(, "execute": %g)", warm_seconds([&] { handle.execute(); }));
     in.check(result);
   }
   std::puts("}");

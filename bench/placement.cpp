@@ -2,13 +2,13 @@
 // constants. It prints a table of nanoseconds for each constant, which stay level if the time is linear.
 
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 
 #include "compiler/compile.hpp"
 #include "ir/math_ops.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/schedule.hpp"
+#include "timing.hpp"
 
 namespace wootz {
 namespace {
@@ -29,14 +29,7 @@ runtime::Program sum_of_constants(int64_t count) {
 
 void measure(int64_t count) {
   const auto column = [&](const auto& work) {
-    std::array<double, 5> times{};
-    for (double& time : times) {
-      const auto start = std::chrono::steady_clock::now();
-      work();
-      time = std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
-    }
-    std::ranges::sort(times);
-    std::cout << fmt::format(" {:.0f} |", times[times.size() / 2] / static_cast<double>(count));
+    std::cout << fmt::format(" {:.0f} |", 1e9 * bench::median_seconds(work, 5) / static_cast<double>(count));
   };
   const runtime::Program program = sum_of_constants(count);
   const int64_t half = runtime::cuda::schedule(program, {INT64_MAX}).working_bytes +

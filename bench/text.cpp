@@ -4,14 +4,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <chrono>
-#include <fstream>
 #include <iostream>
 
+#include "base/file.hpp"
 #include "generation/sampler.hpp"
 #include "generation/tokenizer.hpp"
 #include "gguf/file.hpp"
+#include "timing.hpp"
 
 namespace wootz::generation {
 namespace {
@@ -19,19 +18,11 @@ namespace {
 constexpr size_t text_bytes = 1 << 20;
 
 void print_row(std::string_view title, const auto& work) {
-  std::array<double, 9> times{};
-  for (double& time : times) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-  }
-  std::ranges::sort(times);
-  std::cout << fmt::format("| {} | {:.3g} ms |\n", title, times[times.size() / 2]);
+  std::cout << fmt::format("| {} | {:.3g} ms |\n", title, 1e3 * bench::median_seconds(work, 9));
 }
 
 std::string repeated_text(const char* path) {
-  std::string once;
-  if (!std::getline(std::ifstream(path), once, '\0')) throw std::runtime_error("cannot read the text file");
+  const std::string once(map_file(path).text());
   std::string text = once;
   while (text.size() < text_bytes) text += '\n' + once;
   return text.substr(0, text_bytes);

@@ -100,9 +100,8 @@ class Race:
     ours: dict[str, list[float]]
     theirs: dict[str, list[float]]
     peak_bytes: int  # Of `wootz bench` on the GGUF file, if the case has no depth.
-    ceilings: list[Ceilings] = field(
-        default_factory=list
-    )  # After each round, since the load on a host moves them.
+    # After each round, since the load on a host moves them.
+    ceilings: list[Ceilings] = field(default_factory=list)
 
 
 def say(case: Case, doing: str) -> None:
