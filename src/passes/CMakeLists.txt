@@ -1,1 +1,1 @@
-wootz_layer(passes PUBLIC wootz_ir)
+wootz_layer(passes PUBLIC wootz_ir PRIVATE wootz_runtime)

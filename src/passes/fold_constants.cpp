@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/error.hpp"
 #include "ir/access.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/kernel_shape.hpp"
+#include "passes/constant_values.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
 #include "passes/views.hpp"
@@ -17,8 +17,6 @@ namespace {
 
 struct Foldable {
   bool known = false;       // Its value can be worked out now.
-  bool wanted = false;      // A node that runs later reads it.
-  uint32_t readers = 0;     // Among the nodes still to be evaluated.
   int64_t stored = 0;       // Elements in the constants that it comes from.
   NodeId weight = no_node;  // The largest of those constants.
 };
@@ -72,19 +70,25 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
     if (!self.known)
       graph.provenance->remark(node.origin, "it is constant, but too large to be worth storing");
   }
+  return nodes;
+}
 
-  const auto want = [&](NodeId id) { nodes[source_of(graph, id)].wanted = true; };
-  for (const Output& output : graph.outputs) want(output.value);
-  for (const Write& write : graph.writes) want(write.value);
+// The results are those that a node which runs later reads, and which would take a kernel.
+std::vector<Need> find_needs(const Graph& graph, const std::vector<Foldable>& foldable) {
+  std::vector<Need> needs(graph.size());
+  const auto read_later = [&](NodeId value) {
+    const NodeId id = source_of(graph, value);
+    if (foldable[id].known && needs_code(graph[id])) needs[id] = Need::result;
+  };
+  for (const Output& output : graph.outputs) read_later(output.value);
+  for (const Write& write : graph.writes) read_later(write.value);
   for (const NodeId id : graph.backwards()) {
-    Foldable& self = nodes[id];
-    self.wanted = self.wanted && self.known && needs_code(graph[id]);
     for (const NodeId operand : graph[id].operands) {
-      if (!self.known) want(operand);
-      if (self.wanted || self.readers > 0) ++nodes[operand].readers;
+      if (!foldable[id].known) read_later(operand);
+      if (needs[id] != Need::none) needs[operand] = std::max(needs[operand], Need::operand);
     }
   }
-  return nodes;
+  return needs;
 }
 
 bool is_uniform(const Array& array) {
@@ -93,34 +97,22 @@ bool is_uniform(const Array& array) {
   return bytes.size() > 0 && std::memcmp(bytes.data(), bytes.data() + element, bytes.size() - element) == 0;
 }
 
-Array evaluate_at_source(const Graph& graph, NodeId id, const std::vector<Array>& operands) {
-  try {
-    return evaluate(graph[id], operands);
-  } catch (const Error& error) {
-    fail("{}: {}", describe_node(graph, id), error.what());
-  }
-}
-
 }  // namespace
 
 std::optional<Graph> fold_constants(const Graph& graph) {
-  std::vector<Foldable> foldable = find_foldable(graph);
-  std::vector<Array> values(graph.size());
+  const std::vector<Foldable> foldable = find_foldable(graph);
+  const std::vector<Need> needs = find_needs(graph, foldable);
+  const std::vector<Array> values = constant_values(graph, needs);
   std::vector<Origin> origins(graph.size());
   Rewriter rewriter(graph);
   rewriter.apply([&](NodeId id, const Node& node) -> std::optional<Value> {
     const Foldable& self = foldable[id];
-    if (self.wanted || self.readers > 0) {
-      std::vector<Array> operands;
+    if (needs[id] != Need::none) {
       origins[id] = node.origin;
-      for (const NodeId operand : node.operands) {
-        operands.push_back(values[operand]);
+      for (const NodeId operand : node.operands)
         origins[id] = graph.provenance->merge(origins[id], origins[operand]);
-        if (--foldable[operand].readers == 0) values[operand] = {};
-      }
-      values[id] = evaluate_at_source(graph, id, operands);
     }
-    if (!self.wanted) return merged(rewriter.clone(node));
+    if (needs[id] != Need::result) return merged(rewriter.clone(node));
 
     Builder& builder = rewriter.builder();
     builder.set_origin(origins[id]);
