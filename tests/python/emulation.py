@@ -6,8 +6,6 @@
 The runtime for aarch64 is built on first use, and kept in build/aarch64.
 """
 
-import contextlib
-import fcntl
 import functools
 import io
 import platform
@@ -95,20 +93,10 @@ class Runner:
         return reply.failure() or [reply.result() for _ in calls]
 
 
-@contextlib.contextmanager
-def building_alone():
-    """The processes that share out the tests also share build/."""
-    with (BUILD / "tests/building.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
 def build_runner(compiler, libraries, output):
     flags = ["-std=c11", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", f"-L{libraries}"]
-    fresh = output.with_suffix(".new")  # Another process may be running the old one.
-    with building_alone():
-        execute(compiler, *flags, RUNNER_SOURCE, "-lwootz_runtime", f"-Wl,-rpath,{libraries}", "-o", fresh)
-        return fresh.replace(output)
+    execute(compiler, *flags, RUNNER_SOURCE, "-lwootz_runtime", f"-Wl,-rpath,{libraries}", "-o", output)
+    return output
 
 
 @functools.cache
@@ -121,10 +109,9 @@ def aarch64_prefix():
     """Where the runtime for aarch64 is installed."""
     folder = BUILD / "aarch64"
     options = [*AARCH64_OPTIONS, "-DWOOTZ_COMPILER=OFF", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"]
-    with building_alone():
-        execute(CMAKE, "-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Release", *options)
-        execute(CMAKE, "--build", folder)
-        execute(CMAKE, "--install", folder, "--prefix", folder / "prefix")
+    execute(CMAKE, "-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Release", *options)
+    execute(CMAKE, "--build", folder)
+    execute(CMAKE, "--install", folder, "--prefix", folder / "prefix")
     return folder / "prefix"
 
 
