@@ -5,6 +5,7 @@
 #include <set>
 
 #include "api/foreign_file.hpp"
+#include "api/saver.hpp"
 #include "base/failure.hpp"
 #include "generation/attachments.hpp"
 #include "ir/assumptions.hpp"
@@ -180,9 +181,7 @@ ir::Module import_module(const std::vector<EntryFile>& entries) { return import_
 compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler::Options& options) {
   if (options.progress) options.progress("importing");
   Imported imported = import_files(entries, options);
-  compiler::Compiled compiled = compiler::compile(std::move(imported.module), options);
-  compiled.program.attachments = std::move(imported.attachments);
-  return compiled;
+  return compiler::compile(std::move(imported.module), options, std::move(imported.attachments));
 }
 
 ir::Module read_as_written(const ModelFile& file) {
@@ -207,12 +206,10 @@ void verify_package(const ModelFile& file) {
 
 compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
                               const std::string& path) {
-  AtomicFile file(path);  // First, so that a bad path costs no wait.
   if (options.targets.empty()) options.targets = runtime::host_family_targets();
-  const compiler::Compiled compiled = compile(entries, options);
-  if (options.progress) options.progress("saving");
-  runtime::write_package(compiled.program, file);
-  file.commit_durably();
+  Saver saver(path, std::move(options));
+  const compiler::Compiled compiled = compile(entries, saver.options());
+  saver.finish(compiled.program);
   return compiled.log;
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "api/placement.hpp"
+#include "api/saver.hpp"
 #include "base/error.hpp"
 #include "runtime/cuda/program.hpp"
-#include "runtime/package.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::api {
@@ -182,7 +182,6 @@ void Session::reset_state() {
 
 void Session::save(const std::string& path, const Progress& progress, bool strip) const {
   if (package_) verify_package(*package_);
-  AtomicFile file(path);
   compiler::Compiled saved = compiled_;  // Shares the weights.
   std::vector<runtime::Target> targets;
   for (const runtime::Code& code : saved.program.code) targets.push_back(code.target);
@@ -191,11 +190,10 @@ void Session::save(const std::string& path, const Progress& progress, bool strip
   if (saved.program.cuda) {  // Stripping drops the code that it has.
     for (const runtime::cuda::Code& code : saved.program.cuda->code) chips.push_back(code.chip);
   }
+  Saver saver(path, {.targets = targets, .cuda_chips = chips, .progress = progress});
   if (strip) compiler::strip(saved);
-  compiler::add_targets(saved, {.targets = targets, .cuda_chips = chips, .progress = progress});
-  if (progress) progress("saving");
-  runtime::write_package(saved.program, file);
-  file.commit_durably();
+  compiler::add_targets(saved, saver.options());
+  saver.finish(saved.program);
 }
 
 }  // namespace wootz::api

@@ -126,6 +126,11 @@ void AtomicFile::write(const void* data, size_t size) {
   if (!file_.write(data, size)) fail_with_errno("write", path_);
 }
 
+void AtomicFile::rewrite_start(std::string_view text) {
+  if (lseek(file_.number(), 0, SEEK_SET) != 0) fail_with_errno("write", path_);
+  write(text);
+}
+
 void AtomicFile::start_writeback() const {
   sync_file_range(file_.number(), 0, 0, SYNC_FILE_RANGE_WRITE);  // Only advice, so a refusal is harmless.
 }

@@ -44,6 +44,8 @@ class AtomicFile {
 
   void write(const void* data, size_t size);
   void write(std::string_view text) { write(text.data(), text.size()); }
+  // Replaces the first bytes. Nothing may be written after it.
+  void rewrite_start(std::string_view text);
   void commit();
   // The same, and it waits for the disk, so that the file outlasts a power cut.
   void commit_durably();

@@ -115,7 +115,7 @@ std::vector<Pass> passes_for(const ir::Module& module, const Options& options) {
   return passes;
 }
 
-Compiled compile(ir::Module module, const Options& options) {
+Compiled compile(ir::Module module, const Options& options, std::vector<runtime::Attachment> attachments) {
   const bool for_gpu = !options.cuda_chips.empty();
   const std::vector<Pass> passes = passes_for(module, options);
   Compiled compiled;
@@ -136,6 +136,7 @@ Compiled compile(ir::Module module, const Options& options) {
     for (size_t i = 0; i < launches.size(); ++i) program.add_entry(module.entries[i], launches[i]);
     compiled.program = std::move(program).finish();
     compiled.program.kernels = compiled.kernels.symbols();
+    compiled.program.attachments = std::move(attachments);
     if (for_gpu) set_cuda_program(compiled, std::move(on_gpu).finish());
   });
   if (options.strip) strip(compiled);
@@ -187,6 +188,11 @@ void add_targets(Compiled& compiled, const Options& options) {
   add_chips(compiled, options);
   const std::vector<runtime::Target> missing = missing_targets(compiled, options);
   if (missing.empty() || compiled.units.empty()) return;
+  if (options.outlined) {
+    runtime::Program outline = compiled.program;
+    for (const runtime::Target target : missing) outline.code.push_back({target, {}});
+    options.outlined(std::move(outline));
+  }
   const auto progress = [&](size_t done, size_t total) {
     if (options.progress) options.progress(fmt::format("compiling kernels ({} of {})", done, total));
   };

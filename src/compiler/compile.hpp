@@ -28,6 +28,8 @@ struct Options {
   PassTable passes = standard_pass_table();
   // Shown the module before the first pass and after each.
   std::function<void(const ir::Module& module)> observe;
+  // Given the program before the C++ compiler starts, with an empty shared object for each target to come.
+  std::function<void(runtime::Program outline)> outlined;
   bool source_only = false;  // Runs no compiler, so the program gets no code.
 };
 
@@ -54,7 +56,8 @@ struct Compiled {
 std::vector<Pass> passes_for(const ir::Module& module, const Options& options);
 
 // Carries on from the stage that the module is at.
-Compiled compile(ir::Module module, const Options& options = {});
+Compiled compile(ir::Module module, const Options& options = {},
+                 std::vector<runtime::Attachment> attachments = {});
 
 // Runs just these passes, in this order. The module's stage follows, so that a compile can carry on from it.
 Log run_passes(ir::Module& module, const std::vector<Pass>& passes, const Options& options);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/file.hpp"
+#include "base/hash.hpp"
 #include "runtime/program.hpp"
 
 // A package is a Program in one file, as docs/package-format.md describes.
@@ -20,5 +21,26 @@ void verify_package(const Bytes& file);
 
 // Equal programs give equal bytes. The caller commits the file.
 void write_package(const Program& program, AtomicFile& file);
+
+// The same in two parts, so that the weights need not wait for the C++ compiler.
+class PackageWriter {
+ public:
+  explicit PackageWriter(AtomicFile& file) : file_(file) {}
+
+  // `outline` is the program, but the shared objects of its `code` may be empty.
+  void write_weights(const Program& outline);
+  void write_rest(const Program& program);
+
+ private:
+  void write_at(uint64_t offset, std::string_view data);
+  void write(std::string_view data);
+  void write_out(std::string_view piece);
+
+  AtomicFile& file_;
+  std::string pending_;
+  uint64_t written_ = 0;
+  uint64_t segments_offset_ = 0;
+  std::vector<Hash128> checksums_;  // Of the weights.
+};
 
 }  // namespace wootz::runtime

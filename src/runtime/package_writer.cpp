@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
+#include "base/failure.hpp"
 #include "package_generated.h"
 #include "runtime/cuda/stored.hpp"
 #include "runtime/kernel_abi.hpp"
@@ -17,20 +19,28 @@ class Encoder {
   struct Placed {
     uint64_t offset;
     const Bytes* bytes;
+    Hash128 checksum;
   };
 
-  explicit Encoder(const Program& program) { builder_.Finish(encode(program)); }
+  // The first segments are the weights, whose checksums are given, and the last are the CPU's code.
+  Encoder(const Program& program, std::span<const Hash128> checksums) {
+    for (size_t i = 0; i < program.weights.size(); ++i) place(program.weights[i], checksums[i]);
+    builder_.Finish(encode(program));
+  }
 
   std::string_view metadata() const {
     return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
   }
-  const std::vector<Placed>& segments() const { return segments_; }
+  std::span<const Placed> segments() const { return segments_; }
   uint64_t segment_bytes() const { return end_; }
 
  private:
   // Gives the segment's number.
   uint32_t place(const Bytes& bytes, size_t alignment = cache_line_bytes) {
-    segments_.push_back({aligned(end_, alignment), &bytes});
+    return place(bytes, hash128(bytes.text()), alignment);
+  }
+  uint32_t place(const Bytes& bytes, Hash128 checksum, size_t alignment = cache_line_bytes) {
+    segments_.push_back({aligned(end_, alignment), &bytes, checksum});
     end_ = segments_.back().offset + bytes.size();
     return static_cast<uint32_t>(segments_.size() - 1);
   }
@@ -65,8 +75,7 @@ class Encoder {
   }
   static stored::Share encode(const Share& share) { return {share.source, share.fraction}; }
   static stored::Segment encode(const Placed& segment) {
-    const Hash128 checksum = hash128(segment.bytes->text());
-    return {segment.offset, segment.bytes->size(), checksum.high, checksum.low};
+    return {segment.offset, segment.bytes->size(), segment.checksum.high, segment.checksum.low};
   }
 
   flatbuffers::Offset<flatbuffers::String> encode(const std::string& text) {
@@ -143,11 +152,8 @@ class Encoder {
     const auto entries = tables(program.entries);
     const auto bodies = tables(program.bodies);
     const auto kernels = tables(program.kernels);
-    const auto code = tables(program.code);
-    end_ = aligned(end_, PackageHeader::page_bytes);
-    std::vector<uint32_t> weight_segments;
-    weight_segments.reserve(program.weights.size());
-    for (const Bytes& weight : program.weights) weight_segments.push_back(place(weight));
+    std::vector<uint32_t> weight_segments(program.weights.size());
+    std::iota(weight_segments.begin(), weight_segments.end(), 0U);
     const auto weights = builder_.CreateVector(weight_segments);
     const auto states = tables(program.states);
     const auto sources = tables(program.sources);
@@ -155,6 +161,7 @@ class Encoder {
     const auto on_gpu =
         program.cuda ? cuda::encode(*program.cuda, builder_, [&](const Bytes& unit) { return place(unit); })
                      : 0;
+    const auto code = tables(program.code);
     const auto segments = structs(segments_);
     return stored::CreateProgram(builder_, features, segments, entries, kernels, code, weights, states,
                                  sources, attachments, on_gpu, bodies);
@@ -167,62 +174,67 @@ class Encoder {
   uint64_t end_ = 0;
 };
 
-// Writes in whole, aligned huge pages. The page cache keeps data in pieces as large as the writes that
-// brought it, and only whole ones can be mapped as huge pages.
-class HugePageWriter {
- public:
-  explicit HugePageWriter(AtomicFile& file) : file_(file) {}
+}  // namespace
 
-  void write(std::string_view data) {
-    while (!data.empty()) {
-      const std::string_view piece = data.substr(0, huge_page_bytes - pending_.size());
-      data.remove_prefix(piece.size());
-      if (piece.size() == huge_page_bytes) {
-        write_out(piece);
-        continue;
-      }
-      pending_ += piece;
-      if (pending_.size() == huge_page_bytes) flush();
-    }
+void PackageWriter::write_weights(const Program& outline) {
+  checksums_.resize(outline.weights.size());
+  const Encoder encoder(outline, checksums_);
+  segments_offset_ = PackageHeader{.metadata_bytes = encoder.metadata().size()}.segments_offset();
+  for (size_t i = 0; i < checksums_.size(); ++i) {
+    const std::string_view weight = outline.weights[i].text();
+    checksums_[i] = hash128(weight);
+    write_at(segments_offset_ + encoder.segments()[i].offset, weight);
   }
+}
 
-  void pad_to(uint64_t offset) { write(std::string(offset - flushed_ - pending_.size(), '\0')); }
+void PackageWriter::write_rest(const Program& program) {
+  invariant(program.weights.size() == checksums_.size(), "a package's weights are written first");
+  const Encoder encoder(program, checksums_);
+  PackageHeader header{.metadata_bytes = encoder.metadata().size(),
+                       .metadata_checksum = hash128(encoder.metadata())};
+  header.file_bytes = header.segments_offset() + encoder.segment_bytes();
+  invariant(header.segments_offset() == segments_offset_, "an outline has as much metadata as its program");
 
-  void flush() {
+  for (const Encoder::Placed& segment : encoder.segments().subspan(checksums_.size()))
+    write_at(segments_offset_ + segment.offset, segment.bytes->text());
+  write_at(header.file_bytes, {});
+  write_out(pending_);
+  file_.rewrite_start(
+      std::string(reinterpret_cast<const char*>(&header), sizeof header).append(encoder.metadata()));
+}
+
+void PackageWriter::write_at(uint64_t offset, std::string_view data) {
+  write(std::string(offset - written_ - pending_.size(), '\0'));
+  write(data);
+}
+
+// In whole, aligned huge pages. The page cache keeps data in pieces as large as the writes that brought it,
+// and only whole ones can be mapped as huge pages.
+void PackageWriter::write(std::string_view data) {
+  while (!data.empty()) {
+    const std::string_view piece = data.substr(0, huge_page_bytes - pending_.size());
+    data.remove_prefix(piece.size());
+    if (piece.size() == huge_page_bytes) {
+      write_out(piece);
+      continue;
+    }
+    pending_ += piece;
+    if (pending_.size() < huge_page_bytes) continue;
     write_out(pending_);
     pending_.clear();
   }
+}
 
- private:
-  void write_out(std::string_view piece) {
-    file_.write(piece);
-    file_.start_writeback();
-    flushed_ += piece.size();
-  }
-
-  AtomicFile& file_;
-  std::string pending_;
-  uint64_t flushed_ = 0;
-};
-
-}  // namespace
+void PackageWriter::write_out(std::string_view piece) {
+  file_.write(piece);
+  file_.start_writeback();
+  written_ += piece.size();
+}
 
 void write_package(const Program& program, AtomicFile& file) {
-  const Encoder encoder(program);
-  PackageHeader header;
-  header.metadata_bytes = encoder.metadata().size();
-  header.metadata_checksum = hash128(encoder.metadata());
-  header.file_bytes = header.segments_offset() + encoder.segment_bytes();
-
-  HugePageWriter writer(file);
-  writer.write({reinterpret_cast<const char*>(&header), sizeof header});
-  writer.write(encoder.metadata());
-  for (const auto& [offset, bytes] : encoder.segments()) {
-    writer.pad_to(header.segments_offset() + offset);
-    writer.write(bytes->text());
-  }
-  writer.pad_to(header.file_bytes);
-  writer.flush();
+  PackageWriter writer(file);
+  writer.write_weights(program);
+  writer.write_rest(program);
 }
 
 }  // namespace wootz::runtime

@@ -3,6 +3,7 @@
 #include "passes/passes.hpp"
 
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -96,6 +97,32 @@ TEST_F(Passes, ConstantsFoldUnlessTheyWouldGrow) {
   const Graph graph = after({fold_constants}, {outer});
   EXPECT_EQ(count(graph, "exp"), 0);
   EXPECT_EQ(count(graph, "mul"), 1);
+}
+
+TEST_F(Passes, LargeConstantsFoldTogetherWhetherOrNotTheyShareWork) {
+  const Value x = input({n, 70'000});
+  const Value shared = weight({70'000});
+  const Value scaled = shared * weight({1});
+  std::vector<Value> outputs = {x * (scaled + 1), x * (scaled - shared)};
+  for (int i = 0; i < 8; ++i) outputs.push_back(x * (shared + weight({70'000}) * i));
+  const Graph graph = after({fold_constants}, outputs);
+  EXPECT_EQ(count(graph, "mul"), 10);
+  EXPECT_EQ(count(graph, "constant"), 10);
+}
+
+TEST_F(Passes, FoldingIgnoresAndKeepsTheCallersRoundingMode) {
+  Array numbers = test::random_array(DType::f32, {2}, random);
+  numbers.mutable_elements<float>()[0] = 1;
+  numbers.mutable_elements<float>()[1] = 2;
+  builder.output("y", builder.constant("numbers", numbers) + 0x1p-30);
+  const Graph before = std::move(builder).finish();
+
+  fesetround(FE_UPWARD);
+  const Graph graph = fold_constants(merge_views(before).value_or(before)).value();
+  EXPECT_EQ(fegetround(), FE_UPWARD);
+  fesetround(FE_TONEAREST);
+  EXPECT_EQ(count(graph, "add"), 0);
+  EXPECT_EQ(interpret(graph, {})[0].bytes.text(), numbers.bytes.text());
 }
 
 TEST_F(Passes, OnlyAProductFoldsIfItQuadruples) {

@@ -54,6 +54,24 @@ TEST(Package, SavesWhatItLoadedAsTheSameBytes) {
   EXPECT_TRUE(packaged(read_package(file)).text() == file.text());
 }
 
+TEST(Package, HasTheSameBytesIfItsWeightsWereWrittenBeforeItHadCode) {
+  Program program = sample_program();
+  program.weights.push_back(Bytes::copy_of(std::string(huge_page_bytes + 1, 'w')));
+  Program outline = program;
+  outline.code[0].shared_object = {};
+
+  const test::ScratchFolder folder;
+  AtomicFile file(folder / "model.wootz");
+  PackageWriter writer(file);
+  writer.write_weights(outline);
+  writer.write_rest(program);
+  file.commit();
+
+  const Bytes written = map_file(folder / "model.wootz");
+  verify_package(written);
+  EXPECT_TRUE(written.text() == packaged(program).text());
+}
+
 TEST(Package, MapsAlignedWeightsInPlace) {
   Program program = sample_program();
   std::string large(2 * huge_page_bytes + 1, 'w');
@@ -94,7 +112,8 @@ TEST(Package, NoticesAnyChangeToHeaderMetadataOrCode) {
   for (size_t offset = 0; offset < sizeof(PackageHeader) + header_of(file).metadata_bytes; ++offset) {
     ASSERT_THAT(error_with_flip(offset), HasSubstr("package")) << offset;
   }
-  EXPECT_THAT(error_with_flip(header_of(file).segments_offset() + 100), HasSubstr("code fails its checksum"));
+  const auto code = static_cast<size_t>(read_package(file).code[0].shared_object.data() - file.data());
+  EXPECT_THAT(error_with_flip(code + 100), HasSubstr("code fails its checksum"));
 }
 
 TEST(Package, VerifiesWhatLoadingDoesNotRead) {
