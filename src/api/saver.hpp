@@ -14,6 +14,7 @@ class Saver {
   Saver(const std::string& path, compiler::Options options);
   Saver(const Saver&) = delete;
   Saver& operator=(const Saver&) = delete;
+  ~Saver() { writer_.abandon(); }  // So that a failed compile does not wait for the weights.
 
   // For the one compile() or add_targets() that makes the program.
   const compiler::Options& options() const { return options_; }
@@ -23,7 +24,7 @@ class Saver {
   compiler::Options options_;
   AtomicFile file_;
   runtime::PackageWriter writer_{file_};
-  std::future<void> weights_;  // Last, so that it ends before the others do.
+  std::future<void> weights_;  // Last, since destroying it waits for the thread that uses the rest.
 };
 
 }  // namespace wootz::api

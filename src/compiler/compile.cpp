@@ -188,10 +188,10 @@ void add_targets(Compiled& compiled, const Options& options) {
   add_chips(compiled, options);
   const std::vector<runtime::Target> missing = missing_targets(compiled, options);
   if (missing.empty() || compiled.units.empty()) return;
-  if (options.outlined) {
+  if (options.take_outline) {
     runtime::Program outline = compiled.program;
     for (const runtime::Target target : missing) outline.code.push_back({target, {}});
-    options.outlined(std::move(outline));
+    options.take_outline(std::move(outline));
   }
   const auto progress = [&](size_t done, size_t total) {
     if (options.progress) options.progress(fmt::format("compiling kernels ({} of {})", done, total));

@@ -28,8 +28,9 @@ struct Options {
   PassTable passes = standard_pass_table();
   // Shown the module before the first pass and after each.
   std::function<void(const ir::Module& module)> observe;
-  // Given the program before the C++ compiler starts, with an empty shared object for each target to come.
-  std::function<void(runtime::Program outline)> outlined;
+  // If there is C++ to compile, it is first given the program, with an empty shared object for each target to
+  // come.
+  std::function<void(runtime::Program outline)> take_outline;
   bool source_only = false;  // Runs no compiler, so the program gets no code.
 };
 

@@ -1,12 +1,14 @@
 #include "passes/constant_values.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <exception>
+#include <future>
 #include <numeric>
 
 #include "base/error.hpp"
 #include "ir/interpreter.hpp"
-#include "runtime/float_mode.hpp"
-#include "runtime/team.hpp"
+#include "runtime/thread_count.hpp"
 
 namespace wootz::passes {
 
@@ -46,8 +48,7 @@ std::vector<Group> connected_groups(const Graph& graph, const std::vector<NodeId
   return groups;
 }
 
-// A task is one group.
-class Evaluation final : public runtime::Work {
+class Evaluation {
  public:
   Evaluation(const Graph& graph, const std::vector<Need>& needs)
       : graph_(graph), needs_(needs), values_(graph.size()), readers_left_(graph.size()) {
@@ -66,8 +67,13 @@ class Evaluation final : public runtime::Work {
   }
 
   std::vector<Array> finish() && {
-    const runtime::DefaultFloatMode float_mode;
-    runtime::TeamLease(has_large_result_ && groups_.size() > 1).run(*this, std::ssize(groups_));
+    // Threads of its own, since a compile must not start the runtime's team, or take it from a model.
+    std::vector<std::future<void>> helpers(threads() - 1);
+    for (std::future<void>& helper : helpers)
+      helper = std::async(std::launch::async | std::launch::deferred, [this] { take_groups(); });
+    take_groups();
+    helpers.clear();  // Waits for them.
+
     for (const Group& group : groups_) {
       try {
         if (group.failure) std::rethrow_exception(group.failure);
@@ -78,20 +84,30 @@ class Evaluation final : public runtime::Work {
     return std::move(values_);
   }
 
-  void run(const runtime::Claim& claim) const noexcept override {
-    for (Group& group : std::span(groups_).subspan(claim.begin, claim.end - claim.begin)) {
+ private:
+  static constexpr int64_t large = 1 << 16;  // Elements that repay starting a thread.
+  // Each holds its group's temporaries, so this bounds the memory.
+  static constexpr size_t most_threads = 8;
+
+  size_t threads() const {
+    if (!has_large_result_) return 1;
+    return std::min({groups_.size(), most_threads, static_cast<size_t>(runtime::usable_cpus())});
+  }
+
+  // They are taken in order, so the first that fails is the same with any number of threads.
+  void take_groups() {
+    for (size_t i = next_group_++; i < groups_.size(); i = next_group_++) {
+      Group& group = groups_[i];
       try {
         for (; group.done < group.nodes.size(); ++group.done) compute(group.nodes[group.done]);
       } catch (...) {
         group.failure = std::current_exception();
+        next_group_ = groups_.size();
       }
     }
   }
 
- private:
-  static constexpr int64_t large = 1 << 16;  // Elements that repay waking the workers.
-
-  void compute(NodeId id) const {
+  void compute(NodeId id) {
     std::vector<Array> operands;
     for (const NodeId operand : graph_[id].operands) {
       operands.push_back(values_[operand]);
@@ -104,10 +120,11 @@ class Evaluation final : public runtime::Work {
   const Graph& graph_;
   const std::vector<Need>& needs_;
   bool has_large_result_ = false;
-  // A task changes only its own group's entries.
-  mutable std::vector<Group> groups_;
-  mutable std::vector<Array> values_;
-  mutable std::vector<uint32_t> readers_left_;
+  std::atomic<size_t> next_group_ = 0;
+  // A thread changes only its own group's entries.
+  std::vector<Group> groups_;
+  std::vector<Array> values_;
+  std::vector<uint32_t> readers_left_;
 };
 
 }  // namespace

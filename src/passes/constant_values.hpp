@@ -12,8 +12,8 @@ enum class Need : uint8_t {
   result,
 };
 
-// The value of each node that is needed as a result, by node number. They must depend on no input or size.
-// Unconnected work, as on different weights, is shared among the threads.
+// The value of each node that is needed as a result, by node number. No needed node may depend on an input or
+// a size. Independent groups of nodes, such as each weight's packing, are evaluated in parallel.
 std::vector<Array> constant_values(const ir::Graph& graph, const std::vector<Need>& needs);
 
 }  // namespace wootz::passes

@@ -8,6 +8,7 @@
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
 #include "passes/views.hpp"
+#include "runtime/float_mode.hpp"
 
 namespace wootz::passes {
 
@@ -100,6 +101,7 @@ bool is_uniform(const Array& array) {
 }  // namespace
 
 std::optional<Graph> fold_constants(const Graph& graph) {
+  const runtime::DefaultFloatMode float_mode;  // As at run time. New threads inherit it.
   const std::vector<Foldable> foldable = find_foldable(graph);
   const std::vector<Need> needs = find_needs(graph, foldable);
   const std::vector<Array> values = constant_values(graph, needs);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "base/file.hpp"
 #include "base/hash.hpp"
 #include "runtime/program.hpp"
@@ -30,6 +32,8 @@ class PackageWriter {
   // `outline` is the program, but the shared objects of its `code` may be empty.
   void write_weights(const Program& outline);
   void write_rest(const Program& program);
+  // Makes those fail at their next write. Any thread may call it.
+  void abandon() { abandoned_ = true; }
 
  private:
   void write_at(uint64_t offset, std::string_view data);
@@ -37,6 +41,7 @@ class PackageWriter {
   void write_out(std::string_view piece);
 
   AtomicFile& file_;
+  std::atomic<bool> abandoned_ = false;
   std::string pending_;
   uint64_t written_ = 0;
   uint64_t segments_offset_ = 0;

@@ -226,6 +226,7 @@ void PackageWriter::write(std::string_view data) {
 }
 
 void PackageWriter::write_out(std::string_view piece) {
+  require(!abandoned_, "the package was abandoned");
   file_.write(piece);
   file_.start_writeback();
   written_ += piece.size();

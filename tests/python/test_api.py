@@ -307,7 +307,9 @@ def test_saves_the_same_bytes_again(model, package, tmp_path):
 
 def test_saving_again_does_not_hide_damage(package, tmp_path):
     content = bytearray(package.read_bytes())
-    content[-1] ^= 1
+    header_and_metadata = 48 + int.from_bytes(content[24:32], "little")
+    first_weight = -(-header_and_metadata // 4096) * 4096
+    content[first_weight] ^= 1
     (tmp_path / "damaged.wootz").write_bytes(content)
     loaded = wootz.load(tmp_path / "damaged.wootz")
     with refused("damaged.wootz", "weight", "fails its checksum"):

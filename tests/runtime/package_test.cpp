@@ -72,6 +72,18 @@ TEST(Package, HasTheSameBytesIfItsWeightsWereWrittenBeforeItHadCode) {
   EXPECT_TRUE(written.text() == packaged(program).text());
 }
 
+TEST(Package, WritesNoMoreWeightsOnceAbandoned) {
+  Program program = sample_program();
+  program.weights.push_back(Bytes::copy_of(std::string(huge_page_bytes, 'w')));
+  const test::ScratchFolder folder;
+  AtomicFile file(folder / "model.wootz");
+  PackageWriter writer(file);
+  writer.abandon();
+  EXPECT_THAT(test::error_message([&] { writer.write_weights(program); }), HasSubstr("abandoned"));
+  file.commit();
+  EXPECT_EQ(map_file(folder / "model.wootz").size(), 0U);
+}
+
 TEST(Package, MapsAlignedWeightsInPlace) {
   Program program = sample_program();
   std::string large(2 * huge_page_bytes + 1, 'w');
