@@ -89,6 +89,7 @@ def compile_or_reuse(contestant: Contestant, case: Case, may_reuse: bool) -> Sco
         return Score(contestant, json.loads(record.read_text()), compiled_earlier=True)
     say(case, f"preparing {contestant.title}")
     record.unlink(missing_ok=True)
+    os.sync()  # Otherwise this compile would wait for the disk to take the last one's files.
     seconds = in_fresh_process(contestant.compile, case)
     record.write_text(json.dumps(seconds))
     return Score(contestant, seconds)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -15,22 +16,27 @@ namespace {
 
 constexpr int64_t fewest_channels = 16;
 
-// The side of the tile that suits one image, or 0. Costs are multiplications for each channel and filter.
-int64_t choose_tile(const Shape& result, int64_t channels, int64_t filters) {
-  constexpr int64_t typical_side = 256;
+// Multiplications for each channel and filter, on one image. A tile of 1 is the direct form.
+double cost_of(int64_t tile, const Shape& result, int64_t channels, int64_t filters) {
   constexpr double weight_from_memory = 24;  // In as many multiplications, which run meanwhile.
-  constexpr double worthwhile = 0.8;         // A larger tile takes more memory, and rounds more.
   const double transforms =
-      6 / std::min(static_cast<double>(filters), 64.0) + 8 / static_cast<double>(channels);
-  const auto tiles = [&](int64_t side) {
-    return static_cast<double>(
-        estimate(ceil_divide(result[1], side) * ceil_divide(result[2], side), typical_side));
-  };
-  double lowest = 9 * std::max(tiles(1), weight_from_memory);
+      tile == 1 ? 0 : 6 / std::min(static_cast<double>(filters), 64.0) + 8 / static_cast<double>(channels);
+  const int64_t points = tile == 1 ? 3 : winograd_points(tile);
+  const Size tiles = ceil_divide(result[1], tile) * ceil_divide(result[2], tile);
+  // A dynamic image may be small or large, and a tile that is too large for it costs the most.
+  double product = 1;
+  for (const int64_t side : {128, 256, 512})
+    product *= std::max(static_cast<double>(estimate(tiles, side)) * (1 + transforms), weight_from_memory);
+  return static_cast<double>(points * points) * std::cbrt(product);
+}
+
+// The side of the tile that suits the layer, or 0.
+int64_t choose_tile(const Shape& result, int64_t channels, int64_t filters) {
+  constexpr double worthwhile = 0.8;  // A larger tile takes more memory, and rounds more.
+  double lowest = cost_of(1, result, channels, filters);
   int64_t best = 0;
   for (const int64_t tile : {2, 4}) {
-    const auto points = static_cast<double>(winograd_points(tile) * winograd_points(tile));
-    const double cost = points * std::max(tiles(tile) * (1 + transforms), weight_from_memory);
+    const double cost = cost_of(tile, result, channels, filters);
     if (cost > worthwhile * lowest) continue;
     lowest = cost;
     best = tile;

@@ -68,6 +68,20 @@ TEST(Winograd, IsChosenWhereItPays) {
   EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64), {.cuda_chips = {90}}), 0);
 }
 
+TEST(Winograd, ADynamicImageGetsSmallerTilesAsStridesShrinkIt) {
+  const auto tile_after = [](int64_t stride) {
+    const Size side = Size::symbol("n", {1, 4096});
+    Builder b;
+    const Value image = input(b, {1, 256, side, side});
+    const Value small = pool2d(ScalarOp::max, image, {.stride = {stride, stride}}, false);
+    b.output("y", conv2d(small, weight(b, {256, 256, 3, 3}), {}, plain, 1));
+    return tile_of(std::move(b).finish());
+  };
+  EXPECT_EQ(tile_after(8), 4);
+  EXPECT_EQ(tile_after(16), 2);
+  EXPECT_EQ(tile_after(32), 0);
+}
+
 TEST(Winograd, TransformsLargeWeightsAtCompileTimeAndNeedsNoPaddedImage) {
   Builder b;
   const Value image = permute(input(b, {1, 40, 40, 256}), {0, 3, 1, 2});
