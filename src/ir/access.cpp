@@ -25,6 +25,45 @@ std::vector<Size> digits_of(Size position, const std::vector<Size>& place_values
   return digits;
 }
 
+// Multiplied out, a product such as (h - 2)*(w - 2) has a range that does not show its sign.
+int likely_sign(const Size& size) {
+  const Range range = size.range();
+  return range.min >= 0 || (range.max > 0 && size.terms()[0].coefficient > 0) ? 1 : -1;
+}
+
+std::optional<Access> compose_over(const Shape& outer_shape, const Access& outer,
+                                   std::vector<StridedAxis> axes, const Size& offset) {
+  if (axes.empty()) axes.push_back({1, 0});
+  Shape extents;
+  for (const StridedAxis& axis : axes) extents.push_back(axis.extent);
+  const std::vector<Size> place_values = dense_strides(extents);
+  const auto position_in_source = [&](const std::vector<Size>& digits) {
+    Size position;
+    for (size_t i = 0; i < axes.size(); ++i) position = position + digits[i] * axes[i].stride;
+    return position;
+  };
+
+  std::vector<Size> lowest = digits_of(outer.offset, place_values);
+  std::vector<Size> highest = lowest;
+  Access result{{}, offset + position_in_source(lowest)};
+  for (size_t axis = 0; axis < outer_shape.size(); ++axis) {
+    const Size& stride = outer.strides[axis];
+    const int sign = likely_sign(stride);
+    const std::vector<Size> digits = digits_of(stride * sign, place_values);
+    result.strides.push_back(position_in_source(digits) * sign);
+    std::vector<Size>& reach = sign > 0 ? highest : lowest;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      if (i > 0 && digits[i].range().min < 0) return std::nullopt;
+      reach[i] = reach[i] + digits[i] * (outer_shape[axis] - 1) * sign;
+    }
+  }
+  // The map is linear if no digit ever carries. The first cannot, as `outer` stays inside its source.
+  for (size_t i = 1; i < axes.size(); ++i) {
+    if (!always(less_equal(0, lowest[i])) || !always(less(highest[i], extents[i]))) return std::nullopt;
+  }
+  return result;
+}
+
 }  // namespace
 
 std::vector<StridedAxis> coalesce(const Shape& shape, const std::vector<Size>& strides) {
@@ -65,36 +104,15 @@ bool is_reshape(const Node& view, const Node& source) {
 std::optional<Access> compose(const Shape& outer_shape, const Access& outer, const Shape& inner_shape,
                               const Access& inner) {
   if (product(inner_shape) == 0) return Access{std::vector<Size>(outer_shape.size()), 0};
-  std::vector<StridedAxis> axes = coalesce(inner_shape, inner.strides);
-  if (axes.empty()) axes.push_back({1, 0});
-  Shape extents;
-  for (const StridedAxis& axis : axes) extents.push_back(axis.extent);
-  const std::vector<Size> place_values = dense_strides(extents);
-  const auto position_in_source = [&](const std::vector<Size>& digits) {
-    Size position;
-    for (size_t i = 0; i < axes.size(); ++i) position = position + digits[i] * axes[i].stride;
-    return position;
-  };
-
-  std::vector<Size> lowest = digits_of(outer.offset, place_values);
-  std::vector<Size> highest = lowest;
-  Access result{{}, inner.offset + position_in_source(lowest)};
-  for (size_t axis = 0; axis < outer_shape.size(); ++axis) {
-    const Size& stride = outer.strides[axis];
-    const int sign = stride.range().min >= 0 ? 1 : -1;
-    const std::vector<Size> digits = digits_of(stride * sign, place_values);
-    result.strides.push_back(position_in_source(digits) * sign);
-    std::vector<Size>& reach = sign > 0 ? highest : lowest;
-    for (size_t i = 0; i < axes.size(); ++i) {
-      if (i > 0 && digits[i].range().min < 0) return std::nullopt;
-      reach[i] = reach[i] + digits[i] * (outer_shape[axis] - 1) * sign;
-    }
+  std::optional<Access> both =
+      compose_over(outer_shape, outer, coalesce(inner_shape, inner.strides), inner.offset);
+  if (both || is_static(inner_shape)) return both;
+  // Merged axes allow more, but a bound on a product of symbols is harder to prove than one on each.
+  std::vector<StridedAxis> axes;
+  for (size_t i = 0; i < inner_shape.size(); ++i) {
+    if (inner_shape[i] != 1) axes.push_back({inner_shape[i], inner.strides[i]});
   }
-  // The map is linear if no digit ever carries. The first cannot, as `outer` stays inside its source.
-  for (size_t i = 1; i < axes.size(); ++i) {
-    if (!always(less_equal(0, lowest[i])) || !always(less(highest[i], extents[i]))) return std::nullopt;
-  }
-  return result;
+  return compose_over(outer_shape, outer, std::move(axes), inner.offset);
 }
 
 Access access_of(const Node& node) {

@@ -296,14 +296,48 @@ Size equal(const Size& a, const Size& b) {
   return compare(a, b) < 0 ? Polynomial::of({"", SizeOp::equal, a, b, {0, 1}}) : equal(b, a);
 }
 
+namespace {
+
+// Ranges alone cannot see that n - 2*(n // 2) is never negative, nor that a + max(0, b - a) - b is not. So
+// up to `steps` operations are replaced by bounds in their operands, which may then cancel.
+bool is_never_negative(const Size& size, int steps = 4) {
+  if (size.range().min >= 0) return true;
+  if (steps == 0) return false;
+  const auto without = [&](const Term& term) { return size - Polynomial::sum_of({term}); };
+  // These go first, since their bounds lose no rounding.
+  for (const Term& term : size.terms()) {
+    const Factor& factor = *term.factors[0];
+    if (term.factors.size() != 1 || factor.op != (term.coefficient > 0 ? SizeOp::max : SizeOp::min)) continue;
+    return is_never_negative(without(term) + factor.a * term.coefficient, steps - 1) ||
+           is_never_negative(without(term) + factor.b * term.coefficient, steps - 1);
+  }
+  for (const Term& term : size.terms()) {
+    const Factor& factor = *term.factors[0];
+    const Size& n = factor.b;
+    if (term.factors.size() != 1 || factor.op != SizeOp::floor_divide || !n.is_static() || n.value() <= 0)
+      continue;
+    // n*(a // n) is from a - n + 1 to a. And an integer is not negative if n times it is above -n.
+    const Size multiple = term.coefficient > 0 ? factor.a - n + 1 : factor.a;
+    return is_never_negative(without(term) * n + multiple * term.coefficient + n - 1, steps - 1);
+  }
+  return false;
+}
+
+bool always_exceeds(const Size& a, const Size& b, int64_t margin) {
+  try {
+    return is_never_negative(a - b - margin);
+  } catch (const Error&) {
+    return false;  // A slice "to the end" compares with a number too large to subtract.
+  }
+}
+
+}  // namespace
+
 Size less(const Size& a, const Size& b) {
-  // The ranges come first, since a slice "to the end" compares with a number too large to subtract.
   if (a.range().max < b.range().min) return 1;
   if (a.range().min >= b.range().max) return 0;
-  if (!a.is_static() && !b.is_static()) {
-    const Range margin = (b - a).range();
-    if (margin.min > 0 || margin.max <= 0) return margin.min > 0 ? 1 : 0;
-  }
+  if (always_exceeds(b, a, 1)) return 1;
+  if (always_exceeds(a, b, 0)) return 0;
   return Polynomial::of({"", SizeOp::less, a, b, {0, 1}});
 }
 

@@ -39,6 +39,50 @@ TEST(Size, UsesRangesButDoesNotAssumeMoreThanOne) {
   EXPECT_FALSE(equal(b, 0).is_static());
 }
 
+TEST(Size, ComparesThroughDivisionsAndExtremes) {
+  const Size half = ceil_divide(b, 2);
+  EXPECT_TRUE(always(less_equal(floor_divide(half, 2) * 2, half)));
+  EXPECT_TRUE(always(less_equal(b, half + max(0, b - half))));
+  EXPECT_TRUE(always(less_equal(min(a, b), b)));
+  EXPECT_FALSE(less(floor_divide(b, 2) * 2, b).is_static());
+}
+
+TEST(Size, ProvesOnlyComparisonsThatHoldForEveryValue) {
+  std::mt19937 random(1);
+  const auto between = [&](int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random() % static_cast<uint64_t>(high - low + 1));
+  };
+  const Size n = Size::symbol("n", {-100, 100});
+  const auto expression = [&] {
+    std::vector<Size> pool = {n};
+    const auto any = [&] {
+      const Size& chosen = pool[random() % pool.size()];
+      const int64_t scale = between(-3, 3);
+      return chosen * scale + between(-3, 3);
+    };
+    for (int step = 0; step < 2; ++step) {
+      const Size x = any();
+      const int64_t kind = between(0, 4);
+      pool.push_back(kind == 0 ? min(x, any()) : kind == 1 ? max(x, any()) : floor_divide(x, kind));
+    }
+    const Size first = any();
+    return first + any();
+  };
+  int beyond_ranges = 0;
+  for (int trial = 0; trial < 5000; ++trial) {
+    const Size x = expression();
+    const Size y = expression();
+    const Size verdict = less(x, y);
+    if (!verdict.is_static()) continue;
+    beyond_ranges += (x - y).range().min < 0 && (x - y).range().max >= 0;
+    for (int64_t value = -12; value <= 12; ++value) {
+      ASSERT_EQ(evaluate(x, {{"n", value}}) < evaluate(y, {{"n", value}}), always(verdict))
+          << to_string(x) << " < " << to_string(y) << " at " << value;
+    }
+  }
+  EXPECT_GT(beyond_ranges, 20);
+}
+
 TEST(Size, RefusesOverflowAndExplosion) {
   EXPECT_THAT(test::error_message([] { return Size(INT64_MAX) * 2; }), testing::HasSubstr("64 bits"));
   const auto square_forever = [] {

@@ -155,6 +155,18 @@ TEST_F(Passes, ResidualsAndPoolingStayChannelsLast) {
   EXPECT_EQ(std::ranges::count_if(graph.nodes, reads_dense_image), 2);
 }
 
+TEST_F(Passes, PoolingADynamicImageCopiesNothing) {
+  const Window shrinking = {.extent = {3, 3}, .stride = {2, 2}};
+  const Value filters = permute(weight({4, 3, 3, 4}), {0, 3, 1, 2});
+  const Value image = relu(conv2d(input({1, 4, n + 4, n * 3}), filters, {}, shrinking, 1));
+  const Window padded = {.extent = {3, 3}, .stride = {2, 2}, .padding = {1, 1}};
+  const Window tiled = {.extent = {2, 2}, .stride = {2, 2}};
+  const Graph graph = after({choose_layout}, {pool2d(ScalarOp::max, image, padded, false),
+                                              pool2d(ScalarOp::max, image, tiled, false)});
+  EXPECT_EQ(count(graph, "copy"), 0);
+  EXPECT_EQ(count(graph, "pad"), 1);
+}
+
 TEST_F(Passes, BatchNormFoldsIntoWeightsAndOneBias) {
   const Value sums = conv2d(input({n, 6, 5, 5}), weight({4, 3, 3, 3}), weight({4}), {.extent = {3, 3}}, 2);
   const Value normed = batch_norm(sums, weight({4}), weight({4}) + 2, weight({4}), weight({4}), 1e-5);
