@@ -168,6 +168,17 @@ TEST(Fusions, ACostlyValueIsKeptForLaterSweepsAndRows) {
   expect_agreement(cases, {});
 }
 
+TEST(Fusions, LanesDoNotRunAlongADynamicBatch) {
+  const auto windowed = [](Builder& b) -> Values {
+    const Value bias = permute(input(b, {49, 49, 3}), {2, 0, 1});
+    return {softmax(input(b, {n, 64, 3, 49, 49}) + bias + input(b, {64, 1, 49, 49}), 4)};
+  };
+  EXPECT_THAT(compiled({windowed}).units[0], testing::HasSubstr("for_each_row("));
+
+  const auto points = [](Builder& b) -> Values { return {softmax(input(b, {n, 2}), 1)}; };
+  EXPECT_THAT(compiled({points}).units[0], testing::HasSubstr("for_each_vector("));
+}
+
 TEST(Fusions, AnyNanStaysOneThroughBfloat16) {
   runtime::Context context(
       std::make_shared<runtime::Model>(compiled({[](Builder& b) -> Values {

@@ -91,9 +91,18 @@ class LoopSchedule {
 
   bool lanes_within_rows() const { return lane_axis_ && *lane_axis_ >= outer_axes_; }
 
+  // A dynamic axis outside many others is likely a batch, which is often of one.
+  int64_t likely_extent(size_t axis) const {
+    const bool is_batch =
+        axis == 0 && outer_axes_ > 1 &&
+        estimate(product({extents_.begin() + 1, extents_.begin() + static_cast<ptrdiff_t>(outer_axes_)})) >=
+            kernels::granule;
+    return std::max<int64_t>(is_batch ? estimate(extents_[axis], 1) : estimate(extents_[axis]), 1);
+  }
+
   // Roughly, instructions for each element.
   double cost_of_lanes_along(size_t axis) const {
-    const auto extent = static_cast<double>(std::max<int64_t>(estimate(extents_[axis]), 1));
+    const auto extent = static_cast<double>(likely_extent(axis));
     const double by_lane = std::min<double>(extent, kernels::granule);
     const auto stride = [&](const Shape& shape, const Access& access) {
       return nest_.strides_of(shape, access.strides)[axis];
