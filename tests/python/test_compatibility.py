@@ -1,12 +1,85 @@
-"""The C programs and packages of earlier releases, against today's runtime."""
+"""What users stored and wrote with earlier releases: packages, IR text and C programs."""
 
+import json
 from pathlib import Path
 
+import numpy as np
 import pytest
-from emulation import aarch64_prefix, execute, needs_x86_host, on_aarch64
-from exports import COMMAND
+import torch
+from cuda_arrays import gpu_count
+from emulation import aarch64, aarch64_prefix, execute, needs_x86_host, on_aarch64
+from exports import COMMAND, assert_same
+from tiny_llms import worst_error
+
+import wootz
 
 ROOT = Path(__file__).parents[2]
+STORED = ROOT / "tests/compatibility/2d765e6"
+FORMS = [".wootz", "-first.wir", "-last.wir"]
+INT8_ACTIVATIONS = 0.03  # The relative error that rounding them leaves in the logits.
+
+
+def opened(name):
+    return (wootz.load if name.endswith(".wootz") else wootz.compile)(STORED / name)
+
+
+def recorded_calls(name):
+    """The inputs and outputs of each call, in order."""
+    calls = {}
+    for key, array in np.load(STORED / f"{name}.npz").items():
+        call, side, _ = key.split(".")
+        calls.setdefault(call, {}).setdefault(side, []).append(torch.from_numpy(array))
+    assert calls
+    return [(tuple(call["input"]), tuple(call["output"])) for call in calls.values()]
+
+
+def check_calls(model, name):
+    for inputs, outputs in recorded_calls(name):
+        assert_same(model(*inputs), outputs)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", ["net", "stream"])
+def test_a_stored_model_gives_its_results(name, form):
+    check_calls(opened(name + form), name)
+
+
+@pytest.mark.parametrize("name", ["net", "stream"])
+def test_a_stored_package_can_be_saved_again(name, tmp_path):
+    opened(f"{name}.wootz").save(tmp_path / "again.wootz")
+    check_calls(wootz.load(tmp_path / "again.wootz"), name)
+
+
+@needs_x86_host
+@pytest.mark.parametrize("name", ["net", "stream"])
+def test_a_stored_package_gives_its_results_on_aarch64(name):
+    inputs, outputs = zip(*recorded_calls(name), strict=True)
+    assert_same(tuple(aarch64().run(STORED / f"{name}.wootz", inputs)), outputs)
+
+
+def test_a_stored_package_for_a_gpu_also_runs_on_the_cpu():
+    assert b"cuda:sm_80" in execute(COMMAND, "inspect", "--verify", STORED / "net-cuda.wootz")
+    check_calls(opened("net-cuda.wootz"), "net")
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(gpu_count() == 0, reason="its machine code needs a real GPU")
+def test_a_stored_package_runs_on_a_gpu():
+    check_calls(wootz.load(STORED / "net-cuda.wootz", device="cuda"), "net")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_stored_language_model_gives_its_logits(form):
+    recorded = np.load(STORED / "llm.npz")
+    tokens = recorded["tokens"]
+    logits = opened(f"llm{form}").entry("score")(tokens, np.arange(len(tokens)))
+    assert worst_error(logits, recorded["logits"]) < INT8_ACTIVATIONS
+
+
+@pytest.mark.parametrize("command", ["generate", "chat"])
+def test_a_stored_language_model_writes_its_text_whatever_keys_it_has(command):
+    written = execute(COMMAND, command, STORED / "llm.wootz", "-p", "Hello", "-n", 8, "--temperature", 0)
+    assert written.decode() == json.loads((STORED / "llm.json").read_text())[command]
 
 
 each_release = pytest.mark.parametrize(
