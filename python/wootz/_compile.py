@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import sys
 import tempfile
@@ -157,9 +156,11 @@ def files_of(
         if isinstance(exported, str | os.PathLike):
             path = label = os.fspath(exported)
         else:
+            from ._exporting import save
+
             progress("serialising")
             path, label = os.path.join(folder, f"{index}.pt2"), name
-            _save(exported, path)
+            save(exported, path)
         files.append((name, os.fsencode(path), os.fsencode(label)))
     return files
 
@@ -211,9 +212,11 @@ def export(
     # Whoever has one of PyTorch's objects has imported it.
     pytorch: Any = sys.modules.get("torch")
     if pytorch is not None and isinstance(source, pytorch.nn.Module):
+        from ._exporting import export_module  # It imports PyTorch.
+
         args, kwargs = split_examples(example_inputs)
         progress("exporting")
-        return _decomposed(pytorch.export.export(source, args, kwargs, dynamic_shapes=dynamic_shapes))
+        return _decomposed(export_module(source, args, kwargs, dynamic_shapes))
 
     is_export = pytorch is not None and isinstance(source, pytorch.export.ExportedProgram)
     if not is_export and not isinstance(source, str | os.PathLike):
@@ -243,44 +246,3 @@ def split_examples(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]
     if isinstance(example_inputs, tuple | list):
         return tuple(example_inputs), {}
     return (example_inputs,), {}
-
-
-def _save(exported: torch.export.ExportedProgram, path: str) -> None:
-    import torch
-    from torch._export.serde.serialize import SerializeError
-
-    # The examples would be pickled for nothing, and not every input can be.
-    without_examples = copy.copy(exported)
-    without_examples.example_inputs = None
-    copies: dict[int, torch.UntypedStorage] = {}
-    without_examples._state_dict = {name: _on_cpu(x, copies) for name, x in exported.state_dict.items()}
-    without_examples._constants = {name: _on_cpu(x, copies) for name, x in exported.constants.items()}
-    try:
-        torch.export.save(without_examples, path)
-    except SerializeError as error:
-        cause: BaseException = error
-        while cause.__cause__ is not None:
-            cause = cause.__cause__
-        raise Error(
-            f"PyTorch cannot save this export for Wootz to read: {str(cause).strip().splitlines()[0]}\n"
-            "Round a size with integers, as in (n + 2) // 3, and carry only tensors through a while_loop"
-        ) from error
-
-
-def _on_cpu(weight: Any, copies: dict[int, torch.UntypedStorage]) -> Any:
-    """PyTorch would save only the elements of a view on a GPU, beside its offset in the whole storage."""
-    import torch
-
-    if (
-        type(weight) not in (torch.Tensor, torch.nn.Parameter)
-        or not weight.is_cuda
-        or weight.layout != torch.strided
-    ):
-        return weight
-    storage = weight.untyped_storage()
-    if storage.data_ptr() not in copies:
-        whole = weight.detach().as_strided([storage.nbytes() // weight.element_size()], [1], 0)
-        copies[storage.data_ptr()] = whole.cpu().untyped_storage()
-    empty = torch.empty(0, dtype=weight.dtype, device="cpu")
-    view = empty.set_(copies[storage.data_ptr()], weight.storage_offset(), weight.shape, weight.stride())
-    return torch.nn.Parameter(view, weight.requires_grad) if isinstance(weight, torch.nn.Parameter) else view
