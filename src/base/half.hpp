@@ -25,6 +25,21 @@ inline uint16_t to_half_bits(DType dtype, float value) {
   return sign | shift_rounding((bits & 0x7fffffff) - ((127 - 15) << 23), 13);
 }
 
+// The same for a double, which is rounded only once. On its way it is truncated to a float whose last bit is
+// set if anything was lost, so that it cannot be taken for a half between two neighbours.
+inline uint16_t to_half_bits(DType dtype, double value) {
+  const auto nearest = static_cast<float>(value);
+  const uint32_t truncated =
+      std::bit_cast<uint32_t>(nearest) - (std::fabs(nearest) > std::fabs(value) ? 1 : 0);
+  return to_half_bits(dtype, std::bit_cast<float>(truncated | (nearest != value ? 1 : 0)));
+}
+
+// Whether one operation does it. The other conversions of 16-bit floats go through float32, as in PyTorch.
+inline bool converts_directly(DType from, DType to) {
+  if (is_half(from)) return to == DType::f32;
+  return !is_half(to) || is_float(from);
+}
+
 // Exact.
 inline float from_half_bits(DType dtype, uint16_t bits) {
   if (dtype == DType::bf16) return std::bit_cast<float>(uint32_t{bits} << 16);

@@ -103,7 +103,8 @@ std::optional<NodeId> Idioms::logistic_argument(NodeId id) const {
 std::optional<NodeId> Idioms::rounded_to_bf16(NodeId id) const {
   const Node* conversion = member(id, ScalarOp::convert);
   if (conversion == nullptr || conversion->type.dtype != DType::bf16) return std::nullopt;
-  return conversion->operands[0];
+  const NodeId wide = conversion->operands[0];
+  return graph_[wide].type.dtype == DType::f32 ? std::optional(wide) : std::nullopt;
 }
 
 bool Idioms::has_short_nans(NodeId id) const {

@@ -56,6 +56,11 @@ Axes coalesced(const Axes& axes) {
   return merged;
 }
 
+std::string moved(Writer& writer, std::string base, const std::string& position, const Axes& axes) {
+  const Axes merged = coalesced(axes);
+  return writer.address(std::move(base), 0, coordinates_of(writer, position, merged.extents), merged.strides);
+}
+
 Product product_of(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   return (node.is<Matmul>() ? matmul_product : conv_product)(node, graph[node.operands[0]],

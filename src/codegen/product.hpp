@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.hpp"
+#include "codegen/writer.hpp"
 
 namespace wootz::codegen {
 
@@ -11,6 +11,8 @@ struct Axes {
 
 // The fewest axes that walk the same positions in the same order.
 Axes coalesced(const Axes& axes);
+// `base`, moved to a position along some axes.
+std::string moved(Writer& writer, std::string base, const std::string& position, const Axes& axes);
 
 // A batch of matrix products, as strides through the operands.
 struct Product {

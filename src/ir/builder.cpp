@@ -5,6 +5,7 @@
 #include <span>
 #include <unordered_set>
 
+#include "base/dtype_limits.hpp"
 #include "base/error.hpp"
 #include "base/half.hpp"
 
@@ -207,9 +208,10 @@ Graph Builder::finish() && {
 Scalar make_scalar(DType dtype, double value) {
   if (dtype == DType::f64) return {.real = value};
   if (dtype == DType::f32) return {.real = static_cast<float>(value)};
-  if (is_half(dtype)) return {.real = from_half_bits(dtype, to_half_bits(dtype, static_cast<float>(value)))};
+  if (is_half(dtype)) return {.real = from_half_bits(dtype, to_half_bits(dtype, value))};
   if (dtype == DType::boolean) return {.integer = value != 0 ? 1 : 0};
-  return make_integer_scalar(dtype, std::abs(value) < 0x1p63 ? static_cast<int64_t>(value) : INT64_MIN);
+  const double limit = dtype == DType::i64 || dtype == DType::u8 ? 0x1p63 : 0x1p31;
+  return make_integer_scalar(dtype, static_cast<int64_t>(std::abs(value) < limit ? value : -limit));
 }
 
 Scalar make_integer_scalar(DType dtype, int64_t value) {
@@ -231,9 +233,8 @@ Scalar make_integer_scalar(DType dtype, int64_t value) {
 Scalar identity_of(ScalarOp op, DType dtype) {
   if (op == ScalarOp::add || op == ScalarOp::mul) return make_scalar(dtype, op == ScalarOp::add ? 0 : 1);
   if (is_float(dtype)) return make_scalar(dtype, op == ScalarOp::min ? HUGE_VAL : -HUGE_VAL);
-  const bool is_signed = dtype != DType::boolean && dtype != DType::u8;
-  const int64_t lowest = is_signed ? INT64_MIN >> (64 - 8 * byte_size(dtype)) : 0;
-  return make_integer_scalar(dtype, op == ScalarOp::min ? ~lowest : lowest);
+  if (dtype == DType::boolean) return {.integer = op == ScalarOp::min ? 1 : 0};
+  return {.integer = op == ScalarOp::min ? largest_integer(dtype) : smallest_integer(dtype)};
 }
 
 }  // namespace wootz::ir

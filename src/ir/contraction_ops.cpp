@@ -21,12 +21,15 @@ Value add_bias(Value x, OptionalValue bias) { return bias ? x + convert(*bias, x
 Value multiply_matrices(Value a, Value b) {
   const Shape batch = leading(a.shape(), 2);
   b = assume_shape(b, joined(batch, {a.extent(-1), b.extent(-1)}), "the inner sizes of a matmul");
+  if (a.dtype() == DType::boolean)
+    return convert(multiply_matrices(convert(a, DType::i64), convert(b, DType::i64)), DType::boolean);
   if (a.dtype() != DType::f32) {
     a.builder().remark(
         fmt::format("runs as plain loops, since the matmul kernel is for float32 and not {}", a.dtype()));
-    return reduce(ScalarOp::add, unsqueeze(a, -1) * unsqueeze(b, -3), {-2}, false);
+    // One column would leave most of a panel empty.
+    if (b.extent(-1) == 1) return reduce(ScalarOp::add, a * transpose(b, -2, -1), {-1}, true);
   }
-  return a.builder().add(Matmul{}, {a, b}, {DType::f32, joined(batch, {a.extent(-2), b.extent(-1)})});
+  return a.builder().add(Matmul{}, {a, b}, {a.dtype(), joined(batch, {a.extent(-2), b.extent(-1)})});
 }
 
 // Treats all leading axes of `x` as rows. The bias comes before the reshape, where passes look for it.

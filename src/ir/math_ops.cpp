@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/half.hpp"
 #include "ir/formula.hpp"
 #include "ir/shape_ops.hpp"
 
@@ -34,9 +35,7 @@ Value element_count(Value x, const std::vector<int>& axes, const Type& type) {
 
 Value convert(Value x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  if ((is_half(x.dtype()) || is_half(dtype)) && x.dtype() != DType::f32 && dtype != DType::f32) {
-    x = convert(x, DType::f32);
-  }
+  if (!converts_directly(x.dtype(), dtype)) x = convert(x, DType::f32);
   return x.builder().add(Pointwise{ScalarOp::convert}, {x}, {dtype, x.shape()});
 }
 
@@ -122,7 +121,7 @@ Value mean(Value x, const std::vector<int>& axes, bool keep_axes) {
 }
 
 Value variance(Value x, const std::vector<int>& axes, double correction, bool keep_axes) {
-  const Value wide = widen(x);
+  const Value wide = convert(x, accumulation_dtype(x.dtype()));
   const Value deviation = wide - mean(wide, axes, true);
   const Value sum = reduce(ScalarOp::add, deviation * deviation, axes, keep_axes);
   const Value count = element_count(x, axes, sum.type()) + -correction;
@@ -144,7 +143,8 @@ Value arg_reduce(ScalarOp op, Value x, int axis, bool keep_axis) {
 }
 
 Value scan(ScalarOp op, Value x, int axis) {
-  const Value source = transpose(widen(x), axis, -1);
+  const bool rounds = op == ScalarOp::add || op == ScalarOp::mul;
+  const Value source = transpose(rounds ? convert(x, accumulation_dtype(x.dtype())) : widen(x), axis, -1);
   const Value result = x.builder().add(Scan{for_dtype(op, x.dtype())}, {source}, source.type());
   return convert(transpose(result, axis, -1), x.dtype());
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/half.hpp"
 #include "base/joined.hpp"
 #include "ir/block_packing.hpp"
 #include "ir/control_flow.hpp"
@@ -152,9 +153,8 @@ class Rules {
     }
     if (op.op != ScalarOp::convert) {
       result_is({info(op.op).compares ? DType::boolean : source, shape_});
-    } else if (is_half(source) || is_half(dtype())) {
-      require(source == DType::f32 || dtype() == DType::f32, "{} converts to {} only through float32", source,
-              dtype());
+    } else {
+      require(converts_directly(source, dtype()), "{} converts to {} only through float32", source, dtype());
     }
   }
 
@@ -172,10 +172,9 @@ class Rules {
     arity(2);
     require(rank() >= 2, "its result is not a matrix");
     const Size& inner = shape_of(0, rank()).back();
-    operand_is(0, {DType::f32, joined(without_last(shape_, 1), {inner})});
-    operand_is(1,
-               {DType::f32, joined(without_last(shape_, 2), matrix_shape(inner, shape_.back(), op.packed))});
-    result_is({DType::f32, shape_});
+    require(contains(Domain::numeric, dtype()), "it is not defined for {}", dtype());
+    operand_is(0, {dtype(), joined(without_last(shape_, 1), {inner})});
+    operand_is(1, {dtype(), joined(without_last(shape_, 2), matrix_shape(inner, shape_.back(), op.packed))});
   }
 
   void operator()(const Conv& op) const {
@@ -203,7 +202,9 @@ class Rules {
     const auto taps = [&](int axis) {
       return op.winograd == 0 ? window.extent[axis] : winograd_points(op.winograd);
     };
-    const Size depth = each_group(image[3]) * taps(0) * taps(1);
+    Size depth = each_group(image[3]) * taps(0) * taps(1);
+    const Size with_filter = depth + image[3] * winograd_taps;
+    if (op.winograd != 0 && shape_of(1, op.packed ? 4 : 3).end()[-2] == with_filter) depth = with_filter;
     operand_is(1, {DType::f32, joined({op.groups}, matrix_shape(depth, each_group(shape_[3]), op.packed))});
   }
 

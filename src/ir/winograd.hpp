@@ -25,6 +25,9 @@ struct WinogradMatrices {
 inline bool is_winograd_tile(int64_t tile) { return tile == 2 || tile == 4; }
 // Along one side of a patch.
 inline int64_t winograd_points(int64_t tile) { return tile + 2; }
+// The weights' depth may end with the plain filter, as a direct convolution has it. That is then the
+// convolution's meaning, and serves for the tiles where this form would be inaccurate.
+inline constexpr int64_t winograd_taps = 9;
 
 inline bool suits_winograd(const Conv& conv) {
   return conv.groups == 1 && conv.window == Window{.extent = {3, 3}, .padding = conv.window.padding};

@@ -34,7 +34,7 @@ bool has_foldable_weights(const Graph& graph, const Node& node) {
   if (const auto* conv = node.as<Conv>()) return !conv->packed && is_weight(graph, node.operands[1]);
   const auto* matmul = node.as<Matmul>();
   return matmul != nullptr && !matmul->packed && node.type.shape.size() == 2 &&
-         is_weight(graph, node.operands[1]);
+         node.type.dtype == DType::f32 && is_weight(graph, node.operands[1]);
 }
 
 // The values that go on to be scaled column by column, through nothing but shifts and views.

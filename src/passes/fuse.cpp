@@ -1,6 +1,7 @@
 // Walks from the outputs back. A node joins the first kernel that reads it, which cannot make a cycle: its
 // other readers run later, and its own operands are placed afterwards, in that kernel or an earlier one.
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -27,6 +28,25 @@ bool repeats_along_rows(const Node& view, const Node& source) {
   if (access.offset != 0 || axes.empty() || axes.back().stride != 0) return false;
   axes.pop_back();
   return axes == coalesce(source.type.shape, dense_strides(source.type.shape));
+}
+
+// The nodes that compute a reduction's terms, last first, if they do so from broadcasts alone, as for the
+// distances between two sets of points. Such terms can far outnumber the operands and the result together.
+std::vector<NodeId> outer_terms(const Graph& graph, const Node& reduction) {
+  constexpr size_t most_nodes = 16;
+  std::vector<NodeId> terms;
+  for (std::vector<NodeId> open = reduction.operands; !open.empty();) {
+    const NodeId id = open.back();
+    const Node& node = graph[id];
+    open.pop_back();
+    if (is_literal(node) || (node.is<View>() && std::ranges::count(access_of(node).strides, 0) > 0)) continue;
+    if (!node.is<Pointwise>() || terms.size() == most_nodes) return {};
+    if (std::ranges::count(terms, id) > 0) continue;
+    terms.push_back(id);
+    open.insert(open.end(), node.operands.begin(), node.operands.end());
+  }
+  std::ranges::sort(terms, std::greater());
+  return terms;
 }
 
 class Fuser {
@@ -79,6 +99,16 @@ class Fuser {
     if (const auto reason = shape.add(graph_, id)) return reason;
     shapes_.at(reading.kernel) = std::move(shape);
     return std::nullopt;
+  }
+
+  // Whether a reduction that joined its first reader would leave its outer terms to be stored.
+  bool would_store_terms(NodeId id) const {
+    if (!graph_[id].is<Reduce>() || first_reader(id) == no_node) return false;
+    const std::vector<NodeId> terms = outer_terms(graph_, graph_[id]);
+    if (terms.empty()) return false;
+    KernelShape shape = shapes_.at(first_reader(id));
+    const auto misfits = [&](NodeId member) { return shape.add(graph_, member).has_value(); };
+    return !misfits(id) && std::ranges::any_of(terms, misfits);
   }
 
  private:
@@ -134,7 +164,8 @@ std::optional<Graph> fuse(const Graph& graph) {
   Fuser fuser(graph);
   const std::vector<NodeId> kernels = fuser.run([&](NodeId id) {
     const NodeId reader = fuser.first_reader(id);
-    const std::optional<std::string_view> reason = fuser.join_first_reader(id);
+    const std::optional<std::string_view> reason =
+        fuser.would_store_terms(id) ? "its terms would have to be stored" : fuser.join_first_reader(id);
     if (reason && reader != no_node) {
       graph.provenance->remark(
           graph[id].origin,

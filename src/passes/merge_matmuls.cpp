@@ -28,7 +28,8 @@ std::unordered_map<NodeId, std::vector<Layer>> find_siblings(const Graph& graph)
     const Node& node = graph[id];
 
     if (node.is<Matmul>() && !node.as<Matmul>()->packed && node.type.shape.size() == 2 &&
-        is_static(graph[node.operands[1]].type.shape) && is_weight(graph, node.operands[1])) {
+        node.type.dtype == DType::f32 && is_static(graph[node.operands[1]].type.shape) &&
+        is_weight(graph, node.operands[1])) {
       if (uses[node.operands[1]] == 1) {
         layers[id] = {.matmul = id, .result = id};
       } else if (uses[node.operands[0]] > 1) {

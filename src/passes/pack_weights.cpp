@@ -26,8 +26,8 @@ Value packed(Value matrices) {
   // Built as it is: pad() would add a guard, since the algebra cannot show that this amount is never
   // negative.
   if (padding.after.back() != 0) {
-    distinct = distinct.builder().add(padding, {distinct},
-                                      {DType::f32, with_batch_of(distinct, {depth, panels * panel_width})});
+    distinct = distinct.builder().add(
+        padding, {distinct}, {distinct.dtype(), with_batch_of(distinct, {depth, panels * panel_width})});
   }
   const Value split = reshape(distinct, with_batch_of(distinct, {depth, panels, panel_width}));
   return merged(

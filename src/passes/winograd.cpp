@@ -81,8 +81,9 @@ std::optional<Graph> winograd(const Graph& graph) {
     if (conv.winograd == 0) return std::nullopt;
     Builder& builder = rewriter.builder();
     const Value transform = builder.constant("", filter_transform(conv.winograd));
-    const Value points = matmul(transform, merged(reshape(weights, {9, channels * filters})));
-    return builder.add(conv, {image, merged(reshape(points, {1, points.extent(0) * channels, filters}))},
+    const Value taps = merged(reshape(weights, {winograd_taps, channels * filters}));
+    const Value both = concat({matmul(transform, taps), taps}, 0);
+    return builder.add(conv, {image, merged(reshape(both, {1, both.extent(0) * channels, filters}))},
                        node.type);
   });
   return with_merged_views(graph, std::move(rewriter).finish());

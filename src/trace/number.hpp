@@ -10,6 +10,10 @@ namespace wootz::trace {
 Tensor number_as(const Operand& number, DType dtype);
 // The same in the dtype that arithmetic on `dtype` is done in.
 Tensor number_for_arithmetic(const Operand& number, DType dtype, bool rounds_first);
+// Throws Error for a finite number that would fill a tensor of floats with infinity.
+void check_no_overflow(const Operand& number, DType dtype);
+// A bound of a clamp may lie beyond `dtype` on the side where it then changes nothing.
+Operand as_bound(const Operand& limit, DType dtype, bool is_lower);
 // A tensor, which must have the dtype of `beside`, or a number in that dtype.
 Tensor tensor_beside(const Operand& operand, const Tensor& beside);
 

@@ -46,6 +46,7 @@ Tensor Tensor::full(Dims shape, const Operand& number, DType dtype) {
   check_shape(shape, dtype, number.line);
   if (number.tensor != nullptr)
     fail_at(number.line, "full takes a number; a tensor has broadcast_to() and clone()");
+  check_no_overflow(number, dtype);
   const Tensor element = number_as(number, dtype);
   if (is_tracing()) {
     const Tensor* operands[] = {&element};

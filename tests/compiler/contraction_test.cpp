@@ -40,6 +40,23 @@ TEST(Kernels, Matmul) {
   expect_agreement_everywhere(cases);
 }
 
+TEST(Kernels, MatmulInOtherDTypes) {
+  std::vector<Case> cases;
+  for (const DType dtype : {DType::f64, DType::i64, DType::i8}) {
+    add_case(cases, fmt::format("in {}", dtype),
+             [&](Builder& b) -> Values {
+               const Value left = transpose(input(b, {2, n, n + 1}, dtype), 1, 2);
+               return {relu(matmul(left, input(b, {2, n, 19}, dtype))) + input(b, {19}, dtype)};
+             },
+             {0, 1, 6, 70});
+  }
+  add_case(cases, "from float64 to 16 bits", [](Builder& b) -> Values {
+    const Value sums = matmul(input(b, {5, 3}, DType::f64), convert(weight(b, {3, 21}), DType::f64));
+    return {convert(sums, DType::f16), convert(sums, DType::bf16)};
+  });
+  expect_agreement_everywhere(cases);
+}
+
 // A GPU has several ways to multiply, and chooses by the operands' strides and by typical sizes.
 TEST(Kernels, ProductsOfEveryLayout) {
   const Size few = Size::symbol("n", {0, 8});

@@ -54,6 +54,10 @@ TEST(Winograd, KernelsAndInterpreterAgreeWithTheDirectForm) {
                       interpret(tested.graph, inputs, state)));
   }
   EXPECT_THAT(tiles, ElementsAre(4, 4, 2));
+  add_case(cases, "without the plain filter", [](Builder& b) -> Values {
+    const Conv conv{.window = plain, .winograd = 4};
+    return {b.add(conv, {input(b, {1, 6, 7, 19}), weight(b, {1, 36 * 19, 21})}, {DType::f32, {1, 6, 7, 21}})};
+  });
   expect_agreement_everywhere(cases);
 }
 

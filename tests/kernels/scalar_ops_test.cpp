@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "base/half.hpp"
 #include "ir/scalar_op.hpp"
 #include "kernels/variants.hpp"
 
@@ -47,12 +48,13 @@ Number wrapped(DType dtype, Integer x) {
   return static_cast<Number>(dtype != DType::u8 && x >= modulus / 2 ? x - modulus : x);
 }
 
-Number converted(DType dtype, Number x) {
+Number converted(DType dtype, Number x, bool is_real) {
   if (dtype == DType::boolean) return x != 0 ? 1 : 0;
   if (dtype == DType::f32) return static_cast<float>(x);
   if (dtype == DType::f64) return static_cast<double>(x);
   if (is_half(dtype)) return nearest_half(dtype, x);
-  return wrapped(dtype, static_cast<Integer>(std::abs(x) < 0x1p63L ? x : -0x1p63L));
+  const Number limit = !is_real || dtype == DType::i64 || dtype == DType::u8 ? 0x1p63L : 0x1p31L;
+  return wrapped(dtype, static_cast<Integer>(std::abs(x) < limit ? x : -limit));
 }
 
 // Elements are passed around as their bits, in the low bytes of a word.
@@ -65,7 +67,7 @@ Number decode(DType dtype, uint64_t bits) {
 uint64_t encode(DType dtype, Number x) {
   if (dtype == DType::f32) return std::bit_cast<uint32_t>(static_cast<float>(x));
   if (dtype == DType::f64) return std::bit_cast<uint64_t>(static_cast<double>(x));
-  return static_cast<uint64_t>(static_cast<int64_t>(converted(dtype, x)));
+  return static_cast<uint64_t>(static_cast<int64_t>(converted(dtype, x, false)));
 }
 
 struct Column {
@@ -168,10 +170,10 @@ Integer integer_result(ScalarOp op, Integer a, Integer b) {
 }
 
 // Empty where any answer will do.
-std::optional<Number> definition(ScalarOp op, DType result, Number a, Number b, Number c) {
+std::optional<Number> definition(ScalarOp op, DType source, DType result, Number a, Number b, Number c) {
   switch (op) {
     case ScalarOp::copy: return a;
-    case ScalarOp::convert: return converted(result, a);
+    case ScalarOp::convert: return converted(result, a, is_float(source));
     case ScalarOp::min: return std::isnan(b) ? b : std::min(a, b);
     case ScalarOp::max: return std::isnan(b) ? b : std::max(a, b);
     case ScalarOp::eq: return a == b;
@@ -214,9 +216,7 @@ std::vector<Case> all_cases() {
       if (row.op == ScalarOp::select) cases.back().operands[0] = DType::boolean;
     }
     for (const DType result : all_dtypes) {
-      const bool allowed =
-          dtype == DType::f32 || result == DType::f32 || !(is_half(dtype) || is_half(result));
-      if (allowed) cases.push_back({ScalarOp::convert, {dtype}, result});
+      if (converts_directly(dtype, result)) cases.push_back({ScalarOp::convert, {dtype}, result});
     }
   }
   return cases;
@@ -260,7 +260,7 @@ void check(const Case& c, const std::vector<Column>& operands) {
     if (result.bytes == checked) continue;
     for (size_t i = 0; i < result.size(); ++i) {
       const std::optional<Number> expected =
-          definition(c.op, c.result, operands[0][i], second[i], operands.back()[i]);
+          definition(c.op, c.operands[0], c.result, operands[0][i], second[i], operands.back()[i]);
       ASSERT_TRUE(!expected || identical(result[i], *expected))
           << fmt::format("{} on {}: {} and {} gave {}, not {}", c.name(), variant.name, operands[0][i],
                          second[i], result[i], *expected);
@@ -282,6 +282,7 @@ TEST(ScalarOps, ConvertEveryHalfAndRoundEveryTie) {
   for (const DType half : {DType::f16, DType::bf16}) {
     Column halves{half};
     Column near_ties{DType::f32};
+    Column nearer_ties{DType::f64};
     for (unsigned bits = 0; bits < 0x10000; ++bits) {
       halves.add(bits);
       const Number value = decode_half(half, bits);
@@ -289,9 +290,12 @@ TEST(ScalarOps, ConvertEveryHalfAndRoundEveryTie) {
       const Number step = std::isinf(next) ? value - decode_half(half, bits - 1) : next - value;
       const uint64_t tie = encode(DType::f32, value + step / 2);
       for (const uint64_t neighbour : {tie - 1, tie, tie + 1}) near_ties.add(neighbour);
+      const uint64_t wide_tie = encode(DType::f64, value + step / 2);
+      for (const uint64_t neighbour : {wide_tie - 1, wide_tie, wide_tie + 1}) nearer_ties.add(neighbour);
     }
     check({ScalarOp::convert, {half}, DType::f32}, {halves});
     check({ScalarOp::convert, {DType::f32}, half}, {near_ties});
+    check({ScalarOp::convert, {DType::f64}, half}, {nearer_ties});
   }
 }
 

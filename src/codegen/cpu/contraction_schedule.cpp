@@ -13,12 +13,6 @@ namespace {
 
 static_assert(kernels::panel_width == panel_width);
 
-// `base`, moved to a position along some axes.
-std::string moved(Writer& writer, std::string base, const std::string& position, const Axes& axes) {
-  const Axes merged = coalesced(axes);
-  return writer.address(std::move(base), 0, coordinates_of(writer, position, merged.extents), merged.strides);
-}
-
 // Tall blocks read the weights fewer times. Short ones make more tasks, and cost nothing if the weights stay
 // in cache.
 Size choose_rows_per_task(const Size& rows, const Size& other_blocks, const Size& weights) {

@@ -65,6 +65,8 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
     write_winograd(writer, graph, kernel);
   } else if (conv != nullptr && !conv->packed) {
     write_depthwise(writer, graph, kernel);
+  } else if (graph[contraction].type.dtype != DType::f32) {
+    write_plain_matmul(writer, graph, kernel);
   } else {
     write_contraction(writer, graph, kernel);
   }

@@ -235,9 +235,15 @@ class LoopSchedule {
     const ScalarOp op = combiner_of(node);
     const DType dtype = node.type.dtype;
     std::string name = writer_.new_name("running");
-    const bool alternates = lanes_within_rows() && may_have_long_lines();
-    writer_.line("Accumulator<{}, {}, {}> {}({});", type_name(dtype), info(op).name, alternates, name,
-                 literal(dtype, identity_of(op, dtype)));
+    const std::string identity = literal(dtype, identity_of(op, dtype));
+    // Only a float32 sum needs blocks. A block of a product could overflow after a factor of 0.
+    if (node.is<Scan>() && (dtype != DType::f32 || op != ScalarOp::add)) {
+      writer_.line("InOrder<{}, {}> {}({});", type_name(dtype), info(op).name, name, identity);
+    } else {
+      const bool alternates = lanes_within_rows() && may_have_long_lines();
+      writer_.line("Accumulator<{}, {}, {}> {}({});", type_name(dtype), info(op).name, alternates, name,
+                   identity);
+    }
     return name;
   }
 

@@ -16,6 +16,7 @@ inline void limit_parts(GeneratedKernel& kernel, const ir::Size& multiplications
 void write_loops(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
 // These take a product, with the rest of the kernel as its epilogue.
 void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+void write_plain_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_depthwise(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_winograd(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_block_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);

@@ -14,6 +14,7 @@ void write_winograd(Writer& writer, const Graph& graph, const Kernel& fused) {
   const Node& image = graph[node.operands[0]];
   const Shape& shape = node.type.shape;
   const Size& channels = image.type.shape[3];
+  const Size& depth = graph[node.operands[1]].type.shape[2];
   const int64_t points = winograd_points(conv.winograd) * winograd_points(conv.winograd);
 
   // As many as keep their points and sums in the second-level cache.
@@ -36,6 +37,7 @@ void write_winograd(Writer& writer, const Graph& graph, const Kernel& fused) {
   writer.size_fields({{"images", shape[0]},
                       {"channels", channels},
                       {"filters", shape[3]},
+                      {"taps", depth == channels * points ? 0 : winograd_taps},
                       {"tile_blocks", tile_blocks},
                       {"image_stride", access_of(image).strides[0]}});
   write_window_axes(writer, graph, fused.shape.contraction());

@@ -44,6 +44,8 @@ bool is_weight(const Graph& graph, const Kernel& fused, const Product& product, 
 void write_contraction(StepWriter& step, const Graph& graph, const Kernel& fused) {
   if (const auto* conv = graph[fused.shape.contraction()].as<Conv>(); conv != nullptr && !conv->packed)
     return write_depthwise(step, graph, fused);
+  if (graph[fused.shape.contraction()].type.dtype != DType::f32)
+    return write_plain_matmul(step, graph, fused);
   const Product product = with_most_rows(product_of(graph, fused.shape.contraction()));
 
   const NodeId right = graph[fused.shape.contraction()].operands[1];

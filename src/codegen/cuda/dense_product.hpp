@@ -25,6 +25,8 @@ bool has_few_rows(const Product& product);
 void write_product_kernel(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
                           const Product& product, const RightLayout& right);
 
+// In float64 and in integers.
+void write_plain_matmul(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 void write_depthwise(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 
 }  // namespace wootz::codegen::cuda

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/half.hpp"
+#include "ir/reference/scalar.hpp"
 #include "ir/winograd.hpp"
 
 namespace wootz::ir::reference {
@@ -28,6 +29,7 @@ struct Matrix {
   int64_t depth = 0;
   int64_t columns = 0;
   bool packed = false;
+  int64_t skipped = 0;  // Rows that are stored before these.
 };
 
 using PanelRow = std::array<double, panel_width>;
@@ -36,7 +38,9 @@ using PanelRow = std::array<double, panel_width>;
 std::vector<PanelRow> panel_at(const Matrix& matrix, int64_t first) {
   std::vector<PanelRow> panel(matrix.depth);
   for (int64_t k = 0; k < matrix.depth; ++k) {
-    const int64_t start = matrix.packed ? first * matrix.depth + k * panel_width : k * matrix.columns + first;
+    const int64_t row = matrix.skipped + k;
+    const int64_t start = matrix.packed ? first * (matrix.skipped + matrix.depth) + row * panel_width
+                                        : row * matrix.columns + first;
     std::copy_n(&matrix.elements[start], std::min(panel_width, matrix.columns - first), panel[k].begin());
   }
   return panel;
@@ -174,6 +178,7 @@ float log_of_total(const std::vector<double>& scores) {
 }  // namespace
 
 Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a, const Array& b) {
+  if (a.dtype != DType::f32) return multiply(a, b, shape, op.packed);
   Array result = Array::allocate(DType::f32, shape);
   if (result.element_count() == 0) return result;
   const int64_t rows = shape[shape.size() - 2];
@@ -191,7 +196,9 @@ Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a
 }
 
 Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image, const Array& weights) {
-  if (op.winograd != 0) return winograd_conv(op, shape, image, weights);
+  const int64_t points =
+      op.winograd == 0 ? 0 : winograd_points(op.winograd) * winograd_points(op.winograd) * image.shape[3];
+  if (op.winograd != 0 && weights.shape.end()[-2] == points) return winograd_conv(op, shape, image, weights);
   constexpr int64_t pixels_at_once = 128;
   Array result = Array::allocate(DType::f32, shape);
   const int64_t pixels = shape[0] * shape[1] * shape[2];
@@ -207,7 +214,7 @@ Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image
         read_patch(op, image, pixel / shape[2] / shape[1], pixel / shape[2] % shape[1], pixel % shape[2],
                    group, patches.data() + (pixel - first) * depth);
       }
-      multiply(patches, count, {at(weights, {group}), depth, filters, op.packed},
+      multiply(patches, count, {at(weights, {group}), depth, filters, op.packed, points},
                out + first * shape[3] + group * filters, shape[3]);
     }
   }

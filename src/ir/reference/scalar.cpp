@@ -112,7 +112,8 @@ Wide<T> identity(ScalarOp op) {
 template <class To, class From>
 To convert(From value) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
-    return static_cast<To>(value >= -0x1p63 && value < 0x1p63 ? static_cast<int64_t>(value) : INT64_MIN);
+    constexpr From limit = sizeof(To) == 8 || std::is_unsigned_v<To> ? 0x1p63 : 0x1p31;
+    return static_cast<To>(static_cast<int64_t>(std::abs(value) < limit ? value : -limit));
   } else {
     return static_cast<To>(value);
   }
@@ -132,7 +133,9 @@ Array map(DType dtype, Function function, const Array& first, const Operands&...
 Array convert(const Array& source, DType dtype) {
   if (source.dtype == dtype) return source;
   if (is_half(dtype)) {
-    return map<uint16_t, float>(dtype, [&](float x) { return to_half_bits(dtype, x); }, source);
+    const auto narrow = [&](auto x) { return to_half_bits(dtype, x); };
+    return source.dtype == DType::f64 ? map<uint16_t, double>(dtype, narrow, source)
+                                      : map<uint16_t, float>(dtype, narrow, source);
   }
   if (is_half(source.dtype)) {
     return map<float, uint16_t>(dtype, [&](uint16_t x) { return from_half_bits(source.dtype, x); }, source);
@@ -194,6 +197,32 @@ Array reduce(ScalarOp op, const Array& source, int axes) {
       for (const Wide<T> x : source.elements<T>().subspan(row * length, length))
         total = compute(op, total, x);
       result.mutable_elements<T>()[row] = static_cast<T>(total);
+    }
+  });
+  return result;
+}
+
+Array multiply(const Array& a, const Array& b, const std::vector<int64_t>& shape, bool packed) {
+  Array result = Array::allocate(a.dtype, shape);
+  const int64_t rows = shape[shape.size() - 2];
+  const int64_t depth = a.shape.back();
+  const int64_t columns = shape.back();
+  const int64_t width = packed ? panel_width : columns;
+  visit_dtype(a.dtype, [&]<class T>(T) {
+    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+    T* out = result.mutable_elements<T>().data();
+    for (int64_t row = 0; row * columns < result.element_count(); ++row) {
+      const T* const left = a.elements<T>().data() + row * depth;
+      for (int64_t first = 0; first < columns; first += width) {
+        const int64_t panel = row / rows * ((columns + width - 1) / width) + first / width;
+        const T* right = b.elements<T>().data() + panel * depth * width;
+        std::vector<Sum> sums(std::min(width, columns - first));
+        for (int64_t k = 0; k < depth; ++k, right += width) {
+          for (size_t i = 0; i < sums.size(); ++i)
+            sums[i] += static_cast<Sum>(left[k]) * static_cast<Sum>(right[i]);
+        }
+        for (const Sum sum : sums) *out++ = static_cast<T>(sum);
+      }
     }
   });
   return result;

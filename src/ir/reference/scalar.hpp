@@ -11,6 +11,8 @@ Array literal(DType dtype, Scalar value);
 Array pointwise(ScalarOp op, DType dtype, const std::vector<Array>& operands);
 // Both accumulate floats in double.
 Array reduce(ScalarOp op, const Array& source, int axes);
+// A Matmul in float64 or in integers.
+Array multiply(const Array& a, const Array& b, const std::vector<int64_t>& shape, bool packed);
 Array scan(ScalarOp op, const Array& source);
 
 // target[to] += source[from]

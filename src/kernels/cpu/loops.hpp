@@ -199,4 +199,17 @@ class Accumulator {
   int left_in_block_ = block_length;
 };
 
+// Combines vectors lane by lane, one after another.
+template <class T, Vec<T> (*combine)(Vec<T>, Vec<T>)>
+class InOrder {
+ public:
+  WOOTZ_INLINE explicit InOrder(Vec<T> identity) : total_(identity) {}
+
+  WOOTZ_INLINE void take(Vec<T> v, All /*n*/) { total_ = combine(total_, v); }
+  WOOTZ_INLINE Vec<T> each_lane() const { return total_; }
+
+ private:
+  Vec<T> total_;
+};
+
 }  // namespace wootz::kernels

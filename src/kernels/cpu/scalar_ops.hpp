@@ -28,6 +28,15 @@ WOOTZ_INLINE Raw<T> harmless_divisor(Raw<T> b) {
   }
 }
 
+// Truncates, and sets the last bit if anything is lost. A 16-bit float then rounds as it would have from `v`.
+WOOTZ_INLINE Raw<f32> round_to_odd(Raw<f64> v) {
+  const Raw<f32> nearest = lane_cast<f32>(v);
+  const Raw<f64> widened = lane_cast<f64>(nearest);
+  const Raw<i32> truncated =
+      bit_cast<Raw<i32>>(nearest) + from_mask(math::abs<f64>(widened) > math::abs<f64>(v)).raw;
+  return bit_cast<Raw<f32>>(truncated | (from_mask(widened != v).raw & 1));
+}
+
 }  // namespace detail
 
 template <class T>
@@ -41,6 +50,8 @@ WOOTZ_INLINE Vec<To> convert(Vec<From> v) {
     return v;
   } else if constexpr (is_half<From>) {
     return convert<To>(Vec<f32>{isa::widen<From>(v.raw)});
+  } else if constexpr (is_half<To> && same_type<From, f64>) {
+    return {isa::narrow<To>(detail::round_to_odd(v.raw))};
   } else if constexpr (is_half<To>) {
     return {isa::narrow<To>(convert<f32>(v).raw)};
   } else if constexpr (same_type<To, boolean>) {
@@ -48,8 +59,9 @@ WOOTZ_INLINE Vec<To> convert(Vec<From> v) {
   } else if constexpr (same_type<From, boolean>) {
     return {lane_cast<To>(-v.raw)};
   } else if constexpr (is_floating<From> && !is_floating<To>) {
-    constexpr From limit = 0x1p63;
-    return {lane_cast<To>(lane_cast<i64>(math::abs<From>(v.raw) < limit ? v.raw : -limit))};
+    using Whole = Choose<same_type<To, i64> || same_type<To, u8>, i64, i32>;
+    constexpr From limit = sizeof(Whole) == 8 ? 0x1p63 : 0x1p31;
+    return {lane_cast<To>(lane_cast<Whole>(math::abs<From>(v.raw) < limit ? v.raw : -limit))};
   } else {
     return {lane_cast<To>(v.raw)};
   }

@@ -100,18 +100,24 @@ template <int tile>
   });
 }
 
+// Gives the sum of the squares of the sums.
 template <int tile>
-[[gnu::noinline]] void transform_sums(const f32* sums, Index point_stride, Index columns,
-                                      f32 (&results)[tile][tile][block_width]) {
+[[gnu::noinline]] f32 transform_sums(const f32* sums, Index point_stride, Index columns,
+                                     f32 (&results)[tile][tile][block_width]) {
   constexpr int side = tile + 2;
+  Vec<f32> squares[2] = {};  // They take turns, so that neither waits for itself.
 #pragma GCC unroll 1
   for (Index at = 0; at < columns; at += lanes) {
     transform_square<side, tile, WinogradLine<tile>::to_results>(
-        [&](int row, int column)
-            WOOTZ_INLINE_LAMBDA { return load(sums + (row * side + column) * point_stride + at, All{}); },
+        [&](int row, int column) WOOTZ_INLINE_LAMBDA {
+          const Vec<f32> sum = load(sums + (row * side + column) * point_stride + at, All{});
+          squares[row % 2] = fma(sum, sum, squares[row % 2]);
+          return sum;
+        },
         [&](int row, int column, Vec<f32> value)
             WOOTZ_INLINE_LAMBDA { store(results[row][column] + at, value, All{}); });
   }
+  return across_lanes(add(squares[0], squares[1]), add<f32>)[0];
 }
 
 }  // namespace wootz::kernels

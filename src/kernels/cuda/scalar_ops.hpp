@@ -20,16 +20,27 @@ WOOTZ_INLINE auto wrapping(T value) {
   }
 }
 
+// Truncates, and sets the last bit if anything is lost. A 16-bit float then rounds as it would have from
+// `value`.
+WOOTZ_INLINE f32 round_to_odd(f64 value) {
+  const auto nearest = static_cast<f32>(value);
+  const f64 widened = nearest;
+  const u32 truncated = __float_as_uint(nearest) - (::fabs(widened) > ::fabs(value) ? 1 : 0);
+  return __uint_as_float(truncated | (widened != value ? 1 : 0));
+}
+
 template <class To, class From>
 WOOTZ_INLINE To converted(From value) {
   if constexpr (same_type<To, From>) {
     return value;
   } else if constexpr (is_half<From>) {
     return converted<To>(widen(value));
+  } else if constexpr (is_half<To> && same_type<From, f64>) {
+    return narrow<To>(round_to_odd(value));
   } else if constexpr (is_half<To>) {
     return narrow<To>(converted<f32>(value));
   } else if constexpr (is_floating<From> && !is_floating<To> && !same_type<To, boolean>) {
-    constexpr From limit = 0x1p63;
+    constexpr From limit = same_type<To, i64> || same_type<To, u8> ? 0x1p63 : 0x1p31;
     return static_cast<To>(static_cast<i64>(value > -limit && value < limit ? value : -limit));
   } else {
     return static_cast<To>(value);

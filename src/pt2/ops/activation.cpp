@@ -4,6 +4,7 @@
 #include "ir/nn_ops.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
+#include "pt2/ops/scalar.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -30,9 +31,14 @@ Results gelu(Call& c) {
   return approximate == "tanh" ? ir::gelu_tanh(c.value("self")) : ir::gelu(c.value("self"));
 }
 
+// In the range of the dtype that the activation computes in.
+double parameter(Call& c, Call::Name name, double fallback) {
+  return real_within(c, name, ir::wide_dtype(c.dtype()), fallback);
+}
+
 Results leaky_relu(Call& c) {
   const Value x = c.value("self");
-  return ir::leaky_relu(x, ir::like(ir::widen(x), c.real("negative_slope", 0.01)));
+  return ir::leaky_relu(x, ir::like(ir::widen(x), parameter(c, "negative_slope", 0.01)));
 }
 
 Results prelu(Call& c) {
@@ -43,23 +49,24 @@ Results prelu(Call& c) {
 }
 
 Results celu(Call& c) {
-  const double alpha = c.real("alpha", 1);
+  const double alpha = parameter(c, "alpha", 1);
   return ir::elu(c.value("self"), alpha, 1, 1 / alpha);
 }
 
 Results threshold(Call& c) {
   const Value x = c.value("self");
   const Value wide = ir::widen(x);
-  const Value cut = wide <= c.value_as("threshold", wide.dtype());
-  return ir::select(cut, c.value_as("value", x.dtype()), x);
+  const Value cut = wide <= scalar(c, "threshold", wide.dtype());
+  return ir::select(cut, scalar(c, "value", x.dtype()), x);
 }
 
 // PyTorch rounds `lambd` to the dtype of `self`.
 template <bool soft>
 Results shrink(Call& c) {
   const Value x = c.value("self");
-  const Value bound = like(x, c.real("lambd", 0.5));
-  return select(abs(x) <= bound, 0, soft ? select(x < 0, x + bound, x - bound) : x);
+  const Value limit = like(x, real_within(c, "lambd", x.dtype(), 0.5));
+  require(!soft || c.real("lambd", 0.5) >= 0, "`lambd` must not be negative");
+  return select(abs(x) <= limit, 0, soft ? select(x < 0, x + limit, x - limit) : x);
 }
 
 Results rrelu(Call& c) {
@@ -69,11 +76,12 @@ Results rrelu(Call& c) {
   return ir::leaky_relu(x, like(widen(x), (c.real("lower", 1.0 / 8) + c.real("upper", 1.0 / 3)) / 2));
 }
 
-// An integer bound stays an integer, which a double may not hold.
 Results hardtanh(Call& c) {
   const Value x = c.value("self");
-  const Value low = c.has("min_val") ? c.value_as("min_val", x.dtype()) : like(x, -1);
-  return minimum(maximum(x, low), c.has("max_val") ? c.value_as("max_val", x.dtype()) : like(x, 1));
+  const Value low = c.has("min_val") ? bound(c, "min_val", x.dtype(), Bound::lower)
+                                     : like(x, x.dtype() == DType::u8 ? 0 : -1);
+  return minimum(maximum(x, low),
+                 c.has("max_val") ? bound(c, "max_val", x.dtype(), Bound::upper) : like(x, 1));
 }
 
 Results glu(Call& c) {
@@ -117,12 +125,15 @@ constexpr Lowering table[] = {
     {"_prelu_kernel", [](Call& c) { return ir::leaky_relu(c.value("self"), c.value("weight")); }},
     {"elu",
      [](Call& c) {
-       return ir::elu(c.value("self"), c.real("alpha", 1), c.real("scale", 1), c.real("input_scale", 1));
+       return ir::elu(c.value("self"), parameter(c, "alpha", 1), parameter(c, "scale", 1),
+                      parameter(c, "input_scale", 1));
      }},
     {"selu", [](Call& c) { return ir::elu(c.value("self"), 1.6732632423543772, 1.0507009873554805, 1); }},
     {"celu", celu},
     {"softplus",
-     [](Call& c) { return ir::softplus(c.value("self"), c.real("beta", 1), c.real("threshold", 20)); }},
+     [](Call& c) {
+       return ir::softplus(c.value("self"), parameter(c, "beta", 1), parameter(c, "threshold", 20));
+     }},
     {"threshold", threshold},
     {"glu", glu},
     {"softmax _softmax special_softmax", along_axis<ir::softmax>},

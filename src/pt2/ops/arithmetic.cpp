@@ -1,11 +1,12 @@
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 
+#include "base/dtype_limits.hpp"
 #include "base/error.hpp"
 #include "ir/bit_ops.hpp"
 #include "ir/formula.hpp"
 #include "pt2/ops/operand.hpp"
+#include "pt2/ops/scalar.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -14,8 +15,10 @@ using ir::pointwise;
 using ir::Value;
 using Op = ir::ScalarOp;
 
+bool is_number(Call& c, Call::Name name) { return c.argument(name).kind != Argument::Kind::tensor; }
+
 bool is_lone(Call& c, Call::Name name) {
-  return c.argument(name).kind != Argument::Kind::tensor || ir::product(c.tensor(name).shape()) == 1;
+  return is_number(c, name) || ir::product(c.tensor(name).shape()) == 1;
 }
 
 // PyTorch multiplies and divides 16-bit floats by a lone number without rounding that number first.
@@ -23,8 +26,9 @@ Value factor(Call& c, Call::Name name) {
   return is_lone(c, name) ? c.value_as(name, ir::wide_dtype(common_dtype(c))) : operand(c, name);
 }
 
-Value times(Call& c, Value x, Call::Name coefficient) {
-  return !c.has(coefficient) || c.literal(coefficient) == 1 ? x : x * operand(c, coefficient);
+Value times_alpha(Call& c, Call::Name name, Value (*read)(Call&, Call::Name, DType)) {
+  const Value x = operand(c, name);
+  return !c.has("alpha") || c.literal("alpha") == 1 ? x : x * widen(read(c, "alpha", common_dtype(c)));
 }
 
 Value reciprocal(Value x) { return ir::like(x, 1) / x; }
@@ -83,7 +87,11 @@ Value lcm(Value a, Value b) {
 Results add(Call& c) {
   // Not for floats, where -0 + 0 is 0.
   if (!is_float(common_dtype(c)) && !c.has("alpha") && c.literal("other") == 0) return operand(c, "self");
-  return result(c, operand(c, "self") + times(c, operand(c, "other"), "alpha"));
+  return result(c, operand(c, "self") + times_alpha(c, "other", scalar));
+}
+
+Value difference(Call& c, Call::Name from, Call::Name taken) {
+  return result(c, operand(c, from) - times_alpha(c, taken, subtracted_scalar));
 }
 
 Results multiply(Call& c) {
@@ -103,7 +111,7 @@ Value quotient(Call& c, const std::string& rounding) {
 // Of addcmul and addcdiv, which do not round `value`.
 Value scaled_tensor(Call& c) {
   const Value x = operand(c, "tensor1");
-  return !c.has("value") || c.literal("value") == 1 ? x : x * factor(c, "value");
+  return !c.has("value") || c.literal("value") == 1 ? x : x * scalar(c, "value", x.dtype());
 }
 
 Value multiplied_out(Value base, uint64_t exponent) {
@@ -116,24 +124,33 @@ Value multiplied_out(Value base, uint64_t exponent) {
 Value power(Call& c) {
   const Value base = operand(c, "self");
   const double exponent = c.literal("exponent").value_or(NAN);
+  // PyTorch keeps a number as a float64 for the wider floats, so there it cannot overflow.
+  const auto exponents = [&] {
+    const bool must_fit = is_number(c, "exponent") && common_dtype(c) < DType::f32;
+    return must_fit ? widen(scalar(c, "exponent", common_dtype(c))) : operand(c, "exponent");
+  };
   if (!is_float(base.dtype())) {
-    if (std::isnan(exponent)) return integer_power(base, operand(c, "exponent"));
+    if (std::isnan(exponent)) return integer_power(base, exponents());
+    if (base.dtype() != DType::i64) real_within(c, "exponent", base.dtype(), 0);
     require(exponent >= 0, "integers have no negative powers; convert them to floats first");
     return multiplied_out(base, c.integer("exponent"));
   }
   if (exponent == 0.5) return primitive<Op::sqrt>(base);
   if (exponent == -0.5) return rsqrt(base);
   if (exponent != std::trunc(exponent) || exponent < -2 || exponent > 4) {
-    return pow(base, operand(c, "exponent"));
+    return pow(base, exponents());
   }
   const Value product = multiplied_out(base, static_cast<uint64_t>(std::abs(exponent)));
   return exponent < 0 ? reciprocal(product) : product;
 }
 
 Results clamp(Call& c) {
+  const auto limit = [&](Call::Name name, Bound side) {
+    return is_number(c, name) ? widen(bound(c, name, common_dtype(c), side)) : operand(c, name);
+  };
   Value x = operand(c, "self");
-  if (c.has("min")) x = maximum(x, operand(c, "min"));
-  if (c.has("max")) x = minimum(x, operand(c, "max"));
+  if (c.has("min")) x = maximum(x, limit("min", Bound::lower));
+  if (c.has("max")) x = minimum(x, limit("max", Bound::upper));
   return result(c, x);
 }
 
@@ -141,7 +158,7 @@ Results clamp(Call& c) {
 Results lerp(Call& c) {
   const Value start = operand(c, "self");
   const Value end = operand(c, "end");
-  const Value weight = factor(c, "weight");
+  const Value weight = is_number(c, "weight") ? scalar(c, "weight", start.dtype()) : factor(c, "weight");
   const Value near_start = abs(weight) < 0.5;
   const Value span = end - start;
   return result(c, ir::select(near_start, start + weight * span, end + (weight + -1) * span));
@@ -150,8 +167,7 @@ Results lerp(Call& c) {
 Results nan_to_num(Call& c) {
   const Value x = c.value("self");
   if (!is_float(x.dtype())) return x;
-  double largest = x.dtype() == DType::f64 ? DBL_MAX : FLT_MAX;
-  if (is_half(x.dtype())) largest = x.dtype() == DType::f16 ? 0x1.ffcp15 : 0x1.fep127;
+  const double largest = largest_finite(x.dtype());
   Value y = ir::select(is_nan(x), ir::like(x, c.real("nan", 0)), x);
   y = ir::select(equals(x, INFINITY), ir::like(x, c.real("posinf", largest)), y);
   return ir::select(equals(x, -INFINITY), ir::like(x, c.real("neginf", -largest)), y);
@@ -180,9 +196,8 @@ constexpr Lowering table[] = {
     {"sign sgn", map<sign>},
 
     {"add", add},
-    {"sub subtract",
-     [](Call& c) { return result(c, operand(c, "self") - times(c, operand(c, "other"), "alpha")); }},
-    {"rsub", [](Call& c) { return result(c, operand(c, "other") - times(c, operand(c, "self"), "alpha")); }},
+    {"sub subtract", [](Call& c) { return difference(c, "self", "other"); }},
+    {"rsub", [](Call& c) { return difference(c, "other", "self"); }},
     {"mul multiply", multiply},
     {"div divide true_divide", [](Call& c) { return result(c, quotient(c, c.text("rounding_mode", ""))); }},
     {"floor_divide", [](Call& c) { return result(c, quotient(c, "floor")); }},

@@ -6,6 +6,7 @@
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
 #include "pt2/ops/rows.hpp"
+#include "pt2/ops/scalar.hpp"
 
 // Operators that lay tensors out as stacks, grids, diagonals and blocks.
 
@@ -142,7 +143,7 @@ Results fill_diagonal(Call& c) {
   Value chosen = c.builder().fill_integer({DType::boolean}, 1);
   for (int axis = 1; axis < x.rank(); ++axis)
     chosen = chosen & equals(rows, positions(c.builder(), x.extent(axis), axis, x.rank()));
-  return select(chosen, c.value_as("fill_value", x.dtype()), x);
+  return select(chosen, scalar(c, "fill_value", x.dtype()), x);
 }
 
 Results block_diagonal(Call& c) {
@@ -219,7 +220,8 @@ constexpr Lowering table[] = {
     {"fill_diagonal", fill_diagonal},
     {"trace",
      [](Call& c) {
-       return reduce(ir::ScalarOp::add, convert(diagonal_of_matrix(c), c.dtype()), {0}, false);
+       const Value terms = convert(diagonal_of_matrix(c), ir::accumulation_dtype(c.dtype()));
+       return convert(reduce(ir::ScalarOp::add, terms, {0}, false), c.dtype());
      }},
     {"block_diag", block_diagonal},
     {"kron", kronecker_product},

@@ -4,6 +4,7 @@
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
 #include "pt2/ops/rows.hpp"
+#include "pt2/ops/scalar.hpp"
 
 // Operators that rearrange elements into a new tensor. A new tensor is only a new storage for a value, so a
 // plain copy adds nothing to the graph.
@@ -17,6 +18,12 @@ using ir::Value;
 
 Value filled_with(Call& c, Call::Name source) {
   return ir::broadcast_to(c.value_as(source, c.dtype()), c.tensor("self").shape());
+}
+
+Results fill(Call& c) {
+  if (c.argument("value").kind == Argument::Kind::tensor) return filled_with(c, "value");
+  const Shape& shape = c.tensor("self").shape();
+  return ir::broadcast_to(fill_value(c, "value", {c.dtype(), shape}), shape);
 }
 
 Results cat(Call& c) {
@@ -84,7 +91,10 @@ Results triangle(Call& c) {
   const Value x = c.value("self");
   const Value rows = positions(c.builder(), x.extent(-2), 0, 2);
   const Value columns = positions(c.builder(), x.extent(-1), 1, 2);
-  const Value diagonal = c.has("diagonal") ? rows + c.value_as("diagonal", DType::i64) : rows;
+  // Past the last column all diagonals are alike, and the sum cannot overflow.
+  const Value offset = c.has("diagonal") ? c.value_as("diagonal", DType::i64) : c.builder().fill_size({}, 0);
+  const Value diagonal =
+      rows + ir::pointwise(ir::ScalarOp::min, {offset, c.builder().fill_size({}, x.extent(-1))});
   const Value kept =
       ir::pointwise(ir::ScalarOp::le, {upper ? diagonal : columns, upper ? columns : diagonal});
   return ir::select(kept, x, ir::like(x, 0));
@@ -103,7 +113,7 @@ constexpr Lowering table[] = {
     {"clone _to_copy lift_fresh_copy conj_physical _conj_physical",
      [](Call& c) { return c.value_as("self", c.dtype()); }},
     {"copy", [](Call& c) { return filled_with(c, "src"); }},
-    {"fill", [](Call& c) { return filled_with(c, "value"); }},
+    {"fill", fill},
     {"cat concat concatenate", cat},
     {"stack", stack},
     {"flip", flip},

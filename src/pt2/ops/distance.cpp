@@ -20,14 +20,26 @@ using Op = ir::ScalarOp;
 
 Value sum_of_squares(Value x, int axis) { return ir::reduce(Op::add, x * x, {axis}, true); }
 
-Value row_norms(Value x, double p) {
-  const auto sum = [](Value terms) { return ir::reduce(Op::add, terms, {-1}, false); };
+// `is_lone` is a condition under which each norm is of one element. That is then its magnitude, with no power
+// to overflow or vanish.
+Value p_norm(Value x, double p, const std::vector<int>& axes, bool keep, const Size& is_lone) {
+  const auto sum = [&](Value terms) { return ir::reduce(Op::add, terms, axes, keep); };
   const auto power = [](Value base, double exponent) { return pow(base, ir::like(base, exponent)); };
-  if (p == 2) return sqrt(sum(x * x));
   if (p == 0) return sum(ir::convert(ir::convert(x, DType::boolean), x.dtype()));
-  const Value sizes = abs(x);
-  if (std::isinf(p)) return ir::clamp(ir::reduce(p > 0 ? Op::max : Op::min, sizes, {-1}, false), 0, HUGE_VAL);
-  return p == 1 ? sum(sizes) : power(sum(power(sizes, p)), 1 / p);
+  if (std::isinf(p)) return ir::reduce(p > 0 ? Op::max : Op::min, abs(x), axes, keep);
+  if (p == 1 || ir::always(is_lone)) return sum(abs(x));
+  const auto unless_lone = [&](Value usual, Value lone) {
+    if (is_lone == 0) return usual;
+    return select(ir::convert(x.builder().fill_size({}, is_lone), DType::boolean), lone, usual);
+  };
+  const Value total = sum(unless_lone(p == 2 ? x * x : power(abs(x), p), abs(x)));
+  return unless_lone(p == 2 ? sqrt(total) : power(total, 1 / p), total);
+}
+
+// As the kernels of cdist and pdist have them. A row of no elements gives 0.
+Value row_norms(Value x, double p) {
+  const Value norms = p_norm(x, p, {-1}, false, 0);
+  return std::isinf(p) ? ir::clamp(norms, 0, HUGE_VAL) : norms;
 }
 
 // Like PyTorch, this trades accuracy near 0 for a matmul if there are many points.
@@ -73,7 +85,7 @@ Results cosine_similarity(Call& c) {
   const std::vector<Value> both = ir::broadcast_together({in_own_dtype("x1"), in_own_dtype("x2")});
   const int axis = c.axis("dim", both[0].rank(), 1);
   const auto unit = [&](Value x) {
-    const Value norm = ir::convert(sqrt(sum_of_squares(ir::widen(x), axis)), x.dtype());
+    const Value norm = ir::convert(vector_norm(x, 2, {axis}, true), x.dtype());
     return ir::convert(x / ir::clamp(norm, c.real("eps", 1e-8), HUGE_VAL), c.dtype());
   };
   return finished(c, ir::reduce(Op::add, unit(both[0]) * unit(both[1]), {axis}, false));
@@ -95,8 +107,16 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
+Value vector_norm(Value x, double order, const std::vector<int>& axes, bool keep_axes) {
+  Size count = 1;
+  for (const int axis : axes) count = count * x.extent(axis);
+  if (std::isinf(order))
+    x.builder().guard(ir::less(0, count), "an axis to take an extreme over is not empty");
+  return p_norm(ir::widen(x), order, axes, keep_axes, ir::equal(count, 1));
+}
+
 Value pairwise_distance(Value a, Value b, double p, double epsilon) {
-  return row_norms(ir::widen(a) - ir::widen(b) + epsilon, p);
+  return vector_norm(ir::widen(a) - ir::widen(b) + epsilon, p, {-1}, false);
 }
 
 std::span<const Lowering> distance_lowerings() { return table; }

@@ -5,6 +5,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
+#include "pt2/ops/scalar.hpp"
 
 // Tensors made from nothing.
 
@@ -25,7 +26,8 @@ Results constant(Call& c) {
 }
 
 Results full(Call& c) {
-  return ir::broadcast_to(c.value_as("fill_value", c.dtype()), requested_type(c).shape);
+  const ir::Type type = requested_type(c);
+  return ir::broadcast_to(fill_value(c, "fill_value", type), type.shape);
 }
 
 // The export has worked out the length.
@@ -36,7 +38,7 @@ Results arange(Call& c) {
   Value x = ir::convert(c.builder().iota(c.type().shape), dtype);
   if (c.has("step") && c.literal("step") != 1) x = x * c.value_as("step", dtype);
   if (c.has("start") && c.literal("start") != 0) x = x + c.value_as("start", dtype);
-  return ir::convert(x, c.dtype());
+  return ir::convert(ir::convert(x, ir::wide_dtype(c.dtype())), c.dtype());
 }
 
 // In float64, and from the nearer end, so that both ends are exact.
@@ -50,9 +52,9 @@ Value evenly_spaced(Value start, Value end, const ir::Size& steps) {
 
 // PyTorch converts the ends to the result's dtype first.
 Value from_start_to_end(Call& c) {
-  const auto bound = [&](Call::Name name) { return convert(c.value_as(name, c.dtype()), DType::f64); };
-  const Value start = bound("start");
-  return evenly_spaced(start, bound("end"), c.size("steps"));
+  const auto end = [&](Call::Name name) { return convert(scalar(c, name, c.dtype()), DType::f64); };
+  const Value start = end("start");
+  return evenly_spaced(start, end("end"), c.size("steps"));
 }
 
 // Of integers, a power that is off in its last bit would be off by one.
@@ -86,7 +88,7 @@ constexpr Lowering table[] = {
      constant<0>},
     {"ones ones_like new_ones", constant<1>},
     {"full full_like new_full", full},
-    {"scalar_tensor", [](Call& c) { return c.value_as("s", c.dtype()); }},
+    {"scalar_tensor", [](Call& c) { return scalar_tensor(c, "s", c.dtype()); }},
     {"arange", arange},
     {"linspace", [](Call& c) -> Results { return convert(from_start_to_end(c), c.dtype()); }},
     {"logspace", logspace},

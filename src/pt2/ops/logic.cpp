@@ -1,6 +1,7 @@
 #include "ir/bit_ops.hpp"
 #include "ir/formula.hpp"
 #include "pt2/ops/operand.hpp"
+#include "pt2/ops/scalar.hpp"
 
 // Comparisons, choices, and operations on bits.
 
@@ -55,6 +56,16 @@ Results is_close(Call& c) {
   return same | (is_finite(error) & (error <= allowed));
 }
 
+Results where(Call& c) {
+  const auto choice = [&](Call::Name name) {
+    const bool is_tensor = c.argument(name).kind == Argument::Kind::tensor;
+    return is_tensor ? c.value_as(name, c.dtype()) : scalar_tensor(c, name, c.dtype());
+  };
+  const Value condition = c.value_as("condition", DType::boolean);
+  const Value self = choice("self");
+  return select(condition, self, choice("other"));
+}
+
 Results copy_sign(Call& c) {
   const Value magnitude = abs(operand(c, "self"));
   return result(c, select(sign_bit(operand(c, "other")), -magnitude, magnitude));
@@ -96,13 +107,9 @@ constexpr Lowering table[] = {
     {"logical_or", logical<Op::bit_or>},
     {"logical_xor", logical<Op::bit_xor>},
     {"logical_not", [](Call& c) { return ~c.value_as("self", DType::boolean); }},
-    {"where.self where.Scalar where.ScalarSelf where.ScalarOther",
-     [](Call& c) {
-       return select(c.value_as("condition", DType::boolean), c.value_as("self", c.dtype()),
-                     c.value_as("other", c.dtype()));
-     }},
+    {"where.self where.Scalar where.ScalarSelf where.ScalarOther", where},
     {"masked_fill",
-     [](Call& c) { return select(c.value("mask"), c.value_as("value", c.dtype()), c.value("self")); }},
+     [](Call& c) { return select(c.value("mask"), scalar(c, "value", c.dtype()), c.value("self")); }},
 
     {"bitwise_not", [](Call& c) { return ~c.value("self"); }},
     {"bitwise_and __and__", combine<bitwise<Op::bit_and>>},

@@ -10,6 +10,7 @@
 #include "pt2/lowering.hpp"
 #include "pt2/ops/einsum.hpp"
 #include "pt2/ops/operand.hpp"
+#include "pt2/ops/scalar.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -22,31 +23,48 @@ Value product(Call& c, Call::Name left, Call::Name right) {
 
 Value plain_product(Call& c, Call::Name right) { return ir::convert(product(c, "self", right), c.dtype()); }
 
-Value scaled(Call& c, Value x, Call::Name factor) {
-  return !c.has(factor) || c.literal(factor) == 1 ? x : x * c.value_as(factor, x.dtype());
+bool is_one(Call& c, Call::Name factor) { return !c.has(factor) || c.literal(factor) == 1; }
+
+// The factor is first rounded to `dtype`.
+Value scaled(Call& c, Value x, Call::Name factor, DType dtype) {
+  return is_one(c, factor) ? x : x * ir::convert(scalar(c, factor, dtype), x.dtype());
 }
 
 // beta * self + term. With a beta of 0, even NaN in `self` is ignored.
-Value added_to_self(Call& c, Value term) {
-  const Value addend = c.value_as("self", term.dtype());
-  return c.has("beta") && c.literal("beta") == 0 ? term : term + scaled(c, addend, "beta");
+Value added_to_self(Call& c, Value term, DType factors) {
+  const Value sum = term + scaled(c, c.value_as("self", term.dtype()), "beta", factors);
+  return is_one(c, "beta") ? sum : select(equals(c.value_as("beta", factors), 0), term, sum);
 }
 
-Value added(Call& c, Value product) {
-  return ir::convert(added_to_self(c, scaled(c, product, "alpha")), c.dtype());
+// beta * self + alpha * product. With an alpha of 0, BLAS ignores even NaN in the product. PyTorch calls it
+// for float32 and float64, if the condition `uses_blas` holds.
+Value added(Call& c, Value product, DType factors, const ir::Size& uses_blas = 1) {
+  Value term = scaled(c, product, "alpha", factors);
+  if (!is_one(c, "alpha") && !is_half(c.dtype())) {
+    const Value may_skip = ir::convert(c.builder().fill_size({}, uses_blas), DType::boolean);
+    term = select(may_skip & equals(c.value_as("alpha", factors), 0), 0, term);
+  }
+  return ir::convert(added_to_self(c, term, factors), c.dtype());
+}
+
+Results added_to_each(Call& c) {
+  constexpr int64_t fewest_for_blas = 400;
+  const Value products = product(c, "batch1", "batch2");
+  const ir::Size multiplications = products.extent(1) * products.extent(2) * c.tensor("batch1").shape()[2];
+  return added(c, products, products.dtype(), ir::less_equal(fewest_for_blas, multiplications));
 }
 
 // In 16 bits, PyTorch rounds each step of this.
 Results added_outer(Call& c) {
-  const Value column = scaled(c, ir::unsqueeze(c.value_as("vec1", c.dtype()), 1), "alpha");
-  return added_to_self(c, column * c.value_as("vec2", c.dtype()));
+  const Value column = scaled(c, ir::unsqueeze(c.value_as("vec1", c.dtype()), 1), "alpha", c.dtype());
+  return added_to_self(c, column * c.value_as("vec2", c.dtype()), c.dtype());
 }
 
 Results added_batches(Call& c) {
   if (!is_half(c.dtype()))
-    return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}));
+    return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}), c.dtype());
   // PyTorch rounds the sum after each matrix of the batch.
-  const Value terms = scaled(c, product(c, "batch1", "batch2"), "alpha");
+  const Value terms = scaled(c, product(c, "batch1", "batch2"), "alpha", DType::f32);
   const auto remains = [&](Value done) { return done < done.builder().fill_size({}, terms.extent(0)); };
   const auto add_next = [&](ir::Builder& /*body*/, const ir::Values& carried, const ir::Values& seen) {
     const Value sum = carried[1] + ir::slices_at(seen[0], 0, carried[0]);
@@ -54,7 +72,7 @@ Results added_batches(Call& c) {
     return ir::Iteration{{done, ir::widen(ir::convert(sum, c.dtype()))}, remains(done)};
   };
   const Value none = c.builder().fill_size({}, 0);
-  const Value start = added_to_self(c, c.builder().fill({terms.dtype(), c.type().shape}, 0));
+  const Value start = added_to_self(c, c.builder().fill({terms.dtype(), c.type().shape}, 0), DType::f32);
   return ir::convert(ir::loop(remains(none), {none, start}, {terms}, add_next)[1], c.dtype());
 }
 
@@ -141,10 +159,10 @@ constexpr Lowering table[] = {
     {"_int_mm", [](Call& c) { return ir::matmul(operand(c, "self"), operand(c, "mat2")); }},
     {"outer ger",
      [](Call& c) { return ir::unsqueeze(c.value_as("self", c.dtype()), 1) * c.value_as("vec2", c.dtype()); }},
-    {"addmm", [](Call& c) { return added(c, product(c, "mat1", "mat2")); }},
-    {"addmv", [](Call& c) { return added(c, product(c, "mat", "vec")); }},
+    {"addmm", [](Call& c) { return added(c, product(c, "mat1", "mat2"), ir::wide_dtype(c.dtype())); }},
+    {"addmv", [](Call& c) { return added(c, product(c, "mat", "vec"), c.dtype()); }},
     {"addr", added_outer},
-    {"baddbmm", [](Call& c) { return added(c, product(c, "batch1", "batch2")); }},
+    {"baddbmm", added_to_each},
     {"addbmm", added_batches},
     {"inner", inner},
     {"linalg_vecdot", vector_dot},

@@ -7,6 +7,7 @@
 #include "ir/shape_ops.hpp"
 #include "ir/window_ops.hpp"
 #include "pt2/lowering.hpp"
+#include "pt2/ops/distance.hpp"
 
 // The native_ forms also give their statistics, which are dead code unless the model uses them.
 
@@ -159,7 +160,7 @@ Results weight_norm(Call& c) {
   const Value v = ir::widen(c.value("v"));
   std::vector<int> others = ir::last_axes(v.rank());
   if (c.integer("dim", 0) != -1 && v.rank() > 0) others.erase(others.begin() + c.axis("dim", v.rank(), 0));
-  const Value norm = sqrt(ir::reduce(ir::ScalarOp::add, v * v, others, true));
+  const Value norm = vector_norm(v, 2, others, true);
   return as_recorded(c, {v * (c.value_as("g", v.dtype()) / norm), norm});
 }
 

@@ -2,6 +2,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
+#include "pt2/ops/scalar.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -64,15 +65,20 @@ Value bordered(Value x, const Margins& margins, const std::string& mode) {
   return x;
 }
 
+ir::Scalar padding_value(Call& c) {
+  require(c.literal("value").has_value(), "`value` is dynamic, and only a fixed value is supported");
+  return scalar(c, "value", c.dtype()).node().as<ir::Fill>()->value;
+}
+
 Value padded(Call& c, Call::Name amounts, const std::string& mode) {
   const Value x = c.value("self");
   const Margins margins = margins_of(c, amounts, x.rank());
   const Margins added = positive_part(margins);
   if (mode == "constant") {
-    const bool whole = c.has("value") && c.argument("value").kind != Argument::Kind::real;
-    return ir::pad(cropped(x, margins), added.before, added.after,
-                   whole ? ir::make_integer_scalar(x.dtype(), c.integer("value"))
-                         : ir::make_scalar(x.dtype(), c.real("value", 0)));
+    c.ignore({"value"});  // Unless something is added.
+    const std::vector<Size> none(x.rank());
+    const bool fills = c.has("value") && (added.before != none || added.after != none);
+    return ir::pad(cropped(x, margins), added.before, added.after, fills ? padding_value(c) : ir::Scalar());
   }
   require(c.real("value", 0) == 0, "mode='{}' takes no value", escaped(mode));
   // A circle closes on what is left, but a mirror also shows what is cropped.

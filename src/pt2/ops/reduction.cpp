@@ -4,6 +4,7 @@
 #include "ir/formula.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
+#include "pt2/ops/distance.hpp"
 #include "pt2/ops/rows.hpp"
 
 namespace wootz::pt2 {
@@ -57,17 +58,21 @@ Results quantifier(Call& c) {
   return ir::convert(ir::reduce(op, truth, axes, c.flag("keepdim")), c.dtype());
 }
 
-Value mean(Call& c) {
-  return ir::convert(
-      ir::mean(c.value_as("self", ir::wide_dtype(c.dtype())), reduced_axes(c), c.flag("keepdim")), c.dtype());
+Value mean(Call& c, DType sums) {
+  return ir::convert(ir::mean(c.value_as("self", sums), reduced_axes(c), c.flag("keepdim")), c.dtype());
 }
 
 template <bool root>
 Value spread(Call& c) {
   const double correction = c.real("correction", c.flag("unbiased", true) ? 1 : 0);
-  const Value variance =
-      ir::variance(ir::widen(c.value("self")), reduced_axes(c), correction, c.flag("keepdim"));
+  const Value variance = ir::variance(c.value_as("self", ir::accumulation_dtype(c.dtype())), reduced_axes(c),
+                                      correction, c.flag("keepdim"));
   return ir::convert(root ? sqrt(variance) : variance, c.dtype());
+}
+
+template <bool root>
+Results spread_and_mean(Call& c) {
+  return std::vector{spread<root>(c), mean(c, ir::accumulation_dtype(c.dtype()))};
 }
 
 // In 16 bits, PyTorch rounds each step of this.
@@ -79,8 +84,8 @@ Results log_sum_exp(Call& c) {
   return log(sum) + ir::reshape(shift, sum.shape());
 }
 
-Value nonzero_count(Value x, const std::vector<int>& axes, bool keep, DType dtype) {
-  return reduce(Op::add, convert(convert(x, DType::boolean), dtype), axes, keep);
+Value nonzero_count(Value x, const std::vector<int>& axes, bool keep) {
+  return reduce(Op::add, convert(convert(x, DType::boolean), DType::i64), axes, keep);
 }
 
 Value sum_of_numbers(Call& c) {
@@ -89,7 +94,7 @@ Value sum_of_numbers(Call& c) {
 }
 
 Results mean_of_numbers(Call& c) {
-  const Value count = nonzero_count(~is_nan(c.value("self")), reduced_axes(c), c.flag("keepdim"), DType::i64);
+  const Value count = nonzero_count(~is_nan(c.value("self")), reduced_axes(c), c.flag("keepdim"));
   return sum_of_numbers(c) / convert(count, c.dtype());
 }
 
@@ -104,21 +109,6 @@ Results sum_to_size(Call& c) {
     if (axis < added || shape[axis - added] == 1) axes.push_back(axis);
   }
   return reshape(reduce(Op::add, c.value_as("self", c.dtype()), axes, true), shape);
-}
-
-// In the dtype of widen(x).
-Value vector_norm(Value x, double order, const std::vector<int>& axes, bool keep) {
-  x = widen(x);
-  if (order == 2) return sqrt(reduce(Op::add, x * x, axes, keep));
-  if (order == 0) return nonzero_count(x, axes, keep, x.dtype());
-  if (order == 1) return reduce(Op::add, abs(x), axes, keep);
-  if (std::isinf(order)) {
-    for (const int axis : axes)
-      x.builder().guard(ir::less(0, x.extent(axis)), "an axis to take an extreme over is not empty");
-    return reduce(order > 0 ? Op::max : Op::min, abs(x), axes, keep);
-  }
-  const Value sum = reduce(Op::add, pow(abs(x), like(x, order)), axes, keep);
-  return pow(sum, like(sum, 1 / order));
 }
 
 Value norm(Call& c, double order) {
@@ -169,9 +159,8 @@ constexpr Lowering table[] = {
     {"nansum", [](Call& c) { return sum_of_numbers(c); }},
     {"nanmean", mean_of_numbers},
     {"sum_to_size", sum_to_size},
-    {"count_nonzero",
-     [](Call& c) { return nonzero_count(c.value("self"), reduced_axes(c), false, DType::i64); }},
-    {"mean", [](Call& c) { return mean(c); }},
+    {"count_nonzero", [](Call& c) { return nonzero_count(c.value("self"), reduced_axes(c), false); }},
+    {"mean", [](Call& c) { return mean(c, ir::wide_dtype(c.dtype())); }},
     {"amax max.default", [](Call& c) { return extreme<Op::max>(c); }},
     {"amin min.default", [](Call& c) { return extreme<Op::min>(c); }},
     {"aminmax _aminmax", [](Call& c) { return std::vector{extreme<Op::min>(c), extreme<Op::max>(c)}; }},
@@ -183,8 +172,8 @@ constexpr Lowering table[] = {
     {"all", quantifier<Op::min>},
     {"var", [](Call& c) { return spread<false>(c); }},
     {"std", [](Call& c) { return spread<true>(c); }},
-    {"var_mean", [](Call& c) { return std::vector{spread<false>(c), mean(c)}; }},
-    {"std_mean", [](Call& c) { return std::vector{spread<true>(c), mean(c)}; }},
+    {"var_mean", spread_and_mean<false>},
+    {"std_mean", spread_and_mean<true>},
     {"logsumexp special_logsumexp", log_sum_exp},
     {"linalg_vector_norm", [](Call& c) { return norm(c, c.real("ord", 2)); }},
     {"norm frobenius_norm", [](Call& c) { return norm(c, c.real("p", 2)); }},

@@ -35,7 +35,7 @@ Results running_extreme(Call& c) {
 
 // No one shift keeps every prefix in range, so each element takes in what lies 1, 2, 4... places before it.
 Results running_log_sum_exp(Call& c) {
-  const Value x = widen(c.value("self"));
+  const Value x = c.value_as("self", ir::accumulation_dtype(c.dtype()));
   const int axis = c.axis("dim", x.rank());
   if (x.rank() == 0) return c.value("self");
   const Size& extent = x.extent(axis);

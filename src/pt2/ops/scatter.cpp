@@ -8,6 +8,7 @@
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
 #include "pt2/ops/rows.hpp"
+#include "pt2/ops/scalar.hpp"
 
 // Operators that write, or combine, at positions along one axis.
 
@@ -42,7 +43,7 @@ Writes by_element(Call& c) {
     const ir::Shape none(base.rank(), 0);
     return {base, axis, c.builder().fill({DType::i64, none}, 0), c.builder().fill({base.dtype(), none}, 0)};
   }
-  Value values = c.value_as(c.has("src") ? "src" : "value", base.dtype());
+  Value values = c.has("src") ? c.value_as("src", base.dtype()) : scalar(c, "value", base.dtype());
   // Only the corner of `src` that `index` covers is used.
   for (int i = 0; i < std::min(values.rank(), index.rank()); ++i) {
     guard_within(c.builder(), index.extent(i), 0, values.extent(i), "the index's size");
@@ -54,15 +55,14 @@ Writes by_element(Call& c) {
 }
 
 // Whole slices, by a vector of indices.
-Writes by_slice(Call& c, Call::Name source) {
+Writes by_slice(Call& c, Value source) {
   const Value base = with_an_axis(c.value("self"));
   const int axis = c.axis("dim", base.rank());
   const Value index = flattened(c.value("index"));
   ir::Shape shape = base.shape();
   ir::Shape along(base.rank(), 1);
   shape[axis] = along[axis] = index.extent(0);
-  return {base, axis, ir::broadcast_to(ir::reshape(index, along), shape),
-          ir::broadcast_to(c.value_as(source, base.dtype()), shape)};
+  return {base, axis, ir::broadcast_to(ir::reshape(index, along), shape), ir::broadcast_to(source, shape)};
 }
 
 // A primitive can only add or overwrite, and the last write wins. So for the other reductions, these put the
@@ -141,14 +141,14 @@ Results written(Call& c, const Writes& writes) {
 }
 
 Results index_add(Call& c) {
-  Writes writes = by_slice(c, "source");
+  Writes writes = by_slice(c, c.value_as("source", c.dtype()));
   if (c.has("alpha") && c.literal("alpha") != 1)
-    writes.values = writes.values * c.value_as("alpha", writes.values.dtype());
+    writes.values = writes.values * scalar(c, "alpha", writes.values.dtype());
   return as_self(c, sum(writes, true));
 }
 
 Results index_fill(Call& c) {
-  Writes writes = by_slice(c, "value");
+  Writes writes = by_slice(c, scalar(c, "value", c.dtype()));
   writes.wraps = true;
   return written(c, writes);
 }
@@ -175,7 +175,8 @@ Results masked_scatter(Call& c) {
 constexpr Lowering table[] = {
     {"scatter scatter_reduce", [](Call& c) { return written(c, by_element(c)); }},
     {"scatter_add", [](Call& c) { return as_self(c, sum(by_element(c), true)); }},
-    {"index_copy index_reduce", [](Call& c) { return written(c, by_slice(c, "source")); }},
+    {"index_copy index_reduce",
+     [](Call& c) { return written(c, by_slice(c, c.value_as("source", c.dtype()))); }},
     {"index_add", index_add},
     {"index_fill", index_fill},
     {"put", put},

@@ -7,6 +7,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/rows.hpp"
+#include "pt2/ops/scalar.hpp"
 
 // Operators that find each element's place among others.
 
@@ -61,19 +62,31 @@ Value is_among(Value x, Value set) {
   return exists & equals(found, x);
 }
 
+// A lone element wraps or rounds to the dtype of a small set. PyTorch widens a larger set instead, which then
+// cannot hold what its own dtype could not.
+Value is_lost(Call& c, Call::Name element, Value set) {
+  constexpr int64_t smallest_widened = 10;
+  const DType widest = is_float(set.dtype()) ? DType::f64 : DType::i64;
+  const Value is_widened =
+      convert(c.builder().fill_size({}, ir::less_equal(smallest_widened, set.extent(0))), DType::boolean);
+  return is_widened & ~equals(convert(c.value_as(element, set.dtype()), widest), c.value_as(element, widest));
+}
+
 Results isin(Call& c) {
   c.ignore({"assume_unique"});
   const Call::Name elements = c.has("elements") ? "elements" : "element";
   const Call::Name set = c.has("test_elements") ? "test_elements" : "test_element";
   const DType dtype = c.promoted({elements, set});
-  const Value found = is_among(c.value_as(elements, dtype), flattened(c.value_as(set, dtype)));
+  const Value candidates = flattened(c.value_as(set, dtype));
+  Value found = is_among(c.value_as(elements, dtype), candidates);
+  if (found.rank() == 0) found = found & ~is_lost(c, elements, candidates);
   return c.flag("invert") ? ~found : found;
 }
 
 // The outer edges of a histogram. Equal ones ask for those of the data.
 std::pair<Value, Value> edges(Call& c, Value x) {
-  Value low = c.builder().fill({x.dtype()}, c.real("min", 0));
-  Value high = c.builder().fill({x.dtype()}, c.real("max", 0));
+  Value low = c.builder().fill({x.dtype()}, real_within(c, "min", x.dtype(), 0));
+  Value high = c.builder().fill({x.dtype()}, real_within(c, "max", x.dtype(), 0));
   if (c.real("min", 0) != c.real("max", 0)) {
     require(c.real("min", 0) < c.real("max", 0) && std::isfinite(c.real("max", 0) - c.real("min", 0)),
             "min and max must be finite and in order");

@@ -55,6 +55,7 @@ void write_indexed(const Operation& operation, const Tensor& x, const std::vecto
                    const Operand& values, int64_t axis) {
   const SourceLine line = values.line;
   const Tensor source = tensor_beside(values, x);
+  check_no_overflow(values, x.dtype());
   fused(line, [&] {
     assign(x,
            apply(operation, followed_by({&x, &source}, indices), {axis_from_start(x, axis, line)}, {}, line),
@@ -90,6 +91,7 @@ Tensor pad(const Tensor& x, Dims before, Dims after, double value, SourceLine li
             dims_text(before), dims_text(after));
   if (!is_float(x.dtype()) && static_cast<double>(ir::make_scalar(x.dtype(), value).integer) != value)
     fail_at(line, "cannot pad {} with {}, which its dtype cannot hold", x, value);
+  check_no_overflow({value, line}, x.dtype());
   const Tensor* operands[] = {&x};
   return apply({"pad", lower_pad}, operands, {std::bit_cast<int64_t>(value)}, amounts, line);
 }

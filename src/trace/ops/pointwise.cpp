@@ -160,7 +160,9 @@ Tensor pow(const Operand& a, const Operand& b) {
 }
 
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
-  return fused(low.line, [&] { return minimum(maximum(x, low), high); });
+  const DType dtype = check_usable(x, low.line).dtype;
+  return fused(low.line,
+               [&] { return minimum(maximum(x, as_bound(low, dtype, true)), as_bound(high, dtype, false)); });
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
