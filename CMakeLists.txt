@@ -49,7 +49,7 @@ endif()
 # Each layer uses only those before it.
 wootz_add_layers(base runtime capi)
 if(WOOTZ_LLM)
-  wootz_add_layers(gguf generation llm_capi)
+  wootz_add_layers(gguf jinja generation llm_capi)
 endif()
 if(WOOTZ_COMPILER)
   wootz_add_layers(ir passes kernels codegen plan compiler pt2 trace llm inspect api library cli)

@@ -41,6 +41,7 @@ else()
 endif()
 
 if(WOOTZ_LLM)
+  wootz_need_file(NLOHMANN_JSON_INCLUDE_DIR nlohmann-json3-dev find_path nlohmann/json.hpp)
   wootz_need_file(PCRE2_INCLUDE_DIR libpcre2-dev find_path pcre2.h)
   wootz_need_file(PCRE2_LIBRARY libpcre2-dev find_library pcre2-8)
   wootz_need_file(UTF8PROC_INCLUDE_DIR libutf8proc-dev find_path utf8proc.h)

@@ -36,8 +36,8 @@ class Text {
 
  private:
   struct Buffer;
-  // Makes the text longer, and returns where in the buffer the new bytes go.
-  size_t grow(size_t bytes);
+  // Adds the bytes, and returns where their origins go.
+  Origin* extend(std::string_view bytes);
 
   std::shared_ptr<Buffer> buffer_;
   uint32_t begin_ = 0;
