@@ -1,0 +1,1 @@
+wootz_test(llm wootz_llm)
