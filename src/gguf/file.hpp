@@ -25,6 +25,8 @@ class File {
   File& operator=(const File&) = delete;
 
   const Metadata& metadata() const { return parts_.begin()->second; }
+  // By their names.
+  const std::map<std::string_view, Tensor, std::less<>>& tensors() const { return tensors_; }
   // Null if there is none.
   const Tensor* find(std::string_view name) const;
   // Of all parts together.

@@ -19,6 +19,10 @@ T read(const char* from) {
   return value;
 }
 
+bool is_absolute_path(std::string_view text) {
+  return text.starts_with('/') || text.find(":\\") == 1 || text.find(":/") == 1;
+}
+
 template <class Number>
 Number number_at(uint32_t type, const char* at, std::string_view key) {
   constexpr bool is_real = std::is_floating_point_v<Number>;
@@ -74,6 +78,7 @@ Metadata::Metadata(Bytes file) : file_(std::move(file)) {
 Metadata::Value Metadata::read_value(Cursor& in, std::string_view key) {
   Value value = {in.u32()};
   if (value.type == list) {
+    value.is_list = true;
     value.type = in.u32();
     value.count = in.u64();
   }
@@ -87,6 +92,14 @@ Metadata::Value Metadata::read_value(Cursor& in, std::string_view key) {
   }
   value.bytes = {start, in.position()};
   return value;
+}
+
+std::vector<std::string_view> Metadata::keys_under(std::string_view prefix) const {
+  std::vector<std::string_view> keys;
+  for (auto entry = values_.lower_bound(prefix); entry != values_.end() && entry->first.starts_with(prefix);
+       ++entry)
+    keys.push_back(entry->first);
+  return keys;
 }
 
 const Metadata::Value& Metadata::find(std::string_view key) const {
@@ -140,9 +153,17 @@ std::vector<std::string_view> Metadata::texts(std::string_view key) const {
 }
 
 Bytes Metadata::alone() const {
-  const Bytes copy = Bytes::copy_of(file_.text().substr(0, end_));
-  std::memset(copy.mutable_data() + tensor_count_offset, 0, sizeof tensor_count_);
-  return copy;
+  uint64_t counts[2] = {};  // Of tensors and of keys.
+  std::string file(file_.text().substr(0, tensor_count_offset + sizeof counts));
+  for (const auto& [key, value] : values_) {
+    const bool is_note = value.type == string && value.count == 1 && !key.starts_with("tokenizer.");
+    if (is_note && is_absolute_path(text(key))) continue;
+    file.append(key.data() - sizeof(uint64_t),
+                value.bytes.data() + value.bytes.size());  // From the key's length.
+    ++counts[1];
+  }
+  std::memcpy(file.data() + tensor_count_offset, counts, sizeof counts);
+  return Bytes::copy_of(file);
 }
 
 }  // namespace wootz::gguf

@@ -31,6 +31,8 @@ class Metadata {
   explicit Metadata(Bytes file);
 
   bool has(std::string_view key) const { return values_.contains(key); }
+  // Those that start with the prefix, in order.
+  std::vector<std::string_view> keys_under(std::string_view prefix) const;
   int64_t integer(std::string_view key) const;
   int64_t integer(std::string_view key, int64_t fallback) const { return has(key) ? integer(key) : fallback; }
   double real(std::string_view key) const;
@@ -41,6 +43,7 @@ class Metadata {
     return has(key) ? text(key) : fallback;
   }
 
+  bool is_list(std::string_view key) const { return has(key) && find(key).is_list; }
   // A single value counts as a list of one.
   int64_t length(std::string_view key) const { return static_cast<int64_t>(find(key).count); }
   std::vector<int64_t> integers(std::string_view key) const;
@@ -50,13 +53,15 @@ class Metadata {
   uint64_t tensor_count() const { return tensor_count_; }
   // Where the table of tensors starts.
   size_t end() const { return end_; }
-  // A GGUF file with these keys and no tensors.
+  // A GGUF file with no tensors and these keys, less any that hold an absolute path, as a quantiser's notes
+  // do.
   Bytes alone() const;
 
  private:
   struct Value {
     uint32_t type = 0;  // Of the elements, if it is a list.
     uint64_t count = 1;
+    bool is_list = false;
     std::string_view bytes;
   };
 

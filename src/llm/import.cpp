@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
+#include "llm/accounting.hpp"
 #include "llm/architectures.hpp"
 #include "llm/memory.hpp"
 
@@ -72,9 +73,8 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
           options.context);
   require(options.cache_dtype == DType::f16 || options.cache_dtype == DType::f32,
           "the KV cache holds float16 or float32, not {}", options.cache_dtype);
-  const int64_t context = options.context > 0
-                              ? options.context
-                              : std::min(default_context, keys.size("context_length", default_context));
+  const int64_t trained_context = keys.size("context_length", default_context);
+  const int64_t context = options.context > 0 ? options.context : std::min(default_context, trained_context);
   const uint64_t available = available_memory();
   require_memory(file.bytes(), 0, available, context);
 
@@ -97,6 +97,7 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
   LanguageModel model = {.context = context};
   const ir::Size count = ir::Size::symbol("n", {1, std::min(most_tokens, context)});
   model.module.entries.push_back(entry("decode", 1, Output::logits));
+  refuse_unread(keys, weights);
   require_memory(file.bytes(), state_bytes(model.module.entries[0]), available, context);
   model.module.entries.push_back(entry("prefill", count, Output::nothing));
   model.module.entries.push_back(entry("score", count, Output::logits));

@@ -75,7 +75,8 @@ BlockMatrix Scope::matrix(std::vector<MatrixPart> parts, int64_t depth, int64_t 
   return {pass_.tokens.builder().constant(parts[0].name, packed.panels), packed.format, outputs, depth};
 }
 
-Value Scope::adjusted(Value sums, const MatrixPart& part) const {
+Value Scope::scaled_and_biased(Value sums, const MatrixPart& part) const {
+  if (pass_.weights.has(prefix_ + part.name + ".scale")) sums = sums * vector(part.name + ".scale", 1);
   if (!pass_.weights.has(prefix_ + part.name + ".bias")) return sums;
   Value bias = vector(part.name + ".bias", part.outputs);
   if (const int64_t head = part.interleaved_head; head > 0)
@@ -94,13 +95,24 @@ std::vector<Value> Scope::linears(Value x, std::vector<MatrixPart> parts) const 
     const Value sums = block_linear(x, matrix({first, end}, x.extent(1).value()));
     x.builder().record_result(0, sums);
     for (int64_t start = 0; first != end; start += (first++)->outputs)
-      results.push_back(adjusted(slice(sums, 1, start, first->outputs), *first));
+      results.push_back(scaled_and_biased(slice(sums, 1, start, first->outputs), *first));
   }
   return results;
 }
 
+Value Scope::product(Value x, const std::string& name, int64_t outputs) const {
+  begin("linear", name);
+  const Value sums = block_linear(x, matrix({{name, outputs}}, x.extent(1).value()));
+  x.builder().record_result(0, sums);
+  return sums;
+}
+
 Value Scope::linear(Value x, const std::string& name, int64_t outputs) const {
-  return linears(x, {{name, outputs}})[0];
+  return scaled_and_biased(product(x, name, outputs), {name, outputs});
+}
+
+void Scope::ignore(const std::string& name) const {
+  for (const char* ending : {".weight", ".scale"}) pass_.weights.ignore(prefix_ + name + ending);
 }
 
 Layer::Layer(const Pass& pass, int64_t index) : Scope(pass, fmt::format("blk.{}.", index)), index_(index) {}
@@ -144,6 +156,7 @@ KvCache Layer::remember(Value keys, Value values, int64_t window) const {
 
 Value Layer::attend(Value queries, const KvCache& cache, double scale) const {
   begin("attention", "attn");
+  if (const double given = keys().real("attention.scale", 0); given != 0) scale = given;
   const Value mixed = cached_attention(queries, cache, pass_.positions, scale);
   queries.builder().record_result(0, mixed);
   return linear(reshape(mixed, {mixed.extent(0), mixed.extent(1) * mixed.extent(2)}), "attn_output",
@@ -163,23 +176,29 @@ Value Layer::mix_experts(Value x, Value scores, Activation activation) const {
   require(used <= experts, "a token cannot use {} of {} experts", used, experts);
   begin("route", "ffn_gate_inp");
   const Value chosen = highest(scores, used);
-  Value shares = softmax(gather(scores, select_along_axis(scores, 1, chosen)), 1);
-  if (pass_.weights.has(prefix_ + "ffn_down_exps.scale")) {
-    const Value scales = vector("ffn_down_exps.scale", experts);
-    shares = shares * gather(scales, select_by_index(scales, 0, {chosen}, false));
-  }
+  Value shares = unsqueeze(softmax(gather(scores, select_along_axis(scores, 1, chosen)), 1), 2);
+  // Each expert's matrix may have its own scale.
+  const auto scale = [&](Value values, const std::string& name) {
+    if (!pass_.weights.has(prefix_ + name + ".scale")) return values;
+    const Value scales = vector(name + ".scale", experts);
+    return values * unsqueeze(gather(scales, select_by_index(scales, 0, {chosen}, false)), 2);
+  };
+  shares = scale(shares, "ffn_down_exps");
 
   const auto apply = [&](Value input, const std::string& name, int64_t outputs) {
     begin("experts", name);
     return block_linear(input, matrix({{name, outputs}}, input.extent(-1).value(), experts), chosen);
   };
   const Value shared = unsqueeze(x, 1);
+  const auto project = [&](const std::string& name, int64_t outputs) {
+    return scale(apply(shared, name, outputs), name);
+  };
   const OptionalValue both =
-      has("ffn_gate_up_exps") ? OptionalValue(apply(shared, "ffn_gate_up_exps", 2 * inner)) : std::nullopt;
-  const Value gate = activation(both ? slice(*both, 2, 0, inner) : apply(shared, "ffn_gate_exps", inner));
-  const Value up = both ? slice(*both, 2, inner, inner) : apply(shared, "ffn_up_exps", inner);
+      has("ffn_gate_up_exps") ? OptionalValue(project("ffn_gate_up_exps", 2 * inner)) : std::nullopt;
+  const Value gate = activation(both ? slice(*both, 2, 0, inner) : project("ffn_gate_exps", inner));
+  const Value up = both ? slice(*both, 2, inner, inner) : project("ffn_up_exps", inner);
   const Value results = apply(gate * up, "ffn_down_exps", keys().width());
-  return reduce(ScalarOp::add, results * unsqueeze(shares, 2), {1}, false);
+  return reduce(ScalarOp::add, results * shares, {1}, false);
 }
 
 Value Network::embed(const std::string& name, int64_t width) const {
@@ -201,8 +220,10 @@ Rope Network::rope_with_divisors(Frequencies frequencies) const {
 }
 
 Value Network::logits(Value x, double cap) const {
-  const Value scores =
-      linear(norm(x, "output_norm"), has("output") ? "output" : "token_embd", keys().vocabulary());
+  const int64_t vocabulary = keys().vocabulary();
+  const Value sums = product(norm(x, "output_norm"), has("output") ? "output" : "token_embd", vocabulary);
+  const Value scores = scaled_and_biased(sums, {"output", vocabulary});
+  cap = keys().real("final_logit_softcapping", cap);
   return cap == 0 ? scores : pointwise(ScalarOp::tanh, {scores * (1 / cap)}) * cap;
 }
 

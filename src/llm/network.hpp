@@ -44,21 +44,23 @@ class Scope {
   ir::Value norm(ir::Value x, const std::string& name) const;
   // rope(norm(heads, name)). It turns before it scales, so that one kernel can do both.
   ir::Value norm_and_turn(ir::Value heads, const std::string& name, const Rope& rope) const;
-  // With its bias, if the file has one.
+  // The product with a matrix.
+  ir::Value product(ir::Value x, const std::string& name, int64_t outputs) const;
+  // The same, times its scale and plus its bias, where the file has them.
   ir::Value linear(ir::Value x, const std::string& name, int64_t outputs) const;
+  // For a weight that the file may hold, with its scale, though the model does not use it.
+  void ignore(const std::string& name) const;
 
  protected:
   // Those of one type that follow each other share a matmul.
   std::vector<ir::Value> linears(ir::Value x, std::vector<MatrixPart> parts) const;
   ir::BlockMatrix matrix(std::vector<MatrixPart> parts, int64_t depth, int64_t experts = 0) const;
+  ir::Value scaled_and_biased(ir::Value sums, const MatrixPart& part) const;
   // What is built from now on stands for this operation in profiles and errors.
   void begin(std::string_view operation, const std::string& name) const;
 
   const Pass& pass_;
   std::string prefix_;
-
- private:
-  ir::Value adjusted(ir::Value sums, const MatrixPart& part) const;
 };
 
 // Each is [tokens, heads, head size].
@@ -84,7 +86,7 @@ class Layer : public Scope {
   ir::Value project_queries(ir::Value x, int64_t head_size) const;
   // A window of zero is the whole context.
   ir::KvCache remember(ir::Value keys, ir::Value values, int64_t window = 0) const;
-  // Attention, and then attn_output.
+  // Attention, and then attn_output. The file's attention.scale takes the place of `scale`.
   ir::Value attend(ir::Value queries, const ir::KvCache& cache, double scale) const;
   // ffn_down(activation(ffn_gate x) * ffn_up x)
   ir::Value feed_forward(ir::Value x, Activation activation) const;
@@ -108,7 +110,8 @@ class Network : public Scope {
   Rope rope(const Frequencies& frequencies) const;
   // The same, slowed by the file's rope_freqs if it has them.
   Rope rope_with_divisors(Frequencies frequencies) const;
-  // output_norm, then output or else the embeddings, then cap * tanh(x / cap) unless the cap is zero.
+  // output_norm, then output or else the embeddings, then cap * tanh(x / cap) unless the cap is zero. The
+  // file's final_logit_softcapping takes the place of `cap`.
   ir::Value logits(ir::Value x, double cap = 0) const;
 };
 

@@ -15,6 +15,16 @@ using namespace ir;
 
 namespace {
 
+// How much longer YaRN makes queries and keys.
+double yarn_magnitude(const Keys& keys, double factor) {
+  const double growth = 0.1 * std::log(std::max(factor, 1.0));
+  const double usual = (1 + growth) / (1 + growth * keys.real("rope.scaling.yarn_log_multiplier", 0));
+  // Converters write this key for two settings. `attention_factor` is the magnitude. `attn_factor`, which
+  // transformers does not read, is known by its value: the reciprocal of the usual one.
+  const double given = keys.real("rope.scaling.yarn_attn_factor", usual);
+  return std::abs(given * usual - 1) < 1e-6 ? usual : given;
+}
+
 // Pairs that turn many times within the original context keep their speed, and those that turn less than once
 // are slowed by the whole factor.
 void apply_yarn(const Keys& keys, double base, double factor, Frequencies& frequencies) {
@@ -24,15 +34,17 @@ void apply_yarn(const Keys& keys, double base, double factor, Frequencies& frequ
   const auto pair_turning = [&](double times) {
     return pairs * std::log(context / (2 * std::numbers::pi * times)) / std::log(base);
   };
-  const double first = std::max(std::floor(pair_turning(keys.real("rope.scaling.yarn_beta_fast", 32))), 0.0);
-  const double last =
-      std::min(std::ceil(pair_turning(keys.real("rope.scaling.yarn_beta_slow", 1))), 2 * pairs - 1);
+  const bool truncates = keys.flag("rope.scaling.yarn_truncate", true);
+  const double fast = pair_turning(keys.real("rope.scaling.yarn_beta_fast", 32));
+  const double slow = pair_turning(keys.real("rope.scaling.yarn_beta_slow", 1));
+  const double first = std::max(truncates ? std::floor(fast) : fast, 0.0);
+  const double last = std::min(truncates ? std::ceil(slow) : slow, 2 * pairs - 1);
   for (size_t pair = 0; pair < frequencies.radians.size(); ++pair) {
     const double slowed =
         std::clamp((static_cast<double>(pair) - first) / std::max(last - first, 0.001), 0.0, 1.0);
     frequencies.radians[pair] *= std::lerp(1, 1 / factor, slowed);
   }
-  frequencies.magnitude = 1 + 0.1 * std::log(std::max(factor, 1.0));
+  frequencies.magnitude = yarn_magnitude(keys, factor);
 }
 
 // A negative angle for the first half negates its sine and leaves its cosine.
@@ -80,6 +92,7 @@ Frequencies scaled_frequencies(const Keys& keys, int64_t head_size, double defau
   const double factor = keys.real("rope.scaling.factor", keys.real("rope.scale_linear", 0));
   require(scaling == "none" || scaling == "linear" || scaling == "yarn",
           "the rope scaling '{}' is not supported; Wootz has none, linear and yarn", escaped(scaling));
+  require(factor >= 0, "the factor of rope's scaling cannot be {}", factor);
   if (scaling == "yarn" && factor > 0) apply_yarn(keys, base, factor, frequencies);
   if (scaling == "linear" && factor > 0) {
     for (double& radians : frequencies.radians) radians /= factor;

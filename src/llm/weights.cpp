@@ -109,13 +109,22 @@ class Packer final : public runtime::Work {
 
 }  // namespace
 
-const gguf::Tensor& Weights::find(const std::string& name) const {
+const gguf::Tensor& Weights::find(const std::string& name) {
   const gguf::Tensor* tensor = file_.find(name);
   require(tensor != nullptr, "the file lacks the tensor '{}'", name);
+  read_.insert(name);
   return *tensor;
 }
 
-bool Weights::have_one_type(const std::string& a, const std::string& b) const {
+std::vector<std::string> Weights::unread() const {
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : file_.tensors()) {
+    if (!read_.contains(name)) names.emplace_back(name);
+  }
+  return names;
+}
+
+bool Weights::have_one_type(const std::string& a, const std::string& b) {
   return find(a).type == find(b).type;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "base/array.hpp"
 #include "base/block_format.hpp"
@@ -32,21 +33,27 @@ class Weights {
       : file_(file), progress_(std::move(progress)) {}
 
   bool has(const std::string& name) const { return file_.find(name) != nullptr; }
-  bool have_one_type(const std::string& a, const std::string& b) const;
+  bool have_one_type(const std::string& a, const std::string& b);
 
   // As float32 [length].
   const Array& vector(const std::string& name, int64_t length);
   // The parts, which have one type, one after another. Without experts, `experts` is zero.
   const PackedMatrix& matrix(const std::vector<MatrixPart>& parts, int64_t depth, int64_t experts = 0);
 
+  // For a tensor that the architecture knows to be unused. The file need not have it.
+  void ignore(const std::string& name) { read_.insert(name); }
+  std::vector<std::string> unread() const;
+
  private:
-  const gguf::Tensor& find(const std::string& name) const;
+  // It then counts as read.
+  const gguf::Tensor& find(const std::string& name);
   Array allocate_panels(std::vector<int64_t> shape);
 
   const gguf::File& file_;
   std::function<void(double)> progress_;
   uint64_t bytes_done_ = 0;
   Bytes spare_;  // What is left of the latest allocation.
+  std::set<std::string, std::less<>> read_;
   std::map<std::string, Array> vectors_;
   std::map<std::string, PackedMatrix> matrices_;
 };

@@ -31,6 +31,7 @@ Value attention(const Layer& layer, Value x, Kind& kind, bool shares_cache) {
   if (shares_cache) {
     require(kind.cache.has_value(), "layer {} shares a KV cache, but no layer before it has one",
             layer.index());
+    for (const char* name : {"attn_k", "attn_v", "attn_k_norm"}) layer.ignore(name);
     return layer.attend(
         layer.norm_and_turn(layer.project_queries(x, kind.head_size), "attn_q_norm", kind.rope), *kind.cache,
         1);
@@ -47,7 +48,8 @@ Value feed_forward(const Layer& layer, Value x) {
   if (!layer.has("ffn_gate_inp")) return dense;
   const int64_t width = layer.keys().width();
   const Value scale = layer.vector("ffn_gate_inp.scale", width) * (1 / root_of(width));
-  const Value scores = layer.linear(layer.norm(x) * scale, "ffn_gate_inp", layer.keys().size("expert_count"));
+  const Value scores =
+      layer.product(layer.norm(x) * scale, "ffn_gate_inp", layer.keys().size("expert_count"));
   const Value mixed = layer.norm(layer.mix_experts(layer.norm(x, "pre_ffw_norm_2"), scores, ir::gelu_tanh),
                                  "post_ffw_norm_2");
   return layer.norm(dense, "post_ffw_norm_1") + mixed;
@@ -80,7 +82,7 @@ Value gemma4(const Network& network) {
     }
     if (layer.has("layer_output_scale")) x = x * layer.vector("layer_output_scale.weight", 1);
   }
-  return network.logits(x, keys.real("final_logit_softcapping", 30));
+  return network.logits(x, 30);
 }
 
 }  // namespace wootz::llm

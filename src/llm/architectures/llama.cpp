@@ -17,7 +17,8 @@ ir::Value llama(const Network& network) {
     const auto [q, k, v] =
         layer.project(layer.norm(x, "attn_norm"), {.head_size = head_size, .pairs_neighbours = true});
     const ir::Value queries = rope(q);
-    x = x + layer.attend(queries, layer.remember(rope(k), v), 1 / root_of(head_size));
+    x = x +
+        layer.attend(queries, layer.remember(rope(k), v, keys.sliding_window(i, 0)), 1 / root_of(head_size));
     x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ir::silu);
   }
   return network.logits(x);
