@@ -63,7 +63,8 @@ class CommandLine {
   }
 
   void add_threads(CLI::App& app) {
-    app.add_option("--threads", threads_, "Threads that run the model (default: every usable CPU)")
+    app.add_option("--threads", threads_,
+                   "Threads that run the model (default: one for each performance core)")
         ->option_text("N")
         ->check(between(1, runtime::max_threads));
   }

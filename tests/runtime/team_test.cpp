@@ -140,5 +140,52 @@ TEST(ThreadCount, FindsTheTightestQuota) {
   EXPECT_EQ(cgroup_cpu_quota("3:cpuset:/pod\n2:cpu,cpuacct:/seen/from/outside\n", root.path()), 1);
 }
 
+// The files are those of Documentation/ABI/stable/sysfs-devices-system-cpu in Linux.
+class Topology : public testing::Test {
+ protected:
+  void add_core(const std::vector<int>& cpus, const std::string& list, int capacity = 0) const {
+    for (const int cpu : cpus) {
+      const std::string folder = "system/cpu/cpu" + std::to_string(cpu);
+      std::filesystem::create_directories(devices / (folder + "/topology"));
+      devices.add(folder + "/topology/thread_siblings_list", list + "\n");
+      if (capacity > 0) devices.add(folder + "/cpu_capacity", std::to_string(capacity) + "\n");
+    }
+  }
+  int cores(const std::vector<int>& cpus) const { return performance_cores(cpus, devices.path()); }
+
+  test::ScratchFolder devices;
+};
+
+TEST_F(Topology, ThreadsOfOneCoreCountOnce) {
+  EXPECT_EQ(cores({0, 1, 2}), 3) << "nothing is known of them";
+  add_core({0, 2}, "0,2");
+  add_core({1, 3}, "1,3");
+  EXPECT_EQ(cores({0, 1, 2, 3}), 2);
+  EXPECT_EQ(cores({0, 2}), 1);
+  EXPECT_EQ(cores({2, 3}), 2);
+}
+
+TEST_F(Topology, IntelsEfficiencyCoresCountOnlyWhereThereAreNoOthers) {
+  add_core({0, 1}, "0-1");
+  for (const int cpu : {2, 3, 4}) add_core({cpu}, std::to_string(cpu));
+  add_core({10, 11}, "10-11");
+  add_core({12}, "12");
+  std::filesystem::create_directory(devices / "cpu_core");
+  devices.add("cpu_core/cpus", "0-1,10-11,12\n");
+  EXPECT_EQ(cores({0, 1, 2, 3, 4, 10, 11, 12}), 3);
+  EXPECT_EQ(cores({2, 3, 11}), 1);
+  EXPECT_EQ(cores({2, 3, 4}), 3);
+}
+
+TEST_F(Topology, ArmsLittleCoresCountOnlyWhereThereAreNoOthers) {
+  int cpu = 0;
+  for (const int capacity : {280, 280, 280, 855, 855, 855, 855, 1024}) {
+    add_core({cpu}, std::to_string(cpu), capacity);
+    ++cpu;
+  }
+  EXPECT_EQ(cores({0, 1, 2, 3, 4, 5, 6, 7}), 5);
+  EXPECT_EQ(cores({0, 1, 2}), 3);
+}
+
 }  // namespace
 }  // namespace wootz::runtime
