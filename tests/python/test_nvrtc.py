@@ -12,9 +12,11 @@ graph "forward" {
   %y = input "y" : float32[64]
   %product = mul %x, %x : float32[64]
   %difference = sub %product, %y : float32[64]
-  output "z" = %difference
+  %weight = constant "weight" data WEIGHT : float32[64]
+  %z = max %difference, %weight : float32[64]
+  output "z" = %z
 }
-"""
+""".replace("WEIGHT", str(list(range(64))))
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +40,12 @@ def test_a_product_is_rounded_before_it_is_used(compiled):
     package, _ = compiled
     # In PTX, only a product that names its rounding is safe from being fused later.
     assert [word for word in (b"mul.f32", b"mul.rn.f32", b"fma.rn.f32") if word in package] == [b"mul.rn.f32"]
+
+
+def test_only_weights_are_read_as_if_no_earlier_kernel_could_write_them(compiled):
+    package, _ = compiled
+    # Such a load may move above griddepcontrol.wait. The model has two inputs and one weight.
+    assert (package.count(b"ld.global.v4"), package.count(b"ld.global.nc")) == (2, 1)
 
 
 def test_compiling_for_a_named_chip_leaves_the_driver_alone(compiled):

@@ -8,11 +8,12 @@ namespace wootz::codegen::cuda {
 
 using namespace ir;
 
-// An Update writes the memory of its base, which the kernel may read under another name.
-bool StepWriter::may_alias(NodeId buffer) const {
-  const NodeId last = fused_.members.back();
-  return graph_[last].is<Update>() &&
-         (buffer == last || buffer == source_of(graph_, graph_[last].operands[0]));
+// A `const __restrict__` pointer is read by ld.global.nc, which may move above the wait for the kernel
+// before. So of what a kernel only reads, just the weights are restricted.
+bool StepWriter::is_restricted(NodeId buffer) const {
+  if (std::ranges::count(fused_.results, buffer) == 0) return graph_[buffer].is<Constant>();
+  // An Update writes the memory of its base, which the kernel may read under another name.
+  return buffer != fused_.members.back() || !graph_[buffer].is<Update>();
 }
 
 void StepWriter::launch(Writer&& writer, std::string header, const Grid& grid, std::string_view role) {
@@ -20,7 +21,7 @@ void StepWriter::launch(Writer&& writer, std::string header, const Grid& grid, s
   std::vector<std::string> parameters = {"abi::CudaCall launch"};
   for (const Writer::Pointer& pointer : writer.pointers()) {
     parameters.push_back(fmt::format("{}* {}{}", pointer.element,
-                                     may_alias(pointer.node) ? "" : "__restrict__ ", pointer.name));
+                                     is_restricted(pointer.node) ? "__restrict__ " : "", pointer.name));
   }
   GeneratedKernel kernel = std::move(writer).finish();
   for (size_t i = 0; i < kernel.sizes.size(); ++i) parameters.push_back(fmt::format("Index size{}", i));

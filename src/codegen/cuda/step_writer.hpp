@@ -36,7 +36,7 @@ class StepWriter {
   GeneratedStep finish() &&;
 
  private:
-  bool may_alias(ir::NodeId buffer) const;
+  bool is_restricted(ir::NodeId buffer) const;
 
   const ir::Graph& graph_;
   const ir::Kernel& fused_;
