@@ -57,7 +57,7 @@ class Counts(ctypes.Structure):
 
     NAMES = """launches matmuls copies_to_device bytes_to_device copies_to_host bytes_to_host copies_on_device
         bytes_on_device memsets kernels_run captures graph_launches synchronisations modules_loaded
-        allocations"""
+        allocations live_bytes"""
     _fields_ = tuple((name, c_int64) for name in NAMES.split())
 
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import copy
+import gc
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -220,6 +222,33 @@ def test_a_stream_that_is_being_captured_is_refused_and_left_whole(table):
     ):
         with capturing(stream), pytest.raises(wootz.Error, match="being captured"):
             attempt()
+
+
+@pytest.mark.parametrize("on_another_thread", [False, True])
+def test_what_is_collected_during_a_capture_is_freed_and_leaves_it_whole(on_another_thread):
+    torch.manual_seed(0)
+    layer, stream = torch.nn.Linear(6, 40).requires_grad_(False), new_stream()
+    x = StreamArray(np.tile(X, (8, 1)), stream)
+    wootz.trace_cache.clear()
+    gc.collect()
+    before, matmuls = (IS_STANDIN and counts(name) for name in ("live_bytes", "matmuls"))
+    garbage = [wootz.compile(layer, (torch.zeros(32, 6),), device="cuda", target="cuda:sm_90")]
+    result = garbage[0](x)  # It may still be running.
+    assert not IS_STANDIN or counts("matmuls") > matmuls  # So there is a handle of cuBLASLt too.
+    garbage.append(affine(x, 2.0))
+    download(garbage[-1], new_stream())  # Memory that two streams have used is not kept for reuse.
+
+    def collect():
+        garbage.clear()
+        gc.collect()
+
+    with capturing(stream), ThreadPoolExecutor() as threads:
+        threads.submit(collect).result() if on_another_thread else collect()
+    assert_close(torch.tensor(download(result, stream)), layer(torch.tensor(X).tile(8, 1)))
+    del result
+    with capturing(stream):
+        wootz.trace_cache.clear()
+    assert before == (IS_STANDIN and counts("live_bytes"))
 
 
 @two_gpus

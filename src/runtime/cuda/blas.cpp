@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "base/error.hpp"
@@ -38,6 +40,16 @@ const lt::Api& api() {
 
 void check(lt::Status status) {
   if (status != 0) fail(Failure::Kind::device, "cuBLASLt failed: {}", api().status_text(status));
+}
+
+// One serves every thread. It is never destroyed, since that waits for the whole GPU.
+void* library_handle(const Gpu& gpu) {
+  static std::mutex mutex;
+  static auto* const handles = new std::map<int, void*>;
+  const std::scoped_lock lock(mutex);
+  void*& handle = (*handles)[gpu.index()];
+  if (handle == nullptr) check(api().create(&handle));
+  return handle;
 }
 
 template <class... Parameters, class... Arguments>
@@ -127,24 +139,20 @@ class Blas::Plan {
 
 void Blas::load() { api(); }
 
-Blas::Blas(const Gpu& gpu, bool tf32) : tf32_(tf32), workspace_(gpu.allocate(blas_workspace_bytes)) {
-  void* handle = nullptr;
-  check(api().create(&handle));
-  handle_ = {handle, [&gpu](void* owned) { gpu.clean_up([&] { api().destroy(owned); }); }};
-}
+Blas::Blas(const Gpu& gpu, bool tf32)
+    : tf32_(tf32), workspace_(gpu.allocate(blas_workspace_bytes)), handle_(library_handle(gpu)) {}
 
 void Blas::prepare(const BoundMatmul& product, std::shared_ptr<const Plan>& plan) const {
-  if (!plan || plan->key != key_of(product))
-    plan = std::make_shared<const Plan>(handle_.get(), product, tf32_);
+  if (!plan || plan->key != key_of(product)) plan = std::make_shared<const Plan>(handle_, product, tf32_);
 }
 
 void Blas::multiply(const BoundMatmul& product, const Plan& plan, StreamHandle stream) const {
   constexpr float one = 1;
   constexpr float zero = 0;
-  check(api().matmul(handle_.get(), plan.operation.get(), &one, product.right.data, plan.a.get(),
-                     product.left.data, plan.b.get(), &zero, product.result.data, plan.d.get(),
-                     product.result.data, plan.d.get(), &plan.choice.algorithm, workspace_.mutable_data(),
-                     workspace_.size(), stream));
+  check(api().matmul(handle_, plan.operation.get(), &one, product.right.data, plan.a.get(), product.left.data,
+                     plan.b.get(), &zero, product.result.data, plan.d.get(), product.result.data,
+                     plan.d.get(), &plan.choice.algorithm, workspace_.mutable_data(), workspace_.size(),
+                     stream));
 }
 
 }  // namespace wootz::runtime::cuda

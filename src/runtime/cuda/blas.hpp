@@ -46,7 +46,7 @@ class Blas {
  private:
   bool tf32_;
   Bytes workspace_;
-  std::shared_ptr<void> handle_;
+  void* handle_;
 };
 
 }  // namespace wootz::runtime::cuda

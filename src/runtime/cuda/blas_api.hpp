@@ -37,7 +37,6 @@ struct Choice {
 // Every handle is a void*. X(our name, symbol, parameters...)
 #define WOOTZ_BLAS_FUNCTIONS(X)                                                                             \
   X(create, cublasLtCreate, void**)                                                                         \
-  X(destroy, cublasLtDestroy, void*)                                                                        \
   X(create_operation, cublasLtMatmulDescCreate, void**, int, int)                                           \
   X(set_operation, cublasLtMatmulDescSetAttribute, void*, int, const void*, size_t)                         \
   X(destroy_operation, cublasLtMatmulDescDestroy, void*)                                                    \

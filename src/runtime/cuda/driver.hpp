@@ -31,6 +31,7 @@ inline constexpr int compute_capability_minor = 76;
 inline constexpr int max_dynamic_shared_size_bytes = 8;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr int capture_mode_thread_local = 1;
+inline constexpr int capture_mode_relaxed = 2;
 inline constexpr int programmatic_stream_serialization = 6;
 
 struct LaunchAttribute {
@@ -77,6 +78,7 @@ struct LaunchConfig {
   X(synchronize_stream, cuStreamSynchronize, StreamHandle)                                   \
   X(wait_for_event, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                  \
   X(capture_status, cuStreamIsCapturing, StreamHandle, int*)                                 \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)                          \
   X(begin_capture, cuStreamBeginCapture_v2, StreamHandle, int)                               \
   X(end_capture, cuStreamEndCapture, StreamHandle, GraphHandle*)                             \
   X(instantiate_graph, cuGraphInstantiateWithFlags, GraphExecHandle*, GraphHandle, uint64_t) \

@@ -5,7 +5,6 @@
 
 #include "base/failure.hpp"
 #include "runtime/check_failure.hpp"
-#include "runtime/cuda/streams.hpp"
 #include "runtime/staging.hpp"
 
 namespace wootz::runtime::cuda {
@@ -22,7 +21,11 @@ bool assign(T& variable, const T& value) {
 }  // namespace
 
 Executor::Executor(const runtime::Program& program, const Model& model, std::span<const Bytes> states)
-    : program_(program), model_(model), states_(states), routes_(program.entries.size()) {
+    : program_(program),
+      model_(model),
+      states_(states),
+      last_call_(model.gpu()),
+      routes_(program.entries.size()) {
   const CurrentGpu current(model.gpu());
   own_stream_ = create_stream(model.gpu());
   fault_ = model.gpu().allocate(sizeof(abi::CudaFault));
@@ -43,9 +46,13 @@ Executor::Executor(const runtime::Program& program, const Model& model, std::spa
   }
 }
 
+// The model's code may be unloaded next.
+Executor::~Executor() {
+  model_.gpu().clean_up([&] { finish(); });
+}
+
 void Executor::finish() {
-  // Not that stream alone, since its owner may have destroyed it.
-  if (std::exchange(busy_stream_, std::nullopt)) model_.gpu().synchronize();
+  if (std::exchange(busy_stream_, std::nullopt)) last_call_.wait();
 }
 
 void Executor::grow_on_gpu(Bytes& block, size_t bytes) const {
@@ -257,7 +264,11 @@ void Executor::Call::settle() {
 }
 
 void Executor::Call::end() {
-  if (!executor_.busy_stream_) check(driver().synchronize_stream(stream_), "finish the GPU's work");
+  if (executor_.busy_stream_) {
+    executor_.last_call_.place(stream_);
+  } else {
+    check(driver().synchronize_stream(stream_), "finish the GPU's work");
+  }
   has_ended_ = true;
 }
 

@@ -3,6 +3,7 @@
 #include "runtime/binding.hpp"
 #include "runtime/cuda/arena.hpp"
 #include "runtime/cuda/launcher.hpp"
+#include "runtime/cuda/streams.hpp"
 #include "runtime/cuda/transfers.hpp"
 
 namespace wootz::runtime::cuda {
@@ -13,6 +14,9 @@ class Executor {
  public:
   // `states` has an address for each state, on the device that holds it.
   Executor(const runtime::Program& program, const Model& model, std::span<const Bytes> states);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
 
   // Waits for what earlier calls have left running.
   void finish();
@@ -87,6 +91,7 @@ class Executor {
   std::span<const Bytes> states_;
   Stream own_stream_;
   std::optional<StreamHandle> busy_stream_;  // A caller's, which may still be using our memory.
+  Marker last_call_;                         // On that stream, which its owner may have destroyed since.
   std::optional<Stopwatch> stopwatch_;
   std::optional<Blas> blas_;
   Bytes arenas_[2];

@@ -72,14 +72,7 @@ Bytes Gpu::allocate(size_t bytes) const {
   void* address = nullptr;
   check(driver().allocate(&address, std::max<size_t>(bytes, 1)),
         fmt::format("allocate {} bytes", bytes).c_str());
-  const auto release = [this](void* memory) {
-    clean_up([&] {
-      const std::scoped_lock lock(capture_mutex());
-      driver().synchronize_context();
-      driver().free(memory);
-    });
-  };
-  return {std::shared_ptr<void>(address, release), address, bytes};
+  return {own(address, driver().free), address, bytes};  // The driver waits for work that still uses it.
 }
 
 void Gpu::upload(void* destination, std::span<const std::byte> source) const {
@@ -108,15 +101,20 @@ void Gpu::synchronize() const {
 }
 
 void Gpu::clean_up(const std::function<void()>& work) const noexcept {
-  if (driver().push_context(context_) != Result::success) return;
-  work();
-  ContextHandle ours = nullptr;
-  driver().pop_context(&ours);
+  try {
+    const CurrentGpu current(*this);
+    work();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): nobody can be told, and nothing is left to save.
+  }
 }
 
-CurrentGpu::CurrentGpu(const Gpu& gpu) { check(driver().push_context(gpu.context_), "use the GPU"); }
+CurrentGpu::CurrentGpu(const Gpu& gpu) {
+  check(driver().push_context(gpu.context_), "use the GPU");
+  driver().exchange_capture_mode(&outer_capture_mode_);
+}
 
 CurrentGpu::~CurrentGpu() {
+  driver().exchange_capture_mode(&outer_capture_mode_);
   ContextHandle ours = nullptr;
   driver().pop_context(&ours);
 }

@@ -24,6 +24,7 @@ class Gpu {
   void upload(void* destination, std::span<const std::byte> source) const;
   void download(std::span<std::byte> destination, const void* source) const;
   void clear(void* destination, size_t bytes) const;
+  // Waits for every stream, which spoils a capture of the caller's. So no destructor may.
   void synchronize() const;
 
   // Keeps a handle of this GPU's context, and destroys it with the last copy.
@@ -44,13 +45,18 @@ class Gpu {
   ContextHandle context_ = nullptr;
 };
 
-// While it lives, this thread's driver calls go to one GPU. Afterwards the caller's own choice is back.
+// While it lives, this thread's driver calls go to one GPU, and may allocate, free and wait although some
+// stream is being captured: none of that is for the caller's graph to replay. Afterwards the caller's own
+// choices are back.
 class CurrentGpu {
  public:
   explicit CurrentGpu(const Gpu& gpu);
   CurrentGpu(const CurrentGpu&) = delete;
   CurrentGpu& operator=(const CurrentGpu&) = delete;
   ~CurrentGpu();
+
+ private:
+  int outer_capture_mode_ = capture_mode_relaxed;
 };
 
 // The rest need a current GPU.

@@ -41,4 +41,9 @@ void Marker::hold_back(StreamHandle stream) const {
   check(driver().wait_for_event(stream, event_.get(), 0), "order two streams");
 }
 
+void Marker::wait() const {
+  const CurrentGpu current(gpu_);
+  check(driver().synchronize_event(event_.get()), "finish the GPU's work");
+}
+
 }  // namespace wootz::runtime::cuda

@@ -25,6 +25,8 @@ class Marker {
   void place(StreamHandle stream) const;
   // What the stream is given from now on waits for that point.
   void hold_back(StreamHandle stream) const;
+  // This thread waits for that point, if it has been placed.
+  void wait() const;
 
  private:
   const Gpu& gpu_;

@@ -61,8 +61,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
   return blas_call([&] {
     require_current(*libraries().at(handle)->context);
-    forbid_during_captures("cublasLtDestroy");
-    finish_streams(current_context());  // As documented.
+    synchronise(current_context(), "cublasLtDestroy");  // As documented.
     libraries().remove(handle);
   });
 }

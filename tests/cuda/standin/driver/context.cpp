@@ -84,10 +84,8 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 
 CUresult cuCtxSynchronize() {
   return call([&] {
-    Context& context = current_context();
-    for (const auto& stream : context.streams) stream->forbid_in_capture("synchronising the context");
     ++counts().synchronisations;
-    finish_streams(context);
+    synchronise(current_context(), "synchronising the context");
   });
 }
 

@@ -84,6 +84,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* bytes) {
 // Nothing promises that this waits for the module's kernels, so any that are still queued will fault.
 CUresult cuModuleUnload(CUmodule handle) {
   return call([&] {
+    forbid_during_captures("unloading a module");
     const Module& loaded = module_of(handle);
     for (const auto& [name, function] : loaded.functions) {
       functions().at(function)->kernel = nullptr;

@@ -7,6 +7,8 @@
 namespace standin {
 namespace {
 
+thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
 auto& streams() { return immortal<Handles<CUstream, Stream>>(); }
 
 }  // namespace
@@ -75,17 +77,30 @@ void finish_streams(Context& context) {
   context.streams.erase(std::remove_if(created, context.streams.end(), is_destroyed), context.streams.end());
 }
 
+void synchronise(Context& context, const char* action) {
+  for (const auto& stream : context.streams) stream->forbid_in_capture(action);
+  finish_streams(context);
+}
+
 void forbid_during_captures(const char* action) {
+  if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
   for (const auto& stream : current_context().streams) {
     if (!stream->capture || stream->capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED) continue;
     const bool is_ours = stream->capture->thread == std::this_thread::get_id();
-    if (is_ours || stream->capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL) stream->forbid_in_capture(action);
+    const bool is_global = stream->capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+                           thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+    if (is_ours || is_global) stream->forbid_in_capture(action);
   }
 }
 
 }  // namespace standin
 
 using namespace standin;
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, thread_mode);
+  return CUDA_SUCCESS;
+}
 
 CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
   return call([&] {

@@ -52,7 +52,10 @@ Stream& stream_of(CUstream handle);
 
 void finish_streams(Context& context);
 
-// For the calls that the modes of cuStreamBeginCapture call potentially unsafe.
+// The same for a call that waits for every stream, which conflicts with a capture in any mode.
+void synchronise(Context& context, const char* action);
+
+// For the calls that cuThreadExchangeStreamCaptureMode calls potentially unsafe.
 void forbid_during_captures(const char* action);
 
 }  // namespace standin

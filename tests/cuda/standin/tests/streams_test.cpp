@@ -96,6 +96,19 @@ TEST_F(Standin, SynchronisingOrAllocatingInvalidatesACapture) {
   }
 }
 
+TEST_F(Standin, ARelaxedThreadMayFreeDuringACaptureButNotWaitForTheContext) {
+  const CUdeviceptr values = allocate(1);
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  EXPECT_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  EXPECT_OK(cuThreadExchangeStreamCaptureMode(&mode));
+  EXPECT_EQ(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  EXPECT_OK(cuMemFree(values));
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  EXPECT_OK(cuThreadExchangeStreamCaptureMode(&mode));
+  CUgraph graph = nullptr;
+  EXPECT_EQ(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
 TEST_F(Standin, TheLegacyStreamCannotBeCaptured) {
   EXPECT_EQ(cuStreamBeginCapture(nullptr, CU_STREAM_CAPTURE_MODE_GLOBAL),
             CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
