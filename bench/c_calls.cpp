@@ -1,6 +1,7 @@
 // Times a package's first entry point through the C API, for bench/runtime.py.
 //
 // c_calls first PACKAGE FOLDER   loads and runs it once on FOLDER/0, FOLDER/1, ..., and writes FOLDER/output
+// c_calls mapped PACKAGE FOLDER  the same, but maps it
 // c_calls warm PACKAGE           times warm calls on the smallest inputs, and on shapes that change every
 // call
 
@@ -41,9 +42,9 @@ struct Arguments {
   std::vector<wootz_output> outputs;
 };
 
-void time_first(const std::string& package, const std::string& folder) {
+void time_first(const std::string& package, const std::string& folder, bool maps) {
   const Clock::time_point start = Clock::now();
-  wootz::Context context(wootz::Model::load(package));
+  wootz::Context context(maps ? wootz::Model::load_mapped(package) : wootz::Model::load(package));
   const double load_seconds = seconds_since(start);
   Arguments call(context, 0);
   for (size_t i = 0; i < call.inputs.size(); ++i) {
@@ -78,10 +79,10 @@ void time_warm(const std::string& package) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments.at(0) == "first") {
-    time_first(arguments.at(1), arguments.at(2));
-  } else {
+  if (arguments.at(0) == "warm") {
     time_warm(arguments.at(1));
+  } else {
+    time_first(arguments.at(1), arguments.at(2), arguments[0] == "mapped");
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

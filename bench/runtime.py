@@ -42,11 +42,11 @@ def c_calls(*arguments: str | Path, threads: int) -> list[float]:
     return seconds
 
 
-def start_wootz(case: Case) -> Start:
+def start_wootz(case: Case, how: str) -> Start:
     with tempfile.TemporaryDirectory() as folder:
         for index, array in enumerate(case.inputs):
             array.tofile(f"{folder}/{index}")
-        load, first, second = c_calls("first", WOOTZ.package(case), folder, threads=case.threads)
+        load, first, second = c_calls(how, WOOTZ.package(case), folder, threads=case.threads)
         return Start(load, first, second, np.fromfile(f"{folder}/output", np.float32))
 
 
@@ -71,20 +71,23 @@ def prepare(case: Case) -> None:
 
 def load_table(case: Case) -> str:
     # The first round only fills the page cache.
-    rounds = [(start_wootz(case), in_fresh_process(start_peer, case)) for _ in range(ROUNDS + 1)][1:]
+    rounds = [
+        (start_wootz(case, "first"), start_wootz(case, "mapped"), in_fresh_process(start_peer, case))
+        for _ in range(ROUNDS + 1)
+    ][1:]
     expected = case.facts().expected.ravel()
     rows = []
-    for column, contestant in enumerate([WOOTZ, PEER]):
-        starts = [pair[column] for pair in rounds]
+    for column, (contestant, variant) in enumerate([(WOOTZ, ""), (WOOTZ, ", mapped"), (PEER, "")]):
+        starts = [each[column] for each in rounds]
         if not all(relative_error(start.output, expected) <= TOLERANCE for start in starts):
             raise BenchmarkError(f"{contestant.title} is wrong on {case.model.title}")
-        ratios = [pair[column].first_result_seconds / pair[0].first_result_seconds for pair in rounds]
+        ratios = [each[column].first_result_seconds / each[0].first_result_seconds for each in rounds]
         times = zip(
             *((s.load_seconds, s.first_result_seconds, s.second_call_seconds) for s in starts), strict=True
         )
         rows.append(
             [
-                f"{contestant.title} {contestant.version()}",
+                f"{contestant.title} {contestant.version()}{variant}",
                 *(f"{median(seconds) * 1e3:.1f} ms" for seconds in times),
                 f"{median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})" if column else "",
             ]

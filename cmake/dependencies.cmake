@@ -31,6 +31,8 @@ if(WOOTZ_COMPILER)
   # libzip's own CMake package insists on its command-line tools, which distributions ship separately.
   wootz_need_file(ZIP_INCLUDE_DIR libzip-dev find_path zip.h)
   wootz_need_file(ZIP_LIBRARY libzip-dev find_library zip)
+  wootz_need_file(DEFLATE_INCLUDE_DIR libdeflate-dev find_path libdeflate.h)
+  wootz_need_file(DEFLATE_LIBRARY libdeflate-dev find_library deflate)
 else()
   wootz_need_file(FMT_INCLUDE_DIR libfmt-dev find_path fmt/format.h)
   add_library(fmt::fmt INTERFACE IMPORTED)

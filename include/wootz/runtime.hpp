@@ -37,6 +37,12 @@ class Model {
     return Model(handle);
   }
 
+  static Model load_mapped(const std::string& path) {
+    wootz_model* handle = nullptr;
+    throw_on_failure(wootz_model_load_mapped(path.c_str(), &handle));
+    return Model(handle);
+  }
+
   // The bytes are aligned to 64. They must outlive the model and its contexts, which keep `owner` alive.
   static Model load_memory(std::span<const std::byte> package, std::shared_ptr<const void> owner = nullptr) {
     using Owner = std::shared_ptr<const void>;

@@ -28,13 +28,14 @@ enum {
   WOOTZ_CHECK_FAILED = 3,   // The model met a value that it cannot use, such as an index out of range.
   WOOTZ_CANCELLED = 4,      // See wootz_context_cancel.
   WOOTZ_OUT_OF_MEMORY = 5,  // An allocation or a mapping failed.
-  WOOTZ_UNREADABLE_PACKAGE = 6,  // The file cannot be opened.
+  WOOTZ_UNREADABLE_PACKAGE = 6,  // The file cannot be read, or is named like another format.
   WOOTZ_DAMAGED_PACKAGE = 7,     // It is truncated, corrupted or no package at all.
   WOOTZ_NEWER_PACKAGE = 8,       // It needs a later release of this library.
   WOOTZ_FOREIGN_PACKAGE = 9,     // It has no code that this machine can run.
   WOOTZ_SYSTEM_ERROR = 10,       // The system refused something else, such as loading code.
   WOOTZ_INTERNAL_ERROR = 11,     // A bug in Wootz.
-  WOOTZ_DEVICE_ERROR = 12  // The GPU, its driver or one of its libraries is missing, too old or failing.
+  WOOTZ_DEVICE_ERROR = 12,  // The GPU, its driver or one of its libraries is missing, too old or failing.
+  WOOTZ_TORN_STATE = 13     // An earlier run failed after it had begun to write state. See wootz_context_run.
 };
 
 // The cause and remedy of the calling thread's last failure, in UTF-8; "" before its first.
@@ -127,13 +128,18 @@ typedef struct wootz_state {
   wootz_layout layout;
 } wootz_state;
 
-// Maps a package and loads the fastest code in it that this CPU runs. A package holds native code, so trust
-// it as you would a shared library. While it is loaded, its file may be removed or renamed over, but not
-// written to.
-// Ownership: *model is the caller's to release, or NULL after a failure. Threads: any.
+// Reads a package into private memory, checks every byte, and loads the fastest code in it that this CPU
+// runs. What then happens to the file does not reach the model. A package holds native code, so trust it as
+// you would a shared library. One that is named like a file that holds none, such as "model.gguf", is
+// refused. Ownership: *model is the caller's to release, or NULL after a failure. Threads: any.
 WOOTZ_API wootz_status wootz_model_load(const char* path, wootz_model** model);
 
-// The same for a package in memory, which is not copied. `data` must be aligned to 64 bytes.
+// The same, but the file is mapped, so that processes share its weights. While it is loaded, the file may be
+// removed or renamed over. Writing into it changes the model's results, or kills the process.
+// Ownership: *model as above. Threads: any.
+WOOTZ_API wootz_status wootz_model_load_mapped(const char* path, wootz_model** model);
+
+// The same for a package in memory, which is checked but not copied. `data` must be aligned to 64 bytes.
 // Ownership: *model as above. The memory must stay as it is until the model and all its contexts are
 // released; the thread that releases the last of them then calls release(argument), unless `release` is NULL.
 // After a failure the memory is still the caller's, and `release` is not called.
@@ -149,14 +155,18 @@ typedef struct wootz_linked_kernels {
   const void* table;  // Functions of version 1 of the kernel ABI.
 } wootz_linked_kernels;
 
-// What an emitted model's own load function calls. It maps a weights file, takes the fastest of `targets`
-// that this CPU runs, and loads no code. Weights for kernels with another fingerprint give
-// WOOTZ_FOREIGN_PACKAGE.
-// Ownership: *model as above. The kernels must stay in memory until it and all its contexts are released.
-// Threads: any.
+// What an emitted model's own load function calls. It reads a weights file as wootz_model_load does, takes
+// the fastest of `targets` that this CPU runs, and loads no code. Weights for kernels with another
+// fingerprint give WOOTZ_FOREIGN_PACKAGE. Ownership: *model as above. The kernels must stay in memory until
+// it and all its contexts are released. Threads: any.
 WOOTZ_API wootz_status wootz_model_load_linked(const char* path, const char* fingerprint,
                                                const wootz_linked_kernels* targets, uint32_t target_count,
                                                wootz_model** model);
+// The same, but the file is mapped, as by wootz_model_load_mapped.
+// Ownership: the same. Threads: any.
+WOOTZ_API wootz_status wootz_model_load_linked_mapped(const char* path, const char* fingerprint,
+                                                      const wootz_linked_kernels* targets,
+                                                      uint32_t target_count, wootz_model** model);
 
 // Flags of a wootz_device.
 enum {
@@ -190,7 +200,7 @@ WOOTZ_API wootz_status wootz_model_device(const wootz_model* model, const char**
 // Ownership: takes `model`. Threads: any, once no other call is using this handle.
 WOOTZ_API void wootz_model_release(wootz_model* model);
 
-// Reads the whole package and checks it, where loading checks all but the weights and initial states. Damage
+// Checks every byte again, as loading did. That finds damage done since, such as to a mapped file, which
 // gives WOOTZ_DAMAGED_PACKAGE.
 // Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_model_verify(const wootz_model* model);
@@ -248,10 +258,12 @@ WOOTZ_API wootz_status wootz_context_last_output_layouts(wootz_context* context,
                                                          wootz_layout* layouts, uint32_t output_count);
 
 // Runs an entry point, and returns when the outputs are written. They must overlap no input and no other
-// output. A call with shapes and strides that the context has seen allocates nothing. The context is usable
-// after any failure. After WOOTZ_CHECK_FAILED or WOOTZ_CANCELLED, the outputs, and the states and mutable
-// inputs that this entry point writes to, may be partly written. Other failures change none, but for those of
-// a GPU. An input on a GPU must be ready before the call.
+// output. A call with shapes and strides that the context has seen allocates nothing. An input on a GPU must
+// be ready before the call.
+// A run that is refused for its arguments changes nothing. One that fails midway, as with WOOTZ_CHECK_FAILED
+// or WOOTZ_CANCELLED, may leave outputs and mutable inputs partly written. If it had begun to write a state,
+// that state is torn, and every run fails with WOOTZ_TORN_STATE until it has been reset, written or copied
+// over. After any other failure the context is usable.
 // Ownership: all memory stays the caller's. Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_run(wootz_context* context, uint32_t entry, const wootz_input* inputs,
                                          uint32_t input_count, const wootz_output* outputs,
@@ -283,7 +295,8 @@ WOOTZ_API wootz_status wootz_context_withdraw_cancel(wootz_context* context);
 WOOTZ_API wootz_status wootz_context_read_state(wootz_context* context, uint32_t state, uint64_t offset,
                                                 void* data, uint64_t bytes);
 
-// Copies `bytes` bytes into a state, starting `offset` bytes into it.
+// Copies `bytes` bytes into a state, starting `offset` bytes into it. A torn state is whole again once such
+// calls have replaced all its bytes.
 // Ownership: `data` stays the caller's. Threads: one at a time.
 WOOTZ_API wootz_status wootz_context_write_state(wootz_context* context, uint32_t state, uint64_t offset,
                                                  const void* data, uint64_t bytes);
@@ -293,7 +306,8 @@ WOOTZ_API wootz_status wootz_context_write_state(wootz_context* context, uint32_
 WOOTZ_API wootz_status wootz_context_reset_state(wootz_context* context);
 
 // Gives every state of `to` the value that it has in `from`. The contexts may be of different models, such as
-// two versions of one, if their states have the same names, dtypes and shapes. A failure changes nothing.
+// two versions of one, if their states have the same names, dtypes and shapes. Those of `from` must not be
+// torn. A failure changes nothing.
 // Ownership: the contexts share nothing afterwards. Threads: one at a time, for both contexts.
 WOOTZ_API wootz_status wootz_context_copy_state(wootz_context* to, wootz_context* from);
 

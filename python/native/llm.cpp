@@ -38,7 +38,7 @@ nb::tuple open(const nb::bytes& encoded_path, int64_t context, const std::option
   std::unique_ptr<Generator> generator;
   {
     const nb::gil_scoped_release release;
-    loaded = api::load_language_model(path, cache, calling(progress), device);
+    loaded = api::load_language_model(api::open_language_model(path), cache, calling(progress), device);
     generation::Decoder decoder(loaded.model, cache.context);
     decoder.poll_with(check_signals);
     generator = std::make_unique<Generator>(std::move(decoder));

@@ -139,29 +139,44 @@ api::Session* compile(const Sources& sources, StateNames state_names, const std:
   return new api::Session(entries, options, device);
 }
 
-nb::object session_of(const api::ModelFile& package, const DeviceRequest& device) {
-  auto session = std::make_unique<api::Session>(package, device);
+nb::object session_of(runtime::Package package, const DeviceRequest& device) {
+  auto session = std::make_unique<api::Session>(std::move(package), device);
   place(*session);  // A package for another CPU should fail now, not at its first call.
   return nb::cast(session.release(), nb::rv_policy::take_ownership);
 }
 
-nb::tuple load(const nb::bytes& path, const DeviceRequest& device) {
-  const api::ModelFile package = api::ModelFile::open(path_of(path));
-  require(package.format != api::ModelFile::Format::gguf,
-          "'{}' is a GGUF file, and not a Wootz package; open it with wootz.LLM", escaped(package.label));
-  const nb::object session = session_of(package, device);
-  return nb::make_tuple(session, nb::bytes(package.bytes.data(), sizeof(runtime::PackageHeader)));
+runtime::Package load_package(const std::string& path, bool map) {
+  const nb::gil_scoped_release release;
+  const api::ModelFile file =
+      api::ModelFile::open(path, map ? runtime::Loading::map : runtime::Loading::copy);
+  require(file.format != api::ModelFile::Format::gguf,
+          "'{}' is a GGUF file, and not a Wootz package; open it with wootz.LLM", escaped(path));
+  return api::load_package(file);
+}
+
+nb::tuple load(const nb::bytes& path, bool map, const DeviceRequest& device) {
+  runtime::Package package = load_package(path_of(path), map);
+  const nb::bytes header(package.bytes.data(), sizeof(runtime::PackageHeader));
+  return nb::make_tuple(session_of(std::move(package), device), header);
 }
 
 nb::object load_bytes(const nb::bytes& package, const DeviceRequest& device) {
   const Bytes aligned = Bytes::copy_of({package.c_str(), package.size()});
-  return session_of({"a pickled model", api::ModelFile::Format::package, aligned}, device);
+  return session_of({aligned, runtime::read_package(aligned)}, device);
 }
 
-void save(const api::Session& session, const nb::bytes& encoded_path, bool strip, nb::handle progress) {
+api::SavedState parse_saved_state(const std::optional<std::string>& name) {
+  if (!name) return api::SavedState::unchosen;
+  require(name == "initial" || name == "current", R"(state must be "initial" or "current", not '{}')",
+          escaped(*name));
+  return name == "initial" ? api::SavedState::initial : api::SavedState::current;
+}
+
+void save(api::Session& session, const nb::bytes& encoded_path, bool strip,
+          const std::optional<std::string>& state, nb::handle progress) {
   const std::string path = path_of(encoded_path);
   const nb::gil_scoped_release release;
-  session.save(path, calling(progress), strip);
+  session.save(path, calling(progress), strip, parse_saved_state(state));
 }
 
 api::Session* compile_aten_graph(std::string_view json, const std::map<std::string, nb::object>& tensors,
@@ -208,7 +223,7 @@ void define_model(nb::module_& module) {
       .def("place", place)
       .def("run", run)
       .def("run_to_torch_cuda", run_to_torch_cuda)
-      .def("save", save);
+      .def("save", save, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 
   module.def("compile", compile);
   module.def("compile_aten_graph", compile_aten_graph);

@@ -1,6 +1,7 @@
 // Reading and writing a model's state.
 
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -46,24 +47,29 @@ void write_state(api::Session& session, const std::map<std::string, nb::object>&
   replace_state(session, views);
 }
 
-std::vector<nb::bytes> changed_state_bytes(api::Session& session) {
+// The two halves of an api::Session::Snapshot.
+std::pair<std::vector<nb::bytes>, bool> snapshot(api::Session& session) {
+  const auto [values, was_written] = [&] {
+    const nb::gil_scoped_release release;
+    return session.snapshot();
+  }();
   std::vector<nb::bytes> pieces;
-  if (session.has_initial_state()) return pieces;
-  for (const Array& array : copy_of_state(session))
-    pieces.emplace_back(array.bytes.data(), array.bytes.size());
-  return pieces;
+  pieces.reserve(values.size());
+  for (const Array& array : values) pieces.emplace_back(array.bytes.data(), array.bytes.size());
+  return {pieces, was_written};
 }
 
-void write_state_bytes(api::Session& session, const std::vector<nb::bytes>& pieces) {
+void restore(api::Session& session, const std::vector<nb::bytes>& pieces, bool was_written) {
   const std::vector<runtime::State>& states = session.program().states;
-  std::map<std::string, runtime::TensorView> views;
+  api::Session::Snapshot snapshot = {.was_written = was_written};
   for (size_t i = 0; i < states.size(); ++i) {
-    runtime::TensorView& view = views[states[i].name] = {.dtype = states[i].dtype, .shape = states[i].shape};
-    require(i < pieces.size() && pieces[i].size() == dense_bytes(view), "the pickle's state '{}' is damaged",
+    require(i < pieces.size() && pieces[i].size() == states[i].bytes(), "the pickle's state '{}' is damaged",
             escaped(states[i].name));
-    view.data = const_cast<void*>(pieces[i].data());
+    snapshot.values.push_back(
+        {states[i].dtype, states[i].shape, {nullptr, pieces[i].data(), pieces[i].size()}});
   }
-  replace_state(session, views);
+  const nb::gil_scoped_release release;
+  session.restore(snapshot);
 }
 
 }  // namespace
@@ -72,8 +78,8 @@ void define_state(nb::class_<api::Session>& session) {
   session.def("read_state", read_state)
       .def("write_state", write_state)
       .def("reset_state", &api::Session::reset_state, nb::call_guard<nb::gil_scoped_release>())
-      .def("changed_state_bytes", changed_state_bytes)
-      .def("write_state_bytes", write_state_bytes);
+      .def("snapshot", snapshot)
+      .def("restore", restore);
 }
 
 }  // namespace wootz::python

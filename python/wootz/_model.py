@@ -4,7 +4,7 @@ import operator
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
@@ -65,19 +65,29 @@ class Model:
         folder = self._session.dump_folder
         return Path(os.fsdecode(folder)) if folder else None
 
-    def save(self, path: str | os.PathLike[str], *, strip: bool = False) -> None:
-        """Writes a package for wootz.load and the wootz command. State is saved with its initial values.
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        strip: bool = False,
+        state: Literal["initial", "current"] | None = None,
+    ) -> None:
+        """Writes a package for wootz.load and the wootz command.
 
         With strip, it has no source paths, module names or text of messages. Its checks stay.
+        `state` says which values the package's state starts from. Without it they are the initial ones,
+        but after write_state you must choose.
         """
         with progress_line() as progress:
-            self._session.save(os.fsencode(path), bool(strip), progress)
+            self._session.save(os.fsencode(path), bool(strip), state, progress)
 
     def __getstate__(self) -> dict[str, Any]:
+        state, was_written = self._session.snapshot()
         by_path = self._file is not None and self._file.is_unchanged()
         return {
             "package": self._file if by_path else package_bytes(self._session),
-            "state": self._session.changed_state_bytes(),
+            "state": state,
+            "was_written": was_written,
             "placement": self._placement,
         }
 
@@ -88,7 +98,7 @@ class Model:
         else:
             Model.__init__(self, _native.load_bytes(package, placement.request()), placement)
         if pickled["state"]:
-            self._session.write_state_bytes(pickled["state"])
+            self._session.restore(pickled["state"], pickled.get("was_written", False))
 
     def __repr__(self) -> str:
         return f"<wootz.Model {'; '.join(entry.signature for entry in self._session.entries)}>"
@@ -121,18 +131,21 @@ class _EntryPoint:
 def load(
     path: str | os.PathLike[str],
     *,
+    map: bool = False,
     device: Device = "cpu",
     gpu_memory: int | str | None = None,
     gpu_layers: int | None = None,
     tf32: bool = False,
 ) -> Model:
-    """Maps a package into memory. A package holds native code: load only those that you trust.
+    """Reads a package and checks every byte. A package holds native code: load only those that you trust.
 
-    The options are as for wootz.compile. For a GPU, the package must have been compiled for one.
+    With map, the file is mapped instead of copied, so that processes share its weights. Nothing may
+    then write into it while the model lives.
+    The other options are as for wootz.compile. For a GPU, the package must have been compiled for one.
     """
     placement = Placement(device_name(device), gpu_memory, gpu_layers, tf32)
-    session, header = _native.load(os.fsencode(path), placement.request())
-    return Model(session, placement, PackageFile(os.path.realpath(os.fsencode(path)), header))
+    session, header = _native.load(os.fsencode(path), bool(map), placement.request())
+    return Model(session, placement, PackageFile(os.path.realpath(os.fsencode(path)), header, bool(map)))
 
 
 def set_threads(n: int) -> None:

@@ -15,6 +15,7 @@ class PackageFile:
 
     path: bytes  # Absolute.
     header: bytes  # It holds a checksum that depends on all the rest.
+    map: bool = False
 
     def is_unchanged(self) -> bool:
         try:
@@ -26,7 +27,7 @@ class PackageFile:
     def load(self, device: _native.DeviceRequest) -> _native.Session:
         remedy = "a pickle of a loaded model only refers to its package, which must stay where it was"
         try:
-            session, header = _native.load(self.path, device)
+            session, header = _native.load(self.path, self.map, device)
         except Error as error:
             raise Error(f"cannot unpickle a model: {error}; {remedy}") from None
         if header != self.header:
@@ -37,5 +38,5 @@ class PackageFile:
 def package_bytes(session: _native.Session) -> bytes:
     with tempfile.TemporaryDirectory(prefix="wootz-") as folder:
         path = Path(folder, "model.wootz")
-        session.save(os.fsencode(path), False, lambda activity: None)
+        session.save(os.fsencode(path), False, "initial", lambda activity: None)
         return path.read_bytes()

@@ -6,20 +6,14 @@
 namespace wootz::api {
 namespace {
 
-ModelFile open_language_model(const std::string& path) {
-  ModelFile file = ModelFile::open(path);
-  require(is_language_model(file),
-          "'{}' is not a language model; give a GGUF file, or a package made from one", escaped(path));
-  return file;
-}
-
 runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
                                  DeviceChoice& device) {
   if (file.format == ModelFile::Format::gguf)
     return compile({{.name = default_entry_name, .file = file, .cache = cache}},
                    device.aim({.progress = progress}))
         .program;
-  runtime::Program program = read_package(file);
+  runtime::Program program = load_package(file).program;
+  file.opened->require_unchanged();  // The caller may have made its tokenizer from it already.
   const DType dtype = program.states.at(0).dtype;
   require(cache.dtype.value_or(dtype) == dtype,
           "'{}' has a KV cache of {}; for another, compile the GGUF file again with --cache-dtype",
@@ -37,18 +31,25 @@ DType parse_cache_dtype(std::string_view name) {
 
 bool is_language_model(const ModelFile& file) {
   return file.format == ModelFile::Format::gguf ||
-         (file.format == ModelFile::Format::package && generation::is_language_model(read_package(file)));
+         (file.format == ModelFile::Format::package &&
+          generation::is_language_model(read_package_without_weights(file)));
 }
 
-gguf::Metadata read_metadata(const std::string& path) {
-  const ModelFile file = open_language_model(path);
-  if (file.format == ModelFile::Format::gguf) return gguf::File(path).metadata();
-  return generation::metadata_of(read_package(file));
+ModelFile open_language_model(const std::string& path, runtime::Loading loading) {
+  ModelFile file = ModelFile::open(path, loading);
+  require(is_language_model(file),
+          "'{}' is not a language model; give a GGUF file, or a package made from one", escaped(path));
+  return file;
 }
 
-LoadedModel load_language_model(const std::string& path, const CacheOptions& cache, const Progress& progress,
+gguf::Metadata read_metadata(const ModelFile& file) {
+  if (file.format == ModelFile::Format::gguf) return gguf::File(file.opened).metadata();
+  return generation::metadata_of(read_package_without_weights(file));
+}
+
+LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
                                 DeviceChoice device) {
-  runtime::Program program = load_or_compile(open_language_model(path), cache, progress, device);
+  runtime::Program program = load_or_compile(file, cache, progress, device);
   if (progress && device.request().kind != runtime::DeviceRequest::Kind::cpu)
     progress("loading onto the GPU");
   return device.load(std::move(program));

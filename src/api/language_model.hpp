@@ -12,10 +12,15 @@ DType parse_cache_dtype(std::string_view name);
 
 // Whether it is a GGUF file, or a package made from one.
 bool is_language_model(const ModelFile& file);
+// Throws Error unless it is.
+ModelFile open_language_model(const std::string& path, runtime::Loading loading = runtime::Loading::copy);
 // Reads no weights, so a file that is only a vocabulary will do.
-gguf::Metadata read_metadata(const std::string& path);
+gguf::Metadata read_metadata(const ModelFile& file);
+inline gguf::Metadata read_metadata(const std::string& path) {
+  return read_metadata(open_language_model(path));
+}
 // Compiles a GGUF file for this machine. A package must have been compiled with a cache that serves.
-LoadedModel load_language_model(const std::string& path, const CacheOptions& cache, const Progress& progress,
+LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
                                 DeviceChoice device);
 
 }  // namespace wootz::api

@@ -12,7 +12,7 @@
 #include "ir/text/parser.hpp"
 #include "llm/import.hpp"
 #include "pt2/import.hpp"
-#include "runtime/package.hpp"
+#include "runtime/parallel.hpp"
 
 namespace wootz::api {
 namespace {
@@ -25,7 +25,7 @@ auto naming_errors(const ModelFile& file, const Read& read) {
                                                   : fmt::format("{}: {}", label, message);
   };
   try {
-    return read(file.bytes);
+    return read();
   } catch (const Failure& failure) {
     fail(failure.kind(), "{}", named(failure.what()));
   } catch (const Error& error) {
@@ -65,8 +65,8 @@ void rename_state(const EntryFile& entry, ir::Graph& graph) {
 
 ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shared_state,
                        const std::shared_ptr<ir::Provenance>& provenance) {
-  return naming_errors(entry.file, [&](const Bytes& bytes) {
-    ir::Graph graph = pt2::import_archive(bytes, buffers_among(entry, shared_state), provenance);
+  return naming_errors(entry.file, [&] {
+    ir::Graph graph = pt2::import_archive(entry.file.bytes, buffers_among(entry, shared_state), provenance);
     graph.name = entry.name;
     rename_state(entry, graph);
     return graph;
@@ -112,14 +112,13 @@ struct Imported {
 Imported import_gguf(const EntryFile& entry, const compiler::Options& options) {
   require(entry.name == default_entry_name && entry.state_names.empty(),
           "'{}' is a GGUF file, which names its own entry points and state", escaped(entry.file.label));
-  const gguf::File file(entry.file.path);
+  const gguf::File file(entry.file.opened);
   llm::ImportOptions wanted = {.context = entry.cache.context, .picks_tokens = !options.cuda_chips.empty()};
   if (entry.cache.dtype) wanted.cache_dtype = *entry.cache.dtype;
   wanted.progress = [&](double share) {
     if (options.progress) options.progress(fmt::format("packing weights ({:.0f}%)", 100 * share));
   };
-  llm::LanguageModel model =
-      naming_errors(entry.file, [&](const Bytes&) { return llm::import_model(file, wanted); });
+  llm::LanguageModel model = naming_errors(entry.file, [&] { return llm::import_model(file, wanted); });
   return {std::move(model.module),
           generation::make_attachments(file.metadata(), {model.context, model.rewind})};
 }
@@ -165,15 +164,33 @@ Imported import_files(const std::vector<EntryFile>& entries, const compiler::Opt
   return {first.file.format == ir_text ? read_ir(first) : import_exports(entries)};
 }
 
+ModelFile::Format format_of(const ReadOnlyFile& file) {
+  using enum ModelFile::Format;
+  const Bytes magic = file.read_start(8);
+  if (runtime::is_package(magic)) return package;
+  if (magic.text().starts_with("PK\3\4")) return export_archive;
+  if (gguf::is_gguf(magic)) return gguf;
+  const Bytes start = file.read_start(1 << 20);  // IR text may open with comments.
+  if (ir::is_ir_text(start.text())) return ir_text;
+  fail("'{}' is {}", escaped(file.path()), explain_foreign_file(start.text()));
+}
+
+void require_package(const ModelFile& file) {
+  require(file.format == ModelFile::Format::package, "'{}' is not a Wootz package; compile it first",
+          escaped(file.label));
+}
+
 }  // namespace
 
-ModelFile ModelFile::open(const std::string& path) {
-  const Bytes bytes = map_file(path);
-  if (runtime::is_package(bytes)) return {path, Format::package, bytes};
-  if (bytes.text().starts_with("PK\3\4")) return {path, Format::export_archive, bytes};
-  if (gguf::is_gguf(bytes)) return {path, Format::gguf, bytes, path};
-  if (ir::is_ir_text(bytes.text())) return {path, Format::ir_text, bytes, path};
-  fail("'{}' is {}", escaped(path), explain_foreign_file(bytes.text()));
+ModelFile ModelFile::open(const std::string& path, runtime::Loading loading) {
+  const auto opened = std::make_shared<const ReadOnlyFile>(path);
+  ModelFile file = {.label = path, .format = format_of(*opened), .opened = opened, .loading = loading};
+  if (file.format == Format::package) runtime::require_package_name(path);
+  require(file.format == Format::package || loading == runtime::Loading::copy,
+          "'{}' is not a Wootz package, and only a package can be mapped; compile it first", escaped(path));
+  if (file.format == Format::export_archive || file.format == Format::ir_text)
+    file.bytes = runtime::read_in_parallel(*opened);
+  return file;
 }
 
 ir::Module import_module(const std::vector<EntryFile>& entries) { return import_files(entries, {}).module; }
@@ -186,22 +203,20 @@ compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler
 
 ir::Module read_as_written(const ModelFile& file) {
   if (file.format != ModelFile::Format::ir_text) return import_module({{default_entry_name, file}});
-  ir::WeightStore weights(std::filesystem::path(file.path).parent_path());
+  ir::WeightStore weights(std::filesystem::path(file.opened->path()).parent_path());
   std::vector<std::string_view> stages;
   for (const compiler::Pass& pass : compiler::standard_pass_table()) stages.push_back(pass.name);
   return ir::parse(file.bytes.text(), file.label, weights, stages);
 }
 
-runtime::Program read_package(const ModelFile& file) {
-  require(file.format == ModelFile::Format::package, "'{}' is not a Wootz package; compile it first",
-          escaped(file.label));
-  return naming_errors(file, runtime::read_package);
+runtime::Package load_package(const ModelFile& file) {
+  require_package(file);
+  return naming_errors(file, [&] { return runtime::load_package(*file.opened, file.loading); });
 }
 
-void verify_package(const ModelFile& file) {
-  require(file.format == ModelFile::Format::package, "'{}' is not a Wootz package, so it has no checksums",
-          escaped(file.label));
-  naming_errors(file, runtime::verify_package);
+runtime::Program read_package_without_weights(const ModelFile& file) {
+  require_package(file);
+  return naming_errors(file, [&] { return runtime::read_package_without_weights(*file.opened); });
 }
 
 compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,

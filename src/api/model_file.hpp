@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "api/devices.hpp"
-#include "base/bytes.hpp"
+#include "runtime/package.hpp"
 
 // Model files, told apart by their content. Errors name the file.
 
@@ -14,11 +14,14 @@ struct ModelFile {
 
   std::string label;  // What errors call it.
   Format format = Format::export_archive;
-  Bytes bytes;
-  std::string path;  // IR text has its weights beside it, and a GGUF file its other parts.
+  // It stays open, so that all that is learnt from it is about one file, whatever becomes of its name.
+  std::shared_ptr<const ReadOnlyFile> opened;
+  Bytes bytes;  // A private copy of an export or of IR text. The other formats are read as they are used.
+  runtime::Loading loading = runtime::Loading::copy;
 
-  // Throws Error when the file is in none of the formats.
-  static ModelFile open(const std::string& path);
+  // Throws Error when the file is in none of the formats, is a package under the name of another format, or
+  // is to be mapped and is no package.
+  static ModelFile open(const std::string& path, runtime::Loading loading = runtime::Loading::copy);
 };
 
 // The KV cache of a language model. What is not given is the package's, or else as in llm::ImportOptions.
@@ -44,8 +47,9 @@ ir::Module import_module(const std::vector<EntryFile>& entries);
 ir::Module read_as_written(const ModelFile& file);
 // Imports and compiles. A language model gets its attachments.
 compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler::Options& options);
-runtime::Program read_package(const ModelFile& file);
-void verify_package(const ModelFile& file);
+runtime::Package load_package(const ModelFile& file);
+// For describing it. See runtime::read_package_without_weights().
+runtime::Program read_package_without_weights(const ModelFile& file);
 
 // Compiles and saves, leaving nothing behind on failure. With no CPU named, the package gets code for
 // every CPU of this family, so that it can be shipped.

@@ -169,7 +169,7 @@ Array parse_npy(const Bytes& file) {
 }
 
 Array read_npy(const std::string& path) {
-  const Bytes file = map_file(path);
+  const Bytes file = read_file(path);
   try {
     return parse_npy(file);
   } catch (const Error& error) {

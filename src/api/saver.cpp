@@ -3,6 +3,7 @@
 namespace wootz::api {
 
 Saver::Saver(const std::string& path, compiler::Options options) : options_(std::move(options)), file_(path) {
+  runtime::require_package_name(path);
   options_.take_outline = [this](runtime::Program outline) {
     // Deferred if the system has no thread to spare.
     weights_ = std::async(std::launch::async | std::launch::deferred,

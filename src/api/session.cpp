@@ -5,13 +5,14 @@
 #include "api/placement.hpp"
 #include "api/saver.hpp"
 #include "base/error.hpp"
+#include "base/zero_pages.hpp"
 #include "runtime/cuda/program.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::api {
 namespace {
 
-// torch.export.save overwrites a file in place, so a running model must not keep reading from one.
+// One weight that points into the copy of a file would keep all of that in memory.
 void detach(Bytes& bytes, const std::vector<EntryFile>& entries) {
   for (const EntryFile& entry : entries) {
     const Bytes& file = entry.file.bytes;
@@ -94,10 +95,9 @@ Session::Session(const std::vector<EntryFile>& entries, const compiler::Options&
   for (runtime::State& state : compiled_.program.states) detach(state.initial, entries);
 }
 
-Session Session::open(const std::string& path, const Progress& progress, const DeviceChoice& device,
+Session Session::open(const ModelFile& file, const Progress& progress, const DeviceChoice& device,
                       const CacheOptions& cache) {
-  const ModelFile file = ModelFile::open(path);
-  if (file.format == ModelFile::Format::package) return Session(file, device);
+  if (file.format == ModelFile::Format::package) return Session(load_package(file), device);
   return {{{.name = default_entry_name, .file = file, .cache = cache}}, {.progress = progress}, device};
 }
 
@@ -144,16 +144,19 @@ void Session::run(size_t entry, std::span<const runtime::TensorView> inputs, con
   context->execute(entry, inputs, outputs, caller);
 }
 
-std::vector<Array> Session::read_state() {
+std::vector<Array> Session::copy_state(const Loan& context) const {
   std::vector<Array> copies;
-  for (const runtime::State& state : program().states)
-    copies.push_back(Array::allocate(state.dtype, state.shape));
-  const std::scoped_lock turn(state_mutex_);
-  const Loan context(*this);
-  for (size_t i = 0; i < copies.size(); ++i) {
-    context->read_state(i, 0, {copies[i].bytes.mutable_data(), copies[i].bytes.size()});
+  for (const runtime::State& state : program().states) {
+    const Array copy = Array::allocate(state.dtype, state.shape);
+    context->read_state(copies.size(), 0, {copy.bytes.mutable_data(), copy.bytes.size()});
+    copies.push_back(copy);
   }
   return copies;
+}
+
+std::vector<Array> Session::read_state() {
+  const std::scoped_lock turn(state_mutex_);
+  return copy_state(Loan(*this));
 }
 
 void Session::write_state(const std::map<std::string, runtime::TensorView>& values) {
@@ -167,6 +170,7 @@ void Session::write_state(const std::map<std::string, runtime::TensorView>& valu
   const std::scoped_lock turn(state_mutex_);
   const Loan context(*this);
   has_initial_state_ = false;
+  if (!values.empty()) was_written_ = true;
   for (const auto& [name, value] : values) {
     const Bytes dense = Bytes::allocate(dense_bytes(value));
     copy_to_dense(value, dense.mutable_data());
@@ -178,11 +182,38 @@ void Session::reset_state() {
   const std::scoped_lock turn(state_mutex_);
   Loan(*this)->reset_state();
   has_initial_state_ = true;
+  was_written_ = false;
 }
 
-void Session::save(const std::string& path, const Progress& progress, bool strip) const {
-  if (package_) verify_package(*package_);
+Session::Snapshot Session::snapshot() {
+  const std::scoped_lock turn(state_mutex_);
+  if (has_initial_state_) return {};
+  const Loan context(*this);
+  context->require_whole_state();
+  return {copy_state(context), was_written_};
+}
+
+void Session::restore(const Snapshot& snapshot) {
+  if (snapshot.values.empty()) return reset_state();
+  std::map<std::string, runtime::TensorView> values;
+  for (size_t i = 0; i < snapshot.values.size(); ++i)
+    values[program().states.at(i).name] = runtime::TensorView::of(snapshot.values[i]);
+  write_state(values);
+  was_written_ = snapshot.was_written;
+}
+
+void Session::save(const std::string& path, const Progress& progress, bool strip, SavedState state) {
+  require(
+      state != SavedState::unchosen || !was_written_,
+      "write_state has changed the model's state; save with state=\"current\" to keep its present values, or "
+      "with state=\"initial\" for those that it started with");
+  if (package_) runtime::verify_package(*package_);
   compiler::Compiled saved = compiled_;  // Shares the weights.
+  if (state == SavedState::current) {
+    const std::vector<Array> values = snapshot().values;
+    for (size_t i = 0; i < values.size(); ++i)
+      saved.program.states[i].initial = is_zero(values[i].bytes) ? Bytes() : values[i].bytes;
+  }
   std::vector<runtime::Target> targets;
   for (const runtime::Code& code : saved.program.code) targets.push_back(code.target);
   if (saves_whole_family_) targets = runtime::host_family_targets();

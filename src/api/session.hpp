@@ -15,6 +15,13 @@ using Progress = std::function<void(std::string_view activity)>;
 size_t find_entry(const ir::Module& module, const std::optional<std::string>& name);
 size_t find_entry(const runtime::Program& program, const std::optional<std::string>& name);
 
+// Which values of its state a saved model starts from.
+enum class SavedState : uint8_t {
+  unchosen,  // The initial ones. After write_state() this is an error, since they may not be what is meant.
+  initial,
+  current,
+};
+
 // A compiled or loaded model that any number of threads may call and save. Calls run side by side, each in a
 // context of its own, unless the model has state: then they share one context and take turns.
 // A fork waits for such a call to end, so the child gets whole state.
@@ -29,10 +36,10 @@ class Session {
   // For a GPU, the program must have been compiled with options from device.aim().
   explicit Session(runtime::Program program, DeviceChoice device = {})
       : device_(std::move(device)), compiled_{std::move(program)} {}
-  explicit Session(const ModelFile& package, DeviceChoice device = {})
-      : device_(std::move(device)), compiled_{read_package(package)}, package_(package) {}
+  explicit Session(runtime::Package package, DeviceChoice device = {})
+      : device_(std::move(device)), compiled_{std::move(package.program)}, package_(package.bytes) {}
   // Loads a package, or compiles any other model file for this machine. Only a GGUF file takes `cache`.
-  static Session open(const std::string& path, const Progress& progress, const DeviceChoice& device = {},
+  static Session open(const ModelFile& file, const Progress& progress, const DeviceChoice& device = {},
                       const CacheOptions& cache = {});
 
   const runtime::Program& program() const { return compiled_.program; }
@@ -50,31 +57,40 @@ class Session {
   void run(size_t entry, std::span<const runtime::TensorView> inputs, const Allocate& allocate,
            const runtime::Caller& caller);
 
-  // A copy of each of Program::states.
+  // A copy of each of Program::states, even if it is torn.
   std::vector<Array> read_state();
   // Replaces those that are named: all of them, or after an Error none.
   void write_state(const std::map<std::string, runtime::TensorView>& values);
   void reset_state();
-  // Whether nothing has run or been written since the start or a reset.
-  bool has_initial_state() const { return has_initial_state_; }
 
-  // Saves the state as it was compiled, not as calls have left it. Verifies a loaded package first, since
-  // new checksums would hide its damage.
-  void save(const std::string& path, const Progress& progress, bool strip = false) const;
+  // All that another session of the same program needs, to go on from where this one is.
+  struct Snapshot {
+    std::vector<Array> values;  // Empty if nothing has run or been written since the start or a reset.
+    bool was_written = false;   // By write_state(), in that time.
+  };
+  // Throws Error if the state is torn.
+  Snapshot snapshot();
+  void restore(const Snapshot& snapshot);
+
+  // Verifies a loaded package again, since new checksums would hide damage to a mapped one.
+  void save(const std::string& path, const Progress& progress, bool strip = false,
+            SavedState state = SavedState::unchosen);
 
  private:
   class Loan;
 
   std::unique_lock<ForkSafeMutex> take_turn();
+  std::vector<Array> copy_state(const Loan& context) const;
 
   DeviceChoice device_;
   compiler::Compiled compiled_;
-  std::optional<ModelFile> package_;  // If it was loaded from one.
+  std::optional<Bytes> package_;  // If it was loaded from one.
   bool saves_whole_family_ = false;
   bool saves_portable_chips_ = false;
 
   ForkSafeMutex state_mutex_;  // Held through each call of a model with state.
-  std::atomic<bool> has_initial_state_ = true;
+  bool has_initial_state_ = true;
+  std::atomic<bool> was_written_ = false;
   ForkSafeMutex mutex_;  // Guards the members below.
   LoadedModel loaded_;   // Never changes once it has a model.
   std::vector<std::unique_ptr<runtime::Context>> idle_contexts_;

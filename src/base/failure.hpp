@@ -20,6 +20,7 @@ class Failure : public Error {
     system,
     internal,
     device,
+    torn_state,
   };
 
   Failure(Kind kind, const std::string& message) : Error(message), kind_(kind) {}

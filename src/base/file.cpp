@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -34,21 +35,7 @@ void require_regular(const struct stat& status, std::string_view action, const s
        S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
 }
 
-// The page cache can back a mapping with huge pages only where address and file offset agree modulo their
-// size.
-Bytes map_aligned(int descriptor, size_t size, const std::string& path) {
-  const size_t slack = size >= huge_page_bytes ? huge_page_bytes : 0;
-  void* range = mmap(nullptr, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (range == MAP_FAILED) fail_with_errno("map", path);
-  std::shared_ptr<void> owner(range, [length = size + slack](void* start) { munmap(start, length); });
-
-  const size_t padding = slack > 0 ? -reinterpret_cast<uintptr_t>(range) % slack : 0;
-  void* data =
-      mmap(static_cast<std::byte*>(range) + padding, size, PROT_READ, MAP_SHARED | MAP_FIXED, descriptor, 0);
-  if (data == MAP_FAILED) fail_with_errno("map", path);
-  if (slack > 0) madvise(data, size, MADV_HUGEPAGE);  // Only advice, so a refusal is harmless.
-  return {std::move(owner), data, size};
-}
+bool same(const timespec& a, const timespec& b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
 
 // Follows symbolic links, so that replacing a file does not cut a link to it.
 std::string resolved(const std::string& path) {
@@ -85,15 +72,72 @@ bool Descriptor::write(const void* data, size_t size) const {
   return true;
 }
 
-Bytes map_file(const std::string& path) {
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status = {};
-  if (!file || fstat(file.number(), &status) != 0) fail_with_errno("read", path);
-  require_regular(status, "read", path);
-  if (status.st_size == 0) return {};
-  return map_aligned(file.number(), static_cast<size_t>(status.st_size), path);
+// Without O_NONBLOCK, opening a pipe would wait for a writer.
+ReadOnlyFile::ReadOnlyFile(std::string path)
+    : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (!file_ || fstat(file_.number(), &opened_) != 0) fail_with_errno("read", path_);
+  require_regular(opened_, "read", path_);
 }
+
+void ReadOnlyFile::read(uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(file_.number(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno("read", path_);
+    if (count == 0) fail_changed();
+    offset += static_cast<uint64_t>(count);
+    bytes = bytes.subspan(static_cast<size_t>(count));
+  }
+}
+
+Bytes ReadOnlyFile::read(uint64_t offset, size_t size) const {
+  Bytes bytes = Bytes::allocate(size);
+  read(offset, {bytes.mutable_data(), size});
+  return bytes;
+}
+
+Bytes ReadOnlyFile::read_start(size_t most) const { return read(0, std::min(most, size())); }
+
+void ReadOnlyFile::require_unchanged() const {
+  struct stat now = {};
+  if (fstat(file_.number(), &now) != 0) fail_with_errno("read", path_);
+  // A writer can put the time of modification back, as `cp -p` does, but not the time of status change. That
+  // one also moves when the file gains or loses a name, which is harmless.
+  const bool has_same_status = same(now.st_ctim, opened_.st_ctim) || now.st_nlink != opened_.st_nlink;
+  if (now.st_size != opened_.st_size || !same(now.st_mtim, opened_.st_mtim) || !has_same_status)
+    fail_changed();
+}
+
+void ReadOnlyFile::fail_changed() const {
+  fail(Failure::Kind::unreadable_file,
+       "'{}' changed while it was being read; try again when nothing is writing to it", escaped(path_));
+}
+
+// The page cache can back a mapping with huge pages only where address and file offset agree modulo their
+// size.
+Bytes ReadOnlyFile::map() const {
+  if (size() == 0) return {};
+  const size_t slack = size() >= huge_page_bytes ? huge_page_bytes : 0;
+  void* range = mmap(nullptr, size() + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (range == MAP_FAILED) fail_with_errno("map", path_);
+  std::shared_ptr<void> owner(range, [length = size() + slack](void* start) { munmap(start, length); });
+
+  const size_t padding = slack > 0 ? -reinterpret_cast<uintptr_t>(range) % slack : 0;
+  void* data = mmap(static_cast<std::byte*>(range) + padding, size(), PROT_READ, MAP_SHARED | MAP_FIXED,
+                    file_.number(), 0);
+  if (data == MAP_FAILED) fail_with_errno("map", path_);
+  if (slack > 0) madvise(data, size(), MADV_HUGEPAGE);  // Only advice, so a refusal is harmless.
+  return {std::move(owner), data, size()};
+}
+
+Bytes read_file(const std::string& path) {
+  const ReadOnlyFile file(path);
+  Bytes bytes = file.read(0, file.size());
+  file.require_unchanged();
+  return bytes;
+}
+
+Bytes map_file(const std::string& path) { return ReadOnlyFile(path).map(); }
 
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   require(!path_.empty(), "cannot write a file with an empty name");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <string>
 #include <utility>
 
@@ -30,7 +32,37 @@ class Descriptor {
   int number_;
 };
 
-// Maps a whole regular file, read-only and shared. Errors name the path and the system's reason.
+// A regular file that is open for reading. It stays the same file whatever becomes of its name, but another
+// program may still write into it. Errors name the path and the system's reason. Threads may share it.
+class ReadOnlyFile {
+ public:
+  explicit ReadOnlyFile(std::string path);
+
+  const std::string& path() const { return path_; }
+  // When it was opened.
+  uint64_t size() const { return static_cast<uint64_t>(opened_.st_size); }
+
+  // The range lies within size(). Throws Error if the file has become shorter.
+  void read(uint64_t offset, std::span<std::byte> bytes) const;
+  Bytes read(uint64_t offset, size_t size) const;
+  // The first bytes, or all if it has fewer.
+  Bytes read_start(size_t most) const;
+  // Throws Error if it has been written since it was opened, so that reads may have mixed old and new bytes.
+  void require_unchanged() const;
+
+  // Read-only and shared. Later writes to the file show in it, and touching a page past its end is a SIGBUS.
+  Bytes map() const;
+
+ private:
+  [[noreturn]] void fail_changed() const;
+
+  std::string path_;
+  Descriptor file_;
+  struct stat opened_ = {};
+};
+
+// A private copy of a whole file. Throws Error if the file is written meanwhile.
+Bytes read_file(const std::string& path);
 Bytes map_file(const std::string& path);
 
 // A file that appears under its name only when it is complete. Without commit(), nothing is left behind and

@@ -56,6 +56,33 @@ uint32_t find(const std::vector<Item>& items, std::string_view name, std::string
        known.empty() ? "none" : known);
 }
 
+wootz_status load(const char* path, runtime::Loading loading, wootz_model** model) {
+  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
+    *not_null(model, "model") = nullptr;
+    auto [bytes, program] = runtime::load_package(ReadOnlyFile(not_null(path, "path")), loading);
+    *model = new wootz_model(std::make_shared<const runtime::Model>(std::move(program)), bytes);
+  });
+}
+
+wootz_status load_linked(const char* path, runtime::Loading loading, const char* fingerprint,
+                         const wootz_linked_kernels* targets, uint32_t target_count, wootz_model** model) {
+  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
+    *not_null(model, "model") = nullptr;
+    not_null(fingerprint, "fingerprint");
+    if (target_count > 0) not_null(targets, "targets");
+    std::vector<runtime::LinkedCode> code;
+    for (const auto& [name, count, table] : std::span(targets, target_count)) {
+      if (count > 0) not_null(table, "table");
+      // A later release may emit targets that this one cannot judge.
+      if (const std::optional<runtime::Target> target = runtime::find_target(not_null(name, "target")))
+        code.push_back({*target, {static_cast<const wootz::abi::Kernel*>(table), count}});
+    }
+    auto [bytes, program] = runtime::load_package(ReadOnlyFile(not_null(path, "path")), loading);
+    *model =
+        new wootz_model(std::make_shared<const runtime::Model>(std::move(program), fingerprint, code), bytes);
+  });
+}
+
 }  // namespace
 
 wootz_layout capi::layout_of(DType dtype, std::span<const int64_t> shape) {
@@ -88,11 +115,11 @@ const wootz_port* wootz_model::describe(const std::vector<runtime::Port>& ports)
 }
 
 wootz_status wootz_model_load(const char* path, wootz_model** model) {
-  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
-    *not_null(model, "model") = nullptr;
-    const Bytes package = map_file(not_null(path, "path"));
-    *model = new wootz_model(std::make_shared<const runtime::Model>(runtime::read_package(package)), package);
-  });
+  return load(path, runtime::Loading::copy, model);
+}
+
+wootz_status wootz_model_load_mapped(const char* path, wootz_model** model) {
+  return load(path, runtime::Loading::map, model);
 }
 
 wootz_status wootz_model_load_memory(const void* data, uint64_t bytes, void (*release)(void*), void* argument,
@@ -115,21 +142,13 @@ wootz_status wootz_model_load_memory(const void* data, uint64_t bytes, void (*re
 wootz_status wootz_model_load_linked(const char* path, const char* fingerprint,
                                      const wootz_linked_kernels* targets, uint32_t target_count,
                                      wootz_model** model) {
-  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
-    *not_null(model, "model") = nullptr;
-    not_null(fingerprint, "fingerprint");
-    if (target_count > 0) not_null(targets, "targets");
-    std::vector<runtime::LinkedCode> code;
-    for (const auto& [name, count, table] : std::span(targets, target_count)) {
-      if (count > 0) not_null(table, "table");
-      // A later release may emit targets that this one cannot judge.
-      if (const std::optional<runtime::Target> target = runtime::find_target(not_null(name, "target")))
-        code.push_back({*target, {static_cast<const wootz::abi::Kernel*>(table), count}});
-    }
-    const Bytes weights = map_file(not_null(path, "path"));
-    *model = new wootz_model(
-        std::make_shared<const runtime::Model>(runtime::read_package(weights), fingerprint, code), weights);
-  });
+  return load_linked(path, runtime::Loading::copy, fingerprint, targets, target_count, model);
+}
+
+wootz_status wootz_model_load_linked_mapped(const char* path, const char* fingerprint,
+                                            const wootz_linked_kernels* targets, uint32_t target_count,
+                                            wootz_model** model) {
+  return load_linked(path, runtime::Loading::map, fingerprint, targets, target_count, model);
 }
 
 wootz_status wootz_model_to_device(const wootz_model* model, const wootz_device* device,

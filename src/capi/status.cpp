@@ -32,6 +32,7 @@ wootz_status status_of(Failure::Kind kind) {
     case Failure::Kind::foreign_package: return WOOTZ_FOREIGN_PACKAGE;
     case Failure::Kind::system: return WOOTZ_SYSTEM_ERROR;
     case Failure::Kind::device: return WOOTZ_DEVICE_ERROR;
+    case Failure::Kind::torn_state: return WOOTZ_TORN_STATE;
     case Failure::Kind::internal: break;
   }
   return WOOTZ_INTERNAL_ERROR;

@@ -38,6 +38,10 @@ std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& a
   return {argument.substr(0, equals), shape};
 }
 
+runtime::Loading loading_of(const Arguments& arguments) {
+  return arguments.map ? runtime::Loading::map : runtime::Loading::copy;
+}
+
 }  // namespace
 
 std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments) {
@@ -81,19 +85,27 @@ api::CacheOptions cache_options(const Arguments& arguments) {
   return cache;
 }
 
-std::shared_ptr<const runtime::Model> open_model(const Arguments& arguments) {
+api::ModelFile open_file(const Arguments& arguments) {
+  return api::ModelFile::open(arguments.model, loading_of(arguments));
+}
+
+api::ModelFile open_language_file(const Arguments& arguments) {
+  return api::open_language_model(arguments.model, loading_of(arguments));
+}
+
+std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments) {
   const ProgressLine progress;
-  api::Session session =
-      api::Session::open(arguments.model, std::cref(progress), device_request(arguments.device));
+  api::Session session = api::Session::open(file, std::cref(progress), device_request(arguments.device));
   tell_placement(session.loaded(), progress);
   return session.model();
 }
 
-std::shared_ptr<const runtime::Model> open_language_model(const Arguments& arguments,
+std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,
+                                                          const Arguments& arguments,
                                                           const api::CacheOptions& cache,
                                                           const ProgressLine& progress) {
   const api::LoadedModel loaded =
-      api::load_language_model(arguments.model, cache, std::cref(progress), device_request(arguments.device));
+      api::load_language_model(file, cache, std::cref(progress), device_request(arguments.device));
   tell_placement(loaded, progress);
   return loaded.model;
 }

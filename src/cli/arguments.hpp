@@ -43,10 +43,19 @@ void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& o
 std::vector<std::string> skipped_passes(const Arguments& arguments);
 
 api::CacheOptions cache_options(const Arguments& arguments);
+// MODEL, to be mapped if --map says so. A command opens it once, so that it cannot meet two files.
+api::ModelFile open_file(const Arguments& arguments);
+api::ModelFile open_language_file(const Arguments& arguments);
 // Each compiles the model if need be, and loads it on its device.
-std::shared_ptr<const runtime::Model> open_model(const Arguments& arguments);
-std::shared_ptr<const runtime::Model> open_language_model(const Arguments& arguments,
+std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments);
+std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,
+                                                          const Arguments& arguments,
                                                           const api::CacheOptions& cache,
                                                           const ProgressLine& progress);
+inline std::shared_ptr<const runtime::Model> open_language_model(const Arguments& arguments,
+                                                                 const api::CacheOptions& cache,
+                                                                 const ProgressLine& progress) {
+  return open_language_model(open_language_file(arguments), arguments, cache, progress);
+}
 
 }  // namespace wootz::cli

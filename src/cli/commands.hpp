@@ -58,6 +58,7 @@ struct Arguments {
   bool json = false;
   bool strip = false;
   bool verify = false;
+  bool map = false;
 
   // For language models.
   int64_t context = 0;

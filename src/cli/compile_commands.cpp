@@ -60,7 +60,7 @@ void name_state(const std::string& argument, std::vector<api::EntryFile>& entrie
 
 void tell_of_language_model(const api::EntryFile& entry) {
   if (entry.file.format != api::ModelFile::Format::gguf) return;
-  const gguf::Metadata metadata = api::read_metadata(entry.file.path);
+  const gguf::Metadata metadata = api::read_metadata(entry.file);
   const ProgressLine progress;
   progress.note(generation::context_notice(metadata, entry.cache.context));
   progress.note(generation::tokenizer_notice(metadata));

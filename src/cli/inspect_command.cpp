@@ -11,16 +11,11 @@ struct Inspected {
 };
 
 // With neither a GPU nor NVRTC: what is not a package gets CUDA steps, but no code for them.
-Inspected plan(const api::ModelFile& file, const api::CacheOptions& cache,
-               const runtime::DeviceRequest& request, const ProgressLine& progress) {
+runtime::Program compile_for_planning(const api::ModelFile& file, const api::CacheOptions& cache,
+                                      const ProgressLine& progress) {
   const compiler::Options options = {
       .cuda_chips = api::portable_chips(), .progress = std::cref(progress), .source_only = true};
-  runtime::Program program =
-      file.format == api::ModelFile::Format::package
-          ? api::read_package(file)
-          : api::compile({{.name = api::default_entry_name, .file = file, .cache = cache}}, options).program;
-  api::Placement placement = api::Placement::planned(program, request);
-  return {std::move(program), std::move(placement)};
+  return api::compile({{.name = api::default_entry_name, .file = file, .cache = cache}}, options).program;
 }
 
 Inspected open(const Arguments& arguments) {
@@ -28,14 +23,25 @@ Inspected open(const Arguments& arguments) {
   if (device.gpu_memory && !device.name) device.name = "cuda";
   const runtime::DeviceRequest request = device_request(device);
   const ProgressLine progress;
-  const api::ModelFile file = api::ModelFile::open(arguments.model);
-  if (file.format == api::ModelFile::Format::package && (arguments.context > 0 || arguments.cache_dtype))
+  const api::ModelFile file = open_file(arguments);
+  const api::CacheOptions cache = cache_options(arguments);
+  const bool is_package = file.format == api::ModelFile::Format::package;
+  if (is_package && (arguments.context > 0 || arguments.cache_dtype))
     throw UsageError(
         "--context and --cache-dtype are for a GGUF file, since a package has its KV cache already");
-  if (request.gpu_bytes) return plan(file, cache_options(arguments), request, progress);
+  require(is_package || !arguments.verify, "'{}' is not a Wootz package, so it has no checksums",
+          escaped(file.label));
+  const auto read_package = [&] {
+    return arguments.verify ? api::load_package(file).program : api::read_package_without_weights(file);
+  };
+  if (request.gpu_bytes) {
+    const runtime::Program program =
+        is_package ? read_package() : compile_for_planning(file, cache, progress);
+    return {program, api::Placement::planned(program, request)};
+  }
+  if (is_package && request.kind == runtime::DeviceRequest::Kind::cpu) return {read_package()};
 
-  api::Session session =
-      api::Session::open(arguments.model, std::cref(progress), request, cache_options(arguments));
+  api::Session session = api::Session::open(file, std::cref(progress), request, cache);
   if (request.kind == runtime::DeviceRequest::Kind::cpu) return {session.program()};
   progress.note(session.notice());
   return {session.program(), api::Placement::of(*session.model())};
@@ -44,7 +50,6 @@ Inspected open(const Arguments& arguments) {
 }  // namespace
 
 std::string inspect(const Arguments& arguments) {
-  if (arguments.verify) api::verify_package(api::ModelFile::open(arguments.model));
   const auto [program, placement] = open(arguments);
   if (arguments.json) return api::describe_as_json(program, placement);
   return api::describe(program) + (placement ? describe(program, *placement) : "") +

@@ -105,6 +105,11 @@ class CommandLine {
                  "Let a CUDA kernel start while the one before it ends (sm_90 and later)");
   }
 
+  void add_map(CLI::App& app) {
+    app.add_flag("--map", arguments_.map,
+                 "Map a package, so that processes share its weights; do not write to it meanwhile");
+  }
+
   void add_cache(CLI::App& app) {
     app.add_option("-c,--context", arguments_.context,
                    "Tokens that a language model's KV cache holds (default: 4096, or the package's)")
@@ -150,6 +155,7 @@ class CommandLine {
   void add_run() {
     CLI::App& app = add_command("run", run, "Run a model on .npy files");
     add_call(app);
+    add_map(app);
     app.add_option("-o,--output", arguments_.output, "The folder for the results")
         ->option_text("DIR")
         ->required();
@@ -170,6 +176,7 @@ class CommandLine {
   void add_bench() {
     CLI::App& app = add_command("bench", bench, "Time a model, on made-up inputs unless some are given");
     add_timing(app);
+    add_map(app);
     add_count(app, "-p,--prefill-tokens", arguments_.prefill_tokens,
               "Of a language model's prompt (default: 512)");
     add_count(app, "-n,--decode-tokens", arguments_.decode_tokens, "That it takes one by one (default: 64)");
@@ -181,6 +188,7 @@ class CommandLine {
   void add_profile() {
     CLI::App& app = add_command("profile", profile, "Show the time of each kernel, module and source line");
     add_timing(app);
+    add_map(app);
     CLI::Option* json = app.add_flag("--json", arguments_.json, "Print JSON, with every row of every table");
     app.add_option("--by", arguments_.by, "Print one table: kernel, module or line")
         ->option_text("WHAT")
@@ -206,6 +214,7 @@ class CommandLine {
     add_model(app);
     add_device(app);
     add_cache(app);
+    add_map(app);
     app.add_flag("--verify", arguments_.verify, "Check every byte of a package, the weights too");
     app.add_flag("--json", arguments_.json, "Print JSON");
   }
@@ -275,6 +284,7 @@ class CommandLine {
     add_repeated(app, "--stop", options.stop, "TEXT", "End before this text; may be repeated");
     add_cache(app);
     add_device(app);
+    add_map(app);
   }
 
   void add_generate() {
@@ -310,6 +320,7 @@ class CommandLine {
     add_text(app, "The text (default: standard input)");
     add_cache(app);
     add_device(app);
+    add_map(app);
     app.get_option("--context")->description("Tokens in each chunk of the text (default: 512)");
     app.add_option("--chunks", arguments_.chunks, "Score at most this many")
         ->option_text("N")

@@ -7,7 +7,7 @@
 namespace wootz::cli {
 
 std::string run(const Arguments& arguments) {
-  const std::shared_ptr model = open_model(arguments);
+  const std::shared_ptr model = open_model(open_file(arguments), arguments);
   const size_t index = chosen_entry(model->program(), arguments);
   const runtime::Entry& entry = model->program().entries[index];
   const std::vector<std::string> paths = api::result_paths(entry, arguments.output);

@@ -1,5 +1,6 @@
 #include <chrono>
 #include <filesystem>
+#include <utility>
 
 #include "api/language_model.hpp"
 #include "base/file.hpp"
@@ -68,7 +69,7 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
 
   const ProgressLine progress;
   const Clock::time_point start = Clock::now();
-  const std::shared_ptr model = open_language_model(arguments, cache, progress);
+  const std::shared_ptr model = open_language_model(file, arguments, cache, progress);
   generation::Decoder decoder(model, cache.context);
   const std::chrono::duration<double> loading = Clock::now() - start;
   progress("timing");
@@ -81,13 +82,14 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
 }  // namespace
 
 std::string bench(const Arguments& arguments) {
-  const api::ModelFile file = api::ModelFile::open(arguments.model);
+  api::ModelFile file = open_file(arguments);
   if (!arguments.entry && api::is_language_model(file)) return bench_tokens(arguments, file);
   if (arguments.prefill_tokens || arguments.decode_tokens || arguments.depth || arguments.context > 0 ||
       arguments.cache_dtype)
     throw UsageError(
         "-p, -n, --depth, --context and --cache-dtype are for a language model, with no --entry");
-  const std::shared_ptr model = open_model(arguments);
+  const std::shared_ptr model =
+      open_model(std::exchange(file, {}), arguments);  // Frees the copy of an export.
   const BenchmarkOptions options =
       timing_options(arguments, model->program(), chosen_entry(model->program(), arguments));
   const ProgressLine progress;
@@ -102,7 +104,7 @@ std::string profile(const Arguments& arguments) {
     refuse_to_overwrite_inputs(arguments, *arguments.trace);
     trace.emplace(*arguments.trace);
   }
-  const std::shared_ptr model = open_model(arguments);
+  const std::shared_ptr model = open_model(open_file(arguments), arguments);
   const Profile result = take_profile(arguments, model, chosen_entry(model->program(), arguments));
   if (trace) {
     trace->write(describe_as_trace(model->program(), result));

@@ -94,7 +94,9 @@ std::optional<Bytes> DiskCache::find(const Hash128& key) const {
   // The time of change serves as the time of last use.
   if (utimensat(AT_FDCWD, path.c_str(), nullptr, 0) != 0 && errno == ENOENT) return std::nullopt;
   try {
-    const Bytes entry = Bytes::copy_of(map_file(path).text());
+    // Not read_file(): another process may be renewing its time, and the seal finds any real change.
+    const ReadOnlyFile file(path);
+    const Bytes entry = file.read(0, file.size());
     if (entry.size() < hash_digits) return std::nullopt;
     Bytes content = entry.slice(0, entry.size() - hash_digits);
     if (!entry.text().ends_with(seal(key, content.text()))) return std::nullopt;
@@ -171,7 +173,7 @@ void Workspace::write(std::string_view name, std::string_view content) const {
 
 Bytes Workspace::read(std::string_view name) const {
   const std::string path = fmt::format("{}/{}", folder_, name);
-  return access(path.c_str(), F_OK) == 0 ? Bytes::copy_of(map_file(path).text()) : Bytes();
+  return access(path.c_str(), F_OK) == 0 ? read_file(path) : Bytes();
 }
 
 }  // namespace wootz::codegen

@@ -105,7 +105,8 @@ void Decoder::run(size_t entry, std::span<const int32_t> tokens, void* output) {
   const std::array<runtime::TensorView, 2> inputs = {
       {{DType::i64, tokens_.data(), shape}, {DType::i64, positions_.data(), shape}}};
 
-  // A call that fails may still have overwritten a ring.
+  // A call that fails may still have overwritten a ring. Nothing else that it writes is read again.
+  runner_.accept_torn_state();
   reached_ = std::max(reached_, cached_.size() + tokens.size());
   runner_.run(entry, inputs, std::span(&output, output == nullptr ? 0 : 1));
   cached_.insert(cached_.end(), tokens.begin(), tokens.end());

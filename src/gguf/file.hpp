@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/file.hpp"
 #include "gguf/metadata.hpp"
 
 namespace wootz::gguf {
@@ -10,17 +11,18 @@ struct Tensor {
   std::string_view name;
   std::vector<int64_t> shape;  // Row-major, and so the reverse of the file's order.
   uint32_t type = 0;
-  // From its start to the end of its file, since only its type tells its length. Empty if it starts past
-  // that.
-  Bytes rest;
-  std::string_view path;
+  const ReadOnlyFile* file = nullptr;
+  // Where it starts, which is at most the file's size. Only its type tells its length.
+  uint64_t offset = 0;
 };
 
-// A mapped GGUF file, with its other parts if it is split. It is not trusted. Errors name the file.
+// An open GGUF file, with its other parts if it is split. It is not trusted. Errors name the file.
+// Only the headers are in memory.
 class File {
  public:
   // Any part of a split file will do.
-  explicit File(const std::string& path);
+  explicit File(const std::shared_ptr<const ReadOnlyFile>& file);
+  explicit File(const std::string& path) : File(std::make_shared<const ReadOnlyFile>(path)) {}
   File(const File&) = delete;
   File& operator=(const File&) = delete;
 
@@ -31,15 +33,15 @@ class File {
   const Tensor* find(std::string_view name) const;
   // Of all parts together.
   uint64_t bytes() const;
-  // Takes what has been read out of this process's resident memory. It stays readable.
-  void release_pages() const;
+  // Throws Error if a part has been written since it was opened. What was read before is only right if not.
+  void require_unchanged() const;
 
  private:
-  const Metadata& add_part(const std::string& path);
+  const Metadata& add_part(const std::shared_ptr<const ReadOnlyFile>& file);
 
   std::map<std::string, Metadata> parts_;  // By their paths, which sort in their order.
   std::map<std::string_view, Tensor, std::less<>> tensors_;
-  std::vector<Bytes> mappings_;
+  std::vector<std::shared_ptr<const ReadOnlyFile>> files_;
 };
 
 }  // namespace wootz::gguf

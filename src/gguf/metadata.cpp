@@ -47,8 +47,7 @@ Number number_at(uint32_t type, const char* at, std::string_view key) {
 }  // namespace
 
 std::string_view Cursor::take(uint64_t count, uint64_t size) {
-  require(count <= rest_.size() / size,
-          "the file ends within its header; if it was downloaded, download it again");
+  if (count > rest_.size() / size) throw Truncated(std::min(count, UINT64_MAX / size) * size - rest_.size());
   const std::string_view taken = rest_.substr(0, count * size);
   rest_.remove_prefix(taken.size());
   return taken;

@@ -4,10 +4,20 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "wootz/error.hpp"
 
 namespace wootz::gguf {
 
-// Reads little-endian values, and throws Error at the end of the bytes.
+class Truncated : public Error {
+ public:
+  explicit Truncated(uint64_t missing)
+      : Error("the file ends within its header; if it was downloaded, download it again"),
+        missing_bytes(missing) {}
+
+  uint64_t missing_bytes;  // At least.
+};
+
+// Reads little-endian values, and throws Truncated at the end of the bytes.
 class Cursor {
  public:
   explicit Cursor(std::string_view bytes) : rest_(bytes) {}

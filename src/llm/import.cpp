@@ -105,7 +105,7 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
 
   const int64_t window = keys.count("attention.sliding_window");
   model.rewind = window > 0 && window + most_tokens < context ? most_tokens : context;
-  file.release_pages();
+  file.require_unchanged();
   return model;
 }
 

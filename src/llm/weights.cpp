@@ -7,22 +7,22 @@
 #include "base/error.hpp"
 #include "ir/op.hpp"
 #include "llm/tensor_types.hpp"
-#include "runtime/team.hpp"
+#include "runtime/parallel.hpp"
 
 namespace wootz::llm {
 namespace {
 
 using ir::panel_width;
 
-// How much of a tensor is resident twice, in the file and packed.
+// How much is packed between two reports of progress.
 constexpr int64_t slice_bytes = 16 << 20;
 
 std::string shape_text(const std::vector<int64_t>& shape) {
   return to_string(ir::Shape(shape.begin(), shape.end()));
 }
 
-// Exactly the tensor's bytes.
-Bytes checked_data(const gguf::Tensor& tensor, const std::vector<int64_t>& shape) {
+// Gives the tensor's size in bytes.
+size_t checked_size(const gguf::Tensor& tensor, const std::vector<int64_t>& shape) {
   const auto without_ones = [](std::vector<int64_t> sizes) {
     sizes.erase(sizes.begin(), std::ranges::find_if(sizes, [](int64_t size) { return size != 1; }));
     return sizes;
@@ -39,11 +39,11 @@ Bytes checked_data(const gguf::Tensor& tensor, const std::vector<int64_t>& shape
   ir::Shape factors(shape.begin(), shape.end() - 1);
   factors.insert(factors.end(), {shape.back() / block, type.block_bytes});
   const auto bytes = static_cast<size_t>(product(factors).value());
-  if (bytes > tensor.rest.size()) {
+  if (bytes > tensor.file->size() - tensor.offset) {
     fail("'{}' ends before its tensor '{}' does; if it was downloaded, download it again",
-         escaped(tensor.path), escaped(tensor.name));
+         escaped(tensor.file->path()), escaped(tensor.name));
   }
-  return tensor.rest.slice(0, bytes);
+  return bytes;
 }
 
 void pack_row(const TensorType& type, std::span<const std::byte> row, int column, std::byte* panel) {
@@ -56,55 +56,71 @@ void pack_row(const TensorType& type, std::span<const std::byte> row, int column
 }
 
 // A task is one panel of one expert.
-class Packer final : public runtime::Work {
+class Packer {
  public:
-  Packer(const TensorType& type, const std::vector<MatrixPart>& parts, std::vector<Bytes> sources,
-         int64_t depth, const Array& panels)
+  Packer(const TensorType& type, const std::vector<MatrixPart>& parts,
+         std::vector<const gguf::Tensor*> sources, int64_t depth, const Array& panels)
       : type_(type),
         parts_(parts),
         sources_(std::move(sources)),
         row_bytes_(depth / type.format.block_weights() * type.block_bytes),
         panels_(panels) {}
 
-  void pack(const std::function<void(int64_t bytes)>& done) {
+  void pack(const std::function<void(int64_t bytes)>& done) const {
     const int64_t tasks = panels_.shape[0] * panels_.shape[1];
     const int64_t per_slice = std::max<int64_t>(slice_bytes / panels_.shape[2], 1);
-    for (first_ = 0; first_ < tasks; first_ += per_slice) {
-      const int64_t count = std::min(per_slice, tasks - first_);
-      runtime::TeamLease(true).run(*this, count);
+    for (int64_t first = 0; first < tasks; first += per_slice) {
+      const int64_t count = std::min(per_slice, tasks - first);
+      runtime::for_each_task(count, [&](int64_t task) { pack_panel(first + task); });
       done(count * panel_width * row_bytes_);
     }
   }
 
-  void run(const runtime::Claim& claim) const noexcept override {
-    for (int64_t task = first_ + claim.begin; task < first_ + claim.end; ++task) {
-      std::byte* panel = panels_.bytes.mutable_data() + task * panels_.shape[2];
-      const int64_t first_output = task % panels_.shape[1] * panel_width;
-      if (task % panels_.shape[1] == panels_.shape[1] - 1) std::memset(panel, 0, panels_.shape[2]);
-      for (int column = 0; column < panel_width; ++column)
-        pack_row(type_, row(task / panels_.shape[1], first_output + column), column, panel);
+ private:
+  struct Row {
+    const ReadOnlyFile* file = nullptr;  // Null past the last row.
+    uint64_t offset = 0;
+
+    bool operator==(const Row&) const = default;
+  };
+
+  void pack_panel(int64_t task) const {
+    std::byte* panel = panels_.bytes.mutable_data() + task * panels_.shape[2];
+    const int64_t expert = task / panels_.shape[1];
+    const int64_t first_output = task % panels_.shape[1] * panel_width;
+    if (task % panels_.shape[1] == panels_.shape[1] - 1) std::memset(panel, 0, panels_.shape[2]);
+
+    // Rows that follow each other in the file are read together, and packed while they are in the cache.
+    const Bytes buffer = Bytes::allocate(panel_width * row_bytes_);
+    for (int column = 0; column < panel_width;) {
+      const auto [file, offset] = row(expert, first_output + column);
+      if (file == nullptr) break;
+      size_t count = 1;
+      while (column + count < panel_width &&
+             row(expert, first_output + column + static_cast<int64_t>(count)) ==
+                 Row{file, offset + count * row_bytes_})
+        ++count;
+      file->read(offset, {buffer.mutable_data(), count * row_bytes_});
+      for (size_t i = 0; i < count; ++i)
+        pack_row(type_, {buffer.data() + i * row_bytes_, static_cast<size_t>(row_bytes_)}, column++, panel);
     }
   }
 
- private:
-  // Empty past the last.
-  std::span<const std::byte> row(int64_t expert, int64_t output) const {
+  Row row(int64_t expert, int64_t output) const {
     for (size_t i = 0; i < parts_.size(); output -= parts_[i++].outputs) {
       if (output >= parts_[i].outputs) continue;
       if (const int64_t head = parts_[i].interleaved_head; head > 0)
         output = output / head * head + output % (head / 2) * 2 + output % head / (head / 2);
-      return {sources_[i].data() + (expert * parts_[i].outputs + output) * row_bytes_,
-              static_cast<size_t>(row_bytes_)};
+      return {sources_[i]->file, sources_[i]->offset + (expert * parts_[i].outputs + output) * row_bytes_};
     }
     return {};
   }
 
   const TensorType& type_;
   const std::vector<MatrixPart>& parts_;
-  std::vector<Bytes> sources_;
+  std::vector<const gguf::Tensor*> sources_;
   int64_t row_bytes_;
   const Array& panels_;
-  int64_t first_ = 0;
 };
 
 }  // namespace
@@ -130,12 +146,13 @@ bool Weights::have_one_type(const std::string& a, const std::string& b) {
 
 const Array& Weights::vector(const std::string& name, int64_t length) {
   const gguf::Tensor& tensor = find(name);
-  const Bytes data = checked_data(tensor, {length});
+  const size_t size = checked_size(tensor, {length});
   if (const auto found = vectors_.find(name); found != vectors_.end()) return found->second;
 
   // By way of a panel, which is the one place that knows what each format's values are.
   const TensorType& type = type_of(tensor);
   std::vector<std::byte> panel(ir::panel_bytes(type.format, length));
+  const Bytes data = tensor.file->read(tensor.offset, size);
   pack_row(type, {data.data(), data.size()}, 0, panel.data());
   const Array values = Array::allocate(DType::f32, {length});
   ir::unpack_column(type.format, panel.data(), 0, values.mutable_elements<float>());
@@ -155,12 +172,13 @@ Array Weights::allocate_panels(std::vector<int64_t> shape) {
 
 const PackedMatrix& Weights::matrix(const std::vector<MatrixPart>& parts, int64_t depth, int64_t experts) {
   std::string key;
-  std::vector<Bytes> sources;
+  std::vector<const gguf::Tensor*> sources;
   int64_t outputs = 0;
   for (const MatrixPart& part : parts) {
     key += part.name + ' ';
-    sources.push_back(checked_data(find(part.name), experts > 0 ? std::vector{experts, part.outputs, depth}
-                                                                : std::vector{part.outputs, depth}));
+    sources.push_back(&find(part.name));
+    checked_size(*sources.back(),
+                 experts > 0 ? std::vector{experts, part.outputs, depth} : std::vector{part.outputs, depth});
     outputs += part.outputs;
   }
   if (const auto found = matrices_.find(key); found != matrices_.end()) return found->second;
@@ -170,7 +188,7 @@ const PackedMatrix& Weights::matrix(const std::vector<MatrixPart>& parts, int64_
       allocate_panels({std::max<int64_t>(experts, 1), (outputs + panel_width - 1) / panel_width,
                        ir::panel_bytes(type.format, depth)});
   Packer(type, parts, std::move(sources), depth, panels).pack([&](int64_t bytes) {
-    file_.release_pages();
+    file_.require_unchanged();
     bytes_done_ += bytes;
     if (progress_)
       progress_(std::min(static_cast<double>(bytes_done_) / static_cast<double>(file_.bytes()), 1.0));

@@ -24,8 +24,8 @@ struct PackedMatrix {
   BlockFormat format;
 };
 
-// Turns a file's tensors into what kernels read, once each. Nothing that it gives points into the file, and
-// it releases the file's pages as it goes. Every tensor is checked against the shape that is asked for.
+// Turns a file's tensors into what kernels read, once each. It holds only a few rows of the file at a time.
+// Every tensor is checked against the shape that is asked for.
 class Weights {
  public:
   // `progress` is told the share of the file that is done, and may throw.

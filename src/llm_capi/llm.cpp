@@ -80,11 +80,11 @@ void stream(generation::Generation generation, wootz_llm_callback callback, void
   if (ending != nullptr) *ending = static_cast<wootz_llm_ending>(found);
 }
 
-runtime::Program read_language_model(const char* path) {
-  const Bytes file = map_file(path);
-  require(!gguf::is_gguf(file),
+runtime::Program read_language_model(const char* path, runtime::Loading loading) {
+  const ReadOnlyFile file(path);
+  require(!gguf::is_gguf(file.read_start(sizeof "GGUF")),
           "'{}' is a GGUF file, and this library has no compiler; run 'wootz compile' on it", escaped(path));
-  return runtime::read_package(file);
+  return runtime::load_package(file, loading).program;
 }
 
 }  // namespace
@@ -103,8 +103,8 @@ wootz_status wootz_llm_load(const char* path, wootz_llm** llm) {
 wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* device, wootz_llm** llm) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
     *not_null(llm, "llm") = nullptr;
-    const auto model =
-        std::make_shared<runtime::Model>(read_language_model(not_null(path, "path")), request_of(device));
+    const auto model = std::make_shared<runtime::Model>(
+        read_language_model(not_null(path, "path"), runtime::Loading::copy), request_of(device));
     *llm = new wootz_llm{Generator(generation::Decoder(model)), DeviceTexts(*model)};
   });
 }

@@ -21,6 +21,20 @@ runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
   return port;
 }
 
+std::vector<uint32_t> read_only_states(const Launch& launch, const Buffers& buffers) {
+  std::vector<uint32_t> states;
+  for (const ir::NodeId node : launch.kernel.buffers) {
+    const runtime::Buffer& buffer = buffers.list[buffers.of_node[node]];
+    const auto is_stored_there = [&](ir::NodeId result) {
+      return buffers.of_node[result] == buffers.of_node[node];
+    };
+    if (buffer.space == runtime::Buffer::Space::state &&
+        std::ranges::none_of(launch.results, is_stored_there))
+      states.push_back(buffer.index);
+  }
+  return states;
+}
+
 // Where a graph's source operations are in the program's list of them.
 class Sources {
  public:
@@ -86,6 +100,7 @@ runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vec
                        .shares = sources.placed(divider.shares(launch))};
     if (kernel.most_parts != 1) step.most_parts = sizes[kernel.most_parts];
     for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
+    step.read_only_states = read_only_states(launch, buffers);
     for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
     for (const auto& [kind, origin, text] : kernel.checks)
       step.checks.push_back({kind, sources.main(origin), text});

@@ -1,5 +1,6 @@
 #include "pt2/zip.hpp"
 
+#include <libdeflate.h>
 #include <zip.h>
 
 #include <algorithm>
@@ -9,6 +10,13 @@
 #include "base/error.hpp"
 
 namespace wootz::pt2 {
+namespace {
+
+void require_intact(bool is_intact, const std::string& name) {
+  require(is_intact, "the archive is damaged: {} fails its checksum; copy or save it again", escaped(name));
+}
+
+}  // namespace
 
 // libzip has no call that says where a member's data starts. So it reads the file through this source, which
 // remembers the place of the last read.
@@ -121,7 +129,7 @@ Bytes Zip::read(const std::string& name) const {
   // The CRC is checked by the read that finds the end.
   const bool whole = zip_fread(member.get(), bytes.mutable_data(), size) == static_cast<zip_int64_t>(size) &&
                      zip_fread(member.get(), &beyond, 1) == 0;
-  require(whole, "the archive is damaged: {} fails its checksum; copy or save it again", escaped(name));
+  require_intact(whole, name);
   return bytes;
 }
 
@@ -135,7 +143,10 @@ Bytes Zip::borrow(const std::string& name) const {
   const size_t start = reader_->last_read_start;
   const bool located = reader_->position == start + 1 && status.size <= file.size() - start;
   const bool aligned = reinterpret_cast<uintptr_t>(file.data() + start) % alignof(int64_t) == 0;
-  return located && aligned ? file.slice(start, status.size) : read(name);
+  if (!located || !aligned) return read(name);
+  // libzip's own CRC, which is zlib's, is several times slower.
+  require_intact(libdeflate_crc32(0, file.data() + start, status.size) == status.crc, name);
+  return file.slice(start, status.size);
 }
 
 }  // namespace wootz::pt2

@@ -21,7 +21,7 @@ class Zip {
   size_t size(const std::string& name) const;
   // A copy, checked against its CRC.
   Bytes read(const std::string& name) const;
-  // The member where it lies in the file, without touching its pages; a copy if compressed or misaligned.
+  // The same, but the member stays where it lies in the file, unless it is compressed or misaligned.
   Bytes borrow(const std::string& name) const;
 
  private:

@@ -42,6 +42,9 @@ class Binding {
   bool has_parallel_step() const { return has_parallel_step_; }
   const Launch& launch(size_t step) const { return launches_[step]; }
 
+  // How many steps the present call has started. The executor keeps it, to know what a failure has touched.
+  size_t steps_begun = 0;
+
  private:
   // A place in step_buffers_, and the input, output or arena offset that fills it.
   struct Use {

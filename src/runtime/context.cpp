@@ -11,7 +11,8 @@
 
 namespace wootz::runtime {
 
-Context::Context(std::shared_ptr<const Model> model) : model_(std::move(model)), states_(*model_) {
+Context::Context(std::shared_ptr<const Model> model)
+    : model_(std::move(model)), states_(*model_), torn_(model_->program().states) {
   const Program& program = model_->program();
 
   for (const Entry& entry : program.entries) {
@@ -71,18 +72,22 @@ void Context::read_state(size_t state, size_t offset, std::span<std::byte> bytes
 void Context::write_state(size_t state, size_t offset, std::span<const std::byte> bytes) {
   finish_on_gpu();
   states_.write(state, offset, bytes);
+  torn_.note_write(state, offset, bytes.size());
 }
 
 void Context::reset_state() {
   finish_on_gpu();
   states_.reset();
+  torn_.clear();
 }
 
 void Context::copy_state_from(const Context& other) {
   if (&other == this) return;
+  other.require_whole_state();
   finish_on_gpu();
   other.finish_on_gpu();
   states_.assign(other.states_);
+  torn_.clear();
 }
 
 Binding& Context::bind_shapes(size_t entry, std::span<const TensorView> inputs) {
@@ -93,8 +98,22 @@ Binding& Context::bind_shapes(size_t entry, std::span<const TensorView> inputs) 
 
 void Context::execute(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
                       const Caller& caller) {
+  require_whole_state();
   const Entry& plan = model_->program().entries[entry];
-  if (executor_ && plan.measurements.empty()) return execute_split(entry, inputs, outputs, caller);
+  Binding& binding = *bindings_[entry];
+  binding.steps_begun = 0;
+  try {
+    if (executor_ && plan.measurements.empty()) return execute_split(entry, inputs, outputs, caller);
+    execute_on_cpu(entry, inputs, outputs, caller);
+  } catch (...) {
+    torn_.tear(plan, binding.steps_begun);
+    throw;
+  }
+}
+
+void Context::execute_on_cpu(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
+                             const Caller& caller) {
+  const Entry& plan = model_->program().entries[entry];
   if (executor_) {
     require(
         caller.outputs == Device::cpu && std::ranges::count(inputs, Device::cuda, &TensorView::device) == 0,
@@ -161,6 +180,7 @@ void Context::run_kernels(const Entry& entry, Binding& binding, size_t first, si
     const Step& step = entry.steps[i];
     const Launch& launch = binding.launch(i);
     const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();
+    binding.steps_begun = i + 1;
     team.run(launch, launch.parts());
     stop_if_cancelled();
     if (const std::optional<abi::Fault>& fault = workspace_->fault) {

@@ -9,6 +9,7 @@
 #include "runtime/model.hpp"
 #include "runtime/staging.hpp"
 #include "runtime/state.hpp"
+#include "runtime/torn_states.hpp"
 
 namespace wootz::runtime {
 
@@ -72,7 +73,8 @@ class Context {
   }
 
   // Outputs are dense, of those shapes, aligned to their element size, and overlap nothing.
-  // After an Error the context is usable, but outputs, state and mutated inputs may be partly written.
+  // After an Error, outputs and mutated inputs may be partly written. If state may be, it is torn, and calls
+  // are refused until it has been reset or replaced.
   void run(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs);
   // Allocates the outputs.
   std::vector<Array> run(size_t entry, std::span<const TensorView> inputs);
@@ -84,7 +86,7 @@ class Context {
 
   // For a caller that knows all that run() would check: this context's last call of the entry point had the
   // same shapes, and the inputs are dense, aligned to their element size, and changed through no other input.
-  // Not for a model on a GPU, or with sizes that depend on data.
+  // Not for a model on a GPU, with state, or with sizes that depend on data.
   void run_again(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs);
 
   // Makes the run in progress, or else the next one, throw a Failure of the kind `cancelled` before its next
@@ -97,8 +99,12 @@ class Context {
   void read_state(size_t state, size_t offset, std::span<std::byte> bytes) const;
   void write_state(size_t state, size_t offset, std::span<const std::byte> bytes);
   void reset_state();
-  // `other` may run another model, whose states have the same names and types.
+  // `other` may run another model, whose states have the same names and types. They must not be torn.
   void copy_state_from(const Context& other);
+  // Throws a Failure of the kind `torn_state`, as a call would.
+  void require_whole_state() const { torn_.require_none(); }
+  // For a caller that knows what a failed call has written, and will not rely on it.
+  void accept_torn_state() { torn_.clear(); }
 
   // The observer is told of each step as it ends. An empty one turns timing off. A GPU is timed by its own
   // events, and runs the steps one by one.
@@ -124,6 +130,8 @@ class Context {
     std::vector<void*> addresses;
   };
 
+  void execute_on_cpu(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
+                      const Caller& caller);
   void execute_split(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,
                      const Caller& caller);
   void finish_on_gpu() const;
@@ -139,6 +147,7 @@ class Context {
 
   std::shared_ptr<const Model> model_;
   States states_;
+  TornStates torn_;
   Bytes arena_;
   Staging staging_;
   std::unique_ptr<Workspace> workspace_ = std::make_unique<Workspace>();

@@ -21,6 +21,7 @@ void Context::run_steps(const Entry& entry, Binding& binding, size_t first, size
       continue;
     }
     const auto start = std::chrono::steady_clock::now();
+    binding.steps_begun = pause.step + 1;
     run_loop(entry.steps[pause.step], binding.launch(pause.step));
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     if (is_observed) report_step(entry, binding, pause.step, elapsed.count());

@@ -14,12 +14,30 @@ namespace wootz::runtime {
 // Whether the bytes start as a package does.
 bool is_package(const Bytes& file);
 
-// The program's bulk data points into `file`. Only the metadata and the code are read, and checked.
-// Throws Error when the package is damaged or needs a later release.
-Program read_package(const Bytes& file);
+// Throws Error if the path, or a symbolic link that it leads through, is named like a file that is safe to
+// open without trusting it, such as "model.gguf". No package is read or written under such a name.
+void require_package_name(const std::string& path);
 
-// Reads every byte. Throws Error, naming the part, if one is not as it was written.
+// How a package's file gets into memory.
+enum class Loading : uint8_t {
+  copy,  // Into private memory, which nothing that happens to the file can reach.
+  map,   // Unrelated processes share it, so the file must not be written while it is loaded.
+};
+
+struct Package {
+  Bytes bytes;
+  Program program;  // Its bulk data points into `bytes`.
+};
+
+// Each of these checks every byte, on all threads. It throws Error, naming the part, if one is not as it was
+// written, and also if the package needs a later release.
+Package load_package(const ReadOnlyFile& file, Loading loading);
+Program read_package(const Bytes& file);
 void verify_package(const Bytes& file);
+
+// Reads neither weights nor initial states. They have their sizes, but are zeros, so the program must not
+// run.
+Program read_package_without_weights(const ReadOnlyFile& file);
 
 // Equal programs give equal bytes. The caller commits the file.
 void write_package(const Program& program, AtomicFile& file);

@@ -107,8 +107,11 @@ class Encoder {
     const auto checks = tables(step.checks);
     const auto sources = builder_.CreateVector(step.sources);
     const auto shares = structs(step.shares);
+    const auto read_only_states =
+        step.read_only_states.empty() ? 0 : builder_.CreateVector(step.read_only_states);
     return stored::CreateStep(builder_, step.kernel, buffers, sizes, step.tasks, step.scratch_bytes,
-                              step.flops, checks, sources, step.bytes, shares, step.body, step.most_parts);
+                              step.flops, checks, sources, step.bytes, shares, step.body, step.most_parts,
+                              read_only_states);
   }
 
   flatbuffers::Offset<stored::Entry> encode(const Entry& entry) {

@@ -105,6 +105,8 @@ struct Step {
   // inputs, and then for each of the first few the offset in the result to which it is copied, and where the
   // body then finds it.
   int32_t body = -1;
+  // Into Program::states. It may write any other state among its buffers.
+  std::vector<uint32_t> read_only_states;
 };
 
 // A size that depends on data: the int64 that a step leaves in one of its buffers.

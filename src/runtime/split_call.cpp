@@ -26,6 +26,8 @@ class Context::SplitCall final : private GpuStaging {
       } else if (context_.observer_) {
         observe_split(i);
       } else {
+        // A GPU carries on after a failed check, to the end of the split.
+        binding_.steps_begun = splits_[i].end_step;
         call_.enqueue_split(i);
       }
     }
@@ -57,6 +59,7 @@ class Context::SplitCall final : private GpuStaging {
   void observe_split(size_t split) {
     for (size_t i = splits_[split].first_step; i < splits_[split].end_step; ++i) {
       const Step& step = entry_.steps[i];
+      binding_.steps_begun = i + 1;
       const double seconds = call_.timed([&] { call_.enqueue_step(split, i); });
       call_.settle();
       context_.stop_if_cancelled();

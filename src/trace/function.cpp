@@ -33,6 +33,7 @@ int64_t Function::finish_call(const std::function<void()>& before_compile) {
 
 void Function::save(const std::vector<Tensor>& outputs, const Interface& interface,
                     const std::string& path) const {
+  runtime::require_package_name(path);
   AtomicFile file(path);  // First, so that a bad path costs no wait.
   Recording& recording = active_recording();
   const SourceLine line = recording.lines().empty() ? SourceLine() : recording.lines().back();

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <fstream>
+
 #include "c_api.hpp"
 #include "runtime/package_header.hpp"
 #include "wootz/jit.hpp"  // The public headers must get along.
@@ -47,17 +49,63 @@ TEST(Load, TellsItsFailuresApart) {
   EXPECT_THAT(load_text(package_text(foreign)), fails(WOOTZ_FOREIGN_PACKAGE, "aarch64"));
 }
 
-TEST(Model, VerifiesWhatLoadingDoesNotRead) {
+TEST(Load, RefusesADamagedWeightInEveryWay) {
   runtime::Program program = sample_program();
   program.weights.push_back(Bytes::copy_of("a weight"));
-  loaded(program).verify();
-
   std::string text = package_text(program);
   ++text[text.find("a weight")];
-  const Bytes package = Bytes::copy_of(text);
-  const Model damaged = Model::load_memory({package.data(), package.size()});
-  EXPECT_THAT(status_of([&] { damaged.verify(); }), fails(WOOTZ_DAMAGED_PACKAGE, "fails its checksum"));
+  const ScratchFolder folder;
+  const std::string path = folder.add("model.wootz", text);
+  const auto refused = fails(WOOTZ_DAMAGED_PACKAGE, "weight 2 fails its checksum");
+  EXPECT_THAT(load_text(text), refused);
+  EXPECT_THAT(status_of([&] { Model::load(path); }), refused);
+  EXPECT_THAT(status_of([&] { Model::load_mapped(path); }), refused);
+  wootz_model* model = nullptr;
+  EXPECT_THAT(wootz_model_load_linked(path.c_str(), "", nullptr, 0, &model), refused);
+  EXPECT_THAT(wootz_model_load_linked_mapped(path.c_str(), "", nullptr, 0, &model), refused);
+}
+
+TEST(Load, OnlyAMappedModelNoticesWritesToItsFile) {
+  const ScratchFolder folder;
+  const std::string text = package_text(sample_program());
+  const std::string path = folder.add("model.wootz", text);
+  Context context(Model::load(path));
+  const Model mapped = Model::load_mapped(path);
+  mapped.verify();
+  std::fstream(path).seekp(sizeof(runtime::PackageHeader))
+      << std::string(text.size() - sizeof(runtime::PackageHeader), 'x');
+  EXPECT_THAT(status_of([&] { mapped.verify(); }), fails(WOOTZ_DAMAGED_PACKAGE, "fails its checksum"));
   EXPECT_EQ(wootz_model_verify(nullptr), WOOTZ_BAD_CALL);
+
+  std::filesystem::resize_file(path, 0);
+  context.model().verify();
+  const Sum sum(2, 1);
+  EXPECT_EQ(sum.run(context.handle()), WOOTZ_OK);
+  EXPECT_THAT(sum.result, Each(4));
+}
+
+TEST(Load, RefusesAPackageUnderTheNameOfAnUntrustedFormat) {
+  const ScratchFolder folder;
+  const std::string text = package_text(sample_program());
+  const auto expect_refused = [](const std::string& path) {
+    const auto refused = fails(WOOTZ_UNREADABLE_PACKAGE, "holds native code");
+    EXPECT_THAT(status_of([&] { Model::load(path); }), refused) << path;
+    EXPECT_THAT(status_of([&] { Model::load_mapped(path); }), refused) << path;
+  };
+  for (const char* name :
+       {"m.pt2", "m.GGUF", "m.Wir", "m.npy", "m.npz", "m.safetensors", "m.onnx", ".gguf", "m.wootz.gguf",
+        "m-00002-of-00003.gguf", "m.gguf.1", "m.gguf?download=true", "m.pt2 "})
+    expect_refused(folder.add(name, text));
+  for (const char* name : {"m", "m.bin", "m.pt2.wootz", "m.pt23", "gguf", "m.wootz.old"})
+    EXPECT_EQ(status_of([&] { Model::load(folder.add(name, text)); }), WOOTZ_OK) << name;
+
+  std::filesystem::create_symlink("m.bin", folder / "link.gguf");
+  std::filesystem::create_symlink("link.gguf", folder / "current");
+  expect_refused(folder / "link.gguf");
+  expect_refused(folder / "current");
+  std::filesystem::create_directory(folder / "folder.gguf");
+  std::filesystem::create_symlink("../m.bin", folder / "folder.gguf/m");
+  EXPECT_EQ(status_of([&] { Model::load(folder / "folder.gguf/m"); }), WOOTZ_OK);
 }
 
 TEST(Load, CutsALongMessageBetweenCharacters) {
@@ -195,6 +243,50 @@ TEST(State, IsReadWrittenCopiedAndReset) {
   }
   EXPECT_THAT(wootz_context_write_state(context.handle(), 1, 0, seven, 4),
               fails(WOOTZ_BAD_CALL, "no state 1"));
+}
+
+TEST(State, ThatAFailedRunHasWrittenIsRefusedUntilItIsReplaced) {
+  // `accumulate` then fails for an input of 10 before it adds, and for a total of 10 after.
+  runtime::Program program = sample_program();
+  program.states.push_back({"other", DType::f32, {1}});
+  std::vector<runtime::Step>& steps = program.entries[runtime::accumulate].steps;
+  runtime::Step check = program.entries[runtime::twice_sum].steps[1];
+  check.buffers = {1};
+  check.read_only_states = {0};
+  steps.insert(steps.begin() + 1, check);
+  check.buffers = {0, 1};
+  steps.insert(steps.begin(), check);
+
+  Context context(loaded(program));
+  Context snapshot(context.model());
+  const auto add = [&](float value) {
+    const Sum one(1, value);
+    return wootz_context_run(context.handle(), runtime::accumulate, one.inputs, 1, &one.output, 1);
+  };
+  EXPECT_EQ(add(10), WOOTZ_CHECK_FAILED);
+  context.cancel();
+  EXPECT_EQ(add(1), WOOTZ_CANCELLED);
+  EXPECT_EQ(add(1), WOOTZ_OK);
+
+  const auto torn = fails(WOOTZ_TORN_STATE, "the state 'total', which");
+  const std::vector<std::byte> zeros(4);
+  const std::function<void()> repairs[] = {[&] { context.reset_state(); },
+                                           [&] { context.copy_state_from(snapshot); },
+                                           [&] {
+                                             context.write_state(1, zeros);
+                                             for (const uint64_t offset : {8, 0, 0, 2})
+                                               context.write_state(0, zeros, offset);
+                                             EXPECT_THAT(add(0), torn);
+                                             context.write_state(0, zeros, 5);
+                                           }};
+  for (const auto& repair : repairs) {
+    EXPECT_EQ(add(9), WOOTZ_CHECK_FAILED);
+    EXPECT_THAT(add(0), torn);
+    EXPECT_THAT(Sum(1, 1).run(context.handle()), torn);
+    EXPECT_THAT(wootz_context_copy_state(snapshot.handle(), context.handle()), torn);
+    repair();
+    EXPECT_EQ(add(0), WOOTZ_OK);
+  }
 }
 
 TEST(State, IsCopiedByNameOrNotAtAll) {

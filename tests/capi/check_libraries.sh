@@ -13,7 +13,8 @@ fail() {
 declared() { grep -oP '^WOOTZ_API [^(]*\b\Kwootz_\w+' "$header" | sort; }
 defined() { nm --extern-only --defined-only "$@" | awk 'NF == 3 && $2 != "A" { print $3 }' | sort; }
 
-diff <(declared | sed 's/$/@@WOOTZ_1/' | sort) <(defined --dynamic "$shared") || fail "$shared exports the wrong symbols"
+diff <(declared) <(defined --dynamic "$shared" | sed -n 's/@@WOOTZ_[0-9]*$//p; t; s/$/ has no version/p' | sort) ||
+  fail "$shared exports the wrong symbols"
 diff <(declared) <(defined "$static") || fail "$static exports the wrong symbols"
 
 dynamic=$(readelf --dynamic "$shared")

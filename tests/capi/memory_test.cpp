@@ -132,7 +132,7 @@ TEST(Memory, AnAbsurdSizeIsRefused) {
 
 TEST(Memory, WithoutAddressSpaceLoadingFailsAndARunDoesWithFewerThreads) {
   const ScratchFolder folder;
-  const std::string large = folder.add("large", "");
+  const std::string large = folder.add("large", "\x89WOOTZ\r\n");
   std::filesystem::resize_file(large, 64 * megabyte);
   Context context(loaded(sample_program()));
   const auto with_little_room = [&] {

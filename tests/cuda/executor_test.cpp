@@ -28,7 +28,7 @@ std::vector<int64_t> values_of(const Array& array) {
   return {array.elements<int64_t>().begin(), array.elements<int64_t>().end()};
 }
 
-enum Entries : uint8_t { chain, count, lookup, divide, assertion, increment };
+enum Entries : uint8_t { chain, count, lookup, divide, assertion, increment, divide_and_count };
 
 const runtime::Program& program() {
   static const runtime::Program compiled = [] {
@@ -60,6 +60,12 @@ const runtime::Program& program() {
         [&](Builder& b, Value x) {
           b.write(x, x + 1);
           return x * 2;
+        },
+        [&](Builder& b, Value x) {
+          const Value quotients = flipped(like(x, 12) / x);
+          const Value before = b.state("total", integers({100}));
+          b.write(before, before + reduce(ScalarOp::add, quotients, {0}, true));
+          return quotients;
         }};
     std::vector<Graph> graphs;
     for (const auto& body : bodies) {
@@ -157,6 +163,15 @@ TEST_F(Executor, StateStaysOnTheGpuAndCanBeReadWrittenResetAndCopied) {
   total = -1;
   context.write_state(0, 0, std::as_bytes(std::span(&total, 1)));
   EXPECT_THAT(run(count, {0}), ElementsAre(-1));
+}
+
+TEST_F(Executor, AFailedCheckTearsTheStateThatTheGpuGoesOnToWrite) {
+  EXPECT_THROW(run(divide, {0}), runtime::CheckFailure);
+  EXPECT_THAT(run(count, {1}), ElementsAre(101));
+  EXPECT_THROW(run(divide_and_count, {3, 0}), runtime::CheckFailure);
+  EXPECT_THAT(test::error_message([&] { run(count, {1}); }), HasSubstr("the state 'total'"));
+  context.reset_state();
+  EXPECT_THAT(run(count, {1}), ElementsAre(101));
 }
 
 TEST_F(Executor, TensorsOnTheGpuAreUsedWhereTheyAreOnTheCallersStream) {

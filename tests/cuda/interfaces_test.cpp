@@ -85,7 +85,8 @@ TEST_F(Interfaces, ASessionBuildsForItsOwnGpuAndSavesForAll) {
   const api::Session session = compiled();
   EXPECT_THAT(chips_of(session.program()), ElementsAre(90, 90));
   session.save(package, {});
-  EXPECT_THAT(chips_of(api::read_package(api::ModelFile::open(package))), ElementsAre(80, 90, 90));
+  EXPECT_THAT(chips_of(api::read_package_without_weights(api::ModelFile::open(package))),
+              ElementsAre(80, 90, 90));
 }
 
 TEST_F(Interfaces, ASessionKeepsItsScheduleAndRunsIntoTheCallersMemory) {

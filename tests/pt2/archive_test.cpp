@@ -117,6 +117,12 @@ TEST(Archive, ChecksTheGraphsChecksum) {
   EXPECT_THAT(refusal(Bytes::copy_of(bytes)), HasSubstr("checksum"));
 }
 
+TEST(Archive, ChecksTheChecksumOfAWeightThatItLeavesInPlace) {
+  std::string bytes(zipped(export_members()).text());
+  bytes[bytes.find(export_members().at(weight_member)) + sizeof(float)] ^= 1;
+  EXPECT_THAT(refusal(Bytes::copy_of(bytes)), HasSubstr(std::string(weight_member) + " fails its checksum"));
+}
+
 TEST(Archive, KeepsWeightsInsideTheirStorage) {
   const auto with = [](std::string_view from, std::string_view to) {
     return refusal_after_edit(config_member, from, to);

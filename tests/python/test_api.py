@@ -309,10 +309,12 @@ def test_saving_again_does_not_hide_damage(package, tmp_path):
     content = bytearray(package.read_bytes())
     header_and_metadata = 48 + int.from_bytes(content[24:32], "little")
     first_weight = -(-header_and_metadata // 4096) * 4096
-    content[first_weight] ^= 1
     (tmp_path / "damaged.wootz").write_bytes(content)
-    loaded = wootz.load(tmp_path / "damaged.wootz")
-    with refused("damaged.wootz", "weight", "fails its checksum"):
+    loaded = wootz.load(tmp_path / "damaged.wootz", map=True)
+    with open(tmp_path / "damaged.wootz", "r+b") as file:
+        file.seek(first_weight)
+        file.write(bytes([content[first_weight] ^ 1]))
+    with refused("weight", "fails its checksum"):
         loaded.save(tmp_path / "again.wootz")
     assert os.listdir(tmp_path) == ["damaged.wootz"]
 

@@ -36,7 +36,7 @@ LOAD_SOURCE = """
 #include "1st_odd_name_model.h"
 #include "second_model.h"
 wootz_status load_either(const char* path, wootz_model** model) {
-  return load_1st_odd_name_model(path, model) == WOOTZ_OK ? WOOTZ_OK : load_second_model(path, model);
+  return load_1st_odd_name_model(path, model) == WOOTZ_OK ? WOOTZ_OK : load_second_model_mapped(path, model);
 }
 """
 

@@ -50,7 +50,7 @@ def test_a_prefill_and_steps_match_eager_without_reading_unused_slots(llama):
 @pytest.mark.parametrize("tokens", [1, 4])
 def test_a_step_copies_no_cache_and_one_mask(llama, tokens, tmp_path):
     _, model = llama
-    model.save(tmp_path / "llama.wootz")
+    model.save(tmp_path / "llama.wootz", state="initial")
     np.save(tmp_path / "ids.npy", token_ids(1, tokens).numpy())
     np.save(tmp_path / "positions.npy", np.arange(tokens))
     inputs = "-i", f"input_ids={tmp_path}/ids.npy", "-i", f"cache_position={tmp_path}/positions.npy"

@@ -128,24 +128,66 @@ TEST(Package, NoticesAnyChangeToHeaderMetadataOrCode) {
   EXPECT_THAT(error_with_flip(code + 100), HasSubstr("code fails its checksum"));
 }
 
-TEST(Package, VerifiesWhatLoadingDoesNotRead) {
+TEST(Package, NamesTheDamagedPart) {
   Program program = sample_program();
   program.attachments.push_back({"vocabulary", Bytes::copy_of("a b c")});
   const Bytes file = Bytes::copy_of(packaged(program).text());
-  verify_package(file);
   const Program loaded = read_package(file);
   EXPECT_EQ(loaded.attachments.at(0).bytes.text(), "a b c");
   for (const auto& [part, name] :
        {std::pair(loaded.weights[0], "weight 0"), std::pair(loaded.states[0].initial, "the state"),
         std::pair(loaded.attachments[0].bytes, "the attachment 'vocabulary'")}) {
     part.mutable_data()[0] ^= std::byte{1};
-    EXPECT_EQ(read_error(file), "(no error)");
-    EXPECT_THAT(test::error_message([&] { verify_package(file); }), HasSubstr(name));
+    EXPECT_THAT(read_error(file), HasSubstr(name));
     part.mutable_data()[0] ^= std::byte{1};
   }
 }
 
-TEST(Package, VerifyingNoticesEveryMutation) {
+TEST(Package, IsVerifiedAcrossThePiecesThatThreadsRead) {
+  Program program = sample_program();
+  const Bytes small = packaged(program);
+  const auto first_weight = static_cast<size_t>(read_package(small).weights[0].data() - small.data());
+  // They end just at a piece's end, are empty there, span three pieces, and share one.
+  for (const size_t size :
+       {huge_page_bytes - first_weight - 128, size_t{0}, 2 * huge_page_bytes + 1, size_t{5}})
+    program.weights.push_back(
+        Bytes::copy_of(std::string(size, static_cast<char>('a' + program.weights.size()))));
+  const std::string whole(packaged(program).text());
+  ASSERT_EQ(whole.substr(huge_page_bytes - 1, 2), "ce");
+
+  const test::ScratchFolder folder;
+  for (const auto& [threads, loading] :
+       {std::pair(1, Loading::copy), {3, Loading::copy}, {3, Loading::map}}) {
+    const ThreadCount count(threads);
+    const auto load = [&](const std::string& text) {
+      return load_package(ReadOnlyFile(folder.add("m", text)), loading);
+    };
+    EXPECT_TRUE(load(whole).bytes.text() == whole);
+    for (size_t end = huge_page_bytes; end < whole.size(); end += huge_page_bytes) {
+      for (const size_t offset : {end - 1, end}) {
+        std::string damaged = whole;
+        damaged[offset] ^= 1;
+        EXPECT_THAT(test::error_message([&] { load(damaged); }), HasSubstr("fails its checksum")) << offset;
+      }
+    }
+  }
+}
+
+TEST(Package, IsDescribedWithoutReadingItsWeights) {
+  Program program = sample_program();
+  program.attachments.push_back({"vocabulary", Bytes::copy_of("a b c")});
+  program.weights.push_back(Bytes::copy_of("a weight"));
+  std::string text(packaged(program).text());
+  const test::ScratchFolder folder;
+  const auto read = [&] { return read_package_without_weights(ReadOnlyFile(folder.add("m", text))); };
+  ++text[text.find("a weight")];
+  EXPECT_EQ(read().weights.back().size(), 8U);
+  EXPECT_EQ(read().attachments.at(0).bytes.text(), "a b c");
+  ++text[text.find("a b c")];
+  EXPECT_THAT(test::error_message(read), HasSubstr("the attachment 'vocabulary' fails"));
+}
+
+TEST(Package, NoticesEveryMutation) {
   const Bytes original = packaged(sample_program());
   for (uint32_t seed = 0; seed < 2000; ++seed) {
     std::mt19937 random(seed);
@@ -157,7 +199,7 @@ TEST(Package, VerifyingNoticesEveryMutation) {
       text.insert(offset, 1 + random() % 100, 'x');
     else
       text[offset] = static_cast<char>(text[offset] ^ (1 + random() % 255));
-    const auto kind = failure_kind([&] { verify_package(Bytes::copy_of(text)); });
+    const auto kind = failure_kind([&] { read_package(Bytes::copy_of(text)); });
     const bool in_version = offset >= 8 && offset < 16;
     ASSERT_TRUE(kind == Failure::Kind::damaged_package ||
                 (in_version && kind == Failure::Kind::newer_package))

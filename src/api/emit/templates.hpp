@@ -20,6 +20,8 @@ extern "C" {
 // As wootz_model_load, but over the kernels that are linked into this program: it takes the fastest that this
 // CPU runs, and loads no code. The file is @NAME@.weights, or that of another checkpoint of the same model.
 wootz_status load_@NAME@_model(const char* weights_path, wootz_model** model);
+// The same, but the file is mapped, as by wootz_model_load_mapped.
+wootz_status load_@NAME@_model_mapped(const char* weights_path, wootz_model** model);
 
 #ifdef __cplusplus
 }
@@ -34,12 +36,20 @@ inline constexpr std::string_view loader =
 #include "runtime/kernel_abi.hpp"
 
 @DECLARATIONS@
-wootz_status load_@NAME@_model(const char* weights_path, wootz_model** model) {
+static wootz_status load_with(decltype(wootz_model_load_linked)* load, const char* weights_path, wootz_model** model) {
   // A hash of the kernels' source. Weights hold that of the kernels they were laid out for.
   const char* const fingerprint = "@FINGERPRINT@";
   const wootz_linked_kernels targets[] = {
 @ROWS@  };
-  return wootz_model_load_linked(weights_path, fingerprint, targets, sizeof(targets) / sizeof(targets[0]), model);
+  return load(weights_path, fingerprint, targets, sizeof(targets) / sizeof(targets[0]), model);
+}
+
+wootz_status load_@NAME@_model(const char* weights_path, wootz_model** model) {
+  return load_with(wootz_model_load_linked, weights_path, model);
+}
+
+wootz_status load_@NAME@_model_mapped(const char* weights_path, wootz_model** model) {
+  return load_with(wootz_model_load_linked_mapped, weights_path, model);
 }
 )";
 

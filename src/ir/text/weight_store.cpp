@@ -15,7 +15,9 @@ Hash128 WeightStore::save(const Bytes& bytes) {
   const Hash128 hash = hash128(bytes.text());
   const std::filesystem::path path = path_of(hash);
   std::error_code ignored;  // Writing the file reports whatever is wrong.
-  if (std::filesystem::file_size(path, ignored) == bytes.size()) return hash;
+  if (!saved_.insert(path).second) return hash;
+  if (std::filesystem::file_size(path, ignored) == bytes.size() && read_file(path).text() == bytes.text())
+    return hash;
   std::filesystem::create_directory(path.parent_path(), ignored);
   write_file(path, bytes.text());
   return hash;
@@ -24,15 +26,12 @@ Hash128 WeightStore::save(const Bytes& bytes) {
 Bytes WeightStore::load(const Hash128& hash) {
   const std::string path = path_of(hash);
   if (const auto found = loaded_.find(path); found != loaded_.end()) return found->second;
-  // A process may have only some 65,000 mappings, and a model can have more weights than that.
-  constexpr size_t smallest_mapped = size_t{1} << 20;
   std::error_code ignored;
   require(std::filesystem::exists(path, ignored),
           "the weight '{}' is missing; write IR text with 'wootz opt -o', and keep its 'weights' folder "
           "beside it",
           escaped(path));
-  Bytes bytes = map_file(path);
-  if (bytes.size() < smallest_mapped) bytes = Bytes::copy_of(bytes.text());
+  const Bytes bytes = read_file(path);
   require(hash128(bytes.text()) == hash, "the weight '{}' is damaged; dump the model again", escaped(path));
   return loaded_[path] = bytes;
 }

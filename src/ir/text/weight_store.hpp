@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "base/bytes.hpp"
 #include "base/hash.hpp"
@@ -13,7 +14,7 @@ class WeightStore {
  public:
   explicit WeightStore(std::string folder) : folder_(std::move(folder)) {}
 
-  // Writes the file unless it is there.
+  // Writes the file unless it is there and intact.
   Hash128 save(const Bytes& bytes);
   // Reads the file, once. Throws Error if it is missing or has other contents.
   Bytes load(const Hash128& hash);
@@ -23,6 +24,7 @@ class WeightStore {
 
   std::string folder_;
   std::map<std::string, Bytes> loaded_;
+  std::set<std::string> saved_;
 };
 
 }  // namespace wootz::ir

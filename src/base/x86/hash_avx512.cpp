@@ -1,0 +1,31 @@
+#ifdef __x86_64__
+
+#include <immintrin.h>
+
+#include <cassert>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/x86/hash.hpp"
+
+// Only what follows is built for this instruction set, and none of it is shared with another file.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx512f"))), apply_to = function)
+#else
+#pragma GCC target("avx512f")
+#endif
+
+#define XXH_VECTOR XXH_AVX512
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+
+wootz::Hash128 wootz::hash128_avx512(std::string_view data) {
+  const XXH128_hash_t hash = XXH3_128bits(data.data(), data.size());
+  return {hash.high64, hash.low64};
+}
+
+#endif
