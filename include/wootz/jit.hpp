@@ -139,6 +139,7 @@ WOOTZ_API std::vector<Miss> recent_misses();
 namespace detail {
 
 WOOTZ_API std::shared_ptr<trace::Function> make_function(const JitOptions& options);
+WOOTZ_API void begin_call(const trace::Function& function);
 WOOTZ_API void finish_call(trace::Function& function);
 WOOTZ_API Tensor package_input(const Tensor& example);
 WOOTZ_API void save_trace(const trace::Function& function, const std::vector<Tensor>& outputs,
@@ -181,6 +182,7 @@ class Jitted {
   std::invoke_result_t<Function&, Arguments...> operator()(Arguments&&... arguments) const {
     if (is_tracing()) return std::invoke(function_, std::forward<Arguments>(arguments)...);
     const TraceScope scope;
+    detail::begin_call(*state_);
     if constexpr (std::is_void_v<std::invoke_result_t<Function&, Arguments...>>) {
       std::invoke(function_, std::forward<Arguments>(arguments)...);
       detail::finish_call(*state_);

@@ -61,6 +61,12 @@ Loan borrow(nb::handle tensor);
 nb::object give(const Tensor& tensor);
 // Whether PyTorch would record the gradient of an operation on this tensor.
 bool tracks_gradient(nb::handle tensor);
+// Whether the tensor has been given other memory since, as by `set_`, which may have freed what it lent.
+bool has_moved(const Loan& loan);
+// How many writes PyTorch has counted. It counts none for a tensor made in inference mode.
+int64_t version_of(nb::handle tensor);
+// Counts one, which is how autograd and the users of cached weights learn of it.
+void note_write(nb::handle tensor);
 }  // namespace torch
 
 }  // namespace wootz::python

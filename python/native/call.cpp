@@ -104,25 +104,52 @@ Call* Call::current() { return current_call; }
 Tensor Call::argument(nb::handle array, Library library) {
   has_arguments_ = true;
   prefer(library, array);
-  return add(borrow_or_fail(array, library));
+  return add(borrow_or_fail(array, library), library);
 }
 
 Tensor Call::captured(nb::handle array, Library library) {
   Loan loan = borrow_or_fail(array, library);
-  const Body& body = Body::of(loan.tensor);
+  Body& body = Body::of(loan.tensor);
+  body.watched_bytes = trace::Watch::captured_bytes;
   for (auto [known, last] = captured_.equal_range(body.start); known != last; ++known) {
     if (is_same_view(Body::of(known->second), body)) return known->second;
   }
   if (!has_arguments_) prefer(library, array);
-  return captured_.emplace(body.start, add(std::move(loan)))->second;
+  return captured_.emplace(body.start, add(std::move(loan), library))->second;
 }
 
-const Tensor& Call::add(Loan loan) {
+const Tensor& Call::add(Loan loan, Library library) {
+  has_torch_loan_ |= library == Library::torch;
   // Even one that gives only its shape says where the results belong.
-  if (Body::of(loan.tensor).gpu != trace::no_gpu)
+  if (Body::of(loan.tensor).gpu != trace::no_gpu) {
     trace::thread_recording().note_gpu(loan.tensor, current_line());
+    if (library == Library::torch) gpu_versions_.emplace_back(loans_.size(), torch::version_of(loan.owner));
+  }
   elements_ += static_cast<double>(loan.tensor.element_count());
   return loans_.emplace_back(std::move(loan)).tensor;
+}
+
+void Call::check_loans() const {
+  const auto refuse = [](const Loan& loan) {
+    fail(
+        "{} was changed by PyTorch while a jitted function was using it, but operations run only when the "
+        "function returns; use a clone that stays as it is, or make the change with Wootz's operations",
+        loan.tensor);
+  };
+  for (const Loan& loan : loans_) {
+    if (torch::is_tensor(loan.owner) && torch::has_moved(loan)) refuse(loan);
+  }
+  for (const auto& [position, version] : gpu_versions_) {
+    if (torch::version_of(loans_[position].owner) != version) refuse(loans_[position]);
+  }
+}
+
+void Call::report_writes() const {
+  const trace::Recording& recording = trace::thread_recording();
+  for (const Loan& loan : loans_) {
+    if (recording.writes_to(Body::of(loan.tensor)) && torch::is_tensor(loan.owner))
+      torch::note_write(loan.owner);
+  }
 }
 
 void Call::prefer(Library library, nb::handle example) {
@@ -144,6 +171,10 @@ nb::object Call::finish(trace::Function& function, nb::object results) {
       return tensor == nullptr || can_give(*tensor, library_) ? nb::borrow(leaf)
                                                               : wrap(tensor->clone(current_line()));
     });
+  }
+  if (has_torch_loan_) {
+    check_loans();
+    report_writes();
   }
   run(function);
   end();
@@ -190,7 +221,9 @@ void Call::run_on_gpu(trace::Function& function) {
 }
 
 Operation::Operation()
-    : line(current_line()), call_(current_call != nullptr ? *current_call : own_.emplace()) {}
+    : line(current_line()), call_(current_call != nullptr ? *current_call : own_.emplace()) {
+  if (own_) trace::thread_recording().watch().set_level(trace::Watch::Level::off);
+}
 
 Tensor Operation::tensor(nb::handle object) {
   if (const Tensor* tensor = unwrapped(object)) return *tensor;

@@ -29,12 +29,15 @@ class Call {
   // Gives a wootz.Tensor for the result of an operation.
   nb::object wrap(Tensor tensor);
 
+  // Throws Error if PyTorch has changed a borrowed tensor where the trace's own watch cannot see.
+  void check_loans() const;
   // Runs the trace. Gives `results` with arrays in place of its wootz.Tensors.
   nb::object finish(trace::Function& function, nb::object results);
   int64_t launch_count() const { return launch_count_; }
 
  private:
-  const Tensor& add(Loan loan);
+  const Tensor& add(Loan loan, Library library);
+  void report_writes() const;
   void prefer(Library library, nb::handle example);
   void run(trace::Function& function);
   void run_on_gpu(trace::Function& function);
@@ -43,11 +46,13 @@ class Call {
   // These outlive the trace, since to let go of an array may run any code.
   std::vector<Loan> loans_;
   std::unordered_multimap<const void*, Tensor> captured_;  // By their first elements.
+  std::vector<std::pair<size_t, int64_t>> gpu_versions_;   // Of PyTorch's loans on a GPU, by position.
   std::optional<TraceScope> scope_;
 
   Library library_ = Library::none;
   nb::object example_;  // An array of that library.
   bool has_arguments_ = false;
+  bool has_torch_loan_ = false;
   double elements_ = 0;  // Of all its tensors: a measure of its work.
   int64_t launch_count_ = 0;
   std::string notice_;  // Of steps that a GPU left to the CPU, if it compiled.

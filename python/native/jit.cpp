@@ -41,6 +41,7 @@ struct Function {
   nb::object call(nb::handle function, nb::handle args, nb::handle kwargs) {
     if (Call* outer = Call::current()) return invoke(*outer, &Call::captured, function, args, kwargs);
     Call call;
+    state.begin_call();
     nb::object results = call.finish(state, invoke(call, &Call::argument, function, args, kwargs));
     launch_count = call.launch_count();
     return results;
@@ -51,6 +52,7 @@ struct Function {
     const std::string path = path_of(encoded_path);
     const Call call;
     const nb::object recorded = record();
+    call.check_loans();
     const std::vector<Tensor> outputs = Operation().tensors(recorded[0]);
     const trace::Interface interface = {nb::cast<Names>(recorded[1]), nb::cast<Names>(recorded[2]),
                                         nb::cast<std::string>(recorded[3])};

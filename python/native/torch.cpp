@@ -110,4 +110,21 @@ bool tracks_gradient(nb::handle tensor) {
          pytorch.module.attr("is_grad_enabled")().is(Py_True);
 }
 
+bool has_moved(const Loan& loan) {
+  if (pytorch.exchange == nullptr) return false;  // The owner is a detached tensor, which keeps its memory.
+  dlpack::Description now;
+  if (pytorch.exchange->describe(loan.owner.ptr(), &now) != 0) throw nb::python_error();
+  return static_cast<std::byte*>(now.data) + now.byte_offset != trace::Body::of(loan.tensor).start;
+}
+
+int64_t version_of(nb::handle tensor) {
+  return tensor.attr("is_inference")().is(Py_True) ? 0 : nb::cast<int64_t>(tensor.attr("_version"));
+}
+
+void note_write(nb::handle tensor) {
+  static const nb::handle increment =
+      nb::object(pytorch.module.attr("_C").attr("_increment_version")).release();
+  increment(nb::make_tuple(tensor));
+}
+
 }  // namespace wootz::python::torch

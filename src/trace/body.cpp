@@ -52,6 +52,7 @@ void recycle(Body* body) noexcept {
   body->contiguous = body->writable = true;
   body->is_number = false;
   body->offset = 0;
+  body->watched_bytes = 0;
   body->state = Body::State::ready;
   body->trace = 0;
   mine.bodies[mine.count++] = body;

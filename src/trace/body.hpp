@@ -86,6 +86,7 @@ struct Body {
   Bytes small_memory;  // It stays with a recycled body.
   Bytes large_memory;
   std::shared_ptr<const void> owner;  // Of borrowed memory.
+  size_t watched_bytes = 0;           // Of borrowed memory: up to what size a quick Watch reads all of it.
   std::shared_ptr<GpuBlock> gpu_block;
 
   // If it was made inside a trace: which, and the node in whose memory it lies.

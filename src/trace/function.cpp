@@ -9,13 +9,20 @@
 namespace wootz {
 namespace trace {
 
+void Function::begin_call() const {
+  if (is_settled_.load(std::memory_order_relaxed)) active_recording().watch().set_level(Watch::Level::quick);
+}
+
 int64_t Function::finish_call(const std::function<void()>& before_compile) {
   Recording& recording = active_recording();
+  recording.watch().verify();
   recording.run_on(device_);
   recording.choose_outputs();
   recording.gather_arguments();
   const bool dumps = options_.keep_intermediate != KeepIntermediate::none;
   Cache::Reference executable = Cache::instance().find(recording);
+  if (!executable || recording.watch().level() == Watch::Level::thorough)
+    is_settled_.store(static_cast<bool>(executable), std::memory_order_relaxed);
   if (before_compile && (dumps || !executable)) before_compile();
   if (!executable) {
     executable = Cache::instance().find_or_compile(recording);
@@ -42,6 +49,7 @@ void Function::save(const std::vector<Tensor>& outputs, const Interface& interfa
     check_usable(output, line);
     nodes.push_back(recording.node_of(output, line));
   }
+  recording.watch().verify();
   recording.run_on(device_);
   recording.gather_arguments();
 
@@ -76,6 +84,7 @@ std::shared_ptr<trace::Function> make_function(const JitOptions& options) {
   return std::make_shared<trace::Function>(options);
 }
 
+void begin_call(const trace::Function& function) { function.begin_call(); }
 void finish_call(trace::Function& function) { function.finish_call(); }
 
 Tensor package_input(const Tensor& example) {

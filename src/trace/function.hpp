@@ -14,6 +14,9 @@ class Function {
   explicit Function(JitOptions options)
       : options_(std::move(options)), device_(runtime::parse_device(options_.device)) {}
 
+  // For a trace that has just begun. Whether a function changes what it has used is nearly always a matter of
+  // its code, so it is watched thoroughly only until a call has passed that and found its code in the cache.
+  void begin_call() const;
   // Runs the calling thread's trace, which the caller's TraceScope then ends. Gives the number of launches.
   // It calls `before_compile`, if there is one, when it is about to take long.
   int64_t finish_call(const std::function<void()>& before_compile = {});
@@ -29,6 +32,7 @@ class Function {
  private:
   JitOptions options_;
   runtime::DeviceRequest device_;
+  std::atomic<bool> is_settled_ = false;
   mutable ForkSafeMutex mutex_;
   std::set<uint64_t> dumped_;  // The serials of executables.
   mutable std::string dump_folder_;

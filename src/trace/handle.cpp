@@ -109,6 +109,7 @@ TraceHandle end_trace(const JitOptions& options) {
   try {
     replay = std::make_unique<trace::Replay>();
     std::swap(replay->recording, active);
+    replay->recording.watch().verify();
     replay->recording.run_on(runtime::parse_device(options.device));
     replay->recording.choose_outputs();
     replay->find_code();

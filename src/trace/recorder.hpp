@@ -27,6 +27,7 @@ template <class Action>
 Tensor fused(const SourceLine& line, const Action& action) {
   if (is_tracing()) return action();
   const TraceScope scope(line);
+  thread_recording().watch().set_level(Watch::Level::off);
   Tensor result = action();
   finish_plain_call();
   return result;

@@ -34,6 +34,7 @@ void Recording::reset() noexcept {
   inputs_.clear();
   if (!later_inputs_.empty()) later_inputs_.clear();
   results_.clear();
+  watch_.reset();
 }
 
 // Nodes are filled in where they lie. Copying one that was just written field by field would stall the CPU.
@@ -104,8 +105,9 @@ void Recording::note_view(Body& view, const Tensor& whole, const SourceLine& lin
 
 NodeIndex Recording::node_of(const Tensor& tensor, const SourceLine& line) {
   const Body& body = Body::of(tensor);
+  if (body.trace == id_ && !body.base.defined()) return body.node;
+  watch_.note_use(tensor, line);
   if (body.trace != id_) return input_of(tensor, line).elements;
-  if (!body.base.defined()) return body.node;
   if (signature_.nodes[body.node].kind != Node::Kind::input)
     return add_view(body.node, body, body.offset, line);
   const Input& input = *std::ranges::lower_bound(inputs_, body.node, {}, &Input::node);

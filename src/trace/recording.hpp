@@ -5,6 +5,7 @@
 #include "runtime/device_request.hpp"
 #include "trace/overlap.hpp"
 #include "trace/signature.hpp"
+#include "trace/watch.hpp"
 
 namespace wootz::trace {
 
@@ -49,6 +50,9 @@ class Recording {
   // Once it has all its tensors. Throws Error if they are on another GPU than the one asked for.
   void run_on(const runtime::DeviceRequest& request);
 
+  // It is told of each use of a tensor.
+  Watch& watch() { return watch_; }
+
   // Whether the trace writes to memory that this tensor may share.
   bool writes_to(const Body& body) const;
 
@@ -92,6 +96,7 @@ class Recording {
   std::vector<int64_t> operand_nodes_;
   std::vector<Extent> extents_;
   OverlapFinder overlap_finder_;
+  Watch watch_;
   std::vector<void*> arguments_;
   intptr_t misalignment_ = 0;
 };

@@ -86,6 +86,7 @@ Tensor Tensor::borrow(void* data, DType dtype, Dims shape, Dims strides, std::sh
     fail_at(line, "cannot borrow {} from a null pointer", tensor);
   body.start = static_cast<std::byte*>(data);
   body.owner = std::move(owner);
+  body.watched_bytes = Watch::borrowed_bytes;
   if (strides.empty()) return tensor;
   if (strides.size() != shape.size())
     fail_at(line, "the strides {} do not fit {}", dims_text(strides), tensor);

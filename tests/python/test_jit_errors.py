@@ -66,3 +66,87 @@ def test_an_exception_discards_the_trace():
         with raises("aborted"):
             use(kept[0])
     assert_close(gate(x, x, x, x), expected_gate(x, x, x, x).numpy())
+
+
+CHANGED = "was changed (after it was used|by PyTorch)"
+
+
+@pytest.mark.parametrize(
+    "zeros", [np.zeros, lambda *shape, dtype: torch.zeros(*shape)], ids=["numpy", "torch"]
+)
+@pytest.mark.parametrize("length", [3, 65537])
+def test_an_array_that_changes_after_its_use_is_an_error(zeros, length):
+    row, x, table = (zeros(shape, dtype=np.float32) for shape in (length, length, (length, 2)))
+
+    def refilled(x):
+        for i in range(3):
+            row[:] = i
+            x = x + row
+        return x
+
+    def changed_and_restored(x):
+        for change in (0, 1, -1):
+            row[length // 3] += change
+            x = x + row
+        return x
+
+    def through_a_column(x):
+        result = x + table[:, 1]
+        table[length // 3, 1] += 1
+        return result
+
+    def argument_changed(given):
+        result = given + 1
+        x[length // 3] += 1
+        return result
+
+    for function in map(wz.jit, (refilled, changed_and_restored, through_a_column, argument_changed)):
+        for _ in range(2):
+            with pytest.raises(wz.Error, match=rf"test_jit_errors.py:\d+: .*{CHANGED}"):
+                function(x)
+
+
+def test_a_warm_call_notices_a_change_too(tmp_path):
+    small, large, x = np.zeros(1000, np.float32), np.zeros((1000, 1000), np.float32), floats(1000)
+
+    @wz.jit
+    def function(given, change):
+        result = given + small + large
+        change()
+        return result
+
+    for change in (lambda: small.put(333, 1), lambda: large.fill(1), lambda: x.fill(1)):
+        for _ in range(3):
+            function(x, lambda: None)
+        with pytest.raises(wz.Error, match=CHANGED):
+            function(x, change)
+    with pytest.raises(wz.Error, match=CHANGED):
+        wz.jit(lambda x: (x + small, small.fill(2))[0]).save(tmp_path / "f.wootz", x)
+
+
+def test_a_tensor_that_is_given_other_memory_is_an_error():
+    weight = torch.ones(1 << 20)
+
+    @wz.jit
+    def function(x):
+        result = x + weight
+        weight.data = torch.zeros(1 << 20)
+        return result
+
+    with pytest.raises(wz.Error, match=CHANGED):
+        function(torch.ones(1))
+
+
+def test_temporaries_and_untouched_parts_of_an_array_are_not_changes():
+    table = np.zeros((4, 3), np.float32)
+
+    @wz.jit
+    def function(x):
+        for i in range(3):
+            table[:, i] = i
+            x = x + table[:, i] + np.full(4, 10 * i, np.float32) + torch.full((4,), 100.0 * i)
+        return x
+
+    for _ in range(3):
+        table[:] = -1
+        assert function(np.zeros(4, np.float32)).tolist() == [333] * 4
