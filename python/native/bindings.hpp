@@ -17,6 +17,7 @@ namespace nb = nanobind;
 void define_devices(nb::module_& module);
 void define_model(nb::module_& module);
 void define_check(nb::module_& module);
+void define_fingerprints(nb::module_& module);
 void define_llm(nb::module_& module);
 void define_jit(nb::module_& module);
 void define_tensor(nb::module_& module);

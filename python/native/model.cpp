@@ -39,6 +39,7 @@ struct Inputs {
       }
       views[i] = trace::Body::of(loans[i].tensor).elements();
       library = std::max(library, its_library);
+      if (ports[i].mutated && its_library == Library::torch) torch::note_write(array);
       if (views[i].device == Device::cuda && !first_on_gpu) first_on_gpu = array;
     }
   }

@@ -13,6 +13,7 @@ NB_MODULE(_native, module) {
   define_devices(module);
   define_model(module);
   define_check(module);
+  define_fingerprints(module);
   define_llm(module);
   define_tensor(module);
   define_jit(module);

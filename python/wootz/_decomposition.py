@@ -29,6 +29,8 @@ aten = torch.ops.aten
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 # A constant in a decomposition is spelt out element by element.
 _LARGEST_CONSTANT = 256
+# A key of a node's `meta`, in a graph that has no regions for autocast.
+UNDER_AUTOCAST = "wootz_under_autocast"
 
 
 class _NoDecomposition(Exception):
@@ -76,11 +78,14 @@ def decompose(module: fx.GraphModule, *, may_guard: bool) -> None:
 
 def _lacking(module: fx.GraphModule) -> Iterator[fx.Node]:
     for node in module.graph.nodes:
+        # Autocast would treat the parts of an operator otherwise than the whole.
+        is_autocast_region = node.target is torch.ops.higher_order.wrap_with_autocast and node.args[2]
+        if is_autocast_region or UNDER_AUTOCAST in node.meta:
+            continue
         if isinstance(node.target, OpOverload):
             if node.target in registered or not _native.has_lowering(str(node.target)):
                 yield node
-        # Autocast would treat the parts of an operator otherwise than the whole.
-        elif not (node.target is torch.ops.higher_order.wrap_with_autocast and node.args[2]):
+        else:
             for operand in node.all_input_nodes:
                 inner = getattr(module, str(operand.target), None) if operand.op == "get_attr" else None
                 if isinstance(inner, fx.GraphModule):
@@ -153,6 +158,7 @@ class _Decomposer:
         with (
             torch.inference_mode(False),
             torch.no_grad(),
+            torch._C._DisableAutocast(),
             self._fake_mode,
             enable_python_dispatcher(),
             self._for_all_sizes(),

@@ -196,9 +196,9 @@ def test_updated_parameters(compiles, freeze):
         assign_twice,
         lambda: compiled(lambda p: p.add_(1))(weight),
         lambda: setattr(net.linear, "weight", nn.Parameter(torch.randn(4, 8))),
+        lambda: net.linear.weight.data.add_(1),
+        lambda: net.linear.bias.detach().numpy().put(2, 7),
     ]
-    if not freeze:
-        updates.append(lambda: net.linear.weight.data.add_(1))
     ours = compiled(net, freeze=freeze)
     for update in updates:
         update()
@@ -206,6 +206,60 @@ def test_updated_parameters(compiles, freeze):
             assert_same(ours(x), net(x))
     assert len(compiles) == 1 + (len(updates) if freeze else 1)
     assert ("weight" in compiles[0]) != freeze
+
+
+def test_freezing_notices_writes_that_pytorch_does_not_count(compiles):
+    net = nn.Sequential(nn.Embedding(4096, 8), nn.BatchNorm1d(8)).eval()
+    ids, ours = torch.tensor([1001, 1002]), compiled(net, freeze=True)
+    table = net[0].weight
+
+    def fused_step():  # It changes two rows of a table that is too large to compare in full.
+        with torch.enable_grad():
+            net(ids).sum().backward()
+        torch.optim.SGD([table], lr=1, fused=True).step()
+
+    def train(function):
+        net.train()
+        function(ids)
+        net.eval()
+
+    class Bump(nn.Module):
+        def forward(self, x):
+            x[1001] += 1
+            return x[0] + 0
+
+    updates = [
+        lambda: None,
+        fused_step,
+        lambda: table.data.add_(1),
+        lambda: wootz.compile(Bump(), (table.detach(),))(table),
+        lambda: wootz.jit(lambda x: x[1002].__iadd__(1))(table),
+        lambda: train(net),
+        lambda: train(ours),
+    ]
+    for update in updates:
+        update()
+        assert_same(ours(ids), net(ids))
+        before = len(compiles)
+        ours(ids)
+        assert len(compiles) == before
+
+
+def test_a_frozen_norm_in_training_updates_its_statistics():
+    nets, x = [nn.BatchNorm1d(8), nn.BatchNorm1d(8)], torch.randn(5, 8)
+    ours = compiled(nets[0], freeze=True)
+    for _ in range(2):
+        assert_same(ours(x), nets[1](x))
+    assert_same(nets[0].state_dict(), nets[1].state_dict())
+
+
+def test_freezing_notices_writes_in_inference_mode():
+    with torch.inference_mode():
+        net, x = Net(), torch.randn(3, 8)
+        ours = compiled(net, freeze=True)
+        for _ in range(2):
+            assert_same(ours(x), net(x))
+            net.load_state_dict(Net().state_dict())
 
 
 def test_a_frozen_buffer_that_changes_becomes_an_input(compiles):
@@ -348,11 +402,6 @@ def test_training_runs_in_pytorch_with_one_warning(compiles):
     assert compiles == []
 
 
-def with_autocast(x):
-    with torch.autocast("cpu"):
-        return x @ x
-
-
 def writes_a_history(x):
     x.add_(PARAMETER)
 
@@ -365,7 +414,6 @@ PARAMETER = nn.Parameter(torch.ones(1))
     [
         (lambda x: x.slogdet()[0] + 1, "cpu", r"aten.\w*slogdet.default at .*test_backend.py:\d+"),
         (lambda x: x + 1, "meta", "on meta"),
-        (with_autocast, "cpu", "autocast"),
         (lambda x: torch.ops.aten.t_(x) + 1, "cpu", "shape or strides"),
         (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), "cpu", "cond"),
         (lambda x: x.as_strided((2,), (1,), 1) + 1, "cpu", "as_strided"),
@@ -394,8 +442,26 @@ def test_autocast_around_a_call(compiles):
     net, x = Net(), torch.randn(3, 8)
     ours = compiled(net.linear)
     assert_same(ours(x), net.linear(x))
-    with torch.autocast("cpu"), pytest.warns(wootz.FallbackWarning, match="autocast"):
+    with torch.autocast("cpu"):
         assert_same(ours(x), net.linear(x))
+    assert len(compiles) == 2
+
+
+@frozen_or_not
+@pytest.mark.parametrize("is_on_outside", [False, True])
+def test_autocast_within_a_call(compiles, freeze, is_on_outside):
+    net = Net()
+
+    def function(x, n):
+        with torch.autocast("cpu", dtype=torch.float16):
+            y = net(x).softmax(-1), net.linear(x)[:n], x.T
+            with torch.autocast("cpu", enabled=False):
+                exact = torch.trapezoid(x @ x.T)
+        return y, exact, x @ x.T
+
+    with torch.autocast("cpu", enabled=is_on_outside):
+        compare(function, [(torch.randn(3, 8), 2), (torch.randn(5, 8), 3)], dynamic=True, freeze=freeze)
+        assert torch.is_autocast_enabled("cpu") == is_on_outside
     assert len(compiles) == 1
 
 

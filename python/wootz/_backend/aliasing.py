@@ -36,10 +36,13 @@ def written(graph: fx.Graph) -> set[fx.Node]:
     for node in graph.nodes:
         if not isinstance(node.target, torch._ops.OpOverload) or torch.Tag.inplace_view in node.target.tags:
             continue
-        for position, formal in enumerate(node.target._schema.arguments):
-            if formal.is_write:
-                actual = node.args[position] if position < len(node.args) else node.kwargs.get(formal.name)
-                fx.map_arg(actual, targets.append)
+        formals = node.target._schema.arguments
+        actuals = dict(zip((formal.name for formal in formals), node.args, strict=False)) | dict(node.kwargs)
+        # The schemas of norms do not say that they update their statistics.
+        is_training = actuals.get("training") or actuals.get("use_input_stats")
+        for formal in formals:
+            if formal.is_write or (is_training and formal.name in ("running_mean", "running_var")):
+                fx.map_arg(actuals.get(formal.name), targets.append)
     return {owner(target) for target in targets}
 
 

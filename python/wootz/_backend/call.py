@@ -77,11 +77,8 @@ class CompiledGraph:
 
     def run(self, *arguments: Any) -> Any:
         inputs = arguments + self._attributes
-        if self._written:
-            if reason := self._shared_write(inputs):
-                return self._fall_back(reason)(*arguments)
-            # Autograd and frozen programs learn of writes by these counters.
-            torch.autograd.graph.increment_version([inputs[i] for i in self._written])
+        if self._written and (reason := self._shared_write(inputs)):
+            return self._fall_back(reason)(*arguments)
         return self._assemble(inputs, self._program_for(inputs).run(inputs))
 
     def _shared_write(self, inputs: Sequence[Any]) -> Error | None:

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import torch
@@ -13,16 +13,17 @@ from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
+from .._decomposition import UNDER_AUTOCAST
 from .._native import Error
 from .aliasing import written
-from .limits import check_aten_graph, check_dynamo_graph, example
+from .limits import check_aten_graph, check_dynamo_graph, device_of, example
 
 _READ_DATA = torch._C._autograd._get_data_attr  # type: ignore[attr-defined]
-# They change nothing in a graph that needs no gradients and has autocast off.
+_ENTER_AUTOCAST = torch.amp.autocast_mode._enter_autocast
+_EXIT_AUTOCAST = torch.amp.autocast_mode._exit_autocast
+# They change nothing in a graph that needs no gradients.
 _MODE_SWITCHES = {
     torch._C._set_grad_enabled,
-    torch.amp.autocast_mode._enter_autocast,
-    torch.amp.autocast_mode._exit_autocast,
     torch.autograd.grad_mode._enter_inference_mode,
     torch.autograd.grad_mode._exit_inference_mode,
 }
@@ -53,6 +54,7 @@ def capture(graph: fx.GraphModule, examples: Sequence[Any]) -> Capture:
     attributes = _lift_attributes(module, inputs)
     for node in module.graph.nodes:
         _keep_only_source(node)
+    _mark_autocast(module.graph, {"cpu", device_of(graph.graph).type})
     targets = written(module.graph)
     positions = [position for position, node in enumerate(inputs) if node in targets]
     check_aten_graph(module.graph, graph.graph, positions)
@@ -62,9 +64,19 @@ def capture(graph: fx.GraphModule, examples: Sequence[Any]) -> Capture:
 
 
 class _Interpreter(fx.Interpreter):
+    def __init__(self, graph: fx.GraphModule, cleanup: ExitStack) -> None:
+        super().__init__(graph)
+        self._cleanup = cleanup
+
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if target is _READ_DATA:  # Tracing would not see it.
             return args[0].detach()
+        if target is _ENTER_AUTOCAST:  # An error must not leave it on.
+            region = self._cleanup.enter_context(ExitStack())
+            region.enter_context(torch.autocast(*args))
+            return region
+        if target is _EXIT_AUTOCAST:
+            return args[0].close()
         return None if target in _MODE_SWITCHES else super().call_function(target, args, kwargs)
 
 
@@ -73,7 +85,8 @@ def _trace(graph: fx.GraphModule, fakes: list[Any]) -> tuple[fx.GraphModule, lis
     same_as: list[int] = []
 
     def run(*inputs: Any) -> Any:
-        results = _Interpreter(graph).run(*inputs)
+        with ExitStack() as cleanup:
+            results = _Interpreter(graph, cleanup).run(*inputs)
         first: dict[int, int] = {}
         places = [first.setdefault(id(value), place) for place, value in enumerate((*inputs, *results))]
         same_as.extend(places[len(inputs) :])
@@ -118,6 +131,24 @@ def replace_by_input(node: fx.Node) -> fx.Node:
     node.replace_all_uses_with(placeholder)
     node.graph.erase_node(node)
     return placeholder
+
+
+def _mark_autocast(graph: fx.Graph, devices: set[str]) -> None:
+    """Replaces the calls that enter and leave autocast by a mark on each operation for which it is on."""
+    regions = [{device: torch.is_autocast_enabled(device) for device in devices}]
+    switches = []
+    for node in graph.nodes:
+        if node.target is _ENTER_AUTOCAST:
+            device, _, is_on, *_ = node.args
+            regions.append(regions[-1] | {device: is_on} if device in devices else regions[-1])
+            switches.append(node)
+        elif node.target is _EXIT_AUTOCAST:
+            regions.pop()
+            switches.append(node)
+        elif node.op == "call_function" and any(regions[-1].values()):
+            node.meta[UNDER_AUTOCAST] = True
+    for node in reversed(switches):
+        graph.erase_node(node)
 
 
 def _keep_only_source(node: fx.Node) -> None:

@@ -9,20 +9,26 @@ from torch import fx
 from torch._export.serde import serialize
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
+from .._decomposition import UNDER_AUTOCAST
 from .._native import Error
 from .aliasing import is_tensor
 from .capture import first_line, replace_by_input
 
 _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float, bool)
+_ONLY_IN_EXPORTS: dict[Any, str] = {
+    torch.ops.higher_order.cond: "torch.cond",
+    torch.ops.higher_order.while_loop: "torch.while_loop",
+    torch.ops.higher_order.scan: "scan",
+    torch.ops.higher_order.map_impl: "map",
+    torch._functorch.predispatch._vmap_increment_nesting: "torch.func.vmap",
+}
 
 
 def write_document(module: fx.GraphModule) -> str:
     # The backend's checks of aliases, devices and gradients do not look into subgraphs.
-    for operator in (torch.ops.higher_order.cond, torch.ops.higher_order.while_loop):
+    for operator, name in _ONLY_IN_EXPORTS.items():
         if module.graph.find_nodes(op="call_function", target=operator):
-            raise Error(
-                f"it has torch.{operator.__name__}, which wootz.compile takes but this backend does not"
-            )
+            raise Error(f"it has {name}, which wootz.compile takes but this backend does not")
     _use_formulas(module.graph)
     remove_unused_numbers(module.graph)
     _remove_unused_inputs(module.graph)
@@ -38,7 +44,24 @@ def write_document(module: fx.GraphModule) -> str:
             for symbol in free_symbols(number):
                 ranges[symbol] = number.node.shape_env.var_to_range[symbol]
     document = {"graph": graph, "range_constraints": serialize.serialize_range_constraints(ranges)}
-    return json.dumps(serialize._dataclass_to_dict(document), cls=serialize.EnumEncoder)  # type: ignore[no-untyped-call]
+    document = serialize._dataclass_to_dict(document)  # type: ignore[no-untyped-call]
+    if any(UNDER_AUTOCAST in node.meta for node in module.graph.nodes):
+        document["graph"] = _in_autocast_region(document["graph"])
+    return json.dumps(document, cls=serialize.EnumEncoder)
+
+
+def _in_autocast_region(graph: Any) -> dict[str, Any]:
+    """One region serves for all, since the importer tells from each result's dtype what autocast did."""
+    settings = [{"as_string": "any"}, {"as_none": True}, {"as_bool": True}, {"as_none": True}]
+    arguments = [*settings, {"as_graph": {"graph": graph}}, *graph["inputs"]]
+    region = {
+        "name": "autocast",
+        "target": "torch.ops.higher_order.wrap_with_autocast",
+        "inputs": [{"name": "", "arg": argument} for argument in arguments],
+        "outputs": graph["outputs"],
+        "metadata": {},
+    }
+    return {**graph, "nodes": [region]}
 
 
 def _use_formulas(graph: fx.Graph) -> None:

@@ -1,11 +1,14 @@
 """Programs that hold a module's weights as constants, for options={"freeze": True}."""
 
+import functools
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
+from .. import _native
 from .program import Program
 
 
@@ -15,16 +18,18 @@ class _Snapshot:
     def __init__(self, program: Program, weights: Mapping[int, torch.Tensor], watchers: list[Any]) -> None:
         self.program = program
         self._watchers = watchers
-        # While their memory is held, no new tensor can come to the same address.
-        self._held = [weight.untyped_storage() for weight in weights.values()]
+        self._positions = list(weights)
+        # This holds their memory, so no new tensor can come to the same address.
+        self._fingerprints = _native.Fingerprints([weight.detach() for weight in weights.values()])
         self._addresses = [(i, weight.data_ptr()) for i, weight in weights.items()]
         self._versions = [(i, weight._version) for i, weight in weights.items() if not weight.is_inference()]
 
     def changed(self, inputs: Sequence[Any]) -> list[int]:
-        moved = [i for i, address in self._addresses if inputs[i].data_ptr() != address]
-        return moved + [
-            i for i, version in self._versions if i not in moved and inputs[i]._version != version
-        ]
+        # The memory of one that has moved may be gone, as after resize_().
+        if moved := [i for i, address in self._addresses if inputs[i].data_ptr() != address]:
+            return moved
+        counted = [i for i, version in self._versions if inputs[i]._version != version]
+        return counted + [self._positions[i] for i in self._fingerprints.changed()]
 
 
 class FrozenPrograms:
@@ -40,6 +45,7 @@ class FrozenPrograms:
         self._buffers = set(positions) - set(self._parameters)
         self._build = build
         self._snapshots: dict[tuple[int, ...], _Snapshot] = {}
+        _told_of_steps().add(self)
 
     def program_for(self, inputs: Sequence[Any]) -> Program:
         key = tuple([id(inputs[i]) for i in self._parameters])
@@ -54,3 +60,25 @@ class FrozenPrograms:
         watchers = [weakref.ref(inputs[i], lambda _: snapshots.pop(key, None)) for i in self._parameters]
         snapshot = snapshots[key] = _Snapshot(self._build(weights), weights, watchers)
         return snapshot.program
+
+    def forget(self, parameters: set[int]) -> None:
+        """Drops the programs that hold any of the parameters with these IDs."""
+        for key in list(self._snapshots):
+            if not parameters.isdisjoint(key):
+                self._snapshots.pop(key, None)
+
+
+@functools.cache
+def _told_of_steps() -> weakref.WeakSet[FrozenPrograms]:
+    """A fused optimiser counts no writes, and a fingerprint could miss the few rows that a step changes."""
+    listeners: weakref.WeakSet[FrozenPrograms] = weakref.WeakSet()
+
+    def after_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:
+        if torch.compiler.is_compiling():  # Compiled code counts its writes.
+            return
+        stepped = {id(p) for group in optimizer.param_groups for p in group["params"] if p.grad is not None}
+        for listener in list(listeners):
+            listener.forget(stepped)
+
+    register_optimizer_step_post_hook(after_step)
+    return listeners

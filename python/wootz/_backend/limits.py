@@ -37,11 +37,6 @@ def check_dynamo_graph(graph: fx.Graph, examples: Sequence[Any]) -> None:
     for node, real in zip(graph.find_nodes(op="placeholder"), examples, strict=True):
         _check_input(node, real)
 
-    regions = graph.find_nodes(op="call_function", target=torch.amp.autocast_mode._enter_autocast)
-    for kind in {"cpu", device_of(graph).type}:
-        if torch.is_autocast_enabled(kind) or any(node.args[0] == kind and node.args[2] for node in regions):
-            raise Error("autocast is on; cast the model and its inputs to one dtype instead")
-
     switches = graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
     if switches and switches[-1].args[0] != torch.is_grad_enabled():
         raise Error("it leaves gradients switched on or off; switch them in a `with` block")
