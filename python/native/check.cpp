@@ -15,6 +15,7 @@
 #include "bindings.hpp"
 #include "devices.hpp"
 #include "ir/assertion.hpp"
+#include "pt2/archive.hpp"
 
 namespace wootz::python {
 namespace {
@@ -23,6 +24,47 @@ std::vector<Array> dense_arrays(const std::vector<nb::object>& objects) {
   std::vector<Array> arrays;
   for (const nb::object& object : objects) arrays.push_back(dense_array(object));
   return arrays;
+}
+
+// A copy of a storage, as uint8.
+nb::object storage_of(const Bytes& bytes) {
+  const Array copy{DType::u8, {static_cast<int64_t>(bytes.size())}, Bytes::copy_of(bytes.text())};
+  return give(tensor_of(copy), Library::torch);
+}
+
+// (dtype, offset, shape, strides)
+nb::tuple layout_of(const pt2::TensorMeta& meta) {
+  const auto values = [](const std::vector<pt2::SymInt>& numbers) {
+    nb::list list;
+    for (const pt2::SymInt& number : numbers) list.append(number.value);
+    return list;
+  };
+  return nb::make_tuple(to_string(meta.dtype), meta.storage_offset.value, values(meta.sizes),
+                        values(meta.strides));
+}
+
+// What the importer reads of a .pt2 file, so that PyTorch never has to open one.
+void define_archive(nb::module_& module) {
+  using pt2::Archive;
+  nb::class_<Archive>(module, "Archive")
+      .def("document",
+           [](const Archive& archive) {
+             const Bytes document = archive.program_document();
+             return nb::bytes(document.data(), document.size());
+           })
+      .def("weight",
+           [](Archive& archive, const std::string& name) {
+             const pt2::Weight weight = archive.weight(name);
+             return nb::make_tuple(nb::bytes(weight.storage_name.c_str()), layout_of(weight.meta));
+           })
+      .def("storage_of",
+           [](Archive& archive, const std::string& name) { return storage_of(archive.weight(name).storage); })
+      .def("samples", [](const Archive& archive) {
+        nb::list samples;
+        for (const pt2::Sample& sample : archive.samples())
+          samples.append(nb::make_tuple(storage_of(sample.storage), layout_of(sample.meta)));
+        return samples;
+      });
 }
 
 // One entry point of a model under check.
@@ -45,11 +87,14 @@ class Check {
     checker_.emplace(
         api::open_checker(entries, tolerance, skipped_passes, calling(progress), device, &notice_));
     entry_ = api::Session(checker_->program()).find_entry(entry);
+    file_ = entries.at(entry_).file.bytes;
   }
 
   const runtime::Entry& entry() const { return checker_->program().entries[entry_]; }
   nb::tuple outcome() const { return outcome_of({checker_->model(), notice_}); }
   const ir::Graph& graph() const { return checker_->module().entries[entry_]; }
+
+  pt2::Archive* archive() const { return new pt2::Archive(file_); }
 
   // Throws Error unless the model takes these inputs.
   void try_inputs(const std::vector<nb::object>& inputs) const {
@@ -107,12 +152,14 @@ class Check {
  private:
   std::optional<inspect::Checker> checker_;
   size_t entry_ = 0;
+  Bytes file_;
   std::string notice_;
 };
 
 }  // namespace
 
 void define_check(nb::module_& module) {
+  define_archive(module);
   nb::class_<Check>(module, "Check")
       .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>,
                     const std::vector<std::string>&, const runtime::DeviceRequest&, nb::handle>(),
@@ -122,6 +169,7 @@ void define_check(nb::module_& module) {
       .def_prop_ro("outcome", &Check::outcome)
       .def_prop_ro("values", &Check::values)
       .def_prop_ro("state", &Check::state)
+      .def("archive", &Check::archive)
       .def("try_inputs", &Check::try_inputs)
       .def("run", &Check::run)
       .def("fetch", &Check::fetch);

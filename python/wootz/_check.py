@@ -7,7 +7,7 @@ import difflib
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -44,8 +44,7 @@ def check(
     """Compiles a model, and finds its first operation that differs from PyTorch or gives a NaN.
 
     Args:
-        source: As for wootz.compile, but a path must be that of a .pt2 file. It is also read by
-            torch.export.load, so it must be trusted.
+        source: As for wootz.compile, but a path must be that of a .pt2 file.
         example_inputs: The call to check: a tuple of arguments or a dict of keyword arguments. By default,
             those that the export has kept. With a dict of sources, a dict of these by entry point name.
         dynamic_shapes, winograd: As for wootz.compile.
@@ -87,18 +86,17 @@ def check(
             )
         placement.report(native.outcome, stacklevel=2)
         name = native.entry.name
-        program = _program(exports[name])
-
+        archive = native.archive()
         given = examples.get(name)
-        if given is None and program.example_inputs is None:
-            raise Error("the export has kept no inputs; give example_inputs")
-        args, kwargs = program.example_inputs if given is None else split_examples(given)
-        values = CallStructure(native.entry).flatten(args, kwargs)
+        if given is None:
+            values = _kept_inputs(exports[name], archive)
+        else:
+            values = CallStructure(native.entry).flatten(*split_examples(given))
         inputs = [snapshot(_as_tensor(x, port)) for x, port in zip(values, native.entry.inputs, strict=True)]
         native.try_inputs(inputs)  # Wootz's errors name the input and the line.
 
         progress("running PyTorch")
-        return CheckResult(native, inputs, Recording(program, inputs), os.fsencode(reproducer or ""))
+        return CheckResult(native, inputs, Recording(archive, inputs), os.fsencode(reproducer or ""))
 
 
 @dataclass(frozen=True)
@@ -201,13 +199,22 @@ def _finding(fields: dict[str, Any] | None) -> Finding | None:
     )
 
 
-def _program(exported: Any) -> torch.export.ExportedProgram:
+def _kept_inputs(exported: Any, archive: _native.Archive) -> Sequence[Any]:
     import torch
+    from torch.utils import _pytree as pytree
+
+    from ._recording import stored_tensor
 
     if isinstance(exported, torch.export.ExportedProgram):
-        return exported
-    with open(exported, "rb") as file:  # Given a path, PyTorch goes by its suffix.
-        return torch.export.load(file)
+        if exported.example_inputs is None:
+            raise Error("the export has kept no inputs; give example_inputs")
+        return [x for x in pytree.tree_leaves(exported.example_inputs) if isinstance(x, torch.Tensor)]
+    try:
+        return [stored_tensor(*sample) for sample in archive.samples()]
+    except Error as error:
+        raise Error(
+            f"the export has kept no inputs that can be read ({error}); give example_inputs"
+        ) from None
 
 
 def _as_tensor(value: Any, port: _native.Port) -> torch.Tensor:

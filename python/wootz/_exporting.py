@@ -1,13 +1,17 @@
 """From a module to an export, and from an export to the file that the importer reads."""
 
 import copy
+import inspect
+import re
 from typing import Any
 
 import torch
+from torch import fx
 from torch._export.serde.serialize import SerializeError
 from torch.utils import _pytree as pytree
 
 from ._native import Error
+from ._structure import positional_keywords
 
 
 def export_module(
@@ -19,26 +23,64 @@ def export_module(
     args, kwargs = pytree.tree_map_only(
         torch.Tensor, lambda x: x.detach().requires_grad_(x.requires_grad), (args, kwargs)
     )
-    return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+    program = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+    # An export has its keywords in the order in which they were given.
+    positional = positional_keywords(inspect.signature(module.forward), len(args), kwargs)
+    program.graph_module.meta.setdefault("custom", {})["wootz_positional_keywords"] = positional
+    return program
 
 
 def save(exported: torch.export.ExportedProgram, path: str) -> None:
-    # The examples would be pickled for nothing, and not every input can be.
-    without_examples = copy.copy(exported)
-    without_examples.example_inputs = None
+    saved = copy.copy(exported)
+    saved._example_inputs = _stand_ins(exported)
     copies: dict[int, torch.UntypedStorage] = {}
-    without_examples._state_dict = {name: _on_cpu(x, copies) for name, x in exported.state_dict.items()}
-    without_examples._constants = {name: _on_cpu(x, copies) for name, x in exported.constants.items()}
+    saved._state_dict = {name: _on_cpu(x, copies) for name, x in exported.state_dict.items()}
+    saved._constants = {name: _on_cpu(x, copies) for name, x in exported.constants.items()}
     try:
-        torch.export.save(without_examples, path)
+        torch.export.save(saved, path)
     except SerializeError as error:
-        cause: BaseException = error
-        while cause.__cause__ is not None:
-            cause = cause.__cause__
-        raise Error(
-            f"PyTorch cannot save this export for Wootz to read: {str(cause).strip().splitlines()[0]}\n"
-            "Round a size with integers, as in (n + 2) // 3, and carry only tensors through a while_loop"
-        ) from error
+        raise Error(_why_unsaveable(exported, error)) from error
+
+
+def _stand_ins(exported: torch.export.ExportedProgram) -> Any:
+    """Empty tensors that repeat as the examples do, which is all that the importer wants of those."""
+    if exported.example_inputs is None:
+        return None
+    examples = [x for x in pytree.tree_leaves(exported.example_inputs) if isinstance(x, torch.Tensor)]
+    stand_ins = {id(x): torch.empty(0, device="cpu") for x in examples}
+
+    weights = {**exported.state_dict, **exported.constants}
+    placeholders = exported.graph.find_nodes(op="placeholder")
+    is_read: dict[int, bool] = {}
+    names = {}
+    for spec, node in zip(exported.graph_signature.input_specs, placeholders, strict=True):
+        if spec.target in weights and (key := id(weights[spec.target])) in stand_ins:
+            is_read[key] = is_read.get(key, False) or bool(node.users)
+            names[key] = spec.target
+    for key, name in names.items():
+        if not is_read[key]:
+            raise Error(
+                f"the model was exported with its weight {name!r} as an example input, so its graph reads "
+                "that input in place of the weight; export it again with a clone as the example"
+            )
+    return tuple(stand_ins[id(x)] for x in examples), {}
+
+
+def _why_unsaveable(exported: torch.export.ExportedProgram, error: BaseException) -> str:
+    graphs = [each.graph for each in exported.graph_module.modules() if isinstance(each, fx.GraphModule)]
+    for node in (node for graph in graphs for node in graph.nodes):
+        if isinstance(node.target, torch._ops.HigherOrderOperator) and node.target.name() == "flex_attention":
+            return (
+                "the model calls flex_attention, which PyTorch cannot save in an export and "
+                "Wootz does not support; call scaled_dot_product_attention with the mask or bias as a "
+                'tensor, or load a model of transformers with attn_implementation="sdpa"'
+            )
+    failed = re.match(r"Failed serializing node (\S+)", str(error))
+    while error.__cause__ is not None:
+        error = error.__cause__
+    what = f"the operation {failed[1]!r} of this export" if failed else "this export"
+    remedy = "; carry only tensors through it" if failed and failed[1].startswith("while_loop") else ""
+    return f"PyTorch cannot save {what} for Wootz to read: {str(error).strip().splitlines()[0]}{remedy}"
 
 
 def _on_cpu(weight: Any, copies: dict[int, torch.UntypedStorage]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _native
 from ._native import Error, Tensor
-from ._structure import Tree
+from ._structure import Tree, positional_keywords
 
 
 def record_for_package(
@@ -39,6 +39,7 @@ def record_for_package(
             structure["args"].append(tree)
         else:
             structure["kwargs"][name] = tree
+    structure["positional"] = positional_keywords(signature, len(structure["args"]), structure["kwargs"])
 
     outputs = _Ports(Tensor)
     structure["result"], _ = outputs.add(function(*call.args, **call.kwargs), "output")

@@ -1,15 +1,15 @@
-"""Runs an exported program in PyTorch, and keeps what each of its operations gives."""
+"""Runs an export in PyTorch, and keeps what each of its operations gives."""
 
 import collections
 import contextlib
-import copy
-import operator
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
-from torch.fx import GraphModule, Node
+
+from . import _native
+from ._interpreter import Json, alternative, literal, names_in, run_graph
 
 # A node's name is unique only within its graph, so this also counts the earlier nodes of that name.
 Key = tuple[str, int]
@@ -20,43 +20,48 @@ def snapshot(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone(memory_format=torch.contiguous_format)
 
 
-class Recording:
-    """One call. It changes neither the program's state nor the inputs."""
+def stored_tensor(storage: torch.Tensor, layout: tuple[str, int, list[int], list[int]]) -> torch.Tensor:
+    dtype, offset, shape, strides = layout
+    empty = torch.empty(0, dtype=getattr(torch, dtype), device=storage.device)
+    return empty.set_(storage.untyped_storage(), offset, shape, strides)
 
-    def __init__(self, program: torch.export.ExportedProgram, inputs: Sequence[torch.Tensor]) -> None:
+
+class Recording:
+    """One call, on copies of the weights and the inputs."""
+
+    def __init__(self, archive: _native.Archive, inputs: Sequence[torch.Tensor]) -> None:
         self.results: dict[Key, list[Any]] = {}
         self.module_outputs: dict[str, tuple[Key, int]] = {}
-        self.inputs = [snapshot(tensor) for tensor in inputs]
-        self._keys: dict[Node, Key] = {}
+        self.inputs: list[torch.Tensor] = []
         self._counts: collections.Counter[str] = collections.Counter()
-        # Copied together, so that those that share memory still do.
-        weights = {**program.state_dict, **program.constants}
-        self._weights = copy.deepcopy(
-            {name: value.detach() for name, value in weights.items() if isinstance(value, torch.Tensor)}
-        )
+        self._users: dict[int, dict[str, list[Json]]] = {}  # By the ID of a graph.
+        self._weights: dict[str, torch.Tensor] = {}
 
-        signature = program.graph_signature
-        given = iter(self.inputs)
-        arguments = [self._argument(spec, given) for spec in signature.input_specs]
-        by_name = {spec.arg.name: value for spec, value in zip(signature.input_specs, arguments, strict=True)}
+        module = json.loads(archive.document())["graph_module"]
+        graph, signature = module["graph"], module["signature"]
+        arguments = self._arguments(archive, graph, signature["input_specs"], inputs)
         # By default cuDNN rounds float32 to TF32, which would look like a fault of ours.
         on_gpu = any(isinstance(value, torch.Tensor) and value.is_cuda for value in arguments)
         with (
             torch.no_grad(),
             torch.backends.cudnn.flags(enabled=False) if on_gpu else contextlib.nullcontext(),
         ):
-            returned = self._run(program.graph_module, arguments)
-            results = list(zip(signature.output_specs, returned, strict=True))
-            self.outputs = [
-                snapshot(torch.as_tensor(value))
-                for spec, value in results
-                if spec.kind == OutputKind.USER_OUTPUT and not isinstance(spec.arg, ConstantArgument)
-            ]
-            # A decomposed graph returns what the original wrote.
-            writes = [(spec, snapshot(x)) for spec, x in results if spec.kind != OutputKind.USER_OUTPUT]
-            for spec, value in writes:
-                targets = by_name if spec.kind == OutputKind.USER_INPUT_MUTATION else self._weights
-                targets[str(spec.target)].copy_(value)
+            returned = run_graph(graph, arguments, self._record)
+
+        self.outputs: list[torch.Tensor] = []
+        by_name = {
+            name: x for one, x in zip(graph["inputs"], arguments, strict=True) for name in names_in(one)
+        }
+        writes = []
+        for spec, output, value in zip(signature["output_specs"], graph["outputs"], returned, strict=True):
+            kind, details = alternative(spec)
+            if kind != "user_output":  # A decomposed graph returns what the original wrote.
+                targets = by_name if kind == "user_input_mutation" else self._weights
+                writes.append((targets[_target(details)], snapshot(value)))
+            elif names_in(output):
+                self.outputs.append(snapshot(torch.as_tensor(value)))
+        for target, value in writes:
+            target.copy_(value)
 
     def state(self, name: str, shape: list[int]) -> torch.Tensor:
         """A buffer after the call. The state for one that is part of a storage is the whole storage."""
@@ -65,50 +70,67 @@ class Recording:
             tensor = tensor.as_strided([torch.Size(shape).numel()], [1], 0)
         return tensor
 
-    def _argument(self, spec: Any, given: Iterator[torch.Tensor]) -> Any:
-        if isinstance(spec.arg, ConstantArgument):
-            return spec.arg.value
-        return next(given) if spec.kind == InputKind.USER_INPUT else self._weights[spec.target]
+    def _arguments(
+        self, archive: _native.Archive, graph: Json, specs: list[Json], inputs: Sequence[torch.Tensor]
+    ) -> list[Any]:
+        """Each tensor is on the device that it was exported on."""
+        given = iter(inputs)
+        storages: dict[bytes, torch.Tensor] = {}
 
-    def _run(self, module: GraphModule, arguments: Sequence[Any]) -> Any:
-        recording = self
+        def argument(placeholder: Json, spec: Json) -> Any:
+            tag, value = alternative(placeholder)
+            if tag != "as_tensor":
+                return literal(tag, value)
+            device = literal("as_device", graph["tensor_values"][value["name"]]["device"])
+            kind, details = alternative(spec)
+            if kind == "user_input":
+                self.inputs.append(snapshot(next(given)).to(device))
+                return self.inputs[-1]
+            name = _target(details)
+            storage, layout = archive.weight(name)
+            if storage not in storages:
+                storages[storage] = archive.storage_of(name).to(device)
+            return self._weights.setdefault(name, stored_tensor(storages[storage], layout))
 
-        class Observer(torch.fx.Interpreter):
-            def run_node(self, n: Node) -> Any:
-                result = super().run_node(n)
-                if n.op == "get_attr" and isinstance(result, GraphModule):  # As for torch.no_grad().
-                    return lambda *inner: recording._run(result, inner)
-                if n.op == "call_function":
-                    recording._record(n, result)
-                return result
+        return [argument(*pair) for pair in zip(graph["inputs"], specs, strict=True)]
 
-        observer = Observer(module)
-        observer.extra_traceback = False
-        return observer.run(*arguments, enable_io_processing=False)
-
-    def _record(self, node: Node, result: Any) -> None:
-        if node.target is operator.getitem:  # An archive has no such nodes.
-            whole, index = node.args
-            assert isinstance(whole, Node) and isinstance(index, int)
-            self._note_modules(node, self._keys[whole], index)
+    def _record(self, graph: Json, node: Json, results: list[Any]) -> None:
+        outputs = dict(zip(names_in(node["outputs"]), results, strict=False))
+        if not outputs.keys() & graph["tensor_values"].keys():
             return
-        if "empty" in str(node.target):  # Its elements may be anything, and Wootz makes them zeros.
-            result.zero_()
-        key = self._keys[node] = (node.name, self._counts[node.name])
-        self._counts[node.name] += 1
-        results = result if isinstance(result, tuple | list) else [result]
+        name = node.get("name") or next(iter(outputs))
+        key = name, self._counts[name]
+        self._counts[name] += 1
         self.results[key] = [snapshot(x) if isinstance(x, torch.Tensor) else None for x in results]
-        if isinstance(result, torch.Tensor):
-            self._note_modules(node, key, 0)
+        if id(graph) not in self._users:
+            self._users[id(graph)] = _users_in(graph)
+        for index, (output, value) in enumerate(outputs.items()):
+            if isinstance(value, torch.Tensor):
+                self._note_modules(node, self._users[id(graph)][output], key, index)
 
-    def _note_modules(self, node: Node, key: Key, index: int) -> None:
+    def _note_modules(self, node: Json, users: list[Json], key: Key, index: int) -> None:
         """A module's output is the last of its tensors that is used outside it, or else its first."""
-        for call, (path, _) in _calls_around(node).items():
-            leaves = any(user.op == "output" or call not in _calls_around(user) for user in node.users)
-            if leaves or path not in self.module_outputs:
+        for call, path in _calls_around(node).items():
+            if path not in self.module_outputs or any(call not in _calls_around(user) for user in users):
                 self.module_outputs[path] = key, index
 
 
-def _calls_around(node: Node) -> dict[str, tuple[str, Any]]:
-    """Each call of a module has a name of its own, and with it the module's path and class."""
-    return node.meta.get("nn_module_stack") or {}
+def _target(details: Json) -> str:
+    """The weight or input that a part of the signature stands for."""
+    return str(next(value for key, value in details.items() if key.endswith("name")))
+
+
+def _users_in(graph: Json) -> dict[str, list[Json]]:
+    users = collections.defaultdict(list)
+    for node in graph["nodes"]:
+        for name in names_in([one["arg"] for one in node["inputs"]]):
+            users[name].append(node)
+    for name in names_in(graph["outputs"]):
+        users[name].append({"metadata": {}})
+    return users
+
+
+def _calls_around(node: Json) -> dict[str, str]:
+    """Each call of a module has a name of its own, and with it the module's path."""
+    calls = node["metadata"].get("nn_module_stack", "").split(";")
+    return {call.partition(",")[0]: call.partition(",")[2].rpartition(",")[0] for call in calls if call}

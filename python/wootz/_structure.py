@@ -3,8 +3,10 @@
 docs/python.md describes the JSON that drives this.
 """
 
+import inspect
+import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +16,13 @@ from ._containers import mapping_maker, tuple_maker
 from ._native import Error
 
 Tree: TypeAlias = dict[str, Any]
+
+
+def positional_keywords(signature: inspect.Signature, given: int, keywords: Container[str]) -> list[str]:
+    """Those of `keywords` that a call of the function could pass by position, after `given` arguments."""
+    kinds = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    names = [name for name, parameter in signature.parameters.items() if parameter.kind in kinds]
+    return list(itertools.takewhile(keywords.__contains__, names[given:]))
 
 
 class CallStructure:
@@ -32,15 +41,19 @@ class CallStructure:
         structure = json.loads(entry.call_structure) if entry.call_structure else _positional(entry)
         self._entry_name = entry.name
         self._input_count = len(entry.inputs)
-        self._trees: list[Tree] = [*structure["args"], *structure["kwargs"].values()]
-        self._positional_count = len(structure["args"])
+        positional = structure.get("positional", list(structure["kwargs"]))
+        keywords = {name: structure["kwargs"][name] for name in positional} | structure["kwargs"]
+        self._trees: list[Tree] = [*structure["args"], *keywords.values()]
+        self._required_count = len(structure["args"])
+        self._positional_count = self._required_count + len(positional)
         # An export records no name for a positional argument, only for the tensors in it.
         self._names = [
             entry.inputs[tree["tensor"]].name if "tensor" in tree else f"argument {position + 1}"
             for position, tree in enumerate(structure["args"])
-        ] + list(structure["kwargs"])
+        ] + list(keywords)
         self._positions = {name: position for position, name in enumerate(self._names)}
-        self._is_flat = self._trees == [{"tensor": i} for i in range(self._input_count)]
+        flat = [{"tensor": i} for i in range(self._input_count)]
+        self._is_flat = self._trees == flat and self._positional_count == len(flat)
         self.nest = _nester(structure["result"])
         _require_places({"list": self._trees}, len(entry.inputs))
         _require_places(structure["result"], len(entry.outputs))
@@ -54,13 +67,18 @@ class CallStructure:
         for position, tree in enumerate(self._trees):
             if position in given:
                 _gather(tree, given[position], self._names[position], tensors)
-            elif position < self._positional_count or "constant" not in tree:
+            elif position < self._required_count or "constant" not in tree:
                 raise self._wrong_call(f"{self._names[position]!r} is missing")
         return tensors
 
     def _by_position(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, Any]:
         if len(args) > len(self._trees):
             raise self._wrong_call(f"{len(args)} arguments were given")
+        if len(args) > self._positional_count:
+            raise self._wrong_call(
+                f"{len(args)} arguments were given by position; pass those after the * by name, "
+                "since the export has them only as keywords"
+            )
         given = dict(enumerate(args))
         for name, value in kwargs.items():
             position = self._positions.get(name)
@@ -72,7 +90,9 @@ class CallStructure:
         return given
 
     def _wrong_call(self, problem: str) -> Error:
-        return Error(f"{self._entry_name!r} takes ({', '.join(self._names)}), but {problem}")
+        positional, named = self._names[: self._positional_count], self._names[self._positional_count :]
+        parameters = ", ".join([*positional, "*", *named] if named else positional)
+        return Error(f"{self._entry_name!r} takes ({parameters}), but {problem}")
 
 
 def _positional(entry: _native.Entry) -> dict[str, Any]:

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "api/npy.hpp"
+#include "api/positional_inputs.hpp"
 #include "base/error.hpp"
 #include "base/half.hpp"
 #include "runtime/signature.hpp"
@@ -21,6 +22,21 @@ Array read_input(const runtime::Port& port, const std::string& path) {
   std::ranges::transform(array.elements<float>(), narrow.mutable_elements<uint16_t>().begin(),
                          [](float value) { return to_half_bits(DType::bf16, value); });
   return narrow;
+}
+
+// The next one by position, or else the only one that is left.
+size_t input_for_unnamed(const std::string& path, const std::vector<size_t>& positional,
+                         const std::vector<std::optional<Array>>& inputs) {
+  const auto next = std::ranges::find_if(positional, [&](size_t i) { return !inputs[i]; });
+  if (next != positional.end()) return *next;
+  const auto is_missing = [](const std::optional<Array>& input) { return !input; };
+  const auto left = std::ranges::count_if(inputs, is_missing);
+  require(left > 0, "the model has no input left for '{}'; it takes {}", escaped(path), inputs.size());
+  require(
+      left == 1,
+      "'{}' could be for any of {} inputs, which were exported as keyword arguments; use -i NAME=FILE.npy",
+      escaped(path), left);
+  return std::ranges::find_if(inputs, is_missing) - inputs.begin();
 }
 
 std::string file_stem(std::string_view name) {
@@ -53,12 +69,10 @@ std::vector<std::optional<Array>> read_inputs(const runtime::Entry& entry,
     require(!inputs[index], "input '{}' is given twice", escaped(name));
     inputs[index] = read_input(entry.inputs[index], path);
   }
-  size_t next = 0;
+  const std::vector<size_t> positional = positional_inputs(entry);
   for (const auto& [name, path] : files) {
     if (!name.empty()) continue;
-    while (next < inputs.size() && inputs[next]) ++next;
-    require(next < inputs.size(), "the model has no input left for '{}'; it takes {}", escaped(path),
-            inputs.size());
+    const size_t next = input_for_unnamed(path, positional, inputs);
     inputs[next] = read_input(entry.inputs[next], path);
   }
   return inputs;

@@ -28,6 +28,8 @@ inline constexpr int formula_factors = 500;
 // Each JSON document in an export.
 inline constexpr size_t json_bytes = size_t{1} << 30;
 inline constexpr size_t json_nesting = 1024;
+// The list of an export's example inputs, without their elements.
+inline constexpr size_t sample_pickle_bytes = size_t{1} << 22;
 
 // The tokens of a vocabulary, and its merges.
 inline constexpr size_t tokens = (size_t{1} << 24) - 1;

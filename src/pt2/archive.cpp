@@ -106,9 +106,21 @@ Archive::Archive(Bytes file) : zip_(std::move(file)) {
   require(!zip_.contains(root + "byteorder") || read_document(zip_, root + "byteorder").text() == "little",
           "the archive has big-endian weights; save it on a little-endian machine");
   require(!zip_.contains(root + "data/weights/" + model + ".pt"), "{}", old_format);
-  program_ = parse_program(read_document(zip_, root + "models/" + model + ".json").text());
+  program_member_ = root + "models/" + model + ".json";
+  samples_member_ = root + "data/sample_inputs/" + model + ".pt";
+  program_ = parse_program(program_document().text());
   add_payloads(root + "data/weights/", model + "_weights_config.json");
   add_payloads(root + "data/constants/", model + "_constants_config.json");
+}
+
+Bytes Archive::program_document() const { return read_document(zip_, program_member_); }
+
+std::vector<Sample> Archive::samples() const {
+  const std::vector<std::string> names = tensor_inputs(program_);
+  require(zip_.contains(samples_member_) && zip_.size(samples_member_) > 0, "there are none");
+  std::vector<Sample> samples = read_samples(zip_.borrow(samples_member_), names.size());
+  for (size_t i = 0; i < names.size(); ++i) check_bounds(names[i], {samples[i].meta, "", samples[i].storage});
+  return samples;
 }
 
 void Archive::add_payloads(const std::string& folder, const std::string& list) {
@@ -132,6 +144,16 @@ Weight Archive::weight(const std::string& name) {
   Weight weight{*meta, member, storages_.at(member)};
   check_bounds(name, weight);
   return weight;
+}
+
+std::vector<std::string> tensor_inputs(const ExportedProgram& program) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < program.graph.inputs.size(); ++i) {
+    const Argument& input = program.graph.inputs[i];
+    if (program.input_roles[i].kind == "user_input" && input.kind == Argument::Kind::tensor)
+      names.push_back(input.name);
+  }
+  return names;
 }
 
 }  // namespace wootz::pt2

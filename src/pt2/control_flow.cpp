@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/joined.hpp"
 #include "ir/math_ops.hpp"
+#include "ir/scan_loop.hpp"
 #include "ir/shape_ops.hpp"
 #include "pt2/graph_lowerer.hpp"
 
@@ -194,6 +195,35 @@ Results GraphLowerer::lower_while_loop(const FxNode& node, const Scope& scope) {
                     const ir::Values next = values_of(call(body, step, carried, seen), body);
                     return ir::Iteration{next, truth_of(call(body, condition, next, seen), body)};
                   });
+}
+
+// (step, carried, sequences, further operands). A map is a scan without the second.
+Results GraphLowerer::lower_scan(const FxNode& node, const Scope& scope, bool carries) {
+  const FxGraph& step = graph_of(node, 0);
+  symbols_.measure_those_in(step);
+  const auto list_at = [&](size_t index) { return entries_of(input_of(node, index).items, scope); };
+  const std::vector<Entry> carried = carries ? list_at(1) : std::vector<Entry>();
+  const std::vector<Entry> sequences = list_at(carries ? 2 : 1);
+  const std::vector<Entry> others = list_at(carries ? 3 : 2);
+  require(!sequences.empty(), "{}", mismatch);
+
+  ir::ScanLoop scan{.carried = values_of(carried, *builder_),
+                    .sequences = values_of(sequences, *builder_),
+                    .captured = values_of(others, *builder_)};
+  scan.length = scan.sequences[0].extent(0);
+  for (const ir::Value sequence : scan.sequences)
+    builder_->guard_equal(sequence.extent(0), scan.length, "the lengths of a scan's sequences");
+  for (size_t i = carried.size(); i < node.outputs.size(); ++i) {
+    const TensorMeta& stacked = scope.meta(node.outputs[i].name);
+    require(!symbols_.has_unknown(stacked) && !stacked.sizes.empty(),
+            "its steps give tensors whose sizes depend on data; pad them to one size");
+    ir::Shape& shape = scan.results.emplace_back(symbols_.type(stacked)).shape;
+    shape.erase(shape.begin());
+  }
+  const std::vector<Entry> operands = joined(joined(carried, sequences), others);
+  return ir::scan_loop(*builder_, scan, [&](ir::Builder& body, const ir::Values& values) {
+    return values_of(lower_apart(body, step, seen_as(operands, values)), body);
+  });
 }
 
 }  // namespace wootz::pt2

@@ -15,6 +15,8 @@ using Kind = Argument::Kind;
 
 constexpr std::string_view cond = "higher_order.cond";
 constexpr std::string_view while_loop = "higher_order.while_loop";
+constexpr std::string_view scan = "higher_order.scan";
+constexpr std::string_view map = "higher_order.map_impl";
 constexpr std::string_view no_grad_region = "higher_order.wrap_with_set_grad_enabled";
 constexpr std::string_view autocast_region = "higher_order.wrap_with_autocast";
 
@@ -25,7 +27,8 @@ constexpr std::string_view no_lowering_remedy =
     "decomposes many.";
 
 bool is_supported(std::string_view target) {
-  return target == cond || target == while_loop || target == no_grad_region || target == autocast_region ||
+  return target == cond || target == while_loop || target == scan || target == map ||
+         target == no_grad_region || target == autocast_region || VmapLowerer::takes(target) ||
          find_lowering(target).lowering != nullptr;
 }
 
@@ -33,16 +36,6 @@ template <class Visit>
 void for_each_name(const Argument& argument, const Visit& visit) {
   if (!argument.name.empty()) visit(argument.name);
   for (const Argument& item : argument.items) for_each_name(item, visit);
-}
-
-std::unordered_set<std::string_view> used_names(const FxGraph& graph) {
-  std::unordered_set<std::string_view> used;
-  const auto use = [&](const std::string& name) { used.insert(name); };
-  for (const FxNode& node : graph.nodes) {
-    for (const NamedArgument& input : node.inputs) for_each_name(input.value, use);
-  }
-  for (const Argument& output : graph.outputs) for_each_name(output, use);
-  return used;
 }
 
 bool has_operands(const FxNode& node, const Scope& scope) {
@@ -70,6 +63,16 @@ Tensor conform(const Tensor& tensor, const ir::Type& recorded) {
 
 }  // namespace
 
+std::unordered_set<std::string_view> used_names(const FxGraph& graph) {
+  std::unordered_set<std::string_view> used;
+  const auto use = [&](const std::string& name) { used.insert(name); };
+  for (const FxNode& node : graph.nodes) {
+    for (const NamedArgument& input : node.inputs) for_each_name(input.value, use);
+  }
+  for (const Argument& output : graph.outputs) for_each_name(output, use);
+  return used;
+}
+
 void GraphLowerer::lower(Scope& scope) {
   lower_nodes(scope);
   builder_->set_origin(ir::Origin::none);
@@ -96,10 +99,11 @@ void GraphLowerer::lower_nodes(Scope& scope) {
     if (!refusals_.empty() && is_supported(node.target) && !has_operands(node, scope)) continue;
     try {
       const Results results = lower_node(node, scope);
+      vmap_.check_writes();
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (i < results.entries.size()) {
           define(node.outputs[i], results.entries[i], scope);
-          if (node.outputs[i].kind == Kind::tensor)
+          if (node.outputs[i].kind == Kind::tensor && !vmap_.is_open())
             builder_->record_result(static_cast<uint32_t>(i), scope.tensor(node.outputs[i]).read());
         } else {
           require(!used.contains(node.outputs[i].name), "its result {} is not supported", i);
@@ -118,6 +122,8 @@ void GraphLowerer::lower_nodes(Scope& scope) {
 Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
   if (node.target == cond) return lower_cond(node, scope);
   if (node.target == while_loop) return lower_while_loop(node, scope);
+  if (node.target == scan || node.target == map) return lower_scan(node, scope, node.target == scan);
+  if (VmapLowerer::takes(node.target)) return vmap_.lower(node, scope);
   if (node.target == no_grad_region) return lower_region(node, scope, 1);
   if (node.target == autocast_region) return lower_autocast_region(node, scope);
   const auto [lowering, in_place] = find_lowering(node.target);

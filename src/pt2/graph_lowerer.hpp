@@ -3,8 +3,12 @@
 #include <unordered_set>
 
 #include "pt2/lowering.hpp"
+#include "pt2/vmap.hpp"
 
 namespace wootz::pt2 {
+
+// The values that a graph's nodes and outputs read. It borrows from the graph.
+std::unordered_set<std::string_view> used_names(const FxGraph& graph);
 
 // Lowers the nodes of an exported graph, and checks each result against the type that PyTorch recorded.
 // It goes on past an operation that it cannot lower, so that the user learns of them all at once.
@@ -32,6 +36,7 @@ class GraphLowerer {
   Results lower_autocast_region(const FxNode& node, const Scope& scope);
   Results lower_cond(const FxNode& node, const Scope& scope);
   Results lower_while_loop(const FxNode& node, const Scope& scope);
+  Results lower_scan(const FxNode& node, const Scope& scope, bool carries);
   std::vector<Entry> lower_subgraph(const FxGraph& graph, const std::vector<Entry>& operands);
   std::vector<Entry> lower_apart(ir::Builder& builder, const FxGraph& graph,
                                  const std::vector<Entry>& operands);
@@ -43,6 +48,7 @@ class GraphLowerer {
   ir::Builder* builder_;  // Of the graph, or of the body of a loop within it.
   Symbols& symbols_;
   std::unordered_set<std::string> autocast_devices_;  // Those for which it is on at the current node.
+  VmapLowerer vmap_;
   int refusal_count_ = 0;
   std::vector<Refusal> refusals_;
   std::unordered_map<std::string, size_t> refusal_index_;

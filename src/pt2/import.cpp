@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "pt2/archive.hpp"
 #include "pt2/graph_lowerer.hpp"
+#include "pt2/repeated_inputs.hpp"
 #include "pt2/signature.hpp"
 
 namespace wootz::pt2 {
@@ -76,7 +77,8 @@ class Importer {
     return names;
   }
 
-  ir::Graph finish() && {
+  ir::Graph finish(const std::vector<RepeatedInput>& repeated = {}) && {
+    for (const RepeatedInput& inputs : repeated) require_equal(inputs, scope_);
     for (const auto& [target, tensor] : writable_) {
       if (tensor.is_written()) builder_.write(target, tensor.read());
     }
@@ -220,9 +222,10 @@ ir::Graph import_archive(const Bytes& archive, const std::set<std::string>& shar
   const FindWeight find_weight = [&](const std::string& name) { return parts.weight(name); };
   Importer first(parts.program(), find_weight, {}, provenance);
   StorageNames state = first.state_storages(shared_state);
-  if (state.empty()) return std::move(first).finish();
+  if (state.empty()) return std::move(first).finish(find_repeated_inputs(parts));
   provenance->forget_since(start);
-  return Importer(parts.program(), find_weight, std::move(state), provenance).finish();
+  return Importer(parts.program(), find_weight, std::move(state), provenance)
+      .finish(find_repeated_inputs(parts));
 }
 
 ir::Graph import_graph(std::string_view json, const std::map<std::string, Array>& weights) {

@@ -263,6 +263,13 @@ void parse_call_signature(Json module, ExportedProgram& program) {
   program.result = tree_at("out_spec");
   if (const auto names = field(signature, "forward_arg_names"))
     program.argument_names = list_of(*names, text_of);
+  simdjson::dom::parser parser;
+  std::string_view custom;
+  Json keywords;
+  if (module["metadata"]["custom"].get(custom) == simdjson::SUCCESS &&
+      parser.parse(custom.data(), custom.size())["wootz_positional_keywords"].get(keywords) ==
+          simdjson::SUCCESS)
+    program.positional_keywords = list_of(keywords, text_of);
 }
 
 std::vector<RangeConstraint> parse_ranges(Json json) {

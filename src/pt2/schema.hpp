@@ -92,6 +92,8 @@ struct ExportedProgram {
   Tree kwargs;                     // A dict.
   Tree result;
   std::vector<std::string> argument_names;  // Of `args`, then `kwargs`. It may be short.
+  // Those of `kwargs` that come right after `args` in the signature of `forward`. Only wootz.compile knows.
+  std::optional<std::vector<std::string>> positional_keywords;
   std::vector<RangeConstraint> ranges;
   std::vector<std::string> guards;  // Python expressions.
 };

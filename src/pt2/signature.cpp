@@ -131,6 +131,19 @@ std::vector<InputPath> spellings(const InputPath& path) {
   return paths;
 }
 
+// The field that says which keyword arguments a call may pass by position, if there are any keywords.
+std::string positional_field(const ExportedProgram& program) {
+  const std::vector<Argument>& keywords = program.kwargs.keys;
+  if (keywords.empty()) return "";
+  std::string names;
+  if (program.positional_keywords) {
+    for (const std::string& name : *program.positional_keywords) append_item(names, json_string(name));
+  } else if (program.args.children.empty() && keywords.size() == 1) {
+    names = json_string(key_text(keywords[0]));  // It cannot be taken for another.
+  }
+  return fmt::format(R"("positional":[{}],)", names);
+}
+
 }  // namespace
 
 Signature::Signature(const ExportedProgram& program) {
@@ -150,7 +163,8 @@ Signature::Signature(const ExportedProgram& program) {
   TreeWriter results(program.graph.outputs, program.output_roles);
   const std::string result = results.write(program.result, {});
   outputs_ = name_outputs(results.finish());
-  call_structure_ = fmt::format(R"({{"args":[{}],"kwargs":{{{}}},"result":{}}})", args, kwargs, result);
+  call_structure_ = fmt::format(R"({{"args":[{}],"kwargs":{{{}}},{}"result":{}}})", args, kwargs,
+                                positional_field(program), result);
 }
 
 const Argument& Signature::input_at(const InputPath& path) const {

@@ -1,8 +1,12 @@
 """Each argument of a call reaches the input that it would in PyTorch, however the model was exported."""
 
+import math
+import subprocess
+
+import numpy as np
 import pytest
 import torch
-from exports import assert_same, random
+from exports import COMMAND, Function, assert_same, random
 from torch import nn
 
 import wootz
@@ -75,3 +79,101 @@ def test_arguments_named_after_builtins_survive_a_decomposition():
     call = {"input": x, "input_1": y, "max": random(4), "lambda_": random(1)}
     assert_same(wootz.compile(Builtins(), call)(**call), Builtins()(**call))
     assert wootz.check(Builtins(), call)
+
+
+class Difference(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(3))
+
+    def forward(self, a, b):
+        return a - 2 * b * self.weight
+
+
+def saved(program, path):
+    torch.export.save(program, path)
+    return path
+
+
+def test_an_export_that_merged_two_inputs_takes_only_equal_ones(tmp_path):
+    x, y = torch.arange(3.0), torch.tensor([1, torch.nan, 5])
+    program = torch.export.export(Difference(), (x,), {"b": x})
+    for source in (program, program.run_decompositions(), saved(program, tmp_path / "m.pt2")):
+        model = wootz.compile(source)
+        with pytest.raises(wootz.Error, match=r"one example for both 'a' and 'b'.*x\.clone\(\)"):
+            model(x, b=-x)
+        assert_same(model(y, b=y.clone()), -y)
+
+
+def test_an_unused_input_is_not_taken_for_a_merged_one(tmp_path):
+    x = torch.arange(3.0)
+    program = torch.export.export(Function(lambda a, b: b * 2), (x, x.clone()))
+    assert_same(wootz.compile(saved(program, tmp_path / "m.pt2"))(-x, x), x * 2)
+
+
+def test_an_export_that_lost_a_weight_or_a_write_is_refused(tmp_path):
+    net, x = Difference(), torch.arange(3.0)
+    for module, examples, message in [
+        (net, (x, net.weight), "'weight' as .* example"),
+        (Function(lambda a, b: a.add_(1) * b), (x, x), "which of them it writes to"),
+    ]:
+        program = torch.export.export(module, examples)
+        for source in (program, saved(program, tmp_path / "m.pt2")):
+            with pytest.raises(wootz.Error, match=message):
+                wootz.compile(source)
+
+
+class Keywords(nn.Module):
+    def forward(self, a, b, scale=None, shift=None, *, floor=None, limit=None):
+        result = a - b if shift is None else a - b + 10 * shift
+        return result if floor is None else torch.maximum(result, floor).clamp(max=limit)
+
+
+def run_command(model, folder, *inputs):
+    """Each input is a number, or a name and a number."""
+    options = []
+    for index, one in enumerate(inputs):
+        name, value = one if isinstance(one, tuple) else ("", one)
+        np.save(folder / f"{index}.npy", np.float32([value]))
+        options += ["-i", f"{name}{'=' if name else ''}{folder / f'{index}.npy'}"]
+    done = subprocess.run([COMMAND, "run", model, *options, "-o", folder], capture_output=True, text=True)
+    return np.load(folder / "output.npy").item() if done.returncode == 0 else done.stderr
+
+
+def test_keywords_by_position_bind_as_in_the_signature(tmp_path):
+    five, one, two, low = torch.tensor([[5.0], [1], [2], [-99]])
+    rest = {"floor": low, "shift": two, "limit": math.inf}
+    compiled = wootz.compile(Keywords(), {**rest, "b": one, "a": five}, target="native")
+    compiled.save(tmp_path / "m.wootz")
+    for model in (compiled, wootz.load(tmp_path / "m.wootz")):
+        assert model(five, one, **rest).item() == model(five, b=one, **rest).item() == 24
+        with pytest.raises(wootz.Error, match=r"takes \(a, b, \*, floor, shift, limit\).*by name"):
+            model(five, one, two, floor=low)  # PyTorch would take it for the scale.
+    assert run_command(tmp_path / "m.wootz", tmp_path, 5, 1, ("shift", 2), -99) == 24
+    assert "any of 2 inputs" in run_command(tmp_path / "m.wootz", tmp_path, 5, 1, 2, -99)
+
+
+def test_the_order_of_keywords_in_an_export_is_not_taken_for_the_signature(tmp_path):
+    five, one = torch.tensor([[5.0], [1]])
+    program = torch.export.export(Keywords(), (), {"b": one, "a": five})
+    path = saved(program, tmp_path / "m.pt2")
+    for model in map(wootz.compile, (program, path)):
+        assert model(a=five, b=one).item() == 4
+        with pytest.raises(wootz.Error, match="by name"):
+            model(five, one)
+    with pytest.raises(wootz.Error, match="by name"):
+        wootz.check(path, (five, one))
+    assert "NAME=FILE.npy" in run_command(path, tmp_path, 5, 1)
+    assert run_command(path, tmp_path, 5, ("b", 1)) == 4
+
+    only = wootz.compile(torch.export.export(nn.Tanh(), (), {"input": one}))
+    assert_same(only(five), five.tanh())
+
+
+def test_a_saved_function_keeps_the_positions_of_its_arguments(tmp_path):
+    five, one = np.float32([[5], [1]])
+    wootz.jit(lambda a, b=one, c=None: a - b + 10 * c).save(tmp_path / "f.wootz", c=one, a=five)
+    model = wootz.load(tmp_path / "f.wootz")
+    assert model(five, c=one).item() == 14
+    with pytest.raises(wootz.Error, match="by name"):
+        model(five, one)
