@@ -78,7 +78,7 @@ void measure(const std::string& folder, const std::vector<std::string>& paths) {
   file.commit();
 
   meter.start("load");
-  const runtime::Model model(runtime::read_package(map_file(package)));
+  const runtime::Model model(runtime::load_package(ReadOnlyFile(package), runtime::Loading::copy).program);
 
   ir::WeightStore weights(folder);
   meter.start("print");

@@ -22,7 +22,7 @@ void print_row(std::string_view title, const auto& work) {
 }
 
 std::string repeated_text(const char* path) {
-  const std::string once(map_file(path).text());
+  const std::string once(read_file(path).text());
   std::string text = once;
   while (text.size() < text_bytes) text += '\n' + once;
   return text.substr(0, text_bytes);

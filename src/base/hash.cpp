@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/x86/hash.hpp"
+#include "base/hash_avx2.hpp"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -11,7 +11,6 @@ namespace wootz {
 
 Hash128 hash128(std::string_view data) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) return hash128_avx512(data);
   if (__builtin_cpu_supports("avx2")) return hash128_avx2(data);
 #endif
   const XXH128_hash_t hash = XXH3_128bits(data.data(), data.size());

@@ -1,4 +1,4 @@
-#include "base/x86/hash.hpp"
+#include "base/hash.hpp"
 
 #include <gtest/gtest.h>
 
@@ -11,7 +11,7 @@
 namespace wootz {
 namespace {
 
-TEST(Hash, IsTheSameInVectorsOfEveryWidth) {
+TEST(Hash, IsTheSameInVectorsAsWithout) {
   std::mt19937 random(1);
   std::string bytes(5000, '\0');
   for (char& byte : bytes) byte = static_cast<char>(random());
@@ -20,9 +20,6 @@ TEST(Hash, IsTheSameInVectorsOfEveryWidth) {
     const XXH128_hash_t scalar = XXH3_128bits(data.data(), data.size());
     const Hash128 expected = {scalar.high64, scalar.low64};
     ASSERT_EQ(hash128(data), expected) << size;
-#ifdef __x86_64__
-    ASSERT_TRUE(!__builtin_cpu_supports("avx2") || hash128_avx2(data) == expected) << size;
-#endif
   }
 }
 

@@ -21,7 +21,7 @@ MATCHER_P2(fails, status, text, "") {
 std::string package_text(const runtime::Program& program) {
   const ScratchFolder folder;
   runtime::save_package(program, folder / "model");
-  return std::string(map_file(folder / "model").text());
+  return std::string(read_file(folder / "model").text());
 }
 
 wootz_status load_text(const std::string& package) {

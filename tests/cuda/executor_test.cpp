@@ -252,7 +252,7 @@ TEST_F(Executor, APackageKeepsTheStepsForBothDevices) {
     AtomicFile file(folder / name);
     runtime::write_package(source, file);
     file.commit();
-    return map_file(folder / name);
+    return read_file(folder / name);
   };
   const Bytes package = saved(program(), "first.wootz");
   runtime::verify_package(package);

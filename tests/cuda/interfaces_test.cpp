@@ -103,7 +103,7 @@ TEST_F(Interfaces, ASessionKeepsItsScheduleAndRunsIntoTheCallersMemory) {
   session.run(0, {&input, 1}, allocate, {Device::cuda});
   EXPECT_THAT(from_device(y), ElementsAre(11, 22));
   EXPECT_EQ(session.notice(), "");
-  EXPECT_THAT(map_file(session.dump_folder() + "/schedule.txt").text(), HasSubstr("cuda    step 0"));
+  EXPECT_THAT(read_file(session.dump_folder() + "/schedule.txt").text(), HasSubstr("cuda    step 0"));
 }
 
 TEST_F(Interfaces, CRunsOnTheCallersStreamWithoutCopies) {

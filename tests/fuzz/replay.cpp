@@ -10,5 +10,5 @@
 int main(int count, char** arguments) {
   using namespace wootz;
   for (const char* path : std::span(arguments, count).subspan(1))
-    fmt::print("{}\n", fuzz::refusal_of(map_file(path).text()).value_or("read"));
+    fmt::print("{}\n", fuzz::refusal_of(read_file(path).text()).value_or("read"));
 }

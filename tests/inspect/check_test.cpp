@@ -19,7 +19,7 @@ using namespace ir;
 using namespace inspect;
 using testing::HasSubstr;
 
-Module digits() { return {{pt2::import_archive(map_file(DIGITS_MODEL))}}; }
+Module digits() { return {{pt2::import_archive(read_file(DIGITS_MODEL))}}; }
 
 Call call_of(const Module& module, size_t entry = 0) {
   std::mt19937 random(1);

@@ -24,7 +24,7 @@ using testing::StartsWith;
 
 const std::string version1_folder = WOOTZ_SOURCE_DIR "/tests/ir/version1";
 
-std::string version1_text() { return std::string(map_file(version1_folder + "/everything.wir").text()); }
+std::string version1_text() { return std::string(read_file(version1_folder + "/everything.wir").text()); }
 
 Module parsed(std::string_view text) {
   WeightStore weights(version1_folder);
@@ -70,7 +70,7 @@ TEST(Parser, ReadsVersion1) {
 }
 
 TEST(Parser, TheManualsExampleRunsAndItNamesEveryOperation) {
-  const std::string page(map_file(WOOTZ_SOURCE_DIR "/docs/ir.md").text());
+  const std::string page(read_file(WOOTZ_SOURCE_DIR "/docs/ir.md").text());
   const size_t start = page.find("```wir\n") + 7;
   const std::string example = page.substr(start, page.find("```", start) - start);
   EXPECT_THAT(test::values_of(interpret(parsed(example).entries[0], {test::floats({1, 2}, {1, 2})})[0]),

@@ -20,7 +20,7 @@ using testing::HasSubstr;
 Bytes packaged(const Program& program) {
   const test::ScratchFolder folder;
   save_package(program, folder / "model.wootz");
-  return map_file(folder / "model.wootz");
+  return read_file(folder / "model.wootz");
 }
 
 std::string read_error(const Bytes& file) {
@@ -67,7 +67,7 @@ TEST(Package, HasTheSameBytesIfItsWeightsWereWrittenBeforeItHadCode) {
   writer.write_rest(program);
   file.commit();
 
-  const Bytes written = map_file(folder / "model.wootz");
+  const Bytes written = read_file(folder / "model.wootz");
   verify_package(written);
   EXPECT_TRUE(written.text() == packaged(program).text());
 }
@@ -81,7 +81,7 @@ TEST(Package, WritesNoMoreWeightsOnceAbandoned) {
   writer.abandon();
   EXPECT_THAT(test::error_message([&] { writer.write_weights(program); }), HasSubstr("abandoned"));
   file.commit();
-  EXPECT_EQ(map_file(folder / "model.wootz").size(), 0U);
+  EXPECT_EQ(read_file(folder / "model.wootz").size(), 0U);
 }
 
 TEST(Package, MapsAlignedWeightsInPlace) {

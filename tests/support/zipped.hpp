@@ -27,7 +27,7 @@ inline Bytes zipped(const Members& members, const std::string& first = "") {
     if (name != first) add(name, data);
   }
   zip_close(zip);
-  return map_file(path);
+  return read_file(path);
 }
 
 }  // namespace wootz::test

@@ -23,7 +23,7 @@ void await(const Condition& condition) {
 
 // One version of a model in memory, which is unmapped as soon as the runtime lets go of it.
 Model version(const std::string& path, std::atomic<int>& unloaded) {
-  const Bytes file = map_file(path);
+  const Bytes file = read_file(path);
   return Model::load_memory(
       {file.data(), file.size()},
       std::shared_ptr<const void>(nullptr, [file, &unloaded](const void*) { ++unloaded; }));

@@ -254,7 +254,7 @@ TEST(Jit, DumpsEachVariantOnceEvenFromTheCache) {
   const Tensor y = body(counting({3}));
   const TraceHandle handle = end_trace({KeepIntermediate::pass, folder.path()});
   const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(handle.dump_folder()), {});
-  EXPECT_THAT(std::string(map_file(*files.begin()).text()), HasSubstr("trace_test.cpp"));
+  EXPECT_THAT(std::string(read_file(*files.begin()).text()), HasSubstr("trace_test.cpp"));
 }
 
 TEST(Jit, SavesAPackageWithWeightsAndState) {
@@ -269,7 +269,7 @@ TEST(Jit, SavesAPackageWithWeightsAndState) {
   EXPECT_EQ(calls.item<float>(), 0);
 
   runtime::Context context(
-      std::make_shared<runtime::Model>(runtime::read_package(map_file(folder / "f.wootz"))));
+      std::make_shared<runtime::Model>(runtime::read_package(read_file(folder / "f.wootz"))));
   Floats x = {1, 1, 1};
   const std::vector<Array> inputs = {{DType::f32, {1, 3}, {nullptr, x.data(), 12}},
                                      Array::allocate(DType::f32, {2, 3})};

@@ -91,7 +91,7 @@ Entry accumulate_entry() {
 Program sample_program(int mark) {
   return {.entries = {twice_sum_entry(), add_into_entry(), accumulate_entry()},
           .kernels = {"add", "scale", "check_below_ten"},
-          .code = {{native_target(), map_file(mark == 1 ? KERNELS_1 : KERNELS_2)}},
+          .code = {{native_target(), read_file(mark == 1 ? KERNELS_1 : KERNELS_2)}},
           .weights = {Bytes::copy_of("odd"), floats({2}, {1}).bytes},
           .states = {{"total", DType::f32, {1, 3}, rows({1, 2, 3}).bytes}},
           .sources = {{"lookup", "aten.embedding.default", "table", "model.py:12"}}};
@@ -105,7 +105,7 @@ Program gate_program() {
                        .buffers = {{Space::input, 0}},
                        .steps = {wait, wait}}},
           .kernels = {"wait_at_gate"},
-          .code = {{native_target(), map_file(KERNELS_1)}}};
+          .code = {{native_target(), read_file(KERNELS_1)}}};
 }
 
 void save_package(const Program& program, const std::string& path) {

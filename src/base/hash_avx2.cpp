@@ -1,3 +1,5 @@
+// xxHash is built for one instruction set in each source file.
+
 #ifdef __x86_64__
 
 #include <immintrin.h>
@@ -6,9 +8,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/x86/hash.hpp"
+#include "base/hash_avx2.hpp"
 
-// Only what follows is built for this instruction set, and none of it is shared with another file.
+// Only what follows is built for AVX2, and none of it is shared with another file.
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2"))), apply_to = function)
 #else
