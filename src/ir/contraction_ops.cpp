@@ -24,8 +24,8 @@ Value multiply_matrices(Value a, Value b) {
   if (a.dtype() == DType::boolean)
     return convert(multiply_matrices(convert(a, DType::i64), convert(b, DType::i64)), DType::boolean);
   if (a.dtype() != DType::f32) {
-    a.builder().remark(
-        fmt::format("runs as plain loops, since the matmul kernel is for float32 and not {}", a.dtype()));
+    a.builder().remark(fmt::format(
+        "runs as plain loops, since the tuned matmul kernel is for float32 and not {}", a.dtype()));
     // One column would leave most of a panel empty.
     if (b.extent(-1) == 1) return reduce(ScalarOp::add, a * transpose(b, -2, -1), {-1}, true);
   }

@@ -5,7 +5,7 @@
 #include "ir/builder.hpp"
 
 // The layers of a network, with PyTorch's meaning and layouts. Only float32 (and what widens to it) reaches
-// the Matmul, Conv and Attention primitives; other dtypes are spelled out as products and sums.
+// the Conv and Attention primitives; other dtypes are spelled out with Matmul.
 
 namespace wootz::ir {
 

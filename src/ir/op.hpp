@@ -138,7 +138,7 @@ struct Scan {
 // A packed matrix [k, n] is stored as [ceil(n / panel_width), k, panel_width], with zeros past column n.
 inline constexpr int64_t panel_width = 16;
 
-// float32 ([batch..., m, k], [batch..., k, n]) to [batch..., m, n].
+// ([batch..., m, k], [batch..., k, n]) to [batch..., m, n], in any one numeric dtype.
 struct Matmul {
   bool packed = false;  // The right operand is [batch..., panels, k, panel_width].
   bool operator==(const Matmul&) const = default;

@@ -11,8 +11,8 @@ namespace wootz::ir {
 // What Pointwise does to each element. Floats follow IEEE 754, and integers wrap in their own type.
 enum class ScalarOp : uint8_t {
   copy,
-  // To the node's dtype. To bool is "not zero". Float to integer truncates to int64 (NaN and values out of
-  // its range give the smallest int64) and then wraps. 16-bit floats convert only to and from float32.
+  // To the node's dtype. To bool is "not zero". A float truncates to int32, or to int64 for int64 and uint8,
+  // and then wraps; NaN and values out of range give the smallest. base/half.hpp limits 16-bit floats.
   convert,
   neg,
   abs,

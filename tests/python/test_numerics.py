@@ -108,6 +108,23 @@ def test_a_factor_of_zero_hides_what_it_does_in_eager_mode(dtype):
     check(function, ones, bad, **EXACT)
 
 
+def test_a_hidden_key_or_value_that_is_not_finite_gives_nan():
+    def function(q, k, v, mask):
+        return F.scaled_dot_product_attention(q, k.mT, v, mask)
+
+    mask = torch.zeros(3, 600, dtype=torch.bool)
+    mask[:, 20:30] = mask[:, 500:510] = True
+    clean = random(1, 2, 3, 19).abs(), random(1, 2, 19, 600), random(1, 2, 600, 19), mask
+    spoiled = []
+    for key in (0, 270, 599):
+        for flaw in (nan, inf):
+            q, k, v, _ = (x.clone() for x in clean)
+            k[0, 0, 18, key] = v[0, 1, key, 18] = flaw
+            assert function(q, k, v, mask).isnan().sum() == 3 * 19 + 3
+            spoiled.append((q, k, v, mask))
+    check(function, *clean, also=spoiled)
+
+
 def products(x, y):
     images, filters = x.view(1, -1, 8, 8), y[:, : x.numel() // 64].unflatten(1, (-1, 1, 1))
     results = [

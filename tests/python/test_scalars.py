@@ -32,6 +32,11 @@ def exactly(number):
     return tensor(number, dtype=torch.float64 if isinstance(number, float) else torch.int64)
 
 
+def exportable(x, alpha):
+    """Eager mode takes a float as the `alpha` of integers in index_add, but an export does not."""
+    return alpha if x.is_floating_point() or isinstance(alpha, int) else 3
+
+
 USES = {
     "add": lambda x, s: x + s,
     "rsub": lambda x, s: s - x,
@@ -76,7 +81,7 @@ USES = {
     "constant_pad_nd": lambda x, s: torch.constant_pad_nd(x, (0, 1), s),
     "index_fill": lambda x, s: x.index_fill(0, first_two(), s),
     "index_fill a tensor": lambda x, s: x.index_fill(0, first_two(), exactly(s)),
-    "index_add": lambda x, s: (x * 0).index_add(0, first_two(), x[-2:].sign(), alpha=s),
+    "index_add": lambda x, s: (x * 0).index_add(0, first_two(), x[-2:].sign(), alpha=exportable(x, s)),
     "scatter": lambda x, s: x.scatter(0, first_two(), s),
     "isin": lambda x, s: torch.isin(x, s),
     "isin a small set": lambda x, s: torch.isin(s, x),

@@ -1,4 +1,4 @@
-"""A decoder whose KV cache is state, and attention that leaves hidden keys unread."""
+"""A decoder whose KV cache is state, and attention that passes over hidden keys."""
 
 import json
 import math
@@ -77,14 +77,15 @@ def operands(queries, keys=1000):
 
 
 @pytest.mark.parametrize("queries", [1, 17, 150])
-def test_hidden_tiles_are_not_read(attend, queries):
+def test_hidden_keys_are_passed_over_unless_they_give_nan(attend, queries):
     q, k, v, mask = operands(queries)
     mask[0, ..., :131] = mask[0, ..., 777:] = mask[1, ..., 4:900] = -math.inf
-    expected = scaled_dot_product_attention(q, k, v, mask)
-    for poisoned in k, v:
-        # Between keys that are seen, only whole tiles of up to 128 are passed over.
-        poisoned[0, :, :131] = poisoned[0, :, 777:] = poisoned[1, :, 4 + 128 : 900 - 128] = math.nan
-    assert_same(attend(q, k, v, mask), expected)
+    assert_same(attend(q, k, v, mask), scaled_dot_product_attention(q, k, v, mask))
+    # Hidden ends do not move the tiles, and so change no bit.
+    seen = slice(131, 777)
+    assert torch.equal(attend(q, k, v, mask)[0], attend(q, k[:, :, seen], v[:, :, seen], mask[..., seen])[0])
+    k[0, 0, 0, 7] = v[0, 1, 999, 8] = k[1, 0, 450, 0] = v[1, 1, 450, 0] = math.nan
+    assert_same(attend(q, k, v, mask), scaled_dot_product_attention(q, k, v, mask))
 
 
 @pytest.mark.parametrize("queries", [1, 17, 150])

@@ -2,8 +2,8 @@
 
 #include "kernels/cpu/query_block.hpp"
 
-// Attention over float32 keys and values with any strides. Stretches of keys that the mask
-// hides from all of a task's queries, such as the unused end of a cache, are not read at all.
+// Attention over float32 keys and values with any strides. Stretches of keys that the mask hides from all of
+// a task's queries, such as the unused end of a cache, are only checked for values that would give NaN.
 namespace wootz::kernels {
 
 // [batch, heads, rows, columns]
@@ -22,6 +22,25 @@ struct Heads {
     return {first, row_stride, column_stride == 1 ? rows : 0, columns, rounds};
   }
 };
+
+// Whether no element is NaN, infinite or so large that a product with it might be.
+[[gnu::noinline]] inline bool is_moderate(const KeyRows& rows, Index columns) {
+  if (rows.row_stride == 1 && rows.column_stride != 1)
+    return is_moderate({rows.data, columns, rows.column_stride, 1}, rows.count);
+  Vec<f32> total{};
+#pragma GCC unroll 1
+  for (Index row = 0; row < rows.count; ++row) {
+    Vec<f32> squares{};
+    along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+      const f32* const start = rows.data + row * rows.row_stride + column * rows.column_stride;
+      const Vec<f32> x =
+          rows.column_stride == 1 ? load(start, n) : load_strided(start, rows.column_stride, n);
+      squares = fma(x, x, squares);
+    });
+    total = add(total, squares);
+  }
+  return !any(bit_not(lt(total, splat(Format<f32>::infinity))));
+}
 
 // A task is a QueryBlock of one head.
 struct Attention {
@@ -68,7 +87,7 @@ class AttentionTask {
       const Index first_key = start + block * keys / blocks;
       const Index count = start + (block + 1) * keys / blocks - first_key;
       const bool last = block + 1 == blocks;
-      if (block > 0 && !last && are_hidden({first_key, count})) continue;
+      if (block > 0 && !last && are_hidden({first_key, count}) && are_harmless({first_key, count})) continue;
       const f32* const values = v.at(batch_, kv_head_, first_key);
       const f32* const next_keys =
           last ? k.at(next.batch_, next.kv_head_, 0) : k.at(batch_, kv_head_, first_key + count);
@@ -111,6 +130,15 @@ class AttentionTask {
     return true;
   }
 
+  // Even a hidden key or value gives NaN if it is not finite, as in PyTorch.
+  WOOTZ_INLINE bool are_harmless(Keys keys) const {
+    const auto rows_of = [&](const Heads<const f32>& x) WOOTZ_INLINE_LAMBDA {
+      return KeyRows{x.at(batch_, kv_head_, keys.first), keys.count, x.row_stride, x.column_stride};
+    };
+    return keys.count == 0 || (is_moderate(rows_of(shape_.k), shape_.depth) &&
+                               is_moderate(rows_of(shape_.v), shape_.value_depth));
+  }
+
   // These two stop at the first key that is seen, so a mask that hides little costs a few loads.
   WOOTZ_INLINE bool are_hidden(Keys keys) const {
     while (keys.count > 0 && is_hidden(keys.first + keys.count - 1)) --keys.count;
@@ -118,10 +146,14 @@ class AttentionTask {
   }
 
   // One key always stays, through which a NaN in a query reaches its result.
-  WOOTZ_INLINE Keys without_hidden_ends(Keys keys) const {
+  WOOTZ_INLINE Keys without_hidden_ends(Keys all) const {
+    Keys keys = all;
     while (keys.count > 1 && is_hidden(keys.first + keys.count - 1)) --keys.count;
     while (keys.count > 1 && is_hidden(keys.first)) keys = {keys.first + 1, keys.count - 1};
-    return keys;
+    const Index end = keys.first + keys.count;
+    const bool may_skip =
+        are_harmless({all.first, keys.first - all.first}) && are_harmless({end, all.first + all.count - end});
+    return may_skip ? keys : all;
   }
 
   template <class T>
