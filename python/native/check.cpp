@@ -82,8 +82,6 @@ class Check {
               escaped(file.label), file.format == gguf ? "a GGUF file" : "IR text");
     }
     const nb::gil_scoped_release release;
-    // It outlives the call, and torch.export.save overwrites a file in place.
-    for (api::EntryFile& entry : entries) entry.file.bytes = Bytes::copy_of(entry.file.bytes.text());
     checker_.emplace(
         api::open_checker(entries, tolerance, skipped_passes, calling(progress), device, &notice_));
     entry_ = api::Session(checker_->program()).find_entry(entry);

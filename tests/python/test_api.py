@@ -154,17 +154,17 @@ def test_keeps_the_nesting_and_frozen_arguments():
     )
 
     expected = forward(x[:3], (a, b), **keywords)
-    for result in [model(x[:3], (a, b), **keywords), model(x[:3], [a, b], {"bias": bias})]:
+    for result in [model(x[:3], (a, b), **keywords), model(x[:3], [a, b], options={"bias": bias})]:
         assert_close(result, expected)
         assert type(result["range"]) is Extremes
         assert type(result["rest"][2]) is int
 
     with refused("scale was frozen as 3", "but is 3.0"):
-        model(x, (a, b), {"bias": bias}, scale=3.0)
+        model(x, (a, b), options={"bias": bias}, scale=3.0)
     with refused("argument 2 must be a tuple or list of 2"):
-        model(x, (a,), {"bias": bias})
+        model(x, (a,), options={"bias": bias})
     with refused("options must be a dict with the keys ['bias']"):
-        model(x, (a, b), {"offset": bias})
+        model(x, (a, b), options={"offset": bias})
 
 
 def test_binds_arguments_like_python():
