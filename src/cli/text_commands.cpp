@@ -23,14 +23,16 @@ using generation::Generation;
 using generation::Generator;
 using generation::Tokenizer;
 
+const std::string& checked(const std::string& argument, std::string_view name) {
+  generation::require_utf8(argument, name);
+  return argument;
+}
+
 std::string given_text(const Arguments& arguments) {
-  if (arguments.prompt) return *arguments.prompt;
+  if (arguments.prompt) return checked(*arguments.prompt, "the text of -p");
   if (!arguments.text_file && isatty(STDIN_FILENO) != 0)
     throw UsageError("give the text with -p, in a file with -f, or on standard input");
-  std::string text = generation::read_prompt_file(arguments.text_file.value_or("-"));
-  if (text.find("\ufffd") != std::string::npos)
-    std::cerr << "wootz: warning: the text has invalid characters, read as U+FFFD; save it as UTF-8\n";
-  return text;
+  return generation::read_prompt_file(arguments.text_file.value_or("-"));
 }
 
 // Editors and `echo` end a file with a newline that its author did not mean as part of the prompt.
@@ -90,17 +92,25 @@ std::string stream(Generation generation) {
   return whole;
 }
 
+void answer_line(Generator& generator, std::vector<Message>& messages, std::string_view line, size_t number,
+                 const GenerateOptions& options) {
+  messages.push_back({"user", generation::prompt_text(line, "standard input", number)});
+  messages.push_back({"assistant", stream(generator.chat(messages, options))});
+}
+
 // Ctrl-C ends the reply, and a message that got none is dropped, so neither loses or burdens the
 // conversation.
-void answer_person(Generator& generator, std::vector<Message>& messages, const GenerateOptions& options) {
+void answer_person(Generator& generator, std::vector<Message>& messages, std::string_view line,
+                   const GenerateOptions& options) {
+  const size_t before = messages.size();
   try {
     const Interruption interruption(generator.decoder());
-    if (std::string reply = stream(generator.chat(messages, options)); !reply.empty())
-      return messages.push_back({"assistant", std::move(reply)});
+    answer_line(generator, messages, line, 1, options);
+    if (!messages.back().content.empty()) return;
   } catch (const Error& error) {
     std::cerr << "wootz: error: " << error.what() << '\n';
   }
-  messages.pop_back();
+  messages.resize(before);
 }
 
 std::string json_number(double value) { return std::isfinite(value) ? fmt::format("{}", value) : "null"; }
@@ -118,7 +128,7 @@ std::string generate(const Arguments& arguments) {
 std::string chat(const Arguments& arguments) {
   const gguf::Metadata metadata = api::read_metadata(arguments.model);
   std::vector<Message> messages;
-  if (arguments.system) messages.push_back({"system", *arguments.system});
+  if (arguments.system) messages.push_back({"system", checked(*arguments.system, "the text of --system")});
   const bool is_one_turn = arguments.prompt || arguments.text_file;
   if (is_one_turn) messages.push_back({"user", given_prompt(arguments)});
   Generator generator = open_generator(arguments, metadata, true);
@@ -128,20 +138,20 @@ std::string chat(const Arguments& arguments) {
   }
 
   const bool with_person = isatty(STDIN_FILENO) != 0;
-  // Text with the byte-order mark of UTF-16 can be cut into lines only once it is decoded.
-  const bool is_wide = !with_person && (std::cin.peek() == 0xff || std::cin.peek() == 0xfe);
+  // Text with the byte-order mark of UTF-16 or UTF-32 can be cut into lines only once it is decoded.
+  const bool is_wide = !with_person && (std::cin.peek() == 0 || std::cin.peek() >= 0xfe);
   std::istringstream decoded(
       is_wide ? generation::prompt_text(std::string(std::istreambuf_iterator(std::cin), {}), "standard input")
               : "");
   std::istream& lines = is_wide ? decoded : std::cin;
-  for (std::string line; std::cerr << (with_person ? "> " : ""), std::getline(lines, line);) {
+  size_t number = 1;
+  for (std::string line; std::cerr << (with_person ? "> " : ""), std::getline(lines, line); ++number) {
     if (line.ends_with('\r')) line.pop_back();
     if (line.empty()) continue;
-    messages.push_back({"user", generation::prompt_text(line, "standard input")});
     if (with_person) {
-      answer_person(generator, messages, arguments.generating);
+      answer_person(generator, messages, line, arguments.generating);
     } else {
-      messages.push_back({"assistant", stream(generator.chat(messages, arguments.generating))});
+      answer_line(generator, messages, line, number, arguments.generating);
     }
   }
   return with_person ? "\n" : "";

@@ -201,13 +201,31 @@ TEST(TextStream, StopsAtTheSamePlaceHoweverTheTextIsCut) {
 TEST(PromptFile, EveryWayOfSavingATextGivesThatText) {
   for (const std::string_view bytes :
        {"é\n😀"sv, "é\r\n😀"sv, "é\r😀"sv, "\ufeffé\r\n😀"sv, "\xff\xfe\xe9\0\r\0\n\0\x3d\xd8\0\xde"sv,
-        "\xfe\xff\0\xe9\0\n\xd8\x3d\xde\0"sv, "\xff\xfe\0\0\xe9\0\0\0\n\0\0\0\0\xf6\1\0"sv})
+        "\xfe\xff\0\xe9\0\n\xd8\x3d\xde\0"sv, "\xff\xfe\0\0\xe9\0\0\0\n\0\0\0\0\xf6\1\0"sv,
+        "\0\0\xfe\xff\0\0\0\xe9\0\0\0\n\0\1\xf6\0"sv})
     EXPECT_EQ(prompt_text(bytes, "p"), "é\n😀") << escaped(bytes);
 }
 
-TEST(PromptFile, DamageCostsOneCharacter) {
-  EXPECT_EQ(prompt_text("é\xe2\x82!", "p"), "é\ufffd!");
-  EXPECT_EQ(prompt_text("\xff\xfe\x3d\xd8!\0?"sv, "p"), "\ufffd!\ufffd");
+TEST(PromptFile, InvalidBytesAreAnErrorThatGivesTheirPlace) {
+  const std::pair<std::string_view, const char*> cases[] = {
+      {"\ufeffa\r\nécaf\xe9!", "p is not valid UTF-8: it has \\xe9 at line 2, column 5; convert it"},
+      {"a\r\xe2\x82", "it has \\xe2\\x82 at line 2, column 1"},
+      {"\xed\xa0\x80", "it has \\xed at line 1, column 1"},
+      {"\xf4\x90\x80\x80", "it has \\xf4 at line 1, column 1"},
+      {"\xff\xfe\n\0\x3d\xd8!\0"sv, "starts as UTF-16, but has an invalid character at line 2, column 1"},
+      {"\xfe\xff\0!\0"sv, "starts as UTF-16, but ends within a character at line 1, column 2"},
+      {"\0\0\xfe\xff\0\x11\0\0"sv, "starts as UTF-32, but has an invalid character at line 1, column 1"},
+      {"\xe9\0!\0"sv, "UTF-16 without a byte-order mark"}};
+  for (const auto& bad : cases)
+    EXPECT_THAT(error_message([&] { prompt_text(bad.first, "p"); }), HasSubstr(bad.second));
+  EXPECT_EQ(prompt_text("\ufffd", "p"), "\ufffd");
+}
+
+TEST(PromptFile, ACharacterMayLieAcrossTwoReads) {
+  const test::ScratchFolder folder;
+  std::string text = "a";
+  for (int i = 0; i < 10'000; ++i) text += "é";
+  EXPECT_EQ(read_prompt_file(folder.add("long", text)), text);
 }
 
 TEST(PromptFile, SaysWhatItCannotRead) {

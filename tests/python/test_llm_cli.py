@@ -45,12 +45,29 @@ def started(*arguments, **options):
 def test_generate_takes_an_argument_a_file_or_standard_input(tmp_path):
     expected = continuation("a\nb\ufffd", 12) + "\n"
     assert written("generate", talker.gguf(), "-p", "a\nb\ufffd", *GREEDY, *AS_PACKAGED) == expected
-    untidy = b"\xef\xbb\xbfa\r\nb\xff\r\n"
+    untidy = "\ufeffa\r\nb\ufffd\r\n".encode()
     (tmp_path / "prompt").write_bytes(untidy)
     command = ["generate", talker.package(), *GREEDY]
-    warning = b"wootz: warning: the text has invalid characters, read as U+FFFD; save it as UTF-8\n"
-    assert written(*command, "-f", tmp_path / "prompt", warning=warning) == expected
-    assert written(*command, input=untidy, environment=NO_COMPILER, warning=warning) == expected
+    assert written(*command, "-f", tmp_path / "prompt") == expected
+    assert written(*command, input=untidy, environment=NO_COMPILER) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        (["tokenize"], "standard input"),
+        (["generate", "-f", "latin1"], "latin1"),
+        (["perplexity", "-p", b"\ncaf\xe9"], "the text of -p"),
+        (["chat", "--system", b"\ncaf\xe9"], "the text of --system"),
+        (["chat"], "standard input"),
+    ],
+)
+def test_text_that_is_not_utf8_is_refused_wherever_it_comes_from(arguments, name, tmp_path):
+    (tmp_path / "latin1").write_bytes(b"\ncaf\xe9")
+    command = [COMMAND, *arguments, talker.package()]
+    result = subprocess.run(command, input=b"\ncaf\xe9", cwd=tmp_path, capture_output=True, check=False)
+    assert (result.returncode, result.stdout) == (1, b"")
+    assert rf"{name} is not valid UTF-8: it has \xe9 at line 2, column 4" in result.stderr.decode()
 
 
 def test_generate_says_when_the_context_is_full():
@@ -151,15 +168,15 @@ def test_a_message_cancelled_before_its_reply_leaves_the_conversation():
     os.close(theirs)
 
 
-def test_chat_reads_lines_of_utf16():
+def test_chat_reads_lines_of_utf16_and_utf32():
     def replies(encoding):
         command = ["chat", talker.package(), "-n", "5", "--temperature", "0"]
         with started(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chat:
-            output, _ = chat.communicate("Hi\r\nYo\r\n".encode(encoding))
+            output, _ = chat.communicate("\ufeffHi\r\nYo\r\n".encode(encoding))
         assert chat.returncode == 0
         return output
 
-    assert replies("utf-16") == replies("utf-8")
+    assert replies("utf-16-le") == replies("utf-32-be") == replies("utf-8")
 
 
 def test_tokenize():
