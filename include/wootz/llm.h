@@ -54,6 +54,9 @@ enum {
 WOOTZ_API wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags, int32_t* tokens,
                                           uint64_t capacity, uint64_t* count);
 
+// As the value of temperature, top_k, top_p, min_p or repeat_penalty: the model's own.
+enum { WOOTZ_LLM_UNSET = INT32_MIN };
+
 // Start from wootz_llm_default_options(): zeros are not the defaults.
 typedef struct wootz_llm_options {
   int64_t max_tokens;  // INT64_MAX: until the model ends, or the context is full.
@@ -68,8 +71,15 @@ typedef struct wootz_llm_options {
   uint64_t flags;
 } wootz_llm_options;
 
+// Each setting of sampling is WOOTZ_LLM_UNSET.
 // Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_llm_options wootz_llm_default_options(void);
+
+// The same with the values that this model has. *notice names the sampling keys of its file that cannot be
+// followed, and is usually empty. `options` and `notice` may be NULL.
+// Ownership: the text is the model's, valid until wootz_llm_release. Threads: any.
+WOOTZ_API wootz_status wootz_llm_model_options(const wootz_llm* llm, wootz_llm_options* options,
+                                               const char** notice);
 
 // Why a text has ended.
 typedef uint32_t wootz_llm_ending;

@@ -57,8 +57,9 @@ class WOOTZ_API LLM {
 
   int64_t context() const;
   const std::string& device() const;  // "cpu" or "cuda:0".
-  // Lines for the user: one if a GPU was wanted and some or all steps run on the CPU, and one if the context
-  // that was asked for is longer than the model was trained for. Usually it is empty.
+  // Lines for the user: if a GPU was wanted and some or all steps run on the CPU, if the context that was
+  // asked for is longer than the model was trained for, and if the file has a sampling key that cannot be
+  // followed. Usually it is empty.
   const std::string& notice() const;
 
   // The scores of the token after each of these, from an empty cache: ids.size() rows, one after another.

@@ -12,6 +12,7 @@
 #include "devices.hpp"
 #include "generation/generator.hpp"
 #include "generation/notices.hpp"
+#include "generation/sampling_defaults.hpp"
 
 namespace wootz::python {
 namespace {
@@ -64,6 +65,10 @@ std::string context_notice(Generator& generator) {
                                     static_cast<int64_t>(decoder.context()));
 }
 
+std::string sampling_notice(Generator& generator) {
+  return generation::SamplingDefaults(generation::metadata_of(generator.decoder().program())).notice();
+}
+
 Generation generate(Generator& generator, const nb::bytes& prompt, const GenerateOptions& options) {
   const std::string_view text = text_of(prompt);
   const nb::gil_scoped_release release;
@@ -87,6 +92,14 @@ std::vector<Token> encode(const Tokenizer& tokenizer, const nb::bytes& bytes, bo
   return tokenizer.encode(text, add_special, parse_special);
 }
 
+template <class Number>
+void define_setting(nb::class_<GenerateOptions>& type, const char* name,
+                    Setting<Number> GenerateOptions::* field) {
+  type.def_prop_rw(
+      name, [field](const GenerateOptions& options) -> Number { return options.*field; },
+      [field](GenerateOptions& options, Number value) { options.*field = value; });
+}
+
 }  // namespace
 
 void define_llm(nb::module_& module) {
@@ -99,14 +112,14 @@ void define_llm(nb::module_& module) {
   module.def("open_tokenizer",
              [](const nb::bytes& path) { return Tokenizer(api::read_metadata(path_of(path))); });
 
-  nb::class_<GenerateOptions>(module, "GenerateOptions")
-      .def(nb::init())
+  nb::class_<GenerateOptions> options(module, "GenerateOptions");
+  define_setting(options, "temperature", &GenerateOptions::temperature);
+  define_setting(options, "top_k", &GenerateOptions::top_k);
+  define_setting(options, "top_p", &GenerateOptions::top_p);
+  define_setting(options, "min_p", &GenerateOptions::min_p);
+  define_setting(options, "repeat_penalty", &GenerateOptions::repeat_penalty);
+  options.def(nb::init())
       .def_rw("max_tokens", &GenerateOptions::max_tokens)
-      .def_rw("temperature", &GenerateOptions::temperature)
-      .def_rw("top_k", &GenerateOptions::top_k)
-      .def_rw("top_p", &GenerateOptions::top_p)
-      .def_rw("min_p", &GenerateOptions::min_p)
-      .def_rw("repeat_penalty", &GenerateOptions::repeat_penalty)
       .def_rw("seed", &GenerateOptions::seed)
       .def_rw("stop", &GenerateOptions::stop)
       .def_rw("parse_special", &GenerateOptions::parse_special)
@@ -118,6 +131,7 @@ void define_llm(nb::module_& module) {
   nb::class_<Generator>(module, "Generator")
       .def_prop_ro("context", [](Generator& generator) { return generator.decoder().context(); })
       .def_prop_ro("context_notice", context_notice)
+      .def_prop_ro("sampling_notice", sampling_notice)
       .def_prop_ro("computed_tokens",
                    [](Generator& generator) { return generator.decoder().computed_tokens(); })
       .def("logits", logits)

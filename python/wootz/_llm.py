@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Options(TypedDict, total=False):
-    """Of generate() and chat(). None stands for the default."""
+    """Of generate() and chat(). None stands for the default, which the model's file may set."""
 
     max_tokens: int | None
     temperature: float | None
@@ -83,6 +83,8 @@ class LLM:
             )
         self._device = placement.report(outcome, stacklevel=2)
         if context is not None and (notice := self._generator.context_notice):
+            warnings.warn(notice, RuntimeWarning, stacklevel=2)
+        if notice := self._generator.sampling_notice:
             warnings.warn(notice, RuntimeWarning, stacklevel=2)
         self._turn = threading.Lock()
 

@@ -265,6 +265,7 @@ class Generation:
 class Generator:
     context: int
     context_notice: str
+    sampling_notice: str
     computed_tokens: int
     def logits(self, ids: list[int], /) -> np.ndarray[Any, np.dtype[np.float32]]: ...
     def generate(self, prompt: bytes, options: GenerateOptions, /) -> Generation: ...

@@ -261,9 +261,11 @@ class CommandLine {
   }
 
   template <class Number>
-  static void add_setting(CLI::App& app, const char* names, Number& value, Number least, Number most,
-                          std::string_view description) {
-    app.add_option(names, value, fmt::format("{} (default: {})", description, value))
+  static void add_setting(CLI::App& app, const char* names, Setting<Number>& setting, Number least,
+                          Number most, std::string_view description) {
+    app.add_option_function<Number>(
+           names, [&setting](Number value) { setting = value; },
+           fmt::format("{} (default: the model's, or {})", description, Number{setting}))
         ->option_text(std::is_integral_v<Number> ? "N" : "X")
         ->check(between(least, most));
   }

@@ -15,6 +15,7 @@
 #include "generation/notices.hpp"
 #include "generation/perplexity.hpp"
 #include "generation/prompt_file.hpp"
+#include "generation/sampling_defaults.hpp"
 
 namespace wootz::cli {
 namespace {
@@ -54,6 +55,7 @@ Generator open_generator(const Arguments& arguments, const gguf::Metadata& metad
   const Tokenizer tokenizer(metadata);
   if (for_chat) static_cast<void>(generation::ChatFormat(metadata, tokenizer));
   const ProgressLine progress;
+  progress.note(generation::SamplingDefaults(metadata).notice());
   return Generator(open_decoder(arguments, metadata, cache_options(arguments), progress), tokenizer);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "generation/normalizer.hpp"
 
 namespace wootz::generation {
 namespace {
@@ -20,6 +21,7 @@ const Bytes& attached(const runtime::Program& program, std::string_view name) {
 }  // namespace
 
 std::vector<runtime::Attachment> make_attachments(const gguf::Metadata& metadata, const CacheLimits& limits) {
+  check_normalizer_keys(metadata);
   return {{metadata_name, metadata.alone()},
           {limits_name, Bytes::copy_of({reinterpret_cast<const char*>(&limits), sizeof limits})}};
 }

@@ -63,7 +63,7 @@ class ByteLevel final : public Subwords {
     return bytes;
   }
 
-  bool adds_space() const override { return false; }
+  bool composes() const override { return pre_tokenizer_.composes_by_default(); }
   bool adds_bos() const override { return adds_bos_; }
 
  private:

@@ -26,9 +26,7 @@ class CharacterLevel : public Subwords {
   std::string decode(std::string_view spelling) const override { return replaced(spelling, space_mark, " "); }
 
  protected:
-  std::string spelled(std::string_view text) const {
-    return std::string(adds_space() ? space_mark : "") + replaced(text, " ", space_mark);
-  }
+  static std::string spelled(std::string_view text) { return replaced(text, " ", space_mark); }
 
   void append(std::string_view piece, std::vector<Token>& tokens) const {
     if (const auto token = vocabulary_.find_merged(piece)) return tokens.push_back(*token);
@@ -55,9 +53,7 @@ class CharacterLevel : public Subwords {
 class Scored final : public CharacterLevel {
  public:
   Scored(const gguf::Metadata& metadata, const Vocabulary& vocabulary)
-      : CharacterLevel(vocabulary),
-        adds_space_(metadata.flag("tokenizer.ggml.add_space_prefix", true)),
-        adds_bos_(metadata.flag("tokenizer.ggml.add_bos_token", true)) {
+      : CharacterLevel(vocabulary), adds_bos_(metadata.flag("tokenizer.ggml.add_bos_token", true)) {
     const std::vector<double> scores = metadata.reals("tokenizer.ggml.scores");
     require(std::ssize(scores) == vocabulary.size(), "the tokenizer has {} tokens but {} scores",
             vocabulary.size(), scores.size());
@@ -77,11 +73,9 @@ class Scored final : public CharacterLevel {
     for (const std::string_view piece : merger.merge(word)) append(piece, tokens);
   }
 
-  bool adds_space() const override { return adds_space_; }
   bool adds_bos() const override { return adds_bos_; }
 
  private:
-  bool adds_space_;
   bool adds_bos_;
   std::vector<float> costs_;
 };
@@ -106,7 +100,6 @@ class Gemma4 final : public CharacterLevel {
     }
   }
 
-  bool adds_space() const override { return false; }
   // The model needs it, though early files say otherwise.
   bool adds_bos() const override { return true; }
 

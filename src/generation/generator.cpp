@@ -3,26 +3,15 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "generation/sampling_defaults.hpp"
 
 namespace wootz::generation {
-namespace {
-
-Sampling sampling_of(const GenerateOptions& options) {
-  return {.repeat_penalty = options.repeat_penalty,
-          .temperature = options.temperature,
-          .top_k = options.top_k,
-          .top_p = options.top_p,
-          .min_p = options.min_p,
-          .seed = options.seed ? *options.seed : std::random_device()()};
-}
-
-}  // namespace
 
 Generation::Generation(Decoder& decoder, const Tokenizer& tokenizer, std::vector<Token> prompt,
                        const GenerateOptions& options, bool is_reply)
     : decoder_(decoder),
       tokenizer_(tokenizer),
-      sampler_(sampling_of(options), tokenizer.suppressed()),
+      sampler_(SamplingDefaults(tokenizer.metadata()).with(options), tokenizer.suppressed()),
       stream_(tokenizer, options.stop, is_reply),
       tokens_(std::move(prompt)),
       logits_(decoder.vocabulary()),

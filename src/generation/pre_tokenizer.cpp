@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/split.hpp"
-#include "generation/unicode.hpp"
 
 namespace wootz::generation {
 
@@ -65,11 +64,10 @@ bool PreTokenizer::prefers_whole_words() const { return family_->whole_words; }
 
 bool PreTokenizer::adds_bos_by_default() const { return family_->bos; }
 
+bool PreTokenizer::composes_by_default() const { return family_->composes; }
+
 void PreTokenizer::split(std::string_view text,
                          const std::function<void(std::string_view)>& take_word) const {
-  const std::string normal = family_->composes ? composed(text) : "";
-  if (family_->composes) text = normal;
-
   const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
   const std::unique_ptr<pcre2_match_context, decltype(&pcre2_match_context_free)> limits(

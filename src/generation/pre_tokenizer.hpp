@@ -19,6 +19,7 @@ class PreTokenizer {
   // Whether a word that is a token is taken as it is, whatever the merges would make of it.
   bool prefers_whole_words() const;
   bool adds_bos_by_default() const;
+  bool composes_by_default() const;
 
  private:
   struct Family;

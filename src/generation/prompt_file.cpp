@@ -82,8 +82,9 @@ void require_utf8(std::string_view text, std::string_view name, size_t first_lin
 
 std::string prompt_text(std::string_view bytes, std::string_view name, size_t first_line) {
   const char* encoding = wide_encoding(bytes);
-  const std::string text = encoding != nullptr ? from_wide(bytes, encoding, name)
-                                               : std::string(bytes.substr(bytes.starts_with("\ufeff") ? 3 : 0));
+  const std::string text = encoding != nullptr
+                               ? from_wide(bytes, encoding, name)
+                               : std::string(bytes.substr(bytes.starts_with("\ufeff") ? 3 : 0));
   refuse_nul(text, name);
   require_utf8(text, name, first_line);
   return with_plain_newlines(text);

@@ -15,8 +15,8 @@ class Subwords {
   virtual void encode(std::string_view text, std::vector<Token>& tokens) const = 0;
   // The bytes that a merged token's text stands for.
   virtual std::string decode(std::string_view spelling) const = 0;
-  // Whether encode() puts a space before the text.
-  virtual bool adds_space() const = 0;
+  // Whether its family composes accents (NFC) first.
+  virtual bool composes() const { return false; }
   virtual bool adds_bos() const = 0;
 };
 

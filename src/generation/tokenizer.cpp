@@ -1,6 +1,7 @@
 #include "generation/tokenizer.hpp"
 
 #include "base/error.hpp"
+#include "generation/normalizer.hpp"
 #include "generation/subwords.hpp"
 #include "generation/unicode.hpp"
 
@@ -34,6 +35,7 @@ struct Tokenizer::Tables {
   Tables(const gguf::Metadata& metadata, decltype(&scored_subwords) make_subwords)
       : vocabulary(metadata),
         subwords(make_subwords(metadata, vocabulary)),
+        normalizer(metadata, subwords->composes()),
         bos(vocabulary.named("bos")),
         eos(vocabulary.named("eos")),
         adds_eos(metadata.flag("tokenizer.ggml.add_eos_token", false)),
@@ -41,6 +43,7 @@ struct Tokenizer::Tables {
 
   Vocabulary vocabulary;  // Keeps the file alive.
   std::unique_ptr<Subwords> subwords;
+  Normalizer normalizer;
   std::optional<Token> bos;
   std::optional<Token> eos;
   bool adds_eos;
@@ -72,8 +75,8 @@ std::vector<Token> Tokenizer::encode_passages(std::span<const Passage> passages,
   size_t done = 0;
   const auto encode_up_to = [&](size_t end) {
     if (end == done) return;
-    const size_t start = keep_own_space && adds_space() && text[done] == ' ' ? done + 1 : done;
-    tables_->subwords->encode(text.substr(start, end - start), tokens);
+    tables_->subwords->encode(
+        tables_->normalizer.apply(text.substr(done, end - done), done == 0, keep_own_space), tokens);
   };
   for (size_t at = 0, passage = 0; at < text.size();) {
     while (ends[passage] <= at) ++passage;
@@ -111,11 +114,12 @@ std::string Tokenizer::piece(Token token, bool show_special) const {
   unreachable();
 }
 
+const gguf::Metadata& Tokenizer::metadata() const { return tables_->vocabulary.metadata(); }
 Token Tokenizer::size() const { return tables_->vocabulary.size(); }
 std::optional<Token> Tokenizer::bos() const { return tables_->bos; }
 std::optional<Token> Tokenizer::eos() const { return tables_->eos; }
 bool Tokenizer::adds_bos() const { return tables_->bos && tables_->subwords->adds_bos(); }
-bool Tokenizer::adds_space() const { return tables_->subwords->adds_space(); }
+bool Tokenizer::adds_space() const { return tables_->normalizer.adds_space(); }
 bool Tokenizer::is_end(Token token) const { return tables_->vocabulary.is_end(token); }
 std::span<const Token> Tokenizer::suppressed() const { return tables_->suppressed; }
 

@@ -31,6 +31,8 @@ class Tokenizer {
   // The bytes of one token, which may hold part of a character.
   std::string piece(Token token, bool show_special = false) const;
 
+  // All keys of its file.
+  const gguf::Metadata& metadata() const;
   Token size() const;
   std::optional<Token> bos() const;
   std::optional<Token> eos() const;

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "generation/end_tokens.hpp"
 #include "generation/unicode.hpp"
 
 namespace wootz::generation {
@@ -16,10 +17,10 @@ using Kind = Vocabulary::Kind;
 constexpr Kind kind_of_type[] = {Kind::unused, Kind::merged, Kind::control, Kind::control,
                                  Kind::added,  Kind::unused, Kind::byte};
 
-// A file names one end or two, but models stop with any of these.
-constexpr std::string_view end_texts[] = {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>",
-                                          "<|eom_id|>",    "<|end|>",         "<eos>",      "<end_of_turn>",
-                                          "<turn|>",       "<|tool_response>"};
+// Whether an end token is no word of any text, such as "</s>" or "[PAD]", which merges may make.
+bool is_markup(std::string_view text) {
+  return text == "<eos>" || (text.starts_with('<') && text.find_first_of("|_\xef") != std::string_view::npos);
+}
 
 std::vector<std::string_view> token_texts(const gguf::Metadata& metadata) {
   std::vector<std::string_view> texts = metadata.texts("tokenizer.ggml.tokens");
@@ -32,7 +33,8 @@ std::vector<std::string_view> token_texts(const gguf::Metadata& metadata) {
 Vocabulary::Vocabulary(gguf::Metadata metadata)
     : metadata_(std::move(metadata)), texts_(token_texts(metadata_), "tokens"), kinds_(size(), Kind::merged) {
   read_kinds();
-  mark_ends();
+  ends_ = end_tokens(*this);
+  mark_special();
   index();
 }
 
@@ -58,19 +60,15 @@ void Vocabulary::read_kinds() {
   }
 }
 
-void Vocabulary::mark_ends() {
-  for (const std::string_view name : {"eos", "eot", "eom"})
-    if (const auto token = named(name)) ends_.push_back(*token);
-  const bool scored = metadata_.text("tokenizer.ggml.model") == "llama";
+// Some converters leave the tokens that delimit a text as added or ordinary ones, which a user could write.
+void Vocabulary::mark_special() {
+  for (const Token token : ends_)
+    if (kind(token) == Kind::added || is_markup(text(token))) kinds_[token] = Kind::control;
+  if (const auto bos = named("bos"); bos && kind(*bos) == Kind::added) kinds_[*bos] = Kind::control;
   for (Token token = 0; token < size(); ++token) {
-    // Elsewhere this is a tag of HTML.
-    if (scored && kind(token) == Kind::control && text(token) == "</s>") ends_.push_back(token);
-    // Some converters leave these as ordinary tokens.
-    const bool ends = std::ranges::find(end_texts, text(token)) != std::end(end_texts);
-    if (ends || text(token) == "<start_of_turn>") kinds_[token] = Kind::control;
-    if (ends) ends_.push_back(token);
+    if (text(token) == "<start_of_turn>") kinds_[token] = Kind::control;
+    if (text(token) == "<|end|>" && !is_end(token)) kinds_[token] = Kind::marker;
   }
-  std::ranges::sort(ends_);
 }
 
 void Vocabulary::index() {
@@ -96,11 +94,25 @@ bool Vocabulary::is_end(Token token) const { return std::ranges::binary_search(e
 
 std::optional<Token> Vocabulary::named(std::string_view name) const {
   const std::string key = fmt::format("tokenizer.ggml.{}_token_id", name);
-  if (!metadata_.has(key)) return std::nullopt;
+  if (!metadata_.has(key)) {
+    // SentencePiece's own numbers.
+    const Token usual = name == "unknown" ? 0 : name == "bos" ? 1 : name == "eos" ? 2 : size();
+    const bool applies =
+        metadata_.text("tokenizer.ggml.model") == "llama" && usual < size() && is_special(usual);
+    return applies ? std::optional(usual) : std::nullopt;
+  }
   const int64_t id = metadata_.integer(key);
   if (id == -1 || id == UINT32_MAX) return std::nullopt;  // How some converters write "none".
   require(id >= 0 && id < size(), "{} is {}, but the tokenizer has {} tokens", key, id, size());
   return static_cast<Token>(id);
+}
+
+std::optional<Token> Vocabulary::named_if_valid(std::string_view name) const {
+  try {
+    return named(name);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 char Vocabulary::byte_of(Token token) const {

@@ -25,6 +25,7 @@ class Vocabulary {
 
   explicit Vocabulary(gguf::Metadata metadata);
 
+  const gguf::Metadata& metadata() const { return metadata_; }
   Token size() const { return texts_.size(); }
   std::string_view text(Token token) const { return texts_[token]; }
   Kind kind(Token token) const { return kinds_[token]; }
@@ -33,6 +34,8 @@ class Vocabulary {
 
   // The token that tokenizer.ggml.NAME_token_id names.
   std::optional<Token> named(std::string_view name) const;
+  // The same, but as in llama.cpp, a key that names no token counts as absent.
+  std::optional<Token> named_if_valid(std::string_view name) const;
   std::optional<Token> find_merged(std::string_view text) const { return texts_.find(text); }
   std::optional<Token> find_byte(char byte) const { return bytes_[static_cast<uint8_t>(byte)]; }
   char byte_of(Token token) const;
@@ -41,7 +44,7 @@ class Vocabulary {
 
  private:
   void read_kinds();
-  void mark_ends();
+  void mark_special();
   void index();
 
   gguf::Metadata metadata_;

@@ -4,6 +4,7 @@
 #include "base/failure.hpp"
 #include "generation/generator.hpp"
 #include "generation/notices.hpp"
+#include "generation/sampling_defaults.hpp"
 
 namespace wootz {
 
@@ -67,9 +68,10 @@ LLM::LLM(const std::string& path, const LLMOptions& options) {
   const auto [model, notice] =
       api::load_language_model(path, {options.context, options.cache_dtype}, {}, request_of(options));
   std::string notices = notice + split_notice(*model);
-  const std::string of_context =
-      generation::context_notice(generation::metadata_of(model->program()), options.context);
-  if (!of_context.empty()) notices += (notices.empty() ? "" : "\n") + of_context;
+  const gguf::Metadata metadata = generation::metadata_of(model->program());
+  for (const std::string& line : {generation::context_notice(metadata, options.context),
+                                  generation::SamplingDefaults(metadata).notice()})
+    if (!line.empty()) notices += (notices.empty() ? "" : "\n") + line;
   body_ = std::make_unique<Body>(
       Body{generation::Generator(generation::Decoder(model, options.context)), device_name(*model), notices});
 }

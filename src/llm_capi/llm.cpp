@@ -6,6 +6,7 @@
 #include "capi/device.hpp"
 #include "capi/status.hpp"
 #include "generation/generator.hpp"
+#include "generation/sampling_defaults.hpp"
 #include "runtime/package.hpp"
 #include "runtime/thread_count.hpp"
 
@@ -16,6 +17,8 @@ using generation::Generator;
 struct wootz_llm {  // NOLINT(readability-identifier-naming)
   Generator generator;
   DeviceTexts device;
+  generation::SamplingDefaults sampling;
+  std::string sampling_notice = sampling.notice();
   std::atomic<bool> in_use = false;
 };
 
@@ -57,12 +60,15 @@ GenerateOptions options_of(const wootz_llm_options* given) {
   const uint64_t thinking = given->flags & thinking_flags;
   require_call(thinking != thinking_flags, "WOOTZ_LLM_THINKING and WOOTZ_LLM_NO_THINKING exclude each other");
   GenerateOptions options = {.max_tokens = given->max_tokens,
-                             .temperature = given->temperature,
-                             .top_k = given->top_k,
-                             .top_p = given->top_p,
-                             .min_p = given->min_p,
-                             .repeat_penalty = given->repeat_penalty,
                              .parse_special = (given->flags & WOOTZ_LLM_PARSE_SPECIAL) != 0};
+  const auto take = [](auto value, auto& setting) {
+    if (value != static_cast<decltype(value)>(WOOTZ_LLM_UNSET)) setting = value;
+  };
+  take(given->temperature, options.temperature);
+  take(given->top_k, options.top_k);
+  take(given->top_p, options.top_p);
+  take(given->min_p, options.min_p);
+  take(given->repeat_penalty, options.repeat_penalty);
   if ((given->flags & WOOTZ_LLM_SEEDED) != 0) options.seed = given->seed;
   if (thinking != 0) options.thinking = thinking == WOOTZ_LLM_THINKING;
   for (uint64_t i = 0; i < given->stop_count; ++i)
@@ -87,6 +93,16 @@ runtime::Program read_language_model(const char* path, runtime::Loading loading)
   return runtime::load_package(file, loading).program;
 }
 
+wootz_status load(const char* path, const wootz_device* device, runtime::Loading loading, wootz_llm** llm) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    *not_null(llm, "llm") = nullptr;
+    const auto model = std::make_shared<runtime::Model>(read_language_model(not_null(path, "path"), loading),
+                                                        request_of(device));
+    *llm = new wootz_llm{Generator(generation::Decoder(model)), DeviceTexts(*model),
+                         generation::SamplingDefaults(generation::metadata_of(model->program()))};
+  });
+}
+
 }  // namespace
 
 const char* wootz_llm_error_message() { return wootz_error_message(); }
@@ -101,12 +117,7 @@ wootz_status wootz_llm_load(const char* path, wootz_llm** llm) {
 }
 
 wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* device, wootz_llm** llm) {
-  return guarded(WOOTZ_BAD_INPUT, [&] {
-    *not_null(llm, "llm") = nullptr;
-    const auto model = std::make_shared<runtime::Model>(
-        read_language_model(not_null(path, "path"), runtime::Loading::copy), request_of(device));
-    *llm = new wootz_llm{Generator(generation::Decoder(model)), DeviceTexts(*model)};
-  });
+  return load(path, device, runtime::Loading::copy, llm);
 }
 
 wootz_status wootz_llm_device(const wootz_llm* llm, const char** name, const char** notice) {
@@ -129,13 +140,26 @@ wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags
 }
 
 wootz_llm_options wootz_llm_default_options() {
-  const GenerateOptions usual;
   return {.max_tokens = INT64_MAX,
-          .temperature = usual.temperature,
-          .top_k = usual.top_k,
-          .top_p = usual.top_p,
-          .min_p = usual.min_p,
-          .repeat_penalty = usual.repeat_penalty};
+          .temperature = WOOTZ_LLM_UNSET,
+          .top_k = WOOTZ_LLM_UNSET,
+          .top_p = WOOTZ_LLM_UNSET,
+          .min_p = WOOTZ_LLM_UNSET,
+          .repeat_penalty = WOOTZ_LLM_UNSET};
+}
+
+wootz_status wootz_llm_model_options(const wootz_llm* llm, wootz_llm_options* options, const char** notice) {
+  return guarded(WOOTZ_BAD_CALL, [&] {
+    const generation::Sampling sampling = not_null(llm, "llm")->sampling.with({.seed = 0});
+    if (notice != nullptr) *notice = llm->sampling_notice.c_str();
+    if (options == nullptr) return;
+    *options = {.max_tokens = INT64_MAX,
+                .temperature = sampling.temperature,
+                .top_k = sampling.top_k,
+                .top_p = sampling.top_p,
+                .min_p = sampling.min_p,
+                .repeat_penalty = sampling.repeat_penalty};
+  });
 }
 
 wootz_status wootz_llm_generate(wootz_llm* llm, const char* prompt, const wootz_llm_options* options,

@@ -4,7 +4,10 @@
 
 #include <cmath>
 #include <numeric>
+#include <set>
 
+#include "generation/sampling_defaults.hpp"
+#include "generation/vocabulary_file.hpp"
 #include "support/error_message.hpp"
 
 namespace wootz::generation {
@@ -112,6 +115,88 @@ TEST(Sampler, BadSettingsAreErrors) {
                                                     {{.min_p = NAN}, "min-p is nan"}};
   for (const auto& bad : cases)
     EXPECT_THAT(error_message([&] { const Sampler sampler(bad.first); }), HasSubstr(bad.second));
+}
+
+using Keys = std::vector<std::pair<std::string, float>>;
+using Drawn = std::set<Token>;
+
+SamplingDefaults defaults_of(const Keys& keys, const std::string& sequence = "") {
+  test::VocabularyFile file("llama");
+  for (const auto& [name, value] : keys) file.real("general.sampling." + name, value);
+  if (!sequence.empty()) file.set("general.sampling.sequence", sequence);
+  return SamplingDefaults(gguf::Metadata(Bytes::copy_of(file.bytes())));
+}
+
+// What is ever drawn where the chances are 0.1, 0.4, 0.2 and 0.3, after the tokens 1 and 3.
+Drawn drawn(const SamplingDefaults& defaults, GenerateOptions options = {}) {
+  options.seed = 0;
+  Sampler sampler(defaults.with(options));
+  const Logits logits = {std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
+  Drawn tokens;
+  for (int draw = 0; draw < 200; ++draw) tokens.insert(sampler.sample(logits, Tokens{1, 3}));
+  return tokens;
+}
+
+TEST(SamplingDefaults, EachKeyOfTheFileApplies) {
+  const std::pair<Keys, Drawn> cases[] = {
+      {{}, {0, 1, 2, 3}},
+      {{{"temp", 0}}, {1}},
+      {{{"temp", -1}}, {1}},
+      {{{"top_k", 2}}, {1, 3}},
+      {{{"top_k", -1}}, {0, 1, 2, 3}},
+      {{{"temp", 1}, {"top_p", 0.75}}, {1, 2, 3}},
+      {{{"temp", 1}, {"min_p", 0.6}}, {1, 3}},
+      {{{"temp", 0}, {"penalty_repeat", 2}}, {2}},
+      {{{"temp", 0}, {"penalty_repeat", 2}, {"penalty_last_n", 1}}, {1}},
+      {{{"temp", 1}, {"xtc_probability", 1}, {"xtc_threshold", 0.15}}, {0, 2}},
+      {{{"temp", 1}, {"xtc_probability", 1}, {"xtc_threshold", 0.35}}, {0, 1, 2, 3}},
+      // The surprises are 3.3, 1.3, 2.3 and 1.7 bits.
+      {{{"temp", 1}, {"top_k", 1}, {"mirostat", 2}, {"mirostat_tau", 1}, {"mirostat_eta", 0}}, {1, 3}},
+      // Zipf's exponent is fitted as 0.81, which gives k = 3.2.
+      {{{"temp", 1}, {"mirostat", 1}, {"mirostat_tau", 1}, {"mirostat_eta", 0}}, {1, 2, 3}}};
+  for (const auto& [keys, tokens] : cases) {
+    EXPECT_EQ(drawn(defaults_of(keys)), tokens) << testing::PrintToString(keys);
+    EXPECT_EQ(defaults_of(keys).notice(), "");
+  }
+}
+
+TEST(SamplingDefaults, TheSequenceChoosesAndOrdersTheSteps) {
+  const Keys keys = {{"temp", 0.25}, {"top_k", 2}, {"top_p", 0.55}, {"penalty_repeat", 9}};
+  EXPECT_EQ(drawn(defaults_of(keys, "top_k;top_p")), Drawn{1});
+  EXPECT_EQ(drawn(defaults_of(keys, "dry;Top-P;top_k")), (Drawn{1, 3}));
+  EXPECT_EQ(drawn(defaults_of(keys, "temperature;top_p")), Drawn{1});
+  EXPECT_EQ(drawn(defaults_of(keys, "top_p;temperature")), (Drawn{1, 3}));
+  EXPECT_EQ(drawn(defaults_of(keys, "penalties;top_k")), (Drawn{0, 2}));
+  EXPECT_EQ(drawn(defaults_of(keys, "top_k;penalties;top_p")), Drawn{1});
+}
+
+TEST(SamplingDefaults, WhatTheCallerGivesWins) {
+  EXPECT_EQ(drawn(defaults_of({{"temp", 0}, {"top_k", 1}}), {.temperature = 0.8, .top_k = 40}).size(), 4U);
+  EXPECT_EQ(drawn(defaults_of({{"temp", 0}, {"top_k", 2}}), {.temperature = 1}), (Drawn{1, 3}));
+  EXPECT_EQ(drawn(defaults_of({{"xtc_probability", 1}}, "xtc"), {.temperature = 0}), Drawn{1});
+  EXPECT_EQ(drawn(defaults_of({{"mirostat", 2}}), {.top_k = 2}), (Drawn{1, 3}));
+}
+
+TEST(SamplingDefaults, KeysThatCannotBeFollowedAreNamed) {
+  const SamplingDefaults defaults =
+      defaults_of({{"mirostat", 3}, {"novel", 1}, {"temp", NAN}, {"top_k", 1}}, "infill");
+  for (const char* name : {"sampling.mirostat is 3", "sampling.novel", "sampling.temp is nan", "'infill'"})
+    EXPECT_THAT(defaults.notice(), HasSubstr(name));
+  EXPECT_EQ(drawn(defaults), Drawn{1});
+}
+
+TEST(Sampler, MirostatHoldsTheSurpriseAtItsTarget) {
+  Logits logits(1000);
+  for (size_t rank = 0; rank < logits.size(); ++rank)
+    logits[rank] = -1.1F * std::log(1.F + static_cast<float>(rank));
+  for (const int version : {1, 2}) {
+    Sampler sampler({.mirostat = version, .mirostat_tau = 3});
+    std::vector<double> shares(logits.size());
+    for (int draw = 0; draw < 2000; ++draw) shares[sampler.sample(logits)] += 1.0 / 2000;
+    double bits = 0;  // Left alone, the entropy is 6.6 bits.
+    for (const double share : shares) bits -= share > 0 ? share * std::log2(share) : 0;
+    EXPECT_NEAR(bits, 3, 0.3) << version;
+  }
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "generation/normalizer.hpp"
 #include "generation/prompt_file.hpp"
 #include "generation/text_stream.hpp"
 #include "generation/unicode.hpp"
@@ -71,15 +72,101 @@ TEST(Tokenizer, AnAddedRunOfSpacesIsFoundInEitherSpelling) {
   }
 }
 
-TEST(Tokenizer, EveryEndOfTurnEndsGeneration) {
-  const Texts ends = {"<|im_end|>",    "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",      "<|end_of_text|>",
-                      "<end_of_turn>", "<eos>",         "<turn|>",    "<|tool_response>"};
-  VocabularyFile file = VocabularyFile::scored({"named", "<|im_start|>"}).set("eos_token_id", 259);
-  for (const std::string& end : ends) file.add(end, VocabularyFile::user_defined);
+// Which of these added tokens, and of the file's own, end generation.
+Texts ends_among(VocabularyFile file, const Texts& added) {
+  for (const std::string& text : added) file.add(text, VocabularyFile::user_defined);
   const Tokenizer tokenizer = file.tokenizer();
+  Texts ends;
   for (Token token = 0; token < tokenizer.size(); ++token)
-    EXPECT_EQ(tokenizer.is_end(token), token == 2 || token == 259 || token > 260) << token;
-  for (const std::string& end : ends) EXPECT_FALSE(tokenizer.is_end(tokenizer.encode(end).back())) << end;
+    if (tokenizer.is_end(token)) ends.push_back(tokenizer.piece(token, true));
+  return ends;
+}
+
+TEST(Tokenizer, EveryEndOfLlamaCppEndsGenerationAndNoUserCanWriteIt) {
+  for (const std::string end : {"<|im_end|>",
+                                "<|endoftext|>",
+                                "<|eot_id|>",
+                                "<|eom_id|>",
+                                "<|end_of_text|>",
+                                "<end_of_turn>",
+                                "<eos>",
+                                "<turn|>",
+                                "<|tool_response>",
+                                "<|file_sep|>",
+                                "<|fim_pad|>",
+                                "<|repo_name|>",
+                                "<｜end▁of▁sentence｜>",
+                                "<|end|>",
+                                "<|eot|>",
+                                "<|return|>",
+                                "<|call|>",
+                                "<|calls|>",
+                                "<|flush|>",
+                                "<EOT>",
+                                "_<EOT>",
+                                "[EOT]",
+                                "[EOS]",
+                                "<end_of_utterance>",
+                                "[e~[",
+                                "<|ifm|im_end|>",
+                                "</s>",
+                                "<fim-pad>",
+                                "<fim_pad>",
+                                "<PAD>",
+                                "[PAD]",
+                                "<|fim_repo|>",
+                                "<fim-repo>",
+                                "<REPO>",
+                                "<reponame>",
+                                "<|plamo:file_separator|>"}) {
+    EXPECT_EQ(ends_among(digits("qwen2"), {"<|im_start|>", end, "<|fim_middle|>"}), Texts{end});
+    EXPECT_EQ(pieces(digits("qwen2").add(end, VocabularyFile::user_defined), end), Texts{}) << end;
+  }
+}
+
+TEST(Tokenizer, SomeEndsDependOnKeysAndOnOtherTokens) {
+  const VocabularyFile file = digits("qwen2");
+  EXPECT_EQ(ends_among(file, {"<|end|>", "<|return|>", "<|call|>"}), (Texts{"<|return|>", "<|call|>"}));
+  EXPECT_EQ(ends_among(file, {"<|end|>", "<|calls|>", "<|flush|>"}), (Texts{"<|calls|>", "<|flush|>"}));
+  EXPECT_EQ(ends_among(file, {"<|end|>", "<|call|>"}), (Texts{"<|end|>", "<|call|>"}));
+  EXPECT_EQ(ends_among(file, {"</s>", "<|tool_response>"}), Texts{"<|tool_response>"});
+  for (const std::string name : {"eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"})
+    EXPECT_EQ(ends_among(digits("qwen2").set(name + "_token_id", 1), {}), Texts{"2"}) << name;
+  EXPECT_EQ(ends_among(digits("qwen2").set("fim_pad_token_id", 1), {"[PAD]"}), Texts{"2"});
+  EXPECT_EQ(ends_among(digits("qwen2").set("fim_pad_token_id", 99), {"[PAD]"}), Texts{"[PAD]"});
+  EXPECT_EQ(ends_among(VocabularyFile("llama").add("a").add("b"), {}), Texts{});
+  EXPECT_EQ(ends_among(VocabularyFile("llama").add("a").add("b").add("c", VocabularyFile::control), {}),
+            Texts{"c"});
+}
+
+TEST(Tokenizer, AnEndThatMergesMakeStaysAnOrdinaryToken) {
+  const Tokenizer tokenizer = VocabularyFile::scored({"[P", "AD", "[PAD", "[PAD]"}).tokenizer();
+  EXPECT_EQ(tokenizer.encode("[PAD]").back(), 262);
+  EXPECT_TRUE(tokenizer.is_end(262));
+}
+
+TEST(Tokenizer, KeysSayWhereASpaceIsPutAndWhetherAccentsCompose) {
+  const auto with = [](const std::string& scheme) {
+    return pieces(VocabularyFile::scored({"▁"}).set("metaspace.prepend_scheme", scheme), "a<s>b<s> c", true);
+  };
+  EXPECT_EQ(with("never"), (Texts{"a", "<s>", "b", "<s>", " ", "c"}));
+  EXPECT_EQ(with("first"), (Texts{" ", "a", "<s>", "b", "<s>", " ", "c"}));
+  EXPECT_EQ(with("always"), (Texts{" ", "a", "<s>", " ", "b", "<s>", " ", "c"}));
+  EXPECT_EQ(pieces(VocabularyFile::scored({"▁", "é"}).set("normalizer.nfc", 1), "e\u0301"),
+            (Texts{" ", "é"}));
+}
+
+TEST(Tokenizer, AKeyThatWouldChangeTextOtherwiseIsRefusedByName) {
+  const auto check = [](const VocabularyFile& file) { check_normalizer_keys(file.tokenizer().metadata()); };
+  for (const std::string key :
+       {"normalizer.lowercase", "normalizer.strip_accents", "remove_extra_whitespaces"}) {
+    EXPECT_THAT(error_message([&] { check(digits("gpt-2").set(key, 1)); }), HasSubstr(key));
+    check(digits("gpt-2").set(key, 0));
+  }
+  EXPECT_THAT(error_message([&] { check(VocabularyFile::scored().list("precompiled_charsmap", Tokens{1})); }),
+              HasSubstr("precompiled_charsmap"));
+  EXPECT_THAT(error_message([&] { check(VocabularyFile::scored().set("metaspace.prepend_scheme", "odd")); }),
+              HasSubstr("prepend_scheme"));
 }
 
 TEST(Tokenizer, Gemma4AlwaysAddsBosAndKeepsItsMarkersFromUsers) {

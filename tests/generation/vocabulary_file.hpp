@@ -9,7 +9,7 @@
 
 namespace wootz::test {
 
-// A GGUF file with nothing but a tokenizer. Keys are given without their "tokenizer.ggml.".
+// A GGUF file with nothing but a tokenizer. Its keys are given without their "tokenizer.ggml.".
 class VocabularyFile {
  public:
   enum Type : uint8_t { normal = 1, unknown, control, user_defined, unused, byte };
@@ -35,6 +35,9 @@ class VocabularyFile {
   VocabularyFile& set(const std::string& key, int32_t value) {
     return store(key, type_of(value) + encoded(value));
   }
+  VocabularyFile& real(const std::string& key, float value) {
+    return store(key, type_of(value) + encoded(value));
+  }
   VocabularyFile& set(const std::string& key, const std::string& value) {
     return store(key, type_of(value) + encoded(value));
   }
@@ -53,7 +56,7 @@ class VocabularyFile {
     for (const auto& [key, value] : values_) whole.store(key, value);
     std::string file = "GGUF" + encoded(3) + encoded(uint64_t{0}) + encoded(uint64_t{whole.values_.size()});
     for (const auto& [key, value] : whole.values_)
-      file.append(encoded("tokenizer.ggml." + key)).append(value);
+      file.append(encoded(key.starts_with("general.") ? key : "tokenizer.ggml." + key)).append(value);
     return file;
   }
   generation::Tokenizer tokenizer() const {

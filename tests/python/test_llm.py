@@ -83,6 +83,15 @@ def test_a_text_ends_at_the_end_token(tmp_path):
     assert text == talker.text_of(tokens[: tokens.index(last)])
 
 
+def test_the_files_sampling_keys_are_the_defaults(tmp_path):
+    contents = talker.contents()
+    contents.tokenizer |= {"general.sampling.temp": 0.0, "general.sampling.novel": 1}
+    with pytest.warns(RuntimeWarning, match="'general.sampling.novel' is unknown"):
+        llm = open_gguf(contents.write(tmp_path / "model.gguf"))
+    assert "".join(llm.generate("a", max_tokens=12, seed=1)) == continuation("a", 12)
+    assert "".join(llm.generate("a", max_tokens=12, seed=1, temperature=0.8)) != continuation("a", 12)
+
+
 def test_a_chat_computes_only_its_new_turns(llm):
     turns = [("system", STORY[:100]), ("user", "Hello"), ("assistant", "Hi"), ("user", "Why?")]
     messages = [{"role": role, "content": content} for role, content in turns]
