@@ -9,8 +9,22 @@ namespace wootz {
 
 // One turn of a chat.
 struct Message {
-  std::string role;  // "system", "user" or "assistant".
+  std::string role;  // Such as "system", "user" or "assistant".
   std::string content;
+};
+
+// What a chat template is given besides the messages. See docs/text.md.
+struct TemplateOptions {
+  std::string tools = {};      // JSON: a list of objects. Empty: no tools.
+  std::string variables = {};  // JSON: an object, with "documents" or whatever else the template reads.
+  // Whether the text ends with the start of a reply. Empty: yes, unless a message is continued.
+  std::optional<bool> add_generation_prompt = {};
+  // Whether the text ends within the last message, after this field of it, for the model to go on from.
+  bool continue_final_message = false;
+  std::string continued_field = "content";
+  // The name of one of the file's templates, or the source of another. Empty: the file's "tool_use" if it has
+  // one and there are tools, and otherwise its default.
+  std::string chat_template = {};
 };
 
 // A number that is the model's own until you give one. Until then it reads as the value that a model gets if
@@ -49,6 +63,7 @@ struct GenerateOptions {
   std::vector<std::string> stop = {};
   bool parse_special = false;         // Of a prompt. In a chat message, such text always stays text.
   std::optional<bool> thinking = {};  // Of a chat. Empty: as the model's template has it.
+  TemplateOptions chat = {};
 };
 
 // Why a text has ended.

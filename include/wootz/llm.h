@@ -18,11 +18,11 @@ extern "C" {
 WOOTZ_API const char* wootz_llm_error_message(void);
 WOOTZ_API wootz_status wootz_llm_set_threads(uint32_t count);
 
-// A model, its tokenizer and one KV cache. Those loaded from one file share its weights, and may run at once.
+// A model, its tokenizer and one KV cache. Several may run at once.
 // "One at a time" below is as for a wootz_context.
 typedef struct wootz_llm wootz_llm;
 
-// Maps a package, as wootz_model_load does. Any other kind of model gives WOOTZ_BAD_INPUT.
+// Reads a package, as wootz_model_load does. Any other kind of model gives WOOTZ_BAD_INPUT.
 // Ownership: *llm is the caller's to release, or NULL after a failure. Threads: any.
 WOOTZ_API wootz_status wootz_llm_load(const char* path, wootz_llm** llm);
 
@@ -31,6 +31,11 @@ WOOTZ_API wootz_status wootz_llm_load(const char* path, wootz_llm** llm);
 // Ownership: *llm as above. Threads: any.
 WOOTZ_API wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* device,
                                                 wootz_llm** llm);
+
+// Either of these, but the file is mapped as by wootz_model_load_mapped, so that all who load it so share its
+// weights. `device` may be NULL, for the CPU.
+// Ownership: *llm as above. Threads: any.
+WOOTZ_API wootz_status wootz_llm_load_mapped(const char* path, const wootz_device* device, wootz_llm** llm);
 
 // As wootz_model_device.
 // Ownership: the texts are the model's, valid until wootz_llm_release. Threads: any.
@@ -46,7 +51,9 @@ enum {
   WOOTZ_LLM_PARSE_SPECIAL = 2,  // For tokenize and generate: text that spells a special token is that token.
   WOOTZ_LLM_THINKING = 4,       // For chat, one of these two or neither: a model that can think first
   WOOTZ_LLM_NO_THINKING = 8,    // should, or should not.
-  WOOTZ_LLM_SEEDED = 16         // For generate and chat: use `seed`, and not another each time.
+  WOOTZ_LLM_SEEDED = 16,        // For generate and chat: use `seed`, and not another each time.
+  WOOTZ_LLM_CONTINUE = 32,      // For a conversation: the text goes on from within its last message.
+  WOOTZ_LLM_NO_GENERATION_PROMPT = 64  // For a conversation: the text ends after its last message.
 };
 
 // Sets *count to the number of tokens in the UTF-8 text, and writes as many of them as `capacity` allows.
@@ -102,7 +109,7 @@ WOOTZ_API wootz_status wootz_llm_generate(wootz_llm* llm, const char* prompt,
                                           void* argument, wootz_llm_ending* ending);
 
 typedef struct wootz_llm_message {
-  const char* role;  // "system", "user" or "assistant".
+  const char* role;  // Such as "system", "user" or "assistant".
   const char* content;
 } wootz_llm_message;
 
@@ -112,6 +119,28 @@ typedef struct wootz_llm_message {
 WOOTZ_API wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages,
                                       uint64_t message_count, const wootz_llm_options* options,
                                       wootz_llm_callback callback, void* argument, wootz_llm_ending* ending);
+
+// All that a chat template is given. Any but `messages` may be zero.
+typedef struct wootz_llm_conversation {
+  const char* messages;       // JSON: a list of objects, with tool calls, content parts or any other field.
+  const char* tools;          // JSON: a list of objects.
+  const char* variables;      // JSON: an object, with "documents" or whatever else the template reads.
+  const char* chat_template;  // The name of one of the model's templates, or the source of another.
+  uint64_t flags;
+} wootz_llm_conversation;
+
+// As wootz_llm_chat.
+// Ownership: nothing changes hands. Threads: one at a time.
+WOOTZ_API wootz_status wootz_llm_chat_json(wootz_llm* llm, const wootz_llm_conversation* conversation,
+                                           const wootz_llm_options* options, wootz_llm_callback callback,
+                                           void* argument, wootz_llm_ending* ending);
+
+// Sets *bytes to the length of the text that the chat template makes of the conversation. As snprintf does,
+// writes as much of it as `capacity` allows, with a NUL after it.
+// Ownership: `text` stays the caller's. Threads: one at a time.
+WOOTZ_API wootz_status wootz_llm_apply_chat_template(wootz_llm* llm,
+                                                     const wootz_llm_conversation* conversation, char* text,
+                                                     uint64_t capacity, uint64_t* bytes);
 
 // As wootz_context_cancel: the request stands until a generate or a chat answers it with WOOTZ_CANCELLED,
 // which it does even within a long prompt.

@@ -27,6 +27,12 @@ class WOOTZ_API Tokenizer {
                               bool parse_special = false) const;
   std::string decode(std::span<const int32_t> ids, bool show_special = false) const;
 
+  // The text that the file's chat template makes of a conversation, as `transformers` renders it.
+  std::string apply_chat_template(const std::vector<Message>& messages,
+                                  const TemplateOptions& options = {}) const;
+  // The same for a JSON list of messages, which may have tool calls, content parts and any other field.
+  std::string apply_chat_template_json(std::string_view messages, const TemplateOptions& options = {}) const;
+
  private:
   struct Body;
   std::shared_ptr<const Body> body_;
@@ -42,6 +48,9 @@ struct LLMOptions {
   std::optional<int64_t> gpu_layers = {};
   bool tf32 = false;
   bool dependent_launch = false;
+
+  // Map a package, so that processes share its weights. Its file must then not be written to.
+  bool map = false;
 };
 
 // One caller at a time. It stays usable after an Error, a stop, or an exception from a callback.
@@ -71,6 +80,9 @@ class WOOTZ_API LLM {
   // Pass the whole conversation each time: what the cache holds of it is not computed again.
   Ending chat(const std::vector<Message>& messages, const OnText& on_text,
               const GenerateOptions& options = {}, const std::stop_token& stop = {});
+  // The same for a JSON list of messages.
+  Ending chat_json(std::string_view messages, const OnText& on_text, const GenerateOptions& options = {},
+                   const std::stop_token& stop = {});
 
  private:
   struct Body;

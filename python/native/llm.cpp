@@ -1,7 +1,6 @@
 // Language models and tokenizers. wootz.LLM sees to it that a model has one caller at a time.
 
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -30,8 +29,9 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-nb::tuple open(const nb::bytes& encoded_path, int64_t context, const std::optional<std::string>& cache_dtype,
-               const runtime::DeviceRequest& device, nb::handle progress) {
+nb::tuple open(const nb::bytes& encoded_path, bool map, int64_t context,
+               const std::optional<std::string>& cache_dtype, const runtime::DeviceRequest& device,
+               nb::handle progress) {
   const std::string path = path_of(encoded_path);
   api::CacheOptions cache = {.context = context};
   if (cache_dtype) cache.dtype = api::parse_cache_dtype(*cache_dtype);
@@ -39,7 +39,9 @@ nb::tuple open(const nb::bytes& encoded_path, int64_t context, const std::option
   std::unique_ptr<Generator> generator;
   {
     const nb::gil_scoped_release release;
-    loaded = api::load_language_model(api::open_language_model(path), cache, calling(progress), device);
+    const api::ModelFile file =
+        api::open_language_model(path, map ? runtime::Loading::map : runtime::Loading::copy);
+    loaded = api::load_language_model(file, cache, calling(progress), device);
     generation::Decoder decoder(loaded.model, cache.context);
     decoder.poll_with(check_signals);
     generator = std::make_unique<Generator>(std::move(decoder));
@@ -75,14 +77,25 @@ Generation generate(Generator& generator, const nb::bytes& prompt, const Generat
   return generator.generate(text, options);
 }
 
-Generation chat(Generator& generator, const std::vector<std::pair<nb::bytes, nb::bytes>>& pairs,
-                const GenerateOptions& options) {
-  std::vector<Message> messages;
-  messages.reserve(pairs.size());
-  for (const auto& [role, content] : pairs)
-    messages.push_back({std::string(text_of(role)), std::string(text_of(content))});
+Generation chat(Generator& generator, const nb::bytes& messages, const GenerateOptions& options) {
+  const std::string_view json = text_of(messages);
   const nb::gil_scoped_release release;
-  return generator.chat(messages, options);
+  return generator.chat(generation::parse_messages(json), options);
+}
+
+bool template_mentions(Generator& generator, const TemplateOptions& options, const std::string& word) {
+  return generation::ChatTemplate(generator.tokenizer(), options).mentions(word);
+}
+
+nb::bytes apply_chat_template(const Tokenizer& tokenizer, const nb::bytes& messages,
+                              const TemplateOptions& options) {
+  const std::string_view json = text_of(messages);
+  std::string text;
+  {
+    const nb::gil_scoped_release release;
+    text = generation::ChatTemplate(tokenizer, options).render(generation::parse_messages(json)).text;
+  }
+  return nb::bytes(text.data(), text.size());
 }
 
 std::vector<Token> encode(const Tokenizer& tokenizer, const nb::bytes& bytes, bool add_special,
@@ -106,12 +119,21 @@ void define_llm(nb::module_& module) {
   nb::class_<Tokenizer>(module, "Tokenizer")
       .def_prop_ro("size", &Tokenizer::size)
       .def("encode", encode)
+      .def("apply_chat_template", apply_chat_template)
       .def("decode", [](const Tokenizer& tokenizer, const std::vector<Token>& tokens, bool show_special) {
         return tokenizer.decode(tokens, show_special);
       });
   module.def("open_tokenizer",
              [](const nb::bytes& path) { return Tokenizer(api::read_metadata(path_of(path))); });
 
+  nb::class_<TemplateOptions>(module, "TemplateOptions")
+      .def(nb::init())
+      .def_rw("tools", &TemplateOptions::tools)
+      .def_rw("variables", &TemplateOptions::variables)
+      .def_rw("add_generation_prompt", &TemplateOptions::add_generation_prompt)
+      .def_rw("continue_final_message", &TemplateOptions::continue_final_message)
+      .def_rw("continued_field", &TemplateOptions::continued_field)
+      .def_rw("chat_template", &TemplateOptions::chat_template);
   nb::class_<GenerateOptions> options(module, "GenerateOptions");
   define_setting(options, "temperature", &GenerateOptions::temperature);
   define_setting(options, "top_k", &GenerateOptions::top_k);
@@ -123,7 +145,8 @@ void define_llm(nb::module_& module) {
       .def_rw("seed", &GenerateOptions::seed)
       .def_rw("stop", &GenerateOptions::stop)
       .def_rw("parse_special", &GenerateOptions::parse_special)
-      .def_rw("thinking", &GenerateOptions::thinking);
+      .def_rw("thinking", &GenerateOptions::thinking)
+      .def_rw("chat", &GenerateOptions::chat);
   nb::class_<Generation>(module, "Generation")
       .def("next", &Generation::next, WithoutGil())
       .def_prop_ro("filled_context",
@@ -134,10 +157,11 @@ void define_llm(nb::module_& module) {
       .def_prop_ro("sampling_notice", sampling_notice)
       .def_prop_ro("computed_tokens",
                    [](Generator& generator) { return generator.decoder().computed_tokens(); })
+      .def("template_mentions", template_mentions)
       .def("logits", logits)
       .def("generate", generate, nb::keep_alive<0, 1>())
       .def("chat", chat, nb::keep_alive<0, 1>());
-  module.def("open_generator", open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def("open_generator", open, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
 
 }  // namespace wootz::python

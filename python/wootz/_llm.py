@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _chat, _native
 from ._devices import Device, Placement, device_name
 from ._progress import progress_line
 
@@ -52,13 +52,35 @@ class Tokenizer:
     def decode(self, ids: Iterable[int], show_special: bool = False) -> str:
         return self._tokenizer.decode(_tokens(ids), bool(show_special))
 
+    def apply_chat_template(
+        self,
+        messages: Iterable[Mapping[str, Any]],
+        tools: Iterable[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool | None = None,
+        *,
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        **variables: Any,
+    ) -> str:
+        """The text that the file's chat template makes of a conversation, as transformers renders it.
+
+        add_generation_prompt ends it with the start of a reply, and is on unless a message is continued.
+        chat_template names another of the file's templates, or is the source of one. Any other keyword, such
+        as documents or enable_thinking, is a variable of the template.
+        """
+        options = _chat.template_options(tools, continue_final_message, chat_template, variables)
+        if add_generation_prompt is not None:
+            options.add_generation_prompt = bool(add_generation_prompt)
+        conversation = _chat.as_json(_chat.messages_of(messages)).encode()
+        return self._tokenizer.apply_chat_template(conversation, options).decode(errors="surrogatepass")
+
 
 class LLM:
     """A language model, from a GGUF file or from a package that was compiled from one.
 
     `context` is in tokens: by default 4096, or the model's own if that is shorter, or the package's.
     `cache_dtype` is "float16", the default, or "float32". Any number of threads may call it, and take turns.
-    `device`, `gpu_memory`, `gpu_layers` and `tf32` are as for wootz.compile.
+    `device`, `gpu_memory`, `gpu_layers` and `tf32` are as for wootz.compile, and `map` as for wootz.load.
     """
 
     __module__ = "wootz"
@@ -69,6 +91,7 @@ class LLM:
         context: int | None = None,
         *,
         cache_dtype: str | None = None,
+        map: bool = False,
         device: Device = "cpu",
         gpu_memory: int | str | None = None,
         gpu_layers: int | None = None,
@@ -79,7 +102,7 @@ class LLM:
         placement = Placement(device_name(device), gpu_memory, gpu_layers, tf32)
         with progress_line() as progress:
             self._generator, outcome = _native.open_generator(
-                os.fsencode(path), context or 0, cache_dtype, placement.request(), progress
+                os.fsencode(path), bool(map), context or 0, cache_dtype, placement.request(), progress
             )
         self._device = placement.report(outcome, stacklevel=2)
         if context is not None and (notice := self._generator.context_notice):
@@ -117,24 +140,31 @@ class LLM:
 
     def chat(
         self,
-        messages: Iterable[Mapping[str, str]],
+        messages: Iterable[Mapping[str, Any]],
+        tools: Iterable[Mapping[str, Any]] | None = None,
         *,
         thinking: bool | None = None,
-        **options: "Unpack[Options]",
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        **options: Any,
     ) -> Iterator[str]:
-        """Yields the reply to messages that each have a "role" and a "content". The options are generate()'s.
+        """Yields the reply to messages that each have a "role" and a "content".
 
-        Pass the whole conversation each time: what the cache holds of it is not computed again.
+        The options are generate()'s, and any variable that the template reads. The rest is as for
+        Tokenizer.apply_chat_template. Pass the whole conversation each time: what the cache holds of it is
+        not computed again.
         """
-        settings = _settings(options, thinking=thinking)
-        if isinstance(messages, str | bytes | Mapping):
-            raise TypeError(
-                'chat takes a list of messages, as in [{"role": "user", "content": "Hello"}], '
-                f"not a {type(messages).__name__}"
-            )
-        pairs = [_role_and_content(message) for message in messages]
+        conversation = _chat.messages_of(messages)
+        for message in conversation:
+            _chat.check_for_reply(message)
+        variables = {name: options.pop(name) for name in list(options) if name not in Options.__annotations__}
+        template = _chat.template_options(tools, continue_final_message, chat_template, variables)
+        settings = _settings(options, thinking=thinking, chat=template)
         with self._turn:
-            return self._stream(self._generator.chat(pairs, settings))
+            for name in variables.keys() - {"documents", "enable_thinking"}:
+                if not self._generator.template_mentions(template, name):
+                    raise TypeError(f"{_no_option(name)}, and the chat template reads no such variable")
+            return self._stream(self._generator.chat(_chat.as_json(conversation).encode(), settings))
 
     def _stream(self, generation: _native.Generation) -> Iterator[str]:
         while True:
@@ -162,15 +192,13 @@ def _tokens(ids: Iterable[int]) -> list[int]:
     return tokens
 
 
-def _role_and_content(message: object) -> tuple[bytes, bytes]:
-    if not isinstance(message, Mapping) or not {"role", "content"} <= message.keys():
-        raise TypeError(f'a message must be a dict with a "role" and a "content", not {message!r:.60}')
-    return _utf8(message["role"], "a role"), _utf8(message["content"], "a message's content")
+def _no_option(name: str) -> str:
+    return f"there is no option {name!r}; there are {', '.join(Options.__annotations__)}"
 
 
-def _settings(options: Mapping[str, Any], **more: bool | None) -> _native.GenerateOptions:
+def _settings(options: Mapping[str, Any], **more: object) -> _native.GenerateOptions:
     for name in options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"there is no option {name!r}; there are {', '.join(Options.__annotations__)}")
+        raise TypeError(_no_option(name))
     settings = _native.GenerateOptions()
     for name, value in {**options, **more}.items():
         if value is None:

@@ -252,6 +252,15 @@ class Tokenizer:
     size: int
     def encode(self, text: bytes, add_special: bool, parse_special: bool, /) -> list[int]: ...
     def decode(self, ids: list[int], show_special: bool, /) -> str: ...
+    def apply_chat_template(self, messages: bytes, options: TemplateOptions, /) -> bytes: ...
+
+class TemplateOptions:
+    tools: str
+    variables: str
+    add_generation_prompt: bool
+    continue_final_message: bool
+    continued_field: str
+    chat_template: str
 
 # It has every field of wootz::GenerateOptions.
 class GenerateOptions:
@@ -269,11 +278,13 @@ class Generator:
     computed_tokens: int
     def logits(self, ids: list[int], /) -> np.ndarray[Any, np.dtype[np.float32]]: ...
     def generate(self, prompt: bytes, options: GenerateOptions, /) -> Generation: ...
-    def chat(self, messages: list[tuple[bytes, bytes]], options: GenerateOptions, /) -> Generation: ...
+    def template_mentions(self, options: TemplateOptions, word: str, /) -> bool: ...
+    def chat(self, messages: bytes, options: GenerateOptions, /) -> Generation: ...
 
 def open_tokenizer(path: bytes, /) -> Tokenizer: ...
 def open_generator(
     path: bytes,
+    map: bool,
     context: int,
     cache_dtype: str | None,
     device: DeviceRequest,

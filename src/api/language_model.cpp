@@ -1,6 +1,7 @@
 #include "api/language_model.hpp"
 
 #include "base/error.hpp"
+#include "generation/normalizer.hpp"
 #include "gguf/file.hpp"
 
 namespace wootz::api {
@@ -43,8 +44,11 @@ ModelFile open_language_model(const std::string& path, runtime::Loading loading)
 }
 
 gguf::Metadata read_metadata(const ModelFile& file) {
-  if (file.format == ModelFile::Format::gguf) return gguf::File(file.opened).metadata();
-  return generation::metadata_of(read_package_without_weights(file));
+  if (file.format != ModelFile::Format::gguf)
+    return generation::metadata_of(read_package_without_weights(file));
+  gguf::Metadata metadata = gguf::File(file.opened).metadata();
+  generation::check_normalizer_keys(metadata);
+  return metadata;
 }
 
 LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache, const Progress& progress,

@@ -52,10 +52,5 @@ std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& 
                                                           const Arguments& arguments,
                                                           const api::CacheOptions& cache,
                                                           const ProgressLine& progress);
-inline std::shared_ptr<const runtime::Model> open_language_model(const Arguments& arguments,
-                                                                 const api::CacheOptions& cache,
-                                                                 const ProgressLine& progress) {
-  return open_language_model(open_language_file(arguments), arguments, cache, progress);
-}
 
 }  // namespace wootz::cli

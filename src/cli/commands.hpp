@@ -65,6 +65,8 @@ struct Arguments {
   std::optional<std::string> cache_dtype;
   std::optional<size_t> prefill_tokens, decode_tokens, depth;
   std::optional<std::string> prompt, text_file, system;
+  std::optional<std::string> messages_file, tools_file, template_file;
+  bool print_prompt = false;
   GenerateOptions generating;
   size_t chunks = SIZE_MAX;
   bool no_special = false;

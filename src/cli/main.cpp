@@ -304,6 +304,26 @@ class CommandLine {
     app.add_flag_function(
         "--thinking,!--no-thinking", [this](int64_t count) { arguments_.generating.thinking = count > 0; },
         "Whether a model that can think first should");
+    TemplateOptions& chat = arguments_.generating.chat;
+    CLI::Option* messages = app.add_option("--messages", arguments_.messages_file,
+                                           "Answer this conversation, a JSON list of messages")
+                                ->option_text("FILE");
+    app.add_flag("--continue", chat.continue_final_message, "Go on with the last of those messages")
+        ->needs(messages)
+        ->excludes("--prompt", "--file");
+    app.add_option("--tools", arguments_.tools_file, "The tools that the model may call, a JSON list")
+        ->option_text("FILE");
+    app.add_option("--variables", chat.variables, "More variables for the chat template, a JSON object")
+        ->option_text("JSON");
+    CLI::Option* name =
+        app.add_option("--template", chat.chat_template, "Another of the model's chat templates")
+            ->option_text("NAME");
+    app.add_option("--template-file", arguments_.template_file,
+                   "A chat template to use instead of the model's")
+        ->option_text("FILE")
+        ->excludes(name);
+    app.add_flag("--print-prompt", arguments_.print_prompt,
+                 "Print the text that the template makes, and run no model");
     add_sampling(app);
   }
 

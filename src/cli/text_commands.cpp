@@ -22,6 +22,8 @@ namespace {
 
 using generation::Generation;
 using generation::Generator;
+using generation::make_message;
+using generation::Messages;
 using generation::Tokenizer;
 
 const std::string& checked(const std::string& argument, std::string_view name) {
@@ -43,20 +45,38 @@ std::string given_prompt(const Arguments& arguments) {
   return text;
 }
 
-generation::Decoder open_decoder(const Arguments& arguments, const gguf::Metadata& metadata,
-                                 const api::CacheOptions& cache, const ProgressLine& progress) {
-  generation::Decoder decoder(open_language_model(arguments, cache, progress), cache.context);
-  progress.note(generation::context_notice(metadata, cache.context));
+generation::Decoder open_decoder(const api::ModelFile& file, const Tokenizer& tokenizer,
+                                 const Arguments& arguments, const api::CacheOptions& cache,
+                                 const ProgressLine& progress) {
+  generation::Decoder decoder(open_language_model(file, arguments, cache, progress), cache.context);
+  progress.note(generation::context_notice(tokenizer.metadata(), cache.context));
   return decoder;
 }
 
-// A tokenizer or chat template that is not supported is found before the wait for the weights.
-Generator open_generator(const Arguments& arguments, const gguf::Metadata& metadata, bool for_chat) {
-  const Tokenizer tokenizer(metadata);
-  if (for_chat) static_cast<void>(generation::ChatFormat(metadata, tokenizer));
+Generator open_generator(const api::ModelFile& file, const Tokenizer& tokenizer, const Arguments& arguments) {
   const ProgressLine progress;
-  progress.note(generation::SamplingDefaults(metadata).notice());
-  return Generator(open_decoder(arguments, metadata, cache_options(arguments), progress), tokenizer);
+  progress.note(generation::SamplingDefaults(tokenizer.metadata()).notice());
+  return Generator(open_decoder(file, tokenizer, arguments, cache_options(arguments), progress), tokenizer);
+}
+
+GenerateOptions chat_options(const Arguments& arguments) {
+  GenerateOptions options = arguments.generating;
+  if (arguments.tools_file) options.chat.tools = generation::read_prompt_file(*arguments.tools_file);
+  if (arguments.template_file)
+    options.chat.chat_template = generation::read_prompt_file(*arguments.template_file);
+  return options;
+}
+
+Messages given_messages(const Arguments& arguments) {
+  Messages messages;
+  if (arguments.messages_file)
+    messages = generation::parse_messages(generation::read_prompt_file(*arguments.messages_file));
+  if (arguments.system)
+    messages.insert(messages.begin(),
+                    make_message("system", checked(*arguments.system, "the text of --system")));
+  if (arguments.prompt || arguments.text_file || (arguments.print_prompt && !arguments.messages_file))
+    messages.push_back(make_message("user", given_prompt(arguments)));
+  return messages;
 }
 
 // A model can be led to write anything, and must not command the terminal.
@@ -94,21 +114,21 @@ std::string stream(Generation generation) {
   return whole;
 }
 
-void answer_line(Generator& generator, std::vector<Message>& messages, std::string_view line, size_t number,
+void answer_line(Generator& generator, Messages& messages, std::string_view line, size_t number,
                  const GenerateOptions& options) {
-  messages.push_back({"user", generation::prompt_text(line, "standard input", number)});
-  messages.push_back({"assistant", stream(generator.chat(messages, options))});
+  messages.push_back(make_message("user", generation::prompt_text(line, "standard input", number)));
+  messages.push_back(make_message("assistant", stream(generator.chat(messages, options))));
 }
 
 // Ctrl-C ends the reply, and a message that got none is dropped, so neither loses or burdens the
 // conversation.
-void answer_person(Generator& generator, std::vector<Message>& messages, std::string_view line,
+void answer_person(Generator& generator, Messages& messages, std::string_view line,
                    const GenerateOptions& options) {
   const size_t before = messages.size();
   try {
     const Interruption interruption(generator.decoder());
     answer_line(generator, messages, line, 1, options);
-    if (!messages.back().content.empty()) return;
+    if (!generation::text_field(messages.back(), "content").empty()) return;
   } catch (const Error& error) {
     std::cerr << "wootz: error: " << error.what() << '\n';
   }
@@ -120,22 +140,28 @@ std::string json_number(double value) { return std::isfinite(value) ? fmt::forma
 }  // namespace
 
 std::string generate(const Arguments& arguments) {
-  const gguf::Metadata metadata = api::read_metadata(arguments.model);
+  const api::ModelFile file = open_language_file(arguments);
+  const Tokenizer tokenizer(api::read_metadata(file));
   const std::string prompt = given_prompt(arguments);
-  Generator generator = open_generator(arguments, metadata, false);
+  Generator generator = open_generator(file, tokenizer, arguments);
   stream(generator.generate(prompt, arguments.generating));
   return "";
 }
 
 std::string chat(const Arguments& arguments) {
-  const gguf::Metadata metadata = api::read_metadata(arguments.model);
-  std::vector<Message> messages;
-  if (arguments.system) messages.push_back({"system", checked(*arguments.system, "the text of --system")});
-  const bool is_one_turn = arguments.prompt || arguments.text_file;
-  if (is_one_turn) messages.push_back({"user", given_prompt(arguments)});
-  Generator generator = open_generator(arguments, metadata, true);
-  if (is_one_turn) {
-    stream(generator.chat(messages, arguments.generating));
+  const api::ModelFile file = open_language_file(arguments);
+  const Tokenizer tokenizer(api::read_metadata(file));
+  const GenerateOptions options = chat_options(arguments);
+  // A template that does not parse is found before the wait for the weights.
+  static_cast<void>(generation::ChatTemplate(tokenizer, options.chat));
+  Messages messages = given_messages(arguments);
+  if (arguments.print_prompt) {
+    const std::string text = generation::render_chat(tokenizer, messages, options).text;
+    return isatty(STDOUT_FILENO) != 0 ? harmless(text) : text;
+  }
+  Generator generator = open_generator(file, tokenizer, arguments);
+  if (arguments.prompt || arguments.text_file || arguments.messages_file) {
+    stream(generator.chat(messages, options));
     return "";
   }
 
@@ -151,9 +177,9 @@ std::string chat(const Arguments& arguments) {
     if (line.ends_with('\r')) line.pop_back();
     if (line.empty()) continue;
     if (with_person) {
-      answer_person(generator, messages, line, arguments.generating);
+      answer_person(generator, messages, line, options);
     } else {
-      answer_line(generator, messages, line, number, arguments.generating);
+      answer_line(generator, messages, line, number, options);
     }
   }
   return with_person ? "\n" : "";
@@ -172,14 +198,14 @@ std::string tokenize(const Arguments& arguments) {
 
 std::string perplexity(const Arguments& arguments) {
   constexpr int64_t usual_chunk = 512;
-  const gguf::Metadata metadata = api::read_metadata(arguments.model);
-  const Tokenizer tokenizer(metadata);
+  const api::ModelFile file = open_language_file(arguments);
+  const Tokenizer tokenizer(api::read_metadata(file));
   const std::string text = given_prompt(arguments);
   api::CacheOptions cache = cache_options(arguments);
   if (cache.context == 0) cache.context = usual_chunk;
 
   const ProgressLine progress;
-  generation::Decoder decoder = open_decoder(arguments, metadata, cache, progress);
+  generation::Decoder decoder = open_decoder(file, tokenizer, arguments, cache, progress);
   progress("scoring");
   const auto [value, error, chunks, tokens] = generation::perplexity(
       decoder, tokenizer, text, arguments.chunks,

@@ -1,25 +1,34 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include "generation/messages.hpp"
+#include "generation/tokenizer.hpp"
+#include "jinja/template.hpp"
 
 namespace wootz::generation {
 
-// What can be told of a Jinja chat template by reading it. It is never run.
+// One of a file's chat templates, with all that it is given but the messages.
 class ChatTemplate {
  public:
-  explicit ChatTemplate(std::string_view source);
+  // Throws Error if the file has no such template, if it does not parse, or if an option is wrong.
+  ChatTemplate(const Tokenizer& tokenizer, const TemplateOptions& options);
 
-  // Looks in a plain form of the source: no comments, escapes resolved, strings in single quotes, and in code
-  // a space only between two words.
-  bool mentions(std::string_view text) const { return plain_.find(text) != std::string::npos; }
-  // The strings that have sentences, but for those of errors, macros and branches for tools.
-  const std::vector<std::string>& prose() const { return prose_; }
+  // Whether the word stands anywhere in the source, as the name of each variable that it reads does.
+  bool mentions(std::string_view word) const;
+  void set(std::string_view variable, jinja::Value value) { variables_.set(variable, std::move(value)); }
+
+  // The text that `transformers` renders. Only the template's own text, the special tokens that it is given
+  // and the standard roles are trusted.
+  jinja::Rendering render(const Messages& messages) const;
 
  private:
-  std::string plain_;
-  std::vector<std::string> prose_;
+  jinja::Rendering run(const Messages& messages) const;
+  jinja::Rendering run_into_last(Messages messages) const;
+
+  jinja::Dict variables_;
+  std::string source_;
+  jinja::Template template_;
+  bool continues_;
+  std::string continued_field_;
 };
 
 }  // namespace wootz::generation

@@ -81,10 +81,9 @@ Generation Generator::generate(std::string_view prompt, const GenerateOptions& o
   return {decoder_, tokenizer(), std::move(tokens), options, prompt.empty()};
 }
 
-Generation Generator::chat(std::span<const Message> messages, const GenerateOptions& options) {
-  if (!chat_format_) chat_format_.emplace(metadata_of(decoder_.program()), tokenizer());
-  return {decoder_, tokenizer(), chat_format_->encode(messages, {.thinking = options.thinking}), options,
-          true};
+Generation Generator::chat(const Messages& messages, const GenerateOptions& options) {
+  return {decoder_, tokenizer(), encode_chat(tokenizer(), render_chat(tokenizer(), messages, options)),
+          options, !options.chat.continue_final_message};
 }
 
 }  // namespace wootz::generation

@@ -38,7 +38,7 @@ class Generation {
   std::optional<Ending> ending_;
 };
 
-// A model with its tokenizer and chat format. Each of those is read when it is first needed, so a file that
+// A model with its tokenizer and chat templates. Each of those is read when it is needed, so a file that
 // lacks one still serves for the rest. One caller at a time, and it must not move while it has generations.
 class Generator {
  public:
@@ -50,12 +50,11 @@ class Generator {
   const Tokenizer& tokenizer();
 
   Generation generate(std::string_view prompt, const GenerateOptions& options);
-  Generation chat(std::span<const Message> messages, const GenerateOptions& options);
+  Generation chat(const Messages& messages, const GenerateOptions& options);
 
  private:
   Decoder decoder_;
   std::optional<Tokenizer> tokenizer_;
-  std::optional<ChatFormat> chat_format_;
 };
 
 }  // namespace wootz::generation

@@ -118,6 +118,9 @@ const gguf::Metadata& Tokenizer::metadata() const { return tables_->vocabulary.m
 Token Tokenizer::size() const { return tables_->vocabulary.size(); }
 std::optional<Token> Tokenizer::bos() const { return tables_->bos; }
 std::optional<Token> Tokenizer::eos() const { return tables_->eos; }
+std::optional<Token> Tokenizer::named(std::string_view name) const {
+  return tables_->vocabulary.named_if_valid(name);
+}
 bool Tokenizer::adds_bos() const { return tables_->bos && tables_->subwords->adds_bos(); }
 bool Tokenizer::adds_space() const { return tables_->normalizer.adds_space(); }
 bool Tokenizer::is_end(Token token) const { return tables_->vocabulary.is_end(token); }

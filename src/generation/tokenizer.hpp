@@ -36,6 +36,8 @@ class Tokenizer {
   Token size() const;
   std::optional<Token> bos() const;
   std::optional<Token> eos() const;
+  // The token that tokenizer.ggml.NAME_token_id names, if any.
+  std::optional<Token> named(std::string_view name) const;
   bool adds_bos() const;
   // Whether encoding puts a space before the text, for decoding to remove.
   bool adds_space() const;

@@ -64,9 +64,23 @@ std::string Tokenizer::decode(std::span<const int32_t> ids, bool show_special) c
   return body_->tokenizer.decode(ids, show_special);
 }
 
+std::string Tokenizer::apply_chat_template(const std::vector<Message>& messages,
+                                           const TemplateOptions& options) const {
+  return generation::ChatTemplate(body_->tokenizer, options).render(generation::make_messages(messages)).text;
+}
+
+std::string Tokenizer::apply_chat_template_json(std::string_view messages,
+                                                const TemplateOptions& options) const {
+  return generation::ChatTemplate(body_->tokenizer, options)
+      .render(generation::parse_messages(messages))
+      .text;
+}
+
 LLM::LLM(const std::string& path, const LLMOptions& options) {
+  const api::ModelFile file =
+      api::open_language_model(path, options.map ? runtime::Loading::map : runtime::Loading::copy);
   const auto [model, notice] =
-      api::load_language_model(path, {options.context, options.cache_dtype}, {}, request_of(options));
+      api::load_language_model(file, {options.context, options.cache_dtype}, {}, request_of(options));
   std::string notices = notice + split_notice(*model);
   const gguf::Metadata metadata = generation::metadata_of(model->program());
   for (const std::string& line : {generation::context_notice(metadata, options.context),
@@ -102,7 +116,15 @@ Ending LLM::generate(std::string_view prompt, const OnText& on_text, const Gener
 Ending LLM::chat(const std::vector<Message>& messages, const OnText& on_text, const GenerateOptions& options,
                  const std::stop_token& stop) {
   generation::Generator& generator = afresh(body_->generator);
-  return stream(generator.chat(messages, options), generator.decoder(), on_text, stop);
+  return stream(generator.chat(generation::make_messages(messages), options), generator.decoder(), on_text,
+                stop);
+}
+
+Ending LLM::chat_json(std::string_view messages, const OnText& on_text, const GenerateOptions& options,
+                      const std::stop_token& stop) {
+  generation::Generator& generator = afresh(body_->generator);
+  return stream(generator.chat(generation::parse_messages(messages), options), generator.decoder(), on_text,
+                stop);
 }
 
 }  // namespace wootz

@@ -32,6 +32,8 @@ static_assert(same(WOOTZ_LLM_END_TOKEN, Ending::end_token) &&
               same(WOOTZ_LLM_MAX_TOKENS, Ending::max_tokens) &&
               same(WOOTZ_LLM_CONTEXT_FULL, Ending::context_full));
 
+constexpr wootz_device cpu = {.name = "cpu"};
+
 // The one call that may be using a model.
 class Call {
  public:
@@ -76,6 +78,20 @@ GenerateOptions options_of(const wootz_llm_options* given) {
   return options;
 }
 
+TemplateOptions template_options_of(const wootz_llm_conversation& given) {
+  require_flags(given.flags, WOOTZ_LLM_CONTINUE | WOOTZ_LLM_NO_GENERATION_PROMPT);
+  const auto or_empty = [](const char* text) { return text != nullptr ? text : ""; };
+  return {.tools = or_empty(given.tools),
+          .variables = or_empty(given.variables),
+          .add_generation_prompt = given.flags == 0,
+          .continue_final_message = (given.flags & WOOTZ_LLM_CONTINUE) != 0,
+          .chat_template = or_empty(given.chat_template)};
+}
+
+generation::Messages messages_of(const wootz_llm_conversation& given) {
+  return generation::parse_messages(not_null(given.messages, "messages"));
+}
+
 void stream(generation::Generation generation, wootz_llm_callback callback, void* argument,
             wootz_llm_ending* ending) {
   not_null(callback, "callback");
@@ -112,8 +128,11 @@ wootz_status wootz_llm_set_threads(uint32_t count) {
 }
 
 wootz_status wootz_llm_load(const char* path, wootz_llm** llm) {
-  const wootz_device cpu = {.name = "cpu"};
-  return wootz_llm_load_on_device(path, &cpu, llm);
+  return load(path, &cpu, runtime::Loading::copy, llm);
+}
+
+wootz_status wootz_llm_load_mapped(const char* path, const wootz_device* device, wootz_llm** llm) {
+  return load(path, device != nullptr ? device : &cpu, runtime::Loading::map, llm);
 }
 
 wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* device, wootz_llm** llm) {
@@ -176,10 +195,33 @@ wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages, u
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const Call call(llm);
     if (message_count > 0) not_null(messages, "messages");
-    std::vector<Message> conversation;
+    generation::Messages conversation;
     for (const auto& [role, content] : std::span(messages, message_count))
-      conversation.push_back({not_null(role, "role"), not_null(content, "content")});
+      conversation.push_back(generation::make_message(not_null(role, "role"), not_null(content, "content")));
     stream(call->chat(conversation, options_of(options)), callback, argument, ending);
+  });
+}
+
+wootz_status wootz_llm_chat_json(wootz_llm* llm, const wootz_llm_conversation* conversation,
+                                 const wootz_llm_options* options, wootz_llm_callback callback,
+                                 void* argument, wootz_llm_ending* ending) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    const Call call(llm);
+    GenerateOptions all = options_of(options);
+    all.chat = template_options_of(*not_null(conversation, "conversation"));
+    stream(call->chat(messages_of(*conversation), all), callback, argument, ending);
+  });
+}
+
+wootz_status wootz_llm_apply_chat_template(wootz_llm* llm, const wootz_llm_conversation* conversation,
+                                           char* text, uint64_t capacity, uint64_t* bytes) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    const Call call(llm);
+    const generation::ChatTemplate chat(call->tokenizer(),
+                                        template_options_of(*not_null(conversation, "conversation")));
+    const std::string all = chat.render(messages_of(*conversation)).text;
+    *not_null(bytes, "bytes") = all.size();
+    if (capacity > 0) not_null(text, "text")[all.copy(text, capacity - 1)] = '\0';
   });
 }
 

@@ -1,4 +1,5 @@
-// llm_c PACKAGE GGUF: uses all of llm.h, and prints the tokens of a prompt and the text that follows it.
+// llm_c PACKAGE GGUF: uses all of llm.h, and prints the tokens of a prompt and the text that follows it,
+// twice.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +47,7 @@ int main(int argc, char** argv) {
   EXPECT(wootz_llm_device(llm, &device, &notice) == WOOTZ_OK);
   EXPECT(strcmp(device, "cpu") == 0 && strstr(notice, "running on the CPU") != NULL);
   wootz_llm_release(llm);
-  EXPECT(wootz_llm_load(argv[1], &llm) == WOOTZ_OK);
+  EXPECT(wootz_llm_load_mapped(argv[1], NULL, &llm) == WOOTZ_OK);
 
   int32_t tokens[3] = {0, 0, -1};
   uint64_t count = 0;
@@ -55,7 +56,11 @@ int main(int argc, char** argv) {
   EXPECT(count == 5 && tokens[2] == -1);
   printf("%d %d\n", tokens[0], tokens[1]);
 
-  wootz_llm_options options = wootz_llm_default_options();
+  wootz_llm_options options;
+  EXPECT(wootz_llm_model_options(llm, &options, &notice) == WOOTZ_OK);
+  EXPECT(options.temperature == 0.8 && options.top_k == 40 && notice[0] == 0);
+  options = wootz_llm_default_options();
+  EXPECT(options.temperature == (double)WOOTZ_LLM_UNSET);
   options.temperature = -1;
   EXPECT(wootz_llm_generate(llm, "Once", &options, print, stdout, NULL) == WOOTZ_BAD_INPUT);
   options.temperature = 0;
@@ -71,6 +76,19 @@ int main(int argc, char** argv) {
   EXPECT(wootz_llm_generate(llm, "Twice", &options, print, stdout, NULL) == WOOTZ_CANCELLED);
   wootz_llm_cancel(llm);
   EXPECT(wootz_llm_withdraw_cancel(llm) == WOOTZ_OK);
+
+  wootz_llm_conversation conversation = {
+      .messages = "[{\"role\": \"assistant\", \"content\": \"ce\"}]",
+      .tools = "[{\"name\": \"O\"}]",
+      .variables = "{\"next\": \"n\"}",
+      .chat_template = "{{ tools[0].name + next + messages[0].content }}{{ add_generation_prompt }}"};
+  char text[7];
+  EXPECT(wootz_llm_apply_chat_template(llm, &conversation, text, sizeof text, &count) == WOOTZ_OK);
+  EXPECT(count == strlen("OnceTrue") && strcmp(text, "OnceTr") == 0);
+  conversation.flags = WOOTZ_LLM_CONTINUE;
+  EXPECT(wootz_llm_chat_json(llm, &conversation, &options, print, stdout, NULL) == WOOTZ_OK);
+  conversation.messages = "[";
+  EXPECT(wootz_llm_chat_json(llm, &conversation, &options, print, stdout, NULL) == WOOTZ_BAD_INPUT);
 
   wootz_llm_ending ending = WOOTZ_LLM_END_TOKEN;
   EXPECT(wootz_llm_generate(llm, "Once", &options, print, stdout, &ending) == WOOTZ_OK);

@@ -10,6 +10,17 @@ int main(int argc, char** argv) {
   const std::vector<int32_t> ids = tokenizer.encode("Once");
   std::cout << tokenizer.decode(ids, true) << '\n';
 
+  const char* hello = R"([{"role": "user", "content": "Hello"}])";
+  const std::string turn = "<|im_start|>user\nHello";
+  if (tokenizer.apply_chat_template({{"user", "Hello"}}) != turn + "<|im_end|>\n<|im_start|>assistant\n")
+    return 1;
+  if (tokenizer.apply_chat_template_json(hello, {.continue_final_message = true}) != turn) return 1;
+
+  wootz::GenerateOptions cooler;
+  if (cooler.temperature != 0.8 || cooler.temperature.is_given()) return 1;
+  cooler.temperature /= 2;
+  if (cooler.temperature != 0.4 || !cooler.temperature.is_given()) return 1;
+
   try {
     const wootz::LLM on_cpu(argv[1], {.gpu_layers = 1});
     return 1;
@@ -17,7 +28,7 @@ int main(int argc, char** argv) {
     if (std::string_view(error.what()).find("are for a GPU") == std::string_view::npos) return 1;
   }
 
-  wootz::LLM llm(argv[1], {.context = 64, .device = "auto"});
+  wootz::LLM llm(argv[1], {.context = 64, .device = "auto", .map = true});
   if (llm.device() != "cpu" || llm.notice().empty()) return 1;  // The package has no code for a GPU.
   const std::vector<float> logits = llm.logits(ids);
   const auto last = logits.end() - tokenizer.size();
@@ -35,6 +46,7 @@ int main(int argc, char** argv) {
   if (llm.generate("Once", print, greedy) != wootz::Ending::max_tokens) return 1;
   std::cout << '\n';
   llm.chat({{"user", "Hello"}}, print, greedy);
+  llm.chat_json(hello, print, greedy);
   try {
     llm.generate(std::string(64, 'a'), print);
   } catch (const wootz::Error& error) {

@@ -1,16 +1,19 @@
-"""A conversation's tokens are those of the text that `transformers` renders from the file's template.
+"""A conversation's text is what `transformers` renders from the template, and its tokens are that text's.
 
-SmolLM2's template is real. The others say in few words what those of their families do without tools.
+SmolLM2's template is real. The others say in few words what those of their families do.
 """
 
+import dataclasses
 import json
 import subprocess
 from pathlib import Path
 
 import pytest
 from tokenizers import Tokenizer, decoders, normalizers, pre_tokenizers
-from transformers.utils.chat_template_utils import render_jinja_template
+from transformers import PreTrainedTokenizerFast
 from vocabularies import FAMILIES, SMOLLM2, download
+
+import wootz
 
 PROGRAM = Path(__file__).parents[2] / "build" / "tests" / "chat_tokens"
 
@@ -56,7 +59,8 @@ GEMMA4 = (
 {{- '<|turn>system\n' }}{{ '<|think|>\n' if enable_thinking }}{{ (system or '') | trim + '<turn|>\n' -}}
 {% endif %}{% for message in turns %}
 {{- '<|turn>' + message.role.replace('assistant', 'model') + '\n' -}}
-{{ message.content.split('<channel|>')[-1] | trim + '<turn|>\n' -}}
+{{ (message.content.split('<channel|>')[-1] if message.role == 'assistant' else message.content) | trim -}}
+{{ '<turn|>\n' -}}
 {% endfor %}{{ '<|turn>model\n' }}"""
 )
 NO_THOUGHT = r"{{ '<|channel>thought\n<channel|>' if not enable_thinking }}"
@@ -101,36 +105,63 @@ TEMPLATES = {
     "gemma3": ("gemma3", GEMMA3),
     "gemma4-small": ("gemma4", GEMMA4),
     "gemma4": ("gemma4", GEMMA4.replace(r"<|think|>\n", "<|think|>") + NO_THOUGHT),
+    # Near misses of those.
+    "brief": ("qwen", QWEN2.replace(r"You\'re a plain test model.", "Be brief.")),
+    "chinese": (
+        "qwen",
+        r"{% if not tools %}{{ '<|im_start|>system\n你好<|im_end|>\n' }}{% endif %}" + CHATML,
+    ),
+    "reasoning": ("qwen", CHATML + r"{{ '<reasoning>\n' }}"),
+    "eos": ("qwen", CHATML.replace(r"'<|im_end|>\n'", "eos_token")),
+    "human": ("qwen", CHATML.replace("message.role", "message.role.replace('user', 'human')")),
+    "llama3-dated": ("llama3", dated_llama3("'01 Jan 2025'").replace(" | trim", "")),
+    "gemma3-system": (
+        "gemma3",
+        "{{ bos_token }}"
+        + CHATML.replace("<|im_start|>", "<start_of_turn>").replace("<|im_end|>", "<end_of_turn>"),
+    ),
 }
 
 
 class Chat:
-    def __init__(self, folder, family, template):
+    def __init__(self, folder, family, template, **named):
         self.vocabulary = FAMILIES[family]()
         self.template = template or json.loads(download(SMOLLM2, "tokenizer_config.json"))["chat_template"]
-        self.path = self.vocabulary.write(folder / "vocabulary.gguf", self.template)
+        self.path = self.vocabulary.write(folder / "vocabulary.gguf", self.template, **named)
         self.reference = Tokenizer.from_str(self.vocabulary.reference.to_str())
         if self.vocabulary.keys.get("add_space_prefix"):
             # As Mistral's does, it puts a space only before text that has none.
             self.reference.normalizer = normalizers.Sequence([])
             self.reference.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="always", split=False)
+        keys = self.vocabulary.keys
+        self.transformers = PreTrainedTokenizerFast(
+            tokenizer_object=self.reference,
+            chat_template={"default": self.template, **named},
+            **{f"{name}_token": keys["tokens"][keys[f"{name}_token_id"]] for name in ("bos", "eos")},
+        )
 
-    def ours(self, messages, enable_thinking=None, date_string=""):
-        return run(self.path, messages, enable_thinking, date_string)
+    def ours(self, messages, thinking=None, **variables):
+        return run(self.path, messages, thinking, variables)
 
     def theirs(self, messages, **options):
-        keys = self.vocabulary.keys
-        options |= {f"{name}_token": keys["tokens"][keys[f"{name}_token_id"]] for name in ("bos", "eos")}
-        conversation = [{"role": role, "content": content} for role, content in messages]
-        texts, _ = render_jinja_template(
-            [conversation], chat_template=self.template, add_generation_prompt=True, **options
-        )
-        return self.reference.encode(texts[0], add_special_tokens=False).ids
+        return self.ids(self.their_text(messages, **options))
+
+    def their_text(self, messages, **options):
+        options.setdefault("add_generation_prompt", not options.get("continue_final_message"))
+        return self.transformers.apply_chat_template(as_dicts(messages), tokenize=False, **options)
+
+    def ids(self, text):
+        return self.reference.encode(text, add_special_tokens=False).ids
 
 
-def run(path, messages, thinking=None, date=""):
+def as_dicts(messages):
+    return [{"role": m[0], "content": m[1]} if isinstance(m, tuple) else m for m in messages]
+
+
+def run(path, messages, thinking=None, variables=None):
     """The tokens, or the error's message."""
-    words = [{None: "default", True: "on", False: "off"}[thinking], date, *(w for m in messages for w in m)]
+    switch = {None: "default", True: "on", False: "off"}[thinking]
+    words = [json.dumps(as_dicts(messages)), json.dumps(variables or {}), switch]
     result = subprocess.run([PROGRAM, path, *words], capture_output=True, text=True)
     return result.stderr if result.returncode else [int(token) for token in result.stdout.split()]
 
@@ -147,7 +178,7 @@ def test_tokens_equal_those_of_the_rendered_text(name, tmp_path):
         turns,
         [("system", " Be brief.\n"), *turns, ("assistant", thought + "Yes"), ("user", "\x1c{{ a }}\r\n")],
     ]
-    settings = [{}, {"date_string": "01 Feb 2025"}]
+    settings = [{}, {"date_string": "01 Feb 2025"}] if "date_string" in chat.template else [{}]
     if "enable_thinking" in chat.template:
         settings += [{"enable_thinking": True}, {"enable_thinking": False}]
     for messages in conversations:
@@ -171,35 +202,119 @@ def test_a_message_cannot_write_a_special_token(name, tmp_path):
 
 
 def test_a_file_that_adds_bos_gets_one_whatever_its_template_does(tmp_path):
-    for start in ("", "{{ bos_token }}"):
+    for start in ("", "{{ bos_token }}", "{{ ' ' + bos_token }}"):
         chat = Chat(tmp_path, "llama3", "{% set turns = messages %}" + start + LLAMA3_TURNS)
         tokens, bos = chat.ours([("user", "a")]), chat.vocabulary.keys["bos_token_id"]
-        assert tokens[0] == bos and tokens.count(bos) == 1
+        assert bos in tokens[:2] and tokens.count(bos) == 1
+
+
+def test_only_a_standard_role_can_become_a_special_token(tmp_path):
+    template = "{% for m in messages %}{{ '<|' + m.role + '|>' + m.content + '|>' }}{% endfor %}"
+    vocabulary = FAMILIES["qwen"]()
+    ids = {text: vocabulary.keys["tokens"].index(text) for text in ("<|endoftext|>", "<|im_end|>")}
+    tokens = [text.replace("<|endoftext|>", "<|user|>") for text in vocabulary.keys["tokens"]]
+    renamed = dataclasses.replace(vocabulary, keys=vocabulary.keys | {"tokens": tokens})
+    path = renamed.write(tmp_path / "vocabulary.gguf", template)
+    assert run(path, [("user", "a")])[0] == ids["<|endoftext|>"]
+    for message in [("im_end", "a"), ("user|><|im_end", "a"), ("cook", "<|user"), ("cook", "<|im_end|>")]:
+        text = f"<|{message[0]}|>{message[1]}|>"
+        assert run(path, [message]) == vocabulary.encode(text, parse_special=False)
+
+
+EVERYTHING = """{{ bos_token }}{{ [unk_token is defined, tools, documents, add_generation_prompt, extra] }}
+{% for m in messages %}{{ m.role }}: {{ m.reasoning_content }}
+{% if m.content is string %}{{ m.content | trim }}
+{% else %}{{ m.content | map(attribute='text') | select | join }}{% endif %}{{ m | tojson if not loop.last }}
+{% endfor %}{{ eos_token }}"""
+TOOLS = [{"type": "function", "function": {"name": "f", "parameters": {"z": 1.0, "a": None}}}]
+
+
+def calling(arguments):
+    call = {"type": "function", "function": {"name": "f", "arguments": arguments}}
+    return {"role": "assistant", "content": None, "tool_calls": [call]}
+
+
+def test_a_template_is_given_what_transformers_gives_it(tmp_path):
+    chat = Chat(tmp_path, "qwen", EVERYTHING, tool_use="With tools. " + EVERYTHING, plain=CHATML)
+    ours = wootz.Tokenizer(chat.path)
+    parts = [{"type": "text", "text": "é😀"}, {"type": "text", "text": " b "}, {"image": object()}]
+    history = [
+        {"role": "user", "content": parts, "name": "Ann"},
+        calling({"n": 1}) | {"reasoning": "Hm"},
+        calling('{"n": 1}'),
+        {"role": "tool", "content": "2", "tool_call_id": None},
+    ]
+    started = [*history, {"role": "assistant", "content": "It is ", "thinking": "So "}]
+    cases = [
+        (history, {}),
+        (history, {"tools": TOOLS, "add_generation_prompt": False}),
+        (history, {"tools": []}),
+        (history, {"documents": [{"title": "T", "text": "x"}], "extra": {"a": [True]}, "eos_token": "!"}),
+        (started, {"continue_final_message": True}),
+        (started, {"continue_final_message": "thinking"}),
+        (history[:1], {"continue_final_message": True}),
+        (history[3:], {"chat_template": "plain", "tools": TOOLS}),
+        (started[4:], {"chat_template": CHATML, "continue_final_message": True}),
+    ]
+    for messages, options in cases:
+        assert ours.apply_chat_template(messages, **options) == chat.their_text(messages, **options), options
 
 
 @pytest.mark.parametrize(
-    ("template", "error"),
+    "arguments",
+    ["a | tojson", "'' + a", "a", "a if a is string else a | tojson", "a | tojson if a is mapping"],
+)
+def test_past_arguments_reach_a_template_in_the_form_that_it_takes(arguments, tmp_path):
+    template = "{% for m in messages %}{% set a = m.tool_calls[0].function.arguments %}{{ @ }}{% endfor %}"
+    chat = Chat(tmp_path, "qwen", template.replace("@", arguments))
+    assert chat.ours([calling('{"n": 1}')]) == chat.ids('{"n": 1}')
+
+
+def test_thinking_is_turned_by_whichever_switch_the_template_has(tmp_path):
+    messages = [("user", "a")]
+    for variable in ("enable_thinking", "thinking"):
+        chat = Chat(tmp_path, "qwen", QWEN3.replace("enable_thinking", variable))
+        assert chat.ours(messages, False) == chat.theirs(messages, **{variable: False}) != chat.ours(messages)
+        assert chat.ours(messages, True) == chat.ours(messages)
+    for name, always in (("chatml", False), ("qwen3-thinking", True)):
+        chat = Chat(tmp_path, *TEMPLATES[name])
+        assert chat.ours(messages, always) == chat.theirs(messages)
+        assert "cannot turn thinking" in chat.ours(messages, not always)
+
+
+def test_a_message_is_never_left_out(tmp_path):
+    chat = Chat(tmp_path, "qwen", CHATML.replace("in messages", "in messages if message.role == 'user'"))
+    assert "leave out message 1, whose role is 'system'" in chat.ours([("system", "a"), ("user", "a")])
+    assert "leave out message 2, whose role is 'tool'" in chat.ours([("user", "a"), ("tool", "1")])
+    assert chat.ours([("system", ""), ("user", "a")]) == chat.theirs([("user", "a")])
+
+
+@pytest.mark.parametrize(
+    ("template", "messages", "options", "error"),
     [
-        (None, "has no chat template"),
-        ("{{ '<|user|>' }}", "'{{ '<|user|>' }}' is not supported; Wootz supports ChatML"),
-        (CHATML.replace(r"assistant\n", "assistant<|im_sep|>"), "is not supported"),
+        (None, [("user", "a")], {}, "has no chat template, so it may be a base model"),
+        ("a\n{% endif %}", [("user", "a")], {}, "the chat template is not valid: line 2"),
         (
-            "{% set rule = 'Always answer in French verse' %}" + CHATML,
-            "adds the text 'Always answer in French",
+            "{{ raise_exception('Take turns') }}",
+            [("user", "a")],
+            {},
+            "fails on this conversation: .*Take turns",
         ),
-        (CHATML + "{{ '<think>' }}", "is not supported"),
-        ("{# <|im_start|>assistant\n<|im_end|> #}", "is not supported"),
-        *((cut, "is not supported") for cut in ("{{", "{#", "{%-", "{{ 'a\\", "{% endif %}{% else %}a")),
+        (CHATML, [], {}, "the conversation is empty"),
+        (CHATML, [("user", "a")], {"chat_template": "rag"}, "called 'rag'; choose one of default"),
+        (CHATML, [("user", "a")], {"documents": ["a"]}, "the documents must be a list of objects"),
+        (CHATML, [("user", None)], {"continue_final_message": True}, "no text in 'content' to continue"),
+        ("{{ 1 }}", [("user", "a")], {"continue_final_message": True}, "cannot be continued"),
+        (
+            CHATML,
+            [("user", "a")],
+            {"continue_final_message": True, "add_generation_prompt": True},
+            "cannot go with",
+        ),
     ],
 )
-def test_other_templates_are_refused(template, error, tmp_path):
-    assert error in run(FAMILIES["qwen"]().write(tmp_path / "vocabulary.gguf", template), [("user", "a")])
-
-
-def test_bad_conversations_are_explained(tmp_path):
-    chat = Chat(tmp_path, *TEMPLATES["gemma3"])
-    assert "must end with a message from the user" in chat.ours([])
-    assert "must end with a message from the user" in chat.ours([("system", "a")])
-    assert "the role 'tool' is not supported" in chat.ours([("tool", "a")])
-    assert "turn 2 is the user's" in chat.ours([("user", "a"), ("user", "b")])
-    assert "cannot turn thinking on" in chat.ours([("user", "a")], enable_thinking=True)
+def test_what_cannot_be_rendered_is_explained(template, messages, options, error, tmp_path):
+    tokenizer = wootz.Tokenizer(FAMILIES["qwen"]().write(tmp_path / "vocabulary.gguf", template))
+    assert tokenizer.decode(tokenizer.encode("a")) == "a"
+    with pytest.raises(wootz.Error, match=error):
+        tokenizer.apply_chat_template(as_dicts(messages), **options)

@@ -109,7 +109,7 @@ def test_a_language_model_from_c(programs, libraries, tmp_path, module):
     program = (
         build_with_pkg_config(libraries, module, source, tmp_path / "llm") if module else programs / "llm_c"
     )
-    expected = f"{talker.BOS} {talker.spelled('O')[0]}\n{talker.continuation('Once', 12)}"
+    expected = f"{talker.BOS} {talker.spelled('O')[0]}\n{talker.continuation('Once', 12) * 2}"
     assert written_by(program, talker.package(), talker.gguf()) == expected
     ours = {name for name in needed_libraries(program) if "wootz" in name}
     assert ours == ({"libwootz_llm"} if module == "wootz-llm" else set())
@@ -123,7 +123,7 @@ def test_the_chat_example(programs):
 def test_a_language_model_from_cpp(programs):
     assert written_by(programs / "llm_cpp", talker.package()) == (
         f"<s>Once\n64 {talker.greedy_tokens([talker.BOS, *talker.spelled('Once')], 1)[0]}\n"
-        f"{talker.continuation('Once', 12)}\n{talker.reply(12, ('user', 'Hello'))}\n"
+        f"{talker.continuation('Once', 12)}\n{talker.reply(12, ('user', 'Hello')) * 2}\n"
         "the prompt has 65 tokens, but the context holds 64; shorten it, or choose a longer context"
     )
 
@@ -133,7 +133,8 @@ def test_libwootz_llm_exports_just_its_header_and_needs_nothing_of_the_compiler(
         re.findall(r"^WOOTZ_API [^(]*\b(wootz_\w+)", (prefix / "include/wootz/llm.h").read_text(), re.M)
     )
     shared = run("nm", "-Dj", "--defined-only", libraries / "libwootz_llm.so").split()
-    assert set(shared) - {"WOOTZ_1"} == {f"{name}@@WOOTZ_1" for name in declared}
+    assert {symbol.split("@@WOOTZ_")[0] for symbol in shared} - {"WOOTZ_1", "WOOTZ_2"} == declared
+    assert {"wootz_llm_chat@@WOOTZ_1", "wootz_llm_chat_json@@WOOTZ_2"} <= set(shared)
     assert set(run("nm", "-gj", "--defined-only", libraries / "libwootz_llm.a").split()) == declared
     assert not needed_libraries(libraries / "libwootz_llm.so") & {
         "libfmt",

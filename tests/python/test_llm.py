@@ -1,5 +1,6 @@
 """wootz.LLM and wootz.Tokenizer. Expected values come from transformers."""
 
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -36,6 +37,14 @@ def test_a_file_and_its_package_give_the_logits_of_transformers(llm):
     assert worst_error(logits, expected_logits(talker.model(), tokens)) < 1e-4
     np.testing.assert_array_equal(open_gguf(talker.gguf()).logits(np.array(tokens)), logits)
     assert llm.logits([]).shape == (0, VOCABULARY)
+
+
+def test_a_package_is_mapped_only_on_request(tmp_path):
+    path = shutil.copy(talker.package(), tmp_path / "own.wootz")
+    for mapped in (False, True):
+        llm = wootz.LLM(path, map=mapped)
+        assert "".join(llm.generate("a", **GREEDY)) == continuation("a", 12)
+        assert (str(path) in Path("/proc/self/maps").read_text()) == mapped
 
 
 def test_generate_yields_as_it_goes(llm):
@@ -100,6 +109,13 @@ def test_a_chat_computes_only_its_new_turns(llm):
     assert "".join(llm.chat(messages, **GREEDY)) == reply(12, *turns)
     new_tokens = len(talker.conversation(*turns)) - len(talker.conversation(*turns[:2]))
     assert computed(llm) - before == new_tokens + 11
+
+
+def test_a_chat_takes_tools_and_variables_and_continues_a_message(llm):
+    template = "{{ tools[0].name }}{{ mood }}{{ messages[0].content }}<|im_end|>"
+    messages = [{"role": "assistant", "content": "Once"}]
+    options = {"chat_template": template, "mood": "!", "continue_final_message": True}
+    assert "".join(llm.chat(messages, [{"name": "f"}], **options, **GREEDY)) == continuation("f!Once", 12)
 
 
 def test_a_prefix_is_reused_only_while_the_ring_still_holds_it(llm):
@@ -170,7 +186,14 @@ def test_a_full_context_ends_the_text_with_a_warning():
         (lambda llm: llm.chat("Hello"), TypeError, "a list of messages, .* not a str"),
         (lambda llm: llm.chat({"role": "user", "content": ""}), TypeError, "a list of messages"),
         (lambda llm: llm.chat(["Hello"]), TypeError, 'a dict with a "role" and a "content"'),
-        (lambda llm: llm.chat([{"role": "cook", "content": ""}]), wootz.Error, "cook"),
+        (lambda llm: llm.chat([{"role": "user", "text": "a"}]), TypeError, 'a "role" and a "content"'),
+        (
+            lambda llm: llm.chat([{"role": "user", "content": b"a"}]),
+            TypeError,
+            "or a list of parts, not bytes",
+        ),
+        (lambda llm: llm.chat([{"role": "user", "content": ""}], temp=1), TypeError, "no option 'temp'"),
+        (lambda llm: llm.chat([{"role": "user", "content": ""}], [len]), TypeError, "each a JSON schema"),
     ],
 )
 def test_a_wrong_call_says_why_before_anything_runs(llm, call, error, message):
@@ -218,6 +241,12 @@ def test_a_file_serves_for_what_it_has(tmp_path):
     llm = open_gguf(contents.write(tmp_path / "no-template.gguf"))
     assert "".join(llm.generate("a", **GREEDY)) == continuation("a", 12)
     with pytest.raises(wootz.Error, match="no chat template"):
+        llm.chat([{"role": "user", "content": "a"}])
+
+    contents.tokenizer["tokenizer.chat_template"] = "{% if"
+    llm = open_gguf(contents.write(tmp_path / "bad-template.gguf"))
+    assert "".join(llm.generate("a", **GREEDY)) == continuation("a", 12)
+    with pytest.raises(wootz.Error, match="the chat template is not valid"):
         llm.chat([{"role": "user", "content": "a"}])
 
 

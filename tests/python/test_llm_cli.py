@@ -130,6 +130,20 @@ def test_chat_remembers_its_turns():
     assert written(*command, "-p", "Hello") == f"{first}\n"
 
 
+def test_chat_takes_a_conversation_with_tools_and_variables(tmp_path):
+    files = {
+        "--messages": json.dumps([{"role": "assistant", "content": "Once"}]),
+        "--tools": json.dumps([{"name": "f"}]),
+        "--template-file": "{{ tools[0].name }}{{ mood }}{{ messages[0].content }}<|im_end|>",
+    }
+    command = ["chat", talker.package(), "--variables", '{"mood": "!"}', "--map", *GREEDY]
+    for option, text in files.items():
+        (tmp_path / option).write_text(text)
+        command += [option, tmp_path / option]
+    assert written(*command, "--print-prompt") == "f!Once<|im_end|>"
+    assert written(*command, "--continue") == continuation("f!Once", 12) + "\n"
+
+
 def test_ctrl_c_ends_a_reply_and_then_the_chat():
     ours, theirs = pty.openpty()
     command = ["chat", talker.package(), "--system", "a" * 120_000]

@@ -64,8 +64,9 @@ class Vocabulary:
     reference: Tokenizer
     keys: dict  # Without their "tokenizer.ggml.".
 
-    def write(self, path, template=None):
+    def write(self, path, template=None, **named_templates):
         keys = {f"tokenizer.ggml.{key}": value for key, value in self.keys.items()}
+        keys |= {f"tokenizer.chat_template.{name}": source for name, source in named_templates.items()}
         return Contents(
             "llama", {}, keys | {"tokenizer.chat_template": template} if template else keys, {}
         ).write(path)

@@ -1,20 +1,18 @@
-// Prints the tokens of a conversation, for tests/python/test_chat_formats.py.
-// Usage: chat_tokens FILE on|off|default DATE [ROLE CONTENT]...
+// chat_tokens FILE MESSAGES VARIABLES on|off|default: prints the tokens of a conversation, for
+// tests/python/test_chat_formats.py.
 
 #include <iostream>
 
 #include "base/file.hpp"
 #include "generation/chat.hpp"
 
-int main(int count, char** arguments) try {
+int main(int argc, char** argv) try {
   using namespace wootz::generation;
-  const std::vector<std::string> words(arguments, arguments + count);
-  const wootz::gguf::Metadata metadata(wootz::map_file(words.at(1)));
-  ChatOptions options = {.date = words.at(3)};
-  if (words[2] != "default") options.thinking = words[2] == "on";
-  std::vector<wootz::Message> messages;
-  for (size_t i = 4; i + 1 < words.size(); i += 2) messages.push_back({words[i], words[i + 1]});
-  for (const Token token : ChatFormat(metadata, Tokenizer(metadata)).encode(messages, options))
+  if (argc != 5) return 2;
+  const Tokenizer tokenizer(wootz::gguf::Metadata(wootz::read_file(argv[1])));
+  wootz::GenerateOptions options = {.chat = {.variables = argv[3]}};
+  if (const std::string_view thinking = argv[4]; thinking != "default") options.thinking = thinking == "on";
+  for (const Token token : encode_chat(tokenizer, render_chat(tokenizer, parse_messages(argv[2]), options)))
     std::cout << token << ' ';
 } catch (const std::exception& error) {
   std::cerr << error.what();
