@@ -51,7 +51,7 @@ void name_sources(const Graph& graph, const Kernel& kernel, GeneratedKernel& gen
     const std::string location = provenance.location(source);
     if (generated.sources.size() == most_lines) continue;
     generated.sources.push_back(escaped(fmt::format("#{} {} in '{}' at {}", id, source.target, source.module,
-                                                    location.substr(location.rfind('/') + 1))));
+                                                    location.substr(location.find_last_of("/\\") + 1))));
   }
   if (leader) generated.module = provenance.sources()[*leader].module;
 }

@@ -8,6 +8,7 @@
 #include "runtime/kernel_abi.hpp"
 #include "runtime/package.hpp"
 #include "runtime/package_header.hpp"
+#include "runtime/source_paths.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -159,7 +160,8 @@ class Encoder {
     std::iota(weight_segments.begin(), weight_segments.end(), 0U);
     const auto weights = builder_.CreateVector(weight_segments);
     const auto states = tables(program.states);
-    const auto sources = tables(program.sources);
+    sources_ = with_relative_paths(program.sources);
+    const auto sources = tables(sources_);
     const auto attachments = tables(program.attachments);
     const auto on_gpu =
         program.cuda ? cuda::encode(*program.cuda, builder_, [&](const Bytes& unit) { return place(unit); })
@@ -173,6 +175,7 @@ class Encoder {
   flatbuffers::FlatBufferBuilder builder_;
   // The builder can share strings too, but looks them up in a tree.
   std::unordered_map<std::string_view, flatbuffers::Offset<flatbuffers::String>> strings_;
+  std::vector<Source> sources_;  // `strings_` points into them.
   std::vector<Placed> segments_;
   uint64_t end_ = 0;
 };
