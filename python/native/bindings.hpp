@@ -15,6 +15,7 @@ namespace wootz::python {
 namespace nb = nanobind;
 
 void define_devices(nb::module_& module);
+void define_temporary_folder(nb::module_& module);
 void define_model(nb::module_& module);
 void define_check(nb::module_& module);
 void define_fingerprints(nb::module_& module);

@@ -11,6 +11,7 @@ NB_MODULE(_native, module) {
 
   numpy::initialize();
   define_devices(module);
+  define_temporary_folder(module);
   define_model(module);
   define_check(module);
   define_fingerprints(module);

@@ -6,7 +6,6 @@ import collections
 import difflib
 import json
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -75,7 +74,7 @@ def check(
             for name, one in sources.items()
         }
         placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
-        with tempfile.TemporaryDirectory(prefix="wootz-") as folder:
+        with _native.TemporaryFolder() as folder:
             native = _native.Check(
                 files_of(exports, folder, progress),
                 entry,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -73,7 +72,7 @@ def compile(
     dumps = os.fsencode(dump_dir or "")
     _warn_of_training(sources)
 
-    with progress_line() as progress, tempfile.TemporaryDirectory(prefix="wootz-") as folder:
+    with progress_line() as progress, _native.TemporaryFolder() as folder:
         exports = {
             name: export(one, examples.get(name), shapes.get(name), progress) for name, one in sources.items()
         }

@@ -9,6 +9,10 @@ version: str
 
 class Error(RuntimeError): ...
 
+class TemporaryFolder:
+    def __enter__(self) -> str: ...
+    def __exit__(self, *exception: object) -> None: ...
+
 class Port:
     name: str
     dtype: str

@@ -1,7 +1,6 @@
 """How a model's code and weights travel through a pickle."""
 
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +35,7 @@ class PackageFile:
 
 
 def package_bytes(session: _native.Session) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="wootz-") as folder:
+    with _native.TemporaryFolder() as folder:
         path = Path(folder, "model.wootz")
         session.save(os.fsencode(path), False, "initial", lambda activity: None)
         return path.read_bytes()

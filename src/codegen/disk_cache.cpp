@@ -21,7 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t hash_digits = 32;
-constexpr std::string_view workspace_prefix = "wootz-build-";
 constexpr time_t trim_interval_seconds = 60;
 constexpr time_t abandoned_after_seconds = time_t{24} * 60 * 60;
 
@@ -31,6 +30,8 @@ std::string environment(const char* name) {
 }
 
 std::string last_reason() { return std::generic_category().message(errno); }
+
+std::string temporary_root() { return environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR"); }
 
 // Empty if the user has none.
 std::string user_cache_root() {
@@ -71,6 +72,22 @@ bool renew_stamp(const std::string& path) {
   if (exists && std::abs(std::time(nullptr) - status.st_mtime) < trim_interval_seconds) return false;
   const Descriptor stamp(open(path.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR));
   return stamp && futimens(stamp.number(), nullptr) == 0;
+}
+
+TemporaryFolder new_build_folder(const DiskCache& cache) {
+  try {
+    if (!cache.folder().empty()) return {cache.folder(), build_folder_prefix};
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a cache may be read-only.
+  }
+  const std::string parent = temporary_root();
+  try {
+    return {parent, build_folder_prefix};
+  } catch (const std::system_error& error) {
+    fail(
+        "cannot create a folder to compile in, under '{}': {}; set WOOTZ_CACHE_DIR to a folder that you can "
+        "write to",
+        escaped(parent), error.code().message());
+  }
 }
 
 }  // namespace
@@ -129,9 +146,8 @@ void DiskCache::trim() const {
     if (is_entry_name(name)) {
       entries.emplace_back(status.st_mtime, status.st_size, file->path());
       total_bytes += status.st_size;
-    } else if (name.starts_with(workspace_prefix) || name.ends_with(".partial")) {
-      if (std::time(nullptr) - status.st_mtime > abandoned_after_seconds)
-        fs::remove_all(file->path(), ignored);
+    } else if (name.ends_with(".partial") && std::time(nullptr) - status.st_mtime > abandoned_after_seconds) {
+      fs::remove(file->path(), ignored);
     }
   }
   std::sort(entries.begin(), entries.end());
@@ -142,26 +158,15 @@ void DiskCache::trim() const {
   }
 }
 
-Workspace::Workspace(const DiskCache& cache) {
-  const std::string temporary = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
-  for (const std::string& parent : {cache.folder(), temporary}) {
-    folder_ = fmt::format("{}/{}XXXXXX", parent, workspace_prefix);
-    if (!parent.empty() && mkdtemp(folder_.data()) != nullptr) return;
-  }
-  const std::string reason = last_reason();
-  fail(
-      "cannot create a folder to compile in, under '{}': {}; set WOOTZ_CACHE_DIR to a folder that you can "
-      "write to",
-      escaped(temporary), reason);
+void DiskCache::remove_abandoned_workspaces() const {
+  for (const std::string& parent : {folder_, temporary_root()})
+    TemporaryFolder::remove_abandoned(parent, build_folder_prefix);
 }
 
-Workspace::~Workspace() {
-  std::error_code ignored;
-  fs::remove_all(folder_, ignored);
-}
+Workspace::Workspace(const DiskCache& cache) : folder_(new_build_folder(cache)) {}
 
 void Workspace::write(std::string_view name, std::string_view content) const {
-  const fs::path path = fs::path(folder_) / name;
+  const fs::path path = fs::path(folder()) / name;
   std::error_code ignored;  // Opening the file reports it.
   fs::create_directories(path.parent_path(), ignored);
   const Descriptor file(open(path.c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -172,7 +177,7 @@ void Workspace::write(std::string_view name, std::string_view content) const {
 }
 
 Bytes Workspace::read(std::string_view name) const {
-  const std::string path = fmt::format("{}/{}", folder_, name);
+  const std::string path = fmt::format("{}/{}", folder(), name);
   return access(path.c_str(), F_OK) == 0 ? read_file(path) : Bytes();
 }
 

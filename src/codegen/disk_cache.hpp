@@ -7,6 +7,7 @@
 
 #include "base/bytes.hpp"
 #include "base/hash.hpp"
+#include "base/temporary_folder.hpp"
 
 namespace wootz::codegen {
 
@@ -23,9 +24,11 @@ class DiskCache {
   std::optional<Bytes> find(const Hash128& key) const;
   // Does nothing if the entry cannot be written, since the caller has what it needs.
   void insert(const Hash128& key, std::string_view content) const;
-  // Removes the entries that were used longest ago until the rest fit the limit, and what killed processes
-  // left. It reads the whole folder, so it acts at most once a minute.
+  // Removes the entries that were used longest ago until the rest fit the limit. It reads the whole folder,
+  // so it acts at most once a minute.
   void trim() const;
+  // Removes the workspaces of processes that were killed.
+  void remove_abandoned_workspaces() const;
 
   // Empty if nothing is cached.
   const std::string& folder() const { return folder_; }
@@ -41,17 +44,14 @@ class DiskCache {
 class Workspace {
  public:
   explicit Workspace(const DiskCache& cache);
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace();
 
-  const std::string& folder() const { return folder_; }
+  const std::string& folder() const { return folder_.path(); }
   void write(std::string_view name, std::string_view content) const;
   // Empty if there is no such file.
   Bytes read(std::string_view name) const;
 
  private:
-  std::string folder_;
+  TemporaryFolder folder_;
 };
 
 }  // namespace wootz::codegen

@@ -145,6 +145,7 @@ Libraries build_libraries(const std::vector<std::string>& units, const std::vect
                           const ToolchainOptions& options) {
   const HostCompiler compiler(options.compiler);
   const DiskCache cache(options.cache_dir);
+  cache.remove_abandoned_workspaces();
 
   Libraries result;
   std::vector<std::pair<size_t, Library>> missing;

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "base/file.hpp"
 #include "support/error_message.hpp"
 #include "support/scoped_variable.hpp"
@@ -66,14 +68,21 @@ TEST(DiskCache, EvictsWhatWasUsedLongestAgo) {
 TEST(DiskCache, RemovesAbandonedWorkspacesAndNothingElse) {
   const ScratchFolder root;
   const DiskCache cache(root.path(), 0);
-  const Workspace abandoned(cache);
   const Workspace busy(cache);
-  abandoned.write("deep/file", "text");
-  set_age(abandoned.folder(), 25);
+  set_age(busy.folder(), 25);
   const std::string strangers = root.add("kernels/notes", "text");
   set_age(strangers, 25);
+  const auto files = [&] { return std::distance(fs::directory_iterator(cache.folder()), {}); };
+  const auto die_while_building = [&] {
+    const Workspace workspace(cache);
+    workspace.write("deep/file", "text");
+    raise(SIGKILL);
+  };
+  EXPECT_EXIT(die_while_building(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(files(), 3);
+  cache.remove_abandoned_workspaces();
+  EXPECT_EQ(files(), 2);
   cache.trim();
-  EXPECT_FALSE(fs::exists(abandoned.folder()));
   EXPECT_TRUE(fs::exists(busy.folder()));
   EXPECT_TRUE(fs::exists(strangers));
 }

@@ -184,12 +184,14 @@ def test_two_processes_fill_one_cache_and_one_is_killed():
         for name in ("victim.wootz", "survivor.wootz")
     )
 
-    while len(list(Path("cache").glob("kernels/wootz-build-*"))) < 2 and victim.poll() is None:
+    while len(list(Path("cache").glob("kernels/wootz-build-*/.lock"))) < 2 and victim.poll() is None:
         time.sleep(0.001)
     os.killpg(victim.pid, signal.SIGKILL)
     assert (victim.wait(), survivor.wait()) == (-signal.SIGKILL, 0)
     assert not Path("victim.wootz").exists()
-    build("a.pt2", environment=environment)
+    assert len(list(Path("cache").glob("kernels/wootz-build-*"))) == 1
+    build("a.pt2", environment=environment)  # It finds everything in the cache.
+    assert list(Path("cache").glob("kernels/wootz-build-*")) == []
     assert Path("model.wootz").read_bytes() == Path("survivor.wootz").read_bytes()
     run(np.float32([1, 2, 3]))
     assert np.load(next(Path("out").iterdir())).tolist() == [3, 6, 9]

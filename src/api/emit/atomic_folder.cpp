@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "base/error.hpp"
 
@@ -28,19 +27,15 @@ AtomicFolder::AtomicFolder(const std::string& path) : label_(escaped(path)) {
   if (access((path_.parent_path() / "").c_str(), W_OK) != 0) check({errno, std::generic_category()});
 }
 
-AtomicFolder::~AtomicFolder() {
-  std::error_code ignored;
-  if (!workspace_.empty()) fs::remove_all(workspace_, ignored);
-}
-
 std::string AtomicFolder::place_for(const std::string& relative_path) {
-  if (workspace_.empty()) {
-    std::string pattern = path_.parent_path() / ".wootz-partial-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) check({errno, std::generic_category()});
-    workspace_ = pattern;
+  try {
+    // A level down, because the workspace itself is private whatever the umask says.
+    if (!workspace_)
+      staged_ = workspace_.emplace(path_.parent_path(), partial_folder_prefix).path() + "/folder";
+  } catch (const std::system_error& error) {
+    check(error.code());
   }
-  // A level down, because the workspace itself is private whatever the umask says.
-  const fs::path file = workspace_ / "folder" / relative_path;
+  const fs::path file = staged_ / relative_path;
   std::error_code error;
   fs::create_directories(file.parent_path(), error);
   check(error);
@@ -49,7 +44,7 @@ std::string AtomicFolder::place_for(const std::string& relative_path) {
 
 void AtomicFolder::commit() {
   std::error_code error;
-  fs::rename(workspace_ / "folder", path_, error);  // Fails if the path has gained any content meanwhile.
+  fs::rename(staged_, path_, error);  // Fails if the path has gained any content meanwhile.
   check(error);
 }
 

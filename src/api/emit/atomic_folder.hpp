@@ -1,7 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
+
+#include "base/temporary_folder.hpp"
 
 namespace wootz::api {
 
@@ -10,9 +13,6 @@ class AtomicFolder {
  public:
   // Refuses a path that holds anything, since people edit what they are given. Creates nothing yet.
   explicit AtomicFolder(const std::string& path);
-  AtomicFolder(const AtomicFolder&) = delete;
-  AtomicFolder& operator=(const AtomicFolder&) = delete;
-  ~AtomicFolder();
 
   std::string name() const { return path_.filename(); }
   // Where to write a file of the folder. Makes the folders above it.
@@ -24,7 +24,8 @@ class AtomicFolder {
 
   std::string label_;  // What errors call it.
   std::filesystem::path path_;
-  std::filesystem::path workspace_;  // Beside it. Empty until the first file.
+  std::optional<TemporaryFolder> workspace_;  // Beside it, from the first file on.
+  std::filesystem::path staged_;              // In the workspace.
 };
 
 }  // namespace wootz::api
