@@ -155,7 +155,12 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
     file_ = Descriptor(open(folder_of(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   }
   if (!file_) {
-    temporary_path_ = unused_name_beside(path_);
+    try {
+      temporary_path_ = folder_.emplace(folder_of(path_), partial_folder_prefix).path() + "/file";
+    } catch (const std::system_error& error) {
+      errno = error.code().value();
+      fail_with_errno("write", path_);
+    }
     file_ = Descriptor(open(temporary_path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
   }
   if (!file_) fail_with_errno("write", path_);
@@ -181,17 +186,20 @@ void AtomicFile::start_writeback() const {
 
 void AtomicFile::commit() {
   if (temporary_path_.empty()) {
+    const auto link_as = [&](const std::string& name) {
+      return linkat(AT_FDCWD, file_.path().c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (link_as(path_)) return;
     // A link cannot replace a file, so it takes a passing name first.
     temporary_path_ = unused_name_beside(path_);
-    if (linkat(AT_FDCWD, file_.path().c_str(), AT_FDCWD, temporary_path_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      fail_with_errno("write", path_);
-    }
+    if (!link_as(temporary_path_)) fail_with_errno("write", path_);
   }
   // Network file systems report a failed write only on close.
   if (close(file_.release()) != 0 || std::rename(temporary_path_.c_str(), path_.c_str()) != 0) {
     fail_with_errno("write", path_);
   }
   temporary_path_.clear();
+  folder_.reset();
 }
 
 void AtomicFile::commit_durably() {

@@ -2,10 +2,12 @@
 
 #include <sys/stat.h>
 
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "base/temporary_folder.hpp"
 
 namespace wootz {
 
@@ -86,7 +88,8 @@ class AtomicFile {
 
  private:
   std::string path_;
-  std::string temporary_path_;  // Empty while the file has no name.
+  std::optional<TemporaryFolder> folder_;  // Where the file system has no files without names.
+  std::string temporary_path_;             // Empty while the file has no name.
   Descriptor file_;
 };
 

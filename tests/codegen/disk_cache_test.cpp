@@ -33,7 +33,7 @@ TEST(DiskCache, NoticesAnyDamage) {
   cache.insert(key(1), "content");
   ASSERT_EQ(cache.find(key(1)).value().text(), "content");
 
-  const std::string intact(map_file(root / entry(1)).text());
+  const std::string intact(read_file(root / entry(1)).text());
   for (size_t i = 0; i < intact.size(); ++i) {
     std::string flipped = intact;
     flipped[i] ^= 1;
