@@ -314,7 +314,7 @@ WOOTZ_API wootz_status wootz_context_copy_state(wootz_context* to, wootz_context
 // ---- Threads ----
 
 // How many threads a run may use, its caller included. Until it is set, this is WOOTZ_THREADS from the
-// environment, or else the number of CPUs that the process may use.
+// environment, or else the number of performance cores that the process may use.
 // Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_get_threads(uint32_t* count);
 

@@ -39,9 +39,9 @@ class Net(nn.Module):
         return *projected, features, table
 
 
-def line_of(code):
+def line_of(code, file="tests/python/test_profile.py"):
     lines, first = inspect.getsourcelines(Net)
-    return f"{__file__}:{first + next(i for i, line in enumerate(lines) if code in line)}"
+    return f"{file}:{first + next(i for i, line in enumerate(lines) if code in line)}"
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +116,7 @@ def test_prints_tables_for_an_export_or_ir_text(folder):
     assert all(f"GB/s  {table}\n" in text for table in ("kernel", "module", "line"))
     wootz("opt", folder / "net.pt2", "--passes", "all", "-o", folder / "net.wir")
     text = profile(folder / "net.wir", "--by", "line", "--all")
-    assert f"{line_of('self.conv(')}  aten.conv2d.default\n" in text
+    assert f"{line_of('self.conv(', __file__)}  aten.conv2d.default\n" in text
     assert "GB/s  kernel" not in text
 
 
