@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "generation/normalizer.hpp"
 #include "gguf/file.hpp"
+#include "llm/memory.hpp"
 
 namespace wootz::api {
 namespace {
@@ -56,7 +57,14 @@ LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache
   runtime::Program program = load_or_compile(file, cache, progress, device);
   if (progress && device.request().kind != runtime::DeviceRequest::Kind::cpu)
     progress("loading onto the GPU");
-  return device.load(std::move(program));
+  LoadedModel loaded = device.load(std::move(program));
+  // Only now is it known how much of the cache a GPU has taken.
+  if (const runtime::Model& model = *loaded.model;
+      file.format == ModelFile::Format::gguf && model.program().cuda) {
+    llm::require_memory_for_cache(llm::cache_bytes_on_host(model), llm::available_memory(),
+                                  generation::cache_limits_of(model.program()).context);
+  }
+  return loaded;
 }
 
 }  // namespace wootz::api

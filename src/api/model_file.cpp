@@ -113,7 +113,7 @@ Imported import_gguf(const EntryFile& entry, const compiler::Options& options) {
   require(entry.name == default_entry_name && entry.state_names.empty(),
           "'{}' is a GGUF file, which names its own entry points and state", escaped(entry.file.label));
   const gguf::File file(entry.file.opened);
-  llm::ImportOptions wanted = {.context = entry.cache.context, .picks_tokens = !options.cuda_chips.empty()};
+  llm::ImportOptions wanted = {.context = entry.cache.context, .for_gpu = !options.cuda_chips.empty()};
   if (entry.cache.dtype) wanted.cache_dtype = *entry.cache.dtype;
   wanted.progress = [&](double share) {
     if (options.progress) options.progress(fmt::format("packing weights ({:.0f}%)", 100 * share));

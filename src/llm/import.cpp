@@ -76,7 +76,7 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
   const int64_t trained_context = keys.size("context_length", default_context);
   const int64_t context = options.context > 0 ? options.context : std::min(default_context, trained_context);
   const uint64_t available = available_memory();
-  require_memory(file.bytes(), 0, available, context);
+  require_memory_for_weights(file.bytes(), available);
 
   Weights weights(file, options.progress);
   const auto provenance = std::make_shared<ir::Provenance>();
@@ -98,10 +98,11 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
   const ir::Size count = ir::Size::symbol("n", {1, std::min(most_tokens, context)});
   model.module.entries.push_back(entry("decode", 1, Output::logits));
   refuse_unread(keys, weights);
-  require_memory(file.bytes(), state_bytes(model.module.entries[0]), available, context);
+  if (!options.for_gpu)
+    require_memory_for_cache(state_bytes(model.module.entries[0]), available - file.bytes(), context);
   model.module.entries.push_back(entry("prefill", count, Output::nothing));
   model.module.entries.push_back(entry("score", count, Output::logits));
-  if (options.picks_tokens) model.module.entries.push_back(entry("decode_greedy", 1, Output::token));
+  if (options.for_gpu) model.module.entries.push_back(entry("decode_greedy", 1, Output::token));
 
   const int64_t window = keys.count("attention.sliding_window");
   model.rewind = window > 0 && window + most_tokens < context ? most_tokens : context;

@@ -11,8 +11,8 @@ struct ImportOptions {
   // In tokens. Zero means default_context, or the model's own if that is shorter.
   int64_t context = 0;
   DType cache_dtype = DType::f16;
-  // Adds decode_greedy, for a device whose logits would have to be copied.
-  bool picks_tokens = false;
+  // Adds decode_greedy, since logits would have to be copied. The KV cache need not fit in the host's memory.
+  bool for_gpu = false;
   // Told the share of the weights that is packed. It may throw, to stop.
   std::function<void(double share)> progress;
 };

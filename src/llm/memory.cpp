@@ -7,6 +7,7 @@
 
 #include "base/control_groups.hpp"
 #include "base/error.hpp"
+#include "runtime/cuda/model.hpp"
 
 namespace wootz::llm {
 namespace {
@@ -65,14 +66,26 @@ uint64_t available_memory() {
       {of_machine(), available_in_control_groups(membership, control_group_root), uint64_t{data.rlim_cur}});
 }
 
-void require_memory(uint64_t weight_bytes, uint64_t cache_bytes, uint64_t available, int64_t context) {
-  require(weight_bytes <= available,
+void require_memory_for_weights(uint64_t bytes, uint64_t available) {
+  require(bytes <= available,
           "the model needs {:.2f} GB of memory, and {:.2f} GB is available; get a smaller quantisation of it",
-          gigabytes(weight_bytes), gigabytes(available));
-  require(cache_bytes <= available - weight_bytes,
-          "the model needs {:.2f} GB of memory and a context of {} tokens {:.2f} GB more, but {:.2f} GB is "
-          "available; choose a shorter context",
-          gigabytes(weight_bytes), context, gigabytes(cache_bytes), gigabytes(available));
+          gigabytes(bytes), gigabytes(available));
+}
+
+void require_memory_for_cache(uint64_t bytes, uint64_t available_beside_weights, int64_t context) {
+  require(bytes <= available_beside_weights,
+          "a context of {} tokens needs {:.2f} GB of the host's memory, and the model leaves {:.2f} GB; "
+          "choose a shorter context",
+          context, gigabytes(bytes), gigabytes(available_beside_weights));
+}
+
+uint64_t cache_bytes_on_host(const runtime::Model& model) {
+  const std::vector<runtime::State>& states = model.program().states;
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < states.size(); ++i) {
+    if (model.gpu() == nullptr || !model.gpu()->schedule().holds_state[i]) bytes += states[i].bytes();
+  }
+  return bytes;
 }
 
 }  // namespace wootz::llm
