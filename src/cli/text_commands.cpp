@@ -26,7 +26,7 @@ using generation::make_message;
 using generation::Messages;
 using generation::Tokenizer;
 
-const std::string& checked(const std::string& argument, std::string_view name) {
+std::string checked(const std::string& argument, std::string_view name) {
   generation::require_utf8(argument, name);
   return argument;
 }

@@ -100,6 +100,26 @@ def test_compile_tells_of_a_tokenizer_that_is_not_supported(tmp_path):
     assert package.exists()
 
 
+def test_a_package_keeps_the_sampling_keys_and_the_ends_of_its_file(tmp_path):
+    tokens = talker.greedy_tokens([BOS, *spelled("Once upon")], 12)
+    last = max(set(tokens), key=tokens.index)
+    contents, package = talker.contents(), tmp_path / "model.wootz"
+    contents.tokenizer |= {"general.sampling.top_k": 1, "tokenizer.ggml.fim_sep_token_id": last}
+    written(
+        "compile", contents.write(tmp_path / "model.gguf"), "-o", package, "--target", "native", *AS_PACKAGED
+    )
+    command = ["generate", package, "-p", "Once upon", "-n", "12", "--seed", "1", "--temperature", "5"]
+    expected = talker.text_of(tokens[: tokens.index(last)]) + "\n"
+    assert written(*command) == expected != written(*command, "--top-k", "40")
+
+
+def test_a_normaliser_that_is_not_supported_is_refused_by_name(tmp_path):
+    contents = talker.contents()
+    contents.tokenizer["tokenizer.ggml.normalizer.lowercase"] = True
+    path = contents.write(tmp_path / "model.gguf")
+    assert "'tokenizer.ggml.normalizer.lowercase'" in wootz("tokenize", path, "-p", "A", status=1)
+
+
 def test_a_model_cannot_command_the_terminal():
     command = ["generate", talker.package(), "-p", "a", "-n", "300", "--seed", "1"]
     command += ["--temperature", "100", "--top-k", "0", "--top-p", "1", "--min-p", "0"]
