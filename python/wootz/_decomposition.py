@@ -51,8 +51,9 @@ def _copy_of(module: fx.GraphModule) -> fx.GraphModule:
     """A plain copy renames nodes such as `input`, which the signature knows by their names."""
     copied = copy.deepcopy(module)
     for name, original in module.named_modules():
-        if isinstance(original, fx.GraphModule):
-            for new, old in zip(copied.get_submodule(name).graph.nodes, original.graph.nodes, strict=True):
+        twin = copied.get_submodule(name)
+        if isinstance(original, fx.GraphModule) and isinstance(twin, fx.GraphModule):
+            for new, old in zip(twin.graph.nodes, original.graph.nodes, strict=True):
                 new.name = old.name
     return copied
 

@@ -69,7 +69,7 @@ def _stand_ins(exported: torch.export.ExportedProgram) -> Any:
 def _why_unsaveable(exported: torch.export.ExportedProgram, error: BaseException) -> str:
     graphs = [each.graph for each in exported.graph_module.modules() if isinstance(each, fx.GraphModule)]
     for node in (node for graph in graphs for node in graph.nodes):
-        if isinstance(node.target, torch._ops.HigherOrderOperator) and node.target.name() == "flex_attention":
+        if node.target is torch.ops.higher_order.flex_attention:
             return (
                 "the model calls flex_attention, which PyTorch cannot save in an export and "
                 "Wootz does not support; call scaled_dot_product_attention with the mask or bias as a "
