@@ -138,6 +138,19 @@ def test_what_is_harmless_changes_nothing(architecture, files, tmp_path):
     assert graph_of(more, tmp_path) == graph_of(contents, tmp_path)
 
 
+def test_yarns_magnitude_is_that_of_transformers(files, tmp_path):
+    def graph(**more):
+        keys = {"type": "yarn", "factor": 4.0} | more
+        return graph_of(
+            with_more(files["qwen3"], {f"rope.scaling.{k}": v for k, v in keys.items()}), tmp_path
+        )
+
+    # DeepSeek-R1-0528-Qwen3-8B has this `attn_factor`, which transformers does not read.
+    assert graph(yarn_attn_factor=0.8782488562869419) == graph()
+    # With `mscale` and `mscale_all_dim` both 1, the magnitude is 1.
+    assert graph(yarn_log_multiplier=1.0) == graph(yarn_attn_factor=1.0) != graph()
+
+
 def test_ollamas_names_for_the_bases_of_rope_are_applied(files, tmp_path):
     keys = dict(files["gemma3"].keys)
     keys["rope.global.freq_base"] = keys.pop("rope.freq_base")

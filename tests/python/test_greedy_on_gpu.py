@@ -2,6 +2,7 @@
 
 import copy
 import json
+import resource
 
 import pytest
 import talker
@@ -73,3 +74,22 @@ def test_a_penalty_needs_the_logits(model, tmp_path):
 def test_a_logit_that_is_not_a_number_is_reported(model, tmp_path):
     model.lm_head.weight.data[200] = float("nan")
     assert "the logit of token 200 is NaN" in generate(model, tmp_path, 1, status=1)[0]
+
+
+def test_only_the_cache_that_stays_on_the_host_must_fit_there(model, tmp_path):
+    limit, context = 2_000_000_000, 8_000_000  # Its cache is about four times the limit.
+    contents = contents_of(model)
+    contents.keys["context_length"] = context
+    path = contents.write(tmp_path / "model.gguf")
+
+    def run(*arguments, status):
+        return wootz(
+            *(*arguments, path, "-c", context, "--cache-dtype", "float32"),
+            environment={"LD_LIBRARY_PATH": f"{COMMAND.parents[1]}/tests/cuda/standin"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (limit, limit)),
+            status=status,
+        )
+
+    run("compile", "--target", "native,cuda:sm_90", "-o", tmp_path / "model.wootz", status=0)
+    refusal = run("generate", "-p", PROMPT, "--device", "cuda", "--gpu-memory", "200MB", status=1)
+    assert f"a context of {context} tokens needs 8." in refusal
