@@ -205,7 +205,7 @@ std::optional<int64_t> parse_integer(std::string_view text, int64_t base) {
   if (base < 2 || base > 36 || digits.starts_with('-')) return {};
   if (digits.starts_with('_') || digits.ends_with('_') || digits.find("__") != not_found) return {};
   std::erase(digits, '_');
-  if (negative) digits.insert(0, "-");
+  if (negative) digits.insert(digits.begin(), '-');
 
   int64_t value = 0;
   const auto [end, error] =

@@ -72,7 +72,12 @@ bool is_true(const Value& value) {
 bool equal(const Value& a, const Value& b) {
   spend();
   if (a.is_number() && b.is_number()) return order_numbers(a, b) == 0;
-  if (a.kind() != b.kind()) return false;
+  if (a.kind() != b.kind()) {
+    const bool has_float = a.kind() == Value::Kind::floating || b.kind() == Value::Kind::floating;
+    require(!has_float || !(a.object_as<LongInteger>() || b.object_as<LongInteger>()),
+            "comparing a float with an integer beyond 64 bits is not supported");
+    return false;
+  }
   if (a.is_string()) return a.text().size() == b.text().size() && order(a, b) == 0;
   if (a.is_list_or_tuple()) {
     const List& left = a.items();

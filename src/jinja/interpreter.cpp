@@ -310,6 +310,7 @@ void add_keyword(Arguments& arguments, const Value& name, const Value& value) {
 }
 
 Value Interpreter::evaluate_call(const Node& node, Frame& frame) {
+  const Recursion recursion;  // The arguments take as much stack as another level.
   const Value subject = evaluate(node[0], frame);
   Arguments arguments;
   for (size_t i = 1; i < node.children.size(); ++i) {

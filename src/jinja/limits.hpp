@@ -11,7 +11,7 @@ inline constexpr size_t template_source_bytes = size_t{1} << 20;
 // Statements and expressions within each other, in the source.
 inline constexpr int template_nesting = 256;
 // The same as it runs, through all calls of macros.
-inline constexpr int template_recursion = 1000;
+inline constexpr int template_recursion = 1500;
 // Lists and dicts within each other.
 inline constexpr int template_value_nesting = 256;
 

@@ -87,6 +87,7 @@ class Scope {
   void collect(const Node& node, bool in_branch) {
     if (is_scope(node)) return;
     if (node.kind == Kind::name && !find(node.name())) {
+      if (node.name() == "self") fail_at(node.line, "`self` is not supported");
       add(node.value.text(), Variable::Start::global);
     } else if (node.kind == Kind::target) {
       // A name that is sure to be assigned before this scope reads it hides the global from the start.

@@ -61,8 +61,7 @@ class Parser : ExpressionParser {
     if (accept("macro")) return macro_definition();
     if (accept("call")) return call_block();
     if (accept("filter")) return make(Kind::print_string, capture(true, "endfilter"));
-    if (accept("generation"))
-      return make(Kind::print_string, make(Kind::call, macro(false, "endgeneration")));
+    if (accept("generation")) return make(Kind::print_string, make(Kind::call, macro({}, "endgeneration")));
     if (accept("break")) return make(Kind::break_loop);
     if (accept("continue")) return make(Kind::continue_loop);
     if (accept("print")) return print();
@@ -193,20 +192,17 @@ class Parser : ExpressionParser {
     return list;
   }
 
-  Node macro_from(std::vector<Node> parameters, std::string_view end) {
+  // It is named `caller`, unless a definition renames it.
+  Node macro(std::vector<Node> parameters, std::string_view end) {
     Node node = make(Kind::macro, trusted("caller"));
     add(node, whole_body(end));
     for (Node& parameter : parameters) add(node, std::move(parameter));
     return node;
   }
 
-  Node macro(bool has_parameters, std::string_view end) {
-    return macro_from(has_parameters ? parameters() : std::vector<Node>(), end);
-  }
-
   Node macro_definition() {
     Node node = make(Kind::assign, name_target());
-    add(node, macro(true, "endmacro"));
+    add(node, macro(parameters(), "endmacro"));
     node.children[1].value = node[0].value;
     return node;
   }
@@ -216,7 +212,7 @@ class Parser : ExpressionParser {
     std::vector<Node> caller_parameters = at("(") ? parameters() : std::vector<Node>();
     Node call = expression();
     if (call.kind != Kind::call) fail_at(call.line, "`call` must be followed by a call");
-    add(call, make(Kind::keyword, macro_from(std::move(caller_parameters), "endcall")));
+    add(call, make(Kind::keyword, macro(std::move(caller_parameters), "endcall")));
     call.children.back().value = trusted("caller");
     return make(Kind::print_string, std::move(call));
   }

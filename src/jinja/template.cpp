@@ -22,9 +22,11 @@ uint64_t steps_allowed_for(const Value& value) {
 
 std::vector<Rendering::Span> spans_of(const Text& text) {
   std::vector<Rendering::Span> spans;
+  Allocation allocation;
   const std::span<const Origin> origins = text.origins();
   for (size_t begin = 0, end = 0; begin < origins.size(); begin = end) {
     while (end < origins.size() && origins[end] == origins[begin]) ++end;
+    allocation.add(2 * sizeof(Rendering::Span));
     spans.push_back({begin, end, origins[begin]});
   }
   return spans;

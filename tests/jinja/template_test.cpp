@@ -162,6 +162,7 @@ TEST(Template, RefusesTooMuchMemoryOrOutput) {
   for (const char* grown : {"n.a + n.a", "n.a + ['a' * 1000]", "[namespace(a=n.a)]"}) {
     EXPECT_THAT(error_of(repeatedly(grown, "[1]"), small), HasSubstr("bytes of memory")) << grown;
   }
+  EXPECT_THAT(error_of("{{ ('a' ~ none) * 20000 }}", small), HasSubstr("bytes of memory"));  // In its spans.
   // What is released does not count.
   EXPECT_EQ(render(repeatedly("namespace(a='a' * 1000)", "0", "done", 2000), "{}", small).text, "done");
   for (const char* source : {"{{ 'a' * 10 ** 15 }}", "{{ '%999999999999d' % 1 }}"}) {

@@ -25,5 +25,5 @@ def theirs(source, variables):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Python's, about the code that jinja2 generates.
             return _cached_compile_jinja_template(source).render(variables)
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         return error
