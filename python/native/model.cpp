@@ -25,6 +25,17 @@ namespace {
 
 using runtime::DeviceRequest;
 
+// Only PyTorch's tensors have a storage that may start before them.
+void check_storage_offset(const runtime::Port& port, nb::handle tensor) {
+  if (!port.storage_offset) return;
+  const auto offset = nb::cast<int64_t>(tensor.attr("storage_offset")());
+  require(
+      offset == *port.storage_offset,
+      "input '{}' must have the storage offset {}, like the example that the model was exported with, but "
+      "has {}: the model addresses its storage, as with as_strided. Pass a clone",
+      escaped(port.name), *port.storage_offset, offset);
+}
+
 // The arrays of one call.
 struct Inputs {
   Inputs(const std::vector<runtime::Port>& ports, const nb::sequence& arrays)
@@ -37,6 +48,7 @@ struct Inputs {
         fail("input '{}' must be a {} tensor or array on the CPU or a CUDA GPU, but is {}",
              escaped(ports[i].name), type_text(ports[i]), describe(array));
       }
+      if (its_library == Library::torch) check_storage_offset(ports[i], array);
       views[i] = trace::Body::of(loans[i].tensor).elements();
       library = std::max(library, its_library);
       if (ports[i].mutated && its_library == Library::torch) torch::note_write(array);

@@ -11,6 +11,7 @@ from torch._export.serde.serialize import SerializeError
 from torch.utils import _pytree as pytree
 
 from ._native import Error
+from ._strides import KeepCopies
 from ._structure import positional_keywords
 
 
@@ -23,7 +24,8 @@ def export_module(
     args, kwargs = pytree.tree_map_only(
         torch.Tensor, lambda x: x.detach().requires_grad_(x.requires_grad), (args, kwargs)
     )
-    program = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+    with KeepCopies():
+        program = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
     # An export has its keywords in the order in which they were given.
     positional = positional_keywords(inspect.signature(module.forward), len(args), kwargs)
     program.graph_module.meta.setdefault("custom", {})["wootz_positional_keywords"] = positional

@@ -40,7 +40,8 @@ std::string memory_text(const Entry& entry) {
 std::string describe(const Entry& entry) {
   std::string text = fmt::format("entry {}\n", escaped(entry.name));
   for (const Port& port : entry.inputs) {
-    text += fmt::format("  input   {}{}\n", port_text(port), port.mutated ? " (written to)" : "");
+    text += fmt::format("  input   {}{}{}\n", port_text(port), port.mutated ? " (written to)" : "",
+                        port.strides.empty() ? "" : " (with the example's strides)");
   }
   for (const Port& port : entry.outputs) text += fmt::format("  output  {}\n", port_text(port));
 

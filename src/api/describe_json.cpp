@@ -29,6 +29,7 @@ Json output_json(const runtime::Port& port) {
 Json input_json(const runtime::Port& port) {
   Json json = output_json(port);
   json["mutated"] = port.mutated;
+  json["needs_example_strides"] = !port.strides.empty();
   return json;
 }
 

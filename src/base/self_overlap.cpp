@@ -2,24 +2,24 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <vector>
+#include <utility>
 
 #include "base/size_op.hpp"
 
 namespace wootz {
 
-// Each stride, from the smallest, must clear all that the smaller ones reach.
+// Each stride must clear all that the smaller ones reach. A call checks this, so it allocates nothing.
 bool overlaps_itself(std::span<const int64_t> shape, std::span<const int64_t> strides) {
-  std::vector<std::pair<int64_t, int64_t>> axes;
+  if (std::ranges::count(shape, 0) != 0) return false;
+  const auto order = [&](size_t axis) { return std::pair(std::abs(strides[axis]), axis); };
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 0) return false;
-    if (shape[axis] > 1) axes.emplace_back(std::abs(strides[axis]), shape[axis]);
-  }
-  std::ranges::sort(axes);
-  int64_t reach = 0;
-  for (const auto& [stride, extent] : axes) {
-    if (stride <= reach) return true;
-    reach = apply(SizeOp::add, reach, apply(SizeOp::multiply, stride, extent - 1));
+    int64_t reach = 0;
+    for (size_t inner = 0; inner < shape.size(); ++inner) {
+      if (order(inner) < order(axis))
+        reach =
+            apply(SizeOp::add, reach, apply(SizeOp::multiply, std::abs(strides[inner]), shape[inner] - 1));
+    }
+    if (shape[axis] > 1 && std::abs(strides[axis]) <= reach) return true;
   }
   return false;
 }

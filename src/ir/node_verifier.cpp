@@ -71,7 +71,12 @@ class Rules {
     std::visit(*this, node_.op);
   }
 
-  void operator()(const Input& /*op*/) const { arity(0); }
+  void operator()(const Input& op) const {
+    arity(0);
+    require(op.strides.empty() || op.strides.size() == shape_.size(), "it has {} strides for {} axes",
+            op.strides.size(), shape_.size());
+  }
+
   void operator()(const Constant& op) const { holds(op.data); }
   void operator()(const State& op) const { holds(op.initial); }
   void operator()(const Undefined& /*op*/) const { arity(0); }

@@ -41,6 +41,10 @@ struct Scalar {
 // An argument of the call. Graph::inputs gives their order.
 struct Input {
   std::string name;
+  // Where the source model's results depend on how the caller's tensor lies in memory, a call must have
+  // these. The compiler only carries them.
+  std::vector<Size> strides;
+  std::optional<int64_t> storage_offset;
   bool operator==(const Input&) const = default;
 };
 

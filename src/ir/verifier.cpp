@@ -64,6 +64,7 @@ class SymbolChecker {
       check(op.before);
       check(op.after);
     }
+    if constexpr (std::is_same_v<T, Input>) check(op.strides);
     if constexpr (std::is_same_v<T, FillSize>) check(op.value);
     if constexpr (std::is_same_v<T, Reinterpret>) check(op.offset);
     if constexpr (std::is_same_v<T, Measure>) {

@@ -78,8 +78,11 @@ runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vec
   std::vector<bool> written(graph.size());
   for (const ir::Write& write : graph.writes) written[write.target] = true;
   for (const ir::NodeId input : graph.inputs) {
-    entry.inputs.push_back(port(graph[input].as<ir::Input>()->name, graph[input].type, sizes));
-    entry.inputs.back().mutated = written[input];
+    const ir::Input& op = *graph[input].as<ir::Input>();
+    runtime::Port& added = entry.inputs.emplace_back(port(op.name, graph[input].type, sizes));
+    added.mutated = written[input];
+    for (const ir::Size& stride : op.strides) added.strides.push_back(sizes[stride]);
+    added.storage_offset = op.storage_offset;
   }
   for (const ir::Guard& guard : graph.guards) {
     entry.guards.push_back({sizes[guard.condition], guard.text, sources.main(guard.origin)});

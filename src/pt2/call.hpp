@@ -39,8 +39,10 @@ class Call {
 
   // What the export recorded of the first result.
   const TensorMeta& result_meta() const;
-  DType dtype() const { return result_meta().dtype; }
-  ir::Type type() const { return symbols_.type(result_meta()); }
+  DType dtype() const { return dtype_ ? *dtype_ : result_meta().dtype; }
+  ir::Type type() const { return {dtype(), symbols_.type(result_meta()).shape}; }
+  // For a result that is converted afterwards, to the dtype that the export recorded.
+  void set_dtype(DType dtype) { dtype_ = dtype; }
   const TensorMeta& meta(Name name) { return scope_.meta(argument(name).name); }
 
   bool has(Name name) const;
@@ -89,6 +91,7 @@ class Call {
   Symbols& symbols_;
   ir::Builder& builder_;
   bool in_place_;
+  std::optional<DType> dtype_;
   std::vector<bool> read_;
 };
 

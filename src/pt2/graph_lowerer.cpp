@@ -7,6 +7,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/autocast.hpp"
 #include "pt2/source.hpp"
+#include "pt2/strides.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -46,6 +47,26 @@ bool has_operands(const FxNode& node, const Scope& scope) {
   return all;
 }
 
+std::vector<AliasSet*> operand_sets(const FxNode& node, const Scope& scope) {
+  std::vector<AliasSet*> sets;
+  for (const NamedArgument& input : node.inputs) {
+    for_each_name(input.value, [&](const std::string& name) {
+      const auto found = scope.entries.find(name);
+      const Tensor* tensor = found == scope.entries.end() ? nullptr : std::get_if<Tensor>(&found->second);
+      if (tensor != nullptr && tensor->alias_set() != nullptr) sets.push_back(tensor->alias_set());
+    });
+  }
+  return sets;
+}
+
+// Gives an alias set to a tensor that has none yet, whose strides may follow those of `causes`.
+void track(Entry& entry, AliasSets* sets, const std::vector<AliasSet*>& causes) {
+  const Tensor* tensor = std::get_if<Tensor>(&entry);
+  if (sets == nullptr || tensor == nullptr || tensor->alias_set() != nullptr) return;
+  const bool has_one_layout = tensor->rank() - std::ranges::count(tensor->shape(), 1) < 2;
+  entry = tensor->in(has_one_layout ? sets->add() : sets->add(causes));
+}
+
 // `tensor`, with its sizes written as PyTorch wrote them, so that both algebras keep agreeing.
 Tensor conform(const Tensor& tensor, const ir::Type& recorded) {
   const ir::Type ours{tensor.dtype(), tensor.shape()};
@@ -58,7 +79,7 @@ Tensor conform(const Tensor& tensor, const ir::Type& recorded) {
   for (size_t axis = 0; axis < ours.shape.size(); ++axis) {
     tensor.builder().guard_equal(ours.shape[axis], recorded.shape[axis], "a size and its exported formula");
   }
-  return tensor.with_layout({recorded.shape, tensor.layout().access});
+  return tensor.with_layout({recorded.shape, tensor.layout().access}).as_input(tensor.input_name());
 }
 
 }  // namespace
@@ -75,6 +96,7 @@ std::unordered_set<std::string_view> used_names(const FxGraph& graph) {
 
 void GraphLowerer::lower(Scope& scope) {
   lower_nodes(scope);
+  refuse_new_layouts(scope);
   builder_->set_origin(ir::Origin::none);
   if (refusals_.empty()) return;
   std::string list;
@@ -92,14 +114,24 @@ void GraphLowerer::lower(Scope& scope) {
 void GraphLowerer::lower_nodes(Scope& scope) {
   const std::unordered_set<std::string_view> used = used_names(scope.graph);
   const ir::Origin caller = builder_->origin();
+  // The operands of a loop or a branch arrive as new tensors, with the strides that they had outside.
+  const std::vector<AliasSet*> outer_sets = operand_sets_;
+  for (auto& [name, entry] : scope.entries) {
+    const Tensor* tensor = std::get_if<Tensor>(&entry);
+    if (alias_sets_ != nullptr && tensor != nullptr && tensor->alias_set() == nullptr)
+      entry = tensor->in(alias_sets_->add(outer_sets));
+  }
   for (const FxNode& node : scope.graph.nodes) {
     const ir::Origin origin = add_source(builder_->provenance(), node, caller);
     builder_->set_origin(origin);
     // What only depends on a refused operation is not itself a problem.
     if (!refusals_.empty() && is_supported(node.target) && !has_operands(node, scope)) continue;
     try {
-      const Results results = lower_node(node, scope);
+      operand_sets_ = operand_sets(node, scope);
+      Results results = lower_node(node, scope);
       vmap_.check_writes();
+      if (!follows_operand_strides(node)) operand_sets_.clear();
+      for (Entry& entry : results.entries) track(entry, alias_sets_, operand_sets_);
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (i < results.entries.size()) {
           define(node.outputs[i], results.entries[i], scope);
@@ -117,6 +149,7 @@ void GraphLowerer::lower_nodes(Scope& scope) {
       define_placeholders(node, scope);
     }
   }
+  operand_sets_ = outer_sets;
 }
 
 Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
@@ -126,25 +159,49 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
   if (VmapLowerer::takes(node.target)) return vmap_.lower(node, scope);
   if (node.target == no_grad_region) return lower_region(node, scope, 1);
   if (node.target == autocast_region) return lower_autocast_region(node, scope);
-  const auto [lowering, in_place] = find_lowering(node.target);
-  if (lowering == nullptr) fail("{}", no_lowering);
+  const Match match = find_lowering(node.target);
+  if (match.lowering == nullptr) fail("{}", no_lowering);
   for (const Argument& output : node.outputs) {
     if (output.kind != Kind::tensor) continue;
     const std::string& unsupported = scope.meta(output.name).unsupported;
     require(unsupported.empty(), "{} tensors are not supported", unsupported);
   }
 
+  if (match.form == Match::Form::with_out) return lower_with_out(node, scope, match);
+  if (match.form == Match::Form::foreach) return lower_foreach(node, scope, match);
+
   const std::optional<Scope> cast = autocast_devices_.empty() ? std::nullopt : autocast_operands(node, scope);
-  Call call(node, cast ? *cast : scope, symbols_, *builder_, in_place);
-  Results results = lowering->lower(call);
+  Call call(node, cast ? *cast : scope, symbols_, *builder_, match.in_place);
+  Results results = match.lowering->lower(call);
   const Tensor* result = results.entries.empty() ? nullptr : std::get_if<Tensor>(results.entries.data());
-  // An in-place view, such as transpose_, changes no element.
-  if (in_place && result != nullptr && !result->aliases(call.tensor("self"))) {
-    call.tensor("self").write(result->read());
-    results = call.tensor("self");
+  if (match.in_place && result != nullptr) {
+    const Tensor& self = call.tensor("self");
+    if (!result->aliases(self)) self.write(result->read());
+    results = result->aliases(self) ? viewed_in_place(call, *result) : self;
   }
   call.require_all_read();
   return results;
+}
+
+// An in-place view, such as transpose_, changes no element. Later nodes use its result in place of `self`.
+Tensor GraphLowerer::viewed_in_place(Call& call, const Tensor& view) {
+  const Tensor& self = call.tensor("self");
+  if (!same_layout(call.meta("self"), call.result_meta())) {
+    if (self.alias_set() != nullptr) self.alias_set()->note_change_of_shape();
+    if (!self.input_name().empty())
+      new_layouts_[self.input_name()] = {&call.result_meta(), builder_->origin()};
+  }
+  return view.as_input(self.input_name());
+}
+
+// A call writes only elements, so a change that is not undone would never reach the caller or the next call.
+void GraphLowerer::refuse_new_layouts(const Scope& scope) {
+  for (const auto& [name, layout] : new_layouts_) {
+    if (same_layout(scope.meta(std::string(name)), *layout.meta)) continue;
+    builder_->set_origin(layout.origin);
+    refuse(fmt::format("it changes the shape or strides of {}, which outlives the call; take a view instead",
+                       escaped(name)));
+  }
 }
 
 void GraphLowerer::define(const Argument& output, const Entry& entry, Scope& scope) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_set>
 
 #include "pt2/lowering.hpp"
@@ -14,7 +15,9 @@ std::unordered_set<std::string_view> used_names(const FxGraph& graph);
 // It goes on past an operation that it cannot lower, so that the user learns of them all at once.
 class GraphLowerer {
  public:
-  GraphLowerer(ir::Builder& builder, Symbols& symbols) : builder_(&builder), symbols_(symbols) {}
+  // Without `alias_sets`, every call must have the strides of the example, and the same axes of size 1.
+  GraphLowerer(ir::Builder& builder, Symbols& symbols, AliasSets* alias_sets)
+      : builder_(&builder), symbols_(symbols), alias_sets_(alias_sets) {}
 
   // `scope` holds the graph's inputs, and gains every other value. Throws one Error that lists all refusals.
   void lower(Scope& scope);
@@ -25,11 +28,24 @@ class GraphLowerer {
     int count = 0;
   };
 
+  // What an in-place view has made of an input of the graph.
+  struct NewLayout {
+    const TensorMeta* meta;
+    ir::Origin origin;
+  };
+
   // An operation fails for a reason that is in the list already.
   struct AlreadyRefused : std::exception {};
 
   void lower_nodes(Scope& scope);
   Results lower_node(const FxNode& node, const Scope& scope);
+
+  Tensor viewed_in_place(Call& call, const Tensor& view);
+  void refuse_new_layouts(const Scope& scope);
+
+  // These are in operator_forms.cpp.
+  Results lower_with_out(const FxNode& node, const Scope& scope, const Match& match);
+  Results lower_foreach(const FxNode& node, const Scope& scope, const Match& match);
 
   // These are in control_flow.cpp.
   Results lower_region(const FxNode& node, const Scope& scope, size_t body_index);
@@ -47,6 +63,9 @@ class GraphLowerer {
 
   ir::Builder* builder_;  // Of the graph, or of the body of a loop within it.
   Symbols& symbols_;
+  AliasSets* alias_sets_;
+  std::vector<AliasSet*> operand_sets_;  // Of the current node.
+  std::map<std::string_view, NewLayout> new_layouts_;
   std::unordered_set<std::string> autocast_devices_;  // Those for which it is on at the current node.
   VmapLowerer vmap_;
   int refusal_count_ = 0;

@@ -5,9 +5,12 @@
 
 #include "base/error.hpp"
 #include "pt2/archive.hpp"
+#include "pt2/dropped_copies.hpp"
 #include "pt2/graph_lowerer.hpp"
 #include "pt2/repeated_inputs.hpp"
 #include "pt2/signature.hpp"
+#include "pt2/strides.hpp"
+#include "pt2/unused_checks.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -15,13 +18,6 @@ namespace {
 using Kind = Argument::Kind;
 using StorageNames = std::set<std::string>;
 using FindWeight = std::function<Weight(const std::string& name)>;
-
-Layout layout_of(const TensorMeta& meta) {
-  Layout layout{.access = {.offset = meta.storage_offset.value}};
-  for (const SymInt& extent : meta.sizes) layout.shape.emplace_back(extent.value);
-  for (const SymInt& stride : meta.strides) layout.access.strides.emplace_back(stride.value);
-  return layout;
-}
 
 // The elements of a weight whose layout is dense.
 Array dense_array(const Weight& weight, const Layout& layout) {
@@ -47,22 +43,27 @@ Weight as_weight(const std::string& name, const Array& array) {
   return weight;
 }
 
+// Who sees to it that a call's strides, and its axes of size 1, are the example's where that matters.
+enum class StrideGuards : uint8_t { ours, callers };
+
 // One attempt at an import, which takes the storages in `state_names` for state and all others for constants.
 class Importer {
  public:
   Importer(const ExportedProgram& program, FindWeight find_weight, StorageNames state_names,
-           std::shared_ptr<ir::Provenance> provenance)
+           std::shared_ptr<ir::Provenance> provenance, StrideGuards guards = StrideGuards::ours)
       : program_(program),
         find_weight_(std::move(find_weight)),
         signature_(program_),
         builder_(std::move(provenance)),
         symbols_(program_.ranges),
         scope_{program_.graph, symbols_},
-        state_names_(std::move(state_names)) {
+        state_names_(std::move(state_names)),
+        alias_sets_(guards == StrideGuards::ours ? std::make_unique<AliasSets>() : nullptr) {
     define_inputs();
     define_integer_inputs();
+    if (alias_sets_ != nullptr) freeze_strides();
     add_guards();
-    GraphLowerer(builder_, symbols_).lower(scope_);
+    GraphLowerer(builder_, symbols_, alias_sets_.get()).lower(scope_);
     add_outputs();
     apply_declared_mutations();
   }
@@ -82,12 +83,34 @@ class Importer {
     for (const auto& [target, tensor] : writable_) {
       if (tensor.is_written()) builder_.write(target, tensor.read());
     }
+    const std::vector<std::pair<ir::NodeId, ir::Input>> inputs = pinned_inputs();
     ir::Graph graph = std::move(builder_).finish();
+    for (const auto& [id, input] : inputs) graph.nodes[id].op = input;
     graph.call_structure = signature_.call_structure();
-    return graph;
+    return keep_unused_checks(std::move(graph));
   }
 
  private:
+  // The Input nodes, with what the graph relies on of their layouts.
+  std::vector<std::pair<ir::NodeId, ir::Input>> pinned_inputs() {
+    if (alias_sets_ == nullptr) return {};
+    // These outlive the call, so whoever holds them may read them.
+    for (const auto& [name, tensor] : weights_) tensor.alias_set()->note_read();
+    for (const auto& [target, tensor] : writable_) tensor.alias_set()->note_read();
+
+    std::vector<std::pair<ir::NodeId, ir::Input>> inputs;
+    for (const auto& [target, tensor] : writable_) {
+      if (!target.node().is<ir::Input>()) continue;
+      ir::Input& input = inputs.emplace_back(target.id(), *target.node().as<ir::Input>()).second;
+      const TensorMeta& meta = scope_.meta(input.name);
+      AliasSet& set = *tensor.alias_set();
+      if (tensor.is_written() && may_hide_copy(program_, input.name)) set.pin_strides();
+      if (set.has_pinned_strides()) input.strides = recorded_layout(symbols_, meta).access.strides;
+      if (set.has_pinned_storage()) input.storage_offset = meta.storage_offset.value;
+    }
+    return inputs;
+  }
+
   void define_inputs() {
     for (size_t i = 0; i < program_.graph.inputs.size(); ++i) {
       const Argument& input = program_.graph.inputs[i];
@@ -96,9 +119,9 @@ class Importer {
         const Tensor tensor = weight(target);
         tensor.record_strides(scope_.meta(input.name));
         weights_.emplace(target, tensor);
-        scope_.entries.emplace(input.name, tensor);
+        scope_.entries.emplace(input.name, tensor.as_input(input.name));
       } else if (kind == "user_input" && input.kind == Kind::tensor) {
-        scope_.entries.emplace(input.name, user_input(input.name));
+        scope_.entries.emplace(input.name, user_input(input.name).as_input(input.name));
       } else if (kind != "integer_input") {
         require(kind == "user_input" || kind == "constant_input",
                 "the model has an input of the kind {}, which is not supported", escaped(kind));
@@ -135,11 +158,11 @@ class Importer {
 
   Tensor weight(const std::string& name) {
     const Weight weight = find_weight_(name);
-    const Layout layout = layout_of(weight.meta);
+    const Layout layout = example_layout(weight.meta);
     const bool dense = layout.is_dense() || ir::product(layout.shape) == 0;
     const Array array = dense ? dense_array(weight, layout) : storage_array(weight);
     if (!state_names_.contains(weight.storage_name)) {
-      const Tensor constant(builder_.constant(name, array));
+      const Tensor constant = tracked(builder_.constant(name, array));
       return dense ? constant : constant.with_layout(layout);
     }
     // A write must show through every weight on this storage, so the state is all of it.
@@ -154,7 +177,23 @@ class Importer {
     return state.with_layout(layout);
   }
 
-  Tensor writable(ir::Value target) { return writable_.emplace_back(target, Tensor(target)).second; }
+  Tensor tracked(ir::Value value) {
+    if (alias_sets_ == nullptr) return Tensor(value);
+    return Tensor(value).in(value.node().is<ir::Input>() ? alias_sets_->add_input() : alias_sets_->add());
+  }
+
+  Tensor writable(ir::Value target) { return writable_.emplace_back(target, tracked(target)).second; }
+
+  // Those of an example that is part of a larger tensor may have symbols of their own, which no call gives.
+  void freeze_strides() {
+    for (const auto& [target, tensor] : writable_) {
+      const auto* input = target.node().as<ir::Input>();
+      if (input == nullptr) continue;
+      const TensorMeta& meta = scope_.meta(input->name);
+      for (const SymInt& stride : meta.strides) symbols_.learn(stride, ir::Size(stride.value));
+      symbols_.learn(meta.storage_offset, ir::Size(meta.storage_offset.value));
+    }
+  }
 
   void add_guards() {
     symbols_.guard_derived_ranges(builder_);
@@ -206,6 +245,7 @@ class Importer {
   Symbols symbols_;
   Scope scope_;
   StorageNames state_names_;
+  std::unique_ptr<AliasSets> alias_sets_;
   std::unordered_map<std::string, Tensor> weights_;     // By their own names.
   std::unordered_map<std::string, Tensor> states_;      // By the names of their storages.
   std::vector<std::pair<ir::Value, Tensor>> writable_;  // Each Input and State node, and the tensor over it.
@@ -244,7 +284,8 @@ ir::Graph import_graph(std::string_view json, const std::map<std::string, Array>
   program.result = {.kind = Tree::Kind::tuple, .children = std::vector<Tree>(program.graph.outputs.size())};
 
   const FindWeight find_weight = [&](const std::string& name) { return as_weight(name, weights.at(name)); };
-  ir::Graph graph = Importer(program, find_weight, {}, std::make_shared<ir::Provenance>()).finish();
+  ir::Graph graph =
+      Importer(program, find_weight, {}, std::make_shared<ir::Provenance>(), StrideGuards::callers).finish();
   graph.call_structure.clear();  // It knows nothing of the integers.
   return graph;
 }

@@ -1,5 +1,7 @@
 #include "pt2/lowering.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/split.hpp"
 
@@ -37,6 +39,28 @@ std::string functional_name(std::string_view name) {
   return std::string(name);
 }
 
+// The overload of which this one is the `out=` form, if it is one, as far as the tables tell overloads apart.
+std::optional<std::string_view> without_out(std::string_view name, std::string_view overload) {
+  if (overload == "dim_max" || overload == "dim_min") return "dim";
+  if (overload == "out" && (name == "max" || name == "min")) return "other";
+  if (overload.ends_with("_out") && overload != "unary_out") return overload.substr(0, overload.rfind('_'));
+  const auto names_out = [](std::string_view word) {
+    return word == "out" || word == "output" || word == "values";
+  };
+  if (std::ranges::any_of(split_words(overload, '_'), names_out)) return "default";
+  return std::nullopt;
+}
+
+bool is_elementwise(const Lowering* row) {
+  const auto holds = [row](std::span<const Lowering> table) {
+    return std::ranges::any_of(table, [row](const Lowering& other) { return &other == row; });
+  };
+  return holds(activation_lowerings()) || holds(arithmetic_lowerings()) || holds(logic_lowerings()) ||
+         holds(transcendental_lowerings());
+}
+
+constexpr std::string_view foreach_prefix = "aten._foreach_";
+
 }  // namespace
 
 Results::Results(ir::Value value) : entries{Tensor(value)} {}
@@ -53,8 +77,20 @@ Match find_lowering(std::string_view target) {
   if (parts.size() != 3) return {};
   if (parts[0] != "aten") return {find_row(target)};  // Another library's operator has its whole name.
   const std::string name = functional_name(parts[1]);
-  const Lowering* overload = find_row(name + "." + std::string(parts[2]));
-  return {overload != nullptr ? overload : find_row(name), name != parts[1]};
+  const std::optional<std::string_view> plain = without_out(name, parts[2]);
+  if (target.starts_with(foreach_prefix)) {
+    if (plain || target.substr(foreach_prefix.size()).starts_with('_')) return {};
+    return {find_lowering(foreach_element(target)).lowering, name != parts[1], Match::Form::foreach};
+  }
+  const Lowering* overload = find_row(name + "." + std::string(plain.value_or(parts[2])));
+  const Lowering* row = overload != nullptr ? overload : find_row(name);
+  if (plain) return {row, false, Match::Form::with_out, is_elementwise(row)};
+  return {row, name != parts[1]};
+}
+
+std::string foreach_element(std::string_view target) {
+  const std::string_view name = target.substr(0, target.rfind('.')).substr(foreach_prefix.size());
+  return fmt::format("aten.{}.default", name == "norm" ? "linalg_vector_norm" : name);
 }
 
 }  // namespace wootz::pt2

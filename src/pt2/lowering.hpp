@@ -22,7 +22,8 @@ struct Results {
 };
 
 // One row of an operator table. `names` are separated by spaces: "max" covers every overload of aten.max that
-// has no row of its own, such as "max.dim". A row also serves the in-place form of its operators.
+// has no row of its own, such as "max.dim". A row also serves the in-place, `out=` and _foreach_ forms
+// of its operators.
 struct Lowering {
   constexpr Lowering(std::string_view names, Results (*lower)(Call&)) : names(names), lower(lower) {}
   // From a lambda that gives anything that makes Results.
@@ -35,11 +36,17 @@ struct Lowering {
 };
 
 struct Match {
+  enum class Form : uint8_t { plain, with_out, foreach };
+
   const Lowering* lowering = nullptr;
   bool in_place = false;
+  Form form = Form::plain;
+  bool is_elementwise = false;
 };
 // For a target such as "aten.add_.Tensor".
 Match find_lowering(std::string_view target);
+// What a target such as "aten._foreach_add_.List" does to each tensor: "aten.add_.default".
+std::string foreach_element(std::string_view target);
 
 // The tables, one for each file in ops/.
 std::span<const Lowering> activation_lowerings();

@@ -26,7 +26,16 @@ std::optional<ir::Frame> parse_frame(std::string_view line) {
   return frame;
 }
 
-// A Python traceback: each frame is followed by its line of code.
+// From "key,path,class;key,path,class", outermost first.
+std::string innermost_module(std::string_view modules) {
+  const std::string_view last = modules.substr(modules.rfind(';') + 1);
+  const size_t start = last.find(',');
+  const size_t end = last.rfind(',');
+  return start == end ? "" : std::string(last.substr(start + 1, end - start - 1));
+}
+
+}  // namespace
+
 ir::Stack parse_stack(std::string_view trace) {
   ir::Stack stack;
   for (std::string_view line : split_words(trace, '\n')) {
@@ -41,16 +50,6 @@ ir::Stack parse_stack(std::string_view trace) {
   std::erase_if(stack, [](const ir::Frame& frame) { return frame.file.starts_with("<eval_with_key>"); });
   return stack;
 }
-
-// From "key,path,class;key,path,class", outermost first.
-std::string innermost_module(std::string_view modules) {
-  const std::string_view last = modules.substr(modules.rfind(';') + 1);
-  const size_t start = last.find(',');
-  const size_t end = last.rfind(',');
-  return start == end ? "" : std::string(last.substr(start + 1, end - start - 1));
-}
-
-}  // namespace
 
 ir::Origin add_source(ir::Provenance& provenance, const FxNode& node, ir::Origin caller) {
   const ir::Stack own = parse_stack(node.stack_trace);

@@ -15,6 +15,13 @@ bool is_reshape(const Layout& view, ir::Value source) {
   return view.access.offset == 0 && view.is_dense() && ir::product(view.shape) == ir::product(source.shape());
 }
 
+// The bytes of `source`, as a vector of another dtype.
+ir::Value elements_as(ir::Value source, DType dtype) {
+  if (source.dtype() == dtype) return source;
+  const ir::Size bytes = ir::product(source.shape()) * byte_size(source.dtype());
+  return ir::reinterpret(source, {dtype, {ir::floor_divide(bytes, byte_size(dtype))}});
+}
+
 ir::Value read_view(ir::Value source, const Layout& view) {
   if (!is_reshape(view, source)) return ir::view(source, view.shape, view.access);
   return view.shape == source.shape() ? source : ir::reshape(source, view.shape);
@@ -56,11 +63,13 @@ bool Layout::is_dense() const {
 }
 
 Tensor::Tensor(ir::Value value)
-    : storage_(std::make_shared<Storage>(Storage{value})), views_{Layout::dense(value.shape())} {}
+    : storage_(std::make_shared<Storage>(Storage{value})),
+      views_{{Layout::dense(value.shape()), value.dtype()}},
+      dtype_(value.dtype()) {}
 
 Tensor Tensor::with_layout(Layout layout) const {
-  Tensor alias = *this;
-  alias.views_.back() = std::move(layout);
+  Tensor alias = as_new_object();
+  alias.views_.back().layout = std::move(layout);
   alias.last_reading_.reset();
   return alias;
 }
@@ -69,8 +78,28 @@ Tensor Tensor::reshaped(const ir::Shape& new_shape) const {
   if (new_shape == shape()) return *this;
   builder().guard_equal(ir::product(shape()), ir::product(new_shape), "the element counts of a reshape");
   Tensor alias = *this;
-  if (!layout().is_dense()) alias.views_.push_back(Layout::dense(shape()));
+  if (!layout().is_dense()) alias.views_.push_back({Layout::dense(shape()), views_.back().dtype});
   return alias.with_layout({new_shape, {ir::dense_strides(new_shape), alias.layout().access.offset}});
+}
+
+Tensor Tensor::reinterpreted(const ir::Type& type) const {
+  if (type.dtype == dtype_) return as_new_object();
+  Tensor alias = *this;
+  alias.views_.push_back({{}, type.dtype == DType::boolean ? DType::u8 : type.dtype});
+  alias.dtype_ = type.dtype;
+  return alias.with_layout(Layout::dense(type.shape));
+}
+
+Tensor Tensor::in(AliasSet* set) const {
+  Tensor member = *this;
+  member.alias_set_ = set;
+  return member;
+}
+
+Tensor Tensor::as_input(std::string_view name) const {
+  Tensor object = *this;
+  object.input_name_ = name;
+  return object;
 }
 
 void Tensor::record_strides(const TensorMeta& meta) const {
@@ -89,38 +118,48 @@ Tensor Tensor::memory() const {
   std::ranges::sort(order, std::greater(), [&](int axis) { return meta->strides[axis].value; });
   require(is_dense_in_order(*meta, order), "{}", refusal);
 
-  Tensor alias = with_layout({});
-  alias.views_ = {Layout{}};
+  Layout in_memory;
   for (const int axis : order) {
-    alias.views_[0].shape.push_back(whole.shape[axis]);
-    alias.views_[0].access.strides.push_back(whole.access.strides[axis]);
+    in_memory.shape.push_back(whole.shape[axis]);
+    in_memory.access.strides.push_back(whole.access.strides[axis]);
   }
-  return alias.reshaped({ir::product(whole.shape)});
+  Tensor alias = with_layout({});
+  alias.dtype_ = storage_->value.dtype();
+  alias.views_ = {{in_memory, alias.dtype_}};
+  const ir::Size count = ir::product(whole.shape);
+  return alias.reshaped({count}).reinterpreted(
+      {dtype_, {ir::floor_divide(count * byte_size(alias.dtype_), byte_size(dtype_))}});
 }
 
 ir::Value Tensor::read() const {
+  if (alias_set_ != nullptr) alias_set_->note_read();
   if (last_reading_ && last_reading_->storage == storage_->value) return last_reading_->value;
   ir::Value value = storage_->value;
-  for (const Layout& view : views_) value = read_view(value, view);
+  for (const View& view : views_) value = read_view(elements_as(value, view.dtype), view.layout);
+  value = ir::convert(value, dtype_);
   last_reading_ = {storage_->value, value};
   return value;
 }
 
 void Tensor::write(ir::Value value) const {
-  require(!storage_->read_only,
-          "it writes to memory that view(dtype) shares between two dtypes; clone it first");
+  require(storage_->value.dtype() != DType::boolean || views_.back().dtype == DType::boolean,
+          "it writes other bytes than 0 and 1 to a bool tensor, through view(dtype); clone the view first");
+  if (alias_set_ != nullptr) alias_set_->note_write();
   std::vector<ir::Value> sources{storage_->value};
-  for (size_t i = 0; i + 1 < views_.size(); ++i) sources.push_back(read_view(sources[i], views_[i]));
+  for (size_t i = 0; i + 1 < views_.size(); ++i)
+    sources.push_back(read_view(elements_as(sources[i], views_[i].dtype), views_[i].layout));
 
-  value = ir::broadcast_to(ir::convert(value, dtype()), shape());
+  value = ir::broadcast_to(ir::convert(ir::convert(value, dtype_), views_.back().dtype), shape());
   for (size_t i = views_.size(); i-- > 0;) {
-    if (is_reshape(views_[i], sources[i])) {
-      value = read_view(value, Layout::dense(sources[i].shape()));
-      continue;
+    const Layout& view = views_[i].layout;
+    const ir::Value source = elements_as(sources[i], views_[i].dtype);
+    if (!is_reshape(view, source)) {
+      require(!overlaps_itself(estimates(view.shape), estimates(view.access.strides)),
+              "it writes to a view whose elements share memory; clone the view first");
+      value = ir::update(source, value, view.access);
     }
-    require(!overlaps_itself(estimates(views_[i].shape), estimates(views_[i].access.strides)),
-            "it writes to a view whose elements share memory; clone the view first");
-    value = ir::update(sources[i], value, views_[i].access);
+    value = source == sources[i] ? read_view(value, Layout::dense(source.shape()))
+                                 : ir::reinterpret(value, sources[i].type());
   }
   storage_->value = value;
   storage_->written = true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/builder.hpp"
+#include "pt2/alias_set.hpp"
 #include "pt2/schema.hpp"
 
 namespace wootz::pt2 {
@@ -27,8 +28,8 @@ class Tensor {
   explicit Tensor(ir::Value value);
 
   ir::Builder& builder() const { return storage_->value.builder(); }
-  DType dtype() const { return storage_->value.dtype(); }
-  const Layout& layout() const { return views_.back(); }
+  DType dtype() const { return dtype_; }
+  const Layout& layout() const { return views_.back().layout; }
   const ir::Shape& shape() const { return layout().shape; }
   int rank() const { return static_cast<int>(shape().size()); }
 
@@ -36,6 +37,8 @@ class Tensor {
   Tensor with_layout(Layout layout) const;
   // An alias with the same elements, in the same order.
   Tensor reshaped(const ir::Shape& shape) const;
+  // An alias of the same bytes, in the same order. The caller answers for their number.
+  Tensor reinterpreted(const ir::Type& type) const;
   // An alias of the whole storage, as a vector in the order that PyTorch has it in memory.
   Tensor memory() const;
   // Tells memory() that order. Only the first call on a storage, by the tensor that created it, counts.
@@ -43,8 +46,15 @@ class Tensor {
 
   bool aliases(const Tensor& other) const { return storage_ == other.storage_; }
   bool is_written() const { return storage_->written; }
-  // For two storages that are one for PyTorch, where a write to either would show in both.
-  void forbid_writes() const { storage_->read_only = true; }
+  bool has_empty_storage() const { return ir::product(storage_->value.shape()) == 0; }
+
+  // It is told of reads and writes, and aliases inherit it. Null where strides need no watching.
+  AliasSet* alias_set() const { return alias_set_; }
+  Tensor in(AliasSet* set) const;
+  // The input of the graph that this very Python object is, or empty. A view of an input is another object.
+  std::string_view input_name() const { return input_name_; }
+  Tensor as_input(std::string_view name) const;
+  Tensor as_new_object() const { return as_input({}); }
 
   ir::Value read() const;
   // `value` is converted and broadcast as by copy_().
@@ -54,8 +64,12 @@ class Tensor {
   struct Storage {
     ir::Value value;
     bool written = false;
-    bool read_only = false;
     const TensorMeta* meta = nullptr;
+  };
+  // Of the bytes of its source, taken as `dtype`.
+  struct View {
+    Layout layout;
+    DType dtype;
   };
   struct Reading {
     ir::Value storage;
@@ -63,7 +77,10 @@ class Tensor {
   };
 
   std::shared_ptr<Storage> storage_;
-  std::vector<Layout> views_;  // Each views the one before it, and the first views the storage.
+  std::vector<View> views_;  // Each views the one before it, and the first views the storage.
+  DType dtype_;              // That of the last view, except that any bytes seen as bool are held as uint8.
+  AliasSet* alias_set_ = nullptr;
+  std::string_view input_name_;
   mutable std::optional<Reading> last_reading_;
 };
 

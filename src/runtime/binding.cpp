@@ -74,7 +74,11 @@ void Binding::add_buffer(size_t slot, const Buffer& buffer, std::span<const Byte
 
 void Binding::bind_shapes(std::span<const TensorView> inputs) {
   check_inputs(entry_, inputs);
-  if (sized_ && has_shapes(inputs)) return;
+  if (!sized_ || !has_shapes(inputs)) bind_sizes(inputs);
+  check_strides(entry_, inputs, sizes_);
+}
+
+void Binding::bind_sizes(std::span<const TensorView> inputs) {
   sized_ = false;
   arena_ = nullptr;
   if (entry_.measurements.empty()) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <string_view>
 
 #include "base/hash.hpp"
 
@@ -12,6 +13,9 @@ static_assert(std::endian::native == std::endian::little, "packages are little-e
 constexpr uint64_t aligned(uint64_t offset, uint64_t alignment) {
   return (offset + alignment - 1) / alignment * alignment;
 }
+
+// A feature: some input has Port::strides or Port::storage_offset, which an earlier reader would not check.
+inline constexpr std::string_view input_layouts_feature = "input_layouts";
 
 // The first bytes of a package. The metadata follows at once.
 struct PackageHeader {

@@ -87,9 +87,10 @@ PackageLayout::PackageLayout(uint64_t file_bytes, const Read& read) {
   const PackageHeader header = read_header(read(0, std::min(sizeof(PackageHeader), file_bytes)), file_bytes);
   metadata_ = read(sizeof header, header.metadata_bytes);
   verify_metadata(metadata_, header);
-  // No feature is defined yet.
-  if (program().features()->size() > 0)
-    refuse_newer(fmt::format("the feature '{}'", escaped(program().features()->Get(0)->string_view())));
+  for (const flatbuffers::String* feature : *program().features()) {
+    if (feature->string_view() != input_layouts_feature)
+      refuse_newer(fmt::format("the feature '{}'", escaped(feature->string_view())));
+  }
 
   const uint64_t area_bytes = file_bytes - header.segments_offset();
   uint64_t end = 0;

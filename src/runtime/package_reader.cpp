@@ -87,7 +87,8 @@ class Decoder {
   }
 
   Port decode(const stored::Port* port) const {
-    return {port->name()->str(), DType{port->dtype()}, all<Axis>(port->axes()), port->mutated()};
+    return {port->name()->str(), DType{port->dtype()},         all<Axis>(port->axes()),
+            port->mutated(),     all<SizeId>(port->strides()), port->storage_offset()};
   }
 
   Step decode(const stored::Step* step) const {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include "base/failure.hpp"
@@ -91,7 +92,10 @@ class Encoder {
 
   flatbuffers::Offset<stored::Port> encode(const Port& port) {
     const auto axes = tables(port.axes);
-    return stored::CreatePort(builder_, encode(port.name), number(port.dtype), axes, port.mutated);
+    const auto strides = port.strides.empty() ? 0 : builder_.CreateVector(port.strides);
+    if (!port.strides.empty() || port.storage_offset) features_.emplace(input_layouts_feature);
+    return stored::CreatePort(builder_, encode(port.name), number(port.dtype), axes, port.mutated, strides,
+                              port.storage_offset);
   }
 
   flatbuffers::Offset<stored::Guard> encode(const Guard& guard) {
@@ -152,7 +156,6 @@ class Encoder {
   }
 
   flatbuffers::Offset<stored::Program> encode(const Program& program) {
-    const auto features = tables(std::vector<std::string>());
     const auto entries = tables(program.entries);
     const auto bodies = tables(program.bodies);
     const auto kernels = tables(program.kernels);
@@ -168,11 +171,13 @@ class Encoder {
                      : 0;
     const auto code = tables(program.code);
     const auto segments = structs(segments_);
+    const auto features = tables(std::vector(features_.begin(), features_.end()));
     return stored::CreateProgram(builder_, features, segments, entries, kernels, code, weights, states,
                                  sources, attachments, on_gpu, bodies);
   }
 
   flatbuffers::FlatBufferBuilder builder_;
+  std::set<std::string> features_;  // That what has been encoded needs.
   // The builder can share strings too, but looks them up in a tree.
   std::unordered_map<std::string_view, flatbuffers::Offset<flatbuffers::String>> strings_;
   std::vector<Source> sources_;  // `strings_` points into them.

@@ -48,6 +48,10 @@ struct Port {
   DType dtype = DType::f32;
   std::vector<Axis> axes;
   bool mutated = false;  // An input that the call writes to.
+  // If PyTorch's results depend on them, the strides that an input must have, and where in its storage a
+  // tensor of PyTorch's must start.
+  std::vector<SizeId> strides;
+  std::optional<int64_t> storage_offset;
 };
 
 // A condition on sizes that must be non-zero before any step runs.

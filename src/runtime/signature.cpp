@@ -52,6 +52,27 @@ std::string symbols_text(const Entry& entry, std::span<const TensorView> inputs)
   return listed(parts);
 }
 
+int64_t stride_of(const TensorView& input, size_t axis) {
+  if (!input.strides.empty()) return input.strides[axis];
+  int64_t stride = 1;
+  for (const int64_t extent : input.shape.subspan(axis + 1)) stride = apply(SizeOp::multiply, stride, extent);
+  return stride;
+}
+
+[[noreturn]] void fail_strides(const Port& port, const TensorView& input, std::span<const int64_t> sizes) {
+  std::vector<int64_t> needed;
+  std::vector<int64_t> given;
+  for (size_t axis = 0; axis < port.strides.size(); ++axis) {
+    needed.push_back(sizes[port.strides[axis]]);
+    given.push_back(stride_of(input, axis));
+  }
+  fail(
+      "input '{}' must have the strides [{}], like the example that the model was exported with, but has "
+      "[{}]: in PyTorch they decide what as_strided addresses, or whether a write reaches a tensor through "
+      "contiguous() or reshape(). Lay the input out like the example, or export with one like this",
+      escaped(port.name), listed(needed), listed(given));
+}
+
 }  // namespace
 
 int64_t evaluate(const SizeRow& row, std::span<const TensorView> inputs, std::span<const int64_t> earlier) {
@@ -103,6 +124,18 @@ void check_sizes(const Program& program, const Entry& entry, std::span<const Ten
     fail("the model was exported on {}{}, which does not hold for {}",
          guard.text.empty() ? "a condition" : "the condition " + escaped(guard.text),
          place_text(program, guard.source), symbols_text(entry, inputs));
+  }
+}
+
+void check_strides(const Entry& entry, std::span<const TensorView> inputs, std::span<const int64_t> sizes) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = entry.inputs[i];
+    const TensorView& input = inputs[i];
+    if (port.strides.empty() || !input.has_layout || dense_bytes(input) == 0) continue;
+    for (size_t axis = 0; axis < port.strides.size(); ++axis) {
+      if (input.shape[axis] != 1 && stride_of(input, axis) != sizes[port.strides[axis]])
+        fail_strides(port, input, sizes);
+    }
   }
 }
 

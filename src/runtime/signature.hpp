@@ -18,6 +18,8 @@ void evaluate_sizes(const Entry& entry, std::span<const TensorView> inputs, std:
 // Checks that the inputs agree with those sizes, and so with each other, and that the guards hold.
 void check_sizes(const Program& program, const Entry& entry, std::span<const TensorView> inputs,
                  std::span<const int64_t> sizes);
+// Checks the strides of those inputs whose ports name any. The inputs must agree with the sizes.
+void check_strides(const Entry& entry, std::span<const TensorView> inputs, std::span<const int64_t> sizes);
 
 // "float32[s0, 768]"
 std::string type_text(const Port& port);

@@ -1,6 +1,7 @@
 #include "runtime/staging.hpp"
 
 #include "base/error.hpp"
+#include "base/self_overlap.hpp"
 #include "runtime/cuda/kernel_abi.hpp"
 
 namespace wootz::runtime {
@@ -15,6 +16,8 @@ void check_mutable(const Port& port, const TensorView& input) {
     fail("the model writes to input '{}', but it is broadcast along axis {}; pass a copy", escaped(port.name),
          axis);
   }
+  if (overlaps_itself(input.shape, input.strides))
+    fail("the model writes to input '{}', but its elements share memory; pass a copy", escaped(port.name));
 }
 
 // The model was compiled for separate inputs, so it would miss a write through one that shows in another.

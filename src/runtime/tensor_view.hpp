@@ -15,9 +15,12 @@ struct TensorView {
   std::span<const int64_t> strides;  // In elements. Empty means dense and row-major.
   bool writable = false;
   Device device = Device::cpu;
+  // False for bare values, such as made-up inputs, which stand for a tensor of whatever strides a model
+  // needs.
+  bool has_layout = true;
 
   static TensorView of(const Array& array) {
-    return {array.dtype, array.bytes.mutable_data(), array.shape, {}, true};
+    return {array.dtype, array.bytes.mutable_data(), array.shape, {}, true, Device::cpu, false};
   }
 };
 

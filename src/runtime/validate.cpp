@@ -50,6 +50,8 @@ bool is_valid(const Buffer& buffer, const Entry& entry, const Program& program) 
 void validate(const Port& port, const Entry& entry) {
   expect(is_known(port.dtype), "dtype");
   for (const Axis& axis : port.axes) expect(indexes(axis.size, entry.sizes) && axis.min <= axis.max, "axis");
+  expect(port.strides.empty() || port.strides.size() == port.axes.size(), "strides");
+  for (const SizeId stride : port.strides) expect(indexes(stride, entry.sizes), "size index");
 }
 
 void validate(const Step& step, const Entry& entry, const Program& program) {

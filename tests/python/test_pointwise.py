@@ -93,13 +93,3 @@ def test_which_results_share_memory():
         return copied, x.fill_diagonal_(7), torch.hann_window(5), torch.hamming_window(4, periodic=False)
 
     check(model, random(3, 4))
-
-
-def test_a_write_that_two_dtypes_would_share_is_refused():
-    def model(x):
-        bits = x.view(torch.int32)
-        x.add_(1)
-        return bits
-
-    with pytest.raises(wootz.Error, match=r"view\(dtype\) shares"):
-        wootz.compile(export(model, random(3)))

@@ -78,7 +78,12 @@ class OpReader {
     std::string_view text;
   };
 
-  void read(Input& op) { op.name = in_.quoted("the input's name"); }
+  void read(Input& op) {
+    op.name = in_.quoted("the input's name");
+    attributes({{"strides", [&] { op.strides = sizes_.sizes(); }},
+                {"offset", [&] { op.storage_offset = in_.integer(0); }}});
+  }
+
   void read(Constant& op) { op.name = read_name_and_data(); }
   void read(State& op) { op.name = read_name_and_data(); }
   void read(Undefined& /*op*/) {}

@@ -89,7 +89,11 @@ std::string attributes(const Node& node, const HashOf& hash_of) {
   const DType dtype = node.type.dtype;
   return std::visit(
       Overloaded{
-          [](const Input& op) { return ' ' + quote(op.name); },
+          [](const Input& op) {
+            return ' ' + quote(op.name) + flag(!op.strides.empty(), "strides " + to_string(op.strides)) +
+                   flag(op.storage_offset.has_value(),
+                        fmt::format("offset {}", op.storage_offset.value_or(0)));
+          },
           [&](const Constant& op) { return ' ' + quote(op.name) + attributes(op.data, hash_of); },
           [&](const State& op) { return ' ' + quote(op.name) + attributes(op.initial, hash_of); },
           [](const Undefined&) { return std::string(); },

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
+#include "pt2/strides.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -86,6 +87,7 @@ Tensor diagonal_of(const Tensor& x, const Size& offset, int rows, int columns) {
 }
 
 Tensor strided(Call& c, const Tensor& x) {
+  c.has("storage_offset") ? pin_storage(c) : pin_strides(c);
   const Tensor memory = x.memory();
   const Size offset = c.size("storage_offset", c.symbols().size(c.meta("self").storage_offset));
   const Layout layout{c.sizes("size"), {c.sizes("stride"), offset}};

@@ -110,8 +110,7 @@ Results scatter_into(Call& c) {
 }
 
 constexpr Lowering table[] = {
-    {"clone _to_copy lift_fresh_copy conj_physical _conj_physical",
-     [](Call& c) { return c.value_as("self", c.dtype()); }},
+    {"clone _to_copy lift_fresh_copy _conj_physical", [](Call& c) { return c.value_as("self", c.dtype()); }},
     {"copy", [](Call& c) { return filled_with(c, "src"); }},
     {"fill", fill},
     {"cat concat concatenate", cat},

@@ -62,23 +62,27 @@ Value as_matrices(const Labelled& x, const std::string& batch, const std::string
   return ir::reshape(arranged(x, batch + rows + columns), shape);
 }
 
-// Takes the diagonal of the axes that share a label.
-Labelled without_repeats(Value x, const std::string& labels) {
-  const std::vector<ir::Size> strides = ir::dense_strides(x.shape());
-  std::string distinct;
-  ir::Shape shape;
-  ir::Access access;
-  for (size_t axis = 0; axis < labels.size(); ++axis) {
-    if (const size_t earlier = distinct.find(labels[axis]); earlier != distinct.npos) {
-      x.builder().guard_equal(shape[earlier], x.shape()[axis], "the sizes of a repeated letter");
-      access.strides[earlier] = access.strides[earlier] + strides[axis];
-      continue;
-    }
-    distinct += labels[axis];
-    shape.push_back(x.shape()[axis]);
-    access.strides.push_back(strides[axis]);
+// Each label once, in the order of its first appearance.
+std::string distinct(std::string_view labels) {
+  std::string once;
+  for (const char label : labels) {
+    if (!has(once, label)) once += label;
   }
-  return {distinct == labels ? x : ir::view(x, shape, access), distinct};
+  return once;
+}
+
+// `x`, whose axes have `labels`, with an axis for each of `wanted`: the diagonal of those that have its
+// label.
+Tensor diagonals(const Tensor& x, std::string_view labels, std::string_view wanted) {
+  if (wanted == labels) return x.as_new_object();
+  Layout layout{.access = {std::vector<ir::Size>(wanted.size()), x.layout().access.offset}};
+  for (const char label : wanted) layout.shape.push_back(x.shape()[labels.find(label)]);
+  for (size_t axis = 0; axis < labels.size(); ++axis) {
+    const size_t place = wanted.find(labels[axis]);
+    x.builder().guard_equal(layout.shape[place], x.shape()[axis], "the sizes of a repeated letter");
+    layout.access.strides[place] = layout.access.strides[place] + x.layout().access.strides[axis];
+  }
+  return x.with_layout(std::move(layout));
 }
 
 // Stretches the axes of size 1 among `labels` to the sizes that they have in `other`.
@@ -115,27 +119,49 @@ std::string implicit_result(const std::string& inputs) {
   return "..." + result;
 }
 
-}  // namespace
+// A label for each axis of each operand, and of the result.
+struct Equation {
+  std::vector<std::string> operands;
+  std::string result;
+};
 
-Value einsum(std::string equation, const std::vector<Value>& operands) {
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  std::string inputs = equation.substr(0, arrow);
-  std::string result = arrow == equation.npos ? implicit_result(inputs) : equation.substr(arrow + 2);
-  require(std::ranges::count(inputs, ',') + 1 == std::ssize(operands),
-          "the equation does not fit the operands");
+Equation parse(std::string text, const std::vector<int>& ranks) {
+  std::erase(text, ' ');
+  const size_t arrow = text.find("->");
+  std::string inputs = text.substr(0, arrow);
+  Equation equation{.result = arrow == text.npos ? implicit_result(inputs) : text.substr(arrow + 2)};
+  require(std::ranges::count(inputs, ',') + 1 == std::ssize(ranks), "the equation does not fit the operands");
 
-  std::vector<Labelled> terms;
   size_t ellipsis_axes = 0;
-  for (const Value operand : operands) {
+  for (const int rank : ranks) {
     const std::string written = inputs.substr(0, inputs.find(','));
     inputs.erase(0, written.size() + 1);
-    const std::string labels = without_ellipsis(written, operand.rank() + 3 - written.size());
-    require(std::ssize(labels) == operand.rank(), "the equation does not fit the operands");
+    const std::string labels = without_ellipsis(written, rank + 3 - written.size());
+    require(std::ssize(labels) == rank, "the equation does not fit the operands");
     ellipsis_axes = std::max(ellipsis_axes, filter(labels, ellipsis_labels, true).size());
-    terms.push_back(without_repeats(operand, labels));
+    equation.operands.push_back(labels);
   }
-  result = without_ellipsis(result, ellipsis_axes);
+  equation.result = without_ellipsis(equation.result, ellipsis_axes);
+  return equation;
+}
+
+}  // namespace
+
+std::optional<Tensor> einsum_view(const std::string& equation, const Tensor& x) {
+  const auto [labels, result] = parse(equation, {x.rank()});
+  if (!std::ranges::is_permutation(distinct(labels[0]), result)) return std::nullopt;
+  return diagonals(x, labels[0], result);
+}
+
+Value einsum(const std::string& equation, const std::vector<Value>& operands) {
+  std::vector<int> ranks;
+  for (const Value operand : operands) ranks.push_back(operand.rank());
+  const auto [labels, result] = parse(equation, ranks);
+  std::vector<Labelled> terms;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const std::string once = distinct(labels[i]);
+    terms.push_back({diagonals(Tensor(operands[i]), labels[i], once).read(), once});
+  }
 
   Labelled total = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) {

@@ -120,6 +120,17 @@ Results trilinear(Call& c) {
   return ir::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
 }
 
+Results einstein_sum(Call& c) {
+  c.ignore({"path"});  // Only the order of the sums.
+  const std::string equation = c.text("equation", "");
+  if (const std::vector<Argument>& tensors = c.argument("tensors").items; tensors.size() == 1) {
+    if (const std::optional<Tensor> view = einsum_view(equation, c.scope().tensor(tensors[0]))) return *view;
+  }
+  std::vector<Value> operands = c.values("tensors");
+  for (Value& x : operands) x = ir::convert(x, c.dtype());
+  return einsum(equation, operands);
+}
+
 // PyTorch rounds the products, unless it can make one dot product of them.
 Results vector_dot(Call& c) {
   Value products = operand(c, "x") * operand(c, "y");
@@ -175,13 +186,7 @@ constexpr Lowering table[] = {
      }},
     {"bilinear", bilinear},
     {"_trilinear", trilinear},
-    {"einsum",
-     [](Call& c) {
-       c.ignore({"path"});  // Only the order of the sums.
-       std::vector<Value> operands = c.values("tensors");
-       for (Value& x : operands) x = ir::convert(x, c.dtype());
-       return einsum(c.text("equation", ""), operands);
-     }},
+    {"einsum", einstein_sum},
     {"scaled_dot_product_attention", attention},
 };
 

@@ -6,6 +6,7 @@
 #include "pt2/lowering.hpp"
 #include "pt2/ops/distance.hpp"
 #include "pt2/ops/rows.hpp"
+#include "pt2/strides.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -108,7 +109,12 @@ Results sum_to_size(Call& c) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axis < added || shape[axis - added] == 1) axes.push_back(axis);
   }
-  return reshape(reduce(Op::add, c.value_as("self", c.dtype()), axes, true), shape);
+  const Tensor sum(reshape(reduce(Op::add, c.value_as("self", c.dtype()), axes, true), shape));
+  if (added != 0) return sum;
+  // Where all the dynamic axes that it sums have size 1, PyTorch gives `self`.
+  return forked(c, sum, {.reads_strides = false, .may_be_operand = true}, [shape](const Layout& self) {
+    return ir::equal(ir::product(self.shape), ir::product(shape));
+  });
 }
 
 Value norm(Call& c, double order) {

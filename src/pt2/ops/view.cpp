@@ -6,6 +6,7 @@
 #include "ir/shape_ops.hpp"
 #include "pt2/lowering.hpp"
 #include "pt2/ops/axis.hpp"
+#include "pt2/strides.hpp"
 
 // Operators whose result shares memory with `self`, always or where PyTorch would.
 
@@ -53,15 +54,32 @@ Shape inferred(Shape shape, const Size& count) {
 
 Tensor viewed(Call& c, const Shape& shape) {
   const Tensor& x = c.tensor("self");
-  return x.reshaped(inferred(shape, ir::product(x.shape())));
+  return x.reshaped(inferred(shape, ir::product(x.shape()))).as_new_object();
 }
 
-// PyTorch copies where strides cannot express a reshape. A copy is contiguous, and a view is contiguous only
-// if its source is.
-Results reshaped(Call& c, const Shape& shape) {
+// What PyTorch chose for the example, if the sizes had one, and otherwise what it chooses for typical sizes.
+template <class Shares>
+bool chooses_view(Call& c, bool for_example, const Shares& shares) {
+  const TensorMeta& meta = c.meta("self");
+  return has_example(meta) ? for_example : ir::estimate(shares(recorded_layout(c.symbols(), meta))) != 0;
+}
+
+// Where strides cannot express a new shape, reshape() copies and view() raises.
+Tensor reshaped(Call& c, const Shape& shape, bool may_copy = true) {
   const Tensor view = viewed(c, shape);
-  if (is_contiguous(c.meta("self")) || !is_contiguous(c.result_meta())) return view;
-  return view.read();
+  if (!merges_axes(c.tensor("self").shape(), view.shape())) return view;
+  const auto shares = [shape = view.shape()](const Layout& self) { return can_view(self, shape); };
+  // A copy is contiguous, and a view is contiguous only if its source is.
+  const bool is_view =
+      !may_copy || chooses_view(c, is_contiguous(c.meta("self")) || !is_contiguous(c.result_meta()), shares);
+  return forked(c, is_view ? view : Tensor(view.read()), {}, shares);
+}
+
+// `x` has the elements of `self`, and is copied unless `self` is dense in the format.
+Tensor made_dense(Call& c, const Tensor& x, MemoryFormat format) {
+  const auto shares = [format](const Layout& self) { return is_dense_in(self, format); };
+  const bool is_view = chooses_view(c, shares(example_layout(c.meta("self"))) == 1, shares);
+  return forked(c, is_view ? x : Tensor(x.read()), {.keeps_strides = false, .may_be_operand = true}, shares);
 }
 
 // `shape`, with the axes from `first` to `last` replaced.
@@ -77,6 +95,7 @@ Results flatten(Call& c) {
   const int last = c.axis("end_dim", c.tensor("self").rank(), -1);
   if (shape.empty()) return reshaped(c, {1});
   require(first <= last, "start_dim comes after end_dim");
+  if (first == last) return c.tensor("self");
   return reshaped(
       c, spliced(shape, first, last, {ir::product({shape.begin() + first, shape.begin() + last + 1})}));
 }
@@ -87,22 +106,31 @@ Results unflatten(Call& c) {
   return viewed(c, spliced(shape, axis, axis, inferred(c.sizes("sizes"), shape[axis])));
 }
 
-// to(), contiguous() and the like give `self` back unless something has to change.
+// to() gives `self` back unless something has to change. A memory format asks only whether the strides are
+// more like those of a channels-last tensor than not, which PyTorch tells from the axes after the first.
 Results converted(Call& c) {
   c.ignore({"other"});
+  const Tensor& x = c.tensor("self");
   const TensorMeta& before = c.meta("self");
   const TensorMeta& after = c.result_meta();
-  bool same = !c.flag("copy") && before.dtype == after.dtype && before.device == after.device &&
-              before.sizes.size() == after.sizes.size();
-  for (size_t axis = 0; same && axis < before.sizes.size(); ++axis) {
-    same = before.sizes[axis].value == 1 || before.strides[axis].value == after.strides[axis].value;
-  }
-  if (same) return c.tensor("self");
-  return c.value_as("self", after.dtype);
+  if (c.flag("copy") || before.dtype != after.dtype || before.device != after.device)
+    return c.value_as("self", after.dtype);
+  const MemoryFormat format = memory_format(c.node(), MemoryFormat::preserve);
+  if (format == MemoryFormat::preserve || x.rank() < 4 || x.rank() > 5) return x;
+
+  const bool has_no_order = ir::product({x.shape().begin() + 1, x.shape().end()}) == 1;
+  const bool is_view = has_no_order ? format == MemoryFormat::contiguous : same_layout(before, after);
+  return forked(c, is_view ? x : Tensor(x.read()), {.may_be_operand = true}, [is_view](const Layout& self) {
+    Size as_example = 1;
+    for (size_t axis = 1; axis < self.shape.size(); ++axis) {
+      if (!self.shape[axis].is_static()) as_example = ir::min(as_example, ir::less(1, self.shape[axis]));
+    }
+    return is_view ? as_example : 1 - as_example;
+  });
 }
 
 Tensor transposed(const Tensor& x, int a, int b) {
-  if (x.rank() < 2) return x;
+  if (x.rank() < 2) return x.as_new_object();
   std::vector<int> order = all_axes(x.rank());
   std::swap(order[a], order[b]);
   return with_axes(x, order);
@@ -242,23 +270,20 @@ std::vector<Tensor> split_along(Call& c, int axis) {
 
 Results view_as_dtype(Call& c) {
   const Tensor& x = c.tensor("self");
-  if (c.dtype() == x.dtype()) return x;
-  ir::Type bytes{c.dtype() == DType::boolean ? DType::u8 : c.dtype(), x.shape()};
+  ir::Type bytes{c.dtype(), x.shape()};
   if (x.rank() > 0)
     bytes.shape.back() = ir::floor_divide(bytes.shape.back() * byte_size(x.dtype()), byte_size(c.dtype()));
   c.builder().guard_equal(ir::product(x.shape()) * byte_size(x.dtype()),
                           ir::product(bytes.shape) * byte_size(c.dtype()),
                           "the bytes before and after view(dtype)");
-  const Tensor view(ir::convert(ir::reinterpret(x.read(), bytes), c.dtype()));
-  x.forbid_writes();
-  view.forbid_writes();
-  return view;
+  return x.reinterpreted(bytes);
 }
 
 // The leading elements. Any more would be uninitialised.
 Results resized(Call& c, const Shape& shape) {
   require(is_contiguous(c.meta("self")) && is_contiguous(c.result_meta()),
           "it is supported only for contiguous tensors");
+  if (c.in_place()) pin_strides(c);
   const Tensor all = viewed(c, {-1});
   c.builder().guard(ir::less_equal(ir::product(shape), all.shape()[0]), "a resized tensor does not grow");
   const Tensor view = narrowed(all, 0, 0, ir::product(shape)).reshaped(shape);
@@ -266,12 +291,21 @@ Results resized(Call& c, const Shape& shape) {
   return view.read();
 }
 
-// Where a dynamic size is 1, strides that were not contiguous may become so.
 Results contiguity(Call& c) {
-  require(!c.has("memory_format"), "its argument `memory_format` is not supported");
-  const bool contiguous = is_contiguous(c.meta("self"));
-  require(contiguous || ir::is_static(c.tensor("self").shape()), "the answer depends on dynamic sizes");
-  return Size(contiguous ? 1 : 0);
+  pin_strides(c);
+  const Layout layout = recorded_layout(c.symbols(), c.meta("self"));
+  return ir::max(is_dense_in(layout, memory_format(c.node(), MemoryFormat::contiguous)),
+                 ir::equal(ir::product(layout.shape), 0));
+}
+
+Results stride(Call& c) {
+  pin_strides(c);
+  return c.symbols().size(c.meta("self").strides[existing_axis(c, "dim")]);
+}
+
+Results storage_offset(Call& c) {
+  pin_storage(c);
+  return c.symbols().size(c.meta("self").storage_offset);
 }
 
 // permute_copy is permute, in a storage of its own.
@@ -287,17 +321,22 @@ Results copy_of_view(Call& c) {
 }
 
 constexpr Lowering table[] = {
-    {"alias detach lift_fresh positive real conj resolve_conj resolve_neg",
+    {"lift_fresh positive real conj conj_physical resolve_conj resolve_neg",
      [](Call& c) { return c.tensor("self"); }},
-    {"to type_as contiguous", converted},
-    {"view.default _unsafe_view", [](Call& c) { return viewed(c, c.sizes("size")); }},
+    {"alias detach", [](Call& c) { return c.tensor("self").as_new_object(); }},
+    {"to type_as", converted},
+    {"contiguous",
+     [](Call& c) {
+       return made_dense(c, c.tensor("self"), memory_format(c.node(), MemoryFormat::contiguous));
+     }},
+    {"view.default _unsafe_view", [](Call& c) { return reshaped(c, c.sizes("size"), false); }},
     {"view.dtype", view_as_dtype},
     {"resize", [](Call& c) { return resized(c, c.sizes("size")); }},
     {"resize_as", [](Call& c) { return resized(c, c.tensor("the_template").shape()); }},
-    {"view_as", [](Call& c) { return viewed(c, c.tensor("other").shape()); }},
+    {"view_as", [](Call& c) { return reshaped(c, c.tensor("other").shape(), false); }},
     {"reshape", [](Call& c) { return reshaped(c, c.sizes("shape")); }},
     {"reshape_as", [](Call& c) { return reshaped(c, c.tensor("other").shape()); }},
-    {"ravel", [](Call& c) { return reshaped(c, {-1}); }},
+    {"ravel", [](Call& c) { return made_dense(c, viewed(c, {-1}), MemoryFormat::contiguous); }},
     {"flatten", flatten},
     {"unflatten", unflatten},
     {"squeeze", squeeze},
@@ -343,10 +382,9 @@ constexpr Lowering table[] = {
      "unsqueeze_copy view_copy",
      copy_of_view},
 
-    {"sym_stride.int",
-     [](Call& c) { return c.symbols().size(c.meta("self").strides[existing_axis(c, "dim")]); }},
+    {"sym_stride.int", stride},
     {"sym_is_contiguous", contiguity},
-    {"sym_storage_offset", [](Call& c) { return c.symbols().size(c.meta("self").storage_offset); }},
+    {"sym_storage_offset", storage_offset},
 };
 
 }  // namespace
