@@ -82,7 +82,7 @@ TEST_F(Interfaces, ASessionBuildsForItsOwnGpuAndSavesForAll) {
     for (const runtime::cuda::Code& code : program.cuda->code) chips.push_back(code.chip);
     return chips;
   };
-  const api::Session session = compiled();
+  api::Session session = compiled();
   EXPECT_THAT(chips_of(session.program()), ElementsAre(90, 90));
   session.save(package, {});
   EXPECT_THAT(chips_of(api::read_package_without_weights(api::ModelFile::open(package))),
