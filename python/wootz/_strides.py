@@ -11,7 +11,7 @@ _CHANGE_SHAPE |= {"resize_", "resize_as_", "as_strided_"}
 
 
 class KeepCopies(TorchFunctionMode):
-    """Where contiguous() or to(memory_format=...) gives its operand back, an export takes both for one tensor.
+    """Where contiguous() or to(memory_format=...) gives its operand back, an export sees only one tensor.
 
     In this mode the result is a tensor of its own, so the importer can see which of the two a write goes to.
     """

@@ -96,7 +96,7 @@ def test_as_strided_needs_the_layout_of_the_example(tmp_path):
     assert_same(loaded(x, y), model(x, y))
     with pytest.raises(wootz.Error, match=r"'inputs_1' must have the strides \[3, 1\]"):
         loaded(x, transposed(y))
-    with pytest.raises(wootz.Error, match="'inputs_1' must have the storage offset 0.* but has 3"):
+    with pytest.raises(wootz.Error, match=r"'inputs_1' must have the storage offset 0.* but has 3"):
         loaded(x, random(3, 3)[1:])
 
     def run(*arrays):
