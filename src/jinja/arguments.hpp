@@ -23,7 +23,7 @@ class Argument {
   // Given, and not as None.
   bool is_set() const { return value_ && !value_->is_none(); }
   bool is_true() const;
-  Value value_or(Value otherwise) const { return value_ ? *value_ : std::move(otherwise); }
+  Value value_or(const Value& otherwise) const { return value_ ? *value_ : otherwise; }
   int64_t integer_or(int64_t otherwise) const { return value_ ? value_->as_integer() : otherwise; }
   std::optional<Text> text_if_set() const;
 

@@ -89,7 +89,7 @@ Value file_size(const Value& value, const Arguments& arguments) {
   const std::string_view prefixes = binary.is_true() ? "KMGTPEZY" : "kMGTPEZY";
   size_t prefix = 0;
   double unit = base * base;
-  for (; *bytes >= unit && prefix + 1 < prefixes.size(); unit *= base) ++prefix;
+  for (; *bytes >= unit && prefix + 1 < prefixes.size(); ++prefix) unit *= base;
   return untrusted(fmt::format("{} {}{}", float_digits(base * *bytes / unit, 'f', 1), prefixes[prefix],
                                binary.is_true() ? "iB" : "B"));
 }

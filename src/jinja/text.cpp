@@ -63,7 +63,7 @@ Origin* Text::extend(std::string_view bytes) {
     spend(2 + size_ / 32);
     buffer_ = std::make_shared<Buffer>(empty() ? size : size + size / 2 + 16);
     begin_ = 0;
-    std::copy_n(old.bytes().data(), size_, buffer_->bytes());
+    old.bytes().copy(buffer_->bytes(), size_);
     std::copy_n(old.origins().data(), size_, buffer_->origins());
     buffer_->ascii = old.known_ascii();
   }
