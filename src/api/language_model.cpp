@@ -1,5 +1,6 @@
 #include "api/language_model.hpp"
 
+#include "base/available_memory.hpp"
 #include "base/error.hpp"
 #include "generation/normalizer.hpp"
 #include "gguf/file.hpp"
@@ -61,7 +62,7 @@ LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache
   // Only now is it known how much of the cache a GPU has taken.
   if (const runtime::Model& model = *loaded.model;
       file.format == ModelFile::Format::gguf && model.program().cuda) {
-    llm::require_memory_for_cache(llm::cache_bytes_on_host(model), llm::available_memory(),
+    llm::require_memory_for_cache(llm::cache_bytes_on_host(model), available_memory(),
                                   generation::cache_limits_of(model.program()).context);
   }
   return loaded;

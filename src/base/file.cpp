@@ -137,8 +137,6 @@ Bytes read_file(const std::string& path) {
   return bytes;
 }
 
-Bytes map_file(const std::string& path) { return ReadOnlyFile(path).map(); }
-
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   require(!path_.empty(), "cannot write a file with an empty name");
   struct stat existing = {};

@@ -65,7 +65,6 @@ class ReadOnlyFile {
 
 // A private copy of a whole file. Throws Error if the file is written meanwhile.
 Bytes read_file(const std::string& path);
-Bytes map_file(const std::string& path);
 
 // A file that appears under its name only when it is complete. Without commit(), nothing is left behind and
 // an existing file of that name is untouched.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/available_memory.hpp"
 #include "base/error.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"

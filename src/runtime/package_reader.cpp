@@ -1,3 +1,4 @@
+#include "base/available_memory.hpp"
 #include "base/failure.hpp"
 #include "base/zero_pages.hpp"
 #include "package_generated.h"
@@ -150,11 +151,15 @@ void require_trusted_name(const ReadOnlyFile& file) {
 }
 
 Bytes allocate_copy(const ReadOnlyFile& file) {
-  try {
-    return Bytes::allocate(file.size());
-  } catch (const Failure& failure) {
-    fail(failure.kind(), "{} for the package; free some, or map the package instead", failure.what());
+  constexpr uint64_t smallest_asked_for = 16 << 20;  // Asking takes as long as loading a small package.
+  const uint64_t available = file.size() < smallest_asked_for ? UINT64_MAX : available_memory();
+  if (file.size() > available) {
+    fail(Failure::Kind::out_of_memory,
+         "out of memory: the package has {:.2f} GB, and {:.2f} GB is available; map it instead, with --map, "
+         "map=True or wootz_model_load_mapped",
+         gigabytes(file.size()), gigabytes(available));
   }
+  return Bytes::allocate(file.size());
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "base/zero_pages.hpp"
 #include "c_api.hpp"
 
 namespace {
@@ -147,6 +148,22 @@ TEST(Memory, WithoutAddressSpaceLoadingFailsAndARunDoesWithFewerThreads) {
     _exit(0);
   };
   EXPECT_EXIT(with_little_room(), testing::ExitedWithCode(0), "load 5, run 0, sums 300");
+}
+
+TEST(Memory, APackageThatDoesNotFitIsRefusedBeforeItIsRead) {
+  const ScratchFolder folder;
+  runtime::Program program = sample_program();
+  program.weights.push_back(zero_pages(16 * megabyte));
+  runtime::save_package(program, folder / "large");
+  const auto with_little_memory = [&] {
+    const rlimit limits = {8 * megabyte, 8 * megabyte};
+    wootz_set_threads(1);
+    setrlimit(RLIMIT_DATA, &limits);
+    const wootz_status load = status_of([&] { Model::load(folder / "large"); });
+    std::fprintf(stderr, "load %d: %s", load, wootz_error_message());
+    _exit(0);
+  };
+  EXPECT_EXIT(with_little_memory(), testing::ExitedWithCode(0), "load 5: .*map it instead");
 }
 
 TEST(Memory, AStateOfZerosHoldsOnlyWhatWasWritten) {

@@ -1,4 +1,4 @@
-#include "llm/memory.hpp"
+#include "base/available_memory.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 
 #include "support/scratch_folder.hpp"
 
-namespace wootz::llm {
+namespace wootz {
 namespace {
 
 // The files are those of Documentation/admin-guide/cgroup-v2.rst and cgroup-v1/memory.rst in Linux.
@@ -35,4 +35,4 @@ TEST(AvailableMemory, IsAGroupsLimitLessWhatItUsesBesideCachedFiles) {
 }
 
 }  // namespace
-}  // namespace wootz::llm
+}  // namespace wootz

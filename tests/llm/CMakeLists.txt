@@ -1,1 +1,0 @@
-wootz_test(llm wootz_llm)
