@@ -26,7 +26,7 @@ def test_random_templates_agree_with_jinja2():
 
 def test_random_templates_keep_the_origin_of_text():
     """Only the data has the first character, and only the template has the second."""
-    cases = [(random_template(seed), variables("Ж")) for seed in SEEDS]
+    cases = [(re.sub("'[ab, ]'", "'😀'", random_template(seed)), variables("Ж")) for seed in SEEDS]
     seen = Counter()
     for case, result in zip(cases, ours(cases), strict=True):
         text, trusted = result.get("text", ""), "".join(result.get("trusted", []))
