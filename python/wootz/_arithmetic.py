@@ -1,6 +1,7 @@
 """Arithmetic on sizes that PyTorch traces but cannot save, in terms of what it can."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -20,7 +21,26 @@ def _magnitude(call: Call, x: Any) -> Any:
     return call(torch.sym_max, x, call(operator.neg, x))
 
 
-_SPELLINGS: dict[Any, Call] = {torch.sym_sum: _sum, operator.abs: _magnitude, abs: _magnitude}
+_OPERATORS = torch.library.Library("wootz", "FRAGMENT")
+
+
+def _as_operator(name: str, function: Call, parameters: str = "Scalar x") -> Call:
+    """PyTorch saves any registered operator, and the importer knows these."""
+    _OPERATORS.define(f"{name}({parameters}) -> Scalar")
+    _OPERATORS.impl(name, function, "CompositeExplicitAutograd")
+    target = getattr(torch.ops.wootz, name).default
+    return lambda call, *operands: call(target, *(x for x in operands if x is not None), is_whole=True)
+
+
+_SPELLINGS: dict[Any, Call] = {
+    torch.sym_sum: _sum,
+    operator.abs: _magnitude,
+    abs: _magnitude,
+    math.floor: _as_operator("floor", math.floor),
+    math.ceil: _as_operator("ceil", math.ceil),
+    round: _as_operator("round", round, "Scalar x, int? digits=None"),
+    torch._sym_log2: _as_operator("log2", math.log2),  # type: ignore[attr-defined]
+}
 
 
 def unsaveable(module: fx.GraphModule) -> Iterator[fx.Node]:
@@ -29,11 +49,12 @@ def unsaveable(module: fx.GraphModule) -> Iterator[fx.Node]:
             yield from (node for node in each.graph.nodes if node.target in _SPELLINGS)
 
 
-def _call_before(node: fx.Node, function: Call, *arguments: Any) -> fx.Node:
+def _call_before(node: fx.Node, function: Call, *arguments: Any, is_whole: bool = False) -> fx.Node:
+    """`is_whole` says that this one call gives the node's value."""
     with node.graph.inserting_before(node):
         part = node.graph.call_function(function, arguments)
     values = (x.meta["val"] if isinstance(x, fx.Node) else x for x in arguments)
-    part.meta = {**node.meta, "val": function(*values)}
+    part.meta = {**node.meta, "val": node.meta["val"] if is_whole else function(*values)}
     return part
 
 

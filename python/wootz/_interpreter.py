@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import torch
 from torch._export.serde import serialize
 
-from . import _native
+from . import _arithmetic, _native  # noqa: F401  # The first defines the operators wootz.*.
 from ._native import Error
 
 Json: TypeAlias = dict[str, Any]

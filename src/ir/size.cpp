@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/limits.hpp"
+#include "ir/size_number.hpp"
 
 namespace wootz::ir {
 namespace {
@@ -343,6 +344,28 @@ Size less(const Size& a, const Size& b) {
 
 Size less_equal(const Size& a, const Size& b) { return 1 - less(b, a); }
 
+namespace {
+
+// An operation of which the algebra knows only the range.
+Size opaque(SizeOp op, const Size& a, const Size& b) {
+  if (a.is_static() && b.is_static()) return apply(op, a.value(), b.value());
+  const bool commutes = op == SizeOp::float_add || op == SizeOp::float_multiply;
+  if (commutes && !a.is_static() && (b.is_static() || compare(a, b) > 0)) return opaque(op, b, a);
+  if (op != SizeOp::power) return Polynomial::of({"", op, a, b, float_range(op, a.range(), b.range())});
+  const int64_t least = a.range().min;
+  return Polynomial::of({"", op, a, b, {.min = least < 0 ? INT64_MIN : std::min<int64_t>(least, 1)}});
+}
+
+Size power(const Size& base, const Size& exponent) {
+  if (!exponent.is_static() || exponent.value() < 0 || exponent.value() > int64_t{limits::size_degree})
+    return opaque(SizeOp::power, base, exponent);
+  Size result = 1;
+  for (int64_t i = 0; i < exponent.value(); ++i) result = result * base;
+  return result;
+}
+
+}  // namespace
+
 Size apply(SizeOp op, const Size& a, const Size& b) {
   switch (op) {
     case SizeOp::add: return a + b;
@@ -353,8 +376,9 @@ Size apply(SizeOp op, const Size& a, const Size& b) {
     case SizeOp::max: return max(a, b);
     case SizeOp::equal: return equal(a, b);
     case SizeOp::less: return less(a, b);
+    case SizeOp::power: return power(a, b);
+    default: return opaque(op, a, b);
   }
-  unreachable();
 }
 
 }  // namespace wootz::ir

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "ir/size.hpp"
+#include "ir/size_number.hpp"
 
 namespace wootz::ir {
 namespace {
@@ -25,24 +25,55 @@ int64_t evaluate_with(const Size& size, const ValueOfSymbol& value_of) {
   return sum;
 }
 
-std::string as_operand(const Size& size) {
+// A static size does not know whether it is a float, so the operation that uses it says so.
+std::string as_argument(const Size& size, bool is_float) {
+  if (!is_float || !size.is_static()) return to_string(size);
+  const std::string text = fmt::format("{}", from_ordinal(size.value()));
+  return text.find_first_of(".e") == text.npos ? text + ".0" : text;
+}
+
+std::string as_operand(const Size& size, bool is_float) {
   const bool single =
       size.is_static() || (size.constant_term() == 0 && size.terms().size() == 1 &&
                            size.terms()[0].coefficient == 1 && size.terms()[0].factors.size() == 1);
-  return single ? to_string(size) : fmt::format("({})", size);
+  return single ? as_argument(size, is_float) : fmt::format("({})", size);
 }
 
 std::string text_of(const Factor& factor) {
   if (!factor.symbol.empty()) return escaped(factor.symbol);
+  const bool floats = is_float(factor.a) || is_float(factor.b);
+  const auto infix = [&](std::string_view token) {
+    return fmt::format("({} {} {})", as_operand(factor.a, floats), token, as_operand(factor.b, floats));
+  };
+  const auto pair = [&](std::string_view name, std::string_view separator = ", ") {
+    return fmt::format("{}({}{}{})", name, as_argument(factor.a, floats), separator,
+                       as_argument(factor.b, floats));
+  };
+  const auto call = [&](std::string_view name) { return fmt::format("{}({})", name, factor.a); };
   switch (factor.op) {
-    case SizeOp::floor_divide: return fmt::format("({} // {})", as_operand(factor.a), as_operand(factor.b));
-    case SizeOp::remainder: return fmt::format("({} % {})", as_operand(factor.a), as_operand(factor.b));
-    case SizeOp::min: return fmt::format("min({}, {})", factor.a, factor.b);
-    case SizeOp::max: return fmt::format("max({}, {})", factor.a, factor.b);
-    case SizeOp::equal: return fmt::format("({} == {})", factor.a, factor.b);
-    case SizeOp::less: return fmt::format("({} < {})", factor.a, factor.b);
     case SizeOp::add:
-    case SizeOp::multiply: break;
+    case SizeOp::float_add: return infix("+");
+    case SizeOp::multiply:
+    case SizeOp::float_multiply: return infix("*");
+    case SizeOp::floor_divide: return infix("//");
+    case SizeOp::true_divide:
+    case SizeOp::float_divide: return infix("/");
+    case SizeOp::remainder:
+    case SizeOp::float_remainder: return infix("%");
+    case SizeOp::power:
+    case SizeOp::float_power: return pair("pow");
+    case SizeOp::min: return pair("min");
+    case SizeOp::max: return pair("max");
+    case SizeOp::equal: return pair("", " == ");
+    case SizeOp::less: return pair("", " < ");
+    case SizeOp::round_digits: return fmt::format("round({}, {})", as_argument(factor.a, true), factor.b);
+    case SizeOp::to_float: return call("float");
+    case SizeOp::sqrt: return call("sqrt");
+    case SizeOp::log2: return call("log2");
+    case SizeOp::floor: return call("floor");
+    case SizeOp::ceil: return call("ceil");
+    case SizeOp::trunc: return call("trunc");
+    case SizeOp::round: return call("round");
   }
   unreachable();
 }

@@ -1,6 +1,7 @@
 #include "pt2/expression.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -8,6 +9,8 @@
 
 namespace wootz::pt2 {
 namespace {
+
+using ir::Number;
 
 // Python's precedences.
 enum Level : uint8_t {
@@ -73,15 +76,22 @@ class Parser {
     if (accept("True") || accept("true")) return {1};
     if (accept("False") || accept("false")) return {0};
     if (accept("L")) return {input_extent()};
-    if (at_quote()) return parse_number(quoted());  // As in Float('0.5').
+    if (accept("math.inf")) return Number::of(HUGE_VAL);
+    if (at_quote()) return ir::parse_number(quoted());  // As in Float('0.5').
 
-    const std::string name = take([](char c) { return is_word(c) || c == '.'; });
-    if (is_digit(name[0])) return parse_number(name);
+    const char* const start = rest_.data();
+    std::string name = take([](char c) { return is_word(c) || c == '.'; });
+    if (is_digit(name[0])) {
+      if (name.ends_with('e')) name += accept("-") ? "-" + take(is_digit) : accept("+") ? take(is_digit) : "";
+      return ir::parse_number(name);
+    }
     if (!accept("(")) return {names_.symbol(name)};
     if (name == "Symbol") return closed({names_.symbol(quoted())});
     std::vector<Number> arguments{expression(conditional)};
     while (!at_keyword_argument() && accept(",")) arguments.push_back(expression(conditional));
-    return closed(apply_function(name, arguments));
+    Number result = closed(apply_function(name, arguments));
+    if (names_.call && !result.is_float) result.size = names_.call({start, rest_.data()}, result.size);
+    return result;
   }
 
   // Skips sympy's assumptions, such as `positive=True`, which the range constraints repeat.
@@ -108,7 +118,7 @@ class Parser {
     }
     const ir::Shape shape = names_.shape(path);
     expect("[");
-    const int64_t axis = parse_number(take(is_digit)).integer().value();
+    const int64_t axis = ir::parse_number(take(is_digit)).integer().value();
     expect("]");
     require(axis < std::ssize(shape), "the input has no axis {}", axis);
     return shape[axis];

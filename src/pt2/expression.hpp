@@ -13,6 +13,8 @@ using InputPath = std::vector<std::string>;
 struct Names {
   std::function<ir::Size(const std::string&)> symbol;
   std::function<ir::Shape(const InputPath&)> shape;
+  // May replace the integer that a call gives. It also gets the call's text.
+  std::function<ir::Size(std::string_view, const ir::Size&)> call = nullptr;
 };
 
 // Parses, and never evaluates, the Python in which an export writes sizes and conditions:

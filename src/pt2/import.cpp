@@ -66,6 +66,7 @@ class Importer {
     GraphLowerer(builder_, symbols_, alias_sets_.get()).lower(scope_);
     add_outputs();
     apply_declared_mutations();
+    symbols_.guard_simplifications(builder_);
   }
 
   StorageNames state_storages(const std::set<std::string>& shared_state) const {
@@ -197,12 +198,12 @@ class Importer {
 
   void add_guards() {
     symbols_.guard_derived_ranges(builder_);
-    const Names names{
-        [](const std::string& name) -> ir::Size { fail("{} is not a size of an input", escaped(name)); },
-        [this](const InputPath& path) { return scope_.tensor(signature_.input_at(path)).shape(); }};
+    const auto shape = [this](const InputPath& path) {
+      return scope_.tensor(signature_.input_at(path)).shape();
+    };
     for (const std::string& code : program_.guards) {
       try {
-        builder_.guard(1 - ir::equal(parse_expression(code, names), 0), escaped(code));
+        builder_.guard(symbols_.condition(code, shape), escaped(code));
       } catch (const Error& error) {
         fail(
             "the export holds only if `{}`, which Wootz cannot check: {}; export with fixed sizes, or "

@@ -1,8 +1,6 @@
 #include "pt2/number.hpp"
 
 #include <bit>
-#include <charconv>
-#include <numeric>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -12,6 +10,7 @@
 namespace wootz::pt2 {
 namespace {
 
+using ir::Number;
 using ir::Size;
 using In = const Number&;
 
@@ -28,63 +27,54 @@ void count_factors(const Size& size, int& count) {
 
 Number checked(Number x) {
   int count = 0;
-  count_factors(x.numerator, count);
-  count_factors(x.denominator, count);
+  count_factors(x.size, count);
   return x;
 }
 
-// Arithmetic on fractions is arithmetic on floats only while the floats are not rounded.
-void require_unrounded(In a, In b) {
-  for (const Size& denominator : {a.denominator, b.denominator}) {
-    require(
-        denominator.is_static() && std::has_single_bit(static_cast<uint64_t>(denominator.value())),
-        "a size depends on floating-point rounding; compute it with integers, as in n * 7 // 10, and give "
-        "`interpolate` that `size` in place of a `scale_factor`");
-  }
+template <SizeOp op>
+Number unary(In x) {
+  return ir::apply(op, x);
 }
 
-Number negate(In x) { return {-x.numerator, x.denominator}; }
-
-Number add(In a, In b) {
-  require_unrounded(a, b);
-  return {a.numerator * b.denominator + b.numerator * a.denominator, a.denominator * b.denominator};
+template <SizeOp op>
+Number binary(In a, In b) {
+  return ir::apply(op, a, b);
 }
 
-Number multiply(In a, In b) {
-  require_unrounded(a, b);
-  return checked({a.numerator * b.numerator, a.denominator * b.denominator});
-}
+constexpr auto add = binary<SizeOp::add>;
+constexpr auto multiply = binary<SizeOp::multiply>;
+constexpr auto less = binary<SizeOp::less>;
+constexpr auto equal = binary<SizeOp::equal>;
 
-Number divide(In a, In b) {
-  require_unrounded(a, b);
-  const Size sign = 1 - 2 * ir::less(b.numerator, 0);
-  return {sign * a.numerator * b.denominator, sign * a.denominator * b.numerator};
-}
+Number opposite(In condition) { return {1 - condition.size}; }
 
+// With each product checked, since a power of a sum multiplies out.
 Number power(In base, In exponent) {
-  const Size& count = exponent.integer();
-  require(count.is_static() && count.value() >= 0 && count.value() < 64, "a size is raised to the power {}",
-          count);
+  const Size& count = exponent.size;
+  if (base.is_float || exponent.is_float || !count.is_static() || count.value() < 0 || count.value() >= 64)
+    return ir::apply(SizeOp::power, base, exponent);
   Number result{1};
-  for (int64_t i = 0; i < count.value(); ++i) result = multiply(result, base);
+  for (int64_t i = 0; i < count.value(); ++i) result = checked(multiply(result, base));
   return result;
 }
 
-Number round_down(In x) { return {ir::floor_divide(x.numerator, x.denominator)}; }
-Number round_up(In x) { return negate(round_down(negate(x))); }
-Number less(In a, In b) { return {ir::less(a.numerator * b.denominator, b.numerator * a.denominator)}; }
-Number equal(In a, In b) { return {ir::equal(a.numerator * b.denominator, b.numerator * a.denominator)}; }
-Number is_false(In x) { return {ir::equal(x.numerator, 0)}; }
-Number opposite(In condition) { return {1 - condition.numerator}; }
+// sympy's fractions are exact, which a float is only for these.
+Number rational(In a, In b) {
+  require(b.integer().is_static() && std::has_single_bit(static_cast<uint64_t>(b.size.value())),
+          "the fraction {}/{} is not supported in a size", a.integer(), b.size);
+  return ir::apply(SizeOp::true_divide, a, b);
+}
 
 const Size& condition(In x) {
   const ir::Range range = x.integer().range();
   require(range.min >= 0 && range.max <= 1, "and, or, & and | are supported on conditions, not on sizes");
-  return x.numerator;
+  return x.size;
 }
 
-Number choose(In test, In a, In b) { return {b.integer() + condition(test) * (a.integer() - b.integer())}; }
-Number truncate(In x) { return choose(less(x, {0}), round_up(x), round_down(x)); }
+Number choose(In test, In a, In b) {
+  const Number holds{condition(test)};
+  return add(multiply(holds, a), multiply(opposite(holds), b));
+}
 
 struct Function {
   std::string_view names;
@@ -95,29 +85,32 @@ struct Function {
 };
 
 constexpr Function functions[] = {
-    {"Integer Float ToFloat Identity torch.sym_float float _operator.pos", [](In x) { return x; }},
-    {"_operator.neg", negate},
-    {"not Not torch.sym_not", is_false},
-    {"abs Abs", [](In x) { return Number{ir::max(x.numerator, -x.numerator), x.denominator}; }},
-    {"floor FloorToInt math.floor", round_down},
-    {"ceiling CeilToInt math.ceil", round_up},
-    {"int TruncToInt math.trunc torch.sym_int", truncate},
+    {"Integer Identity _operator.pos", [](In x) { return x; }},
+    {"Float ToFloat float torch.sym_float", unary<SizeOp::to_float>},
+    {"_operator.neg", [](In x) { return -x; }},
+    {"not Not torch.sym_not", [](In x) { return Number{ir::equal(x.size, 0)}; }},
+    {"abs Abs", [](In x) { return ir::apply(SizeOp::max, x, -x); }},
+    {"floor FloorToInt math.floor wootz.floor.default", unary<SizeOp::floor>},
+    {"ceiling CeilToInt math.ceil wootz.ceil.default", unary<SizeOp::ceil>},
+    {"int TruncToInt math.trunc torch.sym_int", unary<SizeOp::trunc>},
+    {"TruncToFloat", [](In x) { return ir::apply(SizeOp::to_float, ir::apply(SizeOp::trunc, x)); }},
+    {"round RoundToInt RoundDecimal wootz.round.default", unary<SizeOp::round>, binary<SizeOp::round_digits>},
+    {"OpaqueUnaryFn_sqrt math.sqrt torch._sym_sqrt", unary<SizeOp::sqrt>},
+    {"OpaqueUnaryFn_log2 math.log2 wootz.log2.default", unary<SizeOp::log2>},
     {"+ Add _operator.add", nullptr, add, true},
-    {"- _operator.sub", nullptr, [](In a, In b) { return add(a, negate(b)); }},
+    {"- _operator.sub", nullptr, [](In a, In b) { return add(a, -b); }},
     {"* Mul _operator.mul", nullptr, multiply, true},
-    {"/ Rational IntTrueDiv FloatTrueDiv _operator.truediv", nullptr, divide},
-    {"// FloorDiv CleanDiv _operator.floordiv", nullptr,
-     [](In a, In b) { return Number{ir::floor_divide(a.integer(), b.integer())}; }},
-    {"CeilDiv", nullptr, [](In a, In b) { return round_up(divide(a, b)); }},
-    {"% Mod PythonMod _operator.mod", nullptr,
-     [](In a, In b) { return Number{ir::remainder(a.integer(), b.integer())}; }},
-    {"** Pow PowByNatural _operator.pow", nullptr, power},
+    {"/ IntTrueDiv FloatTrueDiv _operator.truediv", nullptr, binary<SizeOp::true_divide>},
+    {"Rational", nullptr, rational},
+    {"// FloorDiv CleanDiv _operator.floordiv", nullptr, binary<SizeOp::floor_divide>},
+    {"CeilDiv", nullptr, [](In a, In b) { return -ir::apply(SizeOp::floor_divide, -a, b); }},
+    {"% Mod PythonMod _operator.mod", nullptr, binary<SizeOp::remainder>},
+    {"** Pow PowByNatural FloatPow _operator.pow", nullptr, power},
     {"_operator.lshift", nullptr, [](In a, In b) { return multiply(a, power({2}, b)); }},
-    {"_operator.rshift", nullptr, [](In a, In b) { return round_down(divide(a, power({2}, b))); }},
-    {"min Min torch.sym_min", nullptr, [](In a, In b) { return Number{ir::min(a.integer(), b.integer())}; },
-     true},
-    {"max Max torch.sym_max", nullptr, [](In a, In b) { return Number{ir::max(a.integer(), b.integer())}; },
-     true},
+    {"_operator.rshift", nullptr,
+     [](In a, In b) { return ir::apply(SizeOp::floor_divide, a, power({2}, b)); }},
+    {"min Min torch.sym_min", nullptr, binary<SizeOp::min>, true},
+    {"max Max torch.sym_max", nullptr, binary<SizeOp::max>, true},
     {"== Equality Eq _operator.eq", nullptr, equal},
     {"!= Unequality Ne _operator.ne", nullptr, [](In a, In b) { return opposite(equal(a, b)); }},
     {"< StrictLessThan _operator.lt", nullptr, less},
@@ -145,27 +138,7 @@ const Function* find_function(std::string_view name) {
 
 }  // namespace
 
-const Size& Number::integer() const {
-  require(denominator == 1, "a fraction stands where a whole number is needed");
-  return numerator;
-}
-
-Number parse_number(std::string_view text) {
-  std::string digits(text);
-  int64_t denominator = 1;
-  if (const size_t point = digits.find('.'); point != digits.npos) {
-    digits.erase(digits.find_last_not_of('0') + 1).erase(point, 1);
-    require(digits.size() - point <= 9, "the number {} has too many digits for a size", escaped(text));
-    for (size_t i = point; i < digits.size(); ++i) denominator *= 10;
-  }
-  int64_t numerator = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, numerator);
-  require(error == std::errc() && stop == end && numerator != INT64_MIN,
-          "{} is not a number that a size can use", escaped(text));
-  const int64_t common = std::gcd(numerator, denominator);
-  return {numerator / common, denominator / common};
-}
+bool is_function(std::string_view name) { return find_function(name) != nullptr; }
 
 Number apply_function(std::string_view name, const std::vector<Number>& arguments) {
   const Function* function = find_function(name);

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "ir/control_flow.hpp"
 #include "ir/math_ops.hpp"
-#include "pt2/expression.hpp"
+#include "pt2/exact_rounding.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -18,6 +18,8 @@ bool is_symbol_name(std::string_view name) {
   const size_t digits = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz");
   return digits > 0 && digits != name.npos && name.find_first_not_of("0123456789", digits) == name.npos;
 }
+
+bool is_rounding(std::string_view formula) { return formula.substr(0, formula.find('(')).ends_with("ToInt"); }
 
 }  // namespace
 
@@ -97,7 +99,11 @@ ir::Size Symbols::declare(const std::string& name) {
 }
 
 ir::Type Symbols::input_type(const TensorMeta& meta) {
-  const Names names{[this](const std::string& name) { return declare(name); }, no_shape};
+  const auto declare_axis = [this](const std::string& name) {
+    if (!meanings_.sizes.contains(name)) huge_axes_.push_back({name, int64_t{1} << 40});
+    return declare(name);
+  };
+  const Names names{declare_axis, no_shape};
   for (const SymInt& extent : meta.sizes) {
     if (!extent.expression.empty()) parse_expression(extent.expression, names);
     carried_.insert(extent.expression);
@@ -133,8 +139,48 @@ ir::Size Symbols::size(const SymInt& size) {
   if (size.expression.empty()) return size.value;
   if (const auto found = meanings_.parsed.find(size.expression); found != meanings_.parsed.end())
     return found->second;
-  const Names names{[this](const std::string& name) { return symbol(name); }, no_shape};
+  const auto call = [this](std::string_view formula, const ir::Size& result) {
+    if (!is_rounding(formula)) return result;
+    const auto found = meanings_.parsed.find(std::string(formula));
+    return found != meanings_.parsed.end() ? found->second : simplified(result);
+  };
+  const Names names{[this](const std::string& name) { return symbol(name); }, no_shape, call};
   return meanings_.parsed.emplace(size.expression, parse_expression(size.expression, names)).first->second;
+}
+
+ir::Size Symbols::condition(std::string_view code, const std::function<ir::Shape(const InputPath&)>& shape) {
+  const Names names{
+      [](const std::string& name) -> ir::Size { fail("{} is not a size of an input", escaped(name)); }, shape,
+      [this](std::string_view /*formula*/, const ir::Size& result) { return simplified(result); }};
+  return 1 - ir::equal(parse_expression(code, names), 0);
+}
+
+ir::Size Symbols::simplified(const ir::Size& rounded) {
+  return as_integer_division(rounded, [this](const ir::Size& integer) { return assume_small(integer); });
+}
+
+// An integer argument or a number from data may be anything, but an axis is bounded by memory.
+bool Symbols::assume_small(const ir::Size& integer) {
+  const auto is_small = [](int64_t x) { return -largest_exact_integer <= x && x <= largest_exact_integer; };
+  if (is_small(integer.range().min) && is_small(integer.range().max)) return true;
+  try {
+    if (!is_small(ir::evaluate(integer, huge_axes_))) return false;
+  } catch (const Error&) {
+    return false;  // It overflows, or has another symbol.
+  }
+  if (std::ranges::count(assumed_small_, integer) == 0) assumed_small_.push_back(integer);
+  return true;
+}
+
+void Symbols::learn_rounding(const SymInt& recorded, const ir::Size& computed) {
+  if (is_rounding(recorded.expression)) meanings_.parsed.emplace(recorded.expression, computed);
+}
+
+void Symbols::guard_simplifications(ir::Builder& builder) const {
+  for (const ir::Size& integer : assumed_small_) {
+    builder.guard(ir::less_equal(ir::max(integer, -integer), largest_exact_integer),
+                  fmt::format("abs({}) <= 2**52", integer));
+  }
 }
 
 void Symbols::guard_derived_ranges(ir::Builder& builder) {

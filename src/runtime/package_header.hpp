@@ -16,6 +16,8 @@ constexpr uint64_t aligned(uint64_t offset, uint64_t alignment) {
 
 // A feature: some input has Port::strides or Port::storage_offset, which an earlier reader would not check.
 inline constexpr std::string_view input_layouts_feature = "input_layouts";
+// Another: some size uses an operation after SizeOp::less.
+inline constexpr std::string_view float_sizes_feature = "float_sizes";
 
 // The first bytes of a package. The metadata follows at once.
 struct PackageHeader {

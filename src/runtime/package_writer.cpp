@@ -125,6 +125,8 @@ class Encoder {
     const auto outputs = tables(entry.outputs);
     const auto call_structure = encode(entry.call_structure);
     const auto sizes = structs(entry.sizes);
+    if (std::ranges::any_of(entry.sizes, [](const SizeRow& row) { return row.op > SizeOp::less; }))
+      features_.emplace(float_sizes_feature);
     const auto guards = tables(entry.guards);
     const auto buffers = structs(entry.buffers);
     const auto steps = tables(entry.steps);

@@ -1,6 +1,9 @@
 #include "runtime/signature.hpp"
 
+#include <optional>
+
 #include "base/error.hpp"
+#include "runtime/float_mode.hpp"
 
 namespace wootz::runtime {
 namespace {
@@ -80,7 +83,11 @@ int64_t evaluate(const SizeRow& row, std::span<const TensorView> inputs, std::sp
     case SizeRow::Kind::measured: return 1;
     case SizeRow::Kind::constant: return row.a;
     case SizeRow::Kind::input_extent: return inputs[row.a].shape[row.b];
-    case SizeRow::Kind::operation: return apply(row.op, earlier[row.a], earlier[row.b]);
+    case SizeRow::Kind::operation: {
+      std::optional<DefaultFloatMode> float_mode;
+      if (involves_floats(row.op)) float_mode.emplace();
+      return apply(row.op, earlier[row.a], earlier[row.b]);
+    }
   }
   unreachable();
 }

@@ -31,7 +31,7 @@ bool is_valid(const SizeRow& row, int64_t position, const Entry& entry) {
       return indexes(row.a, entry.inputs) && indexes(row.b, entry.inputs[row.a].axes);
     case SizeRow::Kind::measured: return indexes(row.a, entry.measurements);
     case SizeRow::Kind::operation:
-      return row.op <= SizeOp::less && row.a >= 0 && row.a < position && row.b >= 0 && row.b < position;
+      return is_size_op(row.op) && row.a >= 0 && row.a < position && row.b >= 0 && row.b < position;
   }
   return false;
 }

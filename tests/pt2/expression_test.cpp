@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "pt2/exact_rounding.hpp"
 #include "support/error_message.hpp"
 
 namespace wootz::pt2 {
@@ -58,6 +59,12 @@ TEST(Expression, FollowsPythonsPrecedence) {
       {"1 + s0 if s1 < 3 else 2 if s0 != 7 else 3", 3},
       {"s0 / 2 >= 3.5", 1},
       {"s0 / 10 > 0.7", 0},
+      {"s0 * 0.1 > 0.7", 1},
+      {"math.floor((s0 + 83) * 0.7)", 62},
+      {"1e-07*s1 < 1.3e-6 and s1 < 1e+20 and s0 < math.inf", 1},
+      {"round(s0 / 2) + round(s0 / 14) + round(s1 * 0.375)", 8},
+      {"math.trunc(round(2.675 * (s1 - 11), 2) * 1000)", 2670},
+      {"math.trunc(torch.sym_float(s1) ** 0.5 * 1000) + 2 ** s0", 3592},
       {"s0 / (3 - s1) < -0.75", 1},
       {"math.floor(s1 / 5) + abs(s0 - s1) + min(s0, s1, 9)", 14},
   };
@@ -74,15 +81,31 @@ TEST(Expression, FindsTheSizesOfInputs) {
 TEST(Expression, RefusesWhatItCannotMean) {
   EXPECT_THAT(refusal("L['x'].stride()[0] == 1"), HasSubstr("cannot be read at `()[0] == 1`"));
   EXPECT_THAT(refusal("__import__('os')"), HasSubstr("not a number"));
-  EXPECT_THAT(refusal("math.log2(s0)"), HasSubstr("math.log2 is not supported"));
+  EXPECT_THAT(refusal("math.cos(s0)"), HasSubstr("math.cos is not supported"));
   EXPECT_THAT(refusal("1 < s0 < 9"), HasSubstr("chained"));
-  EXPECT_THAT(refusal("math.floor(s0 * 0.7)"), HasSubstr("floating-point rounding"));
-  EXPECT_THAT(refusal("s0 / 2"), HasSubstr("fraction"));
+  EXPECT_THAT(refusal("s0 / 2"), HasSubstr("a float stands"));
   EXPECT_THAT(refusal("s0 and s1"), HasSubstr("conditions"));
   EXPECT_THAT(refusal("s0 +"), HasSubstr("ends too early"));
   EXPECT_THAT(refusal("s0 s1"), HasSubstr("at `s1`"));
   EXPECT_THAT(refusal("99999999999999999999"), HasSubstr("not a number"));
   EXPECT_THAT(refusal("2 ** 63"), HasSubstr("64 bits"));
+}
+
+TEST(Expression, DividesIntegersOnlyWhereFloatsAreExact) {
+  const auto always_small = [](const ir::Size& /*integer*/) { return true; };
+  const std::pair<const char*, bool> cases[] = {
+      {"math.ceil(s0 / 3)", true},     {"int(s0 * 0.75)", true},       {"floor(0.5 - s0 * 1.25)", true},
+      {"floor(s0 * 0.5 / 1.5)", true}, {"int(s0 * 0.7)", false},       {"floor(s0 / 49 * 49.0)", false},
+      {"int((s0 - 500) / 4)", false},  {"floor(s0 / 3 + 1.0)", false},
+  };
+  for (const auto& [text, is_exact] : cases) {
+    const ir::Size rounded = parse(text);
+    const ir::Size divided = as_integer_division(rounded, always_small);
+    EXPECT_EQ(divided != rounded, is_exact) << text;
+    for (int64_t n = 0; n <= 1000; ++n)
+      ASSERT_EQ(ir::evaluate(divided, {{"s0", n}}), ir::evaluate(rounded, {{"s0", n}}))
+          << text << " at " << n;
+  }
 }
 
 TEST(Expression, BoundsItsWork) {

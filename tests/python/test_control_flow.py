@@ -144,12 +144,8 @@ def test_the_magnitude_of_a_number_from_data():
     assert_same(model(random(3), torch.tensor(-4)), random(3) * 4)
 
 
-def test_what_pytorch_cannot_save_is_refused_with_a_remedy():
-    program = export(
-        lambda x: x[: math.ceil(x.shape[0] / 3)], random(9), dynamic=({0: torch.export.Dim.AUTO},)
-    )
-    with pytest.raises(wootz.Error, match=r"(?s)cannot save.*ceil.*with integers"):
-        wootz.compile(program)
+def test_a_rounding_that_pytorch_cannot_save():
+    check(lambda x: x[: math.ceil(x.shape[0] / 3)], random(9), dynamic=({0: torch.export.Dim.AUTO},))
 
 
 @pytest.mark.parametrize("count", [lambda x: x[x > 0].shape[0], lambda x: (x > 0).sum().item()])

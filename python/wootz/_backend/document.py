@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import free_symbols
 from .._decomposition import UNDER_AUTOCAST
 from .._native import Error
 from .aliasing import is_tensor
-from .capture import first_line, replace_by_input
+from .capture import first_line
 
 _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float, bool)
 _ONLY_IN_EXPORTS: dict[Any, str] = {
@@ -29,7 +29,6 @@ def write_document(module: fx.GraphModule) -> str:
     for operator, name in _ONLY_IN_EXPORTS.items():
         if module.graph.find_nodes(op="call_function", target=operator):
             raise Error(f"it has {name}, which wootz.compile takes but this backend does not")
-    _use_formulas(module.graph)
     remove_unused_numbers(module.graph)
     _remove_unused_inputs(module.graph)
     try:
@@ -64,14 +63,6 @@ def _in_autocast_region(graph: Any) -> dict[str, Any]:
     return {**graph, "nodes": [region]}
 
 
-def _use_formulas(graph: fx.Graph) -> None:
-    """An export has no node for the likes of math.ceil(n / 2), but an integer input may be any formula."""
-    for node in list(graph.nodes):
-        is_exported = node.target in serialize._SYM_OPS or isinstance(node.target, torch._ops.OpOverload)
-        if node.op == "call_function" and not is_exported and isinstance(node.meta.get("val"), torch.SymInt):
-            replace_by_input(node)
-
-
 def remove_unused_numbers(graph: fx.Graph) -> None:
     """Whether an operator on tensors has an effect is for the importer to say."""
     for node in reversed(graph.nodes):
@@ -83,7 +74,7 @@ def _remove_unused_inputs(graph: fx.Graph) -> None:
     inputs = graph.find_nodes(op="placeholder")
     needed = free_symbols([_sizes(node) for node in inputs if node.users])
     for node in inputs:
-        # A formula, or a shape such as [2 * n], may be all that is left of n.
+        # A shape such as [2 * n] may be all that is left of n.
         value = node.meta.get("val")
         if not node.users and not (isinstance(value, torch.SymInt) and value.node.expr in needed):
             graph.erase_node(node)

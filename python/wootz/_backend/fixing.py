@@ -26,6 +26,12 @@ def fix_floats_in_sizes(graph: fx.Graph) -> None:
     for value in values:
         if isinstance(value, torch.SymFloat) and value.node.expr in in_sizes and _can_be_fixed(value):
             guard_scalar(value)
+    # Python has computed the example's values. Their formulas may round otherwise.
+    for node, value in zip(list(graph.nodes), values, strict=True):
+        if isinstance(value, torch.SymFloat) and _can_be_fixed(value) and not free_symbols(value):
+            for user in list(node.users):
+                if isinstance(user.meta.get("val"), torch.SymInt | torch.SymFloat | torch.SymBool):
+                    user.replace_input_with(node, value.node.hint)
 
 
 def fix_refused_arguments(graph: fx.Graph, refusal: Error) -> bool:

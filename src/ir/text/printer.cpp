@@ -10,6 +10,7 @@
 #include "ir/block_packing.hpp"
 #include "ir/control_flow.hpp"
 #include "ir/input_symbols.hpp"
+#include "ir/size_number.hpp"
 #include "ir/text/literal.hpp"
 #include "ir/text/signature.hpp"
 #include "ir/text/source_printer.hpp"
@@ -144,6 +145,7 @@ std::string bound(int64_t value, int64_t unbounded) {
 std::string condition(const Size& size) {
   if (size.terms().size() != 1 || size.terms()[0].factors.size() != 1) return to_string(size);
   const Factor& factor = *size.terms()[0].factors[0];
+  if (is_float(factor.a) || is_float(factor.b)) return to_string(size);
   const bool plain = size.constant_term() == 0 && size.terms()[0].coefficient == 1;
   const bool negated = size.constant_term() == 1 && size.terms()[0].coefficient == -1;
   if (factor.op == SizeOp::less && plain) return fmt::format("{} < {}", factor.a, factor.b);

@@ -146,6 +146,14 @@ int64_t Scanner::integer(int64_t min, int64_t max) {
   return value;
 }
 
+std::string_view Scanner::take_float() {
+  if (!at_integer()) return {};
+  Place end = word_end(place_ + 1);
+  if (text_.substr(end).starts_with('.')) end = word_end(end + 1);
+  if (text_[end - 1] == 'e' && text_.find_first_of("+-", end) == end) end = word_end(end + 1);
+  return text_.substr(place_, end - place_).find_first_of(".e") == text_.npos ? "" : consume_until(end);
+}
+
 uint32_t Scanner::number(char sigil, std::string_view what) {
   if (!at({&sigil, 1}) || place_ + 1 == text_.size() || !is_digit(text_[place_ + 1])) fail_expecting(what);
   ++place_;

@@ -33,6 +33,8 @@ class Scanner {
   std::string_view name(char sigil, std::string_view what);
   std::string quoted(std::string_view what);
   int64_t integer(int64_t min = INT64_MIN, int64_t max = INT64_MAX);
+  // Digits with a point or an exponent, as in "0.7" and "-1e-07". Empty if those do not come next.
+  std::string_view take_float();
   // The number straight after a sigil, as in "#7".
   uint32_t number(char sigil, std::string_view what);
   // Whatever might be the value of an element, such as "-1e-5" or "nan(0x1)".

@@ -1,5 +1,6 @@
 #include "ir/text/size_reader.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/limits.hpp"
@@ -12,6 +13,20 @@ namespace {
 // Enough to read what is printed for the deepest size, with two parentheses and a sign at each level.
 constexpr int deepest_syntax = 4 * limits::size_nesting;
 constexpr const char* too_deep = "this size is nested too deeply";
+
+struct Function {
+  std::string_view name;
+  std::optional<SizeOp> unary;
+  std::optional<SizeOp> binary;
+};
+
+constexpr Function functions[] = {
+    {"min", {}, SizeOp::min},   {"max", {}, SizeOp::max},
+    {"pow", {}, SizeOp::power}, {"float", SizeOp::to_float},
+    {"sqrt", SizeOp::sqrt},     {"log2", SizeOp::log2},
+    {"floor", SizeOp::floor},   {"ceil", SizeOp::ceil},
+    {"trunc", SizeOp::trunc},   {"round", SizeOp::round, SizeOp::round_digits},
+};
 
 // Takes one from `budget` for each factor that the size has when it is written out.
 void limit_factors(const Size& size, int depth, size_t& budget) {
@@ -55,40 +70,47 @@ void SizeReader::expect_inputs_give_symbols(const Graph& graph) const {
 }
 
 Size SizeReader::size() {
-  if (depth_ == 0) start_ = in_.here();
-  Size left = sum();
+  start_ = in_.here();
+  const Number number = comparison();
+  return in_.blame(start_, [&] { return number.integer(); });
+}
+
+Number SizeReader::comparison() {
+  Number left = sum();
   const Place place = in_.here();
   if (in_.take("==")) return combine(place, SizeOp::equal, left, sum());
-  if (in_.take("!=")) return 1 - combine(place, SizeOp::equal, left, sum());
-  if (in_.take("<=")) return 1 - combine(place, SizeOp::less, sum(), left);
-  if (in_.take(">=")) return 1 - combine(place, SizeOp::less, left, sum());
+  if (in_.take("!=")) return {1 - combine(place, SizeOp::equal, left, sum()).size};
+  if (in_.take("<=")) return {1 - combine(place, SizeOp::less, sum(), left).size};
+  if (in_.take(">=")) return {1 - combine(place, SizeOp::less, left, sum()).size};
   if (in_.take("<")) return combine(place, SizeOp::less, left, sum());
   if (in_.take(">")) return combine(place, SizeOp::less, sum(), left);
   return left;
 }
 
-Size SizeReader::sum() {
-  Size total = product(operand());
+Number SizeReader::sum() {
+  Number total = product(operand());
   for (;;) {
     const Place place = in_.here();
     if (in_.take("+")) {
       total = combine(place, SizeOp::add, total, product(operand()));
     } else if (in_.take("- 9223372036854775808")) {  // This number exists only with its sign.
-      total = combine(place, SizeOp::add, total, product(INT64_MIN));
+      total = combine(place, SizeOp::add, total, product({INT64_MIN}));
     } else if (in_.take("-")) {
-      total = combine(place, SizeOp::add, total, combine(place, SizeOp::multiply, -1, product(operand())));
+      total = combine(place, SizeOp::add, total, negated(place, product(operand())));
     } else {
       return total;
     }
   }
 }
 
-Size SizeReader::product(Size first) {
+Number SizeReader::product(Number first) {
   for (;;) {
     const Place place = in_.here();
     SizeOp op = SizeOp::multiply;
     if (in_.take("//")) {
       op = SizeOp::floor_divide;
+    } else if (in_.take("/")) {
+      op = SizeOp::true_divide;
     } else if (in_.take("%")) {
       op = SizeOp::remainder;
     } else if (!in_.take("*")) {
@@ -98,15 +120,17 @@ Size SizeReader::product(Size first) {
   }
 }
 
-Size SizeReader::operand() {
-  if (in_.at_integer()) return in_.integer();
+Number SizeReader::operand() {
   const Place place = in_.here();
+  if (const std::string_view text = in_.take_float(); !text.empty())
+    return in_.blame(place, [&] { return parse_number(text); });
+  if (in_.at_integer()) return {in_.integer()};
   if (++depth_ > deepest_syntax) in_.fail_at(place, too_deep);
-  Size result;
+  Number result;
   if (in_.take("-")) {
-    result = combine(place, SizeOp::multiply, -1, operand());
+    result = negated(place, operand());
   } else if (in_.take("(")) {
-    result = size();
+    result = comparison();
     in_.expect(")");
   } else {
     result = symbol_or_call();
@@ -115,19 +139,11 @@ Size SizeReader::operand() {
   return result;
 }
 
-Size SizeReader::symbol_or_call() {
+Number SizeReader::symbol_or_call() {
   const Place place = in_.here();
-  if (in_.at("min") || in_.at("max")) {
-    const SizeOp op = in_.word("a size") == "min" ? SizeOp::min : SizeOp::max;
-    in_.expect("(");
-    const Size a = size();
-    in_.expect(",");
-    const Size b = size();
-    in_.expect(")");
-    return combine(place, op, a, b);
-  }
   const std::string_view name = in_.word("a size");
-  if (const auto found = symbols_.find(name); found != symbols_.end()) return found->second.size;
+  if (in_.take("(")) return call(place, name);
+  if (const auto found = symbols_.find(name); found != symbols_.end()) return {found->second.size};
   std::vector<std::string_view> names;
   for (const auto& entry : symbols_) names.push_back(entry.first);
   in_.fail_at(place, fmt::format("there is no symbol {}; {}", shown(name),
@@ -135,14 +151,34 @@ Size SizeReader::symbol_or_call() {
                                                : "did you mean " + shown(nearest(name, names)) + "?"));
 }
 
-Size SizeReader::combine(Place place, SizeOp op, const Size& a, const Size& b) const {
+Number SizeReader::call(Place place, std::string_view name) {
+  const Function* function = std::ranges::find(functions, name, &Function::name);
+  if (function == std::end(functions)) {
+    std::string names;
+    for (const Function& each : functions) names += fmt::format("{}{}", names.empty() ? "" : ", ", each.name);
+    in_.fail_at(place, fmt::format("there is no function {}; a size can use {}", shown(name), names));
+  }
+  const Number a = comparison();
+  if (function->unary && in_.take(")")) return combine(place, *function->unary, a, {});
+  if (!function->binary) in_.fail_expecting("')'");
+  in_.expect(",");
+  const Number b = comparison();
+  in_.expect(")");
+  return combine(place, *function->binary, a, b);
+}
+
+Number SizeReader::combine(Place place, SizeOp op, const Number& a, const Number& b) const {
   return in_.blame(place, [&] {
-    Size result = apply(op, a, b);
+    Number result = apply(op, a, b);
     // Nested products can multiply out to an exponential size. Printed text is multiplied out already.
     size_t budget = 1000 + (in_.here() - start_);
-    if (op != SizeOp::add) limit_factors(result, 0, budget);
+    if (op != SizeOp::add || result.is_float) limit_factors(result.size, 0, budget);
     return result;
   });
+}
+
+Number SizeReader::negated(Place place, const Number& x) const {
+  return in_.blame(place, [&] { return -x; });
 }
 
 std::vector<Size> SizeReader::sizes() {

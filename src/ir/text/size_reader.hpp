@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/graph.hpp"
+#include "ir/size_number.hpp"
 #include "ir/text/scanner.hpp"
 
 namespace wootz::ir::text {
@@ -27,11 +28,14 @@ class SizeReader {
     Place place = 0;
   };
 
-  Size sum();
-  Size product(Size first);
-  Size operand();
-  Size symbol_or_call();
-  Size combine(Place place, SizeOp op, const Size& a, const Size& b) const;
+  Number comparison();
+  Number sum();
+  Number product(Number first);
+  Number operand();
+  Number symbol_or_call();
+  Number call(Place place, std::string_view name);
+  Number combine(Place place, SizeOp op, const Number& a, const Number& b) const;
+  Number negated(Place place, const Number& x) const;
 
   Scanner& in_;
   std::map<std::string_view, Symbol> symbols_;

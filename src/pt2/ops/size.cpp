@@ -1,6 +1,9 @@
+#include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "ir/assertion.hpp"
 #include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
@@ -22,6 +25,54 @@ bool is_data(Call& c, Call::Name name) {
   return !value.empty() && std::holds_alternative<Tensor>(c.scope().entry(value));
 }
 
+// A float is held as a tensor, which a size cannot use. So where one is rounded or compared, this goes
+// through the nodes that led to it again, as arithmetic on sizes.
+class Retracer {
+ public:
+  // An integer from data stops the call to be measured, which is worth it only for a size.
+  Retracer(Call& c, bool may_measure) : scope_(c.scope()), may_measure_(may_measure) {}
+
+  // Nothing if it depends on a float from a tensor, or from outside this graph.
+  std::optional<ir::Number> result_of(const FxNode& node) {
+    require(++visits_ <= limits::formula_factors, "the size expression is too large");
+    if (!is_function(node.target)) return std::nullopt;
+    std::vector<ir::Number> operands;
+    for (const NamedArgument& input : node.inputs) {
+      const std::optional<ir::Number> number = value_of(input.value, node);
+      if (!number) return std::nullopt;
+      operands.push_back(*number);
+    }
+    return apply_function(node.target, operands);
+  }
+
+ private:
+  std::optional<ir::Number> value_of(const Argument& operand, const FxNode& user) {
+    if (operand.kind != Kind::real) {
+      const bool is_data =
+          !operand.name.empty() && std::holds_alternative<Tensor>(scope_.entry(operand.name));
+      return is_data && !may_measure_ ? std::nullopt : std::optional(ir::Number{scope_.size(operand)});
+    }
+    if (operand.name.empty()) return ir::Number::of(operand.real);
+    for (const FxNode* node = &user; node != scope_.graph.nodes.data();) {
+      if ((--node)->outputs.size() == 1 && node->outputs[0].name == operand.name) return result_of(*node);
+    }
+    return std::nullopt;
+  }
+
+  const Scope& scope_;
+  bool may_measure_;
+  int visits_ = 0;
+};
+
+// round(x, digits), which is an integer over a power of ten. Rounding the scaled x would round twice.
+ir::Value decimal_rounding(Call& c) {
+  const std::optional<ir::Number> rounded = Retracer(c, true).result_of(c.node());
+  if (!rounded) fail("not supported on a float that depends on a tensor's values");
+  const double scale = std::pow(10.0, std::max(c.real("digits"), 0.0));
+  const ir::Number scaled = ir::apply(SizeOp::multiply, *rounded, ir::Number::of(scale));
+  return ir::convert(c.builder().fill_size({}, ir::apply(SizeOp::round, scaled).size), DType::f64) / scale;
+}
+
 // Python raises where a tensor would give an infinity.
 void check_divisor(Call& c, Call::Name name) {
   constexpr const char* message = "the divisor is not zero";
@@ -38,7 +89,13 @@ ir::Value real_arithmetic(Call& c) {
   for (const NamedArgument& input : c.node().inputs) operands.push_back(c.value_as(input.name, DType::f64));
   const std::string& target = c.node().target;
   if (operands.size() == 1 && (target == "torch.sym_float" || target == "_operator.pos")) return operands[0];
-  if (operands.size() == 2 && target == "_operator.truediv") check_divisor(c, c.node().inputs[1].name);
+  if (operands.size() == 1 && target == "wootz.log2.default") return log(operands[0]) / std::numbers::ln2;
+  if (target == "wootz.round.default") return decimal_rounding(c);
+  if (operands.size() == 2 && (target.ends_with("div") || target == "_operator.mod")) {
+    check_divisor(c, c.node().inputs[1].name);
+    if (target == "_operator.floordiv") return ir::floor_divide(operands[0], operands[1]);
+    if (target == "_operator.mod") return ir::remainder(operands[0], operands[1]);
+  }
 
   constexpr std::pair<std::string_view, Op> operations[] = {
       {"_operator.neg", Op::neg}, {"_operator.add", Op::add},     {"_operator.sub", Op::sub},
@@ -81,30 +138,29 @@ ir::Value data_arithmetic(Call& c) {
   fail("not supported on a number that depends on a tensor's values");
 }
 
+// An integer from a float, as in int(n * 0.7).
+ir::Size rounding(Call& c) {
+  const auto recorded = c.scope().graph.numbers.find(c.node().outputs[0].name);
+  require(recorded != c.scope().graph.numbers.end(), "the archive is damaged: the result has no formula");
+  if (const std::optional<ir::Number> number = Retracer(c, true).result_of(c.node())) {
+    const ir::Size computed = c.symbols().simplified(number->integer());
+    c.symbols().learn_rounding(recorded->second, computed);
+    c.builder().guard_equal(computed, c.symbols().size(recorded->second), "a size and its exported formula");
+  }
+  return c.symbols().size(recorded->second);
+}
+
 Results arithmetic(Call& c) {
   require(c.node().outputs.size() == 1, "the archive is damaged: the operation has no result");
-  const Argument& output = c.node().outputs[0];
-  if (output.kind == Kind::real) return real_arithmetic(c);
+  const Kind result = c.node().outputs[0].kind;
+  if (result == Kind::real) return real_arithmetic(c);
 
-  for (const auto& [name, operand] : c.node().inputs) {
-    if (is_data(c, name) && (operand.kind != Kind::real || output.kind == Kind::boolean))
-      return data_arithmetic(c);
-  }
-
-  // No size reaches a bound beyond int64, so only its sign counts.
-  if (output.kind == Kind::boolean && c.has("b") && std::abs(c.literal("b").value_or(0)) > 0x1p63 &&
-      c.argument("a").kind == Kind::integer)
-    return apply_function(c.node().target, {{0}, {c.real("b") > 0 ? 1 : -1}}).integer();
-
-  std::vector<Number> operands;
-  for (const auto& [name, operand] : c.node().inputs) {
-    if (c.argument(name).kind != Kind::real) operands.push_back({c.size(name)});
-  }
-  if (operands.size() == c.node().inputs.size()) return apply_function(c.node().target, operands).integer();
-  // An integer from a float, as in int(n / 2): only its recorded formula is known before the call.
-  const auto recorded = c.scope().graph.numbers.find(output.name);
-  require(recorded != c.scope().graph.numbers.end(), "the archive is damaged: the result has no formula");
-  return c.symbols().size(recorded->second);
+  bool has_float = false;
+  for (const NamedArgument& input : c.node().inputs) has_float |= c.argument(input.name).kind == Kind::real;
+  if (has_float && result == Kind::integer) return rounding(c);
+  if (const std::optional<ir::Number> number = Retracer(c, false).result_of(c.node()))
+    return number->integer();
+  return data_arithmetic(c);
 }
 
 Results extent(Call& c) {
@@ -173,7 +229,8 @@ constexpr Lowering table[] = {
      "_operator.pow "
      "_operator.neg _operator.pos _operator.lshift _operator.rshift _operator.eq _operator.ne _operator.lt "
      "_operator.le _operator.gt _operator.ge _operator.and_ _operator.or_ math.trunc "
-     "torch.sym_not torch.sym_int torch.sym_float torch.sym_ite torch.sym_min torch.sym_max torch._sym_sqrt",
+     "torch.sym_not torch.sym_int torch.sym_float torch.sym_ite torch.sym_min torch.sym_max torch._sym_sqrt "
+     "wootz.floor.default wootz.ceil.default wootz.round.default wootz.log2.default",
      arithmetic},
     {"item _local_scalar_dense", item},
     {"_assert_async", assert_tensor},
