@@ -1,9 +1,11 @@
 #include "pt2/ops/interpolation.hpp"
 
 #include <cmath>
+#include <numbers>
 
 #include "base/error.hpp"
 #include "ir/activation_ops.hpp"
+#include "ir/bit_ops.hpp"
 #include "ir/formula.hpp"
 #include "ir/math_ops.hpp"
 #include "ir/shape_ops.hpp"
@@ -33,6 +35,9 @@ struct Resize {
   bool aligns_corners;
 
   const Size& extent() const { return x.extent(axis); }
+  Size is_unchanged() const { return ir::equal(size, extent()); }
+  // Of positions and weights.
+  DType precision() const { return is_float(x.dtype()) ? x.dtype() : DType::f64; }
   Value integer(const Size& value) const { return x.builder().fill_size({}, value); }
   Value real(const Size& value, DType dtype) const { return ir::convert(integer(value), dtype); }
   Value targets(DType dtype) const { return ir::convert(x.builder().iota({size}), dtype); }
@@ -50,15 +55,13 @@ struct Resize {
   }
 
   Value sources() const {
-    const Value step = scale(x.dtype());
-    return aligns_corners ? targets(x.dtype()) * step : (targets(x.dtype()) + 0.5) * step + -0.5;
+    const Value step = scale(precision());
+    return aligns_corners ? targets(precision()) * step : (targets(precision()) + 0.5) * step + -0.5;
   }
 
+  Value inside(Value indices) const { return maximum(minimum(indices, integer(extent() - 1)), integer(0)); }
   // The elements at `indices`, or at the nearer end.
-  Value at(Value indices) const {
-    const Value inside = maximum(minimum(indices, integer(extent() - 1)), integer(0));
-    return ir::slices_at(x, axis, inside);
-  }
+  Value at(Value indices) const { return ir::slices_at(x, axis, inside(indices)); }
 
   // Lines `weights` up with what at() gives.
   Value spread(Value weights) const {
@@ -69,7 +72,7 @@ struct Resize {
   // The element at or before each position, and how far past it the position lies.
   std::pair<Value, Value> split(Value position) const {
     const Value whole =
-        ir::pointwise(Op::min, {ir::pointwise(Op::floor, {position}), real(extent() - 1, x.dtype())});
+        ir::pointwise(Op::min, {ir::pointwise(Op::floor, {position}), real(extent() - 1, precision())});
     return {ir::convert(whole, DType::i64), ir::clamp(position - whole, 0, 1)};
   }
 };
@@ -78,8 +81,61 @@ Value nearest_indices(const Resize& r, double offset) {
   return ir::convert((r.targets(DType::f32) + offset) * r.scale(DType::f32), DType::i64);
 }
 
+Value triangle_filter(Value distance) { return ir::clamp(-distance + 1, 0, 1); }
+
+// `a` is in quarters.
+template <int a>
+Value cubic_filter(Value distance) {
+  return ir::select(distance < 1, cubic_near(distance, a / 4.0),
+                    ir::select(distance < 2, cubic_far(distance, a / 4.0), ir::like(distance, 0)));
+}
+
+Value lanczos_filter(Value distance) {
+  const auto sinc = [](Value x) {
+    const Value angle = x * std::numbers::pi;
+    return select(equals(x, 0), 1, sin(angle) / angle);
+  };
+  return select(distance < 3, sinc(distance) * sinc(distance / 3), 0);
+}
+
+using Filter = Value (*)(Value distance);
+
+// PyTorch resizes uint8 in fixed point, and rounds after each axis. `indices` and `weights` are [size, taps].
+// The weights get as many bits of fraction, up to 22, as let `largest` fit int16.
+Value in_fixed_point(const Resize& r, Value indices, Value weights, Value largest) {
+  const Value bits = r.x.builder().iota({22}) + 1;
+  const Value units = ir::ldexp(ir::like(ir::convert(bits, DType::f64), 1), bits);
+  const Value fits = ir::reduce(Op::max, largest, {0, 1}, false) * units + 0.5 < 0x1p15;
+  const Value unit = ir::reduce(Op::max, select(fits, units, 1), {0}, false);
+  const Value half = select(weights < 0, -0.5, ir::like(weights, 0.5));
+  const Value whole = ir::convert(weights * unit + half, DType::i32);
+  const Value sum =
+      ir::reduce(Op::add, ir::convert(r.at(indices), DType::i32) * r.spread(whole), {r.axis + 1}, false);
+  return ir::convert(ir::clamp(ir::convert(sum, DType::f64) * (1 / unit) + 0.5, 0, 255), DType::u8);
+}
+
+// Taps beyond an end add their weights to that end's, before those are rounded.
+Value filtered_bytes(const Resize& r, Filter filter, int radius) {
+  if (ir::always(r.is_unchanged())) return r.x;
+  const Value source = radius == 1 ? ir::clamp(r.sources(), 0, HUGE_VAL) : r.sources();
+  const auto [index, fraction] = r.split(r.when(r.is_unchanged(), r.targets(DType::f64), source));
+  std::vector<Value> indices;
+  std::vector<Value> sums;
+  for (int offset = 1 - radius; offset <= radius; ++offset) {
+    const Value place = ir::unsqueeze(r.inside(index + offset), 1);
+    const Value weight = ir::unsqueeze(filter(abs(offset - fraction)), 1);
+    sums.push_back(sums.empty() ? weight : select(equals(place, indices.back()), sums.back(), 0) + weight);
+    indices.push_back(place);
+  }
+  std::vector<Value> weights = sums;
+  for (size_t tap = 0; tap + 1 < sums.size(); ++tap)
+    weights[tap] = select(equals(indices[tap], indices[tap + 1]), 0, sums[tap]);
+  return in_fixed_point(r, ir::concat(indices, 1), ir::concat(weights, 1), ir::concat(sums, 1));
+}
+
 Value linear(const Resize& r) {
-  const Size unchanged = ir::equal(r.size, r.extent());  // Then PyTorch ignores the scale factor.
+  if (r.x.dtype() == DType::u8) return filtered_bytes(r, triangle_filter, 1);
+  const Size unchanged = r.is_unchanged();  // Then PyTorch ignores the scale factor.
   if (ir::always(unchanged)) return r.x;
   const auto [index, fraction] =
       r.split(r.when(unchanged, r.targets(r.x.dtype()), ir::clamp(r.sources(), 0, HUGE_VAL)));
@@ -87,6 +143,7 @@ Value linear(const Resize& r) {
 }
 
 Value cubic(const Resize& r) {
+  if (r.x.dtype() == DType::u8) return filtered_bytes(r, cubic_filter<-3>, 2);
   const auto [index, fraction] = r.split(r.sources());
   const std::array<Value, 4> weights = cubic_weights(fraction);
   Value sum = r.at(index + -1) * r.spread(weights[0]);
@@ -94,20 +151,12 @@ Value cubic(const Resize& r) {
   return sum;
 }
 
-Value triangle_filter(Value distance) { return ir::clamp(-distance + 1, 0, 1); }
-
-Value cubic_filter(Value distance) {
-  constexpr double a = -0.5;
-  return ir::select(distance < 1, cubic_near(distance, a),
-                    ir::select(distance < 2, cubic_far(distance, a), ir::like(distance, 0)));
-}
-
 // When shrinking, the filter widens to take in every source element.
-template <Value (*filter)(Value), int radius>
+template <Filter filter, int radius>
 Value antialiased(const Resize& r) {
-  const Size unchanged = ir::equal(r.size, r.extent());
+  const Size unchanged = r.is_unchanged();
   if (ir::always(unchanged)) return r.x;
-  const DType dtype = r.x.dtype();
+  const DType dtype = r.precision();
   const Value scale = r.when(unchanged, r.real(1, dtype), r.scale(dtype));
   const Value width = ir::clamp(scale, 1, HUGE_VAL);
   const Size widest = r.factor && !r.aligns_corners
@@ -126,6 +175,7 @@ Value antialiased(const Resize& r) {
   const Value weights = ir::select(counts, filter(distance), zero);
   const Value total = ir::reduce(Op::add, weights, {1}, true);
   const Value shares = ir::select(equals(total, zero), weights, weights / total);
+  if (r.x.dtype() == DType::u8) return in_fixed_point(r, index, shares, shares);
   return ir::reduce(Op::add, ir::select(r.spread(counts), r.at(index) * r.spread(shares), zero), {r.axis + 1},
                     false);
 }
@@ -172,7 +222,7 @@ Results nearest(Call& c) {
     if (!r.factor || *r.factor == std::floor(*r.factor)) return r.at(indices);
     const Value targets = r.targets(DType::i64);
     return r.at(
-        r.when(is_small * ir::equal(r.size, r.extent()), targets,
+        r.when(is_small * r.is_unchanged(), targets,
                r.when(is_small * ir::equal(r.size, r.extent() * 2), targets / r.integer(2), indices)));
   });
 }
@@ -183,7 +233,9 @@ Results nearest_exact(Call& c) {
 
 template <Value (*step)(const Resize&)>
 Results blended(Call& c) {
-  require(is_float(c.dtype()), "it is not supported for {}; convert the image to floats", c.dtype());
+  const bool is_image_of_bytes = c.dtype() == DType::u8 && c.type().shape.size() == 4;
+  require(is_float(c.dtype()) || is_image_of_bytes, "it is not supported for {}; convert the image to floats",
+          c.dtype());
   return resized(c, ir::widen(input_of(c)), step);
 }
 
@@ -193,7 +245,8 @@ constexpr Lowering table[] = {
     {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", blended<linear>},
     {"upsample_bicubic2d", blended<cubic>},
     {"_upsample_bilinear2d_aa", blended<antialiased<triangle_filter, 1>>},
-    {"_upsample_bicubic2d_aa", blended<antialiased<cubic_filter, 2>>},
+    {"_upsample_bicubic2d_aa", blended<antialiased<cubic_filter<-2>, 2>>},
+    {"_upsample_lanczos2d_aa", blended<antialiased<lanczos_filter, 3>>},
 };
 
 }  // namespace
