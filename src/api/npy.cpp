@@ -5,8 +5,8 @@
 #include <cstring>
 #include <set>
 
+#include "api/conversion.hpp"
 #include "base/error.hpp"
-#include "base/half.hpp"
 #include "base/limits.hpp"
 #include "runtime/tensor_view.hpp"
 
@@ -108,7 +108,6 @@ std::string_view take_bytes(std::string_view& rest, size_t count) {
 
 // Leaves the elements in `rest`.
 Header take_header(std::string_view& rest) {
-  require(!rest.starts_with("PK"), "it is a zip archive; save each array with numpy.save");
   require(rest.starts_with(magic), "it is not a .npy file; make one with numpy.save");
   const int version = static_cast<unsigned char>(take_bytes(rest, magic.size() + 2)[magic.size()]);
   require(version >= 1 && version <= 3, "it has .npy version {}, and Wootz reads 1 to 3", version);
@@ -118,11 +117,18 @@ Header take_header(std::string_view& rest) {
   return HeaderParser(take_bytes(rest, length)).parse();
 }
 
+// uint16 to uint64, which Wootz lacks.
+bool is_wide_unsigned(std::string_view descr) {
+  return descr.ends_with("u2") || descr.ends_with("u4") || descr.ends_with("u8");
+}
+
+// For those, the signed dtype of that width.
 DType parse_descr(std::string_view descr) {
-  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  std::string code(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0, 32));
+  if (code.size() == 2 && is_wide_unsigned(code)) code[0] = 'i';
   const auto* found = std::ranges::find(type_codes, code);
   require(found != std::end(type_codes),
-          "its dtype is '{}', and Wootz takes bool, uint8, int8 to int64, and float16 to float64",
+          "its dtype is '{}', and Wootz takes bool, integers, and float16 to float64",
           escaped(descr.substr(0, 32)));
   return all_dtypes[found - type_codes];
 }
@@ -141,10 +147,16 @@ void swap_byte_order(const Array& array) {
   for (int64_t i = 0; i < array.element_count(); ++i, element += size) std::reverse(element, element + size);
 }
 
-Array widened(const Array& array) {
-  Array wide = Array::allocate(DType::f32, array.shape);
-  std::ranges::transform(array.elements<uint16_t>(), wide.mutable_elements<float>().begin(),
-                         [](uint16_t bits) { return from_half_bits(DType::bf16, bits); });
+// Unsigned integers that were read as signed ones, as int64.
+Array from_unsigned(const Array& array) {
+  Array wide = converted(array, DType::i64);
+  const uint64_t mask = ~uint64_t{0} >> (64 - 8 * byte_size(array.dtype));
+  const std::span<uint64_t> values = wide.mutable_elements<uint64_t>();
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] &= mask;
+    if (values[i] > INT64_MAX)
+      fail("its value {} at {} does not fit int64; clip the array", values[i], place_text(array.shape, i));
+  }
   return wide;
 }
 
@@ -165,20 +177,11 @@ Array parse_npy(const Bytes& file) {
   if (array.dtype == DType::boolean) {
     for (uint8_t& truth : array.mutable_elements<uint8_t>()) truth = truth != 0 ? 1 : 0;
   }
-  return array;
-}
-
-Array read_npy(const std::string& path) {
-  const Bytes file = read_file(path);
-  try {
-    return parse_npy(file);
-  } catch (const Error& error) {
-    fail("cannot read '{}': {}", escaped(path), error.what());
-  }
+  return is_wide_unsigned(descr) ? from_unsigned(array) : array;
 }
 
 void write_npy(const Array& array, AtomicFile& file) {
-  if (array.dtype == DType::bf16) return write_npy(widened(array), file);
+  if (array.dtype == DType::bf16) return write_npy(converted(array, DType::f32), file);
   require(array.shape.size() <= limits::rank, "a .npy file cannot hold {} axes", array.shape.size());
 
   std::string header =

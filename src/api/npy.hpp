@@ -9,10 +9,8 @@
 namespace wootz::api {
 
 // Reads versions 1 to 3, in either axis order and either byte order, into memory of its own.
-// The file is not trusted.
+// uint16 to uint64 become int64. The file is not trusted.
 Array parse_npy(const Bytes& file);
-// The same, and errors name the path.
-Array read_npy(const std::string& path);
 
 void write_npy(const Array& array, AtomicFile& file);
 

@@ -6,36 +6,107 @@
 #include <functional>
 #include <set>
 
+#include "api/conversion.hpp"
 #include "api/npy.hpp"
+#include "api/npz.hpp"
 #include "api/positional_inputs.hpp"
 #include "base/error.hpp"
-#include "base/half.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::api {
 namespace {
 
-Array read_input(const runtime::Port& port, const std::string& path) {
-  Array array = read_npy(path);
-  if (port.dtype != DType::bf16 || array.dtype != DType::f32) return array;
-  Array narrow = Array::allocate(DType::bf16, array.shape);
-  std::ranges::transform(array.elements<float>(), narrow.mutable_elements<uint16_t>().begin(),
-                         [](float value) { return to_half_bits(DType::bf16, value); });
-  return narrow;
+template <class Action>
+auto reading(const std::string& path, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail("cannot read '{}': {}", escaped(path), error.what());
+  }
+}
+
+int64_t most_elements(const runtime::Port& port) {
+  int64_t count = 1;
+  for (const runtime::Axis& axis : port.axes) {
+    if (__builtin_mul_overflow(count, axis.max, &count)) return INT64_MAX;
+  }
+  return count;
+}
+
+// An array that has not been read yet: a .npy file, or a member of a .npz file.
+struct StoredArray {
+  std::string input;  // Empty: the first that is left.
+  std::string path;
+  Bytes file;
+  std::shared_ptr<const Npz> archive;
+  std::string member;
+
+  std::string label() const {
+    return archive ? fmt::format("the array '{}' in '{}'", escaped(member), escaped(path))
+                   : fmt::format("'{}'", escaped(path));
+  }
+
+  Array read_for(const runtime::Port& port) const {
+    const Array array =
+        reading(path, [&] { return archive ? archive->read(member, most_elements(port)) : parse_npy(file); });
+    try {
+      return converted(array, port.dtype);
+    } catch (const Error& error) {
+      fail("input '{}' must be {}, but {} is {}, and {}", escaped(port.name), type_text(port), label(),
+           runtime::type_text(array.dtype, array.shape), error.what());
+    }
+  }
+};
+
+// The input that each array of a .npz file is for, and the array's name. Positional ones are in order.
+std::vector<std::pair<std::string, std::string>> members_for(const runtime::Entry& entry, const Npz& archive,
+                                                             const std::string& input) {
+  std::set<std::string> left(archive.names().begin(), archive.names().end());
+  if (!input.empty()) {
+    require(left.size() == 1 || left.contains(input),
+            "it has {} arrays, and none is named '{}'; give it without a name, or save that array alone",
+            left.size(), escaped(input));
+    return {{input, left.size() == 1 ? *left.begin() : input}};
+  }
+  std::vector<std::pair<std::string, std::string>> members;
+  for (const runtime::Port& port : entry.inputs) {
+    if (left.erase(port.name) != 0) members.emplace_back(port.name, port.name);
+  }
+  for (int i = 0; left.erase(fmt::format("arr_{}", i)) != 0; ++i)
+    members.emplace_back("", fmt::format("arr_{}", i));
+  for (const std::string& name : left) find_input(entry, name);  // It fails, and lists the inputs.
+  return members;
+}
+
+std::vector<StoredArray> arrays_in(const runtime::Entry& entry, const std::vector<InputFile>& files) {
+  std::vector<StoredArray> arrays;
+  for (const InputFile& given : files) {
+    if (!given.name.empty()) find_input(entry, given.name);
+    const Bytes file = read_file(given.path);
+    if (!Npz::is_one(file)) {
+      arrays.push_back({given.name, given.path, file});
+      continue;
+    }
+    reading(given.path, [&] {
+      const auto archive = std::make_shared<const Npz>(file);
+      for (const auto& [input, member] : members_for(entry, *archive, given.name))
+        arrays.push_back({input, given.path, file, archive, member});
+    });
+  }
+  return arrays;
 }
 
 // The next one by position, or else the only one that is left.
-size_t input_for_unnamed(const std::string& path, const std::vector<size_t>& positional,
+size_t input_for_unnamed(const std::string& label, const std::vector<size_t>& positional,
                          const std::vector<std::optional<Array>>& inputs) {
   const auto next = std::ranges::find_if(positional, [&](size_t i) { return !inputs[i]; });
   if (next != positional.end()) return *next;
   const auto is_missing = [](const std::optional<Array>& input) { return !input; };
   const auto left = std::ranges::count_if(inputs, is_missing);
-  require(left > 0, "the model has no input left for '{}'; it takes {}", escaped(path), inputs.size());
-  require(
-      left == 1,
-      "'{}' could be for any of {} inputs, which were exported as keyword arguments; use -i NAME=FILE.npy",
-      escaped(path), left);
+  require(left > 0, "the model has no input left for {}; it takes {}", label, inputs.size());
+  require(left == 1,
+          "{} could be for any of {} inputs, which were exported as keyword arguments; use -i NAME=FILE.npy",
+          label, left);
   return std::ranges::find_if(inputs, is_missing) - inputs.begin();
 }
 
@@ -63,17 +134,18 @@ size_t find_input(const runtime::Entry& entry, std::string_view name) {
 std::vector<std::optional<Array>> read_inputs(const runtime::Entry& entry,
                                               const std::vector<InputFile>& files) {
   std::vector<std::optional<Array>> inputs(entry.inputs.size());
-  for (const auto& [name, path] : files) {
-    if (name.empty()) continue;
-    const size_t index = find_input(entry, name);
-    require(!inputs[index], "input '{}' is given twice", escaped(name));
-    inputs[index] = read_input(entry.inputs[index], path);
+  const std::vector<StoredArray> arrays = arrays_in(entry, files);
+  for (const StoredArray& array : arrays) {
+    if (array.input.empty()) continue;
+    const size_t index = find_input(entry, array.input);
+    require(!inputs[index], "input '{}' is given twice", escaped(array.input));
+    inputs[index] = array.read_for(entry.inputs[index]);
   }
   const std::vector<size_t> positional = positional_inputs(entry);
-  for (const auto& [name, path] : files) {
-    if (!name.empty()) continue;
-    const size_t next = input_for_unnamed(path, positional, inputs);
-    inputs[next] = read_input(entry.inputs[next], path);
+  for (const StoredArray& array : arrays) {
+    if (!array.input.empty()) continue;
+    const size_t next = input_for_unnamed(array.label(), positional, inputs);
+    inputs[next] = array.read_for(entry.inputs[next]);
   }
   return inputs;
 }

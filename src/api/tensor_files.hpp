@@ -5,7 +5,7 @@
 #include "base/array.hpp"
 #include "runtime/program.hpp"
 
-// The inputs and results of a call, as .npy files.
+// The inputs and results of a call, as NumPy's files.
 
 namespace wootz::api {
 
@@ -13,12 +13,13 @@ namespace wootz::api {
 size_t find_input(const runtime::Entry& entry, std::string_view name);
 
 struct InputFile {
-  std::string name;  // Empty: the first input that no other file is for.
-  std::string path;
+  // Empty: the first input that no other file is for, or for a .npz file, those that its arrays name.
+  std::string name;
+  std::string path;  // Of a .npy or .npz file.
 };
 
 // One element for each input of the entry point, empty where no file was given.
-// A float32 file is rounded when its input is bfloat16.
+// Each has its input's dtype: see converted().
 std::vector<std::optional<Array>> read_inputs(const runtime::Entry& entry,
                                               const std::vector<InputFile>& files);
 // Throws Error, naming the missing ones, unless every input is there.

@@ -12,6 +12,8 @@ inline constexpr size_t rank = 64;      // As in NumPy.
 inline constexpr size_t ir_rank = 256;  // Lowering adds axes.
 // Of a tensor in an export. Sums of its offsets in bytes then stay far from overflow.
 inline constexpr int64_t tensor_elements = int64_t{1} << 48;
+// What the arrays of a .npz file may take beyond the size of the file.
+inline constexpr size_t npz_growth_bytes = size_t{1} << 31;
 
 // Loops and branches within each other.
 inline constexpr int loop_nesting = 32;

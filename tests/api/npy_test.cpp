@@ -53,7 +53,7 @@ TEST(Npy, ReadsWhatItWrites) {
       AtomicFile file(folder / "a.npy");
       write_npy(array, file);
       file.commit();
-      const Array read = read_npy(folder / "a.npy");
+      const Array read = parse_npy(read_file(folder / "a.npy"));
       EXPECT_EQ(read.shape, shape);
       EXPECT_EQ(read.dtype, dtype == DType::bf16 ? DType::f32 : dtype);
       EXPECT_TRUE(dtype == DType::bf16 || read.bytes.text() == array.bytes.text());

@@ -38,6 +38,9 @@ target_compile_definitions(ir_text_fuzzer PRIVATE WOOTZ_WEIGHTS="${PROJECT_SOURC
 wootz_fuzzer(package wootz_runtime)
 target_include_directories(package_fuzzer SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/src/runtime/generated)
 
-# With wootz_api, it would wait for the whole compiler to be built.
+# With wootz_api, these would wait for the whole compiler to be built.
+set(api ${PROJECT_SOURCE_DIR}/src/api)
 wootz_fuzzer(npy wootz_runtime)
-target_sources(npy_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/api/npy.cpp)
+target_sources(npy_fuzzer PRIVATE ${api}/npy.cpp ${api}/conversion.cpp)
+wootz_fuzzer(npz wootz_pt2 wootz_runtime)
+target_sources(npz_fuzzer PRIVATE ${api}/npz.cpp ${api}/npy.cpp ${api}/conversion.cpp)

@@ -137,7 +137,16 @@ def npy(folder: Path) -> Iterator[bytes]:
         yield file.getvalue()
 
 
-MAKERS = {maker.__name__: maker for maker in (archive, export_json, gguf, tokenizer, package, ir_text, npy)}
+def npz(folder: Path) -> Iterator[bytes]:
+    for save in (np.savez, np.savez_compressed):
+        file = io.BytesIO()
+        save(file, np.arange(3, dtype=np.uint16), x=np.array([[0.5, 1e300]]))
+        yield file.getvalue()
+
+
+MAKERS = {
+    maker.__name__: maker for maker in (archive, export_json, gguf, tokenizer, package, ir_text, npy, npz)
+}
 
 
 def write_seeds(target: str, folder: Path) -> list[Path]:

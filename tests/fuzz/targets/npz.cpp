@@ -1,0 +1,22 @@
+// The input is a .npz file, whose arrays go to inputs of every dtype.
+
+#include "api/npz.hpp"
+
+#include "api/conversion.hpp"
+#include "base/error.hpp"
+#include "fuzz/target.hpp"
+
+void wootz::fuzz::read_input(const Bytes& input) {
+  require(api::Npz::is_one(input), "it is not a zip archive");
+  const api::Npz archive(input);
+  for (const std::string& name : archive.names()) {
+    const Array array = archive.read(name, 1000);
+    for (const DType dtype : all_dtypes) {
+      try {
+        expect(api::converted(array, dtype).element_count() == array.element_count(), "elements were lost");
+      } catch (const Error&) {
+        expect(dtype != array.dtype, "an array does not fit its own dtype");
+      }
+    }
+  }
+}
