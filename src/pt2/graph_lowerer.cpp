@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
 #include "ir/shape_ops.hpp"
+#include "pt2/advice.hpp"
 #include "pt2/autocast.hpp"
 #include "pt2/source.hpp"
 #include "pt2/strides.hpp"
@@ -20,12 +21,6 @@ constexpr std::string_view scan = "higher_order.scan";
 constexpr std::string_view map = "higher_order.map_impl";
 constexpr std::string_view no_grad_region = "higher_order.wrap_with_set_grad_enabled";
 constexpr std::string_view autocast_region = "higher_order.wrap_with_autocast";
-
-constexpr std::string_view no_lowering = "not supported";
-constexpr std::string_view no_lowering_remedy =
-    "Random operators are refused: make their results inputs. Define another with wootz.register_lowering in "
-    "Python. If the model came as a .pt2 file, first try wootz.compile(torch.export.load(path)), which "
-    "decomposes many.";
 
 bool is_supported(std::string_view target) {
   return target == cond || target == while_loop || target == scan || target == map ||
@@ -103,10 +98,8 @@ void GraphLowerer::lower(Scope& scope) {
   for (const auto& [text, count] : refusals_) {
     list += "\n  " + text + (count > 1 ? fmt::format(" ({} times)", count) : "");
   }
-  const auto lacks_lowering = [](const Refusal& refusal) {
-    return refusal.text.ends_with(fmt::format(": {}", no_lowering));
-  };
-  if (std::ranges::any_of(refusals_, lacks_lowering)) list += fmt::format("\n{}", no_lowering_remedy);
+  for (const std::string_view& advice : advice_)
+    list += fmt::format("{}{}", &advice == advice_.data() ? '\n' : ' ', advice);
   fail("the model cannot be compiled because of {}:{}",
        refusals_.size() == 1 ? "this operation" : fmt::format("these {} operations", refusals_.size()), list);
 }
@@ -160,7 +153,11 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
   if (node.target == no_grad_region) return lower_region(node, scope, 1);
   if (node.target == autocast_region) return lower_autocast_region(node, scope);
   const Match match = find_lowering(node.target);
-  if (match.lowering == nullptr) fail("{}", no_lowering);
+  if (match.lowering == nullptr) {
+    const std::string_view advice = advice_for(node, scope.graph);
+    if (std::ranges::count(advice_, advice) == 0) advice_.push_back(advice);
+    fail("not supported");
+  }
   for (const Argument& output : node.outputs) {
     if (output.kind != Kind::tensor) continue;
     const std::string& unsupported = scope.meta(output.name).unsupported;

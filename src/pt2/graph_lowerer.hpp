@@ -71,6 +71,7 @@ class GraphLowerer {
   int refusal_count_ = 0;
   std::vector<Refusal> refusals_;
   std::unordered_map<std::string, size_t> refusal_index_;
+  std::vector<std::string_view> advice_;  // On the operators that have no lowering, each once.
 };
 
 }  // namespace wootz::pt2

@@ -304,6 +304,25 @@ def test_disabled_autocast_region():
     check(model, random(3, 3))
 
 
+def test_a_refusal_gets_only_the_advice_that_fits_it():
+    import torch.ao.quantization.fx._decomposed  # It defines the operators.
+
+    library = torch.library.Library("wootz_advice", "FRAGMENT")
+    library.define("nms(Tensor boxes) -> Tensor")
+    library.impl("nms", lambda boxes: boxes.clone(), "CompositeExplicitAutograd")
+    quantize = torch.ops.quantized_decomposed.quantize_per_tensor
+    cases = {
+        "Random operators": torch.rand_like,
+        "no FFT": lambda x: torch.stft(x, 8, window=torch.ones(8), return_complex=True),
+        "quantised operators": lambda x: quantize(x, 0.1, 0, -128, 127, torch.int8),
+        "another library's operator": torch.ops.wootz_advice.nms,
+        "decomposes many": torch.i0,
+    }
+    for fitting, function in cases.items():
+        message = refusal(export(function, random(32)))
+        assert [advice for advice in cases if advice in message] == [fitting]
+
+
 def test_unsupported_operations_are_listed_together():
     def model(x):
         a = torch.bernoulli(x)
@@ -312,8 +331,7 @@ def test_unsupported_operations_are_listed_together():
         return b + 1, c, [torch.rand_like(x + i) for i in range(3)]
 
     _, *lines, remedy = refusal(export(model, random(4, 4))).splitlines()
-    assert "wootz.register_lowering" in remedy
-    assert "Random operators are refused" in remedy and "If the model came as a .pt2 file" in remedy
+    assert remedy.count("Random operators are refused") == 1 and "no complex tensors" in remedy
     expected = ["bernoulli", "dropout.*train", "fft", "rand_like.*3 times"]
     assert len(lines) == len(expected), lines
     for line, pattern in zip(lines, expected, strict=True):
