@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/error.hpp"
 #include "base/joined.hpp"
@@ -62,6 +63,22 @@ Value additive_mask(Value mask, DType dtype) {
   if (mask.dtype() != DType::boolean) return convert(mask, dtype);
   Builder& builder = mask.builder();
   return select(mask, builder.fill({dtype, {}}, 0), builder.fill({dtype, {}}, -HUGE_VAL));
+}
+
+// [..., heads, length, depth], with each head repeated in place until there are `count`.
+Value with_heads(Value x, const Size& count) {
+  if (x.extent(-3) == count || x.extent(-3) == 1) return x;
+  const Shape batch = leading(x.shape(), 3);
+  const Shape repeated = {x.extent(-3), floor_divide(count, x.extent(-3)), x.extent(-2), x.extent(-1)};
+  return reshape(broadcast_to(unsqueeze(x, -3), joined(batch, repeated)),
+                 joined(batch, {count, x.extent(-2), x.extent(-1)}));
+}
+
+// The primitive has as many key heads as value heads. This is the fewest that serve for both.
+Size common_heads(const Size& queries, const Size& keys, const Size& values) {
+  if (keys == values || values == 1) return keys;
+  if (keys == 1) return values;
+  return keys.is_static() && values.is_static() ? std::lcm(keys.value(), values.value()) : queries;
 }
 
 // Operands as the Attention primitive takes them, and [batch, heads, queries, dv] out.
@@ -156,10 +173,21 @@ Value attention(Value q, Value k, Value v, OptionalValue mask, double scale, boo
     if (x->rank() == 2) *x = unsqueeze(*x, 0);
     batch = broadcast_shapes(batch, leading(x->shape(), 3));
   }
-  const Size kv_heads = broadcast_shapes({k.extent(-3)}, {v.extent(-3)})[0];
-  const Size heads = q.extent(-3) == 1 ? kv_heads : q.extent(-3);
-  q.builder().guard_equal(remainder(heads, kv_heads), 0,
-                          "the query heads left over by the key heads and zero");
+  const Size key_heads = k.extent(-3);
+  const Size value_heads = v.extent(-3);
+  const Size heads = q.extent(-3) == 1 ? max(key_heads, value_heads) : q.extent(-3);
+  for (const Size& shared : {key_heads, value_heads}) {
+    const Size divides = equal(remainder(heads, shared), 0);
+    require(divides != 0,
+            "attention has {} query heads, {} key heads and {} value heads; the numbers of key and value "
+            "heads must "
+            "each divide that of the query heads. Heads are the third axis from the end",
+            q.extent(-3), key_heads, value_heads);
+    q.builder().guard(divides, fmt::format("{} key or value heads divide {} query heads", shared, heads));
+  }
+  const Size kv_heads = common_heads(heads, key_heads, value_heads);
+  k = with_heads(k, kv_heads);
+  v = with_heads(v, kv_heads);
 
   const auto flattened = [&](Value x, const Shape& last) {
     return reshape(broadcast_to(x, joined(batch, last)), joined({product(batch)}, last));

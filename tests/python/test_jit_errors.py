@@ -150,3 +150,12 @@ def test_temporaries_and_untouched_parts_of_an_array_are_not_changes():
     for _ in range(3):
         table[:] = -1
         assert function(np.zeros(4, np.float32)).tolist() == [333] * 4
+
+
+def test_attention_takes_any_heads_that_divide_the_queries():
+    attend = wz.jit(lambda q, k, v: wz.attention(q, k, v))
+    for heads in [(6, 2, 3), (12, 4, 6), (12, 3, 2), (8, 2, 2), (10, 5, 1)]:
+        q, k, v = (torch.randn(2, count, 5, 8) for count in heads)
+        assert_close(attend(q, k, v), F.scaled_dot_product_attention(q, k, v, enable_gqa=True))
+    with pytest.raises(wz.Error, match=r"4 query heads, 2 key heads and 3 value heads; .* must each divide"):
+        attend(*(torch.randn(2, count, 5, 8) for count in (4, 2, 3)))

@@ -191,6 +191,8 @@ def test_attention(decomposed):
             attend(q, k, v, bias, scale=0.2),
             attend(q, k, v, bias > 0),
             attend(q, k[:, :2], v[:, :2], enable_gqa=True),
+            attend(q, k[:, :2], v, enable_gqa=True),
+            attend(q.repeat(1, 3, 1, 1), k[:, :2], v[:, :3], enable_gqa=True),
             attend(q[0], k[0], v[0]),
         ]
 
