@@ -128,6 +128,7 @@ def test_every_other_pane_leads_back_to_the_source(page):
     search(page, "_in_second")
     row(page, "code", "_in_second(").click()
     leads_to("self.second(hidden)")
+    page.get_by_role("button", name="All").click()
     row(page, "remarks", "linear_1").click()
     leads_to("self.second(hidden)")
 
@@ -146,6 +147,33 @@ def test_shows_the_whole_source_file_and_the_ir_that_opt_prints(page, export):
     shown = page.locator("#ir .row > span:nth-child(2)", has_text=re.compile(r"^ *%")).all_text_contents()
     assert len(shown) > 10
     assert [line.strip() for line in shown] == [re.sub(r" hash \w+", "", line) for line in printed]
+
+
+def test_declined_opens_on_the_slow_code(browser, export, tmp_path):
+    text = export.with_suffix(".html").read_text()
+    written = re.search(r'type="application/json">(.*?)</script>', text)[1]
+    data = json.loads(written)
+    # Operations 1, 2 and 3 take 30%, 1% and 69% of the time.
+    for step in data["steps"]:
+        step[3] = [[1, 0.3], [2, 0.01], [3, 0.69]]
+    sets = len(data["sourceSets"])
+    data["sourceSets"] += [[1], [2], [3]]
+    for phase in data["phases"]:
+        phase["remarks"] = []
+    cold = [[sets + 1, f"cold {i}"] for i in range(40)]
+    data["phases"][1]["remarks"] = [*cold, [sets, "warm"], [sets + 2, "slowest"]]
+    (tmp_path / "timed.html").write_text(text.replace(written, json.dumps(data).replace("<", "\\u003c")))
+
+    with opened(browser, tmp_path / "timed.html") as page:
+        rows = page.locator("#remarks .row")
+        opening = [re.compile("69.0%.*slowest"), re.compile("30.0%.*warm"), re.compile("40 remarks")]
+        expect(rows).to_have_text(opening)
+        search(page, "cold 37")
+        expect(page.locator("#remarks .row.marked")).to_contain_text("cold 37")
+        page.keyboard.press("Escape")
+        expect(rows).to_have_text(opening)
+        page.get_by_role("button", name="All").click()
+        expect(rows.nth(2)).to_contain_text("cold 0")
 
 
 def test_a_diff_ignores_renumbering(page):

@@ -175,22 +175,62 @@ class CodePane extends ListPane {
   }
 }
 
+// One for each reason and line, however many layers share them, with the time of their operations. Slowest first.
+function rankedRemarks() {
+  const groups = new Map();
+  for (const [i, { name, remarks }] of data.phases.entries()) {
+    for (const [set, text] of remarks) {
+      const sources = data.sourceSets[set];
+      const key = JSON.stringify([text, operations[sources[0]]?.location || sources[0]]);
+      if (!groups.has(key)) groups.set(key, { pass: i === 0 ? "import" : name, text, ids: new Set() });
+      for (const id of sources) groups.get(key).ids.add(id);
+    }
+  }
+  const remarks = Array.from(groups.values(), ({ pass, text, ids }) => {
+    const sources = [...ids];
+    return { pass, text, sources, seconds: sources.reduce((sum, id) => sum + operations[id].seconds, 0) };
+  });
+  return remarks.sort((a, b) => b.seconds - a.seconds);
+}
+
 class RemarksPane extends ListPane {
+  static #leastShare = 0.02;
+  static #mostRows = 8;
+  #remarks = rankedRemarks();
+  #view;
+
   constructor() {
     super("remarks");
-    const remarks = data.phases.flatMap(({ name, remarks }, i) =>
-      remarks.map(([set, text]) => ({ pass: i === 0 ? "import" : name, sources: data.sourceSets[set], text })),
-    );
-    this.note.textContent = counted(remarks.length, "remark");
-    this.show(remarks.sort((a, b) => (a.sources[0] ?? -1) - (b.sources[0] ?? -1)));
+    this.note.textContent = counted(this.#remarks.length, "remark");
+    tabs(this.section, (view) => this.#open(view))("hot");
   }
 
-  textOf({ pass, text }) {
-    return `${pass} ${text}`;
+  // What is selected is never folded away.
+  #open(view) {
+    this.#view = view;
+    const rows = this.#remarks.filter((remark, rank) => {
+      const isHot = rank < RemarksPane.#mostRows && shareOf(remark.seconds) >= RemarksPane.#leastShare;
+      const isFound = selection.query && this.textOf(remark).toLowerCase().includes(selection.query);
+      return view === "all" || isHot || isFound || remark.sources.some((id) => selection.sources.has(id));
+    });
+    const hidden = this.#remarks.length - rows.length;
+    // Folding one remark would save no room.
+    this.show(hidden > 1 ? [...rows, { hidden, sources: [] }] : this.#remarks);
   }
 
-  cells({ pass, sources, text }) {
-    return [span("name", sourcesText(sources)), span("label", text), span("label faint", pass)];
+  follow(origin) {
+    if (origin === this) super.follow(origin);
+    else this.#open(this.#view);
+  }
+
+  textOf({ hidden, pass, text }) {
+    return hidden ? "" : `${pass} ${text}`;
+  }
+
+  cells({ hidden, pass, sources, text, seconds }) {
+    if (hidden) return [span("faint", `   ⋯ ${counted(hidden, "remark")} on quicker code, under All`)];
+    const share = meter("share", shareOf(seconds), percentText(seconds));
+    return [share, span("name", sourcesText(sources)), span("label", text), span("label faint", pass)];
   }
 }
 
