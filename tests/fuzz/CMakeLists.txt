@@ -31,6 +31,7 @@ wootz_fuzzer(archive wootz_pt2)
 wootz_fuzzer(export_json TEXT wootz_pt2 wootz_zipped GTest::gtest)
 wootz_fuzzer(gguf wootz_llm)
 wootz_fuzzer(tokenizer wootz_generation)
+wootz_fuzzer(jinja TEXT wootz_jinja)
 
 wootz_fuzzer(ir_text TEXT wootz_ir)
 target_compile_definitions(ir_text_fuzzer PRIVATE WOOTZ_WEIGHTS="${PROJECT_SOURCE_DIR}/tests/ir/version1")

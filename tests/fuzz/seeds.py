@@ -16,6 +16,8 @@ import torch
 import torch.nn.functional as F
 from exports import COMMAND, export
 from gguf import GGUFReader
+from random_templates import random_template, variables
+from templates import theirs
 from tiny_llms import VARIANTS, VOCABULARY, contents_of, tiny_model
 
 from bench.llm.files import Contents, Keys, made_up_tokenizer
@@ -109,6 +111,17 @@ def tokenizer(folder: Path) -> Iterator[bytes]:
         yield header_of(Contents("llama", {}, keys, {}), folder) + "<s>ab  ab'<b>1212 w1 é\n".encode()
 
 
+def jinja(folder: Path) -> Iterator[bytes]:
+    data = variables("word")
+    # The target puts a byte into the data that is not UTF-8, and so cannot go into a URL.
+    sources = [source for source in map(random_template, range(100)) if "urlencode" not in source]
+    sound = [
+        f"{{% with %}}{source}{{% endwith %}}" for source in sources if isinstance(theirs(source, data), str)
+    ]
+    for start in range(0, len(sound) - 5, 6):
+        yield f"{json.dumps(data)}\n{{% if true %}}{''.join(sound[start : start + 6])}{{% endif %}}".encode()
+
+
 def package(folder: Path) -> Iterator[bytes]:
     command = [COMMAND, "compile", EXPORTS[0], "--target", "native,cuda:sm_90", "-o", folder / "model.wootz"]
     subprocess.run(command, check=True)
@@ -145,7 +158,8 @@ def npz(folder: Path) -> Iterator[bytes]:
 
 
 MAKERS = {
-    maker.__name__: maker for maker in (archive, export_json, gguf, tokenizer, package, ir_text, npy, npz)
+    maker.__name__: maker
+    for maker in (archive, export_json, gguf, tokenizer, jinja, package, ir_text, npy, npz)
 }
 
 
