@@ -12,12 +12,12 @@
 namespace wootz::pt2 {
 namespace {
 
-using Names = std::unordered_set<std::string_view>;
+using NameSet = std::unordered_set<std::string_view>;
 
 constexpr const char* remedy = "export it again with a tensor of its own for each input, such as x.clone()";
 
 // Those of the parameters whose storage the graph reads under no name.
-std::vector<std::string> unread_parameters(Archive& archive, const Names& used) {
+std::vector<std::string> unread_parameters(Archive& archive, const NameSet& used) {
   const ExportedProgram& program = archive.program();
   std::vector<std::string> unread;
   std::unordered_set<std::string> read_storages;
@@ -47,7 +47,7 @@ std::vector<Sample> readable_samples(const Archive& archive) {
 }  // namespace
 
 std::vector<RepeatedInput> find_repeated_inputs(Archive& archive) {
-  const Names used = used_names(archive.program().graph);
+  const NameSet used = used_names(archive.program().graph);
   const std::vector<std::string> inputs = tensor_inputs(archive.program());
   const std::vector<std::string> unread = unread_parameters(archive, used);
   const auto is_used = [&](const std::string& name) { return used.contains(name); };
