@@ -81,10 +81,11 @@ class Recording:
             tag, value = alternative(placeholder)
             if tag != "as_tensor":
                 return literal(tag, value)
-            device = literal("as_device", graph["tensor_values"][value["name"]]["device"])
+            meta = graph["tensor_values"][value["name"]]
+            device = literal("as_device", meta["device"])
             kind, details = alternative(spec)
             if kind == "user_input":
-                self.inputs.append(snapshot(next(given)).to(device))
+                self.inputs.append(_like_example(next(given), meta).to(device))
                 return self.inputs[-1]
             name = _target(details)
             storage, layout = archive.weight(name)
@@ -113,6 +114,15 @@ class Recording:
         for call, path in _calls_around(node).items():
             if path not in self.module_outputs or any(call not in _calls_around(user) for user in users):
                 self.module_outputs[path] = key, index
+
+
+def _like_example(tensor: torch.Tensor, meta: Json) -> torch.Tensor:
+    """A copy whose axes lie in memory as the example's did, which the compiled model takes for granted."""
+    strides = [(one.get("as_expr", {}).get("hint") or one).get("as_int", 0) for one in meta["strides"]]
+    if len(strides) != tensor.dim():  # PyTorch will say so.
+        return snapshot(tensor)
+    order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
+    return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype).copy_(tensor.detach())
 
 
 def _target(details: Json) -> str:

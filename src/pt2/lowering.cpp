@@ -41,6 +41,7 @@ std::string functional_name(std::string_view name) {
 
 // The overload of which this one is the `out=` form, if it is one, as far as the tables tell overloads apart.
 std::optional<std::string_view> without_out(std::string_view name, std::string_view overload) {
+  if (overload.starts_with("Out")) return overload.substr(3);
   if (overload == "dim_max" || overload == "dim_min") return "dim";
   if (overload == "out" && (name == "max" || name == "min")) return "other";
   if (overload.ends_with("_out") && overload != "unary_out") return overload.substr(0, overload.rfind('_'));

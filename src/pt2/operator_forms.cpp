@@ -21,10 +21,11 @@ DType elementwise_dtype(Call& c) {
       "add sub subtract rsub mul multiply floor_divide remainder fmod pow square neg negative abs absolute "
       "min max minimum maximum fmin fmax clamp clip clamp_min clamp_max addcmul gcd lcm bitwise_and "
       "bitwise_or "
-      "bitwise_xor bitwise_left_shift bitwise_right_shift";
+      "bitwise_xor bitwise_left_shift bitwise_right_shift outer ger kron";
   const std::string_view name = split_words(c.node().target, '.')[1];
   if (name == "float_power" || c.has("dtype") || c.node().outputs.size() != 1) return c.dtype();
-  const DType promoted = c.promoted({"self", "other", "exponent", "min", "max", "tensor1", "tensor2", "end"});
+  const DType promoted =
+      c.promoted({"self", "other", "exponent", "min", "max", "tensor1", "tensor2", "end", "vec2"});
   const bool becomes_float =
       !is_float(promoted) && is_float(c.dtype()) && !is_among(keep_integers, name) && !c.has("rounding_mode");
   return becomes_float ? DType::f32 : promoted;
@@ -66,7 +67,9 @@ Results GraphLowerer::lower_with_out(const FxNode& node, const Scope& scope, con
   FxNode plain = node;
   plain.inputs.resize(node.inputs.size() - count);
   Call call(plain, scope, symbols_, *builder_, false);
-  if (match.is_elementwise) call.set_dtype(elementwise_dtype(call));
+  // These three end in a multiplication into `out`.
+  if (match.is_elementwise || is_among("outer ger kron", split_words(node.target, '.')[1]))
+    call.set_dtype(elementwise_dtype(call));
   const Results results = match.lowering->lower(call);
   call.require_all_read();
   require(results.entries.size() >= count, "its result {} is not supported", results.entries.size());

@@ -120,6 +120,11 @@ def test_as_strided_needs_the_layout_of_the_example(tmp_path):
     assert_same(torch.from_numpy(np.load(tmp_path / "out/output_0.npy")), model(x, y)[0])
 
 
+def test_a_check_lays_its_inputs_out_like_the_example():
+    x = transposed(random(2, 3))
+    assert wootz.check(export(lambda x: x.as_strided((3,), (2,)) + x.add_(1), x), (x,))
+
+
 def test_size_1_is_refused_only_where_it_turns_a_copy_into_a_view():
     def writes_to(copy):
         def model(x):
@@ -134,6 +139,9 @@ def test_size_1_is_refused_only_where_it_turns_a_copy_into_a_view():
             "contiguous": writes_to(lambda y: y.transpose(0, 1).contiguous()),
             "reshape": writes_to(lambda y: y.transpose(0, 1).reshape(-1)),
             "sum": writes_to(lambda y: y.sum_to_size(1, 3, 4)),
+            "integers": export(
+                lambda x: x.sum_to_size(1, 3), torch.zeros(2, 3).char(), dynamic=[{0: Dim("batch")}]
+            ),
             "always_copies": writes_to(lambda y: y.mT.contiguous()),
         }
     )
@@ -141,6 +149,8 @@ def test_size_1_is_refused_only_where_it_turns_a_copy_into_a_view():
         assert not entry(torch.zeros(5, 3, 4)).any()
         with pytest.raises(wootz.Error, match=r"makes a copy and no view.*\.py:\d+.* = 1 \(axis 0"):
             entry(torch.zeros(1, 3, 4))
+    with pytest.raises(wootz.Error, match="has something to sum"):  # Eager would give int8, and not int64.
+        model.entry("integers")(torch.zeros(1, 3).char())
     assert not model.entry("always_copies")(torch.zeros(1, 3, 4)).any()
 
 
@@ -223,6 +233,8 @@ def test_out_arguments():
             tuple(torch.sort(x, out=(empty(), empty(torch.int64)))),
             torch.max(x, -x, out=empty()),
             torch.where(x > 0, x, -x, out=empty()),
+            torch.xlogy(x, x.abs(), out=empty()),
+            torch.outer(small[0], small[0], out=empty(torch.int32)),
             torch.gt(x, 0, out=empty()),
             torch.mul(x, 1e38, out=empty(torch.float64)).isinf(),
             torch.add(small, small, out=empty(torch.int32)),

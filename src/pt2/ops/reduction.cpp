@@ -111,10 +111,15 @@ Results sum_to_size(Call& c) {
   }
   const Tensor sum(reshape(reduce(Op::add, c.value_as("self", c.dtype()), axes, true), shape));
   if (added != 0) return sum;
-  // Where all the dynamic axes that it sums have size 1, PyTorch gives `self`.
-  return forked(c, sum, {.reads_strides = false, .may_be_operand = true}, [shape](const Layout& self) {
-    return ir::equal(ir::product(self.shape), ir::product(shape));
-  });
+  // Where all the dynamic axes that it sums have size 1, PyTorch gives `self`, whose integers stay narrow.
+  const auto sums_nothing = [shape, axes](const Layout& self) {
+    ir::Size all = 1;
+    for (const int axis : axes) all = ir::min(all, ir::equal(self.shape[axis], shape[axis]));
+    return all;
+  };
+  if (c.dtype() != x.dtype() && shape != x.shape())
+    c.builder().guard(1 - sums_nothing(x.layout()), "that sum_to_size has something to sum");
+  return forked(c, sum, {.reads_strides = false, .may_be_operand = true}, sums_nothing);
 }
 
 Value norm(Call& c, double order) {
