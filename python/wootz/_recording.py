@@ -62,6 +62,7 @@ class Recording:
                 self.outputs.append(snapshot(torch.as_tensor(value)))
         for target, value in writes:
             target.copy_(value)
+        self.inputs = [x.contiguous() for x in self.inputs]
 
     def state(self, name: str, shape: list[int]) -> torch.Tensor:
         """A buffer after the call. The state for one that is part of a storage is the whole storage."""

@@ -133,14 +133,6 @@ DType parse_descr(std::string_view descr) {
   return all_dtypes[found - type_codes];
 }
 
-std::vector<int64_t> column_major_strides(const Array& array) {
-  std::vector<int64_t> strides(array.shape.size(), 1);
-  if (array.element_count() == 0) return strides;  // The products could overflow.
-  for (size_t axis = 1; axis < strides.size(); ++axis)
-    strides[axis] = strides[axis - 1] * array.shape[axis - 1];
-  return strides;
-}
-
 void swap_byte_order(const Array& array) {
   const int64_t size = byte_size(array.dtype);
   std::byte* element = array.bytes.mutable_data();
@@ -162,7 +154,15 @@ Array from_unsigned(const Array& array) {
 
 }  // namespace
 
-Array parse_npy(const Bytes& file) {
+std::vector<int64_t> column_major_strides(const Array& array) {
+  std::vector<int64_t> strides(array.shape.size(), 1);
+  if (array.element_count() == 0) return strides;  // The products could overflow.
+  for (size_t axis = 1; axis < strides.size(); ++axis)
+    strides[axis] = strides[axis - 1] * array.shape[axis - 1];
+  return strides;
+}
+
+NpyArray parse_npy(const Bytes& file) {
   std::string_view elements = file.text();
   const auto [descr, fortran_order, shape] = take_header(elements);
   runtime::TensorView view = {parse_descr(descr), const_cast<char*>(elements.data()), shape};
@@ -177,7 +177,7 @@ Array parse_npy(const Bytes& file) {
   if (array.dtype == DType::boolean) {
     for (uint8_t& truth : array.mutable_elements<uint8_t>()) truth = truth != 0 ? 1 : 0;
   }
-  return is_wide_unsigned(descr) ? from_unsigned(array) : array;
+  return {is_wide_unsigned(descr) ? from_unsigned(array) : array, fortran_order};
 }
 
 void write_npy(const Array& array, AtomicFile& file) {

@@ -8,9 +8,16 @@
 
 namespace wootz::api {
 
+// The elements are row-major, whichever order the file had them in.
+struct NpyArray {
+  Array array;
+  bool was_column_major = false;
+};
+
 // Reads versions 1 to 3, in either axis order and either byte order, into memory of its own.
 // uint16 to uint64 become int64. The file is not trusted.
-Array parse_npy(const Bytes& file);
+NpyArray parse_npy(const Bytes& file);
+std::vector<int64_t> column_major_strides(const Array& array);
 
 void write_npy(const Array& array, AtomicFile& file);
 

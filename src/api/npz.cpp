@@ -1,6 +1,5 @@
 #include "api/npz.hpp"
 
-#include "api/npy.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
 
@@ -25,7 +24,7 @@ Npz::Npz(const Bytes& file) : zip_(file) {
   require(!names_.empty(), "it holds no arrays; give them to numpy.savez");
 }
 
-Array Npz::read(const std::string& name, int64_t most_elements) const {
+NpyArray Npz::read(const std::string& name, int64_t most_elements) const {
   // A smaller one is read whatever its shape, so that the error can show that.
   constexpr size_t cheap_bytes = size_t{1} << 24;
   const std::string member = name + std::string(suffix);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/array.hpp"
+#include "api/npy.hpp"
 #include "pt2/zip.hpp"
 
 namespace wootz::api {
@@ -16,7 +16,7 @@ class Npz {
   // Sorted. numpy.savez calls its positional arguments arr_0, arr_1 and so on.
   const std::vector<std::string>& names() const { return names_; }
   // Checks the CRC. An array far larger than `most_elements` is refused before it is inflated.
-  Array read(const std::string& name, int64_t most_elements) const;
+  NpyArray read(const std::string& name, int64_t most_elements) const;
 
  private:
   pt2::Zip zip_;

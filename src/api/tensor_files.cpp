@@ -46,11 +46,11 @@ struct StoredArray {
                    : fmt::format("'{}'", escaped(path));
   }
 
-  Array read_for(const runtime::Port& port) const {
-    const Array array =
+  NpyArray read_for(const runtime::Port& port) const {
+    const auto [array, was_column_major] =
         reading(path, [&] { return archive ? archive->read(member, most_elements(port)) : parse_npy(file); });
     try {
-      return converted(array, port.dtype);
+      return {converted(array, port.dtype), was_column_major};
     } catch (const Error& error) {
       fail("input '{}' must be {}, but {} is {}, and {}", escaped(port.name), type_text(port), label(),
            runtime::type_text(array.dtype, array.shape), error.what());
@@ -110,6 +110,25 @@ size_t input_for_unnamed(const std::string& label, const std::vector<size_t>& po
   return std::ranges::find_if(inputs, is_missing) - inputs.begin();
 }
 
+// A file's order stands for the strides that NumPy would load it with. The call sees only the values.
+void check_orders(const runtime::Entry& entry, const std::vector<std::optional<Array>>& inputs,
+                  const std::vector<bool>& is_column_major) {
+  if (std::ranges::all_of(entry.inputs, [](const runtime::Port& port) { return port.strides.empty(); }))
+    return;
+  std::vector<std::vector<int64_t>> strides(inputs.size());
+  std::vector<runtime::TensorView> views;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<Array>& input = inputs[i];
+    if (!input) return;  // The sizes are not known yet.
+    if (is_column_major[i]) strides[i] = column_major_strides(*input);
+    views.push_back({input->dtype, nullptr, input->shape, strides[i]});
+  }
+  std::vector<int64_t> sizes(entry.sizes.size());
+  check_inputs(entry, views);
+  evaluate_sizes(entry, views, sizes);
+  check_strides(entry, views, sizes);
+}
+
 std::string file_stem(std::string_view name) {
   constexpr size_t max_length = 200;
   const auto is_harmless = [](char c) {
@@ -134,19 +153,24 @@ size_t find_input(const runtime::Entry& entry, std::string_view name) {
 std::vector<std::optional<Array>> read_inputs(const runtime::Entry& entry,
                                               const std::vector<InputFile>& files) {
   std::vector<std::optional<Array>> inputs(entry.inputs.size());
+  std::vector<bool> is_column_major(inputs.size());
+  const auto read = [&](const StoredArray& stored, size_t index) {
+    const auto [array, was_column_major] = stored.read_for(entry.inputs[index]);
+    inputs[index] = array;
+    is_column_major[index] = was_column_major;
+  };
   const std::vector<StoredArray> arrays = arrays_in(entry, files);
   for (const StoredArray& array : arrays) {
     if (array.input.empty()) continue;
     const size_t index = find_input(entry, array.input);
     require(!inputs[index], "input '{}' is given twice", escaped(array.input));
-    inputs[index] = array.read_for(entry.inputs[index]);
+    read(array, index);
   }
   const std::vector<size_t> positional = positional_inputs(entry);
   for (const StoredArray& array : arrays) {
-    if (!array.input.empty()) continue;
-    const size_t next = input_for_unnamed(array.label(), positional, inputs);
-    inputs[next] = array.read_for(entry.inputs[next]);
+    if (array.input.empty()) read(array, input_for_unnamed(array.label(), positional, inputs));
   }
+  check_orders(entry, inputs, is_column_major);
   return inputs;
 }
 

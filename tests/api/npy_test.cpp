@@ -34,14 +34,14 @@ std::string error_of(const std::string& file) {
 TEST(Npy, ReadsBigEndianFortranOrderInEveryVersion) {
   for (const char version : {'\1', '\2', '\3'}) {
     const std::string file = npy(header("'>i2'", "(2, 3)", "True"), "\0\1\0\4\0\2\0\5\0\3\1\0"s, version);
-    const Array array = parse_npy(Bytes::copy_of(file));
+    const Array array = parse_npy(Bytes::copy_of(file)).array;
     EXPECT_THAT(array.shape, ElementsAre(2, 3));
     EXPECT_THAT(array.elements<int16_t>(), ElementsAre(1, 2, 3, 4, 5, 256));
   }
 }
 
 TEST(Npy, MakesEveryTruthOne) {
-  EXPECT_THAT(parse_npy(Bytes::copy_of(npy(header("'|b1'", "(2,)"), "\0\7"s))).elements<uint8_t>(),
+  EXPECT_THAT(parse_npy(Bytes::copy_of(npy(header("'|b1'", "(2,)"), "\0\7"s))).array.elements<uint8_t>(),
               ElementsAre(0, 1));
 }
 
@@ -53,7 +53,7 @@ TEST(Npy, ReadsWhatItWrites) {
       AtomicFile file(folder / "a.npy");
       write_npy(array, file);
       file.commit();
-      const Array read = parse_npy(read_file(folder / "a.npy"));
+      const Array read = parse_npy(read_file(folder / "a.npy")).array;
       EXPECT_EQ(read.shape, shape);
       EXPECT_EQ(read.dtype, dtype == DType::bf16 ? DType::f32 : dtype);
       EXPECT_TRUE(dtype == DType::bf16 || read.bytes.text() == array.bytes.text());
@@ -86,7 +86,7 @@ TEST(Npy, GivesAnArrayOrAnErrorForAnyDamage) {
     std::string file = good;
     file[random() % file.size()] = static_cast<char>(random());
     if (error_of(file) != "(no error)") continue;
-    ASSERT_EQ(parse_npy(Bytes::copy_of(file)).bytes.size(), 12U) << trial;
+    ASSERT_EQ(parse_npy(Bytes::copy_of(file)).array.bytes.size(), 12U) << trial;
   }
 }
 

@@ -118,6 +118,8 @@ def test_as_strided_needs_the_layout_of_the_example(tmp_path):
 
     assert run(x, y).returncode == 0
     assert_same(torch.from_numpy(np.load(tmp_path / "out/output_0.npy")), model(x, y)[0])
+    assert "'inputs_0' must have the strides [1, 2]" in run(x.contiguous(), y).stderr
+    assert "'inputs_1' must have the strides [3, 1]" in run(x, transposed(y)).stderr
 
 
 def test_a_check_lays_its_inputs_out_like_the_example():

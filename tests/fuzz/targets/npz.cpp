@@ -10,7 +10,7 @@ void wootz::fuzz::read_input(const Bytes& input) {
   require(api::Npz::is_one(input), "it is not a zip archive");
   const api::Npz archive(input);
   for (const std::string& name : archive.names()) {
-    const Array array = archive.read(name, 1000);
+    const Array array = archive.read(name, 1000).array;
     for (const DType dtype : all_dtypes) {
       try {
         expect(api::converted(array, dtype).element_count() == array.element_count(), "elements were lost");
