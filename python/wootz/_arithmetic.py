@@ -21,13 +21,10 @@ def _magnitude(call: Call, x: Any) -> Any:
     return call(torch.sym_max, x, call(operator.neg, x))
 
 
-_OPERATORS = torch.library.Library("wootz", "FRAGMENT")
-
-
 def _as_operator(name: str, function: Call, parameters: str = "Scalar x") -> Call:
     """PyTorch saves any registered operator, and the importer knows these."""
-    _OPERATORS.define(f"{name}({parameters}) -> Scalar")
-    _OPERATORS.impl(name, function, "CompositeExplicitAutograd")
+    torch.library.define(f"wootz::{name}", f"({parameters}) -> Scalar")
+    torch.library.impl(f"wootz::{name}", "CompositeExplicitAutograd", function)
     target = getattr(torch.ops.wootz, name).default
     return lambda call, *operands: call(target, *(x for x in operands if x is not None), is_whole=True)
 

@@ -79,7 +79,7 @@ class Parser {
     if (accept("math.inf")) return Number::of(HUGE_VAL);
     if (at_quote()) return ir::parse_number(quoted());  // As in Float('0.5').
 
-    const char* const start = rest_.data();
+    const std::string_view start = rest_;
     std::string name = take([](char c) { return is_word(c) || c == '.'; });
     if (is_digit(name[0])) {
       if (name.ends_with('e')) name += accept("-") ? "-" + take(is_digit) : accept("+") ? take(is_digit) : "";
@@ -90,7 +90,8 @@ class Parser {
     std::vector<Number> arguments{expression(conditional)};
     while (!at_keyword_argument() && accept(",")) arguments.push_back(expression(conditional));
     Number result = closed(apply_function(name, arguments));
-    if (names_.call && !result.is_float) result.size = names_.call({start, rest_.data()}, result.size);
+    if (names_.call && !result.is_float)
+      result.size = names_.call(start.substr(0, start.size() - rest_.size()), result.size);
     return result;
   }
 

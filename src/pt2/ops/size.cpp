@@ -54,7 +54,8 @@ class Retracer {
     }
     if (operand.name.empty()) return ir::Number::of(operand.real);
     for (const FxNode* node = &user; node != scope_.graph.nodes.data();) {
-      if ((--node)->outputs.size() == 1 && node->outputs[0].name == operand.name) return result_of(*node);
+      --node;
+      if (node->outputs.size() == 1 && node->outputs[0].name == operand.name) return result_of(*node);
     }
     return std::nullopt;
   }
