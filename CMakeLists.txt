@@ -32,11 +32,15 @@ add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # With relative paths, copies of the tree share what they compile.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env
+    CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}  # With relative paths, build folders share what they compile.
+    CCACHE_DEPEND=1  # A miss then needs no run of the preprocessor.
+    CCACHE_SLOPPINESS=pch_defines,time_macros  # Without these, it does not cache users of precompiled headers.
+    ${CCACHE})
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/precompiled_headers.cmake)
 include(cmake/layers.cmake)
 include(cmake/c_library.cmake)
 if(WOOTZ_TESTS)

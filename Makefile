@@ -24,7 +24,7 @@ test:
 	$(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
 	$(BIN)/cmake --build --preset tsan
 	$(BIN)/ctest --preset tsan --no-tests=error
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses $$(nproc) --maxprocesses 4 --dist loadfile
 
 # Installs the last commit as a user would. It is not part of `make test` because pip downloads 100 MB for it.
 test-pip: build
@@ -96,7 +96,7 @@ lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	scripts/tidy.sh
+	$(BIN)/python scripts/tidy.py
 
 format:
 	@scripts/setup.sh lint

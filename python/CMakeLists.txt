@@ -28,6 +28,7 @@ target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION
 # Otherwise nanobind checks for the GIL at each change of a reference count.
 target_compile_definitions(nanobind-static PUBLIC $<$<CONFIG:Release>:NDEBUG>)
 target_link_libraries(wootz_python PRIVATE wootz_api wootz_trace Python::NumPy)
+wootz_use_precompiled(common wootz_python)
 
 # What a wheel holds beside the package's sources.
 install(TARGETS wootz wootz_python DESTINATION wootz COMPONENT python EXCLUDE_FROM_ALL)

@@ -61,7 +61,7 @@ install_python_group() {
   [[ $stamp -nt pyproject.toml ]] && return
   say "installing the '$1' group of pyproject.toml into .venv"
   .venv/bin/python -m pip install --quiet 'pip>=25.1' # The first to know dependency groups.
-  .venv/bin/python -m pip install --quiet --group "$1"
+  .venv/bin/python -m pip install --quiet --no-compile --group "$1"
   touch "$stamp"
 }
 

@@ -11,12 +11,14 @@ import io
 import platform
 import struct
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import torch
 from exports import COMMAND
+from filelock import FileLock
 from installed import CMAKE, ROOT
 
 BUILD = COMMAND.parents[1]
@@ -100,19 +102,26 @@ def build_runner(compiler, libraries, output):
 
 
 @functools.cache
+def scratch():
+    """Of this process, since pytest's workers run side by side."""
+    return tempfile.TemporaryDirectory()
+
+
+@functools.cache
 def host_runner():
-    return build_runner("gcc", BUILD / "lib", BUILD / "tests/runner")
+    return build_runner("gcc", BUILD / "lib", Path(scratch().name, "runner"))
 
 
 @functools.cache
 def aarch64_prefix():
     """Where the runtime for aarch64 is installed."""
-    folder = BUILD / "aarch64"
+    folder, prefix = BUILD / "aarch64", Path(scratch().name, "aarch64")
     options = [*AARCH64_OPTIONS, "-DWOOTZ_COMPILER=OFF", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"]
-    execute(CMAKE, "-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Release", *options)
-    execute(CMAKE, "--build", folder)
-    execute(CMAKE, "--install", folder, "--prefix", folder / "prefix")
-    return folder / "prefix"
+    with FileLock(folder.with_suffix(".lock")):
+        execute(CMAKE, "-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Release", *options)
+        execute(CMAKE, "--build", folder)
+        execute(CMAKE, "--install", folder, "--prefix", prefix)
+    return prefix
 
 
 def on_aarch64(program, cpu="cortex-a53"):

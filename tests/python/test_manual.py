@@ -1,5 +1,9 @@
-"""Runs the manual's examples as they are written. Those that download are with the tests of models."""
+"""Runs the manual's examples as they are written, and checks what they give.
 
+Those that download are with the tests of models.
+"""
+
+import itertools
 import re
 import shlex
 import subprocess
@@ -17,6 +21,10 @@ import wootz
 ROOT = Path(__file__).parents[2]
 DIGITS = ROOT / "examples/digits/model.pt2"
 
+# The examples sample at random, and the tiny model never stops. So they are made greedy and short.
+TOKENS = 6
+QUESTION = "Why is the sky blue?"
+
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -28,18 +36,51 @@ def run(*examples, **names):
     return names
 
 
-def command(*arguments, status=0):
-    done = subprocess.run(arguments, input="", capture_output=True, text=True, check=False)
+def command(*arguments, status=0, typed=""):
+    done = subprocess.run(arguments, input=typed.encode(), capture_output=True, check=False)
     assert done.returncode == status, (arguments, done.stderr)
-    return done.stdout
+    return done.stdout.decode()
 
 
-def run_commands(page, pattern):
+def commands(page, pattern):
+    """The arguments of each `wootz` command on the page that starts so."""
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    commands = [shlex.split(line, comments=True) for line in lines if re.match(f"wootz {pattern}", line)]
-    assert commands
-    for _, *arguments in commands:
-        command(COMMAND, *arguments)
+    found = [shlex.split(line, comments=True)[1:] for line in lines if re.match(f"wootz {pattern}", line)]
+    assert found
+    return found
+
+
+def run_commands(page, pattern, net, x):
+    """Their models are exports of `net`, and their input files hold `x`."""
+    for arguments in commands(page, pattern):
+        printed = command(COMMAND, *arguments)
+        options = dict(itertools.pairwise(arguments))
+        match arguments[0]:
+            case "compile":
+                model = wootz.load(options["-o"])
+                for entry in re.findall(r"(\w+)=", " ".join(arguments)) or ["forward"]:
+                    assert_same(model.entry(entry)(x), net(x))
+                if "--dump-dir" in options:
+                    assert list(Path(options["--dump-dir"]).glob("compile-0001/001-*.wir"))
+            case "opt":
+                assert_same(wootz.compile(options["-o"])(x), net(x))
+            case "run":
+                assert "output.npy" in printed
+                assert_same(torch.from_numpy(np.load(f"{options['-o']}/output.npy")), net(x))
+            case "inspect":
+                assert re.search(rf"input .*: float32\[.*, {x.shape[1]}\]", printed)
+                assert re.search(r"output .*: float32\[.*, 4\]", printed)
+            case "bench":
+                assert f"float32{list(x.shape)}" in printed
+                assert float(re.search(r"median +([\d.]+)", printed)[1]) > 0
+            case "check":
+                assert re.search(r"\bagree", printed)
+            case "profile":
+                assert re.search(r"\d% .*test_manual\.py:\d+", printed)
+            case "report":
+                assert "return self.layer(x).relu()" in Path(options["-o"]).read_text()
+            case other:
+                pytest.fail(f"nothing checks the output of `wootz {other}`")
 
 
 def run_program(compiler, name, source, *libraries):
@@ -84,9 +125,12 @@ def test_jit():
 
 
 def test_text(capsys):
-    names = run(*blocks("docs/text.md", "python"), *blocks("docs/llm.md", "python"), wootz=wootz)
+    names = run(*blocks("docs/text.md", "python"), wootz=wootz)
     assert names["ids"] == [talker.BOS, *talker.spelled("Hello")]
-    assert capsys.readouterr().out
+    capsys.readouterr()
+    (example,) = blocks("docs/llm.md", "python")
+    run(example.replace("max_tokens=200", f"max_tokens={TOKENS}, temperature=0"), wootz=wootz)
+    assert capsys.readouterr().out == talker.reply(TOKENS, ("user", QUESTION))
 
 
 @pytest.mark.parametrize(
@@ -98,24 +142,36 @@ def test_the_commands_on_an_export(page, width):
     torch.export.save(torch.export.export(net, (x,)), "model.pt2")
     for name in ("x.npy", "input.npy"):
         np.save(name, x.numpy())
-    run_commands(page, r"(?!.*\.gguf)")
+    run_commands(page, r"(?!.*\.gguf)", net, x)
 
 
 def test_the_commands_on_a_language_model():
-    run_commands("docs/llm.md", "")
+    generate, chat, compiling = commands("docs/llm.md", "")
+    greedy = [f"--max-tokens={TOKENS}", "--temperature=0"]
+    story = talker.continuation("Once upon a time", TOKENS) + "\n"
+    assert generate[-2] == "-n" and command(COMMAND, *generate[:-2], *greedy) == story
+    assert command(COMMAND, *chat, *greedy, typed=QUESTION) == talker.reply(TOKENS, ("user", QUESTION)) + "\n"
+    command(COMMAND, *compiling)
+    assert command(COMMAND, "generate", compiling[-1], *generate[2:-2], *greedy) == story
 
 
 def test_exporting():
-    run(blocks("docs/exporting.md", "python")[0])
-    run_commands("docs/exporting.md", "")
+    names = run(blocks("docs/exporting.md", "python")[0])
+    run_commands("docs/exporting.md", "", names["model"], torch.randn(5, 8))
 
 
 def test_shipping():
+    net, x = Net(8), torch.randn(2, 8)
     for name in ("model.pt2", "encoder.pt2", "decoder.pt2"):
-        torch.export.save(torch.export.export(Net(8), (torch.randn(2, 8),)), name)
+        torch.export.save(torch.export.export(net, (x,)), name)
     # Code for the other CPU family takes lld, and test_emit.py builds what is emitted.
-    run_commands("docs/shipping.md", "compile (?!.*aarch64)")
-    run_commands("docs/shipping.md", "inspect")
+    run_commands("docs/shipping.md", "compile (?!.*(aarch64|--emit))", net, x)
+    run_commands("docs/shipping.md", "inspect", net, x)
+    (emitting,) = commands("docs/shipping.md", "compile .*--emit")
+    command(COMMAND, *emitting)
+    assert {"CMakeLists.txt", "digits.h", "digits.weights"} <= {
+        path.name for path in Path("digits").iterdir()
+    }
 
 
 def test_a_custom_operator():
@@ -161,7 +217,10 @@ def test_c():
 def test_cpp():
     Path("model.pt2").symlink_to(DIGITS)
     first, handle, _on_a_gpu, saving = blocks("docs/jit.md", "cpp")
-    examples = [handle, saving, *blocks("docs/install.md", "cpp"), *blocks("docs/llm.md", "cpp")]
+    (chat,) = blocks("docs/llm.md", "cpp")
+    greedy = chat.replace(".max_tokens = 200", f".max_tokens = {TOKENS}, .temperature = 0")
+    rebound = handle + 'std::cout << data[4][0] << " ";\n'
+    examples = [rebound, saving, *blocks("docs/install.md", "cpp"), greedy]
     body = first + 'std::cout << values[0] << " ";\n' + "".join(f"{{\n{example}}}" for example in examples)
     include = re.compile("#include .*\n")
     source = f"""
@@ -169,14 +228,21 @@ def test_cpp():
         #include <iostream>
         #include <wootz/llm.hpp>
         int main() {{
-          float data[5][2] = {{{{1}}, {{2}}, {{3}}}};
+          float data[5][2] = {{{{1}}, {{2}}, {{3}}, {{4}}}};
           const auto row = [&](int i) {{ return wootz::Tensor::borrow(data[i], {{2}}); }};
           const auto a = row(0), b = row(1), c = row(2), next = row(3), out = row(4);
           const auto function = [](const wootz::Tensor& x) {{ return x + 1; }};
           {include.sub("", body)}
         }}"""
     printed = run_program("c++ -std=c++20", "main.cpp", source, "-lwootz", "-lwootz_runtime")
-    assert float(printed.split()[0]) == pytest.approx(F.silu(torch.tensor(1.0)).item() * 2 + 3, rel=1e-5)
+    first, second, reply = printed.split(" ", 2)
+    expected = F.silu(torch.tensor([1.0, 4.0])) * 2 + 3
+    assert [float(first), float(second)] == pytest.approx(expected.tolist(), rel=1e-5)
+    assert reply == talker.reply(TOKENS, ("user", QUESTION))
+    a, b, c = torch.randn(3, 2)
+    assert_same(wootz.load("f.wootz")(a, b, c), F.silu(a) * b + c)
+    images = torch.randn(1, 1, 8, 8)
+    assert_same(wootz.load("model.wootz")(images), torch.export.load(DIGITS).module()(images))
 
 
 def prose(page):

@@ -1,9 +1,9 @@
 """Compares the models of docs/models.md with eager PyTorch, and prints each one's relative error."""
 
 import re
-from contextlib import contextmanager
 from pathlib import Path
 
+import downloads
 import pytest
 import torch
 from exports import check, random
@@ -18,22 +18,10 @@ DECODER_RECIPE, WHISPER_RECIPE = re.findall(r"```python\n(.*?)```", PAGE.read_te
 QUICK = {"mixtral", "mamba2", "deformable-detr", "efficientnet", "hifi-gan"}
 
 
-@contextmanager
-def downloading():
-    from huggingface_hub.errors import LocalEntryNotFoundError
-
-    try:
-        yield
-    except OSError as error:
-        if not isinstance(error, LocalEntryNotFoundError) and "huggingface.co" not in str(error):
-            raise
-        pytest.skip(f"the weights cannot be downloaded from Hugging Face: {error}")
-
-
 def run_recipe(code):
     variables = {}
-    with downloading():
-        exec(code, variables)
+    downloads.skip_if_asked()
+    exec(code, variables)
     return variables
 
 
@@ -49,8 +37,9 @@ def assert_matches(actual, expected):
 )
 def test_one_compile_matches_eager_at_each_size(name, tmp_path):
     case = (SMALL | PRETRAINED)[name]
-    with downloading():
-        eager = case.make_model()
+    if name in PRETRAINED:
+        downloads.skip_if_asked()
+    eager = case.make_model()
     # Through a file, so that Python decomposes nothing.
     path = tmp_path / "model.pt2"
     torch.export.save(case.export(eager), path)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import downloads
 import pytest
 import torch
 from exports import compile_and_reread, random
@@ -49,13 +50,9 @@ CALLS = {
 
 def run_recipe(name):
     """Gives the eager model, and leaves the export in the current folder."""
+    downloads.skip_if_asked()
     variables = {}
-    try:
-        exec(RECIPES[name], variables)
-    except OSError as error:
-        if "model" in variables:
-            raise
-        pytest.skip(f"the weights cannot be downloaded from Hugging Face: {error}")
+    exec(RECIPES[name], variables)
     return variables["model"]
 
 

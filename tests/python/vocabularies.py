@@ -11,8 +11,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import downloads
 import huggingface_hub
-import pytest
 import sentencepiece
 from gguf import TokenType
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
@@ -93,10 +93,8 @@ def described(reference, model, bos, eos, **keys):
 
 
 def download(repository, name):
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, name)).read_text()
-    except OSError as error:
-        pytest.skip(f"{repository} cannot be downloaded from Hugging Face: {error}")
+    downloads.skip_if_asked()
+    return Path(huggingface_hub.hf_hub_download(repository, name)).read_text()
 
 
 def add_tokens(tokenizer, special, ordinary=""):

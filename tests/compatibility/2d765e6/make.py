@@ -1,7 +1,7 @@
 """How release 2d765e6 made the files in this folder. Never run it again over them.
 
-Each model is stored as a package, and as IR text from its first and last stages. NAME.npz has its calls, with the
-results of PyTorch or `transformers`, which that release matched.
+Each model is stored as a package, and as IR text from its first and last stages. NAME.npz has its calls,
+with the results of PyTorch or `transformers`, which that release matched.
 """
 
 import copy
