@@ -163,6 +163,9 @@ class Program(torch.nn.Module):
         """Whether some write reaches other tensors, or eager raises, for some strides or sizes."""
         if any("as_strided" in line for line in self.lines):
             return True
+        # It also reads the strides of axes of size 1, which the layouts here do not vary.
+        if self.written and any(".to(memory_format" in line for line in self.lines):
+            return True
         reaches = set()
         for batch, layout in itertools.product([1, EXAMPLE_BATCH], self.layouts):
             try:
