@@ -17,7 +17,7 @@ class KeepCopies(TorchFunctionMode):
     """
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         # By the id of each, the tensors that eager has as one object. The lists keep the ids in use.
         self._twins: dict[int, list[torch.Tensor]] = {}
 

@@ -66,7 +66,7 @@ bool chooses_view(Call& c, bool for_example, const Shares& shares) {
 
 // Where strides cannot express a new shape, reshape() copies and view() raises.
 Tensor reshaped(Call& c, const Shape& shape, bool may_copy = true) {
-  const Tensor view = viewed(c, shape);
+  Tensor view = viewed(c, shape);
   if (!merges_axes(c.tensor("self").shape(), view.shape())) return view;
   const auto shares = [shape = view.shape()](const Layout& self) { return can_view(self, shape); };
   // A copy is contiguous, and a view is contiguous only if its source is.
