@@ -58,9 +58,7 @@ def built_sources() -> list[Source]:
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         path = Path(entry["file"])
         if path.suffix == ".cpp":
-            command = re.sub(
-                r' -include-pch (".*?"|\S+)| -o .*', "", entry["command"]
-            )
+            command = re.sub(r' -include-pch (".*?"|\S+)| -o .*', "", entry["command"])
             sources[path] = Source(path, tuple(shlex.split(command)[1:]))
     return list(sources.values())
 

@@ -29,6 +29,7 @@ endfunction()
 
 wootz_fuzzer(archive wootz_pt2)
 wootz_fuzzer(export_json TEXT wootz_pt2 wootz_zipped GTest::gtest)
+wootz_fuzzer(samples wootz_pt2 wootz_zipped GTest::gtest)
 wootz_fuzzer(gguf wootz_llm)
 wootz_fuzzer(tokenizer wootz_generation)
 wootz_fuzzer(jinja TEXT wootz_jinja)

@@ -81,6 +81,14 @@ def export_json(folder: Path) -> Iterator[bytes]:
         yield documents_of(folder / "model.pt2")
 
 
+def samples(folder: Path) -> Iterator[bytes]:
+    x, weight = torch.ones(2, 3).T, torch.nn.Parameter(torch.ones(4, dtype=torch.bfloat16))
+    for inputs in [((x, x), {}), (([x[1:], 0.5, None],), {"weight": weight})]:
+        torch.save(inputs, folder / "archive.pt")
+        with zipfile.ZipFile(folder / "archive.pt") as file:
+            yield file.read("archive/data.pkl")
+
+
 def gguf(folder: Path) -> Iterator[bytes]:
     for variant in VARIANTS:
         contents = contents_of(tiny_model(variant, hidden_size=48, intermediate_size=32))
@@ -159,7 +167,7 @@ def npz(folder: Path) -> Iterator[bytes]:
 
 MAKERS = {
     maker.__name__: maker
-    for maker in (archive, export_json, gguf, tokenizer, jinja, package, ir_text, npy, npz)
+    for maker in (archive, export_json, samples, gguf, tokenizer, jinja, package, ir_text, npy, npz)
 }
 
 

@@ -106,7 +106,7 @@ TEST(Parser, ShowsTheLineAndACaret) {
             " %y = input \"é\\x41\" : flaot32[4]\n"
             "                      ^");
   const std::string error = error_of(in_graph("%y = input \"\x1b" + std::string(9000, 'a') + "\" ?"));
-  EXPECT_THAT(error, StartsWith("a.wir:6:9016: expected ':', but found '?'\n...aaa"));
+  EXPECT_THAT(error, StartsWith("a.wir:6:9016: expected an attribute of input, but found '?'\n...aaa"));
   EXPECT_LT(error.size(), 300U);
   EXPECT_THAT(error_of(in_graph("\x1b[2J")), testing::Not(HasSubstr("\x1b")));
 }
