@@ -131,7 +131,8 @@ typedef struct wootz_state {
 // Reads a package into private memory, checks every byte, and loads the fastest code in it that this CPU
 // runs. What then happens to the file does not reach the model. A package holds native code, so trust it as
 // you would a shared library. One that is named like a file that holds none, such as "model.gguf", is
-// refused. Ownership: *model is the caller's to release, or NULL after a failure. Threads: any.
+// refused.
+// Ownership: *model is the caller's to release, or NULL after a failure. Threads: any.
 WOOTZ_API wootz_status wootz_model_load(const char* path, wootz_model** model);
 
 // The same, but the file is mapped, so that processes share its weights. While it is loaded, the file may be
@@ -157,8 +158,9 @@ typedef struct wootz_linked_kernels {
 
 // What an emitted model's own load function calls. It reads a weights file as wootz_model_load does, takes
 // the fastest of `targets` that this CPU runs, and loads no code. Weights for kernels with another
-// fingerprint give WOOTZ_FOREIGN_PACKAGE. Ownership: *model as above. The kernels must stay in memory until
-// it and all its contexts are released. Threads: any.
+// fingerprint give WOOTZ_FOREIGN_PACKAGE.
+// Ownership: *model as above. The kernels must stay in memory until it and all its contexts are released.
+// Threads: any.
 WOOTZ_API wootz_status wootz_model_load_linked(const char* path, const char* fingerprint,
                                                const wootz_linked_kernels* targets, uint32_t target_count,
                                                wootz_model** model);

@@ -60,6 +60,23 @@ void parse_arguments_if_wanted(const ChatTemplate& chat, Messages& messages) {
   messages = with_changed_arguments(messages, parse).value_or(messages);
 }
 
+// OpenAI's clients give a message that only calls tools no content, and many templates fail without one. Some
+// write the calls only if there is none, so an empty text must not make them vanish.
+void fill_content_if_wanted(const ChatTemplate& chat, Messages& messages) {
+  Messages filled = messages;
+  Messages without_calls = messages;
+  bool any = false;
+  for (size_t i = 0; i < messages.size(); ++i) {
+    if (field(messages[i], "tool_calls") == nullptr || field(messages[i], "content") != nullptr) continue;
+    filled[i] = with_field(messages[i], "content", jinja::untrusted(""));
+    without_calls[i] = with_field(filled[i], "tool_calls", Value());
+    any = true;
+  }
+  if (!any || try_render(chat, messages)) return;
+  if (const auto text = try_render(chat, filled); text && text != try_render(chat, without_calls))
+    messages = std::move(filled);
+}
+
 // Most templates call the switch enable_thinking, and some call it thinking.
 void set_thinking(ChatTemplate& chat, const Messages& messages, bool thinking) {
   if (chat.mentions("enable_thinking")) return chat.set("enable_thinking", Value::boolean(thinking));
@@ -75,7 +92,8 @@ void set_thinking(ChatTemplate& chat, const Messages& messages, bool thinking) {
 // Many templates pass over a role that they do not know. The assistant's messages are not looked at, since
 // templates shorten them on purpose.
 void require_every_message(const ChatTemplate& chat, const Messages& messages) {
-  const auto mark = [](size_t index) { return fmt::format("PROBE_{}_", index); };
+  // Digits, which no change of case and no escaping alters.
+  const auto mark = [](size_t index) { return fmt::format("7391568204{:07}", index); };
   Messages probed = messages;
   std::vector<size_t> marked;
   for (size_t i = 0; i < messages.size(); ++i) {
@@ -104,6 +122,7 @@ jinja::Rendering render_chat(const Tokenizer& tokenizer, Messages messages, cons
     require(!text_field(messages[i], "role").empty(), "message {} has no role", i + 1);
   ChatTemplate chat(tokenizer, options.chat);
   parse_arguments_if_wanted(chat, messages);
+  fill_content_if_wanted(chat, messages);
   if (options.thinking) set_thinking(chat, messages, *options.thinking);
   jinja::Rendering rendering = chat.render(messages);
   require_every_message(chat, messages);

@@ -49,8 +49,9 @@ std::vector<Token> end_tokens(const Vocabulary& vocabulary) {
   // For gpt-oss and Solar Open, this ends one of the several messages of a reply.
   if ((has("<|call|>") || has("<|calls|>")) && (has("<|return|>") || has("<|flush|>")))
     std::erase_if(ends, spelled("<|end|>"));
-  // For Gemma 4, PLaMo and Beam, this is a tag of HTML.
-  if (has("<|tool_response>") || has("<|plamo:eos|>") || is_beam) std::erase_if(ends, spelled("</s>"));
+  // For Gemma, PLaMo and Beam, this is a tag of HTML. llama.cpp overlooks Gemma 3.
+  if (has("<|tool_response>") || has("<|plamo:eos|>") || is_beam || (has("<end_of_turn>") && has("<eos>")))
+    std::erase_if(ends, spelled("</s>"));
   std::ranges::sort(ends);
   return ends;
 }

@@ -139,6 +139,15 @@ TEST(Tokenizer, SomeEndsDependOnKeysAndOnOtherTokens) {
             Texts{"c"});
 }
 
+TEST(Tokenizer, GemmasTagOfHtmlIsText) {
+  const VocabularyFile file = digits("qwen2")
+                                  .add("<eos>", VocabularyFile::control)
+                                  .add("<end_of_turn>", VocabularyFile::control)
+                                  .add("</s>", VocabularyFile::user_defined);
+  EXPECT_EQ(ends_among(file, {}), (Texts{"<eos>", "<end_of_turn>"}));
+  EXPECT_EQ(pieces(file, "</s>"), Texts{"</s>"});
+}
+
 TEST(Tokenizer, AnEndThatMergesMakeStaysAnOrdinaryToken) {
   const Tokenizer tokenizer = VocabularyFile::scored({"[P", "AD", "[PAD", "[PAD]"}).tokenizer();
   EXPECT_EQ(tokenizer.encode("[PAD]").back(), 262);

@@ -270,6 +270,12 @@ def test_past_arguments_reach_a_template_in_the_form_that_it_takes(arguments, tm
     assert chat.ours([calling('{"n": 1}')]) == chat.ids('{"n": 1}')
 
 
+def test_a_call_without_content_suits_a_template_that_needs_one(tmp_path):
+    template = "{{ 'a' + messages[0].content }}{{ messages[0].tool_calls[0].function.arguments | tojson }}"
+    chat = Chat(tmp_path, "qwen", template)
+    assert chat.ours([calling('{"n": 1}') | {"content": None}]) == chat.ids('a{"n": 1}')
+
+
 def test_thinking_is_turned_by_whichever_switch_the_template_has(tmp_path):
     messages = [("user", "a")]
     for variable in ("enable_thinking", "thinking"):
@@ -287,6 +293,9 @@ def test_a_message_is_never_left_out(tmp_path):
     assert "leave out message 1, whose role is 'system'" in chat.ours([("system", "a"), ("user", "a")])
     assert "leave out message 2, whose role is 'tool'" in chat.ours([("user", "a"), ("tool", "1")])
     assert chat.ours([("system", ""), ("user", "a")]) == chat.theirs([("user", "a")])
+    for change in ("lower", "capitalize", "replace('_', ' ')"):
+        chat = Chat(tmp_path, "qwen", CHATML.replace("message.content", f"message.content | {change}"))
+        assert chat.ours([("user", "A_b")]) == chat.theirs([("user", "A_b")])
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_shipping():
     run_commands("docs/shipping.md", "inspect", net, x)
     (emitting,) = commands("docs/shipping.md", "compile .*--emit")
     command(COMMAND, *emitting)
-    assert {"CMakeLists.txt", "digits.h", "digits.weights"} <= {
+    assert {"CMakeLists.txt", "digits_model.h", "digits.weights"} <= {
         path.name for path in Path("digits").iterdir()
     }
 
