@@ -1,5 +1,6 @@
 """From a module to an export, and from an export to the file that the importer reads."""
 
+import contextlib
 import copy
 import inspect
 import re
@@ -7,12 +8,16 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch._dynamo.exc import UserError
 from torch._export.serde.serialize import SerializeError
 from torch.utils import _pytree as pytree
 
 from ._native import Error
 from ._strides import KeepCopies
 from ._structure import positional_keywords
+
+# How a guard or an error says that int() or float() may have fixed a formula of sizes.
+_FIXED_FLOAT = re.compile(r"(math\.trunc\(|//).* == \d+|specialized (it )?to be (a )?(constant|static)")
 
 
 def export_module(
@@ -24,11 +29,32 @@ def export_module(
     args, kwargs = pytree.tree_map_only(
         torch.Tensor, lambda x: x.detach().requires_grad_(x.requires_grad), (args, kwargs)
     )
-    with KeepCopies():
-        program = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+    program = _traced(module, args, kwargs, dynamic_shapes)
     # An export has its keywords in the order in which they were given.
     positional = positional_keywords(inspect.signature(module.forward), len(args), kwargs)
     program.graph_module.meta.setdefault("custom", {})["wootz_positional_keywords"] = positional
+    return program
+
+
+def _traced(
+    module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
+) -> torch.export.ExportedProgram:
+    """Only strict tracing follows int(n * 0.7), but it takes fewer models, so it is the second choice."""
+
+    def trace(strict: bool) -> torch.export.ExportedProgram:
+        with KeepCopies():
+            return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=strict)
+
+    try:
+        program = trace(strict=False)
+    except (UserError, ValueError) as error:
+        if _FIXED_FLOAT.search(str(error)):
+            with contextlib.suppress(Exception):
+                return trace(strict=True)
+        raise
+    if any(_FIXED_FLOAT.search(guard) for guard in program._guards_code):
+        with contextlib.suppress(Exception):
+            return trace(strict=True)
     return program
 
 

@@ -36,6 +36,8 @@ class KeepCopies(TorchFunctionMode):
         return func(*args, **kwargs)
 
     def _keep(self, func: Callable[..., Any], x: torch.Tensor, args: Sequence[Any], kwargs: Any) -> Any:
+        if isinstance(x, torch.nn.Parameter):  # Its strides never vary, and a module may assign it back.
+            return func(x, *args, **kwargs)
         alias = torch.ops.aten.alias(x)
         # The method would return before anything is recorded.
         operator = torch.ops.aten.contiguous if func is torch.Tensor.contiguous else func

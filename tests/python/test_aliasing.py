@@ -309,3 +309,13 @@ def test_an_operation_raises_whatever_becomes_of_its_result(use):
             model(x, *operands)
         with pytest.raises(wootz.Error, match=r"(index|floor_divide).*\.py:\d+"):
             compiled(x, *operands)
+
+
+def test_a_contiguous_parameter_can_be_assigned_back():
+    class Model(torch.nn.Linear):
+        def forward(self, x):
+            self.weight = self.weight.contiguous()
+            return super().forward(x)
+
+    model, x = Model(3, 3).requires_grad_(False), random(4, 3)
+    assert_same(wootz.compile(model, (x,))(x), model(x))

@@ -133,3 +133,16 @@ def test_text_takes_pythons_arithmetic(tmp_path):
     (tmp_path / "sizes.wir").write_text(f"{head}\n%y = fill_size n * 0.5 : int64[]\n}}\n")
     refused = subprocess.run([COMMAND, "opt", tmp_path / "sizes.wir"], capture_output=True, text=True)
     assert "a float stands where an integer is needed" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "size", [lambda n: int(n * 0.7), lambda n: int(n**0.5), lambda n: int(math.sqrt(n)), lambda n: int(n / 4)]
+)
+def test_a_module_keeps_the_int_of_a_float_dynamic(size):
+    model = wootz.compile(
+        Function(lambda x: x.new_ones(size(x.shape[0]))),
+        (torch.ones(20),),
+        dynamic_shapes=(({0: Dim.DYNAMIC},),),
+    )
+    for n in (10, 33, 170):
+        assert len(model(torch.ones(n))) == size(n)

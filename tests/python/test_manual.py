@@ -169,9 +169,8 @@ def test_shipping():
     run_commands("docs/shipping.md", "inspect", net, x)
     (emitting,) = commands("docs/shipping.md", "compile .*--emit")
     command(COMMAND, *emitting)
-    assert {"CMakeLists.txt", "digits_model.h", "digits.weights"} <= {
-        path.name for path in Path("digits").iterdir()
-    }
+    emitted = {path.name for path in Path("digits").rglob("*")}
+    assert {"CMakeLists.txt", "digits_model.h", "digits.weights"} <= emitted
 
 
 def test_a_custom_operator():
