@@ -18,12 +18,13 @@ wheel: build
 	@scripts/setup.sh wheel
 	scripts/wheel.sh dist
 
+# The command compiles while pip installs what the tests need.
 test:
-	@scripts/setup.sh test
+	@scripts/setup.sh --system test
+	@scripts/setup.sh
+	scripts/setup.sh test & $(BIN)/cmake --build build --target src/cli/all; built=$$?; wait $$! && exit $$built
 	$(BIN)/cmake --build build
 	$(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
-	$(BIN)/cmake --build --preset tsan
-	$(BIN)/ctest --preset tsan --no-tests=error
 	$(BIN)/python -m pytest --numprocesses $$(nproc) --maxprocesses 4 --dist loadfile
 
 # Installs the last commit as a user would. It is not part of `make test` because pip downloads 100 MB for it.

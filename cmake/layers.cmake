@@ -35,15 +35,20 @@ function(wootz_layer name)
   wootz_use_precompiled(common wootz_${name})
 endfunction()
 
-# Makes the test program NAME_test from every source file in the current folder.
-function(wootz_test name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(${name}_test ${sources})
+# Links the program NAME_test with GoogleTest and the remaining arguments, and gives it to CTest.
+function(wootz_add_test name)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
-  wootz_use_precompiled(tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WOOTZ_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endfunction()
+
+# The same, for a program made from every source file in the current folder.
+function(wootz_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  wootz_use_precompiled(tests ${name}_test)
+  wootz_add_test(${name} ${ARGN})
 endfunction()

@@ -1,10 +1,10 @@
 # Precompiled headers, with Clang. Those of target_precompile_headers name their build folder, so ccache could not
 # share objects between build/ and the wheel's build.
 
-# Precompiles precompiled/NAME.hpp, with the options that its users have.
-function(wootz_precompile name)
-  cmake_parse_arguments(PARSE_ARGV 1 its "" "" "OPTIONS;LIBRARIES")
-  set(header ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/precompiled/${name}.hpp)
+# Makes NAME.pch from a file in precompiled/, with the options that its users have.
+function(wootz_precompile name file)
+  cmake_parse_arguments(PARSE_ARGV 2 its "" "" "OPTIONS;LIBRARIES")
+  set(header ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/precompiled/${file})
   set_source_files_properties(${header} PROPERTIES LANGUAGE CXX)
   add_library(${name}_header OBJECT EXCLUDE_FROM_ALL ${header})
   target_link_libraries(${name}_header PRIVATE ${its_LIBRARIES})
@@ -31,8 +31,9 @@ function(wootz_use_precompiled name target)
 endfunction()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  wootz_precompile(common LIBRARIES fmt::fmt)
+  wootz_precompile(common common.hpp LIBRARIES fmt::fmt)
   if(WOOTZ_TESTS)
-    wootz_precompile(tests OPTIONS -O0 LIBRARIES fmt::fmt GTest::gmock)
+    wootz_precompile(tests tests.hpp OPTIONS -O0 LIBRARIES fmt::fmt GTest::gmock)
+    wootz_precompile(tsan tests.hpp OPTIONS -O0 -fsanitize=thread LIBRARIES fmt::fmt GTest::gmock)
   endif()
 endif()

@@ -97,5 +97,4 @@ fi
 make_venv
 for group in build "$@"; do install_python_group "$group"; done
 configure default build
-if [[ " $arguments " == *" test "* ]]; then configure tsan build-tsan; fi
 if [[ -n ${WITH_ASAN:-} ]]; then configure asan build-asan; fi

@@ -1,2 +1,6 @@
-# `make test` runs these under ThreadSanitizer.
 wootz_test(threads wootz_trace wootz::runtime sample_programs)
+
+# ThreadSanitizer cannot be combined with AddressSanitizer.
+if(NOT WOOTZ_SANITIZED)
+  add_subdirectory(tsan)
+endif()
