@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fingerprints.hpp"
 #include "gpu.hpp"
 #include "nesting.hpp"
 #include "source_line.hpp"
@@ -146,6 +147,11 @@ void Call::check_loans() const {
 
 void Call::report_writes() const {
   const trace::Recording& recording = trace::thread_recording();
+  for (const trace::Recording::Input& input : recording.inputs()) {
+    if (recording.signature().nodes[input.node].is_written)
+      note_write_to_memory(Body::of(input.tensor).elements());
+  }
+  if (!has_torch_loan_) return;
   for (const Loan& loan : loans_) {
     if (recording.writes_to(Body::of(loan.tensor)) && torch::is_tensor(loan.owner))
       torch::note_write(loan.owner);
@@ -172,10 +178,8 @@ nb::object Call::finish(trace::Function& function, nb::object results) {
                                                               : wrap(tensor->clone(current_line()));
     });
   }
-  if (has_torch_loan_) {
-    check_loans();
-    report_writes();
-  }
+  if (has_torch_loan_) check_loans();
+  report_writes();
   run(function);
   end();
   if (!notice_.empty()) warn_of_fallback(notice_);

@@ -13,6 +13,7 @@
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
+#include "fingerprints.hpp"
 #include "gpu.hpp"
 #include "runtime/cuda/model.hpp"
 #include "runtime/package_header.hpp"
@@ -51,6 +52,7 @@ struct Inputs {
       if (its_library == Library::torch) check_storage_offset(ports[i], array);
       views[i] = trace::Body::of(loans[i].tensor).elements();
       library = std::max(library, its_library);
+      if (ports[i].mutated) note_write_to_memory(views[i]);
       if (ports[i].mutated && its_library == Library::torch) torch::note_write(array);
       if (views[i].device == Device::cuda && !first_on_gpu) first_on_gpu = array;
     }

@@ -208,6 +208,41 @@ def test_updated_parameters(compiles, freeze):
     assert ("weight" in compiles[0]) != freeze
 
 
+def test_freezing_notices_a_row_a_column_and_any_write_by_wootz():
+    net, x = nn.Linear(256, 256), torch.randn(3, 256)
+    ours, weight = compiled(net, freeze=True), net.weight
+
+    class Bump(nn.Module):
+        def forward(self, w):
+            w[7, 100] += 1
+            return w[0] + 0
+
+    bump = wootz.jit(lambda w: w[9, 200].__iadd__(1))
+    updates = [
+        lambda: None,
+        lambda: weight.data[7].zero_(),
+        lambda: weight.data[:, 101].zero_(),
+        lambda: wootz.compile(Bump(), (weight.data.clone(),))(weight.data),
+        lambda: bump(weight.data),
+        lambda: bump(weight.detach().numpy()),
+    ]
+    for update in updates:
+        update()
+        assert_same(ours(x), net(x))
+
+
+@pytest.mark.parametrize("shape", [(256, 256), (200, 1001), (9, 4096), (130, 50, 3, 3), (255, 131)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_fingerprint_meets_every_row_and_column(shape, dtype):
+    weight = torch.ones(shape, dtype=dtype)
+    fingerprints = _native.Fingerprints([weight])
+    for part in (*weight.unbind(0), *weight.unbind(-1)):
+        part.zero_()
+        assert fingerprints.changed() == [0]
+        part.fill_(1)
+    assert fingerprints.changed() == []
+
+
 def test_freezing_notices_writes_that_pytorch_does_not_count(compiles):
     net = nn.Sequential(nn.Embedding(4096, 8), nn.BatchNorm1d(8)).eval()
     ids, ours = torch.tensor([1001, 1002]), compiled(net, freeze=True)
