@@ -71,6 +71,24 @@ def test_an_exception_discards_the_trace():
 CHANGED = "was changed (after it was used|by PyTorch)"
 
 
+def test_a_warm_call_sees_a_large_one_hot_row_change():
+    row, x = np.zeros((2, 100_000), np.float32)
+
+    @wz.jit
+    def total(x, changes):
+        for i in range(3):
+            if changes:
+                row[:] = 0
+                row[5 + i] = 1
+            x = x + row
+        return x
+
+    for _ in range(3):
+        assert not total(x, False).any()
+    with pytest.raises(wz.Error, match=CHANGED):
+        total(x, True)
+
+
 @pytest.mark.parametrize(
     "zeros", [np.zeros, lambda *shape, dtype: torch.zeros(*shape)], ids=["numpy", "torch"]
 )
