@@ -35,6 +35,45 @@ std::vector<std::string> unread_parameters(Archive& archive, const NameSet& used
   return unread;
 }
 
+// Buffers that models often leave unread, and that may well equal an example by chance.
+bool is_bookkeeping(std::string_view buffer) {
+  const std::string_view name = buffer.substr(buffer.rfind('.') + 1);
+  return name == "num_batches_tracked" || name == "position_ids" || name == "token_type_ids";
+}
+
+// The same for buffers.
+std::vector<std::pair<std::string, Weight>> unread_buffers(Archive& archive, const NameSet& used) {
+  const ExportedProgram& program = archive.program();
+  std::vector<std::pair<std::string, Weight>> unread;
+  std::unordered_set<std::string> read_storages;
+  for (size_t i = 0; i < program.graph.inputs.size(); ++i) {
+    const auto& [kind, target] = program.input_roles[i];
+    if (kind != "buffer" || is_bookkeeping(target)) continue;
+    try {
+      Weight weight = archive.weight(target);
+      if (used.contains(program.graph.inputs[i].name)) {
+        read_storages.insert(weight.storage_name);
+      } else if (!weight.storage.text().empty()) {
+        unread.emplace_back(target, std::move(weight));
+      }
+    } catch (const Error&) {
+      continue;  // No input is of a kind that we cannot read.
+    }
+  }
+  std::erase_if(unread,
+                [&](const auto& buffer) { return read_storages.contains(buffer.second.storage_name); });
+  return unread;
+}
+
+// Nothing marks an example as a buffer, so one that is equal to it in every way has to count.
+bool may_be(const Sample& sample, const Weight& buffer) {
+  const TensorMeta& a = sample.meta;
+  const TensorMeta& b = buffer.meta;
+  const auto same = [](const SymInt& x, const SymInt& y) { return x.value == y.value; };
+  return a.dtype == b.dtype && std::ranges::equal(a.sizes, b.sizes, same) &&
+         same(a.storage_offset, b.storage_offset) && sample.storage.text() == buffer.storage.text();
+}
+
 // They are optional, and a model runs without them.
 std::vector<Sample> readable_samples(const Archive& archive) {
   try {
@@ -50,14 +89,23 @@ std::vector<RepeatedInput> find_repeated_inputs(Archive& archive) {
   const NameSet used = used_names(archive.program().graph);
   const std::vector<std::string> inputs = tensor_inputs(archive.program());
   const std::vector<std::string> unread = unread_parameters(archive, used);
+  const auto buffers = unread_buffers(archive, used);
   const auto is_used = [&](const std::string& name) { return used.contains(name); };
-  if (unread.empty() && std::ranges::all_of(inputs, is_used)) return {};
+  if (unread.empty() && buffers.empty() && std::ranges::all_of(inputs, is_used)) return {};
 
   const std::vector<Sample> samples = readable_samples(archive);
   std::unordered_map<size_t, size_t> kept;  // By the first position of an example.
   for (size_t i = 0; i < samples.size(); ++i) {
     if (!is_used(inputs[i])) continue;
     kept.emplace(samples[i].first, i);
+    for (const auto& [name, buffer] : buffers) {
+      require(
+          !may_be(samples[i], buffer),
+          "the model seems to have been exported with its buffer '{}' as the example for '{}', so that its "
+          "graph reads that input in place of the buffer; export it again with an example that has other "
+          "values",
+          escaped(name), escaped(inputs[i]));
+    }
     if (!samples[i].is_parameter) continue;
     for (const std::string& name : unread) {
       require(

@@ -13,7 +13,7 @@ struct RepeatedInput {
   std::string kept;  // and reads this in its place.
 };
 
-// Throws Error if an input has taken the place of a parameter.
+// Throws Error if an input has taken the place of a parameter, or seems to have taken that of a buffer.
 std::vector<RepeatedInput> find_repeated_inputs(Archive& archive);
 
 // Makes calls check that the two are equal, for which the graph is right. `scope` is that of the lowered

@@ -123,6 +123,33 @@ def test_an_export_that_lost_a_weight_or_a_write_is_refused(tmp_path):
                 wootz.compile(source)
 
 
+class Recurrent(nn.Module):
+    def __init__(self, persistent):
+        super().__init__()
+        self.register_buffer("h0", torch.ones(3), persistent=persistent)
+        self.register_buffer("unused", torch.zeros(3, dtype=torch.int32))
+        self.register_buffer("position_ids", torch.arange(3))
+        self.register_buffer("empty", torch.empty(0))
+
+    def forward(self, x):
+        return x - 2 * self.h0
+
+
+@pytest.mark.parametrize("persistent", [True, False])
+def test_a_saved_export_that_lost_a_buffer_is_refused(tmp_path, persistent):
+    net = Recurrent(persistent)
+    with pytest.raises(wootz.Error, match="buffer 'h0' as the example for 'x'"):
+        wootz.compile(saved(torch.export.export(net, (net.h0,)), tmp_path / "m.pt2"))
+    for example in (torch.ones(3), torch.zeros(3), torch.arange(3)):  # Each is like one of the buffers.
+        model = wootz.compile(saved(torch.export.export(net, (example,)), tmp_path / "m.pt2"))
+        assert_same(model(torch.arange(3).to(example.dtype)), torch.tensor([-2.0, -1, 0]))
+
+
+def test_a_modules_example_may_equal_an_unused_buffer():
+    net, x = Recurrent(True), torch.arange(3, dtype=torch.int32)
+    assert_same(wootz.compile(net, (torch.zeros_like(x),))(x), net(x))
+
+
 class Keywords(nn.Module):
     def forward(self, a, b, scale=None, shift=None, *, floor=None, limit=None):
         result = a - b if shift is None else a - b + 10 * shift
