@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ._layout_queries import QUERIES, answer, compares_identities, pin_contiguity, user_frame
+
 _CHANGE_SHAPE = {"t_", "transpose_", "swapaxes_", "swapdims_", "squeeze_", "unsqueeze_"}
 _CHANGE_SHAPE |= {"resize_", "resize_as_", "as_strided_"}
 
@@ -29,6 +31,8 @@ class KeepCopies(TorchFunctionMode):
             return func(*args, **kwargs)
         if func is torch.Tensor.contiguous or (func is torch.Tensor.to and "memory_format" in kwargs):
             return self._keep(func, args[0], args[1:], kwargs)
+        if getattr(func, "__name__", None) in QUERIES:
+            return answer(func, *args, **kwargs)
         if getattr(func, "__name__", None) in _CHANGE_SHAPE:
             for twin in self._twins.get(id(args[0]), []):
                 if twin is not args[0]:
@@ -37,6 +41,13 @@ class KeepCopies(TorchFunctionMode):
 
     def _keep(self, func: Callable[..., Any], x: torch.Tensor, args: Sequence[Any], kwargs: Any) -> Any:
         if isinstance(x, torch.nn.Parameter):  # Its strides never vary, and a module may assign it back.
+            return func(x, *args, **kwargs)
+        if (
+            func is torch.Tensor.contiguous
+            and (frame := user_frame("contiguous"))
+            and compares_identities(frame)
+        ):
+            pin_contiguity(x, *args, **kwargs)  # `is` must see what eager gives.
             return func(x, *args, **kwargs)
         alias = torch.ops.aten.alias(x)
         # The method would return before anything is recorded.

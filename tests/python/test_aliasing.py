@@ -86,6 +86,64 @@ def test_other_strides_are_refused_where_a_write_shows_them(source, example):
     assert not other.any()
 
 
+def test_a_question_about_the_layout_holds_for_every_call():
+    def writes(x):
+        y = x if x.is_contiguous() else x.contiguous()
+        y += 1
+        return x * 1
+
+    functions = {
+        "writes": writes,
+        "stride": lambda x: x * (x + 1).stride(0),
+        "branch": lambda x: x * 2 if x.is_contiguous() else x * 3,
+        "order": lambda x: x + x.dim_order()[0],
+        "identity": lambda x: x * 2 if x.contiguous() is x else x * 3,
+        "offset": lambda x: x + x.storage_offset(),
+    }
+    model = wootz.compile(
+        {name: Function(f) for name, f in functions.items()}, {name: (random(2, 3),) for name in functions}
+    )
+    x = random(2, 3)
+    for name, function in functions.items():
+        assert_same(model.entry(name)(x.clone()), function(x.clone()))
+        with pytest.raises(wootz.Error, match=r"must have the (strides|storage offset)"):
+            model.entry(name)(random(3, 3)[1:] if name == "offset" else transposed(x))
+
+
+def test_an_example_with_gaps_can_be_asked_for_its_strides():
+    x = random(2, 6)[:, 1::2]
+    model = wootz.compile(Function(lambda x: x * x.stride(0) + x.storage_offset()), (x,))
+    assert_same(model(x), x * 6 + 1)
+    with pytest.raises(wootz.Error, match=r"must have the strides \[6, 2\]"):
+        model(random(2, 4)[:, 1:])
+
+
+def test_size_1_is_refused_where_it_changes_the_answer_to_a_question():
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return x * 2 if x.T.is_contiguous() else x * 3
+
+    model = wootz.compile(Model(), (random(2, 3),), dynamic_shapes=[{0: Dim("batch")}])
+    assert_same(model(torch.ones(4, 3)), torch.full((4, 3), 3.0))
+    with pytest.raises(wootz.Error, match="makes a copy and no view"):
+        model(torch.ones(1, 3))
+
+
+def test_harmless_questions_and_views_of_computed_tensors_take_any_strides():
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            y, mask = x + 1, torch.zeros_like(x)
+            y.view(-1, 5)[:, 0] = 0
+            mask.view(2, -1)[:, 0] = 1
+            if not x.is_contiguous():
+                x = x.contiguous()
+            return y, mask, x.view(-1) * 2
+
+    model = wootz.compile(Model(), (random(2, 4, 5, 5),))
+    for x in (random(2, 4, 9, 9)[:, :, :5, :5], random(1, 4, 5, 5).expand(2, 4, 5, 5)):
+        assert_same(model(x), Model()(x))
+
+
 def test_as_strided_needs_the_layout_of_the_example(tmp_path):
     def model(x, y):
         return x.as_strided((3,), (2,)), (y * 2).as_strided((2,), (1,), 1), y.as_strided((2,), (1,), 1)

@@ -88,10 +88,11 @@ Tensor diagonal_of(const Tensor& x, const Size& offset, int rows, int columns) {
 
 Tensor strided(Call& c, const Tensor& x) {
   c.has("storage_offset") ? pin_storage(c) : pin_strides(c);
-  const Tensor memory = x.memory();
   const Size offset = c.size("storage_offset", c.symbols().size(c.meta("self").storage_offset));
   const Layout layout{c.sizes("size"), {c.sizes("stride"), offset}};
   require(layout.shape.size() == layout.access.strides.size(), "`size` and `stride` differ in length");
+  if (ir::product(layout.shape) == 0) return x.with_layout(Layout::dense(layout.shape));
+  const Tensor memory = x.memory();
   Size last = offset;
   Size smallest = offset;
   for (size_t axis = 0; axis < layout.shape.size(); ++axis) {

@@ -68,6 +68,8 @@ bool chooses_view(Call& c, bool for_example, const Shares& shares) {
 Tensor reshaped(Call& c, const Shape& shape, bool may_copy = true) {
   Tensor view = viewed(c, shape);
   if (!merges_axes(c.tensor("self").shape(), view.shape())) return view;
+  // Of an input, view() is often all that is left of a contiguous() that the export dropped.
+  if (!may_copy && c.tensor("self").input_name().empty()) return view;
   const auto shares = [shape = view.shape()](const Layout& self) { return can_view(self, shape); };
   // A copy is contiguous, and a view is contiguous only if its source is.
   const bool is_view =
