@@ -3,7 +3,7 @@
 
 A source that has passed is not checked again until its text, a header of ours that it includes, its flags
 or the checks change. Most of clang-tidy's time goes on system headers, so sources are joined into batches
-that read those once. If a batch fails, its sources are checked one by one, and only that verdict counts.
+that read those once. A batch that fails is halved, and only the verdict on a single source is reported.
 """
 
 import functools
@@ -15,6 +15,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -29,8 +30,8 @@ MOST_IN_A_BATCH = 24
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
 # clang-format starts a definition in the first column. Its name comes before its parameters, value or body.
 DEFINITION = re.compile(
-    r"^(?!namespace|using namespace|template|static_assert|TEST)(?:#define |\w[^(={\n]*?[ *&])"
-    r"(\w+)(?: final)?(?: ?[(={;[]| : )",
+    r"^(?!namespace|using namespace|template|static_assert|TEST)\w[^(={\n]*?[ *&]"
+    r"([\w:]+)(?: final)?(?: ?[(={;[]| : )",
     re.MULTILINE,
 )
 
@@ -42,7 +43,9 @@ class Source:
 
     @property
     def options(self) -> list[str]:
-        # The stand-in for CUDA defines NVIDIA's functions, but names their parameters in our style.
+        # The stand-in for CUDA defines NVIDIA's names, and gives their parameters names in our style.
+        if self.path.name == "cuda_headers.cpp":
+            return ["--header-filter=src/kernels/cuda/"]
         is_standin = self.path.is_relative_to(ROOT / "tests/cuda/standin")
         return ["--checks=-readability-inconsistent-declaration-parameter-name"] if is_standin else []
 
@@ -112,18 +115,22 @@ def mark_of(source: Source) -> Path:
 
 
 def batches(sources: Iterable[Source]) -> list[list[Source]]:
-    """The sources of a batch share their flags, and no two define the same name."""
-    result: list[tuple[list[Source], set[str]]] = []
+    """The sources of a batch share their folder and flags, and no two define the same name."""
+    groups: dict[object, list[tuple[list[Source], set[str]]]] = defaultdict(list)
     for source in sources:
-        defined = set(DEFINITION.findall(text_of(source.path)))
-        for batch, names in result:
-            if batch[0].flags == source.flags and len(batch) < MOST_IN_A_BATCH and not names & defined:
+        text = text_of(source.path)
+        defined = set(DEFINITION.findall(text))
+        # These would reach the sources after it.
+        is_alone = "\n#define " in text or "\nusing enum " in text
+        group = groups[source if is_alone else (source.path.parent, source.flags)]
+        for batch, names in group:
+            if len(batch) < MOST_IN_A_BATCH and not names & defined:
                 batch.append(source)
                 names |= defined
                 break
         else:
-            result.append(([source], defined))
-    return sorted((batch for batch, _ in result), key=len, reverse=True)
+            group.append(([source], defined))
+    return sorted((batch for group in groups.values() for batch, _ in group), key=len, reverse=True)
 
 
 def findings(batch: list[Source]) -> str:
@@ -134,8 +141,7 @@ def findings(batch: list[Source]) -> str:
         joined.write("#undef NEXT_SOURCE\n".join(text_of(source.path) for source in batch))
         joined.flush()
         file = first.path if len(batch) == 1 else joined.name
-        beside = [f"-iquote{source.path.parent}" for source in batch]
-        command = [*TIDY, *first.options, str(file), "--", *first.flags, *beside]
+        command = [*TIDY, *first.options, str(file), "--", *first.flags, f"-iquote{first.path.parent}"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         return done.stdout + done.stderr or f"clang-tidy ended with status {done.returncode} on {file}\n"
@@ -146,7 +152,8 @@ def findings(batch: list[Source]) -> str:
 
 def check(batch: list[Source]) -> str:
     found = findings(batch)
-    return "".join(findings([source]) for source in batch) if found and len(batch) > 1 else found
+    half = len(batch) // 2
+    return check(batch[:half]) + check(batch[half:]) if found and half else found
 
 
 def main() -> int:

@@ -9,8 +9,6 @@
 namespace wootz::api {
 namespace {
 
-using Json = nlohmann::json;
-
 // Python writes these constants, which JSON lacks.
 std::string without_non_finite_numbers(std::string text) {
   for (const std::string_view word : {"Infinity", "NaN"}) {
@@ -20,9 +18,9 @@ std::string without_non_finite_numbers(std::string text) {
   return text;
 }
 
-void append_inputs(const Json& tree, std::vector<size_t>& inputs) {
-  for (std::vector<const Json*> pending = {&tree}; !pending.empty();) {
-    const Json& next = *pending.back();
+void append_inputs(const nlohmann::json& tree, std::vector<size_t>& inputs) {
+  for (std::vector<const nlohmann::json*> pending = {&tree}; !pending.empty();) {
+    const nlohmann::json& next = *pending.back();
     pending.pop_back();
     if (next.contains("tensor") || next.contains("int")) {
       inputs.push_back(next.front().get<size_t>());
@@ -35,7 +33,8 @@ void append_inputs(const Json& tree, std::vector<size_t>& inputs) {
 }  // namespace
 
 std::vector<size_t> positional_inputs(const runtime::Entry& entry) {
-  const Json structure = Json::parse(without_non_finite_numbers(entry.call_structure), nullptr, false);
+  const nlohmann::json structure =
+      nlohmann::json::parse(without_non_finite_numbers(entry.call_structure), nullptr, false);
   std::vector<size_t> inputs;
   if (!structure.contains("positional")) {
     inputs.resize(entry.inputs.size());
@@ -45,9 +44,9 @@ std::vector<size_t> positional_inputs(const runtime::Entry& entry) {
   constexpr const char* misfit = "the call structure of '{}' does not fit its inputs; name each input";
   try {
     append_inputs(structure.at("args"), inputs);
-    for (const Json& name : structure.at("positional"))
+    for (const nlohmann::json& name : structure.at("positional"))
       append_inputs(structure.at("kwargs").at(name.get<std::string>()), inputs);
-  } catch (const Json::exception&) {
+  } catch (const nlohmann::json::exception&) {
     fail(misfit, escaped(entry.name));
   }
   require(std::ranges::all_of(inputs, [&](size_t i) { return i < entry.inputs.size(); }), misfit,

@@ -6,6 +6,6 @@ set_source_files_properties(library.cpp PROPERTIES COMPILE_DEFINITIONS WOOTZ_VER
 
 add_library(wootz_embedded_fmt OBJECT embedded/fmt.cpp)
 target_link_libraries(wootz_embedded_fmt PRIVATE fmt::fmt-header-only)
-target_compile_options(wootz_embedded_fmt PRIVATE -O1 -fno-inline)
+target_compile_options(wootz_embedded_fmt PRIVATE -Os)
 
 wootz_c_library(runtime OBJECTS wootz_capi SYMBOLS wootz_* LAYERS wootz_runtime wootz_base)

@@ -45,12 +45,23 @@ class List {
 // rendering never changes, so threads may share it.
 class Value {
  public:
-  enum class Kind : uint8_t { undefined, none, boolean, integer, floating, string, list, tuple, dict, object };
+  enum class Kind : uint8_t {
+    undefined,
+    none,
+    boolean,
+    integer,
+    floating,
+    string,
+    list,
+    tuple,
+    dict,
+    object
+  };
 
-  Value() = default;                    // None.
-  Value(Text text);                     // NOLINT(google-explicit-constructor)
-  Value(List items);                    // NOLINT(google-explicit-constructor)
-  Value(Dict dict);                     // NOLINT(google-explicit-constructor)
+  Value() = default;  // None.
+  Value(Text text);   // NOLINT(google-explicit-constructor)
+  Value(List items);  // NOLINT(google-explicit-constructor)
+  Value(Dict dict);   // NOLINT(google-explicit-constructor)
   explicit Value(std::shared_ptr<Object> object);
   static Value boolean(bool value);
   // The origin is that of its digits, when it is printed.
@@ -102,7 +113,8 @@ class Value {
   void require_defined() const;
 
  private:
-  using Data = std::variant<int64_t, double, Text, List, std::shared_ptr<const Dict>, std::shared_ptr<Object>>;
+  using Data =
+      std::variant<int64_t, double, Text, List, std::shared_ptr<const Dict>, std::shared_ptr<Object>>;
   Value(Kind kind, Data data, bool special = false);
   [[noreturn]] void fail_as(std::string_view wanted) const;
 

@@ -19,4 +19,12 @@ const flatbuffers::Vector<Stored>& checked_list(const flatbuffers::Vector<Stored
   return *list;
 }
 
+template <class Items, class Convert>
+auto each(const Items& items, const Convert& convert) {
+  std::vector<decltype(convert(*items.begin()))> converted;
+  converted.reserve(items.size());
+  for (const auto& item : items) converted.push_back(convert(item));
+  return converted;
+}
+
 }  // namespace wootz::runtime

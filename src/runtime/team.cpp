@@ -58,7 +58,7 @@ class Spinner {
 // The leader assigns a share only when all of its earlier tasks are finished, and others read `work_` and
 // `first_` only while they hold an unfinished task. So a thread that was held up needs no notion of which
 // step is current: whatever it claims is.
-class alignas(unshared_bytes) Share {
+class alignas(unshared_bytes) TaskShare {
  public:
   static constexpr int64_t capacity = UINT32_MAX;
 
@@ -168,7 +168,7 @@ class Team {
     while (help_another(0)) {
     }
     Spinner spinner;
-    for (const Share& share : shares_) {
+    for (const TaskShare& share : shares_) {
       while (!share.finished()) spinner.pause();
     }
   }
@@ -221,7 +221,7 @@ class Team {
     if (sleepers_ > 0) syscall(SYS_futex, &phase_, FUTEX_WAKE_PRIVATE, INT_MAX);
   }
 
-  std::vector<Share> shares_;
+  std::vector<TaskShare> shares_;
   std::vector<std::thread> workers_;
   std::atomic<Phase> phase_ = Phase::idle;
   std::atomic<int> sleepers_ = 0;
@@ -267,8 +267,8 @@ int TeamLease::threads() const { return team_ != nullptr ? team_->size() : 1; }
 
 void TeamLease::run(const Work& work, int64_t tasks) const {
   if (team_ == nullptr || tasks <= 1) return work.run({.end = tasks, .ends_share = true});
-  for (int64_t first = 0; first < tasks; first += Share::capacity) {
-    team_->run(work, first, std::min(tasks - first, Share::capacity));
+  for (int64_t first = 0; first < tasks; first += TaskShare::capacity) {
+    team_->run(work, first, std::min(tasks - first, TaskShare::capacity));
   }
 }
 

@@ -1,5 +1,4 @@
-// What the runtime would otherwise take from libfmt. Built without inlining, so that each function that
-// vformat reaches is defined here, whatever the version of fmt.
+// What the runtime would otherwise take from libfmt: vformat, through which it formats everything.
 
 #include <fmt/format.h>
 
