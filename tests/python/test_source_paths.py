@@ -44,11 +44,11 @@ def written(path, text):
 
 @pytest.fixture
 def model(tmp_path):
-    written(tmp_path / "alice/project/pyproject.toml", "")
+    written(tmp_path / "author/project/pyproject.toml", "")
     library = runpy.run_path(
-        written(tmp_path / "alice/env/lib/python3.12/site-packages/tools/rows.py", LIBRARY)
+        written(tmp_path / "author/env/lib/python3.12/site-packages/tools/rows.py", LIBRARY)
     )
-    return runpy.run_path(written(tmp_path / "alice/project/models/net.py", MODEL), {"Pick": library["Pick"]})
+    return runpy.run_path(written(tmp_path / "author/project/models/net.py", MODEL), {"Pick": library["Pick"]})
 
 
 def test_an_export_is_saved_with_paths_from_its_project_and_from_site_packages(model, tmp_path):
@@ -60,13 +60,13 @@ def test_an_export_is_saved_with_paths_from_its_project_and_from_site_packages(m
     subprocess.run(
         [COMMAND, "compile", tmp_path / "net.pt2", "-o", package, "--target", "native,cuda:sm_90"], check=True
     )
-    assert b"alice" not in package.read_bytes() and bytes(tmp_path) not in package.read_bytes()
+    assert b"author" not in package.read_bytes() and bytes(tmp_path) not in package.read_bytes()
     assert b"\0models/net.py:11\0" in package.read_bytes()
     subprocess.run(
         [COMMAND, "compile", tmp_path / "net.pt2", "--emit", "cpp", "-o", tmp_path / "source"], check=True
     )
     assert not any(
-        b"alice" in file.read_bytes() for file in (tmp_path / "source").rglob("*") if file.is_file()
+        b"author" in file.read_bytes() for file in (tmp_path / "source").rglob("*") if file.is_file()
     )
     with pytest.raises(wootz.Error, match=r" at tools/rows\.py:6"):
         wootz.load(package)(X, INDICES + 6)
@@ -74,6 +74,6 @@ def test_an_export_is_saved_with_paths_from_its_project_and_from_site_packages(m
 
 def test_a_trace_is_saved_with_paths_from_its_project(model, tmp_path):
     model["take"].save(tmp_path / "take.wootz", X.numpy(), INDICES.numpy())
-    assert b"alice" not in (tmp_path / "take.wootz").read_bytes()
+    assert b"author" not in (tmp_path / "take.wootz").read_bytes()
     with pytest.raises(wootz.Error, match=r" at models/net\.py:15"):
         wootz.load(tmp_path / "take.wootz")(X.numpy(), np.array([0, 6]))
