@@ -18,14 +18,15 @@ wheel: build
 	@scripts/setup.sh wheel
 	scripts/wheel.sh dist
 
-# The command compiles while pip installs what the tests need.
+# The command compiles while pip installs what the tests need. pytest keeps the order of its files, since it would
+# otherwise leave those with a few long tests to the end.
 test:
 	@scripts/setup.sh --system test
 	@scripts/setup.sh
 	scripts/setup.sh test & $(BIN)/cmake --build build --target src/cli/all; built=$$?; wait $$! && exit $$built
 	$(BIN)/cmake --build build
 	$(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
-	$(BIN)/python -m pytest --numprocesses $$(nproc) --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses $$(nproc) --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # Installs the last commit as a user would. It is not part of `make test` because pip downloads 100 MB for it.
 test-pip: build

@@ -30,10 +30,12 @@ MOST_IN_A_BATCH = 24
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
 # clang-format starts a definition in the first column. Its name comes before its parameters, value or body.
 DEFINITION = re.compile(
-    r"^(?!namespace|using namespace|template|static_assert|TEST)\w[^(={\n]*?[ *&]"
+    r"^(?!namespace|using |template|static_assert|TEST)\w[^(={\n]*?[ *&]"
     r"([\w:]+)(?: final)?(?: ?[(={;[]| : )",
     re.MULTILINE,
 )
+# Many files of a folder end in a table of one name, so in a batch each gets a number.
+TABLE = re.compile(r"^constexpr \w+ (\w+)\[\] =", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ def batches(sources: Iterable[Source]) -> list[list[Source]]:
     groups: dict[object, list[tuple[list[Source], set[str]]]] = defaultdict(list)
     for source in sources:
         text = text_of(source.path)
-        defined = set(DEFINITION.findall(text))
+        defined = set(DEFINITION.findall(text)) - set(TABLE.findall(text))
         # These would reach the sources after it.
         is_alone = "\n#define " in text or "\nusing enum " in text
         group = groups[source if is_alone else (source.path.parent, source.flags)]
@@ -133,12 +135,19 @@ def batches(sources: Iterable[Source]) -> list[list[Source]]:
     return sorted((batch for group in groups.values() for batch, _ in group), key=len, reverse=True)
 
 
+def numbered(source: Source, number: int) -> str:
+    text = text_of(source.path)
+    for name in TABLE.findall(text):
+        text = re.sub(rf"\b{name}\b", f"{name}{number}", text)
+    return text
+
+
 def findings(batch: list[Source]) -> str:
     """Nothing if it passes."""
     first = batch[0]
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
         # Copied, since some checks skip included files. An #undef resets the check for repeated includes.
-        joined.write("#undef NEXT_SOURCE\n".join(text_of(source.path) for source in batch))
+        joined.write("#undef NEXT_SOURCE\n".join(numbered(source, i) for i, source in enumerate(batch)))
         joined.flush()
         file = first.path if len(batch) == 1 else joined.name
         command = [*TIDY, *first.options, str(file), "--", *first.flags, f"-iquote{first.path.parent}"]
