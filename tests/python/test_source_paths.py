@@ -48,7 +48,9 @@ def model(tmp_path):
     library = runpy.run_path(
         written(tmp_path / "author/env/lib/python3.12/site-packages/tools/rows.py", LIBRARY)
     )
-    return runpy.run_path(written(tmp_path / "author/project/models/net.py", MODEL), {"Pick": library["Pick"]})
+    return runpy.run_path(
+        written(tmp_path / "author/project/models/net.py", MODEL), {"Pick": library["Pick"]}
+    )
 
 
 def test_an_export_is_saved_with_paths_from_its_project_and_from_site_packages(model, tmp_path):
