@@ -30,7 +30,7 @@ COMPILE_ROUNDS = 3
 
 # It runs in the folder that has the kernels' headers, and makes each check's condition a constant.
 UNCHECKING_COMPILER = """#!/bin/sh
-header=kernels/cpu/checks.hpp
+header=compiler/cpu/kernels/checks.hpp
 if [ -f $header ]; then
   sed -i -E 's/__builtin_expect\\((.*), (true|false)\\)/(\\2)/' $header
 fi

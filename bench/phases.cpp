@@ -5,12 +5,12 @@
 #include <fstream>
 #include <iostream>
 
-#include "api/model_file.hpp"
+#include "api/open/model_file.hpp"
 #include "base/error.hpp"
-#include "ir/text/parser.hpp"
-#include "ir/text/printer.hpp"
+#include "compiler/ir/text/parser.hpp"
+#include "compiler/ir/text/printer.hpp"
 #include "runtime/model.hpp"
-#include "runtime/package.hpp"
+#include "runtime/package/package.hpp"
 
 namespace wootz {
 namespace {

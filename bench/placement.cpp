@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "compiler/compile.hpp"
-#include "ir/math_ops.hpp"
+#include "compiler/ops/math.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/schedule.hpp"
 #include "timing.hpp"

@@ -7,9 +7,9 @@
 #include <iostream>
 
 #include "base/file.hpp"
-#include "generation/sampler.hpp"
-#include "generation/tokenizer.hpp"
-#include "gguf/file.hpp"
+#include "language/sampling/sampler.hpp"
+#include "language/tokenizer/tokenizer.hpp"
+#include "formats/gguf/file.hpp"
 #include "timing.hpp"
 
 namespace wootz::generation {

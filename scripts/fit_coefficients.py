@@ -1,6 +1,6 @@
 """Derives the constants of the vector math and prints them as a C++ header.
 
-.venv/bin/python scripts/fit_coefficients.py | clang-format-22 > src/kernels/cpu/math/coefficients.hpp
+.venv/bin/python scripts/fit_coefficients.py | clang-format-22 > src/compiler/cpu/kernels/math/coefficients.hpp
 """
 
 from collections.abc import Callable, Iterable
@@ -166,7 +166,7 @@ def emit_f64() -> None:
 
 def main() -> None:
     mp.mp.prec = 400
-    print('#pragma once\n\n#include "kernels/cpu/vector/raw.hpp"\n')
+    print('#pragma once\n\n#include "compiler/cpu/kernels/vector/raw.hpp"\n')
     print("// Written by scripts/fit_coefficients.py. P is the polynomial with the coefficients below it.")
     print("namespace wootz::kernels::math {\n\ntemplate <class T>\nstruct Coefficients;\n")
     for name, emit_members in (("f32", emit_f32), ("f64", emit_f64)):

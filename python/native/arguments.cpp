@@ -3,8 +3,8 @@
 #include <nanobind/stl/string.h>
 
 #include "arrays.hpp"
-#include "trace/body.hpp"
-#include "trace/gpu_memory.hpp"
+#include "frontends/trace/body.hpp"
+#include "frontends/trace/gpu_memory.hpp"
 
 namespace wootz::python {
 

@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "api/session.hpp"
+#include "api/open/session.hpp"
 
 // Arguments that several of the bindings take.
 

@@ -6,7 +6,7 @@
 #include "gpu.hpp"
 #include "nesting.hpp"
 #include "source_line.hpp"
-#include "trace/recorder.hpp"
+#include "frontends/trace/recorder.hpp"
 
 namespace wootz::python {
 namespace {

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "arrays.hpp"
-#include "trace/function.hpp"
+#include "frontends/trace/function.hpp"
 
 namespace wootz::python {
 

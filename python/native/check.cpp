@@ -1,6 +1,6 @@
 // What wootz.check needs.
 
-#include "api/check.hpp"
+#include "api/open/check.hpp"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -14,8 +14,8 @@
 #include "base/error.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
-#include "ir/assertion.hpp"
-#include "pt2/archive.hpp"
+#include "compiler/ops/assertion.hpp"
+#include "frontends/pt2/archive.hpp"
 
 namespace wootz::python {
 namespace {

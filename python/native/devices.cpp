@@ -10,7 +10,7 @@
 #include "bindings.hpp"
 #include "runtime/cuda/model.hpp"
 #include "runtime/cuda/shared_library.hpp"
-#include "trace/gpu_call.hpp"
+#include "frontends/trace/gpu_call.hpp"
 
 namespace wootz::python {
 

@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "api/devices.hpp"
+#include "api/open/devices.hpp"
 
 namespace wootz::python {
 

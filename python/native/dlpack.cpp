@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.hpp"
-#include "trace/body.hpp"
+#include "frontends/trace/body.hpp"
 
 namespace wootz::python::dlpack {
 namespace {

@@ -10,9 +10,9 @@
 #include "arrays.hpp"
 #include "base/dtype.hpp"
 #include "bindings.hpp"
-#include "trace/body.hpp"
-#include "trace/fingerprint.hpp"
-#include "trace/overlap.hpp"
+#include "frontends/trace/body.hpp"
+#include "frontends/trace/fingerprint.hpp"
+#include "frontends/trace/overlap.hpp"
 
 namespace wootz::python {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "call.hpp"
-#include "trace/body.hpp"
+#include "frontends/trace/body.hpp"
 
 namespace wootz::python {
 namespace {

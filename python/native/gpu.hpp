@@ -1,7 +1,7 @@
 #pragma once
 
 #include "arrays.hpp"
-#include "trace/gpu_memory.hpp"
+#include "frontends/trace/gpu_memory.hpp"
 #include "wootz/jit.hpp"
 
 // Arrays on a GPU: whose stream a call runs on, and whose memory its results get.

@@ -4,14 +4,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/language_model.hpp"
+#include "api/open/language_model.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
-#include "generation/generator.hpp"
-#include "generation/notices.hpp"
-#include "generation/sampling_defaults.hpp"
+#include "language/engine/generator.hpp"
+#include "language/engine/notices.hpp"
+#include "language/sampling/sampling_defaults.hpp"
 
 namespace wootz::python {
 namespace {

@@ -7,8 +7,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/aten_graph.hpp"
-#include "api/describe.hpp"
+#include "api/open/aten_graph.hpp"
+#include "inspect/describe/describe.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
@@ -16,10 +16,10 @@
 #include "fingerprints.hpp"
 #include "gpu.hpp"
 #include "runtime/cuda/model.hpp"
-#include "runtime/package_header.hpp"
+#include "runtime/package/header.hpp"
 #include "runtime/signature.hpp"
-#include "runtime/thread_count.hpp"
-#include "trace/body.hpp"
+#include "runtime/cpu/thread_count.hpp"
+#include "frontends/trace/body.hpp"
 
 namespace wootz::python {
 namespace {

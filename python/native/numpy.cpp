@@ -7,7 +7,7 @@
 #include <numpy/arrayobject.h>
 
 #include "base/error.hpp"
-#include "trace/body.hpp"
+#include "frontends/trace/body.hpp"
 
 namespace wootz::python::numpy {
 namespace {

@@ -5,11 +5,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/session.hpp"
+#include "api/open/session.hpp"
 #include "arrays.hpp"
 #include "base/error.hpp"
 #include "bindings.hpp"
-#include "trace/body.hpp"
+#include "frontends/trace/body.hpp"
 
 namespace wootz::python {
 namespace {

@@ -1,7 +1,7 @@
 // PyTorch's tensors, through DLPack's table of C functions. Versions that lack it take the slow way.
 
 #include "dlpack.hpp"
-#include "trace/body.hpp"
+#include "frontends/trace/body.hpp"
 
 namespace wootz::python::torch {
 namespace {

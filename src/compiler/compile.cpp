@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "codegen/cpu/generate.hpp"
-#include "codegen/cuda/generate.hpp"
-#include "codegen/cuda/toolchain.hpp"
+#include "compiler/cpu/generate.hpp"
+#include "compiler/cuda/generate.hpp"
+#include "compiler/toolchain/cuda/toolchain.hpp"
 #include "compiler/runner.hpp"
-#include "passes/passes.hpp"
-#include "plan/cuda_builder.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/plan/cuda_builder.hpp"
 
 namespace wootz::compiler {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "codegen/kernel_set.hpp"
+#include "compiler/codegen/kernel_set.hpp"
 #include "compiler/log.hpp"
 #include "compiler/pass.hpp"
-#include "plan/program_builder.hpp"
+#include "compiler/plan/program_builder.hpp"
 #include "wootz/keep_intermediate.hpp"
 
 namespace wootz::compiler {

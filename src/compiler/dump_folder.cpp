@@ -9,9 +9,9 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "codegen/cuda/nvrtc.hpp"
-#include "ir/text/printer.hpp"
-#include "kernels/embedded.hpp"
+#include "compiler/toolchain/cuda/nvrtc.hpp"
+#include "compiler/ir/text/printer.hpp"
+#include "compiler/toolchain/embedded.hpp"
 
 namespace wootz::compiler {
 namespace {

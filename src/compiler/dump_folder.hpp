@@ -1,8 +1,8 @@
 #pragma once
 
-#include "codegen/toolchain.hpp"
-#include "ir/graph.hpp"
-#include "ir/text/weight_store.hpp"
+#include "compiler/toolchain/toolchain.hpp"
+#include "compiler/ir/graph.hpp"
+#include "compiler/ir/text/weight_store.hpp"
 
 namespace wootz::compiler {
 

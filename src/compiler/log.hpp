@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/provenance.hpp"
+#include "compiler/ir/provenance.hpp"
 
 namespace wootz::compiler {
 

@@ -5,8 +5,8 @@
 #include "base/error.hpp"
 #include "base/nearest.hpp"
 #include "compiler/pipeline.hpp"
-#include "ir/control_flow.hpp"
-#include "ir/verifier.hpp"
+#include "compiler/ops/control_flow.hpp"
+#include "compiler/ir/verifier.hpp"
 
 namespace wootz::compiler {
 namespace {

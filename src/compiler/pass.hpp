@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "ir/graph.hpp"
+#include "compiler/ir/graph.hpp"
 
 namespace wootz::compiler {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/pass.hpp"
-#include "passes/guarantees.hpp"
-#include "passes/passes.hpp"
+#include "compiler/passes/guarantees.hpp"
+#include "compiler/passes/passes.hpp"
 
 namespace wootz::compiler {
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "ir/verifier.hpp"
+#include "compiler/ir/verifier.hpp"
 
 namespace wootz::compiler {
 namespace {

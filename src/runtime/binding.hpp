@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/launch.hpp"
+#include "runtime/cpu/launch.hpp"
 #include "runtime/model.hpp"
 #include "runtime/tensor_view.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/kernel_abi.hpp"
+#include "runtime/cpu/kernel_abi.hpp"
 #include "runtime/program.hpp"
 #include "wootz/error.hpp"
 

@@ -6,8 +6,8 @@
 
 #include "base/failure.hpp"
 #include "runtime/cuda/executor.hpp"
-#include "runtime/float_mode.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/cpu/float_mode.hpp"
+#include "runtime/cpu/thread_count.hpp"
 
 namespace wootz::runtime {
 

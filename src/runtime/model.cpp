@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "runtime/cpu_features.hpp"
+#include "runtime/cpu/cpu_features.hpp"
 #include "runtime/cuda/model.hpp"
-#include "runtime/validate.hpp"
+#include "runtime/package/validate.hpp"
 
 namespace wootz::runtime {
 namespace {

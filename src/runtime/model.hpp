@@ -4,7 +4,7 @@
 #include <span>
 
 #include "runtime/device_request.hpp"
-#include "runtime/library.hpp"
+#include "runtime/cpu/library.hpp"
 #include "runtime/program.hpp"
 
 namespace wootz::runtime {

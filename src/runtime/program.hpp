@@ -8,7 +8,7 @@
 #include "base/bytes.hpp"
 #include "base/dtype.hpp"
 #include "base/size_op.hpp"
-#include "runtime/target.hpp"
+#include "runtime/cpu/target.hpp"
 
 // A compiled model as plain data: what the compiler makes, a package stores and the executor runs.
 

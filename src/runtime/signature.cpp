@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "runtime/float_mode.hpp"
+#include "runtime/cpu/float_mode.hpp"
 
 namespace wootz::runtime {
 namespace {

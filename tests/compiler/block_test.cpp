@@ -5,11 +5,11 @@
 
 #include "base/half.hpp"
 #include "compiler/differential.hpp"
-#include "ir/block_ops.hpp"
-#include "ir/block_packing.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
+#include "compiler/ops/blocks.hpp"
+#include "compiler/ir/block_packing.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/program.hpp"
 

@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "compiler/differential.hpp"
-#include "ir/kv_cache.hpp"
+#include "compiler/ops/kv_cache.hpp"
 #include "runtime/context.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/cpu/thread_count.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {

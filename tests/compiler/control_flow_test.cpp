@@ -1,14 +1,14 @@
-#include "ir/control_flow.hpp"
+#include "compiler/ops/control_flow.hpp"
 
 #include <gmock/gmock.h>
 
 #include "compiler/differential.hpp"
-#include "ir/interpreter.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
-#include "ir/text/parser.hpp"
-#include "ir/text/printer.hpp"
+#include "compiler/ir/interpreter.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
+#include "compiler/ir/text/parser.hpp"
+#include "compiler/ir/text/printer.hpp"
 #include "runtime/context.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"

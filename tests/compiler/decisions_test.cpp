@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "compiler/differential.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
 #include "runtime/context.hpp"
 #include "support/error_message.hpp"
 #include "support/oracle.hpp"

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "base/error.hpp"
-#include "codegen/cuda/nvrtc.hpp"
-#include "codegen/cuda/toolchain.hpp"
+#include "compiler/toolchain/cuda/nvrtc.hpp"
+#include "compiler/toolchain/cuda/toolchain.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/model.hpp"
 #include "support/oracle.hpp"

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/compile.hpp"
-#include "ir/control_flow.hpp"
+#include "compiler/ops/control_flow.hpp"
 #include "runtime/context.hpp"
 
 // Compares compiled code with the interpreter. Many graphs go into one module, since starting the C++

@@ -6,10 +6,10 @@
 #include <numeric>
 
 #include "compiler/differential.hpp"
-#include "ir/kernel_shape.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
+#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
 #include "runtime/context.hpp"
 #include "support/oracle.hpp"
 

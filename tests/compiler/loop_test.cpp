@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "compiler/differential.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
 
 namespace wootz::test {
 namespace {

@@ -3,8 +3,8 @@
 #include "base/error.hpp"
 #include "compiler/differential.hpp"
 
-#include "ir/text/printer.hpp"
-#include "ir/verifier.hpp"
+#include "compiler/ir/text/printer.hpp"
+#include "compiler/ir/verifier.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "compiler/compile.hpp"
-#include "ir/text/printer.hpp"
-#include "pt2/import.hpp"
+#include "compiler/ir/text/printer.hpp"
+#include "frontends/pt2/import.hpp"
 #include "support/zipped.hpp"
 
 namespace wootz::test {

@@ -1,17 +1,17 @@
 // How steps are shared among more threads than a test machine has.
 
-#include "runtime/sharing.hpp"
+#include "runtime/cpu/sharing.hpp"
 
 #include <gmock/gmock.h>
 
 #include "compiler/differential.hpp"
-#include "ir/block_ops.hpp"
-#include "ir/block_packing.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
+#include "compiler/ops/blocks.hpp"
+#include "compiler/ir/block_packing.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
 #include "runtime/signature.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/cpu/thread_count.hpp"
 #include "support/error_message.hpp"
 #include "support/oracle.hpp"
 

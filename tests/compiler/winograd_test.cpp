@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "compiler/differential.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
-#include "passes/passes.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
+#include "compiler/passes/passes.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {

@@ -2,10 +2,10 @@
 
 #include "base/file.hpp"
 #include "cuda/programs.hpp"
-#include "ir/assertion.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/shape_ops.hpp"
-#include "runtime/package.hpp"
+#include "compiler/ops/assertion.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/shape.hpp"
+#include "runtime/package/package.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"
 

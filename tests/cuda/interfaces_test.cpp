@@ -1,6 +1,6 @@
 // Devices through api::Session and through the C interface.
 
-#include "api/session.hpp"
+#include "api/open/session.hpp"
 #include "base/file.hpp"
 #include "cuda/programs.hpp"
 #include "support/error_message.hpp"

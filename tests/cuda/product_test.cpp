@@ -1,9 +1,9 @@
 // How matmuls and convolutions use a GPU. tests/compiler has their values.
 
 #include "cuda/programs.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
 #include "runtime/signature.hpp"
 #include "support/oracle.hpp"
 

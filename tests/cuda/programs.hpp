@@ -4,7 +4,7 @@
 
 #include "compiler/compile.hpp"
 #include "cuda/standin/standin.hpp"
-#include "ir/builder.hpp"
+#include "compiler/ops/builder.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/model.hpp"
 

@@ -1,6 +1,6 @@
 #include "cuda/programs.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/shape_ops.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/shape.hpp"
 #include "runtime/cuda/transfers.hpp"
 #include "support/oracle.hpp"
 #include "support/random_graph.hpp"

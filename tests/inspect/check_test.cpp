@@ -1,13 +1,13 @@
-#include "inspect/check.hpp"
+#include "inspect/check/check.hpp"
 
 #include <gmock/gmock.h>
 
 #include "base/file.hpp"
-#include "ir/input_symbols.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/text/parser.hpp"
-#include "ir/text/printer.hpp"
-#include "pt2/import.hpp"
+#include "compiler/ir/input_symbols.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ir/text/parser.hpp"
+#include "compiler/ir/text/printer.hpp"
+#include "frontends/pt2/import.hpp"
 #include "support/oracle.hpp"
 #include "support/random_graph.hpp"
 #include "support/scratch_folder.hpp"

@@ -1,6 +1,6 @@
 // The tables of a profile, from made-up times.
 
-#include "inspect/profile.hpp"
+#include "inspect/profile/profile.hpp"
 
 #include <gmock/gmock.h>
 

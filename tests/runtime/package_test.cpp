@@ -1,4 +1,4 @@
-#include "runtime/package.hpp"
+#include "runtime/package/package.hpp"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/failure.hpp"
 #include "programs.hpp"
-#include "runtime/package_header.hpp"
+#include "runtime/package/header.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"
 

@@ -1,4 +1,4 @@
-#include "runtime/source_paths.hpp"
+#include "runtime/package/source_paths.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/team.hpp"
+#include "runtime/cpu/team.hpp"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "programs.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/cpu/thread_count.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "ir/interpreter.hpp"
+#include "compiler/ir/interpreter.hpp"
 
 // Seeded data, and comparison with the interpreter.
 

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "ir/control_flow.hpp"
-#include "ir/math_ops.hpp"
-#include "ir/nn_ops.hpp"
-#include "ir/shape_ops.hpp"
+#include "compiler/ops/control_flow.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {

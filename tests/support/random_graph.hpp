@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "ir/graph.hpp"
+#include "compiler/ir/graph.hpp"
 
 namespace wootz::test {
 

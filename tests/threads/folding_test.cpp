@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/math_ops.hpp"
-#include "passes/constant_values.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/passes/constant_values.hpp"
 #include "support/error_message.hpp"
 
 namespace wootz::passes {

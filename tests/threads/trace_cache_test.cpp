@@ -7,7 +7,7 @@
 
 #include "support/scoped_variable.hpp"
 #include "support/scratch_folder.hpp"
-#include "trace/tensors.hpp"
+#include "frontends/trace/tensors.hpp"
 
 // Only there under a sanitizer, whose allocator replaces the C library's.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "inspect/check/rounding.hpp"
-#include "ir/assertion.hpp"
+#include "compiler/ops/assertion.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::inspect {

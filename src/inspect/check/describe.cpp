@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "inspect/check.hpp"
+#include "inspect/check/check.hpp"
 #include "inspect/json.hpp"
 #include "inspect/names.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/interpreter.hpp"
+#include "compiler/ir/interpreter.hpp"
 
 namespace wootz::inspect {
 

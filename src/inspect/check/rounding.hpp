@@ -3,7 +3,7 @@
 #include <functional>
 #include <random>
 
-#include "ir/interpreter.hpp"
+#include "compiler/ir/interpreter.hpp"
 
 // Tells a fault from rounding that the model itself magnifies, as where a sum cancels or an argmax is near a
 // tie. The test is to compute the value again with noise in each operation that rounds, and to see whether

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "inspect/sample_inputs.hpp"
-#include "ir/input_symbols.hpp"
-#include "ir/interpreter.hpp"
+#include "compiler/ir/input_symbols.hpp"
+#include "compiler/ir/interpreter.hpp"
 
 namespace wootz::inspect {
 

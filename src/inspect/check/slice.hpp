@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.hpp"
+#include "compiler/ir/graph.hpp"
 
 namespace wootz::inspect {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/compile.hpp"
-#include "ir/interpreter.hpp"
+#include "compiler/ir/interpreter.hpp"
 #include "runtime/model.hpp"
 
 namespace wootz::inspect {

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "ir/input_symbols.hpp"
+#include "compiler/ir/input_symbols.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::inspect {

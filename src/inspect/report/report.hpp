@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/compile.hpp"
-#include "inspect/profile.hpp"
+#include "inspect/profile/profile.hpp"
 #include "inspect/report/stages.hpp"
 
 namespace wootz::inspect {

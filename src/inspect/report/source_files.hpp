@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ir/provenance.hpp"
+#include "compiler/ir/provenance.hpp"
 
 namespace wootz::inspect {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ir/text/printer.hpp"
+#include "compiler/ir/text/printer.hpp"
 
 namespace wootz::inspect {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "ir/graph.hpp"
+#include "compiler/ir/graph.hpp"
 
 namespace wootz::inspect {
 

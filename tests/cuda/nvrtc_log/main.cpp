@@ -5,10 +5,10 @@
 
 #include <set>
 
-#include "api/model_file.hpp"
+#include "api/open/model_file.hpp"
 #include "base/error.hpp"
-#include "codegen/cuda/nvrtc.hpp"
-#include "llm/import.hpp"
+#include "compiler/toolchain/cuda/nvrtc.hpp"
+#include "frontends/llm/import.hpp"
 #include "runtime/cuda/program.hpp"
 
 namespace wootz {

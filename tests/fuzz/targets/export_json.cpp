@@ -4,8 +4,8 @@
 #include "base/format.hpp"
 #include "base/split.hpp"
 #include "fuzz/target.hpp"
-#include "ir/verifier.hpp"
-#include "pt2/import.hpp"
+#include "compiler/ir/verifier.hpp"
+#include "frontends/pt2/import.hpp"
 #include "support/zipped.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {

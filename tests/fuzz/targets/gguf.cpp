@@ -5,8 +5,8 @@
 
 #include "base/file.hpp"
 #include "fuzz/target.hpp"
-#include "ir/verifier.hpp"
-#include "llm/import.hpp"
+#include "compiler/ir/verifier.hpp"
+#include "frontends/llm/import.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {
   constexpr off_t file_bytes = 1 << 20;

@@ -2,9 +2,9 @@
 
 #include "base/error.hpp"
 #include "fuzz/target.hpp"
-#include "ir/assumptions.hpp"
-#include "ir/text/parser.hpp"
-#include "ir/text/printer.hpp"
+#include "compiler/ir/assumptions.hpp"
+#include "compiler/ir/text/parser.hpp"
+#include "compiler/ir/text/printer.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {
   ir::WeightStore weights(WOOTZ_WEIGHTS);

@@ -1,8 +1,8 @@
 // The input is a line of JSON with the variables, and then a template.
 
 #include "fuzz/target.hpp"
-#include "jinja/json.hpp"
-#include "jinja/template.hpp"
+#include "language/chat/jinja/json.hpp"
+#include "language/chat/jinja/template.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {
   const std::string_view json = input.text().substr(0, input.text().find('\n'));

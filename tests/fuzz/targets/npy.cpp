@@ -1,6 +1,6 @@
 // The input is a .npy file.
 
-#include "api/npy.hpp"
+#include "formats/npy/npy.hpp"
 
 #include "fuzz/target.hpp"
 

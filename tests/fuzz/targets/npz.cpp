@@ -1,8 +1,8 @@
 // The input is a .npz file, whose arrays go to inputs of every dtype.
 
-#include "api/npz.hpp"
+#include "formats/npy/npz.hpp"
 
-#include "api/conversion.hpp"
+#include "formats/npy/conversion.hpp"
 #include "base/error.hpp"
 #include "fuzz/target.hpp"
 

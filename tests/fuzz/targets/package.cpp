@@ -1,13 +1,13 @@
 // The input is the metadata of a package. Its segments are all zero, and every checksum is made to fit. No
 // code is loaded.
 
-#include "runtime/package.hpp"
+#include "runtime/package/package.hpp"
 
 #include <cstring>
 
 #include "fuzz/target.hpp"
 #include "package_generated.h"
-#include "runtime/package_header.hpp"
+#include "runtime/package/header.hpp"
 
 namespace wootz::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 // The input is the pickle that lists an export's two example inputs. It is zipped afresh, so that no mutation
 // is lost to a checksum.
 
-#include "pt2/samples.hpp"
+#include "frontends/pt2/samples.hpp"
 
 #include "fuzz/target.hpp"
 #include "support/zipped.hpp"

@@ -1,11 +1,11 @@
 // The input is the header of a GGUF file with a vocabulary, and then a text.
 
-#include "generation/tokenizer.hpp"
+#include "language/tokenizer/tokenizer.hpp"
 
 #include <algorithm>
 
 #include "fuzz/target.hpp"
-#include "generation/unicode.hpp"
+#include "language/tokenizer/unicode.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {
   const gguf::Metadata metadata(input);

@@ -1,6 +1,6 @@
 // Kernels for the programs in programs.hpp. Each task handles one row of sizes[0] elements.
 
-#include "runtime/kernel_abi.hpp"
+#include "runtime/cpu/kernel_abi.hpp"
 
 using wootz::abi::Call;
 using wootz::abi::Index;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/package.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/package/package.hpp"
+#include "runtime/cpu/thread_count.hpp"
 
 namespace wootz::runtime {
 namespace {

@@ -1,0 +1,130 @@
+#include "wootz/llm.hpp"
+
+#include "api/open/language_model.hpp"
+#include "base/failure.hpp"
+#include "language/engine/generator.hpp"
+#include "language/engine/notices.hpp"
+#include "language/sampling/sampling_defaults.hpp"
+
+namespace wootz {
+
+struct __attribute__((visibility("hidden"))) Tokenizer::Body {
+  generation::Tokenizer tokenizer;
+};
+
+struct __attribute__((visibility("hidden"))) LLM::Body {
+  generation::Generator generator;
+  std::string device;
+  std::string notice;
+};
+
+namespace {
+
+runtime::DeviceRequest request_of(const LLMOptions& options) {
+  runtime::DeviceRequest request = runtime::parse_device(options.device);
+  request.gpu_bytes = options.gpu_memory;
+  request.gpu_layers = options.gpu_layers;
+  request.tf32 = options.tf32;
+  request.dependent_launch = options.dependent_launch;
+  require(
+      request.kind != runtime::DeviceRequest::Kind::cpu || request == runtime::DeviceRequest(),
+      "gpu_memory, gpu_layers, tf32 and dependent_launch are for a GPU; set device to 'cuda' or 'auto' too");
+  return request;
+}
+
+// A stop that came too late for its own text must not reach the next call.
+generation::Generator& afresh(generation::Generator& generator) {
+  generator.decoder().withdraw_cancel();
+  return generator;
+}
+
+Ending stream(generation::Generation generation, generation::Decoder& decoder, const LLM::OnText& on_text,
+              const std::stop_token& stop) {
+  const std::stop_callback cancel(stop, [&] { decoder.cancel(); });
+  try {
+    return generation.finish(on_text);
+  } catch (const Failure& failure) {
+    if (failure.kind() != Failure::Kind::cancelled) throw;
+    return Ending::cancelled;
+  }
+}
+
+}  // namespace
+
+Tokenizer::Tokenizer(const std::string& path)
+    : body_(std::make_shared<Body>(Body{generation::Tokenizer(api::read_metadata(path))})) {}
+
+int32_t Tokenizer::size() const { return body_->tokenizer.size(); }
+
+std::vector<int32_t> Tokenizer::encode(std::string_view text, bool add_special, bool parse_special) const {
+  return body_->tokenizer.encode(text, add_special, parse_special);
+}
+
+std::string Tokenizer::decode(std::span<const int32_t> ids, bool show_special) const {
+  return body_->tokenizer.decode(ids, show_special);
+}
+
+std::string Tokenizer::apply_chat_template(const std::vector<Message>& messages,
+                                           const TemplateOptions& options) const {
+  return generation::ChatTemplate(body_->tokenizer, options).render(generation::make_messages(messages)).text;
+}
+
+std::string Tokenizer::apply_chat_template_json(std::string_view messages,
+                                                const TemplateOptions& options) const {
+  return generation::ChatTemplate(body_->tokenizer, options)
+      .render(generation::parse_messages(messages))
+      .text;
+}
+
+LLM::LLM(const std::string& path, const LLMOptions& options) {
+  const api::ModelFile file =
+      api::open_language_model(path, options.map ? runtime::Loading::map : runtime::Loading::copy);
+  const auto [model, notice] =
+      api::load_language_model(file, {options.context, options.cache_dtype}, {}, request_of(options));
+  std::string notices = notice + split_notice(*model);
+  const gguf::Metadata metadata = generation::metadata_of(model->program());
+  for (const std::string& line : {generation::context_notice(metadata, options.context),
+                                  generation::SamplingDefaults(metadata).notice()})
+    if (!line.empty()) notices += (notices.empty() ? "" : "\n") + line;
+  body_ = std::make_unique<Body>(
+      Body{generation::Generator(generation::Decoder(model, options.context)), device_name(*model), notices});
+}
+
+LLM::LLM(LLM&& other) noexcept = default;
+LLM& LLM::operator=(LLM&& other) noexcept = default;
+LLM::~LLM() = default;
+
+int64_t LLM::context() const { return static_cast<int64_t>(body_->generator.decoder().context()); }
+
+const std::string& LLM::device() const { return body_->device; }
+const std::string& LLM::notice() const { return body_->notice; }
+
+std::vector<float> LLM::logits(std::span<const int32_t> ids) {
+  generation::Decoder& decoder = afresh(body_->generator).decoder();
+  decoder.check(ids);
+  std::vector<float> rows(ids.size() * decoder.vocabulary());
+  decoder.predict(ids, rows);
+  return rows;
+}
+
+Ending LLM::generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options,
+                     const std::stop_token& stop) {
+  generation::Generator& generator = afresh(body_->generator);
+  return stream(generator.generate(prompt, options), generator.decoder(), on_text, stop);
+}
+
+Ending LLM::chat(const std::vector<Message>& messages, const OnText& on_text, const GenerateOptions& options,
+                 const std::stop_token& stop) {
+  generation::Generator& generator = afresh(body_->generator);
+  return stream(generator.chat(generation::make_messages(messages), options), generator.decoder(), on_text,
+                stop);
+}
+
+Ending LLM::chat_json(std::string_view messages, const OnText& on_text, const GenerateOptions& options,
+                      const std::stop_token& stop) {
+  generation::Generator& generator = afresh(body_->generator);
+  return stream(generator.chat(generation::parse_messages(messages), options), generator.decoder(), on_text,
+                stop);
+}
+
+}  // namespace wootz

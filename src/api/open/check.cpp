@@ -1,0 +1,87 @@
+#include "api/open/check.hpp"
+
+#include <filesystem>
+
+#include "compiler/chosen_passes.hpp"
+#include "api/open/tensor_files.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "compiler/dump_folder.hpp"
+
+namespace wootz::api {
+namespace {
+
+namespace fs = std::filesystem;
+
+void require_unused(const fs::path& folder) {
+  std::error_code ignored;
+  require(
+      !fs::exists(folder, ignored) || (fs::is_directory(folder, ignored) && fs::is_empty(folder, ignored)),
+      "'{}' is already there; a reproducer needs a new or empty folder", escaped(folder.string()));
+}
+
+// Those that make another check like this one.
+std::string options_of(const inspect::Checker& checker) {
+  std::string options;
+  if (const std::optional<double> tolerance = checker.tolerance())
+    options += fmt::format(" --tolerance {}", *tolerance);
+  for (const std::string& pass : checker.skipped_passes()) options += " --skip-passes " + pass;
+  if (checker.model()->gpu() == nullptr) return options;
+  const runtime::DeviceRequest& device = checker.device();
+  options += " --device " + device_name(*checker.model());
+  if (device.gpu_bytes) options += fmt::format(" --gpu-memory {}", *device.gpu_bytes);
+  if (device.gpu_layers) options += fmt::format(" --gpu-layers {}", *device.gpu_layers);
+  return options + (device.tf32 ? " --tf32" : "") + (device.dependent_launch ? " --dependent-launch" : "");
+}
+
+// Gives the command that checks it.
+std::string write_reproducer(const inspect::Reproducer& reproducer, const std::string& options,
+                             const fs::path& folder) {
+  std::string command = "wootz check model.wir";
+  std::vector<std::string> paths;
+  for (size_t i = 0; i < reproducer.inputs.size(); ++i) {
+    const std::string name = fmt::format("input_{}.npy", i);
+    paths.push_back(folder / name);
+    command += " -i " + name;
+  }
+  command += options;
+
+  std::error_code ignored;  // Writing a file reports whatever is wrong.
+  fs::create_directories(folder, ignored);
+  write_arrays(reproducer.inputs, paths);
+  save_ir(reproducer.module, folder / "model.wir");
+  write_file(folder / "rerun.sh", fmt::format("cd -- \"$(dirname -- \"$0\")\" && {} \"$@\"\n", command));
+  return "sh " + compiler::shell_word((folder / "rerun.sh").string());
+}
+
+}  // namespace
+
+inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::optional<double> tolerance,
+                              const std::vector<std::string>& skipped_passes, const Progress& progress,
+                              DeviceChoice device, std::string* notice) {
+  for (const auto& [name, file, state_names, cache] : entries) {
+    require(
+        file.format != ModelFile::Format::package,
+        "'{}' is a package, which holds no graph to check its code against; give the .pt2 file that it was "
+        "compiled from",
+        escaped(file.label));
+  }
+  const compiler::Options options = device.aim({.progress = progress, .skipped_passes = skipped_passes});
+  if (progress) progress("importing");
+  inspect::Checker checker(import_module(entries), options, tolerance, device.request());
+  if (notice != nullptr) *notice = device.adopt(checker.model()).notice;
+  return checker;
+}
+
+inspect::Verdict check(const inspect::Checker& checker, const inspect::Call& call,
+                       const inspect::Recording* recording, const std::string& reproducer) {
+  if (!reproducer.empty()) require_unused(reproducer);
+  inspect::Verdict verdict = checker.check(call, recording);
+  if (!reproducer.empty() && verdict.finding && verdict.finding->kind != inspect::Finding::Kind::import) {
+    verdict.rerun =
+        write_reproducer(checker.cut_down(call, *verdict.finding), options_of(checker), reproducer);
+  }
+  return verdict;
+}
+
+}  // namespace wootz::api

@@ -1,0 +1,71 @@
+#include "api/open/language_model.hpp"
+
+#include "base/available_memory.hpp"
+#include "base/error.hpp"
+#include "language/tokenizer/normalizer.hpp"
+#include "formats/gguf/file.hpp"
+#include "frontends/llm/memory.hpp"
+
+namespace wootz::api {
+namespace {
+
+runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
+                                 DeviceChoice& device) {
+  if (file.format == ModelFile::Format::gguf)
+    return compile({{.name = default_entry_name, .file = file, .cache = cache}},
+                   device.aim({.progress = progress}))
+        .program;
+  runtime::Program program = load_package(file).program;
+  file.opened->require_unchanged();  // The caller may have made its tokenizer from it already.
+  const DType dtype = program.states.at(0).dtype;
+  require(cache.dtype.value_or(dtype) == dtype,
+          "'{}' has a KV cache of {}; for another, compile the GGUF file again with --cache-dtype",
+          escaped(file.label), dtype);
+  return program;
+}
+
+}  // namespace
+
+DType parse_cache_dtype(std::string_view name) {
+  if (name == "f16" || name == "float16") return DType::f16;
+  if (name == "f32" || name == "float32") return DType::f32;
+  fail("the KV cache holds float16 or float32, not '{}'", escaped(name));
+}
+
+bool is_language_model(const ModelFile& file) {
+  return file.format == ModelFile::Format::gguf ||
+         (file.format == ModelFile::Format::package &&
+          generation::is_language_model(read_package_without_weights(file)));
+}
+
+ModelFile open_language_model(const std::string& path, runtime::Loading loading) {
+  ModelFile file = ModelFile::open(path, loading);
+  require(is_language_model(file),
+          "'{}' is not a language model; give a GGUF file, or a package made from one", escaped(path));
+  return file;
+}
+
+gguf::Metadata read_metadata(const ModelFile& file) {
+  if (file.format != ModelFile::Format::gguf)
+    return generation::metadata_of(read_package_without_weights(file));
+  gguf::Metadata metadata = gguf::File(file.opened).metadata();
+  generation::check_normalizer_keys(metadata);
+  return metadata;
+}
+
+LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
+                                DeviceChoice device) {
+  runtime::Program program = load_or_compile(file, cache, progress, device);
+  if (progress && device.request().kind != runtime::DeviceRequest::Kind::cpu)
+    progress("loading onto the GPU");
+  LoadedModel loaded = device.load(std::move(program));
+  // Only now is it known how much of the cache a GPU has taken.
+  if (const runtime::Model& model = *loaded.model;
+      file.format == ModelFile::Format::gguf && model.program().cuda) {
+    llm::require_memory_for_cache(llm::cache_bytes_on_host(model), available_memory(),
+                                  generation::cache_limits_of(model.program()).context);
+  }
+  return loaded;
+}
+
+}  // namespace wootz::api

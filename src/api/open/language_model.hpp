@@ -1,0 +1,26 @@
+#pragma once
+
+#include "api/open/session.hpp"
+#include "language/engine/decoder.hpp"
+
+// A GGUF file and the package compiled from it open in the same way.
+
+namespace wootz::api {
+
+// Takes "f16" and "f32", or "float16" and "float32".
+DType parse_cache_dtype(std::string_view name);
+
+// Whether it is a GGUF file, or a package made from one.
+bool is_language_model(const ModelFile& file);
+// Throws Error unless it is.
+ModelFile open_language_model(const std::string& path, runtime::Loading loading = runtime::Loading::copy);
+// Reads no weights, so a file that is only a vocabulary will do.
+gguf::Metadata read_metadata(const ModelFile& file);
+inline gguf::Metadata read_metadata(const std::string& path) {
+  return read_metadata(open_language_model(path));
+}
+// Compiles a GGUF file for this machine. A package must have been compiled with a cache that serves.
+LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
+                                DeviceChoice device);
+
+}  // namespace wootz::api

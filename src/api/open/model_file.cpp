@@ -1,0 +1,231 @@
+#include "api/open/model_file.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "api/open/foreign_file.hpp"
+#include "api/open/saver.hpp"
+#include "base/failure.hpp"
+#include "language/engine/attachments.hpp"
+#include "compiler/ir/assumptions.hpp"
+#include "compiler/ir/text/parser.hpp"
+#include "frontends/llm/import.hpp"
+#include "frontends/pt2/import.hpp"
+#include "runtime/cpu/parallel.hpp"
+
+namespace wootz::api {
+namespace {
+
+template <class Read>
+auto naming_errors(const ModelFile& file, const Read& read) {
+  const auto named = [&](std::string_view message) {
+    const std::string label = escaped(file.label);
+    return message.starts_with("'" + label + "'") ? std::string(message)
+                                                  : fmt::format("{}: {}", label, message);
+  };
+  try {
+    return read();
+  } catch (const Failure& failure) {
+    fail(failure.kind(), "{}", named(failure.what()));
+  } catch (const Error& error) {
+    fail("{}", named(error.what()));
+  }
+}
+
+const std::string& state_name(const EntryFile& entry, const std::string& buffer) {
+  const auto found = entry.state_names.find(buffer);
+  return found == entry.state_names.end() ? buffer : found->second;
+}
+
+// The buffers of an entry point that are state even if it does not write them.
+std::set<std::string> buffers_among(const EntryFile& entry, std::set<std::string> state) {
+  for (const auto& [buffer, name] : entry.state_names) state.insert(buffer);
+  return state;
+}
+
+void rename_state(const EntryFile& entry, ir::Graph& graph) {
+  std::set<std::string> buffers;
+  std::set<std::string> names;
+  for (const ir::NodeId id : graph.forwards()) {
+    auto* state = std::get_if<ir::State>(&graph.nodes[id].op);
+    if (state == nullptr) continue;
+    buffers.insert(state->name);
+    state->name = state_name(entry, state->name);
+    require(names.insert(state->name).second, "two of its buffers would be the state '{}'; name them apart",
+            escaped(state->name));
+  }
+  for (const auto& [buffer, name] : entry.state_names) {
+    require(!name.empty(), "the name of the state that '{}' is cannot be empty", escaped(buffer));
+    require(buffers.contains(buffer),
+            "it has no buffer '{}' to be the state '{}'; use a name from named_buffers()", escaped(buffer),
+            escaped(name));
+  }
+}
+
+ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shared_state,
+                       const std::shared_ptr<ir::Provenance>& provenance) {
+  return naming_errors(entry.file, [&] {
+    ir::Graph graph = pt2::import_archive(entry.file.bytes, buffers_among(entry, shared_state), provenance);
+    graph.name = entry.name;
+    rename_state(entry, graph);
+    return graph;
+  });
+}
+
+std::set<std::string> state_names(const ir::Module& module) {
+  std::set<std::string> names;
+  for (const ir::Graph& graph : module.entries) {
+    for (const ir::NodeId id : graph.forwards()) {
+      if (const auto* state = graph[id].as<ir::State>()) names.insert(state->name);
+    }
+  }
+  return names;
+}
+
+bool has_constant_among(const ir::Graph& graph, const std::set<std::string>& names) {
+  for (const ir::NodeId id : graph.forwards()) {
+    const auto* constant = graph[id].as<ir::Constant>();
+    if (constant != nullptr && names.contains(constant->name)) return true;
+  }
+  return false;
+}
+
+ir::Module read_ir(const EntryFile& entry) {
+  const auto& [name, file, renamed, cache] = entry;
+  require(renamed.empty(), "'{}' is IR text, which names its own state", escaped(file.label));
+  ir::Module module = read_as_written(file);
+  ir::guard_assumptions(module);
+  if (name != default_entry_name) {
+    require(module.entries.size() == 1, "'{}' names its own entry points, so it cannot be given a name",
+            escaped(file.label));
+    module.entries[0].name = name;
+  }
+  return module;
+}
+
+struct Imported {
+  ir::Module module;
+  std::vector<runtime::Attachment> attachments;
+};
+
+Imported import_gguf(const EntryFile& entry, const compiler::Options& options) {
+  require(entry.name == default_entry_name && entry.state_names.empty(),
+          "'{}' is a GGUF file, which names its own entry points and state", escaped(entry.file.label));
+  const gguf::File file(entry.file.opened);
+  llm::ImportOptions wanted = {.context = entry.cache.context, .for_gpu = !options.cuda_chips.empty()};
+  if (entry.cache.dtype) wanted.cache_dtype = *entry.cache.dtype;
+  wanted.progress = [&](double share) {
+    if (options.progress) options.progress(fmt::format("packing weights ({:.0f}%)", 100 * share));
+  };
+  llm::LanguageModel model = naming_errors(entry.file, [&] { return llm::import_model(file, wanted); });
+  return {std::move(model.module),
+          generation::make_attachments(file.metadata(), {model.context, model.rewind})};
+}
+
+ir::Module import_exports(const std::vector<EntryFile>& entries) {
+  ir::Module module;
+  const auto provenance = std::make_shared<ir::Provenance>();
+  const ir::Provenance::Mark start = provenance->mark();
+  for (const EntryFile& entry : entries) module.entries.push_back(import_entry(entry, {}, provenance));
+  // An entry point that only reads a buffer has taken it for a constant, though another may change it.
+  const std::set<std::string> state = state_names(module);
+  if (std::ranges::any_of(module.entries,
+                          [&](const ir::Graph& graph) { return has_constant_among(graph, state); })) {
+    provenance->forget_since(start);
+    for (size_t i = 0; i < entries.size(); ++i)
+      module.entries[i] = import_entry(entries[i], state, provenance);
+  }
+  return module;
+}
+
+Imported import_files(const std::vector<EntryFile>& entries, const compiler::Options& options) {
+  using enum ModelFile::Format;
+  require(!entries.empty(), "there is no model to compile");
+  for (const auto& [name, file, renamed, cache] : entries) {
+    require(file.format != package,
+            "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
+            "run it as it is",
+            escaped(file.label));
+    require(file.format == export_archive || entries.size() == 1,
+            "'{}' is {}, which cannot be compiled together with other files", escaped(file.label),
+            file.format == gguf ? "a GGUF file" : "IR text");
+  }
+  std::set<std::string_view> names;
+  for (const auto& [name, file, renamed, cache] : entries) {
+    require(!name.empty(), "the name of an entry point cannot be empty");
+    require(names.insert(name).second, "two entry points are named '{}'; give each model a name of its own",
+            escaped(name));
+    require(file.format == gguf || (cache.context == 0 && !cache.dtype),
+            "'{}' is not a GGUF file, so it has no context or KV cache to choose", escaped(file.label));
+  }
+  const EntryFile& first = entries.front();
+  if (first.file.format == gguf) return import_gguf(first, options);
+  return {first.file.format == ir_text ? read_ir(first) : import_exports(entries)};
+}
+
+ModelFile::Format format_of(const ReadOnlyFile& file) {
+  using enum ModelFile::Format;
+  const Bytes magic = file.read_start(8);
+  if (runtime::is_package(magic)) return package;
+  if (magic.text().starts_with("PK\3\4")) return export_archive;
+  if (gguf::is_gguf(magic)) return gguf;
+  const Bytes start = file.read_start(1 << 20);  // IR text may open with comments.
+  if (ir::is_ir_text(start.text())) return ir_text;
+  fail("'{}' is {}", escaped(file.path()), explain_foreign_file(start.text()));
+}
+
+void require_package(const ModelFile& file) {
+  require(file.format == ModelFile::Format::package, "'{}' is not a Wootz package; compile it first",
+          escaped(file.label));
+}
+
+}  // namespace
+
+ModelFile ModelFile::open(const std::string& path, runtime::Loading loading) {
+  const auto opened = std::make_shared<const ReadOnlyFile>(path);
+  ModelFile file = {.label = path, .format = format_of(*opened), .opened = opened, .loading = loading};
+  if (file.format == Format::package) runtime::require_package_name(path);
+  require(file.format == Format::package || loading == runtime::Loading::copy,
+          "'{}' is not a Wootz package, and only a package can be mapped; compile it first", escaped(path));
+  if (file.format == Format::export_archive || file.format == Format::ir_text)
+    file.bytes = runtime::read_in_parallel(*opened);
+  return file;
+}
+
+ir::Module import_module(const std::vector<EntryFile>& entries) { return import_files(entries, {}).module; }
+
+compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler::Options& options) {
+  if (options.progress) options.progress("importing");
+  Imported imported = import_files(entries, options);
+  return compiler::compile(std::move(imported.module), options, std::move(imported.attachments));
+}
+
+ir::Module read_as_written(const ModelFile& file) {
+  if (file.format != ModelFile::Format::ir_text) return import_module({{default_entry_name, file}});
+  ir::WeightStore weights(std::filesystem::path(file.opened->path()).parent_path());
+  std::vector<std::string_view> stages;
+  for (const compiler::Pass& pass : compiler::standard_pass_table()) stages.push_back(pass.name);
+  return ir::parse(file.bytes.text(), file.label, weights, stages);
+}
+
+runtime::Package load_package(const ModelFile& file) {
+  require_package(file);
+  return naming_errors(file, [&] { return runtime::load_package(*file.opened, file.loading); });
+}
+
+runtime::Program read_package_without_weights(const ModelFile& file) {
+  require_package(file);
+  return naming_errors(file, [&] { return runtime::read_package_without_weights(*file.opened); });
+}
+
+compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
+                              const std::string& path) {
+  if (options.targets.empty()) options.targets = runtime::host_family_targets();
+  Saver saver(path, std::move(options));
+  const compiler::Compiled compiled = compile(entries, saver.options());
+  saver.finish(compiled.program);
+  return compiled.log;
+}
+
+}  // namespace wootz::api

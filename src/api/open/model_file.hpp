@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "api/open/devices.hpp"
+#include "runtime/package/package.hpp"
+
+// Model files, told apart by their content. Errors name the file.
+
+namespace wootz::api {
+
+struct ModelFile {
+  enum class Format : uint8_t { export_archive, ir_text, package, gguf };
+
+  std::string label;  // What errors call it.
+  Format format = Format::export_archive;
+  // It stays open, so that all that is learnt from it is about one file, whatever becomes of its name.
+  std::shared_ptr<const ReadOnlyFile> opened;
+  Bytes bytes;  // A private copy of an export or of IR text. The other formats are read as they are used.
+  runtime::Loading loading = runtime::Loading::copy;
+
+  // Throws Error when the file is in none of the formats, is a package under the name of another format, or
+  // is to be mapped and is no package.
+  static ModelFile open(const std::string& path, runtime::Loading loading = runtime::Loading::copy);
+};
+
+// The KV cache of a language model. What is not given is the package's, or else as in llm::ImportOptions.
+struct CacheOptions {
+  int64_t context = 0;
+  std::optional<DType> dtype;
+};
+
+struct EntryFile {
+  std::string name;
+  ModelFile file;
+  // For some buffers, the name of the state that each is. The others go by their own names.
+  std::map<std::string, std::string> state_names;
+  CacheOptions cache;  // Only for a GGUF file.
+};
+
+inline constexpr const char* default_entry_name = "forward";
+
+// Each export becomes one entry point, and IR text or a GGUF file, which must be alone, brings its own.
+// The weights may point into the files.
+ir::Module import_module(const std::vector<EntryFile>& entries);
+// The same for one file, but IR text gets none of the guards that make it safe to run.
+ir::Module read_as_written(const ModelFile& file);
+// Imports and compiles. A language model gets its attachments.
+compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler::Options& options);
+runtime::Package load_package(const ModelFile& file);
+// For describing it. See runtime::read_package_without_weights().
+runtime::Program read_package_without_weights(const ModelFile& file);
+
+// Compiles and saves, leaving nothing behind on failure. With no CPU named, the package gets code for
+// every CPU of this family, so that it can be shipped.
+compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
+                              const std::string& path);
+
+}  // namespace wootz::api

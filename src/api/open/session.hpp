@@ -1,0 +1,99 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+
+#include "api/open/model_file.hpp"
+#include "base/fork_safe_mutex.hpp"
+#include "runtime/context.hpp"
+
+namespace wootz::api {
+
+using Progress = std::function<void(std::string_view activity)>;
+
+// With no name: the only entry point, or else "forward". Throws Error, listing them, if there is none such.
+size_t find_entry(const ir::Module& module, const std::optional<std::string>& name);
+size_t find_entry(const runtime::Program& program, const std::optional<std::string>& name);
+
+// Which values of its state a saved model starts from.
+enum class SavedState : uint8_t {
+  unchosen,  // The initial ones. After write_state() this is an error, since they may not be what is meant.
+  initial,
+  current,
+};
+
+// A compiled or loaded model that any number of threads may call and save. Calls run side by side, each in a
+// context of its own, unless the model has state: then they share one context and take turns.
+// A fork waits for such a call to end, so the child gets whole state.
+class Session {
+ public:
+  // Is told the shape of each output, as by runtime::Context::output_shapes(), and gives the memory for them.
+  using Allocate = std::function<std::vector<void*>(std::span<const std::vector<int64_t>> shapes)>;
+
+  // With no target named, this builds code only for this CPU and the device's GPU. Then save() adds the rest
+  // of the CPU's family, and the portable chips if there is a GPU.
+  Session(const std::vector<EntryFile>& entries, const compiler::Options& options, DeviceChoice device = {});
+  // For a GPU, the program must have been compiled with options from device.aim().
+  explicit Session(runtime::Program program, DeviceChoice device = {})
+      : device_(std::move(device)), compiled_{std::move(program)} {}
+  explicit Session(runtime::Package package, DeviceChoice device = {})
+      : device_(std::move(device)), compiled_{std::move(package.program)}, package_(package.bytes) {}
+  // Loads a package, or compiles any other model file for this machine. Only a GGUF file takes `cache`.
+  static Session open(const ModelFile& file, const Progress& progress, const DeviceChoice& device = {},
+                      const CacheOptions& cache = {});
+
+  const runtime::Program& program() const { return compiled_.program; }
+  const std::string& dump_folder() const { return compiled_.log.dump_folder; }
+  size_t find_entry(const std::optional<std::string>& name) const;
+
+  // Loads the code on first use, so a model for another CPU can still be described and saved.
+  const LoadedModel& loaded();
+  std::shared_ptr<const runtime::Model> model() { return loaded().model; }
+  // Why `auto` has fallen back to the CPU, or empty.
+  const std::string& notice() { return loaded().notice; }
+
+  std::vector<Array> run(size_t entry, std::span<const runtime::TensorView> inputs);
+  // The same into the caller's own outputs, which are as runtime::Context::execute() wants them.
+  void run(size_t entry, std::span<const runtime::TensorView> inputs, const Allocate& allocate,
+           const runtime::Caller& caller);
+
+  // A copy of each of Program::states, even if it is torn.
+  std::vector<Array> read_state();
+  // Replaces those that are named: all of them, or after an Error none.
+  void write_state(const std::map<std::string, runtime::TensorView>& values);
+  void reset_state();
+
+  // All that another session of the same program needs, to go on from where this one is.
+  struct Snapshot {
+    std::vector<Array> values;  // Empty if nothing has run or been written since the start or a reset.
+    bool was_written = false;   // By write_state(), in that time.
+  };
+  // Throws Error if the state is torn.
+  Snapshot snapshot();
+  void restore(const Snapshot& snapshot);
+
+  // Verifies a loaded package again, since new checksums would hide damage to a mapped one.
+  void save(const std::string& path, const Progress& progress, bool strip = false,
+            SavedState state = SavedState::unchosen);
+
+ private:
+  class Loan;
+
+  std::unique_lock<ForkSafeMutex> take_turn();
+  std::vector<Array> copy_state(const Loan& context) const;
+
+  DeviceChoice device_;
+  compiler::Compiled compiled_;
+  std::optional<Bytes> package_;  // If it was loaded from one.
+  bool saves_whole_family_ = false;
+  bool saves_portable_chips_ = false;
+
+  ForkSafeMutex state_mutex_;  // Held through each call of a model with state.
+  bool has_initial_state_ = true;
+  std::atomic<bool> was_written_ = false;
+  ForkSafeMutex mutex_;  // Guards the members below.
+  LoadedModel loaded_;   // Never changes once it has a model.
+  std::vector<std::unique_ptr<runtime::Context>> idle_contexts_;
+};
+
+}  // namespace wootz::api

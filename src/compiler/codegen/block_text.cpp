@@ -1,0 +1,19 @@
+#include "compiler/codegen/block_text.hpp"
+
+namespace wootz::codegen {
+
+using namespace ir;
+
+void write_format(Writer& writer, const BlockFormat& format) {
+  constexpr std::string_view codes[] = {"integer", "iq4", "fp4", "f16", "bf16", "f32"};
+  writer.line(
+      "constexpr BlockFormat format{{.code = BlockFormat::Code::{}, .bits = {}, .zero = {}, .group = {},",
+      codes[static_cast<size_t>(format.code)], format.bits, format.zero, format.group);
+  writer.line("    .is_nested = {}, .has_minimum = {}}};", format.is_nested, format.has_minimum);
+}
+
+size_t index_check(Writer& writer, const Graph& graph, NodeId id) {
+  return writer.check({runtime::Check::Kind::index_out_of_range, graph[id].origin}, id, 0);
+}
+
+}  // namespace wootz::codegen

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/codegen/writer.hpp"
+
+// What kernels for packed weights have in common on every device.
+
+namespace wootz::codegen {
+
+// Declares the constant `format`.
+void write_format(Writer& writer, const BlockFormat& format);
+// The number of the check on the experts or rows that this node is given.
+size_t index_check(Writer& writer, const ir::Graph& graph, ir::NodeId id);
+
+}  // namespace wootz::codegen

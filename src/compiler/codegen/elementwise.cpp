@@ -1,0 +1,360 @@
+#include "compiler/codegen/elementwise.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <span>
+
+#include "base/error.hpp"
+#include "base/half.hpp"
+#include "compiler/ops/assertion.hpp"
+
+namespace wootz::codegen {
+
+using namespace ir;
+using CheckKind = runtime::Check::Kind;
+
+namespace {
+
+CheckKind assertion_kind(DType subject) {
+  if (subject == DType::i64) return CheckKind::assertion_on_integer;
+  return subject == DType::f64 ? CheckKind::assertion_on_real : CheckKind::assertion;
+}
+
+}  // namespace
+
+bool is_aligned(const Size& offset, const std::vector<Size>& strides, size_t lane_axis, int64_t lanes) {
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (axis == lane_axis ? strides[axis] != 1 : !exact_quotient(strides[axis], lanes)) return false;
+  }
+  return exact_quotient(offset, lanes).has_value();
+}
+
+std::string literal(DType dtype, const Scalar& value) {
+  const std::string_view type = type_name(dtype);
+  const auto from_bits = [&](uint64_t bits) { return fmt::format("from_bits<{}>({:#x})", type, bits); };
+  if (dtype == DType::boolean || value.integer == INT64_MIN) return from_bits(value.integer);
+  if (!is_float(dtype)) return fmt::format("splat<{}>({})", type, value.integer);
+  const auto narrow = static_cast<float>(value.real);
+  if (is_half(dtype)) return from_bits(to_half_bits(dtype, narrow));
+  if (!std::isfinite(value.real)) {
+    return from_bits(dtype == DType::f32 ? std::bit_cast<uint32_t>(narrow)
+                                         : std::bit_cast<uint64_t>(value.real));
+  }
+  // The shortest digits that read back exactly. fmt pays no heed to the locale.
+  return dtype == DType::f32 ? fmt::format("splat({:#}F)", narrow) : fmt::format("splat({:#})", value.real);
+}
+
+Elementwise::Elementwise(Writer& writer, const Graph& graph, const Kernel& kernel,
+                         std::vector<std::string> coordinates, std::optional<size_t> lane_axis)
+    : writer_(writer),
+      graph_(graph),
+      kernel_(kernel),
+      idioms_(graph, kernel),
+      coordinates_(std::move(coordinates)),
+      lane_axis_(lane_axis) {}
+
+std::string Elementwise::value(NodeId id) {
+  id = idioms_.resolved(id);
+  if (const auto found = names_.find(id); found != names_.end()) return found->second;
+  const Node& node = graph_[id];
+  if (const auto* fill = node.as<Fill>()) return literal(node.type.dtype, fill->value);
+  const auto kept = kept_.find(id);
+  if (kept != kept_.end() && !kept->second.known.empty()) return recalled(id, kept->second);
+
+  std::string name = writer_.constant(expression(id));
+  if (kept != kept_.end()) writer_.line("{}.keep({}, {});", kept->second.memory, coordinates_.back(), name);
+  define(id, name);
+  return name;
+}
+
+std::string Elementwise::recalled(NodeId id, const Kept& kept) {
+  std::string name = writer_.new_name("v");
+  writer_.line("const auto {} = {}.recall({}, {}, [&]() WOOTZ_INLINE_LAMBDA {{", name, kept.memory,
+               coordinates_.back(), kept.known);
+  Elementwise inner = *this;
+  inner.kept_.erase(id);
+  writer_.line("return {};", inner.value(id));
+  writer_.line("}});");
+  define(id, name);
+  return name;
+}
+
+void Elementwise::store(NodeId id) {
+  const Node& node = graph_[id];
+  if (node.is<Update>()) return update(id);
+  const std::string name = value(id);
+  const Place where = place(writer_.buffer(id), node.type.shape, access_of(node));
+  if (streaming_.empty() || where.lane_stride != 1) return store(where, name);
+  writer_.line("stream({}, {}, {}, {});", where.address, name, count_, streaming_);
+}
+
+void Elementwise::store_results() {
+  for (const NodeId id : kernel_.results) {
+    const Node& node = graph_[id];
+    if (!node.is<Update>()) value(id);
+    for (size_t i = 1; i < node.operands.size() && node.is<Update>(); ++i) value(node.operands[i]);
+  }
+  for (const NodeId id : kernel_.results) store(id);
+}
+
+void Elementwise::tabulate() {
+  for (const NodeId id : kernel_.members) {
+    const std::optional<NodeId> argument = idioms_.table_argument(id);
+    if (!argument || names_.contains(id)) continue;
+    std::string name = writer_.new_name("table");
+    writer_.line("const auto {} = tabulated<{}, {}>([](auto x) WOOTZ_INLINE_LAMBDA {{", name,
+                 type_name(graph_[*argument].type.dtype), type_name(graph_[id].type.dtype));
+    Elementwise function(writer_, graph_, kernel_, {}, std::nullopt);
+    function.define(*argument, "x");
+    writer_.line("return {};", function.value(id));
+    writer_.line("}});");
+    tables_[id] = {std::move(name), *argument};
+  }
+}
+
+std::vector<NodeId> Elementwise::operands_in_memory(NodeId member) const {
+  const Node& node = graph_[member];
+  std::vector<NodeId> operands;
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    const NodeId source = source_of(graph_, node.operands[i]);
+    if (takes_elementwise(node, i) && !is_literal(graph_[source]) && !idioms_.is_member(source))
+      operands.push_back(node.operands[i]);
+  }
+  return operands;
+}
+
+void Elementwise::prefetch() {
+  std::vector<std::string> asked;
+  const auto ask = [&](std::string_view how, NodeId memory, const Shape& shape, const Access& access) {
+    const Place where = place(writer_.buffer(memory), shape, access);
+    if (where.lane_stride != 1 || coalesce(shape, access.strides).front().stride == 0) return;
+    if (std::ranges::count(asked, where.address) == 0)
+      writer_.line("{}({});", how, asked.emplace_back(where.address));
+  };
+  for (const NodeId member : kernel_.members) {
+    const Node& node = graph_[member];
+    for (const NodeId operand : operands_in_memory(member))
+      ask("prefetch", source_of(graph_, operand), graph_[operand].type.shape, access_of(graph_[operand]));
+    if (std::ranges::count(kernel_.results, member) == 0) continue;
+    ask("prefetch_to_write", member, iteration_shape(graph_, node),
+        node.is<Update>() ? node.as<Update>()->access : access_of(node));
+  }
+}
+
+void Elementwise::prefetch_inputs() {
+  std::vector<std::string> asked;
+  for (const NodeId member : kernel_.members) {
+    for (const NodeId id : operands_in_memory(member)) {
+      const Shape& shape = graph_[id].type.shape;
+      const Access access = access_of(graph_[id]);
+      if (std::ranges::count(kernel_.shape.nest().strides_of(shape, access.strides), 0) > 0) continue;
+      const Place where = place(writer_.buffer(source_of(graph_, id)), shape, access);
+      if (where.lane_stride == 1 && std::ranges::count(asked, where.address) == 0)
+        writer_.line("prefetch({});", asked.emplace_back(where.address));
+    }
+  }
+}
+
+Elementwise::Place Elementwise::place(std::string base, const Shape& shape, const Access& access) {
+  const std::vector<Size> strides = kernel_.shape.nest().strides_of(shape, access.strides);
+  return {
+      writer_.address(std::move(base), access.offset, coordinates_, strides),
+      lane_axis_ ? strides[*lane_axis_] : 0,
+      aligned_lanes_ > 1 && lane_axis_ && is_aligned(access.offset, strides, *lane_axis_, aligned_lanes_)};
+}
+
+bool Elementwise::keeps_alignment(const std::vector<IndexedAxis>& indexed, const Size& offset) const {
+  return exact_quotient(offset, aligned_lanes_) && std::ranges::all_of(indexed, [&](const IndexedAxis& axis) {
+           return exact_quotient(axis.stride, aligned_lanes_).has_value();
+         });
+}
+
+std::string Elementwise::expression(NodeId id) {
+  const Node& node = graph_[id];
+  if (idioms_.is_member(id)) {
+    if (node.is<Measure>()) return value(node.operands[0]);
+    if (node.is<Reinterpret>()) return reinterpreted(id);
+    invariant(node.is<Pointwise>() || node.is<Gather>(), "the enclosing code defines the other members");
+    return node.is<Gather>() ? gather(id) : pointwise(id);
+  }
+  if (const auto* size = node.as<FillSize>()) return fmt::format("splat<i64>({})", writer_.size(size->value));
+
+  const NodeId source = source_of(graph_, id);
+  if (!graph_[source].is<Iota>())
+    return load(place(writer_.buffer(source), node.type.shape, access_of(node)));
+  const Place position = place("", node.type.shape, access_of(node));
+  if (position.lane_stride == 0) return fmt::format("splat<i64>({})", position.address);
+  return fmt::format("count_from({}, {}, {})", position.address, writer_.size(position.lane_stride), count_);
+}
+
+std::string Elementwise::load(const Place& place) {
+  if (place.lane_stride == 0) return fmt::format("splat(*({}))", place.address);
+  if (place.lane_stride == 1) return fmt::format("load({}, {})", place.marked(), count_);
+  return fmt::format("load_strided({}, {}, {})", place.address, writer_.size(place.lane_stride), count_);
+}
+
+void Elementwise::store(const Place& place, const std::string& value) {
+  if (place.lane_stride == 0) {
+    writer_.line("*({}) = {}[0];", place.address, value);
+  } else if (place.lane_stride == 1) {
+    writer_.line("store({}, {}, {});", place.marked(), value, count_);
+  } else {
+    writer_.line("store_strided({}, {}, {}, {});", place.address, writer_.size(place.lane_stride), value,
+                 count_);
+  }
+}
+
+std::string Elementwise::nearest_bf16(NodeId id) {
+  const std::string name = value(id);
+  return fmt::format("round_to_bf16({})", idioms_.has_short_nans(id) ? name : "shorten_nans(" + name + ")");
+}
+
+std::optional<std::string> Elementwise::idiom(NodeId id) {
+  if (const auto found = tables_.find(id); found != tables_.end())
+    return fmt::format("{}({})", found->second.name, value(found->second.argument));
+  if (const auto x = idioms_.logistic_argument(id))
+    return fmt::format("exp_of_minus_plus_one({})", value(*x));
+  if (const auto x = idioms_.rounded_to_bf16(id)) return fmt::format("upper_halves({})", nearest_bf16(*x));
+
+  // Between two operators a bfloat16 value stays in the lanes of float32.
+  if (!graph_[id].is(ScalarOp::convert)) return std::nullopt;
+  const NodeId narrow = idioms_.resolved(graph_[id].operands[0]);
+  const std::optional<NodeId> x = idioms_.rounded_to_bf16(narrow);
+  if (!x || tables_.contains(narrow) || names_.contains(narrow)) return std::nullopt;
+  return nearest_bf16(*x);
+}
+
+std::string Elementwise::pointwise(NodeId id) {
+  if (std::optional<std::string> quicker = idiom(id)) return std::move(*quicker);
+  const Node& node = graph_[id];
+  const ScalarOp op = node.as<Pointwise>()->op;
+  std::vector<std::string> operands;
+  for (const NodeId operand : node.operands) operands.push_back(value(operand));
+  if (op == ScalarOp::convert) return fmt::format("convert<{}>({})", type_name(node.type.dtype), operands[0]);
+  if (checks_divisor(node)) {
+    const size_t check = writer_.check({CheckKind::division_by_zero, node.origin}, id, 0);
+    writer_.line("check_divisor(call, {}, {}, {});", check, operands[1], count_);
+  }
+  return fmt::format("{}({})", info(op).name, joined(operands));
+}
+
+bool Elementwise::indices_are_uniform(const Node& node, size_t count) const {
+  return std::all_of(
+      node.operands.end() - static_cast<ptrdiff_t>(count), node.operands.end(), [&](NodeId operand) {
+        const Node& index = graph_[operand];
+        return !lane_axis_ || index.is<Fill>() || index.is<FillSize>() ||
+               kernel_.shape.nest().strides_of(index.type.shape, access_of(index).strides)[*lane_axis_] == 0;
+      });
+}
+
+const std::vector<IndexedAxis>* Elementwise::line_indices(NodeId member) const {
+  const Node& node = graph_[member];
+  const std::vector<IndexedAxis>* indexed = nullptr;
+  if (const auto* gather = node.as<Gather>()) indexed = &gather->indexed;
+  if (node.is<Update>() && !assertion_message(graph_[node.operands[0]]))
+    indexed = &node.as<Update>()->indexed;
+  if (!lane_axis_ || indexed == nullptr || indexed->empty() || has_value(member)) return nullptr;
+  const bool computed =
+      std::ranges::any_of(std::span(node.operands).last(indexed->size()),
+                          [&](NodeId index) { return idioms_.is_member(source_of(graph_, index)); });
+  return !computed && indices_are_uniform(node, indexed->size()) ? indexed : nullptr;
+}
+
+bool Elementwise::has_line_indices() const {
+  return std::ranges::any_of(kernel_.members, [&](NodeId id) { return line_indices(id) != nullptr; });
+}
+
+void Elementwise::check_line_indices() {
+  for (const NodeId id : kernel_.members) {
+    const std::vector<IndexedAxis>* indexed = line_indices(id);
+    if (indexed == nullptr) continue;
+    const std::string offset = indexed_offset(id, *indexed, "0");
+    checked_offsets_[id] = writer_.new_name("offset");
+    writer_.line("const Index {} = {};", checked_offsets_[id], offset);
+  }
+}
+
+// Loading one index is quicker than taking it out of a vector. An Update may have overwritten it by then.
+std::string Elementwise::index_in_lane(const Node& node, NodeId index, std::string_view lane) {
+  const NodeId source = source_of(graph_, index);
+  if (node.is<Update>() || is_literal(graph_[source]) || idioms_.is_member(source))
+    return fmt::format("{}[{}]", value(index), lane);
+  const Place where = place(writer_.buffer(source), graph_[index].type.shape, access_of(graph_[index]));
+  return fmt::format("*({})", writer_.address(where.address, 0, {std::string(lane)}, {where.lane_stride}));
+}
+
+std::string Elementwise::indexed_offset(NodeId id, const std::vector<IndexedAxis>& indexed,
+                                        std::string_view lane) {
+  if (const auto found = checked_offsets_.find(id); found != checked_offsets_.end()) return found->second;
+  const Node& node = graph_[id];
+  std::vector<std::string> indices;
+  std::vector<Size> strides;
+  for (size_t i = 0; i < indexed.size(); ++i) {
+    const std::string index =
+        index_in_lane(node, node.operands[node.operands.size() - indexed.size() + i], lane);
+    const size_t check = writer_.check({CheckKind::index_out_of_range, node.origin}, id, i);
+    indices.push_back(fmt::format("checked_index(call, {}, {}, {}, {})", check, index,
+                                  writer_.size(indexed[i].extent), indexed[i].wraps));
+    strides.push_back(indexed[i].stride);
+  }
+  return writer_.address("", 0, indices, strides);
+}
+
+std::string Elementwise::lane_position(NodeId id, const std::vector<IndexedAxis>& indexed,
+                                       const Place& place) {
+  const std::string offset = indexed_offset(id, indexed, "lane");
+  return fmt::format("[&](Index lane) WOOTZ_INLINE_LAMBDA {{ return {}; }}",
+                     writer_.address(offset, 0, {"lane"}, {place.lane_stride}));
+}
+
+std::string Elementwise::gather(NodeId id) {
+  const Node& node = graph_[id];
+  const Gather& op = *node.as<Gather>();
+  Place source = place(writer_.start_of(node.operands[0]), node.type.shape, op.access);
+  if (!indices_are_uniform(node, op.indexed.size())) {
+    return fmt::format("gather_lanes({}, {}, {})", source.address, count_,
+                       lane_position(id, op.indexed, source));
+  }
+  source.address += " + " + indexed_offset(id, op.indexed, "0");
+  source.is_aligned =
+      source.is_aligned && keeps_alignment(op.indexed, access_of(graph_[node.operands[0]]).offset);
+  return load(source);
+}
+
+std::string Elementwise::reinterpreted(NodeId id) {
+  const Node& node = graph_[id];
+  const std::string memory = fmt::format("reinterpret_cast<const {}*>({})", type_name(node.type.dtype),
+                                         writer_.start_of(node.operands[0]));
+  const Size first = floor_divide(node.as<Reinterpret>()->offset, byte_size(node.type.dtype));
+  return load(place(memory, node.type.shape, {dense_strides(node.type.shape), first}));
+}
+
+void Elementwise::update(NodeId id) {
+  const Node& node = graph_[id];
+  const Update& op = *node.as<Update>();
+  const std::string values = value(node.operands[1]);
+  const Place region = place(writer_.buffer(id), iteration_shape(graph_, node), op.access);
+  if (op.indexed.empty()) return store(region, values);
+  if (const std::optional<std::string_view> message = assertion_message(graph_[node.operands[0]])) {
+    const size_t check =
+        writer_.check({assertion_kind(node.type.dtype), node.origin, std::string(*message)}, id, 0);
+    const std::string failed = value(node.operands.back());
+    writer_.line("check_assertion(call, {}, {}, {});", check, failed, values);
+    return writer_.line("*{} = {}[0];", writer_.buffer(id), values);
+  }
+
+  if (op.accumulates || region.lane_stride == 0 || !indices_are_uniform(node, op.indexed.size())) {
+    const std::string position = lane_position(id, op.indexed, region);
+    return writer_.line("scatter_lanes<{}>(call, {}, {}, {}, {});", op.accumulates, region.address, values,
+                        count_, position);
+  }
+  const std::string offset = indexed_offset(id, op.indexed, "0");
+  writer_.line("if (const Index offset = {}; !has_faulted(call)) {{", offset);
+  store(
+      {region.address + " + offset", region.lane_stride, region.is_aligned && keeps_alignment(op.indexed, 0)},
+      values);
+  writer_.line("}}");
+}
+
+}  // namespace wootz::codegen

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/codegen/idioms.hpp"
+#include "compiler/codegen/writer.hpp"
+#include "compiler/ir/kernel_shape.hpp"
+
+namespace wootz::codegen {
+
+// Writes the code for one vector of a kernel's nodes, inside loops that someone else has opened.
+// A copy is a nested scope: it sees the values written so far, and what it adds ends with it.
+class Elementwise {
+ public:
+  // `coordinates` has an expression for each axis of the kernel's loop nest. Lanes lie along `lane_axis`.
+  Elementwise(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel,
+              std::vector<std::string> coordinates, std::optional<size_t> lane_axis);
+
+  // The expression for how many lanes take part. It starts as "n".
+  void set_count(std::string count) { count_ = std::move(count); }
+  // Promises that the coordinate along the lanes is a multiple of this, and that buffers are aligned to as
+  // many elements or to 16 bytes. Addresses that are then sure to be as well are marked aligned().
+  void set_aligned_lanes(int lanes) { aligned_lanes_ = lanes; }
+  // The expression for whether results should go around the cache. Without one they do not.
+  void set_streaming(std::string condition) { streaming_ = std::move(condition); }
+  // Puts a value in a RowMemory as it is computed, or takes it from there when the expression `known` is
+  // true. An empty one never is.
+  void keep(ir::NodeId id, std::string memory, std::string known) {
+    kept_[id] = {std::move(memory), std::move(known)};
+  }
+  bool has_value(ir::NodeId id) const { return names_.contains(id); }
+  // For values that the enclosing code computes.
+  void define(ir::NodeId id, std::string name) { names_[id] = std::move(name); }
+
+  // The name of a node's value, after whatever code it takes. Recursion stays within the kernel.
+  std::string value(ir::NodeId id);
+  void store(ir::NodeId id);
+  // For a kernel without rows. All is read before anything is written, since an Update works in place.
+  void store_results();
+  // Whether some node takes its indices from outside the kernel, and has the same ones all along the lanes'
+  // axis.
+  bool has_line_indices() const;
+  // Checks those indices, outside the loop along that axis.
+  void check_line_indices();
+  // Declares a table for each costly function of one 16-bit float, from which value() then takes it.
+  void tabulate();
+  // Asks for the memory that the kernel reads and writes here, where that changes from row to row.
+  void prefetch();
+  // Asks for the memory that the kernel reads here and nowhere else.
+  void prefetch_inputs();
+
+ private:
+  struct Place {
+    std::string address;
+    ir::Size lane_stride;
+    bool is_aligned = false;
+
+    std::string marked() const { return is_aligned ? "aligned(" + address + ")" : address; }
+  };
+
+  struct Table {
+    std::string name;
+    ir::NodeId argument;
+  };
+
+  struct Kept {
+    std::string memory;
+    std::string known;
+  };
+
+  std::string recalled(ir::NodeId id, const Kept& kept);
+  Place place(std::string base, const ir::Shape& shape, const ir::Access& access);
+  bool keeps_alignment(const std::vector<ir::IndexedAxis>& indexed, const ir::Size& offset) const;
+  std::string expression(ir::NodeId id);
+  std::string load(const Place& place);
+  void store(const Place& place, const std::string& value);
+  std::vector<ir::NodeId> operands_in_memory(ir::NodeId member) const;
+  std::string pointwise(ir::NodeId id);
+  std::optional<std::string> idiom(ir::NodeId id);
+  std::string nearest_bf16(ir::NodeId id);
+  std::string gather(ir::NodeId id);
+  std::string reinterpreted(ir::NodeId id);
+  void update(ir::NodeId id);
+  bool indices_are_uniform(const ir::Node& node, size_t count) const;
+  const std::vector<ir::IndexedAxis>* line_indices(ir::NodeId member) const;
+  std::string index_in_lane(const ir::Node& node, ir::NodeId index, std::string_view lane);
+  std::string indexed_offset(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed,
+                             std::string_view lane);
+  std::string lane_position(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed, const Place& place);
+
+  Writer& writer_;
+  const ir::Graph& graph_;
+  const ir::Kernel& kernel_;
+  Idioms idioms_;
+  std::vector<std::string> coordinates_;
+  std::optional<size_t> lane_axis_;
+  std::string count_ = "n";
+  int aligned_lanes_ = 1;
+  std::string streaming_;
+  std::unordered_map<ir::NodeId, std::string> names_;
+  std::unordered_map<ir::NodeId, std::string> checked_offsets_;
+  std::unordered_map<ir::NodeId, Table> tables_;
+  std::unordered_map<ir::NodeId, Kept> kept_;
+};
+
+// Whether an access that is dense along one axis starts each line at a multiple of `lanes`.
+bool is_aligned(const ir::Size& offset, const std::vector<ir::Size>& strides, size_t lane_axis,
+                int64_t lanes);
+
+// An exact literal in every lane.
+std::string literal(DType dtype, const ir::Scalar& value);
+
+}  // namespace wootz::codegen

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/codegen/elementwise.hpp"
+
+// The rest of a contraction's kernel, for the bodies of lambdas that have the `row` and `column` of its
+// result.
+
+namespace wootz::codegen {
+
+// Asks for the memory that the epilogue will touch.
+void write_epilogue_prefetch(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+// Takes `n` lanes of the contraction's `sums`. See Elementwise::set_aligned_lanes.
+void write_epilogue(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel, int aligned_lanes = 1);
+
+// Declares both for a CPU, as prepare(row, column) and epilogue(row, column, sums, n).
+void write_epilogue_lambdas(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+
+}  // namespace wootz::codegen

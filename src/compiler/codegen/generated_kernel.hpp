@@ -1,0 +1,35 @@
+#pragma once
+
+#include "compiler/ir/graph.hpp"
+#include "runtime/program.hpp"
+
+namespace wootz::codegen {
+
+struct KernelCheck {
+  runtime::Check::Kind kind = runtime::Check::Kind::index_out_of_range;
+  ir::Origin origin = ir::Origin::none;
+  std::string text;
+};
+
+// A kernel's code, and how to launch it.
+struct GeneratedKernel {
+  std::string label;                 // What it computes, as part of an identifier: "matmul_erf".
+  std::string module;                // The innermost that has all of it, as the model spells it.
+  std::vector<std::string> sources;  // A few lines of plain text on where it came from.
+  std::string header;                // The template that it instantiates.
+  // These name no node, so that equal kernels have equal text.
+  std::string qualifiers;  // What comes before its name.
+  std::string parameters;
+  std::string body;
+  bool multiplies_bytes = false;
+
+  std::vector<ir::NodeId> buffers;  // Never views.
+  std::vector<ir::Size> sizes;
+  ir::Size tasks;
+  ir::Size most_parts = 1;  // See runtime::Step.
+  ir::Size scratch_bytes;
+  ir::Size flops;
+  std::vector<KernelCheck> checks;
+};
+
+}  // namespace wootz::codegen

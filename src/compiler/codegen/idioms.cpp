@@ -1,0 +1,132 @@
+#include "compiler/codegen/idioms.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace wootz::codegen {
+
+using namespace ir;
+
+namespace {
+
+enum class Verdict : uint8_t { no, yes, if_its_operands_are };
+
+bool is_one_of(const Node& node, std::initializer_list<ScalarOp> ops) {
+  return std::ranges::any_of(ops, [&](ScalarOp op) { return node.is(op); });
+}
+
+// These give an operand's NaN or the CPU's default one, and nothing else.
+bool passes_nans_on(const Node& node) {
+  using enum ScalarOp;
+  return node.is<Reduce>() || is_one_of(node, {copy, neg, abs, sqrt, add, sub, mul, div, min, max});
+}
+
+}  // namespace
+
+bool is_costly(const Node& node) {
+  using enum ScalarOp;
+  return is_one_of(node, {exp, expm1, log, log1p, erf, tanh, sin, cos, pow});
+}
+
+NodeId Idioms::resolved(NodeId operand) const {
+  const NodeId source = source_of(graph_, operand);
+  return is_member(source) ? source : operand;
+}
+
+bool Idioms::is_member(NodeId id) const { return std::ranges::binary_search(kernel_.members, id); }
+
+const Node* Idioms::member(NodeId operand, ScalarOp op) const {
+  const NodeId id = resolved(operand);
+  return is_member(id) && graph_[id].is(op) ? &graph_[id] : nullptr;
+}
+
+// Visits each value once, and never looks beyond the kernel's operands.
+template <class Visit>
+bool Idioms::all_upstream(NodeId start, const Visit& visit) const {
+  std::vector<NodeId> seen = {resolved(start)};
+  for (size_t next = 0; next < seen.size(); ++next) {
+    const NodeId id = seen[next];
+    const Verdict verdict = visit(id, graph_[id]);
+    if (verdict == Verdict::yes) continue;
+    if (verdict == Verdict::no || !is_member(id)) return false;
+    for (const NodeId operand : graph_[id].operands) {
+      if (std::ranges::count(seen, resolved(operand)) == 0) seen.push_back(resolved(operand));
+    }
+  }
+  return true;
+}
+
+std::vector<NodeId> Idioms::uniform_values() const {
+  std::vector<NodeId> uniform;
+  const auto is_uniform = [&](NodeId operand) {
+    return graph_[operand].is<Fill>() || std::ranges::count(uniform, resolved(operand)) > 0;
+  };
+  const auto is_one_element = [](const Node& node) {
+    return node.is<FillSize>() ||
+           std::ranges::all_of(coalesce(node.type.shape, access_of(node).strides),
+                               [](const StridedAxis& axis) { return axis.stride == 0; });
+  };
+  for (const NodeId id : kernel_.members) {
+    const Node& node = graph_[id];
+    if (!node.is<Pointwise>()) continue;
+    for (const NodeId operand : node.operands) {
+      if (!is_member(resolved(operand)) && !is_uniform(operand) && is_one_element(graph_[operand]))
+        uniform.push_back(operand);
+    }
+    if (!checks_divisor(node) && std::ranges::all_of(node.operands, is_uniform)) uniform.push_back(id);
+  }
+  return uniform;
+}
+
+bool Idioms::is_constant_along(NodeId id, size_t axis) const {
+  return all_upstream(id, [&](NodeId value, const Node& node) {
+    if (is_member(value)) return node.is<Pointwise>() ? Verdict::if_its_operands_are : Verdict::no;
+    if (node.is<Fill>() || node.is<FillSize>()) return Verdict::yes;
+    const Size step = kernel_.shape.nest().strides_of(node.type.shape, access_of(node).strides)[axis];
+    return step == 0 ? Verdict::yes : Verdict::no;
+  });
+}
+
+std::optional<NodeId> Idioms::logistic_argument(NodeId id) const {
+  const Node& sum = graph_[id];
+  if (!sum.is(ScalarOp::add) || sum.type.dtype != DType::f32) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const auto* fill = graph_[sum.operands[side]].as<Fill>();
+    const Node* power = member(sum.operands[1 - side], ScalarOp::exp);
+    if (fill == nullptr || fill->value.real != 1 || power == nullptr) continue;
+    if (const Node* negated = member(power->operands[0], ScalarOp::neg)) return negated->operands[0];
+  }
+  return std::nullopt;
+}
+
+std::optional<NodeId> Idioms::rounded_to_bf16(NodeId id) const {
+  const Node* conversion = member(id, ScalarOp::convert);
+  if (conversion == nullptr || conversion->type.dtype != DType::bf16) return std::nullopt;
+  const NodeId wide = conversion->operands[0];
+  return graph_[wide].type.dtype == DType::f32 ? std::optional(wide) : std::nullopt;
+}
+
+bool Idioms::has_short_nans(NodeId id) const {
+  return all_upstream(id, [&](NodeId, const Node& node) {
+    if (const auto* fill = node.as<Fill>()) return std::isnan(fill->value.real) ? Verdict::no : Verdict::yes;
+    if (!node.is(ScalarOp::convert)) return passes_nans_on(node) ? Verdict::if_its_operands_are : Verdict::no;
+    const DType from = graph_[node.operands[0]].type.dtype;
+    return from == DType::bf16 || !is_float(from) ? Verdict::yes : Verdict::no;
+  });
+}
+
+std::optional<NodeId> Idioms::table_argument(NodeId id) const {
+  if (!graph_[id].is(ScalarOp::convert) || !is_half(graph_[id].type.dtype)) return std::nullopt;
+  std::optional<NodeId> argument;
+  bool costly = false;
+  const bool has_one_argument = all_upstream(graph_[id].operands[0], [&](NodeId value, const Node& node) {
+    if (node.is<Fill>()) return Verdict::yes;
+    if (is_half(node.type.dtype)) return std::exchange(argument, value) ? Verdict::no : Verdict::yes;
+    costly = costly || is_costly(node);
+    return node.is<Pointwise>() && !checks_divisor(node) ? Verdict::if_its_operands_are : Verdict::no;
+  });
+  return has_one_argument && costly ? argument : std::nullopt;
+}
+
+}  // namespace wootz::codegen

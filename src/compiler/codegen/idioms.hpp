@@ -1,0 +1,42 @@
+#pragma once
+
+#include "compiler/ir/kernel_shape.hpp"
+
+namespace wootz::codegen {
+
+// Whether a node takes tens of instructions.
+bool is_costly(const ir::Node& node);
+
+// Recognises the parts of a kernel that have a quicker form. None of these forms changes a result.
+class Idioms {
+ public:
+  Idioms(const ir::Graph& graph, const ir::Kernel& kernel) : graph_(graph), kernel_(kernel) {}
+
+  // The member that an operand stands for, or else the operand. Within a kernel, a view only reshapes a value
+  // or repeats it along a row.
+  ir::NodeId resolved(ir::NodeId operand) const;
+  bool is_member(ir::NodeId id) const;
+
+  // The members and operands that are the same in every iteration, in an order in which they can be computed.
+  std::vector<ir::NodeId> uniform_values() const;
+  // Whether a step along one axis of the loop nest leaves a value as it is.
+  bool is_constant_along(ir::NodeId id, size_t axis) const;
+  // x, if the node is exp(-x) + 1.
+  std::optional<ir::NodeId> logistic_argument(ir::NodeId id) const;
+  // x, if the node is x rounded to bfloat16.
+  std::optional<ir::NodeId> rounded_to_bf16(ir::NodeId id) const;
+  // Whether any NaN in a float32 value is sure to have zeros in its lower half, as those from bfloat16 have.
+  bool has_short_nans(ir::NodeId id) const;
+  // x, if the node is a 16-bit float, and a costly function of nothing but the 16-bit float x.
+  std::optional<ir::NodeId> table_argument(ir::NodeId id) const;
+
+ private:
+  const ir::Node* member(ir::NodeId operand, ir::ScalarOp op) const;
+  template <class Visit>
+  bool all_upstream(ir::NodeId start, const Visit& visit) const;
+
+  const ir::Graph& graph_;
+  const ir::Kernel& kernel_;
+};
+
+}  // namespace wootz::codegen

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/codegen/generated_kernel.hpp"
+#include "compiler/ir/kernel_shape.hpp"
+
+namespace wootz::codegen {
+
+// Fills in the label, the module and the sources, for people who read the code or a profile.
+void name_kernel(const ir::Graph& graph, const ir::Kernel& kernel, GeneratedKernel& generated);
+
+}  // namespace wootz::codegen

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "compiler/codegen/writer.hpp"
+
+namespace wootz::codegen {
+
+struct Axes {
+  ir::Shape extents;
+  std::vector<ir::Size> strides;
+};
+
+// The fewest axes that walk the same positions in the same order.
+Axes coalesced(const Axes& axes);
+// `base`, moved to a position along some axes.
+std::string moved(Writer& writer, std::string base, const std::string& position, const Axes& axes);
+
+// A batch of matrix products, as strides through the operands.
+struct Product {
+  Axes left_batch;
+  Axes right_batch;
+  Axes rows;
+  Axes depth;
+  ir::Size columns;
+  bool batch_moves_columns = false;  // The groups of a convolution lie side by side in its result.
+};
+
+// Of a lowered Matmul, or of a direct Conv with packed weights.
+Product product_of(const ir::Graph& graph, ir::NodeId id);
+
+}  // namespace wootz::codegen

@@ -1,0 +1,191 @@
+#pragma once
+
+#include "compiler/cpu/kernels/query_block.hpp"
+
+// Attention over float32 keys and values with any strides. Stretches of keys that the mask hides from all of
+// a task's queries, such as the unused end of a cache, are only checked for values that would give NaN.
+namespace wootz::kernels {
+
+// [batch, heads, rows, columns]
+template <class T>
+struct Heads {
+  T* data = nullptr;
+  Index batch_stride = 0;
+  Index head_stride = 0;
+  Index row_stride = 0;
+  Index column_stride = 0;
+
+  WOOTZ_INLINE T* at(Index batch, Index head, Index row) const {
+    return data + batch * batch_stride + head * head_stride + row * row_stride;
+  }
+  WOOTZ_INLINE RowPrefetch ahead(const f32* first, Index rows, Index columns, Index rounds) const {
+    return {first, row_stride, column_stride == 1 ? rows : 0, columns, rounds};
+  }
+};
+
+// Whether no element is NaN, infinite or so large that a product with it might be.
+[[gnu::noinline]] inline bool is_moderate(const KeyRows& rows, Index columns) {
+  if (rows.row_stride == 1 && rows.column_stride != 1)
+    return is_moderate({rows.data, columns, rows.column_stride, 1}, rows.count);
+  Vec<f32> total{};
+#pragma GCC unroll 1
+  for (Index row = 0; row < rows.count; ++row) {
+    Vec<f32> squares{};
+    along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+      const f32* const start = rows.data + row * rows.row_stride + column * rows.column_stride;
+      const Vec<f32> x =
+          rows.column_stride == 1 ? load(start, n) : load_strided(start, rows.column_stride, n);
+      squares = fma(x, x, squares);
+    });
+    total = add(total, squares);
+  }
+  return !any(bit_not(lt(total, splat(Format<f32>::infinity))));
+}
+
+// A task is a QueryBlock of one head.
+struct Attention {
+  Index heads = 0;
+  Index kv_heads = 0;
+  Index queries = 0;
+  Index keys = 0;
+  Index depth = 0;
+  Index value_depth = 0;
+  f32 scale = 1;
+  bool causal = false;
+  bool masked = false;
+  Heads<const f32> q;
+  Heads<const f32> k;
+  Heads<const f32> v;
+  Heads<const f32> mask;  // Quickest with a row stride of 0 or 1.
+  Heads<f32> result;      // Its column stride is 1.
+};
+
+class AttentionTask {
+ public:
+  WOOTZ_INLINE AttentionTask(const Part& part, const Attention& shape)
+      : shape_(shape),
+        whole_(shape.queries, part.task),
+        queries_(whole_.narrowed_to(part)),
+        batch_(queries_.head / shape.heads),
+        head_(queries_.head % shape.heads),
+        kv_head_(head_ / (shape.heads / shape.kv_heads)) {}
+
+  // Meanwhile it asks for what the next task will start with.
+  WOOTZ_INLINE void run(const Call& call, const AttentionTask& next) const {
+    if (queries_.count <= 0) return;
+    const Heads<const f32>& q = shape_.q;
+    const Heads<const f32>& k = shape_.k;
+    const Heads<const f32>& v = shape_.v;
+    QueryBlock queries(call.scratch, queries_.count, shape_.depth, shape_.value_depth);
+    queries.load_queries([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(q, query); }, q.column_stride,
+                         shape_.scale);
+    const auto [start, keys] = without_hidden_ends(
+        {0, shape_.causal ? least(shape_.keys, whole_.first + whole_.count) : shape_.keys});
+    const Index blocks = greatest(ceil_divide(keys, block_keys), 1);
+#pragma GCC unroll 1
+    for (Index block = 0; block < blocks; ++block) {
+      const Index first_key = start + block * keys / blocks;
+      const Index count = start + (block + 1) * keys / blocks - first_key;
+      const bool last = block + 1 == blocks;
+      if (block > 0 && !last && are_hidden({first_key, count}) && are_harmless({first_key, count})) continue;
+      const f32* const values = v.at(batch_, kv_head_, first_key);
+      const f32* const next_keys =
+          last ? k.at(next.batch_, next.kv_head_, 0) : k.at(batch_, kv_head_, first_key + count);
+      const Index key_tiles = ceil_divide(count, tile_rows);
+      const Index value_tiles = ceil_divide(shape_.value_depth, tile_rows);
+
+      queries.score({k.at(batch_, kv_head_, first_key), count, k.row_stride, k.column_stride},
+                    v.ahead(values, count, shape_.value_depth, key_tiles),
+                    q.ahead(next.row_of(q, 0), last ? next.queries_.count : 0, shape_.depth, key_tiles));
+      queries.weigh(count, shape_.masked || shape_.causal,
+                    [&](Vec<f32> scores, Index query, Index key)
+                        WOOTZ_INLINE_LAMBDA { return masked(scores, query, first_key + key); });
+      // Mixing reads down the columns of the values, and rows that lie far apart share few sets of the cache.
+      const bool copies =
+          shape_.queries >= 2 * panel_width && v.column_stride == 1 && v.row_stride > shape_.value_depth;
+      queries.mix(copies ? queries.copied(values, count, v.row_stride, shape_.value_depth)
+                         : KeyRows{values, count, v.row_stride, v.column_stride},
+                  k.ahead(next_keys, count, shape_.depth, value_tiles),
+                  shape_.result.ahead(row_of(shape_.result, 0), last ? queries_.count : 0, shape_.value_depth,
+                                      value_tiles));
+    }
+    queries.store_results([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(shape_.result, query); });
+  }
+
+ private:
+  struct Keys {
+    Index first;
+    Index count;
+  };
+
+  // Whether the mask is -inf for each of the task's queries. The lowest finite float hides nothing: a query
+  // that has no other scores gives the mean of those values.
+  WOOTZ_INLINE bool is_hidden(Index key) const {
+    if (!shape_.masked) return false;
+    for (Index query = 0; query < whole_.count; query += lanes) {
+      const Vec<boolean> is_query = lanes_before(whole_.count - query);
+      if (any(ne(select(is_query, mask_at(whole_, query, key), minus_infinity()), minus_infinity())))
+        return false;
+    }
+    return true;
+  }
+
+  // Even a hidden key or value gives NaN if it is not finite, as in PyTorch.
+  WOOTZ_INLINE bool are_harmless(Keys keys) const {
+    const auto rows_of = [&](const Heads<const f32>& x) WOOTZ_INLINE_LAMBDA {
+      return KeyRows{x.at(batch_, kv_head_, keys.first), keys.count, x.row_stride, x.column_stride};
+    };
+    return keys.count == 0 || (is_moderate(rows_of(shape_.k), shape_.depth) &&
+                               is_moderate(rows_of(shape_.v), shape_.value_depth));
+  }
+
+  // These two stop at the first key that is seen, so a mask that hides little costs a few loads.
+  WOOTZ_INLINE bool are_hidden(Keys keys) const {
+    while (keys.count > 0 && is_hidden(keys.first + keys.count - 1)) --keys.count;
+    return keys.count == 0;
+  }
+
+  // One key always stays, through which a NaN in a query reaches its result.
+  WOOTZ_INLINE Keys without_hidden_ends(Keys all) const {
+    Keys keys = all;
+    while (keys.count > 1 && is_hidden(keys.first + keys.count - 1)) --keys.count;
+    while (keys.count > 1 && is_hidden(keys.first)) keys = {keys.first + 1, keys.count - 1};
+    const Index end = keys.first + keys.count;
+    const bool may_skip =
+        are_harmless({all.first, keys.first - all.first}) && are_harmless({end, all.first + all.count - end});
+    return may_skip ? keys : all;
+  }
+
+  template <class T>
+  WOOTZ_INLINE T* row_of(const Heads<T>& tensor, Index query) const {
+    return tensor.at(batch_, head_, queries_.first + query);
+  }
+
+  WOOTZ_INLINE Vec<f32> mask_at(const QueryShare& queries, Index query, Index key) const {
+    const Index first = least(query, queries.count - 1);
+    const f32* mask = shape_.mask.at(batch_, head_, queries.first + first) + key * shape_.mask.column_stride;
+    const Some n{static_cast<int>(least(lanes, queries.count - first))};
+    const Index stride = shape_.mask.row_stride;
+    return stride == 0 ? splat(*mask) : stride == 1 ? load(mask, n) : load_strided(mask, stride, n);
+  }
+
+  WOOTZ_INLINE Vec<f32> masked(Vec<f32> scores, Index query, Index key) const {
+    if (shape_.masked) scores = add(scores, mask_at(queries_, query, key));
+    if (const Index too_early = key - queries_.first - query; shape_.causal && too_early > 0)
+      scores = select(lanes_before(too_early), minus_infinity(), scores);
+    return scores;
+  }
+
+  const Attention& shape_;
+  QueryShare whole_;  // These decide which keys are read, so that no result depends on the parts.
+  QueryShare queries_;
+  Index batch_;
+  Index head_;
+  Index kv_head_;
+};
+
+WOOTZ_INLINE void attend(const Call& call, Index task, const Attention& shape) {
+  AttentionTask({call.parts, task}, shape).run(call, AttentionTask({call.parts, task + 1}, shape));
+}
+
+}  // namespace wootz::kernels

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "compiler/cpu/kernels/blocks/weights.hpp"
+
+namespace wootz::kernels {
+
+// One block's worth of a row of activations, rounded to int8.
+template <BlockFormat format>
+struct RoundedBlock {
+  using C = Coding<format>;
+
+  u32 quads[C::runs * run_quads];
+  u32 starts[C::zero != 0 ? C::runs * run_quads / C::stretch : 0];  // Of the partial sums.
+  f32 sums[format.has_minimum ? C::groups : 0];                     // Of each group, scaled.
+  f32 scale;
+
+  // Sets the scale, and gives its inverse.
+  WOOTZ_INLINE f32 measure(const f32* x) {
+    const f32 reach = reach_of(x);
+    scale = reach * (1.0F / 127);
+    return 127 / reach;
+  }
+
+  WOOTZ_INLINE void round(const f32* x, f32 inverse) {
+    constexpr int span = C::zero != 0 ? 4 * C::stretch : format.group;
+#pragma GCC unroll 1
+    for (int part = 0; part < format.block_weights() / span; ++part) {
+      Raw<i32> total{};
+#pragma GCC unroll 8
+      for (int i = 0; i < span; i += lanes) {
+        const Raw<f32> shifted = load(x + part * span + i, All{}).raw * inverse + Format<f32>::rounder;
+        const auto whole = bit_cast<Raw<i32>>(bits_of<f32>(shifted) - bit_cast<u32>(Format<f32>::rounder));
+        store(reinterpret_cast<i8*>(quads) + part * span + i, {lane_cast<i8>(whole)}, All{});
+        total += whole;
+      }
+      const Raw<i32, 4> by_byte = folded<lanes>(total);
+      const i32 low = by_byte[0] + by_byte[1];
+      const i32 high = by_byte[2] + by_byte[3];
+      if constexpr (format.has_minimum) sums[part] = static_cast<f32>(low + high) * scale;
+      if constexpr (C::zero != 0) {
+        const u32 first = -C::zero * static_cast<u32>(low);
+        const u32 second = -C::zero * static_cast<u32>(high);
+        starts[part] = isa::sums_in_halves ? (first & 0xffff) | second << 16 : first + second;
+      }
+    }
+  }
+
+ private:
+  // The largest magnitude, but enough to have an inverse. As integers, so that a NaN is the largest.
+  static WOOTZ_INLINE f32 reach_of(const f32* x) {
+    const auto larger = [](Vec<i32> a, Vec<i32> b) WOOTZ_INLINE_LAMBDA { return max(a, b); };
+    Vec<i32> largest = splat(bit_cast<i32>(1e-30F));
+#pragma GCC unroll 4
+    for (int i = 0; i < format.block_weights(); i += lanes)
+      largest = larger(largest, {bit_cast<Raw<i32>>(load(x + i, All{}).raw) & 0x7fffffff});
+    return bit_cast<f32>(across_lanes(largest, larger)[0]);
+  }
+
+  // Adds up the lanes that are a multiple of four apart.
+  template <int count>
+  static WOOTZ_INLINE Raw<i32, 4> folded(Raw<i32, count> v) {
+    if constexpr (count == 4) {
+      return v;
+    } else if constexpr (count == 8) {
+      return __builtin_shufflevector(v, v, 0, 1, 2, 3) + __builtin_shufflevector(v, v, 4, 5, 6, 7);
+    } else {
+      return folded<8>(__builtin_shufflevector(v, v, 0, 1, 2, 3, 4, 5, 6, 7) +
+                       __builtin_shufflevector(v, v, 8, 9, 10, 11, 12, 13, 14, 15));
+    }
+  }
+};
+
+// Writes every `stride`th of `rounded`.
+template <BlockFormat format>
+[[gnu::noinline]] void round_row(const f32* x, Index blocks, RoundedBlock<format>* rounded, Index stride) {
+  // Several are measured before any is rounded, since each measure is one long chain.
+  constexpr Index batch = 16;
+  constexpr Index length = format.block_weights();
+#pragma GCC unroll 1
+  for (Index left = blocks; left > 0; left -= batch, x += batch * length, rounded += batch * stride) {
+    f32 inverses[batch];
+#pragma GCC unroll 1
+    for (Index i = 0; i < least(left, batch); ++i) inverses[i] = rounded[i * stride].measure(x + i * length);
+#pragma GCC unroll 1
+    for (Index i = 0; i < least(left, batch); ++i) rounded[i * stride].round(x + i * length, inverses[i]);
+  }
+}
+
+}  // namespace wootz::kernels

@@ -1,0 +1,159 @@
+#pragma once
+
+#include "base/block_layout.hpp"
+#include "compiler/cpu/kernels/loops.hpp"
+#include "compiler/cpu/kernels/vector/bytes.hpp"
+
+// A block of a panel, as vectors with one column in each lane.
+namespace wootz::kernels {
+
+using Code = BlockFormat::Code;
+using isa::Quads;
+
+inline constexpr int panel_vectors = panel_width / lanes;
+inline constexpr int run_quads = BlockLayout::run / 4;
+
+template <BlockFormat format>
+using FloatWeight = Choose<format.code == Code::f32, f32, Choose<format.code == Code::f16, f16, bf16>>;
+
+template <class Weight>
+WOOTZ_INLINE Raw<f32> widened(Vec<Weight> weights) {
+  if constexpr (is_half<Weight>) {
+    return isa::widen<Weight>(weights.raw);
+  } else {
+    return weights.raw;
+  }
+}
+
+// How a format's codes meet this target's dot product.
+template <BlockFormat format>
+struct Coding {
+  static constexpr int runs = format.block_weights() / BlockLayout::run;
+  static constexpr int groups = format.block_weights() / format.group;
+  static constexpr int group_quads = format.group / 4;
+
+  static constexpr bool fills_byte = format.bits == 8 || format.code == Code::iq4;
+  static constexpr bool is_signed = fills_byte && !isa::takes_unsigned_bytes;
+  // The byte that stands for 0.
+  static constexpr int zero = is_signed ? 0 : fills_byte ? 128 : format.code == Code::fp4 ? 12 : format.zero;
+
+  // How many quads go into one partial sum. It starts at -zero times their activations, so it ends as if the
+  // bytes had been signed: twice as many then fit in 16 bits.
+  static constexpr int stretch = [] {
+    const int largest = fills_byte ? 128 : format.has_minimum ? (1 << format.bits) - 1 : zero;
+    int quads = group_quads;
+    while (isa::sums_in_halves && 2 * quads * largest * 127 > 0x7fff) quads /= 2;
+    return quads;
+  }();
+};
+
+// As it lies in a weight. `v` counts the vectors across the panel.
+template <BlockFormat format>
+struct PackedBlock {
+  static constexpr BlockLayout layout{format};
+  u8 data[layout.bytes];
+
+  WOOTZ_INLINE Quads bytes(int run, int quad, int v) const {
+    const u8* lines = data + layout.codes + run * layout.run_bytes + v * sizeof(Quads);
+    Quads codes = plane<layout.low_bits, 0>(lines, quad);
+    if constexpr (layout.high_bits > 0)
+      codes |= plane<layout.high_bits, layout.low_bits>(lines + layout.low_bits * layout.line_bytes, quad);
+    if constexpr (format.code != Code::integer) return isa::look_up_bytes(tables(), codes);
+    return Coding<format>::is_signed ? codes ^ 0x80808080 : codes;
+  }
+
+  WOOTZ_INLINE Raw<f32> scale(int v) const {
+    return halves<Choose<format.code == Code::fp4, bf16, f16>>(layout.scales, v);
+  }
+
+  WOOTZ_INLINE Raw<i32> group_scale(int group, int v) const {
+    if constexpr (!format.is_nested) return broadcast<i32>(1);
+    if constexpr (layout.shares_byte) return of_group<u8>(layout.group_scales, group, v) & 15;
+    return of_group<i8>(layout.group_scales, group, v);
+  }
+  WOOTZ_INLINE Quads factor(int group, int v) const { return isa::factor_of(group_scale(group, v)); }
+
+  // What is added to each weight of a group.
+  WOOTZ_INLINE Raw<f32> bias(int group, int v) const {
+    const Raw<f32> negated = -halves<f16>(layout.minimums, v);
+    if constexpr (!format.is_nested) return negated;
+    return negated *
+           lane_cast<f32>(of_group<u8>(layout.group_minimums, group, v) >> (layout.shares_byte ? 4 : 0));
+  }
+
+ private:
+  // The bits that a plane has of a quad, moved to `place` in each byte.
+  template <int bits, int place>
+  static WOOTZ_INLINE Quads plane(const u8* lines, int quad) {
+    Quads line;
+    __builtin_memcpy(&line, lines + quad % bits * layout.line_bytes, sizeof(line));
+    const int shift = quad - quad % bits - place;
+    return (shift < 0 ? line << -shift : line >> shift) & (((1U << bits) - 1) << place) * 0x01010101;
+  }
+
+  static WOOTZ_INLINE isa::Bytes tables() {
+    struct Copies {
+      i8 bytes[4 * lanes];
+    };
+    static constexpr Copies copies = [] {
+      Copies result{};
+      for (int i = 0; i < 4 * lanes; ++i) {
+        result.bytes[i] = static_cast<i8>((format.code == Code::iq4 ? iq4_values : fp4_values)[i % 16] +
+                                          Coding<format>::zero);
+      }
+      return result;
+    }();
+    return bit_cast<isa::Bytes>(copies);
+  }
+
+  template <class Half>
+  WOOTZ_INLINE Raw<f32> halves(int offset, int v) const {
+    return isa::widen<Half>(load(reinterpret_cast<const u16*>(data + offset) + v * lanes, All{}).raw);
+  }
+
+  template <class T>
+  WOOTZ_INLINE Raw<i32> of_group(int offset, int group, int v) const {
+    return lane_cast<i32>(
+        load(reinterpret_cast<const T*>(data + offset) + group * panel_width + v * lanes, All{}).raw);
+  }
+};
+
+// The same for one or more panels, with nothing left to work out, for many rows to share.
+template <BlockFormat format, int vectors>
+class UnpackedBlock {
+  using C = Coding<format>;
+
+ public:
+  WOOTZ_INLINE void assign(int panel, const PackedBlock<format>& packed) {
+#pragma GCC unroll 1
+    for (int v = 0; v < panel_vectors; ++v) {
+      const int to = panel * panel_vectors + v;
+      scales_[to] = packed.scale(v);
+#pragma GCC unroll 1
+      for (int run = 0; run < C::runs; ++run) {
+#pragma GCC unroll 8
+        for (int quad = 0; quad < run_quads; ++quad) bytes_[run][quad][to] = packed.bytes(run, quad, v);
+      }
+#pragma GCC unroll 1
+      for (int group = 0; group < C::groups; ++group) {
+        if constexpr (format.is_nested) factors_[group][to] = packed.factor(group, v);
+        if constexpr (format.has_minimum) biases_[group][to] = packed.bias(group, v);
+      }
+    }
+  }
+
+  WOOTZ_INLINE Quads bytes(int run, int quad, int v) const { return bytes_[run][quad][v]; }
+  WOOTZ_INLINE Raw<f32> scale(int v) const { return scales_[v]; }
+  WOOTZ_INLINE Quads factor(int group, int v) const {
+    return format.is_nested ? factors_[group][v] : isa::factor_of(broadcast<i32>(1));
+  }
+  WOOTZ_INLINE Raw<f32> bias(int group, int v) const { return biases_[group][v]; }
+
+ private:
+  Quads bytes_[C::runs][run_quads][vectors];
+  Quads factors_[format.is_nested ? C::groups : 0][vectors];
+  Raw<f32> biases_[format.has_minimum ? C::groups : 0][vectors];
+  Raw<f32> scales_[vectors];
+};
+
+}  // namespace wootz::kernels

@@ -1,0 +1,183 @@
+#pragma once
+
+#include "compiler/cpu/kernels/tile.hpp"
+
+// Matmul and convolution. A convolution is a matmul whose rows are windows of the image, read where they lie.
+namespace wootz::kernels {
+
+// One of a batch of products. A task is a block of its rows and block_width of its columns.
+struct Contraction {
+  Index rows = 0;
+  Index columns = 0;
+  Index rows_per_task = 1;
+  // A task is cut along its rows first, into up to this many parts, and then along its columns.
+  Index most_row_parts = 1;
+  // A row of the left operand is `passes` such stretches.
+  Depth depth;
+  Index passes = 1;
+  Index pass_stride = 0;
+};
+
+// Cuts the depth so that a block of panels and the one being prefetched both stay in the second-level cache.
+class DepthBlocks {
+ public:
+  WOOTZ_INLINE explicit DepthBlocks(const Contraction& shape) : shape_(shape) {
+    const Depth& depth = shape.depth;
+    run_blocks_ = greatest(ceil_divide(depth.run, longest), 1);
+    run_ = ceil_divide(depth.run, run_blocks_);
+    tap_blocks_ = ceil_divide(depth.taps, greatest(longest / greatest(depth.run, 1), 1));
+    taps_ = ceil_divide(depth.taps, tap_blocks_);
+    count_ = shape.passes * tap_blocks_ * run_blocks_;
+  }
+
+  WOOTZ_INLINE Index count() const { return count_; }
+
+  struct Stretch {
+    Depth depth;
+    Index left_offset;
+  };
+  WOOTZ_INLINE Stretch operator[](Index index) const {
+    const Depth& depth = shape_.depth;
+    const Index start = index % run_blocks_ * run_;
+    const Index tap = index / run_blocks_ % tap_blocks_ * taps_;
+    const Index pass = index / run_blocks_ / tap_blocks_;
+    return {{least(run_, depth.run - start), depth.step, least(taps_, depth.taps - tap), depth.tap_stride},
+            pass * shape_.pass_stride + tap * depth.tap_stride + start * depth.step};
+  }
+
+ private:
+  static constexpr Index longest = 768;
+  const Contraction& shape_;
+  Index run_blocks_;
+  Index run_;
+  Index tap_blocks_;
+  Index taps_;
+  Index count_;
+};
+
+// The rows and panels of one part of a task.
+struct Region {
+  [[gnu::noinline]] Region(const Contraction& shape, Index parts, Index number) {
+    const Index row_parts = least(parts, Index{1} << (63 - __builtin_clzll(shape.most_row_parts)));
+    const Part down(row_parts, number);
+    const Part across(parts >> down.shift, down.task);
+    const Index column_blocks = ceil_divide(shape.columns, block_width);
+    const Index row_blocks = ceil_divide(shape.rows, shape.rows_per_task);
+    batch = across.task / column_blocks / row_blocks;
+
+    const Index top = across.task / column_blocks % row_blocks * shape.rows_per_task;
+    const Index height = least(shape.rows_per_task, shape.rows - top);
+    first_row = top + down.begin(height);
+    rows = down.end(height) - down.begin(height);
+
+    const Index start = across.task % column_blocks * block_panels;
+    const Index width = least(block_panels, ceil_divide(shape.columns, panel_width) - start);
+    first_panel = start + across.begin(width);
+    panels = across.end(width) - across.begin(width);
+  }
+
+  Index batch;
+  Index first_row;
+  Index rows;
+  Index first_panel;
+  Index panels;
+};
+
+// Hands out the blocks of one part, along the depth. Like Bands, it is compiled once and not for each kernel.
+class ContractionTask {
+ public:
+  [[gnu::noinline]] ContractionTask(const Call& call, Index task, const Contraction& shape)
+      : own(shape, call.parts, task),
+        next(shape, call.parts, task + 1),
+        upcoming_(static_cast<const f32*>(call.upcoming)),
+        stretches_(shape),
+        panel_stride_(shape.passes * shape.depth.taps * shape.depth.run * panel_width),
+        block_{.rows = own.rows, .sums = static_cast<f32*>(call.scratch)} {}
+
+  WOOTZ_INLINE bool done() const { return taken_ == stretches_.count(); }
+  // Where the last block that was taken starts within a row.
+  WOOTZ_INLINE Index left_offset() const { return left_offset_; }
+
+  // Takes where the right operands of this part and of the next start.
+  [[gnu::noinline]] const Block& take(const f32* own_right, const f32* next_right) {
+    const DepthBlocks::Stretch stretch = stretches_[taken_];
+    left_offset_ = stretch.left_offset;
+    block_.depth = stretch.depth;
+    block_.accumulates = taken_ > 0;
+    block_.right = taken_ > 0 ? block_.next : panels_of(own, own_right);
+    block_.next = block_.right;
+    block_.next.data += stretch.depth.taps * stretch.depth.run * panel_width;
+    ++taken_;
+
+    const Depth next_depth = stretches_.count() == 1 ? stretch.depth : stretches_[done() ? 0 : taken_].depth;
+    block_.next_depth = next_depth.taps * next_depth.run;
+    if (done()) {
+      block_.next = upcoming_ != nullptr ? Panels{upcoming_, block_panels, block_.next_depth * panel_width}
+                                         : panels_of(next, next_right);
+    }
+    return block_;
+  }
+
+  const Region own;
+  const Region next;
+
+ private:
+  WOOTZ_INLINE Panels panels_of(const Region& region, const f32* right) const {
+    return {right + region.first_panel * panel_stride_, region.panels, panel_stride_};
+  }
+
+  const f32* upcoming_;
+  DepthBlocks stretches_;
+  Index panel_stride_;
+  Block block_;
+  Index taken_ = 0;
+  Index left_offset_ = 0;
+};
+
+// left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
+// vector of the product, and a band's time earlier, prepare(batch, row, column) asks for the memory that it
+// will touch. Scratch holds rows_per_task * block_width sums.
+template <class Left, class Right, class Prepare, class Epilogue>
+WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, Left left, Right right,
+                           Prepare prepare, Epilogue epilogue) {
+  // Read before `shape` is passed on, so that the compiler can see when no vector is partial.
+  const bool has_whole_vectors = shape.columns % lanes == 0;
+  const Index all_columns = shape.columns;
+  ContractionTask work(call, task, shape);
+  const Region own = work.own;
+  const Index first_column = own.first_panel * panel_width;
+  const Index columns = least(own.panels * panel_width, all_columns - first_column);
+  const f32* const sums = static_cast<f32*>(call.scratch);
+
+  while (!work.done()) {
+    const Block& block = work.take(right(own.batch), right(work.next.batch));
+    const bool last = work.done();
+    const auto row_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
+      return left(own.batch, own.first_row + row) + work.left_offset();
+    };
+    const auto before = [&](Index top, Index height) WOOTZ_INLINE_LAMBDA {
+#pragma GCC unroll 1
+      for (Index row = top; last && row < top + height; ++row) {
+#pragma GCC unroll 4
+        for (Index column = 0; column < block_width; column += panel_width)
+          if (column < columns) prepare(own.batch, own.first_row + row, first_column + column);
+      }
+    };
+    const auto after = [&](Index top, Index height) WOOTZ_INLINE_LAMBDA {
+#pragma GCC unroll 1
+      for (Index row = top; last && row < top + height; ++row) {
+        const auto finish = [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+          epilogue(own.batch, own.first_row + row, first_column + column,
+                   load(sums + row * block_width + column, All{}), n);
+        };
+        Index column = 0;
+#pragma GCC unroll 1
+        for (; column + lanes <= columns; column += lanes) finish(column, All{});
+        if (!has_whole_vectors && column < columns) finish(column, Some{static_cast<int>(columns - column)});
+      }
+    };
+    multiply_block(block, row_start, before, after);
+  }
+}
+
+}  // namespace wootz::kernels

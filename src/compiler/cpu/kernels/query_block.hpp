@@ -1,0 +1,241 @@
+#pragma once
+
+#include "compiler/cpu/kernels/softmax.hpp"
+#include "compiler/cpu/kernels/tile.hpp"
+
+// The core of tiled attention: a block of queries takes a block of keys at a time, with a running softmax.
+//
+// Everything is held transposed, one query in each lane. Keys and values are then the left operands of their
+// products, and can be read where they lie; and the softmax never has to combine lanes.
+namespace wootz::kernels {
+
+// Asks for rows of a tensor a few at a time, where the hardware would not foresee them.
+class RowPrefetch {
+ public:
+  RowPrefetch() = default;
+  template <class T>
+  WOOTZ_INLINE RowPrefetch(const T* first, Index stride, Index rows, Index columns, Index rounds)
+      : next_(reinterpret_cast<const char*>(first)),
+        stride_bytes_(stride * Index{sizeof(T)}),
+        left_(rows),
+        row_bytes_(columns * Index{sizeof(T)}),
+        rows_per_round_(ceil_divide(rows, greatest(rounds, 1))) {}
+
+  WOOTZ_INLINE void round() {
+#pragma GCC unroll 1
+    for (Index i = 0; i < rows_per_round_ && left_ > 0; ++i, --left_, next_ += stride_bytes_) {
+      for (Index byte = 0; byte < row_bytes_; byte += panel_width * sizeof(f32)) prefetch(next_ + byte);
+    }
+  }
+
+ private:
+  const char* next_ = nullptr;
+  Index stride_bytes_ = 0;
+  Index left_ = 0;
+  Index row_bytes_ = 0;
+  Index rows_per_round_ = 0;
+};
+
+// Up to block_keys keys or values.
+struct KeyRows {
+  const f32* data = nullptr;
+  Index count = 0;
+  Index row_stride = 0;
+  Index column_stride = 1;
+};
+
+// Up to block_width queries. Call load_queries; then score, weigh and mix for each of at least one block of
+// keys; then store_results.
+class QueryBlock {
+ public:
+  // Takes (depth + value_depth + block_keys + 2) * block_width floats of scratch memory, and for copied()
+  // another block_keys rows of whole granules plus one.
+  WOOTZ_INLINE QueryBlock(void* scratch, Index queries, Index depth, Index value_depth)
+      : queries_(queries),
+        width_(ceil_divide(queries, panel_width) * panel_width),
+        depth_(depth),
+        value_depth_(value_depth),
+        largest_(static_cast<f32*>(scratch)),
+        total_(largest_ + block_width),
+        q_(total_ + block_width),
+        sums_(q_ + depth * block_width),
+        scores_(sums_ + value_depth * block_width) {}
+
+  // In float32, and an odd number of cache lines apart, so that a column spreads over all sets of the cache.
+  template <class T>
+  WOOTZ_INLINE KeyRows copied(const T* rows, Index count, Index row_stride, Index columns) const {
+    f32* const copy = scores_ + block_keys * block_width;
+    const Index stride = (ceil_divide(columns, granule) | 1) * granule;
+#pragma GCC unroll 1
+    for (Index row = 0; row < count; ++row) {
+      along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+        store(copy + row * stride + column, convert<f32>(load(rows + row * row_stride + column, n)), All{});
+      });
+    }
+    return {copy, count, stride};
+  }
+
+  // Takes start(query) for where each begins.
+  template <class Start>
+  WOOTZ_INLINE void load_queries(Start start, Index stride, f32 scale) const {
+    for (Index query = 0; query < width_; query += lanes) {
+      along(0, depth_, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+        Vec<f32> rows[lanes];
+#pragma GCC unroll 16
+        for (int i = 0; i < lanes; ++i) {
+          // Idle lanes repeat the last query.
+          const f32* row = start(least(query + i, queries_ - 1)) + column * stride;
+          rows[i] = stride == 1 ? load(row, n) : load_strided(row, stride, n);
+        }
+        transpose(rows);
+#pragma GCC unroll 16
+        for (int i = 0; i < n; ++i)
+          store(q_ + (column + i) * block_width + query, mul(rows[i], splat(scale)), All{});
+      });
+    }
+  }
+
+  WOOTZ_INLINE void score(const KeyRows& keys, RowPrefetch first, RowPrefetch second = {}) const {
+    multiply(keys.data, keys.count, keys.row_stride, {depth_, keys.column_stride}, q_, scores_, false, first,
+             second);
+  }
+
+  // Turns scores into weights, relative to the largest score so far. If `masks`, each vector of them first
+  // goes through mask(scores, first query, key).
+  template <class Mask>
+  WOOTZ_INLINE void weigh(Index keys, bool masks, Mask mask) const {
+#pragma GCC unroll 1
+    for (Index first = 0; first < width_; first += together * lanes) {
+      Vec<f32> before[together];
+      Vec<f32> shift[together];
+      Vec<f32> total[together] = {};
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        shift[i] = before[i] = started_ ? load(largest_ + query, All{}) : minus_infinity();
+      });
+      for (Index key = 0; key < keys; ++key) {
+        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+          Vec<f32> score = load(scores_ + key * block_width + query, All{});
+          if (masks) store(scores_ + key * block_width + query, score = mask(score, query, key), All{});
+          shift[i] = max_fast(shift[i], score);
+        });
+      }
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        store(largest_ + query, shift[i], All{});
+        shift[i] = softmax_shift(shift[i]);
+      });
+
+      for (Index key = 0; key < keys; ++key) {
+        f32* const scores = scores_ + key * block_width;
+        Vec<f32> weights[together];
+        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+          weights[i] = exp_nonpositive(sub(load(scores + query, All{}), shift[i]));
+        });
+        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+          store(scores + query, weights[i], All{});
+          total[i] = add(total[i], weights[i]);
+        });
+      }
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        if (started_) total[i] = add_decayed(query, exp_nonpositive(sub(before[i], shift[i])), total[i]);
+        store(total_ + query, total[i], All{});
+      });
+    }
+  }
+
+  WOOTZ_INLINE void mix(const KeyRows& values, RowPrefetch first, RowPrefetch second = {}) {
+    multiply(values.data, value_depth_, values.column_stride, {values.count, values.row_stride}, scores_,
+             sums_, started_, first, second);
+    started_ = true;
+  }
+
+  template <class Start>
+  WOOTZ_INLINE void store_results(Start start) const {
+    for (Index query = 0; query < queries_; query += lanes) {
+      const Vec<f32> inverse = inverse_or_zero(load(total_ + query, All{}));
+      along(0, value_depth_, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+        Vec<f32> rows[lanes];
+#pragma GCC unroll 16
+        for (int i = 0; i < lanes; ++i) {
+          rows[i] = mul(load(sums_ + (column + least(i, n - 1)) * block_width + query, All{}), inverse);
+        }
+        transpose(rows);
+#pragma GCC unroll 16
+        for (int i = 0; i < lanes; ++i) {
+          if (query + i < queries_) store(start(query + i) + column, rows[i], n);
+        }
+      });
+    }
+  }
+
+ private:
+  // Narrow vectors go two at a time, which uses more of each cache line, and one's exp fills the other's
+  // waits.
+  static constexpr int together = lanes == panel_width ? 1 : 2;
+
+  template <class Visit>
+  WOOTZ_INLINE static void each(Index first_query, Visit visit) {
+#pragma GCC unroll 2
+    for (int i = 0; i < together; ++i) visit(i, first_query + i * lanes);
+  }
+
+  // Scales what earlier keys gave to a vector of queries, and gives the total with theirs.
+  WOOTZ_INLINE Vec<f32> add_decayed(Index query, Vec<f32> decay, Vec<f32> total) const {
+    for (Index column = 0; column < value_depth_; ++column) {
+      f32* const sum = sums_ + column * block_width + query;
+      store(sum, mul(load(sum, All{}), decay), All{});
+    }
+    return fma(load(total_ + query, All{}), decay, total);
+  }
+
+  WOOTZ_INLINE void multiply(const f32* left, Index rows, Index row_stride, Depth depth, const f32* right,
+                             f32* sums, bool accumulates, RowPrefetch first, RowPrefetch second) const {
+    const Block block{
+        rows, depth, {right, width_ / panel_width, panel_width, block_width}, sums, accumulates};
+    multiply_block(
+        block, [&](Index row) WOOTZ_INLINE_LAMBDA { return left + row * row_stride; },
+        [&](Index, Index) WOOTZ_INLINE_LAMBDA {
+          first.round();
+          second.round();
+        },
+        [](Index, Index) WOOTZ_INLINE_LAMBDA {});
+  }
+
+  Index queries_;
+  Index width_;  // The queries, rounded up to whole panels.
+  Index depth_;
+  Index value_depth_;
+  bool started_ = false;
+  // In scratch, each with block_width floats to a row.
+  f32* largest_;
+  f32* total_;
+  f32* q_;
+  f32* sums_;
+  f32* scores_;
+};
+
+// A task's share of some queries. Shares differ by at most one panel, as a narrow one would leave the
+// multipliers idle.
+struct QueryShare {
+  WOOTZ_INLINE QueryShare(Index queries, Index task) {
+    const Index blocks = ceil_divide(queries, block_width);
+    const Index panels = ceil_divide(queries, panel_width);
+    first = task % blocks * panels / blocks * panel_width;
+    count = least((task % blocks + 1) * panels / blocks * panel_width, queries) - first;
+    head = task / blocks;
+  }
+
+  // It may be empty.
+  WOOTZ_INLINE QueryShare narrowed_to(const Part& part) const {
+    const Index panels = ceil_divide(count, panel_width);
+    QueryShare share = *this;
+    share.first += part.begin(panels) * panel_width;
+    share.count = least(part.end(panels) * panel_width, count) - part.begin(panels) * panel_width;
+    return share;
+  }
+
+  Index first;
+  Index count;
+  Index head;
+};
+
+}  // namespace wootz::kernels

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compiler/cpu/kernels/loops.hpp"
+
+// What every running softmax needs, so that a query that sees nothing gives zeros.
+namespace wootz::kernels {
+
+WOOTZ_INLINE Vec<f32> minus_infinity() { return splat(-__builtin_inff()); }
+
+// What to take from scores before exp. A NaN that the maximum dropped still reaches the total.
+WOOTZ_INLINE Vec<f32> softmax_shift(Vec<f32> largest) {
+  return select(eq(largest, minus_infinity()), Vec<f32>{}, largest);
+}
+
+WOOTZ_INLINE Vec<f32> inverse_or_zero(Vec<f32> total) {
+  return select(eq(total, Vec<f32>{}), Vec<f32>{}, div(splat(1.0F), total));
+}
+
+// The first `count` lanes, for any count.
+WOOTZ_INLINE Vec<boolean> lanes_before(Index count) {
+  return active(static_cast<int>(least(greatest(count, 0), lanes)));
+}
+
+}  // namespace wootz::kernels

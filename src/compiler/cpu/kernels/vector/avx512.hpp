@@ -1,0 +1,105 @@
+#pragma once
+
+#include "compiler/cpu/kernels/vector/portable.hpp"
+
+// What AVX-512 (F, BW, DQ and VL) does better than portable.hpp.
+namespace wootz::kernels::isa {
+
+inline constexpr u16 every_lane = 0xffff;
+inline constexpr int current_rounding = 4;
+
+template <>
+WOOTZ_INLINE Raw<f32> fma<f32>(Raw<f32> a, Raw<f32> b, Raw<f32> c) {
+  return __builtin_ia32_vfmaddps512_mask(a, b, c, every_lane, current_rounding);
+}
+
+template <>
+WOOTZ_INLINE Raw<f32> scale<f32>(Raw<f32> x, Raw<f32> n) {
+  return __builtin_ia32_scalefps512_mask(x, n, x, every_lane, current_rounding);
+}
+template <>
+WOOTZ_INLINE Raw<f32> scale_normal<f32>(Raw<f32> x, Raw<f32> n) {
+  return scale<f32>(x, n);
+}
+
+template <>
+WOOTZ_INLINE bool any<i32>(Raw<i32> mask) {
+  return __builtin_ia32_cvtd2mask512(mask) != 0;
+}
+
+WOOTZ_INLINE u16 first_lanes(int count) { return static_cast<u16>((1U << count) - 1); }
+
+// Clang's builtins for the narrow masked moves point to a vector, and GCC's to an element.
+#ifdef __clang__
+template <class T>
+using Pointee = Raw<T>;
+#else
+template <class T>
+using Pointee = T;
+#endif
+
+// The builtins take `long long`, which is not the type i64.
+using Quad = long long;
+struct TwoRegisters {
+  Raw<Quad, 8> low, high;
+};
+
+template <>
+WOOTZ_INLINE Raw<u8> load_first<u8>(const void* source, int count) {
+  const auto* bytes = static_cast<const Pointee<char>*>(source);
+  return bit_cast<Raw<u8>>(__builtin_ia32_loaddquqi128_mask(bytes, Raw<char>{}, first_lanes(count)));
+}
+template <>
+WOOTZ_INLINE Raw<u16> load_first<u16>(const void* source, int count) {
+  const auto* shorts = static_cast<const Pointee<i16>*>(source);
+  return bit_cast<Raw<u16>>(__builtin_ia32_loaddquhi256_mask(shorts, Raw<i16>{}, first_lanes(count)));
+}
+template <>
+WOOTZ_INLINE Raw<u32> load_first<u32>(const void* source, int count) {
+  const auto* words = static_cast<const f32*>(source);
+  return bit_cast<Raw<u32>>(__builtin_ia32_loadups512_mask(words, Raw<f32>{}, first_lanes(count)));
+}
+template <>
+WOOTZ_INLINE Raw<u64> load_first<u64>(const void* source, int count) {
+  const auto* quads = static_cast<const Quad*>(source);
+  const u16 mask = first_lanes(count);
+  return bit_cast<Raw<u64>>(
+      TwoRegisters{__builtin_ia32_loaddqudi512_mask(quads, Raw<Quad, 8>{}, mask & 0xff),
+                   __builtin_ia32_loaddqudi512_mask(quads + 8, Raw<Quad, 8>{}, mask >> 8)});
+}
+
+template <>
+WOOTZ_INLINE void store_first<u8>(void* destination, Raw<u8> values, int count) {
+  auto* bytes = static_cast<Pointee<char>*>(destination);
+  __builtin_ia32_storedquqi128_mask(bytes, bit_cast<Raw<char>>(values), first_lanes(count));
+}
+template <>
+WOOTZ_INLINE void store_first<u16>(void* destination, Raw<u16> values, int count) {
+  auto* shorts = static_cast<Pointee<i16>*>(destination);
+  __builtin_ia32_storedquhi256_mask(shorts, bit_cast<Raw<i16>>(values), first_lanes(count));
+}
+template <>
+WOOTZ_INLINE void store_first<u32>(void* destination, Raw<u32> values, int count) {
+  __builtin_ia32_storeups512_mask(static_cast<f32*>(destination), bit_cast<Raw<f32>>(values),
+                                  first_lanes(count));
+}
+template <>
+WOOTZ_INLINE void store_first<u64>(void* destination, Raw<u64> values, int count) {
+  auto* quads = static_cast<Quad*>(destination);
+  const u16 mask = first_lanes(count);
+  const auto halves = bit_cast<TwoRegisters>(values);
+  __builtin_ia32_storedqudi512_mask(quads, halves.low, mask & 0xff);
+  __builtin_ia32_storedqudi512_mask(quads + 8, halves.high, mask >> 8);
+}
+
+template <>
+WOOTZ_INLINE Raw<f32> widen<f16>(Raw<u16> half) {
+  return __builtin_ia32_vcvtph2ps512_mask(bit_cast<Raw<i16>>(half), Raw<f32>{}, every_lane, current_rounding);
+}
+template <>
+WOOTZ_INLINE Raw<u16> narrow<f16>(Raw<f32> x) {
+  constexpr int to_nearest = 0;
+  return bit_cast<Raw<u16>>(__builtin_ia32_vcvtps2ph512_mask(x, to_nearest, Raw<i16>{}, every_lane));
+}
+
+}  // namespace wootz::kernels::isa

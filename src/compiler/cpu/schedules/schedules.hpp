@@ -1,0 +1,29 @@
+#pragma once
+
+#include "compiler/codegen/writer.hpp"
+#include "compiler/ir/kernel_shape.hpp"
+
+// The kinds of kernel. Each writes its loops, and says how many tasks they make.
+
+namespace wootz::codegen::cpu {
+
+// Leaves each part of a task a microsecond or two of work, which is more than handing it out costs.
+inline void limit_parts(GeneratedKernel& kernel, const ir::Size& multiplications_per_task) {
+  kernel.most_parts = max(min(kernel.most_parts, floor_divide(multiplications_per_task, 1 << 16)), 1);
+}
+
+// Pointwise operations, gathers and updates, with any reductions and scans along rows.
+void write_loops(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+// These take a product, with the rest of the kernel as its epilogue.
+void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+void write_plain_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+void write_depthwise(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+void write_winograd(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+void write_block_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+void write_block_rows(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+
+void write_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
+void write_cached_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
+void write_sort(Writer& writer, const ir::Graph& graph, ir::NodeId id);
+
+}  // namespace wootz::codegen::cpu

@@ -1,0 +1,30 @@
+#include "compiler/cpu/schedules/schedules.hpp"
+#include "compiler/cpu/kernels/tiling.hpp"
+
+namespace wootz::codegen::cpu {
+
+using namespace ir;
+
+void write_sort(Writer& writer, const Graph& graph, NodeId id) {
+  constexpr int64_t elements_per_task = 2048;
+  const Node& node = graph[id];
+  const Shape& shape = graph[node.operands[0]].type.shape;
+  const Size rows = product({shape.begin(), shape.end() - 1});
+  const Size rows_per_task = ceil_divide(elements_per_task, max(shape.back(), 1));
+  GeneratedKernel& kernel = writer.kernel();
+  kernel.header = "sort.hpp";
+  kernel.tasks = ceil_divide(rows, rows_per_task);
+  kernel.scratch_bytes = shape.back() * kernels::sort_bytes_per_element;
+
+  const std::string length = writer.size(shape.back());
+  const std::string count = writer.size(node.type.shape.back());
+  const std::string keys = writer.start_of(node.operands[0]);
+  const std::string extent = writer.size(rows);
+  writer.line("for_each_row({{{}}}, {}, task, [&](const auto& i) WOOTZ_INLINE_LAMBDA {{", extent,
+              writer.size(rows_per_task));
+  writer.line("sort_row<{0}>(call, {1} + i[0] * {2}, {2}, {3} + i[0] * {4}, {4});",
+              node.as<Sort>()->descending, keys, length, writer.buffer(id), count);
+  writer.line("}});");
+}
+
+}  // namespace wootz::codegen::cpu

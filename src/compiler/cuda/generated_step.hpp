@@ -1,0 +1,52 @@
+#pragma once
+
+#include <variant>
+
+#include "compiler/codegen/generated_kernel.hpp"
+
+// A fused kernel of the graph as a GPU runs it. This is runtime/cuda/program.hpp in terms of nodes and sizes.
+
+namespace wootz::codegen::cuda {
+
+struct Launch {
+  GeneratedKernel kernel;  // Its tasks are blocks.
+  int threads = 0;
+  int shared_bytes = 0;
+  uint32_t symbol = 0;  // Into the program's kernels, once it is among them.
+};
+
+struct Matrix {
+  ir::NodeId memory = ir::no_node;  // Never a view. Without one, it is in the step's scratch memory.
+  ir::Size offset;
+  ir::Size stride;
+  ir::Size batch_stride;
+  bool has_dense_columns = false;
+};
+
+// Its depth is never zero.
+struct Matmul {
+  DType dtype = DType::f32;
+  ir::Size batch = 1;
+  ir::Size rows;
+  ir::Size depth;
+  ir::Size columns;
+  Matrix left;
+  Matrix right;
+  Matrix result;
+};
+
+// A Constant of packed matrices, which the commands of a step see without panels.
+struct PlainWeight {
+  ir::NodeId constant = ir::no_node;
+  int64_t panels = 0;
+  int64_t depth = 0;
+};
+
+struct GeneratedStep {
+  std::string refusal;  // As the end of "it is on the CPU, since ...".
+  std::vector<std::variant<Launch, Matmul>> commands;
+  ir::Size scratch_bytes;
+  PlainWeight plain_weight;
+};
+
+}  // namespace wootz::codegen::cuda

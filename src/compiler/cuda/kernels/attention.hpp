@@ -1,0 +1,52 @@
+#pragma once
+
+#include "compiler/cuda/kernels/query_tile.hpp"
+
+// Attention of many queries, to keys that are given or that are in a cache.
+namespace wootz::kernels {
+
+struct NoMask {};
+
+template <int rows, int value_tiles, bool is_causal, class Operands, class Mask>
+WOOTZ_INLINE void attend(const Operands& operands, Index keys, const Mask& mask) {
+  const QueryTile<rows, value_tiles, Operands> tile(operands);
+  tile.attend(
+      tile.first_token(), tile.end_token(), is_causal ? least(keys, tile.end_token()) : keys,
+      [](Index key) { return key; },
+      [&](f32 score, [[maybe_unused]] Index batch, [[maybe_unused]] Index head, Index token, Index key) {
+        if constexpr (!same_type<Mask, NoMask>) score += mask.row(batch, head, token)[key * mask.strides[3]];
+        return is_causal && key > token ? minus_infinity() : score;
+      });
+}
+
+// The first token after `first` whose position does not follow on, or else `end`. A whole warp calls it.
+WOOTZ_INLINE Index end_of_run(const i64* positions, Index first, Index end) {
+  for (Index next = first + 1;; next += warp_threads) {
+    const Index token = next + threadIdx.x % warp_threads;
+    const bool follows_on =
+        token < end && positions[token] > 0 && positions[token] - 1 == positions[token - 1];
+    const u32 breaks = __ballot_sync(whole_warp, !follows_on);
+    if (breaks != 0) return next + __ffs(static_cast<int>(breaks)) - 1;
+  }
+}
+
+// Takes each run of consecutive positions by itself, so that some query sees every slot that is read.
+template <int rows, int value_tiles, class Operands>
+WOOTZ_INLINE void attend_cache(const Operands& operands, const Ring& ring, const i64* positions) {
+  const QueryTile<rows, value_tiles, Operands> tile(operands);
+#pragma unroll 1
+  for (Index first = tile.first_token(), end; first < tile.end_token(); first = end) {
+    end = end_of_run(positions, first, tile.end_token());
+    const Index seen = ring.seen_from(positions[first]);
+    const Index first_slot = ring.first_slot(positions[first]);
+    tile.attend(
+        first, end, seen + (end - 1 - first),
+        [&](Index key) { return static_cast<Index>(static_cast<u64>(first_slot + key) % ring.slots); },
+        [&](f32 score, Index /*batch*/, Index /*head*/, Index token, Index key) {
+          const Index age = seen - 1 + (token - first) - key;
+          return age >= 0 && age < ring.window ? score : minus_infinity();
+        });
+  }
+}
+
+}  // namespace wootz::kernels

@@ -1,0 +1,199 @@
+// Attention takes no epilogue, so each kernel is one call of a template.
+
+#include <algorithm>
+
+#include "compiler/cuda/schedules/launch_sizes.hpp"
+#include "compiler/cuda/schedules/schedules.hpp"
+#include "compiler/codegen/elementwise.hpp"
+#include "compiler/ops/builder.hpp"
+#include "compiler/cuda/kernels/attention_tiling.hpp"
+
+namespace wootz::codegen::cuda {
+
+using namespace ir;
+namespace sizes = kernels::attention_tiling;
+
+namespace {
+
+// [batch, heads, rows, columns]
+struct Heads {
+  NodeId node;
+  Shape shape;
+  std::vector<Size> strides;
+};
+
+Heads heads_of(const Graph& graph, NodeId id) {
+  return {id, graph[id].type.shape, access_of(graph[id]).strides};
+}
+
+Heads with_batch(Heads heads) {
+  heads.shape.insert(heads.shape.begin(), 1);
+  heads.strides.insert(heads.strides.begin(), 0);
+  return heads;
+}
+
+Heads swap_heads_and_rows(Heads heads) {
+  std::swap(heads.shape[1], heads.shape[2]);
+  std::swap(heads.strides[1], heads.strides[2]);
+  return heads;
+}
+
+bool has_whole_vectors(const Graph& graph, const Heads& heads, int64_t lanes) {
+  return heads.strides.back() == 1 && exact_quotient(heads.shape.back(), lanes) &&
+         is_aligned(access_of(graph[heads.node]).offset, heads.strides, heads.strides.size() - 1, lanes);
+}
+
+std::string text_of(Writer& writer, const Graph& graph, const Heads& heads,
+                    std::string_view qualifier = "const ") {
+  std::vector<std::string> strides;
+  strides.reserve(heads.strides.size());
+  for (const Size& stride : heads.strides) strides.push_back(writer.size(stride));
+  return fmt::format("Heads<{}{}, {}>{{{}, {{{}}}}}", qualifier, type_name(graph[heads.node].type.dtype),
+                     has_whole_vectors(graph, heads, 4), writer.start_of(heads.node), joined(strides));
+}
+
+std::string scale_text(float scale) { return literal(DType::f32, {.real = scale}) + "[0]"; }
+
+std::string ring_text(const Graph& graph, const Node& node) {
+  return fmt::format("Ring{{{}, {}}}", graph[node.operands[1]].type.shape[1],
+                     node.as<CachedAttention>()->window);
+}
+
+// The parameters of a QueryTile.
+struct Tiling {
+  int rows = 4;
+  int value_tiles = 1;
+  Grid grid;
+};
+
+// Declares `operands`.
+Tiling write_tiled_operands(Writer& writer, const Graph& graph, float scale, const Heads& q, const Heads& k,
+                            const Heads& v, const Heads& result) {
+  constexpr int most_sums = 16;  // Quads, in each thread's registers.
+  const Size group = floor_divide(q.shape[1], k.shape[1]);
+  const Size queries = q.shape[2] * group;
+  Tiling tiling;
+  tiling.value_tiles =
+      static_cast<int>(std::clamp<int64_t>(estimate(ceil_divide(v.shape[3], sizes::tile)), 1, most_sums / 2));
+  const auto blocks = [&] {
+    return q.shape[0] * k.shape[1] * ceil_divide(queries, int64_t{tiling.rows} * sizes::side) *
+           ceil_divide(v.shape[3], int64_t{tiling.value_tiles} * sizes::tile);
+  };
+  // More rows share more loads, but not at the price of idle threads or multiprocessors.
+  while (tiling.rows > 1 &&
+         (tiling.rows * tiling.value_tiles > most_sums || estimate(blocks()) < multiprocessors * 2 / 3 ||
+          estimate(queries) <= tiling.rows * sizes::side / 2))
+    tiling.rows /= 2;
+  tiling.grid = {blocks(), sizes::threads,
+                 (sizes::tile + tiling.rows * sizes::side) * sizes::pitch * static_cast<int>(sizeof(float))};
+
+  writer.line("const AttentionOperands operands{{");
+  std::vector<std::string> extents;
+  for (const Size& size : {q.shape[0], k.shape[1], group, q.shape[2], q.shape[3], v.shape[3]})
+    extents.push_back(writer.size(size));
+  writer.line("{}, {},", joined(extents), scale_text(scale));
+  for (const Heads* operand : {&q, &k, &v}) writer.line("{},", text_of(writer, graph, *operand));
+  writer.line("{},", text_of(writer, graph, result, ""));
+  writer.line("}};");
+  return tiling;
+}
+
+void write_cached_tokens(StepWriter& step, const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const auto operand = [&](size_t i) { return with_batch(heads_of(graph, node.operands[i])); };
+  Writer writer = step.new_kernel();
+  const Tiling tiling =
+      write_tiled_operands(writer, graph, node.as<CachedAttention>()->scale, swap_heads_and_rows(operand(0)),
+                           operand(1), operand(2), swap_heads_and_rows(with_batch(heads_of(graph, id))));
+  writer.line("attend_cache<{}, {}>(operands, {}, {});", tiling.rows, tiling.value_tiles,
+              ring_text(graph, node), writer.start_of(node.operands[3]));
+  step.launch(std::move(writer), "attention.hpp", tiling.grid);
+}
+
+// How many elements of a cache's row one instruction loads, or zero if TokenAttention cannot take it.
+int64_t token_lanes(const Graph& graph, const Node& node) {
+  constexpr int64_t largest_depth = 512;
+  constexpr int64_t most_slots = 1 << 29;
+  const Type& cache = graph[node.operands[1]].type;
+  const auto suits = [&](int64_t lanes) {
+    return has_whole_vectors(graph, heads_of(graph, node.operands[1]), lanes) &&
+           has_whole_vectors(graph, heads_of(graph, node.operands[2]), lanes);
+  };
+  int64_t lanes = 16 / byte_size(cache.dtype);
+  while (lanes > 1 && !suits(lanes)) lanes /= 2;
+  const int64_t depth = cache.shape[2].value();
+  const bool fits = depth > 0 && depth <= largest_depth && depth / lanes <= sizes::threads &&
+                    cache.shape[1].value() <= most_slots;
+  return fits ? lanes : 0;
+}
+
+void write_cached_token(StepWriter& step, const Graph& graph, NodeId id, int64_t lanes) {
+  const Node& node = graph[id];
+  const CachedAttention& attention = *node.as<CachedAttention>();
+  const Type& cache = graph[node.operands[1]].type;
+  const int64_t all_heads = node.type.shape[1].value();
+  const int64_t depth = cache.shape[2].value();
+  const int64_t group = all_heads / cache.shape[0].value();
+  const bool in_parts = node.type.shape.size() == 4;
+  const int64_t parts = in_parts ? node.type.shape[2].value() : 1;
+  if (group == 0) return;
+
+  // The longest rows leave too few registers for the sums of all.
+  const int64_t most_heads = depth / lanes > 64 ? sizes::most_heads / 2 : sizes::most_heads;
+  const int64_t heads = divide_up(group, divide_up(group, most_heads));
+  // Two vectors of each key for a thread keep enough loads in flight. Eight threads fill a cache line.
+  const int64_t team = power_of_two_in(divide_up(depth / lanes, 2), 8, 32);
+  const int64_t tile = sizes::threads / team * sizes::keys_per_team;
+  const int64_t tasks = cache.shape[0].value() * divide_up(group, heads) * parts;
+  const int64_t splits =
+      std::clamp<int64_t>(multiprocessors / tasks, 1, divide_up(attention.window, parts * tile));
+  const int64_t rows = all_heads * parts;
+  if (splits > 1) step.reserve_scratch(rows * splits * (depth + 1) * int64_t{sizeof(float)});
+  const std::string partial = "static_cast<f32*>(call.scratch)";
+
+  Writer writer = step.new_kernel();
+  std::vector<std::string> arguments = {ring_text(graph, node), scale_text(attention.scale)};
+  for (const NodeId operand : node.operands) arguments.push_back(writer.start_of(operand));
+  arguments.push_back(splits > 1 ? partial : writer.start_of(id));
+  writer.line("TokenAttention<{}, {}, {}, {}, {}, {}, {}, {}, {}>::run(", type_name(cache.dtype), depth,
+              lanes, group, heads, team, parts, splits, in_parts || splits > 1);
+  writer.line("    {});", joined(arguments));
+  step.launch(std::move(writer), "token_attention.hpp", {tasks * splits, sizes::threads});
+  if (splits == 1) return;
+
+  constexpr int merge_threads = 128;
+  Writer merge = step.new_kernel();
+  const std::string position = merge.start_of(node.operands[3]);
+  merge.line("merge_splits<{}, {}, {}, {}, {}>({}, {}, {}, {}, {});", depth, parts, splits, tile, in_parts,
+             ring_text(graph, node), rows, position, partial, merge.start_of(id));
+  step.launch(std::move(merge), "token_attention.hpp",
+              {divide_up(rows * depth, merge_threads), merge_threads}, "merge");
+}
+
+}  // namespace
+
+void write_attention(StepWriter& step, const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const Attention& attention = *node.as<Attention>();
+  const auto operand = [&](size_t i) { return heads_of(graph, node.operands[i]); };
+  Writer writer = step.new_kernel();
+  const Tiling tiling = write_tiled_operands(writer, graph, attention.scale, operand(0), operand(1),
+                                             operand(2), swap_heads_and_rows(heads_of(graph, id)));
+  const std::string mask = node.operands.size() > 3 ? text_of(writer, graph, operand(3)) : "NoMask{}";
+  writer.line("attend<{}, {}, {}>(operands, {}, {});", tiling.rows, tiling.value_tiles, attention.causal,
+              writer.size(operand(1).shape[2]), mask);
+  step.launch(std::move(writer), "attention.hpp", tiling.grid);
+}
+
+void write_cached_attention(StepWriter& step, const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (const int64_t lanes = node.type.shape[0] == 1 ? token_lanes(graph, node) : 0; lanes > 0) {
+    write_cached_token(step, graph, id, lanes);
+  } else if (node.type.shape.size() == 3) {
+    write_cached_tokens(step, graph, id);
+  } else {
+    step.refuse("its cache's rows are too deep, or too many, for the kernel of one token");
+  }
+}
+
+}  // namespace wootz::codegen::cuda

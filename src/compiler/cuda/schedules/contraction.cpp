@@ -1,0 +1,65 @@
+#include <algorithm>
+#include <utility>
+
+#include "compiler/cuda/schedules/dense_product.hpp"
+#include "compiler/cuda/schedules/schedules.hpp"
+
+namespace wootz::codegen::cuda {
+
+using namespace ir;
+
+namespace {
+
+// A batch that has one right operand is only more rows.
+Product with_most_rows(Product product) {
+  const auto moves = [](const Size& stride) { return stride != 0; };
+  if (product.batch_moves_columns || std::ranges::any_of(coalesced(product.right_batch).strides, moves))
+    return product;
+  const auto [extents, strides] = std::exchange(product.left_batch, {});
+  product.rows.extents.insert(product.rows.extents.begin(), extents.begin(), extents.end());
+  product.rows.strides.insert(product.rows.strides.begin(), strides.begin(), strides.end());
+  product.right_batch = {};
+  return product;
+}
+
+// Whether the right operand is whole matrices of a Constant that the step reads in no other way.
+bool is_weight(const Graph& graph, const Kernel& fused, const Product& product, const Size& matrix_elements) {
+  const NodeId right = graph[fused.shape.contraction()].operands[1];
+  const NodeId source = source_of(graph, right);
+  if (!graph[source].is<Constant>() || !matrix_elements.is_static() || matrix_elements == 0) return false;
+  std::vector<Size> steps = coalesced(product.right_batch).strides;
+  steps.push_back(access_of(graph[right]).offset);
+  steps.push_back(ir::product(graph[source].type.shape));
+  ptrdiff_t reads = 0;
+  for (const NodeId member : fused.members)
+    reads +=
+        std::ranges::count(graph[member].operands, source, [&](NodeId id) { return source_of(graph, id); });
+  return reads == 1 && std::ranges::all_of(steps, [&](const Size& step) {
+           return exact_quotient(step, matrix_elements).has_value();
+         });
+}
+
+}  // namespace
+
+void write_contraction(StepWriter& step, const Graph& graph, const Kernel& fused) {
+  if (const auto* conv = graph[fused.shape.contraction()].as<Conv>(); conv != nullptr && !conv->packed)
+    return write_depthwise(step, graph, fused);
+  if (graph[fused.shape.contraction()].type.dtype != DType::f32)
+    return write_plain_matmul(step, graph, fused);
+  const Product product = with_most_rows(product_of(graph, fused.shape.contraction()));
+
+  const NodeId right = graph[fused.shape.contraction()].operands[1];
+  const Size panels = ceil_divide(product.columns, panel_width);
+  const Size depth = ir::product(product.depth.extents);
+  if (!is_weight(graph, fused, product, panels * depth * panel_width))
+    return write_product_kernel(step, graph, fused, product, {depth * panel_width, panel_width});
+
+  // Kernels read a weight as cuBLASLt must, so that the GPU holds it once however it is used.
+  if (panels != 1 && depth != 1)
+    step.read_without_panels({source_of(graph, right), panels.value(), depth.value()});
+  const RightLayout plain = {panel_width, panels * panel_width};
+  if (has_few_rows(product) || !write_blas_product(step, graph, fused, product, plain))
+    write_product_kernel(step, graph, fused, product, plain);
+}
+
+}  // namespace wootz::codegen::cuda

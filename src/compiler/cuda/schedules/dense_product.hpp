@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compiler/cuda/schedules/step_writer.hpp"
+#include "compiler/codegen/product.hpp"
+
+// The ways in which a GPU computes a Matmul or a Conv. write_contraction() chooses among them.
+
+namespace wootz::codegen::cuda {
+
+// Where the GPU finds the elements of a packed right operand.
+struct RightLayout {
+  ir::Size panel_stride;
+  ir::Size depth_stride;
+
+  bool has_dense_rows() const { return panel_stride == ir::panel_width; }
+};
+
+// Gives false, and writes nothing, if the operands are not matrices that cuBLASLt can read.
+[[nodiscard]] bool write_blas_product(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+                                      const Product& product, const RightLayout& right);
+
+// Whether the product is bound by reading its right operand.
+bool has_few_rows(const Product& product);
+// Takes any product that is not depthwise.
+void write_product_kernel(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+                          const Product& product, const RightLayout& right);
+
+// In float64 and in integers.
+void write_plain_matmul(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+void write_depthwise(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+
+}  // namespace wootz::codegen::cuda

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compiler/cuda/schedules/step_writer.hpp"
+
+// For a contraction whose sums go through memory, since cuBLASLt makes them or several blocks share each.
+
+namespace wootz::codegen::cuda {
+
+// The float32 sums as one matrix with dense rows, whose columns are the contraction's last axis.
+struct Sums {
+  Matrix matrix;   // Its batch stride is from one part to the next.
+  ir::Size parts;  // Each sum is the total of so many. With none, the epilogue kernel is not launched.
+};
+
+// Where to write them: the step's result, if nothing remains to be done to them, and else scratch memory,
+// with room for at least `least_elements`.
+Sums place_sums(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused, const ir::Size& parts = 1,
+                const ir::Size& least_elements = 0);
+
+// Launches the rest of the step on them, if there is any.
+void write_epilogue_kernel(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+                           const Sums& sums);
+
+}  // namespace wootz::codegen::cuda

@@ -1,0 +1,34 @@
+#include <algorithm>
+
+#include "compiler/cuda/schedules/launch_sizes.hpp"
+#include "compiler/cuda/schedules/schedules.hpp"
+
+namespace wootz::codegen::cuda {
+
+using namespace ir;
+
+void write_sort(StepWriter& step, const Graph& graph, NodeId id) {
+  // Any length would be right, but one block is slow at a long row.
+  constexpr int64_t longest_row = 8192;
+  constexpr int64_t most_warps = 16;
+  const Node& node = graph[id];
+  const Shape& shape = graph[node.operands[0]].type.shape;
+  const int64_t typical_length = estimate(shape.back());
+  if (typical_length > longest_row)
+    return step.refuse(fmt::format("it sorts rows of more than {} keys", longest_row));
+  const int64_t warps = std::clamp<int64_t>(typical_length / 2 / warp_threads, 1, most_warps);
+  step.reserve_scratch(product(shape) * byte_size(DType::i64));
+
+  Writer writer = step.new_kernel();
+  const std::string length = writer.size(shape.back());
+  const std::string count = writer.size(node.type.shape.back());
+  const std::string keys = writer.start_of(node.operands[0]);
+  writer.line("const Index row = blockIdx.x;");
+  writer.line("i64* const order = static_cast<i64*>(call.scratch) + row * {};", length);
+  writer.line("sort_row<{0}>({1} + row * {2}, {2}, order, {3} + row * {4}, {4});",
+              node.as<Sort>()->descending, keys, length, writer.buffer(id), count);
+  step.launch(std::move(writer), "sort.hpp",
+              {product({shape.begin(), shape.end() - 1}), static_cast<int>(warps * warp_threads)});
+}
+
+}  // namespace wootz::codegen::cuda

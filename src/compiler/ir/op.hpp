@@ -1,0 +1,249 @@
+#pragma once
+
+#include <array>
+#include <variant>
+
+#include "base/array.hpp"
+#include "base/block_format.hpp"
+#include "compiler/ir/scalar_op.hpp"
+#include "compiler/ir/size.hpp"
+
+// The primitives. Each gives one tensor, whose dtype and shape are on its node. A tensor is a value: dense
+// and row-major in meaning, wherever its elements end up. Nothing broadcasts or converts implicitly.
+
+namespace wootz::ir {
+
+struct Graph;
+
+// Maps the coordinates of a shape to positions in a row-major tensor: offset + sum(coordinate * stride).
+struct Access {
+  std::vector<Size> strides;
+  Size offset;
+  bool operator==(const Access&) const = default;
+};
+
+// How an int64 operand of Gather or Update moves the position: by stride * index.
+// An index outside [0, extent) is an error.
+struct IndexedAxis {
+  Size extent;
+  Size stride;
+  bool wraps = false;  // An index in [-extent, 0) counts from the end.
+  bool operator==(const IndexedAxis&) const = default;
+};
+
+// A literal: `integer` for bool and integer dtypes, else `real`. The builder rounds it to the node's dtype.
+struct Scalar {
+  int64_t integer = 0;
+  double real = 0;
+  bool operator==(const Scalar& other) const;  // By bits, so NaN equals itself and -0 is not 0.
+};
+
+// An argument of the call. Graph::inputs gives their order.
+struct Input {
+  std::string name;
+  // Where the source model's results depend on how the caller's tensor lies in memory, a call must have
+  // these. The compiler only carries them.
+  std::vector<Size> strides;
+  std::optional<int64_t> storage_offset;
+  bool operator==(const Input&) const = default;
+};
+
+// A weight. Generated code reads it from memory and never depends on its values.
+struct Constant {
+  std::string name;
+  Array data;
+  bool operator==(const Constant& other) const;  // The same memory, whatever the name.
+};
+
+// The value that a piece of state has when the call starts. Entry points share state by name.
+struct State {
+  std::string name;
+  Array initial;
+  bool operator==(const State& other) const { return name == other.name; }
+};
+
+// Elements that nothing reads before an Update has written them.
+struct Undefined {
+  bool operator==(const Undefined&) const = default;
+};
+
+struct Fill {
+  Scalar value;
+  bool operator==(const Fill&) const = default;
+};
+
+// int64, with every element equal to a size.
+struct FillSize {
+  Size value;
+  bool operator==(const FillSize&) const = default;
+};
+
+// int64, with every element equal to its own row-major position.
+struct Iota {
+  bool operator==(const Iota&) const = default;
+};
+
+// (source). Every reshape, permutation, slice, flip, broadcast and sliding window.
+struct View {
+  Access access;
+  bool operator==(const View&) const = default;
+};
+
+// (source, indices...), with indices in the shape of the result: a View that also depends on data.
+struct Gather {
+  Access access;
+  std::vector<IndexedAxis> indexed;
+  bool operator==(const Gather&) const = default;
+};
+
+// (base, values, indices...), with indices in the shape of values: base, with each of the values written
+// where the same Gather would read. Without indices the positions are distinct; with them, the last write
+// wins.
+struct Update {
+  Access access;
+  std::vector<IndexedAxis> indexed;
+  bool accumulates = false;  // Add to what is there. Only with indices, and not for bool or 16-bit floats.
+  bool operator==(const Update&) const = default;
+};
+
+// (parts...)
+struct Concat {
+  int axis = 0;
+  bool operator==(const Concat&) const = default;
+};
+
+// (source). The amounts, one for each axis, are never negative.
+struct Pad {
+  std::vector<Size> before;
+  std::vector<Size> after;
+  Scalar value;
+  bool operator==(const Pad&) const = default;
+};
+
+// (operands...), all in the shape of the result.
+struct Pointwise {
+  ScalarOp op = ScalarOp::copy;
+  bool operator==(const Pointwise&) const = default;
+};
+
+// (source). Combines away its last `axes` axes with add, mul, min or max. No elements give the identity.
+struct Reduce {
+  ScalarOp op = ScalarOp::add;
+  int axes = 1;
+  bool operator==(const Reduce&) const = default;
+};
+
+// (source). The running combination along the last axis, each element included in its own result.
+struct Scan {
+  ScalarOp op = ScalarOp::add;
+  bool operator==(const Scan&) const = default;
+};
+
+// A packed matrix [k, n] is stored as [ceil(n / panel_width), k, panel_width], with zeros past column n.
+inline constexpr int64_t panel_width = 16;
+
+// ([batch..., m, k], [batch..., k, n]) to [batch..., m, n], in any one numeric dtype.
+struct Matmul {
+  bool packed = false;  // The right operand is [batch..., panels, k, panel_width].
+  bool operator==(const Matmul&) const = default;
+};
+
+// Each pair is (vertical, horizontal).
+struct Window {
+  std::array<int64_t, 2> extent{1, 1};
+  std::array<int64_t, 2> stride{1, 1};
+  std::array<int64_t, 2> dilation{1, 1};
+  std::array<int64_t, 2> padding{0, 0};  // Zeros on both sides.
+  bool operator==(const Window&) const = default;
+};
+
+// float32, channels last: ([n, h, w, channels], [groups, depth, filters / groups]) to [n, h', w', filters].
+// Depth runs over (window row, window column, channel of the group).
+struct Conv {
+  Window window;
+  int64_t groups = 1;
+  bool packed = false;  // The weights are [groups, panels, depth, panel_width].
+  // If not 0, the window is a plain 3 x 3 in one group, and the weights are for tiles of this side. Their
+  // depth then runs over (row of points, column of points, channel), as compiler/ir/winograd.hpp describes.
+  int64_t winograd = 0;
+  bool operator==(const Conv&) const = default;
+};
+
+// float32 softmax(scale * q k^T + mask) v, from q [batch, heads, queries, d], k [batch, kv heads, keys, d],
+// v [batch, kv heads, keys, dv] and an optional float32 mask [batch, heads, queries, keys], to
+// [batch, queries, heads, dv]. Consecutive heads share a kv head. A query with every score at -inf gives
+// zeros.
+struct Attention {
+  float scale = 1;
+  bool causal = false;  // Query i sees keys 0 to i.
+  bool operator==(const Attention&) const = default;
+};
+
+// (x, panels, experts?): a linear layer from float32 [rows, depth] to float32 [rows, outputs], whose weights
+// are uint8 [experts, ceil(outputs / panel_width), bytes], as base/block_layout.hpp describes. Against codes,
+// each stretch of x that meets one of the format's blocks is first rounded to int8, with a scale that makes
+// its largest magnitude 127.
+struct BlockMatmul {
+  BlockFormat format;
+  bool by_expert = false;  // The last operand is int64 [rows]. An expert that does not exist is an error.
+  bool operator==(const BlockMatmul&) const = default;
+};
+
+// (panels, int64 [count]) to float32 [count, depth]: rows of such a weight. One that does not exist is an
+// error.
+struct BlockRows {
+  BlockFormat format;
+  int64_t rows = 0;
+  bool operator==(const BlockRows&) const = default;
+};
+
+// (q, keys, values, positions): float32 [tokens, heads, depth] in and out, with keys and values of float32 or
+// float16 [kv heads, slots, depth]. A query at the int64 position p sees each t >= 0 in (p - window, p], in
+// slot t % slots, or else gives zeros. One token's result may come in parts, as docs/ir.md describes.
+struct CachedAttention {
+  float scale = 1;
+  int64_t window = 1;  // At most the slots.
+  bool operator==(const CachedAttention&) const = default;
+};
+
+// (keys) to int64, with a last axis no longer than theirs: the positions along it of the first keys in sorted
+// order. Equal keys keep their order, and NaN is the largest.
+struct Sort {
+  bool descending = false;
+  bool operator==(const Sort&) const = default;
+};
+
+// (source): its bytes from `offset` on, as the result's type. The offset is whole elements of that type.
+struct Reinterpret {
+  Size offset;
+  bool operator==(const Reinterpret&) const = default;
+};
+
+// (int64 of rank 0), which it passes on. It gives a symbol that value, for all later nodes and for guards. A
+// value outside the symbol's range is an error. It is never dead.
+struct Measure {
+  Size symbol;
+  bool operator==(const Measure&) const = default;
+};
+
+// (bool of rank 0, the body's inputs...) to uint8. If the bool is true, runs the body until its one output,
+// another such bool, is false. The body may write its first `carried` inputs and has no state. The result
+// holds the last values of those inputs, at carried_offsets(), with undefined bytes between.
+struct Loop {
+  std::shared_ptr<const Graph> body;
+  int carried = 0;
+  bool operator==(const Loop&) const = default;
+};
+
+using Op = std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat,
+                        Pad, Pointwise, Reduce, Scan, Matmul, Conv, Attention, BlockMatmul, BlockRows,
+                        CachedAttention, Sort, Reinterpret, Measure, Loop>;
+
+// Whether it leads a step of its own kind, as most do with a kernel template. The rest are loops that the
+// code generator writes.
+bool is_contraction(const Op& op);
+
+// "view", "matmul"; for Pointwise, the scalar operation's name.
+std::string_view name_of(const Op& op);
+
+}  // namespace wootz::ir

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "compiler/ops/builder.hpp"
+
+// Windows that slide over any number of axes.
+
+namespace wootz::ir {
+
+// How a window moves along one axis.
+struct Slide {
+  int64_t extent = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t padding = 0;  // On both sides.
+
+  Size span() const { return Size(dilation) * (extent - 1) + 1; }
+  // With `ceil_mode`, the last window may hang over the end.
+  Size positions(const Size& length, bool ceil_mode = false) const;
+};
+using Slides = std::vector<Slide>;
+
+// [..., lengths...] to [..., positions..., window extents...]. What lies outside `x` holds `outside`.
+Value sliding_windows(Value x, const Slides& slides, bool ceil_mode = false, Scalar outside = {});
+
+// The other way: lays windows where they slide and sums what overlaps. From `first_axis` on, `windows` has
+// the positions, then the window extents, and the result has `lengths` in place of both.
+Value overlap_add(Value windows, int first_axis, const Slides& slides, const Shape& lengths);
+
+}  // namespace wootz::ir

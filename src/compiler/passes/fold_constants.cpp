@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <cstring>
+
+#include "compiler/ir/access.hpp"
+#include "compiler/ir/interpreter.hpp"
+#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/passes/constant_values.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/views.hpp"
+#include "runtime/cpu/float_mode.hpp"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+namespace {
+
+struct Foldable {
+  bool known = false;       // Its value can be worked out now.
+  int64_t stored = 0;       // Elements in the constants that it comes from.
+  NodeId weight = no_node;  // The largest of those constants.
+};
+
+bool is_static(const Access& access) { return access.offset.is_static() && ir::is_static(access.strides); }
+
+bool is_static(const Node& node) {
+  if (node.is<Input>() || node.is<State>() || node.is<Undefined>() || node.is<FillSize>()) return false;
+  // A loop might not end, and a size is known only to a call.
+  if (node.is<Loop>() || node.is<Measure>()) return false;
+  if (const auto* bytes = node.as<Reinterpret>(); bytes && !bytes->offset.is_static()) return false;
+  if (const auto* view = node.as<View>(); view && !is_static(view->access)) return false;
+  if (const auto* gather = node.as<Gather>(); gather && !is_static(gather->access)) return false;
+  if (const auto* update = node.as<Update>(); update && !is_static(update->access)) return false;
+  if (const auto* pad = node.as<Pad>(); pad && !ir::is_static(pad->before)) return false;
+  return ir::is_static(node.type.shape);
+}
+
+// What more than doubles is cheaper to compute than to store, unless it is how a layer's weights are
+// prepared.
+int64_t allowed_growth(const Graph& graph, const Node& node) {
+  if (node.is<Matmul>()) return 4;  // Winograd's filters.
+  if (!node.is<Pad>() || node.type.shape.empty() || node.type.shape.back() != panel_width) return 1;
+  return ceil_divide(panel_width, max(graph[node.operands[0]].type.shape.back(), 1)).value();
+}
+
+std::vector<Foldable> find_foldable(const Graph& graph) {
+  constexpr int64_t always_small = 1 << 20;
+  std::vector<Foldable> nodes(graph.size());
+  for (const NodeId id : graph.forwards()) {
+    const Node& node = graph[id];
+    Foldable& self = nodes[id];
+    if (!is_static(node) || !std::ranges::all_of(node.operands, [&](NodeId x) { return nodes[x].known; }))
+      continue;
+    if (node.is<Constant>()) self = {.stored = product(node.type.shape).value(), .weight = id};
+    int64_t largest = -1;
+    for (const NodeId operand : node.operands) {
+      const Foldable& from = nodes[operand];
+      self.stored = std::min(self.stored + from.stored, INT64_MAX / 1024);
+      if (from.weight == no_node || from.stored <= largest) continue;
+      self.weight = from.weight;
+      largest = from.stored;
+    }
+    self.stored =
+        std::clamp(product(node.type.shape).value(), self.stored, allowed_growth(graph, node) * self.stored);
+    const auto fits = [&](NodeId x) {
+      return product(graph[x].type.shape).value() <= std::max(always_small, 2 * self.stored);
+    };
+    // A view or a literal takes memory only if a node that folds reads it.
+    self.known = !needs_code(node) || (fits(id) && std::ranges::all_of(node.operands, fits));
+    if (!self.known)
+      graph.provenance->remark(node.origin, "it is constant, but too large to be worth storing");
+  }
+  return nodes;
+}
+
+// The results are those that a node which runs later reads, and which would take a kernel.
+std::vector<Need> find_needs(const Graph& graph, const std::vector<Foldable>& foldable) {
+  std::vector<Need> needs(graph.size());
+  const auto read_later = [&](NodeId value) {
+    const NodeId id = source_of(graph, value);
+    if (foldable[id].known && needs_code(graph[id])) needs[id] = Need::result;
+  };
+  for (const Output& output : graph.outputs) read_later(output.value);
+  for (const Write& write : graph.writes) read_later(write.value);
+  for (const NodeId id : graph.backwards()) {
+    for (const NodeId operand : graph[id].operands) {
+      if (!foldable[id].known) read_later(operand);
+      if (needs[id] != Need::none) needs[operand] = std::max(needs[operand], Need::operand);
+    }
+  }
+  return needs;
+}
+
+bool is_uniform(const Array& array) {
+  const auto element = static_cast<size_t>(byte_size(array.dtype));
+  const Bytes& bytes = array.bytes;
+  return bytes.size() > 0 && std::memcmp(bytes.data(), bytes.data() + element, bytes.size() - element) == 0;
+}
+
+}  // namespace
+
+std::optional<Graph> fold_constants(const Graph& graph) {
+  const runtime::DefaultFloatMode float_mode;  // As at run time. New threads inherit it.
+  const std::vector<Foldable> foldable = find_foldable(graph);
+  const std::vector<Need> needs = find_needs(graph, foldable);
+  const std::vector<Array> values = constant_values(graph, needs);
+  std::vector<Origin> origins(graph.size());
+  Rewriter rewriter(graph);
+  rewriter.apply([&](NodeId id, const Node& node) -> std::optional<Value> {
+    const Foldable& self = foldable[id];
+    if (needs[id] != Need::none) {
+      origins[id] = node.origin;
+      for (const NodeId operand : node.operands)
+        origins[id] = graph.provenance->merge(origins[id], origins[operand]);
+    }
+    if (needs[id] != Need::result) return merged(rewriter.clone(node));
+
+    Builder& builder = rewriter.builder();
+    builder.set_origin(origins[id]);
+    if (self.weight != no_node) return builder.constant(graph[self.weight].as<Constant>()->name, values[id]);
+    // Only here may a value reach generated code, since it comes from no weight.
+    if (is_uniform(values[id])) return builder.add(Fill{first_element(values[id])}, {}, node.type);
+    return builder.constant("", values[id]);
+  });
+  return std::move(rewriter).finish();
+}
+
+}  // namespace wootz::passes

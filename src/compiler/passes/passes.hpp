@@ -1,0 +1,68 @@
+#pragma once
+
+#include "compiler/ir/graph.hpp"
+
+// Each pass is one function in the file of its name. Each keeps the graph's meaning and leaves no dead node.
+// One that finds nothing to change gives no graph. compiler/pipeline.hpp gives their order.
+
+namespace wootz::passes {
+
+// Drops what no output or write depends on. Inputs stay.
+std::optional<ir::Graph> remove_dead_code(const ir::Graph& graph);
+
+// Afterwards no view reads another view or a fill, and none is the identity. Where strides cannot express two
+// views as one, a copy stands between them. All later passes need this.
+std::optional<ir::Graph> merge_views(const ir::Graph& graph);
+
+// Removes operations that do nothing, for every input. Afterwards nothing computes an empty tensor.
+std::optional<ir::Graph> simplify(const ir::Graph& graph);
+
+// Afterwards no two nodes are the same operation on the same operands.
+std::optional<ir::Graph> share_subexpressions(const ir::Graph& graph);
+
+// Evaluates what depends only on constants, unless the result would dwarf them. Views stay views.
+std::optional<ir::Graph> fold_constants(const ir::Graph& graph);
+
+// Makes each operation work in the order that its operand has in memory, and only once along an axis that is
+// broadcast. Permutations sink until they cancel, which keeps a convolutional network channels-last.
+std::optional<ir::Graph> choose_layout(const ir::Graph& graph);
+
+// Needs folded constants and a chosen layout. Folds constant scales and shifts of a contraction's columns, as
+// batch norm has, into its weights and one bias.
+std::optional<ir::Graph> fold_scales(const ir::Graph& graph);
+
+// Needs folded constants. Makes one matmul of those that apply different weights to the same tensor.
+std::optional<ir::Graph> merge_matmuls(const ir::Graph& graph);
+
+// Needs folded scales. Gives 3 x 3 convolutions with constant weights Winograd's form, where that is quicker.
+// It rounds more, and an infinity or a NaN in the image spoils a whole tile.
+std::optional<ir::Graph> winograd(const ir::Graph& graph);
+
+// Afterwards the right operand of each Matmul and Conv is cut into panels, but for depthwise convolutions.
+std::optional<ir::Graph> pack_weights(const ir::Graph& graph);
+
+// Needs packed weights, and must follow the last choice of layout. Afterwards panels are dense in memory, a
+// Conv reads dense pixels and, unless it is Winograd's or depthwise, has no padding, depthwise weights are
+// channels-last, and an attention mask is dense along the queries. Sorts, cached attention and the operations
+// on blocks read only dense operands. This takes ordinary copies, which fold away where the operand is
+// constant.
+std::optional<ir::Graph> arrange_operands(const ir::Graph& graph);
+
+// Afterwards there is no Concat or Pad: each part is an Update of a new tensor, which its producer can fuse
+// with.
+std::optional<ir::Graph> lower_concat(const ir::Graph& graph);
+
+// Must follow the last choice of layout and sharing of subexpressions, which would undo it. A cheap value
+// that is only read through broadcasts is computed anew for each reader, in that reader's shape, to save a
+// kernel.
+std::optional<ir::Graph> recompute_broadcasts(const ir::Graph& graph);
+
+// Adds the copies that memory needs. Afterwards each Update may overwrite its base, each written value is in
+// its target's memory, each output has memory of its own, and what is not read elementwise is in memory.
+std::optional<ir::Graph> place_in_memory(const ir::Graph& graph);
+
+// Needs place_in_memory. Sets Node::kernel, so that running the kernels in the order of their last nodes is
+// right.
+std::optional<ir::Graph> fuse(const ir::Graph& graph);
+
+}  // namespace wootz::passes

@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "compiler/ir/access.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriter.hpp"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+namespace {
+
+std::vector<bool> find_live(const Graph& graph) {
+  std::vector<bool> live(graph.size());
+  for (const NodeId input : graph.inputs) live[input] = true;
+  for (const Output& output : graph.outputs) live[output.value] = true;
+  for (const Write& write : graph.writes) live[write.target] = live[write.value] = true;
+  for (const NodeId id : graph.backwards()) {
+    if (graph[id].is<Measure>()) live[id] = true;
+    if (!live[id]) continue;
+    for (const NodeId operand : graph[id].operands) live[operand] = true;
+  }
+  return live;
+}
+
+// `view`, of a tensor that lies at `place`.
+Whereabouts seen_through(const Region& view, Whereabouts place) {
+  if (place.fate != Fate::held) return place;
+  const std::optional<Access> access =
+      place.region ? compose(view.shape, view.access, place.region->shape, place.region->access)
+                   : view.access;
+  if (!access) return {.fate = Fate::fused};
+  place.region = {view.shape, *access};
+  return place;
+}
+
+// Moves each source value off the nodes that are about to go. One that was a view or a copy of something that
+// stays is still there, as a region of it.
+void relocate_values(Graph& graph, const std::vector<bool>& live, Fate fate_of_dead) {
+  const auto only_moves = [&](NodeId id) {
+    return !live[id] && (graph[id].is<View>() || graph[id].is(ScalarOp::copy));
+  };
+  std::vector<bool> asked(graph.size());
+  for (const SourceValue& value : graph.values) {
+    if (value.place.fate == Fate::held) asked[value.place.node] = true;
+  }
+  for (const NodeId id : graph.backwards()) {
+    if (asked[id] && only_moves(id)) asked[graph[id].operands[0]] = true;
+  }
+
+  std::vector<bool> varies(graph.size());
+  std::unordered_map<NodeId, Whereabouts> moved;
+  const auto place_of = [&](NodeId id) { return live[id] ? Whereabouts{.node = id} : moved.at(id); };
+  for (const NodeId id : graph.forwards()) {
+    const Node& node = graph[id];
+    varies[id] = node.is<Input>() || node.is<State>() ||
+                 std::ranges::any_of(node.operands, [&](NodeId x) { return varies[x]; });
+    if (!asked[id] || live[id]) continue;
+    if (!only_moves(id)) {
+      moved[id] = {.fate = varies[id] || fate_of_dead == Fate::unused ? fate_of_dead : Fate::folded};
+    } else if (const auto* view = node.as<View>()) {
+      moved[id] = seen_through({node.type.shape, view->access}, place_of(node.operands[0]));
+    } else {
+      moved[id] = place_of(node.operands[0]);
+    }
+  }
+  for (SourceValue& value : graph.values) {
+    Whereabouts& place = value.place;
+    if (place.fate != Fate::held || live[place.node]) continue;
+    place = place.region ? seen_through(*place.region, place_of(place.node)) : place_of(place.node);
+  }
+}
+
+}  // namespace
+
+bool has_dead_nodes(const Graph& graph) { return std::ranges::count(find_live(graph), false) > 0; }
+
+Graph sweep(Graph graph, Fate fate_of_dead) {
+  const std::vector<bool> live = find_live(graph);
+  if (std::ranges::count(live, false) == 0) return graph;
+  relocate_values(graph, live, fate_of_dead);
+
+  std::vector<NodeId> renumbered(graph.size(), no_node);
+  NodeId count = 0;
+  for (const NodeId id : graph.forwards()) {
+    if (live[id]) renumbered[id] = count++;
+  }
+  const auto renumber = [&](NodeId& id) { id = id == no_node ? no_node : renumbered[id]; };
+
+  for (const NodeId id : graph.forwards()) {
+    if (!live[id]) continue;
+    Node& node = graph.nodes[renumbered[id]];
+    if (renumbered[id] != id) node = std::move(graph.nodes[id]);
+    std::ranges::for_each(node.operands, renumber);
+    renumber(node.kernel);
+  }
+  graph.nodes.resize(count);
+  std::ranges::for_each(graph.inputs, renumber);
+  for (Output& output : graph.outputs) renumber(output.value);
+  for (Write& write : graph.writes) write = {renumbered[write.target], renumbered[write.value]};
+  for (SourceValue& value : graph.values) renumber(value.place.node);
+  return graph;
+}
+
+std::optional<Graph> remove_dead_code(const Graph& graph) {
+  if (!has_dead_nodes(graph)) return std::nullopt;
+  return sweep(graph, Fate::unused);
+}
+
+}  // namespace wootz::passes

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "compiler/ops/builder.hpp"
+
+namespace wootz::passes {
+
+// Builds a new graph from an old one, a node at a time. Nothing is copied until something changes.
+class Rewriter {
+ public:
+  explicit Rewriter(const ir::Graph& graph) : graph_(graph), builder_(graph) {}
+
+  ir::Builder& builder() { return builder_; }
+  // What an old node has become.
+  ir::Value operator[](ir::NodeId old) { return {builder_, replacements_[old]}; }
+  std::vector<ir::Value> operands_of(const ir::Node& old);
+  // The old node again, on the new operands.
+  ir::Value clone(const ir::Node& old) { return builder_.add_like(old, operands_of(old)); }
+
+  // Gives the replacement for an old node, in its type, or nothing to keep the node.
+  using Rule = std::function<std::optional<ir::Value>(ir::NodeId id, const ir::Node& node)>;
+  // Applies the rule to each node in order. What it builds has that node's origin.
+  void apply(const Rule& rule);
+  // After apply(): says where an old node's source value is now, though nothing may read it there.
+  void redirect(ir::NodeId old, ir::Value value) { replacements_[old] = value.id(); }
+  // Carries over the outputs and writes, and then does as the next.
+  std::optional<ir::Graph> finish() &&;
+  // Carries over the source values, and removes dead code. Gives nothing if the old graph stands.
+  std::optional<ir::Graph> finish_with_own_results() &&;
+
+ private:
+  const ir::Graph& graph_;
+  ir::Builder builder_;
+  std::vector<ir::NodeId> replacements_;
+};
+
+bool has_dead_nodes(const ir::Graph& graph);
+// Removes dead nodes. A source value that goes with one gets this fate, unless it was folded.
+ir::Graph sweep(ir::Graph graph, ir::Fate fate_of_dead);
+
+// For rules that look only at a node and its new operands. Views that a rule leaves behind are merged.
+using LocalRule = std::optional<ir::Value> (*)(ir::Builder& builder, const ir::Node& node,
+                                               const std::vector<ir::Value>& operands);
+std::optional<ir::Graph> rewrite(const ir::Graph& graph, LocalRule rule);
+
+// For a pass that ends with merge_views, and has so far made `result` of `graph`.
+std::optional<ir::Graph> with_merged_views(const ir::Graph& graph, std::optional<ir::Graph> result);
+
+}  // namespace wootz::passes

@@ -1,0 +1,70 @@
+#include "compiler/passes/views.hpp"
+
+#include "compiler/ir/access.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/shape.hpp"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+Value merged(Value x) {
+  const auto* outer = x.node().as<View>();
+  if (outer == nullptr) return x;
+  Builder& builder = x.builder();
+  // Merged graphs keep this recursion as shallow as the chain of views that one rule has just built.
+  Value source = merged(x.operand(0));
+  Access access = outer->access;
+  if (source.node().is<Fill>() || source.node().is<FillSize>())
+    return builder.add(source.node().op, {}, x.type());
+
+  if (const auto* inner = source.node().as<View>()) {
+    if (std::optional<Access> both = compose(x.shape(), access, source.shape(), inner->access)) {
+      access = std::move(*both);
+      source = source.operand(0);
+    } else {
+      builder.remark("its operand is copied first, since strides cannot express this view of a view");
+      source = copy(source);
+    }
+  }
+  if (x.shape() == source.shape() && access.offset == 0 && is_dense(x.shape(), access.strides)) return source;
+  return source == x.operand(0) ? x : view(source, x.shape(), std::move(access));
+}
+
+Value dense(Value x) {
+  x = merged(x);
+  return is_dense(x.shape(), access_of(x.node()).strides) ? x : copy(x);
+}
+
+bool needs_dense_operands(const Node& node) {
+  return node.is<BlockMatmul>() || node.is<BlockRows>() || node.is<CachedAttention>() || node.is<Sort>();
+}
+
+bool is_broadcast(Value x, int axis) {
+  return x.node().is<Fill>() || x.node().is<FillSize>() || access_of(x.node()).strides[axis] == 0;
+}
+
+Value without_broadcasts(Value x, int axes) {
+  Shape shape = x.shape();
+  for (int axis = 0; axis < axes; ++axis) {
+    if (is_broadcast(x, axis)) shape[axis] = 1;
+  }
+  if (shape == x.shape()) return x;
+  return merged(view(x.node().is<View>() ? x.operand(0) : x, shape, access_of(x.node())));
+}
+
+bool is_weight(const Graph& graph, NodeId id) { return graph[source_of(graph, id)].is<Constant>(); }
+
+bool is_per_column(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (node.type.shape.empty() || !(node.is<Fill>() || is_weight(graph, id))) return false;
+  const Access access = access_of(node);
+  for (size_t axis = 0; axis + 1 < access.strides.size(); ++axis) {
+    if (!node.is<Fill>() && access.strides[axis] != 0 && node.type.shape[axis] != 1) return false;
+  }
+  return true;
+}
+
+Value first_row(Value x) { return merged(reshape(without_broadcasts(x, x.rank() - 1), {x.extent(-1)})); }
+
+}  // namespace wootz::passes

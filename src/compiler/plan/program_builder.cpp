@@ -1,0 +1,167 @@
+#include "compiler/plan/program_builder.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/zero_pages.hpp"
+#include "compiler/ir/input_symbols.hpp"
+#include "compiler/plan/cuda_builder.hpp"
+#include "compiler/plan/step_cost.hpp"
+#include "runtime/signature.hpp"
+
+namespace wootz::plan {
+namespace {
+
+runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
+  runtime::Port port{.name = std::move(name), .dtype = type.dtype};
+  for (const ir::Size& extent : type.shape) {
+    const ir::Range range = extent.range();
+    port.axes.push_back({sizes[extent], std::max<int64_t>(range.min, 0), range.max, to_string(extent)});
+  }
+  return port;
+}
+
+std::vector<uint32_t> read_only_states(const Launch& launch, const Buffers& buffers) {
+  std::vector<uint32_t> states;
+  for (const ir::NodeId node : launch.kernel.buffers) {
+    const runtime::Buffer& buffer = buffers.list[buffers.of_node[node]];
+    const auto is_stored_there = [&](ir::NodeId result) {
+      return buffers.of_node[result] == buffers.of_node[node];
+    };
+    if (buffer.space == runtime::Buffer::Space::state &&
+        std::ranges::none_of(launch.results, is_stored_there))
+      states.push_back(buffer.index);
+  }
+  return states;
+}
+
+// Where a graph's source operations are in the program's list of them.
+class Sources {
+ public:
+  Sources(const ir::Provenance& provenance, uint32_t first) : provenance_(provenance), first_(first) {}
+
+  int32_t main(ir::Origin origin) const {
+    const std::optional<ir::SourceId> source = provenance_.main_source(origin);
+    return source ? static_cast<int32_t>(first_ + *source) : -1;
+  }
+
+  std::vector<uint32_t> all(const ir::Graph& graph, const std::vector<ir::NodeId>& nodes) const {
+    std::vector<ir::Origin> origins;
+    for (const ir::NodeId node : nodes) origins.push_back(graph[node].origin);
+    std::vector<uint32_t> sources = provenance_.sources_of(origins);
+    for (uint32_t& source : sources) source += first_;
+    return sources;
+  }
+
+  std::vector<runtime::Share> placed(std::vector<runtime::Share> shares) const {
+    for (runtime::Share& share : shares) share.source += first_;
+    return shares;
+  }
+
+ private:
+  const ir::Provenance& provenance_;
+  uint32_t first_;
+};
+
+}  // namespace
+
+void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>& launches) {
+  program_.entries.push_back(make_entry(graph, launches, cuda_));
+}
+
+runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vector<Launch>& launches,
+                                          CudaBuilder* cuda) {
+  runtime::Entry entry{.name = graph.name, .call_structure = graph.call_structure};
+  SizeTable sizes(graph);
+  const Sources sources(*graph.provenance, first_source(*graph.provenance));
+
+  std::vector<bool> written(graph.size());
+  for (const ir::Write& write : graph.writes) written[write.target] = true;
+  for (const ir::NodeId input : graph.inputs) {
+    const ir::Input& op = *graph[input].as<ir::Input>();
+    runtime::Port& added = entry.inputs.emplace_back(port(op.name, graph[input].type, sizes));
+    added.mutated = written[input];
+    for (const ir::Size& stride : op.strides) added.strides.push_back(sizes[stride]);
+    added.storage_offset = op.storage_offset;
+  }
+  for (const ir::Guard& guard : graph.guards) {
+    entry.guards.push_back({sizes[guard.condition], guard.text, sources.main(guard.origin)});
+  }
+  for (const ir::Output& output : graph.outputs)
+    entry.outputs.push_back(port(output.name, graph[output.value].type, sizes));
+
+  Buffers buffers = assign_buffers(graph, launches, sizes, *this);
+  const WorkDivider divider(graph);
+  for (const Launch& launch : launches) {
+    const codegen::GeneratedKernel& kernel = launch.kernel;
+    runtime::Step step{.kernel = launch.symbol,
+                       .tasks = sizes[kernel.tasks],
+                       .scratch_bytes = sizes[kernel.scratch_bytes],
+                       .flops = sizes[kernel.flops],
+                       .bytes = sizes[bytes_moved(graph, launch)],
+                       .sources = sources.all(graph, launch.members),
+                       .shares = sources.placed(divider.shares(launch))};
+    if (kernel.most_parts != 1) step.most_parts = sizes[kernel.most_parts];
+    for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
+    step.read_only_states = read_only_states(launch, buffers);
+    for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
+    for (const auto& [kind, origin, text] : kernel.checks)
+      step.checks.push_back({kind, sources.main(origin), text});
+    const ir::Node& last = graph[launch.members.back()];
+    if (const auto* loop = last.as<ir::Loop>()) {
+      program_.bodies.push_back(make_entry(*loop->body, launch.body, nullptr));
+      step.body = static_cast<int32_t>(program_.bodies.size() - 1);
+    }
+    if (const auto* measure = last.as<ir::Measure>()) {
+      const auto buffer = std::ranges::find(kernel.buffers, launch.members.back()) - kernel.buffers.begin();
+      const ir::Range range = symbol_of(*measure).range;
+      entry.measurements.push_back({static_cast<uint32_t>(entry.steps.size()), static_cast<uint32_t>(buffer),
+                                    range.min, range.max, sources.main(last.origin),
+                                    buffers.arena_bytes[entry.measurements.size() + 1]});
+    }
+    entry.steps.push_back(std::move(step));
+  }
+  if (cuda != nullptr)
+    cuda->add_entry(graph, launches, buffers, sizes, [&](ir::Origin origin) { return sources.main(origin); });
+  entry.buffers = std::move(buffers.list);
+  entry.arena_bytes = buffers.arena_bytes[0];
+  entry.sizes = std::move(sizes).finish();
+  return entry;
+}
+
+uint32_t ProgramBuilder::first_source(const ir::Provenance& provenance) {
+  const auto [found, added] = first_sources_.emplace(&provenance, program_.sources.size());
+  if (!added) return found->second;
+  for (const ir::SourceOp& source : provenance.sources()) {
+    program_.sources.push_back({source.name, source.target, source.module, provenance.location(source)});
+  }
+  return found->second;
+}
+
+uint32_t ProgramBuilder::weight(const Bytes& bytes) {
+  const auto [found, added] = weights_.emplace(bytes.text(), program_.weights.size());
+  if (added) program_.weights.push_back(bytes);
+  return found->second;
+}
+
+uint32_t ProgramBuilder::state(const ir::State& state) {
+  const Array& initial = state.initial;
+  const Bytes stored = is_zero(initial.bytes) ? Bytes() : initial.bytes;
+  const auto [found, added] = states_.emplace(state.name, program_.states.size());
+  if (added) {
+    program_.states.push_back({state.name, initial.dtype, initial.shape, stored});
+    return found->second;
+  }
+  const runtime::State& shared = program_.states[found->second];
+  require(shared.dtype == initial.dtype && shared.shape == initial.shape,
+          "entry points share the state '{}', but it is {} in one and {} in another; name the states apart",
+          escaped(state.name), runtime::type_text(shared.dtype, shared.shape),
+          runtime::type_text(initial.dtype, initial.shape));
+  require(shared.initial.text() == stored.text(),
+          "entry points share the state '{}', but disagree on its initial value; export them from the same "
+          "module without calling it in between, or name the states apart",
+          escaped(state.name));
+  return found->second;
+}
+
+}  // namespace wootz::plan

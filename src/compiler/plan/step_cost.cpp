@@ -1,0 +1,130 @@
+#include "compiler/plan/step_cost.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/ir/access.hpp"
+#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/cpu/kernels/tiling.hpp"
+
+namespace wootz::plan {
+
+using namespace ir;
+
+namespace {
+
+// Axes that a broadcast has stretched count as one element.
+Size elements_without_repeats(const Node& node) {
+  const std::vector<Size> strides = access_of(node).strides;
+  Size elements = 1;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    const Size& extent = node.type.shape[axis];
+    elements = elements * (strides[axis] == 0 ? min(extent, 1) : extent);
+  }
+  return elements;
+}
+
+// How many elements of an operand are read, where data decides which.
+std::optional<Size> elements_picked(const Graph& graph, const Node& node, size_t operand) {
+  const Shape& shape = graph[node.operands[operand]].type.shape;
+  if (operand == 0 && (node.is<Gather>() || node.is<Update>())) return product(iteration_shape(graph, node));
+  if (operand == 0 && node.is<BlockRows>())
+    return node.type.shape[0] * ceil_divide(shape[2], kernels::panel_width);
+  if (operand == 1 && node.is<BlockMatmul>() && node.as<BlockMatmul>()->by_expert)
+    return node.type.shape[0] * shape[1] * shape[2];
+  if ((operand == 1 || operand == 2) && node.is<CachedAttention>())
+    return 0;  // Only the positions could tell.
+  return std::nullopt;
+}
+
+// For each tensor in memory, how many of its elements the launch reads.
+std::map<NodeId, Size> elements_read(const Graph& graph, const Launch& launch) {
+  std::map<NodeId, Size> counts;
+  std::set<NodeId> seen;
+  for (const NodeId member : launch.members) {
+    const Node& node = graph[member];
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const NodeId source = source_of(graph, node.operands[i]);
+      if (graph[source].kernel == node.kernel || is_literal(graph[source])) continue;
+      if (i == 0 && node.is<Update>() && !node.as<Update>()->accumulates) continue;
+      if (const std::optional<Size> picked = elements_picked(graph, node, i)) {
+        counts[source] = counts[source] + *picked;
+      } else if (seen.insert(node.operands[i]).second) {
+        counts[source] = counts[source] + elements_without_repeats(graph[node.operands[i]]);
+      }
+    }
+  }
+  // Windows overlap, and indices repeat.
+  for (auto& [source, count] : counts) count = min(count, product(graph[source].type.shape));
+  return counts;
+}
+
+double typical_elements(const Shape& shape) {
+  double elements = 1;
+  for (const Size& extent : shape) elements *= static_cast<double>(std::max<int64_t>(estimate(extent), 1));
+  return elements;
+}
+
+}  // namespace
+
+Size bytes_moved(const Graph& graph, const Launch& launch) {
+  Size bytes;
+  for (const auto& [source, count] : elements_read(graph, launch)) {
+    bytes = bytes + count * byte_size(graph[source].type.dtype);
+  }
+  for (const NodeId result : launch.results) {
+    const Node& node = graph[result];
+    const Shape& written = node.is<Update>() ? iteration_shape(graph, node) : node.type.shape;
+    bytes = bytes + product(written) * byte_size(node.type.dtype);
+  }
+  return bytes;
+}
+
+WorkDivider::WorkDivider(const Graph& graph) : graph_(graph) {
+  for (const auto& [source, result, place] : graph.values) {
+    if (result != 0 || place.fate != Fate::held) continue;
+    result_elements_[source] =
+        typical_elements(place.region ? place.region->shape : graph[place.node].type.shape);
+  }
+}
+
+std::vector<runtime::Share> WorkDivider::shares(const Launch& launch) const {
+  const auto contraction =
+      std::ranges::find_if(launch.members, [&](NodeId id) { return is_contraction(graph_[id].op); });
+  const Weights weights =
+      contraction == launch.members.end() ? of_loops(launch) : of_contraction(graph_[*contraction]);
+  double total = 0;
+  for (const auto& [source, weight] : weights) total += weight;
+  std::vector<runtime::Share> shares;
+  for (const auto& [source, weight] : weights) shares.push_back({source, static_cast<float>(weight / total)});
+  return shares;
+}
+
+// A contraction also stands for what was folded into its weights, which costs nothing, and for others of its
+// kind that were merged with it, which cost by the size of their results.
+WorkDivider::Weights WorkDivider::of_contraction(const Node& contraction) const {
+  const Provenance& provenance = *graph_.provenance;
+  const std::optional<SourceId> leader = provenance.main_source(contraction.origin);
+  if (!leader) return {};
+  std::vector<SourceId> peers = provenance.sources_of({contraction.origin});
+  std::erase_if(peers, [&](SourceId id) {
+    return provenance.sources()[id].target != provenance.sources()[*leader].target;
+  });
+  const bool sized = std::ranges::all_of(peers, [&](SourceId id) { return result_elements_.contains(id); });
+  Weights weights;
+  for (const SourceId id : peers) weights[id] = sized ? result_elements_.at(id) : 1;
+  return weights;
+}
+
+// Each node counts by the elements that it goes over.
+WorkDivider::Weights WorkDivider::of_loops(const Launch& launch) const {
+  Weights weights;
+  for (const NodeId member : launch.members) {
+    if (const std::optional<SourceId> source = graph_.provenance->main_source(graph_[member].origin)) {
+      weights[*source] += typical_elements(iteration_shape(graph_, graph_[member]));
+    }
+  }
+  return weights;
+}
+
+}  // namespace wootz::plan

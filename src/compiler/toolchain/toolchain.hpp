@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "runtime/cpu/target.hpp"
+
+namespace wootz::codegen {
+
+struct ToolchainOptions {
+  std::string compiler;   // Empty: WOOTZ_CXX, or else the best one on PATH.
+  std::string cache_dir;  // Empty: WOOTZ_CACHE_DIR, or else the user's cache folder.
+  // Called on the calling thread, as translation units finish.
+  std::function<void(size_t done, size_t total)> progress;
+};
+
+struct Libraries {
+  std::vector<Bytes> shared_objects;  // One for each target.
+  size_t compiled_units = 0;          // Those that the cache did not have.
+};
+
+// Compiles each translation unit for each target, several at a time, and links one shared object for each
+// target, with no undefined symbols. Units can include the embedded headers, as "compiler/cpu/kernels/vector.hpp".
+// Only symbols marked WOOTZ_KERNEL are exported. Safe to call from several threads and processes.
+Libraries build_libraries(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
+                          const ToolchainOptions& options);
+
+// Changes with any of the embedded headers.
+const std::string& headers_fingerprint();
+
+// All that build_libraries would write and run with an empty cache.
+struct Recipe {
+  std::map<std::string, std::string> files;  // By their relative paths.
+  std::vector<std::vector<std::string>> commands;
+};
+Recipe recipe_for(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
+                  const ToolchainOptions& options);
+
+}  // namespace wootz::codegen

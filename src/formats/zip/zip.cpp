@@ -1,0 +1,152 @@
+#include "formats/zip/zip.hpp"
+
+#include <libdeflate.h>
+#include <zip.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "base/error.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+void require_intact(bool is_intact, const std::string& name) {
+  require(is_intact, "the archive is damaged: {} fails its checksum; copy or save it again", escaped(name));
+}
+
+}  // namespace
+
+// libzip has no call that says where a member's data starts. So it reads the file through this source, which
+// remembers the place of the last read.
+struct Zip::Reader {
+  using Member = std::unique_ptr<zip_file_t, int (*)(zip_file_t*)>;
+
+  Bytes file;
+  size_t position = 0;
+  size_t last_read_start = 0;
+  zip_error_t error{};
+  std::unique_ptr<zip_t, void (*)(zip_t*)> archive{nullptr, zip_discard};
+  std::map<std::string, zip_uint64_t> indices;
+
+  zip_int64_t serve(void* data, zip_uint64_t length, zip_source_cmd_t command) {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+      case ZIP_SOURCE_OPEN: position = 0; return 0;
+      case ZIP_SOURCE_TELL: return static_cast<zip_int64_t>(position);
+      case ZIP_SOURCE_ERROR: return zip_error_to_data(&error, data, length);
+      case ZIP_SOURCE_READ: {
+        const size_t count = std::min<size_t>(length, file.size() - position);
+        std::memcpy(data, file.data() + position, count);
+        last_read_start = position;
+        position += count;
+        return static_cast<zip_int64_t>(count);
+      }
+      case ZIP_SOURCE_SEEK: {
+        const zip_int64_t target =
+            zip_source_seek_compute_offset(position, file.size(), data, length, &error);
+        if (target < 0) return -1;
+        position = static_cast<size_t>(target);
+        return 0;
+      }
+      case ZIP_SOURCE_STAT: {
+        auto* status = static_cast<zip_stat_t*>(data);
+        zip_stat_init(status);
+        status->size = file.size();
+        status->valid = ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+      }
+      default: return 0;
+    }
+  }
+
+  void read_directory() {
+    const zip_int64_t count = zip_get_num_entries(archive.get(), 0);
+    for (zip_int64_t i = 0; i < count; ++i) {
+      const char* written = zip_get_name(archive.get(), i, 0);
+      if (written == nullptr) continue;
+      std::string name = written;
+      std::ranges::replace(name, '\\', '/');
+      // Readers differ in which of the two they take.
+      require(indices.emplace(name, i).second || name.ends_with('/'),
+              "the archive has two members named {}; save it again", escaped(name));
+    }
+  }
+
+  zip_stat_t status_of(const std::string& name) const {
+    const auto found = indices.find(name);
+    zip_stat_t status = {};
+    require(found != indices.end() && zip_stat_index(archive.get(), found->second, 0, &status) == 0,
+            "the archive is damaged: it has no member {}; save it again", escaped(name));
+    return status;
+  }
+
+  Member open(const std::string& name) const {
+    Member member(zip_fopen_index(archive.get(), status_of(name).index, 0), zip_fclose);
+    if (!member) fail("cannot read {} in the archive: {}", escaped(name), zip_strerror(archive.get()));
+    return member;
+  }
+};
+
+Zip::Zip(Bytes file) : reader_(std::make_unique<Reader>()) {
+  require(file.text().starts_with("PK"),
+          "this is not a .pt2 file, which is a zip archive from torch.export.save");
+  reader_->file = std::move(file);
+  const auto serve = [](void* reader, void* data, zip_uint64_t length, zip_source_cmd_t command) {
+    return static_cast<Reader*>(reader)->serve(data, length, command);
+  };
+  zip_source_t* source = zip_source_function_create(serve, reader_.get(), nullptr);
+  require(source != nullptr, "out of memory while opening the archive");
+  reader_->archive.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
+  if (!reader_->archive) {
+    zip_source_free(source);
+    fail("the archive is truncated or damaged: its zip directory cannot be read; copy or save it again");
+  }
+  reader_->read_directory();
+}
+
+Zip::~Zip() = default;
+
+std::vector<std::string> Zip::names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, index] : reader_->indices) names.push_back(name);
+  return names;
+}
+
+bool Zip::contains(const std::string& name) const { return reader_->indices.contains(name); }
+
+size_t Zip::size(const std::string& name) const { return reader_->status_of(name).size; }
+
+Bytes Zip::read(const std::string& name) const {
+  constexpr size_t best_deflate_ratio = 1032;
+  const size_t size = reader_->status_of(name).size;
+  require(size / best_deflate_ratio <= reader_->file.size(),
+          "the archive is damaged: {} claims {} bytes; save it again", escaped(name), size);
+  Bytes bytes = Bytes::allocate(size);
+  const Reader::Member member = reader_->open(name);
+  char beyond = 0;
+  // The CRC is checked by the read that finds the end.
+  const bool whole = zip_fread(member.get(), bytes.mutable_data(), size) == static_cast<zip_int64_t>(size) &&
+                     zip_fread(member.get(), &beyond, 1) == 0;
+  require_intact(whole, name);
+  return bytes;
+}
+
+Bytes Zip::borrow(const std::string& name) const {
+  const zip_stat_t status = reader_->status_of(name);
+  if (status.comp_method != ZIP_CM_STORE || status.size != status.comp_size) return read(name);
+
+  char first = 0;
+  if (zip_fread(reader_->open(name).get(), &first, 1) != 1) return read(name);
+  const Bytes& file = reader_->file;
+  const size_t start = reader_->last_read_start;
+  const bool located = reader_->position == start + 1 && status.size <= file.size() - start;
+  const bool aligned = reinterpret_cast<uintptr_t>(file.data() + start) % alignof(int64_t) == 0;
+  if (!located || !aligned) return read(name);
+  // libzip's own CRC, which is zlib's, is several times slower.
+  require_intact(libdeflate_crc32(0, file.data() + start, status.size) == status.crc, name);
+  return file.slice(start, status.size);
+}
+
+}  // namespace wootz::pt2

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cmath>
+
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "frontends/llm/network.hpp"
+
+// Each architecture is one function, in the file of its name, that gives the logits of every token.
+
+namespace wootz::llm {
+
+ir::Value llama(const Network& network);
+ir::Value qwen2(const Network& network);
+ir::Value qwen3(const Network& network);
+ir::Value gemma3(const Network& network);
+ir::Value gemma4(const Network& network);
+
+struct Architecture {
+  std::string_view name;  // As general.architecture has it.
+  ir::Value (*forward)(const Network& network);
+};
+
+inline constexpr Architecture architectures[] = {
+    {"llama", llama}, {"qwen2", qwen2}, {"qwen3", qwen3}, {"gemma3", gemma3}, {"gemma4", gemma4}};
+
+inline double root_of(int64_t size) { return std::sqrt(static_cast<double>(size)); }
+
+}  // namespace wootz::llm

@@ -1,0 +1,40 @@
+// Gemma 3's text model. Its norms multiply by 1 + weight, and the file's weights have the 1 added already.
+
+#include "frontends/llm/architectures.hpp"
+
+namespace wootz::llm {
+namespace {
+
+// Converters write no key for it. The 27B, which alone has 62 layers, divides by another size than that of
+// its heads.
+double attention_scale(const Keys& keys) {
+  return 1 /
+         root_of(keys.layers() == 62 ? keys.width() / keys.size("attention.head_count") : keys.head_size());
+}
+
+}  // namespace
+
+ir::Value gemma3(const Network& network) {
+  const Keys& keys = network.keys();
+  const int64_t head_size = keys.head_size();
+  // The defaults are the same keys under Ollama's names.
+  const double global_base = keys.real("rope.global.freq_base", 1e4);
+  const double sliding_base = keys.real("rope.freq_base_swa", keys.real("rope.local.freq_base", 1e4));
+  const Rope global_rope = network.rope(scaled_frequencies(keys, head_size, global_base));
+  const Rope sliding_rope = network.rope(plain_frequencies(head_size, sliding_base));
+
+  ir::Value x = network.embed("token_embd", keys.width()) * root_of(keys.width());
+  for (int64_t i = 0; i < keys.layers(); ++i) {
+    const Layer layer = network.layer(i);
+    const int64_t window = keys.sliding_window(i, 6);
+    const Rope& rope = window > 0 ? sliding_rope : global_rope;
+    const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
+    const ir::Value queries = layer.norm_and_turn(q, "attn_q_norm", rope);
+    const ir::KvCache cache = layer.remember(layer.norm_and_turn(k, "attn_k_norm", rope), v, window);
+    x = x + layer.norm(layer.attend(queries, cache, attention_scale(keys)), "post_attention_norm");
+    x = x + layer.norm(layer.feed_forward(layer.norm(x, "ffn_norm"), ir::gelu_tanh), "post_ffw_norm");
+  }
+  return network.logits(x);
+}
+
+}  // namespace wootz::llm

@@ -1,0 +1,118 @@
+#pragma once
+
+#include "compiler/ops/blocks.hpp"
+#include "compiler/ops/kv_cache.hpp"
+#include "frontends/llm/keys.hpp"
+#include "frontends/llm/rope.hpp"
+#include "frontends/llm/weights.hpp"
+
+// The vocabulary in which architectures are written. Activations are float32, with a row for each token.
+// Tensors go by their names in the file, less "blk.N." and ".weight".
+
+namespace wootz::llm {
+
+// How much the KV cache holds.
+struct CachePlan {
+  DType dtype = DType::f16;
+  int64_t context = 0;
+  int64_t spare_slots = 0;  // Of a ring, beyond its window.
+};
+
+// What all parts of one entry point's graph share.
+struct Pass {
+  const Keys& keys;
+  Weights& weights;
+  CachePlan cache;
+  ir::Value tokens;     // int64 [tokens]
+  ir::Value positions;  // The same.
+};
+
+// The tensors whose names share a prefix.
+class Scope {
+ public:
+  using Activation = ir::Value (*)(ir::Value);
+
+  Scope(const Pass& pass, std::string prefix) : pass_(pass), prefix_(std::move(prefix)) {}
+
+  const Keys& keys() const { return pass_.keys; }
+  bool has(const std::string& name) const { return pass_.weights.has(prefix_ + name + ".weight"); }
+
+  // Takes a name with its ending, such as "ffn_gate_inp.scale".
+  ir::Value vector(const std::string& name, int64_t length) const;
+  // An RMS norm of the last axis, without a weight or with one.
+  ir::Value norm(ir::Value x) const;
+  ir::Value norm(ir::Value x, const std::string& name) const;
+  // rope(norm(heads, name)). It turns before it scales, so that one kernel can do both.
+  ir::Value norm_and_turn(ir::Value heads, const std::string& name, const Rope& rope) const;
+  // The product with a matrix.
+  ir::Value product(ir::Value x, const std::string& name, int64_t outputs) const;
+  // The same, times its scale and plus its bias, where the file has them.
+  ir::Value linear(ir::Value x, const std::string& name, int64_t outputs) const;
+  // For a weight that the file may hold, with its scale, though the model does not use it.
+  void ignore(const std::string& name) const;
+
+ protected:
+  // Those of one type that follow each other share a matmul.
+  std::vector<ir::Value> linears(ir::Value x, std::vector<MatrixPart> parts) const;
+  ir::BlockMatrix matrix(std::vector<MatrixPart> parts, int64_t depth, int64_t experts = 0) const;
+  ir::Value scaled_and_biased(ir::Value sums, const MatrixPart& part) const;
+  // What is built from now on stands for this operation in profiles and errors.
+  void begin(std::string_view operation, const std::string& name) const;
+
+  const Pass& pass_;
+  std::string prefix_;
+};
+
+// Each is [tokens, heads, head size].
+struct Heads {
+  ir::Value queries;
+  ir::Value keys;
+  ir::Value values;
+};
+
+struct Projection {
+  int64_t head_size = 0;
+  bool pairs_neighbours = false;    // The original model's rope turns each element with the next.
+  bool values_may_be_keys = false;  // In a layer without attn_v.
+};
+
+class Layer : public Scope {
+ public:
+  Layer(const Pass& pass, int64_t index);
+
+  int64_t index() const { return index_; }
+
+  Heads project(ir::Value x, const Projection& projection) const;
+  ir::Value project_queries(ir::Value x, int64_t head_size) const;
+  // A window of zero is the whole context.
+  ir::KvCache remember(ir::Value keys, ir::Value values, int64_t window = 0) const;
+  // Attention, and then attn_output. The file's attention.scale takes the place of `scale`.
+  ir::Value attend(ir::Value queries, const ir::KvCache& cache, double scale) const;
+  // ffn_down(activation(ffn_gate x) * ffn_up x)
+  ir::Value feed_forward(ir::Value x, Activation activation) const;
+  // The same for the experts with the highest scores, [tokens, experts], mixed by the softmax of those
+  // scores.
+  ir::Value mix_experts(ir::Value x, ir::Value scores, Activation activation) const;
+
+ private:
+  int64_t heads() const { return keys().size_of_layer("attention.head_count", index_); }
+
+  int64_t index_;
+};
+
+class Network : public Scope {
+ public:
+  explicit Network(const Pass& pass) : Scope(pass, "") {}
+
+  Layer layer(int64_t index) const { return {pass_, index}; }
+  // The tokens' rows of a table.
+  ir::Value embed(const std::string& name, int64_t width) const;
+  Rope rope(const Frequencies& frequencies) const;
+  // The same, slowed by the file's rope_freqs if it has them.
+  Rope rope_with_divisors(Frequencies frequencies) const;
+  // output_norm, then output or else the embeddings, then cap * tanh(x / cap) unless the cap is zero. The
+  // file's final_logit_softcapping takes the place of `cap`.
+  ir::Value logits(ir::Value x, double cap = 0) const;
+};
+
+}  // namespace wootz::llm

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "formats/gguf/file.hpp"
+#include "compiler/ir/block_packing.hpp"
+
+namespace wootz::llm {
+
+// One of GGUF's ways to store weights, and the format that holds exactly the same values.
+struct TensorType {
+  uint32_t number;
+  std::string_view name;
+  int block_bytes;
+  BlockFormat format;
+  void (*take_apart)(const uint8_t* bytes, ir::Block& block) = nullptr;  // Floats have none.
+};
+
+// Throws an Error that names the tensor's type, and lists the ones that there are.
+const TensorType& type_of(const gguf::Tensor& tensor);
+
+}  // namespace wootz::llm

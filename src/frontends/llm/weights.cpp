@@ -1,0 +1,199 @@
+#include "frontends/llm/weights.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/error.hpp"
+#include "compiler/ir/op.hpp"
+#include "frontends/llm/tensor_types.hpp"
+#include "runtime/cpu/parallel.hpp"
+
+namespace wootz::llm {
+namespace {
+
+using ir::panel_width;
+
+// How much is packed between two reports of progress.
+constexpr int64_t slice_bytes = 16 << 20;
+
+std::string shape_text(const std::vector<int64_t>& shape) {
+  return to_string(ir::Shape(shape.begin(), shape.end()));
+}
+
+// Gives the tensor's size in bytes.
+size_t checked_size(const gguf::Tensor& tensor, const std::vector<int64_t>& shape) {
+  const auto without_ones = [](std::vector<int64_t> sizes) {
+    sizes.erase(sizes.begin(), std::ranges::find_if(sizes, [](int64_t size) { return size != 1; }));
+    return sizes;
+  };
+  if (without_ones(tensor.shape) != without_ones(shape)) {
+    fail("the tensor '{}' has the shape {}, but the model's keys need {}; convert the model again",
+         escaped(tensor.name), shape_text(tensor.shape), shape_text(shape));
+  }
+  const TensorType& type = type_of(tensor);
+  const int block = type.format.block_weights();
+  if (shape.back() % block != 0)
+    fail("the rows of the tensor '{}' have {} weights, which is not whole blocks of {}", escaped(tensor.name),
+         shape.back(), type.name);
+  ir::Shape factors(shape.begin(), shape.end() - 1);
+  factors.insert(factors.end(), {shape.back() / block, type.block_bytes});
+  const auto bytes = static_cast<size_t>(product(factors).value());
+  if (bytes > tensor.file->size() - tensor.offset) {
+    fail("'{}' ends before its tensor '{}' does; if it was downloaded, download it again",
+         escaped(tensor.file->path()), escaped(tensor.name));
+  }
+  return bytes;
+}
+
+void pack_row(const TensorType& type, std::span<const std::byte> row, int column, std::byte* panel) {
+  if (type.format.is_float()) return ir::pack_floats(type.format, row, column, panel);
+  ir::Block block;
+  for (size_t index = 0; index * type.block_bytes < row.size(); ++index) {
+    type.take_apart(reinterpret_cast<const uint8_t*>(&row[index * type.block_bytes]), block);
+    ir::pack_block(type.format, block, static_cast<int64_t>(index), column, panel);
+  }
+}
+
+// A task is one panel of one expert.
+class Packer {
+ public:
+  Packer(const TensorType& type, const std::vector<MatrixPart>& parts,
+         std::vector<const gguf::Tensor*> sources, int64_t depth, const Array& panels)
+      : type_(type),
+        parts_(parts),
+        sources_(std::move(sources)),
+        row_bytes_(depth / type.format.block_weights() * type.block_bytes),
+        panels_(panels) {}
+
+  void pack(const std::function<void(int64_t bytes)>& done) const {
+    const int64_t tasks = panels_.shape[0] * panels_.shape[1];
+    const int64_t per_slice = std::max<int64_t>(slice_bytes / panels_.shape[2], 1);
+    for (int64_t first = 0; first < tasks; first += per_slice) {
+      const int64_t count = std::min(per_slice, tasks - first);
+      runtime::for_each_task(count, [&](int64_t task) { pack_panel(first + task); });
+      done(count * panel_width * row_bytes_);
+    }
+  }
+
+ private:
+  struct Row {
+    const ReadOnlyFile* file = nullptr;  // Null past the last row.
+    uint64_t offset = 0;
+
+    bool operator==(const Row&) const = default;
+  };
+
+  void pack_panel(int64_t task) const {
+    std::byte* panel = panels_.bytes.mutable_data() + task * panels_.shape[2];
+    const int64_t expert = task / panels_.shape[1];
+    const int64_t first_output = task % panels_.shape[1] * panel_width;
+    if (task % panels_.shape[1] == panels_.shape[1] - 1) std::memset(panel, 0, panels_.shape[2]);
+
+    // Rows that follow each other in the file are read together, and packed while they are in the cache.
+    const Bytes buffer = Bytes::allocate(panel_width * row_bytes_);
+    for (int column = 0; column < panel_width;) {
+      const auto [file, offset] = row(expert, first_output + column);
+      if (file == nullptr) break;
+      size_t count = 1;
+      while (column + count < panel_width &&
+             row(expert, first_output + column + static_cast<int64_t>(count)) ==
+                 Row{file, offset + count * row_bytes_})
+        ++count;
+      file->read(offset, {buffer.mutable_data(), count * row_bytes_});
+      for (size_t i = 0; i < count; ++i)
+        pack_row(type_, {buffer.data() + i * row_bytes_, static_cast<size_t>(row_bytes_)}, column++, panel);
+    }
+  }
+
+  Row row(int64_t expert, int64_t output) const {
+    for (size_t i = 0; i < parts_.size(); output -= parts_[i++].outputs) {
+      if (output >= parts_[i].outputs) continue;
+      if (const int64_t head = parts_[i].interleaved_head; head > 0)
+        output = output / head * head + output % (head / 2) * 2 + output % head / (head / 2);
+      return {sources_[i]->file, sources_[i]->offset + (expert * parts_[i].outputs + output) * row_bytes_};
+    }
+    return {};
+  }
+
+  const TensorType& type_;
+  const std::vector<MatrixPart>& parts_;
+  std::vector<const gguf::Tensor*> sources_;
+  int64_t row_bytes_;
+  const Array& panels_;
+};
+
+}  // namespace
+
+const gguf::Tensor& Weights::find(const std::string& name) {
+  const gguf::Tensor* tensor = file_.find(name);
+  require(tensor != nullptr, "the file lacks the tensor '{}'", name);
+  read_.insert(name);
+  return *tensor;
+}
+
+std::vector<std::string> Weights::unread() const {
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : file_.tensors()) {
+    if (!read_.contains(name)) names.emplace_back(name);
+  }
+  return names;
+}
+
+bool Weights::have_one_type(const std::string& a, const std::string& b) {
+  return find(a).type == find(b).type;
+}
+
+const Array& Weights::vector(const std::string& name, int64_t length) {
+  const gguf::Tensor& tensor = find(name);
+  const size_t size = checked_size(tensor, {length});
+  if (const auto found = vectors_.find(name); found != vectors_.end()) return found->second;
+
+  // By way of a panel, which is the one place that knows what each format's values are.
+  const TensorType& type = type_of(tensor);
+  std::vector<std::byte> panel(ir::panel_bytes(type.format, length));
+  const Bytes data = tensor.file->read(tensor.offset, size);
+  pack_row(type, {data.data(), data.size()}, 0, panel.data());
+  const Array values = Array::allocate(DType::f32, {length});
+  ir::unpack_column(type.format, panel.data(), 0, values.mutable_elements<float>());
+  return vectors_[name] = values;
+}
+
+// Matrices share allocations, so that small ones lie in huge pages too. What is never used is never resident.
+Array Weights::allocate_panels(std::vector<int64_t> shape) {
+  constexpr size_t shared_bytes = 32 * huge_page_bytes;
+  const auto bytes = static_cast<size_t>(shape[0] * shape[1] * shape[2]);
+  if (bytes > shared_bytes / 4) return Array::allocate(DType::u8, std::move(shape));
+  const size_t padded = (bytes + cache_line_bytes - 1) / cache_line_bytes * cache_line_bytes;
+  if (padded > spare_.size()) spare_ = Bytes::allocate(shared_bytes);
+  const Bytes taken = std::exchange(spare_, spare_.slice(padded, spare_.size() - padded));
+  return {DType::u8, std::move(shape), taken.slice(0, bytes)};
+}
+
+const PackedMatrix& Weights::matrix(const std::vector<MatrixPart>& parts, int64_t depth, int64_t experts) {
+  std::string key;
+  std::vector<const gguf::Tensor*> sources;
+  int64_t outputs = 0;
+  for (const MatrixPart& part : parts) {
+    key += part.name + ' ';
+    sources.push_back(&find(part.name));
+    checked_size(*sources.back(),
+                 experts > 0 ? std::vector{experts, part.outputs, depth} : std::vector{part.outputs, depth});
+    outputs += part.outputs;
+  }
+  if (const auto found = matrices_.find(key); found != matrices_.end()) return found->second;
+
+  const TensorType& type = type_of(find(parts[0].name));
+  const Array panels =
+      allocate_panels({std::max<int64_t>(experts, 1), (outputs + panel_width - 1) / panel_width,
+                       ir::panel_bytes(type.format, depth)});
+  Packer(type, parts, std::move(sources), depth, panels).pack([&](int64_t bytes) {
+    file_.require_unchanged();
+    bytes_done_ += bytes;
+    if (progress_)
+      progress_(std::min(static_cast<double>(bytes_done_) / static_cast<double>(file_.bytes()), 1.0));
+  });
+  return matrices_[key] = {panels, type.format};
+}
+
+}  // namespace wootz::llm

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "base/array.hpp"
+#include "base/block_format.hpp"
+#include "formats/gguf/file.hpp"
+
+namespace wootz::llm {
+
+// A matrix of the file, as [outputs, depth] or [experts, outputs, depth].
+struct MatrixPart {
+  std::string name;
+  int64_t outputs = 0;
+  // If rope pairs its outputs with their neighbours, the size of a head. Each head is then reordered to its
+  // even outputs and then its odd ones, so that rope can pair halves, which lie in whole vectors. Doing the
+  // same to queries and keys leaves their products as they were.
+  int64_t interleaved_head = 0;
+};
+
+struct PackedMatrix {
+  Array panels;
+  BlockFormat format;
+};
+
+// Turns a file's tensors into what kernels read, once each. It holds only a few rows of the file at a time.
+// Every tensor is checked against the shape that is asked for.
+class Weights {
+ public:
+  // `progress` is told the share of the file that is done, and may throw.
+  Weights(const gguf::File& file, std::function<void(double)> progress)
+      : file_(file), progress_(std::move(progress)) {}
+
+  bool has(const std::string& name) const { return file_.find(name) != nullptr; }
+  bool have_one_type(const std::string& a, const std::string& b);
+
+  // As float32 [length].
+  const Array& vector(const std::string& name, int64_t length);
+  // The parts, which have one type, one after another. Without experts, `experts` is zero.
+  const PackedMatrix& matrix(const std::vector<MatrixPart>& parts, int64_t depth, int64_t experts = 0);
+
+  // For a tensor that the architecture knows to be unused. The file need not have it.
+  void ignore(const std::string& name) { read_.insert(name); }
+  std::vector<std::string> unread() const;
+
+ private:
+  // It then counts as read.
+  const gguf::Tensor& find(const std::string& name);
+  Array allocate_panels(std::vector<int64_t> shape);
+
+  const gguf::File& file_;
+  std::function<void(double)> progress_;
+  uint64_t bytes_done_ = 0;
+  Bytes spare_;  // What is left of the latest allocation.
+  std::set<std::string, std::less<>> read_;
+  std::map<std::string, Array> vectors_;
+  std::map<std::string, PackedMatrix> matrices_;
+};
+
+}  // namespace wootz::llm

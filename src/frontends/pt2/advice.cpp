@@ -1,0 +1,68 @@
+#include "frontends/pt2/advice.hpp"
+
+#include <algorithm>
+
+#include "base/split.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+constexpr std::string_view random_operators =
+    "_fused_dropout _sample_dirichlet _standard_gamma bernoulli binomial cauchy exponential geometric "
+    "log_normal multinomial normal normal_functional poisson rand rand_like randint randint_like randn "
+    "randn_like random randperm rrelu_with_noise_functional uniform";
+
+bool is_random(std::string_view name) {
+  if (name.ends_with('_')) name.remove_suffix(1);
+  return std::ranges::count(split_words(random_operators), name) != 0;
+}
+
+bool has_complex_tensor(const FxNode& node, const FxGraph& graph) {
+  const auto is_complex = [&](const Argument& value) {
+    const auto found = graph.tensors.find(value.name);
+    return found != graph.tensors.end() && found->second.unsupported == "complex";
+  };
+  return std::ranges::any_of(node.outputs, is_complex) ||
+         std::ranges::any_of(node.inputs, is_complex, &NamedArgument::value);
+}
+
+bool is_quantized(std::string_view target) {
+  constexpr std::string_view marks[] = {"quantize",  "torchao.", "_int4pack",
+                                        "_int8pack", "_quant_",  "qparams"};
+  return std::ranges::any_of(marks, [&](std::string_view mark) { return target.find(mark) != target.npos; });
+}
+
+}  // namespace
+
+std::string_view advice_for(const FxNode& node, const FxGraph& graph) {
+  const std::vector<std::string_view> parts = split_words(node.target, '.');
+  const std::string_view library = parts.empty() ? "" : parts[0];
+  const std::string_view name = parts.size() > 1 ? parts[1] : "";
+  const bool is_pytorchs = library == "aten" || library == "prims";
+  if (is_pytorchs && is_random(name)) return "Random operators are refused: make their results inputs.";
+  if (has_complex_tensor(node, graph) || (is_pytorchs && name == "stft")) {
+    return "Wootz has no complex tensors and no FFT: do that part outside the model, or on real and "
+           "imaginary "
+           "parts. A Fourier transform is a matmul or conv1d with fixed sines and cosines.";
+  }
+  if (is_quantized(node.target)) {
+    return "Wootz lacks PyTorch's quantised operators: export the model before it is quantised, or define "
+           "them "
+           "with wootz.register_lowering in Python.";
+  }
+  if (library == "higher_order") {
+    return "Write a higher-order operator with torch.cond, torch.while_loop or a Python loop. If the model "
+           "came "
+           "as a .pt2 file, first try wootz.compile(torch.export.load(path)).";
+  }
+  if (!is_pytorchs) {
+    return "An export does not say what another library's operator computes: define it with "
+           "wootz.register_lowering in Python, or call it outside the model.";
+  }
+  if (name.find("backward") != name.npos) return "Wootz computes no gradients: export only the forward pass.";
+  return "Define a missing operator with wootz.register_lowering in Python. If the model came as a .pt2 "
+         "file, "
+         "first try wootz.compile(torch.export.load(path)), which decomposes many.";
+}
+
+}  // namespace wootz::pt2

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "frontends/pt2/samples.hpp"
+#include "frontends/pt2/schema.hpp"
+#include "formats/zip/zip.hpp"
+
+namespace wootz::pt2 {
+
+// A parameter, buffer or constant. Every element that `meta` addresses lies inside `storage`.
+struct Weight {
+  TensorMeta meta;
+  std::string storage_name;  // The same for tied weights.
+  Bytes storage;
+};
+
+// The parts of a .pt2 file. No pickle in it is ever run.
+class Archive {
+ public:
+  // Throws Error that says what the file is, if it is not an export.
+  explicit Archive(Bytes file);
+
+  const ExportedProgram& program() const { return program_; }
+  Weight weight(const std::string& name);
+  // The JSON that program() was read from.
+  Bytes program_document() const;
+  // One for each of tensor_inputs(), and inside its storage. Throws Error if they are missing or unreadable.
+  std::vector<Sample> samples() const;
+
+ private:
+  void add_payloads(const std::string& folder, const std::string& list);
+
+  Zip zip_;
+  std::string program_member_;
+  std::string samples_member_;
+  ExportedProgram program_;
+  Payloads payloads_;
+  std::unordered_map<std::string, Bytes> storages_;
+};
+
+// The names of the tensors that a caller passes.
+std::vector<std::string> tensor_inputs(const ExportedProgram& program);
+
+}  // namespace wootz::pt2

@@ -1,0 +1,150 @@
+#include "frontends/pt2/ops/axis.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/shape.hpp"
+#include "frontends/pt2/strides.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Size;
+
+int axis_of(Call& c, const Tensor& x) {
+  require(x.rank() > 0, "a tensor of rank 0 has no axis");
+  return c.axis("dim", x.rank(), 0);
+}
+
+Layout without_axis(Layout layout, int axis) {
+  layout.shape.erase(layout.shape.begin() + axis);
+  layout.access.strides.erase(layout.access.strides.begin() + axis);
+  return layout;
+}
+
+}  // namespace
+
+Size clamped_bound(const Size& bound, const Size& extent) {
+  if (bound == INT64_MAX) return extent;
+  Size from_start = ir::min(bound, extent);
+  if (bound.range().min >= 0) return from_start;
+  const Size from_end = ir::max(bound + extent, 0);
+  return bound.range().max < 0 ? from_end : from_start + ir::less(bound, 0) * (from_end - from_start);
+}
+
+Tensor narrowed(const Tensor& x, int axis, const Size& start, const Size& count, const Size& step) {
+  Layout layout = x.layout();
+  Size& stride = layout.access.strides[axis];
+  layout.access.offset = layout.access.offset + start * stride;
+  layout.shape[axis] = count;
+  stride = stride * step;
+  return x.with_layout(std::move(layout));
+}
+
+Tensor sliced(Call& c, const Tensor& x) {
+  const int axis = axis_of(c, x);
+  const Size& extent = x.shape()[axis];
+  const Size start = clamped_bound(c.size("start", 0), extent);
+  const Size end = clamped_bound(c.size("end", INT64_MAX), extent);
+  const Size step = c.size("step", 1);
+  c.builder().guard(ir::less(0, step), "the step of a slice is positive");
+  learn_offset(c, 0, axis, start);
+  return narrowed(x, axis, start, ir::ceil_divide(ir::max(end - start, 0), step), step);
+}
+
+Tensor selected(Call& c, const Tensor& x) {
+  const int axis = axis_of(c, x);
+  const Size& extent = x.shape()[axis];
+  const Size index = c.size("index");
+  guard_within(c.builder(), index, -extent, extent - 1, "the index");
+  const Size start = index + ir::less(index, 0) * extent;
+  learn_offset(c, 0, axis, start);
+  return x.with_layout(without_axis(narrowed(x, axis, start, 1).layout(), axis));
+}
+
+void learn_offset(Call& c, size_t result, int axis, const Size& start) {
+  if (result >= c.node().outputs.size()) return;
+  const SymInt& offset = c.scope().meta(c.node().outputs[result].name).storage_offset;
+  const TensorMeta& self = c.meta("self");
+  if (!offset.expression.starts_with("Symbol('u") || axis >= std::ssize(self.strides)) return;
+  Symbols& symbols = c.symbols();
+  symbols.learn(offset, symbols.size(self.storage_offset) + start * symbols.size(self.strides[axis]));
+}
+
+Tensor diagonal(Call& c, const Tensor& x) {
+  return diagonal_of(x, c.size("offset", 0), c.axis("dim1", x.rank(), 0), c.axis("dim2", x.rank(), 1));
+}
+
+Tensor diagonal_of(const Tensor& x, const Size& offset, int rows, int columns) {
+  require(rows != columns, "dim1 and dim2 are the same axis");
+  const Size first_row = ir::min(ir::max(-offset, 0), x.shape()[rows]);
+  const Size first_column = ir::min(ir::max(offset, 0), x.shape()[columns]);
+  Layout layout = narrowed(narrowed(x, rows, first_row, 1), columns, first_column, 1).layout();
+  layout.shape.push_back(ir::min(x.shape()[rows] - first_row, x.shape()[columns] - first_column));
+  layout.access.strides.push_back(layout.access.strides[rows] + layout.access.strides[columns]);
+  return x.with_layout(without_axis(without_axis(layout, std::max(rows, columns)), std::min(rows, columns)));
+}
+
+Tensor strided(Call& c, const Tensor& x) {
+  c.has("storage_offset") ? pin_storage(c) : pin_strides(c);
+  const Size offset = c.size("storage_offset", c.symbols().size(c.meta("self").storage_offset));
+  const Layout layout{c.sizes("size"), {c.sizes("stride"), offset}};
+  require(layout.shape.size() == layout.access.strides.size(), "`size` and `stride` differ in length");
+  if (ir::product(layout.shape) == 0) return x.with_layout(Layout::dense(layout.shape));
+  const Tensor memory = x.memory();
+  Size last = offset;
+  Size smallest = offset;
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    last = last + (layout.shape[axis] - 1) * layout.access.strides[axis];
+    smallest = ir::min(smallest, ir::min(layout.shape[axis], layout.access.strides[axis]));
+  }
+  c.builder().guard(ir::less_equal(0, smallest), "sizes, strides and the offset are not negative");
+  c.builder().guard(ir::max(ir::less(last, memory.shape()[0]), ir::equal(ir::product(layout.shape), 0)),
+                    "the view lies inside its storage");
+  return memory.with_layout(layout);
+}
+
+Tensor expanded(const Tensor& x, const ir::Shape& shape) {
+  require(x.rank() <= std::ssize(shape), "it cannot remove axes");
+  Layout layout = x.layout();
+  const size_t added = shape.size() - layout.shape.size();
+  layout.shape.insert(layout.shape.begin(), added, 1);
+  layout.access.strides.insert(layout.access.strides.begin(), added, 0);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == -1 || shape[axis] == layout.shape[axis]) continue;
+    if (layout.shape[axis] == 1) {
+      layout.access.strides[axis] = 0;
+    } else {
+      x.builder().guard_equal(layout.shape[axis], shape[axis], "the sizes before and after expand");
+    }
+    layout.shape[axis] = shape[axis];
+  }
+  return x.with_layout(std::move(layout));
+}
+
+ir::Value mirrored(ir::Value x, int axis) {
+  return ir::slice(x, axis, ir::max(x.extent(axis) - 1, 0), x.extent(axis), -1);
+}
+
+ir::Value concatenated(std::vector<ir::Value> parts, int axis, DType dtype) {
+  if (std::ranges::any_of(parts, [](ir::Value part) { return part.rank() > 1; }))
+    std::erase_if(parts, [](ir::Value part) { return part.shape() == ir::Shape{0}; });
+  for (ir::Value& part : parts) part = ir::convert(part, dtype);
+  return ir::concat(parts, axis);
+}
+
+ir::Value positions(ir::Builder& builder, const Size& count, int axis, int rank) {
+  ir::Shape shape(rank, 1);
+  shape[axis] = count;
+  return builder.iota(shape);
+}
+
+void guard_within(ir::Builder& builder, const Size& value, const Size& low, const Size& high,
+                  std::string_view what) {
+  const std::string text = fmt::format("{} {} is between {} and {}", what, value, low, high);
+  builder.guard(ir::less_equal(low, value), text);
+  builder.guard(ir::less_equal(value, high), text);
+}
+
+}  // namespace wootz::pt2

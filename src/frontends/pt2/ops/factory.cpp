@@ -1,0 +1,104 @@
+#include <numbers>
+
+#include "base/error.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/shape.hpp"
+#include "frontends/pt2/lowering.hpp"
+#include "frontends/pt2/ops/axis.hpp"
+#include "frontends/pt2/ops/scalar.hpp"
+
+// Tensors made from nothing.
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Value;
+
+// From `size`, or like `self`.
+ir::Type requested_type(Call& c) {
+  c.ignore({"self", "stride", "physical_layout"});
+  return {c.dtype(), c.has("size") ? c.sizes("size") : c.tensor("self").shape()};
+}
+
+template <int value>
+Results constant(Call& c) {
+  return c.builder().fill_integer(requested_type(c), value);
+}
+
+Results full(Call& c) {
+  const ir::Type type = requested_type(c);
+  return ir::broadcast_to(fill_value(c, "fill_value", type), type.shape);
+}
+
+// The export has worked out the length.
+Results arange(Call& c) {
+  c.ignore({"end"});
+  const DType dtype =
+      is_float(c.promoted({"start", "step"})) && is_float(c.dtype()) ? DType::f64 : DType::i64;
+  Value x = ir::convert(c.builder().iota(c.type().shape), dtype);
+  if (c.has("step") && c.literal("step") != 1) x = x * c.value_as("step", dtype);
+  if (c.has("start") && c.literal("start") != 0) x = x + c.value_as("start", dtype);
+  return ir::convert(ir::convert(x, ir::wide_dtype(c.dtype())), c.dtype());
+}
+
+// In float64, and from the nearer end, so that both ends are exact.
+Value evenly_spaced(Value start, Value end, const ir::Size& steps) {
+  ir::Builder& builder = start.builder();
+  const Value position = convert(builder.iota({steps}), DType::f64);
+  const Value last = convert(builder.fill_size({}, ir::max(steps - 1, 1)), DType::f64);
+  const Value step = (end - start) / last;
+  return select(position * 2 < last, start + step * position, end - step * (last - position));
+}
+
+// PyTorch converts the ends to the result's dtype first.
+Value from_start_to_end(Call& c) {
+  const auto end = [&](Call::Name name) { return convert(scalar(c, name, c.dtype()), DType::f64); };
+  const Value start = end("start");
+  return evenly_spaced(start, end("end"), c.size("steps"));
+}
+
+// Of integers, a power that is off in its last bit would be off by one.
+Results logspace(Call& c) {
+  require(is_float(c.dtype()), "dtype={} is not supported", c.dtype());
+  c.ignore({"end"});  // One step is `start` as it was given.
+  const Value exponent =
+      c.size("steps") == 1 ? reshape(c.value_as("start", DType::f64), {1}) : from_start_to_end(c);
+  return convert(pow(like(exponent, c.real("base", 10)), exponent), c.dtype());
+}
+
+// alpha - beta * cos(angle) around a circle. A periodic window stops one step short of its start.
+Value cosine_window(Call& c, double alpha, double beta) {
+  const int64_t length = c.integer("window_length");
+  const auto steps = static_cast<double>(c.flag("periodic", true) ? length : length - 1);
+  if (length <= 1) return c.builder().fill({c.dtype(), {length}}, 1);
+  const Value angle = convert(c.builder().iota({length}), DType::f64) * (2 * std::numbers::pi / steps);
+  return convert(alpha - beta * cos(angle), c.dtype());
+}
+
+Results eye(Call& c) {
+  const Value rows = positions(c.builder(), c.size("n"), 0, 2);
+  const Value columns = positions(c.builder(), c.size("m", c.size("n")), 1, 2);
+  return ir::convert(equals(rows, columns), c.dtype());
+}
+
+constexpr Lowering table[] = {
+    // An empty tensor gets zeros too, so that the same input gives the same bits.
+    {"zeros zeros_like new_zeros zero empty empty_like new_empty "
+     "new_empty_strided empty_strided empty_permuted",
+     constant<0>},
+    {"ones ones_like new_ones", constant<1>},
+    {"full full_like new_full", full},
+    {"scalar_tensor", [](Call& c) { return scalar_tensor(c, "s", c.dtype()); }},
+    {"arange", arange},
+    {"linspace", [](Call& c) -> Results { return convert(from_start_to_end(c), c.dtype()); }},
+    {"logspace", logspace},
+    {"hann_window", [](Call& c) { return cosine_window(c, 0.5, 0.5); }},
+    {"hamming_window", [](Call& c) { return cosine_window(c, c.real("alpha", 0.54), c.real("beta", 0.46)); }},
+    {"eye", eye},
+};
+
+}  // namespace
+
+std::span<const Lowering> factory_lowerings() { return table; }
+
+}  // namespace wootz::pt2

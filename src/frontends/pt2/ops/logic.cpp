@@ -1,0 +1,131 @@
+#include "compiler/ops/bits.hpp"
+#include "compiler/ops/formula.hpp"
+#include "frontends/pt2/ops/operand.hpp"
+#include "frontends/pt2/ops/scalar.hpp"
+
+// Comparisons, choices, and operations on bits.
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Value;
+using Op = ir::ScalarOp;
+
+template <Op op>
+Value bitwise(Value a, Value b) {
+  return pointwise(op, {a, b});
+}
+
+template <Op op>
+Results logical(Call& c) {
+  return pointwise(op, {c.value_as("self", DType::boolean), c.value_as("other", DType::boolean)});
+}
+
+template <Op op, bool swapped = false>
+Results compare(Call& c) {
+  const DType dtype = c.promoted({"self", "other"});
+  const Value a = c.value_as("self", dtype);
+  const Value b = c.value_as("other", dtype);
+  return swapped ? pointwise(op, {b, a}) : pointwise(op, {a, b});
+}
+
+Value everywhere(Value x, bool truth) {
+  return x.builder().fill_integer({DType::boolean, x.shape()}, truth ? 1 : 0);
+}
+
+Value is_finite(Value x) { return abs(x) < INFINITY; }
+Value is_highest(Value x) { return equals(x, INFINITY); }
+Value is_lowest(Value x) { return equals(x, -INFINITY); }
+
+template <Value (*test)(Value), bool of_integers = false>
+Results classify(Call& c) {
+  const Value x = c.value("self");
+  return is_float(x.dtype()) ? test(x) : everywhere(x, of_integers);
+}
+
+// PyTorch composes this of operators, so 16-bit floats round at each step.
+Results is_close(Call& c) {
+  const Value a = c.value("self");
+  const Value b = c.value("other");
+  const DType dtype = is_float(a.dtype()) ? a.dtype() : DType::f32;
+  const Value reference = convert(b, dtype);
+  const Value allowed = abs(convert(widen(reference) * c.real("rtol", 1e-5), dtype)) + c.real("atol", 1e-8);
+  const Value error = abs(convert(a, dtype) - reference);
+  const Value same = c.flag("equal_nan") ? equals(a, b) | (is_nan(a) & is_nan(b)) : equals(a, b);
+  if (c.real("rtol", 1e-5) == 0 && c.real("atol", 1e-8) == 0) return same;
+  return same | (is_finite(error) & (error <= allowed));
+}
+
+Results where(Call& c) {
+  const auto choice = [&](Call::Name name) {
+    const bool is_tensor = c.argument(name).kind == Argument::Kind::tensor;
+    return is_tensor ? c.value_as(name, c.dtype()) : scalar_tensor(c, name, c.dtype());
+  };
+  const Value condition = c.value_as("condition", DType::boolean);
+  const Value self = choice("self");
+  return select(condition, self, choice("other"));
+}
+
+Results copy_sign(Call& c) {
+  const Value magnitude = abs(operand(c, "self"));
+  return result(c, select(sign_bit(operand(c, "other")), -magnitude, magnitude));
+}
+
+Results next_after(Call& c) {
+  const Value x = c.value_as("self", common_dtype(c));
+  return ir::next_after(x, c.value_as("other", common_dtype(c)));
+}
+
+Results frexp(Call& c) {
+  const auto [fraction, exponent] = ir::frexp(c.value("self"));
+  return std::vector{fraction, exponent};
+}
+
+Results ldexp(Call& c) {
+  const Value x = operand(c, "self");
+  const Value exponent = c.value("other");
+  if (!is_float(exponent.dtype())) return result(c, ir::ldexp(x, exponent));
+  return result(c, x * pow(like(x, 2), operand(c, "other")));
+}
+
+constexpr Lowering table[] = {
+    {"eq", compare<Op::eq>},
+    {"ne not_equal", compare<Op::ne>},
+    {"lt less", compare<Op::lt>},
+    {"le less_equal", compare<Op::le>},
+    {"gt greater", compare<Op::lt, true>},
+    {"ge greater_equal", compare<Op::le, true>},
+    {"isclose", is_close},
+    {"isnan", classify<ir::is_nan>},
+    {"isinf", classify<ir::is_infinite>},
+    {"isposinf", classify<is_highest>},
+    {"isneginf", classify<is_lowest>},
+    {"isfinite", classify<is_finite, true>},
+    {"isreal", [](Call& c) { return everywhere(c.value("self"), true); }},
+
+    {"logical_and", logical<Op::bit_and>},
+    {"logical_or", logical<Op::bit_or>},
+    {"logical_xor", logical<Op::bit_xor>},
+    {"logical_not", [](Call& c) { return ~c.value_as("self", DType::boolean); }},
+    {"where.self where.Scalar where.ScalarSelf where.ScalarOther", where},
+    {"masked_fill",
+     [](Call& c) { return select(c.value("mask"), scalar(c, "value", c.dtype()), c.value("self")); }},
+
+    {"bitwise_not", [](Call& c) { return ~c.value("self"); }},
+    {"bitwise_and __and__", combine<bitwise<Op::bit_and>>},
+    {"bitwise_or __or__", combine<bitwise<Op::bit_or>>},
+    {"bitwise_xor __xor__", combine<bitwise<Op::bit_xor>>},
+    {"bitwise_left_shift __lshift__", combine<ir::shift_left>},
+    {"bitwise_right_shift __rshift__", combine<ir::shift_right>},
+    {"signbit", [](Call& c) { return sign_bit(c.value("self")); }},
+    {"copysign", copy_sign},
+    {"nextafter", next_after},
+    {"frexp", frexp},
+    {"ldexp", ldexp},
+};
+
+}  // namespace
+
+std::span<const Lowering> logic_lowerings() { return table; }
+
+}  // namespace wootz::pt2

@@ -1,0 +1,197 @@
+#include <cmath>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "compiler/ops/control_flow.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
+#include "frontends/pt2/lowering.hpp"
+#include "frontends/pt2/ops/einsum.hpp"
+#include "frontends/pt2/ops/operand.hpp"
+#include "frontends/pt2/ops/scalar.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Value;
+
+Value product(Call& c, Call::Name left, Call::Name right) {
+  return ir::matmul(ir::widen(c.value(left)), ir::widen(c.value(right)));
+}
+
+Value plain_product(Call& c, Call::Name right) { return ir::convert(product(c, "self", right), c.dtype()); }
+
+bool is_one(Call& c, Call::Name factor) { return !c.has(factor) || c.literal(factor) == 1; }
+
+// The factor is first rounded to `dtype`.
+Value scaled(Call& c, Value x, Call::Name factor, DType dtype) {
+  return is_one(c, factor) ? x : x * ir::convert(scalar(c, factor, dtype), x.dtype());
+}
+
+// beta * self + term. With a beta of 0, even NaN in `self` is ignored.
+Value added_to_self(Call& c, Value term, DType factors) {
+  const Value sum = term + scaled(c, c.value_as("self", term.dtype()), "beta", factors);
+  return is_one(c, "beta") ? sum : select(equals(c.value_as("beta", factors), 0), term, sum);
+}
+
+// beta * self + alpha * product. With an alpha of 0, BLAS ignores even NaN in the product. PyTorch calls it
+// for float32 and float64, if the condition `uses_blas` holds.
+Value added(Call& c, Value product, DType factors, const ir::Size& uses_blas = 1) {
+  Value term = scaled(c, product, "alpha", factors);
+  if (!is_one(c, "alpha") && !is_half(c.dtype())) {
+    const Value may_skip = ir::convert(c.builder().fill_size({}, uses_blas), DType::boolean);
+    term = select(may_skip & equals(c.value_as("alpha", factors), 0), 0, term);
+  }
+  return ir::convert(added_to_self(c, term, factors), c.dtype());
+}
+
+Results added_to_each(Call& c) {
+  constexpr int64_t fewest_for_blas = 400;
+  const Value products = product(c, "batch1", "batch2");
+  const ir::Size multiplications = products.extent(1) * products.extent(2) * c.tensor("batch1").shape()[2];
+  return added(c, products, products.dtype(), ir::less_equal(fewest_for_blas, multiplications));
+}
+
+// In 16 bits, PyTorch rounds each step of this.
+Results added_outer(Call& c) {
+  const Value column = scaled(c, ir::unsqueeze(c.value_as("vec1", c.dtype()), 1), "alpha", c.dtype());
+  return added_to_self(c, column * c.value_as("vec2", c.dtype()), c.dtype());
+}
+
+Results added_batches(Call& c) {
+  if (!is_half(c.dtype()))
+    return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}), c.dtype());
+  // PyTorch rounds the sum after each matrix of the batch.
+  const Value terms = scaled(c, product(c, "batch1", "batch2"), "alpha", DType::f32);
+  const auto remains = [&](Value done) { return done < done.builder().fill_size({}, terms.extent(0)); };
+  const auto add_next = [&](ir::Builder& /*body*/, const ir::Values& carried, const ir::Values& seen) {
+    const Value sum = carried[1] + ir::slices_at(seen[0], 0, carried[0]);
+    const Value done = carried[0] + 1;
+    return ir::Iteration{{done, ir::widen(ir::convert(sum, c.dtype()))}, remains(done)};
+  };
+  const Value none = c.builder().fill_size({}, 0);
+  const Value start = added_to_self(c, c.builder().fill({terms.dtype(), c.type().shape}, 0), DType::f32);
+  return ir::convert(ir::loop(remains(none), {none, start}, {terms}, add_next)[1], c.dtype());
+}
+
+// Labels for einsum(), one for each axis.
+std::string letters(char first, int count) {
+  require(count <= 26, "it is supported with at most 26 axes");
+  std::string labels(count, first);
+  std::iota(labels.begin(), labels.end(), first);
+  return labels;
+}
+
+Value tensordot(Value a, Value b, const std::vector<int>& axes_of_a, const std::vector<int>& axes_of_b) {
+  require(axes_of_a.size() == axes_of_b.size(), "the lists of axes differ in length");
+  const std::string left = letters('A', a.rank());
+  std::string right = letters('a', b.rank());
+  for (size_t i = 0; i < axes_of_a.size(); ++i) right[axes_of_b[i]] = left[axes_of_a[i]];
+  return einsum(left + "," + right, {a, b});  // Capitals come first in the result.
+}
+
+Results inner(Call& c) {
+  const Value a = operand(c, "self");
+  const Value b = operand(c, "other");
+  return ir::convert(a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {a.rank() - 1}, {b.rank() - 1}),
+                     c.dtype());
+}
+
+// In 16 bits, PyTorch rounds each step of this.
+Results bilinear(Call& c) {
+  const Value left = einsum("...i,oij->...oj", {c.value("input1"), c.value("weight")});
+  const Value sums = einsum("...oj,...j->...o", {left, c.value("input2")});
+  return c.has("bias") ? sums + c.value_as("bias", c.dtype()) : sums;
+}
+
+// What bilinear decomposes to. Each operand lacks the axes that its `expand` lists.
+Results trilinear(Call& c) {
+  c.ignore({"unroll_dim"});
+  const int rank = c.tensor("i1").rank() + static_cast<int>(c.integers("expand1").size());
+  const auto without = [&](Call::Name name) {
+    std::string labels = letters('a', rank);
+    for (const int axis : c.axes(name, rank)) std::erase(labels, static_cast<char>('a' + axis));
+    return labels;
+  };
+  const std::string equation = fmt::format("{},{},{}->{}", without("expand1"), without("expand2"),
+                                           without("expand3"), without("sumdim"));
+  return ir::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
+}
+
+Results einstein_sum(Call& c) {
+  c.ignore({"path"});  // Only the order of the sums.
+  const std::string equation = c.text("equation", "");
+  if (const std::vector<Argument>& tensors = c.argument("tensors").items; tensors.size() == 1) {
+    if (const std::optional<Tensor> view = einsum_view(equation, c.scope().tensor(tensors[0]))) return *view;
+  }
+  std::vector<Value> operands = c.values("tensors");
+  for (Value& x : operands) x = ir::convert(x, c.dtype());
+  return einsum(equation, operands);
+}
+
+// PyTorch rounds the products, unless it can make one dot product of them.
+Results vector_dot(Call& c) {
+  Value products = operand(c, "x") * operand(c, "y");
+  if (c.tensor("x").rank() != 1 || c.tensor("y").rank() != 1) products = ir::convert(products, c.dtype());
+  const int axis = c.axis("dim", products.rank(), -1);
+  return ir::convert(products.rank() == 0 ? products : ir::reduce(ir::ScalarOp::add, products, {axis}, false),
+                     c.dtype());
+}
+
+Results attention(Call& c) {
+  require(c.real("dropout_p", 0) == 0,
+          "dropout_p above 0 is not supported; call model.eval() before exporting");
+  c.ignore({"enable_gqa"});  // The numbers of heads say it.
+  const auto attend = [&](Value query, Value key, Value value, double scale) {
+    return ir::attention(query, key, value, c.optional_value("attn_mask"), scale, c.flag("is_causal"));
+  };
+  const Value query = c.value("query");
+  if (c.has("scale") || query.extent(-1).is_static()) {
+    const double scale =
+        c.has("scale") ? c.real("scale") : 1 / std::sqrt(static_cast<double>(query.extent(-1).value()));
+    return attend(query, c.value("key"), c.value("value"), scale);
+  }
+  // The primitive's scale is a constant, so the queries take that of a dynamic head size.
+  const Value wide = ir::widen(query);
+  const Value root = sqrt(ir::convert(c.builder().fill_size({}, query.extent(-1)), wide.dtype()));
+  return ir::convert(attend(wide / root, ir::widen(c.value("key")), ir::widen(c.value("value")), 1),
+                     query.dtype());
+}
+
+constexpr Lowering table[] = {
+    {"linear",
+     [](Call& c) { return ir::linear(c.value("input"), c.value("weight"), c.optional_value("bias")); }},
+    {"matmul linalg_matmul vdot", [](Call& c) { return plain_product(c, "other"); }},
+    {"mm bmm", [](Call& c) { return plain_product(c, "mat2"); }},
+    {"mv", [](Call& c) { return plain_product(c, "vec"); }},
+    {"dot", [](Call& c) { return plain_product(c, "tensor"); }},
+    {"_int_mm", [](Call& c) { return ir::matmul(operand(c, "self"), operand(c, "mat2")); }},
+    {"outer ger",
+     [](Call& c) { return ir::unsqueeze(c.value_as("self", c.dtype()), 1) * c.value_as("vec2", c.dtype()); }},
+    {"addmm", [](Call& c) { return added(c, product(c, "mat1", "mat2"), ir::wide_dtype(c.dtype())); }},
+    {"addmv", [](Call& c) { return added(c, product(c, "mat", "vec"), c.dtype()); }},
+    {"addr", added_outer},
+    {"baddbmm", added_to_each},
+    {"addbmm", added_batches},
+    {"inner", inner},
+    {"linalg_vecdot", vector_dot},
+    {"tensordot",
+     [](Call& c) {
+       const Value a = c.value("self");
+       const Value b = c.value("other");
+       return ir::convert(tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())),
+                          c.dtype());
+     }},
+    {"bilinear", bilinear},
+    {"_trilinear", trilinear},
+    {"einsum", einstein_sum},
+    {"scaled_dot_product_attention", attention},
+};
+
+}  // namespace
+
+std::span<const Lowering> matmul_lowerings() { return table; }
+
+}  // namespace wootz::pt2

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compiler/ops/math.hpp"
+#include "frontends/pt2/lowering.hpp"
+
+// The dtypes in which elementwise operators read, compute and give their results.
+
+namespace wootz::pt2 {
+
+// An in-place operation computes as its functional form does, and only then narrows to the dtype of `self`.
+inline DType common_dtype(Call& c) {
+  return c.in_place() ? c.promoted({"self", "other", "exponent", "min", "max", "tensor1", "tensor2"})
+                      : c.dtype();
+}
+
+// In the dtype that the operation computes in.
+inline ir::Value operand(Call& c, Call::Name name) { return ir::widen(c.value_as(name, common_dtype(c))); }
+inline ir::Value result(Call& c, ir::Value value) { return ir::convert(value, common_dtype(c)); }
+
+// The lowering of an operator that is a function of `self`, or of `self` and `other`.
+template <ir::Value (*function)(ir::Value)>
+Results map(Call& c) {
+  return result(c, function(operand(c, "self")));
+}
+
+template <ir::Value (*function)(ir::Value, ir::Value)>
+Results combine(Call& c) {
+  const ir::Value self = operand(c, "self");
+  return result(c, function(self, operand(c, "other")));
+}
+
+}  // namespace wootz::pt2

@@ -1,0 +1,89 @@
+#include "base/error.hpp"
+#include "compiler/ops/shape.hpp"
+#include "frontends/pt2/lowering.hpp"
+#include "frontends/pt2/ops/window.hpp"
+
+// Operators that trade an image's positions for channels, or the other way.
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Shape;
+using ir::Size;
+using ir::Value;
+
+// `self` with one batch axis before its last `axes`.
+Value batched(Call& c, int axes) {
+  const Value x = c.value("self");
+  require(x.rank() >= axes, "it needs {} axes or more, not {}", axes, x.type());
+  Shape shape = spatial(x.shape(), axes);
+  shape.insert(shape.begin(), ir::product({x.shape().begin(), x.shape().end() - axes}));
+  return ir::reshape(x, shape);
+}
+
+ir::Slides patch_slides(Call& c) { return slides_of(c, per_axis(c, "kernel_size", {1, 1}, 1), {1, 1}); }
+
+Results image_to_columns(Call& c) {
+  const Value windows = ir::sliding_windows(batched(c, 3), patch_slides(c));
+  return ir::reshape(ir::permute(windows, {0, 1, 4, 5, 2, 3}), c.type().shape);
+}
+
+Results columns_to_image(Call& c) {
+  const Value x = batched(c, 2);
+  const ir::Slides slides = patch_slides(c);
+  const Shape lengths = c.sizes("output_size");
+  require(lengths.size() == 2, "`output_size` does not have 2 sizes");
+  const Value windows = ir::reshape(
+      x, {x.extent(0), ir::floor_divide(x.extent(1), slides[0].extent * slides[1].extent), slides[0].extent,
+          slides[1].extent, slides[0].positions(lengths[0]), slides[1].positions(lengths[1])});
+  return ir::reshape(ir::overlap_add(ir::permute(windows, {0, 1, 4, 5, 2, 3}), 2, slides, lengths),
+                     c.type().shape);
+}
+
+Size factor(Call& c, Call::Name name) {
+  Size size = c.size(name);
+  c.builder().guard(ir::less(0, size), fmt::format("`{}` is positive", name));
+  return size;
+}
+
+Value shuffled(Call& c, Value x, const Shape& split, const std::vector<int>& order) {
+  return ir::reshape(ir::permute(ir::reshape(x, split), order), c.type().shape);
+}
+
+Results pixel_shuffle(Call& c) {
+  const Value x = batched(c, 3);
+  const Size r = factor(c, "upscale_factor");
+  return shuffled(c, x, {x.extent(0), ir::floor_divide(x.extent(1), r * r), r, r, x.extent(2), x.extent(3)},
+                  {0, 1, 4, 2, 5, 3});
+}
+
+Results pixel_unshuffle(Call& c) {
+  const Value x = batched(c, 3);
+  const Size r = factor(c, "downscale_factor");
+  return shuffled(
+      c, x,
+      {x.extent(0), x.extent(1), ir::floor_divide(x.extent(2), r), r, ir::floor_divide(x.extent(3), r), r},
+      {0, 1, 3, 5, 2, 4});
+}
+
+Results channel_shuffle(Call& c) {
+  const Value x = c.value("self");
+  const Size groups = factor(c, "groups");
+  const Size channels = ir::floor_divide(x.extent(1), groups);
+  return shuffled(c, x, {x.extent(0), groups, channels, ir::product(spatial(x.shape(), x.rank() - 2))},
+                  {0, 2, 1, 3});
+}
+
+constexpr Lowering table[] = {
+    {"im2col", image_to_columns},
+    {"col2im", columns_to_image},
+    {"pixel_shuffle", pixel_shuffle},
+    {"pixel_unshuffle", pixel_unshuffle},
+    {"channel_shuffle native_channel_shuffle", channel_shuffle},
+};
+
+}  // namespace
+
+std::span<const Lowering> patch_lowerings() { return table; }
+
+}  // namespace wootz::pt2

@@ -1,0 +1,201 @@
+#include <cmath>
+
+#include "base/error.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/shape.hpp"
+#include "frontends/pt2/lowering.hpp"
+#include "frontends/pt2/ops/distance.hpp"
+#include "frontends/pt2/ops/rows.hpp"
+#include "frontends/pt2/strides.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Value;
+using Op = ir::ScalarOp;
+
+// No axes named means all of them.
+std::vector<int> reduced_axes(Call& c) {
+  const int rank = c.tensor("self").rank();
+  const std::vector<int> axes = c.axes("dim", rank);
+  return axes.empty() ? ir::all_axes(rank) : axes;
+}
+
+Value reduced(Call& c, Op op, Value x) { return ir::reduce(op, x, reduced_axes(c), c.flag("keepdim")); }
+
+void guard_not_empty(Call& c) {
+  for (const int axis : reduced_axes(c)) {
+    c.builder().guard(ir::less(0, c.tensor("self").shape()[axis]),
+                      "an axis to take an extreme over is not empty");
+  }
+}
+
+template <Op op>
+Results accumulate(Call& c) {
+  return reduced(c, op, c.value_as("self", c.dtype()));
+}
+
+template <Op op>
+Value extreme(Call& c) {
+  guard_not_empty(c);
+  return reduced(c, op, c.value("self"));
+}
+
+template <Op op>
+Value position_of_extreme(Call& c) {
+  const Value x = c.value("self");
+  const bool keep = c.flag("keepdim");
+  const int axis = c.axis("dim", x.rank(), 0);
+  if (c.has("dim") && x.rank() > 0) return ir::arg_reduce(op, x, axis, keep);
+  const Value position = ir::arg_reduce(op, flattened(x), 0, false);
+  return ir::reshape(position, ir::Shape(keep ? x.rank() : 0, 1));
+}
+
+// Unlike the other reductions, these take an empty list of axes literally.
+template <Op op>
+Results quantifier(Call& c) {
+  const Value truth = c.value_as("self", DType::boolean);
+  const std::vector<int> axes = c.has("dim") ? c.axes("dim", truth.rank()) : reduced_axes(c);
+  return ir::convert(ir::reduce(op, truth, axes, c.flag("keepdim")), c.dtype());
+}
+
+Value mean(Call& c, DType sums) {
+  return ir::convert(ir::mean(c.value_as("self", sums), reduced_axes(c), c.flag("keepdim")), c.dtype());
+}
+
+template <bool root>
+Value spread(Call& c) {
+  const double correction = c.real("correction", c.flag("unbiased", true) ? 1 : 0);
+  const Value variance = ir::variance(c.value_as("self", ir::accumulation_dtype(c.dtype())), reduced_axes(c),
+                                      correction, c.flag("keepdim"));
+  return ir::convert(root ? sqrt(variance) : variance, c.dtype());
+}
+
+template <bool root>
+Results spread_and_mean(Call& c) {
+  return std::vector{spread<root>(c), mean(c, ir::accumulation_dtype(c.dtype()))};
+}
+
+// In 16 bits, PyTorch rounds each step of this.
+Results log_sum_exp(Call& c) {
+  const Value x = c.value_as("self", c.dtype());
+  const Value peak = ir::reduce(Op::max, x, reduced_axes(c), true);
+  const Value shift = select(is_infinite(peak), 0, peak);
+  const Value sum = reduced(c, Op::add, exp(x - shift));
+  return log(sum) + ir::reshape(shift, sum.shape());
+}
+
+Value nonzero_count(Value x, const std::vector<int>& axes, bool keep) {
+  return reduce(Op::add, convert(convert(x, DType::boolean), DType::i64), axes, keep);
+}
+
+Value sum_of_numbers(Call& c) {
+  const Value x = c.value("self");
+  return reduced(c, Op::add, convert(select(is_nan(x), 0, x), c.dtype()));
+}
+
+Results mean_of_numbers(Call& c) {
+  const Value count = nonzero_count(~is_nan(c.value("self")), reduced_axes(c), c.flag("keepdim"));
+  return sum_of_numbers(c) / convert(count, c.dtype());
+}
+
+// Undoes a broadcast.
+Results sum_to_size(Call& c) {
+  const Tensor& x = c.tensor("self");
+  const ir::Shape shape = c.sizes("size");
+  if (shape == x.shape() && c.dtype() == x.dtype()) return x;
+  const int added = x.rank() - static_cast<int>(shape.size());
+  std::vector<int> axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis < added || shape[axis - added] == 1) axes.push_back(axis);
+  }
+  const Tensor sum(reshape(reduce(Op::add, c.value_as("self", c.dtype()), axes, true), shape));
+  if (added != 0) return sum;
+  // Where all the dynamic axes that it sums have size 1, PyTorch gives `self`, whose integers stay narrow.
+  const auto sums_nothing = [shape, axes](const Layout& self) {
+    ir::Size all = 1;
+    for (const int axis : axes) all = ir::min(all, ir::equal(self.shape[axis], shape[axis]));
+    return all;
+  };
+  if (c.dtype() != x.dtype() && shape != x.shape())
+    c.builder().guard(1 - sums_nothing(x.layout()), "that sum_to_size has something to sum");
+  return forked(c, sum, {.reads_strides = false, .may_be_operand = true}, sums_nothing);
+}
+
+Value norm(Call& c, double order) {
+  return convert(vector_norm(c.value_as("self", c.dtype()), order, reduced_axes(c), c.flag("keepdim")),
+                 c.dtype());
+}
+
+// The largest or smallest sum of magnitudes, down the columns for an order of 1 and along the rows for inf.
+Value matrix_norm(Call& c) {
+  const Value x = widen(c.value_as("self", c.dtype()));
+  const std::vector<int> axes = c.has("dim") ? c.axes("dim", x.rank()) : std::vector{-2, -1};
+  require(axes.size() == 2, "`dim` does not name two axes");
+  const bool named = !c.has("ord") || !c.text("ord", "").empty();
+  const double order = named ? 0 : c.real("ord");
+  require(named ? c.text("ord", "fro") == "fro" : std::abs(order) == 1 || std::isinf(order),
+          "norms from singular values are not supported");
+  if (named) return convert(vector_norm(x, 2, axes, c.flag("keepdim")), c.dtype());
+  const Value sums = vector_norm(x, 1, {axes[std::isinf(order) ? 1 : 0]}, true);
+  const Value extreme = reduce(order > 0 ? Op::max : Op::min, sums, axes, c.flag("keepdim"));
+  return convert(order > 0 ? maximum(extreme, like(extreme, 0)) : extreme,
+                 c.dtype());  // 0 if there are none.
+}
+
+Value linalg_norm(Call& c) {
+  if (!c.has("ord")) return norm(c, 2);
+  return reduced_axes(c).size() == 2 ? matrix_norm(c) : norm(c, c.real("ord"));
+}
+
+Results distance(Call& c) {
+  const Value self = c.value_as("self", c.dtype());
+  const Value difference = self - c.value_as("other", c.dtype());
+  return convert(vector_norm(flattened(difference), c.real("p", 2), {0}, false), c.dtype());
+}
+
+// Scales down each slice along `dim` whose norm is above the limit.
+Results renorm(Call& c) {
+  const Value x = c.value("self");
+  std::vector<int> others = ir::all_axes(x.rank());
+  std::erase(others, c.axis("dim", x.rank()));
+  const Value length = vector_norm(x, c.real("p"), others, true);
+  const double limit = c.real("maxnorm");
+  return x * convert(select(length > limit, limit / (length + 1e-7), 1), x.dtype());
+}
+
+constexpr Lowering table[] = {
+    {"sum", accumulate<Op::add>},
+    {"prod", accumulate<Op::mul>},
+    {"nansum", [](Call& c) { return sum_of_numbers(c); }},
+    {"nanmean", mean_of_numbers},
+    {"sum_to_size", sum_to_size},
+    {"count_nonzero", [](Call& c) { return nonzero_count(c.value("self"), reduced_axes(c), false); }},
+    {"mean", [](Call& c) { return mean(c, ir::wide_dtype(c.dtype())); }},
+    {"amax max.default", [](Call& c) { return extreme<Op::max>(c); }},
+    {"amin min.default", [](Call& c) { return extreme<Op::min>(c); }},
+    {"aminmax _aminmax", [](Call& c) { return std::vector{extreme<Op::min>(c), extreme<Op::max>(c)}; }},
+    {"argmax", [](Call& c) { return position_of_extreme<Op::max>(c); }},
+    {"argmin", [](Call& c) { return position_of_extreme<Op::min>(c); }},
+    {"max.dim", [](Call& c) { return std::vector{extreme<Op::max>(c), position_of_extreme<Op::max>(c)}; }},
+    {"min.dim", [](Call& c) { return std::vector{extreme<Op::min>(c), position_of_extreme<Op::min>(c)}; }},
+    {"any", quantifier<Op::max>},
+    {"all", quantifier<Op::min>},
+    {"var", [](Call& c) { return spread<false>(c); }},
+    {"std", [](Call& c) { return spread<true>(c); }},
+    {"var_mean", spread_and_mean<false>},
+    {"std_mean", spread_and_mean<true>},
+    {"logsumexp special_logsumexp", log_sum_exp},
+    {"linalg_vector_norm", [](Call& c) { return norm(c, c.real("ord", 2)); }},
+    {"norm frobenius_norm", [](Call& c) { return norm(c, c.real("p", 2)); }},
+    {"linalg_matrix_norm", [](Call& c) { return matrix_norm(c); }},
+    {"linalg_norm", [](Call& c) { return linalg_norm(c); }},
+    {"dist", distance},
+    {"renorm", renorm},
+};
+
+}  // namespace
+
+std::span<const Lowering> reduction_lowerings() { return table; }
+
+}  // namespace wootz::pt2

@@ -1,0 +1,99 @@
+#include <numbers>
+
+#include "base/error.hpp"
+#include "compiler/ops/elementary.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/special.hpp"
+#include "frontends/pt2/ops/operand.hpp"
+
+// The elementary and special functions that are not primitives.
+
+namespace wootz::pt2 {
+namespace {
+
+using ir::Value;
+using std::numbers::pi;
+
+template <Value (*function)(Value)>
+Value in_float64(Value x) {
+  return ir::convert(function(ir::convert(x, DType::f64)), x.dtype());
+}
+
+Value log2(Value x) { return log(x) / std::numbers::ln2; }
+Value log10(Value x) { return log(x) / std::numbers::ln10; }
+Value exp2(Value x) { return pow(like(x, 2), x); }
+Value tan(Value x) { return sin(x) / cos(x); }
+Value radians(Value x) { return x * (pi / 180); }
+Value degrees(Value x) { return x * (180 / pi); }
+Value angle(Value x) { return select(is_nan(x), x, select(x < 0, pi, like(x, 0))); }
+Value entropy(Value x) { return select(x < 0, -INFINITY, select(equals(x, 0), 0, -x * log(x))); }
+Value normal_cdf(Value x) { return erfc(x / -std::numbers::sqrt2) * 0.5; }
+
+// Zero where x is, even if the logarithm is infinite or has no value.
+template <Value (*logarithm)(Value)>
+Value weighted_log(Value x, Value y) {
+  return select(equals(x, 0) & ~is_nan(y), 0, x * logarithm(y));
+}
+
+Results logit(Call& c) {
+  Value p = operand(c, "self");
+  if (c.real("eps", -1) >= 0) {
+    const Value low = operand(c, "eps");
+    const Value high = widen(result(c, 1 - low));
+    p = select(p < low, low, minimum(p, high));
+  }
+  return result(c, log(p / (1 - p)));
+}
+
+Results multivariate_lgamma(Call& c) {
+  const Value x = ir::convert(operand(c, "self"), DType::f64);
+  const int64_t p = c.integer("p");
+  require(p >= 1 && p <= 64, "p={} is not supported", p);
+  Value sum = like(x, static_cast<double>(p * (p - 1)) * std::log(pi) / 4);
+  for (int i = 0; i < p; ++i) sum = sum + lgamma(x - 0.5 * i);
+  return result(c, sum);
+}
+
+constexpr Lowering table[] = {
+    {"log2", map<log2>},
+    {"log10", map<log10>},
+    {"exp2 special_exp2", map<exp2>},
+    {"logaddexp", combine<ir::log_add_exp>},
+    {"logaddexp2", combine<ir::log_add_exp2>},
+    {"xlogy special_xlogy", combine<weighted_log<ir::log>>},
+    {"special_xlog1py", combine<weighted_log<ir::log1p>>},
+    {"special_entr", map<entropy>},
+    {"logit special_logit", logit},
+
+    {"tan", map<tan>},
+    {"asin arcsin", map<ir::asin>},
+    {"acos arccos", map<ir::acos>},
+    {"atan arctan", map<ir::atan>},
+    {"atan2 arctan2", combine<ir::atan2>},
+    {"hypot", combine<ir::hypot>},
+    {"angle", map<angle>},
+    {"deg2rad", map<radians>},
+    {"rad2deg", map<degrees>},
+    {"sinh", map<ir::sinh>},
+    {"cosh", map<ir::cosh>},
+    {"asinh arcsinh", map<ir::asinh>},
+    {"acosh arccosh", map<ir::acosh>},
+    {"atanh arctanh", map<ir::atanh>},
+
+    {"sinc special_sinc", map<in_float64<ir::sinc>>},
+    {"erfc special_erfc", map<in_float64<ir::erfc>>},
+    {"special_erfcx", map<in_float64<ir::erfcx>>},
+    {"erfinv special_erfinv", map<in_float64<ir::erfinv>>},
+    {"special_ndtr", map<in_float64<normal_cdf>>},
+    {"special_log_ndtr", map<in_float64<ir::log_normal_cdf>>},
+    {"special_ndtri", map<in_float64<ir::normal_quantile>>},
+    {"lgamma special_gammaln", map<in_float64<ir::lgamma>>},
+    {"digamma special_digamma special_psi", map<in_float64<ir::digamma>>},
+    {"mvlgamma special_multigammaln", multivariate_lgamma},
+};
+
+}  // namespace
+
+std::span<const Lowering> transcendental_lowerings() { return table; }
+
+}  // namespace wootz::pt2

@@ -1,0 +1,104 @@
+#include "frontends/trace/gpu_call.hpp"
+
+#include "compiler/toolchain/cuda/toolchain.hpp"
+#include "runtime/cuda/kernel_abi.hpp"
+#include "runtime/cuda/model.hpp"
+#include "wootz/jit.hpp"
+
+namespace wootz {
+namespace trace {
+namespace {
+
+namespace cuda = runtime::cuda;
+
+constinit thread_local StreamHandle current_stream = nullptr;
+
+}  // namespace
+
+StreamHandle thread_stream() { return current_stream; }
+
+std::vector<int> chips_for(int gpu) {
+  if (gpu == no_gpu) return {};
+  return {codegen::cuda::compilable_chip(cuda::Gpu::open(gpu).chip())};
+}
+
+std::string cpu_steps_notice(const runtime::Model& model) {
+  if (model.gpu() == nullptr) return "";
+  const std::vector<cuda::EntrySchedule>& entries = model.gpu()->schedule().entries;
+  size_t steps = 0;
+  size_t left = 0;
+  std::string first;
+  for (size_t entry = 0; entry < entries.size(); ++entry) {
+    for (size_t step = 0; step < entries[entry].reasons.size(); ++step, ++steps) {
+      const cuda::Reason reason = entries[entry].reasons[step];
+      if (reason == cuda::Reason::on_gpu || reason == cuda::Reason::saves_copies) continue;
+      if (left++ == 0) first = reason_text(reason, model.program().cuda->entries[entry].steps[step]);
+    }
+  }
+  return left == 0 ? ""
+                   : fmt::format("{} of {} steps run on the CPU, the first since {}", left, steps, first);
+}
+
+void GpuCaller::run(runtime::Context& context, Recording& recording, std::span<runtime::TensorView> inputs) {
+  const StreamHandle stream = thread_stream();
+  refuse_capture(context.model().gpu()->gpu(), stream);
+  blocks_.clear();
+  const auto use = [&](const Body& body) {
+    if (GpuBlock* block = body.root().gpu_block.get()) blocks_.emplace_back(block)->begin_use(stream);
+  };
+  for (const Recording::Input& input : recording.inputs()) use(Body::of(input.tensor));
+  outputs_.clear();
+  for (const Recording::Result& result : recording.results()) {
+    Body& body = Body::of(result.tensor);
+    if (body.state == Body::State::pending) body.allocate_on(recording.home());
+    use(body);
+    outputs_.push_back(body.data());
+  }
+  move_scalars(context.model(), inputs, stream);
+
+  context.output_shapes(0, inputs);
+  context.execute(0, inputs, outputs_, {device_of(recording.home()), stream});
+  for (const GpuBlock* block : blocks_) block->end_use(stream);
+}
+
+// The runtime would copy each number on each call, and wait until it had. Here they stay on the GPU, and the
+// bytes that change are set by commands, which leave the stream nothing to read from the CPU.
+void GpuCaller::move_scalars(const runtime::Model& model, std::span<runtime::TensorView> inputs,
+                             StreamHandle stream) {
+  const cuda::Gpu& gpu = model.gpu()->gpu();
+  const cuda::CurrentGpu current(gpu);
+  const auto set = [&](size_t offset, std::byte value, size_t count) {
+    cuda::check(
+        cuda::driver().fill(scalars_->data() + offset, static_cast<unsigned char>(value), count, stream),
+        "copy a number to the GPU");
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    runtime::TensorView& input = inputs[i];
+    if (input.device != Device::cpu || !input.shape.empty() || model.program().entries[0].inputs[i].mutated)
+      continue;
+    if (!scalars_) {
+      scalar_bytes_.resize(inputs.size() * abi::cuda_alignment);
+      scalars_ = GpuBlock::take(gpu.index(), stream, scalar_bytes_.size());
+      set(0, {}, scalar_bytes_.size());
+    }
+    if (blocks_.empty() || blocks_.back() != scalars_.get())
+      blocks_.emplace_back(scalars_.get())->begin_use(stream);
+    size_t offset = i * abi::cuda_alignment;
+    const std::span value(static_cast<const std::byte*>(input.data), dense_bytes(input));
+    input.data = scalars_->data() + offset;
+    input.device = Device::cuda;
+    for (const std::byte byte : value) {
+      if (scalar_bytes_[offset] != byte) set(offset, byte, 1);
+      scalar_bytes_[offset++] = byte;
+    }
+  }
+}
+
+}  // namespace trace
+
+StreamScope::StreamScope(void* stream)
+    : outer_(std::exchange(trace::current_stream, runtime::cuda::stream_of(stream))) {}
+
+StreamScope::~StreamScope() { trace::current_stream = static_cast<trace::StreamHandle>(outer_); }
+
+}  // namespace wootz

@@ -1,0 +1,252 @@
+#include "compiler/ops/activation.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "frontends/trace/number.hpp"
+#include "frontends/trace/recorder.hpp"
+
+namespace wootz {
+
+using namespace trace;
+
+namespace {
+
+using ir::Value;
+using Op = ir::ScalarOp;
+
+DType dtype_setting(const Application& a) { return static_cast<DType>(a.settings[0]); }
+
+template <Op op>
+Value primitive(Value x) {
+  return ir::pointwise(op, {x});
+}
+
+template <Op op>
+Value combined(Value a, Value b) {
+  return ir::pointwise(op, {a, b});
+}
+
+template <Op op>
+Value rounded(Value x) {
+  return is_float(x.dtype()) ? primitive<op>(x) : x;
+}
+
+Value reciprocal(Value x) { return ir::like(x, 1) / x; }
+Value inverse_root(Value x) { return reciprocal(primitive<Op::sqrt>(x)); }
+Value square(Value x) { return x * x; }
+Value cube(Value x) { return x * x * x; }
+Value plain_elu(Value x) { return ir::elu(x, 1, 1, 1); }
+Value plain_softplus(Value x) { return ir::softplus(x, 1, 20); }
+
+template <Value (*function)(Value)>
+Value of_floats(Value x) {
+  require(is_float(x.dtype()), "it is defined only for floats");
+  return function(x);
+}
+
+Value quotient(Value a, Value b) {
+  require(is_float(a.dtype()), "only floats can be divided; use floor_divide, or convert with to()");
+  return a / b;
+}
+
+// 16-bit floats are computed in float32, which is what a number beside them already is.
+template <Value (*function)(Value)>
+Tensor unary(const char* name, const Tensor& x, SourceLine line) {
+  const auto lower = [](const Application& a) {
+    return ir::convert(function(ir::widen(a[0])), a[0].dtype());
+  };
+  return map({name, lower}, {&x}, x, line);
+}
+
+// Calls action(a, b, the one of them that is not a number), with tensors of agreeing dtypes.
+template <class Action>
+Tensor with_tensors(const char* name, const Operand& a, const Operand& b, bool rounds_number,
+                    const Action& action) {
+  const SourceLine& line = b.line;
+  if (a.tensor != nullptr && b.tensor != nullptr) {
+    if (a.tensor->defined() && b.tensor->defined() && Body::of(*a.tensor).dtype != Body::of(*b.tensor).dtype)
+      fail_at(line, "{} of {} and {}: the dtypes differ; convert one with to()", name, *a.tensor, *b.tensor);
+    return action(*a.tensor, *b.tensor, *a.tensor);
+  }
+  if (a.tensor == nullptr && b.tensor == nullptr)
+    fail_at(line, "{} needs a tensor, but got two numbers", name);
+  const Tensor& tensor = a.tensor != nullptr ? *a.tensor : *b.tensor;
+  const Tensor number =
+      number_for_arithmetic(a.tensor != nullptr ? b : a, check_usable(tensor, line).dtype, rounds_number);
+  return a.tensor != nullptr ? action(tensor, number, tensor) : action(number, tensor, tensor);
+}
+
+// As in PyTorch, a 16-bit float is multiplied or divided by a number without rounding that number first.
+template <Value (*function)(Value, Value), bool rounds_number = true>
+Tensor binary(const char* name, const Operand& a, const Operand& b) {
+  const auto lower = [](const Application& on) {
+    const Value first = ir::widen(on[0]);
+    return ir::convert(function(first, ir::widen(on[1])), dtype_setting(on));
+  };
+  return with_tensors(name, a, b, rounds_number, [&](const Tensor& x, const Tensor& y, const Tensor& like) {
+    return map({name, lower}, {&x, &y}, like, b.line);
+  });
+}
+
+// For one whose result is not simply of its operands' type, or that floats do not have.
+template <Op op>
+Tensor inferred(const char* name, const Operand& a, const Operand& b) {
+  const auto lower = [](const Application& on) {
+    return ir::pointwise(op, {ir::widen(on[0]), ir::widen(on[1])});
+  };
+  return with_tensors(name, a, b, true, [&](const Tensor& x, const Tensor& y, const Tensor& /*like*/) {
+    return apply({name, lower}, {&x, &y}, {}, b.line);
+  });
+}
+
+DType dtype_for_numbers(const Operand& a, const Operand& b) {
+  if (a.is_real || b.is_real) return DType::f32;
+  return a.is_bool && b.is_bool ? DType::boolean : DType::i64;
+}
+
+const Tensor& only_tensor(const Operand& x) {
+  if (x.tensor == nullptr) fail_at(x.line, "a tensor is needed, but this is a number");
+  return *x.tensor;
+}
+
+void update(const Tensor& target, Tensor (*operation)(const Operand&, const Operand&), const Operand& other) {
+  fused(other.line, [&] {
+    assign(target, operation({target, other.line}, other), other.line);
+    return Tensor();
+  });
+}
+
+}  // namespace
+
+Tensor operator-(const Operand& x) { return unary<primitive<Op::neg>>("neg", only_tensor(x), x.line); }
+
+Tensor operator~(const Operand& x) {
+  return apply({"not", [](const Application& a) { return primitive<Op::bit_not>(a[0]); }}, {&only_tensor(x)},
+               {}, x.line);
+}
+
+Tensor operator+(const Operand& a, const Operand& b) { return binary<combined<Op::add>>("add", a, b); }
+Tensor operator-(const Operand& a, const Operand& b) { return binary<combined<Op::sub>>("sub", a, b); }
+Tensor operator*(const Operand& a, const Operand& b) { return binary<combined<Op::mul>, false>("mul", a, b); }
+Tensor operator/(const Operand& a, const Operand& b) { return binary<quotient, false>("div", a, b); }
+Tensor operator%(const Operand& a, const Operand& b) { return binary<ir::remainder>("remainder", a, b); }
+Tensor floor_divide(const Operand& a, const Operand& b) {
+  return binary<ir::floor_divide, false>("floor_divide", a, b);
+}
+Tensor fmod(const Operand& a, const Operand& b) { return binary<combined<Op::fmod>>("fmod", a, b); }
+Tensor minimum(const Operand& a, const Operand& b) { return binary<combined<Op::min>>("minimum", a, b); }
+Tensor maximum(const Operand& a, const Operand& b) { return binary<combined<Op::max>>("maximum", a, b); }
+
+Tensor operator&(const Operand& a, const Operand& b) { return inferred<Op::bit_and>("and", a, b); }
+Tensor operator|(const Operand& a, const Operand& b) { return inferred<Op::bit_or>("or", a, b); }
+Tensor operator^(const Operand& a, const Operand& b) { return inferred<Op::bit_xor>("xor", a, b); }
+Tensor operator==(const Operand& a, const Operand& b) { return inferred<Op::eq>("eq", a, b); }
+Tensor operator!=(const Operand& a, const Operand& b) { return inferred<Op::ne>("ne", a, b); }
+Tensor operator<(const Operand& a, const Operand& b) { return inferred<Op::lt>("lt", a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) { return inferred<Op::le>("le", a, b); }
+Tensor operator>(const Operand& a, const Operand& b) { return inferred<Op::lt>("gt", b, a); }
+Tensor operator>=(const Operand& a, const Operand& b) { return inferred<Op::le>("ge", b, a); }
+
+// The special exponents are PyTorch's own. They are quicker, and differ from pow() at -0 and -inf.
+Tensor pow(const Operand& a, const Operand& b) {
+  if (a.tensor != nullptr && b.tensor == nullptr) {
+    const bool is_real = is_float(check_usable(*a.tensor, b.line).dtype);
+    if (b.real == 2 && (is_real || !b.is_real)) return unary<square>("square", *a.tensor, b.line);
+    if (b.real == 3 && (is_real || !b.is_real)) return unary<cube>("cube", *a.tensor, b.line);
+    if (b.real == -1 && is_real) return unary<reciprocal>("reciprocal", *a.tensor, b.line);
+    if (b.real == 0.5) return sqrt(*a.tensor, b.line);
+    if (b.real == -0.5) return rsqrt(*a.tensor, b.line);
+  }
+  return binary<combined<Op::pow>>("pow", a, b);
+}
+
+Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
+  const DType dtype = check_usable(x, low.line).dtype;
+  return fused(low.line,
+               [&] { return minimum(maximum(x, as_bound(low, dtype, true)), as_bound(high, dtype, false)); });
+}
+
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
+  const Tensor first = a.tensor != nullptr   ? *a.tensor
+                       : b.tensor != nullptr ? tensor_beside(a, *b.tensor)
+                                             : number_as(a, dtype_for_numbers(a, b));
+  const Tensor second = tensor_beside(b, first);
+  return apply({"where", [](const Application& on) { return ir::select(on[0], on[1], on[2]); }},
+               {&condition, &first, &second}, {}, b.line);
+}
+
+Tensor abs(const Tensor& x, SourceLine line) { return unary<primitive<Op::abs>>("abs", x, line); }
+Tensor sqrt(const Tensor& x, SourceLine line) { return unary<primitive<Op::sqrt>>("sqrt", x, line); }
+Tensor rsqrt(const Tensor& x, SourceLine line) { return unary<inverse_root>("rsqrt", x, line); }
+Tensor exp(const Tensor& x, SourceLine line) { return unary<primitive<Op::exp>>("exp", x, line); }
+Tensor expm1(const Tensor& x, SourceLine line) { return unary<primitive<Op::expm1>>("expm1", x, line); }
+Tensor log(const Tensor& x, SourceLine line) { return unary<primitive<Op::log>>("log", x, line); }
+Tensor log1p(const Tensor& x, SourceLine line) { return unary<primitive<Op::log1p>>("log1p", x, line); }
+Tensor erf(const Tensor& x, SourceLine line) { return unary<primitive<Op::erf>>("erf", x, line); }
+Tensor tanh(const Tensor& x, SourceLine line) { return unary<primitive<Op::tanh>>("tanh", x, line); }
+Tensor sin(const Tensor& x, SourceLine line) { return unary<primitive<Op::sin>>("sin", x, line); }
+Tensor cos(const Tensor& x, SourceLine line) { return unary<primitive<Op::cos>>("cos", x, line); }
+Tensor floor(const Tensor& x, SourceLine line) { return unary<rounded<Op::floor>>("floor", x, line); }
+Tensor ceil(const Tensor& x, SourceLine line) { return unary<rounded<Op::ceil>>("ceil", x, line); }
+Tensor round(const Tensor& x, SourceLine line) { return unary<rounded<Op::round>>("round", x, line); }
+Tensor trunc(const Tensor& x, SourceLine line) { return unary<rounded<Op::trunc>>("trunc", x, line); }
+
+Tensor relu(const Tensor& x, SourceLine line) { return unary<ir::relu>("relu", x, line); }
+Tensor sigmoid(const Tensor& x, SourceLine line) { return unary<ir::sigmoid>("sigmoid", x, line); }
+Tensor silu(const Tensor& x, SourceLine line) { return unary<ir::silu>("silu", x, line); }
+Tensor gelu(const Tensor& x, SourceLine line) { return unary<ir::gelu>("gelu", x, line); }
+Tensor gelu_tanh(const Tensor& x, SourceLine line) { return unary<ir::gelu_tanh>("gelu_tanh", x, line); }
+Tensor mish(const Tensor& x, SourceLine line) { return unary<ir::mish>("mish", x, line); }
+Tensor log_sigmoid(const Tensor& x, SourceLine line) {
+  return unary<ir::log_sigmoid>("log_sigmoid", x, line);
+}
+Tensor hard_sigmoid(const Tensor& x, SourceLine line) {
+  return unary<of_floats<ir::hard_sigmoid>>("hard_sigmoid", x, line);
+}
+Tensor hard_swish(const Tensor& x, SourceLine line) {
+  return unary<of_floats<ir::hard_swish>>("hard_swish", x, line);
+}
+Tensor elu(const Tensor& x, SourceLine line) { return unary<plain_elu>("elu", x, line); }
+Tensor softplus(const Tensor& x, SourceLine line) { return unary<plain_softplus>("softplus", x, line); }
+
+Tensor leaky_relu(const Tensor& x, double slope, SourceLine line) {
+  return binary<ir::leaky_relu, false>("leaky_relu", {x, line}, {slope, line});
+}
+
+Tensor Tensor::clone(SourceLine line) const {
+  return map({"clone", [](const Application& a) { return a[0]; }}, {this}, *this, line);
+}
+
+Tensor Tensor::contiguous(SourceLine line) const {
+  return check_usable(*this, line).contiguous ? *this : clone(line);
+}
+
+Tensor Tensor::to(DType dtype, SourceLine line) const {
+  if (check_usable(*this, line).dtype == dtype) return *this;
+  check_shape(shape(), dtype, line);
+  return apply({"to", [](const Application& a) { return ir::convert(a[0], dtype_setting(a)); }}, {this},
+               {static_cast<int64_t>(dtype)}, line);
+}
+
+const Tensor& Tensor::copy_from(const Operand& source) const {
+  assign(*this, tensor_beside(source, *this), source.line);
+  return *this;
+}
+
+const Tensor& Tensor::operator+=(const Operand& other) const {
+  update(*this, wootz::operator+, other);
+  return *this;
+}
+const Tensor& Tensor::operator-=(const Operand& other) const {
+  update(*this, wootz::operator-, other);
+  return *this;
+}
+const Tensor& Tensor::operator*=(const Operand& other) const {
+  update(*this, wootz::operator*, other);
+  return *this;
+}
+const Tensor& Tensor::operator/=(const Operand& other) const {
+  update(*this, wootz::operator/, other);
+  return *this;
+}
+
+}  // namespace wootz

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "runtime/device_request.hpp"
+#include "frontends/trace/overlap.hpp"
+#include "frontends/trace/signature.hpp"
+#include "frontends/trace/watch.hpp"
+
+namespace wootz::trace {
+
+using Operands = std::span<const Tensor* const>;
+
+// What a trace did, and to which tensors.
+class Recording {
+ public:
+  struct Input {
+    Tensor tensor;
+    NodeIndex node = 0;
+    NodeIndex elements = 0;  // The node itself if the tensor is contiguous, or else a view of it.
+    size_t first_size = 0;
+    int64_t lead = 0;  // How far the tensor's first element lies into the node's memory.
+  };
+  struct Result {
+    Tensor tensor;
+    NodeIndex node = 0;
+  };
+
+  // Forgets everything, but keeps its memory. Tensors that it was to compute are discarded.
+  void reset() noexcept;
+  void begin(TraceId id) { id_ = id; }
+  // Zero between traces.
+  TraceId id() const { return id_; }
+
+  // The operands must have passed check_usable().
+  Tensor add(const Operation& operation, Operands operands, Dims settings, Dims sizes, DType dtype,
+             Dims shape, const SourceLine& line);
+  void add_assignment(const Tensor& target, const Tensor& source, const SourceLine& line);
+  // An input with no memory, for a trace that will be saved and not run.
+  Tensor add_placeholder(DType dtype, Dims shape, const SourceLine& line);
+  // Makes `view` follow `whole` when that is rebound.
+  void note_view(Body& view, const Tensor& whole, const SourceLine& line);
+  // The node that has a tensor's elements, which is added if need be.
+  NodeIndex node_of(const Tensor& tensor, const SourceLine& line);
+
+  // The GPU that its tensors are on, if any is on one. It runs there, and leaves its results there.
+  int home() const { return home_; }
+  // Adding an input does this. Throws Error if the trace has a tensor on another GPU.
+  void note_gpu(const Tensor& tensor, const SourceLine& line);
+  // Once it has all its tensors. Throws Error if they are on another GPU than the one asked for.
+  void run_on(const runtime::DeviceRequest& request);
+
+  // It is told of each use of a tensor.
+  Watch& watch() { return watch_; }
+
+  // Whether the trace writes to memory that this tensor may share.
+  bool writes_to(const Body& body) const;
+
+  // Lets go of the results that the caller has let go of. The rest are the outputs.
+  void choose_outputs();
+  // Works out arguments(), and how they overlap. Call it again after changing inputs().
+  void gather_arguments();
+
+  const Signature& signature() const { return signature_; }
+  // One for each node.
+  std::span<const SourceLine> lines() const { return lines_; }
+  std::span<Input> inputs() { return inputs_; }
+  std::span<const Input> inputs() const { return inputs_; }
+  std::span<Result> results() { return results_; }
+  // Where the memory of each input starts, or of each set that overlaps, in the order of the nodes.
+  std::span<void* const> arguments() const { return arguments_; }
+  bool arguments_are_aligned() const { return misalignment_ == 0; }
+  // The same with their types.
+  void describe_arguments(std::vector<runtime::TensorView>& views) const;
+
+ private:
+  Node& append(const Operation& operation, Node::Kind kind, DType dtype, Dims sizes, const SourceLine& line);
+  // Makes a new tensor stand for the last node.
+  void await(const Tensor& fresh);
+  NodeIndex last_node() const { return static_cast<NodeIndex>(lines_.size() - 1); }
+  const Input& input_of(const Tensor& tensor, const SourceLine& line);
+  const Input& add_input(const Tensor& tensor, const SourceLine& line);
+  NodeIndex add_view(NodeIndex memory, const Body& body, int64_t offset, const SourceLine& line);
+  Dims shape_of(const Input& input) const;
+  void merge_overlapping_arguments();
+
+  TraceId id_ = 0;
+  int home_ = no_gpu;
+  Signature signature_;
+  size_t node_sizes_ = 0;  // How many of the signature's sizes are its nodes'.
+  bool writes_input_ = false;
+  std::vector<SourceLine> lines_;
+  std::vector<Input> inputs_;
+  std::unordered_map<const Body*, size_t> later_inputs_;  // A search is quicker for the first few.
+  std::vector<Result> results_;
+  std::vector<int64_t> operand_nodes_;
+  std::vector<Extent> extents_;
+  OverlapFinder overlap_finder_;
+  Watch watch_;
+  std::vector<void*> arguments_;
+  intptr_t misalignment_ = 0;
+};
+
+}  // namespace wootz::trace

@@ -1,0 +1,134 @@
+#include "inspect/describe/describe.hpp"
+#include "inspect/describe/needs.hpp"
+#include "base/format.hpp"
+#include "inspect/json.hpp"
+#include "inspect/names.hpp"
+#include "runtime/cuda/driver.hpp"
+
+namespace wootz::api {
+namespace {
+
+using inspect::Json;
+
+template <class T, class Convert>
+Json list(const std::vector<T>& items, const Convert& convert) {
+  Json json = Json::array();
+  for (const T& item : items) json.push_back(convert(item));
+  return json;
+}
+
+Json axis_json(const runtime::Axis& axis) {
+  if (axis.min == axis.max) return axis.min;
+  return {{"size", axis.text}, {"min", axis.min}, {"max", axis.max == INT64_MAX ? Json() : Json(axis.max)}};
+}
+
+Json output_json(const runtime::Port& port) {
+  return {{"name", port.name}, {"dtype", to_string(port.dtype)}, {"shape", list(port.axes, axis_json)}};
+}
+
+Json input_json(const runtime::Port& port) {
+  Json json = output_json(port);
+  json["mutated"] = port.mutated;
+  json["needs_example_strides"] = !port.strides.empty();
+  return json;
+}
+
+Json memory_json(const std::optional<WorkingMemory>& memory) {
+  if (!memory) return nullptr;
+  return {{"arena_bytes", memory->arena_bytes}, {"scratch_bytes", memory->scratch_bytes}};
+}
+
+Json balance_json(const runtime::Entry& entry) {
+  Json json;
+  for (const auto& [threads, balance] : thread_balances(entry)) json[std::to_string(threads)] = balance;
+  return json;
+}
+
+Json attachment_json(const runtime::Attachment& attachment) {
+  return {{"name", attachment.name}, {"bytes", attachment.bytes.size()}};
+}
+
+Json entry_json(const runtime::Entry& entry) {
+  return {{"name", entry.name},
+          {"inputs", list(entry.inputs, input_json)},
+          {"outputs", list(entry.outputs, output_json)},
+          {"guards", list(entry.guards, [](const runtime::Guard& guard) { return guard.text; })},
+          {"least_memory", memory_json(working_memory(entry, &runtime::Axis::min))},
+          {"most_memory", memory_json(working_memory(entry, &runtime::Axis::max))},
+          {"steps", entry.steps.size()},
+          {"balance", balance_json(entry)}};
+}
+
+Json state_json(const runtime::State& state) {
+  return {{"name", state.name}, {"dtype", to_string(state.dtype)}, {"shape", state.shape}};
+}
+
+Json code_json(const runtime::Code& code) {
+  return {{"name", to_string(code.target)},
+          {"code_bytes", code.shared_object.size()},
+          {"runs_here", host_runs(code.target)}};
+}
+
+Json cuda_code_json(const runtime::cuda::Code& code) {
+  return {{"name", fmt::format("cuda:sm_{}", code.chip)},
+          {"code_bytes", code_bytes(code)},
+          {"ptx", code.is_ptx},
+          {"toolkit", runtime::cuda::version_text(code.toolkit)}};
+}
+
+Json copy_json(const Placement::Copy& copy) {
+  return {{"value", copy.value}, {"to", inspect::device_text(copy.to)}, {"bytes", copy.bytes}};
+}
+
+Json splits_json(const runtime::Program& program, const Placement& placement, size_t entry) {
+  const runtime::cuda::EntrySchedule& schedule = placement.schedule.entries[entry];
+  Json splits = Json::array();
+  for (const auto& [device, first, end] : schedule.splits) {
+    Json reasons = Json::array();
+    for (size_t step = first; device == Device::cpu && step < end; ++step) {
+      reasons.push_back(
+          {{"step", step},
+           {"operation", inspect::operation_name(program, entry, step)},
+           {"reason", reason_text(schedule.reasons[step], program.cuda->entries[entry].steps[step])}});
+    }
+    splits.push_back({{"device", inspect::device_text(device)},
+                      {"first_step", first},
+                      {"steps", end - first},
+                      {"copies_before", list(placement.copies[entry][splits.size()], copy_json)},
+                      {"reasons", std::move(reasons)}});
+  }
+  return splits;
+}
+
+Json placement_json(const runtime::Program& program, const Placement& placement) {
+  Json entries = Json::array();
+  for (size_t i = 0; i < program.entries.size(); ++i) {
+    entries.push_back({{"name", program.entries[i].name},
+                       {"splits", splits_json(program, placement, i)},
+                       {"copies_after", list(placement.copies[i].back(), copy_json)}});
+  }
+  return {{"device", placement.device},
+          {"gpu", placement.gpu.empty() ? Json() : Json(placement.gpu)},
+          {"budget_bytes", placement.budget_bytes ? Json(*placement.budget_bytes) : Json()},
+          {"weight_bytes", placement.schedule.weight_bytes},
+          {"state_bytes", placement.schedule.state_bytes},
+          {"working_bytes", placement.schedule.working_bytes},
+          {"entries", std::move(entries)}};
+}
+
+}  // namespace
+
+std::string describe_as_json(const runtime::Program& program, const std::optional<Placement>& placement) {
+  return inspect::text_of(
+      {{"entries", list(program.entries, entry_json)},
+       {"state", list(program.states, state_json)},
+       {"weight_bytes", weight_bytes(program)},
+       {"state_bytes", state_bytes(program)},
+       {"attachments", list(program.attachments, attachment_json)},
+       {"kernels", program.kernels.size()},
+       {"targets", list(program.code, code_json)},
+       {"cuda_targets", program.cuda ? list(program.cuda->code, cuda_code_json) : Json::array()},
+       {"placement", placement ? placement_json(program, *placement) : Json()}});
+}
+
+}  // namespace wootz::api

@@ -1,0 +1,107 @@
+#include "inspect/describe/placement.hpp"
+
+#include <map>
+
+#include "base/error.hpp"
+#include "inspect/names.hpp"
+#include "runtime/cuda/model.hpp"
+#include "runtime/cuda/transfers.hpp"
+#include "runtime/device_text.hpp"
+
+namespace wootz::api {
+namespace {
+
+namespace cuda = runtime::cuda;
+using inspect::bytes_text;
+using inspect::device_text;
+
+Placement with_copies(const runtime::Program& program, Placement placement) {
+  for (size_t i = 0; i < program.entries.size(); ++i) {
+    const runtime::Entry& entry = program.entries[i];
+    const cuda::Entry& on_gpu = program.cuda->entries[i];
+    const std::vector<int64_t> sizes = cuda::largest_sizes(entry);
+    const std::vector<std::string> names = inspect::buffer_names(program, i);
+    const cuda::Ports ports = {std::vector(entry.inputs.size(), Device::cpu)};
+    auto& crossings = placement.copies.emplace_back();
+    for (const auto& copies : plan_transfers(entry, on_gpu, placement.schedule.entries[i].splits, ports)) {
+      crossings.emplace_back();
+      for (const auto& [buffer, to] : copies)
+        crossings.back().push_back({names[buffer], to, sizes[on_gpu.buffer_bytes[buffer]]});
+    }
+  }
+  return placement;
+}
+
+std::string steps_text(size_t first, size_t end) {
+  return end == first + 1 ? fmt::format("step {}", first) : fmt::format("steps {} to {}", first, end - 1);
+}
+
+std::string copies_text(const std::vector<Placement::Copy>& copies) {
+  std::string text;
+  for (const auto& [value, to, bytes] : copies)
+    text += fmt::format("  copy    to {}: {} ({})\n", device_text(to), escaped(value), bytes_text(bytes));
+  return text;
+}
+
+// Two lines for each reason, since in a large model a few alternate through hundreds of steps.
+std::string reasons_text(const runtime::Program& program, size_t entry, const cuda::EntrySchedule& schedule,
+                         const cuda::Split& split) {
+  std::vector<std::pair<std::string, std::vector<size_t>>> groups;  // In the order of their first steps.
+  std::map<std::string, size_t> group_of;
+  for (size_t step = split.first_step; step < split.end_step; ++step) {
+    const std::string reason = reason_text(schedule.reasons[step], program.cuda->entries[entry].steps[step]);
+    const auto [found, added] = group_of.try_emplace(reason, groups.size());
+    if (added) groups.push_back({reason, {}});
+    groups[found->second].second.push_back(step);
+  }
+  const auto named = [&](size_t step) {
+    return fmt::format("step {} ({})", step, escaped(inspect::operation_name(program, entry, step)));
+  };
+  std::string text;
+  for (const auto& [reason, steps] : groups) {
+    const std::string which = steps.size() == 1 ? named(steps[0])
+                                                : fmt::format("{} steps from {} to {}", steps.size(),
+                                                              named(steps.front()), named(steps.back()));
+    text += fmt::format("{:10}{}\n{:12}since {}\n", "", which, "", reason);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<Placement> Placement::of(const runtime::Model& model) {
+  const cuda::Model* on_gpu = model.gpu();
+  if (on_gpu == nullptr) return std::nullopt;
+  return with_copies(model.program(), {device_name(model), on_gpu->gpu().name(), on_gpu->request().gpu_bytes,
+                                       on_gpu->schedule()});
+}
+
+Placement Placement::planned(const runtime::Program& program, const runtime::DeviceRequest& request) {
+  require(program.cuda != nullptr, "the model has no code for a GPU; compile it again with the target cuda");
+  return with_copies(program,
+                     {"cuda", "", request.gpu_bytes, cuda::schedule(program, cuda::budget_of(request))});
+}
+
+std::string describe(const runtime::Program& program, const Placement& placement) {
+  const cuda::Schedule& schedule = placement.schedule;
+  std::string text = "device    " + placement.device;
+  if (!placement.gpu.empty()) text += fmt::format(" ({})", escaped(placement.gpu));
+  if (placement.budget_bytes) text += ", with a budget of " + bytes_text(*placement.budget_bytes);
+  text += fmt::format("\n  weights {}\n  state   {}\n  working up to {}\n", bytes_text(schedule.weight_bytes),
+                      bytes_text(schedule.state_bytes), bytes_text(schedule.working_bytes));
+  for (size_t entry = 0; entry < program.entries.size(); ++entry) {
+    text += fmt::format("splits of {}\n", escaped(program.entries[entry].name));
+    const std::vector<cuda::Split>& splits = schedule.entries[entry].splits;
+    for (size_t i = 0; i < splits.size(); ++i) {
+      text += copies_text(placement.copies[entry][i]);
+      const cuda::Split& split = splits[i];
+      text +=
+          fmt::format("  {:<8}{}\n", device_text(split.device), steps_text(split.first_step, split.end_step));
+      if (split.device == Device::cpu) text += reasons_text(program, entry, schedule.entries[entry], split);
+    }
+    text += copies_text(placement.copies[entry].back());
+  }
+  return text;
+}
+
+}  // namespace wootz::api

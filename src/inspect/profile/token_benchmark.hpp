@@ -1,0 +1,35 @@
+#pragma once
+
+#include "language/engine/decoder.hpp"
+#include "inspect/profile/hardware.hpp"
+
+namespace wootz::inspect {
+
+// As llama-bench does, this times prefill and decode apart, each after `depth` tokens that are not timed.
+struct TokenBenchmarkOptions {
+  size_t prefill_tokens = 512;  // Either may be 0, to leave that part out.
+  size_t decode_tokens = 64;
+  size_t depth = 0;
+  size_t runs = 3;
+
+  size_t context() const { return depth + std::max(prefill_tokens, decode_tokens); }
+};
+
+struct TokenBenchmark {
+  TokenBenchmarkOptions options;
+  int threads = 0;
+  // In tokens a second, of each run, in increasing order.
+  std::vector<double> prefill_rates, decode_rates;
+  double load_seconds = 0;           // It is for the caller to fill in.
+  Hardware hardware;                 // So is this.
+  uint64_t peak_resident_bytes = 0;  // Of the whole process so far.
+};
+
+// The tokens are made up, so it needs no tokenizer.
+TokenBenchmark benchmark(generation::Decoder& decoder, const TokenBenchmarkOptions& options);
+
+// See docs/llm.md.
+std::string describe(const TokenBenchmark& benchmark);
+std::string describe_as_json(const TokenBenchmark& benchmark);
+
+}  // namespace wootz::inspect

@@ -1,0 +1,42 @@
+#include "language/engine/attachments.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "language/tokenizer/normalizer.hpp"
+
+namespace wootz::generation {
+namespace {
+
+constexpr const char* metadata_name = "llm.metadata";
+constexpr const char* limits_name = "llm.cache_limits";
+
+const Bytes& attached(const runtime::Program& program, std::string_view name) {
+  const auto found = std::ranges::find(program.attachments, name, &runtime::Attachment::name);
+  require(found != program.attachments.end(),
+          "the package is not a language model; make one with 'wootz compile MODEL.gguf'");
+  return found->bytes;
+}
+
+}  // namespace
+
+std::vector<runtime::Attachment> make_attachments(const gguf::Metadata& metadata, const CacheLimits& limits) {
+  check_normalizer_keys(metadata);
+  return {{metadata_name, metadata.alone()},
+          {limits_name, Bytes::copy_of({reinterpret_cast<const char*>(&limits), sizeof limits})}};
+}
+
+bool is_language_model(const runtime::Program& program) {
+  return std::ranges::count(program.attachments, limits_name, &runtime::Attachment::name) > 0;
+}
+
+gguf::Metadata metadata_of(const runtime::Program& program) {
+  return gguf::Metadata(attached(program, metadata_name));
+}
+
+CacheLimits cache_limits_of(const runtime::Program& program) {
+  gguf::Cursor in(attached(program, limits_name).text());
+  return {static_cast<int64_t>(in.u64()), static_cast<int64_t>(in.u64())};
+}
+
+}  // namespace wootz::generation

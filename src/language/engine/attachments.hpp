@@ -1,0 +1,24 @@
+#pragma once
+
+#include "formats/gguf/metadata.hpp"
+#include "runtime/program.hpp"
+
+// What a program carries besides code and weights, to be a language model. See docs/package-format.md.
+
+namespace wootz::generation {
+
+// In tokens. See llm::LanguageModel.
+struct CacheLimits {
+  int64_t context = 0;
+  int64_t rewind = 0;
+};
+
+// Throws Error for a key of the tokenizer that the program would not follow.
+std::vector<runtime::Attachment> make_attachments(const gguf::Metadata& metadata, const CacheLimits& limits);
+
+bool is_language_model(const runtime::Program& program);
+// Both throw Error if it is not one.
+gguf::Metadata metadata_of(const runtime::Program& program);
+CacheLimits cache_limits_of(const runtime::Program& program);
+
+}  // namespace wootz::generation

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "formats/gguf/metadata.hpp"
+
+// What a user should be told of a language model that runs all the same. Each is a sentence, or empty.
+
+namespace wootz::generation {
+
+// If a context of so many tokens is longer than the model's own.
+std::string context_notice(const gguf::Metadata& metadata, int64_t context);
+// If the tokenizer cannot be read, so that a package would take no text.
+std::string tokenizer_notice(const gguf::Metadata& metadata);
+
+}  // namespace wootz::generation

@@ -1,0 +1,331 @@
+#include "language/sampling/sampler.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <numeric>
+
+#include "base/error.hpp"
+
+namespace wootz::generation {
+namespace {
+
+// Four lanes are what every x86-64 and Arm machine has.
+using Floats [[gnu::vector_size(16)]] = float;
+using Integers [[gnu::vector_size(16)]] = int32_t;
+constexpr size_t lanes = 4;
+
+using Step = Sampling::Step;
+
+constexpr size_t block_size = 64;
+constexpr float never = -INFINITY;
+// The likeliest token weighs 2^30.
+constexpr int weight_bits = 30;
+
+Floats load_lanes(const float* source) {
+  Floats values;
+  std::memcpy(&values, source, sizeof values);
+  return values;
+}
+
+Floats larger(Floats a, Floats b) { return a > b ? a : b; }
+
+// 2^(x + weight_bits) for x <= 0, rounded. The C library's exp differs between platforms.
+Integers weight_of(Floats x) {
+  x = larger(x, Floats{} - (weight_bits + 2));
+  const Integers whole = __builtin_convertvector(x - 0.5F, Integers);
+  const Floats y = (x - __builtin_convertvector(whole, Floats)) * std::numbers::ln2_v<float>;
+  const Floats series =
+      1 + y * (1 + y * (1.F / 2 + y * (1.F / 6 + y * (1.F / 24 + y * (1.F / 120 + y * (1.F / 720))))));
+  const auto power = std::bit_cast<Floats>((whole + (127 + weight_bits)) << 23);
+  return __builtin_convertvector(series * power + 0.5F, Integers);
+}
+
+// Grows with the weight: 32 buckets for each power of two.
+constexpr size_t bucket_of(int32_t weight) {
+  return (std::bit_cast<uint32_t>(static_cast<float>(weight | 1)) - std::bit_cast<uint32_t>(1.F)) >> 18;
+}
+
+int64_t sum_from(int32_t floor, std::span<const int32_t> weights) {
+  int64_t sum = 0;
+  for (const int32_t weight : weights) sum += weight >= floor ? weight : 0;
+  return sum;
+}
+
+void pad_to_blocks(std::vector<float>& scores) {
+  scores.resize((scores.size() + block_size - 1) / block_size * block_size, never);
+}
+
+float kth_largest(std::vector<float>& values, int64_t k) {
+  if (k > std::ssize(values)) return never;
+  std::nth_element(values.begin(), values.begin() + (k - 1), values.end(), std::greater());
+  return values[k - 1];
+}
+
+}  // namespace
+
+Sampler::Sampler(const Sampling& settings, std::span<const Token> suppressed)
+    : settings_(settings),
+      suppressed_(suppressed.begin(), suppressed.end()),
+      random_(settings.seed),
+      most_surprise_(2 * settings.mirostat_tau) {
+  require(std::isfinite(settings.repeat_penalty) && settings.repeat_penalty > 0,
+          "the repeat penalty is {}; it must be above 0, and 1 turns it off", settings.repeat_penalty);
+  require(settings.repeat_window >= 0, "the repeat window is {}; it must be 0 or more tokens",
+          settings.repeat_window);
+  require(std::isfinite(settings.temperature) && settings.temperature >= 0,
+          "the temperature is {}; it must be 0 or more, and 0 takes the likeliest token",
+          settings.temperature);
+  require(settings.top_k >= 0, "top-k is {}; it must be 0 or more, and 0 keeps every token", settings.top_k);
+  require(settings.top_p >= 0 && settings.top_p <= 1,
+          "top-p is {}; it must be from 0 to 1, and 1 keeps every token", settings.top_p);
+  require(settings.min_p >= 0 && settings.min_p <= 1,
+          "min-p is {}; it must be from 0 to 1, and 0 keeps every token", settings.min_p);
+}
+
+bool Sampler::is_greedy() const {
+  const auto applies = [&](Step step) { return std::ranges::count(settings_.steps, step) > 0; };
+  return settings_.temperature == 0 && applies(Step::temperature) && settings_.repeat_penalty == 1 &&
+         settings_.xtc_probability == 0;
+}
+
+Token Sampler::sample(std::span<const float> logits, std::span<const Token> history) {
+  load(logits);
+  for (const Step step : settings_.steps) {
+    switch (step) {
+      case Step::repeat_penalty: penalise(history); break;
+      case Step::temperature:
+        set_temperature();
+        if (temperature_ == 0) return argmax();
+        break;
+      case Step::top_k: keep_top_k(settings_.top_k); break;
+      case Step::top_p:
+        if (settings_.top_p < 1) keep_weights_from(top_p_floor());
+        break;
+      case Step::min_p:
+        keep_weights_from(static_cast<int32_t>(std::ceil(settings_.min_p * (1 << weight_bits))));
+        break;
+      case Step::xtc: exclude_top_choices(); break;
+    }
+  }
+  return settings_.mirostat != 0 ? draw_with_mirostat(logits.size()) : token_at(draw());
+}
+
+void Sampler::load(std::span<const float> logits) {
+  scores_.assign(logits.begin(), logits.end());
+  for (const Token token : suppressed_) {
+    require(token >= 0 && token < std::ssize(logits), "there is no token {} among {} logits", token,
+            logits.size());
+    scores_[token] = never;
+  }
+  pad_to_blocks(scores_);
+  candidates_.clear();
+  known_ = Known::scores;
+  temperature_ = 1;
+  floor_ = 0;
+}
+
+void Sampler::penalise(std::span<const Token> history) {
+  const double penalty = settings_.repeat_penalty;
+  if (penalty == 1) return;
+  forget_weights();
+  recent_.assign(history.end() - std::min(settings_.repeat_window, std::ssize(history)), history.end());
+  std::ranges::sort(recent_);
+  recent_.erase(std::unique(recent_.begin(), recent_.end()), recent_.end());
+  for (const Token token : recent_) {
+    const size_t index =
+        candidates_.empty() ? token : std::ranges::lower_bound(candidates_, token) - candidates_.begin();
+    if (index >= (candidates_.empty() ? scores_.size() : candidates_.size()) || token_at(index) != token)
+      continue;
+    if (const double logit = scores_[index]; std::isfinite(logit))
+      scores_[index] = static_cast<float>(
+          std::clamp<double>(logit > 0 ? logit / penalty : logit * penalty, -FLT_MAX, FLT_MAX));
+  }
+}
+
+void Sampler::set_temperature() {
+  forget_weights();
+  temperature_ *= settings_.temperature;
+}
+
+void Sampler::keep_top_k(int64_t k) {
+  if (k == 0 || k >= std::ssize(scores_)) return;
+  forget_weights();
+  find_peaks();
+  const float floor = std::max(top_k_floor(k), -FLT_MAX);
+  kept_.clear();
+  for (size_t block = 0; block < peaks_.size(); ++block) {
+    if (peaks_[block] < floor) continue;
+    for (size_t index = block * block_size; index < (block + 1) * block_size; ++index) {
+      if (scores_[index] < floor) continue;
+      scores_[kept_.size()] = scores_[index];
+      kept_.push_back(token_at(index));
+    }
+  }
+  candidates_.swap(kept_);
+  scores_.resize(candidates_.size());
+  pad_to_blocks(scores_);
+  known_ = Known::scores;
+}
+
+void Sampler::keep_weights_from(int32_t floor) {
+  weigh();
+  floor_ = std::max(floor_, floor);
+}
+
+void Sampler::exclude_top_choices() {
+  if (settings_.xtc_probability == 0 ||
+      std::ldexp(static_cast<double>(random_() >> 11), -53) >= settings_.xtc_probability)
+    return;
+  weigh();
+  const double threshold = settings_.xtc_threshold * static_cast<double>(sum_from(floor_, weights_));
+  int32_t least = INT32_MAX;
+  for (const int32_t weight : weights_)
+    if (weight >= std::max(floor_, 1) && weight >= threshold) least = std::min(least, weight);
+  for (size_t i = 0; i < weights_.size(); ++i)
+    if (weights_[i] > least) scores_[i] = never;
+  forget_weights();
+}
+
+// See Basu and others, "Mirostat: a neural text decoding algorithm that directly controls perplexity".
+Token Sampler::draw_with_mirostat(size_t vocabulary) {
+  weigh();
+  if (settings_.mirostat == 1) {
+    keep_top_k(mirostat_top_k(vocabulary));
+  } else {
+    const double floor = static_cast<double>(sum_from(floor_, weights_)) * std::exp2(-most_surprise_);
+    keep_weights_from(static_cast<int32_t>(std::min<double>(std::ceil(floor), 1 << weight_bits)));
+  }
+  const size_t index = draw();
+  const double surprise = std::log2(static_cast<double>(sum_from(floor_, weights_)) / weights_[index]);
+  most_surprise_ -= settings_.mirostat_eta * (surprise - settings_.mirostat_tau);
+  return token_at(index);
+}
+
+// Fits Zipf's law to the likeliest tokens, and gives the k at which that law has the wanted surprise.
+int64_t Sampler::mirostat_top_k(size_t vocabulary) {
+  best_weights_.resize(100);
+  std::ranges::partial_sort_copy(weights_, best_weights_, std::greater());
+  double products = 0;
+  double squares = 0;
+  for (size_t rank = 1; rank < std::min(best_weights_.size(), weights_.size()) && best_weights_[rank] > 0;
+       ++rank) {
+    const double step = std::log(1 + 1 / static_cast<double>(rank));
+    products += step * std::log(static_cast<double>(best_weights_[rank - 1]) / best_weights_[rank]);
+    squares += step * step;
+  }
+  const double exponent = products / squares;
+  const auto all = static_cast<double>(vocabulary);
+  const double k =
+      std::pow((exponent - 1) * std::exp2(most_surprise_) / (1 - std::pow(all, 1 - exponent)), 1 / exponent);
+  return k >= 1 ? static_cast<int64_t>(std::min(k, all)) : 1;
+}
+
+void Sampler::forget_weights() {
+  for (size_t i = 0; floor_ > 0 && i < weights_.size(); ++i)
+    if (weights_[i] < floor_) scores_[i] = never;
+  floor_ = 0;
+  known_ = Known::scores;
+}
+
+void Sampler::find_peaks() {
+  if (known_ >= Known::peaks) return;
+  peaks_.resize(scores_.size() / block_size);
+  float peak = never;
+  Integers sound = ~Integers{};
+  for (size_t block = 0; block < peaks_.size(); ++block) {
+    Floats highest = Floats{} + never;
+    for (size_t i = block * block_size; i < (block + 1) * block_size; i += lanes) {
+      const Floats scores = load_lanes(&scores_[i]);
+      sound &= scores <= FLT_MAX;
+      highest = larger(highest, scores);
+    }
+    peaks_[block] = std::max(std::max(highest[0], highest[1]), std::max(highest[2], highest[3]));
+    peak = std::max(peak, peaks_[block]);
+  }
+  if (!(sound[0] & sound[1] & sound[2] & sound[3])) {
+    const auto bad = std::ranges::find_if_not(scores_, [](float score) { return score <= FLT_MAX; });
+    fail("the logit of token {} is {}; the model's weights may be damaged", token_at(bad - scores_.begin()),
+         std::isnan(*bad) ? "NaN" : "infinite");
+  }
+  require(peak != never, "no token can be sampled: none has a finite logit");
+  peak_ = peak;
+  known_ = Known::peaks;
+}
+
+float Sampler::top_k_floor(int64_t k) {
+  // k blocks reach the k-th highest peak, so nothing below that matters, and few blocks need a look.
+  best_scores_ = peaks_;
+  const float bound = kth_largest(best_scores_, k);
+  best_scores_.clear();
+  for (size_t block = 0; block < peaks_.size(); ++block) {
+    if (peaks_[block] < bound) continue;
+    for (const float score : std::span(scores_).subspan(block * block_size, block_size))
+      if (score >= bound) best_scores_.push_back(score);
+  }
+  return kth_largest(best_scores_, k);
+}
+
+void Sampler::weigh() {
+  if (known_ == Known::weights) return;
+  find_peaks();
+  known_ = Known::weights;
+  const float peak = peak_;
+  // Neither zero nor infinite, for either would make a NaN.
+  const auto scale =
+      static_cast<float>(std::clamp<double>(std::numbers::log2e / temperature_, FLT_MIN, FLT_MAX));
+  weights_.resize(scores_.size());
+  const std::span scores = scores_;
+  const std::span weights = weights_;
+  for (size_t i = 0; i < scores.size(); i += lanes) {
+    const Integers four = weight_of((load_lanes(&scores[i]) - peak) * scale);
+    std::memcpy(&weights[i], &four, sizeof four);
+  }
+}
+
+int32_t Sampler::top_p_floor() {
+  weigh();
+  const int32_t floor = floor_;
+  // Summing by bucket shows which holds the last token needed, and only that one is sorted.
+  std::array<int64_t, bucket_of(1 << weight_bits) + 1> sums{};
+  for (const int32_t weight : weights_) sums[bucket_of(weight)] += weight >= floor ? weight : 0;
+  const auto total = static_cast<double>(std::reduce(sums.begin(), sums.end()));
+  auto wanted = std::max<int64_t>(1, static_cast<int64_t>(std::ceil(settings_.top_p * total)));
+  size_t bucket = sums.size() - 1;
+  for (; sums[bucket] < wanted; --bucket) wanted -= sums[bucket];
+
+  best_weights_.clear();
+  for (const int32_t weight : weights_)
+    if (bucket_of(weight) == bucket) best_weights_.push_back(weight);
+  std::ranges::sort(best_weights_, std::greater());
+  return *std::ranges::find_if(best_weights_, [&](int32_t weight) { return (wanted -= weight) <= 0; });
+}
+
+Token Sampler::argmax() {
+  find_peaks();
+  const auto block = std::ranges::find(peaks_, peak_) - peaks_.begin();
+  return token_at(std::find(scores_.begin() + block * int64_t{block_size}, scores_.end(), peak_) -
+                  scores_.begin());
+}
+
+size_t Sampler::draw() {
+  weigh();
+  const int32_t floor = floor_;
+  // The standard fixes the engine's numbers, but not what a distribution makes of them.
+  const auto total = static_cast<__uint128_t>(sum_from(floor, weights_));
+  auto rest = static_cast<int64_t>(total * random_() >> 64);
+  for (size_t i = 0;; ++i) {
+    rest -= weights_[i] >= floor ? weights_[i] : 0;
+    if (rest < 0) return i;
+  }
+}
+
+Token Sampler::token_at(size_t index) const {
+  return candidates_.empty() ? static_cast<Token>(index) : candidates_[index];
+}
+
+}  // namespace wootz::generation

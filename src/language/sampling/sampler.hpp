@@ -1,0 +1,96 @@
+#pragma once
+
+#include <random>
+#include <span>
+#include <vector>
+
+#include "language/tokenizer/token.hpp"
+
+namespace wootz::generation {
+
+// The defaults change nothing. A token that ties with one that is kept is kept too.
+struct Sampling {
+  enum class Step : uint8_t { repeat_penalty, temperature, top_k, top_p, min_p, xtc };
+
+  // Divides the positive logits, and multiplies the negative ones, of the last `repeat_window` tokens.
+  double repeat_penalty = 1;
+  int64_t repeat_window = 64;
+  // Divides every logit. Zero takes the likeliest token.
+  double temperature = 1;
+  // Keeps this many of the likeliest tokens. Zero keeps all.
+  int64_t top_k = 0;
+  // Keeps the fewest of the likeliest tokens that have this much of the probability.
+  double top_p = 1;
+  // Keeps the tokens that are at least this share as likely as the likeliest.
+  double min_p = 0;
+  // "Exclude top choices": this often, of the tokens whose probability reaches the threshold, only the least
+  // likely is kept.
+  double xtc_probability = 0;
+  double xtc_threshold = 0.1;
+  // The steps that apply, in order.
+  std::vector<Step> steps = {Step::repeat_penalty, Step::temperature, Step::top_k,
+                             Step::top_p,          Step::min_p,       Step::xtc};
+  // Version 1 or 2 of Mirostat follows the steps, and cuts the tail so that the surprise of the tokens stays
+  // near `mirostat_tau` bits. It learns at the rate `mirostat_eta`.
+  int mirostat = 0;
+  double mirostat_tau = 5;
+  double mirostat_eta = 0.1;
+  uint64_t seed = 0;
+};
+
+// Picks tokens. The same settings and logits give the same tokens on every platform.
+class Sampler {
+ public:
+  // Throws if a setting is out of range. The `suppressed` tokens are never picked.
+  explicit Sampler(const Sampling& settings, std::span<const Token> suppressed = {});
+
+  // `history` is the tokens so far, prompt included.
+  Token sample(std::span<const float> logits, std::span<const Token> history = {});
+  // Whether sample() always gives the first token with the highest logit, unless that is suppressed.
+  bool is_greedy() const;
+
+ private:
+  // What is known of the scores. Each stage follows from the one before.
+  enum class Known : uint8_t { scores, peaks, weights };
+
+  void load(std::span<const float> logits);
+  void penalise(std::span<const Token> history);
+  void set_temperature();
+  void keep_top_k(int64_t k);
+  void keep_weights_from(int32_t floor);
+  void exclude_top_choices();
+  Token draw_with_mirostat(size_t vocabulary);
+
+  // Comes before a change to the scores, and drops those whose weights are under the floor.
+  void forget_weights();
+  void find_peaks();
+  void weigh();
+  float top_k_floor(int64_t k);
+  int32_t top_p_floor();
+  int64_t mirostat_top_k(size_t vocabulary);
+  Token argmax();
+  size_t draw();
+  Token token_at(size_t index) const;
+
+  Sampling settings_;
+  std::vector<Token> suppressed_;
+  std::mt19937_64 random_;
+  double most_surprise_;  // Mirostat's mu, in bits.
+
+  // Of the token that is being picked.
+  Known known_ = Known::scores;
+  double temperature_ = 1;  // That of the steps so far.
+  float peak_ = 0;
+  int32_t floor_ = 0;  // Tokens that weigh less are out.
+
+  // Kept between calls only for their memory.
+  std::vector<float> scores_;      // The logits, and after top-k those of the candidates. In whole blocks.
+  std::vector<float> peaks_;       // The highest score of each block.
+  std::vector<Token> candidates_;  // Empty if all tokens are.
+  std::vector<int32_t> weights_;   // Integers, so that no sum depends on its order.
+  std::vector<Token> recent_, kept_;
+  std::vector<float> best_scores_;
+  std::vector<int32_t> best_weights_;
+};
+
+}  // namespace wootz::generation

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+
+#include "language/tokenizer/text_index.hpp"
+#include "formats/gguf/metadata.hpp"
+
+namespace wootz::generation {
+
+// Joins the characters of a word, always the neighbours of lowest cost first and of those the leftmost, in
+// n log n time. It keeps its memory from word to word.
+class Merger {
+ public:
+  // The cost of making `joined` from its first `left_bytes` and the rest, if they can be joined.
+  using Cost = std::function<std::optional<float>(std::string_view joined, size_t left_bytes)>;
+
+  explicit Merger(Cost cost) : cost_(std::move(cost)) {}
+  // The pieces point into `word`, and the list lasts until the next call.
+  const std::vector<std::string_view>& merge(std::string_view word);
+
+ private:
+  // Kept at the offset where a piece starts. Offsets inside a piece have an `end` of zero.
+  struct Piece {
+    uint32_t previous = 0;
+    uint32_t end = 0;
+  };
+  struct Pair {
+    float cost;
+    uint32_t start;
+    uint32_t end;
+  };
+  void offer(std::string_view word, uint32_t start);
+
+  Cost cost_;
+  std::vector<Piece> pieces_;
+  std::vector<Pair> heap_;
+  std::vector<std::string_view> result_;
+};
+
+// A file's list of merges, each of which costs its position. The metadata must outlive it.
+class MergeList {
+ public:
+  explicit MergeList(const gguf::Metadata& metadata);
+  Merger merger() const;
+
+ private:
+  TextIndex merges_;  // As in the file: two pieces with a space between.
+};
+
+}  // namespace wootz::generation

@@ -1,0 +1,146 @@
+#include "language/tokenizer/vocabulary.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "language/tokenizer/end_tokens.hpp"
+#include "language/tokenizer/unicode.hpp"
+
+namespace wootz::generation {
+namespace {
+
+using Kind = Vocabulary::Kind;
+
+// By tokenizer.ggml.token_type, where 2 is the token for unknown text.
+constexpr Kind kind_of_type[] = {Kind::unused, Kind::merged, Kind::control, Kind::control,
+                                 Kind::added,  Kind::unused, Kind::byte};
+
+// Whether an end token is no word of any text, such as "</s>" or "[PAD]", which merges may make.
+bool is_markup(std::string_view text) {
+  return text == "<eos>" || (text.starts_with('<') && text.find_first_of("|_\xef") != std::string_view::npos);
+}
+
+std::vector<std::string_view> token_texts(const gguf::Metadata& metadata) {
+  std::vector<std::string_view> texts = metadata.texts("tokenizer.ggml.tokens");
+  require(!texts.empty(), "the tokenizer has no tokens");
+  return texts;
+}
+
+}  // namespace
+
+Vocabulary::Vocabulary(gguf::Metadata metadata)
+    : metadata_(std::move(metadata)), texts_(token_texts(metadata_), "tokens"), kinds_(size(), Kind::merged) {
+  read_kinds();
+  ends_ = end_tokens(*this);
+  mark_special();
+  index();
+}
+
+void Vocabulary::read_kinds() {
+  if (!metadata_.has("tokenizer.ggml.token_type")) return;
+  const std::vector<int64_t> types = metadata_.integers("tokenizer.ggml.token_type");
+  require(types.size() == kinds_.size(), "the tokenizer has {} tokens but {} token types", size(),
+          types.size());
+  const std::string_view model = metadata_.text("tokenizer.ggml.model");
+  for (Token token = 0; token < size(); ++token) {
+    require(types[token] >= 0 && types[token] < std::ssize(kind_of_type), "token {} has the unknown type {}",
+            token, types[token]);
+    kinds_[token] = kind_of_type[types[token]];
+    // Gemma 4's files call <|channel> and its like added tokens, to have them shown. A user must not write
+    // them.
+    if (model == "gemma4" && kind(token) == Kind::added &&
+        (text(token).starts_with("<|") || text(token).ends_with("|>")))
+      kinds_[token] = Kind::marker;
+    // Spelled with the mark for a space, it can only come of merging.
+    if (model != "gpt2" && kind(token) == Kind::added &&
+        text(token).find(space_mark) != std::string_view::npos)
+      kinds_[token] = Kind::merged;
+  }
+}
+
+// Some converters leave the tokens that delimit a text as added or ordinary ones, which a user could write.
+void Vocabulary::mark_special() {
+  for (const Token token : ends_)
+    if (kind(token) == Kind::added || is_markup(text(token))) kinds_[token] = Kind::control;
+  if (const auto bos = named("bos"); bos && kind(*bos) == Kind::added) kinds_[*bos] = Kind::control;
+  for (Token token = 0; token < size(); ++token) {
+    if (text(token) == "<start_of_turn>") kinds_[token] = Kind::control;
+    if (text(token) == "<|end|>" && !is_end(token)) kinds_[token] = Kind::marker;
+  }
+}
+
+void Vocabulary::index() {
+  for (Token token = 0; token < size(); ++token) {
+    require(text(token).size() <= limits::token_bytes, "token {} has {} bytes, and at most {} are supported",
+            token, text(token).size(), limits::token_bytes);
+    if (kind(token) == Kind::merged) {
+      texts_.add(token);
+    } else if (kind(token) == Kind::byte) {
+      bytes_[static_cast<uint8_t>(byte_of(token))] = token;
+    } else if (kind(token) != Kind::unused && !text(token).empty()) {
+      // Cutting such a token out would leave half a character behind.
+      if (valid_utf8(text(token)) != text(token))
+        fail("token {}, '{}', is not valid UTF-8", token, escaped(text(token)));
+      whole_.push_back(token);
+      starts_whole_[static_cast<uint8_t>(text(token)[0])] = true;
+    }
+  }
+  std::ranges::sort(whole_, {}, [&](Token token) { return std::pair(text(token), token); });
+}
+
+bool Vocabulary::is_end(Token token) const { return std::ranges::binary_search(ends_, token); }
+
+std::optional<Token> Vocabulary::named(std::string_view name) const {
+  const std::string key = fmt::format("tokenizer.ggml.{}_token_id", name);
+  if (!metadata_.has(key)) {
+    // SentencePiece's own numbers.
+    const Token usual = name == "unknown" ? 0 : name == "bos" ? 1 : name == "eos" ? 2 : size();
+    const bool applies =
+        metadata_.text("tokenizer.ggml.model") == "llama" && usual < size() && is_special(usual);
+    return applies ? std::optional(usual) : std::nullopt;
+  }
+  const int64_t id = metadata_.integer(key);
+  if (id == -1 || id == UINT32_MAX) return std::nullopt;  // How some converters write "none".
+  require(id >= 0 && id < size(), "{} is {}, but the tokenizer has {} tokens", key, id, size());
+  return static_cast<Token>(id);
+}
+
+std::optional<Token> Vocabulary::named_if_valid(std::string_view name) const {
+  try {
+    return named(name);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+char Vocabulary::byte_of(Token token) const {
+  const std::string_view name = text(token);
+  uint8_t byte = 0;
+  if (name.size() != 6 || !name.starts_with("<0x") || !name.ends_with('>') ||
+      std::from_chars(&name[3], &name[5], byte, 16).ptr != &name[5])
+    fail("token {} is marked as a byte, but is '{}' and not of the form <0xHH>", token, escaped(name));
+  return static_cast<char>(byte);
+}
+
+std::optional<Token> Vocabulary::find_whole(std::string_view text, size_t special_bytes) const {
+  std::optional<Token> longest;
+  if (text.empty() || !starts_whole_[static_cast<uint8_t>(text[0])]) return longest;
+  // The sorted list serves as a trie: each byte narrows it to the tokens that agree so far.
+  std::span<const Token> candidates = whole_;
+  for (size_t at = 0; at < text.size() && !candidates.empty(); ++at) {
+    const auto byte_at = [&](Token token) {
+      return at < texts_[token].size() ? texts_[token][at] & 0xff : -1;
+    };
+    const int byte = text[at] & 0xff;
+    const auto first = std::ranges::lower_bound(candidates, byte, {}, byte_at);
+    const auto last = std::ranges::upper_bound(candidates, byte, {}, byte_at);
+    candidates = {first, last};
+    if (first != last && texts_[*first].size() == at + 1 && (at < special_bytes || !is_special(*first)))
+      longest = *first;
+  }
+  return longest;
+}
+
+}  // namespace wootz::generation

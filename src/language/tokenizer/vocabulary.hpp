@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+
+#include "language/tokenizer/text_index.hpp"
+#include "language/tokenizer/token.hpp"
+#include "formats/gguf/metadata.hpp"
+
+namespace wootz::generation {
+
+// How vocabularies of characters, as opposed to bytes, spell a space.
+inline constexpr std::string_view space_mark = "\u2581";
+
+// The tokens of a file, spelled as the file spells them.
+class Vocabulary {
+ public:
+  enum class Kind : uint8_t {
+    merged,   // Made by merging characters.
+    byte,     // <0xHH>
+    added,    // Cut out of any text before merging.
+    marker,   // Special, but shown in a reply.
+    control,  // Special, and not shown.
+    unused,
+  };
+
+  explicit Vocabulary(gguf::Metadata metadata);
+
+  const gguf::Metadata& metadata() const { return metadata_; }
+  Token size() const { return texts_.size(); }
+  std::string_view text(Token token) const { return texts_[token]; }
+  Kind kind(Token token) const { return kinds_[token]; }
+  bool is_special(Token token) const { return kind(token) == Kind::marker || kind(token) == Kind::control; }
+  bool is_end(Token token) const;
+
+  // The token that tokenizer.ggml.NAME_token_id names.
+  std::optional<Token> named(std::string_view name) const;
+  // The same, but as in llama.cpp, a key that names no token counts as absent.
+  std::optional<Token> named_if_valid(std::string_view name) const;
+  std::optional<Token> find_merged(std::string_view text) const { return texts_.find(text); }
+  std::optional<Token> find_byte(char byte) const { return bytes_[static_cast<uint8_t>(byte)]; }
+  char byte_of(Token token) const;
+  // The longest added or special token that `text` starts with. A special one must fit in `special_bytes`.
+  std::optional<Token> find_whole(std::string_view text, size_t special_bytes) const;
+
+ private:
+  void read_kinds();
+  void mark_special();
+  void index();
+
+  gguf::Metadata metadata_;
+  TextIndex texts_;
+  std::vector<Kind> kinds_;
+  std::vector<Token> ends_;   // Sorted.
+  std::vector<Token> whole_;  // The added and special tokens, sorted by text.
+  std::array<bool, 256> starts_whole_{};
+  std::array<std::optional<Token>, 256> bytes_;
+};
+
+}  // namespace wootz::generation

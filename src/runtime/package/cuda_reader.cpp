@@ -1,0 +1,69 @@
+#include "runtime/cuda/kernel_abi.hpp"
+#include "runtime/package/cuda.hpp"
+#include "runtime/package/stored_list.hpp"
+
+namespace wootz::runtime::cuda {
+namespace {
+
+Argument argument_of(const stored::CudaArgument* argument) {
+  return {Argument::Kind{argument->kind()}, argument->index()};
+}
+
+Matrix matrix_of(const stored::CudaMatrix& matrix) {
+  return {argument_of(&matrix.memory()), matrix.offset(), matrix.stride(), matrix.batch_stride(),
+          matrix.has_dense_columns()};
+}
+
+Check check_of(const stored::Check* check) {
+  return {Check::Kind{check->kind()}, check->source(), check->text()->str()};
+}
+
+Command command_of(const stored::CudaCommand* command) {
+  if (const stored::CudaLaunch* launch = command->launch()) {
+    return Launch{launch->kernel(),
+                  launch->blocks(),
+                  launch->threads(),
+                  launch->shared_bytes(),
+                  each(*launch->arguments(), argument_of),
+                  each(*launch->checks(), check_of)};
+  }
+  const stored::CudaMatmul* m = command->matmul();
+  if (m == nullptr) fail_damaged("a command is empty");
+  return Matmul{DType{m->dtype()},
+                m->batch(),
+                m->rows(),
+                m->depth(),
+                m->columns(),
+                matrix_of(m->left()),
+                matrix_of(m->right()),
+                matrix_of(m->result())};
+}
+
+Step step_of(const stored::CudaStep* step) {
+  return {step->refusal()->str(),
+          each(*step->commands(), command_of),
+          step->scratch_bytes(),
+          {step->results()->begin(), step->results()->end()},
+          step->layer()};
+}
+
+Entry entry_of(const stored::CudaEntry* entry) {
+  return {each(*entry->steps(), step_of), {entry->buffer_bytes()->begin(), entry->buffer_bytes()->end()}};
+}
+
+}  // namespace
+
+Program decode(const stored::CudaProgram& stored, const std::function<Bytes(uint32_t segment)>& code_in) {
+  Program program{.entries = each(*stored.entries(), entry_of)};
+  for (const stored::CudaKernel* kernel : *stored.kernels())
+    program.kernels.push_back({kernel->symbol()->str(), kernel->unit()});
+  for (const stored::CudaWeight* weight : checked_list(stored.weights()))
+    program.weights.push_back({weight->source(), weight->panels(), weight->depth()});
+  for (const stored::CudaCode* code : *stored.code()) {
+    if (code->kernel_abi() == abi::cuda_version)
+      program.code.push_back({code->chip(), code->is_ptx(), code->toolkit(), each(*code->units(), code_in)});
+  }
+  return program;
+}
+
+}  // namespace wootz::runtime::cuda

@@ -1,0 +1,100 @@
+// Apart from the reader, so that the runtime links without it.
+
+#include "runtime/cuda/kernel_abi.hpp"
+#include "runtime/package/cuda.hpp"
+#include "runtime/package/stored_list.hpp"
+
+namespace wootz::runtime::cuda {
+namespace {
+
+// A table's children are made in separate statements, because the order in which arguments are evaluated
+// would show in the bytes.
+class Encoder {
+ public:
+  Encoder(flatbuffers::FlatBufferBuilder& builder, const std::function<uint32_t(const Bytes&)>& place)
+      : builder_(builder), place_(place) {}
+
+  flatbuffers::Offset<stored::CudaProgram> encode(const Program& program) {
+    const auto entries = tables(program.entries);
+    const auto kernels = tables(program.kernels);
+    const auto weights = structs(program.weights);
+    return stored::CreateCudaProgram(builder_, entries, kernels, weights, tables(program.code));
+  }
+
+ private:
+  static stored::CudaArgument encode(const Argument& argument) {
+    return {static_cast<uint8_t>(argument.kind), argument.index};
+  }
+  static stored::CudaWeight encode(const Weight& weight) {
+    return {weight.source, weight.panels, weight.depth};
+  }
+  static stored::CudaMatrix encode(const Matrix& matrix) {
+    return {encode(matrix.memory), matrix.offset, matrix.stride, matrix.batch_stride,
+            matrix.has_dense_columns};
+  }
+
+  template <class T>
+  flatbuffers::Offset<flatbuffers::Vector<const decltype(encode(std::declval<T>()))*>> structs(
+      const std::vector<T>& items) {
+    return builder_.CreateVectorOfStructs(each(items, [](const T& item) { return encode(item); }));
+  }
+
+  flatbuffers::Offset<stored::Check> table(const Check& check) {
+    return stored::CreateCheck(builder_, static_cast<uint8_t>(check.kind), check.source,
+                               builder_.CreateString(check.text));
+  }
+
+  flatbuffers::Offset<stored::CudaCommand> table(const Command& command) {
+    if (const auto* m = std::get_if<Matmul>(&command)) {
+      const stored::CudaMatmul matmul(static_cast<uint8_t>(m->dtype), m->batch, m->rows, m->depth, m->columns,
+                                      encode(m->left), encode(m->right), encode(m->result));
+      return stored::CreateCudaCommand(builder_, 0, &matmul);
+    }
+    const auto& launch = std::get<Launch>(command);
+    const auto arguments = structs(launch.arguments);
+    const auto checks = tables(launch.checks);
+    return stored::CreateCudaCommand(
+        builder_, stored::CreateCudaLaunch(builder_, launch.kernel, launch.blocks, launch.threads,
+                                           launch.shared_bytes, arguments, checks));
+  }
+
+  flatbuffers::Offset<stored::CudaStep> table(const Step& step) {
+    const auto refusal = builder_.CreateSharedString(step.refusal);
+    const auto commands = tables(step.commands);
+    return stored::CreateCudaStep(builder_, refusal, commands, step.scratch_bytes,
+                                  builder_.CreateVector(step.results), step.layer);
+  }
+
+  flatbuffers::Offset<stored::CudaEntry> table(const Entry& entry) {
+    const auto steps = tables(entry.steps);
+    return stored::CreateCudaEntry(builder_, steps, builder_.CreateVector(entry.buffer_bytes));
+  }
+
+  flatbuffers::Offset<stored::CudaKernel> table(const Kernel& kernel) {
+    return stored::CreateCudaKernel(builder_, builder_.CreateString(kernel.symbol), kernel.unit);
+  }
+
+  flatbuffers::Offset<stored::CudaCode> table(const Code& code) {
+    return stored::CreateCudaCode(builder_, code.chip, code.is_ptx, code.toolkit, abi::cuda_version,
+                                  builder_.CreateVector(each(code.units, place_)));
+  }
+
+  template <class T>
+  auto tables(const std::vector<T>& items)
+      -> flatbuffers::Offset<flatbuffers::Vector<decltype(table(items[0]))>> {
+    return builder_.CreateVector(each(items, [&](const T& item) { return table(item); }));
+  }
+
+  flatbuffers::FlatBufferBuilder& builder_;
+  const std::function<uint32_t(const Bytes&)>& place_;
+};
+
+}  // namespace
+
+flatbuffers::Offset<stored::CudaProgram> encode(const Program& program,
+                                                flatbuffers::FlatBufferBuilder& builder,
+                                                const std::function<uint32_t(const Bytes&)>& place) {
+  return Encoder(builder, place).encode(program);
+}
+
+}  // namespace wootz::runtime::cuda

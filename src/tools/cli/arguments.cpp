@@ -1,0 +1,113 @@
+#include "tools/cli/arguments.hpp"
+
+#include <charconv>
+#include <filesystem>
+
+#include "api/open/language_model.hpp"
+#include "compiler/chosen_passes.hpp"
+#include "base/error.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/devices.hpp"
+
+namespace wootz::cli {
+namespace {
+
+// Splits [NAME=]PATH. An existing file whose name has an equals sign stays whole.
+api::InputFile split_name(const std::string& argument) {
+  const size_t equals = argument.find('=');
+  std::error_code ignored;
+  if (equals == std::string::npos || std::filesystem::exists(argument, ignored)) return {"", argument};
+  return {argument.substr(0, equals), argument.substr(equals + 1)};
+}
+
+std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& argument) {
+  const auto wrong = [&] {
+    return UsageError(
+        fmt::format("--shape takes NAME=SIZE,SIZE,... such as x=1,128, not '{}'", escaped(argument)));
+  };
+  const size_t equals = argument.rfind('=');
+  if (equals == std::string::npos) throw wrong();
+  wootz::inspect::Extents shape;
+  const char* const end = argument.data() + argument.size();
+  for (const char* separator = argument.data() + equals; separator != end;) {
+    const auto [next, error] = std::from_chars(separator + 1, end, shape.emplace_back());
+    if (error != std::errc() || shape.back() < 0 || (next != end && *next != ',' && *next != 'x'))
+      throw wrong();
+    separator = next;
+  }
+  return {argument.substr(0, equals), shape};
+}
+
+runtime::Loading loading_of(const Arguments& arguments) {
+  return arguments.map ? runtime::Loading::map : runtime::Loading::copy;
+}
+
+}  // namespace
+
+std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments) {
+  std::vector<api::InputFile> files;
+  files.reserve(arguments.size());
+  for (const std::string& argument : arguments) files.push_back(split_name(argument));
+  return files;
+}
+
+std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::Entry& entry,
+                                                                 const std::vector<std::string>& arguments) {
+  std::vector<std::optional<wootz::inspect::Extents>> shapes(entry.inputs.size());
+  for (const std::string& argument : arguments) {
+    const auto [name, shape] = parse_shape(argument);
+    shapes[api::find_input(entry, name)] = shape;
+  }
+  return shapes;
+}
+
+void refuse_to_overwrite(const std::string& input, const std::string& output) {
+  std::error_code ignored;
+  require(!std::filesystem::equivalent(input, output, ignored),
+          "writing '{}' would overwrite the input '{}'; choose another place", escaped(output),
+          escaped(input));
+}
+
+void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output) {
+  refuse_to_overwrite(arguments.model, output);
+  for (const api::InputFile& file : split_names(arguments.inputs)) refuse_to_overwrite(file.path, output);
+}
+
+std::vector<std::string> skipped_passes(const Arguments& arguments) {
+  std::vector<std::string> names = api::split_lists(arguments.skipped_passes);
+  as_usage([&] { return api::choose_passes({}, {}, names); });
+  return names;
+}
+
+api::CacheOptions cache_options(const Arguments& arguments) {
+  api::CacheOptions cache = {.context = arguments.context};
+  if (arguments.cache_dtype) cache.dtype = api::parse_cache_dtype(*arguments.cache_dtype);
+  return cache;
+}
+
+api::ModelFile open_file(const Arguments& arguments) {
+  return api::ModelFile::open(arguments.model, loading_of(arguments));
+}
+
+api::ModelFile open_language_file(const Arguments& arguments) {
+  return api::open_language_model(arguments.model, loading_of(arguments));
+}
+
+std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments) {
+  const ProgressLine progress;
+  api::Session session = api::Session::open(file, std::cref(progress), device_request(arguments.device));
+  tell_placement(session.loaded(), progress);
+  return session.model();
+}
+
+std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,
+                                                          const Arguments& arguments,
+                                                          const api::CacheOptions& cache,
+                                                          const ProgressLine& progress) {
+  const api::LoadedModel loaded =
+      api::load_language_model(file, cache, std::cref(progress), device_request(arguments.device));
+  tell_placement(loaded, progress);
+  return loaded.model;
+}
+
+}  // namespace wootz::cli

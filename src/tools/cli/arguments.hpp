@@ -1,0 +1,56 @@
+#pragma once
+
+#include "api/open/session.hpp"
+#include "api/open/tensor_files.hpp"
+#include "base/error.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/progress_line.hpp"
+#include "inspect/sample_inputs.hpp"
+
+// What several commands do with their arguments.
+
+namespace wootz::cli {
+
+// What is wrong with the command line alone is a wrong call, not a bad input.
+template <class Parse>
+auto as_usage(const Parse& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+// The one that --entry names, in a module or a program.
+template <class Model>
+size_t chosen_entry(const Model& model, const Arguments& arguments) {
+  try {
+    return api::find_entry(model, arguments.entry);
+  } catch (const Error& error) {
+    fail("{}{}", error.what(), arguments.entry ? "" : " with --entry");
+  }
+}
+
+// Each is [NAME=]PATH.
+std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments);
+// Each is NAME=1,128 or NAME=1x128. Gives, for each of the entry's inputs, the shape that names it.
+std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::Entry& entry,
+                                                                 const std::vector<std::string>& arguments);
+void refuse_to_overwrite(const std::string& input, const std::string& output);
+// The same for the model and each --input.
+void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output);
+// Throws UsageError unless each is a pass that can be skipped.
+std::vector<std::string> skipped_passes(const Arguments& arguments);
+
+api::CacheOptions cache_options(const Arguments& arguments);
+// MODEL, to be mapped if --map says so. A command opens it once, so that it cannot meet two files.
+api::ModelFile open_file(const Arguments& arguments);
+api::ModelFile open_language_file(const Arguments& arguments);
+// Each compiles the model if need be, and loads it on its device.
+std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments);
+std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,
+                                                          const Arguments& arguments,
+                                                          const api::CacheOptions& cache,
+                                                          const ProgressLine& progress);
+
+}  // namespace wootz::cli

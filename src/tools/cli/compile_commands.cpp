@@ -1,0 +1,116 @@
+// `wootz compile` and `wootz opt`.
+
+#include <iostream>
+
+#include "api/open/emit_cpp.hpp"
+#include "api/open/language_model.hpp"
+#include "compiler/chosen_passes.hpp"
+#include "base/error.hpp"
+#include "tools/cli/arguments.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/devices.hpp"
+#include "language/engine/notices.hpp"
+#include "compiler/ir/assumptions.hpp"
+#include "compiler/ir/text/printer.hpp"
+
+namespace wootz::cli {
+namespace {
+
+compiler::Options compiler_options(const Arguments& arguments) {
+  return as_usage([&] {
+    compiler::Options options = {
+        .targets = api::parse_targets(arguments.targets),
+        .cuda_chips = api::parse_chips(arguments.targets),
+        .strip = arguments.strip,
+        .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate.value_or("none")),
+        .dump_dir = arguments.dump_dir,
+        .skipped_passes = skipped_passes(arguments)};
+    api::choose_passes({}, api::split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
+    return options;
+  });
+}
+
+// Plain `cuda` is the target of that name, and needs no GPU. The others ask this machine's.
+compiler::Options with_device(compiler::Options options, const DeviceArguments& arguments,
+                              const ProgressLine& progress) {
+  if (arguments.name == "cuda") {
+    if (options.cuda_chips.empty()) options.cuda_chips = api::portable_chips();
+    return options;
+  }
+  api::DeviceChoice device = device_request(arguments);
+  options = device.aim(std::move(options));
+  if (!device.obstacle().empty()) progress.note("--device auto adds no target: " + device.obstacle());
+  return options;
+}
+
+// Takes ENTRY:BUFFER=NAME.
+void name_state(const std::string& argument, std::vector<api::EntryFile>& entries) {
+  for (api::EntryFile& entry : entries) {
+    if (!argument.starts_with(entry.name + ':')) continue;
+    const std::string rest = argument.substr(entry.name.size() + 1);
+    const size_t equals = rest.find('=');
+    if (equals != std::string::npos &&
+        entry.state_names.emplace(rest.substr(0, equals), rest.substr(equals + 1)).second)
+      return;
+  }
+  throw UsageError(
+      fmt::format("--state-name takes ENTRY:BUFFER=NAME, once for a buffer of an entry point, not '{}'",
+                  escaped(argument)));
+}
+
+void tell_of_language_model(const api::EntryFile& entry) {
+  if (entry.file.format != api::ModelFile::Format::gguf) return;
+  const gguf::Metadata metadata = api::read_metadata(entry.file);
+  const ProgressLine progress;
+  progress.note(generation::context_notice(metadata, entry.cache.context));
+  progress.note(generation::tokenizer_notice(metadata));
+}
+
+std::string report(const Arguments& arguments, const compiler::Log& log) {
+  if (!log.dump_folder.empty())
+    std::cerr << "wootz: kept the intermediate files in " << escaped(log.dump_folder) << '\n';
+  if (!arguments.dump_dir.empty() && !arguments.keep_intermediate)
+    std::cerr << "wootz: nothing was kept in --dump-dir; add --keep-intermediate pipeline\n";
+  return (arguments.explain ? describe_remarks(log) : "") +
+         (arguments.time_passes ? describe_times(log) : "");
+}
+
+}  // namespace
+
+std::string compile(const Arguments& arguments) {
+  compiler::Options options = compiler_options(arguments);
+  std::vector<api::EntryFile> entries;
+  for (const auto& [name, path] : split_names(arguments.models)) {
+    refuse_to_overwrite(path, arguments.output);
+    entries.push_back({name.empty() ? api::default_entry_name : name, api::ModelFile::open(path)});
+    entries.back().cache = cache_options(arguments);
+  }
+  for (const std::string& argument : arguments.state_names) name_state(argument, entries);
+  const compiler::Log log = [&] {
+    const ProgressLine progress;
+    options = with_device(options, arguments.device, progress);
+    options.progress = std::cref(progress);
+    if (arguments.emit == "cpp") return api::emit_cpp(entries, options, arguments.output);
+    return api::compile_package(entries, options, arguments.output);
+  }();
+  tell_of_language_model(entries.front());
+  return report(arguments, log);
+}
+
+std::string opt(const Arguments& arguments) {
+  if (arguments.list) return api::list_passes();
+  if (arguments.model.empty()) throw UsageError("name a .pt2 or .wir file, or give --list");
+  const compiler::Options options = compiler_options(arguments);
+  refuse_to_overwrite(arguments.model, arguments.output);
+  const api::ModelFile file = api::ModelFile::open(arguments.model);
+  ir::Module module = api::read_as_written(file);
+  const std::vector<compiler::Pass> passes =
+      api::choose_passes(module, api::split_lists(arguments.passes), options.skipped_passes);
+  // Passes take a graph's sizes on trust.
+  if (file.format == api::ModelFile::Format::ir_text && !passes.empty()) ir::guard_assumptions(module);
+  const std::string text = report(arguments, compiler::run_passes(module, passes, options));
+  if (!arguments.output.empty()) api::save_ir(module, arguments.output);
+  return text.empty() && arguments.output.empty() ? print(module) : text;
+}
+
+}  // namespace wootz::cli

@@ -1,0 +1,59 @@
+#include "inspect/describe/describe.hpp"
+#include "tools/cli/arguments.hpp"
+#include "tools/cli/devices.hpp"
+
+namespace wootz::cli {
+namespace {
+
+struct Inspected {
+  runtime::Program program;
+  std::optional<api::Placement> placement;
+};
+
+// With neither a GPU nor NVRTC: what is not a package gets CUDA steps, but no code for them.
+runtime::Program compile_for_planning(const api::ModelFile& file, const api::CacheOptions& cache,
+                                      const ProgressLine& progress) {
+  const compiler::Options options = {
+      .cuda_chips = api::portable_chips(), .progress = std::cref(progress), .source_only = true};
+  return api::compile({{.name = api::default_entry_name, .file = file, .cache = cache}}, options).program;
+}
+
+Inspected open(const Arguments& arguments) {
+  DeviceArguments device = arguments.device;
+  if (device.gpu_memory && !device.name) device.name = "cuda";
+  const runtime::DeviceRequest request = device_request(device);
+  const ProgressLine progress;
+  const api::ModelFile file = open_file(arguments);
+  const api::CacheOptions cache = cache_options(arguments);
+  const bool is_package = file.format == api::ModelFile::Format::package;
+  if (is_package && (arguments.context > 0 || arguments.cache_dtype))
+    throw UsageError(
+        "--context and --cache-dtype are for a GGUF file, since a package has its KV cache already");
+  require(is_package || !arguments.verify, "'{}' is not a Wootz package, so it has no checksums",
+          escaped(file.label));
+  const auto read_package = [&] {
+    return arguments.verify ? api::load_package(file).program : api::read_package_without_weights(file);
+  };
+  if (request.gpu_bytes) {
+    const runtime::Program program =
+        is_package ? read_package() : compile_for_planning(file, cache, progress);
+    return {program, api::Placement::planned(program, request)};
+  }
+  if (is_package && request.kind == runtime::DeviceRequest::Kind::cpu) return {read_package()};
+
+  api::Session session = api::Session::open(file, std::cref(progress), request, cache);
+  if (request.kind == runtime::DeviceRequest::Kind::cpu) return {session.program()};
+  progress.note(session.notice());
+  return {session.program(), api::Placement::of(*session.model())};
+}
+
+}  // namespace
+
+std::string inspect(const Arguments& arguments) {
+  const auto [program, placement] = open(arguments);
+  if (arguments.json) return api::describe_as_json(program, placement);
+  return api::describe(program) + (placement ? describe(program, *placement) : "") +
+         (arguments.verify ? "verified  every checksum holds\n" : "");
+}
+
+}  // namespace wootz::cli

@@ -1,0 +1,32 @@
+#include "tools/cli/commands.hpp"
+
+#include "base/error.hpp"
+#include "tools/cli/arguments.hpp"
+#include "runtime/signature.hpp"
+
+namespace wootz::cli {
+
+std::string run(const Arguments& arguments) {
+  const std::shared_ptr model = open_model(open_file(arguments), arguments);
+  const size_t index = chosen_entry(model->program(), arguments);
+  const runtime::Entry& entry = model->program().entries[index];
+  const std::vector<std::string> paths = api::result_paths(entry, arguments.output);
+  for (const std::string& path : paths) refuse_to_overwrite_inputs(arguments, path);
+
+  const std::vector<Array> inputs =
+      api::all_inputs(entry, api::read_inputs(entry, split_names(arguments.inputs)));
+  std::vector<Array> results = runtime::Context(model).run(index, inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (entry.inputs[i].mutated) results.push_back(inputs[i]);
+  }
+  api::write_arrays(results, paths);
+
+  std::string text;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    text +=
+        fmt::format("{}  {}\n", escaped(paths[i]), runtime::type_text(results[i].dtype, results[i].shape));
+  }
+  return text;
+}
+
+}  // namespace wootz::cli

@@ -1,0 +1,212 @@
+// What each pass achieves. That they keep a graph's meaning is tested on random graphs, in tests/compiler.
+
+#include "compiler/passes/passes.hpp"
+
+#include <algorithm>
+#include <cfenv>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "compiler/ir/access.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/nn.hpp"
+#include "compiler/ops/shape.hpp"
+#include "compiler/passes/guarantees.hpp"
+#include "support/oracle.hpp"
+
+namespace wootz::passes {
+namespace {
+
+using namespace ir;
+
+class Passes : public testing::Test {
+ protected:
+  Value input(Shape shape) {
+    return builder.input(fmt::format("x{}", random()), {DType::f32, std::move(shape)});
+  }
+  Value weight(std::vector<int64_t> shape) {
+    return builder.constant("weight", test::random_array(DType::f32, std::move(shape), random));
+  }
+
+  // Also checks that the passes kept the meaning.
+  Graph after(const std::vector<std::optional<Graph> (*)(const Graph&)>& passes,
+              const std::vector<Value>& outputs) {
+    for (const Value output : outputs) builder.output(fmt::format("y{}", random()), output);
+    const Graph before = std::move(builder).finish();
+    Graph graph = merge_views(before).value_or(before);
+    for (const auto pass : passes) graph = pass(graph).value_or(graph);
+    const std::vector<Array> inputs = test::random_inputs(before, {{"n", 3}}, random);
+    EXPECT_TRUE(test::agree(interpret(graph, inputs), interpret(before, inputs)));
+    return graph;
+  }
+
+  const Size n = Size::symbol("n", {1, 512});
+  Builder builder;
+  std::mt19937 random{1};
+};
+
+int64_t count(const Graph& graph, std::string_view name) {
+  return std::ranges::count(graph.nodes, name, [](const Node& node) { return name_of(node.op); });
+}
+
+TEST_F(Passes, HeadsOfASliceAreOneView) {
+  const Value keys = slice(input({2 * n, 36}), 1, 12, 12);
+  const Graph graph = after({}, {pick(transpose(reshape(keys, {2, n, 3, 4}), 1, 2), 2, n - 1)});
+  EXPECT_EQ(graph.size(), 2);
+}
+
+TEST_F(Passes, FlatteningATransposeTakesACopy) {
+  EXPECT_EQ(count(after({}, {reshape(transpose(input({n, 5}), 0, 1), {5 * n})}), "copy"), 1);
+}
+
+TEST_F(Passes, SimplifyKeepsWhatChangesZerosAndInfinities) {
+  const Graph graph = after({simplify}, {(input({4}) * 1 + -0.0 + 0.0) * 0});
+  EXPECT_EQ(count(graph, "add"), 1);
+  EXPECT_EQ(count(graph, "mul"), 1);
+}
+
+TEST_F(Passes, EqualWorkIsSharedAndDeadWorkDropped) {
+  const Value x = input({n});
+  gelu(x);
+  const Graph graph = after({share_subexpressions}, {sigmoid(x) + sigmoid(x)});
+  EXPECT_EQ(count(graph, "exp"), 1);
+  EXPECT_EQ(count(graph, "erf"), 0);
+}
+
+TEST_F(Passes, WithNothingToChangeTheyGiveNoGraph) {
+  builder.output("y", relu(linear(input({n, 5}), weight({4, 5}), weight({4}))));
+  const Graph built = std::move(builder).finish();
+  const Graph graph = merge_views(built).value_or(built);
+  for (const auto pass : {remove_dead_code, merge_views, simplify, share_subexpressions, choose_layout,
+                          fold_constants, fold_scales, merge_matmuls, lower_concat}) {
+    EXPECT_FALSE(pass(graph));
+  }
+}
+
+TEST_F(Passes, AChangeToOnlyAnOutputOrADeadNodeGivesAGraph) {
+  const Value x = input({n});
+  builder.output("y", copy(x));
+  Graph graph = std::move(builder).finish();
+  EXPECT_EQ(simplify(graph).value().size(), 1);
+  graph.outputs[0].value = x.id();
+  EXPECT_EQ(lower_concat(graph).value().size(), 1);
+}
+
+TEST_F(Passes, ConstantsFoldUnlessTheyWouldGrow) {
+  const Value outer = sigmoid(weight({1500, 1})) * weight({1500});
+  const Graph graph = after({fold_constants}, {outer});
+  EXPECT_EQ(count(graph, "exp"), 0);
+  EXPECT_EQ(count(graph, "mul"), 1);
+}
+
+TEST_F(Passes, LargeConstantsFoldTogetherWhetherOrNotTheyShareWork) {
+  const Value x = input({n, 70'000});
+  const Value shared = weight({70'000});
+  const Value scaled = shared * weight({1});
+  std::vector<Value> outputs = {x * (scaled + 1), x * (scaled - shared)};
+  for (int i = 0; i < 8; ++i) outputs.push_back(x * (shared + weight({70'000}) * i));
+  const Graph graph = after({fold_constants}, outputs);
+  EXPECT_EQ(count(graph, "mul"), 10);
+  EXPECT_EQ(count(graph, "constant"), 10);
+}
+
+TEST_F(Passes, FoldingIgnoresAndKeepsTheCallersRoundingMode) {
+  Array numbers = test::random_array(DType::f32, {2}, random);
+  numbers.mutable_elements<float>()[0] = 1;
+  numbers.mutable_elements<float>()[1] = 2;
+  builder.output("y", builder.constant("numbers", numbers) + 0x1p-30);
+  const Graph before = std::move(builder).finish();
+
+  fesetround(FE_UPWARD);
+  const Graph graph = fold_constants(merge_views(before).value_or(before)).value();
+  EXPECT_EQ(fegetround(), FE_UPWARD);
+  fesetround(FE_TONEAREST);
+  EXPECT_EQ(count(graph, "add"), 0);
+  EXPECT_EQ(interpret(graph, {})[0].bytes.text(), numbers.bytes.text());
+}
+
+TEST_F(Passes, OnlyAProductFoldsIfItQuadruples) {
+  const Value rows = weight({1, 300'000});
+  const Graph graph = after({fold_constants}, {rows * weight({4, 1}), matmul(weight({4, 1}), rows)});
+  EXPECT_EQ(count(graph, "mul"), 1);
+  EXPECT_EQ(count(graph, "matmul"), 0);
+}
+
+TEST_F(Passes, AWeightOfOneColumnIsPackedAtCompileTime) {
+  const Graph graph = after({pack_weights, arrange_operands, fold_constants},
+                            {linear(input({1, 100'352}), weight({1, 100'352}), {})});
+  EXPECT_EQ(count(graph, "pad"), 0);
+}
+
+TEST_F(Passes, ALargeWeightFoldsWithABroadcastScale) {
+  EXPECT_EQ(count(after({fold_constants}, {weight({1100, 1000}) * weight({1000}) * 2}), "mul"), 0);
+}
+
+TEST_F(Passes, ResidualsAndPoolingStayChannelsLast) {
+  const auto conv = [&](Value x) { return conv2d(x, weight({4, 4, 1, 1}), {}, {}, 1); };
+  const Value first = relu(conv(input({n, 4, 6, 6})));
+  const Value pooled =
+      pool2d(ScalarOp::max, first + conv(first), {.extent = {3, 3}, .padding = {1, 1}}, false);
+  const Graph graph = after({choose_layout}, {conv(pooled)});
+  const auto reads_dense_image = [&](const Node& node) {
+    return node.is<Conv>() &&
+           is_dense(graph[node.operands[0]].type.shape, access_of(graph[node.operands[0]]).strides);
+  };
+  EXPECT_EQ(std::ranges::count_if(graph.nodes, reads_dense_image), 2);
+}
+
+TEST_F(Passes, PoolingADynamicImageCopiesNothing) {
+  const Window shrinking = {.extent = {3, 3}, .stride = {2, 2}};
+  const Value filters = permute(weight({4, 3, 3, 4}), {0, 3, 1, 2});
+  const Value image = relu(conv2d(input({1, 4, n + 4, n * 3}), filters, {}, shrinking, 1));
+  const Window padded = {.extent = {3, 3}, .stride = {2, 2}, .padding = {1, 1}};
+  const Window tiled = {.extent = {2, 2}, .stride = {2, 2}};
+  const Graph graph = after({choose_layout}, {pool2d(ScalarOp::max, image, padded, false),
+                                              pool2d(ScalarOp::max, image, tiled, false)});
+  EXPECT_EQ(count(graph, "copy"), 0);
+  EXPECT_EQ(count(graph, "pad"), 1);
+}
+
+TEST_F(Passes, BatchNormFoldsIntoWeightsAndOneBias) {
+  const Value sums = conv2d(input({n, 6, 5, 5}), weight({4, 3, 3, 3}), weight({4}), {.extent = {3, 3}}, 2);
+  const Value normed = batch_norm(sums, weight({4}), weight({4}) + 2, weight({4}), weight({4}), 1e-5);
+  const Graph graph = after({choose_layout, fold_constants, fold_scales, fold_constants}, {normed});
+  EXPECT_EQ(count(graph, "mul"), 0);
+  EXPECT_EQ(count(graph, "add"), 1);
+}
+
+TEST_F(Passes, AnInfiniteScaleDoesNotFold) {
+  const Graph graph =
+      after({fold_scales, fold_constants}, {linear(input({n, 5}), weight({4, 5}), {}) * HUGE_VAL});
+  EXPECT_EQ(count(graph, "mul"), 1);
+}
+
+TEST_F(Passes, SiblingMatmulsBecomeOne) {
+  const Value x = input({n, 5});
+  const Graph graph = after({merge_matmuls, fold_constants},
+                            {linear(x, weight({4, 5}), weight({4})), linear(x, weight({7, 5}), {}),
+                             linear(x, weight({3, 5}), weight({3}))});
+  EXPECT_EQ(count(graph, "matmul"), 1);
+  EXPECT_EQ(count(graph, "add"), 1);
+  EXPECT_EQ(count(graph, "constant"), 2);
+}
+
+TEST_F(Passes, ConstantWeightsArePackedAhead) {
+  const Graph graph =
+      after({pack_weights, arrange_operands, fold_constants}, {linear(input({n, 5}), weight({19, 5}), {})});
+  ASSERT_EQ(graph.size(), 3);
+  EXPECT_EQ(graph[1].type.shape, (Shape{2, 5, panel_width}));
+}
+
+TEST_F(Passes, AStridedOperandOfAKernelWithoutStridesBreaksTheGuarantee) {
+  const Value q = transpose(input({2, 3, 4}), 0, 1);
+  const Value cache = input({1, 5, 4});
+  const Value positions = builder.input("positions", {DType::i64, {3}});
+  builder.output("y", builder.add(CachedAttention{.window = 5}, {q, cache, cache, positions}, q.type()));
+  const Graph graph = std::move(builder).finish();
+  EXPECT_THROW(expect_arranged_operands(graph), Error);
+  EXPECT_NO_THROW(expect_arranged_operands(arrange_operands(graph).value()));
+}
+
+}  // namespace
+}  // namespace wootz::passes
