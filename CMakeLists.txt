@@ -41,26 +41,38 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/precompiled_headers.cmake)
+include(cmake/sources.cmake)
 include(cmake/layers.cmake)
 include(cmake/c_library.cmake)
+
+wootz_check_layers(
+  base
+  formats/zip formats/npy formats/gguf
+  runtime
+  language/tokenizer language/chat/jinja language/chat language/sampling language/engine
+  compiler/ir compiler/ops compiler/passes compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
+  compiler/emit compiler
+  frontends/pt2 frontends/trace frontends/llm
+  inspect
+  api/open api/c api/cpp
+  tools/cli)
+
+set(folders base runtime api/c)
+if(WOOTZ_LLM)
+  list(APPEND folders formats/gguf language api/c/llm)
+endif()
+if(WOOTZ_COMPILER)
+  list(APPEND folders
+    formats/zip formats/npy compiler frontends/pt2 frontends/trace frontends/llm inspect api/open api/cpp tools/cli)
+endif()
+foreach(folder IN LISTS folders)
+  add_subdirectory(src/${folder})
+endforeach()
+
 if(WOOTZ_TESTS)
   enable_testing()
   add_subdirectory(bench)
-  add_subdirectory(tests/support)
-  add_subdirectory(tests/cuda)
-endif()
-
-# Each layer uses only those before it.
-wootz_add_layers(base runtime capi)
-if(WOOTZ_LLM)
-  wootz_add_layers(gguf jinja generation llm_capi)
-endif()
-if(WOOTZ_COMPILER)
-  wootz_add_layers(ir passes kernels codegen plan compiler pt2 trace llm inspect api library cli)
-endif()
-if(WOOTZ_TESTS)
-  add_subdirectory(tests/threads)
-  add_subdirectory(tests/fuzz)
+  add_subdirectory(tests)
 endif()
 if(WOOTZ_PYTHON)
   add_subdirectory(python)

@@ -9,7 +9,7 @@ CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp
 # The command and the Python package, without the tests.
 build:
 	@scripts/setup.sh
-	$(BIN)/cmake --build build --target src/cli/all python/all
+	$(BIN)/cmake --build build --target src/tools/cli/all python/all
 
 demo: build
 	$(BIN)/python examples/digits/demo.py
@@ -23,7 +23,7 @@ wheel: build
 test:
 	@scripts/setup.sh --system test
 	@scripts/setup.sh
-	scripts/setup.sh test & $(BIN)/cmake --build build --target src/cli/all; built=$$?; wait $$! && exit $$built
+	scripts/setup.sh test & $(BIN)/cmake --build build --target src/tools/cli/all; built=$$?; wait $$! && exit $$built
 	$(BIN)/cmake --build build
 	$(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
 	$(BIN)/python -m pytest --numprocesses $$(nproc) --maxprocesses 4 --dist loadfile --no-loadscope-reorder

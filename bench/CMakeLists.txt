@@ -4,7 +4,7 @@ target_compile_options(ceilings PRIVATE -O2 -march=native -ffp-contract=fast)
 target_link_libraries(ceilings PRIVATE wootz_base Threads::Threads)
 
 add_executable(phases EXCLUDE_FROM_ALL phases.cpp)
-target_link_libraries(phases PRIVATE wootz_api wootz_compiler)
+target_link_libraries(phases PRIVATE wootz_open)
 
 add_executable(placement EXCLUDE_FROM_ALL placement.cpp)
 target_link_libraries(placement PRIVATE wootz_compiler)
@@ -16,4 +16,4 @@ add_executable(c_calls EXCLUDE_FROM_ALL c_calls.cpp)
 target_link_libraries(c_calls PRIVATE wootz::runtime)
 
 add_executable(text EXCLUDE_FROM_ALL text.cpp)
-target_link_libraries(text PRIVATE wootz_generation)
+target_link_libraries(text PRIVATE wootz_language)

@@ -20,8 +20,8 @@ Array pair_of(int64_t value) {
 }
 
 runtime::Program sum_of_constants(int64_t count) {
-  ir::Builder builder;
-  ir::Value sum = builder.input("x", {DType::i64, {2}});
+  ops::Builder builder;
+  ops::Value sum = builder.input("x", {DType::i64, {2}});
   for (int64_t i = 0; i < count; ++i) sum = sum + builder.constant("constant", pair_of(i));
   builder.output("sum", sum);
   return compiler::compile({{std::move(builder).finish()}}, {.cuda_chips = {90}}).program;

@@ -7,12 +7,12 @@
 #include <iostream>
 
 #include "base/file.hpp"
+#include "formats/gguf/file.hpp"
 #include "language/sampling/sampler.hpp"
 #include "language/tokenizer/tokenizer.hpp"
-#include "formats/gguf/file.hpp"
 #include "timing.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 constexpr size_t text_bytes = 1 << 20;
@@ -52,10 +52,10 @@ void time_sampler() {
 }
 
 }  // namespace
-}  // namespace wootz::generation
+}  // namespace wootz::language
 
 int main(int argc, char** argv) {
-  using namespace wootz::generation;
+  using namespace wootz::language;
   try {
     if (argc != 3) throw std::runtime_error("usage: text MODEL.gguf TEXT_FILE");
     std::cout << "| Work | Time |\n|---|---|\n";

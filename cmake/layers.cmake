@@ -1,38 +1,38 @@
-# Fails if src/NAME includes a header of a layer that has not been added yet. A link would not notice one that
-# is only inline code.
-function(wootz_check_includes name)
-  set_property(GLOBAL APPEND PROPERTY WOOTZ_LAYERS ${name})
-  get_property(allowed GLOBAL PROPERTY WOOTZ_LAYERS)
-  list(JOIN allowed | allowed)
-  file(GLOB_RECURSE files ${PROJECT_SOURCE_DIR}/src/${name}/*.[ch]pp)
+# Fails unless each of these folders of src/ includes only its own headers and those of the folders before it. A link
+# would not notice a header that is only inline code. A file belongs to the deepest of the folders that holds it.
+function(wootz_check_layers)
+  set(src ${PROJECT_SOURCE_DIR}/src)
+  set(deepest_first ${ARGN})
+  list(SORT deepest_first ORDER DESCENDING)
+  list(JOIN deepest_first | any)
+  file(GLOB_RECURSE files RELATIVE ${src} ${src}/*.[ch]pp)
   foreach(file IN LISTS files)
-    file(STRINGS ${file} includes REGEX "^#include \"[a-z0-9_]+/")
-    list(FILTER includes EXCLUDE REGEX "\"(${allowed}|wootz)/")
-    if(includes)
-      message(SEND_ERROR "${file} uses a later layer: ${includes}")
+    if(NOT file MATCHES "^(${any})/")
+      message(FATAL_ERROR "src/${file} is in no layer. Add its folder to wootz_check_layers in CMakeLists.txt.")
     endif()
-  endforeach()
-endfunction()
-
-# Adds src/NAME for each name, and tests/NAME when tests are on.
-function(wootz_add_layers)
-  foreach(name IN LISTS ARGN)
-    wootz_check_includes(${name})
-    add_subdirectory(src/${name})
-    if(WOOTZ_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/${name}/CMakeLists.txt)
-      add_subdirectory(tests/${name})
-    endif()
+    list(FIND ARGN ${CMAKE_MATCH_1} own)
+    file(STRINGS ${src}/${file} includes REGEX "^#include \"(${any})/")
+    foreach(include IN LISTS includes)
+      string(REGEX MATCH "\"(${any})/" _ "${include}")
+      list(FIND ARGN ${CMAKE_MATCH_1} used)
+      if(used GREATER own)
+        message(SEND_ERROR "src/${file} uses a later layer: ${include}")
+      endif()
+    endforeach()
   endforeach()
 endfunction()
 
 # Makes the library wootz_NAME from every source file under the current folder.
-# The remaining arguments go to target_link_libraries.
-function(wootz_layer name)
+#
+#   ALONE  as for wootz_sources
+#   The remaining arguments, which come first, go to target_link_libraries.
+function(wootz_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 its "" "" ALONE)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(wootz_${name} STATIC ${sources})
+  add_library(wootz_${name} STATIC)
+  wootz_sources(wootz_${name} common ${sources} ALONE ${its_ALONE})
   target_include_directories(wootz_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(wootz_${name} ${ARGN})
-  wootz_use_precompiled(common wootz_${name})
+  target_link_libraries(wootz_${name} ${its_UNPARSED_ARGUMENTS})
 endfunction()
 
 # Links the program NAME_test with GoogleTest and the remaining arguments, and gives it to CTest.
@@ -45,10 +45,11 @@ function(wootz_add_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WOOTZ_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endfunction()
 
-# The same, for a program made from every source file in the current folder.
+# The same, for a program made from every source file in the current folder. ALONE is as for wootz_sources.
 function(wootz_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 its "" "" ALONE)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(${name}_test ${sources})
-  wootz_use_precompiled(tests ${name}_test)
-  wootz_add_test(${name} ${ARGN})
+  add_executable(${name}_test)
+  wootz_sources(${name}_test tests ${sources} ALONE ${its_ALONE})
+  wootz_add_test(${name} ${its_UNPARSED_ARGUMENTS})
 endfunction()

@@ -22,13 +22,13 @@ file(WRITE ${package}.dist-info/entry_points.txt "${entry_points}")
 file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: wootz\nVersion: ${PROJECT_VERSION}\n")
 
 file(GLOB bindings CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings})
+nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE)
+wootz_sources(wootz_python common ${bindings} ALONE native/numpy.cpp)
 set_target_properties(wootz_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
 # Otherwise nanobind checks for the GIL at each change of a reference count.
 target_compile_definitions(nanobind-static PUBLIC $<$<CONFIG:Release>:NDEBUG>)
-target_link_libraries(wootz_python PRIVATE wootz_api wootz_trace Python::NumPy)
-wootz_use_precompiled(common wootz_python)
+target_link_libraries(wootz_python PRIVATE wootz_open wootz_trace Python::NumPy)
 
 # What a wheel holds beside the package's sources.
 install(TARGETS wootz wootz_python DESTINATION wootz COMPONENT python EXCLUDE_FROM_ALL)

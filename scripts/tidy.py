@@ -2,8 +2,8 @@
 """tidy.py [FILE...] runs clang-tidy on these C++ sources and the headers that they include, or on all code.
 
 A source that has passed is not checked again until its text, a header of ours that it includes, its flags
-or the checks change. Most of clang-tidy's time goes on system headers, so sources are joined into batches
-that read those once. A batch that fails is halved, and only the verdict on a single source is reported.
+or the checks change. Most of clang-tidy's time goes on system headers, so sources are joined into batches,
+as the build joins them. A batch that fails is halved, and only the verdict on a single source is reported.
 """
 
 import functools
@@ -28,26 +28,19 @@ TIDY = [".venv/bin/clang-tidy", "--quiet", "--config-file=.clang-tidy"]
 MOST_IN_A_BATCH = 24
 
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
-# clang-format starts a definition in the first column. Its name comes before its parameters, value or body.
-DEFINITION = re.compile(
-    r"^(?!namespace|using |template|static_assert|TEST)\w[^(={\n]*?[ *&]"
-    r"([\w:]+)(?: final)?(?: ?[(={;[]| : )",
-    re.MULTILINE,
-)
-# Many files of a folder end in a table of one name, so in a batch each gets a number.
-TABLE = re.compile(r"^constexpr \w+ (\w+)\[\] =", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
     flags: tuple[str, ...]
+    is_alone: bool = True
 
     @property
     def options(self) -> list[str]:
         # The stand-in for CUDA defines NVIDIA's names, and gives their parameters names in our style.
         if self.path.name == "cuda_headers.cpp":
-            return ["--header-filter=src/kernels/cuda/"]
+            return ["--header-filter=src/compiler/cuda/kernels/"]
         is_standin = self.path.is_relative_to(ROOT / "tests/cuda/standin")
         return ["--checks=-readability-inconsistent-declaration-parameter-name"] if is_standin else []
 
@@ -64,7 +57,10 @@ def built_sources() -> list[Source]:
         path = Path(entry["file"])
         if path.suffix == ".cpp":
             command = re.sub(r' -include-pch (".*?"|\S+)| -o .*', "", entry["command"])
-            sources[path] = Source(path, tuple(shlex.split(command)[1:]))
+            flags = tuple(shlex.split(command)[1:])
+            is_batch = path.parent.name == "batches"
+            members = [ROOT / name for name in INCLUDE.findall(text_of(path))] if is_batch else [path]
+            sources |= {member: Source(member, flags, is_alone=not is_batch) for member in members}
     return list(sources.values())
 
 
@@ -81,7 +77,7 @@ def kernel_sources() -> list[Source]:
 
     def unit(device: str, *flags: str) -> Source:
         path = BUILD / f"{device}_headers.cpp"
-        headers = sorted(ROOT.glob(f"src/kernels/{device}/*.hpp"))
+        headers = sorted(ROOT.glob(f"src/compiler/{device}/kernels/*.hpp"))
         path.write_text("".join(f'#include "{header.relative_to(ROOT / "src")}"\n' for header in headers))
         return Source(path, ("-std=c++20", "-ffreestanding", "-nostdinc", f"-I{ROOT}/src", *flags))
 
@@ -117,29 +113,16 @@ def mark_of(source: Source) -> Path:
 
 
 def batches(sources: Iterable[Source]) -> list[list[Source]]:
-    """The sources of a batch share their folder and flags, and no two define the same name."""
-    groups: dict[object, list[tuple[list[Source], set[str]]]] = defaultdict(list)
+    """The sources of a batch share their folder and flags."""
+    groups: dict[object, list[Source]] = defaultdict(list)
     for source in sources:
-        text = text_of(source.path)
-        defined = set(DEFINITION.findall(text)) - set(TABLE.findall(text))
-        # These would reach the sources after it.
-        is_alone = "\n#define " in text or "\nusing enum " in text
-        group = groups[source if is_alone else (source.path.parent, source.flags)]
-        for batch, names in group:
-            if len(batch) < MOST_IN_A_BATCH and not names & defined:
-                batch.append(source)
-                names |= defined
-                break
-        else:
-            group.append(([source], defined))
-    return sorted((batch for group in groups.values() for batch, _ in group), key=len, reverse=True)
-
-
-def numbered(source: Source, number: int) -> str:
-    text = text_of(source.path)
-    for name in TABLE.findall(text):
-        text = re.sub(rf"\b{name}\b", f"{name}{number}", text)
-    return text
+        groups[source if source.is_alone else (source.path.parent, source.flags)].append(source)
+    cut = [
+        group[first : first + MOST_IN_A_BATCH]
+        for group in groups.values()
+        for first in range(0, len(group), MOST_IN_A_BATCH)
+    ]
+    return sorted(cut, key=len, reverse=True)
 
 
 def findings(batch: list[Source]) -> str:
@@ -147,7 +130,7 @@ def findings(batch: list[Source]) -> str:
     first = batch[0]
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
         # Copied, since some checks skip included files. An #undef resets the check for repeated includes.
-        joined.write("#undef NEXT_SOURCE\n".join(numbered(source, i) for i, source in enumerate(batch)))
+        joined.write("#undef NEXT_SOURCE\n".join(text_of(source.path) for source in batch))
         joined.flush()
         file = first.path if len(batch) == 1 else joined.name
         command = [*TIDY, *first.options, str(file), "--", *first.flags, f"-iquote{first.path.parent}"]

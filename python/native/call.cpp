@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "fingerprints.hpp"
+#include "frontends/trace/recorder.hpp"
 #include "gpu.hpp"
 #include "nesting.hpp"
 #include "source_line.hpp"
-#include "frontends/trace/recorder.hpp"
 
 namespace wootz::python {
 namespace {
@@ -57,7 +57,7 @@ nb::object lasting_owner(const nb::object& owner) {
   return detached ? detached : owner;
 }
 
-bool is_same_view(const Body& a, const Body& b) {
+bool has_same_layout(const Body& a, const Body& b) {
   return a.dtype == b.dtype && a.writable == b.writable && a.shape == b.shape && a.strides == b.strides;
 }
 
@@ -113,7 +113,7 @@ Tensor Call::captured(nb::handle array, Library library) {
   Body& body = Body::of(loan.tensor);
   body.watched_bytes = trace::Watch::captured_bytes;
   for (auto [known, last] = captured_.equal_range(body.start); known != last; ++known) {
-    if (is_same_view(Body::of(known->second), body)) return known->second;
+    if (has_same_layout(Body::of(known->second), body)) return known->second;
   }
   if (!has_arguments_) prefer(library, array);
   return captured_.emplace(body.start, add(std::move(loan), library))->second;

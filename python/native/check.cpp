@@ -13,8 +13,9 @@
 #include "arrays.hpp"
 #include "base/error.hpp"
 #include "bindings.hpp"
-#include "devices.hpp"
+#include "compiler/ir/assertion.hpp"
 #include "compiler/ops/assertion.hpp"
+#include "devices.hpp"
 #include "frontends/pt2/archive.hpp"
 
 namespace wootz::python {

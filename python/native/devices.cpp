@@ -8,9 +8,9 @@
 
 #include "arguments.hpp"
 #include "bindings.hpp"
+#include "frontends/trace/gpu_call.hpp"
 #include "runtime/cuda/model.hpp"
 #include "runtime/cuda/shared_library.hpp"
-#include "frontends/trace/gpu_call.hpp"
 
 namespace wootz::python {
 

@@ -36,9 +36,9 @@ uint64_t word_at(const std::byte* address) {
 
 // A staircase through a dense tensor. It meets every slice along the first axis if there are at most
 // `most_steps`, and every one along the last unless that is very long.
-std::vector<Word> diagonal_of(const runtime::TensorView& view) {
+std::vector<Word> diagonal_of(const TensorView& view) {
   const auto* start = static_cast<const std::byte*>(view.data);
-  const size_t bytes = runtime::dense_bytes(view);
+  const size_t bytes = dense_bytes(view);
   const auto height = static_cast<size_t>(view.shape.front());
   const auto row_bytes = static_cast<size_t>(view.shape.back() * byte_size(view.dtype));
   const size_t rows_per_slice = bytes / height / row_bytes;
@@ -57,7 +57,7 @@ std::vector<Word> diagonal_of(const runtime::TensorView& view) {
 }
 
 // From a tensor's lowest address to past its highest.
-trace::Extent extent_of(const runtime::TensorView& view) {
+trace::Extent extent_of(const TensorView& view) {
   if (std::ranges::count(view.shape, 0) > 0) return {};
   const auto first = reinterpret_cast<intptr_t>(view.data);
   trace::Extent extent = {first, first + byte_size(view.dtype), false};
@@ -72,11 +72,10 @@ class FrozenWeight {
  public:
   explicit FrozenWeight(nb::handle array) : loan_(borrow(array, library_of(array))) {
     if (!loan_.tensor.defined()) return;
-    const runtime::TensorView view = elements();
+    const TensorView view = elements();
     extent_ = extent_of(view);
     if (view.device != Device::cpu) return;
-    if (view.shape.size() > 1 && runtime::is_dense(view) &&
-        runtime::dense_bytes(view) > coverage.exact_bytes) {
+    if (view.shape.size() > 1 && is_dense(view) && dense_bytes(view) > coverage.exact_bytes) {
       diagonal_ = diagonal_of(view);
     } else {
       fingerprint_ = trace::fingerprint(view, coverage);
@@ -95,7 +94,7 @@ class FrozenWeight {
   }
 
  private:
-  runtime::TensorView elements() const { return trace::Body::of(loan_.tensor).elements(); }
+  TensorView elements() const { return trace::Body::of(loan_.tensor).elements(); }
 
   Loan loan_;
   trace::Extent extent_ = {};
@@ -138,7 +137,7 @@ class Fingerprints {
 
 }  // namespace
 
-void note_write_to_memory(const runtime::TensorView& written) {
+void note_write_to_memory(const TensorView& written) {
   for (Fingerprints* fingerprints : Fingerprints::all()) fingerprints->note_write(extent_of(written));
 }
 

@@ -16,10 +16,10 @@
 namespace wootz::python {
 namespace {
 
-using generation::Generation;
-using generation::Generator;
-using generation::Token;
-using generation::Tokenizer;
+using language::Generation;
+using language::Generator;
+using language::Token;
+using language::Tokenizer;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
@@ -42,7 +42,7 @@ nb::tuple open(const nb::bytes& encoded_path, bool map, int64_t context,
     const api::ModelFile file =
         api::open_language_model(path, map ? runtime::Loading::map : runtime::Loading::copy);
     loaded = api::load_language_model(file, cache, calling(progress), device);
-    generation::Decoder decoder(loaded.model, cache.context);
+    language::Decoder decoder(loaded.model, cache.context);
     decoder.poll_with(check_signals);
     generator = std::make_unique<Generator>(std::move(decoder));
   }
@@ -50,7 +50,7 @@ nb::tuple open(const nb::bytes& encoded_path, bool map, int64_t context,
 }
 
 nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
-  generation::Decoder& decoder = generator.decoder();
+  language::Decoder& decoder = generator.decoder();
   decoder.check(tokens);
   const Array rows =
       Array::allocate(DType::f32, {std::ssize(tokens), static_cast<int64_t>(decoder.vocabulary())});
@@ -62,13 +62,13 @@ nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
 }
 
 std::string context_notice(Generator& generator) {
-  const generation::Decoder& decoder = generator.decoder();
-  return generation::context_notice(generation::metadata_of(decoder.program()),
-                                    static_cast<int64_t>(decoder.context()));
+  const language::Decoder& decoder = generator.decoder();
+  return language::context_notice(language::metadata_of(decoder.program()),
+                                  static_cast<int64_t>(decoder.context()));
 }
 
 std::string sampling_notice(Generator& generator) {
-  return generation::SamplingDefaults(generation::metadata_of(generator.decoder().program())).notice();
+  return language::SamplingDefaults(language::metadata_of(generator.decoder().program())).notice();
 }
 
 Generation generate(Generator& generator, const nb::bytes& prompt, const GenerateOptions& options) {
@@ -80,11 +80,11 @@ Generation generate(Generator& generator, const nb::bytes& prompt, const Generat
 Generation chat(Generator& generator, const nb::bytes& messages, const GenerateOptions& options) {
   const std::string_view json = text_of(messages);
   const nb::gil_scoped_release release;
-  return generator.chat(generation::parse_messages(json), options);
+  return generator.chat(language::parse_messages(json), options);
 }
 
 bool template_mentions(Generator& generator, const TemplateOptions& options, const std::string& word) {
-  return generation::ChatTemplate(generator.tokenizer(), options).mentions(word);
+  return language::ChatTemplate(generator.tokenizer(), options).mentions(word);
 }
 
 nb::bytes apply_chat_template(const Tokenizer& tokenizer, const nb::bytes& messages,
@@ -93,7 +93,7 @@ nb::bytes apply_chat_template(const Tokenizer& tokenizer, const nb::bytes& messa
   std::string text;
   {
     const nb::gil_scoped_release release;
-    text = generation::ChatTemplate(tokenizer, options).render(generation::parse_messages(json)).text;
+    text = language::ChatTemplate(tokenizer, options).render(language::parse_messages(json)).text;
   }
   return nb::bytes(text.data(), text.size());
 }

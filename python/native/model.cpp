@@ -8,18 +8,18 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/open/aten_graph.hpp"
-#include "inspect/describe/describe.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
 #include "fingerprints.hpp"
+#include "frontends/trace/body.hpp"
 #include "gpu.hpp"
+#include "inspect/describe/describe.hpp"
+#include "runtime/cpu/thread_count.hpp"
 #include "runtime/cuda/model.hpp"
 #include "runtime/package/header.hpp"
 #include "runtime/signature.hpp"
-#include "runtime/cpu/thread_count.hpp"
-#include "frontends/trace/body.hpp"
 
 namespace wootz::python {
 namespace {
@@ -59,7 +59,7 @@ struct Inputs {
   }
 
   std::vector<Loan> loans;
-  std::vector<runtime::TensorView> views;
+  std::vector<TensorView> views;
   Library library = Library::none;
   nb::object first_on_gpu;
 };

@@ -20,7 +20,7 @@ std::vector<Array> copy_of_state(api::Session& session) {
   return session.read_state();
 }
 
-void replace_state(api::Session& session, const std::map<std::string, runtime::TensorView>& views) {
+void replace_state(api::Session& session, const std::map<std::string, TensorView>& views) {
   const nb::gil_scoped_release release;
   session.write_state(views);
 }
@@ -36,7 +36,7 @@ nb::dict read_state(api::Session& session) {
 
 void write_state(api::Session& session, const std::map<std::string, nb::object>& arrays) {
   std::vector<Loan> loans;
-  std::map<std::string, runtime::TensorView> views;
+  std::map<std::string, TensorView> views;
   for (const auto& [name, array] : arrays) {
     Tensor& tensor = loans.emplace_back(borrow(array, library_of(array))).tensor;
     require(tensor.defined(), "state '{}' must be a tensor or array on the CPU or a CUDA GPU, but is {}",

@@ -1,1 +1,1 @@
-wootz_layer(base PUBLIC fmt::fmt)
+wootz_library(base PUBLIC fmt::fmt ALONE hash.cpp hash_avx2.cpp)

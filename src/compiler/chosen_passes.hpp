@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/open/model_file.hpp"
+#include "compiler/compile.hpp"
 
 // Running chosen passes, as `wootz opt` does.
 

@@ -5,10 +5,10 @@
 #include "base/error.hpp"
 #include "compiler/cpu/generate.hpp"
 #include "compiler/cuda/generate.hpp"
-#include "compiler/toolchain/cuda/toolchain.hpp"
-#include "compiler/runner.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/plan/cuda_builder.hpp"
+#include "compiler/runner.hpp"
+#include "compiler/toolchain/cuda/toolchain.hpp"
 
 namespace wootz::compiler {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "compiler/toolchain/cuda/nvrtc.hpp"
 #include "compiler/ir/text/printer.hpp"
+#include "compiler/toolchain/cuda/nvrtc.hpp"
 #include "compiler/toolchain/embedded.hpp"
 
 namespace wootz::compiler {
@@ -88,7 +88,7 @@ void DumpFolder::add_cuda_kernels(const std::vector<std::string>& units, const s
   const fs::path folder = next_path("cuda-kernels");
   for (size_t i = 0; i < units.size(); ++i) keep(folder / fmt::format("unit-{}.cu", i), units[i]);
   for (const auto& [path, text] : kernels::embedded_headers()) {
-    if (!path.starts_with("kernels/cpu/")) keep(folder / path, text);
+    if (!path.starts_with("compiler/cpu/kernels/")) keep(folder / path, text);
   }
   std::string lines;
   for (const int chip : chips) {

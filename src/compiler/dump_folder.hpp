@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/toolchain/toolchain.hpp"
 #include "compiler/ir/graph.hpp"
 #include "compiler/ir/text/weight_store.hpp"
+#include "compiler/toolchain/toolchain.hpp"
 
 namespace wootz::compiler {
 

@@ -4,9 +4,10 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
-#include "compiler/pipeline.hpp"
-#include "compiler/ops/control_flow.hpp"
+#include "compiler/ir/loop.hpp"
 #include "compiler/ir/verifier.hpp"
+#include "compiler/ops/control_flow.hpp"
+#include "compiler/pipeline.hpp"
 
 namespace wootz::compiler {
 namespace {

@@ -15,7 +15,6 @@ namespace wootz::inspect {
 namespace {
 
 using runtime::Entry;
-using runtime::TensorView;
 
 // Guards can be any arithmetic, so shapes are found by trial: the preferred sizes, then ever more distant
 // ones.

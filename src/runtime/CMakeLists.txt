@@ -1,8 +1,9 @@
 find_package(Threads REQUIRED)
 
-wootz_layer(runtime PUBLIC wootz_base PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+wootz_library(runtime PUBLIC wootz_base PRIVATE Threads::Threads ${CMAKE_DL_LIBS}
+  ALONE cuda/blas.cpp cuda/driver.cpp package/writer.cpp package/cuda_writer.cpp)
 
-set(schema ${CMAKE_CURRENT_SOURCE_DIR}/package.fbs)
+set(schema ${CMAKE_CURRENT_SOURCE_DIR}/package/package.fbs)
 add_custom_command(
   OUTPUT generated/package_generated.h
   COMMAND ${FLATC} --cpp -o generated ${schema}

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/tensor_view.hpp"
 #include "runtime/cpu/launch.hpp"
 #include "runtime/model.hpp"
-#include "runtime/tensor_view.hpp"
 
 namespace wootz::runtime {
 

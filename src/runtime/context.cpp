@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/failure.hpp"
-#include "runtime/cuda/executor.hpp"
 #include "runtime/cpu/float_mode.hpp"
 #include "runtime/cpu/thread_count.hpp"
+#include "runtime/cuda/executor.hpp"
 
 namespace wootz::runtime {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
-#include "runtime/device_request.hpp"
 #include "runtime/cpu/library.hpp"
+#include "runtime/device_request.hpp"
 #include "runtime/program.hpp"
 
 namespace wootz::runtime {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/tensor_view.hpp"
 #include "runtime/program.hpp"
-#include "runtime/tensor_view.hpp"
 
 namespace wootz::runtime {
 

@@ -1,1 +1,1 @@
-wootz_test(base wootz_base)
+wootz_test(base wootz_base ALONE hash_test.cpp)

@@ -5,8 +5,8 @@
 
 #include "base/half.hpp"
 #include "compiler/differential.hpp"
-#include "compiler/ops/blocks.hpp"
 #include "compiler/ir/block_packing.hpp"
+#include "compiler/ops/blocks.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
@@ -14,9 +14,9 @@
 #include "runtime/cuda/program.hpp"
 
 namespace wootz::test {
-namespace {
+namespace block_tests {
 
-using namespace ir;
+using namespace ops;
 using Code = BlockFormat::Code;
 
 const Size n = Size::symbol("n", {0, 1000});
@@ -256,5 +256,5 @@ TEST(Kernels, BlockIndicesAreChecked) {
   }
 }
 
-}  // namespace
+}  // namespace block_tests
 }  // namespace wootz::test

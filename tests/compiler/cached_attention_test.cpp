@@ -13,7 +13,7 @@
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 
 struct Layer {
   int64_t kv_heads = 1;

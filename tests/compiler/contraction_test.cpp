@@ -9,9 +9,9 @@
 #include "compiler/ops/shape.hpp"
 
 namespace wootz::test {
-namespace {
+namespace contraction_tests {
 
-using namespace ir;
+using namespace ops;
 
 const Size n = Size::symbol("n", {0, 1000});
 const Size positive_n = Size::symbol("n", {1, 1000});
@@ -273,5 +273,5 @@ TEST(Kernels, Attention) {
   expect_agreement_everywhere(cases);
 }
 
-}  // namespace
+}  // namespace contraction_tests
 }  // namespace wootz::test

@@ -4,19 +4,19 @@
 
 #include "compiler/differential.hpp"
 #include "compiler/ir/interpreter.hpp"
+#include "compiler/ir/text/parser.hpp"
+#include "compiler/ir/text/printer.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
-#include "compiler/ir/text/parser.hpp"
-#include "compiler/ir/text/printer.hpp"
 #include "runtime/context.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace wootz::test {
-namespace {
+namespace control_flow_tests {
 
-using namespace ir;
+using namespace ops;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -192,5 +192,5 @@ TEST(Kernels, Reinterpret) {
   expect_agreement_everywhere(cases);
 }
 
-}  // namespace
+}  // namespace control_flow_tests
 }  // namespace wootz::test

@@ -11,9 +11,9 @@
 #include "support/oracle.hpp"
 
 namespace wootz::test {
-namespace {
+namespace decisions_tests {
 
-using namespace ir;
+using namespace ops;
 
 const Size n = Size::symbol("n", {1, 512});
 
@@ -161,5 +161,5 @@ TEST(Decisions, ABadIndexNamesItsSourceAndTheNextCallWorks) {
   EXPECT_EQ(row(3)[0].element_count(), 65536);
 }
 
-}  // namespace
+}  // namespace decisions_tests
 }  // namespace wootz::test

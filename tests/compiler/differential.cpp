@@ -80,10 +80,10 @@ void expect_compiles_without_spills(const ir::Module& module, compiler::Options 
 }  // namespace
 
 void add_case(std::vector<Case>& cases, std::string name,
-              const std::function<ir::Values(ir::Builder&)>& build, std::vector<int64_t> sizes) {
-  ir::Builder builder;
+              const std::function<ops::Values(ops::Builder&)>& build, std::vector<int64_t> sizes) {
+  ops::Builder builder;
   int count = 0;
-  for (const ir::Value value : build(builder)) builder.output(fmt::format("output{}", count++), value);
+  for (const ops::Value value : build(builder)) builder.output(fmt::format("output{}", count++), value);
   cases.push_back({std::move(builder).finish(), std::move(sizes)});
   cases.back().graph.name = std::move(name);
 }
@@ -120,7 +120,7 @@ void expect_agreement_everywhere(const std::vector<Case>& cases) {
   expect_cases(cases, all_variants_of(module_of(cases)));
 }
 
-ir::Value weight(ir::Builder& builder, std::vector<int64_t> shape) {
+ops::Value weight(ops::Builder& builder, std::vector<int64_t> shape) {
   static std::mt19937 random(1);
   return builder.constant("weight", random_array(DType::f32, std::move(shape), random));
 }

@@ -19,7 +19,7 @@ struct Case {
 
 // Adds a case whose outputs `build` returns.
 void add_case(std::vector<Case>& cases, std::string name,
-              const std::function<ir::Values(ir::Builder&)>& build, std::vector<int64_t> sizes = {1});
+              const std::function<ops::Values(ops::Builder&)>& build, std::vector<int64_t> sizes = {1});
 
 // A module made ready to run in one way.
 struct Variant {
@@ -44,9 +44,9 @@ void expect_agreement(const std::vector<Case>& cases, const compiler::Options& o
 void expect_agreement_everywhere(const std::vector<Case>& cases);
 
 // A seeded float32 weight.
-ir::Value weight(ir::Builder& builder, std::vector<int64_t> shape);
+ops::Value weight(ops::Builder& builder, std::vector<int64_t> shape);
 
-inline ir::Value input(ir::Builder& builder, ir::Shape shape, DType dtype = DType::f32) {
+inline ops::Value input(ops::Builder& builder, ir::Shape shape, DType dtype = DType::f32) {
   static int count = 0;
   return builder.input(fmt::format("input{}", count++), {dtype, std::move(shape)});
 }

@@ -14,9 +14,9 @@
 #include "support/oracle.hpp"
 
 namespace wootz::test {
-namespace {
+namespace fusions_tests {
 
-using namespace ir;
+using namespace ops;
 
 const Size n = Size::symbol("n", {1, 1 << 20});
 
@@ -215,8 +215,7 @@ TEST(Fusions, AResultLargerThanTheCacheIsWholeAtAnyAlignment) {
   for (const size_t entry : {0, 1}) {
     const Array memory = Array::allocate(DType::f32, {rows * width + 1});
     float* const result = memory.mutable_elements<float>().data() + entry;
-    context.run(entry, std::vector{runtime::TensorView::of(down), runtime::TensorView::of(across)},
-                std::vector<void*>{result});
+    context.run(entry, std::vector{TensorView::of(down), TensorView::of(across)}, std::vector<void*>{result});
     int64_t wrong = 0;
     for (int64_t i = 0; i < rows * width; ++i)
       wrong += static_cast<int64_t>(result[i]) != i % width + (entry == 0 ? i / width : 0) ? 1 : 0;
@@ -244,5 +243,5 @@ TEST(Fusions, WhatIsCostlyOrFreeAlreadyIsComputedOnce) {
   EXPECT_EQ(scaled_by([](Builder& b) { return sigmoid(input(b, {})); }), std::vector<Shape>{{280}});
 }
 
-}  // namespace
+}  // namespace fusions_tests
 }  // namespace wootz::test

@@ -6,9 +6,9 @@
 #include "compiler/ops/shape.hpp"
 
 namespace wootz::test {
-namespace {
+namespace loop_tests {
 
-using namespace ir;
+using namespace ops;
 
 const Size n = Size::symbol("n", {1, 1 << 20});
 // Tails, whole vectors and several tasks.
@@ -147,5 +147,5 @@ TEST(Kernels, Indexing) {
   expect_agreement_everywhere(cases);
 }
 
-}  // namespace
+}  // namespace loop_tests
 }  // namespace wootz::test

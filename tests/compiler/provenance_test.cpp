@@ -11,7 +11,7 @@
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 using testing::HasSubstr;
 
 // Makes each node a source operation of its own.

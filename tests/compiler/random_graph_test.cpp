@@ -72,11 +72,11 @@ TEST(RandomGraphs, CompiledCodeAgreesWithTheInterpreter) {
 }
 
 TEST(RandomGraphs, StateKeepsAnInputThatIsThenOverwritten) {
-  ir::Builder builder;
-  const ir::Value x = builder.input("x", {DType::f32, {1}});
-  const ir::Value y = builder.input("y", {DType::f32, {1}});
+  ops::Builder builder;
+  const ops::Value x = builder.input("x", {DType::f32, {1}});
+  const ops::Value y = builder.input("y", {DType::f32, {1}});
   std::mt19937 random(1);
-  const ir::Value last = builder.state("last", random_array(DType::f32, {1}, random));
+  const ops::Value last = builder.state("last", random_array(DType::f32, {1}, random));
   builder.write(y, x);
   builder.write(last, y);
   builder.output("before", last);

@@ -5,20 +5,20 @@
 #include <gmock/gmock.h>
 
 #include "compiler/differential.hpp"
-#include "compiler/ops/blocks.hpp"
 #include "compiler/ir/block_packing.hpp"
+#include "compiler/ops/blocks.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
-#include "runtime/signature.hpp"
 #include "runtime/cpu/thread_count.hpp"
+#include "runtime/signature.hpp"
 #include "support/error_message.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 
 Value convolved(Builder& b, int64_t side, int64_t channels, int64_t filters, int64_t groups) {
   const Value image = permute(input(b, {1, side, side, channels}), {0, 3, 1, 2});
@@ -56,8 +56,8 @@ Module module_of(const std::vector<std::function<Value(Builder&)>>& builds) {
 runtime::Sharing sharing_of(const runtime::Entry& entry, const Graph& graph, int threads) {
   std::mt19937 random(1);
   const std::vector<Array> inputs = random_inputs(graph, {}, random);
-  std::vector<runtime::TensorView> views;
-  for (const Array& array : inputs) views.push_back(runtime::TensorView::of(array));
+  std::vector<TensorView> views;
+  for (const Array& array : inputs) views.push_back(TensorView::of(array));
   std::vector<int64_t> sizes(entry.sizes.size());
   runtime::evaluate_sizes(entry, views, sizes);
   const auto flops = [&](const runtime::Step& step) { return sizes[step.flops]; };

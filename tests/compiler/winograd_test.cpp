@@ -10,7 +10,7 @@
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 using testing::ElementsAre;
 
 constexpr Window plain = {.extent = {3, 3}, .padding = {1, 1}};

@@ -12,8 +12,8 @@ endif()
 
 add_subdirectory(standin)
 
-wootz_test(cuda wootz_api wootz::runtime wootz_trace wootz_oracle cuda_standin)
+wootz_test(cuda wootz_open wootz::runtime wootz_trace wootz_oracle cuda_standin ALONE declarations.cpp)
 
 add_executable(nvrtc_log nvrtc_log/main.cpp)
 set_target_properties(nvrtc_log PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_link_libraries(nvrtc_log PRIVATE wootz_api wootz_llm)
+target_link_libraries(nvrtc_log PRIVATE wootz_open wootz_llm)

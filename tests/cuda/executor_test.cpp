@@ -1,10 +1,10 @@
 #include <thread>
 
 #include "base/file.hpp"
-#include "cuda/programs.hpp"
 #include "compiler/ops/assertion.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
+#include "cuda/programs.hpp"
 #include "runtime/package/package.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"
@@ -12,7 +12,7 @@
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 using standin::Counts;
 using testing::Each;
 using testing::ElementsAre;
@@ -96,8 +96,7 @@ class Executor : public testing::Test {
     return values;
   }
 
-  void run_on_device(size_t entry, const runtime::TensorView& x, const Bytes& y,
-                     std::optional<void*> stream = {}) {
+  void run_on_device(size_t entry, const TensorView& x, const Bytes& y, std::optional<void*> stream = {}) {
     void* const output = y.mutable_data();
     context.output_shapes(entry, {&x, 1});
     context.execute(entry, {&x, 1}, {&output, 1}, {Device::cuda, stream});
@@ -179,7 +178,7 @@ TEST_F(Executor, TensorsOnTheGpuAreUsedWhereTheyAreOnTheCallersStream) {
   const runtime::cuda::Stream stream = create_stream(gpu);
   const Bytes x = on_device({1, 2, 3});
   const Bytes y = on_device({0, 0, 0});
-  const runtime::TensorView view = {DType::i64, x.mutable_data(), three, {}, false, Device::cuda};
+  const TensorView view = {DType::i64, x.mutable_data(), three, {}, false, Device::cuda};
   run_on_device(chain, view, y, stream.get());
   const Counts before = *standin_counts();
   for (int call = 0; call < 3; ++call) run_on_device(chain, view, y, stream.get());
@@ -204,7 +203,7 @@ TEST_F(Executor, AStridedOrMisalignedInputOnTheGpuIsReadAndWrittenInPlace) {
 
 TEST_F(Executor, AModelOnTheCpuRefusesATensorOnTheGpu) {
   const Bytes x = on_device({1, 2, 3});
-  const runtime::TensorView view = {DType::i64, x.mutable_data(), three, {}, false, Device::cuda};
+  const TensorView view = {DType::i64, x.mutable_data(), three, {}, false, Device::cuda};
   runtime::Context on_cpu(std::make_shared<runtime::Model>(program()));
   EXPECT_THAT(error_message([&] { on_cpu.run(chain, {&view, 1}); }), HasSubstr("input 'x' is on a GPU"));
 }

@@ -94,7 +94,7 @@ TEST_F(Interfaces, ASessionKeepsItsScheduleAndRunsIntoTheCallersMemory) {
                        {.keep_intermediate = KeepIntermediate::pipeline, .dump_dir = folder / "dumps"},
                        runtime::parse_device("auto"));
   Values x = {1, 2};
-  const runtime::TensorView input = {DType::i64, x.data(), shape};
+  const TensorView input = {DType::i64, x.data(), shape};
   const Bytes y = on_device({});
   const auto allocate = [&](std::span<const std::vector<int64_t>> shapes) {
     EXPECT_THAT(shapes[0], ElementsAre(2));

@@ -1,16 +1,16 @@
 // How matmuls and convolutions use a GPU. tests/compiler has their values.
 
-#include "cuda/programs.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
+#include "cuda/programs.hpp"
 #include "runtime/signature.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 using runtime::cuda::Launch;
 
 Graph graph_of(const std::function<Value(Builder&)>& build) {
@@ -75,7 +75,7 @@ TEST(Products, Float32IsRoundedOnlyIfTf32IsAskedFor) {
 // The blocks of each launch of an entry's last step.
 std::vector<int64_t> last_grids(const runtime::Program& program, size_t entry,
                                 const std::vector<std::vector<int64_t>>& shapes) {
-  std::vector<runtime::TensorView> inputs;
+  std::vector<TensorView> inputs;
   inputs.reserve(shapes.size());
   for (const std::vector<int64_t>& shape : shapes) inputs.push_back({.shape = shape});
   std::vector<int64_t> sizes(program.entries[entry].sizes.size());

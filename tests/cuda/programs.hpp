@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "compiler/compile.hpp"
-#include "cuda/standin/standin.hpp"
 #include "compiler/ops/builder.hpp"
+#include "cuda/standin/standin.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/model.hpp"
 

@@ -1,6 +1,6 @@
-#include "cuda/programs.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
+#include "cuda/programs.hpp"
 #include "runtime/cuda/transfers.hpp"
 #include "support/oracle.hpp"
 #include "support/random_graph.hpp"
@@ -8,7 +8,7 @@
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 using runtime::cuda::Reason;
 using runtime::cuda::Schedule;
 using testing::Each;

@@ -4,9 +4,9 @@
 
 #include "base/file.hpp"
 #include "compiler/ir/input_symbols.hpp"
-#include "compiler/ops/math.hpp"
 #include "compiler/ir/text/parser.hpp"
 #include "compiler/ir/text/printer.hpp"
+#include "compiler/ops/math.hpp"
 #include "frontends/pt2/import.hpp"
 #include "support/oracle.hpp"
 #include "support/random_graph.hpp"
@@ -15,7 +15,7 @@
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 using namespace inspect;
 using testing::HasSubstr;
 

@@ -10,7 +10,7 @@
 #include "language/vocabulary_file.hpp"
 #include "support/error_message.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 using test::error_message;
@@ -200,4 +200,4 @@ TEST(Sampler, MirostatHoldsTheSurpriseAtItsTarget) {
 }
 
 }  // namespace
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -5,15 +5,15 @@
 #include <cmath>
 #include <random>
 
-#include "language/tokenizer/normalizer.hpp"
 #include "language/engine/prompt_file.hpp"
+#include "language/tokenizer/normalizer.hpp"
 #include "language/tokenizer/text_stream.hpp"
 #include "language/tokenizer/unicode.hpp"
 #include "language/vocabulary_file.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 using namespace std::string_view_literals;
@@ -335,4 +335,4 @@ TEST(PromptFile, SaysWhatItCannotRead) {
 }
 
 }  // namespace
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -23,7 +23,7 @@ class VocabularyFile {
     file.set("bos_token_id", 1).set("eos_token_id", 2);
     return file;
   }
-  static constexpr generation::Token byte_token(char value) { return 3 + static_cast<uint8_t>(value); }
+  static constexpr language::Token byte_token(char value) { return 3 + static_cast<uint8_t>(value); }
 
   explicit VocabularyFile(const std::string& model) { set("model", model); }
 
@@ -59,8 +59,8 @@ class VocabularyFile {
       file.append(encoded(key.starts_with("general.") ? key : "tokenizer.ggml." + key)).append(value);
     return file;
   }
-  generation::Tokenizer tokenizer() const {
-    return generation::Tokenizer(gguf::Metadata(Bytes::copy_of(bytes())));
+  language::Tokenizer tokenizer() const {
+    return language::Tokenizer(gguf::Metadata(Bytes::copy_of(bytes())));
   }
 
  private:

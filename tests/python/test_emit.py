@@ -153,7 +153,7 @@ def test_loads_no_code(place, both, tmp_path):
 def test_the_example_builds_with_clang_and_runs(prefix, tmp_path):
     weights = emit_module(Layer(0, torch.neg), tmp_path / "math", "--target", "native", entry=ODD_NAME)
     assert re.search(r"// #\d+ aten.linear.* in 'linear'", (tmp_path / "math/kernels/part0.cpp").read_text())
-    assert not (tmp_path / "math/include/kernels/cpu/attention.hpp").exists()
+    assert not (tmp_path / "math/include/compiler/cpu/kernels/attention.hpp").exists()
     clang = next(filter(shutil.which, [*(f"clang++-{n}" for n in range(40, 13, -1)), "clang++"]))
     flags = "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"
     folder = build(tmp_path / "math", prefix, f"-DCMAKE_CXX_COMPILER={clang}", flags)

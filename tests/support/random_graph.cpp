@@ -15,7 +15,7 @@
 namespace wootz::test {
 namespace {
 
-using namespace ir;
+using namespace ops;
 
 // The numbers that decide a graph: a list for its first input, one for each step, and one for its outputs.
 // Any numbers give a valid graph, and smaller or fewer ones a simpler graph.

@@ -9,7 +9,7 @@
 namespace wootz::passes {
 namespace {
 
-using namespace ir;
+using namespace ops;
 
 constexpr int64_t length = 70'000;  // Enough for several threads.
 

@@ -5,9 +5,9 @@
 #include <random>
 #include <thread>
 
+#include "frontends/trace/tensors.hpp"
 #include "support/scoped_variable.hpp"
 #include "support/scratch_folder.hpp"
-#include "frontends/trace/tensors.hpp"
 
 // Only there under a sanitizer, whose allocator replaces the C library's.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(wootz_capi OBJECT ${sources})
+add_library(wootz_capi OBJECT)
+wootz_sources(wootz_capi common ${sources} ALONE library.cpp)
 target_link_libraries(wootz_capi PUBLIC wootz_runtime)
-wootz_use_precompiled(common wootz_capi)
 set_source_files_properties(library.cpp PROPERTIES COMPILE_DEFINITIONS WOOTZ_VERSION="${PROJECT_VERSION}")
 
 add_library(wootz_embedded_fmt OBJECT embedded/fmt.cpp)

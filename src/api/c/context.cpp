@@ -13,9 +13,9 @@ struct wootz_context {  // NOLINT(readability-identifier-naming)
   runtime::Context context;
   std::atomic<bool> in_use = false;
   // The arguments of the current call, kept so that a warm one allocates nothing.
-  std::vector<runtime::TensorView> inputs;
+  std::vector<TensorView> inputs;
   std::vector<void*> outputs;
-  std::vector<runtime::AddressRange> taken;
+  std::vector<AddressRange> taken;
 };
 
 namespace {
@@ -46,7 +46,7 @@ class Call {
     return entry;
   }
 
-  std::span<const runtime::TensorView> views(const wootz_input* inputs, uint32_t count) const {
+  std::span<const TensorView> views(const wootz_input* inputs, uint32_t count) const {
     if (count > 0) not_null(inputs, "inputs");
     handle_.inputs.resize(count);
     for (uint32_t i = 0; i < count; ++i) {
@@ -69,7 +69,7 @@ class Call {
     handle_.taken.clear();
     handle_.taken.reserve(entry.inputs.size() + entry.outputs.size());
     for (size_t i = 0; i < entry.inputs.size(); ++i) {
-      const runtime::TensorView& input = handle_.inputs[i];
+      const TensorView& input = handle_.inputs[i];
       if (input.data == nullptr && dense_bytes(input) > 0) refuse("input", entry.inputs[i], "has no data");
       // An output may lie in the gaps of a strided input, and kernels read a copy of that.
       if (is_dense(input)) handle_.taken.push_back(address_range(input));
@@ -95,7 +95,7 @@ class Call {
 
   void check_output(const runtime::Port& port, std::span<const int64_t> shape,
                     const wootz_output& output) const {
-    const size_t bytes = runtime::dense_bytes({port.dtype, nullptr, shape});
+    const size_t bytes = dense_bytes({port.dtype, nullptr, shape});
     if (bytes == 0) return;
     if (output.data == nullptr) refuse("output", port, "has no data");
     if (output.bytes < bytes) {
@@ -105,8 +105,8 @@ class Call {
     if ((begin & (byte_size(port.dtype) - 1)) != 0) {
       refuse("output", port, fmt::format("must be aligned to {} bytes", byte_size(port.dtype)));
     }
-    const runtime::AddressRange range = {begin, begin + static_cast<intptr_t>(bytes)};
-    for (const runtime::AddressRange& other : handle_.taken) {
+    const AddressRange range = {begin, begin + static_cast<intptr_t>(bytes)};
+    for (const AddressRange& other : handle_.taken) {
       if (range.overlaps(other))
         refuse("output", port, "overlaps an input or another output; give it its own memory");
     }

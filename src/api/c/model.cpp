@@ -1,9 +1,9 @@
 #include "api/c/model.hpp"
 
 #include "api/c/status.hpp"
+#include "base/tensor_view.hpp"
 #include "runtime/context.hpp"
 #include "runtime/package/package.hpp"
-#include "runtime/tensor_view.hpp"
 
 using namespace wootz;
 using namespace wootz::capi;
@@ -87,7 +87,7 @@ wootz_status load_linked(const char* path, runtime::Loading loading, const char*
 
 wootz_layout capi::layout_of(DType dtype, std::span<const int64_t> shape) {
   return {static_cast<wootz_dtype>(dtype), static_cast<uint32_t>(shape.size()), shape.data(),
-          runtime::is_known(shape) ? runtime::dense_bytes({dtype, nullptr, shape}) : 0};
+          runtime::is_known(shape) ? dense_bytes({dtype, nullptr, shape}) : 0};
 }
 
 wootz_model::wootz_model(std::shared_ptr<const runtime::Model> loaded, Bytes file)

@@ -9,11 +9,11 @@
 namespace wootz {
 
 struct __attribute__((visibility("hidden"))) Tokenizer::Body {
-  generation::Tokenizer tokenizer;
+  language::Tokenizer tokenizer;
 };
 
 struct __attribute__((visibility("hidden"))) LLM::Body {
-  generation::Generator generator;
+  language::Generator generator;
   std::string device;
   std::string notice;
 };
@@ -33,12 +33,12 @@ runtime::DeviceRequest request_of(const LLMOptions& options) {
 }
 
 // A stop that came too late for its own text must not reach the next call.
-generation::Generator& afresh(generation::Generator& generator) {
+language::Generator& afresh(language::Generator& generator) {
   generator.decoder().withdraw_cancel();
   return generator;
 }
 
-Ending stream(generation::Generation generation, generation::Decoder& decoder, const LLM::OnText& on_text,
+Ending stream(language::Generation generation, language::Decoder& decoder, const LLM::OnText& on_text,
               const std::stop_token& stop) {
   const std::stop_callback cancel(stop, [&] { decoder.cancel(); });
   try {
@@ -52,7 +52,7 @@ Ending stream(generation::Generation generation, generation::Decoder& decoder, c
 }  // namespace
 
 Tokenizer::Tokenizer(const std::string& path)
-    : body_(std::make_shared<Body>(Body{generation::Tokenizer(api::read_metadata(path))})) {}
+    : body_(std::make_shared<Body>(Body{language::Tokenizer(api::read_metadata(path))})) {}
 
 int32_t Tokenizer::size() const { return body_->tokenizer.size(); }
 
@@ -66,14 +66,12 @@ std::string Tokenizer::decode(std::span<const int32_t> ids, bool show_special) c
 
 std::string Tokenizer::apply_chat_template(const std::vector<Message>& messages,
                                            const TemplateOptions& options) const {
-  return generation::ChatTemplate(body_->tokenizer, options).render(generation::make_messages(messages)).text;
+  return language::ChatTemplate(body_->tokenizer, options).render(language::make_messages(messages)).text;
 }
 
 std::string Tokenizer::apply_chat_template_json(std::string_view messages,
                                                 const TemplateOptions& options) const {
-  return generation::ChatTemplate(body_->tokenizer, options)
-      .render(generation::parse_messages(messages))
-      .text;
+  return language::ChatTemplate(body_->tokenizer, options).render(language::parse_messages(messages)).text;
 }
 
 LLM::LLM(const std::string& path, const LLMOptions& options) {
@@ -82,12 +80,12 @@ LLM::LLM(const std::string& path, const LLMOptions& options) {
   const auto [model, notice] =
       api::load_language_model(file, {options.context, options.cache_dtype}, {}, request_of(options));
   std::string notices = notice + split_notice(*model);
-  const gguf::Metadata metadata = generation::metadata_of(model->program());
-  for (const std::string& line : {generation::context_notice(metadata, options.context),
-                                  generation::SamplingDefaults(metadata).notice()})
+  const gguf::Metadata metadata = language::metadata_of(model->program());
+  for (const std::string& line :
+       {language::context_notice(metadata, options.context), language::SamplingDefaults(metadata).notice()})
     if (!line.empty()) notices += (notices.empty() ? "" : "\n") + line;
   body_ = std::make_unique<Body>(
-      Body{generation::Generator(generation::Decoder(model, options.context)), device_name(*model), notices});
+      Body{language::Generator(language::Decoder(model, options.context)), device_name(*model), notices});
 }
 
 LLM::LLM(LLM&& other) noexcept = default;
@@ -100,7 +98,7 @@ const std::string& LLM::device() const { return body_->device; }
 const std::string& LLM::notice() const { return body_->notice; }
 
 std::vector<float> LLM::logits(std::span<const int32_t> ids) {
-  generation::Decoder& decoder = afresh(body_->generator).decoder();
+  language::Decoder& decoder = afresh(body_->generator).decoder();
   decoder.check(ids);
   std::vector<float> rows(ids.size() * decoder.vocabulary());
   decoder.predict(ids, rows);
@@ -109,21 +107,21 @@ std::vector<float> LLM::logits(std::span<const int32_t> ids) {
 
 Ending LLM::generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options,
                      const std::stop_token& stop) {
-  generation::Generator& generator = afresh(body_->generator);
+  language::Generator& generator = afresh(body_->generator);
   return stream(generator.generate(prompt, options), generator.decoder(), on_text, stop);
 }
 
 Ending LLM::chat(const std::vector<Message>& messages, const OnText& on_text, const GenerateOptions& options,
                  const std::stop_token& stop) {
-  generation::Generator& generator = afresh(body_->generator);
-  return stream(generator.chat(generation::make_messages(messages), options), generator.decoder(), on_text,
+  language::Generator& generator = afresh(body_->generator);
+  return stream(generator.chat(language::make_messages(messages), options), generator.decoder(), on_text,
                 stop);
 }
 
 Ending LLM::chat_json(std::string_view messages, const OnText& on_text, const GenerateOptions& options,
                       const std::stop_token& stop) {
-  generation::Generator& generator = afresh(body_->generator);
-  return stream(generator.chat(generation::parse_messages(messages), options), generator.decoder(), on_text,
+  language::Generator& generator = afresh(body_->generator);
+  return stream(generator.chat(language::parse_messages(messages), options), generator.decoder(), on_text,
                 stop);
 }
 

@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "compiler/chosen_passes.hpp"
 #include "api/open/tensor_files.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "compiler/chosen_passes.hpp"
 #include "compiler/dump_folder.hpp"
 
 namespace wootz::api {

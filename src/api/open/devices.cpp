@@ -6,8 +6,8 @@
 #include <cmath>
 #include <set>
 
-#include "compiler/chosen_passes.hpp"
 #include "base/failure.hpp"
+#include "compiler/chosen_passes.hpp"
 #include "compiler/toolchain/cuda/toolchain.hpp"
 #include "runtime/cuda/gpu.hpp"
 

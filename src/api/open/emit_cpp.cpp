@@ -1,8 +1,8 @@
 #include "api/open/emit_cpp.hpp"
 
 #include "base/atomic_folder.hpp"
-#include "compiler/emit/source_files.hpp"
 #include "base/error.hpp"
+#include "compiler/emit/source_files.hpp"
 #include "runtime/model.hpp"
 #include "runtime/package/package.hpp"
 

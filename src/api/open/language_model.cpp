@@ -2,9 +2,9 @@
 
 #include "base/available_memory.hpp"
 #include "base/error.hpp"
-#include "language/tokenizer/normalizer.hpp"
 #include "formats/gguf/file.hpp"
 #include "frontends/llm/memory.hpp"
+#include "language/tokenizer/normalizer.hpp"
 
 namespace wootz::api {
 namespace {
@@ -35,7 +35,7 @@ DType parse_cache_dtype(std::string_view name) {
 bool is_language_model(const ModelFile& file) {
   return file.format == ModelFile::Format::gguf ||
          (file.format == ModelFile::Format::package &&
-          generation::is_language_model(read_package_without_weights(file)));
+          language::is_language_model(read_package_without_weights(file)));
 }
 
 ModelFile open_language_model(const std::string& path, runtime::Loading loading) {
@@ -47,9 +47,9 @@ ModelFile open_language_model(const std::string& path, runtime::Loading loading)
 
 gguf::Metadata read_metadata(const ModelFile& file) {
   if (file.format != ModelFile::Format::gguf)
-    return generation::metadata_of(read_package_without_weights(file));
+    return language::metadata_of(read_package_without_weights(file));
   gguf::Metadata metadata = gguf::File(file.opened).metadata();
-  generation::check_normalizer_keys(metadata);
+  language::check_normalizer_keys(metadata);
   return metadata;
 }
 
@@ -63,7 +63,7 @@ LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache
   if (const runtime::Model& model = *loaded.model;
       file.format == ModelFile::Format::gguf && model.program().cuda) {
     llm::require_memory_for_cache(llm::cache_bytes_on_host(model), available_memory(),
-                                  generation::cache_limits_of(model.program()).context);
+                                  language::cache_limits_of(model.program()).context);
   }
   return loaded;
 }

@@ -7,11 +7,11 @@
 #include "api/open/foreign_file.hpp"
 #include "api/open/saver.hpp"
 #include "base/failure.hpp"
-#include "language/engine/attachments.hpp"
 #include "compiler/ir/assumptions.hpp"
 #include "compiler/ir/text/parser.hpp"
 #include "frontends/llm/import.hpp"
 #include "frontends/pt2/import.hpp"
+#include "language/engine/attachments.hpp"
 #include "runtime/cpu/parallel.hpp"
 
 namespace wootz::api {
@@ -120,7 +120,7 @@ Imported import_gguf(const EntryFile& entry, const compiler::Options& options) {
   };
   llm::LanguageModel model = naming_errors(entry.file, [&] { return llm::import_model(file, wanted); });
   return {std::move(model.module),
-          generation::make_attachments(file.metadata(), {model.context, model.rewind})};
+          language::make_attachments(file.metadata(), {model.context, model.rewind})};
 }
 
 ir::Module import_exports(const std::vector<EntryFile>& entries) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "inspect/describe/placement.hpp"
 #include "api/open/saver.hpp"
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
+#include "inspect/describe/placement.hpp"
 #include "runtime/cuda/program.hpp"
 #include "runtime/signature.hpp"
 
@@ -124,12 +124,12 @@ std::unique_lock<ForkSafeMutex> Session::take_turn() {
   return turn;
 }
 
-std::vector<Array> Session::run(size_t entry, std::span<const runtime::TensorView> inputs) {
+std::vector<Array> Session::run(size_t entry, std::span<const TensorView> inputs) {
   const std::unique_lock turn = take_turn();
   return Loan(*this)->run(entry, inputs);
 }
 
-void Session::run(size_t entry, std::span<const runtime::TensorView> inputs, const Allocate& allocate,
+void Session::run(size_t entry, std::span<const TensorView> inputs, const Allocate& allocate,
                   const runtime::Caller& caller) {
   // Before its turn, since `allocate` may wait for a lock, such as Python's, whose holder wants a turn.
   const std::vector<void*> outputs = allocate([&] {
@@ -159,7 +159,7 @@ std::vector<Array> Session::read_state() {
   return copy_state(Loan(*this));
 }
 
-void Session::write_state(const std::map<std::string, runtime::TensorView>& values) {
+void Session::write_state(const std::map<std::string, TensorView>& values) {
   const std::vector<runtime::State>& states = program().states;
   for (const auto& [name, value] : values) {
     const runtime::State& state = states[find_state(states, name)];
@@ -195,9 +195,9 @@ Session::Snapshot Session::snapshot() {
 
 void Session::restore(const Snapshot& snapshot) {
   if (snapshot.values.empty()) return reset_state();
-  std::map<std::string, runtime::TensorView> values;
+  std::map<std::string, TensorView> values;
   for (size_t i = 0; i < snapshot.values.size(); ++i)
-    values[program().states.at(i).name] = runtime::TensorView::of(snapshot.values[i]);
+    values[program().states.at(i).name] = TensorView::of(snapshot.values[i]);
   write_state(values);
   was_written_ = snapshot.was_written;
 }

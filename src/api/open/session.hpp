@@ -52,15 +52,15 @@ class Session {
   // Why `auto` has fallen back to the CPU, or empty.
   const std::string& notice() { return loaded().notice; }
 
-  std::vector<Array> run(size_t entry, std::span<const runtime::TensorView> inputs);
+  std::vector<Array> run(size_t entry, std::span<const TensorView> inputs);
   // The same into the caller's own outputs, which are as runtime::Context::execute() wants them.
-  void run(size_t entry, std::span<const runtime::TensorView> inputs, const Allocate& allocate,
+  void run(size_t entry, std::span<const TensorView> inputs, const Allocate& allocate,
            const runtime::Caller& caller);
 
   // A copy of each of Program::states, even if it is torn.
   std::vector<Array> read_state();
   // Replaces those that are named: all of them, or after an Error none.
-  void write_state(const std::map<std::string, runtime::TensorView>& values);
+  void write_state(const std::map<std::string, TensorView>& values);
   void reset_state();
 
   // All that another session of the same program needs, to go on from where this one is.

@@ -6,11 +6,11 @@
 #include <functional>
 #include <set>
 
+#include "api/open/positional_inputs.hpp"
+#include "base/error.hpp"
 #include "formats/npy/conversion.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/npy/npz.hpp"
-#include "api/open/positional_inputs.hpp"
-#include "base/error.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::api {
@@ -116,7 +116,7 @@ void check_orders(const runtime::Entry& entry, const std::vector<std::optional<A
   if (std::ranges::all_of(entry.inputs, [](const runtime::Port& port) { return port.strides.empty(); }))
     return;
   std::vector<std::vector<int64_t>> strides(inputs.size());
-  std::vector<runtime::TensorView> views;
+  std::vector<TensorView> views;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Array>& input = inputs[i];
     if (!input) return;  // The sizes are not known yet.

@@ -7,11 +7,12 @@
 
 #include "base/error.hpp"
 #include "base/half.hpp"
+#include "compiler/ir/assertion.hpp"
 #include "compiler/ops/assertion.hpp"
 
 namespace wootz::codegen {
 
-using namespace ir;
+using namespace ops;
 using CheckKind = runtime::Check::Kind;
 
 namespace {

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/codegen/naming.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
+#include "compiler/ir/loop.hpp"
 #include "compiler/ops/control_flow.hpp"
 
 namespace wootz::codegen::cpu {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 
@@ -82,7 +83,7 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
 }
 
 std::vector<std::string> units_of(const KernelSet& kernels) {
-  std::vector<std::string> units = kernels.units("kernels/cpu/", "checks.hpp");
+  std::vector<std::string> units = kernels.units("compiler/cpu/kernels/", "checks.hpp");
   constexpr std::string_view tiled[] = {"contraction.hpp", "winograd.hpp", "attention.hpp",
                                         "cached_attention.hpp"};
   if (std::ranges::any_of(tiled, [&](std::string_view header) { return kernels.uses(header); }))

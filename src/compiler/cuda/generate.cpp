@@ -36,7 +36,7 @@ GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kerne
 }
 
 std::vector<std::string> units_of(const KernelSet& kernels) {
-  std::vector<std::string> units = kernels.units("kernels/cuda/", "loops.hpp");
+  std::vector<std::string> units = kernels.units("compiler/cuda/kernels/", "loops.hpp");
   units.emplace_back("#include \"compiler/cuda/kernels/support.hpp\"\n");
   return units;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/cuda/generated_step.hpp"
 #include "compiler/codegen/kernel_set.hpp"
+#include "compiler/cuda/generated_step.hpp"
 #include "compiler/ir/kernel_shape.hpp"
 
 namespace wootz::codegen::cuda {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "compiler/emit/templates.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/split.hpp"
-#include "compiler/toolchain/kernel_flags.hpp"
+#include "compiler/emit/templates.hpp"
 #include "compiler/toolchain/embedded.hpp"
+#include "compiler/toolchain/kernel_flags.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::api {

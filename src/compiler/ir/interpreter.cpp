@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "compiler/ops/assertion.hpp"
-#include "compiler/ops/control_flow.hpp"
+#include "compiler/ir/assertion.hpp"
 #include "compiler/ir/input_symbols.hpp"
+#include "compiler/ir/loop.hpp"
 #include "compiler/ir/reference/blocks.hpp"
 #include "compiler/ir/reference/contraction.hpp"
 #include "compiler/ir/reference/movement.hpp"

@@ -6,8 +6,9 @@
 #include "base/half.hpp"
 #include "base/joined.hpp"
 #include "compiler/ir/block_packing.hpp"
-#include "compiler/ops/control_flow.hpp"
 #include "compiler/ir/input_symbols.hpp"
+#include "compiler/ir/loop.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ir/winograd.hpp"
 
 namespace wootz::ir {

@@ -6,8 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "compiler/ops/assertion.hpp"
-#include "compiler/ops/control_flow.hpp"
+#include "compiler/ir/assertion.hpp"
 #include "compiler/ir/input_symbols.hpp"
 #include "compiler/ir/node_verifier.hpp"
 

@@ -3,7 +3,7 @@
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/math.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 Value log_one_plus_exp(Value x) { return log1p(exp(x)); }
@@ -52,4 +52,4 @@ Value hard_swish(Value x) {
   return convert(v * clamp(v + 3, 0, 6) / like(v, 6), x.dtype());
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

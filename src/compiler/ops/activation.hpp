@@ -4,7 +4,7 @@
 
 // The less common activations, with PyTorch's meaning. The common ones are in nn_ops.hpp.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // `high` wins where the bounds cross, and NaN passes through.
 Value clamp(Value x, double low, double high);
@@ -22,4 +22,4 @@ Value hard_swish(Value x);
 // x * factor, and no operation for a factor of 1.
 Value scaled(Value x, double factor);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -3,17 +3,11 @@
 #include <algorithm>
 
 #include "base/format.hpp"
+#include "compiler/ir/assertion.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
-namespace {
-
-// No buffer's name starts with a dot.
-constexpr std::string_view prefix = ".assert#";
-constexpr std::string_view separator = ": ";
-
-}  // namespace
+namespace wootz::ops {
 
 void add_assertion(Value holds, std::optional<Value> subject, std::string_view message) {
   Builder& builder = holds.builder();
@@ -23,19 +17,11 @@ void add_assertion(Value holds, std::optional<Value> subject, std::string_view m
   std::ranges::fill(zero.mutable_elements<std::byte>(), std::byte{0});
 
   const SourceId source = builder.provenance().main_source(builder.origin()).value_or(0);
-  const Value state = builder.state(fmt::format("{}{}{}{}", prefix, source, separator, message), zero);
+  const Value state =
+      builder.state(fmt::format("{}{}{}{}", assertion_prefix, source, assertion_separator, message), zero);
   const Value index = convert(pointwise(ScalarOp::bit_not, {holds}), DType::i64);
   const Update store{.indexed = {{.extent = 1, .stride = 1}}};
   builder.write(state, builder.add(store, {state, reported, index}, state.type()));
 }
 
-std::optional<std::string_view> assertion_message(const Node& node) {
-  const auto* state = node.as<State>();
-  if (state == nullptr || !state->name.starts_with(prefix) || node.type.shape != Shape{1})
-    return std::nullopt;
-  const std::string_view name = state->name;
-  const size_t end = name.find(separator);
-  return end == std::string_view::npos ? "" : name.substr(end + separator.size());
-}
-
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -7,13 +7,10 @@
 // keeps its place among the other updates. The state's name carries the message, and what is stored is the
 // number to report. Nothing reads it, so a program gives it temporary memory and does not list it.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // `holds` is a bool of rank 0. `subject`, of the same rank, is the number that a failure reports.
 // One for each source operation.
 void add_assertion(Value holds, std::optional<Value> subject, std::string_view message);
 
-// The message, if the node is an assertion's state. Its dtype is int64, float64, or bool for no subject.
-std::optional<std::string_view> assertion_message(const Node& node);
-
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -6,7 +6,7 @@
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 Value integer_like(Value x, int64_t value) { return x.builder().fill_integer(x.type(), value); }
@@ -100,4 +100,4 @@ Value ldexp(Value x, Value exponent) {
   return convert(product, x.dtype());
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

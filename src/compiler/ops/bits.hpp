@@ -4,7 +4,7 @@
 
 // Exact functions of integers, and of the bits of floats. Two operands have one dtype.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // A count that is negative, or beyond the width, shifts everything out.
 Value shift_left(Value x, Value count);
@@ -27,4 +27,4 @@ FloatParts frexp(Value x);
 // The reverse, with an exponent of any integer dtype.
 Value ldexp(Value x, Value exponent);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

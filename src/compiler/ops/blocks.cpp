@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 void require_depth(Value x, const BlockMatrix& weight) {
@@ -35,4 +35,4 @@ Value block_rows(const BlockMatrix& weight, Value indices) {
                                {DType::f32, {indices.extent(0), weight.depth}});
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -4,7 +4,7 @@
 
 // Layers whose weights stay in a BlockFormat.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // As the weight of a linear layer, [outputs, depth], or one such for each expert.
 struct BlockMatrix {
@@ -23,4 +23,4 @@ Value block_linear(Value x, const BlockMatrix& weight, Value experts);
 // The rows that int64 [count] names, as float32 [count, depth].
 Value block_rows(const BlockMatrix& weight, Value indices);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

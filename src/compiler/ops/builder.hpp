@@ -2,7 +2,9 @@
 
 #include "compiler/ir/graph.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
+
+using namespace ir;
 
 class Builder;
 
@@ -32,7 +34,7 @@ class Value {
   NodeId id_;
 };
 
-// Appends nodes to a graph. The vocabulary is in shape_ops.hpp, math_ops.hpp and nn_ops.hpp: free functions
+// Appends nodes to a graph. The vocabulary is in this folder's other headers: free functions
 // over Value that check their operands and throw Error, to which a front end adds the source line.
 class Builder {
  public:
@@ -98,10 +100,4 @@ class Builder {
   Origin origin_ = Origin::none;
 };
 
-// `value` as a literal of `dtype`, rounded or wrapped as a conversion would.
-Scalar make_scalar(DType dtype, double value);
-Scalar make_integer_scalar(DType dtype, int64_t value);
-// What a reduction by add, mul, min or max starts from.
-Scalar identity_of(ScalarOp op, DType dtype);
-
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -6,12 +6,13 @@
 
 #include "base/error.hpp"
 #include "base/joined.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 Shape leading(const Shape& shape, int dropped) { return {shape.begin(), shape.end() - dropped}; }
@@ -212,4 +213,4 @@ Value attention(Value q, Value k, Value v, OptionalValue mask, double scale, boo
   return reshape(convert(result, dtype), {shape.end() - rank, shape.end()});
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -1,11 +1,11 @@
 #include "compiler/ops/control_flow.hpp"
 
 #include "base/error.hpp"
-#include "base/limits.hpp"
+#include "compiler/ir/loop.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 // A weight is repeated inside the body and not passed to it, so that it is still packed at compile time.
@@ -17,14 +17,6 @@ std::optional<Value> repeated_in(Builder& body, Value x) {
   for (auto view = views.rbegin(); view != views.rend(); ++view)
     repeated = body.add(view->node().op, {repeated}, view->type());
   return repeated;
-}
-
-void visit_within(const Graph& graph, int depth, const std::function<void(const Graph&)>& visit) {
-  require(depth <= limits::loop_nesting, "loops and branches lie more than {} deep", limits::loop_nesting);
-  for (const NodeId id : graph.forwards()) {
-    if (const auto* loop = graph[id].as<Loop>()) visit_within(*loop->body, depth + 1, visit);
-  }
-  visit(graph);
 }
 
 }  // namespace
@@ -91,19 +83,4 @@ Size measure(Value number, std::string name, Range range) {
   return symbol;
 }
 
-std::vector<Size> carried_offsets(const Loop& loop) {
-  constexpr int64_t alignment = 64;
-  std::vector<Size> offsets = {0};
-  for (int i = 0; i < loop.carried; ++i) {
-    const Type& type = (*loop.body)[loop.body->inputs[i]].type;
-    offsets.push_back(offsets.back() +
-                      ceil_divide(product(type.shape) * byte_size(type.dtype), alignment) * alignment);
-  }
-  return offsets;
-}
-
-void for_each_graph(const Graph& graph, const std::function<void(const Graph&)>& visit) {
-  visit_within(graph, 0, visit);
-}
-
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -6,7 +6,7 @@
 
 // What depends on data beyond a tensor's elements: whether and how often work is done, and sizes.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // These functions build another graph, so they must use only the values that they are given.
 using Values = std::vector<Value>;
@@ -31,10 +31,4 @@ Values branch(Value condition, const std::vector<Type>& results, const Values& c
 // an error. The name must be new to the graph.
 Size measure(Value number, std::string name, Range range);
 
-// Where each carried value lies in a Loop's result, and then its size.
-std::vector<Size> carried_offsets(const Loop& loop);
-
-// Calls visit(graph) for the bodies within a graph, each after its own, and last for the graph.
-void for_each_graph(const Graph& graph, const std::function<void(const Graph&)>& visit);
-
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -4,7 +4,7 @@
 
 #include "compiler/ops/formula.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 using std::numbers::ln2;
@@ -100,4 +100,4 @@ Value log_add_exp2(Value a, Value b) {
   return maximum(a, b) + log1p(pow(like(a, 2), negative_distance(a, b))) / ln2;
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -5,7 +5,7 @@
 // Elementary functions of float32 and float64, composed of primitives. Special cases are those of C, and
 // docs/accuracy.md has the error bounds.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 Value atan(Value x);
 Value atan2(Value y, Value x);
@@ -21,4 +21,4 @@ Value hypot(Value a, Value b);
 Value log_add_exp(Value a, Value b);
 Value log_add_exp2(Value a, Value b);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

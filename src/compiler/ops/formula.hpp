@@ -7,7 +7,7 @@
 
 // More notation, with which a composite reads like its formula. A comparison gives a bool tensor.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 inline Value operator+(double a, Value b) { return b + a; }
 inline Value operator-(Value a, double b) { return a - like(a, b); }
@@ -62,4 +62,4 @@ inline Value polynomial(Value x, std::span<const double> coefficients) {
   return sum;
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -5,7 +5,7 @@
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 KvCache remember(const std::string& name, const CacheShape& shape, Value keys, Value values,
                  Value positions) {
@@ -52,4 +52,4 @@ Value cached_attention(Value q, const KvCache& cache, Value positions, double sc
   return merged;
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

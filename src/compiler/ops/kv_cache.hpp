@@ -4,7 +4,7 @@
 
 // Attention over the keys and values of earlier calls, which are kept as state.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 struct CacheShape {
   DType dtype = DType::f16;
@@ -27,4 +27,4 @@ KvCache remember(const std::string& name, const CacheShape& shape, Value keys, V
 // float32 [tokens, heads, depth] in and out. Consecutive heads share one of the cache's.
 Value cached_attention(Value q, const KvCache& cache, Value positions, double scale);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -7,7 +7,7 @@
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 // Sums and products of bool are "or" and "and".
@@ -156,4 +156,4 @@ Value sorted_positions(Value keys, const Size& count, bool descending) {
   return keys.builder().add(Sort{descending}, {widen(keys)}, {DType::i64, shape});
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

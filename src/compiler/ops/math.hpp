@@ -5,7 +5,7 @@
 // Elementwise arithmetic and reductions. Operands broadcast, but must have one dtype: promotion is the front
 // end's business. 16-bit floats are computed in float32 and rounded once for each function.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 Value convert(Value x, DType dtype);
 // float32 for a 16-bit float, otherwise unchanged. A composite widens its operands and converts back once.
@@ -46,4 +46,4 @@ Value scan(ScalarOp op, Value x, int axis);
 // keep their order, and NaN is the largest.
 Value sorted_positions(Value keys, const Size& count, bool descending);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -11,7 +11,7 @@
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 template <class Function>
@@ -117,4 +117,4 @@ Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, Opti
   return batch_norm(x, mean, variance, weight, bias, wide_literal(x, epsilon));
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -7,7 +7,7 @@
 // The layers of a network, with PyTorch's meaning and layouts. Only float32 (and what widens to it) reaches
 // the Conv and Attention primitives; other dtypes are spelled out with Matmul.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 using OptionalValue = std::optional<Value>;
 
@@ -48,4 +48,4 @@ Value pool2d(ScalarOp op, Value x, const Window& window, bool ceil_mode);
 // true, and a float mask is added. Keys and values may have fewer heads than queries.
 Value attention(Value q, Value k, Value v, OptionalValue mask, double scale, bool causal);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -6,7 +6,7 @@
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 Values scan_loop(Builder& builder, const ScanLoop& scan, const ScanStep& step) {
   Values carried = scan.carried;
@@ -35,4 +35,4 @@ Values scan_loop(Builder& builder, const ScanLoop& scan, const ScanStep& step) {
   return last;
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

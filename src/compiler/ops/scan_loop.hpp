@@ -2,7 +2,7 @@
 
 #include "compiler/ops/control_flow.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // A loop along the first axis of some tensors, which stacks what each step gives.
 struct ScanLoop {
@@ -20,4 +20,4 @@ using ScanStep = std::function<Values(Builder& body, const Values& operands)>;
 // Gives the last carried values, and then the stacked results.
 Values scan_loop(Builder& builder, const ScanLoop& scan, const ScanStep& step);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "compiler/ops/math.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 void guard_at_most(Builder& builder, const Size& a, const Size& b, std::string_view what) {
@@ -264,4 +264,4 @@ Value scatter(Value base, const Selection& selection, Value values, bool accumul
                             base.type());
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -4,7 +4,7 @@
 
 // Operations that move elements without computing on them. Axes may count from the end.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // {0, ..., rank - 1}
 std::vector<int> all_axes(int rank);
@@ -56,4 +56,4 @@ Value slices_at(Value x, int axis, Value indices);
 // `values` has the dtype of `base`, and is broadcast to the selection's shape.
 Value scatter(Value base, const Selection& selection, Value values, bool accumulates);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

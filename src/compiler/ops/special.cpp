@@ -8,7 +8,7 @@
 
 // Every coefficient here comes from a textbook series, so there are no fitted tables.
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 using std::numbers::pi;
@@ -138,4 +138,4 @@ Value sinc(Value x) {
   return select(abs(x) < 0x1p-30, 1, select(equals(half, round(half)), quotient, -quotient));
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

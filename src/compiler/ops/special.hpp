@@ -4,7 +4,7 @@
 
 // Special functions of float64, composed of primitives. docs/accuracy.md has the error bounds.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 Value erfc(Value x);
 // exp(x * x) * erfc(x)
@@ -19,4 +19,4 @@ Value digamma(Value x);
 // sin(pi * x) / (pi * x)
 Value sinc(Value x);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

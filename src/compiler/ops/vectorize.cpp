@@ -4,13 +4,14 @@
 
 #include "base/error.hpp"
 #include "base/joined.hpp"
+#include "compiler/ir/assertion.hpp"
 #include "compiler/ops/assertion.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/scan_loop.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 Values operands_of(Value x) {
@@ -117,4 +118,4 @@ Value Vectorizer::one_by_one(Value x) const {
   })[0];
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -4,7 +4,7 @@
 
 #include "compiler/ops/builder.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // Turns work on one element of a batch into work on the whole batch, as vmap does. The work is built as
 // usual on stand-ins, and is left dead in the graph. One may be used within another.
@@ -29,4 +29,4 @@ class Vectorizer {
   NodeId next_ = no_node;                      // The first node that has yet to be looked at.
 };
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

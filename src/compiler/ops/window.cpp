@@ -4,7 +4,7 @@
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 
-namespace wootz::ir {
+namespace wootz::ops {
 namespace {
 
 // Puts dilation - 1 zeros between the neighbours along an axis.
@@ -104,4 +104,4 @@ Value overlap_add(Value windows, int first_axis, const Slides& slides, const Sha
   return sums;
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

@@ -4,7 +4,7 @@
 
 // Windows that slide over any number of axes.
 
-namespace wootz::ir {
+namespace wootz::ops {
 
 // How a window moves along one axis.
 struct Slide {
@@ -26,4 +26,4 @@ Value sliding_windows(Value x, const Slides& slides, bool ceil_mode = false, Sca
 // the positions, then the window extents, and the result has `lengths` in place of both.
 Value overlap_add(Value windows, int first_axis, const Slides& slides, const Shape& lengths);
 
-}  // namespace wootz::ir
+}  // namespace wootz::ops

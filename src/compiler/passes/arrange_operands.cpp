@@ -6,7 +6,7 @@
 
 namespace wootz::passes {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

@@ -12,7 +12,7 @@
 
 namespace wootz::passes {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

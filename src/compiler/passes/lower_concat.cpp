@@ -4,7 +4,7 @@
 
 namespace wootz::passes {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

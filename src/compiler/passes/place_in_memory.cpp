@@ -9,7 +9,7 @@
 
 namespace wootz::passes {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

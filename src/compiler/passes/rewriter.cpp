@@ -6,7 +6,7 @@
 
 namespace wootz::passes {
 
-using namespace ir;
+using namespace ops;
 
 std::vector<Value> Rewriter::operands_of(const Node& old) {
   std::vector<Value> operands;

@@ -12,19 +12,19 @@ class Rewriter {
  public:
   explicit Rewriter(const ir::Graph& graph) : graph_(graph), builder_(graph) {}
 
-  ir::Builder& builder() { return builder_; }
+  ops::Builder& builder() { return builder_; }
   // What an old node has become.
-  ir::Value operator[](ir::NodeId old) { return {builder_, replacements_[old]}; }
-  std::vector<ir::Value> operands_of(const ir::Node& old);
+  ops::Value operator[](ir::NodeId old) { return {builder_, replacements_[old]}; }
+  std::vector<ops::Value> operands_of(const ir::Node& old);
   // The old node again, on the new operands.
-  ir::Value clone(const ir::Node& old) { return builder_.add_like(old, operands_of(old)); }
+  ops::Value clone(const ir::Node& old) { return builder_.add_like(old, operands_of(old)); }
 
   // Gives the replacement for an old node, in its type, or nothing to keep the node.
-  using Rule = std::function<std::optional<ir::Value>(ir::NodeId id, const ir::Node& node)>;
+  using Rule = std::function<std::optional<ops::Value>(ir::NodeId id, const ir::Node& node)>;
   // Applies the rule to each node in order. What it builds has that node's origin.
   void apply(const Rule& rule);
   // After apply(): says where an old node's source value is now, though nothing may read it there.
-  void redirect(ir::NodeId old, ir::Value value) { replacements_[old] = value.id(); }
+  void redirect(ir::NodeId old, ops::Value value) { replacements_[old] = value.id(); }
   // Carries over the outputs and writes, and then does as the next.
   std::optional<ir::Graph> finish() &&;
   // Carries over the source values, and removes dead code. Gives nothing if the old graph stands.
@@ -32,7 +32,7 @@ class Rewriter {
 
  private:
   const ir::Graph& graph_;
-  ir::Builder builder_;
+  ops::Builder builder_;
   std::vector<ir::NodeId> replacements_;
 };
 
@@ -41,8 +41,8 @@ bool has_dead_nodes(const ir::Graph& graph);
 ir::Graph sweep(ir::Graph graph, ir::Fate fate_of_dead);
 
 // For rules that look only at a node and its new operands. Views that a rule leaves behind are merged.
-using LocalRule = std::optional<ir::Value> (*)(ir::Builder& builder, const ir::Node& node,
-                                               const std::vector<ir::Value>& operands);
+using LocalRule = std::optional<ops::Value> (*)(ops::Builder& builder, const ir::Node& node,
+                                                const std::vector<ops::Value>& operands);
 std::optional<ir::Graph> rewrite(const ir::Graph& graph, LocalRule rule);
 
 // For a pass that ends with merge_views, and has so far made `result` of `graph`.

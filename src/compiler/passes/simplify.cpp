@@ -3,6 +3,7 @@
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/ir/kernel_shape.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
@@ -11,7 +12,7 @@
 
 namespace wootz::passes {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

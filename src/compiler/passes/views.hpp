@@ -7,23 +7,23 @@
 namespace wootz::passes {
 
 // `x`, in the form that merge_views promises.
-ir::Value merged(ir::Value x);
+ops::Value merged(ops::Value x);
 
 // `x`, copied if its elements are not consecutive in memory.
-ir::Value dense(ir::Value x);
+ops::Value dense(ops::Value x);
 
 // Whether a node's kernels take no strides for any of its operands.
 bool needs_dense_operands(const ir::Node& node);
 // Whether all elements along an axis are the same one.
-bool is_broadcast(ir::Value x, int axis);
+bool is_broadcast(ops::Value x, int axis);
 // `x` with size 1 along those of its first `axes` axes that are broadcast.
-ir::Value without_broadcasts(ir::Value x, int axes);
+ops::Value without_broadcasts(ops::Value x, int axes);
 
 // Whether a node is a Constant or a view of one.
 bool is_weight(const ir::Graph& graph, ir::NodeId id);
 // Whether a node is a Fill, or a weight that varies only along its last axis.
 bool is_per_column(const ir::Graph& graph, ir::NodeId id);
 // The first row of such a tensor.
-ir::Value first_row(ir::Value x);
+ops::Value first_row(ops::Value x);
 
 }  // namespace wootz::passes

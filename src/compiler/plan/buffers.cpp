@@ -1,12 +1,13 @@
 #include "compiler/plan/buffers.hpp"
 
 #include "compiler/ir/access.hpp"
+#include "compiler/ir/assertion.hpp"
 #include "compiler/ops/assertion.hpp"
 #include "compiler/plan/arena.hpp"
 
 namespace wootz::plan {
 
-using namespace ir;
+using namespace ops;
 using Space = runtime::Buffer::Space;
 
 namespace {

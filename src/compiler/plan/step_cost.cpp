@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/cpu/kernels/tiling.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/kernel_shape.hpp"
-#include "compiler/cpu/kernels/tiling.hpp"
 
 namespace wootz::plan {
 

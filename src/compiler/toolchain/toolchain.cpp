@@ -6,9 +6,9 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "compiler/toolchain/disk_cache.hpp"
+#include "compiler/toolchain/embedded.hpp"
 #include "compiler/toolchain/host_compiler.hpp"
 #include "compiler/toolchain/process.hpp"
-#include "compiler/toolchain/embedded.hpp"
 #include "runtime/cpu/kernel_abi.hpp"
 #include "runtime/cpu/thread_count.hpp"
 

@@ -23,8 +23,9 @@ struct Libraries {
 };
 
 // Compiles each translation unit for each target, several at a time, and links one shared object for each
-// target, with no undefined symbols. Units can include the embedded headers, as "compiler/cpu/kernels/vector.hpp".
-// Only symbols marked WOOTZ_KERNEL are exported. Safe to call from several threads and processes.
+// target, with no undefined symbols. Units can include the embedded headers, as
+// "compiler/cpu/kernels/vector.hpp". Only symbols marked WOOTZ_KERNEL are exported. Safe to call from several
+// threads and processes.
 Libraries build_libraries(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
                           const ToolchainOptions& options);
 

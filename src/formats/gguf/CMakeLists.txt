@@ -1,1 +1,1 @@
-wootz_layer(gguf PUBLIC wootz_base)
+wootz_library(gguf PUBLIC wootz_base)

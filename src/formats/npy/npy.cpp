@@ -5,10 +5,10 @@
 #include <cstring>
 #include <set>
 
-#include "formats/npy/conversion.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "runtime/tensor_view.hpp"
+#include "base/tensor_view.hpp"
+#include "formats/npy/conversion.hpp"
 
 namespace wootz::api {
 namespace {
@@ -165,7 +165,7 @@ std::vector<int64_t> column_major_strides(const Array& array) {
 NpyArray parse_npy(const Bytes& file) {
   std::string_view elements = file.text();
   const auto [descr, fortran_order, shape] = take_header(elements);
-  runtime::TensorView view = {parse_descr(descr), const_cast<char*>(elements.data()), shape};
+  TensorView view = {parse_descr(descr), const_cast<char*>(elements.data()), shape};
   require(dense_bytes(view) == elements.size(), "its shape needs {} bytes of data, but it has {}",
           dense_bytes(view), elements.size());
 

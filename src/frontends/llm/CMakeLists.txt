@@ -1,1 +1,1 @@
-wootz_layer(llm PUBLIC wootz_gguf wootz_ir wootz_runtime)
+wootz_library(llm PUBLIC wootz_compiler wootz_gguf)

@@ -10,15 +10,15 @@
 
 namespace wootz::llm {
 
-ir::Value llama(const Network& network);
-ir::Value qwen2(const Network& network);
-ir::Value qwen3(const Network& network);
-ir::Value gemma3(const Network& network);
-ir::Value gemma4(const Network& network);
+ops::Value llama(const Network& network);
+ops::Value qwen2(const Network& network);
+ops::Value qwen3(const Network& network);
+ops::Value gemma3(const Network& network);
+ops::Value gemma4(const Network& network);
 
 struct Architecture {
   std::string_view name;  // As general.architecture has it.
-  ir::Value (*forward)(const Network& network);
+  ops::Value (*forward)(const Network& network);
 };
 
 inline constexpr Architecture architectures[] = {

@@ -36,8 +36,8 @@ uint64_t state_bytes(const ir::Graph& graph) {
 
 // The first of the highest of [1, vocabulary] logits, or -1 if that is not finite. It is found for each run
 // of tokens and then among the runs, since a reduction along one row cannot be shared out.
-ir::Value likeliest(ir::Value logits) {
-  using namespace ir;
+ops::Value likeliest(ops::Value logits) {
+  using namespace ops;
   constexpr int64_t run_length = 128;
   Builder& builder = logits.builder();
   builder.set_origin(builder.provenance().add({.name = "token", .target = "argmax", .module = "token"}));
@@ -82,12 +82,12 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
   Weights weights(file, options.progress);
   const auto provenance = std::make_shared<ir::Provenance>();
   const auto entry = [&](std::string name, const ir::Size& count, Output output) {
-    ir::Builder builder(provenance);
-    const ir::Value tokens = builder.input("tokens", {DType::i64, {count}});
-    const ir::Value positions = builder.input("positions", {DType::i64, {count}});
+    ops::Builder builder(provenance);
+    const ops::Value tokens = builder.input("tokens", {DType::i64, {count}});
+    const ops::Value positions = builder.input("positions", {DType::i64, {count}});
     const Pass pass = {keys, weights, {options.cache_dtype, context, most_tokens}, tokens, positions};
     // Where nobody asks for the logits, all that the cache does not depend on is dead code.
-    const ir::Value logits = architecture.forward(Network(pass));
+    const ops::Value logits = architecture.forward(Network(pass));
     if (output == Output::logits) builder.output("logits", logits);
     if (output == Output::token) builder.output("token", likeliest(logits));
     ir::Graph graph = std::move(builder).finish();

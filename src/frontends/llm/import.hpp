@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "formats/gguf/file.hpp"
 #include "compiler/ir/graph.hpp"
+#include "formats/gguf/file.hpp"
 
 namespace wootz::llm {
 

@@ -7,7 +7,7 @@
 
 namespace wootz::llm {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 
@@ -149,9 +149,9 @@ KvCache Layer::remember(Value keys, Value values, int64_t window) const {
   const CachePlan& plan = pass_.cache;
   window = window == 0 ? plan.context : std::min(window, plan.context);
   begin("cache", "attn");
-  return ir::remember(prefix_ + "cache",
-                      {plan.dtype, window, std::min(window + plan.spare_slots, plan.context)}, keys, values,
-                      pass_.positions);
+  return ops::remember(prefix_ + "cache",
+                       {plan.dtype, window, std::min(window + plan.spare_slots, plan.context)}, keys, values,
+                       pass_.positions);
 }
 
 Value Layer::attend(Value queries, const KvCache& cache, double scale) const {

@@ -23,14 +23,14 @@ struct Pass {
   const Keys& keys;
   Weights& weights;
   CachePlan cache;
-  ir::Value tokens;     // int64 [tokens]
-  ir::Value positions;  // The same.
+  ops::Value tokens;     // int64 [tokens]
+  ops::Value positions;  // The same.
 };
 
 // The tensors whose names share a prefix.
 class Scope {
  public:
-  using Activation = ir::Value (*)(ir::Value);
+  using Activation = ops::Value (*)(ops::Value);
 
   Scope(const Pass& pass, std::string prefix) : pass_(pass), prefix_(std::move(prefix)) {}
 
@@ -38,24 +38,24 @@ class Scope {
   bool has(const std::string& name) const { return pass_.weights.has(prefix_ + name + ".weight"); }
 
   // Takes a name with its ending, such as "ffn_gate_inp.scale".
-  ir::Value vector(const std::string& name, int64_t length) const;
+  ops::Value vector(const std::string& name, int64_t length) const;
   // An RMS norm of the last axis, without a weight or with one.
-  ir::Value norm(ir::Value x) const;
-  ir::Value norm(ir::Value x, const std::string& name) const;
+  ops::Value norm(ops::Value x) const;
+  ops::Value norm(ops::Value x, const std::string& name) const;
   // rope(norm(heads, name)). It turns before it scales, so that one kernel can do both.
-  ir::Value norm_and_turn(ir::Value heads, const std::string& name, const Rope& rope) const;
+  ops::Value norm_and_turn(ops::Value heads, const std::string& name, const Rope& rope) const;
   // The product with a matrix.
-  ir::Value product(ir::Value x, const std::string& name, int64_t outputs) const;
+  ops::Value product(ops::Value x, const std::string& name, int64_t outputs) const;
   // The same, times its scale and plus its bias, where the file has them.
-  ir::Value linear(ir::Value x, const std::string& name, int64_t outputs) const;
+  ops::Value linear(ops::Value x, const std::string& name, int64_t outputs) const;
   // For a weight that the file may hold, with its scale, though the model does not use it.
   void ignore(const std::string& name) const;
 
  protected:
   // Those of one type that follow each other share a matmul.
-  std::vector<ir::Value> linears(ir::Value x, std::vector<MatrixPart> parts) const;
-  ir::BlockMatrix matrix(std::vector<MatrixPart> parts, int64_t depth, int64_t experts = 0) const;
-  ir::Value scaled_and_biased(ir::Value sums, const MatrixPart& part) const;
+  std::vector<ops::Value> linears(ops::Value x, std::vector<MatrixPart> parts) const;
+  ops::BlockMatrix matrix(std::vector<MatrixPart> parts, int64_t depth, int64_t experts = 0) const;
+  ops::Value scaled_and_biased(ops::Value sums, const MatrixPart& part) const;
   // What is built from now on stands for this operation in profiles and errors.
   void begin(std::string_view operation, const std::string& name) const;
 
@@ -65,9 +65,9 @@ class Scope {
 
 // Each is [tokens, heads, head size].
 struct Heads {
-  ir::Value queries;
-  ir::Value keys;
-  ir::Value values;
+  ops::Value queries;
+  ops::Value keys;
+  ops::Value values;
 };
 
 struct Projection {
@@ -82,17 +82,17 @@ class Layer : public Scope {
 
   int64_t index() const { return index_; }
 
-  Heads project(ir::Value x, const Projection& projection) const;
-  ir::Value project_queries(ir::Value x, int64_t head_size) const;
+  Heads project(ops::Value x, const Projection& projection) const;
+  ops::Value project_queries(ops::Value x, int64_t head_size) const;
   // A window of zero is the whole context.
-  ir::KvCache remember(ir::Value keys, ir::Value values, int64_t window = 0) const;
+  ops::KvCache remember(ops::Value keys, ops::Value values, int64_t window = 0) const;
   // Attention, and then attn_output. The file's attention.scale takes the place of `scale`.
-  ir::Value attend(ir::Value queries, const ir::KvCache& cache, double scale) const;
+  ops::Value attend(ops::Value queries, const ops::KvCache& cache, double scale) const;
   // ffn_down(activation(ffn_gate x) * ffn_up x)
-  ir::Value feed_forward(ir::Value x, Activation activation) const;
+  ops::Value feed_forward(ops::Value x, Activation activation) const;
   // The same for the experts with the highest scores, [tokens, experts], mixed by the softmax of those
   // scores.
-  ir::Value mix_experts(ir::Value x, ir::Value scores, Activation activation) const;
+  ops::Value mix_experts(ops::Value x, ops::Value scores, Activation activation) const;
 
  private:
   int64_t heads() const { return keys().size_of_layer("attention.head_count", index_); }
@@ -106,13 +106,13 @@ class Network : public Scope {
 
   Layer layer(int64_t index) const { return {pass_, index}; }
   // The tokens' rows of a table.
-  ir::Value embed(const std::string& name, int64_t width) const;
+  ops::Value embed(const std::string& name, int64_t width) const;
   Rope rope(const Frequencies& frequencies) const;
   // The same, slowed by the file's rope_freqs if it has them.
   Rope rope_with_divisors(Frequencies frequencies) const;
   // output_norm, then output or else the embeddings, then cap * tanh(x / cap) unless the cap is zero. The
   // file's final_logit_softcapping takes the place of `cap`.
-  ir::Value logits(ir::Value x, double cap = 0) const;
+  ops::Value logits(ops::Value x, double cap = 0) const;
 };
 
 }  // namespace wootz::llm

@@ -11,7 +11,7 @@
 
 namespace wootz::llm {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

@@ -18,18 +18,18 @@ Frequencies scaled_frequencies(const Keys& keys, int64_t head_size, double defau
 // Turns element j of each head with element j + size / 2. One serves any number of layers.
 class Rope {
  public:
-  Rope(const Frequencies& frequencies, ir::Value positions);
+  Rope(const Frequencies& frequencies, ops::Value positions);
   // float32 [tokens, heads, size].
-  ir::Value operator()(ir::Value heads) const;
+  ops::Value operator()(ops::Value heads) const;
   // Of heads * weights, but reading both where they lie.
-  ir::Value operator()(ir::Value heads, ir::Value weights) const;
+  ops::Value operator()(ops::Value heads, ops::Value weights) const;
 
  private:
-  Rope(ir::Value angles, double magnitude);
+  Rope(ops::Value angles, double magnitude);
 
   // [tokens, 1, 2, size / 2]. The first half of the sines is negated.
-  ir::Value cosines_;
-  ir::Value sines_;
+  ops::Value cosines_;
+  ops::Value sines_;
 };
 
 }  // namespace wootz::llm

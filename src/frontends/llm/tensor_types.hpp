@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/gguf/file.hpp"
 #include "compiler/ir/block_packing.hpp"
+#include "formats/gguf/file.hpp"
 
 namespace wootz::llm {
 

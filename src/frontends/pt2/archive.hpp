@@ -1,8 +1,8 @@
 #pragma once
 
+#include "formats/zip/zip.hpp"
 #include "frontends/pt2/samples.hpp"
 #include "frontends/pt2/schema.hpp"
-#include "formats/zip/zip.hpp"
 
 namespace wootz::pt2 {
 

@@ -35,7 +35,7 @@ bool add_operands(const Argument& argument, const Scope& from, DType dtype, Scop
   const Tensor* tensor = argument.kind == Argument::Kind::tensor ? std::get_if<Tensor>(&entry) : nullptr;
   converted = tensor != nullptr && tensor->dtype() != dtype &&
               (is_half(tensor->dtype()) || tensor->dtype() == DType::f32);
-  to.entries.insert_or_assign(argument.name, converted ? Tensor(ir::convert(tensor->read(), dtype)) : entry);
+  to.entries.insert_or_assign(argument.name, converted ? Tensor(ops::convert(tensor->read(), dtype)) : entry);
   return converted;
 }
 

@@ -65,7 +65,7 @@ ir::Size Scope::size(const Argument& argument) const {
   return symbols.size(recorded->second);
 }
 
-Call::Call(const FxNode& node, const Scope& scope, Symbols& symbols, ir::Builder& builder, bool in_place)
+Call::Call(const FxNode& node, const Scope& scope, Symbols& symbols, ops::Builder& builder, bool in_place)
     : node_(node),
       scope_(scope),
       symbols_(symbols),
@@ -106,26 +106,26 @@ void Call::require_all_read() const {
   }
 }
 
-std::optional<ir::Value> Call::optional_value(Name name) {
+std::optional<ops::Value> Call::optional_value(Name name) {
   if (!has(name)) return std::nullopt;
   return value(name);
 }
 
-std::vector<ir::Value> Call::values(Name name) {
-  std::vector<ir::Value> values;
+std::vector<ops::Value> Call::values(Name name) {
+  std::vector<ops::Value> values;
   for (const Argument& item : argument(name).items) values.push_back(scope_.tensor(item).read());
   require(!values.empty(), "`{}` holds no tensors", name);
   return values;
 }
 
-ir::Value Call::value_as(Name name, DType dtype) {
+ops::Value Call::value_as(Name name, DType dtype) {
   const Argument& operand = argument(name);
   if (operand.kind == Kind::real && operand.name.empty()) return builder_.fill({dtype}, operand.real);
   if (!operand.name.empty() && std::holds_alternative<Tensor>(scope_.entry(operand.name)))
-    return ir::convert(value(name), dtype);
+    return ops::convert(value(name), dtype);
   const ir::Size number = scope_.size(operand);
   if (number.is_static()) return builder_.fill_integer({dtype}, number.value());
-  return ir::convert(builder_.fill_size({}, number), dtype);
+  return ops::convert(builder_.fill_size({}, number), dtype);
 }
 
 DType Call::promoted(std::initializer_list<Name> names) {

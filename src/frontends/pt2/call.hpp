@@ -28,9 +28,9 @@ class Call {
  public:
   using Name = std::string_view;
 
-  Call(const FxNode& node, const Scope& scope, Symbols& symbols, ir::Builder& builder, bool in_place);
+  Call(const FxNode& node, const Scope& scope, Symbols& symbols, ops::Builder& builder, bool in_place);
 
-  ir::Builder& builder() const { return builder_; }
+  ops::Builder& builder() const { return builder_; }
   const FxNode& node() const { return node_; }
   const Scope& scope() const { return scope_; }
   Symbols& symbols() const { return symbols_; }
@@ -53,11 +53,11 @@ class Call {
   void require_all_read() const;
 
   const Tensor& tensor(Name name) { return scope_.tensor(argument(name)); }
-  ir::Value value(Name name) { return tensor(name).read(); }
-  std::optional<ir::Value> optional_value(Name name);
-  std::vector<ir::Value> values(Name name);
+  ops::Value value(Name name) { return tensor(name).read(); }
+  std::optional<ops::Value> optional_value(Name name);
+  std::vector<ops::Value> values(Name name);
   // A tensor or a number, converted to `dtype`.
-  ir::Value value_as(Name name, DType dtype);
+  ops::Value value_as(Name name, DType dtype);
   // The dtype in which PyTorch combines these tensors and numbers.
   DType promoted(std::initializer_list<Name> names);
 
@@ -89,7 +89,7 @@ class Call {
   const FxNode& node_;
   const Scope& scope_;
   Symbols& symbols_;
-  ir::Builder& builder_;
+  ops::Builder& builder_;
   bool in_place_;
   std::optional<DType> dtype_;
   std::vector<bool> read_;

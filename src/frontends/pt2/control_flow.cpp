@@ -37,24 +37,24 @@ std::vector<Entry> entries_of(const std::vector<Argument>& arguments, const Scop
   return entries;
 }
 
-ir::Value value_of(const Entry& entry, ir::Builder& builder) {
+ops::Value value_of(const Entry& entry, ops::Builder& builder) {
   const auto* tensor = std::get_if<Tensor>(&entry);
   return tensor != nullptr ? tensor->read() : builder.fill_size({}, std::get<ir::Size>(entry));
 }
 
-ir::Values values_of(const std::vector<Entry>& entries, ir::Builder& builder) {
-  ir::Values values;
+ops::Values values_of(const std::vector<Entry>& entries, ops::Builder& builder) {
+  ops::Values values;
   for (const Entry& entry : entries) values.push_back(value_of(entry, builder));
   return values;
 }
 
-ir::Value truth_of(const std::vector<Entry>& entries, ir::Builder& builder) {
+ops::Value truth_of(const std::vector<Entry>& entries, ops::Builder& builder) {
   require(entries.size() == 1, "{}", mismatch);
-  return ir::convert(ir::reshape(value_of(entries[0], builder), {}), DType::boolean);
+  return ops::convert(ops::reshape(value_of(entries[0], builder), {}), DType::boolean);
 }
 
 // The operands as a body sees them, given the values that stand for them there. Sizes need none.
-std::vector<Entry> seen_as(std::vector<Entry> operands, const ir::Values& values) {
+std::vector<Entry> seen_as(std::vector<Entry> operands, const ops::Values& values) {
   for (size_t i = 0; i < operands.size(); ++i) {
     if (std::holds_alternative<Tensor>(operands[i])) operands[i] = Tensor(values[i]);
   }
@@ -96,12 +96,12 @@ std::vector<Entry> GraphLowerer::lower_subgraph(const FxGraph& graph, const std:
   return results;
 }
 
-std::vector<Entry> GraphLowerer::lower_apart(ir::Builder& builder, const FxGraph& graph,
+std::vector<Entry> GraphLowerer::lower_apart(ops::Builder& builder, const FxGraph& graph,
                                              const std::vector<Entry>& operands) {
   // It may be lowered again, so what it learns of sizes ends with it.
   struct Restorer {
     GraphLowerer& lowerer;
-    ir::Builder* builder;
+    ops::Builder* builder;
     Symbols::Meanings meanings;
     ~Restorer() {
       lowerer.builder_ = builder;
@@ -165,14 +165,14 @@ Results GraphLowerer::lower_cond(const FxNode& node, const Scope& scope) {
   }
   const auto branch_at = [&](size_t index) {
     symbols_.measure_those_in(graph_of(node, index));
-    return [&, index](ir::Builder& body, const ir::Values& captured) {
+    return [&, index](ops::Builder& body, const ops::Values& captured) {
       return values_of(lower_apart(body, graph_of(node, index), seen_as(operands, captured)), body);
     };
   };
-  const ir::Branch if_true = branch_at(1);
-  const ir::Branch if_false = branch_at(2);
-  const ir::Value condition = truth_of({entry_of(input_of(node, 0), scope)}, *builder_);
-  return ir::branch(condition, types, values_of(operands, *builder_), if_true, if_false);
+  const ops::Branch if_true = branch_at(1);
+  const ops::Branch if_false = branch_at(2);
+  const ops::Value condition = truth_of({entry_of(input_of(node, 0), scope)}, *builder_);
+  return ops::branch(condition, types, values_of(operands, *builder_), if_true, if_false);
 }
 
 // (condition, body, carried, further operands)
@@ -181,20 +181,20 @@ Results GraphLowerer::lower_while_loop(const FxNode& node, const Scope& scope) {
   const FxGraph& step = graph_of(node, 1);
   symbols_.measure_those_in(condition);
   symbols_.measure_those_in(step);
-  const ir::Values initial = values_of(entries_of(input_of(node, 2).items, scope), *builder_);
+  const ops::Values initial = values_of(entries_of(input_of(node, 2).items, scope), *builder_);
   const std::vector<Entry> others = entries_of(input_of(node, 3).items, scope);
-  const ir::Values captured = values_of(others, *builder_);
+  const ops::Values captured = values_of(others, *builder_);
 
-  const auto call = [&](ir::Builder& builder, const FxGraph& graph, const ir::Values& carried,
-                        const ir::Values& seen) {
+  const auto call = [&](ops::Builder& builder, const FxGraph& graph, const ops::Values& carried,
+                        const ops::Values& seen) {
     return lower_apart(builder, graph, joined(Results(carried).entries, seen_as(others, seen)));
   };
-  const ir::Value starts = truth_of(call(*builder_, condition, initial, captured), *builder_);
-  return ir::loop(starts, initial, captured,
-                  [&](ir::Builder& body, const ir::Values& carried, const ir::Values& seen) {
-                    const ir::Values next = values_of(call(body, step, carried, seen), body);
-                    return ir::Iteration{next, truth_of(call(body, condition, next, seen), body)};
-                  });
+  const ops::Value starts = truth_of(call(*builder_, condition, initial, captured), *builder_);
+  return ops::loop(starts, initial, captured,
+                   [&](ops::Builder& body, const ops::Values& carried, const ops::Values& seen) {
+                     const ops::Values next = values_of(call(body, step, carried, seen), body);
+                     return ops::Iteration{next, truth_of(call(body, condition, next, seen), body)};
+                   });
 }
 
 // (step, carried, sequences, further operands). A map is a scan without the second.
@@ -207,11 +207,11 @@ Results GraphLowerer::lower_scan(const FxNode& node, const Scope& scope, bool ca
   const std::vector<Entry> others = list_at(carries ? 3 : 2);
   require(!sequences.empty(), "{}", mismatch);
 
-  ir::ScanLoop scan{.carried = values_of(carried, *builder_),
-                    .sequences = values_of(sequences, *builder_),
-                    .captured = values_of(others, *builder_)};
+  ops::ScanLoop scan{.carried = values_of(carried, *builder_),
+                     .sequences = values_of(sequences, *builder_),
+                     .captured = values_of(others, *builder_)};
   scan.length = scan.sequences[0].extent(0);
-  for (const ir::Value sequence : scan.sequences)
+  for (const ops::Value sequence : scan.sequences)
     builder_->guard_equal(sequence.extent(0), scan.length, "the lengths of a scan's sequences");
   for (size_t i = carried.size(); i < node.outputs.size(); ++i) {
     const TensorMeta& stacked = scope.meta(node.outputs[i].name);
@@ -221,7 +221,7 @@ Results GraphLowerer::lower_scan(const FxNode& node, const Scope& scope, bool ca
     shape.erase(shape.begin());
   }
   const std::vector<Entry> operands = joined(joined(carried, sequences), others);
-  return ir::scan_loop(*builder_, scan, [&](ir::Builder& body, const ir::Values& values) {
+  return ops::scan_loop(*builder_, scan, [&](ops::Builder& body, const ops::Values& values) {
     return values_of(lower_apart(body, step, seen_as(operands, values)), body);
   });
 }

@@ -16,7 +16,7 @@ std::unordered_set<std::string_view> used_names(const FxGraph& graph);
 class GraphLowerer {
  public:
   // Without `alias_sets`, every call must have the strides of the example, and the same axes of size 1.
-  GraphLowerer(ir::Builder& builder, Symbols& symbols, AliasSets* alias_sets)
+  GraphLowerer(ops::Builder& builder, Symbols& symbols, AliasSets* alias_sets)
       : builder_(&builder), symbols_(symbols), alias_sets_(alias_sets) {}
 
   // `scope` holds the graph's inputs, and gains every other value. Throws one Error that lists all refusals.
@@ -54,14 +54,14 @@ class GraphLowerer {
   Results lower_while_loop(const FxNode& node, const Scope& scope);
   Results lower_scan(const FxNode& node, const Scope& scope, bool carries);
   std::vector<Entry> lower_subgraph(const FxGraph& graph, const std::vector<Entry>& operands);
-  std::vector<Entry> lower_apart(ir::Builder& builder, const FxGraph& graph,
+  std::vector<Entry> lower_apart(ops::Builder& builder, const FxGraph& graph,
                                  const std::vector<Entry>& operands);
 
   void define(const Argument& output, const Entry& entry, Scope& scope);
   void define_placeholders(const FxNode& node, Scope& scope);
   void refuse(std::string_view reason);
 
-  ir::Builder* builder_;  // Of the graph, or of the body of a loop within it.
+  ops::Builder* builder_;  // Of the graph, or of the body of a loop within it.
   Symbols& symbols_;
   AliasSets* alias_sets_;
   std::vector<AliasSet*> operand_sets_;  // Of the current node.

@@ -178,12 +178,12 @@ class Importer {
     return state.with_layout(layout);
   }
 
-  Tensor tracked(ir::Value value) {
+  Tensor tracked(ops::Value value) {
     if (alias_sets_ == nullptr) return Tensor(value);
     return Tensor(value).in(value.node().is<ir::Input>() ? alias_sets_->add_input() : alias_sets_->add());
   }
 
-  Tensor writable(ir::Value target) { return writable_.emplace_back(target, tracked(target)).second; }
+  Tensor writable(ops::Value target) { return writable_.emplace_back(target, tracked(target)).second; }
 
   // Those of an example that is part of a larger tensor may have symbols of their own, which no call gives.
   void freeze_strides() {
@@ -225,7 +225,7 @@ class Importer {
 
   // A decomposed graph mutates nothing: it returns the new values, and its signature says where they go.
   void apply_declared_mutations() {
-    std::vector<std::pair<Tensor, ir::Value>> writes;
+    std::vector<std::pair<Tensor, ops::Value>> writes;
     for (size_t i = 0; i < program_.graph.outputs.size(); ++i) {
       const auto& [kind, target] = program_.output_roles[i];
       if (kind == "user_output") continue;
@@ -242,14 +242,14 @@ class Importer {
   const ExportedProgram& program_;
   FindWeight find_weight_;
   Signature signature_;
-  ir::Builder builder_;
+  ops::Builder builder_;
   Symbols symbols_;
   Scope scope_;
   StorageNames state_names_;
   std::unique_ptr<AliasSets> alias_sets_;
-  std::unordered_map<std::string, Tensor> weights_;     // By their own names.
-  std::unordered_map<std::string, Tensor> states_;      // By the names of their storages.
-  std::vector<std::pair<ir::Value, Tensor>> writable_;  // Each Input and State node, and the tensor over it.
+  std::unordered_map<std::string, Tensor> weights_;      // By their own names.
+  std::unordered_map<std::string, Tensor> states_;       // By the names of their storages.
+  std::vector<std::pair<ops::Value, Tensor>> writable_;  // Each Input and State node, and the tensor over it.
 };
 
 }  // namespace

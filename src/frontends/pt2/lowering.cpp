@@ -64,12 +64,12 @@ constexpr std::string_view foreach_prefix = "aten._foreach_";
 
 }  // namespace
 
-Results::Results(ir::Value value) : entries{Tensor(value)} {}
+Results::Results(ops::Value value) : entries{Tensor(value)} {}
 Results::Results(const Tensor& tensor) : entries{tensor} {}
 Results::Results(const ir::Size& size) : entries{size} {}
 Results::Results(const std::vector<Tensor>& tensors) : entries(tensors.begin(), tensors.end()) {}
-Results::Results(const std::vector<ir::Value>& values) {
-  for (const ir::Value value : values) entries.emplace_back(Tensor(value));
+Results::Results(const std::vector<ops::Value>& values) {
+  for (const ops::Value value : values) entries.emplace_back(Tensor(value));
 }
 
 Match find_lowering(std::string_view target) {

@@ -11,10 +11,10 @@ namespace wootz::pt2 {
 struct Results {
   // NOLINTBEGIN(google-explicit-constructor)
   Results() = default;
-  Results(ir::Value value);
+  Results(ops::Value value);
   Results(const Tensor& tensor);
   Results(const ir::Size& size);
-  Results(const std::vector<ir::Value>& values);
+  Results(const std::vector<ops::Value>& values);
   Results(const std::vector<Tensor>& tensors);
   // NOLINTEND(google-explicit-constructor)
 

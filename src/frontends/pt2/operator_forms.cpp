@@ -32,7 +32,7 @@ DType elementwise_dtype(Call& c) {
 }
 
 // PyTorch resizes an `out` of another shape. Only one without memory has no alias that would notice.
-Tensor stored(const Tensor& out, ir::Value value) {
+Tensor stored(const Tensor& out, ops::Value value) {
   if (out.has_empty_storage() && out.input_name().empty() && out.shape() != value.shape()) {
     const Tensor resized(value.builder().undefined({out.dtype(), value.shape()}));
     resized.write(value);
@@ -74,7 +74,7 @@ Results GraphLowerer::lower_with_out(const FxNode& node, const Scope& scope, con
   call.require_all_read();
   require(results.entries.size() >= count, "its result {} is not supported", results.entries.size());
 
-  std::vector<ir::Value> values;
+  std::vector<ops::Value> values;
   for (size_t i = 0; i < count; ++i) {
     const auto* result = std::get_if<Tensor>(&results.entries[i]);
     if (result == nullptr) fail("it gives a number where the export recorded a tensor");

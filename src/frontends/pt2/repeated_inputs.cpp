@@ -128,17 +128,17 @@ void require_equal(const RepeatedInput& inputs, const Scope& scope) {
                                         escaped(inputs.lost), escaped(inputs.kept));
   const Tensor& kept = scope.tensor({.name = inputs.kept});
   require(!kept.is_written(), "{}, so its graph does not say which of them it writes to; {}", cause, remedy);
-  const ir::Value a = kept.read();
-  const ir::Value b = ir::assume_shape(scope.tensor({.name = inputs.lost}).read(), a.shape(), cause);
+  const ops::Value a = kept.read();
+  const ops::Value b = ops::assume_shape(scope.tensor({.name = inputs.lost}).read(), a.shape(), cause);
   require(a.dtype() == b.dtype(), "the archive is damaged: its examples do not fit its graph");
 
-  ir::Builder& builder = a.builder();
+  ops::Builder& builder = a.builder();
   builder.set_origin(builder.provenance().add({.name = inputs.lost, .target = "input"}));
-  const auto differs = [](ir::Value x, ir::Value y) { return ir::pointwise(ir::ScalarOp::ne, {x, y}); };
-  const ir::Value both_nan = ir::pointwise(ir::ScalarOp::bit_and, {differs(a, a), differs(b, b)});
-  const ir::Value agrees = ir::pointwise(ir::ScalarOp::eq, {differs(a, b), both_nan});
-  ir::add_assertion(ir::reduce(ir::ScalarOp::min, agrees, ir::all_axes(a.rank()), false), std::nullopt,
-                    fmt::format("{}, so its graph is right only if they are equal; {}", cause, remedy));
+  const auto differs = [](ops::Value x, ops::Value y) { return ops::pointwise(ir::ScalarOp::ne, {x, y}); };
+  const ops::Value both_nan = ops::pointwise(ir::ScalarOp::bit_and, {differs(a, a), differs(b, b)});
+  const ops::Value agrees = ops::pointwise(ir::ScalarOp::eq, {differs(a, b), both_nan});
+  ops::add_assertion(ops::reduce(ir::ScalarOp::min, agrees, ops::all_axes(a.rank()), false), std::nullopt,
+                     fmt::format("{}, so its graph is right only if they are equal; {}", cause, remedy));
 }
 
 }  // namespace wootz::pt2

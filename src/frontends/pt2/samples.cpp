@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "frontends/pt2/pickle.hpp"
 #include "formats/zip/zip.hpp"
+#include "frontends/pt2/pickle.hpp"
 
 namespace wootz::pt2 {
 namespace {

@@ -56,7 +56,7 @@ Layout recorded_layout(Symbols& symbols, const TensorMeta& meta) {
 }
 
 Size is_dense_in(const Layout& layout, MemoryFormat format) {
-  std::vector<int> order = ir::all_axes(static_cast<int>(layout.shape.size()));
+  std::vector<int> order = ops::all_axes(static_cast<int>(layout.shape.size()));
   if (format != MemoryFormat::contiguous && order.size() > 2)
     std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   Size is_dense = 1;

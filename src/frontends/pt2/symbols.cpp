@@ -37,12 +37,12 @@ ir::Size Symbols::symbol(const std::string& name) {
   const auto found = meanings_.numbers.find(name);
   if (found == meanings_.numbers.end())
     fail("the size {} depends on a tensor's values in a way that is not supported", escaped(name));
-  const ir::Value number = found->second;
+  const ops::Value number = found->second;
   if (unsigned_.contains(name)) return meanings_.sizes[name] = measure(number, range_of(name));
-  const ir::Value zero = ir::like(number, 0);
-  const ir::Size plus = measure(ir::pointwise(ir::ScalarOp::max, {number, zero}), {.min = 0});
+  const ops::Value zero = ops::like(number, 0);
+  const ir::Size plus = measure(ops::pointwise(ir::ScalarOp::max, {number, zero}), {.min = 0});
   return meanings_.sizes[name] =
-             plus - measure(ir::pointwise(ir::ScalarOp::max, {-number, zero}), {.min = 0});
+             plus - measure(ops::pointwise(ir::ScalarOp::max, {-number, zero}), {.min = 0});
 }
 
 ir::Range Symbols::range_of(const std::string& name) const {
@@ -52,10 +52,10 @@ ir::Range Symbols::range_of(const std::string& name) const {
   return range;
 }
 
-ir::Size Symbols::measure(ir::Value number, ir::Range range) {
+ir::Size Symbols::measure(ops::Value number, ir::Range range) {
   // With only one value, it would be no symbol.
   if (range.min == range.max) range = {0, std::max<int64_t>(range.max, 1)};
-  return ir::measure(number, fmt::format("data_{}", measured_++), range);
+  return ops::measure(number, fmt::format("data_{}", measured_++), range);
 }
 
 std::optional<std::string> Symbols::unknown_symbol(const SymInt& recorded) const {
@@ -67,7 +67,7 @@ std::optional<std::string> Symbols::unknown_symbol(const SymInt& recorded) const
   return name;
 }
 
-void Symbols::learn(const SymInt& recorded, ir::Value number) {
+void Symbols::learn(const SymInt& recorded, ops::Value number) {
   if (const std::optional<std::string> name = unknown_symbol(recorded))
     meanings_.numbers.emplace(*name, number);
 }
@@ -176,14 +176,14 @@ void Symbols::learn_rounding(const SymInt& recorded, const ir::Size& computed) {
   if (is_rounding(recorded.expression)) meanings_.parsed.emplace(recorded.expression, computed);
 }
 
-void Symbols::guard_simplifications(ir::Builder& builder) const {
+void Symbols::guard_simplifications(ops::Builder& builder) const {
   for (const ir::Size& integer : assumed_small_) {
     builder.guard(ir::less_equal(ir::max(integer, -integer), largest_exact_integer),
                   fmt::format("abs({}) <= 2**52", integer));
   }
 }
 
-void Symbols::guard_derived_ranges(ir::Builder& builder) {
+void Symbols::guard_derived_ranges(ops::Builder& builder) {
   const Names names{[this](const std::string& name) { return symbol(name); }, no_shape};
   for (const auto& [expression, range] : ranges_) {
     if (is_symbol_name(expression) || expression.find('u') != std::string::npos)

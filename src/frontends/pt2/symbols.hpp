@@ -15,8 +15,9 @@ class Symbols {
   // What the export's symbols stand for at some point of the graph.
   struct Meanings {
     std::unordered_map<std::string, ir::Size> sizes;
-    std::unordered_map<std::string, ir::Value> numbers;  // Measured only if some size turns out to need them.
-    std::unordered_map<std::string, ir::Size> parsed;    // By whole expressions.
+    std::unordered_map<std::string, ops::Value>
+        numbers;                                       // Measured only if some size turns out to need them.
+    std::unordered_map<std::string, ir::Size> parsed;  // By whole expressions.
   };
 
   explicit Symbols(const std::vector<RangeConstraint>& constraints);
@@ -39,9 +40,9 @@ class Symbols {
   void learn_rounding(const SymInt& recorded, const ir::Size& computed);
 
   // A new size, from an int64 of rank 0.
-  ir::Size measure(ir::Value number, ir::Range range);
+  ir::Size measure(ops::Value number, ir::Range range);
   // If the export recorded a symbol that has no meaning yet, these give it one.
-  void learn(const SymInt& recorded, ir::Value number);
+  void learn(const SymInt& recorded, ops::Value number);
   void learn(const SymInt& recorded, const ir::Size& size);
   bool has_unknown(const TensorMeta& meta) const;
   // For a subgraph, which cannot measure what lies outside it.
@@ -51,9 +52,9 @@ class Symbols {
   void restore(Meanings meanings) { meanings_ = std::move(meanings); }
 
   // Guards the ranges of derived sizes such as 2*s0. A symbol carries its own range.
-  void guard_derived_ranges(ir::Builder& builder);
+  void guard_derived_ranges(ops::Builder& builder);
   // Guards what simplified() took on trust, which only an axis of over 2^40 elements can break.
-  void guard_simplifications(ir::Builder& builder) const;
+  void guard_simplifications(ops::Builder& builder) const;
 
  private:
   ir::Size symbol(const std::string& name);

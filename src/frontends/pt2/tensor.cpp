@@ -11,20 +11,20 @@ namespace wootz::pt2 {
 namespace {
 
 // Whether a view shows all of `source`, in order.
-bool is_reshape(const Layout& view, ir::Value source) {
+bool is_reshape(const Layout& view, ops::Value source) {
   return view.access.offset == 0 && view.is_dense() && ir::product(view.shape) == ir::product(source.shape());
 }
 
 // The bytes of `source`, as a vector of another dtype.
-ir::Value elements_as(ir::Value source, DType dtype) {
+ops::Value elements_as(ops::Value source, DType dtype) {
   if (source.dtype() == dtype) return source;
   const ir::Size bytes = ir::product(source.shape()) * byte_size(source.dtype());
-  return ir::reinterpret(source, {dtype, {ir::floor_divide(bytes, byte_size(dtype))}});
+  return ops::reinterpret(source, {dtype, {ir::floor_divide(bytes, byte_size(dtype))}});
 }
 
-ir::Value read_view(ir::Value source, const Layout& view) {
-  if (!is_reshape(view, source)) return ir::view(source, view.shape, view.access);
-  return view.shape == source.shape() ? source : ir::reshape(source, view.shape);
+ops::Value read_view(ops::Value source, const Layout& view) {
+  if (!is_reshape(view, source)) return ops::view(source, view.shape, view.access);
+  return view.shape == source.shape() ? source : ops::reshape(source, view.shape);
 }
 
 // Symbolic sizes are taken at a typical value, since views overlap by construction (expand, unfold) and not
@@ -47,7 +47,7 @@ bool is_dense_in_order(const TensorMeta& meta, const std::vector<int>& order) {
 }
 
 std::vector<int> axes_of(const TensorMeta& meta) {
-  return ir::all_axes(static_cast<int>(meta.strides.size()));
+  return ops::all_axes(static_cast<int>(meta.strides.size()));
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ bool Layout::is_dense() const {
   return true;
 }
 
-Tensor::Tensor(ir::Value value)
+Tensor::Tensor(ops::Value value)
     : storage_(std::make_shared<Storage>(Storage{value})),
       views_{{Layout::dense(value.shape()), value.dtype()}},
       dtype_(value.dtype()) {}
@@ -131,35 +131,35 @@ Tensor Tensor::memory() const {
       {dtype_, {ir::floor_divide(count * byte_size(alias.dtype_), byte_size(dtype_))}});
 }
 
-ir::Value Tensor::read() const {
+ops::Value Tensor::read() const {
   if (alias_set_ != nullptr) alias_set_->note_read();
   if (last_reading_ && last_reading_->storage == storage_->value) return last_reading_->value;
-  ir::Value value = storage_->value;
+  ops::Value value = storage_->value;
   for (const View& view : views_) value = read_view(elements_as(value, view.dtype), view.layout);
-  value = ir::convert(value, dtype_);
+  value = ops::convert(value, dtype_);
   last_reading_ = {storage_->value, value};
   return value;
 }
 
-void Tensor::write(ir::Value value) const {
+void Tensor::write(ops::Value value) const {
   require(storage_->value.dtype() != DType::boolean || views_.back().dtype == DType::boolean,
           "it writes other bytes than 0 and 1 to a bool tensor, through view(dtype); clone the view first");
   if (alias_set_ != nullptr) alias_set_->note_write();
-  std::vector<ir::Value> sources{storage_->value};
+  std::vector<ops::Value> sources{storage_->value};
   for (size_t i = 0; i + 1 < views_.size(); ++i)
     sources.push_back(read_view(elements_as(sources[i], views_[i].dtype), views_[i].layout));
 
-  value = ir::broadcast_to(ir::convert(ir::convert(value, dtype_), views_.back().dtype), shape());
+  value = ops::broadcast_to(ops::convert(ops::convert(value, dtype_), views_.back().dtype), shape());
   for (size_t i = views_.size(); i-- > 0;) {
     const Layout& view = views_[i].layout;
-    const ir::Value source = elements_as(sources[i], views_[i].dtype);
+    const ops::Value source = elements_as(sources[i], views_[i].dtype);
     if (!is_reshape(view, source)) {
       require(!overlaps_itself(estimates(view.shape), estimates(view.access.strides)),
               "it writes to a view whose elements share memory; clone the view first");
-      value = ir::update(source, value, view.access);
+      value = ops::update(source, value, view.access);
     }
     value = source == sources[i] ? read_view(value, Layout::dense(source.shape()))
-                                 : ir::reinterpret(value, sources[i].type());
+                                 : ops::reinterpret(value, sources[i].type());
   }
   storage_->value = value;
   storage_->written = true;

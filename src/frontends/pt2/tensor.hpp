@@ -17,7 +17,7 @@ struct Layout {
 };
 
 // A tensor as PyTorch has it: a view of a storage that others may share and that operations may overwrite.
-// The storage holds an ir::Value, and a write replaces that value, so the graph stays free of mutation.
+// The storage holds an ops::Value, and a write replaces that value, so the graph stays free of mutation.
 // Copies of a Tensor are aliases.
 //
 // A storage is row-major whatever strides PyTorch chose. So a reshape that is a view for PyTorch may be
@@ -25,9 +25,9 @@ struct Layout {
 class Tensor {
  public:
   // In a storage of its own.
-  explicit Tensor(ir::Value value);
+  explicit Tensor(ops::Value value);
 
-  ir::Builder& builder() const { return storage_->value.builder(); }
+  ops::Builder& builder() const { return storage_->value.builder(); }
   DType dtype() const { return dtype_; }
   const Layout& layout() const { return views_.back().layout; }
   const ir::Shape& shape() const { return layout().shape; }
@@ -56,13 +56,13 @@ class Tensor {
   Tensor as_input(std::string_view name) const;
   Tensor as_new_object() const { return as_input({}); }
 
-  ir::Value read() const;
+  ops::Value read() const;
   // `value` is converted and broadcast as by copy_().
-  void write(ir::Value value) const;
+  void write(ops::Value value) const;
 
  private:
   struct Storage {
-    ir::Value value;
+    ops::Value value;
     bool written = false;
     const TensorMeta* meta = nullptr;
   };
@@ -72,8 +72,8 @@ class Tensor {
     DType dtype;
   };
   struct Reading {
-    ir::Value storage;
-    ir::Value value;
+    ops::Value storage;
+    ops::Value value;
   };
 
   std::shared_ptr<Storage> storage_;

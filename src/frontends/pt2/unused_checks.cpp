@@ -10,7 +10,7 @@
 namespace wootz::pt2 {
 namespace {
 
-using namespace ir;
+using namespace ops;
 
 std::span<const IndexedAxis> indexed_axes(const Node& node) {
   if (const auto* gather = node.as<Gather>()) return gather->indexed;

@@ -16,11 +16,11 @@ constexpr std::string_view calls =
     "_vmap_decrement_nesting";
 constexpr const char* mismatch = "the archive is damaged: its calls of vmap do not match";
 
-ir::Value move_axis(ir::Value x, int from, int to) {
-  std::vector<int> order = ir::all_axes(x.rank());
+ops::Value move_axis(ops::Value x, int from, int to) {
+  std::vector<int> order = ops::all_axes(x.rank());
   order.erase(order.begin() + x.axis(from));
   order.insert(order.begin() + x.axis(to), x.axis(from));
-  return ir::permute(x, order);
+  return ops::permute(x, order);
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ Results VmapLowerer::lower(const FxNode& node, const Scope& scope) {
     return add_batch_axis(scope.tensor(input(0)), static_cast<int>(input(1).integer));
   if (call == "_remove_batch_dim")  // (tensor, level, size, axis)
     return remove_batch_axis(scope.tensor(input(0)), static_cast<int>(input(3).integer));
-  if (call == "_vmap_increment_nesting") levels_.push_back({ir::Vectorizer(scope.size(input(0)))});
+  if (call == "_vmap_increment_nesting") levels_.push_back({ops::Vectorizer(scope.size(input(0)))});
   if (call == "_vmap_decrement_nesting") {
     require(is_open(), "{}", mismatch);
     levels_.pop_back();
@@ -73,7 +73,7 @@ Results VmapLowerer::remove_batch_axis(const Tensor& element, int axis) {
 void VmapLowerer::check_writes() {
   bool is_written = false;
   const auto check = [&](Unchanging& one) {
-    const ir::Value now = one.tensor.read();
+    const ops::Value now = one.tensor.read();
     is_written |= std::exchange(one.value, now) != now;
   };
   std::ranges::for_each(aliases_, check);

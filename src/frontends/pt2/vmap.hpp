@@ -20,10 +20,10 @@ class VmapLowerer {
  private:
   struct Unchanging {
     Tensor tensor;
-    ir::Value value;
+    ops::Value value;
   };
   struct Level {
-    ir::Vectorizer vectorizer;
+    ops::Vectorizer vectorizer;
     std::vector<std::pair<Unchanging, Unchanging>> inputs;  // Each batch, and its stand-in.
   };
 

@@ -1,1 +1,1 @@
-wootz_layer(trace PUBLIC wootz_compiler)
+wootz_library(trace PUBLIC wootz_compiler)

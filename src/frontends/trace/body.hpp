@@ -4,7 +4,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
-#include "runtime/tensor_view.hpp"
+#include "base/tensor_view.hpp"
 #include "wootz/tensor.hpp"
 
 namespace wootz::trace {
@@ -57,9 +57,7 @@ struct Body {
 
   const Body& root() const { return base.defined() ? of(base) : *this; }
   std::byte* data() const { return root().start + offset * byte_size(dtype); }
-  runtime::TensorView elements() const {
-    return {dtype, data(), shape, strides, writable, device_of(root().gpu)};
-  }
+  TensorView elements() const { return {dtype, data(), shape, strides, writable, device_of(root().gpu)}; }
   int64_t element_count() const;
   void set_dense_strides();
   // Gives a root memory of its own, and makes it ready.

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/compile.hpp"
-#include "runtime/cpu/thread_count.hpp"
 #include "frontends/trace/gpu_call.hpp"
 #include "frontends/trace/lowering.hpp"
+#include "runtime/cpu/thread_count.hpp"
 
 namespace wootz::trace {
 namespace {
@@ -24,7 +24,7 @@ ir::Module module_of(ir::Graph graph) {
 struct Executable::Runner {
   runtime::Context context;
   std::vector<void*> outputs;
-  std::vector<runtime::TensorView> inputs;
+  std::vector<TensorView> inputs;
   std::vector<int64_t> symbols;  // The shape of the input that carries them, and so after a zero.
   bool is_warm = false;          // Its context has run these symbols, on the CPU.
   GpuCaller on_gpu;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/context.hpp"
 #include "frontends/trace/recording.hpp"
 #include "frontends/trace/size_pattern.hpp"
+#include "runtime/context.hpp"
 #include "wootz/jit.hpp"
 
 namespace wootz::trace {

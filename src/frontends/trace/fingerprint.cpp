@@ -27,7 +27,7 @@ uint64_t hash_of(const std::byte* start, size_t bytes) {
 // however often it is broadcast.
 class Runs {
  public:
-  explicit Runs(const runtime::TensorView& view)
+  explicit Runs(const TensorView& view)
       : start_(static_cast<const std::byte*>(view.data)), bytes_(byte_size(view.dtype)) {
     for (size_t axis = 0; axis < view.shape.size(); ++axis) {
       const int64_t stride = view.strides[axis] * byte_size(view.dtype);
@@ -78,9 +78,9 @@ uint64_t fingerprint(std::span<const std::byte> memory, Coverage coverage) {
   return hash;
 }
 
-uint64_t fingerprint(const runtime::TensorView& view, Coverage coverage) {
-  if (runtime::is_dense(view))
-    return fingerprint({static_cast<const std::byte*>(view.data), runtime::dense_bytes(view)}, coverage);
+uint64_t fingerprint(const TensorView& view, Coverage coverage) {
+  if (is_dense(view))
+    return fingerprint({static_cast<const std::byte*>(view.data), dense_bytes(view)}, coverage);
   const Runs runs(view);
   const size_t bytes = runs.bytes_each();
   if (runs.count() == 1) return fingerprint({runs[0], bytes}, coverage);

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "runtime/tensor_view.hpp"
+#include "base/tensor_view.hpp"
 
 namespace wootz::trace {
 
@@ -13,7 +13,7 @@ struct Coverage {
 };
 
 // A hash of elements on the CPU, for noticing that they have changed. It means nothing for another layout.
-uint64_t fingerprint(const runtime::TensorView& view, Coverage coverage);
+uint64_t fingerprint(const TensorView& view, Coverage coverage);
 // The same for dense memory, and quicker to start.
 uint64_t fingerprint(std::span<const std::byte> memory, Coverage coverage);
 

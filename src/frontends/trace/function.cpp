@@ -1,10 +1,10 @@
 #include "frontends/trace/function.hpp"
 
 #include "compiler/compile.hpp"
-#include "runtime/package/package.hpp"
 #include "frontends/trace/cache.hpp"
 #include "frontends/trace/gpu_call.hpp"
 #include "frontends/trace/recorder.hpp"
+#include "runtime/package/package.hpp"
 
 namespace wootz {
 namespace trace {

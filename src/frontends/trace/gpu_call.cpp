@@ -39,7 +39,7 @@ std::string cpu_steps_notice(const runtime::Model& model) {
                    : fmt::format("{} of {} steps run on the CPU, the first since {}", left, steps, first);
 }
 
-void GpuCaller::run(runtime::Context& context, Recording& recording, std::span<runtime::TensorView> inputs) {
+void GpuCaller::run(runtime::Context& context, Recording& recording, std::span<TensorView> inputs) {
   const StreamHandle stream = thread_stream();
   refuse_capture(context.model().gpu()->gpu(), stream);
   blocks_.clear();
@@ -63,8 +63,7 @@ void GpuCaller::run(runtime::Context& context, Recording& recording, std::span<r
 
 // The runtime would copy each number on each call, and wait until it had. Here they stay on the GPU, and the
 // bytes that change are set by commands, which leave the stream nothing to read from the CPU.
-void GpuCaller::move_scalars(const runtime::Model& model, std::span<runtime::TensorView> inputs,
-                             StreamHandle stream) {
+void GpuCaller::move_scalars(const runtime::Model& model, std::span<TensorView> inputs, StreamHandle stream) {
   const cuda::Gpu& gpu = model.gpu()->gpu();
   const cuda::CurrentGpu current(gpu);
   const auto set = [&](size_t offset, std::byte value, size_t count) {
@@ -73,7 +72,7 @@ void GpuCaller::move_scalars(const runtime::Model& model, std::span<runtime::Ten
         "copy a number to the GPU");
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
-    runtime::TensorView& input = inputs[i];
+    TensorView& input = inputs[i];
     if (input.device != Device::cpu || !input.shape.empty() || model.program().entries[0].inputs[i].mutated)
       continue;
     if (!scalars_) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/context.hpp"
 #include "frontends/trace/gpu_memory.hpp"
 #include "frontends/trace/recording.hpp"
+#include "runtime/context.hpp"
 
 // What a trace needs, beyond the runtime's own work, to run on a GPU.
 
@@ -21,10 +21,10 @@ std::string cpu_steps_notice(const runtime::Model& model);
 class GpuCaller {
  public:
   // Results that have no memory get some, where the recording's tensors are. It may change `inputs`.
-  void run(runtime::Context& context, Recording& recording, std::span<runtime::TensorView> inputs);
+  void run(runtime::Context& context, Recording& recording, std::span<TensorView> inputs);
 
  private:
-  void move_scalars(const runtime::Model& model, std::span<runtime::TensorView> inputs, StreamHandle stream);
+  void move_scalars(const runtime::Model& model, std::span<TensorView> inputs, StreamHandle stream);
 
   std::vector<void*> outputs_;
   std::vector<GpuBlock*> blocks_;  // Those that this call uses.

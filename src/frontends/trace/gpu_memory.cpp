@@ -86,22 +86,22 @@ void GpuBlock::begin_use(StreamHandle stream) {
   if (is_shared_) last_use_.hold_back(stream);
 }
 
-Array copy_to_cpu(const runtime::TensorView& view, int gpu) {
+Array copy_to_cpu(const TensorView& view, int gpu) {
   Array array = Array::allocate(view.dtype, {view.shape.begin(), view.shape.end()});
   if (array.bytes.size() == 0) return array;
   if (view.device == Device::cpu) {
     copy_to_dense(view, array.bytes.mutable_data());
     return array;
   }
-  const runtime::AddressRange range = address_range(view);
+  const AddressRange range = address_range(view);
   const intptr_t lead = reinterpret_cast<intptr_t>(view.data) - range.begin;
   const Bytes whole = is_dense(view) ? array.bytes : Bytes::allocate(range.end - range.begin);
   const Gpu& source = Gpu::open(gpu);
   source.synchronize();
   source.download({whole.mutable_data(), whole.size()}, static_cast<std::byte*>(view.data) - lead);
   if (!is_dense(view))
-    runtime::copy_to_dense({view.dtype, whole.mutable_data() + lead, view.shape, view.strides},
-                           array.bytes.mutable_data());
+    copy_to_dense({view.dtype, whole.mutable_data() + lead, view.shape, view.strides},
+                  array.bytes.mutable_data());
   return array;
 }
 

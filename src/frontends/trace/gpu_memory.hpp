@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "base/array.hpp"
+#include "base/tensor_view.hpp"
 #include "runtime/cuda/streams.hpp"
-#include "runtime/tensor_view.hpp"
 
 // The memory of tensors on a GPU. To free some waits for the whole GPU, so blocks are kept for reuse.
 
@@ -39,6 +39,6 @@ class GpuBlock {
 };
 
 // A dense copy on the CPU. For a view on that GPU, it first waits for all the GPU's work.
-Array copy_to_cpu(const runtime::TensorView& view, int gpu);
+Array copy_to_cpu(const TensorView& view, int gpu);
 
 }  // namespace wootz::trace

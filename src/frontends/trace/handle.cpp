@@ -89,11 +89,11 @@ std::vector<Tensor> replaced(const std::vector<Binding>& bindings,
 
 void check_outputs_apart(const std::vector<Tensor>& tensors, size_t first_output) {
   for (size_t i = first_output; i < tensors.size(); ++i) {
-    const runtime::TensorView output = Body::of(tensors[i]).elements();
+    const TensorView output = Body::of(tensors[i]).elements();
     require(reinterpret_cast<intptr_t>(output.data) % byte_size(output.dtype) == 0,
             "cannot rebind an output to {}, which is not aligned to the size of its elements", tensors[i]);
     for (size_t other = 0; other < i; ++other) {
-      require(!runtime::may_overlap(output, Body::of(tensors[other]).elements()),
+      require(!may_overlap(output, Body::of(tensors[other]).elements()),
               "cannot rebind: the output {} would share memory with {}; trace an update in place instead",
               tensors[i], tensors[other]);
     }

@@ -22,13 +22,13 @@ struct Memo {
 };
 
 ResultType lower_alone(const Operation& operation, Operands operands, Dims settings, Dims sizes) {
-  ir::Builder builder;
+  ops::Builder builder;
   Application application = {builder, {}, settings, {sizes.begin(), sizes.end()}};
   for (const Tensor* operand : operands) {
     const Body& body = Body::of(*operand);
     application.operands.push_back(builder.input("", {body.dtype, {body.shape.begin(), body.shape.end()}}));
   }
-  const ir::Value result = operation.lower(application);
+  const ops::Value result = operation.lower(application);
   ResultType type = {result.dtype()};
   for (const ir::Size& extent : result.shape()) type.shape.push_back(extent.value());
   return type;

@@ -14,12 +14,12 @@ namespace {
 class Lowerer {
  public:
   // Makes the graph's node for the next argument, which this input is the first to use.
-  using Declare = std::function<ir::Value(const Recording::Input& input, ir::Type type, bool is_written)>;
+  using Declare = std::function<ops::Value(const Recording::Input& input, ir::Type type, bool is_written)>;
 
   Lowerer(const Recording& recording, std::vector<ir::Size> sizes)
       : recording_(recording), signature_(recording.signature()), sizes_(std::move(sizes)) {}
 
-  ir::Builder& builder() { return builder_; }
+  ops::Builder& builder() { return builder_; }
 
   void lower(const Declare& declare) {
     const std::vector<NodeParts> parts = parts_of_nodes(signature_);
@@ -42,16 +42,16 @@ class Lowerer {
     }
   }
 
-  ir::Value read(int64_t node) {
+  ops::Value read(int64_t node) {
     const Place& place = places_[node];
-    const ir::Value whole = memories_[place.memory].value;
-    return place.region ? ir::view(whole, place.region->shape, place.region->access) : whole;
+    const ops::Value whole = memories_[place.memory].value;
+    return place.region ? ops::view(whole, place.region->shape, place.region->access) : whole;
   }
 
  private:
   struct Memory {
-    ir::Value value;
-    std::optional<ir::Value> argument;
+    ops::Value value;
+    std::optional<ops::Value> argument;
   };
   struct Place {
     size_t memory = 0;
@@ -67,7 +67,7 @@ class Lowerer {
         provenance.add({.name = fmt::format("{}_{}", name, index), .target = name, .stack = stack}));
   }
 
-  Place new_memory(ir::Value value, bool is_argument) {
+  Place new_memory(ops::Value value, bool is_argument) {
     memories_.push_back({value, is_argument ? std::optional(value) : std::nullopt});
     return {memories_.size() - 1};
   }
@@ -95,23 +95,23 @@ class Lowerer {
   Place compute(const Node& node, const NodeParts& parts, ir::Shape sizes) {
     Application application = {builder_, {}, parts.settings, std::move(sizes)};
     for (const int64_t operand : parts.operands) application.operands.push_back(read(operand));
-    const ir::Value result = node.operation.lower(application);
+    const ops::Value result = node.operation.lower(application);
     builder_.record_result(0, result);
     return new_memory(result, false);
   }
 
-  Place write(Place place, ir::Value source) {
-    ir::Value& whole = memories_[place.memory].value;
+  Place write(Place place, ops::Value source) {
+    ops::Value& whole = memories_[place.memory].value;
     whole = place.region
-                ? ir::update(whole, ir::broadcast_to(source, place.region->shape), place.region->access)
-                : ir::broadcast_to(source, whole.shape());
+                ? ops::update(whole, ops::broadcast_to(source, place.region->shape), place.region->access)
+                : ops::broadcast_to(source, whole.shape());
     return place;
   }
 
   const Recording& recording_;
   const Signature& signature_;
   std::vector<ir::Size> sizes_;
-  ir::Builder builder_;
+  ops::Builder builder_;
   std::vector<Memory> memories_;
   std::vector<Place> places_;  // One for each node.
   size_t inputs_seen_ = 0;
@@ -127,7 +127,7 @@ std::string name_at(const std::vector<std::string>& names, size_t index, std::st
 ir::Graph lower_for_calls(const Recording& recording, const SizePattern& pattern) {
   const std::vector<ir::Size> sizes = pattern.sizes();
   Lowerer lowerer(recording, sizes);
-  ir::Builder& builder = lowerer.builder();
+  ops::Builder& builder = lowerer.builder();
   size_t inputs = 0;
   lowerer.lower([&](const Recording::Input&, ir::Type type, bool) {
     return builder.input(fmt::format("input{}", inputs++), std::move(type));
@@ -151,8 +151,8 @@ ir::Graph lower_for_package(const Recording& recording, const std::vector<NodeIn
                             const Interface& interface) {
   const std::vector<int64_t>& sizes = recording.signature().sizes;
   Lowerer lowerer(recording, {sizes.begin(), sizes.end()});
-  ir::Builder& builder = lowerer.builder();
-  std::vector<runtime::TensorView> memories;
+  ops::Builder& builder = lowerer.builder();
+  std::vector<TensorView> memories;
   recording.describe_arguments(memories);
   size_t arguments = 0;
   size_t inputs = 0;

@@ -6,6 +6,7 @@
 
 #include "base/dtype_limits.hpp"
 #include "base/half.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/builder.hpp"
 #include "frontends/trace/recorder.hpp"
 

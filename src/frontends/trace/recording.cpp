@@ -184,7 +184,7 @@ void Recording::run_on(const runtime::DeviceRequest& request) {
 bool Recording::writes_to(const Body& body) const {
   return writes_input_ && std::ranges::any_of(inputs_, [&](const Input& input) {
            return signature_.nodes[input.node].is_written &&
-                  runtime::may_overlap(Body::of(input.tensor).elements(), body.elements());
+                  may_overlap(Body::of(input.tensor).elements(), body.elements());
          });
 }
 
@@ -212,7 +212,7 @@ void Recording::gather_arguments() {
   if (writes_input_ && inputs_.size() > 1) merge_overlapping_arguments();
 }
 
-void Recording::describe_arguments(std::vector<runtime::TensorView>& views) const {
+void Recording::describe_arguments(std::vector<TensorView>& views) const {
   views.clear();
   const int64_t* shared_length = signature_.sizes.data() + node_sizes_;
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -229,7 +229,7 @@ void Recording::merge_overlapping_arguments() {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Node& node = signature_.nodes[inputs_[i].node];
     const auto begin = reinterpret_cast<intptr_t>(arguments_[i]);
-    const size_t bytes = begin == 0 ? 0 : runtime::dense_bytes({node.dtype, nullptr, shape_of(inputs_[i])});
+    const size_t bytes = begin == 0 ? 0 : dense_bytes({node.dtype, nullptr, shape_of(inputs_[i])});
     extents_.push_back({begin, begin + static_cast<intptr_t>(bytes), node.is_written});
   }
   const std::span<const Overlap> overlaps = overlap_finder_.find(extents_);

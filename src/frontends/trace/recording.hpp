@@ -2,10 +2,10 @@
 
 #include <unordered_map>
 
-#include "runtime/device_request.hpp"
 #include "frontends/trace/overlap.hpp"
 #include "frontends/trace/signature.hpp"
 #include "frontends/trace/watch.hpp"
+#include "runtime/device_request.hpp"
 
 namespace wootz::trace {
 
@@ -71,7 +71,7 @@ class Recording {
   std::span<void* const> arguments() const { return arguments_; }
   bool arguments_are_aligned() const { return misalignment_ == 0; }
   // The same with their types.
-  void describe_arguments(std::vector<runtime::TensorView>& views) const;
+  void describe_arguments(std::vector<TensorView>& views) const;
 
  private:
   Node& append(const Operation& operation, Node::Kind kind, DType dtype, Dims sizes, const SourceLine& line);

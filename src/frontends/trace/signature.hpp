@@ -7,18 +7,18 @@ namespace wootz::trace {
 
 // An operation as its lowering sees it.
 struct Application {
-  ir::Builder& builder;
-  std::vector<ir::Value> operands;
+  ops::Builder& builder;
+  std::vector<ops::Value> operands;
   Dims settings;    // Axes, flags and the like. Code is compiled for their values.
   ir::Shape sizes;  // These may be symbolic.
 
-  ir::Value operator[](size_t index) const { return operands[index]; }
+  ops::Value operator[](size_t index) const { return operands[index]; }
 };
 
 // The lowering is all that there is to an operation: it also checks the operands and gives the result's type.
 struct Operation {
   const char* name = nullptr;
-  ir::Value (*lower)(const Application& application) = nullptr;
+  ops::Value (*lower)(const Application& application) = nullptr;
 };
 
 struct Node {

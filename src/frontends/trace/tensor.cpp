@@ -50,8 +50,8 @@ Tensor Tensor::full(Dims shape, const Operand& number, DType dtype) {
   const Tensor element = number_as(number, dtype);
   if (is_tracing()) {
     const Tensor* operands[] = {&element};
-    return apply({"full", [](const Application& a) { return ir::broadcast_to(a[0], a.sizes); }}, operands, {},
-                 shape, number.line);
+    return apply({"full", [](const Application& a) { return ops::broadcast_to(a[0], a.sizes); }}, operands,
+                 {}, shape, number.line);
   }
   // Setting up a program's data should not have to wait for a compiler.
   Tensor tensor = empty(shape, dtype, number.line);

@@ -17,7 +17,7 @@ Tensor view(const Tensor& whole, SourceLine line, const Change& change) {
   Tensor tensor = Body::view_of(whole);
   Body& body = Body::of(tensor);
   change(body);
-  body.contiguous = runtime::is_dense({body.dtype, nullptr, body.shape, body.strides});
+  body.contiguous = is_dense({body.dtype, nullptr, body.shape, body.strides});
   if (Recording& recording = thread_recording(); recording.id() != 0) recording.note_view(body, whole, line);
   return tensor;
 }

@@ -4,13 +4,14 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "inspect/check/rounding.hpp"
+#include "compiler/ir/assertion.hpp"
 #include "compiler/ops/assertion.hpp"
+#include "inspect/check/rounding.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::inspect {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

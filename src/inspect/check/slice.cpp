@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "inspect/sample_inputs.hpp"
 #include "compiler/ir/input_symbols.hpp"
 #include "compiler/ir/interpreter.hpp"
+#include "inspect/sample_inputs.hpp"
 
 namespace wootz::inspect {
 

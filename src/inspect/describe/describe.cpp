@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "inspect/describe/needs.hpp"
 #include "base/format.hpp"
+#include "inspect/describe/needs.hpp"
 #include "inspect/names.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/signature.hpp"

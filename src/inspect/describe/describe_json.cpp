@@ -1,6 +1,6 @@
+#include "base/format.hpp"
 #include "inspect/describe/describe.hpp"
 #include "inspect/describe/needs.hpp"
-#include "base/format.hpp"
 #include "inspect/json.hpp"
 #include "inspect/names.hpp"
 #include "runtime/cuda/driver.hpp"

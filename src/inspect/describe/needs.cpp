@@ -11,7 +11,7 @@ namespace {
 
 std::optional<std::vector<int64_t>> sizes_at(const runtime::Entry& entry, int64_t runtime::Axis::* end) {
   std::vector<std::vector<int64_t>> shapes(entry.inputs.size());
-  std::vector<runtime::TensorView> inputs;
+  std::vector<TensorView> inputs;
   for (size_t i = 0; i < shapes.size(); ++i) {
     for (const runtime::Axis& axis : entry.inputs[i].axes) shapes[i].push_back(axis.*end);
     if (std::ranges::count(shapes[i], INT64_MAX) > 0) return std::nullopt;

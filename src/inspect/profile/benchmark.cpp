@@ -56,7 +56,7 @@ class RepeatedCall {
  public:
   RepeatedCall(const std::shared_ptr<const runtime::Model>& model, size_t entry, std::vector<Array> inputs)
       : context_(model), entry_(entry), inputs_(std::move(inputs)) {
-    for (const Array& input : inputs_) views_.push_back(runtime::TensorView::of(input));
+    for (const Array& input : inputs_) views_.push_back(TensorView::of(input));
     outputs_ = context_.run(entry_, views_);
     for (const Array& output : outputs_) addresses_.push_back(output.bytes.mutable_data());
     caller_.allocate = [this](size_t index, std::span<const int64_t> shape) {
@@ -95,7 +95,7 @@ class RepeatedCall {
   runtime::Context context_;
   size_t entry_;
   std::vector<Array> inputs_, outputs_;
-  std::vector<runtime::TensorView> views_;
+  std::vector<TensorView> views_;
   std::vector<void*> addresses_;
   runtime::Caller caller_;
 };

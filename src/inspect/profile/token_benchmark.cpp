@@ -15,7 +15,7 @@ namespace {
 
 class Timer {
  public:
-  Timer(generation::Decoder& decoder, const TokenBenchmarkOptions& options)
+  Timer(language::Decoder& decoder, const TokenBenchmarkOptions& options)
       : decoder_(decoder), depth_(options.depth), tokens_(options.context()), logits_(decoder.vocabulary()) {
     std::minstd_rand random;
     for (int32_t& token : tokens_) token = static_cast<int32_t>(random() % decoder.vocabulary());
@@ -48,7 +48,7 @@ class Timer {
   }
 
  private:
-  generation::Decoder& decoder_;
+  language::Decoder& decoder_;
   size_t depth_;
   std::vector<int32_t> tokens_;
   std::vector<float> logits_;
@@ -81,7 +81,7 @@ std::string rate_json(const std::vector<double>& rates) {
 
 }  // namespace
 
-TokenBenchmark benchmark(generation::Decoder& decoder, const TokenBenchmarkOptions& options) {
+TokenBenchmark benchmark(language::Decoder& decoder, const TokenBenchmarkOptions& options) {
   require(options.context() <= decoder.context(),
           "the benchmark needs a context of {} tokens, and the model has {}; time fewer", options.context(),
           decoder.context());

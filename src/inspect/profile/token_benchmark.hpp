@@ -1,7 +1,7 @@
 #pragma once
 
-#include "language/engine/decoder.hpp"
 #include "inspect/profile/hardware.hpp"
+#include "language/engine/decoder.hpp"
 
 namespace wootz::inspect {
 
@@ -26,7 +26,7 @@ struct TokenBenchmark {
 };
 
 // The tokens are made up, so it needs no tokenizer.
-TokenBenchmark benchmark(generation::Decoder& decoder, const TokenBenchmarkOptions& options);
+TokenBenchmark benchmark(language::Decoder& decoder, const TokenBenchmarkOptions& options);
 
 // See docs/llm.md.
 std::string describe(const TokenBenchmark& benchmark);

@@ -9,7 +9,7 @@ namespace wootz::inspect {
 namespace {
 
 std::vector<int64_t> size_table(const runtime::Entry& entry, const std::vector<Extents>& shapes) {
-  std::vector<runtime::TensorView> inputs;
+  std::vector<TensorView> inputs;
   for (size_t i = 0; i < shapes.size(); ++i) inputs.push_back({entry.inputs[i].dtype, nullptr, shapes[i]});
   std::vector<int64_t> sizes(entry.sizes.size());
   evaluate_sizes(entry, inputs, sizes);

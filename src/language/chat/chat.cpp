@@ -7,7 +7,7 @@
 
 // What a template does with a part of a conversation is found out by rendering a probe in its place.
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 using jinja::Value;
@@ -143,4 +143,4 @@ std::vector<Token> encode_chat(const Tokenizer& tokenizer, const jinja::Renderin
   return tokens;
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "language/tokenizer/unicode.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 using jinja::Value;
@@ -177,4 +177,4 @@ jinja::Rendering ChatTemplate::run_into_last(Messages messages) const {
   return rendering;
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

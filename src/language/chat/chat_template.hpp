@@ -1,10 +1,10 @@
 #pragma once
 
+#include "language/chat/jinja/template.hpp"
 #include "language/chat/messages.hpp"
 #include "language/tokenizer/tokenizer.hpp"
-#include "language/chat/jinja/template.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // One of a file's chat templates, with all that it is given but the messages.
 class ChatTemplate {
@@ -31,4 +31,4 @@ class ChatTemplate {
   std::string continued_field_;
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

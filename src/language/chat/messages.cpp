@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "language/chat/jinja/json.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 using jinja::Value;
 
@@ -77,4 +77,4 @@ Value with_last_text(const Value& content, jinja::Text text) {
   return parts;
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -5,7 +5,7 @@
 #include "language/chat/jinja/value.hpp"
 #include "wootz/generate_options.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // A conversation: a dict for each message, with any fields.
 using Messages = std::vector<jinja::Value>;
@@ -30,4 +30,4 @@ const jinja::Text* last_text(const jinja::Value& content);
 // The content, which must have one, with that text replaced.
 jinja::Value with_last_text(const jinja::Value& content, jinja::Text text);
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

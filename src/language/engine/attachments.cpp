@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "language/tokenizer/normalizer.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 constexpr const char* metadata_name = "llm.metadata";
@@ -39,4 +39,4 @@ CacheLimits cache_limits_of(const runtime::Program& program) {
   return {static_cast<int64_t>(in.u64()), static_cast<int64_t>(in.u64())};
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -5,7 +5,7 @@
 
 // What a program carries besides code and weights, to be a language model. See docs/package-format.md.
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // In tokens. See llm::LanguageModel.
 struct CacheLimits {
@@ -21,4 +21,4 @@ bool is_language_model(const runtime::Program& program);
 gguf::Metadata metadata_of(const runtime::Program& program);
 CacheLimits cache_limits_of(const runtime::Program& program);
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 size_t find_entry(const runtime::Program& program, std::string_view name) {
@@ -102,7 +102,7 @@ void Decoder::run(size_t entry, std::span<const int32_t> tokens, void* output) {
   positions_.resize(tokens.size());
   std::iota(positions_.begin(), positions_.end(), std::ssize(cached_));
   const std::array<int64_t, 1> shape = {std::ssize(tokens)};
-  const std::array<runtime::TensorView, 2> inputs = {
+  const std::array<TensorView, 2> inputs = {
       {{DType::i64, tokens_.data(), shape}, {DType::i64, positions_.data(), shape}}};
 
   // A call that fails may still have overwritten a ring. Nothing else that it writes is read again.
@@ -113,4 +113,4 @@ void Decoder::run(size_t entry, std::span<const int32_t> tokens, void* output) {
   computed_tokens_ += tokens.size();
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -3,7 +3,7 @@
 #include "language/engine/attachments.hpp"
 #include "runtime/context.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // Runs a language model, and knows which tokens its KV cache holds. Each call is given a whole sequence and
 // computes only what the cache lacks, so after an error or a cancel the next call is still right.
@@ -55,4 +55,4 @@ class Decoder {
   std::vector<int64_t> tokens_, positions_;  // The inputs of a call.
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 Generation::Generation(Decoder& decoder, const Tokenizer& tokenizer, std::vector<Token> prompt,
                        const GenerateOptions& options, bool is_reply)
@@ -86,4 +86,4 @@ Generation Generator::chat(const Messages& messages, const GenerateOptions& opti
           options, !options.chat.continue_final_message};
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

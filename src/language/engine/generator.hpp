@@ -6,7 +6,7 @@
 #include "language/tokenizer/text_stream.hpp"
 #include "wootz/generate_options.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // One text, made as it is asked for. Several may take turns on a decoder, at the cost of refilling its cache.
 class Generation {
@@ -57,4 +57,4 @@ class Generator {
   std::optional<Tokenizer> tokenizer_;
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "language/tokenizer/tokenizer.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 std::string context_notice(const gguf::Metadata& metadata, int64_t context) {
   const int64_t trained =
@@ -23,4 +23,4 @@ std::string tokenizer_notice(const gguf::Metadata& metadata) {
   }
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -6,11 +6,11 @@
 
 // What a user should be told of a language model that runs all the same. Each is a sentence, or empty.
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // If a context of so many tokens is longer than the model's own.
 std::string context_notice(const gguf::Metadata& metadata, int64_t context);
 // If the tokenizer cannot be read, so that a package would take no text.
 std::string tokenizer_notice(const gguf::Metadata& metadata);
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 // Of a call, so that the logits of a large vocabulary stay within tens of megabytes.
@@ -76,4 +76,4 @@ Perplexity perplexity(Decoder& decoder, const Tokenizer& tokenizer, std::string_
   return tally.result();
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

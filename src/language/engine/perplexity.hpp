@@ -3,7 +3,7 @@
 #include "language/engine/decoder.hpp"
 #include "language/tokenizer/tokenizer.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 struct Perplexity {
   double value = 0;
@@ -18,4 +18,4 @@ struct Perplexity {
 Perplexity perplexity(Decoder& decoder, const Tokenizer& tokenizer, std::string_view text, size_t most_chunks,
                       const std::function<void(const Perplexity& so_far, size_t all_chunks)>& progress);
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -13,7 +13,7 @@
 #include "base/file.hpp"
 #include "language/tokenizer/unicode.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 using namespace std::string_view_literals;
@@ -112,4 +112,4 @@ std::string read_prompt_file(const std::string& path) {
   return prompt_text(bytes, name);
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

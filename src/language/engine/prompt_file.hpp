@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // Throws an Error that gives `name` and the place, if the text is not UTF-8.
 void require_utf8(std::string_view text, std::string_view name, size_t first_line = 1);
@@ -15,4 +15,4 @@ std::string prompt_text(std::string_view bytes, std::string_view name, size_t fi
 // The same for a file or a pipe. "-" is standard input.
 std::string read_prompt_file(const std::string& path);
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

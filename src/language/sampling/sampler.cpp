@@ -11,7 +11,7 @@
 
 #include "base/error.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 // Four lanes are what every x86-64 and Arm machine has.
@@ -328,4 +328,4 @@ Token Sampler::token_at(size_t index) const {
   return candidates_.empty() ? static_cast<Token>(index) : candidates_[index];
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -6,7 +6,7 @@
 
 #include "language/tokenizer/token.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // The defaults change nothing. A token that ties with one that is kept is kept too.
 struct Sampling {
@@ -93,4 +93,4 @@ class Sampler {
   std::vector<int32_t> best_weights_;
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

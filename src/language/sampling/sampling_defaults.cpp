@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/split.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 using Step = Sampling::Step;
@@ -140,4 +140,4 @@ std::string SamplingDefaults::notice() const {
   return text;
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "language/sampling/sampler.hpp"
 #include "formats/gguf/metadata.hpp"
+#include "language/sampling/sampler.hpp"
 #include "wootz/generate_options.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // How a file asks to be sampled: its general.sampling.* keys, over the defaults of GenerateOptions.
 class SamplingDefaults {
@@ -24,4 +24,4 @@ class SamplingDefaults {
   std::vector<std::string> complaints_;
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -4,7 +4,7 @@
 #include "language/tokenizer/subwords.hpp"
 #include "language/tokenizer/unicode.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 // A vocabulary spells each byte as a visible character: its own in Latin-1, or the next free one from U+0100.
@@ -88,4 +88,4 @@ std::unique_ptr<Subwords> byte_level_subwords(const gguf::Metadata& metadata, co
   return std::make_unique<ByteLevel>(metadata, vocabulary);
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -4,7 +4,7 @@
 #include "language/tokenizer/merging.hpp"
 #include "language/tokenizer/subwords.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
@@ -117,4 +117,4 @@ std::unique_ptr<Subwords> gemma4_subwords(const gguf::Metadata& metadata, const 
   return std::make_unique<Gemma4>(metadata, vocabulary);
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

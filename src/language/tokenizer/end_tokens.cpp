@@ -4,7 +4,7 @@
 
 #include "base/split.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 constexpr std::string_view end_texts =
@@ -56,4 +56,4 @@ std::vector<Token> end_tokens(const Vocabulary& vocabulary) {
   return ends;
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "language/tokenizer/unicode.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 constexpr auto later = [](const auto& a, const auto& b) {
@@ -73,4 +73,4 @@ Merger MergeList::merger() const {
   });
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

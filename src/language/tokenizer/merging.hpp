@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "language/tokenizer/text_index.hpp"
 #include "formats/gguf/metadata.hpp"
+#include "language/tokenizer/text_index.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // Joins the characters of a word, always the neighbours of lowest cost first and of those the leftmost, in
 // n log n time. It keeps its memory from word to word.
@@ -47,4 +47,4 @@ class MergeList {
   TextIndex merges_;  // As in the file: two pieces with a space between.
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -4,7 +4,7 @@
 #include "language/tokenizer/unicode.hpp"
 #include "language/tokenizer/vocabulary.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 constexpr std::string_view model_key = "tokenizer.ggml.model";
@@ -54,4 +54,4 @@ void check_normalizer_keys(const gguf::Metadata& metadata) {
             escaped(key));
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

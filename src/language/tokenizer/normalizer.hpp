@@ -4,7 +4,7 @@
 
 #include "formats/gguf/metadata.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // What happens to each stretch of text between added and special tokens, before it is split.
 class Normalizer {
@@ -31,4 +31,4 @@ class Normalizer {
 // It is for GGUF files: a package is never refused for its keys.
 void check_normalizer_keys(const gguf::Metadata& metadata);
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

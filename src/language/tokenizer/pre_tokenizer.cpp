@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/split.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 struct PreTokenizer::Family {
   std::string_view names;
@@ -86,4 +86,4 @@ void PreTokenizer::split(std::string_view text,
   }
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

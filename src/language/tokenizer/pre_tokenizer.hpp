@@ -6,7 +6,7 @@
 
 struct pcre2_real_code_8;
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // Splits text into the words that byte-level merges stay within.
 class PreTokenizer {
@@ -29,4 +29,4 @@ class PreTokenizer {
   std::shared_ptr<pcre2_real_code_8> pattern_;
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

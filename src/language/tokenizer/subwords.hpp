@@ -4,7 +4,7 @@
 
 #include "language/tokenizer/vocabulary.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // How one kind of tokenizer turns the text between added and special tokens into tokens, and back.
 class Subwords {
@@ -29,4 +29,4 @@ std::unique_ptr<Subwords> scored_subwords(const gguf::Metadata& metadata, const 
 // Merges characters by rank, within lines, and falls back to bytes.
 std::unique_ptr<Subwords> gemma4_subwords(const gguf::Metadata& metadata, const Vocabulary& vocabulary);
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -6,7 +6,7 @@
 #include "base/hash.hpp"
 #include "base/limits.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 constexpr int tag_bits = 8;
@@ -45,4 +45,4 @@ std::optional<int32_t> TextIndex::find(std::string_view text) const {
   return entry == 0 ? std::nullopt : std::optional(position_in(entry));
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // A list of borrowed texts, and a hash table over them that costs about 8 bytes for each.
 class TextIndex {
@@ -33,4 +33,4 @@ class TextIndex {
   uint64_t salt_;  // Random, so that no file can be made to collide.
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

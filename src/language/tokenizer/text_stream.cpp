@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "language/tokenizer/unicode.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 TextStream::TextStream(Tokenizer tokenizer, std::vector<std::string> stops, bool starts_text)
     : tokenizer_(std::move(tokenizer)),
@@ -53,4 +53,4 @@ std::string TextStream::release(std::string_view text) {
   return pending.substr(0, decided);
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -2,7 +2,7 @@
 
 #include "language/tokenizer/tokenizer.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // Turns tokens into text as they come. What it gives is valid UTF-8, and never part of a stop string.
 class TextStream {
@@ -29,4 +29,4 @@ class TextStream {
   bool stopped_ = false;
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-namespace wootz::generation {
+namespace wootz::language {
 
 using Token = int32_t;
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

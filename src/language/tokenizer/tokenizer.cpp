@@ -5,7 +5,7 @@
 #include "language/tokenizer/subwords.hpp"
 #include "language/tokenizer/unicode.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 auto subwords_for(const gguf::Metadata& metadata) {
@@ -126,4 +126,4 @@ bool Tokenizer::adds_space() const { return tables_->normalizer.adds_space(); }
 bool Tokenizer::is_end(Token token) const { return tables_->vocabulary.is_end(token); }
 std::span<const Token> Tokenizer::suppressed() const { return tables_->suppressed; }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

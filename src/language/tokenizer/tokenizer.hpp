@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "language/tokenizer/token.hpp"
 #include "formats/gguf/metadata.hpp"
+#include "language/tokenizer/token.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // A stretch of a prompt. The text of a special token becomes that token only where `parse_special` is set.
 struct Passage {
@@ -51,4 +51,4 @@ class Tokenizer {
   std::shared_ptr<const Tables> tables_;
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 constexpr auto form_c = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
@@ -117,4 +117,4 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(begin, end - begin);
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

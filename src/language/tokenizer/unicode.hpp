@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace wootz::generation {
+namespace wootz::language {
 
 inline constexpr char32_t replacement_character = 0xfffd;
 
@@ -30,4 +30,4 @@ std::string composed(std::string_view text);
 // Without the white space at either end, as Python's strip() and so a chat template's `trim` sees it.
 std::string_view trimmed(std::string_view text);
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -8,7 +8,7 @@
 #include "language/tokenizer/end_tokens.hpp"
 #include "language/tokenizer/unicode.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 namespace {
 
 using Kind = Vocabulary::Kind;
@@ -143,4 +143,4 @@ std::optional<Token> Vocabulary::find_whole(std::string_view text, size_t specia
   return longest;
 }
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

@@ -2,11 +2,11 @@
 
 #include <array>
 
+#include "formats/gguf/metadata.hpp"
 #include "language/tokenizer/text_index.hpp"
 #include "language/tokenizer/token.hpp"
-#include "formats/gguf/metadata.hpp"
 
-namespace wootz::generation {
+namespace wootz::language {
 
 // How vocabularies of characters, as opposed to bytes, spell a space.
 inline constexpr std::string_view space_mark = "\u2581";
@@ -56,4 +56,4 @@ class Vocabulary {
   std::array<std::optional<Token>, 256> bytes_;
 };
 
-}  // namespace wootz::generation
+}  // namespace wootz::language

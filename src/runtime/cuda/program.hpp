@@ -102,7 +102,8 @@ struct Program {
   std::vector<Code> code;
 };
 
-// Every code has these beside the model's own kernels, in its last unit. See compiler/cuda/kernels/support.hpp.
+// Every code has these beside the model's own kernels, in its last unit. See
+// compiler/cuda/kernels/support.hpp.
 inline constexpr const char* strided_copy_symbol = "wootz_copy_strided";
 
 // Calls visit(argument) for each argument of each command.

@@ -7,9 +7,9 @@
 #include "base/failure.hpp"
 #include "base/zero_pages.hpp"
 #include "package_generated.h"
-#include "runtime/package/package.hpp"
-#include "runtime/package/header.hpp"
 #include "runtime/cpu/parallel.hpp"
+#include "runtime/package/header.hpp"
+#include "runtime/package/package.hpp"
 #include "runtime/package/stored_list.hpp"
 
 namespace wootz::runtime {

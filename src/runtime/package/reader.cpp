@@ -2,11 +2,11 @@
 #include "base/failure.hpp"
 #include "base/zero_pages.hpp"
 #include "package_generated.h"
-#include "runtime/package/cuda.hpp"
 #include "runtime/cpu/kernel_abi.hpp"
-#include "runtime/package/package.hpp"
+#include "runtime/package/cuda.hpp"
 #include "runtime/package/header.hpp"
 #include "runtime/package/layout.hpp"
+#include "runtime/package/package.hpp"
 #include "runtime/package/stored_list.hpp"
 #include "runtime/package/validate.hpp"
 

@@ -8,7 +8,7 @@
 namespace wootz::runtime {
 namespace {
 
-void expect(bool condition, std::string_view what) {
+void expect_valid(bool condition, std::string_view what) {
   if (!condition)
     fail(Failure::Kind::damaged_package, "the compiled model is damaged (bad {}); compile it again", what);
 }
@@ -48,27 +48,29 @@ bool is_valid(const Buffer& buffer, const Entry& entry, const Program& program) 
 }
 
 void validate(const Port& port, const Entry& entry) {
-  expect(is_known(port.dtype), "dtype");
-  for (const Axis& axis : port.axes) expect(indexes(axis.size, entry.sizes) && axis.min <= axis.max, "axis");
-  expect(port.strides.empty() || port.strides.size() == port.axes.size(), "strides");
-  for (const SizeId stride : port.strides) expect(indexes(stride, entry.sizes), "size index");
+  expect_valid(is_known(port.dtype), "dtype");
+  for (const Axis& axis : port.axes)
+    expect_valid(indexes(axis.size, entry.sizes) && axis.min <= axis.max, "axis");
+  expect_valid(port.strides.empty() || port.strides.size() == port.axes.size(), "strides");
+  for (const SizeId stride : port.strides) expect_valid(indexes(stride, entry.sizes), "size index");
 }
 
 void validate(const Step& step, const Entry& entry, const Program& program) {
-  expect(indexes(step.kernel, program.kernels), "kernel index");
+  expect_valid(indexes(step.kernel, program.kernels), "kernel index");
 
-  for (const uint32_t buffer : step.buffers) expect(indexes(buffer, entry.buffers), "buffer index");
-  for (const SizeId size : step.sizes) expect(indexes(size, entry.sizes), "size index");
+  for (const uint32_t buffer : step.buffers) expect_valid(indexes(buffer, entry.buffers), "buffer index");
+  for (const SizeId size : step.sizes) expect_valid(indexes(size, entry.sizes), "size index");
   for (const SizeId size :
        {step.tasks, step.most_parts.value_or(0), step.scratch_bytes, step.flops, step.bytes}) {
-    expect(indexes(size, entry.sizes), "size index");
+    expect_valid(indexes(size, entry.sizes), "size index");
   }
   for (const Check& check : step.checks) {
-    expect(is_source_or_none(check.source, program), "check");
+    expect_valid(is_source_or_none(check.source, program), "check");
   }
-  for (const uint32_t source : step.sources) expect(indexes(source, program.sources), "source index");
+  for (const uint32_t source : step.sources) expect_valid(indexes(source, program.sources), "source index");
   for (const Share& share : step.shares) {
-    expect(indexes(share.source, program.sources) && share.fraction >= 0 && share.fraction <= 1, "share");
+    expect_valid(indexes(share.source, program.sources) && share.fraction >= 0 && share.fraction <= 1,
+                 "share");
   }
 }
 
@@ -76,19 +78,19 @@ void validate(const Entry& entry, const Program& program) {
   for (const Port& port : entry.inputs) validate(port, entry);
   for (const Port& port : entry.outputs) validate(port, entry);
   for (int64_t i = 0; i < std::ssize(entry.sizes); ++i)
-    expect(is_valid(entry.sizes[i], i, entry), "size table");
+    expect_valid(is_valid(entry.sizes[i], i, entry), "size table");
   for (const Guard& guard : entry.guards) {
-    expect(indexes(guard.condition, entry.sizes) && is_source_or_none(guard.source, program), "guard");
+    expect_valid(indexes(guard.condition, entry.sizes) && is_source_or_none(guard.source, program), "guard");
   }
-  for (const Buffer& buffer : entry.buffers) expect(is_valid(buffer, entry, program), "buffer");
-  expect(indexes(entry.arena_bytes, entry.sizes), "arena size");
+  for (const Buffer& buffer : entry.buffers) expect_valid(is_valid(buffer, entry, program), "buffer");
+  expect_valid(indexes(entry.arena_bytes, entry.sizes), "arena size");
   for (const Step& step : entry.steps) validate(step, entry, program);
   uint32_t next_step = 0;
   for (const Measurement& m : entry.measurements) {
-    expect(m.step >= next_step && indexes(m.step, entry.steps) && entry.steps[m.step].body < 0 &&
-               indexes(m.buffer, entry.steps[m.step].buffers) && indexes(m.arena_bytes, entry.sizes) &&
-               is_source_or_none(m.source, program),
-           "measurement");
+    expect_valid(m.step >= next_step && indexes(m.step, entry.steps) && entry.steps[m.step].body < 0 &&
+                     indexes(m.buffer, entry.steps[m.step].buffers) && indexes(m.arena_bytes, entry.sizes) &&
+                     is_source_or_none(m.source, program),
+                 "measurement");
     next_step = m.step + 1;
   }
 }
@@ -99,25 +101,25 @@ int validate_loops(const Entry& entry, const Program& program, std::vector<int>&
   int depth = 0;
   for (const Step& step : entry.steps) {
     if (step.body == -1) continue;
-    expect(indexes(step.body, depths) && depths[step.body] < deepest, "loop");
+    expect_valid(indexes(step.body, depths) && depths[step.body] < deepest, "loop");
     depth = std::max(depth, 1 + std::exchange(depths[step.body], deepest));
     const Entry& body = program.bodies[step.body];
     size_t extents = 0;
     for (const Port& input : body.inputs) extents += input.axes.size();
-    expect(step.buffers.size() == body.inputs.size() + 2 && step.sizes.size() >= extents &&
-               step.sizes.size() - extents <= body.inputs.size() && body.outputs.size() == 1,
-           "loop");
+    expect_valid(step.buffers.size() == body.inputs.size() + 2 && step.sizes.size() >= extents &&
+                     step.sizes.size() - extents <= body.inputs.size() && body.outputs.size() == 1,
+                 "loop");
   }
   return depth;
 }
 
 void validate(const State& state) {
-  expect(is_known(state.dtype), "dtype");
+  expect_valid(is_known(state.dtype), "dtype");
   int64_t bytes = byte_size(state.dtype);
   for (const int64_t extent : state.shape) {
-    expect(extent >= 0 && !__builtin_mul_overflow(bytes, extent, &bytes), "state shape");
+    expect_valid(extent >= 0 && !__builtin_mul_overflow(bytes, extent, &bytes), "state shape");
   }
-  expect(state.initial.size() == 0 || std::cmp_equal(bytes, state.initial.size()), "state size");
+  expect_valid(state.initial.size() == 0 || std::cmp_equal(bytes, state.initial.size()), "state size");
 }
 
 bool is_valid(const cuda::Argument& argument, const Step& step, const Entry& entry, const Program& program) {
@@ -132,21 +134,22 @@ bool is_valid(const cuda::Argument& argument, const Step& step, const Entry& ent
 
 void validate(const cuda::Step& on_gpu, const Step& step, const Entry& entry, const Program& program) {
   const auto expect_sizes = [&](std::initializer_list<SizeId> sizes) {
-    for (const SizeId size : sizes) expect(indexes(size, entry.sizes), "size index");
+    for (const SizeId size : sizes) expect_valid(indexes(size, entry.sizes), "size index");
   };
   expect_sizes({on_gpu.scratch_bytes});
   for (const uint32_t buffer : on_gpu.results)
-    expect(std::ranges::count(step.buffers, buffer) > 0, "buffer index");
+    expect_valid(std::ranges::count(step.buffers, buffer) > 0, "buffer index");
   for_each_argument(on_gpu, [&](const cuda::Argument& argument) {
-    expect(is_valid(argument, step, entry, program), "argument");
+    expect_valid(is_valid(argument, step, entry, program), "argument");
   });
   for (const cuda::Command& command : on_gpu.commands) {
     if (const auto* launch = std::get_if<cuda::Launch>(&command)) {
-      expect(indexes(launch->kernel, program.cuda->kernels), "kernel index");
+      expect_valid(indexes(launch->kernel, program.cuda->kernels), "kernel index");
       expect_sizes({launch->blocks});
-      for (const Check& check : launch->checks) expect(is_source_or_none(check.source, program), "check");
+      for (const Check& check : launch->checks)
+        expect_valid(is_source_or_none(check.source, program), "check");
     } else if (const auto* matmul = std::get_if<cuda::Matmul>(&command)) {
-      expect(matmul->dtype == DType::f32 || is_half(matmul->dtype), "dtype");
+      expect_valid(matmul->dtype == DType::f32 || is_half(matmul->dtype), "dtype");
       expect_sizes({matmul->batch, matmul->rows, matmul->depth, matmul->columns});
       for (const cuda::Matrix& matrix : {matmul->left, matmul->right, matmul->result})
         expect_sizes({matrix.offset, matrix.stride, matrix.batch_stride});
@@ -164,29 +167,29 @@ bool is_valid(const cuda::Weight& weight, const Program& program) {
 }
 
 void validate(const cuda::Program& on_gpu, const Program& program) {
-  expect(on_gpu.entries.size() == program.entries.size(), "list of entry points");
+  expect_valid(on_gpu.entries.size() == program.entries.size(), "list of entry points");
   for (size_t i = 0; i < program.entries.size(); ++i) {
     const Entry& entry = program.entries[i];
     const auto& [steps, buffer_bytes] = on_gpu.entries[i];
-    expect(steps.size() == entry.steps.size() && buffer_bytes.size() == entry.buffers.size(),
-           "list of steps");
-    for (const SizeId size : buffer_bytes) expect(indexes(size, entry.sizes), "size index");
+    expect_valid(steps.size() == entry.steps.size() && buffer_bytes.size() == entry.buffers.size(),
+                 "list of steps");
+    for (const SizeId size : buffer_bytes) expect_valid(indexes(size, entry.sizes), "size index");
     for (size_t step = 0; step < steps.size(); ++step)
       validate(steps[step], entry.steps[step], entry, program);
   }
-  for (const cuda::Weight& weight : on_gpu.weights) expect(is_valid(weight, program), "weight");
+  for (const cuda::Weight& weight : on_gpu.weights) expect_valid(is_valid(weight, program), "weight");
   for (const cuda::Code& code : on_gpu.code) {
-    expect(!code.units.empty(), "code");
-    for (const Bytes& unit : code.units) expect(!code.is_ptx || unit.text().ends_with('\0'), "code");
+    expect_valid(!code.units.empty(), "code");
+    for (const Bytes& unit : code.units) expect_valid(!code.is_ptx || unit.text().ends_with('\0'), "code");
     for (const cuda::Kernel& kernel : on_gpu.kernels)
-      expect(indexes(kernel.unit, code.units), "kernel index");
+      expect_valid(indexes(kernel.unit, code.units), "kernel index");
   }
 }
 
 }  // namespace
 
 void validate(const Program& program) {
-  expect(!program.entries.empty(), "list of entry points");
+  expect_valid(!program.entries.empty(), "list of entry points");
   std::vector<int> depths;
   for (const Entry& body : program.bodies) {
     validate(body, program);
@@ -197,7 +200,7 @@ void validate(const Program& program) {
     validate_loops(entry, program, depths);
   }
   for (const State& state : program.states) validate(state);
-  for (const Code& code : program.code) expect(code.target <= Target::aarch64_dotprod, "target");
+  for (const Code& code : program.code) expect_valid(code.target <= Target::aarch64_dotprod, "target");
   if (program.cuda) validate(*program.cuda, program);
 }
 

@@ -5,10 +5,10 @@
 
 #include "base/failure.hpp"
 #include "package_generated.h"
-#include "runtime/package/cuda.hpp"
 #include "runtime/cpu/kernel_abi.hpp"
-#include "runtime/package/package.hpp"
+#include "runtime/package/cuda.hpp"
 #include "runtime/package/header.hpp"
+#include "runtime/package/package.hpp"
 #include "runtime/package/source_paths.hpp"
 
 namespace wootz::runtime {

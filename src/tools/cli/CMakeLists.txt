@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(wootz ${sources})
+add_executable(wootz)
+wootz_sources(wootz common ${sources})
 target_compile_definitions(wootz PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(wootz PRIVATE wootz_api CLI11::CLI11)
-wootz_use_precompiled(common wootz)
+target_link_libraries(wootz PRIVATE wootz_open CLI11::CLI11)

@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "api/open/language_model.hpp"
-#include "compiler/chosen_passes.hpp"
 #include "base/error.hpp"
+#include "compiler/chosen_passes.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/devices.hpp"
 

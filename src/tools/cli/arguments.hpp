@@ -3,9 +3,9 @@
 #include "api/open/session.hpp"
 #include "api/open/tensor_files.hpp"
 #include "base/error.hpp"
+#include "inspect/sample_inputs.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/progress_line.hpp"
-#include "inspect/sample_inputs.hpp"
 
 // What several commands do with their arguments.
 

@@ -4,14 +4,14 @@
 
 #include "api/open/emit_cpp.hpp"
 #include "api/open/language_model.hpp"
-#include "compiler/chosen_passes.hpp"
 #include "base/error.hpp"
+#include "compiler/chosen_passes.hpp"
+#include "compiler/ir/assumptions.hpp"
+#include "compiler/ir/text/printer.hpp"
+#include "language/engine/notices.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/devices.hpp"
-#include "language/engine/notices.hpp"
-#include "compiler/ir/assumptions.hpp"
-#include "compiler/ir/text/printer.hpp"
 
 namespace wootz::cli {
 namespace {
@@ -62,11 +62,11 @@ void tell_of_language_model(const api::EntryFile& entry) {
   if (entry.file.format != api::ModelFile::Format::gguf) return;
   const gguf::Metadata metadata = api::read_metadata(entry.file);
   const ProgressLine progress;
-  progress.note(generation::context_notice(metadata, entry.cache.context));
-  progress.note(generation::tokenizer_notice(metadata));
+  progress.note(language::context_notice(metadata, entry.cache.context));
+  progress.note(language::tokenizer_notice(metadata));
 }
 
-std::string report(const Arguments& arguments, const compiler::Log& log) {
+std::string describe_log(const Arguments& arguments, const compiler::Log& log) {
   if (!log.dump_folder.empty())
     std::cerr << "wootz: kept the intermediate files in " << escaped(log.dump_folder) << '\n';
   if (!arguments.dump_dir.empty() && !arguments.keep_intermediate)
@@ -94,7 +94,7 @@ std::string compile(const Arguments& arguments) {
     return api::compile_package(entries, options, arguments.output);
   }();
   tell_of_language_model(entries.front());
-  return report(arguments, log);
+  return describe_log(arguments, log);
 }
 
 std::string opt(const Arguments& arguments) {
@@ -108,7 +108,7 @@ std::string opt(const Arguments& arguments) {
       api::choose_passes(module, api::split_lists(arguments.passes), options.skipped_passes);
   // Passes take a graph's sizes on trust.
   if (file.format == api::ModelFile::Format::ir_text && !passes.empty()) ir::guard_assumptions(module);
-  const std::string text = report(arguments, compiler::run_passes(module, passes, options));
+  const std::string text = describe_log(arguments, compiler::run_passes(module, passes, options));
   if (!arguments.output.empty()) api::save_ir(module, arguments.output);
   return text.empty() && arguments.output.empty() ? print(module) : text;
 }

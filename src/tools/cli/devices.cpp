@@ -1,7 +1,7 @@
 #include "tools/cli/devices.hpp"
 
-#include "tools/cli/arguments.hpp"
 #include "runtime/device_text.hpp"
+#include "tools/cli/arguments.hpp"
 
 namespace wootz::cli {
 

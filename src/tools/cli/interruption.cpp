@@ -6,11 +6,11 @@
 namespace wootz::cli {
 namespace {
 
-std::atomic<generation::Decoder*> interruptible;
+std::atomic<language::Decoder*> interruptible;
 
 }  // namespace
 
-Interruption::Interruption(generation::Decoder& decoder) {
+Interruption::Interruption(language::Decoder& decoder) {
   decoder.withdraw_cancel();  // One that came too late for the last reply.
   interruptible = &decoder;
   earlier_handler_ = std::signal(SIGINT, [](int) { interruptible.load()->cancel(); });

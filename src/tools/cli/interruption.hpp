@@ -7,7 +7,7 @@ namespace wootz::cli {
 // While one exists, Ctrl-C cancels the decoder's work and leaves the process running.
 class Interruption {
  public:
-  explicit Interruption(generation::Decoder& decoder);
+  explicit Interruption(language::Decoder& decoder);
   Interruption(const Interruption&) = delete;
   Interruption& operator=(const Interruption&) = delete;
   ~Interruption();

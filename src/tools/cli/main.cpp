@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "base/error.hpp"
+#include "runtime/cpu/thread_count.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/usage.hpp"
-#include "runtime/cpu/thread_count.hpp"
 
 namespace wootz::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "tools/cli/commands.hpp"
 
 #include "base/error.hpp"
-#include "tools/cli/arguments.hpp"
 #include "runtime/signature.hpp"
+#include "tools/cli/arguments.hpp"
 
 namespace wootz::cli {
 

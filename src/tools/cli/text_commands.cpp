@@ -8,26 +8,26 @@
 
 #include "api/open/language_model.hpp"
 #include "base/failure.hpp"
-#include "tools/cli/arguments.hpp"
-#include "tools/cli/interruption.hpp"
-#include "tools/cli/progress_line.hpp"
 #include "language/engine/generator.hpp"
 #include "language/engine/notices.hpp"
 #include "language/engine/perplexity.hpp"
 #include "language/engine/prompt_file.hpp"
 #include "language/sampling/sampling_defaults.hpp"
+#include "tools/cli/arguments.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/cli/progress_line.hpp"
 
 namespace wootz::cli {
 namespace {
 
-using generation::Generation;
-using generation::Generator;
-using generation::make_message;
-using generation::Messages;
-using generation::Tokenizer;
+using language::Generation;
+using language::Generator;
+using language::make_message;
+using language::Messages;
+using language::Tokenizer;
 
 std::string checked(const std::string& argument, std::string_view name) {
-  generation::require_utf8(argument, name);
+  language::require_utf8(argument, name);
   return argument;
 }
 
@@ -35,7 +35,7 @@ std::string given_text(const Arguments& arguments) {
   if (arguments.prompt) return checked(*arguments.prompt, "the text of -p");
   if (!arguments.text_file && isatty(STDIN_FILENO) != 0)
     throw UsageError("give the text with -p, in a file with -f, or on standard input");
-  return generation::read_prompt_file(arguments.text_file.value_or("-"));
+  return language::read_prompt_file(arguments.text_file.value_or("-"));
 }
 
 // Editors and `echo` end a file with a newline that its author did not mean as part of the prompt.
@@ -45,32 +45,32 @@ std::string given_prompt(const Arguments& arguments) {
   return text;
 }
 
-generation::Decoder open_decoder(const api::ModelFile& file, const Tokenizer& tokenizer,
-                                 const Arguments& arguments, const api::CacheOptions& cache,
-                                 const ProgressLine& progress) {
-  generation::Decoder decoder(open_language_model(file, arguments, cache, progress), cache.context);
-  progress.note(generation::context_notice(tokenizer.metadata(), cache.context));
+language::Decoder open_decoder(const api::ModelFile& file, const Tokenizer& tokenizer,
+                               const Arguments& arguments, const api::CacheOptions& cache,
+                               const ProgressLine& progress) {
+  language::Decoder decoder(open_language_model(file, arguments, cache, progress), cache.context);
+  progress.note(language::context_notice(tokenizer.metadata(), cache.context));
   return decoder;
 }
 
 Generator open_generator(const api::ModelFile& file, const Tokenizer& tokenizer, const Arguments& arguments) {
   const ProgressLine progress;
-  progress.note(generation::SamplingDefaults(tokenizer.metadata()).notice());
+  progress.note(language::SamplingDefaults(tokenizer.metadata()).notice());
   return Generator(open_decoder(file, tokenizer, arguments, cache_options(arguments), progress), tokenizer);
 }
 
 GenerateOptions chat_options(const Arguments& arguments) {
   GenerateOptions options = arguments.generating;
-  if (arguments.tools_file) options.chat.tools = generation::read_prompt_file(*arguments.tools_file);
+  if (arguments.tools_file) options.chat.tools = language::read_prompt_file(*arguments.tools_file);
   if (arguments.template_file)
-    options.chat.chat_template = generation::read_prompt_file(*arguments.template_file);
+    options.chat.chat_template = language::read_prompt_file(*arguments.template_file);
   return options;
 }
 
 Messages given_messages(const Arguments& arguments) {
   Messages messages;
   if (arguments.messages_file)
-    messages = generation::parse_messages(generation::read_prompt_file(*arguments.messages_file));
+    messages = language::parse_messages(language::read_prompt_file(*arguments.messages_file));
   if (arguments.system)
     messages.insert(messages.begin(),
                     make_message("system", checked(*arguments.system, "the text of --system")));
@@ -116,7 +116,7 @@ std::string stream(Generation generation) {
 
 void answer_line(Generator& generator, Messages& messages, std::string_view line, size_t number,
                  const GenerateOptions& options) {
-  messages.push_back(make_message("user", generation::prompt_text(line, "standard input", number)));
+  messages.push_back(make_message("user", language::prompt_text(line, "standard input", number)));
   messages.push_back(make_message("assistant", stream(generator.chat(messages, options))));
 }
 
@@ -128,7 +128,7 @@ void answer_person(Generator& generator, Messages& messages, std::string_view li
   try {
     const Interruption interruption(generator.decoder());
     answer_line(generator, messages, line, 1, options);
-    if (!generation::text_field(messages.back(), "content").empty()) return;
+    if (!language::text_field(messages.back(), "content").empty()) return;
   } catch (const Error& error) {
     std::cerr << "wootz: error: " << error.what() << '\n';
   }
@@ -153,10 +153,10 @@ std::string chat(const Arguments& arguments) {
   const Tokenizer tokenizer(api::read_metadata(file));
   const GenerateOptions options = chat_options(arguments);
   // A template that does not parse is found before the wait for the weights.
-  static_cast<void>(generation::ChatTemplate(tokenizer, options.chat));
+  static_cast<void>(language::ChatTemplate(tokenizer, options.chat));
   Messages messages = given_messages(arguments);
   if (arguments.print_prompt) {
-    const std::string text = generation::render_chat(tokenizer, messages, options).text;
+    const std::string text = language::render_chat(tokenizer, messages, options).text;
     return isatty(STDOUT_FILENO) != 0 ? harmless(text) : text;
   }
   Generator generator = open_generator(file, tokenizer, arguments);
@@ -169,7 +169,7 @@ std::string chat(const Arguments& arguments) {
   // Text with the byte-order mark of UTF-16 or UTF-32 can be cut into lines only once it is decoded.
   const bool is_wide = !with_person && (std::cin.peek() == 0 || std::cin.peek() >= 0xfe);
   std::istringstream decoded(
-      is_wide ? generation::prompt_text(std::string(std::istreambuf_iterator(std::cin), {}), "standard input")
+      is_wide ? language::prompt_text(std::string(std::istreambuf_iterator(std::cin), {}), "standard input")
               : "");
   std::istream& lines = is_wide ? decoded : std::cin;
   size_t number = 1;
@@ -188,7 +188,7 @@ std::string chat(const Arguments& arguments) {
 std::string tokenize(const Arguments& arguments) {
   const Tokenizer tokenizer(api::read_metadata(arguments.model));
   std::string text;
-  for (const generation::Token token :
+  for (const language::Token token :
        tokenizer.encode(given_text(arguments), !arguments.no_special, arguments.generating.parse_special)) {
     text += arguments.json ? fmt::format("{}{}", text.empty() ? "" : ", ", token)
                            : fmt::format("{:<7} '{}'\n", token, escaped(tokenizer.piece(token, true)));
@@ -205,11 +205,10 @@ std::string perplexity(const Arguments& arguments) {
   if (cache.context == 0) cache.context = usual_chunk;
 
   const ProgressLine progress;
-  generation::Decoder decoder = open_decoder(file, tokenizer, arguments, cache, progress);
+  language::Decoder decoder = open_decoder(file, tokenizer, arguments, cache, progress);
   progress("scoring");
-  const auto [value, error, chunks, tokens] = generation::perplexity(
-      decoder, tokenizer, text, arguments.chunks,
-      [&](const generation::Perplexity& so_far, size_t all_chunks) {
+  const auto [value, error, chunks, tokens] = language::perplexity(
+      decoder, tokenizer, text, arguments.chunks, [&](const language::Perplexity& so_far, size_t all_chunks) {
         progress(fmt::format("{:.4f} after {} of {} chunks", so_far.value, so_far.chunks, all_chunks));
       });
   if (!arguments.json) {

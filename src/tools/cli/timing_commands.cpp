@@ -5,12 +5,12 @@
 #include "api/open/language_model.hpp"
 #include "base/file.hpp"
 #include "base/format.hpp"
+#include "frontends/llm/import.hpp"
+#include "inspect/profile/token_benchmark.hpp"
+#include "inspect/report/report.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/devices.hpp"
-#include "inspect/report/report.hpp"
-#include "inspect/profile/token_benchmark.hpp"
-#include "frontends/llm/import.hpp"
 
 namespace wootz::cli {
 namespace {
@@ -70,7 +70,7 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
   const ProgressLine progress;
   const Clock::time_point start = Clock::now();
   const std::shared_ptr model = open_language_model(file, arguments, cache, progress);
-  generation::Decoder decoder(model, cache.context);
+  language::Decoder decoder(model, cache.context);
   const std::chrono::duration<double> loading = Clock::now() - start;
   progress("timing");
   TokenBenchmark result = benchmark(decoder, options);

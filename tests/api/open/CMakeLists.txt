@@ -1,1 +1,1 @@
-wootz_test(api wootz_api wootz::runtime)
+wootz_test(open wootz_open wootz::runtime)

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "inspect/describe/describe.hpp"
 #include "api/open/tensor_files.hpp"
+#include "inspect/describe/describe.hpp"
 #include "inspect/sample_inputs.hpp"
 #include "support/error_message.hpp"
 

@@ -1,3 +1,3 @@
-wootz_test(kernels wootz_codegen)
+wootz_test(cpu wootz_compiler ALONE accuracy_test.cpp)
 # The sweeps are too slow unoptimised.
 set_source_files_properties(accuracy_test.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -8,8 +8,8 @@
 
 #include "base/error.hpp"
 #include "base/half.hpp"
-#include "compiler/ir/scalar_op.hpp"
 #include "compiler/cpu/variants.hpp"
+#include "compiler/ir/scalar_op.hpp"
 
 // The operations that have one right answer. accuracy_test.cpp has the others.
 namespace wootz::test {

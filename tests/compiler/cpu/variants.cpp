@@ -18,8 +18,8 @@ std::vector<Variant> build_variants(const std::vector<std::string>& units, std::
   std::vector<std::string> sources;
   sources.reserve(units.size());
   for (const std::string& unit : units) {
-    sources.push_back(
-        fmt::format("#include \"kernels/cpu/{}\"\nnamespace wootz::kernels {{\n{}}}\n", header, unit));
+    sources.push_back(fmt::format("#include \"compiler/cpu/kernels/{}\"\nnamespace wootz::kernels {{\n{}}}\n",
+                                  header, unit));
   }
   std::vector<Target> targets = runtime::host_family_targets();
   std::erase_if(targets,

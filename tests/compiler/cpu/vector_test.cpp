@@ -43,7 +43,7 @@ std::string name_of(std::string_view move, DType dtype) {
   return fmt::format("{}_{}", move, kernel_type(dtype));
 }
 
-const std::vector<Variant>& variants() {
+const std::vector<Variant>& vector_variants() {
   static const std::vector<Variant> built = [] {
     std::string source = "static_assert(sizeof(Vec<f32>) == lanes * sizeof(f32) && int(All{}) == lanes);\n";
     for (const DType dtype : all_dtypes) {
@@ -115,7 +115,7 @@ void check_move(const Variant& variant, std::string_view move, DType dtype, Inde
 }
 
 TEST(Vector, MovesTouchOnlyTheirOwnElements) {
-  for (const Variant& variant : variants()) {
+  for (const Variant& variant : vector_variants()) {
     for (const DType dtype : all_dtypes) {
       for (Index count = 0; count <= variant.lanes; ++count) {
         for (const std::string_view move : {"load", "store"}) check_move(variant, move, dtype, count, 1);
@@ -128,7 +128,7 @@ TEST(Vector, MovesTouchOnlyTheirOwnElements) {
 }
 
 TEST(Vector, SplatsKeepEveryBit) {
-  for (const Variant& variant : variants()) {
+  for (const Variant& variant : vector_variants()) {
     for (const DType dtype : all_dtypes) {
       const Index size = byte_size(dtype);
       // Among them are the negative zeros, and signalling NaNs.
@@ -151,7 +151,7 @@ TEST(Vector, SplatsKeepEveryBit) {
 }
 
 TEST(Vector, NumbersAndMasksItsLanes) {
-  for (const Variant& variant : variants()) {
+  for (const Variant& variant : vector_variants()) {
     SCOPED_TRACE(variant.name);
     std::vector<int64_t> numbers(variant.lanes, -1);
     variant.run("numbers", {numbers.data()});
@@ -172,7 +172,7 @@ TEST(Vector, NumbersAndMasksItsLanes) {
 }
 
 TEST(Vector, CombinesLanesByHalves) {
-  for (const Variant& variant : variants()) {
+  for (const Variant& variant : vector_variants()) {
     std::vector<int64_t> values(variant.lanes);
     std::generate(values.begin(), values.end(), std::mt19937(2));
     std::vector<int64_t> result(variant.lanes);
@@ -185,7 +185,7 @@ TEST(Vector, CombinesLanesByHalves) {
 }
 
 TEST(Vector, Transposes) {
-  for (const Variant& variant : variants()) {
+  for (const Variant& variant : vector_variants()) {
     const size_t side = variant.lanes;
     std::vector<float> matrix(side * side);
     std::iota(matrix.begin(), matrix.end(), 0.0F);

@@ -9,6 +9,8 @@
 namespace wootz::ir {
 namespace {
 
+using namespace ops;
+
 using namespace test;
 using testing::AllOf;
 using testing::ElementsAre;

@@ -7,10 +7,10 @@
 #include "base/file.hpp"
 #include "compiler/ir/arrays.hpp"
 #include "compiler/ir/assumptions.hpp"
-#include "compiler/ops/builder.hpp"
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/ir/text/literal.hpp"
 #include "compiler/ir/text/printer.hpp"
+#include "compiler/ops/builder.hpp"
 #include "support/error_message.hpp"
 #include "support/mutation.hpp"
 #include "support/scratch_folder.hpp"
@@ -18,11 +18,13 @@
 namespace wootz::ir {
 namespace {
 
+using namespace ops;
+
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-const std::string version1_folder = WOOTZ_SOURCE_DIR "/tests/ir/version1";
+const std::string version1_folder = WOOTZ_SOURCE_DIR "/tests/compiler/ir/version1";
 
 std::string version1_text() { return std::string(read_file(version1_folder + "/everything.wir").text()); }
 

@@ -5,13 +5,15 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "compiler/ops/builder.hpp"
 #include "compiler/ir/text/parser.hpp"
 #include "compiler/ir/text/printer.hpp"
+#include "compiler/ops/builder.hpp"
 #include "support/error_message.hpp"
 
 namespace wootz::ir {
 namespace {
+
+using namespace ops;
 
 using enum SizeOp;
 using testing::HasSubstr;

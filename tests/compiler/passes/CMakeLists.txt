@@ -1,1 +1,1 @@
-wootz_test(passes wootz_passes wootz_oracle)
+wootz_test(passes wootz_compiler wootz_oracle)

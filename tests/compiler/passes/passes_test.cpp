@@ -17,7 +17,7 @@
 namespace wootz::passes {
 namespace {
 
-using namespace ir;
+using namespace ops;
 
 class Passes : public testing::Test {
  protected:

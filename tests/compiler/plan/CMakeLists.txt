@@ -1,1 +1,1 @@
-wootz_test(plan wootz_plan)
+wootz_test(plan wootz_compiler)

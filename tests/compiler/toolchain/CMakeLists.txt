@@ -1,1 +1,1 @@
-wootz_test(codegen wootz_codegen)
+wootz_test(toolchain wootz_compiler)

@@ -1,7 +1,7 @@
 // A trace whose inputs change before it ends.
 
-#include "tensors.hpp"
 #include "frontends/trace/fingerprint.hpp"
+#include "tensors.hpp"
 
 namespace wootz::test {
 namespace {
@@ -49,7 +49,7 @@ TEST(Fingerprint, DependsOnExactlyTheElementsOfAView) {
   Floats memory(60);
   const std::vector<int64_t> shape = {2, 5, 3, 2};
   const std::vector<int64_t> strides = {1, 0, -8, 30};
-  const runtime::TensorView view = {DType::f32, memory.data() + 16, shape, strides};
+  const TensorView view = {DType::f32, memory.data() + 16, shape, strides};
   const trace::Coverage all = {.exact_bytes = 1000, .samples = 2};
   const uint64_t before = trace::fingerprint(view, all);
   for (size_t i = 0; i < memory.size(); ++i) {

@@ -3,9 +3,9 @@
 
 #include "base/format.hpp"
 #include "base/split.hpp"
-#include "fuzz/target.hpp"
 #include "compiler/ir/verifier.hpp"
 #include "frontends/pt2/import.hpp"
+#include "fuzz/target.hpp"
 #include "support/zipped.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {

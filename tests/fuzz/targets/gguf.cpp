@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/file.hpp"
-#include "fuzz/target.hpp"
 #include "compiler/ir/verifier.hpp"
 #include "frontends/llm/import.hpp"
+#include "fuzz/target.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {
   constexpr off_t file_bytes = 1 << 20;

@@ -1,10 +1,10 @@
 // The input is IR text. What is read must print as text that reads back the same.
 
 #include "base/error.hpp"
-#include "fuzz/target.hpp"
 #include "compiler/ir/assumptions.hpp"
 #include "compiler/ir/text/parser.hpp"
 #include "compiler/ir/text/printer.hpp"
+#include "fuzz/target.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {
   ir::WeightStore weights(WOOTZ_WEIGHTS);

@@ -2,8 +2,8 @@
 
 #include "formats/npy/npz.hpp"
 
-#include "formats/npy/conversion.hpp"
 #include "base/error.hpp"
+#include "formats/npy/conversion.hpp"
 #include "fuzz/target.hpp"
 
 void wootz::fuzz::read_input(const Bytes& input) {

@@ -9,12 +9,12 @@
 
 void wootz::fuzz::read_input(const Bytes& input) {
   const gguf::Metadata metadata(input);
-  const generation::Tokenizer tokenizer(metadata);
+  const language::Tokenizer tokenizer(metadata);
   for (const bool special : {false, true}) {
     const std::vector tokens = tokenizer.encode(input.text().substr(metadata.end()), special, special);
     expect(std::ranges::all_of(tokens, [&](auto token) { return token >= 0 && token < tokenizer.size(); }),
            "a token is not in the vocabulary");
     const std::string text = tokenizer.decode(tokens, special);
-    expect(generation::valid_utf8(text) == text, "decoded text is not UTF-8");
+    expect(language::valid_utf8(text) == text, "decoded text is not UTF-8");
   }
 }

@@ -7,7 +7,7 @@
 #include "language/chat/chat.hpp"
 
 int main(int argc, char** argv) try {
-  using namespace wootz::generation;
+  using namespace wootz::language;
   if (argc != 5) return 2;
   const Tokenizer tokenizer(wootz::gguf::Metadata(wootz::read_file(argv[1])));
   wootz::GenerateOptions options = {.chat = {.variables = argv[3]}};

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/package/package.hpp"
 #include "runtime/cpu/thread_count.hpp"
+#include "runtime/package/package.hpp"
 
 namespace wootz::runtime {
 namespace {

@@ -1,6 +1,6 @@
-add_library(wootz_llm_capi OBJECT llm.cpp ../api/c/device.cpp ../api/c/status.cpp)
-target_link_libraries(wootz_llm_capi PUBLIC wootz_generation)
+add_library(wootz_llm_capi OBJECT llm.cpp ../device.cpp ../status.cpp)
+target_link_libraries(wootz_llm_capi PUBLIC wootz_language)
 
 wootz_c_library(llm OBJECTS wootz_llm_capi SYMBOLS wootz_llm_*
-  LAYERS wootz_generation wootz_jinja wootz_gguf wootz_runtime wootz_base
+  LAYERS wootz_language wootz_gguf wootz_runtime wootz_base
   SYSTEM ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY})

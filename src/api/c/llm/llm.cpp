@@ -7,17 +7,17 @@
 #include "api/c/status.hpp"
 #include "language/engine/generator.hpp"
 #include "language/sampling/sampling_defaults.hpp"
-#include "runtime/package/package.hpp"
 #include "runtime/cpu/thread_count.hpp"
+#include "runtime/package/package.hpp"
 
 using namespace wootz;
 using namespace wootz::capi;
-using generation::Generator;
+using language::Generator;
 
 struct wootz_llm {  // NOLINT(readability-identifier-naming)
   Generator generator;
   DeviceTexts device;
-  generation::SamplingDefaults sampling;
+  language::SamplingDefaults sampling;
   std::string sampling_notice = sampling.notice();
   std::atomic<bool> in_use = false;
 };
@@ -88,11 +88,11 @@ TemplateOptions template_options_of(const wootz_llm_conversation& given) {
           .chat_template = or_empty(given.chat_template)};
 }
 
-generation::Messages messages_of(const wootz_llm_conversation& given) {
-  return generation::parse_messages(not_null(given.messages, "messages"));
+language::Messages messages_of(const wootz_llm_conversation& given) {
+  return language::parse_messages(not_null(given.messages, "messages"));
 }
 
-void stream(generation::Generation generation, wootz_llm_callback callback, void* argument,
+void stream(language::Generation generation, wootz_llm_callback callback, void* argument,
             wootz_llm_ending* ending) {
   not_null(callback, "callback");
   const Ending found = generation.finish([&](const std::string& text) {
@@ -114,8 +114,8 @@ wootz_status load(const char* path, const wootz_device* device, runtime::Loading
     *not_null(llm, "llm") = nullptr;
     const auto model = std::make_shared<runtime::Model>(read_language_model(not_null(path, "path"), loading),
                                                         request_of(device));
-    *llm = new wootz_llm{Generator(generation::Decoder(model)), DeviceTexts(*model),
-                         generation::SamplingDefaults(generation::metadata_of(model->program()))};
+    *llm = new wootz_llm{Generator(language::Decoder(model)), DeviceTexts(*model),
+                         language::SamplingDefaults(language::metadata_of(model->program()))};
   });
 }
 
@@ -151,7 +151,7 @@ wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags
     const Call call(llm);
     require_flags(flags, WOOTZ_LLM_ADD_SPECIAL | WOOTZ_LLM_PARSE_SPECIAL);
     if (capacity > 0) not_null(tokens, "tokens");
-    const std::vector<generation::Token> all = call->tokenizer().encode(
+    const std::vector<language::Token> all = call->tokenizer().encode(
         not_null(text, "text"), (flags & WOOTZ_LLM_ADD_SPECIAL) != 0, (flags & WOOTZ_LLM_PARSE_SPECIAL) != 0);
     *not_null(count, "count") = all.size();
     std::copy_n(all.begin(), std::min<uint64_t>(all.size(), capacity), tokens);
@@ -169,7 +169,7 @@ wootz_llm_options wootz_llm_default_options() {
 
 wootz_status wootz_llm_model_options(const wootz_llm* llm, wootz_llm_options* options, const char** notice) {
   return guarded(WOOTZ_BAD_CALL, [&] {
-    const generation::Sampling sampling = not_null(llm, "llm")->sampling.with({.seed = 0});
+    const language::Sampling sampling = not_null(llm, "llm")->sampling.with({.seed = 0});
     if (notice != nullptr) *notice = llm->sampling_notice.c_str();
     if (options == nullptr) return;
     *options = {.max_tokens = INT64_MAX,
@@ -195,9 +195,9 @@ wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages, u
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const Call call(llm);
     if (message_count > 0) not_null(messages, "messages");
-    generation::Messages conversation;
+    language::Messages conversation;
     for (const auto& [role, content] : std::span(messages, message_count))
-      conversation.push_back(generation::make_message(not_null(role, "role"), not_null(content, "content")));
+      conversation.push_back(language::make_message(not_null(role, "role"), not_null(content, "content")));
     stream(call->chat(conversation, options_of(options)), callback, argument, ending);
   });
 }
@@ -217,8 +217,8 @@ wootz_status wootz_llm_apply_chat_template(wootz_llm* llm, const wootz_llm_conve
                                            char* text, uint64_t capacity, uint64_t* bytes) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const Call call(llm);
-    const generation::ChatTemplate chat(call->tokenizer(),
-                                        template_options_of(*not_null(conversation, "conversation")));
+    const language::ChatTemplate chat(call->tokenizer(),
+                                      template_options_of(*not_null(conversation, "conversation")));
     const std::string all = chat.render(messages_of(*conversation)).text;
     *not_null(bytes, "bytes") = all.size();
     if (capacity > 0) not_null(text, "text")[all.copy(text, capacity - 1)] = '\0';

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/cpu/kernels/loops.hpp"
 #include "compiler/codegen/window_axis.hpp"
+#include "compiler/cpu/kernels/loops.hpp"
 
 // Convolution with one filter for each channel. Channels are the lanes. A strip is a few pixels side by side,
 // which share their weights and whatever their windows have in common.

@@ -3,7 +3,7 @@
 #include "compiler/cpu/kernels/vector/isa.hpp"
 
 // The vectors that kernels are written in: making them, moving them and rearranging their lanes. Arithmetic
-// is in scalar_ops.hpp. Nothing under kernels/cpu includes a system header or calls a library.
+// is in scalar_ops.hpp. Nothing under compiler/cpu/kernels includes a system header or calls a library.
 namespace wootz::kernels {
 
 // What holds a T in a register. A boolean is all ones or all zeros, as comparing f32 leaves it.

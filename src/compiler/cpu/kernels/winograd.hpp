@@ -1,14 +1,14 @@
 #pragma once
 
+#include "compiler/codegen/window_axis.hpp"
 #include "compiler/cpu/kernels/tile.hpp"
 #include "compiler/cpu/kernels/winograd_cancellation.hpp"
 #include "compiler/cpu/kernels/winograd_transforms.hpp"
-#include "compiler/codegen/window_axis.hpp"
 
-// A 3 x 3 convolution in the form that compiler/ir/winograd.hpp describes. A task takes some tiles and block_width
-// filters all the way, so the points, which are several times the size of the image, never leave its cache.
-// The price is that tasks with the same tiles each transform them. A tile whose results are lost to
-// cancellation is computed again in the direct form.
+// A 3 x 3 convolution in the form that compiler/ir/winograd.hpp describes. A task takes some tiles and
+// block_width filters all the way, so the points, which are several times the size of the image, never leave
+// its cache. The price is that tasks with the same tiles each transform them. A tile whose results are lost
+// to cancellation is computed again in the direct form.
 namespace wootz::kernels {
 
 struct Winograd {

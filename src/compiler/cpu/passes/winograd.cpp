@@ -1,16 +1,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/winograd.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
-#include "compiler/ir/winograd.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/passes/views.hpp"
 
 namespace wootz::passes {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

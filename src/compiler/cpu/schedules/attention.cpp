@@ -1,6 +1,6 @@
-#include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/codegen/elementwise.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
 
 namespace wootz::codegen::cpu {
 

@@ -1,7 +1,7 @@
 #include "compiler/codegen/block_text.hpp"
-#include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
 
 namespace wootz::codegen::cpu {
 
@@ -11,19 +11,19 @@ namespace {
 
 // A task rounds its rows and unpacks its panels anew, so it should have many of each, as far as that leaves
 // enough tasks to share out.
-constexpr int64_t enough_tasks = 16;
+constexpr int64_t enough_block_tasks = 16;
 
 Size choose_rows_per_task(const Size& rows, const Size& panels) {
   constexpr int64_t tile = kernels::tallest_block_tile;
   const Size wanted = min(floor_divide(rows, kernels::most_block_rows / 2),
-                          ceil_divide(enough_tasks, ceil_divide(panels, kernels::most_block_panels)));
+                          ceil_divide(enough_block_tasks, ceil_divide(panels, kernels::most_block_panels)));
   const Size groups = max(max(ceil_divide(rows, kernels::most_block_rows), wanted), 1);
   return ceil_divide(max(rows, 1), groups * tile) * tile;
 }
 
 Size choose_panels_per_task(const Size& panels, const Size& rows, const Size& row_groups) {
   // Memory serves long streams best, and one row is all streams.
-  const int64_t tasks = rows == 1 ? enough_tasks / 2 : enough_tasks;
+  const int64_t tasks = rows == 1 ? enough_block_tasks / 2 : enough_block_tasks;
   const Size blocks =
       max(ceil_divide(panels, kernels::most_block_panels), ceil_divide(tasks, max(row_groups, 1)));
   return ceil_divide(panels, blocks * kernels::block_streams) * kernels::block_streams;

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/product.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
 
 namespace wootz::codegen::cpu {
 

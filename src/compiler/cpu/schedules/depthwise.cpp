@@ -1,7 +1,7 @@
-#include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/window_text.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
 
 namespace wootz::codegen::cpu {
 

@@ -5,16 +5,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/cpu/schedules/row_memory.hpp"
-#include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/codegen/elementwise.hpp"
 #include "compiler/codegen/sweeps.hpp"
-#include "compiler/ops/builder.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/row_memory.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
+#include "compiler/ir/scalar.hpp"
+#include "compiler/ops/builder.hpp"
 
 namespace wootz::codegen::cpu {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

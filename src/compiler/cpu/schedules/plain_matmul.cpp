@@ -1,6 +1,6 @@
-#include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/product.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
 
 namespace wootz::codegen::cpu {
 

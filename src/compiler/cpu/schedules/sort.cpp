@@ -1,5 +1,5 @@
-#include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
 
 namespace wootz::codegen::cpu {
 

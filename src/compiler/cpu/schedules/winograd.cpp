@@ -1,8 +1,8 @@
-#include "compiler/cpu/schedules/schedules.hpp"
+#include "compiler/ir/winograd.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/window_text.hpp"
-#include "compiler/ir/winograd.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/schedules.hpp"
 
 namespace wootz::codegen::cpu {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/cuda/kernels/loops.hpp"
 #include "compiler/codegen/window_axis.hpp"
+#include "compiler/cuda/kernels/loops.hpp"
 
 // A convolution with one filter for each channel, whose weights are [window rows, window columns, channels].
 namespace wootz::kernels {

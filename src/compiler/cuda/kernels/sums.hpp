@@ -2,7 +2,8 @@
 
 #include "compiler/cuda/kernels/loops.hpp"
 
-// The sums of a contraction on their way through scratch memory. See compiler/cuda/schedules/epilogue_kernel.hpp.
+// The sums of a contraction on their way through scratch memory. See
+// compiler/cuda/schedules/epilogue_kernel.hpp.
 namespace wootz::kernels {
 
 WOOTZ_INLINE f32* scratch_sums(const Call& call) { return static_cast<f32*>(call.scratch); }

@@ -2,8 +2,8 @@
 
 #include "runtime/cuda/kernel_abi.hpp"
 
-// Nothing under kernels/cuda includes a system header, so NVRTC needs no toolkit. It is told that every
-// function is for the device.
+// Nothing under compiler/cuda/kernels includes a system header, so NVRTC needs no toolkit. It is told that
+// every function is for the device.
 
 #define WOOTZ_INLINE __device__ __forceinline__
 #define WOOTZ_INLINE_LAMBDA

@@ -2,8 +2,8 @@
 
 #include "compiler/cuda/kernels/types.hpp"
 
-// The few consecutive elements that one thread works on. The names are those of compiler/cpu/kernels/vector.hpp, so
-// that the same elementwise code serves both.
+// The few consecutive elements that one thread works on. The names are those of
+// compiler/cpu/kernels/vector.hpp, so that the same elementwise code serves both.
 namespace wootz::kernels {
 
 // One with a single lane stands for the same value in any number of lanes.

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/elementwise.hpp"
+#include "compiler/cuda/kernels/attention_tiling.hpp"
 #include "compiler/cuda/schedules/launch_sizes.hpp"
 #include "compiler/cuda/schedules/schedules.hpp"
-#include "compiler/codegen/elementwise.hpp"
 #include "compiler/ops/builder.hpp"
-#include "compiler/cuda/kernels/attention_tiling.hpp"
 
 namespace wootz::codegen::cuda {
 
-using namespace ir;
+using namespace ops;
 namespace sizes = kernels::attention_tiling;
 
 namespace {

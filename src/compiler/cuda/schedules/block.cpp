@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "compiler/codegen/block_text.hpp"
-#include "compiler/cuda/schedules/launch_sizes.hpp"
-#include "compiler/cuda/schedules/schedules.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/cuda/kernels/blocks/geometry.hpp"
+#include "compiler/cuda/schedules/launch_sizes.hpp"
+#include "compiler/cuda/schedules/schedules.hpp"
 
 namespace wootz::codegen::cuda {
 
@@ -16,7 +16,7 @@ using namespace kernels::blocks;
 
 namespace {
 
-constexpr int block_threads = 256;
+constexpr int helper_threads = 256;
 // Up to here, reading the weights again from the cache is quicker than tiles that are mostly empty.
 constexpr int64_t most_single_rows = 4;
 
@@ -148,13 +148,13 @@ class BlockMatmulSchedule {
     if (op_.by_expert) {
       Writer sort = with_scratch({.chosen = true});
       sort.line("blocks::sort_rows(call, operands, scratch);");
-      step_.launch(std::move(sort), "block_tiles.hpp", {is_used * experts_, block_threads}, "sort");
+      step_.launch(std::move(sort), "block_tiles.hpp", {is_used * experts_, helper_threads}, "sort");
     }
 
     Writer prepare = with_scratch({.x = true});
     prepare.line("blocks::make_records<format, {}>(operands, scratch);", op_.by_expert);
     step_.launch(std::move(prepare), "block_tiles.hpp",
-                 {is_used * ceil_divide(rows_ * stretches_, block_threads / warp_threads), block_threads},
+                 {is_used * ceil_divide(rows_ * stretches_, helper_threads / warp_threads), helper_threads},
                  "records");
 
     const int height = choose_height();
@@ -211,7 +211,7 @@ void write_block_rows(StepWriter& step, const Graph& graph, const Kernel& fused)
   write_epilogue(writer, graph, fused);
   writer.line("}});");
   step.launch(std::move(writer), "block_rows.hpp",
-              {ceil_divide(product(node.type.shape), block_threads), block_threads});
+              {ceil_divide(product(node.type.shape), helper_threads), helper_threads});
 }
 
 }  // namespace wootz::codegen::cuda

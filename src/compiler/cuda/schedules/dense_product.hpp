@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/cuda/schedules/step_writer.hpp"
 #include "compiler/codegen/product.hpp"
+#include "compiler/cuda/schedules/step_writer.hpp"
 
 // The ways in which a GPU computes a Matmul or a Conv. write_contraction() chooses among them.
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "compiler/cuda/schedules/dense_product.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/window_text.hpp"
+#include "compiler/cuda/schedules/dense_product.hpp"
 
 namespace wootz::codegen::cuda {
 

@@ -3,15 +3,16 @@
 
 #include <algorithm>
 
-#include "compiler/cuda/schedules/launch_sizes.hpp"
-#include "compiler/cuda/schedules/schedules.hpp"
 #include "compiler/codegen/elementwise.hpp"
 #include "compiler/codegen/sweeps.hpp"
+#include "compiler/cuda/schedules/launch_sizes.hpp"
+#include "compiler/cuda/schedules/schedules.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/builder.hpp"
 
 namespace wootz::codegen::cuda {
 
-using namespace ir;
+using namespace ops;
 
 namespace {
 

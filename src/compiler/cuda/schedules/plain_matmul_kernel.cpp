@@ -1,5 +1,5 @@
-#include "compiler/cuda/schedules/dense_product.hpp"
 #include "compiler/codegen/epilogue.hpp"
+#include "compiler/cuda/schedules/dense_product.hpp"
 
 namespace wootz::codegen::cuda {
 

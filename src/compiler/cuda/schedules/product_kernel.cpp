@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/epilogue.hpp"
 #include "compiler/cuda/schedules/dense_product.hpp"
 #include "compiler/cuda/schedules/epilogue_kernel.hpp"
 #include "compiler/cuda/schedules/launch_sizes.hpp"
-#include "compiler/codegen/epilogue.hpp"
 
 namespace wootz::codegen::cuda {
 

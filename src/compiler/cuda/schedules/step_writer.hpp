@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/cuda/generated_step.hpp"
 #include "compiler/codegen/writer.hpp"
+#include "compiler/cuda/generated_step.hpp"
 #include "compiler/ir/kernel_shape.hpp"
 
 namespace wootz::codegen::cuda {
@@ -23,7 +23,8 @@ class StepWriter {
 
   // For the body of a kernel, in which `call` is a kernels::Call.
   Writer new_kernel() const { return {graph_, fused_.results}; }
-  // `header` is in kernels/cuda. `role` tells several kernels of one step apart, as part of an identifier.
+  // `header` is in compiler/cuda/kernels. `role` tells several kernels of one step apart, as part of an
+  // identifier.
   void launch(Writer&& writer, std::string header, const Grid& grid, std::string_view role = {});
   void multiply(Matmul matmul) { step_.commands.emplace_back(std::move(matmul)); }
   void read_without_panels(const PlainWeight& weight) { step_.plain_weight = weight; }

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "base/half.hpp"
-#include "compiler/ops/builder.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ir/text/scanner.hpp"
 
 namespace wootz::ir::text {

@@ -92,7 +92,7 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, int chip) const {
   std::vector<std::string> names;
   std::vector<std::string> headers;
   for (const auto& [path, text] : kernels::embedded_headers()) {
-    if (path.starts_with("kernels/cpu/")) continue;
+    if (path.starts_with("compiler/cpu/kernels/")) continue;
     names.emplace_back(path);
     headers.emplace_back(text);
   }

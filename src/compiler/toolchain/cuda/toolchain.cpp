@@ -7,8 +7,8 @@
 #include "base/failure.hpp"
 #include "compiler/toolchain/cuda/nvrtc.hpp"
 #include "compiler/toolchain/disk_cache.hpp"
-#include "runtime/cuda/driver.hpp"
 #include "runtime/cpu/thread_count.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace wootz::codegen::cuda {
 namespace {

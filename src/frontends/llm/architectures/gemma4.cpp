@@ -7,14 +7,14 @@
 namespace wootz::llm {
 namespace {
 
-using ir::Value;
+using ops::Value;
 
 // What the sliding layers have in common, or the global ones.
 struct Kind {
   int64_t head_size;
   int64_t window;
   Rope rope;
-  std::optional<ir::KvCache> cache = {};  // Of the last such layer that has one of its own.
+  std::optional<ops::KvCache> cache = {};  // Of the last such layer that has one of its own.
 };
 
 // [tokens, layers, size]
@@ -44,13 +44,13 @@ Value attention(const Layer& layer, Value x, Kind& kind, bool shares_cache) {
 
 // Experts run beside the dense network, not in its place.
 Value feed_forward(const Layer& layer, Value x) {
-  const Value dense = layer.feed_forward(layer.norm(x, "ffn_norm"), ir::gelu_tanh);
+  const Value dense = layer.feed_forward(layer.norm(x, "ffn_norm"), ops::gelu_tanh);
   if (!layer.has("ffn_gate_inp")) return dense;
   const int64_t width = layer.keys().width();
   const Value scale = layer.vector("ffn_gate_inp.scale", width) * (1 / root_of(width));
   const Value scores =
       layer.product(layer.norm(x) * scale, "ffn_gate_inp", layer.keys().size("expert_count"));
-  const Value mixed = layer.norm(layer.mix_experts(layer.norm(x, "pre_ffw_norm_2"), scores, ir::gelu_tanh),
+  const Value mixed = layer.norm(layer.mix_experts(layer.norm(x, "pre_ffw_norm_2"), scores, ops::gelu_tanh),
                                  "post_ffw_norm_2");
   return layer.norm(dense, "post_ffw_norm_1") + mixed;
 }
@@ -68,8 +68,8 @@ Value gemma4(const Network& network) {
   const int64_t input_size = keys.count("embedding_length_per_layer_input");
 
   Value x = network.embed("token_embd", keys.width()) * root_of(keys.width());
-  const ir::OptionalValue inputs =
-      input_size > 0 ? ir::OptionalValue(per_layer_inputs(network, x, input_size)) : std::nullopt;
+  const ops::OptionalValue inputs =
+      input_size > 0 ? ops::OptionalValue(per_layer_inputs(network, x, input_size)) : std::nullopt;
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
     Kind& kind = keys.flag_of_layer("attention.sliding_window_pattern", i) ? sliding : global;
@@ -77,7 +77,7 @@ Value gemma4(const Network& network) {
                        "post_attention_norm");
     x = x + layer.norm(feed_forward(layer, x), "post_ffw_norm");
     if (inputs) {
-      const Value gate = ir::gelu_tanh(layer.linear(x, "inp_gate", input_size));
+      const Value gate = ops::gelu_tanh(layer.linear(x, "inp_gate", input_size));
       x = x + layer.norm(layer.linear(gate * pick(*inputs, 1, i), "proj", keys.width()), "post_norm");
     }
     if (layer.has("layer_output_scale")) x = x * layer.vector("layer_output_scale.weight", 1);

@@ -5,21 +5,21 @@
 
 namespace wootz::llm {
 
-ir::Value llama(const Network& network) {
+ops::Value llama(const Network& network) {
   const Keys& keys = network.keys();
   require(keys.count("expert_count") == 0, "a llama model with experts, such as Mixtral, is not supported");
   const int64_t head_size = keys.head_size();
   const Rope rope = network.rope_with_divisors(scaled_frequencies(keys, head_size, 1e4));
 
-  ir::Value x = network.embed("token_embd", keys.width());
+  ops::Value x = network.embed("token_embd", keys.width());
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
     const auto [q, k, v] =
         layer.project(layer.norm(x, "attn_norm"), {.head_size = head_size, .pairs_neighbours = true});
-    const ir::Value queries = rope(q);
+    const ops::Value queries = rope(q);
     x = x +
         layer.attend(queries, layer.remember(rope(k), v, keys.sliding_window(i, 0)), 1 / root_of(head_size));
-    x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ir::silu);
+    x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ops::silu);
   }
   return network.logits(x);
 }

@@ -4,19 +4,19 @@
 
 namespace wootz::llm {
 
-ir::Value qwen2(const Network& network) {
+ops::Value qwen2(const Network& network) {
   const Keys& keys = network.keys();
   keys.ignore("use_parallel_residual");  // Converters once wrote it as true for every model.
   const int64_t head_size = keys.head_size();
   const Rope rope = network.rope(scaled_frequencies(keys, head_size, 1e4));
 
-  ir::Value x = network.embed("token_embd", keys.width());
+  ops::Value x = network.embed("token_embd", keys.width());
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
     const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
-    const ir::Value queries = rope(q);
+    const ops::Value queries = rope(q);
     x = x + layer.attend(queries, layer.remember(rope(k), v), 1 / root_of(head_size));
-    x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ir::silu);
+    x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ops::silu);
   }
   return network.logits(x);
 }

@@ -1,5 +1,5 @@
-#include "base/error.hpp"
 #include "compiler/ops/activation.hpp"
+#include "base/error.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
@@ -9,7 +9,7 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 
 template <Value (*function)(Value)>
 Results unary(Call& c) {
@@ -21,43 +21,43 @@ Results along_axis(Call& c) {
   c.ignore({"half_to_float"});  // The recorded dtype says it.
   const Value x = c.value_as("self", c.dtype());
   const int axis = c.axis("dim", x.rank());
-  return x.rank() > 0 ? function(x, axis) : ir::reshape(function(ir::unsqueeze(x, 0), 0), {});
+  return x.rank() > 0 ? function(x, axis) : ops::reshape(function(ops::unsqueeze(x, 0), 0), {});
 }
 
 Results gelu(Call& c) {
   const std::string approximate = c.text("approximate", "none");
   require(approximate == "none" || approximate == "tanh", "approximate='{}' is not supported",
           escaped(approximate));
-  return approximate == "tanh" ? ir::gelu_tanh(c.value("self")) : ir::gelu(c.value("self"));
+  return approximate == "tanh" ? ops::gelu_tanh(c.value("self")) : ops::gelu(c.value("self"));
 }
 
 // In the range of the dtype that the activation computes in.
 double parameter(Call& c, Call::Name name, double fallback) {
-  return real_within(c, name, ir::wide_dtype(c.dtype()), fallback);
+  return real_within(c, name, ops::wide_dtype(c.dtype()), fallback);
 }
 
 Results leaky_relu(Call& c) {
   const Value x = c.value("self");
-  return ir::leaky_relu(x, ir::like(ir::widen(x), parameter(c, "negative_slope", 0.01)));
+  return ops::leaky_relu(x, ops::like(ops::widen(x), parameter(c, "negative_slope", 0.01)));
 }
 
 Results prelu(Call& c) {
   const Value x = c.value("self");
   ir::Shape per_channel(x.rank(), 1);
   if (x.rank() > 1) per_channel[1] = ir::product(c.tensor("weight").shape());
-  return ir::leaky_relu(x, ir::reshape(c.value("weight"), per_channel));
+  return ops::leaky_relu(x, ops::reshape(c.value("weight"), per_channel));
 }
 
 Results celu(Call& c) {
   const double alpha = parameter(c, "alpha", 1);
-  return ir::elu(c.value("self"), alpha, 1, 1 / alpha);
+  return ops::elu(c.value("self"), alpha, 1, 1 / alpha);
 }
 
 Results threshold(Call& c) {
   const Value x = c.value("self");
-  const Value wide = ir::widen(x);
+  const Value wide = ops::widen(x);
   const Value cut = wide <= scalar(c, "threshold", wide.dtype());
-  return ir::select(cut, scalar(c, "value", x.dtype()), x);
+  return ops::select(cut, scalar(c, "value", x.dtype()), x);
 }
 
 // PyTorch rounds `lambd` to the dtype of `self`.
@@ -73,7 +73,7 @@ Results rrelu(Call& c) {
   c.ignore({"noise"});
   require(!c.flag("training"), "training=True is not supported; call model.eval() before exporting");
   const Value x = c.value("self");
-  return ir::leaky_relu(x, like(widen(x), (c.real("lower", 1.0 / 8) + c.real("upper", 1.0 / 3)) / 2));
+  return ops::leaky_relu(x, like(widen(x), (c.real("lower", 1.0 / 8) + c.real("upper", 1.0 / 3)) / 2));
 }
 
 Results hardtanh(Call& c) {
@@ -85,11 +85,12 @@ Results hardtanh(Call& c) {
 }
 
 Results glu(Call& c) {
-  const Value x = ir::widen(c.value("self"));
+  const Value x = ops::widen(c.value("self"));
   const int axis = c.axis("dim", x.rank(), -1);
   const ir::Size half = ir::floor_divide(x.extent(axis), 2);
   c.builder().guard_equal(2 * half, x.extent(axis), "the two halves of a gate and their axis");
-  return ir::convert(ir::slice(x, axis, 0, half) * ir::sigmoid(ir::slice(x, axis, half, half)), c.dtype());
+  return ops::convert(ops::slice(x, axis, 0, half) * ops::sigmoid(ops::slice(x, axis, half, half)),
+                      c.dtype());
 }
 
 Results dropout(Call& c) {
@@ -106,45 +107,45 @@ Results native_dropout(Call& c) {
   return std::vector{x, c.builder().fill_integer({DType::boolean, x.shape()}, 1)};
 }
 
-constexpr Lowering table[] = {
-    {"relu", unary<ir::relu>},
-    {"sigmoid special_expit", unary<ir::sigmoid>},
-    {"silu", unary<ir::silu>},
-    {"mish", unary<ir::mish>},
-    {"log_sigmoid log_sigmoid_forward", unary<ir::log_sigmoid>},
-    {"hardsigmoid", unary<ir::hard_sigmoid>},
-    {"hardswish", unary<ir::hard_swish>},
+constexpr Lowering activation_table[] = {
+    {"relu", unary<ops::relu>},
+    {"sigmoid special_expit", unary<ops::sigmoid>},
+    {"silu", unary<ops::silu>},
+    {"mish", unary<ops::mish>},
+    {"log_sigmoid log_sigmoid_forward", unary<ops::log_sigmoid>},
+    {"hardsigmoid", unary<ops::hard_sigmoid>},
+    {"hardswish", unary<ops::hard_swish>},
     {"gelu", gelu},
-    {"relu6", [](Call& c) { return ir::clamp(c.value("self"), 0, 6); }},
+    {"relu6", [](Call& c) { return ops::clamp(c.value("self"), 0, 6); }},
     {"hardtanh", hardtanh},
     {"hardshrink", shrink<false>},
     {"softshrink", shrink<true>},
     {"rrelu rrelu_with_noise", rrelu},
     {"leaky_relu", leaky_relu},
     {"prelu", prelu},
-    {"_prelu_kernel", [](Call& c) { return ir::leaky_relu(c.value("self"), c.value("weight")); }},
+    {"_prelu_kernel", [](Call& c) { return ops::leaky_relu(c.value("self"), c.value("weight")); }},
     {"elu",
      [](Call& c) {
-       return ir::elu(c.value("self"), parameter(c, "alpha", 1), parameter(c, "scale", 1),
-                      parameter(c, "input_scale", 1));
+       return ops::elu(c.value("self"), parameter(c, "alpha", 1), parameter(c, "scale", 1),
+                       parameter(c, "input_scale", 1));
      }},
-    {"selu", [](Call& c) { return ir::elu(c.value("self"), 1.6732632423543772, 1.0507009873554805, 1); }},
+    {"selu", [](Call& c) { return ops::elu(c.value("self"), 1.6732632423543772, 1.0507009873554805, 1); }},
     {"celu", celu},
     {"softplus",
      [](Call& c) {
-       return ir::softplus(c.value("self"), parameter(c, "beta", 1), parameter(c, "threshold", 20));
+       return ops::softplus(c.value("self"), parameter(c, "beta", 1), parameter(c, "threshold", 20));
      }},
     {"threshold", threshold},
     {"glu", glu},
-    {"softmax _softmax special_softmax", along_axis<ir::softmax>},
-    {"_safe_softmax", along_axis<ir::safe_softmax>},
-    {"log_softmax _log_softmax special_log_softmax", along_axis<ir::log_softmax>},
+    {"softmax _softmax special_softmax", along_axis<ops::softmax>},
+    {"_safe_softmax", along_axis<ops::safe_softmax>},
+    {"log_softmax _log_softmax special_log_softmax", along_axis<ops::log_softmax>},
     {"dropout feature_dropout alpha_dropout feature_alpha_dropout", dropout},
     {"native_dropout", native_dropout},
 };
 
 }  // namespace
 
-std::span<const Lowering> activation_lowerings() { return table; }
+std::span<const Lowering> activation_lowerings() { return activation_table; }
 
 }  // namespace wootz::pt2

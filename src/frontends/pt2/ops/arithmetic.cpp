@@ -11,8 +11,8 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::pointwise;
-using ir::Value;
+using ops::pointwise;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 bool is_number(Call& c, Call::Name name) { return c.argument(name).kind != Argument::Kind::tensor; }
@@ -23,7 +23,7 @@ bool is_lone(Call& c, Call::Name name) {
 
 // PyTorch multiplies and divides 16-bit floats by a lone number without rounding that number first.
 Value factor(Call& c, Call::Name name) {
-  return is_lone(c, name) ? c.value_as(name, ir::wide_dtype(common_dtype(c))) : operand(c, name);
+  return is_lone(c, name) ? c.value_as(name, ops::wide_dtype(common_dtype(c))) : operand(c, name);
 }
 
 Value times_alpha(Call& c, Call::Name name, Value (*read)(Call&, Call::Name, DType)) {
@@ -31,7 +31,7 @@ Value times_alpha(Call& c, Call::Name name, Value (*read)(Call&, Call::Name, DTy
   return !c.has("alpha") || c.literal("alpha") == 1 ? x : x * widen(read(c, "alpha", common_dtype(c)));
 }
 
-Value reciprocal(Value x) { return ir::like(x, 1) / x; }
+Value reciprocal(Value x) { return ops::like(x, 1) / x; }
 
 template <Op op>
 Value primitive(Value x) {
@@ -52,13 +52,13 @@ Results round(Call& c) {
   if (decimals == 0) return result(c, rounded<Op::round>(x));
   require(is_float(x.dtype()), "`decimals` needs floating-point input, not {}", x.dtype());
   const double scale = std::pow(10, std::abs(decimals));
-  return result(c, decimals > 0 ? ir::round(x * scale) / scale : ir::round(x / scale) * scale);
+  return result(c, decimals > 0 ? ops::round(x * scale) / scale : ops::round(x / scale) * scale);
 }
 
 Value sign(Value x) {
   if (x.dtype() == DType::boolean) return x;
-  const auto below = [&](Value a, Value b) { return ir::convert(a < b, x.dtype()); };
-  return below(ir::like(x, 0), x) - below(x, ir::like(x, 0));
+  const auto below = [&](Value a, Value b) { return ops::convert(a < b, x.dtype()); };
+  return below(ops::like(x, 0), x) - below(x, ops::like(x, 0));
 }
 
 template <Op op>
@@ -102,10 +102,10 @@ Results multiply(Call& c) {
 Value quotient(Call& c, const std::string& rounding) {
   const Value x = operand(c, "self");
   if (rounding.empty()) return c.literal("other") == 1 ? x : x / factor(c, "other");
-  if (rounding == "floor") return ir::floor_divide(x, factor(c, "other"));
+  if (rounding == "floor") return ops::floor_divide(x, factor(c, "other"));
   require(rounding == "trunc", "rounding_mode='{}' is not supported", escaped(rounding));
   const Value exact = x / factor(c, "other");
-  return rounded<Op::trunc>(is_lone(c, "other") ? exact : ir::widen(result(c, exact)));
+  return rounded<Op::trunc>(is_lone(c, "other") ? exact : ops::widen(result(c, exact)));
 }
 
 // Of addcmul and addcdiv, which do not round `value`.
@@ -115,7 +115,7 @@ Value scaled_tensor(Call& c) {
 }
 
 Value multiplied_out(Value base, uint64_t exponent) {
-  if (exponent <= 1) return exponent == 0 ? ir::like(base, 1) : base;
+  if (exponent <= 1) return exponent == 0 ? ops::like(base, 1) : base;
   const Value even = square(multiplied_out(base, exponent / 2));
   return exponent % 2 == 0 ? even : even * base;
 }
@@ -161,19 +161,19 @@ Results lerp(Call& c) {
   const Value weight = is_number(c, "weight") ? scalar(c, "weight", start.dtype()) : factor(c, "weight");
   const Value near_start = abs(weight) < 0.5;
   const Value span = end - start;
-  return result(c, ir::select(near_start, start + weight * span, end + (weight + -1) * span));
+  return result(c, ops::select(near_start, start + weight * span, end + (weight + -1) * span));
 }
 
 Results nan_to_num(Call& c) {
   const Value x = c.value("self");
   if (!is_float(x.dtype())) return x;
   const double largest = largest_finite(x.dtype());
-  Value y = ir::select(is_nan(x), ir::like(x, c.real("nan", 0)), x);
-  y = ir::select(equals(x, INFINITY), ir::like(x, c.real("posinf", largest)), y);
-  return ir::select(equals(x, -INFINITY), ir::like(x, c.real("neginf", -largest)), y);
+  Value y = ops::select(is_nan(x), ops::like(x, c.real("nan", 0)), x);
+  y = ops::select(equals(x, INFINITY), ops::like(x, c.real("posinf", largest)), y);
+  return ops::select(equals(x, -INFINITY), ops::like(x, c.real("neginf", -largest)), y);
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering arithmetic_table[] = {
     {"neg negative", map<primitive<Op::neg>>},
     {"abs absolute", map<primitive<Op::abs>>},
     {"sqrt", map<primitive<Op::sqrt>>},
@@ -191,7 +191,7 @@ constexpr Lowering table[] = {
     {"trunc fix", map<rounded<Op::trunc>>},
     {"frac", map<fraction>},
     {"reciprocal", map<reciprocal>},
-    {"rsqrt", map<ir::rsqrt>},
+    {"rsqrt", map<ops::rsqrt>},
     {"square", map<square>},
     {"sign sgn", map<sign>},
 
@@ -201,7 +201,7 @@ constexpr Lowering table[] = {
     {"mul multiply", multiply},
     {"div divide true_divide", [](Call& c) { return result(c, quotient(c, c.text("rounding_mode", ""))); }},
     {"floor_divide", [](Call& c) { return result(c, quotient(c, "floor")); }},
-    {"remainder", [](Call& c) { return result(c, ir::remainder(operand(c, "self"), operand(c, "other"))); }},
+    {"remainder", [](Call& c) { return result(c, ops::remainder(operand(c, "self"), operand(c, "other"))); }},
     {"fmod", binary<Op::fmod>},
     {"pow float_power", [](Call& c) { return result(c, power(c)); }},
     {"minimum min.other", binary<Op::min>},
@@ -209,7 +209,7 @@ constexpr Lowering table[] = {
     {"fmin", combine<extreme_number<Op::min>>},
     {"fmax", combine<extreme_number<Op::max>>},
     {"heaviside", heaviside},
-    {"gcd", combine<ir::gcd>},
+    {"gcd", combine<ops::gcd>},
     {"lcm", combine<lcm>},
     {"clamp clip clamp_min clamp_max", clamp},
     {"lerp", lerp},
@@ -222,6 +222,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> arithmetic_lowerings() { return table; }
+std::span<const Lowering> arithmetic_lowerings() { return arithmetic_table; }
 
 }  // namespace wootz::pt2

@@ -15,7 +15,7 @@ namespace {
 
 using ir::Shape;
 using ir::Size;
-using ir::Value;
+using ops::Value;
 
 // NumPy's rule: a vector becomes a row, and a matrix gets a last axis.
 Shape at_least(Shape shape, int rank) {
@@ -56,7 +56,7 @@ Results stack_columns(Call& c) {
 Results broadcast_tensors(Call& c) {
   std::vector<Tensor> tensors = listed_tensors(c);
   Shape shape;
-  for (const Tensor& x : tensors) shape = broadcast_shapes(shape, x.shape());
+  for (const Tensor& x : tensors) shape = ops::broadcast_shapes(shape, x.shape());
   for (Tensor& x : tensors) x = expanded(x, shape);
   return tensors;
 }
@@ -179,14 +179,14 @@ Results kronecker_product(Call& c) {
 
 // As in PyTorch, 16-bit floats round each product.
 Value cross_product(Call& c, int64_t default_axis) {
-  const std::vector<Value> both = ir::broadcast_together({c.value("self"), c.value("other")});
+  const std::vector<Value> both = ops::broadcast_together({c.value("self"), c.value("other")});
   const int axis = c.axis("dim", both[0].rank(), static_cast<int>(default_axis));
   c.builder().guard_equal(both[0].extent(axis), 3, "the length of a cross product's vectors and 3");
   const auto term = [&](int i, int j) {
     return slice(both[0], axis, i % 3, 1) * slice(both[1], axis, j % 3, 1);
   };
   const auto component = [&](int i) { return term(i + 1, i + 2) - term(i + 2, i + 1); };
-  return ir::concat({component(0), component(1), component(2)}, axis);
+  return ops::concat({component(0), component(1), component(2)}, axis);
 }
 
 // By default along the first axis of size 3.
@@ -200,7 +200,7 @@ Results cross(Call& c) {
   return cross_product(c, first - shape.begin());
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering arrangement_table[] = {
     {"atleast_1d", with_rank<1>},
     {"atleast_2d", with_rank<2>},
     {"atleast_3d", with_rank<3>},
@@ -220,7 +220,7 @@ constexpr Lowering table[] = {
     {"fill_diagonal", fill_diagonal},
     {"trace",
      [](Call& c) {
-       const Value terms = convert(diagonal_of_matrix(c), ir::accumulation_dtype(c.dtype()));
+       const Value terms = convert(diagonal_of_matrix(c), ops::accumulation_dtype(c.dtype()));
        return convert(reduce(ir::ScalarOp::add, terms, {0}, false), c.dtype());
      }},
     {"block_diag", block_diagonal},
@@ -231,6 +231,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> arrangement_lowerings() { return table; }
+std::span<const Lowering> arrangement_lowerings() { return arrangement_table; }
 
 }  // namespace wootz::pt2

@@ -123,24 +123,24 @@ Tensor expanded(const Tensor& x, const ir::Shape& shape) {
   return x.with_layout(std::move(layout));
 }
 
-ir::Value mirrored(ir::Value x, int axis) {
-  return ir::slice(x, axis, ir::max(x.extent(axis) - 1, 0), x.extent(axis), -1);
+ops::Value mirrored(ops::Value x, int axis) {
+  return ops::slice(x, axis, ir::max(x.extent(axis) - 1, 0), x.extent(axis), -1);
 }
 
-ir::Value concatenated(std::vector<ir::Value> parts, int axis, DType dtype) {
-  if (std::ranges::any_of(parts, [](ir::Value part) { return part.rank() > 1; }))
-    std::erase_if(parts, [](ir::Value part) { return part.shape() == ir::Shape{0}; });
-  for (ir::Value& part : parts) part = ir::convert(part, dtype);
-  return ir::concat(parts, axis);
+ops::Value concatenated(std::vector<ops::Value> parts, int axis, DType dtype) {
+  if (std::ranges::any_of(parts, [](ops::Value part) { return part.rank() > 1; }))
+    std::erase_if(parts, [](ops::Value part) { return part.shape() == ir::Shape{0}; });
+  for (ops::Value& part : parts) part = ops::convert(part, dtype);
+  return ops::concat(parts, axis);
 }
 
-ir::Value positions(ir::Builder& builder, const Size& count, int axis, int rank) {
+ops::Value positions(ops::Builder& builder, const Size& count, int axis, int rank) {
   ir::Shape shape(rank, 1);
   shape[axis] = count;
   return builder.iota(shape);
 }
 
-void guard_within(ir::Builder& builder, const Size& value, const Size& low, const Size& high,
+void guard_within(ops::Builder& builder, const Size& value, const Size& low, const Size& high,
                   std::string_view what) {
   const std::string text = fmt::format("{} {} is between {} and {}", what, value, low, high);
   builder.guard(ir::less_equal(low, value), text);

@@ -23,17 +23,17 @@ Tensor strided(Call& call, const Tensor& x);
 // As x.expand(shape).
 Tensor expanded(const Tensor& x, const ir::Shape& shape);
 // With the elements along an axis in reverse order.
-ir::Value mirrored(ir::Value x, int axis);
+ops::Value mirrored(ops::Value x, int axis);
 // As torch.cat, to which a vector without elements has any rank.
-ir::Value concatenated(std::vector<ir::Value> parts, int axis, DType dtype);
+ops::Value concatenated(std::vector<ops::Value> parts, int axis, DType dtype);
 // Tells the export's symbol for the storage offset of a result, if data decides it, that the result starts at
 // `start` along an axis of `self`.
 void learn_offset(Call& call, size_t result, int axis, const ir::Size& start);
 
 // int64 0, 1, 2... along `axis`, in a shape of `rank` axes whose others have size 1.
-ir::Value positions(ir::Builder& builder, const ir::Size& count, int axis, int rank);
+ops::Value positions(ops::Builder& builder, const ir::Size& count, int axis, int rank);
 // Makes calls check that low <= value <= high. `what` reads like "the index".
-void guard_within(ir::Builder& builder, const ir::Size& value, const ir::Size& low, const ir::Size& high,
+void guard_within(ops::Builder& builder, const ir::Size& value, const ir::Size& low, const ir::Size& high,
                   std::string_view what);
 
 }  // namespace wootz::pt2

@@ -14,16 +14,16 @@ namespace {
 
 using ir::Shape;
 using ir::Size;
-using ir::Value;
+using ops::Value;
 
 Value filled_with(Call& c, Call::Name source) {
-  return ir::broadcast_to(c.value_as(source, c.dtype()), c.tensor("self").shape());
+  return ops::broadcast_to(c.value_as(source, c.dtype()), c.tensor("self").shape());
 }
 
 Results fill(Call& c) {
   if (c.argument("value").kind == Argument::Kind::tensor) return filled_with(c, "value");
   const Shape& shape = c.tensor("self").shape();
-  return ir::broadcast_to(fill_value(c, "value", {c.dtype(), shape}), shape);
+  return ops::broadcast_to(fill_value(c, "value", {c.dtype(), shape}), shape);
 }
 
 Results cat(Call& c) {
@@ -34,8 +34,8 @@ Results cat(Call& c) {
 Results stack(Call& c) {
   std::vector<Value> parts = c.values("tensors");
   const int axis = c.axis("dim", parts[0].rank() + 1, 0);
-  for (Value& part : parts) part = ir::unsqueeze(ir::convert(part, c.dtype()), axis);
-  return ir::concat(parts, axis);
+  for (Value& part : parts) part = ops::unsqueeze(ops::convert(part, c.dtype()), axis);
+  return ops::concat(parts, axis);
 }
 
 Results flip(Call& c) {
@@ -55,9 +55,9 @@ Results roll(Call& c) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const Size moved = ir::remainder(shifts[i], ir::max(x.extent(axes[i]), 1));
     const Size kept = x.extent(axes[i]) - moved;
-    x = ir::concat({ir::slice(x, axes[i], kept, moved), ir::slice(x, axes[i], 0, kept)}, axes[i]);
+    x = ops::concat({ops::slice(x, axes[i], kept, moved), ops::slice(x, axes[i], 0, kept)}, axes[i]);
   }
-  return ir::reshape(x, self.shape());
+  return ops::reshape(x, self.shape());
 }
 
 // Repeats the whole of an axis, or each of its elements in turn.
@@ -69,12 +69,12 @@ Value repeated(Value x, int axis, const Size& count, bool each) {
   spread.insert(spread.begin() + new_axis, count);
   Shape merged = x.shape();
   merged[axis] = merged[axis] * count;
-  return ir::reshape(ir::broadcast_to(ir::unsqueeze(x, new_axis), spread), merged);
+  return ops::reshape(ops::broadcast_to(ops::unsqueeze(x, new_axis), spread), merged);
 }
 
 Value tiled(Value x, const std::vector<Size>& counts) {
   const auto count = static_cast<int>(counts.size());
-  while (x.rank() < count) x = ir::unsqueeze(x, 0);
+  while (x.rank() < count) x = ops::unsqueeze(x, 0);
   for (int i = 0; i < count; ++i) x = repeated(x, x.rank() - count + i, counts[i], false);
   return x;
 }
@@ -94,10 +94,10 @@ Results triangle(Call& c) {
   // Past the last column all diagonals are alike, and the sum cannot overflow.
   const Value offset = c.has("diagonal") ? c.value_as("diagonal", DType::i64) : c.builder().fill_size({}, 0);
   const Value diagonal =
-      rows + ir::pointwise(ir::ScalarOp::min, {offset, c.builder().fill_size({}, x.extent(-1))});
+      rows + ops::pointwise(ir::ScalarOp::min, {offset, c.builder().fill_size({}, x.extent(-1))});
   const Value kept =
-      ir::pointwise(ir::ScalarOp::le, {upper ? diagonal : columns, upper ? columns : diagonal});
-  return ir::select(kept, x, ir::like(x, 0));
+      ops::pointwise(ir::ScalarOp::le, {upper ? diagonal : columns, upper ? columns : diagonal});
+  return ops::select(kept, x, ops::like(x, 0));
 }
 
 // A copy of `self`, with `src` written through a view of it.
@@ -109,7 +109,7 @@ Results scatter_into(Call& c) {
   return copy.read();
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering copy_table[] = {
     {"clone _to_copy lift_fresh_copy _conj_physical", [](Call& c) { return c.value_as("self", c.dtype()); }},
     {"copy", [](Call& c) { return filled_with(c, "src"); }},
     {"fill", fill},
@@ -130,6 +130,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> copy_lowerings() { return table; }
+std::span<const Lowering> copy_lowerings() { return copy_table; }
 
 }  // namespace wootz::pt2

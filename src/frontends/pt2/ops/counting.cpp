@@ -13,8 +13,8 @@ namespace wootz::pt2 {
 namespace {
 
 using ir::Size;
-using ir::Value;
-using ir::Values;
+using ops::Value;
+using ops::Values;
 using Op = ir::ScalarOp;
 
 Value tally(Value bins, const Size& count, Value weights) {
@@ -23,7 +23,7 @@ Value tally(Value bins, const Size& count, Value weights) {
 
 Results bincount(Call& c) {
   const Value bins = c.value("self");
-  const Value needed = ir::reduce(Op::max, ir::convert(bins, DType::i64), {0}, false) + 1;
+  const Value needed = ops::reduce(Op::max, ops::convert(bins, DType::i64), {0}, false) + 1;
   const Size count =
       c.symbols().measure(maximum(needed, c.builder().fill_size({}, c.size("minlength", 0))), {.min = 0});
   if (!c.has("weights")) return tally(bins, count, c.builder().fill({DType::i64}, 1));
@@ -37,31 +37,31 @@ Results one_hot(Call& c) {
   const Size count = c.size("num_classes");
   c.builder().guard(ir::less(0, count), "num_classes is positive");
   const Value classes = c.builder().iota({count});
-  return ir::convert(equals(ir::unsqueeze(picked(classes, x), -1), classes), c.dtype());
+  return ops::convert(equals(ops::unsqueeze(picked(classes, x), -1), classes), c.dtype());
 }
 
 // 0, 1, 2..., each as often as the vector `repeats` says. They sum to `total`.
 Value repeated_positions(Value repeats, const Size& total) {
-  ir::Builder& builder = repeats.builder();
-  const Value ends = tally(ir::scan(Op::add, repeats, 0), total + 1, builder.fill({DType::i64}, 1));
-  return ir::scan(Op::add, ir::slice(ends, 0, 0, total), 0);
+  ops::Builder& builder = repeats.builder();
+  const Value ends = tally(ops::scan(Op::add, repeats, 0), total + 1, builder.fill({DType::i64}, 1));
+  return ops::scan(Op::add, ops::slice(ends, 0, 0, total), 0);
 }
 
 Value repeated_positions(Call& c, Value repeats) {
-  const Value smallest = ir::reduce(Op::min, repeats, {0}, false);
-  ir::add_assertion(ir::like(smallest, 0) <= smallest, smallest, "no number of repeats is negative");
-  const Value total = ir::reduce(Op::add, repeats, {0}, false);
+  const Value smallest = ops::reduce(Op::min, repeats, {0}, false);
+  ops::add_assertion(ops::like(smallest, 0) <= smallest, smallest, "no number of repeats is negative");
+  const Value total = ops::reduce(Op::add, repeats, {0}, false);
   if (!c.has("output_size")) return repeated_positions(repeats, c.symbols().measure(total, {.min = 0}));
-  ir::add_assertion(equals(total, c.builder().fill_size({}, c.size("output_size"))), total,
-                    "the repeats sum to output_size");
+  ops::add_assertion(equals(total, c.builder().fill_size({}, c.size("output_size"))), total,
+                     "the repeats sum to output_size");
   return repeated_positions(repeats, c.size("output_size"));
 }
 
-Results repeat_interleave(Call& c) {
+Results repeat_by_counts(Call& c) {
   const Value x = c.has("dim") ? with_an_axis(c.value("self")) : flattened(c.value("self"));
   const int axis = c.axis("dim", x.rank(), 0);
-  const Value repeats = ir::broadcast_to(c.value_as("repeats", DType::i64), {x.extent(axis)});
-  return ir::slices_at(x, axis, repeated_positions(c, repeats));
+  const Value repeats = ops::broadcast_to(c.value_as("repeats", DType::i64), {x.extent(axis)});
+  return ops::slices_at(x, axis, repeated_positions(c, repeats));
 }
 
 template <bool upper>
@@ -69,28 +69,28 @@ Results triangle_indices(Call& c) {
   require(c.result_meta().sizes.size() == 2, "the archive is damaged: the result is not a matrix");
   const Value columns = c.builder().fill_size({}, c.size("col"));
   const Value diagonal = c.builder().iota({c.size("row")}) + c.builder().fill_size({}, c.size("offset", 0));
-  const Value edge = minimum(maximum(upper ? diagonal : diagonal + 1, ir::like(diagonal, 0)), columns);
+  const Value edge = minimum(maximum(upper ? diagonal : diagonal + 1, ops::like(diagonal, 0)), columns);
   const Value lengths = upper ? columns - edge : edge;
   const Value row = repeated_positions(lengths, c.type().shape[1]);
   // Counted back from the end of its row.
   const Value column =
-      places_in_rows(row) + picked((upper ? columns : edge) - ir::scan(Op::add, lengths, 0), row);
-  return ir::convert(ir::concat({ir::unsqueeze(row, 0), ir::unsqueeze(column, 0)}, 0), c.dtype());
+      places_in_rows(row) + picked((upper ? columns : edge) - ops::scan(Op::add, lengths, 0), row);
+  return ops::convert(ops::concat({ops::unsqueeze(row, 0), ops::unsqueeze(column, 0)}, 0), c.dtype());
 }
 
 // The order of the columns of a matrix, with the first row deciding first: a stable sort by each row in turn.
 Value lexicographic_order(Value keys) {
-  ir::Builder& builder = keys.builder();
+  ops::Builder& builder = keys.builder();
   const Size& count = keys.extent(1);
-  if (keys.extent(0) == 1) return ir::sorted_positions(flattened(keys), count, false);
-  const auto sort_by_row = [&](ir::Builder& /*body*/, const Values& carried, const Values& seen) {
+  if (keys.extent(0) == 1) return ops::sorted_positions(flattened(keys), count, false);
+  const auto sort_by_row = [&](ops::Builder& /*body*/, const Values& carried, const Values& seen) {
     const Value row = carried[1] + -1;
-    const Value key = ir::gather(seen[0], ir::select_by_index(seen[0], 0, {row, carried[0]}, false));
-    return ir::Iteration{{picked(carried[0], ir::sorted_positions(key, count, false)), row},
-                         ir::convert(row, DType::boolean)};
+    const Value key = ops::gather(seen[0], ops::select_by_index(seen[0], 0, {row, carried[0]}, false));
+    return ops::Iteration{{picked(carried[0], ops::sorted_positions(key, count, false)), row},
+                          ops::convert(row, DType::boolean)};
   };
   const Value rows = builder.fill_size({}, keys.extent(0));
-  return ir::loop(ir::convert(rows, DType::boolean), {builder.iota({count}), rows}, {keys}, sort_by_row)[0];
+  return ops::loop(ops::convert(rows, DType::boolean), {builder.iota({count}), rows}, {keys}, sort_by_row)[0];
 }
 
 // The distinct elements or slices, which of them each of the input is, and how often each occurs.
@@ -105,16 +105,16 @@ Results unique(Call& c) {
   ir::Shape others = x.shape();
   others.erase(others.begin() + axis);
   const Value keys =
-      ir::reshape(ir::transpose(ir::unsqueeze(x, -1), axis, -1), {ir::product(others), x.extent(axis)});
+      ops::reshape(ops::transpose(ops::unsqueeze(x, -1), axis, -1), {ir::product(others), x.extent(axis)});
 
   const Value order = sorts ? lexicographic_order(keys) : c.builder().iota({x.extent(axis)});
-  const Value in_order = sorts ? ir::slices_at(keys, 1, order) : keys;
-  const Value is_first = ir::reduce(Op::max, starts_run(in_order), {0}, false);
+  const Value in_order = sorts ? ops::slices_at(keys, 1, order) : keys;
+  const Value is_first = ops::reduce(Op::max, starts_run(in_order), {0}, false);
   const Value firsts = picked(order, true_positions(c, is_first));
   const Value groups = running_count(is_first) + -1;
   const Value inverse = sorts ? placed(c.builder().undefined(groups.type()), order, groups, false) : groups;
-  Values results = {ir::slices_at(x, axis, firsts),
-                    c.has("dim") ? inverse : ir::reshape(inverse, self.shape()),
+  Values results = {ops::slices_at(x, axis, firsts),
+                    c.has("dim") ? inverse : ops::reshape(inverse, self.shape()),
                     tally(groups, firsts.extent(0), c.builder().fill({DType::i64}, 1))};
 
   // PyTorch gives those that nobody asked for as empty vectors.
@@ -126,14 +126,14 @@ Results unique(Call& c) {
   return results;
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering counting_table[] = {
     {"bincount", bincount},
     {"one_hot", one_hot},
     {"repeat_interleave.Tensor",
      [](Call& c) {
-       return ir::convert(repeated_positions(c, c.value_as("repeats", DType::i64)), c.dtype());
+       return ops::convert(repeated_positions(c, c.value_as("repeats", DType::i64)), c.dtype());
      }},
-    {"repeat_interleave.self_Tensor", repeat_interleave},
+    {"repeat_interleave.self_Tensor", repeat_by_counts},
     {"tril_indices", triangle_indices<false>},
     {"triu_indices", triangle_indices<true>},
     {"_unique _unique2 unique_dim", unique<true>},
@@ -142,6 +142,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> counting_lowerings() { return table; }
+std::span<const Lowering> counting_lowerings() { return counting_table; }
 
 }  // namespace wootz::pt2

@@ -10,7 +10,7 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 
 // Labels for the axes of an ellipsis, which line up from the right.
 constexpr std::string_view ellipsis_labels = "0123456789";
@@ -45,7 +45,7 @@ Value arranged(const Labelled& x, const std::string& labels) {
   for (const char label : labels + summed) order.push_back(static_cast<int>(x.labels.find(label)));
   std::vector<int> last_axes;
   for (auto axis = static_cast<int>(labels.size()); axis < x.value.rank(); ++axis) last_axes.push_back(axis);
-  return ir::reduce(ir::ScalarOp::add, ir::permute(x.value, order), last_axes, false);
+  return ops::reduce(ir::ScalarOp::add, ops::permute(x.value, order), last_axes, false);
 }
 
 ir::Shape extents(const Labelled& x, std::string_view labels) {
@@ -59,7 +59,7 @@ Value as_matrices(const Labelled& x, const std::string& batch, const std::string
   ir::Shape shape = extents(x, batch);
   shape.push_back(ir::product(extents(x, rows)));
   shape.push_back(ir::product(extents(x, columns)));
-  return ir::reshape(arranged(x, batch + rows + columns), shape);
+  return ops::reshape(arranged(x, batch + rows + columns), shape);
 }
 
 // Each label once, in the order of its first appearance.
@@ -92,7 +92,7 @@ Labelled stretched(const Labelled& x, const Labelled& other, std::string_view la
     ir::Size& extent = shape[x.labels.find(label)];
     if (extent == 1) extent = other.value.shape()[other.labels.find(label)];
   }
-  return {ir::broadcast_to(x.value, shape), x.labels};
+  return {ops::broadcast_to(x.value, shape), x.labels};
 }
 
 Labelled contract(const Labelled& a, const Labelled& b, std::string_view needed) {
@@ -103,12 +103,12 @@ Labelled contract(const Labelled& a, const Labelled& b, std::string_view needed)
   const std::string columns = filter(filter(b.labels, shared, false), needed, true);
   const Value left = as_matrices(stretched(a, b, inner), batch, rows, inner);
   const Value right = as_matrices(stretched(b, a, inner), batch, inner, columns);
-  const Value product = inner.empty() ? left * right : ir::matmul(left, right);
+  const Value product = inner.empty() ? left * right : ops::matmul(left, right);
 
   ir::Shape shape(product.shape().begin(), product.shape().end() - 2);
   std::ranges::copy(extents(a, rows), std::back_inserter(shape));
   std::ranges::copy(extents(b, columns), std::back_inserter(shape));
-  return {ir::reshape(product, shape), batch + rows + columns};
+  return {ops::reshape(product, shape), batch + rows + columns};
 }
 
 // Without an arrow: the ellipsis, then the letters that appear once, in alphabetical order.

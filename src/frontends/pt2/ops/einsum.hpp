@@ -5,7 +5,7 @@
 namespace wootz::pt2 {
 
 // As torch.einsum, by matmuls from left to right.
-ir::Value einsum(const std::string& equation, const std::vector<ir::Value>& operands);
+ops::Value einsum(const std::string& equation, const std::vector<ops::Value>& operands);
 // With one operand and nothing to sum, PyTorch gives a view.
 std::optional<Tensor> einsum_view(const std::string& equation, const Tensor& x);
 

@@ -12,7 +12,7 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 
 // From `size`, or like `self`.
 ir::Type requested_type(Call& c) {
@@ -27,7 +27,7 @@ Results constant(Call& c) {
 
 Results full(Call& c) {
   const ir::Type type = requested_type(c);
-  return ir::broadcast_to(fill_value(c, "fill_value", type), type.shape);
+  return ops::broadcast_to(fill_value(c, "fill_value", type), type.shape);
 }
 
 // The export has worked out the length.
@@ -35,15 +35,15 @@ Results arange(Call& c) {
   c.ignore({"end"});
   const DType dtype =
       is_float(c.promoted({"start", "step"})) && is_float(c.dtype()) ? DType::f64 : DType::i64;
-  Value x = ir::convert(c.builder().iota(c.type().shape), dtype);
+  Value x = ops::convert(c.builder().iota(c.type().shape), dtype);
   if (c.has("step") && c.literal("step") != 1) x = x * c.value_as("step", dtype);
   if (c.has("start") && c.literal("start") != 0) x = x + c.value_as("start", dtype);
-  return ir::convert(ir::convert(x, ir::wide_dtype(c.dtype())), c.dtype());
+  return ops::convert(ops::convert(x, ops::wide_dtype(c.dtype())), c.dtype());
 }
 
 // In float64, and from the nearer end, so that both ends are exact.
 Value evenly_spaced(Value start, Value end, const ir::Size& steps) {
-  ir::Builder& builder = start.builder();
+  ops::Builder& builder = start.builder();
   const Value position = convert(builder.iota({steps}), DType::f64);
   const Value last = convert(builder.fill_size({}, ir::max(steps - 1, 1)), DType::f64);
   const Value step = (end - start) / last;
@@ -78,10 +78,10 @@ Value cosine_window(Call& c, double alpha, double beta) {
 Results eye(Call& c) {
   const Value rows = positions(c.builder(), c.size("n"), 0, 2);
   const Value columns = positions(c.builder(), c.size("m", c.size("n")), 1, 2);
-  return ir::convert(equals(rows, columns), c.dtype());
+  return ops::convert(equals(rows, columns), c.dtype());
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering factory_table[] = {
     // An empty tensor gets zeros too, so that the same input gives the same bits.
     {"zeros zeros_like new_zeros zero empty empty_like new_empty "
      "new_empty_strided empty_strided empty_permuted",
@@ -99,6 +99,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> factory_lowerings() { return table; }
+std::span<const Lowering> factory_lowerings() { return factory_table; }
 
 }  // namespace wootz::pt2

@@ -14,8 +14,8 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Selection;
-using ir::Value;
+using ops::Selection;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 // The tensor indices of x[:, i, :, j], and the axes that they index.
@@ -56,9 +56,9 @@ Subscript subscript(Call& c) {
 Selection select(Value x, const Subscript& subscript) {
   const auto& [axes, indices] = subscript;
   if (axes.back() - axes.front() + 1 == std::ssize(axes))
-    return ir::select_by_index(x, axes[0], indices, true);
+    return ops::select_by_index(x, axes[0], indices, true);
 
-  Selection selection{.indices = ir::broadcast_together(indices)};
+  Selection selection{.indices = ops::broadcast_together(indices)};
   selection.shape = selection.indices[0].shape();
   selection.access.strides.resize(selection.shape.size());
   const std::vector<ir::Size> strides = ir::dense_strides(x.shape());
@@ -69,29 +69,29 @@ Selection select(Value x, const Subscript& subscript) {
     }
     selection.shape.push_back(x.extent(axis));
     selection.access.strides.push_back(strides[axis]);
-    for (Value& index : selection.indices) index = ir::unsqueeze(index, -1);
+    for (Value& index : selection.indices) index = ops::unsqueeze(index, -1);
   }
   for (Value& index : selection.indices)
-    index = ir::broadcast_to(ir::convert(index, DType::i64), selection.shape);
+    index = ops::broadcast_to(ops::convert(index, DType::i64), selection.shape);
   return selection;
 }
 
 // PyTorch lets assigned values have extra leading axes of size 1.
 Value with_rank_at_most(Value values, int64_t rank) {
-  while (values.rank() > rank && values.extent(0) == 1) values = ir::pick(values, 0, 0);
+  while (values.rank() > rank && values.extent(0) == 1) values = ops::pick(values, 0, 0);
   return values;
 }
 
 // For each element of a mask, the slice of `values` along `axis` that it takes if it is true.
 Value dealt_out(Value values, int axis, Value mask) {
   if (values.extent(axis) == 1) return values;
-  const Value count = ir::reshape(count_in_rows(mask), {});
+  const Value count = ops::reshape(count_in_rows(mask), {});
   const Value given = mask.builder().fill_size({}, values.extent(axis));
-  const Value fits = ir::pointwise(Op::bit_or, {equals(count, given), equals(given, 1)});
-  ir::add_assertion(fits, count, "the mask selects as many elements as there are values");
+  const Value fits = ops::pointwise(Op::bit_or, {equals(count, given), equals(given, 1)});
+  ops::add_assertion(fits, count, "the mask selects as many elements as there are values");
   const Value turn = minimum(running_count(mask), given) + -1;
   values = never_empty(values, axis);
-  return ir::slices_at(values, axis, maximum(turn, ir::like(turn, 0)));
+  return ops::slices_at(values, axis, maximum(turn, ops::like(turn, 0)));
 }
 
 // x[:, mask] = values, as a choice at each element, which needs no size measured.
@@ -106,17 +106,17 @@ std::optional<Value> put_by_mask(Call& c, Value x, Value values, bool accumulate
   // The masked axes become one.
   ir::Shape shape = x.shape();
   const auto first = shape.begin() + axis;
-  mask = ir::assume_shape(mask, {first, first + mask.rank()},
-                          "the sizes of a mask and of the axes that it indexes");
+  mask = ops::assume_shape(mask, {first, first + mask.rank()},
+                           "the sizes of a mask and of the axes that it indexes");
   shape.insert(shape.erase(first, first + mask.rank()), ir::product(mask.shape()));
-  mask = ir::convert(flattened(mask), DType::boolean);
-  const Value before = ir::reshape(x, shape);
+  mask = ops::convert(flattened(mask), DType::boolean);
+  const Value before = ops::reshape(x, shape);
 
   values = with_rank_at_most(values, before.rank());
-  while (values.rank() < before.rank()) values = ir::unsqueeze(values, 0);
-  values = ir::broadcast_to(dealt_out(values, axis, mask), shape);
-  while (axis + mask.rank() < before.rank()) mask = ir::unsqueeze(mask, -1);
-  return ir::reshape(ir::select(mask, accumulates ? before + values : values, before), x.shape());
+  while (values.rank() < before.rank()) values = ops::unsqueeze(values, 0);
+  values = ops::broadcast_to(dealt_out(values, axis, mask), shape);
+  while (axis + mask.rank() < before.rank()) mask = ops::unsqueeze(mask, -1);
+  return ops::reshape(ops::select(mask, accumulates ? before + values : values, before), x.shape());
 }
 
 Results index_put(Call& c) {
@@ -126,7 +126,7 @@ Results index_put(Call& c) {
   const bool accumulates = c.flag("accumulate");
   if (const std::optional<Value> chosen = put_by_mask(c, x, values, accumulates)) return *chosen;
   const Selection selection = select(x, subscript(c));
-  return ir::scatter(x, selection, with_rank_at_most(values, std::ssize(selection.shape)), accumulates);
+  return ops::scatter(x, selection, with_rank_at_most(values, std::ssize(selection.shape)), accumulates);
 }
 
 // The unsafe masked operators may hold any index where their mask is false, so all are brought into range.
@@ -135,8 +135,8 @@ Selection select_clamped(Call& c) {
   Subscript clamped = subscript(c);
   for (size_t i = 0; i < clamped.axes.size(); ++i) {
     const Value extent = c.builder().fill_size({}, x.extent(clamped.axes[i]));
-    const Value index = ir::convert(clamped.indices[i], DType::i64);
-    clamped.indices[i] = ir::pointwise(Op::min, {maximum(index, -extent), extent + -1});
+    const Value index = ops::convert(clamped.indices[i], DType::i64);
+    clamped.indices[i] = ops::pointwise(Op::min, {maximum(index, -extent), extent + -1});
   }
   return select(x, clamped);
 }
@@ -146,22 +146,22 @@ Results masked_index(Call& c) {
   const Value mask = c.value("mask");
   const Value fill = c.value_as("fill", x.dtype());
   const Selection selection = select_clamped(c);
-  if (ir::product(x.shape()) == 0) return ir::broadcast_to(fill, selection.shape);
-  return ir::select(mask, ir::gather(x, selection), fill);
+  if (ir::product(x.shape()) == 0) return ops::broadcast_to(fill, selection.shape);
+  return ops::select(mask, ops::gather(x, selection), fill);
 }
 
 Results masked_index_add(Call& c) {
   const Value x = c.value("self");
-  const Value values = ir::select(c.value("mask"), c.value("values"), ir::like(c.value("values"), 0));
+  const Value values = ops::select(c.value("mask"), c.value("values"), ops::like(c.value("values"), 0));
   const Selection selection = select_clamped(c);
-  return ir::product(x.shape()) == 0 ? x : ir::scatter(x, selection, values, true);
+  return ir::product(x.shape()) == 0 ? x : ops::scatter(x, selection, values, true);
 }
 
 Results index_select(Call& c) {
   const Value x = with_an_axis(c.value("self"));
   const Selection slices =
-      ir::select_by_index(x, c.axis("dim", x.rank()), {flattened(c.value("index"))}, false);
-  return ir::reshape(ir::gather(x, slices), c.tensor("self").rank() == 0 ? ir::Shape() : slices.shape);
+      ops::select_by_index(x, c.axis("dim", x.rank()), {flattened(c.value("index"))}, false);
+  return ops::reshape(ops::gather(x, slices), c.tensor("self").rank() == 0 ? ir::Shape() : slices.shape);
 }
 
 Results gather(Call& c) {
@@ -170,12 +170,12 @@ Results gather(Call& c) {
   const int axis = c.axis("dim", x.rank());
   const Value index = c.value("index");
   if (ir::product(index.shape()) == 0) return c.builder().fill({x.dtype(), index.shape()}, 0);
-  return ir::reshape(ir::gather(x, ir::select_along_axis(x, axis, with_an_axis(index))), index.shape());
+  return ops::reshape(ops::gather(x, ops::select_along_axis(x, axis, with_an_axis(index))), index.shape());
 }
 
 Results take(Call& c) {
   const Value x = flattened(c.value("self"));
-  return ir::gather(x, ir::select_by_index(x, 0, {c.value("index")}, true));
+  return ops::gather(x, ops::select_by_index(x, 0, {c.value("index")}, true));
 }
 
 Results take_along_dim(Call& c) {
@@ -183,26 +183,26 @@ Results take_along_dim(Call& c) {
   const Value x = with_an_axis(c.value("self"));
   const int axis = c.axis("dim", x.rank());
   ir::Shape shape = c.type().shape;
-  const Value indices = with_an_axis(ir::broadcast_to(c.value("indices"), shape));
+  const Value indices = with_an_axis(ops::broadcast_to(c.value("indices"), shape));
   shape = indices.shape();
   require(indices.rank() == x.rank(), "the indices differ from the input in rank");
   shape[axis] = x.extent(axis);
-  const Value source = ir::broadcast_to(x, shape);
+  const Value source = ops::broadcast_to(x, shape);
   // PyTorch takes any index modulo the size here.
-  const Value wrapped = ir::remainder(indices, c.builder().fill_size({}, ir::max(x.extent(axis), 1)));
-  return ir::reshape(ir::gather(source, ir::select_along_axis(source, axis, wrapped)), c.type().shape);
+  const Value wrapped = ops::remainder(indices, c.builder().fill_size({}, ir::max(x.extent(axis), 1)));
+  return ops::reshape(ops::gather(source, ops::select_along_axis(source, axis, wrapped)), c.type().shape);
 }
 
 Results embedding(Call& c) {
   c.ignore({"padding_idx", "scale_grad_by_freq", "sparse"});  // These affect only gradients.
   const Value table = c.value("weight");
-  return ir::slices_at(table, 0, c.value("indices"));
+  return ops::slices_at(table, 0, c.value("indices"));
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering indexing_table[] = {
     {"embedding", embedding},
     {"index _unsafe_index",
-     [](Call& c) { return ir::gather(c.value("self"), select(c.value("self"), subscript(c))); }},
+     [](Call& c) { return ops::gather(c.value("self"), select(c.value("self"), subscript(c))); }},
     {"index_put _unsafe_index_put _index_put_impl", index_put},
     {"_unsafe_masked_index", masked_index},
     {"_unsafe_masked_index_put_accumulate", masked_index_add},
@@ -214,6 +214,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> indexing_lowerings() { return table; }
+std::span<const Lowering> indexing_lowerings() { return indexing_table; }
 
 }  // namespace wootz::pt2

@@ -19,7 +19,7 @@ namespace wootz::pt2 {
 namespace {
 
 using ir::Size;
-using ir::Value;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 // Keys's cubic with the parameter `a`, for distances up to 1 and from 1 to 2.
@@ -39,12 +39,12 @@ struct Resize {
   // Of positions and weights.
   DType precision() const { return is_float(x.dtype()) ? x.dtype() : DType::f64; }
   Value integer(const Size& value) const { return x.builder().fill_size({}, value); }
-  Value real(const Size& value, DType dtype) const { return ir::convert(integer(value), dtype); }
-  Value targets(DType dtype) const { return ir::convert(x.builder().iota({size}), dtype); }
+  Value real(const Size& value, DType dtype) const { return ops::convert(integer(value), dtype); }
+  Value targets(DType dtype) const { return ops::convert(x.builder().iota({size}), dtype); }
 
   Value when(const Size& condition, Value a, Value b) const {
     if (condition.is_static()) return condition == 0 ? b : a;
-    return ir::select(ir::convert(integer(condition), DType::boolean), a, b);
+    return ops::select(ops::convert(integer(condition), DType::boolean), a, b);
   }
 
   // Source elements for each target element.
@@ -61,33 +61,33 @@ struct Resize {
 
   Value inside(Value indices) const { return maximum(minimum(indices, integer(extent() - 1)), integer(0)); }
   // The elements at `indices`, or at the nearer end.
-  Value at(Value indices) const { return ir::slices_at(x, axis, inside(indices)); }
+  Value at(Value indices) const { return ops::slices_at(x, axis, inside(indices)); }
 
   // Lines `weights` up with what at() gives.
   Value spread(Value weights) const {
-    for (int later = axis + 1; later < x.rank(); ++later) weights = ir::unsqueeze(weights, -1);
+    for (int later = axis + 1; later < x.rank(); ++later) weights = ops::unsqueeze(weights, -1);
     return weights;
   }
 
   // The element at or before each position, and how far past it the position lies.
   std::pair<Value, Value> split(Value position) const {
     const Value whole =
-        ir::pointwise(Op::min, {ir::pointwise(Op::floor, {position}), real(extent() - 1, precision())});
-    return {ir::convert(whole, DType::i64), ir::clamp(position - whole, 0, 1)};
+        ops::pointwise(Op::min, {ops::pointwise(Op::floor, {position}), real(extent() - 1, precision())});
+    return {ops::convert(whole, DType::i64), ops::clamp(position - whole, 0, 1)};
   }
 };
 
 Value nearest_indices(const Resize& r, double offset) {
-  return ir::convert((r.targets(DType::f32) + offset) * r.scale(DType::f32), DType::i64);
+  return ops::convert((r.targets(DType::f32) + offset) * r.scale(DType::f32), DType::i64);
 }
 
-Value triangle_filter(Value distance) { return ir::clamp(-distance + 1, 0, 1); }
+Value triangle_filter(Value distance) { return ops::clamp(-distance + 1, 0, 1); }
 
 // `a` is in quarters.
 template <int a>
 Value cubic_filter(Value distance) {
-  return ir::select(distance < 1, cubic_near(distance, a / 4.0),
-                    ir::select(distance < 2, cubic_far(distance, a / 4.0), ir::like(distance, 0)));
+  return ops::select(distance < 1, cubic_near(distance, a / 4.0),
+                     ops::select(distance < 2, cubic_far(distance, a / 4.0), ops::like(distance, 0)));
 }
 
 Value lanczos_filter(Value distance) {
@@ -104,33 +104,33 @@ using Filter = Value (*)(Value distance);
 // The weights get as many bits of fraction, up to 22, as let `largest` fit int16.
 Value in_fixed_point(const Resize& r, Value indices, Value weights, Value largest) {
   const Value bits = r.x.builder().iota({22}) + 1;
-  const Value units = ir::ldexp(ir::like(ir::convert(bits, DType::f64), 1), bits);
-  const Value fits = ir::reduce(Op::max, largest, {0, 1}, false) * units + 0.5 < 0x1p15;
-  const Value unit = ir::reduce(Op::max, select(fits, units, 1), {0}, false);
-  const Value half = select(weights < 0, -0.5, ir::like(weights, 0.5));
-  const Value whole = ir::convert(weights * unit + half, DType::i32);
+  const Value units = ops::ldexp(ops::like(ops::convert(bits, DType::f64), 1), bits);
+  const Value fits = ops::reduce(Op::max, largest, {0, 1}, false) * units + 0.5 < 0x1p15;
+  const Value unit = ops::reduce(Op::max, select(fits, units, 1), {0}, false);
+  const Value half = select(weights < 0, -0.5, ops::like(weights, 0.5));
+  const Value whole = ops::convert(weights * unit + half, DType::i32);
   const Value sum =
-      ir::reduce(Op::add, ir::convert(r.at(indices), DType::i32) * r.spread(whole), {r.axis + 1}, false);
-  return ir::convert(ir::clamp(ir::convert(sum, DType::f64) * (1 / unit) + 0.5, 0, 255), DType::u8);
+      ops::reduce(Op::add, ops::convert(r.at(indices), DType::i32) * r.spread(whole), {r.axis + 1}, false);
+  return ops::convert(ops::clamp(ops::convert(sum, DType::f64) * (1 / unit) + 0.5, 0, 255), DType::u8);
 }
 
 // Taps beyond an end add their weights to that end's, before those are rounded.
 Value filtered_bytes(const Resize& r, Filter filter, int radius) {
   if (ir::always(r.is_unchanged())) return r.x;
-  const Value source = radius == 1 ? ir::clamp(r.sources(), 0, HUGE_VAL) : r.sources();
+  const Value source = radius == 1 ? ops::clamp(r.sources(), 0, HUGE_VAL) : r.sources();
   const auto [index, fraction] = r.split(r.when(r.is_unchanged(), r.targets(DType::f64), source));
   std::vector<Value> indices;
   std::vector<Value> sums;
   for (int offset = 1 - radius; offset <= radius; ++offset) {
-    const Value place = ir::unsqueeze(r.inside(index + offset), 1);
-    const Value weight = ir::unsqueeze(filter(abs(offset - fraction)), 1);
+    const Value place = ops::unsqueeze(r.inside(index + offset), 1);
+    const Value weight = ops::unsqueeze(filter(abs(offset - fraction)), 1);
     sums.push_back(sums.empty() ? weight : select(equals(place, indices.back()), sums.back(), 0) + weight);
     indices.push_back(place);
   }
   std::vector<Value> weights = sums;
   for (size_t tap = 0; tap + 1 < sums.size(); ++tap)
     weights[tap] = select(equals(indices[tap], indices[tap + 1]), 0, sums[tap]);
-  return in_fixed_point(r, ir::concat(indices, 1), ir::concat(weights, 1), ir::concat(sums, 1));
+  return in_fixed_point(r, ops::concat(indices, 1), ops::concat(weights, 1), ops::concat(sums, 1));
 }
 
 Value linear(const Resize& r) {
@@ -138,7 +138,7 @@ Value linear(const Resize& r) {
   const Size unchanged = r.is_unchanged();  // Then PyTorch ignores the scale factor.
   if (ir::always(unchanged)) return r.x;
   const auto [index, fraction] =
-      r.split(r.when(unchanged, r.targets(r.x.dtype()), ir::clamp(r.sources(), 0, HUGE_VAL)));
+      r.split(r.when(unchanged, r.targets(r.x.dtype()), ops::clamp(r.sources(), 0, HUGE_VAL)));
   return r.at(index) * r.spread(-fraction + 1) + r.at(index + r.integer(1 - unchanged)) * r.spread(fraction);
 }
 
@@ -158,26 +158,26 @@ Value antialiased(const Resize& r) {
   if (ir::always(unchanged)) return r.x;
   const DType dtype = r.precision();
   const Value scale = r.when(unchanged, r.real(1, dtype), r.scale(dtype));
-  const Value width = ir::clamp(scale, 1, HUGE_VAL);
+  const Value width = ops::clamp(scale, 1, HUGE_VAL);
   const Size widest = r.factor && !r.aligns_corners
                           ? Size(static_cast<int64_t>(std::fmin(std::ceil(1 / *r.factor), INT32_MAX)))
                           : ir::ceil_divide(r.extent(), ir::max(r.size - (r.aligns_corners ? 1 : 0), 1));
   const Size taps = ir::min(widest * (2 * radius) + 1, r.extent());
 
-  const Value centre = ir::unsqueeze((r.targets(dtype) + 0.5) * scale, 1);
-  const Value first = ir::convert(ir::clamp(centre - width * radius + 0.5, 0, HUGE_VAL), DType::i64);
-  const Value end = ir::convert(centre + width * radius + 0.5, DType::i64);
+  const Value centre = ops::unsqueeze((r.targets(dtype) + 0.5) * scale, 1);
+  const Value first = ops::convert(ops::clamp(centre - width * radius + 0.5, 0, HUGE_VAL), DType::i64);
+  const Value end = ops::convert(centre + width * radius + 0.5, DType::i64);
   const Value index = first + positions(r.x.builder(), taps, 1, 2);
   const Value counts = index < minimum(end, r.integer(r.extent()));
 
-  const Value distance = abs((ir::convert(index, dtype) - centre + 0.5) / width);
+  const Value distance = abs((ops::convert(index, dtype) - centre + 0.5) / width);
   const Value zero = r.real(0, dtype);
-  const Value weights = ir::select(counts, filter(distance), zero);
-  const Value total = ir::reduce(Op::add, weights, {1}, true);
-  const Value shares = ir::select(equals(total, zero), weights, weights / total);
+  const Value weights = ops::select(counts, filter(distance), zero);
+  const Value total = ops::reduce(Op::add, weights, {1}, true);
+  const Value shares = ops::select(equals(total, zero), weights, weights / total);
   if (r.x.dtype() == DType::u8) return in_fixed_point(r, index, shares, shares);
-  return ir::reduce(Op::add, ir::select(r.spread(counts), r.at(index) * r.spread(shares), zero), {r.axis + 1},
-                    false);
+  return ops::reduce(Op::add, ops::select(r.spread(counts), r.at(index) * r.spread(shares), zero),
+                     {r.axis + 1}, false);
 }
 
 // The .vec overloads list their factors, and the others name them.
@@ -210,7 +210,7 @@ Value resized(Call& c, Value x, const Step& step) {
     c.builder().guard(ir::less(0, ir::min(shape[axis], x.extent(axis))), "a resized axis is not empty");
     x = step(Resize{x, axis, shape[axis], factor_of(c, x.rank() - 1 - axis), c.flag("align_corners")});
   }
-  return ir::convert(x, c.dtype());
+  return ops::convert(x, c.dtype());
 }
 
 Results nearest(Call& c) {
@@ -236,10 +236,10 @@ Results blended(Call& c) {
   const bool is_image_of_bytes = c.dtype() == DType::u8 && c.type().shape.size() == 4;
   require(is_float(c.dtype()) || is_image_of_bytes, "it is not supported for {}; convert the image to floats",
           c.dtype());
-  return resized(c, ir::widen(input_of(c)), step);
+  return resized(c, ops::widen(input_of(c)), step);
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering interpolation_table[] = {
     {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", nearest},
     {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", nearest_exact},
     {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", blended<linear>},
@@ -257,6 +257,6 @@ std::array<Value, 4> cubic_weights(Value fraction) {
   return {cubic_far(fraction + 1, a), cubic_near(fraction, a), cubic_near(rest, a), cubic_far(rest + 1, a)};
 }
 
-std::span<const Lowering> interpolation_lowerings() { return table; }
+std::span<const Lowering> interpolation_lowerings() { return interpolation_table; }
 
 }  // namespace wootz::pt2

@@ -8,17 +8,17 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 template <Op op>
 Value bitwise(Value a, Value b) {
-  return pointwise(op, {a, b});
+  return ops::pointwise(op, {a, b});
 }
 
 template <Op op>
 Results logical(Call& c) {
-  return pointwise(op, {c.value_as("self", DType::boolean), c.value_as("other", DType::boolean)});
+  return ops::pointwise(op, {c.value_as("self", DType::boolean), c.value_as("other", DType::boolean)});
 }
 
 template <Op op, bool swapped = false>
@@ -26,7 +26,7 @@ Results compare(Call& c) {
   const DType dtype = c.promoted({"self", "other"});
   const Value a = c.value_as("self", dtype);
   const Value b = c.value_as("other", dtype);
-  return swapped ? pointwise(op, {b, a}) : pointwise(op, {a, b});
+  return swapped ? ops::pointwise(op, {b, a}) : ops::pointwise(op, {a, b});
 }
 
 Value everywhere(Value x, bool truth) {
@@ -73,22 +73,22 @@ Results copy_sign(Call& c) {
 
 Results next_after(Call& c) {
   const Value x = c.value_as("self", common_dtype(c));
-  return ir::next_after(x, c.value_as("other", common_dtype(c)));
+  return ops::next_after(x, c.value_as("other", common_dtype(c)));
 }
 
 Results frexp(Call& c) {
-  const auto [fraction, exponent] = ir::frexp(c.value("self"));
+  const auto [fraction, exponent] = ops::frexp(c.value("self"));
   return std::vector{fraction, exponent};
 }
 
 Results ldexp(Call& c) {
   const Value x = operand(c, "self");
   const Value exponent = c.value("other");
-  if (!is_float(exponent.dtype())) return result(c, ir::ldexp(x, exponent));
+  if (!is_float(exponent.dtype())) return result(c, ops::ldexp(x, exponent));
   return result(c, x * pow(like(x, 2), operand(c, "other")));
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering logic_table[] = {
     {"eq", compare<Op::eq>},
     {"ne not_equal", compare<Op::ne>},
     {"lt less", compare<Op::lt>},
@@ -96,8 +96,8 @@ constexpr Lowering table[] = {
     {"gt greater", compare<Op::lt, true>},
     {"ge greater_equal", compare<Op::le, true>},
     {"isclose", is_close},
-    {"isnan", classify<ir::is_nan>},
-    {"isinf", classify<ir::is_infinite>},
+    {"isnan", classify<ops::is_nan>},
+    {"isinf", classify<ops::is_infinite>},
     {"isposinf", classify<is_highest>},
     {"isneginf", classify<is_lowest>},
     {"isfinite", classify<is_finite, true>},
@@ -115,8 +115,8 @@ constexpr Lowering table[] = {
     {"bitwise_and __and__", combine<bitwise<Op::bit_and>>},
     {"bitwise_or __or__", combine<bitwise<Op::bit_or>>},
     {"bitwise_xor __xor__", combine<bitwise<Op::bit_xor>>},
-    {"bitwise_left_shift __lshift__", combine<ir::shift_left>},
-    {"bitwise_right_shift __rshift__", combine<ir::shift_right>},
+    {"bitwise_left_shift __lshift__", combine<ops::shift_left>},
+    {"bitwise_right_shift __rshift__", combine<ops::shift_right>},
     {"signbit", [](Call& c) { return sign_bit(c.value("self")); }},
     {"copysign", copy_sign},
     {"nextafter", next_after},
@@ -126,6 +126,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> logic_lowerings() { return table; }
+std::span<const Lowering> logic_lowerings() { return logic_table; }
 
 }  // namespace wootz::pt2

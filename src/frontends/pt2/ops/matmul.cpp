@@ -15,19 +15,19 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 
 Value product(Call& c, Call::Name left, Call::Name right) {
-  return ir::matmul(ir::widen(c.value(left)), ir::widen(c.value(right)));
+  return ops::matmul(ops::widen(c.value(left)), ops::widen(c.value(right)));
 }
 
-Value plain_product(Call& c, Call::Name right) { return ir::convert(product(c, "self", right), c.dtype()); }
+Value plain_product(Call& c, Call::Name right) { return ops::convert(product(c, "self", right), c.dtype()); }
 
 bool is_one(Call& c, Call::Name factor) { return !c.has(factor) || c.literal(factor) == 1; }
 
 // The factor is first rounded to `dtype`.
 Value scaled(Call& c, Value x, Call::Name factor, DType dtype) {
-  return is_one(c, factor) ? x : x * ir::convert(scalar(c, factor, dtype), x.dtype());
+  return is_one(c, factor) ? x : x * ops::convert(scalar(c, factor, dtype), x.dtype());
 }
 
 // beta * self + term. With a beta of 0, even NaN in `self` is ignored.
@@ -41,10 +41,10 @@ Value added_to_self(Call& c, Value term, DType factors) {
 Value added(Call& c, Value product, DType factors, const ir::Size& uses_blas = 1) {
   Value term = scaled(c, product, "alpha", factors);
   if (!is_one(c, "alpha") && !is_half(c.dtype())) {
-    const Value may_skip = ir::convert(c.builder().fill_size({}, uses_blas), DType::boolean);
+    const Value may_skip = ops::convert(c.builder().fill_size({}, uses_blas), DType::boolean);
     term = select(may_skip & equals(c.value_as("alpha", factors), 0), 0, term);
   }
-  return ir::convert(added_to_self(c, term, factors), c.dtype());
+  return ops::convert(added_to_self(c, term, factors), c.dtype());
 }
 
 Results added_to_each(Call& c) {
@@ -56,7 +56,7 @@ Results added_to_each(Call& c) {
 
 // In 16 bits, PyTorch rounds each step of this.
 Results added_outer(Call& c) {
-  const Value column = scaled(c, ir::unsqueeze(c.value_as("vec1", c.dtype()), 1), "alpha", c.dtype());
+  const Value column = scaled(c, ops::unsqueeze(c.value_as("vec1", c.dtype()), 1), "alpha", c.dtype());
   return added_to_self(c, column * c.value_as("vec2", c.dtype()), c.dtype());
 }
 
@@ -66,14 +66,14 @@ Results added_batches(Call& c) {
   // PyTorch rounds the sum after each matrix of the batch.
   const Value terms = scaled(c, product(c, "batch1", "batch2"), "alpha", DType::f32);
   const auto remains = [&](Value done) { return done < done.builder().fill_size({}, terms.extent(0)); };
-  const auto add_next = [&](ir::Builder& /*body*/, const ir::Values& carried, const ir::Values& seen) {
-    const Value sum = carried[1] + ir::slices_at(seen[0], 0, carried[0]);
+  const auto add_next = [&](ops::Builder& /*body*/, const ops::Values& carried, const ops::Values& seen) {
+    const Value sum = carried[1] + ops::slices_at(seen[0], 0, carried[0]);
     const Value done = carried[0] + 1;
-    return ir::Iteration{{done, ir::widen(ir::convert(sum, c.dtype()))}, remains(done)};
+    return ops::Iteration{{done, ops::widen(ops::convert(sum, c.dtype()))}, remains(done)};
   };
   const Value none = c.builder().fill_size({}, 0);
   const Value start = added_to_self(c, c.builder().fill({terms.dtype(), c.type().shape}, 0), DType::f32);
-  return ir::convert(ir::loop(remains(none), {none, start}, {terms}, add_next)[1], c.dtype());
+  return ops::convert(ops::loop(remains(none), {none, start}, {terms}, add_next)[1], c.dtype());
 }
 
 // Labels for einsum(), one for each axis.
@@ -95,8 +95,8 @@ Value tensordot(Value a, Value b, const std::vector<int>& axes_of_a, const std::
 Results inner(Call& c) {
   const Value a = operand(c, "self");
   const Value b = operand(c, "other");
-  return ir::convert(a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {a.rank() - 1}, {b.rank() - 1}),
-                     c.dtype());
+  return ops::convert(
+      a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {a.rank() - 1}, {b.rank() - 1}), c.dtype());
 }
 
 // In 16 bits, PyTorch rounds each step of this.
@@ -117,7 +117,7 @@ Results trilinear(Call& c) {
   };
   const std::string equation = fmt::format("{},{},{}->{}", without("expand1"), without("expand2"),
                                            without("expand3"), without("sumdim"));
-  return ir::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
+  return ops::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
 }
 
 Results einstein_sum(Call& c) {
@@ -127,17 +127,17 @@ Results einstein_sum(Call& c) {
     if (const std::optional<Tensor> view = einsum_view(equation, c.scope().tensor(tensors[0]))) return *view;
   }
   std::vector<Value> operands = c.values("tensors");
-  for (Value& x : operands) x = ir::convert(x, c.dtype());
+  for (Value& x : operands) x = ops::convert(x, c.dtype());
   return einsum(equation, operands);
 }
 
 // PyTorch rounds the products, unless it can make one dot product of them.
 Results vector_dot(Call& c) {
   Value products = operand(c, "x") * operand(c, "y");
-  if (c.tensor("x").rank() != 1 || c.tensor("y").rank() != 1) products = ir::convert(products, c.dtype());
+  if (c.tensor("x").rank() != 1 || c.tensor("y").rank() != 1) products = ops::convert(products, c.dtype());
   const int axis = c.axis("dim", products.rank(), -1);
-  return ir::convert(products.rank() == 0 ? products : ir::reduce(ir::ScalarOp::add, products, {axis}, false),
-                     c.dtype());
+  return ops::convert(
+      products.rank() == 0 ? products : ops::reduce(ir::ScalarOp::add, products, {axis}, false), c.dtype());
 }
 
 Results attention(Call& c) {
@@ -145,7 +145,7 @@ Results attention(Call& c) {
           "dropout_p above 0 is not supported; call model.eval() before exporting");
   c.ignore({"enable_gqa"});  // The numbers of heads say it.
   const auto attend = [&](Value query, Value key, Value value, double scale) {
-    return ir::attention(query, key, value, c.optional_value("attn_mask"), scale, c.flag("is_causal"));
+    return ops::attention(query, key, value, c.optional_value("attn_mask"), scale, c.flag("is_causal"));
   };
   const Value query = c.value("query");
   if (c.has("scale") || query.extent(-1).is_static()) {
@@ -154,23 +154,25 @@ Results attention(Call& c) {
     return attend(query, c.value("key"), c.value("value"), scale);
   }
   // The primitive's scale is a constant, so the queries take that of a dynamic head size.
-  const Value wide = ir::widen(query);
-  const Value root = sqrt(ir::convert(c.builder().fill_size({}, query.extent(-1)), wide.dtype()));
-  return ir::convert(attend(wide / root, ir::widen(c.value("key")), ir::widen(c.value("value")), 1),
-                     query.dtype());
+  const Value wide = ops::widen(query);
+  const Value root = sqrt(ops::convert(c.builder().fill_size({}, query.extent(-1)), wide.dtype()));
+  return ops::convert(attend(wide / root, ops::widen(c.value("key")), ops::widen(c.value("value")), 1),
+                      query.dtype());
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering matmul_table[] = {
     {"linear",
-     [](Call& c) { return ir::linear(c.value("input"), c.value("weight"), c.optional_value("bias")); }},
+     [](Call& c) { return ops::linear(c.value("input"), c.value("weight"), c.optional_value("bias")); }},
     {"matmul linalg_matmul vdot", [](Call& c) { return plain_product(c, "other"); }},
     {"mm bmm", [](Call& c) { return plain_product(c, "mat2"); }},
     {"mv", [](Call& c) { return plain_product(c, "vec"); }},
     {"dot", [](Call& c) { return plain_product(c, "tensor"); }},
-    {"_int_mm", [](Call& c) { return ir::matmul(operand(c, "self"), operand(c, "mat2")); }},
+    {"_int_mm", [](Call& c) { return ops::matmul(operand(c, "self"), operand(c, "mat2")); }},
     {"outer ger",
-     [](Call& c) { return ir::unsqueeze(c.value_as("self", c.dtype()), 1) * c.value_as("vec2", c.dtype()); }},
-    {"addmm", [](Call& c) { return added(c, product(c, "mat1", "mat2"), ir::wide_dtype(c.dtype())); }},
+     [](Call& c) {
+       return ops::unsqueeze(c.value_as("self", c.dtype()), 1) * c.value_as("vec2", c.dtype());
+     }},
+    {"addmm", [](Call& c) { return added(c, product(c, "mat1", "mat2"), ops::wide_dtype(c.dtype())); }},
     {"addmv", [](Call& c) { return added(c, product(c, "mat", "vec"), c.dtype()); }},
     {"addr", added_outer},
     {"baddbmm", added_to_each},
@@ -181,8 +183,8 @@ constexpr Lowering table[] = {
      [](Call& c) {
        const Value a = c.value("self");
        const Value b = c.value("other");
-       return ir::convert(tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())),
-                          c.dtype());
+       return ops::convert(tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())),
+                           c.dtype());
      }},
     {"bilinear", bilinear},
     {"_trilinear", trilinear},
@@ -192,6 +194,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> matmul_lowerings() { return table; }
+std::span<const Lowering> matmul_lowerings() { return matmul_table; }
 
 }  // namespace wootz::pt2

@@ -14,7 +14,7 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 
 constexpr double default_epsilon = 1e-5;
 
@@ -23,8 +23,9 @@ std::vector<Value> as_recorded(Call& c, std::vector<Value> results) {
   while (results.size() > c.node().outputs.size()) results.pop_back();
   for (size_t i = 0; i < results.size(); ++i) {
     const ir::Type type = c.symbols().type(c.scope().meta(c.node().outputs[i].name));
-    results[i] = ir::product(type.shape) == 0 ? c.builder().fill(type, 0)
-                                              : ir::reshape(ir::convert(results[i], type.dtype), type.shape);
+    results[i] = ir::product(type.shape) == 0
+                     ? c.builder().fill(type, 0)
+                     : ops::reshape(ops::convert(results[i], type.dtype), type.shape);
   }
   return results;
 }
@@ -33,11 +34,11 @@ std::vector<Value> as_recorded(Call& c, std::vector<Value> results) {
 struct Moments {
   Moments(Value x, int axes)
       : x(x),
-        axes(ir::last_axes(axes)),
-        mean(ir::mean(x, this->axes, false)),
-        variance(ir::variance(x, this->axes, 0, false)) {}
+        axes(ops::last_axes(axes)),
+        mean(ops::mean(x, this->axes, false)),
+        variance(ops::variance(x, this->axes, 0, false)) {}
 
-  Value unbiased_variance() const { return ir::variance(x, axes, 1, false); }
+  Value unbiased_variance() const { return ops::variance(x, axes, 1, false); }
 
   Value x;
   std::vector<int> axes;
@@ -59,42 +60,43 @@ int normalized_axes(Call& c) { return static_cast<int>(c.sizes("normalized_shape
 Results layer_norm(Call& c) {
   c.ignore({"cudnn_enable"});
   const Value x = c.value("input");
-  const Value normal = ir::layer_norm(x, normalized_axes(c), c.optional_value("weight"),
-                                      c.optional_value("bias"), c.real("eps", default_epsilon));
-  return with_statistics(c, normal, ir::widen(x), normalized_axes(c));
+  const Value normal = ops::layer_norm(x, normalized_axes(c), c.optional_value("weight"),
+                                       c.optional_value("bias"), c.real("eps", default_epsilon));
+  return with_statistics(c, normal, ops::widen(x), normalized_axes(c));
 }
 
 Results rms_norm(Call& c) {
   const double epsilon = c.real("eps", c.dtype() == DType::f64 ? DBL_EPSILON : FLT_EPSILON);
   const Value normal =
-      ir::rms_norm(c.value("input"), normalized_axes(c), c.optional_value("weight"), epsilon);
+      ops::rms_norm(c.value("input"), normalized_axes(c), c.optional_value("weight"), epsilon);
   if (!gives_statistics(c)) return normal;
-  const Value x = ir::widen(c.value("input"));
-  return as_recorded(c, {normal, rsqrt(ir::mean(x * x, ir::last_axes(normalized_axes(c)), true) + epsilon)});
+  const Value x = ops::widen(c.value("input"));
+  return as_recorded(c,
+                     {normal, rsqrt(ops::mean(x * x, ops::last_axes(normalized_axes(c)), true) + epsilon)});
 }
 
 // Applies `weight` and `bias` along axis 1, and rounds to the result's dtype.
 Value scaled_by_channel(Call& c, Value x) {
   ir::Shape per_channel(x.rank(), 1);
   per_channel[1] = x.extent(1);
-  if (c.has("weight")) x = x * ir::reshape(c.value_as("weight", x.dtype()), per_channel);
-  if (c.has("bias")) x = x + ir::reshape(c.value_as("bias", x.dtype()), per_channel);
-  return ir::convert(x, c.dtype());
+  if (c.has("weight")) x = x * ops::reshape(c.value_as("weight", x.dtype()), per_channel);
+  if (c.has("bias")) x = x + ops::reshape(c.value_as("bias", x.dtype()), per_channel);
+  return ops::convert(x, c.dtype());
 }
 
 // [batch, groups, the elements of a group]
 Value group_rows(Call& c, const ir::Size& groups) {
-  const Value x = ir::widen(c.value("input"));
+  const Value x = ops::widen(c.value("input"));
   const ir::Size channels = ir::floor_divide(x.extent(1), groups);
   const ir::Size area = ir::product({x.shape().begin() + 2, x.shape().end()});
-  return ir::reshape(x, {x.extent(0), groups, channels * area});
+  return ops::reshape(x, {x.extent(0), groups, channels * area});
 }
 
 Results group_norm(Call& c, const ir::Size& groups) {
   c.ignore({"cudnn_enabled", "momentum", "N", "C", "HxW"});
   const Value rows = group_rows(c, groups);
-  const Value normal = ir::layer_norm(rows, 1, {}, {}, c.real("eps", default_epsilon));
-  return with_statistics(c, scaled_by_channel(c, ir::reshape(normal, c.tensor("input").shape())), rows, 1);
+  const Value normal = ops::layer_norm(rows, 1, {}, {}, c.real("eps", default_epsilon));
+  return with_statistics(c, scaled_by_channel(c, ops::reshape(normal, c.tensor("input").shape())), rows, 1);
 }
 
 // A running statistic, moved towards the one that this batch has.
@@ -126,15 +128,15 @@ Results batch_norm(Call& c, bool training, bool functional) {
   if (!training) {
     const Value mean = c.value("running_mean");
     const Value variance = c.value("running_var");
-    const Value normal = ir::batch_norm(c.value("input"), mean, variance, c.optional_value("weight"),
-                                        c.optional_value("bias"), epsilon);
-    return results(normal, mean, ir::widen(variance),
+    const Value normal = ops::batch_norm(c.value("input"), mean, variance, c.optional_value("weight"),
+                                         c.optional_value("bias"), epsilon);
+    return results(normal, mean, ops::widen(variance),
                    functional ? std::vector{mean, variance} : std::vector<Value>());
   }
-  const Value by_channel = ir::transpose(ir::widen(c.value("input")), 0, 1);
+  const Value by_channel = ops::transpose(ops::widen(c.value("input")), 0, 1);
   const int axes = by_channel.rank() - 1;
   const Value normal =
-      scaled_by_channel(c, ir::transpose(ir::layer_norm(by_channel, axes, {}, {}, epsilon), 0, 1));
+      scaled_by_channel(c, ops::transpose(ops::layer_norm(by_channel, axes, {}, {}, epsilon), 0, 1));
   const Moments moments(by_channel, axes);
   if (functional) {
     return results(normal, moments.mean, moments.variance,
@@ -150,21 +152,21 @@ Results instance_norm(Call& c) {
   const ir::Size channels = c.value("input").extent(1);
   const Results normal = group_norm(c, channels);
   const Moments moments(group_rows(c, channels), 1);
-  update_running_statistics(c, ir::mean(moments.mean, {0}, false),
-                            ir::mean(moments.unbiased_variance(), {0}, false));
+  update_running_statistics(c, ops::mean(moments.mean, {0}, false),
+                            ops::mean(moments.unbiased_variance(), {0}, false));
   return normal;
 }
 
 // g * v / |v|, with a norm for each position along `dim`, or one for all if that is -1.
 Results weight_norm(Call& c) {
-  const Value v = ir::widen(c.value("v"));
-  std::vector<int> others = ir::last_axes(v.rank());
+  const Value v = ops::widen(c.value("v"));
+  std::vector<int> others = ops::last_axes(v.rank());
   if (c.integer("dim", 0) != -1 && v.rank() > 0) others.erase(others.begin() + c.axis("dim", v.rank(), 0));
   const Value norm = vector_norm(v, 2, others, true);
   return as_recorded(c, {v * (c.value_as("g", v.dtype()) / norm), norm});
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering normalization_table[] = {
     {"layer_norm native_layer_norm", layer_norm},
     {"rms_norm _fused_rms_norm", rms_norm},
     {"group_norm", [](Call& c) { return group_norm(c, c.size("num_groups")); }},
@@ -181,6 +183,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> normalization_lowerings() { return table; }
+std::span<const Lowering> normalization_lowerings() { return normalization_table; }
 
 }  // namespace wootz::pt2

@@ -14,18 +14,18 @@ inline DType common_dtype(Call& c) {
 }
 
 // In the dtype that the operation computes in.
-inline ir::Value operand(Call& c, Call::Name name) { return ir::widen(c.value_as(name, common_dtype(c))); }
-inline ir::Value result(Call& c, ir::Value value) { return ir::convert(value, common_dtype(c)); }
+inline ops::Value operand(Call& c, Call::Name name) { return ops::widen(c.value_as(name, common_dtype(c))); }
+inline ops::Value result(Call& c, ops::Value value) { return ops::convert(value, common_dtype(c)); }
 
 // The lowering of an operator that is a function of `self`, or of `self` and `other`.
-template <ir::Value (*function)(ir::Value)>
+template <ops::Value (*function)(ops::Value)>
 Results map(Call& c) {
   return result(c, function(operand(c, "self")));
 }
 
-template <ir::Value (*function)(ir::Value, ir::Value)>
+template <ops::Value (*function)(ops::Value, ops::Value)>
 Results combine(Call& c) {
-  const ir::Value self = operand(c, "self");
+  const ops::Value self = operand(c, "self");
   return result(c, function(self, operand(c, "other")));
 }
 

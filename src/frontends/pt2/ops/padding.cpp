@@ -8,7 +8,7 @@ namespace wootz::pt2 {
 namespace {
 
 using ir::Size;
-using ir::Value;
+using ops::Value;
 
 // One amount for each axis. A negative one crops.
 struct Margins {
@@ -36,7 +36,7 @@ Value cropped(Value x, const Margins& margins) {
     const Size start = ir::max(-margins.before[axis], 0);
     const Size count = x.extent(axis) - start + ir::min(margins.after[axis], 0);
     x.builder().guard(ir::less_equal(0, count), "negative padding removes no more than there is");
-    if (count != x.extent(axis)) x = ir::slice(x, axis, start, count);
+    if (count != x.extent(axis)) x = ops::slice(x, axis, start, count);
   }
   return x;
 }
@@ -46,12 +46,12 @@ Value border(Value x, int axis, const Size& count, bool before, const std::strin
   const Size& extent = x.extent(axis);
   if (mode == "replicate") {
     x.builder().guard(ir::less(0, extent), "an axis to replicate is not empty");
-    return ir::slice(x, axis, before ? Size(0) : extent - 1, count, 0);
+    return ops::slice(x, axis, before ? Size(0) : extent - 1, count, 0);
   }
   guard_within(x.builder(), count, 0, mode == "reflect" ? extent - 1 : extent, "the padding");
-  if (mode == "reflect") return ir::slice(x, axis, before ? count : ir::max(extent - 2, 0), count, -1);
+  if (mode == "reflect") return ops::slice(x, axis, before ? count : ir::max(extent - 2, 0), count, -1);
   require(mode == "circular", "mode='{}' is not supported", escaped(mode));
-  return ir::slice(x, axis, before ? extent - count : Size(0), count);
+  return ops::slice(x, axis, before ? extent - count : Size(0), count);
 }
 
 Value bordered(Value x, const Margins& margins, const std::string& mode) {
@@ -60,7 +60,7 @@ Value bordered(Value x, const Margins& margins, const std::string& mode) {
     if (margins.before[axis] != 0)
       parts.insert(parts.begin(), border(x, axis, margins.before[axis], true, mode));
     if (margins.after[axis] != 0) parts.push_back(border(x, axis, margins.after[axis], false, mode));
-    if (parts.size() > 1) x = ir::concat(parts, axis);
+    if (parts.size() > 1) x = ops::concat(parts, axis);
   }
   return x;
 }
@@ -78,7 +78,7 @@ Value padded(Call& c, Call::Name amounts, const std::string& mode) {
     c.ignore({"value"});  // Unless something is added.
     const std::vector<Size> none(x.rank());
     const bool fills = c.has("value") && (added.before != none || added.after != none);
-    return ir::pad(cropped(x, margins), added.before, added.after, fills ? padding_value(c) : ir::Scalar());
+    return ops::pad(cropped(x, margins), added.before, added.after, fills ? padding_value(c) : ir::Scalar());
   }
   require(c.real("value", 0) == 0, "mode='{}' takes no value", escaped(mode));
   // A circle closes on what is left, but a mirror also shows what is cropped.
@@ -86,7 +86,7 @@ Value padded(Call& c, Call::Name amounts, const std::string& mode) {
                             : cropped(bordered(x, added, mode), margins);
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering padding_table[] = {
     {"pad constant_pad_nd", [](Call& c) { return padded(c, "pad", c.text("mode", "constant")); }},
     {"_pad_circular", [](Call& c) { return padded(c, "pad", "circular"); }},
     {"reflection_pad1d reflection_pad2d reflection_pad3d",
@@ -97,6 +97,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> padding_lowerings() { return table; }
+std::span<const Lowering> padding_lowerings() { return padding_table; }
 
 }  // namespace wootz::pt2

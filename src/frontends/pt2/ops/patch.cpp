@@ -10,7 +10,7 @@ namespace {
 
 using ir::Shape;
 using ir::Size;
-using ir::Value;
+using ops::Value;
 
 // `self` with one batch axis before its last `axes`.
 Value batched(Call& c, int axes) {
@@ -18,26 +18,26 @@ Value batched(Call& c, int axes) {
   require(x.rank() >= axes, "it needs {} axes or more, not {}", axes, x.type());
   Shape shape = spatial(x.shape(), axes);
   shape.insert(shape.begin(), ir::product({x.shape().begin(), x.shape().end() - axes}));
-  return ir::reshape(x, shape);
+  return ops::reshape(x, shape);
 }
 
-ir::Slides patch_slides(Call& c) { return slides_of(c, per_axis(c, "kernel_size", {1, 1}, 1), {1, 1}); }
+ops::Slides patch_slides(Call& c) { return slides_of(c, per_axis(c, "kernel_size", {1, 1}, 1), {1, 1}); }
 
 Results image_to_columns(Call& c) {
-  const Value windows = ir::sliding_windows(batched(c, 3), patch_slides(c));
-  return ir::reshape(ir::permute(windows, {0, 1, 4, 5, 2, 3}), c.type().shape);
+  const Value windows = ops::sliding_windows(batched(c, 3), patch_slides(c));
+  return ops::reshape(ops::permute(windows, {0, 1, 4, 5, 2, 3}), c.type().shape);
 }
 
 Results columns_to_image(Call& c) {
   const Value x = batched(c, 2);
-  const ir::Slides slides = patch_slides(c);
+  const ops::Slides slides = patch_slides(c);
   const Shape lengths = c.sizes("output_size");
   require(lengths.size() == 2, "`output_size` does not have 2 sizes");
-  const Value windows = ir::reshape(
+  const Value windows = ops::reshape(
       x, {x.extent(0), ir::floor_divide(x.extent(1), slides[0].extent * slides[1].extent), slides[0].extent,
           slides[1].extent, slides[0].positions(lengths[0]), slides[1].positions(lengths[1])});
-  return ir::reshape(ir::overlap_add(ir::permute(windows, {0, 1, 4, 5, 2, 3}), 2, slides, lengths),
-                     c.type().shape);
+  return ops::reshape(ops::overlap_add(ops::permute(windows, {0, 1, 4, 5, 2, 3}), 2, slides, lengths),
+                      c.type().shape);
 }
 
 Size factor(Call& c, Call::Name name) {
@@ -47,7 +47,7 @@ Size factor(Call& c, Call::Name name) {
 }
 
 Value shuffled(Call& c, Value x, const Shape& split, const std::vector<int>& order) {
-  return ir::reshape(ir::permute(ir::reshape(x, split), order), c.type().shape);
+  return ops::reshape(ops::permute(ops::reshape(x, split), order), c.type().shape);
 }
 
 Results pixel_shuffle(Call& c) {
@@ -74,7 +74,7 @@ Results channel_shuffle(Call& c) {
                   {0, 2, 1, 3});
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering patch_table[] = {
     {"im2col", image_to_columns},
     {"col2im", columns_to_image},
     {"pixel_shuffle", pixel_shuffle},
@@ -84,6 +84,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> patch_lowerings() { return table; }
+std::span<const Lowering> patch_lowerings() { return patch_table; }
 
 }  // namespace wootz::pt2

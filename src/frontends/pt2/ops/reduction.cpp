@@ -11,17 +11,17 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 // No axes named means all of them.
 std::vector<int> reduced_axes(Call& c) {
   const int rank = c.tensor("self").rank();
   const std::vector<int> axes = c.axes("dim", rank);
-  return axes.empty() ? ir::all_axes(rank) : axes;
+  return axes.empty() ? ops::all_axes(rank) : axes;
 }
 
-Value reduced(Call& c, Op op, Value x) { return ir::reduce(op, x, reduced_axes(c), c.flag("keepdim")); }
+Value reduced(Call& c, Op op, Value x) { return ops::reduce(op, x, reduced_axes(c), c.flag("keepdim")); }
 
 void guard_not_empty(Call& c) {
   for (const int axis : reduced_axes(c)) {
@@ -46,9 +46,9 @@ Value position_of_extreme(Call& c) {
   const Value x = c.value("self");
   const bool keep = c.flag("keepdim");
   const int axis = c.axis("dim", x.rank(), 0);
-  if (c.has("dim") && x.rank() > 0) return ir::arg_reduce(op, x, axis, keep);
-  const Value position = ir::arg_reduce(op, flattened(x), 0, false);
-  return ir::reshape(position, ir::Shape(keep ? x.rank() : 0, 1));
+  if (c.has("dim") && x.rank() > 0) return ops::arg_reduce(op, x, axis, keep);
+  const Value position = ops::arg_reduce(op, flattened(x), 0, false);
+  return ops::reshape(position, ir::Shape(keep ? x.rank() : 0, 1));
 }
 
 // Unlike the other reductions, these take an empty list of axes literally.
@@ -56,33 +56,33 @@ template <Op op>
 Results quantifier(Call& c) {
   const Value truth = c.value_as("self", DType::boolean);
   const std::vector<int> axes = c.has("dim") ? c.axes("dim", truth.rank()) : reduced_axes(c);
-  return ir::convert(ir::reduce(op, truth, axes, c.flag("keepdim")), c.dtype());
+  return ops::convert(ops::reduce(op, truth, axes, c.flag("keepdim")), c.dtype());
 }
 
 Value mean(Call& c, DType sums) {
-  return ir::convert(ir::mean(c.value_as("self", sums), reduced_axes(c), c.flag("keepdim")), c.dtype());
+  return ops::convert(ops::mean(c.value_as("self", sums), reduced_axes(c), c.flag("keepdim")), c.dtype());
 }
 
 template <bool root>
 Value spread(Call& c) {
   const double correction = c.real("correction", c.flag("unbiased", true) ? 1 : 0);
-  const Value variance = ir::variance(c.value_as("self", ir::accumulation_dtype(c.dtype())), reduced_axes(c),
-                                      correction, c.flag("keepdim"));
-  return ir::convert(root ? sqrt(variance) : variance, c.dtype());
+  const Value variance = ops::variance(c.value_as("self", ops::accumulation_dtype(c.dtype())),
+                                       reduced_axes(c), correction, c.flag("keepdim"));
+  return ops::convert(root ? sqrt(variance) : variance, c.dtype());
 }
 
 template <bool root>
 Results spread_and_mean(Call& c) {
-  return std::vector{spread<root>(c), mean(c, ir::accumulation_dtype(c.dtype()))};
+  return std::vector{spread<root>(c), mean(c, ops::accumulation_dtype(c.dtype()))};
 }
 
 // In 16 bits, PyTorch rounds each step of this.
 Results log_sum_exp(Call& c) {
   const Value x = c.value_as("self", c.dtype());
-  const Value peak = ir::reduce(Op::max, x, reduced_axes(c), true);
+  const Value peak = ops::reduce(Op::max, x, reduced_axes(c), true);
   const Value shift = select(is_infinite(peak), 0, peak);
   const Value sum = reduced(c, Op::add, exp(x - shift));
-  return log(sum) + ir::reshape(shift, sum.shape());
+  return log(sum) + ops::reshape(shift, sum.shape());
 }
 
 Value nonzero_count(Value x, const std::vector<int>& axes, bool keep) {
@@ -157,21 +157,21 @@ Results distance(Call& c) {
 // Scales down each slice along `dim` whose norm is above the limit.
 Results renorm(Call& c) {
   const Value x = c.value("self");
-  std::vector<int> others = ir::all_axes(x.rank());
+  std::vector<int> others = ops::all_axes(x.rank());
   std::erase(others, c.axis("dim", x.rank()));
   const Value length = vector_norm(x, c.real("p"), others, true);
   const double limit = c.real("maxnorm");
   return x * convert(select(length > limit, limit / (length + 1e-7), 1), x.dtype());
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering reduction_table[] = {
     {"sum", accumulate<Op::add>},
     {"prod", accumulate<Op::mul>},
     {"nansum", [](Call& c) { return sum_of_numbers(c); }},
     {"nanmean", mean_of_numbers},
     {"sum_to_size", sum_to_size},
     {"count_nonzero", [](Call& c) { return nonzero_count(c.value("self"), reduced_axes(c), false); }},
-    {"mean", [](Call& c) { return mean(c, ir::wide_dtype(c.dtype())); }},
+    {"mean", [](Call& c) { return mean(c, ops::wide_dtype(c.dtype())); }},
     {"amax max.default", [](Call& c) { return extreme<Op::max>(c); }},
     {"amin min.default", [](Call& c) { return extreme<Op::min>(c); }},
     {"aminmax _aminmax", [](Call& c) { return std::vector{extreme<Op::min>(c), extreme<Op::max>(c)}; }},
@@ -196,6 +196,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> reduction_lowerings() { return table; }
+std::span<const Lowering> reduction_lowerings() { return reduction_table; }
 
 }  // namespace wootz::pt2

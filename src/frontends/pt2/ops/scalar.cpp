@@ -8,7 +8,7 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 using Kind = Argument::Kind;
 
 // The dtype in which a number arrives.
@@ -50,7 +50,7 @@ void check_whole(Call& c, Call::Name name, DType dtype, const ir::Range& allowed
   if (is_computed_from_data(c, name)) {
     const Value x = c.value_as(name, DType::i64);
     const auto limit = [&](int64_t value) { return c.builder().fill_size({}, value); };
-    return ir::add_assertion((limit(allowed.min) <= x) & (x <= limit(allowed.max)), x, fitting(name, dtype));
+    return ops::add_assertion((limit(allowed.min) <= x) & (x <= limit(allowed.max)), x, fitting(name, dtype));
   }
   const ir::Size size = c.size(name);
   const ir::Range possible = size.range();
@@ -71,7 +71,7 @@ void check_real(Call& c, Call::Name name, DType dtype) {
   const Value holds = is_float(dtype) ? ~(abs(x) > largest_finite(dtype)) | is_infinite(x)
                                       : (like(x, static_cast<double>(range_of(dtype).min)) <= x) &
                                             (x < static_cast<double>(range_of(dtype).max) + 1);
-  ir::add_assertion(holds, x, fitting(name, dtype));
+  ops::add_assertion(holds, x, fitting(name, dtype));
 }
 
 Value checked(Call& c, Call::Name name, DType dtype, const ir::Range& whole_numbers) {

@@ -10,17 +10,17 @@
 namespace wootz::pt2 {
 
 // A number, or a tensor of rank 0, in `dtype`. As in PyTorch, uint8 takes down to -255, which wraps.
-ir::Value scalar(Call& c, Call::Name name, DType dtype);
+ops::Value scalar(Call& c, Call::Name name, DType dtype);
 // The same for the `alpha` of a subtraction, of which it is the negation that must fit.
-ir::Value subtracted_scalar(Call& c, Call::Name name, DType dtype);
+ops::Value subtracted_scalar(Call& c, Call::Name name, DType dtype);
 // As torch.scalar_tensor, where a 16-bit float overflows to infinity.
-ir::Value scalar_tensor(Call& c, Call::Name name, DType dtype);
+ops::Value scalar_tensor(Call& c, Call::Name name, DType dtype);
 // What fills a tensor of this type. A single element is filled as by scalar_tensor().
-ir::Value fill_value(Call& c, Call::Name name, const ir::Type& type);
+ops::Value fill_value(Call& c, Call::Name name, const ir::Type& type);
 
 // A bound of a clamp. It may lie beyond an integer dtype on the side where it then changes nothing.
 enum class Bound : uint8_t { lower, upper };
-ir::Value bound(Call& c, Call::Name name, DType dtype, Bound side);
+ops::Value bound(Call& c, Call::Name name, DType dtype, Bound side);
 
 // A literal, as it was given.
 double real_within(Call& c, Call::Name name, DType dtype, double fallback);

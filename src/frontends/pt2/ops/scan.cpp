@@ -12,7 +12,7 @@ namespace wootz::pt2 {
 namespace {
 
 using ir::Size;
-using ir::Value;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 template <Op op>
@@ -35,19 +35,19 @@ Results running_extreme(Call& c) {
 
 // No one shift keeps every prefix in range, so each element takes in what lies 1, 2, 4... places before it.
 Results running_log_sum_exp(Call& c) {
-  const Value x = c.value_as("self", ir::accumulation_dtype(c.dtype()));
+  const Value x = c.value_as("self", ops::accumulation_dtype(c.dtype()));
   const int axis = c.axis("dim", x.rank());
   if (x.rank() == 0) return c.value("self");
   const Size& extent = x.extent(axis);
-  const auto step = [&](ir::Builder& body, const ir::Values& carried, const ir::Values& /*captured*/) {
+  const auto step = [&](ops::Builder& body, const ops::Values& carried, const ops::Values& /*captured*/) {
     const Value sums = carried[0];
     const Value distance = carried[1];
     const Value source = positions(body, extent, axis, x.rank()) - distance;
     const Value clamped = broadcast_to(maximum(source, like(source, 0)), sums.shape());
     const Value earlier = gather(sums, select_along_axis(sums, axis, clamped));
     const Value next = distance * 2;
-    return ir::Iteration{{select(source < 0, sums, log_add_exp(sums, earlier)), next},
-                         next < body.fill_size({}, extent)};
+    return ops::Iteration{{select(source < 0, sums, log_add_exp(sums, earlier)), next},
+                          next < body.fill_size({}, extent)};
   };
   const Value one = c.builder().fill_integer({DType::i64}, 1);
   return convert(loop(one < c.builder().fill_size({}, extent), {x, one}, {}, step)[0], c.dtype());
@@ -56,7 +56,7 @@ Results running_log_sum_exp(Call& c) {
 // Each element but the first, combined with the one before it.
 Value with_previous(Op op, Value x, int axis) {
   const Size count = ir::max(x.extent(axis) - 1, 0);
-  return pointwise(op, {slice(x, axis, 1, count), slice(x, axis, 0, count)});
+  return ops::pointwise(op, {slice(x, axis, 1, count), slice(x, axis, 0, count)});
 }
 
 Results diff(Call& c) {
@@ -74,7 +74,7 @@ Results diff(Call& c) {
   return x;
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering scan_table[] = {
     {"cumsum", cumulative<Op::add>},       {"cumprod", cumulative<Op::mul>},
     {"cummax", running_extreme<Op::max>},  {"cummin", running_extreme<Op::min>},
     {"logcumsumexp", running_log_sum_exp}, {"diff", diff},
@@ -82,6 +82,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> scan_lowerings() { return table; }
+std::span<const Lowering> scan_lowerings() { return scan_table; }
 
 }  // namespace wootz::pt2

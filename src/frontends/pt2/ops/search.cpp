@@ -14,22 +14,23 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
-using ir::Values;
+using ops::Value;
+using ops::Values;
 using Op = ir::ScalarOp;
 
 // The first position in each row of `sequence` whose element is `too_far` for the wanted one, or else the
 // row's length. It probes where PyTorch does, so the two agree even if the row is not in order.
 Value bisect(Value sequence, Value wanted, Value (*too_far)(Value element, Value wanted)) {
-  ir::Builder& builder = sequence.builder();
+  ops::Builder& builder = sequence.builder();
   const ir::Size& length = sequence.extent(-1);
   const auto halve = [&](Value /*distance*/, const Values& bounds, const Values& seen) -> Values {
     const Value low = bounds[0];
     const Value high = bounds[1];
-    const Value middle = (low + high) / ir::like(low, 2);
+    const Value middle = (low + high) / ops::like(low, 2);
     const Value is_open = low < high;
-    const Value goes_left = too_far(picked(seen[0], ir::select(is_open, middle, ir::like(low, 0))), seen[1]);
-    return {ir::select(goes_left, low, minimum(middle + 1, high)), ir::select(goes_left, middle, high)};
+    const Value goes_left =
+        too_far(picked(seen[0], ops::select(is_open, middle, ops::like(low, 0))), seen[1]);
+    return {ops::select(goes_left, low, minimum(middle + 1, high)), ops::select(goes_left, middle, high)};
   };
   const Values bounds = {builder.fill_size(wanted.shape(), 0), builder.fill_size(wanted.shape(), length)};
   return by_doubling(length, bounds, {never_empty(sequence, -1), wanted}, halve)[0];
@@ -45,7 +46,7 @@ Results search(Call& c, Call::Name sequence_name) {
   Value sequence = c.value_as(sequence_name, dtype);
   if (c.has("sorter")) sequence = picked(sequence, c.value("sorter"));
   const bool right = c.text("side", c.flag("right") ? "right" : "left") == "right";
-  return ir::convert(bisect(sequence, c.value_as("self", dtype), right ? is_above : is_at_least), c.dtype());
+  return ops::convert(bisect(sequence, c.value_as("self", dtype), right ? is_above : is_at_least), c.dtype());
 }
 
 Value is_among(Value x, Value set) {
@@ -53,12 +54,12 @@ Value is_among(Value x, Value set) {
   constexpr int64_t few = 64;
   const ir::Size& count = set.extent(0);
   if (ir::always(ir::max(ir::less_equal(count, few), ir::less_equal(ir::product(x.shape()), few))))
-    return ir::reduce(Op::max, equals(ir::unsqueeze(x, -1), set), {-1}, false);
+    return ops::reduce(Op::max, equals(ops::unsqueeze(x, -1), set), {-1}, false);
 
-  const Value sorted = picked(set, ir::sorted_positions(set, count, false));
+  const Value sorted = picked(set, ops::sorted_positions(set, count, false));
   const Value place = bisect(sorted, x, is_not_below);
   const Value exists = place < x.builder().fill_size({}, count);
-  const Value found = picked(never_empty(sorted, 0), ir::select(exists, place, ir::like(place, 0)));
+  const Value found = picked(never_empty(sorted, 0), ops::select(exists, place, ops::like(place, 0)));
   return exists & equals(found, x);
 }
 
@@ -92,12 +93,12 @@ std::pair<Value, Value> edges(Call& c, Value x) {
             "min and max must be finite and in order");
     return {low, high};
   }
-  const Value has_data = ir::convert(c.builder().fill_size({}, x.extent(0)), DType::boolean);
-  low = ir::select(has_data, ir::reduce(Op::min, x, {0}, false), low);
-  high = ir::select(has_data, ir::reduce(Op::max, x, {0}, false), high);
-  ir::add_assertion(ir::pointwise(Op::eq, {low - low, high - high}), std::nullopt,
-                    "the range of a histogram is finite");
-  const Value margin = ir::convert(equals(low, high), x.dtype());
+  const Value has_data = ops::convert(c.builder().fill_size({}, x.extent(0)), DType::boolean);
+  low = ops::select(has_data, ops::reduce(Op::min, x, {0}, false), low);
+  high = ops::select(has_data, ops::reduce(Op::max, x, {0}, false), high);
+  ops::add_assertion(ops::pointwise(Op::eq, {low - low, high - high}), std::nullopt,
+                     "the range of a histogram is finite");
+  const Value margin = ops::convert(equals(low, high), x.dtype());
   return {low - margin, high + margin};
 }
 
@@ -106,14 +107,14 @@ Results histc(Call& c) {
   const int64_t bins = c.integer("bins", 100);
   require(bins > 0, "there must be at least one bin");
   const auto [low, high] = edges(c, x);
-  const Value counts = ir::pointwise(Op::bit_and, {is_at_least(x, low), is_at_least(high, x)});
-  const Value bin = ir::convert((x - low) * static_cast<double>(bins) / (high - low), DType::i64);
-  const Value existing_bin = maximum(minimum(bin, c.builder().fill_size({}, bins - 1)), ir::like(bin, 0));
+  const Value counts = ops::pointwise(Op::bit_and, {is_at_least(x, low), is_at_least(high, x)});
+  const Value bin = ops::convert((x - low) * static_cast<double>(bins) / (high - low), DType::i64);
+  const Value existing_bin = maximum(minimum(bin, c.builder().fill_size({}, bins - 1)), ops::like(bin, 0));
   const Value zeros = c.builder().fill({DType::i64, {bins}}, 0);
-  return ir::convert(placed(zeros, existing_bin, ir::convert(counts, DType::i64), true), c.dtype());
+  return ops::convert(placed(zeros, existing_bin, ops::convert(counts, DType::i64), true), c.dtype());
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering search_table[] = {
     {"searchsorted", [](Call& c) { return search(c, "sorted_sequence"); }},
     {"bucketize", [](Call& c) { return search(c, "boundaries"); }},
     {"isin", isin},
@@ -122,6 +123,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> search_lowerings() { return table; }
+std::span<const Lowering> search_lowerings() { return search_table; }
 
 }  // namespace wootz::pt2

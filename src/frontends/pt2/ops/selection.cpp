@@ -13,25 +13,25 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 using Op = ir::ScalarOp;
 
-Value truths(Value mask) { return ir::convert(flattened(mask), DType::boolean); }
+Value truths(Value mask) { return ops::convert(flattened(mask), DType::boolean); }
 
 // `room`, a vector, with the positions of the first true elements at its start, and without its last element:
 // all the others go there.
 Value compacted(Value is_true, Value room) {
   const ir::Size count = room.extent(0) - 1;
   const Value last = room.builder().fill_size({}, count);
-  const Value places = ir::select(is_true, minimum(running_count(is_true) + -1, last), last);
-  return ir::slice(placed(room, places, places_in_rows(places), false), 0, 0, count);
+  const Value places = ops::select(is_true, minimum(running_count(is_true) + -1, last), last);
+  return ops::slice(placed(room, places, places_in_rows(places), false), 0, 0, count);
 }
 
 std::vector<Value> coordinates_of(Value positions, const ir::Shape& shape) {
   std::vector<Value> coordinates(shape.size(), positions);
   for (auto axis = std::ssize(shape) - 1; axis > 0; --axis) {
     const Value extent = positions.builder().fill_size({}, ir::max(shape[axis], 1));
-    coordinates[axis] = ir::pointwise(Op::fmod, {coordinates[0], extent});
+    coordinates[axis] = ops::pointwise(Op::fmod, {coordinates[0], extent});
     coordinates[0] = coordinates[0] / extent;
   }
   return coordinates;
@@ -41,8 +41,8 @@ std::vector<Value> coordinates_of(Value positions, const ir::Shape& shape) {
 Value coordinate_matrix(Value positions, const ir::Shape& shape) {
   if (shape.empty()) return positions.builder().fill({DType::i64, {positions.extent(0), 0}}, 0);
   std::vector<Value> columns = coordinates_of(positions, shape);
-  for (Value& column : columns) column = ir::unsqueeze(column, 1);
-  return ir::concat(columns, 1);
+  for (Value& column : columns) column = ops::unsqueeze(column, 1);
+  return ops::concat(columns, 1);
 }
 
 Results nonzero(Call& c) {
@@ -54,8 +54,8 @@ Results nonzero_static(Call& c) {
   c.builder().guard(ir::less_equal(0, c.size("size")), "the size is not negative");
   const Value positions = compacted(truths(mask), c.builder().fill({DType::i64, {c.size("size") + 1}}, -1));
   const Value is_spare = positions < 0;
-  return ir::select(ir::unsqueeze(is_spare, 1), c.builder().fill_size({}, c.size("fill_value", -1)),
-                    coordinate_matrix(positions, mask.shape()));
+  return ops::select(ops::unsqueeze(is_spare, 1), c.builder().fill_size({}, c.size("fill_value", -1)),
+                     coordinate_matrix(positions, mask.shape()));
 }
 
 Results nonzero_by_axis(Call& c) {
@@ -64,7 +64,7 @@ Results nonzero_by_axis(Call& c) {
 }
 
 Results masked_select(Call& c) {
-  const std::vector<Value> both = ir::broadcast_together({c.value("self"), c.value("mask")});
+  const std::vector<Value> both = ops::broadcast_together({c.value("self"), c.value("mask")});
   return picked(flattened(both[0]), true_positions(c, both[1]));
 }
 
@@ -79,13 +79,13 @@ Results split_at_indices(Call& c) {
   const auto count = std::ssize(c.node().outputs) - 1;
   c.builder().guard_equal(indices.extent(0), count, "the numbers of indices here and in the export");
   const Value end = c.builder().fill_size({}, extent);
-  const Value zero = ir::like(end, 0);
-  const Value cuts = ir::select(indices < zero, maximum(indices + end, zero), minimum(indices, end));
+  const Value zero = ops::like(end, 0);
+  const Value cuts = ops::select(indices < zero, maximum(indices + end, zero), minimum(indices, end));
   std::vector<Tensor> pieces;
   ir::Size start = 0;
   for (int64_t i = 0; i <= count; ++i) {
     const ir::Size stop =
-        i == count ? extent : c.symbols().measure(ir::pick(cuts, 0, i), {0, extent.range().max});
+        i == count ? extent : c.symbols().measure(ops::pick(cuts, 0, i), {0, extent.range().max});
     learn_offset(c, i, axis, start);
     pieces.push_back(narrowed(x, axis, start, ir::max(stop - start, 0)));
     start = stop;
@@ -93,7 +93,7 @@ Results split_at_indices(Call& c) {
   return pieces;
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering selection_table[] = {
     {"nonzero argwhere", nonzero},
     {"nonzero_numpy where.default", nonzero_by_axis},
     {"masked_select", masked_select},
@@ -106,7 +106,7 @@ constexpr Lowering table[] = {
 Value true_positions(Call& c, Value mask) {
   const Value is_true = truths(mask);
   const ir::Size count =
-      c.symbols().measure(ir::reshape(count_in_rows(is_true), {}), {0, is_true.extent(0).range().max});
+      c.symbols().measure(ops::reshape(count_in_rows(is_true), {}), {0, is_true.extent(0).range().max});
   return compacted(is_true, c.builder().undefined({DType::i64, {count + 1}}));
 }
 
@@ -114,6 +114,6 @@ std::vector<Value> true_coordinates(Call& c, Value mask) {
   return coordinates_of(true_positions(c, mask), mask.shape());
 }
 
-std::span<const Lowering> selection_lowerings() { return table; }
+std::span<const Lowering> selection_lowerings() { return selection_table; }
 
 }  // namespace wootz::pt2

@@ -66,27 +66,27 @@ class Retracer {
 };
 
 // round(x, digits), which is an integer over a power of ten. Rounding the scaled x would round twice.
-ir::Value decimal_rounding(Call& c) {
+ops::Value decimal_rounding(Call& c) {
   const std::optional<ir::Number> rounded = Retracer(c, true).result_of(c.node());
   if (!rounded) fail("not supported on a float that depends on a tensor's values");
   const double scale = std::pow(10.0, std::max(c.real("digits"), 0.0));
   const ir::Number scaled = ir::apply(SizeOp::multiply, *rounded, ir::Number::of(scale));
-  return ir::convert(c.builder().fill_size({}, ir::apply(SizeOp::round, scaled).size), DType::f64) / scale;
+  return ops::convert(c.builder().fill_size({}, ir::apply(SizeOp::round, scaled).size), DType::f64) / scale;
 }
 
 // Python raises where a tensor would give an infinity.
 void check_divisor(Call& c, Call::Name name) {
   constexpr const char* message = "the divisor is not zero";
   if (is_data(c, name)) {
-    ir::add_assertion(c.value_as(name, DType::boolean), {}, message);
+    ops::add_assertion(c.value_as(name, DType::boolean), {}, message);
   } else if (c.argument(name).kind == Kind::integer) {
     c.builder().guard(1 - ir::equal(c.size(name), 0), message);
   }
 }
 
 // Such as the n ** -0.5 that scales a tensor. It is computed at run time, in float64 as Python does.
-ir::Value real_arithmetic(Call& c) {
-  std::vector<ir::Value> operands;
+ops::Value real_arithmetic(Call& c) {
+  std::vector<ops::Value> operands;
   for (const NamedArgument& input : c.node().inputs) operands.push_back(c.value_as(input.name, DType::f64));
   const std::string& target = c.node().target;
   if (operands.size() == 1 && (target == "torch.sym_float" || target == "_operator.pos")) return operands[0];
@@ -94,8 +94,8 @@ ir::Value real_arithmetic(Call& c) {
   if (target == "wootz.round.default") return decimal_rounding(c);
   if (operands.size() == 2 && (target.ends_with("div") || target == "_operator.mod")) {
     check_divisor(c, c.node().inputs[1].name);
-    if (target == "_operator.floordiv") return ir::floor_divide(operands[0], operands[1]);
-    if (target == "_operator.mod") return ir::remainder(operands[0], operands[1]);
+    if (target == "_operator.floordiv") return ops::floor_divide(operands[0], operands[1]);
+    if (target == "_operator.mod") return ops::remainder(operands[0], operands[1]);
   }
 
   constexpr std::pair<std::string_view, Op> operations[] = {
@@ -104,27 +104,27 @@ ir::Value real_arithmetic(Call& c) {
       {"torch.sym_min", Op::min}, {"torch.sym_max", Op::max},     {"torch._sym_sqrt", Op::sqrt},
   };
   for (const auto& [name, op] : operations) {
-    if (name == target && ir::info(op).arity == std::ssize(operands)) return ir::pointwise(op, operands);
+    if (name == target && ir::info(op).arity == std::ssize(operands)) return ops::pointwise(op, operands);
   }
   fail("not supported on floats");
 }
 
 // An integer or a bool from such numbers.
-ir::Value data_arithmetic(Call& c) {
+ops::Value data_arithmetic(Call& c) {
   DType dtype = c.node().outputs[0].kind == Kind::boolean ? DType::boolean : DType::i64;
   for (const auto& [name, operand] : c.node().inputs) {
     if (operand.kind != Kind::boolean)
       dtype = std::max(dtype, operand.kind == Kind::real ? DType::f64 : DType::i64);
   }
-  std::vector<ir::Value> x;
+  std::vector<ops::Value> x;
   for (const NamedArgument& input : c.node().inputs) x.push_back(c.value_as(input.name, dtype));
 
   const std::string& target = c.node().target;
   if (x.size() == 2) {
     if (target == "_operator.gt") return x[1] < x[0];
     if (target == "_operator.ge") return x[1] <= x[0];
-    if (target == "_operator.floordiv") return ir::floor_divide(x[0], x[1]);
-    if (target == "_operator.mod") return ir::remainder(x[0], x[1]);
+    if (target == "_operator.floordiv") return ops::floor_divide(x[0], x[1]);
+    if (target == "_operator.mod") return ops::remainder(x[0], x[1]);
   }
   constexpr std::pair<std::string_view, Op> operations[] = {
       {"_operator.neg", Op::neg},     {"_operator.add", Op::add},      {"_operator.sub", Op::sub},
@@ -134,7 +134,7 @@ ir::Value data_arithmetic(Call& c) {
       {"torch.sym_not", Op::bit_not},
   };
   for (const auto& [name, op] : operations) {
-    if (name == target && ir::info(op).arity == std::ssize(x)) return ir::pointwise(op, x);
+    if (name == target && ir::info(op).arity == std::ssize(x)) return ops::pointwise(op, x);
   }
   fail("not supported on a number that depends on a tensor's values");
 }
@@ -172,13 +172,13 @@ Results extent(Call& c) {
 
 // The number stays a tensor. It is measured only if a size turns out to need it.
 Results item(Call& c) {
-  const ir::Value x = c.tensor("self").reshaped({}).read();
+  const ops::Value x = c.tensor("self").reshaped({}).read();
   if (x.dtype() == DType::boolean) return x;
-  return ir::convert(x, is_float(x.dtype()) ? DType::f64 : DType::i64);
+  return ops::convert(x, is_float(x.dtype()) ? DType::f64 : DType::i64);
 }
 
 // The side of a comparison that comes from data: the left one, if both do.
-std::optional<ir::Value> subject_of(ir::Value condition) {
+std::optional<ops::Value> subject_of(ops::Value condition) {
   if (condition.node().is(Op::bit_not)) condition = condition.operand(0);
   const auto* comparison = condition.node().as<ir::Pointwise>();
   if (comparison == nullptr || !ir::info(comparison->op).compares) return std::nullopt;
@@ -187,8 +187,8 @@ std::optional<ir::Value> subject_of(ir::Value condition) {
 }
 
 Results assert_tensor(Call& c) {
-  const ir::Value holds = ir::convert(c.tensor("self").reshaped({}).read(), DType::boolean);
-  ir::add_assertion(holds, subject_of(holds), c.text("assert_msg", ""));
+  const ops::Value holds = ops::convert(c.tensor("self").reshaped({}).read(), DType::boolean);
+  ops::add_assertion(holds, subject_of(holds), c.text("assert_msg", ""));
   return {};
 }
 
@@ -203,10 +203,10 @@ Results constrain_range(Call& c) {
     const bool is_size = c.node().target.find("for_size") != std::string::npos;
     const int64_t min = c.integer("min", is_size ? 0 : INT64_MIN);
     const int64_t max = c.integer("max", INT64_MAX);
-    const ir::Value x = c.value_as("size", DType::i64);
-    const ir::Value above = c.builder().fill_integer(x.type(), min) <= x;
-    const ir::Value below = x <= c.builder().fill_integer(x.type(), max);
-    ir::add_assertion(above & below, x, fmt::format("it is from {} to {}", min, max));
+    const ops::Value x = c.value_as("size", DType::i64);
+    const ops::Value above = c.builder().fill_integer(x.type(), min) <= x;
+    const ops::Value below = x <= c.builder().fill_integer(x.type(), max);
+    ops::add_assertion(above & below, x, fmt::format("it is from {} to {}", min, max));
     return {};
   }
   const ir::Size size = c.size("size");
@@ -223,7 +223,7 @@ Results assert_metadata(Call& c) {
   return {};
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering size_table[] = {
     {"sym_size.int", extent},
     {"sym_numel", [](Call& c) { return ir::product(c.tensor("self").shape()); }},
     {"_operator.add _operator.sub _operator.mul _operator.truediv _operator.floordiv _operator.mod "
@@ -242,6 +242,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> size_lowerings() { return table; }
+std::span<const Lowering> size_lowerings() { return size_table; }
 
 }  // namespace wootz::pt2

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/assertion.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/math.hpp"
@@ -16,16 +17,16 @@ namespace wootz::pt2 {
 namespace {
 
 using ir::Size;
-using ir::Value;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 // Swaps the axis `dim` with the last one, which also undoes that.
 Value swapped(Call& c, Value x, int default_axis = -1) {
-  return ir::transpose(with_an_axis(x), c.axis("dim", x.rank(), default_axis), -1);
+  return ops::transpose(with_an_axis(x), c.axis("dim", x.rank(), default_axis), -1);
 }
 
 Value rows_of(Call& c) { return swapped(c, c.value("self")); }
-Value ascending(Value rows) { return ir::sorted_positions(rows, rows.extent(-1), false); }
+Value ascending(Value rows) { return ops::sorted_positions(rows, rows.extent(-1), false); }
 
 void guard_not_empty(Value rows) {
   rows.builder().guard(ir::less(0, rows.extent(-1)), "the axis to reduce is not empty");
@@ -35,14 +36,14 @@ void guard_not_empty(Value rows) {
 std::vector<Value> values_and_indices(Call& c, Value rows, Value positions, int default_axis = -1) {
   c.ignore({"keepdim"});
   std::vector<Value> results = {picked(rows, positions), positions};
-  for (Value& result : results) result = ir::reshape(swapped(c, result, default_axis), c.type().shape);
+  for (Value& result : results) result = ops::reshape(swapped(c, result, default_axis), c.type().shape);
   return results;
 }
 
 std::vector<Value> sorted(Call& c, int default_axis = -1) {
   c.ignore({"stable"});
   const Value rows = swapped(c, c.value("self"), default_axis);
-  return values_and_indices(c, rows, ir::sorted_positions(rows, rows.extent(-1), c.flag("descending")),
+  return values_and_indices(c, rows, ops::sorted_positions(rows, rows.extent(-1), c.flag("descending")),
                             default_axis);
 }
 
@@ -50,23 +51,23 @@ Results topk(Call& c) {
   c.ignore({"sorted"});
   const Value rows = rows_of(c);
   guard_within(c.builder(), c.size("k"), 0, rows.extent(-1), "k");
-  return values_and_indices(c, rows, ir::sorted_positions(rows, c.size("k"), c.flag("largest", true)));
+  return values_and_indices(c, rows, ops::sorted_positions(rows, c.size("k"), c.flag("largest", true)));
 }
 
 Results kthvalue(Call& c) {
   const Value rows = rows_of(c);
   const Size k = c.size("k");
   guard_within(c.builder(), k, 1, rows.extent(-1), "k");
-  return values_and_indices(c, rows, ir::slice(ir::sorted_positions(rows, k, false), -1, k - 1, 1));
+  return values_and_indices(c, rows, ops::slice(ops::sorted_positions(rows, k, false), -1, k - 1, 1));
 }
 
 // Of the lower middle element, or of the first NaN.
 Value median_position(Value rows, bool skips_nan) {
   const Value length = rows.builder().fill_size({}, rows.extent(-1));
   const Value numbers = length - count_in_rows(is_nan(rows));
-  const auto middle = [](Value count) { return (count + -1) / ir::like(count, 2); };
-  const Value rank = skips_nan ? middle(ir::select(ir::convert(numbers, DType::boolean), numbers, length))
-                               : ir::select(numbers < length, numbers, middle(length));
+  const auto middle = [](Value count) { return (count + -1) / ops::like(count, 2); };
+  const Value rank = skips_nan ? middle(ops::select(ops::convert(numbers, DType::boolean), numbers, length))
+                               : ops::select(numbers < length, numbers, middle(length));
   return picked(ascending(rows), rank);
 }
 
@@ -74,7 +75,7 @@ template <bool skips_nan>
 Results median(Call& c) {
   if (!c.has("dim")) {
     const Value all = never_empty(flattened(c.value("self")), 0, ir::make_scalar(c.dtype(), NAN));
-    return ir::reshape(picked(all, median_position(all, skips_nan)), {});
+    return ops::reshape(picked(all, median_position(all, skips_nan)), {});
   }
   const Value rows = rows_of(c);
   guard_not_empty(rows);
@@ -88,14 +89,14 @@ Results mode(Call& c) {
   const Value order = ascending(rows);
   const Value places = places_in_rows(rows);
   const Value run_start =
-      ir::scan(Op::max, ir::select(starts_run(picked(rows, order)), places, ir::like(places, 0)), -1);
-  return values_and_indices(c, rows, picked(order, ir::arg_reduce(Op::max, places - run_start, -1, true)));
+      ops::scan(Op::max, ops::select(starts_run(picked(rows, order)), places, ops::like(places, 0)), -1);
+  return values_and_indices(c, rows, picked(order, ops::arg_reduce(Op::max, places - run_start, -1, true)));
 }
 
 // Between the two elements around each fractional rank.
 Value interpolated(Value sorted_rows, Value ranks, const std::string& how) {
   const auto element = [&](Op rounding) {
-    return picked(sorted_rows, ir::convert(ir::pointwise(rounding, {ranks}), DType::i64));
+    return picked(sorted_rows, ops::convert(ops::pointwise(rounding, {ranks}), DType::i64));
   };
   if (how == "lower") return element(Op::floor);
   if (how == "higher") return element(Op::ceil);
@@ -103,10 +104,11 @@ Value interpolated(Value sorted_rows, Value ranks, const std::string& how) {
   require(how == "linear" || how == "midpoint", "interpolation='{}' is not supported", escaped(how));
   const Value below = element(Op::floor);
   const Value above = element(Op::ceil);
-  const Value half = ir::like(below, 0.5);
+  const Value half = ops::like(below, 0.5);
   const Value weight =
-      how == "linear" ? ir::convert(ranks - ir::pointwise(Op::floor, {ranks}), below.dtype()) : half;
-  return ir::select(weight < half, below + weight * (above - below), above + (weight + -1) * (above - below));
+      how == "linear" ? ops::convert(ranks - ops::pointwise(Op::floor, {ranks}), below.dtype()) : half;
+  return ops::select(weight < half, below + weight * (above - below),
+                     above + (weight + -1) * (above - below));
 }
 
 template <bool skips_nan>
@@ -114,22 +116,23 @@ Results quantile(Call& c) {
   c.ignore({"keepdim"});
   const Value x = c.has("dim") ? with_an_axis(c.value("self")) : flattened(c.value("self"));
   const int axis = c.axis("dim", x.rank(), 0);
-  const Value rows = ir::pick(ir::transpose(ir::unsqueeze(x, -1), axis, -1), axis, 0);
+  const Value rows = ops::pick(ops::transpose(ops::unsqueeze(x, -1), axis, -1), axis, 0);
   guard_not_empty(rows);
   // As in PyTorch, q is rounded to the input's dtype, but ranks are not.
-  const Value q = ir::convert(flattened(c.value_as("q", x.dtype())), DType::f64);
-  const Value is_fraction = ir::pointwise(Op::bit_and, {ir::like(q, 0) <= q, q <= ir::like(q, 1)});
-  ir::add_assertion(ir::reduce(Op::min, is_fraction, {0}, false), std::nullopt, "q is from 0 to 1");
+  const Value q = ops::convert(flattened(c.value_as("q", x.dtype())), DType::f64);
+  const Value is_fraction = ops::pointwise(Op::bit_and, {ops::like(q, 0) <= q, q <= ops::like(q, 1)});
+  ops::add_assertion(ops::reduce(Op::min, is_fraction, {0}, false), std::nullopt, "q is from 0 to 1");
 
   const Value last = c.builder().fill_size({}, rows.extent(-1) - 1);
   const Value nans = count_in_rows(is_nan(rows));
-  Value ranks = q * ir::convert(maximum(last - nans, ir::like(nans, 0)), q.dtype());
-  if (!skips_nan) ranks = ir::select(ir::convert(nans, DType::boolean), ir::convert(last, q.dtype()), ranks);
+  Value ranks = q * ops::convert(maximum(last - nans, ops::like(nans, 0)), q.dtype());
+  if (!skips_nan)
+    ranks = ops::select(ops::convert(nans, DType::boolean), ops::convert(last, q.dtype()), ranks);
   const Value result = interpolated(picked(rows, ascending(rows)), ranks, c.text("interpolation", "linear"));
-  return ir::reshape(ir::transpose(ir::unsqueeze(result, 0), 0, -1), c.type().shape);
+  return ops::reshape(ops::transpose(ops::unsqueeze(result, 0), 0, -1), c.type().shape);
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering sorting_table[] = {
     {"sort", [](Call& c) { return sorted(c); }},
     {"argsort", [](Call& c) { return sorted(c)[1]; }},
     {"msort", [](Call& c) { return sorted(c, 0)[0]; }},
@@ -144,6 +147,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> sorting_lowerings() { return table; }
+std::span<const Lowering> sorting_lowerings() { return sorting_table; }
 
 }  // namespace wootz::pt2

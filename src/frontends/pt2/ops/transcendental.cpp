@@ -11,12 +11,12 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 using std::numbers::pi;
 
 template <Value (*function)(Value)>
 Value in_float64(Value x) {
-  return ir::convert(function(ir::convert(x, DType::f64)), x.dtype());
+  return ops::convert(function(ops::convert(x, DType::f64)), x.dtype());
 }
 
 Value log2(Value x) { return log(x) / std::numbers::ln2; }
@@ -46,7 +46,7 @@ Results logit(Call& c) {
 }
 
 Results multivariate_lgamma(Call& c) {
-  const Value x = ir::convert(operand(c, "self"), DType::f64);
+  const Value x = ops::convert(operand(c, "self"), DType::f64);
   const int64_t p = c.integer("p");
   require(p >= 1 && p <= 64, "p={} is not supported", p);
   Value sum = like(x, static_cast<double>(p * (p - 1)) * std::log(pi) / 4);
@@ -54,46 +54,46 @@ Results multivariate_lgamma(Call& c) {
   return result(c, sum);
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering transcendental_table[] = {
     {"log2", map<log2>},
     {"log10", map<log10>},
     {"exp2 special_exp2", map<exp2>},
-    {"logaddexp", combine<ir::log_add_exp>},
-    {"logaddexp2", combine<ir::log_add_exp2>},
-    {"xlogy special_xlogy", combine<weighted_log<ir::log>>},
-    {"special_xlog1py", combine<weighted_log<ir::log1p>>},
+    {"logaddexp", combine<ops::log_add_exp>},
+    {"logaddexp2", combine<ops::log_add_exp2>},
+    {"xlogy special_xlogy", combine<weighted_log<ops::log>>},
+    {"special_xlog1py", combine<weighted_log<ops::log1p>>},
     {"special_entr", map<entropy>},
     {"logit special_logit", logit},
 
     {"tan", map<tan>},
-    {"asin arcsin", map<ir::asin>},
-    {"acos arccos", map<ir::acos>},
-    {"atan arctan", map<ir::atan>},
-    {"atan2 arctan2", combine<ir::atan2>},
-    {"hypot", combine<ir::hypot>},
+    {"asin arcsin", map<ops::asin>},
+    {"acos arccos", map<ops::acos>},
+    {"atan arctan", map<ops::atan>},
+    {"atan2 arctan2", combine<ops::atan2>},
+    {"hypot", combine<ops::hypot>},
     {"angle", map<angle>},
     {"deg2rad", map<radians>},
     {"rad2deg", map<degrees>},
-    {"sinh", map<ir::sinh>},
-    {"cosh", map<ir::cosh>},
-    {"asinh arcsinh", map<ir::asinh>},
-    {"acosh arccosh", map<ir::acosh>},
-    {"atanh arctanh", map<ir::atanh>},
+    {"sinh", map<ops::sinh>},
+    {"cosh", map<ops::cosh>},
+    {"asinh arcsinh", map<ops::asinh>},
+    {"acosh arccosh", map<ops::acosh>},
+    {"atanh arctanh", map<ops::atanh>},
 
-    {"sinc special_sinc", map<in_float64<ir::sinc>>},
-    {"erfc special_erfc", map<in_float64<ir::erfc>>},
-    {"special_erfcx", map<in_float64<ir::erfcx>>},
-    {"erfinv special_erfinv", map<in_float64<ir::erfinv>>},
+    {"sinc special_sinc", map<in_float64<ops::sinc>>},
+    {"erfc special_erfc", map<in_float64<ops::erfc>>},
+    {"special_erfcx", map<in_float64<ops::erfcx>>},
+    {"erfinv special_erfinv", map<in_float64<ops::erfinv>>},
     {"special_ndtr", map<in_float64<normal_cdf>>},
-    {"special_log_ndtr", map<in_float64<ir::log_normal_cdf>>},
-    {"special_ndtri", map<in_float64<ir::normal_quantile>>},
-    {"lgamma special_gammaln", map<in_float64<ir::lgamma>>},
-    {"digamma special_digamma special_psi", map<in_float64<ir::digamma>>},
+    {"special_log_ndtr", map<in_float64<ops::log_normal_cdf>>},
+    {"special_ndtri", map<in_float64<ops::normal_quantile>>},
+    {"lgamma special_gammaln", map<in_float64<ops::lgamma>>},
+    {"digamma special_digamma special_psi", map<in_float64<ops::digamma>>},
     {"mvlgamma special_multigammaln", multivariate_lgamma},
 };
 
 }  // namespace
 
-std::span<const Lowering> transcendental_lowerings() { return table; }
+std::span<const Lowering> transcendental_lowerings() { return transcendental_table; }
 
 }  // namespace wootz::pt2

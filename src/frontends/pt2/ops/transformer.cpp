@@ -12,20 +12,20 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::Value;
+using ops::Value;
 
 Value linear(Call& c, Value x, Call::Name weight, Call::Name bias) {
-  return ir::linear(x, c.value(weight), c.value(bias));
+  return ops::linear(x, c.value(weight), c.value(bias));
 }
 
 // Which keys each query sees. These operators hide a key wherever the mask is not zero, even a mask of
 // floats.
-ir::OptionalValue visible_keys(Call& c) {
+ops::OptionalValue visible_keys(Call& c) {
   constexpr int64_t mask_of_keys = 1;  // [batch, keys]. The others broadcast as they are.
   const bool is_of_keys = c.integer("mask_type", 0) == mask_of_keys;
   if (!c.has("mask")) return std::nullopt;
-  const Value mask = is_of_keys ? ir::unsqueeze(ir::unsqueeze(c.value("mask"), 1), 1) : c.value("mask");
-  return ir::pointwise(ir::ScalarOp::eq, {ir::widen(mask), ir::like(ir::widen(mask), 0)});
+  const Value mask = is_of_keys ? ops::unsqueeze(ops::unsqueeze(c.value("mask"), 1), 1) : c.value("mask");
+  return ops::pointwise(ir::ScalarOp::eq, {ops::widen(mask), ops::like(ops::widen(mask), 0)});
 }
 
 struct Attended {
@@ -44,24 +44,24 @@ Attended attend(Call& c, const std::vector<Value>& query_key_value, int64_t head
     const auto third = [&](Call::Name name) {
       require(c.tensor(name).rank() > 0 && c.tensor(name).shape()[0] == 3 * width, "`{}` has the wrong shape",
               name);
-      return ir::slice(c.value(name), 0, std::ssize(split) * width, width);
+      return ops::slice(c.value(name), 0, std::ssize(split) * width, width);
     };
-    const Value projected = ir::linear(x, third("qkv_weight"), third("qkv_bias"));
-    split.push_back(ir::transpose(ir::reshape(projected, {x.extent(0), x.extent(1), heads, depth}), 1, 2));
+    const Value projected = ops::linear(x, third("qkv_weight"), third("qkv_bias"));
+    split.push_back(ops::transpose(ops::reshape(projected, {x.extent(0), x.extent(1), heads, depth}), 1, 2));
   }
 
   const double scale = 1 / std::sqrt(static_cast<double>(depth));
-  const ir::OptionalValue visible = visible_keys(c);
-  Value mixed = ir::attention(split[0], split[1], split[2], visible, scale, false);
-  Value scores = ir::matmul(ir::widen(split[0]), ir::transpose(ir::widen(split[1]), 2, 3)) * scale;
+  const ops::OptionalValue visible = visible_keys(c);
+  Value mixed = ops::attention(split[0], split[1], split[2], visible, scale, false);
+  Value scores = ops::matmul(ops::widen(split[0]), ops::transpose(ops::widen(split[1]), 2, 3)) * scale;
   if (visible) {
-    scores = ir::select(*visible, scores, ir::like(scores, -HUGE_VAL));
+    scores = ops::select(*visible, scores, ops::like(scores, -HUGE_VAL));
     // A query that sees no key gives NaN here, where scaled_dot_product_attention gives zeros.
-    const Value sees_any = ir::reduce(ir::ScalarOp::max, *visible, {visible->rank() - 1}, true);
-    mixed = ir::select(sees_any, mixed, ir::like(mixed, NAN));
+    const Value sees_any = ops::reduce(ir::ScalarOp::max, *visible, {visible->rank() - 1}, true);
+    mixed = ops::select(sees_any, mixed, ops::like(mixed, NAN));
   }
-  const Value merged = ir::reshape(ir::transpose(mixed, 1, 2), query_key_value[0].shape());
-  return {linear(c, merged, "proj_weight", "proj_bias"), ir::softmax(scores, 3)};
+  const Value merged = ops::reshape(ops::transpose(mixed, 1, 2), query_key_value[0].shape());
+  return {linear(c, merged, "proj_weight", "proj_bias"), ops::softmax(scores, 3)};
 }
 
 Results multi_head_attention(Call& c) {
@@ -69,33 +69,35 @@ Results multi_head_attention(Call& c) {
       attend(c, {c.value("query"), c.value("key"), c.value("value")}, c.integer("num_head"));
   const bool averages = c.flag("average_attn_weights", true);
   if (!c.flag("need_weights", true)) return output;
-  return std::vector{output, ir::convert(averages ? ir::mean(weights, {1}, false) : weights, output.dtype())};
+  return std::vector{output,
+                     ops::convert(averages ? ops::mean(weights, {1}, false) : weights, output.dtype())};
 }
 
 Results encoder_layer(Call& c) {
   const auto attention = [&](Value x) { return attend(c, {x, x, x}, c.integer("num_heads")).output; };
   const auto feed_forward = [&](Value x) {
     const Value hidden = linear(c, x, "ffn_weight_1", "ffn_bias_1");
-    return linear(c, c.flag("use_gelu") ? ir::gelu(hidden) : ir::relu(hidden), "ffn_weight_2", "ffn_bias_2");
+    return linear(c, c.flag("use_gelu") ? ops::gelu(hidden) : ops::relu(hidden), "ffn_weight_2",
+                  "ffn_bias_2");
   };
   const auto residual = [&](Value x, const auto& block, Call::Name weight, Call::Name bias) {
     const auto norm = [&](Value y) {
-      return ir::layer_norm(y, 1, c.value(weight), c.value(bias), c.real("eps"));
+      return ops::layer_norm(y, 1, c.value(weight), c.value(bias), c.real("eps"));
     };
-    const auto add = [&](Value y) { return ir::convert(ir::widen(x) + ir::widen(y), x.dtype()); };
+    const auto add = [&](Value y) { return ops::convert(ops::widen(x) + ops::widen(y), x.dtype()); };
     return c.flag("norm_first") ? add(block(norm(x))) : norm(add(block(x)));
   };
   const Value attended = residual(c.value("src"), attention, "norm_weight_1", "norm_bias_1");
   return residual(attended, feed_forward, "norm_weight_2", "norm_bias_2");
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering transformer_table[] = {
     {"_native_multi_head_attention", multi_head_attention},
     {"_transformer_encoder_layer_fwd", encoder_layer},
 };
 
 }  // namespace
 
-std::span<const Lowering> transformer_lowerings() { return table; }
+std::span<const Lowering> transformer_lowerings() { return transformer_table; }
 
 }  // namespace wootz::pt2

@@ -13,9 +13,9 @@
 namespace wootz::pt2 {
 namespace {
 
-using ir::all_axes;
 using ir::Shape;
 using ir::Size;
+using ops::all_axes;
 
 // The given axes of `x`, in that order.
 Tensor with_axes(const Tensor& x, const std::vector<int>& axes) {
@@ -322,7 +322,7 @@ Results copy_of_view(Call& c) {
   return results;
 }
 
-constexpr Lowering table[] = {
+constexpr Lowering view_table[] = {
     {"lift_fresh positive real conj conj_physical resolve_conj resolve_neg",
      [](Call& c) { return c.tensor("self"); }},
     {"alias detach", [](Call& c) { return c.tensor("self").as_new_object(); }},
@@ -391,6 +391,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> view_lowerings() { return table; }
+std::span<const Lowering> view_lowerings() { return view_table; }
 
 }  // namespace wootz::pt2

@@ -16,13 +16,13 @@ std::vector<int64_t> per_axis(Call& c, Call::Name name, std::vector<int64_t> fal
   return given;
 }
 
-ir::Slides slides_of(Call& c, const std::vector<int64_t>& extents,
-                     const std::vector<int64_t>& default_strides) {
+ops::Slides slides_of(Call& c, const std::vector<int64_t>& extents,
+                      const std::vector<int64_t>& default_strides) {
   const std::vector<int64_t> strides = per_axis(c, "stride", default_strides, 1);
   const std::vector<int64_t> dilations = per_axis(c, "dilation", std::vector<int64_t>(extents.size(), 1), 1);
   std::vector<int64_t> paddings(extents.size());
   if (c.text("padding", "").empty()) paddings = per_axis(c, "padding", paddings, 0);
-  ir::Slides slides;
+  ops::Slides slides;
   for (size_t i = 0; i < extents.size(); ++i) {
     require(extents[i] > 0, "a window's size must be positive");
     slides.push_back({extents[i], strides[i], dilations[i], paddings[i]});

@@ -11,8 +11,8 @@ namespace wootz::pt2 {
 std::vector<int64_t> per_axis(Call& c, Call::Name name, std::vector<int64_t> fallback, int64_t minimum);
 
 // With the arguments stride, dilation and padding. A padding that is a word counts as none.
-ir::Slides slides_of(Call& c, const std::vector<int64_t>& extents,
-                     const std::vector<int64_t>& default_strides);
+ops::Slides slides_of(Call& c, const std::vector<int64_t>& extents,
+                      const std::vector<int64_t>& default_strides);
 
 // The last `axes` sizes.
 inline ir::Shape spatial(const ir::Shape& shape, int axes) { return {shape.end() - axes, shape.end()}; }

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "base/dtype.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/trace/number.hpp"
 #include "frontends/trace/recorder.hpp"
@@ -12,7 +13,7 @@ using namespace trace;
 
 namespace {
 
-using ir::Value;
+using ops::Value;
 
 int64_t axis_from_start(const Tensor& x, int64_t axis, SourceLine line) {
   return static_cast<int64_t>(axis_of(axis, std::ssize(check_usable(x, line).shape), x, line));
@@ -26,29 +27,29 @@ std::vector<const Tensor*> followed_by(std::vector<const Tensor*> operands, cons
 // In all of these the first setting is the axis, and the indices are the last operands.
 int axis_setting(const Application& a) { return static_cast<int>(a.settings[0]); }
 
-ir::Selection by_index(const Application& a, ptrdiff_t first_index) {
-  return ir::select_by_index(a[0], axis_setting(a), {a.operands.begin() + first_index, a.operands.end()},
-                             true);
+ops::Selection by_index(const Application& a, ptrdiff_t first_index) {
+  return ops::select_by_index(a[0], axis_setting(a), {a.operands.begin() + first_index, a.operands.end()},
+                              true);
 }
 
-ir::Selection along_axis(const Application& a) {
-  return ir::select_along_axis(a[0], axis_setting(a), a.operands.back());
+ops::Selection along_axis(const Application& a) {
+  return ops::select_along_axis(a[0], axis_setting(a), a.operands.back());
 }
 
 template <bool accumulates>
 Value lower_put(const Application& a) {
-  return ir::scatter(a[0], by_index(a, 2), a[1], accumulates);
+  return ops::scatter(a[0], by_index(a, 2), a[1], accumulates);
 }
 
 template <bool accumulates>
 Value lower_scatter(const Application& a) {
-  return ir::scatter(a[0], along_axis(a), a[1], accumulates);
+  return ops::scatter(a[0], along_axis(a), a[1], accumulates);
 }
 
 Value lower_pad(const Application& a) {
   const auto after = a.sizes.begin() + a[0].rank();
-  return ir::pad(a[0], {a.sizes.begin(), after}, {after, a.sizes.end()},
-                 ir::make_scalar(a[0].dtype(), std::bit_cast<double>(a.settings[0])));
+  return ops::pad(a[0], {a.sizes.begin(), after}, {after, a.sizes.end()},
+                  ir::make_scalar(a[0].dtype(), std::bit_cast<double>(a.settings[0])));
 }
 
 void write_indexed(const Operation& operation, const Tensor& x, const std::vector<Tensor>& indices,
@@ -68,7 +69,7 @@ void write_indexed(const Operation& operation, const Tensor& x, const std::vecto
 
 Tensor concat(const std::vector<Tensor>& parts, int64_t axis, SourceLine line) {
   if (parts.empty()) fail_at(line, "there are no tensors to join");
-  return apply({"concat", [](const Application& a) { return ir::concat(a.operands, axis_setting(a)); }},
+  return apply({"concat", [](const Application& a) { return ops::concat(a.operands, axis_setting(a)); }},
                followed_by({}, parts), {axis_from_start(parts[0], axis, line)}, {}, line);
 }
 
@@ -97,12 +98,12 @@ Tensor pad(const Tensor& x, Dims before, Dims after, double value, SourceLine li
 }
 
 Tensor take(const Tensor& x, const std::vector<Tensor>& indices, int64_t axis, SourceLine line) {
-  return apply({"take", [](const Application& a) { return ir::gather(a[0], by_index(a, 1)); }},
+  return apply({"take", [](const Application& a) { return ops::gather(a[0], by_index(a, 1)); }},
                followed_by({&x}, indices), {axis_from_start(x, axis, line)}, {}, line);
 }
 
 Tensor gather(const Tensor& x, int64_t axis, const Tensor& indices, SourceLine line) {
-  return apply({"gather", [](const Application& a) { return ir::gather(a[0], along_axis(a)); }},
+  return apply({"gather", [](const Application& a) { return ops::gather(a[0], along_axis(a)); }},
                {&x, &indices}, {axis_from_start(x, axis, line)}, line);
 }
 

@@ -13,8 +13,8 @@ using namespace trace;
 
 namespace {
 
-using ir::OptionalValue;
-using ir::Value;
+using ops::OptionalValue;
+using ops::Value;
 
 // Operands that are undefined are left out, if they come after the first `required`. The first setting then
 // has a bit for each one that is there.
@@ -43,7 +43,7 @@ OptionalValue optional(const Application& a, int index) {
 }
 
 OptionalValue shaped(OptionalValue x, const ir::Shape& shape, std::string_view what) {
-  return x ? ir::assume_shape(*x, shape, what) : x;
+  return x ? ops::assume_shape(*x, shape, what) : x;
 }
 
 std::array<int64_t, 2> pair_at(const Application& a, size_t index) {
@@ -66,8 +66,8 @@ Value lower_norm(const Application& a) {
           std::max(axes, 1));
   const ir::Shape shape(a[0].shape().end() - axes, a[0].shape().end());
   constexpr std::string_view what = "the normalised sizes and those of a weight or bias";
-  if (!centres) return ir::rms_norm(a[0], axes, shaped(weight, shape, what), a[1]);
-  return ir::layer_norm(a[0], axes, shaped(weight, shape, what), shaped(bias, shape, what), a[1]);
+  if (!centres) return ops::rms_norm(a[0], axes, shaped(weight, shape, what), a[1]);
+  return ops::layer_norm(a[0], axes, shaped(weight, shape, what), shaped(bias, shape, what), a[1]);
 }
 
 Value lower_batch_norm(const Application& a) {
@@ -75,13 +75,13 @@ Value lower_batch_norm(const Application& a) {
     return shaped(optional(a, index), {a[0].extent(1)},
                   "the channels and the size of a statistic, weight or bias");
   };
-  return ir::batch_norm(a[0], *per_channel(2), *per_channel(3), per_channel(4), per_channel(5), a[1]);
+  return ops::batch_norm(a[0], *per_channel(2), *per_channel(3), per_channel(4), per_channel(5), a[1]);
 }
 
 Value lower_linear(const Application& a) {
   require(a[1].rank() == 2, "the weight must be a matrix");
-  return ir::linear(a[0], a[1],
-                    shaped(optional(a, 2), {a[1].extent(0)}, "the weight's rows and the bias's size"));
+  return ops::linear(a[0], a[1],
+                     shaped(optional(a, 2), {a[1].extent(0)}, "the weight's rows and the bias's size"));
 }
 
 Value lower_conv(const Application& a) {
@@ -91,7 +91,7 @@ Value lower_conv(const Application& a) {
                              .dilation = pair_at(a, 5),
                              .padding = pair_at(a, 3)};
   const OptionalValue bias = shaped(optional(a, 2), {a[1].extent(0)}, "the filters and the bias's size");
-  return ir::conv2d(a[0], a[1], bias, window, a.settings[7]);
+  return ops::conv2d(a[0], a[1], bias, window, a.settings[7]);
 }
 
 ir::Window pool_window(const Application& a) {
@@ -102,15 +102,15 @@ ir::Window pool_window(const Application& a) {
 }
 
 Value lower_max_pool(const Application& a) {
-  return ir::pool2d(ir::ScalarOp::max, a[0], pool_window(a), false);
+  return ops::pool2d(ir::ScalarOp::max, a[0], pool_window(a), false);
 }
 
 Value lower_avg_pool(const Application& a) {
   require(is_float(a[0].dtype()), "only floats can be averaged");
   const ir::Window window = pool_window(a);
-  const Value sums = ir::pool2d(ir::ScalarOp::add, ir::widen(a[0]), window, false);
-  return ir::convert(sums / ir::like(sums, static_cast<double>(window.extent[0] * window.extent[1])),
-                     a[0].dtype());
+  const Value sums = ops::pool2d(ir::ScalarOp::add, ops::widen(a[0]), window, false);
+  return ops::convert(sums / ops::like(sums, static_cast<double>(window.extent[0] * window.extent[1])),
+                      a[0].dtype());
 }
 
 Tensor pool(const Operation& operation, const Tensor& x, const PoolOptions& options, SourceLine line) {
@@ -123,7 +123,7 @@ Value lower_attention(const Application& a) {
   const OptionalValue mask = a.operands.size() > 3 ? OptionalValue(a[3]) : std::nullopt;
   require(!mask || mask->dtype() == DType::boolean || mask->dtype() == a[0].dtype(),
           "the mask must be bool, or of the queries' dtype");
-  return ir::attention(a[0], a[1], a[2], mask, std::bit_cast<double>(a.settings[1]), a.settings[2] != 0);
+  return ops::attention(a[0], a[1], a[2], mask, std::bit_cast<double>(a.settings[1]), a.settings[2] != 0);
 }
 
 }  // namespace
@@ -146,7 +146,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, c
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b, SourceLine line) {
-  return apply({"matmul", [](const Application& on) { return ir::matmul(on[0], on[1]); }}, {&a, &b}, {},
+  return apply({"matmul", [](const Application& on) { return ops::matmul(on[0], on[1]); }}, {&a, &b}, {},
                line);
 }
 

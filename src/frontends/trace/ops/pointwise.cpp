@@ -10,19 +10,19 @@ using namespace trace;
 
 namespace {
 
-using ir::Value;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 DType dtype_setting(const Application& a) { return static_cast<DType>(a.settings[0]); }
 
 template <Op op>
 Value primitive(Value x) {
-  return ir::pointwise(op, {x});
+  return ops::pointwise(op, {x});
 }
 
 template <Op op>
 Value combined(Value a, Value b) {
-  return ir::pointwise(op, {a, b});
+  return ops::pointwise(op, {a, b});
 }
 
 template <Op op>
@@ -30,12 +30,12 @@ Value rounded(Value x) {
   return is_float(x.dtype()) ? primitive<op>(x) : x;
 }
 
-Value reciprocal(Value x) { return ir::like(x, 1) / x; }
+Value reciprocal(Value x) { return ops::like(x, 1) / x; }
 Value inverse_root(Value x) { return reciprocal(primitive<Op::sqrt>(x)); }
 Value square(Value x) { return x * x; }
 Value cube(Value x) { return x * x * x; }
-Value plain_elu(Value x) { return ir::elu(x, 1, 1, 1); }
-Value plain_softplus(Value x) { return ir::softplus(x, 1, 20); }
+Value plain_elu(Value x) { return ops::elu(x, 1, 1, 1); }
+Value plain_softplus(Value x) { return ops::softplus(x, 1, 20); }
 
 template <Value (*function)(Value)>
 Value of_floats(Value x) {
@@ -52,7 +52,7 @@ Value quotient(Value a, Value b) {
 template <Value (*function)(Value)>
 Tensor unary(const char* name, const Tensor& x, SourceLine line) {
   const auto lower = [](const Application& a) {
-    return ir::convert(function(ir::widen(a[0])), a[0].dtype());
+    return ops::convert(function(ops::widen(a[0])), a[0].dtype());
   };
   return map({name, lower}, {&x}, x, line);
 }
@@ -79,8 +79,8 @@ Tensor with_tensors(const char* name, const Operand& a, const Operand& b, bool r
 template <Value (*function)(Value, Value), bool rounds_number = true>
 Tensor binary(const char* name, const Operand& a, const Operand& b) {
   const auto lower = [](const Application& on) {
-    const Value first = ir::widen(on[0]);
-    return ir::convert(function(first, ir::widen(on[1])), dtype_setting(on));
+    const Value first = ops::widen(on[0]);
+    return ops::convert(function(first, ops::widen(on[1])), dtype_setting(on));
   };
   return with_tensors(name, a, b, rounds_number, [&](const Tensor& x, const Tensor& y, const Tensor& like) {
     return map({name, lower}, {&x, &y}, like, b.line);
@@ -91,7 +91,7 @@ Tensor binary(const char* name, const Operand& a, const Operand& b) {
 template <Op op>
 Tensor inferred(const char* name, const Operand& a, const Operand& b) {
   const auto lower = [](const Application& on) {
-    return ir::pointwise(op, {ir::widen(on[0]), ir::widen(on[1])});
+    return ops::pointwise(op, {ops::widen(on[0]), ops::widen(on[1])});
   };
   return with_tensors(name, a, b, true, [&](const Tensor& x, const Tensor& y, const Tensor& /*like*/) {
     return apply({name, lower}, {&x, &y}, {}, b.line);
@@ -128,9 +128,9 @@ Tensor operator+(const Operand& a, const Operand& b) { return binary<combined<Op
 Tensor operator-(const Operand& a, const Operand& b) { return binary<combined<Op::sub>>("sub", a, b); }
 Tensor operator*(const Operand& a, const Operand& b) { return binary<combined<Op::mul>, false>("mul", a, b); }
 Tensor operator/(const Operand& a, const Operand& b) { return binary<quotient, false>("div", a, b); }
-Tensor operator%(const Operand& a, const Operand& b) { return binary<ir::remainder>("remainder", a, b); }
+Tensor operator%(const Operand& a, const Operand& b) { return binary<ops::remainder>("remainder", a, b); }
 Tensor floor_divide(const Operand& a, const Operand& b) {
-  return binary<ir::floor_divide, false>("floor_divide", a, b);
+  return binary<ops::floor_divide, false>("floor_divide", a, b);
 }
 Tensor fmod(const Operand& a, const Operand& b) { return binary<combined<Op::fmod>>("fmod", a, b); }
 Tensor minimum(const Operand& a, const Operand& b) { return binary<combined<Op::min>>("minimum", a, b); }
@@ -170,7 +170,7 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
                        : b.tensor != nullptr ? tensor_beside(a, *b.tensor)
                                              : number_as(a, dtype_for_numbers(a, b));
   const Tensor second = tensor_beside(b, first);
-  return apply({"where", [](const Application& on) { return ir::select(on[0], on[1], on[2]); }},
+  return apply({"where", [](const Application& on) { return ops::select(on[0], on[1], on[2]); }},
                {&condition, &first, &second}, {}, b.line);
 }
 
@@ -190,26 +190,26 @@ Tensor ceil(const Tensor& x, SourceLine line) { return unary<rounded<Op::ceil>>(
 Tensor round(const Tensor& x, SourceLine line) { return unary<rounded<Op::round>>("round", x, line); }
 Tensor trunc(const Tensor& x, SourceLine line) { return unary<rounded<Op::trunc>>("trunc", x, line); }
 
-Tensor relu(const Tensor& x, SourceLine line) { return unary<ir::relu>("relu", x, line); }
-Tensor sigmoid(const Tensor& x, SourceLine line) { return unary<ir::sigmoid>("sigmoid", x, line); }
-Tensor silu(const Tensor& x, SourceLine line) { return unary<ir::silu>("silu", x, line); }
-Tensor gelu(const Tensor& x, SourceLine line) { return unary<ir::gelu>("gelu", x, line); }
-Tensor gelu_tanh(const Tensor& x, SourceLine line) { return unary<ir::gelu_tanh>("gelu_tanh", x, line); }
-Tensor mish(const Tensor& x, SourceLine line) { return unary<ir::mish>("mish", x, line); }
+Tensor relu(const Tensor& x, SourceLine line) { return unary<ops::relu>("relu", x, line); }
+Tensor sigmoid(const Tensor& x, SourceLine line) { return unary<ops::sigmoid>("sigmoid", x, line); }
+Tensor silu(const Tensor& x, SourceLine line) { return unary<ops::silu>("silu", x, line); }
+Tensor gelu(const Tensor& x, SourceLine line) { return unary<ops::gelu>("gelu", x, line); }
+Tensor gelu_tanh(const Tensor& x, SourceLine line) { return unary<ops::gelu_tanh>("gelu_tanh", x, line); }
+Tensor mish(const Tensor& x, SourceLine line) { return unary<ops::mish>("mish", x, line); }
 Tensor log_sigmoid(const Tensor& x, SourceLine line) {
-  return unary<ir::log_sigmoid>("log_sigmoid", x, line);
+  return unary<ops::log_sigmoid>("log_sigmoid", x, line);
 }
 Tensor hard_sigmoid(const Tensor& x, SourceLine line) {
-  return unary<of_floats<ir::hard_sigmoid>>("hard_sigmoid", x, line);
+  return unary<of_floats<ops::hard_sigmoid>>("hard_sigmoid", x, line);
 }
 Tensor hard_swish(const Tensor& x, SourceLine line) {
-  return unary<of_floats<ir::hard_swish>>("hard_swish", x, line);
+  return unary<of_floats<ops::hard_swish>>("hard_swish", x, line);
 }
 Tensor elu(const Tensor& x, SourceLine line) { return unary<plain_elu>("elu", x, line); }
 Tensor softplus(const Tensor& x, SourceLine line) { return unary<plain_softplus>("softplus", x, line); }
 
 Tensor leaky_relu(const Tensor& x, double slope, SourceLine line) {
-  return binary<ir::leaky_relu, false>("leaky_relu", {x, line}, {slope, line});
+  return binary<ops::leaky_relu, false>("leaky_relu", {x, line}, {slope, line});
 }
 
 Tensor Tensor::clone(SourceLine line) const {
@@ -223,7 +223,7 @@ Tensor Tensor::contiguous(SourceLine line) const {
 Tensor Tensor::to(DType dtype, SourceLine line) const {
   if (check_usable(*this, line).dtype == dtype) return *this;
   check_shape(shape(), dtype, line);
-  return apply({"to", [](const Application& a) { return ir::convert(a[0], dtype_setting(a)); }}, {this},
+  return apply({"to", [](const Application& a) { return ops::convert(a[0], dtype_setting(a)); }}, {this},
                {static_cast<int64_t>(dtype)}, line);
 }
 

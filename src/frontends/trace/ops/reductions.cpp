@@ -8,7 +8,7 @@ using namespace trace;
 
 namespace {
 
-using ir::Value;
+using ops::Value;
 using Op = ir::ScalarOp;
 
 // The settings of a reduction: its axes as bits, whether it keeps them, and one more for it to use.
@@ -46,39 +46,39 @@ void require_elements(Value x, int axis) {
   require(x.extent(axis) != 0, "axis {} is empty, and so has no largest or smallest element", axis);
 }
 
-Value accumulable(Value x) { return is_float(x.dtype()) ? x : ir::convert(x, DType::i64); }
+Value accumulable(Value x) { return is_float(x.dtype()) ? x : ops::convert(x, DType::i64); }
 
 template <Op op>
 Value accumulate(const Application& a) {
-  return ir::reduce(op, accumulable(a[0]), axes_of(a), keeps_axes(a));
+  return ops::reduce(op, accumulable(a[0]), axes_of(a), keeps_axes(a));
 }
 
 template <Op op>
 Value extreme(const Application& a) {
   for (const int axis : axes_of(a)) require_elements(a[0], axis);
-  return ir::reduce(op, a[0], axes_of(a), keeps_axes(a));
+  return ops::reduce(op, a[0], axes_of(a), keeps_axes(a));
 }
 
 template <Op op>
 Value truth(const Application& a) {
-  return ir::reduce(op, ir::convert(a[0], DType::boolean), axes_of(a), keeps_axes(a));
+  return ops::reduce(op, ops::convert(a[0], DType::boolean), axes_of(a), keeps_axes(a));
 }
 
-Value lower_mean(const Application& a) { return ir::mean(a[0], axes_of(a), keeps_axes(a)); }
+Value lower_mean(const Application& a) { return ops::mean(a[0], axes_of(a), keeps_axes(a)); }
 
 Value lower_variance(const Application& a) {
-  return ir::variance(a[0], axes_of(a), static_cast<double>(a.settings[2]), keeps_axes(a));
+  return ops::variance(a[0], axes_of(a), static_cast<double>(a.settings[2]), keeps_axes(a));
 }
 
 template <Op op>
 Value position(const Application& a) {
   require_elements(a[0], only_axis(a));
-  return ir::arg_reduce(op, a[0], only_axis(a), keeps_axes(a));
+  return ops::arg_reduce(op, a[0], only_axis(a), keeps_axes(a));
 }
 
 template <Op op>
 Value running(const Application& a) {
-  return ir::scan(op, accumulable(a[0]), only_axis(a));
+  return ops::scan(op, accumulable(a[0]), only_axis(a));
 }
 
 template <Value (*function)(Value, int)>
@@ -137,11 +137,11 @@ Tensor cumprod(const Tensor& x, int64_t axis, SourceLine line) {
 }
 
 Tensor softmax(const Tensor& x, int64_t axis, SourceLine line) {
-  return along({"softmax", normalised<ir::softmax>}, x, axis, true, line);
+  return along({"softmax", normalised<ops::softmax>}, x, axis, true, line);
 }
 
 Tensor log_softmax(const Tensor& x, int64_t axis, SourceLine line) {
-  return along({"log_softmax", normalised<ir::log_softmax>}, x, axis, true, line);
+  return along({"log_softmax", normalised<ops::log_softmax>}, x, axis, true, line);
 }
 
 }  // namespace wootz

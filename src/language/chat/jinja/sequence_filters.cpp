@@ -162,7 +162,7 @@ Value list(const Value& value, const Arguments& arguments) {
   return to_list(value);
 }
 
-Value count(const Value& value, const Arguments& arguments) {
+Value length_filter(const Value& value, const Arguments& arguments) {
   arguments.expect_none();
   return Value::integer(static_cast<int64_t>(length(value)));
 }
@@ -270,14 +270,14 @@ Value group_by(const Value& value, const Arguments& arguments) {
 
 constexpr Builtin filters[] = {
     {"batch", lazy<batch>},
-    {"count", count},
+    {"count", length_filter},
     {"dictsort", sort_dict},
     {"first", first},
     {"groupby", group_by},
     {"items", lazy<items>},
     {"join", join},
     {"last", last},
-    {"length", count},
+    {"length", length_filter},
     {"list", list},
     {"map", lazy<map>},
     {"max", extreme<Comparison::greater>},

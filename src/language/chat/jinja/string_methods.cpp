@@ -132,7 +132,7 @@ Value index(const Value& self, const Arguments& arguments) {
   return at;
 }
 
-Value count(const Value& self, const Arguments& arguments) {
+Value count_substring(const Value& self, const Arguments& arguments) {
   const auto [needle, start, end] = arguments.bind_positional({"sub", "start?", "end?"});
   const Text& wanted = needle->text();
   const std::optional<Window> within = window(self.text(), start, end);
@@ -234,7 +234,7 @@ constexpr Builtin methods[] = {
     {"capitalize", changed<capitalize>},
     {"casefold", changed<to_case<Case::folded>>},
     {"center", padded<Side::both>},
-    {"count", count},
+    {"count", count_substring},
     {"encode", nullptr},
     {"endswith", has_any_affix<Side::right>},
     {"expandtabs", expand_tabs},

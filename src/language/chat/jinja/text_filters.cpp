@@ -67,12 +67,12 @@ Value center(const Value& value, const Arguments& arguments) {
   return string_like(value, pad(str(value), width.integer_or(80), trusted(" "), Side::both));
 }
 
-Value replaced(const Value& value, const Arguments& arguments) {
+Value replace_filter(const Value& value, const Arguments& arguments) {
   const auto [old, replacement, most] = arguments.bind({"old", "new", "count?"});
   return replace(str(value), str(*old), str(*replacement), most.is_set() ? most->as_integer() : -1);
 }
 
-Value format(const Value& value, const Arguments& arguments) {
+Value format_filter(const Value& value, const Arguments& arguments) {
   require(arguments.positional.empty() || arguments.keywords.empty(),
           "`format` takes positional arguments or keywords, but not both");
   return format_with_percent(string_like(value, str(value)), arguments.keywords.empty()
@@ -171,11 +171,11 @@ constexpr Builtin filters[] = {
     {"e", escape},
     {"escape", escape},
     {"forceescape", force_escape},
-    {"format", format},
+    {"format", format_filter},
     {"indent", indent},
     {"lower", to_case<Case::lower>},
     {"pprint", nullptr},
-    {"replace", replaced},
+    {"replace", replace_filter},
     {"safe", safe},
     {"string", string},
     {"striptags", nullptr},

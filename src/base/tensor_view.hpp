@@ -5,7 +5,7 @@
 #include "base/array.hpp"
 #include "wootz/device.hpp"
 
-namespace wootz::runtime {
+namespace wootz {
 
 // A tensor in someone else's memory, with any strides and any alignment.
 struct TensorView {
@@ -46,4 +46,4 @@ bool shares_memory(const TensorView& a, const TensorView& b, std::vector<Address
 void copy_to_dense(const TensorView& view, std::byte* dense);
 void copy_from_dense(const std::byte* dense, const TensorView& view);
 
-}  // namespace wootz::runtime
+}  // namespace wootz

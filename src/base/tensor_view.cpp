@@ -1,11 +1,11 @@
-#include "runtime/tensor_view.hpp"
+#include "base/tensor_view.hpp"
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/error.hpp"
 
-namespace wootz::runtime {
+namespace wootz {
 namespace {
 
 bool is_empty(const TensorView& view) { return std::ranges::find(view.shape, 0) != view.shape.end(); }
@@ -107,4 +107,4 @@ void copy_from_dense(const std::byte* dense, const TensorView& view) {
   });
 }
 
-}  // namespace wootz::runtime
+}  // namespace wootz

@@ -1,1 +1,0 @@
-wootz_layer(ir PUBLIC wootz_base)

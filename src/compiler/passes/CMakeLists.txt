@@ -1,1 +1,0 @@
-wootz_layer(passes PUBLIC wootz_ir PRIVATE wootz_runtime)

@@ -1,1 +1,0 @@
-wootz_layer(plan PUBLIC wootz_codegen)

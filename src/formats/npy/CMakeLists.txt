@@ -1,0 +1,1 @@
+wootz_library(npy PUBLIC wootz_base PRIVATE wootz_zip)
