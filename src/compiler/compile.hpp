@@ -1,38 +1,11 @@
 #pragma once
 
-#include <functional>
-
 #include "compiler/codegen/kernel_set.hpp"
 #include "compiler/log.hpp"
-#include "compiler/pass.hpp"
+#include "compiler/options.hpp"
 #include "compiler/plan/program_builder.hpp"
-#include "wootz/keep_intermediate.hpp"
 
 namespace wootz::compiler {
-
-// Takes the names of the levels, "0" to "2", "false", "true", and Python's "False", "True" and "None".
-// The error lists them.
-KeepIntermediate parse_keep_intermediate(std::string_view text);
-
-struct Options {
-  std::vector<runtime::Target> targets;  // Empty: this CPU.
-  std::vector<int> cuda_chips;  // 90 for sm_90. With any, the program has each step for a GPU as well.
-  std::string cxx;              // Empty: WOOTZ_CXX, or else the best C++ compiler on PATH.
-  // Told what is under way, as in "fold-constants" or "compiling kernels (2 of 5)".
-  std::function<void(std::string_view activity)> progress;
-  bool strip = false;  // See strip().
-
-  KeepIntermediate keep_intermediate = KeepIntermediate::none;
-  std::string dump_dir;  // Each compile makes a new folder in it. Empty: "wootz-dumps".
-  std::vector<std::string> skipped_passes;
-  PassTable passes = standard_pass_table();
-  // Shown the module before the first pass and after each.
-  std::function<void(const ir::Module& module)> observe;
-  // If there is C++ to compile, it is first given the program, with an empty shared object for each target to
-  // come.
-  std::function<void(runtime::Program outline)> take_outline;
-  bool source_only = false;  // Runs no compiler, so the program gets no code.
-};
 
 // How the steps of a program came about.
 struct Lowering {
