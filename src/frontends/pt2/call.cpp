@@ -65,7 +65,8 @@ ir::Size Scope::size(const Argument& argument) const {
   return symbols.size(recorded->second);
 }
 
-Call::Call(const FxNode& node, const Scope& scope, Symbols& symbols, ops::Builder& builder, bool in_place)
+AtenCall::AtenCall(const FxNode& node, const Scope& scope, Symbols& symbols, ops::Builder& builder,
+                   bool in_place)
     : node_(node),
       scope_(scope),
       symbols_(symbols),
@@ -73,32 +74,32 @@ Call::Call(const FxNode& node, const Scope& scope, Symbols& symbols, ops::Builde
       in_place_(in_place),
       read_(node.inputs.size()) {}
 
-const TensorMeta& Call::result_meta() const {
+const TensorMeta& AtenCall::result_meta() const {
   require(!node_.outputs.empty(), "the archive is damaged: the operation has no result");
   return scope_.meta(node_.outputs[0].name);
 }
 
-const NamedArgument* Call::find(Name name) const {
+const NamedArgument* AtenCall::find(Name name) const {
   const auto found = std::ranges::find(node_.inputs, name, &NamedArgument::name);
   return found == node_.inputs.end() || found->value.kind == Kind::none ? nullptr : &*found;
 }
 
-bool Call::has(Name name) const { return find(name) != nullptr; }
+bool AtenCall::has(Name name) const { return find(name) != nullptr; }
 
-const Argument& Call::argument(Name name) {
+const Argument& AtenCall::argument(Name name) {
   const NamedArgument* found = find(name);
   if (found == nullptr) fail("it is supported only with the argument `{}`", name);
   read_[found - node_.inputs.data()] = true;
   return found->value;
 }
 
-void Call::ignore(std::initializer_list<Name> names) {
+void AtenCall::ignore(std::initializer_list<Name> names) {
   for (const Name name : names) {
     if (has(name)) argument(name);
   }
 }
 
-void Call::require_all_read() const {
+void AtenCall::require_all_read() const {
   for (size_t i = 0; i < read_.size(); ++i) {
     const auto& [name, value] = node_.inputs[i];
     if (read_[i] || value.kind == Kind::none || std::ranges::count(incidental_arguments, name) != 0) continue;
@@ -106,19 +107,19 @@ void Call::require_all_read() const {
   }
 }
 
-std::optional<ops::Value> Call::optional_value(Name name) {
+std::optional<ops::Value> AtenCall::optional_value(Name name) {
   if (!has(name)) return std::nullopt;
   return value(name);
 }
 
-std::vector<ops::Value> Call::values(Name name) {
+std::vector<ops::Value> AtenCall::values(Name name) {
   std::vector<ops::Value> values;
   for (const Argument& item : argument(name).items) values.push_back(scope_.tensor(item).read());
   require(!values.empty(), "`{}` holds no tensors", name);
   return values;
 }
 
-ops::Value Call::value_as(Name name, DType dtype) {
+ops::Value AtenCall::value_as(Name name, DType dtype) {
   const Argument& operand = argument(name);
   if (operand.kind == Kind::real && operand.name.empty()) return builder_.fill({dtype}, operand.real);
   if (!operand.name.empty() && std::holds_alternative<Tensor>(scope_.entry(operand.name)))
@@ -128,7 +129,7 @@ ops::Value Call::value_as(Name name, DType dtype) {
   return ops::convert(builder_.fill_size({}, number), dtype);
 }
 
-DType Call::promoted(std::initializer_list<Name> names) {
+DType AtenCall::promoted(std::initializer_list<Name> names) {
   // Tensors with axes, tensors without, and numbers. A later group counts only if it is of a higher category.
   DType groups[] = {DType::boolean, DType::boolean, DType::boolean};
   for (const Name name : names) {
@@ -144,7 +145,7 @@ DType Call::promoted(std::initializer_list<Name> names) {
   return *std::ranges::max_element(groups, {}, category);
 }
 
-std::vector<ir::Size> Call::sizes(Name name) {
+std::vector<ir::Size> AtenCall::sizes(Name name) {
   const Argument& list = argument(name);
   if (list.kind != Kind::list) return {scope_.size(list)};
   std::vector<ir::Size> sizes;
@@ -153,37 +154,37 @@ std::vector<ir::Size> Call::sizes(Name name) {
   return sizes;
 }
 
-int64_t Call::integer(Name name) { return known(size(name), name); }
+int64_t AtenCall::integer(Name name) { return known(size(name), name); }
 
-std::vector<int64_t> Call::integers(Name name) {
+std::vector<int64_t> AtenCall::integers(Name name) {
   std::vector<int64_t> integers;
   if (!has(name)) return integers;
   for (const ir::Size& size : sizes(name)) integers.push_back(known(size, name));
   return integers;
 }
 
-std::optional<double> Call::literal(Name name) {
+std::optional<double> AtenCall::literal(Name name) {
   const Argument& number = argument(name);
   if (!number.name.empty()) return std::nullopt;
   return number.kind == Kind::real ? number.real : static_cast<double>(integer(name));
 }
 
-double Call::real(Name name) {
+double AtenCall::real(Name name) {
   if (const std::optional<double> number = literal(name)) return *number;
   fail("`{}` is dynamic, and only a fixed value is supported", name);
 }
 
-std::string Call::text(Name name, std::string_view fallback) {
+std::string AtenCall::text(Name name, std::string_view fallback) {
   return has(name) ? argument(name).text : std::string(fallback);
 }
 
-int Call::to_axis(int64_t axis, int rank) {
+int AtenCall::to_axis(int64_t axis, int rank) {
   const int count = std::max(rank, 1);
   require(axis >= -count && axis < count, "a tensor of rank {} has no axis {}", rank, axis);
   return static_cast<int>(axis < 0 ? axis + count : axis);
 }
 
-std::vector<int> Call::axes(Name name, int rank) {
+std::vector<int> AtenCall::axes(Name name, int rank) {
   std::vector<int> axes;
   for (const int64_t given : integers(name)) {
     const int axis = to_axis(given, rank);

@@ -24,11 +24,11 @@ struct Scope {
 
 // A node of the export as its lowering sees it. Arguments go by their names in PyTorch's schema; an export
 // omits those left at their default, so the lowering supplies it. None counts as omitted.
-class Call {
+class AtenCall {
  public:
   using Name = std::string_view;
 
-  Call(const FxNode& node, const Scope& scope, Symbols& symbols, ops::Builder& builder, bool in_place);
+  AtenCall(const FxNode& node, const Scope& scope, Symbols& symbols, ops::Builder& builder, bool in_place);
 
   ops::Builder& builder() const { return builder_; }
   const FxNode& node() const { return node_; }

@@ -168,7 +168,7 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
   if (match.form == Match::Form::foreach) return lower_foreach(node, scope, match);
 
   const std::optional<Scope> cast = autocast_devices_.empty() ? std::nullopt : autocast_operands(node, scope);
-  Call call(node, cast ? *cast : scope, symbols_, *builder_, match.in_place);
+  AtenCall call(node, cast ? *cast : scope, symbols_, *builder_, match.in_place);
   Results results = match.lowering->lower(call);
   const Tensor* result = results.entries.empty() ? nullptr : std::get_if<Tensor>(results.entries.data());
   if (match.in_place && result != nullptr) {
@@ -181,7 +181,7 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
 }
 
 // An in-place view, such as transpose_, changes no element. Later nodes use its result in place of `self`.
-Tensor GraphLowerer::viewed_in_place(Call& call, const Tensor& view) {
+Tensor GraphLowerer::viewed_in_place(AtenCall& call, const Tensor& view) {
   const Tensor& self = call.tensor("self");
   if (!same_layout(call.meta("self"), call.result_meta())) {
     if (self.alias_set() != nullptr) self.alias_set()->note_change_of_shape();

@@ -40,7 +40,7 @@ class GraphLowerer {
   void lower_nodes(Scope& scope);
   Results lower_node(const FxNode& node, const Scope& scope);
 
-  Tensor viewed_in_place(Call& call, const Tensor& view);
+  Tensor viewed_in_place(AtenCall& call, const Tensor& view);
   void refuse_new_layouts(const Scope& scope);
 
   // These are in operator_forms.cpp.

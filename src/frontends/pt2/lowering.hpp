@@ -25,14 +25,14 @@ struct Results {
 // has no row of its own, such as "max.dim". A row also serves the in-place, `out=` and _foreach_ forms
 // of its operators.
 struct Lowering {
-  constexpr Lowering(std::string_view names, Results (*lower)(Call&)) : names(names), lower(lower) {}
+  constexpr Lowering(std::string_view names, Results (*lower)(AtenCall&)) : names(names), lower(lower) {}
   // From a lambda that gives anything that makes Results.
   template <class Lambda>
   constexpr Lowering(std::string_view names, Lambda /*lambda*/)
-      : names(names), lower([](Call& call) -> Results { return Lambda()(call); }) {}
+      : names(names), lower([](AtenCall& call) -> Results { return Lambda()(call); }) {}
 
   std::string_view names;
-  Results (*lower)(Call&);
+  Results (*lower)(AtenCall&);
 };
 
 struct Match {

@@ -16,7 +16,7 @@ bool is_among(std::string_view names, std::string_view name) {
 }
 
 // An elementwise operator computes as it would without `out`, whose dtype is all that the export records.
-DType elementwise_dtype(Call& c) {
+DType elementwise_dtype(AtenCall& c) {
   constexpr std::string_view keep_integers =
       "add sub subtract rsub mul multiply floor_divide remainder fmod pow square neg negative abs absolute "
       "min max minimum maximum fmin fmax clamp clip clamp_min clamp_max addcmul gcd lcm bitwise_and "
@@ -66,7 +66,7 @@ Results GraphLowerer::lower_with_out(const FxNode& node, const Scope& scope, con
   require(count > 0 && count <= node.inputs.size(), "its argument `out` is supported only as one tensor");
   FxNode plain = node;
   plain.inputs.resize(node.inputs.size() - count);
-  Call call(plain, scope, symbols_, *builder_, false);
+  AtenCall call(plain, scope, symbols_, *builder_, false);
   // These three end in a multiplication into `out`.
   if (match.is_elementwise || is_among("outer ger kron", split_words(node.target, '.')[1]))
     call.set_dtype(elementwise_dtype(call));

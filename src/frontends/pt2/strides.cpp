@@ -106,15 +106,15 @@ bool follows_operand_strides(const FxNode& node) {
          memory_format(node, MemoryFormat::preserve) == MemoryFormat::preserve;
 }
 
-void pin_strides(Call& c) {
+void pin_strides(AtenCall& c) {
   if (AliasSet* set = c.tensor("self").alias_set()) set->pin_strides();
 }
 
-void pin_storage(Call& c) {
+void pin_storage(AtenCall& c) {
   if (AliasSet* set = c.tensor("self").alias_set()) set->pin_storage();
 }
 
-Tensor forked(Call& c, const Tensor& result, Fork fork, std::function<Size(const Layout& self)> shares) {
+Tensor forked(AtenCall& c, const Tensor& result, Fork fork, std::function<Size(const Layout& self)> shares) {
   const Tensor& self = c.tensor("self");
   if (self.alias_set() == nullptr) return result;
   fork.guard = [&builder = c.builder(), &symbols = c.symbols(), &meta = c.meta("self"),

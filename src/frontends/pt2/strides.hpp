@@ -28,12 +28,12 @@ bool merges_axes(const ir::Shape& from, const ir::Shape& to);
 bool follows_operand_strides(const FxNode& node);
 
 // For an operation that depends on the strides of `self`, or also on its place in its storage.
-void pin_strides(Call& call);
-void pin_storage(Call& call);
+void pin_strides(AtenCall& call);
+void pin_storage(AtenCall& call);
 
 // The result of an operation that shares memory with `self` in the calls for which `shares` gives 1, and
 // otherwise copies. `result` is what it did with the example.
-Tensor forked(Call& call, const Tensor& result, Fork fork,
+Tensor forked(AtenCall& call, const Tensor& result, Fork fork,
               std::function<ir::Size(const Layout& self)> shares);
 
 }  // namespace wootz::pt2

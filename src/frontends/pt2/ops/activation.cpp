@@ -12,19 +12,19 @@ namespace {
 using ops::Value;
 
 template <Value (*function)(Value)>
-Results unary(Call& c) {
+Results unary(AtenCall& c) {
   return function(c.value_as("self", c.dtype()));
 }
 
 template <Value (*function)(Value, int)>
-Results along_axis(Call& c) {
+Results along_axis(AtenCall& c) {
   c.ignore({"half_to_float"});  // The recorded dtype says it.
   const Value x = c.value_as("self", c.dtype());
   const int axis = c.axis("dim", x.rank());
   return x.rank() > 0 ? function(x, axis) : ops::reshape(function(ops::unsqueeze(x, 0), 0), {});
 }
 
-Results gelu(Call& c) {
+Results gelu(AtenCall& c) {
   const std::string approximate = c.text("approximate", "none");
   require(approximate == "none" || approximate == "tanh", "approximate='{}' is not supported",
           escaped(approximate));
@@ -32,28 +32,28 @@ Results gelu(Call& c) {
 }
 
 // In the range of the dtype that the activation computes in.
-double parameter(Call& c, Call::Name name, double fallback) {
+double parameter(AtenCall& c, AtenCall::Name name, double fallback) {
   return real_within(c, name, ops::wide_dtype(c.dtype()), fallback);
 }
 
-Results leaky_relu(Call& c) {
+Results leaky_relu(AtenCall& c) {
   const Value x = c.value("self");
   return ops::leaky_relu(x, ops::like(ops::widen(x), parameter(c, "negative_slope", 0.01)));
 }
 
-Results prelu(Call& c) {
+Results prelu(AtenCall& c) {
   const Value x = c.value("self");
   ir::Shape per_channel(x.rank(), 1);
   if (x.rank() > 1) per_channel[1] = ir::product(c.tensor("weight").shape());
   return ops::leaky_relu(x, ops::reshape(c.value("weight"), per_channel));
 }
 
-Results celu(Call& c) {
+Results celu(AtenCall& c) {
   const double alpha = parameter(c, "alpha", 1);
   return ops::elu(c.value("self"), alpha, 1, 1 / alpha);
 }
 
-Results threshold(Call& c) {
+Results threshold(AtenCall& c) {
   const Value x = c.value("self");
   const Value wide = ops::widen(x);
   const Value cut = wide <= scalar(c, "threshold", wide.dtype());
@@ -62,21 +62,21 @@ Results threshold(Call& c) {
 
 // PyTorch rounds `lambd` to the dtype of `self`.
 template <bool soft>
-Results shrink(Call& c) {
+Results shrink(AtenCall& c) {
   const Value x = c.value("self");
   const Value limit = like(x, real_within(c, "lambd", x.dtype(), 0.5));
   require(!soft || c.real("lambd", 0.5) >= 0, "`lambd` must not be negative");
   return select(abs(x) <= limit, 0, soft ? select(x < 0, x + limit, x - limit) : x);
 }
 
-Results rrelu(Call& c) {
+Results rrelu(AtenCall& c) {
   c.ignore({"noise"});
   require(!c.flag("training"), "training=True is not supported; call model.eval() before exporting");
   const Value x = c.value("self");
   return ops::leaky_relu(x, like(widen(x), (c.real("lower", 1.0 / 8) + c.real("upper", 1.0 / 3)) / 2));
 }
 
-Results hardtanh(Call& c) {
+Results hardtanh(AtenCall& c) {
   const Value x = c.value("self");
   const Value low = c.has("min_val") ? bound(c, "min_val", x.dtype(), Bound::lower)
                                      : like(x, x.dtype() == DType::u8 ? 0 : -1);
@@ -84,7 +84,7 @@ Results hardtanh(Call& c) {
                  c.has("max_val") ? bound(c, "max_val", x.dtype(), Bound::upper) : like(x, 1));
 }
 
-Results glu(Call& c) {
+Results glu(AtenCall& c) {
   const Value x = ops::widen(c.value("self"));
   const int axis = c.axis("dim", x.rank(), -1);
   const ir::Size half = ir::floor_divide(x.extent(axis), 2);
@@ -93,7 +93,7 @@ Results glu(Call& c) {
                       c.dtype());
 }
 
-Results dropout(Call& c) {
+Results dropout(AtenCall& c) {
   const bool drops = c.real("p") != 0;
   require(!(c.flag("train", true) && drops),
           "train=True is not supported; call model.eval() before exporting");
@@ -101,7 +101,7 @@ Results dropout(Call& c) {
 }
 
 // With the mask of what it kept.
-Results native_dropout(Call& c) {
+Results native_dropout(AtenCall& c) {
   dropout(c);
   const Value x = c.value("input");
   return std::vector{x, c.builder().fill_integer({DType::boolean, x.shape()}, 1)};
@@ -116,23 +116,24 @@ constexpr Lowering activation_table[] = {
     {"hardsigmoid", unary<ops::hard_sigmoid>},
     {"hardswish", unary<ops::hard_swish>},
     {"gelu", gelu},
-    {"relu6", [](Call& c) { return ops::clamp(c.value("self"), 0, 6); }},
+    {"relu6", [](AtenCall& c) { return ops::clamp(c.value("self"), 0, 6); }},
     {"hardtanh", hardtanh},
     {"hardshrink", shrink<false>},
     {"softshrink", shrink<true>},
     {"rrelu rrelu_with_noise", rrelu},
     {"leaky_relu", leaky_relu},
     {"prelu", prelu},
-    {"_prelu_kernel", [](Call& c) { return ops::leaky_relu(c.value("self"), c.value("weight")); }},
+    {"_prelu_kernel", [](AtenCall& c) { return ops::leaky_relu(c.value("self"), c.value("weight")); }},
     {"elu",
-     [](Call& c) {
+     [](AtenCall& c) {
        return ops::elu(c.value("self"), parameter(c, "alpha", 1), parameter(c, "scale", 1),
                        parameter(c, "input_scale", 1));
      }},
-    {"selu", [](Call& c) { return ops::elu(c.value("self"), 1.6732632423543772, 1.0507009873554805, 1); }},
+    {"selu",
+     [](AtenCall& c) { return ops::elu(c.value("self"), 1.6732632423543772, 1.0507009873554805, 1); }},
     {"celu", celu},
     {"softplus",
-     [](Call& c) {
+     [](AtenCall& c) {
        return ops::softplus(c.value("self"), parameter(c, "beta", 1), parameter(c, "threshold", 20));
      }},
     {"threshold", threshold},

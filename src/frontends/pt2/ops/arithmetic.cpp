@@ -15,18 +15,18 @@ using ops::pointwise;
 using ops::Value;
 using Op = ir::ScalarOp;
 
-bool is_number(Call& c, Call::Name name) { return c.argument(name).kind != Argument::Kind::tensor; }
+bool is_number(AtenCall& c, AtenCall::Name name) { return c.argument(name).kind != Argument::Kind::tensor; }
 
-bool is_lone(Call& c, Call::Name name) {
+bool is_lone(AtenCall& c, AtenCall::Name name) {
   return is_number(c, name) || ir::product(c.tensor(name).shape()) == 1;
 }
 
 // PyTorch multiplies and divides 16-bit floats by a lone number without rounding that number first.
-Value factor(Call& c, Call::Name name) {
+Value factor(AtenCall& c, AtenCall::Name name) {
   return is_lone(c, name) ? c.value_as(name, ops::wide_dtype(common_dtype(c))) : operand(c, name);
 }
 
-Value times_alpha(Call& c, Call::Name name, Value (*read)(Call&, Call::Name, DType)) {
+Value times_alpha(AtenCall& c, AtenCall::Name name, Value (*read)(AtenCall&, AtenCall::Name, DType)) {
   const Value x = operand(c, name);
   return !c.has("alpha") || c.literal("alpha") == 1 ? x : x * widen(read(c, "alpha", common_dtype(c)));
 }
@@ -46,7 +46,7 @@ Value rounded(Value x) {
 Value square(Value x) { return x * x; }
 Value fraction(Value x) { return x - trunc(x); }
 
-Results round(Call& c) {
+Results round(AtenCall& c) {
   const Value x = operand(c, "self");
   const auto decimals = static_cast<double>(c.integer("decimals", 0));
   if (decimals == 0) return result(c, rounded<Op::round>(x));
@@ -62,7 +62,7 @@ Value sign(Value x) {
 }
 
 template <Op op>
-Results binary(Call& c) {
+Results binary(AtenCall& c) {
   return result(c, pointwise(op, {operand(c, "self"), operand(c, "other")}));
 }
 
@@ -72,7 +72,7 @@ Value extreme_number(Value a, Value b) {
   return select(is_nan(a), b, select(is_nan(b), a, pointwise(op, {a, b})));
 }
 
-Results heaviside(Call& c) {
+Results heaviside(AtenCall& c) {
   const Value x = c.value("self");
   return select(equals(x, 0), c.value_as("values", x.dtype()), convert(x > 0, x.dtype()));
 }
@@ -84,22 +84,22 @@ Value lcm(Value a, Value b) {
   return abs(convert(a, wide) / convert(select(equals(common, 0), 1, common), wide) * convert(b, wide));
 }
 
-Results add(Call& c) {
+Results add(AtenCall& c) {
   // Not for floats, where -0 + 0 is 0.
   if (!is_float(common_dtype(c)) && !c.has("alpha") && c.literal("other") == 0) return operand(c, "self");
   return result(c, operand(c, "self") + times_alpha(c, "other", scalar));
 }
 
-Value difference(Call& c, Call::Name from, Call::Name taken) {
+Value difference(AtenCall& c, AtenCall::Name from, AtenCall::Name taken) {
   return result(c, operand(c, from) - times_alpha(c, taken, subtracted_scalar));
 }
 
-Results multiply(Call& c) {
+Results multiply(AtenCall& c) {
   const Value x = operand(c, "self");
   return result(c, c.literal("other") == 1 ? x : x * factor(c, "other"));
 }
 
-Value quotient(Call& c, const std::string& rounding) {
+Value quotient(AtenCall& c, const std::string& rounding) {
   const Value x = operand(c, "self");
   if (rounding.empty()) return c.literal("other") == 1 ? x : x / factor(c, "other");
   if (rounding == "floor") return ops::floor_divide(x, factor(c, "other"));
@@ -109,7 +109,7 @@ Value quotient(Call& c, const std::string& rounding) {
 }
 
 // Of addcmul and addcdiv, which do not round `value`.
-Value scaled_tensor(Call& c) {
+Value scaled_tensor(AtenCall& c) {
   const Value x = operand(c, "tensor1");
   return !c.has("value") || c.literal("value") == 1 ? x : x * scalar(c, "value", x.dtype());
 }
@@ -121,7 +121,7 @@ Value multiplied_out(Value base, uint64_t exponent) {
 }
 
 // The special exponents are PyTorch's own, which differ from pow() at -0 and -inf.
-Value power(Call& c) {
+Value power(AtenCall& c) {
   const Value base = operand(c, "self");
   const double exponent = c.literal("exponent").value_or(NAN);
   // PyTorch keeps a number as a float64 for the wider floats, so there it cannot overflow.
@@ -144,8 +144,8 @@ Value power(Call& c) {
   return exponent < 0 ? reciprocal(product) : product;
 }
 
-Results clamp(Call& c) {
-  const auto limit = [&](Call::Name name, Bound side) {
+Results clamp(AtenCall& c) {
+  const auto limit = [&](AtenCall::Name name, Bound side) {
     return is_number(c, name) ? widen(bound(c, name, common_dtype(c), side)) : operand(c, name);
   };
   Value x = operand(c, "self");
@@ -155,7 +155,7 @@ Results clamp(Call& c) {
 }
 
 // From the nearer end, so that both ends are exact.
-Results lerp(Call& c) {
+Results lerp(AtenCall& c) {
   const Value start = operand(c, "self");
   const Value end = operand(c, "end");
   const Value weight = is_number(c, "weight") ? scalar(c, "weight", start.dtype()) : factor(c, "weight");
@@ -164,7 +164,7 @@ Results lerp(Call& c) {
   return result(c, ops::select(near_start, start + weight * span, end + (weight + -1) * span));
 }
 
-Results nan_to_num(Call& c) {
+Results nan_to_num(AtenCall& c) {
   const Value x = c.value("self");
   if (!is_float(x.dtype())) return x;
   const double largest = largest_finite(x.dtype());
@@ -196,14 +196,16 @@ constexpr Lowering arithmetic_table[] = {
     {"sign sgn", map<sign>},
 
     {"add", add},
-    {"sub subtract", [](Call& c) { return difference(c, "self", "other"); }},
-    {"rsub", [](Call& c) { return difference(c, "other", "self"); }},
+    {"sub subtract", [](AtenCall& c) { return difference(c, "self", "other"); }},
+    {"rsub", [](AtenCall& c) { return difference(c, "other", "self"); }},
     {"mul multiply", multiply},
-    {"div divide true_divide", [](Call& c) { return result(c, quotient(c, c.text("rounding_mode", ""))); }},
-    {"floor_divide", [](Call& c) { return result(c, quotient(c, "floor")); }},
-    {"remainder", [](Call& c) { return result(c, ops::remainder(operand(c, "self"), operand(c, "other"))); }},
+    {"div divide true_divide",
+     [](AtenCall& c) { return result(c, quotient(c, c.text("rounding_mode", ""))); }},
+    {"floor_divide", [](AtenCall& c) { return result(c, quotient(c, "floor")); }},
+    {"remainder",
+     [](AtenCall& c) { return result(c, ops::remainder(operand(c, "self"), operand(c, "other"))); }},
     {"fmod", binary<Op::fmod>},
-    {"pow float_power", [](Call& c) { return result(c, power(c)); }},
+    {"pow float_power", [](AtenCall& c) { return result(c, power(c)); }},
     {"minimum min.other", binary<Op::min>},
     {"maximum max.other", binary<Op::max>},
     {"fmin", combine<extreme_number<Op::min>>},
@@ -214,9 +216,9 @@ constexpr Lowering arithmetic_table[] = {
     {"clamp clip clamp_min clamp_max", clamp},
     {"lerp", lerp},
     {"addcmul",
-     [](Call& c) { return result(c, operand(c, "self") + scaled_tensor(c) * operand(c, "tensor2")); }},
+     [](AtenCall& c) { return result(c, operand(c, "self") + scaled_tensor(c) * operand(c, "tensor2")); }},
     {"addcdiv",
-     [](Call& c) { return result(c, operand(c, "self") + scaled_tensor(c) / operand(c, "tensor2")); }},
+     [](AtenCall& c) { return result(c, operand(c, "self") + scaled_tensor(c) / operand(c, "tensor2")); }},
     {"nan_to_num", nan_to_num},
 };
 

@@ -24,7 +24,7 @@ Shape at_least(Shape shape, int rank) {
   return shape;
 }
 
-std::vector<Tensor> listed_tensors(Call& c) {
+std::vector<Tensor> listed_tensors(AtenCall& c) {
   std::vector<Tensor> tensors;
   for (const Argument& item : c.argument("tensors").items) tensors.push_back(c.scope().tensor(item));
   require(!tensors.empty(), "`tensors` holds no tensors");
@@ -32,20 +32,20 @@ std::vector<Tensor> listed_tensors(Call& c) {
 }
 
 template <int rank>
-Results with_rank(Call& c) {
+Results with_rank(AtenCall& c) {
   std::vector<Tensor> tensors = c.has("self") ? std::vector{c.tensor("self")} : listed_tensors(c);
   for (Tensor& x : tensors) x = x.reshaped(at_least(x.shape(), rank));
   return tensors;
 }
 
 template <int rank, int axis>
-Results stack(Call& c) {
+Results stack(AtenCall& c) {
   std::vector<Value> parts = c.values("tensors");
   for (Value& part : parts) part = reshape(part, at_least(part.shape(), rank));
   return concatenated(parts, std::min(axis, parts[0].rank() - 1), c.dtype());
 }
 
-Results stack_columns(Call& c) {
+Results stack_columns(AtenCall& c) {
   std::vector<Value> parts = c.values("tensors");
   for (Value& part : parts) {
     if (part.rank() < 2) part = reshape(part, {product(part.shape()), 1});
@@ -53,7 +53,7 @@ Results stack_columns(Call& c) {
   return concatenated(parts, 1, c.dtype());
 }
 
-Results broadcast_tensors(Call& c) {
+Results broadcast_tensors(AtenCall& c) {
   std::vector<Tensor> tensors = listed_tensors(c);
   Shape shape;
   for (const Tensor& x : tensors) shape = ops::broadcast_shapes(shape, x.shape());
@@ -75,7 +75,7 @@ std::vector<Tensor> grids(std::vector<Tensor> vectors) {
   return vectors;
 }
 
-Results meshgrid(Call& c) {
+Results meshgrid(AtenCall& c) {
   std::vector<Tensor> tensors = listed_tensors(c);
   if (c.text("indexing", "ij") != "xy" || tensors.size() < 2) return grids(tensors);
   std::swap(tensors[0], tensors[1]);
@@ -84,7 +84,7 @@ Results meshgrid(Call& c) {
   return tensors;
 }
 
-Results cartesian_product(Call& c) {
+Results cartesian_product(AtenCall& c) {
   const std::vector<Tensor> vectors = listed_tensors(c);
   if (vectors.size() == 1) return vectors;
   std::vector<Value> columns;
@@ -93,7 +93,7 @@ Results cartesian_product(Call& c) {
   return concat(columns, 1);
 }
 
-Results rotate(Call& c) {
+Results rotate(AtenCall& c) {
   Value x = c.value("self");
   const std::vector<int> plane = c.has("dims") ? c.axes("dims", x.rank()) : std::vector{0, 1};
   require(plane.size() == 2, "`dims` does not name two axes");
@@ -114,29 +114,29 @@ Value on_diagonal(Value x, const Size& offset, int rows, int columns) {
   return matrices.read();
 }
 
-Results diag_embed(Call& c) {
+Results diag_embed(AtenCall& c) {
   const Value x = c.value("self");
   return on_diagonal(x, c.size("offset", 0), c.axis("dim1", x.rank() + 1, -2),
                      c.axis("dim2", x.rank() + 1, -1));
 }
 
-Results diagflat(Call& c) {
+Results diagflat(AtenCall& c) {
   const Value x = c.value("self");
   return on_diagonal(flattened(x), c.size("offset", 0), 0, 1);
 }
 
-Value diagonal_of_matrix(Call& c) {
+Value diagonal_of_matrix(AtenCall& c) {
   require(c.tensor("self").rank() == 2, "it takes a matrix");
   return diagonal_of(c.tensor("self"), c.size("diagonal", 0), 0, 1).read();
 }
 
-Results diag(Call& c) {
+Results diag(AtenCall& c) {
   const Value x = c.value("self");
   return x.rank() == 1 ? on_diagonal(x, c.size("diagonal", 0), 0, 1) : diagonal_of_matrix(c);
 }
 
 // The diagonal of all axes at once. Wrapped, it starts again under each square of a tall matrix.
-Results fill_diagonal(Call& c) {
+Results fill_diagonal(AtenCall& c) {
   const Value x = c.value("self");
   Value rows = positions(c.builder(), x.extent(0), 0, x.rank());
   if (c.flag("wrap") && x.rank() == 2) rows = remainder(rows, c.builder().fill_size({}, x.extent(1) + 1));
@@ -146,7 +146,7 @@ Results fill_diagonal(Call& c) {
   return select(chosen, scalar(c, "fill_value", x.dtype()), x);
 }
 
-Results block_diagonal(Call& c) {
+Results block_diagonal(AtenCall& c) {
   std::vector<Value> blocks = c.values("tensors");
   Size width = 0;
   for (Value& block : blocks) {
@@ -163,7 +163,7 @@ Results block_diagonal(Call& c) {
 }
 
 // An outer product whose axes alternate between the operands, and then merge in pairs.
-Results kronecker_product(Call& c) {
+Results kronecker_product(AtenCall& c) {
   Value a = c.value_as("self", c.dtype());
   Value b = c.value_as("other", c.dtype());
   while (a.rank() < b.rank()) a = unsqueeze(a, 0);
@@ -178,7 +178,7 @@ Results kronecker_product(Call& c) {
 }
 
 // As in PyTorch, 16-bit floats round each product.
-Value cross_product(Call& c, int64_t default_axis) {
+Value cross_product(AtenCall& c, int64_t default_axis) {
   const std::vector<Value> both = ops::broadcast_together({c.value("self"), c.value("other")});
   const int axis = c.axis("dim", both[0].rank(), static_cast<int>(default_axis));
   c.builder().guard_equal(both[0].extent(axis), 3, "the length of a cross product's vectors and 3");
@@ -190,7 +190,7 @@ Value cross_product(Call& c, int64_t default_axis) {
 }
 
 // By default along the first axis of size 3.
-Results cross(Call& c) {
+Results cross(AtenCall& c) {
   if (c.has("dim")) return cross_product(c, 0);
   const Shape& shape = c.tensor("self").shape();
   const auto first = std::ranges::find(shape, Size(3));
@@ -211,22 +211,22 @@ constexpr Lowering arrangement_table[] = {
     {"broadcast_tensors", broadcast_tensors},
     {"meshgrid", meshgrid},
     {"cartesian_prod", cartesian_product},
-    {"flipud", [](Call& c) { return mirrored(c.value("self"), 0); }},
-    {"fliplr", [](Call& c) { return mirrored(c.value("self"), 1); }},
+    {"flipud", [](AtenCall& c) { return mirrored(c.value("self"), 0); }},
+    {"fliplr", [](AtenCall& c) { return mirrored(c.value("self"), 1); }},
     {"rot90", rotate},
     {"diag", diag},
     {"diag_embed", diag_embed},
     {"diagflat", diagflat},
     {"fill_diagonal", fill_diagonal},
     {"trace",
-     [](Call& c) {
+     [](AtenCall& c) {
        const Value terms = convert(diagonal_of_matrix(c), ops::accumulation_dtype(c.dtype()));
        return convert(reduce(ir::ScalarOp::add, terms, {0}, false), c.dtype());
      }},
     {"block_diag", block_diagonal},
     {"kron", kronecker_product},
     {"cross", cross},
-    {"linalg_cross", [](Call& c) { return cross_product(c, -1); }},
+    {"linalg_cross", [](AtenCall& c) { return cross_product(c, -1); }},
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 
 using ir::Size;
 
-int axis_of(Call& c, const Tensor& x) {
+int axis_of(AtenCall& c, const Tensor& x) {
   require(x.rank() > 0, "a tensor of rank 0 has no axis");
   return c.axis("dim", x.rank(), 0);
 }
@@ -42,7 +42,7 @@ Tensor narrowed(const Tensor& x, int axis, const Size& start, const Size& count,
   return x.with_layout(std::move(layout));
 }
 
-Tensor sliced(Call& c, const Tensor& x) {
+Tensor sliced(AtenCall& c, const Tensor& x) {
   const int axis = axis_of(c, x);
   const Size& extent = x.shape()[axis];
   const Size start = clamped_bound(c.size("start", 0), extent);
@@ -53,7 +53,7 @@ Tensor sliced(Call& c, const Tensor& x) {
   return narrowed(x, axis, start, ir::ceil_divide(ir::max(end - start, 0), step), step);
 }
 
-Tensor selected(Call& c, const Tensor& x) {
+Tensor selected(AtenCall& c, const Tensor& x) {
   const int axis = axis_of(c, x);
   const Size& extent = x.shape()[axis];
   const Size index = c.size("index");
@@ -63,7 +63,7 @@ Tensor selected(Call& c, const Tensor& x) {
   return x.with_layout(without_axis(narrowed(x, axis, start, 1).layout(), axis));
 }
 
-void learn_offset(Call& c, size_t result, int axis, const Size& start) {
+void learn_offset(AtenCall& c, size_t result, int axis, const Size& start) {
   if (result >= c.node().outputs.size()) return;
   const SymInt& offset = c.scope().meta(c.node().outputs[result].name).storage_offset;
   const TensorMeta& self = c.meta("self");
@@ -72,7 +72,7 @@ void learn_offset(Call& c, size_t result, int axis, const Size& start) {
   symbols.learn(offset, symbols.size(self.storage_offset) + start * symbols.size(self.strides[axis]));
 }
 
-Tensor diagonal(Call& c, const Tensor& x) {
+Tensor diagonal(AtenCall& c, const Tensor& x) {
   return diagonal_of(x, c.size("offset", 0), c.axis("dim1", x.rank(), 0), c.axis("dim2", x.rank(), 1));
 }
 
@@ -86,7 +86,7 @@ Tensor diagonal_of(const Tensor& x, const Size& offset, int rows, int columns) {
   return x.with_layout(without_axis(without_axis(layout, std::max(rows, columns)), std::min(rows, columns)));
 }
 
-Tensor strided(Call& c, const Tensor& x) {
+Tensor strided(AtenCall& c, const Tensor& x) {
   c.has("storage_offset") ? pin_storage(c) : pin_strides(c);
   const Size offset = c.size("storage_offset", c.symbols().size(c.meta("self").storage_offset));
   const Layout layout{c.sizes("size"), {c.sizes("stride"), offset}};

@@ -12,14 +12,14 @@ ir::Size clamped_bound(const ir::Size& bound, const ir::Size& extent);
 Tensor narrowed(const Tensor& x, int axis, const ir::Size& start, const ir::Size& count,
                 const ir::Size& step = 1);
 // With the arguments dim, start, end and step, as Python's x[start:end:step].
-Tensor sliced(Call& call, const Tensor& x);
+Tensor sliced(AtenCall& call, const Tensor& x);
 // With the arguments dim and index.
-Tensor selected(Call& call, const Tensor& x);
+Tensor selected(AtenCall& call, const Tensor& x);
 // With the arguments offset, dim1 and dim2.
-Tensor diagonal(Call& call, const Tensor& x);
+Tensor diagonal(AtenCall& call, const Tensor& x);
 Tensor diagonal_of(const Tensor& x, const ir::Size& offset, int rows, int columns);
 // With the arguments size, stride and storage_offset, over the storage of `x`, which is laid out as `self`.
-Tensor strided(Call& call, const Tensor& x);
+Tensor strided(AtenCall& call, const Tensor& x);
 // As x.expand(shape).
 Tensor expanded(const Tensor& x, const ir::Shape& shape);
 // With the elements along an axis in reverse order.
@@ -28,7 +28,7 @@ ops::Value mirrored(ops::Value x, int axis);
 ops::Value concatenated(std::vector<ops::Value> parts, int axis, DType dtype);
 // Tells the export's symbol for the storage offset of a result, if data decides it, that the result starts at
 // `start` along an axis of `self`.
-void learn_offset(Call& call, size_t result, int axis, const ir::Size& start);
+void learn_offset(AtenCall& call, size_t result, int axis, const ir::Size& start);
 
 // int64 0, 1, 2... along `axis`, in a shape of `rank` axes whose others have size 1.
 ops::Value positions(ops::Builder& builder, const ir::Size& count, int axis, int rank);

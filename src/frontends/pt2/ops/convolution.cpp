@@ -109,7 +109,7 @@ Value convolve_transposed(const Convolution& conv, const std::vector<int64_t>& e
   return moved(ops::convert(sums, conv.x.dtype()), -1, 1);
 }
 
-Value convolution(Call& c, bool transposed) {
+Value convolution(AtenCall& c, bool transposed) {
   c.ignore({"benchmark", "deterministic", "cudnn_enabled", "allow_tf32"});
   const Value weight = c.value("weight");
   const int axes = weight.rank() - 2;
@@ -136,8 +136,8 @@ Value convolution(Call& c, bool transposed) {
 
 constexpr Lowering convolution_table[] = {
     {"conv1d conv2d conv3d convolution _convolution",
-     [](Call& c) { return convolution(c, c.flag("transposed")); }},
-    {"conv_transpose1d conv_transpose2d conv_transpose3d", [](Call& c) { return convolution(c, true); }},
+     [](AtenCall& c) { return convolution(c, c.flag("transposed")); }},
+    {"conv_transpose1d conv_transpose2d conv_transpose3d", [](AtenCall& c) { return convolution(c, true); }},
 };
 
 }  // namespace

@@ -16,35 +16,35 @@ using ir::Shape;
 using ir::Size;
 using ops::Value;
 
-Value filled_with(Call& c, Call::Name source) {
+Value filled_with(AtenCall& c, AtenCall::Name source) {
   return ops::broadcast_to(c.value_as(source, c.dtype()), c.tensor("self").shape());
 }
 
-Results fill(Call& c) {
+Results fill(AtenCall& c) {
   if (c.argument("value").kind == Argument::Kind::tensor) return filled_with(c, "value");
   const Shape& shape = c.tensor("self").shape();
   return ops::broadcast_to(fill_value(c, "value", {c.dtype(), shape}), shape);
 }
 
-Results cat(Call& c) {
+Results cat(AtenCall& c) {
   const auto rank = static_cast<int>(c.result_meta().sizes.size());
   return concatenated(c.values("tensors"), c.axis("dim", rank, 0), c.dtype());
 }
 
-Results stack(Call& c) {
+Results stack(AtenCall& c) {
   std::vector<Value> parts = c.values("tensors");
   const int axis = c.axis("dim", parts[0].rank() + 1, 0);
   for (Value& part : parts) part = ops::unsqueeze(ops::convert(part, c.dtype()), axis);
   return ops::concat(parts, axis);
 }
 
-Results flip(Call& c) {
+Results flip(AtenCall& c) {
   Value x = c.value("self");
   for (const int axis : c.axes("dims", x.rank())) x = mirrored(x, axis);
   return x;
 }
 
-Results roll(Call& c) {
+Results roll(AtenCall& c) {
   const Value self = c.value("self");
   const std::vector<Size> shifts = c.sizes("shifts");
   std::vector<int> axes;  // One may come twice.
@@ -79,7 +79,7 @@ Value tiled(Value x, const std::vector<Size>& counts) {
   return x;
 }
 
-Results repeat_interleave(Call& c) {
+Results repeat_interleave(AtenCall& c) {
   c.ignore({"output_size"});
   Value x = c.value("self");
   if (!c.has("dim") || x.rank() == 0) x = flattened(x);
@@ -87,7 +87,7 @@ Results repeat_interleave(Call& c) {
 }
 
 template <bool upper>
-Results triangle(Call& c) {
+Results triangle(AtenCall& c) {
   const Value x = c.value("self");
   const Value rows = positions(c.builder(), x.extent(-2), 0, 2);
   const Value columns = positions(c.builder(), x.extent(-1), 1, 2);
@@ -101,8 +101,8 @@ Results triangle(Call& c) {
 }
 
 // A copy of `self`, with `src` written through a view of it.
-template <Tensor (*view)(Call&, const Tensor&)>
-Results scatter_into(Call& c) {
+template <Tensor (*view)(AtenCall&, const Tensor&)>
+Results scatter_into(AtenCall& c) {
   const Tensor copy(c.value("self"));
   copy.record_strides(c.meta("self"));
   view(c, copy).write(c.value("src"));
@@ -110,15 +110,16 @@ Results scatter_into(Call& c) {
 }
 
 constexpr Lowering copy_table[] = {
-    {"clone _to_copy lift_fresh_copy _conj_physical", [](Call& c) { return c.value_as("self", c.dtype()); }},
-    {"copy", [](Call& c) { return filled_with(c, "src"); }},
+    {"clone _to_copy lift_fresh_copy _conj_physical",
+     [](AtenCall& c) { return c.value_as("self", c.dtype()); }},
+    {"copy", [](AtenCall& c) { return filled_with(c, "src"); }},
     {"fill", fill},
     {"cat concat concatenate", cat},
     {"stack", stack},
     {"flip", flip},
     {"roll", roll},
-    {"repeat", [](Call& c) { return tiled(c.value("self"), c.sizes("repeats")); }},
-    {"tile", [](Call& c) { return tiled(c.value("self"), c.sizes("dims")); }},
+    {"repeat", [](AtenCall& c) { return tiled(c.value("self"), c.sizes("repeats")); }},
+    {"tile", [](AtenCall& c) { return tiled(c.value("self"), c.sizes("dims")); }},
     {"repeat_interleave.self_int", repeat_interleave},
     {"tril", triangle<false>},
     {"triu", triangle<true>},

@@ -21,7 +21,7 @@ Value tally(Value bins, const Size& count, Value weights) {
   return placed(bins.builder().fill({weights.dtype(), {count}}, 0), bins, weights, true);
 }
 
-Results bincount(Call& c) {
+Results bincount(AtenCall& c) {
   const Value bins = c.value("self");
   const Value needed = ops::reduce(Op::max, ops::convert(bins, DType::i64), {0}, false) + 1;
   const Size count =
@@ -32,7 +32,7 @@ Results bincount(Call& c) {
 }
 
 // Each class is looked up first, so that one out of range is an error.
-Results one_hot(Call& c) {
+Results one_hot(AtenCall& c) {
   const Value x = c.value("self");
   const Size count = c.size("num_classes");
   c.builder().guard(ir::less(0, count), "num_classes is positive");
@@ -47,7 +47,7 @@ Value repeated_positions(Value repeats, const Size& total) {
   return ops::scan(Op::add, ops::slice(ends, 0, 0, total), 0);
 }
 
-Value repeated_positions(Call& c, Value repeats) {
+Value repeated_positions(AtenCall& c, Value repeats) {
   const Value smallest = ops::reduce(Op::min, repeats, {0}, false);
   ops::add_assertion(ops::like(smallest, 0) <= smallest, smallest, "no number of repeats is negative");
   const Value total = ops::reduce(Op::add, repeats, {0}, false);
@@ -57,7 +57,7 @@ Value repeated_positions(Call& c, Value repeats) {
   return repeated_positions(repeats, c.size("output_size"));
 }
 
-Results repeat_by_counts(Call& c) {
+Results repeat_by_counts(AtenCall& c) {
   const Value x = c.has("dim") ? with_an_axis(c.value("self")) : flattened(c.value("self"));
   const int axis = c.axis("dim", x.rank(), 0);
   const Value repeats = ops::broadcast_to(c.value_as("repeats", DType::i64), {x.extent(axis)});
@@ -65,7 +65,7 @@ Results repeat_by_counts(Call& c) {
 }
 
 template <bool upper>
-Results triangle_indices(Call& c) {
+Results triangle_indices(AtenCall& c) {
   require(c.result_meta().sizes.size() == 2, "the archive is damaged: the result is not a matrix");
   const Value columns = c.builder().fill_size({}, c.size("col"));
   const Value diagonal = c.builder().iota({c.size("row")}) + c.builder().fill_size({}, c.size("offset", 0));
@@ -95,7 +95,7 @@ Value lexicographic_order(Value keys) {
 
 // The distinct elements or slices, which of them each of the input is, and how often each occurs.
 template <bool sorts>
-Results unique(Call& c) {
+Results unique(AtenCall& c) {
   c.ignore({"sorted", "return_inverse", "return_counts"});
   const Value self = c.value("self");
   const Value x = c.has("dim") ? with_an_axis(self) : flattened(self);
@@ -130,7 +130,7 @@ constexpr Lowering counting_table[] = {
     {"bincount", bincount},
     {"one_hot", one_hot},
     {"repeat_interleave.Tensor",
-     [](Call& c) {
+     [](AtenCall& c) {
        return ops::convert(repeated_positions(c, c.value_as("repeats", DType::i64)), c.dtype());
      }},
     {"repeat_interleave.self_Tensor", repeat_by_counts},

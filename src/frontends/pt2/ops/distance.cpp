@@ -43,7 +43,7 @@ Value row_norms(Value x, double p) {
 }
 
 // Like PyTorch, this trades accuracy near 0 for a matmul if there are many points.
-Results all_distances(Call& c, double p, bool always_multiplies) {
+Results all_distances(AtenCall& c, double p, bool always_multiplies) {
   constexpr int64_t few_points = 25;
   const Value a = ops::widen(c.value("x1"));
   const Value b = ops::widen(c.value("x2"));
@@ -58,7 +58,7 @@ Results all_distances(Call& c, double p, bool always_multiplies) {
 
 // Between the rows i < j. Counted from the end, pair t lies in the row that has `later` rows after it, where
 // later * (later - 1) / 2 <= t.
-Results distances_within(Call& c) {
+Results distances_within(AtenCall& c) {
   const Value x = ops::widen(c.value("self"));
   const auto integer = [&](const Size& size) { return c.builder().fill_size({}, size); };
   const Size count = c.type().shape.at(0);
@@ -72,13 +72,13 @@ Results distances_within(Call& c) {
   return ops::convert(row_norms(differences, c.real("p", 2)), c.dtype());
 }
 
-Value vectors(Call& c, Call::Name name) { return with_an_axis(operand(c, name)); }
+Value vectors(AtenCall& c, AtenCall::Name name) { return with_an_axis(operand(c, name)); }
 
-Value finished(Call& c, Value x) { return ops::reshape(ops::convert(x, c.dtype()), c.type().shape); }
+Value finished(AtenCall& c, Value x) { return ops::reshape(ops::convert(x, c.dtype()), c.type().shape); }
 
 // In 16 bits, PyTorch rounds each step of this.
-Results cosine_similarity(Call& c) {
-  const auto in_own_dtype = [&](Call::Name name) {
+Results cosine_similarity(AtenCall& c) {
+  const auto in_own_dtype = [&](AtenCall::Name name) {
     const DType dtype = c.tensor(name).dtype();
     return ops::convert(vectors(c, name), is_float(dtype) ? dtype : c.dtype());
   };
@@ -93,11 +93,11 @@ Results cosine_similarity(Call& c) {
 
 constexpr Lowering distance_table[] = {
     {"cdist _cdist_forward",
-     [](Call& c) { return all_distances(c, c.real("p", 2), c.integer("compute_mode", 0) == 1); }},
-    {"_euclidean_dist", [](Call& c) { return all_distances(c, 2, true); }},
+     [](AtenCall& c) { return all_distances(c, c.real("p", 2), c.integer("compute_mode", 0) == 1); }},
+    {"_euclidean_dist", [](AtenCall& c) { return all_distances(c, 2, true); }},
     {"pdist _pdist_forward", distances_within},
     {"pairwise_distance",
-     [](Call& c) {
+     [](AtenCall& c) {
        c.ignore({"keepdim"});
        return finished(
            c, pairwise_distance(vectors(c, "x1"), vectors(c, "x2"), c.real("p", 2), c.real("eps", 1e-6)));

@@ -25,7 +25,7 @@ struct Bags {
   Value is_filled;
 };
 
-Bags bags_of(Call& c, const Size& count) {
+Bags bags_of(AtenCall& c, const Size& count) {
   Value bounds = c.value_as("offsets", DType::i64);
   require(bounds.rank() == 1, "`offsets` is not a vector");
   const Value zero = c.builder().fill_size({}, 0);
@@ -58,7 +58,7 @@ Value largest(Value rows, const Bags& bags) {
 }
 
 // The other results serve only a backward pass.
-Results embedding_bag(Call& c) {
+Results embedding_bag(AtenCall& c) {
   c.ignore({"scale_grad_by_freq", "sparse"});
   const Value weight = c.value("weight");
   const Value indices = c.value_as("indices", DType::i64);

@@ -14,7 +14,7 @@ using ops::Value;
 // Each matrix of [experts, depth, columns] multiplies its own stretch of rows, which ends at its offset. The
 // stretches' lengths are measured, so an expert that no row chose is not read. Rows after the last give
 // zeros.
-Value grouped_product(Call& c, Value rows, Value matrices) {
+Value grouped_product(AtenCall& c, Value rows, Value matrices) {
   require(rows.rank() == 2 && matrices.rank() == 3 && matrices.extent(0).is_static() && c.has("offs"),
           "it is supported only for rows, a fixed number of matrices, and offsets");
   const Value ends = ops::assume_shape(ops::convert(c.value("offs"), DType::i64), {matrices.extent(0)},
@@ -37,14 +37,14 @@ Value grouped_product(Call& c, Value rows, Value matrices) {
 
 constexpr Lowering experts_table[] = {
     {"_grouped_mm",
-     [](Call& c) {
+     [](AtenCall& c) {
        c.ignore({"out_dtype"});  // The export records the result's.
        const Value rows = c.value("self");
        return grouped_product(c, rows, c.value("mat2"));
      }},
     // What `transformers` exports in its place for dtypes other than bfloat16.
     {"transformers.grouped_mm_fallback.default",
-     [](Call& c) {
+     [](AtenCall& c) {
        const Value rows = c.value("input");
        return grouped_product(c, rows, c.value("weight"));
      }},

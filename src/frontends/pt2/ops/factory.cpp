@@ -15,23 +15,23 @@ namespace {
 using ops::Value;
 
 // From `size`, or like `self`.
-ir::Type requested_type(Call& c) {
+ir::Type requested_type(AtenCall& c) {
   c.ignore({"self", "stride", "physical_layout"});
   return {c.dtype(), c.has("size") ? c.sizes("size") : c.tensor("self").shape()};
 }
 
 template <int value>
-Results constant(Call& c) {
+Results constant(AtenCall& c) {
   return c.builder().fill_integer(requested_type(c), value);
 }
 
-Results full(Call& c) {
+Results full(AtenCall& c) {
   const ir::Type type = requested_type(c);
   return ops::broadcast_to(fill_value(c, "fill_value", type), type.shape);
 }
 
 // The export has worked out the length.
-Results arange(Call& c) {
+Results arange(AtenCall& c) {
   c.ignore({"end"});
   const DType dtype =
       is_float(c.promoted({"start", "step"})) && is_float(c.dtype()) ? DType::f64 : DType::i64;
@@ -51,14 +51,14 @@ Value evenly_spaced(Value start, Value end, const ir::Size& steps) {
 }
 
 // PyTorch converts the ends to the result's dtype first.
-Value from_start_to_end(Call& c) {
-  const auto end = [&](Call::Name name) { return convert(scalar(c, name, c.dtype()), DType::f64); };
+Value from_start_to_end(AtenCall& c) {
+  const auto end = [&](AtenCall::Name name) { return convert(scalar(c, name, c.dtype()), DType::f64); };
   const Value start = end("start");
   return evenly_spaced(start, end("end"), c.size("steps"));
 }
 
 // Of integers, a power that is off in its last bit would be off by one.
-Results logspace(Call& c) {
+Results logspace(AtenCall& c) {
   require(is_float(c.dtype()), "dtype={} is not supported", c.dtype());
   c.ignore({"end"});  // One step is `start` as it was given.
   const Value exponent =
@@ -67,7 +67,7 @@ Results logspace(Call& c) {
 }
 
 // alpha - beta * cos(angle) around a circle. A periodic window stops one step short of its start.
-Value cosine_window(Call& c, double alpha, double beta) {
+Value cosine_window(AtenCall& c, double alpha, double beta) {
   const int64_t length = c.integer("window_length");
   const auto steps = static_cast<double>(c.flag("periodic", true) ? length : length - 1);
   if (length <= 1) return c.builder().fill({c.dtype(), {length}}, 1);
@@ -75,7 +75,7 @@ Value cosine_window(Call& c, double alpha, double beta) {
   return convert(alpha - beta * cos(angle), c.dtype());
 }
 
-Results eye(Call& c) {
+Results eye(AtenCall& c) {
   const Value rows = positions(c.builder(), c.size("n"), 0, 2);
   const Value columns = positions(c.builder(), c.size("m", c.size("n")), 1, 2);
   return ops::convert(equals(rows, columns), c.dtype());
@@ -88,12 +88,13 @@ constexpr Lowering factory_table[] = {
      constant<0>},
     {"ones ones_like new_ones", constant<1>},
     {"full full_like new_full", full},
-    {"scalar_tensor", [](Call& c) { return scalar_tensor(c, "s", c.dtype()); }},
+    {"scalar_tensor", [](AtenCall& c) { return scalar_tensor(c, "s", c.dtype()); }},
     {"arange", arange},
-    {"linspace", [](Call& c) -> Results { return convert(from_start_to_end(c), c.dtype()); }},
+    {"linspace", [](AtenCall& c) -> Results { return convert(from_start_to_end(c), c.dtype()); }},
     {"logspace", logspace},
-    {"hann_window", [](Call& c) { return cosine_window(c, 0.5, 0.5); }},
-    {"hamming_window", [](Call& c) { return cosine_window(c, c.real("alpha", 0.54), c.real("beta", 0.46)); }},
+    {"hann_window", [](AtenCall& c) { return cosine_window(c, 0.5, 0.5); }},
+    {"hamming_window",
+     [](AtenCall& c) { return cosine_window(c, c.real("alpha", 0.54), c.real("beta", 0.46)); }},
     {"eye", eye},
 };
 

@@ -91,7 +91,7 @@ Value blended(Value x, std::span<const std::vector<Tap>> axes, const std::vector
   return sum.value();
 }
 
-Results grid_sample(Call& c) {
+Results grid_sample(AtenCall& c) {
   const Value x = ops::widen(c.value("input"));
   const Value grid = ops::widen(c.value("grid"));
   const int axes = x.rank() - 2;
@@ -114,7 +114,7 @@ Results grid_sample(Call& c) {
                       axes == 2 ? std::vector{0, 3, 1, 2} : std::vector{0, 4, 1, 2, 3});
 }
 
-Results affine_grid(Call& c) {
+Results affine_grid(AtenCall& c) {
   const Value theta = ops::widen(c.value("theta"));
   const ir::Shape size = c.sizes("size");
   const int axes = static_cast<int>(size.size()) - 2;

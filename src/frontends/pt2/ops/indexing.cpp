@@ -27,7 +27,7 @@ struct Subscript {
 bool is_mask(Value index) { return index.dtype() == DType::boolean || index.dtype() == DType::u8; }
 
 // A mask stands for the coordinates of its true elements, along as many axes as it has.
-Subscript subscript(Call& c) {
+Subscript subscript(AtenCall& c) {
   const Value x = c.value("self");
   Subscript result;
   int axis = 0;
@@ -95,7 +95,7 @@ Value dealt_out(Value values, int axis, Value mask) {
 }
 
 // x[:, mask] = values, as a choice at each element, which needs no size measured.
-std::optional<Value> put_by_mask(Call& c, Value x, Value values, bool accumulates) {
+std::optional<Value> put_by_mask(AtenCall& c, Value x, Value values, bool accumulates) {
   const std::vector<Argument>& items = c.argument("indices").items;
   const auto is_given = [](const Argument& item) { return item.kind != Argument::Kind::none; };
   if (std::ranges::count_if(items, is_given) != 1) return std::nullopt;
@@ -119,7 +119,7 @@ std::optional<Value> put_by_mask(Call& c, Value x, Value values, bool accumulate
   return ops::reshape(ops::select(mask, accumulates ? before + values : values, before), x.shape());
 }
 
-Results index_put(Call& c) {
+Results index_put(AtenCall& c) {
   c.ignore({"unsafe"});
   const Value x = c.value("self");
   const Value values = c.value_as("values", x.dtype());
@@ -130,7 +130,7 @@ Results index_put(Call& c) {
 }
 
 // The unsafe masked operators may hold any index where their mask is false, so all are brought into range.
-Selection select_clamped(Call& c) {
+Selection select_clamped(AtenCall& c) {
   const Value x = c.value("self");
   Subscript clamped = subscript(c);
   for (size_t i = 0; i < clamped.axes.size(); ++i) {
@@ -141,7 +141,7 @@ Selection select_clamped(Call& c) {
   return select(x, clamped);
 }
 
-Results masked_index(Call& c) {
+Results masked_index(AtenCall& c) {
   const Value x = c.value("self");
   const Value mask = c.value("mask");
   const Value fill = c.value_as("fill", x.dtype());
@@ -150,21 +150,21 @@ Results masked_index(Call& c) {
   return ops::select(mask, ops::gather(x, selection), fill);
 }
 
-Results masked_index_add(Call& c) {
+Results masked_index_add(AtenCall& c) {
   const Value x = c.value("self");
   const Value values = ops::select(c.value("mask"), c.value("values"), ops::like(c.value("values"), 0));
   const Selection selection = select_clamped(c);
   return ir::product(x.shape()) == 0 ? x : ops::scatter(x, selection, values, true);
 }
 
-Results index_select(Call& c) {
+Results index_select(AtenCall& c) {
   const Value x = with_an_axis(c.value("self"));
   const Selection slices =
       ops::select_by_index(x, c.axis("dim", x.rank()), {flattened(c.value("index"))}, false);
   return ops::reshape(ops::gather(x, slices), c.tensor("self").rank() == 0 ? ir::Shape() : slices.shape);
 }
 
-Results gather(Call& c) {
+Results gather(AtenCall& c) {
   c.ignore({"sparse_grad"});
   const Value x = with_an_axis(c.value("self"));
   const int axis = c.axis("dim", x.rank());
@@ -173,12 +173,12 @@ Results gather(Call& c) {
   return ops::reshape(ops::gather(x, ops::select_along_axis(x, axis, with_an_axis(index))), index.shape());
 }
 
-Results take(Call& c) {
+Results take(AtenCall& c) {
   const Value x = flattened(c.value("self"));
   return ops::gather(x, ops::select_by_index(x, 0, {c.value("index")}, true));
 }
 
-Results take_along_dim(Call& c) {
+Results take_along_dim(AtenCall& c) {
   if (!c.has("dim")) return picked(flattened(c.value("self")), flattened(c.value("indices")));
   const Value x = with_an_axis(c.value("self"));
   const int axis = c.axis("dim", x.rank());
@@ -193,7 +193,7 @@ Results take_along_dim(Call& c) {
   return ops::reshape(ops::gather(source, ops::select_along_axis(source, axis, wrapped)), c.type().shape);
 }
 
-Results embedding(Call& c) {
+Results embedding(AtenCall& c) {
   c.ignore({"padding_idx", "scale_grad_by_freq", "sparse"});  // These affect only gradients.
   const Value table = c.value("weight");
   return ops::slices_at(table, 0, c.value("indices"));
@@ -202,7 +202,7 @@ Results embedding(Call& c) {
 constexpr Lowering indexing_table[] = {
     {"embedding", embedding},
     {"index _unsafe_index",
-     [](Call& c) { return ops::gather(c.value("self"), select(c.value("self"), subscript(c))); }},
+     [](AtenCall& c) { return ops::gather(c.value("self"), select(c.value("self"), subscript(c))); }},
     {"index_put _unsafe_index_put _index_put_impl", index_put},
     {"_unsafe_masked_index", masked_index},
     {"_unsafe_masked_index_put_accumulate", masked_index_add},

@@ -181,14 +181,14 @@ Value antialiased(const Resize& r) {
 }
 
 // The .vec overloads list their factors, and the others name them.
-std::optional<double> factor_of(Call& c, int from_last) {
-  constexpr Call::Name names[] = {"scales_w", "scales_h", "scales_d"};
+std::optional<double> factor_of(AtenCall& c, int from_last) {
+  constexpr AtenCall::Name names[] = {"scales_w", "scales_h", "scales_d"};
   const Argument* factor = nullptr;
   if (c.has("scale_factors")) {
     const std::vector<Argument>& factors = c.argument("scale_factors").items;
     require(from_last < std::ssize(factors), "`scale_factors` does not fit the axes");
     factor = &factors[factors.size() - 1 - from_last];
-  } else if (const Call::Name name = c.has("scales") ? "scales" : names[from_last]; c.has(name)) {
+  } else if (const AtenCall::Name name = c.has("scales") ? "scales" : names[from_last]; c.has(name)) {
     factor = &c.argument(name);
   }
   if (factor == nullptr) return std::nullopt;
@@ -198,10 +198,10 @@ std::optional<double> factor_of(Call& c, int from_last) {
   return value > 0 ? std::optional(value) : std::nullopt;
 }
 
-Value input_of(Call& c) { return c.value(c.has("input") ? "input" : "self"); }
+Value input_of(AtenCall& c) { return c.value(c.has("input") ? "input" : "self"); }
 
 template <class Step>
-Value resized(Call& c, Value x, const Step& step) {
+Value resized(AtenCall& c, Value x, const Step& step) {
   c.ignore({"output_size"});
   const ir::Shape shape = c.type().shape;
   require(std::ssize(shape) == x.rank() && x.rank() >= 3 && x.rank() <= 5, "it cannot resize {} to {}",
@@ -213,7 +213,7 @@ Value resized(Call& c, Value x, const Step& step) {
   return ops::convert(x, c.dtype());
 }
 
-Results nearest(Call& c) {
+Results nearest(AtenCall& c) {
   const ir::Shape shape = c.type().shape;
   // PyTorch's kernel for small images ignores the scale factor if a size stays or doubles.
   const Size is_small = shape.size() == 4 ? ir::less_equal(shape[2] + shape[3], 128) : 0;
@@ -227,12 +227,12 @@ Results nearest(Call& c) {
   });
 }
 
-Results nearest_exact(Call& c) {
+Results nearest_exact(AtenCall& c) {
   return resized(c, input_of(c), [](const Resize& r) { return r.at(nearest_indices(r, 0.5)); });
 }
 
 template <Value (*step)(const Resize&)>
-Results blended(Call& c) {
+Results blended(AtenCall& c) {
   const bool is_image_of_bytes = c.dtype() == DType::u8 && c.type().shape.size() == 4;
   require(is_float(c.dtype()) || is_image_of_bytes, "it is not supported for {}; convert the image to floats",
           c.dtype());

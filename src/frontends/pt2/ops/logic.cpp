@@ -17,12 +17,12 @@ Value bitwise(Value a, Value b) {
 }
 
 template <Op op>
-Results logical(Call& c) {
+Results logical(AtenCall& c) {
   return ops::pointwise(op, {c.value_as("self", DType::boolean), c.value_as("other", DType::boolean)});
 }
 
 template <Op op, bool swapped = false>
-Results compare(Call& c) {
+Results compare(AtenCall& c) {
   const DType dtype = c.promoted({"self", "other"});
   const Value a = c.value_as("self", dtype);
   const Value b = c.value_as("other", dtype);
@@ -38,13 +38,13 @@ Value is_highest(Value x) { return equals(x, INFINITY); }
 Value is_lowest(Value x) { return equals(x, -INFINITY); }
 
 template <Value (*test)(Value), bool of_integers = false>
-Results classify(Call& c) {
+Results classify(AtenCall& c) {
   const Value x = c.value("self");
   return is_float(x.dtype()) ? test(x) : everywhere(x, of_integers);
 }
 
 // PyTorch composes this of operators, so 16-bit floats round at each step.
-Results is_close(Call& c) {
+Results is_close(AtenCall& c) {
   const Value a = c.value("self");
   const Value b = c.value("other");
   const DType dtype = is_float(a.dtype()) ? a.dtype() : DType::f32;
@@ -56,8 +56,8 @@ Results is_close(Call& c) {
   return same | (is_finite(error) & (error <= allowed));
 }
 
-Results where(Call& c) {
-  const auto choice = [&](Call::Name name) {
+Results where(AtenCall& c) {
+  const auto choice = [&](AtenCall::Name name) {
     const bool is_tensor = c.argument(name).kind == Argument::Kind::tensor;
     return is_tensor ? c.value_as(name, c.dtype()) : scalar_tensor(c, name, c.dtype());
   };
@@ -66,22 +66,22 @@ Results where(Call& c) {
   return select(condition, self, choice("other"));
 }
 
-Results copy_sign(Call& c) {
+Results copy_sign(AtenCall& c) {
   const Value magnitude = abs(operand(c, "self"));
   return result(c, select(sign_bit(operand(c, "other")), -magnitude, magnitude));
 }
 
-Results next_after(Call& c) {
+Results next_after(AtenCall& c) {
   const Value x = c.value_as("self", common_dtype(c));
   return ops::next_after(x, c.value_as("other", common_dtype(c)));
 }
 
-Results frexp(Call& c) {
+Results frexp(AtenCall& c) {
   const auto [fraction, exponent] = ops::frexp(c.value("self"));
   return std::vector{fraction, exponent};
 }
 
-Results ldexp(Call& c) {
+Results ldexp(AtenCall& c) {
   const Value x = operand(c, "self");
   const Value exponent = c.value("other");
   if (!is_float(exponent.dtype())) return result(c, ops::ldexp(x, exponent));
@@ -101,23 +101,23 @@ constexpr Lowering logic_table[] = {
     {"isposinf", classify<is_highest>},
     {"isneginf", classify<is_lowest>},
     {"isfinite", classify<is_finite, true>},
-    {"isreal", [](Call& c) { return everywhere(c.value("self"), true); }},
+    {"isreal", [](AtenCall& c) { return everywhere(c.value("self"), true); }},
 
     {"logical_and", logical<Op::bit_and>},
     {"logical_or", logical<Op::bit_or>},
     {"logical_xor", logical<Op::bit_xor>},
-    {"logical_not", [](Call& c) { return ~c.value_as("self", DType::boolean); }},
+    {"logical_not", [](AtenCall& c) { return ~c.value_as("self", DType::boolean); }},
     {"where.self where.Scalar where.ScalarSelf where.ScalarOther", where},
     {"masked_fill",
-     [](Call& c) { return select(c.value("mask"), scalar(c, "value", c.dtype()), c.value("self")); }},
+     [](AtenCall& c) { return select(c.value("mask"), scalar(c, "value", c.dtype()), c.value("self")); }},
 
-    {"bitwise_not", [](Call& c) { return ~c.value("self"); }},
+    {"bitwise_not", [](AtenCall& c) { return ~c.value("self"); }},
     {"bitwise_and __and__", combine<bitwise<Op::bit_and>>},
     {"bitwise_or __or__", combine<bitwise<Op::bit_or>>},
     {"bitwise_xor __xor__", combine<bitwise<Op::bit_xor>>},
     {"bitwise_left_shift __lshift__", combine<ops::shift_left>},
     {"bitwise_right_shift __rshift__", combine<ops::shift_right>},
-    {"signbit", [](Call& c) { return sign_bit(c.value("self")); }},
+    {"signbit", [](AtenCall& c) { return sign_bit(c.value("self")); }},
     {"copysign", copy_sign},
     {"nextafter", next_after},
     {"frexp", frexp},

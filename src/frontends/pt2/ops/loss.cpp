@@ -26,17 +26,17 @@ Value unless(Value condition, Value x) { return ops::select(condition, ops::like
 Value x_log_x(Value x) { return unless(equals(x, 0), x * log(x)); }
 Value total(Value x) { return ops::reduce(Op::add, x, ops::last_axes(x.rank()), false); }
 
-Value wide_operand(Call& c, Call::Name name) { return c.value_as(name, ops::wide_dtype(c.dtype())); }
+Value wide_operand(AtenCall& c, AtenCall::Name name) { return c.value_as(name, ops::wide_dtype(c.dtype())); }
 // For a loss that PyTorch composes of other operators, each of which rounds.
-Value rounding_operand(Call& c, Call::Name name) { return c.value_as(name, c.dtype()); }
-Value self_minus_target(Call& c) { return wide_operand(c, "self") - wide_operand(c, "target"); }
-Value absolute_error(Call& c) { return abs(self_minus_target(c)); }
-Value weighted(Call& c, Value losses) {
+Value rounding_operand(AtenCall& c, AtenCall::Name name) { return c.value_as(name, c.dtype()); }
+Value self_minus_target(AtenCall& c) { return wide_operand(c, "self") - wide_operand(c, "target"); }
+Value absolute_error(AtenCall& c) { return abs(self_minus_target(c)); }
+Value weighted(AtenCall& c, Value losses) {
   return c.has("weight") ? losses * c.value_as("weight", losses.dtype()) : losses;
 }
 
 // A mean divides by the sum of `shares`.
-Value reduced(Call& c, Value losses, ops::OptionalValue shares = {}) {
+Value reduced(AtenCall& c, Value losses, ops::OptionalValue shares = {}) {
   const int64_t reduction = c.integer("reduction", mean_reduction);
   if (reduction == mean_reduction && !shares) {
     losses = ops::mean(losses, ops::last_axes(losses.rank()), false);
@@ -46,29 +46,29 @@ Value reduced(Call& c, Value losses, ops::OptionalValue shares = {}) {
   return ops::reshape(ops::convert(losses, c.dtype()), c.type().shape);
 }
 
-template <Value (*losses)(Call&)>
-Results loss(Call& c) {
+template <Value (*losses)(AtenCall&)>
+Results loss(AtenCall& c) {
   return reduced(c, losses(c));
 }
 
-Value squared_error(Call& c) {
+Value squared_error(AtenCall& c) {
   const Value error = self_minus_target(c);
   return error * error;
 }
 
-Value smooth_l1(Call& c) {
+Value smooth_l1(AtenCall& c) {
   const Value d = absolute_error(c);
   const Value beta = ops::like(d, c.real("beta", 1));
   return ops::select(d < beta, d * d * 0.5 / beta, d - beta * 0.5);
 }
 
-Value huber(Call& c) {
+Value huber(AtenCall& c) {
   const Value d = absolute_error(c);
   const Value delta = ops::like(d, c.real("delta", 1));
   return ops::select(d < delta, d * d * 0.5, delta * (d - delta * 0.5));
 }
 
-Value binary_cross_entropy(Call& c) {
+Value binary_cross_entropy(AtenCall& c) {
   const Value x = wide_operand(c, "self");
   const Value target = ops::reshape(wide_operand(c, "target"), x.shape());
   const auto is_probability = [](Value v) { return equals(v, ops::clamp(v, 0, 1)); };
@@ -79,7 +79,7 @@ Value binary_cross_entropy(Call& c) {
   return weighted(c, (target + -1) * bounded(log1p(-x)) - target * bounded(log(x)));
 }
 
-Value binary_cross_entropy_with_logits(Call& c) {
+Value binary_cross_entropy_with_logits(AtenCall& c) {
   const Value x = rounding_operand(c, "self");
   const Value target = rounding_operand(c, "target");
   Value log_sigmoid = ops::log_sigmoid(x);
@@ -88,13 +88,13 @@ Value binary_cross_entropy_with_logits(Call& c) {
   return weighted(c, (-target + 1) * x - log_sigmoid);
 }
 
-Value divergence(Call& c) {
+Value divergence(AtenCall& c) {
   const Value x = rounding_operand(c, "self");
   const Value target = rounding_operand(c, "target");
   return c.flag("log_target") ? exp(target) * (target - x) : x_log_x(target) - target * x;
 }
 
-Value poisson(Call& c) {
+Value poisson(AtenCall& c) {
   const Value x = rounding_operand(c, "input");
   const Value target = rounding_operand(c, "target");
   const double epsilon = c.real("eps");
@@ -105,25 +105,25 @@ Value poisson(Call& c) {
   return losses + unless(target <= ops::like(target, 1), stirling);
 }
 
-Value soft_margin(Call& c) {
+Value soft_margin(AtenCall& c) {
   return log1p(exp(-rounding_operand(c, "self") * rounding_operand(c, "target")));
 }
 
-Value hinge_embedding(Call& c) {
+Value hinge_embedding(AtenCall& c) {
   const Value x = rounding_operand(c, "self");
   const Value target = rounding_operand(c, "target");
   return unless(equals(target, 1), ops::relu(-x + c.real("margin", 1))) + unless(equals(target, -1), x);
 }
 
-Value margin_ranking(Call& c) {
+Value margin_ranking(AtenCall& c) {
   return ops::relu(-rounding_operand(c, "target") *
                        (rounding_operand(c, "input1") - rounding_operand(c, "input2")) +
                    c.real("margin", 0));
 }
 
-Value cosine_embedding(Call& c) {
+Value cosine_embedding(AtenCall& c) {
   constexpr double epsilon = 1e-12;
-  const auto dot = [&](Call::Name a, Call::Name b) {
+  const auto dot = [&](AtenCall::Name a, AtenCall::Name b) {
     return ops::reduce(Op::add, wide_operand(c, a) * wide_operand(c, b), {-1}, false);
   };
   const Value cosine = dot("input1", "input2") /
@@ -134,8 +134,8 @@ Value cosine_embedding(Call& c) {
   return ops::select(equals(target, 1), -cosine + 1, apart);
 }
 
-Value triplet_margin(Call& c) {
-  const auto between = [&](Call::Name a, Call::Name b) {
+Value triplet_margin(AtenCall& c) {
+  const auto between = [&](AtenCall::Name a, AtenCall::Name b) {
     return pairwise_distance(wide_operand(c, a), wide_operand(c, b), c.real("p", 2), c.real("eps", 1e-6));
   };
   Value negative = between("anchor", "negative");
@@ -154,7 +154,7 @@ Value classes_last(Value x) {
 }
 
 // Gives the loss and the sum of the weights.
-Results negative_log_likelihood(Call& c, Value log_probabilities, double smoothing) {
+Results negative_log_likelihood(AtenCall& c, Value log_probabilities, double smoothing) {
   const ir::Shape& shape = log_probabilities.shape();
   const Value target = ops::reshape(c.value_as("target", DType::i64), {shape.begin(), shape.end() - 1});
   const Value is_ignored = equals(target, c.builder().fill_size({}, c.size("ignore_index", -100)));
@@ -177,7 +177,7 @@ Results negative_log_likelihood(Call& c, Value log_probabilities, double smoothi
       sums_weights ? ops::convert(total(shares), c.dtype()) : c.builder().fill({c.dtype()}, 0)};
 }
 
-Results cross_entropy(Call& c) {
+Results cross_entropy(AtenCall& c) {
   const Value scores = rounding_operand(c, "self");
   const Value log_probabilities =
       ops::widen(classes_last(ops::log_softmax(scores, scores.rank() > 1 ? 1 : 0)));
@@ -207,7 +207,7 @@ constexpr Lowering loss_table[] = {
     {"cosine_embedding_loss", loss<cosine_embedding>},
     {"triplet_margin_loss", loss<triplet_margin>},
     {"nll_loss nll_loss2d nll_loss_nd nll_loss_forward nll_loss2d_forward",
-     [](Call& c) { return negative_log_likelihood(c, classes_last(wide_operand(c, "self")), 0); }},
+     [](AtenCall& c) { return negative_log_likelihood(c, classes_last(wide_operand(c, "self")), 0); }},
     {"cross_entropy_loss", cross_entropy},
 };
 

@@ -17,28 +17,30 @@ namespace {
 
 using ops::Value;
 
-Value product(Call& c, Call::Name left, Call::Name right) {
+Value product(AtenCall& c, AtenCall::Name left, AtenCall::Name right) {
   return ops::matmul(ops::widen(c.value(left)), ops::widen(c.value(right)));
 }
 
-Value plain_product(Call& c, Call::Name right) { return ops::convert(product(c, "self", right), c.dtype()); }
+Value plain_product(AtenCall& c, AtenCall::Name right) {
+  return ops::convert(product(c, "self", right), c.dtype());
+}
 
-bool is_one(Call& c, Call::Name factor) { return !c.has(factor) || c.literal(factor) == 1; }
+bool is_one(AtenCall& c, AtenCall::Name factor) { return !c.has(factor) || c.literal(factor) == 1; }
 
 // The factor is first rounded to `dtype`.
-Value scaled(Call& c, Value x, Call::Name factor, DType dtype) {
+Value scaled(AtenCall& c, Value x, AtenCall::Name factor, DType dtype) {
   return is_one(c, factor) ? x : x * ops::convert(scalar(c, factor, dtype), x.dtype());
 }
 
 // beta * self + term. With a beta of 0, even NaN in `self` is ignored.
-Value added_to_self(Call& c, Value term, DType factors) {
+Value added_to_self(AtenCall& c, Value term, DType factors) {
   const Value sum = term + scaled(c, c.value_as("self", term.dtype()), "beta", factors);
   return is_one(c, "beta") ? sum : select(equals(c.value_as("beta", factors), 0), term, sum);
 }
 
 // beta * self + alpha * product. With an alpha of 0, BLAS ignores even NaN in the product. PyTorch calls it
 // for float32 and float64, if the condition `uses_blas` holds.
-Value added(Call& c, Value product, DType factors, const ir::Size& uses_blas = 1) {
+Value added(AtenCall& c, Value product, DType factors, const ir::Size& uses_blas = 1) {
   Value term = scaled(c, product, "alpha", factors);
   if (!is_one(c, "alpha") && !is_half(c.dtype())) {
     const Value may_skip = ops::convert(c.builder().fill_size({}, uses_blas), DType::boolean);
@@ -47,7 +49,7 @@ Value added(Call& c, Value product, DType factors, const ir::Size& uses_blas = 1
   return ops::convert(added_to_self(c, term, factors), c.dtype());
 }
 
-Results added_to_each(Call& c) {
+Results added_to_each(AtenCall& c) {
   constexpr int64_t fewest_for_blas = 400;
   const Value products = product(c, "batch1", "batch2");
   const ir::Size multiplications = products.extent(1) * products.extent(2) * c.tensor("batch1").shape()[2];
@@ -55,12 +57,12 @@ Results added_to_each(Call& c) {
 }
 
 // In 16 bits, PyTorch rounds each step of this.
-Results added_outer(Call& c) {
+Results added_outer(AtenCall& c) {
   const Value column = scaled(c, ops::unsqueeze(c.value_as("vec1", c.dtype()), 1), "alpha", c.dtype());
   return added_to_self(c, column * c.value_as("vec2", c.dtype()), c.dtype());
 }
 
-Results added_batches(Call& c) {
+Results added_batches(AtenCall& c) {
   if (!is_half(c.dtype()))
     return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}), c.dtype());
   // PyTorch rounds the sum after each matrix of the batch.
@@ -92,7 +94,7 @@ Value tensordot(Value a, Value b, const std::vector<int>& axes_of_a, const std::
   return einsum(left + "," + right, {a, b});  // Capitals come first in the result.
 }
 
-Results inner(Call& c) {
+Results inner(AtenCall& c) {
   const Value a = operand(c, "self");
   const Value b = operand(c, "other");
   return ops::convert(
@@ -100,17 +102,17 @@ Results inner(Call& c) {
 }
 
 // In 16 bits, PyTorch rounds each step of this.
-Results bilinear(Call& c) {
+Results bilinear(AtenCall& c) {
   const Value left = einsum("...i,oij->...oj", {c.value("input1"), c.value("weight")});
   const Value sums = einsum("...oj,...j->...o", {left, c.value("input2")});
   return c.has("bias") ? sums + c.value_as("bias", c.dtype()) : sums;
 }
 
 // What bilinear decomposes to. Each operand lacks the axes that its `expand` lists.
-Results trilinear(Call& c) {
+Results trilinear(AtenCall& c) {
   c.ignore({"unroll_dim"});
   const int rank = c.tensor("i1").rank() + static_cast<int>(c.integers("expand1").size());
-  const auto without = [&](Call::Name name) {
+  const auto without = [&](AtenCall::Name name) {
     std::string labels = letters('a', rank);
     for (const int axis : c.axes(name, rank)) std::erase(labels, static_cast<char>('a' + axis));
     return labels;
@@ -120,7 +122,7 @@ Results trilinear(Call& c) {
   return ops::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
 }
 
-Results einstein_sum(Call& c) {
+Results einstein_sum(AtenCall& c) {
   c.ignore({"path"});  // Only the order of the sums.
   const std::string equation = c.text("equation", "");
   if (const std::vector<Argument>& tensors = c.argument("tensors").items; tensors.size() == 1) {
@@ -132,7 +134,7 @@ Results einstein_sum(Call& c) {
 }
 
 // PyTorch rounds the products, unless it can make one dot product of them.
-Results vector_dot(Call& c) {
+Results vector_dot(AtenCall& c) {
   Value products = operand(c, "x") * operand(c, "y");
   if (c.tensor("x").rank() != 1 || c.tensor("y").rank() != 1) products = ops::convert(products, c.dtype());
   const int axis = c.axis("dim", products.rank(), -1);
@@ -140,7 +142,7 @@ Results vector_dot(Call& c) {
       products.rank() == 0 ? products : ops::reduce(ir::ScalarOp::add, products, {axis}, false), c.dtype());
 }
 
-Results attention(Call& c) {
+Results attention(AtenCall& c) {
   require(c.real("dropout_p", 0) == 0,
           "dropout_p above 0 is not supported; call model.eval() before exporting");
   c.ignore({"enable_gqa"});  // The numbers of heads say it.
@@ -162,25 +164,25 @@ Results attention(Call& c) {
 
 constexpr Lowering matmul_table[] = {
     {"linear",
-     [](Call& c) { return ops::linear(c.value("input"), c.value("weight"), c.optional_value("bias")); }},
-    {"matmul linalg_matmul vdot", [](Call& c) { return plain_product(c, "other"); }},
-    {"mm bmm", [](Call& c) { return plain_product(c, "mat2"); }},
-    {"mv", [](Call& c) { return plain_product(c, "vec"); }},
-    {"dot", [](Call& c) { return plain_product(c, "tensor"); }},
-    {"_int_mm", [](Call& c) { return ops::matmul(operand(c, "self"), operand(c, "mat2")); }},
+     [](AtenCall& c) { return ops::linear(c.value("input"), c.value("weight"), c.optional_value("bias")); }},
+    {"matmul linalg_matmul vdot", [](AtenCall& c) { return plain_product(c, "other"); }},
+    {"mm bmm", [](AtenCall& c) { return plain_product(c, "mat2"); }},
+    {"mv", [](AtenCall& c) { return plain_product(c, "vec"); }},
+    {"dot", [](AtenCall& c) { return plain_product(c, "tensor"); }},
+    {"_int_mm", [](AtenCall& c) { return ops::matmul(operand(c, "self"), operand(c, "mat2")); }},
     {"outer ger",
-     [](Call& c) {
+     [](AtenCall& c) {
        return ops::unsqueeze(c.value_as("self", c.dtype()), 1) * c.value_as("vec2", c.dtype());
      }},
-    {"addmm", [](Call& c) { return added(c, product(c, "mat1", "mat2"), ops::wide_dtype(c.dtype())); }},
-    {"addmv", [](Call& c) { return added(c, product(c, "mat", "vec"), c.dtype()); }},
+    {"addmm", [](AtenCall& c) { return added(c, product(c, "mat1", "mat2"), ops::wide_dtype(c.dtype())); }},
+    {"addmv", [](AtenCall& c) { return added(c, product(c, "mat", "vec"), c.dtype()); }},
     {"addr", added_outer},
     {"baddbmm", added_to_each},
     {"addbmm", added_batches},
     {"inner", inner},
     {"linalg_vecdot", vector_dot},
     {"tensordot",
-     [](Call& c) {
+     [](AtenCall& c) {
        const Value a = c.value("self");
        const Value b = c.value("other");
        return ops::convert(tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())),

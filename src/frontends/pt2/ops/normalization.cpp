@@ -19,7 +19,7 @@ using ops::Value;
 constexpr double default_epsilon = 1e-5;
 
 // Each in the type that the export recorded. PyTorch leaves empty the statistics that it has no use for.
-std::vector<Value> as_recorded(Call& c, std::vector<Value> results) {
+std::vector<Value> as_recorded(AtenCall& c, std::vector<Value> results) {
   while (results.size() > c.node().outputs.size()) results.pop_back();
   for (size_t i = 0; i < results.size(); ++i) {
     const ir::Type type = c.symbols().type(c.scope().meta(c.node().outputs[i].name));
@@ -46,18 +46,18 @@ struct Moments {
   Value variance;
 };
 
-bool gives_statistics(const Call& c) { return c.node().outputs.size() > 1; }
+bool gives_statistics(const AtenCall& c) { return c.node().outputs.size() > 1; }
 
 // `normal`, and the statistics of the last `axes` axes of `x`.
-Results with_statistics(Call& c, Value normal, Value x, int axes) {
+Results with_statistics(AtenCall& c, Value normal, Value x, int axes) {
   if (!gives_statistics(c)) return normal;
   const Moments moments(x, axes);
   return as_recorded(c, {normal, moments.mean, rsqrt(moments.variance + c.real("eps"))});
 }
 
-int normalized_axes(Call& c) { return static_cast<int>(c.sizes("normalized_shape").size()); }
+int normalized_axes(AtenCall& c) { return static_cast<int>(c.sizes("normalized_shape").size()); }
 
-Results layer_norm(Call& c) {
+Results layer_norm(AtenCall& c) {
   c.ignore({"cudnn_enable"});
   const Value x = c.value("input");
   const Value normal = ops::layer_norm(x, normalized_axes(c), c.optional_value("weight"),
@@ -65,7 +65,7 @@ Results layer_norm(Call& c) {
   return with_statistics(c, normal, ops::widen(x), normalized_axes(c));
 }
 
-Results rms_norm(Call& c) {
+Results rms_norm(AtenCall& c) {
   const double epsilon = c.real("eps", c.dtype() == DType::f64 ? DBL_EPSILON : FLT_EPSILON);
   const Value normal =
       ops::rms_norm(c.value("input"), normalized_axes(c), c.optional_value("weight"), epsilon);
@@ -76,7 +76,7 @@ Results rms_norm(Call& c) {
 }
 
 // Applies `weight` and `bias` along axis 1, and rounds to the result's dtype.
-Value scaled_by_channel(Call& c, Value x) {
+Value scaled_by_channel(AtenCall& c, Value x) {
   ir::Shape per_channel(x.rank(), 1);
   per_channel[1] = x.extent(1);
   if (c.has("weight")) x = x * ops::reshape(c.value_as("weight", x.dtype()), per_channel);
@@ -85,14 +85,14 @@ Value scaled_by_channel(Call& c, Value x) {
 }
 
 // [batch, groups, the elements of a group]
-Value group_rows(Call& c, const ir::Size& groups) {
+Value group_rows(AtenCall& c, const ir::Size& groups) {
   const Value x = ops::widen(c.value("input"));
   const ir::Size channels = ir::floor_divide(x.extent(1), groups);
   const ir::Size area = ir::product({x.shape().begin() + 2, x.shape().end()});
   return ops::reshape(x, {x.extent(0), groups, channels * area});
 }
 
-Results group_norm(Call& c, const ir::Size& groups) {
+Results group_norm(AtenCall& c, const ir::Size& groups) {
   c.ignore({"cudnn_enabled", "momentum", "N", "C", "HxW"});
   const Value rows = group_rows(c, groups);
   const Value normal = ops::layer_norm(rows, 1, {}, {}, c.real("eps", default_epsilon));
@@ -100,18 +100,18 @@ Results group_norm(Call& c, const ir::Size& groups) {
 }
 
 // A running statistic, moved towards the one that this batch has.
-Value moved_towards(Call& c, Call::Name running, Value seen) {
+Value moved_towards(AtenCall& c, AtenCall::Name running, Value seen) {
   const double momentum = c.real("momentum");
   return seen * momentum + c.value_as(running, seen.dtype()) * (1 - momentum);
 }
 
-void update_running_statistics(Call& c, Value mean, Value variance) {
+void update_running_statistics(AtenCall& c, Value mean, Value variance) {
   if (c.has("running_mean")) c.tensor("running_mean").write(moved_towards(c, "running_mean", mean));
   if (c.has("running_var")) c.tensor("running_var").write(moved_towards(c, "running_var", variance));
 }
 
 // The _functional forms give the new running statistics as their last results, and write nothing.
-Results batch_norm(Call& c, bool training, bool functional) {
+Results batch_norm(AtenCall& c, bool training, bool functional) {
   c.ignore({"momentum", "cudnn_enabled"});
   const double epsilon = c.real("eps");
   if (!gives_statistics(c) && ir::product(c.tensor("input").shape()) == 0) {
@@ -147,7 +147,7 @@ Results batch_norm(Call& c, bool training, bool functional) {
   return results(normal, moments.mean, moments.variance, {});
 }
 
-Results instance_norm(Call& c) {
+Results instance_norm(AtenCall& c) {
   if (!c.flag("use_input_stats")) return batch_norm(c, false, false);
   const ir::Size channels = c.value("input").extent(1);
   const Results normal = group_norm(c, channels);
@@ -158,7 +158,7 @@ Results instance_norm(Call& c) {
 }
 
 // g * v / |v|, with a norm for each position along `dim`, or one for all if that is -1.
-Results weight_norm(Call& c) {
+Results weight_norm(AtenCall& c) {
   const Value v = ops::widen(c.value("v"));
   std::vector<int> others = ops::last_axes(v.rank());
   if (c.integer("dim", 0) != -1 && v.rank() > 0) others.erase(others.begin() + c.axis("dim", v.rank(), 0));
@@ -169,14 +169,15 @@ Results weight_norm(Call& c) {
 constexpr Lowering normalization_table[] = {
     {"layer_norm native_layer_norm", layer_norm},
     {"rms_norm _fused_rms_norm", rms_norm},
-    {"group_norm", [](Call& c) { return group_norm(c, c.size("num_groups")); }},
-    {"native_group_norm", [](Call& c) { return group_norm(c, c.size("group")); }},
+    {"group_norm", [](AtenCall& c) { return group_norm(c, c.size("num_groups")); }},
+    {"native_group_norm", [](AtenCall& c) { return group_norm(c, c.size("group")); }},
     {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training "
      "_batch_norm_no_update",
-     [](Call& c) { return batch_norm(c, c.flag("training"), false); }},
-    {"_native_batch_norm_legit_functional", [](Call& c) { return batch_norm(c, c.flag("training"), true); }},
-    {"_batch_norm_with_update", [](Call& c) { return batch_norm(c, true, false); }},
-    {"_batch_norm_with_update_functional", [](Call& c) { return batch_norm(c, true, true); }},
+     [](AtenCall& c) { return batch_norm(c, c.flag("training"), false); }},
+    {"_native_batch_norm_legit_functional",
+     [](AtenCall& c) { return batch_norm(c, c.flag("training"), true); }},
+    {"_batch_norm_with_update", [](AtenCall& c) { return batch_norm(c, true, false); }},
+    {"_batch_norm_with_update_functional", [](AtenCall& c) { return batch_norm(c, true, true); }},
     {"instance_norm", instance_norm},
     {"_weight_norm _weight_norm_interface", weight_norm},
 };

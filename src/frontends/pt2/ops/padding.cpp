@@ -16,7 +16,7 @@ struct Margins {
   std::vector<Size> after;
 };
 
-Margins margins_of(Call& c, Call::Name name, int rank) {
+Margins margins_of(AtenCall& c, AtenCall::Name name, int rank) {
   const std::vector<Size> amounts = c.sizes(name);  // In pairs, from the last axis.
   require(amounts.size() % 2 == 0 && std::ssize(amounts) / 2 <= rank, "the padding does not fit the axes");
   Margins margins{std::vector<Size>(rank), std::vector<Size>(rank)};
@@ -65,12 +65,12 @@ Value bordered(Value x, const Margins& margins, const std::string& mode) {
   return x;
 }
 
-ir::Scalar padding_value(Call& c) {
+ir::Scalar padding_value(AtenCall& c) {
   require(c.literal("value").has_value(), "`value` is dynamic, and only a fixed value is supported");
   return scalar(c, "value", c.dtype()).node().as<ir::Fill>()->value;
 }
 
-Value padded(Call& c, Call::Name amounts, const std::string& mode) {
+Value padded(AtenCall& c, AtenCall::Name amounts, const std::string& mode) {
   const Value x = c.value("self");
   const Margins margins = margins_of(c, amounts, x.rank());
   const Margins added = positive_part(margins);
@@ -87,12 +87,12 @@ Value padded(Call& c, Call::Name amounts, const std::string& mode) {
 }
 
 constexpr Lowering padding_table[] = {
-    {"pad constant_pad_nd", [](Call& c) { return padded(c, "pad", c.text("mode", "constant")); }},
-    {"_pad_circular", [](Call& c) { return padded(c, "pad", "circular"); }},
+    {"pad constant_pad_nd", [](AtenCall& c) { return padded(c, "pad", c.text("mode", "constant")); }},
+    {"_pad_circular", [](AtenCall& c) { return padded(c, "pad", "circular"); }},
     {"reflection_pad1d reflection_pad2d reflection_pad3d",
-     [](Call& c) { return padded(c, "padding", "reflect"); }},
+     [](AtenCall& c) { return padded(c, "padding", "reflect"); }},
     {"replication_pad1d replication_pad2d replication_pad3d",
-     [](Call& c) { return padded(c, "padding", "replicate"); }},
+     [](AtenCall& c) { return padded(c, "padding", "replicate"); }},
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ using ir::Size;
 using ops::Value;
 
 // `self` with one batch axis before its last `axes`.
-Value batched(Call& c, int axes) {
+Value batched(AtenCall& c, int axes) {
   const Value x = c.value("self");
   require(x.rank() >= axes, "it needs {} axes or more, not {}", axes, x.type());
   Shape shape = spatial(x.shape(), axes);
@@ -21,14 +21,14 @@ Value batched(Call& c, int axes) {
   return ops::reshape(x, shape);
 }
 
-ops::Slides patch_slides(Call& c) { return slides_of(c, per_axis(c, "kernel_size", {1, 1}, 1), {1, 1}); }
+ops::Slides patch_slides(AtenCall& c) { return slides_of(c, per_axis(c, "kernel_size", {1, 1}, 1), {1, 1}); }
 
-Results image_to_columns(Call& c) {
+Results image_to_columns(AtenCall& c) {
   const Value windows = ops::sliding_windows(batched(c, 3), patch_slides(c));
   return ops::reshape(ops::permute(windows, {0, 1, 4, 5, 2, 3}), c.type().shape);
 }
 
-Results columns_to_image(Call& c) {
+Results columns_to_image(AtenCall& c) {
   const Value x = batched(c, 2);
   const ops::Slides slides = patch_slides(c);
   const Shape lengths = c.sizes("output_size");
@@ -40,24 +40,24 @@ Results columns_to_image(Call& c) {
                       c.type().shape);
 }
 
-Size factor(Call& c, Call::Name name) {
+Size factor(AtenCall& c, AtenCall::Name name) {
   Size size = c.size(name);
   c.builder().guard(ir::less(0, size), fmt::format("`{}` is positive", name));
   return size;
 }
 
-Value shuffled(Call& c, Value x, const Shape& split, const std::vector<int>& order) {
+Value shuffled(AtenCall& c, Value x, const Shape& split, const std::vector<int>& order) {
   return ops::reshape(ops::permute(ops::reshape(x, split), order), c.type().shape);
 }
 
-Results pixel_shuffle(Call& c) {
+Results pixel_shuffle(AtenCall& c) {
   const Value x = batched(c, 3);
   const Size r = factor(c, "upscale_factor");
   return shuffled(c, x, {x.extent(0), ir::floor_divide(x.extent(1), r * r), r, r, x.extent(2), x.extent(3)},
                   {0, 1, 4, 2, 5, 3});
 }
 
-Results pixel_unshuffle(Call& c) {
+Results pixel_unshuffle(AtenCall& c) {
   const Value x = batched(c, 3);
   const Size r = factor(c, "downscale_factor");
   return shuffled(
@@ -66,7 +66,7 @@ Results pixel_unshuffle(Call& c) {
       {0, 1, 3, 5, 2, 4});
 }
 
-Results channel_shuffle(Call& c) {
+Results channel_shuffle(AtenCall& c) {
   const Value x = c.value("self");
   const Size groups = factor(c, "groups");
   const Size channels = ir::floor_divide(x.extent(1), groups);

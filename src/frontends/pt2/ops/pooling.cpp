@@ -19,13 +19,13 @@ using Op = ir::ScalarOp;
 
 Value size_value(Value x, const Size& size) { return x.builder().fill_size({}, size); }
 
-Value pooled_input(Call& c, int axes) {
+Value pooled_input(AtenCall& c, int axes) {
   const Value x = ops::widen(c.value("self"));
   require(x.rank() > axes, "it cannot pool {} axes of {}", axes, x.type());
   return x;
 }
 
-ops::Slides pool_slides(Call& c, int axes) {
+ops::Slides pool_slides(AtenCall& c, int axes) {
   const std::vector<int64_t> extents = per_axis(c, "kernel_size", std::vector<int64_t>(axes, 1), 1);
   return slides_of(c, extents, extents);
 }
@@ -48,7 +48,7 @@ Maxima maxima_of(Value windows, Value indices, const std::vector<int>& axes) {
 }
 
 template <int axes>
-Results max_pool(Call& c) {
+Results max_pool(AtenCall& c) {
   const Value x = pooled_input(c, axes);
   const ops::Slides slides = pool_slides(c, axes);
   const auto windows = [&](Value v, Op neutral_to) {
@@ -77,7 +77,7 @@ Value window_sizes(Value x, Value sums, const ops::Slides& slides, bool counts_p
 }
 
 template <int axes>
-Results average_pool(Call& c) {
+Results average_pool(AtenCall& c) {
   const Value x = pooled_input(c, axes);
   const ops::Slides slides = pool_slides(c, axes);
   const bool ceil_mode = c.flag("ceil_mode");
@@ -118,14 +118,14 @@ AdaptiveWindows adaptive_windows(Value x, int axis, const Size& count) {
   return {ops::slices_at(x, axis, minimum(index, end + -1)), is_fresh};
 }
 
-Shape output_size(Call& c, int axes) {
+Shape output_size(AtenCall& c, int axes) {
   Shape counts = c.sizes("output_size");
   require(std::ssize(counts) == axes, "`output_size` does not have {} sizes", axes);
   return counts;
 }
 
 template <int axes>
-Results adaptive_average_pool(Call& c) {
+Results adaptive_average_pool(AtenCall& c) {
   Value x = pooled_input(c, axes);
   const Shape counts = output_size(c, axes);
   if (ir::product(counts) == 0) return c.builder().fill(c.type(), 0);
@@ -148,7 +148,7 @@ Results adaptive_average_pool(Call& c) {
 }
 
 template <int axes>
-Results adaptive_max_pool(Call& c) {
+Results adaptive_max_pool(AtenCall& c) {
   const Value x = pooled_input(c, axes);
   const Shape counts = output_size(c, axes);
   if (ir::product(counts) == 0)
@@ -163,7 +163,7 @@ Results adaptive_max_pool(Call& c) {
 }
 
 template <int axes>
-Results max_unpool(Call& c) {
+Results max_unpool(AtenCall& c) {
   c.ignore({"stride", "padding"});  // `output_size` says all.
   const Value x = c.value("self");
   require(x.rank() > axes, "it cannot unpool {} axes of {}", axes, x.type());

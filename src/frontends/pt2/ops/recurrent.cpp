@@ -88,19 +88,19 @@ Value scan_over_time(const Recurrence& recurrence, Value inputs, Values& state, 
   return last[1];
 }
 
-Values initial_state(Call& c) {
+Values initial_state(AtenCall& c) {
   return c.argument("hx").kind == Argument::Kind::list ? c.values("hx") : Values{c.value("hx")};
 }
 
 template <Cell cell>
-Results one_step(Call& c) {
+Results one_step(AtenCall& c) {
   const Recurrence recurrence{cell, c.value("w_hh"), c.optional_value("b_hh")};
   return recurrence.step(ops::linear(c.value("input"), c.value("w_ih"), c.optional_value("b_ih")),
                          initial_state(c));
 }
 
 template <Cell cell>
-Results layers(Call& c) {
+Results layers(AtenCall& c) {
   const int64_t count = c.integer("num_layers");
   const bool drops = c.real("dropout") != 0 && count > 1;
   require(!c.flag("train") || !drops, "dropout is not supported; call model.eval() before exporting");

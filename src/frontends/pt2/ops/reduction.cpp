@@ -15,15 +15,15 @@ using ops::Value;
 using Op = ir::ScalarOp;
 
 // No axes named means all of them.
-std::vector<int> reduced_axes(Call& c) {
+std::vector<int> reduced_axes(AtenCall& c) {
   const int rank = c.tensor("self").rank();
   const std::vector<int> axes = c.axes("dim", rank);
   return axes.empty() ? ops::all_axes(rank) : axes;
 }
 
-Value reduced(Call& c, Op op, Value x) { return ops::reduce(op, x, reduced_axes(c), c.flag("keepdim")); }
+Value reduced(AtenCall& c, Op op, Value x) { return ops::reduce(op, x, reduced_axes(c), c.flag("keepdim")); }
 
-void guard_not_empty(Call& c) {
+void guard_not_empty(AtenCall& c) {
   for (const int axis : reduced_axes(c)) {
     c.builder().guard(ir::less(0, c.tensor("self").shape()[axis]),
                       "an axis to take an extreme over is not empty");
@@ -31,18 +31,18 @@ void guard_not_empty(Call& c) {
 }
 
 template <Op op>
-Results accumulate(Call& c) {
+Results accumulate(AtenCall& c) {
   return reduced(c, op, c.value_as("self", c.dtype()));
 }
 
 template <Op op>
-Value extreme(Call& c) {
+Value extreme(AtenCall& c) {
   guard_not_empty(c);
   return reduced(c, op, c.value("self"));
 }
 
 template <Op op>
-Value position_of_extreme(Call& c) {
+Value position_of_extreme(AtenCall& c) {
   const Value x = c.value("self");
   const bool keep = c.flag("keepdim");
   const int axis = c.axis("dim", x.rank(), 0);
@@ -53,18 +53,18 @@ Value position_of_extreme(Call& c) {
 
 // Unlike the other reductions, these take an empty list of axes literally.
 template <Op op>
-Results quantifier(Call& c) {
+Results quantifier(AtenCall& c) {
   const Value truth = c.value_as("self", DType::boolean);
   const std::vector<int> axes = c.has("dim") ? c.axes("dim", truth.rank()) : reduced_axes(c);
   return ops::convert(ops::reduce(op, truth, axes, c.flag("keepdim")), c.dtype());
 }
 
-Value mean(Call& c, DType sums) {
+Value mean(AtenCall& c, DType sums) {
   return ops::convert(ops::mean(c.value_as("self", sums), reduced_axes(c), c.flag("keepdim")), c.dtype());
 }
 
 template <bool root>
-Value spread(Call& c) {
+Value spread(AtenCall& c) {
   const double correction = c.real("correction", c.flag("unbiased", true) ? 1 : 0);
   const Value variance = ops::variance(c.value_as("self", ops::accumulation_dtype(c.dtype())),
                                        reduced_axes(c), correction, c.flag("keepdim"));
@@ -72,12 +72,12 @@ Value spread(Call& c) {
 }
 
 template <bool root>
-Results spread_and_mean(Call& c) {
+Results spread_and_mean(AtenCall& c) {
   return std::vector{spread<root>(c), mean(c, ops::accumulation_dtype(c.dtype()))};
 }
 
 // In 16 bits, PyTorch rounds each step of this.
-Results log_sum_exp(Call& c) {
+Results log_sum_exp(AtenCall& c) {
   const Value x = c.value_as("self", c.dtype());
   const Value peak = ops::reduce(Op::max, x, reduced_axes(c), true);
   const Value shift = select(is_infinite(peak), 0, peak);
@@ -89,18 +89,18 @@ Value nonzero_count(Value x, const std::vector<int>& axes, bool keep) {
   return reduce(Op::add, convert(convert(x, DType::boolean), DType::i64), axes, keep);
 }
 
-Value sum_of_numbers(Call& c) {
+Value sum_of_numbers(AtenCall& c) {
   const Value x = c.value("self");
   return reduced(c, Op::add, convert(select(is_nan(x), 0, x), c.dtype()));
 }
 
-Results mean_of_numbers(Call& c) {
+Results mean_of_numbers(AtenCall& c) {
   const Value count = nonzero_count(~is_nan(c.value("self")), reduced_axes(c), c.flag("keepdim"));
   return sum_of_numbers(c) / convert(count, c.dtype());
 }
 
 // Undoes a broadcast.
-Results sum_to_size(Call& c) {
+Results sum_to_size(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   const ir::Shape shape = c.sizes("size");
   if (shape == x.shape() && c.dtype() == x.dtype()) return x;
@@ -122,13 +122,13 @@ Results sum_to_size(Call& c) {
   return forked(c, sum, {.reads_strides = false, .may_be_operand = true}, sums_nothing);
 }
 
-Value norm(Call& c, double order) {
+Value norm(AtenCall& c, double order) {
   return convert(vector_norm(c.value_as("self", c.dtype()), order, reduced_axes(c), c.flag("keepdim")),
                  c.dtype());
 }
 
 // The largest or smallest sum of magnitudes, down the columns for an order of 1 and along the rows for inf.
-Value matrix_norm(Call& c) {
+Value matrix_norm(AtenCall& c) {
   const Value x = widen(c.value_as("self", c.dtype()));
   const std::vector<int> axes = c.has("dim") ? c.axes("dim", x.rank()) : std::vector{-2, -1};
   require(axes.size() == 2, "`dim` does not name two axes");
@@ -143,19 +143,19 @@ Value matrix_norm(Call& c) {
                  c.dtype());  // 0 if there are none.
 }
 
-Value linalg_norm(Call& c) {
+Value linalg_norm(AtenCall& c) {
   if (!c.has("ord")) return norm(c, 2);
   return reduced_axes(c).size() == 2 ? matrix_norm(c) : norm(c, c.real("ord"));
 }
 
-Results distance(Call& c) {
+Results distance(AtenCall& c) {
   const Value self = c.value_as("self", c.dtype());
   const Value difference = self - c.value_as("other", c.dtype());
   return convert(vector_norm(flattened(difference), c.real("p", 2), {0}, false), c.dtype());
 }
 
 // Scales down each slice along `dim` whose norm is above the limit.
-Results renorm(Call& c) {
+Results renorm(AtenCall& c) {
   const Value x = c.value("self");
   std::vector<int> others = ops::all_axes(x.rank());
   std::erase(others, c.axis("dim", x.rank()));
@@ -167,29 +167,31 @@ Results renorm(Call& c) {
 constexpr Lowering reduction_table[] = {
     {"sum", accumulate<Op::add>},
     {"prod", accumulate<Op::mul>},
-    {"nansum", [](Call& c) { return sum_of_numbers(c); }},
+    {"nansum", [](AtenCall& c) { return sum_of_numbers(c); }},
     {"nanmean", mean_of_numbers},
     {"sum_to_size", sum_to_size},
-    {"count_nonzero", [](Call& c) { return nonzero_count(c.value("self"), reduced_axes(c), false); }},
-    {"mean", [](Call& c) { return mean(c, ops::wide_dtype(c.dtype())); }},
-    {"amax max.default", [](Call& c) { return extreme<Op::max>(c); }},
-    {"amin min.default", [](Call& c) { return extreme<Op::min>(c); }},
-    {"aminmax _aminmax", [](Call& c) { return std::vector{extreme<Op::min>(c), extreme<Op::max>(c)}; }},
-    {"argmax", [](Call& c) { return position_of_extreme<Op::max>(c); }},
-    {"argmin", [](Call& c) { return position_of_extreme<Op::min>(c); }},
-    {"max.dim", [](Call& c) { return std::vector{extreme<Op::max>(c), position_of_extreme<Op::max>(c)}; }},
-    {"min.dim", [](Call& c) { return std::vector{extreme<Op::min>(c), position_of_extreme<Op::min>(c)}; }},
+    {"count_nonzero", [](AtenCall& c) { return nonzero_count(c.value("self"), reduced_axes(c), false); }},
+    {"mean", [](AtenCall& c) { return mean(c, ops::wide_dtype(c.dtype())); }},
+    {"amax max.default", [](AtenCall& c) { return extreme<Op::max>(c); }},
+    {"amin min.default", [](AtenCall& c) { return extreme<Op::min>(c); }},
+    {"aminmax _aminmax", [](AtenCall& c) { return std::vector{extreme<Op::min>(c), extreme<Op::max>(c)}; }},
+    {"argmax", [](AtenCall& c) { return position_of_extreme<Op::max>(c); }},
+    {"argmin", [](AtenCall& c) { return position_of_extreme<Op::min>(c); }},
+    {"max.dim",
+     [](AtenCall& c) { return std::vector{extreme<Op::max>(c), position_of_extreme<Op::max>(c)}; }},
+    {"min.dim",
+     [](AtenCall& c) { return std::vector{extreme<Op::min>(c), position_of_extreme<Op::min>(c)}; }},
     {"any", quantifier<Op::max>},
     {"all", quantifier<Op::min>},
-    {"var", [](Call& c) { return spread<false>(c); }},
-    {"std", [](Call& c) { return spread<true>(c); }},
+    {"var", [](AtenCall& c) { return spread<false>(c); }},
+    {"std", [](AtenCall& c) { return spread<true>(c); }},
     {"var_mean", spread_and_mean<false>},
     {"std_mean", spread_and_mean<true>},
     {"logsumexp special_logsumexp", log_sum_exp},
-    {"linalg_vector_norm", [](Call& c) { return norm(c, c.real("ord", 2)); }},
-    {"norm frobenius_norm", [](Call& c) { return norm(c, c.real("p", 2)); }},
-    {"linalg_matrix_norm", [](Call& c) { return matrix_norm(c); }},
-    {"linalg_norm", [](Call& c) { return linalg_norm(c); }},
+    {"linalg_vector_norm", [](AtenCall& c) { return norm(c, c.real("ord", 2)); }},
+    {"norm frobenius_norm", [](AtenCall& c) { return norm(c, c.real("p", 2)); }},
+    {"linalg_matrix_norm", [](AtenCall& c) { return matrix_norm(c); }},
+    {"linalg_norm", [](AtenCall& c) { return linalg_norm(c); }},
     {"dist", distance},
     {"renorm", renorm},
 };

@@ -12,24 +12,24 @@ using ops::Value;
 using Kind = Argument::Kind;
 
 // The dtype in which a number arrives.
-DType own_dtype(Call& c, Call::Name name) {
+DType own_dtype(AtenCall& c, AtenCall::Name name) {
   const Kind kind = c.argument(name).kind;
   if (kind == Kind::tensor) return c.tensor(name).dtype();
   if (kind == Kind::boolean) return DType::boolean;
   return kind == Kind::real ? DType::f64 : DType::i64;
 }
 
-bool is_computed_from_data(Call& c, Call::Name name) {
+bool is_computed_from_data(AtenCall& c, AtenCall::Name name) {
   const std::string& value = c.argument(name).name;
   return !value.empty() && std::holds_alternative<Tensor>(c.scope().entry(value));
 }
 
-std::string fitting(Call::Name name, DType dtype) {
+std::string fitting(AtenCall::Name name, DType dtype) {
   return fmt::format("`{}` fits {} without overflow", name, dtype);
 }
 
 template <class Number>
-[[noreturn]] void refuse(Call::Name name, Number number, DType dtype) {
+[[noreturn]] void refuse(AtenCall::Name name, Number number, DType dtype) {
   fail("`{}` is {}, which cannot be converted to {} without overflow; give a value that {} can hold", name,
        number, dtype, dtype);
 }
@@ -44,7 +44,7 @@ ir::Range convertible_to(DType dtype) {
   return {-largest, largest};
 }
 
-void check_whole(Call& c, Call::Name name, DType dtype, const ir::Range& allowed) {
+void check_whole(AtenCall& c, AtenCall::Name name, DType dtype, const ir::Range& allowed) {
   const DType own = own_dtype(c, name);
   if (own == DType::boolean || (allowed.min <= range_of(own).min && range_of(own).max <= allowed.max)) return;
   if (is_computed_from_data(c, name)) {
@@ -60,7 +60,7 @@ void check_whole(Call& c, Call::Name name, DType dtype, const ir::Range& allowed
   if (possible.max > allowed.max) c.builder().guard(ir::less_equal(size, allowed.max), text);
 }
 
-void check_real(Call& c, Call::Name name, DType dtype) {
+void check_real(AtenCall& c, AtenCall::Name name, DType dtype) {
   if (dtype == DType::boolean) return;
   if (is_float(dtype) && largest_finite(own_dtype(c, name)) <= largest_finite(dtype)) return;
   if (!is_computed_from_data(c, name)) {
@@ -74,7 +74,7 @@ void check_real(Call& c, Call::Name name, DType dtype) {
   ops::add_assertion(holds, x, fitting(name, dtype));
 }
 
-Value checked(Call& c, Call::Name name, DType dtype, const ir::Range& whole_numbers) {
+Value checked(AtenCall& c, AtenCall::Name name, DType dtype, const ir::Range& whole_numbers) {
   if (is_float(own_dtype(c, name))) {
     check_real(c, name, dtype);
   } else {
@@ -85,22 +85,24 @@ Value checked(Call& c, Call::Name name, DType dtype, const ir::Range& whole_numb
 
 }  // namespace
 
-Value scalar(Call& c, Call::Name name, DType dtype) { return checked(c, name, dtype, convertible_to(dtype)); }
+Value scalar(AtenCall& c, AtenCall::Name name, DType dtype) {
+  return checked(c, name, dtype, convertible_to(dtype));
+}
 
-Value subtracted_scalar(Call& c, Call::Name name, DType dtype) {
+Value subtracted_scalar(AtenCall& c, AtenCall::Name name, DType dtype) {
   const ir::Range range = convertible_to(dtype);
   return checked(c, name, dtype, range.min == INT64_MIN ? range : ir::Range{-range.max, -range.min});
 }
 
-Value scalar_tensor(Call& c, Call::Name name, DType dtype) {
+Value scalar_tensor(AtenCall& c, AtenCall::Name name, DType dtype) {
   return is_half(dtype) ? c.value_as(name, dtype) : scalar(c, name, dtype);
 }
 
-Value fill_value(Call& c, Call::Name name, const ir::Type& type) {
+Value fill_value(AtenCall& c, AtenCall::Name name, const ir::Type& type) {
   return (ir::product(type.shape) == 1 ? scalar_tensor : scalar)(c, name, type.dtype);
 }
 
-Value bound(Call& c, Call::Name name, DType dtype, Bound side) {
+Value bound(AtenCall& c, AtenCall::Name name, DType dtype, Bound side) {
   if (!is_integer(dtype)) return scalar(c, name, dtype);
   const ir::Range range = range_of(dtype);
   const bool is_lower = side == Bound::lower;
@@ -116,7 +118,7 @@ Value bound(Call& c, Call::Name name, DType dtype, Bound side) {
   return convert(is_lower ? maximum(whole, edge) : minimum(whole, edge), dtype);
 }
 
-double real_within(Call& c, Call::Name name, DType dtype, double fallback) {
+double real_within(AtenCall& c, AtenCall::Name name, DType dtype, double fallback) {
   const double value = c.real(name, fallback);
   if (!fits(dtype, value)) refuse(name, value, dtype);
   return value;

@@ -16,7 +16,7 @@ using ops::Value;
 using Op = ir::ScalarOp;
 
 template <Op op>
-Results cumulative(Call& c) {
+Results cumulative(AtenCall& c) {
   const Value x = c.value_as("self", c.dtype());
   const int axis = c.axis("dim", x.rank());
   return x.rank() == 0 ? x : scan(op, x, axis);
@@ -24,7 +24,7 @@ Results cumulative(Call& c) {
 
 // With the position of the latest element that set or matched the record.
 template <Op op>
-Results running_extreme(Call& c) {
+Results running_extreme(AtenCall& c) {
   const Value x = c.value("self");
   const int axis = c.axis("dim", x.rank());
   if (x.rank() == 0) return std::vector{x, c.builder().fill_integer({DType::i64}, 0)};
@@ -34,7 +34,7 @@ Results running_extreme(Call& c) {
 }
 
 // No one shift keeps every prefix in range, so each element takes in what lies 1, 2, 4... places before it.
-Results running_log_sum_exp(Call& c) {
+Results running_log_sum_exp(AtenCall& c) {
   const Value x = c.value_as("self", ops::accumulation_dtype(c.dtype()));
   const int axis = c.axis("dim", x.rank());
   if (x.rank() == 0) return c.value("self");
@@ -59,7 +59,7 @@ Value with_previous(Op op, Value x, int axis) {
   return ops::pointwise(op, {slice(x, axis, 1, count), slice(x, axis, 0, count)});
 }
 
-Results diff(Call& c) {
+Results diff(AtenCall& c) {
   const int axis = c.axis("dim", c.tensor("self").rank(), -1);
   const int64_t order = c.integer("n", 1);
   require(order <= 64, "n={} is not supported", order);

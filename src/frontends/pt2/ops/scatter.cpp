@@ -35,7 +35,7 @@ struct Writes {
 };
 
 // As torch.scatter has them.
-Writes by_element(Call& c) {
+Writes by_element(AtenCall& c) {
   const Value base = with_an_axis(c.value("self"));
   const int axis = c.axis("dim", base.rank());
   const Value index = with_an_axis(c.value("index"));
@@ -55,7 +55,7 @@ Writes by_element(Call& c) {
 }
 
 // Whole slices, by a vector of indices.
-Writes by_slice(Call& c, Value source) {
+Writes by_slice(AtenCall& c, Value source) {
   const Value base = with_an_axis(c.value("self"));
   const int axis = c.axis("dim", base.rank());
   const Value index = flattened(c.value("index"));
@@ -130,37 +130,37 @@ Value combined(Writes writes, const std::string& how, bool includes_self) {
   return ops::pointwise(extreme, {base, writes.onto(base, writes.values, false)});
 }
 
-Value as_self(Call& c, Value result) {
+Value as_self(AtenCall& c, Value result) {
   return ops::reshape(ops::convert(result, c.tensor("self").dtype()), c.tensor("self").shape());
 }
 
 // Without a `reduce`, it overwrites.
-Results written(Call& c, const Writes& writes) {
+Results written(AtenCall& c, const Writes& writes) {
   if (!c.has("reduce")) return as_self(c, writes.onto(writes.base, writes.values, false));
   return as_self(c, combined(writes, c.text("reduce", ""), c.flag("include_self", true)));
 }
 
-Results index_add(Call& c) {
+Results index_add(AtenCall& c) {
   Writes writes = by_slice(c, c.value_as("source", c.dtype()));
   if (c.has("alpha") && c.literal("alpha") != 1)
     writes.values = writes.values * scalar(c, "alpha", writes.values.dtype());
   return as_self(c, sum(writes, true));
 }
 
-Results index_fill(Call& c) {
+Results index_fill(AtenCall& c) {
   Writes writes = by_slice(c, scalar(c, "value", c.dtype()));
   writes.wraps = true;
   return written(c, writes);
 }
 
-Results put(Call& c) {
+Results put(AtenCall& c) {
   const Writes writes{flattened(c.value("self")), 0, flattened(c.value("index")),
                       flattened(c.value("source")), true};
   return as_self(c, writes.onto(writes.base, writes.values, c.flag("accumulate")));
 }
 
 // Each true element reads its own from `source`, so nothing needs to be measured.
-Results masked_scatter(Call& c) {
+Results masked_scatter(AtenCall& c) {
   const Values both = ops::broadcast_together({c.value("self"), c.value_as("mask", DType::boolean)});
   const Value mask = flattened(both[1]);
   const Value source = flattened(c.value("source"));
@@ -173,10 +173,10 @@ Results masked_scatter(Call& c) {
 }
 
 constexpr Lowering scatter_table[] = {
-    {"scatter scatter_reduce", [](Call& c) { return written(c, by_element(c)); }},
-    {"scatter_add", [](Call& c) { return as_self(c, sum(by_element(c), true)); }},
+    {"scatter scatter_reduce", [](AtenCall& c) { return written(c, by_element(c)); }},
+    {"scatter_add", [](AtenCall& c) { return as_self(c, sum(by_element(c), true)); }},
     {"index_copy index_reduce",
-     [](Call& c) { return written(c, by_slice(c, c.value_as("source", c.dtype()))); }},
+     [](AtenCall& c) { return written(c, by_slice(c, c.value_as("source", c.dtype()))); }},
     {"index_add", index_add},
     {"index_fill", index_fill},
     {"put", put},

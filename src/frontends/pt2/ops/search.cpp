@@ -40,7 +40,7 @@ Value is_above(Value element, Value wanted) { return wanted < element; }
 Value is_at_least(Value element, Value wanted) { return wanted <= element; }
 Value is_not_below(Value element, Value wanted) { return ~(element < wanted); }
 
-Results search(Call& c, Call::Name sequence_name) {
+Results search(AtenCall& c, AtenCall::Name sequence_name) {
   c.ignore({"out_int32"});
   const DType dtype = c.promoted({sequence_name, "self"});
   Value sequence = c.value_as(sequence_name, dtype);
@@ -65,7 +65,7 @@ Value is_among(Value x, Value set) {
 
 // A lone element wraps or rounds to the dtype of a small set. PyTorch widens a larger set instead, which then
 // cannot hold what its own dtype could not.
-Value is_lost(Call& c, Call::Name element, Value set) {
+Value is_lost(AtenCall& c, AtenCall::Name element, Value set) {
   constexpr int64_t smallest_widened = 10;
   const DType widest = is_float(set.dtype()) ? DType::f64 : DType::i64;
   const Value is_widened =
@@ -73,10 +73,10 @@ Value is_lost(Call& c, Call::Name element, Value set) {
   return is_widened & ~equals(convert(c.value_as(element, set.dtype()), widest), c.value_as(element, widest));
 }
 
-Results isin(Call& c) {
+Results isin(AtenCall& c) {
   c.ignore({"assume_unique"});
-  const Call::Name elements = c.has("elements") ? "elements" : "element";
-  const Call::Name set = c.has("test_elements") ? "test_elements" : "test_element";
+  const AtenCall::Name elements = c.has("elements") ? "elements" : "element";
+  const AtenCall::Name set = c.has("test_elements") ? "test_elements" : "test_element";
   const DType dtype = c.promoted({elements, set});
   const Value candidates = flattened(c.value_as(set, dtype));
   Value found = is_among(c.value_as(elements, dtype), candidates);
@@ -85,7 +85,7 @@ Results isin(Call& c) {
 }
 
 // The outer edges of a histogram. Equal ones ask for those of the data.
-std::pair<Value, Value> edges(Call& c, Value x) {
+std::pair<Value, Value> edges(AtenCall& c, Value x) {
   Value low = c.builder().fill({x.dtype()}, real_within(c, "min", x.dtype(), 0));
   Value high = c.builder().fill({x.dtype()}, real_within(c, "max", x.dtype(), 0));
   if (c.real("min", 0) != c.real("max", 0)) {
@@ -102,7 +102,7 @@ std::pair<Value, Value> edges(Call& c, Value x) {
   return {low - margin, high + margin};
 }
 
-Results histc(Call& c) {
+Results histc(AtenCall& c) {
   const Value x = flattened(c.value_as("self", is_float(c.dtype()) ? c.dtype() : DType::f64));
   const int64_t bins = c.integer("bins", 100);
   require(bins > 0, "there must be at least one bin");
@@ -115,8 +115,8 @@ Results histc(Call& c) {
 }
 
 constexpr Lowering search_table[] = {
-    {"searchsorted", [](Call& c) { return search(c, "sorted_sequence"); }},
-    {"bucketize", [](Call& c) { return search(c, "boundaries"); }},
+    {"searchsorted", [](AtenCall& c) { return search(c, "sorted_sequence"); }},
+    {"bucketize", [](AtenCall& c) { return search(c, "boundaries"); }},
     {"isin", isin},
     {"histc", histc},
 };

@@ -45,11 +45,11 @@ Value coordinate_matrix(Value positions, const ir::Shape& shape) {
   return ops::concat(columns, 1);
 }
 
-Results nonzero(Call& c) {
+Results nonzero(AtenCall& c) {
   return coordinate_matrix(true_positions(c, c.value("self")), c.tensor("self").shape());
 }
 
-Results nonzero_static(Call& c) {
+Results nonzero_static(AtenCall& c) {
   const Value mask = c.value("self");
   c.builder().guard(ir::less_equal(0, c.size("size")), "the size is not negative");
   const Value positions = compacted(truths(mask), c.builder().fill({DType::i64, {c.size("size") + 1}}, -1));
@@ -58,18 +58,18 @@ Results nonzero_static(Call& c) {
                      coordinate_matrix(positions, mask.shape()));
 }
 
-Results nonzero_by_axis(Call& c) {
+Results nonzero_by_axis(AtenCall& c) {
   const Value mask = c.value(c.has("self") ? "self" : "condition");
   return true_coordinates(c, with_an_axis(mask));
 }
 
-Results masked_select(Call& c) {
+Results masked_select(AtenCall& c) {
   const std::vector<Value> both = ops::broadcast_together({c.value("self"), c.value("mask")});
   return picked(flattened(both[0]), true_positions(c, both[1]));
 }
 
 // Each piece is a Python slice from one index to the next.
-Results split_at_indices(Call& c) {
+Results split_at_indices(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   const Value indices = c.value_as("tensor_indices_or_sections", DType::i64);
   require(x.rank() > 0 && indices.rank() == 1,
@@ -103,14 +103,14 @@ constexpr Lowering selection_table[] = {
 
 }  // namespace
 
-Value true_positions(Call& c, Value mask) {
+Value true_positions(AtenCall& c, Value mask) {
   const Value is_true = truths(mask);
   const ir::Size count =
       c.symbols().measure(ops::reshape(count_in_rows(is_true), {}), {0, is_true.extent(0).range().max});
   return compacted(is_true, c.builder().undefined({DType::i64, {count + 1}}));
 }
 
-std::vector<Value> true_coordinates(Call& c, Value mask) {
+std::vector<Value> true_coordinates(AtenCall& c, Value mask) {
   return coordinates_of(true_positions(c, mask), mask.shape());
 }
 

@@ -20,7 +20,7 @@ using Kind = Argument::Kind;
 using Op = ir::ScalarOp;
 
 // Whether a number is computed at run time.
-bool is_data(Call& c, Call::Name name) {
+bool is_data(AtenCall& c, AtenCall::Name name) {
   const std::string& value = c.argument(name).name;
   return !value.empty() && std::holds_alternative<Tensor>(c.scope().entry(value));
 }
@@ -30,7 +30,7 @@ bool is_data(Call& c, Call::Name name) {
 class Retracer {
  public:
   // An integer from data stops the call to be measured, which is worth it only for a size.
-  Retracer(Call& c, bool may_measure) : scope_(c.scope()), may_measure_(may_measure) {}
+  Retracer(AtenCall& c, bool may_measure) : scope_(c.scope()), may_measure_(may_measure) {}
 
   // Nothing if it depends on a float from a tensor, or from outside this graph.
   std::optional<ir::Number> result_of(const FxNode& node) {
@@ -66,7 +66,7 @@ class Retracer {
 };
 
 // round(x, digits), which is an integer over a power of ten. Rounding the scaled x would round twice.
-ops::Value decimal_rounding(Call& c) {
+ops::Value decimal_rounding(AtenCall& c) {
   const std::optional<ir::Number> rounded = Retracer(c, true).result_of(c.node());
   if (!rounded) fail("not supported on a float that depends on a tensor's values");
   const double scale = std::pow(10.0, std::max(c.real("digits"), 0.0));
@@ -75,7 +75,7 @@ ops::Value decimal_rounding(Call& c) {
 }
 
 // Python raises where a tensor would give an infinity.
-void check_divisor(Call& c, Call::Name name) {
+void check_divisor(AtenCall& c, AtenCall::Name name) {
   constexpr const char* message = "the divisor is not zero";
   if (is_data(c, name)) {
     ops::add_assertion(c.value_as(name, DType::boolean), {}, message);
@@ -85,7 +85,7 @@ void check_divisor(Call& c, Call::Name name) {
 }
 
 // Such as the n ** -0.5 that scales a tensor. It is computed at run time, in float64 as Python does.
-ops::Value real_arithmetic(Call& c) {
+ops::Value real_arithmetic(AtenCall& c) {
   std::vector<ops::Value> operands;
   for (const NamedArgument& input : c.node().inputs) operands.push_back(c.value_as(input.name, DType::f64));
   const std::string& target = c.node().target;
@@ -110,7 +110,7 @@ ops::Value real_arithmetic(Call& c) {
 }
 
 // An integer or a bool from such numbers.
-ops::Value data_arithmetic(Call& c) {
+ops::Value data_arithmetic(AtenCall& c) {
   DType dtype = c.node().outputs[0].kind == Kind::boolean ? DType::boolean : DType::i64;
   for (const auto& [name, operand] : c.node().inputs) {
     if (operand.kind != Kind::boolean)
@@ -140,7 +140,7 @@ ops::Value data_arithmetic(Call& c) {
 }
 
 // An integer from a float, as in int(n * 0.7).
-ir::Size rounding(Call& c) {
+ir::Size rounding(AtenCall& c) {
   const auto recorded = c.scope().graph.numbers.find(c.node().outputs[0].name);
   require(recorded != c.scope().graph.numbers.end(), "the archive is damaged: the result has no formula");
   if (const std::optional<ir::Number> number = Retracer(c, true).result_of(c.node())) {
@@ -151,7 +151,7 @@ ir::Size rounding(Call& c) {
   return c.symbols().size(recorded->second);
 }
 
-Results arithmetic(Call& c) {
+Results arithmetic(AtenCall& c) {
   require(c.node().outputs.size() == 1, "the archive is damaged: the operation has no result");
   const Kind result = c.node().outputs[0].kind;
   if (result == Kind::real) return real_arithmetic(c);
@@ -164,14 +164,14 @@ Results arithmetic(Call& c) {
   return data_arithmetic(c);
 }
 
-Results extent(Call& c) {
+Results extent(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   require(x.rank() > 0, "a tensor of rank 0 has no axis");
   return x.shape()[c.axis("dim", x.rank())];
 }
 
 // The number stays a tensor. It is measured only if a size turns out to need it.
-Results item(Call& c) {
+Results item(AtenCall& c) {
   const ops::Value x = c.tensor("self").reshaped({}).read();
   if (x.dtype() == DType::boolean) return x;
   return ops::convert(x, is_float(x.dtype()) ? DType::f64 : DType::i64);
@@ -186,19 +186,19 @@ std::optional<ops::Value> subject_of(ops::Value condition) {
   return condition.operand(left.is<ir::Fill>() || left.is<ir::FillSize>() ? 1 : 0);
 }
 
-Results assert_tensor(Call& c) {
+Results assert_tensor(AtenCall& c) {
   const ops::Value holds = ops::convert(c.tensor("self").reshaped({}).read(), DType::boolean);
   ops::add_assertion(holds, subject_of(holds), c.text("assert_msg", ""));
   return {};
 }
 
-Results assert_scalar(Call& c) {
+Results assert_scalar(AtenCall& c) {
   if (is_data(c, "self")) return assert_tensor(c);
   c.builder().guard(1 - ir::equal(c.size("self"), 0), escaped(c.text("assert_msg", "an assertion holds")));
   return {};
 }
 
-Results constrain_range(Call& c) {
+Results constrain_range(AtenCall& c) {
   if (is_data(c, "size")) {
     const bool is_size = c.node().target.find("for_size") != std::string::npos;
     const int64_t min = c.integer("min", is_size ? 0 : INT64_MIN);
@@ -218,14 +218,14 @@ Results constrain_range(Call& c) {
 }
 
 // It restates the recorded type, which every result is already checked against.
-Results assert_metadata(Call& c) {
+Results assert_metadata(AtenCall& c) {
   c.ignore({"a", "size", "stride"});
   return {};
 }
 
 constexpr Lowering size_table[] = {
     {"sym_size.int", extent},
-    {"sym_numel", [](Call& c) { return ir::product(c.tensor("self").shape()); }},
+    {"sym_numel", [](AtenCall& c) { return ir::product(c.tensor("self").shape()); }},
     {"_operator.add _operator.sub _operator.mul _operator.truediv _operator.floordiv _operator.mod "
      "_operator.pow "
      "_operator.neg _operator.pos _operator.lshift _operator.rshift _operator.eq _operator.ne _operator.lt "

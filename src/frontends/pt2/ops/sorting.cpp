@@ -21,11 +21,11 @@ using ops::Value;
 using Op = ir::ScalarOp;
 
 // Swaps the axis `dim` with the last one, which also undoes that.
-Value swapped(Call& c, Value x, int default_axis = -1) {
+Value swapped(AtenCall& c, Value x, int default_axis = -1) {
   return ops::transpose(with_an_axis(x), c.axis("dim", x.rank(), default_axis), -1);
 }
 
-Value rows_of(Call& c) { return swapped(c, c.value("self")); }
+Value rows_of(AtenCall& c) { return swapped(c, c.value("self")); }
 Value ascending(Value rows) { return ops::sorted_positions(rows, rows.extent(-1), false); }
 
 void guard_not_empty(Value rows) {
@@ -33,28 +33,28 @@ void guard_not_empty(Value rows) {
 }
 
 // The elements at `positions` in each row, and those positions, as the results that the export recorded.
-std::vector<Value> values_and_indices(Call& c, Value rows, Value positions, int default_axis = -1) {
+std::vector<Value> values_and_indices(AtenCall& c, Value rows, Value positions, int default_axis = -1) {
   c.ignore({"keepdim"});
   std::vector<Value> results = {picked(rows, positions), positions};
   for (Value& result : results) result = ops::reshape(swapped(c, result, default_axis), c.type().shape);
   return results;
 }
 
-std::vector<Value> sorted(Call& c, int default_axis = -1) {
+std::vector<Value> sorted(AtenCall& c, int default_axis = -1) {
   c.ignore({"stable"});
   const Value rows = swapped(c, c.value("self"), default_axis);
   return values_and_indices(c, rows, ops::sorted_positions(rows, rows.extent(-1), c.flag("descending")),
                             default_axis);
 }
 
-Results topk(Call& c) {
+Results topk(AtenCall& c) {
   c.ignore({"sorted"});
   const Value rows = rows_of(c);
   guard_within(c.builder(), c.size("k"), 0, rows.extent(-1), "k");
   return values_and_indices(c, rows, ops::sorted_positions(rows, c.size("k"), c.flag("largest", true)));
 }
 
-Results kthvalue(Call& c) {
+Results kthvalue(AtenCall& c) {
   const Value rows = rows_of(c);
   const Size k = c.size("k");
   guard_within(c.builder(), k, 1, rows.extent(-1), "k");
@@ -72,7 +72,7 @@ Value median_position(Value rows, bool skips_nan) {
 }
 
 template <bool skips_nan>
-Results median(Call& c) {
+Results median(AtenCall& c) {
   if (!c.has("dim")) {
     const Value all = never_empty(flattened(c.value("self")), 0, ir::make_scalar(c.dtype(), NAN));
     return ops::reshape(picked(all, median_position(all, skips_nan)), {});
@@ -83,7 +83,7 @@ Results median(Call& c) {
 }
 
 // The last occurrence of the smallest of the most frequent values.
-Results mode(Call& c) {
+Results mode(AtenCall& c) {
   const Value rows = rows_of(c);
   guard_not_empty(rows);
   const Value order = ascending(rows);
@@ -112,7 +112,7 @@ Value interpolated(Value sorted_rows, Value ranks, const std::string& how) {
 }
 
 template <bool skips_nan>
-Results quantile(Call& c) {
+Results quantile(AtenCall& c) {
   c.ignore({"keepdim"});
   const Value x = c.has("dim") ? with_an_axis(c.value("self")) : flattened(c.value("self"));
   const int axis = c.axis("dim", x.rank(), 0);
@@ -133,9 +133,9 @@ Results quantile(Call& c) {
 }
 
 constexpr Lowering sorting_table[] = {
-    {"sort", [](Call& c) { return sorted(c); }},
-    {"argsort", [](Call& c) { return sorted(c)[1]; }},
-    {"msort", [](Call& c) { return sorted(c, 0)[0]; }},
+    {"sort", [](AtenCall& c) { return sorted(c); }},
+    {"argsort", [](AtenCall& c) { return sorted(c)[1]; }},
+    {"msort", [](AtenCall& c) { return sorted(c, 0)[0]; }},
     {"topk", topk},
     {"kthvalue", kthvalue},
     {"median", median<false>},

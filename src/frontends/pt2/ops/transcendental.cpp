@@ -35,7 +35,7 @@ Value weighted_log(Value x, Value y) {
   return select(equals(x, 0) & ~is_nan(y), 0, x * logarithm(y));
 }
 
-Results logit(Call& c) {
+Results logit(AtenCall& c) {
   Value p = operand(c, "self");
   if (c.real("eps", -1) >= 0) {
     const Value low = operand(c, "eps");
@@ -45,7 +45,7 @@ Results logit(Call& c) {
   return result(c, log(p / (1 - p)));
 }
 
-Results multivariate_lgamma(Call& c) {
+Results multivariate_lgamma(AtenCall& c) {
   const Value x = ops::convert(operand(c, "self"), DType::f64);
   const int64_t p = c.integer("p");
   require(p >= 1 && p <= 64, "p={} is not supported", p);

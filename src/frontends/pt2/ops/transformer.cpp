@@ -14,13 +14,13 @@ namespace {
 
 using ops::Value;
 
-Value linear(Call& c, Value x, Call::Name weight, Call::Name bias) {
+Value linear(AtenCall& c, Value x, AtenCall::Name weight, AtenCall::Name bias) {
   return ops::linear(x, c.value(weight), c.value(bias));
 }
 
 // Which keys each query sees. These operators hide a key wherever the mask is not zero, even a mask of
 // floats.
-ops::OptionalValue visible_keys(Call& c) {
+ops::OptionalValue visible_keys(AtenCall& c) {
   constexpr int64_t mask_of_keys = 1;  // [batch, keys]. The others broadcast as they are.
   const bool is_of_keys = c.integer("mask_type", 0) == mask_of_keys;
   if (!c.has("mask")) return std::nullopt;
@@ -34,14 +34,14 @@ struct Attended {
 };
 
 // The operands are [batch, length, width].
-Attended attend(Call& c, const std::vector<Value>& query_key_value, int64_t heads) {
+Attended attend(AtenCall& c, const std::vector<Value>& query_key_value, int64_t heads) {
   const int64_t width = c.integer("embed_dim");
   require(heads > 0 && width % heads == 0, "{} heads do not divide a width of {}", heads, width);
   const int64_t depth = width / heads;
   std::vector<Value> split;
   for (const Value x : query_key_value) {
     require(x.rank() == 3, "it is supported only with a batch of sequences");
-    const auto third = [&](Call::Name name) {
+    const auto third = [&](AtenCall::Name name) {
       require(c.tensor(name).rank() > 0 && c.tensor(name).shape()[0] == 3 * width, "`{}` has the wrong shape",
               name);
       return ops::slice(c.value(name), 0, std::ssize(split) * width, width);
@@ -64,7 +64,7 @@ Attended attend(Call& c, const std::vector<Value>& query_key_value, int64_t head
   return {linear(c, merged, "proj_weight", "proj_bias"), ops::softmax(scores, 3)};
 }
 
-Results multi_head_attention(Call& c) {
+Results multi_head_attention(AtenCall& c) {
   const auto [output, weights] =
       attend(c, {c.value("query"), c.value("key"), c.value("value")}, c.integer("num_head"));
   const bool averages = c.flag("average_attn_weights", true);
@@ -73,14 +73,14 @@ Results multi_head_attention(Call& c) {
                      ops::convert(averages ? ops::mean(weights, {1}, false) : weights, output.dtype())};
 }
 
-Results encoder_layer(Call& c) {
+Results encoder_layer(AtenCall& c) {
   const auto attention = [&](Value x) { return attend(c, {x, x, x}, c.integer("num_heads")).output; };
   const auto feed_forward = [&](Value x) {
     const Value hidden = linear(c, x, "ffn_weight_1", "ffn_bias_1");
     return linear(c, c.flag("use_gelu") ? ops::gelu(hidden) : ops::relu(hidden), "ffn_weight_2",
                   "ffn_bias_2");
   };
-  const auto residual = [&](Value x, const auto& block, Call::Name weight, Call::Name bias) {
+  const auto residual = [&](Value x, const auto& block, AtenCall::Name weight, AtenCall::Name bias) {
     const auto norm = [&](Value y) {
       return ops::layer_norm(y, 1, c.value(weight), c.value(bias), c.real("eps"));
     };

@@ -34,7 +34,7 @@ Tensor with_new_axis(const Tensor& x, int axis, const Size& extent, const Size& 
   return x.with_layout(std::move(layout));
 }
 
-int existing_axis(Call& c, Call::Name name, int fallback = 0) {
+int existing_axis(AtenCall& c, AtenCall::Name name, int fallback = 0) {
   const int rank = c.tensor("self").rank();
   require(rank > 0, "a tensor of rank 0 has no axis");
   return c.axis(name, rank, fallback);
@@ -52,20 +52,20 @@ Shape inferred(Shape shape, const Size& count) {
   return shape;
 }
 
-Tensor viewed(Call& c, const Shape& shape) {
+Tensor viewed(AtenCall& c, const Shape& shape) {
   const Tensor& x = c.tensor("self");
   return x.reshaped(inferred(shape, ir::product(x.shape()))).as_new_object();
 }
 
 // What PyTorch chose for the example, if the sizes had one, and otherwise what it chooses for typical sizes.
 template <class Shares>
-bool chooses_view(Call& c, bool for_example, const Shares& shares) {
+bool chooses_view(AtenCall& c, bool for_example, const Shares& shares) {
   const TensorMeta& meta = c.meta("self");
   return has_example(meta) ? for_example : ir::estimate(shares(recorded_layout(c.symbols(), meta))) != 0;
 }
 
 // Where strides cannot express a new shape, reshape() copies and view() raises.
-Tensor reshaped(Call& c, const Shape& shape, bool may_copy = true) {
+Tensor reshaped(AtenCall& c, const Shape& shape, bool may_copy = true) {
   Tensor view = viewed(c, shape);
   if (!merges_axes(c.tensor("self").shape(), view.shape())) return view;
   // Of an input, view() is often all that is left of a contiguous() that the export dropped.
@@ -78,7 +78,7 @@ Tensor reshaped(Call& c, const Shape& shape, bool may_copy = true) {
 }
 
 // `x` has the elements of `self`, and is copied unless `self` is dense in the format.
-Tensor made_dense(Call& c, const Tensor& x, MemoryFormat format) {
+Tensor made_dense(AtenCall& c, const Tensor& x, MemoryFormat format) {
   const auto shares = [format](const Layout& self) { return is_dense_in(self, format); };
   const bool is_view = chooses_view(c, shares(example_layout(c.meta("self"))) == 1, shares);
   return forked(c, is_view ? x : Tensor(x.read()), {.keeps_strides = false, .may_be_operand = true}, shares);
@@ -91,7 +91,7 @@ Shape spliced(Shape shape, int first, int last, const Shape& replacement) {
   return shape;
 }
 
-Results flatten(Call& c) {
+Results flatten(AtenCall& c) {
   const Shape& shape = c.tensor("self").shape();
   const int first = c.axis("start_dim", c.tensor("self").rank(), 0);
   const int last = c.axis("end_dim", c.tensor("self").rank(), -1);
@@ -102,7 +102,7 @@ Results flatten(Call& c) {
       c, spliced(shape, first, last, {ir::product({shape.begin() + first, shape.begin() + last + 1})}));
 }
 
-Results unflatten(Call& c) {
+Results unflatten(AtenCall& c) {
   const Shape& shape = c.tensor("self").shape();
   const int axis = existing_axis(c, "dim");
   return viewed(c, spliced(shape, axis, axis, inferred(c.sizes("sizes"), shape[axis])));
@@ -110,7 +110,7 @@ Results unflatten(Call& c) {
 
 // to() gives `self` back unless something has to change. A memory format asks only whether the strides are
 // more like those of a channels-last tensor than not, which PyTorch tells from the axes after the first.
-Results converted(Call& c) {
+Results converted(AtenCall& c) {
   c.ignore({"other"});
   const Tensor& x = c.tensor("self");
   const TensorMeta& before = c.meta("self");
@@ -138,30 +138,30 @@ Tensor transposed(const Tensor& x, int a, int b) {
   return with_axes(x, order);
 }
 
-Tensor transposed(Call& c, Call::Name a, Call::Name b) {
+Tensor transposed(AtenCall& c, AtenCall::Name a, AtenCall::Name b) {
   const Tensor& x = c.tensor("self");
   return transposed(x, c.axis(a, x.rank()), c.axis(b, x.rank()));
 }
 
-Results transpose_matrices(Call& c) {
+Results transpose_matrices(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   return transposed(x, x.rank() - 2, x.rank() - 1);
 }
 
-Results reverse_axes(Call& c) {
+Results reverse_axes(AtenCall& c) {
   std::vector<int> order = all_axes(c.tensor("self").rank());
   std::ranges::reverse(order);
   return with_axes(c.tensor("self"), order);
 }
 
-Results permute(Call& c) {
+Results permute(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   const std::vector<int> order = c.axes("dims", x.rank());
   require(std::ssize(order) == x.rank(), "`dims` does not name every axis");
   return with_axes(x, order);
 }
 
-Results move_axes(Call& c) {
+Results move_axes(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   const std::vector<int> from = c.axes("source", x.rank());
   const std::vector<int> to = c.axes("destination", x.rank());
@@ -175,7 +175,7 @@ Results move_axes(Call& c) {
 }
 
 // Tracing took every dynamic size to be above 1, and PyTorch would change the rank where it is not.
-Results squeeze(Call& c) {
+Results squeeze(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   std::vector<int> kept = all_axes(x.rank());
   for (const int axis : c.has("dim") ? c.axes("dim", x.rank()) : all_axes(x.rank())) {
@@ -190,7 +190,7 @@ Results squeeze(Call& c) {
   return with_axes(x, kept);
 }
 
-Results narrow(Call& c) {
+Results narrow(AtenCall& c) {
   const int axis = existing_axis(c, "dim");
   const Size& extent = c.tensor("self").shape()[axis];
   const Size start = c.size("start") + ir::less(c.size("start"), 0) * extent;
@@ -200,7 +200,7 @@ Results narrow(Call& c) {
   return narrowed(c.tensor("self"), axis, start, c.size("length"));
 }
 
-std::vector<Tensor> pieces(Call& c, const std::vector<Size>& lengths) {
+std::vector<Tensor> pieces(AtenCall& c, const std::vector<Size>& lengths) {
   const int axis = existing_axis(c, "dim");
   std::vector<Tensor> parts;
   Size start = 0;
@@ -216,7 +216,7 @@ std::vector<Tensor> pieces(Call& c, const std::vector<Size>& lengths) {
 }
 
 // The export fixed the number of pieces. The last takes what is left.
-std::vector<Tensor> even_pieces(Call& c, const Size& length) {
+std::vector<Tensor> even_pieces(AtenCall& c, const Size& length) {
   const auto count = std::ssize(c.node().outputs);
   require(count > 0, "it gives no pieces");
   std::vector<Size> lengths(count, length);
@@ -225,11 +225,11 @@ std::vector<Tensor> even_pieces(Call& c, const Size& length) {
   return pieces(c, lengths);
 }
 
-Results chunk(Call& c) {
+Results chunk(AtenCall& c) {
   return even_pieces(c, ir::ceil_divide(c.tensor("self").shape()[existing_axis(c, "dim")], c.size("chunks")));
 }
 
-Results unbind(Call& c) {
+Results unbind(AtenCall& c) {
   std::vector<int> kept = all_axes(c.tensor("self").rank());
   std::erase(kept, existing_axis(c, "dim"));
   std::vector<Tensor> parts = pieces(c, std::vector<Size>(c.node().outputs.size(), 1));
@@ -237,7 +237,7 @@ Results unbind(Call& c) {
   return parts;
 }
 
-Results unfold(Call& c) {
+Results unfold(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   const int axis = c.axis("dimension", x.rank());
   const Size size = c.size("size");
@@ -250,7 +250,7 @@ Results unfold(Call& c) {
 }
 
 // At the positions in `indices`, as Python's slices, or into `sections` whose lengths differ by at most one.
-std::vector<Tensor> split_along(Call& c, int axis) {
+std::vector<Tensor> split_along(AtenCall& c, int axis) {
   const Tensor& x = c.tensor("self");
   require(axis < x.rank(), "a tensor of rank {} has no axis {}", x.rank(), axis);
   const Size& extent = x.shape()[axis];
@@ -270,7 +270,7 @@ std::vector<Tensor> split_along(Call& c, int axis) {
   return parts;
 }
 
-Results view_as_dtype(Call& c) {
+Results view_as_dtype(AtenCall& c) {
   const Tensor& x = c.tensor("self");
   ir::Type bytes{c.dtype(), x.shape()};
   if (x.rank() > 0)
@@ -282,7 +282,7 @@ Results view_as_dtype(Call& c) {
 }
 
 // The leading elements. Any more would be uninitialised.
-Results resized(Call& c, const Shape& shape) {
+Results resized(AtenCall& c, const Shape& shape) {
   require(is_contiguous(c.meta("self")) && is_contiguous(c.result_meta()),
           "it is supported only for contiguous tensors");
   if (c.in_place()) pin_strides(c);
@@ -293,25 +293,25 @@ Results resized(Call& c, const Shape& shape) {
   return view.read();
 }
 
-Results contiguity(Call& c) {
+Results contiguity(AtenCall& c) {
   pin_strides(c);
   const Layout layout = recorded_layout(c.symbols(), c.meta("self"));
   return ir::max(is_dense_in(layout, memory_format(c.node(), MemoryFormat::contiguous)),
                  ir::equal(ir::product(layout.shape), 0));
 }
 
-Results stride(Call& c) {
+Results stride(AtenCall& c) {
   pin_strides(c);
   return c.symbols().size(c.meta("self").strides[existing_axis(c, "dim")]);
 }
 
-Results storage_offset(Call& c) {
+Results storage_offset(AtenCall& c) {
   pin_storage(c);
   return c.symbols().size(c.meta("self").storage_offset);
 }
 
 // permute_copy is permute, in a storage of its own.
-Results copy_of_view(Call& c) {
+Results copy_of_view(AtenCall& c) {
   std::string target = c.node().target;
   constexpr std::string_view suffix = "_copy";
   target.erase(target.find(suffix), suffix.size());
@@ -324,61 +324,62 @@ Results copy_of_view(Call& c) {
 
 constexpr Lowering view_table[] = {
     {"lift_fresh positive real conj conj_physical resolve_conj resolve_neg",
-     [](Call& c) { return c.tensor("self"); }},
-    {"alias detach", [](Call& c) { return c.tensor("self").as_new_object(); }},
+     [](AtenCall& c) { return c.tensor("self"); }},
+    {"alias detach", [](AtenCall& c) { return c.tensor("self").as_new_object(); }},
     {"to type_as", converted},
     {"contiguous",
-     [](Call& c) {
+     [](AtenCall& c) {
        return made_dense(c, c.tensor("self"), memory_format(c.node(), MemoryFormat::contiguous));
      }},
-    {"view.default _unsafe_view", [](Call& c) { return reshaped(c, c.sizes("size"), false); }},
+    {"view.default _unsafe_view", [](AtenCall& c) { return reshaped(c, c.sizes("size"), false); }},
     {"view.dtype", view_as_dtype},
-    {"resize", [](Call& c) { return resized(c, c.sizes("size")); }},
-    {"resize_as", [](Call& c) { return resized(c, c.tensor("the_template").shape()); }},
-    {"view_as", [](Call& c) { return reshaped(c, c.tensor("other").shape(), false); }},
-    {"reshape", [](Call& c) { return reshaped(c, c.sizes("shape")); }},
-    {"reshape_as", [](Call& c) { return reshaped(c, c.tensor("other").shape()); }},
-    {"ravel", [](Call& c) { return made_dense(c, viewed(c, {-1}), MemoryFormat::contiguous); }},
+    {"resize", [](AtenCall& c) { return resized(c, c.sizes("size")); }},
+    {"resize_as", [](AtenCall& c) { return resized(c, c.tensor("the_template").shape()); }},
+    {"view_as", [](AtenCall& c) { return reshaped(c, c.tensor("other").shape(), false); }},
+    {"reshape", [](AtenCall& c) { return reshaped(c, c.sizes("shape")); }},
+    {"reshape_as", [](AtenCall& c) { return reshaped(c, c.tensor("other").shape()); }},
+    {"ravel", [](AtenCall& c) { return made_dense(c, viewed(c, {-1}), MemoryFormat::contiguous); }},
     {"flatten", flatten},
     {"unflatten", unflatten},
     {"squeeze", squeeze},
     {"unsqueeze",
-     [](Call& c) {
+     [](AtenCall& c) {
        return with_new_axis(c.tensor("self"), c.axis("dim", c.tensor("self").rank() + 1), 1, 0);
      }},
     {"permute", permute},
-    {"transpose swapdims", [](Call& c) { return transposed(c, "dim0", "dim1"); }},
-    {"swapaxes", [](Call& c) { return transposed(c, "axis0", "axis1"); }},
+    {"transpose swapdims", [](AtenCall& c) { return transposed(c, "dim0", "dim1"); }},
+    {"swapaxes", [](AtenCall& c) { return transposed(c, "axis0", "axis1"); }},
     {"t mT mH matrix_H adjoint", transpose_matrices},
     {"numpy_T", reverse_axes},
     {"movedim moveaxis", move_axes},
     {"expand broadcast_to",
-     [](Call& c) {
+     [](AtenCall& c) {
        c.ignore({"implicit"});
        return expanded(c.tensor("self"), c.sizes("size"));
      }},
-    {"expand_as", [](Call& c) { return expanded(c.tensor("self"), c.tensor("other").shape()); }},
-    {"slice", [](Call& c) { return sliced(c, c.tensor("self")); }},
-    {"select", [](Call& c) { return selected(c, c.tensor("self")); }},
+    {"expand_as", [](AtenCall& c) { return expanded(c.tensor("self"), c.tensor("other").shape()); }},
+    {"slice", [](AtenCall& c) { return sliced(c, c.tensor("self")); }},
+    {"select", [](AtenCall& c) { return selected(c, c.tensor("self")); }},
     {"narrow", narrow},
-    {"split.Tensor unsafe_split", [](Call& c) { return even_pieces(c, c.size("split_size")); }},
-    {"split.sizes", [](Call& c) { return pieces(c, c.sizes("split_size")); }},
-    {"split_with_sizes unsafe_split_with_sizes", [](Call& c) { return pieces(c, c.sizes("split_sizes")); }},
+    {"split.Tensor unsafe_split", [](AtenCall& c) { return even_pieces(c, c.size("split_size")); }},
+    {"split.sizes", [](AtenCall& c) { return pieces(c, c.sizes("split_size")); }},
+    {"split_with_sizes unsafe_split_with_sizes",
+     [](AtenCall& c) { return pieces(c, c.sizes("split_sizes")); }},
     {"tensor_split.sections tensor_split.indices",
-     [](Call& c) { return split_along(c, existing_axis(c, "dim")); }},
-    {"vsplit", [](Call& c) { return split_along(c, 0); }},
-    {"hsplit", [](Call& c) { return split_along(c, c.tensor("self").rank() == 1 ? 0 : 1); }},
-    {"dsplit", [](Call& c) { return split_along(c, 2); }},
+     [](AtenCall& c) { return split_along(c, existing_axis(c, "dim")); }},
+    {"vsplit", [](AtenCall& c) { return split_along(c, 0); }},
+    {"hsplit", [](AtenCall& c) { return split_along(c, c.tensor("self").rank() == 1 ? 0 : 1); }},
+    {"dsplit", [](AtenCall& c) { return split_along(c, 2); }},
     {"chunk unsafe_chunk", chunk},
     {"unbind", unbind},
     {"unfold", unfold},
-    {"diagonal", [](Call& c) { return diagonal(c, c.tensor("self")); }},
+    {"diagonal", [](AtenCall& c) { return diagonal(c, c.tensor("self")); }},
     {"linalg_diagonal",
-     [](Call& c) {
+     [](AtenCall& c) {
        return diagonal_of(c.tensor("A"), c.size("offset", 0), c.axis("dim1", c.tensor("A").rank(), -2),
                           c.axis("dim2", c.tensor("A").rank(), -1));
      }},
-    {"as_strided", [](Call& c) { return strided(c, c.tensor("self")); }},
+    {"as_strided", [](AtenCall& c) { return strided(c, c.tensor("self")); }},
     {"alias_copy as_strided_copy detach_copy diagonal_copy expand_copy narrow_copy permute_copy select_copy "
      "slice_copy split_copy split_with_sizes_copy squeeze_copy t_copy transpose_copy unbind_copy unfold_copy "
      "unsqueeze_copy view_copy",

@@ -6,7 +6,8 @@
 
 namespace wootz::pt2 {
 
-std::vector<int64_t> per_axis(Call& c, Call::Name name, std::vector<int64_t> fallback, int64_t minimum) {
+std::vector<int64_t> per_axis(AtenCall& c, AtenCall::Name name, std::vector<int64_t> fallback,
+                              int64_t minimum) {
   std::vector<int64_t> given = c.integers(name);
   if (given.empty()) return fallback;
   if (given.size() == 1) given.resize(fallback.size(), int64_t{given[0]});
@@ -16,7 +17,7 @@ std::vector<int64_t> per_axis(Call& c, Call::Name name, std::vector<int64_t> fal
   return given;
 }
 
-ops::Slides slides_of(Call& c, const std::vector<int64_t>& extents,
+ops::Slides slides_of(AtenCall& c, const std::vector<int64_t>& extents,
                       const std::vector<int64_t>& default_strides) {
   const std::vector<int64_t> strides = per_axis(c, "stride", default_strides, 1);
   const std::vector<int64_t> dilations = per_axis(c, "dilation", std::vector<int64_t>(extents.size(), 1), 1);
