@@ -1,5 +1,6 @@
 #include "base/available_memory.hpp"
 #include "base/failure.hpp"
+#include "base/huge_page_faults.hpp"
 #include "base/zero_pages.hpp"
 #include "package_generated.h"
 #include "runtime/cpu/kernel_abi.hpp"
@@ -172,7 +173,9 @@ Package load_package(const ReadOnlyFile& file, Loading loading) {
   }
   // What is checked is the copy, so a file that is being overwritten gives one whole package or an error.
   const Bytes copy = allocate_copy(file);
+  HugePageFaults faults(copy);
   const auto fill = [&](uint64_t offset, size_t size) {
+    if (size > 0) faults.touch(offset);
     file.read(offset, {copy.mutable_data() + offset, size});
     return copy.slice(offset, size);
   };
