@@ -178,7 +178,7 @@ enum {
 
 // Where a model is wanted to run. All but the name may be 0, and matter only on a GPU.
 typedef struct wootz_device {
-  const char* name;  // "cpu", "cuda", "cuda:1", or "auto" for the first GPU if it serves, and else the CPU.
+  const char* name;     // "cpu", "cuda", "cuda:1", or "auto": the first GPU, if the model can run on it.
   uint64_t gpu_memory;  // The most bytes for the weights and one context. 0: nearly all that is free.
   uint64_t gpu_layers;  // The GPU gets only this many of the model's last layers. 0: no limit.
   uint64_t flags;

@@ -129,7 +129,7 @@ class Check {
     inspect::Recording recording{.results = {dense_arrays(outputs), dense_arrays(inputs_after)}};
     for (const auto& [value, tensor] : values) recording.values[value] = dense_array(tensor);
     for (const auto& [name, tensor] : state) recording.results.state[name] = dense_array(tensor);
-    const inspect::Call call{entry_, dense_arrays(inputs)};
+    const inspect::EntryCall call{entry_, dense_arrays(inputs)};
     const std::string folder = path_of(reproducer);
 
     const nb::gil_scoped_release release;
@@ -139,7 +139,7 @@ class Check {
   }
 
   nb::tuple fetch(const std::vector<nb::object>& inputs, size_t value) const {
-    const inspect::Call call{entry_, dense_arrays(inputs)};
+    const inspect::EntryCall call{entry_, dense_arrays(inputs)};
     inspect::Fetched fetched;
     {
       const nb::gil_scoped_release release;

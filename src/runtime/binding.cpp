@@ -38,10 +38,10 @@ Binding::Binding(const Model& model, const Entry& entry, std::span<const Bytes> 
     for (const uint32_t buffer : step.buffers) add_buffer(slot++, entry.buffers[buffer], states);
     sizes += step.sizes.size();
   }
-  point_at_upcoming_weights();
+  set_prefetch_targets();
 }
 
-void Binding::point_at_upcoming_weights() {
+void Binding::set_prefetch_targets() {
   std::span<const std::byte> upcoming;
   for (size_t i = launches_.size(); i-- > 0;) {
     launches_[i].set_upcoming(upcoming);

@@ -53,7 +53,7 @@ class Binding {
   };
 
   void add_buffer(size_t slot, const Buffer& buffer, std::span<const Bytes> states);
-  void point_at_upcoming_weights();
+  void set_prefetch_targets();
   bool has_shapes(std::span<const TensorView> inputs) const;
   void bind_sizes(std::span<const TensorView> inputs);
   void evaluate_stage(std::span<const TensorView> inputs, int64_t measured);

@@ -106,7 +106,7 @@ void Context::execute(size_t entry, std::span<const TensorView> inputs, std::spa
     if (executor_ && plan.measurements.empty()) return execute_split(entry, inputs, outputs, caller);
     execute_on_cpu(entry, inputs, outputs, caller);
   } catch (...) {
-    torn_.tear(plan, binding.steps_begun);
+    torn_.mark_torn(plan, binding.steps_begun);
     throw;
   }
 }

@@ -18,7 +18,7 @@ void add_to_list(std::string& list, std::string_view item) {
 }
 
 // The end of a sentence that says why none of these targets runs here.
-std::string what_is_missing(const std::vector<Target>& targets) {
+std::string describe_missing_features(const std::vector<Target>& targets) {
   const std::vector<Target> family = host_family_targets();
   const auto nearest = std::ranges::find_first_of(family, targets);
   if (nearest == family.end()) return fmt::format("this machine's architecture is {}", family.front());
@@ -30,7 +30,8 @@ std::string what_is_missing(const std::vector<Target>& targets) {
 // The position of `wanted`, or else of the fastest that this CPU runs.
 size_t choose_target(const std::vector<Target>& targets, const Program& program,
                      std::optional<Target> wanted) {
-  if (wanted && !host_runs(*wanted)) fail(foreign, "cannot run {}: {}", *wanted, what_is_missing({*wanted}));
+  if (wanted && !host_runs(*wanted))
+    fail(foreign, "cannot run {}: {}", *wanted, describe_missing_features({*wanted}));
 
   std::optional<size_t> best;
   for (size_t i = 0; i < targets.size(); ++i) {
@@ -47,7 +48,7 @@ size_t choose_target(const std::vector<Target>& targets, const Program& program,
          "the file holds weights and no code; load it with the function in the C++ that was emitted with it");
   const std::string reason = wanted            ? fmt::format("{} was asked for", *wanted)
                              : targets.empty() ? "this release can load none of it"
-                                               : what_is_missing(targets);
+                                               : describe_missing_features(targets);
   fail(foreign, "the model has code for {}, but {}; compile it again with the target {}", present, reason,
        wanted.value_or(native_target()));
 }

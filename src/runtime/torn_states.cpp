@@ -6,7 +6,7 @@
 
 namespace wootz::runtime {
 
-void TornStates::tear(const Entry& entry, size_t steps_begun) noexcept {
+void TornStates::mark_torn(const Entry& entry, size_t steps_begun) noexcept {
   for (const Step& step : std::span(entry.steps).first(steps_begun)) {
     for (const uint32_t buffer : step.buffers) {
       const auto [space, state] = entry.buffers[buffer];

@@ -15,7 +15,7 @@ class TornStates {
   explicit TornStates(std::span<const State> states) : states_(states), repairs_(states.size()) {}
 
   // A call of the entry point has failed after starting so many of its steps.
-  void tear(const Entry& entry, size_t steps_begun) noexcept;
+  void mark_torn(const Entry& entry, size_t steps_begun) noexcept;
   void note_write(size_t state, size_t offset, size_t bytes);
   void clear();
 

@@ -36,7 +36,7 @@ Graph graph_of(const Layer& layer, const std::string& name, const Size& tokens) 
   const Value v = input(b, {tokens, layer.kv_heads, layer.depth});
   const Value written = input(b, {tokens}, DType::i64);
   const Value read = input(b, {tokens}, DType::i64);
-  const KvCache cache = remember(name, layer.cache, k, v, written);
+  const KvCache cache = append_to_cache(name, layer.cache, k, v, written);
   b.output("y", cached_attention(q, cache, read, 4 / std::sqrt(layer.depth)));
   Graph graph = std::move(b).finish();
   graph.name = fmt::format("{}_{}", name, tokens.is_static() ? "decode" : "prefill");

@@ -27,8 +27,8 @@ Graph with_sources(Graph graph) {
 Graph exposing(Graph graph, const std::vector<SourceValue>& wanted) {
   graph.outputs.clear();
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (wanted[i].place.fate != Fate::held) continue;
-    const auto& [fate, node, region] = graph.values[i].place;
+    if (wanted[i].place.status != ValueStatus::held) continue;
+    const auto& [status, node, region] = graph.values[i].place;
     graph.outputs.push_back({"", region ? graph.size() : node});
     if (region)
       graph.nodes.push_back({View{region->access}, {node}, {graph[node].type.dtype, region->shape}});
@@ -102,10 +102,11 @@ TEST_F(Layers, ValuesSayWhatBecameOfThemAndStepsKnowTheirSources) {
   const Value scaled = layer("block.norm", [&] { return sums * scale; });
   const compiler::Compiled compiled = compile(layer("block.act", [&] { return relu(scaled); }));
 
-  std::vector<Fate> fates;
+  std::vector<ValueStatus> statuses;
   for (const SourceValue& value : compiled.lowering.module.entries[0].values)
-    fates.push_back(value.place.fate);
-  EXPECT_EQ(fates, (std::vector{Fate::folded, Fate::fused, Fate::unused, Fate::held, Fate::held}));
+    statuses.push_back(value.place.status);
+  EXPECT_EQ(statuses, (std::vector{ValueStatus::folded, ValueStatus::fused, ValueStatus::unused,
+                                   ValueStatus::held, ValueStatus::held}));
   ASSERT_EQ(compiled.program.entries[0].steps.size(), 1);
   EXPECT_EQ(compiled.program.entries[0].steps[0].sources, (std::vector<uint32_t>{1, 3, 4}));
   EXPECT_EQ(compiled.program.kernels[0], "k0_matmul_max_in_block_dense");
@@ -120,7 +121,7 @@ TEST_F(Layers, ARecomputedValueIsARegionOfItsCopy) {
   EXPECT_EQ(compiled.program.entries[0].steps[0].sources, (std::vector<uint32_t>{0, 1}));
 
   const Graph& graph = compiled.lowering.module.entries[0];
-  ASSERT_EQ(graph.values[0].place.fate, Fate::held);
+  ASSERT_EQ(graph.values[0].place.status, ValueStatus::held);
   std::mt19937 random(1);
   const std::vector<Array> inputs = random_inputs(graph, {}, random);
   const Array held = interpret(exposing(graph, graph.values), inputs)[0];

@@ -55,7 +55,7 @@ void expect_same_node(const Graph& a, Graph& b, NodeId id) {
 bool same_value(const SourceValue& a, const SourceValue& b) {
   const std::optional<Region>& x = a.place.region;
   const std::optional<Region>& y = b.place.region;
-  return a.source == b.source && a.result == b.result && a.place.fate == b.place.fate &&
+  return a.source == b.source && a.result == b.result && a.place.status == b.place.status &&
          a.place.node == b.place.node && (x && y ? x->shape == y->shape && x->access == y->access : !x && !y);
 }
 

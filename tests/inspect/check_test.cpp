@@ -21,7 +21,7 @@ using testing::HasSubstr;
 
 Module digits() { return {{pt2::import_archive(read_file(DIGITS_MODEL))}}; }
 
-Call call_of(const Module& module, size_t entry = 0) {
+EntryCall call_of(const Module& module, size_t entry = 0) {
   std::mt19937 random(1);
   std::vector<Binding> sizes;
   for (const InputSymbol& symbol : input_symbols(module.entries[entry]))
@@ -67,7 +67,7 @@ TEST(Check, NamesAFaultyPassAndItsLineWhereverThePassRuns) {
     SCOPED_TRACE(before);
     const std::vector<compiler::Pass> passes = with_fault(subtract_residual, before);
     const Checker checker(digits(), {.passes = passes}, {});
-    const Call call = call_of(checker.module());
+    const EntryCall call = call_of(checker.module());
     const Verdict verdict = checker.check(call);
     const std::string text = text_of(checker, verdict);
     EXPECT_THAT(text, HasSubstr(" add (aten.add.Tensor) is wrong after the pass planted."));
@@ -101,9 +101,9 @@ TEST(Check, FindsOneWrongWeightInAFoldedConstant) {
 TEST(Check, AReproducerIsSmallAndFailsAlikeWhenReadBack) {
   const std::vector<compiler::Pass> passes = with_fault(subtract_residual, "fuse");
   const Checker checker(digits(), {.passes = passes}, {});
-  const Call call = call_of(checker.module());
+  const EntryCall call = call_of(checker.module());
   const Finding finding = checker.check(call).finding.value();
-  const Reproducer reproducer = checker.cut_down(call, finding);
+  const Reproducer reproducer = checker.minimize(call, finding);
   EXPECT_EQ(reproducer.module.entries[0].size(), 3);
 
   const ScratchFolder folder;

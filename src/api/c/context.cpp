@@ -21,15 +21,16 @@ struct wootz_context {  // NOLINT(readability-identifier-naming)
 namespace {
 
 // The one call that may be using a context.
-class Call {
+class ExclusiveContext {
  public:
-  explicit Call(wootz_context* handle, const char* name = "context") : handle_(*not_null(handle, name)) {
+  explicit ExclusiveContext(wootz_context* handle, const char* name = "context")
+      : handle_(*not_null(handle, name)) {
     require_call(!handle_.in_use.exchange(true, std::memory_order_acquire),
                  "the context is in use by another call; give each thread a context of its own");
   }
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call() { handle_.in_use.store(false, std::memory_order_release); }
+  ExclusiveContext(const ExclusiveContext&) = delete;
+  ExclusiveContext& operator=(const ExclusiveContext&) = delete;
+  ~ExclusiveContext() { handle_.in_use.store(false, std::memory_order_release); }
 
   runtime::Context& context() const { return handle_.context; }
 
@@ -130,7 +131,7 @@ wootz_status run(wootz_context* context, uint32_t entry, const wootz_input* inpu
                  const wootz_output* outputs, uint32_t output_count, Device output_device,
                  std::optional<void*> stream) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const Call call(context);
+    const ExclusiveContext call(context);
     const runtime::Entry& signature = call.entry(entry, outputs, output_count);
     const auto views = call.views(inputs, input_count);
     const auto shapes = call.context().output_shapes(entry, views);
@@ -158,7 +159,7 @@ wootz_status wootz_context_output_layouts(wootz_context* context, uint32_t entry
                                           uint32_t input_count, wootz_layout* layouts,
                                           uint32_t output_count) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const Call call(context);
+    const ExclusiveContext call(context);
     const runtime::Entry& signature = call.entry(entry, layouts, output_count);
     describe(signature, call.context().output_shapes(entry, call.views(inputs, input_count)), layouts);
   });
@@ -167,7 +168,7 @@ wootz_status wootz_context_output_layouts(wootz_context* context, uint32_t entry
 wootz_status wootz_context_last_output_layouts(wootz_context* context, uint32_t entry, wootz_layout* layouts,
                                                uint32_t output_count) {
   return guarded(WOOTZ_BAD_CALL, [&] {
-    const Call call(context);
+    const ExclusiveContext call(context);
     const runtime::Entry& signature = call.entry(entry, layouts, output_count);
     describe(signature, call.context().last_output_shapes(entry), layouts);
   });
@@ -189,13 +190,13 @@ void wootz_context_cancel(wootz_context* context) {
 }
 
 wootz_status wootz_context_withdraw_cancel(wootz_context* context) {
-  return guarded(WOOTZ_BAD_CALL, [&] { Call(context).context().withdraw_cancel(); });
+  return guarded(WOOTZ_BAD_CALL, [&] { ExclusiveContext(context).context().withdraw_cancel(); });
 }
 
 wootz_status wootz_context_read_state(wootz_context* context, uint32_t state, uint64_t offset, void* data,
                                       uint64_t bytes) {
   return guarded(WOOTZ_BAD_CALL, [&] {
-    const Call call(context);
+    const ExclusiveContext call(context);
     call.check_state_range(state, offset, data, bytes);
     call.context().read_state(state, offset, {static_cast<std::byte*>(data), bytes});
   });
@@ -204,19 +205,19 @@ wootz_status wootz_context_read_state(wootz_context* context, uint32_t state, ui
 wootz_status wootz_context_write_state(wootz_context* context, uint32_t state, uint64_t offset,
                                        const void* data, uint64_t bytes) {
   return guarded(WOOTZ_BAD_CALL, [&] {
-    const Call call(context);
+    const ExclusiveContext call(context);
     call.check_state_range(state, offset, data, bytes);
     call.context().write_state(state, offset, {static_cast<const std::byte*>(data), bytes});
   });
 }
 
 wootz_status wootz_context_reset_state(wootz_context* context) {
-  return guarded(WOOTZ_BAD_CALL, [&] { Call(context).context().reset_state(); });
+  return guarded(WOOTZ_BAD_CALL, [&] { ExclusiveContext(context).context().reset_state(); });
 }
 
 wootz_status wootz_context_copy_state(wootz_context* to, wootz_context* from) {
   return guarded(WOOTZ_BAD_CALL, [&] {
-    const Call target(to, "to");
-    if (to != from) target.context().copy_state_from(Call(from, "from").context());
+    const ExclusiveContext target(to, "to");
+    if (to != from) target.context().copy_state_from(ExclusiveContext(from, "from").context());
   });
 }

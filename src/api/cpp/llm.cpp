@@ -33,7 +33,7 @@ runtime::DeviceRequest request_of(const LLMOptions& options) {
 }
 
 // A stop that came too late for its own text must not reach the next call.
-language::Generator& afresh(language::Generator& generator) {
+language::Generator& with_cancel_withdrawn(language::Generator& generator) {
   generator.decoder().withdraw_cancel();
   return generator;
 }
@@ -98,7 +98,7 @@ const std::string& LLM::device() const { return body_->device; }
 const std::string& LLM::notice() const { return body_->notice; }
 
 std::vector<float> LLM::logits(std::span<const int32_t> ids) {
-  language::Decoder& decoder = afresh(body_->generator).decoder();
+  language::Decoder& decoder = with_cancel_withdrawn(body_->generator).decoder();
   decoder.check(ids);
   std::vector<float> rows(ids.size() * decoder.vocabulary());
   decoder.predict(ids, rows);
@@ -107,20 +107,20 @@ std::vector<float> LLM::logits(std::span<const int32_t> ids) {
 
 Ending LLM::generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options,
                      const std::stop_token& stop) {
-  language::Generator& generator = afresh(body_->generator);
+  language::Generator& generator = with_cancel_withdrawn(body_->generator);
   return stream(generator.generate(prompt, options), generator.decoder(), on_text, stop);
 }
 
 Ending LLM::chat(const std::vector<Message>& messages, const OnText& on_text, const GenerateOptions& options,
                  const std::stop_token& stop) {
-  language::Generator& generator = afresh(body_->generator);
+  language::Generator& generator = with_cancel_withdrawn(body_->generator);
   return stream(generator.chat(language::make_messages(messages), options), generator.decoder(), on_text,
                 stop);
 }
 
 Ending LLM::chat_json(std::string_view messages, const OnText& on_text, const GenerateOptions& options,
                       const std::stop_token& stop) {
-  language::Generator& generator = afresh(body_->generator);
+  language::Generator& generator = with_cancel_withdrawn(body_->generator);
   return stream(generator.chat(language::parse_messages(messages), options), generator.decoder(), on_text,
                 stop);
 }

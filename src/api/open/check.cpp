@@ -73,13 +73,13 @@ inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::option
   return checker;
 }
 
-inspect::Verdict check(const inspect::Checker& checker, const inspect::Call& call,
+inspect::Verdict check(const inspect::Checker& checker, const inspect::EntryCall& call,
                        const inspect::Recording* recording, const std::string& reproducer) {
   if (!reproducer.empty()) require_unused(reproducer);
   inspect::Verdict verdict = checker.check(call, recording);
   if (!reproducer.empty() && verdict.finding && verdict.finding->kind != inspect::Finding::Kind::import) {
     verdict.rerun =
-        write_reproducer(checker.cut_down(call, *verdict.finding), options_of(checker), reproducer);
+        write_reproducer(checker.minimize(call, *verdict.finding), options_of(checker), reproducer);
   }
   return verdict;
 }

@@ -13,7 +13,7 @@ inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::option
 
 // Checks a call. Unless `reproducer` is empty, it names a folder that is missing or empty, which gets a
 // cut-down model if there is a finding that shows without the recording.
-inspect::Verdict check(const inspect::Checker& checker, const inspect::Call& call,
+inspect::Verdict check(const inspect::Checker& checker, const inspect::EntryCall& call,
                        const inspect::Recording* recording, const std::string& reproducer);
 
 }  // namespace wootz::api

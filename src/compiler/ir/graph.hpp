@@ -61,15 +61,15 @@ struct Region {
   Access access;
 };
 
-enum class Fate : uint8_t {
+enum class ValueStatus : uint8_t {
   held,    // A node has it. If that node is inside a kernel, it is computed but never stored.
   folded,  // It was constant, and has gone into other constants.
   fused,   // A pass rewrote the work so that it is never computed.
   unused,  // Nothing depended on it.
 };
 
-struct Whereabouts {
-  Fate fate = Fate::held;
+struct ValueLocation {
+  ValueStatus status = ValueStatus::held;
   NodeId node = no_node;         // If it is held.
   std::optional<Region> region;  // Without one, it is the whole node.
 };
@@ -78,7 +78,7 @@ struct Whereabouts {
 struct SourceValue {
   SourceId source = 0;
   uint32_t result = 0;  // Which of that operation's tensors.
-  Whereabouts place;
+  ValueLocation place;
 };
 
 // The nodes of a graph in one direction.

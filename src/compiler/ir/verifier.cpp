@@ -133,8 +133,8 @@ void verify_results(const Graph& graph) {
   }
   for (const auto& [source, result, place] : graph.values) {
     require(source < graph.provenance->sources().size(), "there is no source operation #{}", source);
-    require((place.fate == Fate::held) == (place.node < graph.size()), "the value of #{} has no node",
-            source);
+    require((place.status == ValueStatus::held) == (place.node < graph.size()),
+            "the value of #{} has no node", source);
     require(!place.region || place.region->shape.size() == place.region->access.strides.size(),
             "the value of #{} needs one stride for each axis", source);
   }

@@ -7,8 +7,8 @@
 
 namespace wootz::ops {
 
-KvCache remember(const std::string& name, const CacheShape& shape, Value keys, Value values,
-                 Value positions) {
+KvCache append_to_cache(const std::string& name, const CacheShape& shape, Value keys, Value values,
+                        Value positions) {
   Builder& builder = keys.builder();
   const Value slots =
       pointwise(ScalarOp::fmod, {positions, builder.fill_integer(positions.type(), shape.slots)});

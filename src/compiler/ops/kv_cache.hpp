@@ -23,7 +23,8 @@ struct KvCache {
 
 // Declares the state, and writes float32 [tokens, heads, depth] into it at int64 [tokens] consecutive
 // positions.
-KvCache remember(const std::string& name, const CacheShape& shape, Value keys, Value values, Value positions);
+KvCache append_to_cache(const std::string& name, const CacheShape& shape, Value keys, Value values,
+                        Value positions);
 // float32 [tokens, heads, depth] in and out. Consecutive heads share one of the cache's.
 Value cached_attention(Value q, const KvCache& cache, Value positions, double scale);
 

@@ -26,7 +26,7 @@ Value scale_and_shift(Value x, OptionalValue weight, OptionalValue bias) {
 
 Value wide_literal(Value x, double value) { return x.builder().fill({wide_dtype(x.dtype()), {}}, value); }
 
-Value unit_mean_square(Value x, int axes, Value epsilon) {
+Value rms_normalized(Value x, int axes, Value epsilon) {
   return x * rsqrt(mean(x * x, last_axes(axes), true) + epsilon);
 }
 
@@ -84,12 +84,12 @@ Value log_softmax(Value x, int axis) {
 
 Value layer_norm(Value x, int axes, OptionalValue weight, OptionalValue bias, Value epsilon) {
   return widened(x, [&](Value v) {
-    return scale_and_shift(unit_mean_square(v - mean(v, last_axes(axes), true), axes, epsilon), weight, bias);
+    return scale_and_shift(rms_normalized(v - mean(v, last_axes(axes), true), axes, epsilon), weight, bias);
   });
 }
 
 Value rms_norm(Value x, int axes, OptionalValue weight, Value epsilon) {
-  return widened(x, [&](Value v) { return scale_and_shift(unit_mean_square(v, axes, epsilon), weight, {}); });
+  return widened(x, [&](Value v) { return scale_and_shift(rms_normalized(v, axes, epsilon), weight, {}); });
 }
 
 Value batch_norm(Value x, Value mean, Value variance, OptionalValue weight, OptionalValue bias,

@@ -29,7 +29,7 @@ constexpr int most_copies = 4;
 
 bool is_single(const Node& node) { return product(node.type.shape) == 1; }
 
-bool takes_an_instruction_or_two(const Graph& graph, const Node& node) {
+bool is_cheap(const Graph& graph, const Node& node) {
   using enum ScalarOp;
   constexpr ScalarOp quick[] = {convert, neg, abs, add, sub,     mul,     min,    max,    select,
                                 eq,      ne,  lt,  le,  bit_not, bit_and, bit_or, bit_xor};
@@ -53,7 +53,7 @@ std::vector<std::optional<Cost>> find_costs(const Graph& graph) {
   std::vector<std::optional<Cost>> costs(graph.size());
   const auto cost_of = [&](const Node& node) -> std::optional<Cost> {
     if (!node.is<Pointwise>() || checks_divisor(node)) return std::nullopt;
-    if (!is_single(node) && !takes_an_instruction_or_two(graph, node)) return std::nullopt;
+    if (!is_single(node) && !is_cheap(graph, node)) return std::nullopt;
     Cost total{.nodes = 1, .per_vector = is_single(node) ? 0 : 1};
     for (const NodeId operand : node.operands) {
       const NodeId id = source_of(graph, operand);

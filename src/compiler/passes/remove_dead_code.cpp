@@ -25,40 +25,41 @@ std::vector<bool> find_live(const Graph& graph) {
 }
 
 // `view`, of a tensor that lies at `place`.
-Whereabouts seen_through(const Region& view, Whereabouts place) {
-  if (place.fate != Fate::held) return place;
+ValueLocation seen_through(const Region& view, ValueLocation place) {
+  if (place.status != ValueStatus::held) return place;
   const std::optional<Access> access =
       place.region ? compose(view.shape, view.access, place.region->shape, place.region->access)
                    : view.access;
-  if (!access) return {.fate = Fate::fused};
+  if (!access) return {.status = ValueStatus::fused};
   place.region = {view.shape, *access};
   return place;
 }
 
 // Moves each source value off the nodes that are about to go. One that was a view or a copy of something that
 // stays is still there, as a region of it.
-void relocate_values(Graph& graph, const std::vector<bool>& live, Fate fate_of_dead) {
+void relocate_values(Graph& graph, const std::vector<bool>& live, ValueStatus status_of_dead) {
   const auto only_moves = [&](NodeId id) {
     return !live[id] && (graph[id].is<View>() || graph[id].is(ScalarOp::copy));
   };
   std::vector<bool> asked(graph.size());
   for (const SourceValue& value : graph.values) {
-    if (value.place.fate == Fate::held) asked[value.place.node] = true;
+    if (value.place.status == ValueStatus::held) asked[value.place.node] = true;
   }
   for (const NodeId id : graph.backwards()) {
     if (asked[id] && only_moves(id)) asked[graph[id].operands[0]] = true;
   }
 
   std::vector<bool> varies(graph.size());
-  std::unordered_map<NodeId, Whereabouts> moved;
-  const auto place_of = [&](NodeId id) { return live[id] ? Whereabouts{.node = id} : moved.at(id); };
+  std::unordered_map<NodeId, ValueLocation> moved;
+  const auto place_of = [&](NodeId id) { return live[id] ? ValueLocation{.node = id} : moved.at(id); };
   for (const NodeId id : graph.forwards()) {
     const Node& node = graph[id];
     varies[id] = node.is<Input>() || node.is<State>() ||
                  std::ranges::any_of(node.operands, [&](NodeId x) { return varies[x]; });
     if (!asked[id] || live[id]) continue;
     if (!only_moves(id)) {
-      moved[id] = {.fate = varies[id] || fate_of_dead == Fate::unused ? fate_of_dead : Fate::folded};
+      moved[id] = {.status = varies[id] || status_of_dead == ValueStatus::unused ? status_of_dead
+                                                                                 : ValueStatus::folded};
     } else if (const auto* view = node.as<View>()) {
       moved[id] = seen_through({node.type.shape, view->access}, place_of(node.operands[0]));
     } else {
@@ -66,8 +67,8 @@ void relocate_values(Graph& graph, const std::vector<bool>& live, Fate fate_of_d
     }
   }
   for (SourceValue& value : graph.values) {
-    Whereabouts& place = value.place;
-    if (place.fate != Fate::held || live[place.node]) continue;
+    ValueLocation& place = value.place;
+    if (place.status != ValueStatus::held || live[place.node]) continue;
     place = place.region ? seen_through(*place.region, place_of(place.node)) : place_of(place.node);
   }
 }
@@ -76,10 +77,10 @@ void relocate_values(Graph& graph, const std::vector<bool>& live, Fate fate_of_d
 
 bool has_dead_nodes(const Graph& graph) { return std::ranges::count(find_live(graph), false) > 0; }
 
-Graph sweep(Graph graph, Fate fate_of_dead) {
+Graph sweep(Graph graph, ValueStatus status_of_dead) {
   const std::vector<bool> live = find_live(graph);
   if (std::ranges::count(live, false) == 0) return graph;
-  relocate_values(graph, live, fate_of_dead);
+  relocate_values(graph, live, status_of_dead);
 
   std::vector<NodeId> renumbered(graph.size(), no_node);
   NodeId count = 0;
@@ -105,7 +106,7 @@ Graph sweep(Graph graph, Fate fate_of_dead) {
 
 std::optional<Graph> remove_dead_code(const Graph& graph) {
   if (!has_dead_nodes(graph)) return std::nullopt;
-  return sweep(graph, Fate::unused);
+  return sweep(graph, ValueStatus::unused);
 }
 
 }  // namespace wootz::passes

@@ -34,10 +34,10 @@ std::optional<Graph> Rewriter::finish() && {
 std::optional<Graph> Rewriter::finish_with_own_results() && {
   if (builder_.has_repeated_original() && !has_dead_nodes(graph_)) return std::nullopt;
   for (SourceValue value : graph_.values) {
-    if (value.place.fate == Fate::held) value.place.node = replacements_[value.place.node];
+    if (value.place.status == ValueStatus::held) value.place.node = replacements_[value.place.node];
     builder_.record(std::move(value));
   }
-  return sweep(std::move(builder_).finish(), Fate::fused);
+  return sweep(std::move(builder_).finish(), ValueStatus::fused);
 }
 
 std::optional<Graph> rewrite(const Graph& graph, LocalRule rule) {

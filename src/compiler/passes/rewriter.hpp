@@ -37,8 +37,8 @@ class Rewriter {
 };
 
 bool has_dead_nodes(const ir::Graph& graph);
-// Removes dead nodes. A source value that goes with one gets this fate, unless it was folded.
-ir::Graph sweep(ir::Graph graph, ir::Fate fate_of_dead);
+// Removes dead nodes. A source value that goes with one gets this status, unless it was folded.
+ir::Graph sweep(ir::Graph graph, ir::ValueStatus status_of_dead);
 
 // For rules that look only at a node and its new operands. Views that a rule leaves behind are merged.
 using LocalRule = std::optional<ops::Value> (*)(ops::Builder& builder, const ir::Node& node,

@@ -15,7 +15,7 @@ class CudaBuilder::CommandBuilder {
                  const codegen::cuda::PlainWeight& plain)
       : program_(program), buffers_(buffers), sizes_(sizes), source_of_(source_of), plain_(plain) {}
 
-  cuda::Command operator()(const codegen::cuda::Launch& generated) const {
+  cuda::Command operator()(const codegen::cuda::KernelLaunch& generated) const {
     const codegen::GeneratedKernel& kernel = generated.kernel;
     cuda::Launch launch = {generated.symbol, sizes_[kernel.tasks], static_cast<uint32_t>(generated.threads),
                            static_cast<uint32_t>(generated.shared_bytes)};

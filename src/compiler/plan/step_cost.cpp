@@ -82,7 +82,7 @@ Size bytes_moved(const Graph& graph, const Launch& launch) {
 
 WorkDivider::WorkDivider(const Graph& graph) : graph_(graph) {
   for (const auto& [source, result, place] : graph.values) {
-    if (result != 0 || place.fate != Fate::held) continue;
+    if (result != 0 || place.status != ValueStatus::held) continue;
     result_elements_[source] =
         typical_elements(place.region ? place.region->shape : graph[place.node].type.shape);
   }

@@ -24,6 +24,4 @@ struct Architecture {
 inline constexpr Architecture architectures[] = {
     {"llama", llama}, {"qwen2", qwen2}, {"qwen3", qwen3}, {"gemma3", gemma3}, {"gemma4", gemma4}};
 
-inline double root_of(int64_t size) { return std::sqrt(static_cast<double>(size)); }
-
 }  // namespace wootz::llm

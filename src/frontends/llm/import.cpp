@@ -36,7 +36,7 @@ uint64_t state_bytes(const ir::Graph& graph) {
 
 // The first of the highest of [1, vocabulary] logits, or -1 if that is not finite. It is found for each run
 // of tokens and then among the runs, since a reduction along one row cannot be shared out.
-ops::Value likeliest(ops::Value logits) {
+ops::Value argmax(ops::Value logits) {
   using namespace ops;
   constexpr int64_t run_length = 128;
   Builder& builder = logits.builder();
@@ -89,7 +89,7 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
     // Where nobody asks for the logits, all that the cache does not depend on is dead code.
     const ops::Value logits = architecture.forward(Network(pass));
     if (output == Output::logits) builder.output("logits", logits);
-    if (output == Output::token) builder.output("token", likeliest(logits));
+    if (output == Output::token) builder.output("token", argmax(logits));
     ir::Graph graph = std::move(builder).finish();
     graph.name = std::move(name);
     return graph;

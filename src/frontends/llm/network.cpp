@@ -17,7 +17,7 @@ Value split_heads(Value x, int64_t head_size) {
 
 // The positions of the highest `count` of each row, from the highest down. A score's rank is how many beat
 // it, which for a router's few scores is cheaper than any sort.
-Value highest(Value scores, int64_t count) {
+Value top_k_indices(Value scores, int64_t count) {
   Builder& builder = scores.builder();
   const Value positions = builder.iota({scores.extent(1)});
   const Value mine = unsqueeze(scores, 2);
@@ -56,7 +56,7 @@ Value Scope::norm(Value x, const std::string& name) const {
   return result;
 }
 
-Value Scope::norm_and_turn(Value heads, const std::string& name, const Rope& rope) const {
+Value Scope::norm_and_rope(Value heads, const std::string& name, const Rope& rope) const {
   begin("rms_norm_rope", name);
   const Value square = mean(heads * heads, {2}, true) + keys().real("attention.layer_norm_rms_epsilon");
   const Value scale = like(square, 1) / pointwise(ScalarOp::sqrt, {square});
@@ -118,16 +118,16 @@ void Scope::ignore(const std::string& name) const {
 Layer::Layer(const Pass& pass, int64_t index) : Scope(pass, fmt::format("blk.{}.", index)), index_(index) {}
 
 Heads Layer::project(Value x, const Projection& projection) const {
-  const auto [head_size, pairs_neighbours, values_may_be_keys] = projection;
+  const auto [head_size, interleaved_rope, values_may_be_keys] = projection;
   const std::string kv_key = "attention.head_count_kv";
   const int64_t kv_heads = keys().has(kv_key) ? keys().size_of_layer(kv_key, index_) : heads();
   require(heads() % kv_heads == 0, "{} query heads cannot share {} key heads", heads(), kv_heads);
   const int64_t q = heads() * head_size;
   const int64_t kv = kv_heads * head_size;
-  const int64_t interleaved = pairs_neighbours ? head_size : 0;
+  const int64_t interleaved = interleaved_rope ? head_size : 0;
 
   std::vector<Value> parts;
-  if (has("attn_qkv") && !pairs_neighbours) {
+  if (has("attn_qkv") && !interleaved_rope) {
     const Value all = linear(x, "attn_qkv", q + 2 * kv);
     parts = {slice(all, 1, 0, q), slice(all, 1, q, kv), slice(all, 1, q + kv, kv)};
   } else {
@@ -145,13 +145,13 @@ Value Layer::project_queries(Value x, int64_t head_size) const {
   return split_heads(linear(x, "attn_q", heads() * head_size), head_size);
 }
 
-KvCache Layer::remember(Value keys, Value values, int64_t window) const {
+KvCache Layer::append_to_cache(Value keys, Value values, int64_t window) const {
   const CachePlan& plan = pass_.cache;
   window = window == 0 ? plan.context : std::min(window, plan.context);
   begin("cache", "attn");
-  return ops::remember(prefix_ + "cache",
-                       {plan.dtype, window, std::min(window + plan.spare_slots, plan.context)}, keys, values,
-                       pass_.positions);
+  return ops::append_to_cache(prefix_ + "cache",
+                              {plan.dtype, window, std::min(window + plan.spare_slots, plan.context)}, keys,
+                              values, pass_.positions);
 }
 
 Value Layer::attend(Value queries, const KvCache& cache, double scale) const {
@@ -169,13 +169,13 @@ Value Layer::feed_forward(Value x, Activation activation) const {
   return linear(gate * linear(x, "ffn_up", inner), "ffn_down", keys().width());
 }
 
-Value Layer::mix_experts(Value x, Value scores, Activation activation) const {
+Value Layer::mixture_of_experts(Value x, Value scores, Activation activation) const {
   const int64_t experts = scores.extent(1).value();
   const int64_t used = keys().size("expert_used_count");
   const int64_t inner = keys().size("expert_feed_forward_length");
   require(used <= experts, "a token cannot use {} of {} experts", used, experts);
   begin("route", "ffn_gate_inp");
-  const Value chosen = highest(scores, used);
+  const Value chosen = top_k_indices(scores, used);
   Value shares = unsqueeze(softmax(gather(scores, select_along_axis(scores, 1, chosen)), 1), 2);
   // Each expert's matrix may have its own scale.
   const auto scale = [&](Value values, const std::string& name) {

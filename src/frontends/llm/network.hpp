@@ -43,7 +43,7 @@ class Scope {
   ops::Value norm(ops::Value x) const;
   ops::Value norm(ops::Value x, const std::string& name) const;
   // rope(norm(heads, name)). It turns before it scales, so that one kernel can do both.
-  ops::Value norm_and_turn(ops::Value heads, const std::string& name, const Rope& rope) const;
+  ops::Value norm_and_rope(ops::Value heads, const std::string& name, const Rope& rope) const;
   // The product with a matrix.
   ops::Value product(ops::Value x, const std::string& name, int64_t outputs) const;
   // The same, times its scale and plus its bias, where the file has them.
@@ -72,7 +72,7 @@ struct Heads {
 
 struct Projection {
   int64_t head_size = 0;
-  bool pairs_neighbours = false;    // The original model's rope turns each element with the next.
+  bool interleaved_rope = false;    // The original model's RoPE rotates each element with the next.
   bool values_may_be_keys = false;  // In a layer without attn_v.
 };
 
@@ -85,14 +85,14 @@ class Layer : public Scope {
   Heads project(ops::Value x, const Projection& projection) const;
   ops::Value project_queries(ops::Value x, int64_t head_size) const;
   // A window of zero is the whole context.
-  ops::KvCache remember(ops::Value keys, ops::Value values, int64_t window = 0) const;
+  ops::KvCache append_to_cache(ops::Value keys, ops::Value values, int64_t window = 0) const;
   // Attention, and then attn_output. The file's attention.scale takes the place of `scale`.
   ops::Value attend(ops::Value queries, const ops::KvCache& cache, double scale) const;
   // ffn_down(activation(ffn_gate x) * ffn_up x)
   ops::Value feed_forward(ops::Value x, Activation activation) const;
   // The same for the experts with the highest scores, [tokens, experts], mixed by the softmax of those
   // scores.
-  ops::Value mix_experts(ops::Value x, ops::Value scores, Activation activation) const;
+  ops::Value mixture_of_experts(ops::Value x, ops::Value scores, Activation activation) const;
 
  private:
   int64_t heads() const { return keys().size_of_layer("attention.head_count", index_); }

@@ -60,7 +60,7 @@ Graph with_stored_values(Graph graph, const std::vector<plan::Launch>& launches)
   graph.values.clear();
   for (const plan::Launch& launch : launches) {
     for (const NodeId id : launch.results) {
-      Whereabouts place{.node = id};
+      ValueLocation place{.node = id};
       // The rest of its memory may not have been written yet.
       if (const auto* update = graph[id].as<Update>(); update != nullptr && update->indexed.empty()) {
         place.region = {graph[graph[id].operands[1]].type.shape, update->access};
@@ -92,7 +92,7 @@ Checker::Checker(Module module, compiler::Options options, std::optional<double>
   model_ = std::make_shared<runtime::Model>(std::move(compiled.program), device);
 }
 
-Verdict Checker::check(const Call& call, const Recording* recording) const {
+Verdict Checker::check(const EntryCall& call, const Recording* recording) const {
   const Graph& graph = module_.entries[call.entry];
   announce("interpreting");
   const NonFiniteTrace trace = trace_non_finite(graph, call.inputs);
@@ -121,7 +121,7 @@ Verdict Checker::check(const Call& call, const Recording* recording) const {
   return verdict;
 }
 
-Finding Checker::blame(const Call& call, Divergence divergence) const {
+Finding Checker::blame(const EntryCall& call, Divergence divergence) const {
   const std::vector<Stage> stages = stages_of(module_, call.entry, options_);
   Finding finding{Finding::Kind::kernel, std::move(divergence)};
   // Those before `right` are right, and those from `wrong` on are wrong. The last is tried first, since if it
@@ -150,7 +150,7 @@ Finding Checker::blame(const Call& call, Divergence divergence) const {
 }
 
 // It need not be the one that stores the wrong source value: many kernels store none.
-std::optional<size_t> Checker::find_wrong_step(const Call& call) const {
+std::optional<size_t> Checker::find_wrong_step(const EntryCall& call) const {
   announce("checking each kernel");
   const std::vector<plan::Launch>& launches = lowering_.launches[call.entry];
   const Graph graph = with_stored_values(lowering_.module.entries[call.entry], launches);
@@ -164,22 +164,22 @@ std::optional<size_t> Checker::find_wrong_step(const Call& call) const {
   return launch - launches.begin();
 }
 
-Fetched Checker::fetch(const Call& call, size_t value) const {
+Fetched Checker::fetch(const EntryCall& call, size_t value) const {
   const Graph& lowered = lowering_.module.entries[call.entry];
   const auto from_first_ir = [&] {
     return fetch_from(interpreted(module_.entries[call.entry], call.inputs), value);
   };
-  switch (lowered.values.at(value).place.fate) {
-    case Fate::folded: return {from_first_ir(), "folded"};
-    case Fate::fused: return {from_first_ir(), "fused"};
-    case Fate::unused: return {from_first_ir(), "unused"};
-    case Fate::held: break;
+  switch (lowered.values.at(value).place.status) {
+    case ValueStatus::folded: return {from_first_ir(), "folded"};
+    case ValueStatus::fused: return {from_first_ir(), "fused"};
+    case ValueStatus::unused: return {from_first_ir(), "unused"};
+    case ValueStatus::held: break;
   }
   if (const Subject code = execution(call); code.shows[value]) return {fetch_from(code, value), "stored"};
   return {fetch_from(interpreted(lowered, call.inputs), value), "in-kernel"};
 }
 
-Reproducer Checker::cut_down(const Call& call, const Finding& finding) const {
+Reproducer Checker::minimize(const EntryCall& call, const Finding& finding) const {
   invariant(finding.kind != Finding::Kind::import, "a reproducer needs no recording");
   const Graph& graph = module_.entries[call.entry];
   const compiler::Options options{.targets = options_.targets,
@@ -209,7 +209,7 @@ void Checker::announce(std::string_view activity) const {
   if (options_.progress) options_.progress(activity);
 }
 
-Subject Checker::execution(const Call& call) const {
+Subject Checker::execution(const EntryCall& call) const {
   return executed(model_, call.entry, lowering_.module.entries[call.entry], lowering_.launches[call.entry],
                   call.inputs);
 }

@@ -8,7 +8,7 @@
 namespace wootz::inspect {
 
 // One call of an entry point, with state at its initial value.
-struct Call {
+struct EntryCall {
   size_t entry = 0;
   std::vector<Array> inputs;
 };
@@ -70,20 +70,20 @@ class Checker {
 
   // The recording is of the same call in the framework that the model came from.
   // Throws Error if the model, as it was imported, refuses the inputs.
-  Verdict check(const Call& call, const Recording* recording = nullptr) const;
+  Verdict check(const EntryCall& call, const Recording* recording = nullptr) const;
 
   // Runs the call again for one of Graph::values.
-  Fetched fetch(const Call& call, size_t value) const;
+  Fetched fetch(const EntryCall& call, size_t value) const;
 
   // Tries ever larger slices before the finding, and falls back on the whole entry point. The finding cannot
   // be of the import, which only the recording shows.
-  Reproducer cut_down(const Call& call, const Finding& finding) const;
+  Reproducer minimize(const EntryCall& call, const Finding& finding) const;
 
  private:
   void announce(std::string_view activity) const;
-  Subject execution(const Call& call) const;
-  Finding blame(const Call& call, Divergence divergence) const;
-  std::optional<size_t> find_wrong_step(const Call& call) const;
+  Subject execution(const EntryCall& call) const;
+  Finding blame(const EntryCall& call, Divergence divergence) const;
+  std::optional<size_t> find_wrong_step(const EntryCall& call) const;
 
   ir::Module module_;
   compiler::Options options_;

@@ -18,10 +18,10 @@ namespace {
 std::string type_text_of(const Array& array) { return runtime::type_text(array.dtype, array.shape); }
 
 // A checkpoint is a node of the reference that the subject shows a value of.
-class Referee {
+class CheckpointComparer {
  public:
-  Referee(const Graph& graph, const std::vector<Array>& inputs, const std::vector<bool>& shows,
-          std::optional<double> tolerance)
+  CheckpointComparer(const Graph& graph, const std::vector<Array>& inputs, const std::vector<bool>& shows,
+                     std::optional<double> tolerance)
       : graph_(graph), interpreter_(graph, inputs), tolerance_(tolerance), awaited_(values_by_node(graph)) {
     invariant(shows.size() == graph.values.size(), "passes keep every source value");
     for (const NodeId id : graph.forwards()) std::erase_if(awaited_[id], [&](size_t i) { return !shows[i]; });
@@ -29,7 +29,7 @@ class Referee {
   }
 
   bool take(size_t value, const Array& array) {
-    if (graph_.values[value].place.fate == Fate::held) arrived_.emplace(value, array);
+    if (graph_.values[value].place.status == ValueStatus::held) arrived_.emplace(value, array);
     advance();
     return !comparison_.divergence;
   }
@@ -126,7 +126,7 @@ class Referee {
   // Gives whether `actual` is good to carry on from. If it passes only because other elements dwarf the ones
   // that are off, it is not: the interpreter's own value lets a real error show further on.
   bool judge(NodeId id, std::optional<SourceId> source, const std::string& what, const Array& actual,
-             const Array& whole, const Whereabouts& place = {}) {
+             const Array& whole, const ValueLocation& place = {}) {
     const Array expected = read_value(place, whole, interpreter_.bindings());
     if (actual.dtype != expected.dtype || actual.shape != expected.shape) {
       comparison_.divergence = {
@@ -188,14 +188,14 @@ class Referee {
 
 Comparison compare(const Graph& reference, const std::vector<Array>& inputs, const Subject& subject,
                    std::optional<double> tolerance) {
-  Referee referee(reference, inputs, subject.shows, tolerance);
+  CheckpointComparer comparer(reference, inputs, subject.shows, tolerance);
   try {
-    referee.judge_results(
-        subject.run([&](size_t value, const Array& array) { return referee.take(value, array); }));
+    comparer.judge_results(
+        subject.run([&](size_t value, const Array& array) { return comparer.take(value, array); }));
   } catch (const Error& error) {
-    referee.fail_next(error.what());
+    comparer.fail_next(error.what());
   }
-  return std::move(referee).finish();
+  return std::move(comparer).finish();
 }
 
 }  // namespace wootz::inspect

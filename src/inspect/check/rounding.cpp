@@ -33,7 +33,7 @@ bool rounds(const Node& node) {
 }  // namespace
 
 template <class T>
-Array Noise::shaken(const Array& array) {
+Array Noise::perturbed(const Array& array) {
   Array result{array.dtype, array.shape, Bytes::copy_of(array.bytes.text())};
   for (T& x : result.mutable_elements<T>()) {
     const auto moved = static_cast<T>(x * (1 + size_ * (static_cast<double>(random_()) * 0x1p-31 - 1)));
@@ -43,8 +43,8 @@ Array Noise::shaken(const Array& array) {
 }
 
 Array Noise::operator()(const Array& array) {
-  if (array.dtype == DType::f32) return shaken<float>(array);
-  return array.dtype == DType::f64 ? shaken<double>(array) : array;
+  if (array.dtype == DType::f32) return perturbed<float>(array);
+  return array.dtype == DType::f64 ? perturbed<double>(array) : array;
 }
 
 Array evaluate_noisily(const Graph& graph, const Interpreter& interpreter, const Cone& cone, Noise& noise) {

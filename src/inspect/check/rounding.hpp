@@ -19,7 +19,7 @@ class Noise {
 
  private:
   template <class T>
-  Array shaken(const Array& array);
+  Array perturbed(const Array& array);
 
   std::mt19937 random_;
   double size_;

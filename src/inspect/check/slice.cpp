@@ -83,7 +83,7 @@ Slice slice_before(const Graph& graph, const std::vector<Array>& inputs, NodeId 
 
   slice.graph.outputs.push_back({"output", renumbered[last]});
   for (SourceValue value : graph.values) {
-    if (value.place.fate != Fate::held || parts[value.place.node] != Part::inside) continue;
+    if (value.place.status != ValueStatus::held || parts[value.place.node] != Part::inside) continue;
     value.place.node = renumbered[value.place.node];
     slice.graph.values.push_back(std::move(value));
   }

@@ -16,7 +16,7 @@ namespace {
 
 std::vector<bool> held_values(const Graph& graph) {
   std::vector<bool> held;
-  for (const SourceValue& value : graph.values) held.push_back(value.place.fate == Fate::held);
+  for (const SourceValue& value : graph.values) held.push_back(value.place.status == ValueStatus::held);
   return held;
 }
 
@@ -27,8 +27,8 @@ class Execution {
             const Subject::Sink& sink)
       : graph_(graph), launches_(launches), inputs_(inputs), interpreter_(graph, inputs), sink_(sink) {
     for (size_t i = 0; i < graph.values.size(); ++i) {
-      const Whereabouts& place = graph.values[i].place;
-      if (place.fate == Fate::held) values_in_[source_of(graph, place.node)].push_back(i);
+      const ValueLocation& place = graph.values[i].place;
+      if (place.status == ValueStatus::held) values_in_[source_of(graph, place.node)].push_back(i);
     }
   }
 
@@ -78,7 +78,7 @@ class Execution {
   void show(NodeId id, const Array& array) {
     for (const size_t value : values_in_.at(id)) {
       if (!wanted_) return;
-      const Whereabouts& place = graph_.values[value].place;
+      const ValueLocation& place = graph_.values[value].place;
       const Array whole = place.node == id ? array : interpreter_.evaluate(place.node, {array});
       wanted_ = sink_(value, read_value(place, whole, interpreter_.bindings()));
     }
@@ -100,13 +100,13 @@ class Execution {
 std::vector<std::vector<size_t>> values_by_node(const Graph& graph) {
   std::vector<std::vector<size_t>> values(graph.size());
   for (size_t i = 0; i < graph.values.size(); ++i) {
-    const Whereabouts& place = graph.values[i].place;
-    if (place.fate == Fate::held) values[place.node].push_back(i);
+    const ValueLocation& place = graph.values[i].place;
+    if (place.status == ValueStatus::held) values[place.node].push_back(i);
   }
   return values;
 }
 
-Array read_value(const Whereabouts& place, const Array& whole, const std::vector<Binding>& bindings) {
+Array read_value(const ValueLocation& place, const Array& whole, const std::vector<Binding>& bindings) {
   if (!place.region) return whole;
   return evaluate({.op = View{place.region->access}, .type = {whole.dtype, place.region->shape}}, {whole},
                   bindings);

@@ -33,6 +33,7 @@ Subject replayed(const ir::Graph& graph, const Recording& recording);
 // For each node, the source values that it holds.
 std::vector<std::vector<size_t>> values_by_node(const ir::Graph& graph);
 // A source value, from the value of the node that holds it.
-Array read_value(const ir::Whereabouts& place, const Array& whole, const std::vector<ir::Binding>& bindings);
+Array read_value(const ir::ValueLocation& place, const Array& whole,
+                 const std::vector<ir::Binding>& bindings);
 
 }  // namespace wootz::inspect

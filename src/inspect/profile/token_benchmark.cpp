@@ -28,8 +28,8 @@ class Timer {
     const Clock::time_point start = Clock::now();
     for (size_t done = stride; done <= count; done += stride) {
       const std::span<const int32_t> tokens = std::span(tokens_).first(depth_ + done);
-      if (decoder_.picks_tokens()) {
-        decoder_.likeliest(tokens);
+      if (decoder_.has_device_argmax()) {
+        decoder_.predict_argmax(tokens);
       } else {
         decoder_.predict(tokens, logits_);
       }

@@ -19,12 +19,12 @@ constexpr std::string_view page =
 #include "report_page.inc"
     ;
 
-std::string_view fate_text(ir::Fate fate) {
-  switch (fate) {
-    case ir::Fate::held: return "";
-    case ir::Fate::folded: return "folded into constants";
-    case ir::Fate::fused: return "fused away";
-    case ir::Fate::unused: return "unused";
+std::string_view status_text(ir::ValueStatus status) {
+  switch (status) {
+    case ir::ValueStatus::held: return "";
+    case ir::ValueStatus::folded: return "folded into constants";
+    case ir::ValueStatus::fused: return "fused away";
+    case ir::ValueStatus::unused: return "unused";
   }
   unreachable();
 }
@@ -54,17 +54,17 @@ Json files_json(const ir::Provenance& provenance) {
 
 Json sources_json(const ir::Graph& graph) {
   const ir::Provenance& provenance = *graph.provenance;
-  std::vector<ir::Fate> fates(provenance.sources().size(), ir::Fate::held);
+  std::vector<ir::ValueStatus> statuses(provenance.sources().size(), ir::ValueStatus::held);
   for (const ir::SourceValue& value : graph.values) {
-    if (value.result == 0) fates[value.source] = value.place.fate;
+    if (value.result == 0) statuses[value.source] = value.place.status;
   }
   Strings strings;
   Json operations = Json::array();
   Json stacks = Json::object();
   for (const ir::SourceOp& source : provenance.sources()) {
     operations.push_back({strings[source.name], strings[source.target], strings[source.module],
-                          strings[provenance.location(source)], strings[fate_text(fates[operations.size()])],
-                          source.stack});
+                          strings[provenance.location(source)],
+                          strings[status_text(statuses[operations.size()])], source.stack});
     Json& stack = stacks[std::to_string(source.stack)];
     if (!stack.is_null()) continue;
     stack = Json::array();

@@ -60,7 +60,7 @@ void Decoder::predict(std::span<const int32_t> tokens, std::span<float> rows) {
   extend(tokens, rows.data());
 }
 
-std::optional<int32_t> Decoder::likeliest(std::span<const int32_t> tokens) {
+std::optional<int32_t> Decoder::predict_argmax(std::span<const int32_t> tokens) {
   check(tokens);
   if (!decode_greedy_ || tokens.empty()) return std::nullopt;
   const std::span<const int32_t> earlier = tokens.first(tokens.size() - 1);

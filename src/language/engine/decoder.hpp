@@ -26,9 +26,9 @@ class Decoder {
   // The same, and writes the logits of the last tokens: as many as `rows` has room for.
   void predict(std::span<const int32_t> tokens, std::span<float> rows);
   // Whether the model is on a GPU, which can pick a token so that no logits are copied.
-  bool picks_tokens() const { return decode_greedy_.has_value(); }
+  bool has_device_argmax() const { return decode_greedy_.has_value(); }
   // If so: like predict(), but gives the first token with the highest logit, unless that is not finite.
-  std::optional<int32_t> likeliest(std::span<const int32_t> tokens);
+  std::optional<int32_t> predict_argmax(std::span<const int32_t> tokens);
 
   // See runtime::Context.
   void cancel() noexcept { runner_.cancel(); }

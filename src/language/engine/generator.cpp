@@ -16,7 +16,7 @@ Generation::Generation(Decoder& decoder, const Tokenizer& tokenizer, std::vector
       tokens_(std::move(prompt)),
       logits_(decoder.vocabulary()),
       tokens_left_(options.max_tokens.value_or(INT64_MAX)),
-      trusts_likeliest_(sampler_.is_greedy() && decoder.picks_tokens()) {
+      uses_device_argmax_(sampler_.is_greedy() && decoder.has_device_argmax()) {
   require(tokens_left_ >= 0, "max_tokens cannot be {}", tokens_left_);
   if (tokens_.empty()) {
     const std::optional<Token> start = tokenizer.bos();
@@ -42,13 +42,13 @@ Ending Generation::finish(const std::function<void(const std::string& text)>& ta
 Token Generation::choose_token() {
   // A model's matrices may be padded beyond its tokenizer.
   const size_t spelled = std::min<size_t>(logits_.size(), tokenizer_.size());
-  if (trusts_likeliest_) {
-    const std::optional<Token> token = decoder_.likeliest(tokens_);
+  if (uses_device_argmax_) {
+    const std::optional<Token> token = decoder_.predict_argmax(tokens_);
     if (token && static_cast<size_t>(*token) < spelled &&
         std::ranges::count(tokenizer_.suppressed(), *token) == 0)
       return *token;
     // This token is computed again. A model that has wanted such a token once may do so every time.
-    trusts_likeliest_ = false;
+    uses_device_argmax_ = false;
   }
   decoder_.predict(tokens_, logits_);
   return sampler_.sample(std::span(logits_).first(spelled), tokens_);

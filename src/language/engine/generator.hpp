@@ -34,7 +34,7 @@ class Generation {
   std::vector<Token> tokens_;
   std::vector<float> logits_;
   int64_t tokens_left_;
-  bool trusts_likeliest_;  // Whether the model picks the token, so that no logits are copied.
+  bool uses_device_argmax_;  // Whether the model picks the token, so that no logits are copied.
   std::optional<Ending> ending_;
 };
 

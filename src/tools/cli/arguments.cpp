@@ -96,7 +96,7 @@ api::ModelFile open_language_file(const Arguments& arguments) {
 std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments) {
   const ProgressLine progress;
   api::Session session = api::Session::open(file, std::cref(progress), device_request(arguments.device));
-  tell_placement(session.loaded(), progress);
+  report_placement(session.loaded(), progress);
   return session.model();
 }
 
@@ -106,7 +106,7 @@ std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& 
                                                           const ProgressLine& progress) {
   const api::LoadedModel loaded =
       api::load_language_model(file, cache, std::cref(progress), device_request(arguments.device));
-  tell_placement(loaded, progress);
+  report_placement(loaded, progress);
   return loaded.model;
 }
 

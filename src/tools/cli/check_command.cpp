@@ -12,11 +12,11 @@ std::string check(const Arguments& arguments) {
   const inspect::Checker checker = api::open_checker(
       {{api::default_entry_name, api::ModelFile::open(arguments.model)}}, arguments.tolerance, skipped,
       std::cref(progress), device_request(arguments.device), &notice);
-  tell_placement({checker.model(), notice}, progress);
+  report_placement({checker.model(), notice}, progress);
   const size_t index = chosen_entry(checker.program(), arguments);
   const runtime::Entry& entry = checker.program().entries[index];
   const std::vector<std::optional<inspect::Extents>> shapes = parse_shapes(entry, arguments.shapes);
-  const inspect::Call call{
+  const inspect::EntryCall call{
       index, inspect::complete_inputs(checker.model(), index,
                                       api::read_inputs(entry, split_names(arguments.inputs)), shapes)};
 

@@ -58,7 +58,7 @@ void name_state(const std::string& argument, std::vector<api::EntryFile>& entrie
                   escaped(argument)));
 }
 
-void tell_of_language_model(const api::EntryFile& entry) {
+void report_language_model(const api::EntryFile& entry) {
   if (entry.file.format != api::ModelFile::Format::gguf) return;
   const gguf::Metadata metadata = api::read_metadata(entry.file);
   const ProgressLine progress;
@@ -93,7 +93,7 @@ std::string compile(const Arguments& arguments) {
     if (arguments.emit == "cpp") return api::emit_cpp(entries, options, arguments.output);
     return api::compile_package(entries, options, arguments.output);
   }();
-  tell_of_language_model(entries.front());
+  report_language_model(entries.front());
   return describe_log(arguments, log);
 }
 

@@ -21,7 +21,7 @@ runtime::DeviceRequest device_request(const DeviceArguments& arguments) {
   return request;
 }
 
-void tell_placement(const api::LoadedModel& loaded, const ProgressLine& progress) {
+void report_placement(const api::LoadedModel& loaded, const ProgressLine& progress) {
   progress.note(loaded.notice);
   progress.note(split_notice(*loaded.model));
 }

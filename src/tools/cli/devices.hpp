@@ -12,6 +12,6 @@ namespace wootz::cli {
 runtime::DeviceRequest device_request(const DeviceArguments& arguments);
 
 // Says on stderr if any of the model is on the CPU although a GPU was asked for.
-void tell_placement(const api::LoadedModel& loaded, const ProgressLine& progress);
+void report_placement(const api::LoadedModel& loaded, const ProgressLine& progress);
 
 }  // namespace wootz::cli

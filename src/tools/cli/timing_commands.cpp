@@ -50,7 +50,7 @@ std::pair<Report, std::shared_ptr<const runtime::Model>> compile_for_report(cons
   const size_t entry = chosen_entry(module, arguments);
   Report report(std::move(module), entry, options);
   const api::LoadedModel loaded = device.load(report.program());
-  tell_placement(loaded, progress);
+  report_placement(loaded, progress);
   return {std::move(report), loaded.model};
 }
 

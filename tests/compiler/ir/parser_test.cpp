@@ -205,7 +205,7 @@ TEST(Parser, RefusesAChangedSignature) {
 
 TEST(Parser, TheValueOfADeletedNodeIsFused) {
   const Module module = parsed(in_graph("values {\n#0 = %gone\n}") + "sources {\n#0 = \"a\"\n}");
-  EXPECT_EQ(module.entries[0].values.at(0).place.fate, Fate::fused);
+  EXPECT_EQ(module.entries[0].values.at(0).place.status, ValueStatus::fused);
 }
 
 TEST(Parser, BoundsSizeExpressions) {

@@ -27,7 +27,7 @@ Module small_module() {
                  {Constant{"weight", test::counting({1, 4, 16})}, {}, {DType::f32, {1, 4, 16}}},
                  {Matmul{true}, {0, 1}, {DType::f32, {n, 4}}, graph.provenance->merge(linear, transpose), 2}};
   graph.guards = {{less(n, 9), "at most 8 rows"}};
-  graph.values = {{0, 0, {Fate::folded}}, {1, 2, {Fate::held, 2, Region{{n}, {{4}, 1}}}}};
+  graph.values = {{0, 0, {ValueStatus::folded}}, {1, 2, {ValueStatus::held, 2, Region{{n}, {{4}, 1}}}}};
   return {{graph, Graph{.name = "empty"}}, "fuse"};
 }
 

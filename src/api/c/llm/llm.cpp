@@ -35,15 +35,15 @@ static_assert(same(WOOTZ_LLM_END_TOKEN, Ending::end_token) &&
 constexpr wootz_device cpu = {.name = "cpu"};
 
 // The one call that may be using a model.
-class Call {
+class ExclusiveGenerator {
  public:
-  explicit Call(wootz_llm* handle) : handle_(*not_null(handle, "llm")) {
+  explicit ExclusiveGenerator(wootz_llm* handle) : handle_(*not_null(handle, "llm")) {
     require_call(!handle_.in_use.exchange(true, std::memory_order_acquire),
                  "the model is in use by another call; load one for each thread");
   }
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call() { handle_.in_use.store(false, std::memory_order_release); }
+  ExclusiveGenerator(const ExclusiveGenerator&) = delete;
+  ExclusiveGenerator& operator=(const ExclusiveGenerator&) = delete;
+  ~ExclusiveGenerator() { handle_.in_use.store(false, std::memory_order_release); }
 
   Generator* operator->() const { return &handle_.generator; }
 
@@ -148,7 +148,7 @@ void wootz_llm_release(wootz_llm* llm) { delete llm; }
 wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags, int32_t* tokens,
                                 uint64_t capacity, uint64_t* count) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const Call call(llm);
+    const ExclusiveGenerator call(llm);
     require_flags(flags, WOOTZ_LLM_ADD_SPECIAL | WOOTZ_LLM_PARSE_SPECIAL);
     if (capacity > 0) not_null(tokens, "tokens");
     const std::vector<language::Token> all = call->tokenizer().encode(
@@ -184,7 +184,7 @@ wootz_status wootz_llm_model_options(const wootz_llm* llm, wootz_llm_options* op
 wootz_status wootz_llm_generate(wootz_llm* llm, const char* prompt, const wootz_llm_options* options,
                                 wootz_llm_callback callback, void* argument, wootz_llm_ending* ending) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const Call call(llm);
+    const ExclusiveGenerator call(llm);
     stream(call->generate(not_null(prompt, "prompt"), options_of(options)), callback, argument, ending);
   });
 }
@@ -193,7 +193,7 @@ wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages, u
                             const wootz_llm_options* options, wootz_llm_callback callback, void* argument,
                             wootz_llm_ending* ending) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const Call call(llm);
+    const ExclusiveGenerator call(llm);
     if (message_count > 0) not_null(messages, "messages");
     language::Messages conversation;
     for (const auto& [role, content] : std::span(messages, message_count))
@@ -206,7 +206,7 @@ wootz_status wootz_llm_chat_json(wootz_llm* llm, const wootz_llm_conversation* c
                                  const wootz_llm_options* options, wootz_llm_callback callback,
                                  void* argument, wootz_llm_ending* ending) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const Call call(llm);
+    const ExclusiveGenerator call(llm);
     GenerateOptions all = options_of(options);
     all.chat = template_options_of(*not_null(conversation, "conversation"));
     stream(call->chat(messages_of(*conversation), all), callback, argument, ending);
@@ -216,7 +216,7 @@ wootz_status wootz_llm_chat_json(wootz_llm* llm, const wootz_llm_conversation* c
 wootz_status wootz_llm_apply_chat_template(wootz_llm* llm, const wootz_llm_conversation* conversation,
                                            char* text, uint64_t capacity, uint64_t* bytes) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const Call call(llm);
+    const ExclusiveGenerator call(llm);
     const language::ChatTemplate chat(call->tokenizer(),
                                       template_options_of(*not_null(conversation, "conversation")));
     const std::string all = chat.render(messages_of(*conversation)).text;
@@ -230,5 +230,5 @@ void wootz_llm_cancel(wootz_llm* llm) {
 }
 
 wootz_status wootz_llm_withdraw_cancel(wootz_llm* llm) {
-  return guarded(WOOTZ_BAD_CALL, [&] { Call(llm)->decoder().withdraw_cancel(); });
+  return guarded(WOOTZ_BAD_CALL, [&] { ExclusiveGenerator(llm)->decoder().withdraw_cancel(); });
 }

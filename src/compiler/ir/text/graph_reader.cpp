@@ -121,28 +121,28 @@ class GraphReader {
       SourceValue value{.source = context_.sources.source()};
       if (in_.take("result")) value.result = static_cast<uint32_t>(in_.integer(0, UINT32_MAX));
       in_.expect("=");
-      value.place = whereabouts();
+      value.place = value_location();
       graph_.values.push_back(std::move(value));
     });
   }
 
-  Whereabouts whereabouts() {
+  ValueLocation value_location() {
     if (!in_.at("%")) {
-      constexpr Fate fates[] = {Fate::folded, Fate::fused, Fate::unused};
-      return {.fate = fates[in_.choice("a node or a fate", {"folded", "fused", "unused"})]};
+      constexpr ValueStatus statuses[] = {ValueStatus::folded, ValueStatus::fused, ValueStatus::unused};
+      return {.status = statuses[in_.choice("a node or a status", {"folded", "fused", "unused"})]};
     }
     const auto found = ids_.find(mention().name);
     const Place place = in_.here();
     std::optional<Region> region;
     if (!in_.at_line_end()) region = read_region(in_, sizes_);
     // An edit may delete a node and leave the map alone.
-    if (found == ids_.end()) return {.fate = Fate::fused};
+    if (found == ids_.end()) return {.status = ValueStatus::fused};
     if (region) {
       const Node view{
           View{region->access}, {found->second}, {graph_[found->second].type.dtype, region->shape}};
       in_.blame(place, [&] { verify_node(graph_, view); });
     }
-    return {Fate::held, found->second, std::move(region)};
+    return {ValueStatus::held, found->second, std::move(region)};
   }
 
   // A kernel is named by its last node, so these are the only names that refer ahead.

@@ -163,12 +163,12 @@ std::string summary(const Provenance& provenance, SourceId id) {
                  (location.empty() ? "" : " at " + location.substr(location.rfind('/') + 1)));
 }
 
-std::string whereabouts(const Whereabouts& place) {
-  switch (place.fate) {
-    case Fate::folded: return "folded";
-    case Fate::fused: return "fused";
-    case Fate::unused: return "unused";
-    case Fate::held:
+std::string value_location(const ValueLocation& place) {
+  switch (place.status) {
+    case ValueStatus::folded: return "folded";
+    case ValueStatus::fused: return "fused";
+    case ValueStatus::unused: return "unused";
+    case ValueStatus::held:
       if (!place.region) return fmt::format("%{}", place.node);
       return fmt::format("%{} shape {}{}", place.node, to_string(place.region->shape),
                          attributes(place.region->access));
@@ -262,7 +262,7 @@ class Printer {
     line("  values {{");
     for (const auto& [source, result, place] : graph.values)
       line("    #{}{} = {}", source, result == 0 ? "" : fmt::format(" result {}", result),
-           whereabouts(place));
+           value_location(place));
     line("  }}");
   }
 

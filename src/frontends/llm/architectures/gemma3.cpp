@@ -9,7 +9,7 @@ namespace {
 // its heads.
 double attention_scale(const Keys& keys) {
   return 1 /
-         root_of(keys.layers() == 62 ? keys.width() / keys.size("attention.head_count") : keys.head_size());
+         std::sqrt(keys.layers() == 62 ? keys.width() / keys.size("attention.head_count") : keys.head_size());
 }
 
 }  // namespace
@@ -23,14 +23,14 @@ ops::Value gemma3(const Network& network) {
   const Rope global_rope = network.rope(scaled_frequencies(keys, head_size, global_base));
   const Rope sliding_rope = network.rope(plain_frequencies(head_size, sliding_base));
 
-  ops::Value x = network.embed("token_embd", keys.width()) * root_of(keys.width());
+  ops::Value x = network.embed("token_embd", keys.width()) * std::sqrt(keys.width());
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
     const int64_t window = keys.sliding_window(i, 6);
     const Rope& rope = window > 0 ? sliding_rope : global_rope;
     const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
-    const ops::Value queries = layer.norm_and_turn(q, "attn_q_norm", rope);
-    const ops::KvCache cache = layer.remember(layer.norm_and_turn(k, "attn_k_norm", rope), v, window);
+    const ops::Value queries = layer.norm_and_rope(q, "attn_q_norm", rope);
+    const ops::KvCache cache = layer.append_to_cache(layer.norm_and_rope(k, "attn_k_norm", rope), v, window);
     x = x + layer.norm(layer.attend(queries, cache, attention_scale(keys)), "post_attention_norm");
     x = x + layer.norm(layer.feed_forward(layer.norm(x, "ffn_norm"), ops::gelu_tanh), "post_ffw_norm");
   }

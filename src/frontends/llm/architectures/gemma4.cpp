@@ -21,10 +21,10 @@ struct Kind {
 Value per_layer_inputs(const Network& network, Value embedded, int64_t size) {
   const int64_t layers = network.keys().layers();
   const ir::Shape shape = {embedded.extent(0), layers, size};
-  const Value own = reshape(network.embed("per_layer_token_embd", layers * size) * root_of(size), shape);
-  const Value projected =
-      network.linear(embedded, "per_layer_model_proj", layers * size) * (1 / root_of(network.keys().width()));
-  return (own + network.norm(reshape(projected, shape), "per_layer_proj_norm")) * (1 / root_of(2));
+  const Value own = reshape(network.embed("per_layer_token_embd", layers * size) * std::sqrt(size), shape);
+  const Value projected = network.linear(embedded, "per_layer_model_proj", layers * size) *
+                          (1 / std::sqrt(network.keys().width()));
+  return (own + network.norm(reshape(projected, shape), "per_layer_proj_norm")) * (1 / std::sqrt(2));
 }
 
 Value attention(const Layer& layer, Value x, Kind& kind, bool shares_cache) {
@@ -33,13 +33,13 @@ Value attention(const Layer& layer, Value x, Kind& kind, bool shares_cache) {
             layer.index());
     for (const char* name : {"attn_k", "attn_v", "attn_k_norm"}) layer.ignore(name);
     return layer.attend(
-        layer.norm_and_turn(layer.project_queries(x, kind.head_size), "attn_q_norm", kind.rope), *kind.cache,
+        layer.norm_and_rope(layer.project_queries(x, kind.head_size), "attn_q_norm", kind.rope), *kind.cache,
         1);
   }
   const auto [q, k, v] = layer.project(x, {.head_size = kind.head_size, .values_may_be_keys = true});
-  const Value keys = layer.norm_and_turn(k, "attn_k_norm", kind.rope);
-  kind.cache = layer.remember(keys, layer.norm(v), kind.window);
-  return layer.attend(layer.norm_and_turn(q, "attn_q_norm", kind.rope), *kind.cache, 1);
+  const Value keys = layer.norm_and_rope(k, "attn_k_norm", kind.rope);
+  kind.cache = layer.append_to_cache(keys, layer.norm(v), kind.window);
+  return layer.attend(layer.norm_and_rope(q, "attn_q_norm", kind.rope), *kind.cache, 1);
 }
 
 // Experts run beside the dense network, not in its place.
@@ -47,11 +47,11 @@ Value feed_forward(const Layer& layer, Value x) {
   const Value dense = layer.feed_forward(layer.norm(x, "ffn_norm"), ops::gelu_tanh);
   if (!layer.has("ffn_gate_inp")) return dense;
   const int64_t width = layer.keys().width();
-  const Value scale = layer.vector("ffn_gate_inp.scale", width) * (1 / root_of(width));
+  const Value scale = layer.vector("ffn_gate_inp.scale", width) * (1 / std::sqrt(width));
   const Value scores =
       layer.product(layer.norm(x) * scale, "ffn_gate_inp", layer.keys().size("expert_count"));
-  const Value mixed = layer.norm(layer.mix_experts(layer.norm(x, "pre_ffw_norm_2"), scores, ops::gelu_tanh),
-                                 "post_ffw_norm_2");
+  const Value mixed = layer.norm(
+      layer.mixture_of_experts(layer.norm(x, "pre_ffw_norm_2"), scores, ops::gelu_tanh), "post_ffw_norm_2");
   return layer.norm(dense, "post_ffw_norm_1") + mixed;
 }
 
@@ -67,7 +67,7 @@ Value gemma4(const Network& network) {
   const int64_t first_sharing = keys.layers() - keys.count("attention.shared_kv_layers");
   const int64_t input_size = keys.count("embedding_length_per_layer_input");
 
-  Value x = network.embed("token_embd", keys.width()) * root_of(keys.width());
+  Value x = network.embed("token_embd", keys.width()) * std::sqrt(keys.width());
   const ops::OptionalValue inputs =
       input_size > 0 ? ops::OptionalValue(per_layer_inputs(network, x, input_size)) : std::nullopt;
   for (int64_t i = 0; i < keys.layers(); ++i) {

@@ -15,10 +15,10 @@ ops::Value llama(const Network& network) {
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
     const auto [q, k, v] =
-        layer.project(layer.norm(x, "attn_norm"), {.head_size = head_size, .pairs_neighbours = true});
+        layer.project(layer.norm(x, "attn_norm"), {.head_size = head_size, .interleaved_rope = true});
     const ops::Value queries = rope(q);
-    x = x +
-        layer.attend(queries, layer.remember(rope(k), v, keys.sliding_window(i, 0)), 1 / root_of(head_size));
+    x = x + layer.attend(queries, layer.append_to_cache(rope(k), v, keys.sliding_window(i, 0)),
+                         1 / std::sqrt(head_size));
     x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ops::silu);
   }
   return network.logits(x);

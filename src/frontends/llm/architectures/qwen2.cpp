@@ -15,7 +15,7 @@ ops::Value qwen2(const Network& network) {
     const Layer layer = network.layer(i);
     const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
     const ops::Value queries = rope(q);
-    x = x + layer.attend(queries, layer.remember(rope(k), v), 1 / root_of(head_size));
+    x = x + layer.attend(queries, layer.append_to_cache(rope(k), v), 1 / std::sqrt(head_size));
     x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ops::silu);
   }
   return network.logits(x);

@@ -13,9 +13,9 @@ ops::Value qwen3(const Network& network) {
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
     const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
-    const ops::Value queries = layer.norm_and_turn(q, "attn_q_norm", rope);
-    x = x + layer.attend(queries, layer.remember(layer.norm_and_turn(k, "attn_k_norm", rope), v),
-                         1 / root_of(head_size));
+    const ops::Value queries = layer.norm_and_rope(q, "attn_q_norm", rope);
+    x = x + layer.attend(queries, layer.append_to_cache(layer.norm_and_rope(k, "attn_k_norm", rope), v),
+                         1 / std::sqrt(head_size));
     x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ops::silu);
   }
   return network.logits(x);

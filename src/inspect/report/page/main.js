@@ -22,10 +22,10 @@ function showSelection() {
     const hint = "Click any line, row or box to find it in the other panes.";
     return footer.replaceChildren(span("faint", selection.query ? "No operation has that name." : hint));
   }
-  const { id, name, target, module, location, fate } = leader;
+  const { id, name, target, module, location, status } = leader;
   const seconds = [...selection.sources].reduce((sum, source) => sum + operations[source].seconds, 0);
   const others = selection.sources.size - 1;
-  const details = [target, module, fileName(location), fate];
+  const details = [target, module, fileName(location), status];
   if (others > 0) details.push(`and ${counted(others, "other operation")}`);
   footer.replaceChildren(
     element("b", "", `#${id} ${name}`),

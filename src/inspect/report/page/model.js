@@ -4,8 +4,8 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const nanosecond = 1e-9;
 
 const operations = data.sources.operations.map((fields, id) => {
-  const [name, target, module, location, fate] = fields.slice(0, 5).map((text) => data.sources.strings[text]);
-  return { id, name, target, module, location, fate, stack: fields[5], seconds: 0 };
+  const [name, target, module, location, status] = fields.slice(0, 5).map((text) => data.sources.strings[text]);
+  return { id, name, target, module, location, status, stack: fields[5], seconds: 0 };
 });
 
 const steps = data.steps.map(([kernel, nanoseconds, sources, shares]) => {
