@@ -227,7 +227,7 @@ void define_model(nb::module_& module) {
       .def_ro("inputs", &Entry::inputs)
       .def_ro("outputs", &Entry::outputs)
       .def_ro("call_structure", &Entry::call_structure)
-      .def_prop_ro("signature", api::signature_text);
+      .def_prop_ro("signature", inspect::signature_text);
   nb::class_<Session> session_class(module, "Session");
   define_state(session_class);
   session_class

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 
-namespace wootz::api {
+namespace wootz {
 
 namespace fs = std::filesystem;
 
@@ -52,4 +52,4 @@ void AtomicFolder::check(const std::error_code& error) const {
   require(!error, "cannot write the folder '{}': {}", label_, error.message());
 }
 
-}  // namespace wootz::api
+}  // namespace wootz

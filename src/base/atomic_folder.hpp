@@ -6,7 +6,7 @@
 
 #include "base/temporary_folder.hpp"
 
-namespace wootz::api {
+namespace wootz {
 
 // A folder that appears under its name only when it is complete. Without commit(), nothing is left behind.
 class AtomicFolder {
@@ -28,4 +28,4 @@ class AtomicFolder {
   std::filesystem::path staged_;              // In the workspace.
 };
 
-}  // namespace wootz::api
+}  // namespace wootz

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +23,15 @@ inline std::vector<std::string_view> split_words(std::string_view text, char sep
   std::vector<std::string_view> words = split(text, separator);
   std::erase(words, std::string_view());
   return words;
+}
+
+// Splits each of the lists at its commas.
+inline std::vector<std::string> split_lists(const std::vector<std::string>& lists) {
+  std::vector<std::string> items;
+  for (const std::string& list : lists) {
+    for (const std::string_view item : split(list, ',')) items.emplace_back(item);
+  }
+  return items;
 }
 
 }  // namespace wootz

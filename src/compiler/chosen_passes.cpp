@@ -6,24 +6,13 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/nearest.hpp"
-#include "base/split.hpp"
 #include "compiler/ir/text/printer.hpp"
 
-namespace wootz::api {
-
-using compiler::Pass;
-
-std::vector<std::string> split_lists(const std::vector<std::string>& lists) {
-  std::vector<std::string> items;
-  for (const std::string& list : lists) {
-    for (const std::string_view item : split(list, ',')) items.emplace_back(item);
-  }
-  return items;
-}
+namespace wootz::compiler {
 
 std::string list_passes() {
   std::string text = fmt::format("{:9} {:23} {}\n", "pipeline", "pass", "can be skipped");
-  for (const Pass& pass : compiler::standard_pass_table()) {
+  for (const Pass& pass : standard_pass_table()) {
     text +=
         fmt::format("{:9} {:23} {}\n", pass.pipeline, pass.name, pass.guarantee == nullptr ? "yes" : "no");
   }
@@ -32,8 +21,8 @@ std::string list_passes() {
 
 std::vector<Pass> choose_passes(const ir::Module& module, const std::vector<std::string>& names,
                                 const std::vector<std::string>& skipped) {
-  const compiler::PassTable table = compiler::standard_pass_table();
-  std::vector<Pass> remaining = compiler::remaining_passes(table, module, skipped);
+  const PassTable table = standard_pass_table();
+  std::vector<Pass> remaining = remaining_passes(table, module, skipped);
   std::vector<std::string_view> known = {"all"};
   for (const Pass& pass : table) known.insert(known.end(), {pass.name, pass.pipeline});
 
@@ -60,4 +49,4 @@ void save_ir(const ir::Module& module, const std::string& path) {
   file.commit();
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::compiler

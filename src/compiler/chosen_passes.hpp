@@ -4,20 +4,17 @@
 
 // Running chosen passes, as `wootz opt` does.
 
-namespace wootz::api {
-
-// Splits each of the lists at its commas.
-std::vector<std::string> split_lists(const std::vector<std::string>& lists);
+namespace wootz::compiler {
 
 // The standard passes in order, with their pipelines.
 std::string list_passes();
 
 // Each name is that of a pass, or of a pipeline for those of its passes that the module has not been through,
 // or "all" for every pipeline. Throws Error, with the nearest name, for any other.
-std::vector<compiler::Pass> choose_passes(const ir::Module& module, const std::vector<std::string>& names,
-                                          const std::vector<std::string>& skipped);
+std::vector<Pass> choose_passes(const ir::Module& module, const std::vector<std::string>& names,
+                                const std::vector<std::string>& skipped);
 
 // Writes IR text, and its large weights into the "weights" folder beside it.
 void save_ir(const ir::Module& module, const std::string& path);
 
-}  // namespace wootz::api
+}  // namespace wootz::compiler

@@ -1,1 +1,1 @@
-wootz_test(formats wootz_npy wootz_inspect)
+wootz_test(formats wootz_npy)

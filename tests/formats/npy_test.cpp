@@ -4,16 +4,13 @@
 
 #include <random>
 
-#include "inspect/sample_inputs.hpp"
 #include "support/error_message.hpp"
 #include "support/scratch_folder.hpp"
 
-namespace wootz::api {
+namespace wootz::npy {
 namespace {
 
 using namespace std::string_literals;
-using inspect::Extents;
-using inspect::sample_array;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -46,10 +43,15 @@ TEST(Npy, MakesEveryTruthOne) {
 }
 
 TEST(Npy, ReadsWhatItWrites) {
+  using Extents = std::vector<int64_t>;
+  std::mt19937 random(7);
   const test::ScratchFolder folder;
   for (const DType dtype : all_dtypes) {
     for (const Extents& shape : {Extents{}, Extents{5}, Extents{2, 0, 3}, Extents{3, 1, 4}}) {
-      const Array array = sample_array(dtype, shape, 1, 7);
+      const Array array = Array::allocate(dtype, shape);
+      for (size_t i = 0; i < array.bytes.size(); ++i)
+        array.bytes.mutable_data()[i] =
+            static_cast<std::byte>(random() % (dtype == DType::boolean ? 2 : 256));
       AtomicFile file(folder / "a.npy");
       write_npy(array, file);
       file.commit();
@@ -91,4 +93,4 @@ TEST(Npy, GivesAnArrayOrAnErrorForAnyDamage) {
 }
 
 }  // namespace
-}  // namespace wootz::api
+}  // namespace wootz::npy

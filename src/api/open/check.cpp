@@ -49,7 +49,7 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, const std::s
   std::error_code ignored;  // Writing a file reports whatever is wrong.
   fs::create_directories(folder, ignored);
   write_arrays(reproducer.inputs, paths);
-  save_ir(reproducer.module, folder / "model.wir");
+  compiler::save_ir(reproducer.module, folder / "model.wir");
   write_file(folder / "rerun.sh", fmt::format("cd -- \"$(dirname -- \"$0\")\" && {} \"$@\"\n", command));
   return "sh " + compiler::shell_word((folder / "rerun.sh").string());
 }

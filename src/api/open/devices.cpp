@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/failure.hpp"
-#include "compiler/chosen_passes.hpp"
+#include "base/split.hpp"
 #include "compiler/toolchain/cuda/toolchain.hpp"
 #include "runtime/cuda/gpu.hpp"
 

@@ -36,10 +36,11 @@ compiler::Log emit_cpp(const std::vector<EntryFile>& entries, compiler::Options 
   options.targets = compiler::useful_targets(compiled, options.targets);
 
   if (options.progress) options.progress("saving");
-  const EmittedModel model = {model_name(folder.name()), compiled.program, compiled.units, options.targets};
-  for (const auto& [file, text] : source_files(model)) write_file(folder.place_for(file), text);
+  const emit::EmittedModel model = {model_name(folder.name()), compiled.program, compiled.units,
+                                    options.targets};
+  for (const auto& [file, text] : emit::source_files(model)) write_file(folder.place_for(file), text);
 
-  const std::string suffix = runtime::LinkedCode::symbol_suffix(kernel_fingerprint(compiled.units));
+  const std::string suffix = runtime::LinkedCode::symbol_suffix(emit::kernel_fingerprint(compiled.units));
   for (std::string& symbol : compiled.program.kernels) symbol += suffix;
   AtomicFile weights(folder.place_for(model.name + ".weights"));
   runtime::write_package(compiled.program, weights);

@@ -110,7 +110,7 @@ const LoadedModel& Session::loaded() {
   if (loaded_.model) return loaded_;
   LoadedModel loaded = device_.load(program());
   if (!dump_folder().empty()) {
-    if (const std::optional<Placement> placement = Placement::of(*loaded.model))
+    if (const std::optional<inspect::Placement> placement = inspect::Placement::of(*loaded.model))
       write_file(dump_folder() + "/schedule.txt", describe(program(), *placement));
   }
   loaded_ = std::move(loaded);

@@ -38,7 +38,7 @@ struct StoredArray {
   std::string input;  // Empty: the first that is left.
   std::string path;
   Bytes file;
-  std::shared_ptr<const Npz> archive;
+  std::shared_ptr<const npy::Npz> archive;
   std::string member;
 
   std::string label() const {
@@ -46,11 +46,11 @@ struct StoredArray {
                    : fmt::format("'{}'", escaped(path));
   }
 
-  NpyArray read_for(const runtime::Port& port) const {
-    const auto [array, was_column_major] =
-        reading(path, [&] { return archive ? archive->read(member, most_elements(port)) : parse_npy(file); });
+  npy::NpyArray read_for(const runtime::Port& port) const {
+    const auto [array, was_column_major] = reading(
+        path, [&] { return archive ? archive->read(member, most_elements(port)) : npy::parse_npy(file); });
     try {
-      return {converted(array, port.dtype), was_column_major};
+      return {npy::converted(array, port.dtype), was_column_major};
     } catch (const Error& error) {
       fail("input '{}' must be {}, but {} is {}, and {}", escaped(port.name), type_text(port), label(),
            runtime::type_text(array.dtype, array.shape), error.what());
@@ -59,7 +59,8 @@ struct StoredArray {
 };
 
 // The input that each array of a .npz file is for, and the array's name. Positional ones are in order.
-std::vector<std::pair<std::string, std::string>> members_for(const runtime::Entry& entry, const Npz& archive,
+std::vector<std::pair<std::string, std::string>> members_for(const runtime::Entry& entry,
+                                                             const npy::Npz& archive,
                                                              const std::string& input) {
   std::set<std::string> left(archive.names().begin(), archive.names().end());
   if (!input.empty()) {
@@ -83,12 +84,12 @@ std::vector<StoredArray> arrays_in(const runtime::Entry& entry, const std::vecto
   for (const InputFile& given : files) {
     if (!given.name.empty()) find_input(entry, given.name);
     const Bytes file = read_file(given.path);
-    if (!Npz::is_one(file)) {
+    if (!npy::Npz::is_one(file)) {
       arrays.push_back({given.name, given.path, file});
       continue;
     }
     reading(given.path, [&] {
-      const auto archive = std::make_shared<const Npz>(file);
+      const auto archive = std::make_shared<const npy::Npz>(file);
       for (const auto& [input, member] : members_for(entry, *archive, given.name))
         arrays.push_back({input, given.path, file, archive, member});
     });
@@ -120,7 +121,7 @@ void check_orders(const runtime::Entry& entry, const std::vector<std::optional<A
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Array>& input = inputs[i];
     if (!input) return;  // The sizes are not known yet.
-    if (is_column_major[i]) strides[i] = column_major_strides(*input);
+    if (is_column_major[i]) strides[i] = npy::column_major_strides(*input);
     views.push_back({input->dtype, nullptr, input->shape, strides[i]});
   }
   std::vector<int64_t> sizes(entry.sizes.size());
@@ -213,7 +214,7 @@ void write_arrays(const std::vector<Array>& arrays, const std::vector<std::strin
     std::error_code error;
     if (!folder.empty()) std::filesystem::create_directories(folder, error);
     require(!error, "cannot create the folder '{}': {}", escaped(folder.native()), error.message());
-    write_npy(arrays[i], files.emplace_back(paths[i]));
+    npy::write_npy(arrays[i], files.emplace_back(paths[i]));
   }
   for (AtomicFile& file : files) file.commit();
 }

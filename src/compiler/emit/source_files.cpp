@@ -12,7 +12,7 @@
 #include "compiler/toolchain/kernel_flags.hpp"
 #include "runtime/signature.hpp"
 
-namespace wootz::api {
+namespace wootz::emit {
 namespace {
 
 using runtime::Target;
@@ -157,4 +157,4 @@ Files source_files(const EmittedModel& model) {
   return files;
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::emit

@@ -6,7 +6,7 @@
 
 #include "runtime/program.hpp"
 
-namespace wootz::api {
+namespace wootz::emit {
 
 struct EmittedModel {
   std::string name;  // Letters, digits and underscores.
@@ -21,4 +21,4 @@ std::string kernel_fingerprint(const std::vector<std::string>& units);
 // The text of each file but the weights, by its relative path.
 std::map<std::string, std::string> source_files(const EmittedModel& model);
 
-}  // namespace wootz::api
+}  // namespace wootz::emit

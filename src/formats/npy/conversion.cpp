@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/half.hpp"
 
-namespace wootz::api {
+namespace wootz::npy {
 namespace {
 
 int64_t integer_at(const Array& array, size_t i) {
@@ -99,4 +99,4 @@ Array converted(const Array& array, DType dtype) {
   return result;
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::npy

@@ -10,7 +10,7 @@
 #include "base/tensor_view.hpp"
 #include "formats/npy/conversion.hpp"
 
-namespace wootz::api {
+namespace wootz::npy {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
@@ -201,4 +201,4 @@ void write_npy(const Array& array, AtomicFile& file) {
   file.write(array.bytes.text());
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::npy

@@ -6,7 +6,7 @@
 // NumPy's .npy files. NumPy has no bfloat16: it is read from two-byte records, as ml_dtypes saves it, and
 // written as float32, which is exact.
 
-namespace wootz::api {
+namespace wootz::npy {
 
 // The elements are row-major, whichever order the file had them in.
 struct NpyArray {
@@ -21,4 +21,4 @@ std::vector<int64_t> column_major_strides(const Array& array);
 
 void write_npy(const Array& array, AtomicFile& file);
 
-}  // namespace wootz::api
+}  // namespace wootz::npy

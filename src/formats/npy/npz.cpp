@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 
-namespace wootz::api {
+namespace wootz::npy {
 namespace {
 
 constexpr std::string_view suffix = ".npy";
@@ -41,4 +41,4 @@ NpyArray Npz::read(const std::string& name, int64_t most_elements) const {
   }
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::npy

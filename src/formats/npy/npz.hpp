@@ -3,7 +3,7 @@
 #include "formats/npy/npy.hpp"
 #include "formats/zip/zip.hpp"
 
-namespace wootz::api {
+namespace wootz::npy {
 
 // NumPy's .npz file: a zip archive of .npy files, which may be compressed. It is not trusted.
 class Npz {
@@ -19,8 +19,8 @@ class Npz {
   NpyArray read(const std::string& name, int64_t most_elements) const;
 
  private:
-  pt2::Zip zip_;
+  zip::Archive zip_;
   std::vector<std::string> names_;
 };
 
-}  // namespace wootz::api
+}  // namespace wootz::npy

@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 
-namespace wootz::pt2 {
+namespace wootz::zip {
 namespace {
 
 void require_intact(bool is_intact, const std::string& name) {
@@ -20,7 +20,7 @@ void require_intact(bool is_intact, const std::string& name) {
 
 // libzip has no call that says where a member's data starts. So it reads the file through this source, which
 // remembers the place of the last read.
-struct Zip::Reader {
+struct Archive::Reader {
   using Member = std::unique_ptr<zip_file_t, int (*)(zip_file_t*)>;
 
   Bytes file;
@@ -89,7 +89,7 @@ struct Zip::Reader {
   }
 };
 
-Zip::Zip(Bytes file) : reader_(std::make_unique<Reader>()) {
+Archive::Archive(Bytes file) : reader_(std::make_unique<Reader>()) {
   require(file.text().starts_with("PK"),
           "this is not a .pt2 file, which is a zip archive from torch.export.save");
   reader_->file = std::move(file);
@@ -106,19 +106,19 @@ Zip::Zip(Bytes file) : reader_(std::make_unique<Reader>()) {
   reader_->read_directory();
 }
 
-Zip::~Zip() = default;
+Archive::~Archive() = default;
 
-std::vector<std::string> Zip::names() const {
+std::vector<std::string> Archive::names() const {
   std::vector<std::string> names;
   for (const auto& [name, index] : reader_->indices) names.push_back(name);
   return names;
 }
 
-bool Zip::contains(const std::string& name) const { return reader_->indices.contains(name); }
+bool Archive::contains(const std::string& name) const { return reader_->indices.contains(name); }
 
-size_t Zip::size(const std::string& name) const { return reader_->status_of(name).size; }
+size_t Archive::size(const std::string& name) const { return reader_->status_of(name).size; }
 
-Bytes Zip::read(const std::string& name) const {
+Bytes Archive::read(const std::string& name) const {
   constexpr size_t best_deflate_ratio = 1032;
   const size_t size = reader_->status_of(name).size;
   require(size / best_deflate_ratio <= reader_->file.size(),
@@ -133,7 +133,7 @@ Bytes Zip::read(const std::string& name) const {
   return bytes;
 }
 
-Bytes Zip::borrow(const std::string& name) const {
+Bytes Archive::borrow(const std::string& name) const {
   const zip_stat_t status = reader_->status_of(name);
   if (status.comp_method != ZIP_CM_STORE || status.size != status.comp_size) return read(name);
 
@@ -149,4 +149,4 @@ Bytes Zip::borrow(const std::string& name) const {
   return file.slice(start, status.size);
 }
 
-}  // namespace wootz::pt2
+}  // namespace wootz::zip

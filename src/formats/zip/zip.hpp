@@ -5,15 +5,15 @@
 
 #include "base/bytes.hpp"
 
-namespace wootz::pt2 {
+namespace wootz::zip {
 
 // A zip file in memory. Folders in names end in '/', even if the archiver wrote '\'. One caller at a time.
-class Zip {
+class Archive {
  public:
-  explicit Zip(Bytes file);
-  Zip(const Zip&) = delete;
-  Zip& operator=(const Zip&) = delete;
-  ~Zip();
+  explicit Archive(Bytes file);
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
+  ~Archive();
 
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const;
@@ -29,4 +29,4 @@ class Zip {
   std::unique_ptr<Reader> reader_;
 };
 
-}  // namespace wootz::pt2
+}  // namespace wootz::zip

@@ -54,7 +54,7 @@ std::optional<Location> location_of(std::string_view name) {
   return Location{std::string(name), std::string(model)};
 }
 
-Location locate_model(const Zip& zip) {
+Location locate_model(const zip::Archive& zip) {
   const std::vector<std::string> names = zip.names();
   std::vector<Location> found;
   for (const std::string& name : names) {
@@ -69,7 +69,7 @@ Location locate_model(const Zip& zip) {
   return found[0];
 }
 
-Bytes read_document(const Zip& zip, const std::string& name) {
+Bytes read_document(const zip::Archive& zip, const std::string& name) {
   require(zip.size(name) <= limits::json_bytes, "the archive's {} has {} bytes, and Wootz reads at most {}",
           escaped(name), zip.size(name), limits::json_bytes);
   return zip.read(name);

@@ -29,7 +29,7 @@ class Archive {
  private:
   void add_payloads(const std::string& folder, const std::string& list);
 
-  Zip zip_;
+  zip::Archive zip_;
   std::string program_member_;
   std::string samples_member_;
   ExportedProgram program_;

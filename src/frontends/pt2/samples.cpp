@@ -93,7 +93,7 @@ class SampleReader {
     return {meta, storages_.at(member)};
   }
 
-  Zip zip_;
+  zip::Archive zip_;
   std::string root_;
   Bytes text_;
   std::unordered_map<std::string, Bytes> storages_;

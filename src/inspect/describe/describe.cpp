@@ -8,10 +8,9 @@
 #include "runtime/cuda/driver.hpp"
 #include "runtime/signature.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 namespace {
 
-using inspect::bytes_text;
 using runtime::Entry;
 using runtime::Port;
 using runtime::Program;
@@ -97,4 +96,4 @@ std::string signature_text(const Entry& entry) {
                      ports_text(entry.outputs));
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

@@ -5,7 +5,7 @@
 // Programs in words and as JSON (see docs/cli.md). Each result ends with a newline and is safe
 // to show on a terminal.
 
-namespace wootz::api {
+namespace wootz::inspect {
 
 std::string describe(const runtime::Program& program);
 std::string describe_as_json(const runtime::Program& program, const std::optional<Placement>& placement = {});
@@ -13,4 +13,4 @@ std::string describe_as_json(const runtime::Program& program, const std::optiona
 // "forward(x: float32[s0, 3]) -> (y: float32[s0])"
 std::string signature_text(const runtime::Entry& entry);
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

@@ -5,10 +5,8 @@
 #include "inspect/names.hpp"
 #include "runtime/cuda/driver.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 namespace {
-
-using inspect::Json;
 
 template <class T, class Convert>
 Json list(const std::vector<T>& items, const Convert& convert) {
@@ -77,7 +75,7 @@ Json cuda_code_json(const runtime::cuda::Code& code) {
 }
 
 Json copy_json(const Placement::Copy& copy) {
-  return {{"value", copy.value}, {"to", inspect::device_text(copy.to)}, {"bytes", copy.bytes}};
+  return {{"value", copy.value}, {"to", device_text(copy.to)}, {"bytes", copy.bytes}};
 }
 
 Json splits_json(const runtime::Program& program, const Placement& placement, size_t entry) {
@@ -88,10 +86,10 @@ Json splits_json(const runtime::Program& program, const Placement& placement, si
     for (size_t step = first; device == Device::cpu && step < end; ++step) {
       reasons.push_back(
           {{"step", step},
-           {"operation", inspect::operation_name(program, entry, step)},
+           {"operation", operation_name(program, entry, step)},
            {"reason", reason_text(schedule.reasons[step], program.cuda->entries[entry].steps[step])}});
     }
-    splits.push_back({{"device", inspect::device_text(device)},
+    splits.push_back({{"device", device_text(device)},
                       {"first_step", first},
                       {"steps", end - first},
                       {"copies_before", list(placement.copies[entry][splits.size()], copy_json)},
@@ -119,16 +117,15 @@ Json placement_json(const runtime::Program& program, const Placement& placement)
 }  // namespace
 
 std::string describe_as_json(const runtime::Program& program, const std::optional<Placement>& placement) {
-  return inspect::text_of(
-      {{"entries", list(program.entries, entry_json)},
-       {"state", list(program.states, state_json)},
-       {"weight_bytes", weight_bytes(program)},
-       {"state_bytes", state_bytes(program)},
-       {"attachments", list(program.attachments, attachment_json)},
-       {"kernels", program.kernels.size()},
-       {"targets", list(program.code, code_json)},
-       {"cuda_targets", program.cuda ? list(program.cuda->code, cuda_code_json) : Json::array()},
-       {"placement", placement ? placement_json(program, *placement) : Json()}});
+  return text_of({{"entries", list(program.entries, entry_json)},
+                  {"state", list(program.states, state_json)},
+                  {"weight_bytes", weight_bytes(program)},
+                  {"state_bytes", state_bytes(program)},
+                  {"attachments", list(program.attachments, attachment_json)},
+                  {"kernels", program.kernels.size()},
+                  {"targets", list(program.code, code_json)},
+                  {"cuda_targets", program.cuda ? list(program.cuda->code, cuda_code_json) : Json::array()},
+                  {"placement", placement ? placement_json(program, *placement) : Json()}});
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

@@ -6,7 +6,7 @@
 #include "runtime/signature.hpp"
 #include "wootz/error.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 namespace {
 
 std::optional<std::vector<int64_t>> sizes_at(const runtime::Entry& entry, int64_t runtime::Axis::* end) {
@@ -72,4 +72,4 @@ size_t state_bytes(const runtime::Program& program) {
   return total;
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

@@ -6,7 +6,7 @@
 #include "runtime/cuda/program.hpp"
 #include "runtime/program.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 
 // What a context takes to call an entry point, besides state, inputs and outputs.
 struct WorkingMemory {
@@ -26,4 +26,4 @@ size_t weight_bytes(const runtime::Program& program);
 size_t code_bytes(const runtime::cuda::Code& code);
 size_t state_bytes(const runtime::Program& program);
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

@@ -8,19 +8,17 @@
 #include "runtime/cuda/transfers.hpp"
 #include "runtime/device_text.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 namespace {
 
 namespace cuda = runtime::cuda;
-using inspect::bytes_text;
-using inspect::device_text;
 
 Placement with_copies(const runtime::Program& program, Placement placement) {
   for (size_t i = 0; i < program.entries.size(); ++i) {
     const runtime::Entry& entry = program.entries[i];
     const cuda::Entry& on_gpu = program.cuda->entries[i];
     const std::vector<int64_t> sizes = cuda::largest_sizes(entry);
-    const std::vector<std::string> names = inspect::buffer_names(program, i);
+    const std::vector<std::string> names = buffer_names(program, i);
     const cuda::Ports ports = {std::vector(entry.inputs.size(), Device::cpu)};
     auto& crossings = placement.copies.emplace_back();
     for (const auto& copies : plan_transfers(entry, on_gpu, placement.schedule.entries[i].splits, ports)) {
@@ -55,7 +53,7 @@ std::string reasons_text(const runtime::Program& program, size_t entry, const cu
     groups[found->second].second.push_back(step);
   }
   const auto named = [&](size_t step) {
-    return fmt::format("step {} ({})", step, escaped(inspect::operation_name(program, entry, step)));
+    return fmt::format("step {} ({})", step, escaped(operation_name(program, entry, step)));
   };
   std::string text;
   for (const auto& [reason, steps] : groups) {
@@ -104,4 +102,4 @@ std::string describe(const runtime::Program& program, const Placement& placement
   return text;
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

@@ -6,11 +6,11 @@
 
 // A schedule as `wootz inspect` shows it. Sizes are those of the largest call, from a caller on the CPU.
 
-namespace wootz::api {
+namespace wootz::inspect {
 
 struct Placement {
   struct Copy {
-    std::string value;  // See inspect::buffer_names().
+    std::string value;  // See buffer_names().
     Device to = Device::cpu;
     int64_t bytes = 0;
   };
@@ -31,4 +31,4 @@ struct Placement {
 // Ends with a newline and is safe to show on a terminal.
 std::string describe(const runtime::Program& program, const Placement& placement);
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

@@ -5,6 +5,7 @@
 
 #include "api/open/language_model.hpp"
 #include "base/error.hpp"
+#include "base/split.hpp"
 #include "compiler/chosen_passes.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/devices.hpp"
@@ -74,8 +75,8 @@ void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& o
 }
 
 std::vector<std::string> skipped_passes(const Arguments& arguments) {
-  std::vector<std::string> names = api::split_lists(arguments.skipped_passes);
-  as_usage([&] { return api::choose_passes({}, {}, names); });
+  std::vector<std::string> names = split_lists(arguments.skipped_passes);
+  as_usage([&] { return compiler::choose_passes({}, {}, names); });
   return names;
 }
 

@@ -5,6 +5,7 @@
 #include "api/open/emit_cpp.hpp"
 #include "api/open/language_model.hpp"
 #include "base/error.hpp"
+#include "base/split.hpp"
 #include "compiler/chosen_passes.hpp"
 #include "compiler/ir/assumptions.hpp"
 #include "compiler/ir/text/printer.hpp"
@@ -25,7 +26,7 @@ compiler::Options compiler_options(const Arguments& arguments) {
         .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate.value_or("none")),
         .dump_dir = arguments.dump_dir,
         .skipped_passes = skipped_passes(arguments)};
-    api::choose_passes({}, api::split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
+    compiler::choose_passes({}, split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
     return options;
   });
 }
@@ -98,18 +99,18 @@ std::string compile(const Arguments& arguments) {
 }
 
 std::string opt(const Arguments& arguments) {
-  if (arguments.list) return api::list_passes();
+  if (arguments.list) return compiler::list_passes();
   if (arguments.model.empty()) throw UsageError("name a .pt2 or .wir file, or give --list");
   const compiler::Options options = compiler_options(arguments);
   refuse_to_overwrite(arguments.model, arguments.output);
   const api::ModelFile file = api::ModelFile::open(arguments.model);
   ir::Module module = api::read_as_written(file);
   const std::vector<compiler::Pass> passes =
-      api::choose_passes(module, api::split_lists(arguments.passes), options.skipped_passes);
+      compiler::choose_passes(module, split_lists(arguments.passes), options.skipped_passes);
   // Passes take a graph's sizes on trust.
   if (file.format == api::ModelFile::Format::ir_text && !passes.empty()) ir::guard_assumptions(module);
   const std::string text = describe_log(arguments, compiler::run_passes(module, passes, options));
-  if (!arguments.output.empty()) api::save_ir(module, arguments.output);
+  if (!arguments.output.empty()) compiler::save_ir(module, arguments.output);
   return text.empty() && arguments.output.empty() ? print(module) : text;
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 struct Inspected {
   runtime::Program program;
-  std::optional<api::Placement> placement;
+  std::optional<inspect::Placement> placement;
 };
 
 // With neither a GPU nor NVRTC: what is not a package gets CUDA steps, but no code for them.
@@ -37,22 +37,22 @@ Inspected open(const Arguments& arguments) {
   if (request.gpu_bytes) {
     const runtime::Program program =
         is_package ? read_package() : compile_for_planning(file, cache, progress);
-    return {program, api::Placement::planned(program, request)};
+    return {program, inspect::Placement::planned(program, request)};
   }
   if (is_package && request.kind == runtime::DeviceRequest::Kind::cpu) return {read_package()};
 
   api::Session session = api::Session::open(file, std::cref(progress), request, cache);
   if (request.kind == runtime::DeviceRequest::Kind::cpu) return {session.program()};
   progress.note(session.notice());
-  return {session.program(), api::Placement::of(*session.model())};
+  return {session.program(), inspect::Placement::of(*session.model())};
 }
 
 }  // namespace
 
 std::string inspect(const Arguments& arguments) {
   const auto [program, placement] = open(arguments);
-  if (arguments.json) return api::describe_as_json(program, placement);
-  return api::describe(program) + (placement ? describe(program, *placement) : "") +
+  if (arguments.json) return inspect::describe_as_json(program, placement);
+  return inspect::describe(program) + (placement ? describe(program, *placement) : "") +
          (arguments.verify ? "verified  every checksum holds\n" : "");
 }
 

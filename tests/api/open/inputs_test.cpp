@@ -68,9 +68,9 @@ TEST(ResultPaths, StayInTheFolderAndApart) {
 TEST(Describe, ShowsSizesAndKeepsNamesHarmless) {
   runtime::Program program = guarded_program();
   program.entries[0].inputs[0].name = "x\x1b[2J\xff";
-  EXPECT_THAT(describe(program), AllOf(HasSubstr("float32[s0, s1]"), HasSubstr("s0 is at least 1"),
-                                       HasSubstr("s1 is from 1 to 512"), Not(HasSubstr("\x1b"))));
-  EXPECT_THAT(describe_as_json(program), HasSubstr(R"("x\u001b[2J\ufffd")"));
+  EXPECT_THAT(inspect::describe(program), AllOf(HasSubstr("float32[s0, s1]"), HasSubstr("s0 is at least 1"),
+                                                HasSubstr("s1 is from 1 to 512"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(inspect::describe_as_json(program), HasSubstr(R"("x\u001b[2J\ufffd")"));
 }
 
 }  // namespace
