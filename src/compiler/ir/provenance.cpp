@@ -7,6 +7,16 @@
 
 namespace wootz::ir {
 
+std::optional<LayerMark> outermost_list_item(std::string_view module) {
+  for (size_t start = 0; start < module.size();) {
+    const size_t end = std::min(module.find('.', start), module.size());
+    if (end > start && module.find_first_not_of("0123456789", start) >= end)
+      return LayerMark{std::string(module.substr(0, end))};
+    start = end + 1;
+  }
+  return std::nullopt;
+}
+
 uint32_t Provenance::intern(Stack stack) {
   std::string key;
   for (const Frame& frame : stack) key += fmt::format("{}\n{}\n{}\n", frame.file, frame.line, frame.function);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -18,12 +19,23 @@ struct Frame {
 // Outermost call first.
 using Stack = std::vector<Frame>;
 
+// A front end's mark on the operations of one of the model's repeated blocks. A model can be divided between
+// devices at its layers. No pass for the CPU reads the marks.
+struct LayerMark {
+  std::string name;  // "encoder.layer.3". The same name is the same layer, in every entry point.
+  bool operator==(const LayerMark&) const = default;
+};
+
+// For a model made of PyTorch's modules: the outermost item of a list that the module is in, if there is one.
+std::optional<LayerMark> outermost_list_item(std::string_view module);
+
 // An operation of the user's model, as the front end found it.
 struct SourceOp {
   std::string name;    // "linear_3"
   std::string target;  // "aten.linear.default"
   std::string module;  // "encoder.layer.0.output.dense"
   uint32_t stack = 0;  // From Provenance::intern(); 0 is the empty stack.
+  std::optional<LayerMark> layer;
 };
 
 // Numbers source operations in the order of import. It never changes afterwards.

@@ -36,8 +36,8 @@ Value top_k_indices(Value scores, int64_t count) {
 void Scope::begin(std::string_view operation, const std::string& name) const {
   Builder& builder = pass_.tokens.builder();
   const std::string module = prefix_ + name;
-  builder.set_origin(
-      builder.provenance().add({.name = module, .target = std::string(operation), .module = module}));
+  builder.set_origin(builder.provenance().add(
+      {.name = module, .target = std::string(operation), .module = module, .layer = layer_}));
 }
 
 Value Scope::vector(const std::string& name, int64_t length) const {
@@ -115,7 +115,8 @@ void Scope::ignore(const std::string& name) const {
   for (const char* ending : {".weight", ".scale"}) pass_.weights.ignore(prefix_ + name + ending);
 }
 
-Layer::Layer(const Pass& pass, int64_t index) : Scope(pass, fmt::format("blk.{}.", index)), index_(index) {}
+Layer::Layer(const Pass& pass, int64_t index)
+    : Scope(pass, ir::LayerMark{fmt::format("blk.{}", index)}), index_(index) {}
 
 Heads Layer::project(Value x, const Projection& projection) const {
   const auto [head_size, interleaved_rope, values_may_be_keys] = projection;

@@ -32,7 +32,8 @@ class Scope {
  public:
   using Activation = ops::Value (*)(ops::Value);
 
-  Scope(const Pass& pass, std::string prefix) : pass_(pass), prefix_(std::move(prefix)) {}
+  explicit Scope(const Pass& pass, std::optional<ir::LayerMark> layer = {})
+      : pass_(pass), prefix_(layer ? layer->name + "." : ""), layer_(std::move(layer)) {}
 
   const Keys& keys() const { return pass_.keys; }
   bool has(const std::string& name) const { return pass_.weights.has(prefix_ + name + ".weight"); }
@@ -61,6 +62,7 @@ class Scope {
 
   const Pass& pass_;
   std::string prefix_;
+  std::optional<ir::LayerMark> layer_;
 };
 
 // Each is [tokens, heads, head size].
@@ -102,7 +104,7 @@ class Layer : public Scope {
 
 class Network : public Scope {
  public:
-  explicit Network(const Pass& pass) : Scope(pass, "") {}
+  explicit Network(const Pass& pass) : Scope(pass) {}
 
   Layer layer(int64_t index) const { return {pass_, index}; }
   // The tokens' rows of a table.

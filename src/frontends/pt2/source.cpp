@@ -54,8 +54,12 @@ ir::Stack parse_stack(std::string_view trace) {
 ir::Origin add_source(ir::Provenance& provenance, const FxNode& node, ir::Origin caller) {
   const ir::Stack own = parse_stack(node.stack_trace);
   const std::optional<ir::SourceId> around = own.empty() ? provenance.main_source(caller) : std::nullopt;
-  return provenance.add({node.name, node.target, innermost_module(node.module_stack),
-                         around ? provenance.sources()[*around].stack : provenance.intern(own)});
+  const std::string module = innermost_module(node.module_stack);
+  return provenance.add({.name = node.name,
+                         .target = node.target,
+                         .module = module,
+                         .stack = around ? provenance.sources()[*around].stack : provenance.intern(own),
+                         .layer = ir::outermost_list_item(module)});
 }
 
 }  // namespace wootz::pt2

@@ -31,15 +31,17 @@ int record_depth(const Graph& body, Depths& depths) {
   return depths[&body] = inner + 1;
 }
 
-void read_version(Scanner& in) {
+int64_t read_version(Scanner& in) {
   if (!in.take(text::magic)) in.fail_expecting(fmt::format("'{} {}' first", text::magic, text::version));
   const Place place = in.here();
-  if (const int64_t version = in.integer(1); version > text::version) {
+  const int64_t version = in.integer(1);
+  if (version > text::version) {
     in.fail_at(place, fmt::format("this text has version {}, but this release reads up to version {}; "
                                   "upgrade Wootz",
                                   version, text::version));
   }
   in.end_line();
+  return version;
 }
 
 }  // namespace
@@ -53,7 +55,7 @@ Module parse(std::string_view text, const std::string& file_name, WeightStore& w
              const std::vector<std::string_view>& stages) {
   require(!is_utf16(text), "{}:1:1: the text is in UTF-16; save it as UTF-8", escaped(file_name));
   Scanner in(text, file_name);
-  read_version(in);
+  const int64_t version = read_version(in);
   Module module;
   if (in.take("stage")) {
     const Place place = in.here();
@@ -94,6 +96,7 @@ Module parse(std::string_view text, const std::string& file_name, WeightStore& w
   std::vector<Graph*> graphs;
   for (Graph& entry : module.entries) graphs.push_back(&entry);
   for (const std::shared_ptr<Graph>& body : bodies) graphs.push_back(body.get());
+  if (version == 1) context.sources.mark_layers_by_module();
   context.sources.resolve(graphs);
   verify(module);
   return module;

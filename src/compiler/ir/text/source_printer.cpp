@@ -101,6 +101,7 @@ std::string SourcePrinter::table() const {
   for (size_t id = 0; const SourceOp& source : provenance_.sources()) {
     text += fmt::format("  #{} = {}{}{}", id++, quote(source.name), attribute("target", source.target),
                         attribute("module", source.module));
+    if (source.layer) text += " layer " + quote(source.layer->name);
     if (source.stack != 0) {
       const auto [entry, added] = stack_numbers.try_emplace(source.stack, stack_numbers.size());
       if (added) stacks += stack_block(entry->second, provenance_.stack(source));

@@ -48,9 +48,10 @@ void SourceReader::read_source() {
   in_.expect("=");
   Source source{{.name = in_.quoted("the source's name")}, {}};
   while (!in_.at_line_end()) {
-    switch (in_.choice("an attribute of a source", {"target", "module", "stack"})) {
+    switch (in_.choice("an attribute of a source", {"target", "module", "layer", "stack"})) {
       case 0: source.op.target = in_.quoted("an operator"); break;
       case 1: source.op.module = in_.quoted("a module's path"); break;
+      case 2: source.op.layer = LayerMark{in_.quoted("a layer's name")}; break;
       default: source.stack = {in_.here(), static_cast<uint32_t>(in_.integer(0, UINT32_MAX))};
     }
   }
@@ -90,6 +91,12 @@ Origin SourceReader::merged(const List& list) {
   Origin origin = Origin::none;
   for (const Reference& reference : list) origin = provenance_->merge(origin, origin_of(reference));
   return origin;
+}
+
+void SourceReader::mark_layers_by_module() {
+  for (auto& [op, stack] : sources_) {
+    if (!op.layer) op.layer = outermost_list_item(op.module);
+  }
 }
 
 void SourceReader::resolve(const std::vector<Graph*>& graphs) {

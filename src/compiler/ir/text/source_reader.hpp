@@ -17,6 +17,8 @@ class SourceReader {
   SourceId source();
   // What follows "sources".
   void table();
+  // For text of version 1, which has no layer marks.
+  void mark_layers_by_module();
 
   // Gives the entry points their provenance, and their nodes and guards their true origins.
   void resolve(const std::vector<Graph*>& graphs);
