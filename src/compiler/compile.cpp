@@ -13,14 +13,14 @@
 namespace wootz::compiler {
 namespace {
 
-std::vector<plan::Launch> generate_kernels(const ir::Graph& graph, bool for_gpu, Compiled& compiled) {
+std::vector<plan::CpuStep> generate_kernels(const ir::Graph& graph, bool for_gpu, Compiled& compiled) {
   std::vector<ir::Kernel> kernels = ir::kernels_of(graph);
   const bool measures = std::ranges::any_of(
       kernels, [&](const ir::Kernel& kernel) { return graph[kernel.members.back()].is<ir::Measure>(); });
-  std::vector<plan::Launch> launches;
+  std::vector<plan::CpuStep> launches;
   for (ir::Kernel& kernel : kernels) {
-    plan::Launch& launch =
-        launches.emplace_back(plan::Launch{.kernel = codegen::cpu::generate(graph, kernel)});
+    plan::CpuStep& launch =
+        launches.emplace_back(plan::CpuStep{.kernel = codegen::cpu::generate(graph, kernel)});
     launch.symbol = compiled.kernels.take(launch.kernel);
     if (const auto* loop = graph[kernel.members.back()].as<ir::Loop>()) {
       launch.body = generate_kernels(*loop->body, false, compiled);
@@ -30,8 +30,7 @@ std::vector<plan::Launch> generate_kernels(const ir::Graph& graph, bool for_gpu,
     } else if (for_gpu) {
       launch.on_gpu = codegen::cuda::generate(graph, kernel, compiled.cuda_kernels);
     }
-    launch.members = std::move(kernel.members);
-    launch.results = std::move(kernel.results);
+    launch.fused = std::move(kernel);
   }
   return launches;
 }
@@ -58,7 +57,7 @@ void strip_cuda(Compiled& compiled) {
   for (runtime::cuda::Entry& entry : on_gpu.entries) {
     for (runtime::cuda::Step& step : entry.steps) {
       for (runtime::cuda::Command& command : step.commands) {
-        auto* launch = std::get_if<runtime::cuda::Launch>(&command);
+        auto* launch = std::get_if<runtime::cuda::KernelLaunch>(&command);
         if (launch == nullptr) continue;
         for (runtime::Check& check : launch->checks) check.text.clear();
       }
@@ -110,7 +109,7 @@ Compiled compile(ir::Module module, const Options& options, std::vector<runtime:
   runner.run_passes(passes);
   runner.verify_lowered();
 
-  std::vector<std::vector<plan::Launch>>& launches = compiled.lowering.launches;
+  std::vector<std::vector<plan::CpuStep>>& launches = compiled.lowering.launches;
   runner.run_phase("generate-code", [&] {
     for (const ir::Graph& graph : module.entries)
       launches.push_back(generate_kernels(graph, for_gpu, compiled));

@@ -9,8 +9,8 @@ namespace wootz::compiler {
 
 // How the steps of a program came about.
 struct Lowering {
-  ir::Module module;                                // After the last pass.
-  std::vector<std::vector<plan::Launch>> launches;  // For each entry point, one for each step.
+  ir::Module module;                                 // After the last pass.
+  std::vector<std::vector<plan::CpuStep>> launches;  // For each entry point, one for each step.
 };
 
 struct Compiled {

@@ -11,7 +11,7 @@ std::string kernel_name(const runtime::Program& program, size_t entry, size_t st
   if (device == Device::cpu) return program.kernels[program.entries[entry].steps[step].kernel];
   std::string name;
   for (const runtime::cuda::Command& command : program.cuda->entries[entry].steps[step].commands) {
-    const auto* launch = std::get_if<runtime::cuda::Launch>(&command);
+    const auto* launch = std::get_if<runtime::cuda::KernelLaunch>(&command);
     if (!name.empty()) name += " + ";
     name += launch != nullptr ? program.cuda->kernels[launch->kernel].symbol : "cuBLASLt";
   }

@@ -40,7 +40,7 @@ class Binding {
   // The most that any step needs for one thread.
   size_t scratch_bytes() const { return scratch_bytes_; }
   bool has_parallel_step() const { return has_parallel_step_; }
-  const Launch& launch(size_t step) const { return launches_[step]; }
+  const CpuLaunch& launch(size_t step) const { return launches_[step]; }
 
   // How many steps the present call has started. The executor keeps it, to know what a failure has touched.
   size_t steps_begun = 0;
@@ -82,7 +82,7 @@ class Binding {
   // The arguments of all steps, end to end. Launches point into them.
   std::vector<void*> step_buffers_;
   std::vector<abi::Index> step_sizes_;
-  std::vector<Launch> launches_;
+  std::vector<CpuLaunch> launches_;
 };
 
 }  // namespace wootz::runtime

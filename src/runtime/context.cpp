@@ -178,7 +178,7 @@ void Context::run_kernels(const Entry& entry, Binding& binding, size_t first, si
 
   for (size_t i = first; i < end; ++i) {
     const Step& step = entry.steps[i];
-    const Launch& launch = binding.launch(i);
+    const CpuLaunch& launch = binding.launch(i);
     const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();
     binding.steps_begun = i + 1;
     team.run(launch, launch.parts());

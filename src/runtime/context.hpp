@@ -141,7 +141,7 @@ class Context {
   // The body of a loop has no caller, and its steps are not observed.
   void run_steps(const Entry& entry, Binding& binding, size_t first, size_t end, const Caller* caller);
   void run_kernels(const Entry& entry, Binding& binding, size_t first, size_t end, bool is_observed);
-  void run_loop(const Step& step, const Launch& launch);
+  void run_loop(const Step& step, const CpuLaunch& launch);
   void allocate_measured_outputs(const Entry& entry, Binding& binding, const Caller& caller);
   void report_step(const Entry& entry, const Binding& binding, size_t index, double seconds) const;
 

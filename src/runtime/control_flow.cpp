@@ -37,7 +37,7 @@ void Context::allocate_measured_outputs(const Entry& entry, Binding& binding, co
   }
 }
 
-void Context::run_loop(const Step& step, const Launch& launch) {
+void Context::run_loop(const Step& step, const CpuLaunch& launch) {
   const Entry& body = model_->program().bodies[step.body];
   LoopFrame& frame = *loops_[step.body];
   void* const* buffers = launch.buffers();

@@ -76,7 +76,7 @@ class Context::SplitCall final : private GpuStaging {
   const std::vector<cuda::Split>& splits_;
   Binding& binding_;
   const Caller& caller_;
-  cuda::Executor::Call call_;
+  cuda::Executor::GpuCall call_;
 };
 
 void Context::execute_split(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,

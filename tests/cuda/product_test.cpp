@@ -11,7 +11,7 @@ namespace wootz::test {
 namespace {
 
 using namespace ops;
-using runtime::cuda::Launch;
+using runtime::cuda::KernelLaunch;
 
 Graph graph_of(const std::function<Value(Builder&)>& build) {
   Builder builder;
@@ -38,7 +38,8 @@ runtime::Program planned(std::vector<Graph> entries) {
 std::string commands_of(const runtime::cuda::Entry& entry) {
   std::string letters;
   for (const runtime::cuda::Step& step : entry.steps) {
-    for (const auto& command : step.commands) letters += std::holds_alternative<Launch>(command) ? 'k' : 'm';
+    for (const auto& command : step.commands)
+      letters += std::holds_alternative<KernelLaunch>(command) ? 'k' : 'm';
   }
   return letters;
 }
@@ -82,7 +83,7 @@ std::vector<int64_t> last_grids(const runtime::Program& program, size_t entry,
   runtime::evaluate_sizes(program.entries[entry], inputs, sizes);
   std::vector<int64_t> blocks;
   for (const auto& command : program.cuda->entries[entry].steps.back().commands)
-    blocks.push_back(sizes[std::get<Launch>(command).blocks]);
+    blocks.push_back(sizes[std::get<KernelLaunch>(command).blocks]);
   return blocks;
 }
 

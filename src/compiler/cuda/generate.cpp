@@ -30,7 +30,7 @@ GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kerne
   }
   GeneratedStep step = std::move(writer).finish();
   for (auto& command : step.commands) {
-    if (auto* launch = std::get_if<KernelLaunch>(&command)) launch->symbol = kernels.take(launch->kernel);
+    if (auto* launch = std::get_if<GeneratedLaunch>(&command)) launch->symbol = kernels.take(launch->kernel);
   }
   return step;
 }

@@ -8,7 +8,7 @@
 
 namespace wootz::codegen::cuda {
 
-struct KernelLaunch {
+struct GeneratedLaunch {
   GeneratedKernel kernel;  // Its tasks are blocks.
   int threads = 0;
   int shared_bytes = 0;
@@ -44,7 +44,7 @@ struct PlainWeight {
 
 struct GeneratedStep {
   std::string refusal;  // As the end of "it is on the CPU, since ...".
-  std::vector<std::variant<KernelLaunch, Matmul>> commands;
+  std::vector<std::variant<GeneratedLaunch, Matmul>> commands;
   ir::Size scratch_bytes;
   PlainWeight plain_weight;
 };

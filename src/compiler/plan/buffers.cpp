@@ -37,7 +37,7 @@ std::vector<runtime::SizeId> lay_out(const Slots& slots, SizeTable& sizes, runti
 
 }  // namespace
 
-Buffers assign_buffers(const Graph& graph, const std::vector<Launch>& launches, SizeTable& sizes,
+Buffers assign_buffers(const Graph& graph, const std::vector<CpuStep>& launches, SizeTable& sizes,
                        ProgramBuilder& program) {
   const std::vector<NodeId> owners = find_owners(graph);
   Buffers buffers{.of_node = std::vector<uint32_t>(graph.size(), unassigned)};

@@ -14,7 +14,7 @@ struct Buffers {
 
 // Gives memory to all that the launches touch. Results are computed straight into the caller's outputs, and
 // an Update shares the memory of its base.
-Buffers assign_buffers(const ir::Graph& graph, const std::vector<Launch>& launches, SizeTable& sizes,
+Buffers assign_buffers(const ir::Graph& graph, const std::vector<CpuStep>& launches, SizeTable& sizes,
                        ProgramBuilder& program);
 
 }  // namespace wootz::plan

@@ -15,10 +15,11 @@ class CudaBuilder::CommandBuilder {
                  const codegen::cuda::PlainWeight& plain)
       : program_(program), buffers_(buffers), sizes_(sizes), source_of_(source_of), plain_(plain) {}
 
-  cuda::Command operator()(const codegen::cuda::KernelLaunch& generated) const {
+  cuda::Command operator()(const codegen::cuda::GeneratedLaunch& generated) const {
     const codegen::GeneratedKernel& kernel = generated.kernel;
-    cuda::Launch launch = {generated.symbol, sizes_[kernel.tasks], static_cast<uint32_t>(generated.threads),
-                           static_cast<uint32_t>(generated.shared_bytes)};
+    cuda::KernelLaunch launch = {generated.symbol, sizes_[kernel.tasks],
+                                 static_cast<uint32_t>(generated.threads),
+                                 static_cast<uint32_t>(generated.shared_bytes)};
     for (const ir::NodeId node : kernel.buffers) launch.arguments.push_back(memory_of(node));
     for (const ir::Size& size : kernel.sizes) launch.arguments.push_back({Kind::size, sizes_[size]});
     for (const auto& [kind, origin, text] : kernel.checks)
@@ -55,19 +56,19 @@ class CudaBuilder::CommandBuilder {
   codegen::cuda::PlainWeight plain_;
 };
 
-void CudaBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>& launches,
+void CudaBuilder::add_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches,
                             const Buffers& buffers, SizeTable& sizes, const SourceOf& source_of) {
   cuda::Entry& entry = program_.entries.emplace_back();
   for (const ir::NodeId owner : buffers.owners)
     entry.buffer_bytes.push_back(
         sizes[product(graph[owner].type.shape) * byte_size(graph[owner].type.dtype)]);
-  for (const Launch& launch : launches) {
+  for (const CpuStep& launch : launches) {
     const CommandBuilder builder(*this, buffers, sizes, source_of, launch.on_gpu.plain_weight);
     cuda::Step step = {.refusal = launch.on_gpu.refusal,
                        .scratch_bytes = sizes[launch.on_gpu.scratch_bytes],
                        .layer = layer_of(launch.kernel.module)};
     for (const auto& command : launch.on_gpu.commands) step.commands.push_back(std::visit(builder, command));
-    for (const ir::NodeId result : launch.results) step.results.push_back(buffers.of_node[result]);
+    for (const ir::NodeId result : launch.fused.results) step.results.push_back(buffers.of_node[result]);
     entry.steps.push_back(std::move(step));
   }
 }

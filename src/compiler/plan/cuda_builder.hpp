@@ -15,7 +15,7 @@ class CudaBuilder {
   using SourceOf = std::function<int32_t(ir::Origin)>;
 
   // Every launch has a CUDA step.
-  void add_entry(const ir::Graph& graph, const std::vector<Launch>& launches, const Buffers& buffers,
+  void add_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches, const Buffers& buffers,
                  SizeTable& sizes, const SourceOf& source_of);
 
   // Without its kernels and code.

@@ -21,7 +21,7 @@ runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
   return port;
 }
 
-std::vector<uint32_t> read_only_states(const Launch& launch, const Buffers& buffers) {
+std::vector<uint32_t> read_only_states(const CpuStep& launch, const Buffers& buffers) {
   std::vector<uint32_t> states;
   for (const ir::NodeId node : launch.kernel.buffers) {
     const runtime::Buffer& buffer = buffers.list[buffers.of_node[node]];
@@ -29,7 +29,7 @@ std::vector<uint32_t> read_only_states(const Launch& launch, const Buffers& buff
       return buffers.of_node[result] == buffers.of_node[node];
     };
     if (buffer.space == runtime::Buffer::Space::state &&
-        std::ranges::none_of(launch.results, is_stored_there))
+        std::ranges::none_of(launch.fused.results, is_stored_there))
       states.push_back(buffer.index);
   }
   return states;
@@ -65,11 +65,11 @@ class Sources {
 
 }  // namespace
 
-void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<Launch>& launches) {
+void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches) {
   program_.entries.push_back(make_entry(graph, launches, cuda_));
 }
 
-runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vector<Launch>& launches,
+runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches,
                                           CudaBuilder* cuda) {
   runtime::Entry entry{.name = graph.name, .call_structure = graph.call_structure};
   SizeTable sizes(graph);
@@ -92,28 +92,29 @@ runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vec
 
   Buffers buffers = assign_buffers(graph, launches, sizes, *this);
   const WorkDivider divider(graph);
-  for (const Launch& launch : launches) {
+  for (const CpuStep& launch : launches) {
     const codegen::GeneratedKernel& kernel = launch.kernel;
     runtime::Step step{.kernel = launch.symbol,
                        .tasks = sizes[kernel.tasks],
                        .scratch_bytes = sizes[kernel.scratch_bytes],
                        .flops = sizes[kernel.flops],
-                       .bytes = sizes[bytes_moved(graph, launch)],
-                       .sources = sources.all(graph, launch.members),
-                       .shares = sources.placed(divider.shares(launch))};
+                       .bytes = sizes[bytes_moved(graph, launch.fused)],
+                       .sources = sources.all(graph, launch.fused.members),
+                       .shares = sources.placed(divider.shares(launch.fused))};
     if (kernel.most_parts != 1) step.most_parts = sizes[kernel.most_parts];
     for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
     step.read_only_states = read_only_states(launch, buffers);
     for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
     for (const auto& [kind, origin, text] : kernel.checks)
       step.checks.push_back({kind, sources.main(origin), text});
-    const ir::Node& last = graph[launch.members.back()];
+    const ir::Node& last = graph[launch.fused.members.back()];
     if (const auto* loop = last.as<ir::Loop>()) {
       program_.bodies.push_back(make_entry(*loop->body, launch.body, nullptr));
       step.body = static_cast<int32_t>(program_.bodies.size() - 1);
     }
     if (const auto* measure = last.as<ir::Measure>()) {
-      const auto buffer = std::ranges::find(kernel.buffers, launch.members.back()) - kernel.buffers.begin();
+      const auto buffer =
+          std::ranges::find(kernel.buffers, launch.fused.members.back()) - kernel.buffers.begin();
       const ir::Range range = symbol_of(*measure).range;
       entry.measurements.push_back({static_cast<uint32_t>(entry.steps.size()), static_cast<uint32_t>(buffer),
                                     range.min, range.max, sources.main(last.origin),

@@ -3,17 +3,17 @@
 #include <map>
 
 #include "compiler/cuda/generated_step.hpp"
+#include "compiler/ir/kernel_shape.hpp"
 
 namespace wootz::plan {
 
 // A kernel at its place in an entry point.
-struct Launch {
+struct CpuStep {
+  ir::Kernel fused;
   uint32_t symbol = 0;  // Into Program::kernels.
   codegen::GeneratedKernel kernel;
-  std::vector<ir::NodeId> members;
-  std::vector<ir::NodeId> results;      // The members that it stores.
   codegen::cuda::GeneratedStep on_gpu;  // Only if the program is for a GPU too.
-  std::vector<Launch> body;             // Of a loop.
+  std::vector<CpuStep> body;            // Of a loop.
 };
 
 class CudaBuilder;
@@ -25,7 +25,7 @@ class ProgramBuilder {
   explicit ProgramBuilder(CudaBuilder* cuda = nullptr) : cuda_(cuda) {}
 
   // The graph has been through every pass, and the launches are in order.
-  void add_entry(const ir::Graph& graph, const std::vector<Launch>& launches);
+  void add_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches);
 
   // Weights with equal bytes get one number.
   uint32_t weight(const Bytes& bytes);
@@ -43,7 +43,7 @@ class ProgramBuilder {
     }
   };
 
-  runtime::Entry make_entry(const ir::Graph& graph, const std::vector<Launch>& launches, CudaBuilder* cuda);
+  runtime::Entry make_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches, CudaBuilder* cuda);
   // Where the source operations of a graph start in the program's list.
   uint32_t first_source(const ir::Provenance& provenance);
 

@@ -37,11 +37,11 @@ std::optional<Size> elements_picked(const Graph& graph, const Node& node, size_t
   return std::nullopt;
 }
 
-// For each tensor in memory, how many of its elements the launch reads.
-std::map<NodeId, Size> elements_read(const Graph& graph, const Launch& launch) {
+// For each tensor in memory, how many of its elements the kernel reads.
+std::map<NodeId, Size> elements_read(const Graph& graph, const Kernel& kernel) {
   std::map<NodeId, Size> counts;
   std::set<NodeId> seen;
-  for (const NodeId member : launch.members) {
+  for (const NodeId member : kernel.members) {
     const Node& node = graph[member];
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const NodeId source = source_of(graph, node.operands[i]);
@@ -67,12 +67,12 @@ double typical_elements(const Shape& shape) {
 
 }  // namespace
 
-Size bytes_moved(const Graph& graph, const Launch& launch) {
+Size bytes_moved(const Graph& graph, const Kernel& kernel) {
   Size bytes;
-  for (const auto& [source, count] : elements_read(graph, launch)) {
+  for (const auto& [source, count] : elements_read(graph, kernel)) {
     bytes = bytes + count * byte_size(graph[source].type.dtype);
   }
-  for (const NodeId result : launch.results) {
+  for (const NodeId result : kernel.results) {
     const Node& node = graph[result];
     const Shape& written = node.is<Update>() ? iteration_shape(graph, node) : node.type.shape;
     bytes = bytes + product(written) * byte_size(node.type.dtype);
@@ -88,11 +88,11 @@ WorkDivider::WorkDivider(const Graph& graph) : graph_(graph) {
   }
 }
 
-std::vector<runtime::Share> WorkDivider::shares(const Launch& launch) const {
+std::vector<runtime::Share> WorkDivider::shares(const Kernel& kernel) const {
   const auto contraction =
-      std::ranges::find_if(launch.members, [&](NodeId id) { return is_contraction(graph_[id].op); });
+      std::ranges::find_if(kernel.members, [&](NodeId id) { return is_contraction(graph_[id].op); });
   const Weights weights =
-      contraction == launch.members.end() ? of_loops(launch) : of_contraction(graph_[*contraction]);
+      contraction == kernel.members.end() ? of_loops(kernel) : of_contraction(graph_[*contraction]);
   double total = 0;
   for (const auto& [source, weight] : weights) total += weight;
   std::vector<runtime::Share> shares;
@@ -117,9 +117,9 @@ WorkDivider::Weights WorkDivider::of_contraction(const Node& contraction) const 
 }
 
 // Each node counts by the elements that it goes over.
-WorkDivider::Weights WorkDivider::of_loops(const Launch& launch) const {
+WorkDivider::Weights WorkDivider::of_loops(const Kernel& kernel) const {
   Weights weights;
-  for (const NodeId member : launch.members) {
+  for (const NodeId member : kernel.members) {
     if (const std::optional<SourceId> source = graph_.provenance->main_source(graph_[member].origin)) {
       weights[*source] += typical_elements(iteration_shape(graph_, graph_[member]));
     }

@@ -1,29 +1,32 @@
 #pragma once
 
-#include "compiler/plan/program_builder.hpp"
+#include <map>
+
+#include "compiler/ir/kernel_shape.hpp"
+#include "runtime/program.hpp"
 
 // What a profile needs to know of a step besides its time.
 
 namespace wootz::plan {
 
-// The bytes that a launch reads and writes, each counted once however often it is used. A gather reads only
+// The bytes that a kernel reads and writes, each counted once however often it is used. A gather reads only
 // what it picks, a broadcast only its source, and an update writes only its values.
-ir::Size bytes_moved(const ir::Graph& graph, const Launch& launch);
+ir::Size bytes_moved(const ir::Graph& graph, const ir::Kernel& kernel);
 
-// Shares the work of a launch out among the source operations that it came from.
+// Shares the work of a kernel out among the source operations that it came from.
 class WorkDivider {
  public:
   // The graph must outlive the divider.
   explicit WorkDivider(const ir::Graph& graph);
 
   // The fractions add up to 1, unless no node has a source. Each source is a SourceId, and appears once.
-  std::vector<runtime::Share> shares(const Launch& launch) const;
+  std::vector<runtime::Share> shares(const ir::Kernel& kernel) const;
 
  private:
   using Weights = std::map<ir::SourceId, double>;
 
   Weights of_contraction(const ir::Node& contraction) const;
-  Weights of_loops(const Launch& launch) const;
+  Weights of_loops(const ir::Kernel& kernel) const;
 
   const ir::Graph& graph_;
   std::unordered_map<ir::SourceId, double> result_elements_;  // Where the graph still holds the result.

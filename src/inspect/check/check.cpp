@@ -56,10 +56,10 @@ std::vector<Stage> stages_of(const Module& whole, size_t entry, const compiler::
 }
 
 // The lowered graph, with a source value for all that each step stores.
-Graph with_stored_values(Graph graph, const std::vector<plan::Launch>& launches) {
+Graph with_stored_values(Graph graph, const std::vector<plan::CpuStep>& launches) {
   graph.values.clear();
-  for (const plan::Launch& launch : launches) {
-    for (const NodeId id : launch.results) {
+  for (const plan::CpuStep& launch : launches) {
+    for (const NodeId id : launch.fused.results) {
       ValueLocation place{.node = id};
       // The rest of its memory may not have been written yet.
       if (const auto* update = graph[id].as<Update>(); update != nullptr && update->indexed.empty()) {
@@ -152,13 +152,13 @@ Finding Checker::blame(const EntryCall& call, Divergence divergence) const {
 // It need not be the one that stores the wrong source value: many kernels store none.
 std::optional<size_t> Checker::find_wrong_step(const EntryCall& call) const {
   announce("checking each kernel");
-  const std::vector<plan::Launch>& launches = lowering_.launches[call.entry];
+  const std::vector<plan::CpuStep>& launches = lowering_.launches[call.entry];
   const Graph graph = with_stored_values(lowering_.module.entries[call.entry], launches);
   const Comparison comparison =
       compare(graph, call.inputs, executed(model_, call.entry, graph, launches, call.inputs), tolerance_);
   if (!comparison.divergence) return std::nullopt;
-  const auto launch = std::ranges::find_if(launches, [&](const plan::Launch& candidate) {
-    return std::ranges::count(candidate.members, comparison.divergence->node) > 0;
+  const auto launch = std::ranges::find_if(launches, [&](const plan::CpuStep& candidate) {
+    return std::ranges::count(candidate.fused.members, comparison.divergence->node) > 0;
   });
   if (launch == launches.end()) return std::nullopt;
   return launch - launches.begin();

@@ -23,7 +23,7 @@ std::vector<bool> held_values(const Graph& graph) {
 // One call of generated code, watched step by step.
 class Execution {
  public:
-  Execution(const Graph& graph, const std::vector<plan::Launch>& launches, const std::vector<Array>& inputs,
+  Execution(const Graph& graph, const std::vector<plan::CpuStep>& launches, const std::vector<Array>& inputs,
             const Subject::Sink& sink)
       : graph_(graph), launches_(launches), inputs_(inputs), interpreter_(graph, inputs), sink_(sink) {
     for (size_t i = 0; i < graph.values.size(); ++i) {
@@ -51,8 +51,8 @@ class Execution {
 
  private:
   void read_results(const runtime::StepReport& report) {
-    const plan::Launch& launch = launches_[report.step];
-    for (const NodeId id : launch.results) {
+    const plan::CpuStep& launch = launches_[report.step];
+    for (const NodeId id : launch.fused.results) {
       const auto buffer = std::ranges::find(launch.kernel.buffers, id);
       invariant(buffer != launch.kernel.buffers.end(), "a kernel has a buffer for each result");
       addresses_[id] = {report.buffers[buffer - launch.kernel.buffers.begin()], report.device};
@@ -85,7 +85,7 @@ class Execution {
   }
 
   const Graph& graph_;
-  const std::vector<plan::Launch>& launches_;
+  const std::vector<plan::CpuStep>& launches_;
   const std::vector<Array>& inputs_;
   Interpreter interpreter_;  // Only for views, and for nodes without operands.
   const Subject::Sink& sink_;
@@ -129,10 +129,10 @@ Subject interpreted(const Graph& graph, const std::vector<Array>& inputs) {
 }
 
 Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entry, const Graph& graph,
-                 const std::vector<plan::Launch>& launches, const std::vector<Array>& inputs) {
+                 const std::vector<plan::CpuStep>& launches, const std::vector<Array>& inputs) {
   std::vector<bool> stored(graph.size());
-  for (const plan::Launch& launch : launches) {
-    for (const NodeId id : launch.results) stored[id] = true;
+  for (const plan::CpuStep& launch : launches) {
+    for (const NodeId id : launch.fused.results) stored[id] = true;
   }
   std::vector<bool> shows = held_values(graph);
   for (size_t i = 0; i < shows.size(); ++i) {

@@ -21,7 +21,7 @@ Subject interpreted(const ir::Graph& graph, const std::vector<Array>& inputs);
 // Generated code, in a new context. It shows the values that are in memory after some step, or that take no
 // code. `graph` is the lowered one, and `launches` are its steps.
 Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entry, const ir::Graph& graph,
-                 const std::vector<plan::Launch>& launches, const std::vector<Array>& inputs);
+                 const std::vector<plan::CpuStep>& launches, const std::vector<Array>& inputs);
 
 // A call that someone else has made.
 struct Recording {

@@ -16,7 +16,7 @@ namespace {
 
 }  // namespace
 
-void Launch::run(const Claim& claim) const noexcept {
+void CpuLaunch::run(const Claim& claim) const noexcept {
   abi::Fault fault;
   std::byte* scratch = workspace_->scratch.mutable_data() + claim.thread * workspace_->scratch_stride;
   abi::Call call = {buffers_,           sizes_, scratch, &fault, parts_per_task_, claim.follows,

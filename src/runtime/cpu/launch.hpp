@@ -25,9 +25,9 @@ struct Workspace {
 };
 
 // A step with its arguments in place. Warm calls leave it unchanged, so it stays in every core's cache.
-class Launch final : public Work {
+class CpuLaunch final : public Work {
  public:
-  Launch(abi::Kernel kernel, void* const* buffers, const abi::Index* sizes, Workspace& workspace)
+  CpuLaunch(abi::Kernel kernel, void* const* buffers, const abi::Index* sizes, Workspace& workspace)
       : kernel_(kernel), buffers_(buffers), sizes_(sizes), workspace_(&workspace) {}
 
   void run(const Claim& claim) const noexcept override;

@@ -120,7 +120,7 @@ bool Executor::address_route(size_t entry, Device device, std::span<void* const>
   return changed;
 }
 
-Executor::Call::Call(Executor& executor, size_t entry, std::optional<void*> stream)
+Executor::GpuCall::GpuCall(Executor& executor, size_t entry, std::optional<void*> stream)
     : executor_(executor),
       entry_(entry),
       current_(executor.model_.gpu()),
@@ -130,22 +130,22 @@ Executor::Call::Call(Executor& executor, size_t entry, std::optional<void*> stre
   if (stream) executor.busy_stream_ = stream_;
 }
 
-Executor::Call::~Call() {
+Executor::GpuCall::~GpuCall() {
   if (has_ended_) return;
   driver().fill(executor_.fault_.mutable_data(), 0, executor_.fault_.size(), stream_);
   driver().synchronize_stream(stream_);
 }
 
-void Executor::Call::copy_to_dense(const TensorView& view, Bytes& dense) {
+void Executor::GpuCall::copy_to_dense(const TensorView& view, Bytes& dense) {
   executor_.grow_on_gpu(dense, dense_bytes(view));
   copy_strided(view, dense.mutable_data(), true);
 }
 
-void Executor::Call::copy_from_dense(const Bytes& dense, const TensorView& view) {
+void Executor::GpuCall::copy_from_dense(const Bytes& dense, const TensorView& view) {
   copy_strided(view, dense.mutable_data(), false);
 }
 
-void Executor::Call::copy_strided(const TensorView& view, void* dense, bool to_dense) {
+void Executor::GpuCall::copy_strided(const TensorView& view, void* dense, bool to_dense) {
   constexpr unsigned threads = 256;
   constexpr int64_t most_blocks = 1 << 16;
   const auto element_bytes = static_cast<int>(byte_size(view.dtype));
@@ -177,8 +177,9 @@ void Executor::Call::copy_strided(const TensorView& view, void* dense, bool to_d
         "copy a strided tensor");
 }
 
-void Executor::Call::bind(Binding& binding, std::span<const TensorView> views, std::span<void* const> inputs,
-                          std::span<void* const> outputs, Device output_device) {
+void Executor::GpuCall::bind(Binding& binding, std::span<const TensorView> views,
+                             std::span<void* const> inputs, std::span<void* const> outputs,
+                             Device output_device) {
   Executor& owner = executor_;
   Route& route = owner.routes_[entry_];
   for (const void* output : outputs) {
@@ -205,19 +206,19 @@ void Executor::Call::bind(Binding& binding, std::span<const TensorView> views, s
   route.is_bound = true;
 }
 
-const std::vector<Copy>& Executor::Call::copies(size_t split) const {
+const std::vector<Copy>& Executor::GpuCall::copies(size_t split) const {
   return executor_.routes_[entry_].transfers[split];
 }
 
-int64_t Executor::Call::bytes_of(const Copy& copy) const {
+int64_t Executor::GpuCall::bytes_of(const Copy& copy) const {
   return executor_.routes_[entry_].sizes[executor_.program_.cuda->entries[entry_].buffer_bytes[copy.buffer]];
 }
 
-void* Executor::Call::address_on_gpu(uint32_t buffer) const {
+void* Executor::GpuCall::address_on_gpu(uint32_t buffer) const {
   return executor_.routes_[entry_].addresses[gpu][buffer];
 }
 
-void Executor::Call::enqueue(const Copy& copy) {
+void Executor::GpuCall::enqueue(const Copy& copy) {
   const auto bytes = static_cast<size_t>(bytes_of(copy));
   if (bytes == 0) return;
   void* on_cpu = executor_.routes_[entry_].addresses[cpu][copy.buffer];
@@ -229,21 +230,21 @@ void Executor::Call::enqueue(const Copy& copy) {
   }
 }
 
-void Executor::Call::enqueue_split(size_t split) {
+void Executor::GpuCall::enqueue_split(size_t split) {
   if (std::optional<Launcher>& launcher = executor_.routes_[entry_].launchers[split]) {
     has_checked_ |= launcher->has_checks();
     launcher->enqueue(stream_, executor_.own_stream_.get());
   }
 }
 
-void Executor::Call::enqueue_step(size_t split, size_t step) {
+void Executor::GpuCall::enqueue_step(size_t split, size_t step) {
   if (std::optional<Launcher>& launcher = executor_.routes_[entry_].launchers[split]) {
     has_checked_ |= launcher->has_checks();
     launcher->enqueue_step(step, stream_);
   }
 }
 
-double Executor::Call::timed(const std::function<void()>& enqueue) {
+double Executor::GpuCall::timed(const std::function<void()>& enqueue) {
   std::optional<Stopwatch>& stopwatch = executor_.stopwatch_;
   if (!stopwatch) stopwatch.emplace(executor_.model_.gpu());
   stopwatch->start(stream_);
@@ -251,7 +252,7 @@ double Executor::Call::timed(const std::function<void()>& enqueue) {
   return stopwatch->seconds(stream_);
 }
 
-void Executor::Call::settle() {
+void Executor::GpuCall::settle() {
   if (!has_copied_ && !has_checked_) return;
   abi::CudaFault fault;
   if (has_checked_)
@@ -263,7 +264,7 @@ void Executor::Call::settle() {
              {fault.check, fault.value, fault.limit});
 }
 
-void Executor::Call::end() {
+void Executor::GpuCall::end() {
   if (executor_.busy_stream_) {
     executor_.last_call_.place(stream_);
   } else {

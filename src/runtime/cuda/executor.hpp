@@ -22,12 +22,12 @@ class Executor {
   void finish();
 
   // One call. It keeps the GPU current, and if it ends early leaves nothing running.
-  class Call {
+  class GpuCall {
    public:
-    Call(Executor& executor, size_t entry, std::optional<void*> stream);
-    Call(const Call&) = delete;
-    Call& operator=(const Call&) = delete;
-    ~Call();
+    GpuCall(Executor& executor, size_t entry, std::optional<void*> stream);
+    GpuCall(const GpuCall&) = delete;
+    GpuCall& operator=(const GpuCall&) = delete;
+    ~GpuCall();
 
     // For an input on the GPU that kernels cannot read as it is. `dense` grows as needed.
     void copy_to_dense(const TensorView& view, Bytes& dense);

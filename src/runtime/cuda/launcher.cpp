@@ -20,7 +20,7 @@ Launcher::Launcher(const Model& model, const Entry& entry, const Split& split, c
     first_commands_.push_back(commands_.size());
     int64_t site = 1 + static_cast<int64_t>(step) * commands_per_step;
     for (const Command& command : entry.steps[step].commands) {
-      if (const auto* launch = std::get_if<Launch>(&command)) {
+      if (const auto* launch = std::get_if<KernelLaunch>(&command)) {
         commands_.emplace_back(
             BoundLaunch{launch, {.site = site}, 0, std::vector<int64_t>(launch->arguments.size())});
         parameters_.resize(std::max(parameters_.size(), 1 + launch->arguments.size()));
@@ -36,7 +36,8 @@ Launcher::Launcher(const Model& model, const Entry& entry, const Split& split, c
 
 const Check& Launcher::check_of(const Entry& entry, const abi::CudaFault& fault) {
   const Step& step = entry.steps.at((fault.site - 1) / commands_per_step);
-  return std::get<Launch>(step.commands.at((fault.site - 1) % commands_per_step)).checks.at(fault.check);
+  return std::get<KernelLaunch>(step.commands.at((fault.site - 1) % commands_per_step))
+      .checks.at(fault.check);
 }
 
 void Launcher::bind(const Bindings& bindings) {

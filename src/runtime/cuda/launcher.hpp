@@ -33,7 +33,7 @@ class Launcher {
 
  private:
   struct BoundLaunch {
-    const Launch* launch = nullptr;
+    const KernelLaunch* launch = nullptr;
     abi::CudaCall call{};
     int64_t blocks = 0;
     std::vector<int64_t> words;

@@ -120,7 +120,7 @@ void Model::load_code(const runtime::Program& program, const Code& code) {
   strided_copy_ = find(code.units.size() - 1, strided_copy_symbol);
 
   functions_.resize(program.cuda->kernels.size());
-  const auto load = [&](const Launch& launch) {
+  const auto load = [&](const KernelLaunch& launch) {
     FunctionHandle& function = functions_[launch.kernel];
     if (function != nullptr) return;
     const Kernel& kernel = program.cuda->kernels[launch.kernel];
@@ -136,7 +136,7 @@ void Model::load_code(const runtime::Program& program, const Code& code) {
       if (schedule_.entries[entry].device(step) != Device::cuda) continue;
       uses_blas_ |= steps[step].uses_blas();
       for (const Command& command : steps[step].commands) {
-        if (const auto* launch = std::get_if<Launch>(&command)) load(*launch);
+        if (const auto* launch = std::get_if<KernelLaunch>(&command)) load(*launch);
       }
     }
   }

@@ -22,7 +22,7 @@ struct Argument {
 };
 
 // A kernel takes an abi::CudaCall and then its arguments. Its grid and its blocks have one dimension.
-struct Launch {
+struct KernelLaunch {
   uint32_t kernel = 0;  // Into cuda::Program::kernels.
   SizeId blocks = 0;    // May evaluate to 0.
   uint32_t threads = 0;
@@ -53,7 +53,7 @@ struct Matmul {
   Matrix result;
 };
 
-using Command = std::variant<Launch, Matmul>;
+using Command = std::variant<KernelLaunch, Matmul>;
 
 struct Step {
   std::string refusal;  // Why a GPU cannot run it. Empty if it can.
@@ -110,7 +110,7 @@ inline constexpr const char* strided_copy_symbol = "wootz_copy_strided";
 template <class Visit>
 void for_each_argument(const Step& step, const Visit& visit) {
   for (const Command& command : step.commands) {
-    if (const auto* launch = std::get_if<Launch>(&command)) {
+    if (const auto* launch = std::get_if<KernelLaunch>(&command)) {
       for (const Argument& argument : launch->arguments) visit(argument);
     } else if (const auto* matmul = std::get_if<Matmul>(&command)) {
       for (const Matrix* matrix : {&matmul->left, &matmul->right, &matmul->result}) visit(matrix->memory);

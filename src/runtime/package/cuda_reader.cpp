@@ -20,12 +20,12 @@ Check check_of(const stored::Check* check) {
 
 Command command_of(const stored::CudaCommand* command) {
   if (const stored::CudaLaunch* launch = command->launch()) {
-    return Launch{launch->kernel(),
-                  launch->blocks(),
-                  launch->threads(),
-                  launch->shared_bytes(),
-                  each(*launch->arguments(), argument_of),
-                  each(*launch->checks(), check_of)};
+    return KernelLaunch{launch->kernel(),
+                        launch->blocks(),
+                        launch->threads(),
+                        launch->shared_bytes(),
+                        each(*launch->arguments(), argument_of),
+                        each(*launch->checks(), check_of)};
   }
   const stored::CudaMatmul* m = command->matmul();
   if (m == nullptr) fail_damaged("a command is empty");

@@ -50,7 +50,7 @@ class Encoder {
                                       encode(m->left), encode(m->right), encode(m->result));
       return stored::CreateCudaCommand(builder_, 0, &matmul);
     }
-    const auto& launch = std::get<Launch>(command);
+    const auto& launch = std::get<KernelLaunch>(command);
     const auto arguments = structs(launch.arguments);
     const auto checks = tables(launch.checks);
     return stored::CreateCudaCommand(

@@ -143,7 +143,7 @@ void validate(const cuda::Step& on_gpu, const Step& step, const Entry& entry, co
     expect_valid(is_valid(argument, step, entry, program), "argument");
   });
   for (const cuda::Command& command : on_gpu.commands) {
-    if (const auto* launch = std::get_if<cuda::Launch>(&command)) {
+    if (const auto* launch = std::get_if<cuda::KernelLaunch>(&command)) {
       expect_valid(indexes(launch->kernel, program.cuda->kernels), "kernel index");
       expect_sizes({launch->blocks});
       for (const Check& check : launch->checks)

@@ -36,7 +36,7 @@ void StepWriter::launch(Writer&& writer, std::string header, const Grid& grid, s
   kernel.parameters = joined(parameters);
   if (!grid.begins_itself) kernel.body.insert(0, "  [[maybe_unused]] const Call call = begin(launch);\n");
   kernel.tasks = grid.blocks;
-  step_.commands.emplace_back(KernelLaunch{std::move(kernel), grid.threads, grid.shared_bytes});
+  step_.commands.emplace_back(GeneratedLaunch{std::move(kernel), grid.threads, grid.shared_bytes});
 }
 
 Size StepWriter::reserve_scratch(const Size& bytes) {
