@@ -8,7 +8,7 @@
 
 #include "arguments.hpp"
 #include "bindings.hpp"
-#include "frontends/trace/gpu_call.hpp"
+#include "frontends/trace/gpu_runner.hpp"
 #include "runtime/cuda/model.hpp"
 #include "runtime/cuda/shared_library.hpp"
 

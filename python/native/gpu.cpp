@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "call.hpp"
+#include "traced_call.hpp"
 #include "frontends/trace/body.hpp"
 
 namespace wootz::python {

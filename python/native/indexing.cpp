@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bindings.hpp"
-#include "call.hpp"
+#include "traced_call.hpp"
 
 namespace wootz::python {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "arguments.hpp"
 #include "bindings.hpp"
-#include "call.hpp"
+#include "traced_call.hpp"
 #include "compiler/compile.hpp"
 #include "nesting.hpp"
 #include "slots.hpp"

@@ -1,7 +1,7 @@
 // The functions of ops.hpp. They share a few shapes of lambda, since each one costs compile time.
 
 #include "bindings.hpp"
-#include "call.hpp"
+#include "traced_call.hpp"
 
 namespace wootz::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "bindings.hpp"
-#include "call.hpp"
+#include "traced_call.hpp"
 #include "dlpack.hpp"
 #include "gpu.hpp"
 #include "slots.hpp"

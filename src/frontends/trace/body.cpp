@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/limits.hpp"
-#include "frontends/trace/gpu_call.hpp"
+#include "frontends/trace/gpu_runner.hpp"
 #include "frontends/trace/memory_pool.hpp"
 
 namespace wootz {

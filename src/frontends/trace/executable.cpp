@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/compile.hpp"
-#include "frontends/trace/gpu_call.hpp"
+#include "frontends/trace/gpu_runner.hpp"
 #include "frontends/trace/lowering.hpp"
 #include "runtime/cpu/thread_count.hpp"
 

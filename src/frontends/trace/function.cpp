@@ -2,7 +2,7 @@
 
 #include "compiler/compile.hpp"
 #include "frontends/trace/cache.hpp"
-#include "frontends/trace/gpu_call.hpp"
+#include "frontends/trace/gpu_runner.hpp"
 #include "frontends/trace/recorder.hpp"
 #include "runtime/package/package.hpp"
 

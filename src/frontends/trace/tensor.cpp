@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "compiler/ops/shape.hpp"
-#include "frontends/trace/gpu_call.hpp"
+#include "frontends/trace/gpu_runner.hpp"
 #include "frontends/trace/number.hpp"
 #include "frontends/trace/recorder.hpp"
 

@@ -1,4 +1,4 @@
-#include "call.hpp"
+#include "traced_call.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "frontends/trace/gpu_call.hpp"
+#include "frontends/trace/gpu_runner.hpp"
 
 #include "compiler/toolchain/cuda/toolchain.hpp"
 #include "runtime/cuda/kernel_abi.hpp"
