@@ -103,5 +103,6 @@ lint: build
 format:
 	@scripts/setup.sh lint
 	@echo clang-format && $(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/python python/generate_operations.py
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format

@@ -24,6 +24,12 @@ file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: wootz\nVe
 file(GLOB bindings CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(wootz_python NB_SUPPRESS_WARNINGS NOMINSIZE)
 wootz_sources(wootz_python common ${bindings} ALONE native/numpy.cpp)
+add_custom_command(
+  OUTPUT operations.inc
+  COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/generate_operations.py --bindings operations.inc
+  DEPENDS generate_operations.py ${PROJECT_SOURCE_DIR}/include/wootz/ops.hpp)
+target_sources(wootz_python PRIVATE operations.inc)
+target_include_directories(wootz_python PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_target_properties(wootz_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
 # Otherwise nanobind checks for the GIL at each change of a reference count.

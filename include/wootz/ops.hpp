@@ -8,6 +8,14 @@
 // Operations on tensors, with PyTorch's meaning and layouts. Outside a trace each runs at once; inside one it
 // is recorded. Shapes broadcast, but dtypes never convert by themselves: a mismatch throws Error at its line.
 
+// This is the one list of them: Python's functions are generated from it. A declaration that ends in one of
+// these macros also tells Wootz's own build how to define it. In your program they expand to nothing.
+#ifndef WOOTZ_COMPOSITE
+#define WOOTZ_UNARY(...)
+#define WOOTZ_BINARY(...)
+#define WOOTZ_COMPOSITE(...)
+#endif
+
 namespace wootz {
 
 // Element by element.
@@ -33,38 +41,43 @@ WOOTZ_API Tensor operator>=(const Operand& a, const Operand& b);
 WOOTZ_API Tensor floor_divide(const Operand& a, const Operand& b);
 WOOTZ_API Tensor fmod(const Operand& a, const Operand& b);
 WOOTZ_API Tensor pow(const Operand& a, const Operand& b);
-WOOTZ_API Tensor minimum(const Operand& a, const Operand& b);
-WOOTZ_API Tensor maximum(const Operand& a, const Operand& b);
+WOOTZ_API Tensor minimum(const Operand& a, const Operand& b) WOOTZ_BINARY(any, minimum);
+WOOTZ_API Tensor maximum(const Operand& a, const Operand& b) WOOTZ_BINARY(any, maximum);
 WOOTZ_API Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
 WOOTZ_API Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 
-WOOTZ_API Tensor abs(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor sqrt(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor rsqrt(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor exp(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor expm1(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor log(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor log1p(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor erf(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor tanh(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor sin(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor cos(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor abs(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(any, abs);
+WOOTZ_API Tensor sqrt(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, sqrt);
+WOOTZ_API Tensor rsqrt(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, rsqrt);
+WOOTZ_API Tensor exp(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, exp);
+WOOTZ_API Tensor expm1(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, expm1);
+WOOTZ_API Tensor log(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, log);
+WOOTZ_API Tensor log1p(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, log1p);
+WOOTZ_API Tensor erf(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, erf);
+WOOTZ_API Tensor tanh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, tanh);
+WOOTZ_API Tensor sin(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, sin);
+WOOTZ_API Tensor cos(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, cos);
 WOOTZ_API Tensor floor(const Tensor& x, SourceLine line = SourceLine::here());
 WOOTZ_API Tensor ceil(const Tensor& x, SourceLine line = SourceLine::here());
 WOOTZ_API Tensor round(const Tensor& x, SourceLine line = SourceLine::here());
 WOOTZ_API Tensor trunc(const Tensor& x, SourceLine line = SourceLine::here());
 
-WOOTZ_API Tensor relu(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor sigmoid(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor silu(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor gelu(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor gelu_tanh(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor elu(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor softplus(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor mish(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor log_sigmoid(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor hard_sigmoid(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor hard_swish(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor relu(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(any, relu);
+WOOTZ_API Tensor sigmoid(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, sigmoid);
+WOOTZ_API Tensor silu(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, silu);
+WOOTZ_API Tensor gelu(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, gelu);
+WOOTZ_API Tensor gelu_tanh(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(floats, gelu_tanh);
+WOOTZ_API Tensor elu(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, elu, 1, 1, 1);
+WOOTZ_API Tensor softplus(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(floats, softplus, 1, 20);
+WOOTZ_API Tensor mish(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, mish);
+WOOTZ_API Tensor log_sigmoid(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(floats, log_sigmoid);
+WOOTZ_API Tensor hard_sigmoid(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(floats, hard_sigmoid);
+WOOTZ_API Tensor hard_swish(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(floats, hard_swish);
 WOOTZ_API Tensor leaky_relu(const Tensor& x, double slope = 0.01, SourceLine line = SourceLine::here());
 
 // Reductions. No axes means all of them. Sums and products of integers and bools are int64.
@@ -74,7 +87,7 @@ WOOTZ_API Tensor sum(const Tensor& x, Dims axes = {}, bool keep_axes = false,
 WOOTZ_API Tensor prod(const Tensor& x, Dims axes = {}, bool keep_axes = false,
                       SourceLine line = SourceLine::here());
 WOOTZ_API Tensor mean(const Tensor& x, Dims axes = {}, bool keep_axes = false,
-                      SourceLine line = SourceLine::here());
+                      SourceLine line = SourceLine::here()) WOOTZ_COMPOSITE(mean, x, Axes{axes}, keep_axes);
 WOOTZ_API Tensor amax(const Tensor& x, Dims axes = {}, bool keep_axes = false,
                       SourceLine line = SourceLine::here());
 WOOTZ_API Tensor amin(const Tensor& x, Dims axes = {}, bool keep_axes = false,
@@ -85,15 +98,18 @@ WOOTZ_API Tensor all(const Tensor& x, Dims axes = {}, bool keep_axes = false,
                      SourceLine line = SourceLine::here());
 // Divides by the count less the correction.
 WOOTZ_API Tensor variance(const Tensor& x, Dims axes = {}, bool keep_axes = false, int64_t correction = 1,
-                          SourceLine line = SourceLine::here());
+                          SourceLine line = SourceLine::here())
+    WOOTZ_COMPOSITE(variance, x, Axes{axes}, correction, keep_axes);
 WOOTZ_API Tensor argmax(const Tensor& x, int64_t axis = -1, bool keep_axis = false,
                         SourceLine line = SourceLine::here());
 WOOTZ_API Tensor argmin(const Tensor& x, int64_t axis = -1, bool keep_axis = false,
                         SourceLine line = SourceLine::here());
 WOOTZ_API Tensor cumsum(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here());
 WOOTZ_API Tensor cumprod(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor softmax(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor log_softmax(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor softmax(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here())
+    WOOTZ_COMPOSITE(softmax, x, Axis{axis});
+WOOTZ_API Tensor log_softmax(const Tensor& x, int64_t axis = -1, SourceLine line = SourceLine::here())
+    WOOTZ_COMPOSITE(log_softmax, x, Axis{axis});
 
 // Layers. A weight or bias that is undefined is left out.
 
@@ -108,7 +124,8 @@ WOOTZ_API Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& v
                             SourceLine line = SourceLine::here());
 
 // Vectors are allowed, and batch axes broadcast.
-WOOTZ_API Tensor matmul(const Tensor& a, const Tensor& b, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor matmul(const Tensor& a, const Tensor& b, SourceLine line = SourceLine::here())
+    WOOTZ_COMPOSITE(matmul, a, b);
 // x weight^T + bias
 WOOTZ_API Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                         SourceLine line = SourceLine::here());
@@ -170,3 +187,7 @@ WOOTZ_API void put_add(const Tensor& x, const std::vector<Tensor>& indices, cons
 WOOTZ_API void scatter_add(const Tensor& x, int64_t axis, const Tensor& indices, const Operand& values);
 
 }  // namespace wootz
+
+#undef WOOTZ_UNARY
+#undef WOOTZ_BINARY
+#undef WOOTZ_COMPOSITE

@@ -17,7 +17,7 @@ Library library_of(nb::handle object) {
   return _PyType_Lookup(Py_TYPE(object.ptr()), method) != nullptr ? Library::other : Library::none;
 }
 
-Loan borrow(nb::handle array, Library library) {
+BorrowedArray borrow(nb::handle array, Library library) {
   switch (library) {
     case Library::numpy: return numpy::borrow(array);
     case Library::other: return dlpack::borrow(array, /*is_known_writable=*/false);

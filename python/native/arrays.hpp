@@ -20,7 +20,7 @@ enum class Library : uint8_t { none, numpy, other, torch };
 Library library_of(nb::handle object);
 
 // A tensor over an array's memory, which is valid only while `owner` lives.
-struct Loan {
+struct BorrowedArray {
   Tensor tensor;
   nb::object owner;
   // For an array on a GPU that is not PyTorch's: the stream that its library works on, and on which it is
@@ -28,7 +28,7 @@ struct Loan {
   std::optional<void*> stream;
 };
 // The tensor is undefined unless the array is on the CPU or on a CUDA GPU, with a dtype that we have.
-Loan borrow(nb::handle array, Library library);
+BorrowedArray borrow(nb::handle array, Library library);
 // For errors: "Tensor (torch.complex64, torch.strided, cpu)".
 std::string describe(nb::handle object);
 
@@ -50,19 +50,19 @@ namespace numpy {
 void initialize();
 bool is_array(nb::handle object);
 bool is_number(nb::handle object);
-Loan borrow(nb::handle object);
+BorrowedArray borrow(nb::handle object);
 nb::object give(const Tensor& tensor);
 std::optional<DType> dtype_from(nb::handle object);
 }  // namespace numpy
 
 namespace torch {
 bool is_tensor(nb::handle object);
-Loan borrow(nb::handle tensor);
+BorrowedArray borrow(nb::handle tensor);
 nb::object give(const Tensor& tensor);
 // Whether PyTorch would record the gradient of an operation on this tensor.
 bool tracks_gradient(nb::handle tensor);
 // Whether the tensor has been given other memory since, as by `set_`, which may have freed what it lent.
-bool has_moved(const Loan& loan);
+bool has_moved(const BorrowedArray& borrowed);
 // How many writes PyTorch has counted. It counts none for a tensor made in inference mode.
 int64_t version_of(nb::handle tensor);
 // Counts one, which is how autograd and the users of cached weights learn of it.

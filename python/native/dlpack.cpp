@@ -88,7 +88,7 @@ Description description_of(const Tensor& tensor) {
       .strides = const_cast<int64_t*>(tensor.strides().data())};
 }
 
-Loan borrow(const Description& description, bool is_writable, nb::handle owner) {
+BorrowedArray borrow(const Description& description, bool is_writable, nb::handle owner) {
   const std::optional<DType> dtype = dtype_of(description.dtype);
   const auto [device, gpu] = description.device;
   if (!dtype || (device != nb::device::cpu::value && (device != nb::device::cuda::value || gpu < 0)))
@@ -97,14 +97,15 @@ Loan borrow(const Description& description, bool is_writable, nb::handle owner) 
   const std::span<const int64_t> strides = strides_of(description);
   if (description.data == nullptr && std::ranges::count(shape, 0) == 0) return {};
   void* data = static_cast<std::byte*>(description.data) + description.byte_offset;
-  Loan loan = {is_writable ? Tensor::borrow(data, *dtype, shape, strides)
-                           : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides),
-               nb::borrow(owner)};
-  if (device == nb::device::cuda::value) trace::Body::of(loan.tensor).gpu = gpu;
-  return loan;
+  BorrowedArray borrowed = {is_writable
+                                ? Tensor::borrow(data, *dtype, shape, strides)
+                                : Tensor::borrow(static_cast<const void*>(data), *dtype, shape, strides),
+                            nb::borrow(owner)};
+  if (device == nb::device::cuda::value) trace::Body::of(borrowed.tensor).gpu = gpu;
+  return borrowed;
 }
 
-Loan borrow(nb::handle array, bool is_known_writable) {
+BorrowedArray borrow(nb::handle array, bool is_known_writable) {
   constexpr uintptr_t default_stream = 1;
   std::optional<void*> stream;
   nb::object capsule;
@@ -119,13 +120,13 @@ Loan borrow(nb::handle array, bool is_known_writable) {
     if (!error.matches(PyExc_BufferError) && !error.matches(PyExc_RuntimeError)) throw;
     return {};
   }
-  Loan loan = borrow_capsule(capsule, is_known_writable);
-  loan.stream = stream;
-  return loan;
+  BorrowedArray borrowed = borrow_capsule(capsule, is_known_writable);
+  borrowed.stream = stream;
+  return borrowed;
 }
 
 // The capsule is not marked as used, so it still frees the array in the end.
-Loan borrow_capsule(nb::handle capsule, bool is_known_writable) {
+BorrowedArray borrow_capsule(nb::handle capsule, bool is_known_writable) {
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
     return borrow(*static_cast<Description*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")),
                   is_known_writable, capsule);

@@ -26,11 +26,11 @@ struct Managed {
 // Valid while the tensor lives.
 Description description_of(const Tensor& tensor);
 // Undefined unless it is on the CPU or on a CUDA GPU, with a dtype that we have.
-Loan borrow(const Description& description, bool is_writable, nb::handle owner);
+BorrowedArray borrow(const Description& description, bool is_writable, nb::handle owner);
 // Through __dlpack__. Before version 1 that could not say whether an array may be written to.
-Loan borrow(nb::handle array, bool is_known_writable);
+BorrowedArray borrow(nb::handle array, bool is_known_writable);
 // From what that gives.
-Loan borrow_capsule(nb::handle capsule, bool is_known_writable);
+BorrowedArray borrow_capsule(nb::handle capsule, bool is_known_writable);
 // An object with __dlpack__, which knows nothing of streams.
 nb::object give(const Tensor& tensor);
 

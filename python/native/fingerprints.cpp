@@ -70,8 +70,8 @@ trace::Extent extent_of(const TensorView& view) {
 
 class FrozenWeight {
  public:
-  explicit FrozenWeight(nb::handle array) : loan_(borrow(array, library_of(array))) {
-    if (!loan_.tensor.defined()) return;
+  explicit FrozenWeight(nb::handle array) : borrowed_(borrow(array, library_of(array))) {
+    if (!borrowed_.tensor.defined()) return;
     const TensorView view = elements();
     extent_ = extent_of(view);
     if (view.device != Device::cpu) return;
@@ -94,9 +94,9 @@ class FrozenWeight {
   }
 
  private:
-  TensorView elements() const { return trace::Body::of(loan_.tensor).elements(); }
+  TensorView elements() const { return trace::Body::of(borrowed_.tensor).elements(); }
 
-  Loan loan_;
+  BorrowedArray borrowed_;
   trace::Extent extent_ = {};
   // One on the CPU has one of these.
   std::optional<uint64_t> fingerprint_;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "traced_call.hpp"
 #include "frontends/trace/body.hpp"
+#include "traced_call.hpp"
 
 namespace wootz::python {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 namespace cuda = runtime::cuda;
 using trace::Body;
 
-bool is_on_gpu(const Loan& loan) { return loan.tensor.device() == Device::cuda; }
+bool is_on_gpu(const BorrowedArray& array) { return array.tensor.device() == Device::cuda; }
 
 // PyTorch's part is in Python: see wootz/_torch_cuda.py.
 nb::object torch_cuda(const char* function) {
@@ -35,22 +35,25 @@ nb::tuple tuple_of(Dims dims) {
 
 }  // namespace
 
-GpuWork::GpuWork(int gpu, std::span<const Loan> loans, Library library)
+GpuWork::GpuWork(int gpu, std::span<const BorrowedArray> arrays, Library library)
     : gpu_(cuda::Gpu::open(gpu)), gives_torch_(library == Library::torch) {
-  const auto is_torch = [](const Loan& loan) { return is_on_gpu(loan) && torch::is_tensor(loan.owner); };
-  const auto first = std::ranges::find_if(loans, [](const Loan& loan) { return loan.stream.has_value(); });
-  if (gives_torch_ || std::ranges::any_of(loans, is_torch)) {
+  const auto is_torch = [](const BorrowedArray& array) {
+    return is_on_gpu(array) && torch::is_tensor(array.owner);
+  };
+  const auto first =
+      std::ranges::find_if(arrays, [](const BorrowedArray& array) { return array.stream.has_value(); });
+  if (gives_torch_ || std::ranges::any_of(arrays, is_torch)) {
     stream_ = stream_from(torch_cuda("current_stream")(gpu));
-  } else if (first != loans.end()) {
+  } else if (first != arrays.end()) {
     stream_ = cuda::stream_of(first->stream.value_or(nullptr));
   }
   refuse_capture(gpu_, stream_);
   scope_.emplace(stream_);
 
-  for (const Loan& loan : loans) {
-    if (!is_on_gpu(loan) || is_torch(loan)) continue;
-    const trace::StreamHandle ready_on = cuda::stream_of(loan.stream.value_or(nullptr));
-    waits_ |= !loan.stream || ready_on != stream_;
+  for (const BorrowedArray& array : arrays) {
+    if (!is_on_gpu(array) || is_torch(array)) continue;
+    const trace::StreamHandle ready_on = cuda::stream_of(array.stream.value_or(nullptr));
+    waits_ |= !array.stream || ready_on != stream_;
     if (ready_on == stream_) continue;
     refuse_capture(gpu_, ready_on);
     const cuda::Marker ready(gpu_);
@@ -59,7 +62,7 @@ GpuWork::GpuWork(int gpu, std::span<const Loan> loans, Library library)
   }
 }
 
-void GpuWork::use_kept_loan() {
+void GpuWork::use_kept_array() {
   gpu_.synchronize();
   waits_ = true;
 }

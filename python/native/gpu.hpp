@@ -13,12 +13,12 @@ namespace wootz::python {
 class GpuWork {
  public:
   // `library` gets the results. Throws Error if the stream is being captured.
-  GpuWork(int gpu, std::span<const Loan> loans, Library library);
+  GpuWork(int gpu, std::span<const BorrowedArray> arrays, Library library);
 
   trace::StreamHandle stream() const { return stream_; }
 
   // For a tensor that an earlier call borrowed, and whose library may have done anything since.
-  void use_kept_loan();
+  void use_kept_array();
   // Gives memory to a tensor that has none.
   void allocate(const Tensor& result) const;
   // Waits, if an array's library would not know to. It needs no GIL.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bindings.hpp"
-#include "traced_call.hpp"
+#include "operation_call.hpp"
 
 namespace wootz::python {
 namespace {
@@ -32,7 +32,7 @@ Tensor sliced(const Tensor& x, int64_t axis, nb::handle slice, SourceLine line) 
   return x.flip(axis, line).slice(axis, last - start, last - stop, -step, line);
 }
 
-Tensor index_tensor(Operation& op, nb::handle item) {
+Tensor index_tensor(OperationCall& op, nb::handle item) {
   const bool is_plain = PyList_Check(item.ptr()) || PyTuple_Check(item.ptr()) || PyBool_Check(item.ptr());
   Tensor indices = op.tensor(is_plain ? nb::module_::import_("numpy").attr("array")(item) : nb::borrow(item));
   if (indices.dtype() == DType::boolean)
@@ -52,7 +52,7 @@ Tensor moved_to_front(const Tensor& x, std::vector<int64_t> axes, SourceLine lin
   return x.permute(axes, line);
 }
 
-Selection select(Operation& op, const Tensor& x, nb::handle key) {
+Selection select(OperationCall& op, const Tensor& x, nb::handle key) {
   const nb::tuple items = PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
   int64_t unnamed_axes = x.rank();
   int ellipses = 0;
@@ -98,7 +98,7 @@ Selection select(Operation& op, const Tensor& x, nb::handle key) {
 }
 
 nb::object get_item(const Tensor& x, nb::handle key) {
-  Operation op;
+  OperationCall op;
   const auto [view, indices, axis] = select(op, x, key);
   return op.result(indices.empty() ? view : take(view, indices, axis, op.line));
 }
@@ -108,7 +108,7 @@ bool is_same_view(const Body& a, const Body& b) {
 }
 
 void set_item(const Tensor& x, nb::handle key, nb::handle values) {
-  Operation op;
+  OperationCall op;
   const auto [view, indices, axis] = select(op, x, key);
   Operand source = op.operand(values);
   // NumPy lets the values have more axes than their target, if those are of size 1.

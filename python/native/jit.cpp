@@ -6,9 +6,9 @@
 
 #include "arguments.hpp"
 #include "bindings.hpp"
-#include "traced_call.hpp"
 #include "compiler/compile.hpp"
 #include "nesting.hpp"
+#include "operation_call.hpp"
 #include "slots.hpp"
 
 namespace wootz::python {
@@ -20,7 +20,7 @@ Library library_of_argument(nb::handle object) {
 }
 
 // Calls a function with wootz.Tensors in place of arrays. `kwargs` may be null.
-nb::object invoke(Call& call, Tensor (Call::*borrow)(nb::handle, Library), nb::handle function,
+nb::object invoke(TracedCall& call, Tensor (TracedCall::*borrow)(nb::handle, Library), nb::handle function,
                   nb::handle args, nb::handle kwargs) {
   const auto stand_in = [&call, &borrow](nb::handle leaf) {
     const Library library = library_of_argument(leaf);
@@ -34,15 +34,16 @@ nb::object invoke(Call& call, Tensor (Call::*borrow)(nb::handle, Library), nb::h
 }
 
 // What a jitted function keeps between calls.
-struct Function {
-  Function(std::string_view keep_intermediate, const nb::bytes& dump_dir, const std::string& device)
+struct JittedState {
+  JittedState(std::string_view keep_intermediate, const nb::bytes& dump_dir, const std::string& device)
       : state({compiler::parse_keep_intermediate(keep_intermediate), path_of(dump_dir), device}) {}
 
   nb::object call(nb::handle function, nb::handle args, nb::handle kwargs) {
-    if (Call* outer = Call::current()) return invoke(*outer, &Call::captured, function, args, kwargs);
-    Call call;
+    if (TracedCall* outer = TracedCall::current())
+      return invoke(*outer, &TracedCall::captured, function, args, kwargs);
+    TracedCall call;
     state.begin_call();
-    nb::object results = call.finish(state, invoke(call, &Call::argument, function, args, kwargs));
+    nb::object results = call.finish(state, invoke(call, &TracedCall::argument, function, args, kwargs));
     launch_count = call.launch_count();
     return results;
   }
@@ -50,10 +51,10 @@ struct Function {
   void save(const nb::bytes& encoded_path, nb::handle record) const {
     using Names = std::vector<std::string>;
     const std::string path = path_of(encoded_path);
-    const Call call;
+    const TracedCall call;
     const nb::object recorded = record();
-    call.check_loans();
-    const std::vector<Tensor> outputs = Operation().tensors(recorded[0]);
+    call.check_borrowed();
+    const std::vector<Tensor> outputs = OperationCall().tensors(recorded[0]);
     const trace::Interface interface = {nb::cast<Names>(recorded[1]), nb::cast<Names>(recorded[2]),
                                         nb::cast<std::string>(recorded[3])};
     const nb::gil_scoped_release release;
@@ -68,7 +69,7 @@ PyObject* call_jitted(PyObject* self, PyObject* args, PyObject* kwargs) {
   return in_slot([&] {
     static const nb::handle state = PyUnicode_InternFromString("_state");
     static const nb::handle function = PyUnicode_InternFromString("_function");
-    return nb::cast<Function&>(nb::getattr(self, state)).call(nb::getattr(self, function), args, kwargs);
+    return nb::cast<JittedState&>(nb::getattr(self, state)).call(nb::getattr(self, function), args, kwargs);
   });
 }
 
@@ -97,12 +98,12 @@ void define_cache(nb::module_& module) {
 }  // namespace
 
 void define_jit(nb::module_& module) {
-  nb::class_<Function>(module, "Function")
+  nb::class_<JittedState>(module, "Function")
       .def(nb::init<std::string_view, const nb::bytes&, const std::string&>())
-      .def("save", &Function::save)
-      .def_ro("launch_count", &Function::launch_count)
+      .def("save", &JittedState::save)
+      .def_ro("launch_count", &JittedState::launch_count)
       .def_prop_ro("dump_folder",
-                   [](const Function& self) { return nb::bytes(self.state.dump_folder().c_str()); });
+                   [](const JittedState& self) { return nb::bytes(self.state.dump_folder().c_str()); });
   module.def(
       "is_array",
       [](nb::handle object) {
@@ -110,7 +111,7 @@ void define_jit(nb::module_& module) {
       },
       nb::arg("object").none());
   module.def("package_input",
-             [](nb::handle example) { return detail::package_input(Operation().tensor(example)); });
+             [](nb::handle example) { return detail::package_input(OperationCall().tensor(example)); });
   module.attr("JittedBase") = jitted_base();
   define_cache(module);
 }

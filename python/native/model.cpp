@@ -40,17 +40,17 @@ void check_storage_offset(const runtime::Port& port, nb::handle tensor) {
 // The arrays of one call.
 struct Inputs {
   Inputs(const std::vector<runtime::Port>& ports, const nb::sequence& arrays)
-      : loans(ports.size()), views(ports.size()) {
+      : borrowed(ports.size()), views(ports.size()) {
     for (size_t i = 0; i < ports.size(); ++i) {
       const nb::object array = arrays[i];
       const Library its_library = library_of(array);
-      loans[i] = borrow(array, its_library);
-      if (!loans[i].tensor.defined()) {
+      borrowed[i] = borrow(array, its_library);
+      if (!borrowed[i].tensor.defined()) {
         fail("input '{}' must be a {} tensor or array on the CPU or a CUDA GPU, but is {}",
              escaped(ports[i].name), type_text(ports[i]), describe(array));
       }
       if (its_library == Library::torch) check_storage_offset(ports[i], array);
-      views[i] = trace::Body::of(loans[i].tensor).elements();
+      views[i] = trace::Body::of(borrowed[i].tensor).elements();
       library = std::max(library, its_library);
       if (ports[i].mutated) note_write_to_memory(views[i]);
       if (ports[i].mutated && its_library == Library::torch) torch::note_write(array);
@@ -58,7 +58,7 @@ struct Inputs {
     }
   }
 
-  std::vector<Loan> loans;
+  std::vector<BorrowedArray> borrowed;
   std::vector<TensorView> views;
   Library library = Library::none;
   nb::object first_on_gpu;
@@ -68,8 +68,8 @@ struct Inputs {
 int gpu_of(api::Session& session, size_t entry, const Inputs& inputs) {
   const runtime::cuda::Model* model = session.loaded().model->gpu();
   const int gpu = model == nullptr ? trace::no_gpu : model->gpu().index();
-  for (size_t i = 0; i < inputs.loans.size(); ++i) {
-    const int given = inputs.loans[i].tensor.gpu();
+  for (size_t i = 0; i < inputs.borrowed.size(); ++i) {
+    const int given = inputs.borrowed[i].tensor.gpu();
     if (given == trace::no_gpu || given == gpu) continue;
     fail("input '{0}' is on {1}, but the model is on {2}; move the input, or give the model device='{1}'",
          escaped(session.program().entries[entry].inputs[i].name), trace::device_text(given),
@@ -79,7 +79,7 @@ int gpu_of(api::Session& session, size_t entry, const Inputs& inputs) {
 }
 
 nb::list run_on_gpu(api::Session& session, size_t entry, const Inputs& inputs) {
-  const GpuWork work(gpu_of(session, entry, inputs), inputs.loans, inputs.library);
+  const GpuWork work(gpu_of(session, entry, inputs), inputs.borrowed, inputs.library);
   std::vector<Tensor> outputs;
   const auto allocate = [&](std::span<const std::vector<int64_t>> shapes) {
     // The runtime refuses to put outputs on a GPU if their sizes depend on data.

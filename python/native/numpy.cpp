@@ -50,7 +50,7 @@ nb::object checked(PyObject* created) {
 }
 
 // It is read-only, since an update would not reach the original.
-Loan borrow_copy(nb::handle object, DType dtype) {
+BorrowedArray borrow_copy(nb::handle object, DType dtype) {
   constexpr int flags = NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY;
   const nb::object copy = checked(PyArray_FromAny(object.ptr(), descriptor_of(dtype), 0, 0, flags, nullptr));
   PyArray_CLEARFLAGS(as_array(copy), NPY_ARRAY_WRITEABLE);
@@ -72,10 +72,10 @@ bool is_number(nb::handle object) {
           is_bfloat16(Py_TYPE(pointer)));
 }
 
-Loan borrow(nb::handle object) {
+BorrowedArray borrow(nb::handle object) {
   if (!is_array(object)) {
     const std::optional<DType> dtype = numpy::dtype_from(object.type());
-    return dtype ? borrow_copy(object, *dtype) : Loan();
+    return dtype ? borrow_copy(object, *dtype) : BorrowedArray();
   }
   PyArrayObject* array = as_array(object);
   const std::optional<DType> dtype = dtype_of(PyArray_DESCR(array));

@@ -35,10 +35,10 @@ nb::dict read_state(api::Session& session) {
 }
 
 void write_state(api::Session& session, const std::map<std::string, nb::object>& arrays) {
-  std::vector<Loan> loans;
+  std::vector<BorrowedArray> borrowed;
   std::map<std::string, TensorView> views;
   for (const auto& [name, array] : arrays) {
-    Tensor& tensor = loans.emplace_back(borrow(array, library_of(array))).tensor;
+    Tensor& tensor = borrowed.emplace_back(borrow(array, library_of(array))).tensor;
     require(tensor.defined(), "state '{}' must be a tensor or array on the CPU or a CUDA GPU, but is {}",
             escaped(name), describe(array));
     tensor = tensor.to(Device::cpu);

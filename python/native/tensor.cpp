@@ -4,9 +4,9 @@
 #include <nanobind/stl/string_view.h>
 
 #include "bindings.hpp"
-#include "traced_call.hpp"
 #include "dlpack.hpp"
 #include "gpu.hpp"
+#include "operation_call.hpp"
 #include "slots.hpp"
 #include "source_line.hpp"
 
@@ -23,8 +23,8 @@ Tensor product(const Operand& a, const Operand& b) {
 
 PyObject* apply(Binary function, nb::handle a, nb::handle b, bool in_place) {
   return in_slot([&] {
-    if (!Operation::is_operand(a) || !Operation::is_operand(b)) return nb::borrow(Py_NotImplemented);
-    Operation op;
+    if (!OperationCall::is_operand(a) || !OperationCall::is_operand(b)) return nb::borrow(Py_NotImplemented);
+    OperationCall op;
     Tensor result = function(op.operand(a), op.operand(b));
     if (!in_place) return op.result(std::move(result));
     op.tensor(a).copy_from({result, op.line});
@@ -79,7 +79,7 @@ std::vector<PyType_Slot> operator_slots() {
 void define_unary_methods(nb::class_<Tensor>& type) {
   const auto unary = [&](const char* name, Tensor (*function)(const Tensor&, SourceLine)) {
     type.def(name, [function](const Tensor& x) {
-      Operation op;
+      OperationCall op;
       return op.result(function(x, op.line));
     });
   };
@@ -97,7 +97,7 @@ void define_views(nb::class_<Tensor>& type) {
                                    {"permute", &Tensor::permute},
                                    {"broadcast_to", &Tensor::broadcast_to}}) {
     type.def(name, [view = view](const Tensor& x, const nb::args& sizes) {
-      Operation op;
+      OperationCall op;
       return op.result(
           (x.*view)(op.integers(sizes.size() == 1 ? nb::handle(sizes[0]) : nb::handle(sizes)), op.line));
     });
@@ -105,33 +105,50 @@ void define_views(nb::class_<Tensor>& type) {
   for (const auto& [name, view] :
        {std::pair{"flip", &Tensor::flip}, {"squeeze", &Tensor::squeeze}, {"unsqueeze", &Tensor::unsqueeze}}) {
     const auto method = [view = view](const Tensor& x, nb::handle axis) {
-      Operation op;
+      OperationCall op;
       return op.result((x.*view)(op.integer(axis), op.line));
     };
     type.def(name, method, "axis"_a);
   }
   const auto transpose = [](const Tensor& x, nb::handle a, nb::handle b) {
-    Operation op;
+    OperationCall op;
     return op.result(x.transpose(op.integer(a), op.integer(b), op.line));
   };
   type.def("transpose", transpose, "a"_a = -2, "b"_a = -1);
   type.def_prop_ro("T", [](const Tensor& x) {
-    Operation op;
+    OperationCall op;
     std::vector<int64_t> reversed;
     for (int64_t axis = x.rank(); axis-- > 0;) reversed.push_back(axis);
     return op.result(x.permute(reversed, op.line));
   });
   const auto to = [](const Tensor& x, nb::handle dtype) {
-    Operation op;
+    OperationCall op;
     return op.result(x.to(op.dtype(dtype), op.line));
   };
   type.def("to", to, "dtype"_a);
 }
 
+void define_factories(nb::module_& module) {
+  const auto full = [](nb::handle shape, nb::handle value, nb::handle dtype) {
+    OperationCall op;
+    return op.result(Tensor::full(op.integers(shape), op.operand(value), op.dtype(dtype)));
+  };
+  module.def("full", full, "shape"_a, "value"_a, "dtype"_a = "float32");
+  const auto zeros = [](nb::handle shape, nb::handle dtype) {
+    OperationCall op;
+    return op.result(Tensor::zeros(op.integers(shape), op.dtype(dtype), op.line));
+  };
+  module.def("zeros", zeros, "shape"_a, "dtype"_a = "float32");
+  module.def("arange", [](nb::handle count) {
+    OperationCall op;
+    return op.result(Tensor::arange(op.integer(count), op.line));
+  });
+}
+
 // Even an argument may not be read, or the function could not be saved, and would act otherwise when nested.
 Tensor readable(const Tensor& x, std::string_view reader) {
   const SourceLine line = current_line();
-  if (Call::current() != nullptr) {
+  if (TracedCall::current() != nullptr) {
     trace::fail_at(line,
                    "{} needs the elements of {}, which has none until the jitted function has returned; use "
                    "Wootz's operations, such as wootz.where to choose and wootz.take to index",
@@ -148,7 +165,8 @@ void define_tensor(nb::module_& module) {
   nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::pooled(), nb::type_slots(slots.data()),
                           "What a jitted function sees in place of an array.");
   type.attr("__module__") = "wootz";
-  type.def("__init__", [](Tensor* self, nb::handle array) { new (self) Tensor(Operation().tensor(array)); });
+  type.def("__init__",
+           [](Tensor* self, nb::handle array) { new (self) Tensor(OperationCall().tensor(array)); });
   type.def("__repr__", [](const Tensor& x) { return fmt::format("<wootz.Tensor {}>", x); });
   type.def("__len__", [](const Tensor& x) { return x.size(0, current_line()); });
   type.def_prop_ro("ndim", &Tensor::rank);
@@ -169,6 +187,7 @@ void define_tensor(nb::module_& module) {
   define_unary_methods(type);
   define_views(type);
   define_indexing(type);
+  define_factories(module);
   nb::module_ operations = module.def_submodule("operations");
   define_operations(operations, type);
 

@@ -57,18 +57,18 @@ bool is_true(PyObject* result) {
 }
 
 // Not through __dlpack__, which orders streams and refuses any GPU but the current one.
-Loan borrow_without_table(nb::handle tensor) {
+BorrowedArray borrow_without_table(nb::handle tensor) {
   const nb::object detached = tensor.attr("detach")();
   if (!nb::object(tensor.attr("is_cuda")).is(Py_True))
     return dlpack::borrow(detached, /*is_known_writable=*/true);
   const nb::object capsule =
       nb::steal(PyObject_CallMethod(pytorch.module.ptr(), "to_dlpack", "O", detached.ptr()));
   PyErr_Clear();
-  return capsule ? Loan{dlpack::borrow_capsule(capsule, /*is_known_writable=*/true).tensor, detached}
-                 : Loan();
+  return capsule ? BorrowedArray{dlpack::borrow_capsule(capsule, /*is_known_writable=*/true).tensor, detached}
+                 : BorrowedArray();
 }
 
-Loan borrow_memory(nb::handle tensor) {
+BorrowedArray borrow_memory(nb::handle tensor) {
   if (pytorch.exchange == nullptr) return borrow_without_table(tensor);
   dlpack::Description description;
   if (pytorch.exchange->describe(tensor.ptr(), &description) == 0)
@@ -83,10 +83,10 @@ bool is_tensor(nb::handle object) {
   return is_imported() && PyObject_TypeCheck(object.ptr(), pytorch.tensor_type) != 0;
 }
 
-Loan borrow(nb::handle tensor) {
+BorrowedArray borrow(nb::handle tensor) {
   // DLPack ignores a negation that PyTorch has put off.
   if (!is_true(PyObject_CallOneArg(pytorch.is_neg.ptr(), tensor.ptr()))) return borrow_memory(tensor);
-  Loan copy = borrow_memory(tensor.attr("resolve_neg")());
+  BorrowedArray copy = borrow_memory(tensor.attr("resolve_neg")());
   if (copy.tensor.defined()) trace::Body::of(copy.tensor).writable = false;
   return copy;
 }
@@ -110,11 +110,11 @@ bool tracks_gradient(nb::handle tensor) {
          pytorch.module.attr("is_grad_enabled")().is(Py_True);
 }
 
-bool has_moved(const Loan& loan) {
+bool has_moved(const BorrowedArray& borrowed) {
   if (pytorch.exchange == nullptr) return false;  // The owner is a detached tensor, which keeps its memory.
   dlpack::Description now;
-  if (pytorch.exchange->describe(loan.owner.ptr(), &now) != 0) throw nb::python_error();
-  return static_cast<std::byte*>(now.data) + now.byte_offset != trace::Body::of(loan.tensor).start;
+  if (pytorch.exchange->describe(borrowed.owner.ptr(), &now) != 0) throw nb::python_error();
+  return static_cast<std::byte*>(now.data) + now.byte_offset != trace::Body::of(borrowed.tensor).start;
 }
 
 int64_t version_of(nb::handle tensor) {

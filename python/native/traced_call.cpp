@@ -17,16 +17,14 @@ using trace::fail_at;
 // A call with fewer elements keeps the GIL: to get it back from a busy thread takes milliseconds.
 constexpr double tiny_elements = 16384;
 
-constinit thread_local Call* current_call = nullptr;
-
 nb::handle tensor_class() {
   static const nb::handle type = nb::type<Tensor>();
   return type;
 }
 
-Loan borrow_or_fail(nb::handle array, Library library) {
-  Loan loan = borrow(array, library);
-  if (!loan.tensor.defined()) {
+BorrowedArray borrow_or_fail(nb::handle array, Library library) {
+  BorrowedArray borrowed = borrow(array, library);
+  if (!borrowed.tensor.defined()) {
     fail_at(current_line(),
             "{} cannot be used: an array must be dense or strided, on the CPU or a CUDA GPU, and of bool, "
             "uint8, a signed integer or a float of 16 to 64 bits",
@@ -41,7 +39,7 @@ Loan borrow_or_fail(nb::handle array, Library library) {
     if (PyErr_WarnExplicit(PyExc_UserWarning, text, line.file, line.line, nullptr, already_shown) < 0)
       throw nb::python_error();
   }
-  return loan;
+  return borrowed;
 }
 
 void warn_of_fallback(const std::string& notice) {
@@ -61,10 +59,6 @@ bool has_same_layout(const Body& a, const Body& b) {
   return a.dtype == b.dtype && a.writable == b.writable && a.shape == b.shape && a.strides == b.strides;
 }
 
-bool is_number(nb::handle object) {
-  return PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || numpy::is_number(object);
-}
-
 }  // namespace
 
 const Tensor* unwrapped(nb::handle object) {
@@ -79,97 +73,96 @@ nb::object wrapped(Tensor tensor) {
   return object;
 }
 
-Call::Call() {
-  if (current_call != nullptr) fail_at(current_line(), "this cannot be done inside a jitted function");
-  loans_.reserve(8);
+TracedCall::TracedCall() {
+  if (current_ != nullptr) fail_at(current_line(), "this cannot be done inside a jitted function");
+  borrowed_.reserve(8);
   scope_.emplace();
-  current_call = this;
+  current_ = this;
 }
 
-Call::~Call() { end(); }
+TracedCall::~TracedCall() { end(); }
 
 // Only a tensor that outlives the call pays for a hold on its array.
-void Call::end() noexcept {
+void TracedCall::end() noexcept {
   if (!scope_) return;
   scope_.reset();
-  current_call = nullptr;
+  current_ = nullptr;
   captured_.clear();
-  for (const Loan& loan : loans_) {
-    Body& body = Body::of(loan.tensor);
-    if (body.references > 1) body.owner = keep_alive(lasting_owner(loan.owner));
+  for (const BorrowedArray& borrowed : borrowed_) {
+    Body& body = Body::of(borrowed.tensor);
+    if (body.references > 1) body.owner = keep_alive(lasting_owner(borrowed.owner));
   }
 }
 
-Call* Call::current() { return current_call; }
-
-Tensor Call::argument(nb::handle array, Library library) {
+Tensor TracedCall::argument(nb::handle array, Library library) {
   has_arguments_ = true;
   prefer(library, array);
   return add(borrow_or_fail(array, library), library);
 }
 
-Tensor Call::captured(nb::handle array, Library library) {
-  Loan loan = borrow_or_fail(array, library);
-  Body& body = Body::of(loan.tensor);
+Tensor TracedCall::captured(nb::handle array, Library library) {
+  BorrowedArray borrowed = borrow_or_fail(array, library);
+  Body& body = Body::of(borrowed.tensor);
   body.watched_bytes = trace::Watch::captured_bytes;
   for (auto [known, last] = captured_.equal_range(body.start); known != last; ++known) {
     if (has_same_layout(Body::of(known->second), body)) return known->second;
   }
   if (!has_arguments_) prefer(library, array);
-  return captured_.emplace(body.start, add(std::move(loan), library))->second;
+  return captured_.emplace(body.start, add(std::move(borrowed), library))->second;
 }
 
-const Tensor& Call::add(Loan loan, Library library) {
-  has_torch_loan_ |= library == Library::torch;
+const Tensor& TracedCall::add(BorrowedArray borrowed, Library library) {
+  has_torch_array_ |= library == Library::torch;
   // Even one that gives only its shape says where the results belong.
-  if (Body::of(loan.tensor).gpu != trace::no_gpu) {
-    trace::thread_recording().note_gpu(loan.tensor, current_line());
-    if (library == Library::torch) gpu_versions_.emplace_back(loans_.size(), torch::version_of(loan.owner));
+  if (Body::of(borrowed.tensor).gpu != trace::no_gpu) {
+    trace::thread_recording().note_gpu(borrowed.tensor, current_line());
+    if (library == Library::torch)
+      gpu_versions_.emplace_back(borrowed_.size(), torch::version_of(borrowed.owner));
   }
-  elements_ += static_cast<double>(loan.tensor.element_count());
-  return loans_.emplace_back(std::move(loan)).tensor;
+  elements_ += static_cast<double>(borrowed.tensor.element_count());
+  return borrowed_.emplace_back(std::move(borrowed)).tensor;
 }
 
-void Call::check_loans() const {
-  const auto refuse = [](const Loan& loan) {
+void TracedCall::check_borrowed() const {
+  const auto refuse = [](const BorrowedArray& borrowed) {
     fail(
         "{} was changed by PyTorch while a jitted function was using it, but operations run only when the "
         "function returns; use a clone that stays as it is, or make the change with Wootz's operations",
-        loan.tensor);
+        borrowed.tensor);
   };
-  for (const Loan& loan : loans_) {
-    if (torch::is_tensor(loan.owner) && torch::has_moved(loan)) refuse(loan);
+  for (const BorrowedArray& borrowed : borrowed_) {
+    if (torch::is_tensor(borrowed.owner) && torch::has_moved(borrowed)) refuse(borrowed);
   }
   for (const auto& [position, version] : gpu_versions_) {
-    if (torch::version_of(loans_[position].owner) != version) refuse(loans_[position]);
+    if (torch::version_of(borrowed_[position].owner) != version) refuse(borrowed_[position]);
   }
 }
 
-void Call::report_writes() const {
+void TracedCall::report_writes() const {
   const trace::Recording& recording = trace::thread_recording();
   for (const trace::Recording::Input& input : recording.inputs()) {
     if (recording.signature().nodes[input.node].is_written)
       note_write_to_memory(Body::of(input.tensor).elements());
   }
-  if (!has_torch_loan_) return;
-  for (const Loan& loan : loans_) {
-    if (recording.writes_to(Body::of(loan.tensor)) && torch::is_tensor(loan.owner))
-      torch::note_write(loan.owner);
+  if (!has_torch_array_) return;
+  for (const BorrowedArray& borrowed : borrowed_) {
+    if (recording.writes_to(Body::of(borrowed.tensor)) && torch::is_tensor(borrowed.owner))
+      torch::note_write(borrowed.owner);
   }
 }
 
-void Call::prefer(Library library, nb::handle example) {
+void TracedCall::prefer(Library library, nb::handle example) {
   if (library <= library_) return;
   library_ = library;
   example_ = nb::borrow(example);
 }
 
-nb::object Call::wrap(Tensor tensor) {
+nb::object TracedCall::wrap(Tensor tensor) {
   elements_ += static_cast<double>(tensor.element_count());
   return wrapped(std::move(tensor));
 }
 
-nb::object Call::finish(trace::Function& function, nb::object results) {
+nb::object TracedCall::finish(trace::Function& function, nb::object results) {
   const Tensor* only = unwrapped(results);
   if (only != nullptr ? !can_give(*only, library_) : library_ > Library::numpy) {
     results = map_leaves(results, [&](nb::handle leaf) {
@@ -178,7 +171,7 @@ nb::object Call::finish(trace::Function& function, nb::object results) {
                                                               : wrap(tensor->clone(current_line()));
     });
   }
-  if (has_torch_loan_) check_loans();
+  if (has_torch_array_) check_borrowed();
   report_writes();
   run(function);
   end();
@@ -191,8 +184,9 @@ nb::object Call::finish(trace::Function& function, nb::object results) {
   });
 }
 
-void Call::run(trace::Function& function) {
-  if (function.names_gpu() || trace::thread_recording().home() != trace::no_gpu) return run_on_gpu(function);
+void TracedCall::run(trace::Function& function) {
+  if (function.names_gpu() || trace::thread_recording().tensors_gpu() != trace::no_gpu)
+    return run_on_gpu(function);
   std::optional<nb::gil_scoped_release> release;
   if (elements_ >= tiny_elements) release.emplace();
   launch_count_ = function.finish_call([&] {
@@ -200,17 +194,17 @@ void Call::run(trace::Function& function) {
   });
 }
 
-void Call::run_on_gpu(trace::Function& function) {
+void TracedCall::run_on_gpu(trace::Function& function) {
   trace::Recording& recording = trace::thread_recording();
   std::optional<GpuWork> work;
-  if (recording.home() != trace::no_gpu) {
-    work.emplace(recording.home(), loans_, library_);
-    // This call's own loans get their owners as it ends.
-    const auto is_kept_loan = [](const trace::Recording::Input& input) {
+  if (recording.tensors_gpu() != trace::no_gpu) {
+    work.emplace(recording.tensors_gpu(), borrowed_, library_);
+    // This call's own arrays get their owners as it ends.
+    const auto is_kept_array = [](const trace::Recording::Input& input) {
       const Body& root = Body::of(input.tensor).root();
       return root.gpu != trace::no_gpu && root.owner;
     };
-    if (std::ranges::any_of(recording.inputs(), is_kept_loan)) work->use_kept_loan();
+    if (std::ranges::any_of(recording.inputs(), is_kept_array)) work->use_kept_array();
     recording.choose_outputs();
     if (library_ == Library::torch) {  // The trace itself allocates for any other.
       for (const trace::Recording::Result& result : recording.results()) work->allocate(result.tensor);
@@ -222,76 +216,6 @@ void Call::run_on_gpu(trace::Function& function) {
     if (work) work->finish();
   }
   notice_ = function.take_notice();
-}
-
-Operation::Operation()
-    : line(current_line()), call_(current_call != nullptr ? *current_call : own_.emplace()) {
-  if (own_) trace::thread_recording().watch().set_level(trace::Watch::Level::off);
-}
-
-Tensor Operation::tensor(nb::handle object) {
-  if (const Tensor* tensor = unwrapped(object)) return *tensor;
-  const Library library = library_of(object);
-  if (library == Library::none) fail_at(line, "a tensor or an array is needed, not {}", describe(object));
-  return own_ ? call_.argument(object, library) : call_.captured(object, library);
-}
-
-std::vector<Tensor> Operation::tensors(nb::handle sequence) {
-  if (!nb::isinstance<nb::tuple>(sequence) && !nb::isinstance<nb::list>(sequence))
-    fail_at(line, "a list or tuple of tensors is needed, not {}", describe(sequence));
-  std::vector<Tensor> all;
-  for (const nb::handle item : sequence) all.push_back(tensor(item));
-  return all;
-}
-
-bool Operation::is_operand(nb::handle object) {
-  return unwrapped(object) != nullptr || is_number(object) || library_of(object) != Library::none;
-}
-
-Operand Operation::operand(nb::handle object) {
-  if (const Tensor* tensor = unwrapped(object)) return {*tensor, line};
-  if (PyFloat_Check(object.ptr())) return {PyFloat_AS_DOUBLE(object.ptr()), line};
-  if (PyBool_Check(object.ptr())) return {object.ptr() == Py_True, line};
-  if (PyLong_Check(object.ptr())) return {integer(object), line};
-  if (numpy::is_number(object)) {
-    const nb::object plain = object.attr("item")();
-    if (PyFloat_Check(plain.ptr()) || PyLong_Check(plain.ptr())) return operand(plain);
-  }
-  return {operands_.at(operand_count_++) = tensor(object), line};
-}
-
-int64_t Operation::integer(nb::handle object) const {
-  if (unwrapped(object) != nullptr)
-    fail_at(line, "an int is needed, not a tensor; pass it as a Python int, which stays one");
-  const int64_t value = PyLong_AsLongLong(object.ptr());
-  if (value == -1 && PyErr_Occurred() != nullptr) {
-    PyErr_Clear();
-    fail_at(line, "an int of 64 bits is needed, not {}", nb::repr(object).c_str());
-  }
-  return value;
-}
-
-std::vector<int64_t> Operation::integers(nb::handle object) const {
-  if (!nb::isinstance<nb::tuple>(object) && !nb::isinstance<nb::list>(object)) return {integer(object)};
-  std::vector<int64_t> values;
-  for (const nb::handle item : object) values.push_back(integer(item));
-  return values;
-}
-
-DType Operation::dtype(nb::handle object) const {
-  const std::optional<DType> dtype = dtype_from(object);
-  if (!dtype) fail_at(line, "{} is not a dtype that Wootz has", nb::repr(object).c_str());
-  return *dtype;
-}
-
-nb::object Operation::result(Tensor tensor) { return finish_own(call_.wrap(std::move(tensor))); }
-
-void Operation::finish() { finish_own(nb::none()); }
-
-nb::object Operation::finish_own(nb::object results) {
-  if (!own_) return results;
-  trace::Function function({});
-  return call_.finish(function, std::move(results));
 }
 
 }  // namespace wootz::python

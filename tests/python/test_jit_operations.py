@@ -1,7 +1,6 @@
 """wootz.jit's operations against PyTorch and NumPy. Many share a trace, to keep compiles few."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from jitted import floats
 from torch.testing import assert_close
 
 import wootz as wz
+from python import generate_operations
 
 
 @pytest.fixture(autouse=True)
@@ -192,15 +192,18 @@ def test_views_joins_and_indexing():
     compare(SHAPES, {"x": torch.randn(3, 4, 5), "i": torch.tensor([[2, 0], [1, 2]])})
 
 
-def test_every_operation_of_cpp_is_in_python_with_a_stub_and_a_case():
-    root = Path(__file__).parents[2]
-    header = (root / "include/wootz/ops.hpp").read_text()
+def test_every_operation_of_cpp_is_exported_and_has_a_case():
+    header = generate_operations.HEADER.read_text()
     names = set(re.findall(r"WOOTZ_API \w+ (\w+)\(", header)) | {"arange", "full", "zeros"}
-    stubs = (root / "python/wootz/_operations.pyi").read_text()
     cases = ELEMENTWISE + INTEGER + REDUCTIONS + LAYERS + SHAPES
     ours = " ".join(case if isinstance(case, str) else case[0] for case in cases)
-    assert set(re.findall(r"def (\w+)", stubs)) == names
     assert names <= set(wz.__all__) & set(re.findall(r"\.(\w+)", ours))
+    assert all(callable(getattr(wz, name)) for name in names)
+
+
+def test_the_stubs_are_up_to_date():
+    generated = generate_operations.read_operations(generate_operations.HEADER.read_text())
+    assert generate_operations.STUBS.read_text() == generate_operations.stubs(generated), "run `make format`"
 
 
 def test_python_bools_stay_bools():

@@ -27,12 +27,12 @@ struct Executable::Runner {
   std::vector<TensorView> inputs;
   std::vector<int64_t> symbols;  // The shape of the input that carries them, and so after a zero.
   bool is_warm = false;          // Its context has run these symbols, on the CPU.
-  GpuCaller on_gpu;
+  GpuRunner on_gpu;
 };
 
-class Executable::Loan {
+class Executable::RunnerLease {
  public:
-  explicit Loan(const Executable& executable) : idle_(executable.idle_runners_) {
+  explicit RunnerLease(const Executable& executable) : idle_(executable.idle_runners_) {
     for (std::atomic<Runner*>& slot : idle_) {
       if (slot.load(std::memory_order_relaxed) == nullptr) continue;
       runner_ = slot.exchange(nullptr, std::memory_order_acquire);
@@ -41,10 +41,10 @@ class Executable::Loan {
     runner_ = new Runner{.context = runtime::Context(executable.model_),
                          .symbols = std::vector<int64_t>(1 + executable.pattern_.symbol_positions().size())};
   }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
+  RunnerLease(const RunnerLease&) = delete;
+  RunnerLease& operator=(const RunnerLease&) = delete;
 
-  ~Loan() {
+  ~RunnerLease() {
     for (std::atomic<Runner*>& slot : idle_) {
       Runner* none = nullptr;
       if (slot.compare_exchange_strong(none, runner_, std::memory_order_release, std::memory_order_relaxed))
@@ -138,8 +138,8 @@ void Executable::run_first(Recording& recording) const {
 }
 
 void Executable::run(Recording& recording) const {
-  const Loan loan(*this);
-  Runner& runner = *loan;
+  const RunnerLease lease(*this);
+  Runner& runner = *lease;
   runner.outputs.clear();
   for (const Recording::Result& result : recording.results())
     runner.outputs.push_back(Body::of(result.tensor).data());

@@ -37,7 +37,7 @@ class Executable {
   int64_t launch_count() const { return std::ssize(model_->program().entries[0].steps); }
 
  private:
-  class Loan;
+  class RunnerLease;
 
   // These two set the pattern and the guards of the graph that they give.
   ir::Graph lower(const Recording& recording, std::vector<Dims> earlier);

@@ -69,7 +69,7 @@ class Comparison {
       if (!std::ranges::equal(now_parts_[i].operands, old_parts_[i].operands))
         return fmt::format("{} has other operands", name(i));
       if (now.operation.lower != old.operation.lower ||
-          !std::ranges::equal(now_parts_[i].settings, old_parts_[i].settings)) {
+          !std::ranges::equal(now_parts_[i].attributes, old_parts_[i].attributes)) {
         return fmt::format("{} has other axes or options", name(i));
       }
       if (now.overlap != old.overlap)

@@ -39,7 +39,7 @@ std::string cpu_steps_notice(const runtime::Model& model) {
                    : fmt::format("{} of {} steps run on the CPU, the first since {}", left, steps, first);
 }
 
-void GpuCaller::run(runtime::Context& context, Recording& recording, std::span<TensorView> inputs) {
+void GpuRunner::run(runtime::Context& context, Recording& recording, std::span<TensorView> inputs) {
   const StreamHandle stream = thread_stream();
   refuse_capture(context.model().gpu()->gpu(), stream);
   blocks_.clear();
@@ -50,20 +50,20 @@ void GpuCaller::run(runtime::Context& context, Recording& recording, std::span<T
   outputs_.clear();
   for (const Recording::Result& result : recording.results()) {
     Body& body = Body::of(result.tensor);
-    if (body.state == Body::State::pending) body.allocate_on(recording.home());
+    if (body.state == Body::State::pending) body.allocate_on(recording.tensors_gpu());
     use(body);
     outputs_.push_back(body.data());
   }
   move_scalars(context.model(), inputs, stream);
 
   context.output_shapes(0, inputs);
-  context.execute(0, inputs, outputs_, {device_of(recording.home()), stream});
+  context.execute(0, inputs, outputs_, {device_of(recording.tensors_gpu()), stream});
   for (const GpuBlock* block : blocks_) block->end_use(stream);
 }
 
 // The runtime would copy each number on each call, and wait until it had. Here they stay on the GPU, and the
 // bytes that change are set by commands, which leave the stream nothing to read from the CPU.
-void GpuCaller::move_scalars(const runtime::Model& model, std::span<TensorView> inputs, StreamHandle stream) {
+void GpuRunner::move_scalars(const runtime::Model& model, std::span<TensorView> inputs, StreamHandle stream) {
   const cuda::Gpu& gpu = model.gpu()->gpu();
   const cuda::CurrentGpu current(gpu);
   const auto set = [&](size_t offset, std::byte value, size_t count) {

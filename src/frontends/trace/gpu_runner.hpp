@@ -18,7 +18,7 @@ std::vector<int> chips_for(int gpu);
 std::string cpu_steps_notice(const runtime::Model& model);
 
 // Runs recordings on the thread's stream, one at a time, in one context of a model with a GPU.
-class GpuCaller {
+class GpuRunner {
  public:
   // Results that have no memory get some, where the recording's tensors are. It may change `inputs`.
   void run(runtime::Context& context, Recording& recording, std::span<TensorView> inputs);

@@ -8,22 +8,22 @@
 namespace wootz::trace {
 namespace {
 
-struct Answer {
-  std::vector<int64_t> question;
+struct MemoEntry {
+  std::vector<int64_t> key;
   ResultType type;
 };
 
-// A new answer takes the place of whichever had its slot.
+// A new entry takes the place of whichever had its slot.
 constexpr int slot_bits = 9;
 
 struct Memo {
-  std::array<Answer, size_t{1} << slot_bits> answers;
-  std::vector<int64_t> question;
+  std::array<MemoEntry, size_t{1} << slot_bits> entries;
+  std::vector<int64_t> key;
 };
 
-ResultType lower_alone(const Operation& operation, Operands operands, Dims settings, Dims sizes) {
+ResultType lower_alone(const Operation& operation, Operands operands, Dims attributes, Dims sizes) {
   ops::Builder builder;
-  Application application = {builder, {}, settings, {sizes.begin(), sizes.end()}};
+  Application application = {builder, {}, attributes, {sizes.begin(), sizes.end()}};
   for (const Tensor* operand : operands) {
     const Body& body = Body::of(*operand);
     application.operands.push_back(builder.input("", {body.dtype, {body.shape.begin(), body.shape.end()}}));
@@ -44,36 +44,36 @@ std::string describe(Operands operands) {
 
 }  // namespace
 
-const ResultType& infer(const Operation& operation, Operands operands, Dims settings, Dims sizes,
+const ResultType& infer(const Operation& operation, Operands operands, Dims attributes, Dims sizes,
                         SourceLine line) {
   Memo& memo = PerThread<Memo>::get();
-  std::vector<int64_t>& question = memo.question;
+  std::vector<int64_t>& key = memo.key;
   uint64_t hash = 0;
-  const auto ask = [&](int64_t head, Dims values) {
-    question.push_back(head);
-    question.push_back(std::ssize(values));
+  const auto add_to_key = [&](int64_t head, Dims values) {
+    key.push_back(head);
+    key.push_back(std::ssize(values));
     hash = hash_combine(hash, head);
-    for (const int64_t value : values) hash = hash_combine(hash, question.emplace_back(value));
+    for (const int64_t value : values) hash = hash_combine(hash, key.emplace_back(value));
   };
-  question.clear();
-  ask(reinterpret_cast<intptr_t>(operation.lower), settings);
-  ask(0, sizes);
+  key.clear();
+  add_to_key(reinterpret_cast<intptr_t>(operation.lower), attributes);
+  add_to_key(0, sizes);
   for (const Tensor* operand : operands) {
     const Body& body = Body::of(*operand);
-    ask(static_cast<int64_t>(body.dtype), body.shape);
+    add_to_key(static_cast<int64_t>(body.dtype), body.shape);
   }
 
-  Answer& answer = memo.answers[hash >> (64 - slot_bits)];
-  if (answer.question == question) return answer.type;
+  MemoEntry& entry = memo.entries[hash >> (64 - slot_bits)];
+  if (entry.key == key) return entry.type;
   ResultType type;
   try {
-    type = lower_alone(operation, operands, settings, sizes);
+    type = lower_alone(operation, operands, attributes, sizes);
   } catch (const Error& error) {
     fail_at(line, "{}{}: {}", operation.name, describe(operands), error.what());
   }
   check_shape(type.shape, type.dtype, line);
-  answer = {question, std::move(type)};
-  return answer.type;
+  entry = {key, std::move(type)};
+  return entry.type;
 }
 
 }  // namespace wootz::trace

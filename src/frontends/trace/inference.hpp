@@ -12,7 +12,7 @@ struct ResultType {
 // Lowers the operation on its own to learn what it gives, and remembers the answer. Throws Error, with the
 // line and the operands' types, if the lowering refuses them. The result is valid until this thread's next
 // call.
-const ResultType& infer(const Operation& operation, Operands operands, Dims settings, Dims sizes,
+const ResultType& infer(const Operation& operation, Operands operands, Dims attributes, Dims sizes,
                         SourceLine line);
 
 }  // namespace wootz::trace

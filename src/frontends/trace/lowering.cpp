@@ -93,7 +93,7 @@ class Lowerer {
   }
 
   Place compute(const Node& node, const NodeParts& parts, ir::Shape sizes) {
-    Application application = {builder_, {}, parts.settings, std::move(sizes)};
+    Application application = {builder_, {}, parts.attributes, std::move(sizes)};
     for (const int64_t operand : parts.operands) application.operands.push_back(read(operand));
     const ops::Value result = node.operation.lower(application);
     builder_.record_result(0, result);

@@ -100,14 +100,14 @@ void finish_plain_call() {
   plain.finish_call();
 }
 
-Tensor apply(const Operation& operation, Operands operands, Dims settings, Dims sizes,
+Tensor apply(const Operation& operation, Operands operands, Dims attributes, Dims sizes,
              const SourceLine& line) {
   Recording& recording = thread_recording();
   if (recording.id() == 0)
-    return fused(line, [=] { return apply(operation, operands, settings, sizes, line); });
+    return fused(line, [=] { return apply(operation, operands, attributes, sizes, line); });
   for (const Tensor* operand : operands) usable(*operand, recording, line);
-  const ResultType& type = infer(operation, operands, settings, sizes, line);
-  return recording.add(operation, operands, settings, sizes, type.dtype, type.shape, line);
+  const ResultType& type = infer(operation, operands, attributes, sizes, line);
+  return recording.add(operation, operands, attributes, sizes, type.dtype, type.shape, line);
 }
 
 Tensor map(const Operation& operation, std::initializer_list<const Tensor*> operands, const Tensor& like,

@@ -24,7 +24,7 @@ void Recording::reset() noexcept {
     if (body.state == Body::State::pending) body.state = Body::State::discarded;
   }
   id_ = 0;
-  home_ = signature_.gpu = no_gpu;
+  tensors_gpu_ = signature_.gpu = no_gpu;
   signature_.nodes.clear();
   signature_.words.clear();
   signature_.sizes.clear();
@@ -52,15 +52,15 @@ void Recording::reset() noexcept {
   return node;
 }
 
-Tensor Recording::add(const Operation& operation, Operands operands, Dims settings, Dims sizes, DType dtype,
+Tensor Recording::add(const Operation& operation, Operands operands, Dims attributes, Dims sizes, DType dtype,
                       Dims shape, const SourceLine& line) {
   operand_nodes_.clear();
   for (const Tensor* operand : operands) operand_nodes_.push_back(node_of(*operand, line));
   append_to(signature_.words, operand_nodes_);
-  append_to(signature_.words, settings);
+  append_to(signature_.words, attributes);
   Node& node = append(operation, Node::Kind::compute, dtype, sizes, line);
   node.operand_count = static_cast<uint32_t>(operands.size());
-  node.setting_count = static_cast<uint16_t>(settings.size());
+  node.attribute_count = static_cast<uint16_t>(attributes.size());
 
   Tensor result = Body::make(dtype, shape);
   await(result);
@@ -165,20 +165,20 @@ NodeIndex Recording::add_view(NodeIndex memory, const Body& body, int64_t offset
 }
 
 [[gnu::noinline]] void Recording::note_gpu(const Tensor& tensor, const SourceLine& line) {
-  if (home_ != no_gpu && home_ != tensor.gpu()) {
+  if (tensors_gpu_ != no_gpu && tensors_gpu_ != tensor.gpu()) {
     fail_at(line, "{} is on {}, but another tensor is on {}; move them to one GPU", tensor,
-            device_text(tensor.gpu()), device_text(home_));
+            device_text(tensor.gpu()), device_text(tensors_gpu_));
   }
-  home_ = signature_.gpu = tensor.gpu();
+  tensors_gpu_ = signature_.gpu = tensor.gpu();
 }
 
 void Recording::run_on(const runtime::DeviceRequest& request) {
   using Kind = runtime::DeviceRequest::Kind;
   if (request.kind == Kind::automatic) return;
   signature_.gpu = request.kind == Kind::cpu ? no_gpu : request.gpu;
-  require(home_ == no_gpu || home_ == signature_.gpu,
+  require(tensors_gpu_ == no_gpu || tensors_gpu_ == signature_.gpu,
           "a tensor is on {}, but the trace is to run on {}; move the tensor, or use the device 'auto'",
-          device_text(home_), device_text(signature_.gpu));
+          device_text(tensors_gpu_), device_text(signature_.gpu));
 }
 
 bool Recording::writes_to(const Body& body) const {

@@ -33,7 +33,7 @@ class Recording {
   TraceId id() const { return id_; }
 
   // The operands must have passed check_usable().
-  Tensor add(const Operation& operation, Operands operands, Dims settings, Dims sizes, DType dtype,
+  Tensor add(const Operation& operation, Operands operands, Dims attributes, Dims sizes, DType dtype,
              Dims shape, const SourceLine& line);
   void add_assignment(const Tensor& target, const Tensor& source, const SourceLine& line);
   // An input with no memory, for a trace that will be saved and not run.
@@ -44,7 +44,7 @@ class Recording {
   NodeIndex node_of(const Tensor& tensor, const SourceLine& line);
 
   // The GPU that its tensors are on, if any is on one. It runs there, and leaves its results there.
-  int home() const { return home_; }
+  int tensors_gpu() const { return tensors_gpu_; }
   // Adding an input does this. Throws Error if the trace has a tensor on another GPU.
   void note_gpu(const Tensor& tensor, const SourceLine& line);
   // Once it has all its tensors. Throws Error if they are on another GPU than the one asked for.
@@ -85,7 +85,7 @@ class Recording {
   void merge_overlapping_arguments();
 
   TraceId id_ = 0;
-  int home_ = no_gpu;
+  int tensors_gpu_ = no_gpu;
   Signature signature_;
   size_t node_sizes_ = 0;  // How many of the signature's sizes are its nodes'.
   bool writes_input_ = false;

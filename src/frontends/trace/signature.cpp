@@ -34,7 +34,7 @@ uint64_t stable_hash(const Signature& signature) {
       fmt::format("{} {} {}", signature.gpu - no_gpu, dims_text(signature.words), dims_text(signature.sizes));
   for (const Node& node : signature.nodes) {
     text += fmt::format(" {} {} {} {} {} {} {} {}", node.operation.name, node.dtype, node.operand_count,
-                        node.setting_count, node.size_count, node.overlap, node.is_output, node.is_written);
+                        node.attribute_count, node.size_count, node.overlap, node.is_output, node.is_written);
   }
   return hash128(text).low;
 }
@@ -44,9 +44,9 @@ std::vector<NodeParts> parts_of_nodes(const Signature& signature) {
   std::span<const int64_t> words = signature.words;
   size_t first_size = 0;
   for (const Node& node : signature.nodes) {
-    parts.push_back(
-        {words.first(node.operand_count), words.subspan(node.operand_count, node.setting_count), first_size});
-    words = words.subspan(node.operand_count + node.setting_count);
+    parts.push_back({words.first(node.operand_count), words.subspan(node.operand_count, node.attribute_count),
+                     first_size});
+    words = words.subspan(node.operand_count + node.attribute_count);
     first_size += node.size_count;
   }
   return parts;

@@ -9,7 +9,7 @@ namespace wootz::trace {
 struct Application {
   ops::Builder& builder;
   std::vector<ops::Value> operands;
-  Dims settings;    // Axes, flags and the like. Code is compiled for their values.
+  Dims attributes;  // Axes, flags and the like. Code is compiled for their values.
   ir::Shape sizes;  // These may be symbolic.
 
   ops::Value operator[](size_t index) const { return operands[index]; }
@@ -33,7 +33,7 @@ struct Node {
   uint32_t operand_count = 0;
   // Inputs that share memory, some of which is written, have the same number here, from 1.
   uint32_t overlap = 0;
-  uint16_t setting_count = 0;
+  uint16_t attribute_count = 0;
   uint16_t size_count = 0;
   Kind kind = Kind::compute;
   DType dtype = DType::f32;
@@ -46,7 +46,7 @@ struct Node {
 // All that a trace's code depends on, and none of its data. It is flat, to be quick to build and to compare.
 struct Signature {
   std::vector<Node> nodes;
-  std::vector<int64_t> words;  // Each node's operands, then its settings.
+  std::vector<int64_t> words;  // Each node's operands, then its attributes.
   // Each node's sizes. Then, for each input that overlaps, the length of the shared memory and its offset
   // there.
   std::vector<int64_t> sizes;
@@ -63,7 +63,7 @@ uint64_t stable_hash(const Signature& signature);
 // Where a node's parts lie in the signature.
 struct NodeParts {
   Dims operands;
-  Dims settings;
+  Dims attributes;
   size_t first_size = 0;
 };
 std::vector<NodeParts> parts_of_nodes(const Signature& signature);

@@ -24,16 +24,16 @@ std::vector<const Tensor*> followed_by(std::vector<const Tensor*> operands, cons
   return operands;
 }
 
-// In all of these the first setting is the axis, and the indices are the last operands.
-int axis_setting(const Application& a) { return static_cast<int>(a.settings[0]); }
+// In all of these the first attribute is the axis, and the indices are the last operands.
+int axis_attribute(const Application& a) { return static_cast<int>(a.attributes[0]); }
 
 ops::Selection by_index(const Application& a, ptrdiff_t first_index) {
-  return ops::select_by_index(a[0], axis_setting(a), {a.operands.begin() + first_index, a.operands.end()},
+  return ops::select_by_index(a[0], axis_attribute(a), {a.operands.begin() + first_index, a.operands.end()},
                               true);
 }
 
 ops::Selection along_axis(const Application& a) {
-  return ops::select_along_axis(a[0], axis_setting(a), a.operands.back());
+  return ops::select_along_axis(a[0], axis_attribute(a), a.operands.back());
 }
 
 template <bool accumulates>
@@ -49,7 +49,7 @@ Value lower_scatter(const Application& a) {
 Value lower_pad(const Application& a) {
   const auto after = a.sizes.begin() + a[0].rank();
   return ops::pad(a[0], {a.sizes.begin(), after}, {after, a.sizes.end()},
-                  ir::make_scalar(a[0].dtype(), std::bit_cast<double>(a.settings[0])));
+                  ir::make_scalar(a[0].dtype(), std::bit_cast<double>(a.attributes[0])));
 }
 
 void write_indexed(const Operation& operation, const Tensor& x, const std::vector<Tensor>& indices,
@@ -69,7 +69,7 @@ void write_indexed(const Operation& operation, const Tensor& x, const std::vecto
 
 Tensor concat(const std::vector<Tensor>& parts, int64_t axis, SourceLine line) {
   if (parts.empty()) fail_at(line, "there are no tensors to join");
-  return apply({"concat", [](const Application& a) { return ops::concat(a.operands, axis_setting(a)); }},
+  return apply({"concat", [](const Application& a) { return ops::concat(a.operands, axis_attribute(a)); }},
                followed_by({}, parts), {axis_from_start(parts[0], axis, line)}, {}, line);
 }
 

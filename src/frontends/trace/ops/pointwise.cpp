@@ -1,7 +1,7 @@
+// The elementwise operations that have promotion rules of their own, and the arithmetic members of Tensor.
+
 #include "compiler/ops/activation.hpp"
-#include "compiler/ops/math.hpp"
-#include "compiler/ops/nn.hpp"
-#include "frontends/trace/number.hpp"
+#include "frontends/trace/ops/elementwise.hpp"
 #include "frontends/trace/recorder.hpp"
 
 namespace wootz {
@@ -12,8 +12,6 @@ namespace {
 
 using ops::Value;
 using Op = ir::ScalarOp;
-
-DType dtype_setting(const Application& a) { return static_cast<DType>(a.settings[0]); }
 
 template <Op op>
 Value primitive(Value x) {
@@ -31,60 +29,12 @@ Value rounded(Value x) {
 }
 
 Value reciprocal(Value x) { return ops::like(x, 1) / x; }
-Value inverse_root(Value x) { return reciprocal(primitive<Op::sqrt>(x)); }
 Value square(Value x) { return x * x; }
 Value cube(Value x) { return x * x * x; }
-Value plain_elu(Value x) { return ops::elu(x, 1, 1, 1); }
-Value plain_softplus(Value x) { return ops::softplus(x, 1, 20); }
-
-template <Value (*function)(Value)>
-Value of_floats(Value x) {
-  require(is_float(x.dtype()), "it is defined only for floats");
-  return function(x);
-}
 
 Value quotient(Value a, Value b) {
   require(is_float(a.dtype()), "only floats can be divided; use floor_divide, or convert with to()");
   return a / b;
-}
-
-// 16-bit floats are computed in float32, which is what a number beside them already is.
-template <Value (*function)(Value)>
-Tensor unary(const char* name, const Tensor& x, SourceLine line) {
-  const auto lower = [](const Application& a) {
-    return ops::convert(function(ops::widen(a[0])), a[0].dtype());
-  };
-  return map({name, lower}, {&x}, x, line);
-}
-
-// Calls action(a, b, the one of them that is not a number), with tensors of agreeing dtypes.
-template <class Action>
-Tensor with_tensors(const char* name, const Operand& a, const Operand& b, bool rounds_number,
-                    const Action& action) {
-  const SourceLine& line = b.line;
-  if (a.tensor != nullptr && b.tensor != nullptr) {
-    if (a.tensor->defined() && b.tensor->defined() && Body::of(*a.tensor).dtype != Body::of(*b.tensor).dtype)
-      fail_at(line, "{} of {} and {}: the dtypes differ; convert one with to()", name, *a.tensor, *b.tensor);
-    return action(*a.tensor, *b.tensor, *a.tensor);
-  }
-  if (a.tensor == nullptr && b.tensor == nullptr)
-    fail_at(line, "{} needs a tensor, but got two numbers", name);
-  const Tensor& tensor = a.tensor != nullptr ? *a.tensor : *b.tensor;
-  const Tensor number =
-      number_for_arithmetic(a.tensor != nullptr ? b : a, check_usable(tensor, line).dtype, rounds_number);
-  return a.tensor != nullptr ? action(tensor, number, tensor) : action(number, tensor, tensor);
-}
-
-// As in PyTorch, a 16-bit float is multiplied or divided by a number without rounding that number first.
-template <Value (*function)(Value, Value), bool rounds_number = true>
-Tensor binary(const char* name, const Operand& a, const Operand& b) {
-  const auto lower = [](const Application& on) {
-    const Value first = ops::widen(on[0]);
-    return ops::convert(function(first, ops::widen(on[1])), dtype_setting(on));
-  };
-  return with_tensors(name, a, b, rounds_number, [&](const Tensor& x, const Tensor& y, const Tensor& like) {
-    return map({name, lower}, {&x, &y}, like, b.line);
-  });
 }
 
 // For one whose result is not simply of its operands' type, or that floats do not have.
@@ -133,8 +83,6 @@ Tensor floor_divide(const Operand& a, const Operand& b) {
   return binary<ops::floor_divide, false>("floor_divide", a, b);
 }
 Tensor fmod(const Operand& a, const Operand& b) { return binary<combined<Op::fmod>>("fmod", a, b); }
-Tensor minimum(const Operand& a, const Operand& b) { return binary<combined<Op::min>>("minimum", a, b); }
-Tensor maximum(const Operand& a, const Operand& b) { return binary<combined<Op::max>>("maximum", a, b); }
 
 Tensor operator&(const Operand& a, const Operand& b) { return inferred<Op::bit_and>("and", a, b); }
 Tensor operator|(const Operand& a, const Operand& b) { return inferred<Op::bit_or>("or", a, b); }
@@ -174,39 +122,10 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
                {&condition, &first, &second}, {}, b.line);
 }
 
-Tensor abs(const Tensor& x, SourceLine line) { return unary<primitive<Op::abs>>("abs", x, line); }
-Tensor sqrt(const Tensor& x, SourceLine line) { return unary<primitive<Op::sqrt>>("sqrt", x, line); }
-Tensor rsqrt(const Tensor& x, SourceLine line) { return unary<inverse_root>("rsqrt", x, line); }
-Tensor exp(const Tensor& x, SourceLine line) { return unary<primitive<Op::exp>>("exp", x, line); }
-Tensor expm1(const Tensor& x, SourceLine line) { return unary<primitive<Op::expm1>>("expm1", x, line); }
-Tensor log(const Tensor& x, SourceLine line) { return unary<primitive<Op::log>>("log", x, line); }
-Tensor log1p(const Tensor& x, SourceLine line) { return unary<primitive<Op::log1p>>("log1p", x, line); }
-Tensor erf(const Tensor& x, SourceLine line) { return unary<primitive<Op::erf>>("erf", x, line); }
-Tensor tanh(const Tensor& x, SourceLine line) { return unary<primitive<Op::tanh>>("tanh", x, line); }
-Tensor sin(const Tensor& x, SourceLine line) { return unary<primitive<Op::sin>>("sin", x, line); }
-Tensor cos(const Tensor& x, SourceLine line) { return unary<primitive<Op::cos>>("cos", x, line); }
 Tensor floor(const Tensor& x, SourceLine line) { return unary<rounded<Op::floor>>("floor", x, line); }
 Tensor ceil(const Tensor& x, SourceLine line) { return unary<rounded<Op::ceil>>("ceil", x, line); }
 Tensor round(const Tensor& x, SourceLine line) { return unary<rounded<Op::round>>("round", x, line); }
 Tensor trunc(const Tensor& x, SourceLine line) { return unary<rounded<Op::trunc>>("trunc", x, line); }
-
-Tensor relu(const Tensor& x, SourceLine line) { return unary<ops::relu>("relu", x, line); }
-Tensor sigmoid(const Tensor& x, SourceLine line) { return unary<ops::sigmoid>("sigmoid", x, line); }
-Tensor silu(const Tensor& x, SourceLine line) { return unary<ops::silu>("silu", x, line); }
-Tensor gelu(const Tensor& x, SourceLine line) { return unary<ops::gelu>("gelu", x, line); }
-Tensor gelu_tanh(const Tensor& x, SourceLine line) { return unary<ops::gelu_tanh>("gelu_tanh", x, line); }
-Tensor mish(const Tensor& x, SourceLine line) { return unary<ops::mish>("mish", x, line); }
-Tensor log_sigmoid(const Tensor& x, SourceLine line) {
-  return unary<ops::log_sigmoid>("log_sigmoid", x, line);
-}
-Tensor hard_sigmoid(const Tensor& x, SourceLine line) {
-  return unary<of_floats<ops::hard_sigmoid>>("hard_sigmoid", x, line);
-}
-Tensor hard_swish(const Tensor& x, SourceLine line) {
-  return unary<of_floats<ops::hard_swish>>("hard_swish", x, line);
-}
-Tensor elu(const Tensor& x, SourceLine line) { return unary<plain_elu>("elu", x, line); }
-Tensor softplus(const Tensor& x, SourceLine line) { return unary<plain_softplus>("softplus", x, line); }
 
 Tensor leaky_relu(const Tensor& x, double slope, SourceLine line) {
   return binary<ops::leaky_relu, false>("leaky_relu", {x, line}, {slope, line});
@@ -223,7 +142,7 @@ Tensor Tensor::contiguous(SourceLine line) const {
 Tensor Tensor::to(DType dtype, SourceLine line) const {
   if (check_usable(*this, line).dtype == dtype) return *this;
   check_shape(shape(), dtype, line);
-  return apply({"to", [](const Application& a) { return ops::convert(a[0], dtype_setting(a)); }}, {this},
+  return apply({"to", [](const Application& a) { return ops::convert(a[0], dtype_attribute(a)); }}, {this},
                {static_cast<int64_t>(dtype)}, line);
 }
 
