@@ -88,6 +88,13 @@ void add_case(std::vector<Case>& cases, std::string name,
   cases.back().graph.name = std::move(name);
 }
 
+ir::Graph lowered(ir::Graph graph) {
+  ir::Module module{{std::move(graph)}};
+  const compiler::PassTable table = compiler::standard_pass_table();
+  compiler::run_passes(module, {table.begin(), table.end()}, {});
+  return std::move(module.entries[0]);
+}
+
 std::vector<Variant> variants_of(const ir::Module& module, const compiler::Options& options) {
   if (tested_device() == "cuda") return {on_gpu(module, options)};
   if (tested_device() == "nvrtc") {

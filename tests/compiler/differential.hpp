@@ -21,6 +21,9 @@ struct Case {
 void add_case(std::vector<Case>& cases, std::string name,
               const std::function<ops::Values(ops::Builder&)>& build, std::vector<int64_t> sizes = {1});
 
+// After every pass for the CPU.
+ir::Graph lowered(ir::Graph graph);
+
 // A module made ready to run in one way.
 struct Variant {
   std::string name;

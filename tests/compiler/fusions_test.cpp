@@ -80,13 +80,6 @@ std::vector<Case> cases_of(DType dtype, const Shape& shape, const std::vector<in
   return cases;
 }
 
-Graph lowered(Graph graph) {
-  Module module{{std::move(graph)}};
-  const compiler::PassTable table = compiler::standard_pass_table();
-  compiler::run_passes(module, {table.begin(), table.end()}, {});
-  return std::move(module.entries[0]);
-}
-
 // The number of elements in each result of each kernel.
 std::vector<Shape> stored(const std::function<Values(Builder&)>& build) {
   std::vector<Case> cases;
@@ -166,17 +159,6 @@ TEST(Fusions, ACostlyValueIsKeptForLaterSweepsAndRows) {
   std::vector<Case> cases;
   add_case(cases, "weighted softmax", build, {1, 19, 1601, 16384, 16385});
   expect_agreement(cases, {});
-}
-
-TEST(Fusions, LanesDoNotRunAlongADynamicBatch) {
-  const auto windowed = [](Builder& b) -> Values {
-    const Value bias = permute(input(b, {49, 49, 3}), {2, 0, 1});
-    return {softmax(input(b, {n, 64, 3, 49, 49}) + bias + input(b, {64, 1, 49, 49}), 4)};
-  };
-  EXPECT_THAT(compiled({windowed}).units[0], testing::HasSubstr("for_each_row("));
-
-  const auto points = [](Builder& b) -> Values { return {softmax(input(b, {n, 2}), 1)}; };
-  EXPECT_THAT(compiled({points}).units[0], testing::HasSubstr("for_each_vector("));
 }
 
 TEST(Fusions, AnyNanStaysOneThroughBfloat16) {

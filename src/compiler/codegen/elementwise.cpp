@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <span>
 
 #include "base/error.hpp"
 #include "base/half.hpp"
+#include "compiler/codegen/sweeps.hpp"
 #include "compiler/ir/assertion.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/assertion.hpp"
 
 namespace wootz::codegen {
@@ -24,13 +25,6 @@ CheckKind assertion_kind(DType subject) {
 
 }  // namespace
 
-bool is_aligned(const Size& offset, const std::vector<Size>& strides, size_t lane_axis, int64_t lanes) {
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    if (axis == lane_axis ? strides[axis] != 1 : !exact_quotient(strides[axis], lanes)) return false;
-  }
-  return exact_quotient(offset, lanes).has_value();
-}
-
 std::string literal(DType dtype, const Scalar& value) {
   const std::string_view type = type_name(dtype);
   const auto from_bits = [&](uint64_t bits) { return fmt::format("from_bits<{}>({:#x})", type, bits); };
@@ -44,6 +38,10 @@ std::string literal(DType dtype, const Scalar& value) {
   }
   // The shortest digits that read back exactly. fmt pays no heed to the locale.
   return dtype == DType::f32 ? fmt::format("splat({:#}F)", narrow) : fmt::format("splat({:#})", value.real);
+}
+
+std::string identity_literal(const Node& node) {
+  return literal(node.type.dtype, identity_of(combiner_of(node), node.type.dtype));
 }
 
 Elementwise::Elementwise(Writer& writer, const Graph& graph, const Kernel& kernel,
@@ -61,7 +59,7 @@ std::string Elementwise::value(NodeId id) {
   const Node& node = graph_[id];
   if (const auto* fill = node.as<Fill>()) return literal(node.type.dtype, fill->value);
   const auto kept = kept_.find(id);
-  if (kept != kept_.end() && !kept->second.known.empty()) return recalled(id, kept->second);
+  if (kept != kept_.end() && !kept->second.known.empty()) return reloaded(id, kept->second);
 
   std::string name = writer_.constant(expression(id));
   if (kept != kept_.end()) writer_.line("{}.keep({}, {});", kept->second.memory, coordinates_.back(), name);
@@ -69,7 +67,7 @@ std::string Elementwise::value(NodeId id) {
   return name;
 }
 
-std::string Elementwise::recalled(NodeId id, const Kept& kept) {
+std::string Elementwise::reloaded(NodeId id, const Kept& kept) {
   std::string name = writer_.new_name("v");
   writer_.line("const auto {} = {}.recall({}, {}, [&]() WOOTZ_INLINE_LAMBDA {{", name, kept.memory,
                coordinates_.back(), kept.known);
@@ -99,61 +97,39 @@ void Elementwise::store_results() {
   for (const NodeId id : kernel_.results) store(id);
 }
 
-void Elementwise::tabulate() {
-  for (const NodeId id : kernel_.members) {
-    const std::optional<NodeId> argument = idioms_.table_argument(id);
-    if (!argument || names_.contains(id)) continue;
-    std::string name = writer_.new_name("table");
-    writer_.line("const auto {} = tabulated<{}, {}>([](auto x) WOOTZ_INLINE_LAMBDA {{", name,
-                 type_name(graph_[*argument].type.dtype), type_name(graph_[id].type.dtype));
-    Elementwise function(writer_, graph_, kernel_, {}, std::nullopt);
-    function.define(*argument, "x");
-    writer_.line("return {};", function.value(id));
-    writer_.line("}});");
-    tables_[id] = {std::move(name), *argument};
-  }
-}
-
-std::vector<NodeId> Elementwise::operands_in_memory(NodeId member) const {
-  const Node& node = graph_[member];
-  std::vector<NodeId> operands;
-  for (size_t i = 0; i < node.operands.size(); ++i) {
-    const NodeId source = source_of(graph_, node.operands[i]);
-    if (takes_elementwise(node, i) && !is_literal(graph_[source]) && !idioms_.is_member(source))
-      operands.push_back(node.operands[i]);
-  }
-  return operands;
+void Elementwise::tabulate(NodeId id) {
+  const NodeId argument = *idioms_.table_argument(id);
+  std::string name = writer_.new_name("table");
+  writer_.line("const auto {} = tabulated<{}, {}>([](auto x) WOOTZ_INLINE_LAMBDA {{", name,
+               type_name(graph_[argument].type.dtype), type_name(graph_[id].type.dtype));
+  Elementwise function(writer_, graph_, kernel_, {}, std::nullopt);
+  function.define(argument, "x");
+  writer_.line("return {};", function.value(id));
+  writer_.line("}});");
+  tables_[id] = {std::move(name), argument};
 }
 
 void Elementwise::prefetch() {
-  std::vector<std::string> asked;
-  const auto ask = [&](std::string_view how, NodeId memory, const Shape& shape, const Access& access) {
-    const Place where = place(writer_.buffer(memory), shape, access);
-    if (where.lane_stride != 1 || coalesce(shape, access.strides).front().stride == 0) return;
-    if (std::ranges::count(asked, where.address) == 0)
-      writer_.line("{}({});", how, asked.emplace_back(where.address));
-  };
-  for (const NodeId member : kernel_.members) {
-    const Node& node = graph_[member];
-    for (const NodeId operand : operands_in_memory(member))
-      ask("prefetch", source_of(graph_, operand), graph_[operand].type.shape, access_of(graph_[operand]));
-    if (std::ranges::count(kernel_.results, member) == 0) continue;
-    ask("prefetch_to_write", member, iteration_shape(graph_, node),
-        node.is<Update>() ? node.as<Update>()->access : access_of(node));
+  using enum MemoryAccess::Kind;
+  std::vector<std::string> prefetched;
+  for (const MemoryAccess& access : memory_accesses(graph_, kernel_)) {
+    if (access.kind != load && access.kind != store) continue;
+    const Place where = place(writer_.buffer(access.buffer), access.shape, access.access);
+    if (where.lane_stride != 1 || std::ranges::count(prefetched, where.address) > 0) continue;
+    // What is the same for every row is in the cache already.
+    if (coalesce(access.shape, access.access.strides).front().stride == 0) continue;
+    writer_.line("{}({});", access.kind == store ? "prefetch_to_write" : "prefetch",
+                 prefetched.emplace_back(where.address));
   }
 }
 
 void Elementwise::prefetch_inputs() {
-  std::vector<std::string> asked;
-  for (const NodeId member : kernel_.members) {
-    for (const NodeId id : operands_in_memory(member)) {
-      const Shape& shape = graph_[id].type.shape;
-      const Access access = access_of(graph_[id]);
-      if (std::ranges::count(kernel_.shape.nest().strides_of(shape, access.strides), 0) > 0) continue;
-      const Place where = place(writer_.buffer(source_of(graph_, id)), shape, access);
-      if (where.lane_stride == 1 && std::ranges::count(asked, where.address) == 0)
-        writer_.line("prefetch({});", asked.emplace_back(where.address));
-    }
+  std::vector<std::string> prefetched;
+  for (const MemoryAccess& access : memory_accesses(graph_, kernel_)) {
+    if (access.kind != MemoryAccess::Kind::load || std::ranges::count(access.loop_strides, 0) > 0) continue;
+    const Place where = place(writer_.buffer(access.buffer), access.shape, access.access);
+    if (where.lane_stride == 1 && std::ranges::count(prefetched, where.address) == 0)
+      writer_.line("prefetch({});", prefetched.emplace_back(where.address));
   }
 }
 
@@ -240,40 +216,15 @@ std::string Elementwise::pointwise(NodeId id) {
   return fmt::format("{}({})", info(op).name, joined(operands));
 }
 
-bool Elementwise::indices_are_uniform(const Node& node, size_t count) const {
-  return std::all_of(
-      node.operands.end() - static_cast<ptrdiff_t>(count), node.operands.end(), [&](NodeId operand) {
-        const Node& index = graph_[operand];
-        return !lane_axis_ || index.is<Fill>() || index.is<FillSize>() ||
-               kernel_.shape.nest().strides_of(index.type.shape, access_of(index).strides)[*lane_axis_] == 0;
-      });
+bool Elementwise::lanes_share_indices(NodeId id) const {
+  return !lane_axis_ || idioms_.indices_are_constant_along(id, *lane_axis_);
 }
 
-const std::vector<IndexedAxis>* Elementwise::line_indices(NodeId member) const {
-  const Node& node = graph_[member];
-  const std::vector<IndexedAxis>* indexed = nullptr;
-  if (const auto* gather = node.as<Gather>()) indexed = &gather->indexed;
-  if (node.is<Update>() && !assertion_message(graph_[node.operands[0]]))
-    indexed = &node.as<Update>()->indexed;
-  if (!lane_axis_ || indexed == nullptr || indexed->empty() || has_value(member)) return nullptr;
-  const bool computed =
-      std::ranges::any_of(std::span(node.operands).last(indexed->size()),
-                          [&](NodeId index) { return idioms_.is_member(source_of(graph_, index)); });
-  return !computed && indices_are_uniform(node, indexed->size()) ? indexed : nullptr;
-}
-
-bool Elementwise::has_line_indices() const {
-  return std::ranges::any_of(kernel_.members, [&](NodeId id) { return line_indices(id) != nullptr; });
-}
-
-void Elementwise::check_line_indices() {
-  for (const NodeId id : kernel_.members) {
-    const std::vector<IndexedAxis>* indexed = line_indices(id);
-    if (indexed == nullptr) continue;
-    const std::string offset = indexed_offset(id, *indexed, "0");
-    checked_offsets_[id] = writer_.new_name("offset");
-    writer_.line("const Index {} = {};", checked_offsets_[id], offset);
-  }
+void Elementwise::hoist_indices(NodeId id) {
+  if (has_value(id)) return;
+  const std::string offset = indexed_offset(id, indexed_axes_of(graph_[id]), "0");
+  checked_offsets_[id] = writer_.new_name("offset");
+  writer_.line("const Index {} = {};", checked_offsets_[id], offset);
 }
 
 // Loading one index is quicker than taking it out of a vector. An Update may have overwritten it by then.
@@ -313,7 +264,7 @@ std::string Elementwise::gather(NodeId id) {
   const Node& node = graph_[id];
   const Gather& op = *node.as<Gather>();
   Place source = place(writer_.start_of(node.operands[0]), node.type.shape, op.access);
-  if (!indices_are_uniform(node, op.indexed.size())) {
+  if (!lanes_share_indices(id)) {
     return fmt::format("gather_lanes({}, {}, {})", source.address, count_,
                        lane_position(id, op.indexed, source));
   }
@@ -345,7 +296,7 @@ void Elementwise::update(NodeId id) {
     return writer_.line("*{} = {}[0];", writer_.buffer(id), values);
   }
 
-  if (op.accumulates || region.lane_stride == 0 || !indices_are_uniform(node, op.indexed.size())) {
+  if (op.accumulates || region.lane_stride == 0 || !lanes_share_indices(id)) {
     const std::string position = lane_position(id, op.indexed, region);
     return writer_.line("scatter_lanes<{}>(call, {}, {}, {}, {});", op.accumulates, region.address, values,
                         count_, position);

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "compiler/codegen/idioms.hpp"
+#include "compiler/codegen/memory_access.hpp"
 #include "compiler/codegen/writer.hpp"
 #include "compiler/ir/kernel_shape.hpp"
 
@@ -21,10 +22,10 @@ class Elementwise {
   // Promises that the coordinate along the lanes is a multiple of this, and that buffers are aligned to as
   // many elements or to 16 bytes. Addresses that are then sure to be as well are marked aligned().
   void set_aligned_lanes(int lanes) { aligned_lanes_ = lanes; }
-  // The expression for whether results should go around the cache. Without one they do not.
+  // The expression for whether results are written with non-temporal stores. Without one they are not.
   void set_streaming(std::string condition) { streaming_ = std::move(condition); }
-  // Puts a value in a RowMemory as it is computed, or takes it from there when the expression `known` is
-  // true. An empty one never is.
+  // Saves a value in the RowMemory `memory` as it is computed. Where the expression `known` is true, the
+  // value is loaded from there instead. An empty expression stands for false.
   void keep(ir::NodeId id, std::string memory, std::string known) {
     kept_[id] = {std::move(memory), std::move(known)};
   }
@@ -37,16 +38,14 @@ class Elementwise {
   void store(ir::NodeId id);
   // For a kernel without rows. All is read before anything is written, since an Update works in place.
   void store_results();
-  // Whether some node takes its indices from outside the kernel, and has the same ones all along the lanes'
-  // axis.
-  bool has_line_indices() const;
-  // Checks those indices, outside the loop along that axis.
-  void check_line_indices();
-  // Declares a table for each costly function of one 16-bit float, from which value() then takes it.
-  void tabulate();
-  // Asks for the memory that the kernel reads and writes here, where that changes from row to row.
+  // Loads and checks the indices of a gather or a scatter now, before the loop along the lanes. They must be
+  // invariant in that loop. Does nothing for a node that already has its value.
+  void hoist_indices(ir::NodeId id);
+  // Declares a lookup table for a node that has an Idioms::table_argument. value() then reads it from there.
+  void tabulate(ir::NodeId id);
+  // Prefetches what the kernel reads at these coordinates, and prefetches its results' memory for writing.
   void prefetch();
-  // Asks for the memory that the kernel reads here and nowhere else.
+  // Prefetches the inputs at these coordinates, apart from those that are broadcast.
   void prefetch_inputs();
 
  private:
@@ -68,21 +67,19 @@ class Elementwise {
     std::string known;
   };
 
-  std::string recalled(ir::NodeId id, const Kept& kept);
+  std::string reloaded(ir::NodeId id, const Kept& kept);
   Place place(std::string base, const ir::Shape& shape, const ir::Access& access);
   bool keeps_alignment(const std::vector<ir::IndexedAxis>& indexed, const ir::Size& offset) const;
   std::string expression(ir::NodeId id);
   std::string load(const Place& place);
   void store(const Place& place, const std::string& value);
-  std::vector<ir::NodeId> operands_in_memory(ir::NodeId member) const;
   std::string pointwise(ir::NodeId id);
   std::optional<std::string> idiom(ir::NodeId id);
   std::string nearest_bf16(ir::NodeId id);
   std::string gather(ir::NodeId id);
   std::string reinterpreted(ir::NodeId id);
   void update(ir::NodeId id);
-  bool indices_are_uniform(const ir::Node& node, size_t count) const;
-  const std::vector<ir::IndexedAxis>* line_indices(ir::NodeId member) const;
+  bool lanes_share_indices(ir::NodeId id) const;
   std::string index_in_lane(const ir::Node& node, ir::NodeId index, std::string_view lane);
   std::string indexed_offset(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed,
                              std::string_view lane);
@@ -103,11 +100,9 @@ class Elementwise {
   std::unordered_map<ir::NodeId, Kept> kept_;
 };
 
-// Whether an access that is dense along one axis starts each line at a multiple of `lanes`.
-bool is_aligned(const ir::Size& offset, const std::vector<ir::Size>& strides, size_t lane_axis,
-                int64_t lanes);
-
 // An exact literal in every lane.
 std::string literal(DType dtype, const ir::Scalar& value);
+// The one that a Reduce or a Scan starts from.
+std::string identity_literal(const ir::Node& node);
 
 }  // namespace wootz::codegen

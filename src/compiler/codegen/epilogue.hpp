@@ -7,7 +7,7 @@
 
 namespace wootz::codegen {
 
-// Asks for the memory that the epilogue will touch.
+// Prefetches the memory that the epilogue will read or write.
 void write_epilogue_prefetch(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
 // Takes `n` lanes of the contraction's `sums`. See Elementwise::set_aligned_lanes.
 void write_epilogue(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel, int aligned_lanes = 1);

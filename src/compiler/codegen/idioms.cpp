@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
+
+#include "compiler/codegen/memory_access.hpp"
+#include "compiler/ir/assertion.hpp"
 
 namespace wootz::codegen {
 
@@ -22,11 +26,21 @@ bool passes_nans_on(const Node& node) {
   return node.is<Reduce>() || is_one_of(node, {copy, neg, abs, sqrt, add, sub, mul, div, min, max});
 }
 
+std::span<const NodeId> index_operands(const Node& node) {
+  return std::span(node.operands).last(indexed_axes_of(node).size());
+}
+
 }  // namespace
 
 bool is_costly(const Node& node) {
   using enum ScalarOp;
   return is_one_of(node, {exp, expm1, log, log1p, erf, tanh, sin, cos, pow});
+}
+
+const std::vector<IndexedAxis>& indexed_axes_of(const Node& node) {
+  static const std::vector<IndexedAxis> none;
+  if (const auto* gather = node.as<Gather>()) return gather->indexed;
+  return node.is<Update>() ? node.as<Update>()->indexed : none;
 }
 
 NodeId Idioms::resolved(NodeId operand) const {
@@ -83,9 +97,24 @@ bool Idioms::is_constant_along(NodeId id, size_t axis) const {
   return all_upstream(id, [&](NodeId value, const Node& node) {
     if (is_member(value)) return node.is<Pointwise>() ? Verdict::if_its_operands_are : Verdict::no;
     if (node.is<Fill>() || node.is<FillSize>()) return Verdict::yes;
-    const Size step = kernel_.shape.nest().strides_of(node.type.shape, access_of(node).strides)[axis];
-    return step == 0 ? Verdict::yes : Verdict::no;
+    return stride_along(graph_, kernel_, value, axis) == 0 ? Verdict::yes : Verdict::no;
   });
+}
+
+bool Idioms::indices_are_constant_along(NodeId id, size_t axis) const {
+  return std::ranges::all_of(index_operands(graph_[id]), [&](NodeId index) {
+    return graph_[index].is<Fill>() || graph_[index].is<FillSize>() ||
+           stride_along(graph_, kernel_, index, axis) == 0;
+  });
+}
+
+bool Idioms::has_invariant_indices(NodeId id, size_t axis) const {
+  const Node& node = graph_[id];
+  if (node.is<Update>() && assertion_message(graph_[node.operands[0]])) return false;
+  const std::span<const NodeId> indices = index_operands(node);
+  const auto is_computed = [&](NodeId index) { return is_member(source_of(graph_, index)); };
+  return !indices.empty() && std::ranges::none_of(indices, is_computed) &&
+         indices_are_constant_along(id, axis);
 }
 
 std::optional<NodeId> Idioms::logistic_argument(NodeId id) const {

@@ -7,6 +7,9 @@ namespace wootz::codegen {
 // Whether a node takes tens of instructions.
 bool is_costly(const ir::Node& node);
 
+// Of a Gather or an Update, whose last operands are the indices for them. Other nodes have none.
+const std::vector<ir::IndexedAxis>& indexed_axes_of(const ir::Node& node);
+
 // Recognises the parts of a kernel that have a quicker form. None of these forms changes a result.
 class Idioms {
  public:
@@ -21,6 +24,11 @@ class Idioms {
   std::vector<ir::NodeId> uniform_values() const;
   // Whether a step along one axis of the loop nest leaves a value as it is.
   bool is_constant_along(ir::NodeId id, size_t axis) const;
+  // The same for all the indices of a Gather or an Update.
+  bool indices_are_constant_along(ir::NodeId id, size_t axis) const;
+  // Whether a member has such indices, and the kernel does not compute them. They can then be loaded and
+  // checked outside the loop along that axis.
+  bool has_invariant_indices(ir::NodeId id, size_t axis) const;
   // x, if the node is exp(-x) + 1.
   std::optional<ir::NodeId> logistic_argument(ir::NodeId id) const;
   // x, if the node is x rounded to bfloat16.

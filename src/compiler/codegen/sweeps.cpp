@@ -1,6 +1,7 @@
 #include "compiler/codegen/sweeps.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace wootz::codegen {
 
@@ -8,83 +9,63 @@ using namespace ir;
 
 namespace {
 
-template <class Wanted>
-std::vector<NodeId> those_of(const std::vector<NodeId>& nodes, const Wanted& wanted) {
-  std::vector<NodeId> chosen;
-  std::ranges::copy_if(nodes, std::back_inserter(chosen), wanted);
-  return chosen;
-}
-
-}  // namespace
-
-Sweeps::Sweeps(const Graph& graph, const Kernel& kernel) : graph_(graph), kernel_(kernel) {
+// For each member, the most reductions that lie on one path to it, its own included.
+std::unordered_map<NodeId, size_t> reduction_depths(const Graph& graph, const Kernel& kernel) {
+  std::unordered_map<NodeId, size_t> depths;
   for (const NodeId member : kernel.members) {
-    int sweep = 0;
+    size_t depth = 0;
     for (const NodeId operand : graph[member].operands) {
-      const auto found = numbers_.find(source_of(graph, operand));
-      if (found != numbers_.end()) sweep = std::max(sweep, found->second);
+      if (const auto found = depths.find(source_of(graph, operand)); found != depths.end())
+        depth = std::max(depth, found->second);
     }
-    numbers_[member] = sweep + (graph[member].is<Reduce>() ? 1 : 0);
+    depths[member] = depth + (graph[member].is<Reduce>() ? 1 : 0);
   }
+  return depths;
 }
 
-bool Sweeps::has_scans() const {
-  return std::ranges::any_of(kernel_.members, [&](NodeId id) { return graph_[id].is<Scan>(); });
-}
-
-bool Sweeps::is_per_row(NodeId id) const {
-  const Node& node = graph_[id];
-  return node.is<Reduce>() || product(iteration_shape(graph_, node)) == kernel_.shape.rows();
-}
-
-std::vector<NodeId> Sweeps::row_values(int sweep) const {
-  return those_of(kernel_.members, [&](NodeId id) {
-    return numbers_.at(id) == sweep && is_per_row(id) && !graph_[id].is<Update>();
-  });
-}
-
-std::vector<NodeId> Sweeps::row_results(int sweep) const {
-  return those_of(kernel_.results, [&](NodeId id) { return numbers_.at(id) == sweep && is_per_row(id); });
-}
-
-std::vector<NodeId> Sweeps::needed_in(int sweep) const {
-  std::vector<NodeId> needed = those_of(
-      kernel_.members, [&](NodeId id) { return graph_[id].is<Reduce>() && numbers_.at(id) == sweep + 1; });
-  std::ranges::copy_if(kernel_.results, std::back_inserter(needed),
-                       [&](NodeId id) { return !is_per_row(id) && numbers_.at(id) == sweep; });
-  return needed;
-}
-
-Sweep Sweeps::sweep(int sweep) const {
-  const std::vector<NodeId> needed = needed_in(sweep);
-  Sweep work = {scans_needed_by(needed)};
-  for (const NodeId id : needed) (graph_[id].is<Reduce>() ? work.accumulated : work.stored).push_back(id);
-  return work;
-}
-
-std::vector<NodeId> Sweeps::scans_needed_by(std::vector<NodeId> needed) const {
+// A scan's results are not stored between sweeps, so each sweep that needs them runs the scan again.
+std::vector<NodeId> scans_needed_by(const Graph& graph, const Kernel& kernel, const Sweep& sweep) {
+  std::vector<NodeId> needed = sweep.accumulated;
+  needed.insert(needed.end(), sweep.stored.begin(), sweep.stored.end());
   std::vector<NodeId> scans;
-  for (auto member = kernel_.members.rbegin(); member != kernel_.members.rend(); ++member) {
+  for (auto member = kernel.members.rbegin(); member != kernel.members.rend(); ++member) {
     if (std::ranges::count(needed, *member) == 0) continue;
-    if (graph_[*member].is<Scan>()) scans.insert(scans.begin(), *member);
-    for (const NodeId operand : graph_[*member].operands) {
-      if (const NodeId source = source_of(graph_, operand); !is_per_row(source)) needed.push_back(source);
+    if (graph[*member].is<Scan>()) scans.insert(scans.begin(), *member);
+    for (const NodeId operand : graph[*member].operands) {
+      const NodeId source = source_of(graph, operand);
+      if (!is_per_row(graph, kernel, source)) needed.push_back(source);
     }
   }
   return scans;
 }
 
-ScalarOp combiner_of(const Node& node) {
-  return node.is<Reduce>() ? node.as<Reduce>()->op : node.as<Scan>()->op;
+}  // namespace
+
+std::vector<Sweep> plan_sweeps(const Graph& graph, const Kernel& kernel) {
+  const std::unordered_map<NodeId, size_t> depths = reduction_depths(graph, kernel);
+  // Every member leads to the last, so none is deeper.
+  std::vector<Sweep> sweeps(depths.at(kernel.members.back()) + 1);
+  for (const NodeId id : kernel.members) {
+    const size_t depth = depths.at(id);
+    const bool per_row = is_per_row(graph, kernel, id);
+    if (graph[id].is<Reduce>()) sweeps[depth - 1].accumulated.push_back(id);
+    if (per_row && !graph[id].is<Update>()) sweeps[depth].row_values.push_back(id);
+    if (std::ranges::count(kernel.results, id) > 0)
+      (per_row ? sweeps[depth].row_results : sweeps[depth].stored).push_back(id);
+  }
+  for (Sweep& sweep : sweeps) {
+    const std::vector<NodeId> scans = scans_needed_by(graph, kernel, sweep);
+    sweep.accumulated.insert(sweep.accumulated.begin(), scans.begin(), scans.end());
+  }
+  return sweeps;
 }
 
-bool writes_apart(const Update& update, const Shape& extents, const std::vector<Size>& strides) {
-  std::vector<StridedAxis> written;
-  for (const IndexedAxis& axis : update.indexed) written.push_back({axis.extent, axis.stride});
-  for (size_t axis = 0; axis < extents.size(); ++axis) {
-    if (strides[axis] != 0) written.push_back({extents[axis], strides[axis]});
-  }
-  return is_one_to_one(written);
+bool is_per_row(const Graph& graph, const Kernel& kernel, NodeId id) {
+  return graph[id].is<Reduce>() || product(iteration_shape(graph, graph[id])) == kernel.shape.rows();
+}
+
+ScalarOp combiner_of(const Node& node) {
+  return node.is<Reduce>() ? node.as<Reduce>()->op : node.as<Scan>()->op;
 }
 
 }  // namespace wootz::codegen

@@ -1,49 +1,30 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "compiler/ir/kernel_shape.hpp"
 
 namespace wootz::codegen {
 
-// One pass along a row.
+// One pass along a row, and the work on per-row values that comes just before it. A softmax has three: for
+// the maximum, for the sum, and to store the result.
 struct Sweep {
-  std::vector<ir::NodeId> accumulated;  // The scans that it runs anew, and then the reductions that it feeds.
-  std::vector<ir::NodeId> stored;
+  std::vector<ir::NodeId> row_values;   // Computed once for the row.
+  std::vector<ir::NodeId> row_results;  // Stored once for the row.
+  std::vector<ir::NodeId>
+      accumulated;                 // The scans that the pass needs, and then the reductions that it feeds.
+  std::vector<ir::NodeId> stored;  // Results with a value for each element.
 
-  bool is_empty() const { return accumulated.empty() && stored.empty(); }
+  // Without one there is only the per-row work, as after the last reduction of a sum.
+  bool has_loop() const { return !accumulated.empty() || !stored.empty(); }
 };
 
-// What a kernel with rows does when. A node's sweep is the first in which all the reductions that it needs
-// are finished.
-class Sweeps {
- public:
-  Sweeps(const ir::Graph& graph, const ir::Kernel& kernel);
+// For a kernel with rows. Each node goes in the first sweep by which all reductions that it needs are
+// finished.
+std::vector<Sweep> plan_sweeps(const ir::Graph& graph, const ir::Kernel& kernel);
 
-  int count() const { return numbers_.at(kernel_.members.back()) + 1; }
-  bool has_scans() const;
-  bool is_per_row(ir::NodeId id) const;
-
-  // What is computed, and what is stored, once for each row just before a sweep.
-  std::vector<ir::NodeId> row_values(int sweep) const;
-  std::vector<ir::NodeId> row_results(int sweep) const;
-  // The reductions that a sweep feeds, and then the results that it stores.
-  std::vector<ir::NodeId> needed_in(int sweep) const;
-  Sweep sweep(int sweep) const;
-
- private:
-  std::vector<ir::NodeId> scans_needed_by(std::vector<ir::NodeId> needed) const;
-
-  const ir::Graph& graph_;
-  const ir::Kernel& kernel_;
-  std::unordered_map<ir::NodeId, int> numbers_;
-};
+// Whether a node of a kernel with rows has one value for each row, and not one for each element.
+bool is_per_row(const ir::Graph& graph, const ir::Kernel& kernel, ir::NodeId id);
 
 // Of a Reduce or a Scan.
 ir::ScalarOp combiner_of(const ir::Node& node);
-
-// Whether a scatter's writes meet only where they have the same indices and the same coordinates along each
-// axis whose stride is not zero.
-bool writes_apart(const ir::Update& update, const ir::Shape& extents, const std::vector<ir::Size>& strides);
 
 }  // namespace wootz::codegen

@@ -35,6 +35,11 @@ class Writer {
     append(fmt::vformat(format, fmt::make_format_args(arguments...)));
   }
 
+  // Opens a loop of a new variable from 0 to `extent`, which a line "}" closes.
+  void open_loop(std::string_view variable, const ir::Size& extent) {
+    line("for (Index {0} = 0; {0} < {1}; ++{0}) {{", variable, size(extent));
+  }
+
   // One line of a designated initialiser: ".rows = 128, .columns = size0,".
   void size_fields(std::initializer_list<std::pair<std::string_view, ir::Size>> fields);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/codegen/naming.hpp"
+#include "compiler/cpu/schedules/loop.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/ir/loop.hpp"
 #include "compiler/ops/control_flow.hpp"
@@ -49,7 +50,7 @@ GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
   writer.divide_by_reciprocals();
   const NodeId contraction = kernel.shape.contraction();
   if (contraction == no_node) {
-    write_loops(writer, graph, kernel);
+    write_loops(writer, graph, kernel, schedule_loops(graph, kernel));
   } else if (graph[contraction].is<Attention>()) {
     write_attention(writer, graph, contraction);
   } else if (graph[contraction].is<CachedAttention>()) {

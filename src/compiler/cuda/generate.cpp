@@ -1,5 +1,6 @@
 #include "compiler/cuda/generate.hpp"
 
+#include "compiler/cuda/schedules/loop.hpp"
 #include "compiler/cuda/schedules/schedules.hpp"
 
 namespace wootz::codegen::cuda {
@@ -10,7 +11,7 @@ GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kerne
   StepWriter writer(graph, fused);
   const NodeId contraction = fused.shape.contraction();
   if (contraction == no_node) {
-    write_loops(writer, graph, fused);
+    write_loops(writer, graph, fused, schedule_loops(graph, fused));
   } else if (graph[contraction].is<BlockMatmul>()) {
     write_block_matmul(writer, graph, fused);
   } else if (graph[contraction].is<BlockRows>()) {

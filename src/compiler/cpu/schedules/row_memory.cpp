@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "compiler/codegen/idioms.hpp"
+
 namespace wootz::codegen::cpu {
 
 using namespace ir;
@@ -16,11 +18,11 @@ constexpr size_t most_kept = 4;
 
 class Chooser {
  public:
-  Chooser(const Graph& graph, const Kernel& kernel)
+  Chooser(const Graph& graph, const Kernel& kernel, size_t outer_axes)
       : graph_(graph),
         idioms_(graph, kernel),
         rows_(kernel.shape.rows().value_or(0)),
-        outer_axes_(kernel.shape.nest().axes_outside(rows_)) {}
+        outer_axes_(outer_axes) {}
 
   // Goes from what is needed towards its operands, so that a kept value saves as much as it can.
   void visit(NodeId operand, size_t sweep) {
@@ -70,14 +72,12 @@ class Chooser {
 }  // namespace
 
 std::vector<KeptValue> choose_kept_values(const Graph& graph, const Kernel& kernel,
-                                          const std::vector<std::vector<NodeId>>& sweeps) {
-  Chooser chooser(graph, kernel);
-  for (size_t sweep = 0; sweep < sweeps.size(); ++sweep) {
-    for (const NodeId id : sweeps[sweep]) {
-      chooser.visit(id, sweep);
-      if (graph[id].is<Reduce>()) chooser.visit(graph[id].operands[0], sweep);
-      if (graph[id].is<Update>()) chooser.visit(graph[id].operands[1], sweep);
-    }
+                                          const LoopAnalysis& loops) {
+  Chooser chooser(graph, kernel, loops.outer.size());
+  for (size_t sweep = 0; sweep < loops.sweeps.size(); ++sweep) {
+    for (const NodeId id : loops.sweeps[sweep].accumulated) chooser.visit(graph[id].operands[0], sweep);
+    for (const NodeId id : loops.sweeps[sweep].stored)
+      chooser.visit(graph[id].is<Update>() ? graph[id].operands[1] : id, sweep);
   }
   return std::move(chooser).finish();
 }

@@ -3,7 +3,8 @@
 #include "compiler/codegen/writer.hpp"
 #include "compiler/ir/kernel_shape.hpp"
 
-// The kinds of kernel. Each writes its loops, and says how many tasks they make.
+// The kinds of kernel, apart from those of loop.hpp. Each writes its loops, and says how many tasks they
+// make.
 
 namespace wootz::codegen::cpu {
 
@@ -12,8 +13,6 @@ inline void limit_parts(GeneratedKernel& kernel, const ir::Size& multiplications
   kernel.most_parts = max(min(kernel.most_parts, floor_divide(multiplications_per_task, 1 << 16)), 1);
 }
 
-// Pointwise operations, gathers and updates, with any reductions and scans along rows.
-void write_loops(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
 // These take a product, with the rest of the kernel as its epilogue.
 void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_plain_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);

@@ -2,12 +2,11 @@
 
 #include "compiler/cuda/schedules/step_writer.hpp"
 
-// The kinds of step. Each writes its kernels and says how they are launched, or says why it cannot.
+// The kinds of step, apart from those of loop.hpp. Each writes its kernels and says how they are launched, or
+// says why it cannot.
 
 namespace wootz::codegen::cuda {
 
-// Pointwise operations, gathers and updates, with any reductions and scans along rows.
-void write_loops(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 // A Matmul or a Conv, with its epilogue.
 void write_contraction(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 

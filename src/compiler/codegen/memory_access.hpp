@@ -1,0 +1,33 @@
+#pragma once
+
+#include "compiler/ir/kernel_shape.hpp"
+
+namespace wootz::codegen {
+
+// One load or store of a kernel, and how it moves through its buffer as the loops advance.
+struct MemoryAccess {
+  enum class Kind : uint8_t {
+    load,         // Of an operand that another kernel made.
+    gather,       // Its indices add an offset of their own.
+    reinterpret,  // A load of bytes as another type.
+    store,        // Of a result. A scatter's indices add an offset of their own.
+  };
+  Kind kind;
+  ir::NodeId buffer;  // Never a view.
+  DType dtype;
+  ir::Shape shape;
+  ir::Access access;                   // In terms of `shape`.
+  std::vector<ir::Size> loop_strides;  // The same strides along each axis of the loop nest.
+};
+
+// In the order of the kernel's members. A contraction's reads of its own operands are not among them.
+std::vector<MemoryAccess> memory_accesses(const ir::Graph& graph, const ir::Kernel& kernel);
+
+// How an operand that a member takes element by element moves along one axis of the loop nest.
+ir::Size stride_along(const ir::Graph& graph, const ir::Kernel& kernel, ir::NodeId operand, size_t axis);
+
+// Whether an access that is dense along one axis starts each line at a multiple of `lanes`.
+bool is_aligned(const ir::Size& offset, const std::vector<ir::Size>& strides, size_t lane_axis,
+                int64_t lanes);
+
+}  // namespace wootz::codegen

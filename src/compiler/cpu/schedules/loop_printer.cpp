@@ -1,0 +1,203 @@
+// Prints a LoopSchedule as C++, in the terms of cpu/kernels/loops.hpp.
+
+#include <algorithm>
+
+#include "compiler/codegen/elementwise.hpp"
+#include "compiler/cpu/schedules/loop.hpp"
+
+namespace wootz::codegen::cpu {
+
+using namespace ir;
+
+namespace {
+
+class LoopPrinter {
+ public:
+  LoopPrinter(Writer& writer, const Graph& graph, const Kernel& kernel, const LoopSchedule& schedule)
+      : writer_(writer), graph_(graph), kernel_(kernel), schedule_(schedule) {}
+
+  void write() {
+    writer_.kernel().header = "checks.hpp";
+    writer_.kernel().tasks = schedule_.tasks.count;
+    Elementwise body = elementwise_at(coordinates());
+    for (const NodeId id : schedule_.hoisted) body.value(id);
+    for (const NodeId id : schedule_.tabulated) body.tabulate(id);
+    if (const std::optional<Streaming>& streaming = schedule_.streaming) {
+      writer_.line("const bool streams = {} >= {};", writer_.size(streaming->result_bytes),
+                   streaming->min_bytes);
+    }
+    if (schedule_.rows) declare_kept_rows(body);
+
+    open_outer_loops();
+    if (schedule_.rows) {
+      write_row(body);
+    } else if (schedule_.tasks.body == TaskSplit::Body::line) {
+      write_line(body);
+    } else {
+      write_vector(body);
+    }
+    writer_.line("}});");
+    if (schedule_.streaming) writer_.line("if (streams) isa::fence_streams();");
+  }
+
+ private:
+  bool lanes_within_rows() const { return schedule_.tasks.body == TaskSplit::Body::row; }
+  std::string extent(size_t axis) { return writer_.size(schedule_.extents[axis]); }
+  // The axis that steps from each row to the next, where the lanes are within rows.
+  size_t next_row_axis() const { return schedule_.tasks.axes.size() - 1; }
+
+  Elementwise elementwise_at(std::vector<std::string> coordinates) {
+    return {writer_, graph_, kernel_, std::move(coordinates), schedule_.lane_axis};
+  }
+
+  // Those of the outer loops are in the array `i`. Each other axis has a variable.
+  std::vector<std::string> coordinates() const {
+    std::vector<std::string> names;
+    for (size_t axis = 0; axis < schedule_.extents.size(); ++axis) names.push_back(fmt::format("j{}", axis));
+    const TaskSplit& tasks = schedule_.tasks;
+    const size_t in_array = tasks.axes.size() - (tasks.body == TaskSplit::Body::line ? 1 : 0);
+    for (size_t depth = 0; depth < in_array; ++depth) names[tasks.axes[depth]] = fmt::format("i[{}]", depth);
+    return names;
+  }
+
+  void open_outer_loops() {
+    const TaskSplit& tasks = schedule_.tasks;
+    std::vector<std::string> extents;
+    for (const size_t axis : tasks.axes) extents.push_back(extent(axis));
+    if (extents.empty()) extents.emplace_back("1");
+    const auto open = [&](std::string_view loop, std::string_view parameters) {
+      writer_.line("{}({{{}}}, {}, task, [&](const auto& i{}) WOOTZ_INLINE_LAMBDA {{", loop, joined(extents),
+                   writer_.size(tasks.units_per_task), parameters);
+    };
+    switch (tasks.body) {
+      case TaskSplit::Body::vector: return open("for_each_vector", ", auto n");
+      case TaskSplit::Body::line: return open("for_each_line", ", Index begin, Index end");
+      case TaskSplit::Body::row: return open("for_each_row", "");
+    }
+  }
+
+  void write_vector(Elementwise& vector) {
+    if (schedule_.streaming) {
+      vector.set_streaming("streams");
+      std::vector<std::string> ahead = coordinates();
+      ahead.back() += fmt::format(" + {}", schedule_.streaming->prefetch_distance);
+      elementwise_at(ahead).prefetch_inputs();
+    }
+    vector.store_results();
+  }
+
+  void write_line(Elementwise& line) {
+    for (const NodeId id : schedule_.indexed_per_line) line.hoist_indices(id);
+    writer_.line("along(begin, end, [&](Index j{}, auto n) WOOTZ_INLINE_LAMBDA {{", *schedule_.lane_axis);
+    write_vector(line);
+    writer_.line("}});");
+  }
+
+  bool keeps_across_rows() const { return std::ranges::any_of(schedule_.rows->kept, &KeptValue::spans_rows); }
+
+  void declare_kept_rows(Elementwise& row) {
+    const RowSchedule& rows = *schedule_.rows;
+    writer_.kernel().scratch_bytes = rows.scratch_bytes;
+    for (size_t i = 0; i < rows.kept.size(); ++i) {
+      writer_.line("const RowMemory kept{0}(call, {0}, {1});", i, writer_.size(rows.length));
+      row.keep(rows.kept[i].id, fmt::format("kept{}", i), rows.kept[i].spans_rows ? "like_last_row" : "");
+    }
+    if (keeps_across_rows()) writer_.line("bool like_last_row = false;");
+  }
+
+  void write_row(Elementwise& row) {
+    if (lanes_within_rows()) row.set_count("one");
+    const std::vector<Sweep>& sweeps = schedule_.rows->sweeps;
+    for (size_t number = 0; number < sweeps.size(); ++number) {
+      for (const NodeId id : sweeps[number].row_values) row.value(id);
+      for (const NodeId id : sweeps[number].row_results) row.store(id);
+      if (sweeps[number].has_loop()) write_sweep(row, sweeps[number], number);
+    }
+    if (keeps_across_rows())
+      writer_.line("like_last_row = i[{}] + 1 < {};", next_row_axis(), extent(next_row_axis()));
+  }
+
+  std::string declare_accumulator(NodeId id) {
+    const ScalarOp op = combiner_of(graph_[id]);
+    const DType dtype = graph_[id].type.dtype;
+    const Accumulation accumulation = schedule_.rows->accumulations.at(id);
+    const std::string type = accumulation == Accumulation::sequential
+                                 ? fmt::format("InOrder<{}, {}>", type_name(dtype), info(op).name)
+                                 : fmt::format("Accumulator<{}, {}, {}>", type_name(dtype), info(op).name,
+                                               accumulation == Accumulation::interleaved);
+    std::string name = writer_.new_name("running");
+    writer_.line("{} {}({});", type, name, identity_literal(graph_[id]));
+    return name;
+  }
+
+  void open_inner_loops(Elementwise& element) {
+    for (const size_t axis : schedule_.rows->axes) {
+      if (axis != schedule_.lane_axis) {
+        writer_.open_loop(fmt::format("j{}", axis), schedule_.extents[axis]);
+        continue;
+      }
+      for (const NodeId id : schedule_.indexed_per_line) element.hoist_indices(id);
+      writer_.line("along(0, {}, [&](Index j{}, auto n) WOOTZ_INLINE_LAMBDA {{", extent(axis), axis);
+    }
+  }
+
+  void close_inner_loops() {
+    const LoopOrder& axes = schedule_.rows->axes;
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
+      writer_.line("}}{}", *axis == schedule_.lane_axis ? ");" : "");
+  }
+
+  void prefetch_next_row(size_t part, size_t parts) {
+    std::vector<std::string> ahead = coordinates();
+    ahead[next_row_axis()] = fmt::format("({} + 1)", ahead[next_row_axis()]);
+    if (parts > 1) {
+      ahead.back() =
+          fmt::format("Index(u64({} + {} * {}) / {})", ahead.back(), part, extent(ahead.size() - 1), parts);
+    }
+    elementwise_at(ahead).prefetch_inputs();
+  }
+
+  void write_sweep(Elementwise& row, const Sweep& sweep, size_t number) {
+    std::unordered_map<NodeId, std::string> accumulators;
+    for (const NodeId id : sweep.accumulated) accumulators[id] = declare_accumulator(id);
+
+    Elementwise element = row;
+    open_inner_loops(element);
+    element.set_count("n");
+    if (const std::optional<Streaming>& streaming = schedule_.streaming) {
+      element.set_streaming("streams");
+      if (streaming->next_row_parts > 0) prefetch_next_row(number, streaming->next_row_parts);
+    }
+    for (const NodeId id : sweep.accumulated) {
+      const std::string term = element.value(graph_[id].operands[0]);
+      writer_.line("{}.take({}, {});", accumulators[id], term, lanes_within_rows() ? "n" : "All{}");
+      if (graph_[id].is<Scan>()) element.define(id, accumulators[id] + ".each_lane()");
+    }
+    for (const NodeId id : sweep.stored) element.store(id);
+    close_inner_loops();
+
+    // Later sweeps read back what this one has put in scratch memory.
+    const std::vector<KeptValue>& kept = schedule_.rows->kept;
+    for (size_t i = 0; i < kept.size(); ++i) {
+      if (!kept[i].spans_rows && element.has_value(kept[i].id))
+        row.keep(kept[i].id, fmt::format("kept{}", i), "true");
+    }
+    const char* total = lanes_within_rows() ? ".all_lanes()" : ".each_lane()";
+    for (const NodeId id : sweep.accumulated) {
+      if (graph_[id].is<Reduce>()) row.define(id, writer_.constant(accumulators[id] + total));
+    }
+  }
+
+  Writer& writer_;
+  const Graph& graph_;
+  const Kernel& kernel_;
+  const LoopSchedule& schedule_;
+};
+
+}  // namespace
+
+void write_loops(Writer& writer, const Graph& graph, const Kernel& kernel, const LoopSchedule& schedule) {
+  LoopPrinter(writer, graph, kernel, schedule).write();
+}
+
+}  // namespace wootz::codegen::cpu
