@@ -2,6 +2,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <vector>
+
 #include "wootz/tensor.hpp"
 
 // The parts of wootz._native. The .pyi files of the package state their types.
@@ -23,6 +25,7 @@ void define_llm(nb::module_& module);
 void define_jit(nb::module_& module);
 void define_tensor(nb::module_& module);
 void define_state(nb::class_<api::Session>& session);
+std::vector<PyType_Slot> operator_slots();
 // These two add methods to the tensor's class.
 void define_indexing(nb::class_<Tensor>& tensor);
 void define_operations(nb::module_& module, nb::class_<Tensor>& tensor);

@@ -174,6 +174,12 @@ def test_integer_operations(dtype, cases):
     compare(cases, {"i": torch.randint(-20, 20, (3, 5)).to(dtype), "j": divisors.to(dtype)})
 
 
+def test_numbers_wrap_where_the_result_does():
+    arrays = {dtype: torch.tensor([0, 1, 100, 127]).to(getattr(torch, dtype)) for dtype in ["int8", "uint8"]}
+    forms = ["{} + 300", "2**40 + 300 - {}", "{} * -300", "{} & ~1", "{} | 300", "-129 ^ {}"]
+    compare([form.format(name) for form in forms for name in arrays], arrays)
+
+
 @pytest.mark.parametrize(("dtype", "cases"), [(torch.float32, REDUCTIONS), (torch.bfloat16, REDUCTIONS[::4])])
 def test_reductions(dtype, cases):
     compare(cases, {"x": torch.randn(3, 4, 5).to(dtype)})

@@ -192,6 +192,9 @@ def test_numbers_in_the_jit():
     assert (clamped.tolist(), rounded.tolist()) == ([0, 7, 127], [2050, 2050])
     for overflows in (
         lambda x, y: wootz.clamp(x, 128, 255),
+        lambda x, y: x < 300,
+        lambda x, y: x // 300,
+        lambda x, y: (x > 0) + 2,
         lambda x, y: wootz.clamp(y, 1e5, 1e6),
         lambda x, y: wootz.pad(y, [1], [0], -1e5),
     ):

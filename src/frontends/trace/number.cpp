@@ -72,9 +72,11 @@ Operand as_bound(const Operand& limit, DType dtype, bool is_lower) {
           limit.line};
 }
 
-Tensor number_for_arithmetic(const Operand& number, DType dtype, bool rounds_first) {
-  if (!is_half(dtype)) return number_as(number, dtype);
-  return number_as({rounded_to(rounds_first ? dtype : DType::f32, number)}, DType::f32);
+Tensor number_for_arithmetic(const Operand& number, DType dtype, NumberRule rule) {
+  if (is_half(dtype)) return number_as({rounded_to(rule.rounds ? dtype : DType::f32, number)}, DType::f32);
+  if (is_float(dtype) || dtype == DType::boolean || number.is_real || !rule.wraps)
+    return number_as(number, dtype);
+  return number_as({ir::make_integer_scalar(dtype, number.integer).integer, number.line}, dtype);
 }
 
 Tensor tensor_beside(const Operand& operand, const Tensor& beside) {

@@ -8,8 +8,17 @@ namespace wootz::trace {
 
 // The number in `dtype`. Throws Error if that would lose its fraction, or if an integer does not fit.
 Tensor number_as(const Operand& number, DType dtype);
-// The same in the dtype that arithmetic on `dtype` is done in.
-Tensor number_for_arithmetic(const Operand& number, DType dtype, bool rounds_first);
+
+// How an operation takes a number that its tensor's dtype cannot hold exactly.
+struct NumberRule {
+  // PyTorch rounds it to a 16-bit float first, except to multiply or divide.
+  bool rounds = true;
+  // An integer may wrap where the result, which wraps too, is the same as with the whole number.
+  bool wraps = false;
+};
+// As number_as(), in the dtype that arithmetic on `dtype` is done in.
+Tensor number_for_arithmetic(const Operand& number, DType dtype, NumberRule rule);
+
 // Throws Error for a finite number that would fill a tensor of floats with infinity.
 void check_no_overflow(const Operand& number, DType dtype);
 // A bound of a clamp may lie beyond `dtype` on the side where it then changes nothing.

@@ -21,7 +21,7 @@ Tensor unary(const char* name, const Tensor& x, SourceLine line) {
 
 // Calls action(a, b, the one of them that is not a number), with tensors of agreeing dtypes.
 template <class Action>
-Tensor with_tensors(const char* name, const Operand& a, const Operand& b, bool rounds_number,
+Tensor with_tensors(const char* name, const Operand& a, const Operand& b, NumberRule rule,
                     const Action& action) {
   const SourceLine& line = b.line;
   if (a.tensor != nullptr && b.tensor != nullptr) {
@@ -33,18 +33,17 @@ Tensor with_tensors(const char* name, const Operand& a, const Operand& b, bool r
     fail_at(line, "{} needs a tensor, but got two numbers", name);
   const Tensor& tensor = a.tensor != nullptr ? *a.tensor : *b.tensor;
   const Tensor number =
-      number_for_arithmetic(a.tensor != nullptr ? b : a, check_usable(tensor, line).dtype, rounds_number);
+      number_for_arithmetic(a.tensor != nullptr ? b : a, check_usable(tensor, line).dtype, rule);
   return a.tensor != nullptr ? action(tensor, number, tensor) : action(number, tensor, tensor);
 }
 
-// As in PyTorch, a 16-bit float is multiplied or divided by a number without rounding that number first.
-template <ops::Value (*function)(ops::Value, ops::Value), bool rounds_number = true>
+template <ops::Value (*function)(ops::Value, ops::Value), NumberRule rule = NumberRule{}>
 Tensor binary(const char* name, const Operand& a, const Operand& b) {
   const auto lower = [](const Application& on) {
     const ops::Value first = ops::widen(on[0]);
     return ops::convert(function(first, ops::widen(on[1])), dtype_attribute(on));
   };
-  return with_tensors(name, a, b, rounds_number, [&](const Tensor& x, const Tensor& y, const Tensor& like) {
+  return with_tensors(name, a, b, rule, [&](const Tensor& x, const Tensor& y, const Tensor& like) {
     return map({name, lower}, {&x, &y}, like, b.line);
   });
 }

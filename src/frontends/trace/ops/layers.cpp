@@ -26,7 +26,7 @@ OptionalValue shaped(OptionalValue x, const ir::Shape& shape, std::string_view w
 Tensor epsilon_for(const Tensor& x, double epsilon, SourceLine line) {
   const DType dtype = check_usable(x, line).dtype;
   if (!is_float(dtype)) fail_at(line, "only floats can be normalised, not {}", x);
-  return number_for_arithmetic({epsilon, line}, dtype, false);
+  return number_for_arithmetic({epsilon, line}, dtype, {.rounds = false});
 }
 
 template <bool subtracts_mean>

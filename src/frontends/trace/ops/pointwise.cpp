@@ -1,4 +1,4 @@
-// The elementwise operations that have promotion rules of their own, and the arithmetic members of Tensor.
+// The elementwise operations that have promotion rules of their own.
 
 #include "compiler/ops/activation.hpp"
 #include "frontends/trace/ops/elementwise.hpp"
@@ -12,6 +12,10 @@ namespace {
 
 using ops::Value;
 using Op = ir::ScalarOp;
+
+constexpr NumberRule wrapping = {.wraps = true};
+constexpr NumberRule unrounded = {.rounds = false};
+constexpr NumberRule unrounded_wrapping = {.rounds = false, .wraps = true};
 
 template <Op op>
 Value primitive(Value x) {
@@ -39,11 +43,11 @@ Value quotient(Value a, Value b) {
 
 // For one whose result is not simply of its operands' type, or that floats do not have.
 template <Op op>
-Tensor inferred(const char* name, const Operand& a, const Operand& b) {
+Tensor inferred(const char* name, const Operand& a, const Operand& b, NumberRule rule = {}) {
   const auto lower = [](const Application& on) {
     return ops::pointwise(op, {ops::widen(on[0]), ops::widen(on[1])});
   };
-  return with_tensors(name, a, b, true, [&](const Tensor& x, const Tensor& y, const Tensor& /*like*/) {
+  return with_tensors(name, a, b, rule, [&](const Tensor& x, const Tensor& y, const Tensor& /*like*/) {
     return apply({name, lower}, {&x, &y}, {}, b.line);
   });
 }
@@ -58,13 +62,6 @@ const Tensor& only_tensor(const Operand& x) {
   return *x.tensor;
 }
 
-void update(const Tensor& target, Tensor (*operation)(const Operand&, const Operand&), const Operand& other) {
-  fused(other.line, [&] {
-    assign(target, operation({target, other.line}, other), other.line);
-    return Tensor();
-  });
-}
-
 }  // namespace
 
 Tensor operator-(const Operand& x) { return unary<primitive<Op::neg>>("neg", only_tensor(x), x.line); }
@@ -74,19 +71,25 @@ Tensor operator~(const Operand& x) {
                {}, x.line);
 }
 
-Tensor operator+(const Operand& a, const Operand& b) { return binary<combined<Op::add>>("add", a, b); }
-Tensor operator-(const Operand& a, const Operand& b) { return binary<combined<Op::sub>>("sub", a, b); }
-Tensor operator*(const Operand& a, const Operand& b) { return binary<combined<Op::mul>, false>("mul", a, b); }
-Tensor operator/(const Operand& a, const Operand& b) { return binary<quotient, false>("div", a, b); }
+Tensor operator+(const Operand& a, const Operand& b) {
+  return binary<combined<Op::add>, wrapping>("add", a, b);
+}
+Tensor operator-(const Operand& a, const Operand& b) {
+  return binary<combined<Op::sub>, wrapping>("sub", a, b);
+}
+Tensor operator*(const Operand& a, const Operand& b) {
+  return binary<combined<Op::mul>, unrounded_wrapping>("mul", a, b);
+}
+Tensor operator/(const Operand& a, const Operand& b) { return binary<quotient, unrounded>("div", a, b); }
 Tensor operator%(const Operand& a, const Operand& b) { return binary<ops::remainder>("remainder", a, b); }
 Tensor floor_divide(const Operand& a, const Operand& b) {
-  return binary<ops::floor_divide, false>("floor_divide", a, b);
+  return binary<ops::floor_divide, unrounded>("floor_divide", a, b);
 }
 Tensor fmod(const Operand& a, const Operand& b) { return binary<combined<Op::fmod>>("fmod", a, b); }
 
-Tensor operator&(const Operand& a, const Operand& b) { return inferred<Op::bit_and>("and", a, b); }
-Tensor operator|(const Operand& a, const Operand& b) { return inferred<Op::bit_or>("or", a, b); }
-Tensor operator^(const Operand& a, const Operand& b) { return inferred<Op::bit_xor>("xor", a, b); }
+Tensor operator&(const Operand& a, const Operand& b) { return inferred<Op::bit_and>("and", a, b, wrapping); }
+Tensor operator|(const Operand& a, const Operand& b) { return inferred<Op::bit_or>("or", a, b, wrapping); }
+Tensor operator^(const Operand& a, const Operand& b) { return inferred<Op::bit_xor>("xor", a, b, wrapping); }
 Tensor operator==(const Operand& a, const Operand& b) { return inferred<Op::eq>("eq", a, b); }
 Tensor operator!=(const Operand& a, const Operand& b) { return inferred<Op::ne>("ne", a, b); }
 Tensor operator<(const Operand& a, const Operand& b) { return inferred<Op::lt>("lt", a, b); }
@@ -128,44 +131,7 @@ Tensor round(const Tensor& x, SourceLine line) { return unary<rounded<Op::round>
 Tensor trunc(const Tensor& x, SourceLine line) { return unary<rounded<Op::trunc>>("trunc", x, line); }
 
 Tensor leaky_relu(const Tensor& x, double slope, SourceLine line) {
-  return binary<ops::leaky_relu, false>("leaky_relu", {x, line}, {slope, line});
-}
-
-Tensor Tensor::clone(SourceLine line) const {
-  return map({"clone", [](const Application& a) { return a[0]; }}, {this}, *this, line);
-}
-
-Tensor Tensor::contiguous(SourceLine line) const {
-  return check_usable(*this, line).contiguous ? *this : clone(line);
-}
-
-Tensor Tensor::to(DType dtype, SourceLine line) const {
-  if (check_usable(*this, line).dtype == dtype) return *this;
-  check_shape(shape(), dtype, line);
-  return apply({"to", [](const Application& a) { return ops::convert(a[0], dtype_attribute(a)); }}, {this},
-               {static_cast<int64_t>(dtype)}, line);
-}
-
-const Tensor& Tensor::copy_from(const Operand& source) const {
-  assign(*this, tensor_beside(source, *this), source.line);
-  return *this;
-}
-
-const Tensor& Tensor::operator+=(const Operand& other) const {
-  update(*this, wootz::operator+, other);
-  return *this;
-}
-const Tensor& Tensor::operator-=(const Operand& other) const {
-  update(*this, wootz::operator-, other);
-  return *this;
-}
-const Tensor& Tensor::operator*=(const Operand& other) const {
-  update(*this, wootz::operator*, other);
-  return *this;
-}
-const Tensor& Tensor::operator/=(const Operand& other) const {
-  update(*this, wootz::operator/, other);
-  return *this;
+  return binary<ops::leaky_relu, unrounded>("leaky_relu", {x, line}, {slope, line});
 }
 
 }  // namespace wootz
