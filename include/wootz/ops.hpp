@@ -43,6 +43,12 @@ WOOTZ_API Tensor fmod(const Operand& a, const Operand& b);
 WOOTZ_API Tensor pow(const Operand& a, const Operand& b);
 WOOTZ_API Tensor minimum(const Operand& a, const Operand& b) WOOTZ_BINARY(any, minimum);
 WOOTZ_API Tensor maximum(const Operand& a, const Operand& b) WOOTZ_BINARY(any, maximum);
+/// The angle of the point (b, a), from -pi to pi.
+WOOTZ_API Tensor atan2(const Operand& a, const Operand& b) WOOTZ_BINARY(floats, atan2);
+/// sqrt(a * a + b * b), without overflow on the way.
+WOOTZ_API Tensor hypot(const Operand& a, const Operand& b) WOOTZ_BINARY(floats, hypot);
+/// log(exp(a) + exp(b)), without overflow on the way.
+WOOTZ_API Tensor log_add_exp(const Operand& a, const Operand& b) WOOTZ_BINARY(floats, log_add_exp);
 WOOTZ_API Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
 WOOTZ_API Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 
@@ -57,6 +63,14 @@ WOOTZ_API Tensor erf(const Tensor& x, SourceLine line = SourceLine::here()) WOOT
 WOOTZ_API Tensor tanh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, tanh);
 WOOTZ_API Tensor sin(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, sin);
 WOOTZ_API Tensor cos(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, cos);
+WOOTZ_API Tensor asin(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, asin);
+WOOTZ_API Tensor acos(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, acos);
+WOOTZ_API Tensor atan(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, atan);
+WOOTZ_API Tensor sinh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, sinh);
+WOOTZ_API Tensor cosh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, cosh);
+WOOTZ_API Tensor asinh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, asinh);
+WOOTZ_API Tensor acosh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, acosh);
+WOOTZ_API Tensor atanh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, atanh);
 WOOTZ_API Tensor floor(const Tensor& x, SourceLine line = SourceLine::here());
 WOOTZ_API Tensor ceil(const Tensor& x, SourceLine line = SourceLine::here());
 WOOTZ_API Tensor round(const Tensor& x, SourceLine line = SourceLine::here());

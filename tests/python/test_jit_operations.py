@@ -63,6 +63,13 @@ ELEMENTWISE = [
     *["m.where(x > y, x, y)", "m.where(x > y, 1.5, x)", "m.where(x > y, 1, 2)", "m.where(x > y, 1.0, 2)"],
     *(f"x.to(torch.{name})" for name in ["float32", "float16", "bfloat16", "float64", "int32", "bool"]),
 ]
+ELEMENTARY = [
+    *(f"m.{name}(x)" for name in ["atan", "sinh", "cosh", "asinh"]),
+    *(f"m.{name}(p / 5)" for name in ["asin", "acos", "atanh"]),
+    *["m.acosh(p + 1)", "m.atan2(x, y)", "m.hypot(x, y)"],
+    ("m.log_add_exp(x, y)", "m.logaddexp(x, y)"),
+    ("m.atan2(-2, x)", "m.atan2(m.full_like(x, -2), x)"),
+]
 INTEGER = [
     *(
         f"{a} {op} {b}"
@@ -161,7 +168,11 @@ def compare(cases, arrays, widens=False, **tolerances):
 
 @pytest.mark.parametrize(
     ("dtype", "cases"),
-    [(torch.float32, ELEMENTWISE), (torch.float16, ELEMENTWISE[::5]), (torch.bfloat16, ELEMENTWISE[2::5])],
+    [
+        (torch.float32, ELEMENTWISE + ELEMENTARY),
+        (torch.float16, ELEMENTWISE[::5] + ELEMENTARY[::4]),
+        (torch.bfloat16, ELEMENTWISE[2::5]),
+    ],
 )
 def test_elementwise_operations(dtype, cases):
     arrays = {"x": torch.randn(3, 19) * 3, "y": torch.randn(19), "p": torch.rand(3, 19) * 4 + 0.1}
@@ -201,7 +212,7 @@ def test_views_joins_and_indexing():
 def test_every_operation_of_cpp_is_exported_and_has_a_case():
     header = generate_operations.HEADER.read_text()
     names = set(re.findall(r"WOOTZ_API \w+ (\w+)\(", header)) | {"arange", "full", "zeros"}
-    cases = ELEMENTWISE + INTEGER + REDUCTIONS + LAYERS + SHAPES
+    cases = ELEMENTWISE + ELEMENTARY + INTEGER + REDUCTIONS + LAYERS + SHAPES
     ours = " ".join(case if isinstance(case, str) else case[0] for case in cases)
     assert names <= set(wz.__all__) & set(re.findall(r"\.(\w+)", ours))
     assert all(callable(getattr(wz, name)) for name in names)
