@@ -7,7 +7,8 @@ namespace {
 TEST(Jit, AllocatesNothingOnceWarm) {
   const auto f = jit([](const Tensor& x, const Tensor& total) {
     total += x;
-    return softmax(x.reshape({-1, 16}) * 2);
+    const Tensor rows = rms_norm(x.reshape({-1, 16}));
+    return softmax(rows * 2 - mean(rows, {1}, true));
   });
   for (const int64_t size : {256, 1 << 18}) {
     const Tensor x = Tensor::zeros({size});

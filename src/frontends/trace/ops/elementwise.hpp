@@ -11,7 +11,7 @@ namespace wootz::trace {
 inline DType dtype_attribute(const Application& a) { return static_cast<DType>(a.attributes[0]); }
 
 // 16-bit floats are computed in float32, which is what a number beside them already is.
-template <ops::Value (*function)(ops::Value)>
+template <auto function>
 Tensor unary(const char* name, const Tensor& x, SourceLine line) {
   const auto lower = [](const Application& a) {
     return ops::convert(function(ops::widen(a[0])), a[0].dtype());
@@ -37,7 +37,7 @@ Tensor with_tensors(const char* name, const Operand& a, const Operand& b, Number
   return a.tensor != nullptr ? action(tensor, number, tensor) : action(number, tensor, tensor);
 }
 
-template <ops::Value (*function)(ops::Value, ops::Value), NumberRule rule = NumberRule{}>
+template <auto function, NumberRule rule = NumberRule{}>
 Tensor binary(const char* name, const Operand& a, const Operand& b) {
   const auto lower = [](const Application& on) {
     const ops::Value first = ops::widen(on[0]);

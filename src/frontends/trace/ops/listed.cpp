@@ -21,7 +21,7 @@ void check_dtype(Takes takes, ops::Value x) {
 // For f(x, line). It is ops::function(x, constants...), and 16-bit floats are widened for it.
 #define WOOTZ_UNARY(takes, function, ...)                     \
   {                                                           \
-    constexpr auto lower = +[](ops::Value value) {            \
+    constexpr auto lower = [](ops::Value value) {             \
       trace::check_dtype(trace::Takes::takes, value);         \
       return ops::function(value __VA_OPT__(, ) __VA_ARGS__); \
     };                                                        \
@@ -29,13 +29,13 @@ void check_dtype(Takes takes, ops::Value x) {
   }
 
 // For f(a, b), where either may be a number. It is ops::function(a, b), widened likewise.
-#define WOOTZ_BINARY(takes, function)                                 \
-  {                                                                   \
-    constexpr auto lower = +[](ops::Value first, ops::Value second) { \
-      trace::check_dtype(trace::Takes::takes, first);                 \
-      return ops::function(first, second);                            \
-    };                                                                \
-    return trace::binary<lower>(__func__, a, b);                      \
+#define WOOTZ_BINARY(takes, function)                                \
+  {                                                                  \
+    constexpr auto lower = [](ops::Value first, ops::Value second) { \
+      trace::check_dtype(trace::Takes::takes, first);                \
+      return ops::function(first, second);                           \
+    };                                                               \
+    return trace::binary<lower>(__func__, a, b);                     \
   }
 
 // For any other. It is ops::function(arguments...), with the arguments that record() takes.
