@@ -13,8 +13,6 @@
 #include "arrays.hpp"
 #include "base/error.hpp"
 #include "bindings.hpp"
-#include "compiler/ir/assertion.hpp"
-#include "compiler/ops/assertion.hpp"
 #include "devices.hpp"
 #include "frontends/pt2/archive.hpp"
 
@@ -114,8 +112,7 @@ class Check {
   nb::dict state() const {
     nb::dict shapes;
     for (const ir::Node& node : graph().nodes) {
-      if (const auto* state = node.as<ir::State>(); state != nullptr && !ir::assertion_message(node))
-        shapes[state->name.c_str()] = state->initial.shape;
+      if (const auto* state = node.as<ir::State>()) shapes[state->name.c_str()] = state->initial.shape;
     }
     return shapes;
   }

@@ -7,23 +7,12 @@
 #include "base/error.hpp"
 #include "base/half.hpp"
 #include "compiler/codegen/sweeps.hpp"
-#include "compiler/ir/assertion.hpp"
 #include "compiler/ir/scalar.hpp"
-#include "compiler/ops/assertion.hpp"
 
 namespace wootz::codegen {
 
-using namespace ops;
+using namespace ir;
 using CheckKind = runtime::Check::Kind;
-
-namespace {
-
-CheckKind assertion_kind(DType subject) {
-  if (subject == DType::i64) return CheckKind::assertion_on_integer;
-  return subject == DType::f64 ? CheckKind::assertion_on_real : CheckKind::assertion;
-}
-
-}  // namespace
 
 std::string literal(DType dtype, const Scalar& value) {
   const std::string_view type = type_name(dtype);
@@ -151,6 +140,7 @@ std::string Elementwise::expression(NodeId id) {
   const Node& node = graph_[id];
   if (idioms_.is_member(id)) {
     if (node.is<Measure>()) return value(node.operands[0]);
+    if (node.is<Assert>()) return assertion(id);
     if (node.is<Reinterpret>()) return reinterpreted(id);
     invariant(node.is<Pointwise>() || node.is<Gather>(), "the enclosing code defines the other members");
     return node.is<Gather>() ? gather(id) : pointwise(id);
@@ -282,19 +272,25 @@ std::string Elementwise::reinterpreted(NodeId id) {
   return load(place(memory, node.type.shape, {dense_strides(node.type.shape), first}));
 }
 
+std::string Elementwise::assertion(NodeId id) {
+  const Node& node = graph_[id];
+  const NodeId subject = node.operands.back();  // Or the condition again.
+  const DType dtype = graph_[subject].type.dtype;
+  const CheckKind kind = dtype == DType::i64   ? CheckKind::assertion_on_integer
+                         : dtype == DType::f64 ? CheckKind::assertion_on_real
+                                               : CheckKind::assertion;
+  const size_t check = writer_.check({kind, node.origin, node.as<Assert>()->message}, id, 0);
+  std::string holds = value(node.operands[0]);
+  writer_.line("check_assertion(call, {}, {}, {});", check, holds, value(subject));
+  return holds;
+}
+
 void Elementwise::update(NodeId id) {
   const Node& node = graph_[id];
   const Update& op = *node.as<Update>();
   const std::string values = value(node.operands[1]);
   const Place region = place(writer_.buffer(id), iteration_shape(graph_, node), op.access);
   if (op.indexed.empty()) return store(region, values);
-  if (const std::optional<std::string_view> message = assertion_message(graph_[node.operands[0]])) {
-    const size_t check =
-        writer_.check({assertion_kind(node.type.dtype), node.origin, std::string(*message)}, id, 0);
-    const std::string failed = value(node.operands.back());
-    writer_.line("check_assertion(call, {}, {}, {});", check, failed, values);
-    return writer_.line("*{} = {}[0];", writer_.buffer(id), values);
-  }
 
   if (op.accumulates || region.lane_stride == 0 || !lanes_share_indices(id)) {
     const std::string position = lane_position(id, op.indexed, region);

@@ -78,6 +78,7 @@ class Elementwise {
   std::string nearest_bf16(ir::NodeId id);
   std::string gather(ir::NodeId id);
   std::string reinterpreted(ir::NodeId id);
+  std::string assertion(ir::NodeId id);
   void update(ir::NodeId id);
   bool lanes_share_indices(ir::NodeId id) const;
   std::string index_in_lane(const ir::Node& node, ir::NodeId index, std::string_view lane);

@@ -28,7 +28,6 @@ struct GeneratedKernel {
   ir::Size tasks;
   ir::Size most_parts = 1;  // See runtime::Step.
   ir::Size scratch_bytes;
-  ir::Size flops;
   std::vector<KernelCheck> checks;
 };
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "compiler/codegen/memory_access.hpp"
-#include "compiler/ir/assertion.hpp"
 
 namespace wootz::codegen {
 
@@ -110,7 +109,6 @@ bool Idioms::indices_are_constant_along(NodeId id, size_t axis) const {
 
 bool Idioms::has_invariant_indices(NodeId id, size_t axis) const {
   const Node& node = graph_[id];
-  if (node.is<Update>() && assertion_message(graph_[node.operands[0]])) return false;
   const std::span<const NodeId> indices = index_operands(node);
   const auto is_computed = [&](NodeId index) { return is_member(source_of(graph_, index)); };
   return !indices.empty() && std::ranges::none_of(indices, is_computed) &&

@@ -6,11 +6,10 @@
 #include "compiler/cpu/schedules/loop.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
 #include "compiler/ir/loop.hpp"
-#include "compiler/ops/control_flow.hpp"
 
 namespace wootz::codegen::cpu {
 
-using namespace ops;
+using namespace ir;
 
 namespace {
 
@@ -20,15 +19,30 @@ constexpr std::string_view tile_unit = R"(#include "compiler/cpu/kernels/tile_lo
 const wootz::kernels::TileLoops wootz::kernels::tile_loops = all_tile_loops();
 )";
 
-// See runtime::Step::body.
-void list_loop_arguments(const Graph& graph, NodeId id, GeneratedKernel& kernel) {
+void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Matmul& /*op*/) {
+  if (graph[fused.shape.contraction()].type.dtype != DType::f32)
+    return write_plain_matmul(writer, graph, fused);
+  write_contraction(writer, graph, fused);
+}
+
+void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Conv& conv) {
+  if (conv.winograd != 0) return write_winograd(writer, graph, fused);
+  if (!conv.packed) return write_depthwise(writer, graph, fused);
+  write_contraction(writer, graph, fused);
+}
+
+// The executor runs a loop, so its kernel has no tasks and only lists arguments. See runtime::Step::body.
+void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Loop& loop) {
+  const NodeId id = fused.shape.contraction();
+  GeneratedKernel& kernel = writer.kernel();
+  kernel.header = "checks.hpp";
   for (const NodeId operand : graph[id].operands) {
     kernel.buffers.push_back(source_of(graph, operand));
     const Shape& shape = graph[operand].type.shape;
     kernel.sizes.insert(kernel.sizes.end(), shape.begin(), shape.end());
   }
   kernel.buffers.push_back(id);
-  const std::vector<Size> offsets = carried_offsets(*graph[id].as<Loop>());
+  const std::vector<Size> offsets = carried_offsets(loop);
   kernel.sizes.insert(kernel.sizes.end(), offsets.begin(), offsets.end() - 1);
 }
 
@@ -48,35 +62,17 @@ std::string declarations_of(Writer& writer) {
 GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
   Writer writer(graph, kernel.results);
   writer.divide_by_reciprocals();
-  const NodeId contraction = kernel.shape.contraction();
-  if (contraction == no_node) {
-    write_loops(writer, graph, kernel, schedule_loops(graph, kernel));
-  } else if (graph[contraction].is<Attention>()) {
-    write_attention(writer, graph, contraction);
-  } else if (graph[contraction].is<CachedAttention>()) {
-    write_cached_attention(writer, graph, contraction);
-  } else if (graph[contraction].is<Sort>()) {
-    write_sort(writer, graph, contraction);
-  } else if (graph[contraction].is<Loop>()) {
-    writer.kernel().header = "checks.hpp";  // The executor runs it, so it has no tasks.
-  } else if (graph[contraction].is<BlockMatmul>()) {
-    write_block_matmul(writer, graph, kernel);
-  } else if (graph[contraction].is<BlockRows>()) {
-    write_block_rows(writer, graph, kernel);
-  } else if (const auto* conv = graph[contraction].as<Conv>(); conv != nullptr && conv->winograd != 0) {
-    write_winograd(writer, graph, kernel);
-  } else if (conv != nullptr && !conv->packed) {
-    write_depthwise(writer, graph, kernel);
-  } else if (graph[contraction].type.dtype != DType::f32) {
-    write_plain_matmul(writer, graph, kernel);
-  } else {
-    write_contraction(writer, graph, kernel);
-  }
-  const std::string declarations = declarations_of(writer);
+  const auto write = [&]<class T>(const T& op) {
+    if constexpr (T::traits.leads_step()) {
+      write_step(writer, graph, kernel, op);
+    } else {
+      write_loops(writer, graph, kernel, schedule_loops(graph, kernel));
+    }
+  };
+  std::visit(write, graph[kernel.main_member()].op);
+  const std::string declarations = writer.kernel().body.empty() ? "" : declarations_of(writer);
   GeneratedKernel generated = std::move(writer).finish();
   name_kernel(graph, kernel, generated);
-  if (contraction != no_node && graph[contraction].is<Loop>())
-    list_loop_arguments(graph, contraction, generated);
   generated.qualifiers = "WOOTZ_KERNEL void";
   generated.parameters = "const Call& call, Index task";
   generated.body.insert(0, declarations);

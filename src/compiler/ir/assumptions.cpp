@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
-#include "compiler/ir/node_verifier.hpp"
+#include "compiler/ir/type_rule.hpp"
 
 namespace wootz::ir {
 namespace {

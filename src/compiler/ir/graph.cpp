@@ -41,6 +41,15 @@ Type type_of(const Array& array) { return {array.dtype, Shape(array.shape.begin(
 
 std::string to_string(const Type& type) { return fmt::format("{}{}", type.dtype, type.shape); }
 
+void renumber_references(Graph& graph, const std::vector<NodeId>& renumbered) {
+  for (NodeId& input : graph.inputs) input = renumbered[input];
+  for (Output& output : graph.outputs) output.value = renumbered[output.value];
+  for (Write& write : graph.writes) write = {renumbered[write.target], renumbered[write.value]};
+  for (SourceValue& value : graph.values) {
+    if (value.place.node != no_node) value.place.node = renumbered[value.place.node];
+  }
+}
+
 std::vector<uint32_t> count_uses(const Graph& graph) {
   std::vector<uint32_t> uses(graph.size());
   for (const NodeId id : graph.forwards()) {

@@ -59,6 +59,11 @@ struct Guard {
 struct Region {
   Shape shape;
   Access access;
+
+  static void attributes(auto& list) {
+    list.required("shape", &Region::shape);
+    list.included(&Region::access);
+  }
 };
 
 enum class ValueStatus : uint8_t {
@@ -137,6 +142,9 @@ struct Module {
 bool same_computation(const Graph& a, const Graph& b);
 // "%7 = add : float32[4], from #3 add (aten.add.Tensor) at model.py:12"
 std::string describe_node(const Graph& graph, NodeId id);
+
+// After nodes have moved: makes the inputs, outputs, writes and values follow, from id to renumbered[id].
+void renumber_references(Graph& graph, const std::vector<NodeId>& renumbered);
 
 // How often each node is an operand, an output or a written value.
 std::vector<uint32_t> count_uses(const Graph& graph);

@@ -1,139 +1,12 @@
 #include "compiler/ir/interpreter.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <numeric>
-
 #include "base/error.hpp"
-#include "compiler/ir/assertion.hpp"
+#include "compiler/ir/evaluation.hpp"
 #include "compiler/ir/input_symbols.hpp"
-#include "compiler/ir/loop.hpp"
-#include "compiler/ir/reference/blocks.hpp"
-#include "compiler/ir/reference/contraction.hpp"
-#include "compiler/ir/reference/movement.hpp"
-#include "compiler/ir/reference/order.hpp"
 #include "compiler/ir/reference/scalar.hpp"
 
 namespace wootz::ir {
 namespace {
-
-// What Undefined holds, so that reading it shows.
-constexpr Scalar poison{.integer = 0x5a5a5a5a5a5a5a5a, .real = NAN};
-
-reference::Extents evaluate(const Shape& shape, const std::vector<Binding>& bindings) {
-  reference::Extents extents;
-  extents.reserve(shape.size());
-  for (const Size& size : shape) extents.push_back(evaluate(size, bindings));
-  return extents;
-}
-
-// Evaluates the sizes in a primitive and hands it to its definition.
-class Evaluator {
- public:
-  Evaluator(const Type& type, const std::vector<Array>& operands, const std::vector<Binding>& bindings)
-      : dtype_(type.dtype),
-        shape_(evaluate(type.shape, bindings)),
-        operands_(operands),
-        bindings_(bindings) {}
-
-  Array operator()(const Input& op) const {
-    fail("input '{}' has no value outside a call", escaped(op.name));
-  }
-  Array operator()(const Constant& op) const { return op.data; }
-  Array operator()(const State& op) const { return op.initial; }
-  Array operator()(const Undefined& /*op*/) const { return fill(poison); }
-  Array operator()(const Fill& op) const { return fill(op.value); }
-  Array operator()(const FillSize& op) const { return fill({.integer = evaluate(op.value, bindings_)}); }
-  Array operator()(const Iota& /*op*/) const {
-    Array result = Array::allocate(dtype_, shape_);
-    const std::span<int64_t> elements = result.mutable_elements<int64_t>();
-    std::iota(elements.begin(), elements.end(), int64_t{0});
-    return result;
-  }
-  Array operator()(const View& op) const { return reference::view(operands_[0], shape_, layout(op.access)); }
-  Array operator()(const Gather& op) const {
-    return reference::gather(operands_[0], shape_, layout(op.access), indices(op.indexed));
-  }
-  Array operator()(const Update& op) const {
-    return reference::update(operands_[0], operands_[1], layout(op.access), indices(op.indexed),
-                             op.accumulates);
-  }
-  Array operator()(const Concat& op) const { return reference::concat(operands_, shape_, op.axis); }
-  Array operator()(const Pad& op) const {
-    return reference::pad(operands_[0], shape_, evaluate(op.before, bindings_),
-                          reference::literal(dtype_, op.value));
-  }
-  Array operator()(const Pointwise& op) const { return reference::pointwise(op.op, dtype_, operands_); }
-  Array operator()(const Reduce& op) const { return reference::reduce(op.op, operands_[0], op.axes); }
-  Array operator()(const Scan& op) const { return reference::scan(op.op, operands_[0]); }
-  Array operator()(const Matmul& op) const {
-    return reference::matmul(op, shape_, operands_[0], operands_[1]);
-  }
-  Array operator()(const Conv& op) const { return reference::conv(op, shape_, operands_[0], operands_[1]); }
-  Array operator()(const Attention& op) const { return reference::attention(op, shape_, operands_); }
-  Array operator()(const BlockMatmul& op) const { return reference::block_matmul(op, shape_, operands_); }
-  Array operator()(const BlockRows& op) const {
-    return reference::block_rows(op, shape_, operands_[0], operands_[1]);
-  }
-  Array operator()(const CachedAttention& op) const {
-    return reference::cached_attention(op, operands_, shape_);
-  }
-
-  Array operator()(const Sort& op) const {
-    return reference::sorted_positions(operands_[0], shape_, op.descending);
-  }
-  Array operator()(const Measure& /*op*/) const { return operands_[0]; }
-
-  Array operator()(const Reinterpret& op) const {
-    Array result = Array::allocate(dtype_, shape_);
-    const int64_t offset = evaluate(op.offset, bindings_);
-    const Bytes& source = operands_[0].bytes;
-    require(offset >= 0 && offset + result.bytes.size() <= source.size(),
-            "its bytes are outside its operand");
-    std::copy_n(source.data() + offset, result.bytes.size(), result.bytes.mutable_data());
-    return result;
-  }
-
-  Array operator()(const Loop& op) const {
-    std::vector<Array> inputs(operands_.begin() + 1, operands_.end());
-    for (Array again = operands_[0]; first_element(again).integer != 0;) {
-      StateValues none;
-      again = interpret(*op.body, inputs, none)[0];
-    }
-    Array result = fill({});
-    const std::vector<Size> offsets = carried_offsets(op);
-    for (int i = 0; i < op.carried; ++i) {
-      const Bytes& carried = inputs[i].bytes;
-      std::copy_n(carried.data(), carried.size(),
-                  result.bytes.mutable_data() + evaluate(offsets[i], bindings_));
-    }
-    return result;
-  }
-
- private:
-  Array fill(Scalar value) const { return reference::fill(reference::literal(dtype_, value), shape_); }
-
-  reference::Layout layout(const Access& access) const {
-    return {evaluate(access.strides, bindings_), evaluate(access.offset, bindings_)};
-  }
-
-  // The indices are the last operands.
-  std::vector<reference::Index> indices(const std::vector<IndexedAxis>& axes) const {
-    std::vector<reference::Index> result;
-    result.reserve(axes.size());
-    size_t operand = operands_.size() - axes.size();
-    for (const IndexedAxis& axis : axes) {
-      result.push_back({operands_[operand++], evaluate(axis.extent, bindings_),
-                        evaluate(axis.stride, bindings_), axis.wraps});
-    }
-    return result;
-  }
-
-  DType dtype_;
-  reference::Extents shape_;
-  const std::vector<Array>& operands_;
-  const std::vector<Binding>& bindings_;
-};
 
 // Works out the symbols from the inputs, and checks the inputs.
 std::vector<Binding> bind(const Graph& graph, const std::vector<Array>& inputs) {
@@ -170,7 +43,8 @@ std::vector<Binding> bind(const Graph& graph, const std::vector<Array>& inputs) 
 }  // namespace
 
 Array evaluate(const Node& node, const std::vector<Array>& operands, const std::vector<Binding>& bindings) {
-  return std::visit(Evaluator(node.type, operands, bindings), node.op);
+  const Evaluation evaluation{operands, bindings, node.type.dtype, evaluate(node.type.shape, bindings)};
+  return std::visit([&](const auto& op) { return op.evaluate(evaluation); }, node.op);
 }
 
 Interpreter::Interpreter(const Graph& graph, std::vector<Array> inputs, StateValues state)
@@ -229,9 +103,7 @@ Array Interpreter::evaluate(NodeId id, const std::vector<Array>& operands) const
     return ir::evaluate(node, operands, bindings_);
   } catch (const Error& error) {
     if (node.is<Loop>()) throw;  // It names the operation within the body.
-    const auto message = node.is<Update>() ? assertion_message(graph_[node.operands[0]]) : std::nullopt;
-    fail_at(graph_, node.origin,
-            message ? fmt::format("the assertion '{}' fails", escaped(*message)) : error.what());
+    fail_at(graph_, node.origin, error.what());
   }
 }
 

@@ -22,7 +22,7 @@ bool admit_accesses(LoopNest& nest, const Graph& graph, const Node& node) {
   return fits;
 }
 
-Size all_but_last_axis(const Shape& shape) { return product({shape.begin(), shape.end() - 1}); }
+Size all_but_last_axis(const Shape& shape) { return product(without_last(shape)); }
 
 // As when one token's row goes into a cache.
 bool replaces_one_slice(const Graph& graph, const Node& node) {
@@ -38,30 +38,11 @@ bool replaces_one_slice(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-bool is_literal(const Node& node) { return node.is<Fill>() || node.is<FillSize>() || node.is<Iota>(); }
-
-bool checks_divisor(const Node& node) {
-  return (node.is(ScalarOp::div) || node.is(ScalarOp::fmod)) && !is_float(node.type.dtype);
-}
-
-bool needs_code(const Node& node) { return !node.operands.empty() && !node.is<View>(); }
-
-bool takes_elementwise(const Node& node, size_t operand) {
-  if (node.is<Gather>() || node.is<Update>()) return operand > 0;
-  return node.is<Pointwise>() || node.is<Reduce>() || node.is<Scan>() || node.is<Measure>();
-}
-
-const Shape& iteration_shape(const Graph& graph, const Node& node) {
-  if (node.is<Update>()) return graph[node.operands[1]].type.shape;
-  return node.is<Reduce>() ? graph[node.operands[0]].type.shape : node.type.shape;
-}
-
 std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
+  const Traits& traits = traits_of(node.op);
   if (++members_ > most_members) return "the kernel is large enough";
-  if ((node.is<Attention>() || node.is<CachedAttention>()) && members_ > 1)
-    return "attention takes no epilogue";
-  if ((node.is<Sort>() || node.is<Loop>()) && members_ > 1) return "it takes no epilogue";
+  if (traits.category == Category::step && members_ > 1) return "it takes no epilogue";
   const Size elements_before = product(nest_.extents());
   if (!admit_accesses(nest_, graph, node)) return "its strides do not line up with the kernel's loops";
 
@@ -82,17 +63,16 @@ std::optional<std::string_view> KernelShape::add(const Graph& graph, NodeId id) 
     if (!nest_.cut(rows)) return "its rows do not line up with the kernel's loops";
     rows_ = rows;
   }
-  if (is_contraction(node.op)) {
-    if (contraction_ != no_node) return "the kernel already has a contraction";
-    contraction_ = id;
+  if (traits.leads_step()) {
+    if (leader_ != no_node) return "the kernel already has a contraction";
+    leader_ = id;
   }
 
   const bool rows_may_scatter = slice_ && slice_ != rows_;
-  if (serial_ && ((rows_ && !rows_may_scatter) || contraction_ != no_node))
-    return "a scatter writes in order";
-  if (contraction_ != no_node) {
+  if (serial_ && ((rows_ && !rows_may_scatter) || leader_ != no_node)) return "a scatter writes in order";
+  if (leader_ != no_node) {
     if (rows_) return "a contraction's tiles do not hold whole rows";
-    const Size matrix_rows = all_but_last_axis(graph[contraction_].type.shape);
+    const Size matrix_rows = all_but_last_axis(graph[leader_].type.shape);
     if (!nest_.cut(matrix_rows) || nest_.axes_outside(matrix_rows) + 1 < nest_.extents().size()) {
       return "it splits the contraction's columns";
     }

@@ -1,21 +1,11 @@
 #pragma once
 
 #include "compiler/ir/loop_nest.hpp"
+#include "compiler/ir/node_traits.hpp"
 
 // What fusion and code generation agree on about a kernel: which nodes are in it, and what loops they share.
 
 namespace wootz::ir {
-
-// Whether a node is computed by a kernel. The rest are memory, literals, or ways of reading them.
-bool needs_code(const Node& node);
-// Whether a node's elements are worked out where they are used, and have no memory.
-bool is_literal(const Node& node);
-// Whether a node divides integers, and so fails on a zero divisor.
-bool checks_divisor(const Node& node);
-// Whether a kernel takes this operand one element at a time, and so could compute it in place of reading it.
-bool takes_elementwise(const Node& node, size_t operand);
-// The shape that a node's loops run over.
-const Shape& iteration_shape(const Graph& graph, const Node& node);
 
 // The loops that some nodes run in together, or why they cannot.
 class KernelShape {
@@ -27,15 +17,15 @@ class KernelShape {
   const LoopNest& nest() const { return nest_; }
   // For a kernel that reduces or scans, the number of independent rows.
   const std::optional<Size>& rows() const { return rows_; }
-  // The member that is_contraction(), or no_node.
-  NodeId contraction() const { return contraction_; }
+  // The member that leads the step with a schedule of its own, or no_node.
+  NodeId contraction() const { return leader_; }
   // It writes through indices, and so in order. One with rows may too, but only writes that cannot meet.
   bool is_serial() const { return serial_ && !rows_; }
 
  private:
   LoopNest nest_;
   std::optional<Size> rows_;
-  NodeId contraction_ = no_node;
+  NodeId leader_ = no_node;
   bool serial_ = false;
   std::optional<Size> slice_;  // Its elements, if all that a scatter does is to replace one slice.
   size_t members_ = 0;
@@ -45,6 +35,9 @@ struct Kernel {
   std::vector<NodeId> members;  // In graph order.
   std::vector<NodeId> results;  // The members that others read from memory.
   KernelShape shape;
+
+  // Its leader, or else its last member.
+  NodeId main_member() const { return shape.contraction() != no_node ? shape.contraction() : members.back(); }
 };
 
 // The kernels of a fused graph, in the order in which they run.

@@ -7,18 +7,28 @@
 #include "base/block_format.hpp"
 #include "compiler/ir/scalar_op.hpp"
 #include "compiler/ir/size.hpp"
+#include "compiler/ir/traits.hpp"
 
 // The primitives. Each gives one tensor, whose dtype and shape are on its node. A tensor is a value: dense
 // and row-major in meaning, wherever its elements end up. Nothing broadcasts or converts implicitly.
+// traits.hpp explains the members that they have in common.
 
 namespace wootz::ir {
 
+struct Evaluation;
 struct Graph;
+struct Node;
+class TypeRule;
 
 // Maps the coordinates of a shape to positions in a row-major tensor: offset + sum(coordinate * stride).
 struct Access {
   std::vector<Size> strides;
   Size offset;
+
+  static void attributes(auto& list) {
+    list.required("strides", &Access::strides);
+    list.optional("offset", &Access::offset);
+  }
   bool operator==(const Access&) const = default;
 };
 
@@ -45,6 +55,16 @@ struct Input {
   // these. The compiler only carries them.
   std::vector<Size> strides;
   std::optional<int64_t> storage_offset;
+
+  static constexpr Traits traits{
+      .name = "input", .category = Category::memory, .folds = false, .is_shareable = false};
+  static void attributes(auto& list) {
+    list.positional(&Input::name);
+    list.optional("strides", &Input::strides);
+    list.optional("offset", &Input::storage_offset);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Input&) const = default;
 };
 
@@ -52,6 +72,15 @@ struct Input {
 struct Constant {
   std::string name;
   Array data;
+
+  static constexpr Traits traits{.name = "constant", .category = Category::memory};
+  static void attributes(auto& list) {
+    list.positional(&Constant::name);
+    list.positional(&Constant::data);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  uint64_t hash() const;
   bool operator==(const Constant& other) const;  // The same memory, whatever the name.
 };
 
@@ -59,33 +88,64 @@ struct Constant {
 struct State {
   std::string name;
   Array initial;
+
+  static constexpr Traits traits{.name = "state", .category = Category::memory, .folds = false};
+  static void attributes(auto& list) {
+    list.positional(&State::name);
+    list.positional(&State::initial);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  uint64_t hash() const;
   bool operator==(const State& other) const { return name == other.name; }
 };
 
 // Elements that nothing reads before an Update has written them.
 struct Undefined {
+  static constexpr Traits traits{
+      .name = "undefined", .category = Category::memory, .folds = false, .is_shareable = false};
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Undefined&) const = default;
 };
 
 struct Fill {
   Scalar value;
+
+  static constexpr Traits traits{.name = "fill", .category = Category::literal};
+  static void attributes(auto& list) { list.positional(&Fill::value); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Fill&) const = default;
 };
 
 // int64, with every element equal to a size.
 struct FillSize {
   Size value;
+
+  static constexpr Traits traits{.name = "fill_size", .category = Category::literal, .folds = false};
+  static void attributes(auto& list) { list.positional(&FillSize::value); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const FillSize&) const = default;
 };
 
 // int64, with every element equal to its own row-major position.
 struct Iota {
+  static constexpr Traits traits{.name = "iota", .category = Category::literal};
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Iota&) const = default;
 };
 
 // (source). Every reshape, permutation, slice, flip, broadcast and sliding window.
 struct View {
   Access access;
+
+  static constexpr Traits traits{.name = "view", .category = Category::view};
+  static void attributes(auto& list) { list.included(&View::access); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const View&) const = default;
 };
 
@@ -93,6 +153,18 @@ struct View {
 struct Gather {
   Access access;
   std::vector<IndexedAxis> indexed;
+
+  static constexpr Traits traits{.name = "gather",
+                                 .category = Category::in_loops,
+                                 .operands = Reads::elementwise,
+                                 .first_operand = Reads::dense};
+  static void attributes(auto& list) {
+    list.included(&Gather::access);
+    list.optional("index", &Gather::indexed);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  std::optional<Size> elements_read(const Graph& graph, const Node& node, size_t operand) const;
   bool operator==(const Gather&) const = default;
 };
 
@@ -103,12 +175,30 @@ struct Update {
   Access access;
   std::vector<IndexedAxis> indexed;
   bool accumulates = false;  // Add to what is there. Only with indices, and not for bool or 16-bit floats.
+
+  static constexpr Traits traits{.name = "update",
+                                 .category = Category::in_loops,
+                                 .operands = Reads::elementwise,
+                                 .first_operand = Reads::strided};
+  static void attributes(auto& list) {
+    list.included(&Update::access);
+    list.optional("index", &Update::indexed);
+    list.optional("accumulates", &Update::accumulates);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  std::optional<Size> elements_read(const Graph& graph, const Node& node, size_t operand) const;
   bool operator==(const Update&) const = default;
 };
 
 // (parts...)
 struct Concat {
   int axis = 0;
+
+  static constexpr Traits traits{.name = "concat", .category = Category::in_loops};
+  static void attributes(auto& list) { list.required("axis", &Concat::axis); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Concat&) const = default;
 };
 
@@ -117,12 +207,28 @@ struct Pad {
   std::vector<Size> before;
   std::vector<Size> after;
   Scalar value;
+
+  static constexpr Traits traits{.name = "pad", .category = Category::in_loops};
+  static void attributes(auto& list) {
+    list.required("before", &Pad::before);
+    list.required("after", &Pad::after);
+    list.required("value", &Pad::value);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Pad&) const = default;
 };
 
 // (operands...), all in the shape of the result.
 struct Pointwise {
   ScalarOp op = ScalarOp::copy;
+
+  static constexpr Traits traits{.name = "pointwise",
+                                 .category = Category::in_loops,
+                                 .operands = Reads::elementwise,
+                                 .takes_batches = true};
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Pointwise&) const = default;
 };
 
@@ -130,12 +236,29 @@ struct Pointwise {
 struct Reduce {
   ScalarOp op = ScalarOp::add;
   int axes = 1;
+
+  static constexpr Traits traits{.name = "reduce",
+                                 .category = Category::in_loops,
+                                 .operands = Reads::elementwise,
+                                 .takes_batches = true};
+  static void attributes(auto& list) {
+    list.positional(&Reduce::op);
+    list.required("axes", &Reduce::axes);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Reduce&) const = default;
 };
 
 // (source). The running combination along the last axis, each element included in its own result.
 struct Scan {
   ScalarOp op = ScalarOp::add;
+
+  static constexpr Traits traits{
+      .name = "scan", .category = Category::in_loops, .operands = Reads::elementwise, .takes_batches = true};
+  static void attributes(auto& list) { list.positional(&Scan::op); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Scan&) const = default;
 };
 
@@ -145,6 +268,15 @@ inline constexpr int64_t panel_width = 16;
 // ([batch..., m, k], [batch..., k, n]) to [batch..., m, n], in any one numeric dtype.
 struct Matmul {
   bool packed = false;  // The right operand is [batch..., panels, k, panel_width].
+
+  static constexpr Traits traits{.name = "matmul",
+                                 .category = Category::step_with_epilogue,
+                                 .takes_batches = true,
+                                 .sums_products = true};
+  static void attributes(auto& list) { list.optional("packed", &Matmul::packed); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  Size flops(const Graph& graph, const Node& node) const;
   bool operator==(const Matmul&) const = default;
 };
 
@@ -154,6 +286,13 @@ struct Window {
   std::array<int64_t, 2> stride{1, 1};
   std::array<int64_t, 2> dilation{1, 1};
   std::array<int64_t, 2> padding{0, 0};  // Zeros on both sides.
+
+  static void attributes(auto& list) {
+    list.required("window", &Window::extent);
+    list.optional("stride", &Window::stride);
+    list.optional("dilation", &Window::dilation);
+    list.optional("padding", &Window::padding);
+  }
   bool operator==(const Window&) const = default;
 };
 
@@ -166,6 +305,18 @@ struct Conv {
   // If not 0, the window is a plain 3 x 3 in one group, and the weights are for tiles of this side. Their
   // depth then runs over (row of points, column of points, channel), as compiler/ir/winograd.hpp describes.
   int64_t winograd = 0;
+
+  static constexpr Traits traits{
+      .name = "conv", .category = Category::step_with_epilogue, .sums_products = true};
+  static void attributes(auto& list) {
+    list.included(&Conv::window);
+    list.optional("groups", &Conv::groups);
+    list.optional("winograd", &Conv::winograd);
+    list.optional("packed", &Conv::packed);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  Size flops(const Graph& graph, const Node& node) const;
   bool operator==(const Conv&) const = default;
 };
 
@@ -176,6 +327,15 @@ struct Conv {
 struct Attention {
   float scale = 1;
   bool causal = false;  // Query i sees keys 0 to i.
+
+  static constexpr Traits traits{.name = "attention", .category = Category::step, .sums_products = true};
+  static void attributes(auto& list) {
+    list.required("scale", &Attention::scale);
+    list.optional("causal", &Attention::causal);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  Size flops(const Graph& graph, const Node& node) const;
   bool operator==(const Attention&) const = default;
 };
 
@@ -186,6 +346,19 @@ struct Attention {
 struct BlockMatmul {
   BlockFormat format;
   bool by_expert = false;  // The last operand is int64 [rows]. An expert that does not exist is an error.
+
+  static constexpr Traits traits{.name = "block_matmul",
+                                 .category = Category::step_with_epilogue,
+                                 .operands = Reads::dense,
+                                 .sums_products = true};
+  static void attributes(auto& list) {
+    list.included(&BlockMatmul::format);
+    list.optional("by_expert", &BlockMatmul::by_expert);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  Size flops(const Graph& graph, const Node& node) const;
+  std::optional<Size> elements_read(const Graph& graph, const Node& node, size_t operand) const;
   bool operator==(const BlockMatmul&) const = default;
 };
 
@@ -194,6 +367,16 @@ struct BlockMatmul {
 struct BlockRows {
   BlockFormat format;
   int64_t rows = 0;
+
+  static constexpr Traits traits{
+      .name = "block_rows", .category = Category::step_with_epilogue, .operands = Reads::dense};
+  static void attributes(auto& list) {
+    list.included(&BlockRows::format);
+    list.required("rows", &BlockRows::rows);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  std::optional<Size> elements_read(const Graph& graph, const Node& node, size_t operand) const;
   bool operator==(const BlockRows&) const = default;
 };
 
@@ -203,6 +386,19 @@ struct BlockRows {
 struct CachedAttention {
   float scale = 1;
   int64_t window = 1;  // At most the slots.
+
+  static constexpr Traits traits{.name = "cached_attention",
+                                 .category = Category::step,
+                                 .operands = Reads::dense,
+                                 .sums_products = true};
+  static void attributes(auto& list) {
+    list.required("scale", &CachedAttention::scale);
+    list.required("window", &CachedAttention::window);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  // It has no flops(), which only the positions could tell.
+  std::optional<Size> elements_read(const Graph& graph, const Node& node, size_t operand) const;
   bool operator==(const CachedAttention&) const = default;
 };
 
@@ -210,39 +406,86 @@ struct CachedAttention {
 // order. Equal keys keep their order, and NaN is the largest.
 struct Sort {
   bool descending = false;
+
+  static constexpr Traits traits{
+      .name = "sort", .category = Category::step, .operands = Reads::dense, .takes_batches = true};
+  static void attributes(auto& list) { list.optional("descending", &Sort::descending); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Sort&) const = default;
 };
 
 // (source): its bytes from `offset` on, as the result's type. The offset is whole elements of that type.
 struct Reinterpret {
   Size offset;
+
+  static constexpr Traits traits{
+      .name = "reinterpret", .category = Category::in_loops, .operands = Reads::whole};
+  static void attributes(auto& list) { list.optional("offset", &Reinterpret::offset); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Reinterpret&) const = default;
 };
 
 // (int64 of rank 0), which it passes on. It gives a symbol that value, for all later nodes and for guards. A
-// value outside the symbol's range is an error. It is never dead.
+// value outside the symbol's range is an error.
 struct Measure {
   Size symbol;
+
+  static constexpr Traits traits{.name = "measure",
+                                 .category = Category::in_loops,
+                                 .operands = Reads::elementwise,
+                                 .has_effect = true,
+                                 .folds = false};
+  static void attributes(auto& list) { list.positional(&Measure::symbol); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Measure&) const = default;
+};
+
+// (bool of rank 0, subject?) to that bool. If it is false, the call fails with the message. The subject, an
+// int64 or a float64 of rank 0, is the number that a failure reports.
+struct Assert {
+  std::string message;
+
+  static constexpr Traits traits{.name = "assert",
+                                 .category = Category::in_loops,
+                                 .operands = Reads::elementwise,
+                                 .has_effect = true,
+                                 .folds = false};
+  static void attributes(auto& list) { list.positional(&Assert::message); }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  bool operator==(const Assert&) const = default;
 };
 
 // (bool of rank 0, the body's inputs...) to uint8. If the bool is true, runs the body until its one output,
 // another such bool, is false. The body may write its first `carried` inputs and has no state. The result
-// holds the last values of those inputs, at carried_offsets(), with undefined bytes between.
+// holds the last values of those inputs, at carried_offsets(), with undefined bytes between. It is never
+// folded, since it might not end.
 struct Loop {
   std::shared_ptr<const Graph> body;
   int carried = 0;
+
+  static constexpr Traits traits{.name = "loop",
+                                 .category = Category::step,
+                                 .operands = Reads::whole,
+                                 .folds = false,
+                                 .is_shareable = false};
+  static void attributes(auto& list) {
+    list.required("body", &Loop::body);
+    list.required("carries", &Loop::carried);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
   bool operator==(const Loop&) const = default;
 };
 
 using Op = std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat,
                         Pad, Pointwise, Reduce, Scan, Matmul, Conv, Attention, BlockMatmul, BlockRows,
-                        CachedAttention, Sort, Reinterpret, Measure, Loop>;
+                        CachedAttention, Sort, Reinterpret, Measure, Assert, Loop>;
 
-// Whether it leads a step of its own kind, as most do with a kernel template. The rest are loops that the
-// code generator writes.
-bool is_contraction(const Op& op);
-
+const Traits& traits_of(const Op& op);
 // "view", "matmul"; for Pointwise, the scalar operation's name.
 std::string_view name_of(const Op& op);
 

@@ -116,6 +116,8 @@ Size product(const Shape& shape);
 // The strides, in elements, of a dense row-major tensor.
 std::vector<Size> dense_strides(const Shape& shape);
 bool is_static(const Shape& shape);
+Shape without_last(const Shape& shape, int count = 1);
+std::vector<int64_t> evaluate(const Shape& shape, const std::vector<Binding>& bindings);
 // "[s0, 768]"
 std::string to_string(const Shape& shape);
 

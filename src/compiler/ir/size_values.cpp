@@ -138,6 +138,15 @@ std::vector<Size> dense_strides(const Shape& shape) {
   return strides;
 }
 
+Shape without_last(const Shape& shape, int count) { return {shape.begin(), shape.end() - count}; }
+
+std::vector<int64_t> evaluate(const Shape& shape, const std::vector<Binding>& bindings) {
+  std::vector<int64_t> extents;
+  extents.reserve(shape.size());
+  for (const Size& size : shape) extents.push_back(evaluate(size, bindings));
+  return extents;
+}
+
 bool is_static(const Shape& shape) { return std::ranges::all_of(shape, &Size::is_static); }
 
 std::string to_string(const Shape& shape) {

@@ -6,9 +6,9 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "compiler/ir/assertion.hpp"
+#include "compiler/ir/attributes.hpp"
 #include "compiler/ir/input_symbols.hpp"
-#include "compiler/ir/node_verifier.hpp"
+#include "compiler/ir/type_rule.hpp"
 
 namespace wootz::ir {
 namespace {
@@ -30,15 +30,12 @@ class SymbolChecker {
   }
 
   void check(const Node& node) {
-    check(node.type.shape);
-    std::visit([this](const auto& op) { check_attributes(op); }, node.op);
+    for (const Size& extent : node.type.shape) check(extent);
+    if (const auto* measure = node.as<Measure>()) define(symbol_of(*measure));
+    for_each_size(node.op, [this](const Size& size) { check(size); });
   }
 
  private:
-  void check(const std::vector<Size>& sizes) {
-    for (const Size& size : sizes) check(size);
-  }
-
   void check(const Factor& factor) {
     check(factor.a);
     check(factor.b);
@@ -50,27 +47,9 @@ class SymbolChecker {
             "the symbol {} has two ranges", escaped(factor.symbol));
   }
 
-  template <class T>
-  void check_attributes(const T& op) {
-    if constexpr (requires { op.access; }) {
-      check(op.access.strides);
-      check(op.access.offset);
-    }
-    if constexpr (requires { op.indexed; }) {
-      for (const IndexedAxis& axis : op.indexed) check(Shape{axis.extent, axis.stride});
-    }
-    if constexpr (std::is_same_v<T, Pad>) {
-      check(op.before);
-      check(op.after);
-    }
-    if constexpr (std::is_same_v<T, Input>) check(op.strides);
-    if constexpr (std::is_same_v<T, FillSize>) check(op.value);
-    if constexpr (std::is_same_v<T, Reinterpret>) check(op.offset);
-    if constexpr (std::is_same_v<T, Measure>) {
-      const LinearForm symbol = symbol_of(op);
-      require(ranges_.emplace(symbol.symbol, symbol.range).second, "the symbol {} has a value already",
-              escaped(symbol.symbol));
-    }
+  void define(const LinearForm& symbol) {
+    require(ranges_.emplace(symbol.symbol, symbol.range).second, "the symbol {} has a value already",
+            escaped(symbol.symbol));
   }
 
   std::map<std::string, Range> ranges_;
@@ -113,7 +92,7 @@ void verify_nodes(const Graph& graph, StateTypes& states, int depth) {
         verify(*loop->body, states, depth + 1);
       verify_node(graph, node);
       if (const auto* state = node.as<State>()) {
-        require(depth == 0 || assertion_message(node), "the body of a loop has no state");
+        require(depth == 0, "the body of a loop has no state");
         const Type& first = states.try_emplace(state->name, node.type).first->second;
         require(node.type == first, "the state '{}' is {} elsewhere", escaped(state->name), first);
       }

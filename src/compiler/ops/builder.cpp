@@ -9,6 +9,19 @@
 #include "compiler/ir/scalar.hpp"
 
 namespace wootz::ops {
+namespace {
+
+void remove_assertions(Node& node) {
+  if (node.is<Assert>()) {
+    node = {Fill{{.integer = 1}}, {}, node.type, node.origin};
+  } else if (auto* loop = std::get_if<Loop>(&node.op)) {
+    Graph body = *loop->body;
+    std::ranges::for_each(body.nodes, remove_assertions);
+    loop->body = std::make_shared<const Graph>(std::move(body));
+  }
+}
+
+}  // namespace
 
 const Node& Value::node() const { return builder_->node(id_); }
 
@@ -172,6 +185,11 @@ void Builder::write(Value target, Value value) {
 
 const Node& Builder::node(NodeId id) const {
   return storage_->original != nullptr ? (*storage_->original)[id] : (*storage_)[id];
+}
+
+void Builder::withdraw_assertions(Value value) {
+  storage_->stop_borrowing();
+  remove_assertions((*storage_)[value.id()]);
 }
 
 void Builder::add_origin(Value value, Origin origin) {

@@ -84,6 +84,9 @@ class Builder {
   void write(Value target, Value value);
 
   const Node& node(NodeId id) const;
+  // Takes back the assertions that `value` is or has in its body, so that it is dead unless something reads
+  // it.
+  void withdraw_assertions(Value value);
   // Records that `value` now also stands for the source operations in `origin`.
   void add_origin(Value value, Origin origin);
   // Whether the nodes, guards, outputs and writes are exactly those of the original.

@@ -4,7 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/joined.hpp"
-#include "compiler/ir/assertion.hpp"
+#include "compiler/ir/node_traits.hpp"
+#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/assertion.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
@@ -53,10 +54,16 @@ Value Vectorizer::batch_of(Value element) {
   for (; next_ != no_node && next_ < end; ++next_) {
     const Value x(builder, next_);
     if (std::ranges::none_of(operands_of(x), [&](Value operand) { return varies(operand); })) continue;
-    require(!x.node().is<Measure>() && !assertion_message(x.operand(0).node()),
-            "a size or a run-time check depends on what vmap maps over; move it out of the mapped function");
+    require(!x.node().is<Measure>(),
+            "a size depends on what vmap maps over; move it out of the mapped function");
     builder.set_origin(x.node().origin);
-    batches_.emplace(x.id(), vectorized(x));
+    if (x.node().is<Assert>()) {
+      assert_of_each(x);
+    } else {
+      batches_.emplace(x.id(), vectorized(x));
+    }
+    // The work on stand-ins must be left dead, since the batch may be empty.
+    if (has_effect(x.node())) builder.withdraw_assertions(x);
   }
   builder.set_origin(outer);
   return stacked(element);
@@ -64,6 +71,18 @@ Value Vectorizer::batch_of(Value element) {
 
 Value Vectorizer::stacked(Value x) const {
   return varies(x) ? batches_.at(x.id()) : broadcast_to(x, joined({count_}, x.shape()));
+}
+
+// A failure reports the largest subject among the slices that fail.
+void Vectorizer::assert_of_each(Value assertion) const {
+  const Value holds = stacked(assertion.operand(0));
+  std::optional<Value> subject;
+  if (assertion.node().operands.size() > 1) {
+    const Value each = stacked(assertion.operand(1));
+    const Value lowest = holds.builder().add(Fill{identity_of(ScalarOp::max, each.dtype())}, {}, each.type());
+    subject = reduce(ScalarOp::max, select(holds, lowest, each), {0}, false);
+  }
+  add_assertion(reduce(ScalarOp::min, holds, {0}, false), subject, assertion.node().as<Assert>()->message);
 }
 
 Value Vectorizer::vectorized(Value x) const {
@@ -78,7 +97,7 @@ Value Vectorizer::vectorized(Value x) const {
   for (const Value operand : operands_of(x)) operands.push_back(stacked(operand));
   const auto add = [&](Op op) { return x.builder().add(std::move(op), operands, type); };
   const Size stride = product(first.shape());
-  if (node.is<Pointwise>() || node.is<Reduce>() || node.is<Scan>() || node.is<Sort>()) return add(node.op);
+  if (traits_of(node.op).takes_batches) return add(node.op);
   if (const auto* op = node.as<View>()) return add(with_batch_stride(*op, stride));
   if (const auto* op = node.as<Update>()) return add(with_batch_stride(*op, stride));
   if (const auto* op = node.as<Gather>()) {

@@ -14,13 +14,14 @@ class Vectorizer {
 
   // Stands for each slice of `batch` along its first axis. Only nodes built after the first one may vary.
   Value stand_in(Value batch);
-  // What `element` is for each slice, along a new first axis. Throws Error if an assertion or a size depends
-  // on a stand-in.
+  // What `element` is for each slice, along a new first axis. Assertions so far apply to every slice. Throws
+  // Error if a size depends on a stand-in.
   Value batch_of(Value element);
 
  private:
   bool varies(Value x) const { return batches_.contains(x.id()); }
   Value stacked(Value x) const;
+  void assert_of_each(Value assertion) const;
   Value vectorized(Value x) const;
   Value one_by_one(Value x) const;
 

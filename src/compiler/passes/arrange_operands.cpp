@@ -1,4 +1,5 @@
 #include "compiler/ir/access.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"

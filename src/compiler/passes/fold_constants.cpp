@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "compiler/ir/access.hpp"
+#include "compiler/ir/attributes.hpp"
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/ir/kernel_shape.hpp"
 #include "compiler/passes/constant_values.hpp"
@@ -22,18 +23,10 @@ struct Foldable {
   NodeId weight = no_node;  // The largest of those constants.
 };
 
-bool is_static(const Access& access) { return access.offset.is_static() && ir::is_static(access.strides); }
-
-bool is_static(const Node& node) {
-  if (node.is<Input>() || node.is<State>() || node.is<Undefined>() || node.is<FillSize>()) return false;
-  // A loop might not end, and a size is known only to a call.
-  if (node.is<Loop>() || node.is<Measure>()) return false;
-  if (const auto* bytes = node.as<Reinterpret>(); bytes && !bytes->offset.is_static()) return false;
-  if (const auto* view = node.as<View>(); view && !is_static(view->access)) return false;
-  if (const auto* gather = node.as<Gather>(); gather && !is_static(gather->access)) return false;
-  if (const auto* update = node.as<Update>(); update && !is_static(update->access)) return false;
-  if (const auto* pad = node.as<Pad>(); pad && !ir::is_static(pad->before)) return false;
-  return ir::is_static(node.type.shape);
+bool could_fold(const Node& node) {
+  bool is_known = traits_of(node.op).folds && is_static(node.type.shape);
+  if (is_known) for_each_size(node.op, [&](const Size& size) { is_known = is_known && size.is_static(); });
+  return is_known;
 }
 
 // What more than doubles is cheaper to compute than to store, unless it is how a layer's weights are
@@ -50,7 +43,7 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
   for (const NodeId id : graph.forwards()) {
     const Node& node = graph[id];
     Foldable& self = nodes[id];
-    if (!is_static(node) || !std::ranges::all_of(node.operands, [&](NodeId x) { return nodes[x].known; }))
+    if (!could_fold(node) || !std::ranges::all_of(node.operands, [&](NodeId x) { return nodes[x].known; }))
       continue;
     if (node.is<Constant>()) self = {.stored = product(node.type.shape).value(), .weight = id};
     int64_t largest = -1;

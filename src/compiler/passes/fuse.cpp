@@ -91,6 +91,7 @@ class Fuser {
     if (reading.kernel == no_node || reading.from_memory)
       return "it is read from memory, and not element by element";
     if (node.is<Update>()) return "it writes in place";
+    if (has_effect(node)) return "what follows it relies on its effect";
     if (reading.broadcast_to && reading.broadcast_to != reduced_from_[id])
       return "it would be computed repeatedly";
     if (!reads_in_time(node, reading.kernel)) return "an update overwrites its operand before then";

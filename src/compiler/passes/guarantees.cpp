@@ -64,7 +64,8 @@ void expect_simplified(const Graph& graph) {
   expect_no(graph, "it works on no elements, or along rows of one element", [&](const Node& node) {
     if (!needs_code(node)) return false;
     const Size elements = product(iteration_shape(graph, node));
-    return elements == 0 || (node.is<Reduce>() && elements == product(node.type.shape)) ||
+    return (elements == 0 && !has_effect(node)) ||
+           (node.is<Reduce>() && elements == product(node.type.shape)) ||
            (node.is<Scan>() && node.type.shape.back() == 1);
   });
 }

@@ -16,11 +16,10 @@ namespace {
 Value source_of(Value x) { return x.node().is<View>() ? x.operand(0) : x; }
 
 // For an operand that is not read element by element.
-bool is_dense_enough(const Node& reader, Value operand) {
+bool is_dense_enough(Reads reads, Value operand) {
   if (!operand.node().is<View>()) return true;
-  if (reader.is<Loop>() || reader.is<Reinterpret>())
-    return is_reshape(operand.node(), operand.operand(0).node());
-  return !reader.is<Gather>() || is_dense(operand.shape(), access_of(operand.node()).strides);
+  if (reads == Reads::whole) return is_reshape(operand.node(), operand.operand(0).node());
+  return reads != Reads::dense || is_dense(operand.shape(), access_of(operand.node()).strides);
 }
 
 // The last node that reads each value, itself or through a view. Outputs and writes read at the very end.
@@ -90,7 +89,7 @@ class Placer {
     if (node.is<Update>()) return place_update(id, node, operands);
     for (size_t i = 0; i < operands.size() && needs_code(node); ++i) {
       if (takes_elementwise(node, i)) continue;
-      if (is_literal(source_of(operands[i]).node()) || !is_dense_enough(node, operands[i]))
+      if (is_literal(source_of(operands[i]).node()) || !is_dense_enough(how_it_reads(node, i), operands[i]))
         operands[i] = copied(operands[i]);
     }
     return rewriter_.builder().add_like(node, operands);

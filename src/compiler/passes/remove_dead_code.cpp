@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "compiler/ir/access.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
 
@@ -17,7 +18,7 @@ std::vector<bool> find_live(const Graph& graph) {
   for (const Output& output : graph.outputs) live[output.value] = true;
   for (const Write& write : graph.writes) live[write.target] = live[write.value] = true;
   for (const NodeId id : graph.backwards()) {
-    if (graph[id].is<Measure>()) live[id] = true;
+    live[id] = live[id] || has_effect(graph[id]);
     if (!live[id]) continue;
     for (const NodeId operand : graph[id].operands) live[operand] = true;
   }
@@ -97,10 +98,7 @@ Graph sweep(Graph graph, ValueStatus status_of_dead) {
     renumber(node.kernel);
   }
   graph.nodes.resize(count);
-  std::ranges::for_each(graph.inputs, renumber);
-  for (Output& output : graph.outputs) renumber(output.value);
-  for (Write& write : graph.writes) write = {renumbered[write.target], renumbered[write.value]};
-  for (SourceValue& value : graph.values) renumber(value.place.node);
+  renumber_references(graph, renumbered);
   return graph;
 }
 

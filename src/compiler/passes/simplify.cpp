@@ -142,7 +142,7 @@ std::optional<Value> simplify_attention(Builder& builder, const Node& node, std:
 
 std::optional<Value> simplify_node(Builder& builder, const Node& node, const std::vector<Value>& operands) {
   if (operands.empty()) return std::nullopt;
-  if (product(node.type.shape) == 0) return builder.undefined(node.type);
+  if (product(node.type.shape) == 0 && !has_effect(node)) return builder.undefined(node.type);
   if (node.is<Pointwise>()) return simplify_pointwise(builder, node, operands);
   if (node.is<Reduce>()) return simplify_reduce(builder, node, operands[0]);
   if (node.is<Update>()) return simplify_update(node, operands[0], operands[1]);

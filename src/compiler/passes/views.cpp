@@ -36,10 +36,6 @@ Value dense(Value x) {
   return is_dense(x.shape(), access_of(x.node()).strides) ? x : copy(x);
 }
 
-bool needs_dense_operands(const Node& node) {
-  return node.is<BlockMatmul>() || node.is<BlockRows>() || node.is<CachedAttention>() || node.is<Sort>();
-}
-
 bool is_broadcast(Value x, int axis) {
   return x.node().is<Fill>() || x.node().is<FillSize>() || access_of(x.node()).strides[axis] == 0;
 }

@@ -12,8 +12,6 @@ ops::Value merged(ops::Value x);
 // `x`, copied if its elements are not consecutive in memory.
 ops::Value dense(ops::Value x);
 
-// Whether a node's kernels take no strides for any of its operands.
-bool needs_dense_operands(const ir::Node& node);
 // Whether all elements along an axis are the same one.
 bool is_broadcast(ops::Value x, int axis);
 // `x` with size 1 along those of its first `axes` axes that are broadcast.

@@ -1,13 +1,11 @@
 #include "compiler/plan/buffers.hpp"
 
 #include "compiler/ir/access.hpp"
-#include "compiler/ir/assertion.hpp"
-#include "compiler/ops/assertion.hpp"
 #include "compiler/plan/arena.hpp"
 
 namespace wootz::plan {
 
-using namespace ops;
+using namespace ir;
 using Space = runtime::Buffer::Space;
 
 namespace {
@@ -57,7 +55,7 @@ Buffers assign_buffers(const Graph& graph, const std::vector<CpuStep>& launches,
       if (buffers.of_node[owners[id]] == unassigned) {
         if (const auto* constant = owner.as<Constant>()) {
           assign(owners[id], Space::weight, program.weight(constant->data.bytes));
-        } else if (const auto* state = owner.as<State>(); state != nullptr && !assertion_message(owner)) {
+        } else if (const auto* state = owner.as<State>()) {
           assign(owners[id], Space::state, program.state(*state));
         } else {
           assign(owners[id], Space::arena, lifetimes.size());

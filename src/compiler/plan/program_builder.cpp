@@ -97,7 +97,7 @@ runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vec
     runtime::Step step{.kernel = launch.symbol,
                        .tasks = sizes[kernel.tasks],
                        .scratch_bytes = sizes[kernel.scratch_bytes],
-                       .flops = sizes[kernel.flops],
+                       .flops = sizes[flops_of(graph, launch.fused)],
                        .bytes = sizes[bytes_moved(graph, launch.fused)],
                        .sources = sources.all(graph, launch.fused.members),
                        .shares = sources.placed(divider.shares(launch.fused))};

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/cpu/kernels/tiling.hpp"
 #include "compiler/ir/access.hpp"
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/ir/node_traits.hpp"
 
 namespace wootz::plan {
 
@@ -24,19 +23,6 @@ Size elements_without_repeats(const Node& node) {
   return elements;
 }
 
-// How many elements of an operand are read, where data decides which.
-std::optional<Size> elements_picked(const Graph& graph, const Node& node, size_t operand) {
-  const Shape& shape = graph[node.operands[operand]].type.shape;
-  if (operand == 0 && (node.is<Gather>() || node.is<Update>())) return product(iteration_shape(graph, node));
-  if (operand == 0 && node.is<BlockRows>())
-    return node.type.shape[0] * ceil_divide(shape[2], kernels::panel_width);
-  if (operand == 1 && node.is<BlockMatmul>() && node.as<BlockMatmul>()->by_expert)
-    return node.type.shape[0] * shape[1] * shape[2];
-  if ((operand == 1 || operand == 2) && node.is<CachedAttention>())
-    return 0;  // Only the positions could tell.
-  return std::nullopt;
-}
-
 // For each tensor in memory, how many of its elements the kernel reads.
 std::map<NodeId, Size> elements_read(const Graph& graph, const Kernel& kernel) {
   std::map<NodeId, Size> counts;
@@ -46,8 +32,7 @@ std::map<NodeId, Size> elements_read(const Graph& graph, const Kernel& kernel) {
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const NodeId source = source_of(graph, node.operands[i]);
       if (graph[source].kernel == node.kernel || is_literal(graph[source])) continue;
-      if (i == 0 && node.is<Update>() && !node.as<Update>()->accumulates) continue;
-      if (const std::optional<Size> picked = elements_picked(graph, node, i)) {
+      if (const std::optional<Size> picked = ir::elements_read(graph, node, i)) {
         counts[source] = counts[source] + *picked;
       } else if (seen.insert(node.operands[i]).second) {
         counts[source] = counts[source] + elements_without_repeats(graph[node.operands[i]]);
@@ -66,6 +51,12 @@ double typical_elements(const Shape& shape) {
 }
 
 }  // namespace
+
+Size flops_of(const Graph& graph, const Kernel& kernel) {
+  Size flops;
+  for (const NodeId member : kernel.members) flops = flops + ir::flops_of(graph, graph[member]);
+  return flops;
+}
 
 Size bytes_moved(const Graph& graph, const Kernel& kernel) {
   Size bytes;
@@ -89,10 +80,8 @@ WorkDivider::WorkDivider(const Graph& graph) : graph_(graph) {
 }
 
 std::vector<runtime::Share> WorkDivider::shares(const Kernel& kernel) const {
-  const auto contraction =
-      std::ranges::find_if(kernel.members, [&](NodeId id) { return is_contraction(graph_[id].op); });
-  const Weights weights =
-      contraction == kernel.members.end() ? of_loops(kernel) : of_contraction(graph_[*contraction]);
+  const NodeId leader = kernel.shape.contraction();
+  const Weights weights = leader == no_node ? of_loops(kernel) : of_leader(graph_[leader]);
   double total = 0;
   for (const auto& [source, weight] : weights) total += weight;
   std::vector<runtime::Share> shares;
@@ -100,13 +89,13 @@ std::vector<runtime::Share> WorkDivider::shares(const Kernel& kernel) const {
   return shares;
 }
 
-// A contraction also stands for what was folded into its weights, which costs nothing, and for others of its
-// kind that were merged with it, which cost by the size of their results.
-WorkDivider::Weights WorkDivider::of_contraction(const Node& contraction) const {
+// A step's leader also stands for what was folded into its weights, which costs nothing, and for others of
+// its kind that were merged with it, which cost by the size of their results.
+WorkDivider::Weights WorkDivider::of_leader(const Node& node) const {
   const Provenance& provenance = *graph_.provenance;
-  const std::optional<SourceId> leader = provenance.main_source(contraction.origin);
+  const std::optional<SourceId> leader = provenance.main_source(node.origin);
   if (!leader) return {};
-  std::vector<SourceId> peers = provenance.sources_of({contraction.origin});
+  std::vector<SourceId> peers = provenance.sources_of({node.origin});
   std::erase_if(peers, [&](SourceId id) {
     return provenance.sources()[id].target != provenance.sources()[*leader].target;
   });

@@ -9,6 +9,8 @@
 
 namespace wootz::plan {
 
+ir::Size flops_of(const ir::Graph& graph, const ir::Kernel& kernel);
+
 // The bytes that a kernel reads and writes, each counted once however often it is used. A gather reads only
 // what it picks, a broadcast only its source, and an update writes only its values.
 ir::Size bytes_moved(const ir::Graph& graph, const ir::Kernel& kernel);
@@ -25,7 +27,7 @@ class WorkDivider {
  private:
   using Weights = std::map<ir::SourceId, double>;
 
-  Weights of_contraction(const ir::Node& contraction) const;
+  Weights of_leader(const ir::Node& node) const;
   Weights of_loops(const ir::Kernel& kernel) const;
 
   const ir::Graph& graph_;

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/ops/assertion.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
@@ -33,7 +34,7 @@ std::map<SourceId, std::vector<NodeId>> unused_checks(const Graph& graph) {
   std::map<SourceId, std::vector<NodeId>> checks;
   for (const NodeId id : graph.backwards()) {
     const Node& node = graph[id];
-    if (is_used[id] || node.is<Measure>()) {
+    if (is_used[id] || has_effect(node)) {
       for (const NodeId operand : node.operands) is_used[operand] = true;
     } else if (!indexed_axes(node).empty() || divides_integers(graph, node)) {
       if (const std::optional<SourceId> source = graph.provenance->main_source(node.origin))

@@ -4,14 +4,12 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "compiler/ir/assertion.hpp"
-#include "compiler/ops/assertion.hpp"
 #include "inspect/check/rounding.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::inspect {
 
-using namespace ops;
+using namespace ir;
 
 namespace {
 
@@ -69,7 +67,7 @@ class CheckpointComparer {
     }
     for (const NodeId id : graph_.forwards()) {
       const auto* state = graph_[id].as<State>();
-      if (state == nullptr || assertion_message(graph_[id])) continue;
+      if (state == nullptr) continue;
       const auto among = [&](const StateValues& values) {
         return values.contains(state->name) ? values.at(state->name) : state->initial;
       };

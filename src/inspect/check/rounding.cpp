@@ -20,7 +20,7 @@ constexpr double noise_per_tolerance = 1.0 / 16;
 bool sums(const Node& node) {
   if (const auto* reduce = node.as<Reduce>()) return reduce->op == ScalarOp::add;
   if (const auto* scan = node.as<Scan>()) return scan->op == ScalarOp::add;
-  return is_contraction(node.op);
+  return traits_of(node.op).sums_products;
 }
 
 bool rounds(const Node& node) {

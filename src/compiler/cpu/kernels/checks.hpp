@@ -27,10 +27,10 @@ WOOTZ_INLINE void check_divisor(const Call& call, Index check, Vec<T> divisor, i
     report_fault(call, check, 0, 0);
 }
 
-// `failed` and `subject` are in the first lane.
+// `holds` and `subject` are in the first lane.
 template <class T>
-WOOTZ_INLINE void check_assertion(const Call& call, Index check, Vec<i64> failed, Vec<T> subject) {
-  if (__builtin_expect(failed[0] == 0, true)) return;
+WOOTZ_INLINE void check_assertion(const Call& call, Index check, Vec<boolean> holds, Vec<T> subject) {
+  if (__builtin_expect(holds[0], true)) return;
   Index bits = 0;
   if constexpr (sizeof(T) == sizeof(Index)) bits = __builtin_bit_cast(Index, static_cast<T>(subject[0]));
   report_fault(call, check, bits, 0);

@@ -16,16 +16,15 @@ Size query_block_floats(const Size& depth, const Size& value_depth) {
 
 }  // namespace
 
-void write_attention(Writer& writer, const Graph& graph, NodeId id) {
+void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Attention& attention) {
+  const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
-  const Attention& attention = *node.as<Attention>();
   const Shape& q = graph[node.operands[0]].type.shape;
   const Shape& v = graph[node.operands[2]].type.shape;
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "attention.hpp";
   kernel.tasks = q[0] * q[1] * ceil_divide(q[2], kernels::block_width);
   kernel.scratch_bytes = query_block_floats(q[3], v[3]) * sizeof(float);
-  kernel.flops = q[0] * q[1] * q[2] * v[2] * (q[3] + v[3]) * (attention.causal ? 1 : 2);
   kernel.most_parts = min(ceil_divide(q[2], kernels::panel_width), kernels::block_panels);
   limit_parts(kernel, min(q[2], kernels::block_width) * v[2] * (q[3] + v[3]));
 
@@ -54,16 +53,15 @@ void write_attention(Writer& writer, const Graph& graph, NodeId id) {
   writer.line("}});");
 }
 
-void write_cached_attention(Writer& writer, const Graph& graph, NodeId id) {
+void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const CachedAttention& attention) {
+  const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
-  const CachedAttention& attention = *node.as<CachedAttention>();
   const Shape& q = graph[node.operands[0]].type.shape;
   const Type& cache = graph[node.operands[1]].type;
   const Size& kv_heads = cache.shape[0];
   const Size group = floor_divide(q[1], kv_heads);
   const Size padded_depth = ceil_divide(q[2], kernels::granule) * kernels::granule;
   GeneratedKernel& kernel = writer.kernel();
-  // It has no flops, which only the positions could tell.
   if (q[0] == 1) {
     const bool in_parts = node.type.shape.size() == 4;
     const Size parts = in_parts ? node.type.shape[2] : 1;

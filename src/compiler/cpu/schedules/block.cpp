@@ -31,10 +31,9 @@ Size choose_panels_per_task(const Size& panels, const Size& rows, const Size& ro
 
 }  // namespace
 
-void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused) {
+void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const BlockMatmul& op) {
   const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
-  const BlockMatmul& op = *node.as<BlockMatmul>();
   const Size& rows = node.type.shape[0];
   const Size& depth = graph[node.operands[0]].type.shape[1];
   const Size& experts = graph[node.operands[1]].type.shape[0];
@@ -47,7 +46,6 @@ void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
   kernel.header = "block_matmul.hpp";
   kernel.tasks = row_groups * ceil_divide(graph[node.operands[1]].type.shape[1], panels_per_task);
   kernel.most_parts = max(floor_divide(panels_per_task, min(max(rows, 1), kernels::block_streams)), 1);
-  kernel.flops = product(node.type.shape) * depth * 2;
   limit_parts(kernel, rows_per_task * panels_per_task * panel_width * depth);
   if (!op.format.is_float()) {
     kernel.multiplies_bytes = true;
@@ -77,10 +75,9 @@ void write_block_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
   writer.line("multiply_blocks<format>(call, task, shape, prepare, epilogue);");
 }
 
-void write_block_rows(Writer& writer, const Graph& graph, const Kernel& fused) {
+void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const BlockRows& op) {
   const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
-  const BlockRows& op = *node.as<BlockRows>();
   const Size& depth = node.type.shape[1];
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "block_rows.hpp";

@@ -40,7 +40,6 @@ void write_contraction(Writer& writer, const Graph& graph, const Kernel& fused) 
   kernel.header = "contraction.hpp";
   kernel.tasks = batch * ceil_divide(rows, rows_per_task) * column_blocks;
   kernel.scratch_bytes = rows_per_task * kernels::block_width * sizeof(float);
-  kernel.flops = batch * rows * depth * product.columns * 2;
   constexpr int64_t shortest_part = 12;
   const Size most_row_parts = max(floor_divide(rows_per_task, shortest_part), 1);
   const Size width = min(product.columns, kernels::block_width);

@@ -33,7 +33,6 @@ void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused) {
   kernel.tasks = ceil_divide(shape[0] * shape[1] * ceil_divide(shape[2], strip), strips_per_task);
   kernel.most_parts = min(strips_per_task, 4);
   kernel.scratch_bytes = (shape[3] + kernels::granule) * sizeof(float) + taps * 2 * strip * sizeof(void*);
-  kernel.flops = product(shape) * taps * 2;
 
   writer.line("const Depthwise shape{{");
   writer.line(".image = {},", writer.start_of(node.operands[0]));

@@ -20,7 +20,6 @@ void write_plain_matmul(Writer& writer, const Graph& graph, const Kernel& fused)
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "plain_matmul.hpp";
   kernel.tasks = ceil_divide(ir::product(blocks), blocks_per_task);
-  kernel.flops = ir::product(node.type.shape) * depth * 2;
 
   std::vector<std::string> extents;
   for (const Size& extent : blocks) extents.push_back(writer.size(extent));

@@ -18,11 +18,14 @@ void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel&
 void write_plain_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_depthwise(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 void write_winograd(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
-void write_block_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
-void write_block_rows(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
 
-void write_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
-void write_cached_attention(Writer& writer, const ir::Graph& graph, ir::NodeId id);
-void write_sort(Writer& writer, const ir::Graph& graph, ir::NodeId id);
+// The step that a primitive leads. generate.cpp has those that choose among the schedules above.
+void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused,
+                const ir::Attention& attention);
+void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::BlockMatmul& op);
+void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::BlockRows& op);
+void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused,
+                const ir::CachedAttention& attention);
+void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::Sort& op);
 
 }  // namespace wootz::codegen::cpu

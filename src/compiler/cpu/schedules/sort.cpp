@@ -5,8 +5,9 @@ namespace wootz::codegen::cpu {
 
 using namespace ir;
 
-void write_sort(Writer& writer, const Graph& graph, NodeId id) {
+void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Sort& op) {
   constexpr int64_t elements_per_task = 2048;
+  const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
   const Shape& shape = graph[node.operands[0]].type.shape;
   const Size rows = product({shape.begin(), shape.end() - 1});
@@ -22,8 +23,8 @@ void write_sort(Writer& writer, const Graph& graph, NodeId id) {
   const std::string extent = writer.size(rows);
   writer.line("for_each_row({{{}}}, {}, task, [&](const auto& i) WOOTZ_INLINE_LAMBDA {{", extent,
               writer.size(rows_per_task));
-  writer.line("sort_row<{0}>(call, {1} + i[0] * {2}, {2}, {3} + i[0] * {4}, {4});",
-              node.as<Sort>()->descending, keys, length, writer.buffer(id), count);
+  writer.line("sort_row<{0}>(call, {1} + i[0] * {2}, {2}, {3} + i[0] * {4}, {4});", op.descending, keys,
+              length, writer.buffer(id), count);
   writer.line("}});");
 }
 

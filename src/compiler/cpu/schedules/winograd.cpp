@@ -29,7 +29,6 @@ void write_winograd(Writer& writer, const Graph& graph, const Kernel& fused) {
   kernel.scratch_bytes =
       (tiles_per_task * (kernels::winograd_channels + kernels::block_width) + 2 * kernels::granule) * points *
       sizeof(float);
-  kernel.flops = product(shape) * channels * 9 * 2;  // As it is defined, and not as it is computed.
 
   writer.line("const Winograd shape{{");
   writer.line(".image = {},", writer.start_of(node.operands[0]));

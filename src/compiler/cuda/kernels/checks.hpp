@@ -33,9 +33,10 @@ WOOTZ_INLINE void check_divisor(const Call& call, Index check, Vec<T, lanes> div
   if (is_zero) report_fault(call, check, 0, 0);
 }
 
-template <class T>
-WOOTZ_INLINE void check_assertion(const Call& call, Index check, Vec<i64> failed, Vec<T> subject) {
-  if (failed[0] == 0) return;
+// `holds` and `subject` are in the first lane.
+template <class T, int a, int b>
+WOOTZ_INLINE void check_assertion(const Call& call, Index check, Vec<boolean, a> holds, Vec<T, b> subject) {
+  if (holds[0]) return;
   Index bits = 0;
   if constexpr (sizeof(T) == sizeof(Index)) bits = bit_cast<Index>(subject[0]);
   report_fault(call, check, bits, 0);

@@ -172,9 +172,9 @@ void write_cached_token(StepWriter& step, const Graph& graph, NodeId id, int64_t
 
 }  // namespace
 
-void write_attention(StepWriter& step, const Graph& graph, NodeId id) {
+void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const Attention& attention) {
+  const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
-  const Attention& attention = *node.as<Attention>();
   const auto operand = [&](size_t i) { return heads_of(graph, node.operands[i]); };
   Writer writer = step.new_kernel();
   const Tiling tiling = write_tiled_operands(writer, graph, attention.scale, operand(0), operand(1),
@@ -185,7 +185,8 @@ void write_attention(StepWriter& step, const Graph& graph, NodeId id) {
   step.launch(std::move(writer), "attention.hpp", tiling.grid);
 }
 
-void write_cached_attention(StepWriter& step, const Graph& graph, NodeId id) {
+void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const CachedAttention& /*op*/) {
+  const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
   if (const int64_t lanes = node.type.shape[0] == 1 ? token_lanes(graph, node) : 0; lanes > 0) {
     write_cached_token(step, graph, id, lanes);

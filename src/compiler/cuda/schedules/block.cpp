@@ -185,14 +185,13 @@ class BlockMatmulSchedule {
 
 }  // namespace
 
-void write_block_matmul(StepWriter& step, const Graph& graph, const Kernel& fused) {
+void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const BlockMatmul& /*op*/) {
   BlockMatmulSchedule(step, graph, fused).write();
 }
 
-void write_block_rows(StepWriter& step, const Graph& graph, const Kernel& fused) {
+void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const BlockRows& op) {
   const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
-  const BlockRows& op = *node.as<BlockRows>();
   require_aligned(step, graph[node.operands[0]]);
 
   Writer writer = step.new_kernel();

@@ -10,10 +10,13 @@ namespace wootz::codegen::cuda {
 // A Matmul or a Conv, with its epilogue.
 void write_contraction(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
 
-void write_block_matmul(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
-void write_block_rows(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
-void write_sort(StepWriter& step, const ir::Graph& graph, ir::NodeId id);
-void write_attention(StepWriter& step, const ir::Graph& graph, ir::NodeId id);
-void write_cached_attention(StepWriter& step, const ir::Graph& graph, ir::NodeId id);
+// The step that a primitive leads. One that has no overload here or in generate.cpp is refused by name.
+void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+                const ir::Attention& attention);
+void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused, const ir::BlockMatmul& op);
+void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused, const ir::BlockRows& op);
+void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+                const ir::CachedAttention& op);
+void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused, const ir::Sort& op);
 
 }  // namespace wootz::codegen::cuda

@@ -7,10 +7,11 @@ namespace wootz::codegen::cuda {
 
 using namespace ir;
 
-void write_sort(StepWriter& step, const Graph& graph, NodeId id) {
+void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const Sort& op) {
   // Any length would be right, but one block is slow at a long row.
   constexpr int64_t longest_row = 8192;
   constexpr int64_t most_warps = 16;
+  const NodeId id = fused.shape.contraction();
   const Node& node = graph[id];
   const Shape& shape = graph[node.operands[0]].type.shape;
   const int64_t typical_length = estimate(shape.back());
@@ -25,8 +26,8 @@ void write_sort(StepWriter& step, const Graph& graph, NodeId id) {
   const std::string keys = writer.start_of(node.operands[0]);
   writer.line("const Index row = blockIdx.x;");
   writer.line("i64* const order = static_cast<i64*>(call.scratch) + row * {};", length);
-  writer.line("sort_row<{0}>({1} + row * {2}, {2}, order, {3} + row * {4}, {4});",
-              node.as<Sort>()->descending, keys, length, writer.buffer(id), count);
+  writer.line("sort_row<{0}>({1} + row * {2}, {2}, order, {3} + row * {4}, {4});", op.descending, keys,
+              length, writer.buffer(id), count);
   step.launch(std::move(writer), "sort.hpp",
               {product({shape.begin(), shape.end() - 1}), static_cast<int>(warps * warp_threads)});
 }

@@ -4,9 +4,9 @@
 #include <unordered_set>
 
 #include "base/nearest.hpp"
-#include "compiler/ir/kernel_shape.hpp"
-#include "compiler/ir/node_verifier.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/ir/text/signature.hpp"
+#include "compiler/ir/type_rule.hpp"
 
 namespace wootz::ir::text {
 namespace {
@@ -134,7 +134,7 @@ class GraphReader {
     const auto found = ids_.find(mention().name);
     const Place place = in_.here();
     std::optional<Region> region;
-    if (!in_.at_line_end()) region = read_region(in_, sizes_);
+    if (!in_.at_line_end()) region = read_region(in_, sizes_, context_.data);
     // An edit may delete a node and leave the map alone.
     if (found == ids_.end()) return {.status = ValueStatus::fused};
     if (region) {

@@ -1,42 +1,11 @@
 #include "compiler/ir/text/op_reader.hpp"
 
-#include "base/overloaded.hpp"
+#include "compiler/ir/attributes.hpp"
 #include "compiler/ir/block_packing.hpp"
 #include "compiler/ir/text/literal.hpp"
 
 namespace wootz::ir::text {
 namespace {
-
-enum class Occurs : uint8_t { at_most_once, once, any_times };
-
-struct Attribute {
-  std::string_view keyword;
-  std::function<void()> read_value;
-  Occurs occurs = Occurs::at_most_once;
-};
-
-// In any order, up to the colon or the end of the line.
-void read_attributes(Scanner& in, std::string_view owner, const std::vector<Attribute>& attributes) {
-  std::vector<std::string_view> keywords;
-  for (const Attribute& attribute : attributes) keywords.push_back(attribute.keyword);
-  std::vector<bool> given(attributes.size());
-  while (!in.at(":") && !in.at_line_end()) {
-    const Place place = in.here();
-    const size_t i = in.choice(fmt::format("an attribute of {}", owner), keywords);
-    if (given[i] && attributes[i].occurs != Occurs::any_times)
-      in.fail_at(place, fmt::format("'{}' is given twice", keywords[i]));
-    given[i] = true;
-    attributes[i].read_value();
-  }
-  for (size_t i = 0; i < attributes.size(); ++i) {
-    if (!given[i] && attributes[i].occurs == Occurs::once)
-      in.fail_at(in.here(), fmt::format("{} needs the attribute '{}'", owner, keywords[i]));
-  }
-}
-
-Attribute flag(std::string_view keyword, bool& value) {
-  return {keyword, [&value] { value = true; }};
-}
 
 // Each operation, with its attributes at their defaults, and its name.
 struct Vocabulary {
@@ -55,144 +24,104 @@ Vocabulary vocabulary_of(const std::variant<Primitive...>& /*any*/) {
   return result;
 }
 
-// Reads what lies between the operands and the end of the type. Literals come before the dtype that gives
-// them their meaning, so they are held as tokens until then.
-class OpReader {
+// Has a reader for each type that an attribute may have. Literals and data come before the type that gives
+// them their meaning, so they are held as tokens until finish().
+class AttributeReader {
  public:
-  OpReader(Scanner& in, SizeReader& sizes, DataPool& data, Node& node)
-      : in_(in), sizes_(sizes), data_(data), node_(node) {}
+  AttributeReader(Scanner& in, SizeReader& sizes, DataPool& data) : in_(in), sizes_(sizes), data_(data) {}
 
-  void read() {
-    std::visit([this](auto& op) { read(op); }, node_.op);
-    in_.expect(":");
-    node_.type = sizes_.type();
-    std::visit(Overloaded{[&](Constant& op) { op.data = array(); }, [&](State& op) { op.initial = array(); },
-                          [&](Fill& op) { op.value = scalar(); }, [&](Pad& op) { op.value = scalar(); },
-                          [](auto& /*op*/) {}},
-               node_.op);
+  // `owner` reads like "view". `op` must stay where it is until finish().
+  template <class T>
+  void read_all(std::string_view owner, T& op) {
+    std::vector<Keyword> keywords;
+    for_each_attribute(op, [&]<class Value>(Attribute attribute, Value& value, const Value& /*default*/) {
+      if (attribute.keyword.empty()) return read(value);
+      keywords.push_back({attribute, [&] { read(value); }, std::is_same_v<Value, std::vector<IndexedAxis>>});
+    });
+    if (!keywords.empty()) read_keywords(owner, keywords);
+  }
+
+  void finish(const Type& type) const {
+    for (const auto& complete : awaiting_type_) complete(type);
   }
 
  private:
+  struct Keyword {
+    Attribute attribute;
+    std::function<void()> read_value;
+    bool may_repeat = false;
+    bool is_given = false;
+  };
+
   struct Token {
     Place place;
     std::string_view text;
   };
+  using Tokens = std::vector<Token>;
 
-  void read(Input& op) {
-    op.name = in_.quoted("the input's name");
-    attributes({{"strides", [&] { op.strides = sizes_.sizes(); }},
-                {"offset", [&] { op.storage_offset = in_.integer(0); }}});
-  }
-
-  void read(Constant& op) { op.name = read_name_and_data(); }
-  void read(State& op) { op.name = read_name_and_data(); }
-  void read(Undefined& /*op*/) {}
-  void read(Fill& /*op*/) { hold_literal(); }
-  void read(FillSize& op) { op.value = sizes_.size(); }
-  void read(Iota& /*op*/) {}
-  void read(View& op) { attributes({strides(op.access), offset(op.access)}); }
-  void read(Gather& op) { attributes({strides(op.access), offset(op.access), index(op.indexed)}); }
-
-  void read(Update& op) {
-    attributes(
-        {strides(op.access), offset(op.access), index(op.indexed), flag("accumulates", op.accumulates)});
-  }
-
-  void read(Concat& op) {
-    attributes({{"axis", [&] { op.axis = count(); }, Occurs::once}});
-  }
-
-  void read(Pad& op) {
-    attributes({{"before", [&] { op.before = sizes_.sizes(); }, Occurs::once},
-                {"after", [&] { op.after = sizes_.sizes(); }, Occurs::once},
-                {"value", [&] { hold_literal(); }, Occurs::once}});
-  }
-
-  void read(Pointwise& /*op*/) {}
-
-  void read(Reduce& op) {
-    op.op = combiner();
-    attributes({{"axes", [&] { op.axes = count(); }, Occurs::once}});
-  }
-
-  void read(Scan& op) { op.op = combiner(); }
-  void read(Matmul& op) { attributes({flag("packed", op.packed)}); }
-
-  void read(Conv& op) {
-    attributes({{"window", [&] { op.window.extent = pair(); }, Occurs::once},
-                {"stride", [&] { op.window.stride = pair(); }},
-                {"dilation", [&] { op.window.dilation = pair(); }},
-                {"padding", [&] { op.window.padding = pair(); }},
-                {"groups", [&] { op.groups = in_.integer(); }},
-                {"winograd", [&] { op.winograd = in_.integer(); }},
-                flag("packed", op.packed)});
-  }
-
-  void read(Attention& op) {
-    attributes({{"scale", [&] { hold_literal(); }, Occurs::once}, flag("causal", op.causal)});
-    op.scale = static_cast<float>(scalar_of(DType::f32, bits(DType::f32, literals_[0])).real);
-  }
-
-  void read(BlockMatmul& op) { attributes(op.format, flag("by_expert", op.by_expert)); }
-  void read(BlockRows& op) {
-    attributes(op.format, {"rows", [&] { op.rows = in_.integer(); }, Occurs::once});
-  }
-
-  void read(CachedAttention& op) {
-    attributes({{"scale", [&] { hold_literal(); }, Occurs::once},
-                {"window", [&] { op.window = in_.integer(); }, Occurs::once}});
-    op.scale = static_cast<float>(scalar_of(DType::f32, bits(DType::f32, literals_[0])).real);
-  }
-
-  void read(Sort& op) { attributes({flag("descending", op.descending)}); }
-  void read(Reinterpret& op) {
-    attributes({{"offset", [&] { op.offset = sizes_.size(); }}});
-  }
-  void read(Measure& op) { op.symbol = sizes_.size(); }
-
-  void read(Loop& op) {
-    const auto body = [&] {
+  // In any order, up to the colon or the end of the line.
+  void read_keywords(std::string_view owner, std::vector<Keyword>& keywords) {
+    std::vector<std::string_view> words;
+    for (const Keyword& keyword : keywords) words.push_back(keyword.attribute.keyword);
+    while (!in_.at(":") && !in_.at_line_end()) {
       const Place place = in_.here();
-      const auto found = data_.bodies.find(in_.integer(0));
-      if (found == data_.bodies.end())
-        in_.fail_at(place, "there is no body of this number before this graph");
-      if (!found->second) in_.fail_at(place, "another loop has this body; give each a copy of its own");
-      op.body = std::exchange(found->second, nullptr);
-    };
-    attributes({{"body", body, Occurs::once}, {"carries", [&] { op.carried = count(); }, Occurs::once}});
+      Keyword& keyword = keywords[in_.choice(fmt::format("an attribute of {}", owner), words)];
+      if (std::exchange(keyword.is_given, true) && !keyword.may_repeat)
+        in_.fail_at(place, fmt::format("'{}' is given twice", keyword.attribute.keyword));
+      keyword.read_value();
+    }
+    for (const Keyword& keyword : keywords) {
+      if (!keyword.is_given && !keyword.attribute.is_optional)
+        in_.fail_at(in_.here(), fmt::format("{} needs the attribute '{}'", owner, keyword.attribute.keyword));
+    }
   }
 
-  void attributes(BlockFormat& format, const Attribute& another) {
-    const auto small = [&] { return static_cast<uint8_t>(in_.integer(0, UINT8_MAX)); };
-    const auto code = [&] {
-      return static_cast<BlockFormat::Code>(
-          in_.choice("a kind of code", {std::begin(code_names), std::end(code_names)}));
-    };
-    attributes({{"codes", [&] { format.code = code(); }, Occurs::once},
-                {"bits", [&] { format.bits = small(); }, Occurs::once},
-                {"zero", [&] { format.zero = small(); }},
-                {"group", [&] { format.group = small(); }},
-                flag("nested", format.is_nested),
-                flag("minimum", format.has_minimum),
-                another});
+  static void read(bool& flag) { flag = true; }
+  void read(uint8_t& count) { count = static_cast<uint8_t>(in_.integer(0, UINT8_MAX)); }
+  void read(int& count) { count = static_cast<int>(in_.integer(0, INT32_MAX)); }
+  void read(int64_t& value) { value = in_.integer(); }
+  void read(std::optional<int64_t>& count) { count = in_.integer(0); }
+  void read(std::string& name) { name = in_.quoted("a string"); }
+  void read(Size& size) { size = sizes_.size(); }
+  void read(std::vector<Size>& sizes) { sizes = sizes_.sizes(); }
+  void read(float& value) {
+    value = static_cast<float>(scalar_of(DType::f32, bits(DType::f32, literal())).real);
   }
 
-  void attributes(const std::vector<Attribute>& all) { read_attributes(in_, name_of(node_.op), all); }
-
-  Attribute strides(Access& access) {
-    return {"strides", [this, &access] { access.strides = sizes_.sizes(); }, Occurs::once};
+  void read(Scalar& value) {
+    awaiting_type_.emplace_back([this, &value, token = literal()](const Type& type) {
+      value = scalar_of(type.dtype, bits(type.dtype, token));
+    });
   }
 
-  Attribute offset(Access& access) {
-    return {"offset", [this, &access] { access.offset = sizes_.size(); }};
+  void read(std::array<int64_t, 2>& pair) {
+    in_.expect("[");
+    read(pair[0]);
+    in_.expect(",");
+    read(pair[1]);
+    in_.expect("]");
   }
 
-  Attribute index(std::vector<IndexedAxis>& indexed) {
-    return {"index", [this, &indexed] { indexed.push_back(indexed_axis()); }, Occurs::any_times};
+  void read(ScalarOp& combiner) {
+    constexpr ScalarOp ops[] = {ScalarOp::add, ScalarOp::mul, ScalarOp::min, ScalarOp::max};
+    combiner = ops[in_.choice("a way to combine elements", {"add", "mul", "min", "max"})];
   }
 
-  IndexedAxis indexed_axis() {
-    IndexedAxis axis;
+  void read(BlockFormat::Code& code) {
+    code = static_cast<BlockFormat::Code>(
+        in_.choice("a kind of code", {std::begin(code_names), std::end(code_names)}));
+  }
+
+  void read(std::shared_ptr<const Graph>& body) {
+    const Place place = in_.here();
+    const auto found = data_.bodies.find(in_.integer(0));
+    if (found == data_.bodies.end()) in_.fail_at(place, "there is no body of this number before this graph");
+    if (!found->second) in_.fail_at(place, "another loop has this body; give each a copy of its own");
+    body = std::exchange(found->second, nullptr);
+  }
+
+  void read(std::vector<IndexedAxis>& axes) {
+    IndexedAxis& axis = axes.emplace_back();
     in_.expect("(");
     in_.expect("extent");
     axis.extent = sizes_.size();
@@ -202,42 +131,32 @@ class OpReader {
     axis.wraps = in_.take(",");
     if (axis.wraps) in_.expect("wraps");
     in_.expect(")");
-    return axis;
   }
 
-  int count() { return static_cast<int>(in_.integer(0, INT32_MAX)); }
-
-  std::array<int64_t, 2> pair() {
-    in_.expect("[");
-    const int64_t vertical = in_.integer();
-    in_.expect(",");
-    const int64_t horizontal = in_.integer();
-    in_.expect("]");
-    return {vertical, horizontal};
+  void read(Array& data) {
+    const Place place = in_.here();
+    const bool is_stored = in_.choice("'data' or 'hash'", {"data", "hash"}) == 1;
+    const std::optional<Hash128> hash = is_stored ? std::optional(read_hash()) : std::nullopt;
+    awaiting_type_.emplace_back([this, &data, place, hash,
+                                 elements = is_stored ? Tokens() : read_elements()](const Type& type) {
+      if (!is_static(type.shape)) in_.fail_at(place, "a tensor with data must have fixed sizes");
+      data = {type.dtype, evaluate(type.shape, {}),
+              hash ? in_.blame(place, [&] { return data_.stored(*hash); }) : bytes_of(elements, type, place)};
+    });
   }
 
-  ScalarOp combiner() {
-    constexpr ScalarOp ops[] = {ScalarOp::add, ScalarOp::mul, ScalarOp::min, ScalarOp::max};
-    return ops[in_.choice("a way to combine elements", {"add", "mul", "min", "max"})];
-  }
+  Token literal() { return {in_.here(), in_.literal()}; }
 
-  void hold_literal() { literals_.push_back({in_.here(), in_.literal()}); }
-
-  std::string read_name_and_data() {
-    std::string name = in_.quoted("a name");
-    data_place_ = in_.here();
-    if (in_.choice("'data' or 'hash'", {"data", "hash"}) == 1) {
-      hash_ = read_hash();
-      return name;
-    }
-    // Alone among lists, this one may run over several lines.
+  // Alone among lists, this one may run over several lines.
+  Tokens read_elements() {
+    Tokens elements;
     in_.expect("[");
     for (in_.skip_blank_lines(); !in_.take("]"); in_.skip_blank_lines()) {
-      hold_literal();
+      elements.push_back(literal());
       in_.skip_blank_lines();
       if (!in_.take(",") && !in_.at("]")) in_.fail_expecting("',' or ']'");
     }
-    return name;
+    return elements;
   }
 
   Hash128 read_hash() {
@@ -255,38 +174,23 @@ class OpReader {
     return in_.blame(token.place, [&] { return read_literal(dtype, token.text); });
   }
 
-  Scalar scalar() const { return scalar_of(node_.type.dtype, bits(node_.type.dtype, literals_[0])); }
-
-  Array array() const {
-    const Type& type = node_.type;
-    if (!is_static(type.shape)) in_.fail_at(data_place_, "a tensor with data must have fixed sizes");
-    Array result{.dtype = type.dtype};
-    for (const Size& extent : type.shape) result.shape.push_back(extent.value());
-    if (hash_) {
-      result.bytes = in_.blame(data_place_, [&] { return data_.stored(*hash_); });
-      return result;
-    }
-    const Size elements = in_.blame(data_place_, [&] { return product(type.shape); });
-    if (elements != std::ssize(literals_)) {
-      in_.fail_at(data_place_,
-                  fmt::format("{} has {} elements, but the data has {}", type, elements, literals_.size()));
-    }
+  Bytes bytes_of(const Tokens& elements, const Type& type, Place place) const {
+    const Size count = in_.blame(place, [&] { return product(type.shape); });
+    if (count != std::ssize(elements))
+      in_.fail_at(place,
+                  fmt::format("{} has {} elements, but the data has {}", type, count, elements.size()));
     std::string bytes;
-    for (const Token& token : literals_) {
+    for (const Token& token : elements) {
       const Bits element = bits(type.dtype, token);
       bytes.append(reinterpret_cast<const char*>(&element), byte_size(type.dtype));
     }
-    result.bytes = data_.written_out(bytes);
-    return result;
+    return data_.written_out(bytes);
   }
 
   Scanner& in_;
   SizeReader& sizes_;
   DataPool& data_;
-  Node& node_;
-  std::vector<Token> literals_;
-  std::optional<Hash128> hash_;
-  Place data_place_ = 0;
+  std::vector<std::function<void(const Type&)>> awaiting_type_;
 };
 
 }  // namespace
@@ -302,16 +206,17 @@ Node read_operation(Scanner& in, SizeReader& sizes, DataPool& data,
   Node node{.op = vocabulary.ops[in.choice("an operation", vocabulary.names)]};
   for (bool more = in.at("%"); more; more = in.take(",")) node.operands.push_back(read_operand());
   if (in.at("%")) in.fail_expecting("','");
-  OpReader(in, sizes, data, node).read();
+  AttributeReader attributes(in, sizes, data);
+  std::visit([&](auto& op) { attributes.read_all(name_of(node.op), op); }, node.op);
+  in.expect(":");
+  node.type = sizes.type();
+  attributes.finish(node.type);
   return node;
 }
 
-Region read_region(Scanner& in, SizeReader& sizes) {
+Region read_region(Scanner& in, SizeReader& sizes, DataPool& data) {
   Region region;
-  read_attributes(in, "a region",
-                  {{"shape", [&] { region.shape = sizes.sizes(); }, Occurs::once},
-                   {"strides", [&] { region.access.strides = sizes.sizes(); }, Occurs::once},
-                   {"offset", [&] { region.access.offset = sizes.size(); }}});
+  AttributeReader(in, sizes, data).read_all("a region", region);
   return region;
 }
 

@@ -30,6 +30,6 @@ Node read_operation(Scanner& in, SizeReader& sizes, DataPool& data,
                     const std::function<NodeId()>& read_operand);
 
 // Reads "shape [...] strides [...] offset ...", up to the end of the line.
-Region read_region(Scanner& in, SizeReader& sizes);
+Region read_region(Scanner& in, SizeReader& sizes, DataPool& data);
 
 }  // namespace wootz::ir::text

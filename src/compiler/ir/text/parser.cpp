@@ -7,6 +7,7 @@
 #include "base/limits.hpp"
 #include "base/nearest.hpp"
 #include "compiler/ir/text/graph_reader.hpp"
+#include "compiler/ir/text/migration.hpp"
 #include "compiler/ir/text/version.hpp"
 #include "compiler/ir/verifier.hpp"
 
@@ -98,6 +99,7 @@ Module parse(std::string_view text, const std::string& file_name, WeightStore& w
   for (const std::shared_ptr<Graph>& body : bodies) graphs.push_back(body.get());
   if (version == 1) context.sources.mark_layers_by_module();
   context.sources.resolve(graphs);
+  for (Graph* graph : graphs) text::migrate(*graph);
   verify(module);
   return module;
 }

@@ -1,13 +1,16 @@
-#include "compiler/ir/reference/order.hpp"
+// Sorting and top-k.
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "base/error.hpp"
+#include "base/joined.hpp"
+#include "compiler/ir/evaluation.hpp"
 #include "compiler/ir/reference/scalar.hpp"
+#include "compiler/ir/type_rule.hpp"
 
-namespace wootz::ir::reference {
+namespace wootz::ir {
 namespace {
 
 template <class T>
@@ -28,11 +31,22 @@ void sort_rows(std::span<const T> keys, int64_t length, bool descending, const A
 
 }  // namespace
 
-Array sorted_positions(const Array& keys, const std::vector<int64_t>& shape, bool descending) {
+void Sort::check(const TypeRule& rule) const {
+  rule.arity(1);
+  require(rule.rank() >= 1, "it has no axis to sort");
+  TypeRule::takes(ScalarOp::lt, rule.operand(0).dtype);
+  const Shape& keys = rule.shape_of(0, rule.rank());
+  rule.result_is({DType::i64, joined(without_last(keys, 1), {rule.shape().back()})});
+  rule.not_negative(keys.back() - rule.shape().back(), "it takes more keys than there are");
+}
+
+Array Sort::evaluate(const Evaluation& node) const {
+  const Array& keys = node.operands[0];
   const int64_t length = keys.shape.back();
-  require(shape.back() <= length, "{} elements cannot be taken from {}", shape.back(), length);
-  Array result = Array::allocate(DType::i64, shape);
-  const Array wide = pointwise(ScalarOp::convert, is_float(keys.dtype) ? DType::f64 : DType::i64, {keys});
+  require(node.shape.back() <= length, "{} elements cannot be taken from {}", node.shape.back(), length);
+  Array result = node.allocate_result();
+  const Array wide =
+      reference::pointwise(ScalarOp::convert, is_float(keys.dtype) ? DType::f64 : DType::i64, {keys});
   if (is_float(keys.dtype)) {
     sort_rows(wide.elements<double>(), length, descending, result);
   } else {
@@ -41,4 +55,4 @@ Array sorted_positions(const Array& keys, const std::vector<int64_t>& shape, boo
   return result;
 }
 
-}  // namespace wootz::ir::reference
+}  // namespace wootz::ir
