@@ -1,4 +1,4 @@
-wootz_library(compiler PUBLIC wootz_runtime ALONE ir/scalar_op.cpp)
+wootz_library(compiler PUBLIC wootz_runtime)
 if(WOOTZ_SANITIZED)
   target_compile_definitions(wootz_compiler PUBLIC WOOTZ_SANITIZED)
 endif()

@@ -32,8 +32,7 @@ std::span<const NodeId> index_operands(const Node& node) {
 }  // namespace
 
 bool is_costly(const Node& node) {
-  using enum ScalarOp;
-  return is_one_of(node, {exp, expm1, log, log1p, erf, tanh, sin, cos, pow});
+  return node.is<Pointwise>() && info(node.as<Pointwise>()->op).cost == ScalarOpInfo::Cost::costly;
 }
 
 const std::vector<IndexedAxis>& indexed_axes_of(const Node& node) {

@@ -58,7 +58,7 @@ Value pointwise(ScalarOp op, std::vector<Value> operands) {
   operands = broadcast_together(std::move(operands));
   const Value last = operands.back();
   require(contains(about.domain, last.dtype()), "{} is not defined for {}", about.name, dtype);
-  if (about.compares) return last.builder().add(Pointwise{op}, operands, {DType::boolean, last.shape()});
+  if (about.compares()) return last.builder().add(Pointwise{op}, operands, {DType::boolean, last.shape()});
   return convert(last.builder().add(Pointwise{op}, operands, last.type()), dtype);
 }
 

@@ -30,11 +30,8 @@ constexpr int most_copies = 4;
 bool is_single(const Node& node) { return product(node.type.shape) == 1; }
 
 bool is_cheap(const Graph& graph, const Node& node) {
-  using enum ScalarOp;
-  constexpr ScalarOp quick[] = {convert, neg, abs, add, sub,     mul,     min,    max,    select,
-                                eq,      ne,  lt,  le,  bit_not, bit_and, bit_or, bit_xor};
-  return std::ranges::count(quick, node.as<Pointwise>()->op) > 0 && byte_size(node.type.dtype) <= 4 &&
-         byte_size(graph[node.operands[0]].type.dtype) <= 4;
+  return info(node.as<Pointwise>()->op).cost == ScalarOpInfo::Cost::quick &&
+         byte_size(node.type.dtype) <= 4 && byte_size(graph[node.operands[0]].type.dtype) <= 4;
 }
 
 bool repeats_elements(const Node& node) {

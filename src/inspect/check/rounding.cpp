@@ -24,10 +24,8 @@ bool sums(const Node& node) {
 }
 
 bool rounds(const Node& node) {
-  using enum ScalarOp;
-  return sums(node) || std::ranges::any_of(std::array{sqrt, exp, expm1, log, log1p, erf, tanh, sin, cos, add,
-                                                      sub, mul, div, pow},
-                                           [&](ScalarOp op) { return node.is(op); });
+  const auto* pointwise = node.as<Pointwise>();
+  return pointwise != nullptr ? info(pointwise->op).result == ScalarOpInfo::Result::rounded : sums(node);
 }
 
 }  // namespace

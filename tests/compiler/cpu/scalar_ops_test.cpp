@@ -212,7 +212,7 @@ std::vector<Case> all_cases() {
   for (const DType dtype : all_dtypes) {
     for (const ir::ScalarOpInfo& row : ir::scalar_ops()) {
       if (!contains(row.domain, dtype) || is_approximate(row.op) || row.op == ScalarOp::convert) continue;
-      cases.push_back({row.op, std::vector(row.arity, dtype), row.compares ? DType::boolean : dtype});
+      cases.push_back({row.op, std::vector(row.arity, dtype), row.compares() ? DType::boolean : dtype});
       if (row.op == ScalarOp::select) cases.back().operands[0] = DType::boolean;
     }
     for (const DType result : all_dtypes) {

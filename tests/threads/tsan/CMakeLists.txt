@@ -3,9 +3,9 @@
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/threads/*.cpp
   ${src}/base/*.cpp ${src}/runtime/*.cpp ${src}/runtime/cpu/*.cpp ${src}/runtime/package/*.cpp
-  ${src}/compiler/*.cpp ${src}/compiler/ir/*.cpp ${src}/compiler/ir/reference/*.cpp
+  ${src}/compiler/*.cpp ${src}/compiler/ir/*.cpp ${src}/compiler/ir/primitives/*.cpp ${src}/compiler/ir/reference/*.cpp
   ${src}/compiler/passes/*.cpp ${src}/compiler/toolchain/*.cpp ${src}/frontends/trace/*.cpp ${src}/api/c/*.cpp)
-set(alone base/hash.cpp base/hash_avx2.cpp compiler/ir/scalar_op.cpp)
+set(alone base/hash.cpp base/hash_avx2.cpp)
 list(TRANSFORM alone PREPEND ../../../src/)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)  # Editors and clang-tidy should see each file's ordinary flags.

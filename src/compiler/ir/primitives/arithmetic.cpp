@@ -28,7 +28,7 @@ void Pointwise::check(const TypeRule& rule) const {
     rule.operand_is(i, {op == ScalarOp::select && i == 0 ? DType::boolean : source, rule.shape()});
   }
   if (op != ScalarOp::convert) {
-    rule.result_is({info(op).compares ? DType::boolean : source, rule.shape()});
+    rule.result_is({info(op).compares() ? DType::boolean : source, rule.shape()});
   } else {
     require(converts_directly(source, rule.dtype()), "{} converts to {} only through float32", source,
             rule.dtype());

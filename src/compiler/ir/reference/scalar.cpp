@@ -33,68 +33,34 @@ auto visit_dtype(DType dtype, Visitor visitor) {
 template <class T>
 using Wide = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
 
-double compute(ScalarOp op, double a, double b) {
-  switch (op) {
-    case ScalarOp::neg: return -a;
-    case ScalarOp::abs: return std::fabs(a);
-    case ScalarOp::sqrt: return std::sqrt(a);
-    case ScalarOp::exp: return std::exp(a);
-    case ScalarOp::expm1: return std::expm1(a);
-    case ScalarOp::log: return std::log(a);
-    case ScalarOp::log1p: return std::log1p(a);
-    case ScalarOp::erf: return std::erf(a);
-    case ScalarOp::tanh: return std::tanh(a);
-    case ScalarOp::sin: return std::sin(a);
-    case ScalarOp::cos: return std::cos(a);
-    case ScalarOp::floor: return std::floor(a);
-    case ScalarOp::ceil: return std::ceil(a);
-    case ScalarOp::round: return std::nearbyint(a);
-    case ScalarOp::trunc: return std::trunc(a);
-    case ScalarOp::add: return a + b;
-    case ScalarOp::sub: return a - b;
-    case ScalarOp::mul: return a * b;
-    case ScalarOp::div: return a / b;
-    case ScalarOp::fmod: return std::fmod(a, b);
-    case ScalarOp::pow: return std::pow(a, b);
-    case ScalarOp::min: return std::isnan(b) || b < a ? b : a;
-    case ScalarOp::max: return std::isnan(b) || b > a ? b : a;
-    default: unreachable();
-  }
+// Integers are computed unsigned, where overflow wraps.
+double wrapping(double a) { return a; }
+uint64_t wrapping(int64_t a) { return static_cast<uint64_t>(a); }
+
+double magnitude(double a) { return std::fabs(a); }
+uint64_t magnitude(int64_t a) { return a < 0 ? -wrapping(a) : wrapping(a); }
+
+double quotient(double a, double b) { return a / b; }
+uint64_t quotient(int64_t a, int64_t b) {
+  require(b != 0, "integer division by zero");
+  return b == -1 ? -wrapping(a) : wrapping(a / b);  // The smallest int64 over -1 would trap.
 }
 
-int64_t compute(ScalarOp op, int64_t a, int64_t b) {
-  const auto x = static_cast<uint64_t>(a);
-  const auto y = static_cast<uint64_t>(b);
-  const auto negated = static_cast<int64_t>(-x);
-  require(b != 0 || (op != ScalarOp::div && op != ScalarOp::fmod), "integer division by zero");
-  switch (op) {
-    case ScalarOp::neg: return negated;
-    case ScalarOp::abs: return a < 0 ? negated : a;
-    case ScalarOp::bit_not: return ~a;
-    case ScalarOp::add: return static_cast<int64_t>(x + y);
-    case ScalarOp::sub: return static_cast<int64_t>(x - y);
-    case ScalarOp::mul: return static_cast<int64_t>(x * y);
-    // The smallest int64 over -1 would trap.
-    case ScalarOp::div: return b == -1 ? negated : a / b;
-    case ScalarOp::fmod: return b == -1 ? 0 : a % b;
-    case ScalarOp::min: return b < a ? b : a;
-    case ScalarOp::max: return b > a ? b : a;
-    case ScalarOp::bit_and: return a & b;
-    case ScalarOp::bit_or: return a | b;
-    case ScalarOp::bit_xor: return a ^ b;
-    default: unreachable();
-  }
-}
+double left_over(double a, double b) { return std::fmod(a, b); }
+uint64_t left_over(int64_t a, int64_t b) { return wrapping(a) - quotient(a, b) * wrapping(b); }
 
+// T is double or int64_t.
 template <class T>
-bool compare(ScalarOp op, T a, T b) {
+T compute(ScalarOp op, T a, T b) {
+  constexpr Domain of_the_other_type = std::is_integral_v<T> ? Domain::floating : Domain::bits;
   switch (op) {
-    case ScalarOp::eq: return a == b;
-    case ScalarOp::ne: return a != b;
-    case ScalarOp::lt: return a < b;
-    case ScalarOp::le: return a <= b;
-    default: unreachable();
+#define WOOTZ_SCALAR_OP(name, arity, domain, cost, result, value)                    \
+  case ScalarOp::name:                                                               \
+    if constexpr (Domain::domain != of_the_other_type) return static_cast<T>(value); \
+    break;
+#include "compiler/ir/scalar_ops.def"
   }
+  unreachable();
 }
 
 template <class T>
@@ -182,8 +148,8 @@ Array pointwise(ScalarOp op, DType dtype, const std::vector<Array>& operands) {
   if (dtype == DType::f32 && op == ScalarOp::mul) return map<float, float>(dtype, std::multiplies(), a, b);
 
   return visit_dtype(a.dtype, [&]<class T>(T) {
-    if (info(op).compares) return map<bool, T>(dtype, [&](T x, T y) { return compare(op, x, y); }, a, b);
-    return map<T, T>(dtype, [&](Wide<T> x, Wide<T> y) { return compute(op, x, y); }, a, b);
+    const auto computed = [&](Wide<T> x, Wide<T> y) { return compute(op, x, y); };
+    return info(op).compares() ? map<bool, T>(dtype, computed, a, b) : map<T, T>(dtype, computed, a, b);
   });
 }
 

@@ -181,7 +181,7 @@ Results item(AtenCall& c) {
 std::optional<ops::Value> subject_of(ops::Value condition) {
   if (condition.node().is(Op::bit_not)) condition = condition.operand(0);
   const auto* comparison = condition.node().as<ir::Pointwise>();
-  if (comparison == nullptr || !ir::info(comparison->op).compares) return std::nullopt;
+  if (comparison == nullptr || !ir::info(comparison->op).compares()) return std::nullopt;
   const ir::Node& left = condition.operand(0).node();
   return condition.operand(left.is<ir::Fill>() || left.is<ir::FillSize>() ? 1 : 0);
 }
