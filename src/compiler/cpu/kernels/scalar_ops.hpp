@@ -139,6 +139,24 @@ template <class T>
 WOOTZ_INLINE Vec<T> sqrt(Vec<T> v) {
   return {isa::sqrt<T>(v.raw)};
 }
+// Very large and very small operands are scaled by a power of two, so that their squares stay in range.
+template <class T>
+WOOTZ_INLINE Vec<T> hypot(Vec<T> a, Vec<T> b) {
+  constexpr T limit = sizeof(T) == 4 ? 0x1p50 : 0x1p400;
+  constexpr T factor = sizeof(T) == 4 ? 0x1p90 : 0x1p700;
+  const Raw<T> x = math::abs<T>(a.raw);
+  const Raw<T> y = math::abs<T>(b.raw);
+  const auto scaled = [size = x + y](Raw<T> v, T if_large) WOOTZ_INLINE_LAMBDA {
+    return v * (size > limit       ? broadcast(if_large)
+                : size < 1 / limit ? broadcast(1 / if_large)
+                                   : broadcast(T{1}));
+  };
+  const Raw<T> u = scaled(x, 1 / factor);
+  const Raw<T> v = scaled(y, 1 / factor);
+  const Raw<T> length = scaled(isa::sqrt<T>(isa::fma<T>(u, u, v * v)), factor);
+  // Infinity wins even over NaN.
+  return {((x == Format<T>::infinity) | (y == Format<T>::infinity)) ? Format<T>::infinity : length};
+}
 template <class T>
 WOOTZ_INLINE Vec<T> exp(Vec<T> v) {
   return {math::exp<T>(v.raw)};

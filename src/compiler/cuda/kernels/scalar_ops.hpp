@@ -142,6 +142,7 @@ WOOTZ_BINARY(T, sub, detail::wrapping(a) - detail::wrapping(b))
 WOOTZ_BINARY(T, mul, detail::product(a, b))
 WOOTZ_BINARY(T, div, detail::quotient(a, b))
 WOOTZ_BINARY(T, fmod, detail::left_over(a, b))
+WOOTZ_BINARY(T, hypot, ::hypot(a, b))
 WOOTZ_BINARY(T, pow, ::pow(a, b))
 // Of equal operands, such as the two zeros, both give the first.
 WOOTZ_BINARY(T, min, b != b || b < a ? b : a)
