@@ -415,6 +415,24 @@ struct Sort {
   bool operator==(const Sort&) const = default;
 };
 
+// (signal): the discrete Fourier transform along the last axis, in float32 or float64 and not scaled. The
+// axis before that holds the real and imaginary parts. A complex [..., 2, n] gives the same shape, and a real
+// [..., 1, n] gives its first frequencies, [..., 2, n / 2 + 1]. It is never folded, since evaluate() takes
+// quadratic time.
+struct Fft {
+  static constexpr Traits traits{.name = "fft",
+                                 .category = Category::step,
+                                 .operands = Reads::dense,
+                                 .takes_batches = true,
+                                 .sums_products = true,
+                                 .folds = false};
+  static Shape result_shape(const Shape& signal);
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  Size flops(const Graph& graph, const Node& node) const;
+  bool operator==(const Fft&) const = default;
+};
+
 // (source): its bytes from `offset` on, as the result's type. The offset is whole elements of that type.
 struct Reinterpret {
   Size offset;
@@ -483,7 +501,7 @@ struct Loop {
 
 using Op = std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat,
                         Pad, Pointwise, Reduce, Scan, Matmul, Conv, Attention, BlockMatmul, BlockRows,
-                        CachedAttention, Sort, Reinterpret, Measure, Assert, Loop>;
+                        CachedAttention, Sort, Fft, Reinterpret, Measure, Assert, Loop>;
 
 const Traits& traits_of(const Op& op);
 // "view", "matmul"; for Pointwise, the scalar operation's name.

@@ -27,5 +27,6 @@ void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused,
 void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused,
                 const ir::CachedAttention& attention);
 void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::Sort& op);
+void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::Fft& op);
 
 }  // namespace wootz::codegen::cpu
