@@ -61,6 +61,11 @@ Function<T> pow_function() {
 }
 
 template <class T>
+Function<T> hypot_function() {
+  return {"hypot", [](Wider<T> x, Wider<T> y) { return std::hypot(x, y); }, 1.5};
+}
+
+template <class T>
 std::string kernel_name(const Function<T>& function) {
   return fmt::format("{}_{}", function.name, kernel_type(dtype_of<T>));
 }
@@ -69,6 +74,7 @@ template <class T>
 std::string source() {
   const std::vector operands(2, dtype_of<T>);
   std::string text = map_kernel(kernel_name(pow_function<T>()), operands, dtype_of<T>, "pow(a, b)");
+  text += map_kernel(kernel_name(hypot_function<T>()), operands, dtype_of<T>, "hypot(a, b)");
   for (const Function<T>& function : unary_functions<T>()) {
     text += map_kernel(kernel_name(function), operands, dtype_of<T>, function.name + "(a)");
   }
@@ -195,6 +201,22 @@ TYPED_TEST(Accuracy, OfUnaryFunctions) {
     for (int round = 0; round < rounds(); ++round) sweep.add(samples<T>(random));
     sweep.finish();
   }
+}
+
+TYPED_TEST(Accuracy, OfHypot) {
+  using T = TypeParam;
+  Sweep sweep(hypot_function<T>());
+  const std::vector<T> special = special_values<T>();
+  for (const T y : special) sweep.add(special, std::vector(special.size(), y));
+
+  // Operands of like size, so that both matter.
+  std::mt19937_64 random(3);
+  std::uniform_real_distribution<T> ratio(-2, 2);
+  const std::vector<T> x = samples<T>(random);
+  std::vector<T> y;
+  for (const T value : x) y.push_back(value * ratio(random));
+  sweep.add(x, y);
+  sweep.finish();
 }
 
 TYPED_TEST(Accuracy, OfPow) {

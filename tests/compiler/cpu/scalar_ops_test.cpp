@@ -204,7 +204,7 @@ struct Case {
 };
 
 bool is_approximate(ScalarOp op) {
-  return (op >= ScalarOp::exp && op <= ScalarOp::cos) || op == ScalarOp::pow;
+  return info(op).cost == ir::ScalarOpInfo::Cost::costly || op == ScalarOp::hypot;
 }
 
 std::vector<Case> all_cases() {
