@@ -40,7 +40,7 @@ void within_branch(Value x, void (*check)(Value)) {
 }
 
 void for_each_element(Value x, const std::function<void(Value)>& check) {
-  Vectorizer vectorizer(n);
+  Vectorizer vectorizer(x.extent(0));
   const Value element = vectorizer.stand_in(x);
   check(element);
   vectorizer.batch_of(element);
@@ -87,7 +87,7 @@ TEST(Kernels, Assertions) {
   add_checked(cases, "under vmap", [](Value x) { for_each_element(x, assert_positive); });
   const Module module = parsed(print(module_from({cases[0]})));
   EXPECT_EQ(compiler::compile(module, {.source_only = true}).program.entries[0].steps.size(), 1U);
-  expect_checks(module_from(cases), {{}, {1}, std::vector<int64_t>(1000, 7)});
+  expect_checks(module_from(cases), {{1}, std::vector<int64_t>(1000, 7)});
 }
 
 TEST(Assertions, KeepTheirLoopAlive) {
@@ -95,7 +95,16 @@ TEST(Assertions, KeepTheirLoopAlive) {
   add_checked(cases, "in a branch", [](Value x) { within_branch(x, assert_all_positive); });
   add_checked(cases, "in a branch under vmap",
               [](Value x) { for_each_element(x, [](Value each) { within_branch(each, assert_positive); }); });
-  expect_checks(module_from(cases), {{}, {1, 2, 3}});
+  expect_checks(module_from(cases), {{1, 2, 3}});
+}
+
+TEST(Assertions, HoldForAnEmptyBatch) {
+  Builder b;
+  for_each_element(b.fill({DType::f32, {0}}, 0), [](Value each) {
+    assert_positive(each);
+    within_branch(each, assert_positive);
+  });
+  EXPECT_NO_THROW(interpret(std::move(b).finish(), {}));
 }
 
 // As release 2d765e6 printed them, before any pass and after the last.
