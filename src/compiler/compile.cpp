@@ -164,7 +164,7 @@ std::vector<runtime::Target> useful_targets(const Compiled& compiled,
                                             const std::vector<runtime::Target>& targets) {
   std::vector<runtime::Target> useful;
   for (runtime::Target target : targets) {
-    if (!compiled.kernels.multiplies_bytes()) target = without_dot_products(target);
+    target = without_unused_features(target, compiled.kernels.features());
     if (std::ranges::count(useful, target) == 0) useful.push_back(target);
   }
   return useful;

@@ -40,7 +40,7 @@ Log run_passes(ir::Module& module, const std::vector<Pass>& passes, const Option
 // Kernels get new symbols, so the program loses its code until add_targets() builds it again.
 void strip(Compiled& compiled);
 
-// Without repeats, and with dot products only if some kernel gains from them.
+// Without repeats, and without the features that no kernel uses.
 std::vector<runtime::Target> useful_targets(const Compiled& compiled,
                                             const std::vector<runtime::Target>& targets);
 

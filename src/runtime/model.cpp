@@ -1,9 +1,9 @@
 #include "runtime/model.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/failure.hpp"
-#include "runtime/cpu/cpu_features.hpp"
 #include "runtime/cuda/model.hpp"
 #include "runtime/package/validate.hpp"
 
@@ -18,24 +18,32 @@ void add_to_list(std::string& list, std::string_view item) {
 }
 
 // The end of a sentence that says why none of these targets runs here.
-std::string describe_missing_features(const std::vector<Target>& targets) {
-  const std::vector<Target> family = host_family_targets();
-  const auto nearest = std::ranges::find_first_of(family, targets);
-  if (nearest == family.end()) return fmt::format("this machine's architecture is {}", family.front());
-  std::string features;
-  for (const std::string_view feature : missing_features(*nearest)) add_to_list(features, feature);
-  return fmt::format("for {} this CPU lacks {}", *nearest, features);
+std::string what_is_missing(std::vector<Target> targets) {
+  std::erase_if(targets, [](Target target) { return target.architecture != host_architecture; });
+  if (targets.empty()) return fmt::format("this machine's architecture is {}", Target{host_architecture});
+  const Target nearest = std::ranges::min(targets);
+  if (host_runs(nearest)) return fmt::format("for {} the operating system refuses this process AMX", nearest);
+  std::string missing;
+  for (const std::string_view name : missing_capabilities(nearest.features)) add_to_list(missing, name);
+  return fmt::format("for {} this CPU lacks {}", nearest, missing);
 }
 
-// The position of `wanted`, or else of the fastest that this CPU runs.
+Target best_named_target() {
+  std::vector<Target> targets = named_targets();
+  std::erase_if(targets, std::not_fn(host_runs));
+  return targets.back();
+}
+
+bool can_run(Target target) { return host_runs(target) && request_permission(target.features); }
+
+// The position of `wanted`, or else of the best that this process can run.
 size_t choose_target(const std::vector<Target>& targets, const Program& program,
                      std::optional<Target> wanted) {
-  if (wanted && !host_runs(*wanted))
-    fail(foreign, "cannot run {}: {}", *wanted, describe_missing_features({*wanted}));
+  if (wanted && !can_run(*wanted)) fail(foreign, "cannot run {}: {}", *wanted, what_is_missing({*wanted}));
 
   std::optional<size_t> best;
   for (size_t i = 0; i < targets.size(); ++i) {
-    const bool usable = wanted ? targets[i] == *wanted : host_runs(targets[i]);
+    const bool usable = wanted ? targets[i] == *wanted : can_run(targets[i]);
     if (usable && (!best || targets[i] > targets[*best])) best = i;
   }
   if (best) return *best;
@@ -50,7 +58,7 @@ size_t choose_target(const std::vector<Target>& targets, const Program& program,
                              : targets.empty() ? "this release can load none of it"
                                                : describe_missing_features(targets);
   fail(foreign, "the model has code for {}, but {}; compile it again with the target {}", present, reason,
-       wanted.value_or(native_target()));
+       wanted.value_or(best_named_target()));
 }
 
 template <class Codes>
@@ -90,7 +98,7 @@ Model::Model(Program program, std::string_view fingerprint, std::span<const Link
   if (code.empty())
     fail(foreign,
          "no kernels were linked for this machine's architecture; emit the model again with the target {}",
-         native_target());
+         best_named_target());
   const std::string suffix = LinkedCode::symbol_suffix(fingerprint);
   const auto is_ours = [&](const std::string& symbol) { return symbol.ends_with(suffix); };
   const LinkedCode& chosen = code[choose_target(targets_of(code), program_, {})];

@@ -215,12 +215,13 @@ TEST(Decisions, OneRowOfBlocksIsOneLaunchOnAGpu) {
 }
 
 TEST(Kernels, OnlyQuantisedWeightsGetCodeForDotProducts) {
-  using enum runtime::Target;
-  const std::vector all = {x86_64_v4, x86_64_v4_vnni, aarch64, aarch64_dotprod};
+  using runtime::Target;
+  const std::vector all = {Target::x86_64_v4, Target::x86_64_v4_vnni, Target::aarch64,
+                           Target::aarch64_dotprod};
   for (const BlockFormat& format : {q4_0, float16}) {
     const Module module{.entries = {format_cases({format})[0].graph}};
     EXPECT_EQ(compiler::useful_targets(compiler::compile(module, {.source_only = true}), all),
-              format.is_float() ? (std::vector{x86_64_v4, aarch64}) : all);
+              format.is_float() ? (std::vector{Target::x86_64_v4, Target::aarch64}) : all);
   }
 }
 

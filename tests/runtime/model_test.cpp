@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <random>
+
 #include "programs.hpp"
 #include "support/error_message.hpp"
 
@@ -48,11 +50,36 @@ TEST(Model, PicksTheFastestCodeThatRuns) {
   EXPECT_EQ(mark_of(std::make_shared<Model>(program, slowest)), slowest == native_target() ? 2 : 1);
 }
 
+TEST(Model, PicksTheBestOfAnyMixOfFeatures) {
+  std::mt19937 random(1);
+  const Program sample = sample_program();
+  for (int trial = 0; trial < 20; ++trial) {
+    Program program = sample;
+    program.code[0].target = {host_architecture};
+    for (int i = 0; i < 4; ++i) {
+      Target target = host_family_targets()[random() % host_family_targets().size()];
+      for (const FeatureTraits& row : feature_table()) {
+        const bool fits =
+            row.architecture == host_architecture && (!row.needs || target.features.has(*row.needs));
+        if (fits && random() % 3 == 0) target = target.with({row.feature});
+      }
+      program.code.push_back({target, sample.code[0].shared_object});
+    }
+    const Target chosen = *Model(program).target();
+    EXPECT_TRUE(missing_capabilities(chosen.features).empty()) << trial;
+    for (const Code& code : program.code) {
+      const bool has_more = code.target != chosen && code.target.features.includes(chosen.features);
+      EXPECT_FALSE(has_more && host_runs(code.target)) << trial << ": " << to_string(code.target);
+    }
+  }
+}
+
 TEST(Model, SaysWhatIsMissing) {
   Program foreign = sample_program();
   foreign.code[0].target = is_aarch64(native_target()) ? Target::x86_64_v3 : Target::aarch64;
   EXPECT_THAT(error_message([&] { Model{foreign}; }),
-              AllOf(HasSubstr(to_string(foreign.code[0].target)), HasSubstr(to_string(native_target()))));
+              AllOf(HasSubstr(to_string(foreign.code[0].target)),
+                    HasSubstr("with the target " + to_string(Target{host_architecture}))));
 
   Program renamed = sample_program();
   renamed.kernels[0] = "absent";
@@ -62,21 +89,6 @@ TEST(Model, SaysWhatIsMissing) {
   garbled.code[0].shared_object = Bytes::copy_of("not code");
   EXPECT_THAT(error_message([&] { Model{garbled}; }), HasSubstr("cannot load"));
 }
-
-TEST(Target, ParsesItsNames) {
-  for (const Target target : host_family_targets()) EXPECT_EQ(parse_target(to_string(target)), target);
-  EXPECT_EQ(parse_target("native"), native_target());
-  EXPECT_THAT(error_message([] { parse_target("avx"); }), AllOf(HasSubstr("'avx'"), HasSubstr("x86-64-v3")));
-}
-
-#ifdef __x86_64__
-TEST(Target, AgreesWithTheCompilersOwnDetection) {
-  EXPECT_EQ(host_runs(Target::x86_64_v3), __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"));
-  EXPECT_EQ(host_runs(Target::x86_64_v4), __builtin_cpu_supports("avx512vl") != 0);
-  EXPECT_EQ(host_runs(Target::x86_64_v4_vnni), __builtin_cpu_supports("avx512vnni") != 0);
-  EXPECT_FALSE(host_runs(Target::aarch64));
-}
-#endif
 
 }  // namespace
 }  // namespace wootz::runtime

@@ -223,6 +223,19 @@ TEST(Package, SkipsCodeForAnUnknownTarget) {
   EXPECT_THAT(test::error_message([&] { Model{loaded}; }), HasSubstr("x86-64-v9"));
 }
 
+TEST(Package, KeepsATargetsFeaturesAndSkipsCodeWithAnUnknownOne) {
+  Program program = sample_program();
+  program.code[0].target = parse_target("aarch64+bf16+i8mm");
+  const Bytes file = Bytes::copy_of(packaged(program).text());
+  EXPECT_EQ(read_package(file).code.at(0).target, program.code[0].target);
+
+  const Bytes metadata = file.slice(sizeof(PackageHeader), header_of(file).metadata_bytes);
+  metadata.mutable_data()[metadata.text().find("+i8mm") + 2] = std::byte{'4'};
+  header_of(file).metadata_checksum = hash128(metadata.text());
+  EXPECT_THAT(test::error_message([&] { Model{read_package(file)}; }),
+              testing::AllOf(HasSubstr("aarch64+bf16+i4mm"), HasSubstr("for a later Wootz")));
+}
+
 TEST(Package, SurvivesBadMetadataWithAGoodChecksum) {
   const Bytes original = packaged(sample_program());
   int refused = 0;

@@ -25,12 +25,10 @@ std::string model_name(std::string_view folder) {
 
 compiler::Log emit_cpp(const std::vector<EntryFile>& entries, compiler::Options options,
                        const std::string& path) {
-  using enum runtime::Target;
   require(options.cuda_chips.empty(),
           "emitted C++ runs on CPUs only; leave out the CUDA target, or compile a package for the GPU");
   AtomicFolder folder(path);  // First, so that a bad path costs no wait.
-  if (options.targets.empty())
-    options.targets = {x86_64, x86_64_v3, x86_64_v4, x86_64_v4_vnni, aarch64, aarch64_dotprod};
+  if (options.targets.empty()) options.targets = runtime::named_targets();
   options.source_only = true;
   compiler::Compiled compiled = compile(entries, options);
   options.targets = compiler::useful_targets(compiled, options.targets);

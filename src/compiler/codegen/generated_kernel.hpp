@@ -21,7 +21,7 @@ struct GeneratedKernel {
   std::string qualifiers;  // What comes before its name.
   std::string parameters;
   std::string body;
-  bool multiplies_bytes = false;
+  runtime::Features features;  // Those that its template uses where a target has them, besides wider vectors.
 
   std::vector<ir::NodeId> buffers;  // Never views.
   std::vector<ir::Size> sizes;

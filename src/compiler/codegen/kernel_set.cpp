@@ -42,7 +42,7 @@ uint32_t KernelSet::take(GeneratedKernel& kernel) {
                                  entry.uses == most_other_uses ? ", and perhaps more" : "");
   }
   ++entry.uses;
-  multiplies_bytes_ |= kernel.multiplies_bytes;
+  features_ = features_ | kernel.features;
   return found->second;
 }
 

@@ -15,7 +15,7 @@ class KernelSet {
   // Takes the names of the model's modules and files out of symbols and comments.
   void strip();
 
-  bool multiplies_bytes() const { return multiplies_bytes_; }
+  runtime::Features features() const { return features_; }
   std::vector<std::string> symbols() const;
   // Translation units that define every kernel. How they are cut does not depend on the machine, so that a
   // cache can be shared.
@@ -36,7 +36,7 @@ class KernelSet {
   };
   std::vector<Entry> entries_;
   std::unordered_map<std::string, uint32_t> by_text_;
-  bool multiplies_bytes_ = false;
+  runtime::Features features_;
 };
 
 }  // namespace wootz::codegen

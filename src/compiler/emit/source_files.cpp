@@ -65,7 +65,7 @@ std::string signatures(const runtime::Program& program) {
 // Names a namespace, and a library in CMake.
 std::string variant_name(const EmittedModel& model, Target target) {
   std::string name = fmt::format("kernels_{}_{}", model.name, target);
-  std::ranges::replace(name, '-', '_');
+  std::ranges::replace_if(name, [](char c) { return c == '-' || c == '+'; }, '_');
   return name;
 }
 

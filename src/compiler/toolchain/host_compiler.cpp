@@ -126,10 +126,7 @@ fs::path best_compiler() {
   return path;
 }
 
-bool is_foreign(Target target) {
-  const std::vector<Target> family = runtime::host_family_targets();
-  return std::find(family.begin(), family.end(), target) == family.end();
-}
+bool is_foreign(Target target) { return target.architecture != runtime::host_architecture; }
 
 [[noreturn]] void refuse_foreign(Target target, const std::string& compiler) {
   fail(

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/split.hpp"
 #include "runtime/cpu/target.hpp"
 
 // How generated code must be compiled, whether by our toolchain or by the build of an emitted folder.
@@ -19,13 +20,22 @@ inline std::vector<std::string> kernel_flags() {
 }
 
 inline std::vector<std::string> target_flags(runtime::Target target) {
-  if (target == runtime::Target::aarch64) return {"-march=armv8-a"};
-  if (target == runtime::Target::aarch64_dotprod) return {"-march=armv8.2-a+dotprod"};
-  std::vector<std::string> flags = {"-march=" + std::string(to_string(without_dot_products(target))),
-                                    "-mprefer-vector-width=512"};
-  // The few CPUs with AVX2 that lack this prefetch ignore it.
-  if (target != runtime::Target::x86_64) flags.emplace_back("-mprfchw");
-  if (target == runtime::Target::x86_64_v4_vnni) flags.emplace_back("-mavx512vnni");
+  std::string_view march = is_aarch64(target) ? "armv8-a" : "x86-64";
+  std::string extensions;
+  std::vector<std::string> flags;
+  if (!is_aarch64(target)) flags.emplace_back("-mprefer-vector-width=512");
+  for (const runtime::FeatureTraits& row : runtime::feature_table()) {
+    if (!target.features.has(row.feature)) continue;
+    if (!row.march.empty()) march = row.march;
+    for (const std::string_view flag : split_words(row.flags)) {
+      if (flag.starts_with('+')) {
+        extensions += flag;
+      } else {
+        flags.emplace_back(flag);
+      }
+    }
+  }
+  flags.insert(flags.begin(), "-march=" + std::string(march) + extensions);
   return flags;
 }
 

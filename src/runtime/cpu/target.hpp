@@ -1,39 +1,52 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <vector>
+
+#include "runtime/cpu/cpu_features.hpp"
 
 namespace wootz::runtime {
 
-// An instruction set that kernels are built for. Within a family, later is faster.
-enum class Target : uint8_t {
-  x86_64,           // "x86-64": the portable vector variant, on SSE2.
-  x86_64_v3,        // "x86-64-v3": AVX2 and FMA.
-  x86_64_v4,        // "x86-64-v4": AVX-512.
-  x86_64_v4_vnni,   // "x86-64-v4-vnni": AVX-512 with dot products of bytes.
-  aarch64,          // "aarch64": NEON.
-  aarch64_dotprod,  // "aarch64-dotprod": NEON with dot products of bytes.
+// What CPU code is built for. Of two that a CPU runs, the greater is preferred.
+struct Target {
+  Architecture architecture = Architecture::x86_64;
+  Features features;  // All of that architecture, and each with the features that it needs.
+
+  // The sets that have names.
+  static const Target x86_64, x86_64_v3, x86_64_v4, x86_64_v4_vnni, aarch64, aarch64_dotprod;
+
+  constexpr Target with(Features more) const { return {architecture, features | more}; }
+  auto operator<=>(const Target&) const = default;
 };
 
-std::string_view to_string(Target target);
-std::optional<Target> find_target(std::string_view name);
-// Takes the names above and "native". The error lists them.
-Target parse_target(std::string_view name);
+inline constexpr Target Target::x86_64 = {Architecture::x86_64, {}};
+inline constexpr Target Target::x86_64_v3 = x86_64.with({Feature::avx2});
+inline constexpr Target Target::x86_64_v4 = x86_64_v3.with({Feature::avx512});
+inline constexpr Target Target::x86_64_v4_vnni = x86_64_v4.with({Feature::avx512_vnni});
+inline constexpr Target Target::aarch64 = {Architecture::aarch64, {}};
+inline constexpr Target Target::aarch64_dotprod = aarch64.with({Feature::dotprod});
 
-constexpr bool is_aarch64(Target target) { return target >= Target::aarch64; }
-// The target that serves as well for kernels that multiply no bytes.
-constexpr Target without_dot_products(Target target) {
-  if (target == Target::x86_64_v4_vnni) return Target::x86_64_v4;
-  return is_aarch64(target) ? Target::aarch64 : target;
-}
+constexpr bool is_aarch64(Target target) { return target.architecture == Architecture::aarch64; }
 
-// Whether this CPU and its operating system can run the target.
-bool host_runs(Target target);
-// The fastest target that the host runs.
-Target native_target();
-// Every target of the host's CPU family, slowest first, whether or not this CPU runs it.
+// The name of the largest named set in it, and then its other features: "x86-64-v4-vnni+bf16".
+std::string to_string(Target target);
+// Takes any name, with any features after it. Gives nothing for what only a later release would know.
+std::optional<Target> find_target(std::string_view text);
+// The same, and "native". The error lists the names or the features.
+Target parse_target(std::string_view text);
+
+// The target without the features that would change nothing in kernels that use only these. Every kernel uses
+// the widest vectors, so it need not say so.
+Target without_unused_features(Target target, Features used);
+
+// Every named set, in order.
+std::vector<Target> named_targets();
+// Those of the host's architecture, whether or not this CPU runs them.
 std::vector<Target> host_family_targets();
+
+// With every feature that this CPU and its operating system support.
+Target native_target();
+bool host_runs(Target target);
 
 }  // namespace wootz::runtime

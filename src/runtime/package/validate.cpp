@@ -200,7 +200,6 @@ void validate(const Program& program) {
     validate_loops(entry, program, depths);
   }
   for (const State& state : program.states) validate(state);
-  for (const Code& code : program.code) expect_valid(code.target <= Target::aarch64_dotprod, "target");
   if (program.cuda) validate(*program.cuda, program);
 }
 

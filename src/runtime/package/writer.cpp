@@ -148,7 +148,7 @@ class Encoder {
   }
 
   flatbuffers::Offset<stored::Code> encode(const Code& code) {
-    const std::string_view target = to_string(code.target);
+    const std::string target = to_string(code.target);
     return stored::CreateCode(builder_, builder_.CreateString(target), abi::version,
                               place(code.shared_object, PackageHeader::page_bytes));
   }

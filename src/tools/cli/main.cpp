@@ -138,9 +138,10 @@ class CommandLine {
     app.add_option("--emit", arguments_.emit, "package (the default), or cpp for source and weights")
         ->option_text("WHAT")
         ->check(CLI::IsMember({"package", "cpp"}));
-    add_repeated(app, "--target", arguments_.targets, "A,B",
-                 "native, x86-64, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64, aarch64-dotprod, cuda or "
-                 "cuda:sm_90 (default: all for this CPU family)");
+    add_repeated(
+        app, "--target", arguments_.targets, "A,B",
+        "native, x86-64, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64, aarch64-dotprod, one of "
+        "those with features as in x86-64-v4+bf16, cuda or cuda:sm_90 (default: all for this CPU family)");
     app.add_option("--device", arguments_.device.name,
                    "cuda adds the target cuda; cuda:N and auto add that of this machine's GPU")
         ->option_text("DEVICE");

@@ -44,8 +44,8 @@ TEST(Load, TellsItsFailuresApart) {
   EXPECT_THAT(load_text(package), fails(WOOTZ_NEWER_PACKAGE, "format 2"));
 
   runtime::Program foreign = sample_program();
-  using enum runtime::Target;
-  foreign.code[0].target = is_aarch64(runtime::native_target()) ? x86_64 : aarch64;
+  using runtime::Target;
+  foreign.code[0].target = is_aarch64(runtime::native_target()) ? Target::x86_64 : Target::aarch64;
   EXPECT_THAT(load_text(package_text(foreign)), fails(WOOTZ_FOREIGN_PACKAGE, "aarch64"));
 }
 

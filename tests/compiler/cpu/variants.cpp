@@ -22,8 +22,9 @@ std::vector<Variant> build_variants(const std::vector<std::string>& units, std::
                                   header, unit));
   }
   std::vector<Target> targets = runtime::host_family_targets();
-  std::erase_if(targets,
-                [](Target target) { return !host_runs(target) || target != without_dot_products(target); });
+  std::erase_if(targets, [](Target target) {
+    return !host_runs(target) || target != without_unused_features(target, {});
+  });
 
   std::vector<Variant> variants;
   for (const std::string compiler : {"", "g++"}) {

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "compiler/toolchain/host_compiler.hpp"
+#include "compiler/toolchain/kernel_flags.hpp"
 #include "runtime/cpu/library.hpp"
 #include "support/error_message.hpp"
 #include "support/scoped_variable.hpp"
@@ -93,6 +94,32 @@ class Toolchain : public ::testing::Test {
   // A shell would trip over this name.
   ToolchainOptions options = {.cache_dir = folder / "a cache; $(of) 'kernels'"};
 };
+
+TEST_F(Toolchain, KeepsTheFlagsOfTheNamedTargets) {
+  const std::string wide = "-mprefer-vector-width=512";
+  EXPECT_THAT(target_flags(Target::x86_64), ElementsAre("-march=x86-64", wide));
+  EXPECT_THAT(target_flags(Target::x86_64_v3), ElementsAre("-march=x86-64-v3", wide, "-mprfchw"));
+  EXPECT_THAT(target_flags(Target::x86_64_v4_vnni),
+              ElementsAre("-march=x86-64-v4", wide, "-mprfchw", "-mavx512vnni"));
+  EXPECT_THAT(target_flags(Target::aarch64), ElementsAre("-march=armv8-a"));
+  EXPECT_THAT(target_flags(Target::aarch64_dotprod), ElementsAre("-march=armv8.2-a+dotprod"));
+}
+
+TEST_F(Toolchain, TurnsOnEveryFeatureOfATarget) {
+  const std::string source = R"(
+#ifdef __x86_64__
+#if !(__AVXVNNI__ && __AVX512VNNI__ && __AVX512BF16__ && (__AMX_INT8__ || __AMXINT8__) && (__AMX_BF16__ || __AMXBF16__))
+#error
+#endif
+#elif !(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC && __ARM_FEATURE_DOTPROD && __ARM_FEATURE_BF16_VECTOR_ARITHMETIC && \
+        __ARM_FEATURE_MATMUL_INT8)
+#error
+#endif
+)";
+  const std::vector targets = {runtime::parse_target("x86-64-v4+avx-vnni+vnni+bf16+amx"),
+                               runtime::parse_target("aarch64+fp16+dotprod+bf16+i8mm")};
+  EXPECT_EQ(build_libraries({source}, targets, options).compiled_units, 2);
+}
 
 TEST_F(Toolchain, LinksEveryUnitForEveryTarget) {
   std::vector<std::pair<size_t, size_t>> progress;

@@ -48,7 +48,7 @@ void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const B
   kernel.most_parts = max(floor_divide(panels_per_task, min(max(rows, 1), kernels::block_streams)), 1);
   limit_parts(kernel, rows_per_task * panels_per_task * panel_width * depth);
   if (!op.format.is_float()) {
-    kernel.multiplies_bytes = true;
+    kernel.features = {runtime::Feature::avx512_vnni, runtime::Feature::dotprod};
     kernel.scratch_bytes =
         depth * ((rows_per_task + kernels::tallest_block_tile) * kernels::rounded_row_bytes_per_step +
                  kernels::unpacked_panel_bytes_per_step);
