@@ -51,10 +51,10 @@ wootz_check_layers(
   runtime
   language/tokenizer language/chat/jinja language/chat language/sampling language/engine
   compiler/ir compiler/ops compiler/passes compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
-  compiler/emit compiler
+  compiler compiler/emit
   frontends/pt2 frontends/trace frontends/llm
   inspect
-  api/open api/c api/cpp
+  api/open api/session api/c api/cpp
   tools/cli)
 
 set(folders base runtime api/c)
@@ -63,7 +63,8 @@ if(WOOTZ_LLM)
 endif()
 if(WOOTZ_COMPILER)
   list(APPEND folders
-    formats/zip formats/npy compiler frontends/pt2 frontends/trace frontends/llm inspect api/open api/cpp tools/cli)
+    formats/zip formats/npy compiler frontends/pt2 frontends/trace frontends/llm inspect
+    api/open api/session api/cpp tools/cli)
 endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})

@@ -34,7 +34,7 @@ set_target_properties(wootz_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT
 target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
 # Otherwise nanobind checks for the GIL at each change of a reference count.
 target_compile_definitions(nanobind-static PUBLIC $<$<CONFIG:Release>:NDEBUG>)
-target_link_libraries(wootz_python PRIVATE wootz_open wootz_trace Python::NumPy)
+target_link_libraries(wootz_python PRIVATE wootz_session wootz_pt2 wootz_trace Python::NumPy)
 
 # What a wheel holds beside the package's sources.
 install(TARGETS wootz wootz_python DESTINATION wootz COMPONENT python EXCLUDE_FROM_ALL)

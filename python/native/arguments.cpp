@@ -14,7 +14,7 @@ std::string path_of(const nb::bytes& encoded) {
   return path;
 }
 
-api::Progress calling(nb::handle callback) {
+api::Progress progress_callback(nb::handle callback) {
   return [callback](std::string_view activity) {
     const nb::gil_scoped_acquire acquire;
     callback(escaped(activity));

@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "api/open/session.hpp"
+#include "api/session/session.hpp"
 
 // Arguments that several of the bindings take.
 
@@ -14,7 +14,7 @@ namespace nb = nanobind;
 std::string path_of(const nb::bytes& encoded);
 
 // Running Python code here also lets Ctrl-C stop a compile. `callback` must outlive the result.
-api::Progress calling(nb::handle callback);
+api::Progress progress_callback(nb::handle callback);
 
 // Each is an entry point's name, a path, and what errors should call that file.
 using Sources = std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>;

@@ -1,4 +1,4 @@
-#include "api/open/aten_graph.hpp"
+#include "aten_graph.hpp"
 
 #include <utility>
 
@@ -6,7 +6,7 @@
 #include "frontends/pt2/import.hpp"
 #include "frontends/pt2/lowering.hpp"
 
-namespace wootz::api {
+namespace wootz::python {
 
 runtime::Program compile_aten_graph(std::string_view json, std::map<std::string, Array> weights,
                                     const compiler::Options& options) {
@@ -15,10 +15,10 @@ runtime::Program compile_aten_graph(std::string_view json, std::map<std::string,
   ir::Module module;
   // The graph becomes the copies' only owner, so each is freed once it is packed.
   module.entries.push_back(pt2::import_graph(json, std::exchange(weights, {})));
-  module.entries[0].name = default_entry_name;
+  module.entries[0].name = api::default_entry_name;
   return compiler::compile(std::move(module), options).program;
 }
 
 bool has_lowering(std::string_view target) { return pt2::find_lowering(target).lowering != nullptr; }
 
-}  // namespace wootz::api
+}  // namespace wootz::python

@@ -4,7 +4,7 @@
 
 #include "compiler/compile.hpp"
 
-namespace wootz::api {
+namespace wootz::python {
 
 // Compiles a graph from torch.compile, as pt2::import_graph() reads it. The weights are copied.
 runtime::Program compile_aten_graph(std::string_view json, std::map<std::string, Array> weights,
@@ -13,4 +13,4 @@ runtime::Program compile_aten_graph(std::string_view json, std::map<std::string,
 // Whether the importer knows an operator such as "aten.add.Tensor". It may still refuse some arguments.
 bool has_lowering(std::string_view target);
 
-}  // namespace wootz::api
+}  // namespace wootz::python

@@ -16,6 +16,7 @@ namespace wootz::python {
 
 namespace nb = nanobind;
 
+void define_options(nb::module_& module);
 void define_devices(nb::module_& module);
 void define_temporary_folder(nb::module_& module);
 void define_model(nb::module_& module);

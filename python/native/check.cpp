@@ -1,7 +1,5 @@
 // What wootz.check needs.
 
-#include "api/open/check.hpp"
-
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -9,12 +7,14 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/session/checker.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "base/error.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
 #include "frontends/pt2/archive.hpp"
+#include "inspect/check/reproducer.hpp"
 
 namespace wootz::python {
 namespace {
@@ -70,8 +70,7 @@ void define_archive(nb::module_& module) {
 class Check {
  public:
   Check(const Sources& sources, const std::optional<std::string>& entry, std::optional<double> tolerance,
-        const std::vector<std::string>& skipped_passes, const runtime::DeviceRequest& device,
-        nb::handle progress) {
+        compiler::Options options, const api::LoadOptions& load, nb::handle progress) {
     std::vector<api::EntryFile> entries = open_entries(sources);
     for (const api::EntryFile& each : entries) {
       using enum api::ModelFile::Format;
@@ -80,15 +79,17 @@ class Check {
               "'{}' is {}, which holds no PyTorch graph to compare with; run 'wootz check' on it",
               escaped(file.label), file.format == gguf ? "a GGUF file" : "IR text");
     }
+    options.progress = progress_callback(progress);
     const nb::gil_scoped_release release;
-    checker_.emplace(
-        api::open_checker(entries, tolerance, skipped_passes, calling(progress), device, &notice_));
-    entry_ = api::Session(checker_->program()).find_entry(entry);
+    api::DeviceChoice device = load.device;
+    checker_.emplace(api::open_checker(entries, options, tolerance, device));
+    loaded_ = device.adopt(checker_->model());
+    entry_ = api::find_entry(checker_->program(), entry);
     file_ = entries.at(entry_).file.bytes;
   }
 
   const runtime::Entry& entry() const { return checker_->program().entries[entry_]; }
-  nb::tuple outcome() const { return outcome_of({checker_->model(), notice_}); }
+  nb::tuple outcome() const { return describe_placement(loaded_); }
   const ir::Graph& graph() const { return checker_->module().entries[entry_]; }
 
   pt2::Archive* archive() const { return new pt2::Archive(file_); }
@@ -130,7 +131,7 @@ class Check {
     const std::string folder = path_of(reproducer);
 
     const nb::gil_scoped_release release;
-    const inspect::Verdict verdict = api::check(*checker_, call, &recording, folder);
+    const inspect::Verdict verdict = check_with_reproducer(*checker_, call, &recording, folder);
     return {inspect::describe(*graph().provenance, verdict, false),
             describe_as_json(*graph().provenance, verdict)};
   }
@@ -149,7 +150,7 @@ class Check {
   std::optional<inspect::Checker> checker_;
   size_t entry_ = 0;
   Bytes file_;
-  std::string notice_;
+  api::LoadedModel loaded_;
 };
 
 }  // namespace
@@ -158,9 +159,9 @@ void define_check(nb::module_& module) {
   define_archive(module);
   nb::class_<Check>(module, "Check")
       .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>,
-                    const std::vector<std::string>&, const runtime::DeviceRequest&, nb::handle>(),
-           nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(),
-           nb::arg("skipped_passes"), nb::arg("device"), nb::arg("progress"), nb::keep_alive<1, 7>())
+                    compiler::Options, const api::LoadOptions&, nb::handle>(),
+           nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(), nb::arg("options"),
+           nb::arg("load"), nb::arg("progress"), nb::keep_alive<1, 7>())
       .def_prop_ro("entry", &Check::entry)
       .def_prop_ro("outcome", &Check::outcome)
       .def_prop_ro("values", &Check::values)

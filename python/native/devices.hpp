@@ -2,11 +2,11 @@
 
 #include <nanobind/nanobind.h>
 
-#include "api/open/devices.hpp"
+#include "api/open/device_choice.hpp"
 
 namespace wootz::python {
 
 // The device's name, why `auto` has fallen back, and which steps a GPU leaves to the CPU.
-nanobind::tuple outcome_of(const api::LoadedModel& loaded);
+nanobind::tuple describe_placement(const api::LoadedModel& loaded);
 
 }  // namespace wootz::python

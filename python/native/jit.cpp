@@ -35,8 +35,8 @@ nb::object invoke(TracedCall& call, Tensor (TracedCall::*borrow)(nb::handle, Lib
 
 // What a jitted function keeps between calls.
 struct JittedState {
-  JittedState(std::string_view keep_intermediate, const nb::bytes& dump_dir, const std::string& device)
-      : state({compiler::parse_keep_intermediate(keep_intermediate), path_of(dump_dir), device}) {}
+  JittedState(const compiler::Options& options, const std::string& device)
+      : state({options.keep_intermediate, options.dump_dir, device}) {}
 
   nb::object call(nb::handle function, nb::handle args, nb::handle kwargs) {
     if (TracedCall* outer = TracedCall::current())
@@ -99,7 +99,7 @@ void define_cache(nb::module_& module) {
 
 void define_jit(nb::module_& module) {
   nb::class_<JittedState>(module, "Function")
-      .def(nb::init<std::string_view, const nb::bytes&, const std::string&>())
+      .def(nb::init<const compiler::Options&, const std::string&>())
       .def("save", &JittedState::save)
       .def_ro("launch_count", &JittedState::launch_count)
       .def_prop_ro("dump_folder",

@@ -29,24 +29,20 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-nb::tuple open(const nb::bytes& encoded_path, bool map, int64_t context,
-               const std::optional<std::string>& cache_dtype, const runtime::DeviceRequest& device,
-               nb::handle progress) {
+nb::tuple open(const nb::bytes& encoded_path, const api::LoadOptions& options, nb::handle progress) {
   const std::string path = path_of(encoded_path);
-  api::CacheOptions cache = {.context = context};
-  if (cache_dtype) cache.dtype = api::parse_cache_dtype(*cache_dtype);
   api::LoadedModel loaded;
   std::unique_ptr<Generator> generator;
   {
     const nb::gil_scoped_release release;
-    const api::ModelFile file =
-        api::open_language_model(path, map ? runtime::Loading::map : runtime::Loading::copy);
-    loaded = api::load_language_model(file, cache, calling(progress), device);
-    language::Decoder decoder(loaded.model, cache.context);
+    const api::ModelFile file = api::open_language_model(path, options.loading());
+    loaded = api::load_language_model(file, options, progress_callback(progress));
+    language::Decoder decoder(loaded.model, options.cache.context);
     decoder.poll_with(check_signals);
     generator = std::make_unique<Generator>(std::move(decoder));
   }
-  return nb::make_tuple(nb::cast(generator.release(), nb::rv_policy::take_ownership), outcome_of(loaded));
+  return nb::make_tuple(nb::cast(generator.release(), nb::rv_policy::take_ownership),
+                        describe_placement(loaded));
 }
 
 nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
@@ -161,7 +157,7 @@ void define_llm(nb::module_& module) {
       .def("logits", logits)
       .def("generate", generate, nb::keep_alive<0, 1>())
       .def("chat", chat, nb::keep_alive<0, 1>());
-  module.def("open_generator", open, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def("open_generator", open);
 }
 
 }  // namespace wootz::python

@@ -7,9 +7,9 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/open/aten_graph.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
+#include "aten_graph.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
 #include "fingerprints.hpp"
@@ -23,8 +23,6 @@
 
 namespace wootz::python {
 namespace {
-
-using runtime::DeviceRequest;
 
 // Only PyTorch's tensors have a storage that may start before them.
 void check_storage_offset(const runtime::Port& port, nb::handle tensor) {
@@ -132,52 +130,43 @@ nb::tuple place(api::Session& session) {
     const nb::gil_scoped_release release;
     session.loaded();
   }
-  return outcome_of(session.loaded());
+  return describe_placement(session.loaded());
 }
 
 using StateNames = std::map<std::string, std::map<std::string, std::string>>;  // By entry point and buffer.
 
-api::Session* compile(const Sources& sources, StateNames state_names, const std::vector<std::string>& targets,
-                      std::string_view keep_intermediate, const nb::bytes& dump_dir,
-                      const std::vector<std::string>& skipped_passes, const DeviceRequest& device,
-                      nb::handle progress) {
-  const compiler::Options options = {
-      .targets = api::parse_targets(targets),
-      .cuda_chips = api::parse_chips(targets),
-      .progress = calling(progress),
-      .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
-      .dump_dir = path_of(dump_dir),
-      .skipped_passes = skipped_passes};
+api::Session* compile(const Sources& sources, StateNames state_names, compiler::Options options,
+                      const api::LoadOptions& load, nb::handle progress) {
+  options.progress = progress_callback(progress);
   std::vector<api::EntryFile> entries = open_entries(sources);
   for (api::EntryFile& entry : entries) entry.state_names = std::move(state_names[entry.name]);
   const nb::gil_scoped_release release;
-  return new api::Session(entries, options, device);
+  return new api::Session(entries, options, load.device);
 }
 
-nb::object session_of(runtime::Package package, const DeviceRequest& device) {
-  auto session = std::make_unique<api::Session>(std::move(package), device);
+nb::object session_of(runtime::Package package, const api::LoadOptions& options) {
+  auto session = std::make_unique<api::Session>(std::move(package), options.device);
   place(*session);  // A package for another CPU should fail now, not at its first call.
   return nb::cast(session.release(), nb::rv_policy::take_ownership);
 }
 
-runtime::Package load_package(const std::string& path, bool map) {
+runtime::Package load_package(const std::string& path, runtime::Loading loading) {
   const nb::gil_scoped_release release;
-  const api::ModelFile file =
-      api::ModelFile::open(path, map ? runtime::Loading::map : runtime::Loading::copy);
+  const api::ModelFile file = api::ModelFile::open(path, loading);
   require(file.format != api::ModelFile::Format::gguf,
           "'{}' is a GGUF file, and not a Wootz package; open it with wootz.LLM", escaped(path));
   return api::load_package(file);
 }
 
-nb::tuple load(const nb::bytes& path, bool map, const DeviceRequest& device) {
-  runtime::Package package = load_package(path_of(path), map);
+nb::tuple load(const nb::bytes& path, const api::LoadOptions& options) {
+  runtime::Package package = load_package(path_of(path), options.loading());
   const nb::bytes header(package.bytes.data(), sizeof(runtime::PackageHeader));
-  return nb::make_tuple(session_of(std::move(package), device), header);
+  return nb::make_tuple(session_of(std::move(package), options), header);
 }
 
-nb::object load_bytes(const nb::bytes& package, const DeviceRequest& device) {
+nb::object load_bytes(const nb::bytes& package, const api::LoadOptions& options) {
   const Bytes aligned = Bytes::copy_of({package.c_str(), package.size()});
-  return session_of({aligned, runtime::read_package(aligned)}, device);
+  return session_of({aligned, runtime::read_package(aligned)}, options);
 }
 
 api::SavedState parse_saved_state(const std::optional<std::string>& name) {
@@ -191,23 +180,18 @@ void save(api::Session& session, const nb::bytes& encoded_path, bool strip,
           const std::optional<std::string>& state, nb::handle progress) {
   const std::string path = path_of(encoded_path);
   const nb::gil_scoped_release release;
-  session.save(path, calling(progress), strip, parse_saved_state(state));
+  session.save(path, progress_callback(progress), strip, parse_saved_state(state));
 }
 
-api::Session* compile_aten_graph(std::string_view json, const std::map<std::string, nb::object>& tensors,
-                                 std::string_view keep_intermediate, const nb::bytes& dump_dir,
-                                 const std::vector<std::string>& skipped_passes, const DeviceRequest& request,
-                                 nb::handle progress) {
-  const compiler::Options options = {
-      .progress = calling(progress),
-      .keep_intermediate = compiler::parse_keep_intermediate(keep_intermediate),
-      .dump_dir = path_of(dump_dir),
-      .skipped_passes = skipped_passes};
+api::Session* compile_from_dynamo(std::string_view json, const std::map<std::string, nb::object>& tensors,
+                                  compiler::Options options, const api::LoadOptions& load,
+                                  nb::handle progress) {
+  options.progress = progress_callback(progress);
   std::map<std::string, Array> weights;
   for (const auto& [name, tensor] : tensors) weights[name] = dense_array(tensor);
   const nb::gil_scoped_release release;
-  api::DeviceChoice device = request;
-  runtime::Program program = api::compile_aten_graph(json, std::move(weights), device.aim(options));
+  api::DeviceChoice device = load.device;
+  runtime::Program program = compile_aten_graph(json, std::move(weights), device.add_gpu_target(options));
   return new api::Session(std::move(program), device);
 }
 
@@ -241,10 +225,8 @@ void define_model(nb::module_& module) {
       .def("save", save, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 
   module.def("compile", compile);
-  module.def("compile_aten_graph", compile_aten_graph);
-  module.def("has_lowering", api::has_lowering);
-  module.def("check_keep_intermediate",
-             [](std::string_view text) { compiler::parse_keep_intermediate(text); });
+  module.def("compile_aten_graph", compile_from_dynamo);
+  module.def("has_lowering", has_lowering);
   module.def("load", load);
   module.def("load_bytes", load_bytes);
   module.def("set_threads", runtime::set_thread_count);

@@ -10,6 +10,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = WOOTZ_VERSION;
 
   numpy::initialize();
+  define_options(module);
   define_devices(module);
   define_temporary_folder(module);
   define_model(module);

@@ -5,7 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/open/session.hpp"
+#include "api/session/session.hpp"
 #include "arrays.hpp"
 #include "base/error.hpp"
 #include "bindings.hpp"

@@ -13,14 +13,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._compile import device_for, export, files_of, per_entry, skipped_passes, split_examples
-from ._devices import Device, Placement
+from ._compile import export, files_of, per_entry, placement_for, split_examples
+from ._devices import Placement
 from ._native import Error
+from ._options import CheckOptions, check_keywords, compile_options
 from ._progress import progress_line
 from ._structure import CallStructure
 
 if TYPE_CHECKING:
     import torch
+    from typing_extensions import Unpack
 
     from ._compile import Source
     from ._recording import Key, Recording
@@ -32,13 +34,9 @@ def check(
     *,
     dynamic_shapes: Any = None,
     entry: str | None = None,
-    device: Device | None = None,
-    gpu_memory: int | str | None = None,
-    gpu_layers: int | None = None,
-    tf32: bool = False,
-    winograd: bool = True,
     tolerance: float | None = None,
     reproducer: str | os.PathLike[str] | None = None,
+    **options: Unpack[CheckOptions],
 ) -> CheckResult:
     """Compiles a model, and finds its first operation that differs from PyTorch or gives a NaN.
 
@@ -46,9 +44,10 @@ def check(
         source: As for wootz.compile, but a path must be that of a .pt2 file.
         example_inputs: The call to check: a tuple of arguments or a dict of keyword arguments. By default,
             those that the export has kept. With a dict of sources, a dict of these by entry point name.
-        dynamic_shapes, winograd: As for wootz.compile.
+        dynamic_shapes: As for wootz.compile.
         entry: The entry point to check, if there are several.
-        device, gpu_memory, gpu_layers, tf32: As for wootz.compile. PyTorch runs wherever its tensors are.
+        options: As for wootz.compile, but for target, keep_intermediate and dump_dir. PyTorch runs wherever
+            its tensors are.
         tolerance: The relative L2 error to allow in each value. By default 1e-4, and more for 16-bit floats.
         reproducer: A new folder, for a cut-down model with the same fault.
 
@@ -59,6 +58,9 @@ def check(
 
     from ._recording import Recording, snapshot
 
+    check_keywords("check", options, CheckOptions)
+    compiling = compile_options(options)
+    Placement(options, default_device="auto")  # A mistake should not wait for an export.
     sources, examples, shapes = per_entry(source, example_inputs, dynamic_shapes)
     if not isinstance(tolerance, float | int | None):
         raise Error(f"tolerance must be a number such as 1e-4, not {tolerance!r}")
@@ -73,16 +75,10 @@ def check(
             )
             for name, one in sources.items()
         }
-        placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
+        placement = placement_for(exports, options)
         with _native.TemporaryFolder() as folder:
-            native = _native.Check(
-                files_of(exports, folder, progress),
-                entry,
-                tolerance,
-                skipped_passes(winograd),
-                placement.request(),
-                progress,
-            )
+            files = files_of(exports, folder, progress)
+            native = _native.Check(files, entry, tolerance, compiling, placement.load_options(), progress)
         placement.report(native.outcome, stacklevel=2)
         name = native.entry.name
         archive = native.archive()

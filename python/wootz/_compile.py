@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
-from ._devices import Device, Placement, device_name
+from ._devices import Placement
 from ._model import Model
 from ._native import Error
+from ._options import CompileOptions, check_keywords, compile_options
 from ._progress import progress_line
 
 if TYPE_CHECKING:
     import torch
+    from typing_extensions import Unpack
 
     Source: TypeAlias = str | os.PathLike[str] | torch.export.ExportedProgram | torch.nn.Module
 
@@ -26,14 +28,7 @@ def compile(
     *,
     dynamic_shapes: Any = None,
     state_names: Mapping[str, Mapping[str, str]] | None = None,
-    target: str | Sequence[str] | None = None,
-    device: Device | None = None,
-    gpu_memory: int | str | None = None,
-    gpu_layers: int | None = None,
-    tf32: bool = False,
-    winograd: bool = True,
-    keep_intermediate: bool | int | str | None = None,
-    dump_dir: str | os.PathLike[str] | None = None,
+    **options: Unpack[CompileOptions],
 ) -> Model:
     """Compiles a model to native code.
 
@@ -53,6 +48,7 @@ def compile(
         gpu_memory: How much of the GPU's memory to use, in bytes or as in "20GiB". The CPU runs the rest.
         gpu_layers: How many of the model's last numbered blocks the GPU may take.
         tf32: Lets the GPU round the operands of float32 matmuls to 10 bits of fraction.
+        dependent_launch: Lets a CUDA kernel start while the one before it ends, on sm_90 and later.
         winograd: Lets the CPU use Winograd's faster 3x3 convolution, which rounds a little more.
         keep_intermediate: What to keep for people to read. None, False, 0 or "none": nothing. True, 1 or
             "pipeline": the input, the IR after each pipeline, the generated source and the compiler's
@@ -62,25 +58,20 @@ def compile(
     Raises:
         Error: The model cannot be compiled. Errors of torch.export.export pass through unchanged.
     """
+    check_keywords("compile", options, CompileOptions)
     sources, examples, shapes = per_entry(source, example_inputs, dynamic_shapes)
     states = _state_names(state_names, sources)
-    targets = _target_names(target)
-    level = keep_level(keep_intermediate, dump_dir)
-    skipped = skipped_passes(winograd)
-    # A mistake should not wait for an export.
-    Placement("auto" if device is None else device_name(device), gpu_memory, gpu_layers, tf32)
-    dumps = os.fsencode(dump_dir or "")
+    compiling = compile_options(options)
+    Placement(options, default_device="auto")  # A mistake should not wait for an export.
     _warn_of_training(sources)
 
     with progress_line() as progress, _native.TemporaryFolder() as folder:
         exports = {
             name: export(one, examples.get(name), shapes.get(name), progress) for name, one in sources.items()
         }
-        placement = Placement(device_for(exports, device), gpu_memory, gpu_layers, tf32)
+        placement = placement_for(exports, options)
         files = files_of(exports, folder, progress)
-        session = _native.compile(
-            files, states, targets, level, dumps, skipped, placement.request(), progress
-        )
+        session = _native.compile(files, states, compiling, placement.load_options(), progress)
     return Model(session, placement)
 
 
@@ -100,16 +91,10 @@ def _warn_of_training(sources: Mapping[str, Source]) -> None:
                 return
 
 
-def skipped_passes(winograd: bool) -> list[str]:
-    if not isinstance(winograd, bool):
-        raise Error(f"winograd must be True or False, not {winograd!r}")
-    return [] if winograd else ["winograd"]
-
-
-def device_for(exports: Mapping[str, Any], device: Device | None) -> str:
-    """The one that was given, or else the one that the exports were made on."""
-    if device is not None:
-        return device_name(device)
+def placement_for(exports: Mapping[str, Any], options: Mapping[str, Any]) -> Placement:
+    """On the device that the options name, or else on the one that the exports were made on."""
+    if options.get("device") is not None:
+        return Placement(options)
     graphs = [one.graph for one in exports.values() if not isinstance(one, str | os.PathLike)]
     values = [node.meta.get("val") for graph in graphs for node in graph.nodes]
     gpus = sorted({str(value.device) for value in values if getattr(value, "is_cuda", False)})
@@ -117,7 +102,7 @@ def device_for(exports: Mapping[str, Any], device: Device | None) -> str:
         raise Error(
             f"the model has tensors on {' and '.join(gpus)}, and runs on one GPU; choose it with device="
         )
-    return gpus[0] if gpus else "cpu"
+    return Placement(options, default_device=gpus[0] if gpus else "cpu")
 
 
 def per_entry(
@@ -180,28 +165,6 @@ def _state_names(names: Any, sources: Mapping[str, Source]) -> dict[str, dict[st
                 f"state_names must give an entry point a dict from buffer to state names, not {one!r}"
             )
     return {entry: dict(one) for entry, one in by_entry.items()}
-
-
-def keep_level(value: object, dump_dir: object) -> str:
-    """The command line's spelling. It is checked now, so that a mistake does not wait for an export."""
-    is_name = isinstance(value, str) and value in ("none", "pipeline", "pass", "changed")
-    level = str(value) if is_name else repr(value)
-    _native.check_keep_intermediate(level)
-    if value is None and dump_dir:
-        message = "without keep_intermediate, dump_dir keeps only the input of a pass that fails"
-        warnings.warn(f"{message}; add keep_intermediate=True", UserWarning, stacklevel=3)
-    return level
-
-
-def _target_names(target: object) -> list[str]:
-    names: list[Any] = (
-        [] if target is None else list(target) if isinstance(target, list | tuple) else [target]
-    )
-    if not all(isinstance(name, str) for name in names):
-        raise Error(
-            f"target must be a name such as 'native' or 'x86-64-v3', or a list of names, not {target!r}"
-        )
-    return names
 
 
 def export(

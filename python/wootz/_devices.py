@@ -3,43 +3,29 @@
 import importlib.util
 import os
 import warnings
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias, Union
+from collections.abc import Mapping
+from typing import Any
 
 from . import _native
 from ._native import Error
+from ._options import DeviceOptions
 from ._warnings import FallbackWarning
 
-if TYPE_CHECKING:
-    import torch
 
-Device: TypeAlias = Union[str, "torch.device"]
-
-
-@dataclass(frozen=True)
 class Placement:
-    """The device options of wootz.compile, which are checked at once. It can be pickled."""
+    """The DeviceOptions among a call's options, as attributes. It checks them, and can be pickled."""
 
-    device: str = "cpu"
     gpu_memory: int | str | None = None
     gpu_layers: int | None = None
-    tf32: bool = False
 
-    def __post_init__(self) -> None:
-        self.request()
+    def __init__(self, options: Mapping[str, Any], default_device: str = "cpu") -> None:
+        vars(self).update({name: options[name] for name in DeviceOptions.__annotations__ if name in options})
+        self.device = default_device if options.get("device") is None else device_name(options["device"])
+        self.load_options()
 
-    def request(self) -> _native.DeviceRequest:
-        memory = self.gpu_memory
-        if not isinstance(self.tf32, bool):
-            raise Error(f"tf32 must be True or False, not {self.tf32!r}")
-        if self.device == "cpu" and (memory is not None or self.gpu_layers is not None or self.tf32):
-            raise Error("gpu_memory, gpu_layers and tf32 are for a GPU; give device='cuda' or 'auto' too")
-        return _native.DeviceRequest(
-            self.device,
-            _native.parse_byte_size(memory) if isinstance(memory, str) else _count("gpu_memory", memory),
-            _count("gpu_layers", self.gpu_layers),
-            self.tf32,
-        )
+    def load_options(self, **others: Any) -> _native.LoadOptions:
+        """Its own options take the place of any in `others`."""
+        return _native.LoadOptions(others | vars(self))
 
     def report(self, outcome: tuple[str, str, str], stacklevel: int) -> str:
         """Warns of what runs on the CPU without having been asked to. Gives the name of the device."""
@@ -58,12 +44,6 @@ def device_name(device: object) -> str:
     ):
         raise Error(f"device must be 'cpu', 'cuda', 'cuda:N', 'auto' or a torch.device, not {device!r}")
     return str(device)
-
-
-def _count(what: str, value: object) -> int | None:
-    if value is None or (isinstance(value, int) and not isinstance(value, bool) and 0 <= value < 2**63):
-        return value
-    raise Error(f"{what} must be a whole number that is not negative, not {value!r}")
 
 
 def add_nvidia_packages() -> None:

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, overload
 
 from . import _native
-from ._compile import keep_level
-from ._devices import Device, Placement, device_name
+from ._devices import Placement, device_name
 from ._interface import record_for_package
 from ._native import Error
+from ._options import Device, DumpOptions, compile_options
 
 
 class Jitted(_native.JittedBase):
@@ -23,11 +23,11 @@ class Jitted(_native.JittedBase):
 
     __module__ = "wootz"
 
-    def __init__(self, function: Callable[..., Any], level: str, dumps: bytes, device: str) -> None:
+    def __init__(self, function: Callable[..., Any], dumps: DumpOptions, device: str) -> None:
         functools.update_wrapper(self, function)
         self._function = function
-        self._options = level, dumps, device
-        self._state = _native.Function(level, dumps, device)
+        self._options = dumps, device
+        self._state = _native.Function(_native.CompileOptions(dict(dumps)), device)
 
     def __get__(self, instance: object, owner: type | None = None) -> Jitted:
         if instance is None or not hasattr(self._function, "__get__"):
@@ -101,13 +101,13 @@ def jit(
     It runs where they are, unless `device` names a GPU for arrays on the CPU, whose results then come back.
     `keep_intermediate` and `dump_dir` are as for wootz.compile.
     """
-    name = Placement(device_name(device)).device
-    level = keep_level(keep_intermediate, dump_dir)
-    dumps = os.fsencode(dump_dir or "")
+    name = Placement({"device": device_name(device)}).device
+    dumps: DumpOptions = {"keep_intermediate": keep_intermediate, "dump_dir": dump_dir}
+    compile_options(dumps)  # A mistake should not wait for the function.
 
     def decorate(function: Callable[..., Any]) -> Jitted:
         if not callable(function):
             raise Error(f"wootz.jit takes a function, not {function!r}")
-        return Jitted(function, level, dumps, name)
+        return Jitted(function, dumps, name)
 
     return decorate if function is None else decorate(function)

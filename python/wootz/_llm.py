@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _chat, _native
-from ._devices import Device, Placement, device_name
+from ._devices import Placement
+from ._options import LLMOptions, check_keywords
 from ._progress import progress_line
 
 if TYPE_CHECKING:
@@ -80,30 +81,21 @@ class LLM:
 
     `context` is in tokens: by default 4096, or the model's own if that is shorter, or the package's.
     `cache_dtype` is "float16", the default, or "float32". Any number of threads may call it, and take turns.
-    `device`, `gpu_memory`, `gpu_layers` and `tf32` are as for wootz.compile, and `map` as for wootz.load.
+    `device` and the options for a GPU are as for wootz.compile, and `map` as for wootz.load.
     """
 
     __module__ = "wootz"
 
     def __init__(
-        self,
-        path: str | os.PathLike[str],
-        context: int | None = None,
-        *,
-        cache_dtype: str | None = None,
-        map: bool = False,
-        device: Device = "cpu",
-        gpu_memory: int | str | None = None,
-        gpu_layers: int | None = None,
-        tf32: bool = False,
+        self, path: str | os.PathLike[str], context: int | None = None, **options: "Unpack[LLMOptions]"
     ) -> None:
+        check_keywords("LLM", options, LLMOptions)
         if context is not None and not 0 < operator.index(context) < 2**31:
             raise _native.Error(f"the context cannot be {context} tokens")
-        placement = Placement(device_name(device), gpu_memory, gpu_layers, tf32)
+        placement = Placement(options)
+        loading = placement.load_options(**options, context=operator.index(context or 0))
         with progress_line() as progress:
-            self._generator, outcome = _native.open_generator(
-                os.fsencode(path), bool(map), context or 0, cache_dtype, placement.request(), progress
-            )
+            self._generator, outcome = _native.open_generator(os.fsencode(path), loading, progress)
         self._device = placement.report(outcome, stacklevel=2)
         if context is not None and (notice := self._generator.context_notice):
             warnings.warn(notice, RuntimeWarning, stacklevel=2)

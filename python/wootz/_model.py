@@ -4,15 +4,19 @@ import operator
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
 
 from . import _native
-from ._devices import Device, Placement, device_name
+from ._devices import Placement
+from ._options import LoadOptions, check_keywords
 from ._pickling import PackageFile, package_bytes
 from ._progress import progress_line
 from ._structure import CallStructure
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Model:
@@ -94,11 +98,11 @@ class Model:
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         package, placement = pickled["package"], pickled["placement"]
         if isinstance(package, PackageFile):
-            Model.__init__(self, package.load(placement.request()), placement, package)
+            Model.__init__(self, package.load(placement), placement, package)
         else:
-            Model.__init__(self, _native.load_bytes(package, placement.request()), placement)
+            Model.__init__(self, _native.load_bytes(package, placement.load_options()), placement)
         if pickled["state"]:
-            self._session.restore(pickled["state"], pickled.get("was_written", False))
+            self._session.restore(pickled["state"], pickled["was_written"])
 
     def __repr__(self) -> str:
         return f"<wootz.Model {'; '.join(entry.signature for entry in self._session.entries)}>"
@@ -128,24 +132,18 @@ class _EntryPoint:
         return f"<wootz entry point {self._model._session.entries[self._index].signature}>"
 
 
-def load(
-    path: str | os.PathLike[str],
-    *,
-    map: bool = False,
-    device: Device = "cpu",
-    gpu_memory: int | str | None = None,
-    gpu_layers: int | None = None,
-    tf32: bool = False,
-) -> Model:
+def load(path: str | os.PathLike[str], **options: "Unpack[LoadOptions]") -> Model:
     """Reads a package and checks every byte. A package holds native code: load only those that you trust.
 
     With map, the file is mapped instead of copied, so that processes share its weights. Nothing may
     then write into it while the model lives.
     The other options are as for wootz.compile. For a GPU, the package must have been compiled for one.
     """
-    placement = Placement(device_name(device), gpu_memory, gpu_layers, tf32)
-    session, header = _native.load(os.fsencode(path), bool(map), placement.request())
-    return Model(session, placement, PackageFile(os.path.realpath(os.fsencode(path)), header, bool(map)))
+    check_keywords("load", options, LoadOptions)
+    placement = Placement(options)
+    session, header = _native.load(os.fsencode(path), placement.load_options(**options))
+    file = PackageFile(os.path.realpath(os.fsencode(path)), header, bool(options.get("map")))
+    return Model(session, placement, file)
 
 
 def set_threads(n: int) -> None:

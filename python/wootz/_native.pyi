@@ -26,13 +26,16 @@ class Entry:
     call_structure: str
     signature: str
 
-class DeviceRequest:
-    def __init__(self, name: str, gpu_bytes: int | None, gpu_layers: int | None, tf32: bool, /) -> None: ...
+# Each reads the keys that it knows, and raises Error for a wrong value.
+class CompileOptions:
+    def __init__(self, options: dict[str, Any], /) -> None: ...
+
+class LoadOptions:
+    def __init__(self, options: dict[str, Any], /) -> None: ...
 
 # The device's name, why "auto" has fallen back, and which steps a GPU leaves to the CPU.
 Outcome: TypeAlias = tuple[str, str, str]
 
-def parse_byte_size(text: str, /) -> int: ...
 def add_library_folder(path: bytes, /) -> None: ...
 
 class Session:
@@ -74,8 +77,8 @@ class Check:
         sources: list[tuple[str, bytes, bytes]],
         entry: str | None,
         tolerance: float | None,
-        skipped_passes: list[str],
-        device: DeviceRequest,
+        options: CompileOptions,
+        load: LoadOptions,
         progress: Callable[[str], None],
     ) -> None: ...
     entry: Entry
@@ -104,30 +107,24 @@ class Check:
 def compile(
     sources: list[tuple[str, bytes, bytes]],
     state_names: dict[str, dict[str, str]],
-    targets: list[str],
-    keep_intermediate: str,
-    dump_dir: bytes,
-    skipped_passes: list[str],
-    device: DeviceRequest,
+    options: CompileOptions,
+    load: LoadOptions,
     progress: Callable[[str], None],
     /,
 ) -> Session: ...
 def compile_aten_graph(
     json: str,
     weights: dict[str, Any],
-    keep_intermediate: str,
-    dump_dir: bytes,
-    skipped_passes: list[str],
-    device: DeviceRequest,
+    options: CompileOptions,
+    load: LoadOptions,
     progress: Callable[[str], None],
     /,
 ) -> Session: ...
 def has_lowering(target: str, /) -> bool: ...
-def check_keep_intermediate(text: str, /) -> None: ...
 
 # Also gives the package's header.
-def load(path: bytes, map: bool, device: DeviceRequest, /) -> tuple[Session, bytes]: ...
-def load_bytes(package: bytes, device: DeviceRequest, /) -> Session: ...
+def load(path: bytes, options: LoadOptions, /) -> tuple[Session, bytes]: ...
+def load_bytes(package: bytes, options: LoadOptions, /) -> Session: ...
 def set_threads(count: int, /) -> None: ...
 
 class _Exchangeable(Protocol):
@@ -218,7 +215,7 @@ def zeros(shape: Ints, dtype: object = "float32") -> Any: ...
 def arange(count: int, /) -> Any: ...
 
 class Function:
-    def __init__(self, keep_intermediate: str, dump_dir: bytes, device: str, /) -> None: ...
+    def __init__(self, options: CompileOptions, device: str, /) -> None: ...
     launch_count: int
     dump_folder: bytes
     # `record` runs inside the trace: see record_for_package().
@@ -280,11 +277,5 @@ class Generator:
 
 def open_tokenizer(path: bytes, /) -> Tokenizer: ...
 def open_generator(
-    path: bytes,
-    map: bool,
-    context: int,
-    cache_dtype: str | None,
-    device: DeviceRequest,
-    progress: Callable[[str], None],
-    /,
+    path: bytes, options: LoadOptions, progress: Callable[[str], None], /
 ) -> tuple[Generator, Outcome]: ...

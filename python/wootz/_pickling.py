@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import _native
+from ._devices import Placement
 from ._native import Error
 
 
@@ -14,7 +15,7 @@ class PackageFile:
 
     path: bytes  # Absolute.
     header: bytes  # It holds a checksum that depends on all the rest.
-    map: bool = False
+    map: bool
 
     def is_unchanged(self) -> bool:
         try:
@@ -23,10 +24,10 @@ class PackageFile:
         except OSError:
             return False
 
-    def load(self, device: _native.DeviceRequest) -> _native.Session:
+    def load(self, placement: Placement) -> _native.Session:
         remedy = "a pickle of a loaded model only refers to its package, which must stay where it was"
         try:
-            session, header = _native.load(self.path, self.map, device)
+            session, header = _native.load(self.path, placement.load_options(map=self.map))
         except Error as error:
             raise Error(f"cannot unpickle a model: {error}; {remedy}") from None
         if header != self.header:

@@ -1,8 +1,33 @@
 #include "compiler/options.hpp"
 
+#include <algorithm>
+#include <charconv>
+
 #include "base/error.hpp"
+#include "base/split.hpp"
+#include "compiler/chosen_passes.hpp"
+#include "compiler/toolchain/cuda/toolchain.hpp"
 
 namespace wootz::compiler {
+namespace {
+
+int parse_chip(std::string_view target) {
+  constexpr std::string_view prefix = "cuda:sm_";
+  const std::string_view digits = target.starts_with(prefix) ? target.substr(prefix.size()) : "";
+  int chip = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), chip);
+  require(error == std::errc() && end == digits.end() && chip > 0,
+          "unknown target '{}'; for a GPU, give cuda, or one chip as in cuda:sm_90", escaped(target));
+  return chip;
+}
+
+template <class T>
+void sort_without_repeats(std::vector<T>& items) {
+  std::sort(items.begin(), items.end());
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+}  // namespace
 
 KeepIntermediate parse_keep_intermediate(std::string_view text) {
   if (text == "none" || text == "0" || text == "false" || text == "False" || text == "None")
@@ -15,6 +40,28 @@ KeepIntermediate parse_keep_intermediate(std::string_view text) {
       "keep_intermediate cannot be {}; it takes 'none' (or False, 0, None), 'pipeline' (or True, 1), 'pass' "
       "(or 2) or 'changed'",
       escaped(text));
+}
+
+void add_named_targets(Options& options, const std::vector<std::string>& names) {
+  for (const std::string& name : split_lists(names)) {
+    if (name == "cuda") {
+      for (const int chip : portable_chips()) options.cuda_chips.push_back(chip);
+    } else if (name.starts_with("cuda") || name.starts_with("sm_")) {
+      options.cuda_chips.push_back(parse_chip(name));
+    } else {
+      options.targets.push_back(runtime::parse_target(name));
+    }
+  }
+  sort_without_repeats(options.targets);
+  sort_without_repeats(options.cuda_chips);
+}
+
+void check_options(const Options& options) {
+  for (const int chip : options.cuda_chips) {
+    require(chip >= codegen::cuda::oldest_chip, "sm_{} is too old: Wootz needs sm_{} (Ampere) or later", chip,
+            codegen::cuda::oldest_chip);
+  }
+  choose_passes({}, {}, options.skipped_passes);  // Refuses those that are unknown or cannot be skipped.
 }
 
 }  // namespace wootz::compiler

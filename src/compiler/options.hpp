@@ -12,12 +12,18 @@ namespace wootz::compiler {
 // The error lists them.
 KeepIntermediate parse_keep_intermediate(std::string_view text);
 
+// Told what is under way, as in "fold-constants" or "compiling kernels (2 of 5)".
+using Progress = std::function<void(std::string_view activity)>;
+
+// With the PTX of the last, their code runs on every GPU that Wootz supports.
+inline std::vector<int> portable_chips() { return {80, 90}; }
+
+// Each interface fills this in, calls check_options(), and passes it whole.
 struct Options {
   std::vector<runtime::Target> targets;  // Empty: this CPU.
   std::vector<int> cuda_chips;  // 90 for sm_90. With any, the program has each step for a GPU as well.
   std::string cxx;              // Empty: WOOTZ_CXX, or else the best C++ compiler on PATH.
-  // Told what is under way, as in "fold-constants" or "compiling kernels (2 of 5)".
-  std::function<void(std::string_view activity)> progress;
+  Progress progress;
   bool strip = false;  // See strip().
 
   KeepIntermediate keep_intermediate = KeepIntermediate::none;
@@ -31,5 +37,12 @@ struct Options {
   std::function<void(runtime::Program outline)> take_outline;
   bool source_only = false;  // Runs no compiler, so the program gets no code.
 };
+
+// Adds to the targets and the chips, and sorts them. Each name may be a list, as in "x86-64-v3,cuda:sm_90".
+// "cuda" stands for portable_chips().
+void add_named_targets(Options& options, const std::vector<std::string>& names);
+
+// Throws Error for whatever is wrong whichever model they are used on, so that a mistake waits for no work.
+void check_options(const Options& options);
 
 }  // namespace wootz::compiler

@@ -1,4 +1,4 @@
-wootz_library(inspect PUBLIC wootz_compiler wootz_language PRIVATE nlohmann_json::nlohmann_json)
+wootz_library(inspect PUBLIC wootz_compiler wootz_language PRIVATE wootz_npy nlohmann_json::nlohmann_json)
 
 # The library carries the text of the report's page. Each script uses only those before it.
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/report/page)

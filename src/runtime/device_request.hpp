@@ -7,7 +7,7 @@
 
 namespace wootz::runtime {
 
-// Where a model is wanted to run.
+// Where a model is to run. Each interface fills this in, calls check_request(), and passes it whole.
 struct DeviceRequest {
   enum class Kind : uint8_t {
     cpu,
@@ -28,8 +28,14 @@ struct DeviceRequest {
   bool operator==(const DeviceRequest&) const = default;
 };
 
-// Takes "cpu", "cuda", "cuda:1" and "auto". The error lists them.
-DeviceRequest parse_device(std::string_view name);
+// Takes "cpu", "cuda", "cuda:1" and "auto". The error lists them. Gives `request` with that device.
+DeviceRequest parse_device(std::string_view name, DeviceRequest request = {});
+
+// How errors spell options: "gpu_memory" or "--gpu-memory".
+enum class OptionStyle : uint8_t { keyword, flag };
+
+// Throws Error for a negative limit, or if the device is the CPU and an option for a GPU is set.
+void check_request(const DeviceRequest& request, OptionStyle style = OptionStyle::keyword);
 
 // What `auto` says when an error keeps it from a GPU.
 std::string fallback_notice(std::string_view error);

@@ -18,7 +18,7 @@ void add_to_list(std::string& list, std::string_view item) {
 }
 
 // The end of a sentence that says why none of these targets runs here.
-std::string what_is_missing(std::vector<Target> targets) {
+std::string describe_missing_features(std::vector<Target> targets) {
   std::erase_if(targets, [](Target target) { return target.architecture != host_architecture; });
   if (targets.empty()) return fmt::format("this machine's architecture is {}", Target{host_architecture});
   const Target nearest = std::ranges::min(targets);
@@ -39,7 +39,8 @@ bool can_run(Target target) { return host_runs(target) && request_permission(tar
 // The position of `wanted`, or else of the best that this process can run.
 size_t choose_target(const std::vector<Target>& targets, const Program& program,
                      std::optional<Target> wanted) {
-  if (wanted && !can_run(*wanted)) fail(foreign, "cannot run {}: {}", *wanted, what_is_missing({*wanted}));
+  if (wanted && !can_run(*wanted))
+    fail(foreign, "cannot run {}: {}", *wanted, describe_missing_features({*wanted}));
 
   std::optional<size_t> best;
   for (size_t i = 0; i < targets.size(); ++i) {

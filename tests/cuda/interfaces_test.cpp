@@ -1,6 +1,6 @@
 // Devices through api::Session and through the C interface.
 
-#include "api/open/session.hpp"
+#include "api/session/session.hpp"
 #include "base/file.hpp"
 #include "cuda/programs.hpp"
 #include "support/error_message.hpp"
@@ -65,15 +65,6 @@ wootz_status status_of(const std::function<void()>& action) {
     return error.status();
   }
   return WOOTZ_OK;
-}
-
-TEST(ByteSizes, HaveBinaryOrDecimalUnits) {
-  EXPECT_EQ(api::parse_byte_size("12345"), 12345);
-  EXPECT_EQ(api::parse_byte_size("512M"), 536'870'912);
-  EXPECT_EQ(api::parse_byte_size("20GiB"), 21'474'836'480);
-  EXPECT_EQ(api::parse_byte_size("1.5 gb"), 1'500'000'000);
-  for (const char* wrong : {"", "G", "-1", "1X", "1Gi", "1e3", "nan", "inf", "1G ", "9000000T"})
-    EXPECT_THAT(error_message([&] { api::parse_byte_size(wrong); }), HasSubstr("is not a size")) << wrong;
 }
 
 TEST_F(Interfaces, ASessionBuildsForItsOwnGpuAndSavesForAll) {

@@ -72,13 +72,22 @@ def test_an_export_whose_nodes_name_a_gpu_also_runs_on_the_cpu():
         ({"device": "cuda", "gpu_memory": -1}, "gpu_memory must be"),
         ({"device": "cuda", "gpu_layers": 1.5}, "gpu_layers must be"),
         ({"device": "cuda", "tf32": "yes"}, "tf32 must be"),
+        ({"device": "cuda", "gpu_layers": True}, "gpu_layers must be"),
         ({"device": "cpu", "gpu_layers": 2}, "are for a GPU"),
+        ({"device": "cpu", "dependent_launch": True}, "are for a GPU"),
     ],
 )
 def test_wrong_options_are_refused_before_any_work(options, message):
-    for function in (wootz.compile, wootz.load, wootz.LLM):
+    for function in (wootz.compile, wootz.check, wootz.load, wootz.LLM):
         with pytest.raises(wootz.Error, match=message):
             function("missing", **options)
+
+
+def test_a_function_refuses_the_options_of_another():
+    strangers = {wootz.compile: "map", wootz.check: "target", wootz.load: "winograd", wootz.LLM: "dump_dir"}
+    for function, name in strangers.items():
+        with pytest.raises(TypeError, match=f"unexpected keyword argument '{name}'"):
+            function("missing", **{name: None})
 
 
 def test_nvrtc_is_found_in_pips_packages_without_torch(tmp_path):

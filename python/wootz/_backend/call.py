@@ -35,7 +35,7 @@ class CompiledGraph:
         device = device_of(graph.graph)
         # Dynamo guards this setting.
         tf32 = device.type == "cuda" and torch.backends.cuda.matmul.fp32_precision == "tf32"
-        self._placement = Placement(str(device), tf32=tf32)
+        self._placement = Placement({"device": device, "tf32": tf32})
         self._fall_back = fall_back
         self._attributes = tuple(aten.attributes)
         self._names = [node.name for node in aten.inputs]

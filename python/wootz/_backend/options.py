@@ -1,23 +1,20 @@
 """The `options` of torch.compile."""
 
 import dataclasses
-import os
 from collections.abc import Mapping
 from typing import Any
 
-from .._compile import keep_level, skipped_passes
-from .._native import Error
+from .._native import CompileOptions, Error
+from .._options import CodeOptions, DumpOptions, compile_options
 
-_NAMES = ("freeze", "strict", "winograd", "keep_intermediate", "dump_dir")
+_NAMES = ("freeze", "strict", *CodeOptions.__annotations__, *DumpOptions.__annotations__)
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
     freeze: bool
     strict: bool
-    skipped_passes: tuple[str, ...]
-    keep_intermediate: str
-    dump_dir: bytes
+    compiling: CompileOptions
 
 
 def read_options(given: Mapping[str, Any], mode: str | None) -> Options:
@@ -28,15 +25,10 @@ def read_options(given: Mapping[str, Any], mode: str | None) -> Options:
         if name not in _NAMES:
             raise Error(f"the wootz backend has no option {name!r}; {known}")
 
-    def flag(name: str, default: bool = False) -> bool:
-        value = given.get(name, default)
+    def flag(name: str) -> bool:
+        value = given.get(name, False)
         if not isinstance(value, bool):
             raise Error(f"the option {name!r} must be True or False, not {value!r}")
         return value
 
-    folder = given.get("dump_dir")
-    if not isinstance(folder, str | os.PathLike | None):
-        raise Error(f"the option 'dump_dir' must be a path, not {folder!r}")
-    level = keep_level(given.get("keep_intermediate"), folder)
-    skipped = tuple(skipped_passes(flag("winograd", True)))
-    return Options(flag("freeze"), flag("strict"), skipped, level, os.fsencode(folder or ""))
+    return Options(flag("freeze"), flag("strict"), compile_options(given))

@@ -25,13 +25,7 @@ class Program:
         arrays = {names[i]: _readable(weight) for i, weight in weights.items()}
         with progress_line() as progress:
             session = _native.compile_aten_graph(
-                document,
-                arrays,
-                options.keep_intermediate,
-                options.dump_dir,
-                list(options.skipped_passes),
-                placement.request(),
-                progress,
+                document, arrays, options.compiling, placement.load_options(), progress
             )
         entry = session.entries[0]
         positions = {name: position for position, name in enumerate(names)}

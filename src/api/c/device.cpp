@@ -17,6 +17,7 @@ runtime::DeviceRequest request_of(const wootz_device* device) {
   } catch (const Error& error) {
     fail(Failure::Kind::bad_call, "{}", error.what());
   }
+  // The rest needs no check: it is unsigned, and wootz.h says that a CPU ignores it.
   if (gpu_memory > 0) request.gpu_bytes = std::min<uint64_t>(gpu_memory, INT64_MAX);
   if (gpu_layers > 0) request.gpu_layers = std::min<uint64_t>(gpu_layers, INT64_MAX);
   request.tf32 = (flags & WOOTZ_DEVICE_TF32) != 0;

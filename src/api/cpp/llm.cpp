@@ -20,16 +20,14 @@ struct __attribute__((visibility("hidden"))) LLM::Body {
 
 namespace {
 
-runtime::DeviceRequest request_of(const LLMOptions& options) {
-  runtime::DeviceRequest request = runtime::parse_device(options.device);
-  request.gpu_bytes = options.gpu_memory;
-  request.gpu_layers = options.gpu_layers;
-  request.tf32 = options.tf32;
-  request.dependent_launch = options.dependent_launch;
-  require(
-      request.kind != runtime::DeviceRequest::Kind::cpu || request == runtime::DeviceRequest(),
-      "gpu_memory, gpu_layers, tf32 and dependent_launch are for a GPU; set device to 'cuda' or 'auto' too");
-  return request;
+api::LoadOptions load_options_of(const LLMOptions& options) {
+  const runtime::DeviceRequest device =
+      runtime::parse_device(options.device, {.gpu_bytes = options.gpu_memory,
+                                             .gpu_layers = options.gpu_layers,
+                                             .tf32 = options.tf32,
+                                             .dependent_launch = options.dependent_launch});
+  runtime::check_request(device);
+  return {.device = device, .cache = {options.context, options.cache_dtype}, .map = options.map};
 }
 
 // A stop that came too late for its own text must not reach the next call.
@@ -75,10 +73,9 @@ std::string Tokenizer::apply_chat_template_json(std::string_view messages,
 }
 
 LLM::LLM(const std::string& path, const LLMOptions& options) {
-  const api::ModelFile file =
-      api::open_language_model(path, options.map ? runtime::Loading::map : runtime::Loading::copy);
+  const api::LoadOptions load = load_options_of(options);
   const auto [model, notice] =
-      api::load_language_model(file, {options.context, options.cache_dtype}, {}, request_of(options));
+      api::load_language_model(api::open_language_model(path, load.loading()), load, {});
   std::string notices = notice + split_notice(*model);
   const gguf::Metadata metadata = language::metadata_of(model->program());
   for (const std::string& line :

@@ -13,7 +13,7 @@ runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cach
                                  DeviceChoice& device) {
   if (file.format == ModelFile::Format::gguf)
     return compile({{.name = default_entry_name, .file = file, .cache = cache}},
-                   device.aim({.progress = progress}))
+                   device.add_gpu_target({.progress = progress}))
         .program;
   runtime::Program program = load_package(file).program;
   file.opened->require_unchanged();  // The caller may have made its tokenizer from it already.
@@ -53,9 +53,9 @@ gguf::Metadata read_metadata(const ModelFile& file) {
   return metadata;
 }
 
-LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
-                                DeviceChoice device) {
-  runtime::Program program = load_or_compile(file, cache, progress, device);
+LoadedModel load_language_model(const ModelFile& file, const LoadOptions& options, const Progress& progress) {
+  DeviceChoice device = options.device;
+  runtime::Program program = load_or_compile(file, options.cache, progress, device);
   if (progress && device.request().kind != runtime::DeviceRequest::Kind::cpu)
     progress("loading onto the GPU");
   LoadedModel loaded = device.load(std::move(program));

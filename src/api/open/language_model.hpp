@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/open/session.hpp"
+#include "api/open/model_file.hpp"
 #include "language/engine/decoder.hpp"
 
 // A GGUF file and the package compiled from it open in the same way.
@@ -20,7 +20,6 @@ inline gguf::Metadata read_metadata(const std::string& path) {
   return read_metadata(open_language_model(path));
 }
 // Compiles a GGUF file for this machine. A package must have been compiled with a cache that serves.
-LoadedModel load_language_model(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
-                                DeviceChoice device);
+LoadedModel load_language_model(const ModelFile& file, const LoadOptions& options, const Progress& progress);
 
 }  // namespace wootz::api

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "api/open/foreign_file.hpp"
-#include "api/open/saver.hpp"
 #include "base/failure.hpp"
+#include "compiler/emit/package_saver.hpp"
 #include "compiler/ir/assumptions.hpp"
 #include "compiler/ir/text/parser.hpp"
 #include "frontends/llm/import.hpp"
@@ -222,7 +222,7 @@ runtime::Program read_package_without_weights(const ModelFile& file) {
 compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
                               const std::string& path) {
   if (options.targets.empty()) options.targets = runtime::host_family_targets();
-  Saver saver(path, std::move(options));
+  emit::PackageSaver saver(path, std::move(options));
   const compiler::Compiled compiled = compile(entries, saver.options());
   saver.finish(compiled.program);
   return compiled.log;

@@ -2,12 +2,15 @@
 
 #include <optional>
 
-#include "api/open/devices.hpp"
+#include "api/open/device_choice.hpp"
+#include "api/open/load_options.hpp"
 #include "runtime/package/package.hpp"
 
 // Model files, told apart by their content. Errors name the file.
 
 namespace wootz::api {
+
+using compiler::Progress;
 
 struct ModelFile {
   enum class Format : uint8_t { export_archive, ir_text, package, gguf };
@@ -22,12 +25,6 @@ struct ModelFile {
   // Throws Error when the file is in none of the formats, is a package under the name of another format, or
   // is to be mapped and is no package.
   static ModelFile open(const std::string& path, runtime::Loading loading = runtime::Loading::copy);
-};
-
-// The KV cache of a language model. What is not given is the package's, or else as in llm::ImportOptions.
-struct CacheOptions {
-  int64_t context = 0;
-  std::optional<DType> dtype;
 };
 
 struct EntryFile {

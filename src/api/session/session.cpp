@@ -1,10 +1,10 @@
-#include "api/open/session.hpp"
+#include "api/session/session.hpp"
 
 #include <algorithm>
 
-#include "api/open/saver.hpp"
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
+#include "compiler/emit/package_saver.hpp"
 #include "inspect/describe/placement.hpp"
 #include "runtime/cuda/program.hpp"
 #include "runtime/signature.hpp"
@@ -55,9 +55,9 @@ size_t find_entry(const runtime::Program& program, const std::optional<std::stri
 }
 
 // A context that one call has to itself.
-class Session::Loan {
+class Session::BorrowedContext {
  public:
-  explicit Loan(Session& session) : session_(session) {
+  explicit BorrowedContext(Session& session) : session_(session) {
     {
       const std::scoped_lock lock(session.mutex_);
       if (!session.idle_contexts_.empty()) {
@@ -70,10 +70,10 @@ class Session::Loan {
     }
     context_ = std::make_unique<runtime::Context>(session.model());
   }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
+  BorrowedContext(const BorrowedContext&) = delete;
+  BorrowedContext& operator=(const BorrowedContext&) = delete;
 
-  ~Loan() {
+  ~BorrowedContext() {
     const std::scoped_lock lock(session_.mutex_);
     session_.idle_contexts_.push_back(std::move(context_));
   }
@@ -89,16 +89,17 @@ Session::Session(const std::vector<EntryFile>& entries, const compiler::Options&
     : device_(std::move(device)),
       saves_whole_family_(options.targets.empty()),
       saves_portable_chips_(options.cuda_chips.empty()) {
-  compiled_ = compile(entries, device_.aim(options));
+  compiled_ = compile(entries, device_.add_gpu_target(options));
   compiled_.lowering = {};  // It points into the files.
   for (Bytes& weight : compiled_.program.weights) detach(weight, entries);
   for (runtime::State& state : compiled_.program.states) detach(state.initial, entries);
 }
 
-Session Session::open(const ModelFile& file, const Progress& progress, const DeviceChoice& device,
-                      const CacheOptions& cache) {
-  if (file.format == ModelFile::Format::package) return Session(load_package(file), device);
-  return {{{.name = default_entry_name, .file = file, .cache = cache}}, {.progress = progress}, device};
+Session Session::open(const ModelFile& file, const LoadOptions& options, const Progress& progress) {
+  if (file.format == ModelFile::Format::package) return Session(load_package(file), options.device);
+  return {{{.name = default_entry_name, .file = file, .cache = options.cache}},
+          {.progress = progress},
+          options.device};
 }
 
 size_t Session::find_entry(const std::optional<std::string>& name) const {
@@ -117,34 +118,34 @@ const LoadedModel& Session::loaded() {
   return loaded_;
 }
 
-std::unique_lock<ForkSafeMutex> Session::take_turn() {
+std::unique_lock<ForkSafeMutex> Session::lock_state() {
   if (program().states.empty()) return {};
-  std::unique_lock turn(state_mutex_);
+  std::unique_lock state_lock(state_mutex_);
   has_initial_state_ = false;
-  return turn;
+  return state_lock;
 }
 
 std::vector<Array> Session::run(size_t entry, std::span<const TensorView> inputs) {
-  const std::unique_lock turn = take_turn();
-  return Loan(*this)->run(entry, inputs);
+  const std::unique_lock state_lock = lock_state();
+  return BorrowedContext(*this)->run(entry, inputs);
 }
 
 void Session::run(size_t entry, std::span<const TensorView> inputs, const Allocate& allocate,
                   const runtime::Caller& caller) {
-  // Before its turn, since `allocate` may wait for a lock, such as Python's, whose holder wants a turn.
+  // The state is unlocked meanwhile: `allocate` may wait for Python's lock, whose holder may want the state.
   const std::vector<void*> outputs = allocate([&] {
-    const std::unique_lock turn = take_turn();
-    const Loan context(*this);
+    const std::unique_lock state_lock = lock_state();
+    const BorrowedContext context(*this);
     const std::span shapes = context->output_shapes(entry, inputs);
     return std::vector(shapes.begin(), shapes.end());
   }());
-  const std::unique_lock turn = take_turn();
-  const Loan context(*this);
+  const std::unique_lock state_lock = lock_state();
+  const BorrowedContext context(*this);
   context->output_shapes(entry, inputs);
   context->execute(entry, inputs, outputs, caller);
 }
 
-std::vector<Array> Session::copy_state(const Loan& context) const {
+std::vector<Array> Session::copy_state(const BorrowedContext& context) const {
   std::vector<Array> copies;
   for (const runtime::State& state : program().states) {
     const Array copy = Array::allocate(state.dtype, state.shape);
@@ -155,8 +156,8 @@ std::vector<Array> Session::copy_state(const Loan& context) const {
 }
 
 std::vector<Array> Session::read_state() {
-  const std::scoped_lock turn(state_mutex_);
-  return copy_state(Loan(*this));
+  const std::scoped_lock state_lock(state_mutex_);
+  return copy_state(BorrowedContext(*this));
 }
 
 void Session::write_state(const std::map<std::string, TensorView>& values) {
@@ -167,8 +168,8 @@ void Session::write_state(const std::map<std::string, TensorView>& values) {
             "state '{}' must be {}, but is {}", escaped(name), runtime::type_text(state.dtype, state.shape),
             runtime::type_text(value.dtype, value.shape));
   }
-  const std::scoped_lock turn(state_mutex_);
-  const Loan context(*this);
+  const std::scoped_lock state_lock(state_mutex_);
+  const BorrowedContext context(*this);
   has_initial_state_ = false;
   if (!values.empty()) was_written_ = true;
   for (const auto& [name, value] : values) {
@@ -179,16 +180,16 @@ void Session::write_state(const std::map<std::string, TensorView>& values) {
 }
 
 void Session::reset_state() {
-  const std::scoped_lock turn(state_mutex_);
-  Loan(*this)->reset_state();
+  const std::scoped_lock state_lock(state_mutex_);
+  BorrowedContext(*this)->reset_state();
   has_initial_state_ = true;
   was_written_ = false;
 }
 
 Session::Snapshot Session::snapshot() {
-  const std::scoped_lock turn(state_mutex_);
+  const std::scoped_lock state_lock(state_mutex_);
   if (has_initial_state_) return {};
-  const Loan context(*this);
+  const BorrowedContext context(*this);
   context->require_whole_state();
   return {copy_state(context), was_written_};
 }
@@ -217,11 +218,11 @@ void Session::save(const std::string& path, const Progress& progress, bool strip
   std::vector<runtime::Target> targets;
   for (const runtime::Code& code : saved.program.code) targets.push_back(code.target);
   if (saves_whole_family_) targets = runtime::host_family_targets();
-  std::vector<int> chips = saves_portable_chips_ ? portable_chips() : std::vector<int>();
+  std::vector<int> chips = saves_portable_chips_ ? compiler::portable_chips() : std::vector<int>();
   if (saved.program.cuda) {  // Stripping drops the code that it has.
     for (const runtime::cuda::Code& code : saved.program.cuda->code) chips.push_back(code.chip);
   }
-  Saver saver(path, {.targets = targets, .cuda_chips = chips, .progress = progress});
+  emit::PackageSaver saver(path, {.targets = targets, .cuda_chips = chips, .progress = progress});
   if (strip) compiler::strip(saved);
   compiler::add_targets(saved, saver.options());
   saver.finish(saved.program);

@@ -9,8 +9,6 @@
 
 namespace wootz::api {
 
-using Progress = std::function<void(std::string_view activity)>;
-
 // With no name: the only entry point, or else "forward". Throws Error, listing them, if there is none such.
 size_t find_entry(const ir::Module& module, const std::optional<std::string>& name);
 size_t find_entry(const runtime::Program& program, const std::optional<std::string>& name);
@@ -33,14 +31,13 @@ class Session {
   // With no target named, this builds code only for this CPU and the device's GPU. Then save() adds the rest
   // of the CPU's family, and the portable chips if there is a GPU.
   Session(const std::vector<EntryFile>& entries, const compiler::Options& options, DeviceChoice device = {});
-  // For a GPU, the program must have been compiled with options from device.aim().
+  // For a GPU, the program must have been compiled with options from device.add_gpu_target().
   explicit Session(runtime::Program program, DeviceChoice device = {})
       : device_(std::move(device)), compiled_{std::move(program)} {}
   explicit Session(runtime::Package package, DeviceChoice device = {})
       : device_(std::move(device)), compiled_{std::move(package.program)}, package_(package.bytes) {}
-  // Loads a package, or compiles any other model file for this machine. Only a GGUF file takes `cache`.
-  static Session open(const ModelFile& file, const Progress& progress, const DeviceChoice& device = {},
-                      const CacheOptions& cache = {});
+  // Loads a package, or compiles any other model file for this machine.
+  static Session open(const ModelFile& file, const LoadOptions& options, const Progress& progress);
 
   const runtime::Program& program() const { return compiled_.program; }
   const std::string& dump_folder() const { return compiled_.log.dump_folder; }
@@ -77,10 +74,10 @@ class Session {
             SavedState state = SavedState::unchosen);
 
  private:
-  class Loan;
+  class BorrowedContext;
 
-  std::unique_lock<ForkSafeMutex> take_turn();
-  std::vector<Array> copy_state(const Loan& context) const;
+  std::unique_lock<ForkSafeMutex> lock_state();
+  std::vector<Array> copy_state(const BorrowedContext& context) const;
 
   DeviceChoice device_;
   compiler::Compiled compiled_;

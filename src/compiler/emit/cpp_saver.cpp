@@ -1,12 +1,11 @@
-#include "api/open/emit_cpp.hpp"
+#include "compiler/emit/cpp_saver.hpp"
 
-#include "base/atomic_folder.hpp"
 #include "base/error.hpp"
 #include "compiler/emit/source_files.hpp"
 #include "runtime/model.hpp"
 #include "runtime/package/package.hpp"
 
-namespace wootz::api {
+namespace wootz::emit {
 namespace {
 
 // Only letters and digits get through, with one underscore for whatever stood between them.
@@ -23,28 +22,27 @@ std::string model_name(std::string_view folder) {
 
 }  // namespace
 
-compiler::Log emit_cpp(const std::vector<EntryFile>& entries, compiler::Options options,
-                       const std::string& path) {
-  require(options.cuda_chips.empty(),
+CppSaver::CppSaver(const std::string& path, compiler::Options options)
+    : options_(std::move(options)), folder_(path) {
+  require(options_.cuda_chips.empty(),
           "emitted C++ runs on CPUs only; leave out the CUDA target, or compile a package for the GPU");
-  AtomicFolder folder(path);  // First, so that a bad path costs no wait.
-  if (options.targets.empty()) options.targets = runtime::named_targets();
-  options.source_only = true;
-  compiler::Compiled compiled = compile(entries, options);
-  options.targets = compiler::useful_targets(compiled, options.targets);
-
-  if (options.progress) options.progress("saving");
-  const emit::EmittedModel model = {model_name(folder.name()), compiled.program, compiled.units,
-                                    options.targets};
-  for (const auto& [file, text] : emit::source_files(model)) write_file(folder.place_for(file), text);
-
-  const std::string suffix = runtime::LinkedCode::symbol_suffix(emit::kernel_fingerprint(compiled.units));
-  for (std::string& symbol : compiled.program.kernels) symbol += suffix;
-  AtomicFile weights(folder.place_for(model.name + ".weights"));
-  runtime::write_package(compiled.program, weights);
-  weights.commit_durably();
-  folder.commit();
-  return compiled.log;
+  if (options_.targets.empty()) options_.targets = runtime::named_targets();
+  options_.source_only = true;
 }
 
-}  // namespace wootz::api
+void CppSaver::finish(const compiler::Compiled& compiled) {
+  if (options_.progress) options_.progress("saving");
+  const EmittedModel model = {model_name(folder_.name()), compiled.program, compiled.units,
+                              compiler::useful_targets(compiled, options_.targets)};
+  for (const auto& [file, text] : source_files(model)) write_file(folder_.place_for(file), text);
+
+  runtime::Program program = compiled.program;  // Shares the weights.
+  const std::string suffix = runtime::LinkedCode::symbol_suffix(kernel_fingerprint(compiled.units));
+  for (std::string& symbol : program.kernels) symbol += suffix;
+  AtomicFile weights(folder_.place_for(model.name + ".weights"));
+  runtime::write_package(program, weights);
+  weights.commit_durably();
+  folder_.commit();
+}
+
+}  // namespace wootz::emit

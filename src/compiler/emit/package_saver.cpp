@@ -1,8 +1,9 @@
-#include "api/open/saver.hpp"
+#include "compiler/emit/package_saver.hpp"
 
-namespace wootz::api {
+namespace wootz::emit {
 
-Saver::Saver(const std::string& path, compiler::Options options) : options_(std::move(options)), file_(path) {
+PackageSaver::PackageSaver(const std::string& path, compiler::Options options)
+    : options_(std::move(options)), file_(path) {
   runtime::require_package_name(path);
   options_.take_outline = [this](runtime::Program outline) {
     // Deferred if the system has no thread to spare.
@@ -11,7 +12,7 @@ Saver::Saver(const std::string& path, compiler::Options options) : options_(std:
   };
 }
 
-void Saver::finish(const runtime::Program& program) {
+void PackageSaver::finish(const runtime::Program& program) {
   if (options_.progress) options_.progress("saving");
   if (weights_.valid()) {
     weights_.get();
@@ -22,4 +23,4 @@ void Saver::finish(const runtime::Program& program) {
   file_.commit_durably();
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::emit

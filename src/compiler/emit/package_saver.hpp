@@ -5,16 +5,16 @@
 #include "compiler/compile.hpp"
 #include "runtime/package/package.hpp"
 
-namespace wootz::api {
+namespace wootz::emit {
 
 // Saves a package, whose weights go to the disk while its kernels are being compiled.
-class Saver {
+class PackageSaver {
  public:
   // Fails at once on a bad path.
-  Saver(const std::string& path, compiler::Options options);
-  Saver(const Saver&) = delete;
-  Saver& operator=(const Saver&) = delete;
-  ~Saver() { writer_.abandon(); }  // So that a failed compile does not wait for the weights.
+  PackageSaver(const std::string& path, compiler::Options options);
+  PackageSaver(const PackageSaver&) = delete;
+  PackageSaver& operator=(const PackageSaver&) = delete;
+  ~PackageSaver() { writer_.abandon(); }  // So that a failed compile does not wait for the weights.
 
   // For the one compile() or add_targets() that makes the program.
   const compiler::Options& options() const { return options_; }
@@ -27,4 +27,4 @@ class Saver {
   std::future<void> weights_;  // Last, since destroying it waits for the thread that uses the rest.
 };
 
-}  // namespace wootz::api
+}  // namespace wootz::emit

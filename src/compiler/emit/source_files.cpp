@@ -17,13 +17,13 @@ namespace {
 
 using runtime::Target;
 using Files = std::map<std::string, std::string>;
-using Blanks = std::map<std::string_view, std::string>;
+using Placeholders = std::map<std::string_view, std::string>;
 
-// In one pass, so that what fills a blank is never taken for one.
-std::string fill(std::string_view form, const Blanks& blanks) {
+// In one pass, so that what fills a placeholder is never taken for one.
+std::string fill(std::string_view form, const Placeholders& placeholders) {
   std::string text;
   const std::vector<std::string_view> pieces = split(form, '@');
-  for (size_t i = 0; i < pieces.size(); ++i) text += i % 2 == 0 ? pieces[i] : blanks.at(pieces[i]);
+  for (size_t i = 0; i < pieces.size(); ++i) text += i % 2 == 0 ? pieces[i] : placeholders.at(pieces[i]);
   return text;
 }
 
@@ -82,9 +82,9 @@ std::vector<Family> families_of(const std::vector<Target>& targets) {
   return families;
 }
 
-std::string loader(const EmittedModel& model, Blanks blanks) {
-  std::string& declarations = blanks["DECLARATIONS"];
-  std::string& rows = blanks["ROWS"];
+std::string loader(const EmittedModel& model, Placeholders placeholders) {
+  std::string& declarations = placeholders["DECLARATIONS"];
+  std::string& rows = placeholders["ROWS"];
   for (const Family& family : families_of(model.targets)) {
     rows += fmt::format("#ifdef {}\n", family.macro);
     for (const Target target : family.targets) {
@@ -96,8 +96,8 @@ std::string loader(const EmittedModel& model, Blanks blanks) {
     }
     rows += "#endif\n";
   }
-  blanks["FINGERPRINT"] = kernel_fingerprint(model.units);
-  return fill(templates::loader, blanks);
+  placeholders["FINGERPRINT"] = kernel_fingerprint(model.units);
+  return fill(templates::loader, placeholders);
 }
 
 std::string kernel_table(const runtime::Program& program) {
@@ -110,9 +110,9 @@ std::string kernel_table(const runtime::Program& program) {
   return fill(templates::kernel_table, {{"DECLARATIONS", declarations}, {"ROWS", rows}});
 }
 
-std::string cmake_lists(const EmittedModel& model, const Files& kernel_files, Blanks blanks) {
-  for (const auto& [path, text] : kernel_files) blanks["SOURCES"] += fmt::format("    {}\n", path);
-  std::string& variants = blanks["VARIANTS"];
+std::string cmake_lists(const EmittedModel& model, const Files& kernel_files, Placeholders placeholders) {
+  for (const auto& [path, text] : kernel_files) placeholders["SOURCES"] += fmt::format("    {}\n", path);
+  std::string& variants = placeholders["VARIANTS"];
   for (const Family& family : families_of(model.targets)) {
     variants += fmt::format("{}(CMAKE_SYSTEM_PROCESSOR MATCHES \"{}\")\n", variants.empty() ? "if" : "elseif",
                             family.cmake_pattern);
@@ -121,9 +121,9 @@ std::string cmake_lists(const EmittedModel& model, const Files& kernel_files, Bl
                               fmt::join(codegen::target_flags(target), " "));
     }
   }
-  blanks["FLAGS"] = fmt::format("{}", fmt::join(codegen::kernel_flags(), " "));
-  blanks["GCC_FLAGS"] = fmt::format("{}", fmt::join(codegen::gcc_flags(), ";"));
-  return fill(templates::cmake_lists, blanks);
+  placeholders["FLAGS"] = fmt::format("{}", fmt::join(codegen::kernel_flags(), " "));
+  placeholders["GCC_FLAGS"] = fmt::format("{}", fmt::join(codegen::gcc_flags(), ";"));
+  return fill(templates::cmake_lists, placeholders);
 }
 
 }  // namespace
@@ -140,20 +140,20 @@ std::string kernel_fingerprint(const std::vector<std::string>& units) {
 }
 
 Files source_files(const EmittedModel& model) {
-  Blanks blanks = {{"NAME", model.name}, {"SIGNATURES", signatures(model.program)}};
+  Placeholders placeholders = {{"NAME", model.name}, {"SIGNATURES", signatures(model.program)}};
   for (const Target target : model.targets)
-    blanks["TARGETS"] += fmt::format("{}{}", target == model.targets.front() ? "" : ", ", target);
+    placeholders["TARGETS"] += fmt::format("{}{}", target == model.targets.front() ? "" : ", ", target);
 
   Files files = {{"kernels/table.cpp", kernel_table(model.program)}};
   for (size_t i = 0; i < model.units.size(); ++i)
     files[fmt::format("kernels/part{}.cpp", i)] = model.units[i];
-  files.emplace("CMakeLists.txt", cmake_lists(model, files, blanks));
+  files.emplace("CMakeLists.txt", cmake_lists(model, files, placeholders));
 
   for (const auto& [path, text] : needed_headers(model.units)) files["include/" + path] = text;
-  files[model.name + "_model.h"] = fill(templates::header, blanks);
-  files[model.name + "_model.cpp"] = loader(model, blanks);
-  files["main.cpp"] = fill(templates::example, blanks);
-  files["README.md"] = fill(templates::readme, blanks);
+  files[model.name + "_model.h"] = fill(templates::header, placeholders);
+  files[model.name + "_model.cpp"] = loader(model, placeholders);
+  files["main.cpp"] = fill(templates::example, placeholders);
+  files["README.md"] = fill(templates::readme, placeholders);
   return files;
 }
 

@@ -12,7 +12,7 @@ struct EmittedModel {
   std::string name;  // Letters, digits and underscores.
   const runtime::Program& program;
   const std::vector<std::string>& units;
-  std::vector<runtime::Target> targets;  // Sorted.
+  std::vector<runtime::Target> targets;  // Without repeats.
 };
 
 // A hash of all that the kernels compute: their source without its comments, and the headers.

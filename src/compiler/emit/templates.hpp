@@ -3,7 +3,7 @@
 #include <string_view>
 
 // The files of an emitted folder that are nearly the same for every model. source_files.cpp fills each
-// @BLANK@.
+// @PLACEHOLDER@.
 
 namespace wootz::emit::templates {
 

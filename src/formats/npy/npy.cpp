@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <deque>
+#include <filesystem>
 #include <set>
 
 #include "base/error.hpp"
@@ -199,6 +201,19 @@ void write_npy(const Array& array, AtomicFile& file) {
   file.write(version_and_length, sizeof version_and_length);
   file.write(header);
   file.write(array.bytes.text());
+}
+
+void write_files(const std::vector<Array>& arrays, const std::vector<std::string>& paths) {
+  invariant(arrays.size() == paths.size(), "each array has a path");
+  std::deque<AtomicFile> files;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const std::filesystem::path folder = std::filesystem::path(paths[i]).parent_path();
+    std::error_code error;
+    if (!folder.empty()) std::filesystem::create_directories(folder, error);
+    require(!error, "cannot create the folder '{}': {}", escaped(folder.native()), error.message());
+    write_npy(arrays[i], files.emplace_back(paths[i]));
+  }
+  for (AtomicFile& file : files) file.commit();
 }
 
 }  // namespace wootz::npy

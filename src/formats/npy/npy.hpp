@@ -20,5 +20,7 @@ NpyArray parse_npy(const Bytes& file);
 std::vector<int64_t> column_major_strides(const Array& array);
 
 void write_npy(const Array& array, AtomicFile& file);
+// Creates missing folders. No file appears until all are written.
+void write_files(const std::vector<Array>& arrays, const std::vector<std::string>& paths);
 
 }  // namespace wootz::npy

@@ -1,14 +1,15 @@
-#include "api/open/check.hpp"
+#include "inspect/check/reproducer.hpp"
 
 #include <filesystem>
 
-#include "api/open/tensor_files.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "compiler/chosen_passes.hpp"
 #include "compiler/dump_folder.hpp"
+#include "formats/npy/npy.hpp"
+#include "runtime/device_text.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 namespace {
 
 namespace fs = std::filesystem;
@@ -21,7 +22,7 @@ void require_unused(const fs::path& folder) {
 }
 
 // Those that make another check like this one.
-std::string options_of(const inspect::Checker& checker) {
+std::string options_of(const Checker& checker) {
   std::string options;
   if (const std::optional<double> tolerance = checker.tolerance())
     options += fmt::format(" --tolerance {}", *tolerance);
@@ -35,7 +36,7 @@ std::string options_of(const inspect::Checker& checker) {
 }
 
 // Gives the command that checks it.
-std::string write_reproducer(const inspect::Reproducer& reproducer, const std::string& options,
+std::string write_reproducer(const Reproducer& reproducer, const std::string& options,
                              const fs::path& folder) {
   std::string command = "wootz check model.wir";
   std::vector<std::string> paths;
@@ -48,7 +49,7 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, const std::s
 
   std::error_code ignored;  // Writing a file reports whatever is wrong.
   fs::create_directories(folder, ignored);
-  write_arrays(reproducer.inputs, paths);
+  npy::write_files(reproducer.inputs, paths);
   compiler::save_ir(reproducer.module, folder / "model.wir");
   write_file(folder / "rerun.sh", fmt::format("cd -- \"$(dirname -- \"$0\")\" && {} \"$@\"\n", command));
   return "sh " + compiler::shell_word((folder / "rerun.sh").string());
@@ -56,32 +57,13 @@ std::string write_reproducer(const inspect::Reproducer& reproducer, const std::s
 
 }  // namespace
 
-inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::optional<double> tolerance,
-                              const std::vector<std::string>& skipped_passes, const Progress& progress,
-                              DeviceChoice device, std::string* notice) {
-  for (const auto& [name, file, state_names, cache] : entries) {
-    require(
-        file.format != ModelFile::Format::package,
-        "'{}' is a package, which holds no graph to check its code against; give the .pt2 file that it was "
-        "compiled from",
-        escaped(file.label));
-  }
-  const compiler::Options options = device.aim({.progress = progress, .skipped_passes = skipped_passes});
-  if (progress) progress("importing");
-  inspect::Checker checker(import_module(entries), options, tolerance, device.request());
-  if (notice != nullptr) *notice = device.adopt(checker.model()).notice;
-  return checker;
-}
-
-inspect::Verdict check(const inspect::Checker& checker, const inspect::EntryCall& call,
-                       const inspect::Recording* recording, const std::string& reproducer) {
-  if (!reproducer.empty()) require_unused(reproducer);
-  inspect::Verdict verdict = checker.check(call, recording);
-  if (!reproducer.empty() && verdict.finding && verdict.finding->kind != inspect::Finding::Kind::import) {
-    verdict.rerun =
-        write_reproducer(checker.minimize(call, *verdict.finding), options_of(checker), reproducer);
-  }
+Verdict check_with_reproducer(const Checker& checker, const EntryCall& call, const Recording* recording,
+                              const std::string& folder) {
+  if (!folder.empty()) require_unused(folder);
+  Verdict verdict = checker.check(call, recording);
+  if (!folder.empty() && verdict.finding && verdict.finding->kind != Finding::Kind::import)
+    verdict.rerun = write_reproducer(checker.minimize(call, *verdict.finding), options_of(checker), folder);
   return verdict;
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::inspect

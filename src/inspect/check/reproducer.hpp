@@ -1,19 +1,12 @@
 #pragma once
 
-#include "api/open/session.hpp"
 #include "inspect/check/check.hpp"
 
-namespace wootz::api {
+namespace wootz::inspect {
 
-// Imports and compiles for this machine. Throws Error for a package, which has no graph to compare with.
-// `notice`, unless it is null, gets LoadedModel::notice.
-inspect::Checker open_checker(const std::vector<EntryFile>& entries, std::optional<double> tolerance,
-                              const std::vector<std::string>& skipped_passes, const Progress& progress,
-                              DeviceChoice device = {}, std::string* notice = nullptr);
+// Checks a call. Unless `folder` is empty, it names one that is missing or empty, which gets a minimized
+// model if there is a finding that shows without the recording.
+Verdict check_with_reproducer(const Checker& checker, const EntryCall& call, const Recording* recording,
+                              const std::string& folder);
 
-// Checks a call. Unless `reproducer` is empty, it names a folder that is missing or empty, which gets a
-// cut-down model if there is a finding that shows without the recording.
-inspect::Verdict check(const inspect::Checker& checker, const inspect::EntryCall& call,
-                       const inspect::Recording* recording, const std::string& reproducer);
-
-}  // namespace wootz::api
+}  // namespace wootz::inspect

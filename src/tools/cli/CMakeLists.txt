@@ -1,5 +1,11 @@
+# All but main() is a library, for the tests.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(wootz_cli STATIC)
+wootz_sources(wootz_cli common ${sources})
+target_link_libraries(wootz_cli PUBLIC wootz_session CLI11::CLI11 PRIVATE wootz_llm wootz_npy nlohmann_json::nlohmann_json)
+
 add_executable(wootz)
-wootz_sources(wootz common ${sources})
+wootz_sources(wootz common ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp ALONE main.cpp)
 target_compile_definitions(wootz PRIVATE WOOTZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(wootz PRIVATE wootz_open CLI11::CLI11)
+target_link_libraries(wootz PRIVATE wootz_cli)

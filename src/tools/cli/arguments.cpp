@@ -5,16 +5,13 @@
 
 #include "api/open/language_model.hpp"
 #include "base/error.hpp"
-#include "base/split.hpp"
-#include "compiler/chosen_passes.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/devices.hpp"
 
 namespace wootz::cli {
 namespace {
 
 // Splits [NAME=]PATH. An existing file whose name has an equals sign stays whole.
-api::InputFile split_name(const std::string& argument) {
+InputFile split_name(const std::string& argument) {
   const size_t equals = argument.find('=');
   std::error_code ignored;
   if (equals == std::string::npos || std::filesystem::exists(argument, ignored)) return {"", argument};
@@ -39,14 +36,10 @@ std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& a
   return {argument.substr(0, equals), shape};
 }
 
-runtime::Loading loading_of(const Arguments& arguments) {
-  return arguments.map ? runtime::Loading::map : runtime::Loading::copy;
-}
-
 }  // namespace
 
-std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments) {
-  std::vector<api::InputFile> files;
+std::vector<InputFile> split_names(const std::vector<std::string>& arguments) {
+  std::vector<InputFile> files;
   files.reserve(arguments.size());
   for (const std::string& argument : arguments) files.push_back(split_name(argument));
   return files;
@@ -57,7 +50,7 @@ std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::
   std::vector<std::optional<wootz::inspect::Extents>> shapes(entry.inputs.size());
   for (const std::string& argument : arguments) {
     const auto [name, shape] = parse_shape(argument);
-    shapes[api::find_input(entry, name)] = shape;
+    shapes[find_input(entry, name)] = shape;
   }
   return shapes;
 }
@@ -71,42 +64,39 @@ void refuse_to_overwrite(const std::string& input, const std::string& output) {
 
 void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output) {
   refuse_to_overwrite(arguments.model, output);
-  for (const api::InputFile& file : split_names(arguments.inputs)) refuse_to_overwrite(file.path, output);
+  for (const InputFile& file : split_names(arguments.inputs)) refuse_to_overwrite(file.path, output);
 }
 
-std::vector<std::string> skipped_passes(const Arguments& arguments) {
-  std::vector<std::string> names = split_lists(arguments.skipped_passes);
-  as_usage([&] { return compiler::choose_passes({}, {}, names); });
-  return names;
+compiler::Options compiler_options(const Arguments& arguments, const ProgressLine& progress) {
+  compiler::Options options = arguments.compiling;
+  options.progress = std::cref(progress);
+  return options;
 }
 
-api::CacheOptions cache_options(const Arguments& arguments) {
-  api::CacheOptions cache = {.context = arguments.context};
-  if (arguments.cache_dtype) cache.dtype = api::parse_cache_dtype(*arguments.cache_dtype);
-  return cache;
+void report_placement(const api::LoadedModel& loaded, const ProgressLine& progress) {
+  progress.note(loaded.notice);
+  progress.note(split_notice(*loaded.model));
 }
 
 api::ModelFile open_file(const Arguments& arguments) {
-  return api::ModelFile::open(arguments.model, loading_of(arguments));
+  return api::ModelFile::open(arguments.model, arguments.loading.loading());
 }
 
 api::ModelFile open_language_file(const Arguments& arguments) {
-  return api::open_language_model(arguments.model, loading_of(arguments));
+  return api::open_language_model(arguments.model, arguments.loading.loading());
 }
 
 std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments) {
   const ProgressLine progress;
-  api::Session session = api::Session::open(file, std::cref(progress), device_request(arguments.device));
+  api::Session session = api::Session::open(file, arguments.loading, std::cref(progress));
   report_placement(session.loaded(), progress);
   return session.model();
 }
 
 std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,
-                                                          const Arguments& arguments,
-                                                          const api::CacheOptions& cache,
+                                                          const api::LoadOptions& options,
                                                           const ProgressLine& progress) {
-  const api::LoadedModel loaded =
-      api::load_language_model(file, cache, std::cref(progress), device_request(arguments.device));
+  const api::LoadedModel loaded = api::load_language_model(file, options, std::cref(progress));
   report_placement(loaded, progress);
   return loaded.model;
 }

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "api/open/session.hpp"
-#include "api/open/tensor_files.hpp"
+#include "api/session/session.hpp"
 #include "base/error.hpp"
 #include "inspect/sample_inputs.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/progress_line.hpp"
+#include "tools/cli/tensor_files.hpp"
 
 // What several commands do with their arguments.
 
@@ -32,25 +32,25 @@ size_t chosen_entry(const Model& model, const Arguments& arguments) {
 }
 
 // Each is [NAME=]PATH.
-std::vector<api::InputFile> split_names(const std::vector<std::string>& arguments);
+std::vector<InputFile> split_names(const std::vector<std::string>& arguments);
 // Each is NAME=1,128 or NAME=1x128. Gives, for each of the entry's inputs, the shape that names it.
 std::vector<std::optional<wootz::inspect::Extents>> parse_shapes(const runtime::Entry& entry,
                                                                  const std::vector<std::string>& arguments);
 void refuse_to_overwrite(const std::string& input, const std::string& output);
 // The same for the model and each --input.
 void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output);
-// Throws UsageError unless each is a pass that can be skipped.
-std::vector<std::string> skipped_passes(const Arguments& arguments);
 
-api::CacheOptions cache_options(const Arguments& arguments);
+compiler::Options compiler_options(const Arguments& arguments, const ProgressLine& progress);
+// Says on stderr if any of the model is on the CPU although a GPU was asked for.
+void report_placement(const api::LoadedModel& loaded, const ProgressLine& progress);
+
 // MODEL, to be mapped if --map says so. A command opens it once, so that it cannot meet two files.
 api::ModelFile open_file(const Arguments& arguments);
 api::ModelFile open_language_file(const Arguments& arguments);
 // Each compiles the model if need be, and loads it on its device.
 std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments);
 std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,
-                                                          const Arguments& arguments,
-                                                          const api::CacheOptions& cache,
+                                                          const api::LoadOptions& options,
                                                           const ProgressLine& progress);
 
 }  // namespace wootz::cli

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "api/open/load_options.hpp"
+#include "compiler/options.hpp"
 #include "wootz/generate_options.hpp"
 
 namespace wootz::cli {
@@ -21,14 +23,6 @@ class FailedCheck : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-struct DeviceArguments {
-  std::optional<std::string> name;
-  std::optional<std::string> gpu_memory;
-  std::optional<int64_t> gpu_layers;
-  bool tf32 = false;
-  bool dependent_launch = false;
-};
-
 // Each command reads the fields that it has options for.
 struct Arguments {
   std::string model;
@@ -36,13 +30,11 @@ struct Arguments {
   std::vector<std::string> inputs;       // [NAME=]FILE
   std::vector<std::string> shapes;       // NAME=SIZE,SIZE
   std::vector<std::string> state_names;  // ENTRY:BUFFER=NAME
-  std::vector<std::string> targets;
-  DeviceArguments device;
+  compiler::Options compiling;
+  api::LoadOptions loading;
+  std::optional<std::string> device_name;  // As --device spells it.
   std::optional<std::string> entry;
   std::vector<std::string> passes;
-  std::vector<std::string> skipped_passes;
-  std::optional<std::string> keep_intermediate;
-  std::string dump_dir;
   std::string emit = "package";
   std::string output;
   std::optional<double> tolerance;
@@ -56,13 +48,9 @@ struct Arguments {
   bool explain = false;
   bool time_passes = false;
   bool json = false;
-  bool strip = false;
   bool verify = false;
-  bool map = false;
 
   // For language models.
-  int64_t context = 0;
-  std::optional<std::string> cache_dtype;
   std::optional<size_t> prefill_tokens, decode_tokens, depth;
   std::optional<std::string> prompt, text_file, system;
   std::optional<std::string> messages_file, tools_file, template_file;

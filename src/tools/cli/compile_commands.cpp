@@ -2,46 +2,40 @@
 
 #include <iostream>
 
-#include "api/open/emit_cpp.hpp"
 #include "api/open/language_model.hpp"
 #include "base/error.hpp"
 #include "base/split.hpp"
 #include "compiler/chosen_passes.hpp"
+#include "compiler/emit/cpp_saver.hpp"
 #include "compiler/ir/assumptions.hpp"
 #include "compiler/ir/text/printer.hpp"
 #include "language/engine/notices.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/devices.hpp"
 
 namespace wootz::cli {
 namespace {
 
-compiler::Options compiler_options(const Arguments& arguments) {
-  return as_usage([&] {
-    compiler::Options options = {
-        .targets = api::parse_targets(arguments.targets),
-        .cuda_chips = api::parse_chips(arguments.targets),
-        .strip = arguments.strip,
-        .keep_intermediate = compiler::parse_keep_intermediate(arguments.keep_intermediate.value_or("none")),
-        .dump_dir = arguments.dump_dir,
-        .skipped_passes = skipped_passes(arguments)};
-    compiler::choose_passes({}, split_lists(arguments.passes), options.skipped_passes);  // Checks the names.
-    return options;
-  });
-}
-
 // Plain `cuda` is the target of that name, and needs no GPU. The others ask this machine's.
-compiler::Options with_device(compiler::Options options, const DeviceArguments& arguments,
-                              const ProgressLine& progress) {
-  if (arguments.name == "cuda") {
-    if (options.cuda_chips.empty()) options.cuda_chips = api::portable_chips();
+compiler::Options options_with_device(const Arguments& arguments, const ProgressLine& progress) {
+  compiler::Options options = compiler_options(arguments, progress);
+  if (arguments.device_name == "cuda") {
+    if (options.cuda_chips.empty()) options.cuda_chips = compiler::portable_chips();
     return options;
   }
-  api::DeviceChoice device = device_request(arguments);
-  options = device.aim(std::move(options));
-  if (!device.obstacle().empty()) progress.note("--device auto adds no target: " + device.obstacle());
+  api::DeviceChoice device = arguments.loading.device;
+  options = device.add_gpu_target(std::move(options));
+  if (!device.fallback_reason().empty())
+    progress.note("--device auto adds no target: " + device.fallback_reason());
   return options;
+}
+
+compiler::Log compile_to_cpp(const std::vector<api::EntryFile>& entries, compiler::Options options,
+                             const std::string& path) {
+  emit::CppSaver saver(path, std::move(options));
+  const compiler::Compiled compiled = api::compile(entries, saver.options());
+  saver.finish(compiled);
+  return compiled.log;
 }
 
 // Takes ENTRY:BUFFER=NAME.
@@ -70,7 +64,8 @@ void report_language_model(const api::EntryFile& entry) {
 std::string describe_log(const Arguments& arguments, const compiler::Log& log) {
   if (!log.dump_folder.empty())
     std::cerr << "wootz: kept the intermediate files in " << escaped(log.dump_folder) << '\n';
-  if (!arguments.dump_dir.empty() && !arguments.keep_intermediate)
+  if (!arguments.compiling.dump_dir.empty() &&
+      arguments.compiling.keep_intermediate == KeepIntermediate::none)
     std::cerr << "wootz: nothing was kept in --dump-dir; add --keep-intermediate pipeline\n";
   return (arguments.explain ? describe_remarks(log) : "") +
          (arguments.time_passes ? describe_times(log) : "");
@@ -79,20 +74,17 @@ std::string describe_log(const Arguments& arguments, const compiler::Log& log) {
 }  // namespace
 
 std::string compile(const Arguments& arguments) {
-  compiler::Options options = compiler_options(arguments);
   std::vector<api::EntryFile> entries;
   for (const auto& [name, path] : split_names(arguments.models)) {
     refuse_to_overwrite(path, arguments.output);
     entries.push_back({name.empty() ? api::default_entry_name : name, api::ModelFile::open(path)});
-    entries.back().cache = cache_options(arguments);
+    entries.back().cache = arguments.loading.cache;
   }
   for (const std::string& argument : arguments.state_names) name_state(argument, entries);
   const compiler::Log log = [&] {
     const ProgressLine progress;
-    options = with_device(options, arguments.device, progress);
-    options.progress = std::cref(progress);
-    if (arguments.emit == "cpp") return api::emit_cpp(entries, options, arguments.output);
-    return api::compile_package(entries, options, arguments.output);
+    const auto save = arguments.emit == "cpp" ? compile_to_cpp : api::compile_package;
+    return save(entries, options_with_device(arguments, progress), arguments.output);
   }();
   report_language_model(entries.front());
   return describe_log(arguments, log);
@@ -101,7 +93,9 @@ std::string compile(const Arguments& arguments) {
 std::string opt(const Arguments& arguments) {
   if (arguments.list) return compiler::list_passes();
   if (arguments.model.empty()) throw UsageError("name a .pt2 or .wir file, or give --list");
-  const compiler::Options options = compiler_options(arguments);
+  const compiler::Options& options = arguments.compiling;
+  as_usage(
+      [&] { return compiler::choose_passes({}, split_lists(arguments.passes), options.skipped_passes); });
   refuse_to_overwrite(arguments.model, arguments.output);
   const api::ModelFile file = api::ModelFile::open(arguments.model);
   ir::Module module = api::read_as_written(file);

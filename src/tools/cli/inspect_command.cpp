@@ -1,6 +1,5 @@
 #include "inspect/describe/describe.hpp"
 #include "tools/cli/arguments.hpp"
-#include "tools/cli/devices.hpp"
 
 namespace wootz::cli {
 namespace {
@@ -14,19 +13,17 @@ struct Inspected {
 runtime::Program compile_for_planning(const api::ModelFile& file, const api::CacheOptions& cache,
                                       const ProgressLine& progress) {
   const compiler::Options options = {
-      .cuda_chips = api::portable_chips(), .progress = std::cref(progress), .source_only = true};
+      .cuda_chips = compiler::portable_chips(), .progress = std::cref(progress), .source_only = true};
   return api::compile({{.name = api::default_entry_name, .file = file, .cache = cache}}, options).program;
 }
 
 Inspected open(const Arguments& arguments) {
-  DeviceArguments device = arguments.device;
-  if (device.gpu_memory && !device.name) device.name = "cuda";
-  const runtime::DeviceRequest request = device_request(device);
+  const runtime::DeviceRequest& request = arguments.loading.device;
   const ProgressLine progress;
   const api::ModelFile file = open_file(arguments);
-  const api::CacheOptions cache = cache_options(arguments);
+  const api::CacheOptions& cache = arguments.loading.cache;
   const bool is_package = file.format == api::ModelFile::Format::package;
-  if (is_package && (arguments.context > 0 || arguments.cache_dtype))
+  if (is_package && (cache.context > 0 || cache.dtype))
     throw UsageError(
         "--context and --cache-dtype are for a GGUF file, since a package has its KV cache already");
   require(is_package || !arguments.verify, "'{}' is not a Wootz package, so it has no checksums",
@@ -41,7 +38,7 @@ Inspected open(const Arguments& arguments) {
   }
   if (is_package && request.kind == runtime::DeviceRequest::Kind::cpu) return {read_package()};
 
-  api::Session session = api::Session::open(file, std::cref(progress), request, cache);
+  api::Session session = api::Session::open(file, arguments.loading, std::cref(progress));
   if (request.kind == runtime::DeviceRequest::Kind::cpu) return {session.program()};
   progress.note(session.notice());
   return {session.program(), inspect::Placement::of(*session.model())};

@@ -2,8 +2,12 @@
 #include <csignal>
 #include <iostream>
 
+#include "api/open/language_model.hpp"
+#include "base/byte_size.hpp"
 #include "base/error.hpp"
+#include "base/split.hpp"
 #include "runtime/cpu/thread_count.hpp"
+#include "tools/cli/arguments.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/usage.hpp"
 
@@ -40,7 +44,7 @@ class CommandLine {
   // Returns what goes to stdout.
   std::string execute(int argc, char** argv) {
     try {
-      app_.parse(argc, argv);
+      as_usage([&] { app_.parse(argc, argv); });
     } catch (const CLI::Success& request) {  // For help or the version.
       std::ostringstream text;
       app_.exit(request, text);
@@ -50,11 +54,21 @@ class CommandLine {
     }
     if (app_.got_subcommand("help")) return help_text(app_, help_topic_);
     if (chosen_ == nullptr) throw UsageError("name a command, such as compile or run");
+    as_usage([&] { check_options(); });
     if (threads_ > 0) runtime::set_thread_count(threads_);
     return chosen_(arguments_);
   }
 
  private:
+  void check_options() {
+    runtime::DeviceRequest& device = arguments_.loading.device;
+    // It can plan for a budget without a GPU.
+    if (chosen_ == inspect && device.gpu_bytes && !arguments_.device_name)
+      device.kind = runtime::DeviceRequest::Kind::cuda;
+    runtime::check_request(device, runtime::OptionStyle::flag);
+    compiler::check_options(arguments_.compiling);
+  }
+
   CLI::App& add_command(const char* name, Command command, const char* description) {
     CLI::App& app = *app_.add_subcommand(name, description);
     app.callback([this, command] { chosen_ = command; });
@@ -74,6 +88,18 @@ class CommandLine {
     app.add_option(names, values, description)->option_text(form)->allow_extra_args(false);
   }
 
+  // `take` is given the option's text, and throws Error if that is wrong.
+  static CLI::Option* add_parsed(CLI::App& app, const char* names, const char* form, const char* description,
+                                 const std::function<void(const std::string&)>& take) {
+    return app.add_option_function(names, take, description)->option_text(form);
+  }
+
+  // The same for each time that it is given.
+  static void add_each(CLI::App& app, const char* names, const char* form, const char* description,
+                       const std::function<void(const std::vector<std::string>&)>& take) {
+    app.add_option_function(names, take, description)->option_text(form)->allow_extra_args(false);
+  }
+
   void add_model(CLI::App& app) {
     app.add_option("MODEL", arguments_.model,
                    "A package, or a .pt2 file, GGUF file or IR text to compile first")
@@ -89,14 +115,19 @@ class CommandLine {
     add_device(app);
   }
 
+  void add_device_name(CLI::App& app, const char* description) {
+    add_parsed(app, "--device", "DEVICE", description, [this](const std::string& name) {
+      arguments_.device_name = name;
+      arguments_.loading.device = runtime::parse_device(name, arguments_.loading.device);
+    });
+  }
+
   void add_device(CLI::App& app) {
-    DeviceArguments& device = arguments_.device;
-    app.add_option("--device", device.name,
-                   "cpu (the default), cuda, cuda:N, or auto for a GPU if one serves")
-        ->option_text("DEVICE");
-    app.add_option("--gpu-memory", device.gpu_memory,
-                   "The most to take, as in 512M or 20GiB (default: nearly all that is free)")
-        ->option_text("SIZE");
+    runtime::DeviceRequest& device = arguments_.loading.device;
+    add_device_name(app, "cpu (the default), cuda, cuda:N, or auto for a GPU if the model can run on one");
+    add_parsed(app, "--gpu-memory", "SIZE",
+               "The most to take, as in 512M or 20GiB (default: nearly all that is free)",
+               [&device](const std::string& size) { device.gpu_bytes = parse_byte_size(size); });
     app.add_option("--gpu-layers", device.gpu_layers, "Give the GPU only the model's last N layers")
         ->option_text("N")
         ->check(between(0, INT32_MAX));
@@ -106,17 +137,18 @@ class CommandLine {
   }
 
   void add_map(CLI::App& app) {
-    app.add_flag("--map", arguments_.map,
+    app.add_flag("--map", arguments_.loading.map,
                  "Map a package, so that processes share its weights; do not write to it meanwhile");
   }
 
   void add_cache(CLI::App& app) {
-    app.add_option("-c,--context", arguments_.context,
+    app.add_option("-c,--context", arguments_.loading.cache.context,
                    "Tokens that a language model's KV cache holds (default: 4096, or the package's)")
         ->option_text("N")
         ->check(between(1, INT32_MAX));
-    app.add_option("--cache-dtype", arguments_.cache_dtype, "Of that cache: float16 (the default) or float32")
-        ->option_text("DTYPE")
+    add_parsed(
+        app, "--cache-dtype", "DTYPE", "Of that cache: float16 (the default) or float32",
+        [this](const std::string& name) { arguments_.loading.cache.dtype = api::parse_cache_dtype(name); })
         ->check(CLI::IsMember({"float16", "float32", "f16", "f32"}));
   }
 
@@ -138,16 +170,14 @@ class CommandLine {
     app.add_option("--emit", arguments_.emit, "package (the default), or cpp for source and weights")
         ->option_text("WHAT")
         ->check(CLI::IsMember({"package", "cpp"}));
-    add_repeated(
-        app, "--target", arguments_.targets, "A,B",
-        "native, x86-64, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64, aarch64-dotprod, one of "
-        "those with features as in x86-64-v4+bf16, cuda or cuda:sm_90 (default: all for this CPU family)");
-    app.add_option("--device", arguments_.device.name,
-                   "cuda adds the target cuda; cuda:N and auto add that of this machine's GPU")
-        ->option_text("DEVICE");
+    add_each(app, "--target", "A,B",
+             "native, x86-64, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64, aarch64-dotprod, a name with "
+             "features as in x86-64-v4+bf16, cuda or cuda:sm_90 (default: all for this CPU family)",
+             [this](const auto& names) { compiler::add_named_targets(arguments_.compiling, names); });
+    add_device_name(app, "cuda adds the target cuda; cuda:N and auto add that of this machine's GPU");
     add_repeated(app, "--state-name", arguments_.state_names, "ENTRY:BUFFER=NAME",
                  "Make a buffer of one entry point the state of that name");
-    app.add_flag("--strip", arguments_.strip,
+    app.add_flag("--strip", arguments_.compiling.strip,
                  "Leave out source paths, module names and the text of messages");
     add_cache(app);
     add_pass_options(app);
@@ -242,7 +272,7 @@ class CommandLine {
         ->check(between(0.0, 1.0));
     app.add_option("--reproducer", arguments_.output, "A new folder for a cut-down model with the same fault")
         ->option_text("DIR");
-    add_repeated(app, "--skip-passes", arguments_.skipped_passes, "A,B", "Passes to leave out");
+    add_skip_passes(app);
     app.add_flag("--stack", arguments_.stack, "Show the operation's whole Python stack");
     app.add_flag("--json", arguments_.json, "Print JSON");
   }
@@ -356,15 +386,22 @@ class CommandLine {
     app.add_option("COMMAND", help_topic_, "The command to describe")->type_name("");
   }
 
+  void add_skip_passes(CLI::App& app) {
+    add_each(app, "--skip-passes", "A,B", "Passes to leave out",
+             [this](const auto& lists) { arguments_.compiling.skipped_passes = split_lists(lists); });
+  }
+
   void add_pass_options(CLI::App& app) {
-    add_repeated(app, "--skip-passes", arguments_.skipped_passes, "A,B", "Passes to leave out");
+    add_skip_passes(app);
     app.add_flag("--time-passes", arguments_.time_passes,
                  "Print the time of each pass, and the size of the IR");
     app.add_flag("--explain", arguments_.explain, "Print why each fusion or fast path was declined");
-    app.add_option("--keep-intermediate", arguments_.keep_intermediate,
-                   "What to keep: none (the default), pipeline, pass or changed")
-        ->option_text("LEVEL");
-    app.add_option("--dump-dir", arguments_.dump_dir, "Where to keep it (default: wootz-dumps)")
+    add_parsed(app, "--keep-intermediate", "LEVEL",
+               "What to keep: none (the default), pipeline, pass or changed",
+               [this](const std::string& level) {
+                 arguments_.compiling.keep_intermediate = compiler::parse_keep_intermediate(level);
+               });
+    app.add_option("--dump-dir", arguments_.compiling.dump_dir, "Where to keep it (default: wootz-dumps)")
         ->option_text("DIR");
   }
 

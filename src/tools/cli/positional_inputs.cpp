@@ -1,4 +1,4 @@
-#include "api/open/positional_inputs.hpp"
+#include "tools/cli/positional_inputs.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 
-namespace wootz::api {
+namespace wootz::cli {
 namespace {
 
 // Python writes these constants, which JSON lacks.
@@ -54,4 +54,4 @@ std::vector<size_t> positional_inputs(const runtime::Entry& entry) {
   return inputs;
 }
 
-}  // namespace wootz::api
+}  // namespace wootz::cli

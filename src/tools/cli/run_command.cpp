@@ -1,6 +1,7 @@
 #include "tools/cli/commands.hpp"
 
 #include "base/error.hpp"
+#include "formats/npy/npy.hpp"
 #include "runtime/signature.hpp"
 #include "tools/cli/arguments.hpp"
 
@@ -10,16 +11,15 @@ std::string run(const Arguments& arguments) {
   const std::shared_ptr model = open_model(open_file(arguments), arguments);
   const size_t index = chosen_entry(model->program(), arguments);
   const runtime::Entry& entry = model->program().entries[index];
-  const std::vector<std::string> paths = api::result_paths(entry, arguments.output);
+  const std::vector<std::string> paths = result_paths(entry, arguments.output);
   for (const std::string& path : paths) refuse_to_overwrite_inputs(arguments, path);
 
-  const std::vector<Array> inputs =
-      api::all_inputs(entry, api::read_inputs(entry, split_names(arguments.inputs)));
+  const std::vector<Array> inputs = all_inputs(entry, read_inputs(entry, split_names(arguments.inputs)));
   std::vector<Array> results = runtime::Context(model).run(index, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (entry.inputs[i].mutated) results.push_back(inputs[i]);
   }
-  api::write_arrays(results, paths);
+  npy::write_files(results, paths);
 
   std::string text;
   for (size_t i = 0; i < paths.size(); ++i) {

@@ -1,19 +1,18 @@
-#include "api/open/tensor_files.hpp"
+#include "tools/cli/tensor_files.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <filesystem>
 #include <functional>
 #include <set>
 
-#include "api/open/positional_inputs.hpp"
 #include "base/error.hpp"
 #include "formats/npy/conversion.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/npy/npz.hpp"
 #include "runtime/signature.hpp"
+#include "tools/cli/positional_inputs.hpp"
 
-namespace wootz::api {
+namespace wootz::cli {
 namespace {
 
 template <class Action>
@@ -206,17 +205,4 @@ std::vector<std::string> result_paths(const runtime::Entry& entry, const std::st
   return paths;
 }
 
-void write_arrays(const std::vector<Array>& arrays, const std::vector<std::string>& paths) {
-  invariant(arrays.size() == paths.size(), "each array has a path");
-  std::deque<AtomicFile> files;
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    const std::filesystem::path folder = std::filesystem::path(paths[i]).parent_path();
-    std::error_code error;
-    if (!folder.empty()) std::filesystem::create_directories(folder, error);
-    require(!error, "cannot create the folder '{}': {}", escaped(folder.native()), error.message());
-    npy::write_npy(arrays[i], files.emplace_back(paths[i]));
-  }
-  for (AtomicFile& file : files) file.commit();
-}
-
-}  // namespace wootz::api
+}  // namespace wootz::cli

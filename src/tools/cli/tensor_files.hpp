@@ -7,7 +7,7 @@
 
 // The inputs and results of a call, as NumPy's files.
 
-namespace wootz::api {
+namespace wootz::cli {
 
 // Throws Error, listing the inputs, when there is none of that name.
 size_t find_input(const runtime::Entry& entry, std::string_view name);
@@ -29,7 +29,4 @@ std::vector<Array> all_inputs(const runtime::Entry& entry, const std::vector<std
 // Names come from the model, so they are cut down to harmless characters and made distinct.
 std::vector<std::string> result_paths(const runtime::Entry& entry, const std::string& folder);
 
-// Creates missing folders. No file appears until all are written.
-void write_arrays(const std::vector<Array>& arrays, const std::vector<std::string>& paths);
-
-}  // namespace wootz::api
+}  // namespace wootz::cli

@@ -46,17 +46,16 @@ std::string given_prompt(const Arguments& arguments) {
 }
 
 language::Decoder open_decoder(const api::ModelFile& file, const Tokenizer& tokenizer,
-                               const Arguments& arguments, const api::CacheOptions& cache,
-                               const ProgressLine& progress) {
-  language::Decoder decoder(open_language_model(file, arguments, cache, progress), cache.context);
-  progress.note(language::context_notice(tokenizer.metadata(), cache.context));
+                               const api::LoadOptions& options, const ProgressLine& progress) {
+  language::Decoder decoder(open_language_model(file, options, progress), options.cache.context);
+  progress.note(language::context_notice(tokenizer.metadata(), options.cache.context));
   return decoder;
 }
 
 Generator open_generator(const api::ModelFile& file, const Tokenizer& tokenizer, const Arguments& arguments) {
   const ProgressLine progress;
   progress.note(language::SamplingDefaults(tokenizer.metadata()).notice());
-  return Generator(open_decoder(file, tokenizer, arguments, cache_options(arguments), progress), tokenizer);
+  return Generator(open_decoder(file, tokenizer, arguments.loading, progress), tokenizer);
 }
 
 GenerateOptions chat_options(const Arguments& arguments) {
@@ -80,7 +79,7 @@ Messages given_messages(const Arguments& arguments) {
 }
 
 // A model can be led to write anything, and must not command the terminal.
-std::string harmless(std::string_view text) {
+std::string terminal_safe(std::string_view text) {
   std::string shown;
   for (size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<uint8_t>(text[i]);
@@ -101,7 +100,7 @@ std::string stream(Generation generation) {
   std::string whole;
   try {
     generation.finish([&](const std::string& text) {
-      std::cout << (to_terminal ? harmless(text) : text) << std::flush;
+      std::cout << (to_terminal ? terminal_safe(text) : text) << std::flush;
       require(std::cout.good(), "cannot write to standard output");
       whole += text;
     });
@@ -157,7 +156,7 @@ std::string chat(const Arguments& arguments) {
   Messages messages = given_messages(arguments);
   if (arguments.print_prompt) {
     const std::string text = language::render_chat(tokenizer, messages, options).text;
-    return isatty(STDOUT_FILENO) != 0 ? harmless(text) : text;
+    return isatty(STDOUT_FILENO) != 0 ? terminal_safe(text) : text;
   }
   Generator generator = open_generator(file, tokenizer, arguments);
   if (arguments.prompt || arguments.text_file || arguments.messages_file) {
@@ -201,11 +200,12 @@ std::string perplexity(const Arguments& arguments) {
   const api::ModelFile file = open_language_file(arguments);
   const Tokenizer tokenizer(api::read_metadata(file));
   const std::string text = given_prompt(arguments);
-  api::CacheOptions cache = cache_options(arguments);
+  api::LoadOptions loading = arguments.loading;
+  api::CacheOptions& cache = loading.cache;
   if (cache.context == 0) cache.context = usual_chunk;
 
   const ProgressLine progress;
-  language::Decoder decoder = open_decoder(file, tokenizer, arguments, cache, progress);
+  language::Decoder decoder = open_decoder(file, tokenizer, loading, progress);
   progress("scoring");
   const auto [value, error, chunks, tokens] = language::perplexity(
       decoder, tokenizer, text, arguments.chunks, [&](const language::Perplexity& so_far, size_t all_chunks) {

@@ -10,7 +10,6 @@
 #include "inspect/report/report.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/devices.hpp"
 
 namespace wootz::cli {
 namespace {
@@ -20,7 +19,7 @@ using namespace wootz::inspect;
 BenchmarkOptions timing_options(const Arguments& arguments, const runtime::Program& program, size_t index) {
   const runtime::Entry& entry = program.entries[index];
   BenchmarkOptions options = {.entry = index,
-                              .values = api::read_inputs(entry, split_names(arguments.inputs)),
+                              .values = read_inputs(entry, split_names(arguments.inputs)),
                               .seconds = arguments.seconds.value_or(1),
                               .runs = arguments.runs};
   options.shapes = parse_shapes(entry, arguments.shapes);
@@ -43,8 +42,8 @@ ProfileLayout layout_of(const Arguments& arguments) {
 // With its model, loaded.
 std::pair<Report, std::shared_ptr<const runtime::Model>> compile_for_report(const Arguments& arguments) {
   const ProgressLine progress;
-  api::DeviceChoice device = device_request(arguments.device);
-  const compiler::Options options = device.aim({.progress = std::cref(progress)});
+  api::DeviceChoice device = arguments.loading.device;
+  const compiler::Options options = device.add_gpu_target(compiler_options(arguments, progress));
   progress("importing");
   ir::Module module = api::import_module({{api::default_entry_name, api::ModelFile::open(arguments.model)}});
   const size_t entry = chosen_entry(module, arguments);
@@ -63,18 +62,19 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
   options.decode_tokens = arguments.decode_tokens.value_or(options.decode_tokens);
   options.depth = arguments.depth.value_or(options.depth);
   if (arguments.runs > 0) options.runs = arguments.runs;
-  api::CacheOptions cache = cache_options(arguments);
+  api::LoadOptions loading = arguments.loading;
+  api::CacheOptions& cache = loading.cache;
   if (cache.context == 0 && file.format == api::ModelFile::Format::gguf)
     cache.context = std::max(llm::default_context, static_cast<int64_t>(options.context()));
 
   const ProgressLine progress;
   const Clock::time_point start = Clock::now();
-  const std::shared_ptr model = open_language_model(file, arguments, cache, progress);
+  const std::shared_ptr model = open_language_model(file, loading, progress);
   language::Decoder decoder(model, cache.context);
-  const std::chrono::duration<double> loading = Clock::now() - start;
+  const std::chrono::duration<double> load_time = Clock::now() - start;
   progress("timing");
   TokenBenchmark result = benchmark(decoder, options);
-  result.load_seconds = loading.count();
+  result.load_seconds = load_time.count();
   result.hardware = Hardware::of(*model);
   return arguments.json ? describe_as_json(result) : describe(result);
 }
@@ -84,8 +84,8 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
 std::string bench(const Arguments& arguments) {
   api::ModelFile file = open_file(arguments);
   if (!arguments.entry && api::is_language_model(file)) return bench_tokens(arguments, file);
-  if (arguments.prefill_tokens || arguments.decode_tokens || arguments.depth || arguments.context > 0 ||
-      arguments.cache_dtype)
+  if (arguments.prefill_tokens || arguments.decode_tokens || arguments.depth ||
+      arguments.loading.cache.context > 0 || arguments.loading.cache.dtype)
     throw UsageError(
         "-p, -n, --depth, --context and --cache-dtype are for a language model, with no --entry");
   const std::shared_ptr model =

@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "api/open/tensor_files.hpp"
 #include "inspect/describe/describe.hpp"
 #include "inspect/sample_inputs.hpp"
 #include "support/error_message.hpp"
+#include "tools/cli/tensor_files.hpp"
 
-namespace wootz::api {
+namespace wootz::cli {
 namespace {
 
 using inspect::choose_shapes;
@@ -74,4 +74,4 @@ TEST(Describe, ShowsSizesAndKeepsNamesHarmless) {
 }
 
 }  // namespace
-}  // namespace wootz::api
+}  // namespace wootz::cli

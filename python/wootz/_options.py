@@ -1,0 +1,62 @@
+"""The keyword options of each function. Native code reads and checks their values: see native/options.cpp."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Union
+
+from . import _native
+
+if TYPE_CHECKING:
+    import torch
+
+Device: TypeAlias = Union[str, "torch.device"]
+
+
+class CodeOptions(TypedDict, total=False):
+    """Those that change what is computed. compile, check and the torch.compile backend take them."""
+
+    winograd: bool
+
+
+class DumpOptions(TypedDict, total=False):
+    keep_intermediate: bool | int | str | None
+    dump_dir: str | os.PathLike[str] | None
+
+
+class DeviceOptions(TypedDict, total=False):
+    device: Device | None
+    gpu_memory: int | str | None
+    gpu_layers: int | None
+    tf32: bool
+    dependent_launch: bool
+
+
+class CheckOptions(CodeOptions, DeviceOptions, total=False):
+    pass
+
+
+class CompileOptions(CodeOptions, DumpOptions, DeviceOptions, total=False):
+    target: str | Sequence[str] | None
+
+
+class LoadOptions(DeviceOptions, total=False):
+    map: bool
+
+
+class LLMOptions(LoadOptions, total=False):
+    cache_dtype: str | None
+
+
+def check_keywords(function: str, given: Mapping[str, Any], known: type) -> None:
+    for name in given:
+        if name not in known.__annotations__:
+            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+
+
+def compile_options(given: Mapping[str, Any]) -> _native.CompileOptions:
+    options = _native.CompileOptions(dict(given))
+    if given.get("dump_dir") and given.get("keep_intermediate") is None:
+        message = "without keep_intermediate, dump_dir keeps only the input of a pass that fails"
+        warnings.warn(f"{message}; add keep_intermediate=True", UserWarning, stacklevel=3)
+    return options

@@ -1,0 +1,1 @@
+wootz_library(session PUBLIC wootz_open wootz_inspect)

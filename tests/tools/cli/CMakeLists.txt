@@ -1,0 +1,1 @@
+wootz_test(cli wootz_cli)
