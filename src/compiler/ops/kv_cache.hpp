@@ -21,8 +21,8 @@ struct KvCache {
   int64_t window = 1;
 };
 
-// Declares the state, and writes float32 [tokens, heads, depth] into it at int64 [tokens] consecutive
-// positions.
+// Declares the cache as state, and writes float32 [tokens, heads, depth] into it at int64 [tokens]
+// consecutive positions.
 KvCache append_to_cache(const std::string& name, const CacheShape& shape, Value keys, Value values,
                         Value positions);
 // float32 [tokens, heads, depth] in and out. Consecutive heads share one of the cache's.

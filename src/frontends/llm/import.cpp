@@ -1,12 +1,10 @@
 #include "frontends/llm/import.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/available_memory.hpp"
 #include "base/error.hpp"
-#include "compiler/ops/math.hpp"
-#include "compiler/ops/shape.hpp"
+#include "compiler/ops/logits.hpp"
 #include "frontends/llm/accounting.hpp"
 #include "frontends/llm/architectures.hpp"
 #include "frontends/llm/memory.hpp"
@@ -14,7 +12,8 @@
 namespace wootz::llm {
 namespace {
 
-// Of a call. More would read the weights hardly less often, and need a larger arena and larger rings.
+// The most that one call takes. Larger calls would save few reads of the weights, and would need a larger
+// arena and larger ring buffers.
 constexpr int64_t most_tokens = 256;
 
 const Architecture& architecture_of(const gguf::Metadata& metadata) {
@@ -32,30 +31,6 @@ uint64_t state_bytes(const ir::Graph& graph) {
   for (const ir::Write& write : graph.writes)
     bytes += graph[write.target].as<ir::State>()->initial.bytes.size();
   return bytes;
-}
-
-// The first of the highest of [1, vocabulary] logits, or -1 if that is not finite. It is found for each run
-// of tokens and then among the runs, since a reduction along one row cannot be shared out.
-ops::Value argmax(ops::Value logits) {
-  using namespace ops;
-  constexpr int64_t run_length = 128;
-  Builder& builder = logits.builder();
-  builder.set_origin(builder.provenance().add({.name = "token", .target = "argmax", .module = "token"}));
-  const Size count = ceil_divide(logits.extent(1), run_length);
-  const Size missing = count * run_length - logits.extent(1);
-  const Value runs = reshape(missing == 0 ? logits : pad(logits, {0, 0}, {0, missing}, {.real = -HUGE_VAL}),
-                             {count, run_length});
-  const Value peaks = reduce(ScalarOp::max, runs, {1}, true);
-  const Value peak = reduce(ScalarOp::max, peaks, {0}, true);
-  const auto first_at = [](Value scores, Value highest, Value tokens, int axis) {
-    return reduce(ScalarOp::min,
-                  select(pointwise(ScalarOp::eq, {scores, highest}), tokens, like(tokens, INT32_MAX)), {axis},
-                  true);
-  };
-  const Value tokens = convert(builder.iota(runs.shape()), DType::i32);
-  const Value token = first_at(peaks, peak, first_at(runs, peaks, tokens, 1), 0);
-  const Value is_finite = pointwise(ScalarOp::lt, {pointwise(ScalarOp::abs, {peak}), like(peak, HUGE_VAL)});
-  return reshape(convert(select(is_finite, token, like(token, -1)), DType::i64), {1});
 }
 
 enum class Output : uint8_t { nothing, logits, token };
@@ -85,11 +60,15 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
     ops::Builder builder(provenance);
     const ops::Value tokens = builder.input("tokens", {DType::i64, {count}});
     const ops::Value positions = builder.input("positions", {DType::i64, {count}});
-    const Pass pass = {keys, weights, {options.cache_dtype, context, most_tokens}, tokens, positions};
+    const EntryPoint entry_point = {
+        keys, weights, {options.cache_dtype, context, most_tokens}, tokens, positions};
     // Where nobody asks for the logits, all that the cache does not depend on is dead code.
-    const ops::Value logits = architecture.forward(Network(pass));
+    const ops::Value logits = architecture.forward(Network(entry_point));
     if (output == Output::logits) builder.output("logits", logits);
-    if (output == Output::token) builder.output("token", argmax(logits));
+    if (output == Output::token) {
+      builder.set_origin(provenance->add({.name = "token", .target = "argmax", .module = "token"}));
+      builder.output("token", ops::greedy_token(logits));
+    }
     ir::Graph graph = std::move(builder).finish();
     graph.name = std::move(name);
     return graph;

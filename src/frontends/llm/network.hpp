@@ -15,11 +15,11 @@ namespace wootz::llm {
 struct CachePlan {
   DType dtype = DType::f16;
   int64_t context = 0;
-  int64_t spare_slots = 0;  // Of a ring, beyond its window.
+  int64_t spare_slots = 0;  // In a sliding layer's ring buffer, beyond its window.
 };
 
 // What all parts of one entry point's graph share.
-struct Pass {
+struct EntryPoint {
   const Keys& keys;
   Weights& weights;
   CachePlan cache;
@@ -32,19 +32,19 @@ class Scope {
  public:
   using Activation = ops::Value (*)(ops::Value);
 
-  explicit Scope(const Pass& pass, std::optional<ir::LayerMark> layer = {})
-      : pass_(pass), prefix_(layer ? layer->name + "." : ""), layer_(std::move(layer)) {}
+  explicit Scope(const EntryPoint& entry, std::optional<ir::LayerMark> layer = {})
+      : entry_(entry), prefix_(layer ? layer->name + "." : ""), layer_(std::move(layer)) {}
 
-  const Keys& keys() const { return pass_.keys; }
-  bool has(const std::string& name) const { return pass_.weights.has(prefix_ + name + ".weight"); }
+  const Keys& keys() const { return entry_.keys; }
+  bool has(const std::string& name) const { return entry_.weights.has(prefix_ + name + ".weight"); }
 
   // Takes a name with its ending, such as "ffn_gate_inp.scale".
   ops::Value vector(const std::string& name, int64_t length) const;
   // An RMS norm of the last axis, without a weight or with one.
   ops::Value norm(ops::Value x) const;
   ops::Value norm(ops::Value x, const std::string& name) const;
-  // rope(norm(heads, name)). It turns before it scales, so that one kernel can do both.
-  ops::Value norm_and_rope(ops::Value heads, const std::string& name, const Rope& rope) const;
+  // rope(norm(heads, name)), in a form that makes one kernel.
+  ops::Value norm_and_rope(ops::Value heads, const std::string& name, const ops::Rope& rope) const;
   // The product with a matrix.
   ops::Value product(ops::Value x, const std::string& name, int64_t outputs) const;
   // The same, times its scale and plus its bias, where the file has them.
@@ -53,14 +53,14 @@ class Scope {
   void ignore(const std::string& name) const;
 
  protected:
-  // Those of one type that follow each other share a matmul.
+  // Several linear layers of one input. Neighbours whose weights have one type share a matmul.
   std::vector<ops::Value> linears(ops::Value x, std::vector<MatrixPart> parts) const;
   ops::BlockMatrix matrix(std::vector<MatrixPart> parts, int64_t depth, int64_t experts = 0) const;
   ops::Value scaled_and_biased(ops::Value sums, const MatrixPart& part) const;
-  // What is built from now on stands for this operation in profiles and errors.
+  // Profiles and errors attribute the nodes that are built from now on to this operation.
   void begin(std::string_view operation, const std::string& name) const;
 
-  const Pass& pass_;
+  const EntryPoint& entry_;
   std::string prefix_;
   std::optional<ir::LayerMark> layer_;
 };
@@ -80,7 +80,7 @@ struct Projection {
 
 class Layer : public Scope {
  public:
-  Layer(const Pass& pass, int64_t index);
+  Layer(const EntryPoint& entry, int64_t index);
 
   int64_t index() const { return index_; }
 
@@ -104,14 +104,14 @@ class Layer : public Scope {
 
 class Network : public Scope {
  public:
-  explicit Network(const Pass& pass) : Scope(pass) {}
+  explicit Network(const EntryPoint& entry) : Scope(entry) {}
 
-  Layer layer(int64_t index) const { return {pass_, index}; }
+  Layer layer(int64_t index) const { return {entry_, index}; }
   // The tokens' rows of a table.
   ops::Value embed(const std::string& name, int64_t width) const;
-  Rope rope(const Frequencies& frequencies) const;
-  // The same, slowed by the file's rope_freqs if it has them.
-  Rope rope_with_divisors(Frequencies frequencies) const;
+  ops::Rope rope(const ops::RopeFrequencies& frequencies) const;
+  // The same, with each frequency divided by its element of the file's rope_freqs, if it has them.
+  ops::Rope rope_with_divisors(ops::RopeFrequencies frequencies) const;
   // output_norm, then output or else the embeddings, then cap * tanh(x / cap) unless the cap is zero. The
   // file's final_logit_softcapping takes the place of `cap`.
   ops::Value logits(ops::Value x, double cap = 0) const;

@@ -13,8 +13,8 @@ namespace wootz::llm {
 struct MatrixPart {
   std::string name;
   int64_t outputs = 0;
-  // If rope pairs its outputs with their neighbours, the size of a head. Each head is then reordered to its
-  // even outputs and then its odd ones, so that rope can pair halves, which lie in whole vectors. Doing the
+  // If RoPE pairs its outputs with their neighbours, the size of a head. Each head is then reordered to its
+  // even outputs and then its odd ones, so that RoPE can pair halves, which lie in whole vectors. Doing the
   // same to queries and keys leaves their products as they were.
   int64_t interleaved_head = 0;
 };

@@ -20,14 +20,14 @@ ops::Value gemma3(const Network& network) {
   // The defaults are the same keys under Ollama's names.
   const double global_base = keys.real("rope.global.freq_base", 1e4);
   const double sliding_base = keys.real("rope.freq_base_swa", keys.real("rope.local.freq_base", 1e4));
-  const Rope global_rope = network.rope(scaled_frequencies(keys, head_size, global_base));
-  const Rope sliding_rope = network.rope(plain_frequencies(head_size, sliding_base));
+  const ops::Rope global_rope = network.rope(scaled_frequencies(keys, head_size, global_base));
+  const ops::Rope sliding_rope = network.rope(ops::rope_frequencies(head_size, sliding_base));
 
   ops::Value x = network.embed("token_embd", keys.width()) * std::sqrt(keys.width());
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
     const int64_t window = keys.sliding_window(i, 6);
-    const Rope& rope = window > 0 ? sliding_rope : global_rope;
+    const ops::Rope& rope = window > 0 ? sliding_rope : global_rope;
     const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
     const ops::Value queries = layer.norm_and_rope(q, "attn_q_norm", rope);
     const ops::KvCache cache = layer.append_to_cache(layer.norm_and_rope(k, "attn_k_norm", rope), v, window);

@@ -10,10 +10,10 @@ namespace {
 using ops::Value;
 
 // What the sliding layers have in common, or the global ones.
-struct Kind {
+struct AttentionKind {
   int64_t head_size;
   int64_t window;
-  Rope rope;
+  ops::Rope rope;
   std::optional<ops::KvCache> cache = {};  // Of the last such layer that has one of its own.
 };
 
@@ -27,7 +27,7 @@ Value per_layer_inputs(const Network& network, Value embedded, int64_t size) {
   return (own + network.norm(reshape(projected, shape), "per_layer_proj_norm")) * (1 / std::sqrt(2));
 }
 
-Value attention(const Layer& layer, Value x, Kind& kind, bool shares_cache) {
+Value attention(const Layer& layer, Value x, AttentionKind& kind, bool shares_cache) {
   if (shares_cache) {
     require(kind.cache.has_value(), "layer {} shares a KV cache, but no layer before it has one",
             layer.index());
@@ -60,10 +60,11 @@ Value feed_forward(const Layer& layer, Value x) {
 Value gemma4(const Network& network) {
   const Keys& keys = network.keys();
   const int64_t sliding_head = keys.size("attention.key_length_swa");
-  Kind sliding = {sliding_head, keys.size("attention.sliding_window"),
-                  network.rope(plain_frequencies(sliding_head, keys.real("rope.freq_base_swa", 1e4)))};
-  Kind global = {keys.head_size(), 0,
-                 network.rope_with_divisors(scaled_frequencies(keys, keys.head_size(), 1e4))};
+  AttentionKind sliding = {
+      sliding_head, keys.size("attention.sliding_window"),
+      network.rope(ops::rope_frequencies(sliding_head, keys.real("rope.freq_base_swa", 1e4)))};
+  AttentionKind global = {keys.head_size(), 0,
+                          network.rope_with_divisors(scaled_frequencies(keys, keys.head_size(), 1e4))};
   const int64_t first_sharing = keys.layers() - keys.count("attention.shared_kv_layers");
   const int64_t input_size = keys.count("embedding_length_per_layer_input");
 
@@ -72,7 +73,7 @@ Value gemma4(const Network& network) {
       input_size > 0 ? ops::OptionalValue(per_layer_inputs(network, x, input_size)) : std::nullopt;
   for (int64_t i = 0; i < keys.layers(); ++i) {
     const Layer layer = network.layer(i);
-    Kind& kind = keys.flag_of_layer("attention.sliding_window_pattern", i) ? sliding : global;
+    AttentionKind& kind = keys.flag_of_layer("attention.sliding_window_pattern", i) ? sliding : global;
     x = x + layer.norm(attention(layer, layer.norm(x, "attn_norm"), kind, i >= first_sharing),
                        "post_attention_norm");
     x = x + layer.norm(feed_forward(layer, x), "post_ffw_norm");

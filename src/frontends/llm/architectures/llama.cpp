@@ -9,7 +9,7 @@ ops::Value llama(const Network& network) {
   const Keys& keys = network.keys();
   require(keys.count("expert_count") == 0, "a llama model with experts, such as Mixtral, is not supported");
   const int64_t head_size = keys.head_size();
-  const Rope rope = network.rope_with_divisors(scaled_frequencies(keys, head_size, 1e4));
+  const ops::Rope rope = network.rope_with_divisors(scaled_frequencies(keys, head_size, 1e4));
 
   ops::Value x = network.embed("token_embd", keys.width());
   for (int64_t i = 0; i < keys.layers(); ++i) {

@@ -7,7 +7,7 @@ namespace wootz::llm {
 ops::Value qwen3(const Network& network) {
   const Keys& keys = network.keys();
   const int64_t head_size = keys.head_size();
-  const Rope rope = network.rope(scaled_frequencies(keys, head_size, 1e4));
+  const ops::Rope rope = network.rope(scaled_frequencies(keys, head_size, 1e4));
 
   ops::Value x = network.embed("token_embd", keys.width());
   for (int64_t i = 0; i < keys.layers(); ++i) {
