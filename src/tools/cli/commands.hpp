@@ -35,6 +35,7 @@ struct Arguments {
   std::optional<std::string> device_name;  // As --device spells it.
   std::optional<std::string> entry;
   std::vector<std::string> passes;
+  bool names_keep_level = false;  // Even if it is "none".
   std::string emit = "package";
   std::string output;
   std::optional<double> tolerance;

@@ -64,8 +64,7 @@ void report_language_model(const api::EntryFile& entry) {
 std::string describe_log(const Arguments& arguments, const compiler::Log& log) {
   if (!log.dump_folder.empty())
     std::cerr << "wootz: kept the intermediate files in " << escaped(log.dump_folder) << '\n';
-  if (!arguments.compiling.dump_dir.empty() &&
-      arguments.compiling.keep_intermediate == KeepIntermediate::none)
+  if (!arguments.compiling.dump_dir.empty() && !arguments.names_keep_level)
     std::cerr << "wootz: nothing was kept in --dump-dir; add --keep-intermediate pipeline\n";
   return (arguments.explain ? describe_remarks(log) : "") +
          (arguments.time_passes ? describe_times(log) : "");

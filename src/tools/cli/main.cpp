@@ -400,6 +400,7 @@ class CommandLine {
                "What to keep: none (the default), pipeline, pass or changed",
                [this](const std::string& level) {
                  arguments_.compiling.keep_intermediate = compiler::parse_keep_intermediate(level);
+                 arguments_.names_keep_level = true;
                });
     app.add_option("--dump-dir", arguments_.compiling.dump_dir, "Where to keep it (default: wootz-dumps)")
         ->option_text("DIR");
