@@ -52,6 +52,10 @@ class Builder {
   const std::shared_ptr<Provenance>& shared_provenance() const { return graph_.provenance; }
   // Those that the inputs and measures so far give.
   std::vector<Size> symbols() const;
+  // For a size that is measured. A loop's body shares the names of the graph around it, so that none comes
+  // twice.
+  std::string new_size_name() { return "data_" + std::to_string((*named_sizes_)++); }
+  void share_size_names(const Builder& outer) { named_sizes_ = outer.named_sizes_; }
   // New nodes and guards get this origin.
   void set_origin(Origin origin) { origin_ = origin; }
   Origin origin() const { return origin_; }
@@ -101,6 +105,7 @@ class Builder {
   Graph graph_;
   std::unique_ptr<Storage> storage_;
   Origin origin_ = Origin::none;
+  std::shared_ptr<int> named_sizes_ = std::make_shared<int>(0);
 };
 
 }  // namespace wootz::ops

@@ -1,5 +1,7 @@
 #include "compiler/ops/control_flow.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "compiler/ir/loop.hpp"
 #include "compiler/ops/math.hpp"
@@ -24,6 +26,7 @@ std::optional<Value> repeated_in(Builder& body, Value x) {
 Values loop(Value starts, const Values& carried, const Values& captured, const LoopBody& build) {
   Builder& outer = starts.builder();
   Builder body(outer.shared_provenance());
+  body.share_size_names(outer);
   body.set_origin(outer.origin());
   Values operands = {starts};
   const auto pass_in = [&](Value x, std::string_view role) {
@@ -81,6 +84,12 @@ Size measure(Value number, std::string name, Range range) {
   Size symbol = Size::symbol(std::move(name), range);
   number.builder().add(Measure{symbol}, {number}, number.type());
   return symbol;
+}
+
+Size measure(Value number, Range range) {
+  // With only one value, it would be no symbol.
+  if (range.min == range.max) range = {0, std::max<int64_t>(range.max, 1)};
+  return measure(number, number.builder().new_size_name(), range);
 }
 
 }  // namespace wootz::ops

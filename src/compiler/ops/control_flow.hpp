@@ -30,5 +30,7 @@ Values branch(Value condition, const std::vector<Type>& results, const Values& c
 // A size whose value is that of an int64 of rank 0. A value outside the range, which starts at 0 or more, is
 // an error. The name must be new to the graph.
 Size measure(Value number, std::string name, Range range);
+// The same, under a name of the builder's choice.
+Size measure(Value number, Range range);
 
 }  // namespace wootz::ops

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
 #include <span>
 
 #include "compiler/ops/math.hpp"
@@ -8,6 +9,10 @@
 // More notation, with which a composite reads like its formula. A comparison gives a bool tensor.
 
 namespace wootz::ops {
+
+using std::numbers::ln2;
+using std::numbers::pi;
+using std::numbers::sqrt2;
 
 inline Value operator+(double a, Value b) { return b + a; }
 inline Value operator-(Value a, double b) { return a - like(a, b); }

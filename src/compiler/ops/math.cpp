@@ -114,6 +114,8 @@ Value reduce(ScalarOp op, Value x, const std::vector<int>& axes, bool keep_axes)
   return keep_axes ? reshape(result, with_ones) : result;
 }
 
+Value reduce_all(ScalarOp op, Value x) { return reduce(op, x, all_axes(x.rank()), false); }
+
 Value mean(Value x, const std::vector<int>& axes, bool keep_axes) {
   require(is_float(x.dtype()), "mean needs floating-point input, not {}", x.dtype());
   const Value sum = reduce(ScalarOp::add, widen(x), axes, keep_axes);

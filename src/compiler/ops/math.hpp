@@ -16,6 +16,10 @@ inline DType accumulation_dtype(DType dtype) { return dtype == DType::f32 ? DTyp
 Value pointwise(ScalarOp op, std::vector<Value> operands);
 // A literal with the dtype and shape of `x`.
 Value like(Value x, double value);
+// A size as a number of rank 0.
+inline Value size_as(Builder& builder, const Size& size, DType dtype) {
+  return convert(builder.fill_size({}, size), dtype);
+}
 
 inline Value operator-(Value x) { return pointwise(ScalarOp::neg, {x}); }
 inline Value operator+(Value a, Value b) { return pointwise(ScalarOp::add, {a, b}); }
@@ -35,6 +39,7 @@ Value remainder(Value a, Value b);
 
 // With add, mul, min or max, in the dtype of `x`. An empty list of axes reduces nothing.
 Value reduce(ScalarOp op, Value x, const std::vector<int>& axes, bool keep_axes);
+Value reduce_all(ScalarOp op, Value x);
 Value mean(Value x, const std::vector<int>& axes, bool keep_axes);
 // The sum of squared deviations over (count - correction), computed in the accumulation dtype.
 Value variance(Value x, const std::vector<int>& axes, double correction, bool keep_axes);

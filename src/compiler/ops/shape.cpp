@@ -43,6 +43,19 @@ std::vector<int> last_axes(int count) {
   return axes;
 }
 
+Value iota_along(Builder& builder, const Size& count, int axis, int rank) {
+  Shape shape(rank, 1);
+  shape[axis] = count;
+  return builder.iota(shape);
+}
+
+void guard_within(Builder& builder, const Size& value, const Size& low, const Size& high,
+                  std::string_view what) {
+  const std::string text = fmt::format("{} {} is between {} and {}", what, value, low, high);
+  builder.guard(less_equal(low, value), text);
+  builder.guard(less_equal(value, high), text);
+}
+
 Value view(Value x, Shape shape, Access access) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) access.strides[axis] = 0;  // One spelling, so that equal views compare equal.
@@ -81,6 +94,13 @@ Value transpose(Value x, int a, int b) {
   return permute(x, order);
 }
 
+Value move_axis(Value x, int from, int to) {
+  std::vector<int> order = all_axes(x.rank());
+  order.erase(order.begin() + x.axis(from));
+  order.insert(order.begin() + x.axis(to), x.axis(from));
+  return permute(x, order);
+}
+
 Value unsqueeze(Value x, int axis) {
   require(axis >= -x.rank() - 1 && axis <= x.rank(), "cannot insert axis {} into {}", axis, x.type());
   Shape shape = x.shape();
@@ -108,6 +128,8 @@ Value slice(Value x, int axis, const Size& start, const Size& count, const Size&
   shape[axis] = count;
   return view(x, std::move(shape), std::move(access));
 }
+
+Value flip(Value x, int axis) { return slice(x, axis, max(x.extent(axis) - 1, 0), x.extent(axis), -1); }
 
 Value pick(Value x, int axis, const Size& index) {
   Shape shape = x.shape();

@@ -11,14 +11,23 @@ std::vector<int> all_axes(int rank);
 // {-count, ..., -1}
 std::vector<int> last_axes(int count);
 
+// int64 0, 1, 2... along `axis`, in a shape of `rank` axes whose others have size 1.
+Value iota_along(Builder& builder, const Size& count, int axis, int rank);
+// Makes calls check that low <= value <= high. `what` reads like "the index".
+void guard_within(Builder& builder, const Size& value, const Size& low, const Size& high,
+                  std::string_view what);
+
 // The caller answers for every position being inside `x`.
 Value view(Value x, Shape shape, Access access);
 Value reshape(Value x, Shape shape);
 Value permute(Value x, const std::vector<int>& order);
 Value transpose(Value x, int a, int b);
+Value move_axis(Value x, int from, int to);
 Value unsqueeze(Value x, int axis);
 // `count` elements along an axis, `step` apart from `start`, with 0 <= start. A negative step runs backwards.
 Value slice(Value x, int axis, const Size& start, const Size& count, const Size& step = 1);
+// With the elements along an axis in reverse order.
+Value flip(Value x, int axis);
 // One position along an axis, with 0 <= index. The axis disappears.
 Value pick(Value x, int axis, const Size& index);
 // The bytes of `x` from `offset` on, in row-major order, as another type. The offset is whole elements of

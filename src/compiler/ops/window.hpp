@@ -19,6 +19,9 @@ struct Slide {
 };
 using Slides = std::vector<Slide>;
 
+// The last `axes` sizes.
+inline Shape spatial(const Shape& shape, int axes) { return {shape.end() - axes, shape.end()}; }
+
 // [..., lengths...] to [..., positions..., window extents...]. What lies outside `x` holds `outside`.
 Value sliding_windows(Value x, const Slides& slides, bool ceil_mode = false, Scalar outside = {});
 

@@ -119,6 +119,12 @@ std::vector<ops::Value> AtenCall::values(Name name) {
   return values;
 }
 
+std::vector<ops::Value> AtenCall::values_as(Name name, DType dtype) {
+  std::vector<ops::Value> converted = values(name);
+  for (ops::Value& value : converted) value = ops::convert(value, dtype);
+  return converted;
+}
+
 ops::Value AtenCall::value_as(Name name, DType dtype) {
   const Argument& operand = argument(name);
   if (operand.kind == Kind::real && operand.name.empty()) return builder_.fill({dtype}, operand.real);

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "base/error.hpp"
 #include "frontends/pt2/symbols.hpp"
 #include "frontends/pt2/tensor.hpp"
 
@@ -56,6 +57,7 @@ class AtenCall {
   ops::Value value(Name name) { return tensor(name).read(); }
   std::optional<ops::Value> optional_value(Name name);
   std::vector<ops::Value> values(Name name);
+  std::vector<ops::Value> values_as(Name name, DType dtype);
   // A tensor or a number, converted to `dtype`.
   ops::Value value_as(Name name, DType dtype);
   // The dtype in which PyTorch combines these tensors and numbers.
@@ -73,6 +75,23 @@ class AtenCall {
   double real(Name name);
   double real(Name name, double fallback) { return has(name) ? real(name) : fallback; }
   std::string text(Name name, std::string_view fallback);
+  // What a word among `words` stands for. The first is the default.
+  template <class Enum>
+  Enum named(Name name, std::initializer_list<std::pair<std::string_view, Enum>> words) {
+    const std::string given = text(name, words.begin()->first);
+    for (const auto& [word, choice] : words) {
+      if (word == given) return choice;
+    }
+    fail("{}='{}' is not supported", name, escaped(given));
+  }
+  // The same for a number. `choices` are in PyTorch's order.
+  template <class Enum>
+  Enum numbered(Name name, std::initializer_list<Enum> choices, Enum fallback) {
+    if (!has(name)) return fallback;
+    const int64_t given = integer(name);
+    require(given >= 0 && given < std::ssize(choices), "{}={} is not supported", name, given);
+    return choices.begin()[given];
+  }
   // A literal number's value. Nothing for a tensor or a symbolic number.
   std::optional<double> literal(Name name);
 

@@ -38,11 +38,11 @@ ir::Size Symbols::symbol(const std::string& name) {
   if (found == meanings_.numbers.end())
     fail("the size {} depends on a tensor's values in a way that is not supported", escaped(name));
   const ops::Value number = found->second;
-  if (unsigned_.contains(name)) return meanings_.sizes[name] = measure(number, range_of(name));
+  if (unsigned_.contains(name)) return meanings_.sizes[name] = ops::measure(number, range_of(name));
   const ops::Value zero = ops::like(number, 0);
-  const ir::Size plus = measure(ops::pointwise(ir::ScalarOp::max, {number, zero}), {.min = 0});
+  const ir::Size plus = ops::measure(ops::pointwise(ir::ScalarOp::max, {number, zero}), {.min = 0});
   return meanings_.sizes[name] =
-             plus - measure(ops::pointwise(ir::ScalarOp::max, {-number, zero}), {.min = 0});
+             plus - ops::measure(ops::pointwise(ir::ScalarOp::max, {-number, zero}), {.min = 0});
 }
 
 ir::Range Symbols::range_of(const std::string& name) const {
@@ -50,12 +50,6 @@ ir::Range Symbols::range_of(const std::string& name) const {
   const ir::Range range = found == ranges_.end() ? ir::Range{.min = 0} : found->second;
   require(range.min <= range.max, "the archive is damaged: the size {} has an empty range", escaped(name));
   return range;
-}
-
-ir::Size Symbols::measure(ops::Value number, ir::Range range) {
-  // With only one value, it would be no symbol.
-  if (range.min == range.max) range = {0, std::max<int64_t>(range.max, 1)};
-  return ops::measure(number, fmt::format("data_{}", measured_++), range);
 }
 
 std::optional<std::string> Symbols::unknown_symbol(const SymInt& recorded) const {

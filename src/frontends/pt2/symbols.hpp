@@ -39,8 +39,6 @@ class Symbols {
   // computes. From here on, that formula means `computed`.
   void learn_rounding(const SymInt& recorded, const ir::Size& computed);
 
-  // A new size, from an int64 of rank 0.
-  ir::Size measure(ops::Value number, ir::Range range);
   // If the export recorded a symbol that has no meaning yet, these give it one.
   void learn(const SymInt& recorded, ops::Value number);
   void learn(const SymInt& recorded, const ir::Size& size);
@@ -65,7 +63,6 @@ class Symbols {
 
   std::vector<std::pair<std::string, ir::Range>> ranges_;
   Meanings meanings_;
-  int measured_ = 0;
   std::unordered_set<std::string> carried_;   // The expressions that are an axis of an input.
   std::unordered_set<std::string> unsigned_;  // The symbols that cannot be negative.
   std::vector<ir::Binding> huge_axes_;        // The symbols of the inputs' axes, each with the value 2^40.

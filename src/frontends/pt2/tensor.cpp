@@ -10,21 +10,11 @@
 namespace wootz::pt2 {
 namespace {
 
-// Whether a view shows all of `source`, in order.
-bool is_reshape(const Layout& view, ops::Value source) {
-  return view.access.offset == 0 && view.is_dense() && ir::product(view.shape) == ir::product(source.shape());
-}
-
 // The bytes of `source`, as a vector of another dtype.
 ops::Value elements_as(ops::Value source, DType dtype) {
   if (source.dtype() == dtype) return source;
   const ir::Size bytes = ir::product(source.shape()) * byte_size(source.dtype());
   return ops::reinterpret(source, {dtype, {ir::floor_divide(bytes, byte_size(dtype))}});
-}
-
-ops::Value read_view(ops::Value source, const Layout& view) {
-  if (!is_reshape(view, source)) return ops::view(source, view.shape, view.access);
-  return view.shape == source.shape() ? source : ops::reshape(source, view.shape);
 }
 
 // Symbolic sizes are taken at a typical value, since views overlap by construction (expand, unfold) and not
@@ -53,14 +43,6 @@ std::vector<int> axes_of(const TensorMeta& meta) {
 }  // namespace
 
 bool is_contiguous(const TensorMeta& meta) { return is_dense_in_order(meta, axes_of(meta)); }
-
-bool Layout::is_dense() const {
-  const std::vector<ir::Size> strides = ir::dense_strides(shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1 && access.strides[axis] != strides[axis]) return false;
-  }
-  return true;
-}
 
 Tensor::Tensor(ops::Value value)
     : storage_(std::make_shared<Storage>(Storage{value})),

@@ -1,20 +1,12 @@
 #pragma once
 
-#include "compiler/ops/builder.hpp"
+#include "compiler/ops/layout.hpp"
 #include "frontends/pt2/alias_set.hpp"
 #include "frontends/pt2/schema.hpp"
 
 namespace wootz::pt2 {
 
-// Where the elements of a view lie in the row-major order of what it views.
-struct Layout {
-  ir::Shape shape;
-  ir::Access access;
-
-  static Layout dense(const ir::Shape& shape) { return {shape, {ir::dense_strides(shape)}}; }
-  // The elements are consecutive, from any offset.
-  bool is_dense() const;
-};
+using ops::Layout;
 
 // A tensor as PyTorch has it: a view of a storage that others may share and that operations may overwrite.
 // The storage holds an ops::Value, and a write replaces that value, so the graph stays free of mutation.

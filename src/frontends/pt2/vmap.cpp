@@ -16,13 +16,6 @@ constexpr std::string_view calls =
     "_vmap_decrement_nesting";
 constexpr const char* mismatch = "the archive is damaged: its calls of vmap do not match";
 
-ops::Value move_axis(ops::Value x, int from, int to) {
-  std::vector<int> order = ops::all_axes(x.rank());
-  order.erase(order.begin() + x.axis(from));
-  order.insert(order.begin() + x.axis(to), x.axis(from));
-  return ops::permute(x, order);
-}
-
 }  // namespace
 
 bool VmapLowerer::takes(std::string_view target) {
@@ -56,14 +49,14 @@ VmapLowerer::Level& VmapLowerer::innermost() {
 
 Results VmapLowerer::add_batch_axis(const Tensor& batch, int axis) {
   Level& level = innermost();
-  const Tensor element(level.vectorizer.stand_in(move_axis(batch.read(), axis, 0)));
+  const Tensor element(level.vectorizer.stand_in(ops::move_axis(batch.read(), axis, 0)));
   level.inputs.push_back({{batch, batch.read()}, {element, element.read()}});
   return element;
 }
 
 Results VmapLowerer::remove_batch_axis(const Tensor& element, int axis) {
   Level& level = innermost();
-  const Tensor result(move_axis(level.vectorizer.batch_of(element.read()), 0, axis));
+  const Tensor result(ops::move_axis(level.vectorizer.batch_of(element.read()), 0, axis));
   for (const auto& [batch, stand_in] : level.inputs) {
     if (element.aliases(stand_in.tensor)) aliases_.insert(aliases_.end(), {batch, {result, result.read()}});
   }

@@ -41,32 +41,18 @@ Results leaky_relu(AtenCall& c) {
   return ops::leaky_relu(x, ops::like(ops::widen(x), parameter(c, "negative_slope", 0.01)));
 }
 
-Results prelu(AtenCall& c) {
-  const Value x = c.value("self");
-  ir::Shape per_channel(x.rank(), 1);
-  if (x.rank() > 1) per_channel[1] = ir::product(c.tensor("weight").shape());
-  return ops::leaky_relu(x, ops::reshape(c.value("weight"), per_channel));
-}
-
-Results celu(AtenCall& c) {
-  const double alpha = parameter(c, "alpha", 1);
-  return ops::elu(c.value("self"), alpha, 1, 1 / alpha);
-}
-
 Results threshold(AtenCall& c) {
   const Value x = c.value("self");
-  const Value wide = ops::widen(x);
-  const Value cut = wide <= scalar(c, "threshold", wide.dtype());
-  return ops::select(cut, scalar(c, "value", x.dtype()), x);
+  return ops::threshold(x, scalar(c, "threshold", ops::wide_dtype(x.dtype())), scalar(c, "value", x.dtype()));
 }
 
 // PyTorch rounds `lambd` to the dtype of `self`.
 template <bool soft>
 Results shrink(AtenCall& c) {
   const Value x = c.value("self");
-  const Value limit = like(x, real_within(c, "lambd", x.dtype(), 0.5));
-  require(!soft || c.real("lambd", 0.5) >= 0, "`lambd` must not be negative");
-  return select(abs(x) <= limit, 0, soft ? select(x < 0, x + limit, x - limit) : x);
+  const double limit = real_within(c, "lambd", x.dtype(), 0.5);
+  require(!soft || limit >= 0, "`lambd` must not be negative");
+  return soft ? ops::soft_shrink(x, limit) : ops::hard_shrink(x, limit);
 }
 
 Results rrelu(AtenCall& c) {
@@ -85,12 +71,8 @@ Results hardtanh(AtenCall& c) {
 }
 
 Results glu(AtenCall& c) {
-  const Value x = ops::widen(c.value("self"));
-  const int axis = c.axis("dim", x.rank(), -1);
-  const ir::Size half = ir::floor_divide(x.extent(axis), 2);
-  c.builder().guard_equal(2 * half, x.extent(axis), "the two halves of a gate and their axis");
-  return ops::convert(ops::slice(x, axis, 0, half) * ops::sigmoid(ops::slice(x, axis, half, half)),
-                      c.dtype());
+  const Value x = c.value("self");
+  return ops::glu(x, c.axis("dim", x.rank(), -1));
 }
 
 Results dropout(AtenCall& c) {
@@ -122,16 +104,15 @@ constexpr Lowering activation_table[] = {
     {"softshrink", shrink<true>},
     {"rrelu rrelu_with_noise", rrelu},
     {"leaky_relu", leaky_relu},
-    {"prelu", prelu},
+    {"prelu", [](AtenCall& c) { return ops::prelu(c.value("self"), c.value("weight")); }},
     {"_prelu_kernel", [](AtenCall& c) { return ops::leaky_relu(c.value("self"), c.value("weight")); }},
     {"elu",
      [](AtenCall& c) {
        return ops::elu(c.value("self"), parameter(c, "alpha", 1), parameter(c, "scale", 1),
                        parameter(c, "input_scale", 1));
      }},
-    {"selu",
-     [](AtenCall& c) { return ops::elu(c.value("self"), 1.6732632423543772, 1.0507009873554805, 1); }},
-    {"celu", celu},
+    {"selu", unary<ops::selu>},
+    {"celu", [](AtenCall& c) { return ops::celu(c.value("self"), parameter(c, "alpha", 1)); }},
     {"softplus",
      [](AtenCall& c) {
        return ops::softplus(c.value("self"), parameter(c, "beta", 1), parameter(c, "threshold", 20));

@@ -1,10 +1,12 @@
-#include <algorithm>
 #include <cmath>
 
 #include "base/dtype_limits.hpp"
 #include "base/error.hpp"
+#include "compiler/ops/arithmetic.hpp"
 #include "compiler/ops/bits.hpp"
 #include "compiler/ops/formula.hpp"
+#include "compiler/ops/nn.hpp"
+#include "frontends/pt2/lowering.hpp"
 #include "frontends/pt2/ops/operand.hpp"
 #include "frontends/pt2/ops/scalar.hpp"
 
@@ -31,34 +33,13 @@ Value times_alpha(AtenCall& c, AtenCall::Name name, Value (*read)(AtenCall&, Ate
   return !c.has("alpha") || c.literal("alpha") == 1 ? x : x * widen(read(c, "alpha", common_dtype(c)));
 }
 
-Value reciprocal(Value x) { return ops::like(x, 1) / x; }
-
 template <Op op>
 Value primitive(Value x) {
   return pointwise(op, {x});
 }
 
-template <Op op>
-Value rounded(Value x) {
-  return is_float(x.dtype()) ? primitive<op>(x) : x;
-}
-
-Value square(Value x) { return x * x; }
-Value fraction(Value x) { return x - trunc(x); }
-
 Results round(AtenCall& c) {
-  const Value x = operand(c, "self");
-  const auto decimals = static_cast<double>(c.integer("decimals", 0));
-  if (decimals == 0) return result(c, rounded<Op::round>(x));
-  require(is_float(x.dtype()), "`decimals` needs floating-point input, not {}", x.dtype());
-  const double scale = std::pow(10, std::abs(decimals));
-  return result(c, decimals > 0 ? ops::round(x * scale) / scale : ops::round(x / scale) * scale);
-}
-
-Value sign(Value x) {
-  if (x.dtype() == DType::boolean) return x;
-  const auto below = [&](Value a, Value b) { return ops::convert(a < b, x.dtype()); };
-  return below(ops::like(x, 0), x) - below(x, ops::like(x, 0));
+  return result(c, ops::round_to_decimals(operand(c, "self"), c.integer("decimals", 0)));
 }
 
 template <Op op>
@@ -66,22 +47,9 @@ Results binary(AtenCall& c) {
   return result(c, pointwise(op, {operand(c, "self"), operand(c, "other")}));
 }
 
-// A NaN loses, unless both are.
-template <Op op>
-Value extreme_number(Value a, Value b) {
-  return select(is_nan(a), b, select(is_nan(b), a, pointwise(op, {a, b})));
-}
-
 Results heaviside(AtenCall& c) {
   const Value x = c.value("self");
-  return select(equals(x, 0), c.value_as("values", x.dtype()), convert(x > 0, x.dtype()));
-}
-
-// As in C++, narrow integers multiply as int32.
-Value lcm(Value a, Value b) {
-  const DType wide = std::max(a.dtype(), DType::i32);
-  const Value common = gcd(a, b);
-  return abs(convert(a, wide) / convert(select(equals(common, 0), 1, common), wide) * convert(b, wide));
+  return ops::heaviside(x, c.value_as("values", x.dtype()));
 }
 
 Results add(AtenCall& c) {
@@ -105,7 +73,7 @@ Value quotient(AtenCall& c, const std::string& rounding) {
   if (rounding == "floor") return ops::floor_divide(x, factor(c, "other"));
   require(rounding == "trunc", "rounding_mode='{}' is not supported", escaped(rounding));
   const Value exact = x / factor(c, "other");
-  return rounded<Op::trunc>(is_lone(c, "other") ? exact : ops::widen(result(c, exact)));
+  return ops::rounded<Op::trunc>(is_lone(c, "other") ? exact : ops::widen(result(c, exact)));
 }
 
 // Of addcmul and addcdiv, which do not round `value`.
@@ -114,13 +82,6 @@ Value scaled_tensor(AtenCall& c) {
   return !c.has("value") || c.literal("value") == 1 ? x : x * scalar(c, "value", x.dtype());
 }
 
-Value multiplied_out(Value base, uint64_t exponent) {
-  if (exponent <= 1) return exponent == 0 ? ops::like(base, 1) : base;
-  const Value even = square(multiplied_out(base, exponent / 2));
-  return exponent % 2 == 0 ? even : even * base;
-}
-
-// The special exponents are PyTorch's own, which differ from pow() at -0 and -inf.
 Value power(AtenCall& c) {
   const Value base = operand(c, "self");
   const double exponent = c.literal("exponent").value_or(NAN);
@@ -129,19 +90,14 @@ Value power(AtenCall& c) {
     const bool must_fit = is_number(c, "exponent") && common_dtype(c) < DType::f32;
     return must_fit ? widen(scalar(c, "exponent", common_dtype(c))) : operand(c, "exponent");
   };
-  if (!is_float(base.dtype())) {
-    if (std::isnan(exponent)) return integer_power(base, exponents());
-    if (base.dtype() != DType::i64) real_within(c, "exponent", base.dtype(), 0);
-    require(exponent >= 0, "integers have no negative powers; convert them to floats first");
-    return multiplied_out(base, c.integer("exponent"));
+  if (is_float(base.dtype())) {
+    const ops::OptionalValue simple = ops::simple_power(base, exponent);
+    return simple ? *simple : pow(base, exponents());
   }
-  if (exponent == 0.5) return primitive<Op::sqrt>(base);
-  if (exponent == -0.5) return rsqrt(base);
-  if (exponent != std::trunc(exponent) || exponent < -2 || exponent > 4) {
-    return pow(base, exponents());
-  }
-  const Value product = multiplied_out(base, static_cast<uint64_t>(std::abs(exponent)));
-  return exponent < 0 ? reciprocal(product) : product;
+  if (std::isnan(exponent)) return ops::integer_power(base, exponents());
+  if (base.dtype() != DType::i64) real_within(c, "exponent", base.dtype(), 0);
+  require(exponent >= 0, "integers have no negative powers; convert them to floats first");
+  return ops::multiplied_out(base, c.integer("exponent"));
 }
 
 Results clamp(AtenCall& c) {
@@ -154,23 +110,18 @@ Results clamp(AtenCall& c) {
   return result(c, x);
 }
 
-// From the nearer end, so that both ends are exact.
 Results lerp(AtenCall& c) {
   const Value start = operand(c, "self");
   const Value end = operand(c, "end");
   const Value weight = is_number(c, "weight") ? scalar(c, "weight", start.dtype()) : factor(c, "weight");
-  const Value near_start = abs(weight) < 0.5;
-  const Value span = end - start;
-  return result(c, ops::select(near_start, start + weight * span, end + (weight + -1) * span));
+  return result(c, ops::lerp(start, end, weight));
 }
 
 Results nan_to_num(AtenCall& c) {
   const Value x = c.value("self");
   if (!is_float(x.dtype())) return x;
   const double largest = largest_finite(x.dtype());
-  Value y = ops::select(is_nan(x), ops::like(x, c.real("nan", 0)), x);
-  y = ops::select(equals(x, INFINITY), ops::like(x, c.real("posinf", largest)), y);
-  return ops::select(equals(x, -INFINITY), ops::like(x, c.real("neginf", -largest)), y);
+  return ops::replace_non_finite(x, c.real("nan", 0), c.real("posinf", largest), c.real("neginf", -largest));
 }
 
 constexpr Lowering arithmetic_table[] = {
@@ -185,15 +136,15 @@ constexpr Lowering arithmetic_table[] = {
     {"tanh", map<primitive<Op::tanh>>},
     {"sin", map<primitive<Op::sin>>},
     {"cos", map<primitive<Op::cos>>},
-    {"floor", map<rounded<Op::floor>>},
-    {"ceil", map<rounded<Op::ceil>>},
+    {"floor", map<ops::rounded<Op::floor>>},
+    {"ceil", map<ops::rounded<Op::ceil>>},
     {"round special_round", round},
-    {"trunc fix", map<rounded<Op::trunc>>},
-    {"frac", map<fraction>},
-    {"reciprocal", map<reciprocal>},
+    {"trunc fix", map<ops::rounded<Op::trunc>>},
+    {"frac", map<ops::fractional_part>},
+    {"reciprocal", map<ops::reciprocal>},
     {"rsqrt", map<ops::rsqrt>},
-    {"square", map<square>},
-    {"sign sgn", map<sign>},
+    {"square", map<ops::square>},
+    {"sign sgn", map<ops::sign>},
 
     {"add", add},
     {"sub subtract", [](AtenCall& c) { return difference(c, "self", "other"); }},
@@ -208,11 +159,11 @@ constexpr Lowering arithmetic_table[] = {
     {"pow float_power", [](AtenCall& c) { return result(c, power(c)); }},
     {"minimum min.other", binary<Op::min>},
     {"maximum max.other", binary<Op::max>},
-    {"fmin", combine<extreme_number<Op::min>>},
-    {"fmax", combine<extreme_number<Op::max>>},
+    {"fmin", combine<ops::extreme_number<Op::min>>},
+    {"fmax", combine<ops::extreme_number<Op::max>>},
     {"heaviside", heaviside},
     {"gcd", combine<ops::gcd>},
-    {"lcm", combine<lcm>},
+    {"lcm", combine<ops::lcm>},
     {"clamp clip clamp_min clamp_max", clamp},
     {"lerp", lerp},
     {"addcmul",

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "compiler/ops/layout.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
+#include "frontends/pt2/ops/operand.hpp"
 #include "frontends/pt2/strides.hpp"
 
 namespace wootz::pt2 {
@@ -17,36 +19,17 @@ int axis_of(AtenCall& c, const Tensor& x) {
   return c.axis("dim", x.rank(), 0);
 }
 
-Layout without_axis(Layout layout, int axis) {
-  layout.shape.erase(layout.shape.begin() + axis);
-  layout.access.strides.erase(layout.access.strides.begin() + axis);
-  return layout;
-}
-
 }  // namespace
 
-Size clamped_bound(const Size& bound, const Size& extent) {
-  if (bound == INT64_MAX) return extent;
-  Size from_start = ir::min(bound, extent);
-  if (bound.range().min >= 0) return from_start;
-  const Size from_end = ir::max(bound + extent, 0);
-  return bound.range().max < 0 ? from_end : from_start + ir::less(bound, 0) * (from_end - from_start);
-}
-
 Tensor narrowed(const Tensor& x, int axis, const Size& start, const Size& count, const Size& step) {
-  Layout layout = x.layout();
-  Size& stride = layout.access.strides[axis];
-  layout.access.offset = layout.access.offset + start * stride;
-  layout.shape[axis] = count;
-  stride = stride * step;
-  return x.with_layout(std::move(layout));
+  return x.with_layout(ops::narrowed(x.layout(), axis, start, count, step));
 }
 
 Tensor sliced(AtenCall& c, const Tensor& x) {
   const int axis = axis_of(c, x);
   const Size& extent = x.shape()[axis];
-  const Size start = clamped_bound(c.size("start", 0), extent);
-  const Size end = clamped_bound(c.size("end", INT64_MAX), extent);
+  const Size start = ops::clamped_bound(c.size("start", 0), extent);
+  const Size end = ops::clamped_bound(c.size("end", INT64_MAX), extent);
   const Size step = c.size("step", 1);
   c.builder().guard(ir::less(0, step), "the step of a slice is positive");
   learn_offset(c, 0, axis, start);
@@ -57,10 +40,10 @@ Tensor selected(AtenCall& c, const Tensor& x) {
   const int axis = axis_of(c, x);
   const Size& extent = x.shape()[axis];
   const Size index = c.size("index");
-  guard_within(c.builder(), index, -extent, extent - 1, "the index");
+  ops::guard_within(c.builder(), index, -extent, extent - 1, "the index");
   const Size start = index + ir::less(index, 0) * extent;
   learn_offset(c, 0, axis, start);
-  return x.with_layout(without_axis(narrowed(x, axis, start, 1).layout(), axis));
+  return x.with_layout(ops::without_axis(ops::narrowed(x.layout(), axis, start, 1), axis));
 }
 
 void learn_offset(AtenCall& c, size_t result, int axis, const Size& start) {
@@ -77,13 +60,7 @@ Tensor diagonal(AtenCall& c, const Tensor& x) {
 }
 
 Tensor diagonal_of(const Tensor& x, const Size& offset, int rows, int columns) {
-  require(rows != columns, "dim1 and dim2 are the same axis");
-  const Size first_row = ir::min(ir::max(-offset, 0), x.shape()[rows]);
-  const Size first_column = ir::min(ir::max(offset, 0), x.shape()[columns]);
-  Layout layout = narrowed(narrowed(x, rows, first_row, 1), columns, first_column, 1).layout();
-  layout.shape.push_back(ir::min(x.shape()[rows] - first_row, x.shape()[columns] - first_column));
-  layout.access.strides.push_back(layout.access.strides[rows] + layout.access.strides[columns]);
-  return x.with_layout(without_axis(without_axis(layout, std::max(rows, columns)), std::min(rows, columns)));
+  return x.with_layout(ops::diagonal_of(x.layout(), offset, rows, columns));
 }
 
 Tensor strided(AtenCall& c, const Tensor& x) {
@@ -123,28 +100,11 @@ Tensor expanded(const Tensor& x, const ir::Shape& shape) {
   return x.with_layout(std::move(layout));
 }
 
-ops::Value mirrored(ops::Value x, int axis) {
-  return ops::slice(x, axis, ir::max(x.extent(axis) - 1, 0), x.extent(axis), -1);
-}
-
 ops::Value concatenated(std::vector<ops::Value> parts, int axis, DType dtype) {
   if (std::ranges::any_of(parts, [](ops::Value part) { return part.rank() > 1; }))
     std::erase_if(parts, [](ops::Value part) { return part.shape() == ir::Shape{0}; });
   for (ops::Value& part : parts) part = ops::convert(part, dtype);
   return ops::concat(parts, axis);
-}
-
-ops::Value positions(ops::Builder& builder, const Size& count, int axis, int rank) {
-  ir::Shape shape(rank, 1);
-  shape[axis] = count;
-  return builder.iota(shape);
-}
-
-void guard_within(ops::Builder& builder, const Size& value, const Size& low, const Size& high,
-                  std::string_view what) {
-  const std::string text = fmt::format("{} {} is between {} and {}", what, value, low, high);
-  builder.guard(ir::less_equal(low, value), text);
-  builder.guard(ir::less_equal(value, high), text);
 }
 
 }  // namespace wootz::pt2

@@ -2,12 +2,10 @@
 
 #include "frontends/pt2/call.hpp"
 
-// Views and index arithmetic that several families of operators share.
+// Views that several families of operators share.
 
 namespace wootz::pt2 {
 
-// A bound of a Python slice: it may count from the end, and it may lie outside.
-ir::Size clamped_bound(const ir::Size& bound, const ir::Size& extent);
 // `count` positions, `step` apart from `start`. The caller answers for the bounds.
 Tensor narrowed(const Tensor& x, int axis, const ir::Size& start, const ir::Size& count,
                 const ir::Size& step = 1);
@@ -22,18 +20,10 @@ Tensor diagonal_of(const Tensor& x, const ir::Size& offset, int rows, int column
 Tensor strided(AtenCall& call, const Tensor& x);
 // As x.expand(shape).
 Tensor expanded(const Tensor& x, const ir::Shape& shape);
-// With the elements along an axis in reverse order.
-ops::Value mirrored(ops::Value x, int axis);
 // As torch.cat, to which a vector without elements has any rank.
 ops::Value concatenated(std::vector<ops::Value> parts, int axis, DType dtype);
 // Tells the export's symbol for the storage offset of a result, if data decides it, that the result starts at
 // `start` along an axis of `self`.
 void learn_offset(AtenCall& call, size_t result, int axis, const ir::Size& start);
-
-// int64 0, 1, 2... along `axis`, in a shape of `rank` axes whose others have size 1.
-ops::Value positions(ops::Builder& builder, const ir::Size& count, int axis, int rank);
-// Makes calls check that low <= value <= high. `what` reads like "the index".
-void guard_within(ops::Builder& builder, const ir::Size& value, const ir::Size& low, const ir::Size& high,
-                  std::string_view what);
 
 }  // namespace wootz::pt2

@@ -1,9 +1,10 @@
 #include "base/error.hpp"
+#include "compiler/ops/arrangement.hpp"
 #include "compiler/ops/math.hpp"
+#include "compiler/ops/rows.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/pt2/lowering.hpp"
 #include "frontends/pt2/ops/axis.hpp"
-#include "frontends/pt2/ops/rows.hpp"
 #include "frontends/pt2/ops/scalar.hpp"
 
 // Operators that rearrange elements into a new tensor. A new tensor is only a new storage for a value, so a
@@ -32,72 +33,39 @@ Results cat(AtenCall& c) {
 }
 
 Results stack(AtenCall& c) {
-  std::vector<Value> parts = c.values("tensors");
-  const int axis = c.axis("dim", parts[0].rank() + 1, 0);
-  for (Value& part : parts) part = ops::unsqueeze(ops::convert(part, c.dtype()), axis);
-  return ops::concat(parts, axis);
+  const std::vector<Value> parts = c.values_as("tensors", c.dtype());
+  return ops::stack(parts, c.axis("dim", parts[0].rank() + 1, 0));
 }
 
 Results flip(AtenCall& c) {
   Value x = c.value("self");
-  for (const int axis : c.axes("dims", x.rank())) x = mirrored(x, axis);
+  for (const int axis : c.axes("dims", x.rank())) x = ops::flip(x, axis);
   return x;
 }
 
 Results roll(AtenCall& c) {
   const Value self = c.value("self");
   const std::vector<Size> shifts = c.sizes("shifts");
-  std::vector<int> axes;  // One may come twice.
-  for (const int64_t axis : c.integers("dims")) axes.push_back(self.axis(static_cast<int>(axis)));
-  Value x = axes.empty() ? flattened(self) : self;
+  std::vector<int64_t> axes = c.integers("dims");  // One may come twice.
+  Value x = axes.empty() ? ops::flattened(self) : self;
   if (axes.empty()) axes = {0};
   require(axes.size() == shifts.size(), "`shifts` and `dims` differ in length");
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const Size moved = ir::remainder(shifts[i], ir::max(x.extent(axes[i]), 1));
-    const Size kept = x.extent(axes[i]) - moved;
-    x = ops::concat({ops::slice(x, axes[i], kept, moved), ops::slice(x, axes[i], 0, kept)}, axes[i]);
-  }
+  for (size_t i = 0; i < axes.size(); ++i) x = ops::roll(x, static_cast<int>(axes[i]), shifts[i]);
   return ops::reshape(x, self.shape());
-}
-
-// Repeats the whole of an axis, or each of its elements in turn.
-Value repeated(Value x, int axis, const Size& count, bool each) {
-  if (count == 1) return x;
-
-  const int new_axis = each ? axis + 1 : axis;
-  Shape spread = x.shape();
-  spread.insert(spread.begin() + new_axis, count);
-  Shape merged = x.shape();
-  merged[axis] = merged[axis] * count;
-  return ops::reshape(ops::broadcast_to(ops::unsqueeze(x, new_axis), spread), merged);
-}
-
-Value tiled(Value x, const std::vector<Size>& counts) {
-  const auto count = static_cast<int>(counts.size());
-  while (x.rank() < count) x = ops::unsqueeze(x, 0);
-  for (int i = 0; i < count; ++i) x = repeated(x, x.rank() - count + i, counts[i], false);
-  return x;
 }
 
 Results repeat_interleave(AtenCall& c) {
   c.ignore({"output_size"});
   Value x = c.value("self");
-  if (!c.has("dim") || x.rank() == 0) x = flattened(x);
-  return repeated(x, c.axis("dim", x.rank(), 0), c.size("repeats"), true);
+  if (!c.has("dim") || x.rank() == 0) x = ops::flattened(x);
+  return ops::repeat_each(x, c.axis("dim", x.rank(), 0), c.size("repeats"));
 }
 
-template <bool upper>
+template <ops::Triangle side>
 Results triangle(AtenCall& c) {
   const Value x = c.value("self");
-  const Value rows = positions(c.builder(), x.extent(-2), 0, 2);
-  const Value columns = positions(c.builder(), x.extent(-1), 1, 2);
-  // Past the last column all diagonals are alike, and the sum cannot overflow.
-  const Value offset = c.has("diagonal") ? c.value_as("diagonal", DType::i64) : c.builder().fill_size({}, 0);
-  const Value diagonal =
-      rows + ops::pointwise(ir::ScalarOp::min, {offset, c.builder().fill_size({}, x.extent(-1))});
-  const Value kept =
-      ops::pointwise(ir::ScalarOp::le, {upper ? diagonal : columns, upper ? columns : diagonal});
-  return ops::select(kept, x, ops::like(x, 0));
+  return ops::triangle(x, side,
+                       c.has("diagonal") ? c.value_as("diagonal", DType::i64) : c.builder().fill_size({}, 0));
 }
 
 // A copy of `self`, with `src` written through a view of it.
@@ -118,11 +86,11 @@ constexpr Lowering copy_table[] = {
     {"stack", stack},
     {"flip", flip},
     {"roll", roll},
-    {"repeat", [](AtenCall& c) { return tiled(c.value("self"), c.sizes("repeats")); }},
-    {"tile", [](AtenCall& c) { return tiled(c.value("self"), c.sizes("dims")); }},
+    {"repeat", [](AtenCall& c) { return ops::tile(c.value("self"), c.sizes("repeats")); }},
+    {"tile", [](AtenCall& c) { return ops::tile(c.value("self"), c.sizes("dims")); }},
     {"repeat_interleave.self_int", repeat_interleave},
-    {"tril", triangle<false>},
-    {"triu", triangle<true>},
+    {"tril", triangle<ops::Triangle::lower>},
+    {"triu", triangle<ops::Triangle::upper>},
     {"slice_scatter", scatter_into<sliced>},
     {"select_scatter", scatter_into<selected>},
     {"diagonal_scatter", scatter_into<diagonal>},

@@ -1,10 +1,8 @@
-#include <numbers>
-
+#include "compiler/ops/factory.hpp"
 #include "base/error.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/pt2/lowering.hpp"
-#include "frontends/pt2/ops/axis.hpp"
 #include "frontends/pt2/ops/scalar.hpp"
 
 // Tensors made from nothing.
@@ -41,20 +39,11 @@ Results arange(AtenCall& c) {
   return ops::convert(ops::convert(x, ops::wide_dtype(c.dtype())), c.dtype());
 }
 
-// In float64, and from the nearer end, so that both ends are exact.
-Value evenly_spaced(Value start, Value end, const ir::Size& steps) {
-  ops::Builder& builder = start.builder();
-  const Value position = convert(builder.iota({steps}), DType::f64);
-  const Value last = convert(builder.fill_size({}, ir::max(steps - 1, 1)), DType::f64);
-  const Value step = (end - start) / last;
-  return select(position * 2 < last, start + step * position, end - step * (last - position));
-}
-
 // PyTorch converts the ends to the result's dtype first.
 Value from_start_to_end(AtenCall& c) {
   const auto end = [&](AtenCall::Name name) { return convert(scalar(c, name, c.dtype()), DType::f64); };
   const Value start = end("start");
-  return evenly_spaced(start, end("end"), c.size("steps"));
+  return ops::evenly_spaced(start, end("end"), c.size("steps"));
 }
 
 // Of integers, a power that is off in its last bit would be off by one.
@@ -66,19 +55,13 @@ Results logspace(AtenCall& c) {
   return convert(pow(like(exponent, c.real("base", 10)), exponent), c.dtype());
 }
 
-// alpha - beta * cos(angle) around a circle. A periodic window stops one step short of its start.
 Value cosine_window(AtenCall& c, double alpha, double beta) {
-  const int64_t length = c.integer("window_length");
-  const auto steps = static_cast<double>(c.flag("periodic", true) ? length : length - 1);
-  if (length <= 1) return c.builder().fill({c.dtype(), {length}}, 1);
-  const Value angle = convert(c.builder().iota({length}), DType::f64) * (2 * std::numbers::pi / steps);
-  return convert(alpha - beta * cos(angle), c.dtype());
+  return ops::cosine_window(c.builder(), c.dtype(), c.integer("window_length"), c.flag("periodic", true),
+                            alpha, beta);
 }
 
 Results eye(AtenCall& c) {
-  const Value rows = positions(c.builder(), c.size("n"), 0, 2);
-  const Value columns = positions(c.builder(), c.size("m", c.size("n")), 1, 2);
-  return ops::convert(equals(rows, columns), c.dtype());
+  return ops::identity_matrix(c.builder(), c.dtype(), c.size("n"), c.size("m", c.size("n")));
 }
 
 constexpr Lowering factory_table[] = {

@@ -1,5 +1,9 @@
+#include <cmath>
+
+#include "compiler/ops/arithmetic.hpp"
 #include "compiler/ops/bits.hpp"
 #include "compiler/ops/formula.hpp"
+#include "frontends/pt2/lowering.hpp"
 #include "frontends/pt2/ops/operand.hpp"
 #include "frontends/pt2/ops/scalar.hpp"
 
@@ -33,7 +37,6 @@ Value everywhere(Value x, bool truth) {
   return x.builder().fill_integer({DType::boolean, x.shape()}, truth ? 1 : 0);
 }
 
-Value is_finite(Value x) { return abs(x) < INFINITY; }
 Value is_highest(Value x) { return equals(x, INFINITY); }
 Value is_lowest(Value x) { return equals(x, -INFINITY); }
 
@@ -45,15 +48,8 @@ Results classify(AtenCall& c) {
 
 // PyTorch composes this of operators, so 16-bit floats round at each step.
 Results is_close(AtenCall& c) {
-  const Value a = c.value("self");
-  const Value b = c.value("other");
-  const DType dtype = is_float(a.dtype()) ? a.dtype() : DType::f32;
-  const Value reference = convert(b, dtype);
-  const Value allowed = abs(convert(widen(reference) * c.real("rtol", 1e-5), dtype)) + c.real("atol", 1e-8);
-  const Value error = abs(convert(a, dtype) - reference);
-  const Value same = c.flag("equal_nan") ? equals(a, b) | (is_nan(a) & is_nan(b)) : equals(a, b);
-  if (c.real("rtol", 1e-5) == 0 && c.real("atol", 1e-8) == 0) return same;
-  return same | (is_finite(error) & (error <= allowed));
+  return ops::is_close(c.value("self"), c.value("other"),
+                       {c.real("rtol", 1e-5), c.real("atol", 1e-8), c.flag("equal_nan")});
 }
 
 Results where(AtenCall& c) {
@@ -64,11 +60,6 @@ Results where(AtenCall& c) {
   const Value condition = c.value_as("condition", DType::boolean);
   const Value self = choice("self");
   return select(condition, self, choice("other"));
-}
-
-Results copy_sign(AtenCall& c) {
-  const Value magnitude = abs(operand(c, "self"));
-  return result(c, select(sign_bit(operand(c, "other")), -magnitude, magnitude));
 }
 
 Results next_after(AtenCall& c) {
@@ -100,7 +91,7 @@ constexpr Lowering logic_table[] = {
     {"isinf", classify<ops::is_infinite>},
     {"isposinf", classify<is_highest>},
     {"isneginf", classify<is_lowest>},
-    {"isfinite", classify<is_finite, true>},
+    {"isfinite", classify<ops::is_finite, true>},
     {"isreal", [](AtenCall& c) { return everywhere(c.value("self"), true); }},
 
     {"logical_and", logical<Op::bit_and>},
@@ -118,7 +109,7 @@ constexpr Lowering logic_table[] = {
     {"bitwise_left_shift __lshift__", combine<ops::shift_left>},
     {"bitwise_right_shift __rshift__", combine<ops::shift_right>},
     {"signbit", [](AtenCall& c) { return sign_bit(c.value("self")); }},
-    {"copysign", copy_sign},
+    {"copysign", combine<ops::copy_sign>},
     {"nextafter", next_after},
     {"frexp", frexp},
     {"ldexp", ldexp},

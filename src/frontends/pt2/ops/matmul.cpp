@@ -1,14 +1,13 @@
-#include <cmath>
-#include <numeric>
+#include <algorithm>
 
 #include "base/error.hpp"
-#include "compiler/ops/control_flow.hpp"
+#include "compiler/ops/einsum.hpp"
 #include "compiler/ops/formula.hpp"
-#include "compiler/ops/math.hpp"
+#include "compiler/ops/linear_algebra.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
+#include "compiler/ops/transformer.hpp"
 #include "frontends/pt2/lowering.hpp"
-#include "frontends/pt2/ops/einsum.hpp"
 #include "frontends/pt2/ops/operand.hpp"
 #include "frontends/pt2/ops/scalar.hpp"
 
@@ -64,102 +63,64 @@ Results added_outer(AtenCall& c) {
 
 Results added_batches(AtenCall& c) {
   if (!is_half(c.dtype()))
-    return added(c, einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}), c.dtype());
+    return added(c, ops::einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}), c.dtype());
   // PyTorch rounds the sum after each matrix of the batch.
   const Value terms = scaled(c, product(c, "batch1", "batch2"), "alpha", DType::f32);
-  const auto remains = [&](Value done) { return done < done.builder().fill_size({}, terms.extent(0)); };
-  const auto add_next = [&](ops::Builder& /*body*/, const ops::Values& carried, const ops::Values& seen) {
-    const Value sum = carried[1] + ops::slices_at(seen[0], 0, carried[0]);
-    const Value done = carried[0] + 1;
-    return ops::Iteration{{done, ops::widen(ops::convert(sum, c.dtype()))}, remains(done)};
-  };
-  const Value none = c.builder().fill_size({}, 0);
   const Value start = added_to_self(c, c.builder().fill({terms.dtype(), c.type().shape}, 0), DType::f32);
-  return ops::convert(ops::loop(remains(none), {none, start}, {terms}, add_next)[1], c.dtype());
-}
-
-// Labels for einsum(), one for each axis.
-std::string letters(char first, int count) {
-  require(count <= 26, "it is supported with at most 26 axes");
-  std::string labels(count, first);
-  std::iota(labels.begin(), labels.end(), first);
-  return labels;
-}
-
-Value tensordot(Value a, Value b, const std::vector<int>& axes_of_a, const std::vector<int>& axes_of_b) {
-  require(axes_of_a.size() == axes_of_b.size(), "the lists of axes differ in length");
-  const std::string left = letters('A', a.rank());
-  std::string right = letters('a', b.rank());
-  for (size_t i = 0; i < axes_of_a.size(); ++i) right[axes_of_b[i]] = left[axes_of_a[i]];
-  return einsum(left + "," + right, {a, b});  // Capitals come first in the result.
+  return ops::sum_rounding_each(start, terms, c.dtype());
 }
 
 Results inner(AtenCall& c) {
-  const Value a = operand(c, "self");
-  const Value b = operand(c, "other");
-  return ops::convert(
-      a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {a.rank() - 1}, {b.rank() - 1}), c.dtype());
+  return ops::convert(ops::inner_product(operand(c, "self"), operand(c, "other")), c.dtype());
 }
 
-// In 16 bits, PyTorch rounds each step of this.
 Results bilinear(AtenCall& c) {
-  const Value left = einsum("...i,oij->...oj", {c.value("input1"), c.value("weight")});
-  const Value sums = einsum("...oj,...j->...o", {left, c.value("input2")});
-  return c.has("bias") ? sums + c.value_as("bias", c.dtype()) : sums;
+  return ops::bilinear(c.value("input1"), c.value("input2"), c.value("weight"), c.optional_value("bias"));
 }
 
-// What bilinear decomposes to. Each operand lacks the axes that its `expand` lists.
+// What bilinear decomposes to.
 Results trilinear(AtenCall& c) {
   c.ignore({"unroll_dim"});
   const int rank = c.tensor("i1").rank() + static_cast<int>(c.integers("expand1").size());
-  const auto without = [&](AtenCall::Name name) {
-    std::string labels = letters('a', rank);
-    for (const int axis : c.axes(name, rank)) std::erase(labels, static_cast<char>('a' + axis));
-    return labels;
-  };
-  const std::string equation = fmt::format("{},{},{}->{}", without("expand1"), without("expand2"),
-                                           without("expand3"), without("sumdim"));
-  return ops::convert(einsum(equation, {operand(c, "i1"), operand(c, "i2"), operand(c, "i3")}), c.dtype());
+  const std::vector<ops::PartialFactor> factors = {{operand(c, "i1"), c.axes("expand1", rank)},
+                                                   {operand(c, "i2"), c.axes("expand2", rank)},
+                                                   {operand(c, "i3"), c.axes("expand3", rank)}};
+  return ops::convert(ops::sum_of_products(factors, rank, c.axes("sumdim", rank)), c.dtype());
 }
 
+// With one operand and nothing to sum, PyTorch gives a view.
 Results einstein_sum(AtenCall& c) {
   c.ignore({"path"});  // Only the order of the sums.
   const std::string equation = c.text("equation", "");
   if (const std::vector<Argument>& tensors = c.argument("tensors").items; tensors.size() == 1) {
-    if (const std::optional<Tensor> view = einsum_view(equation, c.scope().tensor(tensors[0]))) return *view;
+    const Tensor& x = c.scope().tensor(tensors[0]);
+    if (const std::optional<Layout> view = ops::einsum_view(c.builder(), equation, x.layout()))
+      return x.with_layout(*view);
   }
-  std::vector<Value> operands = c.values("tensors");
-  for (Value& x : operands) x = ops::convert(x, c.dtype());
-  return einsum(equation, operands);
+  return ops::einsum(equation, c.values_as("tensors", c.dtype()));
 }
 
-// PyTorch rounds the products, unless it can make one dot product of them.
 Results vector_dot(AtenCall& c) {
-  Value products = operand(c, "x") * operand(c, "y");
-  if (c.tensor("x").rank() != 1 || c.tensor("y").rank() != 1) products = ops::convert(products, c.dtype());
-  const int axis = c.axis("dim", products.rank(), -1);
-  return ops::convert(
-      products.rank() == 0 ? products : ops::reduce(ir::ScalarOp::add, products, {axis}, false), c.dtype());
+  const Value x = c.value_as("x", c.dtype());
+  const Value y = c.value_as("y", c.dtype());
+  return ops::vector_dot(x, y, c.axis("dim", std::max(x.rank(), y.rank()), -1));
 }
 
 Results attention(AtenCall& c) {
   require(c.real("dropout_p", 0) == 0,
           "dropout_p above 0 is not supported; call model.eval() before exporting");
   c.ignore({"enable_gqa"});  // The numbers of heads say it.
-  const auto attend = [&](Value query, Value key, Value value, double scale) {
-    return ops::attention(query, key, value, c.optional_value("attn_mask"), scale, c.flag("is_causal"));
-  };
   const Value query = c.value("query");
-  if (c.has("scale") || query.extent(-1).is_static()) {
-    const double scale =
-        c.has("scale") ? c.real("scale") : 1 / std::sqrt(static_cast<double>(query.extent(-1).value()));
-    return attend(query, c.value("key"), c.value("value"), scale);
-  }
-  // The primitive's scale is a constant, so the queries take that of a dynamic head size.
-  const Value wide = ops::widen(query);
-  const Value root = sqrt(ops::convert(c.builder().fill_size({}, query.extent(-1)), wide.dtype()));
-  return ops::convert(attend(wide / root, ops::widen(c.value("key")), ops::widen(c.value("value")), 1),
-                      query.dtype());
+  const Value key = c.value("key");
+  const Value value = c.value("value");
+  const ops::OptionalValue mask = c.optional_value("attn_mask");
+  return c.has("scale") ? ops::attention(query, key, value, mask, c.real("scale"), c.flag("is_causal"))
+                        : ops::scaled_attention(query, key, value, mask, c.flag("is_causal"));
+}
+
+Value grouped_product(AtenCall& c, AtenCall::Name rows, AtenCall::Name matrices) {
+  c.ignore({"out_dtype"});  // The export records the result's.
+  return ops::grouped_matmul(c.value(rows), c.value(matrices), c.value("offs"), c.dtype());
 }
 
 constexpr Lowering matmul_table[] = {
@@ -172,7 +133,7 @@ constexpr Lowering matmul_table[] = {
     {"_int_mm", [](AtenCall& c) { return ops::matmul(operand(c, "self"), operand(c, "mat2")); }},
     {"outer ger",
      [](AtenCall& c) {
-       return ops::unsqueeze(c.value_as("self", c.dtype()), 1) * c.value_as("vec2", c.dtype());
+       return ops::outer_product(c.value_as("self", c.dtype()), c.value_as("vec2", c.dtype()));
      }},
     {"addmm", [](AtenCall& c) { return added(c, product(c, "mat1", "mat2"), ops::wide_dtype(c.dtype())); }},
     {"addmv", [](AtenCall& c) { return added(c, product(c, "mat", "vec"), c.dtype()); }},
@@ -185,13 +146,17 @@ constexpr Lowering matmul_table[] = {
      [](AtenCall& c) {
        const Value a = c.value("self");
        const Value b = c.value("other");
-       return ops::convert(tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())),
-                           c.dtype());
+       return ops::convert(
+           ops::tensordot(a, b, c.axes("dims_self", a.rank()), c.axes("dims_other", b.rank())), c.dtype());
      }},
     {"bilinear", bilinear},
     {"_trilinear", trilinear},
     {"einsum", einstein_sum},
     {"scaled_dot_product_attention", attention},
+    {"_grouped_mm", [](AtenCall& c) { return grouped_product(c, "self", "mat2"); }},
+    // What `transformers` exports in its place for dtypes other than bfloat16.
+    {"transformers.grouped_mm_fallback.default",
+     [](AtenCall& c) { return grouped_product(c, "input", "weight"); }},
 };
 
 }  // namespace

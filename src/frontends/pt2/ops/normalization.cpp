@@ -1,13 +1,10 @@
 #include <cfloat>
 
-#include "base/error.hpp"
-#include "compiler/ops/formula.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
+#include "compiler/ops/normalization.hpp"
 #include "compiler/ops/shape.hpp"
-#include "compiler/ops/window.hpp"
 #include "frontends/pt2/lowering.hpp"
-#include "frontends/pt2/ops/distance.hpp"
 
 // The native_ forms also give their statistics, which are dead code unless the model uses them.
 
@@ -30,29 +27,14 @@ std::vector<Value> as_recorded(AtenCall& c, std::vector<Value> results) {
   return results;
 }
 
-// Over the last axes of a widened tensor.
-struct Moments {
-  Moments(Value x, int axes)
-      : x(x),
-        axes(ops::last_axes(axes)),
-        mean(ops::mean(x, this->axes, false)),
-        variance(ops::variance(x, this->axes, 0, false)) {}
-
-  Value unbiased_variance() const { return ops::variance(x, axes, 1, false); }
-
-  Value x;
-  std::vector<int> axes;
-  Value mean;
-  Value variance;
-};
-
 bool gives_statistics(const AtenCall& c) { return c.node().outputs.size() > 1; }
 
-// `normal`, and the statistics of the last `axes` axes of `x`.
-Results with_statistics(AtenCall& c, Value normal, Value x, int axes) {
-  if (!gives_statistics(c)) return normal;
-  const Moments moments(x, axes);
-  return as_recorded(c, {normal, moments.mean, rsqrt(moments.variance + c.real("eps"))});
+// With the statistics, if the operator gives them.
+Results with_statistics(AtenCall& c, const ops::Normalized& normal) {
+  if (!gives_statistics(c)) return normal.result;
+  const ops::Moments moments = normal.moments();
+  return as_recorded(c,
+                     {normal.result, moments.mean, ops::inverse_deviation(moments.variance, c.real("eps"))});
 }
 
 int normalized_axes(AtenCall& c) { return static_cast<int>(c.sizes("normalized_shape").size()); }
@@ -62,7 +44,7 @@ Results layer_norm(AtenCall& c) {
   const Value x = c.value("input");
   const Value normal = ops::layer_norm(x, normalized_axes(c), c.optional_value("weight"),
                                        c.optional_value("bias"), c.real("eps", default_epsilon));
-  return with_statistics(c, normal, ops::widen(x), normalized_axes(c));
+  return with_statistics(c, {normal, ops::widen(x), normalized_axes(c)});
 }
 
 Results rms_norm(AtenCall& c) {
@@ -71,38 +53,18 @@ Results rms_norm(AtenCall& c) {
       ops::rms_norm(c.value("input"), normalized_axes(c), c.optional_value("weight"), epsilon);
   if (!gives_statistics(c)) return normal;
   const Value x = ops::widen(c.value("input"));
-  return as_recorded(c,
-                     {normal, rsqrt(ops::mean(x * x, ops::last_axes(normalized_axes(c)), true) + epsilon)});
+  const Value mean_square = ops::mean(x * x, ops::last_axes(normalized_axes(c)), true);
+  return as_recorded(c, {normal, ops::inverse_deviation(mean_square, epsilon)});
 }
 
-// Applies `weight` and `bias` along axis 1, and rounds to the result's dtype.
-Value scaled_by_channel(AtenCall& c, Value x) {
-  ir::Shape per_channel(x.rank(), 1);
-  per_channel[1] = x.extent(1);
-  if (c.has("weight")) x = x * ops::reshape(c.value_as("weight", x.dtype()), per_channel);
-  if (c.has("bias")) x = x + ops::reshape(c.value_as("bias", x.dtype()), per_channel);
-  return ops::convert(x, c.dtype());
-}
-
-// [batch, groups, the elements of a group]
-Value group_rows(AtenCall& c, const ir::Size& groups) {
-  const Value x = ops::widen(c.value("input"));
-  const ir::Size channels = ir::floor_divide(x.extent(1), groups);
-  const ir::Size area = ir::product({x.shape().begin() + 2, x.shape().end()});
-  return ops::reshape(x, {x.extent(0), groups, channels * area});
-}
-
-Results group_norm(AtenCall& c, const ir::Size& groups) {
+ops::Normalized group_norm(AtenCall& c, const ir::Size& groups) {
   c.ignore({"cudnn_enabled", "momentum", "N", "C", "HxW"});
-  const Value rows = group_rows(c, groups);
-  const Value normal = ops::layer_norm(rows, 1, {}, {}, c.real("eps", default_epsilon));
-  return with_statistics(c, scaled_by_channel(c, ops::reshape(normal, c.tensor("input").shape())), rows, 1);
+  return ops::group_norm(c.value("input"), groups, c.optional_value("weight"), c.optional_value("bias"),
+                         c.real("eps", default_epsilon));
 }
 
-// A running statistic, moved towards the one that this batch has.
 Value moved_towards(AtenCall& c, AtenCall::Name running, Value seen) {
-  const double momentum = c.real("momentum");
-  return seen * momentum + c.value_as(running, seen.dtype()) * (1 - momentum);
+  return ops::moving_average(c.value(running), seen, c.real("momentum"));
 }
 
 void update_running_statistics(AtenCall& c, Value mean, Value variance) {
@@ -120,7 +82,7 @@ Results batch_norm(AtenCall& c, bool training, bool functional) {
   }
   const auto results = [&](Value normal, Value mean, Value variance, const std::vector<Value>& running) {
     if (!gives_statistics(c)) return std::vector{normal};
-    std::vector all{normal, mean, rsqrt(variance + epsilon)};
+    std::vector all{normal, mean, ops::inverse_deviation(variance, epsilon)};
     if (c.node().outputs.size() > all.size() + running.size()) all.push_back(mean);  // An empty workspace.
     all.insert(all.end(), running.begin(), running.end());
     return as_recorded(c, all);
@@ -133,44 +95,41 @@ Results batch_norm(AtenCall& c, bool training, bool functional) {
     return results(normal, mean, ops::widen(variance),
                    functional ? std::vector{mean, variance} : std::vector<Value>());
   }
-  const Value by_channel = ops::transpose(ops::widen(c.value("input")), 0, 1);
-  const int axes = by_channel.rank() - 1;
-  const Value normal =
-      scaled_by_channel(c, ops::transpose(ops::layer_norm(by_channel, axes, {}, {}, epsilon), 0, 1));
-  const Moments moments(by_channel, axes);
+  const ops::Normalized normal = ops::training_batch_norm(c.value("input"), c.optional_value("weight"),
+                                                          c.optional_value("bias"), epsilon);
+  const ops::Moments moments = normal.moments();
   if (functional) {
-    return results(normal, moments.mean, moments.variance,
+    return results(normal.result, moments.mean, moments.variance,
                    {moved_towards(c, "running_mean", moments.mean),
                     moved_towards(c, "running_var", moments.unbiased_variance())});
   }
   update_running_statistics(c, moments.mean, moments.unbiased_variance());
-  return results(normal, moments.mean, moments.variance, {});
+  return results(normal.result, moments.mean, moments.variance, {});
 }
 
 Results instance_norm(AtenCall& c) {
   if (!c.flag("use_input_stats")) return batch_norm(c, false, false);
-  const ir::Size channels = c.value("input").extent(1);
-  const Results normal = group_norm(c, channels);
-  const Moments moments(group_rows(c, channels), 1);
+  const ops::Normalized normal = group_norm(c, c.value("input").extent(1));
+  const ops::Moments moments = normal.moments();
   update_running_statistics(c, ops::mean(moments.mean, {0}, false),
                             ops::mean(moments.unbiased_variance(), {0}, false));
-  return normal;
+  return normal.result;
 }
 
-// g * v / |v|, with a norm for each position along `dim`, or one for all if that is -1.
+// A `dim` of -1 asks for one norm of all.
 Results weight_norm(AtenCall& c) {
-  const Value v = ops::widen(c.value("v"));
-  std::vector<int> others = ops::last_axes(v.rank());
-  if (c.integer("dim", 0) != -1 && v.rank() > 0) others.erase(others.begin() + c.axis("dim", v.rank(), 0));
-  const Value norm = vector_norm(v, 2, others, true);
-  return as_recorded(c, {v * (c.value_as("g", v.dtype()) / norm), norm});
+  const Value v = c.value("v");
+  const std::optional<int> axis =
+      c.integer("dim", 0) == -1 ? std::nullopt : std::optional(c.axis("dim", v.rank(), 0));
+  const auto [weight, norm] = ops::weight_norm(v, c.value("g"), axis);
+  return as_recorded(c, {weight, norm});
 }
 
 constexpr Lowering normalization_table[] = {
     {"layer_norm native_layer_norm", layer_norm},
     {"rms_norm _fused_rms_norm", rms_norm},
-    {"group_norm", [](AtenCall& c) { return group_norm(c, c.size("num_groups")); }},
-    {"native_group_norm", [](AtenCall& c) { return group_norm(c, c.size("group")); }},
+    {"group_norm", [](AtenCall& c) { return group_norm(c, c.size("num_groups")).result; }},
+    {"native_group_norm", [](AtenCall& c) { return with_statistics(c, group_norm(c, c.size("group"))); }},
     {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training "
      "_batch_norm_no_update",
      [](AtenCall& c) { return batch_norm(c, c.flag("training"), false); }},

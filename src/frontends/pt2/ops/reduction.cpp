@@ -1,11 +1,10 @@
-#include <cmath>
-
+#include "compiler/ops/reduction.hpp"
 #include "base/error.hpp"
+#include "compiler/ops/distance.hpp"
 #include "compiler/ops/formula.hpp"
+#include "compiler/ops/rows.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/pt2/lowering.hpp"
-#include "frontends/pt2/ops/distance.hpp"
-#include "frontends/pt2/ops/rows.hpp"
 #include "frontends/pt2/strides.hpp"
 
 namespace wootz::pt2 {
@@ -21,24 +20,14 @@ std::vector<int> reduced_axes(AtenCall& c) {
   return axes.empty() ? ops::all_axes(rank) : axes;
 }
 
-Value reduced(AtenCall& c, Op op, Value x) { return ops::reduce(op, x, reduced_axes(c), c.flag("keepdim")); }
-
-void guard_not_empty(AtenCall& c) {
-  for (const int axis : reduced_axes(c)) {
-    c.builder().guard(ir::less(0, c.tensor("self").shape()[axis]),
-                      "an axis to take an extreme over is not empty");
-  }
-}
-
 template <Op op>
 Results accumulate(AtenCall& c) {
-  return reduced(c, op, c.value_as("self", c.dtype()));
+  return ops::reduce(op, c.value_as("self", c.dtype()), reduced_axes(c), c.flag("keepdim"));
 }
 
 template <Op op>
 Value extreme(AtenCall& c) {
-  guard_not_empty(c);
-  return reduced(c, op, c.value("self"));
+  return ops::extreme(op, c.value("self"), reduced_axes(c), c.flag("keepdim"));
 }
 
 template <Op op>
@@ -47,7 +36,7 @@ Value position_of_extreme(AtenCall& c) {
   const bool keep = c.flag("keepdim");
   const int axis = c.axis("dim", x.rank(), 0);
   if (c.has("dim") && x.rank() > 0) return ops::arg_reduce(op, x, axis, keep);
-  const Value position = ops::arg_reduce(op, flattened(x), 0, false);
+  const Value position = ops::arg_reduce(op, ops::flattened(x), 0, false);
   return ops::reshape(position, ir::Shape(keep ? x.rank() : 0, 1));
 }
 
@@ -76,27 +65,16 @@ Results spread_and_mean(AtenCall& c) {
   return std::vector{spread<root>(c), mean(c, ops::accumulation_dtype(c.dtype()))};
 }
 
-// In 16 bits, PyTorch rounds each step of this.
 Results log_sum_exp(AtenCall& c) {
-  const Value x = c.value_as("self", c.dtype());
-  const Value peak = ops::reduce(Op::max, x, reduced_axes(c), true);
-  const Value shift = select(is_infinite(peak), 0, peak);
-  const Value sum = reduced(c, Op::add, exp(x - shift));
-  return log(sum) + ops::reshape(shift, sum.shape());
-}
-
-Value nonzero_count(Value x, const std::vector<int>& axes, bool keep) {
-  return reduce(Op::add, convert(convert(x, DType::boolean), DType::i64), axes, keep);
+  return ops::log_sum_exp(c.value_as("self", c.dtype()), reduced_axes(c), c.flag("keepdim"));
 }
 
 Value sum_of_numbers(AtenCall& c) {
-  const Value x = c.value("self");
-  return reduced(c, Op::add, convert(select(is_nan(x), 0, x), c.dtype()));
+  return ops::sum_of_numbers(c.value("self"), reduced_axes(c), c.flag("keepdim"), c.dtype());
 }
 
 Results mean_of_numbers(AtenCall& c) {
-  const Value count = nonzero_count(~is_nan(c.value("self")), reduced_axes(c), c.flag("keepdim"));
-  return sum_of_numbers(c) / convert(count, c.dtype());
+  return ops::mean_of_numbers(c.value("self"), reduced_axes(c), c.flag("keepdim"), c.dtype());
 }
 
 // Undoes a broadcast.
@@ -123,24 +101,18 @@ Results sum_to_size(AtenCall& c) {
 }
 
 Value norm(AtenCall& c, double order) {
-  return convert(vector_norm(c.value_as("self", c.dtype()), order, reduced_axes(c), c.flag("keepdim")),
+  return convert(ops::vector_norm(c.value_as("self", c.dtype()), order, reduced_axes(c), c.flag("keepdim")),
                  c.dtype());
 }
 
-// The largest or smallest sum of magnitudes, down the columns for an order of 1 and along the rows for inf.
 Value matrix_norm(AtenCall& c) {
-  const Value x = widen(c.value_as("self", c.dtype()));
+  const Value x = c.value_as("self", c.dtype());
   const std::vector<int> axes = c.has("dim") ? c.axes("dim", x.rank()) : std::vector{-2, -1};
   require(axes.size() == 2, "`dim` does not name two axes");
-  const bool named = !c.has("ord") || !c.text("ord", "").empty();
-  const double order = named ? 0 : c.real("ord");
-  require(named ? c.text("ord", "fro") == "fro" : std::abs(order) == 1 || std::isinf(order),
-          "norms from singular values are not supported");
-  if (named) return convert(vector_norm(x, 2, axes, c.flag("keepdim")), c.dtype());
-  const Value sums = vector_norm(x, 1, {axes[std::isinf(order) ? 1 : 0]}, true);
-  const Value extreme = reduce(order > 0 ? Op::max : Op::min, sums, axes, c.flag("keepdim"));
-  return convert(order > 0 ? maximum(extreme, like(extreme, 0)) : extreme,
-                 c.dtype());  // 0 if there are none.
+  const std::string name = c.text("ord", "fro");  // Empty for a number.
+  require(name.empty() || name == "fro", "norms from singular values are not supported");
+  const std::optional<double> order = name.empty() ? std::optional(c.real("ord")) : std::nullopt;
+  return convert(ops::matrix_norm(x, order, axes[0], axes[1], c.flag("keepdim")), c.dtype());
 }
 
 Value linalg_norm(AtenCall& c) {
@@ -151,17 +123,12 @@ Value linalg_norm(AtenCall& c) {
 Results distance(AtenCall& c) {
   const Value self = c.value_as("self", c.dtype());
   const Value difference = self - c.value_as("other", c.dtype());
-  return convert(vector_norm(flattened(difference), c.real("p", 2), {0}, false), c.dtype());
+  return convert(ops::vector_norm(ops::flattened(difference), c.real("p", 2), {0}, false), c.dtype());
 }
 
-// Scales down each slice along `dim` whose norm is above the limit.
 Results renorm(AtenCall& c) {
   const Value x = c.value("self");
-  std::vector<int> others = ops::all_axes(x.rank());
-  std::erase(others, c.axis("dim", x.rank()));
-  const Value length = vector_norm(x, c.real("p"), others, true);
-  const double limit = c.real("maxnorm");
-  return x * convert(select(length > limit, limit / (length + 1e-7), 1), x.dtype());
+  return ops::renorm(x, c.real("p"), c.axis("dim", x.rank()), c.real("maxnorm"));
 }
 
 constexpr Lowering reduction_table[] = {
@@ -170,7 +137,8 @@ constexpr Lowering reduction_table[] = {
     {"nansum", [](AtenCall& c) { return sum_of_numbers(c); }},
     {"nanmean", mean_of_numbers},
     {"sum_to_size", sum_to_size},
-    {"count_nonzero", [](AtenCall& c) { return nonzero_count(c.value("self"), reduced_axes(c), false); }},
+    {"count_nonzero",
+     [](AtenCall& c) { return ops::count_nonzero(c.value("self"), reduced_axes(c), false); }},
     {"mean", [](AtenCall& c) { return mean(c, ops::wide_dtype(c.dtype())); }},
     {"amax max.default", [](AtenCall& c) { return extreme<Op::max>(c); }},
     {"amin min.default", [](AtenCall& c) { return extreme<Op::min>(c); }},

@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "compiler/ops/assertion.hpp"
+#include "compiler/ops/elementary.hpp"
 #include "compiler/ops/formula.hpp"
-#include "compiler/ops/math.hpp"
 #include "frontends/pt2/lowering.hpp"
 #include "frontends/pt2/number.hpp"
+#include "frontends/pt2/ops/operand.hpp"
 
 // Python arithmetic on sizes and other numbers, and assertions. One about sizes is a guard, which a call
 // checks before it starts. One about data is checked in a kernel.
@@ -90,7 +90,7 @@ ops::Value real_arithmetic(AtenCall& c) {
   for (const NamedArgument& input : c.node().inputs) operands.push_back(c.value_as(input.name, DType::f64));
   const std::string& target = c.node().target;
   if (operands.size() == 1 && (target == "torch.sym_float" || target == "_operator.pos")) return operands[0];
-  if (operands.size() == 1 && target == "wootz.log2.default") return log(operands[0]) / std::numbers::ln2;
+  if (operands.size() == 1 && target == "wootz.log2.default") return ops::log2(operands[0]);
   if (target == "wootz.round.default") return decimal_rounding(c);
   if (operands.size() == 2 && (target.ends_with("div") || target == "_operator.mod")) {
     check_divisor(c, c.node().inputs[1].name);

@@ -1,8 +1,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "compiler/ops/control_flow.hpp"
-#include "compiler/ops/math.hpp"
+#include "compiler/ops/layout.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/pt2/lowering.hpp"
 #include "frontends/pt2/ops/axis.hpp"
@@ -194,8 +193,8 @@ Results narrow(AtenCall& c) {
   const int axis = existing_axis(c, "dim");
   const Size& extent = c.tensor("self").shape()[axis];
   const Size start = c.size("start") + ir::less(c.size("start"), 0) * extent;
-  guard_within(c.builder(), start, 0, extent, "the start");
-  guard_within(c.builder(), c.size("length"), 0, extent - start, "the length");
+  ops::guard_within(c.builder(), start, 0, extent, "the start");
+  ops::guard_within(c.builder(), c.size("length"), 0, extent - start, "the length");
   learn_offset(c, 0, axis, start);
   return narrowed(c.tensor("self"), axis, start, c.size("length"));
 }
@@ -221,7 +220,7 @@ std::vector<Tensor> even_pieces(AtenCall& c, const Size& length) {
   require(count > 0, "it gives no pieces");
   std::vector<Size> lengths(count, length);
   lengths.back() = c.tensor("self").shape()[existing_axis(c, "dim")] - (count - 1) * length;
-  guard_within(c.builder(), lengths.back(), 0, length, "the last piece's length");
+  ops::guard_within(c.builder(), lengths.back(), 0, length, "the last piece's length");
   return pieces(c, lengths);
 }
 
@@ -242,7 +241,7 @@ Results unfold(AtenCall& c) {
   const int axis = c.axis("dimension", x.rank());
   const Size size = c.size("size");
   const Size step = c.size("step");
-  guard_within(c.builder(), size, 0, x.rank() == 0 ? Size(1) : x.shape()[axis], "the window's size");
+  ops::guard_within(c.builder(), size, 0, x.rank() == 0 ? Size(1) : x.shape()[axis], "the window's size");
   c.builder().guard(ir::less(0, step), "the step is positive");
   if (x.rank() == 0) return with_new_axis(x, 0, size, 0);
   const Tensor starts = narrowed(x, axis, 0, ir::floor_divide(x.shape()[axis] - size, step) + 1, step);
@@ -256,7 +255,7 @@ std::vector<Tensor> split_along(AtenCall& c, int axis) {
   const Size& extent = x.shape()[axis];
   std::vector<Size> cuts = {0};
   if (c.has("indices")) {
-    for (const Size& index : c.sizes("indices")) cuts.push_back(clamped_bound(index, extent));
+    for (const Size& index : c.sizes("indices")) cuts.push_back(ops::clamped_bound(index, extent));
   } else {
     const int64_t count = c.integer("sections");
     require(count == std::ssize(c.node().outputs), "`sections` is not the number of pieces");

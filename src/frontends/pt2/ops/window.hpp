@@ -15,7 +15,4 @@ std::vector<int64_t> per_axis(AtenCall& c, AtenCall::Name name, std::vector<int6
 ops::Slides slides_of(AtenCall& c, const std::vector<int64_t>& extents,
                       const std::vector<int64_t>& default_strides);
 
-// The last `axes` sizes.
-inline ir::Shape spatial(const ir::Shape& shape, int axes) { return {shape.end() - axes, shape.end()}; }
-
 }  // namespace wootz::pt2

@@ -1,0 +1,141 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/resize.hpp"
+#include "compiler/ops/shape.hpp"
+
+// Sampling images and volumes at coordinates in [-1, 1]. A grid lists them from the last axis.
+namespace wootz::ops {
+
+enum class Blend : uint8_t { linear, nearest, cubic };
+// What lies beyond the edges.
+enum class Outside : uint8_t { zeros, border, reflection };
+
+struct SampleOptions {
+  Blend blend = Blend::linear;
+  Outside outside = Outside::zeros;
+  bool aligns_corners = false;  // -1 and 1 are the centres of the outer elements, and not their edges.
+};
+
+namespace detail {
+
+// An element that contributes to each sample, along one axis.
+struct Tap {
+  Value index;  // Always valid.
+  Value is_inside;
+  Value weight;
+};
+
+struct SampledAxis {
+  Value extent;  // As a float.
+  Outside outside;
+  bool aligns_corners;
+
+  Value position(Value coordinate) const {
+    return aligns_corners ? (coordinate + 1) * ((extent + -1) * 0.5)
+                          : (coordinate + 1) * (extent * 0.5) + -0.5;
+  }
+
+  Value reflected(Value position) const {
+    const double edge = aligns_corners ? 0 : -0.5;
+    const Value period = (aligns_corners ? extent + -1 : extent) * 2;
+    const Value rest = pointwise(ScalarOp::fmod, {abs(position + -edge), period});
+    return minimum(rest, period - rest) + edge;
+  }
+
+  // NaN goes to 0.
+  Value clipped(Value position) const {
+    const Value zero = like(extent, 0);
+    return select(zero < position, minimum(position, extent + -1), zero);
+  }
+
+  Value brought_inside(Value position) const {
+    if (outside == Outside::zeros) return position;
+    return clipped(outside == Outside::reflection ? reflected(position) : position);
+  }
+
+  Tap tap(Value whole, Value weight) const {
+    const Value inside = clipped(whole);
+    return {convert(inside, DType::i64), equals(inside, whole), weight};
+  }
+
+  std::vector<Tap> taps(Value coordinate, Blend blend) const {
+    const Value at = blend == Blend::cubic ? position(coordinate) : brought_inside(position(coordinate));
+    if (blend == Blend::nearest) return {tap(round(at), like(at, 1))};
+    const Value whole = pointwise(ScalarOp::floor, {at});
+    const Value fraction = at - whole;
+    if (blend == Blend::linear) return {tap(whole, -fraction + 1), tap(whole + 1, fraction)};
+    std::vector<Tap> taps;
+    double offset = -1;
+    for (const Value weight : cubic_weights(fraction))
+      taps.push_back(tap(brought_inside(whole + offset++), weight));
+    return taps;
+  }
+};
+
+// `x` has its channels last, and `indices` has chosen along its first axes.
+inline Value blended(Value x, std::span<const std::vector<Tap>> axes, const std::vector<Value>& indices,
+                     Value is_inside) {
+  if (axes.empty()) {
+    const Value elements = gather(x, select_by_index(x, 0, indices, false));
+    return select(unsqueeze(is_inside, -1), elements, like(elements, 0));
+  }
+  std::optional<Value> sum;
+  for (const Tap& tap : axes.front()) {
+    std::vector<Value> chosen = indices;
+    chosen.push_back(tap.index);
+    const Value term =
+        blended(x, axes.subspan(1), chosen, is_inside * tap.is_inside) * unsqueeze(tap.weight, -1);
+    sum = sum ? *sum + term : term;
+  }
+  return sum.value();
+}
+
+}  // namespace detail
+
+// [batch, channels, two or three lengths] at [batch, positions..., coordinates] to [batch, channels,
+// positions...].
+inline Value grid_sample(Value input, Value grid, const SampleOptions& options) {
+  Builder& builder = input.builder();
+  const Value x = widen(input);
+  grid = widen(grid);
+  const int axes = x.rank() - 2;
+  require((axes == 2 || axes == 3) && grid.rank() == x.rank() && grid.extent(-1) == axes,
+          "it cannot sample {} at {}", x.type(), grid.type());
+  std::vector<std::vector<detail::Tap>> taps;
+  for (int i = 0; i < axes; ++i) {
+    const detail::SampledAxis axis{size_as(builder, x.extent(2 + i), x.dtype()), options.outside,
+                                   options.aligns_corners};
+    taps.push_back(axis.taps(pick(grid, -1, axes - 1 - i), options.blend));
+  }
+  const Value samples =
+      detail::blended(move_axis(x, 1, -1), taps, {iota_along(builder, x.extent(0), 0, axes + 1)},
+                      builder.fill_integer({DType::boolean}, 1));
+  return move_axis(convert(samples, input.dtype()), -1, 1);
+}
+
+// The grid that gives a result of the shape `size`, under the affine maps [batch, axes, axes + 1].
+inline Value affine_grid(Value maps, const Shape& size, bool aligns_corners) {
+  const Value theta = widen(maps);
+  const int axes = static_cast<int>(size.size()) - 2;
+  require(axes == 2 || axes == 3, "`size` does not have 4 or 5 sizes");
+  const auto column = [&](int index) {
+    Shape shape(axes + 2, 1);
+    shape.front() = theta.extent(0);
+    shape.back() = axes;
+    return reshape(pick(theta, 2, index), shape);
+  };
+  const auto real = [&](const Size& value) { return size_as(theta.builder(), value, theta.dtype()); };
+  Value grid = column(axes);
+  for (int i = 0; i < axes; ++i) {
+    const Size& count = size[2 + i];
+    const Value steps = convert(iota_along(theta.builder(), count, 1 + i, axes + 2), theta.dtype());
+    const Value coordinates =
+        (steps * 2 - real(count - 1)) / real(aligns_corners ? max(count - 1, 1) : count);
+    grid = grid + widen(convert(coordinates, maps.dtype())) * column(axes - 1 - i);
+  }
+  return convert(grid, maps.dtype());
+}
+
+}  // namespace wootz::ops

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "base/joined.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/shape.hpp"
+#include "compiler/ops/window.hpp"
+
+// Trading an image's positions for channels, or the other way. An image is [batch..., channels, height,
+// width].
+namespace wootz::ops {
+namespace detail {
+
+// With one batch axis before its last `axes`.
+inline Value with_one_batch_axis(Value x, int axes) {
+  require(x.rank() >= axes, "it needs {} axes or more, not {}", axes, x.type());
+  return reshape(x, joined({product({x.shape().begin(), x.shape().end() - axes})}, spatial(x.shape(), axes)));
+}
+
+// `shape`, with others in place of its last `axes` sizes.
+inline Shape with_last_sizes(const Shape& shape, int axes, const Shape& sizes) {
+  return joined(Shape(shape.begin(), shape.end() - axes), sizes);
+}
+
+inline void guard_shuffle_factor(Value x, const Size& size) {
+  x.builder().guard(less(0, size), "the factor of a pixel shuffle is positive");
+}
+
+}  // namespace detail
+
+// To [batch..., channels * window, positions].
+inline Value image_to_columns(Value image, const Slides& slides) {
+  const Value windows =
+      permute(sliding_windows(detail::with_one_batch_axis(image, 3), slides), {0, 1, 4, 5, 2, 3});
+  const Shape& shape = windows.shape();
+  return reshape(windows, detail::with_last_sizes(image.shape(), 3,
+                                                  {shape[1] * shape[2] * shape[3], shape[4] * shape[5]}));
+}
+
+// The other way, summing what overlaps. `lengths` are the image's height and width.
+inline Value columns_to_image(Value columns, const Slides& slides, const Shape& lengths) {
+  require(lengths.size() == 2, "`output_size` does not have 2 sizes");
+  const Value x = detail::with_one_batch_axis(columns, 2);
+  const Size channels = floor_divide(x.extent(1), slides[0].extent * slides[1].extent);
+  const Value windows = reshape(x, {x.extent(0), channels, slides[0].extent, slides[1].extent,
+                                    slides[0].positions(lengths[0]), slides[1].positions(lengths[1])});
+  return reshape(overlap_add(permute(windows, {0, 1, 4, 5, 2, 3}), 2, slides, lengths),
+                 detail::with_last_sizes(columns.shape(), 2, joined({channels}, lengths)));
+}
+
+// Each r * r consecutive channels become a square of one channel.
+inline Value pixel_shuffle(Value image, const Size& r) {
+  detail::guard_shuffle_factor(image, r);
+  const Value x = detail::with_one_batch_axis(image, 3);
+  const Size channels = floor_divide(x.extent(1), r * r);
+  const Value split = reshape(x, {x.extent(0), channels, r, r, x.extent(2), x.extent(3)});
+  return reshape(permute(split, {0, 1, 4, 2, 5, 3}),
+                 detail::with_last_sizes(image.shape(), 3, {channels, x.extent(2) * r, x.extent(3) * r}));
+}
+
+inline Value pixel_unshuffle(Value image, const Size& r) {
+  detail::guard_shuffle_factor(image, r);
+  const Value x = detail::with_one_batch_axis(image, 3);
+  const Size height = floor_divide(x.extent(2), r);
+  const Size width = floor_divide(x.extent(3), r);
+  const Value split = reshape(x, {x.extent(0), x.extent(1), height, r, width, r});
+  return reshape(permute(split, {0, 1, 3, 5, 2, 4}),
+                 detail::with_last_sizes(image.shape(), 3, {x.extent(1) * r * r, height, width}));
+}
+
+// Takes a channel of [batch, channels, lengths...] from each group in turn.
+inline Value channel_shuffle(Value x, const Size& groups) {
+  x.builder().guard(less(0, groups), "`groups` is positive");
+  const Size channels = floor_divide(x.extent(1), groups);
+  const Value split = reshape(x, {x.extent(0), groups, channels, product(spatial(x.shape(), x.rank() - 2))});
+  return reshape(permute(split, {0, 2, 1, 3}), x.shape());
+}
+
+}  // namespace wootz::ops
