@@ -5,10 +5,10 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "arrays.hpp"
 #include "base/dtype.hpp"
+#include "base/unaligned.hpp"
 #include "bindings.hpp"
 #include "frontends/trace/body.hpp"
 #include "frontends/trace/fingerprint.hpp"
@@ -28,12 +28,6 @@ struct Word {
   uint64_t value;
 };
 
-uint64_t word_at(const std::byte* address) {
-  uint64_t word = 0;
-  std::memcpy(&word, address, sizeof word);
-  return word;
-}
-
 // A staircase through a dense tensor. It meets every slice along the first axis if there are at most
 // `most_steps`, and every one along the last unless that is very long.
 std::vector<Word> diagonal_of(const TensorView& view) {
@@ -50,7 +44,7 @@ std::vector<Word> diagonal_of(const TensorView& view) {
     const size_t first = row * row_bytes + i * step_bytes % row_bytes;
     for (size_t offset = 0; offset < std::min(step_bytes, most_step_bytes); offset += sizeof(uint64_t)) {
       const std::byte* address = start + std::min(first + offset, bytes - sizeof(uint64_t));
-      words.push_back({address, word_at(address)});
+      words.push_back({address, load_unaligned<uint64_t>(address)});
     }
   }
   return words;
@@ -89,8 +83,8 @@ class FrozenWeight {
   bool has_changed() const {
     if (extent_.is_written) return true;
     if (fingerprint_) return trace::fingerprint(elements(), coverage) != *fingerprint_;
-    return std::ranges::any_of(diagonal_,
-                               [](const Word& word) { return word_at(word.address) != word.value; });
+    return std::ranges::any_of(
+        diagonal_, [](const Word& word) { return load_unaligned<uint64_t>(word.address) != word.value; });
   }
 
  private:

@@ -217,7 +217,8 @@ void Elementwise::hoist_indices(NodeId id) {
   writer_.line("const Index {} = {};", checked_offsets_[id], offset);
 }
 
-// Loading one index is quicker than taking it out of a vector. An Update may have overwritten it by then.
+// Loading one index from memory is quicker than extracting it from a vector. An Update cannot do that, since
+// its own earlier writes may have overwritten the index.
 std::string Elementwise::index_in_lane(const Node& node, NodeId index, std::string_view lane) {
   const NodeId source = source_of(graph_, index);
   if (node.is<Update>() || is_literal(graph_[source]) || idioms_.is_member(source))

@@ -19,8 +19,8 @@ class Elementwise {
 
   // The expression for how many lanes take part. It starts as "n".
   void set_count(std::string count) { count_ = std::move(count); }
-  // Promises that the coordinate along the lanes is a multiple of this, and that buffers are aligned to as
-  // many elements or to 16 bytes. Addresses that are then sure to be as well are marked aligned().
+  // Promises that the coordinate along the lanes is a multiple of `lanes`, and that each buffer is aligned to
+  // that many elements or to 16 bytes. Addresses that are then provably aligned are wrapped in aligned().
   void set_aligned_lanes(int lanes) { aligned_lanes_ = lanes; }
   // The expression for whether results are written with non-temporal stores. Without one they are not.
   void set_streaming(std::string condition) { streaming_ = std::move(condition); }
@@ -33,7 +33,8 @@ class Elementwise {
   // For values that the enclosing code computes.
   void define(ir::NodeId id, std::string name) { names_[id] = std::move(name); }
 
-  // The name of a node's value, after whatever code it takes. Recursion stays within the kernel.
+  // Writes the code that computes a node, unless that is written already, and gives the variable's name.
+  // Recursion stays within the kernel.
   std::string value(ir::NodeId id);
   void store(ir::NodeId id);
   // For a kernel without rows. All is read before anything is written, since an Update works in place.

@@ -14,7 +14,7 @@ struct KernelCheck {
 // A kernel's code, and how to launch it.
 struct GeneratedKernel {
   std::string label;                 // What it computes, as part of an identifier: "matmul_erf".
-  std::string module;                // The innermost that has all of it, as the model spells it.
+  std::string module;                // The innermost of the model's modules that contains all of it.
   std::vector<std::string> sources;  // A few lines of plain text on where it came from.
   std::string header;                // The template that it instantiates.
   // These name no node, so that equal kernels have equal text.

@@ -19,7 +19,7 @@ bool is_one_of(const Node& node, std::initializer_list<ScalarOp> ops) {
   return std::ranges::any_of(ops, [&](ScalarOp op) { return node.is(op); });
 }
 
-// These give an operand's NaN or the CPU's default one, and nothing else.
+// Any NaN that these give is an operand's, or else the CPU's default NaN.
 bool passes_nans_on(const Node& node) {
   using enum ScalarOp;
   return node.is<Reduce>() || is_one_of(node, {copy, neg, abs, sqrt, add, sub, mul, div, min, max});

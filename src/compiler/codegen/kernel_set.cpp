@@ -9,7 +9,7 @@ namespace {
 
 // Few enough to keep several cores busy, and enough that starting the compiler is a small part.
 constexpr size_t kernels_per_unit = 12;
-// That a comment names.
+// How many other users of a kernel its comment names.
 constexpr size_t most_other_uses = 3;
 
 // Only letters and digits of a module's name get through.

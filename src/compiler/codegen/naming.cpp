@@ -39,7 +39,7 @@ void name_sources(const Graph& graph, const Kernel& kernel, GeneratedKernel& gen
     const std::optional<SourceId> source = provenance.main_source(graph[member].origin);
     if (source && std::ranges::count(sources, *source) == 0) sources.push_back(*source);
   }
-  // A contraction is most of its kernel's work, so it lends its name alone.
+  // A contraction is most of its kernel's work, so the kernel is named after its module alone.
   const NodeId contraction = kernel.shape.contraction();
   const std::optional<SourceId> leader =
       contraction == no_node ? std::nullopt : provenance.main_source(graph[contraction].origin);

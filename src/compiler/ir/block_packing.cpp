@@ -1,26 +1,13 @@
 #include "compiler/ir/block_packing.hpp"
 
-#include <cstring>
-
 #include "base/block_layout.hpp"
 #include "base/half.hpp"
+#include "base/unaligned.hpp"
 
 namespace wootz::ir {
 namespace {
 
 using Code = BlockFormat::Code;
-
-template <class T>
-T read(const void* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
-
-template <class T>
-void write(void* to, T value) {
-  std::memcpy(to, &value, sizeof value);
-}
 
 // Some bits of each of four bytes.
 constexpr uint32_t quad_mask(int bits) { return ((1U << bits) - 1) * 0x01010101; }
@@ -31,8 +18,8 @@ void pack_plane(const uint8_t* codes, int shift, std::byte* lines) {
   for (int line = 0; line < bits; ++line) {
     uint32_t word = 0;
     for (int quad = line; quad < 8; quad += bits)
-      word |= (read<uint32_t>(codes + 4 * quad) >> shift & quad_mask(bits)) << (quad - line);
-    write(lines + line * BlockLayout::line_bytes, word);
+      word |= (load_unaligned<uint32_t>(codes + 4 * quad) >> shift & quad_mask(bits)) << (quad - line);
+    store_unaligned(lines + line * BlockLayout::line_bytes, word);
   }
 }
 
@@ -45,27 +32,28 @@ void pack_plane(int bits, const uint8_t* codes, int shift, std::byte* lines) {
 
 uint32_t quad_of_plane(int bits, const std::byte* lines, int quad) {
   if (bits == 0) return 0;
-  return read<uint32_t>(lines + quad % bits * BlockLayout::line_bytes) >> (quad - quad % bits) &
+  return load_unaligned<uint32_t>(lines + quad % bits * BlockLayout::line_bytes) >> (quad - quad % bits) &
          quad_mask(bits);
 }
 
 Block unpack_block(const BlockFormat& format, const std::byte* data, int column) {
   const BlockLayout layout(format);
   Block block;
-  block.scale = read<uint16_t>(data + layout.scales + 2 * column);
-  if (format.has_minimum) block.minimum = read<uint16_t>(data + layout.minimums + 2 * column);
+  block.scale = load_unaligned<uint16_t>(data + layout.scales + 2 * column);
+  if (format.has_minimum) block.minimum = load_unaligned<uint16_t>(data + layout.minimums + 2 * column);
   for (int group = 0; group < layout.groups; ++group) {
     const int at = group * BlockLayout::columns + column;
-    const auto scale = read<uint8_t>(data + layout.group_scales + at);
-    const auto minimum = read<uint8_t>(data + layout.group_minimums + at);
+    const auto scale = load_unaligned<uint8_t>(data + layout.group_scales + at);
+    const auto minimum = load_unaligned<uint8_t>(data + layout.group_minimums + at);
     block.group_scales[group] = static_cast<int8_t>(layout.shares_byte ? scale & 15 : scale);
     if (format.has_minimum) block.group_minimums[group] = layout.shares_byte ? minimum >> 4 : minimum;
   }
   for (int quad = 0; quad < format.block_weights() / 4; ++quad) {
     const std::byte* low = data + layout.codes + quad / 8 * layout.run_bytes + 4 * column;
     const std::byte* high = low + layout.low_bits * BlockLayout::line_bytes;
-    write(block.codes + 4 * quad, quad_of_plane(layout.low_bits, low, quad % 8) |
-                                      quad_of_plane(layout.high_bits, high, quad % 8) << layout.low_bits);
+    store_unaligned(block.codes + 4 * quad, quad_of_plane(layout.low_bits, low, quad % 8) |
+                                                quad_of_plane(layout.high_bits, high, quad % 8)
+                                                    << layout.low_bits);
   }
   return block;
 }
@@ -89,14 +77,15 @@ int64_t panel_bytes(const BlockFormat& format, int64_t depth) {
 void pack_block(const BlockFormat& format, const Block& block, int64_t index, int column, std::byte* panel) {
   const BlockLayout layout(format);
   std::byte* data = panel + index * layout.bytes;
-  write(data + layout.scales + 2 * column, block.scale);
-  if (format.has_minimum) write(data + layout.minimums + 2 * column, block.minimum);
+  store_unaligned(data + layout.scales + 2 * column, block.scale);
+  if (format.has_minimum) store_unaligned(data + layout.minimums + 2 * column, block.minimum);
   for (int group = 0; group < layout.groups; ++group) {
     const int at = group * BlockLayout::columns + column;
     const auto scale = static_cast<uint8_t>(block.group_scales[group]);
     const uint8_t minimum = block.group_minimums[group];
-    if (format.has_minimum) write(data + layout.group_minimums + at, minimum);
-    write<uint8_t>(data + layout.group_scales + at, layout.shares_byte ? scale | minimum << 4 : scale);
+    if (format.has_minimum) store_unaligned(data + layout.group_minimums + at, minimum);
+    store_unaligned<uint8_t>(data + layout.group_scales + at,
+                             layout.shares_byte ? scale | minimum << 4 : scale);
   }
   for (int run = 0; run < format.block_weights() / BlockLayout::run; ++run) {
     const uint8_t* codes = block.codes + run * BlockLayout::run;
@@ -109,7 +98,7 @@ void pack_block(const BlockFormat& format, const Block& block, int64_t index, in
 void pack_floats(const BlockFormat& format, std::span<const std::byte> floats, int column, std::byte* panel) {
   const auto spread = [&]<class T>(T /*type*/) {
     for (size_t i = 0; i < floats.size(); i += sizeof(T))
-      write(panel + i * BlockLayout::columns + column * sizeof(T), read<T>(&floats[i]));
+      store_unaligned(panel + i * BlockLayout::columns + column * sizeof(T), load_unaligned<T>(&floats[i]));
   };
   format.bits == 16 ? spread(uint16_t{}) : spread(uint32_t{});
 }
@@ -134,10 +123,10 @@ void unpack_column(const BlockFormat& format, const std::byte* panel, int column
   const BlockLayout layout(format);
   for (size_t i = 0; i < weights.size(); i += format.block_weights(), panel += layout.bytes) {
     if (format.code == Code::f32) {
-      weights[i] = read<float>(panel + 4 * column);
+      weights[i] = load_unaligned<float>(panel + 4 * column);
     } else if (format.is_float()) {
       weights[i] = from_half_bits(format.code == Code::f16 ? DType::f16 : DType::bf16,
-                                  read<uint16_t>(panel + 2 * column));
+                                  load_unaligned<uint16_t>(panel + 2 * column));
     } else {
       expand(format, unpack_block(format, panel, column), &weights[i]);
     }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/unaligned.hpp"
 
 namespace wootz::gguf {
 namespace {
@@ -11,13 +12,6 @@ enum Type : uint8_t { u8, i8, u16, i16, u32, i32, f32, boolean, string, list, u6
 constexpr uint64_t type_bytes[] = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
 
 constexpr size_t tensor_count_offset = 8;
-
-template <class T>
-T read(const char* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
 
 bool is_absolute_path(std::string_view text) {
   return text.starts_with('/') || text.find(":\\") == 1 || text.find(":/") == 1;
@@ -28,20 +22,29 @@ Number number_at(uint32_t type, const char* at, std::string_view key) {
   constexpr bool is_real = std::is_floating_point_v<Number>;
   switch (type) {
     case u8:
-    case boolean: return read<uint8_t>(at);
-    case i8: return read<int8_t>(at);
-    case u16: return read<uint16_t>(at);
-    case i16: return read<int16_t>(at);
-    case u32: return read<uint32_t>(at);
-    case i32: return read<int32_t>(at);
-    case u64: return static_cast<Number>(std::min<uint64_t>(read<uint64_t>(at), INT64_MAX));
-    case i64: return static_cast<Number>(read<int64_t>(at));
+    case boolean: return load_unaligned<uint8_t>(at);
+    case i8: return load_unaligned<int8_t>(at);
+    case u16: return load_unaligned<uint16_t>(at);
+    case i16: return load_unaligned<int16_t>(at);
+    case u32: return load_unaligned<uint32_t>(at);
+    case i32: return load_unaligned<int32_t>(at);
+    case u64: return static_cast<Number>(std::min<uint64_t>(load_unaligned<uint64_t>(at), INT64_MAX));
+    case i64: return static_cast<Number>(load_unaligned<int64_t>(at));
     default: break;
   }
   if constexpr (is_real) {
-    if (type == f32 || type == f64) return type == f32 ? read<float>(at) : read<double>(at);
+    if (type == f32 || type == f64)
+      return type == f32 ? load_unaligned<float>(at) : load_unaligned<double>(at);
   }
   fail("the key '{}' must hold {}", escaped(key), is_real ? "numbers" : "integers");
+}
+
+template <class Number>
+std::vector<Number> numbers_in(uint32_t type, std::string_view bytes, uint64_t count, std::string_view key) {
+  std::vector<Number> numbers;
+  for (uint64_t i = 0; i < count; ++i)
+    numbers.push_back(number_at<Number>(type, bytes.data() + i * type_bytes[type], key));
+  return numbers;
 }
 
 }  // namespace
@@ -53,8 +56,8 @@ std::string_view Cursor::take(uint64_t count, uint64_t size) {
   return taken;
 }
 
-uint32_t Cursor::u32() { return read<uint32_t>(&take(4).front()); }
-uint64_t Cursor::u64() { return read<uint64_t>(&take(8).front()); }
+uint32_t Cursor::u32() { return load_unaligned<uint32_t>(&take(4).front()); }
+uint64_t Cursor::u64() { return load_unaligned<uint64_t>(&take(8).front()); }
 
 bool is_gguf(const Bytes& file) { return file.text().starts_with("GGUF"); }
 
@@ -128,18 +131,12 @@ std::string_view Metadata::text(std::string_view key) const {
 
 std::vector<int64_t> Metadata::integers(std::string_view key) const {
   const Value& value = find(key);
-  std::vector<int64_t> numbers;
-  for (uint64_t i = 0; i < value.count; ++i)
-    numbers.push_back(number_at<int64_t>(value.type, value.bytes.data() + i * type_bytes[value.type], key));
-  return numbers;
+  return numbers_in<int64_t>(value.type, value.bytes, value.count, key);
 }
 
 std::vector<double> Metadata::reals(std::string_view key) const {
   const Value& value = find(key);
-  std::vector<double> numbers;
-  for (uint64_t i = 0; i < value.count; ++i)
-    numbers.push_back(number_at<double>(value.type, value.bytes.data() + i * type_bytes[value.type], key));
-  return numbers;
+  return numbers_in<double>(value.type, value.bytes, value.count, key);
 }
 
 std::vector<std::string_view> Metadata::texts(std::string_view key) const {

@@ -11,7 +11,7 @@
 namespace wootz::llm {
 namespace {
 
-// These two hold patterns, as a shell has them.
+// These two lists hold glob patterns.
 constexpr const char* harmless_tensors[] = {
     "v.*",
     "a.*",
@@ -50,7 +50,7 @@ bool matches(std::span<const char* const> patterns, const std::string& name) {
                              [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
 }
 
-// The values at which a key asks for what is done without it. For a factor, zero means that it is not set.
+// For each key, the value at which it has no effect. For a factor, zero means that it is not set.
 std::vector<double> neutral_values(const Keys& keys, const std::string& key) {
   const auto head = static_cast<double>(keys.head_size());
   const double sliding_head = keys.real("attention.key_length_swa", head);

@@ -62,7 +62,7 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
     const ops::Value positions = builder.input("positions", {DType::i64, {count}});
     const EntryPoint entry_point = {
         keys, weights, {options.cache_dtype, context, most_tokens}, tokens, positions};
-    // Where nobody asks for the logits, all that the cache does not depend on is dead code.
+    // Prefill has no output, so all that the KV cache does not depend on is removed as dead code.
     const ops::Value logits = architecture.forward(Network(entry_point));
     if (output == Output::logits) builder.output("logits", logits);
     if (output == Output::token) {

@@ -13,7 +13,7 @@ struct ImportOptions {
   DType cache_dtype = DType::f16;
   // Adds decode_greedy, since logits would have to be copied. The KV cache need not fit in the host's memory.
   bool for_gpu = false;
-  // Told the share of the weights that is packed. It may throw, to stop.
+  // Called with the fraction of the weights that has been packed. It may throw, to stop.
   std::function<void(double share)> progress;
 };
 inline constexpr int64_t default_context = 4096;
@@ -29,8 +29,8 @@ struct LanguageModel {
   //                  finite.
   ir::Module module;
   int64_t context = 0;
-  // By how many of the positions that it has been given the cache can go back. Rings have overwritten what
-  // the ones before would need.
+  // How many positions the KV cache can be rewound by. Further back, the ring buffers of sliding layers have
+  // overwritten keys and values that would be needed again.
   int64_t rewind = 0;
 };
 

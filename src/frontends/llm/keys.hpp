@@ -51,7 +51,7 @@ class Keys {
   std::vector<std::string> unread() const;
 
  private:
-  // Gives its whole name.
+  // Marks the key as read, and gives its name with the prefix.
   const std::string& read(const std::string& key) const { return *read_.insert(prefix_ + key).first; }
   int64_t checked(const std::string& key, int64_t size) const;
   int64_t of_layer(const std::string& key, int64_t layer) const;

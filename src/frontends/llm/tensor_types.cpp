@@ -16,7 +16,7 @@ uint16_t two_bytes(const uint8_t* bytes) { return static_cast<uint16_t>(bytes[0]
 
 // The low bits of all the bytes come first, then the next bits of all, and so on. They go to `shift` and up.
 template <int bits, int count, int shift = 0>
-void spread(const uint8_t* __restrict bytes, uint8_t* __restrict codes) {
+void unpack_bits(const uint8_t* __restrict bytes, uint8_t* __restrict codes) {
   for (int part = 0; part < 8 / bits; ++part) {
     for (int i = 0; i < count; ++i) {
       const int field = (bytes[i] >> (bits * part) & ((1 << bits) - 1)) << shift;
@@ -33,20 +33,20 @@ void add_fifth_bits(const uint8_t* bytes, uint8_t* codes) {
 // Scale 2, codes 16.
 void q4_0(const uint8_t* bytes, Block& block) {
   block.scale = two_bytes(bytes);
-  spread<4, 16>(bytes + 2, block.codes);
+  unpack_bits<4, 16>(bytes + 2, block.codes);
 }
 
 // Scale 2, minimum 2 (which is added), codes 16.
 void q4_1(const uint8_t* bytes, Block& block) {
   block.scale = two_bytes(bytes);
   block.minimum = two_bytes(bytes + 2) ^ half_sign;
-  spread<4, 16>(bytes + 4, block.codes);
+  unpack_bits<4, 16>(bytes + 4, block.codes);
 }
 
 // Scale 2, fifth bits 4, low bits 16.
 void q5_0(const uint8_t* bytes, Block& block) {
   block.scale = two_bytes(bytes);
-  spread<4, 16>(bytes + 6, block.codes);
+  unpack_bits<4, 16>(bytes + 6, block.codes);
   add_fifth_bits(bytes + 2, block.codes);
 }
 
@@ -54,7 +54,7 @@ void q5_0(const uint8_t* bytes, Block& block) {
 void q5_1(const uint8_t* bytes, Block& block) {
   block.scale = two_bytes(bytes);
   block.minimum = two_bytes(bytes + 2) ^ half_sign;
-  spread<4, 16>(bytes + 8, block.codes);
+  unpack_bits<4, 16>(bytes + 8, block.codes);
   add_fifth_bits(bytes + 4, block.codes);
 }
 
@@ -70,18 +70,18 @@ void q2_k(const uint8_t* bytes, Block& block) {
     block.group_scales[group] = static_cast<int8_t>(bytes[group] & 15);
     block.group_minimums[group] = bytes[group] >> 4;
   }
-  for (int half = 0; half < 2; ++half) spread<2, 32>(bytes + 16 + 32 * half, block.codes + 128 * half);
+  for (int half = 0; half < 2; ++half) unpack_bits<2, 32>(bytes + 16 + 32 * half, block.codes + 128 * half);
   block.scale = two_bytes(bytes + 80);
   block.minimum = two_bytes(bytes + 82);
 }
 
 // Third bits 32, low bits 64, the group scales' low bits 8 and high bits 4, scale 2.
 void q3_k(const uint8_t* bytes, Block& block) {
-  for (int half = 0; half < 2; ++half) spread<2, 32>(bytes + 32 + 32 * half, block.codes + 128 * half);
-  spread<1, 32, 2>(bytes, block.codes);
+  for (int half = 0; half < 2; ++half) unpack_bits<2, 32>(bytes + 32 + 32 * half, block.codes + 128 * half);
+  unpack_bits<1, 32, 2>(bytes, block.codes);
   uint8_t scales[16];
-  spread<4, 8>(bytes + 96, scales);
-  spread<2, 4, 4>(bytes + 104, scales);
+  unpack_bits<4, 8>(bytes + 96, scales);
+  unpack_bits<2, 4, 4>(bytes + 104, scales);
   for (int group = 0; group < 16; ++group)
     block.group_scales[group] = static_cast<int8_t>(scales[group] - 32);
   block.scale = two_bytes(bytes + 108);
@@ -105,21 +105,21 @@ void six_bit_groups(const uint8_t* bytes, Block& block) {
 // Those 16, codes 128.
 void q4_k(const uint8_t* bytes, Block& block) {
   six_bit_groups(bytes, block);
-  for (int pair = 0; pair < 4; ++pair) spread<4, 32>(bytes + 16 + 32 * pair, block.codes + 64 * pair);
+  for (int pair = 0; pair < 4; ++pair) unpack_bits<4, 32>(bytes + 16 + 32 * pair, block.codes + 64 * pair);
 }
 
 // Those 16, fifth bits 32, low bits 128.
 void q5_k(const uint8_t* bytes, Block& block) {
   six_bit_groups(bytes, block);
-  for (int pair = 0; pair < 4; ++pair) spread<4, 32>(bytes + 48 + 32 * pair, block.codes + 64 * pair);
-  spread<1, 32, 4>(bytes + 16, block.codes);
+  for (int pair = 0; pair < 4; ++pair) unpack_bits<4, 32>(bytes + 48 + 32 * pair, block.codes + 64 * pair);
+  unpack_bits<1, 32, 4>(bytes + 16, block.codes);
 }
 
 // Low bits 128, high bits 64, signed group scales 16, scale 2.
 void q6_k(const uint8_t* bytes, Block& block) {
   for (int half = 0; half < 2; ++half) {
-    spread<4, 64>(bytes + 64 * half, block.codes + 128 * half);
-    spread<2, 32, 4>(bytes + 128 + 32 * half, block.codes + 128 * half);
+    unpack_bits<4, 64>(bytes + 64 * half, block.codes + 128 * half);
+    unpack_bits<2, 32, 4>(bytes + 128 + 32 * half, block.codes + 128 * half);
   }
   for (int group = 0; group < 16; ++group)
     block.group_scales[group] = static_cast<int8_t>(bytes[192 + group]);
@@ -133,14 +133,14 @@ void iq4_xs(const uint8_t* bytes, Block& block) {
     const int low = bytes[4 + group / 2] >> (group % 2 * 4) & 15;
     const int high = two_bytes(bytes + 2) >> (2 * group) & 3;
     block.group_scales[group] = static_cast<int8_t>((low | high << 4) - 32);
-    spread<4, 16>(bytes + 8 + 16 * group, block.codes + 32 * group);
+    unpack_bits<4, 16>(bytes + 8 + 16 * group, block.codes + 32 * group);
   }
 }
 
 // Exponent 1, codes 16. The scale is 2^(exponent - 128), which is subnormal for the lowest two.
 void mxfp4(const uint8_t* bytes, Block& block) {
   block.scale = static_cast<uint16_t>(bytes[0] < 2 ? 0x20 << bytes[0] : (bytes[0] - 1) << 7);
-  spread<4, 16>(bytes + 1, block.codes);
+  unpack_bits<4, 16>(bytes + 1, block.codes);
 }
 
 constexpr TensorType types[] = {

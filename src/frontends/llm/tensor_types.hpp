@@ -11,7 +11,7 @@ struct TensorType {
   std::string_view name;
   int block_bytes;
   BlockFormat format;
-  void (*take_apart)(const uint8_t* bytes, ir::Block& block) = nullptr;  // Floats have none.
+  void (*unpack)(const uint8_t* bytes, ir::Block& block) = nullptr;  // Null for a type of floats.
 };
 
 // Throws an Error that names the tensor's type, and lists the ones that there are.

@@ -50,7 +50,7 @@ void pack_row(const TensorType& type, std::span<const std::byte> row, int column
   if (type.format.is_float()) return ir::pack_floats(type.format, row, column, panel);
   ir::Block block;
   for (size_t index = 0; index * type.block_bytes < row.size(); ++index) {
-    type.take_apart(reinterpret_cast<const uint8_t*>(&row[index * type.block_bytes]), block);
+    type.unpack(reinterpret_cast<const uint8_t*>(&row[index * type.block_bytes]), block);
     ir::pack_block(type.format, block, static_cast<int64_t>(index), column, panel);
   }
 }
@@ -149,7 +149,7 @@ const Array& Weights::vector(const std::string& name, int64_t length) {
   const size_t size = checked_size(tensor, {length});
   if (const auto found = vectors_.find(name); found != vectors_.end()) return found->second;
 
-  // By way of a panel, which is the one place that knows what each format's values are.
+  // It packs a panel and unpacks that, since only the panels' code knows how to dequantise each format.
   const TensorType& type = type_of(tensor);
   std::vector<std::byte> panel(ir::panel_bytes(type.format, length));
   const Bytes data = tensor.file->read(tensor.offset, size);

@@ -28,7 +28,7 @@ struct PackedMatrix {
 // Every tensor is checked against the shape that is asked for.
 class Weights {
  public:
-  // `progress` is told the share of the file that is done, and may throw.
+  // `progress` is called with the fraction of the file that is done, and may throw.
   Weights(const gguf::File& file, std::function<void(double)> progress)
       : file_(file), progress_(std::move(progress)) {}
 
@@ -45,7 +45,7 @@ class Weights {
   std::vector<std::string> unread() const;
 
  private:
-  // It then counts as read.
+  // Also marks the tensor as read.
   const gguf::Tensor& find(const std::string& name);
   Array allocate_panels(std::vector<int64_t> shape);
 

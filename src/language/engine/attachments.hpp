@@ -13,7 +13,7 @@ struct CacheLimits {
   int64_t rewind = 0;
 };
 
-// Throws Error for a key of the tokenizer that the program would not follow.
+// Throws Error for a key of the tokenizer that the compiled model would not honour.
 std::vector<runtime::Attachment> make_attachments(const gguf::Metadata& metadata, const CacheLimits& limits);
 
 bool is_language_model(const runtime::Program& program);

@@ -54,9 +54,9 @@ void Decoder::predict(std::span<const int32_t> tokens, std::span<float> rows) {
   check(tokens);
   const size_t count = rows.size() / vocabulary_;
   invariant(count <= tokens.size(), "each row of logits has a token");
-  const std::span<const int32_t> unasked = tokens.first(tokens.size() - count);
-  keep_common_prefix(unasked);
-  extend(unasked, nullptr);
+  const std::span<const int32_t> without_logits = tokens.first(tokens.size() - count);
+  keep_common_prefix(without_logits);
+  extend(without_logits, nullptr);
   extend(tokens, rows.data());
 }
 
@@ -83,8 +83,8 @@ void Decoder::poll_with(std::function<void()> poll) {
 
 void Decoder::keep_common_prefix(std::span<const int32_t> tokens) {
   size_t kept = std::ranges::mismatch(cached_, tokens).in1 - cached_.begin();
-  if (reached_ - kept > static_cast<size_t>(limits_.rewind)) kept = 0;
-  if (kept == 0) reached_ = 0;
+  if (high_water_mark_ - kept > static_cast<size_t>(limits_.rewind)) kept = 0;
+  if (kept == 0) high_water_mark_ = 0;
   cached_.resize(kept);
 }
 
@@ -105,9 +105,9 @@ void Decoder::run(size_t entry, std::span<const int32_t> tokens, void* output) {
   const std::array<TensorView, 2> inputs = {
       {{DType::i64, tokens_.data(), shape}, {DType::i64, positions_.data(), shape}}};
 
-  // A call that fails may still have overwritten a ring. Nothing else that it writes is read again.
+  // A call that fails may still have overwritten a ring buffer. Nothing else that it writes is read again.
   runner_.accept_torn_state();
-  reached_ = std::max(reached_, cached_.size() + tokens.size());
+  high_water_mark_ = std::max(high_water_mark_, cached_.size() + tokens.size());
   runner_.run(entry, inputs, std::span(&output, output == nullptr ? 0 : 1));
   cached_.insert(cached_.end(), tokens.begin(), tokens.end());
   computed_tokens_ += tokens.size();

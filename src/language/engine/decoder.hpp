@@ -21,13 +21,14 @@ class Decoder {
 
   // Throws Error if they are more than the context holds, or if one is not in the vocabulary.
   void check(std::span<const int32_t> tokens) const;
-  // Makes the cache hold just these.
+  // Prefill: afterwards the KV cache holds exactly these tokens.
   void fill(std::span<const int32_t> tokens);
   // The same, and writes the logits of the last tokens: as many as `rows` has room for.
   void predict(std::span<const int32_t> tokens, std::span<float> rows);
-  // Whether the model is on a GPU, which can pick a token so that no logits are copied.
+  // Whether the model is on a GPU, which can take the argmax itself so that no logits are copied to the host.
   bool has_device_argmax() const { return decode_greedy_.has_value(); }
-  // If so: like predict(), but gives the first token with the highest logit, unless that is not finite.
+  // Like predict(), but gives the first token with the highest logit. Gives nothing if that logit is not
+  // finite, or without has_device_argmax().
   std::optional<int32_t> predict_argmax(std::span<const int32_t> tokens);
 
   // See runtime::Context.
@@ -38,7 +39,8 @@ class Decoder {
 
  private:
   void keep_common_prefix(std::span<const int32_t> tokens);
-  // Brings the cache to all of `tokens`, which start with what it holds. `logits` may be null.
+  // Runs those of `tokens` that come after the cached ones, which must be a prefix of them. `logits` may be
+  // null.
   void extend(std::span<const int32_t> tokens, float* logits);
   void run(size_t entry, std::span<const int32_t> tokens, void* output);
 
@@ -47,10 +49,11 @@ class Decoder {
   size_t prefill_, decode_, score_;  // Entry points.
   std::optional<size_t> decode_greedy_;
   size_t vocabulary_ = 0;
-  size_t most_tokens_ = 0;  // Of one call.
+  size_t most_tokens_ = 0;  // That one call of the model takes.
 
   std::vector<int32_t> cached_;
-  size_t reached_ = 0;  // Past the furthest position that may have been written since the cache was empty.
+  // One past the furthest position that may have been written since the cache was last empty.
+  size_t high_water_mark_ = 0;
   size_t computed_tokens_ = 0;
   std::vector<int64_t> tokens_, positions_;  // The inputs of a call.
 };

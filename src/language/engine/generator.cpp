@@ -40,18 +40,19 @@ Ending Generation::finish(const std::function<void(const std::string& text)>& ta
 }
 
 Token Generation::choose_token() {
-  // A model's matrices may be padded beyond its tokenizer.
-  const size_t spelled = std::min<size_t>(logits_.size(), tokenizer_.size());
+  // A model may have logits for more tokens than its tokenizer has, as padding.
+  const size_t real_tokens = std::min<size_t>(logits_.size(), tokenizer_.size());
   if (uses_device_argmax_) {
     const std::optional<Token> token = decoder_.predict_argmax(tokens_);
-    if (token && static_cast<size_t>(*token) < spelled &&
+    if (token && static_cast<size_t>(*token) < real_tokens &&
         std::ranges::count(tokenizer_.suppressed(), *token) == 0)
       return *token;
-    // This token is computed again. A model that has wanted such a token once may do so every time.
+    // The argmax is not a token that may be picked, so this step runs again for its logits. That may well
+    // recur, so later steps go straight to the logits.
     uses_device_argmax_ = false;
   }
   decoder_.predict(tokens_, logits_);
-  return sampler_.sample(std::span(logits_).first(spelled), tokens_);
+  return sampler_.sample(std::span(logits_).first(real_tokens), tokens_);
 }
 
 std::string Generation::take_token() {

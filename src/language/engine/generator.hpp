@@ -8,17 +8,17 @@
 
 namespace wootz::language {
 
-// One text, made as it is asked for. Several may take turns on a decoder, at the cost of refilling its cache.
+// One text, generated lazily. Several may share a decoder, but each switch between them refills its KV cache.
 class Generation {
  public:
   // Borrows the decoder. Throws Error for a bad prompt or option, and runs nothing.
   Generation(Decoder& decoder, const Tokenizer& tokenizer, std::vector<Token> prompt,
              const GenerateOptions& options, bool is_reply);
 
-  // The next stretch of the text: whole characters, and empty only after the end.
+  // The next piece of the text: whole characters, and empty only after the end.
   // After an error or a cancel, another call carries on.
   std::string next();
-  // Hands over each stretch that is left.
+  // Generates the rest, and passes each piece to `take`.
   Ending finish(const std::function<void(const std::string& text)>& take);
   std::optional<Ending> ending() const { return ending_; }
 
@@ -39,7 +39,8 @@ class Generation {
 };
 
 // A model with its tokenizer and chat templates. Each of those is read when it is needed, so a file that
-// lacks one still serves for the rest. One caller at a time, and it must not move while it has generations.
+// lacks one can still do all that does not need it. One caller at a time, and it must not move while it has
+// generations.
 class Generator {
  public:
   // A caller that has already read the model's tokenizer may hand it over.

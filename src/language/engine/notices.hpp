@@ -4,7 +4,7 @@
 
 #include "formats/gguf/metadata.hpp"
 
-// What a user should be told of a language model that runs all the same. Each is a sentence, or empty.
+// Warnings about a language model that do not stop it from running. Each is a sentence, or empty.
 
 namespace wootz::language {
 

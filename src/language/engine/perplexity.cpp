@@ -8,7 +8,7 @@
 namespace wootz::language {
 namespace {
 
-// Of a call, so that the logits of a large vocabulary stay within tens of megabytes.
+// The most rows of logits in one call, so that with a large vocabulary they stay within tens of megabytes.
 constexpr size_t most_rows = 64;
 
 // In nats.

@@ -5,11 +5,11 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
-#include <cstring>
 #include <numbers>
 #include <numeric>
 
 #include "base/error.hpp"
+#include "base/unaligned.hpp"
 
 namespace wootz::language {
 namespace {
@@ -25,12 +25,6 @@ constexpr size_t block_size = 64;
 constexpr float never = -INFINITY;
 // The likeliest token weighs 2^30.
 constexpr int weight_bits = 30;
-
-Floats load_lanes(const float* source) {
-  Floats values;
-  std::memcpy(&values, source, sizeof values);
-  return values;
-}
 
 Floats larger(Floats a, Floats b) { return a > b ? a : b; }
 
@@ -72,7 +66,7 @@ Sampler::Sampler(const Sampling& settings, std::span<const Token> suppressed)
     : settings_(settings),
       suppressed_(suppressed.begin(), suppressed.end()),
       random_(settings.seed),
-      most_surprise_(2 * settings.mirostat_tau) {
+      mirostat_mu_(2 * settings.mirostat_tau) {
   require(std::isfinite(settings.repeat_penalty) && settings.repeat_penalty > 0,
           "the repeat penalty is {}; it must be above 0, and 1 turns it off", settings.repeat_penalty);
   require(settings.repeat_window >= 0, "the repeat window is {}; it must be 0 or more tokens",
@@ -132,7 +126,7 @@ void Sampler::load(std::span<const float> logits) {
 void Sampler::penalise(std::span<const Token> history) {
   const double penalty = settings_.repeat_penalty;
   if (penalty == 1) return;
-  forget_weights();
+  invalidate_weights();
   recent_.assign(history.end() - std::min(settings_.repeat_window, std::ssize(history)), history.end());
   std::ranges::sort(recent_);
   recent_.erase(std::unique(recent_.begin(), recent_.end()), recent_.end());
@@ -148,18 +142,18 @@ void Sampler::penalise(std::span<const Token> history) {
 }
 
 void Sampler::set_temperature() {
-  forget_weights();
+  invalidate_weights();
   temperature_ *= settings_.temperature;
 }
 
 void Sampler::keep_top_k(int64_t k) {
   if (k == 0 || k >= std::ssize(scores_)) return;
-  forget_weights();
-  find_peaks();
+  invalidate_weights();
+  find_maxima();
   const float floor = std::max(top_k_floor(k), -FLT_MAX);
   kept_.clear();
-  for (size_t block = 0; block < peaks_.size(); ++block) {
-    if (peaks_[block] < floor) continue;
+  for (size_t block = 0; block < block_maxima_.size(); ++block) {
+    if (block_maxima_[block] < floor) continue;
     for (size_t index = block * block_size; index < (block + 1) * block_size; ++index) {
       if (scores_[index] < floor) continue;
       scores_[kept_.size()] = scores_[index];
@@ -173,7 +167,7 @@ void Sampler::keep_top_k(int64_t k) {
 }
 
 void Sampler::keep_weights_from(int32_t floor) {
-  weigh();
+  compute_weights();
   floor_ = std::max(floor_, floor);
 }
 
@@ -181,28 +175,28 @@ void Sampler::exclude_top_choices() {
   if (settings_.xtc_probability == 0 ||
       std::ldexp(static_cast<double>(random_() >> 11), -53) >= settings_.xtc_probability)
     return;
-  weigh();
+  compute_weights();
   const double threshold = settings_.xtc_threshold * static_cast<double>(sum_from(floor_, weights_));
   int32_t least = INT32_MAX;
   for (const int32_t weight : weights_)
     if (weight >= std::max(floor_, 1) && weight >= threshold) least = std::min(least, weight);
   for (size_t i = 0; i < weights_.size(); ++i)
     if (weights_[i] > least) scores_[i] = never;
-  forget_weights();
+  invalidate_weights();
 }
 
 // See Basu and others, "Mirostat: a neural text decoding algorithm that directly controls perplexity".
 Token Sampler::draw_with_mirostat(size_t vocabulary) {
-  weigh();
+  compute_weights();
   if (settings_.mirostat == 1) {
     keep_top_k(mirostat_top_k(vocabulary));
   } else {
-    const double floor = static_cast<double>(sum_from(floor_, weights_)) * std::exp2(-most_surprise_);
+    const double floor = static_cast<double>(sum_from(floor_, weights_)) * std::exp2(-mirostat_mu_);
     keep_weights_from(static_cast<int32_t>(std::min<double>(std::ceil(floor), 1 << weight_bits)));
   }
   const size_t index = draw();
   const double surprise = std::log2(static_cast<double>(sum_from(floor_, weights_)) / weights_[index]);
-  most_surprise_ -= settings_.mirostat_eta * (surprise - settings_.mirostat_tau);
+  mirostat_mu_ -= settings_.mirostat_eta * (surprise - settings_.mirostat_tau);
   return token_at(index);
 }
 
@@ -221,31 +215,31 @@ int64_t Sampler::mirostat_top_k(size_t vocabulary) {
   const double exponent = products / squares;
   const auto all = static_cast<double>(vocabulary);
   const double k =
-      std::pow((exponent - 1) * std::exp2(most_surprise_) / (1 - std::pow(all, 1 - exponent)), 1 / exponent);
+      std::pow((exponent - 1) * std::exp2(mirostat_mu_) / (1 - std::pow(all, 1 - exponent)), 1 / exponent);
   return k >= 1 ? static_cast<int64_t>(std::min(k, all)) : 1;
 }
 
-void Sampler::forget_weights() {
+void Sampler::invalidate_weights() {
   for (size_t i = 0; floor_ > 0 && i < weights_.size(); ++i)
     if (weights_[i] < floor_) scores_[i] = never;
   floor_ = 0;
   known_ = Known::scores;
 }
 
-void Sampler::find_peaks() {
-  if (known_ >= Known::peaks) return;
-  peaks_.resize(scores_.size() / block_size);
+void Sampler::find_maxima() {
+  if (known_ >= Known::maxima) return;
+  block_maxima_.resize(scores_.size() / block_size);
   float peak = never;
   Integers sound = ~Integers{};
-  for (size_t block = 0; block < peaks_.size(); ++block) {
+  for (size_t block = 0; block < block_maxima_.size(); ++block) {
     Floats highest = Floats{} + never;
     for (size_t i = block * block_size; i < (block + 1) * block_size; i += lanes) {
-      const Floats scores = load_lanes(&scores_[i]);
+      const Floats scores = load_unaligned<Floats>(&scores_[i]);
       sound &= scores <= FLT_MAX;
       highest = larger(highest, scores);
     }
-    peaks_[block] = std::max(std::max(highest[0], highest[1]), std::max(highest[2], highest[3]));
-    peak = std::max(peak, peaks_[block]);
+    block_maxima_[block] = std::max(std::max(highest[0], highest[1]), std::max(highest[2], highest[3]));
+    peak = std::max(peak, block_maxima_[block]);
   }
   if (!(sound[0] & sound[1] & sound[2] & sound[3])) {
     const auto bad = std::ranges::find_if_not(scores_, [](float score) { return score <= FLT_MAX; });
@@ -253,44 +247,45 @@ void Sampler::find_peaks() {
          std::isnan(*bad) ? "NaN" : "infinite");
   }
   require(peak != never, "no token can be sampled: none has a finite logit");
-  peak_ = peak;
-  known_ = Known::peaks;
+  max_score_ = peak;
+  known_ = Known::maxima;
 }
 
 float Sampler::top_k_floor(int64_t k) {
-  // k blocks reach the k-th highest peak, so nothing below that matters, and few blocks need a look.
-  best_scores_ = peaks_;
+  // At least k scores reach the k-th highest of the blocks' maxima, so blocks with a lower maximum are
+  // skipped.
+  best_scores_ = block_maxima_;
   const float bound = kth_largest(best_scores_, k);
   best_scores_.clear();
-  for (size_t block = 0; block < peaks_.size(); ++block) {
-    if (peaks_[block] < bound) continue;
+  for (size_t block = 0; block < block_maxima_.size(); ++block) {
+    if (block_maxima_[block] < bound) continue;
     for (const float score : std::span(scores_).subspan(block * block_size, block_size))
       if (score >= bound) best_scores_.push_back(score);
   }
   return kth_largest(best_scores_, k);
 }
 
-void Sampler::weigh() {
+void Sampler::compute_weights() {
   if (known_ == Known::weights) return;
-  find_peaks();
+  find_maxima();
   known_ = Known::weights;
-  const float peak = peak_;
-  // Neither zero nor infinite, for either would make a NaN.
+  const float peak = max_score_;
+  // The factor must be neither zero nor infinite, since either would make a NaN.
   const auto scale =
       static_cast<float>(std::clamp<double>(std::numbers::log2e / temperature_, FLT_MIN, FLT_MAX));
   weights_.resize(scores_.size());
   const std::span scores = scores_;
   const std::span weights = weights_;
   for (size_t i = 0; i < scores.size(); i += lanes) {
-    const Integers four = weight_of((load_lanes(&scores[i]) - peak) * scale);
-    std::memcpy(&weights[i], &four, sizeof four);
+    const Integers four = weight_of((load_unaligned<Floats>(&scores[i]) - peak) * scale);
+    store_unaligned(&weights[i], four);
   }
 }
 
 int32_t Sampler::top_p_floor() {
-  weigh();
+  compute_weights();
   const int32_t floor = floor_;
-  // Summing by bucket shows which holds the last token needed, and only that one is sorted.
+  // A histogram shows which bucket holds the last token that top-p keeps, so only that bucket is sorted.
   std::array<int64_t, bucket_of(1 << weight_bits) + 1> sums{};
   for (const int32_t weight : weights_) sums[bucket_of(weight)] += weight >= floor ? weight : 0;
   const auto total = static_cast<double>(std::reduce(sums.begin(), sums.end()));
@@ -306,14 +301,14 @@ int32_t Sampler::top_p_floor() {
 }
 
 Token Sampler::argmax() {
-  find_peaks();
-  const auto block = std::ranges::find(peaks_, peak_) - peaks_.begin();
-  return token_at(std::find(scores_.begin() + block * int64_t{block_size}, scores_.end(), peak_) -
+  find_maxima();
+  const auto block = std::ranges::find(block_maxima_, max_score_) - block_maxima_.begin();
+  return token_at(std::find(scores_.begin() + block * int64_t{block_size}, scores_.end(), max_score_) -
                   scores_.begin());
 }
 
 size_t Sampler::draw() {
-  weigh();
+  compute_weights();
   const int32_t floor = floor_;
   // The standard fixes the engine's numbers, but not what a distribution makes of them.
   const auto total = static_cast<__uint128_t>(sum_from(floor, weights_));

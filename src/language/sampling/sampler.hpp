@@ -15,13 +15,13 @@ struct Sampling {
   // Divides the positive logits, and multiplies the negative ones, of the last `repeat_window` tokens.
   double repeat_penalty = 1;
   int64_t repeat_window = 64;
-  // Divides every logit. Zero takes the likeliest token.
+  // Divides every logit. Zero means greedy decoding.
   double temperature = 1;
   // Keeps this many of the likeliest tokens. Zero keeps all.
   int64_t top_k = 0;
   // Keeps the fewest of the likeliest tokens that have this much of the probability.
   double top_p = 1;
-  // Keeps the tokens that are at least this share as likely as the likeliest.
+  // Keeps the tokens whose probability is at least this fraction of the highest.
   double min_p = 0;
   // "Exclude top choices": this often, of the tokens whose probability reaches the threshold, only the least
   // likely is kept.
@@ -50,8 +50,8 @@ class Sampler {
   bool is_greedy() const;
 
  private:
-  // What is known of the scores. Each stage follows from the one before.
-  enum class Known : uint8_t { scores, peaks, weights };
+  // How much has been computed from the scores. A weight is an unnormalised probability, in fixed point.
+  enum class Known : uint8_t { scores, maxima, weights };
 
   void load(std::span<const float> logits);
   void penalise(std::span<const Token> history);
@@ -61,10 +61,10 @@ class Sampler {
   void exclude_top_choices();
   Token draw_with_mirostat(size_t vocabulary);
 
-  // Comes before a change to the scores, and drops those whose weights are under the floor.
-  void forget_weights();
-  void find_peaks();
-  void weigh();
+  // Call it before changing the scores. It first drops those whose weights are under the floor.
+  void invalidate_weights();
+  void find_maxima();
+  void compute_weights();
   float top_k_floor(int64_t k);
   int32_t top_p_floor();
   int64_t mirostat_top_k(size_t vocabulary);
@@ -75,19 +75,19 @@ class Sampler {
   Sampling settings_;
   std::vector<Token> suppressed_;
   std::mt19937_64 random_;
-  double most_surprise_;  // Mirostat's mu, in bits.
+  double mirostat_mu_;  // The most surprise that Mirostat allows a token, in bits.
 
-  // Of the token that is being picked.
+  // The state of one call of sample().
   Known known_ = Known::scores;
-  double temperature_ = 1;  // That of the steps so far.
-  float peak_ = 0;
+  double temperature_ = 1;  // 1 until the temperature step has run.
+  float max_score_ = 0;
   int32_t floor_ = 0;  // Tokens that weigh less are out.
 
   // Kept between calls only for their memory.
-  std::vector<float> scores_;      // The logits, and after top-k those of the candidates. In whole blocks.
-  std::vector<float> peaks_;       // The highest score of each block.
-  std::vector<Token> candidates_;  // Empty if all tokens are.
-  std::vector<int32_t> weights_;   // Integers, so that no sum depends on its order.
+  std::vector<float> scores_;        // The logits, and after top-k those of the candidates. In whole blocks.
+  std::vector<float> block_maxima_;  // The highest score of each block.
+  std::vector<Token> candidates_;    // Empty if all tokens are.
+  std::vector<int32_t> weights_;     // Integers, so that no sum depends on its order.
   std::vector<Token> recent_, kept_;
   std::vector<float> best_scores_;
   std::vector<int32_t> best_weights_;

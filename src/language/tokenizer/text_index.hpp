@@ -16,7 +16,7 @@ class TextIndex {
   int32_t size() const { return static_cast<int32_t>(texts_.size()); }
   std::string_view operator[](int32_t position) const { return texts_[position]; }
 
-  // Makes a text one that find() finds, unless an equal one already is.
+  // Enters a text in the hash table, unless an equal one is there already.
   void add(int32_t position);
   std::optional<int32_t> find(std::string_view text) const;
 

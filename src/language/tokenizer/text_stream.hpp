@@ -11,7 +11,7 @@ class TextStream {
   // tokenizers put first.
   explicit TextStream(Tokenizer tokenizer, std::vector<std::string> stops = {}, bool starts_text = false);
 
-  // The text that this token settles, which may be none.
+  // The text that can be shown now that this token has come. It may be empty.
   std::string push(Token token);
   // Whatever is still held back, once no more tokens will come.
   std::string finish();

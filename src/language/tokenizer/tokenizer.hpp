@@ -23,7 +23,7 @@ class Tokenizer {
   // Invalid UTF-8 is read as U+FFFD.
   std::vector<Token> encode(std::string_view text, bool add_special = true, bool parse_special = false) const;
   // The tokens of the passages run together, with no BOS or EOS added. Where a space is put before text,
-  // `keep_own_space` lets one that is already there serve, as chat templates expect.
+  // `keep_own_space` adds none if the text starts with one, as chat templates expect.
   std::vector<Token> encode_passages(std::span<const Passage> passages, bool keep_own_space = false) const;
 
   // Always valid UTF-8.

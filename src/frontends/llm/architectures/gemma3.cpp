@@ -5,8 +5,8 @@
 namespace wootz::llm {
 namespace {
 
-// Converters write no key for it. The 27B, which alone has 62 layers, divides by another size than that of
-// its heads.
+// Converters write no key for the scale. It is 1 / sqrt(head size), except in the 27B model, which alone has
+// 62 layers.
 double attention_scale(const Keys& keys) {
   return 1 /
          std::sqrt(keys.layers() == 62 ? keys.width() / keys.size("attention.head_count") : keys.head_size());
