@@ -1,7 +1,6 @@
 #include "runtime/model.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "base/failure.hpp"
 #include "runtime/cuda/model.hpp"
@@ -29,9 +28,11 @@ std::string describe_missing_features(std::vector<Target> targets) {
 }
 
 Target best_named_target() {
-  std::vector<Target> targets = named_targets();
-  std::erase_if(targets, std::not_fn(host_runs));
-  return targets.back();
+  Target best;
+  for (const Target target : named_targets()) {
+    if (host_runs(target)) best = target;
+  }
+  return best;
 }
 
 bool can_run(Target target) { return host_runs(target) && request_permission(target.features); }

@@ -55,6 +55,7 @@ TEST(Target, SaysWhatIsWrong) {
       {"x86-64+", "unknown feature ''"},
       {"aarch64+vnni", "the features of aarch64 are fp16, dotprod, bf16, i8mm"},
       {"x86-64-v3+vnni", "has vnni without avx512"},
+      {"x86-64-v4++bf16", "unknown feature ''"},
       {"native+amx", "takes no more"},
   };
   for (const auto& error : errors) {

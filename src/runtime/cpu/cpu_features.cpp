@@ -114,6 +114,20 @@ bool host_has(const Capability& capability) {
 
 std::span<const FeatureTraits> feature_table() { return known_features; }
 
+const FeatureTraits* find_feature(Architecture architecture, std::string_view name) {
+  for (const FeatureTraits& row : known_features) {
+    if (row.architecture == architecture && row.name == name) return &row;
+  }
+  return nullptr;
+}
+
+const FeatureTraits* with_unmet_need(Features features) {
+  for (const FeatureTraits& row : known_features) {
+    if (features.has(row.feature) && row.needs && !features.has(*row.needs)) return &row;
+  }
+  return nullptr;
+}
+
 Features host_features() {
   Features features;
   for (const FeatureTraits& row : known_features) {

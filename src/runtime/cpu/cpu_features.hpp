@@ -97,6 +97,10 @@ std::span<const FeatureTraits> feature_table();
 inline const FeatureTraits& traits_of(Feature feature) {
   return feature_table()[static_cast<size_t>(feature)];
 }
+// Null if the architecture has none of that name.
+const FeatureTraits* find_feature(Architecture architecture, std::string_view name);
+// The first of these that needs one which is not among them, or null.
+const FeatureTraits* with_unmet_need(Features features);
 
 // Those that this CPU and its operating system support. Asking changes nothing in the process.
 Features host_features();

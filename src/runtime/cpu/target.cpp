@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/split.hpp"
-
 namespace wootz::runtime {
 namespace {
 
@@ -23,41 +20,6 @@ bool includes(Target whole, Target part) {
   return whole.architecture == part.architecture && whole.features.includes(part.features);
 }
 
-Target find_named_target(std::string_view name) {
-  std::string known = "native";
-  for (const NamedTarget& named : target_names) {
-    if (named.name == name) return named.target;
-    known += fmt::format(", {}", named.name);
-  }
-  fail("unknown target '{}'; the targets are {}, and for GPUs cuda or one chip as in cuda:sm_90",
-       escaped(name), known);
-}
-
-Feature find_feature(Architecture architecture, std::string_view name, std::string_view target) {
-  std::string known;
-  for (const FeatureTraits& row : feature_table()) {
-    if (row.architecture != architecture) continue;
-    if (row.name == name) return row.feature;
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", row.name);
-  }
-  fail("unknown feature '{}' in the target '{}'; the features of {} are {}", escaped(name), escaped(target),
-       Target{architecture}, known);
-}
-
-Target parse_feature_set(std::string_view text) {
-  const std::vector<std::string_view> words = split(text, '+');
-  Target target = find_named_target(words[0]);
-  for (const std::string_view name : std::span(words).subspan(1))
-    target = target.with({find_feature(target.architecture, name, text)});
-  // To add what is missing would make code that the CPU which the user has in mind may not run.
-  for (const FeatureTraits& row : feature_table()) {
-    if (!target.features.has(row.feature) || !row.needs || target.features.has(*row.needs)) continue;
-    fail("the target '{}' has {} without {}, which that needs", escaped(text), row.name,
-         traits_of(*row.needs).name);
-  }
-  return target;
-}
-
 }  // namespace
 
 std::string to_string(Target target) {
@@ -68,24 +30,24 @@ std::string to_string(Target target) {
   std::string text(base.name);
   for (const FeatureTraits& row : feature_table()) {
     if (target.features.has(row.feature) && !base.target.features.has(row.feature))
-      text += fmt::format("+{}", row.name);
+      text.append("+").append(row.name);
   }
   return text;
 }
 
 std::optional<Target> find_target(std::string_view text) {
-  try {
-    return parse_feature_set(text);
-  } catch (const Error&) {
-    return std::nullopt;
+  const std::string_view name = text.substr(0, text.find('+'));
+  const auto* named = std::ranges::find(target_names, name, &NamedTarget::name);
+  if (named == std::end(target_names)) return std::nullopt;
+  Target target = named->target;
+  for (text.remove_prefix(name.size()); !text.empty();) {
+    const std::string_view word = text.substr(1, text.find('+', 1) - 1);
+    const FeatureTraits* row = find_feature(target.architecture, word);
+    if (row == nullptr) return std::nullopt;
+    target = target.with({row->feature});
+    text.remove_prefix(1 + word.size());
   }
-}
-
-Target parse_target(std::string_view text) {
-  if (text == "native") return native_target();
-  require(!text.starts_with("native+"),
-          "the target native has every feature of this CPU, so it takes no more");
-  return parse_feature_set(text);
+  return with_unmet_need(target.features) == nullptr ? std::optional(target) : std::nullopt;
 }
 
 Target without_unused_features(Target target, Features used) {
@@ -96,8 +58,8 @@ Target without_unused_features(Target target, Features used) {
 }
 
 std::vector<Target> named_targets() {
-  std::vector<Target> targets;
-  for (const NamedTarget& named : target_names) targets.push_back(named.target);
+  std::vector<Target> targets(std::size(target_names));
+  std::ranges::transform(target_names, targets.begin(), &NamedTarget::target);
   return targets;
 }
 
