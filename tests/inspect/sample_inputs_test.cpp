@@ -3,13 +3,9 @@
 #include "inspect/describe/describe.hpp"
 #include "inspect/sample_inputs.hpp"
 #include "support/error_message.hpp"
-#include "tools/cli/tensor_files.hpp"
 
-namespace wootz::cli {
+namespace wootz::inspect {
 namespace {
-
-using inspect::choose_shapes;
-using inspect::Extents;
 
 using runtime::SizeRow;
 using testing::AllOf;
@@ -58,20 +54,13 @@ TEST(ChooseShapes, SaysWhyNoneFit) {
   EXPECT_THAT(test::error_message([] { shapes_for({Extents{1}, std::nullopt}); }), HasSubstr("rank"));
 }
 
-TEST(ResultPaths, StayInTheFolderAndApart) {
-  const runtime::Entry entry = {.inputs = {{"read"}, {.name = "logits", .mutated = true}},
-                                .outputs = {{"logits"}, {"../up"}, {"a/b"}, {"a b"}, {""}}};
-  EXPECT_THAT(result_paths(entry, "out"), ElementsAre("out/logits.npy", "out/_.._up.npy", "out/a_b.npy",
-                                                      "out/a_b-3.npy", "out/_.npy", "out/logits-5.npy"));
-}
-
 TEST(Describe, ShowsSizesAndKeepsNamesHarmless) {
   runtime::Program program = guarded_program();
   program.entries[0].inputs[0].name = "x\x1b[2J\xff";
-  EXPECT_THAT(inspect::describe(program), AllOf(HasSubstr("float32[s0, s1]"), HasSubstr("s0 is at least 1"),
-                                                HasSubstr("s1 is from 1 to 512"), Not(HasSubstr("\x1b"))));
-  EXPECT_THAT(inspect::describe_as_json(program), HasSubstr(R"("x\u001b[2J\ufffd")"));
+  EXPECT_THAT(describe(program), AllOf(HasSubstr("float32[s0, s1]"), HasSubstr("s0 is at least 1"),
+                                       HasSubstr("s1 is from 1 to 512"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(describe_as_json(program), HasSubstr(R"("x\u001b[2J\ufffd")"));
 }
 
 }  // namespace
-}  // namespace wootz::cli
+}  // namespace wootz::inspect

@@ -19,7 +19,7 @@ gguf::Metadata read_metadata(const ModelFile& file);
 inline gguf::Metadata read_metadata(const std::string& path) {
   return read_metadata(open_language_model(path));
 }
-// Compiles a GGUF file for this machine. A package must have been compiled with a cache that serves.
+// Compiles a GGUF file for this machine. A package's KV cache must have the dtype that is asked for.
 LoadedModel load_language_model(const ModelFile& file, const LoadOptions& options, const Progress& progress);
 
 }  // namespace wootz::api

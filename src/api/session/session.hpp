@@ -25,7 +25,7 @@ enum class SavedState : uint8_t {
 // A fork waits for such a call to end, so the child gets whole state.
 class Session {
  public:
-  // Is told the shape of each output, as by runtime::Context::output_shapes(), and gives the memory for them.
+  // Takes the shape of each output, as from runtime::Context::output_shapes(), and returns memory for them.
   using Allocate = std::function<std::vector<void*>(std::span<const std::vector<int64_t>> shapes)>;
 
   // With no target named, this builds code only for this CPU and the device's GPU. Then save() adds the rest

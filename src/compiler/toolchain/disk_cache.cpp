@@ -66,7 +66,7 @@ bool is_entry_name(std::string_view name) {
 }
 
 // Whether the stamp was old or missing. If so, it is now new.
-bool renew_stamp(const std::string& path) {
+bool touch_stamp(const std::string& path) {
   struct stat status = {};
   const bool exists = stat(path.c_str(), &status) == 0;
   if (exists && std::abs(std::time(nullptr) - status.st_mtime) < trim_interval_seconds) return false;
@@ -135,7 +135,7 @@ void DiskCache::insert(const Hash128& key, std::string_view content) const {
 }
 
 void DiskCache::trim() const {
-  if (folder_.empty() || !renew_stamp(folder_ + "/last-trim")) return;
+  if (folder_.empty() || !touch_stamp(folder_ + "/last-trim")) return;
   std::vector<std::tuple<time_t, uint64_t, fs::path>> entries;  // Last use, size, path.
   uint64_t total_bytes = 0;
   std::error_code ignored;

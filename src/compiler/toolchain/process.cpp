@@ -112,7 +112,7 @@ class Child {
 };
 
 // Collects output until one of the children closes its pipe.
-std::list<Child>::iterator first_to_end(std::list<Child>& children) {
+std::list<Child>::iterator wait_for_any(std::list<Child>& children) {
   std::vector<pollfd> pipes;
   for (const Child& child : children) pipes.push_back({.fd = child.pipe(), .events = POLLIN});
   while (true) {
@@ -138,7 +138,7 @@ void run_commands(const std::vector<Command>& commands, const std::string& folde
     for (; next < commands.size() && running.size() < at_once; ++next) {
       running.emplace_back(next, commands[next], folder);
     }
-    const auto child = first_to_end(running);
+    const auto child = wait_for_any(running);
     finished(child->index(), child->finish());
     running.erase(child);
   }

@@ -121,8 +121,8 @@ void answer_line(Generator& generator, Messages& messages, std::string_view line
 
 // Ctrl-C ends the reply, and a message that got none is dropped, so neither loses or burdens the
 // conversation.
-void answer_person(Generator& generator, Messages& messages, std::string_view line,
-                   const GenerateOptions& options) {
+void answer_on_terminal(Generator& generator, Messages& messages, std::string_view line,
+                        const GenerateOptions& options) {
   const size_t before = messages.size();
   try {
     const Interruption interruption(generator.decoder());
@@ -176,7 +176,7 @@ std::string chat(const Arguments& arguments) {
     if (line.ends_with('\r')) line.pop_back();
     if (line.empty()) continue;
     if (with_person) {
-      answer_person(generator, messages, line, options);
+      answer_on_terminal(generator, messages, line, options);
     } else {
       answer_line(generator, messages, line, number, options);
     }

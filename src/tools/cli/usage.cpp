@@ -50,7 +50,7 @@ std::string unknown_option(const CLI::App& app, const std::string& word) {
   return fmt::format("{}; did you mean '--{}'?", refusal, nearest(name, names));
 }
 
-std::string stray_argument(const CLI::App& command, const std::string& word) {
+std::string unexpected_argument(const CLI::App& command, const std::string& word) {
   return fmt::format("'{}' is one argument too many for {}{}", word, command.get_name(),
                      has_option(command, "--input")    ? "; give inputs with -i"
                      : has_option(command, "--prompt") ? "; give the text with -p, in quotes"
@@ -62,7 +62,7 @@ std::string first_mistake(const CLI::App& app) {
   for (const std::string& word : app.remaining()) {
     if (word == "--") continue;
     if (word.size() > 1 && word[0] == '-') return unknown_option(app, word);
-    return app.get_parent() == nullptr ? unknown_command(app, word) : stray_argument(app, word);
+    return app.get_parent() == nullptr ? unknown_command(app, word) : unexpected_argument(app, word);
   }
   const std::vector<CLI::App*> chosen = app.get_subcommands();
   return chosen.empty() ? "" : first_mistake(*chosen.front());
