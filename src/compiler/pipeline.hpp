@@ -14,6 +14,7 @@ inline constexpr Pass standard_passes[] = {
     {"clean", "merge-views", passes::merge_views, passes::expect_merged_views},
     {"clean", "simplify", passes::simplify},
     {"clean", "share-subexpressions", passes::share_subexpressions},
+    {"clean", "narrow-operands", passes::narrow_operands},
     {"clean", "choose-layout", passes::choose_layout},
     {"clean", "fold-constants", passes::fold_constants},
     {"clean", "simplify.2", passes::simplify},  // Masks may have folded to fills.

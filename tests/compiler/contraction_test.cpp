@@ -40,6 +40,42 @@ TEST(Kernels, Matmul) {
   expect_agreement_everywhere(cases);
 }
 
+// The sums stay float32 here, so that no rounding hides an error.
+TEST(Kernels, ProductsOf16BitOperands) {
+  std::vector<Case> cases;
+  for (const auto& dtypes : {std::pair{DType::bf16, DType::f16}, {DType::f16, DType::bf16}}) {
+    const DType dtype = dtypes.first;
+    const DType other = dtypes.second;
+    // Every tile shape, with and without the copy that more than two bands get.
+    add_case(cases, fmt::format("{} weights", dtype),
+             [&](Builder& b) -> Values {
+               return {linear(input(b, {n, 811}), widen(weight(b, {107, 811}, dtype)), weight(b, {107}))};
+             },
+             {0, 1, 2, 3, 4, 5, 6, 12, 13, 19});
+    add_case(cases, fmt::format("{} on the left", dtype),
+             [&](Builder& b) -> Values {
+               const Value left = transpose(widen(weight(b, {2, 37, 15}, dtype)), 1, 2);
+               return {matmul(left, widen(input(b, {2, 37, n}, other)))};
+             },
+             {1, 21});
+    add_case(cases, fmt::format("{} images", dtype), [&](Builder& b) -> Values {
+      const Value image = widen(weight(b, {1, 20, 6, 11}, dtype));
+      const Window window = {.extent = {3, 2}, .dilation = {1, 2}, .padding = {1, 1}};
+      return {conv2d(image, widen(input(b, {38, 10, 3, 2}, other)), {}, window, 2),
+              conv2d(image, widen(input(b, {20, 1, 3, 2}, other)), {}, window, 20)};
+    });
+  }
+  add_case(cases, "attention",
+           [](Builder& b) -> Values {
+             const Value q = widen(weight(b, {1, 4, 35, 41}, DType::f16));
+             const Value k = transpose(widen(input(b, {1, 2, 41, n}, DType::bf16)), 2, 3);
+             const Value v = widen(input(b, {1, 2, n, 9}, DType::f16));
+             return {attention(q, k, v, widen(input(b, {35, n}, DType::bf16)), 0.3, false)};
+           },
+           {0, 3, 131});
+  expect_agreement_everywhere(cases);
+}
+
 TEST(Kernels, MatmulInOtherDTypes) {
   std::vector<Case> cases;
   for (const DType dtype : {DType::f64, DType::i64, DType::i8}) {
@@ -73,6 +109,14 @@ TEST(Kernels, ProductsOfEveryLayout) {
     return {matmul(broadcast_to(input(b, {1, 9}), {11, 9}), weight(b, {9, 35})),
             matmul(slice(input(b, {11, 600}), 1, 1, 299, 2), weight(b, {299, 21}))};
   });
+  add_case(cases, "16 bits on both sides",
+           [](Builder& b) -> Values {
+             const auto product = [&](int64_t depth, DType dtype) {
+               return matmul(widen(input(b, {n, depth}, dtype)), widen(weight(b, {depth, 35}, dtype)));
+             };
+             return {product(40, DType::bf16), product(40, DType::f16), product(37, DType::bf16)};
+           },
+           {1, 13});
   add_case(cases, "few rows",
            [&](Builder& b) -> Values {
              return {relu(linear(input(b, {few, 1100}), weight(b, {68, 1100}), weight(b, {68}))),
@@ -126,8 +170,9 @@ TEST(Kernels, ProductsAtRandom) {
     const int64_t start = step < 0 ? count - 1 : one_of({0, 0, 1, 4});
     shape[sliced] = step < 0 ? count : start + count * step;
     std::swap(shape[swapped], shape.back());
-    const Value whole = is_weight ? weight(b, shape) : input(b, {shape.begin(), shape.end()});
-    return slice(transpose(whole, swapped, -1), sliced, start, count, step);
+    const DType dtype = std::array{DType::f32, DType::f32, DType::f16, DType::bf16}[random() % 4];
+    const Value whole = is_weight ? weight(b, shape, dtype) : input(b, {shape.begin(), shape.end()}, dtype);
+    return widen(slice(transpose(whole, swapped, -1), sliced, start, count, step));
   };
   const auto product = [&](Builder& b) {
     const int64_t batch = one_of({1, 1, 3});

@@ -127,9 +127,9 @@ void expect_agreement_everywhere(const std::vector<Case>& cases) {
   expect_cases(cases, all_variants_of(module_of(cases)));
 }
 
-ops::Value weight(ops::Builder& builder, std::vector<int64_t> shape) {
+ops::Value weight(ops::Builder& builder, std::vector<int64_t> shape, DType dtype) {
   static std::mt19937 random(1);
-  return builder.constant("weight", random_array(DType::f32, std::move(shape), random));
+  return builder.constant("weight", random_array(dtype, std::move(shape), random));
 }
 
 }  // namespace wootz::test

@@ -46,8 +46,8 @@ testing::AssertionResult agrees(runtime::Context& context, size_t entry, const C
 void expect_agreement(const std::vector<Case>& cases, const compiler::Options& options);
 void expect_agreement_everywhere(const std::vector<Case>& cases);
 
-// A seeded float32 weight.
-ops::Value weight(ops::Builder& builder, std::vector<int64_t> shape);
+// A seeded weight.
+ops::Value weight(ops::Builder& builder, std::vector<int64_t> shape, DType dtype = DType::f32);
 
 inline ops::Value input(ops::Builder& builder, ir::Shape shape, DType dtype = DType::f32) {
   static int count = 0;

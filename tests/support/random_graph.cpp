@@ -86,8 +86,10 @@ class Generator {
   Value tensor(const Shape& shape) {
     const Value earlier = pool_[below(pool_.size())];
     if (product(earlier.shape()) == product(shape) && below(4) > 0) return reshape(earlier, shape);
-    return is_static(shape) && below(2) == 0 ? builder_.constant("weight", data(shape))
-                                             : input({DType::f32, shape});
+    constexpr DType dtypes[] = {DType::f32, DType::f32, DType::f32, DType::f16, DType::bf16};
+    const DType dtype = dtypes[below(std::size(dtypes))];
+    return widen(is_static(shape) && below(2) == 0 ? convert(builder_.constant("weight", data(shape)), dtype)
+                                                   : input({dtype, shape}));
   }
 
   Value broadcast_operand(Value x) {

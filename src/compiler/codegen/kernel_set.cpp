@@ -43,6 +43,7 @@ uint32_t KernelSet::take(GeneratedKernel& kernel) {
   }
   ++entry.uses;
   features_ = features_ | kernel.features;
+  panel_dtypes_.insert(kernel.panel_dtype);
   return found->second;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "compiler/codegen/generated_kernel.hpp"
@@ -16,6 +17,7 @@ class KernelSet {
   void strip();
 
   runtime::Features features() const { return features_; }
+  const std::set<DType>& panel_dtypes() const { return panel_dtypes_; }
   std::vector<std::string> symbols() const;
   // Translation units that define every kernel. How they are cut does not depend on the machine, so that a
   // cache can be shared.
@@ -37,6 +39,7 @@ class KernelSet {
   std::vector<Entry> entries_;
   std::unordered_map<std::string, uint32_t> by_text_;
   runtime::Features features_;
+  std::set<DType> panel_dtypes_ = {DType::f32};  // The others are widened to this.
 };
 
 }  // namespace wootz::codegen

@@ -67,4 +67,14 @@ Product product_of(const Graph& graph, NodeId id) {
                                                              graph[node.operands[1]]);
 }
 
+std::string operand_types(const Graph& graph, const Node& node) {
+  std::vector<std::string_view> types;
+  bool has_narrow_operand = false;
+  for (const NodeId operand : node.operands) {
+    types.push_back(type_name(graph[operand].type.dtype));
+    has_narrow_operand |= graph[operand].type.dtype != DType::f32;
+  }
+  return has_narrow_operand ? joined(types) : "";
+}
+
 }  // namespace wootz::codegen

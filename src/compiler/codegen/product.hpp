@@ -27,4 +27,8 @@ struct Product {
 // Of a lowered Matmul, or of a direct Conv with packed weights.
 Product product_of(const ir::Graph& graph, ir::NodeId id);
 
+// The element types of a node's operands, as template arguments: "f32, bf16". It is empty if all are float32,
+// which the templates take by default.
+std::string operand_types(const ir::Graph& graph, const ir::Node& node);
+
 }  // namespace wootz::codegen

@@ -14,10 +14,13 @@ using namespace ir;
 namespace {
 
 // The same for every model, so it is compiled once on a machine.
-constexpr std::string_view tile_unit = R"(#include "compiler/cpu/kernels/tile_loops.hpp"
+std::string tile_unit(DType panels) {
+  return fmt::format(R"(#include "compiler/cpu/kernels/tile_loops.hpp"
 
-const wootz::kernels::TileLoops wootz::kernels::tile_loops = all_tile_loops();
-)";
+template struct wootz::kernels::TileLoops<wootz::kernels::{}>;
+)",
+                     type_name(panels));
+}
 
 void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Matmul& /*op*/) {
   if (graph[fused.shape.contraction()].type.dtype != DType::f32)
@@ -83,8 +86,9 @@ std::vector<std::string> units_of(const KernelSet& kernels) {
   std::vector<std::string> units = kernels.units("compiler/cpu/kernels/", "checks.hpp");
   constexpr std::string_view tiled[] = {"contraction.hpp", "winograd.hpp", "attention.hpp",
                                         "cached_attention.hpp"};
-  if (std::ranges::any_of(tiled, [&](std::string_view header) { return kernels.uses(header); }))
-    units.emplace_back(tile_unit);
+  if (std::ranges::any_of(tiled, [&](std::string_view header) { return kernels.uses(header); })) {
+    for (const DType dtype : kernels.panel_dtypes()) units.push_back(tile_unit(dtype));
+  }
   return units;
 }
 

@@ -40,6 +40,7 @@ struct PlainWeight {
   ir::NodeId constant = ir::no_node;
   int64_t panels = 0;
   int64_t depth = 0;
+  bool has_16_bits = false;
 };
 
 struct GeneratedStep {

@@ -265,7 +265,10 @@ struct Scan {
 // A packed matrix [k, n] is stored as [ceil(n / panel_width), k, panel_width], with zeros past column n.
 inline constexpr int64_t panel_width = 16;
 
-// ([batch..., m, k], [batch..., k, n]) to [batch..., m, n], in any one numeric dtype.
+// Matmul, Conv and Attention sum in the dtype of their result. Where that is float32, each operand may also
+// be float16 or bfloat16, and means its exact value.
+
+// ([batch..., m, k], [batch..., k, n]) to [batch..., m, n], in any numeric dtype.
 struct Matmul {
   bool packed = false;  // The right operand is [batch..., panels, k, panel_width].
 
@@ -296,13 +299,14 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-// float32, channels last: ([n, h, w, channels], [groups, depth, filters / groups]) to [n, h', w', filters].
-// Depth runs over (window row, window column, channel of the group).
+// To float32, channels last: ([n, h, w, channels], [groups, depth, filters / groups]) to [n, h', w',
+// filters]. Depth runs over (window row, window column, channel of the group).
 struct Conv {
   Window window;
   int64_t groups = 1;
   bool packed = false;  // The weights are [groups, panels, depth, panel_width].
-  // If not 0, the window is a plain 3 x 3 in one group, and the weights are for tiles of this side. Their
+  // If not 0, the window is a plain 3 x 3 in one group, and the weights are for tiles of this side. Both
+  // operands are float32. The weights'
   // depth then runs over (row of points, column of points, channel), as compiler/ir/winograd.hpp describes.
   int64_t winograd = 0;
 
@@ -321,7 +325,7 @@ struct Conv {
 };
 
 // float32 softmax(scale * q k^T + mask) v, from q [batch, heads, queries, d], k [batch, kv heads, keys, d],
-// v [batch, kv heads, keys, dv] and an optional float32 mask [batch, heads, queries, keys], to
+// v [batch, kv heads, keys, dv] and an optional mask [batch, heads, queries, keys], to
 // [batch, queries, heads, dv]. Consecutive heads share a kv head. A query with every score at -inf gives
 // zeros.
 struct Attention {

@@ -45,6 +45,11 @@ void TypeRule::operand_is(size_t index, const Type& type) const {
   assume_equal(operand(index).shape, type.shape, "the sizes of its operands must agree");
 }
 
+void TypeRule::factor_is(size_t index, const Shape& shape) const {
+  const bool is_narrow = dtype() == DType::f32 && is_half(operand(index).dtype);
+  operand_is(index, {is_narrow ? operand(index).dtype : dtype(), shape});
+}
+
 void TypeRule::result_is(const Type& type) const {
   require_type(node_.type, type, "its result");
   assume_equal(shape(), type.shape, "its sizes must agree with its operands'");

@@ -42,6 +42,8 @@ class TypeRule {
 
   void arity(size_t count) const;
   void operand_is(size_t index, const Type& type) const;
+  // An operand of a product has the result's dtype, or 16 bits if that is float32.
+  void factor_is(size_t index, const Shape& shape) const;
   void result_is(const Type& type) const;
   void not_negative(const Size& size, std::string_view fault) const;
   // Requires a value of the result's dtype.

@@ -9,6 +9,7 @@
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/passes/views.hpp"
+#include "compiler/passes/widening.hpp"
 #include "runtime/cpu/float_mode.hpp"
 
 namespace wootz::passes {
@@ -67,18 +68,27 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
   return nodes;
 }
 
+// Whether storing a node would trade a large 16-bit constant for a larger one in float32. Such a node still
+// folds on the way to another.
+bool widens_constant(const Graph& graph, const Node& node) {
+  return is_widening(graph, node) && is_too_large_to_widen(node.type.shape);
+}
+
 // The results are those that a node which runs later reads, and which would take a kernel.
 std::vector<Need> find_needs(const Graph& graph, const std::vector<Foldable>& foldable) {
   std::vector<Need> needs(graph.size());
+  std::vector<bool> runs_anyway(graph.size());
   const auto read_later = [&](NodeId value) {
     const NodeId id = source_of(graph, value);
-    if (foldable[id].known && needs_code(graph[id])) needs[id] = Need::result;
+    if (!foldable[id].known || !needs_code(graph[id])) return;
+    runs_anyway[id] = widens_constant(graph, graph[id]);
+    if (!runs_anyway[id]) needs[id] = Need::result;
   };
   for (const Output& output : graph.outputs) read_later(output.value);
   for (const Write& write : graph.writes) read_later(write.value);
   for (const NodeId id : graph.backwards()) {
     for (const NodeId operand : graph[id].operands) {
-      if (!foldable[id].known) read_later(operand);
+      if (!foldable[id].known || runs_anyway[id]) read_later(operand);
       if (needs[id] != Need::none) needs[operand] = std::max(needs[operand], Need::operand);
     }
   }

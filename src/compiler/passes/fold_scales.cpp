@@ -98,9 +98,9 @@ class ScaleFolder {
       affine.shift = affine.shift ? *affine.shift + row : row;
       return affine;
     }
-    if (!affine.scale && !is_moderate(graph_, graph_[affine.contraction].operands[1])) {
-      return declined("they are huge or not finite");
-    }
+    const NodeId weights = graph_[affine.contraction].operands[1];
+    if (is_half(graph_[weights].type.dtype)) return declined("they have 16 bits, and would be rounded again");
+    if (!affine.scale && !is_moderate(graph_, weights)) return declined("they are huge or not finite");
     affine.scale = affine.scale ? *affine.scale * row : row;
     if (affine.shift) affine.shift = *affine.shift * row;
     return affine;

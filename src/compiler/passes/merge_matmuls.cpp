@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <unordered_map>
+#include <map>
 
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/math.hpp"
@@ -20,8 +20,11 @@ struct Layer {
   NodeId result = no_node;  // The matmul, or the sum with its bias.
 };
 
-// Layers with constant weights, by the tensor that they apply to.
-std::unordered_map<NodeId, std::vector<Layer>> find_siblings(const Graph& graph) {
+// What layers must share in order to merge: the tensor that they apply to, and the dtype of their weights.
+using Family = std::pair<NodeId, DType>;
+
+// Layers with constant weights.
+std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph) {
   const std::vector<uint32_t> uses = count_uses(graph);
   std::vector<Layer> layers(graph.size());
   for (const NodeId id : graph.forwards()) {
@@ -45,9 +48,11 @@ std::unordered_map<NodeId, std::vector<Layer>> find_siblings(const Graph& graph)
       layers[sums] = {sums, bias, id};
     }
   }
-  std::unordered_map<NodeId, std::vector<Layer>> siblings;
+  std::map<Family, std::vector<Layer>> siblings;
   for (const Layer& layer : layers) {
-    if (layer.matmul != no_node) siblings[graph[layer.matmul].operands[0]].push_back(layer);
+    if (layer.matmul == no_node) continue;
+    const std::vector<NodeId>& operands = graph[layer.matmul].operands;
+    siblings[{operands[0], graph[operands[1]].type.dtype}].push_back(layer);
   }
   return siblings;
 }
@@ -83,29 +88,29 @@ Value merged_layers(const Graph& graph, Value x, const std::vector<Layer>& layer
 
 std::optional<Graph> merge_matmuls(const Graph& graph) {
   struct Part {
-    NodeId input = no_node;
+    std::optional<Family> family;
     Size first_column;
   };
-  const std::unordered_map<NodeId, std::vector<Layer>> siblings = find_siblings(graph);
+  const std::map<Family, std::vector<Layer>> siblings = find_siblings(graph);
   std::vector<Part> parts(graph.size());
-  for (const auto& [input, layers] : siblings) {
+  for (const auto& [family, layers] : siblings) {
     if (layers.size() < 2) continue;
     Size column;
     for (const Layer& layer : layers) {
-      parts[layer.result] = {input, column};
+      parts[layer.result] = {family, column};
       column = column + graph[layer.result].type.shape[1];
     }
   }
 
   Rewriter rewriter(graph);
-  std::unordered_map<NodeId, Value> wholes;
+  std::map<Family, Value> wholes;
   rewriter.apply([&](NodeId id, const Node& node) -> std::optional<Value> {
-    const auto& [input, first_column] = parts[id];
-    if (input == no_node) return std::nullopt;
-    if (!wholes.contains(input))
-      wholes.emplace(input, merged_layers(graph, rewriter[input], siblings.at(input)));
+    const auto& [family, first_column] = parts[id];
+    if (!family) return std::nullopt;
+    if (!wholes.contains(*family))
+      wholes.emplace(*family, merged_layers(graph, rewriter[family->first], siblings.at(*family)));
     rewriter.builder().set_origin(node.origin);
-    return slice(wholes.at(input), 1, first_column, node.type.shape[1]);
+    return slice(wholes.at(*family), 1, first_column, node.type.shape[1]);
   });
   return with_merged_views(graph, std::move(rewriter).finish());
 }

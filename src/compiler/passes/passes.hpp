@@ -20,7 +20,17 @@ std::optional<ir::Graph> simplify(const ir::Graph& graph);
 // Afterwards no two nodes are the same operation on the same operands.
 std::optional<ir::Graph> share_subexpressions(const ir::Graph& graph);
 
-// Evaluates what depends only on constants, unless the result would dwarf them. Views stay views.
+// Lets Matmul, Conv and Attention read 16-bit weights, state and inputs without a conversion, and widens a
+// large 16-bit constant only after it is sliced or indexed. A first operand stays float32 unless it is
+// constant.
+std::optional<ir::Graph> narrow_operands(const ir::Graph& graph);
+
+// Needs narrow_operands, and is in its file. For a device that multiplies 16-bit floats as they are: the left
+// operand of a Matmul or a Conv is not widened either, where it has the dtype of the right one.
+std::optional<ir::Graph> narrow_activations(const ir::Graph& graph);
+
+// Evaluates what depends only on constants, unless the result would dwarf them or widen a large 16-bit one.
+// Views stay views.
 std::optional<ir::Graph> fold_constants(const ir::Graph& graph);
 
 // Makes each operation work in the order that its operand has in memory, and only once along an axis that is
@@ -28,10 +38,11 @@ std::optional<ir::Graph> fold_constants(const ir::Graph& graph);
 std::optional<ir::Graph> choose_layout(const ir::Graph& graph);
 
 // Needs folded constants and a chosen layout. Folds constant scales and shifts of a contraction's columns, as
-// batch norm has, into its weights and one bias.
+// batch norm has, into its weights and one bias. 16-bit weights would have to be rounded again, so they stay.
 std::optional<ir::Graph> fold_scales(const ir::Graph& graph);
 
-// Needs folded constants. Makes one matmul of those that apply different weights to the same tensor.
+// Needs folded constants. Makes one matmul of those that apply different weights of one dtype to the same
+// tensor.
 std::optional<ir::Graph> merge_matmuls(const ir::Graph& graph);
 
 // Needs folded scales. Gives 3 x 3 convolutions with constant weights Winograd's form, where that is quicker.

@@ -105,6 +105,7 @@ std::optional<Value> simplify_update(const Node& node, Value base, Value values)
 
 // Keys or values with each head once, if `x` is a copy that has each several times in a row.
 std::optional<Value> without_repeated_heads(Value x) {
+  const DType dtype = x.dtype();
   if (x.node().is(ScalarOp::convert)) x = x.operand(0);
   if (!x.node().is<View>() || !x.operand(0).node().is(ScalarOp::copy)) return std::nullopt;
   const Value copied = x.operand(0).operand(0);
@@ -121,7 +122,7 @@ std::optional<Value> without_repeated_heads(Value x) {
     access.strides.insert(access.strides.begin() + 1, strides[axis] * repeats);
     const std::optional<Access> direct = compose(shape, access, copied.shape(), access_of(copied.node()));
     if (direct && direct->strides[2] == 0)
-      return convert(merged(pick(view(copied.operand(0), shape, *direct), 2, 0)), DType::f32);
+      return convert(merged(pick(view(copied.operand(0), shape, *direct), 2, 0)), dtype);
   }
   return std::nullopt;
 }

@@ -37,9 +37,10 @@ class CudaBuilder::CommandBuilder {
     if (node == ir::no_node) return {Kind::scratch};
     invariant(buffers_.of_node[node] < buffers_.list.size(), "both devices touch the same buffers");
     const runtime::Buffer& buffer = buffers_.list[buffers_.of_node[node]];
-    const auto [constant, panels, depth] = node == plain_.constant ? plain_ : codegen::cuda::PlainWeight{};
+    const auto [constant, panels, depth, has_16_bits] =
+        node == plain_.constant ? plain_ : codegen::cuda::PlainWeight{};
     if (buffer.space == runtime::Buffer::Space::weight)
-      return {Kind::weight, program_.weight({buffer.index, panels, depth})};
+      return {Kind::weight, program_.weight({buffer.index, panels, depth, has_16_bits})};
     invariant(panels == 0, "only a weight is held without its panels");
     return {Kind::buffer, buffers_.of_node[node]};
   }
@@ -74,8 +75,8 @@ void CudaBuilder::add_entry(const ir::Graph& graph, const std::vector<CpuStep>& 
 }
 
 uint32_t CudaBuilder::weight(const cuda::Weight& weight) {
-  const auto [found, added] =
-      weights_.try_emplace({weight.source, weight.panels, weight.depth}, program_.weights.size());
+  const auto [found, added] = weights_.try_emplace(
+      {weight.source, weight.panels, weight.depth, weight.has_16_bits}, program_.weights.size());
   if (added) program_.weights.push_back(weight);
   return found->second;
 }

@@ -28,7 +28,7 @@ class CudaBuilder {
   int32_t layer_of(std::string_view module);
 
   runtime::cuda::Program program_;
-  std::map<std::tuple<uint32_t, int64_t, int64_t>, uint32_t> weights_;
+  std::map<std::tuple<uint32_t, int64_t, int64_t, bool>, uint32_t> weights_;
   std::map<std::string, int32_t> layers_;
 };
 

@@ -67,7 +67,7 @@ void require_room(const Schedule& schedule, const Budget& budget) {
 
 // See Weight::panels.
 Bytes without_panels(const Bytes& packed, const Weight& weight) {
-  constexpr size_t line = 16 * sizeof(float);
+  const auto line = static_cast<size_t>(weight.line_bytes());
   const auto [panels, depth] = std::pair<size_t, size_t>(weight.panels, weight.depth);
   Bytes plain = Bytes::allocate(packed.size());
   for (size_t from = 0; from < packed.size() / line; ++from) {

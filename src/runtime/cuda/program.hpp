@@ -76,10 +76,14 @@ struct Entry {
 // A weight as the GPU holds it.
 struct Weight {
   uint32_t source = 0;  // Into runtime::Program::weights.
-  // If they are not zero, the source is float32 [batch, panels, depth, 16], and the GPU gets
+  // If they are not zero, the source is [batch, panels, depth, 16], and the GPU gets
   // [batch, depth, panels * 16], since cuBLASLt reads no panels.
   int64_t panels = 0;
   int64_t depth = 0;
+  bool has_16_bits = false;  // For each element, or else 32.
+
+  // Of one panel at one step of depth.
+  int64_t line_bytes() const { return has_16_bits ? 32 : 64; }
 };
 
 struct Kernel {

@@ -58,7 +58,7 @@ Program decode(const stored::CudaProgram& stored, const std::function<Bytes(uint
   for (const stored::CudaKernel* kernel : *stored.kernels())
     program.kernels.push_back({kernel->symbol()->str(), kernel->unit()});
   for (const stored::CudaWeight* weight : checked_list(stored.weights()))
-    program.weights.push_back({weight->source(), weight->panels(), weight->depth()});
+    program.weights.push_back({weight->source(), weight->panels(), weight->depth(), weight->has_16_bits()});
   for (const stored::CudaCode* code : *stored.code()) {
     if (code->kernel_abi() == abi::cuda_version)
       program.code.push_back({code->chip(), code->is_ptx(), code->toolkit(), each(*code->units(), code_in)});

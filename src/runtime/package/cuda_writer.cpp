@@ -26,7 +26,7 @@ class Encoder {
     return {static_cast<uint8_t>(argument.kind), argument.index};
   }
   static stored::CudaWeight encode(const Weight& weight) {
-    return {weight.source, weight.panels, weight.depth};
+    return {weight.source, weight.has_16_bits, weight.panels, weight.depth};
   }
   static stored::CudaMatrix encode(const Matrix& matrix) {
     return {encode(matrix.memory), matrix.offset, matrix.stride, matrix.batch_stride,

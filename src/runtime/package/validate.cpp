@@ -158,7 +158,7 @@ void validate(const cuda::Step& on_gpu, const Step& step, const Entry& entry, co
 }
 
 bool is_valid(const cuda::Weight& weight, const Program& program) {
-  constexpr int64_t line_bytes = 64;
+  const int64_t line_bytes = weight.line_bytes();
   if (!indexes(weight.source, program.weights)) return false;
   const int64_t bytes = std::ssize(program.weights[weight.source]);
   return weight.panels == 0 ||

@@ -21,11 +21,11 @@ using namespace ops;
 
 class Passes : public testing::Test {
  protected:
-  Value input(Shape shape) {
-    return builder.input(fmt::format("x{}", random()), {DType::f32, std::move(shape)});
+  Value input(Shape shape, DType dtype = DType::f32) {
+    return builder.input(fmt::format("x{}", random()), {dtype, std::move(shape)});
   }
-  Value weight(std::vector<int64_t> shape) {
-    return builder.constant("weight", test::random_array(DType::f32, std::move(shape), random));
+  Value weight(std::vector<int64_t> shape, DType dtype = DType::f32) {
+    return builder.constant("weight", test::random_array(dtype, std::move(shape), random));
   }
 
   // Also checks that the passes kept the meaning.
@@ -47,6 +47,24 @@ class Passes : public testing::Test {
 
 int64_t count(const Graph& graph, std::string_view name) {
   return std::ranges::count(graph.nodes, name, [](const Node& node) { return name_of(node.op); });
+}
+
+int64_t constant_bytes(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Node& node : graph.nodes) {
+    if (const auto* constant = node.as<Constant>()) bytes += std::ssize(constant->data.bytes);
+  }
+  return bytes;
+}
+
+// Those of the operands of each Matmul.
+std::vector<std::pair<DType, DType>> matmul_dtypes(const Graph& graph) {
+  std::vector<std::pair<DType, DType>> dtypes;
+  for (const Node& node : graph.nodes) {
+    if (node.is<Matmul>())
+      dtypes.emplace_back(graph[node.operands[0]].type.dtype, graph[node.operands[1]].type.dtype);
+  }
+  return dtypes;
 }
 
 TEST_F(Passes, HeadsOfASliceAreOneView) {
@@ -189,6 +207,54 @@ TEST_F(Passes, SiblingMatmulsBecomeOne) {
   EXPECT_EQ(count(graph, "matmul"), 1);
   EXPECT_EQ(count(graph, "add"), 1);
   EXPECT_EQ(count(graph, "constant"), 2);
+}
+
+TEST_F(Passes, SiblingsMergeInTheirOwnDType) {
+  const Value x = input({n, 50});
+  std::vector<Value> outputs;
+  for (const DType dtype : {DType::bf16, DType::f16, DType::bf16})
+    outputs.push_back(linear(x, widen(weight({40, 50}, dtype)), {}));
+  const Graph graph = after({narrow_operands, merge_matmuls, fold_constants}, outputs);
+  EXPECT_EQ(matmul_dtypes(graph),
+            (std::vector{std::pair{DType::f32, DType::bf16}, std::pair{DType::f32, DType::f16}}));
+  EXPECT_EQ(constant_bytes(graph), 3 * 40 * 50 * 2);
+}
+
+TEST_F(Passes, ActivationsAreNarrowedOnlyToMatchTheirWeights) {
+  const Value x = widen(input({n, 8}, DType::bf16));
+  const Value rounded = widen(convert(input({8, 8}), DType::bf16));
+  const Graph graph = after({narrow_operands, narrow_activations},
+                            {matmul(x, widen(weight({8, 4}, DType::bf16))),
+                             matmul(x, widen(weight({8, 4}, DType::f16))), matmul(x, rounded)});
+  EXPECT_EQ(matmul_dtypes(graph),
+            (std::vector{std::pair{DType::bf16, DType::bf16}, std::pair{DType::f32, DType::f16},
+                         std::pair{DType::f32, DType::f32}}));
+}
+
+TEST_F(Passes, LargeTablesAreWidenedOnlyWhereTheyAreRead) {
+  const auto table = [&] { return widen(weight({512, 8}, DType::f16)); };
+  const Value ids = builder.input("ids", {DType::i64, {n}});
+  const Graph graph = after({narrow_operands, fold_constants},
+                            {slices_at(table(), 0, ids), slice(table(), 0, 0, n) + input({n, 8})});
+  EXPECT_EQ(constant_bytes(graph), 2 * 512 * 8 * 2);
+  for (const Node& node : graph.nodes) {
+    if (node.type.dtype == DType::f32) EXPECT_EQ(node.type.shape, (Shape{n, 8}));
+  }
+}
+
+TEST_F(Passes, OnlySmallConstantsAreStoredWidened) {
+  const Value x = input({100, 100});
+  const Value doubled = weight({100, 100}, DType::bf16) * 2;
+  const Graph graph = after({fold_constants}, {x + widen(doubled), x + widen(weight({100}, DType::bf16))});
+  EXPECT_EQ(constant_bytes(graph), 100 * 100 * 2 + 100 * 4);
+  EXPECT_EQ(count(graph, "mul"), 0);
+}
+
+TEST_F(Passes, AScaleDoesNotFoldInto16BitWeights) {
+  const Value sums = linear(input({n, 50}), widen(weight({40, 50}, DType::bf16)), {});
+  const Graph graph = after({narrow_operands, fold_scales, fold_constants}, {sums * weight({40})});
+  EXPECT_EQ(count(graph, "mul"), 1);
+  EXPECT_EQ(constant_bytes(graph), 40 * 50 * 2 + 40 * 4);
 }
 
 TEST_F(Passes, ConstantWeightsArePackedAhead) {

@@ -2,8 +2,9 @@
 
 #include "compiler/cpu/kernels/query_block.hpp"
 
-// Attention over float32 keys and values with any strides. Stretches of keys that the mask hides from all of
-// a task's queries, such as the unused end of a cache, are only checked for values that would give NaN.
+// Attention over keys and values with any strides. Those of 16 bits are widened a block at a time. Stretches
+// of keys that the mask hides from all of a task's queries, such as the unused end of a cache, are only
+// checked for values that would give NaN.
 namespace wootz::kernels {
 
 // [batch, heads, rows, columns]
@@ -18,23 +19,23 @@ struct Heads {
   WOOTZ_INLINE T* at(Index batch, Index head, Index row) const {
     return data + batch * batch_stride + head * head_stride + row * row_stride;
   }
-  WOOTZ_INLINE RowPrefetch ahead(const f32* first, Index rows, Index columns, Index rounds) const {
+  WOOTZ_INLINE RowPrefetch ahead(const T* first, Index rows, Index columns, Index rounds) const {
     return {first, row_stride, column_stride == 1 ? rows : 0, columns, rounds};
   }
 };
 
 // Whether no element is NaN, infinite or so large that a product with it might be.
-[[gnu::noinline]] inline bool is_moderate(const KeyRows& rows, Index columns) {
+template <class T>
+[[gnu::noinline]] bool is_moderate(const KeyRows<T>& rows, Index columns) {
   if (rows.row_stride == 1 && rows.column_stride != 1)
-    return is_moderate({rows.data, columns, rows.column_stride, 1}, rows.count);
+    return is_moderate<T>({rows.data, columns, rows.column_stride, 1}, rows.count);
   Vec<f32> total{};
 #pragma GCC unroll 1
   for (Index row = 0; row < rows.count; ++row) {
     Vec<f32> squares{};
     along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-      const f32* const start = rows.data + row * rows.row_stride + column * rows.column_stride;
-      const Vec<f32> x =
-          rows.column_stride == 1 ? load(start, n) : load_strided(start, rows.column_stride, n);
+      const T* const start = rows.data + row * rows.row_stride + column * rows.column_stride;
+      const Vec<f32> x = load_widened(start, rows.column_stride, n);
       squares = fma(x, x, squares);
     });
     total = add(total, squares);
@@ -43,6 +44,7 @@ struct Heads {
 }
 
 // A task is a QueryBlock of one head.
+template <class Query, class Key, class Value, class Mask>
 struct Attention {
   Index heads = 0;
   Index kv_heads = 0;
@@ -53,16 +55,17 @@ struct Attention {
   f32 scale = 1;
   bool causal = false;
   bool masked = false;
-  Heads<const f32> q;
-  Heads<const f32> k;
-  Heads<const f32> v;
-  Heads<const f32> mask;  // Quickest with a row stride of 0 or 1.
-  Heads<f32> result;      // Its column stride is 1.
+  Heads<const Query> q;
+  Heads<const Key> k;
+  Heads<const Value> v;
+  Heads<const Mask> mask;  // Quickest with a row stride of 0 or 1.
+  Heads<f32> result;       // Its column stride is 1.
 };
 
+template <class Shape>
 class AttentionTask {
  public:
-  WOOTZ_INLINE AttentionTask(const Part& part, const Attention& shape)
+  WOOTZ_INLINE AttentionTask(const Part& part, const Shape& shape)
       : shape_(shape),
         whole_(shape.queries, part.task),
         queries_(whole_.narrowed_to(part)),
@@ -73,9 +76,9 @@ class AttentionTask {
   // Meanwhile it asks for what the next task will start with.
   WOOTZ_INLINE void run(const Call& call, const AttentionTask& next) const {
     if (queries_.count <= 0) return;
-    const Heads<const f32>& q = shape_.q;
-    const Heads<const f32>& k = shape_.k;
-    const Heads<const f32>& v = shape_.v;
+    const auto& q = shape_.q;
+    const auto& k = shape_.k;
+    const auto& v = shape_.v;
     QueryBlock queries(call.scratch, queries_.count, shape_.depth, shape_.value_depth);
     queries.load_queries([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(q, query); }, q.column_stride,
                          shape_.scale);
@@ -88,14 +91,14 @@ class AttentionTask {
       const Index count = start + (block + 1) * keys / blocks - first_key;
       const bool last = block + 1 == blocks;
       if (block > 0 && !last && are_hidden({first_key, count}) && are_harmless({first_key, count})) continue;
-      const f32* const values = v.at(batch_, kv_head_, first_key);
-      const f32* const next_keys =
+      const auto values = rows_of(v, {first_key, count});
+      const auto* const next_keys =
           last ? k.at(next.batch_, next.kv_head_, 0) : k.at(batch_, kv_head_, first_key + count);
       const Index key_tiles = ceil_divide(count, tile_rows);
       const Index value_tiles = ceil_divide(shape_.value_depth, tile_rows);
 
-      queries.score({k.at(batch_, kv_head_, first_key), count, k.row_stride, k.column_stride},
-                    v.ahead(values, count, shape_.value_depth, key_tiles),
+      queries.score(queries.widened(rows_of(k, {first_key, count}), shape_.depth),
+                    v.ahead(values.data, count, shape_.value_depth, key_tiles),
                     q.ahead(next.row_of(q, 0), last ? next.queries_.count : 0, shape_.depth, key_tiles));
       queries.weigh(count, shape_.masked || shape_.causal,
                     [&](Vec<f32> scores, Index query, Index key)
@@ -103,11 +106,11 @@ class AttentionTask {
       // Mixing reads down the columns of the values, and rows that lie far apart share few sets of the cache.
       const bool copies =
           shape_.queries >= 2 * panel_width && v.column_stride == 1 && v.row_stride > shape_.value_depth;
-      queries.mix(copies ? queries.copied(values, count, v.row_stride, shape_.value_depth)
-                         : KeyRows{values, count, v.row_stride, v.column_stride},
-                  k.ahead(next_keys, count, shape_.depth, value_tiles),
-                  shape_.result.ahead(row_of(shape_.result, 0), last ? queries_.count : 0, shape_.value_depth,
-                                      value_tiles));
+      queries.mix(
+          copies ? queries.copied(values, shape_.value_depth) : queries.widened(values, shape_.value_depth),
+          k.ahead(next_keys, count, shape_.depth, value_tiles),
+          shape_.result.ahead(row_of(shape_.result, 0), last ? queries_.count : 0, shape_.value_depth,
+                              value_tiles));
     }
     queries.store_results([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(shape_.result, query); });
   }
@@ -132,11 +135,8 @@ class AttentionTask {
 
   // Even a hidden key or value gives NaN if it is not finite, as in PyTorch.
   WOOTZ_INLINE bool are_harmless(Keys keys) const {
-    const auto rows_of = [&](const Heads<const f32>& x) WOOTZ_INLINE_LAMBDA {
-      return KeyRows{x.at(batch_, kv_head_, keys.first), keys.count, x.row_stride, x.column_stride};
-    };
-    return keys.count == 0 || (is_moderate(rows_of(shape_.k), shape_.depth) &&
-                               is_moderate(rows_of(shape_.v), shape_.value_depth));
+    return keys.count == 0 || (is_moderate(rows_of(shape_.k, keys), shape_.depth) &&
+                               is_moderate(rows_of(shape_.v, keys), shape_.value_depth));
   }
 
   // These two stop at the first key that is seen, so a mask that hides little costs a few loads.
@@ -161,12 +161,17 @@ class AttentionTask {
     return tensor.at(batch_, head_, queries_.first + query);
   }
 
+  template <class T>
+  WOOTZ_INLINE KeyRows<T> rows_of(const Heads<const T>& tensor, Keys keys) const {
+    return {tensor.at(batch_, kv_head_, keys.first), keys.count, tensor.row_stride, tensor.column_stride};
+  }
+
   WOOTZ_INLINE Vec<f32> mask_at(const QueryShare& queries, Index query, Index key) const {
     const Index first = least(query, queries.count - 1);
-    const f32* mask = shape_.mask.at(batch_, head_, queries.first + first) + key * shape_.mask.column_stride;
+    const auto* mask = shape_.mask.at(batch_, head_, queries.first + first) + key * shape_.mask.column_stride;
     const Some n{static_cast<int>(least(lanes, queries.count - first))};
     const Index stride = shape_.mask.row_stride;
-    return stride == 0 ? splat(*mask) : stride == 1 ? load(mask, n) : load_strided(mask, stride, n);
+    return stride == 0 ? convert<f32>(splat(*mask)) : load_widened(mask, stride, n);
   }
 
   WOOTZ_INLINE Vec<f32> masked(Vec<f32> scores, Index query, Index key) const {
@@ -176,7 +181,7 @@ class AttentionTask {
     return scores;
   }
 
-  const Attention& shape_;
+  const Shape& shape_;
   QueryShare whole_;  // These decide which keys are read, so that no result depends on the parts.
   QueryShare queries_;
   Index batch_;
@@ -184,8 +189,10 @@ class AttentionTask {
   Index kv_head_;
 };
 
-WOOTZ_INLINE void attend(const Call& call, Index task, const Attention& shape) {
-  AttentionTask({call.parts, task}, shape).run(call, AttentionTask({call.parts, task + 1}, shape));
+template <class Query = f32, class Key = f32, class Value = f32, class Mask = f32>
+WOOTZ_INLINE void attend(const Call& call, Index task, const Attention<Query, Key, Value, Mask>& shape) {
+  using Task = AttentionTask<Attention<Query, Key, Value, Mask>>;
+  Task({call.parts, task}, shape).run(call, Task({call.parts, task + 1}, shape));
 }
 
 }  // namespace wootz::kernels

@@ -32,7 +32,7 @@ class CachedAttentionTask {
     do {
       const Index count = walk.count();
       const RingWalk next = walk.next();
-      queries.score(queries.copied(rows_of(operands_.keys, walk), count, depth, depth),
+      queries.score(queries.copied(rows_of(operands_.keys, walk), depth),
                     ahead(operands_.values, walk, count));
       const bool all_see_all = first_key + count <= 1 && first_key + operands_.window > later_tokens;
       queries.weigh(count, !all_see_all, [&](Vec<f32> scores, Index query, Index key) WOOTZ_INLINE_LAMBDA {
@@ -41,8 +41,7 @@ class CachedAttentionTask {
             select(lanes_before(too_early + operands_.window * group), scores, minus_infinity());
         return select(lanes_before(too_early), minus_infinity(), recent);
       });
-      queries.mix(queries.copied(rows_of(operands_.values, walk), count, depth, depth),
-                  ahead(operands_.keys, next, depth));
+      queries.mix(queries.copied(rows_of(operands_.values, walk), depth), ahead(operands_.keys, next, depth));
       first_key += count;
       walk = next;
     } while (walk.count() > 0);
@@ -51,13 +50,13 @@ class CachedAttentionTask {
   }
 
  private:
-  WOOTZ_INLINE const T* rows_of(const T* cache, const RingWalk& walk) const {
-    return cache + (kv_head_ * operands_.slots + walk.slot()) * depth;
+  WOOTZ_INLINE KeyRows<T> rows_of(const T* cache, const RingWalk& walk) const {
+    return {cache + (kv_head_ * operands_.slots + walk.slot()) * depth, walk.count(), depth};
   }
 
   // Spread over a product whose left operand has so many rows.
   WOOTZ_INLINE RowPrefetch ahead(const T* cache, const RingWalk& walk, Index product_rows) const {
-    return {rows_of(cache, walk), depth, walk.count(), depth, ceil_divide(product_rows, tile_rows)};
+    return {rows_of(cache, walk).data, depth, walk.count(), depth, ceil_divide(product_rows, tile_rows)};
   }
 
   const CacheOperands<T>& operands_;

@@ -23,9 +23,9 @@ class DepthBlocks {
  public:
   WOOTZ_INLINE explicit DepthBlocks(const Contraction& shape) : shape_(shape) {
     const Depth& depth = shape.depth;
-    run_blocks_ = greatest(ceil_divide(depth.run, longest), 1);
+    run_blocks_ = greatest(ceil_divide(depth.run, block_depth), 1);
     run_ = ceil_divide(depth.run, run_blocks_);
-    tap_blocks_ = ceil_divide(depth.taps, greatest(longest / greatest(depth.run, 1), 1));
+    tap_blocks_ = ceil_divide(depth.taps, greatest(block_depth / greatest(depth.run, 1), 1));
     taps_ = ceil_divide(depth.taps, tap_blocks_);
     count_ = shape.passes * tap_blocks_ * run_blocks_;
   }
@@ -46,7 +46,6 @@ class DepthBlocks {
   }
 
  private:
-  static constexpr Index longest = 768;
   const Contraction& shape_;
   Index run_blocks_;
   Index run_;
@@ -84,29 +83,32 @@ struct Region {
 };
 
 // Hands out the blocks of one part, along the depth. Like Bands, it is compiled once and not for each kernel.
+template <class Right>
 class ContractionTask {
  public:
   [[gnu::noinline]] ContractionTask(const Call& call, Index task, const Contraction& shape)
       : own(shape, call.parts, task),
         next(shape, call.parts, task + 1),
-        upcoming_(static_cast<const f32*>(call.upcoming)),
+        upcoming_(call.upcoming),
         stretches_(shape),
         panel_stride_(shape.passes * shape.depth.taps * shape.depth.run * panel_width),
-        block_{.rows = own.rows, .sums = static_cast<f32*>(call.scratch)} {}
+        block_{.rows = own.rows, .sums = static_cast<f32*>(call.scratch)} {
+    if constexpr (is_half<Right>) block_.widened = block_.sums + shape.rows_per_task * block_width;
+  }
 
   WOOTZ_INLINE bool done() const { return taken_ == stretches_.count(); }
   // Where the last block that was taken starts within a row.
   WOOTZ_INLINE Index left_offset() const { return left_offset_; }
 
   // Takes where the right operands of this part and of the next start.
-  [[gnu::noinline]] const Block& take(const f32* own_right, const f32* next_right) {
+  [[gnu::noinline]] const Block& take(const Right* own_right, const Right* next_right) {
     const DepthBlocks::Stretch stretch = stretches_[taken_];
     left_offset_ = stretch.left_offset;
     block_.depth = stretch.depth;
     block_.accumulates = taken_ > 0;
     block_.right = taken_ > 0 ? block_.next : panels_of(own, own_right);
     block_.next = block_.right;
-    block_.next.data += stretch.depth.taps * stretch.depth.run * panel_width;
+    block_.next.data = block_.right.start_of<Right>(0) + stretch.depth.taps * stretch.depth.run * panel_width;
     ++taken_;
 
     const Depth next_depth = stretches_.count() == 1 ? stretch.depth : stretches_[done() ? 0 : taken_].depth;
@@ -122,11 +124,11 @@ class ContractionTask {
   const Region next;
 
  private:
-  WOOTZ_INLINE Panels panels_of(const Region& region, const f32* right) const {
+  WOOTZ_INLINE Panels panels_of(const Region& region, const Right* right) const {
     return {right + region.first_panel * panel_stride_, region.panels, panel_stride_};
   }
 
-  const f32* upcoming_;
+  const void* upcoming_;
   DepthBlocks stretches_;
   Index panel_stride_;
   Block block_;
@@ -134,20 +136,36 @@ class ContractionTask {
   Index left_offset_ = 0;
 };
 
+// Copies a stretch of a 16-bit row to dense float32.
+template <class T>
+[[gnu::noinline]] const f32* widen_stretch(f32* destination, const T* row, const Depth& depth) {
+#pragma GCC unroll 1
+  for (Index tap = 0; tap < depth.taps; ++tap)
+    widen_row(destination + tap * depth.run, row + tap * depth.tap_stride, depth.step, depth.run);
+  return destination;
+}
+
+// Only for decltype.
+template <class T>
+T element_of(const T* address);
+
 // left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
 // vector of the product, and a band's time earlier, prepare(batch, row, column) asks for the memory that it
-// will touch. Scratch holds rows_per_task * block_width sums.
-template <class Left, class Right, class Prepare, class Epilogue>
-WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, Left left, Right right,
-                           Prepare prepare, Epilogue epilogue) {
+// will touch. Scratch holds rows_per_task * block_width sums, then block_panels widened panels if the right
+// operand has 16 bits, and then tallest_tile widened rows if the left one has.
+template <class FindLeft, class FindRight, class Prepare, class Epilogue>
+WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, FindLeft left,
+                           FindRight right, Prepare prepare, Epilogue epilogue) {
+  using Left = decltype(element_of(left(0, 0)));
+  using Right = decltype(element_of(right(0)));
   // Read before `shape` is passed on, so that the compiler can see when no vector is partial.
   const bool has_whole_vectors = shape.columns % lanes == 0;
   const Index all_columns = shape.columns;
-  ContractionTask work(call, task, shape);
+  ContractionTask<Right> work(call, task, shape);
   const Region own = work.own;
   const Index first_column = own.first_panel * panel_width;
   const Index columns = least(own.panels * panel_width, all_columns - first_column);
-  const f32* const sums = static_cast<f32*>(call.scratch);
+  f32* const sums = static_cast<f32*>(call.scratch);
 
   while (!work.done()) {
     const Block& block = work.take(right(own.batch), right(work.next.batch));
@@ -176,7 +194,19 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
         if (!has_whole_vectors && column < columns) finish(column, Some{static_cast<int>(columns - column)});
       }
     };
-    multiply_block(block, row_start, before, after);
+    if constexpr (is_half<Left>) {
+      // The tile broadcasts single elements of its rows, so these are widened first, a band at a time.
+      f32* const band = sums + shape.rows_per_task * block_width +
+                        (is_half<Right> ? block_panels * widened_panel_stride : 0);
+      const auto widened_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
+        return widen_stretch(band + row % tile_rows * widened_row_stride, row_start(row), block.depth);
+      };
+      Block dense = block;
+      dense.depth = {block.depth.taps * block.depth.run};
+      multiply_block<Right>(dense, widened_start, before, after);
+    } else {
+      multiply_block<Right>(block, row_start, before, after);
+    }
   }
 }
 

@@ -8,8 +8,8 @@
 namespace wootz::kernels {
 
 struct Depthwise {
-  const f32* image = nullptr;
-  const f32* weights = nullptr;  // [window rows, window columns, channels]
+  const void* image = nullptr;
+  const void* weights = nullptr;  // [window rows, window columns, channels]
   Index images = 0;
   Index channels = 0;
   Index strips_per_task = 1;
@@ -21,16 +21,17 @@ struct Depthwise {
 // A strip reads its pixels through a table of addresses, in which padding is a pixel of zeros. So the loop
 // over channels has no tests, and no padded image is stored. Scratch holds the zeros and then the table.
 //
-// `stride` and `dilation` are along a line. A run is `taps` columns of one row of the window.
-template <int strip, Index stride, Index dilation, int taps>
+// `stride` and `dilation` are along a line. A run is `taps` columns of one row of the window. 16-bit
+// pixels and weights are widened as they are loaded.
+template <int strip, Index stride, Index dilation, int taps, class Pixel = f32, class Weight = f32>
 class DepthwiseTask {
  public:
   WOOTZ_INLINE DepthwiseTask(const Call& call, const Depthwise& shape)
       : shape_(shape),
-        zeros_(static_cast<f32*>(call.scratch)),
-        table_(reinterpret_cast<const f32**>(zeros_ + ceil_divide(shape.channels, granule) * granule)) {
+        zeros_(static_cast<Pixel*>(call.scratch)),
+        table_(reinterpret_cast<const Pixel**>(zeros_ + ceil_divide(shape.channels, granule) * granule)) {
 #pragma GCC unroll 1
-    for (Index at = 0; at < shape.channels; at += lanes) store(zeros_ + at, Vec<f32>{}, All{});
+    for (Index at = 0; at < shape.channels; at += lanes) store(zeros_ + at, Vec<Pixel>{}, All{});
   }
 
   // These are as for contract(), with a row for each pixel of the result.
@@ -47,7 +48,7 @@ class DepthwiseTask {
       const Index first = (place.at[0] * grid[1] + place.at[1]) * width + x;
       const Index shift = aim_at(place.at[0], place.at[1], x);
       // The next strip's last row follows this one's, and is all that earlier lines have not read.
-      const f32* const ahead = table_[runs() * slots - 1] + shift + shape_.channels;
+      const Pixel* const ahead = table_[runs() * slots - 1] + shift + shape_.channels;
       along(0, shape_.channels, [&](Index channel, auto n) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 16
         for (Index at = 0; at < prefetched_pixels * lanes; at += granule)
@@ -56,7 +57,7 @@ class DepthwiseTask {
 #pragma GCC unroll 1
         for (Index run = 0; run < runs(); ++run) {
           add_run(sums, table_ + run * slots, shift + channel,
-                  shape_.weights + run * taps * shape_.channels + channel, n);
+                  static_cast<const Weight*>(shape_.weights) + run * taps * shape_.channels + channel, n);
         }
         // A copy, so that the epilogue's loop does not keep the sums out of registers.
         Vec<f32> finished[strip];
@@ -99,7 +100,8 @@ class DepthwiseTask {
     if (was_inside && is_inside_) return static_cast<Index>(corner - corner_);
     corner_ = corner;
 
-    const f32** address = table_;
+    const auto* const pixels = static_cast<const Pixel*>(shape_.image);
+    const Pixel** address = table_;
 #pragma GCC unroll 1
     for (Index run = 0; run < runs(); ++run) {
       const u64 row = down.pixel(y, run / runs_per_row());
@@ -110,30 +112,31 @@ class DepthwiseTask {
       for (u64 at = 0; at < slots; ++at) {
         const u64 column = first + (is_dense ? at : at / taps * stride + at % taps * dilation);
         *address++ =
-            column < width ? shape_.image + static_cast<Index>(start + column * across.pixel_stride) : zeros_;
+            column < width ? pixels + static_cast<Index>(start + column * across.pixel_stride) : zeros_;
       }
     }
     return 0;
   }
 
   template <class Count>
-  WOOTZ_INLINE void add_run(Vec<f32> (&sums)[strip], const f32* const* pixels, Index at, const f32* weights,
-                            Count n) const {
+  WOOTZ_INLINE void add_run(Vec<f32> (&sums)[strip], const Pixel* const* pixels, Index at,
+                            const Weight* weights, Count n) const {
     Vec<f32> factors[taps];
 #pragma GCC unroll 8
-    for (int tap = 0; tap < taps; ++tap) factors[tap] = load(weights + tap * shape_.channels, n);
+    for (int tap = 0; tap < taps; ++tap)
+      factors[tap] = convert<f32>(load(weights + tap * shape_.channels, n));
     // The compiler loads a pixel once, and in this order it need not keep many.
 #pragma GCC unroll 8
     for (int i = 0; i < strip; ++i) {
 #pragma GCC unroll 8
       for (int tap = 0; tap < taps; ++tap)
-        sums[i] = fma(load(pixels[slot(i, tap)] + at, n), factors[tap], sums[i]);
+        sums[i] = fma(convert<f32>(load(pixels[slot(i, tap)] + at, n)), factors[tap], sums[i]);
     }
   }
 
   const Depthwise& shape_;
-  f32* zeros_;
-  const f32** table_;
+  Pixel* zeros_;
+  const Pixel** table_;
   bool is_inside_ = false;
   u64 corner_ = 0;
 };

@@ -37,6 +37,19 @@ WOOTZ_INLINE void along(Index begin, Index end, Body body) {
   if (begin < end) body(begin, Some{static_cast<int>(end - begin)});
 }
 
+template <class T, class Count>
+WOOTZ_INLINE Vec<f32> load_widened(const T* source, Index stride, Count n) {
+  return convert<f32>(stride == 1 ? load(source, n) : load_strided(source, stride, n));
+}
+
+// Copies a row to dense float32. It fills the last vector, so there must be room for that.
+template <class T>
+WOOTZ_INLINE void widen_row(f32* destination, const T* source, Index stride, Index count) {
+  along(0, count, [&](Index at, auto n) WOOTZ_INLINE_LAMBDA {
+    store(destination + at, load_widened(source + at * stride, stride, n), All{});
+  });
+}
+
 // Divides positions by a size that is known only to the call, several times as quickly as the instruction
 // does.
 class Divisor {

@@ -37,8 +37,9 @@ class RowPrefetch {
 };
 
 // Up to block_keys keys or values.
+template <class T>
 struct KeyRows {
-  const f32* data = nullptr;
+  const T* data = nullptr;
   Index count = 0;
   Index row_stride = 0;
   Index column_stride = 1;
@@ -63,16 +64,23 @@ class QueryBlock {
 
   // In float32, and an odd number of cache lines apart, so that a column spreads over all sets of the cache.
   template <class T>
-  WOOTZ_INLINE KeyRows copied(const T* rows, Index count, Index row_stride, Index columns) const {
+  WOOTZ_INLINE KeyRows<f32> copied(const KeyRows<T>& rows, Index columns) const {
     f32* const copy = scores_ + block_keys * block_width;
     const Index stride = (ceil_divide(columns, granule) | 1) * granule;
 #pragma GCC unroll 1
-    for (Index row = 0; row < count; ++row) {
-      along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-        store(copy + row * stride + column, convert<f32>(load(rows + row * row_stride + column, n)), All{});
-      });
+    for (Index row = 0; row < rows.count; ++row)
+      widen_row(copy + row * stride, rows.data + row * rows.row_stride, rows.column_stride, columns);
+    return {copy, rows.count, stride};
+  }
+
+  // As the tile can read them: where they lie if they are float32, and else copied.
+  template <class T>
+  WOOTZ_INLINE KeyRows<f32> widened(const KeyRows<T>& rows, Index columns) const {
+    if constexpr (is_half<T>) {
+      return copied(rows, columns);
+    } else {
+      return rows;
     }
-    return {copy, count, stride};
   }
 
   // Takes start(query) for where each begins.
@@ -84,8 +92,7 @@ class QueryBlock {
 #pragma GCC unroll 16
         for (int i = 0; i < lanes; ++i) {
           // Idle lanes repeat the last query.
-          const f32* row = start(least(query + i, queries_ - 1)) + column * stride;
-          rows[i] = stride == 1 ? load(row, n) : load_strided(row, stride, n);
+          rows[i] = load_widened(start(least(query + i, queries_ - 1)) + column * stride, stride, n);
         }
         transpose(rows);
 #pragma GCC unroll 16
@@ -95,7 +102,7 @@ class QueryBlock {
     }
   }
 
-  WOOTZ_INLINE void score(const KeyRows& keys, RowPrefetch first, RowPrefetch second = {}) const {
+  WOOTZ_INLINE void score(const KeyRows<f32>& keys, RowPrefetch first, RowPrefetch second = {}) const {
     multiply(keys.data, keys.count, keys.row_stride, {depth_, keys.column_stride}, q_, scores_, false, first,
              second);
   }
@@ -142,7 +149,7 @@ class QueryBlock {
     }
   }
 
-  WOOTZ_INLINE void mix(const KeyRows& values, RowPrefetch first, RowPrefetch second = {}) {
+  WOOTZ_INLINE void mix(const KeyRows<f32>& values, RowPrefetch first, RowPrefetch second = {}) {
     multiply(values.data, value_depth_, values.column_stride, {values.count, values.row_stride}, scores_,
              sums_, started_, first, second);
     started_ = true;

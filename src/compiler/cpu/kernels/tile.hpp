@@ -4,11 +4,11 @@
 
 // The register tile under every matmul, convolution and attention. Its loops are compiled once for each
 // target, from tile_loops.hpp; a model's own kernels only say where the operands are and what to do with the
-// sums.
+// sums. The left operand and the sums are float32. Each element type of the right operand has its own loops.
 namespace wootz::kernels {
 
 // As many sums as leave registers for one row of the right operand and one element of the left.
-inline constexpr int tile_rows = lanes == 4 && vector_registers == 16 ? 2 : 6;
+inline constexpr int tile_rows = lanes == 4 && vector_registers == 16 ? 2 : tallest_tile;
 // A tile of few rows is wider, or its multiply-adds would wait for each other.
 constexpr int tile_panels(Index rows) {
   if (lanes == panel_width) return block_panels;
@@ -23,12 +23,17 @@ struct Depth {
   Index tap_stride = 0;
 };
 
-// The right operand. Along the depth, it moves by `step` through all taps.
+// The right operand. Along the depth, it moves by `step` through all taps. Both strides count elements.
 struct Panels {
-  const f32* data = nullptr;
+  const void* data = nullptr;
   Index count = 0;
   Index stride = 0;
   Index step = panel_width;
+
+  template <class T>
+  WOOTZ_INLINE const T* start_of(Index panel) const {
+    return static_cast<const T*>(data) + panel * stride;
+  }
 };
 
 // Each step of depth asks for this address, then moves it on.
@@ -45,22 +50,30 @@ struct Band {
   f32* sums;     // Rows are block_width apart.
   bool accumulates;
   Prefetch prefetches[block_panels];  // One for each tile.
+  // Unless this is null, 16-bit panels are copied here as they are widened, widened_panel_stride apart.
+  f32* widened;
 };
 
 using TileLoop = void (*)(const Band& band);
-struct TileLoops {
+template <class Right>
+struct [[gnu::visibility("hidden")]] TileLoops {
+  static const TileLoops all;
+
   TileLoop by_shape[tile_rows][block_panels];
 };
-[[gnu::visibility("hidden")]] extern const TileLoops tile_loops;
+extern template struct TileLoops<f32>;
+extern template struct TileLoops<f16>;
+extern template struct TileLoops<bf16>;
 
 // Spreads the prefetching of some panels evenly over a number of tiles, so that memory is never idle or
 // swamped.
+template <class T>
 class PrefetchPlan {
  public:
   PrefetchPlan() = default;
   WOOTZ_INLINE PrefetchPlan(const Panels& next, Index next_depth, Index depth, Index tiles)
       : next_(next), parts_(greatest(tiles / greatest(next.count, 1), 1)) {
-    part_bytes_ = ceil_divide(next_depth, parts_) * panel_width * Index{sizeof(f32)};
+    part_bytes_ = ceil_divide(next_depth, parts_) * panel_width * Index{sizeof(T)};
     step_bytes_ = least(ceil_divide(part_bytes_, greatest(depth, 1)), panel_width * sizeof(f32));
   }
 
@@ -68,7 +81,7 @@ class PrefetchPlan {
   WOOTZ_INLINE Prefetch take(const f32* idle) {
     if (panel_ >= next_.count) return {reinterpret_cast<const char*>(idle), 0};
     const char* const address =
-        reinterpret_cast<const char*>(next_.data + panel_ * next_.stride) + part_ * part_bytes_;
+        reinterpret_cast<const char*>(next_.start_of<T>(panel_)) + part_ * part_bytes_;
     if (++part_ == parts_) {
       part_ = 0;
       ++panel_;
@@ -95,9 +108,14 @@ struct Block {
   // What the next block will read.
   Panels next;
   Index next_depth = 0;
+  f32* widened = nullptr;  // For 16-bit panels: room for their float32 copy.
 };
 
 // Takes a block through its bands of rows. What is not inlined is compiled once and not for each kernel.
+//
+// A band widens 16-bit panels in registers, so few rows read only the narrow bytes. Where there are many
+// rows, the first band also stores what it has widened, and the others multiply that copy.
+template <class Right>
 class Bands {
  public:
   // Heights differ by at most one, since a last band of one row would take as long as one of three.
@@ -110,11 +128,12 @@ class Bands {
     right_ = block.right;
     sums_ = block.sums;
     widest_ = tile_panels(greatest(height_, 1));
-    plan_ = PrefetchPlan(block.next, block.next_depth, block.depth.run * block.depth.taps,
-                         bands * (u32(block.right.count + widest_ - 1) / u32(widest_)));
+    plan_ = PrefetchPlan<Right>(block.next, block.next_depth, block.depth.run * block.depth.taps,
+                                bands * (u32(block.right.count + widest_ - 1) / u32(widest_)));
     band_.depth = block.depth;
     band_.right = block.right;
     band_.accumulates = block.accumulates;
+    if constexpr (is_half<Right>) widened_ = bands > most_bands_without_copy ? block.widened : nullptr;
   }
 
   WOOTZ_INLINE bool done() const { return top_ == rows_; }
@@ -124,25 +143,40 @@ class Bands {
 
   // Multiplies this band, and goes on to the next.
   [[gnu::noinline]] void multiply() {
-    Panels& taken = band_.right;
-#pragma GCC unroll 1
-    for (Index panel = 0; panel < right_.count; panel += taken.count) {
-      const Index width = least(widest_, right_.count - panel);
-      taken.data = right_.data + panel * right_.stride;
-      taken.count = 0;
-      band_.sums = sums_ + top_ * block_width + panel * panel_width;
-#pragma GCC unroll 1
-      for (Index tile = 0; panel + taken.count + width <= right_.count; taken.count += width)
-        band_.prefetches[tile++] = plan_.take(band_.sums);
-      tile_loops.by_shape[height_ - 1][width - 1](band_);
+    if (is_half<Right> && top_ > 0 && widened_ != nullptr) {
+      right_ = band_.right = {widened_, right_.count, widened_panel_stride};
+      multiply_panels<f32>();
+    } else {
+      multiply_panels<Right>();
     }
     top_ += height_;
     if (top_ == tall_rows_) --height_;
   }
 
  private:
+  // Storing the copy costs about as much as widening once more.
+  static constexpr Index most_bands_without_copy = 2;
+
+  template <class T>
+  WOOTZ_INLINE void multiply_panels() {
+    Panels& taken = band_.right;
+#pragma GCC unroll 1
+    for (Index panel = 0; panel < right_.count; panel += taken.count) {
+      const Index width = least(widest_, right_.count - panel);
+      taken.data = right_.start_of<T>(panel);
+      taken.count = 0;
+      band_.sums = sums_ + top_ * block_width + panel * panel_width;
+      if constexpr (is_half<T>)
+        band_.widened = widened_ == nullptr ? nullptr : widened_ + panel * widened_panel_stride;
+#pragma GCC unroll 1
+      for (Index tile = 0; panel + taken.count + width <= right_.count; taken.count += width)
+        band_.prefetches[tile++] = plan_.take(band_.sums);
+      TileLoops<T>::all.by_shape[height_ - 1][width - 1](band_);
+    }
+  }
+
   Band band_;
-  PrefetchPlan plan_;
+  PrefetchPlan<Right> plan_;
   Panels right_;
   f32* sums_;
   Index rows_;
@@ -150,13 +184,14 @@ class Bands {
   Index widest_;     // The panels of a tile.
   Index top_;
   Index height_;
+  f32* widened_;
 };
 
 // Takes left(row) for the start of each row. Calls before(first row, rows) ahead of each band of rows, and
 // after(...) while its sums are still in the nearest cache.
-template <class Left, class Before, class After>
+template <class Right = f32, class Left, class Before, class After>
 WOOTZ_INLINE void multiply_block(const Block& block, Left left, Before before, After after) {
-  Bands bands;
+  Bands<Right> bands;
   for (bands.start(block); !bands.done();) {
     const Index top = bands.top();
     const Index height = bands.height();

@@ -2,13 +2,17 @@
 
 #include "compiler/cpu/kernels/tile.hpp"
 
-// Exactly one translation unit of a library includes this file, and defines tile_loops as all_tile_loops().
+// A library has one translation unit for each TileLoops that it uses, which includes this file and
+// instantiates it.
 namespace wootz::kernels {
 
-template <int rows, int panels>
+template <class Right, int rows, int panels>
 WOOTZ_INLINE void multiply_tile(const Band& band, Index tile) {
   constexpr int vectors_per_panel = panel_width / lanes;
   constexpr int vectors = panels * vectors_per_panel;
+  const auto offset_of = [](int v, Index panel_stride) WOOTZ_INLINE_LAMBDA {
+    return v / vectors_per_panel * panel_stride + v % vectors_per_panel * lanes;
+  };
   const f32* left[rows];
   Vec<f32> sums[rows][vectors];
 #pragma GCC unroll 8
@@ -18,7 +22,10 @@ WOOTZ_INLINE void multiply_tile(const Band& band, Index tile) {
     for (int v = 0; v < vectors; ++v) sums[row][v] = Vec<f32>{};
   }
 
-  const f32* right = band.right.data + tile * panels * band.right.stride;
+  const Right* right = band.right.start_of<Right>(tile * panels);
+  // A block of several bands has none that is short.
+  const bool copies = is_half<Right> && 2 * rows > tile_rows && band.widened != nullptr;
+  f32* copy = copies ? band.widened + tile * panels * widened_panel_stride : nullptr;
   Prefetch ahead = band.prefetches[tile];
   for (Index tap = 0; tap < band.depth.taps; ++tap) {
     Index at = tap * band.depth.tap_stride;
@@ -29,8 +36,12 @@ WOOTZ_INLINE void multiply_tile(const Band& band, Index tile) {
       Vec<f32> columns[vectors];
 #pragma GCC unroll 8
       for (int v = 0; v < vectors; ++v) {
-        columns[v] =
-            load(right + v / vectors_per_panel * band.right.stride + v % vectors_per_panel * lanes, All{});
+        columns[v] = convert<f32>(load(right + offset_of(v, band.right.stride), All{}));
+      }
+      if (copies) {
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; ++v) store(copy + offset_of(v, widened_panel_stride), columns[v], All{});
+        copy += panel_width;
       }
 #pragma GCC unroll 8
       for (int row = 0; row < rows; ++row) {
@@ -55,23 +66,26 @@ WOOTZ_INLINE void multiply_tile(const Band& band, Index tile) {
   }
 }
 
-template <int rows, int panels>
+template <class Right, int rows, int panels>
 void multiply_band(const Band& __restrict band) {
 #pragma GCC unroll 1
   for (Index tile = 0; tile < (panels == block_panels ? 1 : band.right.count / panels); ++tile)
-    multiply_tile<rows, panels>(band, tile);
+    multiply_tile<Right, rows, panels>(band, tile);
 }
 
-template <int rows = tile_rows, int panels = tile_panels(rows)>
-constexpr TileLoops all_tile_loops() {
-  TileLoops loops{};
+template <class Right, int rows = tile_rows, int panels = tile_panels(rows)>
+constexpr TileLoops<Right> all_tile_loops() {
+  TileLoops<Right> loops{};
   if constexpr (panels > 1) {
-    loops = all_tile_loops<rows, panels - 1>();
+    loops = all_tile_loops<Right, rows, panels - 1>();
   } else if constexpr (rows > 1) {
-    loops = all_tile_loops<rows - 1>();
+    loops = all_tile_loops<Right, rows - 1>();
   }
-  loops.by_shape[rows - 1][panels - 1] = multiply_band<rows, panels>;
+  loops.by_shape[rows - 1][panels - 1] = multiply_band<Right, rows, panels>;
   return loops;
 }
+
+template <class Right>
+constinit const TileLoops<Right> TileLoops<Right>::all = all_tile_loops<Right>();
 
 }  // namespace wootz::kernels

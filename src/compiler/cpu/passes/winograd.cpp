@@ -71,6 +71,7 @@ std::optional<Graph> winograd(const Graph& graph) {
       return std::nullopt;
     const Value image = rewriter[node.operands[0]];
     const Value weights = rewriter[node.operands[1]];
+    if (is_half(image.dtype()) || is_half(weights.dtype())) return std::nullopt;
     if (!is_fixed[node.operands[1]] || !is_static(weights.shape())) return std::nullopt;
     const int64_t channels = weights.extent(1).value() / 9;
     const int64_t filters = weights.extent(2).value();

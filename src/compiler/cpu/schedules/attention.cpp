@@ -1,4 +1,5 @@
 #include "compiler/codegen/elementwise.hpp"
+#include "compiler/codegen/product.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
 
@@ -8,8 +9,10 @@ using namespace ir;
 
 namespace {
 
-Size query_block_floats(const Size& depth, const Size& value_depth) {
-  const Size copied_row = (ceil_divide(value_depth, kernels::granule) + 1) * kernels::granule;
+Size query_block_floats(const Size& depth, const Size& value_depth, bool copies_keys) {
+  const Size copied_row =
+      (ceil_divide(copies_keys ? max(depth, value_depth) : value_depth, kernels::granule) + 1) *
+      kernels::granule;
   return (depth + value_depth + kernels::block_keys + 2) * kernels::block_width +
          kernels::block_keys * copied_row;
 }
@@ -24,7 +27,8 @@ void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const A
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "attention.hpp";
   kernel.tasks = q[0] * q[1] * ceil_divide(q[2], kernels::block_width);
-  kernel.scratch_bytes = query_block_floats(q[3], v[3]) * sizeof(float);
+  kernel.scratch_bytes =
+      query_block_floats(q[3], v[3], is_half(graph[node.operands[1]].type.dtype)) * sizeof(float);
   kernel.most_parts = min(ceil_divide(q[2], kernels::panel_width), kernels::block_panels);
   limit_parts(kernel, min(q[2], kernels::block_width) * v[2] * (q[3] + v[3]));
 
@@ -33,7 +37,8 @@ void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const A
     for (const Size& stride : strides) fields.push_back(writer.size(stride));
     writer.line(".{} = {{{}}},", name, joined(fields));
   };
-  writer.line("attend(call, task, {{");
+  const std::string types = operand_types(graph, node);
+  writer.line("attend{}(call, task, {{", types.empty() ? "" : "<" + types + ">");
   writer.size_fields({{"heads", q[1]},
                       {"kv_heads", v[1]},
                       {"queries", q[2]},
@@ -74,7 +79,7 @@ void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const C
   } else {
     kernel.header = "cached_attention.hpp";
     kernel.tasks = kv_heads * ceil_divide(q[0] * group, kernels::block_width);
-    kernel.scratch_bytes = query_block_floats(q[2], q[2]) * sizeof(float);
+    kernel.scratch_bytes = query_block_floats(q[2], q[2], true) * sizeof(float);
     writer.line("attend_tokens<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2],
                 writer.size(q[0]), kv_heads);
   }

@@ -26,6 +26,14 @@ Size choose_rows_per_task(const Size& rows, const Size& other_blocks, const Size
   return ceil_divide(max(rows, 1), max(max(ceil_divide(rows, tallest), for_threads), 1));
 }
 
+// See contract() in compiler/cpu/kernels/contraction.hpp.
+Size scratch_floats(const Size& rows_per_task, DType left, DType right) {
+  const int64_t panels = is_half(right) ? kernels::block_panels : 0;
+  const int64_t rows = is_half(left) ? kernels::tallest_tile : 0;
+  return rows_per_task * kernels::block_width + panels * kernels::widened_panel_stride +
+         rows * kernels::widened_row_stride;
+}
+
 }  // namespace
 
 void write_contraction(Writer& writer, const Graph& graph, const Kernel& fused) {
@@ -39,7 +47,9 @@ void write_contraction(Writer& writer, const Graph& graph, const Kernel& fused) 
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "contraction.hpp";
   kernel.tasks = batch * ceil_divide(rows, rows_per_task) * column_blocks;
-  kernel.scratch_bytes = rows_per_task * kernels::block_width * sizeof(float);
+  kernel.panel_dtype = graph[node.operands[1]].type.dtype;
+  kernel.scratch_bytes =
+      scratch_floats(rows_per_task, graph[node.operands[0]].type.dtype, kernel.panel_dtype) * sizeof(float);
   constexpr int64_t shortest_part = 12;
   const Size most_row_parts = max(floor_divide(rows_per_task, shortest_part), 1);
   const Size width = min(product.columns, kernels::block_width);

@@ -1,4 +1,5 @@
 #include "compiler/codegen/epilogue.hpp"
+#include "compiler/codegen/product.hpp"
 #include "compiler/codegen/window_text.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
@@ -44,9 +45,10 @@ void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused) {
   write_window_axes(writer, graph, fused.shape.contraction());
   writer.line("}};");
   write_epilogue_lambdas(writer, graph, fused);
-  writer.line("DepthwiseTask<{}, {}, {}, {}>(call, shape).run({{call.parts, task}}, prepare, epilogue);",
+  const std::string types = operand_types(graph, node);
+  writer.line("DepthwiseTask<{}, {}, {}, {}{}>(call, shape).run({{call.parts, task}}, prepare, epilogue);",
               strip, window.stride[1], window.dilation[1],
-              window.extent[1] <= most_taps ? window.extent[1] : 1);
+              window.extent[1] <= most_taps ? window.extent[1] : 1, types.empty() ? "" : ", " + types);
 }
 
 }  // namespace wootz::codegen::cpu

@@ -14,7 +14,8 @@ WOOTZ_INLINE void attend(const Operands& operands, Index keys, const Mask& mask)
       tile.first_token(), tile.end_token(), is_causal ? least(keys, tile.end_token()) : keys,
       [](Index key) { return key; },
       [&](f32 score, [[maybe_unused]] Index batch, [[maybe_unused]] Index head, Index token, Index key) {
-        if constexpr (!same_type<Mask, NoMask>) score += mask.row(batch, head, token)[key * mask.strides[3]];
+        if constexpr (!same_type<Mask, NoMask>)
+          score += widen(mask.row(batch, head, token)[key * mask.strides[3]]);
         return is_causal && key > token ? minus_infinity() : score;
       });
 }

@@ -16,8 +16,8 @@ struct Depthwise {
 
 // Each thread takes a vector of channels in a few neighbouring pixels, which share the weights and, once the
 // loops are unrolled, most of their loads.
-template <int pixels, int lanes, class Epilogue>
-WOOTZ_INLINE void convolve_depthwise(const Depthwise& shape, const f32* image, const f32* weights,
+template <int pixels, int lanes, class Pixel, class Weight, class Epilogue>
+WOOTZ_INLINE void convolve_depthwise(const Depthwise& shape, const Pixel* image, const Weight* weights,
                                      Epilogue epilogue) {
   const WindowAxis& down = shape.down;
   const WindowAxis& across = shape.across;
@@ -26,11 +26,11 @@ WOOTZ_INLINE void convolve_depthwise(const Depthwise& shape, const f32* image, c
   for_each_vector<All<lanes>>(extents, [&](const auto& at, auto n) {
     const Index x = at[2] * pixels;
     const Index channel = at[3];
-    const f32* const origin = image + at[0] * shape.image_stride + channel;
+    const Pixel* const origin = image + at[0] * shape.image_stride + channel;
     const auto read = [&](WindowAxis::Position row, WindowAxis::Position column) {
       if (!down.has(row) || !across.has(column)) return Vec<f32, lanes>{};
-      return load(
-          aligned(origin + static_cast<Index>(row * down.pixel_stride + column * across.pixel_stride)), n);
+      const auto offset = static_cast<Index>(row * down.pixel_stride + column * across.pixel_stride);
+      return convert<f32>(load(aligned(origin + offset), n));
     };
 
     Vec<f32, lanes> sums[pixels] = {};
@@ -38,7 +38,8 @@ WOOTZ_INLINE void convolve_depthwise(const Depthwise& shape, const f32* image, c
     for (int i = 0; i < down.window; ++i) {
 #pragma unroll 8
       for (int j = 0; j < across.window; ++j) {
-        const auto weight = load(aligned(weights + (i * across.window + j) * shape.channels + channel), n);
+        const auto weight =
+            convert<f32>(load(aligned(weights + (i * across.window + j) * shape.channels + channel), n));
 #pragma unroll
         for (int pixel = 0; pixel < pixels; ++pixel) {
           const auto value = read(down.pixel(at[1], i), across.pixel(x + pixel, j));

@@ -8,6 +8,8 @@
 //   left(start, k, end)                  its four elements from k on, with zeros from `end` on;
 //   right(batch, k, column)              four columns of the right operand, which is padded to have them;
 //   finish(share, row, column, sums, n)  what becomes of n sums.
+//
+// left() and right() give float32, whatever the operands hold.
 namespace wootz::kernels {
 
 using Quad = Vec<f32, 4>;
@@ -55,11 +57,11 @@ WOOTZ_INLINE Share share_of_block(const ProductShape& shape, int tile_rows, int 
 // The two forms of left(). The first is for elements that come in aligned fours.
 template <class Address>
 WOOTZ_INLINE Quad load_along_depth(Index k, Index end, Address address) {
-  return k < end ? load(aligned(address(k)), All<4>{}) : Quad{};
+  return k < end ? convert<f32>(load(aligned(address(k)), All<4>{})) : Quad{};
 }
 template <class Address>
 WOOTZ_INLINE Quad gather_along_depth(Index k, Index end, Address address) {
-  return make_vector<4>([&](int lane) { return k + lane < end ? *address(k + lane) : 0.0F; });
+  return make_vector<4>([&](int lane) { return k + lane < end ? widen(*address(k + lane)) : 0.0F; });
 }
 
 // A thread past the last row or column repeats its work, which is cheaper than a test at each load.

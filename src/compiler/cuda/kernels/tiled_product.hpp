@@ -15,7 +15,7 @@ class TiledProduct {
                                Right right, Finish finish) {
     __shared__ __align__(16) f32 slices[2][slice_elements];
     const Share share = share_of_block(shape, rows, columns);
-    const f32* starts[left_loads];
+    decltype(left_row(0, 0)) starts[left_loads];
 #pragma unroll
     for (int i = 0; i < left_loads; ++i)
       starts[i] = left_row(share.batch, existing_row(shape, share.first_row + loaded_row(i)));

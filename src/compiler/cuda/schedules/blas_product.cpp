@@ -1,4 +1,5 @@
-// A product in cuBLASLt, which takes a batch of matrices with one dense axis and one stride each.
+// A product in cuBLASLt, which takes a batch of matrices of one dtype, with one dense axis and one stride
+// each.
 
 #include <algorithm>
 
@@ -43,6 +44,9 @@ bool makes_lines(const StridedAxis& dense, const StridedAxis& other) {
 
 bool write_blas_product(StepWriter& step, const Graph& graph, const Kernel& fused, const Product& product,
                         const RightLayout& right) {
+  const std::vector<NodeId>& operands = graph[fused.shape.contraction()].operands;
+  const DType dtype = graph[operands[0]].type.dtype;
+  if (graph[operands[1]].type.dtype != dtype) return false;
   if (product.batch_moves_columns && ir::product(product.left_batch.extents) != 1) return false;
   const Product batched = with_one_row_axis(product);
   const std::optional<StridedAxis> batch = as_one_axis(batched.left_batch, 0);
@@ -58,16 +62,26 @@ bool write_blas_product(StepWriter& step, const Graph& graph, const Kernel& fuse
   if (!has_dense_rows && !makes_lines(*rows, *depth)) return false;
 
   const auto matrix_of = [&](size_t operand, const Size& stride, const Size& batch_stride) {
-    const NodeId id = graph[fused.shape.contraction()].operands[operand];
+    const NodeId id = operands[operand];
     return Matrix{source_of(graph, id), access_of(graph[id]).offset, stride, batch_stride};
   };
+  // Its kernels for 16 bits are made for lines that start at multiples of 16 bytes.
+  const auto is_aligned = [&](const Matrix& matrix) {
+    return std::ranges::all_of(std::array{matrix.offset, matrix.stride, matrix.batch_stride},
+                               [](const Size& step) { return exact_quotient(step, 8).has_value(); });
+  };
+  const Matrix left = matrix_of(0, has_dense_rows ? rows->stride : depth->stride, batch->stride);
+  const Matrix weights = matrix_of(1, right.depth_stride, right_batch->stride);
+  if (is_half(dtype) && !(is_aligned(left) && is_aligned(weights))) return false;
+
   const Sums sums = place_sums(step, graph, fused);
-  Matmul matmul = {.batch = batch->extent,
+  Matmul matmul = {.dtype = dtype,
+                   .batch = batch->extent,
                    .rows = rows->extent,
                    .depth = depth->extent,
                    .columns = product.columns,
-                   .left = matrix_of(0, has_dense_rows ? rows->stride : depth->stride, batch->stride),
-                   .right = matrix_of(1, right.depth_stride, right_batch->stride),
+                   .left = left,
+                   .right = weights,
                    .result = sums.matrix};
   matmul.left.has_dense_columns = !has_dense_rows;
   matmul.result.batch_stride = matmul.rows * sums.matrix.stride;

@@ -56,7 +56,8 @@ void write_contraction(StepWriter& step, const Graph& graph, const Kernel& fused
 
   // Kernels read a weight as cuBLASLt must, so that the GPU holds it once however it is used.
   if (panels != 1 && depth != 1)
-    step.read_without_panels({source_of(graph, right), panels.value(), depth.value()});
+    step.read_without_panels(
+        {source_of(graph, right), panels.value(), depth.value(), is_half(graph[right].type.dtype)});
   const RightLayout plain = {panel_width, panels * panel_width};
   if (has_few_rows(product) || !write_blas_product(step, graph, fused, product, plain))
     write_product_kernel(step, graph, fused, product, plain);

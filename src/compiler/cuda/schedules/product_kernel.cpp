@@ -143,7 +143,8 @@ class ProductKernel {
                  moved(matrix, "row", product_.rows));
     const std::string element =
         fmt::format("[&]({} k) {{ return {}; }}", position_type(depth_), moved("row", "k", product_.depth));
-    writer_.line("const auto left = [&](const f32* row, Index first, Index end) {{");
+    writer_.line("const auto left = [&](const {}* row, Index first, Index end) {{",
+                 type_name(graph_[left_].type.dtype));
     writer_.line("return {}(first, end, {});", left_has_vectors() ? "load_along_depth" : "gather_along_depth",
                  element);
     writer_.line("}};");
@@ -159,9 +160,9 @@ class ProductKernel {
                                                       {layout.panel_stride, 1, layout.depth_stride});
     const bool is_aligned = are_whole_vectors(coalesced(product_.right_batch).strides) &&
                             are_whole_vectors({access_of(graph_[right_]).offset});
-    writer_.line(
-        "const auto right = [&](u32 batch, Index k, Index column) {{ return load({}, All<{}>{{}}); }};",
-        marked(address, is_aligned), lanes);
+    const std::string loaded = fmt::format("load({}, All<{}>{{}})", marked(address, is_aligned), lanes);
+    writer_.line("const auto right = [&](u32 batch, Index k, Index column) {{ return {}; }};",
+                 is_half(graph_[right_].type.dtype) ? "convert<f32>(" + loaded + ")" : loaded);
   }
 
   void write_finish(const std::optional<Sums>& sums) {

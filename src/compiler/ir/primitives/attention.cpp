@@ -12,10 +12,10 @@ void Attention::check(const TypeRule& rule) const {
   rule.arity(masked ? 4 : 3);
   const Shape& q = rule.shape_of(0, 4);
   const Shape& v = rule.shape_of(2, 4);
-  rule.operand_is(0, {DType::f32, q});
-  rule.operand_is(1, {DType::f32, {q[0], v[1], v[2], q[3]}});
-  rule.operand_is(2, {DType::f32, {q[0], v[1], v[2], v[3]}});
-  if (masked) rule.operand_is(3, {DType::f32, {q[0], q[1], q[2], v[2]}});
+  rule.factor_is(0, q);
+  rule.factor_is(1, {q[0], v[1], v[2], q[3]});
+  rule.factor_is(2, {q[0], v[1], v[2], v[3]});
+  if (masked) rule.factor_is(3, {q[0], q[1], q[2], v[2]});
   require(q[1] == v[1] || (v[1] != 0 && may_equal(remainder(q[1], v[1]), 0)),
           "{} heads cannot share {} key and value heads", q[1], v[1]);
   if (q[1] != v[1]) rule.assume_equal({remainder(q[1], v[1])}, {0}, "the heads must share keys evenly");

@@ -21,9 +21,8 @@ void Matmul::check(const TypeRule& rule) const {
   require(rule.rank() >= 2, "its result is not a matrix");
   const Size& inner = rule.shape_of(0, rule.rank()).back();
   require(contains(Domain::numeric, rule.dtype()), "it is not defined for {}", rule.dtype());
-  rule.operand_is(0, {rule.dtype(), joined(without_last(rule.shape(), 1), {inner})});
-  rule.operand_is(1, {rule.dtype(), joined(without_last(rule.shape(), 2),
-                                           matrix_shape(inner, rule.shape().back(), packed))});
+  rule.factor_is(0, joined(without_last(rule.shape(), 1), {inner}));
+  rule.factor_is(1, joined(without_last(rule.shape(), 2), matrix_shape(inner, rule.shape().back(), packed)));
 }
 
 Array Matmul::evaluate(const Evaluation& node) const {
@@ -38,7 +37,7 @@ void Conv::check(const TypeRule& rule) const {
   rule.arity(2);
   require(rule.rank() == 4, "its result must have 4 axes");
   const Shape& image = rule.shape_of(0, 4);
-  rule.operand_is(0, {DType::f32, image});
+  rule.factor_is(0, image);
   const auto each_group = [&](const Size& count) {
     require(groups > 0 && may_equal(remainder(count, groups), 0), "{} channels do not make {} groups", count,
             groups);
@@ -55,12 +54,13 @@ void Conv::check(const TypeRule& rule) const {
   rule.result_is({DType::f32, {image[0], positions(0), positions(1), rule.shape()[3]}});
   require(winograd == 0 || (is_winograd_tile(winograd) && suits_winograd(*this)),
           "winograd takes a tile of 2 or 4, and a window of 3 x 3 with no stride, dilation or groups");
+  require(winograd == 0 || !(is_half(rule.operand(0).dtype) || is_half(rule.operand(1).dtype)),
+          "winograd takes only float32");
   const auto taps = [&](int axis) { return winograd == 0 ? window.extent[axis] : winograd_points(winograd); };
   Size depth = each_group(image[3]) * taps(0) * taps(1);
   const Size with_filter = depth + image[3] * winograd_taps;
   if (winograd != 0 && rule.shape_of(1, packed ? 4 : 3).end()[-2] == with_filter) depth = with_filter;
-  rule.operand_is(1,
-                  {DType::f32, joined({groups}, matrix_shape(depth, each_group(rule.shape()[3]), packed))});
+  rule.factor_is(1, joined({groups}, matrix_shape(depth, each_group(rule.shape()[3]), packed)));
 }
 
 Array Conv::evaluate(const Evaluation& node) const {

@@ -12,6 +12,8 @@
 namespace wootz::ir::reference {
 namespace {
 
+Array widened(const Array& x) { return is_half(x.dtype) ? pointwise(ScalarOp::convert, DType::f32, {x}) : x; }
+
 // The elements of `x` whose leading coordinates are these.
 std::span<const float> at(const Array& x, std::initializer_list<int64_t> coordinates) {
   std::span<const float> part = x.elements<float>();
@@ -178,14 +180,14 @@ float log_of_total(const std::vector<double>& scores) {
 }  // namespace
 
 Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a, const Array& b) {
-  if (a.dtype != DType::f32) return multiply(a, b, shape, op.packed);
+  if (a.dtype != DType::f32 && !is_half(a.dtype)) return multiply(a, b, shape, op.packed);
   Array result = Array::allocate(DType::f32, shape);
   if (result.element_count() == 0) return result;
   const int64_t rows = shape[shape.size() - 2];
   const int64_t columns = shape.back();
   const int64_t batch = result.element_count() / (rows * columns);
-  const Array left{DType::f32, {batch}, a.bytes};
-  const Array right{DType::f32, {batch}, b.bytes};
+  const Array left{DType::f32, {batch}, widened(a).bytes};
+  const Array right{DType::f32, {batch}, widened(b).bytes};
 
   float* out = result.mutable_elements<float>().data();
   for (int64_t n = 0; n < batch; ++n) {
@@ -196,6 +198,8 @@ Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a
 }
 
 Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image, const Array& weights) {
+  if (is_half(image.dtype) || is_half(weights.dtype))
+    return conv(op, shape, widened(image), widened(weights));
   const int64_t points =
       op.winograd == 0 ? 0 : winograd_points(op.winograd) * winograd_points(op.winograd) * image.shape[3];
   if (op.winograd != 0 && weights.shape.end()[-2] == points) return winograd_conv(op, shape, image, weights);
@@ -222,9 +226,10 @@ Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image
 }
 
 Array attention(const Attention& op, const std::vector<int64_t>& shape, const std::vector<Array>& operands) {
-  const Array& q = operands[0];
-  const Array& k = operands[1];
-  const Array& v = operands[2];
+  const Array q = widened(operands[0]);
+  const Array k = widened(operands[1]);
+  const Array v = widened(operands[2]);
+  const Array masks = operands.size() > 3 ? widened(operands[3]) : Array();
   Array result = Array::allocate(DType::f32, shape);
   float* out = result.mutable_elements<float>().data();
   for (int64_t n = 0; n < shape[0]; ++n) {
@@ -233,7 +238,7 @@ Array attention(const Attention& op, const std::vector<int64_t>& shape, const st
         const int64_t kv_head = head / (shape[2] / k.shape[1]);
         const std::span<const float> asked = at(q, {n, head, query});
         const std::span<const float> keys = at(k, {n, kv_head});
-        const auto mask = operands.size() > 3 ? at(operands[3], {n, head, query}) : std::span<const float>();
+        const auto mask = operands.size() > 3 ? at(masks, {n, head, query}) : std::span<const float>();
         std::vector<double> scores(op.causal ? std::min(query + 1, k.shape[2]) : k.shape[2]);
         for (size_t key = 0; key < scores.size(); ++key) {
           scores[key] = op.scale * dot(asked, keys.subspan(key * asked.size()));

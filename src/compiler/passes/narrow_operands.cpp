@@ -1,0 +1,131 @@
+// Front ends widen every 16-bit operand, since arithmetic is in float32. Widening is exact, and commutes with
+// whatever only moves elements. So it can be left to the kernel of a product, or put off until after a
+// lookup.
+
+#include <algorithm>
+#include <span>
+
+#include "compiler/ir/access.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/views.hpp"
+#include "compiler/passes/widening.hpp"
+
+namespace wootz::passes {
+
+using namespace ops;
+
+namespace {
+
+// The operands whose elements a node only moves.
+std::span<const NodeId> moved_operands(const Node& node) {
+  if (node.is<Concat>()) return node.operands;
+  const bool pads_with_zeros = node.is<Pad>() && node.as<Pad>()->value == Scalar{};
+  const bool moves = node.is<View>() || node.is<Gather>() || node.is(ScalarOp::copy) || pads_with_zeros;
+  return std::span(node.operands).first(moves ? 1 : 0);
+}
+
+bool is_product(const Node& node) {
+  if (const auto* conv = node.as<Conv>()) return conv->winograd == 0;
+  return (node.is<Matmul>() && node.type.dtype == DType::f32) || node.is<Attention>();
+}
+
+class Narrower {
+ public:
+  Narrower(const Graph& graph, bool narrows_activations)
+      : graph_(graph), narrows_activations_(narrows_activations), facts_(graph.size()), rewriter_(graph) {
+    for (const NodeId id : graph.forwards()) facts_[id] = facts_of(graph[id]);
+    for (const NodeId id : graph.backwards()) find_wanted(id);
+  }
+
+  std::optional<Graph> run() && {
+    rewriter_.apply([&](NodeId id, const Node& node) -> std::optional<Value> {
+      if (facts_[id].is_wanted) facts_[id].narrow = narrow_form(id, node);
+      if (puts_off_widening(id)) return widen(facts_[id].narrow.value());
+      if (!is_product(node)) return std::nullopt;
+      std::vector<Value> operands = rewriter_.operands_of(node);
+      for (size_t i = 0; i < operands.size(); ++i) {
+        if (reads_narrow(node, i)) operands[i] = facts_[node.operands[i]].narrow.value();
+      }
+      return rewriter_.builder().add_like(node, operands);
+    });
+    return std::move(rewriter_).finish();
+  }
+
+ private:
+  struct Facts {
+    bool is_fixed = false;  // It depends on no input or state.
+    // For a float32 value that is only widened and moved, the dtype that it came from.
+    std::optional<DType> widened_from;
+    // Whether that is rounded by a kernel, which could as well store it widened.
+    bool is_rounded = false;
+    bool is_wanted = false;  // In its 16-bit form, which is then built.
+    std::optional<Value> narrow;
+  };
+
+  Facts facts_of(const Node& node) const {
+    const auto is_fixed = [&](NodeId id) { return facts_[id].is_fixed; };
+    Facts facts{.is_fixed =
+                    !node.is<Input>() && !node.is<State>() && std::ranges::all_of(node.operands, is_fixed)};
+    if (is_widening(graph_, node)) {
+      facts.widened_from = graph_[node.operands[0]].type.dtype;
+      facts.is_rounded = !facts.is_fixed && graph_[source_of(graph_, node.operands[0])].is(ScalarOp::convert);
+    }
+    const std::span<const NodeId> moved = moved_operands(node);
+    for (const NodeId operand : moved) {
+      if (facts_[operand].widened_from != facts_[moved[0]].widened_from) return {facts.is_fixed};
+      facts.widened_from = facts_[operand].widened_from;
+      facts.is_rounded |= facts_[operand].is_rounded;
+    }
+    return facts;
+  }
+
+  bool reads_narrow(const Node& product, size_t index) const {
+    const Facts& operand = facts_[product.operands[index]];
+    if (!operand.widened_from) return false;
+    if (index > 0) return !operand.is_rounded;
+    const bool matches_right =
+        !product.is<Attention>() && operand.widened_from == graph_[product.operands[1]].type.dtype;
+    return operand.is_fixed || (narrows_activations_ && matches_right);
+  }
+
+  // Whether a node moves elements of a large constant, all of which would otherwise be widened in each call.
+  bool puts_off_widening(NodeId id) const {
+    const auto is_large_constant = [&](NodeId operand) {
+      return facts_[operand].is_fixed && is_too_large_to_widen(graph_[source_of(graph_, operand)].type.shape);
+    };
+    return facts_[id].widened_from && std::ranges::any_of(moved_operands(graph_[id]), is_large_constant);
+  }
+
+  void find_wanted(NodeId id) {
+    const Node& node = graph_[id];
+    for (size_t i = 0; is_product(node) && i < node.operands.size(); ++i)
+      facts_[node.operands[i]].is_wanted |= reads_narrow(node, i);
+    facts_[id].is_wanted |= puts_off_widening(id);
+    for (const NodeId operand : moved_operands(node)) facts_[operand].is_wanted |= facts_[id].is_wanted;
+  }
+
+  Value narrow_form(NodeId id, const Node& node) {
+    std::vector<Value> operands = rewriter_.operands_of(node);
+    if (is_widening(graph_, node)) return operands[0];
+    for (size_t i = 0; i < moved_operands(node).size(); ++i)
+      operands[i] = facts_[node.operands[i]].narrow.value();
+    if (node.is<Gather>()) operands[0] = dense(operands[0]);  // Now, while the copy can still fold.
+    return merged(
+        rewriter_.builder().add(node.op, operands, {facts_[id].widened_from.value(), node.type.shape}));
+  }
+
+  const Graph& graph_;
+  bool narrows_activations_;
+  std::vector<Facts> facts_;
+  Rewriter rewriter_;
+};
+
+}  // namespace
+
+std::optional<Graph> narrow_operands(const Graph& graph) { return Narrower(graph, false).run(); }
+
+std::optional<Graph> narrow_activations(const Graph& graph) { return Narrower(graph, true).run(); }
+
+}  // namespace wootz::passes

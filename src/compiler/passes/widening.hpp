@@ -1,0 +1,21 @@
+#pragma once
+
+#include <algorithm>
+
+#include "compiler/ir/graph.hpp"
+
+namespace wootz::passes {
+
+// Whether a node converts a 16-bit float to float32.
+inline bool is_widening(const ir::Graph& graph, const ir::Node& node) {
+  return node.is(ir::ScalarOp::convert) && is_half(graph[node.operands[0]].type.dtype);
+}
+
+// Whether a 16-bit constant of this shape must stay 16 bits. A vector, such as a bias, is small beside the
+// matrix that it goes with, and saves its kernel a conversion if it is stored as float32.
+inline bool is_too_large_to_widen(const ir::Shape& shape) {
+  const bool is_vector = std::ranges::count(shape, 1) + 1 >= std::ssize(shape);
+  return estimate(product(shape)) > (is_vector ? 1 << 16 : 1 << 10);
+}
+
+}  // namespace wootz::passes
