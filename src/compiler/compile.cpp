@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "compiler/cpu/generate.hpp"
 #include "compiler/cuda/generate.hpp"
-#include "compiler/passes/passes.hpp"
 #include "compiler/plan/cuda_builder.hpp"
 #include "compiler/runner.hpp"
 #include "compiler/toolchain/cuda/toolchain.hpp"
@@ -97,7 +96,7 @@ std::vector<Pass> passes_for(const ir::Module& module, const Options& options) {
   std::vector<Pass> passes = remaining_passes(options.passes, module, options.skipped_passes);
   // Both devices read the same weights, and a GPU has no kernel for that form of them.
   if (!options.cuda_chips.empty())
-    std::erase_if(passes, [](const Pass& pass) { return pass.run == passes::winograd; });
+    std::erase_if(passes, [](const Pass& pass) { return pass.name == "winograd"; });
   return passes;
 }
 

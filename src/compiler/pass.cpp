@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
+#include "base/overloaded.hpp"
 #include "compiler/ir/loop.hpp"
 #include "compiler/ir/verifier.hpp"
 #include "compiler/ops/control_flow.hpp"
@@ -31,12 +32,15 @@ bool answers_to(const Pass& pass, std::string_view name) {
 
 }  // namespace
 
-std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph) {
-  std::optional<ir::Graph> result = pass.run(graph);
+std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph, const ir::Module& module) {
+  std::optional<ir::Graph> result =
+      std::visit(Overloaded{[&](GraphPass alone) { return alone(graph); },
+                            [&](ModulePass among_others) { return among_others(graph, module); }},
+                 pass.run);
   const auto latest = [&]() -> const ir::Graph& { return result ? *result : graph; };
   for (const ir::NodeId id : latest().forwards()) {
     const auto* loop = latest()[id].as<ir::Loop>();
-    std::optional<ir::Graph> body = loop == nullptr ? std::nullopt : run(pass, *loop->body);
+    std::optional<ir::Graph> body = loop == nullptr ? std::nullopt : run(pass, *loop->body, module);
     if (!body) continue;
     if (!result) result = graph;
     std::get<ir::Loop>(result->nodes[id].op).body = std::make_shared<const ir::Graph>(std::move(*body));

@@ -1,23 +1,27 @@
 #pragma once
 
 #include <span>
+#include <variant>
 
 #include "compiler/ir/graph.hpp"
 
 namespace wootz::compiler {
 
+// Each gives nothing if the graph stays as it is. The second kind also looks at the module's other graphs.
+using GraphPass = std::optional<ir::Graph> (*)(const ir::Graph& graph);
+using ModulePass = std::optional<ir::Graph> (*)(const ir::Graph& graph, const ir::Module& module);
+
 struct Pass {
   std::string_view pipeline;
   // Unique in its table. A pass that runs again has a number after a dot: "simplify.2".
   std::string_view name;
-  // Gives nothing if the graph stays as it is.
-  std::optional<ir::Graph> (*run)(const ir::Graph& graph) = nullptr;
+  std::variant<GraphPass, ModulePass> run;
   // Checks what later stages rely on this pass for. Only a pass without one can be skipped.
   void (*guarantee)(const ir::Graph& graph) = nullptr;
 };
 
 // These take in the bodies of the graph's loops too.
-std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph);
+std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph, const ir::Module& module);
 void check_guarantee(const Pass& pass, const ir::Graph& graph);
 
 using PassTable = std::span<const Pass>;

@@ -21,6 +21,7 @@ inline constexpr Pass standard_passes[] = {
     {"clean", "share-subexpressions.2", passes::share_subexpressions},
 
     // Get the contractions ready for their kernels.
+    {"prepare", "tie-embeddings", passes::tie_embeddings},
     {"prepare", "fold-scales", passes::fold_scales},
     {"prepare", "merge-matmuls", passes::merge_matmuls},
     {"prepare", "winograd", passes::winograd},

@@ -101,7 +101,7 @@ void Runner::run_pass(const Pass& pass) {
     std::vector<std::optional<ir::Graph>> results;
     try {
       for (const ir::Graph& graph : module_.entries) {
-        const std::optional<ir::Graph>& result = results.emplace_back(run(pass, graph));
+        const std::optional<ir::Graph>& result = results.emplace_back(run(pass, graph, module_));
         if (!result) continue;
         ir::verify(*result);
         changed = changed || !same_computation(graph, *result);

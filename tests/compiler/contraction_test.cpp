@@ -117,6 +117,14 @@ TEST(Kernels, ProductsOfEveryLayout) {
              return {product(40, DType::bf16), product(40, DType::f16), product(37, DType::bf16)};
            },
            {1, 13});
+  add_case(cases, "weights that are also looked up, from either end",
+           [](Builder& b) -> Values {
+             const Value table = weight(b, {37, 21}, DType::bf16);
+             const Value ids = input(b, {n}, DType::i64) * 18 + -36;
+             const Value rows = widen(gather(table, select_by_index(table, 0, {ids}, true)));
+             return {rows, linear(rows, widen(table), {})};
+           },
+           {0, 1, 30});
   add_case(cases, "few rows",
            [&](Builder& b) -> Values {
              return {relu(linear(input(b, {few, 1100}), weight(b, {68, 1100}), weight(b, {68}))),

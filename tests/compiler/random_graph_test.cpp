@@ -29,9 +29,10 @@ TEST(RandomGraphs, EachPassKeepsTheMeaning) {
     }
     const std::vector<Array> expected = effects(graph, inputs, state);
     for (const compiler::Pass& pass : compiler::standard_pass_table()) {
-      const ir::Graph before = graph;
+      const ir::Module module = {{graph}};
+      const ir::Graph& before = module.entries[0];
       const auto context = [&] { return fmt::format("{}, on\n{}", pass.name, print(before)); };
-      ASSERT_NO_THROW(ir::verify(graph = run(pass, before).value_or(before))) << context();
+      ASSERT_NO_THROW(ir::verify(graph = run(pass, before, module).value_or(before))) << context();
       ASSERT_TRUE(agree(effects(graph, inputs, state), expected)) << context();
     }
   }

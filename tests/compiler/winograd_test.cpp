@@ -16,11 +16,11 @@ using testing::ElementsAre;
 constexpr Window plain = {.extent = {3, 3}, .padding = {1, 1}};
 
 Graph layer(const Shape& image, int64_t filters, const Window& window = plain,
-            bool has_constant_weights = true) {
+            bool has_constant_weights = true, DType dtype = DType::f32) {
   Builder b;
   const int64_t channels = image[1].value();
-  const Value weights =
-      has_constant_weights ? weight(b, {filters, channels, 3, 3}) : input(b, {filters, channels, 3, 3});
+  const Value weights = has_constant_weights ? widen(weight(b, {filters, channels, 3, 3}, dtype))
+                                             : input(b, {filters, channels, 3, 3});
   const Value sums = conv2d(input(b, image), weights, weight(b, {filters}), window, 1);
   b.output("y", relu(sums) + input(b, sums.shape()));
   return std::move(b).finish();
@@ -54,6 +54,8 @@ TEST(Winograd, KernelsAndInterpreterAgreeWithTheDirectForm) {
                       interpret(tested.graph, inputs, state)));
   }
   EXPECT_THAT(tiles, ElementsAre(4, 4, 2));
+  cases.push_back({layer({1, 19, 30, 33}, 21, plain, true, DType::bf16)});
+  EXPECT_EQ(tile_of(cases.back().graph), 4);
   add_case(cases, "without the plain filter", [](Builder& b) -> Values {
     const Conv conv{.window = plain, .winograd = 4};
     return {b.add(conv, {input(b, {1, 6, 7, 19}), weight(b, {1, 36 * 19, 21})}, {DType::f32, {1, 6, 7, 21}})};
@@ -70,6 +72,21 @@ TEST(Winograd, IsChosenWhereItPays) {
   EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64, plain, false)), 0) << "each call would transform the weights";
   EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64), {.skipped_passes = {"winograd"}}), 0);
   EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64), {.cuda_chips = {90}}), 0);
+}
+
+TEST(Winograd, Transforms16BitFiltersInEachCallIfThatStillPays) {
+  const auto narrow = [](const Shape& image) {
+    return layer(image, image[1].value(), plain, true, DType::f16);
+  };
+  EXPECT_EQ(tile_of(narrow({1, 64, 56, 56})), 4);
+  EXPECT_EQ(tile_of(narrow({1, 128, 12, 12})), 0);
+  EXPECT_EQ(tile_of(narrow({16, 128, 12, 12})), 2);
+
+  size_t bytes = 0;
+  const runtime::Program program =
+      compiler::compile({{narrow({1, 64, 56, 56})}}, {.source_only = true}).program;
+  for (const Bytes& stored : program.weights) bytes += stored.size();
+  EXPECT_LT(bytes, 1.05 * 64 * 64 * 9 * 2);
 }
 
 TEST(Winograd, ADynamicImageGetsSmallerTilesAsStridesShrinkIt) {

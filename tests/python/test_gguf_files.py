@@ -1,5 +1,6 @@
 """GGUF files as people have them, sound or not. Expected values come from the gguf package."""
 
+import json
 import random
 import re
 import resource
@@ -92,6 +93,20 @@ def test_alignment_key_length_and_a_tied_head_are_honoured(alignment, model, con
     assert keys["attention.key_length"] != keys["embedding_length"] / keys["attention.head_count"]
     assert "output.weight" not in contents.tensors
     assert_runs_as(contents.write(tmp_path / "model.gguf", alignment), model)
+
+
+def test_a_tied_head_is_stored_once_for_all_entry_points(contents, tmp_path):
+    command(
+        "compile",
+        contents.write(tmp_path / "model.gguf"),
+        "-o",
+        tmp_path / "model.wootz",
+        "--target",
+        "native",
+    )
+    stored = json.loads(command("inspect", tmp_path / "model.wootz", "--json"))["weight_bytes"]
+    sizes = {tensor.name: tensor.n_bytes for tensor in GGUFReader(tmp_path / "model.gguf").tensors}
+    assert stored < sum(sizes.values()) + sizes["token_embd.weight"] / 2
 
 
 def test_version_2_and_unused_tensors_of_any_type_are_read(model, contents, tmp_path):

@@ -18,18 +18,22 @@ LAYERS = 3
 SLOTS = 20_000  # So many that the cache, and even one row of the mask, outweigh all else.
 
 
-@pytest.fixture(scope="module")
-def llama():
+def cached_llama(dtype):
     """The eager model, which has no cache, and its compiled form, which has one."""
     from transformers import GenerationConfig, TorchExportableModuleWithStaticCache
 
-    model = decoder("llama", num_hidden_layers=LAYERS, **GROUPED).make_model()
+    model = decoder("llama", num_hidden_layers=LAYERS, **GROUPED).make_model().to(dtype)
     model.generation_config = GenerationConfig(use_cache=True, cache_implementation="static")
     cached = TorchExportableModuleWithStaticCache(model, batch_size=1, max_cache_len=SLOTS)
     inputs = {"input_ids": token_ids(1, 2), "cache_position": torch.arange(2)}
-    tokens = Dim("tokens", max=512)
+    tokens = Dim("tokens", min=1, max=512)
     shapes = {"input_ids": {1: tokens}, "cache_position": {0: tokens}}
     return model, wootz.compile(cached, inputs, dynamic_shapes=shapes, target="native")
+
+
+@pytest.fixture(scope="module")
+def llama():
+    return cached_llama(torch.float32)
 
 
 def test_a_prefill_and_steps_match_eager_whatever_numbers_unused_slots_hold(llama):
@@ -47,14 +51,18 @@ def test_a_prefill_and_steps_match_eager_whatever_numbers_unused_slots_hold(llam
         assert relative_error(logits, expected[:, start:end]) < 1e-5, start
 
 
+def profiled_steps(model, tokens, folder):
+    """Leaves the package in the folder."""
+    model.save(folder / "llama.wootz", state="initial")
+    np.save(folder / "ids.npy", token_ids(1, tokens).numpy())
+    np.save(folder / "positions.npy", np.arange(tokens))
+    inputs = "-i", f"input_ids={folder}/ids.npy", "-i", f"cache_position={folder}/positions.npy"
+    return json.loads(command("profile", folder / "llama.wootz", *inputs, "--runs", 1, "--json"))["steps"]
+
+
 @pytest.mark.parametrize("tokens", [1, 4])
 def test_a_step_copies_no_cache_and_one_mask(llama, tokens, tmp_path):
-    _, model = llama
-    model.save(tmp_path / "llama.wootz", state="initial")
-    np.save(tmp_path / "ids.npy", token_ids(1, tokens).numpy())
-    np.save(tmp_path / "positions.npy", np.arange(tokens))
-    inputs = "-i", f"input_ids={tmp_path}/ids.npy", "-i", f"cache_position={tmp_path}/positions.npy"
-    steps = json.loads(command("profile", tmp_path / "llama.wootz", *inputs, "--runs", 1, "--json"))["steps"]
+    steps = profiled_steps(llama[1], tokens, tmp_path)
 
     # Attention reads the cache where it lies, and the products read their weights. The rest only move data.
     moved = sum(step["bytes"] for step in steps if step["flops"] == 0)
@@ -62,6 +70,24 @@ def test_a_step_copies_no_cache_and_one_mask(llama, tokens, tmp_path):
     # All layers share a mask, which is written, and then read and written to transpose it.
     assert 3 * mask <= moved < 3.5 * mask
     assert sum(step["flops"] > 0 for step in steps) == 5 * LAYERS + 1
+
+
+def test_a_16_bit_cache_is_read_where_it_lies(tmp_path):
+    eager, model = cached_llama(torch.bfloat16)
+    steps = profiled_steps(model, 1, tmp_path)
+    keys = 2 * SLOTS * GROUPED["num_key_value_heads"] * GROUPED["head_dim"]  # The bytes of one layer's.
+    # Only two steps for the mask grow with the cache, and each layer's attention.
+    large = [step["bytes"] for step in steps if step["bytes"] > SLOTS]
+    assert len(large) == 2 + LAYERS and max(large) < 2.2 * keys
+    entry = json.loads(command("inspect", tmp_path / "llama.wootz", "--json"))["entries"][0]
+    assert 4 * SLOTS <= entry["least_memory"]["arena_bytes"] < keys / 2
+
+    ids = token_ids(1, 140)
+    with torch.no_grad():
+        expected = eager(ids).logits
+    for start, end in [(0, 139), (139, 140)]:
+        logits = model(input_ids=ids[:, start:end], cache_position=torch.arange(start, end))
+        assert relative_error(logits, expected[:, start:end]) < 2 * torch.finfo(torch.bfloat16).eps
 
 
 @pytest.fixture(scope="module")

@@ -71,7 +71,11 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
 // Whether storing a node would trade a large 16-bit constant for a larger one in float32. Such a node still
 // folds on the way to another.
 bool widens_constant(const Graph& graph, const Node& node) {
-  return is_widening(graph, node) && is_too_large_to_widen(node.type.shape);
+  const auto dtype_of = [&](size_t operand) { return graph[node.operands[operand]].type.dtype; };
+  const bool transforms_filters =
+      node.is<Matmul>() && dtype_of(0) == DType::f32 && is_half(dtype_of(1)) &&
+      product(node.type.shape).value() > product(graph[node.operands[1]].type.shape).value();
+  return (is_widening(graph, node) || transforms_filters) && is_too_large_to_widen(node.type.shape);
 }
 
 // The results are those that a node which runs later reads, and which would take a kernel.

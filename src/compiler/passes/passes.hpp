@@ -37,6 +37,10 @@ std::optional<ir::Graph> fold_constants(const ir::Graph& graph);
 // broadcast. Permutations sink until they cancel, which keeps a convolutional network channels-last.
 std::optional<ir::Graph> choose_layout(const ir::Graph& graph);
 
+// Needs folded constants, and must precede whatever changes weights. Where a constant is both a table that a
+// Gather looks up and the weights of a Matmul, in any graphs of the module, both read one packed copy.
+std::optional<ir::Graph> tie_embeddings(const ir::Graph& graph, const ir::Module& module);
+
 // Needs folded constants and a chosen layout. Folds constant scales and shifts of a contraction's columns, as
 // batch norm has, into its weights and one bias. 16-bit weights would have to be rounded again, so they stay.
 std::optional<ir::Graph> fold_scales(const ir::Graph& graph);
@@ -46,7 +50,8 @@ std::optional<ir::Graph> fold_scales(const ir::Graph& graph);
 std::optional<ir::Graph> merge_matmuls(const ir::Graph& graph);
 
 // Needs folded scales. Gives 3 x 3 convolutions with constant weights Winograd's form, where that is quicker.
-// It rounds more, and an infinity or a NaN in the image spoils a whole tile.
+// It rounds more, and an infinity or a NaN in the image spoils a whole tile. 16-bit filters stay as they are,
+// and each call transforms them.
 std::optional<ir::Graph> winograd(const ir::Graph& graph);
 
 // Afterwards the right operand of each Matmul and Conv is cut into panels, but for depthwise convolutions.

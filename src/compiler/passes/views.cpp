@@ -49,6 +49,29 @@ Value without_broadcasts(Value x, int axes) {
   return merged(view(x.node().is<View>() ? x.operand(0) : x, shape, access_of(x.node())));
 }
 
+Value in_panels(Value matrices) {
+  const Size& depth = matrices.extent(-2);
+  const Size panels = ceil_divide(matrices.extent(-1), panel_width);
+  const auto with_batch_of = [](Value x, const Shape& last) {
+    Shape shape(x.shape().begin(), x.shape().end() - 2);
+    shape.insert(shape.end(), last.begin(), last.end());
+    return shape;
+  };
+
+  Value distinct = without_broadcasts(matrices, matrices.rank() - 2);
+  Pad padding{Shape(distinct.rank()), Shape(distinct.rank()), {}};
+  padding.after.back() = panels * panel_width - distinct.extent(-1);
+  // Built as it is: pad() would add a guard, since the algebra cannot show that this amount is never
+  // negative.
+  if (padding.after.back() != 0) {
+    distinct = distinct.builder().add(
+        padding, {distinct}, {distinct.dtype(), with_batch_of(distinct, {depth, panels * panel_width})});
+  }
+  const Value split = reshape(distinct, with_batch_of(distinct, {depth, panels, panel_width}));
+  return merged(
+      broadcast_to(transpose(split, -3, -2), with_batch_of(matrices, {panels, depth, panel_width})));
+}
+
 bool is_weight(const Graph& graph, NodeId id) { return graph[source_of(graph, id)].is<Constant>(); }
 
 bool is_per_column(const Graph& graph, NodeId id) {

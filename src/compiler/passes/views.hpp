@@ -17,6 +17,9 @@ bool is_broadcast(ops::Value x, int axis);
 // `x` with size 1 along those of its first `axes` axes that are broadcast.
 ops::Value without_broadcasts(ops::Value x, int axes);
 
+// [batch..., k, n] to [batch..., panels, k, panel_width]. A matrix that the batch shares is packed once.
+ops::Value in_panels(ops::Value matrices);
+
 // Whether a node is a Constant or a view of one.
 bool is_weight(const ir::Graph& graph, ir::NodeId id);
 // Whether a node is a Fill, or a weight that varies only along its last axis.
