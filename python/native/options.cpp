@@ -5,6 +5,7 @@
 #include "api/open/language_model.hpp"
 #include "arguments.hpp"
 #include "base/byte_size.hpp"
+#include "base/error.hpp"
 #include "bindings.hpp"
 
 namespace wootz::python {
