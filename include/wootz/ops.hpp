@@ -71,10 +71,14 @@ WOOTZ_API Tensor cosh(const Tensor& x, SourceLine line = SourceLine::here()) WOO
 WOOTZ_API Tensor asinh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, asinh);
 WOOTZ_API Tensor acosh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, acosh);
 WOOTZ_API Tensor atanh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, atanh);
-WOOTZ_API Tensor floor(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor ceil(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor round(const Tensor& x, SourceLine line = SourceLine::here());
-WOOTZ_API Tensor trunc(const Tensor& x, SourceLine line = SourceLine::here());
+WOOTZ_API Tensor floor(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(any, rounded<ir::ScalarOp::floor>);
+WOOTZ_API Tensor ceil(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(any, rounded<ir::ScalarOp::ceil>);
+WOOTZ_API Tensor round(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(any, rounded<ir::ScalarOp::round>);
+WOOTZ_API Tensor trunc(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(any, rounded<ir::ScalarOp::trunc>);
 
 WOOTZ_API Tensor relu(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(any, relu);
 WOOTZ_API Tensor sigmoid(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, sigmoid);

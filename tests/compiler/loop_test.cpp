@@ -3,6 +3,7 @@
 #include "compiler/differential.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
+#include "compiler/ops/pooling.hpp"
 #include "compiler/ops/shape.hpp"
 
 namespace wootz::test {
@@ -85,7 +86,7 @@ TEST(Kernels, Rows) {
            {1, 3, 601});
   add_case(cases, "pooling", [](Builder& b) -> Values {
     const Value image = permute(input(b, {2, 9, 12, 19}), {0, 3, 1, 2});
-    return {pool2d(ScalarOp::max, image, {.extent = {3, 3}, .stride = {2, 2}, .padding = {1, 1}}, true)};
+    return {max_pool(image, Slides(2, {.extent = 3, .stride = 2, .padding = 1}), true).values};
   });
   expect_agreement_everywhere(cases);
 }

@@ -3,6 +3,7 @@
 #include "compiler/differential.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
+#include "compiler/ops/pooling.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
 #include "support/oracle.hpp"
@@ -94,7 +95,7 @@ TEST(Winograd, ADynamicImageGetsSmallerTilesAsStridesShrinkIt) {
     const Size side = Size::symbol("n", {1, 4096});
     Builder b;
     const Value image = input(b, {1, 256, side, side});
-    const Value small = pool2d(ScalarOp::max, image, {.stride = {stride, stride}}, false);
+    const Value small = max_pool(image, Slides(2, {.stride = stride}), false).values;
     b.output("y", conv2d(small, weight(b, {256, 256, 3, 3}), {}, plain, 1));
     return tile_of(std::move(b).finish());
   };

@@ -156,14 +156,6 @@ Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, in
   return permute(convert(add_bias(sums, bias), dtype), {0, 3, 1, 2});
 }
 
-Value pool2d(ScalarOp op, Value x, const Window& window, bool ceil_mode) {
-  check_window(x, window);
-  const Value wide = widen(x);
-  const Scalar identity = identity_of(op, wide.dtype());
-  return convert(reduce(op, sliding_windows(wide, slides_of(window), ceil_mode, identity), {-2, -1}, false),
-                 x.dtype());
-}
-
 Value attention(Value q, Value k, Value v, OptionalValue mask, double scale, bool causal) {
   require(q.rank() >= 2 && k.rank() >= 2 && v.rank() >= 2 && is_float(q.dtype()) && k.dtype() == q.dtype() &&
               v.dtype() == q.dtype(),

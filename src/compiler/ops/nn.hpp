@@ -40,9 +40,6 @@ Value linear(Value x, Value weight, OptionalValue bias);
 
 // x [n, channels, h, w] and weight [filters, channels / groups, window.extent...].
 Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, int64_t groups);
-// Over the last two axes, with add or max. Padding, and the overhang that `ceil_mode` allows, hold the
-// identity.
-Value pool2d(ScalarOp op, Value x, const Window& window, bool ceil_mode);
 
 // As scaled_dot_product_attention: [batch..., heads, length, depth] in and out. A bool mask keeps where it is
 // true, and a float mask is added. Keys and values may have fewer heads than queries.

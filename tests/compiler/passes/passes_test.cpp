@@ -10,6 +10,7 @@
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
+#include "compiler/ops/pooling.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/guarantees.hpp"
 #include "support/oracle.hpp"
@@ -163,8 +164,7 @@ TEST_F(Passes, ALargeWeightFoldsWithABroadcastScale) {
 TEST_F(Passes, ResidualsAndPoolingStayChannelsLast) {
   const auto conv = [&](Value x) { return conv2d(x, weight({4, 4, 1, 1}), {}, {}, 1); };
   const Value first = relu(conv(input({n, 4, 6, 6})));
-  const Value pooled =
-      pool2d(ScalarOp::max, first + conv(first), {.extent = {3, 3}, .padding = {1, 1}}, false);
+  const Value pooled = max_pool(first + conv(first), Slides(2, {.extent = 3, .padding = 1}), false).values;
   const Graph graph = after({choose_layout}, {conv(pooled)});
   const auto reads_dense_image = [&](const Node& node) {
     return node.is<Conv>() &&
@@ -177,10 +177,10 @@ TEST_F(Passes, PoolingADynamicImageCopiesNothing) {
   const Window shrinking = {.extent = {3, 3}, .stride = {2, 2}};
   const Value filters = permute(weight({4, 3, 3, 4}), {0, 3, 1, 2});
   const Value image = relu(conv2d(input({1, 4, n + 4, n * 3}), filters, {}, shrinking, 1));
-  const Window padded = {.extent = {3, 3}, .stride = {2, 2}, .padding = {1, 1}};
-  const Window tiled = {.extent = {2, 2}, .stride = {2, 2}};
-  const Graph graph = after({choose_layout}, {pool2d(ScalarOp::max, image, padded, false),
-                                              pool2d(ScalarOp::max, image, tiled, false)});
+  const Slides padded(2, {.extent = 3, .stride = 2, .padding = 1});
+  const Slides tiled(2, {.extent = 2, .stride = 2});
+  const Graph graph =
+      after({choose_layout}, {max_pool(image, padded, false).values, max_pool(image, tiled, false).values});
   EXPECT_EQ(count(graph, "copy"), 0);
   EXPECT_EQ(count(graph, "pad"), 1);
 }

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
+#include "compiler/ops/pooling.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/trace/number.hpp"
 #include "frontends/trace/ops/record.hpp"
@@ -39,30 +39,28 @@ constexpr auto lower_norm = [](Value x, Value epsilon, OptionalValue weight, Opt
   return ops::layer_norm(x, axes, shaped(weight, shape, what), shaped(bias, shape, what), epsilon);
 };
 
-ir::Window pool_window(Pair extent, Pair stride, Pair padding) {
-  require(padding[0] <= extent[0] / 2 && padding[1] <= extent[1] / 2,
-          "the padding may be at most half of the window");
-  return {.extent = extent, .stride = stride, .padding = padding};
-}
-
-template <Value (*pool)(Value, const ir::Window&)>
+template <auto pool>
 Tensor record_pool(const char* name, const Tensor& x, const PoolOptions& options, SourceLine line) {
-  const auto lower = [](Value x, Pair extent, Pair stride, Pair padding) {
-    return pool(x, pool_window(extent, stride, padding));
+  const auto lower = [](Value x, Pair window, Pair stride, Pair padding) {
+    ops::Slides slides;
+    for (const int axis : {0, 1}) {
+      require(window[axis] > 0 && stride[axis] > 0, "the window's size and stride must be positive");
+      require(padding[axis] >= 0 && padding[axis] <= window[axis] / 2,
+              "the padding must be from 0 to half of the window");
+      slides.push_back({.extent = window[axis], .stride = stride[axis], .padding = padding[axis]});
+    }
+    // The pools of compiler/ops need an axis of channels.
+    return x.rank() == 2 ? ops::pick(pool(ops::unsqueeze(x, 0), slides), 0, 0) : pool(x, slides);
   };
   return record(name, line, lower, x, options.window, options.stride.value_or(options.window),
                 options.padding);
 }
 
-Value lower_max_pool(Value x, const ir::Window& window) {
-  return ops::pool2d(ir::ScalarOp::max, x, window, false);
-}
+Value lower_max_pool(Value x, const ops::Slides& slides) { return ops::max_pool(x, slides, false).values; }
 
-Value lower_avg_pool(Value x, const ir::Window& window) {
+Value lower_avg_pool(Value x, const ops::Slides& slides) {
   require(is_float(x.dtype()), "only floats can be averaged");
-  const Value sums = ops::pool2d(ir::ScalarOp::add, ops::widen(x), window, false);
-  return ops::convert(sums / ops::like(sums, static_cast<double>(window.extent[0] * window.extent[1])),
-                      x.dtype());
+  return ops::average_pool(x, slides, {});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The elementwise operations that have promotion rules of their own.
 
 #include "compiler/ops/activation.hpp"
+#include "compiler/ops/arithmetic.hpp"
 #include "frontends/trace/ops/elementwise.hpp"
 #include "frontends/trace/recorder.hpp"
 
@@ -27,14 +28,7 @@ Value combined(Value a, Value b) {
   return ops::pointwise(op, {a, b});
 }
 
-template <Op op>
-Value rounded(Value x) {
-  return is_float(x.dtype()) ? primitive<op>(x) : x;
-}
-
-Value reciprocal(Value x) { return ops::like(x, 1) / x; }
-Value square(Value x) { return x * x; }
-Value cube(Value x) { return x * x * x; }
+Value cube(Value x) { return ops::multiplied_out(x, 3); }
 
 Value quotient(Value a, Value b) {
   require(is_float(a.dtype()), "only floats can be divided; use floor_divide, or convert with to()");
@@ -101,9 +95,9 @@ Tensor operator>=(const Operand& a, const Operand& b) { return inferred<Op::le>(
 Tensor pow(const Operand& a, const Operand& b) {
   if (a.tensor != nullptr && b.tensor == nullptr) {
     const bool is_real = is_float(check_usable(*a.tensor, b.line).dtype);
-    if (b.real == 2 && (is_real || !b.is_real)) return unary<square>("square", *a.tensor, b.line);
+    if (b.real == 2 && (is_real || !b.is_real)) return unary<ops::square>("square", *a.tensor, b.line);
     if (b.real == 3 && (is_real || !b.is_real)) return unary<cube>("cube", *a.tensor, b.line);
-    if (b.real == -1 && is_real) return unary<reciprocal>("reciprocal", *a.tensor, b.line);
+    if (b.real == -1 && is_real) return unary<ops::reciprocal>("reciprocal", *a.tensor, b.line);
     if (b.real == 0.5) return sqrt(*a.tensor, b.line);
     if (b.real == -0.5) return rsqrt(*a.tensor, b.line);
   }
@@ -124,11 +118,6 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   return apply({"where", [](const Application& on) { return ops::select(on[0], on[1], on[2]); }},
                {&condition, &first, &second}, {}, b.line);
 }
-
-Tensor floor(const Tensor& x, SourceLine line) { return unary<rounded<Op::floor>>("floor", x, line); }
-Tensor ceil(const Tensor& x, SourceLine line) { return unary<rounded<Op::ceil>>("ceil", x, line); }
-Tensor round(const Tensor& x, SourceLine line) { return unary<rounded<Op::round>>("round", x, line); }
-Tensor trunc(const Tensor& x, SourceLine line) { return unary<rounded<Op::trunc>>("trunc", x, line); }
 
 Tensor leaky_relu(const Tensor& x, double slope, SourceLine line) {
   return binary<ops::leaky_relu, unrounded>("leaky_relu", {x, line}, {slope, line});
