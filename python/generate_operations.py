@@ -205,9 +205,14 @@ def stub(name: str, parameters: list[str], result: str, doc: str) -> str:
     return f"{text}\n" + textwrap.indent(f'"""{doc}"""', "    ") + "\n\n" if doc else f"{text} ...\n"
 
 
+def natural_order(operation: Operation) -> str:
+    """With log2 before log10, as ruff wants in __all__."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(8), operation.name)
+
+
 def stubs(operations: list[Operation]) -> str:
     names = functions = methods = ""
-    for operation in sorted(operations, key=lambda operation: operation.name):
+    for operation in sorted(operations, key=natural_order):
         names += f'    "{operation.name}",\n'
         parameters = [each.stub for each in operation.parameters] + ["/"] * operation.is_positional
         result = "None" if operation.cpp_result == "void" else "Any"

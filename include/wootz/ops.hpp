@@ -56,13 +56,23 @@ WOOTZ_API Tensor abs(const Tensor& x, SourceLine line = SourceLine::here()) WOOT
 WOOTZ_API Tensor sqrt(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, sqrt);
 WOOTZ_API Tensor rsqrt(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, rsqrt);
 WOOTZ_API Tensor exp(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, exp);
+WOOTZ_API Tensor exp2(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, exp2);
 WOOTZ_API Tensor expm1(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, expm1);
 WOOTZ_API Tensor log(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, log);
+WOOTZ_API Tensor log2(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, log2);
+WOOTZ_API Tensor log10(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, log10);
 WOOTZ_API Tensor log1p(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, log1p);
 WOOTZ_API Tensor erf(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, erf);
+WOOTZ_API Tensor erfc(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(floats, in_float64<ops::erfc>);
+WOOTZ_API Tensor erfinv(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(floats, in_float64<ops::erfinv>);
+WOOTZ_API Tensor lgamma(const Tensor& x, SourceLine line = SourceLine::here())
+    WOOTZ_UNARY(floats, in_float64<ops::lgamma>);
 WOOTZ_API Tensor tanh(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, tanh);
 WOOTZ_API Tensor sin(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, sin);
 WOOTZ_API Tensor cos(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, cos);
+WOOTZ_API Tensor tan(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, tan);
 WOOTZ_API Tensor asin(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, asin);
 WOOTZ_API Tensor acos(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, acos);
 WOOTZ_API Tensor atan(const Tensor& x, SourceLine line = SourceLine::here()) WOOTZ_UNARY(floats, atan);
@@ -118,6 +128,14 @@ WOOTZ_API Tensor all(const Tensor& x, Dims axes = {}, bool keep_axes = false,
 WOOTZ_API Tensor variance(const Tensor& x, Dims axes = {}, bool keep_axes = false, int64_t correction = 1,
                           SourceLine line = SourceLine::here())
     WOOTZ_COMPOSITE(variance, x, Axes{axes}, correction, keep_axes);
+/// log(sum(exp(x))), without overflow on the way.
+WOOTZ_API Tensor log_sum_exp(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                             SourceLine line = SourceLine::here())
+    WOOTZ_COMPOSITE(log_sum_exp, x, Axes{axes}, keep_axes);
+/// How many elements are not zero, as int64.
+WOOTZ_API Tensor count_nonzero(const Tensor& x, Dims axes = {}, bool keep_axes = false,
+                               SourceLine line = SourceLine::here())
+    WOOTZ_COMPOSITE(count_nonzero, x, Axes{axes}, keep_axes);
 WOOTZ_API Tensor argmax(const Tensor& x, int64_t axis = -1, bool keep_axis = false,
                         SourceLine line = SourceLine::here());
 WOOTZ_API Tensor argmin(const Tensor& x, int64_t axis = -1, bool keep_axis = false,
@@ -169,6 +187,10 @@ WOOTZ_API Tensor max_pool2d(const Tensor& x, const PoolOptions& options = {},
                             SourceLine line = SourceLine::here());
 WOOTZ_API Tensor avg_pool2d(const Tensor& x, const PoolOptions& options = {},
                             SourceLine line = SourceLine::here());
+
+/// [..., channels * factor * factor, h, w] to [..., channels, h * factor, w * factor].
+WOOTZ_API Tensor pixel_shuffle(const Tensor& x, int64_t factor, SourceLine line = SourceLine::here())
+    WOOTZ_COMPOSITE(pixel_shuffle, x, factor);
 
 struct AttentionOptions {
   Tensor mask = {};  // A bool mask keeps where it is true, and a float mask is added.

@@ -64,8 +64,9 @@ ELEMENTWISE = [
     *(f"x.to(torch.{name})" for name in ["float32", "float16", "bfloat16", "float64", "int32", "bool"]),
 ]
 ELEMENTARY = [
-    *(f"m.{name}(x)" for name in ["atan", "sinh", "cosh", "asinh"]),
-    *(f"m.{name}(p / 5)" for name in ["asin", "acos", "atanh"]),
+    *(f"m.{name}(x)" for name in ["atan", "sinh", "cosh", "asinh", "exp2", "erfc"]),
+    *(f"m.{name}(p)" for name in ["log2", "log10", "lgamma"]),
+    *(f"m.{name}(p / 5)" for name in ["tan", "asin", "acos", "atanh", "erfinv"]),
     *["m.acosh(p + 1)", "m.atan2(x, y)", "m.hypot(x, y)"],
     ("m.log_add_exp(x, y)", "m.logaddexp(x, y)"),
     ("m.atan2(-2, x)", "m.atan2(m.full_like(x, -2), x)"),
@@ -94,6 +95,8 @@ REDUCTIONS = [
     ("m.log_softmax(x)", "m.log_softmax(x, -1)"),
     ("x.variance()", "x.var()"),
     ("m.variance(x, 1, keepdims=True, correction=0)", "m.var(x, 1, keepdim=True, correction=0)"),
+    ("m.log_sum_exp(x * 100, (0, -1), keepdims=True)", "m.logsumexp(x * 100, (0, -1), keepdim=True)"),
+    "m.count_nonzero(m.relu(x), 1)",
 ]
 LAYERS = [
     ("m.layer_norm(x)", "F.layer_norm(x, (8,))"),
@@ -109,6 +112,8 @@ LAYERS = [
     ("m.linear(x, w, w[:, 0])", "F.linear(x, w, w[:, 0])"),
     ("m.conv2d(x, k, c[0], (2, 1), (0, 1), (1, 2), 2)", "F.conv2d(x, k, c[0], (2, 1), (0, 1), (1, 2), 2)"),
     *((f"m.{call}", f"F.{call}") for call in ["max_pool2d(x, 2)", "avg_pool2d(x, (3, 2), (1, 2), 1)"]),
+    ("m.max_pool2d(x[0, 0], 3, 2, 1)", "F.max_pool2d(x[0], 3, 2, 1)[0]"),
+    "m.pixel_shuffle(x, 2)",
     ("m.attention(x, -x, x * x, causal=True)", "sdpa(x, -x, x * x, is_causal=True)"),
     (
         "m.attention(x, x[:, :2], x[:, 2:], scale=0.2)",
