@@ -11,18 +11,19 @@
 namespace wootz::compiler {
 
 std::string list_passes() {
-  std::string text = fmt::format("{:9} {:23} {}\n", "pipeline", "pass", "can be skipped");
-  for (const Pass& pass : standard_pass_table()) {
+  std::string text = fmt::format("{:9} {:28} {}\n", "pipeline", "pass", "can be skipped");
+  for (const Pass& pass : all_passes()) {
     text +=
-        fmt::format("{:9} {:23} {}\n", pass.pipeline, pass.name, pass.guarantee == nullptr ? "yes" : "no");
+        fmt::format("{:9} {:28} {}\n", pass.pipeline, pass.name, pass.guarantee == nullptr ? "yes" : "no");
   }
   return text;
 }
 
 std::vector<Pass> choose_passes(const ir::Module& module, const std::vector<std::string>& names,
                                 const std::vector<std::string>& skipped) {
-  const PassTable table = standard_pass_table();
-  std::vector<Pass> remaining = remaining_passes(table, module, skipped);
+  const PassTable table = all_passes();
+  std::vector<Pass> for_cpu = remaining_passes(standard_pass_table(Device::cpu), module, skipped);
+  std::vector<Pass> for_gpu = remaining_passes(standard_pass_table(Device::cuda), module, skipped);
   std::vector<std::string_view> known = {"all"};
   for (const Pass& pass : table) known.insert(known.end(), {pass.name, pass.pipeline});
 
@@ -34,10 +35,15 @@ std::vector<Pass> choose_passes(const ir::Module& module, const std::vector<std:
     require(std::ranges::count(skipped, name) == 0, "the pass {} is both to be run and to be skipped", name);
     std::ranges::copy_if(table, std::back_inserter(chosen),
                          [&](const Pass& pass) { return pass.name == name; });
-    std::ranges::copy_if(remaining, std::back_inserter(chosen),
-                         [&](const Pass& pass) { return name == "all" || pass.pipeline == name; });
-    std::erase_if(remaining,
-                  [&](const Pass& pass) { return std::ranges::count(chosen, pass.name, &Pass::name) > 0; });
+    if (name == "cuda") {
+      chosen.insert(chosen.end(), for_gpu.begin(), for_gpu.end());
+    } else {
+      std::ranges::copy_if(for_cpu, std::back_inserter(chosen),
+                           [&](const Pass& pass) { return name == "all" || pass.pipeline == name; });
+    }
+    const auto is_chosen = [&](const Pass& pass) { return has_pass(chosen, pass.name); };
+    std::erase_if(for_cpu, is_chosen);
+    std::erase_if(for_gpu, is_chosen);
   }
   return chosen;
 }

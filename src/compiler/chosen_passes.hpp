@@ -10,7 +10,8 @@ namespace wootz::compiler {
 std::string list_passes();
 
 // Each name is that of a pass, or of a pipeline for those of its passes that the module has not been through,
-// or "all" for every pipeline. Throws Error, with the nearest name, for any other.
+// or "all" or "cuda" for all that are still to come for a CPU or for a GPU. Throws Error, with the nearest
+// name, for any other.
 std::vector<Pass> choose_passes(const ir::Module& module, const std::vector<std::string>& names,
                                 const std::vector<std::string>& skipped);
 

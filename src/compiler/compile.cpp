@@ -5,33 +5,63 @@
 #include "base/error.hpp"
 #include "compiler/cpu/generate.hpp"
 #include "compiler/cuda/generate.hpp"
-#include "compiler/plan/cuda_builder.hpp"
 #include "compiler/runner.hpp"
 #include "compiler/toolchain/cuda/toolchain.hpp"
 
 namespace wootz::compiler {
 namespace {
 
-std::vector<plan::CpuStep> generate_kernels(const ir::Graph& graph, bool for_gpu, Compiled& compiled) {
-  std::vector<ir::Kernel> kernels = ir::kernels_of(graph);
-  const bool measures = std::ranges::any_of(
-      kernels, [&](const ir::Kernel& kernel) { return graph[kernel.members.back()].is<ir::Measure>(); });
-  std::vector<plan::CpuStep> launches;
-  for (ir::Kernel& kernel : kernels) {
-    plan::CpuStep& launch =
-        launches.emplace_back(plan::CpuStep{.kernel = codegen::cpu::generate(graph, kernel)});
-    launch.symbol = compiled.kernels.take(launch.kernel);
-    if (const auto* loop = graph[kernel.members.back()].as<ir::Loop>()) {
-      launch.body = generate_kernels(*loop->body, false, compiled);
-      launch.on_gpu.refusal = "loops and branches run there";
-    } else if (measures) {
-      launch.on_gpu.refusal = "its entry point has sizes that depend on data";
-    } else if (for_gpu) {
-      launch.on_gpu = codegen::cuda::generate(graph, kernel, compiled.cuda_kernels);
-    }
-    launch.fused = std::move(kernel);
+// The CPU's passes run as if there were no GPU. The GPU's start from a copy made after the shared ones.
+void lower(Runner& runner, Lowering& lowering, const Options& options) {
+  const std::vector<Pass> for_cpu = remaining_passes(options.passes, lowering.module, options.skipped_passes);
+  const std::vector<Pass> for_gpu =
+      remaining_passes(options.cuda_passes, lowering.module, options.skipped_passes);
+  runner.run_passes(std::span(for_cpu).first(count_shared(for_cpu)));
+  if (!options.cuda_chips.empty()) lowering.cuda_module = lowering.module;
+  runner.run_passes(std::span(for_cpu).subspan(count_shared(for_cpu)));
+  if (!options.cuda_chips.empty()) {
+    runner.turn_to_gpu(lowering.cuda_module);
+    runner.run_passes(std::span(for_gpu).subspan(count_shared(for_gpu)));
   }
-  return launches;
+  runner.verify_lowered();
+}
+
+std::vector<plan::CpuStep> generate_cpu_steps(const ir::Graph& graph, codegen::KernelSet& kernels) {
+  std::vector<plan::CpuStep> steps;
+  for (ir::Kernel& fused : ir::kernels_of(graph)) {
+    plan::CpuStep& step = steps.emplace_back(plan::CpuStep{std::move(fused)});
+    step.kernel = codegen::cpu::generate(graph, step.fused);
+    step.symbol = kernels.take(step.kernel);
+    if (const auto* loop = graph[step.fused.members.back()].as<ir::Loop>())
+      step.body = generate_cpu_steps(*loop->body, kernels);
+  }
+  return steps;
+}
+
+std::vector<plan::CudaStep> generate_cuda_steps(const ir::Graph& graph, codegen::KernelSet& kernels) {
+  const bool measures = std::ranges::any_of(graph.nodes, &ir::Node::is<ir::Measure>);
+  std::vector<plan::CudaStep> steps;
+  for (ir::Kernel& fused : ir::kernels_of(graph)) {
+    plan::CudaStep& step = steps.emplace_back(plan::CudaStep{std::move(fused)});
+    if (graph[step.fused.members.back()].is<ir::Loop>()) {
+      step.generated.refusal = "loops and branches run there";
+    } else if (measures) {
+      step.generated.refusal = "its entry point has sizes that depend on data";
+    } else {
+      step.generated = codegen::cuda::generate(graph, step.fused, kernels);
+    }
+  }
+  return steps;
+}
+
+void generate_code(Compiled& compiled) {
+  Lowering& lowering = compiled.lowering;
+  for (const ir::Graph& graph : lowering.module.entries)
+    lowering.steps.push_back(generate_cpu_steps(graph, compiled.kernels));
+  compiled.units = codegen::cpu::units_of(compiled.kernels);
+  for (const ir::Graph& graph : lowering.cuda_module.entries)
+    lowering.cuda_steps.push_back(generate_cuda_steps(graph, compiled.cuda_kernels));
+  if (!lowering.cuda_steps.empty()) compiled.cuda_units = codegen::cuda::units_of(compiled.cuda_kernels);
 }
 
 void set_cuda_program(Compiled& compiled, runtime::cuda::Program on_gpu) {
@@ -39,6 +69,21 @@ void set_cuda_program(Compiled& compiled, runtime::cuda::Program on_gpu) {
   for (std::string& symbol : compiled.cuda_kernels.symbols())
     on_gpu.kernels.push_back({std::move(symbol), compiled.cuda_kernels.unit_of(on_gpu.kernels.size())});
   compiled.program.cuda = std::make_shared<const runtime::cuda::Program>(std::move(on_gpu));
+}
+
+void plan_memory(Compiled& compiled) {
+  const Lowering& lowering = compiled.lowering;
+  const bool for_gpu = !lowering.cuda_steps.empty();
+  plan::ProgramBuilder program;
+  plan::CudaBuilder on_gpu(program);
+  for (size_t i = 0; i < lowering.steps.size(); ++i) {
+    plan::CpuPlan on_cpu = program.plan(lowering.module.entries[i], lowering.steps[i]);
+    if (for_gpu) on_gpu.add_entry(lowering.cuda_module.entries[i], lowering.cuda_steps[i], on_cpu);
+    program.add_entry(std::move(on_cpu));
+  }
+  compiled.program = std::move(program).finish();
+  compiled.program.kernels = compiled.kernels.symbols();
+  if (for_gpu) set_cuda_program(compiled, std::move(on_gpu).finish());
 }
 
 void strip_messages(runtime::Entry& entry) {
@@ -92,38 +137,14 @@ std::vector<runtime::Target> missing_targets(const Compiled& compiled, const Opt
 
 }  // namespace
 
-std::vector<Pass> passes_for(const ir::Module& module, const Options& options) {
-  std::vector<Pass> passes = remaining_passes(options.passes, module, options.skipped_passes);
-  // Both devices read the same weights, and a GPU has no kernel for that form of them.
-  if (!options.cuda_chips.empty())
-    std::erase_if(passes, [](const Pass& pass) { return pass.name == "winograd"; });
-  return passes;
-}
-
 Compiled compile(ir::Module module, const Options& options, std::vector<runtime::Attachment> attachments) {
   const bool for_gpu = !options.cuda_chips.empty();
-  const std::vector<Pass> passes = passes_for(module, options);
-  Compiled compiled;
-  Runner runner(module, options);
-  runner.run_passes(passes);
-  runner.verify_lowered();
-
-  std::vector<std::vector<plan::CpuStep>>& launches = compiled.lowering.launches;
-  runner.run_phase("generate-code", [&] {
-    for (const ir::Graph& graph : module.entries)
-      launches.push_back(generate_kernels(graph, for_gpu, compiled));
-    compiled.units = codegen::cpu::units_of(compiled.kernels);
-    if (for_gpu) compiled.cuda_units = codegen::cuda::units_of(compiled.cuda_kernels);
-  });
-  runner.run_phase("plan-memory", [&] {
-    plan::CudaBuilder on_gpu;
-    plan::ProgramBuilder program(for_gpu ? &on_gpu : nullptr);
-    for (size_t i = 0; i < launches.size(); ++i) program.add_entry(module.entries[i], launches[i]);
-    compiled.program = std::move(program).finish();
-    compiled.program.kernels = compiled.kernels.symbols();
-    compiled.program.attachments = std::move(attachments);
-    if (for_gpu) set_cuda_program(compiled, std::move(on_gpu).finish());
-  });
+  Compiled compiled{.lowering = {std::move(module)}};
+  Runner runner(compiled.lowering.module, options);
+  lower(runner, compiled.lowering, options);
+  runner.run_phase("generate-code", [&] { generate_code(compiled); });
+  runner.run_phase("plan-memory", [&] { plan_memory(compiled); });
+  compiled.program.attachments = std::move(attachments);
   if (options.strip) strip(compiled);
   if (DumpFolder* dumps = runner.dumps();
       dumps != nullptr && !compiled.units.empty() && !options.source_only) {
@@ -135,7 +156,6 @@ Compiled compile(ir::Module module, const Options& options, std::vector<runtime:
   if (!options.source_only) runner.run_phase("compile-kernels", [&] { add_targets(compiled, options); });
 
   compiled.log = std::move(runner).finish();
-  compiled.lowering.module = std::move(module);
   return compiled;
 }
 

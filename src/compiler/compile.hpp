@@ -3,14 +3,17 @@
 #include "compiler/codegen/kernel_set.hpp"
 #include "compiler/log.hpp"
 #include "compiler/options.hpp"
-#include "compiler/plan/program_builder.hpp"
+#include "compiler/plan/cuda_builder.hpp"
 
 namespace wootz::compiler {
 
 // How the steps of a program came about.
 struct Lowering {
-  ir::Module module;                                 // After the last pass.
-  std::vector<std::vector<plan::CpuStep>> launches;  // For each entry point, one for each step.
+  ir::Module module;                              // After the CPU's last pass.
+  std::vector<std::vector<plan::CpuStep>> steps;  // For each entry point.
+  // The same for a GPU, or empty.
+  ir::Module cuda_module;
+  std::vector<std::vector<plan::CudaStep>> cuda_steps;
 };
 
 struct Compiled {
@@ -25,9 +28,6 @@ struct Compiled {
   std::vector<std::string> cuda_units;
   codegen::KernelSet cuda_kernels;
 };
-
-// Those that compile() would run.
-std::vector<Pass> passes_for(const ir::Module& module, const Options& options);
 
 // Carries on from the stage that the module is at.
 Compiled compile(ir::Module module, const Options& options = {},

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "compiler/pass.hpp"
+#include "compiler/pass_table.hpp"
 #include "runtime/program.hpp"
 #include "wootz/keep_intermediate.hpp"
 
@@ -21,16 +21,17 @@ inline std::vector<int> portable_chips() { return {80, 90}; }
 // Each interface fills this in, calls check_options(), and passes it whole.
 struct Options {
   std::vector<runtime::Target> targets;  // Empty: this CPU.
-  std::vector<int> cuda_chips;  // 90 for sm_90. With any, the program has each step for a GPU as well.
-  std::string cxx;              // Empty: WOOTZ_CXX, or else the best C++ compiler on PATH.
+  std::vector<int> cuda_chips;           // 90 for sm_90. With any, the model is lowered for a GPU as well.
+  std::string cxx;                       // Empty: WOOTZ_CXX, or else the best C++ compiler on PATH.
   Progress progress;
   bool strip = false;  // See strip().
 
   KeepIntermediate keep_intermediate = KeepIntermediate::none;
   std::string dump_dir;  // Each compile makes a new folder in it. Empty: "wootz-dumps".
   std::vector<std::string> skipped_passes;
-  PassTable passes = standard_pass_table();
-  // Shown the module before the first pass and after each.
+  PassTable passes = standard_pass_table(Device::cpu);
+  PassTable cuda_passes = standard_pass_table(Device::cuda);
+  // Shown the module before the first pass and after each, and again before a GPU's own passes.
   std::function<void(const ir::Module& module)> observe;
   // If there is C++ to compile, it is first given the program, with an empty shared object for each target to
   // come.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <utility>
 
 #include "base/error.hpp"
 #include "compiler/ir/verifier.hpp"
@@ -39,20 +40,20 @@ void update_stage(PassTable table, const Pass& pass, ir::Module& module) {
   }
 }
 
-bool is_last_of_pipeline(const std::vector<Pass>& passes, size_t index) {
+bool is_last_of_pipeline(std::span<const Pass> passes, size_t index) {
   return index + 1 == passes.size() || passes[index + 1].pipeline != passes[index].pipeline;
 }
 
 }  // namespace
 
-Runner::Runner(ir::Module& module, const Options& options) : module_(module), options_(options) {
+Runner::Runner(ir::Module& module, const Options& options) : module_(&module), options_(options) {
   if (options.keep_intermediate != KeepIntermediate::none) {
     dumps_.emplace(options.dump_dir.empty() ? default_dump_dir : options.dump_dir);
     log_.dump_folder = dumps_->path();
   }
   run_phase("verify-input", [&] {
     try {
-      verify_stage(options.passes, module);
+      verify_stage(table_with(module.stage), module);
     } catch (const Error& error) {
       fail("{}{}", error.what(),
            module.stage.empty() ? "" : "; undo the edit, or make it in an earlier stage");
@@ -68,23 +69,29 @@ void Runner::run_phase(std::string_view name, const std::function<void()>& work)
   work();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   Phase& phase = log_.phases.emplace_back(Phase{std::string(name), elapsed.count()});
-  for (const ir::Graph& graph : module_.entries) {
+  for (const ir::Graph& graph : module_->entries) {
     phase.nodes += graph.size();
     std::ranges::move(graph.provenance->take_remarks(), std::back_inserter(phase.remarks));
   }
 }
 
-void Runner::run_passes(const std::vector<Pass>& passes) {
+void Runner::run_passes(std::span<const Pass> passes) {
   const KeepIntermediate keep = options_.keep_intermediate;
   for (size_t i = 0; i < passes.size(); ++i) {
     run_pass(passes[i]);
     if (keep == KeepIntermediate::pass || (keep == KeepIntermediate::changed && log_.phases.back().changed)) {
-      dumps_->add_ir(passes[i].name, module_);
+      dumps_->add_ir(passes[i].name, *module_);
     }
     if (dumps_ && is_last_of_pipeline(passes, i))
-      dumps_->add_ir(fmt::format("pipeline-{}", passes[i].pipeline), module_);
-    if (options_.observe) options_.observe(module_);
+      dumps_->add_ir(fmt::format("pipeline-{}", passes[i].pipeline), *module_);
+    if (options_.observe) options_.observe(*module_);
   }
+}
+
+void Runner::turn_to_gpu(ir::Module& module) {
+  on_cpu_ = std::exchange(module_, &module);
+  run_phase("start-cuda", [] {});
+  if (options_.observe) options_.observe(module);
 }
 
 Log Runner::finish() && {
@@ -95,13 +102,24 @@ Log Runner::finish() && {
   return std::move(log_);
 }
 
+PassTable Runner::table_with(std::string_view pass) const {
+  const auto is_only_for_gpu = [&](std::string_view name) {
+    return has_pass(options_.cuda_passes, name) && !has_pass(options_.passes, name);
+  };
+  const bool is_for_gpu =
+      has_pass(options_.cuda_passes, pass) && (is_only_for_gpu(pass) || is_only_for_gpu(module_->stage));
+  return is_for_gpu ? options_.cuda_passes : options_.passes;
+}
+
 void Runner::run_pass(const Pass& pass) {
   bool changed = false;
   run_phase(pass.name, [&] {
     std::vector<std::optional<ir::Graph>> results;
     try {
-      for (const ir::Graph& graph : module_.entries) {
-        const std::optional<ir::Graph>& result = results.emplace_back(run(pass, graph, module_));
+      for (const ir::Graph& graph : module_->entries) {
+        const passes::PassContext context{*module_,
+                                          on_cpu_ == nullptr ? nullptr : &on_cpu_->entries[results.size()]};
+        const std::optional<ir::Graph>& result = results.emplace_back(run(pass, graph, context));
         if (!result) continue;
         ir::verify(*result);
         changed = changed || !same_computation(graph, *result);
@@ -112,17 +130,18 @@ void Runner::run_pass(const Pass& pass) {
       fail_in(pass, error.what());
     }
     for (size_t i = 0; i < results.size(); ++i) {
-      if (std::optional<ir::Graph>& result = results[i]) module_.entries[i] = std::move(*result);
+      if (std::optional<ir::Graph>& result = results[i]) module_->entries[i] = std::move(*result);
     }
   });
   log_.phases.back().changed = changed;
-  update_stage(options_.passes, pass, module_);
+  update_stage(table_with(pass.name), pass, *module_);
 }
 
 void Runner::verify_lowered() {
   run_phase("verify-lowered", [&] {
     try {
-      verify_stage(options_.passes, module_);
+      if (on_cpu_ != nullptr) verify_stage(options_.passes, *on_cpu_);
+      verify_stage(table_with(module_->stage), *module_);
     } catch (const Error& error) {
       const std::string what =
           fmt::format("internal error: a later pass undid a guarantee: {}", error.what());
@@ -138,7 +157,7 @@ std::string Runner::keep_after_failure(std::string_view name, std::string_view f
     const std::string temporary =
         std::filesystem::temp_directory_path(ignored) / fmt::format("{}-{}", default_dump_dir, getuid());
     if (!dumps_) dumps_.emplace(options_.dump_dir.empty() ? temporary : options_.dump_dir);
-    return dumps_->add_ir(name, module_);
+    return dumps_->add_ir(name, *module_);
   } catch (const Error& error) {
     fail("{}\nThe IR could not be kept: {}", failure, error.what());
   }

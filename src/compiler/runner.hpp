@@ -12,8 +12,11 @@ class Runner {
   // Verifies the module, and keeps it as the input. Both arguments must outlive the runner.
   Runner(ir::Module& module, const Options& options);
 
-  void run_passes(const std::vector<Pass>& passes);
-  // Holds the module to every guarantee.
+  void run_passes(std::span<const Pass> passes);
+  // Carries on with the GPU's copy of the module, which must outlive the runner. The passes are then told
+  // what the first has become.
+  void turn_to_gpu(ir::Module& module);
+  // Holds each module to every guarantee.
   void verify_lowered();
   void run_phase(std::string_view name, const std::function<void()>& work);
   // Null if nothing is kept.
@@ -21,12 +24,15 @@ class Runner {
   Log finish() &&;
 
  private:
+  // The options' table that has a pass. Of a shared one, that which the module is on.
+  PassTable table_with(std::string_view pass) const;
   void run_pass(const Pass& pass);
   // Whatever the level. Gives the file's path.
   std::string keep_after_failure(std::string_view name, std::string_view failure);
   [[noreturn]] void fail_in(const Pass& pass, std::string_view reason);
 
-  ir::Module& module_;
+  ir::Module* module_;
+  ir::Module* on_cpu_ = nullptr;  // After turn_to_gpu().
   const Options& options_;
   std::optional<DumpFolder> dumps_;
   Log log_;

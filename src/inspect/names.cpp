@@ -6,6 +6,24 @@
 #include "runtime/cuda/program.hpp"
 
 namespace wootz::inspect {
+namespace {
+
+template <class Step>
+std::vector<size_t> first_steps(const std::vector<Step>& steps, size_t buffers) {
+  std::vector<size_t> first(buffers);
+  for (size_t step = steps.size(); step-- > 0;) {
+    for (const uint32_t buffer : steps[step].buffers) first[buffer] = step;
+  }
+  return first;
+}
+
+}  // namespace
+
+StepSources sources_of(const runtime::Program& program, size_t entry, size_t step, Device device) {
+  const auto of = [](const auto& one) { return StepSources{one.sources, one.shares}; };
+  return device == Device::cpu ? of(program.entries[entry].steps[step])
+                               : of(program.cuda->entries[entry].steps[step]);
+}
 
 std::string kernel_name(const runtime::Program& program, size_t entry, size_t step, Device device) {
   if (device == Device::cpu) return program.kernels[program.entries[entry].steps[step].kernel];
@@ -28,22 +46,17 @@ std::string operation_name(const runtime::Program& program, size_t entry, size_t
              : fmt::format("{} in {}", source.name, source.module);
 }
 
-std::vector<std::string> buffer_names(const runtime::Program& program, size_t entry) {
-  using Space = runtime::Buffer::Space;
-  const runtime::Entry& ports = program.entries[entry];
-  std::vector<std::string> names(ports.buffers.size());
-  for (size_t i = 0; i < names.size(); ++i) {
-    const auto [space, index] = ports.buffers[i];
-    if (space == Space::input) names[i] = "input " + ports.inputs[index].name;
-    if (space == Space::output) names[i] = "output " + ports.outputs[index].name;
-  }
-  const std::vector<runtime::cuda::Step>& steps = program.cuda->entries[entry].steps;
-  for (size_t step = 0; step < steps.size(); ++step) {
-    for (const uint32_t buffer : steps[step].results) {
-      if (names[buffer].empty()) names[buffer] = fmt::format("result of step {}", step);
-    }
-  }
-  return names;
+CopyNames::CopyNames(const runtime::Program& program, size_t entry)
+    : entry_(program.entries[entry]),
+      first_on_cpu_(first_steps(entry_.steps, entry_.buffers.size())),
+      first_on_gpu_(
+          first_steps(program.cuda->entries[entry].steps, program.cuda->entries[entry].slots.size())) {}
+
+std::string CopyNames::of(uint32_t buffer, Device to) const {
+  const auto [space, index] = entry_.buffers[buffer];
+  if (space == runtime::Buffer::Space::input) return "input " + entry_.inputs[index].name;
+  if (space == runtime::Buffer::Space::output) return "output " + entry_.outputs[index].name;
+  return fmt::format("result of step {}", (to == Device::cuda ? first_on_cpu_ : first_on_gpu_)[buffer]);
 }
 
 std::string bytes_text(size_t bytes) {

@@ -18,20 +18,20 @@ class Executor;
 }
 
 struct StepReport {
-  size_t step = 0;    // Into Entry::steps.
+  size_t step = 0;    // Into its device's steps: Entry::steps or cuda::Entry::steps.
   int64_t tasks = 0;  // On the CPU.
   int64_t flops = 0;
   int64_t bytes = 0;
   double seconds = 0;
-  // One for each of Step::buffers, on the step's device. Later steps may overwrite what they hold.
-  // On a GPU, those of weights are null.
+  // One for each of Step::buffers, or on a GPU for each of cuda::Step::results. Later steps may overwrite
+  // what they hold.
   std::span<void* const> buffers;
   Device device = Device::cpu;
 };
 
 // A value that has crossed to the other device.
 struct CopyReport {
-  size_t before_step = 0;  // Into Entry::steps, or their number for a result that goes to the caller.
+  size_t before_step = 0;  // How many steps the call has run so far, on either device.
   uint32_t buffer = 0;     // Into Entry::buffers.
   Device to = Device::cpu;
   int64_t bytes = 0;

@@ -1,7 +1,5 @@
 #include "runtime/device_text.hpp"
 
-#include <algorithm>
-
 #include "base/format.hpp"
 #include "runtime/cuda/model.hpp"
 
@@ -13,15 +11,15 @@ std::string device_name(const Model& model) {
 
 std::string split_notice(const Model& model) {
   if (model.gpu() == nullptr) return "";
-  size_t steps = 0;
+  size_t on_cpu = 0;
   size_t on_gpu = 0;
   for (const cuda::EntrySchedule& entry : model.gpu()->schedule().entries) {
-    steps += entry.reasons.size();
-    on_gpu += std::ranges::count(entry.reasons, cuda::Reason::on_gpu);
+    on_cpu += entry.steps_on(Device::cpu);
+    on_gpu += entry.steps_on(Device::cuda);
   }
-  if (on_gpu == steps) return "";
+  if (on_cpu == 0) return "";
   return fmt::format("the CPU runs {} of {} steps; 'wootz inspect' with the same device options says why",
-                     steps - on_gpu, steps);
+                     on_cpu, on_cpu + on_gpu);
 }
 
 }  // namespace wootz::runtime

@@ -181,7 +181,7 @@ struct Program {
   std::vector<State> states;
   std::vector<Source> sources;
   std::vector<Attachment> attachments;
-  std::shared_ptr<const cuda::Program> cuda;  // The same steps for a GPU, if it was compiled for one.
+  std::shared_ptr<const cuda::Program> cuda;  // Its steps for a GPU, if it was compiled for one.
   // The targets of a package's code that only a later release can load. Saving drops them.
   std::vector<std::string> unknown_targets;
 };

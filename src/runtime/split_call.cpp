@@ -10,6 +10,7 @@ class Context::SplitCall final : private GpuStaging {
   SplitCall(Context& context, size_t entry, const Caller& caller)
       : context_(context),
         entry_(context.model().program().entries[entry]),
+        on_gpu_(context.model().program().cuda->entries[entry]),
         splits_(context.model().gpu()->schedule().entries[entry].splits),
         binding_(*context.bindings_[entry]),
         caller_(caller),
@@ -20,14 +21,16 @@ class Context::SplitCall final : private GpuStaging {
     call_.bind(binding_, inputs, context_.staging_.stage(entry_, inputs, this), outputs, caller_.outputs);
     for (size_t i = 0; i < splits_.size(); ++i) {
       copy_before(i);
+      const cuda::StepRange on_cpu = splits_[i].whole.on_cpu;
+      steps_run_ += splits_[i].steps().size();
       if (splits_[i].device == Device::cpu) {
         call_.settle();
-        context_.run_steps(entry_, binding_, splits_[i].first_step, splits_[i].end_step, &caller_);
+        context_.run_steps(entry_, binding_, on_cpu.first, on_cpu.end, &caller_);
       } else if (context_.observer_) {
         observe_split(i);
       } else {
         // A GPU carries on after a failed check, to the end of the split.
-        binding_.steps_begun = splits_[i].end_step;
+        binding_.steps_begun = on_cpu.end;
         call_.enqueue_split(i);
       }
     }
@@ -45,38 +48,44 @@ class Context::SplitCall final : private GpuStaging {
   }
 
   void copy_before(size_t split) {
-    const size_t step = split < splits_.size() ? splits_[split].first_step : entry_.steps.size();
     for (const cuda::Copy& copy : call_.copies(split)) {
       if (!context_.copy_observer_) {
         call_.enqueue(copy);
         continue;
       }
       const double seconds = call_.timed([&] { call_.enqueue(copy); });
-      context_.copy_observer_({step, copy.buffer, copy.to, call_.bytes_of(copy), seconds});
+      context_.copy_observer_({steps_run_, copy.buffer, copy.to, call_.bytes_of(copy), seconds});
     }
   }
 
   void observe_split(size_t split) {
-    for (size_t i = splits_[split].first_step; i < splits_[split].end_step; ++i) {
-      const Step& step = entry_.steps[i];
-      binding_.steps_begun = i + 1;
-      const double seconds = call_.timed([&] { call_.enqueue_step(split, i); });
-      call_.settle();
-      context_.stop_if_cancelled();
-      std::vector<void*> buffers;
-      buffers.reserve(step.buffers.size());
-      for (const uint32_t buffer : step.buffers) buffers.push_back(call_.address_on_gpu(buffer));
-      context_.observer_(
-          {i, 0, binding_.size(step.flops), binding_.size(step.bytes), seconds, buffers, Device::cuda});
+    for (size_t i = splits_[split].first_stretch; i < splits_[split].end_stretch; ++i) {
+      const auto [on_cpu, on_gpu] = on_gpu_.stretches[i];
+      binding_.steps_begun = on_cpu.end;
+      for (size_t step = on_gpu.first; step < on_gpu.end; ++step) observe_step(split, step);
     }
+  }
+
+  void observe_step(size_t split, size_t index) {
+    const cuda::Step& step = on_gpu_.steps[index];
+    const double seconds = call_.timed([&] { call_.enqueue_step(split, index); });
+    call_.settle();
+    context_.stop_if_cancelled();
+    std::vector<void*> results;
+    results.reserve(step.results.size());
+    for (const uint32_t buffer : step.results) results.push_back(call_.address_on_gpu(buffer));
+    context_.observer_(
+        {index, 0, binding_.size(step.flops), binding_.size(step.bytes), seconds, results, Device::cuda});
   }
 
   Context& context_;
   const Entry& entry_;
+  const cuda::Entry& on_gpu_;
   const std::vector<cuda::Split>& splits_;
   Binding& binding_;
   const Caller& caller_;
   cuda::Executor::GpuCall call_;
+  size_t steps_run_ = 0;  // On either device.
 };
 
 void Context::execute_split(size_t entry, std::span<const TensorView> inputs, std::span<void* const> outputs,

@@ -58,8 +58,8 @@ Variant on_gpu(const ir::Module& module, compiler::Options options) {
                                                       runtime::parse_device("cuda"));
   for (size_t entry = 0; entry < module.entries.size(); ++entry) {
     const std::vector<runtime::cuda::Reason>& reasons = model->gpu()->schedule().entries[entry].reasons;
-    for (size_t step = 0; step < reasons.size(); ++step)
-      EXPECT_EQ(reason_text(reasons[step], model->program().cuda->entries[entry].steps[step]), "")
+    for (size_t stretch = 0; stretch < reasons.size(); ++stretch)
+      EXPECT_EQ(reason_text(reasons[stretch], model->program().cuda->entries[entry], stretch), "")
           << module.entries[entry].name;
   }
   return {"cuda", model};

@@ -14,15 +14,6 @@ namespace {
 using namespace ops;
 using testing::HasSubstr;
 
-// Makes each node a source operation of its own.
-Graph with_sources(Graph graph) {
-  for (const NodeId id : graph.forwards()) {
-    graph.nodes[id].origin = graph.provenance->add({.name = fmt::format("node{}", id)});
-    graph.values.push_back({.source = id, .place = {.node = id}});
-  }
-  return graph;
-}
-
 // The same graph, with an output for each value that it holds and whose ID `wanted` has.
 Graph exposing(Graph graph, const std::vector<SourceValue>& wanted) {
   graph.outputs.clear();

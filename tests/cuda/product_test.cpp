@@ -30,8 +30,7 @@ Value floats(Builder& b, std::string name, Shape shape) {
 }
 
 runtime::Program planned(std::vector<Graph> entries) {
-  for (size_t i = 0; i < entries.size(); ++i) entries[i].name = fmt::format("entry{}", i);
-  return compiler::compile({std::move(entries)}, {.cuda_chips = {90}, .source_only = true}).program;
+  return compile_for_both(std::move(entries), {.source_only = true});
 }
 
 // A letter for each command: "m" for cuBLASLt and "k" for a kernel.

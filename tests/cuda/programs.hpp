@@ -7,14 +7,20 @@
 #include "cuda/standin/standin.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/model.hpp"
+#include "support/oracle.hpp"
 
 // Small programs for two devices, and ways to place them.
 
 namespace wootz::test {
 
-inline runtime::Program compile_for_both(std::vector<ir::Graph> entries) {
+inline ir::Module module_of(std::vector<ir::Graph> entries) {
   for (size_t i = 0; i < entries.size(); ++i) entries[i].name = fmt::format("entry{}", i);
-  return compiler::compile({std::move(entries)}, {.cuda_chips = {90}}).program;
+  return {std::move(entries)};
+}
+
+inline runtime::Program compile_for_both(std::vector<ir::Graph> entries, compiler::Options options = {}) {
+  options.cuda_chips = {90};
+  return compiler::compile(module_of(std::move(entries)), options).program;
 }
 
 inline std::shared_ptr<runtime::Model> on_gpu(const runtime::Program& program,
@@ -36,12 +42,39 @@ inline runtime::Program refusing(runtime::Program program,
   return program;
 }
 
-// A letter for each step: "ccgg".
+// A letter for each stretch: "ccgg".
 inline std::string devices_of(const runtime::cuda::EntrySchedule& entry) {
   std::string letters;
-  for (size_t step = 0; step < entry.reasons.size(); ++step)
-    letters += entry.device(step) == Device::cpu ? 'c' : 'g';
+  for (size_t stretch = 0; stretch < entry.reasons.size(); ++stretch)
+    letters += entry.device(stretch) == Device::cpu ? 'c' : 'g';
   return letters;
+}
+
+// On several sizes, and with state carried from call to call.
+inline void expect_right(const ir::Graph& graph, const std::shared_ptr<runtime::Model>& model,
+                         size_t entry = 0) {
+  runtime::Context context(model);
+  std::mt19937 random(2);
+  ir::StateValues state;
+  for (const int64_t n : {19, 19, 19, 1, 4}) {
+    const std::vector<Array> given = random_inputs(graph, {{"n", n}}, random);
+    std::vector<Array> inputs = given;
+    std::vector<Array> expected = interpret(graph, inputs, state);
+    expected.insert(expected.end(), inputs.begin(), inputs.end());
+    for (Array& array : expected) array.bytes = Bytes::copy_of(array.bytes.text());
+    std::vector<Array> actual = context.run(entry, given);
+    actual.insert(actual.end(), given.begin(), given.end());
+    EXPECT_TRUE(agree(actual, expected)) << devices_of(model->gpu()->schedule().entries[entry]);
+  }
+}
+
+// Work that the CPU would take long over, so that no stretch stays there to save copies.
+inline runtime::Program with_costly_steps(runtime::Program program) {
+  for (runtime::Entry& entry : program.entries) {
+    entry.sizes.push_back({.a = int64_t{1} << 40});
+    for (runtime::Step& step : entry.steps) step.flops = entry.sizes.size() - 1;
+  }
+  return program;
 }
 
 // How much one of the stand-in's counts grows while `action` runs.

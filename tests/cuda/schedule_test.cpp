@@ -29,7 +29,7 @@ Graph layers(bool has_state = false) {
 
   std::optional<Value> total;
   for (int layer = 0; layer < 4; ++layer) {
-    b.set_origin(b.provenance().add({.name = "mul", .module = fmt::format("blocks.{}.mlp", layer)}));
+    b.set_origin(b.provenance().add({.name = "mul", .layer = LayerMark{fmt::format("block {}", layer)}}));
     x = next_step(x) * b.constant("weight", random_array(DType::f32, {side, side}, random));
     if (!has_state || layer == 0 || layer == 3) continue;
     if (!total) total = b.state("total", random_array(DType::f32, {side, side}, random));
@@ -54,22 +54,6 @@ std::vector<size_t> copies_of(const runtime::Program& program, const Schedule& s
     counts.push_back(copies.size());
   }
   return counts;
-}
-
-void expect_right(const Graph& graph, const std::shared_ptr<runtime::Model>& model, size_t entry = 0) {
-  runtime::Context context(model);
-  std::mt19937 random(2);
-  StateValues state;
-  for (const int64_t n : {19, 19, 19, 1, 4}) {
-    const std::vector<Array> given = random_inputs(graph, {{"n", n}}, random);
-    std::vector<Array> inputs = given;
-    std::vector<Array> expected = interpret(graph, inputs, state);
-    expected.insert(expected.end(), inputs.begin(), inputs.end());
-    for (Array& array : expected) array.bytes = Bytes::copy_of(array.bytes.text());
-    std::vector<Array> actual = context.run(entry, given);
-    actual.insert(actual.end(), given.begin(), given.end());
-    EXPECT_TRUE(agree(actual, expected)) << devices_of(model->gpu()->schedule().entries[entry]);
-  }
 }
 
 TEST(Schedule, TheGpuTakesTheLastLayersThatFit) {
@@ -171,13 +155,7 @@ TEST(Schedule, RandomGraphsAgreeHoweverTheyAreSplit) {
                                                     [&](size_t) { return random() % 2 == 0; },
                                                     [](size_t step) { return step % 2 == 0; }};
     for (const auto& is_refused : refusals) {
-      runtime::Program program = refusing(whole, is_refused);
-      // Work that the CPU would take long over, so that no step stays there to save copies.
-      for (runtime::Entry& entry : program.entries) {
-        entry.sizes.push_back({.a = int64_t{1} << 40});
-        for (runtime::Step& step : entry.steps) step.flops = entry.sizes.size() - 1;
-      }
-      const std::shared_ptr model = on_gpu(program);
+      const std::shared_ptr model = on_gpu(with_costly_steps(refusing(whole, is_refused)));
       for (size_t entry = 0; entry < batch; ++entry) {
         SCOPED_TRACE(fmt::format("seed {}", first + entry));
         expect_right(graphs[entry], model, entry);

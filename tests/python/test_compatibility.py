@@ -62,6 +62,14 @@ def test_a_stored_package_for_a_gpu_also_runs_on_the_cpu():
     check_calls(opened("net-cuda.wootz"), "net")
 
 
+@pytest.mark.parametrize("name", ["net-cuda.wootz", "net-first.wir", "llm-first.wir", "llm-last.wir"])
+def test_a_stored_model_can_be_divided_between_devices(name):
+    options = ("--json", "--gpu-memory", "1GiB", "--gpu-layers", 1)
+    described = json.loads(execute(COMMAND, "inspect", STORED / name, *options))
+    for entry in described["placement"]["entries"]:
+        assert entry["splits"][-1]["device"] == "cuda"
+
+
 @pytest.mark.gpu
 @pytest.mark.skipif(gpu_count() == 0, reason="its machine code needs a real GPU")
 def test_a_stored_package_runs_on_a_gpu():

@@ -192,6 +192,24 @@ def test_the_stand_in_matches_the_cpu_whole_and_split(make, tmp_path):
     assert runs[-1][2]["last_call"]["copies_to_device"] == MODELS[make]
 
 
+@pytest.mark.parametrize("make", [bert, resnet, llama])
+def test_a_cuda_target_changes_no_source_for_the_cpu(make, tmp_path):
+    subject, sources = subject_of(make), []
+    for targets in (CPU_TARGET, f"{CPU_TARGET},cuda:sm_90"):
+        options = ("--target", targets, "--keep-intermediate", "pipeline", "--dump-dir", tmp_path)
+        command(
+            "compile",
+            subject.file,
+            "-o",
+            tmp_path / "model.wootz",
+            *options,
+            *subject.options,
+            environment=STANDIN,
+        )
+        sources.append(sorted(path.read_text() for path in max(tmp_path.glob("compile-*")).glob("*/*.cpp")))
+    assert sources[0] and sources[0] == sources[1]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("make", MODELS)
 def test_a_gpu_matches_the_cpu_whole_and_split(make, tmp_path):

@@ -49,8 +49,9 @@ def kept(folder):
     return [path.name[4:] for path in sorted(folder.glob("[0-9]*"))]
 
 
-def pass_names():
-    return [line.split()[1] for line in command("opt", "--list").splitlines()[1:]]
+def pass_names(pipelines=("clean", "prepare", "lower")):
+    rows = [line.split() for line in command("opt", "--list").splitlines()[1:]]
+    return [name for pipeline, name, _ in rows if pipeline in pipelines]
 
 
 def edited(path, old, new):
@@ -90,6 +91,16 @@ def test_each_compile_gets_a_folder_even_from_the_cache(model_file, tmp_path):
 def test_passes_are_kept_in_order(model_file, tmp_path, level):
     names = kept(wootz.compile(model_file, keep_intermediate=level, dump_dir=tmp_path).dump_folder)
     assert [name for name in names if name not in PIPELINES + LAST] == [f"{x}.wir" for x in pass_names()]
+
+
+def test_the_passes_for_a_gpu_are_run_kept_and_skipped_by_name(net, model_file, tmp_path):
+    options = ("--skip-passes", "merge-matmuls", "--keep-intermediate", "pass", "--dump-dir", tmp_path)
+    command("opt", model_file, "--passes", "cuda", "-o", tmp_path / "lowered.wir", *options)
+    (folder,) = tmp_path.glob("compile-*")
+    names = [name for name in kept(folder) if name not in [*PIPELINES, *LAST, "pipeline-cuda.wir"]]
+    assert names == [f"{x}.wir" for x in pass_names(("clean", "cuda")) if x != "merge-matmuls.cuda"]
+    x = random(5, 24)
+    torch.testing.assert_close(wootz.compile(tmp_path / "lowered.wir")(x), net(x))
 
 
 def test_changed_keeps_only_passes_that_changed_something(model_file, tmp_path):

@@ -253,7 +253,12 @@ def test_bench():
 
 def test_the_other_commands_take_a_gguf_file():
     described = json.loads(wootz("inspect", talker.package(), "--json", "--verify"))
-    assert [entry["name"] for entry in described["entries"]] == ["decode", "prefill", "score"]
+    assert [entry["name"] for entry in described["entries"]] == [
+        "decode",
+        "prefill",
+        "score",
+        "decode_greedy",
+    ]
     assert [attachment["name"] for attachment in described["attachments"]] == [
         "llm.metadata",
         "llm.cache_limits",

@@ -352,6 +352,14 @@ Graph shrunk_graph(uint32_t seed, const std::function<bool(const Graph&)>& fails
   return smallest;
 }
 
+Graph with_sources(Graph graph) {
+  for (const NodeId id : graph.forwards()) {
+    graph.nodes[id].origin = graph.provenance->add({.name = fmt::format("node{}", id)});
+    graph.values.push_back({.source = id, .place = {.node = id}});
+  }
+  return graph;
+}
+
 std::vector<uint32_t> random_graph_seeds(uint32_t usual, uint32_t step) {
   uint64_t first = 0;
   uint64_t last = usual - 1;

@@ -14,6 +14,9 @@ ir::Graph random_graph(uint32_t seed);
 // A graph like that seed's, and as much simpler as can be while `fails` stays true of it.
 ir::Graph shrunk_graph(uint32_t seed, const std::function<bool(const ir::Graph&)>& fails);
 
+// Makes each node a source operation of its own.
+ir::Graph with_sources(ir::Graph graph);
+
 // The usual count of seeds, or those that WOOTZ_RANDOM_GRAPHS=FIRST-LAST asks for. Gives every `step`th.
 std::vector<uint32_t> random_graph_seeds(uint32_t usual, uint32_t step = 1);
 

@@ -205,7 +205,7 @@ ir::Module read_as_written(const ModelFile& file) {
   if (file.format != ModelFile::Format::ir_text) return import_module({{default_entry_name, file}});
   ir::WeightStore weights(std::filesystem::path(file.opened->path()).parent_path());
   std::vector<std::string_view> stages;
-  for (const compiler::Pass& pass : compiler::standard_pass_table()) stages.push_back(pass.name);
+  for (const compiler::Pass& pass : compiler::all_passes()) stages.push_back(pass.name);
   return ir::parse(file.bytes.text(), file.label, weights, stages);
 }
 

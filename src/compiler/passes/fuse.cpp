@@ -161,9 +161,12 @@ class Fuser {
 
 }  // namespace
 
-std::optional<Graph> fuse(const Graph& graph) {
+std::optional<Graph> fuse(const Graph& graph) { return fuse_around(graph, std::vector<bool>(graph.size())); }
+
+Graph fuse_around(const Graph& graph, const std::vector<bool>& ends_kernel) {
   Fuser fuser(graph);
   const std::vector<NodeId> kernels = fuser.run([&](NodeId id) {
+    if (ends_kernel[id]) return false;
     const NodeId reader = fuser.first_reader(id);
     const std::optional<std::string_view> reason =
         fuser.would_store_terms(id) ? "its terms would have to be stored" : fuser.join_first_reader(id);

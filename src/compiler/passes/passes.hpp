@@ -1,9 +1,10 @@
 #pragma once
 
-#include "compiler/ir/graph.hpp"
+#include "compiler/passes/pass.hpp"
 
 // Each pass is one function in the file of its name. Each keeps the graph's meaning and leaves no dead node.
-// One that finds nothing to change gives no graph. compiler/pipeline.hpp gives their order.
+// One that finds nothing to change gives no graph. The pipeline.hpp files here and in compiler/cpu and
+// compiler/cuda give their order. A pass that only one device uses is in that device's folder.
 
 namespace wootz::passes {
 
@@ -39,7 +40,7 @@ std::optional<ir::Graph> choose_layout(const ir::Graph& graph);
 
 // Needs folded constants, and must precede whatever changes weights. Where a constant is both a table that a
 // Gather looks up and the weights of a Matmul, in any graphs of the module, both read one packed copy.
-std::optional<ir::Graph> tie_embeddings(const ir::Graph& graph, const ir::Module& module);
+std::optional<ir::Graph> tie_embeddings(const ir::Graph& graph, const PassContext& context);
 
 // Needs folded constants and a chosen layout. Folds constant scales and shifts of a contraction's columns, as
 // batch norm has, into its weights and one bias. 16-bit weights would have to be rounded again, so they stay.
@@ -48,11 +49,6 @@ std::optional<ir::Graph> fold_scales(const ir::Graph& graph);
 // Needs folded constants. Makes one matmul of those that apply different weights of one dtype to the same
 // tensor.
 std::optional<ir::Graph> merge_matmuls(const ir::Graph& graph);
-
-// Needs folded scales. Gives 3 x 3 convolutions with constant weights Winograd's form, where that is quicker.
-// It rounds more, and an infinity or a NaN in the image spoils a whole tile. 16-bit filters stay as they are,
-// and each call transforms them.
-std::optional<ir::Graph> winograd(const ir::Graph& graph);
 
 // Afterwards the right operand of each Matmul and Conv is cut into panels, but for depthwise convolutions.
 std::optional<ir::Graph> pack_weights(const ir::Graph& graph);
@@ -80,5 +76,7 @@ std::optional<ir::Graph> place_in_memory(const ir::Graph& graph);
 // Needs place_in_memory. Sets Node::kernel, so that running the kernels in the order of their last nodes is
 // right.
 std::optional<ir::Graph> fuse(const ir::Graph& graph);
+// The same, but each node for which `ends_kernel` is set is the last of its kernel.
+ir::Graph fuse_around(const ir::Graph& graph, const std::vector<bool>& ends_kernel);
 
 }  // namespace wootz::passes

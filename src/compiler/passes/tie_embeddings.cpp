@@ -101,8 +101,8 @@ Value lookup_in_panels(const Node& node, Value table, Value index, const Project
 
 }  // namespace
 
-std::optional<Graph> tie_embeddings(const Graph& graph, const Module& module) {
-  const std::vector<Projection> tied = find_tied(module);
+std::optional<Graph> tie_embeddings(const Graph& graph, const PassContext& context) {
+  const std::vector<Projection> tied = find_tied(context.module);
   if (tied.empty()) return std::nullopt;
   Rewriter rewriter(graph);
   rewriter.apply([&](NodeId, const Node& node) -> std::optional<Value> {

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/access.hpp"
 #include "compiler/plan/arena.hpp"
+#include "compiler/plan/program_builder.hpp"
 
 namespace wootz::plan {
 
@@ -10,7 +11,6 @@ using Space = runtime::Buffer::Space;
 
 namespace {
 
-constexpr uint32_t unassigned = UINT32_MAX;
 constexpr int64_t cache_line = 64;
 
 // For each node, the one that first held its memory.
@@ -35,10 +35,10 @@ std::vector<runtime::SizeId> lay_out(const Slots& slots, SizeTable& sizes, runti
 
 }  // namespace
 
-Buffers assign_buffers(const Graph& graph, const std::vector<CpuStep>& launches, SizeTable& sizes,
+Buffers assign_buffers(const Graph& graph, const std::vector<StepMemory>& steps, SizeTable& sizes,
                        ProgramBuilder& program) {
   const std::vector<NodeId> owners = find_owners(graph);
-  Buffers buffers{.of_node = std::vector<uint32_t>(graph.size(), unassigned)};
+  Buffers buffers{.of_node = std::vector<uint32_t>(graph.size(), no_buffer)};
   const auto assign = [&](NodeId owner, Space space, size_t index) {
     buffers.of_node[owner] = static_cast<uint32_t>(buffers.list.size());
     buffers.list.push_back({space, static_cast<uint32_t>(index)});
@@ -49,10 +49,10 @@ Buffers assign_buffers(const Graph& graph, const std::vector<CpuStep>& launches,
 
   // Until the slots are laid out, an arena buffer's index is that of its lifetime.
   std::vector<Lifetime> lifetimes;
-  for (size_t step = 0; step < launches.size(); ++step) {
-    for (const NodeId id : launches[step].kernel.buffers) {
+  for (size_t step = 0; step < steps.size(); ++step) {
+    for (const NodeId id : steps[step].touched) {
       const Node& owner = graph[owners[id]];
-      if (buffers.of_node[owners[id]] == unassigned) {
+      if (buffers.of_node[owners[id]] == no_buffer) {
         if (const auto* constant = owner.as<Constant>()) {
           assign(owners[id], Space::weight, program.weight(constant->data.bytes));
         } else if (const auto* state = owner.as<State>()) {

@@ -3,27 +3,84 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "compiler/ir/access.hpp"
+#include "compiler/passes/step_layer.hpp"
+#include "compiler/passes/value_numbers.hpp"
+#include "compiler/plan/split_points.hpp"
+#include "compiler/plan/step_cost.hpp"
+#include "runtime/cuda/arena.hpp"
 
 namespace wootz::plan {
 
 namespace cuda = runtime::cuda;
 using Kind = cuda::Argument::Kind;
 
+namespace {
+
+// Weights are no buffers on a GPU. This asks the graph, since a step that is refused has no commands.
+StepMemory memory_of(const ir::Graph& graph, const ir::Kernel& kernel) {
+  StepMemory memory{.results = kernel.results};
+  for (const ir::NodeId member : kernel.members) {
+    for (const ir::NodeId operand : graph[member].operands) {
+      const ir::NodeId id = source_of(graph, operand);
+      if (graph[id].kernel != graph[member].kernel && !is_literal(graph[id]) && !graph[id].is<ir::Constant>())
+        memory.touched.push_back(id);
+    }
+  }
+  memory.touched.insert(memory.touched.end(), kernel.results.begin(), kernel.results.end());
+  return memory;
+}
+
+runtime::SizeId bytes_of(const ir::Type& type, SizeTable& sizes) {
+  return sizes[product(type.shape) * byte_size(type.dtype)];
+}
+
+// Gives the entry point its buffers: the CPU's, and then the temporaries that only the GPU has. Gives the
+// number there of each of `own`. `shared` is SplitPoints::cpu_buffers.
+std::vector<uint32_t> add_buffers(cuda::Entry& entry, const ir::Graph& graph, const Buffers& own,
+                                  std::vector<uint32_t> shared, CpuPlan& on_cpu) {
+  for (const ir::NodeId owner : on_cpu.buffers.owners)
+    entry.buffer_bytes.push_back(bytes_of(on_cpu.graph[owner].type, on_cpu.sizes));
+  // The CPU's list has every state, even one that none of its own steps needs.
+  for (const auto space : {runtime::Buffer::Space::state, runtime::Buffer::Space::arena}) {
+    for (size_t i = 0; i < shared.size(); ++i) {
+      if (shared[i] != no_buffer || own.list[i].space != space) continue;
+      if (space == runtime::Buffer::Space::state) on_cpu.buffers.list.push_back(own.list[i]);
+      shared[i] = static_cast<uint32_t>(entry.buffer_bytes.size());
+      entry.buffer_bytes.push_back(bytes_of(graph[own.owners[i]].type, on_cpu.sizes));
+    }
+  }
+  const std::vector<uint32_t> slots = cuda::slots_of(own.list);
+  entry.slots.resize(entry.buffer_bytes.size(), cuda::no_slot);
+  for (size_t i = 0; i < shared.size(); ++i) {
+    if (slots[i] != cuda::no_slot) entry.slots[shared[i]] = shared[slots[i]];
+  }
+  return shared;
+}
+
+}  // namespace
+
 class CudaBuilder::CommandBuilder {
  public:
-  CommandBuilder(CudaBuilder& program, const Buffers& buffers, SizeTable& sizes, const SourceOf& source_of,
-                 const codegen::cuda::PlainWeight& plain)
-      : program_(program), buffers_(buffers), sizes_(sizes), source_of_(source_of), plain_(plain) {}
+  // `buffer_of` is for each node of the graph.
+  CommandBuilder(CudaBuilder& program, const ir::Graph& graph, const std::vector<uint32_t>& buffer_of,
+                 CpuPlan& on_cpu, const codegen::cuda::PlainWeight& plain)
+      : program_(program),
+        graph_(graph),
+        buffer_of_(buffer_of),
+        sizes_(on_cpu.sizes),
+        sources_(on_cpu.sources),
+        plain_(plain) {}
 
   cuda::Command operator()(const codegen::cuda::GeneratedLaunch& generated) const {
     const codegen::GeneratedKernel& kernel = generated.kernel;
     cuda::KernelLaunch launch = {generated.symbol, sizes_[kernel.tasks],
                                  static_cast<uint32_t>(generated.threads),
                                  static_cast<uint32_t>(generated.shared_bytes)};
-    for (const ir::NodeId node : kernel.buffers) launch.arguments.push_back(memory_of(node));
+    for (const ir::NodeId node : kernel.buffers) launch.arguments.push_back(argument_for(node));
     for (const ir::Size& size : kernel.sizes) launch.arguments.push_back({Kind::size, sizes_[size]});
     for (const auto& [kind, origin, text] : kernel.checks)
-      launch.checks.push_back({kind, source_of_(origin), text});
+      launch.checks.push_back({kind, sources_.main(origin), text});
     return launch;
   }
 
@@ -33,43 +90,62 @@ class CudaBuilder::CommandBuilder {
   }
 
  private:
-  cuda::Argument memory_of(ir::NodeId node) const {
+  cuda::Argument argument_for(ir::NodeId node) const {
     if (node == ir::no_node) return {Kind::scratch};
-    invariant(buffers_.of_node[node] < buffers_.list.size(), "both devices touch the same buffers");
-    const runtime::Buffer& buffer = buffers_.list[buffers_.of_node[node]];
     const auto [constant, panels, depth, has_16_bits] =
         node == plain_.constant ? plain_ : codegen::cuda::PlainWeight{};
-    if (buffer.space == runtime::Buffer::Space::weight)
-      return {Kind::weight, program_.weight({buffer.index, panels, depth, has_16_bits})};
+    if (const auto* weight = graph_[node].as<ir::Constant>())
+      return {Kind::weight,
+              program_.weight({program_.shared_.weight(weight->data.bytes), panels, depth, has_16_bits})};
     invariant(panels == 0, "only a weight is held without its panels");
-    return {Kind::buffer, buffers_.of_node[node]};
+    invariant(buffer_of_[node] != no_buffer, "a command touches only the operands and results of its step");
+    return {Kind::buffer, buffer_of_[node]};
   }
 
   cuda::Matrix matrix_of(const codegen::cuda::Matrix& matrix) const {
-    return {memory_of(matrix.memory), sizes_[matrix.offset], sizes_[matrix.stride],
+    return {argument_for(matrix.memory), sizes_[matrix.offset], sizes_[matrix.stride],
             sizes_[matrix.batch_stride], matrix.has_dense_columns};
   }
 
   CudaBuilder& program_;
-  const Buffers& buffers_;
+  const ir::Graph& graph_;
+  const std::vector<uint32_t>& buffer_of_;
   SizeTable& sizes_;
-  const SourceOf& source_of_;
+  const SourceTable& sources_;
   codegen::cuda::PlainWeight plain_;
 };
 
-void CudaBuilder::add_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches,
-                            const Buffers& buffers, SizeTable& sizes, const SourceOf& source_of) {
+void CudaBuilder::add_entry(const ir::Graph& graph, const std::vector<CudaStep>& steps, CpuPlan& on_cpu) {
+  SizeTable& sizes = on_cpu.sizes;
+  std::vector<StepMemory> memory;
+  for (const CudaStep& step : steps) memory.push_back(memory_of(graph, step.fused));
+  const Buffers own = assign_buffers(graph, memory, sizes, shared_);
+  const passes::ValueNumbers values = passes::number_values(on_cpu.graph, graph);
+  SplitPoints points =
+      find_split_points({on_cpu.memory, on_cpu.buffers, values.on_cpu}, {memory, own, values.on_gpu});
+
   cuda::Entry& entry = program_.entries.emplace_back();
-  for (const ir::NodeId owner : buffers.owners)
-    entry.buffer_bytes.push_back(
-        sizes[product(graph[owner].type.shape) * byte_size(graph[owner].type.dtype)]);
-  for (const CpuStep& launch : launches) {
-    const CommandBuilder builder(*this, buffers, sizes, source_of, launch.on_gpu.plain_weight);
-    cuda::Step step = {.refusal = launch.on_gpu.refusal,
-                       .scratch_bytes = sizes[launch.on_gpu.scratch_bytes],
-                       .layer = layer_of(launch.kernel.module)};
-    for (const auto& command : launch.on_gpu.commands) step.commands.push_back(std::visit(builder, command));
-    for (const ir::NodeId result : launch.fused.results) step.results.push_back(buffers.of_node[result]);
+  entry.stretches = std::move(points.stretches);
+  const std::vector<uint32_t> numbers = add_buffers(entry, graph, own, std::move(points.cpu_buffers), on_cpu);
+  std::vector<uint32_t> buffer_of = own.of_node;
+  for (uint32_t& buffer : buffer_of) buffer = buffer == no_buffer ? no_buffer : numbers[buffer];
+
+  const WorkDivider divider(graph);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const auto& [fused, generated] = steps[i];
+    cuda::Step step = {.refusal = generated.refusal,
+                       .scratch_bytes = sizes[generated.scratch_bytes],
+                       .layer = layer_number(passes::layer_of(graph, fused)),
+                       .flops = sizes[flops_of(graph, fused)],
+                       .bytes = sizes[bytes_moved(graph, fused)],
+                       .sources = on_cpu.sources.all(graph, fused.members),
+                       .shares = on_cpu.sources.placed(divider.shares(fused))};
+    const CommandBuilder builder(*this, graph, buffer_of, on_cpu, generated.plain_weight);
+    for (const auto& command : generated.commands) step.commands.push_back(std::visit(builder, command));
+    for (const ir::NodeId node : memory[i].touched) {
+      if (std::ranges::count(step.buffers, buffer_of[node]) == 0) step.buffers.push_back(buffer_of[node]);
+    }
+    for (const ir::NodeId node : fused.results) step.results.push_back(buffer_of[node]);
     entry.steps.push_back(std::move(step));
   }
 }
@@ -81,16 +157,9 @@ uint32_t CudaBuilder::weight(const cuda::Weight& weight) {
   return found->second;
 }
 
-// A layer is a module whose name ends in its first number, such as "encoder.layer.3". They count as they
-// come.
-int32_t CudaBuilder::layer_of(std::string_view module) {
-  for (size_t start = 0; start < module.size();) {
-    const size_t end = std::min(module.find('.', start), module.size());
-    if (end > start && module.find_first_not_of("0123456789", start) >= end)
-      return layers_.try_emplace(std::string(module.substr(0, end)), layers_.size()).first->second;
-    start = end + 1;
-  }
-  return -1;
+// Layers count as their steps come, so one that has fused into its neighbours has no number.
+int32_t CudaBuilder::layer_number(const std::optional<ir::LayerMark>& layer) {
+  return layer ? layers_.try_emplace(layer->name, layers_.size()).first->second : -1;
 }
 
 }  // namespace wootz::plan

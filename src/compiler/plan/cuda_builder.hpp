@@ -1,22 +1,29 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <tuple>
 
-#include "compiler/plan/buffers.hpp"
+#include "compiler/cuda/generated_step.hpp"
+#include "compiler/plan/program_builder.hpp"
 #include "runtime/cuda/program.hpp"
 
 namespace wootz::plan {
 
-// Gathers the CUDA form of each step. Where the steps run is decided as the model loads.
+// The commands of a fused kernel, at its place in an entry point.
+struct CudaStep {
+  ir::Kernel fused;
+  codegen::cuda::GeneratedStep generated;
+};
+
+// Gathers the GPU's form of each entry point. Where its stretches run is decided as the model loads.
 class CudaBuilder {
  public:
-  using SourceOf = std::function<int32_t(ir::Origin)>;
+  // The program gets the weights and states, and must outlive this.
+  explicit CudaBuilder(ProgramBuilder& shared) : shared_(shared) {}
 
-  // Every launch has a CUDA step.
-  void add_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches, const Buffers& buffers,
-                 SizeTable& sizes, const SourceOf& source_of);
+  // The graph has been through all of the GPU's passes, and the steps are in order. `on_cpu` is the plan of
+  // the same entry point.
+  void add_entry(const ir::Graph& graph, const std::vector<CudaStep>& steps, CpuPlan& on_cpu);
 
   // Without its kernels and code.
   runtime::cuda::Program finish() && { return std::move(program_); }
@@ -25,8 +32,9 @@ class CudaBuilder {
   class CommandBuilder;
 
   uint32_t weight(const runtime::cuda::Weight& weight);
-  int32_t layer_of(std::string_view module);
+  int32_t layer_number(const std::optional<ir::LayerMark>& layer);
 
+  ProgramBuilder& shared_;
   runtime::cuda::Program program_;
   std::map<std::tuple<uint32_t, int64_t, int64_t, bool>, uint32_t> weights_;
   std::map<std::string, int32_t> layers_;

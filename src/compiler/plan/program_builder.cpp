@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
 #include "compiler/ir/input_symbols.hpp"
-#include "compiler/plan/cuda_builder.hpp"
 #include "compiler/plan/step_cost.hpp"
 #include "runtime/signature.hpp"
 
@@ -21,59 +20,33 @@ runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
   return port;
 }
 
-std::vector<uint32_t> read_only_states(const CpuStep& launch, const Buffers& buffers) {
+std::vector<uint32_t> read_only_states(const CpuStep& generated, const Buffers& buffers) {
   std::vector<uint32_t> states;
-  for (const ir::NodeId node : launch.kernel.buffers) {
+  for (const ir::NodeId node : generated.kernel.buffers) {
     const runtime::Buffer& buffer = buffers.list[buffers.of_node[node]];
     const auto is_stored_there = [&](ir::NodeId result) {
       return buffers.of_node[result] == buffers.of_node[node];
     };
     if (buffer.space == runtime::Buffer::Space::state &&
-        std::ranges::none_of(launch.fused.results, is_stored_there))
+        std::ranges::none_of(generated.fused.results, is_stored_there))
       states.push_back(buffer.index);
   }
   return states;
 }
 
-// Where a graph's source operations are in the program's list of them.
-class Sources {
- public:
-  Sources(const ir::Provenance& provenance, uint32_t first) : provenance_(provenance), first_(first) {}
-
-  int32_t main(ir::Origin origin) const {
-    const std::optional<ir::SourceId> source = provenance_.main_source(origin);
-    return source ? static_cast<int32_t>(first_ + *source) : -1;
-  }
-
-  std::vector<uint32_t> all(const ir::Graph& graph, const std::vector<ir::NodeId>& nodes) const {
-    std::vector<ir::Origin> origins;
-    for (const ir::NodeId node : nodes) origins.push_back(graph[node].origin);
-    std::vector<uint32_t> sources = provenance_.sources_of(origins);
-    for (uint32_t& source : sources) source += first_;
-    return sources;
-  }
-
-  std::vector<runtime::Share> placed(std::vector<runtime::Share> shares) const {
-    for (runtime::Share& share : shares) share.source += first_;
-    return shares;
-  }
-
- private:
-  const ir::Provenance& provenance_;
-  uint32_t first_;
-};
-
 }  // namespace
 
-void ProgramBuilder::add_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches) {
-  program_.entries.push_back(make_entry(graph, launches, cuda_));
+runtime::Entry CpuPlan::finish() && {
+  entry.buffers = std::move(buffers.list);
+  entry.arena_bytes = buffers.arena_bytes[0];
+  entry.sizes = std::move(sizes).finish();
+  return std::move(entry);
 }
 
-runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches,
-                                          CudaBuilder* cuda) {
+CpuPlan ProgramBuilder::plan(const ir::Graph& graph, const std::vector<CpuStep>& steps) {
   runtime::Entry entry{.name = graph.name, .call_structure = graph.call_structure};
   SizeTable sizes(graph);
-  const Sources sources(*graph.provenance, first_source(*graph.provenance));
+  const SourceTable sources(*graph.provenance, first_source(*graph.provenance));
 
   std::vector<bool> written(graph.size());
   for (const ir::Write& write : graph.writes) written[write.target] = true;
@@ -90,31 +63,33 @@ runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vec
   for (const ir::Output& output : graph.outputs)
     entry.outputs.push_back(port(output.name, graph[output.value].type, sizes));
 
-  Buffers buffers = assign_buffers(graph, launches, sizes, *this);
+  std::vector<StepMemory> memory;
+  for (const CpuStep& step : steps) memory.push_back({step.kernel.buffers, step.fused.results});
+  Buffers buffers = assign_buffers(graph, memory, sizes, *this);
   const WorkDivider divider(graph);
-  for (const CpuStep& launch : launches) {
-    const codegen::GeneratedKernel& kernel = launch.kernel;
-    runtime::Step step{.kernel = launch.symbol,
+  for (const CpuStep& generated : steps) {
+    const codegen::GeneratedKernel& kernel = generated.kernel;
+    runtime::Step step{.kernel = generated.symbol,
                        .tasks = sizes[kernel.tasks],
                        .scratch_bytes = sizes[kernel.scratch_bytes],
-                       .flops = sizes[flops_of(graph, launch.fused)],
-                       .bytes = sizes[bytes_moved(graph, launch.fused)],
-                       .sources = sources.all(graph, launch.fused.members),
-                       .shares = sources.placed(divider.shares(launch.fused))};
+                       .flops = sizes[flops_of(graph, generated.fused)],
+                       .bytes = sizes[bytes_moved(graph, generated.fused)],
+                       .sources = sources.all(graph, generated.fused.members),
+                       .shares = sources.placed(divider.shares(generated.fused))};
     if (kernel.most_parts != 1) step.most_parts = sizes[kernel.most_parts];
     for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
-    step.read_only_states = read_only_states(launch, buffers);
+    step.read_only_states = read_only_states(generated, buffers);
     for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);
     for (const auto& [kind, origin, text] : kernel.checks)
       step.checks.push_back({kind, sources.main(origin), text});
-    const ir::Node& last = graph[launch.fused.members.back()];
+    const ir::Node& last = graph[generated.fused.members.back()];
     if (const auto* loop = last.as<ir::Loop>()) {
-      program_.bodies.push_back(make_entry(*loop->body, launch.body, nullptr));
+      program_.bodies.push_back(plan(*loop->body, generated.body).finish());
       step.body = static_cast<int32_t>(program_.bodies.size() - 1);
     }
     if (const auto* measure = last.as<ir::Measure>()) {
       const auto buffer =
-          std::ranges::find(kernel.buffers, launch.fused.members.back()) - kernel.buffers.begin();
+          std::ranges::find(kernel.buffers, generated.fused.members.back()) - kernel.buffers.begin();
       const ir::Range range = symbol_of(*measure).range;
       entry.measurements.push_back({static_cast<uint32_t>(entry.steps.size()), static_cast<uint32_t>(buffer),
                                     range.min, range.max, sources.main(last.origin),
@@ -122,12 +97,7 @@ runtime::Entry ProgramBuilder::make_entry(const ir::Graph& graph, const std::vec
     }
     entry.steps.push_back(std::move(step));
   }
-  if (cuda != nullptr)
-    cuda->add_entry(graph, launches, buffers, sizes, [&](ir::Origin origin) { return sources.main(origin); });
-  entry.buffers = std::move(buffers.list);
-  entry.arena_bytes = buffers.arena_bytes[0];
-  entry.sizes = std::move(sizes).finish();
-  return entry;
+  return {graph, sources, std::move(sizes), std::move(memory), std::move(buffers), std::move(entry)};
 }
 
 uint32_t ProgramBuilder::first_source(const ir::Provenance& provenance) {

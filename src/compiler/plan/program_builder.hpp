@@ -2,30 +2,40 @@
 
 #include <map>
 
-#include "compiler/cuda/generated_step.hpp"
+#include "compiler/codegen/generated_kernel.hpp"
 #include "compiler/ir/kernel_shape.hpp"
+#include "compiler/passes/by_content.hpp"
+#include "compiler/plan/buffers.hpp"
+#include "compiler/plan/source_table.hpp"
 
 namespace wootz::plan {
 
 // A kernel at its place in an entry point.
 struct CpuStep {
   ir::Kernel fused;
-  uint32_t symbol = 0;  // Into Program::kernels.
   codegen::GeneratedKernel kernel;
-  codegen::cuda::GeneratedStep on_gpu;  // Only if the program is for a GPU too.
-  std::vector<CpuStep> body;            // Of a loop.
+  uint32_t symbol = 0;        // Into Program::kernels.
+  std::vector<CpuStep> body;  // Of a loop.
 };
 
-class CudaBuilder;
+// An entry point as the CPU runs it. A GPU's plan may still add sizes and states to it.
+struct CpuPlan {
+  const ir::Graph& graph;
+  SourceTable sources;
+  SizeTable sizes;
+  std::vector<StepMemory> memory;  // For each step.
+  Buffers buffers;
+  runtime::Entry entry;  // Without its sizes and buffers.
+
+  runtime::Entry finish() &&;
+};
 
 // Gathers entry points into a program, with one copy of what they share.
 class ProgramBuilder {
  public:
-  // `cuda`, if there is one, is given each entry point too.
-  explicit ProgramBuilder(CudaBuilder* cuda = nullptr) : cuda_(cuda) {}
-
-  // The graph has been through every pass, and the launches are in order.
-  void add_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches);
+  // The graph has been through all of the CPU's passes, and the steps are in order.
+  CpuPlan plan(const ir::Graph& graph, const std::vector<CpuStep>& steps);
+  void add_entry(CpuPlan plan) { program_.entries.push_back(std::move(plan).finish()); }
 
   // Weights with equal bytes get one number.
   uint32_t weight(const Bytes& bytes);
@@ -36,20 +46,11 @@ class ProgramBuilder {
   runtime::Program finish() && { return std::move(program_); }
 
  private:
-  // Weights that differ do so early, so this reads less of them than a hash would.
-  struct ByContent {
-    bool operator()(std::string_view a, std::string_view b) const {
-      return a.size() != b.size() ? a.size() < b.size() : a.data() != b.data() && a < b;
-    }
-  };
-
-  runtime::Entry make_entry(const ir::Graph& graph, const std::vector<CpuStep>& launches, CudaBuilder* cuda);
   // Where the source operations of a graph start in the program's list.
   uint32_t first_source(const ir::Provenance& provenance);
 
-  CudaBuilder* cuda_;
   runtime::Program program_;
-  std::map<std::string_view, uint32_t, ByContent> weights_;
+  std::map<std::string_view, uint32_t, passes::ByContent> weights_;
   std::map<std::string, uint32_t> states_;
   std::map<const ir::Provenance*, uint32_t> first_sources_;
 };

@@ -82,7 +82,7 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
     require_memory_for_cache(state_bytes(model.module.entries[0]), available - file.bytes(), context);
   model.module.entries.push_back(entry("prefill", count, Output::nothing));
   model.module.entries.push_back(entry("score", count, Output::logits));
-  if (options.for_gpu) model.module.entries.push_back(entry("decode_greedy", 1, Output::token));
+  model.module.entries.push_back(entry("decode_greedy", 1, Output::token));
 
   const int64_t window = keys.count("attention.sliding_window");
   model.rewind = window > 0 && window + most_tokens < context ? most_tokens : context;

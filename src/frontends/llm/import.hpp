@@ -11,7 +11,7 @@ struct ImportOptions {
   // In tokens. Zero means default_context, or the model's own if that is shorter.
   int64_t context = 0;
   DType cache_dtype = DType::f16;
-  // Adds decode_greedy, since logits would have to be copied. The KV cache need not fit in the host's memory.
+  // The KV cache then need not fit in the host's memory.
   bool for_gpu = false;
   // Called with the fraction of the weights that has been packed. It may throw, to stop.
   std::function<void(double share)> progress;
@@ -26,7 +26,7 @@ struct LanguageModel {
   //   decode         takes one, and gives its `logits`, float32 [1, vocabulary].
   //   score          takes as many as prefill, and gives the `logits` of each.
   //   decode_greedy  takes one, and gives the first `token` with the highest logit, or -1 if that is not
-  //                  finite.
+  //                  finite. It spares a GPU from copying the logits.
   ir::Module module;
   int64_t context = 0;
   // How many positions the KV cache can be rewound by. Further back, the ring buffers of sliding layers have

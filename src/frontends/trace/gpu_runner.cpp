@@ -29,10 +29,13 @@ std::string cpu_steps_notice(const runtime::Model& model) {
   size_t left = 0;
   std::string first;
   for (size_t entry = 0; entry < entries.size(); ++entry) {
-    for (size_t step = 0; step < entries[entry].reasons.size(); ++step, ++steps) {
-      const cuda::Reason reason = entries[entry].reasons[step];
+    const cuda::Entry& on_gpu = model.program().cuda->entries[entry];
+    steps += entries[entry].steps_on(Device::cpu) + entries[entry].steps_on(Device::cuda);
+    for (size_t stretch = 0; stretch < on_gpu.stretches.size(); ++stretch) {
+      const cuda::Reason reason = entries[entry].reasons[stretch];
       if (reason == cuda::Reason::on_gpu || reason == cuda::Reason::saves_copies) continue;
-      if (left++ == 0) first = reason_text(reason, model.program().cuda->entries[entry].steps[step]);
+      if (left == 0) first = reason_text(reason, on_gpu, stretch);
+      left += on_gpu.stretches[stretch].on_cpu.size();
     }
   }
   return left == 0 ? ""

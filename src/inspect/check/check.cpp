@@ -35,31 +35,31 @@ double largest_error(const std::vector<Array>& actual, const std::vector<Array>&
 }
 
 struct Stage {
-  std::string_view pass;
+  std::string pass;
   Graph graph;
 };
 
-// The graph after each pass that changes it.
-std::vector<Stage> stages_of(const Module& whole, size_t entry, const compiler::Options& options) {
-  Module module{{whole.entries[entry]}, whole.stage};
-  const std::vector<compiler::Pass> passes = passes_for(module, options);
+// The graph after each pass that changes it on its way to one device.
+std::vector<Stage> stages_of(const Module& whole, size_t entry, compiler::Options options, Device device) {
+  const compiler::PassTable table = device == Device::cpu ? options.passes : options.cuda_passes;
+  if (device == Device::cpu) options.cuda_chips.clear();
+  options.source_only = true;
   std::vector<Stage> stages;
-  size_t done = 0;
-  const auto observe = [&](const Module& now) {
+  options.observe = [&](const Module& now) {
     const Graph& before = stages.empty() ? whole.entries[entry] : stages.back().graph;
-    if (done > 0 && !same_computation(before, now.entries[0]))
-      stages.push_back({passes[done - 1].name, now.entries[0]});
-    ++done;
+    if (compiler::has_pass(table, now.stage) && !same_computation(before, now.entries[0]))
+      stages.push_back({now.stage, now.entries[0]});
   };
-  run_passes(module, passes, {.passes = options.passes, .observe = observe});
+  compiler::compile({{whole.entries[entry]}, whole.stage}, options);
   return stages;
 }
 
-// The lowered graph, with a source value for all that each step stores.
-Graph with_stored_values(Graph graph, const std::vector<plan::CpuStep>& launches) {
+// A device's lowered graph, with a source value for all that its steps store.
+Graph with_stored_values(Graph graph, const std::vector<PlacedStep>& steps, Device device) {
   graph.values.clear();
-  for (const plan::CpuStep& launch : launches) {
-    for (const NodeId id : launch.fused.results) {
+  for (const PlacedStep& step : steps) {
+    if (step.device != device) continue;
+    for (const NodeId id : step.fused->results) {
       ValueLocation place{.node = id};
       // The rest of its memory may not have been written yet.
       if (const auto* update = graph[id].as<Update>(); update != nullptr && update->indexed.empty()) {
@@ -122,8 +122,20 @@ Verdict Checker::check(const EntryCall& call, const Recording* recording) const 
 }
 
 Finding Checker::blame(const EntryCall& call, Divergence divergence) const {
-  const std::vector<Stage> stages = stages_of(module_, call.entry, options_);
+  for (const auto& [device, graph] : lowered_graphs(call.entry)) {
+    if (std::optional<Finding> finding = find_wrong_pass(call, device)) return std::move(*finding);
+  }
   Finding finding{Finding::Kind::kernel, std::move(divergence)};
+  if (const std::optional<PlacedStep> step = find_wrong_step(call)) {
+    finding.device = step->device;
+    finding.kernel = kernel_name(program(), call.entry, step->index, step->device);
+  }
+  return finding;
+}
+
+std::optional<Finding> Checker::find_wrong_pass(const EntryCall& call, Device device) const {
+  const std::vector<Stage> stages = stages_of(module_, call.entry, quiet_options(), device);
+  std::optional<Finding> finding;
   // Those before `right` are right, and those from `wrong` on are wrong. The last is tried first, since if it
   // is right, no other matters.
   size_t right = 0;
@@ -134,34 +146,31 @@ Finding Checker::blame(const EntryCall& call, Divergence divergence) const {
     Comparison comparison =
         compare(module_.entries[call.entry], call.inputs, interpreted(stage.graph, call.inputs), tolerance_);
     if (comparison.divergence) {
-      finding = {Finding::Kind::pass, std::move(*comparison.divergence), std::string(stage.pass)};
+      finding = {Finding::Kind::pass, std::move(*comparison.divergence), stage.pass};
       wrong = middle;
     } else {
       right = middle + 1;
     }
   }
-  if (finding.kind != Finding::Kind::kernel) return finding;
-  if (const std::optional<size_t> step = find_wrong_step(call)) {
-    if (model_->gpu() != nullptr)
-      finding.device = model_->gpu()->schedule().entries[call.entry].device(*step);
-    finding.kernel = kernel_name(program(), call.entry, *step, finding.device);
-  }
   return finding;
 }
 
 // It need not be the one that stores the wrong source value: many kernels store none.
-std::optional<size_t> Checker::find_wrong_step(const EntryCall& call) const {
+std::optional<PlacedStep> Checker::find_wrong_step(const EntryCall& call) const {
   announce("checking each kernel");
-  const std::vector<plan::CpuStep>& launches = lowering_.launches[call.entry];
-  const Graph graph = with_stored_values(lowering_.module.entries[call.entry], launches);
-  const Comparison comparison =
-      compare(graph, call.inputs, executed(model_, call.entry, graph, launches, call.inputs), tolerance_);
-  if (!comparison.divergence) return std::nullopt;
-  const auto launch = std::ranges::find_if(launches, [&](const plan::CpuStep& candidate) {
-    return std::ranges::count(candidate.fused.members, comparison.divergence->node) > 0;
+  const std::vector<PlacedStep> steps = placed_steps(*model_, call.entry, lowering_);
+  std::map<Device, NodeId> first_wrong;
+  for (const auto& [device, lowered] : lowered_graphs(call.entry)) {
+    const Graph graph = with_stored_values(*lowered, steps, device);
+    const Comparison comparison = compare(
+        graph, call.inputs, executed(model_, call.entry, steps, {{device, &graph}}, call.inputs), tolerance_);
+    first_wrong[device] = comparison.divergence ? comparison.divergence->node : no_node;
+  }
+  // A fault on one device shows in the later steps of the other too.
+  const auto step = std::ranges::find_if(steps, [&](const PlacedStep& candidate) {
+    return std::ranges::count(candidate.fused->members, first_wrong.at(candidate.device)) > 0;
   });
-  if (launch == launches.end()) return std::nullopt;
-  return launch - launches.begin();
+  return step == steps.end() ? std::nullopt : std::optional(*step);
 }
 
 Fetched Checker::fetch(const EntryCall& call, size_t value) const {
@@ -182,11 +191,7 @@ Fetched Checker::fetch(const EntryCall& call, size_t value) const {
 Reproducer Checker::minimize(const EntryCall& call, const Finding& finding) const {
   invariant(finding.kind != Finding::Kind::import, "a reproducer needs no recording");
   const Graph& graph = module_.entries[call.entry];
-  const compiler::Options options{.targets = options_.targets,
-                                  .cuda_chips = options_.cuda_chips,
-                                  .cxx = options_.cxx,
-                                  .skipped_passes = options_.skipped_passes,
-                                  .passes = options_.passes};
+  const compiler::Options options = quiet_options();
   const auto reproduces = [&](const Reproducer& part) {
     try {
       const std::optional<Finding> found =
@@ -209,9 +214,26 @@ void Checker::announce(std::string_view activity) const {
   if (options_.progress) options_.progress(activity);
 }
 
+compiler::Options Checker::quiet_options() const {
+  compiler::Options options = options_;
+  options.progress = {};
+  options.observe = {};
+  options.keep_intermediate = KeepIntermediate::none;
+  return options;
+}
+
+WatchedGraphs Checker::lowered_graphs(size_t entry) const {
+  WatchedGraphs graphs;
+  for (const PlacedStep& step : placed_steps(*model_, entry, lowering_))
+    graphs[step.device] =
+        &(step.device == Device::cpu ? lowering_.module : lowering_.cuda_module).entries[entry];
+  if (graphs.empty()) graphs[Device::cpu] = &lowering_.module.entries[entry];
+  return graphs;
+}
+
 Subject Checker::execution(const EntryCall& call) const {
-  return executed(model_, call.entry, lowering_.module.entries[call.entry], lowering_.launches[call.entry],
-                  call.inputs);
+  return executed(model_, call.entry, placed_steps(*model_, call.entry, lowering_),
+                  lowered_graphs(call.entry), call.inputs);
 }
 
 }  // namespace wootz::inspect

@@ -81,9 +81,14 @@ class Checker {
 
  private:
   void announce(std::string_view activity) const;
+  // For the compiles that the checker makes on its own account.
+  compiler::Options quiet_options() const;
+  // Of the devices that take part in a call.
+  WatchedGraphs lowered_graphs(size_t entry) const;
   Subject execution(const EntryCall& call) const;
   Finding blame(const EntryCall& call, Divergence divergence) const;
-  std::optional<size_t> find_wrong_step(const EntryCall& call) const;
+  std::optional<Finding> find_wrong_pass(const EntryCall& call, Device device) const;
+  std::optional<PlacedStep> find_wrong_step(const EntryCall& call) const;
 
   ir::Module module_;
   compiler::Options options_;

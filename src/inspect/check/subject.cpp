@@ -20,55 +20,64 @@ std::vector<bool> held_values(const Graph& graph) {
   return held;
 }
 
-// One call of generated code, watched step by step.
-class Execution {
+// For each source value, the device whose lowered graph shows it, if one does.
+using Showers = std::vector<std::optional<Device>>;
+
+Showers find_showers(const std::vector<PlacedStep>& steps, const WatchedGraphs& graphs) {
+  Showers showers(graphs.begin()->second->values.size());
+  for (const auto& [device, graph] : graphs) {
+    std::vector<bool> stored(graph->size());
+    for (const PlacedStep& step : steps) {
+      if (step.device != device) continue;
+      for (const NodeId id : step.fused->results) stored[id] = true;
+    }
+    for (size_t i = 0; i < showers.size(); ++i) {
+      const ValueLocation& place = graph->values[i].place;
+      if (showers[i] || place.status != ValueStatus::held) continue;
+      const NodeId memory = source_of(*graph, place.node);
+      if (stored[memory] || !needs_code((*graph)[memory])) showers[i] = device;
+    }
+  }
+  return showers;
+}
+
+// Reads the values that one device shows, as its steps store them.
+class DeviceWatcher {
  public:
-  Execution(const Graph& graph, const std::vector<plan::CpuStep>& launches, const std::vector<Array>& inputs,
-            const Subject::Sink& sink)
-      : graph_(graph), launches_(launches), inputs_(inputs), interpreter_(graph, inputs), sink_(sink) {
-    for (size_t i = 0; i < graph.values.size(); ++i) {
-      const ValueLocation& place = graph.values[i].place;
-      if (place.status == ValueStatus::held) values_in_[source_of(graph, place.node)].push_back(i);
+  DeviceWatcher(const runtime::Model& model, Device device, const Graph& graph, const Showers& showers,
+                const std::vector<Array>& inputs, const Subject::Sink& sink, bool& is_wanted)
+      : model_(model), graph_(graph), interpreter_(graph, inputs), sink_(sink), is_wanted_(is_wanted) {
+    for (size_t i = 0; i < showers.size(); ++i) {
+      if (showers[i] == device) values_in_[source_of(graph, graph.values[i].place.node)].push_back(i);
     }
   }
 
-  Results run(const std::shared_ptr<const runtime::Model>& model, size_t entry) {
+  void show_values_without_code() {
     for (const auto& [id, values] : values_in_) {
       if (!needs_code(graph_[id])) show(id, interpreter_.evaluate(id, {}));
     }
-    Results results{.inputs = inputs_};
-    for (Array& input : results.inputs) input.bytes = Bytes::copy_of(input.bytes.text());
-    gpu_ = model->gpu();
-    runtime::Context context(model);
-    context.observe_steps([&](const runtime::StepReport& report) { read_results(report); });
-    results.outputs = context.run(entry, results.inputs);
-    for (const auto& [target, value] : graph_.writes) {
-      const auto* state = graph_[target].as<State>();
-      if (state != nullptr && addresses_.contains(value)) results.state[state->name] = copy_of(value);
+  }
+
+  void show_results(const PlacedStep& step, const runtime::StepReport& report) {
+    for (const NodeId id : step.fused->results) {
+      const auto copy = [&] {
+        const auto buffer = std::ranges::find(*step.reported, id);
+        invariant(buffer != step.reported->end(), "a kernel has a buffer for each result");
+        return copy_of(id, report.buffers[buffer - step.reported->begin()], step.device);
+      };
+      if (graph_[id].is<Measure>()) interpreter_.measure(id, copy());
+      if (is_wanted_ && values_in_.contains(id)) show(id, copy());
     }
-    return results;
   }
 
  private:
-  void read_results(const runtime::StepReport& report) {
-    const plan::CpuStep& launch = launches_[report.step];
-    for (const NodeId id : launch.fused.results) {
-      const auto buffer = std::ranges::find(launch.kernel.buffers, id);
-      invariant(buffer != launch.kernel.buffers.end(), "a kernel has a buffer for each result");
-      addresses_[id] = {report.buffers[buffer - launch.kernel.buffers.begin()], report.device};
-      if (graph_[id].is<Measure>()) interpreter_.measure(id, copy_of(id));
-      if (wanted_ && values_in_.contains(id)) show(id, copy_of(id));
-    }
-  }
-
-  Array copy_of(NodeId id) const {
+  Array copy_of(NodeId id, const void* address, Device device) const {
     std::vector<int64_t> shape;
     for (const Size& extent : graph_[id].type.shape)
       shape.push_back(evaluate(extent, interpreter_.bindings()));
     Array array = Array::allocate(graph_[id].type.dtype, shape);
-    const auto [address, device] = addresses_.at(id);
     if (device == Device::cuda) {
-      gpu_->gpu().download({array.bytes.mutable_data(), array.bytes.size()}, address);
+      model_.gpu()->gpu().download({array.bytes.mutable_data(), array.bytes.size()}, address);
     } else {
       std::copy_n(static_cast<const std::byte*>(address), array.bytes.size(), array.bytes.mutable_data());
     }
@@ -77,23 +86,34 @@ class Execution {
 
   void show(NodeId id, const Array& array) {
     for (const size_t value : values_in_.at(id)) {
-      if (!wanted_) return;
+      if (!is_wanted_) return;
       const ValueLocation& place = graph_.values[value].place;
       const Array whole = place.node == id ? array : interpreter_.evaluate(place.node, {array});
-      wanted_ = sink_(value, read_value(place, whole, interpreter_.bindings()));
+      is_wanted_ = sink_(value, read_value(place, whole, interpreter_.bindings()));
     }
   }
 
+  const runtime::Model& model_;
   const Graph& graph_;
-  const std::vector<plan::CpuStep>& launches_;
-  const std::vector<Array>& inputs_;
   Interpreter interpreter_;  // Only for views, and for nodes without operands.
   const Subject::Sink& sink_;
-  bool wanted_ = true;
+  bool& is_wanted_;                                  // The sink has not seen enough yet.
   std::map<NodeId, std::vector<size_t>> values_in_;  // Each node's, with those of its views.
-  std::map<NodeId, std::pair<const void*, Device>> addresses_;
-  const runtime::cuda::Model* gpu_ = nullptr;
 };
+
+StateValues written_states(const runtime::Context& context, const Graph& graph) {
+  const std::vector<runtime::State>& states = context.model().program().states;
+  StateValues values;
+  for (const Write& write : graph.writes) {
+    const auto* written = graph[write.target].as<State>();
+    if (written == nullptr) continue;
+    const auto state = std::ranges::find(states, written->name, &runtime::State::name);
+    if (state == states.end()) continue;  // No step touches it.
+    const Array& array = values[state->name] = Array::allocate(state->dtype, state->shape);
+    context.read_state(state - states.begin(), 0, {array.bytes.mutable_data(), array.bytes.size()});
+  }
+  return values;
+}
 
 }  // namespace
 
@@ -128,21 +148,55 @@ Subject interpreted(const Graph& graph, const std::vector<Array>& inputs) {
   return {held_values(graph), run};
 }
 
-Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entry, const Graph& graph,
-                 const std::vector<plan::CpuStep>& launches, const std::vector<Array>& inputs) {
-  std::vector<bool> stored(graph.size());
-  for (const plan::CpuStep& launch : launches) {
-    for (const NodeId id : launch.fused.results) stored[id] = true;
+std::vector<PlacedStep> placed_steps(const runtime::Model& model, size_t entry,
+                                     const compiler::Lowering& lowering) {
+  std::vector<PlacedStep> steps;
+  const auto add = [&](Device device, size_t first, size_t end) {
+    for (size_t i = first; i < end; ++i) {
+      if (device == Device::cpu) {
+        const plan::CpuStep& step = lowering.steps[entry][i];
+        steps.push_back({device, i, &step.fused, &step.kernel.buffers});
+      } else {
+        const plan::CudaStep& step = lowering.cuda_steps[entry][i];
+        steps.push_back({device, i, &step.fused, &step.fused.results});
+      }
+    }
+  };
+  if (model.gpu() == nullptr) {
+    add(Device::cpu, 0, lowering.steps[entry].size());
+    return steps;
   }
-  std::vector<bool> shows = held_values(graph);
-  for (size_t i = 0; i < shows.size(); ++i) {
-    if (!shows[i]) continue;
-    const NodeId memory = source_of(graph, graph.values[i].place.node);
-    shows[i] = stored[memory] || !needs_code(graph[memory]);
-  }
-  return {shows, [&, entry](const Subject::Sink& sink) {
-            return Execution(graph, launches, inputs, sink).run(model, entry);
-          }};
+  for (const runtime::cuda::Split& split : model.gpu()->schedule().entries[entry].splits)
+    add(split.device, split.steps().first, split.steps().end);
+  return steps;
+}
+
+Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entry,
+                 const std::vector<PlacedStep>& steps, const WatchedGraphs& graphs,
+                 const std::vector<Array>& inputs) {
+  const Showers showers = find_showers(steps, graphs);
+  std::vector<bool> shows;
+  for (const std::optional<Device>& shower : showers) shows.push_back(shower.has_value());
+  const auto run = [&model, &inputs, entry, steps, graphs, showers](const Subject::Sink& sink) {
+    bool is_wanted = true;
+    std::map<Device, DeviceWatcher> watchers;
+    for (const auto& [device, graph] : graphs) {
+      watchers.try_emplace(device, *model, device, *graph, showers, inputs, sink, is_wanted)
+          .first->second.show_values_without_code();
+    }
+    Results results{.inputs = inputs};
+    for (Array& input : results.inputs) input.bytes = Bytes::copy_of(input.bytes.text());
+    runtime::Context context(model);
+    auto next = steps.begin();
+    context.observe_steps([&](const runtime::StepReport& report) {
+      const PlacedStep& step = *next++;
+      if (watchers.contains(step.device)) watchers.at(step.device).show_results(step, report);
+    });
+    results.outputs = context.run(entry, results.inputs);
+    results.state = written_states(context, *graphs.begin()->second);
+    return results;
+  };
+  return {shows, run};
 }
 
 Subject replayed(const Graph& graph, const Recording& recording) {

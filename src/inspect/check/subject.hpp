@@ -18,10 +18,25 @@ struct Subject {
 
 Subject interpreted(const ir::Graph& graph, const std::vector<Array>& inputs);
 
+// A step that a call runs, with the nodes of its device's lowered graph.
+struct PlacedStep {
+  Device device = Device::cpu;
+  size_t index = 0;  // Among that device's steps.
+  const ir::Kernel* fused = nullptr;
+  const std::vector<ir::NodeId>* reported = nullptr;  // What each of its StepReport::buffers holds.
+};
+// In the order in which they run.
+std::vector<PlacedStep> placed_steps(const runtime::Model& model, size_t entry,
+                                     const compiler::Lowering& lowering);
+
+// The lowered graph of each device whose values are to be shown.
+using WatchedGraphs = std::map<Device, const ir::Graph*>;
+
 // Generated code, in a new context. It shows the values that are in memory after some step, or that take no
-// code. `graph` is the lowered one, and `launches` are its steps.
-Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entry, const ir::Graph& graph,
-                 const std::vector<plan::CpuStep>& launches, const std::vector<Array>& inputs);
+// code. It keeps `steps` and `graphs` itself.
+Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entry,
+                 const std::vector<PlacedStep>& steps, const WatchedGraphs& graphs,
+                 const std::vector<Array>& inputs);
 
 // A call that someone else has made.
 struct Recording {

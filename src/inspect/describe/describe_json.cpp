@@ -79,19 +79,15 @@ Json copy_json(const Placement::Copy& copy) {
 }
 
 Json splits_json(const runtime::Program& program, const Placement& placement, size_t entry) {
-  const runtime::cuda::EntrySchedule& schedule = placement.schedule.entries[entry];
   Json splits = Json::array();
-  for (const auto& [device, first, end] : schedule.splits) {
+  for (const runtime::cuda::Split& split : placement.schedule.entries[entry].splits) {
     Json reasons = Json::array();
-    for (size_t step = first; device == Device::cpu && step < end; ++step) {
+    for (const auto& [step, reason] : steps_on_cpu(program, placement, entry, split))
       reasons.push_back(
-          {{"step", step},
-           {"operation", operation_name(program, entry, step)},
-           {"reason", reason_text(schedule.reasons[step], program.cuda->entries[entry].steps[step])}});
-    }
-    splits.push_back({{"device", device_text(device)},
-                      {"first_step", first},
-                      {"steps", end - first},
+          {{"step", step}, {"operation", operation_name(program, entry, step)}, {"reason", reason}});
+    splits.push_back({{"device", device_text(split.device)},
+                      {"first_step", split.steps().first},
+                      {"steps", split.steps().size()},
                       {"copies_before", list(placement.copies[entry][splits.size()], copy_json)},
                       {"reasons", std::move(reasons)}});
   }

@@ -18,20 +18,22 @@ Placement with_copies(const runtime::Program& program, Placement placement) {
     const runtime::Entry& entry = program.entries[i];
     const cuda::Entry& on_gpu = program.cuda->entries[i];
     const std::vector<int64_t> sizes = cuda::largest_sizes(entry);
-    const std::vector<std::string> names = buffer_names(program, i);
+    const CopyNames names(program, i);
     const cuda::Ports ports = {std::vector(entry.inputs.size(), Device::cpu)};
     auto& crossings = placement.copies.emplace_back();
     for (const auto& copies : plan_transfers(entry, on_gpu, placement.schedule.entries[i].splits, ports)) {
       crossings.emplace_back();
       for (const auto& [buffer, to] : copies)
-        crossings.back().push_back({names[buffer], to, sizes[on_gpu.buffer_bytes[buffer]]});
+        crossings.back().push_back({names.of(buffer, to), to, sizes[on_gpu.buffer_bytes[buffer]]});
     }
   }
   return placement;
 }
 
-std::string steps_text(size_t first, size_t end) {
-  return end == first + 1 ? fmt::format("step {}", first) : fmt::format("steps {} to {}", first, end - 1);
+std::string steps_text(cuda::StepRange steps) {
+  if (steps.size() == 0) return "no steps";
+  return steps.size() == 1 ? fmt::format("step {}", steps.first)
+                           : fmt::format("steps {} to {}", steps.first, steps.end - 1);
 }
 
 std::string copies_text(const std::vector<Placement::Copy>& copies) {
@@ -42,12 +44,11 @@ std::string copies_text(const std::vector<Placement::Copy>& copies) {
 }
 
 // Two lines for each reason, since in a large model a few alternate through hundreds of steps.
-std::string reasons_text(const runtime::Program& program, size_t entry, const cuda::EntrySchedule& schedule,
-                         const cuda::Split& split) {
+std::string reasons_text(const runtime::Program& program, size_t entry,
+                         const std::vector<StepOnCpu>& on_cpu) {
   std::vector<std::pair<std::string, std::vector<size_t>>> groups;  // In the order of their first steps.
   std::map<std::string, size_t> group_of;
-  for (size_t step = split.first_step; step < split.end_step; ++step) {
-    const std::string reason = reason_text(schedule.reasons[step], program.cuda->entries[entry].steps[step]);
+  for (const auto& [step, reason] : on_cpu) {
     const auto [found, added] = group_of.try_emplace(reason, groups.size());
     if (added) groups.push_back({reason, {}});
     groups[found->second].second.push_back(step);
@@ -80,6 +81,18 @@ Placement Placement::planned(const runtime::Program& program, const runtime::Dev
                      {"cuda", "", request.gpu_bytes, cuda::schedule(program, cuda::budget_of(request))});
 }
 
+std::vector<StepOnCpu> steps_on_cpu(const runtime::Program& program, const Placement& placement, size_t entry,
+                                    const cuda::Split& split) {
+  const cuda::Entry& on_gpu = program.cuda->entries[entry];
+  std::vector<StepOnCpu> steps;
+  for (size_t i = split.first_stretch; split.device == Device::cpu && i < split.end_stretch; ++i) {
+    const std::string reason = reason_text(placement.schedule.entries[entry].reasons[i], on_gpu, i);
+    const auto [first, end] = on_gpu.stretches[i].on_cpu;
+    for (size_t step = first; step < end; ++step) steps.push_back({step, reason});
+  }
+  return steps;
+}
+
 std::string describe(const runtime::Program& program, const Placement& placement) {
   const cuda::Schedule& schedule = placement.schedule;
   std::string text = "device    " + placement.device;
@@ -93,9 +106,8 @@ std::string describe(const runtime::Program& program, const Placement& placement
     for (size_t i = 0; i < splits.size(); ++i) {
       text += copies_text(placement.copies[entry][i]);
       const cuda::Split& split = splits[i];
-      text +=
-          fmt::format("  {:<8}{}\n", device_text(split.device), steps_text(split.first_step, split.end_step));
-      if (split.device == Device::cpu) text += reasons_text(program, entry, schedule.entries[entry], split);
+      text += fmt::format("  {:<8}{}\n", device_text(split.device), steps_text(split.steps()));
+      text += reasons_text(program, entry, steps_on_cpu(program, placement, entry, split));
     }
     text += copies_text(placement.copies[entry].back());
   }

@@ -10,7 +10,7 @@ namespace wootz::inspect {
 
 struct Placement {
   struct Copy {
-    std::string value;  // See buffer_names().
+    std::string value;  // See CopyNames.
     Device to = Device::cpu;
     int64_t bytes = 0;
   };
@@ -27,6 +27,14 @@ struct Placement {
   // Needs no GPU, but the request's gpu_bytes. Throws Error if the program has no CUDA steps.
   static Placement planned(const runtime::Program& program, const runtime::DeviceRequest& request);
 };
+
+struct StepOnCpu {
+  size_t step = 0;
+  std::string reason;  // As the end of "it is on the CPU, since ...".
+};
+// Each step of a split on the CPU. One on the GPU gives none.
+std::vector<StepOnCpu> steps_on_cpu(const runtime::Program& program, const Placement& placement, size_t entry,
+                                    const runtime::cuda::Split& split);
 
 // Ends with a newline and is safe to show on a terminal.
 std::string describe(const runtime::Program& program, const Placement& placement);

@@ -12,9 +12,9 @@ namespace {
 Json copies_json(const runtime::Program& program, const Benchmark& benchmark) {
   Json copies = Json::array();
   if (benchmark.copies.empty()) return copies;
-  const std::vector<std::string> names = buffer_names(program, benchmark.entry);
+  const CopyNames names(program, benchmark.entry);
   for (const runtime::CopyReport& copy : benchmark.copies) {
-    copies.push_back({{"value", names[copy.buffer]},
+    copies.push_back({{"value", names.of(copy.buffer, copy.to)},
                       {"to", device_text(copy.to)},
                       {"before_step", copy.before_step},
                       {"bytes", copy.bytes},
@@ -83,7 +83,7 @@ Json step_json(const runtime::Program& program, size_t entry, const runtime::Ste
                          {"tasks", report.tasks}},
                         Cost::of(report));
   Json& shares = json["shares"] = Json::array();
-  for (const runtime::Share& share : program.entries[entry].steps[report.step].shares) {
+  for (const runtime::Share& share : sources_of(program, entry, report.step, report.device).shares) {
     const runtime::Source& source = program.sources[share.source];
     shares.push_back({{"source", share.source},
                       {"name", source.name},
@@ -96,7 +96,7 @@ Json step_json(const runtime::Program& program, size_t entry, const runtime::Ste
 }
 
 // The modules that hold all of a step's work, outermost first.
-std::vector<std::string_view> modules_around(const runtime::Program& program, const runtime::Step& step) {
+std::vector<std::string_view> modules_around(const runtime::Program& program, const StepSources& step) {
   std::vector<std::string_view> common;
   for (const runtime::Share& share : step.shares) {
     const std::vector<std::string_view> own = module_ancestry(program.sources[share.source].module);
@@ -176,10 +176,10 @@ std::string describe_as_trace(const runtime::Program& program, const Profile& pr
       trace.advance(copy.seconds);
     }
   };
-  for (const runtime::StepReport& report : profile.benchmark.steps) {
-    copy_before(report.step);
-    const runtime::Step& step = entry.steps[report.step];
-    std::vector<std::string_view> modules = modules_around(program, step);
+  for (size_t steps_run = 0; const runtime::StepReport& report : profile.benchmark.steps) {
+    copy_before(steps_run++);
+    std::vector<std::string_view> modules =
+        modules_around(program, sources_of(program, profile.benchmark.entry, report.step, report.device));
     const auto kept = static_cast<size_t>(std::ranges::mismatch(open, modules).in1 - open.begin());
     trace.end_until(1 + kept);
     for (size_t i = kept; i < modules.size(); ++i) trace.begin(modules[i], "module");
@@ -188,7 +188,7 @@ std::string describe_as_trace(const runtime::Program& program, const Profile& pr
     trace.advance(report.seconds);
     open = std::move(modules);
   }
-  copy_before(entry.steps.size());
+  copy_before(profile.benchmark.steps.size());
   return text_of(std::move(trace).finish(), -1);
 }
 

@@ -45,19 +45,21 @@ class Tally {
   std::unordered_map<std::string_view, size_t> by_name_;
 };
 
-// Calls visit(step, cost, source) for each share of each step.
+// Calls visit(step, cost, source) for each share of each step. Steps are numbered as they ran.
 template <class Visit>
-void for_each_share(const runtime::Entry& entry, const Benchmark& benchmark, const Visit& visit) {
-  for (const runtime::StepReport& report : benchmark.steps) {
-    const std::vector<runtime::Share>& shares = entry.steps[report.step].shares;
+void for_each_share(const runtime::Program& program, const Benchmark& benchmark, const Visit& visit) {
+  for (size_t step = 0; step < benchmark.steps.size(); ++step) {
+    const runtime::StepReport& report = benchmark.steps[step];
+    const std::vector<runtime::Share>& shares =
+        sources_of(program, benchmark.entry, report.step, report.device).shares;
     double whole = 0;  // The fractions were rounded to float.
     for (const runtime::Share& share : shares) whole += share.fraction;
     if (whole == 0) {
-      visit(report.step, Cost::of(report), no_source);
+      visit(step, Cost::of(report), no_source);
       continue;
     }
     for (const runtime::Share& share : shares) {
-      visit(report.step, Cost::of(report) * (share.fraction / whole), share.source);
+      visit(step, Cost::of(report) * (share.fraction / whole), share.source);
     }
   }
 }
@@ -66,10 +68,10 @@ double seconds_of(const ProfileRow& row) { return row.cost.seconds; }
 
 // `name_of` takes a step and a source.
 template <class NameOf>
-std::vector<ProfileRow> flat_table(const runtime::Entry& entry, const Benchmark& benchmark,
+std::vector<ProfileRow> flat_table(const runtime::Program& program, const Benchmark& benchmark,
                                    const NameOf& name_of) {
   Tally tally;
-  for_each_share(entry, benchmark, [&](size_t step, const Cost& cost, uint32_t source) {
+  for_each_share(program, benchmark, [&](size_t step, const Cost& cost, uint32_t source) {
     tally.add(tally.row_for(name_of(step, source)), step, cost, source);
   });
   std::vector<ProfileRow> rows = std::move(tally).finish();
@@ -98,18 +100,17 @@ std::vector<ProfileRow> in_tree_order(std::vector<ProfileRow> rows, const std::v
 std::vector<ProfileRow> module_table(const runtime::Program& program, const Benchmark& benchmark) {
   Tally tally;
   std::vector<size_t> parents = {tally.row_for("")};
-  for_each_share(program.entries[benchmark.entry], benchmark,
-                 [&](size_t step, const Cost& cost, uint32_t source) {
-                   size_t row = 0;
-                   if (source != no_source) {
-                     for (const std::string_view path : module_ancestry(program.sources[source].module)) {
-                       tally.add(row, step, cost, no_source);
-                       const size_t parent = std::exchange(row, tally.row_for(path));
-                       if (row == parents.size()) parents.push_back(parent);
-                     }
-                   }
-                   tally.add(row, step, cost, source).own_seconds += cost.seconds;
-                 });
+  for_each_share(program, benchmark, [&](size_t step, const Cost& cost, uint32_t source) {
+    size_t row = 0;
+    if (source != no_source) {
+      for (const std::string_view path : module_ancestry(program.sources[source].module)) {
+        tally.add(row, step, cost, no_source);
+        const size_t parent = std::exchange(row, tally.row_for(path));
+        if (row == parents.size()) parents.push_back(parent);
+      }
+    }
+    tally.add(row, step, cost, source).own_seconds += cost.seconds;
+  });
   return in_tree_order(std::move(tally).finish(), parents);
 }
 
@@ -144,16 +145,15 @@ std::string kernel_label(const runtime::Program& program, const Benchmark& bench
 }
 
 Profile make_profile(const runtime::Program& program, Benchmark benchmark) {
-  const runtime::Entry& entry = program.entries[benchmark.entry];
   Profile profile;
   for (const runtime::StepReport& step : benchmark.steps) profile.total += Cost::of(step);
-  std::vector<std::string> kernels(entry.steps.size());
+  std::vector<std::string> kernels;
   for (const runtime::StepReport& step : benchmark.steps)
-    kernels[step.step] = kernel_label(program, benchmark, step);
+    kernels.push_back(kernel_label(program, benchmark, step));
   profile.kernels =
-      flat_table(entry, benchmark, [&](size_t step, uint32_t) { return std::string_view(kernels[step]); });
+      flat_table(program, benchmark, [&](size_t step, uint32_t) { return std::string_view(kernels[step]); });
   profile.modules = module_table(program, benchmark);
-  profile.lines = flat_table(entry, benchmark, [&](size_t, uint32_t source) {
+  profile.lines = flat_table(program, benchmark, [&](size_t, uint32_t source) {
     return source == no_source ? std::string_view() : std::string_view(program.sources[source].location);
   });
   profile.benchmark = std::move(benchmark);

@@ -62,12 +62,12 @@ class Tables {
 
   // Their shares compare them with the steps.
   std::string copies() const {
-    const std::vector<std::string> names = buffer_names(program_, profile_.benchmark.entry);
+    const CopyNames names(program_, profile_.benchmark.entry);
     std::vector<ProfileRow> rows;
     for (const runtime::CopyReport& copy : profile_.benchmark.copies) {
-      rows.push_back(
-          {fmt::format("to {}: {} ({})", device_text(copy.to), names[copy.buffer], bytes_text(copy.bytes)),
-           {copy.seconds, 0, static_cast<double>(copy.bytes)}});
+      rows.push_back({fmt::format("to {}: {} ({})", device_text(copy.to), names.of(copy.buffer, copy.to),
+                                  bytes_text(copy.bytes)),
+                      {copy.seconds, 0, static_cast<double>(copy.bytes)}});
     }
     std::ranges::sort(rows, std::greater(), [](const ProfileRow& row) { return row.cost.seconds; });
     return heading("copy") + flat(rows, [](const ProfileRow& row) { return escaped(row.name); });

@@ -46,7 +46,7 @@ MemoryPlan memory_plan(const compiler::Compiled& compiled, size_t entry, const s
       if (buffer.space != runtime::Buffer::Space::arena) continue;
       const auto [found, added] = tenant_of_buffer.try_emplace(buffers[i], plan.tenants.size());
       if (added) {
-        const ir::NodeId node = compiled.lowering.launches[entry][step].kernel.buffers[i];
+        const ir::NodeId node = compiled.lowering.steps[entry][step].kernel.buffers[i];
         const ir::Type& type = graph[node].type;
         const int64_t bytes = evaluate(product(type.shape) * byte_size(type.dtype), symbols);
         plan.tenants.push_back({node, sizes[buffer.index], bytes, step});

@@ -1,11 +1,14 @@
 #include "inspect/report/report.hpp"
 
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <set>
 
 #include "base/error.hpp"
+#include "inspect/names.hpp"
 #include "inspect/report/memory_plan.hpp"
 #include "inspect/report/source_files.hpp"
+#include "runtime/cuda/program.hpp"
 #include "runtime/signature.hpp"
 
 // Makes the data that page/model.js reads. What there is much of is in arrays, which that file gives names.
@@ -120,10 +123,9 @@ Json profile_json(const runtime::Entry& entry, const Profile& profile) {
 
 // `kernels` gets their labels.
 Json steps_json(const runtime::Program& program, const Profile& profile, Strings& kernels) {
-  const runtime::Entry& entry = program.entries.front();
   Json steps = Json::array();
   for (const runtime::StepReport& report : profile.benchmark.steps) {
-    const runtime::Step& step = entry.steps[report.step];
+    const StepSources step = sources_of(program, 0, report.step, report.device);
     Json shares = Json::array();
     for (const runtime::Share& share : step.shares) shares.push_back({share.source, share.fraction});
     steps.push_back({kernels[kernel_label(program, profile.benchmark, report)],
@@ -132,10 +134,28 @@ Json steps_json(const runtime::Program& program, const Profile& profile, Strings
   return steps;
 }
 
-Json memory_json(const MemoryPlan& plan) {
+// For each of the CPU's steps, which of the profile's does its work. On a GPU, that is some step of its
+// stretch.
+std::vector<size_t> profiled_steps(const runtime::Program& program, const Profile& profile) {
+  const std::vector<runtime::StepReport>& reports = profile.benchmark.steps;
+  std::vector<size_t> profiled(program.entries.front().steps.size());
+  std::iota(profiled.begin(), profiled.end(), 0);
+  if (!program.cuda || reports.empty()) return profiled;
+  size_t first = 0;
+  for (const runtime::cuda::Stretch& stretch : program.cuda->entries.front().stretches) {
+    const size_t start = std::min(first, reports.size() - 1);
+    const size_t count = stretch.on(reports[start].device).size();
+    for (size_t i = 0; i < stretch.on_cpu.size(); ++i)
+      profiled[stretch.on_cpu.first + i] = start + i * count / stretch.on_cpu.size();
+    first += count;
+  }
+  return profiled;
+}
+
+Json memory_json(const MemoryPlan& plan, const std::vector<size_t>& profiled) {
   Json tenants = Json::array();
   for (const auto& [node, offset, bytes, first_step, last_step] : plan.tenants) {
-    tenants.push_back({node, offset, bytes, first_step, last_step});
+    tenants.push_back({node, offset, bytes, profiled[first_step], profiled[last_step]});
   }
   return {{"arenaBytes", plan.arena_bytes}, {"tenants", std::move(tenants)}};
 }
@@ -186,7 +206,8 @@ std::string Report::html(std::string_view title, const Profile& profile) {
                {"units", compiled_.units},
                {"cudaUnits", compiled_.cuda_units},
                {"steps", std::move(steps)},
-               {"memory", memory_json(memory_plan(compiled_, 0, profile.benchmark.shapes))},
+               {"memory", memory_json(memory_plan(compiled_, 0, profile.benchmark.shapes),
+                                      profiled_steps(program(), profile))},
                {"profile", profile_json(entry, profile)}};
   data["sourceSets"] = stages_.source_sets();  // Last, since remarks add to them.
 

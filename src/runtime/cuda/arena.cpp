@@ -1,23 +1,28 @@
 #include "runtime/cuda/arena.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace wootz::runtime::cuda {
 
-Arena::Arena(const runtime::Entry& entry, int64_t alignment)
-    : alignment_(alignment), slots_(entry.buffers.size(), no_slot) {
-  std::vector<uint32_t> by_offset(entry.sizes.size(), no_slot);
-  uint32_t count = 0;
-  for (size_t i = 0; i < entry.buffers.size(); ++i) {
-    const auto [space, index] = entry.buffers[i];
-    if (space == Buffer::Space::input || space == Buffer::Space::output) slots_[i] = count++;
-    if (space != Buffer::Space::arena) continue;
-    if (by_offset[index] == no_slot) by_offset[index] = count++;
-    slots_[i] = by_offset[index];
+std::vector<uint32_t> slots_of(std::span<const Buffer> buffers) {
+  std::vector<uint32_t> slots(buffers.size(), no_slot);
+  std::map<SizeId, uint32_t> by_offset;
+  for (uint32_t i = 0; i < buffers.size(); ++i) {
+    const auto [space, index] = buffers[i];
+    if (space == Buffer::Space::input || space == Buffer::Space::output) slots[i] = i;
+    if (space == Buffer::Space::arena) slots[i] = by_offset.try_emplace(index, i).first->second;
   }
-  offsets_.resize(count);
-  tenants_.reserve(entry.buffers.size());
+  return slots;
+}
+
+Arena::Arena(std::vector<uint32_t> slots, int64_t alignment)
+    : alignment_(alignment), slots_(std::move(slots)) {
+  for (const uint32_t slot : slots_) {
+    if (slot != no_slot && slot >= offsets_.size()) offsets_.resize(slot + 1);
+  }
+  tenants_.reserve(slots_.size());
 }
 
 void Arena::admit(uint32_t buffer) {

@@ -34,15 +34,17 @@ Executor::Executor(const runtime::Program& program, const Model& model, std::spa
 
   for (size_t i = 0; i < routes_.size(); ++i) {
     const runtime::Entry& entry = program.entries[i];
+    const Entry& on_gpu = program.cuda->entries[i];
     Route& route = routes_[i];
     for (const Split& split : model.schedule().entries[i].splits) {
       std::optional<Launcher>& launcher = route.launchers.emplace_back();
       if (split.device == Device::cuda)
-        launcher.emplace(model, program.cuda->entries[i], split, blas_ ? &*blas_ : nullptr);
+        launcher.emplace(model, on_gpu, split.steps(), blas_ ? &*blas_ : nullptr);
     }
     route.ports.inputs.resize(entry.inputs.size());
-    route.arenas = {Arena(entry, cache_line_bytes), Arena(entry, allocation_bytes)};
-    for (std::vector<void*>& addresses : route.addresses) addresses.resize(entry.buffers.size());
+    route.arenas = {Arena(slots_of(entry.buffers), cache_line_bytes), Arena(on_gpu.slots, allocation_bytes)};
+    route.addresses[cpu].resize(entry.buffers.size());
+    route.addresses[gpu].resize(on_gpu.slots.size());
   }
 }
 
@@ -62,26 +64,27 @@ void Executor::grow_on_gpu(Bytes& block, size_t bytes) const {
 }
 
 void Executor::plan_route(size_t entry) {
-  const runtime::Entry& steps = program_.entries[entry];
-  const EntrySchedule& schedule = model_.schedule().entries[entry];
+  const runtime::Entry& on_cpu = program_.entries[entry];
+  const Entry& on_gpu = program_.cuda->entries[entry];
+  const std::vector<Split>& splits = model_.schedule().entries[entry].splits;
   Route& route = routes_[entry];
   route.sizes.clear();
   route.transfers.clear();
 
-  std::vector<bool> used[] = {std::vector<bool>(steps.buffers.size()),
-                              std::vector<bool>(steps.buffers.size())};
-  for (size_t step = 0; step < steps.steps.size(); ++step) {
-    for (const uint32_t buffer : steps.steps[step].buffers)
-      used[static_cast<size_t>(schedule.device(step))][buffer] = true;
-  }
-  for (const size_t device : {cpu, gpu}) {
-    route.arenas[device].clear();
-    for (uint32_t buffer = 0; buffer < steps.buffers.size(); ++buffer) {
-      if (used[device][buffer] && route.ports.home_of(steps.buffers[buffer]) != static_cast<Device>(device))
-        route.arenas[device].admit(buffer);
+  for (const Device device : {Device::cpu, Device::cuda}) {
+    Arena& arena = route.arenas[static_cast<size_t>(device)];
+    arena.clear();
+    std::vector<bool> is_used(on_gpu.slots.size());
+    for (const Split& split : splits) {
+      if (split.device == device)
+        for_each_buffer(on_cpu, on_gpu, split.whole, device,
+                        [&](uint32_t buffer) { is_used[buffer] = true; });
+    }
+    for (uint32_t buffer = 0; buffer < is_used.size(); ++buffer) {
+      if (is_used[buffer] && route.ports.home_of(buffer_at(on_cpu, buffer)) != device) arena.admit(buffer);
     }
   }
-  route.transfers = plan_transfers(steps, program_.cuda->entries[entry], schedule.splits, route.ports);
+  route.transfers = plan_transfers(on_cpu, on_gpu, splits, route.ports);
 }
 
 void Executor::size_route(size_t entry, std::span<const int64_t> sizes) {
@@ -92,9 +95,10 @@ void Executor::size_route(size_t entry, std::span<const int64_t> sizes) {
   for (const size_t device : {cpu, gpu})
     route.arena_bytes[device] = route.arenas[device].lay_out(steps.buffer_bytes, sizes);
   route.scratch_bytes = 0;
-  for (size_t step = 0; step < steps.steps.size(); ++step) {
-    if (model_.schedule().entries[entry].device(step) == Device::cuda)
-      route.scratch_bytes = std::max(route.scratch_bytes, sizes[steps.steps[step].scratch_bytes]);
+  for (const Split& split : model_.schedule().entries[entry].splits) {
+    if (split.device != Device::cuda) continue;
+    for (const Step& step : split.steps().of(steps.steps))
+      route.scratch_bytes = std::max(route.scratch_bytes, sizes[step.scratch_bytes]);
   }
   route.sizes.assign(sizes.begin(), sizes.end());
 }
@@ -103,19 +107,19 @@ void Executor::size_route(size_t entry, std::span<const int64_t> sizes) {
 bool Executor::address_route(size_t entry, Device device, std::span<void* const> inputs,
                              std::span<void* const> outputs) {
   const auto side = static_cast<size_t>(device);
-  const std::vector<Buffer>& buffers = program_.entries[entry].buffers;
   Route& route = routes_[entry];
   const auto address_of = [&](uint32_t id) -> void* {
-    const auto [space, index] = buffers[id];
+    const Buffer buffer = buffer_at(program_.entries[entry], id);
+    const auto [space, index] = buffer;
     if (space == Buffer::Space::state) return states_[index].mutable_data();
     if (space == Buffer::Space::weight)
       return device == Device::cpu ? program_.weights[index].mutable_data() : nullptr;
-    if (route.ports.home_of(buffers[id]) == device)
+    if (route.ports.home_of(buffer) == device)
       return (space == Buffer::Space::input ? inputs : outputs)[index];
     return arenas_[side].mutable_data() + route.arenas[side].offset(id);
   };
   bool changed = false;
-  for (uint32_t id = 0; id < buffers.size(); ++id)
+  for (uint32_t id = 0; id < route.addresses[side].size(); ++id)
     changed |= assign(route.addresses[side][id], address_of(id));
   return changed;
 }

@@ -14,9 +14,9 @@ constexpr int64_t commands_per_step = int64_t{1} << 20;
 
 }  // namespace
 
-Launcher::Launcher(const Model& model, const Entry& entry, const Split& split, const Blas* blas)
-    : model_(model), blas_(blas), first_step_(split.first_step) {
-  for (size_t step = split.first_step; step < split.end_step; ++step) {
+Launcher::Launcher(const Model& model, const Entry& entry, StepRange steps, const Blas* blas)
+    : model_(model), blas_(blas), first_step_(steps.first) {
+  for (size_t step = steps.first; step < steps.end; ++step) {
     first_commands_.push_back(commands_.size());
     int64_t site = 1 + static_cast<int64_t>(step) * commands_per_step;
     for (const Command& command : entry.steps[step].commands) {

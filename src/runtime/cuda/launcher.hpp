@@ -18,7 +18,7 @@ struct Bindings {
 class Launcher {
  public:
   // `blas` may be null if the split has no Matmul.
-  Launcher(const Model& model, const Entry& entry, const Split& split, const Blas* blas);
+  Launcher(const Model& model, const Entry& entry, StepRange steps, const Blas* blas);
 
   void bind(const Bindings& bindings);
 

@@ -132,11 +132,13 @@ void Model::load_code(const runtime::Program& program, const Code& code) {
   };
   for (size_t entry = 0; entry < program.entries.size(); ++entry) {
     const std::vector<Step>& steps = program.cuda->entries[entry].steps;
-    for (size_t step = 0; step < steps.size(); ++step) {
-      if (schedule_.entries[entry].device(step) != Device::cuda) continue;
-      uses_blas_ |= steps[step].uses_blas();
-      for (const Command& command : steps[step].commands) {
-        if (const auto* launch = std::get_if<KernelLaunch>(&command)) load(*launch);
+    for (const Split& split : schedule_.entries[entry].splits) {
+      if (split.device != Device::cuda) continue;
+      for (const Step& step : split.steps().of(steps)) {
+        uses_blas_ |= step.uses_blas();
+        for (const Command& command : step.commands) {
+          if (const auto* launch = std::get_if<KernelLaunch>(&command)) load(*launch);
+        }
       }
     }
   }

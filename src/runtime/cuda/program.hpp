@@ -1,18 +1,20 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <variant>
 
 #include "runtime/program.hpp"
+#include "wootz/device.hpp"
 
-// How a GPU would run each step of a program. Which steps it does run is decided as the model loads.
+// A program as it was lowered for a GPU. Which stretches of it the GPU runs is decided as the model loads.
 
 namespace wootz::runtime::cuda {
 
 // One word that a command is given.
 struct Argument {
   enum class Kind : uint8_t {
-    buffer,   // The address of one of Entry::buffers that is not a weight.
+    buffer,   // The address of one of the entry point's buffers that is not a weight.
     weight,   // The address of one of cuda::Program::weights.
     scratch,  // The address of the step's scratch memory. It has no index.
     size,     // The value of a SizeId.
@@ -59,8 +61,14 @@ struct Step {
   std::string refusal;  // Why a GPU cannot run it. Empty if it can.
   std::vector<Command> commands;
   SizeId scratch_bytes = 0;       // Shared by its commands.
-  std::vector<uint32_t> results;  // Those of Entry::buffers that it writes.
-  int32_t layer = -1;             // Which of the model's numbered blocks it is in, or -1.
+  std::vector<uint32_t> buffers;  // That it reads or writes. See Entry.
+  std::vector<uint32_t> results;  // Those of them that it writes.
+  int32_t layer = -1;             // Which of the model's marked layers it is in, or -1.
+  // For profiles, as in runtime::Step.
+  SizeId flops = 0;
+  SizeId bytes = 0;
+  std::vector<uint32_t> sources;
+  std::vector<Share> shares;
 
   bool uses_blas() const {
     return std::ranges::any_of(commands,
@@ -68,10 +76,55 @@ struct Step {
   }
 };
 
-struct Entry {
-  std::vector<Step> steps;           // One for each of runtime::Entry::steps.
-  std::vector<SizeId> buffer_bytes;  // One for each of runtime::Entry::buffers.
+// Consecutive steps of one device.
+struct StepRange {
+  uint32_t first = 0;
+  uint32_t end = 0;
+
+  uint32_t size() const { return end - first; }
+  template <class AnyStep>
+  std::span<const AnyStep> of(const std::vector<AnyStep>& steps) const {
+    return std::span(steps).subspan(first, size());
+  }
 };
+
+// The work between two split points, as each device does it. At a split point both devices hold the same live
+// values in the same buffers, so a call can change device there.
+struct Stretch {
+  StepRange on_cpu;  // Of runtime::Entry::steps.
+  StepRange on_gpu;  // Of cuda::Entry::steps.
+
+  StepRange on(Device device) const { return device == Device::cpu ? on_cpu : on_gpu; }
+};
+
+inline constexpr uint32_t no_slot = UINT32_MAX;
+
+// Its sizes are rows of runtime::Entry::sizes. Its buffers are those of runtime::Entry::buffers, and after
+// them the temporaries that only the GPU has.
+struct Entry {
+  std::vector<Step> steps;
+  std::vector<Stretch> stretches;    // In order. They cover the steps of both devices.
+  std::vector<SizeId> buffer_bytes;  // For each buffer.
+  // For each buffer, its slot of the GPU's arena, or no_slot. Those that share one are never alive together.
+  std::vector<uint32_t> slots;
+};
+
+// What one of the buffers of a cuda::Entry is. The index of a temporary means nothing to the GPU.
+inline Buffer buffer_at(const runtime::Entry& entry, uint32_t buffer) {
+  return buffer < entry.buffers.size() ? entry.buffers[buffer] : Buffer{Buffer::Space::arena};
+}
+
+// Calls visit(buffer) each time that a device's steps in a stretch read or write one.
+template <class Visit>
+void for_each_buffer(const runtime::Entry& entry, const Entry& on_gpu, const Stretch& stretch, Device device,
+                     const Visit& visit) {
+  if (device == Device::cpu) {
+    for (const runtime::Step& step : stretch.on_cpu.of(entry.steps))
+      std::ranges::for_each(step.buffers, visit);
+  } else {
+    for (const Step& step : stretch.on_gpu.of(on_gpu.steps)) std::ranges::for_each(step.buffers, visit);
+  }
+}
 
 // A weight as the GPU holds it.
 struct Weight {

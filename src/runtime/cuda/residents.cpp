@@ -6,14 +6,14 @@
 namespace wootz::runtime::cuda {
 namespace {
 
-struct StepId {
+struct StretchId {
   size_t entry;
-  size_t step;
+  size_t stretch;
 };
 
-// Steps that must be on one device, because they share state, directly or through each other.
+// Stretches that must be on one device, because they share state, directly or through each other.
 struct Group {
-  std::vector<StepId> steps;
+  std::vector<StretchId> stretches;
   std::vector<uint32_t> states;
   std::optional<Reason> verdict;
 };
@@ -34,21 +34,21 @@ class Chooser {
     group_by_state();
   }
 
-  // From the last step to the first. Once one is turned away, no earlier one brings anything to the GPU.
+  // From the last stretch to the first. Once one is turned away, no earlier one brings anything to the GPU.
   std::vector<std::optional<Reason>> choose(size_t entry) {
-    std::vector<std::optional<Reason>> fixed(program_.entries[entry].steps.size(), closed_);
+    std::vector<std::optional<Reason>> fixed(program_.cuda->entries[entry].stretches.size(), closed_);
     if (closed_) return fixed;
     std::optional<Reason> full;
-    for (size_t step = fixed.size(); step-- > 0;) {
-      const StepId id = {entry, step};
+    for (size_t stretch = fixed.size(); stretch-- > 0;) {
+      const StretchId id = {entry, stretch};
       Group alone = {{id}};
       const std::vector<uint32_t> states = states_of(id);
       Group& group = states.empty() ? alone : groups_[leader(states[0])];
-      if (!on_gpu(id).refusal.empty()) {
-        fixed[step] = Reason::refused;
+      if (is_refused(id)) {
+        fixed[stretch] = Reason::refused;
       } else if (!states.empty() || (full ? lacks_weights(id) : reads_weights(id))) {
         if (!group.verdict) group.verdict = full ? *full : admit(group);
-        fixed[step] = group.verdict;
+        fixed[stretch] = group.verdict;
         if (group.verdict == Reason::no_room || group.verdict == Reason::layer_limit) full = group.verdict;
       }
     }
@@ -56,27 +56,47 @@ class Chooser {
   }
 
  private:
-  const Step& on_gpu(StepId id) const { return program_.cuda->entries[id.entry].steps[id.step]; }
+  std::span<const Step> steps_of(StretchId id) const {
+    const Entry& entry = program_.cuda->entries[id.entry];
+    return entry.stretches[id.stretch].on_gpu.of(entry.steps);
+  }
 
-  std::vector<uint32_t> states_of(StepId id) const {
+  bool is_refused(StretchId id) const {
+    return !refusal_of(program_.cuda->entries[id.entry], id.stretch).empty();
+  }
+
+  // The first that it has a step in, or -1.
+  int32_t layer_of(StretchId id) const {
+    const std::span<const Step> steps = steps_of(id);
+    const auto marked = std::ranges::find_if(steps, [](const Step& step) { return step.layer >= 0; });
+    return marked == steps.end() ? -1 : marked->layer;
+  }
+
+  std::vector<uint32_t> states_of(StretchId id) const {
     const runtime::Entry& entry = program_.entries[id.entry];
+    const Entry& on_gpu = program_.cuda->entries[id.entry];
     std::vector<uint32_t> states;
-    for (const uint32_t buffer : entry.steps[id.step].buffers) {
-      if (entry.buffers[buffer].space == Buffer::Space::state) states.push_back(entry.buffers[buffer].index);
+    for (const Device device : {Device::cpu, Device::cuda}) {
+      for_each_buffer(entry, on_gpu, on_gpu.stretches[id.stretch], device, [&](uint32_t buffer) {
+        const auto [space, index] = buffer_at(entry, buffer);
+        if (space == Buffer::Space::state) states.push_back(index);
+      });
     }
     return states;
   }
 
-  std::vector<uint32_t> weights_of(StepId id) const {
+  std::vector<uint32_t> weights_of(StretchId id) const {
     std::vector<uint32_t> weights;
-    for_each_argument(on_gpu(id), [&](const Argument& argument) {
-      if (argument.kind == Argument::Kind::weight) weights.push_back(argument.index);
-    });
+    for (const Step& step : steps_of(id)) {
+      for_each_argument(step, [&](const Argument& argument) {
+        if (argument.kind == Argument::Kind::weight) weights.push_back(argument.index);
+      });
+    }
     return weights;
   }
 
-  bool reads_weights(StepId id) const { return !weights_of(id).empty(); }
-  bool lacks_weights(StepId id) const {
+  bool reads_weights(StretchId id) const { return !weights_of(id).empty(); }
+  bool lacks_weights(StretchId id) const {
     return std::ranges::any_of(weights_of(id),
                                [&](uint32_t weight) { return !schedule_.holds_weight[weight]; });
   }
@@ -89,26 +109,26 @@ class Chooser {
   void group_by_state() {
     leaders_.resize(program_.states.size());
     std::iota(leaders_.begin(), leaders_.end(), 0);
-    std::vector<std::pair<StepId, uint32_t>> users;
+    std::vector<std::pair<StretchId, uint32_t>> users;
     for (size_t entry = 0; entry < program_.entries.size(); ++entry) {
-      for (size_t step = 0; step < program_.entries[entry].steps.size(); ++step) {
-        const std::vector<uint32_t> states = states_of({entry, step});
+      for (size_t stretch = 0; stretch < program_.cuda->entries[entry].stretches.size(); ++stretch) {
+        const std::vector<uint32_t> states = states_of({entry, stretch});
         for (const uint32_t state : states) leaders_[leader(state)] = leader(states[0]);
-        if (!states.empty()) users.push_back({{entry, step}, states[0]});
+        if (!states.empty()) users.push_back({{entry, stretch}, states[0]});
       }
     }
     groups_.resize(leaders_.size());
     for (uint32_t state = 0; state < leaders_.size(); ++state) groups_[leader(state)].states.push_back(state);
-    for (const auto& [id, state] : users) groups_[leader(state)].steps.push_back(id);
+    for (const auto& [id, state] : users) groups_[leader(state)].stretches.push_back(id);
   }
 
   // Takes in all that the group needs, or nothing.
   Reason admit(const Group& group) {
     std::vector<uint32_t> weights;
     int64_t last_layer = -1;
-    for (const StepId id : group.steps) {
-      if (!on_gpu(id).refusal.empty()) return Reason::state_on_cpu;
-      last_layer = std::max<int64_t>(last_layer, on_gpu(id).layer);
+    for (const StretchId id : group.stretches) {
+      if (is_refused(id)) return Reason::state_on_cpu;
+      last_layer = std::max<int64_t>(last_layer, layer_of(id));
       for (const uint32_t weight : weights_of(id)) {
         if (!schedule_.holds_weight[weight]) weights.push_back(weight);
       }
@@ -137,16 +157,16 @@ class Chooser {
   Schedule& schedule_;
   int64_t room_;
   int64_t first_layer_ = 0;
-  std::optional<Reason> closed_;   // Why no step at all can be on the GPU.
+  std::optional<Reason> closed_;   // Why nothing at all can be on the GPU.
   std::vector<uint32_t> leaders_;  // For each state, one of its group.
   std::vector<Group> groups_;      // By their leaders.
 };
 
 }  // namespace
 
-FixedSteps choose_residents(const runtime::Program& program, const Budget& budget, Schedule& schedule) {
+FixedStretches choose_residents(const runtime::Program& program, const Budget& budget, Schedule& schedule) {
   Chooser chooser(program, budget, schedule);
-  FixedSteps fixed;
+  FixedStretches fixed;
   for (size_t entry = 0; entry < program.entries.size(); ++entry) fixed.push_back(chooser.choose(entry));
   return fixed;
 }

@@ -14,7 +14,7 @@
 namespace wootz::runtime::cuda {
 namespace {
 
-// Orders of magnitude, which only decide where steps without weights go.
+// Orders of magnitude, which only decide where stretches without weights go.
 constexpr double seconds_per_crossing = 10e-6;
 constexpr double copied_bytes_per_second = 16e9;
 constexpr double cpu_seconds_per_step = 0.2e-6;
@@ -45,7 +45,7 @@ int64_t working_bytes(const runtime::Program& program, const std::vector<std::ve
   bool multiplies = false;
   for (size_t i = 0; i < program.entries.size(); ++i) {
     const Entry& entry = program.cuda->entries[i];
-    Arena layout(program.entries[i], allocation_bytes);
+    Arena layout(entry.slots, allocation_bytes);
     for (uint32_t buffer = 0; buffer < entry.buffer_bytes.size(); ++buffer) layout.admit(buffer);
     arena = std::max(arena, layout.lay_out(entry.buffer_bytes, sizes[i]));
     for (const Step& step : entry.steps) {
@@ -56,7 +56,8 @@ int64_t working_bytes(const runtime::Program& program, const std::vector<std::ve
   return arena + padded(scratch) + 3 * allocation_bytes + (multiplies ? blas_workspace_bytes : 0);
 }
 
-// The cost of changing device just before each step: all that is alive there might have to cross.
+// The cost of changing device just before each of the CPU's steps: all that is alive there might have to
+// cross.
 std::vector<double> crossing_seconds(const runtime::Entry& entry, const Entry& on_gpu,
                                      std::span<const int64_t> sizes) {
   constexpr size_t unused = SIZE_MAX;
@@ -76,7 +77,7 @@ std::vector<double> crossing_seconds(const runtime::Entry& entry, const Entry& o
   return changes;
 }
 
-// The cheapest choice for the steps that are still open, by dynamic programming along the entry point.
+// The cheapest choice for the stretches that are still open, by dynamic programming along the entry point.
 // The GPU's own time counts as nothing, since the user has asked for it.
 std::vector<Reason> settle(const runtime::Entry& entry, const Entry& on_gpu, std::span<const int64_t> sizes,
                            const std::vector<std::optional<Reason>>& fixed) {
@@ -86,14 +87,17 @@ std::vector<Reason> settle(const runtime::Entry& entry, const Entry& on_gpu, std
   std::array<double, 2> best = {0, 0};
   std::vector<std::array<bool, 2>> crossed(fixed.size());
   for (size_t i = 0; i < fixed.size(); ++i) {
+    const StepRange steps = on_gpu.stretches[i].on_cpu;
+    const double crossing = crossings[steps.first];
     const std::array before = best;
     for (const int device : {cpu, gpu}) {
-      crossed[i][device] = before[1 - device] + crossings[i] < before[device];
-      if (crossed[i][device]) best[device] = before[1 - device] + crossings[i];
+      crossed[i][device] = before[1 - device] + crossing < before[device];
+      if (crossed[i][device]) best[device] = before[1 - device] + crossing;
     }
-    best[cpu] += cpu_seconds_per_step +
-                 static_cast<double>(sizes[entry.steps[i].bytes]) / cpu_bytes_per_second +
-                 static_cast<double>(sizes[entry.steps[i].flops]) / cpu_flops_per_second;
+    for (const runtime::Step& step : steps.of(entry.steps)) {
+      best[cpu] += cpu_seconds_per_step + static_cast<double>(sizes[step.bytes]) / cpu_bytes_per_second +
+                   static_cast<double>(sizes[step.flops]) / cpu_flops_per_second;
+    }
     if (const std::optional<Reason>& reason = fixed[i])
       best[*reason == Reason::on_gpu ? cpu : gpu] = HUGE_VAL;
   }
@@ -107,12 +111,16 @@ std::vector<Reason> settle(const runtime::Entry& entry, const Entry& on_gpu, std
   return reasons;
 }
 
-EntrySchedule with_splits(std::vector<Reason> reasons) {
+EntrySchedule with_splits(const Entry& on_gpu, std::vector<Reason> reasons) {
   EntrySchedule entry{std::move(reasons)};
-  for (size_t step = 0; step < entry.reasons.size(); ++step) {
-    if (entry.splits.empty() || entry.splits.back().device != entry.device(step))
-      entry.splits.push_back({entry.device(step), step});
-    entry.splits.back().end_step = step + 1;
+  for (size_t i = 0; i < on_gpu.stretches.size(); ++i) {
+    const Stretch& stretch = on_gpu.stretches[i];
+    if (entry.splits.empty() || entry.splits.back().device != entry.device(i))
+      entry.splits.push_back({.device = entry.device(i), .first_stretch = i, .whole = stretch});
+    Split& split = entry.splits.back();
+    split.end_stretch = i + 1;
+    split.whole.on_cpu.end = stretch.on_cpu.end;
+    split.whole.on_gpu.end = stretch.on_gpu.end;
   }
   return entry;
 }
@@ -124,6 +132,12 @@ bool uses(const Schedule& schedule, Device device) {
 }
 
 }  // namespace
+
+size_t EntrySchedule::steps_on(Device device) const {
+  size_t steps = 0;
+  for (const Split& split : splits) steps += split.device == device ? split.steps().size() : 0;
+  return steps;
+}
 
 bool Schedule::uses_gpu() const { return uses(*this, Device::cuda); }
 bool Schedule::uses_cpu() const { return uses(*this, Device::cpu); }
@@ -149,18 +163,25 @@ Schedule schedule(const runtime::Program& program, const Budget& budget) {
 
   Schedule result{.working_bytes = working_bytes(program, sizes)};
   if (!budget.is_strict) result.working_bytes = std::min(result.working_bytes, budget.bytes / 2);
-  const FixedSteps fixed = choose_residents(program, budget, result);
+  const FixedStretches fixed = choose_residents(program, budget, result);
   for (size_t i = 0; i < program.entries.size(); ++i) {
-    result.entries.push_back(
-        with_splits(settle(program.entries[i], program.cuda->entries[i], sizes[i], fixed[i])));
+    const Entry& on_gpu = program.cuda->entries[i];
+    result.entries.push_back(with_splits(on_gpu, settle(program.entries[i], on_gpu, sizes[i], fixed[i])));
   }
   return result;
 }
 
-std::string reason_text(Reason reason, const Step& step) {
+std::string_view refusal_of(const Entry& entry, size_t stretch) {
+  for (const Step& step : entry.stretches[stretch].on_gpu.of(entry.steps)) {
+    if (!step.refusal.empty()) return step.refusal;
+  }
+  return {};
+}
+
+std::string reason_text(Reason reason, const Entry& entry, size_t stretch) {
   switch (reason) {
     case Reason::on_gpu: return "";
-    case Reason::refused: return escaped(step.refusal);
+    case Reason::refused: return escaped(refusal_of(entry, stretch));
     case Reason::no_room: return "the GPU's memory budget is used up by later steps";
     case Reason::no_workspace: return "the GPU's memory budget does not hold the model's working memory";
     case Reason::layer_limit: return "it comes before the layers that the GPU was given";

@@ -6,7 +6,7 @@
 #include "runtime/cuda/program.hpp"
 #include "wootz/device.hpp"
 
-// Which device runs each step. Deciding needs no GPU, and takes time in proportion to the program.
+// Which device runs each stretch. Deciding needs no GPU, and takes time in proportion to the program.
 
 namespace wootz::runtime::cuda {
 
@@ -18,35 +18,42 @@ struct Budget {
   std::optional<int64_t> layers;
 };
 
-// Why a step is where it is.
+// Why a stretch is where it is.
 enum class Reason : uint8_t {
   on_gpu,
-  refused,       // See Step::refusal.
+  refused,       // One of its steps has a refusal.
   no_room,       // For its weights or its state.
   no_workspace,  // The budget does not even hold the working memory.
   layer_limit,
-  state_on_cpu,  // For the sake of another step.
+  state_on_cpu,  // For the sake of another stretch.
   saves_copies,
 };
 
-// A run of steps on one device.
+// A run of stretches on one device.
 struct Split {
   Device device = Device::cpu;
-  size_t first_step = 0;
-  size_t end_step = 0;
+  size_t first_stretch = 0;
+  size_t end_stretch = 0;
+  Stretch whole;  // Those stretches as one.
+
+  StepRange steps() const { return whole.on(device); }
 };
 
 struct EntrySchedule {
-  std::vector<Reason> reasons;  // For each step.
+  std::vector<Reason> reasons;  // For each stretch.
   std::vector<Split> splits;
 
-  Device device(size_t step) const { return reasons[step] == Reason::on_gpu ? Device::cuda : Device::cpu; }
+  Device device(size_t stretch) const {
+    return reasons[stretch] == Reason::on_gpu ? Device::cuda : Device::cpu;
+  }
+  // How many steps a call runs on a device.
+  size_t steps_on(Device device) const;
 };
 
 struct Schedule {
   std::vector<EntrySchedule> entries;
   std::vector<bool> holds_weight;  // For each of cuda::Program::weights. The CPU can always read its own.
-  std::vector<bool> holds_state;   // A state is on one device, with every step that uses it.
+  std::vector<bool> holds_state;   // A state is on one device, with every stretch that uses it.
   // What the GPU needs, in bytes.
   int64_t weight_bytes = 0;
   int64_t state_bytes = 0;
@@ -58,11 +65,14 @@ struct Schedule {
 
 // The GPU takes weights and state from the end of the model towards its start, for as long as they fit. That
 // needs one crossing, and leaves out first the table of embeddings, of which a call reads least.
-// The steps without either go where they cost least in copies. The program must have CUDA steps.
+// The stretches without either go where they cost least in copies. The program must have CUDA steps.
 Schedule schedule(const runtime::Program& program, const Budget& budget);
 
 // As the end of "it is on the CPU, since ...".
-std::string reason_text(Reason reason, const Step& step);
+std::string reason_text(Reason reason, const Entry& entry, size_t stretch);
+
+// That of the first step of a stretch that the GPU cannot run, or empty.
+std::string_view refusal_of(const Entry& entry, size_t stretch);
 
 // Each allocation on the GPU takes a multiple of this.
 inline constexpr int64_t allocation_bytes = 256;

@@ -17,8 +17,8 @@ std::optional<Device> Ports::home_of(const Buffer& buffer) const {
 
 Transfers plan_transfers(const runtime::Entry& entry, const Entry& on_gpu, const std::vector<Split>& splits,
                          const Ports& ports) {
-  std::vector<Holders> holders(entry.buffers.size());
-  for (size_t i = 0; i < holders.size(); ++i) {
+  std::vector<Holders> holders(on_gpu.buffer_bytes.size());
+  for (size_t i = 0; i < entry.buffers.size(); ++i) {
     if (entry.buffers[i].space == Buffer::Space::input)
       holders[i] = only(ports.inputs[entry.buffers[i].index]);
   }
@@ -32,14 +32,16 @@ Transfers plan_transfers(const runtime::Entry& entry, const Entry& on_gpu, const
 
   for (const Split& split : splits) {
     transfers.emplace_back();
-    for (size_t step = split.first_step; step < split.end_step; ++step) {
-      // Also what it writes, since an update keeps the rest of its buffer.
-      for (const uint32_t buffer : entry.steps[step].buffers) bring(buffer, split.device);
-      for (const uint32_t buffer : on_gpu.steps[step].results) holders[buffer] = only(split.device);
+    // Also what it writes, since an update keeps the rest of its buffer.
+    for_each_buffer(entry, on_gpu, split.whole, split.device,
+                    [&](uint32_t buffer) { bring(buffer, split.device); });
+    // Of the buffers that outlive a stretch, the CPU's steps write the same as the GPU's.
+    for (const Step& step : split.whole.on_gpu.of(on_gpu.steps)) {
+      for (const uint32_t buffer : step.results) holders[buffer] = only(split.device);
     }
   }
   transfers.emplace_back();
-  for (uint32_t buffer = 0; buffer < holders.size(); ++buffer) {
+  for (uint32_t buffer = 0; buffer < entry.buffers.size(); ++buffer) {
     if (const std::optional<Device> home = ports.home_of(entry.buffers[buffer])) bring(buffer, *home);
   }
   return transfers;

@@ -14,7 +14,7 @@ struct Ports {
 };
 
 struct Copy {
-  uint32_t buffer = 0;  // Into Entry::buffers.
+  uint32_t buffer = 0;  // Into runtime::Entry::buffers.
   Device to = Device::cpu;
 };
 

@@ -39,16 +39,36 @@ Command command_of(const stored::CudaCommand* command) {
                 matrix_of(m->result())};
 }
 
-Step step_of(const stored::CudaStep* step) {
-  return {step->refusal()->str(),
-          each(*step->commands(), command_of),
-          step->scratch_bytes(),
-          {step->results()->begin(), step->results()->end()},
-          step->layer()};
+std::vector<uint32_t> numbers_of(const flatbuffers::Vector<uint32_t>* list) {
+  return list == nullptr ? std::vector<uint32_t>() : std::vector(list->begin(), list->end());
 }
 
-Entry entry_of(const stored::CudaEntry* entry) {
-  return {each(*entry->steps(), step_of), {entry->buffer_bytes()->begin(), entry->buffer_bytes()->end()}};
+Step step_of(const stored::CudaStep* stored) {
+  Step step{.refusal = stored->refusal()->str(),
+            .commands = each(*stored->commands(), command_of),
+            .scratch_bytes = stored->scratch_bytes(),
+            .buffers = numbers_of(stored->buffers()),
+            .results = numbers_of(stored->results()),
+            .layer = stored->layer(),
+            .flops = stored->flops(),
+            .bytes = stored->bytes(),
+            .sources = numbers_of(stored->sources())};
+  if (stored->shares() == nullptr) return step;
+  for (const stored::Share* share : *stored->shares())
+    step.shares.push_back({share->source(), share->fraction()});
+  return step;
+}
+
+Entry entry_of(const stored::CudaEntry* stored) {
+  Entry entry{.steps = each(*stored->steps(), step_of),
+              .buffer_bytes = numbers_of(stored->buffer_bytes()),
+              .slots = numbers_of(stored->slots())};
+  if (stored->stretches() == nullptr) return entry;
+  for (Stretch last; const stored::CudaStretch* stretch : *stored->stretches()) {
+    last = {{last.on_cpu.end, stretch->cpu_end()}, {last.on_gpu.end, stretch->gpu_end()}};
+    entry.stretches.push_back(last);
+  }
+  return entry;
 }
 
 }  // namespace

@@ -28,6 +28,10 @@ class Encoder {
   static stored::CudaWeight encode(const Weight& weight) {
     return {weight.source, weight.has_16_bits, weight.panels, weight.depth};
   }
+  static stored::CudaStretch encode(const Stretch& stretch) {
+    return {stretch.on_cpu.end, stretch.on_gpu.end};
+  }
+  static stored::Share encode(const Share& share) { return {share.source, share.fraction}; }
   static stored::CudaMatrix encode(const Matrix& matrix) {
     return {encode(matrix.memory), matrix.offset, matrix.stride, matrix.batch_stride,
             matrix.has_dense_columns};
@@ -61,13 +65,19 @@ class Encoder {
   flatbuffers::Offset<stored::CudaStep> table(const Step& step) {
     const auto refusal = builder_.CreateSharedString(step.refusal);
     const auto commands = tables(step.commands);
-    return stored::CreateCudaStep(builder_, refusal, commands, step.scratch_bytes,
-                                  builder_.CreateVector(step.results), step.layer);
+    const auto results = builder_.CreateVector(step.results);
+    const auto buffers = builder_.CreateVector(step.buffers);
+    const auto sources = builder_.CreateVector(step.sources);
+    return stored::CreateCudaStep(builder_, refusal, commands, step.scratch_bytes, results, step.layer,
+                                  buffers, step.flops, step.bytes, sources, structs(step.shares));
   }
 
   flatbuffers::Offset<stored::CudaEntry> table(const Entry& entry) {
     const auto steps = tables(entry.steps);
-    return stored::CreateCudaEntry(builder_, steps, builder_.CreateVector(entry.buffer_bytes));
+    const auto buffer_bytes = builder_.CreateVector(entry.buffer_bytes);
+    const auto stretches = structs(entry.stretches);
+    return stored::CreateCudaEntry(builder_, steps, buffer_bytes, stretches,
+                                   builder_.CreateVector(entry.slots));
   }
 
   flatbuffers::Offset<stored::CudaKernel> table(const Kernel& kernel) {

@@ -18,6 +18,10 @@ constexpr uint64_t aligned(uint64_t offset, uint64_t alignment) {
 inline constexpr std::string_view input_layouts_feature = "input_layouts";
 // Another: some size uses an operation after SizeOp::less.
 inline constexpr std::string_view float_sizes_feature = "float_sizes";
+// Another: the GPU has steps and buffers of its own, which cuda::Entry::stretches relates to the CPU's.
+inline constexpr std::string_view cuda_stretches_feature = "cuda_stretches";
+inline constexpr std::array known_features = {input_layouts_feature, float_sizes_feature,
+                                              cuda_stretches_feature};
 
 // The first bytes of a package. The metadata follows at once.
 struct PackageHeader {

@@ -88,7 +88,7 @@ PackageLayout::PackageLayout(uint64_t file_bytes, const Read& read) {
   metadata_ = read(sizeof header, header.metadata_bytes);
   verify_metadata(metadata_, header);
   for (const flatbuffers::String* feature : *program().features()) {
-    if (feature->string_view() != input_layouts_feature && feature->string_view() != float_sizes_feature)
+    if (std::ranges::count(known_features, feature->string_view()) == 0)
       refuse_newer(fmt::format("the feature '{}'", escaped(feature->string_view())));
   }
 

@@ -7,6 +7,7 @@
 #include "runtime/package/cuda.hpp"
 #include "runtime/package/header.hpp"
 #include "runtime/package/layout.hpp"
+#include "runtime/package/migration.hpp"
 #include "runtime/package/package.hpp"
 #include "runtime/package/stored_list.hpp"
 #include "runtime/package/validate.hpp"
@@ -17,6 +18,11 @@ namespace {
 std::optional<Target> known_target(const stored::Code& code) {
   if (code.kernel_abi() != abi::version) return std::nullopt;
   return find_target(code.target()->string_view());
+}
+
+bool has_feature(const stored::Program& stored, std::string_view name) {
+  return std::any_of(stored.features()->begin(), stored.features()->end(),
+                     [&](const flatbuffers::String* feature) { return feature->string_view() == name; });
 }
 
 // Copies the FlatBuffer out as it stands, and has validate() judge the numbers.
@@ -44,7 +50,9 @@ class Decoder {
       }
     }
     if (stored.cuda() != nullptr) {
-      program.cuda = std::make_shared<const cuda::Program>(cuda::decode(*stored.cuda(), others_));
+      cuda::Program on_gpu = cuda::decode(*stored.cuda(), others_);
+      if (!has_feature(stored, cuda_stretches_feature)) add_stretches(on_gpu, program.entries);
+      program.cuda = std::make_shared<const cuda::Program>(std::move(on_gpu));
     }
     validate(program);
     return program;

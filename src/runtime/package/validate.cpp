@@ -55,6 +55,14 @@ void validate(const Port& port, const Entry& entry) {
   for (const SizeId stride : port.strides) expect_valid(indexes(stride, entry.sizes), "size index");
 }
 
+void validate_sources(const std::vector<uint32_t>& sources, const std::vector<Share>& shares,
+                      const Program& program) {
+  for (const uint32_t source : sources) expect_valid(indexes(source, program.sources), "source index");
+  for (const Share& share : shares)
+    expect_valid(indexes(share.source, program.sources) && share.fraction >= 0 && share.fraction <= 1,
+                 "share");
+}
+
 void validate(const Step& step, const Entry& entry, const Program& program) {
   expect_valid(indexes(step.kernel, program.kernels), "kernel index");
 
@@ -67,11 +75,7 @@ void validate(const Step& step, const Entry& entry, const Program& program) {
   for (const Check& check : step.checks) {
     expect_valid(is_source_or_none(check.source, program), "check");
   }
-  for (const uint32_t source : step.sources) expect_valid(indexes(source, program.sources), "source index");
-  for (const Share& share : step.shares) {
-    expect_valid(indexes(share.source, program.sources) && share.fraction >= 0 && share.fraction <= 1,
-                 "share");
-  }
+  validate_sources(step.sources, step.shares, program);
 }
 
 void validate(const Entry& entry, const Program& program) {
@@ -122,7 +126,8 @@ void validate(const State& state) {
   expect_valid(state.initial.size() == 0 || std::cmp_equal(bytes, state.initial.size()), "state size");
 }
 
-bool is_valid(const cuda::Argument& argument, const Step& step, const Entry& entry, const Program& program) {
+bool is_valid(const cuda::Argument& argument, const cuda::Step& step, const Entry& entry,
+              const Program& program) {
   switch (argument.kind) {
     case cuda::Argument::Kind::buffer: return std::ranges::count(step.buffers, argument.index) > 0;
     case cuda::Argument::Kind::weight: return indexes(argument.index, program.cuda->weights);
@@ -132,17 +137,19 @@ bool is_valid(const cuda::Argument& argument, const Step& step, const Entry& ent
   return false;
 }
 
-void validate(const cuda::Step& on_gpu, const Step& step, const Entry& entry, const Program& program) {
+void validate(const cuda::Step& step, const Entry& entry, const Program& program) {
   const auto expect_sizes = [&](std::initializer_list<SizeId> sizes) {
     for (const SizeId size : sizes) expect_valid(indexes(size, entry.sizes), "size index");
   };
-  expect_sizes({on_gpu.scratch_bytes});
-  for (const uint32_t buffer : on_gpu.results)
+  expect_sizes({step.scratch_bytes, step.flops, step.bytes});
+  expect_valid(step.layer >= -1 && step.layer < INT32_MAX, "layer");
+  validate_sources(step.sources, step.shares, program);
+  for (const uint32_t buffer : step.results)
     expect_valid(std::ranges::count(step.buffers, buffer) > 0, "buffer index");
-  for_each_argument(on_gpu, [&](const cuda::Argument& argument) {
+  for_each_argument(step, [&](const cuda::Argument& argument) {
     expect_valid(is_valid(argument, step, entry, program), "argument");
   });
-  for (const cuda::Command& command : on_gpu.commands) {
+  for (const cuda::Command& command : step.commands) {
     if (const auto* launch = std::get_if<cuda::KernelLaunch>(&command)) {
       expect_valid(indexes(launch->kernel, program.cuda->kernels), "kernel index");
       expect_sizes({launch->blocks});
@@ -166,17 +173,49 @@ bool is_valid(const cuda::Weight& weight, const Program& program) {
           bytes / line_bytes % weight.panels == 0 && bytes / line_bytes / weight.panels % weight.depth == 0);
 }
 
+void validate_stretches(const cuda::Entry& on_gpu, const Entry& entry) {
+  // A buffer that one stretch leaves to another may have to cross, so both devices must have it.
+  constexpr size_t unused = SIZE_MAX;
+  std::vector<size_t> users(on_gpu.slots.size(), unused);
+  cuda::Stretch before;
+  for (size_t i = 0; i < on_gpu.stretches.size(); ++i) {
+    const cuda::Stretch& stretch = on_gpu.stretches[i];
+    const auto follows = [](cuda::StepRange range, cuda::StepRange last, size_t steps) {
+      return range.first == last.end && range.first <= range.end && range.end <= steps;
+    };
+    expect_valid(follows(stretch.on_cpu, before.on_cpu, entry.steps.size()) &&
+                     follows(stretch.on_gpu, before.on_gpu, on_gpu.steps.size()),
+                 "stretch");
+    before = stretch;
+    for_each_buffer(entry, on_gpu, stretch, Device::cuda, [&](uint32_t buffer) {
+      expect_valid(indexes(buffer, on_gpu.slots), "buffer index");
+      const Buffer::Space space = cuda::buffer_at(entry, buffer).space;
+      expect_valid(space == Buffer::Space::weight || space == Buffer::Space::state ||
+                       on_gpu.slots[buffer] != cuda::no_slot,
+                   "slot");
+      const size_t last_user = std::exchange(users[buffer], i);
+      expect_valid(last_user == unused || last_user == i || indexes(buffer, entry.buffers), "stretch");
+    });
+  }
+  expect_valid(before.on_cpu.end == entry.steps.size() && before.on_gpu.end == on_gpu.steps.size(),
+               "stretch");
+}
+
+void validate(const cuda::Entry& on_gpu, const Entry& entry, const Program& program) {
+  expect_valid(
+      on_gpu.slots.size() == on_gpu.buffer_bytes.size() && on_gpu.slots.size() >= entry.buffers.size(),
+      "list of buffers");
+  for (const SizeId size : on_gpu.buffer_bytes) expect_valid(indexes(size, entry.sizes), "size index");
+  for (const uint32_t slot : on_gpu.slots)
+    expect_valid(slot == cuda::no_slot || indexes(slot, on_gpu.slots), "slot");
+  for (const cuda::Step& step : on_gpu.steps) validate(step, entry, program);
+  validate_stretches(on_gpu, entry);
+}
+
 void validate(const cuda::Program& on_gpu, const Program& program) {
   expect_valid(on_gpu.entries.size() == program.entries.size(), "list of entry points");
-  for (size_t i = 0; i < program.entries.size(); ++i) {
-    const Entry& entry = program.entries[i];
-    const auto& [steps, buffer_bytes] = on_gpu.entries[i];
-    expect_valid(steps.size() == entry.steps.size() && buffer_bytes.size() == entry.buffers.size(),
-                 "list of steps");
-    for (const SizeId size : buffer_bytes) expect_valid(indexes(size, entry.sizes), "size index");
-    for (size_t step = 0; step < steps.size(); ++step)
-      validate(steps[step], entry.steps[step], entry, program);
-  }
+  for (size_t i = 0; i < program.entries.size(); ++i)
+    validate(on_gpu.entries[i], program.entries[i], program);
   for (const cuda::Weight& weight : on_gpu.weights) expect_valid(is_valid(weight, program), "weight");
   for (const cuda::Code& code : on_gpu.code) {
     expect_valid(!code.units.empty(), "code");

@@ -171,6 +171,7 @@ class Encoder {
     const auto on_gpu =
         program.cuda ? cuda::encode(*program.cuda, builder_, [&](const Bytes& unit) { return place(unit); })
                      : 0;
+    if (program.cuda) features_.emplace(cuda_stretches_feature);
     const auto code = tables(program.code);
     const auto segments = structs(segments_);
     const auto features = tables(std::vector(features_.begin(), features_.end()));

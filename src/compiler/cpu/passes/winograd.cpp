@@ -7,16 +7,16 @@
 #include <cmath>
 
 #include "base/half.hpp"
+#include "compiler/cpu/passes/passes.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/winograd.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
-#include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/passes/views.hpp"
 
-namespace wootz::passes {
+namespace wootz::passes::cpu {
 
 using namespace ops;
 
@@ -140,4 +140,4 @@ std::optional<Graph> winograd(const Graph& graph) {
   return with_merged_views(graph, std::move(rewriter).finish());
 }
 
-}  // namespace wootz::passes
+}  // namespace wootz::passes::cpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compiler/cpu/passes/passes.hpp"
+#include "compiler/passes/pipeline.hpp"
+
+namespace wootz::passes {
+
+// What follows the shared passes for a CPU.
+inline constexpr Pass cpu_passes[] = {
+    // Get the contractions ready for their kernels.
+    {"prepare", "tie-embeddings", tie_embeddings},
+    {"prepare", "fold-scales", fold_scales},
+    {"prepare", "merge-matmuls", merge_matmuls},
+    {"prepare", "winograd", cpu::winograd},
+    {"prepare", "pack-weights", pack_weights, expect_packed_weights},
+    // So that weights are transposed only once, as they are packed.
+    {"prepare", "choose-layout.2", choose_layout},
+    {"prepare", "arrange-operands", arrange_operands},
+    {"prepare", "share-subexpressions.3", share_subexpressions},
+    {"prepare", "fold-constants.2", fold_constants},
+
+    // Decide what is stored, and what each kernel does.
+    {"lower", "simplify.3", simplify, expect_simplified},
+    // Simplifying may have bared a strided view.
+    {"lower", "arrange-operands.2", arrange_operands, expect_arranged_operands},
+    {"lower", "lower-concat", lower_concat, expect_no_concat},
+    {"lower", "recompute-broadcasts", recompute_broadcasts},
+    {"lower", "place-in-memory", place_in_memory, expect_placed_in_memory},
+    {"lower", "fuse", fuse, expect_fused},
+};
+
+}  // namespace wootz::passes

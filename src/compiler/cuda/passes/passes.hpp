@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/passes/pass.hpp"
+
+// The passes that only a GPU uses. See compiler/passes/passes.hpp.
+
+namespace wootz::passes::cuda {
+
+// Fuses, but ends a kernel wherever the CPU ends one with a value that a later layer reads. Both devices then
+// store those values, so that a model can change device between its layers. Outside the layers, each step
+// that reads a weight counts as one.
+std::optional<ir::Graph> fuse_within_layers(const ir::Graph& graph, const PassContext& context);
+
+}  // namespace wootz::passes::cuda

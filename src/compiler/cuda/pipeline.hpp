@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compiler/cuda/passes/passes.hpp"
+#include "compiler/passes/pipeline.hpp"
+
+namespace wootz::passes {
+
+// What follows the shared passes for a GPU. A pass that the CPU runs too has the name of that run and
+// ".cuda", so that skipping the one skips the other.
+inline constexpr Pass cuda_passes[] = {
+    // Weights are prepared as for the CPU. They then come out with the same bytes, and a package stores them
+    // once.
+    // The GPU takes them out of their panels as it uploads them.
+    {"cuda", "tie-embeddings.cuda", tie_embeddings},
+    {"cuda", "fold-scales.cuda", fold_scales},
+    {"cuda", "merge-matmuls.cuda", merge_matmuls},
+    {"cuda", "pack-weights.cuda", pack_weights, expect_packed_weights},
+    {"cuda", "choose-layout.2.cuda", choose_layout},
+    {"cuda", "arrange-operands.cuda", arrange_operands},
+    {"cuda", "share-subexpressions.3.cuda", share_subexpressions},
+    {"cuda", "fold-constants.2.cuda", fold_constants},
+
+    // Decide what is stored, and what each kernel does.
+    {"cuda", "simplify.3.cuda", simplify, expect_simplified},
+    {"cuda", "arrange-operands.2.cuda", arrange_operands, expect_arranged_operands},
+    {"cuda", "lower-concat.cuda", lower_concat, expect_no_concat},
+    {"cuda", "recompute-broadcasts.cuda", recompute_broadcasts},
+    {"cuda", "place-in-memory.cuda", place_in_memory, expect_placed_in_memory},
+    {"cuda", "fuse.cuda", cuda::fuse_within_layers, expect_fused},
+};
+
+}  // namespace wootz::passes
