@@ -100,10 +100,7 @@ TEST(Assertions, KeepTheirLoopAlive) {
 
 TEST(Assertions, HoldForAnEmptyBatch) {
   Builder b;
-  for_each_element(b.fill({DType::f32, {0}}, 0), [](Value each) {
-    assert_positive(each);
-    within_branch(each, assert_positive);
-  });
+  for_each_element(b.fill({DType::f32, {0}}, 0), assert_positive);
   EXPECT_NO_THROW(interpret(std::move(b).finish(), {}));
 }
 

@@ -62,7 +62,7 @@ Value Vectorizer::batch_of(Value element) {
     } else {
       batches_.emplace(x.id(), vectorized(x));
     }
-    // The work on stand-ins must be left dead, since the batch may be empty.
+    // The work on stand-ins must be left dead, and for an empty batch they have no values.
     if (has_effect(x.node())) builder.withdraw_assertions(x);
   }
   builder.set_origin(outer);
