@@ -89,11 +89,7 @@ inline Value atanh(Value x) {
   return odd_extension(x, log1p((a + a) / (1 - a)) * 0.5);
 }
 
-inline Value hypot(Value a, Value b) {
-  const Value longer = maximum(abs(a), abs(b));
-  const Value ratio = select(equals(longer, 0), 0, minimum(abs(a), abs(b)) / longer);
-  return select(is_infinite(a) | is_infinite(b), INFINITY, longer * sqrt(1 + ratio * ratio));
-}
+inline Value hypot(Value a, Value b) { return pointwise(ScalarOp::hypot, {a, b}); }
 
 // log(exp(a) + exp(b)), and the same in base 2.
 inline Value log_add_exp(Value a, Value b) {
