@@ -30,7 +30,7 @@ def core_operators():
 def is_refused_on_purpose(operator):
     name = operator.name()
     is_random = torch.Tag.nondeterministic_seeded in operator.tags and "dropout" not in name
-    return is_random or "backward" in name or "fft" in name
+    return is_random or "backward" in name
 
 
 def test_every_forward_core_operator_has_a_lowering():

@@ -157,13 +157,13 @@ def test_only_an_operator_can_have_a_lowering():
         wootz.register_lowering(torch.sin)
 
 
-def test_random_backward_and_fft_operators_are_refused_by_their_own_names():
+def test_random_backward_and_complex_operators_are_refused_by_their_own_names():
     def model(x):
-        return torch.bernoulli(x), aten.silu_backward(x, x), torch.fft.rfft(x).real
+        return torch.bernoulli(x), aten.silu_backward(x, x), torch.fft.rfft(x).exp().real
 
     with pytest.raises(wootz.Error) as refusal:
         wootz.compile(Function(model), (random(4),))
-    for name in ("bernoulli", "silu_backward", "fft_rfft"):
+    for name in ("bernoulli", "silu_backward", "exp"):
         assert f"  aten.{name}.default at " in str(refusal.value)
 
 

@@ -313,7 +313,7 @@ def test_a_refusal_gets_only_the_advice_that_fits_it():
     quantize = torch.ops.quantized_decomposed.quantize_per_tensor
     cases = {
         "Random operators": torch.rand_like,
-        "no FFT": lambda x: torch.stft(x, 8, window=torch.ones(8), return_complex=True),
+        "take complex tensors": lambda x: torch.fft.fft(x).exp(),
         "quantised operators": lambda x: quantize(x, 0.1, 0, -128, 127, torch.int8),
         "another library's operator": torch.ops.wootz_advice.nms,
         "decomposes many": torch.i0,
@@ -327,12 +327,12 @@ def test_unsupported_operations_are_listed_together():
     def model(x):
         a = torch.bernoulli(x)
         b = F.dropout(a, 0.5, training=True)
-        c = torch.fft.fft(x)
+        c = torch.fft.fft(x).exp()
         return b + 1, c, [torch.rand_like(x + i) for i in range(3)]
 
     _, *lines, remedy = refusal(export(model, random(4, 4))).splitlines()
-    assert remedy.count("Random operators are refused") == 1 and "no complex tensors" in remedy
-    expected = ["bernoulli", "dropout.*train", "fft", "rand_like.*3 times"]
+    assert remedy.count("Random operators are refused") == 1 and "take complex tensors" in remedy
+    expected = ["bernoulli", "dropout.*train", "exp.*complex", "rand_like.*3 times"]
     assert len(lines) == len(expected), lines
     for line, pattern in zip(lines, expected, strict=True):
         assert re.search(pattern, line) and re.search(r"\.py:\d+", line), line

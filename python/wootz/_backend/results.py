@@ -46,6 +46,7 @@ class _Writer(PythonPrinter):
         self._examples = dict(zip(capture.inputs, examples, strict=True))
         self._names = dict(self._inputs)
         self._blocks: dict[fx.Node, tuple[str, torch.Tensor]] = {}
+        self._pairs: dict[fx.Node, fx.Node] = {}
         self._symbols: dict[sympy.Expr, str] = {}
         for node, name in self._inputs.items():
             self._learn_symbols(node.meta.get("val"), name)
@@ -62,6 +63,11 @@ class _Writer(PythonPrinter):
 
     def _tensor(self, node: fx.Node) -> str:
         view, source = node.meta["val"], owner(node)
+        whole = source.meta["val"]
+        if view.is_complex() or whole.is_conj() or view.is_neg() != whole.is_neg():
+            raise Error(f"its result {node.name} is complex, or a view of a complex conjugate")
+        if whole.is_complex():
+            source = self._as_real(source)
         offset = self._number(view.storage_offset() - source.meta["val"].storage_offset())
         if source in self._inputs:
             block = self._inputs[source]
@@ -75,6 +81,15 @@ class _Writer(PythonPrinter):
             if is_first and offset == "0" and _same_layout(view, layout):
                 return block
         return f"{block}.as_strided({self._numbers(view.shape)}, {self._numbers(view.stride())}, {offset})"
+
+    def _as_real(self, node: fx.Node) -> fx.Node:
+        """The memory of a complex tensor, of which its parts are views."""
+        if node not in self._pairs:
+            with self._graph.inserting_before(self._graph.output_node()):
+                pairs = self._graph.call_function(torch.ops.aten.view_as_real.default, (node,))
+            pairs.meta = {**node.meta, "val": torch.view_as_real(node.meta["val"])}
+            self._pairs[node] = pairs
+        return self._pairs[node]
 
     def _add_output(self, node: fx.Node) -> tuple[str, torch.Tensor]:
         """Gives the name of the native output, and an example of it."""

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/split.hpp"
+#include "frontends/pt2/complex.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -15,15 +16,6 @@ constexpr std::string_view random_operators =
 bool is_random(std::string_view name) {
   if (name.ends_with('_')) name.remove_suffix(1);
   return std::ranges::count(split_words(random_operators), name) != 0;
-}
-
-bool has_complex_tensor(const FxNode& node, const FxGraph& graph) {
-  const auto is_complex = [&](const Argument& value) {
-    const auto found = graph.tensors.find(value.name);
-    return found != graph.tensors.end() && found->second.unsupported == "complex";
-  };
-  return std::ranges::any_of(node.outputs, is_complex) ||
-         std::ranges::any_of(node.inputs, is_complex, &NamedArgument::value);
 }
 
 bool is_quantized(std::string_view target) {
@@ -40,10 +32,8 @@ std::string_view advice_for(const FxNode& node, const FxGraph& graph) {
   const std::string_view name = parts.size() > 1 ? parts[1] : "";
   const bool is_pytorchs = library == "aten" || library == "prims";
   if (is_pytorchs && is_random(name)) return "Random operators are refused: make their results inputs.";
-  if (has_complex_tensor(node, graph) || (is_pytorchs && name == "stft")) {
-    return "Wootz has no complex tensors and no FFT: do that part outside the model, or on real and "
-           "imaginary "
-           "parts. A Fourier transform is a matmul or conv1d with fixed sines and cosines.";
+  if (has_complex_tensor(node, graph)) {
+    return "Few operators take complex tensors: work on `.real` and `.imag`, or on torch.view_as_real().";
   }
   if (is_quantized(node.target)) {
     return "Wootz lacks PyTorch's quantised operators: export the model before it is quantised, or define "

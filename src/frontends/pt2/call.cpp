@@ -36,8 +36,11 @@ int64_t known(const ir::Size& size, std::string_view name) {
 
 const Entry& Scope::entry(const std::string& name) const {
   const auto found = entries.find(name);
-  if (found == entries.end()) fail("the archive is damaged: it uses the undefined value `{}`", escaped(name));
-  return found->second;
+  if (found != entries.end()) return found->second;
+  require(!entries.contains(part_name(name, Part::real)),
+          "`{}` is a complex tensor, which is not supported there; use torch.view_as_real() of it",
+          escaped(name));
+  fail("the archive is damaged: it uses the undefined value `{}`", escaped(name));
 }
 
 const TensorMeta& Scope::meta(const std::string& name) const {

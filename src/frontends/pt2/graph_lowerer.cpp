@@ -7,6 +7,7 @@
 #include "compiler/ops/shape.hpp"
 #include "frontends/pt2/advice.hpp"
 #include "frontends/pt2/autocast.hpp"
+#include "frontends/pt2/complex.hpp"
 #include "frontends/pt2/source.hpp"
 #include "frontends/pt2/strides.hpp"
 
@@ -34,10 +35,18 @@ void for_each_name(const Argument& argument, const Visit& visit) {
   for (const Argument& item : argument.items) for_each_name(item, visit);
 }
 
+// For a complex tensor, its real part.
+const Entry* find_operand(const std::string& name, const Scope& scope) {
+  auto found = scope.entries.find(name);
+  if (found == scope.entries.end()) found = scope.entries.find(part_name(name, Part::real));
+  return found == scope.entries.end() ? nullptr : &found->second;
+}
+
 bool has_operands(const FxNode& node, const Scope& scope) {
   bool all = true;
   for (const NamedArgument& input : node.inputs) {
-    for_each_name(input.value, [&](const std::string& name) { all = all && scope.entries.contains(name); });
+    for_each_name(input.value,
+                  [&](const std::string& name) { all = all && find_operand(name, scope) != nullptr; });
   }
   return all;
 }
@@ -46,8 +55,7 @@ std::vector<AliasSet*> operand_sets(const FxNode& node, const Scope& scope) {
   std::vector<AliasSet*> sets;
   for (const NamedArgument& input : node.inputs) {
     for_each_name(input.value, [&](const std::string& name) {
-      const auto found = scope.entries.find(name);
-      const Tensor* tensor = found == scope.entries.end() ? nullptr : std::get_if<Tensor>(&found->second);
+      const Tensor* tensor = std::get_if<Tensor>(find_operand(name, scope));
       if (tensor != nullptr && tensor->alias_set() != nullptr) sets.push_back(tensor->alias_set());
     });
   }
@@ -125,15 +133,7 @@ void GraphLowerer::lower_nodes(Scope& scope) {
       vmap_.check_writes();
       if (!follows_operand_strides(node)) operand_sets_.clear();
       for (Entry& entry : results.entries) track(entry, alias_sets_, operand_sets_);
-      for (size_t i = 0; i < node.outputs.size(); ++i) {
-        if (i < results.entries.size()) {
-          define(node.outputs[i], results.entries[i], scope);
-          if (node.outputs[i].kind == Kind::tensor && !vmap_.is_open())
-            builder_->record_result(static_cast<uint32_t>(i), scope.tensor(node.outputs[i]).read());
-        } else {
-          require(!used.contains(node.outputs[i].name), "its result {} is not supported", i);
-        }
-      }
+      define_results(node, results, used, scope);
     } catch (const Error& error) {
       builder_->set_origin(origin);
       refuse(error.what());
@@ -146,6 +146,7 @@ void GraphLowerer::lower_nodes(Scope& scope) {
 }
 
 Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
+  if (has_complex_tensor(node, scope.graph)) return lower_complex(node, scope);
   if (node.target == cond) return lower_cond(node, scope);
   if (node.target == while_loop) return lower_while_loop(node, scope);
   if (node.target == scan || node.target == map) return lower_scan(node, scope, node.target == scan);
@@ -153,11 +154,7 @@ Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
   if (node.target == no_grad_region) return lower_region(node, scope, 1);
   if (node.target == autocast_region) return lower_autocast_region(node, scope);
   const Match match = find_lowering(node.target);
-  if (match.lowering == nullptr) {
-    const std::string_view advice = advice_for(node, scope.graph);
-    if (std::ranges::count(advice_, advice) == 0) advice_.push_back(advice);
-    fail("not supported");
-  }
+  if (match.lowering == nullptr) refuse_operator(node, scope, "not supported");
   for (const Argument& output : node.outputs) {
     if (output.kind != Kind::tensor) continue;
     const std::string& unsupported = scope.meta(output.name).unsupported;
@@ -201,6 +198,23 @@ void GraphLowerer::refuse_new_layouts(const Scope& scope) {
   }
 }
 
+void GraphLowerer::define_results(const FxNode& node, const Results& results,
+                                  const std::unordered_set<std::string_view>& used, Scope& scope) {
+  auto entry = results.entries.begin();
+  for (uint32_t i = 0; i < node.outputs.size(); ++i) {
+    const Argument& output = node.outputs[i];
+    const bool is_tensor = output.kind == Kind::tensor;
+    const int count = is_tensor && scope.meta(output.name).is_complex ? 2 : 1;
+    if (results.entries.end() - entry < count) {
+      require(!used.contains(output.name), "its result {} is not supported", i);
+      continue;
+    }
+    count == 2 ? define_complex(output, entry[0], entry[1], scope) : define(output, *entry, scope);
+    if (is_tensor && count == 1 && !vmap_.is_open()) builder_->record_result(i, scope.tensor(output).read());
+    entry += count;
+  }
+}
+
 void GraphLowerer::define(const Argument& output, const Entry& entry, Scope& scope) {
   if (output.kind != Kind::tensor) {
     const auto recorded = scope.graph.numbers.find(output.name);
@@ -237,6 +251,12 @@ void GraphLowerer::define_placeholders(const FxNode& node, Scope& scope) {
       scope.entries.erase(output.name);
     }
   }
+}
+
+void GraphLowerer::refuse_operator(const FxNode& node, const Scope& scope, std::string_view reason) {
+  const std::string_view advice = advice_for(node, scope.graph);
+  if (std::ranges::count(advice_, advice) == 0) advice_.push_back(advice);
+  fail("{}", reason);
 }
 
 void GraphLowerer::refuse(std::string_view reason) {

@@ -47,6 +47,10 @@ class GraphLowerer {
   Results lower_with_out(const FxNode& node, const Scope& scope, const Match& match);
   Results lower_foreach(const FxNode& node, const Scope& scope, const Match& match);
 
+  // These are in complex.cpp.
+  Results lower_complex(const FxNode& node, const Scope& scope);
+  void define_complex(const Argument& output, const Entry& real, const Entry& imag, Scope& scope);
+
   // These are in control_flow.cpp.
   Results lower_region(const FxNode& node, const Scope& scope, size_t body_index);
   Results lower_autocast_region(const FxNode& node, const Scope& scope);
@@ -57,8 +61,11 @@ class GraphLowerer {
   std::vector<Entry> lower_apart(ops::Builder& builder, const FxGraph& graph,
                                  const std::vector<Entry>& operands);
 
+  void define_results(const FxNode& node, const Results& results,
+                      const std::unordered_set<std::string_view>& used, Scope& scope);
   void define(const Argument& output, const Entry& entry, Scope& scope);
   void define_placeholders(const FxNode& node, Scope& scope);
+  [[noreturn]] void refuse_operator(const FxNode& node, const Scope& scope, std::string_view reason);
   void refuse(std::string_view reason);
 
   ops::Builder* builder_;  // Of the graph, or of the body of a loop within it.

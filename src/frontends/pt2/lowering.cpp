@@ -12,13 +12,14 @@ const Lowering* find_row(std::string_view name) {
   static const auto index = [] {
     std::unordered_map<std::string_view, const Lowering*> by_name;
     for (const auto table :
-         {activation_lowerings, arithmetic_lowerings,     arrangement_lowerings, convolution_lowerings,
-          copy_lowerings,       counting_lowerings,       distance_lowerings,    factory_lowerings,
-          indexing_lowerings,   interpolation_lowerings,  logic_lowerings,       loss_lowerings,
-          matmul_lowerings,     normalization_lowerings,  padding_lowerings,     patch_lowerings,
-          pooling_lowerings,    recurrent_lowerings,      reduction_lowerings,   scan_lowerings,
-          scatter_lowerings,    search_lowerings,         selection_lowerings,   size_lowerings,
-          sorting_lowerings,    transcendental_lowerings, transformer_lowerings, view_lowerings}) {
+         {activation_lowerings,  arithmetic_lowerings, arrangement_lowerings,   complex_lowerings,
+          convolution_lowerings, copy_lowerings,       counting_lowerings,      distance_lowerings,
+          factory_lowerings,     indexing_lowerings,   interpolation_lowerings, logic_lowerings,
+          loss_lowerings,        matmul_lowerings,     normalization_lowerings, padding_lowerings,
+          patch_lowerings,       pooling_lowerings,    recurrent_lowerings,     reduction_lowerings,
+          scan_lowerings,        scatter_lowerings,    search_lowerings,        selection_lowerings,
+          size_lowerings,        sorting_lowerings,    spectral_lowerings,      transcendental_lowerings,
+          transformer_lowerings, view_lowerings}) {
       for (const Lowering& row : table()) {
         for (const std::string_view word : split_words(row.names)) {
           invariant(by_name.emplace(word, &row).second, "an operator has one lowering");
@@ -84,8 +85,16 @@ Match find_lowering(std::string_view target) {
   }
   const Lowering* overload = find_row(name + "." + std::string(plain.value_or(parts[2])));
   const Lowering* row = overload != nullptr ? overload : find_row(name);
+  if (row == nullptr) return find_complex_lowering(target);
   if (plain) return {row, false, Match::Form::with_out, is_elementwise(row)};
   return {row, name != parts[1]};
+}
+
+Match find_complex_lowering(std::string_view target) {
+  const std::vector<std::string_view> parts = split_words(target, '.');
+  if (parts.size() != 3 || parts[0] != "aten" || without_out(parts[1], parts[2])) return {};
+  const std::string name = functional_name(parts[1]);
+  return {find_row("complex:" + name), name != parts[1]};
 }
 
 std::string foreach_element(std::string_view target) {

@@ -45,6 +45,9 @@ struct Match {
 };
 // For a target such as "aten.add_.Tensor".
 Match find_lowering(std::string_view target);
+// For a node that has a complex tensor, which only a row such as "complex:abs" serves. find_lowering() gives
+// such a row too, for an operator that has no other.
+Match find_complex_lowering(std::string_view target);
 // What a target such as "aten._foreach_add_.List" does to each tensor: "aten.add_.default".
 std::string foreach_element(std::string_view target);
 
@@ -52,6 +55,7 @@ std::string foreach_element(std::string_view target);
 std::span<const Lowering> activation_lowerings();
 std::span<const Lowering> arithmetic_lowerings();
 std::span<const Lowering> arrangement_lowerings();
+std::span<const Lowering> complex_lowerings();
 std::span<const Lowering> convolution_lowerings();
 std::span<const Lowering> copy_lowerings();
 std::span<const Lowering> counting_lowerings();
@@ -74,6 +78,7 @@ std::span<const Lowering> search_lowerings();
 std::span<const Lowering> selection_lowerings();
 std::span<const Lowering> size_lowerings();
 std::span<const Lowering> sorting_lowerings();
+std::span<const Lowering> spectral_lowerings();
 std::span<const Lowering> transcendental_lowerings();
 std::span<const Lowering> transformer_lowerings();
 std::span<const Lowering> view_lowerings();

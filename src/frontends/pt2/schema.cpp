@@ -68,6 +68,8 @@ void parse_scalar_type(int64_t code, TensorMeta& meta) {
   }
   if (code >= 9 && code <= 11) {
     meta.unsupported = "complex";
+    meta.is_complex = true;
+    meta.dtype = std::array{f16, f32, f64}[code - 9];
   } else if (code >= 29 && code <= 33) {
     meta.unsupported = "float8";
   } else if (code == 28 || code == 34 || code == 35) {
@@ -99,6 +101,7 @@ TensorMeta parse_tensor_meta(Json json) {
   if (Json type; json["device"]["type"].get(type) == simdjson::SUCCESS) meta.device = text_of(type);
   if (json["layout"].get_int64().value() != strided_layout || meta.strides.size() != meta.sizes.size()) {
     meta.unsupported = "sparse and mkldnn";
+    meta.is_complex = false;
   }
   return meta;
 }
@@ -175,8 +178,14 @@ FxGraph parse_graph(Json json) {
   FxGraph graph{.inputs = list_of(json["inputs"], parse_argument),
                 .outputs = list_of(json["outputs"], parse_argument),
                 .nodes = list_of(json["nodes"], parse_node)};
-  for (const auto [name, meta] : JsonObject(json["tensor_values"])) {
-    graph.tensors.emplace(name, parse_tensor_meta(meta));
+  for (const auto [name, value] : JsonObject(json["tensor_values"])) {
+    const TensorMeta& meta = graph.tensors.emplace(name, parse_tensor_meta(value)).first->second;
+    if (!meta.is_complex) continue;
+    TensorMeta of_part = meta;
+    of_part.unsupported.clear();
+    of_part.is_complex = false;
+    for (const Part part : {Part::real, Part::imag})
+      graph.tensors.emplace(part_name(std::string(name), part), of_part);
   }
   for (const char* table : {"sym_int_values", "sym_bool_values"}) {
     for (const auto [name, number] : JsonObject(json[table]))

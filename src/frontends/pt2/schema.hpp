@@ -20,11 +20,19 @@ struct SymInt {
 struct TensorMeta {
   DType dtype = DType::f32;
   std::string unsupported;  // The dtype or layout, if it is one that we do not have.
+  bool is_complex = false;  // It is unsupported too, and `dtype` is that of its parts.
   std::vector<SymInt> sizes;
   std::vector<SymInt> strides;
   SymInt storage_offset;
   std::string device;  // "cpu", "cuda". It only tells a move, which copies, from none.
 };
+
+enum class Part : uint8_t { real, imag };
+// The name under which FxGraph::tensors has one part of a complex tensor, as a real tensor with the same
+// sizes and strides.
+inline std::string part_name(const std::string& name, Part part) {
+  return name + (part == Part::real ? ".real" : ".imag");
+}
 
 struct FxGraph;
 

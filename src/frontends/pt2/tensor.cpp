@@ -124,6 +124,7 @@ ops::Value Tensor::read() const {
 }
 
 void Tensor::write(ops::Value value) const {
+  require(storage_->why_not_writable.empty(), "{}", storage_->why_not_writable);
   require(storage_->value.dtype() != DType::boolean || views_.back().dtype == DType::boolean,
           "it writes other bytes than 0 and 1 to a bool tensor, through view(dtype); clone the view first");
   if (alias_set_ != nullptr) alias_set_->note_write();

@@ -51,12 +51,15 @@ class Tensor {
   ops::Value read() const;
   // `value` is converted and broadcast as by copy_().
   void write(ops::Value value) const;
+  // Makes later writes to its storage fail. `reason` must outlive it.
+  void refuse_writes(std::string_view reason) const { storage_->why_not_writable = reason; }
 
  private:
   struct Storage {
     ops::Value value;
     bool written = false;
     const TensorMeta* meta = nullptr;
+    std::string_view why_not_writable;
   };
   // Of the bytes of its source, taken as `dtype`.
   struct View {

@@ -1,0 +1,120 @@
+#include "frontends/pt2/complex.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/split.hpp"
+#include "frontends/pt2/graph_lowerer.hpp"
+
+namespace wootz::pt2 {
+namespace {
+
+constexpr std::string_view linear_operators =
+    "alias detach clone contiguous lift_fresh resolve_conj view _unsafe_view reshape flatten unflatten "
+    "squeeze "
+    "unsqueeze permute transpose swapdims swapaxes t mT numpy_T movedim moveaxis expand broadcast_to slice "
+    "select narrow split split_with_sizes chunk unbind unfold cat concat stack flip roll repeat index "
+    "index_select pad constant_pad_nd neg sum mean";
+
+bool names_complex(const Argument& argument, const FxGraph& graph) {
+  const auto found = graph.tensors.find(argument.name);
+  return found != graph.tensors.end() && found->second.is_complex;
+}
+
+bool has_complex(const Argument& argument, const FxGraph& graph) {
+  return names_complex(argument, graph) ||
+         std::ranges::any_of(argument.items, [&](const Argument& item) { return has_complex(item, graph); });
+}
+
+void take_part(Argument& argument, const FxGraph& graph, Part part) {
+  if (names_complex(argument, graph)) argument.name = part_name(argument.name, part);
+  for (Argument& item : argument.items) take_part(item, graph, part);
+}
+
+}  // namespace
+
+bool has_complex_tensor(const FxNode& node, const FxGraph& graph) {
+  const auto has = [&](const Argument& argument) { return has_complex(argument, graph); };
+  return std::ranges::any_of(node.outputs, has) ||
+         std::ranges::any_of(node.inputs, has, &NamedArgument::value);
+}
+
+FxNode on_part(FxNode node, const FxGraph& graph, Part part) {
+  for (NamedArgument& input : node.inputs) take_part(input.value, graph, part);
+  for (Argument& output : node.outputs) take_part(output, graph, part);
+  return node;
+}
+
+bool works_on_each_part(const FxNode& node, const FxGraph& graph) {
+  const auto is_one = [&](const Argument& argument) { return names_complex(argument, graph); };
+  // A real tensor, or padding other than zeros, must not go into the imaginary part.
+  const auto suits = [&](const NamedArgument& input) {
+    const auto& [name, value] = input;
+    if (name == "value")
+      return value.name.empty() && value.kind != Argument::Kind::other && value.integer == 0 &&
+             value.real == 0;
+    if (name == "tensors") return std::ranges::all_of(value.items, is_one);
+    return name == "self" ? is_one(value) : !has_complex(value, graph);
+  };
+  const std::vector<std::string_view> words = split_words(node.target, '.');
+  return words.size() == 3 && words[0] == "aten" && words[2] != "dtype" &&
+         std::ranges::count(split_words(linear_operators), words[1]) != 0 &&
+         std::ranges::all_of(node.outputs, is_one) && std::ranges::all_of(node.inputs, suits);
+}
+
+bool is_complex(AtenCall& c, AtenCall::Name name) { return names_complex(c.argument(name), c.scope().graph); }
+
+const Tensor& part_of(AtenCall& c, AtenCall::Name name, Part part) {
+  require(is_complex(c, name), "`{}` must be complex", name);
+  return c.scope().tensor({.name = part_name(c.argument(name).name, part)});
+}
+
+ops::Complex complex_value(AtenCall& c, AtenCall::Name name, DType dtype) {
+  if (is_complex(c, name))
+    return {convert(part_of(c, name, Part::real).read(), dtype),
+            convert(part_of(c, name, Part::imag).read(), dtype)};
+  require(c.argument(name).kind != Argument::Kind::other, "complex numbers are supported only in tensors");
+  const ops::Value real = c.value_as(name, dtype);
+  return {real, like(real, 0)};
+}
+
+Results GraphLowerer::lower_complex(const FxNode& node, const Scope& scope) {
+  if (node.target == "aten._assert_tensor_metadata.default")
+    return {};  // It has been traced with that dtype.
+  if (node.target.starts_with("aten.sym_size") || node.target.starts_with("aten.sym_numel"))
+    return lower_node(on_part(node, scope.graph, Part::real), scope);
+  Results results;
+  if (works_on_each_part(node, scope.graph)) {
+    const Results real = lower_node(on_part(node, scope.graph, Part::real), scope);
+    const Results imag = lower_node(on_part(node, scope.graph, Part::imag), scope);
+    for (size_t i = 0; i < real.entries.size(); ++i)
+      results.entries.insert(results.entries.end(), {real.entries[i], imag.entries[i]});
+    return results;
+  }
+
+  const Match match = find_complex_lowering(node.target);
+  if (match.lowering == nullptr) refuse_operator(node, scope, "not supported for complex tensors");
+  AtenCall call(node, scope, symbols_, *builder_, match.in_place);
+  results = match.lowering->lower(call);
+  call.require_all_read();
+  if (!match.in_place) return results;
+  require(results.entries.size() == 2, "it is not supported in place for complex tensors");
+  for (const Part part : {Part::real, Part::imag}) {
+    Entry& entry = results.entries[static_cast<size_t>(part)];
+    part_of(call, "self", part).write(std::get<Tensor>(entry).read());
+    entry = part_of(call, "self", part);
+  }
+  return results;
+}
+
+void GraphLowerer::define_complex(const Argument& output, const Entry& real, const Entry& imag,
+                                  Scope& scope) {
+  // PyTorch interleaves the parts, so its strides cannot address the storage of either.
+  static const TensorMeta within_a_larger_storage{.storage_offset = {.value = 1}};
+  for (const auto& [part, entry] : {std::pair{Part::real, real}, std::pair{Part::imag, imag}}) {
+    if (const auto* tensor = std::get_if<Tensor>(&entry)) tensor->record_strides(within_a_larger_storage);
+    define({.kind = output.kind, .name = part_name(output.name, part)}, entry, scope);
+  }
+}
+
+}  // namespace wootz::pt2
