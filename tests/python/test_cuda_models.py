@@ -197,15 +197,8 @@ def test_a_cuda_target_changes_no_source_for_the_cpu(make, tmp_path):
     subject, sources = subject_of(make), []
     for targets in (CPU_TARGET, f"{CPU_TARGET},cuda:sm_90"):
         options = ("--target", targets, "--keep-intermediate", "pipeline", "--dump-dir", tmp_path)
-        command(
-            "compile",
-            subject.file,
-            "-o",
-            tmp_path / "model.wootz",
-            *options,
-            *subject.options,
-            environment=STANDIN,
-        )
+        arguments = ("compile", subject.file, "-o", tmp_path / "model.wootz", *options, *subject.options)
+        subprocess.run([COMMAND, *map(str, arguments)], env=os.environ | STANDIN, check=True)
         sources.append(sorted(path.read_text() for path in max(tmp_path.glob("compile-*")).glob("*/*.cpp")))
     assert sources[0] and sources[0] == sources[1]
 

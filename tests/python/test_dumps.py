@@ -95,7 +95,9 @@ def test_passes_are_kept_in_order(model_file, tmp_path, level):
 
 def test_the_passes_for_a_gpu_are_run_kept_and_skipped_by_name(net, model_file, tmp_path):
     options = ("--skip-passes", "merge-matmuls", "--keep-intermediate", "pass", "--dump-dir", tmp_path)
-    command("opt", model_file, "--passes", "cuda", "-o", tmp_path / "lowered.wir", *options)
+    subprocess.run(
+        [COMMAND, "opt", model_file, "--passes", "cuda", "-o", tmp_path / "lowered.wir", *options], check=True
+    )
     (folder,) = tmp_path.glob("compile-*")
     names = [name for name in kept(folder) if name not in [*PIPELINES, *LAST, "pipeline-cuda.wir"]]
     assert names == [f"{x}.wir" for x in pass_names(("clean", "cuda")) if x != "merge-matmuls.cuda"]
