@@ -120,8 +120,8 @@ void add_chips(Compiled& compiled, const Options& options) {
   const auto progress = [&](size_t done, size_t total) {
     if (options.progress) options.progress(fmt::format("compiling CUDA kernels ({} of {})", done, total));
   };
-  codegen::cuda::Modules modules =
-      codegen::cuda::build_modules(compiled.cuda_units, chips, {.progress = progress});
+  toolchain::cuda::Modules modules =
+      toolchain::cuda::build_modules(compiled.cuda_units, chips, {.progress = progress});
   runtime::cuda::Program on_gpu = *compiled.program.cuda;
   on_gpu.code = std::move(modules.code);
   compiled.program.cuda = std::make_shared<const runtime::cuda::Program>(std::move(on_gpu));
@@ -149,7 +149,7 @@ Compiled compile(ir::Module module, const Options& options, std::vector<runtime:
   if (DumpFolder* dumps = runner.dumps();
       dumps != nullptr && !compiled.units.empty() && !options.source_only) {
     dumps->add_kernels(
-        codegen::recipe_for(compiled.units, missing_targets(compiled, options), {.compiler = options.cxx}));
+        toolchain::recipe_for(compiled.units, missing_targets(compiled, options), {.compiler = options.cxx}));
   }
   if (DumpFolder* dumps = runner.dumps(); dumps != nullptr && for_gpu)
     dumps->add_cuda_kernels(compiled.cuda_units, options.cuda_chips);
@@ -201,8 +201,8 @@ void add_targets(Compiled& compiled, const Options& options) {
   const auto progress = [&](size_t done, size_t total) {
     if (options.progress) options.progress(fmt::format("compiling kernels ({} of {})", done, total));
   };
-  const codegen::Libraries libraries =
-      codegen::build_libraries(compiled.units, missing, {.compiler = options.cxx, .progress = progress});
+  const toolchain::Libraries libraries =
+      toolchain::build_libraries(compiled.units, missing, {.compiler = options.cxx, .progress = progress});
   for (size_t i = 0; i < missing.size(); ++i)
     compiled.program.code.push_back({missing[i], libraries.shared_objects[i]});
   compiled.compiled_units += libraries.compiled_units;

@@ -71,7 +71,7 @@ void DumpFolder::add_text(std::string_view name, std::string_view text) {
   keep(next_path(name) + ".txt", text);
 }
 
-void DumpFolder::add_kernels(const codegen::Recipe& recipe) {
+void DumpFolder::add_kernels(const toolchain::Recipe& recipe) {
   const fs::path folder = next_path("kernels");
   for (const auto& [name, text] : recipe.files) keep(folder / name, text);
   std::string script =
@@ -87,12 +87,12 @@ void DumpFolder::add_kernels(const codegen::Recipe& recipe) {
 void DumpFolder::add_cuda_kernels(const std::vector<std::string>& units, const std::vector<int>& chips) {
   const fs::path folder = next_path("cuda-kernels");
   for (size_t i = 0; i < units.size(); ++i) keep(folder / fmt::format("unit-{}.cu", i), units[i]);
-  for (const auto& [path, text] : kernels::embedded_headers()) {
+  for (const auto& [path, text] : toolchain::embedded_headers()) {
     if (!path.starts_with("compiler/cpu/kernels/")) keep(folder / path, text);
   }
   std::string lines;
   for (const int chip : chips) {
-    for (const std::string& option : codegen::cuda::Nvrtc::options(chip)) lines += option + ' ';
+    for (const std::string& option : toolchain::cuda::Nvrtc::options(chip)) lines += option + ' ';
     lines.back() = '\n';
   }
   keep(folder / "nvrtc-options.txt", lines);

@@ -17,7 +17,7 @@ class DumpFolder {
   std::string add_ir(std::string_view name, const ir::Module& module);
   void add_text(std::string_view name, std::string_view text);
   // A folder with the generated source, the headers, and a script of the commands that build them.
-  void add_kernels(const codegen::Recipe& recipe);
+  void add_kernels(const toolchain::Recipe& recipe);
   // A folder with the CUDA source, the headers, and what NVRTC is told for each chip.
   void add_cuda_kernels(const std::vector<std::string>& units, const std::vector<int>& chips);
 

@@ -58,8 +58,8 @@ void add_named_targets(Options& options, const std::vector<std::string>& names) 
 
 void check_options(const Options& options) {
   for (const int chip : options.cuda_chips) {
-    require(chip >= codegen::cuda::oldest_chip, "sm_{} is too old: Wootz needs sm_{} (Ampere) or later", chip,
-            codegen::cuda::oldest_chip);
+    require(chip >= toolchain::cuda::oldest_chip, "sm_{} is too old: Wootz needs sm_{} (Ampere) or later",
+            chip, toolchain::cuda::oldest_chip);
   }
   choose_passes({}, {}, options.skipped_passes);  // Refuses those that are unknown or cannot be skipped.
 }

@@ -24,7 +24,7 @@ class Context::SplitCall final : private GpuStaging {
       const cuda::StepRange on_cpu = splits_[i].whole.on_cpu;
       steps_run_ += splits_[i].steps().size();
       if (splits_[i].device == Device::cpu) {
-        call_.settle();
+        call_.wait_if_needed();
         context_.run_steps(entry_, binding_, on_cpu.first, on_cpu.end, &caller_);
       } else if (context_.observer_) {
         observe_split(i);
@@ -35,7 +35,7 @@ class Context::SplitCall final : private GpuStaging {
       }
     }
     copy_before(splits_.size());
-    call_.settle();
+    call_.wait_if_needed();
     context_.staging_.unstage(entry_, inputs, this);
     call_.end();
     if (context_.poll_) context_.poll_();
@@ -69,7 +69,7 @@ class Context::SplitCall final : private GpuStaging {
   void observe_step(size_t split, size_t index) {
     const cuda::Step& step = on_gpu_.steps[index];
     const double seconds = call_.timed([&] { call_.enqueue_step(split, index); });
-    call_.settle();
+    call_.wait_if_needed();
     context_.stop_if_cancelled();
     std::vector<void*> results;
     results.reserve(step.results.size());

@@ -53,7 +53,7 @@ std::string_view tested_device() {
 }
 
 Variant on_gpu(const ir::Module& module, compiler::Options options) {
-  options.cuda_chips = {codegen::cuda::compilable_chip(runtime::cuda::Gpu::open(0).chip())};
+  options.cuda_chips = {toolchain::cuda::compilable_chip(runtime::cuda::Gpu::open(0).chip())};
   const auto model = std::make_shared<runtime::Model>(compiler::compile(module, options).program,
                                                       runtime::parse_device("cuda"));
   for (size_t entry = 0; entry < module.entries.size(); ++entry) {
@@ -70,7 +70,7 @@ void expect_compiles_without_spills(const ir::Module& module, compiler::Options 
   options.source_only = true;
   for (const std::string& unit : compiler::compile(module, options).cuda_units) {
     for (const int chip : options.cuda_chips) {
-      const std::string log = codegen::cuda::Nvrtc::get().compile(unit, chip).log;
+      const std::string log = toolchain::cuda::Nvrtc::get().compile(unit, chip).log;
       EXPECT_THAT(log, testing::HasSubstr(" 0 bytes spill stores"));
       EXPECT_THAT(log, testing::Not(testing::ContainsRegex("[1-9][0-9]* bytes spill|warning")));
     }

@@ -12,7 +12,7 @@ compiler::Options DeviceChoice::add_gpu_target(compiler::Options options) {
   using Kind = runtime::DeviceRequest::Kind;
   if (request_.kind == Kind::cpu) return options;
   try {
-    const int chip = codegen::cuda::compilable_chip(runtime::cuda::Gpu::open(request_.gpu).chip());
+    const int chip = toolchain::cuda::compilable_chip(runtime::cuda::Gpu::open(request_.gpu).chip());
     if (std::ranges::count(options.cuda_chips, chip) == 0) options.cuda_chips.push_back(chip);
   } catch (const Failure& failure) {
     if (request_.kind != Kind::automatic || failure.kind() == Failure::Kind::internal) throw;

@@ -35,7 +35,7 @@ Files needed_headers(const std::vector<std::string>& units) {
   while (!unread.empty()) {
     const std::string_view source = unread.back();
     unread.pop_back();
-    for (const auto& [path, text] : kernels::embedded_headers()) {
+    for (const auto& [path, text] : toolchain::embedded_headers()) {
       const bool included = source.find(fmt::format("#include \"{}\"", path)) != std::string_view::npos;
       if (included && headers.emplace(path, text).second) unread.push_back(text);
     }
@@ -118,11 +118,11 @@ std::string cmake_lists(const EmittedModel& model, const Files& kernel_files, Pl
                             family.cmake_pattern);
     for (const Target target : family.targets) {
       variants += fmt::format("  add_kernels({} {})\n", variant_name(model, target),
-                              fmt::join(codegen::target_flags(target), " "));
+                              fmt::join(toolchain::target_flags(target), " "));
     }
   }
-  placeholders["FLAGS"] = fmt::format("{}", fmt::join(codegen::kernel_flags(), " "));
-  placeholders["GCC_FLAGS"] = fmt::format("{}", fmt::join(codegen::gcc_flags(), ";"));
+  placeholders["FLAGS"] = fmt::format("{}", fmt::join(toolchain::kernel_flags(), " "));
+  placeholders["GCC_FLAGS"] = fmt::format("{}", fmt::join(toolchain::gcc_flags(), ";"));
   return fill(templates::cmake_lists, placeholders);
 }
 

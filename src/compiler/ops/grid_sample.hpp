@@ -50,7 +50,7 @@ struct SampledAxis {
     return select(zero < position, minimum(position, extent + -1), zero);
   }
 
-  Value brought_inside(Value position) const {
+  Value apply_padding_mode(Value position) const {
     if (outside == Outside::zeros) return position;
     return clipped(outside == Outside::reflection ? reflected(position) : position);
   }
@@ -61,7 +61,7 @@ struct SampledAxis {
   }
 
   std::vector<Tap> taps(Value coordinate, Blend blend) const {
-    const Value at = blend == Blend::cubic ? position(coordinate) : brought_inside(position(coordinate));
+    const Value at = blend == Blend::cubic ? position(coordinate) : apply_padding_mode(position(coordinate));
     if (blend == Blend::nearest) return {tap(round(at), like(at, 1))};
     const Value whole = pointwise(ScalarOp::floor, {at});
     const Value fraction = at - whole;
@@ -69,14 +69,14 @@ struct SampledAxis {
     std::vector<Tap> taps;
     double offset = -1;
     for (const Value weight : cubic_weights(fraction))
-      taps.push_back(tap(brought_inside(whole + offset++), weight));
+      taps.push_back(tap(apply_padding_mode(whole + offset++), weight));
     return taps;
   }
 };
 
 // `x` has its channels last, and `indices` has chosen along its first axes.
-inline Value blended(Value x, std::span<const std::vector<Tap>> axes, const std::vector<Value>& indices,
-                     Value is_inside) {
+inline Value interpolate_taps(Value x, std::span<const std::vector<Tap>> axes,
+                              const std::vector<Value>& indices, Value is_inside) {
   if (axes.empty()) {
     const Value elements = gather(x, select_by_index(x, 0, indices, false));
     return select(unsqueeze(is_inside, -1), elements, like(elements, 0));
@@ -86,7 +86,7 @@ inline Value blended(Value x, std::span<const std::vector<Tap>> axes, const std:
     std::vector<Value> chosen = indices;
     chosen.push_back(tap.index);
     const Value term =
-        blended(x, axes.subspan(1), chosen, is_inside * tap.is_inside) * unsqueeze(tap.weight, -1);
+        interpolate_taps(x, axes.subspan(1), chosen, is_inside * tap.is_inside) * unsqueeze(tap.weight, -1);
     sum = sum ? *sum + term : term;
   }
   return sum.value();
@@ -110,8 +110,8 @@ inline Value grid_sample(Value input, Value grid, const SampleOptions& options) 
     taps.push_back(axis.taps(pick(grid, -1, axes - 1 - i), options.blend));
   }
   const Value samples =
-      detail::blended(move_axis(x, 1, -1), taps, {iota_along(builder, x.extent(0), 0, axes + 1)},
-                      builder.fill_integer({DType::boolean}, 1));
+      detail::interpolate_taps(move_axis(x, 1, -1), taps, {iota_along(builder, x.extent(0), 0, axes + 1)},
+                               builder.fill_integer({DType::boolean}, 1));
   return move_axis(convert(samples, input.dtype()), -1, 1);
 }
 

@@ -92,7 +92,7 @@ inline Value with_rank_at_most(Value values, int64_t rank) {
 }
 
 // For each element of a mask, the slice of `values` along `axis` that it takes if it is true.
-inline Value dealt_out(Value values, int axis, Value mask) {
+inline Value slices_for_mask(Value values, int axis, Value mask) {
   const Value given = mask.builder().fill_size({}, values.extent(axis));
   const Value turn = minimum(running_count(mask), given) + -1;
   return slices_at(never_empty(values, axis), axis, maximum(turn, like(turn, 0)));
@@ -122,7 +122,7 @@ inline OptionalValue put_by_mask(Value x, const Subscript& subscript, Value valu
     const Value given = x.builder().fill_size({}, values.extent(axis));
     add_assertion(equals(count, given) | equals(given, 1), count,
                   "the mask selects as many elements as there are values");
-    values = dealt_out(values, axis, mask);
+    values = slices_for_mask(values, axis, mask);
   }
   values = broadcast_to(values, shape);
   while (axis + mask.rank() < before.rank()) mask = unsqueeze(mask, -1);
@@ -164,7 +164,7 @@ inline Value masked_scatter(Value x, Value mask, Value source) {
   const Value count = reshape(count_in_rows(mask), {});
   add_assertion(count <= x.builder().fill_size({}, source.extent(0)), count,
                 "the source has an element for each true one of the mask");
-  return reshape(select(mask, detail::dealt_out(source, 0, mask), flattened(both[0])), both[0].shape());
+  return reshape(select(mask, detail::slices_for_mask(source, 0, mask), flattened(both[0])), both[0].shape());
 }
 
 // The slices along an axis that the flattened `indices` names.

@@ -64,7 +64,7 @@ struct AxisResize {
   Value at(Value indices) const { return slices_at(x, axis, inside(indices)); }
 
   // Lines `weights` up with what at() gives.
-  Value spread(Value weights) const {
+  Value broadcast_weights(Value weights) const {
     for (int later = axis + 1; later < x.rank(); ++later) weights = unsqueeze(weights, -1);
     return weights;
   }
@@ -118,8 +118,8 @@ inline Value in_fixed_point(const AxisResize& r, Value indices, Value weights, V
   const Value unit = reduce(ScalarOp::max, select(fits, units, 1), {0}, false);
   const Value half = select(weights < 0, -0.5, like(weights, 0.5));
   const Value whole = convert(weights * unit + half, DType::i32);
-  const Value sum =
-      reduce(ScalarOp::add, convert(r.at(indices), DType::i32) * r.spread(whole), {r.axis + 1}, false);
+  const Value sum = reduce(ScalarOp::add, convert(r.at(indices), DType::i32) * r.broadcast_weights(whole),
+                           {r.axis + 1}, false);
   return convert(clamp(convert(sum, DType::f64) * (1 / unit) + 0.5, 0, 255), DType::u8);
 }
 
@@ -148,15 +148,16 @@ inline Value linear_resize(const AxisResize& r) {
   if (always(unchanged)) return r.x;
   const auto [index, fraction] =
       r.split(r.when(unchanged, r.targets(r.x.dtype()), clamp(r.sources(), 0, HUGE_VAL)));
-  return r.at(index) * r.spread(-fraction + 1) + r.at(index + r.integer(1 - unchanged)) * r.spread(fraction);
+  return r.at(index) * r.broadcast_weights(-fraction + 1) +
+         r.at(index + r.integer(1 - unchanged)) * r.broadcast_weights(fraction);
 }
 
 inline Value cubic_resize(const AxisResize& r) {
   if (r.x.dtype() == DType::u8) return filtered_bytes(r, cubic_filter<-3>, 2);
   const auto [index, fraction] = r.split(r.sources());
   const std::array<Value, 4> weights = cubic_weights(fraction);
-  Value sum = r.at(index + -1) * r.spread(weights[0]);
-  for (int tap = 1; tap < 4; ++tap) sum = sum + r.at(index + (tap - 1)) * r.spread(weights[tap]);
+  Value sum = r.at(index + -1) * r.broadcast_weights(weights[0]);
+  for (int tap = 1; tap < 4; ++tap) sum = sum + r.at(index + (tap - 1)) * r.broadcast_weights(weights[tap]);
   return sum;
 }
 
@@ -185,8 +186,9 @@ Value antialiased(const AxisResize& r) {
   const Value total = reduce(ScalarOp::add, weights, {1}, true);
   const Value shares = select(equals(total, zero), weights, weights / total);
   if (r.x.dtype() == DType::u8) return in_fixed_point(r, index, shares, shares);
-  return reduce(ScalarOp::add, select(r.spread(counts), r.at(index) * r.spread(shares), zero), {r.axis + 1},
-                false);
+  return reduce(ScalarOp::add,
+                select(r.broadcast_weights(counts), r.at(index) * r.broadcast_weights(shares), zero),
+                {r.axis + 1}, false);
 }
 
 }  // namespace detail

@@ -20,9 +20,9 @@ struct Writes {
   bool wraps = false;  // An index may count from the end.
 
   // The last write to a place wins, unless they are added to it.
-  Value applied(bool accumulates) const { return onto(base, values, accumulates); }
+  Value applied(bool accumulates) const { return scatter_into(base, values, accumulates); }
 
-  Value onto(Value target, Value written, bool accumulates) const {
+  Value scatter_into(Value target, Value written, bool accumulates) const {
     Selection selection = select_along_axis(target, axis, index);
     selection.indexed[0].wraps = wraps;
     return scatter(target, selection, written, accumulates);
@@ -89,14 +89,16 @@ inline Writes with_product_last(const Writes& writes) {
 }
 
 inline Value sum_of_writes(const Writes& writes, bool includes_self) {
-  const Value start = includes_self ? writes.base : writes.onto(writes.base, like(writes.values, 0), false);
-  return writes.onto(start, writes.values, true);
+  const Value start =
+      includes_self ? writes.base : writes.scatter_into(writes.base, like(writes.values, 0), false);
+  return writes.scatter_into(start, writes.values, true);
 }
 
 inline Value mean_of_writes(const Writes& writes, bool includes_self) {
   Builder& builder = writes.base.builder();
-  const Value counts = writes.onto(builder.fill({DType::i64, writes.base.shape()}, includes_self ? 1 : 0),
-                                   builder.fill({DType::i64}, 1), true);
+  const Value counts =
+      writes.scatter_into(builder.fill({DType::i64, writes.base.shape()}, includes_self ? 1 : 0),
+                          builder.fill({DType::i64}, 1), true);
   const Value total = sum_of_writes(writes, includes_self);
   const Value divisor = convert(maximum(counts, like(counts, 1)), total.dtype());
   return is_float(total.dtype()) ? total / divisor : floor_divide(total, divisor);
@@ -117,7 +119,7 @@ inline Value scatter_reduce(Writes writes, Combination how, bool includes_self) 
   writes = multiplies ? detail::with_product_last(writes) : detail::with_extreme_last(writes, extreme);
   const Value base = writes.base;
   if (!includes_self) return writes.applied(false);
-  if (multiplies) return base * writes.onto(like(base, 1), writes.values, false);
+  if (multiplies) return base * writes.scatter_into(like(base, 1), writes.values, false);
   return pointwise(extreme, {base, writes.applied(false)});
 }
 

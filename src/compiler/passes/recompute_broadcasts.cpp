@@ -145,7 +145,7 @@ class Recomputer {
       if (!is_recomputed(reader.operands[i])) continue;
       const Node& view = graph_[reader.operands[i]];
       const size_t holders_before = holders_.size();
-      const std::optional<Value> copy = spread(view.operands[0], view, access_of(view));
+      const std::optional<Value> copy = recompute_at(view.operands[0], view, access_of(view));
       if (copy) operands[i] = *copy;
       while (!copy && holders_.size() > holders_before) holders_.pop_back();
     }
@@ -154,14 +154,14 @@ class Recomputer {
   }
 
   // The elements of a node that `access` picks, in the shape of `view`. The budget bounds the recursion.
-  std::optional<Value> spread(NodeId id, const Node& view, const Access& access) {
+  std::optional<Value> recompute_at(NodeId id, const Node& view, const Access& access) {
     const Node& node = graph_[id];
     const Shape& shape = view.type.shape;
     const Type type{node.type.dtype, shape};
     Builder& builder = rewriter_.builder();
     if (node.is<View>()) {
       const std::optional<Access> both = compose(shape, access, node.type.shape, access_of(node));
-      return both ? spread(node.operands[0], view, *both) : std::nullopt;
+      return both ? recompute_at(node.operands[0], view, *both) : std::nullopt;
     }
     if (!recomputed_[id]) {
       if (!suits_loops(view, access)) return std::nullopt;
@@ -170,7 +170,7 @@ class Recomputer {
     }
     std::vector<Value> operands;
     for (const NodeId operand : node.operands) {
-      const std::optional<Value> value = spread(operand, view, access);
+      const std::optional<Value> value = recompute_at(operand, view, access);
       if (!value) return std::nullopt;
       operands.push_back(*value);
     }

@@ -15,7 +15,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 namespace {
 
 namespace fs = std::filesystem;
@@ -181,4 +181,4 @@ Bytes Workspace::read(std::string_view name) const {
   return access(path.c_str(), F_OK) == 0 ? read_file(path) : Bytes();
 }
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

@@ -9,7 +9,7 @@
 #include "base/hash.hpp"
 #include "base/temporary_folder.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 
 // Files found by a hash of what they were made from. Any number of threads and processes can share a folder.
 class DiskCache {
@@ -54,4 +54,4 @@ class Workspace {
   TemporaryFolder folder_;
 };
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

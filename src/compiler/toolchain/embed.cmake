@@ -1,4 +1,4 @@
-# Run as a script. Writes to OUTPUT an initialiser of kernels::Header for each of the PATHS, which start at ROOT.
+# Run as a script. Writes to OUTPUT an initialiser of toolchain::Header for each of the PATHS, which start at ROOT.
 set(initialisers "")
 foreach(path IN LISTS PATHS)
   file(READ ${ROOT}/${path} text)

@@ -1,6 +1,6 @@
 #include "compiler/toolchain/embedded.hpp"
 
-namespace wootz::kernels {
+namespace wootz::toolchain {
 
 std::span<const Header> embedded_headers() {
   static constexpr Header headers[] = {
@@ -9,4 +9,4 @@ std::span<const Header> embedded_headers() {
   return headers;
 }
 
-}  // namespace wootz::kernels
+}  // namespace wootz::toolchain

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-namespace wootz::kernels {
+namespace wootz::toolchain {
 
 struct Header {
   std::string_view path;  // As generated code includes it: "compiler/cpu/kernels/vector.hpp".
@@ -13,4 +13,4 @@ struct Header {
 // Every header that generated code can include, as it was when Wootz was built.
 std::span<const Header> embedded_headers();
 
-}  // namespace wootz::kernels
+}  // namespace wootz::toolchain

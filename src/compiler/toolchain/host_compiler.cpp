@@ -17,7 +17,7 @@
 #include "base/file.hpp"
 #include "compiler/toolchain/kernel_flags.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 namespace {
 
 namespace fs = std::filesystem;
@@ -199,4 +199,4 @@ void report_failure(const Command& command, const Outcome& outcome) {
        quoted.empty() ? "." : ":", quoted, how_to_get_one);
 }
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

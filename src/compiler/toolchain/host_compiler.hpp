@@ -6,7 +6,7 @@
 #include "compiler/toolchain/process.hpp"
 #include "runtime/cpu/target.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 
 // The C++ compiler that builds generated code, and how to call it. Finding it starts no process.
 class HostCompiler {
@@ -31,4 +31,4 @@ class HostCompiler {
 // Throws an Error that quotes what the compiler or linker said.
 [[noreturn]] void report_failure(const Command& command, const Outcome& outcome);
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

@@ -8,7 +8,7 @@
 
 // How generated code must be compiled, whether by our toolchain or by the build of an emitted folder.
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 
 inline std::vector<std::string> kernel_flags() {
   return {"-std=c++20", "-O2", "-w", "-fvisibility=hidden",
@@ -42,4 +42,4 @@ inline std::vector<std::string> target_flags(runtime::Target target) {
 // On aarch64, GCC's early scheduling hoists a tile's loads until its sums no longer fit in registers.
 inline std::vector<std::string> gcc_flags() { return {"-fno-schedule-insns"}; }
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

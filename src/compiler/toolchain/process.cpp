@@ -15,7 +15,7 @@
 #include "base/file.hpp"
 #include "base/fork_safe_mutex.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 namespace {
 
 constexpr size_t kept_output_bytes = 4096;
@@ -144,4 +144,4 @@ void run_commands(const std::vector<Command>& commands, const std::string& folde
   }
 }
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

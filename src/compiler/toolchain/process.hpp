@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 
 // The program's path, then its arguments. No shell reads them.
 using Command = std::vector<std::string>;
@@ -20,4 +20,4 @@ struct Outcome {
 void run_commands(const std::vector<Command>& commands, const std::string& folder, size_t at_once,
                   const std::function<void(size_t index, const Outcome&)>& finished);
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

@@ -12,7 +12,7 @@
 #include "runtime/cpu/kernel_abi.hpp"
 #include "runtime/cpu/thread_count.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 namespace {
 
 constexpr std::string_view support_unit = "#include \"compiler/cpu/kernels/freestanding.hpp\"\n";
@@ -90,7 +90,7 @@ class Builder {
   // Returns how many of the caller's units were compiled.
   size_t build(const ToolchainOptions& options) {
     if (!objects_.empty()) {
-      for (const auto& [path, text] : kernels::embedded_headers()) workspace_.write(path, text);
+      for (const auto& [path, text] : embedded_headers()) workspace_.write(path, text);
     }
     // With the longest first, the cores finish closer together.
     std::sort(objects_.begin(), objects_.end(),
@@ -134,8 +134,7 @@ class Builder {
 const std::string& headers_fingerprint() {
   static const std::string fingerprint = [] {
     std::string list;
-    for (const auto& [path, text] : kernels::embedded_headers())
-      list += fmt::format("{} {}\n", path, hash128(text));
+    for (const auto& [path, text] : embedded_headers()) list += fmt::format("{} {}\n", path, hash128(text));
     return to_string(hash128(list));
   }();
   return fingerprint;
@@ -169,7 +168,7 @@ Recipe recipe_for(const std::vector<std::string>& units, const std::vector<runti
                   const ToolchainOptions& options) {
   const HostCompiler compiler(options.compiler);
   Recipe recipe;
-  for (const auto& [path, text] : kernels::embedded_headers()) recipe.files.emplace(path, text);
+  for (const auto& [path, text] : embedded_headers()) recipe.files.emplace(path, text);
   for (const runtime::Target target : targets) {
     const Library library = plan_library(compiler, units, target);
     for (const Job& object : library.objects) {
@@ -181,4 +180,4 @@ Recipe recipe_for(const std::vector<std::string>& units, const std::vector<runti
   return recipe;
 }
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

@@ -8,7 +8,7 @@
 #include "base/bytes.hpp"
 #include "runtime/cpu/target.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 
 struct ToolchainOptions {
   std::string compiler;   // Empty: WOOTZ_CXX, or else the best one on PATH.
@@ -40,4 +40,4 @@ struct Recipe {
 Recipe recipe_for(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
                   const ToolchainOptions& options);
 
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

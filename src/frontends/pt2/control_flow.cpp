@@ -102,13 +102,13 @@ std::vector<Entry> GraphLowerer::lower_apart(ops::Builder& builder, const FxGrap
   struct Restorer {
     GraphLowerer& lowerer;
     ops::Builder* builder;
-    Symbols::Meanings meanings;
+    Symbols::Bindings bindings;
     ~Restorer() {
       lowerer.builder_ = builder;
-      lowerer.symbols_.restore(std::move(meanings));
+      lowerer.symbols_.restore(std::move(bindings));
     }
   };
-  const Restorer restorer{*this, std::exchange(builder_, &builder), symbols_.meanings()};
+  const Restorer restorer{*this, std::exchange(builder_, &builder), symbols_.bindings()};
   std::vector<Entry> results = lower_subgraph(graph, operands);
   for (const Entry& operand : operands) {
     const auto* tensor = std::get_if<Tensor>(&operand);

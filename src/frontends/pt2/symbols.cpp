@@ -33,15 +33,15 @@ Symbols::Symbols(const std::vector<RangeConstraint>& constraints) {
 }
 
 ir::Size Symbols::symbol(const std::string& name) {
-  if (const auto found = meanings_.sizes.find(name); found != meanings_.sizes.end()) return found->second;
-  const auto found = meanings_.numbers.find(name);
-  if (found == meanings_.numbers.end())
+  if (const auto found = bindings_.sizes.find(name); found != bindings_.sizes.end()) return found->second;
+  const auto found = bindings_.numbers.find(name);
+  if (found == bindings_.numbers.end())
     fail("the size {} depends on a tensor's values in a way that is not supported", escaped(name));
   const ops::Value number = found->second;
-  if (unsigned_.contains(name)) return meanings_.sizes[name] = ops::measure(number, range_of(name));
+  if (unsigned_.contains(name)) return bindings_.sizes[name] = ops::measure(number, range_of(name));
   const ops::Value zero = ops::like(number, 0);
   const ir::Size plus = ops::measure(ops::pointwise(ir::ScalarOp::max, {number, zero}), {.min = 0});
-  return meanings_.sizes[name] =
+  return bindings_.sizes[name] =
              plus - ops::measure(ops::pointwise(ir::ScalarOp::max, {-number, zero}), {.min = 0});
 }
 
@@ -57,17 +57,17 @@ std::optional<std::string> Symbols::unknown_symbol(const SymInt& recorded) const
   if (!recorded.expression.starts_with(prefix)) return std::nullopt;
   std::string name = recorded.expression.substr(
       prefix.size(), recorded.expression.find('\'', prefix.size()) - prefix.size());
-  if (meanings_.sizes.contains(name) || meanings_.numbers.contains(name)) return std::nullopt;
+  if (bindings_.sizes.contains(name) || bindings_.numbers.contains(name)) return std::nullopt;
   return name;
 }
 
 void Symbols::learn(const SymInt& recorded, ops::Value number) {
   if (const std::optional<std::string> name = unknown_symbol(recorded))
-    meanings_.numbers.emplace(*name, number);
+    bindings_.numbers.emplace(*name, number);
 }
 
 void Symbols::learn(const SymInt& recorded, const ir::Size& size) {
-  if (const std::optional<std::string> name = unknown_symbol(recorded)) meanings_.sizes.emplace(*name, size);
+  if (const std::optional<std::string> name = unknown_symbol(recorded)) bindings_.sizes.emplace(*name, size);
 }
 
 bool Symbols::has_unknown(const TensorMeta& meta) const {
@@ -78,7 +78,7 @@ bool Symbols::has_unknown(const TensorMeta& meta) const {
 void Symbols::measure_those_in(const FxGraph& graph) {
   std::set<std::string> names;  // In order, since each adds nodes.
   const auto note = [&](const SymInt& size) {
-    for (const auto& [name, number] : meanings_.numbers) {
+    for (const auto& [name, number] : bindings_.numbers) {
       if (size.expression.find('\'' + name + '\'') != std::string::npos) names.insert(name);
     }
   };
@@ -89,12 +89,12 @@ void Symbols::measure_those_in(const FxGraph& graph) {
 
 ir::Size Symbols::declare(const std::string& name) {
   require(is_symbol_name(name), "the archive is damaged: `{}` is not a name for a size", escaped(name));
-  return meanings_.sizes.try_emplace(name, ir::Size::symbol(name, range_of(name))).first->second;
+  return bindings_.sizes.try_emplace(name, ir::Size::symbol(name, range_of(name))).first->second;
 }
 
 ir::Type Symbols::input_type(const TensorMeta& meta) {
   const auto declare_axis = [this](const std::string& name) {
-    if (!meanings_.sizes.contains(name)) huge_axes_.push_back({name, int64_t{1} << 40});
+    if (!bindings_.sizes.contains(name)) huge_axes_.push_back({name, int64_t{1} << 40});
     return declare(name);
   };
   const Names names{declare_axis, no_shape};
@@ -110,10 +110,10 @@ std::optional<ir::Shape> Symbols::carrier_shape(const SymInt& integer) {
     return std::nullopt;
   ir::Shape shape{0, 0, 0};
   const auto carry = [&](const std::string& name) {
-    if (unsigned_.contains(name) || meanings_.sizes.contains(name)) return shape[0] = declare(name);
+    if (unsigned_.contains(name) || bindings_.sizes.contains(name)) return shape[0] = declare(name);
     shape[0] = declare("plus" + name);
     shape[1] = declare("minus" + name);
-    return meanings_.sizes[name] = shape[0] - shape[1];
+    return bindings_.sizes[name] = shape[0] - shape[1];
   };
   parse_expression(integer.expression, {carry, no_shape});
   return shape;
@@ -131,15 +131,15 @@ ir::Type Symbols::type(const TensorMeta& meta) {
 
 ir::Size Symbols::size(const SymInt& size) {
   if (size.expression.empty()) return size.value;
-  if (const auto found = meanings_.parsed.find(size.expression); found != meanings_.parsed.end())
+  if (const auto found = bindings_.parsed.find(size.expression); found != bindings_.parsed.end())
     return found->second;
   const auto call = [this](std::string_view formula, const ir::Size& result) {
     if (!is_rounding(formula)) return result;
-    const auto found = meanings_.parsed.find(std::string(formula));
-    return found != meanings_.parsed.end() ? found->second : simplified(result);
+    const auto found = bindings_.parsed.find(std::string(formula));
+    return found != bindings_.parsed.end() ? found->second : simplified(result);
   };
   const Names names{[this](const std::string& name) { return symbol(name); }, no_shape, call};
-  return meanings_.parsed.emplace(size.expression, parse_expression(size.expression, names)).first->second;
+  return bindings_.parsed.emplace(size.expression, parse_expression(size.expression, names)).first->second;
 }
 
 ir::Size Symbols::condition(std::string_view code, const std::function<ir::Shape(const InputPath&)>& shape) {
@@ -167,7 +167,7 @@ bool Symbols::assume_small(const ir::Size& integer) {
 }
 
 void Symbols::learn_rounding(const SymInt& recorded, const ir::Size& computed) {
-  if (is_rounding(recorded.expression)) meanings_.parsed.emplace(recorded.expression, computed);
+  if (is_rounding(recorded.expression)) bindings_.parsed.emplace(recorded.expression, computed);
 }
 
 void Symbols::guard_simplifications(ops::Builder& builder) const {

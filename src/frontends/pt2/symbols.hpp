@@ -13,7 +13,7 @@ namespace wootz::pt2 {
 class Symbols {
  public:
   // What the export's symbols stand for at some point of the graph.
-  struct Meanings {
+  struct Bindings {
     std::unordered_map<std::string, ir::Size> sizes;
     std::unordered_map<std::string, ops::Value>
         numbers;                                       // Measured only if some size turns out to need them.
@@ -46,8 +46,8 @@ class Symbols {
   // For a subgraph, which cannot measure what lies outside it.
   void measure_those_in(const FxGraph& graph);
 
-  const Meanings& meanings() const { return meanings_; }
-  void restore(Meanings meanings) { meanings_ = std::move(meanings); }
+  const Bindings& bindings() const { return bindings_; }
+  void restore(Bindings bindings) { bindings_ = std::move(bindings); }
 
   // Guards the ranges of derived sizes such as 2*s0. A symbol carries its own range.
   void guard_derived_ranges(ops::Builder& builder);
@@ -62,7 +62,7 @@ class Symbols {
   bool assume_small(const ir::Size& integer);
 
   std::vector<std::pair<std::string, ir::Range>> ranges_;
-  Meanings meanings_;
+  Bindings bindings_;
   std::unordered_set<std::string> carried_;   // The expressions that are an axis of an input.
   std::unordered_set<std::string> unsigned_;  // The symbols that cannot be negative.
   std::vector<ir::Binding> huge_axes_;        // The symbols of the inputs' axes, each with the value 2^40.

@@ -65,7 +65,7 @@ Results VmapLowerer::remove_batch_axis(const Tensor& element, int axis) {
 
 void VmapLowerer::check_writes() {
   bool is_written = false;
-  const auto check = [&](Unchanging& one) {
+  const auto check = [&](WatchedTensor& one) {
     const ops::Value now = one.tensor.read();
     is_written |= std::exchange(one.value, now) != now;
   };

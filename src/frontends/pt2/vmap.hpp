@@ -18,13 +18,13 @@ class VmapLowerer {
   void check_writes();
 
  private:
-  struct Unchanging {
+  struct WatchedTensor {
     Tensor tensor;
     ops::Value value;
   };
   struct Level {
     ops::Vectorizer vectorizer;
-    std::vector<std::pair<Unchanging, Unchanging>> inputs;  // Each batch, and its stand-in.
+    std::vector<std::pair<WatchedTensor, WatchedTensor>> inputs;  // Each batch, and its stand-in.
   };
 
   Level& innermost();
@@ -32,7 +32,7 @@ class VmapLowerer {
   Results remove_batch_axis(const Tensor& element, int axis);
 
   std::vector<Level> levels_;
-  std::vector<Unchanging> aliases_;  // Results that PyTorch gives as views, and what they view.
+  std::vector<WatchedTensor> aliases_;  // Results that PyTorch gives as views, and what they view.
 };
 
 }  // namespace wootz::pt2

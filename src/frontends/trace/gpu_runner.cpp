@@ -19,7 +19,7 @@ StreamHandle thread_stream() { return current_stream; }
 
 std::vector<int> chips_for(int gpu) {
   if (gpu == no_gpu) return {};
-  return {codegen::cuda::compilable_chip(cuda::Gpu::open(gpu).chip())};
+  return {toolchain::cuda::compilable_chip(cuda::Gpu::open(gpu).chip())};
 }
 
 std::string cpu_steps_notice(const runtime::Model& model) {

@@ -6,7 +6,7 @@
 namespace wootz::inspect {
 
 // A temporary, at its place in the arena.
-struct Tenant {
+struct PlacedTemporary {
   ir::NodeId node = ir::no_node;  // Of the lowered graph: the first that is stored there.
   int64_t offset = 0;
   int64_t bytes = 0;
@@ -16,7 +16,7 @@ struct Tenant {
 
 struct MemoryPlan {
   int64_t arena_bytes = 0;
-  std::vector<Tenant> tenants;  // In the order of their first steps.
+  std::vector<PlacedTemporary> tenants;  // In the order of their first steps.
 };
 
 // How a call with inputs of these shapes uses its arena.

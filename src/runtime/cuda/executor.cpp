@@ -256,7 +256,7 @@ double Executor::GpuCall::timed(const std::function<void()>& enqueue) {
   return stopwatch->seconds(stream_);
 }
 
-void Executor::GpuCall::settle() {
+void Executor::GpuCall::wait_if_needed() {
   if (!has_copied_ && !has_checked_) return;
   abi::CudaFault fault;
   if (has_checked_)

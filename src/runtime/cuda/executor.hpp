@@ -48,7 +48,7 @@ class Executor {
     void* address_on_gpu(uint32_t buffer) const;
 
     // Waits, if the CPU needs to, for copies and for checks. Throws CheckFailure for one that has failed.
-    void settle();
+    void wait_if_needed();
     // Waits for the rest too, unless it is on the caller's stream.
     void end();
 

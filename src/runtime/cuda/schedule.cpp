@@ -79,8 +79,9 @@ std::vector<double> crossing_seconds(const runtime::Entry& entry, const Entry& o
 
 // The cheapest choice for the stretches that are still open, by dynamic programming along the entry point.
 // The GPU's own time counts as nothing, since the user has asked for it.
-std::vector<Reason> settle(const runtime::Entry& entry, const Entry& on_gpu, std::span<const int64_t> sizes,
-                           const std::vector<std::optional<Reason>>& fixed) {
+std::vector<Reason> place_open_steps(const runtime::Entry& entry, const Entry& on_gpu,
+                                     std::span<const int64_t> sizes,
+                                     const std::vector<std::optional<Reason>>& fixed) {
   constexpr int cpu = 0;
   constexpr int gpu = 1;
   const std::vector<double> crossings = crossing_seconds(entry, on_gpu, sizes);
@@ -166,7 +167,8 @@ Schedule schedule(const runtime::Program& program, const Budget& budget) {
   const FixedStretches fixed = choose_residents(program, budget, result);
   for (size_t i = 0; i < program.entries.size(); ++i) {
     const Entry& on_gpu = program.cuda->entries[i];
-    result.entries.push_back(with_splits(on_gpu, settle(program.entries[i], on_gpu, sizes[i], fixed[i])));
+    result.entries.push_back(
+        with_splits(on_gpu, place_open_steps(program.entries[i], on_gpu, sizes[i], fixed[i])));
   }
   return result;
 }

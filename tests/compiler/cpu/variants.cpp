@@ -28,7 +28,8 @@ std::vector<Variant> build_variants(const std::vector<std::string>& units, std::
 
   std::vector<Variant> variants;
   for (const std::string compiler : {"", "g++"}) {
-    const codegen::Libraries libraries = codegen::build_libraries(sources, targets, {.compiler = compiler});
+    const toolchain::Libraries libraries =
+        toolchain::build_libraries(sources, targets, {.compiler = compiler});
     for (size_t i = 0; i < targets.size(); ++i) {
       const int lanes = targets[i] == Target::x86_64_v4 ? 16 : targets[i] == Target::x86_64_v3 ? 8 : 4;
       variants.push_back({fmt::format("{} by {}", targets[i], compiler.empty() ? "default" : compiler), lanes,

@@ -9,7 +9,7 @@
 #include "support/scoped_variable.hpp"
 #include "support/scratch_folder.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 namespace {
 
 namespace fs = std::filesystem;
@@ -111,4 +111,4 @@ TEST(DiskCache, RefusesAFolderThatIsUnusableOrOpenToOthers) {
 }
 
 }  // namespace
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

@@ -17,7 +17,7 @@
 #include "support/scoped_variable.hpp"
 #include "support/scratch_folder.hpp"
 
-namespace wootz::codegen {
+namespace wootz::toolchain {
 namespace {
 
 namespace fs = std::filesystem;
@@ -337,4 +337,4 @@ TEST_F(Toolchain, BuildsInATemporaryFolderWhenTheUserHasNoCache) {
 }
 
 }  // namespace
-}  // namespace wootz::codegen
+}  // namespace wootz::toolchain

@@ -34,7 +34,7 @@ void print_log(const std::string& path, int chip, const std::set<std::string>& e
       require(step.refusal.empty(), "a step stays on the CPU, since {}", step.refusal);
   }
   for (const std::string& unit : compiled.cuda_units)
-    fmt::print("{}", codegen::cuda::Nvrtc::get().compile(unit, chip).log);
+    fmt::print("{}", toolchain::cuda::Nvrtc::get().compile(unit, chip).log);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ struct Heads {
   WOOTZ_INLINE T* at(Index batch, Index head, Index row) const {
     return data + batch * batch_stride + head * head_stride + row * row_stride;
   }
-  WOOTZ_INLINE RowPrefetch ahead(const T* first, Index rows, Index columns, Index rounds) const {
+  WOOTZ_INLINE RowPrefetch prefetcher(const T* first, Index rows, Index columns, Index rounds) const {
     return {first, row_stride, column_stride == 1 ? rows : 0, columns, rounds};
   }
 };
@@ -73,7 +73,7 @@ class AttentionTask {
         head_(queries_.head % shape.heads),
         kv_head_(head_ / (shape.heads / shape.kv_heads)) {}
 
-  // Meanwhile it asks for what the next task will start with.
+  // Meanwhile it prefetches what the next task will start with.
   WOOTZ_INLINE void run(const Call& call, const AttentionTask& next) const {
     if (queries_.count <= 0) return;
     const auto& q = shape_.q;
@@ -98,8 +98,8 @@ class AttentionTask {
       const Index value_tiles = ceil_divide(shape_.value_depth, tile_rows);
 
       queries.score(queries.widened(rows_of(k, {first_key, count}), shape_.depth),
-                    v.ahead(values.data, count, shape_.value_depth, key_tiles),
-                    q.ahead(next.row_of(q, 0), last ? next.queries_.count : 0, shape_.depth, key_tiles));
+                    v.prefetcher(values.data, count, shape_.value_depth, key_tiles),
+                    q.prefetcher(next.row_of(q, 0), last ? next.queries_.count : 0, shape_.depth, key_tiles));
       queries.weigh(count, shape_.masked || shape_.causal,
                     [&](Vec<f32> scores, Index query, Index key)
                         WOOTZ_INLINE_LAMBDA { return masked(scores, query, first_key + key); });
@@ -108,9 +108,9 @@ class AttentionTask {
           shape_.queries >= 2 * panel_width && v.column_stride == 1 && v.row_stride > shape_.value_depth;
       queries.mix(
           copies ? queries.copied(values, shape_.value_depth) : queries.widened(values, shape_.value_depth),
-          k.ahead(next_keys, count, shape_.depth, value_tiles),
-          shape_.result.ahead(row_of(shape_.result, 0), last ? queries_.count : 0, shape_.value_depth,
-                              value_tiles));
+          k.prefetcher(next_keys, count, shape_.depth, value_tiles),
+          shape_.result.prefetcher(row_of(shape_.result, 0), last ? queries_.count : 0, shape_.value_depth,
+                                   value_tiles));
     }
     queries.store_results([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(shape_.result, query); });
   }

@@ -64,7 +64,7 @@ class RowGroup {
 };
 
 // epilogue(row, column, sums, count) takes each vector of the product, and a tile's time earlier,
-// prepare(row, column) asks for the memory that it will touch.
+// prepare(row, column) prefetches the memory that it will touch.
 template <BlockFormat format, class Prepare, class Epilogue>
 WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmul& shape, Prepare prepare,
                                   Epilogue epilogue) {

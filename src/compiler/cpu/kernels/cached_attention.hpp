@@ -33,7 +33,7 @@ class CachedAttentionTask {
       const Index count = walk.count();
       const RingWalk next = walk.next();
       queries.score(queries.copied(rows_of(operands_.keys, walk), depth),
-                    ahead(operands_.values, walk, count));
+                    prefetcher(operands_.values, walk, count));
       const bool all_see_all = first_key + count <= 1 && first_key + operands_.window > later_tokens;
       queries.weigh(count, !all_see_all, [&](Vec<f32> scores, Index query, Index key) WOOTZ_INLINE_LAMBDA {
         const Index too_early = (first_key + key) * group - first_query % group - query;
@@ -41,7 +41,8 @@ class CachedAttentionTask {
             select(lanes_before(too_early + operands_.window * group), scores, minus_infinity());
         return select(lanes_before(too_early), minus_infinity(), recent);
       });
-      queries.mix(queries.copied(rows_of(operands_.values, walk), depth), ahead(operands_.keys, next, depth));
+      queries.mix(queries.copied(rows_of(operands_.values, walk), depth),
+                  prefetcher(operands_.keys, next, depth));
       first_key += count;
       walk = next;
     } while (walk.count() > 0);
@@ -55,7 +56,7 @@ class CachedAttentionTask {
   }
 
   // Spread over a product whose left operand has so many rows.
-  WOOTZ_INLINE RowPrefetch ahead(const T* cache, const RingWalk& walk, Index product_rows) const {
+  WOOTZ_INLINE RowPrefetch prefetcher(const T* cache, const RingWalk& walk, Index product_rows) const {
     return {rows_of(cache, walk).data, depth, walk.count(), depth, ceil_divide(product_rows, tile_rows)};
   }
 

@@ -150,7 +150,7 @@ template <class T>
 T element_of(const T* address);
 
 // left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
-// vector of the product, and a band's time earlier, prepare(batch, row, column) asks for the memory that it
+// vector of the product, and a band's time earlier, prepare(batch, row, column) prefetches the memory that it
 // will touch. Scratch holds rows_per_task * block_width sums, then block_panels widened panels if the right
 // operand has 16 bits, and then tallest_tile widened rows if the left one has.
 template <class FindLeft, class FindRight, class Prepare, class Epilogue>

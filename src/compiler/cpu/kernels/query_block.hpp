@@ -9,7 +9,7 @@
 // products, and can be read where they lie; and the softmax never has to combine lanes.
 namespace wootz::kernels {
 
-// Asks for rows of a tensor a few at a time, where the hardware would not foresee them.
+// Prefetches rows of a tensor a few at a time, where the hardware would not foresee them.
 class RowPrefetch {
  public:
   RowPrefetch() = default;

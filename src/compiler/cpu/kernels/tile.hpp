@@ -36,7 +36,7 @@ struct Panels {
   }
 };
 
-// Each step of depth asks for this address, then moves it on.
+// Each step of depth prefetches this address, and then advances it.
 struct Prefetch {
   const char* address;
   Index step_bytes;
@@ -77,7 +77,7 @@ class PrefetchPlan {
     step_bytes_ = least(ceil_divide(part_bytes_, greatest(depth, 1)), panel_width * sizeof(f32));
   }
 
-  // With nothing left, it asks for `idle`.
+  // With nothing left, it prefetches `idle`.
   WOOTZ_INLINE Prefetch take(const f32* idle) {
     if (panel_ >= next_.count) return {reinterpret_cast<const char*>(idle), 0};
     const char* const address =

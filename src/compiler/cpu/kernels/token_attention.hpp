@@ -4,8 +4,8 @@
 #include "compiler/cpu/kernels/softmax.hpp"
 
 // Attention of one token to a cache, which takes as long as reading the cache. A task has the `group` heads
-// that share keys, and one part of the positions. It asks for a block's values while it works on the keys,
-// and for the next keys while it works on the values, so that memory is never idle.
+// that share keys, and one part of the positions. It prefetches a block's values while it works on the keys,
+// and the next keys while it works on the values, so that memory is never idle.
 namespace wootz::kernels {
 
 template <class T, Index group, Index depth>

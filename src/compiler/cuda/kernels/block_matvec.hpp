@@ -4,7 +4,7 @@
 #include "compiler/cuda/kernels/blocks/operands.hpp"
 
 // A BlockMatmul with few rows, which takes as long as reading its weights. A block of threads has one panel
-// and one row, and its warps take the stretches in turn. Each asks for a whole stretch at once, and rounds
+// and one row, and its warps take the stretches in turn. Each loads a whole stretch at once, and quantises
 // its activations while it waits, so there is no earlier launch, and no barrier until the end.
 namespace wootz::kernels::blocks {
 
@@ -35,7 +35,7 @@ WOOTZ_INLINE void add_codes(f32 (&sums)[4], const Operands& operands, const u8* 
         format.is_nested && format.has_minimum ? stream<u32>(run.group_minimums(group) + column) : every_byte;
   }
 
-  const Rounded x = round_stretch<format>(operands, row, first);
+  const Quantized x = quantize_stretch<format>(operands, row, first);
   i32 dots[Run::groups][4] = {};
   i32 totals[Run::groups] = {};
 #pragma unroll

@@ -48,7 +48,7 @@ WOOTZ_INLINE void make_records(const Operands& operands, const Scratch& scratch)
     const Vec<f32, 2> x = load(operands.x + row * operands.depth + first + 2 * lane, n);
     store(aligned(reinterpret_cast<f32*>(record) + 2 * lane), x, All<2>{});
   } else {
-    const Rounded x = round_stretch<format>(operands, row, first);
+    const Quantized x = quantize_stretch<format>(operands, row, first);
     store(aligned(reinterpret_cast<u32*>(record) + 2 * lane), x.quads, All<2>{});
     if (lane % 4 == 0) reinterpret_cast<f32*>(record + record_scales)[lane / 4] = x.scale;
   }

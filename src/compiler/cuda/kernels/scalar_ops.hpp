@@ -81,7 +81,7 @@ WOOTZ_INLINE T quotient(T a, T b) {
 }
 
 template <class T>
-WOOTZ_INLINE T left_over(T a, T b) {
+WOOTZ_INLINE T truncated_remainder(T a, T b) {
   if constexpr (is_floating<T>) {
     return ::fmod(a, b);
   } else {
@@ -141,7 +141,7 @@ WOOTZ_BINARY(T, add, detail::wrapping(a) + detail::wrapping(b))
 WOOTZ_BINARY(T, sub, detail::wrapping(a) - detail::wrapping(b))
 WOOTZ_BINARY(T, mul, detail::product(a, b))
 WOOTZ_BINARY(T, div, detail::quotient(a, b))
-WOOTZ_BINARY(T, fmod, detail::left_over(a, b))
+WOOTZ_BINARY(T, fmod, detail::truncated_remainder(a, b))
 WOOTZ_BINARY(T, hypot, ::hypot(a, b))
 WOOTZ_BINARY(T, pow, ::pow(a, b))
 // Of equal operands, such as the two zeros, both give the first.

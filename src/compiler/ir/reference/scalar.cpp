@@ -46,8 +46,8 @@ uint64_t quotient(int64_t a, int64_t b) {
   return b == -1 ? -wrapping(a) : wrapping(a / b);  // The smallest int64 over -1 would trap.
 }
 
-double left_over(double a, double b) { return std::fmod(a, b); }
-uint64_t left_over(int64_t a, int64_t b) { return wrapping(a) - quotient(a, b) * wrapping(b); }
+double truncated_remainder(double a, double b) { return std::fmod(a, b); }
+uint64_t truncated_remainder(int64_t a, int64_t b) { return wrapping(a) - quotient(a, b) * wrapping(b); }
 
 // T is double or int64_t.
 template <class T>

@@ -9,7 +9,7 @@
 #include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/shared_library.hpp"
 
-namespace wootz::codegen::cuda {
+namespace wootz::toolchain::cuda {
 namespace {
 
 constexpr int first_with_cache = 12090;
@@ -91,7 +91,7 @@ std::vector<std::string> Nvrtc::options(int chip) {
 Nvrtc::Output Nvrtc::compile(const std::string& source, int chip) const {
   std::vector<std::string> names;
   std::vector<std::string> headers;
-  for (const auto& [path, text] : kernels::embedded_headers()) {
+  for (const auto& [path, text] : embedded_headers()) {
     if (path.starts_with("compiler/cpu/kernels/")) continue;
     names.emplace_back(path);
     headers.emplace_back(text);
@@ -123,4 +123,4 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, int chip) const {
   return {read(cubin_), read(ptx_), std::move(log)};
 }
 
-}  // namespace wootz::codegen::cuda
+}  // namespace wootz::toolchain::cuda

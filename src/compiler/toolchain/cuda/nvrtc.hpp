@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace wootz::codegen::cuda {
+namespace wootz::toolchain::cuda {
 
 // NVIDIA's compiler, loaded on first use. Any thread may use it.
 class Nvrtc {
@@ -49,4 +49,4 @@ class Nvrtc {
   Getter cubin_, ptx_, log_;
 };
 
-}  // namespace wootz::codegen::cuda
+}  // namespace wootz::toolchain::cuda

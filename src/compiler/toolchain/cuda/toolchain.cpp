@@ -10,7 +10,7 @@
 #include "runtime/cpu/thread_count.hpp"
 #include "runtime/cuda/driver.hpp"
 
-namespace wootz::codegen::cuda {
+namespace wootz::toolchain::cuda {
 namespace {
 
 // One unit for one chip.
@@ -103,4 +103,4 @@ Modules build_modules(const std::vector<std::string>& units, std::vector<int> ch
   return modules;
 }
 
-}  // namespace wootz::codegen::cuda
+}  // namespace wootz::toolchain::cuda

@@ -3,7 +3,7 @@
 #include "compiler/toolchain/toolchain.hpp"
 #include "runtime/cuda/program.hpp"
 
-namespace wootz::codegen::cuda {
+namespace wootz::toolchain::cuda {
 
 inline constexpr int oldest_chip = 80;
 
@@ -20,4 +20,4 @@ struct Modules {
 Modules build_modules(const std::vector<std::string>& units, std::vector<int> chips,
                       const ToolchainOptions& options);
 
-}  // namespace wootz::codegen::cuda
+}  // namespace wootz::toolchain::cuda

@@ -33,7 +33,7 @@ Results compare(AtenCall& c) {
   return swapped ? ops::pointwise(op, {b, a}) : ops::pointwise(op, {a, b});
 }
 
-Value everywhere(Value x, bool truth) {
+Value bool_like(Value x, bool truth) {
   return x.builder().fill_integer({DType::boolean, x.shape()}, truth ? 1 : 0);
 }
 
@@ -43,7 +43,7 @@ Value is_lowest(Value x) { return equals(x, -INFINITY); }
 template <Value (*test)(Value), bool of_integers = false>
 Results classify(AtenCall& c) {
   const Value x = c.value("self");
-  return is_float(x.dtype()) ? test(x) : everywhere(x, of_integers);
+  return is_float(x.dtype()) ? test(x) : bool_like(x, of_integers);
 }
 
 // PyTorch composes this of operators, so 16-bit floats round at each step.
@@ -92,7 +92,7 @@ constexpr Lowering logic_table[] = {
     {"isposinf", classify<is_highest>},
     {"isneginf", classify<is_lowest>},
     {"isfinite", classify<ops::is_finite, true>},
-    {"isreal", [](AtenCall& c) { return everywhere(c.value("self"), true); }},
+    {"isreal", [](AtenCall& c) { return bool_like(c.value("self"), true); }},
 
     {"logical_and", logical<Op::bit_and>},
     {"logical_or", logical<Op::bit_or>},

@@ -63,13 +63,13 @@ ops::Normalized group_norm(AtenCall& c, const ir::Size& groups) {
                          c.real("eps", default_epsilon));
 }
 
-Value moved_towards(AtenCall& c, AtenCall::Name running, Value seen) {
+Value running_average(AtenCall& c, AtenCall::Name running, Value seen) {
   return ops::moving_average(c.value(running), seen, c.real("momentum"));
 }
 
 void update_running_statistics(AtenCall& c, Value mean, Value variance) {
-  if (c.has("running_mean")) c.tensor("running_mean").write(moved_towards(c, "running_mean", mean));
-  if (c.has("running_var")) c.tensor("running_var").write(moved_towards(c, "running_var", variance));
+  if (c.has("running_mean")) c.tensor("running_mean").write(running_average(c, "running_mean", mean));
+  if (c.has("running_var")) c.tensor("running_var").write(running_average(c, "running_var", variance));
 }
 
 // The _functional forms give the new running statistics as their last results, and write nothing.
@@ -100,8 +100,8 @@ Results batch_norm(AtenCall& c, bool training, bool functional) {
   const ops::Moments moments = normal.moments();
   if (functional) {
     return results(normal.result, moments.mean, moments.variance,
-                   {moved_towards(c, "running_mean", moments.mean),
-                    moved_towards(c, "running_var", moments.unbiased_variance())});
+                   {running_average(c, "running_mean", moments.mean),
+                    running_average(c, "running_var", moments.unbiased_variance())});
   }
   update_running_statistics(c, moments.mean, moments.unbiased_variance());
   return results(normal.result, moments.mean, moments.variance, {});

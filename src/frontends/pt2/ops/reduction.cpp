@@ -53,7 +53,7 @@ Value mean(AtenCall& c, DType sums) {
 }
 
 template <bool root>
-Value spread(AtenCall& c) {
+Value variance_or_std(AtenCall& c) {
   const double correction = c.real("correction", c.flag("unbiased", true) ? 1 : 0);
   const Value variance = ops::variance(c.value_as("self", ops::accumulation_dtype(c.dtype())),
                                        reduced_axes(c), correction, c.flag("keepdim"));
@@ -61,8 +61,8 @@ Value spread(AtenCall& c) {
 }
 
 template <bool root>
-Results spread_and_mean(AtenCall& c) {
-  return std::vector{spread<root>(c), mean(c, ops::accumulation_dtype(c.dtype()))};
+Results variance_or_std_and_mean(AtenCall& c) {
+  return std::vector{variance_or_std<root>(c), mean(c, ops::accumulation_dtype(c.dtype()))};
 }
 
 Results log_sum_exp(AtenCall& c) {
@@ -151,10 +151,10 @@ constexpr Lowering reduction_table[] = {
      [](AtenCall& c) { return std::vector{extreme<Op::min>(c), position_of_extreme<Op::min>(c)}; }},
     {"any", quantifier<Op::max>},
     {"all", quantifier<Op::min>},
-    {"var", [](AtenCall& c) { return spread<false>(c); }},
-    {"std", [](AtenCall& c) { return spread<true>(c); }},
-    {"var_mean", spread_and_mean<false>},
-    {"std_mean", spread_and_mean<true>},
+    {"var", [](AtenCall& c) { return variance_or_std<false>(c); }},
+    {"std", [](AtenCall& c) { return variance_or_std<true>(c); }},
+    {"var_mean", variance_or_std_and_mean<false>},
+    {"std_mean", variance_or_std_and_mean<true>},
     {"logsumexp special_logsumexp", log_sum_exp},
     {"linalg_vector_norm", [](AtenCall& c) { return norm(c, c.real("ord", 2)); }},
     {"norm frobenius_norm", [](AtenCall& c) { return norm(c, c.real("p", 2)); }},

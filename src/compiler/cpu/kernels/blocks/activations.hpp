@@ -6,7 +6,7 @@ namespace wootz::kernels {
 
 // One block's worth of a row of activations, rounded to int8.
 template <BlockFormat format>
-struct RoundedBlock {
+struct QuantizedBlock {
   using C = Coding<format>;
 
   u32 quads[C::runs * run_quads];
@@ -72,7 +72,8 @@ struct RoundedBlock {
 
 // Writes every `stride`th of `rounded`.
 template <BlockFormat format>
-[[gnu::noinline]] void round_row(const f32* x, Index blocks, RoundedBlock<format>* rounded, Index stride) {
+[[gnu::noinline]] void quantize_row(const f32* x, Index blocks, QuantizedBlock<format>* rounded,
+                                    Index stride) {
   // Several are measured before any is rounded, since each measure is one long chain.
   constexpr Index batch = 16;
   constexpr Index length = format.block_weights();

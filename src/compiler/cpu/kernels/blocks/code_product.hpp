@@ -11,9 +11,9 @@ class CodeProduct {
   using C = Coding<format>;
   using Packed = PackedBlock<format>;
   using Unpacked = UnpackedBlock<format, tile_vectors>;
-  using Rounded = RoundedBlock<format>;
+  using Quantized = QuantizedBlock<format>;
   static_assert(sizeof(Unpacked) <= format.block_weights() * unpacked_panel_bytes_per_step);
-  static_assert(sizeof(Rounded) <= format.block_weights() * rounded_row_bytes_per_step);
+  static_assert(sizeof(Quantized) <= format.block_weights() * rounded_row_bytes_per_step);
 
  public:
   static constexpr int tile_rows = lanes == 4 && vector_registers == 16 ? 2 : 4;
@@ -21,18 +21,18 @@ class CodeProduct {
   WOOTZ_INLINE CodeProduct(Index depth, void* scratch)
       : blocks_(depth / format.block_weights()),
         panel_(static_cast<Unpacked*>(scratch)),
-        rows_(reinterpret_cast<Rounded*>(panel_ + blocks_)) {}
+        rows_(reinterpret_cast<Quantized*>(panel_ + blocks_)) {}
 
   // Makes `x` the row'th of those that will be multiplied `together` at a time: 1, or tile_rows.
   WOOTZ_INLINE void set_row(Index row, Index together, const f32* x) const {
-    round_row(x, blocks_, rows_ + row / together * together * blocks_ + row % together, together);
+    quantize_row(x, blocks_, rows_ + row / together * together * blocks_ + row % together, together);
   }
 
   [[gnu::noinline]] void multiply_row(const Call& call, Index row, const u8* panels, Index count,
                                       RowSums* sums) const {
     const auto* packed = reinterpret_cast<const Packed*>(panels);
     const Index blocks = blocks_;
-    const Rounded* x = rows_ + row * blocks;
+    const Quantized* x = rows_ + row * blocks;
     stream_panels<format, sizeof(Packed), C::runs>(
         call, panels, count, blocks * sizeof(Packed),
         [&](Index panel, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
@@ -51,7 +51,7 @@ class CodeProduct {
   }
 
   [[gnu::noinline]] void multiply_tile(Index first_row, Sums<tile_rows>& __restrict sums) {
-    const Rounded* x = rows_ + first_row * blocks_;
+    const Quantized* x = rows_ + first_row * blocks_;
     NextPanels next = next_.resumed();
 #pragma GCC unroll 1
     for (const Unpacked *block = panel_, *end = block + blocks_; block != end; ++block, x += tile_rows) {
@@ -63,7 +63,7 @@ class CodeProduct {
  private:
   // Adds the product of one block of weights and of each row's block to `sums`.
   template <int rows, int vectors, class Weights, class Prefetch>
-  static WOOTZ_INLINE void multiply(const Weights& weights, const Rounded* x, Sums<rows, vectors>& sums,
+  static WOOTZ_INLINE void multiply(const Weights& weights, const Quantized* x, Sums<rows, vectors>& sums,
                                     Prefetch&& before_run) {
     Raw<i32> whole[rows][vectors] = {};
 #pragma GCC unroll 1
@@ -111,7 +111,7 @@ class CodeProduct {
 
   Index blocks_;
   Unpacked* panel_;
-  Rounded* rows_;
+  Quantized* rows_;
   NextPanels next_;
 };
 

@@ -54,8 +54,8 @@ class WideProduct : public CodeProduct<format> {
   [[gnu::noinline]] void set_row(Index row, Index together, const f32* x) const {
     if (together == 1) return Base::set_row(row, together, x);
     // The panel's place is free until the first is unpacked.
-    auto* const rounded = reinterpret_cast<RoundedBlock<format>*>(panel_);
-    round_row(x, blocks_, rounded, 1);
+    auto* const rounded = reinterpret_cast<QuantizedBlock<format>*>(panel_);
+    quantize_row(x, blocks_, rounded, 1);
     Row* wide = rows_ + row / tile_rows * tile_rows * blocks_ + row % tile_rows;
 #pragma GCC unroll 1
     for (Index block = 0; block < blocks_; ++block, wide += tile_rows) {

@@ -53,7 +53,7 @@ __attribute__((cold, noinline)) void reduce_huge_angle(T x, Angle<T>& angle, int
 
 // sin(x + quarter_turns * pi / 2), for x >= 0.
 template <class T>
-Raw<T> turned_sin(Raw<T> x, u64 quarter_turns) {
+Raw<T> sin_plus_quarter_turns(Raw<T> x, u64 quarter_turns) {
   using C = Coefficients<T>;
   Angle<T> angle = reduce_moderate_angle<T>(x);
   const auto huge = (x >= huge_angle) & (x < Format<T>::infinity);
@@ -71,12 +71,12 @@ Raw<T> turned_sin(Raw<T> x, u64 quarter_turns) {
 
 template <class T>
 WOOTZ_INLINE Raw<T> sin(Raw<T> x) {
-  return times_sign<T>(lane_cast<T>(turned_sin<f64>(lane_cast<f64>(abs<T>(x)), 0)), x);
+  return times_sign<T>(lane_cast<T>(sin_plus_quarter_turns<f64>(lane_cast<f64>(abs<T>(x)), 0)), x);
 }
 
 template <class T>
 WOOTZ_INLINE Raw<T> cos(Raw<T> x) {
-  return lane_cast<T>(turned_sin<f64>(lane_cast<f64>(abs<T>(x)), 1));
+  return lane_cast<T>(sin_plus_quarter_turns<f64>(lane_cast<f64>(abs<T>(x)), 1));
 }
 
 }  // namespace wootz::kernels::math

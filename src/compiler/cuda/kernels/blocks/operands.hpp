@@ -27,7 +27,7 @@ struct Operands {
   }
 };
 
-struct Rounded {
+struct Quantized {
   Quads quads;
   f32 scale;
 };
@@ -35,7 +35,7 @@ struct Rounded {
 // A warp rounds the stretch of a row that starts at step `first`. Thread 4 * r + t gets quads t of run r,
 // which are zero past the end.
 template <BlockFormat format>
-WOOTZ_INLINE Rounded round_stretch(const Operands& operands, Index row, Index first) {
+WOOTZ_INLINE Quantized quantize_stretch(const Operands& operands, Index row, Index first) {
   const int lane = threadIdx.x % warp_threads;
   const int step = lane / 4 * BlockLayout::run + lane % 4 * 4;
   Vec<f32, 4> x[2] = {};
