@@ -17,6 +17,7 @@ class EveryKernel(torch.nn.Module):
         self.norm = torch.nn.LayerNorm(70)
         self.convolution = torch.nn.Conv2d(3, 22, 3, padding=1)
         self.depthwise = torch.nn.Conv2d(22, 22, 3, padding=1, groups=22)
+        self.narrow = torch.nn.ModuleList(torch.nn.Linear(70, 70).to(t) for t in (torch.half, torch.bfloat16))
         self.register_buffer("total", torch.ones(70))
         self.register_buffer("is_odd", torch.arange(70) % 2 == 1)
         self.requires_grad_(False)
@@ -31,6 +32,7 @@ class EveryKernel(torch.nn.Module):
             self.norm(attended),
             attended.softmax(-1),
             self.total * 2,
+            *(F.linear(attended, layer.weight.float()) for layer in self.narrow),
             F.max_pool2d(self.depthwise(self.convolution(image).relu()), 2),
             *(f(x) for f in (torch.exp, torch.erf, torch.tanh, torch.sin, torch.cos, torch.sigmoid, F.gelu)),
             *(f(x) for f in (torch.floor, torch.ceil, torch.round, torch.trunc)),
