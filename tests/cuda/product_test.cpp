@@ -59,6 +59,28 @@ TEST(Products, WeightsGoToCublasAndAreHeldOnce) {
   EXPECT_EQ(program.cuda->weights.size(), 1U);
 }
 
+TEST(Products, CublasGets16BitWeightsOnlyWithActivationsOfTheirDType) {
+  std::mt19937 random(1);
+  const Array weight = random_array(DType::bf16, {40, 40}, random);
+  const auto layer = [&](Value x) { return matmul(widen(x), widen(x.builder().constant("w", weight))); };
+  // Source values, by which the two lowerings know each other's tensors.
+  const auto narrow = [](Value x) {
+    x.builder().set_origin(x.builder().provenance().add({.name = "to"}));
+    const Value rounded = convert(x, DType::bf16);
+    x.builder().record_result(0, rounded);
+    return rounded;
+  };
+  const runtime::Program program = planned({
+      graph_of([&](Builder& b) { return layer(narrow(relu(layer(narrow(floats(b, "x", {20, 40})))))); }),
+      graph_of([&](Builder& b) { return layer(floats(b, "x", {20, 40})); }),
+  });
+  EXPECT_EQ(std::ranges::count(commands_of(program.cuda->entries[0]), 'm'), 2);
+  EXPECT_GT(program.cuda->entries[0].stretches.size(), 2U) << "the device can change between the layers";
+  EXPECT_EQ(commands_of(program.cuda->entries[1]), "k");
+  ASSERT_EQ(program.weights.size(), 1U);
+  EXPECT_EQ(program.weights[0].size(), 40U * 48 * 2);
+}
+
 TEST(Products, Float32IsRoundedOnlyIfTf32IsAskedFor) {
   const runtime::Program program = compile_for_both({graph_of(
       [](Builder& b) { return matmul(floats(b, "x", {16, 8}), b.constant("w", filled({8, 32}, 0.5F))); })});

@@ -14,6 +14,7 @@ inline constexpr Pass cuda_passes[] = {
     {"cuda", "tie-embeddings.cuda", tie_embeddings},
     {"cuda", "fold-scales.cuda", fold_scales},
     {"cuda", "merge-matmuls.cuda", merge_matmuls},
+    {"cuda", "narrow-activations", cuda::narrow_activations},
     {"cuda", "pack-weights.cuda", pack_weights, expect_packed_weights},
     {"cuda", "choose-layout.2.cuda", choose_layout},
     {"cuda", "arrange-operands.cuda", arrange_operands},

@@ -33,8 +33,7 @@ bool is_product(const Node& node) {
 
 class Narrower {
  public:
-  Narrower(const Graph& graph, bool narrows_activations)
-      : graph_(graph), narrows_activations_(narrows_activations), facts_(graph.size()), rewriter_(graph) {
+  explicit Narrower(const Graph& graph) : graph_(graph), facts_(graph.size()), rewriter_(graph) {
     for (const NodeId id : graph.forwards()) facts_[id] = facts_of(graph[id]);
     for (const NodeId id : graph.backwards()) find_wanted(id);
   }
@@ -81,13 +80,10 @@ class Narrower {
     return facts;
   }
 
+  // Every task of a product reads the first operand's rows again, so activations are better widened once.
   bool reads_narrow(const Node& product, size_t index) const {
     const Facts& operand = facts_[product.operands[index]];
-    if (!operand.widened_from) return false;
-    if (index > 0) return !operand.is_rounded;
-    const bool matches_right =
-        !product.is<Attention>() && operand.widened_from == graph_[product.operands[1]].type.dtype;
-    return operand.is_fixed || (narrows_activations_ && matches_right);
+    return operand.widened_from && (index == 0 ? operand.is_fixed : !operand.is_rounded);
   }
 
   // Whether a node moves elements of a large constant, all of which would otherwise be widened in each call.
@@ -117,15 +113,12 @@ class Narrower {
   }
 
   const Graph& graph_;
-  bool narrows_activations_;
   std::vector<Facts> facts_;
   Rewriter rewriter_;
 };
 
 }  // namespace
 
-std::optional<Graph> narrow_operands(const Graph& graph) { return Narrower(graph, false).run(); }
-
-std::optional<Graph> narrow_activations(const Graph& graph) { return Narrower(graph, true).run(); }
+std::optional<Graph> narrow_operands(const Graph& graph) { return Narrower(graph).run(); }
 
 }  // namespace wootz::passes

@@ -26,10 +26,6 @@ std::optional<ir::Graph> share_subexpressions(const ir::Graph& graph);
 // constant.
 std::optional<ir::Graph> narrow_operands(const ir::Graph& graph);
 
-// Needs narrow_operands, and is in its file. For a device that multiplies 16-bit floats as they are: the left
-// operand of a Matmul or a Conv is not widened either, where it has the dtype of the right one.
-std::optional<ir::Graph> narrow_activations(const ir::Graph& graph);
-
 // Evaluates what depends only on constants, unless the result would dwarf them or widen a large 16-bit one.
 // Views stay views.
 std::optional<ir::Graph> fold_constants(const ir::Graph& graph);

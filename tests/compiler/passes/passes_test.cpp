@@ -220,14 +220,13 @@ TEST_F(Passes, SiblingsMergeInTheirOwnDType) {
   EXPECT_EQ(constant_bytes(graph), 3 * 40 * 50 * 2);
 }
 
-TEST_F(Passes, ActivationsAreNarrowedOnlyToMatchTheirWeights) {
-  const Value x = widen(input({n, 8}, DType::bf16));
+TEST_F(Passes, OperandsAreNarrowWhereTheyAreAlreadyStoredSo) {
+  const Value x = widen(input({8, 8}, DType::bf16));
+  const Value w = widen(weight({8, 8}, DType::f16));
   const Value rounded = widen(convert(input({8, 8}), DType::bf16));
-  const Graph graph = after({narrow_operands, narrow_activations},
-                            {matmul(x, widen(weight({8, 4}, DType::bf16))),
-                             matmul(x, widen(weight({8, 4}, DType::f16))), matmul(x, rounded)});
+  const Graph graph = after({narrow_operands}, {matmul(x, w), matmul(w, x), matmul(x, rounded)});
   EXPECT_EQ(matmul_dtypes(graph),
-            (std::vector{std::pair{DType::bf16, DType::bf16}, std::pair{DType::f32, DType::f16},
+            (std::vector{std::pair{DType::f32, DType::f16}, std::pair{DType::f16, DType::bf16},
                          std::pair{DType::f32, DType::f32}}));
 }
 

@@ -11,6 +11,8 @@ namespace wootz::codegen::cuda {
 inline constexpr int warp_threads = 32;
 // Those of an H100. On another GPU, grids are only less apt.
 inline constexpr int64_t multiprocessors = 132;
+// A product of at most this many rows is bound by reading its weights, and never goes to cuBLASLt.
+inline constexpr int most_few_rows = 8;
 
 inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 

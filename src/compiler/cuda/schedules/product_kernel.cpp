@@ -16,7 +16,6 @@ namespace {
 
 constexpr int lanes = 4;
 constexpr int64_t enough_blocks = 2 * multiprocessors;
-constexpr int most_few_rows = 8;
 
 // The work of one block.
 struct Tile {
