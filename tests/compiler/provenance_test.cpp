@@ -62,7 +62,7 @@ TEST(Provenance, AnyPassWithoutAGuaranteeCanBeSkipped) {
     Module module{{source}};
     compiler::run_passes(module, passes, {});
     EXPECT_EQ(module.stage, "fuse");
-    EXPECT_EQ(error_message([&] { verify_stage(table, module); }), "(no error)") << seed;
+    EXPECT_EQ(error_message([&] { compiler::verify_stage(table, module); }), "(no error)") << seed;
     const std::vector<Array> inputs = random_inputs(source, {{"n", 3}}, random);
     EXPECT_TRUE(agree(interpret(module.entries[0], inputs), interpret(source, inputs))) << seed;
   }
@@ -137,7 +137,7 @@ TEST_F(Layers, EditedKernelMarksAreHeldToWhatFusionCanDo) {
     for (const NodeId id : graph.forwards()) {
       if (graph[id].kernel != no_node) graph.nodes[id].kernel = mark(id, graph.size() - 1);
     }
-    return error_message([&] { verify_stage(compiler::standard_pass_table(), module); });
+    return error_message([&] { compiler::verify_stage(compiler::standard_pass_table(), module); });
   };
   EXPECT_EQ(verdict([](NodeId id, NodeId) { return id; }), "(no error)");
   EXPECT_THAT(verdict([](NodeId, NodeId last) { return last; }), HasSubstr("do not hold whole rows"));

@@ -32,7 +32,8 @@ TEST(RandomGraphs, EachPassKeepsTheMeaning) {
       const ir::Module module = {{graph}};
       const ir::Graph& before = module.entries[0];
       const auto context = [&] { return fmt::format("{}, on\n{}", pass.name, print(before)); };
-      ASSERT_NO_THROW(ir::verify(graph = run(pass, before, {module}).value_or(before))) << context();
+      ASSERT_NO_THROW(ir::verify(graph = compiler::run(pass, before, {module}).value_or(before)))
+          << context();
       ASSERT_TRUE(agree(effects(graph, inputs, state), expected)) << context();
     }
   }

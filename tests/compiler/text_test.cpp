@@ -31,7 +31,7 @@ Module random_module(uint32_t seed) {
 template <class Observe>
 void at_every_stage(Module module, const Observe& observe) {
   const compiler::Options options{.observe = observe};
-  run_passes(module, remaining_passes(options.passes, module, {}), options);
+  run_passes(module, compiler::remaining_passes(options.passes, module, {}), options);
 }
 
 void expect_same_node(const Graph& a, Graph& b, NodeId id) {
@@ -70,7 +70,7 @@ TEST(Text, RoundTripsAtEveryStage) {
       Module again = parse(text, "a.wir", weights);
       ASSERT_EQ(print(again), text);
       EXPECT_EQ(again.stage, module.stage);
-      verify_stage(compiler::standard_pass_table(), again);
+      compiler::verify_stage(compiler::standard_pass_table(), again);
 
       const Graph& before = module.entries[0];
       Graph& after = again.entries[0];

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "compiler/cpu/passes/passes.hpp"
 #include "compiler/differential.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
@@ -51,7 +52,7 @@ TEST(Winograd, KernelsAndInterpreterAgreeWithTheDirectForm) {
     std::vector<Array> inputs = random_inputs(tested.graph, {{"n", 3}}, random);
     StateValues state;
     const Graph merged = passes::merge_views(tested.graph).value_or(tested.graph);
-    EXPECT_TRUE(agree(interpret(passes::winograd(merged).value_or(Graph()), inputs, state),
+    EXPECT_TRUE(agree(interpret(passes::cpu::winograd(merged).value_or(Graph()), inputs, state),
                       interpret(tested.graph, inputs, state)));
   }
   EXPECT_THAT(tiles, ElementsAre(4, 4, 2));
