@@ -5,7 +5,7 @@
 
 #include "base/half.hpp"
 #include "compiler/differential.hpp"
-#include "compiler/ir/block_packing.hpp"
+#include "compiler/ir/primitives/block_packing.hpp"
 #include "compiler/ops/blocks.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"

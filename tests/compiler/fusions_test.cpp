@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "compiler/differential.hpp"
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"

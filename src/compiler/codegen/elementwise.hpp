@@ -5,7 +5,7 @@
 #include "compiler/codegen/idioms.hpp"
 #include "compiler/codegen/memory_access.hpp"
 #include "compiler/codegen/writer.hpp"
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 
 namespace wootz::codegen {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 
 namespace wootz::codegen {
 

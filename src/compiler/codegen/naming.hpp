@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/codegen/generated_kernel.hpp"
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 
 namespace wootz::codegen {
 

@@ -2,7 +2,7 @@
 
 #include "compiler/codegen/kernel_set.hpp"
 #include "compiler/cuda/generated_step.hpp"
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 
 namespace wootz::codegen::cuda {
 

@@ -306,8 +306,8 @@ struct Conv {
   int64_t groups = 1;
   bool packed = false;  // The weights are [groups, panels, depth, panel_width].
   // If not 0, the window is a plain 3 x 3 in one group, and the weights are for tiles of this side. Their
-  // depth then runs over (row of points, column of points, channel), as compiler/ir/winograd.hpp describes.
-  // Both operands are then float32.
+  // depth then runs over (row of points, column of points, channel), as compiler/ir/primitives/winograd.hpp
+  // describes. Both operands are then float32.
   int64_t winograd = 0;
 
   static constexpr Traits traits{

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/passes/guarantees.hpp"
 #include "compiler/passes/passes.hpp"
 

@@ -1,7 +1,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "compiler/codegen/generated_kernel.hpp"
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/passes/by_content.hpp"
 #include "compiler/plan/buffers.hpp"
 #include "compiler/plan/source_table.hpp"

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 #include "runtime/program.hpp"
 
 // What a profile needs to know of a step besides its time.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/block_packing.hpp"
+#include "compiler/ir/primitives/block_packing.hpp"
 #include "formats/gguf/file.hpp"
 
 namespace wootz::llm {

@@ -5,10 +5,10 @@
 #include "compiler/cpu/kernels/winograd_cancellation.hpp"
 #include "compiler/cpu/kernels/winograd_transforms.hpp"
 
-// A 3 x 3 convolution in the form that compiler/ir/winograd.hpp describes. A task takes some tiles and
-// block_width filters all the way, so the points, which are several times the size of the image, never leave
-// its cache. The price is that tasks with the same tiles each transform them. A tile whose results are lost
-// to cancellation is computed again in the direct form.
+// A 3 x 3 convolution in the form that compiler/ir/primitives/winograd.hpp describes. A task takes some tiles
+// and block_width filters all the way, so the points, which are several times the size of the image, never
+// leave its cache. The price is that tasks with the same tiles each transform them. A tile whose results are
+// lost to cancellation is computed again in the direct form.
 namespace wootz::kernels {
 
 struct Winograd {

@@ -2,8 +2,8 @@
 
 #include "compiler/cpu/kernels/loops.hpp"
 
-// The matrices of compiler/ir/winograd.hpp, with their common terms shared. Each function takes one line of a
-// square.
+// The matrices of compiler/ir/primitives/winograd.hpp, with their common terms shared. Each function takes
+// one line of a square.
 namespace wootz::kernels {
 
 template <int tile>

@@ -9,7 +9,7 @@
 #include "base/half.hpp"
 #include "compiler/cpu/passes/passes.hpp"
 #include "compiler/ir/access.hpp"
-#include "compiler/ir/winograd.hpp"
+#include "compiler/ir/primitives/winograd.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"

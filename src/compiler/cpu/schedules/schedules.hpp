@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/codegen/writer.hpp"
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 
 // The kinds of kernel, apart from those of loop.hpp. Each writes its loops, and says how many tasks they
 // make.

@@ -1,4 +1,4 @@
-#include "compiler/ir/winograd.hpp"
+#include "compiler/ir/primitives/winograd.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/window_text.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"

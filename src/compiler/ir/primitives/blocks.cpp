@@ -2,8 +2,8 @@
 
 #include "compiler/ir/reference/blocks.hpp"
 #include "base/error.hpp"
-#include "compiler/ir/block_packing.hpp"
 #include "compiler/ir/evaluation.hpp"
+#include "compiler/ir/primitives/block_packing.hpp"
 #include "compiler/ir/type_rule.hpp"
 
 namespace wootz::ir {

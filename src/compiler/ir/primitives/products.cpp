@@ -3,9 +3,9 @@
 #include "base/error.hpp"
 #include "base/joined.hpp"
 #include "compiler/ir/evaluation.hpp"
+#include "compiler/ir/primitives/winograd.hpp"
 #include "compiler/ir/reference/contraction.hpp"
 #include "compiler/ir/type_rule.hpp"
-#include "compiler/ir/winograd.hpp"
 
 namespace wootz::ir {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "compiler/ir/block_packing.hpp"
+#include "compiler/ir/primitives/block_packing.hpp"
 
 namespace wootz::ir::reference {
 namespace {

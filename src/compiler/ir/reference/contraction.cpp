@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "base/half.hpp"
+#include "compiler/ir/primitives/winograd.hpp"
 #include "compiler/ir/reference/scalar.hpp"
-#include "compiler/ir/winograd.hpp"
 
 namespace wootz::ir::reference {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "compiler/ir/attributes.hpp"
-#include "compiler/ir/block_packing.hpp"
+#include "compiler/ir/primitives/block_packing.hpp"
 #include "compiler/ir/text/literal.hpp"
 #include "compiler/ir/text/signature.hpp"
 

@@ -1,7 +1,7 @@
 #include "compiler/ir/text/op_reader.hpp"
 
 #include "compiler/ir/attributes.hpp"
-#include "compiler/ir/block_packing.hpp"
+#include "compiler/ir/primitives/block_packing.hpp"
 #include "compiler/ir/text/literal.hpp"
 
 namespace wootz::ir::text {

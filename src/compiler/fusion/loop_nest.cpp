@@ -1,4 +1,4 @@
-#include "compiler/ir/loop_nest.hpp"
+#include "compiler/fusion/loop_nest.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "compiler/ir/kernel_shape.hpp"
+#include "compiler/fusion/kernel_shape.hpp"
 
 #include <algorithm>
 

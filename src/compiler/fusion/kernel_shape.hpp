@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/loop_nest.hpp"
+#include "compiler/fusion/loop_nest.hpp"
 #include "compiler/ir/node_traits.hpp"
 
 // What fusion and code generation agree on about a kernel: which nodes are in it, and what loops they share.

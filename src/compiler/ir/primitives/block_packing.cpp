@@ -1,4 +1,4 @@
-#include "compiler/ir/block_packing.hpp"
+#include "compiler/ir/primitives/block_packing.hpp"
 
 #include "base/block_layout.hpp"
 #include "base/half.hpp"

@@ -1,4 +1,4 @@
-#include "compiler/ir/winograd.hpp"
+#include "compiler/ir/primitives/winograd.hpp"
 
 #include <cmath>
 
