@@ -28,7 +28,7 @@ void lower(Runner& runner, Lowering& lowering, const Options& options) {
 
 std::vector<plan::CpuStep> generate_cpu_steps(const ir::Graph& graph, codegen::KernelSet& kernels) {
   std::vector<plan::CpuStep> steps;
-  for (ir::Kernel& fused : ir::kernels_of(graph)) {
+  for (fusion::Kernel& fused : fusion::kernels_of(graph)) {
     plan::CpuStep& step = steps.emplace_back(plan::CpuStep{std::move(fused)});
     step.kernel = codegen::cpu::generate(graph, step.fused);
     step.symbol = kernels.take(step.kernel);
@@ -41,7 +41,7 @@ std::vector<plan::CpuStep> generate_cpu_steps(const ir::Graph& graph, codegen::K
 std::vector<plan::CudaStep> generate_cuda_steps(const ir::Graph& graph, codegen::KernelSet& kernels) {
   const bool measures = std::ranges::any_of(graph.nodes, &ir::Node::is<ir::Measure>);
   std::vector<plan::CudaStep> steps;
-  for (ir::Kernel& fused : ir::kernels_of(graph)) {
+  for (fusion::Kernel& fused : fusion::kernels_of(graph)) {
     plan::CudaStep& step = steps.emplace_back(plan::CudaStep{std::move(fused)});
     if (graph[step.fused.members.back()].is<ir::Loop>()) {
       step.generated.refusal = "loops and branches run there";

@@ -86,7 +86,7 @@ std::vector<Shape> stored(const std::function<Values(Builder&)>& build) {
   add_case(cases, "forward", build);
   const Graph graph = lowered(cases[0].graph);
   std::vector<Shape> counts;
-  for (const Kernel& kernel : kernels_of(graph)) {
+  for (const fusion::Kernel& kernel : fusion::kernels_of(graph)) {
     counts.emplace_back();
     for (const NodeId result : kernel.results) counts.back().push_back(product(graph[result].type.shape));
   }
@@ -100,7 +100,7 @@ TEST(Fusions, EachPatternIsOneKernel) {
          {Shape{1, 4096, 4096}, Shape{2, 7, 40}, Shape{1, 1, 40}, Shape{2, n, 40},
           Shape{symbol("b", 1), n, symbol("d", 1)}, Shape{symbol("b", 0), symbol("t", 0), symbol("d", 0)}}) {
       for (const Case& tested : cases_of(dtype, shape))
-        EXPECT_EQ(kernels_of(lowered(tested.graph)).size(), 1) << tested.graph.name;
+        EXPECT_EQ(fusion::kernels_of(lowered(tested.graph)).size(), 1) << tested.graph.name;
     }
   }
 }

@@ -33,7 +33,7 @@ struct Loops {
     Builder builder;
     builder.output("y", build(builder));
     graph = lowered(std::move(builder).finish());
-    kernel = kernels_of(graph).back();
+    kernel = fusion::kernels_of(graph).back();
   }
 
   cpu::LoopSchedule on_cpu() const { return cpu::schedule_loops(graph, kernel); }
@@ -44,7 +44,7 @@ struct Loops {
   }
 
   Graph graph;
-  Kernel kernel;
+  fusion::Kernel kernel;
 };
 
 Loops map_of(const Shape& shape, DType dtype = DType::f32) {
@@ -204,8 +204,8 @@ TEST(CudaLoopSchedule, WritesThatCanMeetStayInOneThread) {
 TEST(CpuLoopSchedule, RandomKernelsRunEachAxisOnceAndStoreEachResultOnce) {
   for (const uint32_t seed : random_graph_seeds(20)) {
     const Graph graph = lowered(random_graph(seed));
-    for (const Kernel& kernel : kernels_of(graph)) {
-      if (kernel.shape.contraction() != no_node) continue;
+    for (const fusion::Kernel& kernel : fusion::kernels_of(graph)) {
+      if (kernel.shape.leader() != no_node) continue;
       const cpu::LoopSchedule schedule = cpu::schedule_loops(graph, kernel);
       LoopOrder axes = schedule.tasks.axes;
       if (schedule.rows) {

@@ -33,7 +33,7 @@ std::string identity_literal(const Node& node) {
   return literal(node.type.dtype, identity_of(combiner_of(node), node.type.dtype));
 }
 
-Elementwise::Elementwise(Writer& writer, const Graph& graph, const Kernel& kernel,
+Elementwise::Elementwise(Writer& writer, const Graph& graph, const fusion::Kernel& kernel,
                          std::vector<std::string> coordinates, std::optional<size_t> lane_axis)
     : writer_(writer),
       graph_(graph),

@@ -14,7 +14,7 @@ namespace wootz::codegen {
 class Elementwise {
  public:
   // `coordinates` has an expression for each axis of the kernel's loop nest. Lanes lie along `lane_axis`.
-  Elementwise(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel,
+  Elementwise(Writer& writer, const ir::Graph& graph, const fusion::Kernel& kernel,
               std::vector<std::string> coordinates, std::optional<size_t> lane_axis);
 
   // The expression for how many lanes take part. It starts as "n".
@@ -89,7 +89,7 @@ class Elementwise {
 
   Writer& writer_;
   const ir::Graph& graph_;
-  const ir::Kernel& kernel_;
+  const fusion::Kernel& kernel_;
   Idioms idioms_;
   std::vector<std::string> coordinates_;
   std::optional<size_t> lane_axis_;

@@ -6,10 +6,10 @@ using namespace ir;
 
 namespace {
 
-Elementwise at_row_and_column(Writer& writer, const Graph& graph, const Kernel& kernel) {
-  const Shape& shape = graph[kernel.shape.contraction()].type.shape;
+Elementwise at_row_and_column(Writer& writer, const Graph& graph, const fusion::Kernel& kernel) {
+  const Shape& shape = graph[kernel.shape.leader()].type.shape;
   Shape extents = kernel.shape.nest().extents();
-  const size_t row_axes = kernel.shape.nest().axes_outside(product({shape.begin(), shape.end() - 1}));
+  const size_t row_axes = kernel.shape.nest().axes_outside(product(without_last(shape)));
   const bool has_columns = row_axes < extents.size();
   extents.resize(row_axes);
   std::vector<std::string> coordinates = coordinates_of(writer, "row", extents);
@@ -20,18 +20,18 @@ Elementwise at_row_and_column(Writer& writer, const Graph& graph, const Kernel& 
 
 }  // namespace
 
-void write_epilogue_prefetch(Writer& writer, const Graph& graph, const Kernel& kernel) {
+void write_epilogue_prefetch(Writer& writer, const Graph& graph, const fusion::Kernel& kernel) {
   at_row_and_column(writer, graph, kernel).prefetch();
 }
 
-void write_epilogue(Writer& writer, const Graph& graph, const Kernel& kernel, int aligned_lanes) {
+void write_epilogue(Writer& writer, const Graph& graph, const fusion::Kernel& kernel, int aligned_lanes) {
   Elementwise elements = at_row_and_column(writer, graph, kernel);
   elements.set_aligned_lanes(aligned_lanes);
-  elements.define(kernel.shape.contraction(), "sums");
+  elements.define(kernel.shape.leader(), "sums");
   for (const NodeId result : kernel.results) elements.store(result);
 }
 
-void write_epilogue_lambdas(Writer& writer, const Graph& graph, const Kernel& kernel) {
+void write_epilogue_lambdas(Writer& writer, const Graph& graph, const fusion::Kernel& kernel) {
   writer.line("const auto prepare = [&](Index row, Index column) WOOTZ_INLINE_LAMBDA {{");
   write_epilogue_prefetch(writer, graph, kernel);
   writer.line("}};");

@@ -2,17 +2,18 @@
 
 #include "compiler/codegen/elementwise.hpp"
 
-// The rest of a contraction's kernel, for the bodies of lambdas that have the `row` and `column` of its
+// The rest of a leader's kernel, for the bodies of lambdas that have the `row` and `column` of its
 // result.
 
 namespace wootz::codegen {
 
 // Prefetches the memory that the epilogue will read or write.
-void write_epilogue_prefetch(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
-// Takes `n` lanes of the contraction's `sums`. See Elementwise::set_aligned_lanes.
-void write_epilogue(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel, int aligned_lanes = 1);
+void write_epilogue_prefetch(Writer& writer, const ir::Graph& graph, const fusion::Kernel& kernel);
+// Takes `n` lanes of the leader's `sums`. See Elementwise::set_aligned_lanes.
+void write_epilogue(Writer& writer, const ir::Graph& graph, const fusion::Kernel& kernel,
+                    int aligned_lanes = 1);
 
 // Declares both for a CPU, as prepare(row, column) and epilogue(row, column, sums, n).
-void write_epilogue_lambdas(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel);
+void write_epilogue_lambdas(Writer& writer, const ir::Graph& graph, const fusion::Kernel& kernel);
 
 }  // namespace wootz::codegen

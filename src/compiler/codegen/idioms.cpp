@@ -35,12 +35,6 @@ bool is_costly(const Node& node) {
   return node.is<Pointwise>() && info(node.as<Pointwise>()->op).cost == ScalarOpInfo::Cost::costly;
 }
 
-const std::vector<IndexedAxis>& indexed_axes_of(const Node& node) {
-  static const std::vector<IndexedAxis> none;
-  if (const auto* gather = node.as<Gather>()) return gather->indexed;
-  return node.is<Update>() ? node.as<Update>()->indexed : none;
-}
-
 NodeId Idioms::resolved(NodeId operand) const {
   const NodeId source = source_of(graph_, operand);
   return is_member(source) ? source : operand;

@@ -7,13 +7,10 @@ namespace wootz::codegen {
 // Whether a node takes tens of instructions.
 bool is_costly(const ir::Node& node);
 
-// Of a Gather or an Update, whose last operands are the indices for them. Other nodes have none.
-const std::vector<ir::IndexedAxis>& indexed_axes_of(const ir::Node& node);
-
 // Recognises the parts of a kernel that have a quicker form. None of these forms changes a result.
 class Idioms {
  public:
-  Idioms(const ir::Graph& graph, const ir::Kernel& kernel) : graph_(graph), kernel_(kernel) {}
+  Idioms(const ir::Graph& graph, const fusion::Kernel& kernel) : graph_(graph), kernel_(kernel) {}
 
   // The member that an operand stands for, or else the operand. Within a kernel, a view only reshapes a value
   // or repeats it along a row.
@@ -44,7 +41,7 @@ class Idioms {
   bool all_upstream(ir::NodeId start, const Visit& visit) const;
 
   const ir::Graph& graph_;
-  const ir::Kernel& kernel_;
+  const fusion::Kernel& kernel_;
 };
 
 }  // namespace wootz::codegen

@@ -29,8 +29,8 @@ Size LoopAnalysis::iterations(const LoopOrder& axes) const {
   return count;
 }
 
-LoopAnalysis analyze_loops(const Graph& graph, const Kernel& kernel) {
-  const KernelShape& shape = kernel.shape;
+LoopAnalysis analyze_loops(const Graph& graph, const fusion::Kernel& kernel) {
+  const fusion::KernelShape& shape = kernel.shape;
   LoopAnalysis loops = {.extents = shape.nest().extents(), .accesses = memory_accesses(graph, kernel)};
   const size_t outer_axes = shape.rows() ? shape.nest().axes_outside(*shape.rows()) : loops.extents.size();
   for (size_t axis = 0; axis < loops.extents.size(); ++axis)

@@ -8,7 +8,7 @@ namespace wootz::codegen {
 // Axes of a kernel's loop nest, from the outermost loop to the innermost.
 using LoopOrder = std::vector<size_t>;
 
-// What holds of a kernel without a contraction on any device. Each device's loop schedule starts from this.
+// What holds of a kernel without a leader on any device. Each device's loop schedule starts from this.
 struct LoopAnalysis {
   ir::Shape extents;  // Of the loop nest.
   LoopOrder outer;    // The axes that tell rows apart. In a kernel without rows, all of them.
@@ -26,6 +26,6 @@ struct LoopAnalysis {
   ir::Size iterations(const LoopOrder& axes) const;
 };
 
-LoopAnalysis analyze_loops(const ir::Graph& graph, const ir::Kernel& kernel);
+LoopAnalysis analyze_loops(const ir::Graph& graph, const fusion::Kernel& kernel);
 
 }  // namespace wootz::codegen

@@ -6,7 +6,7 @@ namespace wootz::codegen {
 
 using namespace ir;
 
-std::vector<MemoryAccess> memory_accesses(const Graph& graph, const Kernel& kernel) {
+std::vector<MemoryAccess> memory_accesses(const Graph& graph, const fusion::Kernel& kernel) {
   using enum MemoryAccess::Kind;
   std::vector<MemoryAccess> accesses;
   const auto add = [&](MemoryAccess::Kind kind, NodeId memory, const Type& type, const Access& access) {
@@ -32,7 +32,7 @@ std::vector<MemoryAccess> memory_accesses(const Graph& graph, const Kernel& kern
   return accesses;
 }
 
-Size stride_along(const Graph& graph, const Kernel& kernel, NodeId operand, size_t axis) {
+Size stride_along(const Graph& graph, const fusion::Kernel& kernel, NodeId operand, size_t axis) {
   const Node& node = graph[operand];
   return kernel.shape.nest().strides_of(node.type.shape, access_of(node).strides)[axis];
 }

@@ -20,11 +20,11 @@ struct MemoryAccess {
   std::vector<ir::Size> loop_strides;  // The same strides along each axis of the loop nest.
 };
 
-// In the order of the kernel's members. A contraction's reads of its own operands are not among them.
-std::vector<MemoryAccess> memory_accesses(const ir::Graph& graph, const ir::Kernel& kernel);
+// In the order of the kernel's members. A leader's reads of its own operands are not among them.
+std::vector<MemoryAccess> memory_accesses(const ir::Graph& graph, const fusion::Kernel& kernel);
 
 // How an operand that a member takes element by element moves along one axis of the loop nest.
-ir::Size stride_along(const ir::Graph& graph, const ir::Kernel& kernel, ir::NodeId operand, size_t axis);
+ir::Size stride_along(const ir::Graph& graph, const fusion::Kernel& kernel, ir::NodeId operand, size_t axis);
 
 // Whether an access that is dense along one axis starts each line at a multiple of `lanes`.
 bool is_aligned(const ir::Size& offset, const std::vector<ir::Size>& strides, size_t lane_axis,

@@ -11,10 +11,10 @@ using namespace ir;
 namespace {
 
 // The first few different operations, for people reading a profile.
-std::string label_of(const Graph& graph, const Kernel& kernel) {
+std::string label_of(const Graph& graph, const fusion::Kernel& kernel) {
   constexpr size_t most_names = 5;
   std::vector<std::string_view> names;
-  if (kernel.shape.contraction() != no_node) names.push_back(name_of(graph[kernel.shape.contraction()].op));
+  if (kernel.shape.leader() != no_node) names.push_back(name_of(graph[kernel.shape.leader()].op));
   for (const NodeId member : kernel.members) {
     const std::string_view name = name_of(graph[member].op);
     if (names.size() < most_names && std::ranges::count(names, name) == 0) names.push_back(name);
@@ -31,7 +31,7 @@ std::string_view common_module(std::string_view a, std::string_view b) {
   return a;
 }
 
-void name_sources(const Graph& graph, const Kernel& kernel, GeneratedKernel& generated) {
+void name_sources(const Graph& graph, const fusion::Kernel& kernel, GeneratedKernel& generated) {
   constexpr size_t most_lines = 8;
   const Provenance& provenance = *graph.provenance;
   std::vector<SourceId> sources;
@@ -39,10 +39,10 @@ void name_sources(const Graph& graph, const Kernel& kernel, GeneratedKernel& gen
     const std::optional<SourceId> source = provenance.main_source(graph[member].origin);
     if (source && std::ranges::count(sources, *source) == 0) sources.push_back(*source);
   }
-  // A contraction is most of its kernel's work, so the kernel is named after its module alone.
-  const NodeId contraction = kernel.shape.contraction();
-  const std::optional<SourceId> leader =
-      contraction == no_node ? std::nullopt : provenance.main_source(graph[contraction].origin);
+  // A leader is most of its kernel's work, so the kernel is named after its module alone.
+  const NodeId leader = kernel.shape.leader();
+  const std::optional<SourceId> leading_source =
+      leader == no_node ? std::nullopt : provenance.main_source(graph[leader].origin);
   for (const SourceId id : sources) {
     const SourceOp& source = provenance.sources()[id];
     generated.module =
@@ -53,12 +53,12 @@ void name_sources(const Graph& graph, const Kernel& kernel, GeneratedKernel& gen
     generated.sources.push_back(escaped(fmt::format("#{} {} in '{}' at {}", id, source.target, source.module,
                                                     location.substr(location.find_last_of("/\\") + 1))));
   }
-  if (leader) generated.module = provenance.sources()[*leader].module;
+  if (leading_source) generated.module = provenance.sources()[*leading_source].module;
 }
 
 }  // namespace
 
-void name_kernel(const Graph& graph, const Kernel& kernel, GeneratedKernel& generated) {
+void name_kernel(const Graph& graph, const fusion::Kernel& kernel, GeneratedKernel& generated) {
   generated.label = label_of(graph, kernel);
   name_sources(graph, kernel, generated);
 }

@@ -6,6 +6,6 @@
 namespace wootz::codegen {
 
 // Fills in the label, the module and the sources, for people who read the code or a profile.
-void name_kernel(const ir::Graph& graph, const ir::Kernel& kernel, GeneratedKernel& generated);
+void name_kernel(const ir::Graph& graph, const fusion::Kernel& kernel, GeneratedKernel& generated);
 
 }  // namespace wootz::codegen

@@ -10,7 +10,7 @@ using namespace ir;
 namespace {
 
 // For each member, the most reductions that lie on one path to it, its own included.
-std::unordered_map<NodeId, size_t> reduction_depths(const Graph& graph, const Kernel& kernel) {
+std::unordered_map<NodeId, size_t> reduction_depths(const Graph& graph, const fusion::Kernel& kernel) {
   std::unordered_map<NodeId, size_t> depths;
   for (const NodeId member : kernel.members) {
     size_t depth = 0;
@@ -24,7 +24,7 @@ std::unordered_map<NodeId, size_t> reduction_depths(const Graph& graph, const Ke
 }
 
 // A scan's results are not stored between sweeps, so each sweep that needs them runs the scan again.
-std::vector<NodeId> scans_needed_by(const Graph& graph, const Kernel& kernel, const Sweep& sweep) {
+std::vector<NodeId> scans_needed_by(const Graph& graph, const fusion::Kernel& kernel, const Sweep& sweep) {
   std::vector<NodeId> needed = sweep.accumulated;
   needed.insert(needed.end(), sweep.stored.begin(), sweep.stored.end());
   std::vector<NodeId> scans;
@@ -41,7 +41,7 @@ std::vector<NodeId> scans_needed_by(const Graph& graph, const Kernel& kernel, co
 
 }  // namespace
 
-std::vector<Sweep> plan_sweeps(const Graph& graph, const Kernel& kernel) {
+std::vector<Sweep> plan_sweeps(const Graph& graph, const fusion::Kernel& kernel) {
   const std::unordered_map<NodeId, size_t> depths = reduction_depths(graph, kernel);
   // Every member leads to the last, so none is deeper.
   std::vector<Sweep> sweeps(depths.at(kernel.members.back()) + 1);
@@ -60,7 +60,7 @@ std::vector<Sweep> plan_sweeps(const Graph& graph, const Kernel& kernel) {
   return sweeps;
 }
 
-bool is_per_row(const Graph& graph, const Kernel& kernel, NodeId id) {
+bool is_per_row(const Graph& graph, const fusion::Kernel& kernel, NodeId id) {
   return graph[id].is<Reduce>() || product(iteration_shape(graph, graph[id])) == kernel.shape.rows();
 }
 

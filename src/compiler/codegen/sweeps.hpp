@@ -19,10 +19,10 @@ struct Sweep {
 
 // For a kernel with rows. Each node goes in the first sweep by which all reductions that it needs are
 // finished.
-std::vector<Sweep> plan_sweeps(const ir::Graph& graph, const ir::Kernel& kernel);
+std::vector<Sweep> plan_sweeps(const ir::Graph& graph, const fusion::Kernel& kernel);
 
 // Whether a node of a kernel with rows has one value for each row, and not one for each element.
-bool is_per_row(const ir::Graph& graph, const ir::Kernel& kernel, ir::NodeId id);
+bool is_per_row(const ir::Graph& graph, const fusion::Kernel& kernel, ir::NodeId id);
 
 // Of a Reduce or a Scan.
 ir::ScalarOp combiner_of(const ir::Node& node);

@@ -22,21 +22,20 @@ template struct wootz::kernels::TileLoops<wootz::kernels::{}>;
                      type_name(panels));
 }
 
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Matmul& /*op*/) {
-  if (graph[fused.shape.contraction()].type.dtype != DType::f32)
-    return write_plain_matmul(writer, graph, fused);
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Matmul& /*op*/) {
+  if (graph[fused.shape.leader()].type.dtype != DType::f32) return write_plain_matmul(writer, graph, fused);
   write_contraction(writer, graph, fused);
 }
 
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Conv& conv) {
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Conv& conv) {
   if (conv.winograd != 0) return write_winograd(writer, graph, fused);
   if (!conv.packed) return write_depthwise(writer, graph, fused);
   write_contraction(writer, graph, fused);
 }
 
 // The executor runs a loop, so its kernel has no tasks and only lists arguments. See runtime::Step::body.
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Loop& loop) {
-  const NodeId id = fused.shape.contraction();
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Loop& loop) {
+  const NodeId id = fused.shape.leader();
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "checks.hpp";
   for (const NodeId operand : graph[id].operands) {
@@ -62,7 +61,7 @@ std::string declarations_of(Writer& writer) {
 
 }  // namespace
 
-GeneratedKernel generate(const Graph& graph, const Kernel& kernel) {
+GeneratedKernel generate(const Graph& graph, const fusion::Kernel& kernel) {
   Writer writer(graph, kernel.results);
   writer.divide_by_reciprocals();
   const auto write = [&]<class T>(const T& op) {

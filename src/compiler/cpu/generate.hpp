@@ -6,7 +6,7 @@
 namespace wootz::codegen::cpu {
 
 // C++ for one kernel of a graph that has been through every pass. The same text serves every target.
-GeneratedKernel generate(const ir::Graph& graph, const ir::Kernel& kernel);
+GeneratedKernel generate(const ir::Graph& graph, const fusion::Kernel& kernel);
 
 // Translation units that define every kernel of the set.
 std::vector<std::string> units_of(const KernelSet& kernels);

@@ -9,18 +9,18 @@ using namespace ir;
 
 namespace {
 
-void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const ir::Matmul& /*op*/) {
+void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused, const ir::Matmul& /*op*/) {
   write_contraction(step, graph, fused);
 }
 
-void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const Conv& conv) {
+void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused, const Conv& conv) {
   if (conv.winograd != 0) return step.refuse("its weights are in Winograd's form, which only the CPU takes");
   write_contraction(step, graph, fused);
 }
 
 }  // namespace
 
-GeneratedStep generate(const Graph& graph, const Kernel& fused, KernelSet& kernels) {
+GeneratedStep generate(const Graph& graph, const fusion::Kernel& fused, KernelSet& kernels) {
   StepWriter writer(graph, fused);
   const auto write = [&]<class T>(const T& op) {
     if constexpr (!T::traits.leads_step()) {

@@ -7,7 +7,7 @@
 namespace wootz::codegen::cuda {
 
 // Puts its kernels in the set, unless it refuses.
-GeneratedStep generate(const ir::Graph& graph, const ir::Kernel& fused, KernelSet& kernels);
+GeneratedStep generate(const ir::Graph& graph, const fusion::Kernel& fused, KernelSet& kernels);
 
 // Translation units that define every kernel of the set, in the order of KernelSet::unit_of, and then the
 // executor's own.

@@ -4,7 +4,10 @@
 
 #include "base/error.hpp"
 
-namespace wootz::ir {
+namespace wootz::fusion {
+
+using namespace ir;
+
 namespace {
 
 // Keeps generated functions from growing with the model.
@@ -110,4 +113,4 @@ std::vector<Kernel> kernels_of(const Graph& graph) {
   return kernels;
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::fusion

@@ -4,7 +4,9 @@
 
 #include "base/error.hpp"
 
-namespace wootz::ir {
+namespace wootz::fusion {
+
+using namespace ir;
 
 bool LoopNest::cut(const Size& outside) {
   if (std::ranges::find(cuts_, outside) != cuts_.end()) return true;
@@ -49,4 +51,4 @@ std::vector<Size> LoopNest::strides_of(const Shape& shape, const std::vector<Siz
   return result;
 }
 
-}  // namespace wootz::ir
+}  // namespace wootz::fusion

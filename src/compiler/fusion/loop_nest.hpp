@@ -2,7 +2,7 @@
 
 #include "compiler/ir/access.hpp"
 
-namespace wootz::ir {
+namespace wootz::fusion {
 
 // The loops of one kernel. Its tensors may have different shapes, but agree element by element in row-major
 // order. The nest is cut into the fewest axes along which each of its accesses moves by a constant stride.
@@ -11,17 +11,17 @@ namespace wootz::ir {
 class LoopNest {
  public:
   // These return false, and leave the nest unusable, if a cut does not line up with those already made.
-  [[nodiscard]] bool cut(const Size& outside);
-  [[nodiscard]] bool admit(const Shape& shape, const std::vector<Size>& strides);
+  [[nodiscard]] bool cut(const ir::Size& outside);
+  [[nodiscard]] bool admit(const ir::Shape& shape, const std::vector<ir::Size>& strides);
 
-  Shape extents() const;
+  ir::Shape extents() const;
   // The number of axes outside a cut that has been made.
-  size_t axes_outside(const Size& cut) const;
+  size_t axes_outside(const ir::Size& cut) const;
   // How an admitted access moves along each axis.
-  std::vector<Size> strides_of(const Shape& shape, const std::vector<Size>& strides) const;
+  std::vector<ir::Size> strides_of(const ir::Shape& shape, const std::vector<ir::Size>& strides) const;
 
  private:
-  std::vector<Size> cuts_{1};  // Each divides the next.
+  std::vector<ir::Size> cuts_{1};  // Each divides the next.
 };
 
-}  // namespace wootz::ir
+}  // namespace wootz::fusion

@@ -29,6 +29,12 @@ Reads how_it_reads(const Node& node, size_t operand) {
   return operand == 0 ? traits.first_operand : traits.operands;
 }
 
+const std::vector<IndexedAxis>& indexed_axes_of(const Node& node) {
+  static const std::vector<IndexedAxis> none;
+  if (const auto* gather = node.as<Gather>()) return gather->indexed;
+  return node.is<Update>() ? node.as<Update>()->indexed : none;
+}
+
 const Shape& iteration_shape(const Graph& graph, const Node& node) {
   if (node.is<Update>()) return graph[node.operands[1]].type.shape;
   return node.is<Reduce>() ? graph[node.operands[0]].type.shape : node.type.shape;

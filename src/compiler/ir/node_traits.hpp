@@ -21,6 +21,8 @@ inline bool takes_elementwise(const Node& node, size_t operand) {
   return how_it_reads(node, operand) == Reads::elementwise;
 }
 inline bool needs_dense_operands(const Node& node) { return traits_of(node.op).operands == Reads::dense; }
+// Of a Gather or an Update, whose last operands are the indices for them. Other nodes have none.
+const std::vector<IndexedAxis>& indexed_axes_of(const Node& node);
 // The shape that a node's loops run over.
 const Shape& iteration_shape(const Graph& graph, const Node& node);
 

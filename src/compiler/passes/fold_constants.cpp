@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/attributes.hpp"
 #include "compiler/ir/interpreter.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/passes/constant_values.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"

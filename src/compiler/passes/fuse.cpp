@@ -96,7 +96,7 @@ class Fuser {
       return "it would be computed repeatedly";
     if (!reads_in_time(node, reading.kernel)) return "an update overwrites its operand before then";
 
-    KernelShape shape = shapes_.at(reading.kernel);
+    fusion::KernelShape shape = shapes_.at(reading.kernel);
     if (const auto reason = shape.add(graph_, id)) return reason;
     shapes_.at(reading.kernel) = std::move(shape);
     return std::nullopt;
@@ -107,7 +107,7 @@ class Fuser {
     if (!graph_[id].is<Reduce>() || first_reader(id) == no_node) return false;
     const std::vector<NodeId> terms = outer_terms(graph_, graph_[id]);
     if (terms.empty()) return false;
-    KernelShape shape = shapes_.at(first_reader(id));
+    fusion::KernelShape shape = shapes_.at(first_reader(id));
     const auto misfits = [&](NodeId member) { return shape.add(graph_, member).has_value(); };
     return !misfits(id) && std::ranges::any_of(terms, misfits);
   }
@@ -156,7 +156,7 @@ class Fuser {
   std::vector<NodeId> overwritten_by_;
   // For what is computed elementwise from a reduction, the number of elements that were reduced.
   std::vector<std::optional<Size>> reduced_from_;
-  std::unordered_map<NodeId, KernelShape> shapes_;
+  std::unordered_map<NodeId, fusion::KernelShape> shapes_;
 };
 
 }  // namespace

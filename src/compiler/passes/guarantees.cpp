@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "compiler/fusion/kernel_shape.hpp"
+#include "compiler/ir/access.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/passes/depthwise.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"

@@ -1,7 +1,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/fusion/kernel_shape.hpp"
+#include "compiler/ir/access.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"

@@ -101,7 +101,7 @@ std::vector<bool> choose_recomputed(const Graph& graph) {
 // Whether the loops that read `view` can make this access too, as quickly and with no new cut.
 bool suits_loops(const Node& view, const Access& access) {
   const Shape& shape = view.type.shape;
-  LoopNest nest;
+  fusion::LoopNest nest;
   if (!nest.admit(shape, access_of(view).strides)) return false;
   const Shape extents = nest.extents();
   if (!nest.admit(shape, access.strides) || nest.extents() != extents) return false;

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/interpreter.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/ir/scalar.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"

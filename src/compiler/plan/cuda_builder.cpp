@@ -18,7 +18,7 @@ using Kind = cuda::Argument::Kind;
 namespace {
 
 // Weights are no buffers on a GPU. This asks the graph, since a step that is refused has no commands.
-StepMemory memory_of(const ir::Graph& graph, const ir::Kernel& kernel) {
+StepMemory memory_of(const ir::Graph& graph, const fusion::Kernel& kernel) {
   StepMemory memory{.results = kernel.results};
   for (const ir::NodeId member : kernel.members) {
     for (const ir::NodeId operand : graph[member].operands) {

@@ -11,7 +11,7 @@ namespace wootz::plan {
 
 // The commands of a fused kernel, at its place in an entry point.
 struct CudaStep {
-  ir::Kernel fused;
+  fusion::Kernel fused;
   codegen::cuda::GeneratedStep generated;
 };
 

@@ -12,7 +12,7 @@ namespace wootz::plan {
 
 // A kernel at its place in an entry point.
 struct CpuStep {
-  ir::Kernel fused;
+  fusion::Kernel fused;
   codegen::GeneratedKernel kernel;
   uint32_t symbol = 0;        // Into Program::kernels.
   std::vector<CpuStep> body;  // Of a loop.

@@ -24,7 +24,7 @@ Size elements_without_repeats(const Node& node) {
 }
 
 // For each tensor in memory, how many of its elements the kernel reads.
-std::map<NodeId, Size> elements_read(const Graph& graph, const Kernel& kernel) {
+std::map<NodeId, Size> elements_read(const Graph& graph, const fusion::Kernel& kernel) {
   std::map<NodeId, Size> counts;
   std::set<NodeId> seen;
   for (const NodeId member : kernel.members) {
@@ -52,13 +52,13 @@ double typical_elements(const Shape& shape) {
 
 }  // namespace
 
-Size flops_of(const Graph& graph, const Kernel& kernel) {
+Size flops_of(const Graph& graph, const fusion::Kernel& kernel) {
   Size flops;
   for (const NodeId member : kernel.members) flops = flops + ir::flops_of(graph, graph[member]);
   return flops;
 }
 
-Size bytes_moved(const Graph& graph, const Kernel& kernel) {
+Size bytes_moved(const Graph& graph, const fusion::Kernel& kernel) {
   Size bytes;
   for (const auto& [source, count] : elements_read(graph, kernel)) {
     bytes = bytes + count * byte_size(graph[source].type.dtype);
@@ -79,8 +79,8 @@ WorkDivider::WorkDivider(const Graph& graph) : graph_(graph) {
   }
 }
 
-std::vector<runtime::Share> WorkDivider::shares(const Kernel& kernel) const {
-  const NodeId leader = kernel.shape.contraction();
+std::vector<runtime::Share> WorkDivider::shares(const fusion::Kernel& kernel) const {
+  const NodeId leader = kernel.shape.leader();
   const Weights weights = leader == no_node ? of_loops(kernel) : of_leader(graph_[leader]);
   double total = 0;
   for (const auto& [source, weight] : weights) total += weight;
@@ -106,7 +106,7 @@ WorkDivider::Weights WorkDivider::of_leader(const Node& node) const {
 }
 
 // Each node counts by the elements that it goes over.
-WorkDivider::Weights WorkDivider::of_loops(const Kernel& kernel) const {
+WorkDivider::Weights WorkDivider::of_loops(const fusion::Kernel& kernel) const {
   Weights weights;
   for (const NodeId member : kernel.members) {
     if (const std::optional<SourceId> source = graph_.provenance->main_source(graph_[member].origin)) {

@@ -13,14 +13,8 @@ namespace {
 
 using namespace ops;
 
-std::span<const IndexedAxis> indexed_axes(const Node& node) {
-  if (const auto* gather = node.as<Gather>()) return gather->indexed;
-  if (const auto* update = node.as<Update>()) return update->indexed;
-  return {};
-}
-
 bool divides_integers(const Graph& graph, const Node& node) {
-  if (is_float(node.type.dtype) || !(node.is(ScalarOp::div) || node.is(ScalarOp::fmod))) return false;
+  if (!checks_divisor(node)) return false;
   NodeId divisor = node.operands[1];
   while (graph[divisor].is<View>()) divisor = graph[divisor].operands[0];
   return !graph[divisor].is<Fill>() || graph[divisor].as<Fill>()->value.integer == 0;
@@ -36,7 +30,7 @@ std::map<SourceId, std::vector<NodeId>> unused_checks(const Graph& graph) {
     const Node& node = graph[id];
     if (is_used[id] || has_effect(node)) {
       for (const NodeId operand : node.operands) is_used[operand] = true;
-    } else if (!indexed_axes(node).empty() || divides_integers(graph, node)) {
+    } else if (!indexed_axes_of(node).empty() || divides_integers(graph, node)) {
       if (const std::optional<SourceId> source = graph.provenance->main_source(node.origin))
         checks[*source].push_back(id);
     }
@@ -56,7 +50,7 @@ void add_assertions(Builder& builder, const std::vector<NodeId>& nodes) {
   std::optional<Value> has_no_zero;
   for (const NodeId id : nodes) {
     const Value x(builder, id);
-    const std::span<const IndexedAxis> axes = indexed_axes(x.node());
+    const std::span<const IndexedAxis> axes = indexed_axes_of(x.node());
     if (axes.empty()) {
       const Value holds = extreme(ScalarOp::min, convert(x.operand(1), DType::boolean));
       has_no_zero = has_no_zero ? *has_no_zero & holds : holds;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/ir/access.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/model.hpp"
 

@@ -22,7 +22,7 @@ Subject interpreted(const ir::Graph& graph, const std::vector<Array>& inputs);
 struct PlacedStep {
   Device device = Device::cpu;
   size_t index = 0;  // Among that device's steps.
-  const ir::Kernel* fused = nullptr;
+  const fusion::Kernel* fused = nullptr;
   const std::vector<ir::NodeId>* reported = nullptr;  // What each of its StepReport::buffers holds.
 };
 // In the order in which they run.

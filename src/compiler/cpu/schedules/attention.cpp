@@ -19,8 +19,8 @@ Size query_block_floats(const Size& depth, const Size& value_depth, bool copies_
 
 }  // namespace
 
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Attention& attention) {
-  const NodeId id = fused.shape.contraction();
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Attention& attention) {
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   const Shape& q = graph[node.operands[0]].type.shape;
   const Shape& v = graph[node.operands[2]].type.shape;
@@ -58,8 +58,9 @@ void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const A
   writer.line("}});");
 }
 
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const CachedAttention& attention) {
-  const NodeId id = fused.shape.contraction();
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
+                const CachedAttention& attention) {
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   const Shape& q = graph[node.operands[0]].type.shape;
   const Type& cache = graph[node.operands[1]].type;

@@ -31,8 +31,8 @@ Size choose_panels_per_task(const Size& panels, const Size& rows, const Size& ro
 
 }  // namespace
 
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const BlockMatmul& op) {
-  const NodeId id = fused.shape.contraction();
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const BlockMatmul& op) {
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   const Size& rows = node.type.shape[0];
   const Size& depth = graph[node.operands[0]].type.shape[1];
@@ -75,8 +75,8 @@ void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const B
   writer.line("multiply_blocks<format>(call, task, shape, prepare, epilogue);");
 }
 
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const BlockRows& op) {
-  const NodeId id = fused.shape.contraction();
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const BlockRows& op) {
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   const Size& depth = node.type.shape[1];
   GeneratedKernel& kernel = writer.kernel();

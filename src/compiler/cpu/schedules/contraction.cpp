@@ -36,9 +36,9 @@ Size scratch_floats(const Size& rows_per_task, DType left, DType right) {
 
 }  // namespace
 
-void write_contraction(Writer& writer, const Graph& graph, const Kernel& fused) {
-  const Node& node = graph[fused.shape.contraction()];
-  const Product product = product_of(graph, fused.shape.contraction());
+void write_contraction(Writer& writer, const Graph& graph, const fusion::Kernel& fused) {
+  const Node& node = graph[fused.shape.leader()];
+  const Product product = product_of(graph, fused.shape.leader());
   const Size batch = ir::product(product.left_batch.extents);
   const Size rows = ir::product(product.rows.extents);
   const Size depth = ir::product(product.depth.extents);

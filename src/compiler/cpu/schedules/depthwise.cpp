@@ -19,10 +19,10 @@ int64_t choose_strip(const Size& width) {
 
 }  // namespace
 
-void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused) {
+void write_depthwise(Writer& writer, const Graph& graph, const fusion::Kernel& fused) {
   constexpr int64_t results_per_task = 8192;
   constexpr int64_t most_taps = 7;  // Their weights share the registers with the sums.
-  const Node& node = graph[fused.shape.contraction()];
+  const Node& node = graph[fused.shape.leader()];
   const Node& image = graph[node.operands[0]];
   const Window& window = node.as<Conv>()->window;
   const Shape& shape = node.type.shape;
@@ -42,7 +42,7 @@ void write_depthwise(Writer& writer, const Graph& graph, const Kernel& fused) {
                       {"channels", shape[3]},
                       {"strips_per_task", strips_per_task},
                       {"image_stride", access_of(image).strides[0]}});
-  write_window_axes(writer, graph, fused.shape.contraction());
+  write_window_axes(writer, graph, fused.shape.leader());
   writer.line("}};");
   write_epilogue_lambdas(writer, graph, fused);
   const std::string types = operand_types(graph, node);

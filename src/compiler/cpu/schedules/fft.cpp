@@ -5,11 +5,11 @@ namespace wootz::codegen::cpu {
 
 using namespace ir;
 
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Fft& /*op*/) {
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Fft& /*op*/) {
   // Rows that are transformed together fill the lanes, so long as they fit the second-level cache.
   constexpr int64_t elements_per_group = 1 << 17;
   constexpr int64_t elements_per_task = 1 << 12;
-  const NodeId id = fused.shape.contraction();
+  const NodeId id = fused.shape.leader();
   const NodeId signal = graph[id].operands[0];
   const auto& [dtype, shape] = graph[signal].type;
   const Size length = max(shape.back(), 1);

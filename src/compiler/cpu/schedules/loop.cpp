@@ -30,7 +30,7 @@ constexpr int64_t long_line = 256;
 // The lanes' axis is chosen first, and each other part of the schedule follows from it.
 class LoopScheduler {
  public:
-  LoopScheduler(const Graph& graph, const Kernel& kernel)
+  LoopScheduler(const Graph& graph, const fusion::Kernel& kernel)
       : graph_(graph),
         kernel_(kernel),
         idioms_(graph, kernel),
@@ -218,7 +218,7 @@ class LoopScheduler {
   }
 
   const Graph& graph_;
-  const Kernel& kernel_;
+  const fusion::Kernel& kernel_;
   Idioms idioms_;
   LoopAnalysis loops_;
   Size row_length_;
@@ -227,7 +227,7 @@ class LoopScheduler {
 
 }  // namespace
 
-LoopSchedule schedule_loops(const Graph& graph, const Kernel& kernel) {
+LoopSchedule schedule_loops(const Graph& graph, const fusion::Kernel& kernel) {
   return LoopScheduler(graph, kernel).schedule();
 }
 

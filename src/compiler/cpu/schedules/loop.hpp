@@ -69,8 +69,8 @@ struct LoopSchedule {
   std::optional<Streaming> streaming;
 };
 
-LoopSchedule schedule_loops(const ir::Graph& graph, const ir::Kernel& kernel);
-void write_loops(Writer& writer, const ir::Graph& graph, const ir::Kernel& kernel,
+LoopSchedule schedule_loops(const ir::Graph& graph, const fusion::Kernel& kernel);
+void write_loops(Writer& writer, const ir::Graph& graph, const fusion::Kernel& kernel,
                  const LoopSchedule& schedule);
 
 }  // namespace wootz::codegen::cpu

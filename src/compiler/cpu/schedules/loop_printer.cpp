@@ -13,7 +13,7 @@ namespace {
 
 class LoopPrinter {
  public:
-  LoopPrinter(Writer& writer, const Graph& graph, const Kernel& kernel, const LoopSchedule& schedule)
+  LoopPrinter(Writer& writer, const Graph& graph, const fusion::Kernel& kernel, const LoopSchedule& schedule)
       : writer_(writer), graph_(graph), kernel_(kernel), schedule_(schedule) {}
 
   void write() {
@@ -190,13 +190,14 @@ class LoopPrinter {
 
   Writer& writer_;
   const Graph& graph_;
-  const Kernel& kernel_;
+  const fusion::Kernel& kernel_;
   const LoopSchedule& schedule_;
 };
 
 }  // namespace
 
-void write_loops(Writer& writer, const Graph& graph, const Kernel& kernel, const LoopSchedule& schedule) {
+void write_loops(Writer& writer, const Graph& graph, const fusion::Kernel& kernel,
+                 const LoopSchedule& schedule) {
   LoopPrinter(writer, graph, kernel, schedule).write();
 }
 

@@ -6,11 +6,11 @@ namespace wootz::codegen::cpu {
 
 using namespace ir;
 
-void write_plain_matmul(Writer& writer, const Graph& graph, const Kernel& fused) {
+void write_plain_matmul(Writer& writer, const Graph& graph, const fusion::Kernel& fused) {
   constexpr int64_t rows_per_block = 64;
   constexpr int64_t multiplications_per_task = 1 << 16;
-  const Node& node = graph[fused.shape.contraction()];
-  const Product product = product_of(graph, fused.shape.contraction());
+  const Node& node = graph[fused.shape.leader()];
+  const Product product = product_of(graph, fused.shape.leader());
   const Size& rows = product.rows.extents[0];
   const Size& depth = product.depth.extents[0];
   const Shape blocks = {ir::product(product.left_batch.extents), ceil_divide(rows, rows_per_block),

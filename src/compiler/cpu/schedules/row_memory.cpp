@@ -18,7 +18,7 @@ constexpr size_t most_kept = 4;
 
 class Chooser {
  public:
-  Chooser(const Graph& graph, const Kernel& kernel, size_t outer_axes)
+  Chooser(const Graph& graph, const fusion::Kernel& kernel, size_t outer_axes)
       : graph_(graph),
         idioms_(graph, kernel),
         rows_(kernel.shape.rows().value_or(0)),
@@ -71,7 +71,7 @@ class Chooser {
 
 }  // namespace
 
-std::vector<KeptValue> choose_kept_values(const Graph& graph, const Kernel& kernel,
+std::vector<KeptValue> choose_kept_values(const Graph& graph, const fusion::Kernel& kernel,
                                           const LoopAnalysis& loops) {
   Chooser chooser(graph, kernel, loops.outer.size());
   for (size_t sweep = 0; sweep < loops.sweeps.size(); ++sweep) {

@@ -12,7 +12,7 @@ struct KeptValue {
 };
 
 // For a kernel whose rows lie along its last axis.
-std::vector<KeptValue> choose_kept_values(const ir::Graph& graph, const ir::Kernel& kernel,
+std::vector<KeptValue> choose_kept_values(const ir::Graph& graph, const fusion::Kernel& kernel,
                                           const LoopAnalysis& loops);
 
 }  // namespace wootz::codegen::cpu

@@ -14,19 +14,20 @@ inline void limit_parts(GeneratedKernel& kernel, const ir::Size& multiplications
 }
 
 // These take a product, with the rest of the kernel as its epilogue.
-void write_contraction(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
-void write_plain_matmul(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
-void write_depthwise(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
-void write_winograd(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused);
+void write_contraction(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused);
+void write_plain_matmul(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused);
+void write_depthwise(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused);
+void write_winograd(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused);
 
 // The step that a primitive leads. generate.cpp has those that choose among the schedules above.
-void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused,
+void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
                 const ir::Attention& attention);
-void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::BlockMatmul& op);
-void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::BlockRows& op);
-void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused,
+void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
+                const ir::BlockMatmul& op);
+void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused, const ir::BlockRows& op);
+void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
                 const ir::CachedAttention& attention);
-void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::Sort& op);
-void write_step(Writer& writer, const ir::Graph& graph, const ir::Kernel& fused, const ir::Fft& op);
+void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused, const ir::Sort& op);
+void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused, const ir::Fft& op);
 
 }  // namespace wootz::codegen::cpu

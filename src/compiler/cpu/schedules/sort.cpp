@@ -5,12 +5,12 @@ namespace wootz::codegen::cpu {
 
 using namespace ir;
 
-void write_step(Writer& writer, const Graph& graph, const Kernel& fused, const Sort& op) {
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Sort& op) {
   constexpr int64_t elements_per_task = 2048;
-  const NodeId id = fused.shape.contraction();
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   const Shape& shape = graph[node.operands[0]].type.shape;
-  const Size rows = product({shape.begin(), shape.end() - 1});
+  const Size rows = product(without_last(shape));
   const Size rows_per_task = ceil_divide(elements_per_task, max(shape.back(), 1));
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "sort.hpp";

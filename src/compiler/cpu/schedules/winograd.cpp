@@ -8,8 +8,8 @@ namespace wootz::codegen::cpu {
 
 using namespace ir;
 
-void write_winograd(Writer& writer, const Graph& graph, const Kernel& fused) {
-  const Node& node = graph[fused.shape.contraction()];
+void write_winograd(Writer& writer, const Graph& graph, const fusion::Kernel& fused) {
+  const Node& node = graph[fused.shape.leader()];
   const Conv& conv = *node.as<Conv>();
   const Node& image = graph[node.operands[0]];
   const Shape& shape = node.type.shape;
@@ -39,7 +39,7 @@ void write_winograd(Writer& writer, const Graph& graph, const Kernel& fused) {
                       {"taps", depth == channels * points ? 0 : winograd_taps},
                       {"tile_blocks", tile_blocks},
                       {"image_stride", access_of(image).strides[0]}});
-  write_window_axes(writer, graph, fused.shape.contraction());
+  write_window_axes(writer, graph, fused.shape.leader());
   writer.line("}};");
   write_epilogue_lambdas(writer, graph, fused);
   writer.line("WinogradTask<{}>(call, task, shape).run(prepare, epilogue);", conv.winograd);

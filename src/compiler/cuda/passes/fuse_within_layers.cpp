@@ -15,7 +15,7 @@ using namespace ir;
 
 namespace {
 
-bool reads_weight(const Graph& graph, const Kernel& kernel) {
+bool reads_weight(const Graph& graph, const fusion::Kernel& kernel) {
   return std::ranges::any_of(kernel.members, [&](NodeId member) {
     return std::ranges::any_of(graph[member].operands, [&](NodeId id) { return is_weight(graph, id); });
   });
@@ -27,7 +27,7 @@ std::vector<NodeId> values_between_layers(const Graph& graph) {
   NodeId end_of_earlier_layers = 0;  // Kernels run in the order of their last nodes.
   NodeId end_of_earlier_kernels = 0;
   std::optional<LayerMark> layer;
-  for (const Kernel& kernel : kernels_of(graph)) {
+  for (const fusion::Kernel& kernel : fusion::kernels_of(graph)) {
     const std::optional<LayerMark> before = std::exchange(layer, layer_of(graph, kernel));
     if (layer ? layer != before : reads_weight(graph, kernel)) end_of_earlier_layers = end_of_earlier_kernels;
     end_of_earlier_kernels = kernel.members.back() + 1;

@@ -172,8 +172,9 @@ void write_cached_token(StepWriter& step, const Graph& graph, NodeId id, int64_t
 
 }  // namespace
 
-void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const Attention& attention) {
-  const NodeId id = fused.shape.contraction();
+void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
+                const Attention& attention) {
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   const auto operand = [&](size_t i) { return heads_of(graph, node.operands[i]); };
   Writer writer = step.new_kernel();
@@ -185,8 +186,9 @@ void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const
   step.launch(std::move(writer), "attention.hpp", tiling.grid);
 }
 
-void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const CachedAttention& /*op*/) {
-  const NodeId id = fused.shape.contraction();
+void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
+                const CachedAttention& /*op*/) {
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   if (const int64_t lanes = node.type.shape[0] == 1 ? token_lanes(graph, node) : 0; lanes > 0) {
     write_cached_token(step, graph, id, lanes);

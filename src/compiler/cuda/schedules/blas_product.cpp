@@ -42,9 +42,9 @@ bool makes_lines(const StridedAxis& dense, const StridedAxis& other) {
 
 }  // namespace
 
-bool write_blas_product(StepWriter& step, const Graph& graph, const Kernel& fused, const Product& product,
-                        const RightLayout& right) {
-  const std::vector<NodeId>& operands = graph[fused.shape.contraction()].operands;
+bool write_blas_product(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
+                        const Product& product, const RightLayout& right) {
+  const std::vector<NodeId>& operands = graph[fused.shape.leader()].operands;
   const DType dtype = graph[operands[0]].type.dtype;
   if (graph[operands[1]].type.dtype != dtype) return false;
   if (product.batch_moves_columns && ir::product(product.left_batch.extents) != 1) return false;

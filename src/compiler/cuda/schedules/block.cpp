@@ -41,11 +41,11 @@ void require_aligned(StepWriter& step, const Node& panels) {
 
 class BlockMatmulSchedule {
  public:
-  BlockMatmulSchedule(StepWriter& step, const Graph& graph, const Kernel& fused)
+  BlockMatmulSchedule(StepWriter& step, const Graph& graph, const fusion::Kernel& fused)
       : step_(step),
         graph_(graph),
         fused_(fused),
-        node_(graph[fused.shape.contraction()]),
+        node_(graph[fused.shape.leader()]),
         op_(*node_.as<BlockMatmul>()),
         rows_(node_.type.shape[0]),
         depth_(graph[node_.operands[0]].type.shape[1]),
@@ -87,7 +87,7 @@ class BlockMatmulSchedule {
       writer.line(".{} = {},", name, writer.size(size));
     if (reads.chosen) {
       writer.line(".chosen = {},", writer.start_of(node_.operands[2]));
-      writer.line(".check = {},", index_check(writer, graph_, fused_.shape.contraction()));
+      writer.line(".check = {},", index_check(writer, graph_, fused_.shape.leader()));
     }
     writer.line("}};");
     return writer;
@@ -173,7 +173,7 @@ class BlockMatmulSchedule {
 
   StepWriter& step_;
   const Graph& graph_;
-  const Kernel& fused_;
+  const fusion::Kernel& fused_;
   const Node& node_;
   const BlockMatmul& op_;
   const Size rows_;
@@ -185,12 +185,13 @@ class BlockMatmulSchedule {
 
 }  // namespace
 
-void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const BlockMatmul& /*op*/) {
+void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
+                const BlockMatmul& /*op*/) {
   BlockMatmulSchedule(step, graph, fused).write();
 }
 
-void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const BlockRows& op) {
-  const NodeId id = fused.shape.contraction();
+void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused, const BlockRows& op) {
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   require_aligned(step, graph[node.operands[0]]);
 

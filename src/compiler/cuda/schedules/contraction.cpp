@@ -23,8 +23,9 @@ Product with_most_rows(Product product) {
 }
 
 // Whether the right operand is whole matrices of a Constant that the step reads in no other way.
-bool is_weight(const Graph& graph, const Kernel& fused, const Product& product, const Size& matrix_elements) {
-  const NodeId right = graph[fused.shape.contraction()].operands[1];
+bool is_weight(const Graph& graph, const fusion::Kernel& fused, const Product& product,
+               const Size& matrix_elements) {
+  const NodeId right = graph[fused.shape.leader()].operands[1];
   const NodeId source = source_of(graph, right);
   if (!graph[source].is<Constant>() || !matrix_elements.is_static() || matrix_elements == 0) return false;
   std::vector<Size> steps = coalesced(product.right_batch).strides;
@@ -41,14 +42,13 @@ bool is_weight(const Graph& graph, const Kernel& fused, const Product& product, 
 
 }  // namespace
 
-void write_contraction(StepWriter& step, const Graph& graph, const Kernel& fused) {
-  if (const auto* conv = graph[fused.shape.contraction()].as<Conv>(); conv != nullptr && !conv->packed)
+void write_contraction(StepWriter& step, const Graph& graph, const fusion::Kernel& fused) {
+  if (const auto* conv = graph[fused.shape.leader()].as<Conv>(); conv != nullptr && !conv->packed)
     return write_depthwise(step, graph, fused);
-  if (graph[fused.shape.contraction()].type.dtype != DType::f32)
-    return write_plain_matmul(step, graph, fused);
-  const Product product = with_most_rows(product_of(graph, fused.shape.contraction()));
+  if (graph[fused.shape.leader()].type.dtype != DType::f32) return write_plain_matmul(step, graph, fused);
+  const Product product = with_most_rows(product_of(graph, fused.shape.leader()));
 
-  const NodeId right = graph[fused.shape.contraction()].operands[1];
+  const NodeId right = graph[fused.shape.leader()].operands[1];
   const Size panels = ceil_divide(product.columns, panel_width);
   const Size depth = ir::product(product.depth.extents);
   if (!is_weight(graph, fused, product, panels * depth * panel_width))

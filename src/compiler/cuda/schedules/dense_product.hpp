@@ -16,17 +16,17 @@ struct RightLayout {
 };
 
 // Gives false, and writes nothing, if the operands are not matrices that cuBLASLt can read.
-[[nodiscard]] bool write_blas_product(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+[[nodiscard]] bool write_blas_product(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
                                       const Product& product, const RightLayout& right);
 
 // Whether the product is bound by reading its right operand.
 bool has_few_rows(const Product& product);
 // Takes any product that is not depthwise.
-void write_product_kernel(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+void write_product_kernel(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
                           const Product& product, const RightLayout& right);
 
 // In float64 and in integers.
-void write_plain_matmul(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
-void write_depthwise(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+void write_plain_matmul(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused);
+void write_depthwise(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused);
 
 }  // namespace wootz::codegen::cuda

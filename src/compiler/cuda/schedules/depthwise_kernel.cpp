@@ -8,10 +8,10 @@ namespace wootz::codegen::cuda {
 
 using namespace ir;
 
-void write_depthwise(StepWriter& step, const Graph& graph, const Kernel& fused) {
+void write_depthwise(StepWriter& step, const Graph& graph, const fusion::Kernel& fused) {
   constexpr int block_threads = 128;
   constexpr int64_t enough_threads = 1 << 15;
-  const Node& node = graph[fused.shape.contraction()];
+  const Node& node = graph[fused.shape.leader()];
   const Shape& shape = node.type.shape;
   const Access image = access_of(graph[node.operands[0]]);
   const bool has_vectors = is_aligned(image.offset, image.strides, 3, 4) && exact_quotient(shape[3], 4) &&
@@ -27,7 +27,7 @@ void write_depthwise(StepWriter& step, const Graph& graph, const Kernel& fused) 
   Writer writer = step.new_kernel();
   writer.line("const Depthwise shape{{");
   writer.size_fields({{"images", shape[0]}, {"channels", shape[3]}, {"image_stride", image.strides[0]}});
-  write_window_axes(writer, graph, fused.shape.contraction());
+  write_window_axes(writer, graph, fused.shape.leader());
   writer.line("}};");
   writer.line("const auto epilogue = [&](Index row, Index column, auto sums, auto n) {{");
   write_epilogue(writer, graph, fused, lanes);

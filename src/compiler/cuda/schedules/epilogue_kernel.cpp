@@ -10,15 +10,15 @@ namespace {
 
 constexpr int sums_per_access = 4;
 
-Size rows_of(const Shape& shape) { return product({shape.begin(), shape.end() - 1}); }
+Size rows_of(const Shape& shape) { return product(without_last(shape)); }
 
 }  // namespace
 
-Sums place_sums(StepWriter& step, const Graph& graph, const Kernel& fused, const Size& parts,
+Sums place_sums(StepWriter& step, const Graph& graph, const fusion::Kernel& fused, const Size& parts,
                 const Size& least_elements) {
-  const NodeId contraction = fused.shape.contraction();
-  const Shape& shape = graph[contraction].type.shape;
-  if (fused.members.size() == 1 && parts == 1) return {{.memory = contraction, .stride = shape.back()}, 1};
+  const NodeId leader = fused.shape.leader();
+  const Shape& shape = graph[leader].type.shape;
+  if (fused.members.size() == 1 && parts == 1) return {{.memory = leader, .stride = shape.back()}, 1};
   const Size stride = ceil_divide(shape.back(), sums_per_access) * sums_per_access;
   const Size elements = rows_of(shape) * stride;
   const Size offset_bytes = step.reserve_scratch(max(parts * elements, least_elements) * sizeof(float));
@@ -26,9 +26,10 @@ Sums place_sums(StepWriter& step, const Graph& graph, const Kernel& fused, const
           parts};
 }
 
-void write_epilogue_kernel(StepWriter& step, const Graph& graph, const Kernel& fused, const Sums& sums) {
+void write_epilogue_kernel(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
+                           const Sums& sums) {
   if (sums.matrix.memory != no_node) return;
-  const Shape& shape = graph[fused.shape.contraction()].type.shape;
+  const Shape& shape = graph[fused.shape.leader()].type.shape;
   const Size rows = rows_of(shape);
   Writer writer = step.new_kernel();
   writer.line("const Index extents[] = {{{}}};",

@@ -14,11 +14,11 @@ struct Sums {
 
 // Where to write them: the step's result, if nothing remains to be done to them, and else scratch memory,
 // with room for at least `least_elements`.
-Sums place_sums(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused, const ir::Size& parts = 1,
-                const ir::Size& least_elements = 0);
+Sums place_sums(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
+                const ir::Size& parts = 1, const ir::Size& least_elements = 0);
 
 // Launches the rest of the step on them, if there is any.
-void write_epilogue_kernel(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+void write_epilogue_kernel(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
                            const Sums& sums);
 
 }  // namespace wootz::codegen::cuda

@@ -25,7 +25,7 @@ constexpr int coalesced_store = 3;
 
 class LoopScheduler {
  public:
-  LoopScheduler(const Graph& graph, const Kernel& kernel)
+  LoopScheduler(const Graph& graph, const fusion::Kernel& kernel)
       : graph_(graph), kernel_(kernel), loops_(analyze_loops(graph, kernel)) {}
 
   LoopSchedule schedule() const {
@@ -136,13 +136,13 @@ class LoopScheduler {
   }
 
   const Graph& graph_;
-  const Kernel& kernel_;
+  const fusion::Kernel& kernel_;
   LoopAnalysis loops_;
 };
 
 }  // namespace
 
-LoopSchedule schedule_loops(const Graph& graph, const Kernel& fused) {
+LoopSchedule schedule_loops(const Graph& graph, const fusion::Kernel& fused) {
   return LoopScheduler(graph, fused).schedule();
 }
 

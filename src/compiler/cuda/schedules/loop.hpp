@@ -51,8 +51,8 @@ struct LoopSchedule {
   Grid grid;
 };
 
-LoopSchedule schedule_loops(const ir::Graph& graph, const ir::Kernel& fused);
-void write_loops(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+LoopSchedule schedule_loops(const ir::Graph& graph, const fusion::Kernel& fused);
+void write_loops(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
                  const LoopSchedule& schedule);
 
 }  // namespace wootz::codegen::cuda

@@ -11,7 +11,8 @@ namespace {
 
 class LoopPrinter {
  public:
-  LoopPrinter(StepWriter& step, const Graph& graph, const Kernel& kernel, const LoopSchedule& schedule)
+  LoopPrinter(StepWriter& step, const Graph& graph, const fusion::Kernel& kernel,
+              const LoopSchedule& schedule)
       : step_(step),
         writer_(step.new_kernel()),
         graph_(graph),
@@ -133,14 +134,15 @@ class LoopPrinter {
   StepWriter& step_;
   Writer writer_;
   const Graph& graph_;
-  const Kernel& kernel_;
+  const fusion::Kernel& kernel_;
   const LoopSchedule& schedule_;
   std::vector<std::string> coordinates_;  // For each axis.
 };
 
 }  // namespace
 
-void write_loops(StepWriter& step, const Graph& graph, const Kernel& fused, const LoopSchedule& schedule) {
+void write_loops(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
+                 const LoopSchedule& schedule) {
   std::visit(LoopPrinter(step, graph, fused, schedule), schedule.form);
 }
 

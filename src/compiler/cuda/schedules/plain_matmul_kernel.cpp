@@ -6,10 +6,10 @@ namespace wootz::codegen::cuda {
 using namespace ir;
 
 // A thread takes one element of the result.
-void write_plain_matmul(StepWriter& step, const Graph& graph, const Kernel& fused) {
+void write_plain_matmul(StepWriter& step, const Graph& graph, const fusion::Kernel& fused) {
   constexpr int block_threads = 256;
-  const Node& node = graph[fused.shape.contraction()];
-  const Product product = product_of(graph, fused.shape.contraction());
+  const Node& node = graph[fused.shape.leader()];
+  const Product product = product_of(graph, fused.shape.leader());
   const Size& rows = product.rows.extents[0];
   const Shape shape = {ir::product(product.left_batch.extents), rows, product.columns};
 

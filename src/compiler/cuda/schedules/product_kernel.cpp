@@ -62,14 +62,14 @@ std::string_view position_type(const Size& extent) {
 
 class ProductKernel {
  public:
-  ProductKernel(StepWriter& step, const Graph& graph, const Kernel& fused, const Product& product)
+  ProductKernel(StepWriter& step, const Graph& graph, const fusion::Kernel& fused, const Product& product)
       : step_(step),
         writer_(step.new_kernel()),
         graph_(graph),
         fused_(fused),
         product_(product),
-        left_(graph[fused.shape.contraction()].operands[0]),
-        right_(graph[fused.shape.contraction()].operands[1]),
+        left_(graph[fused.shape.leader()].operands[0]),
+        right_(graph[fused.shape.leader()].operands[1]),
         batch_(ir::product(product.left_batch.extents)),
         rows_(ir::product(product.rows.extents)),
         depth_(ir::product(product.depth.extents)) {}
@@ -189,7 +189,7 @@ class ProductKernel {
   StepWriter& step_;
   Writer writer_;
   const Graph& graph_;
-  const Kernel& fused_;
+  const fusion::Kernel& fused_;
   const Product& product_;
   NodeId left_;
   NodeId right_;
@@ -204,8 +204,8 @@ bool has_few_rows(const Product& product) {
   return ir::product(product.rows.extents).range().max <= most_few_rows;
 }
 
-void write_product_kernel(StepWriter& step, const Graph& graph, const Kernel& fused, const Product& product,
-                          const RightLayout& right) {
+void write_product_kernel(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
+                          const Product& product, const RightLayout& right) {
   ProductKernel(step, graph, fused, product).write(right);
 }
 

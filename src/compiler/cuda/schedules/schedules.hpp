@@ -8,15 +8,17 @@
 namespace wootz::codegen::cuda {
 
 // A Matmul or a Conv, with its epilogue.
-void write_contraction(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused);
+void write_contraction(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused);
 
 // The step that a primitive leads. One that has no overload here or in generate.cpp is refused by name.
-void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+void write_step(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
                 const ir::Attention& attention);
-void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused, const ir::BlockMatmul& op);
-void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused, const ir::BlockRows& op);
-void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused,
+void write_step(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
+                const ir::BlockMatmul& op);
+void write_step(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
+                const ir::BlockRows& op);
+void write_step(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused,
                 const ir::CachedAttention& op);
-void write_step(StepWriter& step, const ir::Graph& graph, const ir::Kernel& fused, const ir::Sort& op);
+void write_step(StepWriter& step, const ir::Graph& graph, const fusion::Kernel& fused, const ir::Sort& op);
 
 }  // namespace wootz::codegen::cuda

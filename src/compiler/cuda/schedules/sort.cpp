@@ -7,11 +7,11 @@ namespace wootz::codegen::cuda {
 
 using namespace ir;
 
-void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const Sort& op) {
+void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused, const Sort& op) {
   // Any length would be right, but one block is slow at a long row.
   constexpr int64_t longest_row = 8192;
   constexpr int64_t most_warps = 16;
-  const NodeId id = fused.shape.contraction();
+  const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   const Shape& shape = graph[node.operands[0]].type.shape;
   const int64_t typical_length = estimate(shape.back());
@@ -29,7 +29,7 @@ void write_step(StepWriter& step, const Graph& graph, const Kernel& fused, const
   writer.line("sort_row<{0}>({1} + row * {2}, {2}, order, {3} + row * {4}, {4});", op.descending, keys,
               length, writer.buffer(id), count);
   step.launch(std::move(writer), "sort.hpp",
-              {product({shape.begin(), shape.end() - 1}), static_cast<int>(warps * warp_threads)});
+              {product(without_last(shape)), static_cast<int>(warps * warp_threads)});
 }
 
 }  // namespace wootz::codegen::cuda

@@ -19,7 +19,7 @@ struct Grid {
 // Gathers the commands of one step.
 class StepWriter {
  public:
-  StepWriter(const ir::Graph& graph, const ir::Kernel& fused) : graph_(graph), fused_(fused) {}
+  StepWriter(const ir::Graph& graph, const fusion::Kernel& fused) : graph_(graph), fused_(fused) {}
 
   // For the body of a kernel, in which `call` is a kernels::Call.
   Writer new_kernel() const { return {graph_, fused_.results}; }
@@ -40,7 +40,7 @@ class StepWriter {
   bool is_restricted(ir::NodeId buffer) const;
 
   const ir::Graph& graph_;
-  const ir::Kernel& fused_;
+  const fusion::Kernel& fused_;
   GeneratedStep step_;
 };
 
