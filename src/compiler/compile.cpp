@@ -39,7 +39,8 @@ std::vector<plan::CpuStep> generate_cpu_steps(const ir::Graph& graph, codegen::K
 }
 
 std::vector<plan::CudaStep> generate_cuda_steps(const ir::Graph& graph, codegen::KernelSet& kernels) {
-  const bool measures = std::ranges::any_of(graph.nodes, &ir::Node::is<ir::Measure>);
+  bool measures = false;
+  for (const ir::NodeId id : graph.forwards()) measures = measures || graph[id].is<ir::Measure>();
   std::vector<plan::CudaStep> steps;
   for (fusion::Kernel& fused : fusion::kernels_of(graph)) {
     plan::CudaStep& step = steps.emplace_back(plan::CudaStep{std::move(fused)});

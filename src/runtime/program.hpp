@@ -94,8 +94,8 @@ struct Share {
 struct Step {
   uint32_t kernel = 0;  // Into Program::kernels.
 
-  std::vector<uint32_t> buffers;     // Into Entry::buffers; they become abi::Call::buffers.
-  std::vector<SizeId> sizes;         // They become abi::Call::sizes.
+  std::vector<uint32_t> buffers;     // Into Entry::buffers; they become abi::CpuCall::buffers.
+  std::vector<SizeId> sizes;         // They become abi::CpuCall::sizes.
   SizeId tasks = 0;                  // May evaluate to 0.
   std::optional<SizeId> most_parts;  // Into which a task may be cut, so that many threads have equal shares.
   SizeId scratch_bytes = 0;          // For each thread.

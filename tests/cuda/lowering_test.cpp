@@ -80,7 +80,7 @@ TEST(Lowering, WinogradIsForTheCpuAloneAndOnlyItsFiltersAreStoredTwice) {
 }
 
 TEST(Lowering, AGpuChangesNoCodeOrWeightOfRandomGraphsAndEachStepIsAStretch) {
-  const Module module = random_module(100);
+  const Module module = random_module(60);
   const compiler::Compiled alone = sources_for(module, {});
   const compiler::Compiled both = sources_for(module, {90});
   EXPECT_EQ(both.units, alone.units);

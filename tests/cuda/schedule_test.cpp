@@ -2,6 +2,7 @@
 #include "compiler/ops/shape.hpp"
 #include "cuda/programs.hpp"
 #include "runtime/cuda/transfers.hpp"
+#include "runtime/package/migration.hpp"
 #include "support/oracle.hpp"
 #include "support/random_graph.hpp"
 
@@ -119,6 +120,20 @@ TEST(Schedule, StateIsOnOneDeviceWithEveryStepThatUsesIt) {
   EXPECT_TRUE(users_are_on(schedule, Device::cpu));
   EXPECT_EQ(schedule.entries[0].reasons[1], Reason::refused);
   EXPECT_EQ(schedule.entries[0].reasons[2], Reason::state_on_cpu);
+}
+
+TEST(Schedule, EachStepOfAnOlderPackageIsAStretch) {
+  const Graph graph = layers(true);
+  runtime::Program program = compile_for_both({graph});
+  runtime::cuda::Program older = *program.cuda;
+  older.entries[0].stretches.clear();
+  older.entries[0].slots.clear();
+  for (runtime::cuda::Step& step : older.entries[0].steps) step.buffers.clear();
+  runtime::add_stretches(older, program.entries);
+  program.cuda = std::make_shared<const runtime::cuda::Program>(std::move(older));
+  const std::shared_ptr model = on_gpu(program, with_room_for(program, 0).working_bytes + 4 * tensor_bytes);
+  EXPECT_EQ(devices_of(model->gpu()->schedule().entries[0]), "cgggg");
+  expect_right(graph, model);
 }
 
 TEST(Schedule, AValueCrossesOnceAndACheapStepDoesNotCrossAtAll) {

@@ -104,7 +104,7 @@ std::string kernel_table(const runtime::Program& program) {
   std::string declarations;
   std::string rows;
   for (const std::string& symbol : program.kernels) {
-    declarations += fmt::format("void {}(const abi::Call& call, abi::Index task);\n", symbol);
+    declarations += fmt::format("void {}(const abi::CpuCall& call, abi::Index task);\n", symbol);
     rows += fmt::format("    {},\n", symbol);
   }
   return fill(templates::kernel_table, {{"DECLARATIONS", declarations}, {"ROWS", rows}});

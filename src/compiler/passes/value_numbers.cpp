@@ -1,6 +1,5 @@
 #include "compiler/passes/value_numbers.hpp"
 
-#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -51,7 +50,11 @@ std::vector<NodeId> find_twins(const Graph& on_cpu, const Graph& on_gpu) {
   return twins;
 }
 
-size_t count_loops(const Graph& graph) { return std::ranges::count_if(graph.nodes, &Node::is<Loop>); }
+size_t count_loops(const Graph& graph) {
+  size_t loops = 0;
+  for (const NodeId id : graph.forwards()) loops += graph[id].is<Loop>() ? 1 : 0;
+  return loops;
+}
 
 class Numberer {
  public:

@@ -21,34 +21,35 @@ std::vector<bool> held_values(const Graph& graph) {
 }
 
 // For each source value, the device whose lowered graph shows it, if one does.
-using Showers = std::vector<std::optional<Device>>;
+using ShowingDevices = std::vector<std::optional<Device>>;
 
-Showers find_showers(const std::vector<PlacedStep>& steps, const WatchedGraphs& graphs) {
-  Showers showers(graphs.begin()->second->values.size());
+ShowingDevices find_showing_devices(const std::vector<PlacedStep>& steps, const WatchedGraphs& graphs) {
+  ShowingDevices shown_on(graphs.begin()->second->values.size());
   for (const auto& [device, graph] : graphs) {
     std::vector<bool> stored(graph->size());
     for (const PlacedStep& step : steps) {
       if (step.device != device) continue;
       for (const NodeId id : step.fused->results) stored[id] = true;
     }
-    for (size_t i = 0; i < showers.size(); ++i) {
+    for (size_t i = 0; i < shown_on.size(); ++i) {
       const ValueLocation& place = graph->values[i].place;
-      if (showers[i] || place.status != ValueStatus::held) continue;
+      if (shown_on[i] || place.status != ValueStatus::held) continue;
       const NodeId memory = source_of(*graph, place.node);
-      if (stored[memory] || !needs_code((*graph)[memory])) showers[i] = device;
+      if (stored[memory] || !needs_code((*graph)[memory])) shown_on[i] = device;
     }
   }
-  return showers;
+  return shown_on;
 }
 
 // Reads the values that one device shows, as its steps store them.
 class DeviceWatcher {
  public:
-  DeviceWatcher(const runtime::Model& model, Device device, const Graph& graph, const Showers& showers,
-                const std::vector<Array>& inputs, const Subject::Sink& sink, bool& is_wanted)
+  DeviceWatcher(const runtime::Model& model, Device device, const Graph& graph,
+                const ShowingDevices& shown_on, const std::vector<Array>& inputs, const Subject::Sink& sink,
+                bool& is_wanted)
       : model_(model), graph_(graph), interpreter_(graph, inputs), sink_(sink), is_wanted_(is_wanted) {
-    for (size_t i = 0; i < showers.size(); ++i) {
-      if (showers[i] == device) values_in_[source_of(graph, graph.values[i].place.node)].push_back(i);
+    for (size_t i = 0; i < shown_on.size(); ++i) {
+      if (shown_on[i] == device) values_in_[source_of(graph, graph.values[i].place.node)].push_back(i);
     }
   }
 
@@ -174,14 +175,14 @@ std::vector<PlacedStep> placed_steps(const runtime::Model& model, size_t entry,
 Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entry,
                  const std::vector<PlacedStep>& steps, const WatchedGraphs& graphs,
                  const std::vector<Array>& inputs) {
-  const Showers showers = find_showers(steps, graphs);
+  const ShowingDevices shown_on = find_showing_devices(steps, graphs);
   std::vector<bool> shows;
-  for (const std::optional<Device>& shower : showers) shows.push_back(shower.has_value());
-  const auto run = [&model, &inputs, entry, steps, graphs, showers](const Subject::Sink& sink) {
+  for (const std::optional<Device>& device : shown_on) shows.push_back(device.has_value());
+  const auto run = [&model, &inputs, entry, steps, graphs, shown_on](const Subject::Sink& sink) {
     bool is_wanted = true;
     std::map<Device, DeviceWatcher> watchers;
     for (const auto& [device, graph] : graphs) {
-      watchers.try_emplace(device, *model, device, *graph, showers, inputs, sink, is_wanted)
+      watchers.try_emplace(device, *model, device, *graph, shown_on, inputs, sink, is_wanted)
           .first->second.show_values_without_code();
     }
     Results results{.inputs = inputs};

@@ -110,7 +110,7 @@ std::vector<std::string_view> missing_capabilities(Features features);
 // refuses if one of its signal stacks is too small for the tiles.
 bool request_permission(Features features);
 
-// For abi::Call.
+// For abi::CpuCall.
 bool likes_one_stream();
 
 }  // namespace wootz::runtime

@@ -4,8 +4,8 @@
 
 namespace wootz::abi {
 
-// Code in released packages must go on running. So Call may only grow at its end, and a runtime that raises
-// this must still load the versions before.
+// Code in released packages must go on running. So CpuCall may only grow at its end, and a runtime that
+// raises this must still load the versions before.
 inline constexpr int version = 1;
 
 using Index = __INT64_TYPE__;
@@ -18,7 +18,7 @@ struct Fault {
   Index limit = 0;
 };
 
-struct Call {
+struct CpuCall {
   void* const* buffers;
   const Index* sizes;
   void* scratch;  // This thread's own, aligned to 64 bytes.
@@ -35,6 +35,6 @@ struct Call {
 // Runs one part of one of a step's tasks. They are numbered from 0 to tasks * parts, and are independent.
 // Their results depend neither on who runs them nor on the number of parts. A kernel prefetches for the next
 // task, so a thread should take consecutive ones.
-using Kernel = void (*)(const Call& call, Index task);
+using Kernel = void (*)(const CpuCall& call, Index task);
 
 }  // namespace wootz::abi

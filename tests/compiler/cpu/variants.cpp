@@ -46,7 +46,7 @@ std::string_view kernel_type(DType dtype) {
 }
 
 std::string kernel(std::string_view name, std::string_view body) {
-  return fmt::format("WOOTZ_KERNEL void {}(const abi::Call& call, Index) {{\n{}\n}}\n", name, body);
+  return fmt::format("WOOTZ_KERNEL void {}(const abi::CpuCall& call, Index) {{\n{}\n}}\n", name, body);
 }
 
 std::string map_kernel(std::string_view name, const std::vector<DType>& operands, DType result,

@@ -41,7 +41,7 @@ constexpr int foreign_machine = EM_X86_64;
 std::string unit(std::string_view name, std::string_view body) {
   return fmt::format(R"(#include "compiler/cpu/kernels/vector.hpp"
                         using namespace wootz::kernels;
-                        WOOTZ_KERNEL void {}(const wootz::abi::Call& call, Index) {{ {} }})",
+                        WOOTZ_KERNEL void {}(const wootz::abi::CpuCall& call, Index) {{ {} }})",
                      name, body);
 }
 

@@ -2,7 +2,7 @@
 
 #include "runtime/cpu/kernel_abi.hpp"
 
-using wootz::abi::Call;
+using Call = wootz::abi::CpuCall;
 using wootz::abi::Index;
 
 namespace {

@@ -7,7 +7,7 @@
 // The loops around generated elementwise code.
 namespace wootz::kernels {
 
-using abi::Call;
+using Call = abi::CpuCall;
 
 // A value that stands for a whole row is in every lane, and one lane of it is stored.
 inline constexpr Some one{1};
