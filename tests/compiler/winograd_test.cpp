@@ -6,7 +6,6 @@
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/pooling.hpp"
 #include "compiler/ops/shape.hpp"
-#include "compiler/passes/passes.hpp"
 #include "support/oracle.hpp"
 
 namespace wootz::test {
