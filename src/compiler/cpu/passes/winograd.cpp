@@ -89,13 +89,13 @@ Value with_points(Value weights, int64_t tile) {
 Value with_points_in_panels(Value weights, int64_t tile) {
   Builder& builder = weights.builder();
   const Value panels = dense(in_panels(weights));
-  const Size count = panels.extent(1);
+  const Size& count = panels.extent(1);
   const Size channels = floor_divide(weights.extent(1), winograd_taps);
   const Value taps = merged(reshape(panels, {count, winograd_taps, channels * panel_width}));
   const Value identity =
       convert(equals(builder.iota({winograd_taps, 1}), builder.iota({winograd_taps})), DType::f32);
   const Value transform = concat({builder.constant("", filter_transform(tile)), identity}, 0);
-  const Size rows = transform.extent(0);
+  const Size& rows = transform.extent(0);
   const Value both = builder.add(Matmul{}, {broadcast_to(transform, {count, rows, winograd_taps}), taps},
                                  {DType::f32, {count, rows, taps.extent(2)}});
   return reshape(both, {1, count, rows * channels, panel_width});
