@@ -14,6 +14,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "exporting.md"
 RECIPES = {
     re.search(r'"(\w+)\.pt2"', code)[1]: code
     for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
+    if ".pt2" in code
 }
 
 
