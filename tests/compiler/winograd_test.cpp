@@ -73,7 +73,7 @@ TEST(Winograd, IsChosenWhereItPays) {
   EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64, {.extent = {3, 3}, .stride = {2, 2}})), 0);
   EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64, plain, false)), 0) << "each call would transform the weights";
   EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64), {.skipped_passes = {"winograd"}}), 0);
-  EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64), {.cuda_chips = {90}}), 0);
+  EXPECT_EQ(tile_of(layer({1, 64, 56, 56}, 64), {.cuda_chips = {90}}), 4) << "a GPU has its own lowering";
 }
 
 TEST(Winograd, Transforms16BitFiltersInEachCallIfThatStillPays) {

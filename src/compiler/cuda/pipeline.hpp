@@ -9,8 +9,7 @@ namespace wootz::passes {
 // ".cuda", so that skipping the one skips the other.
 inline constexpr Pass cuda_passes[] = {
     // Weights are prepared as for the CPU. They then come out with the same bytes, and a package stores them
-    // once.
-    // The GPU takes them out of their panels as it uploads them.
+    // once. The GPU takes them out of their panels as it uploads them.
     {"cuda", "tie-embeddings.cuda", tie_embeddings},
     {"cuda", "fold-scales.cuda", fold_scales},
     {"cuda", "merge-matmuls.cuda", merge_matmuls},
