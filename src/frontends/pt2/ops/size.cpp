@@ -25,6 +25,15 @@ bool is_data(AtenCall& c, AtenCall::Name name) {
   return !value.empty() && std::holds_alternative<Tensor>(c.scope().entry(value));
 }
 
+// The last node before `user` whose only result is `operand`, or null. `user` is a node of the graph.
+const FxNode* producer_of(const Argument& operand, const FxNode& user, const FxGraph& graph) {
+  for (const FxNode* node = &user; node != graph.nodes.data();) {
+    --node;
+    if (node->outputs.size() == 1 && node->outputs[0].name == operand.name) return node;
+  }
+  return nullptr;
+}
+
 // A float is held as a tensor, which a size cannot use. So where one is rounded or compared, this goes
 // through the nodes that led to it again, as arithmetic on sizes.
 class Retracer {
@@ -53,11 +62,8 @@ class Retracer {
       return is_data && !may_measure_ ? std::nullopt : std::optional(ir::Number{scope_.size(operand)});
     }
     if (operand.name.empty()) return ir::Number::of(operand.real);
-    for (const FxNode* node = &user; node != scope_.graph.nodes.data();) {
-      --node;
-      if (node->outputs.size() == 1 && node->outputs[0].name == operand.name) return result_of(*node);
-    }
-    return std::nullopt;
+    const FxNode* producer = producer_of(operand, user, scope_.graph);
+    return producer == nullptr ? std::nullopt : result_of(*producer);
   }
 
   const Scope& scope_;
@@ -192,9 +198,31 @@ Results assert_tensor(AtenCall& c) {
   return {};
 }
 
+// Another library may declare its operator's data-dependent size with create_unbacked_symint(), which takes
+// it to be at least 2. The export then asserts that, though the operator also gives 0 or 1 elements.
+bool asserts_default_minimum(AtenCall& c) {
+  const auto first_operand = [&](const FxNode* user, std::string_view target) -> const FxNode* {
+    if (user == nullptr || user->target != target || user->inputs.empty()) return nullptr;
+    return producer_of(user->inputs[0].value, *user, c.scope().graph);
+  };
+  const FxNode* comparison = first_operand(&c.node(), "aten._assert_scalar.default");
+  const FxNode* source = first_operand(first_operand(comparison, "_operator.ge"), "aten.sym_size.int");
+  if (source == nullptr || source->target.starts_with("aten.") || source->target.starts_with("higher_order."))
+    return false;
+  const Argument& minimum = comparison->inputs.back().value;
+  if (!minimum.name.empty() || minimum.integer != 2) return false;
+  // A size that it only passes on is the model's to assert.
+  const ir::Size size = c.scope().size(comparison->inputs[0].value);
+  return size.is_static() || std::ranges::none_of(source->inputs, [&](const NamedArgument& input) {
+           return input.value.kind == Kind::tensor &&
+                  std::ranges::count(c.scope().tensor(input.value).shape(), size) != 0;
+         });
+}
+
 Results assert_scalar(AtenCall& c) {
   if (is_data(c, "self")) return assert_tensor(c);
-  c.builder().guard(1 - ir::equal(c.size("self"), 0), escaped(c.text("assert_msg", "an assertion holds")));
+  const std::string message = escaped(c.text("assert_msg", "an assertion holds"));
+  if (!asserts_default_minimum(c)) c.builder().guard(1 - ir::equal(c.size("self"), 0), message);
   return {};
 }
 
