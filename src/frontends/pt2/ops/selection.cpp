@@ -1,6 +1,7 @@
 #include "compiler/ops/selection.hpp"
 #include "base/error.hpp"
 #include "compiler/ops/control_flow.hpp"
+#include "compiler/ops/detection.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/layout.hpp"
 #include "compiler/ops/rows.hpp"
@@ -54,6 +55,8 @@ constexpr Lowering selection_table[] = {
     {"masked_select", [](AtenCall& c) { return ops::masked_select(c.value("self"), c.value("mask")); }},
     {"nonzero_static", nonzero_static},
     {"tensor_split.tensor_indices_or_sections", split_at_indices},
+    {"torchvision.nms.default",
+     [](AtenCall& c) { return ops::nms(c.value("dets"), c.value("scores"), c.real("iou_threshold")); }},
 };
 
 }  // namespace
