@@ -4,9 +4,11 @@ import math
 
 import pytest
 import torch
-from exports import check
+from exports import check, random
 from torch.export import Dim
 from torchvision import ops
+
+import wootz
 
 pytestmark = pytest.mark.filterwarnings("ignore:`create_unbacked_symint` is deprecated")
 
@@ -18,6 +20,14 @@ def boxes_and_scores(count, seed=0):
     sides = torch.randint(0, 7, (count, 2), generator=generator)
     scores = torch.randint(0, 9, (count,), generator=generator)
     return torch.cat([corners, corners + sides], 1).float(), scores.float()
+
+
+def regions(count, seed=0):
+    """Of 2 images. Some are smaller than a pixel, and some lie partly or wholly outside."""
+    generator = torch.Generator().manual_seed(seed)
+    corners = torch.rand(count, 2, generator=generator) * 40 - 12
+    sides = torch.rand(count, 2, generator=generator) ** 3 * 45
+    return torch.cat([torch.randint(0, 2, (count, 1), generator=generator), corners, corners + sides], 1)
 
 
 def test_nms():
@@ -44,3 +54,34 @@ def test_nms_of_fixed_sizes_and_by_class():
         return ops.batched_nms(boxes, scores, classes, 0.4), wide, ops.nms(boxes[:0], scores[:0], 0.5)
 
     check(function, *boxes_and_scores(90), torch.arange(90) % 3)
+
+
+@pytest.mark.parametrize("samples", [2, -1], ids=["fixed", "adaptive"])
+def test_roi_align(samples):
+    def function(images, rois):
+        return [ops.roi_align(images, rois, (3, 2), 0.5, samples, aligned) for aligned in (False, True)]
+
+    # Without an area, reversed, and with samples exactly one pixel beyond each edge.
+    edges = torch.tensor([[0, 4, 4, 4, 4], [1, 9, 9, 2, 2], [1, -3, -3, 5, 9], [0, 19, 11, 27, 23]]).float()
+    images = random(2, 5, 11, 13)
+    others = [
+        (images, edges),
+        (images, regions(0)),
+        (random(2, 5, 1, 3), regions(1)),
+        (images, regions(60, 1)),
+    ]
+    sizes = [{2: Dim("height", min=1), 3: Dim("width", min=1)}, {0: Dim("count", min=0)}]
+    model = check(function, images, regions(9), dynamic=sizes, also=others)
+    with pytest.raises(wootz.Error, match="index"):
+        model(images, torch.tensor([[2.0, 1, 1, 5, 5]]))
+    if samples < 0:
+        with pytest.raises(wootz.Error, match="no bin of roi_align is longer"):
+            model(images, torch.tensor([[0, 1, 1, math.inf, 5]]))
+
+
+def test_a_detector_head():
+    def function(images, boxes, scores):
+        kept = boxes[ops.nms(boxes, scores, 0.3)]
+        return ops.roi_align(images, [kept], 2), ops.roi_align(images, torch.empty(0, 5), 2)
+
+    check(function, random(1, 3, 9, 9), *boxes_and_scores(30))

@@ -1,5 +1,6 @@
 #include "compiler/ops/pooling.hpp"
 #include "base/error.hpp"
+#include "compiler/ops/detection.hpp"
 #include "compiler/ops/window.hpp"
 #include "frontends/pt2/lowering.hpp"
 #include "frontends/pt2/ops/window.hpp"
@@ -48,6 +49,15 @@ Results max_unpool(AtenCall& c) {
   return ops::max_unpool(c.value("self"), c.value("indices"), output_size(c, axes));
 }
 
+Results roi_align(AtenCall& c) {
+  const ops::RoiAlignOptions options{.height = c.size("pooled_height"),
+                                     .width = c.size("pooled_width"),
+                                     .scale = c.real("spatial_scale"),
+                                     .samples = c.integer("sampling_ratio"),
+                                     .is_aligned = c.flag("aligned")};
+  return ops::roi_align(c.value("input"), c.value("rois"), options);
+}
+
 constexpr Lowering pooling_table[] = {
     {"max_pool1d max_pool1d_with_indices", max_pool<1>},
     {"max_pool2d max_pool2d_with_indices", max_pool<2>},
@@ -63,6 +73,7 @@ constexpr Lowering pooling_table[] = {
     {"adaptive_max_pool3d", adaptive_max_pool<3>},
     {"max_unpool2d", max_unpool<2>},
     {"max_unpool3d", max_unpool<3>},
+    {"torchvision.roi_align.default", roi_align},
 };
 
 }  // namespace
