@@ -28,9 +28,7 @@ inline Value power_by_bits(Value base, Value exponent, int bits) {
   return power;
 }
 
-inline Value any_nonzero(Value x) {
-  return reduce(ScalarOp::max, convert(x, DType::boolean), all_axes(x.rank()), false);
-}
+inline Value any_nonzero(Value x) { return reduce_all(ScalarOp::max, convert(x, DType::boolean)); }
 
 // A float as the signed integer of its width.
 inline Value bits_of(Value x) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "compiler/ops/formula.hpp"
+#include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"

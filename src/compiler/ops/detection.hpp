@@ -186,7 +186,7 @@ inline Value roi_align(Value images, Value regions, const RoiAlignOptions& optio
   const Value image = move_axis(widen(images), 1, -1);
   regions =
       assume_shape(convert(regions, image.dtype()), {regions.extent(0), 5}, "the length of a region and 5");
-  const bool adapts = options.samples <= 0 && regions.extent(0) != 0;
+  const bool adapts = options.samples <= 0 && regions.extent(0) * options.height * options.width != 0;
   const Size samples = max(options.samples, 1);
   const Value averages = adapts ? detail::adaptive_bin_averages(image, regions, options)
                                 : detail::bin_averages(image, regions, samples, samples, options);

@@ -24,7 +24,7 @@ inline Value p_norm(Value x, double p, const std::vector<int>& axes, bool keep, 
   if (p == 1 || always(is_lone)) return sum(abs(x));
   const auto unless_lone = [&](Value usual, Value lone) {
     if (is_lone == 0) return usual;
-    return select(convert(x.builder().fill_size({}, is_lone), DType::boolean), lone, usual);
+    return select(size_as(x.builder(), is_lone, DType::boolean), lone, usual);
   };
   const Value total = sum(unless_lone(p == 2 ? x * x : power(abs(x), p), abs(x)));
   return unless_lone(p == 2 ? sqrt(total) : power(total, 1 / p), total);

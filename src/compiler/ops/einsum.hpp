@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "compiler/ops/formula.hpp"
 #include "compiler/ops/layout.hpp"
+#include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
 

@@ -10,7 +10,7 @@ namespace wootz::ops {
 inline Value evenly_spaced(Value start, Value end, const Size& steps) {
   Builder& builder = start.builder();
   const Value position = convert(builder.iota({steps}), DType::f64);
-  const Value last = convert(builder.fill_size({}, max(steps - 1, 1)), DType::f64);
+  const Value last = size_as(builder, max(steps - 1, 1), DType::f64);
   const Value step = (end - start) / last;
   return select(position * 2 < last, start + step * position, end - step * (last - position));
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
 
 // Arithmetic on the strides of a view, for a front end whose tensors share memory and for composites.

@@ -1,4 +1,4 @@
-// Activations and norms. The layers that contract are in contraction_ops.cpp.
+// Activations and norms. The layers that contract are in contraction.cpp.
 
 #include "compiler/ops/nn.hpp"
 

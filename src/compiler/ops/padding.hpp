@@ -1,6 +1,5 @@
 #pragma once
 
-#include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
 
 // Padding with a constant or with a tensor's own elements, and cropping.

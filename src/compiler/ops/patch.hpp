@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/joined.hpp"
-#include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"
 

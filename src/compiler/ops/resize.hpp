@@ -8,7 +8,6 @@
 #include "compiler/ops/bits.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
-#include "compiler/ops/special.hpp"
 
 // Resizing, one axis at a time. Source positions are computed in the precision that PyTorch uses, since it
 // decides which element is nearest. With fixed sizes they fold into tables.

@@ -137,7 +137,7 @@ void require_equal(const RepeatedInput& inputs, const Scope& scope) {
   const auto differs = [](ops::Value x, ops::Value y) { return ops::pointwise(ir::ScalarOp::ne, {x, y}); };
   const ops::Value both_nan = ops::pointwise(ir::ScalarOp::bit_and, {differs(a, a), differs(b, b)});
   const ops::Value agrees = ops::pointwise(ir::ScalarOp::eq, {differs(a, b), both_nan});
-  ops::add_assertion(ops::reduce(ir::ScalarOp::min, agrees, ops::all_axes(a.rank()), false), std::nullopt,
+  ops::add_assertion(ops::reduce_all(ir::ScalarOp::min, agrees), std::nullopt,
                      fmt::format("{}, so its graph is right only if they are equal; {}", cause, remedy));
 }
 

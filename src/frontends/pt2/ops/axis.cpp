@@ -6,7 +6,6 @@
 #include "compiler/ops/layout.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
-#include "frontends/pt2/ops/operand.hpp"
 #include "frontends/pt2/strides.hpp"
 
 namespace wootz::pt2 {

@@ -42,7 +42,7 @@ Value added_to_self(AtenCall& c, Value term, DType factors) {
 Value added(AtenCall& c, Value product, DType factors, const ir::Size& uses_blas = 1) {
   Value term = scaled(c, product, "alpha", factors);
   if (!is_one(c, "alpha") && !is_half(c.dtype())) {
-    const Value may_skip = ops::convert(c.builder().fill_size({}, uses_blas), DType::boolean);
+    const Value may_skip = ops::size_as(c.builder(), uses_blas, DType::boolean);
     term = select(may_skip & equals(c.value_as("alpha", factors), 0), 0, term);
   }
   return ops::convert(added_to_self(c, term, factors), c.dtype());

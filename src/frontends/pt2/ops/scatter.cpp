@@ -4,7 +4,6 @@
 #include "compiler/ops/rows.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/pt2/lowering.hpp"
-#include "frontends/pt2/ops/operand.hpp"
 #include "frontends/pt2/ops/scalar.hpp"
 
 // Operators that write, or combine, at positions along one axis.

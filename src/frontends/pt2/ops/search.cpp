@@ -25,7 +25,7 @@ Value is_lost(AtenCall& c, AtenCall::Name element, Value set) {
   constexpr int64_t smallest_widened = 10;
   const DType widest = is_float(set.dtype()) ? DType::f64 : DType::i64;
   const Value is_widened =
-      convert(c.builder().fill_size({}, ir::less_equal(smallest_widened, set.extent(0))), DType::boolean);
+      ops::size_as(c.builder(), ir::less_equal(smallest_widened, set.extent(0)), DType::boolean);
   return is_widened & ~equals(convert(c.value_as(element, set.dtype()), widest), c.value_as(element, widest));
 }
 

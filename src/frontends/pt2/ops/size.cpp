@@ -8,7 +8,6 @@
 #include "compiler/ops/formula.hpp"
 #include "frontends/pt2/lowering.hpp"
 #include "frontends/pt2/number.hpp"
-#include "frontends/pt2/ops/operand.hpp"
 
 // Python arithmetic on sizes and other numbers, and assertions. One about sizes is a guard, which a call
 // checks before it starts. One about data is checked in a kernel.
@@ -77,7 +76,7 @@ ops::Value decimal_rounding(AtenCall& c) {
   if (!rounded) fail("not supported on a float that depends on a tensor's values");
   const double scale = std::pow(10.0, std::max(c.real("digits"), 0.0));
   const ir::Number scaled = ir::apply(SizeOp::multiply, *rounded, ir::Number::of(scale));
-  return ops::convert(c.builder().fill_size({}, ir::apply(SizeOp::round, scaled).size), DType::f64) / scale;
+  return ops::size_as(c.builder(), ir::apply(SizeOp::round, scaled).size, DType::f64) / scale;
 }
 
 // Python raises where a tensor would give an infinity.

@@ -45,7 +45,7 @@ Results fourier_transform(AtenCall& c, const FourierCall& call) {
   std::vector<Value> parts =
       gives_real ? std::vector{inverse_rfft(z, axes.back(), lengths.back())} : std::vector{z.real, z.imag};
   if (scaling == Scaling::none) return parts;
-  const Value count = convert(c.builder().fill_size({}, ir::product(lengths)), DType::f64);
+  const Value count = ops::size_as(c.builder(), ir::product(lengths), DType::f64);
   const Value factor = convert(1 / (scaling == Scaling::count ? count : sqrt(count)), c.dtype());
   for (Value& part : parts) part = part * factor;
   return parts;
