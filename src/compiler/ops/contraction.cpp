@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/joined.hpp"
-#include "compiler/ir/scalar.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"

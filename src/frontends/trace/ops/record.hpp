@@ -4,6 +4,7 @@
 #include <bit>
 #include <concepts>
 #include <optional>
+#include <tuple>
 
 #include "frontends/trace/apply.hpp"
 
@@ -17,6 +18,7 @@
 //   Axis{axis}                  int, an axis of the first tensor counted from the start
 //   Axes{axes}                  std::vector<int> of those, or of all its axes if there are none
 //   bool, int64_t, double, Pair the same, and code is compiled for the value
+//   fields<Options>(numbers...) Options{numbers...}, likewise
 
 namespace wootz::trace {
 
@@ -35,10 +37,23 @@ struct Axes {
   Dims axes;
 };
 using Pair = std::array<int64_t, 2>;
+template <class Options, class... Numbers>
+struct Fields {
+  std::tuple<Numbers...> numbers;
+};
+template <class Options, class... Numbers>
+Fields<Options, Numbers...> fields(Numbers... numbers) {
+  return {{numbers...}};
+}
+
+template <class Argument>
+inline constexpr size_t values_in = 1;
+template <class Options, class... Numbers>
+inline constexpr size_t values_in<Fields<Options, Numbers...>> = sizeof...(Numbers);
 
 class ArgumentWriter {
  public:
-  static constexpr size_t max_arguments = 10;
+  static constexpr size_t max_values = 10;
 
   ArgumentWriter(const char* name, const SourceLine& line) : name_(name), line_(line) {}
 
@@ -69,6 +84,10 @@ class ArgumentWriter {
     write(pair[0]);
     write(pair[1]);
   }
+  template <class Options, class... Numbers>
+  void write(const Fields<Options, Numbers...>& options) {
+    std::apply([&](Numbers... numbers) { (write(numbers), ...); }, options.numbers);
+  }
 
   Operands operands() const { return {operands_.data(), operand_count_}; }
   Dims attributes() const { return std::span(attributes_.data(), attribute_count_); }
@@ -78,8 +97,8 @@ class ArgumentWriter {
 
   const char* name_;
   const SourceLine& line_;
-  std::array<const Tensor*, max_arguments> operands_;
-  std::array<int64_t, 2 * max_arguments> attributes_;
+  std::array<const Tensor*, max_values> operands_;
+  std::array<int64_t, 2 * max_values> attributes_;
   size_t operand_count_ = 0;
   size_t attribute_count_ = 0;
 };
@@ -120,6 +139,10 @@ class ArgumentReader {
   }
   double read(Tag<double>) { return std::bit_cast<double>(next()); }
   Pair read(Tag<Pair>) { return {next(), next()}; }
+  template <class Options, class... Numbers>
+  Options read(Tag<Fields<Options, Numbers...>>) {
+    return {read(Tag<Numbers>())...};
+  }
 
  private:
   int64_t next() { return application_.attributes[next_attribute_++]; }
@@ -139,7 +162,7 @@ struct LoweredInOrder {
 // `Lower` is a lambda that captures nothing. The first argument is a tensor.
 template <class Lower, class... Arguments>
 Tensor record(const char* name, const SourceLine& line, Lower /*lower*/, const Arguments&... arguments) {
-  static_assert(sizeof...(Arguments) <= ArgumentWriter::max_arguments);
+  static_assert((values_in<Arguments> + ...) <= ArgumentWriter::max_values);
   ArgumentWriter writer(name, line);
   (writer.write(arguments), ...);
   const auto lower = [](const Application& application) {
