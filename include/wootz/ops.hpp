@@ -192,6 +192,15 @@ WOOTZ_API Tensor avg_pool2d(const Tensor& x, const PoolOptions& options = {},
 WOOTZ_API Tensor pixel_shuffle(const Tensor& x, int64_t factor, SourceLine line = SourceLine::here())
     WOOTZ_COMPOSITE(pixel_shuffle, x, factor);
 
+/// As torchvision's. x is [n, channels, h, w], and a row of boxes is (image, x1, y1, x2, y2). Gives [boxes,
+/// channels, output_size...]. With a sampling_ratio of 0 or less, each box takes as many samples as it needs.
+WOOTZ_API Tensor roi_align(const Tensor& x, const Tensor& boxes, std::array<int64_t, 2> output_size,
+                           double spatial_scale = 1, int64_t sampling_ratio = -1, bool aligned = false,
+                           SourceLine line = SourceLine::here())
+    WOOTZ_COMPOSITE(roi_align, x, boxes,
+                    fields<ops::RoiAlignOptions>(output_size[0], output_size[1], spatial_scale,
+                                                 sampling_ratio, aligned));
+
 struct AttentionOptions {
   Tensor mask = {};  // A bool mask keeps where it is true, and a float mask is added.
   bool causal = false;

@@ -74,6 +74,7 @@ __all__ = [
     "put_add",
     "relu",
     "rms_norm",
+    "roi_align",
     "round",
     "rsqrt",
     "scatter",
@@ -204,6 +205,18 @@ def put(x: Array, indices: Array | Sequence[Array], values: Operand, axis: int =
 def put_add(x: Array, indices: Array | Sequence[Array], values: Operand, axis: int = 0) -> None: ...
 def relu(x: Array, /) -> Any: ...
 def rms_norm(x: Array, weight: Array | None = None, epsilon: float = 1e-6) -> Any: ...
+def roi_align(
+    x: Array,
+    boxes: Array,
+    output_size: Ints,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Any:
+    """As torchvision's. x is [n, channels, h, w], and a row of boxes is (image, x1, y1, x2, y2). Gives
+    [boxes, channels, output_size...]. With a sampling_ratio of 0 or less, each box takes as many samples as
+    it needs."""
+
 def round(x: Array, /) -> Any: ...
 def rsqrt(x: Array, /) -> Any: ...
 def scatter(x: Array, axis: int, indices: Array, values: Operand) -> None: ...

@@ -40,6 +40,8 @@ def seeded():
         (lambda x: wz.linear(x, x, x[:, 0].to("float16")), ["linear of", "float16[2]", "dtypes differ"]),
         (lambda x: wz.pixel_shuffle(x[None], 2), ["pixel_shuffle of float32[1, 2, 3]"]),
         (lambda x: wz.pixel_shuffle(x, 0), ["pixel_shuffle of", "positive"]),
+        (lambda x: wz.roi_align(x[None, None], x, 2), ["roi_align of", "a region and 5"]),
+        (lambda x: wz.roi_align(x[None, None], wz.zeros((1, 5)), -1), ["roi_align of"]),
         (lambda x: x.mean((0, -2)), ["mean of", "the axes [0, -2] repeat"]),
         (lambda x: x * np.ones(3, complex), ["complex128", "cannot be used"]),
         (lambda x: x * torch.ones(3, device="meta"), ["meta", "on the CPU or a CUDA GPU"]),

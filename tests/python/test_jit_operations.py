@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+import torchvision
 from jitted import floats
 from torch.testing import assert_close
 
@@ -122,6 +123,10 @@ LAYERS = [
     ("m.attention(x, x, x, w[0, :6] > 0)", "sdpa(x, x, x, w[:1, :6] > 0)"),
     ("m.attention(x, x, x, mask=x[0, 0, :, :6])", "sdpa(x, x, x, x[0, 0, :, :6])"),
 ]
+ROI_ALIGN = [
+    (f"m.roi_align(x, boxes, {options})", f"vision.roi_align(x, boxes, {options})")
+    for options in ["2", "(3, 2), spatial_scale=0.5, sampling_ratio=2, aligned=True"]
+]
 SHAPES = [
     *[
         "x.reshape(6, -1)",
@@ -162,7 +167,8 @@ def updated(update, x, *arguments):
 def compare(cases, arrays, widens=False, **tolerances):
     """With `widens`, the reference is worked out in float32 and rounded once, as our layers are."""
     pairs = [(case, case) if isinstance(case, str) else case for case in cases]
-    names = {"torch": torch, "F": F, "sdpa": F.scaled_dot_product_attention, "updated": updated}
+    names = {"torch": torch, "F": F, "vision": torchvision.ops}
+    names |= {"sdpa": F.scaled_dot_product_attention, "updated": updated}
     results = wz.jit(lambda **given: [eval(ours, {"m": wz, **names, **given}) for ours, _ in pairs])(**arrays)
     wide = {name: array.float() if widens else array for name, array in arrays.items()}
     for (ours, theirs), result in zip(pairs, results, strict=True):
@@ -210,6 +216,16 @@ def test_layers(dtype, cases):
     compare(cases, arrays, widens=dtype != torch.float32)
 
 
+def test_roi_align_as_the_boxes_change():
+    x = torch.randn(2, 3, 9, 11)
+    # The first three share their code, but need different numbers of samples. The last is symbolic.
+    for count, largest in [(4, 3), (4, 14), (4, 6), (2, 9), (5, 9)]:
+        corners = torch.rand(count, 2) * 8 - 1
+        images = torch.randint(2, (count, 1))
+        boxes = torch.cat([images, corners, corners + torch.rand(count, 2) * largest], 1)
+        compare(ROI_ALIGN, {"x": x, "boxes": boxes})
+
+
 def test_views_joins_and_indexing():
     compare(SHAPES, {"x": torch.randn(3, 4, 5), "i": torch.tensor([[2, 0], [1, 2]])})
 
@@ -217,7 +233,7 @@ def test_views_joins_and_indexing():
 def test_every_operation_of_cpp_is_exported_and_has_a_case():
     header = generate_operations.HEADER.read_text()
     names = set(re.findall(r"WOOTZ_API \w+ (\w+)\(", header)) | {"arange", "full", "zeros"}
-    cases = ELEMENTWISE + ELEMENTARY + INTEGER + REDUCTIONS + LAYERS + SHAPES
+    cases = ELEMENTWISE + ELEMENTARY + INTEGER + REDUCTIONS + LAYERS + ROI_ALIGN + SHAPES
     ours = " ".join(case if isinstance(case, str) else case[0] for case in cases)
     assert names <= set(wz.__all__) & set(re.findall(r"\.(\w+)", ours))
     assert all(callable(getattr(wz, name)) for name in names)
