@@ -202,7 +202,10 @@ def stub(name: str, parameters: list[str], result: str, doc: str) -> str:
         text = (
             f"def {name}(\n" + "".join(f"    {parameter},\n" for parameter in parameters) + f") -> {result}:"
         )
-    return f"{text}\n" + textwrap.indent(f'"""{doc}"""', "    ") + "\n\n" if doc else f"{text} ...\n"
+    if not doc:
+        return f"{text} ...\n"
+    docstring = textwrap.fill(f'"""{doc}"""', LINE_LENGTH, initial_indent="    ", subsequent_indent="    ")
+    return f"{text}\n{docstring}\n\n"
 
 
 def natural_order(operation: Operation) -> str:
