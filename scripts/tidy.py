@@ -38,6 +38,8 @@ class Source:
 
     @property
     def options(self) -> list[str]:
+        if self.path == ROOT / "src/frontends/trace/ops/listed.cpp":  # It alone defines a header's functions.
+            return ["--checks=-misc-definitions-in-headers"]
         # The stand-in for CUDA defines NVIDIA's names, and gives their parameters names in our style.
         if self.path.name == "cuda_headers.cpp":
             return ["--header-filter=src/compiler/cuda/kernels/"]

@@ -74,10 +74,10 @@ nb::object wrapped(Tensor tensor) {
 }
 
 TracedCall::TracedCall() {
-  if (current_ != nullptr) fail_at(current_line(), "this cannot be done inside a jitted function");
+  if (current_call != nullptr) fail_at(current_line(), "this cannot be done inside a jitted function");
   borrowed_.reserve(8);
   scope_.emplace();
-  current_ = this;
+  current_call = this;
 }
 
 TracedCall::~TracedCall() { end(); }
@@ -86,7 +86,7 @@ TracedCall::~TracedCall() { end(); }
 void TracedCall::end() noexcept {
   if (!scope_) return;
   scope_.reset();
-  current_ = nullptr;
+  current_call = nullptr;
   captured_.clear();
   for (const BorrowedArray& borrowed : borrowed_) {
     Body& body = Body::of(borrowed.tensor);

@@ -20,7 +20,7 @@ class TracedCall {
   ~TracedCall();
 
   // Null outside a call.
-  static TracedCall* current() { return current_; }
+  static TracedCall* current() { return current_call; }
 
   // Arguments decide the library of the results.
   Tensor argument(nb::handle array, Library library);
@@ -43,7 +43,7 @@ class TracedCall {
   void run_on_gpu(trace::Function& function);
   void end() noexcept;
 
-  static constinit inline thread_local TracedCall* current_ = nullptr;
+  static constinit inline thread_local TracedCall* current_call = nullptr;
 
   // These outlive the trace, since to let go of an array may run any code.
   std::vector<BorrowedArray> borrowed_;

@@ -50,7 +50,7 @@ inline Value nms(Value boxes, Value scores, double threshold) {
   require(boxes.rank() == 2 && scores.rank() == 1 && is_float(boxes.dtype()),
           "it takes a matrix of floats and a vector of scores, not {} and {}", boxes.type(), scores.type());
   Builder& builder = boxes.builder();
-  const Size count = scores.extent(0);
+  const Size& count = scores.extent(0);
   boxes = assume_shape(widen(boxes), {count, 4}, "the sizes of the boxes, and the number of scores and 4");
   if (count == 0) return builder.iota({0});
   const Value order = sorted_positions(scores, count, true);
