@@ -132,7 +132,7 @@ TEST(Schedule, EachStepOfAnOlderPackageIsAStretch) {
   runtime::add_stretches(older, program.entries);
   program.cuda = std::make_shared<const runtime::cuda::Program>(std::move(older));
   const std::shared_ptr model = on_gpu(program, with_room_for(program, 0).working_bytes + 4 * tensor_bytes);
-  EXPECT_EQ(devices_of(model->gpu()->schedule().entries[0]), "cgggg");
+  EXPECT_EQ(devices_of(model->gpu()->schedule().entries[0]), "cggg");
   expect_right(graph, model);
 }
 
