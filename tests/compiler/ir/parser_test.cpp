@@ -51,10 +51,16 @@ std::string replaced(std::string text, std::string_view old, std::string_view wi
   return text;
 }
 
+// What reading it adds.
+std::string version1_upgraded() {
+  return replaced(replaced(version1_text(), "wootz-ir 1", "wootz-ir 2"), R"(module "block.0")",
+                  R"(module "block.0" layer "block.0")");
+}
+
 // Never edit this file: it stands for the text that users have kept.
 TEST(Parser, ReadsVersion1) {
   const Module module = parsed(version1_text());
-  EXPECT_EQ(print(module), version1_text());
+  EXPECT_EQ(print(module), version1_upgraded());
   EXPECT_EQ(module.stage, "remove-dead-code");
 
   const Graph& graph = module.entries[0];
@@ -88,7 +94,7 @@ TEST(Parser, TheManualsExampleRunsAndItNamesEveryOperation) {
 }
 
 TEST(Parser, TakesTextAsEditorsSaveIt) {
-  const std::string text = version1_text();
+  const std::string text = version1_upgraded();
   for (const std::string& variant :
        {replaced(text, "\n", "\r\n"), "\xef\xbb\xbf" + text, replaced(text, "  ", "\t"),
         replaced(text, "  ", "\u00a0"), text.substr(0, text.size() - 1),
@@ -177,9 +183,9 @@ TEST(Parser, PlacesMistakesInAGraph) {
 }
 
 TEST(Parser, PlacesMistakesInAFile) {
-  EXPECT_THAT(error_of("graph \"g\" {\n}"), StartsWith("a.wir:1:1: expected 'wootz-ir 1' first"));
-  EXPECT_THAT(error_of("wootz-ir 2\n<new>"),
-              StartsWith("a.wir:1:10: this text has version 2, but this release reads up to version 1"));
+  EXPECT_THAT(error_of("graph \"g\" {\n}"), StartsWith("a.wir:1:1: expected 'wootz-ir 2' first"));
+  EXPECT_THAT(error_of("wootz-ir 3\n<new>"),
+              StartsWith("a.wir:1:10: this text has version 3, but this release reads up to version 2"));
   EXPECT_THAT(error_of("wootz-ir 1\n"), StartsWith("a.wir:2:1: expected a graph, but the file ends"));
   EXPECT_THAT(error_of("wootz-ir 1\ngraph \"g\" {\n"), StartsWith("a.wir:2:11: this '{' is never closed"));
   const std::string utf16("\xff\xfew\0o\0o\0t\0z\0", 12);

@@ -32,7 +32,7 @@ Module small_module() {
 }
 
 TEST(Printer, PrintsAWholeModule) {
-  EXPECT_EQ(print(small_module()), R"(wootz-ir 1
+  EXPECT_EQ(print(small_module()), R"(wootz-ir 2
 stage "fuse"
 
 graph "forward" {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-// An assertion used to be the update of a state with one element, named ".assert#N: message", at an index
-// that was 0 if it held and 1 if not. What it stored was its subject, or else its condition.
+// In version 1, an assertion was the update of a state with one element, named ".assert#N: message", at an
+// index that was 0 if it held and 1 if not. What it stored was its subject, or else its condition.
 
 namespace wootz::ir::text {
 namespace {
@@ -36,7 +36,7 @@ void append_assertion(std::vector<Node>& nodes, const Node& update, Assert asser
 
 }  // namespace
 
-void migrate(Graph& graph) {
+void migrate_assertions(Graph& graph) {
   if (std::ranges::none_of(graph.nodes, is_assertion_state)) return;
   std::erase_if(graph.writes, [&](const Write& write) { return is_assertion_state(graph[write.target]); });
 

@@ -4,8 +4,8 @@
 
 namespace wootz::ir::text {
 
-// Rewrites what only earlier releases printed, so that nothing past the reader has to know it. The graph may
-// be at any stage, and stays valid for that stage.
-void migrate(Graph& graph);
+// Rewrites the assertions of text of version 1, so that nothing past the reader has to know their form. The
+// graph may be at any stage, and stays valid for that stage.
+void migrate_assertions(Graph& graph);
 
 }  // namespace wootz::ir::text

@@ -99,7 +99,7 @@ Module parse(std::string_view text, const std::string& file_name, WeightStore& w
   for (const std::shared_ptr<Graph>& body : bodies) graphs.push_back(body.get());
   if (version == 1) context.sources.mark_layers_by_module();
   context.sources.resolve(graphs);
-  for (Graph* graph : graphs) text::migrate(*graph);
+  if (version == 1) std::ranges::for_each(graphs, [](Graph* graph) { text::migrate_assertions(*graph); });
   verify(module);
   return module;
 }
