@@ -260,3 +260,17 @@ def test_every_link_leads_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+
+
+def test_the_architecture_quotes_real_dumps():
+    run(*blocks("docs/architecture.md", "python"), torch=torch, wootz=wootz)
+    folder = Path("wootz-dumps/compile-0001")
+    stages = [re.sub(r" hash \w+| from #.*|^ +", "", f.read_text(), flags=re.M) for f in folder.glob("*.wir")]
+    excerpts = blocks("docs/architecture.md", "wir")
+    assert len(excerpts) == 3
+    for excerpt in excerpts:
+        assert any(excerpt in stage for stage in stages), excerpt
+    generated = "".join(file.read_text() for file in folder.glob("*-kernels/*.cpp"))
+    (kernel,) = blocks("docs/architecture.md", "cpp")
+    for line in kernel.splitlines():
+        assert f"  {line}\n" in generated
