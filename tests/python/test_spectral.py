@@ -119,6 +119,16 @@ def test_parts_are_views():
     check(model, random(5, 2))
 
 
+def test_complex_tensors_enter_and_leave_regions():
+    def model(x):
+        z = 1 - fft.rfft(x)
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            rotated, size = z * torch.polar(x[:, :5], x[:, 3:]), z.abs()
+        return rotated.real * size, rotated.imag * size
+
+    check(model, random(2, 8), atol=1e-4, rtol=1e-5)
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_torch_compile(dynamic):
     torch.compiler.reset()

@@ -45,6 +45,15 @@ FxNode on_part(FxNode node, const FxGraph& graph, Part part) {
   return node;
 }
 
+std::vector<Argument> with_parts(const std::vector<Argument>& arguments, const FxGraph& graph) {
+  std::vector<Argument> parts;
+  for (const Argument& argument : arguments) {
+    take_part(parts.emplace_back(argument), graph, Part::real);
+    if (names_complex(argument, graph)) take_part(parts.emplace_back(argument), graph, Part::imag);
+  }
+  return parts;
+}
+
 bool works_on_each_part(const FxNode& node, const FxGraph& graph) {
   const auto is_one = [&](const Argument& argument) { return names_complex(argument, graph); };
   // A real tensor, or padding other than zeros, must not go into the imaginary part.

@@ -14,6 +14,9 @@ bool has_complex_tensor(const FxNode& node, const FxGraph& graph);
 // The node with that part in place of each complex tensor.
 FxNode on_part(FxNode node, const FxGraph& graph, Part part);
 
+// The arguments, with both parts in place of each complex tensor.
+std::vector<Argument> with_parts(const std::vector<Argument>& arguments, const FxGraph& graph);
+
 // Whether the node only moves or adds up elements, and so can work on each part by itself.
 bool works_on_each_part(const FxNode& node, const FxGraph& graph);
 

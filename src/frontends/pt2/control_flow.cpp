@@ -9,6 +9,7 @@
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/scan_loop.hpp"
 #include "compiler/ops/shape.hpp"
+#include "frontends/pt2/complex.hpp"
 #include "frontends/pt2/graph_lowerer.hpp"
 
 namespace wootz::pt2 {
@@ -81,16 +82,17 @@ const TensorMeta* common_sizes(const FxGraph& a, const FxGraph& b, size_t output
 }  // namespace
 
 std::vector<Entry> GraphLowerer::lower_subgraph(const FxGraph& graph, const std::vector<Entry>& operands) {
-  require(graph.inputs.size() == operands.size(), "{}", mismatch);
+  const std::vector<Argument> inputs = with_parts(graph.inputs, graph);
+  require(inputs.size() == operands.size(), "{}", mismatch);
   Scope inner{graph, symbols_};
-  for (size_t i = 0; i < operands.size(); ++i) inner.entries.emplace(graph.inputs[i].name, operands[i]);
+  for (size_t i = 0; i < operands.size(); ++i) inner.entries.emplace(inputs[i].name, operands[i]);
   const ir::Origin origin = builder_->origin();
   const int refused = refusal_count_;
   lower_nodes(inner);
   builder_->set_origin(origin);
   if (refusal_count_ > refused) throw AlreadyRefused();
   std::vector<Entry> results;
-  for (const Argument& output : graph.outputs) {
+  for (const Argument& output : with_parts(graph.outputs, graph)) {
     if (output.kind != Argument::Kind::none) results.push_back(entry_of(output, inner));
   }
   return results;
@@ -121,11 +123,10 @@ std::vector<Entry> GraphLowerer::lower_apart(ops::Builder& builder, const FxGrap
 // A call of one subgraph, with settings before it and operands after it.
 Results GraphLowerer::lower_region(const FxNode& node, const Scope& scope, size_t body_index) {
   const FxGraph& body = graph_of(node, body_index);
-  std::vector<Entry> operands;
-  for (size_t i = body_index + 1; i < node.inputs.size(); ++i)
-    operands.push_back(entry_of(node.inputs[i].value, scope));
+  std::vector<Argument> operands;
+  for (size_t i = body_index + 1; i < node.inputs.size(); ++i) operands.push_back(node.inputs[i].value);
   Results results;
-  results.entries = lower_subgraph(body, operands);
+  results.entries = lower_subgraph(body, entries_of(with_parts(operands, scope.graph), scope));
   return results;
 }
 

@@ -146,13 +146,13 @@ void GraphLowerer::lower_nodes(Scope& scope) {
 }
 
 Results GraphLowerer::lower_node(const FxNode& node, const Scope& scope) {
+  if (node.target == no_grad_region) return lower_region(node, scope, 1);
+  if (node.target == autocast_region) return lower_autocast_region(node, scope);
   if (has_complex_tensor(node, scope.graph)) return lower_complex(node, scope);
   if (node.target == cond) return lower_cond(node, scope);
   if (node.target == while_loop) return lower_while_loop(node, scope);
   if (node.target == scan || node.target == map) return lower_scan(node, scope, node.target == scan);
   if (VmapLowerer::takes(node.target)) return vmap_.lower(node, scope);
-  if (node.target == no_grad_region) return lower_region(node, scope, 1);
-  if (node.target == autocast_region) return lower_autocast_region(node, scope);
   const Match match = find_lowering(node.target);
   if (match.lowering == nullptr) refuse_operator(node, scope, "not supported");
   for (const Argument& output : node.outputs) {

@@ -55,10 +55,10 @@ Results from_polar(AtenCall& c) {
   return results_of(Complex{cos(angle), sin(angle)} * c.value("abs"));
 }
 
-// `other`, times `alpha`.
-Complex second_term(AtenCall& c) {
-  const Complex other = operand_as_result(c, "other");
-  return c.has("alpha") ? other * operand_as_result(c, "alpha") : other;
+// That operand, times `alpha`.
+Complex second_term(AtenCall& c, AtenCall::Name name = "other") {
+  const Complex term = operand_as_result(c, name);
+  return c.has("alpha") ? term * operand_as_result(c, "alpha") : term;
 }
 
 Results divide_by_real(AtenCall& c) {
@@ -88,6 +88,8 @@ constexpr Lowering complex_table[] = {
     {"complex:angle", of_both_parts<ops::atan2>},
     {"complex:add", [](AtenCall& c) { return results_of(operand_as_result(c) + second_term(c)); }},
     {"complex:sub", [](AtenCall& c) { return results_of(operand_as_result(c) - second_term(c)); }},
+    {"complex:rsub",
+     [](AtenCall& c) { return results_of(operand_as_result(c, "other") - second_term(c, "self")); }},
     {"complex:mul",
      [](AtenCall& c) { return results_of(operand_as_result(c) * operand_as_result(c, "other")); }},
     {"complex:div", divide_by_real},
