@@ -189,6 +189,14 @@ def test_16_bit_floats_get_a_looser_tolerance(dtype):
     assert result, result
 
 
+def test_fills_and_views_may_have_sizes_that_the_data_gives():
+    def function(x):
+        doubled, kept = x * 2, x[x > 0]
+        return torch.cat([torch.full_like(kept, 3), kept, doubled[: kept.shape[0]]])
+
+    assert wootz.check(export(function, torch.tensor([1.0, -2, 3, -4])))
+
+
 class Waves(nn.Module):
     def forward(self, x):
         y = (x * 2).sin()

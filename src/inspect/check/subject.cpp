@@ -1,6 +1,8 @@
 #include "inspect/check/subject.hpp"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "base/error.hpp"
 #include "compiler/ir/access.hpp"
@@ -45,17 +47,22 @@ ShowingDevices find_showing_devices(const std::vector<PlacedStep>& steps, const 
 class DeviceWatcher {
  public:
   DeviceWatcher(const runtime::Model& model, Device device, const Graph& graph,
-                const ShowingDevices& shown_on, const std::vector<Array>& inputs, const Subject::Sink& sink,
-                bool& is_wanted)
+                const std::vector<PlacedStep>& steps, const ShowingDevices& shown_on,
+                const std::vector<Array>& inputs, const Subject::Sink& sink, bool& is_wanted)
       : model_(model), graph_(graph), interpreter_(graph, inputs), sink_(sink), is_wanted_(is_wanted) {
     for (size_t i = 0; i < shown_on.size(); ++i) {
       if (shown_on[i] == device) values_in_[source_of(graph, graph.values[i].place.node)].push_back(i);
+    }
+    for (const PlacedStep& step : steps) {
+      for (const NodeId id : step.fused->results) {
+        if (step.device == device && graph[id].is<Measure>()) unmeasured_.insert(id);
+      }
     }
   }
 
   void show_values_without_code() {
     for (const auto& [id, values] : values_in_) {
-      if (!needs_code(graph_[id])) show(id, interpreter_.evaluate(id, {}));
+      if (!needs_code(graph_[id])) show(id, std::nullopt);
     }
   }
 
@@ -66,7 +73,10 @@ class DeviceWatcher {
         invariant(buffer != step.reported->end(), "a kernel has a buffer for each result");
         return copy_of(id, report.buffers[buffer - step.reported->begin()], step.device);
       };
-      if (graph_[id].is<Measure>()) interpreter_.measure(id, copy());
+      if (unmeasured_.erase(id) != 0) {
+        interpreter_.measure(id, copy());
+        for (const auto& [node, stored] : std::exchange(waiting_, {})) show(node, stored);
+      }
       if (is_wanted_ && values_in_.contains(id)) show(id, copy());
     }
   }
@@ -85,7 +95,19 @@ class DeviceWatcher {
     return array;
   }
 
-  void show(NodeId id, const Array& array) {
+  // Whether its shape may have a size that the data has yet to give.
+  bool awaits_size(size_t value) const {
+    const ValueLocation& place = graph_.values[value].place;
+    return !unmeasured_.empty() && (*unmeasured_.begin() < place.node || place.region);
+  }
+
+  // A node that needs no code has nothing stored.
+  void show(NodeId id, const std::optional<Array>& stored) {
+    if (std::ranges::any_of(values_in_.at(id), [&](size_t value) { return awaits_size(value); })) {
+      waiting_.emplace(id, stored);
+      return;
+    }
+    const Array array = stored ? *stored : interpreter_.evaluate(id, {});
     for (const size_t value : values_in_.at(id)) {
       if (!is_wanted_) return;
       const ValueLocation& place = graph_.values[value].place;
@@ -100,6 +122,8 @@ class DeviceWatcher {
   const Subject::Sink& sink_;
   bool& is_wanted_;                                  // The sink has not seen enough yet.
   std::map<NodeId, std::vector<size_t>> values_in_;  // Each node's, with those of its views.
+  std::set<NodeId> unmeasured_;
+  std::map<NodeId, std::optional<Array>> waiting_;  // To be shown once more sizes are known.
 };
 
 StateValues written_states(const runtime::Context& context, const Graph& graph) {
@@ -182,7 +206,7 @@ Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entr
     bool is_wanted = true;
     std::map<Device, DeviceWatcher> watchers;
     for (const auto& [device, graph] : graphs) {
-      watchers.try_emplace(device, *model, device, *graph, shown_on, inputs, sink, is_wanted)
+      watchers.try_emplace(device, *model, device, *graph, steps, shown_on, inputs, sink, is_wanted)
           .first->second.show_values_without_code();
     }
     Results results{.inputs = inputs};
