@@ -203,6 +203,36 @@ def test_a_cuda_target_changes_no_source_for_the_cpu(make, tmp_path):
     assert sources[0] and sources[0] == sources[1]
 
 
+class CrossLayer(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.own, self.cross = (torch.nn.Linear(32, 32, bias=False) for _ in range(2))
+
+    def forward(self, x, context):
+        return self.own(x) * self.cross(context)
+
+
+class CrossLayers(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.ModuleList(CrossLayer() for _ in range(3))
+
+    def forward(self, x, context):
+        for layer in self.layers:
+            x = layer(x, context)
+        return x
+
+
+def test_16_bit_layers_split_though_their_products_with_one_context_have_merged(tmp_path):
+    torch.manual_seed(0)
+    inputs = tuple(torch.randn(40, 32).half() for _ in range(2))
+    file, package = tmp_path / "model.pt2", tmp_path / "model.wootz"
+    torch.export.save(torch.export.export(CrossLayers().half(), inputs), file)
+    command("compile", file, "-o", package, "--target", CPU_TARGET, "--device", "cuda:0", environment=STANDIN)
+    # The merged product runs in the first layer, so each later one has a single matrix.
+    assert placement_of(package, STANDIN, gpu_layers=2)["weight_bytes"] == 2 * 32 * 32 * 2
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("make", MODELS)
 def test_a_gpu_matches_the_cpu_whole_and_split(make, tmp_path):

@@ -8,6 +8,7 @@
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/attributes.hpp"
 #include "compiler/passes/by_content.hpp"
+#include "compiler/passes/widening.hpp"
 
 namespace wootz::passes {
 
@@ -56,6 +57,16 @@ size_t count_loops(const Graph& graph) {
   return loops;
 }
 
+// A matmul gives the same whether it reads a widened operand or that operand narrowed again, as on a GPU.
+// Merged matmuls need this, since their result is no tensor of the source model.
+NodeId before_narrowing(const Graph& graph, const Node& reader, NodeId operand) {
+  const Node& node = graph[operand];
+  const bool is_exact = reader.is<Matmul>() && node.is(ScalarOp::convert) && is_half(node.type.dtype) &&
+                        graph[node.operands[0]].type.dtype == DType::f32 &&
+                        is_widened_from(graph, node.operands[0], node.type.dtype);
+  return is_exact ? node.operands[0] : operand;
+}
+
 class Numberer {
  public:
   // `known_as(id)` may give a number to a node that is like none so far. Loops count from `first_loop`.
@@ -66,7 +77,8 @@ class Numberer {
     std::vector<uint32_t> numbers;
     for (const NodeId id : graph.forwards()) {
       Expression expression{&graph[id], identity_of(graph[id])};
-      for (const NodeId operand : graph[id].operands) expression.operands.push_back(numbers[operand]);
+      for (const NodeId operand : graph[id].operands)
+        expression.operands.push_back(numbers[before_narrowing(graph, graph[id], operand)]);
       const auto fresh = static_cast<uint32_t>(numbers_.size());
       numbers.push_back(
           numbers_.try_emplace(std::move(expression), known_as(id).value_or(fresh)).first->second);

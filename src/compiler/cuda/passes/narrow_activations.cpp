@@ -6,6 +6,7 @@
 #include "compiler/cuda/schedules/launch_sizes.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/widening.hpp"
 
 namespace wootz::passes::cuda {
 
@@ -13,29 +14,27 @@ using namespace ops;
 
 namespace {
 
-bool is_widened_from(Value x, DType dtype) {
-  while (x.node().is<View>() || x.node().is(ScalarOp::copy)) x = x.operand(0);
-  return x.node().is(ScalarOp::convert) && x.operand(0).dtype() == dtype;
-}
-
 bool is_matrix_product(const Node& node) {
   const auto* conv = node.as<Conv>();
   if (conv == nullptr) return node.is<Matmul>();
   return conv->groups == 1 && conv->window == Window{.stride = conv->window.stride};
 }
 
-std::optional<Value> narrow(Builder& builder, const Node& node, const std::vector<Value>& operands) {
-  if (!is_matrix_product(node)) return std::nullopt;
-  const DType dtype = operands[1].dtype();
-  const Size rows = product({node.type.shape.begin(), node.type.shape.end() - 1});
-  if (!is_half(dtype) || !is_widened_from(operands[0], dtype) ||
-      rows.range().max <= codegen::cuda::most_few_rows)
-    return std::nullopt;
-  return builder.add(node.op, {convert(operands[0], dtype), operands[1]}, node.type);
-}
-
 }  // namespace
 
-std::optional<Graph> narrow_activations(const Graph& graph) { return rewrite(graph, narrow); }
+std::optional<Graph> narrow_activations(const Graph& graph) {
+  Rewriter rewriter(graph);
+  rewriter.apply([&](NodeId, const Node& node) -> std::optional<Value> {
+    if (!is_matrix_product(node)) return std::nullopt;
+    const std::vector<Value> operands = rewriter.operands_of(node);
+    const DType dtype = operands[1].dtype();
+    const Size rows = product({node.type.shape.begin(), node.type.shape.end() - 1});
+    if (!is_half(dtype) || !is_widened_from(graph, node.operands[0], dtype) ||
+        rows.range().max <= codegen::cuda::most_few_rows)
+      return std::nullopt;
+    return rewriter.builder().add(node.op, {convert(operands[0], dtype), operands[1]}, node.type);
+  });
+  return std::move(rewriter).finish();
+}
 
 }  // namespace wootz::passes::cuda
