@@ -6,7 +6,9 @@
 #include "compiler/ir/input_symbols.hpp"
 #include "compiler/ir/text/parser.hpp"
 #include "compiler/ir/text/printer.hpp"
+#include "compiler/ops/control_flow.hpp"
 #include "compiler/ops/math.hpp"
+#include "compiler/ops/shape.hpp"
 #include "frontends/pt2/import.hpp"
 #include "support/oracle.hpp"
 #include "support/random_graph.hpp"
@@ -137,6 +139,19 @@ TEST(Check, RandomGraphsHaveNoFinding) {
     const Verdict verdict = checker.check(call_of(module, entry));
     EXPECT_FALSE(verdict.finding) << entry << describe(*module.entries[entry].provenance, verdict, false);
   }
+}
+
+TEST(Check, TakesAViewWhoseSizeIsMeasuredAfterItsMemoryIsWritten) {
+  Builder builder;
+  const Value doubled = builder.input("x", {DType::f32, {4}}) * 2;
+  builder.output("doubled", doubled);
+  const Value count =
+      reduce(ScalarOp::add, convert(pointwise(ScalarOp::lt, {doubled, -doubled}), DType::i64), {0}, false);
+  const Value first = slice(doubled, 0, 0, measure(count, "count", {0, 4}));
+  builder.output("sum", reduce(ScalarOp::add, first, {0}, false));
+  const Module module{{with_sources(std::move(builder).finish())}};
+  const Verdict verdict = Checker(module, {}, {}).check(call_of(module));
+  EXPECT_FALSE(verdict.finding) << describe(*module.entries[0].provenance, verdict, false);
 }
 
 // Compares two graphs that differ as a pass might make them.

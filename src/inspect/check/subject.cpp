@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "compiler/ir/access.hpp"
+#include "compiler/ir/input_symbols.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "runtime/context.hpp"
 #include "runtime/cuda/model.hpp"
@@ -20,6 +21,12 @@ std::vector<bool> held_values(const Graph& graph) {
   std::vector<bool> held;
   for (const SourceValue& value : graph.values) held.push_back(value.place.status == ValueStatus::held);
   return held;
+}
+
+bool can_locate(const Region& region, const std::vector<Binding>& bindings) {
+  const auto is_known = [&](const Size& size) { return is_bound(size, bindings); };
+  return std::ranges::all_of(region.shape, is_known) &&
+         std::ranges::all_of(region.access.strides, is_known) && is_known(region.access.offset);
 }
 
 // For each source value, the device whose lowered graph shows it, if one does.
@@ -161,11 +168,18 @@ Subject interpreted(const Graph& graph, const std::vector<Array>& inputs) {
   const auto run = [&](const Subject::Sink& sink) -> Results {
     const std::vector<std::vector<size_t>> values = values_by_node(graph);
     Interpreter interpreter(graph, inputs);
+    std::vector<std::pair<size_t, Array>> waiting;  // Until the sizes of their regions have been measured.
     while (!interpreter.done()) {
       const NodeId id = interpreter.next();
-      const Array& whole = interpreter.step();
-      for (const size_t value : values[id]) {
-        if (!sink(value, read_value(graph.values[value].place, whole, interpreter.bindings()))) return {};
+      const Array& result = interpreter.step();
+      for (const size_t value : values[id]) waiting.emplace_back(value, result);
+      for (const auto& [value, whole] : std::exchange(waiting, {})) {
+        const ValueLocation& place = graph.values[value].place;
+        if (place.region && !can_locate(*place.region, interpreter.bindings())) {
+          waiting.emplace_back(value, whole);
+        } else if (!sink(value, read_value(place, whole, interpreter.bindings()))) {
+          return {};
+        }
       }
     }
     return interpreter.finish();
