@@ -139,7 +139,7 @@ def package(folder: Path) -> Iterator[bytes]:
 
 
 def ir_text(folder: Path) -> Iterator[bytes]:
-    yield (TESTS / "ir/version1/everything.wir").read_bytes()
+    yield (TESTS / "compiler/ir/version1/everything.wir").read_bytes()
     # With loops, and with a size from data.
     program = export(
         lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))[x > 0],

@@ -122,6 +122,6 @@ def test_aarch64_code_uses_neon(whole, tmp_path):
         assert re.search(rf"\t{instruction}\tv\d+", code), instruction
 
     # The largest tile multiplies by lane into 24 registers, and keeps them off the stack.
-    tile = re.search(r"multiply_bandILi6E\w+>:\n(.*?)\n\n", code, re.DOTALL)[1]
+    tile = re.search(r"multiply_bandIfLi6E\w+>:\n(.*?)\n\n", code, re.DOTALL)[1]
     assert len(set(re.findall(r"fmla\t(v\d+)\.4s, v\d+\.4s, v\d+\.s\[", tile))) == 24
     assert not re.search(r"\tq\d+, .*\[sp", tile)
