@@ -1,6 +1,7 @@
 """Derives the constants of the vector math and prints them as a C++ header.
 
-.venv/bin/python scripts/fit_coefficients.py | clang-format-22 > src/compiler/cpu/kernels/math/coefficients.hpp
+.venv/bin/python scripts/fit_coefficients.py | clang-format-22 \\
+    > src/compiler/cpu/kernels/math/coefficients.hpp
 """
 
 from collections.abc import Callable, Iterable

@@ -54,7 +54,7 @@ def text_of(path: Path) -> str:
 
 def built_sources() -> list[Source]:
     """With the flags of the build, less its precompiled headers, which only that very compiler can read."""
-    sources = {}
+    sources: dict[Path, Source] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         path = Path(entry["file"])
         if path.suffix == ".cpp":
