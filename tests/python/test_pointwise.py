@@ -93,3 +93,7 @@ def test_which_results_share_memory():
         return copied, x.fill_diagonal_(7), torch.hann_window(5), torch.hamming_window(4, periodic=False)
 
     check(model, random(3, 4))
+
+
+def test_the_angle_of_a_real_number_follows_its_sign_bit():
+    check(torch.angle, torch.tensor([-0.0, 0.0, -1e-45, 2, -math.inf, math.inf, math.nan]), **EXACT)

@@ -108,7 +108,9 @@ inline Value radians(Value x) { return x * (pi / 180); }
 inline Value degrees(Value x) { return x * (180 / pi); }
 
 // Of a real number in the complex plane.
-inline Value angle(Value x) { return select(is_nan(x), x, select(x < 0, pi, like(x, 0))); }
+inline Value angle(Value x) {
+  return select(is_nan(x), x, select(detail::is_negative_or_minus_zero(x), pi, like(x, 0)));
+}
 
 // -x * log(x)
 inline Value entropy(Value x) { return select(x < 0, -INFINITY, select(equals(x, 0), 0, -x * log(x))); }
