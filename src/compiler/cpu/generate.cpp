@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "compiler/codegen/naming.hpp"
 #include "compiler/cpu/schedules/loop.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
@@ -31,6 +32,11 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   if (conv.winograd != 0) return write_winograd(writer, graph, fused);
   if (!conv.packed) return write_depthwise(writer, graph, fused);
   write_contraction(writer, graph, fused);
+}
+
+void write_step(Writer& /*writer*/, const Graph& /*graph*/, const fusion::Kernel& /*fused*/,
+                const QuantizedProduct& /*op*/) {
+  fail("there is no CPU kernel for quantized_product");
 }
 
 // The executor runs a loop, so its kernel has no tasks and only lists arguments. See runtime::Step::body.

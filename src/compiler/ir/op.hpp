@@ -263,20 +263,26 @@ struct Scan {
 };
 
 // A packed matrix [k, n] is stored as [ceil(n / panel_width), k, panel_width], with zeros past column n.
+// Where both operands of a product are bfloat16 and k is even, it may be `paired`: [ceil(n / panel_width),
+// k / 2, 2 * panel_width], with two consecutive elements of each column side by side.
 inline constexpr int64_t panel_width = 16;
 
 // Matmul, Conv and Attention sum in the dtype of their result. Where that is float32, each operand may also
-// be float16 or bfloat16, and means its exact value.
+// be float16, bfloat16, int8 or uint8, and means its exact value.
 
 // ([batch..., m, k], [batch..., k, n]) to [batch..., m, n], in any numeric dtype.
 struct Matmul {
   bool packed = false;  // The right operand is [batch..., panels, k, panel_width].
+  bool paired = false;
 
   static constexpr Traits traits{.name = "matmul",
                                  .category = Category::step_with_epilogue,
                                  .takes_batches = true,
                                  .sums_products = true};
-  static void attributes(auto& list) { list.optional("packed", &Matmul::packed); }
+  static void attributes(auto& list) {
+    list.optional("packed", &Matmul::packed);
+    list.optional("paired", &Matmul::paired);
+  }
   void check(const TypeRule& rule) const;
   Array evaluate(const Evaluation& node) const;
   Size flops(const Graph& graph, const Node& node) const;
@@ -309,6 +315,7 @@ struct Conv {
   // depth then runs over (row of points, column of points, channel), as compiler/ir/primitives/winograd.hpp
   // describes. Both operands are then float32.
   int64_t winograd = 0;
+  bool paired = false;  // Only with an even number of channels in each group.
 
   static constexpr Traits traits{
       .name = "conv", .category = Category::step_with_epilogue, .sums_products = true};
@@ -317,11 +324,42 @@ struct Conv {
     list.optional("groups", &Conv::groups);
     list.optional("winograd", &Conv::winograd);
     list.optional("packed", &Conv::packed);
+    list.optional("paired", &Conv::paired);
   }
   void check(const TypeRule& rule) const;
   Array evaluate(const Evaluation& node) const;
   Size flops(const Graph& graph, const Node& node) const;
   bool operator==(const Conv&) const = default;
+};
+
+// (image, panels): a Conv with int8 weights, which primitives/quantized_panels.hpp lays out, and whose sums
+// are integers. A linear layer is one with a window of a single pixel. Each window is cut into blocks of
+// depth, and the blocks' sums are added in float32.
+//
+// A uint8 image stands for its codes less the zero point. A float image is rounded to such codes, ties to
+// even, with a scale for each block that takes its largest magnitude to 255 less the zero point. That is 128,
+// or 0 for an image with nothing negative.
+struct QuantizedProduct {
+  Window window;
+  int64_t groups = 1;
+  int64_t block = 4;  // A multiple of 4.
+  int64_t zero_point = 128;
+
+  static constexpr Traits traits{.name = "quantized_product",
+                                 .category = Category::step_with_epilogue,
+                                 .operands = Reads::dense,
+                                 .first_operand = Reads::strided,
+                                 .sums_products = true};
+  static void attributes(auto& list) {
+    list.included(&QuantizedProduct::window);
+    list.optional("groups", &QuantizedProduct::groups);
+    list.required("block", &QuantizedProduct::block);
+    list.required("zero", &QuantizedProduct::zero_point);
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  Size flops(const Graph& graph, const Node& node) const;
+  bool operator==(const QuantizedProduct&) const = default;
 };
 
 // float32 softmax(scale * q k^T + mask) v, from q [batch, heads, queries, d], k [batch, kv heads, keys, d],
@@ -504,8 +542,8 @@ struct Loop {
 };
 
 using Op = std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat,
-                        Pad, Pointwise, Reduce, Scan, Matmul, Conv, Attention, BlockMatmul, BlockRows,
-                        CachedAttention, Sort, Fft, Reinterpret, Measure, Assert, Loop>;
+                        Pad, Pointwise, Reduce, Scan, Matmul, Conv, QuantizedProduct, Attention, BlockMatmul,
+                        BlockRows, CachedAttention, Sort, Fft, Reinterpret, Measure, Assert, Loop>;
 
 const Traits& traits_of(const Op& op);
 // "view", "matmul"; for Pointwise, the scalar operation's name.

@@ -46,7 +46,7 @@ void TypeRule::operand_is(size_t index, const Type& type) const {
 }
 
 void TypeRule::factor_is(size_t index, const Shape& shape) const {
-  const bool is_narrow = dtype() == DType::f32 && is_half(operand(index).dtype);
+  const bool is_narrow = dtype() == DType::f32 && is_narrow_factor(operand(index).dtype);
   operand_is(index, {is_narrow ? operand(index).dtype : dtype(), shape});
 }
 

@@ -18,6 +18,11 @@ std::vector<Assumption> assumptions_of(const Graph& graph, const Node& node);
 // Throws Error if the dtypes or ranks differ, or two sizes can never be equal. `what` reads like "operand 1".
 void require_type(const Type& actual, const Type& expected, std::string_view what);
 
+// Whether a float32 product can read an operand of this dtype without a conversion.
+constexpr bool is_narrow_factor(DType dtype) {
+  return is_half(dtype) || dtype == DType::i8 || dtype == DType::u8;
+}
+
 inline bool may_equal(const Size& a, const Size& b) { return a == b || equal(a, b) != 0; }
 
 // What a primitive's check() is given: one node, and the words in which to state a rule for it. These throw
@@ -42,7 +47,7 @@ class TypeRule {
 
   void arity(size_t count) const;
   void operand_is(size_t index, const Type& type) const;
-  // An operand of a product has the result's dtype, or 16 bits if that is float32.
+  // An operand of a product has the result's dtype, or is narrow if that is float32.
   void factor_is(size_t index, const Shape& shape) const;
   void result_is(const Type& type) const;
   void not_negative(const Size& size, std::string_view fault) const;

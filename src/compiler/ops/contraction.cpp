@@ -44,10 +44,6 @@ Value multiply_rows(Value x, Value matrix, OptionalValue bias) {
   return reshape(convert(add_bias(result, bias), x.dtype()), shape);
 }
 
-Slide slide_of(const Window& window, int axis) {
-  return {window.extent[axis], window.stride[axis], window.dilation[axis], window.padding[axis]};
-}
-
 Slides slides_of(const Window& window) { return {slide_of(window, 0), slide_of(window, 1)}; }
 
 void check_window(Value x, const Window& window) {

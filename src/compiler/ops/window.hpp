@@ -19,6 +19,10 @@ struct Slide {
 };
 using Slides = std::vector<Slide>;
 
+inline Slide slide_of(const Window& window, int axis) {
+  return {window.extent[axis], window.stride[axis], window.dilation[axis], window.padding[axis]};
+}
+
 // The last `axes` sizes.
 inline Shape spatial(const Shape& shape, int axes) { return {shape.end() - axes, shape.end()}; }
 

@@ -33,6 +33,8 @@ Value dense_transposed(Value x, int inner_axes, int a, int b) {
 
 std::optional<Value> arrange(Builder& builder, const Node& node, const std::vector<Value>& operands) {
   if (node.is<Matmul>()) return builder.add(node.op, {operands[0], dense_within(operands[1], 3)}, node.type);
+  if (node.is<QuantizedProduct>())
+    return builder.add(node.op, {padded_image(operands[0], Window()), dense(operands[1])}, node.type);
   if (needs_dense_operands(node)) {
     std::vector<Value> arranged;
     for (const Value operand : operands) arranged.push_back(dense_within(operand, operand.rank()));

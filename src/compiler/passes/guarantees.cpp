@@ -81,6 +81,9 @@ void expect_packed_weights(const Graph& graph) {
 void expect_arranged_operands(const Graph& graph) {
   expect_no(graph, "it has padding, or an operand is not dense in the order that its kernel reads",
             [&](const Node& node) {
+              if (node.is<QuantizedProduct>())
+                return !has_dense_pixels(graph[node.operands[0]]) ||
+                       !has_dense_panels(graph[node.operands[1]]);
               return (node.is<Matmul>() && !has_dense_panels(graph[node.operands[1]])) ||
                      (node.is<Conv>() && !is_arranged(graph, node)) ||
                      (needs_dense_operands(node) && !has_dense_operands(graph, node));

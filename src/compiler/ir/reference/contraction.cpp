@@ -6,13 +6,16 @@
 #include <numeric>
 
 #include "base/half.hpp"
+#include "compiler/ir/primitives/quantized_panels.hpp"
 #include "compiler/ir/primitives/winograd.hpp"
 #include "compiler/ir/reference/scalar.hpp"
 
 namespace wootz::ir::reference {
 namespace {
 
-Array widened(const Array& x) { return is_half(x.dtype) ? pointwise(ScalarOp::convert, DType::f32, {x}) : x; }
+Array widened(const Array& x) {
+  return x.dtype == DType::f32 ? x : pointwise(ScalarOp::convert, DType::f32, {x});
+}
 
 // The elements of `x` whose leading coordinates are these.
 std::span<const float> at(const Array& x, std::initializer_list<int64_t> coordinates) {
@@ -31,6 +34,7 @@ struct Matrix {
   int64_t depth = 0;
   int64_t columns = 0;
   bool packed = false;
+  bool paired = false;
   int64_t skipped = 0;  // Rows that are stored before these.
 };
 
@@ -40,6 +44,11 @@ using PanelRow = std::array<double, panel_width>;
 std::vector<PanelRow> panel_at(const Matrix& matrix, int64_t first) {
   std::vector<PanelRow> panel(matrix.depth);
   for (int64_t k = 0; k < matrix.depth; ++k) {
+    if (matrix.paired) {
+      const float* pairs = &matrix.elements[first * matrix.depth + k / 2 * 2 * panel_width];
+      for (int64_t i = 0; i < panel_width; ++i) panel[k][i] = pairs[2 * i + k % 2];
+      continue;
+    }
     const int64_t row = matrix.skipped + k;
     const int64_t start = matrix.packed ? first * (matrix.skipped + matrix.depth) + row * panel_width
                                         : row * matrix.columns + first;
@@ -140,6 +149,14 @@ Array winograd_conv(const Conv& op, const std::vector<int64_t>& shape, const Arr
   return result;
 }
 
+// Rounds a block to whole numbers of at most this magnitude, and gives their scale.
+float round_block(std::span<float> block, float limit) {
+  float reach = 1e-30F;  // Enough to have an inverse.
+  for (const float x : block) reach = std::isnan(x) || std::abs(x) > reach ? std::abs(x) : reach;
+  for (float& x : block) x = std::nearbyint(x * (limit / reach));
+  return reach * (1 / limit);
+}
+
 double dot(std::span<const float> a, std::span<const float> b) {
   double sum = 0;
   for (size_t i = 0; i < a.size(); ++i) sum += double{a[i]} * b[i];
@@ -180,7 +197,6 @@ float log_of_total(const std::vector<double>& scores) {
 }  // namespace
 
 Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a, const Array& b) {
-  if (a.dtype != DType::f32 && !is_half(a.dtype)) return multiply(a, b, shape, op.packed);
   Array result = Array::allocate(DType::f32, shape);
   if (result.element_count() == 0) return result;
   const int64_t rows = shape[shape.size() - 2];
@@ -191,14 +207,14 @@ Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a
 
   float* out = result.mutable_elements<float>().data();
   for (int64_t n = 0; n < batch; ++n) {
-    multiply(at(left, {n}), rows, {at(right, {n}), a.shape.back(), columns, op.packed},
+    multiply(at(left, {n}), rows, {at(right, {n}), a.shape.back(), columns, op.packed, op.paired},
              out + n * rows * columns, columns);
   }
   return result;
 }
 
 Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image, const Array& weights) {
-  if (is_half(image.dtype) || is_half(weights.dtype))
+  if (image.dtype != DType::f32 || weights.dtype != DType::f32)
     return conv(op, shape, widened(image), widened(weights));
   const int64_t points =
       op.winograd == 0 ? 0 : winograd_points(op.winograd) * winograd_points(op.winograd) * image.shape[3];
@@ -218,8 +234,44 @@ Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image
         read_patch(op, image, pixel / shape[2] / shape[1], pixel / shape[2] % shape[1], pixel % shape[2],
                    group, patches.data() + (pixel - first) * depth);
       }
-      multiply(patches, count, {at(weights, {group}), depth, filters, op.packed, points},
+      multiply(patches, count, {at(weights, {group}), depth, filters, op.packed, op.paired, points},
                out + first * shape[3] + group * filters, shape[3]);
+    }
+  }
+  return result;
+}
+
+Array quantized_product(const QuantizedProduct& op, const std::vector<int64_t>& shape, const Array& image,
+                        const Array& panels) {
+  const QuantizedPanels layout = panels_of(op, shape[3], image.shape[3]);
+  const bool has_codes = image.dtype == DType::u8;
+  const Array values = widened(image);
+  if (has_codes) {
+    for (float& code : values.mutable_elements<float>()) code -= static_cast<float>(op.zero_point);
+  }
+  const auto block_sum = [&](std::span<const float> codes, int64_t position) {
+    const int8_t* weights = &panels.elements<int8_t>()[position];
+    double sum = 0;
+    for (size_t k = 0; k < codes.size(); ++k)
+      sum += codes[k] * static_cast<float>(weights[k / 4 * QuantizedPanels::line_bytes + k % 4]);
+    return sum;
+  };
+
+  Array result = Array::allocate(DType::f32, shape);
+  float* out = result.mutable_elements<float>().data();
+  for (int64_t pixel = 0; pixel < shape[0] * shape[1] * shape[2]; ++pixel) {
+    for (int64_t group = 0; group < op.groups; ++group) {
+      std::vector<float> patch(layout.blocks() * op.block);
+      read_patch({op.window, op.groups}, values, pixel / shape[2] / shape[1], pixel / shape[2] % shape[1],
+                 pixel % shape[2], group, patch.data());
+      std::vector<double> sums(layout.columns);
+      for (int64_t index = 0; index < layout.blocks(); ++index) {
+        const std::span<float> block = std::span(patch).subspan(index * op.block, op.block);
+        const float scale = has_codes ? 1 : round_block(block, static_cast<float>(UINT8_MAX - op.zero_point));
+        for (int64_t column = 0; column < layout.columns; ++column)
+          sums[column] += scale * block_sum(block, layout.position(group, column, index));
+      }
+      out = std::ranges::copy(sums, out).out;
     }
   }
   return result;
