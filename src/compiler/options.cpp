@@ -1,6 +1,7 @@
 #include "compiler/options.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "base/error.hpp"
@@ -10,6 +11,9 @@
 
 namespace wootz::compiler {
 namespace {
+
+// In the order of the enumeration.
+constexpr std::array<std::string_view, 4> precision_names{"none", "bfloat16", "float16", "int8"};
 
 int parse_chip(std::string_view target) {
   constexpr std::string_view prefix = "cuda:sm_";
@@ -40,6 +44,17 @@ KeepIntermediate parse_keep_intermediate(std::string_view text) {
       "keep_intermediate cannot be {}; it takes 'none' (or False, 0, None), 'pipeline' (or True, 1), 'pass' "
       "(or 2) or 'changed'",
       escaped(text));
+}
+
+Precision parse_precision(std::string_view text) {
+  const auto* const found = std::ranges::find(precision_names, text);
+  require(found != precision_names.end(), "unknown precision '{}'; give 'bfloat16', 'float16' or 'int8'",
+          escaped(text));
+  return static_cast<Precision>(found - precision_names.begin());
+}
+
+std::string_view precision_name(Precision precision) {
+  return precision_names.at(static_cast<size_t>(precision));
 }
 
 void add_named_targets(Options& options, const std::vector<std::string>& names) {
