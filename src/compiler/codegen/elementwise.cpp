@@ -293,16 +293,21 @@ void Elementwise::update(NodeId id) {
   const Place region = place(writer_.buffer(id), iteration_shape(graph_, node), op.access);
   if (op.indexed.empty()) return store(region, values);
 
-  if (op.accumulates || region.lane_stride == 0 || !lanes_share_indices(id)) {
+  const auto combined = [&](const std::string& old, const std::string& value) {
+    return op.accumulates ? fmt::format("{}({}, {})", info(op.combiner).name, old, value) : value;
+  };
+  const bool lanes_may_meet = op.accumulates ? region.lane_stride != 1 : region.lane_stride == 0;
+  if (lanes_may_meet || !lanes_share_indices(id)) {
     const std::string position = lane_position(id, op.indexed, region);
-    return writer_.line("scatter_lanes<{}>(call, {}, {}, {}, {});", op.accumulates, region.address, values,
-                        count_, position);
+    return writer_.line(
+        "scatter_lanes(call, {}, {}, {}, {}, [](auto old, auto value) WOOTZ_INLINE_LAMBDA {{ return {}; }});",
+        region.address, values, count_, position, combined("old", "value"));
   }
   const std::string offset = indexed_offset(id, op.indexed, "0");
   writer_.line("if (const Index offset = {}; !has_faulted(call)) {{", offset);
-  store(
-      {region.address + " + offset", region.lane_stride, region.is_aligned && keeps_alignment(op.indexed, 0)},
-      values);
+  const Place slice = {region.address + " + offset", region.lane_stride,
+                       region.is_aligned && keeps_alignment(op.indexed, 0)};
+  store(slice, combined(load(slice), values));
   writer_.line("}}");
 }
 

@@ -174,7 +174,8 @@ struct Gather {
 struct Update {
   Access access;
   std::vector<IndexedAxis> indexed;
-  bool accumulates = false;  // Add to what is there. Only with indices, and not for bool or 16-bit floats.
+  bool accumulates = false;           // Combine with what is there, in order. Only with indices.
+  ScalarOp combiner = ScalarOp::add;  // Or mul, min or max.
 
   static constexpr Traits traits{.name = "update",
                                  .category = Category::in_loops,
@@ -184,6 +185,7 @@ struct Update {
     list.included(&Update::access);
     list.optional("index", &Update::indexed);
     list.optional("accumulates", &Update::accumulates);
+    list.optional("with", &Update::combiner);
   }
   void check(const TypeRule& rule) const;
   Array evaluate(const Evaluation& node) const;

@@ -70,6 +70,12 @@ void TypeRule::takes(ScalarOp op, DType dtype) {
   require(contains(info(op).domain, dtype), "{} does not take {}", info(op).name, dtype);
 }
 
+void TypeRule::combines(ScalarOp op, DType dtype) {
+  require(op == ScalarOp::add || op == ScalarOp::mul || op == ScalarOp::min || op == ScalarOp::max,
+          "it cannot combine with {}", info(op).name);
+  takes(op, dtype);
+}
+
 void TypeRule::assume(const Size& condition, std::string_view reason) const {
   if (lists_assumptions()) assumed_->push_back({condition, reason});
 }

@@ -54,6 +54,8 @@ class TypeRule {
   // Requires a value of the result's dtype.
   void literal(const Scalar& value) const;
   static void takes(ScalarOp op, DType dtype);
+  // Requires add, mul, min or max, and a dtype that it takes.
+  static void combines(ScalarOp op, DType dtype);
 
   bool lists_assumptions() const { return assumed_ != nullptr; }
   void assume(const Size& condition, std::string_view reason) const;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ops/control_flow.hpp"
+#include "base/error.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/rows.hpp"
 #include "compiler/ops/shape.hpp"
@@ -20,12 +20,12 @@ struct Writes {
   bool wraps = false;  // An index may count from the end.
 
   // The last write to a place wins, unless they are added to it.
-  Value applied(bool accumulates) const { return scatter_into(base, values, accumulates); }
+  Value applied(bool accumulates) const { return scatter(base, selection(), values, accumulates); }
 
-  Value scatter_into(Value target, Value written, bool accumulates) const {
-    Selection selection = select_along_axis(target, axis, index);
+  Selection selection() const {
+    Selection selection = select_along_axis(base, axis, index);
     selection.indexed[0].wraps = wraps;
-    return scatter(target, selection, written, accumulates);
+    return selection;
   }
 };
 
@@ -58,48 +58,23 @@ inline Writes slice_writes(Value base, int axis, Value index, Value values) {
 
 namespace detail {
 
-inline Writes with_rows(Writes writes, Value index, Value values) {
-  writes.index = transpose(index, writes.axis, -1);
-  writes.values = transpose(values, writes.axis, -1);
-  return writes;
-}
-
-inline Writes with_extreme_last(const Writes& writes, ScalarOp op) {
-  const Value values = transpose(writes.values, writes.axis, -1);
-  // NaN must come last either way, so floats are negated where others are sorted in reverse.
-  const bool negates = op == ScalarOp::min && is_float(values.dtype());
-  const Value order =
-      sorted_positions(negates ? -values : values, values.extent(-1), op == ScalarOp::min && !negates);
-  return with_rows(writes, picked(transpose(writes.index, writes.axis, -1), order), picked(values, order));
-}
-
-inline Writes with_product_last(const Writes& writes) {
-  const Value unsorted = transpose(writes.index, writes.axis, -1);
-  const Value order = sorted_positions(unsorted, unsorted.extent(-1), false);
-  const Value index = picked(unsorted, order);
-  const auto extend = [](Value distance, const Values& products, const Values& indices) -> Values {
-    const Value places = places_in_rows(indices[0]);
-    const Value exists = distance <= places;
-    const Value earlier = select(exists, places - distance, places);
-    const Value joins = exists & equals(picked(indices[0], earlier), indices[0]);
-    return {select(joins, picked(products[0], earlier) * products[0], products[0])};
-  };
-  const Value factors = picked(transpose(writes.values, writes.axis, -1), order);
-  return with_rows(writes, index, by_doubling(index.extent(-1) - 1, {factors}, {index}, extend)[0]);
-}
-
-inline Value sum_of_writes(const Writes& writes, bool includes_self) {
-  const Value start =
-      includes_self ? writes.base : writes.scatter_into(writes.base, like(writes.values, 0), false);
-  return writes.scatter_into(start, writes.values, true);
+inline Value combine_writes(const Writes& writes, ScalarOp op, bool includes_self) {
+  const Selection selection = writes.selection();
+  Value start = writes.base;
+  // Unlike the identity, one of the values themselves does for min and max in every dtype.
+  if (!includes_self && (op == ScalarOp::min || op == ScalarOp::max)) {
+    start = scatter(start, selection, writes.values, false);
+  } else if (!includes_self) {
+    start = scatter(start, selection, like(writes.values, op == ScalarOp::mul ? 1 : 0), false);
+  }
+  return scatter_with(op, start, selection, writes.values);
 }
 
 inline Value mean_of_writes(const Writes& writes, bool includes_self) {
   Builder& builder = writes.base.builder();
-  const Value counts =
-      writes.scatter_into(builder.fill({DType::i64, writes.base.shape()}, includes_self ? 1 : 0),
-                          builder.fill({DType::i64}, 1), true);
-  const Value total = sum_of_writes(writes, includes_self);
+  const Value counts = scatter(builder.fill({DType::i64, writes.base.shape()}, includes_self ? 1 : 0),
+                               writes.selection(), builder.fill({DType::i64}, 1), true);
+  const Value total = combine_writes(writes, ScalarOp::add, includes_self);
   const Value divisor = convert(maximum(counts, like(counts, 1)), total.dtype());
   return is_float(total.dtype()) ? total / divisor : floor_divide(total, divisor);
 }
@@ -112,15 +87,14 @@ enum class Combination : uint8_t { sum, mean, product, min, max };
 inline Value scatter_reduce(Writes writes, Combination how, bool includes_self) {
   writes.base = widen(writes.base);
   writes.values = widen(writes.values);
-  if (how == Combination::sum) return detail::sum_of_writes(writes, includes_self);
-  if (how == Combination::mean) return detail::mean_of_writes(writes, includes_self);
-  const bool multiplies = how == Combination::product;
-  const ScalarOp extreme = how == Combination::max ? ScalarOp::max : ScalarOp::min;
-  writes = multiplies ? detail::with_product_last(writes) : detail::with_extreme_last(writes, extreme);
-  const Value base = writes.base;
-  if (!includes_self) return writes.applied(false);
-  if (multiplies) return base * writes.scatter_into(like(base, 1), writes.values, false);
-  return pointwise(extreme, {base, writes.applied(false)});
+  switch (how) {
+    case Combination::sum: return detail::combine_writes(writes, ScalarOp::add, includes_self);
+    case Combination::mean: return detail::mean_of_writes(writes, includes_self);
+    case Combination::product: return detail::combine_writes(writes, ScalarOp::mul, includes_self);
+    case Combination::min: return detail::combine_writes(writes, ScalarOp::min, includes_self);
+    case Combination::max: return detail::combine_writes(writes, ScalarOp::max, includes_self);
+  }
+  unreachable();
 }
 
 }  // namespace wootz::ops

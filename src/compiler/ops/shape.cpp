@@ -24,6 +24,12 @@ std::vector<Value> with_indices(std::vector<Value> operands, const Selection& se
   return operands;
 }
 
+Value add_update(Update update, Value base, const Selection& selection, Value values) {
+  require(values.dtype() == base.dtype(), "cannot store {} values in {}", values.dtype(), base.type());
+  return base.builder().add(
+      std::move(update), with_indices({base, broadcast_to(values, selection.shape)}, selection), base.type());
+}
+
 Value as_index(Value indices) {
   require(is_integer(indices.dtype()), "indices must be integers, not {}", indices.dtype());
   return convert(indices, DType::i64);
@@ -276,14 +282,16 @@ Value slices_at(Value x, int axis, Value indices) {
 }
 
 Value scatter(Value base, const Selection& selection, Value values, bool accumulates) {
-  require(values.dtype() == base.dtype(), "cannot store {} values in {}", values.dtype(), base.type());
-  if (accumulates && !contains(Domain::numeric, base.dtype())) {
-    return convert(scatter(convert(base, DType::f32), selection, convert(values, DType::f32), true),
+  if (accumulates) return scatter_with(ScalarOp::add, base, selection, values);
+  return add_update({selection.access, selection.indexed}, base, selection, values);
+}
+
+Value scatter_with(ScalarOp combiner, Value base, const Selection& selection, Value values) {
+  if (!contains(info(combiner).domain, base.dtype()) && values.dtype() == base.dtype()) {
+    return convert(scatter_with(combiner, convert(base, DType::f32), selection, convert(values, DType::f32)),
                    base.dtype());
   }
-  return base.builder().add(Update{selection.access, selection.indexed, accumulates},
-                            with_indices({base, broadcast_to(values, selection.shape)}, selection),
-                            base.type());
+  return add_update({selection.access, selection.indexed, true, combiner}, base, selection, values);
 }
 
 }  // namespace wootz::ops

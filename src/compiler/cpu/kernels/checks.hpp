@@ -42,15 +42,14 @@ WOOTZ_INLINE Vec<T> gather_lanes(const T* source, Count n, Position position) {
   return detail::load_each<T>(n, [&](int lane) WOOTZ_INLINE_LAMBDA { return source + position(lane); });
 }
 
-// Writes the lanes in order, and nothing after a fault.
-template <bool accumulates, class T, class Position>
-WOOTZ_INLINE void scatter_lanes(const Call& call, T* destination, Vec<T> v, int n, Position position) {
+// Replaces each lane's element with combine(element, lane), in order, and writes nothing after a fault.
+template <class T, class Position, class Combine>
+WOOTZ_INLINE void scatter_lanes(const Call& call, T* destination, Vec<T> v, int n, Position position,
+                                Combine combine) {
   for (int lane = 0; lane < n; ++lane) {
     T* const element = destination + position(lane);
     if (has_faulted(call)) return;
-    Vec<T> value = splat<T>(v[lane]);
-    if constexpr (accumulates) value = add(splat<T>(*element), value);
-    *element = value[0];
+    *element = combine(splat<T>(*element), splat<T>(v[lane]))[0];
   }
 }
 

@@ -48,20 +48,17 @@ WOOTZ_INLINE Vec<T, Count::lanes> gather_lanes(const T* source, Count n, Positio
   return make_vector<Count::lanes>([&](int lane) { return lane < n.count ? source[position(lane)] : T{}; });
 }
 
-// Writes the lanes in order, and nothing after a fault. No other thread may write the same elements.
-template <bool accumulates, class T, int lanes, class Count, class Position>
-WOOTZ_INLINE void scatter_lanes(const Call& call, T* destination, Vec<T, lanes> v, Count n,
-                                Position position) {
+// Replaces each lane's element with combine(element, lane), in order, and writes nothing after a fault. No
+// other thread may write the same elements.
+template <class T, int lanes, class Count, class Position, class Combine>
+WOOTZ_INLINE void scatter_lanes(const Call& call, T* destination, Vec<T, lanes> v, Count n, Position position,
+                                Combine combine) {
 #pragma unroll
   for (int lane = 0; lane < Count::lanes; ++lane) {
     if (lane >= n.count) return;
     T* const element = destination + position(lane);
     if (has_faulted(call)) return;
-    if constexpr (accumulates) {
-      *element = add(splat(*element), splat(v[lane]))[0];
-    } else {
-      *element = v[lane];
-    }
+    *element = combine(splat(*element), splat(v[lane]))[0];
   }
 }
 

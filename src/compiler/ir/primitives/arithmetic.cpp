@@ -11,9 +11,7 @@ namespace {
 
 void check_combination(const TypeRule& rule, ScalarOp op, int axes) {
   rule.arity(1);
-  require(op == ScalarOp::add || op == ScalarOp::mul || op == ScalarOp::min || op == ScalarOp::max,
-          "it cannot combine with {}", info(op).name);
-  TypeRule::takes(op, rule.operand(0).dtype);
+  TypeRule::combines(op, rule.operand(0).dtype);
   require(axes >= 0 && axes <= std::ssize(rule.operand(0).shape), "it cannot combine {} axes of {}", axes,
           rule.operand(0));
 }

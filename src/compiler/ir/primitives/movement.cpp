@@ -114,7 +114,9 @@ void Update::check(const TypeRule& rule) const {
   check_selection(rule, values, access, indexed);
   if (accumulates) {
     require(!indexed.empty(), "it accumulates without indices");
-    TypeRule::takes(ScalarOp::add, rule.dtype());
+    TypeRule::combines(combiner, rule.dtype());
+  } else {
+    require(combiner == ScalarOp::add, "it combines with {} but does not accumulate", info(combiner).name);
   }
   if (!indexed.empty() || !std::ranges::all_of(values, is_positive)) return;
   for (size_t axis = 0; axis < values.size(); ++axis) {
@@ -124,7 +126,7 @@ void Update::check(const TypeRule& rule) const {
 
 Array Update::evaluate(const Evaluation& node) const {
   return reference::update(node.operands[0], node.operands[1], layout_in(node, access),
-                           indices_in(node, indexed), accumulates);
+                           indices_in(node, indexed), accumulates ? std::optional(combiner) : std::nullopt);
 }
 
 std::optional<Size> Update::elements_read(const Graph& graph, const Node& node, size_t operand) const {

@@ -162,7 +162,7 @@ Array gather(const Array& source, const Extents& shape, const Layout& layout,
 }
 
 Array update(const Array& base, const Array& values, const Layout& layout, const std::vector<Index>& indices,
-             bool accumulates) {
+             std::optional<ScalarOp> combiner) {
   Array result{base.dtype, base.shape, Bytes::copy_of(base.bytes.text())};
   if (indices.empty()) {
     copy(result, layout, values, dense(values.shape), values.shape);
@@ -170,8 +170,8 @@ Array update(const Array& base, const Array& values, const Layout& layout, const
   }
   for (int64_t i = 0; i < values.element_count(); ++i) {
     const int64_t position = locate(i, values.shape, layout, indices, base);
-    if (accumulates) {
-      add_element(result, position, values, i);
+    if (combiner) {
+      combine_element(*combiner, result, position, values, i);
     } else {
       copy_element(result, position, values, i);
     }

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "base/array.hpp"
+#include "compiler/ir/scalar_op.hpp"
 
 // The primitives that move elements, with every size known. They throw Error for a position outside a tensor.
 
@@ -29,7 +32,7 @@ Array view(const Array& source, const Extents& shape, const Layout& layout);
 Array gather(const Array& source, const Extents& shape, const Layout& layout,
              const std::vector<Index>& indices);
 Array update(const Array& base, const Array& values, const Layout& layout, const std::vector<Index>& indices,
-             bool accumulates);
+             std::optional<ScalarOp> combiner);
 Array concat(const std::vector<Array>& parts, const Extents& shape, int axis);
 Array pad(const Array& source, const Extents& shape, const Extents& before, const Array& element);
 

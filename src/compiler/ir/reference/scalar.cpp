@@ -207,10 +207,10 @@ Array scan(ScalarOp op, const Array& source) {
   return result;
 }
 
-void add_element(const Array& target, int64_t to, const Array& source, int64_t from) {
+void combine_element(ScalarOp op, const Array& target, int64_t to, const Array& source, int64_t from) {
   visit_dtype(target.dtype, [&]<class T>(T) {
-    T& sum = target.mutable_elements<T>()[to];
-    sum = static_cast<T>(compute(ScalarOp::add, Wide<T>{sum}, Wide<T>{source.elements<T>()[from]}));
+    T& total = target.mutable_elements<T>()[to];
+    total = static_cast<T>(compute(op, Wide<T>{total}, Wide<T>{source.elements<T>()[from]}));
   });
 }
 

@@ -15,7 +15,7 @@ Array reduce(ScalarOp op, const Array& source, int axes);
 Array multiply(const Array& a, const Array& b, const std::vector<int64_t>& shape, bool packed);
 Array scan(ScalarOp op, const Array& source);
 
-// target[to] += source[from]
-void add_element(const Array& target, int64_t to, const Array& source, int64_t from);
+// target[to] = op(target[to], source[from])
+void combine_element(ScalarOp op, const Array& target, int64_t to, const Array& source, int64_t from);
 
 }  // namespace wootz::ir::reference
