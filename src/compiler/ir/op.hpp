@@ -224,11 +224,15 @@ struct Pad {
 // (operands...), all in the shape of the result.
 struct Pointwise {
   ScalarOp op = ScalarOp::copy;
+  // Its result will be rounded to a narrow type, so a kernel may use a quicker approximation.
+  // docs/accuracy.md has the bounds.
+  bool rough = false;
 
   static constexpr Traits traits{.name = "pointwise",
                                  .category = Category::in_loops,
                                  .operands = Reads::elementwise,
                                  .takes_batches = true};
+  static void attributes(auto& list) { list.optional("rough", &Pointwise::rough); }
   void check(const TypeRule& rule) const;
   Array evaluate(const Evaluation& node) const;
   bool operator==(const Pointwise&) const = default;
@@ -367,12 +371,13 @@ struct QuantizedProduct {
 // float32 softmax(scale * q k^T + mask) v, from q [batch, heads, queries, d], k [batch, kv heads, keys, d],
 // v [batch, kv heads, keys, dv] and an optional mask [batch, heads, queries, keys], to
 // [batch, queries, heads, dv]. Consecutive heads share a kv head. A query with every score at -inf gives
-// zeros.
+// zeros. Where q, k and v are all bfloat16, a kernel may round the softmax's weights to bfloat16 too.
 struct Attention {
   float scale = 1;
   bool causal = false;  // Query i sees keys 0 to i.
 
-  static constexpr Traits traits{.name = "attention", .category = Category::step, .sums_products = true};
+  static constexpr Traits traits{
+      .name = "attention", .category = Category::step_with_epilogue, .sums_products = true};
   static void attributes(auto& list) {
     list.required("scale", &Attention::scale);
     list.optional("causal", &Attention::causal);

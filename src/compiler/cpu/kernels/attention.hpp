@@ -59,7 +59,6 @@ struct Attention {
   Heads<const Key> k;
   Heads<const Value> v;
   Heads<const Mask> mask;  // Quickest with a row stride of 0 or 1.
-  Heads<f32> result;       // Its column stride is 1.
 };
 
 template <class Shape>
@@ -74,7 +73,9 @@ class AttentionTask {
         kv_head_(head_ / (shape.heads / shape.kv_heads)) {}
 
   // Meanwhile it prefetches what the next task will start with.
-  WOOTZ_INLINE void run(const Call& call, const AttentionTask& next) const {
+  template <class Prepare, class Epilogue>
+  WOOTZ_INLINE void run(const Call& call, const AttentionTask& next, Prepare prepare,
+                        Epilogue epilogue) const {
     if (queries_.count <= 0) return;
     const auto& q = shape_.q;
     const auto& k = shape_.k;
@@ -103,16 +104,19 @@ class AttentionTask {
       queries.weigh(count, shape_.masked || shape_.causal,
                     [&](Vec<f32> scores, Index query, Index key)
                         WOOTZ_INLINE_LAMBDA { return masked(scores, query, first_key + key); });
+      for (Index query = 0; last && query < queries_.count; ++query) {
+        for (Index column = 0; column < shape_.value_depth; column += granule)
+          prepare(result_row(query), column);
+      }
       // Mixing reads down the columns of the values, and rows that lie far apart share few sets of the cache.
       const bool copies =
           shape_.queries >= 2 * panel_width && v.column_stride == 1 && v.row_stride > shape_.value_depth;
       queries.mix(
           copies ? queries.copied(values, shape_.value_depth) : queries.widened(values, shape_.value_depth),
-          k.prefetcher(next_keys, count, shape_.depth, value_tiles),
-          shape_.result.prefetcher(row_of(shape_.result, 0), last ? queries_.count : 0, shape_.value_depth,
-                                   value_tiles));
+          k.prefetcher(next_keys, count, shape_.depth, value_tiles));
     }
-    queries.store_results([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(shape_.result, query); });
+    queries.store_results([&](Index query, Index column, Vec<f32> result, auto n)
+                              WOOTZ_INLINE_LAMBDA { epilogue(result_row(query), column, result, n); });
   }
 
  private:
@@ -156,6 +160,10 @@ class AttentionTask {
     return may_skip ? keys : all;
   }
 
+  WOOTZ_INLINE Index result_row(Index query) const {
+    return (batch_ * shape_.queries + queries_.first + query) * shape_.heads + head_;
+  }
+
   template <class T>
   WOOTZ_INLINE T* row_of(const Heads<T>& tensor, Index query) const {
     return tensor.at(batch_, head_, queries_.first + query);
@@ -190,9 +198,10 @@ class AttentionTask {
 };
 
 template <class Query = f32, class Key = f32, class Value = f32, class Mask = f32>
-WOOTZ_INLINE void attend(const Call& call, Index task, const Attention<Query, Key, Value, Mask>& shape) {
+WOOTZ_INLINE void attend(const Call& call, Index task, const Attention<Query, Key, Value, Mask>& shape,
+                         auto prepare, auto epilogue) {
   using Task = AttentionTask<Attention<Query, Key, Value, Mask>>;
-  Task({call.parts, task}, shape).run(call, Task({call.parts, task + 1}, shape));
+  Task({call.parts, task}, shape).run(call, Task({call.parts, task + 1}, shape), prepare, epilogue);
 }
 
 }  // namespace wootz::kernels

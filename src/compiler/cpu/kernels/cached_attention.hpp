@@ -46,8 +46,9 @@ class CachedAttentionTask {
       first_key += count;
       walk = next;
     } while (walk.count() > 0);
-    queries.store_results([&](Index query)
-                              WOOTZ_INLINE_LAMBDA { return operands_.result + offset_of(query); });
+    queries.store_results([&](Index query, Index column, Vec<f32> results, auto n) WOOTZ_INLINE_LAMBDA {
+      store(operands_.result + offset_of(query) + column, results, n);
+    });
   }
 
  private:

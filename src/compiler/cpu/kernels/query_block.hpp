@@ -155,8 +155,9 @@ class QueryBlock {
     started_ = true;
   }
 
-  template <class Start>
-  WOOTZ_INLINE void store_results(Start start) const {
+  // Takes write(query, column, results, count).
+  template <class Write>
+  WOOTZ_INLINE void store_results(Write write) const {
     for (Index query = 0; query < queries_; query += lanes) {
       const Vec<f32> inverse = inverse_or_zero(load(total_ + query, All{}));
       along(0, value_depth_, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
@@ -166,10 +167,12 @@ class QueryBlock {
           rows[i] = mul(load(sums_ + (column + least(i, n - 1)) * block_width + query, All{}), inverse);
         }
         transpose(rows);
+        // A copy, so that the loop does not keep the transposition out of registers.
+        Vec<f32> results[lanes];
 #pragma GCC unroll 16
-        for (int i = 0; i < lanes; ++i) {
-          if (query + i < queries_) store(start(query + i) + column, rows[i], n);
-        }
+        for (int i = 0; i < lanes; ++i) results[i] = rows[i];
+#pragma GCC unroll 1
+        for (Index i = 0; i < least(lanes, queries_ - query); ++i) write(query + i, column, results[i], n);
       });
     }
   }

@@ -1,4 +1,4 @@
-#include "compiler/codegen/elementwise.hpp"
+#include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/product.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
@@ -37,6 +37,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
     for (const Size& stride : strides) fields.push_back(writer.size(stride));
     writer.line(".{} = {{{}}},", name, joined(fields));
   };
+  write_epilogue_lambdas(writer, graph, fused);
   const std::string types = operand_types(graph, node);
   writer.line("attend{}(call, task, {{", types.empty() ? "" : "<" + types + ">");
   writer.size_fields({{"heads", q[1]},
@@ -52,10 +53,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   for (size_t i = 0; i < node.operands.size(); ++i) {
     write_tensor(names[i], node.operands[i], access_of(graph[node.operands[i]]).strides);
   }
-  std::vector<Size> strides = dense_strides(node.type.shape);
-  std::swap(strides[1], strides[2]);
-  write_tensor("result", id, strides);
-  writer.line("}});");
+  writer.line("}}, prepare, epilogue);");
 }
 
 void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,

@@ -1,9 +1,11 @@
-// Attention takes no epilogue, so each kernel is one call of a template.
+// Each kernel is one call of a template. An epilogue is a second kernel.
 
 #include <algorithm>
+#include <functional>
 
 #include "compiler/codegen/elementwise.hpp"
 #include "compiler/cuda/kernels/attention_tiling.hpp"
+#include "compiler/cuda/schedules/epilogue_kernel.hpp"
 #include "compiler/cuda/schedules/launch_sizes.hpp"
 #include "compiler/cuda/schedules/schedules.hpp"
 #include "compiler/ops/builder.hpp"
@@ -43,13 +45,27 @@ bool has_whole_vectors(const Graph& graph, const Heads& heads, int64_t lanes) {
          is_aligned(access_of(graph[heads.node]).offset, heads.strides, heads.strides.size() - 1, lanes);
 }
 
-std::string text_of(Writer& writer, const Graph& graph, const Heads& heads,
-                    std::string_view qualifier = "const ") {
+std::string strides_text(Writer& writer, const Heads& heads) {
   std::vector<std::string> strides;
   strides.reserve(heads.strides.size());
   for (const Size& stride : heads.strides) strides.push_back(writer.size(stride));
+  return joined(strides);
+}
+
+std::string text_of(Writer& writer, const Graph& graph, const Heads& heads,
+                    std::string_view qualifier = "const ") {
+  const std::string strides = strides_text(writer, heads);
   return fmt::format("Heads<{}{}, {}>{{{}, {{{}}}}}", qualifier, type_name(graph[heads.node].type.dtype),
-                     has_whole_vectors(graph, heads, 4), writer.start_of(heads.node), joined(strides));
+                     has_whole_vectors(graph, heads, 4), writer.start_of(heads.node), strides);
+}
+
+// The result of an Attention, which goes through scratch memory if it has an epilogue.
+std::string result_text(Writer& writer, const Graph& graph, Heads result, const Matrix& sums) {
+  if (sums.memory != no_node) return text_of(writer, graph, swap_heads_and_rows(result), "");
+  result.strides = dense_strides({result.shape[0], result.shape[1], result.shape[2], sums.stride});
+  const std::string strides = strides_text(writer, swap_heads_and_rows(result));
+  return fmt::format("Heads<f32, true>{{static_cast<f32*>(call.scratch) + {}, {{{}}}}}",
+                     writer.size(sums.offset), strides);
 }
 
 std::string scale_text(float scale) { return literal(DType::f32, {.real = scale}) + "[0]"; }
@@ -68,7 +84,7 @@ struct Tiling {
 
 // Declares `operands`.
 Tiling write_tiled_operands(Writer& writer, const Graph& graph, float scale, const Heads& q, const Heads& k,
-                            const Heads& v, const Heads& result) {
+                            const Heads& v, const std::function<std::string()>& result) {
   constexpr int most_sums = 16;  // Quads, in each thread's registers.
   const Size group = floor_divide(q.shape[1], k.shape[1]);
   const Size queries = q.shape[2] * group;
@@ -93,7 +109,7 @@ Tiling write_tiled_operands(Writer& writer, const Graph& graph, float scale, con
     extents.push_back(writer.size(size));
   writer.line("{}, {},", joined(extents), scale_text(scale));
   for (const Heads* operand : {&q, &k, &v}) writer.line("{},", text_of(writer, graph, *operand));
-  writer.line("{},", text_of(writer, graph, result, ""));
+  writer.line("{},", result());
   writer.line("}};");
   return tiling;
 }
@@ -102,9 +118,10 @@ void write_cached_tokens(StepWriter& step, const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   const auto operand = [&](size_t i) { return with_batch(heads_of(graph, node.operands[i])); };
   Writer writer = step.new_kernel();
-  const Tiling tiling =
-      write_tiled_operands(writer, graph, node.as<CachedAttention>()->scale, swap_heads_and_rows(operand(0)),
-                           operand(1), operand(2), swap_heads_and_rows(with_batch(heads_of(graph, id))));
+  const Tiling tiling = write_tiled_operands(
+      writer, graph, node.as<CachedAttention>()->scale, swap_heads_and_rows(operand(0)), operand(1),
+      operand(2),
+      [&] { return text_of(writer, graph, swap_heads_and_rows(with_batch(heads_of(graph, id))), ""); });
   writer.line("attend_cache<{}, {}>(operands, {}, {});", tiling.rows, tiling.value_tiles,
               ring_text(graph, node), writer.start_of(node.operands[3]));
   step.launch(std::move(writer), "attention.hpp", tiling.grid);
@@ -177,13 +194,16 @@ void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fuse
   const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   const auto operand = [&](size_t i) { return heads_of(graph, node.operands[i]); };
+  const Sums sums = place_sums(step, graph, fused);
   Writer writer = step.new_kernel();
-  const Tiling tiling = write_tiled_operands(writer, graph, attention.scale, operand(0), operand(1),
-                                             operand(2), swap_heads_and_rows(heads_of(graph, id)));
+  const Tiling tiling =
+      write_tiled_operands(writer, graph, attention.scale, operand(0), operand(1), operand(2),
+                           [&] { return result_text(writer, graph, heads_of(graph, id), sums.matrix); });
   const std::string mask = node.operands.size() > 3 ? text_of(writer, graph, operand(3)) : "NoMask{}";
   writer.line("attend<{}, {}, {}>(operands, {}, {});", tiling.rows, tiling.value_tiles, attention.causal,
               writer.size(operand(1).shape[2]), mask);
   step.launch(std::move(writer), "attention.hpp", tiling.grid);
+  write_epilogue_kernel(step, graph, fused, sums);
 }
 
 void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
