@@ -276,7 +276,7 @@ inline constexpr int64_t panel_width = 16;
 // Matmul, Conv and Attention sum in the dtype of their result. Where that is float32, each operand may also
 // be float16, bfloat16, int8 or uint8, and means its exact value.
 
-// ([batch..., m, k], [batch..., k, n]) to [batch..., m, n], in any numeric dtype.
+// ([batch..., m, k], [batch..., k, n]) to [batch..., m, n], in any numeric dtype. int32 may also take bytes.
 struct Matmul {
   bool packed = false;  // The right operand is [batch..., panels, k, panel_width].
   bool paired = false;
@@ -451,8 +451,9 @@ struct CachedAttention {
   bool operator==(const CachedAttention&) const = default;
 };
 
-// (keys) to int64, with a last axis no longer than theirs: the positions along it of the first keys in sorted
-// order. Equal keys keep their order, and NaN is the largest.
+// (keys, ranks?) to int64: the positions, along their last axis, of the first keys in sorted order, or of
+// those at the int64 ranks. Ranks are clamped to the row. Equal keys keep their order, and NaN is the
+// largest.
 struct Sort {
   bool descending = false;
 

@@ -97,12 +97,11 @@ inline Value log_add_exp(Value a, Value b) {
 }
 
 inline Value log_add_exp2(Value a, Value b) {
-  return maximum(a, b) + log1p(pow(like(a, 2), detail::negative_distance(a, b))) / ln2;
+  return maximum(a, b) + log1p(exp2(detail::negative_distance(a, b))) / ln2;
 }
 
 inline Value log2(Value x) { return log(x) / ln2; }
 inline Value log10(Value x) { return log(x) / std::numbers::ln10; }
-inline Value exp2(Value x) { return pow(like(x, 2), x); }
 inline Value tan(Value x) { return sin(x) / cos(x); }
 inline Value radians(Value x) { return x * (pi / 180); }
 inline Value degrees(Value x) { return x * (180 / pi); }

@@ -43,6 +43,7 @@ inline Value sqrt(Value x) { return pointwise(ScalarOp::sqrt, {x}); }
 inline Value rsqrt(Value x) { return 1 / sqrt(x); }
 inline Value tanh(Value x) { return pointwise(ScalarOp::tanh, {x}); }
 inline Value exp(Value x) { return pointwise(ScalarOp::exp, {x}); }
+inline Value exp2(Value x) { return pointwise(ScalarOp::exp2, {x}); }
 inline Value expm1(Value x) { return pointwise(ScalarOp::expm1, {x}); }
 inline Value log(Value x) { return pointwise(ScalarOp::log, {x}); }
 inline Value log1p(Value x) { return pointwise(ScalarOp::log1p, {x}); }

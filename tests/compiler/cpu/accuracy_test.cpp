@@ -37,6 +37,7 @@ std::vector<Function<T>> unary_functions() {
   constexpr bool is_f32 = sizeof(T) == 4;
   std::vector<Function<T>> functions = {
       {"exp", [](W x, W) { return std::exp(x); }, 1.5},
+      {"exp2", [](W x, W) { return std::exp2(x); }, 1.5},
       {"expm1", [](W x, W) { return std::expm1(x); }, 2.5},
       {"log", [](W x, W) { return std::log(x); }, 1.5},
       {"log1p", [](W x, W) { return std::log1p(x); }, 1.5},

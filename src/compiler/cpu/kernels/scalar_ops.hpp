@@ -162,6 +162,10 @@ WOOTZ_INLINE Vec<T> exp(Vec<T> v) {
   return {math::exp<T>(v.raw)};
 }
 template <class T>
+WOOTZ_INLINE Vec<T> exp2(Vec<T> v) {
+  return {math::exp2<T>(v.raw)};
+}
+template <class T>
 WOOTZ_INLINE Vec<T> expm1(Vec<T> v) {
   return {math::expm1<T>(v.raw)};
 }

@@ -34,10 +34,23 @@ template <class T>
 inline constexpr T exp_negligible = 40;
 
 template <class T>
-WOOTZ_INLINE Raw<T> exp(Raw<T> x) {
-  const auto [n, r] = reduce_by_ln2<T>(at_least(at_most(x, exp_overflow<T>), exp_underflow<T>));
+WOOTZ_INLINE Raw<T> exp_reduced(ExpArgument<T> x) {
   const Raw<T> one = broadcast<T>(1);
-  return isa::scale<T>(fma<T>(fma<T>(polynomial(r, Coefficients<T>::exp), r, one), r, one), n);
+  return isa::scale<T>(fma<T>(fma<T>(polynomial(x.r, Coefficients<T>::exp), x.r, one), x.r, one), x.n);
+}
+
+template <class T>
+WOOTZ_INLINE Raw<T> exp(Raw<T> x) {
+  return exp_reduced<T>(reduce_by_ln2<T>(at_least(at_most(x, exp_overflow<T>), exp_underflow<T>)));
+}
+
+// Exact for a whole x.
+template <class T>
+WOOTZ_INLINE Raw<T> exp2(Raw<T> x) {
+  using C = Coefficients<T>;
+  x = at_least(at_most(x, exp_overflow<T> * C::log2_e), exp_underflow<T> * C::log2_e);
+  const Raw<T> n = (x + Format<T>::rounder) - Format<T>::rounder;
+  return exp_reduced<T>({n, (x - n) * (C::ln2[0] + C::ln2[1])});
 }
 
 // The bits of exp(-x) + 1, in fewer steps. Nothing that is lost next to 1 needs computing, so one power of
