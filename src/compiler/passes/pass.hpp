@@ -4,6 +4,10 @@
 
 #include "compiler/ir/graph.hpp"
 
+namespace wootz::precision {
+class Request;
+}
+
 namespace wootz::passes {
 
 // What a pass may know beyond its graph. Its device is that of its table. It is never told a CPU's features
@@ -13,6 +17,8 @@ struct PassContext {
   // For a GPU: the same entry point after all of the CPU's passes. Null for the body of a loop, and when
   // passes are run by name.
   const ir::Graph* on_cpu = nullptr;
+  // What the user asked to have narrowed, or null for nothing.
+  precision::Request* precision = nullptr;
 };
 
 // A row of a pass table.
