@@ -9,13 +9,16 @@ namespace wootz {
 //
 //   scale * group scale * value(code) - minimum * group minimum
 //
-// A block that is not nested has 32 weights and is one group, whose scale and minimum are 1.
+// A block that is not nested is one group, whose scale and minimum are 1.
+//
+// A float format of 4 or 8 bits has integer codes too. Its scales and minimums are float32, and its weights
+// are rounded to that kind of float. A product treats them as any other floats, and rounds no activations.
 struct BlockFormat {
   enum class Code : unsigned char {
     integer,  // Its value is code - zero.
     iq4,      // Its value is in iq4_values.
     fp4,      // Its value is in fp4_values, and the block's scale is a bfloat16.
-    f16,      // These three are the weights themselves, in blocks of one.
+    f16,      // With all their bits, these three are the weights themselves, in blocks of one.
     bf16,
     f32,
   };
@@ -23,12 +26,13 @@ struct BlockFormat {
   Code code = Code::f32;
   unsigned char bits = 32;  // Of a code.
   unsigned char zero = 0;
-  unsigned char group = 32;  // Weights, 16 or 32.
+  unsigned char group = 32;  // Weights: 16 or 32, or for floats any multiple of 8.
   bool is_nested = false;    // Blocks have 256 weights.
   bool has_minimum = false;
 
   constexpr bool is_float() const { return code >= Code::f16; }
-  constexpr int block_weights() const { return is_float() ? 1 : is_nested ? 256 : 32; }
+  constexpr bool has_codes() const { return bits <= 8; }
+  constexpr int block_weights() const { return !has_codes() ? 1 : is_nested ? 256 : group; }
   constexpr bool operator==(const BlockFormat&) const = default;
 };
 
