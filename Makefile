@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-pip test-llama test-models conformance fuzz bench bench-llm bench-jit bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-pip test-llama test-models conformance fuzz bench bench-llm bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -72,6 +72,12 @@ bench-jit: build
 	$(BIN)/cmake --build build --target ceilings latency
 	$(BIN)/python -m bench.fusions
 	$(BIN)/python -m bench.latency
+
+# For example: make bench-operators KIND="scan scatter" PATTERN=cumsum SIZE=large PEER=eager THREADS=4
+bench-operators: build
+	@scripts/setup.sh test
+	$(BIN)/python -m bench.operators $(if $(KIND),--kind $(KIND)) $(if $(PATTERN),--pattern $(PATTERN)) \
+		$(if $(SIZE),--size $(SIZE)) $(if $(PEER),--peer $(PEER)) $(if $(THREADS),--threads $(THREADS))
 
 bench-scaling:
 	@scripts/setup.sh test

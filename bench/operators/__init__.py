@@ -1,0 +1,1 @@
+"""Single operators and short chains of them, beside eager PyTorch and Inductor."""
