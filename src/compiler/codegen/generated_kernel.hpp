@@ -22,7 +22,8 @@ struct GeneratedKernel {
   std::string parameters;
   std::string body;
   runtime::Features features;  // Those that its template uses where a target has them, besides wider vectors.
-  DType panel_dtype = DType::f32;  // Of what it gives a CPU's register tile as the right operand.
+  // The element types of the panels that it gives a CPU's register tile, such as "f32".
+  std::vector<std::string_view> tile_loops;
 
   std::vector<ir::NodeId> buffers;  // Never views.
   std::vector<ir::Size> sizes;

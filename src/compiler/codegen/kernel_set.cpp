@@ -43,7 +43,7 @@ uint32_t KernelSet::take(GeneratedKernel& kernel) {
   }
   ++entry.uses;
   features_ = features_ | kernel.features;
-  panel_dtypes_.insert(kernel.panel_dtype);
+  tile_loops_.insert(kernel.tile_loops.begin(), kernel.tile_loops.end());
   return found->second;
 }
 
@@ -65,10 +65,6 @@ size_t KernelSet::unit_count() const {
   // pairs.
   if (entries_.size() <= kernels_per_unit / 2) return entries_.empty() ? 0 : 1;
   return std::max<size_t>((entries_.size() + kernels_per_unit / 2) / (2 * kernels_per_unit), 1) * 2;
-}
-
-bool KernelSet::uses(std::string_view header) const {
-  return std::ranges::find(entries_, header, &Entry::header) != entries_.end();
 }
 
 std::vector<std::string> KernelSet::units(std::string_view folder, const std::string& common_header) const {

@@ -17,13 +17,12 @@ class KernelSet {
   void strip();
 
   runtime::Features features() const { return features_; }
-  const std::set<DType>& panel_dtypes() const { return panel_dtypes_; }
+  const std::set<std::string_view>& tile_loops() const { return tile_loops_; }
   std::vector<std::string> symbols() const;
   // Translation units that define every kernel. How they are cut does not depend on the machine, so that a
   // cache can be shared.
   std::vector<std::string> units(std::string_view folder, const std::string& common_header) const;
   uint32_t unit_of(size_t kernel) const { return static_cast<uint32_t>(kernel % unit_count()); }
-  bool uses(std::string_view header) const;
 
  private:
   size_t unit_count() const;
@@ -39,7 +38,7 @@ class KernelSet {
   std::vector<Entry> entries_;
   std::unordered_map<std::string, uint32_t> by_text_;
   runtime::Features features_;
-  std::set<DType> panel_dtypes_ = {DType::f32};  // The others are widened to this.
+  std::set<std::string_view> tile_loops_;
 };
 
 }  // namespace wootz::codegen

@@ -7,7 +7,8 @@ namespace wootz::codegen {
 void write_window_axes(Writer& writer, const ir::Graph& graph, ir::NodeId conv) {
   const ir::Node& node = graph[conv];
   const ir::Node& image = graph[node.operands[0]];
-  const ir::Window& window = node.as<ir::Conv>()->window;
+  const ir::Window& window =
+      node.is<ir::Conv>() ? node.as<ir::Conv>()->window : node.as<ir::QuantizedProduct>()->window;
   const std::vector<ir::Size> strides = access_of(image).strides;
   for (const int axis : {0, 1}) {
     writer.line(".{} = {{", axis == 0 ? "down" : "across");

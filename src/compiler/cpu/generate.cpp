@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "compiler/codegen/naming.hpp"
 #include "compiler/cpu/schedules/loop.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
@@ -15,12 +14,12 @@ using namespace ir;
 namespace {
 
 // The same for every model, so it is compiled once on a machine.
-std::string tile_unit(DType panels) {
+std::string tile_unit(std::string_view panels) {
   return fmt::format(R"(#include "compiler/cpu/kernels/tile_loops.hpp"
 
 template struct wootz::kernels::TileLoops<wootz::kernels::{}>;
 )",
-                     type_name(panels));
+                     panels);
 }
 
 void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Matmul& /*op*/) {
@@ -32,11 +31,6 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   if (conv.winograd != 0) return write_winograd(writer, graph, fused);
   if (!conv.packed) return write_depthwise(writer, graph, fused);
   write_contraction(writer, graph, fused);
-}
-
-void write_step(Writer& /*writer*/, const Graph& /*graph*/, const fusion::Kernel& /*fused*/,
-                const QuantizedProduct& /*op*/) {
-  fail("there is no CPU kernel for quantized_product");
 }
 
 // The executor runs a loop, so its kernel has no tasks and only lists arguments. See runtime::Step::body.
@@ -89,11 +83,7 @@ GeneratedKernel generate(const Graph& graph, const fusion::Kernel& kernel) {
 
 std::vector<std::string> units_of(const KernelSet& kernels) {
   std::vector<std::string> units = kernels.units("compiler/cpu/kernels/", "checks.hpp");
-  constexpr std::string_view tiled[] = {"contraction.hpp", "winograd.hpp", "attention.hpp",
-                                        "cached_attention.hpp"};
-  if (std::ranges::any_of(tiled, [&](std::string_view header) { return kernels.uses(header); })) {
-    for (const DType dtype : kernels.panel_dtypes()) units.push_back(tile_unit(dtype));
-  }
+  for (const std::string_view panels : kernels.tile_loops()) units.push_back(tile_unit(panels));
   return units;
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/node_traits.hpp"
+#include "compiler/ir/pairs.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
@@ -31,8 +32,15 @@ Value dense_transposed(Value x, int inner_axes, int a, int b) {
   return merged(transpose(dense_within(merged(transpose(x, a, b)), inner_axes), a, b));
 }
 
+Value with_whole_pairs(Value x, int depth_axes) {
+  return has_whole_pairs(x.node(), depth_axes) ? x : copy(x);
+}
+
 std::optional<Value> arrange(Builder& builder, const Node& node, const std::vector<Value>& operands) {
-  if (node.is<Matmul>()) return builder.add(node.op, {operands[0], dense_within(operands[1], 3)}, node.type);
+  if (node.is<Matmul>()) {
+    const Value left = is_paired(node) ? with_whole_pairs(operands[0], 1) : operands[0];
+    return builder.add(node.op, {left, dense_within(operands[1], 3)}, node.type);
+  }
   if (node.is<QuantizedProduct>())
     return builder.add(node.op, {padded_image(operands[0], Window()), dense(operands[1])}, node.type);
   if (needs_dense_operands(node)) {
@@ -43,7 +51,8 @@ std::optional<Value> arrange(Builder& builder, const Node& node, const std::vect
   if (node.is<Conv>()) {
     Conv conv = *node.as<Conv>();
     const bool pads_itself = conv.winograd != 0 || !conv.packed;
-    const Value image = padded_image(operands[0], pads_itself ? Window() : conv.window);
+    Value image = padded_image(operands[0], pads_itself ? Window() : conv.window);
+    if (conv.paired) image = with_whole_pairs(image, 3);
     const Value weights = conv.packed ? dense_within(operands[1], 3) : dense_transposed(operands[1], 3, 0, 1);
     if (!pads_itself) conv.window.padding = {0, 0};
     return builder.add(conv, {image, weights}, node.type);

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/node_traits.hpp"
+#include "compiler/ir/pairs.hpp"
 #include "compiler/passes/depthwise.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
@@ -81,6 +82,8 @@ void expect_packed_weights(const Graph& graph) {
 void expect_arranged_operands(const Graph& graph) {
   expect_no(graph, "it has padding, or an operand is not dense in the order that its kernel reads",
             [&](const Node& node) {
+              if (is_paired(node) && !has_whole_pairs(graph[node.operands[0]], node.is<Conv>() ? 3 : 1))
+                return true;
               if (node.is<QuantizedProduct>())
                 return !has_dense_pixels(graph[node.operands[0]]) ||
                        !has_dense_panels(graph[node.operands[1]]);

@@ -1,3 +1,4 @@
+#include "compiler/ir/access.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/depthwise.hpp"
 #include "compiler/passes/passes.hpp"
@@ -10,15 +11,47 @@ using namespace ops;
 
 namespace {
 
-std::optional<Value> pack(Builder& builder, const Node& node, const std::vector<Value>& operands) {
-  if (node.is<Matmul>() && !node.as<Matmul>()->packed) {
-    return builder.add(Matmul{.packed = true}, {operands[0], in_panels(operands[1])}, node.type);
+// `run` is the stretch of depth that is consecutive in the left operand.
+bool can_pair(Value left, Value right, const Size& run) {
+  return left.dtype() == DType::bf16 && right.dtype() == DType::bf16 && run.is_static() && run != 0;
+}
+
+// With one more zero along an axis.
+Value padded_by_one(Value x, int axis) {
+  Shape after(x.rank());
+  after[x.axis(axis)] = 1;
+  return pad(x, Shape(x.rank()), after);
+}
+
+Value pack_matmul(const Node& node, Value left, Value right) {
+  const bool paired = can_pair(left, right, left.extent(-1)) && left.extent(-1).value() % 2 == 0;
+  return left.builder().add(Matmul{.packed = true, .paired = paired},
+                            {left, paired ? in_paired_panels(right) : in_panels(right)}, node.type);
+}
+
+Value pack_conv(const Node& node, Value image, Value weights) {
+  Conv conv = *node.as<Conv>();
+  const Size channels = floor_divide(image.extent(3), conv.groups);
+  conv.packed = true;
+  conv.paired = can_pair(image, weights, channels) &&
+                (channels.value() % 2 == 0 || (conv.groups == 1 && channels != 1));
+  if (conv.paired && channels.value() % 2 != 0) {
+    // As in a network's first layer, whose image is copied to channels-last anyway.
+    const Size taps = Size(conv.window.extent[0]) * conv.window.extent[1];
+    const Size filters = weights.extent(2);
+    image = padded_by_one(image, 3);
+    weights = reshape(padded_by_one(reshape(weights, {taps, channels, filters}), 1),
+                      {1, taps * (channels + 1), filters});
   }
+  return image.builder().add(conv, {image, conv.paired ? in_paired_panels(weights) : in_panels(weights)},
+                             node.type);
+}
+
+std::optional<Value> pack(Builder& /*builder*/, const Node& node, const std::vector<Value>& operands) {
+  if (node.is<Matmul>() && !node.as<Matmul>()->packed) return pack_matmul(node, operands[0], operands[1]);
   if (!node.is<Conv>() || node.as<Conv>()->packed || is_depthwise(node, operands[0].node()))
     return std::nullopt;
-  Conv conv = *node.as<Conv>();
-  conv.packed = true;
-  return builder.add(conv, {operands[0], in_panels(operands[1])}, node.type);
+  return pack_conv(node, operands[0], operands[1]);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "compiler/passes/views.hpp"
 
+#include "base/joined.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
@@ -70,6 +71,17 @@ Value in_panels(Value matrices) {
   const Value split = reshape(distinct, with_batch_of(distinct, {depth, panels, panel_width}));
   return merged(
       broadcast_to(transpose(split, -3, -2), with_batch_of(matrices, {panels, depth, panel_width})));
+}
+
+Value in_paired_panels(Value matrices) {
+  const Value all = in_panels(matrices);
+  const Value distinct = without_broadcasts(all, all.rank() - 3);
+  const Size pairs = floor_divide(matrices.extent(-2), 2);
+  const Value split = reshape(distinct, joined(without_last(distinct.shape(), 2), {pairs, 2, panel_width}));
+  const auto paired_shape = [&](Value x) {
+    return joined(without_last(x.shape(), 2), {pairs, 2 * panel_width});
+  };
+  return merged(broadcast_to(reshape(transpose(split, -2, -1), paired_shape(distinct)), paired_shape(all)));
 }
 
 bool is_weight(const Graph& graph, NodeId id) { return graph[source_of(graph, id)].is<Constant>(); }

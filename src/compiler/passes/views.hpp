@@ -19,6 +19,8 @@ ops::Value without_broadcasts(ops::Value x, int axes);
 
 // [batch..., k, n] to [batch..., panels, k, panel_width]. A matrix that the batch shares is packed once.
 ops::Value in_panels(ops::Value matrices);
+// The same for an even k, to the paired [batch..., panels, k / 2, 2 * panel_width].
+ops::Value in_paired_panels(ops::Value matrices);
 
 // Whether a node is a Constant or a view of one.
 bool is_weight(const ir::Graph& graph, ir::NodeId id);

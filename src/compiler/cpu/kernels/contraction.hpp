@@ -16,6 +16,7 @@ struct Contraction {
   Depth depth;
   Index passes = 1;
   Index pass_stride = 0;
+  i32 zero_point = 0;  // Of a left operand that is codes.
 };
 
 // Cuts the depth so that a block of panels and the one being prefetched both stay in the second-level cache.
@@ -92,8 +93,8 @@ class ContractionTask {
         upcoming_(call.upcoming),
         stretches_(shape),
         panel_stride_(shape.passes * shape.depth.taps * shape.depth.run * panel_width),
-        block_{.rows = own.rows, .sums = static_cast<f32*>(call.scratch)} {
-    if constexpr (is_half<Right>) block_.widened = block_.sums + shape.rows_per_task * block_width;
+        block_{.rows = own.rows, .sums = static_cast<f32*>(call.scratch), .zero_point = shape.zero_point} {
+    if constexpr (is_widened<Right>) block_.widened = block_.sums + shape.rows_per_task * block_width;
   }
 
   WOOTZ_INLINE bool done() const { return taken_ == stretches_.count(); }
@@ -136,7 +137,7 @@ class ContractionTask {
   Index left_offset_ = 0;
 };
 
-// Copies a stretch of a 16-bit row to dense float32.
+// Copies a stretch of a narrow row to dense float32.
 template <class T>
 [[gnu::noinline]] const f32* widen_stretch(f32* destination, const T* row, const Depth& depth) {
 #pragma GCC unroll 1
@@ -152,7 +153,7 @@ T element_of(const T* address);
 // left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
 // vector of the product, and a band's time earlier, prepare(batch, row, column) prefetches the memory that it
 // will touch. Scratch holds rows_per_task * block_width sums, then block_panels widened panels if the right
-// operand has 16 bits, and then tallest_tile widened rows if the left one has.
+// operand is narrow, and then tallest_tile widened rows if the left one is.
 template <class FindLeft, class FindRight, class Prepare, class Epilogue>
 WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, FindLeft left,
                            FindRight right, Prepare prepare, Epilogue epilogue) {
@@ -194,10 +195,10 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
         if (!has_whole_vectors && column < columns) finish(column, Some{static_cast<int>(columns - column)});
       }
     };
-    if constexpr (is_half<Left>) {
+    if constexpr (is_widened<Left>) {
       // The tile broadcasts single elements of its rows, so these are widened first, a band at a time.
       f32* const band = sums + shape.rows_per_task * block_width +
-                        (is_half<Right> ? block_panels * widened_panel_stride : 0);
+                        (is_widened<Right> ? block_panels * widened_panel_stride : 0);
       const auto widened_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
         return widen_stretch(band + row % tile_rows * widened_row_stride, row_start(row), block.depth);
       };

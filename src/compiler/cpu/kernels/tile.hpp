@@ -1,10 +1,12 @@
 #pragma once
 
 #include "compiler/cpu/kernels/loops.hpp"
+#include "compiler/cpu/kernels/tile_dot.hpp"
 
 // The register tile under every matmul, convolution and attention. Its loops are compiled once for each
 // target, from tile_loops.hpp; a model's own kernels only say where the operands are and what to do with the
-// sums. The left operand and the sums are float32. Each element type of the right operand has its own loops.
+// sums, which are float32. Each element type of the right operand has its own loops. The left operand is of
+// that type too if it is Pair or CodeQuad, and otherwise float32.
 namespace wootz::kernels {
 
 // As many sums as leave registers for one row of the right operand and one element of the left.
@@ -44,13 +46,14 @@ struct Prefetch {
 
 // Tiles side by side, which share their rows. One call takes them all, since a shallow tile is quick.
 struct Band {
-  const f32* left[tile_rows];
+  const void* left[tile_rows];
   Depth depth;
   Panels right;  // A whole number of tiles.
   f32* sums;     // Rows are block_width apart.
   bool accumulates;
+  i32 zero_point;                     // Of codes.
   Prefetch prefetches[block_panels];  // One for each tile.
-  // Unless this is null, 16-bit panels are copied here as they are widened, widened_panel_stride apart.
+  // Unless this is null, narrow panels are copied here as they are widened, widened_panel_stride apart.
   f32* widened;
 };
 
@@ -64,6 +67,10 @@ struct [[gnu::visibility("hidden")]] TileLoops {
 extern template struct TileLoops<f32>;
 extern template struct TileLoops<f16>;
 extern template struct TileLoops<bf16>;
+extern template struct TileLoops<i8>;
+extern template struct TileLoops<u8>;
+extern template struct TileLoops<Pair>;
+extern template struct TileLoops<CodeQuad>;
 
 // Spreads the prefetching of some panels evenly over a number of tiles, so that memory is never idle or
 // swamped.
@@ -108,12 +115,13 @@ struct Block {
   // What the next block will read.
   Panels next;
   Index next_depth = 0;
-  f32* widened = nullptr;  // For 16-bit panels: room for their float32 copy.
+  f32* widened = nullptr;  // For narrow panels: room for their float32 copy.
+  i32 zero_point = 0;
 };
 
 // Takes a block through its bands of rows. What is not inlined is compiled once and not for each kernel.
 //
-// A band widens 16-bit panels in registers, so few rows read only the narrow bytes. Where there are many
+// A band widens narrow panels in registers, so few rows read only the narrow bytes. Where there are many
 // rows, the first band also stores what it has widened, and the others multiply that copy.
 template <class Right>
 class Bands {
@@ -133,19 +141,20 @@ class Bands {
     band_.depth = block.depth;
     band_.right = block.right;
     band_.accumulates = block.accumulates;
-    if constexpr (is_half<Right>) widened_ = bands > most_bands_without_copy ? block.widened : nullptr;
+    band_.zero_point = block.zero_point;
+    if constexpr (is_widened<Right>) widened_ = bands > most_bands_without_copy ? block.widened : nullptr;
   }
 
   WOOTZ_INLINE bool done() const { return top_ == rows_; }
   WOOTZ_INLINE Index top() const { return top_; }
   WOOTZ_INLINE Index height() const { return height_; }
-  WOOTZ_INLINE void set_left(Index i, const f32* row) { band_.left[i] = row; }
+  WOOTZ_INLINE void set_left(Index i, const typename Dot<Right>::Left* row) { band_.left[i] = row; }
 
   // Multiplies this band, and goes on to the next.
   [[gnu::noinline]] void multiply() {
-    if (is_half<Right> && top_ > 0 && widened_ != nullptr) {
+    if (is_widened<Right> && top_ > 0 && widened_ != nullptr) {
       right_ = band_.right = {widened_, right_.count, widened_panel_stride};
-      multiply_panels<f32>();
+      if constexpr (is_widened<Right>) multiply_panels<f32>();
     } else {
       multiply_panels<Right>();
     }
@@ -166,7 +175,7 @@ class Bands {
       taken.data = right_.start_of<T>(panel);
       taken.count = 0;
       band_.sums = sums_ + top_ * block_width + panel * panel_width;
-      if constexpr (is_half<T>)
+      if constexpr (is_widened<T>)
         band_.widened = widened_ == nullptr ? nullptr : widened_ + panel * widened_panel_stride;
 #pragma GCC unroll 1
       for (Index tile = 0; panel + taken.count + width <= right_.count; taken.count += width)

@@ -19,7 +19,9 @@ inline constexpr int block_width = block_panels * panel_width;
 // A contraction multiplies at most this much of its depth at a time, in bands of at most this many rows.
 inline constexpr int block_depth = 768;
 inline constexpr int tallest_tile = 6;
-// The floats from one row, or one panel, to the next in the float32 copy of a 16-bit block. The extra cache
+// The rows of its task, whose sums stay in the second-level cache.
+inline constexpr int most_contraction_rows = 264;
+// The floats from one row, or one panel, to the next in the float32 copy of a narrow block. The extra cache
 // line spreads them over the sets of the cache.
 inline constexpr int widened_row_stride = block_depth + granule;
 inline constexpr int widened_panel_stride = block_depth * panel_width + granule;

@@ -26,6 +26,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   const Shape& v = graph[node.operands[2]].type.shape;
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "attention.hpp";
+  kernel.tile_loops = {"f32"};
   kernel.tasks = q[0] * q[1] * ceil_divide(q[2], kernels::block_width);
   kernel.scratch_bytes =
       query_block_floats(q[3], v[3], is_half(graph[node.operands[1]].type.dtype)) * sizeof(float);
@@ -77,6 +78,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
                 in_parts);
   } else {
     kernel.header = "cached_attention.hpp";
+    kernel.tile_loops = {"f32"};
     kernel.tasks = kv_heads * ceil_divide(q[0] * group, kernels::block_width);
     kernel.scratch_bytes = query_block_floats(q[2], q[2], true) * sizeof(float);
     writer.line("attend_tokens<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2],

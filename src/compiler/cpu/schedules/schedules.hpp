@@ -23,6 +23,8 @@ void write_winograd(Writer& writer, const ir::Graph& graph, const fusion::Kernel
 void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
                 const ir::Attention& attention);
 void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
+                const ir::QuantizedProduct& op);
+void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
                 const ir::BlockMatmul& op);
 void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused, const ir::BlockRows& op);
 void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,

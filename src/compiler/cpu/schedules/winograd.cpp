@@ -24,6 +24,7 @@ void write_winograd(Writer& writer, const Graph& graph, const fusion::Kernel& fu
   const Size tiles_per_task = ceil_divide(tiles, max(tile_blocks, 1));
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "winograd.hpp";
+  kernel.tile_loops = {"f32"};
   kernel.tasks = tile_blocks * ceil_divide(shape[3], kernels::block_width);
   kernel.most_parts = max(floor_divide(tiles_per_task, 3), 1);
   kernel.scratch_bytes =

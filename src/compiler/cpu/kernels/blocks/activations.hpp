@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/cpu/kernels/blocks/weights.hpp"
+#include "compiler/cpu/kernels/magnitude.hpp"
 
 namespace wootz::kernels {
 
@@ -16,7 +17,7 @@ struct QuantizedBlock {
 
   // Sets the scale, and gives its inverse.
   WOOTZ_INLINE f32 measure(const f32* x) {
-    const f32 reach = reach_of(x);
+    const f32 reach = largest_magnitude(x, format.block_weights());
     scale = reach * (1.0F / 127);
     return 127 / reach;
   }
@@ -46,16 +47,6 @@ struct QuantizedBlock {
   }
 
  private:
-  // The largest magnitude, but enough to have an inverse. As integers, so that a NaN is the largest.
-  static WOOTZ_INLINE f32 reach_of(const f32* x) {
-    const auto larger = [](Vec<i32> a, Vec<i32> b) WOOTZ_INLINE_LAMBDA { return max(a, b); };
-    Vec<i32> largest = splat(bit_cast<i32>(1e-30F));
-#pragma GCC unroll 4
-    for (int i = 0; i < format.block_weights(); i += lanes)
-      largest = larger(largest, {bit_cast<Raw<i32>>(load(x + i, All{}).raw) & 0x7fffffff});
-    return bit_cast<f32>(across_lanes(largest, larger)[0]);
-  }
-
   // Adds up the lanes that are a multiple of four apart.
   template <int count>
   static WOOTZ_INLINE Raw<i32, 4> folded(Raw<i32, count> v) {
