@@ -1,6 +1,7 @@
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/ir/pairs.hpp"
+#include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"

@@ -147,11 +147,12 @@ class Tile {
           last = Arithmetic::add(last, broadcast(u32(words[rows - 1])), first);
           last = Arithmetic::add(last, broadcast(u32(words[rows - 1] >> 32)), second);
         }
-        const Raw<u32> columns[] = {__builtin_shufflevector(first, second, 0, 4, 1, 5),
-                                    __builtin_shufflevector(first, second, 2, 6, 3, 7)};
+        const Raw<u32, 4> columns[] = {__builtin_shufflevector(first, second, 0, 4, 1, 5),
+                                       __builtin_shufflevector(first, second, 2, 6, 3, 7)};
         repeat<rows / 2 * 2>([&](int row) WOOTZ_INLINE_LAMBDA {
           const Raw<u64, 2> both = {words[row & ~1], words[row | 1]};
-          sums_[row][v] = Arithmetic::add_matrices(sums_[row][v], bit_cast<Raw<u32>>(both), columns[row % 2]);
+          sums_[row][v] =
+              Arithmetic::add_matrices(sums_[row][v], bit_cast<Raw<u32, 4>>(both), columns[row % 2]);
         });
       });
     }
