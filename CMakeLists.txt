@@ -54,7 +54,8 @@ wootz_check_layers(
   formats/zip formats/npy formats/gguf
   runtime
   language/tokenizer language/chat/jinja language/chat language/sampling language/engine
-  compiler/ir compiler/ops compiler/fusion compiler/passes compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
+  compiler/ir compiler/ops compiler/fusion compiler/passes compiler/precision
+  compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
   compiler compiler/emit
   frontends/pt2 frontends/trace frontends/llm
   inspect

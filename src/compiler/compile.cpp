@@ -16,6 +16,10 @@ void lower(Runner& runner, Lowering& lowering, const Options& options) {
   const std::vector<Pass> for_cpu = remaining_passes(options.passes, lowering.module, options.skipped_passes);
   const std::vector<Pass> for_gpu =
       remaining_passes(options.cuda_passes, lowering.module, options.skipped_passes);
+  require(options.precision == Precision::none ||
+              has_pass(remaining_passes(options.passes, lowering.module, {}), "narrow-precision"),
+          "a precision cannot apply to IR that has been through the pass {}; start from an earlier stage",
+          escaped(lowering.module.stage));
   runner.run_passes(std::span(for_cpu).first(count_shared(for_cpu)));
   if (!options.cuda_chips.empty()) lowering.cuda_module = lowering.module;
   runner.run_passes(std::span(for_cpu).subspan(count_shared(for_cpu)));

@@ -56,7 +56,9 @@ std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph, const pas
   const auto latest = [&]() -> const ir::Graph& { return result ? *result : graph; };
   for (const ir::NodeId id : latest().forwards()) {
     const auto* loop = latest()[id].as<ir::Loop>();
-    std::optional<ir::Graph> body = loop == nullptr ? std::nullopt : run(pass, *loop->body, {context.module});
+    std::optional<ir::Graph> body =
+        loop == nullptr ? std::nullopt
+                        : run(pass, *loop->body, {.module = context.module, .precision = context.precision});
     if (!body) continue;
     if (!result) result = graph;
     std::get<ir::Loop>(result->nodes[id].op).body = std::make_shared<const ir::Graph>(std::move(*body));

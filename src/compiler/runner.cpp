@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "compiler/ir/verifier.hpp"
+#include "compiler/precision_options.hpp"
 
 namespace wootz::compiler {
 namespace {
@@ -47,6 +48,7 @@ bool is_last_of_pipeline(std::span<const Pass> passes, size_t index) {
 }  // namespace
 
 Runner::Runner(ir::Module& module, const Options& options) : module_(&module), options_(options) {
+  if (options.precision != Precision::none) precision_ = precision_request(options, module);
   if (options.keep_intermediate != KeepIntermediate::none) {
     dumps_.emplace(options.dump_dir.empty() ? default_dump_dir : options.dump_dir);
     log_.dump_folder = dumps_->path();
@@ -90,6 +92,7 @@ void Runner::run_passes(std::span<const Pass> passes) {
 
 void Runner::turn_to_gpu(ir::Module& module) {
   on_cpu_ = std::exchange(module_, &module);
+  if (precision_) precision_->report = nullptr;  // The choices will be the same.
   run_phase("start-cuda", [] {});
   if (options_.observe) options_.observe(module);
 }
@@ -118,7 +121,8 @@ void Runner::run_pass(const Pass& pass) {
     try {
       for (const ir::Graph& graph : module_->entries) {
         const passes::PassContext context{*module_,
-                                          on_cpu_ == nullptr ? nullptr : &on_cpu_->entries[results.size()]};
+                                          on_cpu_ == nullptr ? nullptr : &on_cpu_->entries[results.size()],
+                                          precision_ ? &*precision_ : nullptr};
         const std::optional<ir::Graph>& result = results.emplace_back(run(pass, graph, context));
         if (!result) continue;
         ir::verify(*result);

@@ -2,6 +2,7 @@
 
 #include "compiler/compile.hpp"
 #include "compiler/dump_folder.hpp"
+#include "compiler/passes/precision_request.hpp"
 
 namespace wootz::compiler {
 
@@ -34,6 +35,7 @@ class Runner {
   ir::Module* module_;
   ir::Module* on_cpu_ = nullptr;  // After turn_to_gpu().
   const Options& options_;
+  std::optional<precision::Request> precision_;
   std::optional<DumpFolder> dumps_;
   Log log_;
 };

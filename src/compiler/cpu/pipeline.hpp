@@ -2,15 +2,17 @@
 
 #include "compiler/cpu/passes/passes.hpp"
 #include "compiler/passes/pipeline.hpp"
+#include "compiler/precision/narrow_precision.hpp"
 
 namespace wootz::passes {
 
 // What follows the shared passes for a CPU.
 inline constexpr Pass cpu_passes[] = {
     // Get the contractions ready for their kernels.
-    {"prepare", "tie-embeddings", tie_embeddings},
     {"prepare", "fold-scales", fold_scales},
     {"prepare", "merge-matmuls", merge_matmuls},
+    {"prepare", "narrow-precision", precision::narrow_precision},
+    {"prepare", "tie-embeddings", tie_embeddings},
     {"prepare", "winograd", cpu::winograd},
     {"prepare", "pack-weights", pack_weights, expect_packed_weights},
     // So that weights are transposed only once, as they are packed.

@@ -2,6 +2,7 @@
 
 #include "compiler/cuda/passes/passes.hpp"
 #include "compiler/passes/pipeline.hpp"
+#include "compiler/precision/narrow_precision.hpp"
 
 namespace wootz::passes {
 
@@ -10,10 +11,11 @@ namespace wootz::passes {
 inline constexpr Pass cuda_passes[] = {
     // Weights are prepared as for the CPU. They then come out with the same bytes, and a package stores them
     // once. The GPU takes them out of their panels as it uploads them.
-    {"cuda", "tie-embeddings.cuda", tie_embeddings},
     {"cuda", "fold-scales.cuda", fold_scales},
     {"cuda", "merge-matmuls.cuda", merge_matmuls},
+    {"cuda", "narrow-precision.cuda", precision::narrow_precision},
     {"cuda", "narrow-activations", cuda::narrow_activations},
+    {"cuda", "tie-embeddings.cuda", tie_embeddings},
     {"cuda", "pack-weights.cuda", pack_weights, expect_packed_weights},
     {"cuda", "choose-layout.2.cuda", choose_layout},
     {"cuda", "arrange-operands.cuda", arrange_operands},

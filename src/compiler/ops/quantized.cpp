@@ -4,7 +4,9 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/dtype_limits.hpp"
 #include "base/error.hpp"
+#include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"
 
@@ -74,6 +76,13 @@ Value quantized_conv(Value image, Value panels, const QuantizedPanels& layout, i
   return image.builder().add(
       QuantizedProduct{window, layout.groups, layout.block, zero_point}, {image, panels},
       {DType::f32, {image.extent(0), positions(0), positions(1), layout.groups * layout.columns}});
+}
+
+Value to_codes(Value x, DType dtype, int64_t zero_point) {
+  const auto number = [&](int64_t value) { return like(x, static_cast<double>(value)); };
+  const Value code = zero_point == 0 ? round(x) : round(x) + number(zero_point);
+  return convert(minimum(maximum(code, number(smallest_integer(dtype))), number(largest_integer(dtype))),
+                 dtype);
 }
 
 }  // namespace wootz::ops

@@ -30,4 +30,8 @@ Value quantized_linear(Value x, Value panels, const QuantizedPanels& layout, int
 Value quantized_conv(Value image, Value panels, const QuantizedPanels& layout, int64_t zero_point,
                      const Window& window);
 
+// To uint8 or int8, from float32 that has been divided by its scale. Ties go to even before the zero point is
+// added, and what is out of range saturates.
+Value to_codes(Value x, DType dtype, int64_t zero_point);
+
 }  // namespace wootz::ops

@@ -1,14 +1,11 @@
 #include "compiler/passes/constant_values.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <exception>
-#include <future>
 #include <numeric>
 
 #include "base/error.hpp"
 #include "compiler/ir/interpreter.hpp"
-#include "runtime/cpu/thread_count.hpp"
+#include "compiler/passes/in_parallel.hpp"
 
 namespace wootz::passes {
 
@@ -17,11 +14,7 @@ using namespace ir;
 namespace {
 
 // Nodes in the graph's order, which share nothing with other groups but constants.
-struct Group {
-  std::vector<NodeId> nodes;
-  size_t done = 0;
-  std::exception_ptr failure;  // Of the first that is not done.
-};
+using Group = std::vector<NodeId>;
 
 std::vector<Group> connected_groups(const Graph& graph, const std::vector<NodeId>& nodes) {
   std::vector<NodeId> parents(graph.size());
@@ -43,7 +36,7 @@ std::vector<Group> connected_groups(const Graph& graph, const std::vector<NodeId
       place = groups.size();
       groups.emplace_back();
     }
-    groups[place].nodes.push_back(id);
+    groups[place].push_back(id);
   }
   return groups;
 }
@@ -67,42 +60,19 @@ class Evaluation {
   }
 
   std::vector<Array> finish() && {
-    // Threads of its own, since a compile must not start the runtime's team, or take it from a model.
-    std::vector<std::future<void>> helpers(threads() - 1);
-    for (std::future<void>& helper : helpers)
-      helper = std::async(std::launch::async | std::launch::deferred, [this] { take_groups(); });
-    take_groups();
-    helpers.clear();  // Waits for them.
-
-    for (const Group& group : groups_) {
-      try {
-        if (group.failure) std::rethrow_exception(group.failure);
-      } catch (const Error& error) {
-        fail("{}: {}", describe_node(graph_, group.nodes[group.done]), error.what());
-      }
-    }
+    in_parallel(groups_.size(), [this](size_t group) { compute(groups_[group]); }, has_large_result_);
     return std::move(values_);
   }
 
  private:
   static constexpr int64_t large = 1 << 16;  // Elements that repay starting a thread.
-  // Each holds its group's temporaries, so this bounds the memory.
-  static constexpr size_t most_threads = 8;
 
-  size_t threads() const {
-    if (!has_large_result_) return 1;
-    return std::min({groups_.size(), most_threads, static_cast<size_t>(runtime::usable_cpus())});
-  }
-
-  // They are taken in order, so the first that fails is the same with any number of threads.
-  void take_groups() {
-    for (size_t i = next_group_++; i < groups_.size(); i = next_group_++) {
-      Group& group = groups_[i];
+  void compute(const Group& group) {
+    for (const NodeId id : group) {
       try {
-        for (; group.done < group.nodes.size(); ++group.done) compute(group.nodes[group.done]);
-      } catch (...) {
-        group.failure = std::current_exception();
-        next_group_ = groups_.size();
+        compute(id);
+      } catch (const Error& error) {
+        fail("{}: {}", describe_node(graph_, id), error.what());
       }
     }
   }
@@ -120,7 +90,6 @@ class Evaluation {
   const Graph& graph_;
   const std::vector<Need>& needs_;
   bool has_large_result_ = false;
-  std::atomic<size_t> next_group_ = 0;
   // A thread changes only its own group's entries.
   std::vector<Group> groups_;
   std::vector<Array> values_;

@@ -6,6 +6,7 @@
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/tied_weights.hpp"
 #include "compiler/passes/views.hpp"
 
 namespace wootz::passes {
@@ -56,10 +57,10 @@ class ScaleFolder {
   explicit ScaleFolder(const Graph& graph)
       : graph_(graph), rewriter_(graph), uses_(count_uses(graph)), affine_(graph.size()) {}
 
-  std::optional<Graph> run() && {
+  std::optional<Graph> run(const TiedWeights& tied) && {
     const std::vector<bool> scaled = find_scaled(graph_);
     rewriter_.apply([&](NodeId id, const Node& node) {
-      if (scaled[id] && has_foldable_weights(graph_, node))
+      if (scaled[id] && has_foldable_weights(graph_, node) && tied.find(graph_, node) == nullptr)
         affine_[id] = {.contraction = id, .origin = node.origin};
       for (size_t i = 0; i < node.operands.size() && affine_[id].contraction == no_node; ++i) {
         affine_[id] = extended(node, i);
@@ -126,8 +127,8 @@ class ScaleFolder {
 
 }  // namespace
 
-std::optional<Graph> fold_scales(const Graph& graph) {
-  return with_merged_views(graph, ScaleFolder(graph).run());
+std::optional<Graph> fold_scales(const Graph& graph, const PassContext& context) {
+  return with_merged_views(graph, ScaleFolder(graph).run(TiedWeights(context.module)));
 }
 
 }  // namespace wootz::passes

@@ -5,7 +5,9 @@
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/precision_request.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/tied_weights.hpp"
 #include "compiler/passes/views.hpp"
 
 namespace wootz::passes {
@@ -20,11 +22,17 @@ struct Layer {
   NodeId result = no_node;  // The matmul, or the sum with its bias.
 };
 
-// What layers must share in order to merge: the tensor that they apply to, and the dtype of their weights.
-using Family = std::pair<NodeId, DType>;
+// What layers must share in order to merge.
+struct Family {
+  NodeId input;
+  DType weights;
+  bool is_kept_wide;
+  auto operator<=>(const Family&) const = default;
+};
 
 // Layers with constant weights.
-std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph) {
+std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph, const PassContext& context) {
+  const TiedWeights tied(context.module);
   const std::vector<uint32_t> uses = count_uses(graph);
   std::vector<Layer> layers(graph.size());
   for (const NodeId id : graph.forwards()) {
@@ -33,7 +41,7 @@ std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph) {
     if (node.is<Matmul>() && !node.as<Matmul>()->packed && node.type.shape.size() == 2 &&
         node.type.dtype == DType::f32 && is_static(graph[node.operands[1]].type.shape) &&
         is_weight(graph, node.operands[1])) {
-      if (uses[node.operands[1]] == 1) {
+      if (uses[node.operands[1]] == 1 && tied.find(graph, node) == nullptr) {
         layers[id] = {.matmul = id, .result = id};
       } else if (uses[node.operands[0]] > 1) {
         graph.provenance->remark(
@@ -52,7 +60,9 @@ std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph) {
   for (const Layer& layer : layers) {
     if (layer.matmul == no_node) continue;
     const std::vector<NodeId>& operands = graph[layer.matmul].operands;
-    siblings[{operands[0], graph[operands[1]].type.dtype}].push_back(layer);
+    const bool is_kept_wide =
+        context.precision != nullptr && context.precision->keeps_wide(graph, layer.matmul);
+    siblings[{operands[0], graph[operands[1]].type.dtype, is_kept_wide}].push_back(layer);
   }
   return siblings;
 }
@@ -86,12 +96,12 @@ Value merged_layers(const Graph& graph, Value x, const std::vector<Layer>& layer
 
 }  // namespace
 
-std::optional<Graph> merge_matmuls(const Graph& graph) {
+std::optional<Graph> merge_matmuls(const Graph& graph, const PassContext& context) {
   struct Part {
     std::optional<Family> family;
     Size first_column;
   };
-  const std::map<Family, std::vector<Layer>> siblings = find_siblings(graph);
+  const std::map<Family, std::vector<Layer>> siblings = find_siblings(graph, context);
   std::vector<Part> parts(graph.size());
   for (const auto& [family, layers] : siblings) {
     if (layers.size() < 2) continue;
@@ -108,7 +118,7 @@ std::optional<Graph> merge_matmuls(const Graph& graph) {
     const auto& [family, first_column] = parts[id];
     if (!family) return std::nullopt;
     if (!wholes.contains(*family))
-      wholes.emplace(*family, merged_layers(graph, rewriter[family->first], siblings.at(*family)));
+      wholes.emplace(*family, merged_layers(graph, rewriter[family->input], siblings.at(*family)));
     rewriter.builder().set_origin(node.origin);
     return slice(wholes.at(*family), 1, first_column, node.type.shape[1]);
   });

@@ -24,7 +24,7 @@ Value padded_by_one(Value x, int axis) {
 }
 
 Value pack_matmul(const Node& node, Value left, Value right) {
-  const bool paired = can_pair(left, right, left.extent(-1)) && left.extent(-1).value() % 2 == 0;
+  const bool paired = takes_pairs(left.type(), right.dtype());
   return left.builder().add(Matmul{.packed = true, .paired = paired},
                             {left, paired ? in_paired_panels(right) : in_panels(right)}, node.type);
 }

@@ -34,17 +34,18 @@ std::optional<ir::Graph> fold_constants(const ir::Graph& graph);
 // broadcast. Permutations sink until they cancel, which keeps a convolutional network channels-last.
 std::optional<ir::Graph> choose_layout(const ir::Graph& graph);
 
-// Needs folded constants, and must precede whatever changes weights. Where a constant is both a table that a
-// Gather looks up and the weights of a Matmul, in any graphs of the module, both read one packed copy.
-std::optional<ir::Graph> tie_embeddings(const ir::Graph& graph, const PassContext& context);
-
 // Needs folded constants and a chosen layout. Folds constant scales and shifts of a contraction's columns, as
 // batch norm has, into its weights and one bias. 16-bit weights would have to be rounded again, so they stay.
-std::optional<ir::Graph> fold_scales(const ir::Graph& graph);
+std::optional<ir::Graph> fold_scales(const ir::Graph& graph, const PassContext& context);
 
 // Needs folded constants. Makes one matmul of those that apply different weights of one dtype to the same
 // tensor.
-std::optional<ir::Graph> merge_matmuls(const ir::Graph& graph);
+std::optional<ir::Graph> merge_matmuls(const ir::Graph& graph, const PassContext& context);
+
+// Must come just before pack_weights. Where a constant is both a table that a Gather looks up and the weights
+// of a Matmul, in any graphs of the module, both read one packed copy. The two passes above leave such
+// weights alone.
+std::optional<ir::Graph> tie_embeddings(const ir::Graph& graph, const PassContext& context);
 
 // Afterwards the right operand of each Matmul and Conv is cut into panels, but for depthwise convolutions.
 std::optional<ir::Graph> pack_weights(const ir::Graph& graph);

@@ -84,6 +84,12 @@ Value in_paired_panels(Value matrices) {
   return merged(broadcast_to(reshape(transpose(split, -2, -1), paired_shape(distinct)), paired_shape(all)));
 }
 
+bool takes_pairs(const Type& left, DType right) {
+  const Size& depth = left.shape.back();
+  return left.dtype == DType::bf16 && right == DType::bf16 && depth.is_static() && depth != 0 &&
+         depth.value() % 2 == 0;
+}
+
 bool is_weight(const Graph& graph, NodeId id) { return graph[source_of(graph, id)].is<Constant>(); }
 
 bool is_per_column(const Graph& graph, NodeId id) {

@@ -21,6 +21,8 @@ ops::Value without_broadcasts(ops::Value x, int axes);
 ops::Value in_panels(ops::Value matrices);
 // The same for an even k, to the paired [batch..., panels, k / 2, 2 * panel_width].
 ops::Value in_paired_panels(ops::Value matrices);
+// Whether the right operand of a Matmul is packed that way.
+bool takes_pairs(const ir::Type& left, DType right);
 
 // Whether a node is a Constant or a view of one.
 bool is_weight(const ir::Graph& graph, ir::NodeId id);

@@ -20,6 +20,12 @@ namespace {
 
 using namespace ops;
 
+// As the only entry point of its module.
+template <auto pass>
+std::optional<Graph> alone(const Graph& graph) {
+  return pass(graph, {Module{{graph}}});
+}
+
 class Passes : public testing::Test {
  protected:
   Value input(Shape shape, DType dtype = DType::f32) {
@@ -97,7 +103,7 @@ TEST_F(Passes, WithNothingToChangeTheyGiveNoGraph) {
   const Graph built = std::move(builder).finish();
   const Graph graph = merge_views(built).value_or(built);
   for (const auto pass : {remove_dead_code, merge_views, simplify, share_subexpressions, choose_layout,
-                          fold_constants, fold_scales, merge_matmuls, lower_concat}) {
+                          fold_constants, alone<fold_scales>, alone<merge_matmuls>, lower_concat}) {
     EXPECT_FALSE(pass(graph));
   }
 }
@@ -188,20 +194,20 @@ TEST_F(Passes, PoolingADynamicImageCopiesNothing) {
 TEST_F(Passes, BatchNormFoldsIntoWeightsAndOneBias) {
   const Value sums = conv2d(input({n, 6, 5, 5}), weight({4, 3, 3, 3}), weight({4}), {.extent = {3, 3}}, 2);
   const Value normed = batch_norm(sums, weight({4}), weight({4}) + 2, weight({4}), weight({4}), 1e-5);
-  const Graph graph = after({choose_layout, fold_constants, fold_scales, fold_constants}, {normed});
+  const Graph graph = after({choose_layout, fold_constants, alone<fold_scales>, fold_constants}, {normed});
   EXPECT_EQ(count(graph, "mul"), 0);
   EXPECT_EQ(count(graph, "add"), 1);
 }
 
 TEST_F(Passes, AnInfiniteScaleDoesNotFold) {
   const Graph graph =
-      after({fold_scales, fold_constants}, {linear(input({n, 5}), weight({4, 5}), {}) * HUGE_VAL});
+      after({alone<fold_scales>, fold_constants}, {linear(input({n, 5}), weight({4, 5}), {}) * HUGE_VAL});
   EXPECT_EQ(count(graph, "mul"), 1);
 }
 
 TEST_F(Passes, SiblingMatmulsBecomeOne) {
   const Value x = input({n, 5});
-  const Graph graph = after({merge_matmuls, fold_constants},
+  const Graph graph = after({alone<merge_matmuls>, fold_constants},
                             {linear(x, weight({4, 5}), weight({4})), linear(x, weight({7, 5}), {}),
                              linear(x, weight({3, 5}), weight({3}))});
   EXPECT_EQ(count(graph, "matmul"), 1);
@@ -214,7 +220,7 @@ TEST_F(Passes, SiblingsMergeInTheirOwnDType) {
   std::vector<Value> outputs;
   for (const DType dtype : {DType::bf16, DType::f16, DType::bf16})
     outputs.push_back(linear(x, widen(weight({40, 50}, dtype)), {}));
-  const Graph graph = after({narrow_operands, merge_matmuls, fold_constants}, outputs);
+  const Graph graph = after({narrow_operands, alone<merge_matmuls>, fold_constants}, outputs);
   EXPECT_EQ(matmul_dtypes(graph),
             (std::vector{std::pair{DType::f32, DType::bf16}, std::pair{DType::f32, DType::f16}}));
   EXPECT_EQ(constant_bytes(graph), 3 * 40 * 50 * 2);
@@ -251,7 +257,7 @@ TEST_F(Passes, OnlySmallConstantsAreStoredWidened) {
 
 TEST_F(Passes, AScaleDoesNotFoldInto16BitWeights) {
   const Value sums = linear(input({n, 50}), widen(weight({40, 50}, DType::bf16)), {});
-  const Graph graph = after({narrow_operands, fold_scales, fold_constants}, {sums * weight({40})});
+  const Graph graph = after({narrow_operands, alone<fold_scales>, fold_constants}, {sums * weight({40})});
   EXPECT_EQ(count(graph, "mul"), 1);
   EXPECT_EQ(constant_bytes(graph), 40 * 50 * 2 + 40 * 4);
 }

@@ -1,0 +1,183 @@
+// Rounding to steps of s adds noise of variance s^2 / 12. A layer's loss is the share of its outputs'
+// variance that this makes up, with the channels taken as independent.
+
+#include "compiler/precision/fixed_scales.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <set>
+
+#include "compiler/ir/access.hpp"
+#include "compiler/passes/in_parallel.hpp"
+#include "compiler/precision/activations.hpp"
+
+namespace wootz::precision {
+
+using namespace ir;
+
+namespace {
+
+double knob(const char* name, double otherwise) { return getenv(name) ? atof(getenv(name)) : otherwise; }
+
+// A range from fewer rows would often be exceeded.
+constexpr int64_t fewest_calibration_rows = 32;
+// As ratios of standard deviations.
+const double tolerable_with_fixed_scales = knob("WZ_FIXED", 0.04);
+const double tolerable_in_int8 = knob("WZ_INT8", 0.08);
+
+// The value whose channels a layer's first operand has.
+NodeId calibrated_value(const Graph& graph, const Layer& layer) {
+  const NodeId operand = graph[layer.node].operands[0];
+  const auto last = static_cast<int>(graph[operand].type.shape.size()) - 1;
+  return keeps_channels(graph, graph[operand], last) ? source_of(graph, operand) : operand;
+}
+
+// A scale for each channel costs nothing, since the producer's epilogue and the reader's weights take it on.
+// Going only halfway to equal ranges shares the spread between activations and weights, and leaves room in
+// the channels that the samples hardly stirred.
+std::vector<float> balancing_scales(const Statistics& statistics) {
+  const auto reach = [](const Statistics::Channel& channel) {
+    return std::max(-channel.lowest, channel.highest);
+  };
+  const double largest = reach(std::ranges::max(statistics.channels, {}, reach));
+  std::vector<float> scales;
+  for (const Statistics::Channel& channel : statistics.channels)
+    scales.push_back(
+        static_cast<float>(std::pow(std::max(reach(channel) / largest, 0x1p-8), knob("WZ_ALPHA", 0.5))));
+  return scales;
+}
+
+// A depthwise layer pads with the code 0, so it can have no zero point.
+Format codes_for(const Statistics& statistics, bool allows_zero_point) {
+  Format format{DType::u8, balancing_scales(statistics)};
+  double lowest = 0;
+  double highest = 0;
+  for (size_t c = 0; c < format.scales.size(); ++c) {
+    lowest = std::min(lowest, statistics.channels[c].lowest / format.scales[c]);
+    highest = std::max(highest, statistics.channels[c].highest / format.scales[c]);
+  }
+  double step = (highest - lowest) / UINT8_MAX;
+  if (allows_zero_point) {
+    format.zero_point = std::lround(-lowest / step);
+  } else if (lowest < 0) {
+    format.dtype = DType::i8;
+    step = std::max(-lowest, highest) / INT8_MAX;
+  }
+  for (float& scale : format.scales) scale = static_cast<float>(scale * step);
+  return format;
+}
+
+// Spreads a number for each channel over a layer's [groups * depth].
+template <class OfChannel>
+std::vector<float> along_depth(const Matrices& matrices, const Statistics& statistics, const OfChannel& of) {
+  const int64_t channels = std::ssize(statistics.channels) / matrices.groups;
+  std::vector<float> values;
+  for (int64_t k = 0; k < matrices.groups * matrices.depth; ++k)
+    values.push_back(static_cast<float>(of(k / matrices.depth * channels + k % channels)));
+  return values;
+}
+
+struct Loss {
+  double fixed_scales = 0;
+  double weights = 0;
+};
+
+Loss estimate_loss(const Matrices& matrices, const Statistics& statistics, const Format& codes) {
+  const std::vector<float> steps =
+      along_depth(matrices, statistics, [&](size_t c) { return codes.scales[c]; });
+  const std::vector<float> variances = along_depth(matrices, statistics, [&](size_t c) {
+    return statistics.channels[c].variance / codes.scales[c] / codes.scales[c];
+  });
+  double signal = 0;
+  Loss noise;
+  for_each_column(matrices, [&](int64_t group, std::span<float> column) {
+    double inputs = 0;
+    for (size_t k = 0, at = group * column.size(); k < column.size(); ++k, ++at) {
+      column[k] *= steps[at];
+      const double square = static_cast<double>(column[k]) * column[k];
+      signal += square * variances[at];
+      noise.fixed_scales += square / 12;
+      inputs += variances[at];
+    }
+    noise.weights += inputs * std::pow(largest_magnitude(column) / double{INT8_MAX}, 2) / 12;
+  });
+  return {std::sqrt(noise.fixed_scales / (signal * statistics.evenness)), std::sqrt(noise.weights / signal)};
+}
+
+struct Candidate {
+  Layer* layer;
+  NodeId value;
+  const Statistics* statistics;
+  Format codes;
+  Loss loss;
+};
+
+void decide(const Graph& graph, const Candidate& candidate, bool has_fixed_scales) {
+  Layer& layer = *candidate.layer;
+  const Statistics& statistics = *candidate.statistics;
+  if (layer.kind == Layer::Kind::product && !(candidate.loss.weights <= tolerable_in_int8)) {
+    return layer.widen_to(
+        Precision::bfloat16,
+        fmt::format("int8 weights would change its results by about {:.0f}%", 100 * candidate.loss.weights));
+  }
+  if (!has_fixed_scales && layer.kind == Layer::Kind::depthwise) return;
+  Format format = has_fixed_scales ? candidate.codes : Format{DType::bf16, balancing_scales(statistics)};
+  format.axis = static_cast<int>(graph[graph[layer.node].operands[0]].type.shape.size()) - 1;
+  layer.choice = {Precision::int8, has_fixed_scales};
+  layer.inputs = {along_depth(*layer.matrices, statistics, [&](size_t c) { return format.scales[c]; }),
+                  along_depth(*layer.matrices, statistics,
+                              [&](size_t c) { return statistics.channels[c].mean / format.scales[c]; })};
+  layer.formats[0] = std::move(format);
+}
+
+}  // namespace
+
+void apply_calibration(const Graph& entry, std::vector<Layer>& layers, const Request& request) {
+  std::set<NodeId> values;
+  // Weights take on their input's scales, so those of several layers would be stored several times.
+  std::map<std::pair<const Array*, int64_t>, int> readers;
+  const auto weights_key = [](const Layer& layer) {
+    return std::pair(layer.matrices->data, layer.matrices->offset);
+  };
+  for (const Layer& layer : layers) {
+    if (layer.kind == Layer::Kind::table || !layer.matrices) continue;
+    ++readers[weights_key(layer)];
+    const NodeId value = calibrated_value(entry, layer);
+    if (is_float(entry[value].type.dtype) && entry[value].type.shape.back().is_static()) values.insert(value);
+  }
+  const Calibration calibration = request.calibrate(entry, {values.begin(), values.end()});
+
+  std::vector<Candidate> candidates;
+  for (Layer& layer : layers) {
+    const bool is_depthwise = layer.kind == Layer::Kind::depthwise;
+    const bool could_gain = is_depthwise ? layer.choice.precision != Precision::none && layer.matrices
+                                         : layer.is_int8() && layer.kind == Layer::Kind::product;
+    if (!could_gain || layer.is_tied || readers[weights_key(layer)] > 1) continue;
+    const auto found = calibration.find(calibrated_value(entry, layer));
+    if (found == calibration.end() || found->second.rows < fewest_calibration_rows) continue;
+    candidates.push_back({&layer, found->first, &found->second, codes_for(found->second, !is_depthwise)});
+  }
+  passes::in_parallel(candidates.size(), [&](size_t i) {
+    Candidate& candidate = candidates[i];
+    candidate.loss = estimate_loss(*candidate.layer->matrices, *candidate.statistics, candidate.codes);
+  });
+
+  // A value is stored in one format, so all its readers must bear a fixed scale. A NaN is no estimate.
+  std::set<NodeId> too_sensitive;
+  for (const Candidate& candidate : candidates) {
+    if (getenv("WZ_TRACE"))
+      fprintf(stderr, "%%%u d%ld c%ld g%ld fixed %.4f weights %.4f even %.2f z %ld\n", candidate.layer->node,
+              candidate.layer->matrices->depth, candidate.layer->matrices->columns,
+              candidate.layer->matrices->groups, candidate.loss.fixed_scales, candidate.loss.weights,
+              candidate.statistics->evenness, candidate.codes.zero_point);
+    if (!(candidate.loss.fixed_scales <= tolerable_with_fixed_scales)) too_sensitive.insert(candidate.value);
+  }
+  for (const Candidate& candidate : candidates) {
+    if (std::isfinite(candidate.loss.weights))
+      decide(entry, candidate, !too_sensitive.contains(candidate.value));
+  }
+}
+
+}  // namespace wootz::precision
