@@ -47,6 +47,8 @@ WOOTZ_INLINE Raw<u32> repeat_word(const void* source) {
 // A step of depth has `phases`. In each, add() takes what column() and row() give. Where `has_matrix` is set,
 // add_matrices() multiplies two rows by two columns over two steps, with the same results.
 //
+// Arm's instructions are volatile, or Clang hoists their loads until the sums no longer fit in registers.
+//
 // This one is for panels that hold a single element in each lane, and widens it. Rows are float32.
 template <class Right>
 struct Dot {
@@ -72,13 +74,16 @@ struct Dot<Pair> {
   static constexpr int phases = has_pair_dot ? 1 : 2;
 
   static WOOTZ_INLINE Raw<u32> column(const Pair* right, int phase) { return part(load_words(right), phase); }
-  static WOOTZ_INLINE Raw<u32> row(const Left* left, int phase) { return part(repeat_word(left), phase); }
+  // Pinned, or the compiler splits the pair before it is broadcast, in scalar registers.
+  static WOOTZ_INLINE Raw<u32> row(const Left* left, int phase) {
+    return part(isa::pinned(repeat_word(left)), phase);
+  }
   static WOOTZ_INLINE Sum add(Sum sum, Raw<u32> row, Raw<u32> column) {
 #ifdef __AVX512BF16__
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(row), "v"(column));
     return sum;
 #elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
-    asm("bfdot %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(row), "w"(column));
+    asm volatile("bfdot %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(row), "w"(column));
     return sum;
 #else
     return isa::fma<f32>(bit_cast<Sum>(row), bit_cast<Sum>(column), sum);
@@ -88,7 +93,7 @@ struct Dot<Pair> {
 #ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
   static constexpr bool has_matrix = true;
   static WOOTZ_INLINE Sum add_matrices(Sum sums, Raw<u32> rows, Raw<u32> columns) {
-    asm("bfmmla %0.4s, %1.8h, %2.8h" : "+w"(sums) : "w"(rows), "w"(columns));
+    asm volatile("bfmmla %0.4s, %1.8h, %2.8h" : "+w"(sums) : "w"(rows), "w"(columns));
     return sums;
   }
 #else
@@ -143,7 +148,7 @@ struct Dot<CodeQuad> {
     asm("vpmaddwd %2, %1, %0" : "=v"(products) : "v"(row), "v"(column));
     sum = isa::pinned(sum + products);
 #elif defined(__ARM_FEATURE_DOTPROD)
-    asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(row), "w"(column));
+    asm volatile("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(row), "w"(column));
 #elif defined(__aarch64__)
     using Halves = Raw<u16, 2 * lanes>;
     asm("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"(bit_cast<Halves>(row) * bit_cast<Halves>(column)));
@@ -157,7 +162,7 @@ struct Dot<CodeQuad> {
 #if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_MATMUL_INT8)
   static constexpr bool has_matrix = true;
   static WOOTZ_INLINE Sum add_matrices(Sum sums, Raw<u32> rows, Raw<u32> columns) {
-    asm("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(rows), "w"(columns));
+    asm volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(rows), "w"(columns));
     return sums;
   }
 #else
