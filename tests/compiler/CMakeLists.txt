@@ -2,7 +2,8 @@ wootz_test(compiler wootz_compiler wootz_oracle wootz_pt2 wootz_zipped)
 
 # The kernels' tests again, for each WOOTZ_TEST_DEVICE of differential.hpp.
 string(JOIN : kernel_tests
-  Kernels.Maps Kernels.Rows Kernels.Indexing Kernels.Reinterpret Kernels.Sort Kernels.Assertions
+  Kernels.Maps Kernels.Rows Kernels.Transposes Kernels.Scans Kernels.LongReductions Kernels.Indexing
+  Kernels.Reinterpret Kernels.Sort Kernels.Assertions
   Kernels.Matmul* Kernels.Products* Kernels.Convolution* Kernels.Block* Kernels.EveryBlockFormat
   Kernels.Attention CachedAttention.Follows* CachedAttention.Reads* CachedAttention.OneToken*)
 foreach(device cuda nvrtc)

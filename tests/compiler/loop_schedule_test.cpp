@@ -160,8 +160,45 @@ TEST(CpuLoopSchedule, LongRowsInterleaveTheirSumsAndScansKeepTheirOrder) {
   };
   EXPECT_EQ(accumulation(sum_of({64, 128}, 1)), cpu::Accumulation::blocked);
   EXPECT_EQ(accumulation(sum_of({64, 512}, 1)), cpu::Accumulation::interleaved);
-  EXPECT_EQ(accumulation(scan_of(ScalarOp::mul, {64, 512})), cpu::Accumulation::sequential);
-  EXPECT_EQ(scan_of(ScalarOp::add, {64, 512}).on_cpu().lane_axis, 0);
+  EXPECT_EQ(accumulation(scan_of(ScalarOp::mul, {512, 3})), cpu::Accumulation::sequential);
+  EXPECT_EQ(accumulation(scan_of(ScalarOp::mul, {512})), cpu::Accumulation::sequential_scan);
+  EXPECT_EQ(accumulation(scan_of(ScalarOp::add, {64, 512})), cpu::Accumulation::parallel_scan);
+}
+
+TEST(CpuLoopSchedule, ATransposeWorksInTilesUnlessASideIsShort) {
+  const auto transposing = [](const Shape& shape) {
+    return Loops([&](Builder& b) { return transpose(input(b, shape), 0, 1); }).on_cpu();
+  };
+  const cpu::LoopSchedule square = transposing({1024, 1000});
+  EXPECT_EQ(square.tasks.body, Body::tile);
+  EXPECT_THAT(square.transposed, SizeIs(1));
+  EXPECT_EQ(square.extents.at(square.lane_axis.value()), 1024);
+  EXPECT_EQ(transposing({4096, 3}).tasks.body, Body::vector);
+}
+
+// The number of tasks of each kernel, where n is 1 << 20.
+std::vector<int64_t> tasks_of(const Loops& loops) {
+  std::vector<int64_t> tasks;
+  for (const fusion::Kernel& kernel : fusion::kernels_of(loops.graph))
+    tasks.push_back(evaluate(cpu::schedule_loops(loops.graph, kernel).tasks.count, {{"n", 1 << 20}}));
+  return tasks;
+}
+
+TEST(CpuLoopSchedule, OnlyAFewLongRowsAreCutIntoChunks) {
+  EXPECT_THAT(tasks_of(sum_of({1 << 20}, 0)), ElementsAre(64, 1));
+  EXPECT_THAT(tasks_of(sum_of({3, 1 << 20}, 1)), ElementsAre(192, 1));
+  EXPECT_THAT(tasks_of(sum_of({n}, 0)), testing::Contains(64));
+  EXPECT_THAT(tasks_of(sum_of({1 << 15}, 0)), SizeIs(1));
+  EXPECT_THAT(tasks_of(sum_of({64, 1 << 20}, 1)), SizeIs(1));
+}
+
+TEST(CpuLoopSchedule, TermsFuseIntoAReductionAlongAnyAxis) {
+  const auto column_dots = [](const Shape& shape) {
+    return Loops(
+        [&](Builder& b) { return reduce(ScalarOp::add, input(b, shape) * input(b, shape), {0}, false); });
+  };
+  EXPECT_THAT(tasks_of(column_dots({100, 512})), SizeIs(1));
+  EXPECT_THAT(tasks_of(column_dots({1024, 1024})), SizeIs(2));  // Bands of rows, and then their totals.
 }
 
 TEST(CudaLoopSchedule, AThreadTakesSixteenAlignedBytes) {

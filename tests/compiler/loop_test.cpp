@@ -91,6 +91,89 @@ TEST(Kernels, Rows) {
   expect_agreement_everywhere(cases);
 }
 
+TEST(Kernels, Transposes) {
+  std::vector<Case> cases;
+  for (const DType dtype : {DType::boolean, DType::u8, DType::bf16, DType::f32, DType::i64}) {
+    add_case(cases, fmt::format("of {}", dtype),
+             [&](Builder& b) -> Values { return {transpose(input(b, {2, n, 67}, dtype), 1, 2)}; },
+             {1, 3, 16, 64, 131});
+  }
+  add_case(cases, "among other operands",
+           [](Builder& b) -> Values {
+             const Value narrow = transpose(input(b, {n, 3, 70}, DType::i16), 0, 2);
+             const Value sum = copy(transpose(input(b, {n, 3, 70}), 0, 2)) + input(b, {70, 1, 1});
+             return {pad(sum * convert(copy(narrow), DType::f32), {0, 1, 1}, {0, 1, 1})};
+           },
+           {1, 9, 131});
+  add_case(cases, "short strides",
+           [](Builder& b) -> Values {
+             const Value bytes = input(b, {n * 3 - 2}, DType::u8);
+             const Value x = input(b, {n * 4 - 3});
+             return {slice(x, 0, 0, n, 4) + slice(x, 0, 0, n, 2) + slice(x, 0, n - 1, n, -1),
+                     slice(bytes, 0, 0, n, 3), flip(input(b, {n}, DType::i64), 0)};
+           },
+           {1, 16, 17, 64, 601});
+  expect_agreement_everywhere(cases);
+}
+
+TEST(Kernels, Scans) {
+  std::vector<Case> cases;
+  const std::vector<int64_t> sizes = {1, 3, 16, 17, 601};
+  add_case(
+      cases, "of floats",
+      [](Builder& b) -> Values {
+        const Value x = input(b, {3, n});
+        return {scan(ScalarOp::add, x, 1) + scan(ScalarOp::max, x, 1), scan(ScalarOp::mul, x * 0.01 + 1, 1),
+                scan(ScalarOp::add, input(b, {n}, DType::f64), 0)};
+      },
+      sizes);
+  add_case(
+      cases, "of small integers",
+      [](Builder& b) -> Values {
+        return {scan(ScalarOp::min, input(b, {n}, DType::i8), 0),
+                scan(ScalarOp::max, input(b, {2, n}, DType::boolean), 1)};
+      },
+      sizes);
+  add_case(cases, "along a row of several axes",
+           [](Builder& b) -> Values {
+             return {scan(ScalarOp::add, reshape(input(b, {n, 37}) * input(b, {n, 1}), {n * 37}), 0)};
+           },
+           {1, 3, 17});
+  add_case(
+      cases, "of columns",
+      [](Builder& b) -> Values { return {scan(ScalarOp::add, input(b, {n, 37}) * input(b, {37}), 0)}; },
+      sizes);
+  expect_agreement_everywhere(cases);
+}
+
+TEST(Kernels, LongReductions) {
+  std::vector<Case> cases;
+  const auto sum = [](Value x, const std::vector<int>& axes) {
+    return reduce(ScalarOp::add, x, axes, false);
+  };
+  // Integers show an element that is missed or taken twice.
+  const auto integers = [](Builder& b, const Shape& shape) { return input(b, shape, DType::i32) + 1; };
+  add_case(cases, "a dynamic row",
+           [&](Builder& b) -> Values {
+             const Value x = input(b, {n});
+             return {sum(integers(b, {n}) * integers(b, {n}), {0}), variance(x, {0}, 0, false),
+                     arg_reduce(ScalarOp::max, x, 0, false)};
+           },
+           {1, 16383, 16384, 40001});
+  add_case(cases, "static rows", [&](Builder& b) -> Values {
+    return {sum(integers(b, {65537}), {0}), sum(integers(b, {2, 70000}) * integers(b, {2, 1}), {0, 1})};
+  });
+  add_case(cases, "columns", [&](Builder& b) -> Values {
+    return {sum(integers(b, {2, 131, 1009}) * integers(b, {1009}), {1})};
+  });
+  add_case(cases, "dynamic columns", [&](Builder& b) -> Values { return {sum(integers(b, {n, 600}), {0})}; },
+           {1, 32, 77});
+  add_case(cases, "gathered terms", [&](Builder& b) -> Values {
+    return {sum(slices_at(input(b, {5, 37}), 0, input(b, {3, 9}, DType::i64)) * input(b, {3, 9, 1}), {1})};
+  });
+  expect_agreement(cases, {});
+}
+
 TEST(Kernels, Indexing) {
   std::vector<Case> cases;
   add_case(cases, "rows",
@@ -100,6 +183,16 @@ TEST(Kernels, Indexing) {
              return {gather(table, rows), scatter(table, rows, input(b, {n, 37}), false)};
            },
            {1, 3, 601});
+  add_case(cases, "other ways to combine",
+           [](Builder& b) -> Values {
+             const Value table = input(b, {5, 37});
+             const Selection rows = select_by_index(table, 0, {input(b, {n}, DType::i64)}, false);
+             const Selection elements = select_along_axis(table, 1, input(b, {5, n}, DType::i64));
+             return {scatter_with(ScalarOp::max, table, rows, input(b, {n, 37})),
+                     scatter_with(ScalarOp::min, table, elements, input(b, {5, n})),
+                     scatter_with(ScalarOp::mul, table, rows, input(b, {n, 37}))};
+           },
+           {1, 3, 17});
   add_case(cases, "indices that serve a whole line",
            [](Builder& b) -> Values {
              const Value table = input(b, {5, n});

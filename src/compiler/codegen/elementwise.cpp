@@ -68,6 +68,11 @@ std::string Elementwise::reloaded(NodeId id, const Kept& kept) {
   return name;
 }
 
+std::string Elementwise::address(NodeId operand) {
+  const Node& node = graph_[operand];
+  return place(writer_.buffer(source_of(graph_, operand)), node.type.shape, access_of(node)).address;
+}
+
 void Elementwise::store(NodeId id) {
   const Node& node = graph_[id];
   if (node.is<Update>()) return update(id);
@@ -158,6 +163,8 @@ std::string Elementwise::expression(NodeId id) {
 std::string Elementwise::load(const Place& place) {
   if (place.lane_stride == 0) return fmt::format("splat(*({}))", place.address);
   if (place.lane_stride == 1) return fmt::format("load({}, {})", place.marked(), count_);
+  if (is_short_stride(place.lane_stride))
+    return fmt::format("load_every<{}>({}, {})", place.lane_stride, place.address, count_);
   return fmt::format("load_strided({}, {}, {})", place.address, writer_.size(place.lane_stride), count_);
 }
 

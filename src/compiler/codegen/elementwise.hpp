@@ -36,6 +36,8 @@ class Elementwise {
   // Writes the code that computes a node, unless that is written already, and gives the variable's name.
   // Recursion stays within the kernel.
   std::string value(ir::NodeId id);
+  // Of an operand that is in memory.
+  std::string address(ir::NodeId operand);
   void store(ir::NodeId id);
   // For a kernel without rows. All is read before anything is written, since an Update works in place.
   void store_results();

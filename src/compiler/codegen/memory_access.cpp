@@ -10,7 +10,7 @@ std::vector<MemoryAccess> memory_accesses(const Graph& graph, const fusion::Kern
   using enum MemoryAccess::Kind;
   std::vector<MemoryAccess> accesses;
   const auto add = [&](MemoryAccess::Kind kind, NodeId memory, const Type& type, const Access& access) {
-    accesses.push_back({kind, source_of(graph, memory), type.dtype, type.shape, access,
+    accesses.push_back({kind, memory, source_of(graph, memory), type.dtype, type.shape, access,
                         kernel.shape.nest().strides_of(type.shape, access.strides)});
   };
   for (const NodeId member : kernel.members) {
@@ -36,6 +36,8 @@ Size stride_along(const Graph& graph, const fusion::Kernel& kernel, NodeId opera
   const Node& node = graph[operand];
   return kernel.shape.nest().strides_of(node.type.shape, access_of(node).strides)[axis];
 }
+
+bool is_short_stride(const Size& stride) { return stride == -1 || stride == 2 || stride == 3 || stride == 4; }
 
 bool is_aligned(const Size& offset, const std::vector<Size>& strides, size_t lane_axis, int64_t lanes) {
   for (size_t axis = 0; axis < strides.size(); ++axis) {

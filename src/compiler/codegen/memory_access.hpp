@@ -13,7 +13,8 @@ struct MemoryAccess {
     store,        // Of a result. A scatter's indices add an offset of their own.
   };
   Kind kind;
-  ir::NodeId buffer;  // Never a view.
+  ir::NodeId node;    // The operand that is read, or the member that is stored.
+  ir::NodeId buffer;  // Its source, which is never a view.
   DType dtype;
   ir::Shape shape;
   ir::Access access;                   // In terms of `shape`.
@@ -25,6 +26,9 @@ std::vector<MemoryAccess> memory_accesses(const ir::Graph& graph, const fusion::
 
 // How an operand that a member takes element by element moves along one axis of the loop nest.
 ir::Size stride_along(const ir::Graph& graph, const fusion::Kernel& kernel, ir::NodeId operand, size_t axis);
+
+// Whether a vector at this stride is loaded in whole pieces and shuffled, and not one lane at a time.
+bool is_short_stride(const ir::Size& stride);
 
 // Whether an access that is dense along one axis starts each line at a multiple of `lanes`.
 bool is_aligned(const ir::Size& offset, const std::vector<ir::Size>& strides, size_t lane_axis,

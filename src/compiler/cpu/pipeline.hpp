@@ -26,6 +26,8 @@ inline constexpr Pass cpu_passes[] = {
     // Simplifying may have bared a strided view.
     {"lower", "arrange-operands.2", arrange_operands, expect_arranged_operands},
     {"lower", "lower-concat", lower_concat, expect_no_concat},
+    {"lower", "split-reductions", split_reductions},
+    {"lower", "reorder-terms", reorder_terms},
     {"lower", "recompute-broadcasts", recompute_broadcasts},
     {"lower", "place-in-memory", place_in_memory, expect_placed_in_memory},
     {"lower", "fuse", fuse, expect_fused},

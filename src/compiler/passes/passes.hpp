@@ -61,6 +61,14 @@ std::optional<ir::Graph> arrange_operands(const ir::Graph& graph);
 // with.
 std::optional<ir::Graph> lower_concat(const ir::Graph& graph);
 
+// Cuts a reduction into chunks where it has too few rows for the threads, or where its rows are the columns
+// of a large matrix.
+std::optional<ir::Graph> split_reductions(const ir::Graph& graph);
+
+// Must follow the last choice of layout, which would undo it. What only a reduction or a scan needs is
+// computed in the order in which that reads it, so that the two fuse.
+std::optional<ir::Graph> reorder_terms(const ir::Graph& graph);
+
 // Must follow the last choice of layout and sharing of subexpressions, which would undo it. A cheap value
 // that is only read through broadcasts is computed anew for each reader, in that reader's shape, to save a
 // kernel.

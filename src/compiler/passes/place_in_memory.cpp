@@ -84,6 +84,12 @@ class Placer {
     return rewriter_.builder().add(x.node().op, {backup}, x.type());
   }
 
+  // One for all who only read it, as the four gathers of a bilinear sample do.
+  Value dense_copy(Value x) {
+    if (!dense_copies_.contains(x.id())) dense_copies_[x.id()] = copied(x).id();
+    return {x.builder(), dense_copies_[x.id()]};
+  }
+
   Value place(NodeId id, const Node& node) {
     std::vector<Value> operands = rewriter_.operands_of(node);
     for (Value& operand : operands) operand = intact(operand);
@@ -91,7 +97,7 @@ class Placer {
     for (size_t i = 0; i < operands.size() && needs_code(node); ++i) {
       if (takes_elementwise(node, i)) continue;
       if (is_literal(source_of(operands[i]).node()) || !is_dense_enough(how_it_reads(node, i), operands[i]))
-        operands[i] = copied(operands[i]);
+        operands[i] = dense_copy(operands[i]);
     }
     return rewriter_.builder().add_like(node, operands);
   }
@@ -161,6 +167,7 @@ class Placer {
   std::unordered_map<NodeId, NodeId> backups_;
   std::unordered_map<NodeId, NodeId> owners_;
   std::unordered_map<NodeId, NodeId> latest_;
+  std::unordered_map<NodeId, NodeId> dense_copies_;
 };
 
 }  // namespace

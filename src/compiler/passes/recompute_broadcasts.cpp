@@ -34,11 +34,6 @@ bool is_cheap(const Graph& graph, const Node& node) {
          byte_size(node.type.dtype) <= 4 && byte_size(graph[node.operands[0]].type.dtype) <= 4;
 }
 
-bool repeats_elements(const Node& node) {
-  return node.is<View>() && std::ranges::count(coalesce(node.type.shape, access_of(node).strides), Size(0),
-                                               &StridedAxis::stride) > 0;
-}
-
 // Nothing for a value that is not worth recomputing.
 std::vector<std::optional<Cost>> find_costs(const Graph& graph) {
   std::vector<bool> overwritten(graph.size());

@@ -1,5 +1,7 @@
 #include "compiler/passes/views.hpp"
 
+#include <algorithm>
+
 #include "base/joined.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/math.hpp"
@@ -39,6 +41,11 @@ Value dense(Value x) {
 
 bool is_broadcast(Value x, int axis) {
   return x.node().is<Fill>() || x.node().is<FillSize>() || access_of(x.node()).strides[axis] == 0;
+}
+
+bool repeats_elements(const Node& node) {
+  return node.is<View>() && std::ranges::count(coalesce(node.type.shape, access_of(node).strides), Size(0),
+                                               &StridedAxis::stride) > 0;
 }
 
 Value without_broadcasts(Value x, int axes) {

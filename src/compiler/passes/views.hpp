@@ -14,6 +14,8 @@ ops::Value dense(ops::Value x);
 
 // Whether all elements along an axis are the same one.
 bool is_broadcast(ops::Value x, int axis);
+// Whether a node is a view with such an axis.
+bool repeats_elements(const ir::Node& node);
 // `x` with size 1 along those of its first `axes` axes that are broadcast.
 ops::Value without_broadcasts(ops::Value x, int axes);
 

@@ -113,6 +113,8 @@ TEST(Evaluate, UpdateLeavesItsBaseAlone) {
   EXPECT_THAT(run(Update{{{-2}, 3}}, {4}, {base, values}), ElementsAre(0, 20, 2, 10));
   EXPECT_THAT(run(Update{{{0}}, {{4, 1}}}, {4}, {base, values, twice}), ElementsAre(0, 20, 2, 3));
   EXPECT_THAT(run(Update{{{0}}, {{4, 1}}, true}, {4}, {base, values, twice}), ElementsAre(0, 31, 2, 3));
+  EXPECT_THAT(run(Update{{{0}}, {{4, 1}}, true, ScalarOp::mul}, {4}, {base, values, twice}),
+              ElementsAre(0, 200, 2, 3));
   EXPECT_THAT(values_of(base), ElementsAre(0, 1, 2, 3));
 }
 

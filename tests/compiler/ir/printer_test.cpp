@@ -89,6 +89,8 @@ TEST(Printer, ShowsEveryAttribute) {
   EXPECT_EQ(text_of(Gather{{{0}}, {{5, 2, true}}}), "gather strides [0] index (extent 5, stride 2, wraps)");
   EXPECT_EQ(text_of(Update{{{0}}, {{5, 2}}, true}),
             "update strides [0] index (extent 5, stride 2) accumulates");
+  EXPECT_EQ(text_of(Update{{{0}}, {{5, 2}}, true, ScalarOp::max}),
+            "update strides [0] index (extent 5, stride 2) accumulates with max");
   EXPECT_EQ(text_of(Concat{1}), "concat axis 1");
   EXPECT_EQ(text_of(Pad{{1}, {2}, {.real = -HUGE_VAL}}), "pad before [1] after [2] value -inf");
   EXPECT_EQ(text_of(Reduce{ScalarOp::max, 2}), "reduce max axes 2");

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "compiler/cpu/kernels/loops.hpp"
+#include "compiler/cpu/kernels/scan.hpp"
+#include "compiler/cpu/kernels/transpose.hpp"
 
 // Checks on data, and the accesses that depend on them. Each is a compare and a branch to one cold function.
 namespace wootz::kernels {

@@ -11,6 +11,9 @@ inline constexpr int granule = 16;
 // The longest row whose values a loop kernel keeps in scratch memory.
 inline constexpr int longest_kept_row = 16384;
 
+// The side of the tiles in which a loop kernel transposes an operand.
+inline constexpr int tile_side = 64;
+
 // The columns of a packed panel: one cache line for each step of depth.
 inline constexpr int panel_width = 16;
 // A contraction's task has this many columns, and attention's this many queries.

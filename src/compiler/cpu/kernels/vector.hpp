@@ -68,6 +68,27 @@ WOOTZ_INLINE Vec<T> load_each(Count n, Address address) {
   return from_stored<T>(stored);
 }
 
+// Takes the lanes that lie in each of `stride` vectors of memory in turn. The last of those starts early, so
+// as to end with the last lane's element.
+template <int stride, int part, class T, int... lane>
+WOOTZ_INLINE Raw<Unsigned<T>> deinterleave(const T* source, Raw<Unsigned<T>> so_far, LaneList<lane...> each) {
+  if constexpr (part == stride) {
+    return so_far;
+  } else {
+    constexpr int first = part + 1 < stride ? part * lanes : (lanes - 1) * (stride - 1);
+    Raw<Unsigned<T>> next;
+    __builtin_memcpy(&next, source + first, sizeof(next));
+    so_far = __builtin_shufflevector(
+        so_far, next, (lane * stride / lanes == part ? lanes + lane * stride - first : lane)...);
+    return deinterleave<stride, part + 1>(source, so_far, each);
+  }
+}
+
+template <class T, int... lane>
+WOOTZ_INLINE Vec<T> reversed(Vec<T> v, LaneList<lane...> /*each*/) {
+  return {__builtin_shufflevector(v.raw, v.raw, (lanes - 1 - lane)...)};
+}
+
 template <int distance, class T, class Combine, int... lane>
 WOOTZ_INLINE Vec<T> butterfly(Vec<T> v, Combine combine, LaneList<lane...> each) {
   if constexpr (distance == 0) {
@@ -179,6 +200,20 @@ WOOTZ_INLINE void stream(T* destination, Vec<T> v, Some n, bool /*wanted*/) {
 template <class T, class Count>
 WOOTZ_INLINE Vec<T> load_strided(const T* source, Index stride, Count n) {
   return detail::load_each<T>(n, [&](int lane) WOOTZ_INLINE_LAMBDA { return source + lane * stride; });
+}
+
+// For a stride of -1, 2, 3 or 4, which whole loads and shuffles serve.
+template <int stride, class T>
+WOOTZ_INLINE Vec<T> load_every(const T* source, All n) {
+  if constexpr (stride == -1) {
+    return detail::reversed(load(source - (lanes - 1), n), EachLane{});
+  } else {
+    return detail::from_stored<T>(detail::deinterleave<stride, 0>(source, Raw<Unsigned<T>>{}, EachLane{}));
+  }
+}
+template <int stride, class T>
+WOOTZ_INLINE Vec<T> load_every(const T* source, Some n) {
+  return load_strided(source, stride, n);
 }
 
 template <class T, class Count>

@@ -26,6 +26,23 @@ constexpr int64_t elements_worth_a_table = 1 << 18;
 // From this length a line is many cache lines, and summing a row takes longer than combining the lanes after
 // it.
 constexpr int64_t long_line = 256;
+// Tiles repay their code from so many elements, and their copy from so many along each side.
+constexpr int64_t elements_worth_tiles = 2048;
+constexpr int64_t shortest_tile = 8;
+constexpr size_t most_transposed = 4;
+
+struct Tiling {
+  size_t lane_axis;
+  size_t cross_axis;
+  std::vector<NodeId> transposed;
+};
+
+// A block of a product could overflow after a factor of 0, and float64 has no wider type to hide an order in.
+bool must_scan_in_order(const Node& scan) {
+  const ScalarOp op = combiner_of(scan);
+  return is_float(scan.type.dtype) &&
+         (op == ScalarOp::mul || (op == ScalarOp::add && scan.type.dtype == DType::f64));
+}
 
 // The lanes' axis is chosen first, and each other part of the schedule follows from it.
 class LoopScheduler {
@@ -36,16 +53,22 @@ class LoopScheduler {
         idioms_(graph, kernel),
         loops_(analyze_loops(graph, kernel)),
         row_length_(loops_.iterations(loops_.inner)),
-        lane_axis_(choose_lane_axis()) {}
+        tiling_(choose_tiling()),
+        lane_axis_(tiling_ ? tiling_->lane_axis : choose_lane_axis()) {}
 
   LoopSchedule schedule() const {
     LoopSchedule schedule = {.extents = loops_.extents, .lane_axis = lane_axis_};
-    schedule.indexed_per_line = choose_indexed_per_line();
-    schedule.tasks = split_into_tasks(!schedule.indexed_per_line.empty());
+    if (tiling_) {
+      schedule.transposed = tiling_->transposed;
+      schedule.tasks = split_into_tiles();
+    } else {
+      schedule.indexed_per_line = choose_indexed_per_line();
+      schedule.tasks = split_into_tasks(!schedule.indexed_per_line.empty());
+      schedule.streaming = choose_streaming();
+    }
     if (kernel_.shape.rows()) schedule.rows = schedule_rows();
     schedule.hoisted = idioms_.uniform_values();
     schedule.tabulated = choose_tabulated(schedule.hoisted);
-    schedule.streaming = choose_streaming();
     return schedule;
   }
 
@@ -72,13 +95,17 @@ class LoopScheduler {
     double per_row = 0;
     for (const MemoryAccess& access : loops_.accesses) {
       const Size& stride = access.loop_strides[axis];
-      if (access.kind != MemoryAccess::Kind::reinterpret)
-        per_vector += stride == 0 || stride == 1 ? 1 : by_lane;
+      if (access.kind == MemoryAccess::Kind::reinterpret) continue;
+      const bool is_shuffled =
+          access.kind != MemoryAccess::Kind::store && is_short_stride(stride) && extent >= kernels::granule;
+      per_vector += stride == 0 || stride == 1 ? 1 : is_shuffled ? 4 : by_lane;
     }
     for (const NodeId member : kernel_.members) {
       const Node& node = graph_[member];
       per_vector += 1;
       per_row += node.is<Reduce>() ? kernels::granule : 1;
+      if (node.is<Scan>() && axis >= loops_.outer.size())
+        per_vector += must_scan_in_order(node) ? 2 * by_lane : 8;
       if (!node.is<Gather>()) continue;
       for (const NodeId index : std::span(node.operands).subspan(1)) {
         // Each lane then checks an index of its own, and loads from an address of its own.
@@ -91,12 +118,13 @@ class LoopScheduler {
     return cost + per_row / static_cast<double>(std::max<int64_t>(estimate(row_length_), 1));
   }
 
-  // The cheapest axis: within the rows for a layer norm, and across them for pooling. A scan takes one
-  // element of a row at a time, so its lanes must be rows.
+  // The cheapest axis: within the rows for a layer norm, and across them for pooling.
   std::optional<size_t> choose_lane_axis() const {
     std::optional<size_t> cheapest;
     double lowest = HUGE_VAL;
-    for (size_t axis = loops_.has_scans ? loops_.outer.size() : loops_.extents.size(); axis-- > 0;) {
+    for (size_t axis = loops_.extents.size(); axis-- > 0;) {
+      // Of the axes of a row, only the last keeps a scan in order.
+      if (loops_.has_scans && axis >= loops_.outer.size() && axis + 1 < loops_.extents.size()) continue;
       if (const double cost = cost_of_lanes_along(axis); cost < lowest) {
         lowest = cost;
         cheapest = axis;
@@ -106,21 +134,64 @@ class LoopScheduler {
     return cheapest;
   }
 
+  std::optional<size_t> dense_axis_of(const MemoryAccess& access) const {
+    for (size_t axis = 0; axis < loops_.extents.size(); ++axis) {
+      if (access.loop_strides[axis] == 1 && likely_extent(axis) >= shortest_tile) return axis;
+    }
+    return std::nullopt;
+  }
+
+  // For a kernel that only maps elements, and whose last result is dense along another axis than an operand.
+  std::optional<Tiling> choose_tiling() const {
+    const auto is_indexed = [&](NodeId id) { return !indexed_axes_of(graph_[id]).empty(); };
+    if (kernel_.shape.rows() || std::ranges::any_of(kernel_.members, is_indexed)) return std::nullopt;
+    if (product(loops_.extents).range().max < elements_worth_tiles) return std::nullopt;
+    const std::optional<size_t> lane_axis = dense_axis_of(loops_.accesses.back());
+    std::optional<Tiling> tiling;
+    for (const MemoryAccess& access : loops_.accesses) {
+      const std::optional<size_t> axis = dense_axis_of(access);
+      if (access.kind != MemoryAccess::Kind::load || !lane_axis || !axis) continue;
+      const Size& stride = access.loop_strides[*lane_axis];
+      if (stride == 0 || stride == 1 || is_short_stride(stride)) continue;
+      if (!tiling) tiling = {*lane_axis, *axis};
+      if (axis == tiling->cross_axis && tiling->transposed.size() < most_transposed &&
+          std::ranges::count(tiling->transposed, access.node) == 0)
+        tiling->transposed.push_back(access.node);
+    }
+    return tiling;
+  }
+
+  Size elements_in_a_task() const {
+    return min(max(floor_divide(product(loops_.extents), enough_tasks), elements_per_task),
+               elements_per_long_task);
+  }
+
+  TaskSplit split_into_tiles() const {
+    TaskSplit split = {.body = TaskSplit::Body::tile, .axes = loops_.outer};
+    Size tile_elements = 1;
+    Size tiles = 1;
+    for (const size_t axis : {tiling_->cross_axis, tiling_->lane_axis}) {
+      std::erase(split.axes, axis);
+      tile_elements = tile_elements * min(loops_.extents[axis], kernels::tile_side);
+      tiles = tiles * ceil_divide(loops_.extents[axis], kernels::tile_side);
+    }
+    split.units_per_task = max(ceil_divide(elements_in_a_task(), max(tile_elements, 1)), 1);
+    split.count = ceil_divide(tiles * loops_.iterations(split.axes), split.units_per_task);
+    split.axes.insert(split.axes.end(), {tiling_->cross_axis, tiling_->lane_axis});
+    return split;
+  }
+
   LoopOrder with_lanes_innermost(LoopOrder axes) const {
     if (lane_axis_ && std::erase(axes, *lane_axis_) > 0) axes.push_back(*lane_axis_);
     return axes;
   }
 
-  // A scatter's writes must stay in order only where they can meet. Slices that have the same indices and
-  // memory of their own, such as the heads of a KV cache, can go to different tasks.
+  // A scatter's writes must stay in order only where they can meet. Slices that have memory of their own,
+  // such as the heads of a KV cache, can go to different tasks.
   std::optional<size_t> choose_parallel_scatter_axis() const {
-    const std::vector<NodeId>& operands = graph_[kernel_.members.back()].operands;
     std::optional<size_t> longest;
     for (const size_t axis : loops_.slice_axes.value_or(LoopOrder{})) {
-      const bool same_indices = std::all_of(operands.begin() + 2, operands.end(), [&](NodeId index) {
-        return stride_along(graph_, kernel_, index, axis) == 0;
-      });
-      if (axis == lane_axis_ || !same_indices) continue;
+      if (axis == lane_axis_) continue;
       if (!longest || estimate(loops_.extents[axis]) > estimate(loops_.extents[*longest])) longest = axis;
     }
     return longest;
@@ -150,15 +221,15 @@ class LoopScheduler {
     ordered_units = max(ordered_units, 1);
 
     const Size unit_elements = max(row_length_, 1) * (lanes_within_rows() ? 1 : kernels::granule);
-    const Size task_elements = min(
-        max(floor_divide(product(loops_.extents), enough_tasks), elements_per_task), elements_per_long_task);
-    split.units_per_task = ceil_divide(task_elements, unit_elements * ordered_units) * ordered_units;
+    split.units_per_task = ceil_divide(elements_in_a_task(), unit_elements * ordered_units) * ordered_units;
     split.count = ceil_divide(units, split.units_per_task);
     return split;
   }
 
   Accumulation choose_accumulation(const Node& node) const {
-    // Of scans, only a float32 sum needs blocks. A block of a product could overflow after a factor of 0.
+    if (node.is<Scan>() && lanes_within_rows())
+      return must_scan_in_order(node) ? Accumulation::sequential_scan : Accumulation::parallel_scan;
+    // Of scans across rows, only a float32 sum needs blocks.
     if (node.is<Scan>() && (node.type.dtype != DType::f32 || combiner_of(node) != ScalarOp::add))
       return Accumulation::sequential;
     return lanes_within_rows() && may_have_long_lines() ? Accumulation::interleaved : Accumulation::blocked;
@@ -222,6 +293,7 @@ class LoopScheduler {
   Idioms idioms_;
   LoopAnalysis loops_;
   Size row_length_;
+  std::optional<Tiling> tiling_;
   std::optional<size_t> lane_axis_;
 };
 

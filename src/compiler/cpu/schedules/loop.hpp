@@ -19,10 +19,13 @@ struct TaskSplit {
     vector,  // One vector. In a kernel with rows, each of its lanes is a row.
     line,    // A run of vectors along the lanes' axis, so that some work is done once for the run.
     row,     // One row, with the lanes along it.
+    tile,    // A square in the last two axes, so that operands that are dense across the lanes can be
+             // transposed.
   };
   Body body = Body::vector;
   LoopOrder axes;
-  ir::Size units_per_task;  // In rows for Body::row, and otherwise in granules of the lanes' axis.
+  ir::Size
+      units_per_task;  // In rows or tiles if the body is one, and otherwise in granules of the lanes' axis.
   ir::Size count;
 };
 
@@ -44,6 +47,9 @@ enum class Accumulation : uint8_t {
   sequential,   // One after another.
   blocked,      // In blocks, whose totals are then combined, which limits the rounding error of a long sum.
   interleaved,  // The same with two blocks at a time, which hides the latency of each step.
+  // These are for a scan whose row lies along the lanes.
+  parallel_scan,    // In a few steps for each vector.
+  sequential_scan,  // One lane after another.
 };
 
 // The loops along a row.
@@ -66,6 +72,7 @@ struct LoopSchedule {
   std::vector<ir::NodeId> tabulated;  // Costly functions of one 16-bit float, read from lookup tables.
   // Gathers and scatters whose indices are loaded and checked once, outside the loop along the lanes.
   std::vector<ir::NodeId> indexed_per_line;
+  std::vector<ir::NodeId> transposed;  // The operands of which each tile is transposed before it is used.
   std::optional<Streaming> streaming;
 };
 

@@ -1,8 +1,11 @@
 // Prints a LoopSchedule as C++, in the terms of cpu/kernels/loops.hpp.
 
 #include <algorithm>
+#include <utility>
 
+#include "base/error.hpp"
 #include "compiler/codegen/elementwise.hpp"
+#include "compiler/cpu/kernels/tiling.hpp"
 #include "compiler/cpu/schedules/loop.hpp"
 
 namespace wootz::codegen::cpu {
@@ -33,6 +36,8 @@ class LoopPrinter {
       write_row(body);
     } else if (schedule_.tasks.body == TaskSplit::Body::line) {
       write_line(body);
+    } else if (schedule_.tasks.body == TaskSplit::Body::tile) {
+      write_tile(body);
     } else {
       write_vector(body);
     }
@@ -55,7 +60,10 @@ class LoopPrinter {
     std::vector<std::string> names;
     for (size_t axis = 0; axis < schedule_.extents.size(); ++axis) names.push_back(fmt::format("j{}", axis));
     const TaskSplit& tasks = schedule_.tasks;
-    const size_t in_array = tasks.axes.size() - (tasks.body == TaskSplit::Body::line ? 1 : 0);
+    const size_t in_body = tasks.body == TaskSplit::Body::tile   ? 2
+                           : tasks.body == TaskSplit::Body::line ? 1
+                                                                 : 0;
+    const size_t in_array = tasks.axes.size() - in_body;
     for (size_t depth = 0; depth < in_array; ++depth) names[tasks.axes[depth]] = fmt::format("i[{}]", depth);
     return names;
   }
@@ -73,6 +81,7 @@ class LoopPrinter {
       case TaskSplit::Body::vector: return open("for_each_vector", ", auto n");
       case TaskSplit::Body::line: return open("for_each_line", ", Index begin, Index end");
       case TaskSplit::Body::row: return open("for_each_row", "");
+      case TaskSplit::Body::tile: return open("for_each_tile", ", Index height, Index width");
     }
   }
 
@@ -91,6 +100,37 @@ class LoopPrinter {
     writer_.line("along(begin, end, [&](Index j{}, auto n) WOOTZ_INLINE_LAMBDA {{", *schedule_.lane_axis);
     write_vector(line);
     writer_.line("}});");
+  }
+
+  void write_tile(Elementwise& vector) {
+    const LoopOrder& axes = schedule_.tasks.axes;
+    std::vector<std::string> corner = coordinates();
+    const std::string row = std::exchange(corner[axes.end()[-2]], fmt::format("i[{}]", axes.size() - 2));
+    const std::string column = std::exchange(corner[axes.back()], fmt::format("i[{}]", axes.size() - 1));
+    const std::string& top = corner[axes.end()[-2]];
+    const std::string& left = corner[axes.back()];
+
+    int64_t bytes = 0;
+    std::vector<std::string> tiles;
+    for (const NodeId id : schedule_.transposed) {
+      const std::string source = elementwise_at(corner).address(id);
+      writer_.line("const auto* {} = transposed(call, {}, {}, {}, height, width);",
+                   tiles.emplace_back(writer_.new_name("tile")), bytes, source,
+                   writer_.size(stride_along(graph_, kernel_, id, axes.back())));
+      bytes += kernels::tile_side * kernels::tile_side * byte_size(graph_[id].type.dtype);
+    }
+    writer_.kernel().scratch_bytes = bytes;
+
+    writer_.line("for (Index {0} = {1}; {0} < {1} + height; ++{0}) {{", row, top);
+    writer_.line("along({0}, {0} + width, [&](Index {1}, auto n) WOOTZ_INLINE_LAMBDA {{", left, column);
+    for (size_t i = 0; i < tiles.size(); ++i) {
+      const std::string load =
+          fmt::format("load({} + ({} - {}) * tile_side + ({} - {}), n)", tiles[i], row, top, column, left);
+      vector.define(schedule_.transposed[i], writer_.constant(load));
+    }
+    vector.store_results();
+    writer_.line("}});");
+    writer_.line("}}");
   }
 
   bool keeps_across_rows() const { return std::ranges::any_of(schedule_.rows->kept, &KeptValue::spans_rows); }
@@ -117,16 +157,25 @@ class LoopPrinter {
       writer_.line("like_last_row = i[{}] + 1 < {};", next_row_axis(), extent(next_row_axis()));
   }
 
-  std::string declare_accumulator(NodeId id) {
+  std::string accumulator_type(NodeId id) const {
     const ScalarOp op = combiner_of(graph_[id]);
-    const DType dtype = graph_[id].type.dtype;
-    const Accumulation accumulation = schedule_.rows->accumulations.at(id);
-    const std::string type = accumulation == Accumulation::sequential
-                                 ? fmt::format("InOrder<{}, {}>", type_name(dtype), info(op).name)
-                                 : fmt::format("Accumulator<{}, {}, {}>", type_name(dtype), info(op).name,
-                                               accumulation == Accumulation::interleaved);
+    const std::string_view combine = info(op).name;
+    const std::string_view type = type_name(graph_[id].type.dtype);
+    switch (schedule_.rows->accumulations.at(id)) {
+      case Accumulation::sequential: return fmt::format("InOrder<{}, {}>", type, combine);
+      case Accumulation::blocked: return fmt::format("Accumulator<{}, {}, false>", type, combine);
+      case Accumulation::interleaved: return fmt::format("Accumulator<{}, {}, true>", type, combine);
+      case Accumulation::sequential_scan: return fmt::format("SequentialScan<{}, {}>", type, combine);
+      case Accumulation::parallel_scan:
+        return fmt::format("ParallelScan<{}, {}, {}>", type,
+                           type == "f32" && op == ScalarOp::add ? "f64" : type, combine);
+    }
+    unreachable();
+  }
+
+  std::string declare_accumulator(NodeId id) {
     std::string name = writer_.new_name("running");
-    writer_.line("{} {}({});", type, name, identity_literal(graph_[id]));
+    writer_.line("{} {}({});", accumulator_type(id), name, identity_literal(graph_[id]));
     return name;
   }
 
@@ -170,6 +219,10 @@ class LoopPrinter {
     }
     for (const NodeId id : sweep.accumulated) {
       const std::string term = element.value(graph_[id].operands[0]);
+      if (graph_[id].is<Scan>() && lanes_within_rows()) {
+        element.define(id, writer_.constant(fmt::format("{}.take({}, n)", accumulators[id], term)));
+        continue;
+      }
       writer_.line("{}.take({}, {});", accumulators[id], term, lanes_within_rows() ? "n" : "All{}");
       if (graph_[id].is<Scan>()) element.define(id, accumulators[id] + ".each_lane()");
     }

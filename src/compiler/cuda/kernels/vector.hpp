@@ -106,6 +106,10 @@ template <class T, class Count>
 WOOTZ_INLINE Vec<T, Count::lanes> load_strided(const T* source, Index stride, Count n) {
   return make_vector<Count::lanes>([&](int lane) { return lane < n.count ? source[lane * stride] : T{}; });
 }
+template <int stride, class T, class Count>
+WOOTZ_INLINE Vec<T, Count::lanes> load_every(const T* source, Count n) {
+  return load_strided(source, stride, n);
+}
 template <class T, class Count>
 WOOTZ_INLINE Vec<T, Count::lanes> load(const T* source, Count n) {
   return load_strided(source, 1, n);

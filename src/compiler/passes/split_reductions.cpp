@@ -1,0 +1,153 @@
+// A reduction becomes two: one over each chunk of a row, and one over the chunks' totals. The chunks follow
+// from the shape alone, so results have the same bits at every thread count.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "compiler/ir/access.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/shape.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/views.hpp"
+
+namespace wootz::passes {
+
+using namespace ops;
+
+namespace {
+
+// The elements that a chunk spans in memory: a few microseconds of work.
+constexpr int64_t chunk_span = 16384;
+// So many rows keep the threads busy as they are.
+constexpr int64_t enough_rows = 8;
+constexpr int64_t long_row = 4 * chunk_span;
+// Columns are summed a vector at a time, from top to bottom. With this many rows in a chunk, the next vector
+// finds its memory prefetched.
+constexpr int64_t rows_in_a_band = 32;
+// Fewer elements than this stay in the cache, in whatever order they are read.
+constexpr int64_t cached_elements = 1 << 18;
+
+// The first `kept` axes of the terms tell rows apart, and the others are reduced.
+class Reduction {
+ public:
+  Reduction(ScalarOp op, Value terms, int kept)
+      : op_(op), terms_(terms), kept_(kept), access_(access_of(terms.node())) {}
+
+  // As one Reduce, or as several if that is quicker.
+  Value build() const {
+    const std::optional<int> axis = outermost_reduced_axis();
+    const std::optional<int64_t> chunk = axis ? choose_chunk(*axis) : std::nullopt;
+    return chunk ? in_chunks(*axis, *chunk) : as_it_is();
+  }
+
+ private:
+  Shape kept_shape() const { return {terms_.shape().begin(), terms_.shape().begin() + kept_}; }
+  // How far apart neighbours along an axis are in memory. 0 if it has none.
+  int64_t distance(int axis) const {
+    return terms_.extent(axis) == 1 ? 0 : std::abs(estimate(access_.strides[axis]));
+  }
+
+  Value as_it_is() const {
+    return terms_.builder().add(Reduce{op_, terms_.rank() - kept_}, {terms_}, {terms_.dtype(), kept_shape()});
+  }
+
+  std::optional<int> outermost_reduced_axis() const {
+    std::optional<int> outermost;
+    for (int axis = kept_; axis < terms_.rank(); ++axis) {
+      if (distance(axis) > (outermost ? distance(*outermost) : 0)) outermost = axis;
+    }
+    return outermost;
+  }
+
+  // Whether the rows are interleaved in memory, as the columns of a matrix are.
+  bool has_interleaved_rows(int outermost) const {
+    for (int axis = kept_; axis < terms_.rank(); ++axis) {
+      if (distance(axis) == 1 && estimate(terms_.extent(axis)) >= rows_in_a_band) return false;
+    }
+    return std::ranges::any_of(all_axes(kept_), [&](int axis) {
+      return distance(axis) > 0 && distance(axis) < distance(outermost);
+    });
+  }
+
+  // In steps along `axis`. A dynamic row pays for the split even when it is short, so it must be able to
+  // be very long. A dynamic number of rows is probably a batch, and may be 1.
+  std::optional<int64_t> choose_chunk(int axis) const {
+    const Size rows = product(kept_shape());
+    const Size length = product({terms_.shape().begin() + kept_, terms_.shape().end()});
+    if (!rows.is_static() && !length.is_static()) return std::nullopt;
+    const int64_t caution = rows.is_static() && length.is_static() ? 1 : 16;
+    const Size& extent = terms_.extent(axis);
+    const Size step = divisible_part(length, extent);
+    if (!step.is_static() && extent.is_static() && extent.value() < enough_rows) return std::nullopt;
+
+    int64_t chunk = step.is_static() ? std::max<int64_t>(chunk_span / distance(axis), 1) : 1;
+    if (has_interleaved_rows(axis)) {
+      if ((length * estimate(rows, 1)).range().max < cached_elements * caution) return std::nullopt;
+      chunk = std::max(chunk, rows_in_a_band / std::max<int64_t>(estimate(step), 1));
+    } else {
+      const int64_t few = length.is_static() ? enough_rows : enough_rows / 2;
+      if (estimate(rows, 1) >= few || length.range().max < long_row * caution) return std::nullopt;
+      if (step.is_static()) chunk = std::max<int64_t>(chunk_span / std::max<int64_t>(step.value(), 1), 1);
+    }
+    if (extent.range().max < 2 * chunk || (chunk == 1 && step == 1)) return std::nullopt;
+    return extent.is_static() ? nearby_divisor(extent.value(), chunk) : chunk;
+  }
+
+  // A chunk that leaves no rest saves a kernel. Gives `wanted` if there is none.
+  static int64_t nearby_divisor(int64_t extent, int64_t wanted) {
+    for (int64_t offset = 0; offset <= wanted / 2; ++offset) {
+      if (extent % (wanted + offset) == 0) return wanted + offset;
+      if (wanted - offset > 1 && extent % (wanted - offset) == 0) return wanted - offset;
+    }
+    return wanted;
+  }
+
+  Value terms_at(Shape shape, Access access) const {
+    return merged(
+        view(terms_.node().is<View>() ? terms_.operand(0) : terms_, std::move(shape), std::move(access)));
+  }
+
+  Value in_chunks(int axis, int64_t chunk) const {
+    const Size& extent = terms_.extent(axis);
+    const Size& stride = access_.strides[axis];
+    const Size chunks = floor_divide(extent, chunk);
+
+    // The chunks go among the kept axes in the order of memory.
+    int place = 0;
+    while (place < kept_ && (distance(place) == 0 || distance(place) >= distance(axis))) ++place;
+    Shape shape = terms_.shape();
+    Access access = access_;
+    shape[axis] = chunk;
+    shape.insert(shape.begin() + place, chunks);
+    access.strides.insert(access.strides.begin() + place, stride * chunk);
+    const Reduction of_chunks(op_, terms_at(shape, access), kept_ + 1);
+    const Value totals = merged(move_axis(chunk == 1 ? of_chunks.build() : of_chunks.as_it_is(), place, -1));
+    const Reduction of_totals(op_, totals, kept_);
+    const Value total = chunks.is_static() ? of_totals.build() : of_totals.as_it_is();
+
+    shape = terms_.shape();
+    shape[axis] = extent - chunks * chunk;
+    if (shape[axis] == 0) return total;
+    const Value rest = terms_at(shape, {access_.strides, access_.offset + chunks * chunk * stride});
+    return pointwise(op_, {total, Reduction(op_, rest, kept_).as_it_is()});
+  }
+
+  ScalarOp op_;
+  Value terms_;
+  int kept_;
+  Access access_;
+};
+
+std::optional<Value> split_reduction(Builder& /*builder*/, const Node& node,
+                                     const std::vector<Value>& operands) {
+  const auto* reduce = node.as<Reduce>();
+  if (reduce == nullptr) return std::nullopt;
+  return Reduction(reduce->op, operands[0], static_cast<int>(node.type.shape.size())).build();
+}
+
+}  // namespace
+
+std::optional<Graph> split_reductions(const Graph& graph) { return rewrite(graph, split_reduction); }
+
+}  // namespace wootz::passes
