@@ -5,6 +5,8 @@
 
 #include "wootz/error.hpp"
 #include "wootz/keep_intermediate.hpp"
+#include "wootz/precision_report.hpp"
+#include "wootz/tensor.hpp"
 
 namespace wootz {
 
@@ -15,11 +17,19 @@ struct CompileOptions {
   KeepIntermediate keep_intermediate = KeepIntermediate::none;
   std::string dump_dir = {};  // Each dump is a new folder in it. Empty: "wootz-dumps".
   bool winograd = true;       // Lets the CPU use a faster 3x3 convolution, which rounds a little more.
+
+  Precision precision = Precision::none;
+  // Modules that are not narrowed, each with its children. In a name, * stands for any text.
+  std::vector<std::string> keep_wide = {};
+  // For int8: typical calls, each with its inputs in the order that `wootz inspect` shows.
+  std::vector<std::vector<Tensor>> calibration = {};
+  // The call in which the error of a precision is measured. Without it, some of the calibration's.
+  std::vector<Tensor> example_inputs = {};
 };
 
 // Compiles a .pt2 file, a GGUF file or IR text into a package, as `wootz compile` does. Any thread may call
 // it at any time. After an Error, whatever was at `package_path` is untouched.
-WOOTZ_API void compile(const std::string& model_path, const std::string& package_path,
-                       const CompileOptions& options = {});
+WOOTZ_API PrecisionReport compile(const std::string& model_path, const std::string& package_path,
+                                  const CompileOptions& options = {});
 
 }  // namespace wootz

@@ -5,6 +5,7 @@
 
 #include "wootz/keep_intermediate.hpp"
 #include "wootz/ops.hpp"
+#include "wootz/precision.hpp"
 
 // Tracing: operations are recorded and then run together, as fused kernels. Most programs need only jit().
 
@@ -21,6 +22,8 @@ struct JitOptions {
   // "auto" is where the tensors are. "cuda" or "cuda:N" takes those on the CPU to a GPU, and the results
   // back.
   std::string device = "auto";
+  // bfloat16 or float16. int8 is refused, since it needs weights that never change.
+  Precision precision = Precision::none;
 };
 
 // While it lives, this thread's work on a GPU goes on this CUstream or cudaStream_t, and not on the default

@@ -2,9 +2,9 @@
 
 #include <nanobind/stl/string.h>
 
-#include "arrays.hpp"
 #include "frontends/trace/body.hpp"
 #include "frontends/trace/gpu_memory.hpp"
+#include "runtime/signature.hpp"
 
 namespace wootz::python {
 
@@ -28,6 +28,15 @@ std::vector<api::EntryFile> open_entries(const Sources& sources) {
     entries.back().file.label = path_of(label);
   }
   return entries;
+}
+
+BorrowedArray borrow_input(const runtime::Port& port, nb::handle array, Library library) {
+  BorrowedArray borrowed = borrow(array, library);
+  if (!borrowed.tensor.defined()) {
+    fail("input '{}' must be a {} tensor or array on the CPU or a CUDA GPU, but is {}", escaped(port.name),
+         type_text(port), describe(array));
+  }
+  return borrowed;
 }
 
 Array dense_array(nb::handle object) {

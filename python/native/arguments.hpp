@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 
 #include "api/session/session.hpp"
+#include "arrays.hpp"
 
 // Arguments that several of the bindings take.
 
@@ -19,6 +20,9 @@ api::Progress progress_callback(nb::handle callback);
 // Each is an entry point's name, a path, and what errors should call that file.
 using Sources = std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>;
 std::vector<api::EntryFile> open_entries(const Sources& sources);
+
+// Throws Error unless it is an array that a call can read.
+BorrowedArray borrow_input(const runtime::Port& port, nb::handle array, Library library);
 
 // A contiguous array, which the result keeps alive, or a copy of one that is on a GPU.
 Array dense_array(nb::handle object);

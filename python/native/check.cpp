@@ -15,6 +15,7 @@
 #include "devices.hpp"
 #include "frontends/pt2/archive.hpp"
 #include "inspect/check/reproducer.hpp"
+#include "precision.hpp"
 
 namespace wootz::python {
 namespace {
@@ -70,7 +71,8 @@ void define_archive(nb::module_& module) {
 class Check {
  public:
   Check(const Sources& sources, const std::optional<std::string>& entry, std::optional<double> tolerance,
-        compiler::Options options, const api::LoadOptions& load, nb::handle progress) {
+        compiler::Options options, const api::LoadOptions& load, nb::handle calibration,
+        nb::handle progress) {
     std::vector<api::EntryFile> entries = open_entries(sources);
     for (const api::EntryFile& each : entries) {
       using enum api::ModelFile::Format;
@@ -80,9 +82,10 @@ class Check {
               escaped(file.label), file.format == gguf ? "a GGUF file" : "IR text");
     }
     options.progress = progress_callback(progress);
+    const api::ReadSamples read_calibration = read_samples_with(calibration);
     const nb::gil_scoped_release release;
     api::DeviceChoice device = load.device;
-    checker_.emplace(api::open_checker(entries, options, tolerance, device));
+    checker_.emplace(api::open_checker(entries, options, tolerance, device, read_calibration));
     loaded_ = device.adopt(checker_->model());
     entry_ = api::find_entry(checker_->program(), entry);
     file_ = entries.at(entry_).file.bytes;
@@ -118,22 +121,23 @@ class Check {
     return shapes;
   }
 
-  std::tuple<std::string, std::string> run(const std::vector<nb::object>& inputs,
-                                           const std::map<size_t, nb::object>& values,
-                                           const std::vector<nb::object>& outputs,
-                                           const std::vector<nb::object>& inputs_after,
-                                           const std::map<std::string, nb::object>& state,
-                                           const nb::bytes& reproducer) const {
+  nb::tuple run(const std::vector<nb::object>& inputs, const std::map<size_t, nb::object>& values,
+                const std::vector<nb::object>& outputs, const std::vector<nb::object>& inputs_after,
+                const std::map<std::string, nb::object>& state, const nb::bytes& reproducer) const {
     inspect::Recording recording{.results = {dense_arrays(outputs), dense_arrays(inputs_after)}};
     for (const auto& [value, tensor] : values) recording.values[value] = dense_array(tensor);
     for (const auto& [name, tensor] : state) recording.results.state[name] = dense_array(tensor);
     const inspect::EntryCall call{entry_, dense_arrays(inputs)};
     const std::string folder = path_of(reproducer);
 
-    const nb::gil_scoped_release release;
-    const inspect::Verdict verdict = check_with_reproducer(*checker_, call, &recording, folder);
-    return {inspect::describe(*graph().provenance, verdict, false),
-            describe_as_json(*graph().provenance, verdict)};
+    inspect::Verdict verdict;
+    {
+      const nb::gil_scoped_release release;
+      verdict = check_with_reproducer(*checker_, call, &recording, folder);
+    }
+    return nb::make_tuple(inspect::describe(*graph().provenance, verdict, false),
+                          describe_as_json(*graph().provenance, verdict),
+                          describe_for_python(verdict.precision.value_or(PrecisionReport())));
   }
 
   nb::tuple fetch(const std::vector<nb::object>& inputs, size_t value) const {
@@ -159,9 +163,9 @@ void define_check(nb::module_& module) {
   define_archive(module);
   nb::class_<Check>(module, "Check")
       .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>,
-                    compiler::Options, const api::LoadOptions&, nb::handle>(),
+                    compiler::Options, const api::LoadOptions&, nb::handle, nb::handle>(),
            nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(), nb::arg("options"),
-           nb::arg("load"), nb::arg("progress"), nb::keep_alive<1, 7>())
+           nb::arg("load"), nb::arg("calibration").none(), nb::arg("progress"), nb::keep_alive<1, 8>())
       .def_prop_ro("entry", &Check::entry)
       .def_prop_ro("outcome", &Check::outcome)
       .def_prop_ro("values", &Check::values)

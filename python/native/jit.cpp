@@ -36,7 +36,7 @@ nb::object invoke(TracedCall& call, Tensor (TracedCall::*borrow)(nb::handle, Lib
 // What a jitted function keeps between calls.
 struct JittedState {
   JittedState(const compiler::Options& options, const std::string& device)
-      : state({options.keep_intermediate, options.dump_dir, device}) {}
+      : state({options.keep_intermediate, options.dump_dir, device, options.precision}) {}
 
   nb::object call(nb::handle function, nb::handle args, nb::handle kwargs) {
     if (TracedCall* outer = TracedCall::current())

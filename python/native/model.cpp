@@ -11,11 +11,13 @@
 #include "arrays.hpp"
 #include "aten_graph.hpp"
 #include "bindings.hpp"
+#include "compiler/package_precision.hpp"
 #include "devices.hpp"
 #include "fingerprints.hpp"
 #include "frontends/trace/body.hpp"
 #include "gpu.hpp"
 #include "inspect/describe/describe.hpp"
+#include "precision.hpp"
 #include "runtime/cpu/thread_count.hpp"
 #include "runtime/cuda/model.hpp"
 #include "runtime/package/header.hpp"
@@ -42,11 +44,7 @@ struct Inputs {
     for (size_t i = 0; i < ports.size(); ++i) {
       const nb::object array = arrays[i];
       const Library its_library = library_of(array);
-      borrowed[i] = borrow(array, its_library);
-      if (!borrowed[i].tensor.defined()) {
-        fail("input '{}' must be a {} tensor or array on the CPU or a CUDA GPU, but is {}",
-             escaped(ports[i].name), type_text(ports[i]), describe(array));
-      }
+      borrowed[i] = borrow_input(ports[i], array, its_library);
       if (its_library == Library::torch) check_storage_offset(ports[i], array);
       views[i] = trace::Body::of(borrowed[i].tensor).elements();
       library = std::max(library, its_library);
@@ -136,12 +134,14 @@ nb::tuple place(api::Session& session) {
 using StateNames = std::map<std::string, std::map<std::string, std::string>>;  // By entry point and buffer.
 
 api::Session* compile(const Sources& sources, StateNames state_names, compiler::Options options,
-                      const api::LoadOptions& load, nb::handle progress) {
+                      const api::LoadOptions& load, nb::handle calibration, nb::handle examples,
+                      nb::handle progress) {
   options.progress = progress_callback(progress);
+  const api::SampleReaders readers = {read_samples_with(calibration), read_samples_with(examples)};
   std::vector<api::EntryFile> entries = open_entries(sources);
   for (api::EntryFile& entry : entries) entry.state_names = std::move(state_names[entry.name]);
   const nb::gil_scoped_release release;
-  return new api::Session(entries, options, load.device);
+  return new api::Session(entries, options, load.device, readers);
 }
 
 nb::object session_of(runtime::Package package, const api::LoadOptions& options) {
@@ -218,13 +218,19 @@ void define_model(nb::module_& module) {
       .def_prop_ro("entries", [](const Session& session) -> auto& { return session.program().entries; })
       .def_prop_ro("dump_folder",
                    [](const Session& session) { return nb::bytes(session.dump_folder().c_str()); })
+      .def_prop_ro(
+          "precision",
+          [](const Session& session) { return escaped(compiler::attached_precision(session.program())); })
+      .def_prop_ro("precision_report",
+                   [](const Session& session) { return describe_for_python(session.precision_report()); })
       .def("find_entry", &Session::find_entry, nb::arg("name").none())
       .def("place", place)
       .def("run", run)
       .def("run_to_torch_cuda", run_to_torch_cuda)
       .def("save", save, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 
-  module.def("compile", compile);
+  module.def("compile", compile, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg());
   module.def("compile_aten_graph", compile_from_dynamo);
   module.def("has_lowering", has_lowering);
   module.def("load", load);

@@ -4,6 +4,7 @@
 
 #include "api/open/language_model.hpp"
 #include "arguments.hpp"
+#include "arrays.hpp"
 #include "base/byte_size.hpp"
 #include "base/error.hpp"
 #include "bindings.hpp"
@@ -88,12 +89,23 @@ KeepIntermediate keep_level_of(const nb::object& value) {
   return compiler::parse_keep_intermediate(nb::repr(value).c_str());
 }
 
+// From its name, or from a dtype of PyTorch or NumPy.
+Precision precision_of(const nb::object& value) {
+  if (value.is_none()) return Precision::none;
+  const std::optional<DType> dtype = nb::isinstance<nb::str>(value) ? std::nullopt : dtype_from(value);
+  return compiler::parse_precision(dtype ? to_string(*dtype)
+                                         : std::string_view(nb::str(nb::handle(value)).c_str()));
+}
+
 void make_compile_options(compiler::Options* self, const nb::dict& keywords) {
   const Keywords given(keywords);
   compiler::Options options;
   add_named_targets(options,
                     given.texts("target", "a name such as 'native' or 'x86-64-v3', or a list of names"));
   if (given.flag("winograd") == false) options.skipped_passes.emplace_back("winograd");
+  options.precision = precision_of(given.any("precision"));
+  options.keep_wide = given.texts("keep_wide", "a module's name, or a list of names");
+  if (!given.any("calibration").is_none()) api::require_calibrated(options.precision);
   options.keep_intermediate = keep_level_of(given.any("keep_intermediate"));
   options.dump_dir = given.path("dump_dir");
   check_options(options);
@@ -119,7 +131,10 @@ void make_load_options(api::LoadOptions* self, const nb::dict& keywords) {
 }  // namespace
 
 void define_options(nb::module_& module) {
-  nb::class_<compiler::Options>(module, "CompileOptions").def("__init__", make_compile_options);
+  nb::class_<compiler::Options>(module, "CompileOptions")
+      .def("__init__", make_compile_options)
+      .def_prop_ro("has_precision",
+                   [](const compiler::Options& options) { return options.precision != Precision::none; });
   nb::class_<api::LoadOptions>(module, "LoadOptions").def("__init__", make_load_options);
 }
 

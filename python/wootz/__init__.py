@@ -10,6 +10,7 @@ from ._model import Model, load, set_threads
 from ._native import Error, Tensor, arange, full, zeros
 from ._native import version as __version__
 from ._operations import *  # noqa: F403
+from ._precision import PrecisionReport
 from ._warnings import FallbackWarning
 
 _devices.add_nvidia_packages()
@@ -21,6 +22,7 @@ __all__ = [
     "FallbackWarning",
     "Jitted",
     "Model",
+    "PrecisionReport",
     "Tensor",
     "Tokenizer",
     "__version__",

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._compile import export, files_of, per_entry, placement_for, split_examples
+from ._compile import export, files_of, per_entry, placement_for
 from ._devices import Placement
 from ._native import Error
 from ._options import CheckOptions, check_keywords, compile_options
+from ._precision import calibration_reader, report_from
 from ._progress import progress_line
-from ._structure import CallStructure
+from ._structure import CallStructure, split_examples
 
 if TYPE_CHECKING:
     import torch
@@ -47,7 +48,8 @@ def check(
         dynamic_shapes: As for wootz.compile.
         entry: The entry point to check, if there are several.
         options: As for wootz.compile, but for target, keep_intermediate and dump_dir. PyTorch runs wherever
-            its tensors are.
+            its tensors are. The rounding of a precision is no finding, and precision_report ranks the
+            layers by it.
         tolerance: The relative L2 error to allow in each value. By default 1e-4, and more for 16-bit floats.
         reproducer: A new folder, for a cut-down model with the same fault.
 
@@ -64,6 +66,7 @@ def check(
     sources, examples, shapes = per_entry(source, example_inputs, dynamic_shapes)
     if not isinstance(tolerance, float | int | None):
         raise Error(f"tolerance must be a number such as 1e-4, not {tolerance!r}")
+    calibration = calibration_reader(options.get("calibration"))
 
     with progress_line() as progress:
         exports = {
@@ -78,7 +81,8 @@ def check(
         placement = placement_for(exports, options)
         with _native.TemporaryFolder() as folder:
             files = files_of(exports, folder, progress)
-            native = _native.Check(files, entry, tolerance, compiling, placement.load_options(), progress)
+            load = placement.load_options()
+            native = _native.Check(files, entry, tolerance, compiling, load, calibration, progress)
         placement.report(native.outcome, stacklevel=2)
         name = native.entry.name
         archive = native.archive()
@@ -134,10 +138,11 @@ class CheckResult:
         self._keys = _keys_of(self._values)
         theirs = {index: recording.results[key][result] for index, (key, result) in enumerate(self._keys)}
         state = {name: recording.state(name, shape) for name, shape in native.state.items()}
-        self._text, verdict = native.run(
+        self._text, verdict, report = native.run(
             inputs, theirs, recording.outputs, recording.inputs, state, reproducer
         )
         self.finding = _finding(json.loads(verdict)["finding"])
+        self.precision_report = report_from(report)
 
     def __bool__(self) -> bool:
         return self.finding is None

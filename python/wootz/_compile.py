@@ -6,14 +6,16 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from . import _native
 from ._devices import Placement
 from ._model import Model
 from ._native import Error
 from ._options import CompileOptions, check_keywords, compile_options
+from ._precision import calibration_reader, example_reader
 from ._progress import progress_line
+from ._structure import split_examples
 
 if TYPE_CHECKING:
     import torch
@@ -36,7 +38,8 @@ def compile(
         source: An ExportedProgram, the path of a .pt2 or .wir file, an nn.Module, or a dict from entry point
             names to any of these.
         example_inputs: For an nn.Module, a tuple of its arguments or a dict of its keyword arguments.
-            With a dict of sources, a dict of these by entry point name.
+            With a dict of sources, a dict of these by entry point name. With a precision any source takes
+            them, and Model.precision_report has the error in that call.
         dynamic_shapes: For an nn.Module, as for torch.export.export. Any size not listed is frozen.
             With a dict of sources, a dict of these by entry point name.
         state_names: By entry point name, a dict from some of its buffers to the names of the states that they
@@ -50,6 +53,11 @@ def compile(
         tf32: Lets the GPU round the operands of float32 matmuls to 10 bits of fraction.
         dependent_launch: Lets a CUDA kernel start while the one before it ends, on sm_90 and later.
         winograd: Lets the CPU use Winograd's faster 3x3 convolution, which rounds a little more.
+        precision: "bfloat16", "float16" or "int8", or that dtype: what the operands of matmuls, convolutions
+            and attention, and embedding tables, are rounded to. Inputs and outputs keep their dtypes.
+        calibration: For int8, typical calls: an iterable whose items are like example_inputs.
+        keep_wide: Modules that the precision leaves alone, each with its children, by their names in
+            named_modules(). In a name, * stands for any text.
         keep_intermediate: What to keep for people to read. None, False, 0 or "none": nothing. True, 1 or
             "pipeline": the input, the IR after each pipeline, the generated source and the compiler's
             commands. 2 or "pass": also the IR after every pass. "changed": after those that changed it.
@@ -63,7 +71,13 @@ def compile(
     states = _state_names(state_names, sources)
     compiling = compile_options(options)
     Placement(options, default_device="auto")  # A mistake should not wait for an export.
+    calibration = calibration_reader(options.get("calibration"))
     _warn_of_training(sources)
+    measured: dict[str, Any] = {}
+    if compiling.has_precision:
+        # A module needs examples for its export, so they are often made up. Calibration data is not.
+        measured = {n: call for n, call in examples.items() if not (calibration and _is_module(sources[n]))}
+        examples = {n: call for n, call in examples.items() if _is_module(sources[n])}
 
     with progress_line() as progress, _native.TemporaryFolder() as folder:
         exports = {
@@ -71,16 +85,21 @@ def compile(
         }
         placement = placement_for(exports, options)
         files = files_of(exports, folder, progress)
-        session = _native.compile(files, states, compiling, placement.load_options(), progress)
+        load = placement.load_options()
+        session = _native.compile(
+            files, states, compiling, load, calibration, example_reader(measured), progress
+        )
     return Model(session, placement)
+
+
+def _is_module(source: Source) -> TypeGuard[torch.nn.Module]:
+    pytorch: Any = sys.modules.get("torch")  # Whoever has one of PyTorch's objects has imported it.
+    return pytorch is not None and isinstance(source, pytorch.nn.Module)
 
 
 def _warn_of_training(sources: Mapping[str, Source]) -> None:
     """Only of norms with running statistics: dropout is refused, and other layers ignore the mode."""
-    pytorch: Any = sys.modules.get("torch")
-    for source in sources.values():
-        if pytorch is None or not isinstance(source, pytorch.nn.Module):
-            continue
+    for source in filter(_is_module, sources.values()):
         for layer in source.modules():
             if layer.training and getattr(layer, "track_running_stats", False):
                 message = (
@@ -171,15 +190,14 @@ def export(
     source: Source, example_inputs: Any, dynamic_shapes: Any, progress: Callable[[str], None]
 ) -> str | os.PathLike[str] | torch.export.ExportedProgram:
     """Exports an nn.Module, and decomposes what the importer lacks. A file is passed on as it is."""
-    # Whoever has one of PyTorch's objects has imported it.
-    pytorch: Any = sys.modules.get("torch")
-    if pytorch is not None and isinstance(source, pytorch.nn.Module):
+    if _is_module(source):
         from ._exporting import export_module  # It imports PyTorch.
 
         args, kwargs = split_examples(example_inputs)
         progress("exporting")
         return _decomposed(export_module(source, args, kwargs, dynamic_shapes))
 
+    pytorch: Any = sys.modules.get("torch")
     is_export = pytorch is not None and isinstance(source, pytorch.export.ExportedProgram)
     if not is_export and not isinstance(source, str | os.PathLike):
         raise Error(
@@ -198,13 +216,3 @@ def _decomposed(program: Any) -> torch.export.ExportedProgram:
     from ._decomposition import decomposed  # It imports PyTorch.
 
     return decomposed(program)
-
-
-def split_examples(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    if example_inputs is None:
-        raise Error("an nn.Module needs example_inputs: a tuple of arguments, or a dict of keyword arguments")
-    if isinstance(example_inputs, Mapping):
-        return (), dict(example_inputs)
-    if isinstance(example_inputs, tuple | list):
-        return tuple(example_inputs), {}
-    return (example_inputs,), {}

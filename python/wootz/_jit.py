@@ -15,7 +15,7 @@ from . import _native
 from ._devices import Placement, device_name
 from ._interface import record_for_package
 from ._native import Error
-from ._options import Device, DumpOptions, compile_options
+from ._options import Device, JitOptions, Precision, compile_options
 
 
 class Jitted(_native.JittedBase):
@@ -23,11 +23,11 @@ class Jitted(_native.JittedBase):
 
     __module__ = "wootz"
 
-    def __init__(self, function: Callable[..., Any], dumps: DumpOptions, device: str) -> None:
+    def __init__(self, function: Callable[..., Any], options: JitOptions, device: str) -> None:
         functools.update_wrapper(self, function)
         self._function = function
-        self._options = dumps, device
-        self._state = _native.Function(_native.CompileOptions(dict(dumps)), device)
+        self._options = options, device
+        self._state = _native.Function(_native.CompileOptions(dict(options)), device)
 
     def __get__(self, instance: object, owner: type | None = None) -> Jitted:
         if instance is None or not hasattr(self._function, "__get__"):
@@ -76,6 +76,7 @@ def jit(
     /,
     *,
     device: Device = "auto",
+    precision: Precision = None,
     keep_intermediate: bool | int | str | None = None,
     dump_dir: str | os.PathLike[str] | None = None,
 ) -> Jitted: ...
@@ -83,6 +84,7 @@ def jit(
 def jit(
     *,
     device: Device = "auto",
+    precision: Precision = None,
     keep_intermediate: bool | int | str | None = None,
     dump_dir: str | os.PathLike[str] | None = None,
 ) -> Callable[[Callable[..., Any]], Jitted]: ...
@@ -91,6 +93,7 @@ def jit(
     /,
     *,
     device: Device = "auto",
+    precision: Precision = None,
     keep_intermediate: bool | int | str | None = None,
     dump_dir: str | os.PathLike[str] | None = None,
 ) -> Jitted | Callable[[Callable[..., Any]], Jitted]:
@@ -99,15 +102,19 @@ def jit(
     The function runs on every call, with a wootz.Tensor in place of each array, so it may branch on shapes,
     capture arrays and take any other arguments. The results are arrays of the arguments' library.
     It runs where they are, unless `device` names a GPU for arrays on the CPU, whose results then come back.
-    `keep_intermediate` and `dump_dir` are as for wootz.compile.
+    `precision`, which cannot be int8, `keep_intermediate` and `dump_dir` are as for wootz.compile.
     """
     name = Placement({"device": device_name(device)}).device
-    dumps: DumpOptions = {"keep_intermediate": keep_intermediate, "dump_dir": dump_dir}
-    compile_options(dumps)  # A mistake should not wait for the function.
+    options: JitOptions = {
+        "precision": precision,
+        "keep_intermediate": keep_intermediate,
+        "dump_dir": dump_dir,
+    }
+    compile_options(options)  # A mistake should not wait for the function.
 
     def decorate(function: Callable[..., Any]) -> Jitted:
         if not callable(function):
             raise Error(f"wootz.jit takes a function, not {function!r}")
-        return Jitted(function, dumps, name)
+        return Jitted(function, options, name)
 
     return decorate if function is None else decorate(function)

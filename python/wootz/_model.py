@@ -12,6 +12,7 @@ from . import _native
 from ._devices import Placement
 from ._options import LoadOptions, check_keywords
 from ._pickling import PackageFile, package_bytes
+from ._precision import PrecisionReport, report_from
 from ._progress import progress_line
 from ._structure import CallStructure
 
@@ -32,6 +33,7 @@ class Model:
         # Code for the CPU is loaded on first use, so that a model for another one can still be saved.
         self._device = "cpu" if placement.device == "cpu" else placement.report(session.place(), stacklevel=3)
         self._file = file
+        self._report = report_from(session.precision_report)
         self._entries = [_Runner(session, index, entry) for index, entry in enumerate(session.entries)]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -64,6 +66,16 @@ class Model:
         return self._device
 
     @property
+    def precision(self) -> str | None:
+        """The precision that it was compiled with: "bfloat16", "float16", "int8" or None."""
+        return self._session.precision or None
+
+    @property
+    def precision_report(self) -> PrecisionReport | None:
+        """Which layers its compile narrowed, and the error of each output. A loaded package has none."""
+        return self._report
+
+    @property
     def dump_folder(self) -> Path | None:
         """Where keep_intermediate put the files of this model's compile."""
         folder = self._session.dump_folder
@@ -93,6 +105,7 @@ class Model:
             "state": state,
             "was_written": was_written,
             "placement": self._placement,
+            "report": self._report,
         }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
@@ -101,6 +114,7 @@ class Model:
             Model.__init__(self, package.load(placement), placement, package)
         else:
             Model.__init__(self, _native.load_bytes(package, placement.load_options()), placement)
+        self._report = pickled.get("report")
         if pickled["state"]:
             self._session.restore(pickled["state"], pickled["was_written"])
 

@@ -4,6 +4,7 @@ from typing import Any, NoReturn, Protocol, TypeAlias, final
 import numpy as np
 
 from ._operations import _TensorMethods
+from ._precision import SampleReader
 from ._tensor import DType
 
 version: str
@@ -28,6 +29,7 @@ class Entry:
 
 # Each reads the keys that it knows, and raises Error for a wrong value.
 class CompileOptions:
+    has_precision: bool
     def __init__(self, options: dict[str, Any], /) -> None: ...
 
 class LoadOptions:
@@ -36,11 +38,16 @@ class LoadOptions:
 # The device's name, why "auto" has fallen back, and which steps a GPU leaves to the CPU.
 Outcome: TypeAlias = tuple[str, str, str]
 
+# A precision's report as text and as JSON, if there is one.
+Report: TypeAlias = tuple[str, str] | None
+
 def add_library_folder(path: bytes, /) -> None: ...
 
 class Session:
     entries: list[Entry]
     dump_folder: bytes
+    precision: str  # Empty without one.
+    precision_report: Report
     def find_entry(self, name: str | None) -> int: ...
     # Loads the model, unless it is loaded.
     def place(self) -> Outcome: ...
@@ -79,6 +86,7 @@ class Check:
         tolerance: float | None,
         options: CompileOptions,
         load: LoadOptions,
+        calibration: SampleReader | None,
         progress: Callable[[str], None],
     ) -> None: ...
     entry: Entry
@@ -99,7 +107,7 @@ class Check:
         state: dict[str, Any],
         reproducer: bytes,
         /,
-    ) -> tuple[str, str]: ...
+    ) -> tuple[str, str, Report]: ...
     # Gives a torch tensor, and how the value was obtained.
     def fetch(self, inputs: list[Any], value: int, /) -> tuple[Any, str]: ...
 
@@ -109,6 +117,8 @@ def compile(
     state_names: dict[str, dict[str, str]],
     options: CompileOptions,
     load: LoadOptions,
+    calibration: SampleReader | None,
+    examples: SampleReader,
     progress: Callable[[str], None],
     /,
 ) -> Session: ...

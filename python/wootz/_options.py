@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Union
 
 from . import _native
@@ -11,17 +11,28 @@ if TYPE_CHECKING:
     import torch
 
 Device: TypeAlias = Union[str, "torch.device"]
+Precision: TypeAlias = Union[str, "torch.dtype", None]
 
 
 class CodeOptions(TypedDict, total=False):
     """Those that change what is computed. compile, check and the torch.compile backend take them."""
 
     winograd: bool
+    precision: Precision
+    keep_wide: str | Sequence[str] | None
+
+
+class CalibrationOptions(TypedDict, total=False):
+    calibration: Iterable[Any] | None
 
 
 class DumpOptions(TypedDict, total=False):
     keep_intermediate: bool | int | str | None
     dump_dir: str | os.PathLike[str] | None
+
+
+class JitOptions(DumpOptions, total=False):
+    precision: Precision
 
 
 class DeviceOptions(TypedDict, total=False):
@@ -32,11 +43,11 @@ class DeviceOptions(TypedDict, total=False):
     dependent_launch: bool
 
 
-class CheckOptions(CodeOptions, DeviceOptions, total=False):
+class CheckOptions(CodeOptions, CalibrationOptions, DeviceOptions, total=False):
     pass
 
 
-class CompileOptions(CodeOptions, DumpOptions, DeviceOptions, total=False):
+class CompileOptions(CodeOptions, CalibrationOptions, DumpOptions, DeviceOptions, total=False):
     target: str | Sequence[str] | None
 
 

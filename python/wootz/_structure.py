@@ -25,6 +25,16 @@ def positional_keywords(signature: inspect.Signature, given: int, keywords: Cont
     return list(itertools.takewhile(keywords.__contains__, names[given:]))
 
 
+def split_examples(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if example_inputs is None:
+        raise Error("an nn.Module needs example_inputs: a tuple of arguments, or a dict of keyword arguments")
+    if isinstance(example_inputs, Mapping):
+        return (), dict(example_inputs)
+    if isinstance(example_inputs, tuple | list):
+        return tuple(example_inputs), {}
+    return (example_inputs,), {}
+
+
 class CallStructure:
     """How one entry point is called."""
 

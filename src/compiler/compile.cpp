@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "compiler/cpu/generate.hpp"
 #include "compiler/cuda/generate.hpp"
+#include "compiler/package_precision.hpp"
 #include "compiler/runner.hpp"
 #include "compiler/toolchain/cuda/toolchain.hpp"
 
@@ -150,6 +151,7 @@ Compiled compile(ir::Module module, const Options& options, std::vector<runtime:
   runner.run_phase("generate-code", [&] { generate_code(compiled); });
   runner.run_phase("plan-memory", [&] { plan_memory(compiled); });
   compiled.program.attachments = std::move(attachments);
+  attach_precision(compiled.program, options.precision);
   if (options.strip) strip(compiled);
   if (DumpFolder* dumps = runner.dumps();
       dumps != nullptr && !compiled.units.empty() && !options.source_only) {

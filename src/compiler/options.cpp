@@ -76,7 +76,15 @@ void check_options(const Options& options) {
     require(chip >= toolchain::cuda::oldest_chip, "sm_{} is too old: Wootz needs sm_{} (Ampere) or later",
             chip, toolchain::cuda::oldest_chip);
   }
+  require(options.precision <= Precision::int8, "there is no precision {}",
+          static_cast<int>(options.precision));
+  require(options.keep_wide.empty() || options.precision != Precision::none,
+          "keep_wide names modules that a precision is to leave alone, but no precision was given; choose "
+          "one, or leave keep_wide out");
   choose_passes({}, {}, options.skipped_passes);  // Refuses those that are unknown or cannot be skipped.
+  require(options.precision == Precision::none ||
+              has_pass(remaining_passes(options.passes, {}, options.skipped_passes), "narrow-precision"),
+          "a precision needs the pass narrow-precision; do not skip it, or leave out the precision");
 }
 
 }  // namespace wootz::compiler

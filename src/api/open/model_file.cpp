@@ -143,6 +143,7 @@ Imported import_files(const std::vector<EntryFile>& entries, const compiler::Opt
   using enum ModelFile::Format;
   require(!entries.empty(), "there is no model to compile");
   for (const auto& [name, file, renamed, cache] : entries) {
+    check_precision(file, options.precision);
     require(file.format != package,
             "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
             "run it as it is",
@@ -193,12 +194,36 @@ ModelFile ModelFile::open(const std::string& path, runtime::Loading loading) {
   return file;
 }
 
+void check_precision(const ModelFile& file, Precision precision) {
+  if (precision == Precision::none) return;
+  require(file.format != ModelFile::Format::package,
+          "'{}' is a package, whose precision was settled when it was compiled; give the .pt2 file, or leave "
+          "out the precision",
+          escaped(file.label));
+  require(file.format != ModelFile::Format::gguf,
+          "'{}' is a GGUF file, whose weights keep the types that it gives them; leave out the precision, or "
+          "use a file of another quantisation, such as Q8_0",
+          escaped(file.label));
+}
+
 ir::Module import_module(const std::vector<EntryFile>& entries) { return import_files(entries, {}).module; }
 
-compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler::Options& options) {
+ir::Module import_module(const std::vector<EntryFile>& entries, compiler::Options& options,
+                         const ReadSamples& calibration) {
+  if (options.progress) options.progress("importing");
+  ir::Module module = import_files(entries, {.precision = options.precision}).module;
+  add_calibration(module, options, calibration);
+  return module;
+}
+
+CompiledModel compile(const std::vector<EntryFile>& entries, const compiler::Options& options,
+                      const SampleReaders& readers) {
+  if (readers.calibration) require_calibrated(options.precision);
   if (options.progress) options.progress("importing");
   Imported imported = import_files(entries, options);
-  return compiler::compile(std::move(imported.module), options, std::move(imported.attachments));
+  if (options.precision != Precision::none)
+    return compile_with_precision(std::move(imported.module), options, readers);
+  return {compiler::compile(std::move(imported.module), options, std::move(imported.attachments))};
 }
 
 ir::Module read_as_written(const ModelFile& file) {
@@ -219,13 +244,13 @@ runtime::Program read_package_without_weights(const ModelFile& file) {
   return naming_errors(file, [&] { return runtime::read_package_without_weights(*file.opened); });
 }
 
-compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
-                              const std::string& path) {
+CompiledModel compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
+                              const std::string& path, const SampleReaders& readers) {
   if (options.targets.empty()) options.targets = runtime::host_family_targets();
   emit::PackageSaver saver(path, std::move(options));
-  const compiler::Compiled compiled = compile(entries, saver.options());
+  CompiledModel compiled = compile(entries, saver.options(), readers);
   saver.finish(compiled.program);
-  return compiled.log;
+  return compiled;
 }
 
 }  // namespace wootz::api

@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "api/open/device_choice.hpp"
+#include "api/open/entry_choice.hpp"
 #include "api/open/load_options.hpp"
+#include "api/open/precision.hpp"
 #include "runtime/package/package.hpp"
 
 // Model files, told apart by their content. Errors name the file.
@@ -35,22 +37,27 @@ struct EntryFile {
   CacheOptions cache;  // Only for a GGUF file.
 };
 
-inline constexpr const char* default_entry_name = "forward";
+// Throws Error for a precision with a package or a GGUF file, whose types are settled.
+void check_precision(const ModelFile& file, Precision precision);
 
 // Each export becomes one entry point, and IR text or a GGUF file, which must be alone, brings its own.
 // The weights may point into the files.
 ir::Module import_module(const std::vector<EntryFile>& entries);
+// The same for a caller that will compile it with these options, which get the calibration data.
+ir::Module import_module(const std::vector<EntryFile>& entries, compiler::Options& options,
+                         const ReadSamples& calibration);
 // The same for one file, but IR text gets none of the guards that make it safe to run.
 ir::Module read_as_written(const ModelFile& file);
 // Imports and compiles. A language model gets its attachments.
-compiler::Compiled compile(const std::vector<EntryFile>& entries, const compiler::Options& options);
+CompiledModel compile(const std::vector<EntryFile>& entries, const compiler::Options& options,
+                      const SampleReaders& readers = {});
 runtime::Package load_package(const ModelFile& file);
 // For describing it. See runtime::read_package_without_weights().
 runtime::Program read_package_without_weights(const ModelFile& file);
 
 // Compiles and saves, leaving nothing behind on failure. With no CPU named, the package gets code for
 // every CPU of this family, so that it can be shipped.
-compiler::Log compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
-                              const std::string& path);
+CompiledModel compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
+                              const std::string& path, const SampleReaders& readers = {});
 
 }  // namespace wootz::api

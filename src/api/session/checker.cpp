@@ -5,7 +5,8 @@
 namespace wootz::api {
 
 inspect::Checker open_checker(const std::vector<EntryFile>& entries, compiler::Options options,
-                              std::optional<double> tolerance, DeviceChoice& device) {
+                              std::optional<double> tolerance, DeviceChoice& device,
+                              const ReadSamples& calibration) {
   for (const EntryFile& entry : entries) {
     require(
         entry.file.format != ModelFile::Format::package,
@@ -14,8 +15,8 @@ inspect::Checker open_checker(const std::vector<EntryFile>& entries, compiler::O
         escaped(entry.file.label));
   }
   options = device.add_gpu_target(std::move(options));
-  if (options.progress) options.progress("importing");
-  return {import_module(entries), options, tolerance, device.request()};
+  ir::Module module = import_module(entries, options, calibration);
+  return {std::move(module), options, tolerance, device.request()};
 }
 
 }  // namespace wootz::api

@@ -1,6 +1,7 @@
 #include "api/session/session.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
@@ -23,18 +24,6 @@ void detach(Bytes& bytes, const std::vector<EntryFile>& entries) {
   }
 }
 
-template <class Entry>
-size_t find_among(const std::vector<Entry>& entries, const std::optional<std::string>& name) {
-  if (!name && entries.size() == 1) return 0;
-  std::string names;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    if (entries[i].name == name.value_or(default_entry_name)) return i;
-    names += (i > 0 ? ", " : "") + escaped(entries[i].name);
-  }
-  if (!name) fail("the model has several entry points; choose one of {}", names);
-  fail("the model has no entry point '{}'; it has {}", escaped(*name), names);
-}
-
 size_t find_state(const std::vector<runtime::State>& states, const std::string& name) {
   std::string names;
   for (size_t i = 0; i < states.size(); ++i) {
@@ -45,14 +34,6 @@ size_t find_state(const std::vector<runtime::State>& states, const std::string& 
 }
 
 }  // namespace
-
-size_t find_entry(const ir::Module& module, const std::optional<std::string>& name) {
-  return find_among(module.entries, name);
-}
-
-size_t find_entry(const runtime::Program& program, const std::optional<std::string>& name) {
-  return find_among(program.entries, name);
-}
 
 // A context that one call has to itself.
 class Session::BorrowedContext {
@@ -85,25 +66,31 @@ class Session::BorrowedContext {
   std::unique_ptr<runtime::Context> context_;
 };
 
-Session::Session(const std::vector<EntryFile>& entries, const compiler::Options& options, DeviceChoice device)
+Session::Session(const std::vector<EntryFile>& entries, const compiler::Options& options, DeviceChoice device,
+                 const SampleReaders& readers)
     : device_(std::move(device)),
       saves_whole_family_(options.targets.empty()),
       saves_portable_chips_(options.cuda_chips.empty()) {
-  compiled_ = compile(entries, device_.add_gpu_target(options));
+  CompiledModel compiled = compile(entries, device_.add_gpu_target(options), readers);
+  report_ = std::exchange(compiled.report, {});
+  compiled_ = std::move(compiled);
   compiled_.lowering = {};  // It points into the files.
   for (Bytes& weight : compiled_.program.weights) detach(weight, entries);
   for (runtime::State& state : compiled_.program.states) detach(state.initial, entries);
 }
 
-Session Session::open(const ModelFile& file, const LoadOptions& options, const Progress& progress) {
+Session Session::open(const ModelFile& file, const LoadOptions& options, const compiler::Options& compiling,
+                      const ReadSamples& calibration) {
+  check_precision(file, compiling.precision);
   if (file.format == ModelFile::Format::package) return Session(load_package(file), options.device);
   return {{{.name = default_entry_name, .file = file, .cache = options.cache}},
-          {.progress = progress},
-          options.device};
+          compiling,
+          options.device,
+          {.calibration = calibration, .measures = false}};
 }
 
 size_t Session::find_entry(const std::optional<std::string>& name) const {
-  return find_among(program().entries, name);
+  return api::find_entry(program(), name);
 }
 
 const LoadedModel& Session::loaded() {

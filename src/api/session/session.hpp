@@ -9,10 +9,6 @@
 
 namespace wootz::api {
 
-// With no name: the only entry point, or else "forward". Throws Error, listing them, if there is none such.
-size_t find_entry(const ir::Module& module, const std::optional<std::string>& name);
-size_t find_entry(const runtime::Program& program, const std::optional<std::string>& name);
-
 // Which values of its state a saved model starts from.
 enum class SavedState : uint8_t {
   unchosen,  // The initial ones. After write_state() this is an error, since they may not be what is meant.
@@ -30,17 +26,22 @@ class Session {
 
   // With no target named, this builds code only for this CPU and the device's GPU. Then save() adds the rest
   // of the CPU's family, and the portable chips if there is a GPU.
-  Session(const std::vector<EntryFile>& entries, const compiler::Options& options, DeviceChoice device = {});
+  Session(const std::vector<EntryFile>& entries, const compiler::Options& options, DeviceChoice device = {},
+          const SampleReaders& readers = {});
   // For a GPU, the program must have been compiled with options from device.add_gpu_target().
   explicit Session(runtime::Program program, DeviceChoice device = {})
       : device_(std::move(device)), compiled_{std::move(program)} {}
   explicit Session(runtime::Package package, DeviceChoice device = {})
       : device_(std::move(device)), compiled_{std::move(package.program)}, package_(package.bytes) {}
-  // Loads a package, or compiles any other model file for this machine.
-  static Session open(const ModelFile& file, const LoadOptions& options, const Progress& progress);
+  // Loads a package, or compiles any other model file for this machine. The error of a precision is not
+  // measured.
+  static Session open(const ModelFile& file, const LoadOptions& options, const compiler::Options& compiling,
+                      const ReadSamples& calibration);
 
   const runtime::Program& program() const { return compiled_.program; }
   const std::string& dump_folder() const { return compiled_.log.dump_folder; }
+  // Of its compile, so a loaded package has an empty one.
+  const PrecisionReport& precision_report() const { return report_; }
   size_t find_entry(const std::optional<std::string>& name) const;
 
   // Loads the code on first use, so a model for another CPU can still be described and saved.
@@ -81,6 +82,7 @@ class Session {
 
   DeviceChoice device_;
   compiler::Compiled compiled_;
+  PrecisionReport report_;
   std::optional<Bytes> package_;  // If it was loaded from one.
   bool saves_whole_family_ = false;
   bool saves_portable_chips_ = false;

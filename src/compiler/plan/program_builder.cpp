@@ -20,6 +20,25 @@ runtime::Port port(std::string name, const ir::Type& type, SizeTable& sizes) {
   return port;
 }
 
+runtime::Entry signature_of(const ir::Graph& graph, SizeTable& sizes, const SourceTable& sources) {
+  runtime::Entry entry{.name = graph.name, .call_structure = graph.call_structure};
+  std::vector<bool> written(graph.size());
+  for (const ir::Write& write : graph.writes) written[write.target] = true;
+  for (const ir::NodeId input : graph.inputs) {
+    const ir::Input& op = *graph[input].as<ir::Input>();
+    runtime::Port& added = entry.inputs.emplace_back(port(op.name, graph[input].type, sizes));
+    added.mutated = written[input];
+    for (const ir::Size& stride : op.strides) added.strides.push_back(sizes[stride]);
+    added.storage_offset = op.storage_offset;
+  }
+  for (const ir::Guard& guard : graph.guards) {
+    entry.guards.push_back({sizes[guard.condition], guard.text, sources.main(guard.origin)});
+  }
+  for (const ir::Output& output : graph.outputs)
+    entry.outputs.push_back(port(output.name, graph[output.value].type, sizes));
+  return entry;
+}
+
 std::vector<uint32_t> read_only_states(const CpuStep& generated, const Buffers& buffers) {
   std::vector<uint32_t> states;
   for (const ir::NodeId node : generated.kernel.buffers) {
@@ -44,24 +63,9 @@ runtime::Entry CpuPlan::finish() && {
 }
 
 CpuPlan ProgramBuilder::plan(const ir::Graph& graph, const std::vector<CpuStep>& steps) {
-  runtime::Entry entry{.name = graph.name, .call_structure = graph.call_structure};
   SizeTable sizes(graph);
   const SourceTable sources(*graph.provenance, first_source(*graph.provenance));
-
-  std::vector<bool> written(graph.size());
-  for (const ir::Write& write : graph.writes) written[write.target] = true;
-  for (const ir::NodeId input : graph.inputs) {
-    const ir::Input& op = *graph[input].as<ir::Input>();
-    runtime::Port& added = entry.inputs.emplace_back(port(op.name, graph[input].type, sizes));
-    added.mutated = written[input];
-    for (const ir::Size& stride : op.strides) added.strides.push_back(sizes[stride]);
-    added.storage_offset = op.storage_offset;
-  }
-  for (const ir::Guard& guard : graph.guards) {
-    entry.guards.push_back({sizes[guard.condition], guard.text, sources.main(guard.origin)});
-  }
-  for (const ir::Output& output : graph.outputs)
-    entry.outputs.push_back(port(output.name, graph[output.value].type, sizes));
+  runtime::Entry entry = signature_of(graph, sizes, sources);
 
   std::vector<StepMemory> memory;
   for (const CpuStep& step : steps) memory.push_back({step.kernel.buffers, step.fused.results});
@@ -100,6 +104,13 @@ CpuPlan ProgramBuilder::plan(const ir::Graph& graph, const std::vector<CpuStep>&
   return {graph, sources, std::move(sizes), std::move(memory), std::move(buffers), std::move(entry)};
 }
 
+void ProgramBuilder::add_signature(const ir::Graph& graph) {
+  SizeTable sizes(graph);
+  const SourceTable sources(*graph.provenance, first_source(*graph.provenance));
+  runtime::Entry& entry = program_.entries.emplace_back(signature_of(graph, sizes, sources));
+  entry.sizes = std::move(sizes).finish();
+}
+
 uint32_t ProgramBuilder::first_source(const ir::Provenance& provenance) {
   const auto [found, added] = first_sources_.emplace(&provenance, program_.sources.size());
   if (!added) return found->second;
@@ -133,6 +144,12 @@ uint32_t ProgramBuilder::state(const ir::State& state) {
           "module without calling it in between, or name the states apart",
           escaped(state.name));
   return found->second;
+}
+
+runtime::Program signatures_of(const ir::Module& module) {
+  ProgramBuilder program;
+  for (const ir::Graph& graph : module.entries) program.add_signature(graph);
+  return std::move(program).finish();
 }
 
 }  // namespace wootz::plan

@@ -36,6 +36,8 @@ class ProgramBuilder {
   // The graph has been through all of the CPU's passes, and the steps are in order.
   CpuPlan plan(const ir::Graph& graph, const std::vector<CpuStep>& steps);
   void add_entry(CpuPlan plan) { program_.entries.push_back(std::move(plan).finish()); }
+  // An entry point with no steps, for a graph at any stage.
+  void add_signature(const ir::Graph& graph);
 
   // Weights with equal bytes get one number.
   uint32_t weight(const Bytes& bytes);
@@ -54,5 +56,8 @@ class ProgramBuilder {
   std::map<std::string, uint32_t> states_;
   std::map<const ir::Provenance*, uint32_t> first_sources_;
 };
+
+// A program that cannot run, but says what each entry point takes and gives.
+runtime::Program signatures_of(const ir::Module& module);
 
 }  // namespace wootz::plan

@@ -71,8 +71,9 @@ Executable::Executable(const Recording& recording, std::vector<Dims> earlier)
     device = {runtime::DeviceRequest::Kind::cuda, signature_.gpu};
     refuse_capture(runtime::cuda::Gpu::open(device.gpu), thread_stream());
   }
-  compiler::Compiled compiled = compiler::compile(module_of(lower(recording, std::move(earlier))),
-                                                  {.cuda_chips = chips_for(signature_.gpu)});
+  compiler::Compiled compiled =
+      compiler::compile(module_of(lower(recording, std::move(earlier))),
+                        {.cuda_chips = chips_for(signature_.gpu), .precision = signature_.precision});
   model_ = std::make_shared<runtime::Model>(std::move(compiled.program), device);
 }
 
@@ -170,6 +171,7 @@ void Executable::run(Recording& recording) const {
 std::string Executable::dump(const Recording& recording, const JitOptions& options) const {
   return compiler::compile(module_of(lower_for_calls(recording, pattern_)),
                            {.cuda_chips = chips_for(signature_.gpu),
+                            .precision = signature_.precision,
                             .keep_intermediate = options.keep_intermediate,
                             .dump_dir = options.dump_dir})
       .log.dump_folder;

@@ -1,6 +1,7 @@
 #include "frontends/trace/explain.hpp"
 
 #include <algorithm>
+#include "compiler/options.hpp"
 
 namespace wootz::trace {
 namespace {
@@ -60,6 +61,10 @@ class Comparison {
   std::string details() const {
     if (now_.gpu != old_.gpu)
       return fmt::format("it ran on {} and now runs on {}", device_text(old_.gpu), device_text(now_.gpu));
+    if (now_.precision != old_.precision) {
+      return fmt::format("its precision was {} and is now {}", compiler::precision_name(old_.precision),
+                         compiler::precision_name(now_.precision));
+    }
     for (size_t i = 0; i < now_.nodes.size(); ++i) {
       const Node& now = now_.nodes[i];
       const Node& old = old_.nodes[i];

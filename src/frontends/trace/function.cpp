@@ -17,6 +17,7 @@ int64_t Function::finish_call(const std::function<void()>& before_compile) {
   Recording& recording = active_recording();
   recording.watch().verify();
   recording.run_on(device_);
+  recording.narrow_to(options_.precision);
   recording.choose_outputs();
   recording.gather_arguments();
   const bool dumps = options_.keep_intermediate != KeepIntermediate::none;
@@ -51,6 +52,7 @@ void Function::save(const std::vector<Tensor>& outputs, const Interface& interfa
   }
   recording.watch().verify();
   recording.run_on(device_);
+  recording.narrow_to(options_.precision);
   recording.gather_arguments();
 
   ir::Module module;
@@ -58,6 +60,7 @@ void Function::save(const std::vector<Tensor>& outputs, const Interface& interfa
   const compiler::Compiled compiled =
       compiler::compile(std::move(module), {.targets = runtime::host_family_targets(),
                                             .cuda_chips = chips_for(recording.signature().gpu),
+                                            .precision = options_.precision,
                                             .keep_intermediate = options_.keep_intermediate,
                                             .dump_dir = options_.dump_dir});
   runtime::write_package(compiled.program, file);

@@ -111,6 +111,7 @@ TraceHandle end_trace(const JitOptions& options) {
     std::swap(replay->recording, active);
     replay->recording.watch().verify();
     replay->recording.run_on(runtime::parse_device(options.device));
+    replay->recording.narrow_to(options.precision);
     replay->recording.choose_outputs();
     replay->find_code();
     if (options.keep_intermediate != KeepIntermediate::none)

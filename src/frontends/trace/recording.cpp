@@ -25,6 +25,7 @@ void Recording::reset() noexcept {
   }
   id_ = 0;
   tensors_gpu_ = signature_.gpu = no_gpu;
+  signature_.precision = Precision::none;
   signature_.nodes.clear();
   signature_.words.clear();
   signature_.sizes.clear();
@@ -179,6 +180,13 @@ void Recording::run_on(const runtime::DeviceRequest& request) {
   require(tensors_gpu_ == no_gpu || tensors_gpu_ == signature_.gpu,
           "a tensor is on {}, but the trace is to run on {}; move the tensor, or use the device 'auto'",
           device_text(tensors_gpu_), device_text(signature_.gpu));
+}
+
+void Recording::narrow_to(Precision precision) {
+  require(precision < Precision::int8,
+          "a trace takes the precision bfloat16 or float16. int8 needs constant weights, and a trace reads "
+          "its tensors anew on each call; compile the model instead");
+  signature_.precision = precision;
 }
 
 bool Recording::writes_to(const Body& body) const {

@@ -49,6 +49,8 @@ class Recording {
   void note_gpu(const Tensor& tensor, const SourceLine& line);
   // Once it has all its tensors. Throws Error if they are on another GPU than the one asked for.
   void run_on(const runtime::DeviceRequest& request);
+  // Throws Error for int8.
+  void narrow_to(Precision precision);
 
   // It is told of each use of a tensor.
   Watch& watch() { return watch_; }

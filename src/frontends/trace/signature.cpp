@@ -16,7 +16,8 @@ bool same_bytes(const std::vector<T>& a, const std::vector<T>& b) {
 }  // namespace
 
 bool same_structure(const Signature& a, const Signature& b) {
-  return a.gpu == b.gpu && same_bytes(a.nodes, b.nodes) && same_bytes(a.words, b.words);
+  return a.gpu == b.gpu && a.precision == b.precision && same_bytes(a.nodes, b.nodes) &&
+         same_bytes(a.words, b.words);
 }
 
 uint64_t structure_hash(const Signature& signature) {
@@ -32,6 +33,8 @@ uint64_t structure_hash(const Signature& signature) {
 uint64_t stable_hash(const Signature& signature) {
   std::string text =
       fmt::format("{} {} {}", signature.gpu - no_gpu, dims_text(signature.words), dims_text(signature.sizes));
+  if (signature.precision != Precision::none)
+    text += fmt::format(" {}", static_cast<int>(signature.precision));
   for (const Node& node : signature.nodes) {
     text += fmt::format(" {} {} {} {} {} {} {} {}", node.operation.name, node.dtype, node.operand_count,
                         node.attribute_count, node.size_count, node.overlap, node.is_output, node.is_written);

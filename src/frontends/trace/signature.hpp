@@ -2,6 +2,7 @@
 
 #include "compiler/ops/builder.hpp"
 #include "frontends/trace/body.hpp"
+#include "wootz/precision.hpp"
 
 namespace wootz::trace {
 
@@ -51,6 +52,7 @@ struct Signature {
   // there.
   std::vector<int64_t> sizes;
   int gpu = no_gpu;  // Where it runs.
+  Precision precision = Precision::none;
 };
 
 // Whether they are equal but for their sizes.

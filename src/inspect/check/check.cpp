@@ -1,11 +1,14 @@
 #include "inspect/check/check.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "inspect/check/non_finite.hpp"
 #include "inspect/check/slice.hpp"
 #include "inspect/names.hpp"
+#include "inspect/precision/accuracy.hpp"
+#include "inspect/precision/layers.hpp"
 #include "runtime/cuda/model.hpp"
 
 namespace wootz::inspect {
@@ -30,9 +33,14 @@ bool follows_from(const Divergence& divergence, const std::optional<Finding>& no
 double largest_error(const std::vector<Array>& actual, const std::vector<Array>& expected) {
   double largest = 0;
   for (size_t i = 0; i < actual.size(); ++i)
-    largest = std::max(largest, measure(actual[i], expected[i]).error);
+    largest = std::max(largest, error_between(actual[i], expected[i]));
   return largest;
 }
+
+// A kernel may round a value the other way when it is near a tie, and attention also rounds its
+// probabilities. So this is a few times the error of one rounding to the 16-bit type that goes with the
+// precision.
+double narrowed_tolerance(Precision precision) { return precision == Precision::float16 ? 1e-3 : 5e-3; }
 
 struct Stage {
   std::string pass;
@@ -87,7 +95,17 @@ Checker::Checker(Module module, compiler::Options options, std::optional<double>
     : module_(std::move(module)), options_(std::move(options)), tolerance_(tolerance), device_(device) {
   require(!tolerance || (*tolerance >= 0 && *tolerance <= 1),
           "the tolerance is a relative error from 0 to 1, such as 1e-4, but is {}", tolerance.value_or(0));
-  compiler::Compiled compiled = compiler::compile(module_, options_);
+  compiler::Options watching = options_;
+  if (options_.precision != Precision::none) {
+    Narrowing& narrowing = narrowing_.emplace();
+    watching = listing_layers(options_, narrowing.layers);
+    watching.observe = [&](const Module& now) {
+      if (narrowing.narrow.entries.empty())
+        (now.stage == narrowing_pass ? narrowing.narrow : narrowing.wide) = now;
+      if (options_.observe) options_.observe(now);
+    };
+  }
+  compiler::Compiled compiled = compiler::compile(module_, watching);
   lowering_ = std::move(compiled.lowering);
   model_ = std::make_shared<runtime::Model>(std::move(compiled.program), device);
 }
@@ -108,8 +126,15 @@ Verdict Checker::check(const EntryCall& call, const Recording* recording) const 
     }
   }
 
+  const Reference reference = reference_for_code();
+  if (reference.is_narrowed) {
+    if (!verdict.finding) verdict.finding = find_wrong_pass_before_narrowing(call);
+    if (verdict.finding) return verdict;
+  }
+
   announce("checking the compiled model");
-  const Comparison compiled = compare(graph, call.inputs, execution(call), tolerance_);
+  const Comparison compiled =
+      compare(reference.module.entries[call.entry], call.inputs, execution(call), reference.tolerance);
   verdict.compared = compiled.values;
   if (compiled.divergence && !follows_from(*compiled.divergence, verdict.finding)) {
     verdict.finding = blame(call, *compiled.divergence);
@@ -117,15 +142,46 @@ Verdict Checker::check(const EntryCall& call, const Recording* recording) const 
   if (!verdict.finding) {
     verdict.output_error = largest_error(compiled.results.outputs,
                                          (recording != nullptr ? recording->results : trace.results).outputs);
+    if (reference.is_narrowed)
+      weigh_precision(verdict, call, compiled.results.outputs, trace.results.outputs);
   }
   return verdict;
 }
 
-Finding Checker::blame(const EntryCall& call, Divergence divergence) const {
-  for (const auto& [device, graph] : lowered_graphs(call.entry)) {
-    if (std::optional<Finding> finding = find_wrong_pass(call, device)) return std::move(*finding);
+void Checker::weigh_precision(Verdict& verdict, const EntryCall& call, const std::vector<Array>& narrow,
+                              const std::vector<Array>& wide) const {
+  if (std::isinf(verdict.output_error)) {
+    const Graph& graph = narrowing_->narrow.entries[call.entry];
+    verdict.finding = as_finding(graph, trace_non_finite(graph, call.inputs).harmful);
+    if (verdict.finding) {
+      verdict.finding->is_narrowed = true;
+      return;
+    }
   }
-  Finding finding{Finding::Kind::kernel, std::move(divergence)};
+  announce("ranking the layers");
+  verdict.precision = {options_.precision,
+                       rank_layers(narrowing_->wide, call.entry, call.inputs, options_, narrowing_->layers)};
+  add_output_errors(*verdict.precision, module_.entries[call.entry], narrow, wide);
+}
+
+std::optional<Finding> Checker::find_wrong_pass_before_narrowing(const EntryCall& call) const {
+  const Module& wide = narrowing_->wide;
+  announce(fmt::format("checking the IR after {}", wide.stage));
+  const Comparison comparison = compare(module_.entries[call.entry], call.inputs,
+                                        interpreted(wide.entries[call.entry], call.inputs), tolerance_);
+  if (!comparison.divergence) return std::nullopt;
+  return find_wrong_pass(call, Device::cpu, imported())
+      .value_or(Finding{Finding::Kind::pass, *comparison.divergence, wide.stage});
+}
+
+Finding Checker::blame(const EntryCall& call, Divergence divergence) const {
+  const Reference reference = reference_for_code();
+  for (const auto& [device, graph] : lowered_graphs(call.entry)) {
+    if (std::optional<Finding> finding = find_wrong_pass(call, device, reference)) return std::move(*finding);
+  }
+  Finding finding{.kind = Finding::Kind::kernel,
+                  .divergence = std::move(divergence),
+                  .is_narrowed = reference.is_narrowed};
   if (const std::optional<PlacedStep> step = find_wrong_step(call)) {
     finding.device = step->device;
     finding.kernel = kernel_name(program(), call.entry, step->index, step->device);
@@ -133,8 +189,9 @@ Finding Checker::blame(const EntryCall& call, Divergence divergence) const {
   return finding;
 }
 
-std::optional<Finding> Checker::find_wrong_pass(const EntryCall& call, Device device) const {
-  const std::vector<Stage> stages = stages_of(module_, call.entry, quiet_options(), device);
+std::optional<Finding> Checker::find_wrong_pass(const EntryCall& call, Device device,
+                                                const Reference& reference) const {
+  const std::vector<Stage> stages = stages_of(reference.module, call.entry, quiet_options(), device);
   std::optional<Finding> finding;
   // Those before `right` are right, and those from `wrong` on are wrong. The last is tried first, since if it
   // is right, no other matters.
@@ -143,10 +200,13 @@ std::optional<Finding> Checker::find_wrong_pass(const EntryCall& call, Device de
     const size_t middle = wrong == stages.size() ? wrong - 1 : (right + wrong) / 2;
     const Stage& stage = stages[middle];
     announce(fmt::format("checking the IR after {}", stage.pass));
-    Comparison comparison =
-        compare(module_.entries[call.entry], call.inputs, interpreted(stage.graph, call.inputs), tolerance_);
+    Comparison comparison = compare(reference.module.entries[call.entry], call.inputs,
+                                    interpreted(stage.graph, call.inputs), reference.tolerance);
     if (comparison.divergence) {
-      finding = {Finding::Kind::pass, std::move(*comparison.divergence), stage.pass};
+      finding = {.kind = Finding::Kind::pass,
+                 .divergence = std::move(*comparison.divergence),
+                 .pass = stage.pass,
+                 .is_narrowed = reference.is_narrowed};
       wrong = middle;
     } else {
       right = middle + 1;
@@ -162,8 +222,9 @@ std::optional<PlacedStep> Checker::find_wrong_step(const EntryCall& call) const 
   std::map<Device, NodeId> first_wrong;
   for (const auto& [device, lowered] : lowered_graphs(call.entry)) {
     const Graph graph = with_stored_values(*lowered, steps, device);
-    const Comparison comparison = compare(
-        graph, call.inputs, executed(model_, call.entry, steps, {{device, &graph}}, call.inputs), tolerance_);
+    const Comparison comparison =
+        compare(graph, call.inputs, executed(model_, call.entry, steps, {{device, &graph}}, call.inputs),
+                reference_for_code().tolerance);
     first_wrong[device] = comparison.divergence ? comparison.divergence->node : no_node;
   }
   // A fault on one device shows in the later steps of the other too.
@@ -190,12 +251,14 @@ Fetched Checker::fetch(const EntryCall& call, size_t value) const {
 
 Reproducer Checker::minimize(const EntryCall& call, const Finding& finding) const {
   invariant(finding.kind != Finding::Kind::import, "a reproducer needs no recording");
-  const Graph& graph = module_.entries[call.entry];
+  const Reference reference = finding.is_narrowed ? reference_for_code() : imported();
+  const Graph& graph = reference.module.entries[call.entry];
+  const std::string& stage = reference.module.stage;
   const compiler::Options options = quiet_options();
   const auto reproduces = [&](const Reproducer& part) {
     try {
       const std::optional<Finding> found =
-          Checker(part.module, options, tolerance_, device_).check({0, part.inputs}).finding;
+          Checker(part.module, options, part.tolerance, device_).check({0, part.inputs}).finding;
       return found && found->kind == finding.kind && found->pass == finding.pass &&
              found->divergence.source == finding.divergence.source;
     } catch (const Error&) {
@@ -205,8 +268,9 @@ Reproducer Checker::minimize(const EntryCall& call, const Finding& finding) cons
   for (uint32_t depth = 1;; depth *= 2) {
     announce(fmt::format("trying a slice {} deep", depth));
     const Slice slice = slice_before(graph, call.inputs, finding.divergence.node, depth);
-    if (Reproducer part{{{slice.graph}, module_.stage}, slice.inputs}; reproduces(part)) return part;
-    if (!slice.is_cut) return {{{graph}, module_.stage}, call.inputs};
+    if (Reproducer part{{{slice.graph}, stage}, slice.inputs, reference.tolerance}; reproduces(part))
+      return part;
+    if (!slice.is_cut) return {{{graph}, stage}, call.inputs, reference.tolerance};
   }
 }
 
@@ -217,9 +281,15 @@ void Checker::announce(std::string_view activity) const {
 compiler::Options Checker::quiet_options() const {
   compiler::Options options = options_;
   options.progress = {};
+  options.precision = Precision::none;
   options.observe = {};
   options.keep_intermediate = KeepIntermediate::none;
   return options;
+}
+
+Checker::Reference Checker::reference_for_code() const {
+  if (!narrowing_) return imported();
+  return {narrowing_->narrow, tolerance_.value_or(narrowed_tolerance(options_.precision)), true};
 }
 
 WatchedGraphs Checker::lowered_graphs(size_t entry) const {

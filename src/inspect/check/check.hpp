@@ -2,6 +2,7 @@
 
 #include "inspect/check/compare.hpp"
 #include "wootz/device.hpp"
+#include "wootz/precision_report.hpp"
 
 // Finds the operation that makes a model's results wrong, and what is to blame for it (docs/check.md).
 
@@ -25,6 +26,7 @@ struct Finding {
   std::string pass;
   std::string kernel;
   Device device = Device::cpu;  // Of the kernel.
+  bool is_narrowed = false;     // Its node is one of the graph that the precision has narrowed.
 };
 
 struct Verdict {
@@ -37,6 +39,8 @@ struct Verdict {
   // Without a finding: the largest error of an output, with all the rounding that has added up. It is against
   // the recording, or else against the interpreter running on its own.
   double output_error = 0;
+  // With a precision and without a finding: what its rounding costs, with the layers ranked.
+  std::optional<PrecisionReport> precision;
   std::string rerun;  // Once a reproducer has been written, the command that checks it.
 };
 
@@ -51,9 +55,13 @@ struct Fetched {
 struct Reproducer {
   ir::Module module;
   std::vector<Array> inputs;
+  std::optional<double> tolerance;  // With which the fault shows.
 };
 
 // A module, and what the compiler makes of it. One thread at a time.
+//
+// The rounding of a precision is no fault. So the IR just before narrowing is compared with the module, and
+// all that comes later is compared with the narrowed IR.
 class Checker {
  public:
   // Without a tolerance, each dtype has its default. Throws Error if the module does not compile.
@@ -64,7 +72,6 @@ class Checker {
   const ir::Module& module() const { return module_; }
   const std::shared_ptr<const runtime::Model>& model() const { return model_; }
   const runtime::Program& program() const { return model_->program(); }
-  std::optional<double> tolerance() const { return tolerance_; }
   const runtime::DeviceRequest& device() const { return device_; }
   const std::vector<std::string>& skipped_passes() const { return options_.skipped_passes; }
 
@@ -80,20 +87,41 @@ class Checker {
   Reproducer minimize(const EntryCall& call, const Finding& finding) const;
 
  private:
+  // The IR on either side of the pass that applies the precision, and what it chose.
+  struct Narrowing {
+    ir::Module wide;
+    ir::Module narrow;
+    std::vector<LayerPrecision> layers;
+  };
+  // What later stages are compared with.
+  struct Reference {
+    const ir::Module& module;
+    std::optional<double> tolerance;
+    bool is_narrowed = false;
+  };
+
+  Reference imported() const { return {module_, tolerance_}; }
+  Reference reference_for_code() const;
   void announce(std::string_view activity) const;
-  // For the compiles that the checker makes on its own account.
+  // For the compiles that the checker makes on its own account. None of them narrows.
   compiler::Options quiet_options() const;
   // Of the devices that take part in a call.
   WatchedGraphs lowered_graphs(size_t entry) const;
   Subject execution(const EntryCall& call) const;
   Finding blame(const EntryCall& call, Divergence divergence) const;
-  std::optional<Finding> find_wrong_pass(const EntryCall& call, Device device) const;
+  std::optional<Finding> find_wrong_pass(const EntryCall& call, Device device,
+                                         const Reference& reference) const;
+  std::optional<Finding> find_wrong_pass_before_narrowing(const EntryCall& call) const;
+  // Gives the verdict its report, or a finding if narrowing has made a result infinite.
+  void weigh_precision(Verdict& verdict, const EntryCall& call, const std::vector<Array>& narrow,
+                       const std::vector<Array>& wide) const;
   std::optional<PlacedStep> find_wrong_step(const EntryCall& call) const;
 
   ir::Module module_;
   compiler::Options options_;
   std::optional<double> tolerance_;
   runtime::DeviceRequest device_;
+  std::optional<Narrowing> narrowing_;
   compiler::Lowering lowering_;
   std::shared_ptr<const runtime::Model> model_;
 };

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.hpp"
 #include "inspect/check/check.hpp"
 #include "inspect/json.hpp"
 #include "inspect/names.hpp"
+#include "inspect/precision/describe.hpp"
 
 namespace wootz::inspect {
 
@@ -36,7 +36,9 @@ std::string headline(const Provenance& provenance, const Finding& finding) {
     case Kind::import: return operation + " differs from PyTorch as it is imported, before any pass";
     case Kind::pass: return fmt::format("{} is wrong after the pass {}", operation, finding.pass);
     case Kind::kernel: return operation + " is right after every pass, but wrong in the generated code";
-    case Kind::non_finite: return fmt::format("{} {}", operation, finding.divergence.what);
+    case Kind::non_finite:
+      return fmt::format("{} {}{}", operation, finding.divergence.what,
+                         finding.is_narrowed ? ", once the model is narrowed" : "");
   }
   unreachable();
 }
@@ -68,9 +70,10 @@ std::string difference_rows(const Finding& finding) {
                                                                 : "the code";
   return row("error", fmt::format("{:.3g} in {}, where the tolerance is {:g}", difference.error,
                                   divergence.what, divergence.tolerance)) +
-         row("worst", fmt::format("at {}, {} has {:.7g} and the imported graph {:.7g}",
-                                  Shape(difference.worst.begin(), difference.worst.end()), subject,
-                                  difference.actual, difference.expected));
+         row("worst",
+             fmt::format("at {}, {} has {:.7g} and the {} graph {:.7g}",
+                         Shape(difference.worst.begin(), difference.worst.end()), subject, difference.actual,
+                         finding.is_narrowed ? "narrowed" : "imported", difference.expected));
 }
 
 // The nearest few.
@@ -99,14 +102,14 @@ std::string agreement(const Verdict& verdict) {
                                       verdict.values));
   }
   return text +
-         row("code", fmt::format("the values that it stores, {} of {}, agree with the interpreter",
-                                 verdict.compared, verdict.values)) +
+         row("code", fmt::format("the values that it stores, {} of {}, agree with the interpreter{}",
+                                 verdict.compared, verdict.values,
+                                 verdict.precision ? " at the same precision" : "")) +
          row("outputs", fmt::format("are within {:.2g} of {}, from end to end", verdict.output_error,
-                                    verdict.compared_with_recording ? "PyTorch's" : "the interpreter's"));
+                                    verdict.compared_with_recording ? "PyTorch's"
+                                    : verdict.precision             ? "float32's"
+                                                                    : "the interpreter's"));
 }
-
-// JSON has no NaN or infinity.
-Json number(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value)); }
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
@@ -133,7 +136,7 @@ Json finding_json(const Provenance& provenance, const std::optional<Finding>& fi
           {"pass", text_or_null(finding->pass)},
           {"kernel", text_or_null(finding->kernel)},
           {"device", finding->kernel.empty() ? Json() : Json(device_text(finding->device))},
-          {"error", difference ? number(difference->error) : Json()},
+          {"error", difference ? json_number(difference->error) : Json()},
           {"index", difference ? Json(difference->worst) : Json()}};
 }
 
@@ -144,19 +147,22 @@ std::string describe(const Provenance& provenance, const Verdict& verdict, bool 
     return headline(provenance, *verdict.finding) + ".\n" +
            finding_rows(provenance, *verdict.finding, with_stack) + row("rerun", escaped(verdict.rerun));
   }
-  if (!verdict.harmless) return agreement(verdict);
-  return agreement(verdict) +
+  const std::string text = agreement(verdict) + (verdict.precision ? describe(*verdict.precision) : "");
+  if (!verdict.harmless) return text;
+  return text +
          fmt::format("Note: {}, but it reaches no result.\n", headline(provenance, *verdict.harmless)) +
          finding_rows(provenance, *verdict.harmless, with_stack);
 }
 
 std::string describe_as_json(const Provenance& provenance, const Verdict& verdict) {
-  const Json json = {{"finding", finding_json(provenance, verdict.finding)},
-                     {"note", finding_json(provenance, verdict.harmless)},
-                     {"values", verdict.values},
-                     {"compared", verdict.compared},
-                     {"output_error", verdict.finding ? Json() : number(verdict.output_error)},
-                     {"rerun", text_or_null(verdict.rerun)}};
+  const Json json = {
+      {"finding", finding_json(provenance, verdict.finding)},
+      {"note", finding_json(provenance, verdict.harmless)},
+      {"values", verdict.values},
+      {"compared", verdict.compared},
+      {"output_error", verdict.finding ? Json() : json_number(verdict.output_error)},
+      {"precision", verdict.precision ? Json::parse(describe_as_json(*verdict.precision)) : Json()},
+      {"rerun", text_or_null(verdict.rerun)}};
   return text_of(json);
 }
 

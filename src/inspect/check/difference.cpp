@@ -76,6 +76,10 @@ Difference measure(const Array& actual, const Array& expected) {
           is_finite};
 }
 
+double error_between(const Array& actual, const Array& expected) {
+  return actual.shape == expected.shape ? measure(actual, expected).error : HUGE_VAL;
+}
+
 double default_tolerance(DType dtype) {
   // For 16-bit floats, a little over two units in the last place.
   if (dtype == DType::f16) return 2e-3;

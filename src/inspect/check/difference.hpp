@@ -20,6 +20,8 @@ struct Difference {
 
 // They have one dtype and shape.
 Difference measure(const Array& actual, const Array& expected);
+// Difference::error, or infinity if their shapes differ, as those that depend on data may.
+double error_between(const Array& actual, const Array& expected);
 
 // The largest Difference::error that counts as agreement. Integers and booleans have none.
 double default_tolerance(DType dtype);

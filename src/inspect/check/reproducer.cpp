@@ -22,10 +22,9 @@ void require_unused(const fs::path& folder) {
 }
 
 // Those that make another check like this one.
-std::string options_of(const Checker& checker) {
+std::string options_of(const Checker& checker, std::optional<double> tolerance) {
   std::string options;
-  if (const std::optional<double> tolerance = checker.tolerance())
-    options += fmt::format(" --tolerance {}", *tolerance);
+  if (tolerance) options += fmt::format(" --tolerance {}", *tolerance);
   for (const std::string& pass : checker.skipped_passes()) options += " --skip-passes " + pass;
   if (checker.model()->gpu() == nullptr) return options;
   const runtime::DeviceRequest& device = checker.device();
@@ -61,8 +60,10 @@ Verdict check_with_reproducer(const Checker& checker, const EntryCall& call, con
                               const std::string& folder) {
   if (!folder.empty()) require_unused(folder);
   Verdict verdict = checker.check(call, recording);
-  if (!folder.empty() && verdict.finding && verdict.finding->kind != Finding::Kind::import)
-    verdict.rerun = write_reproducer(checker.minimize(call, *verdict.finding), options_of(checker), folder);
+  if (!folder.empty() && verdict.finding && verdict.finding->kind != Finding::Kind::import) {
+    const Reproducer reproducer = checker.minimize(call, *verdict.finding);
+    verdict.rerun = write_reproducer(reproducer, options_of(checker, reproducer.tolerance), folder);
+  }
   return verdict;
 }
 

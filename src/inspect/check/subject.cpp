@@ -1,7 +1,6 @@
 #include "inspect/check/subject.hpp"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "base/error.hpp"
@@ -23,10 +22,17 @@ std::vector<bool> held_values(const Graph& graph) {
   return held;
 }
 
-bool can_locate(const Region& region, const std::vector<Binding>& bindings) {
+// Whether the data has given every size that it takes to read a source value from its node.
+bool can_locate(const Graph& graph, size_t value, const std::vector<Binding>& bindings) {
   const auto is_known = [&](const Size& size) { return is_bound(size, bindings); };
-  return std::ranges::all_of(region.shape, is_known) &&
-         std::ranges::all_of(region.access.strides, is_known) && is_known(region.access.offset);
+  const auto can_read = [&](const Shape& shape, const Access& access) {
+    return std::ranges::all_of(shape, is_known) && std::ranges::all_of(access.strides, is_known) &&
+           is_known(access.offset);
+  };
+  const ValueLocation& place = graph.values[value].place;
+  const Node& node = graph[place.node];
+  return can_read(node.type.shape, node.is<View>() ? node.as<View>()->access : Access()) &&
+         (!place.region || can_read(place.region->shape, place.region->access));
 }
 
 // For each source value, the device whose lowered graph shows it, if one does.
@@ -54,16 +60,11 @@ ShowingDevices find_showing_devices(const std::vector<PlacedStep>& steps, const 
 class DeviceWatcher {
  public:
   DeviceWatcher(const runtime::Model& model, Device device, const Graph& graph,
-                const std::vector<PlacedStep>& steps, const ShowingDevices& shown_on,
-                const std::vector<Array>& inputs, const Subject::Sink& sink, bool& is_wanted)
+                const ShowingDevices& shown_on, const std::vector<Array>& inputs, const Subject::Sink& sink,
+                bool& is_wanted)
       : model_(model), graph_(graph), interpreter_(graph, inputs), sink_(sink), is_wanted_(is_wanted) {
     for (size_t i = 0; i < shown_on.size(); ++i) {
       if (shown_on[i] == device) values_in_[source_of(graph, graph.values[i].place.node)].push_back(i);
-    }
-    for (const PlacedStep& step : steps) {
-      for (const NodeId id : step.fused->results) {
-        if (step.device == device && graph[id].is<Measure>()) unmeasured_.insert(id);
-      }
     }
   }
 
@@ -80,7 +81,7 @@ class DeviceWatcher {
         invariant(buffer != step.reported->end(), "a kernel has a buffer for each result");
         return copy_of(id, report.buffers[buffer - step.reported->begin()], step.device);
       };
-      if (unmeasured_.erase(id) != 0) {
+      if (graph_[id].is<Measure>()) {
         interpreter_.measure(id, copy());
         for (const auto& [node, stored] : std::exchange(waiting_, {})) show(node, stored);
       }
@@ -102,15 +103,11 @@ class DeviceWatcher {
     return array;
   }
 
-  // Whether its shape may have a size that the data has yet to give.
-  bool awaits_size(size_t value) const {
-    const ValueLocation& place = graph_.values[value].place;
-    return !unmeasured_.empty() && (*unmeasured_.begin() < place.node || place.region);
-  }
-
   // A node that needs no code has nothing stored.
   void show(NodeId id, const std::optional<Array>& stored) {
-    if (std::ranges::any_of(values_in_.at(id), [&](size_t value) { return awaits_size(value); })) {
+    if (!std::ranges::all_of(values_in_.at(id), [&](size_t value) {
+          return can_locate(graph_, value, interpreter_.bindings());
+        })) {
       waiting_.emplace(id, stored);
       return;
     }
@@ -129,8 +126,7 @@ class DeviceWatcher {
   const Subject::Sink& sink_;
   bool& is_wanted_;                                  // The sink has not seen enough yet.
   std::map<NodeId, std::vector<size_t>> values_in_;  // Each node's, with those of its views.
-  std::set<NodeId> unmeasured_;
-  std::map<NodeId, std::optional<Array>> waiting_;  // To be shown once more sizes are known.
+  std::map<NodeId, std::optional<Array>> waiting_;   // To be shown once more sizes are known.
 };
 
 StateValues written_states(const runtime::Context& context, const Graph& graph) {
@@ -175,7 +171,7 @@ Subject interpreted(const Graph& graph, const std::vector<Array>& inputs) {
       for (const size_t value : values[id]) waiting.emplace_back(value, result);
       for (const auto& [value, whole] : std::exchange(waiting, {})) {
         const ValueLocation& place = graph.values[value].place;
-        if (place.region && !can_locate(*place.region, interpreter.bindings())) {
+        if (!can_locate(graph, value, interpreter.bindings())) {
           waiting.emplace_back(value, whole);
         } else if (!sink(value, read_value(place, whole, interpreter.bindings()))) {
           return {};
@@ -220,7 +216,7 @@ Subject executed(const std::shared_ptr<const runtime::Model>& model, size_t entr
     bool is_wanted = true;
     std::map<Device, DeviceWatcher> watchers;
     for (const auto& [device, graph] : graphs) {
-      watchers.try_emplace(device, *model, device, *graph, steps, shown_on, inputs, sink, is_wanted)
+      watchers.try_emplace(device, *model, device, *graph, shown_on, inputs, sink, is_wanted)
           .first->second.show_values_without_code();
     }
     Results results{.inputs = inputs};

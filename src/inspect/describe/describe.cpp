@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/format.hpp"
+#include "compiler/package_precision.hpp"
 #include "inspect/describe/needs.hpp"
 #include "inspect/names.hpp"
 #include "runtime/cuda/driver.hpp"
@@ -71,8 +72,12 @@ std::string describe(const Program& program) {
                         runtime::type_text(state.dtype, state.shape), bytes_text(state.bytes()),
                         state.initial.size() == 0 ? ", zeros at first" : "");
   }
-  for (const runtime::Attachment& attachment : program.attachments)
-    text += fmt::format("attached  {} ({})\n", escaped(attachment.name), bytes_text(attachment.bytes.size()));
+  for (const runtime::Attachment& attachment : program.attachments) {
+    text += attachment.name == compiler::precision_attachment
+                ? fmt::format("precision {}\n", escaped(attachment.bytes.text()))
+                : fmt::format("attached  {} ({})\n", escaped(attachment.name),
+                              bytes_text(attachment.bytes.size()));
+  }
   text += fmt::format("weights   {}\n", bytes_text(weight_bytes(program)));
   text += fmt::format("kernels   {}\n", program.kernels.size());
   for (const runtime::Code& code : program.code) {

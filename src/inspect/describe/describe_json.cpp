@@ -1,4 +1,5 @@
 #include "base/format.hpp"
+#include "compiler/package_precision.hpp"
 #include "inspect/describe/describe.hpp"
 #include "inspect/describe/needs.hpp"
 #include "inspect/json.hpp"
@@ -113,8 +114,10 @@ Json placement_json(const runtime::Program& program, const Placement& placement)
 }  // namespace
 
 std::string describe_as_json(const runtime::Program& program, const std::optional<Placement>& placement) {
+  const std::string_view precision = compiler::attached_precision(program);
   return text_of({{"entries", list(program.entries, entry_json)},
                   {"state", list(program.states, state_json)},
+                  {"precision", precision.empty() ? Json() : Json(precision)},
                   {"weight_bytes", weight_bytes(program)},
                   {"state_bytes", state_bytes(program)},
                   {"attachments", list(program.attachments, attachment_json)},

@@ -5,6 +5,7 @@
 
 #include "api/open/language_model.hpp"
 #include "base/error.hpp"
+#include "tools/cli/calibration_files.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace wootz::cli {
@@ -73,22 +74,37 @@ compiler::Options compiler_options(const Arguments& arguments, const ProgressLin
   return options;
 }
 
+api::ReadSamples calibration_reader(const Arguments& arguments) {
+  if (!arguments.calibration) return {};
+  return [&](const runtime::Program& signatures) {
+    return read_calibration(signatures.entries.front(), *arguments.calibration);
+  };
+}
+
 void report_placement(const api::LoadedModel& loaded, const ProgressLine& progress) {
   progress.note(loaded.notice);
   progress.note(split_notice(*loaded.model));
 }
 
 api::ModelFile open_file(const Arguments& arguments) {
-  return api::ModelFile::open(arguments.model, arguments.loading.loading());
+  api::ModelFile file = api::ModelFile::open(arguments.model, arguments.loading.loading());
+  api::check_precision(file, arguments.compiling.precision);
+  return file;
 }
 
 api::ModelFile open_language_file(const Arguments& arguments) {
   return api::open_language_model(arguments.model, arguments.loading.loading());
 }
 
+api::Session open_session(const api::ModelFile& file, const Arguments& arguments,
+                          const ProgressLine& progress) {
+  return api::Session::open(file, arguments.loading, compiler_options(arguments, progress),
+                            calibration_reader(arguments));
+}
+
 std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments) {
   const ProgressLine progress;
-  api::Session session = api::Session::open(file, arguments.loading, std::cref(progress));
+  api::Session session = open_session(file, arguments, progress);
   report_placement(session.loaded(), progress);
   return session.model();
 }

@@ -41,12 +41,17 @@ void refuse_to_overwrite(const std::string& input, const std::string& output);
 void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& output);
 
 compiler::Options compiler_options(const Arguments& arguments, const ProgressLine& progress);
+// Null without --calibration. The arguments must outlive it.
+api::ReadSamples calibration_reader(const Arguments& arguments);
 // Says on stderr if any of the model is on the CPU although a GPU was asked for.
 void report_placement(const api::LoadedModel& loaded, const ProgressLine& progress);
 
 // MODEL, to be mapped if --map says so. A command opens it once, so that it cannot meet two files.
 api::ModelFile open_file(const Arguments& arguments);
 api::ModelFile open_language_file(const Arguments& arguments);
+// Compiles the model if need be.
+api::Session open_session(const api::ModelFile& file, const Arguments& arguments,
+                          const ProgressLine& progress);
 // Each compiles the model if need be, and loads it on its device.
 std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments);
 std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,

@@ -1,5 +1,6 @@
 // `wootz compile` and `wootz opt`.
 
+#include <algorithm>
 #include <iostream>
 
 #include "api/open/language_model.hpp"
@@ -9,6 +10,8 @@
 #include "compiler/emit/cpp_saver.hpp"
 #include "compiler/ir/assumptions.hpp"
 #include "compiler/ir/text/printer.hpp"
+#include "inspect/precision/describe.hpp"
+#include "inspect/precision/layers.hpp"
 #include "language/engine/notices.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/commands.hpp"
@@ -30,12 +33,24 @@ compiler::Options options_with_device(const Arguments& arguments, const Progress
   return options;
 }
 
-compiler::Log compile_to_cpp(const std::vector<api::EntryFile>& entries, compiler::Options options,
-                             const std::string& path) {
+api::SampleReaders sample_readers(const Arguments& arguments) {
+  if (arguments.inputs.empty()) return {calibration_reader(arguments)};
+  if (arguments.compiling.precision == Precision::none)
+    throw UsageError("here --input is for measuring the error of a --precision; choose one, or leave it out");
+  return {calibration_reader(arguments), [&](const runtime::Program& signatures) {
+            const size_t index = chosen_entry(signatures, arguments);
+            const runtime::Entry& entry = signatures.entries[index];
+            return std::vector<inspect::Sample>{
+                {"--input", index, all_inputs(entry, read_inputs(entry, split_names(arguments.inputs)))}};
+          }};
+}
+
+api::CompiledModel compile_to_cpp(const std::vector<api::EntryFile>& entries, compiler::Options options,
+                                  const std::string& path, const api::SampleReaders& readers) {
   emit::CppSaver saver(path, std::move(options));
-  const compiler::Compiled compiled = api::compile(entries, saver.options());
+  api::CompiledModel compiled = api::compile(entries, saver.options(), readers);
   saver.finish(compiled);
-  return compiled.log;
+  return compiled;
 }
 
 // Takes ENTRY:BUFFER=NAME.
@@ -70,9 +85,18 @@ std::string describe_log(const Arguments& arguments, const compiler::Log& log) {
          (arguments.time_passes ? describe_times(log) : "");
 }
 
+std::string describe_precision(const PrecisionReport& report) {
+  if (report.precision == Precision::none) return "";
+  return inspect::describe(report) +
+         (report.samples == 0 ? "To see its error against float32, give --input.\n" : "");
+}
+
 }  // namespace
 
 std::string compile(const Arguments& arguments) {
+  const api::SampleReaders readers = sample_readers(arguments);
+  for (const InputFile& file : split_names(arguments.inputs))
+    refuse_to_overwrite(file.path, arguments.output);
   std::vector<api::EntryFile> entries;
   for (const auto& [name, path] : split_names(arguments.models)) {
     refuse_to_overwrite(path, arguments.output);
@@ -80,26 +104,32 @@ std::string compile(const Arguments& arguments) {
     entries.back().cache = arguments.loading.cache;
   }
   for (const std::string& argument : arguments.state_names) name_state(argument, entries);
-  const compiler::Log log = [&] {
+  const api::CompiledModel compiled = [&] {
     const ProgressLine progress;
     const auto save = arguments.emit == "cpp" ? compile_to_cpp : api::compile_package;
-    return save(entries, options_with_device(arguments, progress), arguments.output);
+    return save(entries, options_with_device(arguments, progress), arguments.output, readers);
   }();
   report_language_model(entries.front());
-  return describe_log(arguments, log);
+  return describe_log(arguments, compiled.log) + describe_precision(compiled.report);
 }
 
 std::string opt(const Arguments& arguments) {
   if (arguments.list) return compiler::list_passes();
   if (arguments.model.empty()) throw UsageError("name a .pt2 or .wir file, or give --list");
-  const compiler::Options& options = arguments.compiling;
+  compiler::Options options = arguments.compiling;
   as_usage(
       [&] { return compiler::choose_passes({}, split_lists(arguments.passes), options.skipped_passes); });
   refuse_to_overwrite(arguments.model, arguments.output);
-  const api::ModelFile file = api::ModelFile::open(arguments.model);
+  const api::ModelFile file = open_file(arguments);
   ir::Module module = api::read_as_written(file);
   const std::vector<compiler::Pass> passes =
       compiler::choose_passes(module, split_lists(arguments.passes), options.skipped_passes);
+  const auto narrows = [](const compiler::Pass& pass) {
+    return pass.name.starts_with(inspect::narrowing_pass);
+  };
+  if (options.precision != Precision::none && std::ranges::none_of(passes, narrows))
+    throw UsageError(fmt::format("--precision needs the pass {} among --passes", inspect::narrowing_pass));
+  api::add_calibration(module, options, calibration_reader(arguments));
   // Passes take a graph's sizes on trust.
   if (file.format == api::ModelFile::Format::ir_text && !passes.empty()) ir::guard_assumptions(module);
   const std::string text = describe_log(arguments, compiler::run_passes(module, passes, options));

@@ -10,11 +10,14 @@ struct Inspected {
 };
 
 // With neither a GPU nor NVRTC: what is not a package gets CUDA steps, but no code for them.
-runtime::Program compile_for_planning(const api::ModelFile& file, const api::CacheOptions& cache,
+runtime::Program compile_for_planning(const api::ModelFile& file, const Arguments& arguments,
                                       const ProgressLine& progress) {
-  const compiler::Options options = {
-      .cuda_chips = compiler::portable_chips(), .progress = std::cref(progress), .source_only = true};
-  return api::compile({{.name = api::default_entry_name, .file = file, .cache = cache}}, options).program;
+  compiler::Options options = compiler_options(arguments, progress);
+  options.cuda_chips = compiler::portable_chips();
+  options.source_only = true;
+  return api::compile({{.name = api::default_entry_name, .file = file, .cache = arguments.loading.cache}},
+                      options, {.calibration = calibration_reader(arguments), .measures = false})
+      .program;
 }
 
 Inspected open(const Arguments& arguments) {
@@ -33,12 +36,12 @@ Inspected open(const Arguments& arguments) {
   };
   if (request.gpu_bytes) {
     const runtime::Program program =
-        is_package ? read_package() : compile_for_planning(file, cache, progress);
+        is_package ? read_package() : compile_for_planning(file, arguments, progress);
     return {program, inspect::Placement::planned(program, request)};
   }
   if (is_package && request.kind == runtime::DeviceRequest::Kind::cpu) return {read_package()};
 
-  api::Session session = api::Session::open(file, arguments.loading, std::cref(progress));
+  api::Session session = open_session(file, arguments, progress);
   if (request.kind == runtime::DeviceRequest::Kind::cpu) return {session.program()};
   progress.note(session.notice());
   return {session.program(), inspect::Placement::of(*session.model())};

@@ -67,6 +67,7 @@ class CommandLine {
       device.kind = runtime::DeviceRequest::Kind::cuda;
     runtime::check_request(device, runtime::OptionStyle::flag);
     compiler::check_options(arguments_.compiling);
+    if (arguments_.calibration) api::require_calibrated(arguments_.compiling.precision);
   }
 
   CLI::App& add_command(const char* name, Command command, const char* description) {
@@ -107,11 +108,27 @@ class CommandLine {
         ->required();
   }
 
-  void add_call(CLI::App& app) {
-    add_model(app);
+  void add_inputs(CLI::App& app) {
     app.add_option("-i,--input", arguments_.inputs, "The value of an input; without NAME, of the next one")
         ->option_text("[NAME=]FILE.npy");
     app.add_option("--entry", arguments_.entry, "The entry point, if there are several")->option_text("NAME");
+  }
+
+  void add_precision(CLI::App& app) {
+    add_parsed(app, "--precision", "TYPE", "Round the operands of products to bfloat16, float16 or int8",
+               [this](const std::string& name) {
+                 arguments_.compiling.precision = compiler::parse_precision(name);
+               });
+    app.add_option("--calibration", arguments_.calibration, "Typical inputs for int8, as .npz or .npy files")
+        ->option_text("DIR");
+    add_each(app, "--keep-wide", "A,B", "Modules for the precision to leave alone; * stands for any text",
+             [this](const auto& lists) { arguments_.compiling.keep_wide = split_lists(lists); });
+  }
+
+  void add_call(CLI::App& app) {
+    add_model(app);
+    add_inputs(app);
+    add_precision(app);
     add_device(app);
   }
 
@@ -175,6 +192,12 @@ class CommandLine {
              "features as in x86-64-v4+bf16, cuda or cuda:sm_90 (default: all for this CPU family)",
              [this](const auto& names) { compiler::add_named_targets(arguments_.compiling, names); });
     add_device_name(app, "cuda adds the target cuda; cuda:N and auto add that of this machine's GPU");
+    add_precision(app);
+    add_inputs(app);
+    app.get_option("--input")
+        ->description("An input on which to measure the precision's error")
+        ->allow_extra_args(false);
+    app.get_option("--entry")->description("The entry point that it is for")->needs("--input");
     add_repeated(app, "--state-name", arguments_.state_names, "ENTRY:BUFFER=NAME",
                  "Make a buffer of one entry point the state of that name");
     app.add_flag("--strip", arguments_.compiling.strip,
@@ -243,6 +266,7 @@ class CommandLine {
     CLI::App& app =
         add_command("inspect", inspect, "Show a model's entry points, state, sizes, targets and splits");
     add_model(app);
+    add_precision(app);
     add_device(app);
     add_cache(app);
     add_map(app);
@@ -258,6 +282,7 @@ class CommandLine {
     app.add_option("-o,--output", arguments_.output, "The .wir file to write, with its weights beside it")
         ->option_text("FILE");
     app.add_flag("--list", arguments_.list, "List the passes");
+    add_precision(app);
     add_pass_options(app);
   }
 

@@ -174,7 +174,8 @@ std::vector<std::optional<Array>> read_inputs(const runtime::Entry& entry,
   return inputs;
 }
 
-std::vector<Array> all_inputs(const runtime::Entry& entry, const std::vector<std::optional<Array>>& inputs) {
+std::vector<Array> all_inputs(const runtime::Entry& entry, const std::vector<std::optional<Array>>& inputs,
+                              std::string_view remedy) {
   std::vector<Array> arrays;
   std::string missing;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -185,7 +186,7 @@ std::vector<Array> all_inputs(const runtime::Entry& entry, const std::vector<std
                              type_text(entry.inputs[i]));
     }
   }
-  require(missing.empty(), "no file was given for input {}; use -i NAME=FILE.npy", missing);
+  require(missing.empty(), "no file was given for input {}; {}", missing, remedy);
   return arrays;
 }
 

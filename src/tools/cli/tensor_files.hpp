@@ -23,7 +23,8 @@ struct InputFile {
 std::vector<std::optional<Array>> read_inputs(const runtime::Entry& entry,
                                               const std::vector<InputFile>& files);
 // Throws Error, naming the missing ones, unless every input is there.
-std::vector<Array> all_inputs(const runtime::Entry& entry, const std::vector<std::optional<Array>>& inputs);
+std::vector<Array> all_inputs(const runtime::Entry& entry, const std::vector<std::optional<Array>>& inputs,
+                              std::string_view remedy = "use -i NAME=FILE.npy");
 
 // Where the results of a call go: FOLDER/NAME.npy for each output, then for each input that it writes to.
 // Names come from the model, so they are cut down to harmless characters and made distinct.

@@ -43,9 +43,9 @@ ProfileLayout layout_of(const Arguments& arguments) {
 std::pair<Report, std::shared_ptr<const runtime::Model>> compile_for_report(const Arguments& arguments) {
   const ProgressLine progress;
   api::DeviceChoice device = arguments.loading.device;
-  const compiler::Options options = device.add_gpu_target(compiler_options(arguments, progress));
-  progress("importing");
-  ir::Module module = api::import_module({{api::default_entry_name, api::ModelFile::open(arguments.model)}});
+  compiler::Options options = device.add_gpu_target(compiler_options(arguments, progress));
+  ir::Module module = api::import_module({{api::default_entry_name, open_file(arguments)}}, options,
+                                         calibration_reader(arguments));
   const size_t entry = chosen_entry(module, arguments);
   Report report(std::move(module), entry, options);
   const api::LoadedModel loaded = device.load(report.program());
