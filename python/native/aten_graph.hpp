@@ -8,7 +8,7 @@ namespace wootz::python {
 
 // Compiles a graph from torch.compile, as pt2::import_graph() reads it. The weights are copied.
 runtime::Program compile_aten_graph(std::string_view json, std::map<std::string, Array> weights,
-                                    const compiler::Options& options);
+                                    compiler::Options options);
 
 // Whether the importer knows an operator such as "aten.add.Tensor". It may still refuse some arguments.
 bool has_lowering(std::string_view target);

@@ -47,11 +47,9 @@ std::string near_names(const std::string& pattern, const std::set<std::string>& 
 }
 
 void check_names(const std::vector<std::string>& patterns, const ir::Module& module) {
-  if (patterns.empty()) return;
-  const std::set<std::string> modules = modules_of(module);
   for (const std::string& pattern : patterns) {
-    if (std::ranges::any_of(modules, [&](const std::string& name) { return is_within(name, pattern); }))
-      continue;
+    if (matches_a_module(pattern, module)) continue;
+    const std::set<std::string> modules = modules_of(module);
     require(!modules.empty(), "keep_wide has '{}', but the model has no named modules", escaped(pattern));
     fail("keep_wide has '{}', which matches no module that the model runs; the nearest are {}",
          escaped(pattern), near_names(pattern, modules));
@@ -67,6 +65,11 @@ bool comes_from(const std::vector<std::string>& patterns, const ir::Graph& graph
 }
 
 }  // namespace
+
+bool matches_a_module(const std::string& pattern, const ir::Module& module) {
+  return std::ranges::any_of(modules_of(module),
+                             [&](const std::string& name) { return is_within(name, pattern); });
+}
 
 precision::Request precision_request(const Options& options, const ir::Module& module) {
   check_names(options.keep_wide, module);

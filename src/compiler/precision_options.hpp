@@ -5,6 +5,9 @@
 
 namespace wootz::compiler {
 
+// Whether a name of keep_wide matches any of the modules that the model runs.
+bool matches_a_module(const std::string& pattern, const ir::Module& module);
+
 // What the options ask of the passes, for one compile. The options must outlive it. Throws Error for a name
 // in keep_wide that matches no module.
 precision::Request precision_request(const Options& options, const ir::Module& module);

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "compiler/compile.hpp"
+#include "compiler/precision/narrow_precision.hpp"
 #include "inspect/check/difference.hpp"
 #include "inspect/check/subject.hpp"
 
@@ -78,7 +79,7 @@ compiler::Options listing_layers(compiler::Options options, std::vector<LayerPre
 std::vector<LayerPrecision> rank_layers(const Module& wide, size_t entry, const std::vector<Array>& inputs,
                                         const compiler::Options& options,
                                         const std::vector<LayerPrecision>& chosen) {
-  Graph graph = wide.entries[entry];
+  Graph graph = precision::with_folded_weights(wide.entries[entry]);
   graph.values.clear();
   for (const NodeId id : graph.forwards()) graph.values.push_back({.place = {.node = id}});
 
