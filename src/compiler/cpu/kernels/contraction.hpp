@@ -65,9 +65,9 @@ struct Region {
     const Index row_blocks = ceil_divide(shape.rows, shape.rows_per_task);
     batch = across.task / column_blocks / row_blocks;
 
-    const Index top = across.task / column_blocks % row_blocks * shape.rows_per_task;
-    const Index height = least(shape.rows_per_task, shape.rows - top);
-    first_row = top + down.begin(height);
+    task_top = across.task / column_blocks % row_blocks * shape.rows_per_task;
+    const Index height = least(shape.rows_per_task, shape.rows - task_top);
+    first_row = task_top + down.begin(height);
     rows = down.end(height) - down.begin(height);
 
     const Index start = across.task % column_blocks * block_panels;
@@ -77,6 +77,7 @@ struct Region {
   }
 
   Index batch;
+  Index task_top;  // The first row of the whole task.
   Index first_row;
   Index rows;
   Index first_panel;
@@ -159,6 +160,7 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
                            FindRight right, Prepare prepare, Epilogue epilogue) {
   using Left = decltype(element_of(left(0, 0)));
   using Right = decltype(element_of(right(0)));
+  constexpr bool makes_rows = same_type<Left, CodeQuad>;  // See QuantizedRows.
   // Read before `shape` is passed on, so that the compiler can see when no vector is partial.
   const bool has_whole_vectors = shape.columns % lanes == 0;
   const Index all_columns = shape.columns;
@@ -167,6 +169,7 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
   const Index first_column = own.first_panel * panel_width;
   const Index columns = least(own.panels * panel_width, all_columns - first_column);
   f32* const sums = static_cast<f32*>(call.scratch);
+  if constexpr (makes_rows) left.start(own);
 
   while (!work.done()) {
     const Block& block = work.take(right(own.batch), right(work.next.batch));
@@ -175,6 +178,7 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
       return left(own.batch, own.first_row + row) + work.left_offset();
     };
     const auto before = [&](Index top, Index height) WOOTZ_INLINE_LAMBDA {
+      if constexpr (makes_rows) left.make(own.first_row + top, height);
 #pragma GCC unroll 1
       for (Index row = top; last && row < top + height; ++row) {
 #pragma GCC unroll 4

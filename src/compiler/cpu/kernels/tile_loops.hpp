@@ -73,7 +73,8 @@ class Tile {
     const i32 missing = Arithmetic::code_offset - band_.zero_point;
 #pragma GCC unroll 1
     for (Index tap = 0; tap < band_.depth.taps; ++tap, before = stored_) {
-      const Index start = tap * band_.depth.tap_stride;
+      Index start = tap * band_.depth.tap_stride;
+      asm("" : "+r"(start));  // Or the compiler moves each row's pointer, and runs out of registers.
       each_sum([&](int row, int v) WOOTZ_INLINE_LAMBDA {
         sums_[row][v] = bit_cast<Sum>(load_words(column_at(v))) * missing;
       });

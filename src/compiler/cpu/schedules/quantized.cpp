@@ -34,7 +34,8 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
                                  kernels::most_contraction_rows));
 
   open_contraction(writer, sizes, rows_per_task);
-  writer.line(".depth = depth_of_codes<{}, {}>, .zero_point = {},", layout.depth, op.block, op.zero_point);
+  writer.line(".depth = CodeRow<{0}, {1}, {2}>::depth, .zero_point = {2},", layout.depth, op.block,
+              op.zero_point);
   writer.line("}};");
 
   GeneratedKernel& kernel = writer.kernel();
@@ -43,7 +44,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   kernel.features = {runtime::Feature::avx_vnni, runtime::Feature::avx512_vnni, runtime::Feature::dotprod,
                      runtime::Feature::i8mm};
   kernel.scratch_bytes = kernel.scratch_bytes + line_bytes + rows_per_task * row_bytes +
-                         layout.depth * byte_size(image.type.dtype);
+                         kernels::tallest_tile * layout.depth * byte_size(image.type.dtype);
 
   const std::string_view element = type_name(image.type.dtype);
   writer.line("const QuantizedImage<{}> image{{", element);
