@@ -158,4 +158,10 @@ Value sorted_positions(Value keys, const Size& count, bool descending) {
   return keys.builder().add(Sort{descending}, {widen(keys)}, {DType::i64, shape});
 }
 
+Value ranked_positions(Value keys, Value ranks) {
+  Shape shape = keys.shape();
+  shape.back() = ranks.extent(-1);
+  return keys.builder().add(Sort{}, {widen(keys), broadcast_to(ranks, shape)}, {DType::i64, shape});
+}
+
 }  // namespace wootz::ops

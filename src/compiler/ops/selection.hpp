@@ -11,15 +11,6 @@ namespace detail {
 
 inline Value truths(Value mask) { return convert(flattened(mask), DType::boolean); }
 
-// `room`, a vector, with the positions of the first true elements at its start, and without its last element:
-// all the others go there.
-inline Value compacted(Value is_true, Value room) {
-  const Size count = room.extent(0) - 1;
-  const Value last = room.builder().fill_size({}, count);
-  const Value places = select(is_true, minimum(running_count(is_true) + -1, last), last);
-  return slice(placed(room, places, places_in_rows(places), false), 0, 0, count);
-}
-
 inline std::vector<Value> coordinates_of(Value positions, const Shape& shape) {
   std::vector<Value> coordinates(shape.size(), positions);
   for (auto axis = std::ssize(shape) - 1; axis > 0; --axis) {
@@ -44,7 +35,7 @@ inline Value coordinate_matrix(Value positions, const Shape& shape) {
 inline Value true_positions(Value mask) {
   const Value is_true = detail::truths(mask);
   const Size count = measure(reshape(count_in_rows(is_true), {}), {0, is_true.extent(0).range().max});
-  return detail::compacted(is_true, mask.builder().undefined({DType::i64, {count + 1}}));
+  return sorted_positions(is_true, count, true);
 }
 
 // For each axis of a mask, the coordinates along it of the elements that are not zero, in row-major order.
@@ -59,10 +50,13 @@ inline Value nonzero(Value mask) { return detail::coordinate_matrix(true_positio
 inline Value first_nonzero(Value mask, const Size& count, const Size& filler) {
   Builder& builder = mask.builder();
   builder.guard(less_equal(0, count), "the size is not negative");
-  const Value positions =
-      detail::compacted(detail::truths(mask), builder.fill({DType::i64, {count + 1}}, -1));
-  return select(unsqueeze(positions < 0, 1), builder.fill_size({}, filler),
-                detail::coordinate_matrix(positions, mask.shape()));
+  // The padding supplies whatever the true elements leave open.
+  const Value is_true = detail::truths(mask);
+  const Value padded = concat({is_true, builder.fill({DType::boolean, {count}}, 1)}, 0);
+  const Value positions = sorted_positions(padded, count, true);
+  const Value exists = positions < builder.fill_size({}, is_true.extent(0));
+  return select(unsqueeze(exists, 1), detail::coordinate_matrix(positions, mask.shape()),
+                builder.fill_size({}, filler));
 }
 
 // A vector of the elements where the mask is true. The two broadcast.

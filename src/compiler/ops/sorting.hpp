@@ -17,8 +17,6 @@ namespace detail {
 // Swaps an axis with the last one, which also undoes that.
 inline Value swapped_with_last(Value x, int axis) { return transpose(with_an_axis(x), axis, -1); }
 
-inline Value ascending(Value rows) { return sorted_positions(rows, rows.extent(-1), false); }
-
 inline void guard_rows_not_empty(Value rows) {
   rows.builder().guard(less(0, rows.extent(-1)), "the axis to reduce is not empty");
 }
@@ -35,7 +33,7 @@ inline Value median_position(Value rows, bool skips_nan) {
   const auto middle = [](Value count) { return (count + -1) / like(count, 2); };
   const Value rank = skips_nan ? middle(select(convert(numbers, DType::boolean), numbers, length))
                                : select(numbers < length, numbers, middle(length));
-  return picked(ascending(rows), rank);
+  return ranked_positions(rows, rank);
 }
 
 }  // namespace detail
@@ -56,7 +54,7 @@ inline ValuesAndIndices sort(Value x, int axis, bool descending) {
 inline ValuesAndIndices kth_smallest(Value x, int axis, const Size& k) {
   const Value rows = detail::swapped_with_last(x, axis);
   guard_within(x.builder(), k, 1, rows.extent(-1), "k");
-  return detail::chosen_in_rows(rows, slice(sorted_positions(rows, k, false), -1, k - 1, 1), axis);
+  return detail::chosen_in_rows(rows, ranked_positions(rows, x.builder().fill_size({1}, k - 1)), axis);
 }
 
 // The lower middle element. Unless NaN is skipped, the first one wins.
@@ -76,7 +74,7 @@ inline Value median_of_all(Value x, bool skips_nan) {
 inline ValuesAndIndices most_frequent(Value x, int axis) {
   const Value rows = detail::swapped_with_last(x, axis);
   detail::guard_rows_not_empty(rows);
-  const Value order = detail::ascending(rows);
+  const Value order = sorted_positions(rows, rows.extent(-1), false);
   const Value places = places_in_rows(rows);
   const Value run_start = scan(ScalarOp::max, select(starts_run(picked(rows, order)), places, 0), -1);
   return detail::chosen_in_rows(rows, picked(order, arg_reduce(ScalarOp::max, places - run_start, -1, true)),
@@ -88,18 +86,20 @@ enum class Between : uint8_t { linear, lower, higher, nearest, midpoint };
 
 namespace detail {
 
-inline Value at_fractional_ranks(Value sorted_rows, Value ranks, Between how) {
-  const auto element = [&](ScalarOp rounding) {
-    return picked(sorted_rows, convert(pointwise(rounding, {ranks}), DType::i64));
+inline Value at_fractional_ranks(Value rows, Value ranks, Between how) {
+  const auto elements = [&](Value whole) {
+    return picked(rows, ranked_positions(rows, convert(whole, DType::i64)));
   };
-  if (how == Between::lower) return element(ScalarOp::floor);
-  if (how == Between::higher) return element(ScalarOp::ceil);
-  if (how == Between::nearest) return element(ScalarOp::round);
-  const Value below = element(ScalarOp::floor);
-  const Value weight = how == Between::linear
-                           ? convert(ranks - pointwise(ScalarOp::floor, {ranks}), below.dtype())
-                           : like(below, 0.5);
-  return lerp(below, element(ScalarOp::ceil), weight);
+  const Value below = pointwise(ScalarOp::floor, {ranks});
+  const Value above = pointwise(ScalarOp::ceil, {ranks});
+  if (how == Between::lower) return elements(below);
+  if (how == Between::higher) return elements(above);
+  if (how == Between::nearest) return elements(round(ranks));
+  const Size& count = ranks.extent(-1);
+  const Value both = elements(concat({below, above}, -1));
+  const Value start = slice(both, -1, 0, count);
+  const Value weight = how == Between::linear ? convert(ranks - below, rows.dtype()) : like(start, 0.5);
+  return lerp(start, slice(both, -1, count, count), weight);
 }
 
 }  // namespace detail
@@ -117,7 +117,7 @@ inline Value quantiles(Value x, int axis, Value fractions, Between how, bool ski
   const Value nans = count_in_rows(is_nan(rows));
   Value ranks = q * convert(maximum(last - nans, like(nans, 0)), q.dtype());
   if (!skips_nan) ranks = select(convert(nans, DType::boolean), convert(last, q.dtype()), ranks);
-  return move_axis(detail::at_fractional_ranks(picked(rows, detail::ascending(rows)), ranks, how), -1, 0);
+  return move_axis(detail::at_fractional_ranks(rows, ranks, how), -1, 0);
 }
 
 }  // namespace wootz::ops

@@ -44,7 +44,9 @@ inline constexpr int tallest_block_tile = 8;
 inline constexpr int unpacked_panel_bytes_per_step = 52;
 inline constexpr int rounded_row_bytes_per_step = 3;
 
-// A key and its position, in each of the two arrays that a merge goes between.
-inline constexpr int sort_bytes_per_element = 32;
+// A radix sort takes up to this many passes, over digits of up to this many bits.
+inline constexpr int sort_passes = 3;
+inline constexpr int sort_digit_bits = 11;
+inline constexpr int sort_counters = sort_passes << sort_digit_bits;
 
 }  // namespace wootz::kernels

@@ -14,12 +14,13 @@ WOOTZ_INLINE bool precedes(const T* keys, Index a, Index b) {
   return a < b ? !is_less(second, first) : is_less(first, second);
 }
 
-// A whole block writes the positions of a row's first `count` keys in sorted order. `order` has room for all.
+// A whole block writes the positions of a row's first `count` keys in sorted order, or of those at
+// `ranks` unless that is null. `order` has room for all.
 //
 // This is a bitonic network in the form where every exchange moves the later key up. So a row of any length
 // acts as if the largest keys filled it to a power of two, and exchanges with those are left out.
 template <bool descending, class T>
-WOOTZ_INLINE void sort_row(const T* keys, Index length, i64* order, i64* positions, Index count) {
+WOOTZ_INLINE void sort_row(const T* keys, Index length, i64* order, i64* positions, Index count, const i64* ranks) {
   for (Index i = threadIdx.x; i < length; i += blockDim.x) order[i] = i;
   __syncthreads();
   for (Index run = 1; run < length; run *= 2) {
@@ -38,7 +39,10 @@ WOOTZ_INLINE void sort_row(const T* keys, Index length, i64* order, i64* positio
       __syncthreads();
     }
   }
-  for (Index i = threadIdx.x; i < count; i += blockDim.x) positions[i] = order[i];
+  for (Index i = threadIdx.x; i < count; i += blockDim.x) {
+    const Index rank = ranks == nullptr ? i : ranks[i];
+    positions[i] = order[rank < 0 ? 0 : least(rank, length - 1)];
+  }
 }
 
 }  // namespace wootz::kernels

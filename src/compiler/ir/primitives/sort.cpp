@@ -1,4 +1,4 @@
-// Sorting and top-k.
+// Sorting and selection.
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,7 @@ namespace wootz::ir {
 namespace {
 
 template <class T>
-void sort_rows(std::span<const T> keys, int64_t length, bool descending, const Array& result) {
+void sort_rows(std::span<const T> keys, int64_t length, bool descending, const Array* ranks, const Array& result) {
   const auto is_less = [](T a, T b) { return a < b || (!std::isnan(a) && std::isnan(b)); };
   const int64_t count = result.shape.back();
   std::vector<int64_t> order(length);
@@ -25,32 +25,39 @@ void sort_rows(std::span<const T> keys, int64_t length, bool descending, const A
       if (is_less(key[i], key[j])) return !descending;
       return is_less(key[j], key[i]) ? descending : i < j;
     });
-    std::copy_n(order.begin(), count, result.mutable_elements<int64_t>().begin() + row * count);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t rank = ranks == nullptr ? i : ranks->elements<int64_t>()[row * count + i];
+      result.mutable_elements<int64_t>()[row * count + i] = order[std::clamp<int64_t>(rank, 0, length - 1)];
+    }
   }
 }
 
 }  // namespace
 
 void Sort::check(const TypeRule& rule) const {
-  rule.arity(1);
+  const bool has_ranks = rule.operand_count() > 1;
+  rule.arity(has_ranks ? 2 : 1);
   require(rule.rank() >= 1, "it has no axis to sort");
   TypeRule::takes(ScalarOp::lt, rule.operand(0).dtype);
   const Shape& keys = rule.shape_of(0, rule.rank());
   rule.result_is({DType::i64, joined(without_last(keys, 1), {rule.shape().back()})});
-  rule.not_negative(keys.back() - rule.shape().back(), "it takes more keys than there are");
+  if (has_ranks) rule.operand_is(1, rule.type());
+  const Size& count = rule.shape().back();
+  rule.not_negative(keys.back() - (has_ranks ? min(count, 1) : count), "it takes more keys than there are");
 }
 
 Array Sort::evaluate(const Evaluation& node) const {
   const Array& keys = node.operands[0];
   const int64_t length = keys.shape.back();
-  require(node.shape.back() <= length, "{} elements cannot be taken from {}", node.shape.back(), length);
+  const Array* const ranks = node.operands.size() > 1 ? &node.operands[1] : nullptr;
+  require(node.shape.back() <= length || (ranks != nullptr && length > 0), "{} elements cannot be taken from {}", node.shape.back(), length);
   Array result = node.allocate_result();
   const Array wide =
       reference::pointwise(ScalarOp::convert, is_float(keys.dtype) ? DType::f64 : DType::i64, {keys});
   if (is_float(keys.dtype)) {
-    sort_rows(wide.elements<double>(), length, descending, result);
+    sort_rows(wide.elements<double>(), length, descending, ranks, result);
   } else {
-    sort_rows(wide.elements<int64_t>(), length, descending, result);
+    sort_rows(wide.elements<int64_t>(), length, descending, ranks, result);
   }
   return result;
 }

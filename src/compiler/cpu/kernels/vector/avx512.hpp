@@ -27,6 +27,13 @@ WOOTZ_INLINE bool any<i32>(Raw<i32> mask) {
   return __builtin_ia32_cvtd2mask512(mask) != 0;
 }
 
+template <>
+WOOTZ_INLINE TrueLanes true_lanes<i32>(Raw<i32> mask) {
+  const u16 bits = __builtin_ia32_cvtd2mask512(mask);
+  const Raw<i32> numbers = counting<i32>(EachLane{});
+  return {__builtin_ia32_compresssi512_mask(numbers, numbers, bits), __builtin_popcount(bits)};
+}
+
 WOOTZ_INLINE u16 first_lanes(int count) { return static_cast<u16>((1U << count) - 1); }
 
 // Clang's builtins for the narrow masked moves point to a vector, and GCC's to an element.

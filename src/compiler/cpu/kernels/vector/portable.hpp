@@ -77,6 +77,23 @@ WOOTZ_INLINE bool any(Raw<T> mask) {
   return merged != 0;
 }
 
+// The numbers of the lanes in which a comparison holds, moved to the front.
+struct TrueLanes {
+  Raw<i32> numbers;
+  int count;
+};
+template <class T>
+WOOTZ_INLINE TrueLanes true_lanes(Raw<T> mask) {
+  i32 numbers[lanes] = {};
+  int count = 0;
+#pragma GCC unroll 16
+  for (int lane = 0; lane < lanes; ++lane) {
+    numbers[count] = lane;
+    count -= mask[lane];
+  }
+  return {__builtin_bit_cast(Raw<i32>, numbers), count};
+}
+
 // The first `count` lanes, as unsigned integers. No memory after them is touched.
 template <class T>
 WOOTZ_INLINE Raw<T> load_first(const void* source, int count) {
