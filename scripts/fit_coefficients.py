@@ -1,9 +1,12 @@
-"""Derives the constants of the vector math and prints them as a C++ header.
+"""Derives the constants of the vector math, or of the special functions, and prints them as a C++ header.
 
 .venv/bin/python scripts/fit_coefficients.py | clang-format-22 \\
     > src/compiler/cpu/kernels/math/coefficients.hpp
+.venv/bin/python scripts/fit_coefficients.py special | clang-format-22 \\
+    > src/compiler/ops/special_coefficients.hpp
 """
 
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -44,10 +47,14 @@ def minimax(xs: list[Real], ys: list[Real], weights: list[Real], powers: range) 
     return solution
 
 
+def chebyshev_points(low: Real, high: Real) -> list[Real]:
+    count = 64
+    return [low + (high - low) * (1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * count))) / 2 for i in range(count)]
+
+
 def fit(f: Function, low: Real, high: Real, degree: int, bits: int, weight: Function) -> list[Real]:
     """The polynomial with the least weighted error. Each coefficient offsets the rounding of earlier ones."""
-    count = 64
-    xs = [low + (high - low) * (1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * count))) / 2 for i in range(count)]
+    xs = chebyshev_points(low, high)
     ys = [f(x) for x in xs]
     weights = [weight(x) for x in xs]
     coefficients = []
@@ -165,8 +172,51 @@ def emit_f64() -> None:
     print(f"  static constexpr u64 two_over_pi_bits[] = {{{', '.join(f'{word:#018x}' for word in words)}}};")
 
 
-def main() -> None:
-    mp.mp.prec = 400
+def erfcx_excess(t: Real) -> Real:
+    s = (t + 1) / 2
+    x = 4 * s / (1 - s)
+    return ((1 + 2 * x) * mp.erfc(x) * mp.exp(x * x) - 1) / s
+
+
+def erfinv_ratio(t: Real) -> Real:
+    u = (t + 1.25) / 6.25
+    w = 1 / u**2 - 8
+    y = mp.sqrt(-mp.expm1(-w))
+    with mp.workprec(120):
+        rest = mp.exp(-w) / (1 + y)
+        return mp.findroot(lambda x: mp.log(mp.erfc(x) / rest), mp.sqrt(w)) / y * u
+
+
+def emit_special(
+    name: str, f: Function, ends: tuple[Real, Real], degrees: dict[str, int], meaning: str
+) -> None:
+    xs = chebyshev_points(*ends)
+    ys = [f(x) for x in xs]
+    print(f"// {meaning}")
+    for dtype, degree in degrees.items():
+        coefficients = minimax(xs, ys, [1] * len(xs), range(degree + 1))
+        print(f"inline constexpr double {name}_{dtype}[] = {literal(coefficients, F64)};")
+
+
+def print_special() -> None:
+    print("#pragma once\n")
+    print("// Written by scripts/fit_coefficients.py. P is the polynomial with the coefficients below it.")
+    print("// All are for float64 arithmetic. Those named f32 are just long enough for a float32 result.")
+    print("namespace wootz::ops::coefficients {\n")
+    meaning = "(1 + 2 x) erfcx(x) = 1 + s P(2 s - 1), for s = x / (x + 4)"
+    emit_special("erfcx", erfcx_excess, (-1, 1), {"f32": 14, "f64": 23}, meaning)
+    # The smallest float64 has w = 744.
+    ends = (6.25 / mp.sqrt(745 + 8) - 1.25, 6.25 / mp.sqrt(8) - 1.25)
+    meaning = "erfinv(y) = y r P(6.25 / r - 1.25), for r = sqrt(w + 8) and w = -log(1 - y^2)"
+    emit_special("erfinv", erfinv_ratio, ends, {"f32": 31}, meaning)
+    meaning = "lgamma(2 + z) = z P(z), from -1/2 to 1/2"
+    emit_special("lgamma", lambda z: mp.loggamma(2 + z) / z, (-0.5, 0.5), {"f32": 11, "f64": 18}, meaning)
+    meaning = "sinc(r) = 1 + r^2 P(r^2), from -1/2 to 1/2"
+    emit_special("sinc", lambda z: (mp.sincpi(mp.sqrt(z)) - 1) / z, (0, 0.25), {"f32": 4, "f64": 7}, meaning)
+    print("\n}  // namespace wootz::ops::coefficients")
+
+
+def print_vector_math() -> None:
     print('#pragma once\n\n#include "compiler/cpu/kernels/vector/raw.hpp"\n')
     print("// Written by scripts/fit_coefficients.py. P is the polynomial with the coefficients below it.")
     print("namespace wootz::kernels::math {\n\ntemplate <class T>\nstruct Coefficients;\n")
@@ -178,4 +228,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    mp.mp.prec = 400
+    if sys.argv[1:] == ["special"]:
+        print_special()
+    else:
+        print_vector_math()

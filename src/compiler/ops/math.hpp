@@ -50,7 +50,8 @@ Value scan(ScalarOp op, Value x, int axis);
 // The positions of the first `count` elements along the last axis, in sorted order, as int64. Equal elements
 // keep their order, and NaN is the largest.
 Value sorted_positions(Value keys, const Size& count, bool descending);
-// The same for the elements at some int64 ranks in each row, from the smallest up. The rows must not be empty.
+// The same for the elements at some int64 ranks in each row, from the smallest up. The rows must not be
+// empty.
 Value ranked_positions(Value keys, Value ranks);
 
 }  // namespace wootz::ops

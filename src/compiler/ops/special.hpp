@@ -7,9 +7,10 @@
 #include "base/error.hpp"
 #include "compiler/ops/activation.hpp"
 #include "compiler/ops/formula.hpp"
+#include "compiler/ops/special_coefficients.hpp"
 
-// Special functions of float64, composed of primitives. docs/accuracy.md has the error bounds. Every
-// coefficient here comes from a textbook series, so there are no fitted tables.
+// Special functions of float64, composed of primitives. Each takes the dtype that its result will be rounded
+// to, and sums fewer terms for a narrower one. docs/accuracy.md has the error bounds.
 namespace wootz::ops {
 namespace detail {
 
@@ -18,110 +19,111 @@ inline constexpr double half_root_pi = 0.5 / std::numbers::inv_sqrtpi;
 inline constexpr std::array bernoulli = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
                                          5.0 / 66, -691.0 / 2730, 7.0 / 6,  -3617.0 / 510};
 
+// Sums the even and the odd powers apart, so that neither waits for the other.
+inline Value split_polynomial(Value x, std::span<const double> coefficients) {
+  std::vector<double> by_parity[2];
+  for (size_t i = 0; i < coefficients.size(); ++i) by_parity[i % 2].push_back(coefficients[i]);
+  const Value square = x * x;
+  const Value odd = polynomial(square, by_parity[1]);
+  return polynomial(square, by_parity[0]) + x * odd;
+}
+
+inline Value fitted(Value x, DType result, std::span<const double> for_f32, std::span<const double> for_f64) {
+  return split_polynomial(x, result == DType::f64 ? for_f64 : for_f32);
+}
+
 // exp(sign * x * x). The leading bits have an exact square, so that exp has no rounding error to magnify.
-inline Value exp_of_square(Value x, double sign) {
+inline Value exp_of_square(Value x, double sign, DType result) {
+  if (result != DType::f64) return exp(x * sign * x);
   x = clamp(x, -30, 30);
-  const Value head = trunc(x * 0x1p20) * 0x1p-20;
-  return exp(head * head * sign) * exp((x - head) * (x + head) * sign);
+  const Value head = round(x * 0x1p20) * 0x1p-20;
+  const Value rest = (x - head) * (x + head) * sign;
+  return exp(head * head * sign) * polynomial(rest, std::array{1.0, 1.0, 1.0 / 2, 1.0 / 6});
 }
 
-// erfcx from about 1/2 on: the trapezoid rule, in steps of 1/2, on the integral of exp(-t^2) / (x^2 + t^2).
-// Less a term for the poles, it is off by exp(-4 pi^2).
-inline Value erfcx_of_tail(Value x) {
-  const Value inverse_square = 1 / (x * x);
-  Value sum = like(x, 0);
-  for (int n = 12; n > 0; --n) sum = sum + std::exp(-0.25 * n * n) / (1 + 0.25 * n * n * inverse_square);
-  const Value poles = select(x < 2 * pi, 2 * exp(x * x) / expm1(4 * pi * x), 0);
-  return (sum + 0.5) / pi / x - poles;
+inline Value erfcx_of_nonnegative(Value x, DType result) {
+  const Value finite = minimum(x, like(x, 0x1p100));
+  const Value s = finite / (finite + 4);
+  const Value excess = s * fitted(2 * s - 1, result, coefficients::erfcx_f32, coefficients::erfcx_f64);
+  return (excess + 1) * 0.5 / (x + 0.5);
 }
 
-// The x >= 0 with erf(x) = y and erfc(x) = rest, from whichever is smaller. Each guess is within 1%, so
-// three of Newton's steps are enough.
-inline Value inverse_error(Value y, Value rest) {
-  Value centre = y * half_root_pi * (1 + pi / 12 * y * y);
-  constexpr double shape = 0.147;  // Of Winitzki's approximation.
-  const Value level = log(rest * (2 - rest));
-  const Value bend = 2 / (pi * shape) + level * 0.5;
-  Value tail = sqrt(sqrt(bend * bend - level / shape) - bend);
-  for (int step = 0; step < 3; ++step) {
-    centre = centre - (erf(centre) - y) * half_root_pi * exp(centre * centre);
-    const Value scaled = erfcx_of_tail(tail);  // The tail solves for log(erfc), which is nearly a parabola.
-    tail = tail + (log(scaled) - log(rest) - tail * tail) * half_root_pi * scaled;
-  }
-  return select(y < 0.5, centre, select(equals(rest, 0), INFINITY, tail));
+// The x with erf(x) = y and erfc(|x|) = rest, from whichever is smaller. The fit has half of float64's bits,
+// and one of Newton's steps gives the others.
+inline Value inverse_error(Value y, Value rest, DType result) {
+  const Value root = sqrt(8 - log(rest * (2 - rest)));
+  const Value ratio = split_polynomial(6.25 / root - 1.25, coefficients::erfinv_f32) * root;
+  Value x = y * select(equals(rest, 0), INFINITY, ratio);
+  if (result != DType::f64) return x;
+  x = abs(x);
+  const Value centre = x - (erf(x) - abs(y)) * half_root_pi * exp(x * x);
+  const Value scaled = erfcx_of_nonnegative(x, result);  // The tail solves for log(erfc), nearly a parabola.
+  const Value tail = x + (log(scaled) - log(rest) - x * x) * half_root_pi * scaled;
+  return odd_extension(y, select(rest > 0.5, centre, select(equals(rest, 0), x, tail)));
 }
 
-// The sum of n^-power from n = 2 on, ended by the Euler-Maclaurin formula.
-inline double zeta_less_one(int power) {
-  constexpr int end = 32;
-  const double last = std::pow(end, -power);
-  double sum = last * end / (power - 1) + last / 2;
-  double derivative = last * power / (2 * end);
-  for (int k = 1; k <= std::ssize(bernoulli); ++k) {
-    sum += bernoulli[k - 1] * derivative;
-    derivative *= (power + 2 * k - 1.0) * (power + 2 * k) / ((2 * k + 1.0) * (2 * k + 2) * end * end);
-  }
-  for (int n = end - 1; n > 1; --n) sum += std::pow(n, -power);
-  return sum;
+// sin(pi * r) / pi, for r from -1/2 to 1/2.
+inline Value sine_over_pi(Value r, DType result) {
+  const Value square = r * r;
+  return r + r * square * fitted(square, result, coefficients::sinc_f32, coefficients::sinc_f64);
 }
 
-// From -1/2 to 17/2: Taylor's series around 2, and whole steps from there. It is exact at 1 and 2.
-inline Value lgamma_of_small(Value x) {
+// From -1/2 on. Below 17/2 it takes whole steps from a fit around 2, and so is exact at 1 and 2. Above, it is
+// Stirling's series. One logarithm serves both.
+inline Value lgamma_of_unreflected(Value x, DType result) {
   const Value whole = round(x);
   const Value z = x - whole;
-  std::vector<double> series = {1 - std::numbers::egamma};
-  for (int k = 2; k < 28; ++k) series.push_back((k % 2 == 0 ? 1 : -1) * zeta_less_one(k) / k);
-  Value up = like(x, 1);
-  for (int k = 2; k < 8; ++k) up = select(whole > k, up * (z + k), up);
+  Value up = select(whole > 2, z + 2, 1);
+  for (int k = 3; k < 8; ++k) up = select(whole > k, up * (z + k), up);
   const Value down = select(whole < 1, abs(x) * (x + 1), x);
-  return z * polynomial(z, series) + select(whole < 2, -log(down), log(up));
-}
+  const Value is_small = x < 8.5;
+  const Value logarithm = log(select(is_small, select(whole < 2, down, up), x));
+  const Value near_two = z * fitted(z, result, coefficients::lgamma_f32, coefficients::lgamma_f64);
 
-// Stirling's series.
-inline Value lgamma_of_large(Value x) {
-  std::array series = bernoulli;
+  std::vector<double> series(bernoulli.begin(),
+                             result == DType::f64 ? bernoulli.end() : bernoulli.begin() + 4);
   for (int k = 1; k <= std::ssize(series); ++k) series[k - 1] /= 2 * k * (2 * k - 1);
-  return (x - 0.5) * (log(x) - 1) + (polynomial(1 / (x * x), series) / x + (std::log(2 * pi) - 1) / 2);
+  const Value inverse = 1 / x;
+  const Value correction = polynomial(inverse * inverse, series) * inverse + (std::log(2 * pi) - 1) / 2;
+  const Value large = (x - 0.5) * (logarithm - 1) + correction;
+  return select(is_small, near_two + select(whole < 2, 0 - logarithm, logarithm), large);
 }
-
-// sin(pi * x), up to its sign. The reduction is exact.
-inline Value reduced_sine(Value x) { return sin(pi * (x - round(x))); }
 
 }  // namespace detail
 
-inline Value erfc(Value x) {
-  return select(x < 0.5, 1 - erf(x), detail::erfcx_of_tail(x) * detail::exp_of_square(x, -1));
+inline Value erfc(Value x, DType result) {
+  const Value tail = detail::erfcx_of_nonnegative(abs(x), result) * detail::exp_of_square(x, -1, result);
+  return select(x < 0, 2 - tail, tail);
 }
 
 // exp(x * x) * erfc(x)
-inline Value erfcx(Value x) {
-  return select(x < 0.5, (1 - erf(x)) * detail::exp_of_square(x, 1), detail::erfcx_of_tail(x));
+inline Value erfcx(Value x, DType result) {
+  const Value of_magnitude = detail::erfcx_of_nonnegative(abs(x), result);
+  return select(x < 0, 2 * detail::exp_of_square(x, 1, result) - of_magnitude, of_magnitude);
 }
 
-inline Value erfinv(Value x) { return odd_extension(x, detail::inverse_error(abs(x), 1 - abs(x))); }
+inline Value erfinv(Value x, DType result) { return detail::inverse_error(x, 1 - abs(x), result); }
 
 // The logarithm and the inverse of the standard normal distribution function.
-inline Value log_normal_cdf(Value x) {
-  const Value scaled_tail = erfcx(abs(x) / sqrt2) * 0.5;
+inline Value log_normal_cdf(Value x, DType result) {
+  const Value scaled_tail = detail::erfcx_of_nonnegative(abs(x) / sqrt2, result) * 0.5;
   return select(x < 0, log(scaled_tail) - x * 0.5 * x, log1p(-scaled_tail * exp(x * -0.5 * x)));
 }
 
-inline Value normal_quantile(Value p) {
-  const Value centred = 2 * p - 1;
-  return odd_extension(centred, sqrt2 * detail::inverse_error(abs(centred), 2 * minimum(p, 1 - p)));
+inline Value normal_quantile(Value p, DType result) {
+  return sqrt2 * detail::inverse_error(2 * p - 1, 2 * minimum(p, 1 - p), result);
 }
 
 // log |gamma(x)|, and its derivative.
-inline Value lgamma(Value x) {
+inline Value lgamma(Value x, DType result) {
   const Value reflects = x < -0.5;
-  const Value a = select(reflects, -x, x);
-  const Value direct = select(a < 8.5, detail::lgamma_of_small(a), detail::lgamma_of_large(a));
-  const Value reflected = log(pi / abs(a * detail::reduced_sine(a))) - direct;
+  const Value direct = detail::lgamma_of_unreflected(select(reflects, -x, x), result);
+  const Value reflected = -log(abs(x * detail::sine_over_pi(x - round(x), result))) - direct;
   const Value pole = is_infinite(x) | (reflects & equals(x, round(x)));
   return select(pole, INFINITY, select(reflects, reflected, direct));
 }
 
-inline Value digamma(Value x) {
+inline Value digamma(Value x, DType /*result*/) {
   constexpr int steps = 10;  // To where the asymptotic series is good.
   const Value reflects = x < -0.5;
   const Value a = select(reflects, 1 - x, x);
@@ -134,31 +136,32 @@ inline Value digamma(Value x) {
   const Value direct = log(far) - climb - 1 / a;
 
   const Value rest = x - round(x);
-  const Value reflected = direct - pi * sin(pi * (0.5 - abs(rest))) / sin(pi * rest);
+  const Value reflected = direct - pi * detail::sine_over_pi(0.5 - abs(rest), DType::f64) /
+                                       detail::sine_over_pi(rest, DType::f64);
   return select(reflects, select(equals(rest, 0), NAN, reflected), direct);
 }
 
 // sin(pi * x) / (pi * x)
-inline Value sinc(Value x) {
+inline Value sinc(Value x, DType result) {
   const Value half = round(x) * 0.5;
-  const Value quotient = detail::reduced_sine(x) / pi / x;
+  const Value quotient = detail::sine_over_pi(x - round(x), result) / x;
   return select(abs(x) < 0x1p-30, 1, select(equals(half, round(half)), quotient, -quotient));
 }
 
 // The standard normal distribution function.
-inline Value normal_cdf(Value x) { return erfc(x / -sqrt2) * 0.5; }
+inline Value normal_cdf(Value x, DType result) { return erfc(x * (-sqrt2 / 2), result) * 0.5; }
 
 inline Value multivariate_lgamma(Value x, int64_t p) {
   require(p >= 1 && p <= 64, "p={} is not supported", p);
   Value sum = like(x, static_cast<double>(p * (p - 1)) * std::log(pi) / 4);
-  for (int i = 0; i < p; ++i) sum = sum + lgamma(x - 0.5 * i);
+  for (int i = 0; i < p; ++i) sum = sum + lgamma(x - 0.5 * i, DType::f64);
   return sum;
 }
 
-// One of these functions, for another float dtype.
-template <Value (*function)(Value)>
+// One of these functions, for any float dtype.
+template <Value (*function)(Value, DType)>
 Value in_float64(Value x) {
-  return convert(function(convert(x, DType::f64)), x.dtype());
+  return convert(function(convert(x, DType::f64), x.dtype()), x.dtype());
 }
 
 }  // namespace wootz::ops

@@ -28,6 +28,20 @@ WOOTZ_INLINE Raw<T> harmless_divisor(Raw<T> b) {
   }
 }
 
+// No CPU divides vectors of integers. A float's quotient truncates to the right integer wherever the float
+// holds the dividend exactly. The compiler does better for a literal divisor.
+template <class T>
+WOOTZ_INLINE Raw<T> truncated_quotient(Raw<T> a, Raw<T> b) {
+  b = harmless_divisor<T>(b);
+  if (__builtin_constant_p(b[0])) return a / b;
+  if constexpr (sizeof(T) == 8) {
+    constexpr u64 limit = u64{1} << 52;
+    if (math::any(bit_cast<Raw<u64>>(a) + limit > 2 * limit)) return a / b;
+  }
+  using Real = Choose<sizeof(T) <= 2, f32, f64>;
+  return lane_cast<T>(lane_cast<Real>(a) / lane_cast<Real>(b));
+}
+
 // Truncates, and sets the last bit if anything is lost. A 16-bit float then rounds as it would have from `v`.
 WOOTZ_INLINE Raw<f32> round_to_odd(Raw<f64> v) {
   const Raw<f32> nearest = lane_cast<f32>(v);
@@ -115,9 +129,9 @@ WOOTZ_INLINE Vec<T> div(Vec<T> a, Vec<T> b) {
   if constexpr (is_floating<T>) {
     return {a.raw / b.raw};
   } else if constexpr (same_type<T, u8>) {
-    return {a.raw / detail::harmless_divisor<T>(b.raw)};
+    return {detail::truncated_quotient<T>(a.raw, b.raw)};
   } else {
-    return {b.raw == -1 ? neg(a).raw : a.raw / detail::harmless_divisor<T>(b.raw)};
+    return {b.raw == -1 ? neg(a).raw : detail::truncated_quotient<T>(a.raw, b.raw)};
   }
 }
 
@@ -126,7 +140,7 @@ WOOTZ_INLINE Vec<T> fmod(Vec<T> a, Vec<T> b) {
   if constexpr (is_floating<T>) {
     return {math::fmod<T>(a.raw, b.raw)};
   } else {
-    return {a.raw % detail::harmless_divisor<T>(b.raw)};
+    return sub(a, mul(div(a, b), b));
   }
 }
 

@@ -3,9 +3,9 @@
 #include "compiler/cpu/kernels/checks.hpp"
 #include "compiler/cpu/kernels/sort_codes.hpp"
 
-// Sorting and selection. A sorted sample of the row gives two bounds, one sweep lists the keys between them and
-// counts those below, and only the listed ones are sorted. That serves top-k and the median, and lets threads
-// share one long row without hearing from each other.
+// Sorting and selection. A sorted sample of the row gives two bounds, one sweep lists the keys between them
+// and counts those below, and only the listed ones are sorted. That serves top-k and the median, and lets
+// threads share one long row without hearing from each other.
 namespace wootz::kernels {
 
 // Appends `first` plus the number of each true lane to a list of `length` positions, as far as it has room.
@@ -142,8 +142,8 @@ class RowSorter {
     sort(positions, spare_, length_);
   }
 
-  // Leaves a sorted sample in `order_`, and gives its size. About length^(2/3) keys balance its cost with that
-  // of loose bounds. Each is jittered within its own stretch of the row, since data may have a period.
+  // Leaves a sorted sample in `order_`, and gives its size. About length^(2/3) keys balance its cost with
+  // that of loose bounds. Each is jittered within its own stretch of the row, since data may have a period.
   [[gnu::noinline]] Index sort_sample() const {
     const Index size = Index{1} << greatest(2 * bit_width(length_) / 3 - 1, 4);
     const Index stride = length_ / size;
@@ -183,7 +183,8 @@ class RowSorter {
       };
       const Index low = index_of(first, -1);
       const Index high = index_of(last + 1, 1);
-      const Stretch found = list_between(low < 0 ? lowest : sampled(low), high < size ? sampled(high) : highest);
+      const Stretch found =
+          list_between(low < 0 ? lowest : sampled(low), high < size ? sampled(high) : highest);
       if (found.below <= first && last < found.below + found.count) {
         sort(order_, spare_, found.count);
         return found.below;
@@ -210,7 +211,8 @@ class RowSorter {
     const T* const keys = keys_;
     Index found = 0;
     along(0, length_, [&](Index i, auto n) WOOTZ_INLINE_LAMBDA {
-      found = list_lanes(positions, found, count, i, bit_and(eq(load(keys + i, n), splat(wanted)), active(n)));
+      found =
+          list_lanes(positions, found, count, i, bit_and(eq(load(keys + i, n), splat(wanted)), active(n)));
     });
     return found;
   }

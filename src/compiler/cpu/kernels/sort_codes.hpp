@@ -33,9 +33,9 @@ template <class Code>
   }
 }
 
-// A radix sort by the leading bits in which codes differ, from the least significant digit up. It takes enough
-// of them to leave few ties, so its cost does not grow with the width of the keys. An item is those bits,
-// above a position.
+// A radix sort by the leading bits in which codes differ, from the least significant digit up. It takes
+// enough of them to leave few ties, so its cost does not grow with the width of the keys. An item is those
+// bits, above a position.
 class RadixSort {
  public:
   // `spread` is the largest code less the smallest.
@@ -65,7 +65,8 @@ class RadixSort {
       positions[i] |= leading << plan.position_bits_;
 #pragma GCC unroll 4
       for (int pass = 0; pass < sort_passes; ++pass) {
-        if (pass < plan.passes_) ++counters[pass * digits + (leading >> pass * plan.digit_bits_ & (digits - 1))];
+        if (pass < plan.passes_)
+          ++counters[pass * digits + (leading >> pass * plan.digit_bits_ & (digits - 1))];
       }
     }
 

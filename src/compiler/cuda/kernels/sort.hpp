@@ -20,7 +20,8 @@ WOOTZ_INLINE bool precedes(const T* keys, Index a, Index b) {
 // This is a bitonic network in the form where every exchange moves the later key up. So a row of any length
 // acts as if the largest keys filled it to a power of two, and exchanges with those are left out.
 template <bool descending, class T>
-WOOTZ_INLINE void sort_row(const T* keys, Index length, i64* order, i64* positions, Index count, const i64* ranks) {
+WOOTZ_INLINE void sort_row(const T* keys, Index length, i64* order, i64* positions, Index count,
+                           const i64* ranks) {
   for (Index i = threadIdx.x; i < length; i += blockDim.x) order[i] = i;
   __syncthreads();
   for (Index run = 1; run < length; run *= 2) {

@@ -26,8 +26,9 @@ void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fuse
   const std::string keys = writer.start_of(node.operands[0]);
   writer.line("const Index row = blockIdx.x;");
   writer.line("i64* const order = static_cast<i64*>(call.scratch) + row * {};", length);
-  const std::string ranks =
-      node.operands.size() > 1 ? fmt::format("{} + row * {}", writer.start_of(node.operands[1]), count) : "nullptr";
+  const std::string ranks = node.operands.size() > 1
+                                ? fmt::format("{} + row * {}", writer.start_of(node.operands[1]), count)
+                                : "nullptr";
   writer.line("sort_row<{0}>({1} + row * {2}, {2}, order, {3} + row * {4}, {4}, {5});", op.descending, keys,
               length, writer.buffer(id), count, ranks);
   step.launch(std::move(writer), "sort.hpp",

@@ -14,7 +14,8 @@ namespace wootz::ir {
 namespace {
 
 template <class T>
-void sort_rows(std::span<const T> keys, int64_t length, bool descending, const Array* ranks, const Array& result) {
+void sort_rows(std::span<const T> keys, int64_t length, bool descending, const Array* ranks,
+               const Array& result) {
   const auto is_less = [](T a, T b) { return a < b || (!std::isnan(a) && std::isnan(b)); };
   const int64_t count = result.shape.back();
   std::vector<int64_t> order(length);
@@ -50,7 +51,8 @@ Array Sort::evaluate(const Evaluation& node) const {
   const Array& keys = node.operands[0];
   const int64_t length = keys.shape.back();
   const Array* const ranks = node.operands.size() > 1 ? &node.operands[1] : nullptr;
-  require(node.shape.back() <= length || (ranks != nullptr && length > 0), "{} elements cannot be taken from {}", node.shape.back(), length);
+  require(node.shape.back() <= length || (ranks != nullptr && length > 0),
+          "{} elements cannot be taken from {}", node.shape.back(), length);
   Array result = node.allocate_result();
   const Array wide =
       reference::pointwise(ScalarOp::convert, is_float(keys.dtype) ? DType::f64 : DType::i64, {keys});

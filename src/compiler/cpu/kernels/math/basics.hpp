@@ -29,15 +29,34 @@ WOOTZ_INLINE Raw<T> at_least(Raw<T> x, T limit) {
 
 // Binary long division, in which every subtraction is exact. It takes two steps for each bit of the quotient.
 template <class T>
-Raw<T> fmod(Raw<T> a, Raw<T> b) {
-  const auto defined = (abs<T>(a) < Format<T>::infinity) & (abs<T>(b) > 0);
-  const Raw<T> divisor = defined ? abs<T>(b) : 1;
-  Raw<T> rest = defined ? abs<T>(a) : 0;
+[[gnu::noinline]] void reduce_bit_by_bit(Raw<T>& rest, const Raw<T>& divisor) {
   Raw<T> multiple = divisor;
   while (any(multiple * 2 <= rest)) multiple = multiple * 2 <= rest ? multiple * 2 : multiple;
   while (any(divisor <= rest)) {
     rest = multiple <= rest ? rest - multiple : rest;
     multiple = divisor < multiple ? multiple / 2 : multiple;
+  }
+}
+
+// A quotient of up to 26 bits has exact products with both halves of the divisor, and is at most one too
+// large.
+template <class T>
+WOOTZ_INLINE Raw<T> fmod(Raw<T> a, Raw<T> b) {
+  const auto defined = (abs<T>(a) < Format<T>::infinity) & (abs<T>(b) > 0);
+  const Raw<T> divisor = defined ? abs<T>(b) : 1;
+  Raw<T> rest = defined ? abs<T>(a) : 0;
+  const Raw<f64> wide = lane_cast<f64>(divisor);
+  const Raw<f64> ratio = lane_cast<f64>(rest) / wide;
+  if (__builtin_expect(any((ratio >= 0x1p25) | (wide == Format<f64>::infinity)), false)) {
+    Raw<T> copies[] = {rest, divisor};
+    reduce_bit_by_bit<T>(copies[0], copies[1]);
+    rest = copies[0];
+  } else {
+    const Raw<f64> quotient = floor<f64>(ratio);
+    const Raw<f64> high = same_type<T, f32> ? wide : bit_cast<Raw<f64>>(bits_of<f64>(wide) >> 27 << 27);
+    Raw<f64> left = lane_cast<f64>(rest) - quotient * high;
+    if constexpr (same_type<T, f64>) left -= quotient * (wide - high);
+    rest = lane_cast<T>(left < 0 ? left + wide : left);
   }
   return defined ? times_sign<T>(rest, a) : Format<T>::nan;
 }
