@@ -163,6 +163,8 @@ def emit_f64() -> None:
     emit("sin[]", sin, F64, "sin(r) = r + r^3 P(r^2)")
     cos = fit(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, 0, reach, 6, F64, abs)
     emit("cos[]", cos, F64, "cos(r) = 1 + r^2 P(r^2)")
+    wide = fit(lambda z: (mp.sinc(mp.sqrt(z)) - 1) / z, 0, 4 * reach, 5, F64, abs)
+    emit("sin_for_f32[]", wide, F64, "The same as sin, up to pi / 2 and with fewer bits")
     emit("two_over_pi", 2 / mp.pi, F64)
     emit("half_pi[]", split(mp.pi / 2, [33, 33, 33, F64]), F64)
     with mp.workprec(1500):

@@ -154,8 +154,8 @@ def test_a_mistyped_stage_gets_its_place_and_the_nearest_name(stages):
 
 
 def test_an_edit_that_breaks_a_guarantee_is_refused(stages):
-    with pytest.raises(wootz.Error, match=r"not packed.*pack-weights"):
-        wootz.compile(edited(stages["merge-matmuls"], "merge-matmuls", "pack-weights"))
+    with pytest.raises(wootz.Error, match=r"not dense.*arrange-operands"):
+        wootz.compile(edited(stages["pack-weights"], "pack-weights", "arrange-operands.2"))
 
 
 def test_opt_runs_passes_and_pipelines_as_a_compile_does(model_file, stages):

@@ -17,7 +17,6 @@ Axes first_axes(const Node& node, size_t count) {
 }
 
 Product matmul_product(const Node& node, const Node& left, const Node& right) {
-  invariant(node.as<Matmul>()->packed, "a matmul's right operand has been packed");
   const size_t batch = node.type.shape.size() - 2;
   const std::vector<Size> strides = access_of(left).strides;
   return {.left_batch = first_axes(left, batch),

@@ -22,8 +22,9 @@ template struct wootz::kernels::TileLoops<wootz::kernels::{}>;
                      panels);
 }
 
-void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Matmul& /*op*/) {
-  if (graph[fused.shape.leader()].type.dtype != DType::f32) return write_plain_matmul(writer, graph, fused);
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Matmul& op) {
+  if (!op.packed || graph[fused.shape.leader()].type.dtype != DType::f32)
+    return write_plain_matmul(writer, graph, fused);
   write_contraction(writer, graph, fused);
 }
 

@@ -14,9 +14,10 @@ inline constexpr Pass cpu_passes[] = {
     {"prepare", "narrow-precision", precision::narrow_precision},
     {"prepare", "tie-embeddings", tie_embeddings},
     {"prepare", "winograd", cpu::winograd},
-    {"prepare", "pack-weights", pack_weights, expect_packed_weights},
+    {"prepare", "pack-weights", cpu::pack_reused_weights, expect_packed_filters},
     // So that weights are transposed only once, as they are packed.
     {"prepare", "choose-layout.2", choose_layout},
+    {"prepare", "specialize-matmuls", cpu::specialize_matmuls},
     {"prepare", "arrange-operands", arrange_operands},
     {"prepare", "share-subexpressions.3", share_subexpressions},
     {"prepare", "fold-constants.2", fold_constants},

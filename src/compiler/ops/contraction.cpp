@@ -24,12 +24,9 @@ Value multiply_matrices(Value a, Value b) {
   b = assume_shape(b, joined(batch, {a.extent(-1), b.extent(-1)}), "the inner sizes of a matmul");
   if (a.dtype() == DType::boolean)
     return convert(multiply_matrices(convert(a, DType::i64), convert(b, DType::i64)), DType::boolean);
-  if (a.dtype() != DType::f32) {
-    a.builder().remark(fmt::format(
-        "runs as plain loops, since the tuned matmul kernel is for float32 and not {}", a.dtype()));
-    // One column would leave most of a panel empty.
-    if (b.extent(-1) == 1) return reduce(ScalarOp::add, a * transpose(b, -2, -1), {-1}, true);
-  }
+  // On a GPU, these dtypes have one thread for each result.
+  if (a.dtype() != DType::f32 && b.extent(-1) == 1)
+    return reduce(ScalarOp::add, a * transpose(b, -2, -1), {-1}, true);
   return a.builder().add(Matmul{}, {a, b}, {a.dtype(), joined(batch, {a.extent(-2), b.extent(-1)})});
 }
 

@@ -38,7 +38,7 @@ Value with_whole_pairs(Value x, int depth_axes) {
 }
 
 std::optional<Value> arrange(Builder& builder, const Node& node, const std::vector<Value>& operands) {
-  if (node.is<Matmul>()) {
+  if (node.is<Matmul>() && node.as<Matmul>()->packed) {
     const Value left = is_paired(node) ? with_whole_pairs(operands[0], 1) : operands[0];
     return builder.add(node.op, {left, dense_within(operands[1], 3)}, node.type);
   }

@@ -72,11 +72,16 @@ void expect_simplified(const Graph& graph) {
   });
 }
 
-void expect_packed_weights(const Graph& graph) {
+void expect_packed_filters(const Graph& graph) {
   expect_no(graph, "its right operand is not packed", [&](const Node& node) {
-    return (node.is<Matmul>() && !node.as<Matmul>()->packed) ||
-           (node.is<Conv>() && !node.as<Conv>()->packed && !is_depthwise(node, graph[node.operands[0]]));
+    return node.is<Conv>() && !node.as<Conv>()->packed && !is_depthwise(node, graph[node.operands[0]]);
   });
+}
+
+void expect_packed_weights(const Graph& graph) {
+  expect_packed_filters(graph);
+  expect_no(graph, "its right operand is not packed",
+            [](const Node& node) { return node.is<Matmul>() && !node.as<Matmul>()->packed; });
 }
 
 void expect_arranged_operands(const Graph& graph) {
@@ -87,7 +92,8 @@ void expect_arranged_operands(const Graph& graph) {
               if (node.is<QuantizedProduct>())
                 return !has_dense_pixels(graph[node.operands[0]]) ||
                        !has_dense_panels(graph[node.operands[1]]);
-              return (node.is<Matmul>() && !has_dense_panels(graph[node.operands[1]])) ||
+              return (node.is<Matmul>() && node.as<Matmul>()->packed &&
+                      !has_dense_panels(graph[node.operands[1]])) ||
                      (node.is<Conv>() && !is_arranged(graph, node)) ||
                      (needs_dense_operands(node) && !has_dense_operands(graph, node));
             });

@@ -47,7 +47,7 @@ Value pack_conv(const Node& node, Value image, Value weights) {
                              node.type);
 }
 
-std::optional<Value> pack(Builder& /*builder*/, const Node& node, const std::vector<Value>& operands) {
+std::optional<Value> pack(const Node& node, const std::vector<Value>& operands) {
   if (node.is<Matmul>() && !node.as<Matmul>()->packed) return pack_matmul(node, operands[0], operands[1]);
   if (!node.is<Conv>() || node.as<Conv>()->packed || is_depthwise(node, operands[0].node()))
     return std::nullopt;
@@ -56,6 +56,18 @@ std::optional<Value> pack(Builder& /*builder*/, const Node& node, const std::vec
 
 }  // namespace
 
-std::optional<Graph> pack_weights(const Graph& graph) { return rewrite(graph, pack); }
+std::optional<Graph> pack_chosen_weights(const Graph& graph,
+                                         const std::function<bool(const Node&)>& is_chosen) {
+  Rewriter rewriter(graph);
+  rewriter.apply([&](NodeId /*id*/, const Node& node) -> std::optional<Value> {
+    const bool is_wanted = node.is<Conv>() || (node.is<Matmul>() && is_chosen(node));
+    return is_wanted ? pack(node, rewriter.operands_of(node)) : std::nullopt;
+  });
+  return std::move(rewriter).finish();
+}
+
+std::optional<Graph> pack_weights(const Graph& graph) {
+  return pack_chosen_weights(graph, [](const Node& /*matmul*/) { return true; });
+}
 
 }  // namespace wootz::passes

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "compiler/passes/pass.hpp"
 
 // Each pass is one function in the file of its name. Each keeps the graph's meaning and leaves no dead node.
@@ -49,6 +51,9 @@ std::optional<ir::Graph> tie_embeddings(const ir::Graph& graph, const PassContex
 
 // Afterwards the right operand of each Matmul and Conv is cut into panels, but for depthwise convolutions.
 std::optional<ir::Graph> pack_weights(const ir::Graph& graph);
+// The same, but of the matmuls only for those chosen.
+std::optional<ir::Graph> pack_chosen_weights(const ir::Graph& graph,
+                                             const std::function<bool(const ir::Node& matmul)>& is_chosen);
 
 // Needs packed weights, and must follow the last choice of layout. Afterwards panels are dense in memory, a
 // Conv reads dense pixels and, unless it is Winograd's or depthwise, has no padding, depthwise weights are

@@ -147,6 +147,16 @@ template <class T>
   return destination;
 }
 
+// A right operand that is not in panels yet packs each block as it comes.
+template <class FindRight>
+WOOTZ_INLINE const Block& with_panels(FindRight& right, const Block& block, const Region& own) {
+  if constexpr (requires { right.with_panels(block, own); }) {
+    return right.with_panels(block, own);
+  } else {
+    return block;
+  }
+}
+
 // Only for decltype.
 template <class T>
 T element_of(const T* address);
@@ -157,7 +167,7 @@ T element_of(const T* address);
 // operand is narrow, and then tallest_tile widened rows if the left one is.
 template <class FindLeft, class FindRight, class Prepare, class Epilogue>
 WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, FindLeft left,
-                           FindRight right, Prepare prepare, Epilogue epilogue) {
+                           FindRight& right, Prepare prepare, Epilogue epilogue) {
   using Left = decltype(element_of(left(0, 0)));
   using Right = decltype(element_of(right(0)));
   constexpr bool makes_rows = same_type<Left, CodeQuad>;  // See QuantizedRows.
@@ -172,7 +182,7 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
   if constexpr (makes_rows) left.start(own);
 
   while (!work.done()) {
-    const Block& block = work.take(right(own.batch), right(work.next.batch));
+    const Block& block = with_panels(right, work.take(right(own.batch), right(work.next.batch)), own);
     const bool last = work.done();
     const auto row_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
       return left(own.batch, own.first_row + row) + work.left_offset();

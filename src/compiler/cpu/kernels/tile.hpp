@@ -5,8 +5,8 @@
 
 // The register tile under every matmul, convolution and attention. Its loops are compiled once for each
 // target, from tile_loops.hpp; a model's own kernels only say where the operands are and what to do with the
-// sums, which are float32. Each element type of the right operand has its own loops. The left operand is of
-// that type too if it is Pair or CodeQuad, and otherwise float32.
+// sums, which are float32 but for ByteQuad and WordOf. Each element type of the right operand has its own
+// loops. The left operand is of that type too if it is Pair or CodeQuad, and otherwise float32.
 namespace wootz::kernels {
 
 // As many sums as leave registers for one row of the right operand and one element of the left.
@@ -71,6 +71,10 @@ extern template struct TileLoops<i8>;
 extern template struct TileLoops<u8>;
 extern template struct TileLoops<Pair>;
 extern template struct TileLoops<CodeQuad>;
+extern template struct TileLoops<ByteQuad>;
+extern template struct TileLoops<WordOf<i32>>;
+extern template struct TileLoops<WordOf<i64>>;
+extern template struct TileLoops<WordOf<f64>>;
 
 // Spreads the prefetching of some panels evenly over a number of tiles, so that memory is never idle or
 // swamped.

@@ -14,6 +14,14 @@ struct CodeQuad {
   u8 codes[4];
 };
 
+// The same bytes with no scales, whose sums stay int32.
+struct ByteQuad : CodeQuad {};
+// Of a panel that is multiplied and summed in T. A column of 8 bytes counts as two.
+template <class T>
+struct WordOf {
+  u32 bits;
+};
+
 WOOTZ_INLINE const Pair* as_pairs(const bf16* elements) { return reinterpret_cast<const Pair*>(elements); }
 
 // Whether a tile converts elements of this type to float32.
@@ -174,6 +182,36 @@ struct Dot<CodeQuad> {
   template <int... lane>
   static WOOTZ_INLINE Raw<u16> even_first(Raw<u16> codes, LaneList<lane...> /*each*/) {
     return __builtin_shufflevector(codes, codes, (lane / 4 * 4 + lane % 2 * 2 + lane % 4 / 2)...);
+  }
+};
+
+template <>
+struct Dot<ByteQuad> : Dot<CodeQuad> {};
+
+template <class T>
+struct Dot<WordOf<T>> {
+  using Left = T;
+  using Term = Choose<is_floating<T>, T, Unsigned<T>>;  // Integers wrap.
+  using Sum = Raw<Term, sizeof(Raw<u32>) / sizeof(T)>;
+  static constexpr int phases = 1;
+  static constexpr bool has_matrix = false;
+
+  static WOOTZ_INLINE Sum column(const WordOf<T>* right, int /*phase*/) {
+    return bit_cast<Sum>(load_words(right));
+  }
+  // Subtracting zero broadcasts, and keeps the sign of a zero.
+  static WOOTZ_INLINE Sum row(const Left* left, int /*phase*/) { return static_cast<Term>(*left) - Sum{}; }
+  static WOOTZ_INLINE Sum add(Sum sum, Sum row, Sum column) {
+    if constexpr (is_floating<T>) {
+#if defined(WOOTZ_AVX512) || defined(WOOTZ_AVX2)
+      asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(column));
+      return sum;
+#elif defined(__aarch64__)
+      asm("fmla %0.2d, %1.2d, %2.2d" : "+w"(sum) : "w"(row), "w"(column));
+      return sum;
+#endif
+    }
+    return sum + row * column;
   }
 };
 

@@ -36,7 +36,8 @@ class Tile {
       const bool accumulates = band_.accumulates;
       each_sum([&](int row, int v) WOOTZ_INLINE_LAMBDA {
         f32* const sum = stored_ + row * block_width + v * lanes;
-        store(sum, Vec<f32>{accumulates ? load(sum, All{}).raw + sums_[row][v] : sums_[row][v]}, All{});
+        const Sum total = accumulates ? bit_cast<Sum>(load_words(sum)) + sums_[row][v] : sums_[row][v];
+        store(sum, Vec<f32>{bit_cast<Raw<f32>>(total)}, All{});
       });
     }
   }

@@ -28,6 +28,8 @@ inline constexpr int most_contraction_rows = 264;
 // line spreads them over the sets of the cache.
 inline constexpr int widened_row_stride = block_depth + granule;
 inline constexpr int widened_panel_stride = block_depth * panel_width + granule;
+// The 32-bit words from one row to the next where a matmul packs its own operands.
+inline constexpr int packed_row_words = 2 * block_depth + 3 * granule;
 // The most keys whose scores attention holds at once.
 inline constexpr int block_keys = 128;
 

@@ -11,4 +11,13 @@ namespace wootz::passes::cpu {
 // and each call transforms them.
 std::optional<ir::Graph> winograd(const ir::Graph& graph);
 
+// As pack_weights, but leaves a Matmul whose right operand changes with each call, unless many tasks will
+// read it. Their kernel packs a block at a time. It also leaves those with very few columns.
+std::optional<ir::Graph> pack_reused_weights(const ir::Graph& graph);
+
+// Must follow the last choice of layout. Of the matmuls that are not packed, dot products and those too small
+// for a tile become reductions. One that is transposed is turned to read its matrix in order, and one of
+// widened bytes reads the bytes.
+std::optional<ir::Graph> specialize_matmuls(const ir::Graph& graph);
+
 }  // namespace wootz::passes::cpu

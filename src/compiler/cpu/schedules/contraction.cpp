@@ -16,11 +16,6 @@ namespace {
 
 static_assert(kernels::panel_width == panel_width);
 
-Size most_row_parts(const Size& rows_per_task) {
-  constexpr int64_t shortest_part = 12;
-  return max(floor_divide(rows_per_task, shortest_part), 1);
-}
-
 // See contract() in compiler/cpu/kernels/contraction.hpp.
 int64_t widened_floats(DType left, DType right) {
   const int64_t panels = right != DType::f32 ? kernels::block_panels : 0;
@@ -37,6 +32,11 @@ Axes in_pairs(Axes depth) {
 }
 
 }  // namespace
+
+Size most_row_parts(const Size& rows_per_task) {
+  constexpr int64_t shortest_part = 12;
+  return max(floor_divide(rows_per_task, shortest_part), 1);
+}
 
 // Tall blocks read the weights fewer times. Short ones make more tasks, and cost nothing if the weights stay
 // in cache.
@@ -70,8 +70,28 @@ void open_contraction(Writer& writer, const ContractionSizes& sizes, const Size&
                       {"most_row_parts", most_row_parts(rows_per_task)}});
 }
 
-void call_contract(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
-                   const ContractionSizes& sizes, const Size& rows_per_task) {
+void use_tile_loops(GeneratedKernel& kernel, std::string_view panels) {
+  kernel.tile_loops = {panels};
+  if (panels == "Pair") kernel.features = {runtime::Feature::avx512_bf16, runtime::Feature::neon_bf16};
+  if (panels.ends_with("Quad")) {
+    kernel.features = {runtime::Feature::avx_vnni, runtime::Feature::avx512_vnni, runtime::Feature::dotprod,
+                       runtime::Feature::i8mm};
+  }
+}
+
+void write_operand_lambdas(Writer& writer, const Node& node, const Product& product) {
+  const auto returned = [&](const std::string& address) {
+    return is_paired(node) ? fmt::format("as_pairs({})", address) : address;
+  };
+  const std::string left = moved(writer, writer.start_of(node.operands[0]), "batch", product.left_batch);
+  writer.line("const auto left = [&](Index batch, Index row) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
+              returned(moved(writer, left, "row", product.rows)));
+  writer.line("const auto right = [&](Index batch) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
+              returned(moved(writer, writer.start_of(node.operands[1]), "batch", product.right_batch)));
+}
+
+void write_contraction_epilogue(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
+                                const ContractionSizes& sizes, const Size& rows_per_task) {
   const auto open_lambda = [&](std::string_view name, std::string_view more_parameters) {
     writer.line("const auto {} = [&](Index batch, Index row, Index column{}) WOOTZ_INLINE_LAMBDA {{", name,
                 more_parameters);
@@ -82,12 +102,18 @@ void call_contract(Writer& writer, const Graph& graph, const fusion::Kernel& fus
   open_lambda("prepare", "");
   write_epilogue_prefetch(writer, graph, fused);
   writer.line("}};");
-  open_lambda("epilogue", ", Vec<f32> sums, auto n");
+  open_lambda("epilogue",
+              fmt::format(", Vec<{}> sums, auto n", type_name(graph[fused.shape.leader()].type.dtype)));
   write_epilogue(writer, graph, fused);
   writer.line("}};");
   GeneratedKernel& kernel = writer.kernel();
   if (!kernel.checks.empty())
     kernel.most_parts = min(kernel.most_parts, most_row_parts(rows_per_task));  // To fail in one order.
+}
+
+void call_contract(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
+                   const ContractionSizes& sizes, const Size& rows_per_task) {
+  write_contraction_epilogue(writer, graph, fused, sizes, rows_per_task);
   writer.line("contract(call, task, shape, left, right, prepare, epilogue);");
 }
 
@@ -115,8 +141,7 @@ void write_contraction(Writer& writer, const Graph& graph, const fusion::Kernel&
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "contraction.hpp";
   if (paired) {
-    kernel.tile_loops = {"Pair"};
-    kernel.features = {runtime::Feature::avx512_bf16, runtime::Feature::neon_bf16};
+    use_tile_loops(kernel, "Pair");
   } else {
     const DType right = graph[node.operands[1]].type.dtype;
     kernel.tile_loops = {"f32", type_name(right)};
@@ -124,14 +149,7 @@ void write_contraction(Writer& writer, const Graph& graph, const fusion::Kernel&
         kernel.scratch_bytes + widened_floats(graph[node.operands[0]].type.dtype, right) * sizeof(float);
   }
 
-  const auto returned = [&](const std::string& address) {
-    return paired ? fmt::format("as_pairs({})", address) : address;
-  };
-  const std::string left = moved(writer, writer.start_of(node.operands[0]), "batch", product.left_batch);
-  writer.line("const auto left = [&](Index batch, Index row) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
-              returned(moved(writer, left, "row", product.rows)));
-  writer.line("const auto right = [&](Index batch) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
-              returned(moved(writer, writer.start_of(node.operands[1]), "batch", product.right_batch)));
+  write_operand_lambdas(writer, node, product);
   call_contract(writer, graph, fused, sizes, rows_per_task);
 }
 

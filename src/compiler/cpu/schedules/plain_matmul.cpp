@@ -1,48 +1,76 @@
-#include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/product.hpp"
+#include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/contraction.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
+#include "compiler/ir/access.hpp"
 
 namespace wootz::codegen::cpu {
 
 using namespace ir;
 
+namespace {
+
+// Which of the register tile's loops multiply the operands, and as what elements.
+struct PlainTile {
+  std::string_view words;
+  DType element;
+};
+
+// Narrow integers are summed in 32 bits, which wraps to the same result.
+PlainTile choose_plain_tile(DType result, DType left, DType right) {
+  if (left == DType::bf16 && right == DType::bf16) return {"Pair", DType::bf16};
+  if (result == DType::f32) return {"f32", DType::f32};
+  if (result == DType::f64) return {"WordOf<f64>", DType::f64};
+  if (result == DType::i64) return {"WordOf<i64>", DType::i64};
+  return byte_size(right) == 1 ? PlainTile{"ByteQuad", DType::i8} : PlainTile{"WordOf<i32>", DType::i32};
+}
+
+}  // namespace
+
 void write_plain_matmul(Writer& writer, const Graph& graph, const fusion::Kernel& fused) {
-  constexpr int64_t rows_per_block = 64;
-  constexpr int64_t multiplications_per_task = 1 << 16;
+  constexpr int64_t word_bytes = 4;
   const Node& node = graph[fused.shape.leader()];
+  const Node& right = graph[node.operands[1]];
   const Product product = product_of(graph, fused.shape.leader());
-  const Size& rows = product.rows.extents[0];
+  const PlainTile tile =
+      choose_plain_tile(node.type.dtype, graph[node.operands[0]].type.dtype, right.type.dtype);
+  const int64_t element_bytes = byte_size(tile.element);
   const Size& depth = product.depth.extents[0];
-  const Shape blocks = {ir::product(product.left_batch.extents), ceil_divide(rows, rows_per_block),
-                        ceil_divide(product.columns, panel_width)};
-  const Size blocks_per_task =
-      ceil_divide(multiplications_per_task, max(min(rows, rows_per_block) * depth, 1) * panel_width);
+  const ContractionSizes sizes{ir::product(product.left_batch.extents), product.rows.extents[0],
+                               product.columns * std::max<int64_t>(element_bytes / word_bytes, 1),
+                               ceil_divide(depth, std::max<int64_t>(word_bytes / element_bytes, 1))};
+  // Every task packs its own columns, so tasks are as tall as may be.
+  const Size rows = max(sizes.rows, 1);
+  const Size rows_per_task = ceil_divide(rows, ceil_divide(rows, kernels::most_contraction_rows));
+
+  open_contraction(writer, sizes, rows_per_task);
+  writer.line(".depth = {{.run = {}, .step = 0}},", writer.size(sizes.steps));
+  writer.line("}};");
+
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "plain_matmul.hpp";
-  kernel.tasks = ceil_divide(ir::product(blocks), blocks_per_task);
+  use_tile_loops(kernel, tile.words);
+  const Size block_steps =
+      ceil_divide(min(sizes.steps, kernels::block_depth), kernels::granule) * kernels::granule;
+  kernel.scratch_bytes =
+      kernel.scratch_bytes +
+      (block_steps * kernels::block_width + kernels::tallest_tile * kernels::packed_row_words) * word_bytes;
+  // A part's columns must start a panel of the operand.
+  if (element_bytes > word_bytes) kernel.most_parts = min(kernel.most_parts, most_row_parts(rows_per_task));
 
-  std::vector<std::string> extents;
-  for (const Size& extent : blocks) extents.push_back(writer.size(extent));
-  writer.line("for_each_row({{{}}}, {}, task, [&](const auto& i) WOOTZ_INLINE_LAMBDA {{", joined(extents),
-              writer.size(blocks_per_task));
-  writer.line("const Index top = i[1] * {};", rows_per_block);
-  writer.line("const Index first_column = i[2] * panel_width;");
-  const std::string height = writer.size(rows);
-  const std::string length = writer.size(depth);
-  const std::string left = moved(writer, writer.start_of(node.operands[0]), "i[0]", product.left_batch);
-  writer.line("const auto left = [&](Index row) WOOTZ_INLINE_LAMBDA {{ return {}; }};",
-              moved(writer, left, "row", product.rows));
-  writer.line("const auto* const panel = {} + first_column * {};",
-              moved(writer, writer.start_of(node.operands[1]), "i[0]", product.right_batch), length);
-  writer.line("const Index columns = least(panel_width, {} - first_column);", writer.size(product.columns));
-  writer.line("const auto epilogue = [&](Index row, Index column, auto sums, auto n) WOOTZ_INLINE_LAMBDA {{");
-  writer.line("row += i[0] * {};", height);
-  writer.line("column += first_column;");
-  write_epilogue(writer, graph, fused);
+  const std::vector<Size> strides = access_of(right).strides;
+  writer.line("const PlainStrides strides{{");
+  writer.size_fields(
+      {{"depth", depth},
+       {"left_step", product.depth.strides[0]},
+       {"row_stride", strides.end()[-2]},
+       {"column_stride", strides.back()},
+       {"panel_stride", node.as<Matmul>()->packed ? strides.end()[-3] : strides.back() * panel_width}});
   writer.line("}};");
-  writer.line("multiply_panel(top, least(top + {}, {}), {}, {}, panel, columns, left, epilogue);",
-              rows_per_block, height, length, writer.size(product.depth.strides[0]));
-  writer.line("}});");
+  write_operand_lambdas(writer, node, product);
+  write_contraction_epilogue(writer, graph, fused, sizes, rows_per_task);
+  writer.line("contract_plain<{}, {}, {}>(call, task, shape, left, right, prepare, epilogue, strides);",
+              tile.words, type_name(tile.element), type_name(node.type.dtype));
 }
 
 }  // namespace wootz::codegen::cpu

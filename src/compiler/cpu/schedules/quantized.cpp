@@ -40,9 +40,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
 
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "quantized_rows.hpp";
-  kernel.tile_loops = {"CodeQuad"};
-  kernel.features = {runtime::Feature::avx_vnni, runtime::Feature::avx512_vnni, runtime::Feature::dotprod,
-                     runtime::Feature::i8mm};
+  use_tile_loops(kernel, "CodeQuad");
   kernel.scratch_bytes = kernel.scratch_bytes + line_bytes + rows_per_task * row_bytes +
                          kernels::tallest_tile * layout.depth * byte_size(image.type.dtype);
 

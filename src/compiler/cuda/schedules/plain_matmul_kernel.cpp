@@ -27,8 +27,9 @@ void write_plain_matmul(StepWriter& step, const Graph& graph, const fusion::Kern
               depth);
   writer.line("Vec<{}, 1> sums{{}};", type_name(node.type.dtype));
   writer.line("for (Index k = 0; k < {}; ++k) {{", depth);
-  writer.line("sums = add(sums, mul(splat(left[k * {}]), splat(right[k * {}])));",
-              writer.size(product.depth.strides[0]), panel_width);
+  writer.line(
+      "sums = add(sums, mul(convert<{0}>(splat(left[k * {1}])), convert<{0}>(splat(right[k * {2}]))));",
+      type_name(node.type.dtype), writer.size(product.depth.strides[0]), panel_width);
   writer.line("}}");
   write_epilogue(writer, graph, fused);
   writer.line("}});");

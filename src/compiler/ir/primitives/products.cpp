@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/joined.hpp"
 #include "compiler/ir/evaluation.hpp"
+#include "compiler/ir/primitives/byte_matmul.hpp"
 #include "compiler/ir/primitives/quantized_panels.hpp"
 #include "compiler/ir/primitives/winograd.hpp"
 #include "compiler/ir/reference/contraction.hpp"
@@ -56,14 +57,25 @@ void Matmul::check(const TypeRule& rule) const {
   const Size& inner = rule.shape_of(0, rule.rank()).back();
   require(contains(Domain::numeric, rule.dtype()), "it is not defined for {}", rule.dtype());
   if (paired) check_pairs(rule, packed, inner);
-  rule.factor_is(0, joined(without_last(rule.shape(), 1), {inner}));
-  rule.factor_is(
-      1, joined(without_last(rule.shape(), 2), matrix_shape(inner, rule.shape().back(), packed, paired)));
+  const Shape shapes[] = {
+      joined(without_last(rule.shape(), 1), {inner}),
+      joined(without_last(rule.shape(), 2), matrix_shape(inner, rule.shape().back(), packed, paired))};
+  const bool takes_bytes =
+      rule.dtype() == DType::i32 && multiplies_bytes(rule.operand(0).dtype, rule.operand(1).dtype);
+  for (const size_t i : {0, 1}) {
+    if (takes_bytes) {
+      rule.operand_is(i, {rule.operand(i).dtype, shapes[i]});
+    } else {
+      rule.factor_is(i, shapes[i]);
+    }
+  }
 }
 
 Array Matmul::evaluate(const Evaluation& node) const {
-  if (node.dtype != DType::f32)
-    return reference::multiply(node.operands[0], node.operands[1], node.shape, packed);
+  const auto widened = [&](size_t i) {
+    return reference::pointwise(ScalarOp::convert, node.dtype, {node.operands[i]});
+  };
+  if (node.dtype != DType::f32) return reference::multiply(widened(0), widened(1), node.shape, packed);
   return reference::matmul(*this, node.shape, node.operands[0], node.operands[1]);
 }
 

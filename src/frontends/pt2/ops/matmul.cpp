@@ -37,22 +37,30 @@ Value added_to_self(AtenCall& c, Value term, DType factors) {
   return is_one(c, "beta") ? sum : select(equals(c.value_as("beta", factors), 0), term, sum);
 }
 
-// beta * self + alpha * product. With an alpha of 0, BLAS ignores even NaN in the product. PyTorch calls it
-// for float32 and float64, if the condition `uses_blas` holds.
-Value added(AtenCall& c, Value product, DType factors, const ir::Size& uses_blas = 1) {
+// beta * self + alpha * product, of `depth` terms. Without any, even an infinite alpha is ignored. With an
+// alpha of 0, BLAS ignores even NaN in the product. PyTorch calls it for float32 and float64, if the
+// condition `uses_blas` holds.
+Value added(AtenCall& c, Value product, const ir::Size& depth, DType factors, const ir::Size& uses_blas = 1) {
   Value term = scaled(c, product, "alpha", factors);
   if (!is_one(c, "alpha") && !is_half(c.dtype())) {
     const Value may_skip = ops::size_as(c.builder(), uses_blas, DType::boolean);
     term = select(may_skip & equals(c.value_as("alpha", factors), 0), 0, term);
   }
+  if (!is_one(c, "alpha") && depth.range().min == 0)
+    term = select(ops::size_as(c.builder(), depth, DType::boolean), term, 0);
   return ops::convert(added_to_self(c, term, factors), c.dtype());
+}
+
+Results added_product(AtenCall& c, AtenCall::Name left, AtenCall::Name right, DType factors) {
+  return added(c, product(c, left, right), c.tensor(left).shape().back(), factors);
 }
 
 Results added_to_each(AtenCall& c) {
   constexpr int64_t fewest_for_blas = 400;
   const Value products = product(c, "batch1", "batch2");
-  const ir::Size multiplications = products.extent(1) * products.extent(2) * c.tensor("batch1").shape()[2];
-  return added(c, products, products.dtype(), ir::less_equal(fewest_for_blas, multiplications));
+  const ir::Size depth = c.tensor("batch1").shape()[2];
+  const ir::Size multiplications = products.extent(1) * products.extent(2) * depth;
+  return added(c, products, depth, products.dtype(), ir::less_equal(fewest_for_blas, multiplications));
 }
 
 // In 16 bits, PyTorch rounds each step of this.
@@ -62,8 +70,11 @@ Results added_outer(AtenCall& c) {
 }
 
 Results added_batches(AtenCall& c) {
-  if (!is_half(c.dtype()))
-    return added(c, ops::einsum("bik,bkj->ij", {operand(c, "batch1"), operand(c, "batch2")}), c.dtype());
+  if (!is_half(c.dtype())) {
+    const Value left = operand(c, "batch1");
+    const Value sums = ops::einsum("bik,bkj->ij", {left, operand(c, "batch2")});
+    return added(c, sums, left.extent(0) * left.extent(2), c.dtype());
+  }
   // PyTorch rounds the sum after each matrix of the batch.
   const Value terms = scaled(c, product(c, "batch1", "batch2"), "alpha", DType::f32);
   const Value start = added_to_self(c, c.builder().fill({terms.dtype(), c.type().shape}, 0), DType::f32);
@@ -135,8 +146,8 @@ constexpr Lowering matmul_table[] = {
      [](AtenCall& c) {
        return ops::outer_product(c.value_as("self", c.dtype()), c.value_as("vec2", c.dtype()));
      }},
-    {"addmm", [](AtenCall& c) { return added(c, product(c, "mat1", "mat2"), ops::wide_dtype(c.dtype())); }},
-    {"addmv", [](AtenCall& c) { return added(c, product(c, "mat", "vec"), c.dtype()); }},
+    {"addmm", [](AtenCall& c) { return added_product(c, "mat1", "mat2", ops::wide_dtype(c.dtype())); }},
+    {"addmv", [](AtenCall& c) { return added_product(c, "mat", "vec", c.dtype()); }},
     {"addr", added_outer},
     {"baddbmm", added_to_each},
     {"addbmm", added_batches},

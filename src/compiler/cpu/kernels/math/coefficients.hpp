@@ -81,6 +81,9 @@ struct Coefficients<f64> {
                                 -0x1.27e4f812cf5e8p-22,
                                 0x1.1ee9f16241878p-29,
                                 -0x1.8fb137ff516d4p-37};
+  // The same as sin, up to pi / 2 and with fewer bits
+  static constexpr f64 sin_for_f32[] = {-0x1.55555555492c6p-3, 0x1.1111110b1267ap-7,   -0x1.a019fdb01871dp-13,
+                                        0x1.71dd09c1c1d79p-19, -0x1.ae072a945efbfp-26, 0x1.5313be96e2273p-33};
   static constexpr f64 two_over_pi = 0x1.45f306dc9c883p-1;
   static constexpr f64 half_pi[] = {0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69,
                                     0x1.b839a252049c1p-104};

@@ -69,14 +69,35 @@ Raw<T> sin_plus_quarter_turns(Raw<T> x, u64 quarter_turns) {
   return times_sign<T>((quadrant & 1) == 0 ? sine : cosine, bit_cast<Raw<T>>(quadrant << 62));
 }
 
+// The same for either width. Float32 leaves so many bits to spare that a plain reduction by half turns will
+// do, and so one polynomial.
+template <class T>
+WOOTZ_INLINE Raw<T> shifted_sin(Raw<T> x, u64 quarter_turns) {
+  if constexpr (same_type<T, f64>) {
+    return sin_plus_quarter_turns<T>(x, quarter_turns);
+  } else {
+    using C = Coefficients<f64>;
+    const f64 shift = 0.5 * static_cast<f64>(quarter_turns);
+    const Raw<f64> wide = lane_cast<f64>(x);
+    const Raw<f64> rounded = (wide * (C::two_over_pi / 2) + shift) + Format<f64>::rounder;
+    const Raw<f64> n = (rounded - Format<f64>::rounder) - shift;
+    const Raw<f64> r = (wide - n * (2 * C::half_pi[0])) - n * (2 * (C::half_pi[1] + C::half_pi[2]));
+    const Raw<f64> sine = r + r * (r * r) * polynomial(r * r, C::sin_for_f32);
+    const Raw<T> result = lane_cast<T>(bit_cast<Raw<f64>>(bits_of<f64>(sine) ^ bits_of<f64>(rounded) << 63));
+    const auto huge = x >= static_cast<T>(huge_angle);
+    if (__builtin_expect(!any(huge), true)) return result;
+    return huge ? lane_cast<T>(sin_plus_quarter_turns<f64>(wide, quarter_turns)) : result;
+  }
+}
+
 template <class T>
 WOOTZ_INLINE Raw<T> sin(Raw<T> x) {
-  return times_sign<T>(lane_cast<T>(sin_plus_quarter_turns<f64>(lane_cast<f64>(abs<T>(x)), 0)), x);
+  return times_sign<T>(shifted_sin<T>(abs<T>(x), 0), x);
 }
 
 template <class T>
 WOOTZ_INLINE Raw<T> cos(Raw<T> x) {
-  return lane_cast<T>(sin_plus_quarter_turns<f64>(lane_cast<f64>(abs<T>(x)), 1));
+  return shifted_sin<T>(abs<T>(x), 1);
 }
 
 }  // namespace wootz::kernels::math

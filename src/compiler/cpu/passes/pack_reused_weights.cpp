@@ -1,0 +1,53 @@
+#include <algorithm>
+
+#include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/passes/passes.hpp"
+#include "compiler/cpu/passes/thin_matmul.hpp"
+#include "compiler/ir/access.hpp"
+#include "compiler/passes/passes.hpp"
+
+namespace wootz::passes::cpu {
+
+using namespace ir;
+
+namespace {
+
+// Whether each node depends on no input or state.
+std::vector<bool> find_fixed(const Graph& graph) {
+  std::vector<bool> is_fixed(graph.size());
+  for (const NodeId id : graph.forwards()) {
+    const Node& node = graph[id];
+    is_fixed[id] = !node.is<Input>() && !node.is<State>() &&
+                   std::ranges::all_of(node.operands, [&](NodeId operand) { return is_fixed[operand]; });
+  }
+  return is_fixed;
+}
+
+// Of the left operand, over all of the batch that shares one matrix.
+int64_t rows_for_each_matrix(const Node& matmul, const Node& right) {
+  const Shape& shape = matmul.type.shape;
+  const std::vector<Size> strides = access_of(right).strides;
+  Size rows = shape.end()[-2];
+  for (size_t axis = 0; axis + 2 < shape.size(); ++axis) {
+    if (strides[axis] == 0) rows = rows * shape[axis];
+  }
+  return estimate(rows);
+}
+
+}  // namespace
+
+std::optional<Graph> pack_reused_weights(const Graph& graph) {
+  const std::vector<bool> is_fixed = find_fixed(graph);
+  return pack_chosen_weights(graph, [&](const Node& matmul) {
+    const NodeId right = matmul.operands[1];
+    const Size& depth = graph[right].type.shape.end()[-2];
+    if (has_few_columns(matmul, depth)) return false;
+    // The kernel for other dtypes packs for itself anyway. Their weights are in panels to match a GPU's.
+    if (matmul.type.dtype != DType::f32) return is_fixed[right] && matmul.type.shape.end()[-2] != 1;
+    return is_fixed[right] ||
+           (rows_for_each_matrix(matmul, graph[right]) > 2 * kernels::most_contraction_rows &&
+            !is_shallow(depth));
+  });
+}
+
+}  // namespace wootz::passes::cpu

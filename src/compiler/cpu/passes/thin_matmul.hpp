@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/ir/graph.hpp"
+
+namespace wootz::passes::cpu {
+
+// Whether a Matmul has so few columns that most of a panel would be empty, and dot products do better.
+inline bool has_few_columns(const ir::Node& matmul, const ir::Size& depth) {
+  constexpr int64_t most_columns = 4;
+  constexpr int64_t shortest_dot = 64;  // From here, adding up the lanes is a small part of one.
+  const ir::Size& columns = matmul.type.shape.back();
+  return columns == 1 || (columns.range().max <= most_columns && estimate(depth) >= shortest_dot);
+}
+
+// Whether a tile would take longer to start and finish than to multiply.
+inline bool is_shallow(const ir::Size& depth) { return depth.range().max <= 4; }
+
+}  // namespace wootz::passes::cpu
