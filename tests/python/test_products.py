@@ -79,10 +79,12 @@ def test_float64_layers_with_epilogues():
 
 def test_results_have_the_same_bits_on_any_threads():
     inputs = random(30, 900), random(900, 128)
-    program = export(lambda a, b: (a @ b, a.double() @ b.double()), *inputs)
-    alone = wootz.compile(program, threads=1)(*inputs)
-    for threads in (3, 16):
-        assert_same(wootz.compile(program, threads=threads)(*inputs), alone, rtol=0, atol=0)
+    model = wootz.compile(export(lambda a, b: (a @ b, a.double() @ b.double()), *inputs))
+    wootz.set_threads(1)
+    alone = model(*inputs)
+    for threads in (16, 3, 2):
+        wootz.set_threads(threads)
+        assert_same(model(*inputs), alone, rtol=0, atol=0)
 
 
 def test_alpha_does_not_scale_a_product_of_no_terms():

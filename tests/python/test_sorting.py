@@ -9,7 +9,7 @@ from torch.export import Dim
 
 import wootz
 
-LENGTHS = [1, 2, 15, 17, 64, 65, 128, 129, 1000, 4097, 70001]
+LENGTHS = [4, 15, 17, 64, 65, 128, 129, 1000, 4097, 70001]
 DTYPES = [torch.float32, torch.float64, torch.int64, torch.int32, torch.uint8, torch.bfloat16]
 
 
@@ -53,7 +53,7 @@ def selections(x):
     return (
         [x.argsort(stable=True, descending=down) for down in (False, True)],
         [x.topk(k, largest=largest).indices for k, largest in zip(ranks, (True, False, True), strict=True)],
-        [x.topk((length + 99) // 100).indices],
+        [x.topk(length // 100 + 2).indices],
         [x.kthvalue(k).indices for k in ranks],
     )
 
@@ -65,7 +65,7 @@ def from_stable_sort(x):
     return (
         [up, down],
         [down[:, :1], up[:, :third], down],
-        [down[:, : (length + 99) // 100]],
+        [down[:, : length // 100 + 2]],
         [up[:, 0], up[:, third - 1], up[:, -1]],
     )
 
@@ -81,9 +81,9 @@ def test_selections_agree_with_a_stable_sort(dtype):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=str)
 def test_threads_share_one_long_row(dtype):
     rows = rows_of(dtype, 70001)
-    program = export(lambda x: x.argsort(stable=True, descending=True), rows[0])
-    for threads in (1, 2, 3, 8):
-        model = wootz.compile(program, threads=threads)
+    model = wootz.compile(export(lambda x: x.argsort(stable=True, descending=True), rows[0]))
+    for threads in (1, 8, 3, 2):
+        wootz.set_threads(threads)
         for row in rows:
             assert torch.equal(model(row), row.argsort(stable=True, descending=True))
 

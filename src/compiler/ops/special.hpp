@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -19,13 +20,20 @@ inline constexpr double half_root_pi = 0.5 / std::numbers::inv_sqrtpi;
 inline constexpr std::array bernoulli = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
                                          5.0 / 66, -691.0 / 2730, 7.0 / 6,  -3617.0 / 510};
 
-// Sums the even and the odd powers apart, so that neither waits for the other.
+// Estrin's scheme: both halves of a polynomial are summed apart, so that neither waits for the other.
+// `powers` holds x, x^2, x^4... as far as they have been needed.
+inline Value sum_by_halves(std::vector<Value>& powers, std::span<const double> coefficients) {
+  if (coefficients.size() <= 3) return polynomial(powers[0], coefficients);
+  const size_t level = std::bit_width(coefficients.size() - 1) - 1;
+  while (powers.size() <= level) powers.push_back(powers.back() * powers.back());
+  const size_t half = size_t{1} << level;
+  const Value upper = sum_by_halves(powers, coefficients.subspan(half)) * powers[level];
+  return sum_by_halves(powers, coefficients.first(half)) + upper;
+}
+
 inline Value split_polynomial(Value x, std::span<const double> coefficients) {
-  std::vector<double> by_parity[2];
-  for (size_t i = 0; i < coefficients.size(); ++i) by_parity[i % 2].push_back(coefficients[i]);
-  const Value square = x * x;
-  const Value odd = polynomial(square, by_parity[1]);
-  return polynomial(square, by_parity[0]) + x * odd;
+  std::vector<Value> powers = {x};
+  return sum_by_halves(powers, coefficients);
 }
 
 inline Value fitted(Value x, DType result, std::span<const double> for_f32, std::span<const double> for_f64) {
@@ -56,9 +64,14 @@ inline Value inverse_error(Value y, Value rest, DType result) {
   Value x = y * select(equals(rest, 0), INFINITY, ratio);
   if (result != DType::f64) return x;
   x = abs(x);
-  const Value centre = x - (erf(x) - abs(y)) * half_root_pi * exp(x * x);
-  const Value scaled = erfcx_of_nonnegative(x, result);  // The tail solves for log(erfc), nearly a parabola.
-  const Value tail = x + (log(scaled) - log(rest) - x * x) * half_root_pi * scaled;
+  const Value square = x * x;
+  std::vector<double> series;  // Taylor's for erf, after its first term.
+  for (int k = 1; k < 12; ++k) series.push_back((k % 2 == 0 ? 1 : -1) / (std::tgamma(k + 1) * (2 * k + 1)));
+  const Value root_of_slope = exp(square * 0.5);  // Its square may overflow.
+  const Value excess = (x - abs(y) * half_root_pi) + x * square * split_polynomial(square, series);
+  const Value centre = x - excess * root_of_slope * root_of_slope;
+  const Value tail =
+      x + (erfcx_of_nonnegative(x, result) - rest * root_of_slope * root_of_slope) * half_root_pi;
   return odd_extension(y, select(rest > 0.5, centre, select(equals(rest, 0), x, tail)));
 }
 

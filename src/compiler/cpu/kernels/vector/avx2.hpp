@@ -13,6 +13,16 @@ WOOTZ_INLINE Raw<f32> fma<f32>(Raw<f32> a, Raw<f32> b, Raw<f32> c) {
   return __builtin_ia32_vfmaddps256(a, b, c);
 #endif
 }
+template <>
+WOOTZ_INLINE Raw<f64> fma<f64>(Raw<f64> a, Raw<f64> b, Raw<f64> c) {
+#if __has_builtin(__builtin_elementwise_fma)
+  return __builtin_elementwise_fma(a, b, c);
+#else
+  const auto fused = [](Raw<f64, 4> x, Raw<f64, 4> y, Raw<f64, 4> z)
+                         WOOTZ_INLINE_LAMBDA { return __builtin_ia32_vfmaddpd256(x, y, z); };
+  return in_halves(fused, a, b, c);
+#endif
+}
 
 template <>
 WOOTZ_INLINE bool any<i32>(Raw<i32> mask) {

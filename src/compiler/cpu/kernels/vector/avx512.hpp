@@ -14,6 +14,21 @@ WOOTZ_INLINE Raw<f32> fma<f32>(Raw<f32> a, Raw<f32> b, Raw<f32> c) {
 }
 
 template <>
+WOOTZ_INLINE Raw<f64> fma<f64>(Raw<f64> a, Raw<f64> b, Raw<f64> c) {
+  const auto fused = [](Raw<f64, 8> x, Raw<f64, 8> y, Raw<f64, 8> z) WOOTZ_INLINE_LAMBDA {
+    return __builtin_ia32_vfmaddpd512_mask(x, y, z, 0xff, current_rounding);
+  };
+  return in_halves(fused, a, b, c);
+}
+
+template <>
+WOOTZ_INLINE Raw<f64> scale<f64>(Raw<f64> x, Raw<f64> n) {
+  const auto scaled = [](Raw<f64, 8> a, Raw<f64, 8> b) WOOTZ_INLINE_LAMBDA {
+    return __builtin_ia32_scalefpd512_mask(a, b, a, 0xff, current_rounding);
+  };
+  return in_halves(scaled, x, n);
+}
+template <>
 WOOTZ_INLINE Raw<f32> scale<f32>(Raw<f32> x, Raw<f32> n) {
   return __builtin_ia32_scalefps512_mask(x, n, x, every_lane, current_rounding);
 }

@@ -6,7 +6,17 @@
 // the element type, so an instruction set replaces what it can by specialising them.
 namespace wootz::kernels::isa {
 
-// a * b + c. Only f32 is ever fused, so f64 results are the same on every target.
+// Applies a function of registers to both halves of some vectors of f64.
+template <class Function, class... Vectors>
+WOOTZ_INLINE Raw<f64> in_halves(Function function, Vectors... operands) {
+  struct Halves {
+    Raw<f64, lanes / 2> low, high;
+  };
+  return bit_cast<Raw<f64>>(
+      Halves{function(bit_cast<Halves>(operands).low...), function(bit_cast<Halves>(operands).high...)});
+}
+
+// a * b + c, which an instruction set may fuse.
 template <class T>
 WOOTZ_INLINE Raw<T> fma(Raw<T> a, Raw<T> b, Raw<T> c) {
   return a * b + c;
