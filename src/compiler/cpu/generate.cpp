@@ -17,7 +17,9 @@ namespace {
 std::string tile_unit(std::string_view panels) {
   return fmt::format(R"(#include "compiler/cpu/kernels/tile_loops.hpp"
 
-template struct wootz::kernels::TileLoops<wootz::kernels::{}>;
+namespace wootz::kernels {{
+template struct TileLoops<{}>;
+}}
 )",
                      panels);
 }
