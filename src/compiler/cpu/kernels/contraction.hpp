@@ -170,7 +170,7 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
                            FindRight& right, Prepare prepare, Epilogue epilogue) {
   using Left = decltype(element_of(left(0, 0)));
   using Right = decltype(element_of(right(0)));
-  constexpr bool makes_rows = same_type<Left, CodeQuad>;  // See QuantizedRows.
+  constexpr bool makes_rows = same_type<Right, CodeQuad>;  // See QuantizedRows.
   // Read before `shape` is passed on, so that the compiler can see when no vector is partial.
   const bool has_whole_vectors = shape.columns % lanes == 0;
   const Index all_columns = shape.columns;
