@@ -136,14 +136,8 @@ void decide(const Graph& graph, const Candidate& candidate, bool has_fixed_scale
 
 void apply_calibration(const Graph& entry, std::vector<Layer>& layers, const Request& request) {
   std::set<NodeId> values;
-  // Weights take on their input's scales, so those of several layers would be stored several times.
-  std::map<std::pair<const Array*, int64_t>, int> readers;
-  const auto weights_key = [](const Layer& layer) {
-    return std::pair(layer.matrices->data, layer.matrices->offset);
-  };
   for (const Layer& layer : layers) {
     if (layer.kind == Layer::Kind::table || !layer.matrices) continue;
-    ++readers[weights_key(layer)];
     const NodeId value = calibrated_value(entry, layer);
     if (is_float(entry[value].type.dtype) && entry[value].type.shape.back().is_static()) values.insert(value);
   }
@@ -154,7 +148,7 @@ void apply_calibration(const Graph& entry, std::vector<Layer>& layers, const Req
     const bool is_depthwise = layer.kind == Layer::Kind::depthwise;
     const bool could_gain = is_depthwise ? layer.choice.precision != Precision::none && layer.matrices
                                          : layer.is_int8() && layer.kind == Layer::Kind::product;
-    if (!could_gain || layer.is_tied || readers[weights_key(layer)] > 1) continue;
+    if (!could_gain || layer.is_tied || layer.shares_weights) continue;
     const auto found = calibration.find(calibrated_value(entry, layer));
     if (found == calibration.end() || found->second.rows < fewest_calibration_rows) continue;
     candidates.push_back({&layer, found->first, &found->second, codes_for(found->second, !is_depthwise)});

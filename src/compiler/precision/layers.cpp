@@ -20,10 +20,6 @@ using Kind = Layer::Kind;
 
 bool is_float_up_to_32(DType dtype) { return dtype == DType::f32 || is_half(dtype); }
 
-const Array& weights_of(const Graph& graph, NodeId weight) {
-  return graph[source_of(graph, weight)].as<Constant>()->data;
-}
-
 // The rows of a large constant, if a node picks whole ones by index.
 std::optional<Matrices> table_rows(const Graph& graph, const Node& node) {
   constexpr int64_t shortest_row = 16;
@@ -124,6 +120,14 @@ std::vector<Layer> find_layers(const Graph& graph, const Module& module, const R
     layer->choice = first_choice(graph, *layer, request);
     layer->is_tied = tied.find(graph, graph[id]) != nullptr;
     layers.push_back(std::move(*layer));
+  }
+
+  std::map<std::pair<const Array*, int64_t>, Layer*> first_readers;
+  for (Layer& layer : layers) {
+    if (layer.kind == Kind::table || !layer.matrices) continue;
+    const auto [first, is_first] =
+        first_readers.try_emplace({layer.matrices->data, layer.matrices->offset}, &layer);
+    if (!is_first) layer.shares_weights = first->second->shares_weights = true;
   }
   return layers;
 }

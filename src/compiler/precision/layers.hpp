@@ -21,6 +21,8 @@ struct Layer {
   // Its weights, if they could be int8. A table's rows are the columns.
   std::optional<Matrices> matrices;
   bool is_tied = false;  // A table and a product have these weights, which the package is to store once.
+  // Another product has them. If they took on the scales of each one's input, they would be stored twice.
+  bool shares_weights = false;
   // How it reads each operand that is an activation, if not as it stands.
   std::array<std::optional<Format>, 3> formats;
   InputFacts inputs;

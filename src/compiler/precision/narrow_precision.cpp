@@ -11,6 +11,7 @@
 #include "compiler/precision/activations.hpp"
 #include "compiler/precision/fixed_scales.hpp"
 #include "compiler/precision/narrow_weights.hpp"
+#include "compiler/precision/outliers.hpp"
 #include "runtime/cpu/float_mode.hpp"
 
 namespace wootz::precision {
@@ -71,7 +72,10 @@ class LayerWriter {
     Value result = sums * named_after(node.operands[1], weights.int8->scales, ".scales");
     if (const std::optional<Array>& corrections = weights.int8->corrections)
       result = result + named_after(node.operands[1], *corrections, ".corrections");
-    return result;
+    if (layer.inputs.centers.empty()) return result;
+    const Value centers =
+        vector_constant(builder(), layer.inputs.centers) * vector_constant(builder(), layer.inputs.scales);
+    return result + reduce(ScalarOp::add, widen(x) * centers, {1}, true);
   }
 
   Value int8_lookup(const Layer& layer, const NarrowWeights& weights) {
@@ -89,7 +93,14 @@ class LayerWriter {
     const Value scales =
         builder().add(rows, {named_after(node.operands[0], weights.int8->scales, ".scales"), index},
                       {DType::f32, node.type.shape});
-    return convert(convert(codes, DType::f32) * scales, node.type.dtype);
+    Value result = convert(codes, DType::f32) * scales;
+    const auto along_rows = [&](std::span<const float> values) {
+      return view(vector_constant(builder(), values), node.type.shape,
+                  {node.as<Gather>()->access.strides, 0});
+    };
+    if (!layer.inputs.centers.empty())
+      result = result / along_rows(layer.inputs.scales) + along_rows(layer.inputs.centers);
+    return convert(result, node.type.dtype);
   }
 
   Value lookup_in_quantized_panels(const Node& node, Value index, const QuantizedWeights& packed) {
@@ -140,6 +151,7 @@ std::optional<Graph> narrow_precision(const Graph& original, const PassContext& 
   // The samples cannot reach into a loop's body.
   if (request.calibrate && &original == context.module.entries.data())
     apply_calibration(graph, layers, request);
+  shrink_outliers(graph, layers);
   const std::vector<NarrowWeights> weights = narrow_weights(graph, layers);
   choose_bfloat16_formats(graph, layers);
 

@@ -45,10 +45,11 @@ class ConstantNarrower {
 
   NarrowWeights in_8_bits(Layer& layer) {
     const bool has_panels = layer.kind == Layer::Kind::product || layer.is_tied;
-    const auto earlier = std::ranges::find_if(quantized_, [&](const auto& pair) {
-      return pair.first == layer.matrices && pair.second.packed.has_value() == has_panels;
-    });
-    if (earlier != quantized_.end() && layer.inputs.scales.empty()) return earlier->second;
+    for (const auto& [earlier, weights] : quantized_) {
+      if (earlier->matrices == layer.matrices && earlier->inputs == layer.inputs &&
+          weights.packed.has_value() == has_panels)
+        return weights;
+    }
 
     NarrowWeights weights{.int8 = to_int8(layer.matrices.value(), layer.inputs)};
     if (!weights.int8) {
@@ -61,13 +62,13 @@ class ConstantNarrower {
           ops::pack_quantized(std::exchange(weights.int8->codes, {}), layer.matrices->groups,
                               layer.choice.fixed_scale ? ops::Activations::codes : ops::Activations::floats);
     }
-    if (layer.inputs.scales.empty()) quantized_.emplace_back(*layer.matrices, weights);
+    quantized_.emplace_back(&layer, weights);
     return weights;
   }
 
   const Graph& graph_;
   std::map<NodeId, std::optional<Array>> halves_;
-  std::vector<std::pair<Matrices, NarrowWeights>> quantized_;
+  std::vector<std::pair<const Layer*, NarrowWeights>> quantized_;
 };
 
 }  // namespace

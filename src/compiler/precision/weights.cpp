@@ -6,6 +6,7 @@
 
 #include "base/dtype_limits.hpp"
 #include "base/half.hpp"
+#include "compiler/ir/access.hpp"
 
 namespace wootz::precision {
 
@@ -32,6 +33,10 @@ float round_small(float x) {
 }
 
 }  // namespace
+
+const Array& weights_of(const Graph& graph, NodeId weight) {
+  return graph[source_of(graph, weight)].as<Constant>()->data;
+}
 
 std::optional<Matrices> matrices_of(const Array& data, const Shape& shape, const Access& access) {
   if (!is_static(shape) || !is_static(access.strides) || !access.offset.is_static() || product(shape) == 0)
@@ -89,6 +94,8 @@ std::optional<Int8Weights> to_int8(const Matrices& matrices, const InputFacts& i
   int64_t output = 0;
   for_each_column(matrices, [&](int64_t group, std::span<float> column) {
     const size_t first = group * column.size();
+    if (!inputs.centers.empty())
+      std::ranges::transform(column, std::span(inputs.centers).subspan(first), column.begin(), std::minus());
     if (!inputs.scales.empty())
       std::ranges::transform(column, std::span(inputs.scales).subspan(first), column.begin(),
                              std::multiplies());

@@ -21,6 +21,9 @@ struct Matrices {
   bool operator==(const Matrices&) const = default;
 };
 
+// The elements of the Constant that a node is, or is a view of.
+const Array& weights_of(const ir::Graph& graph, ir::NodeId weight);
+
 // Of a weight with two or three axes. Nothing if it is empty, or a size is dynamic.
 std::optional<Matrices> matrices_of(const Array& data, const ir::Shape& shape, const ir::Access& access);
 
@@ -42,6 +45,10 @@ struct Int8Weights {
 struct InputFacts {
   std::vector<float> scales;  // The product reads its inputs divided by these, so the weights take them on.
   std::vector<float> means;   // After that division.
+  // What all columns' weights have in common, which is taken from them and multiplied in float32.
+  std::vector<float> centers;
+
+  bool operator==(const InputFacts&) const = default;
 };
 
 // With a scale for each column, which takes its largest magnitude to 127. Nothing if a weight is not finite.
