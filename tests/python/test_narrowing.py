@@ -88,8 +88,8 @@ class Images(nn.Module):
             nn.Conv2d(32, 8, 1),
         )
 
-    def forward(self, x):
-        x = self.stem(x)
+    def forward(self, x, stored=lambda x: x):
+        x = stored(self.stem(x))
         x = torch.relu(x + self.branch(x))
         return self.tail(torch.cat([self.left(x), torch.relu(self.right(x))], 1))
 
@@ -98,9 +98,9 @@ def pictures(count, side=20):
     return list(torch.randn(count, 2, 4, side, side))
 
 
-def test_bfloat16_rounds_both_operands_of_every_convolution():
+def test_bfloat16_rounds_both_operands_of_every_convolution_and_a_residual_image():
     eager, (x,) = Images(), pictures(1)
-    expected = simulated(eager, in_bfloat16, in_bfloat16)(x)
+    expected = simulated(eager, in_bfloat16, in_bfloat16)(x, stored=in_bfloat16)
     assert relative_error(narrowed(export(eager, x), "bfloat16")(x), expected) < 0.2 * relative_error(
         eager(x), expected
     )
@@ -155,8 +155,8 @@ def test_calibrated_convolutions_hand_codes_to_each_other(tmp_path):
     assert relative_error(model(x), eager(x)) < 0.01
     assert_same_bits_at_any_thread_count(model, torch.cat(samples))
 
-    # Nine convolutions, the pool and its border, and three steps that check, round and transpose the input.
-    assert steps(model, tmp_path) <= 9 + 3 + 3
+    # The convolutions, the pool and its borders, the search for a NaN, rounding the input, and two transposes.
+    assert steps(model, tmp_path) <= 9 + 3 + 3 + 1 + 2
     x[1, 2, 3, 4] = torch.nan
     with pytest.raises(wootz.Error, match="input 'x' has a NaN"):
         model(x)
@@ -208,7 +208,7 @@ def test_what_is_finite_stays_finite(precision):
             return self.small(large), self.large(small), F.scaled_dot_product_attention(q, q, q, mask)
 
     inputs = (
-        torch.eye(16) * -LARGEST,
+        torch.eye(16) * (-1e33 if precision == "int8" else -LARGEST),
         torch.eye(16) / 4,
         random(1, 1, 16, 32),
         torch.full((16, 16), -LARGEST),

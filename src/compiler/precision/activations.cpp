@@ -1,7 +1,6 @@
 #include "compiler/precision/activations.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/node_traits.hpp"
@@ -70,8 +69,7 @@ void NarrowActivations::want(NodeId id, const Format& format) {
 void NarrowActivations::pass_demand_on(NodeId id, const Layer* layer, const Request& request) {
   const Node& node = graph_[id];
   Demand& demand = demands_[id];
-  if (demand.is_added && !(demand.is_image && demand.forms.size() == 1 && !getenv("WZ_WIDERES")))
-    demand.is_read_wide = true;
+  if (demand.is_added && !(demand.is_image && demand.forms.size() == 1)) demand.is_read_wide = true;
   // Only a view can be had in several forms for nothing.
   const bool may_move = node.is<View>() || (demand.forms.size() == 1 && !demand.is_read_wide);
   demand.is_moved_narrow =
@@ -86,7 +84,7 @@ void NarrowActivations::pass_demand_on(NodeId id, const Layer* layer, const Requ
                                        !node.is<Gather>() && is_float(graph_[operand].type.dtype);
     if (layer != nullptr && i < layer->formats.size() && layer->formats[i]) {
       want(operand, *layer->formats[i]);
-      demands_[operand].is_image |= node.is<Conv>() && layer->formats[i]->has_codes();
+      demands_[operand].is_image |= node.is<Conv>() && i == 0;
       continue;
     }
     if (demand.is_moved_narrow) {
@@ -127,8 +125,7 @@ std::optional<Format> NarrowActivations::format_of_operand(const Node& node, con
     return result;
   }
   // Rounding keeps the order of numbers, so it may come before a maximum.
-  const bool moves =
-      node.is<Concat>() || node.is(ScalarOp::copy) || (is_max_reduction(node) && !getenv("WZ_WIDEPOOL"));
+  const bool moves = node.is<Concat>() || node.is(ScalarOp::copy) || is_max_reduction(node);
   return moves ? std::optional(result) : std::nullopt;
 }
 

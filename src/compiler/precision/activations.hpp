@@ -36,8 +36,8 @@ class NarrowActivations {
   struct Demand {
     std::vector<Form> forms;
     bool is_read_wide = false;
-    bool is_added = false;         // A residual connection reads it, which can make do with an image's codes.
-    bool is_image = false;         // A convolution reads its codes.
+    bool is_added = false;         // A residual connection reads it, which can make do with a narrow image.
+    bool is_image = false;         // A convolution reads it narrow.
     bool is_moved_narrow = false;  // Its forms come from those of its operands.
     bool reaches_codes = false;    // A NaN in it would.
   };

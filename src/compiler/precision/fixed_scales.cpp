@@ -5,8 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
 #include <set>
 
 #include "compiler/ir/access.hpp"
@@ -19,13 +17,13 @@ using namespace ir;
 
 namespace {
 
-double knob(const char* name, double otherwise) { return getenv(name) ? atof(getenv(name)) : otherwise; }
-
 // A range from fewer rows would often be exceeded.
 constexpr int64_t fewest_calibration_rows = 32;
-// As ratios of standard deviations.
-const double tolerable_with_fixed_scales = knob("WZ_FIXED", 0.04);
-const double tolerable_in_int8 = knob("WZ_INT8", 0.08);
+// As ratios of standard deviations. Fixed scales save a convolution far more time than a linear layer, and
+// much of an image's noise averages out over its pixels.
+constexpr double tolerable_in_images = 0.08;
+constexpr double tolerable_in_rows = 0.02;
+constexpr double tolerable_in_weights = 0.08;
 
 // The value whose channels a layer's first operand has.
 NodeId calibrated_value(const Graph& graph, const Layer& layer) {
@@ -35,23 +33,22 @@ NodeId calibrated_value(const Graph& graph, const Layer& layer) {
 }
 
 // A scale for each channel costs nothing, since the producer's epilogue and the reader's weights take it on.
-// Going only halfway to equal ranges shares the spread between activations and weights, and leaves room in
-// the channels that the samples hardly stirred.
-std::vector<float> balancing_scales(const Statistics& statistics) {
+// At a `strength` of 1 all channels would get the same range, and the weights all of the spread.
+std::vector<float> balancing_scales(const Statistics& statistics, double strength) {
   const auto reach = [](const Statistics::Channel& channel) {
     return std::max(-channel.lowest, channel.highest);
   };
   const double largest = reach(std::ranges::max(statistics.channels, {}, reach));
   std::vector<float> scales;
   for (const Statistics::Channel& channel : statistics.channels)
-    scales.push_back(
-        static_cast<float>(std::pow(std::max(reach(channel) / largest, 0x1p-8), knob("WZ_ALPHA", 0.5))));
+    scales.push_back(static_cast<float>(std::pow(std::max(reach(channel) / largest, 0x1p-8), strength)));
   return scales;
 }
 
 // A depthwise layer pads with the code 0, so it can have no zero point.
 Format codes_for(const Statistics& statistics, bool allows_zero_point) {
-  Format format{DType::u8, balancing_scales(statistics)};
+  // Any stronger, and other inputs would overflow the channels that the samples hardly stirred.
+  Format format{DType::u8, balancing_scales(statistics, 0.25)};
   double lowest = 0;
   double highest = 0;
   for (size_t c = 0; c < format.scales.size(); ++c) {
@@ -117,18 +114,18 @@ struct Candidate {
 void decide(const Graph& graph, const Candidate& candidate, bool has_fixed_scales) {
   Layer& layer = *candidate.layer;
   const Statistics& statistics = *candidate.statistics;
-  if (layer.kind == Layer::Kind::product && !(candidate.loss.weights <= tolerable_in_int8)) {
+  if (!(candidate.loss.weights <= tolerable_in_weights)) {
     return layer.widen_to(
         Precision::bfloat16,
         fmt::format("int8 weights would change its results by about {:.0f}%", 100 * candidate.loss.weights));
   }
   if (!has_fixed_scales && layer.kind == Layer::Kind::depthwise) return;
-  Format format = has_fixed_scales ? candidate.codes : Format{DType::bf16, balancing_scales(statistics)};
+  Format format = has_fixed_scales ? candidate.codes : Format{DType::bf16, balancing_scales(statistics, 0.5)};
   format.axis = static_cast<int>(graph[graph[layer.node].operands[0]].type.shape.size()) - 1;
   layer.choice = {Precision::int8, has_fixed_scales};
-  layer.inputs = {along_depth(*layer.matrices, statistics, [&](size_t c) { return format.scales[c]; }),
-                  along_depth(*layer.matrices, statistics,
-                              [&](size_t c) { return statistics.channels[c].mean / format.scales[c]; })};
+  layer.inputs.scales = along_depth(*layer.matrices, statistics, [&](size_t c) { return format.scales[c]; });
+  layer.inputs.means = along_depth(*layer.matrices, statistics,
+                                   [&](size_t c) { return statistics.channels[c].mean / format.scales[c]; });
   layer.formats[0] = std::move(format);
 }
 
@@ -161,12 +158,9 @@ void apply_calibration(const Graph& entry, std::vector<Layer>& layers, const Req
   // A value is stored in one format, so all its readers must bear a fixed scale. A NaN is no estimate.
   std::set<NodeId> too_sensitive;
   for (const Candidate& candidate : candidates) {
-    if (getenv("WZ_TRACE"))
-      fprintf(stderr, "%%%u d%ld c%ld g%ld fixed %.4f weights %.4f even %.2f z %ld\n", candidate.layer->node,
-              candidate.layer->matrices->depth, candidate.layer->matrices->columns,
-              candidate.layer->matrices->groups, candidate.loss.fixed_scales, candidate.loss.weights,
-              candidate.statistics->evenness, candidate.codes.zero_point);
-    if (!(candidate.loss.fixed_scales <= tolerable_with_fixed_scales)) too_sensitive.insert(candidate.value);
+    const double tolerable =
+        entry[candidate.layer->node].is<Conv>() ? tolerable_in_images : tolerable_in_rows;
+    if (!(candidate.loss.fixed_scales <= tolerable)) too_sensitive.insert(candidate.value);
   }
   for (const Candidate& candidate : candidates) {
     if (std::isfinite(candidate.loss.weights))

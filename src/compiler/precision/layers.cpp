@@ -1,7 +1,6 @@
 #include "compiler/precision/layers.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "compiler/ir/access.hpp"
 #include "compiler/passes/depthwise.hpp"
@@ -95,7 +94,8 @@ bool repays_rounding(const Graph& graph, const Layer& layer) {
   });
 }
 
-// The values that something reads, itself or through a view, other than as a narrow layer's first operand.
+// The values that something reads, itself or through a view, other than as a narrow layer's first operand or
+// as a residual.
 std::vector<bool> find_read_wide(const Graph& graph, const std::vector<Layer>& layers) {
   std::vector<uint32_t> uses = count_uses(graph);
   for (const Layer& layer : layers) {
@@ -104,6 +104,7 @@ std::vector<bool> find_read_wide(const Graph& graph, const std::vector<Layer>& l
   std::vector<bool> read_wide(graph.size());
   for (const NodeId id : graph.backwards()) {
     read_wide[id] = uses[id] > 0;
+    for (const NodeId term : graph[id].operands) uses[term] -= graph[id].is(ScalarOp::add) ? 1 : 0;
     if (graph[id].is<View>() && !read_wide[id]) --uses[graph[id].operands[0]];
   }
   return read_wide;
@@ -119,6 +120,8 @@ std::vector<Layer> find_layers(const Graph& graph, const Module& module, const R
     if (!layer) continue;
     layer->choice = first_choice(graph, *layer, request);
     layer->is_tied = tied.find(graph, graph[id]) != nullptr;
+    if (const auto* conv = graph[id].as<Conv>())
+      layer->inputs.taps = conv->window.extent[0] * conv->window.extent[1];
     layers.push_back(std::move(*layer));
   }
 
@@ -136,11 +139,10 @@ void choose_bfloat16_formats(const Graph& graph, std::vector<Layer>& layers) {
   const std::vector<bool> read_wide = find_read_wide(graph, layers);
   for (Layer& layer : layers) {
     const std::span<const NodeId> factors = factors_of(graph, layer);
-    if (layer.is_int8() && layer.kind == Kind::product && !layer.formats[0]) {
-      // It rounds its operand anyway, and this halves the bytes on the way there.
-      if (!read_wide[source_of(graph, factors[0])] && rounds_in_passing(graph, factors[0]) &&
-          !getenv("WZ_F32ACT"))
-        layer.formats[0] = Format{};
+    // A large image is worth storing in half the bytes, though the layer will round it again.
+    if (layer.is_int8() && !layer.formats[0] && graph[layer.node].is<Conv>() &&
+        !read_wide[source_of(graph, factors[0])] && rounds_in_passing(graph, factors[0])) {
+      layer.formats[0] = Format{};
     }
     if (layer.choice.precision != Precision::bfloat16) continue;
     if (repays_rounding(graph, layer)) {

@@ -49,10 +49,6 @@ class LayerWriter {
       operands.push_back(is_narrowed ? with_elements(node.operands[i], *weights.halves[i])
                                      : activations_.operand(layer, i));
     }
-    if (layer.is_int8()) {  // Depthwise.
-      operands[1] =
-          widen(operands[1]) * reshape(vector_constant(builder(), layer.inputs.scales), operands[1].shape());
-    }
     if (layer.kind != Layer::Kind::table) return builder().add_like(node, operands);
     return converted(builder().add(node.op, operands, {operands[0].dtype(), node.type.shape}),
                      node.type.dtype);
@@ -61,14 +57,8 @@ class LayerWriter {
   Value int8_product(const Layer& layer, const NarrowWeights& weights) {
     const Node& node = graph_[layer.node];
     const Value x = activations_.operand(layer, 0);
-    const Value panels = named_after(node.operands[1], weights.packed->panels);
-    const int64_t zero_point = layer.choice.fixed_scale ? layer.formats[0]->zero_point
-                               : activations_.is_never_negative(node.operands[0]) ? 0
-                                                                                  : 128;
-    const QuantizedPanels& layout = weights.packed->layout;
-    const Value sums = node.is<Conv>()
-                           ? quantized_conv(x, panels, layout, zero_point, node.as<Conv>()->window)
-                           : quantized_linear(x, panels, layout, zero_point);
+    const Value sums = weights.packed ? quantized_sums(layer, x, *weights.packed)
+                                      : depthwise_sums(layer, x, weights.int8->codes);
     Value result = sums * named_after(node.operands[1], weights.int8->scales, ".scales");
     if (const std::optional<Array>& corrections = weights.int8->corrections)
       result = result + named_after(node.operands[1], *corrections, ".corrections");
@@ -76,6 +66,23 @@ class LayerWriter {
     const Value centers =
         vector_constant(builder(), layer.inputs.centers) * vector_constant(builder(), layer.inputs.scales);
     return result + reduce(ScalarOp::add, widen(x) * centers, {1}, true);
+  }
+
+  Value quantized_sums(const Layer& layer, Value x, const QuantizedWeights& packed) {
+    const Node& node = graph_[layer.node];
+    const Value panels = named_after(node.operands[1], packed.panels);
+    int64_t zero_point = activations_.is_never_negative(node.operands[0]) ? 0 : 128;
+    if (layer.choice.fixed_scale) zero_point = layer.formats[0]->zero_point;
+    return node.is<Conv>() ? quantized_conv(x, panels, packed.layout, zero_point, node.as<Conv>()->window)
+                           : quantized_linear(x, panels, packed.layout, zero_point);
+  }
+
+  Value depthwise_sums(const Layer& layer, Value x, const Array& codes) {
+    const Node& node = graph_[layer.node];
+    const Matrices& sizes = layer.matrices.value();
+    const Value filters =
+        reshape(named_after(node.operands[1], codes), {sizes.groups, sizes.columns, sizes.depth});
+    return builder().add(node.op, {x, transpose(filters, 1, 2)}, node.type);
   }
 
   Value int8_lookup(const Layer& layer, const NarrowWeights& weights) {

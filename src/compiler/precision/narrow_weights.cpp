@@ -19,9 +19,7 @@ class ConstantNarrower {
 
   NarrowWeights narrow(Layer& layer) {
     if (layer.choice.precision == Precision::none) return {};
-    if (!layer.is_int8()) return in_16_bits(layer);
-    // Its few weights stay floats, since it multiplies in float32.
-    return layer.kind == Layer::Kind::depthwise ? NarrowWeights{} : in_8_bits(layer);
+    return layer.is_int8() ? in_8_bits(layer) : in_16_bits(layer);
   }
 
  private:

@@ -9,7 +9,7 @@ namespace wootz::precision {
 struct NarrowWeights {
   // For each operand that becomes 16 bits: all of the constant that it is, or is a view of.
   std::array<std::optional<Array>, 3> halves;
-  // The codes stay only with a table that has no panels.
+  // Its codes are dropped if they are packed. Those of a depthwise layer or an untied table are not.
   std::optional<Int8Weights> int8;
   std::optional<ops::QuantizedWeights> packed;
 };

@@ -99,8 +99,9 @@ void shrink_outliers(const Graph& graph, std::vector<Layer>& layers) {
   for (Layer& layer : layers) {
     const Node& node = graph[layer.node];
     if (!node.is<Matmul>() || !layer.is_int8() || layer.formats[0] || layer.shares_weights) continue;
-    layer.inputs = shrunk_inputs(layer.matrices.value(), relative_gains(graph, node.operands[0]));
-    if (layer.inputs.scales.empty()) continue;
+    InputFacts shrunk = shrunk_inputs(layer.matrices.value(), relative_gains(graph, node.operands[0]));
+    if (shrunk.scales.empty()) continue;
+    layer.inputs = std::move(shrunk);
     layer.formats[0] = Format{DType::bf16, layer.inputs.scales, 1};
     for (Layer& table : layers) {
       if (table.kind == Layer::Kind::table && table.matrices == layer.matrices) table.inputs = layer.inputs;

@@ -110,9 +110,11 @@ Value rounded(Value x, const Format& format, const Bounds& bounds, const std::ve
   return format.has_codes() ? to_codes(x, format.dtype, format.zero_point) : to_finite_bfloat16(x, {});
 }
 
-Value restored(Value codes, const Format& format) {
-  const Value scales = along_channels(vector_constant(codes.builder(), format.scales), format, codes.rank());
-  const Value numbers = convert(codes, DType::f32);
+Value restored(Value stored, const Format& format) {
+  if (format.scales.empty()) return widen(stored);
+  const Value scales =
+      along_channels(vector_constant(stored.builder(), format.scales), format, stored.rank());
+  const Value numbers = convert(stored, DType::f32);
   return (format.zero_point == 0 ? numbers : numbers - static_cast<double>(format.zero_point)) * scales;
 }
 

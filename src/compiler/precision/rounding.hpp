@@ -12,7 +12,7 @@ namespace wootz::precision {
 ops::Value rounded(ops::Value x, const Format& format, const Bounds& bounds,
                    const std::vector<bool>& is_shared);
 
-// What codes stand for, in float32.
-ops::Value restored(ops::Value codes, const Format& format);
+// What a narrow form stands for, in float32.
+ops::Value restored(ops::Value stored, const Format& format);
 
 }  // namespace wootz::precision

@@ -32,6 +32,25 @@ float round_small(float x) {
   return x + no_fraction - no_fraction;
 }
 
+// The taps of a window see alike pixels, which multiply the sum of their errors. So in each channel, the taps
+// nearest to halfway are rounded the other way until that sum is at most half a step.
+void cancel_errors(std::span<const float> exact, std::span<int8_t> codes, int64_t taps) {
+  const size_t channels = exact.size() / taps;
+  const auto error = [&](size_t k) { return exact[k] - static_cast<float>(codes[k]); };
+  for (size_t channel = 0; channel < channels; ++channel) {
+    float sum = 0;
+    for (size_t k = channel; k < exact.size(); k += channels) sum += error(k);
+    const float direction = std::copysign(1.0F, sum);
+    for (auto left = static_cast<int>(round_small(std::abs(sum))); left > 0; --left) {
+      size_t worst = channel;
+      for (size_t k = channel; k < exact.size(); k += channels)
+        worst = error(k) * direction > error(worst) * direction ? k : worst;
+      // It is out by a good part of a step, so it is not at the end of the range.
+      codes[worst] = static_cast<int8_t>(static_cast<float>(codes[worst]) + direction);
+    }
+  }
+}
+
 }  // namespace
 
 const Array& weights_of(const Graph& graph, NodeId weight) {
@@ -105,14 +124,16 @@ std::optional<Int8Weights> to_int8(const Matrices& matrices, const InputFacts& i
 
     const float scale = std::max(reach / INT8_MAX, FLT_MIN);
     const std::span codes = result.codes.mutable_elements<int8_t>().subspan(output * column.size());
+    for (float& x : column) x /= scale;
     std::ranges::transform(column, codes.begin(),
-                           [scale](float x) { return static_cast<int8_t>(round_small(x / scale)); });
+                           [](float x) { return static_cast<int8_t>(round_small(x)); });
+    if (inputs.taps > 1) cancel_errors(column, codes, inputs.taps);
     result.scales.mutable_elements<float>()[output] = scale;
     if (result.corrections) {
       float lost = 0;
       for (size_t k = 0; k < column.size(); ++k)
-        lost += (column[k] - static_cast<float>(codes[k]) * scale) * inputs.means[first + k];
-      result.corrections->mutable_elements<float>()[output] = lost;
+        lost += (column[k] - static_cast<float>(codes[k])) * inputs.means[first + k];
+      result.corrections->mutable_elements<float>()[output] = lost * scale;
     }
     ++output;
   });

@@ -41,12 +41,13 @@ struct Int8Weights {
   std::optional<Array> corrections;
 };
 
-// What is known of the numbers that weights multiply. Each is empty or [groups * depth].
+// What is known of the numbers that weights multiply. Each list is empty or [groups * depth].
 struct InputFacts {
   std::vector<float> scales;  // The product reads its inputs divided by these, so the weights take them on.
   std::vector<float> means;   // After that division.
   // What all columns' weights have in common, which is taken from them and multiplied in float32.
   std::vector<float> centers;
+  int64_t taps = 1;  // Of a convolution's window. Depth runs over (tap, channel).
 
   bool operator==(const InputFacts&) const = default;
 };
