@@ -174,6 +174,7 @@ TEST(CpuLoopSchedule, ATransposeWorksInTilesUnlessASideIsShort) {
   EXPECT_THAT(square.transposed, SizeIs(1));
   EXPECT_EQ(square.extents.at(square.lane_axis.value()), 1024);
   EXPECT_EQ(transposing({4096, 3}).tasks.body, Body::vector);
+  EXPECT_THAT(transposing({3, 4096}).tasks.short_axes, ElementsAre(1));
 }
 
 // The number of tasks of each kernel, where n is 1 << 20.
@@ -245,6 +246,7 @@ TEST(CpuLoopSchedule, RandomKernelsRunEachAxisOnceAndStoreEachResultOnce) {
       if (kernel.shape.leader() != no_node) continue;
       const cpu::LoopSchedule schedule = cpu::schedule_loops(graph, kernel);
       LoopOrder axes = schedule.tasks.axes;
+      axes.insert(axes.end(), schedule.tasks.short_axes.begin(), schedule.tasks.short_axes.end());
       if (schedule.rows) {
         axes.insert(axes.end(), schedule.rows->axes.begin(), schedule.rows->axes.end());
         std::vector<NodeId> stored;

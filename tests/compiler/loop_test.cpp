@@ -169,7 +169,7 @@ TEST(Kernels, LongReductions) {
   add_case(cases, "dynamic columns", [&](Builder& b) -> Values { return {sum(integers(b, {n, 600}), {0})}; },
            {1, 32, 77});
   add_case(cases, "gathered terms", [&](Builder& b) -> Values {
-    return {sum(slices_at(input(b, {5, 37}), 0, input(b, {3, 9}, DType::i64)) * input(b, {3, 9, 1}), {1})};
+    return {sum(slices_at(input(b, {5, 192}), 0, input(b, {30, 9}, DType::i64)) * input(b, {30, 9, 1}), {1})};
   });
   expect_agreement(cases, {});
 }

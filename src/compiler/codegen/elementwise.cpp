@@ -42,6 +42,13 @@ Elementwise::Elementwise(Writer& writer, const Graph& graph, const fusion::Kerne
       coordinates_(std::move(coordinates)),
       lane_axis_(lane_axis) {}
 
+Elementwise Elementwise::neighbour(int64_t vectors) const {
+  Elementwise other = *this;
+  if (vectors != 0)
+    other.coordinates_[*lane_axis_] = fmt::format("({} + {} * lanes)", coordinates_[*lane_axis_], vectors);
+  return other;
+}
+
 std::string Elementwise::value(NodeId id) {
   id = idioms_.resolved(id);
   if (const auto found = names_.find(id); found != names_.end()) return found->second;
@@ -224,11 +231,11 @@ void Elementwise::hoist_indices(NodeId id) {
   writer_.line("const Index {} = {};", checked_offsets_[id], offset);
 }
 
-// Loading one index from memory is quicker than extracting it from a vector. An Update cannot do that, since
-// its own earlier writes may have overwritten the index.
-std::string Elementwise::index_in_lane(const Node& node, NodeId index, std::string_view lane) {
+// Loading one index from memory is quicker than extracting it from a vector. place_in_memory has copied any
+// that an Update would overwrite.
+std::string Elementwise::index_in_lane(NodeId index, std::string_view lane) {
   const NodeId source = source_of(graph_, index);
-  if (node.is<Update>() || is_literal(graph_[source]) || idioms_.is_member(source))
+  if (is_literal(graph_[source]) || idioms_.is_member(source))
     return fmt::format("{}[{}]", value(index), lane);
   const Place where = place(writer_.buffer(source), graph_[index].type.shape, access_of(graph_[index]));
   return fmt::format("*({})", writer_.address(where.address, 0, {std::string(lane)}, {where.lane_stride}));
@@ -241,8 +248,7 @@ std::string Elementwise::indexed_offset(NodeId id, const std::vector<IndexedAxis
   std::vector<std::string> indices;
   std::vector<Size> strides;
   for (size_t i = 0; i < indexed.size(); ++i) {
-    const std::string index =
-        index_in_lane(node, node.operands[node.operands.size() - indexed.size() + i], lane);
+    const std::string index = index_in_lane(node.operands[node.operands.size() - indexed.size() + i], lane);
     const size_t check = writer_.check({CheckKind::index_out_of_range, node.origin}, id, i);
     indices.push_back(fmt::format("checked_index(call, {}, {}, {}, {})", check, index,
                                   writer_.size(indexed[i].extent), indexed[i].wraps));

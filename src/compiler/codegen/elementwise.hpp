@@ -17,6 +17,9 @@ class Elementwise {
   Elementwise(Writer& writer, const ir::Graph& graph, const fusion::Kernel& kernel,
               std::vector<std::string> coordinates, std::optional<size_t> lane_axis);
 
+  // A nested scope for the vector that lies so many further along the lanes. Only values that are the same in
+  // every lane may be written yet.
+  Elementwise neighbour(int64_t vectors) const;
   // The expression for how many lanes take part. It starts as "n".
   void set_count(std::string count) { count_ = std::move(count); }
   // Promises that the coordinate along the lanes is a multiple of `lanes`, and that each buffer is aligned to
@@ -84,7 +87,7 @@ class Elementwise {
   std::string assertion(ir::NodeId id);
   void update(ir::NodeId id);
   bool lanes_share_indices(ir::NodeId id) const;
-  std::string index_in_lane(const ir::Node& node, ir::NodeId index, std::string_view lane);
+  std::string index_in_lane(ir::NodeId index, std::string_view lane);
   std::string indexed_offset(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed,
                              std::string_view lane);
   std::string lane_position(ir::NodeId id, const std::vector<ir::IndexedAxis>& indexed, const Place& place);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "base/joined.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/resize.hpp"
 #include "compiler/ops/shape.hpp"
+#include "compiler/ops/window.hpp"
 
 // Sampling images and volumes at coordinates in [-1, 1]. A grid lists them from the last axis.
 namespace wootz::ops {
@@ -74,23 +76,36 @@ struct SampledAxis {
   }
 };
 
-// `x` has its channels last, and `indices` has chosen along its first axes.
-inline Value interpolate_taps(Value x, std::span<const std::vector<Tap>> axes,
-                              const std::vector<Value>& indices, Value is_inside) {
-  if (axes.empty()) {
-    const Value elements = gather(x, select_by_index(x, 0, indices, false));
-    return select(unsqueeze(is_inside, -1), elements, like(elements, 0));
+// Blends the taps of each axis in turn. Samples are [batch, samples].
+struct Sampler {
+  Value image;  // [batch, channels, pixels] or [batch, pixels, channels].
+  int channel_axis;
+  Shape lengths;
+  std::vector<std::vector<Tap>> taps;
+
+  Value for_each_channel(Value samples) const {
+    Shape shape = unsqueeze(samples, channel_axis).shape();
+    shape[channel_axis] = image.extent(channel_axis);
+    return broadcast_to(unsqueeze(samples, channel_axis), shape);
   }
-  std::optional<Value> sum;
-  for (const Tap& tap : axes.front()) {
-    std::vector<Value> chosen = indices;
-    chosen.push_back(tap.index);
-    const Value term =
-        interpolate_taps(x, axes.subspan(1), chosen, is_inside * tap.is_inside) * unsqueeze(tap.weight, -1);
-    sum = sum ? *sum + term : term;
+
+  // `pixel` and `is_inside` stand for the taps that the axes before this one have chosen.
+  Value blend(size_t axis, Value pixel, Value is_inside) const {
+    if (axis == taps.size()) {
+      const Value elements =
+          gather(image, select_along_axis(image, 3 - channel_axis, for_each_channel(pixel)));
+      return select(for_each_channel(is_inside), elements, 0);
+    }
+    const Value line = pixel * image.builder().fill_size({}, lengths[axis]);
+    std::optional<Value> sum;
+    for (const Tap& tap : taps[axis]) {
+      const Value term =
+          blend(axis + 1, line + tap.index, is_inside * tap.is_inside) * for_each_channel(tap.weight);
+      sum = sum ? *sum + term : term;
+    }
+    return sum.value();
   }
-  return sum.value();
-}
+};
 
 }  // namespace detail
 
@@ -103,16 +118,24 @@ inline Value grid_sample(Value input, Value grid, const SampleOptions& options) 
   const int axes = x.rank() - 2;
   require((axes == 2 || axes == 3) && grid.rank() == x.rank() && grid.extent(-1) == axes,
           "it cannot sample {} at {}", x.type(), grid.type());
-  std::vector<std::vector<detail::Tap>> taps;
+  // With many channels it pays to have each pixel's together, as one vector.
+  const int channel_axis = x.extent(1).range().max < 12 ? 1 : 2;
+  const Shape lengths = spatial(x.shape(), axes);
+  const Value planes = reshape(x, {x.extent(0), x.extent(1), product(lengths)});
+  detail::Sampler sampler{move_axis(planes, 1, channel_axis), channel_axis, lengths};
+
+  const Shape positions = spatial(without_last(grid.shape()), axes);
+  builder.guard_equal(grid.extent(0), x.extent(0), "the batch sizes of the image and the grid");
+  grid = reshape(grid, {x.extent(0), product(positions), axes});
   for (int i = 0; i < axes; ++i) {
-    const detail::SampledAxis axis{size_as(builder, x.extent(2 + i), x.dtype()), options.outside,
+    const detail::SampledAxis axis{size_as(builder, lengths[i], x.dtype()), options.outside,
                                    options.aligns_corners};
-    taps.push_back(axis.taps(pick(grid, -1, axes - 1 - i), options.blend));
+    sampler.taps.push_back(axis.taps(pick(grid, -1, axes - 1 - i), options.blend));
   }
   const Value samples =
-      detail::interpolate_taps(move_axis(x, 1, -1), taps, {iota_along(builder, x.extent(0), 0, axes + 1)},
-                               builder.fill_integer({DType::boolean}, 1));
-  return move_axis(convert(samples, input.dtype()), -1, 1);
+      sampler.blend(0, builder.fill_integer({DType::i64}, 0), builder.fill_integer({DType::boolean}, 1));
+  return reshape(move_axis(convert(samples, input.dtype()), channel_axis, 1),
+                 joined({x.extent(0), x.extent(1)}, positions));
 }
 
 // The grid that gives a result of the shape `size`, under the affine maps [batch, axes, axes + 1].

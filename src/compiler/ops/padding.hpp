@@ -48,15 +48,15 @@ inline Value border(Value x, int axis, const Size& count, bool before, Border mo
   return slice(x, axis, before ? extent - count : Size(0), count);
 }
 
-inline Value bordered(Value x, const Margins& margins, Border mode) {
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    std::vector<Value> parts{x};
-    if (margins.before[axis] != 0)
-      parts.insert(parts.begin(), border(x, axis, margins.before[axis], true, mode));
-    if (margins.after[axis] != 0) parts.push_back(border(x, axis, margins.after[axis], false, mode));
-    if (parts.size() > 1) x = concat(parts, axis);
-  }
-  return x;
+// From `axis` on. Each region comes straight from `x`, so the result is written in one pass.
+inline Value bordered(Value x, const Margins& margins, Border mode, int axis = 0) {
+  if (axis == x.rank()) return x;
+  std::vector<Value> parts{x};
+  if (margins.before[axis] != 0)
+    parts.insert(parts.begin(), border(x, axis, margins.before[axis], true, mode));
+  if (margins.after[axis] != 0) parts.push_back(border(x, axis, margins.after[axis], false, mode));
+  for (Value& part : parts) part = bordered(part, margins, mode, axis + 1);
+  return parts.size() > 1 ? concat(parts, axis) : parts[0];
 }
 
 }  // namespace detail

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/joined.hpp"
+#include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"
 
@@ -25,6 +26,25 @@ inline void guard_shuffle_factor(Value x, const Size& size) {
   x.builder().guard(less(0, size), "the factor of a pixel shuffle is positive");
 }
 
+// Sums [batch, channels, window extents..., positions...] into an image, by adding each element of the window
+// to it in place, for all positions at once.
+inline Value add_each_tap(Value taps, const Slides& slides, const Shape& lengths) {
+  const Shape padded = {taps.extent(0), taps.extent(1), lengths[0] + 2 * slides[0].padding,
+                        lengths[1] + 2 * slides[1].padding};
+  Value image = taps.builder().fill({wide_dtype(taps.dtype()), padded}, 0);
+  Access region{dense_strides(padded), 0};
+  for (int i = 0; i < 2; ++i) region.strides[2 + i] = region.strides[2 + i] * slides[i].stride;
+  for (int64_t row = 0; row < slides[0].extent; ++row) {
+    for (int64_t column = 0; column < slides[1].extent; ++column) {
+      region.offset = padded[3] * (row * slides[0].dilation) + column * slides[1].dilation;
+      const Value tap = widen(pick(pick(taps, 2, row), 2, column));
+      image = update(image, view(image, tap.shape(), region) + tap, region);
+    }
+  }
+  for (int i = 0; i < 2; ++i) image = slice(image, 2 + i, slides[i].padding, lengths[i]);
+  return convert(image, taps.dtype());
+}
+
 }  // namespace detail
 
 // To [batch..., channels * window, positions].
@@ -43,8 +63,12 @@ inline Value columns_to_image(Value columns, const Slides& slides, const Shape& 
   const Size channels = floor_divide(x.extent(1), slides[0].extent * slides[1].extent);
   const Value windows = reshape(x, {x.extent(0), channels, slides[0].extent, slides[1].extent,
                                     slides[0].positions(lengths[0]), slides[1].positions(lengths[1])});
-  return reshape(overlap_add(permute(windows, {0, 1, 4, 5, 2, 3}), 2, slides, lengths),
-                 detail::with_last_sizes(columns.shape(), 2, joined({channels}, lengths)));
+  // A step for each element of the window saves the padded copy that overlap_add makes.
+  const bool overlaps = slides[0].span() != slides[0].stride || slides[1].span() != slides[1].stride;
+  const Value image = overlaps && slides[0].extent * slides[1].extent <= 64
+                          ? detail::add_each_tap(windows, slides, lengths)
+                          : overlap_add(permute(windows, {0, 1, 4, 5, 2, 3}), 2, slides, lengths);
+  return reshape(image, detail::with_last_sizes(columns.shape(), 2, joined({channels}, lengths)));
 }
 
 // Each r * r consecutive channels become a square of one channel.

@@ -18,8 +18,8 @@ inline ValuesAndIndices running_extreme(ScalarOp op, Value x, int axis) {
   return {record, scan(ScalarOp::max, select(equals(x, record) | is_nan(x), position, 0), axis)};
 }
 
-// log(cumsum(exp(x))). No one shift keeps every prefix in range, so each element takes in what lies 1,
-// 2, 4... places before it.
+// log(cumsum(exp(x))). In float64, one shift keeps every prefix in range unless a row spans hundreds. Failing
+// that, each element takes in what lies 1, 2, 4... places before it.
 inline Value running_log_sum_exp(Value x, int axis) {
   if (x.rank() == 0) return x;
   const Size& extent = x.extent(axis);
@@ -35,7 +35,17 @@ inline Value running_log_sum_exp(Value x, int axis) {
   };
   const Value wide = convert(x, accumulation_dtype(x.dtype()));
   const Value one = x.builder().fill_integer({DType::i64}, 1);
-  return convert(loop(one < x.builder().fill_size({}, extent), {wide, one}, {}, step)[0], x.dtype());
+  const Value has_pairs = one < x.builder().fill_size({}, extent);
+  const auto by_doubling = [&](Value starts) {
+    return convert(loop(starts, {wide, one}, {}, step)[0], x.dtype());
+  };
+  if (x.dtype() != DType::f32) return by_doubling(has_pairs);
+
+  const Value peak = convert(reduce(ScalarOp::max, x, {axis}, true), DType::f64);
+  const Value first = slice(wide, axis, 0, min(extent, 1));
+  const Value one_shift_serves = has_pairs & reduce_all(ScalarOp::min, first - peak > -600);
+  const Value shifted = log(scan(ScalarOp::add, exp(wide - peak), axis)) + peak;
+  return select(one_shift_serves, convert(shifted, x.dtype()), by_doubling(has_pairs & ~one_shift_serves));
 }
 
 // Each element but the first, less the one before it, `order` times over. Bools give whether they differ.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "compiler/ir/access.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/rows.hpp"
 #include "compiler/ops/shape.hpp"
@@ -70,13 +71,29 @@ inline Value combine_writes(const Writes& writes, ScalarOp op, bool includes_sel
   return scatter_with(op, start, selection, writes.values);
 }
 
-inline Value mean_of_writes(const Writes& writes, bool includes_self) {
-  Builder& builder = writes.base.builder();
-  const Value counts = scatter(builder.fill({DType::i64, writes.base.shape()}, includes_self ? 1 : 0),
-                               writes.selection(), builder.fill({DType::i64}, 1), true);
-  const Value total = combine_writes(writes, ScalarOp::add, includes_self);
+// For each place, as int64. Along an axis that repeats the indices it has size 1.
+inline Value count_writes(Writes writes) {
+  Shape shape = writes.base.shape();
+  const std::vector<Size> strides = access_of(writes.index.node()).strides;
+  for (int axis = 0; axis < writes.index.rank() && axis < writes.base.rank(); ++axis) {
+    if (axis == writes.base.axis(writes.axis) || strides[axis] != 0) continue;
+    if (writes.index.extent(axis) != shape[axis] || shape[axis].range().min == 0) continue;
+    writes.index = slice(writes.index, axis, 0, 1);
+    shape[axis] = 1;
+  }
+  writes.base = writes.base.builder().fill({DType::i64, shape}, 0);
+  writes.values = like(convert(writes.index, DType::i64), 1);
+  return writes.applied(true);
+}
+
+inline Value mean_of_writes(Writes writes, bool includes_self) {
+  const Value base = writes.base;
+  const Value counts = count_writes(writes) + (includes_self ? 1 : 0);
+  if (!includes_self) writes.base = like(base, 0);
+  const Value total = writes.applied(true);
   const Value divisor = convert(maximum(counts, like(counts, 1)), total.dtype());
-  return is_float(total.dtype()) ? total / divisor : floor_divide(total, divisor);
+  const Value mean = is_float(total.dtype()) ? total / divisor : floor_divide(total, divisor);
+  return includes_self ? mean : select(counts > 0, mean, base);
 }
 
 }  // namespace detail

@@ -49,6 +49,7 @@ class Reduction {
   }
 
   Value as_it_is() const {
+    if (product(terms_.shape()) == product(kept_shape())) return merged(reshape(terms_, kept_shape()));
     return terms_.builder().add(Reduce{op_, terms_.rank() - kept_}, {terms_}, {terms_.dtype(), kept_shape()});
   }
 
@@ -83,6 +84,7 @@ class Reduction {
 
     int64_t chunk = step.is_static() ? std::max<int64_t>(chunk_span / distance(axis), 1) : 1;
     if (has_interleaved_rows(axis)) {
+      if (!length.is_static() && rows.value() > distance(axis)) return std::nullopt;
       if ((length * estimate(rows, 1)).range().max < cached_elements * caution) return std::nullopt;
       chunk = std::max(chunk, rows_in_a_band / std::max<int64_t>(estimate(step), 1));
     } else {
@@ -103,9 +105,14 @@ class Reduction {
     return wanted;
   }
 
-  Value terms_at(Shape shape, Access access) const {
-    return merged(
-        view(terms_.node().is<View>() ? terms_.operand(0) : terms_, std::move(shape), std::move(access)));
+  // Terms that were only widened are widened again. The wide copy, which a variance also reads for its
+  // deviations, would otherwise be stored.
+  Value terms_at(const Shape& shape, const Access& access) const {
+    const Value source = terms_.node().is<View>() ? terms_.operand(0) : terms_;
+    const bool is_widened = source.node().is(ScalarOp::convert) &&
+                            byte_size(source.operand(0).dtype()) < byte_size(source.dtype()) &&
+                            !source.operand(0).node().is<View>();
+    return convert(merged(view(is_widened ? source.operand(0) : source, shape, access)), source.dtype());
   }
 
   Value in_chunks(int axis, int64_t chunk) const {

@@ -48,10 +48,14 @@ WOOTZ_INLINE Vec<T> gather_lanes(const T* source, Count n, Position position) {
 template <class T, class Position, class Combine>
 WOOTZ_INLINE void scatter_lanes(const Call& call, T* destination, Vec<T> v, int n, Position position,
                                 Combine combine) {
+  T values[lanes];
+  store(values, v, All{});
+  const abi::Fault& fault = *call.fault;
+#pragma GCC unroll 2
   for (int lane = 0; lane < n; ++lane) {
     T* const element = destination + position(lane);
-    if (has_faulted(call)) return;
-    *element = combine(splat<T>(*element), splat<T>(v[lane]))[0];
+    if (fault.check >= 0) return;
+    *element = combine(splat<T>(*element), splat<T>(values[lane]))[0];
   }
 }
 

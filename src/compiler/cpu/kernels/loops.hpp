@@ -151,6 +151,15 @@ WOOTZ_INLINE void for_each_vector(const Index (&extents)[rank], Index granules_p
   });
 }
 
+// The same for the first of each `strip` vectors. Lines and tasks are whole numbers of strips.
+template <int strip, int rank, class Body>
+WOOTZ_INLINE void for_each_strip(const Index (&extents)[rank], Index granules_per_task, Index task,
+                                 Body body) {
+  for_each_line(extents, granules_per_task, task, [&](auto& at, Index begin, Index end) WOOTZ_INLINE_LAMBDA {
+    for (at[rank - 1] = begin; at[rank - 1] < end; at[rank - 1] += strip * lanes) body(at, All{});
+  });
+}
+
 // One row of a value, in scratch memory. A row that is too long for the cache is computed every time.
 class RowMemory {
  public:

@@ -30,6 +30,9 @@ constexpr int64_t long_line = 256;
 constexpr int64_t elements_worth_tiles = 2048;
 constexpr int64_t shortest_tile = 8;
 constexpr size_t most_transposed = 4;
+// A strip repeats the code of its kernel for each vector.
+constexpr int64_t widest_strip = 4;
+constexpr size_t most_members_in_strips = 12;
 
 struct Tiling {
   size_t lane_axis;
@@ -37,11 +40,13 @@ struct Tiling {
   std::vector<NodeId> transposed;
 };
 
-// A block of a product could overflow after a factor of 0, and float64 has no wider type to hide an order in.
-bool must_scan_in_order(const Node& scan) {
+// A block of a product could overflow after a factor of 0. In another order a sum of positive terms could
+// fall by its last bit, which shows in float64 unless the terms, and so the results, are narrower.
+bool must_scan_in_order(const Graph& graph, const Node& scan) {
   const ScalarOp op = combiner_of(scan);
-  return is_float(scan.type.dtype) &&
-         (op == ScalarOp::mul || (op == ScalarOp::add && scan.type.dtype == DType::f64));
+  if (op == ScalarOp::mul) return is_float(scan.type.dtype);
+  return op == ScalarOp::add && scan.type.dtype == DType::f64 &&
+         !graph[source_of(graph, scan.operands[0])].is(ScalarOp::convert);
 }
 
 // The lanes' axis is chosen first, and each other part of the schedule follows from it.
@@ -96,21 +101,26 @@ class LoopScheduler {
     for (const MemoryAccess& access : loops_.accesses) {
       const Size& stride = access.loop_strides[axis];
       if (access.kind == MemoryAccess::Kind::reinterpret) continue;
-      const bool is_shuffled =
-          access.kind != MemoryAccess::Kind::store && is_short_stride(stride) && extent >= kernels::granule;
-      per_vector += stride == 0 || stride == 1 ? 1 : is_shuffled ? 4 : by_lane;
+      if (stride == 0 || stride == 1) {
+        per_vector += 1;
+      } else if (access.kind == MemoryAccess::Kind::store) {
+        // Lanes that each write a piece of another cache line are the slowest of all.
+        per_vector += std::abs(estimate(stride)) >= kernels::granule ? 2 * by_lane : by_lane;
+      } else {
+        per_vector += is_short_stride(stride) && extent >= kernels::granule ? 4 : by_lane;
+      }
     }
     for (const NodeId member : kernel_.members) {
       const Node& node = graph_[member];
       per_vector += 1;
       per_row += node.is<Reduce>() ? kernels::granule : 1;
       if (node.is<Scan>() && axis >= loops_.outer.size())
-        per_vector += must_scan_in_order(node) ? 2 * by_lane : 8;
+        per_vector += must_scan_in_order(graph_, node) ? by_lane : 8;
       if (!node.is<Gather>()) continue;
       for (const NodeId index : std::span(node.operands).subspan(1)) {
         // Each lane then checks an index of its own, and loads from an address of its own.
         if (!is_literal(graph_[source_of(graph_, index)]) && stride_along(graph_, kernel_, index, axis) != 0)
-          per_vector += 2 * by_lane;
+          per_vector += by_lane;
       }
     }
     const double cost = per_vector * std::ceil(extent / kernels::granule) / extent;
@@ -197,12 +207,37 @@ class LoopScheduler {
     return longest;
   }
 
+  LoopOrder choose_short_axes() const {
+    if (!lane_axis_ || kernel_.shape.is_serial()) return {};
+    const LoopOrder axes(loops_.outer.begin() + *lane_axis_ + 1, loops_.outer.end());
+    const Range iterations = loops_.iterations(axes).range();
+    return iterations.min > 0 && iterations.max <= kernels::granule ? axes : LoopOrder{};
+  }
+
+  // A strip checks each index once, and has several cache lines of the gathered slice on their way at a time.
+  int64_t choose_strip() const {
+    if (!lane_axis_ || kernel_.members.size() > most_members_in_strips) return 1;
+    const auto gathers_slices = [&](NodeId id) {
+      return graph_[id].is<Gather>() && idioms_.has_invariant_indices(id, *lane_axis_);
+    };
+    if (std::ranges::none_of(kernel_.members, gathers_slices)) return 1;
+    int64_t strip = widest_strip;
+    while (strip > 1 && !exact_quotient(loops_.extents[*lane_axis_], strip * kernels::granule)) strip /= 2;
+    return strip;
+  }
+
   TaskSplit split_into_tasks(bool has_work_per_line) const {
     TaskSplit split = {.axes = with_lanes_innermost(loops_.outer)};
     if (lanes_within_rows()) {
       split.body = TaskSplit::Body::row;
     } else if (has_work_per_line) {
       split.body = TaskSplit::Body::line;
+    } else if (kernel_.shape.rows()) {
+      split.strip = choose_strip();
+    } else {
+      split.short_axes = choose_short_axes();
+      split.axes =
+          with_lanes_innermost({loops_.outer.begin(), loops_.outer.end() - std::ssize(split.short_axes)});
     }
     const std::optional<size_t> parallel_axis = choose_parallel_scatter_axis();
     if (parallel_axis) {
@@ -218,9 +253,10 @@ class LoopScheduler {
       units = units * steps;
       if (kernel_.shape.is_serial() && axis != parallel_axis) ordered_units = ordered_units * steps;
     }
-    ordered_units = max(ordered_units, 1);
+    ordered_units = max(ordered_units, split.strip);
 
-    const Size unit_elements = max(row_length_, 1) * (lanes_within_rows() ? 1 : kernels::granule);
+    const Size unit_elements = max(row_length_, 1) * loops_.iterations(split.short_axes) *
+                               (lanes_within_rows() ? 1 : kernels::granule);
     split.units_per_task = ceil_divide(elements_in_a_task(), unit_elements * ordered_units) * ordered_units;
     split.count = ceil_divide(units, split.units_per_task);
     return split;
@@ -228,7 +264,7 @@ class LoopScheduler {
 
   Accumulation choose_accumulation(const Node& node) const {
     if (node.is<Scan>() && lanes_within_rows())
-      return must_scan_in_order(node) ? Accumulation::sequential_scan : Accumulation::parallel_scan;
+      return must_scan_in_order(graph_, node) ? Accumulation::sequential_scan : Accumulation::parallel_scan;
     // Of scans across rows, only a float32 sum needs blocks.
     if (node.is<Scan>() && (node.type.dtype != DType::f32 || combiner_of(node) != ScalarOp::add))
       return Accumulation::sequential;

@@ -24,8 +24,13 @@ struct TaskSplit {
   };
   Body body = Body::vector;
   LoopOrder axes;
-  ir::Size
-      units_per_task;  // In rows or tiles if the body is one, and otherwise in granules of the lanes' axis.
+  // Short axes that follow the lanes' axis in memory, such as an image's colours. Their loops are in the
+  // body, so that a cache line is written all at once.
+  LoopOrder short_axes;
+  // How many neighbouring vectors of rows a body takes through its sweeps together.
+  int64_t strip = 1;
+  // In rows or tiles if the body is one, and otherwise in granules of the lanes' axis.
+  ir::Size units_per_task;
   ir::Size count;
 };
 

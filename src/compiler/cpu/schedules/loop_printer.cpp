@@ -46,6 +46,8 @@ class LoopPrinter {
   }
 
  private:
+  using Accumulators = std::unordered_map<NodeId, std::string>;
+
   bool lanes_within_rows() const { return schedule_.tasks.body == TaskSplit::Body::row; }
   std::string extent(size_t axis) { return writer_.size(schedule_.extents[axis]); }
   // The axis that steps from each row to the next, where the lanes are within rows.
@@ -78,7 +80,9 @@ class LoopPrinter {
                    writer_.size(tasks.units_per_task), parameters);
     };
     switch (tasks.body) {
-      case TaskSplit::Body::vector: return open("for_each_vector", ", auto n");
+      case TaskSplit::Body::vector:
+        return open(tasks.strip == 1 ? "for_each_vector" : fmt::format("for_each_strip<{}>", tasks.strip),
+                    ", auto n");
       case TaskSplit::Body::line: return open("for_each_line", ", Index begin, Index end");
       case TaskSplit::Body::row: return open("for_each_row", "");
       case TaskSplit::Body::tile: return open("for_each_tile", ", Index height, Index width");
@@ -92,7 +96,10 @@ class LoopPrinter {
       ahead.back() += fmt::format(" + {}", schedule_.streaming->prefetch_distance);
       elementwise_at(ahead).prefetch_inputs();
     }
+    const LoopOrder& short_axes = schedule_.tasks.short_axes;
+    for (const size_t axis : short_axes) writer_.open_loop(fmt::format("j{}", axis), schedule_.extents[axis]);
     vector.store_results();
+    for (size_t i = 0; i < short_axes.size(); ++i) writer_.line("}}");
   }
 
   void write_line(Elementwise& line) {
@@ -145,30 +152,31 @@ class LoopPrinter {
     if (keeps_across_rows()) writer_.line("bool like_last_row = false;");
   }
 
-  void write_row(Elementwise& row) {
-    if (lanes_within_rows()) row.set_count("one");
+  void write_row(Elementwise& first) {
+    if (lanes_within_rows()) first.set_count("one");
+    std::vector<Elementwise> strip;
+    for (int64_t i = 0; i < schedule_.tasks.strip; ++i) strip.push_back(first.neighbour(i));
     const std::vector<Sweep>& sweeps = schedule_.rows->sweeps;
     for (size_t number = 0; number < sweeps.size(); ++number) {
-      for (const NodeId id : sweeps[number].row_values) row.value(id);
-      for (const NodeId id : sweeps[number].row_results) row.store(id);
-      if (sweeps[number].has_loop()) write_sweep(row, sweeps[number], number);
+      for (Elementwise& row : strip) {
+        for (const NodeId id : sweeps[number].row_values) row.value(id);
+        for (const NodeId id : sweeps[number].row_results) row.store(id);
+      }
+      if (sweeps[number].has_loop()) write_sweep(strip, sweeps[number], number);
     }
     if (keeps_across_rows())
       writer_.line("like_last_row = i[{}] + 1 < {};", next_row_axis(), extent(next_row_axis()));
   }
 
   std::string accumulator_type(NodeId id) const {
-    const ScalarOp op = combiner_of(graph_[id]);
-    const std::string_view combine = info(op).name;
+    const std::string_view combine = info(combiner_of(graph_[id])).name;
     const std::string_view type = type_name(graph_[id].type.dtype);
     switch (schedule_.rows->accumulations.at(id)) {
       case Accumulation::sequential: return fmt::format("InOrder<{}, {}>", type, combine);
       case Accumulation::blocked: return fmt::format("Accumulator<{}, {}, false>", type, combine);
       case Accumulation::interleaved: return fmt::format("Accumulator<{}, {}, true>", type, combine);
       case Accumulation::sequential_scan: return fmt::format("SequentialScan<{}, {}>", type, combine);
-      case Accumulation::parallel_scan:
-        return fmt::format("ParallelScan<{}, {}, {}>", type,
-                           type == "f32" && op == ScalarOp::add ? "f64" : type, combine);
+      case Accumulation::parallel_scan: return fmt::format("ParallelScan<{}, {}>", type, combine);
     }
     unreachable();
   }
@@ -206,12 +214,20 @@ class LoopPrinter {
     elementwise_at(ahead).prefetch_inputs();
   }
 
-  void write_sweep(Elementwise& row, const Sweep& sweep, size_t number) {
-    std::unordered_map<NodeId, std::string> accumulators;
-    for (const NodeId id : sweep.accumulated) accumulators[id] = declare_accumulator(id);
+  void write_sweep(std::vector<Elementwise>& strip, const Sweep& sweep, size_t number) {
+    std::vector<Accumulators> accumulators(strip.size());
+    for (Accumulators& names : accumulators) {
+      for (const NodeId id : sweep.accumulated) names[id] = declare_accumulator(id);
+    }
+    std::vector<Elementwise> elements = strip;
+    open_inner_loops(elements.front());
+    for (size_t i = 0; i < strip.size(); ++i) write_element(elements[i], sweep, number, accumulators[i]);
+    close_inner_loops();
+    for (size_t i = 0; i < strip.size(); ++i) finish_sweep(strip[i], elements[i], sweep, accumulators[i]);
+  }
 
-    Elementwise element = row;
-    open_inner_loops(element);
+  void write_element(Elementwise& element, const Sweep& sweep, size_t number,
+                     const Accumulators& accumulators) {
     element.set_count("n");
     if (const std::optional<Streaming>& streaming = schedule_.streaming) {
       element.set_streaming("streams");
@@ -219,16 +235,19 @@ class LoopPrinter {
     }
     for (const NodeId id : sweep.accumulated) {
       const std::string term = element.value(graph_[id].operands[0]);
+      const std::string& running = accumulators.at(id);
       if (graph_[id].is<Scan>() && lanes_within_rows()) {
-        element.define(id, writer_.constant(fmt::format("{}.take({}, n)", accumulators[id], term)));
+        element.define(id, writer_.constant(fmt::format("{}.take({}, n)", running, term)));
         continue;
       }
-      writer_.line("{}.take({}, {});", accumulators[id], term, lanes_within_rows() ? "n" : "All{}");
-      if (graph_[id].is<Scan>()) element.define(id, accumulators[id] + ".each_lane()");
+      writer_.line("{}.take({}, {});", running, term, lanes_within_rows() ? "n" : "All{}");
+      if (graph_[id].is<Scan>()) element.define(id, running + ".each_lane()");
     }
     for (const NodeId id : sweep.stored) element.store(id);
-    close_inner_loops();
+  }
 
+  void finish_sweep(Elementwise& row, const Elementwise& element, const Sweep& sweep,
+                    const Accumulators& accumulators) {
     // Later sweeps read back what this one has put in scratch memory.
     const std::vector<KeptValue>& kept = schedule_.rows->kept;
     for (size_t i = 0; i < kept.size(); ++i) {
@@ -237,7 +256,7 @@ class LoopPrinter {
     }
     const char* total = lanes_within_rows() ? ".all_lanes()" : ".each_lane()";
     for (const NodeId id : sweep.accumulated) {
-      if (graph_[id].is<Reduce>()) row.define(id, writer_.constant(accumulators[id] + total));
+      if (graph_[id].is<Reduce>()) row.define(id, writer_.constant(accumulators.at(id) + total));
     }
   }
 

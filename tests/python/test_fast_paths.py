@@ -1,0 +1,25 @@
+"""Composites that choose between two forms, by size or by data. Each form is compared with PyTorch."""
+
+import pytest
+import torch
+from exports import check
+from torch.nn import functional as F
+
+
+@pytest.mark.parametrize(("extent", "stride", "dilation"), [(3, 1, 1), (4, 2, 1), (2, 3, 2), (9, 1, 1), (2, 2, 1)])
+def test_fold(extent, stride, dilation):
+    columns = F.unfold(torch.randn(2, 3, 13, 37), extent, dilation, 1, stride)
+    check(lambda x: F.fold(x, (13, 37), extent, dilation, 1, stride), columns)
+
+
+@pytest.mark.parametrize("channels", [3, 17])
+def test_grid_sample(channels):
+    image, grid = torch.randn(2, channels, 7, 9), torch.rand(2, 5, 11, 2) * 3 - 1.5
+    check(lambda x, at: F.grid_sample(x, at, align_corners=False), image, grid)
+
+
+@pytest.mark.parametrize("first", [0.5, -1e4, -torch.inf, torch.inf, torch.nan])
+def test_logcumsumexp_of_rows_that_one_shift_may_not_serve(first):
+    x = torch.randn(3, 37) * 30
+    x[1, 0] = first
+    check(lambda x: x.logcumsumexp(1), x)
