@@ -155,7 +155,7 @@ def test_calibrated_convolutions_hand_codes_to_each_other(tmp_path):
     assert relative_error(model(x), eager(x)) < 0.01
     assert_same_bits_at_any_thread_count(model, torch.cat(samples))
 
-    # The convolutions, the pool and its borders, the search for a NaN, rounding the input, and two transposes.
+    # The convolutions, the pool with its borders, the search for a NaN, the first rounding, two transposes.
     assert steps(model, tmp_path) <= 9 + 3 + 3 + 1 + 2
     x[1, 2, 3, 4] = torch.nan
     with pytest.raises(wootz.Error, match="input 'x' has a NaN"):
