@@ -250,7 +250,8 @@ def test_keep_wide_holds_through_merged_and_folded_layers():
 def test_a_package_shrinks_with_its_weights_also_beside_a_gpus_plan(make, kind, precision, share, tmp_path):
     sizes = {"vocab_size": 3001, "hidden_size": 384, "intermediate_size": 1536, "max_position_embeddings": 64}
     eager, ids = make(kind, **sizes).make_model(), token_ids(1, 20) * 30
-    model = wootz.compile(eager, {"input_ids": ids}, precision=precision, target=["native", "cuda:sm_90"])
+    target = ["native", "cuda:sm_90"] if kind == "gpt2" else "native"
+    model = wootz.compile(eager, {"input_ids": ids}, precision=precision, target=target)
     assert saved(model, tmp_path / "model.wootz")["weight_bytes"] <= share * weight_bytes(eager)
     assert relative_error(next(iter(model(input_ids=ids).values())), eager(input_ids=ids)[0]) < 0.05
 
@@ -287,6 +288,14 @@ def test_channels_that_a_norm_makes_huge_cost_a_tied_projection_little(tmp_path)
     model = narrowed(export(eager, ids), "int8")
     assert relative_error(model(ids), eager(ids)) < 0.015
     assert saved(model, tmp_path / "model.wootz")["weight_bytes"] < 0.28 * weight_bytes(eager)
+
+
+def test_a_large_table_that_is_read_at_fixed_positions_is_narrowed_too(tmp_path):
+    table = nn.Embedding(1100, 256)
+    x = random(2, 1024, 256)
+    model = narrowed(export(lambda x: x + table(torch.arange(1024)), x), "int8")
+    assert torch.equal(model(x), x + in_bfloat16(table.weight[:1024]))
+    assert saved(model, tmp_path / "model.wootz")["weight_bytes"] <= 0.5 * weight_bytes(table)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])

@@ -1,5 +1,5 @@
-// Rounding to steps of s adds noise of variance s^2 / 12. A layer's loss is the share of its outputs'
-// variance that this makes up, with the channels taken as independent.
+// Rounding to steps of s adds noise of variance s^2 / 12. A layer's loss is the standard deviation of what
+// reaches its outputs, over their own, with the channels taken as independent.
 
 #include "compiler/precision/fixed_scales.hpp"
 
@@ -19,7 +19,7 @@ namespace {
 
 // A range from fewer rows would often be exceeded.
 constexpr int64_t fewest_calibration_rows = 32;
-// As ratios of standard deviations. Fixed scales save a convolution far more time than a linear layer, and
+// Losses. Fixed scales save a convolution far more time than a linear layer, and
 // much of an image's noise averages out over its pixels.
 constexpr double tolerable_in_images = 0.08;
 constexpr double tolerable_in_rows = 0.02;

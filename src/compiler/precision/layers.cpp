@@ -55,11 +55,14 @@ std::span<const NodeId> factors_of(const Graph& graph, const Layer& layer) {
 }
 
 // Empty if it suits int8.
-std::string_view objection_to_int8(const Layer& layer) {
+std::string_view objection_to_int8(const Graph& graph, const Layer& layer) {
   // With less, rounding the activations takes longer than multiplying them, or a panel is mostly padding.
   constexpr int64_t least_depth = 16;
   constexpr int64_t fewest_columns_in_group = 8;
-  if (layer.kind == Kind::table) return "";
+  if (layer.kind == Kind::table) {
+    const Node& index = graph[source_of(graph, graph[layer.node].operands[1])];
+    return index.is<Iota>() && is_static(index.type.shape) ? "its rows are read in one fixed order" : "";
+  }
   if (layer.kind == Kind::attention) return "attention multiplies activations by each other";
   if (!layer.matrices) return "its right operand is not one constant matrix";
   if (layer.kind == Kind::depthwise) return "a depthwise layer gains from int8 only with fixed scales";
@@ -79,7 +82,7 @@ Layer::Choice first_choice(const Graph& graph, const Layer& layer, const Request
       std::ranges::none_of(factors, [&](NodeId x) { return is_weight(graph, x); }))
     return {.reason = "it has no weights, and activations could overflow float16"};
   if (request.precision != Precision::int8) return {request.precision};
-  const std::string_view objection = objection_to_int8(layer);
+  const std::string_view objection = objection_to_int8(graph, layer);
   return {objection.empty() ? Precision::int8 : Precision::bfloat16, false, std::string(objection)};
 }
 

@@ -5,7 +5,6 @@
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
-#include "compiler/passes/passes.hpp"
 #include "compiler/passes/tied_weights.hpp"
 #include "compiler/passes/views.hpp"
 #include "compiler/precision/activations.hpp"
@@ -142,11 +141,6 @@ class LayerWriter {
 };
 
 }  // namespace
-
-Graph with_folded_weights(const Graph& graph) {
-  const Graph laid_out = choose_layout(graph).value_or(graph);
-  return fold_constants(laid_out).value_or(laid_out);
-}
 
 std::optional<Graph> narrow_precision(const Graph& original, const PassContext& context) {
   if (context.precision == nullptr) return std::nullopt;
