@@ -80,6 +80,30 @@ TEST(Check, NamesAFaultyPassAndItsLineWhereverThePassRuns) {
   }
 }
 
+TEST(Check, TheRoundingOfAPrecisionIsNoFinding) {
+  const Module module = digits();
+  const EntryCall call = call_of(module);
+  const Checker checker(module, {.precision = Precision::int8, .calibration = {call.inputs}}, {});
+  const Verdict verdict = checker.check(call);
+  ASSERT_FALSE(verdict.finding) << text_of(checker, verdict);
+  EXPECT_GT(verdict.output_error, 1e-3);
+  EXPECT_EQ(verdict.precision.value().outputs.at(0).error, verdict.output_error);
+  EXPECT_GT(verdict.precision->layers.at(0).error, 1e-3);
+}
+
+TEST(Check, NamesAFaultyPassOnEitherSideOfNarrowing) {
+  for (const char* before : {"fold-constants", "narrow-precision", "fuse"}) {
+    SCOPED_TRACE(before);
+    const std::vector<compiler::Pass> passes = with_fault(subtract_residual, before);
+    const Checker checker(digits(), {.precision = Precision::int8, .passes = passes}, {});
+    const EntryCall call = call_of(checker.module());
+    const Verdict verdict = checker.check(call);
+    EXPECT_THAT(text_of(checker, verdict),
+                HasSubstr(" add (aten.add.Tensor) is wrong after the pass planted."));
+    EXPECT_EQ(checker.minimize(call, verdict.finding.value()).module.entries[0].size(), 3);
+  }
+}
+
 TEST(Check, FindsOneWrongWeightInAFoldedConstant) {
   const std::vector<compiler::Pass> passes = with_fault(
       [](const Graph& graph) -> std::optional<Graph> {

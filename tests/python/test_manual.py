@@ -119,6 +119,29 @@ def test_torch_compile():
         assert_same(names["fast"](x), names["net"](x))
 
 
+def test_precision():
+    names = run(*blocks("docs/precision.md", "python"))
+    net, x = names["net"], names["x"]
+    for name in ("model", "careful", "calibrated"):
+        assert 0 < (names[name](x) - net(x)).norm() / net(x).norm() < 0.03
+
+    # The commands' output is that for the example's model, on the inputs that were recorded for it.
+    page = (ROOT / "docs/precision.md").read_text()
+    Path("model.pt2").symlink_to(DIGITS)
+    images = np.load(DIGITS.parent / "recorded.npz")["images"][:8]
+    Path("samples").mkdir()
+    for name in ("x.npy", "samples/0.npy"):
+        np.save(name, images)
+    compiling, checking, calibrating = (
+        command(COMMAND, *arguments, *["--target=native"] * (arguments[0] == "compile"))
+        for arguments in commands("docs/precision.md", "")
+    )
+    figures = re.compile(r"\d\.\d+(e-\d+)? *")
+    for excerpt in (compiling, checking[checking.index("The layers") :]):
+        assert figures.sub("", excerpt) in figures.sub("", page)
+    assert "Against float32" in calibrating
+
+
 def test_jit():
     y = run(*blocks("docs/jit-python.md", "python"))["y"]
     assert_same(torch.from_numpy(y), F.silu(torch.ones(64, 256)) + 1)
@@ -219,7 +242,9 @@ def test_cpp():
     (chat,) = blocks("docs/llm.md", "cpp")
     greedy = chat.replace(".max_tokens = 200", f".max_tokens = {TOKENS}, .temperature = 0")
     rebound = handle + 'std::cout << data[4][0] << " ";\n'
-    examples = [rebound, saving, *blocks("docs/install.md", "cpp"), greedy]
+    (narrow,) = blocks("docs/precision.md", "cpp")
+    narrow += 'std::cout << error << " ";\n'
+    examples = [rebound, saving, narrow, *blocks("docs/install.md", "cpp"), greedy]
     body = first + 'std::cout << values[0] << " ";\n' + "".join(f"{{\n{example}}}" for example in examples)
     include = re.compile("#include .*\n")
     source = f"""
@@ -234,7 +259,8 @@ def test_cpp():
           {include.sub("", body)}
         }}"""
     printed = run_program("c++ -std=c++20", "main.cpp", source, "-lwootz", "-lwootz_runtime")
-    first, second, reply = printed.split(" ", 2)
+    first, second, error, reply = printed.split(" ", 3)
+    assert 1e-4 < float(error) < 0.1
     expected = F.silu(torch.tensor([1.0, 4.0])) * 2 + 3
     assert [float(first), float(second)] == pytest.approx(expected.tolist(), rel=1e-5)
     assert reply == talker.reply(TOKENS, ("user", QUESTION))

@@ -52,8 +52,9 @@ std::string wider_layers(const PrecisionReport& report) {
 std::string output_table(const PrecisionReport& report) {
   if (report.outputs.empty()) return "";
   const bool names_entries = report.outputs.front().entry != report.outputs.back().entry;
-  std::string text = fmt::format("Against float32, at worst in {}:\n  {:<10}{:<10}output\n",
-                                 counted(report.samples, "sample"), "error", "cosine");
+  std::string text = fmt::format("Against float32, in {}{}:\n  {:<10}{:<10}output\n",
+                                 report.samples > 1 ? "the worst of " : "", counted(report.samples, "sample"),
+                                 "error", "cosine");
   for (const OutputError& output : report.outputs) {
     text += fmt::format("  {:<10.2g}{:<10}{}{}\n", output.error,
                         output.cosine ? fmt::format("{:.6f}", *output.cosine) : "-", escaped(output.name),
@@ -76,7 +77,8 @@ std::string ranking_table(const Layers& ranked) {
   std::string options;
   for (const std::string& module : worth_keeping_wide(ranked))
     options += " --keep-wide " + escaped(compiler::shell_word(module));
-  return options.empty() ? text : fmt::format("{}For less error, try{}\n", text, options);
+  return text + (options.empty() ? "No module stands out as one for --keep-wide.\n"
+                                 : fmt::format("For less error, try{}\n", options));
 }
 
 Json number_or_null(const std::optional<double>& value) { return value ? json_number(*value) : Json(); }
