@@ -41,6 +41,7 @@ struct PlainWeight {
   int64_t panels = 0;
   int64_t depth = 0;
   bool has_16_bits = false;
+  bool is_paired = false;
 };
 
 struct GeneratedStep {

@@ -31,6 +31,11 @@ bool is_product(const Node& node) {
   return (node.is<Matmul>() && node.type.dtype == DType::f32) || node.is<Attention>();
 }
 
+// All operands but attention's mask.
+std::span<const NodeId> factors_of(const Node& product) {
+  return std::span(product.operands).first(product.is<Attention>() ? 3 : 2);
+}
+
 class Narrower {
  public:
   explicit Narrower(const Graph& graph) : graph_(graph), facts_(graph.size()), rewriter_(graph) {
@@ -80,8 +85,16 @@ class Narrower {
     return facts;
   }
 
-  // Every task of a product reads the first operand's rows again, so activations are better widened once.
+  // Whether a product has factors that CPUs can multiply without widening them.
+  bool multiplies_bfloat16(const Node& product) const {
+    const auto was_bfloat16 = [&](NodeId id) { return facts_[id].widened_from == DType::bf16; };
+    return std::ranges::all_of(factors_of(product), was_bfloat16) &&
+           (product.is<Attention>() || facts_[product.operands[1]].is_fixed);
+  }
+
+  // Where a kernel must widen, each of its tasks would do so again. So activations are better widened once.
   bool reads_narrow(const Node& product, size_t index) const {
+    if (index < factors_of(product).size() && multiplies_bfloat16(product)) return true;
     const Facts& operand = facts_[product.operands[index]];
     return operand.widened_from && (index == 0 ? operand.is_fixed : !operand.is_rounded);
   }

@@ -24,8 +24,8 @@ std::optional<ir::Graph> simplify(const ir::Graph& graph);
 std::optional<ir::Graph> share_subexpressions(const ir::Graph& graph);
 
 // Lets Matmul, Conv and Attention read 16-bit weights, state and inputs without a conversion, and widens a
-// large 16-bit constant only after it is sliced or indexed. A first operand stays float32 unless it is
-// constant.
+// large 16-bit constant only after it is sliced or indexed. Activations stay float32, except that bfloat16
+// ones are read as they are by attention, and against bfloat16 weights.
 std::optional<ir::Graph> narrow_operands(const ir::Graph& graph);
 
 // Evaluates what depends only on constants, unless the result would dwarf them or widen a large 16-bit one.

@@ -92,11 +92,11 @@ class CudaBuilder::CommandBuilder {
  private:
   cuda::Argument argument_for(ir::NodeId node) const {
     if (node == ir::no_node) return {Kind::scratch};
-    const auto [constant, panels, depth, has_16_bits] =
+    const auto [constant, panels, depth, has_16_bits, is_paired] =
         node == plain_.constant ? plain_ : codegen::cuda::PlainWeight{};
     if (const auto* weight = graph_[node].as<ir::Constant>())
-      return {Kind::weight,
-              program_.weight({program_.shared_.weight(weight->data.bytes), panels, depth, has_16_bits})};
+      return {Kind::weight, program_.weight({program_.shared_.weight(weight->data.bytes), panels, depth,
+                                             has_16_bits, is_paired})};
     invariant(panels == 0, "only a weight is held without its panels");
     invariant(buffer_of_[node] != no_buffer, "a command touches only the operands and results of its step");
     return {Kind::buffer, buffer_of_[node]};
@@ -151,8 +151,9 @@ void CudaBuilder::add_entry(const ir::Graph& graph, const std::vector<CudaStep>&
 }
 
 uint32_t CudaBuilder::weight(const cuda::Weight& weight) {
-  const auto [found, added] = weights_.try_emplace(
-      {weight.source, weight.panels, weight.depth, weight.has_16_bits}, program_.weights.size());
+  const auto [found, added] =
+      weights_.try_emplace({weight.source, weight.panels, weight.depth, weight.has_16_bits, weight.is_paired},
+                           program_.weights.size());
   if (added) program_.weights.push_back(weight);
   return found->second;
 }

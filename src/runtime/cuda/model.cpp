@@ -73,7 +73,13 @@ Bytes without_panels(const Bytes& packed, const Weight& weight) {
   for (size_t from = 0; from < packed.size() / line; ++from) {
     const size_t batch = from / (panels * depth);
     const size_t to = (batch * depth + from % depth) * panels + from / depth % panels;
-    std::memcpy(plain.mutable_data() + to * line, packed.data() + from * line, line);
+    std::byte* const target = plain.mutable_data() + to * line;
+    if (weight.is_paired) {
+      const std::byte* const pairs = packed.data() + from / 2 * 2 * line + from % 2 * 2;
+      for (size_t at = 0; at < line; at += 2) std::memcpy(target + at, pairs + 2 * at, 2);
+    } else {
+      std::memcpy(target, packed.data() + from * line, line);
+    }
   }
   return plain;
 }

@@ -134,6 +134,7 @@ struct Weight {
   int64_t panels = 0;
   int64_t depth = 0;
   bool has_16_bits = false;  // For each element, or else 32.
+  bool is_paired = false;    // Only with 16 bits: the source is [batch, panels, depth / 2, 16, 2].
 
   // Of one panel at one step of depth.
   int64_t line_bytes() const { return has_16_bits ? 32 : 64; }

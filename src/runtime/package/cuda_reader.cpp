@@ -78,7 +78,8 @@ Program decode(const stored::CudaProgram& stored, const std::function<Bytes(uint
   for (const stored::CudaKernel* kernel : *stored.kernels())
     program.kernels.push_back({kernel->symbol()->str(), kernel->unit()});
   for (const stored::CudaWeight* weight : checked_list(stored.weights()))
-    program.weights.push_back({weight->source(), weight->panels(), weight->depth(), weight->has_16_bits()});
+    program.weights.push_back(
+        {weight->source(), weight->panels(), weight->depth(), weight->has_16_bits(), weight->is_paired()});
   for (const stored::CudaCode* code : *stored.code()) {
     if (code->kernel_abi() == abi::cuda_version)
       program.code.push_back({code->chip(), code->is_ptx(), code->toolkit(), each(*code->units(), code_in)});

@@ -26,7 +26,7 @@ class Encoder {
     return {static_cast<uint8_t>(argument.kind), argument.index};
   }
   static stored::CudaWeight encode(const Weight& weight) {
-    return {weight.source, weight.has_16_bits, weight.panels, weight.depth};
+    return {weight.source, weight.has_16_bits, weight.is_paired, weight.panels, weight.depth};
   }
   static stored::CudaStretch encode(const Stretch& stretch) {
     return {stretch.on_cpu.end, stretch.on_gpu.end};

@@ -20,8 +20,10 @@ inline constexpr std::string_view input_layouts_feature = "input_layouts";
 inline constexpr std::string_view float_sizes_feature = "float_sizes";
 // Another: the GPU has steps and buffers of its own, which cuda::Entry::stretches relates to the CPU's.
 inline constexpr std::string_view cuda_stretches_feature = "cuda_stretches";
+// Another: some weight has cuda::Weight::is_paired, which an earlier reader would take for padding.
+inline constexpr std::string_view cuda_pairs_feature = "cuda_pairs";
 inline constexpr std::array known_features = {input_layouts_feature, float_sizes_feature,
-                                              cuda_stretches_feature};
+                                              cuda_stretches_feature, cuda_pairs_feature};
 
 // The first bytes of a package. The metadata follows at once.
 struct PackageHeader {

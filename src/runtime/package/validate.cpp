@@ -167,6 +167,7 @@ void validate(const cuda::Step& step, const Entry& entry, const Program& program
 bool is_valid(const cuda::Weight& weight, const Program& program) {
   const int64_t line_bytes = weight.line_bytes();
   if (!indexes(weight.source, program.weights)) return false;
+  if (weight.is_paired && (!weight.has_16_bits || weight.depth % 2 != 0)) return false;
   const int64_t bytes = std::ssize(program.weights[weight.source]);
   return weight.panels == 0 ||
          (weight.panels > 0 && weight.depth > 0 && bytes % line_bytes == 0 &&

@@ -172,6 +172,8 @@ class Encoder {
         program.cuda ? cuda::encode(*program.cuda, builder_, [&](const Bytes& unit) { return place(unit); })
                      : 0;
     if (program.cuda) features_.emplace(cuda_stretches_feature);
+    if (program.cuda && std::ranges::any_of(program.cuda->weights, &cuda::Weight::is_paired))
+      features_.emplace(cuda_pairs_feature);
     const auto code = tables(program.code);
     const auto segments = structs(segments_);
     const auto features = tables(std::vector(features_.begin(), features_.end()));

@@ -236,6 +236,22 @@ TEST_F(Passes, OperandsAreNarrowWhereTheyAreAlreadyStoredSo) {
                          std::pair{DType::f32, DType::f32}}));
 }
 
+TEST_F(Passes, Bfloat16ActivationsStayNarrowAgainstWeightsAndInAttention) {
+  const auto rounded = [&](const Shape& shape) { return convert(input(shape), DType::bf16); };
+  const Value x = rounded({8, 8});
+  const Value heads = rounded({1, 2, 8, 8});
+  const Graph graph = after({narrow_operands}, {matmul(x, weight({8, 8}, DType::bf16)), matmul(x, x),
+                                                attention(heads, heads, heads, x, 1, false)});
+  EXPECT_EQ(matmul_dtypes(graph),
+            (std::vector{std::pair{DType::bf16, DType::bf16}, std::pair{DType::f32, DType::f32}}));
+  std::vector<DType> attended;
+  for (const Node& node : graph.nodes) {
+    if (!node.is<Attention>()) continue;
+    for (const NodeId operand : node.operands) attended.push_back(graph[operand].type.dtype);
+  }
+  EXPECT_EQ(attended, (std::vector{DType::bf16, DType::bf16, DType::bf16, DType::f32}));
+}
+
 TEST_F(Passes, LargeTablesAreWidenedOnlyWhereTheyAreRead) {
   const auto table = [&] { return widen(weight({512, 8}, DType::f16)); };
   const Value ids = builder.input("ids", {DType::i64, {n}});

@@ -61,7 +61,13 @@ WOOTZ_INLINE Quad load_along_depth(Index k, Index end, Address address) {
 }
 template <class Address>
 WOOTZ_INLINE Quad gather_along_depth(Index k, Index end, Address address) {
-  return make_vector<4>([&](int lane) { return k + lane < end ? widen(*address(k + lane)) : 0.0F; });
+  return make_vector<4>(
+      [&](int lane) { return k + lane < end ? detail::converted<f32>(*address(k + lane)) : 0.0F; });
+}
+
+// The form of right() for panels in which each two steps of depth are interleaved.
+WOOTZ_INLINE Quad load_from_pairs(const bf16* first) {
+  return make_vector<4>([&](int lane) { return widen(first[2 * lane]); });
 }
 
 // A thread past the last row or column repeats its work, which is cheaper than a test at each load.

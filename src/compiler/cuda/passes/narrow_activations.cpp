@@ -1,6 +1,9 @@
-// cuBLASLt multiplies only operands of one dtype. An activation that was widened from its weights' dtype is
-// converted back, which is exact. Within a layer, that conversion fuses with the producer. The widened value
-// stays in the graph, since the CPU may store it at a split point.
+// cuBLASLt multiplies only operands of one dtype. An activation that was widened from float16 is converted
+// back, which is exact. Within a layer, that conversion fuses with the producer. The widened value stays in
+// the graph, since the CPU may store it at a split point.
+//
+// bfloat16 is left to the passes that both devices run. Its activations decide whether the weights are packed
+// in pairs, and weights that the devices packed differently would be stored twice.
 
 #include "compiler/cuda/passes/passes.hpp"
 #include "compiler/cuda/schedules/launch_sizes.hpp"
@@ -29,7 +32,7 @@ std::optional<Graph> narrow_activations(const Graph& graph) {
     const std::vector<Value> operands = rewriter.operands_of(node);
     const DType dtype = operands[1].dtype();
     const Size rows = product({node.type.shape.begin(), node.type.shape.end() - 1});
-    if (!is_half(dtype) || !is_widened_from(graph, node.operands[0], dtype) ||
+    if (dtype != DType::f16 || !is_widened_from(graph, node.operands[0], dtype) ||
         rows.range().max <= codegen::cuda::most_few_rows)
       return std::nullopt;
     return rewriter.builder().add(node.op, {convert(operands[0], dtype), operands[1]}, node.type);

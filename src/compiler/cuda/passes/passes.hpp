@@ -6,8 +6,8 @@
 
 namespace wootz::passes::cuda {
 
-// Needs merged matmuls. Gives a product that cuBLASLt could compute a left operand in the 16-bit dtype of its
-// weights, where that operand was only widened from it.
+// Needs merged matmuls. Gives a product that cuBLASLt could compute a float16 left operand, where its
+// weights are float16 and that operand was only widened from it.
 std::optional<ir::Graph> narrow_activations(const ir::Graph& graph);
 
 // Fuses, but ends a kernel wherever the CPU ends one with a value that a later layer reads. Both devices then

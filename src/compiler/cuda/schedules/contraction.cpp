@@ -3,6 +3,7 @@
 
 #include "compiler/cuda/schedules/dense_product.hpp"
 #include "compiler/cuda/schedules/schedules.hpp"
+#include "compiler/ir/pairs.hpp"
 
 namespace wootz::codegen::cuda {
 
@@ -51,13 +52,15 @@ void write_contraction(StepWriter& step, const Graph& graph, const fusion::Kerne
   const NodeId right = graph[fused.shape.leader()].operands[1];
   const Size panels = ceil_divide(product.columns, panel_width);
   const Size depth = ir::product(product.depth.extents);
-  if (!is_weight(graph, fused, product, panels * depth * panel_width))
-    return write_product_kernel(step, graph, fused, product, {depth * panel_width, panel_width});
+  const DType dtype = graph[right].type.dtype;
+  const bool paired = is_paired(graph[fused.shape.leader()]);
+  if (!is_float(dtype) || !is_weight(graph, fused, product, panels * depth * panel_width))
+    return write_product_kernel(step, graph, fused, product, {depth * panel_width, panel_width, paired});
 
-  // Kernels read a weight as cuBLASLt must, so that the GPU holds it once however it is used.
-  if (panels != 1 && depth != 1)
+  // Kernels read a float weight as cuBLASLt must, so that the GPU holds it once however it is used.
+  if (paired || (panels != 1 && depth != 1))
     step.read_without_panels(
-        {source_of(graph, right), panels.value(), depth.value(), is_half(graph[right].type.dtype)});
+        {source_of(graph, right), panels.value(), depth.value(), is_half(dtype), paired});
   const RightLayout plain = {panel_width, panels * panel_width};
   if (has_few_rows(product) || !write_blas_product(step, graph, fused, product, plain))
     write_product_kernel(step, graph, fused, product, plain);

@@ -11,8 +11,9 @@ namespace wootz::codegen::cuda {
 struct RightLayout {
   ir::Size panel_stride;
   ir::Size depth_stride;
+  bool is_paired = false;  // Each two steps of depth are interleaved.
 
-  bool has_dense_rows() const { return panel_stride == ir::panel_width; }
+  bool has_dense_rows() const { return !is_paired && panel_stride == ir::panel_width; }
 };
 
 // Gives false, and writes nothing, if the operands are not matrices that cuBLASLt can read.

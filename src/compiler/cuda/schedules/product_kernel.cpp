@@ -151,17 +151,23 @@ class ProductKernel {
 
   void write_right(const RightLayout& layout) {
     const std::string matrix = moved(writer_.start_of(right_), "batch", product_.right_batch);
-    const std::string address = layout.has_dense_rows()
-                                    ? writer_.address(matrix, 0, {"column", "k"}, {1, layout.depth_stride})
-                                    : writer_.address(matrix, 0,
-                                                      {fmt::format("column / {}", panel_width),
-                                                       fmt::format("column % {}", panel_width), "k"},
-                                                      {layout.panel_stride, 1, layout.depth_stride});
+    const std::string panel = fmt::format("column / {}", panel_width);
+    const std::string place = fmt::format("column % {}", panel_width);
+    constexpr std::string_view line =
+        "const auto right = [&](u32 batch, Index k, Index column) {{ return {}; }};";
+    if (layout.is_paired) {
+      const std::string address = writer_.address(matrix, 0, {panel, place, "k / 2", "k % 2"},
+                                                  {layout.panel_stride, 2, layout.depth_stride * 2, 1});
+      return writer_.line(line, fmt::format("load_from_pairs({})", address));
+    }
+    const std::string address =
+        layout.has_dense_rows()
+            ? writer_.address(matrix, 0, {"column", "k"}, {1, layout.depth_stride})
+            : writer_.address(matrix, 0, {panel, place, "k"}, {layout.panel_stride, 1, layout.depth_stride});
     const bool is_aligned = are_whole_vectors(coalesced(product_.right_batch).strides) &&
                             are_whole_vectors({access_of(graph_[right_]).offset});
     const std::string loaded = fmt::format("load({}, All<{}>{{}})", marked(address, is_aligned), lanes);
-    writer_.line("const auto right = [&](u32 batch, Index k, Index column) {{ return {}; }};",
-                 is_half(graph_[right_].type.dtype) ? "convert<f32>(" + loaded + ")" : loaded);
+    writer_.line(line, graph_[right_].type.dtype == DType::f32 ? loaded : "convert<f32>(" + loaded + ")");
   }
 
   void write_finish(const std::optional<Sums>& sums) {
