@@ -213,6 +213,7 @@ def export(
 
 
 def _decomposed(program: Any) -> torch.export.ExportedProgram:
-    from ._decomposition import decomposed  # It imports PyTorch.
+    from ._decomposition import decomposed  # These import PyTorch.
+    from ._torchao import with_plain_weights
 
-    return decomposed(program)
+    return decomposed(with_plain_weights(program))

@@ -42,12 +42,12 @@ def decomposed(program: torch.export.ExportedProgram) -> torch.export.ExportedPr
     if not any(_lacking(program.graph_module)) and not any(unsaveable(program.graph_module)):
         return program
     result = copy.copy(program)
-    result._graph_module = _copy_of(program.graph_module)
+    result._graph_module = copy_of(program.graph_module)
     decompose(result.graph_module, may_guard=False)
     return result
 
 
-def _copy_of(module: fx.GraphModule) -> fx.GraphModule:
+def copy_of(module: fx.GraphModule) -> fx.GraphModule:
     """A plain copy renames nodes such as `input`, which the signature knows by their names."""
     copied = copy.deepcopy(module)
     for name, original in module.named_modules():

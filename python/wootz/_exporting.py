@@ -15,6 +15,7 @@ from torch.utils import _pytree as pytree
 from ._native import Error
 from ._strides import KeepCopies
 from ._structure import positional_keywords
+from ._torchao import check_schemes
 
 # How a guard or an error says that int() or float() may have fixed a formula of sizes.
 _FIXED_FLOAT = re.compile(r"(math\.trunc\(|//).* == \d+|specialized (it )?to be (a )?(constant|static)")
@@ -23,6 +24,7 @@ _FIXED_FLOAT = re.compile(r"(math\.trunc\(|//).* == \d+|specialized (it )?to be 
 def export_module(
     module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
 ) -> torch.export.ExportedProgram:
+    check_schemes(dict(module.named_parameters()))
     if isinstance(dynamic_shapes, torch.export.ShapesCollection):  # It knows the examples by identity.
         dynamic_shapes = dynamic_shapes.dynamic_shapes(module, args, kwargs)  # type: ignore[no-untyped-call]
     # So does tracing, which would take an example for another input or for a weight that is the same object.

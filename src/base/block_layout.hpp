@@ -13,6 +13,9 @@
 //
 // A line is 64 bytes: four consecutive steps of depth for each column, which is what a dot-product
 // instruction takes. Quad q of the eight lies in line q % lines, shifted left by bits * (q / lines).
+//
+// Where floats are stored as codes, the scales and minimums have four bytes each. A line then has a word of
+// 32 bits for each column, with consecutive codes from its low end up.
 
 namespace wootz {
 
@@ -28,12 +31,12 @@ struct BlockLayout {
                                     : 2),
         high_bits(format.bits - low_bits),
         shares_byte(format.has_minimum && format.bits == 2),
-        group_scales(minimums + (format.has_minimum ? 2 * columns : 0)),
+        minimums((format.is_float() ? 4 : 2) * columns),
+        group_scales(minimums * (format.has_minimum ? 2 : 1)),
         group_minimums(group_scales + (format.has_minimum && !shares_byte ? groups * columns : 0)),
         codes(group_minimums + groups * columns),
         run_bytes(format.bits * line_bytes),
-        bytes(format.is_float() ? columns * format.bits / 8
-                                : codes + format.block_weights() / run * run_bytes) {}
+        bytes((format.has_codes() ? codes : 0) + format.block_weights() * columns * format.bits / 8) {}
 
   int groups;
   // These are also the numbers of lines.
@@ -45,7 +48,7 @@ struct BlockLayout {
 
   // Offsets in bytes.
   int scales = 0;
-  int minimums = 2 * columns;
+  int minimums;
   int group_scales;
   int group_minimums;
   int codes;

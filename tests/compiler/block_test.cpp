@@ -25,6 +25,7 @@ constexpr BlockFormat q4_k{.code = Code::integer, .bits = 4, .is_nested = true, 
 constexpr BlockFormat q6_k{.code = Code::integer, .bits = 6, .zero = 32, .group = 16, .is_nested = true};
 constexpr BlockFormat float16{Code::f16, 16};
 
+// But for floats that are stored as codes, which a GPU does not take.
 std::vector<BlockFormat> valid_formats() {
   std::vector<BlockFormat> formats;
   for (const Code code : {Code::integer, Code::iq4, Code::fp4, Code::f16, Code::bf16, Code::f32}) {
@@ -34,7 +35,7 @@ std::vector<BlockFormat> valid_formats() {
         const auto zero = static_cast<uint8_t>(code == Code::integer && !has_minimum ? 1U << (bits - 1) : 0);
         const BlockFormat format{
             code, bits, zero, static_cast<uint8_t>(16 << (flags & 1)), (flags & 2) != 0, has_minimum};
-        if (is_valid(format)) formats.push_back(format);
+        if (is_valid(format) && !(format.is_float() && format.has_codes())) formats.push_back(format);
       }
     }
   }
@@ -46,7 +47,7 @@ std::vector<BlockFormat> valid_formats() {
 void pack_column(const BlockFormat& format, int64_t depth, int column, std::byte* panel) {
   static std::mt19937 random(1);
   std::uniform_real_distribution<float> real(-0.1F, 0.1F);
-  if (format.is_float()) {
+  if (!format.has_codes()) {
     std::vector<float> floats(depth);
     std::vector<uint16_t> halves;
     for (float& value : floats)
@@ -65,7 +66,12 @@ void pack_column(const BlockFormat& format, int64_t depth, int column, std::byte
     for (int8_t& scale : block.group_scales) scale = static_cast<int8_t>(random() & group_mask);
     for (uint8_t& minimum : block.group_minimums) minimum = random() & group_mask;
     for (uint8_t& code : block.codes) code = column < 2 ? column * highest : random() & highest;
-    pack_block(format, block, index, column, panel);
+    if (format.is_float()) {
+      const FloatBlock floats{real(random) * unit, real(random) * unit, std::span(block.codes, format.group)};
+      pack_block(format, floats, index, column, panel);
+    } else {
+      pack_block(format, block, index, column, panel);
+    }
   }
 }
 
@@ -112,7 +118,7 @@ std::vector<Case> format_cases(const std::vector<BlockFormat>& formats) {
              [&](Builder& b) -> Values {
                const Size rows = input(b, {Size::symbol("n", {0, 16})}).extent(0);
                const BlockMatrix weight =
-                   matrix(b, format, 83, format.is_float() ? 37 : 2 * format.block_weights());
+                   matrix(b, format, 83, format.has_codes() ? 2 * format.block_weights() : 37);
                return {block_linear(activations(b, weight.depth), weight),
                        block_rows(weight, indices(b, {rows}, 83))};
              },
@@ -132,6 +138,14 @@ TEST(Kernels, BlockFormatsOnEveryTarget) {
       {.code = Code::iq4, .bits = 4, .is_nested = true},
       {Code::fp4, 4},
       {Code::bf16, 16},
+  }));
+}
+
+TEST(Kernels, FloatsStoredAsCodes) {
+  expect_agreement_everywhere(format_cases({
+      {Code::bf16, 4, 8, 24},
+      {.code = Code::f16, .bits = 4, .group = 128, .has_minimum = true},
+      {.code = Code::f32, .bits = 8, .has_minimum = true},
   }));
 }
 

@@ -76,6 +76,31 @@ TEST(Kernels, ProductsOf16BitOperands) {
   expect_agreement_everywhere(cases);
 }
 
+// A GPU takes constant weights out of their panels and pairs, and reads any others in place.
+TEST(Kernels, ProductsOfPairsAndOfBytes) {
+  std::vector<Case> cases;
+  for (const DType dtype : {DType::bf16, DType::i8}) {
+    add_case(cases, fmt::format("of {}", dtype),
+             [&](Builder& b) -> Values {
+               const DType left_dtype = dtype == DType::bf16 ? dtype : DType::f32;
+               const auto multiplied = [&](Value right) {
+                 return b.add(Matmul{}, {input(b, {n, 40}, left_dtype), right},
+                              {DType::f32, {n, right.extent(1)}});
+               };
+               const Window window{.extent = {3, 3}, .padding = {1, 1}};
+               const auto convolved = [&](int64_t channels, int64_t groups, int64_t filters) {
+                 const Value image = input(b, {1, 5, 6, channels}, groups == 1 ? left_dtype : dtype);
+                 const Value filter = weight(b, {groups, 9 * channels / groups, filters / groups}, dtype);
+                 return b.add(Conv{window, groups}, {image, filter}, {DType::f32, {1, 5, 6, filters}});
+               };
+               return {multiplied(weight(b, {40, 35}, dtype)), multiplied(weight(b, {40, 16}, dtype)),
+                       multiplied(input(b, {40, 35}, dtype)), convolved(3, 1, 20), convolved(20, 20, 20)};
+             },
+             {1, 13});
+  }
+  expect_agreement(cases, {});
+}
+
 TEST(Kernels, MatmulInOtherDTypes) {
   std::vector<Case> cases;
   for (const DType dtype : {DType::f64, DType::i64, DType::i8}) {

@@ -310,11 +310,11 @@ def test_a_refusal_gets_only_the_advice_that_fits_it():
     library = torch.library.Library("wootz_advice", "FRAGMENT")
     library.define("nms(Tensor boxes) -> Tensor")
     library.impl("nms", lambda boxes: boxes.clone(), "CompositeExplicitAutograd")
-    quantize = torch.ops.quantized_decomposed.quantize_per_tensor
+    quantize = torch.ops.quantized_decomposed.fake_quant_per_channel
     cases = {
         "Random operators": torch.rand_like,
         "take complex tensors": lambda x: torch.fft.fft(x).exp(),
-        "quantised operators": lambda x: quantize(x, 0.1, 0, -128, 127, torch.int8),
+        "quantised operators": lambda x: quantize(x, x, x.int(), 0, -128, 127),
         "another library's operator": torch.ops.wootz_advice.nms,
         "decomposes many": torch.i0,
     }

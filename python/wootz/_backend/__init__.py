@@ -7,9 +7,11 @@ from typing import Any
 import torch
 
 from .._native import Error
+from .._torchao import is_quantized
 from .._warnings import FallbackWarning
 from .call import CompiledGraph
 from .options import Options, read_options
+from .quantized import flattened, taking_parts
 
 
 class Backend:
@@ -27,6 +29,9 @@ class Backend:
         mode: str | None = None,
         name: str | None = None,
     ) -> Callable[..., Any]:
+        if any(map(is_quantized, examples)):
+            run = self(taking_parts(graph), flattened(examples), options=options, mode=mode)
+            return lambda *arguments: run(*flattened(arguments))
         settings = read_options(options or {}, mode)
 
         def fall_back(reason: Error) -> Callable[..., Any]:

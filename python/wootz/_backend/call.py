@@ -19,6 +19,7 @@ from .freezing import FrozenPrograms
 from .limits import device_of
 from .options import Options
 from .program import Program
+from .quantized import IS_PART, is_dequantized
 from .results import redirect_results
 
 
@@ -46,10 +47,15 @@ class CompiledGraph:
         self._assemble = redirect_results(aten, inputs, device.type == "cuda")
         decompose(aten.module, may_guard=True)
 
+        parts = {i for i, node in enumerate(graph.graph.find_nodes(op="placeholder")) if IS_PART in node.meta}
+        self._parameters = parts | {i for i in self._tensors if isinstance(inputs[i], torch.nn.Parameter)}
+        # Only constant codes reach the integer kernels.
+        quantized = parts | {i for i in self._tensors if is_dequantized(aten.inputs[i])}
         weights = [
             i
             for i in self._tensors
-            if _is_weight(inputs[i])
+            if (options.freeze or (options.freeze_quantized and i in quantized))
+            and (i in self._parameters or _is_buffer(inputs[i]))
             and i not in self._written
             and not free_symbols(aten.inputs[i].meta["val"])
         ]
@@ -66,11 +72,14 @@ class CompiledGraph:
         self, module: fx.GraphModule, weights: list[int], inputs: Sequence[Any], options: Options
     ) -> Callable[[Sequence[Any]], Program]:
         document, names, placement = write_document(module), self._names, self._placement
-        if not options.freeze:
+        if not weights:
             program = Program(document, names, {}, options, placement)
             return lambda _: program
+        parameters = [i for i in weights if i in self._parameters]
         frozen = FrozenPrograms(
-            weights, inputs, lambda values: Program(document, names, values, options, placement)
+            parameters,
+            set(weights) - self._parameters,
+            lambda values: Program(document, names, values, options, placement),
         )
         frozen.program_for(inputs)  # Now, while a refusal can still leave the graph to PyTorch.
         return frozen.program_for
@@ -97,6 +106,6 @@ class CompiledGraph:
         return None
 
 
-def _is_weight(tensor: torch.Tensor) -> bool:
+def _is_buffer(tensor: torch.Tensor) -> bool:
     # Dynamo gives this mark to the buffers and other tensors that it finds in modules.
-    return isinstance(tensor, torch.nn.Parameter) or get_static_address_type(tensor) is not None
+    return get_static_address_type(tensor) is not None

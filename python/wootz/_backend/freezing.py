@@ -37,12 +37,12 @@ class FrozenPrograms:
 
     def __init__(
         self,
-        positions: list[int],
-        examples: Sequence[Any],
+        parameters: list[int],
+        buffers: set[int],
         build: Callable[[dict[int, torch.Tensor]], Program],
     ) -> None:
-        self._parameters = [i for i in positions if isinstance(examples[i], torch.nn.Parameter)]
-        self._buffers = set(positions) - set(self._parameters)
+        self._parameters = parameters
+        self._buffers = buffers
         self._build = build
         self._snapshots: dict[tuple[int, ...], _Snapshot] = {}
         _told_of_steps().add(self)

@@ -15,6 +15,7 @@ class Options:
     freeze: bool
     strict: bool
     compiling: CompileOptions
+    freeze_quantized: bool
 
 
 def read_options(given: Mapping[str, Any], mode: str | None) -> Options:
@@ -40,4 +41,4 @@ def read_options(given: Mapping[str, Any], mode: str | None) -> Options:
     freeze = flag("freeze", default=compiling.has_precision)
     if compiling.has_precision and not freeze:
         raise Error("a precision rounds the weights once, so it needs them frozen; leave out freeze=False")
-    return Options(freeze, flag("strict"), compiling)
+    return Options(freeze, flag("strict"), compiling, flag("freeze", default=True))

@@ -6,7 +6,7 @@
 
 #include "base/dtype_limits.hpp"
 #include "base/error.hpp"
-#include "compiler/ops/formula.hpp"
+#include "compiler/ops/affine_quantization.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"
 
@@ -80,9 +80,8 @@ Value quantized_conv(Value image, Value panels, const QuantizedPanels& layout, i
 
 Value to_codes(Value x, DType dtype, int64_t zero_point) {
   const auto number = [&](int64_t value) { return like(x, static_cast<double>(value)); };
-  const Value code = zero_point == 0 ? round(x) : round(x) + number(zero_point);
-  return convert(minimum(maximum(code, number(smallest_integer(dtype))), number(largest_integer(dtype))),
-                 dtype);
+  return quantize(x, zero_point == 0 ? OptionalValue() : number(zero_point), number(smallest_integer(dtype)),
+                  number(largest_integer(dtype)), dtype);
 }
 
 }  // namespace wootz::ops

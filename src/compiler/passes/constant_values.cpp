@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "compiler/ir/attributes.hpp"
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/passes/in_parallel.hpp"
 
@@ -100,6 +101,23 @@ class Evaluation {
 
 std::vector<Array> constant_values(const Graph& graph, const std::vector<Need>& needs) {
   return Evaluation(graph, needs).finish();
+}
+
+Array constant_value(const Graph& graph, NodeId id) {
+  if (const auto* constant = graph[id].as<Constant>()) return constant->data;
+  std::vector<Need> needs(graph.size());
+  needs[id] = Need::result;
+  for (const NodeId reader : graph.backwards()) {
+    if (needs[reader] == Need::none) continue;
+    for (const NodeId operand : graph[reader].operands) needs[operand] = Need::operand;
+  }
+  return constant_values(graph, needs)[id];
+}
+
+bool could_fold(const Node& node) {
+  bool is_known = traits_of(node.op).folds && is_static(node.type.shape);
+  if (is_known) for_each_size(node.op, [&](const Size& size) { is_known = is_known && size.is_static(); });
+  return is_known;
 }
 
 }  // namespace wootz::passes

@@ -15,5 +15,10 @@ enum class Need : uint8_t {
 // The value of each node that is needed as a result, by node number. No needed node may depend on an input or
 // a size. Independent groups of nodes, such as each weight's packing, are evaluated in parallel.
 std::vector<Array> constant_values(const ir::Graph& graph, const std::vector<Need>& needs);
+// The same for one node.
+Array constant_value(const ir::Graph& graph, ir::NodeId id);
+
+// Whether a node could be evaluated at compile time, if its operands were known.
+bool could_fold(const ir::Node& node);
 
 }  // namespace wootz::passes

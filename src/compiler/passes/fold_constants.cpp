@@ -2,7 +2,6 @@
 #include <cstring>
 
 #include "compiler/ir/access.hpp"
-#include "compiler/ir/attributes.hpp"
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/passes/constant_values.hpp"
@@ -22,13 +21,8 @@ struct Foldable {
   bool known = false;       // Its value can be worked out now.
   int64_t stored = 0;       // Elements in the constants that it comes from.
   NodeId weight = no_node;  // The largest of those constants.
+  bool has_codes = false;   // Its numbers are, or are computed from, the 8-bit integers of a large weight.
 };
-
-bool could_fold(const Node& node) {
-  bool is_known = traits_of(node.op).folds && is_static(node.type.shape);
-  if (is_known) for_each_size(node.op, [&](const Size& size) { is_known = is_known && size.is_static(); });
-  return is_known;
-}
 
 // What more than doubles is cheaper to compute than to store, unless it is how a layer's weights are
 // prepared.
@@ -47,10 +41,13 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
     if (!could_fold(node) || !std::ranges::all_of(node.operands, [&](NodeId x) { return nodes[x].known; }))
       continue;
     if (node.is<Constant>()) self = {.stored = product(node.type.shape).value(), .weight = id};
+    if (node.is<Constant>())
+      self.has_codes = is_byte(node.type.dtype) && is_too_large_to_widen(node.type.shape);
     int64_t largest = -1;
     for (const NodeId operand : node.operands) {
       const Foldable& from = nodes[operand];
       self.stored = std::min(self.stored + from.stored, INT64_MAX / 1024);
+      self.has_codes |= from.has_codes && node.type.dtype != DType::boolean;
       if (from.weight == no_node || from.stored <= largest) continue;
       self.weight = from.weight;
       largest = from.stored;
@@ -68,14 +65,16 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
   return nodes;
 }
 
-// Whether storing a node would trade a large 16-bit constant for a larger one in float32. Such a node still
-// folds on the way to another.
-bool widens_constant(const Graph& graph, const Node& node) {
+// Whether storing a node would trade a large constant of 8 or 16 bits for a larger one of floats. Such a
+// node still folds on the way to another.
+bool widens_constant(const Graph& graph, const Node& node, const Foldable& foldable) {
   const auto dtype_of = [&](size_t operand) { return graph[node.operands[operand]].type.dtype; };
   const bool transforms_filters =
       node.is<Matmul>() && dtype_of(0) == DType::f32 && is_half(dtype_of(1)) &&
       product(node.type.shape).value() > product(graph[node.operands[1]].type.shape).value();
-  return (is_widening(graph, node) || transforms_filters) && is_too_large_to_widen(node.type.shape);
+  const bool dequantizes = foldable.has_codes && is_float(node.type.dtype);
+  return (is_widening(graph, node) || transforms_filters || dequantizes) &&
+         is_too_large_to_widen(node.type.shape);
 }
 
 // The results are those that a node which runs later reads, and which would take a kernel.
@@ -85,7 +84,7 @@ std::vector<Need> find_needs(const Graph& graph, const std::vector<Foldable>& fo
   const auto read_later = [&](NodeId value) {
     const NodeId id = source_of(graph, value);
     if (!foldable[id].known || !needs_code(graph[id])) return;
-    runs_anyway[id] = widens_constant(graph, graph[id]);
+    runs_anyway[id] = widens_constant(graph, graph[id], foldable[id]);
     if (!runs_anyway[id]) needs[id] = Need::result;
   };
   for (const Output& output : graph.outputs) read_later(output.value);

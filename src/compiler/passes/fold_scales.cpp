@@ -100,7 +100,9 @@ class ScaleFolder {
       return affine;
     }
     const NodeId weights = graph_[affine.contraction].operands[1];
-    if (is_half(graph_[weights].type.dtype)) return declined("they have 16 bits, and would be rounded again");
+    const DType dtype = graph_[weights].type.dtype;
+    if (dtype != DType::f32)
+      return declined(fmt::format("they have {} bits, and would be rounded again", 8 * byte_size(dtype)));
     if (!affine.scale && !is_moderate(graph_, weights)) return declined("they are huge or not finite");
     affine.scale = affine.scale ? *affine.scale * row : row;
     if (affine.shift) affine.shift = *affine.shift * row;

@@ -88,8 +88,10 @@ class Narrower {
   // Whether a product has factors that CPUs can multiply without widening them.
   bool multiplies_bfloat16(const Node& product) const {
     const auto was_bfloat16 = [&](NodeId id) { return facts_[id].widened_from == DType::bf16; };
-    return std::ranges::all_of(factors_of(product), was_bfloat16) &&
-           (product.is<Attention>() || facts_[product.operands[1]].is_fixed);
+    if (!std::ranges::all_of(factors_of(product), was_bfloat16)) return false;
+    if (product.is<Attention>() || facts_[product.operands[1]].is_fixed) return true;
+    const Shape& left = graph_[product.operands[0]].type.shape;
+    return product.is<Matmul>() && takes_pairs({DType::bf16, left}, DType::bf16);
   }
 
   // Where a kernel must widen, each of its tasks would do so again. So activations are better widened once.

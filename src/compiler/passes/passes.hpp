@@ -23,13 +23,18 @@ std::optional<ir::Graph> simplify(const ir::Graph& graph);
 // Afterwards no two nodes are the same operation on the same operands.
 std::optional<ir::Graph> share_subexpressions(const ir::Graph& graph);
 
+// Must precede the choice of layout and constant folding, which would hide what it looks for. Where a product
+// or a lookup dequantises 8-bit constants, it reads the codes instead, in 4 bits if they fit. A product whose
+// activations are codes too becomes a QuantizedProduct.
+std::optional<ir::Graph> recognize_quantized(const ir::Graph& graph);
+
 // Lets Matmul, Conv and Attention read 16-bit weights, state and inputs without a conversion, and widens a
-// large 16-bit constant only after it is sliced or indexed. Activations stay float32, except that bfloat16
-// ones are read as they are by attention, and against bfloat16 weights.
+// large 16-bit constant only after it is sliced or indexed. Activations stay float32, unless all of a
+// product's factors were bfloat16, which CPUs multiply as it is.
 std::optional<ir::Graph> narrow_operands(const ir::Graph& graph);
 
-// Evaluates what depends only on constants, unless the result would dwarf them or widen a large 16-bit one.
-// Views stay views.
+// Evaluates what depends only on constants, unless the result would dwarf them or widen a large one of 8 or
+// 16 bits. Views stay views.
 std::optional<ir::Graph> fold_constants(const ir::Graph& graph);
 
 // Makes each operation work in the order that its operand has in memory, and only once along an axis that is

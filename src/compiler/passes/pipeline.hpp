@@ -16,6 +16,7 @@ inline constexpr Pass shared_passes[] = {
     {"clean", "merge-views", merge_views, expect_merged_views},
     {"clean", "simplify", simplify},
     {"clean", "share-subexpressions", share_subexpressions},
+    {"clean", "recognize-quantized", recognize_quantized},
     {"clean", "narrow-operands", narrow_operands},
     {"clean", "choose-layout", choose_layout},
     {"clean", "fold-constants", fold_constants},

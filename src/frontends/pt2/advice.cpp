@@ -18,13 +18,13 @@ bool is_random(std::string_view name) {
   return std::ranges::count(split_words(random_operators), name) != 0;
 }
 
+}  // namespace
+
 bool is_quantized(std::string_view target) {
-  constexpr std::string_view marks[] = {"quantize",  "torchao.", "_int4pack",
-                                        "_int8pack", "_quant_",  "qparams"};
+  constexpr std::string_view marks[] = {"quantize", "torchao.", "_int4pack", "_int8pack",
+                                        "_quant_",  "qparams",  "_scaled_mm"};
   return std::ranges::any_of(marks, [&](std::string_view mark) { return target.find(mark) != target.npos; });
 }
-
-}  // namespace
 
 std::string_view advice_for(const FxNode& node, const FxGraph& graph) {
   const std::vector<std::string_view> parts = split_words(node.target, '.');
@@ -35,11 +35,7 @@ std::string_view advice_for(const FxNode& node, const FxGraph& graph) {
   if (has_complex_tensor(node, graph)) {
     return "Few operators take complex tensors: work on `.real` and `.imag`, or on torch.view_as_real().";
   }
-  if (is_quantized(node.target)) {
-    return "Wootz lacks PyTorch's quantised operators: export the model before it is quantised, or define "
-           "them "
-           "with wootz.register_lowering in Python.";
-  }
+  if (is_quantized(node.target)) return quantization_advice;
   if (library == "higher_order") {
     return "Write a higher-order operator with torch.cond, torch.while_loop or a Python loop. If the model "
            "came "

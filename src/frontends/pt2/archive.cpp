@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/size_op.hpp"
+#include "frontends/pt2/advice.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -135,11 +136,15 @@ Weight Archive::weight(const std::string& name) {
   require(found != payloads_.end(), "the archive is damaged: it lacks the weight {}", escaped(name));
   const auto& [member, meta] = found->second;
   if (!meta) {
-    fail("the weight {} is a pickled tensor subclass, and Wootz never runs pickle; make it a plain tensor",
-         escaped(name));
+    fail(
+        "the weight {} is a pickled tensor subclass, and Wootz never runs pickle; to replace it with the "
+        "plain "
+        "tensors inside it, export with torch.export.export(model, example_inputs).run_decompositions({{}})",
+        escaped(name));
   }
-  require(meta->unsupported.empty(), "the weight {} cannot be read: {} tensors are not supported",
-          escaped(name), meta->unsupported);
+  require(meta->unsupported.empty(), "the weight {} cannot be read: {} tensors are not supported{}",
+          escaped(name), meta->unsupported,
+          meta->unsupported == "float8" ? fmt::format(". {}", quantization_advice) : "");
   if (!storages_.contains(member)) storages_.emplace(member, zip_.borrow(member));
   Weight weight{*meta, member, storages_.at(member)};
   check_bounds(name, weight);

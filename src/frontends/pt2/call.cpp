@@ -19,20 +19,20 @@ int category(DType dtype) {
   return is_float(dtype) ? 2 : 1;
 }
 
-// As torch.promote_types. DType lists each category from narrow to wide.
-DType promote(DType a, DType b) {
-  const auto [low, high] = std::minmax(a, b);
-  if (low == DType::u8 && high == DType::i8) return DType::i16;
-  if (low == DType::f16 && high == DType::bf16) return DType::f32;
-  return high;
-}
-
 int64_t known(const ir::Size& size, std::string_view name) {
   require(size.is_static(), "`{}` is the dynamic size {}, and only a fixed value is supported", name, size);
   return size.value();
 }
 
 }  // namespace
+
+// DType lists each category from narrow to wide.
+DType promote(DType a, DType b) {
+  const auto [low, high] = std::minmax(a, b);
+  if (low == DType::u8 && high == DType::i8) return DType::i16;
+  if (low == DType::f16 && high == DType::bf16) return DType::f32;
+  return high;
+}
 
 const Entry& Scope::entry(const std::string& name) const {
   const auto found = entries.find(name);

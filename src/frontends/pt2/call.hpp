@@ -11,6 +11,9 @@ namespace wootz::pt2 {
 // A value of the exported graph. An int or a bool is a Size, and a float is a float64 tensor of rank 0.
 using Entry = std::variant<Tensor, ir::Size>;
 
+// As torch.promote_types.
+DType promote(DType a, DType b);
+
 // The values of one graph by name.
 struct Scope {
   const FxGraph& graph;

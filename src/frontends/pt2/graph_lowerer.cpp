@@ -266,6 +266,9 @@ void GraphLowerer::refuse(std::string_view reason) {
   std::string text = fmt::format("{} {} {}: {}", escaped(source.target), location.empty() ? "in node" : "at",
                                  escaped(location.empty() ? source.name : location), reason);
   const auto [found, added] = refusal_index_.try_emplace(text, refusals_.size());
+  // Their source lines are mostly inside the library that quantised them.
+  if (is_quantized(source.target) && !source.module.empty())
+    text += fmt::format(", first in the layer {}", escaped(source.module));
   if (added) refusals_.push_back({std::move(text)});
   ++refusals_[found->second].count;
   ++refusal_count_;

@@ -132,6 +132,12 @@ Argument parse_tagged(std::string_view tag, Json value) {
   if (tag == "as_float") return {.kind = Kind::real, .real = parse_real(value)};
   if (tag == "as_string") return {.kind = Kind::string, .text = text_of(value)};
   if (tag == "as_memory_format") return {.kind = Kind::other, .integer = value.get_int64()};
+  if (tag == "as_scalar_type") {
+    TensorMeta meta;
+    parse_scalar_type(value.get_int64(), meta);
+    return {.kind = Kind::other,
+            .dtype = meta.unsupported.empty() ? std::optional(meta.dtype) : std::nullopt};
+  }
   if (tag == "as_sym_bool") return symbolic(Kind::boolean);
   if (tag == "as_sym_int") return symbolic(Kind::integer);
   if (tag == "as_sym_float") return symbolic(Kind::real);

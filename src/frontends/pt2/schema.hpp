@@ -46,6 +46,7 @@ struct Argument {
   std::string text;
   std::vector<Argument> items;
   std::shared_ptr<const FxGraph> graph;
+  std::optional<DType> dtype;  // If it names one that we have.
 };
 
 struct NamedArgument {

@@ -229,19 +229,20 @@ TEST_F(Passes, SiblingsMergeInTheirOwnDType) {
 TEST_F(Passes, OperandsAreNarrowWhereTheyAreAlreadyStoredSo) {
   const Value x = widen(input({8, 8}, DType::bf16));
   const Value w = widen(weight({8, 8}, DType::f16));
-  const Value rounded = widen(convert(input({8, 8}), DType::bf16));
+  const Value rounded = widen(convert(input({8, 8}), DType::f16));
   const Graph graph = after({narrow_operands}, {matmul(x, w), matmul(w, x), matmul(x, rounded)});
   EXPECT_EQ(matmul_dtypes(graph),
             (std::vector{std::pair{DType::f32, DType::f16}, std::pair{DType::f16, DType::bf16},
                          std::pair{DType::f32, DType::f32}}));
 }
 
-TEST_F(Passes, Bfloat16ActivationsStayNarrowAgainstWeightsAndInAttention) {
+TEST_F(Passes, Bfloat16ActivationsStayNarrowWhereBothFactorsAre) {
   const auto rounded = [&](const Shape& shape) { return convert(input(shape), DType::bf16); };
   const Value x = rounded({8, 8});
   const Value heads = rounded({1, 2, 8, 8});
-  const Graph graph = after({narrow_operands}, {matmul(x, weight({8, 8}, DType::bf16)), matmul(x, x),
-                                                attention(heads, heads, heads, x, 1, false)});
+  const Graph graph =
+      after({narrow_operands}, {matmul(x, weight({8, 8}, DType::bf16)), matmul(widen(x), input({8, 8})),
+                                attention(heads, heads, heads, x, 1, false)});
   EXPECT_EQ(matmul_dtypes(graph),
             (std::vector{std::pair{DType::bf16, DType::bf16}, std::pair{DType::f32, DType::f32}}));
   std::vector<DType> attended;

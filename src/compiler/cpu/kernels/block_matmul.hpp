@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/cpu/kernels/blocks/code_product.hpp"
-#include "compiler/cpu/kernels/blocks/float_product.hpp"
+#include "compiler/cpu/kernels/blocks/expanding_product.hpp"
 #include "compiler/cpu/kernels/blocks/wide_product.hpp"
 #include "compiler/cpu/kernels/checks.hpp"
 
@@ -68,8 +68,9 @@ class RowGroup {
 template <BlockFormat format, class Prepare, class Epilogue>
 WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmul& shape, Prepare prepare,
                                   Epilogue epilogue) {
-  using Product = Choose<format.is_float(), FloatProduct<format>,
-                         Choose<widens_bytes<format>, WideProduct<format>, CodeProduct<format>>>;
+  using Product =
+      Choose<format.is_float(), Choose<format.has_codes(), ExpandingProduct<format>, FloatProduct<format>>,
+             Choose<widens_bytes<format>, WideProduct<format>, CodeProduct<format>>>;
   constexpr int tile_rows = Product::tile_rows;
   const Index panels = ceil_divide(shape.columns, panel_width);
   const Index panel_bytes = shape.depth / format.block_weights() * BlockLayout(format).bytes;

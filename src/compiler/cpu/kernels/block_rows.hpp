@@ -10,7 +10,13 @@ template <BlockFormat format>
 [[gnu::noinline]] void expand_column(const u8* panel, int column, Index depth, f32* weights) {
   const int v = column / lanes;
   const int lane = column % lanes;
-  if constexpr (format.is_float()) {
+  if constexpr (format.is_float() && format.has_codes()) {
+    const auto* block = reinterpret_cast<const FloatBlock<format>*>(panel);
+    for (const f32* end = weights + depth; weights != end; weights += format.group, ++block) {
+      block->expand(v, [&](int first, int step, Raw<f32> line)
+                           WOOTZ_INLINE_LAMBDA { weights[first + step] = line[lane]; });
+    }
+  } else if constexpr (format.is_float()) {
     const auto* floats = reinterpret_cast<const FloatWeight<format>*>(panel) + column;
 #pragma GCC unroll 1
     for (Index i = 0; i < depth; ++i) weights[i] = widened(splat(floats[i * panel_width]))[0];

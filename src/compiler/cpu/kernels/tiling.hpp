@@ -45,6 +45,7 @@ inline constexpr int tallest_block_tile = 8;
 // Bounds on its scratch memory, for each step of depth.
 inline constexpr int unpacked_panel_bytes_per_step = 52;
 inline constexpr int rounded_row_bytes_per_step = 3;
+inline constexpr int expanded_panel_bytes_per_step = 2 * panel_width * 4;
 
 // A radix sort takes up to this many passes, over digits of up to this many bits.
 inline constexpr int sort_passes = 3;

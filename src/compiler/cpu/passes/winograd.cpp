@@ -122,7 +122,8 @@ std::optional<Graph> winograd(const Graph& graph) {
       return std::nullopt;
     const Value image = rewriter[node.operands[0]];
     const Value weights = rewriter[node.operands[1]];
-    if (is_half(image.dtype()) || !is_fixed[node.operands[1]] || !is_static(weights.shape()))
+    if (image.dtype() != DType::f32 || !is_float(weights.dtype()) || !is_fixed[node.operands[1]] ||
+        !is_static(weights.shape()))
       return std::nullopt;
     const int64_t channels = weights.extent(1).value() / 9;
     const int64_t filters = weights.extent(2).value();

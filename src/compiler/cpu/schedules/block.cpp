@@ -52,6 +52,8 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
     kernel.scratch_bytes =
         depth * ((rows_per_task + kernels::tallest_block_tile) * kernels::rounded_row_bytes_per_step +
                  kernels::unpacked_panel_bytes_per_step);
+  } else if (op.format.has_codes()) {
+    kernel.scratch_bytes = depth * kernels::expanded_panel_bytes_per_step;
   }
 
   write_format(writer, op.format);

@@ -183,14 +183,22 @@ class BlockMatmulSchedule {
   const Size stretches_;
 };
 
+// Gives whether it has refused the step.
+bool refuse_floats_as_codes(StepWriter& step, const BlockFormat& format) {
+  if (!format.is_float() || !format.has_codes()) return false;
+  step.refuse("its weights have float32 scales for groups of codes, which only the CPU takes");
+  return true;
+}
+
 }  // namespace
 
-void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused,
-                const BlockMatmul& /*op*/) {
+void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused, const BlockMatmul& op) {
+  if (refuse_floats_as_codes(step, op.format)) return;
   BlockMatmulSchedule(step, graph, fused).write();
 }
 
 void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fused, const BlockRows& op) {
+  if (refuse_floats_as_codes(step, op.format)) return;
   const NodeId id = fused.shape.leader();
   const Node& node = graph[id];
   require_aligned(step, graph[node.operands[0]]);

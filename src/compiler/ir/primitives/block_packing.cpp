@@ -1,5 +1,7 @@
 #include "compiler/ir/primitives/block_packing.hpp"
 
+#include <cmath>
+
 #include "base/block_layout.hpp"
 #include "base/half.hpp"
 #include "base/unaligned.hpp"
@@ -58,16 +60,40 @@ Block unpack_block(const BlockFormat& format, const std::byte* data, int column)
   return block;
 }
 
+// Of a FloatBlock.
+void expand_floats(const BlockFormat& format, const std::byte* data, int column, float* weights) {
+  const BlockLayout layout(format);
+  const auto scale = load_unaligned<float>(data + layout.scales + 4 * column);
+  const float minimum = format.has_minimum ? load_unaligned<float>(data + layout.minimums + 4 * column) : 0;
+  const DType half = format.code == Code::f16 ? DType::f16 : DType::bf16;
+  for (int i = 0; i < format.group; ++i) {
+    const int bit = i * format.bits;
+    const auto word =
+        load_unaligned<uint32_t>(data + layout.codes + bit / 32 * BlockLayout::line_bytes + 4 * column);
+    const int value = static_cast<int>(word >> bit % 32 & ((1U << format.bits) - 1)) - format.zero;
+    const float weight = std::fma(static_cast<float>(value), scale, -minimum);
+    weights[i] = format.code == Code::f32 ? weight : from_half_bits(half, to_half_bits(half, weight));
+  }
+}
+
+bool has_usual_zero(const BlockFormat& format) {
+  return format.zero == (format.has_minimum ? 0 : 1 << (format.bits - 1));
+}
+
 }  // namespace
 
 bool is_valid(const BlockFormat& format) {
+  if (format.is_float() && format.has_codes()) {
+    return (format.bits == 4 || format.bits == 8) && format.group > 0 && format.group % 8 == 0 &&
+           !format.is_nested && has_usual_zero(format);
+  }
   if (format.is_float())
     return format == BlockFormat{format.code, static_cast<uint8_t>(format.code == Code::f32 ? 32 : 16)};
   if (format.group != 32 && (format.group != 16 || !format.is_nested)) return false;
   if (format.code != Code::integer) return format.bits == 4 && format.zero == 0 && !format.has_minimum;
   return ((format.bits >= 2 && format.bits <= 6) ||
           (format.bits == 8 && !format.is_nested && !format.has_minimum)) &&
-         format.zero == (format.has_minimum ? 0 : 1 << (format.bits - 1));
+         has_usual_zero(format);
 }
 
 int64_t panel_bytes(const BlockFormat& format, int64_t depth) {
@@ -92,6 +118,20 @@ void pack_block(const BlockFormat& format, const Block& block, int64_t index, in
     std::byte* lines = data + layout.codes + run * layout.run_bytes + 4 * column;
     pack_plane(layout.low_bits, codes, 0, lines);
     pack_plane(layout.high_bits, codes, layout.low_bits, lines + layout.low_bits * BlockLayout::line_bytes);
+  }
+}
+
+void pack_block(const BlockFormat& format, const FloatBlock& block, int64_t index, int column,
+                std::byte* panel) {
+  const BlockLayout layout(format);
+  std::byte* data = panel + index * layout.bytes + 4 * column;
+  store_unaligned(data + layout.scales, block.scale);
+  if (format.has_minimum) store_unaligned(data + layout.minimums, block.minimum);
+  std::byte* line = data + layout.codes;
+  for (auto code = block.codes.begin(); code != block.codes.end(); line += BlockLayout::line_bytes) {
+    uint32_t word = 0;
+    for (int bit = 0; bit < 32; bit += format.bits) word |= uint32_t{*code++} << bit;
+    store_unaligned(line, word);
   }
 }
 
@@ -122,7 +162,9 @@ void expand(const BlockFormat& format, const Block& block, float* weights) {
 void unpack_column(const BlockFormat& format, const std::byte* panel, int column, std::span<float> weights) {
   const BlockLayout layout(format);
   for (size_t i = 0; i < weights.size(); i += format.block_weights(), panel += layout.bytes) {
-    if (format.code == Code::f32) {
+    if (format.is_float() && format.has_codes()) {
+      expand_floats(format, panel, column, &weights[i]);
+    } else if (format.code == Code::f32) {
       weights[i] = load_unaligned<float>(panel + 4 * column);
     } else if (format.is_float()) {
       weights[i] = from_half_bits(format.code == Code::f16 ? DType::f16 : DType::bf16,

@@ -20,6 +20,13 @@ struct Block {
   uint8_t codes[256] = {};
 };
 
+// The same for a float format that has codes.
+struct FloatBlock {
+  float scale = 0;
+  float minimum = 0;
+  std::span<const uint8_t> codes;
+};
+
 // By BlockFormat::Code, as IR text spells them.
 inline constexpr std::string_view code_names[] = {"integer", "iq4", "fp4", "float16", "bfloat16", "float32"};
 
@@ -30,6 +37,8 @@ int64_t panel_bytes(const BlockFormat& format, int64_t depth);
 
 // These write one column of a panel, and leave the others alone.
 void pack_block(const BlockFormat& format, const Block& block, int64_t index, int column, std::byte* panel);
+void pack_block(const BlockFormat& format, const FloatBlock& block, int64_t index, int column,
+                std::byte* panel);
 void pack_floats(const BlockFormat& format, std::span<const std::byte> floats, int column, std::byte* panel);
 
 // The block's weights, in float32 arithmetic.

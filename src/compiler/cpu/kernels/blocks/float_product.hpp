@@ -35,6 +35,10 @@ class FloatProduct {
     multiply(panels_, rows_ + first_row, 0, depth_, sums);
   }
 
+ protected:
+  Index depth_;
+  const f32* rows_[most_block_rows + tallest_block_tile];
+
  private:
   template <int rows, int vectors>
   static WOOTZ_INLINE void multiply(const TilePanels& panels, const f32* const* x, Index begin, Index end,
@@ -54,9 +58,7 @@ class FloatProduct {
     each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[row][v] += total[row][v]; });
   }
 
-  Index depth_;
   TilePanels panels_{};
-  const f32* rows_[most_block_rows + tallest_block_tile];
 };
 
 }  // namespace wootz::kernels

@@ -118,7 +118,43 @@ struct PackedBlock {
   }
 };
 
-// The same for one or more panels, with nothing left to work out, for many rows to share.
+// The same for a float format that has codes.
+template <BlockFormat format>
+struct FloatBlock {
+  static constexpr BlockLayout layout{format};
+  u8 data[layout.bytes];
+
+  // Calls visit(first, step, weights) for the depth first + step, where `step` is a constant below 8.
+  template <class Visit>
+  WOOTZ_INLINE void expand(int v, Visit visit) const {
+    constexpr int line_steps = 32 / format.bits;
+    const Raw<f32> scale = vector_at<f32>(layout.scales, v);
+    const Raw<f32> bias =
+        format.has_minimum ? -vector_at<f32>(layout.minimums, v) : scale * -f32{format.zero};
+#pragma GCC unroll 1
+    for (int line = 0; line < format.group / line_steps; ++line) {
+      const Raw<i32> words = vector_at<i32>(layout.codes + line * layout.line_bytes, v);
+#pragma GCC unroll 8
+      for (int step = 0; step < line_steps; ++step) {
+        const Raw<i32> codes = words >> step * format.bits & ((1 << format.bits) - 1);
+        visit(line * line_steps, step, rounded({isa::fma<f32>(lane_cast<f32>(codes), scale, bias)}));
+      }
+    }
+  }
+
+ private:
+  template <class T>
+  WOOTZ_INLINE Raw<T> vector_at(int offset, int v) const {
+    return load(reinterpret_cast<const T*>(data + offset) + v * lanes, All{}).raw;
+  }
+
+  static WOOTZ_INLINE Raw<f32> rounded(Vec<f32> weights) {
+    if constexpr (format.code == Code::bf16) return round_to_bf16(weights).raw;
+    return widened(convert<FloatWeight<format>>(weights));
+  }
+};
+
+// A PackedBlock of one or more panels, with nothing left to work out, for many rows to share.
 template <BlockFormat format, int vectors>
 class UnpackedBlock {
   using C = Coding<format>;
