@@ -109,6 +109,19 @@ def emit_erf_head(degree: int, bits: int) -> None:
     emit("erf_head[]", head, bits, "erf(x) = x + x P(x^2), up to 1")
 
 
+def emit_rough(name: str, tail: Function, reach: float, degree: int, power: int) -> None:
+    """For a function that rises from 0 to 1, and falls short of that by `tail`."""
+
+    def root(x: Real) -> Real:
+        return mp.root(tail(x), power)
+
+    rest = fit(
+        lambda x: (root(x) - 1) / x, 0, reach, degree - 1, F32, lambda x: x * max(root(x), 0.1) ** (power - 1)
+    )
+    emit(f"rough_{name}_reach", reach, F32)
+    emit(f"rough_{name}[]", [1, *rest], F32, f"{name}(x) = 1 - P(x)^{power}, up to that reach")
+
+
 def emit_f32() -> None:
     emit_shared(F32, exp_degree=4, log_degree=2)
     emit("log_smallest_normal", -126 * mp.log(2), F32)
@@ -123,6 +136,11 @@ def emit_f32() -> None:
     emit("erf_reach", 4.125, F32)
     tail = fit(root, 0, 3.125, 8, F32, lambda d: max(root(d), 0.02) ** 3)
     emit("erf_tail[]", tail, F32, "erf(x) = 1 - P(x - 1)^4, from 1 to erf_reach")
+
+    rough = fit(lambda r: (2**r - 1) / r, -0.5, 0.5, 2, F32, lambda r: abs(r) / 2**r)
+    emit("rough_exp2[]", [1, *rough], F32, "2^r = P(r)")
+    emit_rough("erf", mp.erfc, reach=4, degree=5, power=8)
+    emit_rough("tanh", lambda x: 1 - mp.tanh(x), reach=7, degree=4, power=16)
 
 
 def emit_f64() -> None:

@@ -196,13 +196,24 @@ std::optional<std::string> Elementwise::idiom(NodeId id) {
     return fmt::format("{}({})", found->second.name, value(found->second.argument));
   if (const auto x = idioms_.logistic_argument(id))
     return fmt::format("exp_of_minus_plus_one({})", value(*x));
-  if (const auto x = idioms_.rounded_to_bf16(id)) return fmt::format("upper_halves({})", nearest_bf16(*x));
+  const Node& node = graph_[id];
+  if (const auto x = idioms_.rounded_to_bf16(id))
+    return is_rough(node) ? fmt::format("rough_bf16({})", value(*x))
+                          : fmt::format("upper_halves({})", nearest_bf16(*x));
+  if (is_rough(node) && is_costly(node))
+    return fmt::format("rough_{}({})", name_of(node.op), value(node.operands[0]));
+  if (const auto found = idioms_.saturation(id)) {
+    const std::string x = value(found->x);
+    return fmt::format("nearest_byte<{}>(min(max({}, {}), {}))", type_name(node.type.dtype),
+                       found->rounds ? x : "trunc(" + x + ")", value(found->low), value(found->high));
+  }
 
   // Between two operators a bfloat16 value stays in the lanes of float32.
-  if (!graph_[id].is(ScalarOp::convert)) return std::nullopt;
-  const NodeId narrow = idioms_.resolved(graph_[id].operands[0]);
+  if (!node.is(ScalarOp::convert)) return std::nullopt;
+  const NodeId narrow = idioms_.resolved(node.operands[0]);
   const std::optional<NodeId> x = idioms_.rounded_to_bf16(narrow);
-  if (!x || tables_.contains(narrow) || names_.contains(narrow)) return std::nullopt;
+  if (!x || is_rough(graph_[narrow]) || tables_.contains(narrow) || names_.contains(narrow))
+    return std::nullopt;
   return nearest_bf16(*x);
 }
 

@@ -35,6 +35,14 @@ bool is_costly(const Node& node) {
   return node.is<Pointwise>() && info(node.as<Pointwise>()->op).cost == ScalarOpInfo::Cost::costly;
 }
 
+bool is_rough(const Node& node) {
+  using enum ScalarOp;
+  const auto* pointwise = node.as<Pointwise>();
+  if (pointwise == nullptr || !pointwise->rough) return false;
+  return node.type.dtype == DType::f32 ? is_one_of(node, {exp, erf, tanh})
+                                       : node.type.dtype == DType::bf16 && node.is(convert);
+}
+
 NodeId Idioms::resolved(NodeId operand) const {
   const NodeId source = source_of(graph_, operand);
   return is_member(source) ? source : operand;
@@ -114,7 +122,7 @@ std::optional<NodeId> Idioms::logistic_argument(NodeId id) const {
   for (const int side : {0, 1}) {
     const auto* fill = graph_[sum.operands[side]].as<Fill>();
     const Node* power = member(sum.operands[1 - side], ScalarOp::exp);
-    if (fill == nullptr || fill->value.real != 1 || power == nullptr) continue;
+    if (fill == nullptr || fill->value.real != 1 || power == nullptr || is_rough(*power)) continue;
     if (const Node* negated = member(power->operands[0], ScalarOp::neg)) return negated->operands[0];
   }
   return std::nullopt;
@@ -125,6 +133,36 @@ std::optional<NodeId> Idioms::rounded_to_bf16(NodeId id) const {
   if (conversion == nullptr || conversion->type.dtype != DType::bf16) return std::nullopt;
   const NodeId wide = conversion->operands[0];
   return graph_[wide].type.dtype == DType::f32 ? std::optional(wide) : std::nullopt;
+}
+
+// Rounding and clamping to whole numbers commute, so they may come in any order.
+std::optional<Saturation> Idioms::saturation(NodeId id) const {
+  const Node& node = graph_[id];
+  const DType byte = node.type.dtype;
+  if (!node.is(ScalarOp::convert) || (byte != DType::u8 && byte != DType::i8)) return std::nullopt;
+  Saturation found{node.operands[0]};
+  if (graph_[found.x].type.dtype != DType::f32) return std::nullopt;
+  const auto value_of = [&](NodeId fill) { return graph_[fill].as<Fill>()->value.real; };
+  const auto take_bound = [&](ScalarOp op, NodeId& bound) {
+    const Node* clamp = member(found.x, op);
+    if (bound != no_node || clamp == nullptr || !graph_[clamp->operands[1]].is<Fill>()) return;
+    const double limit = value_of(clamp->operands[1]);
+    const double lowest = byte == DType::u8 ? 0 : INT8_MIN;
+    if (limit != std::clamp(std::floor(limit), lowest, lowest + UINT8_MAX)) return;
+    bound = clamp->operands[1];
+    found.x = clamp->operands[0];
+  };
+  for (NodeId before = no_node; std::exchange(before, found.x) != found.x;) {
+    take_bound(ScalarOp::min, found.high);
+    take_bound(ScalarOp::max, found.low);
+    if (const Node* rounding = member(found.x, ScalarOp::round)) {
+      found.x = rounding->operands[0];
+      found.rounds = true;
+    }
+  }
+  if (found.low == no_node || found.high == no_node || value_of(found.low) > value_of(found.high))
+    return std::nullopt;
+  return found;
 }
 
 bool Idioms::has_short_nans(NodeId id) const {

@@ -6,6 +6,16 @@ namespace wootz::codegen {
 
 // Whether a node takes tens of instructions.
 bool is_costly(const ir::Node& node);
+// Whether a node allows a rough form, and kernels have one.
+bool is_rough(const ir::Node& node);
+
+// A conversion to a byte of a float32 that has been clamped to whole numbers which the byte can hold.
+struct Saturation {
+  ir::NodeId x = ir::no_node;
+  ir::NodeId low = ir::no_node;
+  ir::NodeId high = ir::no_node;
+  bool rounds = false;  // x is rounded to the nearest whole number, and not truncated.
+};
 
 // Recognises the parts of a kernel that have a quicker form. None of these forms changes a result.
 class Idioms {
@@ -30,6 +40,7 @@ class Idioms {
   std::optional<ir::NodeId> logistic_argument(ir::NodeId id) const;
   // x, if the node is x rounded to bfloat16.
   std::optional<ir::NodeId> rounded_to_bf16(ir::NodeId id) const;
+  std::optional<Saturation> saturation(ir::NodeId id) const;
   // Whether any NaN in a float32 value is sure to have zeros in its lower half, as those from bfloat16 have.
   bool has_short_nans(ir::NodeId id) const;
   // x, if the node is a 16-bit float, and a costly function of nothing but the 16-bit float x.

@@ -10,10 +10,12 @@ namespace wootz::passes {
 inline constexpr Pass cpu_passes[] = {
     // Get the contractions ready for their kernels.
     {"prepare", "fold-scales", fold_scales},
+    {"prepare", "unroll-depthwise", cpu::unroll_depthwise},
     {"prepare", "merge-matmuls", merge_matmuls},
     {"prepare", "narrow-precision", precision::narrow_precision},
     {"prepare", "tie-embeddings", tie_embeddings},
     {"prepare", "winograd", cpu::winograd},
+    {"prepare", "roughen", cpu::roughen},
     {"prepare", "pack-weights", cpu::pack_reused_weights, expect_packed_filters},
     // So that weights are transposed only once, as they are packed.
     {"prepare", "choose-layout.2", choose_layout},

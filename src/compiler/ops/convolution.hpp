@@ -44,6 +44,30 @@ inline Value convolve_volumes(const Convolution& conv) {
   return permute(reshape(y, {shape[0], shape[1], y.extent(1), y.extent(2), y.extent(3)}), {0, 2, 3, 4, 1});
 }
 
+// A sum of 2-D convolutions of planes, one for each tap along the first axis, which stay depthwise.
+inline Value convolve_volumes_depthwise(const Convolution& conv) {
+  require(conv.x.dtype() == conv.weight.dtype(), "cannot convolve {} with {}", conv.x.type(),
+          conv.weight.type());
+  const Slide& slide = conv.slides[0];
+  const Size planes = slide.positions(conv.x.extent(2));
+  conv.x.builder().guard(less(0, planes),
+                         fmt::format("an axis of size {} to hold a window", conv.x.extent(2)));
+  const Shape border = {0, slide.padding, 0, 0, 0};
+  // The copy puts the channels last once for all taps.
+  const Value volumes = pad(pointwise(ScalarOp::copy, {move_axis(widen(conv.x), 1, -1)}), border, border);
+  const Shape images = {volumes.extent(0) * planes, volumes.extent(2), volumes.extent(3), volumes.extent(4)};
+  const Convolution flat{conv.x, conv.weight, {}, {conv.slides[1], conv.slides[2]}, conv.groups};
+  const auto term = [&](int64_t tap) {
+    const Value taken = reshape(slice(volumes, 1, tap * slide.dilation, planes, slide.stride), images);
+    return move_axis(convolve_images(flat, move_axis(taken, -1, 1), pick(widen(conv.weight), 2, tap)), 1, -1);
+  };
+  Value sums = term(0);
+  for (int64_t tap = 1; tap < slide.extent; ++tap) sums = sums + term(tap);
+  if (conv.bias) sums = sums + convert(*conv.bias, sums.dtype());
+  const Shape shape = {volumes.extent(0), planes, sums.extent(1), sums.extent(2), sums.extent(3)};
+  return move_axis(reshape(convert(sums, conv.x.dtype()), shape), -1, 1);
+}
+
 }  // namespace detail
 
 // Sets the padding that keeps each length at a stride of 1. An odd element of it goes at the end of `x`,
@@ -59,6 +83,8 @@ inline void pad_for_same_size(Convolution& conv) {
 }
 
 inline Value convolve(const Convolution& conv) {
+  if (conv.axes() == 3 && conv.groups > 1 && conv.weight.extent(1) == 1)
+    return detail::convolve_volumes_depthwise(conv);
   if (conv.axes() == 3) return detail::convolve_volumes(conv);
   if (conv.axes() == 2) return detail::convolve_images(conv, conv.x, conv.weight);
   return pick(detail::convolve_images(conv, unsqueeze(conv.x, -2), unsqueeze(conv.weight, -2)), -2, 0);

@@ -49,7 +49,7 @@ bool is_arranged(const Graph& graph, const Node& node) {
   const bool is_uniform =
       weights.is<Fill>() || (weights.is(ScalarOp::copy) && graph[weights.operands[0]].is<Fill>());
   return has_dense_pixels(graph[node.operands[0]]) &&
-         (is_uniform || is_dense({shape[1], shape[0]}, {strides[1], strides[0]}));
+         (is_uniform || is_dense({shape[1], shape[0], shape[2]}, {strides[1], strides[0], strides[2]}));
 }
 
 }  // namespace
@@ -74,14 +74,15 @@ void expect_simplified(const Graph& graph) {
 
 void expect_packed_filters(const Graph& graph) {
   expect_no(graph, "its right operand is not packed", [&](const Node& node) {
-    return node.is<Conv>() && !node.as<Conv>()->packed && !is_depthwise(node, graph[node.operands[0]]);
+    return node.is<Conv>() && !node.as<Conv>()->packed && !has_narrow_groups(node, graph[node.operands[0]]);
   });
 }
 
 void expect_packed_weights(const Graph& graph) {
-  expect_packed_filters(graph);
-  expect_no(graph, "its right operand is not packed",
-            [](const Node& node) { return node.is<Matmul>() && !node.as<Matmul>()->packed; });
+  expect_no(graph, "its right operand is not packed", [&](const Node& node) {
+    return (node.is<Matmul>() && !node.as<Matmul>()->packed) ||
+           (node.is<Conv>() && !node.as<Conv>()->packed && !is_depthwise(node, graph[node.operands[0]]));
+  });
 }
 
 void expect_arranged_operands(const Graph& graph) {

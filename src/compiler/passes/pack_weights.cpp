@@ -60,14 +60,14 @@ std::optional<Graph> pack_chosen_weights(const Graph& graph,
                                          const std::function<bool(const Node&)>& is_chosen) {
   Rewriter rewriter(graph);
   rewriter.apply([&](NodeId /*id*/, const Node& node) -> std::optional<Value> {
-    const bool is_wanted = node.is<Conv>() || (node.is<Matmul>() && is_chosen(node));
+    const bool is_wanted = (node.is<Conv>() || node.is<Matmul>()) && is_chosen(node);
     return is_wanted ? pack(node, rewriter.operands_of(node)) : std::nullopt;
   });
   return std::move(rewriter).finish();
 }
 
 std::optional<Graph> pack_weights(const Graph& graph) {
-  return pack_chosen_weights(graph, [](const Node& /*matmul*/) { return true; });
+  return pack_chosen_weights(graph, [](const Node& /*product*/) { return true; });
 }
 
 }  // namespace wootz::passes

@@ -257,6 +257,36 @@ TYPED_TEST(Accuracy, OfPowIsExactForWholeResults) {
   sweep.finish();
 }
 
+TEST(Accuracy, OfRoughFunctions) {
+  constexpr std::string_view names[] = {"rough_erf", "rough_tanh", "rough_exp"};
+  std::string text;
+  for (const std::string_view name : names)
+    text += map_kernel(fmt::format("of_{}", name), {DType::f32}, DType::f32, fmt::format("{}(a)", name));
+  std::vector<float> x = special_values<float>();
+  for (int i = -90 * 1024; i < 90 * 1024; ++i) x.push_back(static_cast<float>(i) / 1024);
+  x.resize((x.size() + widest - 1) / widest * widest);
+
+  for (const Variant& variant : build_variants({text})) {
+    const auto expect = [&](const std::string& name, const auto& is_close) {
+      std::vector<float> y(x.size());
+      variant.run("of_" + name, {y.data(), x.data()}, {std::ssize(x)});
+      for (size_t i = 0; i < x.size(); ++i) {
+        ASSERT_TRUE(std::isnan(x[i]) ? std::isnan(y[i]) : is_close(x[i], y[i]))
+            << name << " of " << x[i] << " gave " << y[i] << " on " << variant.name;
+      }
+    };
+    expect("rough_erf", [](double a, double y) {
+      return std::abs(a) >= 4 ? y == std::copysign(1, a) : std::abs(y - std::erf(a)) <= 1e-5;
+    });
+    expect("rough_tanh", [](double a, double y) {
+      return std::abs(a) >= 7 ? y == std::copysign(1, a) : std::abs(y - std::tanh(a)) <= 4e-4;
+    });
+    expect("rough_exp", [](double a, double y) {
+      return a < -87 ? y >= 0 && y < 2e-38 : a > 88 ? y > 1e38 : std::abs(y / std::exp(a) - 1) <= 1.2e-4;
+    });
+  }
+}
+
 class EveryFloat : public ::testing::TestWithParam<Function<float>> {};
 
 // Takes minutes, so it runs only with --gtest_also_run_disabled_tests.

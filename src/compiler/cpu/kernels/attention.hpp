@@ -1,28 +1,12 @@
 #pragma once
 
+#include "compiler/cpu/kernels/attention_operands.hpp"
 #include "compiler/cpu/kernels/query_block.hpp"
 
-// Attention over keys and values with any strides. Those of 16 bits are widened a block at a time. Stretches
-// of keys that the mask hides from all of a task's queries, such as the unused end of a cache, are only
-// checked for values that would give NaN.
+// Attention over keys and values with any strides. Those of 16 bits are multiplied as pairs, or else widened
+// a block at a time. Stretches of keys that the mask hides from all of a task's queries, such as the unused
+// end of a cache, are only checked for values that would give NaN.
 namespace wootz::kernels {
-
-// [batch, heads, rows, columns]
-template <class T>
-struct Heads {
-  T* data = nullptr;
-  Index batch_stride = 0;
-  Index head_stride = 0;
-  Index row_stride = 0;
-  Index column_stride = 0;
-
-  WOOTZ_INLINE T* at(Index batch, Index head, Index row) const {
-    return data + batch * batch_stride + head * head_stride + row * row_stride;
-  }
-  WOOTZ_INLINE RowPrefetch prefetcher(const T* first, Index rows, Index columns, Index rounds) const {
-    return {first, row_stride, column_stride == 1 ? rows : 0, columns, rounds};
-  }
-};
 
 // Whether no element is NaN, infinite or so large that a product with it might be.
 template <class T>
@@ -44,24 +28,7 @@ template <class T>
 }
 
 // A task is a QueryBlock of one head.
-template <class Query, class Key, class Value, class Mask>
-struct Attention {
-  Index heads = 0;
-  Index kv_heads = 0;
-  Index queries = 0;
-  Index keys = 0;
-  Index depth = 0;
-  Index value_depth = 0;
-  f32 scale = 1;
-  bool causal = false;
-  bool masked = false;
-  Heads<const Query> q;
-  Heads<const Key> k;
-  Heads<const Value> v;
-  Heads<const Mask> mask;  // Quickest with a row stride of 0 or 1.
-};
-
-template <class Shape>
+template <class Word, class Shape>
 class AttentionTask {
  public:
   WOOTZ_INLINE AttentionTask(const Part& part, const Shape& shape)
@@ -70,7 +37,7 @@ class AttentionTask {
         queries_(whole_.narrowed_to(part)),
         batch_(queries_.head / shape.heads),
         head_(queries_.head % shape.heads),
-        kv_head_(head_ / (shape.heads / shape.kv_heads)) {}
+        kv_head_(shape.kv_head_of(head_)) {}
 
   // Meanwhile it prefetches what the next task will start with.
   template <class Prepare, class Epilogue>
@@ -80,7 +47,7 @@ class AttentionTask {
     const auto& q = shape_.q;
     const auto& k = shape_.k;
     const auto& v = shape_.v;
-    QueryBlock queries(call.scratch, queries_.count, shape_.depth, shape_.value_depth);
+    Queries queries(call.scratch, queries_.count, shape_.depth / (is_paired ? 2 : 1), shape_.value_depth);
     queries.load_queries([&](Index query) WOOTZ_INLINE_LAMBDA { return row_of(q, query); }, q.column_stride,
                          shape_.scale);
     const auto [start, keys] = without_hidden_ends(
@@ -93,37 +60,75 @@ class AttentionTask {
       const bool last = block + 1 == blocks;
       if (block > 0 && !last && are_hidden({first_key, count}) && are_harmless({first_key, count})) continue;
       const auto values = rows_of(v, {first_key, count});
+      const Index key_bands = ceil_divide(count, tile_rows);
+      RowPrefetch prefetch_values = prefetcher(v, values.data, count, shape_.value_depth, key_bands);
+      RowPrefetch prefetch_queries =
+          prefetcher(q, next.row_of(q, 0), last ? next.queries_.count : 0, shape_.depth, key_bands);
+      queries.score(as_keys(queries, rows_of(k, {first_key, count})), [&]() WOOTZ_INLINE_LAMBDA {
+        prefetch_values();
+        prefetch_queries();
+      });
+
+      queries.weigh(
+          count, shape_.masked || (shape_.causal && first_key + count - 1 > queries_.first),
+          [&](Vec<f32> scores, Index query, Index key)
+              WOOTZ_INLINE_LAMBDA { return masked(scores, query, first_key + key); },
+          is_paired && !shape_.masked ? shape_.scale : 1);
+
       const auto* const next_keys =
           last ? k.at(next.batch_, next.kv_head_, 0) : k.at(batch_, kv_head_, first_key + count);
-      const Index key_tiles = ceil_divide(count, tile_rows);
-      const Index value_tiles = ceil_divide(shape_.value_depth, tile_rows);
-
-      queries.score(queries.widened(rows_of(k, {first_key, count}), shape_.depth),
-                    v.prefetcher(values.data, count, shape_.value_depth, key_tiles),
-                    q.prefetcher(next.row_of(q, 0), last ? next.queries_.count : 0, shape_.depth, key_tiles));
-      queries.weigh(count, shape_.masked || shape_.causal,
-                    [&](Vec<f32> scores, Index query, Index key)
-                        WOOTZ_INLINE_LAMBDA { return masked(scores, query, first_key + key); });
-      for (Index query = 0; last && query < queries_.count; ++query) {
-        for (Index column = 0; column < shape_.value_depth; column += granule)
-          prepare(result_row(query), column);
-      }
-      // Mixing reads down the columns of the values, and rows that lie far apart share few sets of the cache.
-      const bool copies =
-          shape_.queries >= 2 * panel_width && v.column_stride == 1 && v.row_stride > shape_.value_depth;
-      queries.mix(
-          copies ? queries.copied(values, shape_.value_depth) : queries.widened(values, shape_.value_depth),
-          k.prefetcher(next_keys, count, shape_.depth, value_tiles));
+      const Index value_bands = greatest(ceil_divide(shape_.value_depth, tile_rows), 1);
+      RowPrefetch prefetch_keys = prefetcher(k, next_keys, count, shape_.depth, value_bands);
+      Index unprepared = last ? queries_.count : 0;
+      queries.mix(as_values(queries, values), [&]() WOOTZ_INLINE_LAMBDA {
+        prefetch_keys();
+#pragma GCC unroll 1
+        for (Index left = ceil_divide(block_width, value_bands); left > 0 && unprepared > 0; --left) {
+          const Index row = result_row(--unprepared);
+          for (Index column = 0; column < shape_.value_depth; column += granule) prepare(row, column);
+        }
+      });
     }
     queries.store_results([&](Index query, Index column, Vec<f32> result, auto n)
                               WOOTZ_INLINE_LAMBDA { epilogue(result_row(query), column, result, n); });
   }
 
  private:
+  using Queries = QueryBlock<Word>;
+  static constexpr bool is_paired = Queries::is_paired;
+
   struct Keys {
     Index first;
     Index count;
   };
+
+  template <class T>
+  WOOTZ_INLINE static RowPrefetch prefetcher(const Heads<T>& tensor, T* first, Index rows, Index columns,
+                                             Index rounds) {
+    return {first, tensor.row_stride, tensor.column_stride == 1 ? rows : 0, columns, rounds};
+  }
+
+  template <class T>
+  WOOTZ_INLINE KeyRows<Word> as_keys(const Queries& queries, const KeyRows<T>& keys) const {
+    if constexpr (is_paired) {
+      return {as_pairs(keys.data), keys.count, keys.row_stride / 2};
+    } else {
+      return queries.widened(keys, shape_.depth);
+    }
+  }
+
+  template <class T>
+  WOOTZ_INLINE KeyRows<Word> as_values(const Queries& queries, const KeyRows<T>& values) const {
+    if constexpr (is_paired) {
+      return queries.paired(values, shape_.value_depth);
+    } else {
+      // Mixing reads down the columns of the values, and rows that lie far apart share few sets of the cache.
+      const bool copies = shape_.queries >= 2 * panel_width && values.column_stride == 1 &&
+                          values.row_stride > shape_.value_depth;
+      return copies ? queries.copied(values, shape_.value_depth)
+                    : queries.widened(values, shape_.value_depth);
+    }
+  }
 
   // Whether the mask is -inf for each of the task's queries. The lowest finite float hides nothing: a query
   // that has no other scores gives the mean of those values.
@@ -161,7 +166,7 @@ class AttentionTask {
   }
 
   WOOTZ_INLINE Index result_row(Index query) const {
-    return (batch_ * shape_.queries + queries_.first + query) * shape_.heads + head_;
+    return shape_.result_row(batch_, head_, queries_.first + query);
   }
 
   template <class T>
@@ -183,7 +188,8 @@ class AttentionTask {
   }
 
   WOOTZ_INLINE Vec<f32> masked(Vec<f32> scores, Index query, Index key) const {
-    if (shape_.masked) scores = add(scores, mask_at(queries_, query, key));
+    if (shape_.masked)
+      scores = fma(scores, splat(is_paired ? shape_.scale : 1), mask_at(queries_, query, key));
     if (const Index too_early = key - queries_.first - query; shape_.causal && too_early > 0)
       scores = select(lanes_before(too_early), minus_infinity(), scores);
     return scores;
@@ -197,10 +203,12 @@ class AttentionTask {
   Index kv_head_;
 };
 
-template <class Query = f32, class Key = f32, class Value = f32, class Mask = f32>
+// `can_pair` promises that q, k and v are dense rows of bfloat16, those of q and k in whole pairs, and that
+// the scale is positive.
+template <bool can_pair, class Query = f32, class Key = f32, class Value = f32, class Mask = f32>
 WOOTZ_INLINE void attend(const Call& call, Index task, const Attention<Query, Key, Value, Mask>& shape,
                          auto prepare, auto epilogue) {
-  using Task = AttentionTask<Attention<Query, Key, Value, Mask>>;
+  using Task = AttentionTask<Choose<can_pair && has_pair_dot, Pair, f32>, Attention<Query, Key, Value, Mask>>;
   Task({call.parts, task}, shape).run(call, Task({call.parts, task + 1}, shape), prepare, epilogue);
 }
 

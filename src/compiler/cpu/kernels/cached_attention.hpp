@@ -19,7 +19,7 @@ class CachedAttentionTask {
       const u64 index = first_query + query;
       return ((index / group * kv_heads_ + kv_head_) * group + index % group) * depth;
     };
-    QueryBlock queries(call.scratch, end_query - first_query, depth, depth);
+    QueryBlock<> queries(call.scratch, end_query - first_query, depth, depth);
     queries.load_queries([&](Index query) WOOTZ_INLINE_LAMBDA { return operands_.q + offset_of(query); }, 1,
                          operands_.scale);
 

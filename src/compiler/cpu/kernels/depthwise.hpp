@@ -1,17 +1,16 @@
 #pragma once
 
 #include "compiler/codegen/window_axis.hpp"
-#include "compiler/cpu/kernels/loops.hpp"
+#include "compiler/cpu/kernels/depthwise_strip.hpp"
 
-// Convolution with one filter for each channel. Channels are the lanes. A strip is a few pixels side by side,
-// which share their weights and whatever their windows have in common.
+// Convolution with one filter for each channel, or in groups too narrow to fill a panel.
 namespace wootz::kernels {
 
 struct Depthwise {
   const void* image = nullptr;
-  const void* weights = nullptr;  // [window rows, window columns, channels]
+  const void* weights = nullptr;  // [window rows, window columns, channels of a group, filters]
   Index images = 0;
-  Index channels = 0;
+  Index filters = 0;
   Index strips_per_task = 1;
   Index image_stride = 0;
   WindowAxis down;
@@ -19,19 +18,16 @@ struct Depthwise {
 };
 
 // A strip reads its pixels through a table of addresses, in which padding is a pixel of zeros. So the loop
-// over channels has no tests, and no padded image is stored. Scratch holds the zeros and then the table.
-//
-// `stride` and `dilation` are along a line. A run is `taps` columns of one row of the window. 16-bit
-// pixels and weights are widened as they are loaded.
-template <int strip, Index stride, Index dilation, int taps, class Pixel = f32, class Weight = f32>
+// over filters has no tests, and no padded image is stored. Scratch holds the zeros and then the table.
+template <StripForm form, class Pixel = f32, class Weight = f32>
 class DepthwiseTask {
  public:
   WOOTZ_INLINE DepthwiseTask(const Call& call, const Depthwise& shape)
       : shape_(shape),
         zeros_(static_cast<Pixel*>(call.scratch)),
-        table_(reinterpret_cast<const Pixel**>(zeros_ + ceil_divide(shape.channels, granule) * granule)) {
+        table_(reinterpret_cast<const Pixel**>(zeros_ + ceil_divide(shape.filters, granule) * granule)) {
 #pragma GCC unroll 1
-    for (Index at = 0; at < shape.channels; at += lanes) store(zeros_ + at, Vec<Pixel>{}, All{});
+    for (Index at = 0; at < shape.filters; at += lanes) store(zeros_ + at, Vec<Pixel>{}, All{});
   }
 
   // These are as for contract(), with a row for each pixel of the result.
@@ -48,41 +44,33 @@ class DepthwiseTask {
       const Index first = (place.at[0] * grid[1] + place.at[1]) * width + x;
       const Index shift = aim_at(place.at[0], place.at[1], x);
       // The next strip's last row follows this one's, and is all that earlier lines have not read.
-      const Pixel* const ahead = table_[runs() * slots - 1] + shift + shape_.channels;
-      along(0, shape_.channels, [&](Index channel, auto n) WOOTZ_INLINE_LAMBDA {
+      const Pixel* const ahead = table_[form.runs * slots - 1] + shift + channels();
+      const auto* const weights = static_cast<const Weight*>(shape_.weights);
+      along(0, shape_.filters, [&](Index filter, auto n) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 16
-        for (Index at = 0; at < prefetched_pixels * lanes; at += granule)
-          prefetch(ahead + channel * prefetched_pixels + at);
-        Vec<f32> sums[strip] = {};
-#pragma GCC unroll 1
-        for (Index run = 0; run < runs(); ++run) {
-          add_run(sums, table_ + run * slots, shift + channel,
-                  static_cast<const Weight*>(shape_.weights) + run * taps * shape_.channels + channel, n);
-        }
-        // A copy, so that the epilogue's loop does not keep the sums out of registers.
-        Vec<f32> finished[strip];
-#pragma GCC unroll 8
-        for (int i = 0; i < strip; ++i) finished[i] = sums[i];
-#pragma GCC unroll 1
-        for (Index i = 0; i < least(strip, width - x); ++i) {
-          prepare(first + strip + i, channel);
-          epilogue(first + i, channel, finished[i], n);
-        }
+        for (Index at = 0; at < prefetched_pixels * form.channel_of(lanes); at += 64 / sizeof(Pixel))
+          prefetch(ahead + form.channel_of(filter) * prefetched_pixels + at);
+        Index offset = shift + form.channel_of(filter);
+        asm("" : "+r"(offset));  // Or the compiler adds both terms to each address.
+        Vec<f32> sums[strip];
+        Strip<form, Pixel, Weight, decltype(n)>{table_, offset, weights, shape_.filters, filter, n}.convolve(
+            sums);
+        repeat<form.unrolls>(strip, [&](Index i) WOOTZ_INLINE_LAMBDA {
+          if (width % strip != 0 && x + i >= width) return;
+          prepare(first + strip + i, filter);
+          epilogue(first + i, filter, sums[i], n);
+        });
       });
     }
   }
 
  private:
-  // A run has a slot in the table for each pixel that it spans or, if that is more, for each that it reads.
-  static constexpr bool is_dense = stride <= taps && dilation <= strip;
-  static constexpr Index slot(Index i, Index tap) {
-    return is_dense ? i * stride + tap * dilation : i * taps + tap;
-  }
-  static constexpr Index slots = slot(strip - 1, taps - 1) + 1;
-  static constexpr Index prefetched_pixels = stride <= 2 ? strip * stride : 0;
+  static constexpr int strip = form.pixels;
+  static constexpr Index slots = form.slots();
+  static constexpr Index prefetched_pixels = form.stride <= 2 ? strip * form.stride : 0;
 
-  WOOTZ_INLINE Index runs_per_row() const { return shape_.across.window / taps; }
-  WOOTZ_INLINE Index runs() const { return shape_.down.window * runs_per_row(); }
+  WOOTZ_INLINE Index channels() const { return form.channel_of(shape_.filters); }
+  WOOTZ_INLINE Index runs_per_row() const { return shape_.across.window / form.taps; }
 
   WOOTZ_INLINE static bool meets_no_padding(const WindowAxis& axis, Index first, Index count) {
     return first + count <= axis.results && axis.has(axis.pixel(first, 0)) &&
@@ -103,35 +91,20 @@ class DepthwiseTask {
     const auto* const pixels = static_cast<const Pixel*>(shape_.image);
     const Pixel** address = table_;
 #pragma GCC unroll 1
-    for (Index run = 0; run < runs(); ++run) {
+    for (Index run = 0; run < form.runs; ++run) {
       const u64 row = down.pixel(y, run / runs_per_row());
       const u64 width = down.has(row) ? across.pixels : 0;
       const u64 start = image * shape_.image_stride + row * down.pixel_stride;
-      const u64 first = across.pixel(x, run % runs_per_row() * taps);
+      const u64 first = across.pixel(x, run % runs_per_row() * form.taps);
 #pragma GCC unroll 1
       for (u64 at = 0; at < slots; ++at) {
-        const u64 column = first + (is_dense ? at : at / taps * stride + at % taps * dilation);
+        const u64 column =
+            first + (form.is_dense() ? at : at / form.taps * form.stride + at % form.taps * form.dilation);
         *address++ =
             column < width ? pixels + static_cast<Index>(start + column * across.pixel_stride) : zeros_;
       }
     }
     return 0;
-  }
-
-  template <class Count>
-  WOOTZ_INLINE void add_run(Vec<f32> (&sums)[strip], const Pixel* const* pixels, Index at,
-                            const Weight* weights, Count n) const {
-    Vec<f32> factors[taps];
-#pragma GCC unroll 8
-    for (int tap = 0; tap < taps; ++tap)
-      factors[tap] = convert<f32>(load(weights + tap * shape_.channels, n));
-    // The compiler loads a pixel once, and in this order it need not keep many.
-#pragma GCC unroll 8
-    for (int i = 0; i < strip; ++i) {
-#pragma GCC unroll 8
-      for (int tap = 0; tap < taps; ++tap)
-        sums[i] = fma(convert<f32>(load(pixels[slot(i, tap)] + at, n)), factors[tap], sums[i]);
-    }
   }
 
   const Depthwise& shape_;

@@ -9,10 +9,9 @@
 // products, and can be read where they lie; and the softmax never has to combine lanes.
 namespace wootz::kernels {
 
-// Prefetches rows of a tensor a few at a time, where the hardware would not foresee them.
+// Prefetches rows of a tensor, a few in each call, where the hardware would not foresee them.
 class RowPrefetch {
  public:
-  RowPrefetch() = default;
   template <class T>
   WOOTZ_INLINE RowPrefetch(const T* first, Index stride, Index rows, Index columns, Index rounds)
       : next_(reinterpret_cast<const char*>(first)),
@@ -21,7 +20,7 @@ class RowPrefetch {
         row_bytes_(columns * Index{sizeof(T)}),
         rows_per_round_(ceil_divide(rows, greatest(rounds, 1))) {}
 
-  WOOTZ_INLINE void round() {
+  WOOTZ_INLINE void operator()() {
 #pragma GCC unroll 1
     for (Index i = 0; i < rows_per_round_ && left_ > 0; ++i, --left_, next_ += stride_bytes_) {
       for (Index byte = 0; byte < row_bytes_; byte += panel_width * sizeof(f32)) prefetch(next_ + byte);
@@ -47,10 +46,17 @@ struct KeyRows {
 
 // Up to block_width queries. Call load_queries; then score, weigh and mix for each of at least one block of
 // keys; then store_results.
+//
+// Its products multiply elements of type Word, which is f32 or Pair. For pairs the weights are rounded to
+// bfloat16.
+template <class Word = f32>
 class QueryBlock {
  public:
+  static constexpr bool is_paired = same_type<Word, Pair>;
+
   // Takes (depth + value_depth + block_keys + 2) * block_width floats of scratch memory, and for copied()
   // another block_keys rows of whole granules plus one.
+  // The depth counts words.
   WOOTZ_INLINE QueryBlock(void* scratch, Index queries, Index depth, Index value_depth)
       : queries_(queries),
         width_(ceil_divide(queries, panel_width) * panel_width),
@@ -65,25 +71,41 @@ class QueryBlock {
   // In float32, and an odd number of cache lines apart, so that a column spreads over all sets of the cache.
   template <class T>
   WOOTZ_INLINE KeyRows<f32> copied(const KeyRows<T>& rows, Index columns) const {
-    f32* const copy = scores_ + block_keys * block_width;
-    const Index stride = (ceil_divide(columns, granule) | 1) * granule;
+    f32* const copy = end_of_scores();
+    const Index stride = copied_stride(columns);
 #pragma GCC unroll 1
     for (Index row = 0; row < rows.count; ++row)
       widen_row(copy + row * stride, rows.data + row * rows.row_stride, rows.column_stride, columns);
     return {copy, rows.count, stride};
   }
 
+  // Likewise, but each row has two keys' values side by side. An odd key's partner is zeros.
+  WOOTZ_INLINE KeyRows<Pair> paired(const KeyRows<bf16>& rows, Index columns) const {
+    u32* const copy = reinterpret_cast<u32*>(end_of_scores());
+    const Index stride = copied_stride(columns);
+#pragma GCC unroll 1
+    for (Index row = 0; row < rows.count; row += 2) {
+      along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+        const bf16* const first = rows.data + row * rows.row_stride + column;
+        const Vec<bf16> second = row + 1 < rows.count ? load(first + rows.row_stride, n) : Vec<bf16>{};
+        store(copy + row / 2 * stride + column,
+              {isa::insert<u16>(lane_cast<u32>(load(first, n).raw), second.raw, 1)}, All{});
+      });
+    }
+    return {reinterpret_cast<const Pair*>(copy), ceil_divide(rows.count, 2), stride};
+  }
+
   // As the tile can read them: where they lie if they are float32, and else copied.
   template <class T>
   WOOTZ_INLINE KeyRows<f32> widened(const KeyRows<T>& rows, Index columns) const {
-    if constexpr (is_half<T>) {
+    if constexpr (is_widened<T>) {
       return copied(rows, columns);
     } else {
       return rows;
     }
   }
 
-  // Takes start(query) for where each begins.
+  // Takes start(query) for where each begins. Pairs must be dense, and are left for weigh() to scale.
   template <class Start>
   WOOTZ_INLINE void load_queries(Start start, Index stride, f32 scale) const {
     for (Index query = 0; query < width_; query += lanes) {
@@ -92,25 +114,32 @@ class QueryBlock {
 #pragma GCC unroll 16
         for (int i = 0; i < lanes; ++i) {
           // Idle lanes repeat the last query.
-          rows[i] = load_widened(start(least(query + i, queries_ - 1)) + column * stride, stride, n);
+          const auto* const row = start(least(query + i, queries_ - 1));
+          if constexpr (is_paired) {
+            rows[i] = load(reinterpret_cast<const f32*>(row) + column, n);
+          } else {
+            rows[i] = mul(load_widened(row + column * stride, stride, n), splat(scale));
+          }
         }
         transpose(rows);
 #pragma GCC unroll 16
-        for (int i = 0; i < n; ++i)
-          store(q_ + (column + i) * block_width + query, mul(rows[i], splat(scale)), All{});
+        for (int i = 0; i < n; ++i) store(q_ + (column + i) * block_width + query, rows[i], All{});
       });
     }
   }
 
-  WOOTZ_INLINE void score(const KeyRows<f32>& keys, RowPrefetch first, RowPrefetch second = {}) const {
-    multiply(keys.data, keys.count, keys.row_stride, {depth_, keys.column_stride}, q_, scores_, false, first,
-             second);
+  // This and mix() call between() before each band of rows, which is the time to prefetch.
+  template <class Between>
+  WOOTZ_INLINE void score(const KeyRows<Word>& keys, Between between) const {
+    multiply(keys.data, keys.count, keys.row_stride, {depth_, keys.column_stride}, q_, scores_, false,
+             between);
   }
 
   // Turns scores into weights, relative to the largest score so far. If `masks`, each vector of them first
-  // goes through mask(scores, first query, key).
+  // goes through mask(scores, first query, key). Those of pairs are then in a positive `unit`, the same for
+  // all blocks.
   template <class Mask>
-  WOOTZ_INLINE void weigh(Index keys, bool masks, Mask mask) const {
+  WOOTZ_INLINE void weigh(Index keys, bool masks, Mask mask, f32 unit = 1) const {
 #pragma GCC unroll 1
     for (Index first = 0; first < width_; first += together * lanes) {
       Vec<f32> before[together];
@@ -119,39 +148,39 @@ class QueryBlock {
       each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
         shift[i] = before[i] = started_ ? load(largest_ + query, All{}) : minus_infinity();
       });
-      for (Index key = 0; key < keys; ++key) {
-        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
-          Vec<f32> score = load(scores_ + key * block_width + query, All{});
-          if (masks) store(scores_ + key * block_width + query, score = mask(score, query, key), All{});
-          shift[i] = max_fast(shift[i], score);
+      if (masks) {
+        raise_to_largest(shift, first, keys, [&](f32* score, Index query, Index key) WOOTZ_INLINE_LAMBDA {
+          const Vec<f32> masked = mask(load(score, All{}), query, key);
+          store(score, masked, All{});
+          return masked;
+        });
+      } else {
+        raise_to_largest(shift, first, keys, [](const f32* score, Index, Index) WOOTZ_INLINE_LAMBDA {
+          return load(score, All{});
         });
       }
       each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
         store(largest_ + query, shift[i], All{});
         shift[i] = softmax_shift(shift[i]);
       });
-
-      for (Index key = 0; key < keys; ++key) {
-        f32* const scores = scores_ + key * block_width;
-        Vec<f32> weights[together];
-        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
-          weights[i] = exp_nonpositive(sub(load(scores + query, All{}), shift[i]));
-        });
-        each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
-          store(scores + query, weights[i], All{});
-          total[i] = add(total[i], weights[i]);
-        });
+      if constexpr (is_paired) {
+        exponentiate_pairs(first, keys, shift, unit, total);
+      } else {
+        exponentiate(first, keys, shift, total);
       }
       each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
-        if (started_) total[i] = add_decayed(query, exp_nonpositive(sub(before[i], shift[i])), total[i]);
+        if (started_)
+          total[i] =
+              add_decayed(query, exp_nonpositive(mul(sub(before[i], shift[i]), splat(unit))), total[i]);
         store(total_ + query, total[i], All{});
       });
     }
   }
 
-  WOOTZ_INLINE void mix(const KeyRows<f32>& values, RowPrefetch first, RowPrefetch second = {}) {
+  template <class Between>
+  WOOTZ_INLINE void mix(const KeyRows<Word>& values, Between between) {
     multiply(values.data, value_depth_, values.column_stride, {values.count, values.row_stride}, scores_,
-             sums_, started_, first, second);
+             sums_, started_, between);
     started_ = true;
   }
 
@@ -188,6 +217,70 @@ class QueryBlock {
     for (int i = 0; i < together; ++i) visit(i, first_query + i * lanes);
   }
 
+  WOOTZ_INLINE f32* end_of_scores() const { return scores_ + block_keys * block_width; }
+  WOOTZ_INLINE static Index copied_stride(Index columns) {
+    return (ceil_divide(columns, granule) | 1) * granule;
+  }
+
+  // Takes read(address, first query, key) for each vector of scores. Two keys at a time halve the chain of
+  // maxima.
+  template <class Read>
+  WOOTZ_INLINE void raise_to_largest(Vec<f32> (&largest)[together], Index first, Index keys,
+                                     Read read) const {
+    const auto score = [&](Index query, Index key) WOOTZ_INLINE_LAMBDA {
+      return read(scores_ + key * block_width + query, query, key);
+    };
+    if (keys % 2 != 0)
+      each(first, [&](int i, Index query)
+                      WOOTZ_INLINE_LAMBDA { largest[i] = max_fast(largest[i], score(query, 0)); });
+#pragma GCC unroll 1
+    for (Index key = keys % 2; key < keys; key += 2) {
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        largest[i] = max_fast(largest[i], max_fast(score(query, key), score(query, key + 1)));
+      });
+    }
+  }
+
+  WOOTZ_INLINE void exponentiate(Index first, Index keys, const Vec<f32> (&shift)[together],
+                                 Vec<f32> (&total)[together]) const {
+    for (Index key = 0; key < keys; ++key) {
+      f32* const scores = scores_ + key * block_width;
+      Vec<f32> weights[together];
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        weights[i] = exp_nonpositive(sub(load(scores + query, All{}), shift[i]));
+      });
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        store(scores + query, weights[i], All{});
+        total[i] = add(total[i], weights[i]);
+      });
+    }
+  }
+
+  // A row of weights takes the place of each two rows of scores. They are raised by the mean loss and then
+  // truncated, which is as good as rounding. The total is of what remains, so the weights still sum to 1.
+  WOOTZ_INLINE void exponentiate_pairs(Index first, Index keys, const Vec<f32> (&shift)[together], f32 unit,
+                                       Vec<f32> (&total)[together]) const {
+    constexpr f32 raised = 1.0028F;
+    constexpr u32 two_ones = 0x3f80'3f80;
+    const Vec<f32> to_base_two = splat(unit * math::Coefficients<f32>::log2_e);
+    if (keys % 2 != 0)
+      each(first, [&](int, Index query) WOOTZ_INLINE_LAMBDA {
+        store(scores_ + keys * block_width + query, minus_infinity(), All{});
+      });
+#pragma GCC unroll 1
+    for (Index key = 0; key < keys; key += 2) {
+      each(first, [&](int i, Index query) WOOTZ_INLINE_LAMBDA {
+        const auto weight = [&](Index row) WOOTZ_INLINE_LAMBDA {
+          const Vec<f32> score = load(scores_ + row * block_width + query, All{});
+          return bits_of<f32>(math::rough_exp2(mul(sub(score, shift[i]), to_base_two).raw, raised));
+        };
+        const Raw<u32> pair = weight(key) >> 16 | (weight(key + 1) & 0xffff'0000);
+        store(scores_ + key / 2 * block_width + query, {bit_cast<Raw<f32>>(pair)}, All{});
+        total[i].raw = Dot<Pair>::add(total[i].raw, pair, broadcast(two_ones));
+      });
+    }
+  }
+
   // Scales what earlier keys gave to a vector of queries, and gives the total with theirs.
   WOOTZ_INLINE Vec<f32> add_decayed(Index query, Vec<f32> decay, Vec<f32> total) const {
     for (Index column = 0; column < value_depth_; ++column) {
@@ -197,17 +290,14 @@ class QueryBlock {
     return fma(load(total_ + query, All{}), decay, total);
   }
 
-  WOOTZ_INLINE void multiply(const f32* left, Index rows, Index row_stride, Depth depth, const f32* right,
-                             f32* sums, bool accumulates, RowPrefetch first, RowPrefetch second) const {
+  template <class Between>
+  WOOTZ_INLINE void multiply(const Word* left, Index rows, Index row_stride, Depth depth, const f32* right,
+                             f32* sums, bool accumulates, Between between) const {
     const Block block{
         rows, depth, {right, width_ / panel_width, panel_width, block_width}, sums, accumulates};
-    multiply_block(
+    multiply_block<Word>(
         block, [&](Index row) WOOTZ_INLINE_LAMBDA { return left + row * row_stride; },
-        [&](Index, Index) WOOTZ_INLINE_LAMBDA {
-          first.round();
-          second.round();
-        },
-        [](Index, Index) WOOTZ_INLINE_LAMBDA {});
+        [&](Index, Index) WOOTZ_INLINE_LAMBDA { between(); }, [](Index, Index) WOOTZ_INLINE_LAMBDA {});
   }
 
   Index queries_;

@@ -3,6 +3,7 @@
 #include "compiler/cpu/kernels/math/exp.hpp"
 #include "compiler/cpu/kernels/math/log.hpp"
 #include "compiler/cpu/kernels/math/pow.hpp"
+#include "compiler/cpu/kernels/math/rough.hpp"
 #include "compiler/cpu/kernels/math/trig.hpp"
 #include "compiler/cpu/kernels/vector.hpp"
 
@@ -88,6 +89,12 @@ WOOTZ_INLINE Vec<f32> round_to_bf16(Vec<f32> v) {
   return {bit_cast<Raw<f32>>(isa::round_upper_half<u32>(bits_of<f32>(v.raw)) & 0xffff0000)};
 }
 WOOTZ_INLINE Vec<bf16> upper_halves(Vec<f32> v) { return {isa::upper_halves<u32>(bits_of<f32>(v.raw))}; }
+
+// convert<To>(round(v)), for a byte that can hold every lane but NaN, which gives 0.
+template <class To>
+WOOTZ_INLINE Vec<To> nearest_byte(Vec<f32> v) {
+  return {lane_cast<To>(isa::nearest_integers(v.raw))};
+}
 
 template <class T>
 WOOTZ_INLINE Vec<T> select(Vec<boolean> condition, Vec<T> if_true, Vec<T> if_false) {
@@ -236,6 +243,12 @@ template <class T>
 WOOTZ_INLINE Vec<T> exp_nonpositive(Vec<T> v) {
   return {math::exp_nonpositive<T>(v.raw)};
 }
+
+// For a rough ir::Pointwise.
+WOOTZ_INLINE Vec<f32> rough_exp(Vec<f32> v) { return {math::rough_exp(v.raw)}; }
+WOOTZ_INLINE Vec<f32> rough_erf(Vec<f32> v) { return {math::rough_erf(v.raw)}; }
+WOOTZ_INLINE Vec<f32> rough_tanh(Vec<f32> v) { return {math::rough_tanh(v.raw)}; }
+WOOTZ_INLINE Vec<bf16> rough_bf16(Vec<f32> v) { return {isa::narrow_roughly(v.raw)}; }
 
 // Bits.
 

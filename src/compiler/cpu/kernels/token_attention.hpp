@@ -8,10 +8,32 @@
 // and the next keys while it works on the values, so that memory is never idle.
 namespace wootz::kernels {
 
-template <class T, Index group, Index depth>
+// Keys or values, each of them dense.
+template <class T, Index columns>
+struct DenseRows {
+  static constexpr Index line_elements = 64 / sizeof(T);
+
+  const T* data = nullptr;
+  Index stride = columns;
+
+  WOOTZ_INLINE const T* row(Index index) const { return data + index * stride; }
+  WOOTZ_INLINE DenseRows from(Index index) const { return {row(index), stride}; }
+  // Counts the elements as if the rows lay end to end.
+  WOOTZ_INLINE void prefetch_element(u64 at) const {
+    prefetch(stride == columns ? data + at : row(at / greatest(columns, 1)) + at % greatest(columns, 1));
+  }
+  WOOTZ_INLINE void prefetch_rows(Index count) const {
+    for (Index at = 0; at < count * columns; at += line_elements) prefetch_element(at);
+  }
+};
+
+// `group` queries, with the depth in the lanes. Scratch holds, for each, block_keys floats, the value depth
+// in whole granules, and three more.
+template <class T, Index group, Index depth, Index value_depth = depth>
 class TokenAttention {
  public:
-  static constexpr Index line_elements = 64 / sizeof(T);
+  using Keys = DenseRows<T, depth>;
+  using Values = DenseRows<T, value_depth>;
   // Few enough that their keys and values stay in the nearest cache.
   static constexpr Index keys_per_block =
       least(ceil_divide(4096, greatest(depth, 1) * granule) * granule, block_keys);
@@ -22,15 +44,18 @@ class TokenAttention {
     for (Head* head = heads_; head < heads_ + group; ++head) {
       head->largest = minus_infinity();
       head->total = Vec<f32>{};
-      for (Index column = 0; column < depth; column += lanes) store(head->sums + column, Vec<f32>{}, All{});
+      for (Index column = 0; column < value_depth; column += lanes)
+        store(head->sums + column, Vec<f32>{}, All{});
     }
   }
 
-  WOOTZ_INLINE void take(const T* keys, const T* values, Index count, const T* next_keys) const {
+  // Each vector of scores goes through mask(scores, query, first key).
+  template <class Mask>
+  WOOTZ_INLINE void take(Keys keys, Values values, Index count, Keys next_keys, Mask mask) const {
     constexpr Index whole = group / tile_heads * tile_heads;
 #pragma GCC unroll 1
-    for (Index head = 0; head < whole; head += tile_heads) score<tile_heads>(head, keys, count, values);
-    if constexpr (whole < group) score<group - whole>(whole, keys, count, values);
+    for (Index head = 0; head < whole; head += tile_heads) score<tile_heads>(head, keys, count, values, mask);
+    if constexpr (whole < group) score<group - whole>(whole, keys, count, values, mask);
 #pragma GCC unroll 1
     for (Index head = 0; head < group; ++head) weigh(heads_[head], count);
 #pragma GCC unroll 1
@@ -38,21 +63,28 @@ class TokenAttention {
     if constexpr (whole < group) mix<group - whole>(whole, values, count, next_keys);
   }
 
-  WOOTZ_INLINE void store_result(Index index, f32* result, bool with_logarithm) const {
-    const Head& head = heads_[index];
-    const Vec<f32> total =
-        across_lanes(head.total, [](auto a, auto b) WOOTZ_INLINE_LAMBDA { return add(a, b); });
-    const Vec<f32> inverse = inverse_or_zero(total);
-    along(0, depth, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-      store(result + column, mul(load(head.sums + column, All{}), inverse), n);
+  // Takes write(column, results, count).
+  template <class Write>
+  WOOTZ_INLINE void store_result(Index index, Write write) const {
+    const Vec<f32> inverse = inverse_or_zero(total_of(heads_[index]));
+    along(0, value_depth, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+      write(column, mul(load(heads_[index].sums + column, All{}), inverse), n);
     });
-    if (with_logarithm) result[depth] = max(add(head.largest, log(total)), splat(-__FLT_MAX__))[0];
+  }
+
+  // The logarithm of the sum of exp(score), but at least the lowest float.
+  WOOTZ_INLINE f32 log_of_total(Index index) const {
+    return max(add(heads_[index].largest, log(total_of(heads_[index]))), splat(-__FLT_MAX__))[0];
+  }
+
+  WOOTZ_INLINE static f32* end_of_scratch(const Call& call) {
+    return reinterpret_cast<f32*>(static_cast<Head*>(call.scratch) + group);
   }
 
  private:
   // So many heads use each vector of the cache while it is in a register.
   static constexpr int tile_heads = 4;
-  static constexpr Index whole_vectors = depth / lanes * lanes;
+  static constexpr Index line_elements = Keys::line_elements;
 
   // One for each head, in scratch.
   struct Head {
@@ -60,24 +92,28 @@ class TokenAttention {
     Vec<f32> decay;    // What the latest block does to the sums before it.
     Vec<f32> total;    // Of the weights, spread over the lanes.
     f32 weights[keys_per_block];
-    f32 sums[greatest(ceil_divide(depth, granule), 1) * granule];
+    f32 sums[greatest(ceil_divide(value_depth, granule), 1) * granule];
   };
 
-  template <int heads>
-  WOOTZ_INLINE void score(Index first_head, const T* keys, Index count, const T* values) const {
+  WOOTZ_INLINE static Vec<f32> total_of(const Head& head) {
+    return across_lanes(head.total, [](auto a, auto b) WOOTZ_INLINE_LAMBDA { return add(a, b); });
+  }
+
+  template <int heads, class Mask>
+  WOOTZ_INLINE void score(Index first_head, Keys keys, Index count, Values values, Mask mask) const {
+    constexpr Index whole_vectors = depth / lanes * lanes;
 #pragma GCC unroll 1
     for (Index first = 0; first < count; first += lanes) {
       Vec<f32> products[heads][lanes];
 #pragma GCC unroll 1
       for (int key = 0; key < lanes; key += 2) {
         // Idle lanes repeat the last key, since the slots after it may be stale or not exist.
-        const Index rows[] = {least(first + key, count - 1) * depth,
-                              least(first + key + 1, count - 1) * depth};
+        const Index rows[] = {least(first + key, count - 1), least(first + key + 1, count - 1)};
         Vec<f32> sums[heads][2] = {};
         const auto step = [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-          const Vec<f32> pair[] = {convert<f32>(load(keys + rows[0] + column, n)),
-                                   convert<f32>(load(keys + rows[1] + column, n))};
-          if (2 * column % line_elements == 0) prefetch(values + rows[0] + 2 * column);
+          const Vec<f32> pair[] = {convert<f32>(load(keys.row(rows[0]) + column, n)),
+                                   convert<f32>(load(keys.row(rows[1]) + column, n))};
+          if (2 * column % line_elements == 0) values.from(rows[0]).prefetch_element(2 * column);
 #pragma GCC unroll 4
           for (int head = 0; head < heads; ++head) {
             const Vec<f32> q = load(q_ + (first_head + head) * depth + column, n);
@@ -96,7 +132,8 @@ class TokenAttention {
       }
 #pragma GCC unroll 4
       for (int head = 0; head < heads; ++head) {
-        const Vec<f32> scores = mul(sum_of_each(products[head]), splat(scale_));
+        const Vec<f32> scores =
+            mask(mul(sum_of_each(products[head]), splat(scale_)), first_head + head, first);
         store(heads_[first_head + head].weights + first,
               select(lanes_before(count - first), scores, minus_infinity()), All{});
       }
@@ -123,32 +160,34 @@ class TokenAttention {
   }
 
   template <int heads>
-  WOOTZ_INLINE void mix(Index first_head, const T* values, Index count, const T* next_keys) const {
+  WOOTZ_INLINE void mix(Index first_head, Values values, Index count, Keys next_keys) const {
+    constexpr Index whole_vectors = value_depth / lanes * lanes;
     // As many sums as leave registers for a row of values and a weight.
     constexpr int vectors = least(4, (vector_registers - 1) / (heads + 1));
-    constexpr Index wide = depth / (vectors * lanes) * (vectors * lanes);
+    constexpr Index wide = value_depth / (vectors * lanes) * (vectors * lanes);
     Head* const first = heads_ + first_head;
 #pragma GCC unroll 1
     for (Index column = 0; column < wide; column += vectors * lanes)
       mix_columns<heads, vectors>(first, column, All{}, values, count, next_keys);
     if constexpr (wide < whole_vectors)
       mix_columns<heads, (whole_vectors - wide) / lanes>(first, wide, All{}, values, count, next_keys);
-    if constexpr (whole_vectors < depth)
-      mix_columns<heads, 1>(first, whole_vectors, Some{depth - whole_vectors}, values, count, next_keys);
+    if constexpr (whole_vectors < value_depth)
+      mix_columns<heads, 1>(first, whole_vectors, Some{value_depth - whole_vectors}, values, count,
+                            next_keys);
   }
 
   template <int heads, int vectors, class Count>
-  WOOTZ_INLINE static void mix_columns(Head* first, Index column, Count n, const T* values, Index count,
-                                       const T* next_keys) {
+  WOOTZ_INLINE static void mix_columns(Head* first, Index column, Count n, Values values, Index count,
+                                       Keys next_keys) {
     Vec<f32> sums[heads][vectors] = {};
-    const T* const ahead = next_keys + column * count;
 #pragma GCC unroll 1
     for (Index key = 0; key < count; ++key) {
       Vec<f32> row[vectors];
 #pragma GCC unroll 4
       for (int v = 0; v < vectors; ++v) {
-        if (v * lanes % line_elements == 0) prefetch(ahead + (key * vectors + v) * lanes);
-        row[v] = convert<f32>(load(values + key * depth + column + v * lanes, n));
+        if (v * lanes % line_elements == 0)
+          next_keys.prefetch_element(column * count + (key * vectors + v) * lanes);
+        row[v] = convert<f32>(load(values.row(key) + column + v * lanes, n));
       }
 #pragma GCC unroll 4
       for (int head = 0; head < heads; ++head) {
@@ -172,32 +211,33 @@ class TokenAttention {
   f32 scale_;
 };
 
-// Scratch holds, for each head of the group, block_keys floats, the depth in whole granules, and three more.
 template <class T, Index group, Index depth>
 WOOTZ_INLINE void attend_token(const Call& call, Index task, Index parts, bool in_parts,
                                const CacheOperands<T>& operands) {
   using Heads = TokenAttention<T, group, depth>;
   const Index kv_head = task / parts;
   const Index part = task % parts;
-  const T* const keys = operands.keys + kv_head * operands.slots * depth;
-  const T* const values = operands.values + kv_head * operands.slots * depth;
+  const DenseRows<T, depth> keys{operands.keys + kv_head * operands.slots * depth};
+  const DenseRows<T, depth> values{operands.values + kv_head * operands.slots * depth};
   const Index seen = operands.seen_from(*operands.positions);
   const Index first = part * seen / parts;
   RingWalk walk(operands.slots, operands.first_slot(*operands.positions) + first,
                 (part + 1) * seen / parts - first, Heads::keys_per_block);
 
-  for (Index i = 0; i < walk.count() * depth; i += Heads::line_elements)
-    prefetch(keys + walk.slot() * depth + i);
+  keys.from(walk.slot()).prefetch_rows(walk.count());
   const Heads heads(call, operands.q + kv_head * group * depth, operands.scale);
 #pragma GCC unroll 1
   for (; walk.count() > 0; walk = walk.next()) {
-    heads.take(keys + walk.slot() * depth, values + walk.slot() * depth, walk.count(),
-               keys + walk.next().slot() * depth);
+    heads.take(keys.from(walk.slot()), values.from(walk.slot()), walk.count(), keys.from(walk.next().slot()),
+               [](Vec<f32> scores, Index, Index) WOOTZ_INLINE_LAMBDA { return scores; });
   }
 #pragma GCC unroll 1
   for (Index head = 0; head < group; ++head) {
     const Index row = (kv_head * group + head) * parts + part;
-    heads.store_result(head, operands.result + row * (depth + (in_parts ? 1 : 0)), in_parts);
+    f32* const result = operands.result + row * (depth + (in_parts ? 1 : 0));
+    heads.store_result(head, [&](Index column, Vec<f32> results, auto n)
+                                 WOOTZ_INLINE_LAMBDA { store(result + column, results, n); });
+    if (in_parts) result[depth] = heads.log_of_total(head);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/cpu/passes/passes.hpp"
 #include "compiler/cpu/passes/thin_matmul.hpp"
 #include "compiler/ir/access.hpp"
+#include "compiler/passes/depthwise.hpp"
 #include "compiler/passes/passes.hpp"
 
 namespace wootz::passes::cpu {
@@ -38,7 +39,7 @@ int64_t rows_for_each_matrix(const Node& matmul, const Node& right) {
 
 std::optional<Graph> pack_reused_weights(const Graph& graph) {
   const std::vector<bool> is_fixed = find_fixed(graph);
-  return pack_chosen_weights(graph, [&](const Node& matmul) {
+  const auto is_reused = [&](const Node& matmul) {
     const NodeId right = matmul.operands[1];
     const Size& depth = graph[right].type.shape.end()[-2];
     if (has_few_columns(matmul, depth)) return false;
@@ -47,6 +48,9 @@ std::optional<Graph> pack_reused_weights(const Graph& graph) {
     return is_fixed[right] ||
            (rows_for_each_matrix(matmul, graph[right]) > 2 * kernels::most_contraction_rows &&
             !is_shallow(depth));
+  };
+  return pack_chosen_weights(graph, [&](const Node& node) {
+    return node.is<Conv>() ? !has_narrow_groups(node, graph[node.operands[0]]) : is_reused(node);
   });
 }
 

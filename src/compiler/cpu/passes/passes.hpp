@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/graph.hpp"
+#include "compiler/passes/pass.hpp"
 
 // The passes that only a CPU uses. See compiler/passes/passes.hpp.
 
@@ -11,8 +11,17 @@ namespace wootz::passes::cpu {
 // and each call transforms them.
 std::optional<ir::Graph> winograd(const ir::Graph& graph);
 
+// Needs a chosen layout. Writes a short 1-D depthwise convolution over dense sequences as a sum of shifted
+// views, so that its lanes lie along them and nothing is transposed.
+std::optional<ir::Graph> unroll_depthwise(const ir::Graph& graph);
+
+// Needs narrowed products, and does nothing unless the user asked for a precision. Makes activations and
+// roundings rough where their results reach only operands of eight significant bits or fewer.
+std::optional<ir::Graph> roughen(const ir::Graph& graph, const PassContext& context);
+
 // As pack_weights, but leaves a Matmul whose right operand changes with each call, unless many tasks will
-// read it. Their kernel packs a block at a time. It also leaves those with very few columns.
+// read it. Their kernel packs a block at a time. It also leaves those with very few columns, and convolutions
+// in narrow groups.
 std::optional<ir::Graph> pack_reused_weights(const ir::Graph& graph);
 
 // Must follow the last choice of layout. Of the matmuls that are not packed, dot products and those too small

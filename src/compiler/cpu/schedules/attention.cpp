@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/product.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
@@ -17,21 +19,74 @@ Size query_block_floats(const Size& depth, const Size& value_depth, bool copies_
          kernels::block_keys * copied_row;
 }
 
+Size token_attention_floats(const Size& rows, const Size& value_depth) {
+  return rows * (ceil_divide(value_depth, kernels::granule) * kernels::granule + kernels::block_keys +
+                 3 * kernels::granule);
+}
+
+bool has_dense_rows(const Node& tensor) { return access_of(tensor).strides[3] == 1; }
+
+// How many heads a task of attend_few_queries takes, or 0 if that kernel does not suit.
+int64_t heads_of_few_queries(const Node& q, const Node& k, const Node& v) {
+  constexpr int64_t most_queries = 8;  // With more, a QueryBlock is quicker even with idle lanes.
+  constexpr int64_t rows_in_registers = 4;
+  const Size& queries = q.type.shape[2];
+  const Size group = q.type.shape[1] == k.type.shape[1] ? 1 : floor_divide(q.type.shape[1], k.type.shape[1]);
+  if (!is_static(Shape{queries, group, q.type.shape[3], v.type.shape[3]}) || queries.value() > most_queries ||
+      k.type.dtype != v.type.dtype || !has_dense_rows(k) || !has_dense_rows(v))
+    return 0;
+  int64_t heads = rows_in_registers;
+  while (heads > 1 && (heads * queries.value() > rows_in_registers || group.value() % heads != 0)) --heads;
+  return heads;
+}
+
+bool can_pair(const Node& q, const Node& k, const Node& v, float scale) {
+  const auto has_pairs = [](const Node& tensor) {
+    const Access access = access_of(tensor);
+    return exact_quotient(tensor.type.shape[3], 2) && is_aligned(access.offset, access.strides, 3, 2);
+  };
+  const auto is_dense_bf16 = [](const Node* tensor) {
+    return tensor->type.dtype == DType::bf16 && has_dense_rows(*tensor);
+  };
+  return std::ranges::all_of(std::array{&q, &k, &v}, is_dense_bf16) && has_pairs(q) && has_pairs(k) &&
+         scale >= 0x1p-64F && scale <= 0x1p64F;
+}
+
+// Chooses a kernel and counts its tasks. Gives the start of its call, up to the operands' types.
+std::string schedule_attention(GeneratedKernel& kernel, const Graph& graph, const Node& node) {
+  const Node& queries = graph[node.operands[0]];
+  const Node& keys = graph[node.operands[1]];
+  const Node& values = graph[node.operands[2]];
+  const Shape& q = queries.type.shape;
+  const Shape& v = values.type.shape;
+  if (const int64_t heads = heads_of_few_queries(queries, keys, values); heads > 0) {
+    kernel.header = "few_queries.hpp";
+    kernel.tasks = q[0] * floor_divide(q[1], heads);
+    kernel.scratch_bytes =
+        (token_attention_floats(q[2] * heads, v[3]) + q[2] * heads * q[3] + kernels::granule) * sizeof(float);
+    return fmt::format("attend_few_queries<{}, {}, {}, {}", heads, q[2], q[3], v[3]);
+  }
+  const bool pairs = can_pair(queries, keys, values, node.as<Attention>()->scale);
+  kernel.header = "attention.hpp";
+  kernel.tile_loops = {"f32"};
+  if (pairs) {
+    kernel.tile_loops.emplace_back("Pair");
+    kernel.features = pair_features;
+  }
+  kernel.tasks = q[0] * q[1] * ceil_divide(q[2], kernels::block_width);
+  kernel.scratch_bytes = query_block_floats(q[3], v[3], keys.type.dtype != DType::f32) * sizeof(float);
+  kernel.most_parts = min(ceil_divide(q[2], kernels::panel_width), kernels::block_panels);
+  limit_parts(kernel, min(q[2], kernels::block_width) * v[2] * (q[3] + v[3]));
+  return fmt::format("attend<{}", pairs);
+}
+
 }  // namespace
 
 void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused, const Attention& attention) {
-  const NodeId id = fused.shape.leader();
-  const Node& node = graph[id];
+  const Node& node = graph[fused.shape.leader()];
   const Shape& q = graph[node.operands[0]].type.shape;
   const Shape& v = graph[node.operands[2]].type.shape;
-  GeneratedKernel& kernel = writer.kernel();
-  kernel.header = "attention.hpp";
-  kernel.tile_loops = {"f32"};
-  kernel.tasks = q[0] * q[1] * ceil_divide(q[2], kernels::block_width);
-  kernel.scratch_bytes =
-      query_block_floats(q[3], v[3], is_half(graph[node.operands[1]].type.dtype)) * sizeof(float);
-  kernel.most_parts = min(ceil_divide(q[2], kernels::panel_width), kernels::block_panels);
-  limit_parts(kernel, min(q[2], kernels::block_width) * v[2] * (q[3] + v[3]));
+  const std::string function = schedule_attention(writer.kernel(), graph, node);
 
   const auto write_tensor = [&](std::string_view name, NodeId tensor, const std::vector<Size>& strides) {
     std::vector<std::string> fields = {writer.start_of(tensor)};
@@ -40,7 +95,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   };
   write_epilogue_lambdas(writer, graph, fused);
   const std::string types = operand_types(graph, node);
-  writer.line("attend{}(call, task, {{", types.empty() ? "" : "<" + types + ">");
+  writer.line("{}{}>(call, task, {{", function, types.empty() ? "" : ", " + types);
   writer.size_fields({{"heads", q[1]},
                       {"kv_heads", v[1]},
                       {"queries", q[2]},
@@ -65,15 +120,13 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   const Type& cache = graph[node.operands[1]].type;
   const Size& kv_heads = cache.shape[0];
   const Size group = floor_divide(q[1], kv_heads);
-  const Size padded_depth = ceil_divide(q[2], kernels::granule) * kernels::granule;
   GeneratedKernel& kernel = writer.kernel();
   if (q[0] == 1) {
     const bool in_parts = node.type.shape.size() == 4;
     const Size parts = in_parts ? node.type.shape[2] : 1;
     kernel.header = "token_attention.hpp";
     kernel.tasks = kv_heads * parts;
-    kernel.scratch_bytes =
-        group * (padded_depth + kernels::block_keys + 3 * kernels::granule) * sizeof(float);
+    kernel.scratch_bytes = token_attention_floats(group, q[2]) * sizeof(float);
     writer.line("attend_token<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2], parts,
                 in_parts);
   } else {

@@ -72,11 +72,8 @@ void open_contraction(Writer& writer, const ContractionSizes& sizes, const Size&
 
 void use_tile_loops(GeneratedKernel& kernel, std::string_view panels) {
   kernel.tile_loops = {panels};
-  if (panels == "Pair") kernel.features = {runtime::Feature::avx512_bf16, runtime::Feature::neon_bf16};
-  if (panels.ends_with("Quad")) {
-    kernel.features = {runtime::Feature::avx_vnni, runtime::Feature::avx512_vnni, runtime::Feature::dotprod,
-                       runtime::Feature::i8mm};
-  }
+  if (panels == "Pair") kernel.features = pair_features;
+  if (panels.ends_with("Quad")) kernel.features = quad_features | runtime::Features{runtime::Feature::i8mm};
 }
 
 void write_operand_lambdas(Writer& writer, const Node& node, const Product& product) {

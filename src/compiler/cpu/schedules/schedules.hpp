@@ -8,6 +8,12 @@
 
 namespace wootz::codegen::cpu {
 
+// Those with instructions for the products of bfloat16 pairs, and of 8-bit codes.
+inline constexpr runtime::Features pair_features = {runtime::Feature::avx512_bf16,
+                                                    runtime::Feature::neon_bf16};
+inline constexpr runtime::Features quad_features = {runtime::Feature::avx_vnni, runtime::Feature::avx512_vnni,
+                                                    runtime::Feature::dotprod};
+
 // Leaves each part of a task a microsecond or two of work, which is more than handing it out costs.
 inline void limit_parts(GeneratedKernel& kernel, const ir::Size& multiplications_per_task) {
   kernel.most_parts = max(min(kernel.most_parts, floor_divide(multiplications_per_task, 1 << 16)), 1);

@@ -158,6 +158,9 @@ WOOTZ_BINARY(boolean, le, a <= b)
 
 // The idioms of compiler/codegen/idioms.hpp, which a GPU has no quicker form of.
 WOOTZ_UNARY(exp_of_minus_plus_one, ::exp(-a) + 1)
+WOOTZ_UNARY(rough_exp, ::exp(a))
+WOOTZ_UNARY(rough_erf, ::erf(a))
+WOOTZ_UNARY(rough_tanh, ::tanh(a))
 WOOTZ_UNARY(shorten_nans, a)
 WOOTZ_UNARY(round_to_bf16, widen(narrow<bf16>(a)))
 
@@ -172,6 +175,16 @@ WOOTZ_INLINE Vec<bf16, lanes> upper_halves(Vec<f32, lanes> v) {
 template <class To, class From, int lanes>
 WOOTZ_INLINE Vec<To, lanes> convert(Vec<From, lanes> v) {
   return make_vector<lanes>([&](int lane) { return detail::converted<To>(v[lane]); });
+}
+
+template <int lanes>
+WOOTZ_INLINE Vec<bf16, lanes> rough_bf16(Vec<f32, lanes> v) {
+  return convert<bf16>(v);
+}
+
+template <class To, int lanes>
+WOOTZ_INLINE Vec<To, lanes> nearest_byte(Vec<f32, lanes> v) {
+  return convert<To>(round(v));
 }
 
 template <class T, int a, int b, int c>

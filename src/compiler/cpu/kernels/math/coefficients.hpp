@@ -30,6 +30,16 @@ struct Coefficients<f32> {
   static constexpr f32 erf_tail[] = {0x1.427126p-1f,  -0x1.a9752p-2f,   0x1.1bf3a6p-8f,
                                      0x1.9fcd5ap-5f,  -0x1.d555b2p-9f,  -0x1.75cd66p-8f,
                                      0x1.85df06p-10f, -0x1.3bd116p-15f, -0x1.125776p-16f};
+  // 2^r = P(r)
+  static constexpr f32 rough_exp2[] = {0x1p+0f, 0x1.62f6p-1f, 0x1.f00c62p-3f, 0x1.c2a06ep-5f};
+  static constexpr f32 rough_erf_reach = 0x1p+2f;
+  // erf(x) = 1 - P(x)^8, up to that reach
+  static constexpr f32 rough_erf[] = {0x1p+0f,         -0x1.20e93ap-3f, -0x1.1c1d1ep-4f,
+                                      -0x1.9497a4p-9f, 0x1.0d83b8p-7f,  -0x1.261226p-10f};
+  static constexpr f32 rough_tanh_reach = 0x1.cp+2f;
+  // tanh(x) = 1 - P(x)^16, up to that reach
+  static constexpr f32 rough_tanh[] = {0x1p+0f, -0x1.fb75d8p-5f, -0x1.11b33ep-5f, 0x1.6012d4p-7f,
+                                       -0x1.0cb79p-10f};
 };
 
 template <>

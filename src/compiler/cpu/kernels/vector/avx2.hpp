@@ -5,6 +5,10 @@
 // What AVX2, FMA and F16C do better than portable.hpp.
 namespace wootz::kernels::isa {
 
+inline constexpr int to_nearest = 0;
+inline constexpr int downwards = 1;
+inline constexpr int to_zero = 3;
+
 template <>
 WOOTZ_INLINE Raw<f32> fma<f32>(Raw<f32> a, Raw<f32> b, Raw<f32> c) {
 #if __has_builtin(__builtin_elementwise_fma)
@@ -22,6 +26,19 @@ WOOTZ_INLINE Raw<f64> fma<f64>(Raw<f64> a, Raw<f64> b, Raw<f64> c) {
                          WOOTZ_INLINE_LAMBDA { return __builtin_ia32_vfmaddpd256(x, y, z); };
   return in_halves(fused, a, b, c);
 #endif
+}
+
+template <>
+WOOTZ_INLINE Raw<f32> round<f32>(Raw<f32> x) {
+  return __builtin_ia32_roundps256(x, to_nearest);
+}
+template <>
+WOOTZ_INLINE Raw<f32> floor<f32>(Raw<f32> x) {
+  return __builtin_ia32_roundps256(x, downwards);
+}
+template <>
+WOOTZ_INLINE Raw<f32> trunc<f32>(Raw<f32> x) {
+  return __builtin_ia32_roundps256(x, to_zero);
 }
 
 template <>
@@ -119,7 +136,6 @@ WOOTZ_INLINE Raw<f32> widen<f16>(Raw<u16> half) {
 }
 template <>
 WOOTZ_INLINE Raw<u16> narrow<f16>(Raw<f32> x) {
-  constexpr int to_nearest = 0;
   return bit_cast<Raw<u16>>(__builtin_ia32_vcvtps2ph256(x, to_nearest));
 }
 

@@ -6,11 +6,27 @@
 namespace wootz::kernels::isa {
 
 inline constexpr u16 every_lane = 0xffff;
+inline constexpr int to_nearest = 0;
+inline constexpr int downwards = 1;
+inline constexpr int to_zero = 3;
 inline constexpr int current_rounding = 4;
 
 template <>
 WOOTZ_INLINE Raw<f32> fma<f32>(Raw<f32> a, Raw<f32> b, Raw<f32> c) {
   return __builtin_ia32_vfmaddps512_mask(a, b, c, every_lane, current_rounding);
+}
+
+template <>
+WOOTZ_INLINE Raw<f32> round<f32>(Raw<f32> x) {
+  return __builtin_ia32_rndscaleps_mask(x, to_nearest, x, every_lane, current_rounding);
+}
+template <>
+WOOTZ_INLINE Raw<f32> floor<f32>(Raw<f32> x) {
+  return __builtin_ia32_rndscaleps_mask(x, downwards, x, every_lane, current_rounding);
+}
+template <>
+WOOTZ_INLINE Raw<f32> trunc<f32>(Raw<f32> x) {
+  return __builtin_ia32_rndscaleps_mask(x, to_zero, x, every_lane, current_rounding);
 }
 
 template <>
@@ -114,13 +130,40 @@ WOOTZ_INLINE void store_first<u64>(void* destination, Raw<u64> values, int count
   __builtin_ia32_storedqudi512_mask(quads + 8, halves.high, mask >> 8);
 }
 
+// A load can repeat its bytes in each quarter of a register for free, and one shuffle does the rest.
+template <>
+WOOTZ_INLINE Raw<u32> insert<u8>(Raw<u32> words, Raw<u8> elements, int position) {
+  const auto quads = bit_cast<Raw<u64, 2>>(elements);
+  asm("vpshufb %2, %1, %0%{%3%}"
+      : "+v"(words)
+      : "v"(__builtin_shufflevector(quads, quads, 0, 1, 0, 1, 0, 1, 0, 1)),
+        "v"(counting<u32>(EachLane{}) * 0x01010101), "Yk"(u64{0x1111'1111'1111'1111} << position));
+  return words;
+}
+
+// The first CPUs with AVX-512, which have no bfloat16, are quicker to extend and then shift.
+#ifdef __AVX512BF16__
+template <>
+WOOTZ_INLINE Raw<u32> insert<u16>(Raw<u32> words, Raw<u16> elements, int position) {
+  const auto quads = bit_cast<Raw<u64, 4>>(elements);
+  asm("vpermw %1, %2, %0%{%3%}"
+      : "+v"(words)
+      : "v"(__builtin_shufflevector(quads, quads, 0, 1, 2, 3, -1, -1, -1, -1)),
+        "v"(counting<u32>(EachLane{}) * 0x00010001), "Yk"(u32{0x5555'5555} << position));
+  return words;
+}
+template <>
+WOOTZ_INLINE Raw<f32> widen<bf16>(Raw<u16> half) {
+  return bit_cast<Raw<f32>>(insert<u16>(Raw<u32>{}, half, 1));
+}
+#endif
+
 template <>
 WOOTZ_INLINE Raw<f32> widen<f16>(Raw<u16> half) {
   return __builtin_ia32_vcvtph2ps512_mask(bit_cast<Raw<i16>>(half), Raw<f32>{}, every_lane, current_rounding);
 }
 template <>
 WOOTZ_INLINE Raw<u16> narrow<f16>(Raw<f32> x) {
-  constexpr int to_nearest = 0;
   return bit_cast<Raw<u16>>(__builtin_ia32_vcvtps2ph512_mask(x, to_nearest, Raw<i16>{}, every_lane));
 }
 

@@ -168,6 +168,12 @@ WOOTZ_INLINE Raw<u16> upper_halves(Raw<T> bits) {
   return lane_cast<u16>(bits >> 16);
 }
 
+// Puts each element into its word at that position, counted in elements. The word has zeros there.
+template <class T>
+WOOTZ_INLINE Raw<u32> insert(Raw<u32> words, Raw<T> elements, int position) {
+  return words | lane_cast<u32>(elements) << (8 * sizeof(T) * position);
+}
+
 // From the bits of f16 or bf16.
 template <class Half>
 WOOTZ_INLINE Raw<f32> widen(Raw<u16> half) {
