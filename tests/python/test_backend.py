@@ -505,7 +505,7 @@ def test_autocast_within_a_call(compiles, freeze, is_on_outside):
     [
         (
             {"options": {"frozen": True}},
-            "no option 'frozen'.*freeze, strict, winograd, keep_intermediate, dump_dir",
+            "no option 'frozen'.*freeze, strict, winograd, precision, keep_wide, keep_intermediate, dump_dir",
         ),
         ({"options": {"strict": "no"}}, "True or False"),
         ({"options": {"keep_intermediate": "all"}}, "pipeline"),
