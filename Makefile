@@ -3,7 +3,7 @@
 BIN := .venv/bin
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-pip test-llama test-models conformance fuzz bench bench-llm bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-pip test-llama test-models conformance fuzz bench bench-accuracy bench-llm bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # The command and the Python package, without the tests.
@@ -54,12 +54,17 @@ fuzz: build
 	$(BIN)/cmake --build --preset asan --target fuzzers
 	scripts/fuzz.sh $(or $(FUZZ_SECONDS),600) $(FUZZERS)
 
-# For example: make bench MODEL=bert PEER=onnxruntime THREADS=4
+# For example: make bench PRECISION=int8 MODEL=bert PEER=nncf THREADS=4
 bench: build
 	@scripts/setup.sh bench
 	$(BIN)/cmake --build build --target ceilings
-	$(BIN)/python -m bench $(if $(MODEL),--model $(MODEL)) $(if $(PEER),--peer $(PEER)) $(if $(THREADS),--threads $(THREADS))
-	$(if $(MODEL)$(PEER),,$(MAKE) bench-llm)
+	$(BIN)/python -m bench $(if $(PRECISION),--precision $(PRECISION)) $(if $(MODEL),--model $(MODEL)) $(if $(PEER),--peer $(PEER)) $(if $(THREADS),--threads $(THREADS))
+	$(if $(PRECISION)$(MODEL)$(PEER),,$(MAKE) bench-llm)
+
+# For example: make bench-accuracy MODEL="e5 resnet-photos"
+bench-accuracy: build
+	@scripts/setup.sh accuracy
+	$(BIN)/python -m bench.narrow.accuracy $(if $(MODEL),--model $(MODEL)) $(if $(THREADS),--threads $(THREADS))
 
 # For example: make bench-llm CASE="1b-q4_0 long" ROUNDS=2
 bench-llm: build

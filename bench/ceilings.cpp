@@ -1,4 +1,5 @@
-// `ceilings THREADS` prints, as JSON, this machine's peak float32 and int8 rates and its read bandwidth.
+// `ceilings THREADS` prints, as JSON, this machine's peak float32, bfloat16 and int8 rates and its read
+// bandwidth.
 
 #include <algorithm>
 #include <barrier>
@@ -44,6 +45,29 @@ void hide(Vector& value) {
 }
 
 Vector add_float_products(Vector sum, Vector factor) { return sum + factor * factor; }
+
+#if defined(__AVX512BF16__) || defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+constexpr bool has_bfloat16_dot_product = true;
+#else
+constexpr bool has_bfloat16_dot_product = false;
+#endif
+
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
+constexpr bool has_int8_dot_product = true;
+#else
+constexpr bool has_int8_dot_product = false;
+#endif
+
+// Without an instruction for pairs, a kernel widens bfloat16 and multiplies in float32.
+Vector add_bfloat16_products(Vector sum, Vector factor) {
+#if defined(__AVX512BF16__)
+  return _mm512_dpbf16_ps(sum, __m512bh(factor), __m512bh(factor));
+#elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+  return Vector(vbfdotq_f32(float32x4_t(sum), bfloat16x8_t(factor), bfloat16x8_t(factor)));
+#else
+  return add_float_products(sum, factor);
+#endif
+}
 
 // The fastest way to multiply bytes. Without a dot product the sums have 16 bits, which a kernel must widen
 // now and then.
@@ -113,10 +137,10 @@ double best_seconds(int threads, int trials, Work work) {
   return best.count();
 }
 
-template <Vector add_products(Vector, Vector), class Element>
+template <Vector add_products(Vector, Vector), size_t element_bytes>
 double operations_per_second(int threads) {
   constexpr int64_t steps = 4'000'000;
-  constexpr size_t lanes = vector_bytes / sizeof(Element);
+  constexpr size_t lanes = vector_bytes / element_bytes;
   const double operations = 2.0 * steps * chains * lanes * threads;
   return operations / best_seconds(threads, 40, [](int) { multiply_and_add<add_products>(steps); });
 }
@@ -149,7 +173,10 @@ int main(int argc, char** argv) {
   }
   fmt::print(
       "{{\"vector_bits\": {}, \"flops_per_second\": {:.4g}, \"int8_ops_per_second\": {:.4g}, "
-      "\"read_bytes_per_second\": {:.4g}}}\n",
-      vector_bytes * 8, operations_per_second<add_float_products, float>(threads),
-      operations_per_second<add_byte_products, int8_t>(threads), read_bytes_per_second(threads));
+      "\"bfloat16_flops_per_second\": {:.4g}, \"read_bytes_per_second\": {:.4g}, "
+      "\"has_int8_dot_product\": {}, \"has_bfloat16_dot_product\": {}}}\n",
+      vector_bytes * 8, operations_per_second<add_float_products, 4>(threads),
+      operations_per_second<add_byte_products, 1>(threads),
+      operations_per_second<add_bfloat16_products, (has_bfloat16_dot_product ? 2 : 4)>(threads),
+      read_bytes_per_second(threads), has_int8_dot_product, has_bfloat16_dot_product);
 }

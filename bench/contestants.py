@@ -12,8 +12,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from importlib import import_module, metadata
 from pathlib import Path
+from typing import Any
 
-from bench.models import Case, Tensor, load_module
+from bench.models import Case, Model, Tensor, load_module
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "build" / "bin"
 
@@ -40,7 +41,17 @@ class Contestant(ABC):
 
     @abstractmethod
     def load(self, case: Case) -> Run:
-        """Gives a function that runs the model once on the case's inputs."""
+        """Gives a function that runs the model once on what the case's input arrays then hold."""
+
+    def file(self, case: Case) -> Path:
+        """What load() reads."""
+        return case.exported
+
+    def file_bytes(self, case: Case) -> int:
+        return self.file(case).stat().st_size
+
+    def suits(self, model: Model) -> bool:
+        return True
 
 
 class Wootz(Contestant):
@@ -53,21 +64,25 @@ class Wootz(Contestant):
     def source(self, case: Case) -> Path:
         return case.exported
 
-    def package(self, case: Case) -> Path:
+    def file(self, case: Case) -> Path:
         return self.source(case).with_suffix(".wootz")
 
+    def options(self, case: Case) -> list[str]:
+        return []
+
     def compile(self, case: Case) -> float:
-        command = [f"{PROGRAMS}/wootz", "compile", str(self.source(case)), "-o", str(self.package(case))]
-        self.package(case).unlink(missing_ok=True)
+        command = [f"{PROGRAMS}/wootz", "compile", str(self.source(case)), "-o", str(self.file(case))]
+        command += ["--target", "native", *self.options(case)]
+        self.file(case).unlink(missing_ok=True)
         with tempfile.TemporaryDirectory() as cache:
             os.environ["WOOTZ_CACHE_DIR"] = cache
-            return seconds_of(lambda: subprocess.check_output([*command, "--target", "native"]))
+            return seconds_of(lambda: subprocess.check_output(command))
 
     def load(self, case: Case) -> Run:
         import wootz
 
         wootz.set_threads(case.threads)
-        model = wootz.load(self.package(case))
+        model = wootz.load(self.file(case))
         inputs = case.inputs
         return lambda: model(*inputs)
 
@@ -102,9 +117,9 @@ class AOTInductor(Contestant):
     title = "AOTInductor"
     distribution = "torch"
 
-    def package(self, case: Case) -> str:
+    def file(self, case: Case) -> Path:
         # The thread count is part of the generated code.
-        return str(case.folder / f"aotinductor-{case.threads}.pt2")
+        return case.folder / f"aotinductor-{case.threads}.pt2"
 
     def compile(self, case: Case) -> float:
         with tempfile.TemporaryDirectory() as cache:
@@ -120,16 +135,27 @@ class AOTInductor(Contestant):
             # A tiny model pays for the one-time set-up: probing the compiler and precompiling headers.
             compile_to(f"{cache}/tiny.pt2", torch.export.export(torch.nn.Tanh(), (torch.ones(64),)))
             program = torch.export.load(case.exported)
-            return seconds_of(lambda: compile_to(self.package(case), program))
+            return seconds_of(lambda: compile_to(str(self.file(case)), program))
 
     def load(self, case: Case) -> Run:
         import torch
         from torch._inductor import aoti_load_package
 
         torch.set_num_threads(case.threads)
-        model = aoti_load_package(self.package(case))
+        model = aoti_load_package(str(self.file(case)))
         inputs = [torch.from_numpy(array) for array in case.inputs]
         return lambda: model(*inputs).numpy()
+
+
+def make_once(path: Path, make: Callable[[Path], object]) -> Path:
+    """Has `make` write the file if it is missing. An interrupted run leaves none."""
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            make(Path(folder, path.name))
+            # Files that belong with it go first.
+            for made in sorted(Path(folder).iterdir(), key=lambda made: made.name == path.name):
+                made.replace(path.with_name(made.name))
+    return path
 
 
 class OnnxReader(Contestant):
@@ -138,15 +164,19 @@ class OnnxReader(Contestant):
     def onnx(self, case: Case) -> Path:
         return case.folder / f"onnxscript-{metadata.version('onnxscript')}.onnx"
 
-    def compile(self, case: Case) -> float:
-        if not self.onnx(case).exists():
+    def file(self, case: Case) -> Path:
+        return self.onnx(case)
+
+    def make_file(self, case: Case) -> Path:
+        def convert(path: Path) -> None:
             import torch
 
-            unfinished = case.folder / "unfinished.onnx"
-            torch.onnx.export(
-                torch.export.load(case.exported), f=unfinished, external_data=False, verbose=False
-            )
-            unfinished.rename(self.onnx(case))
+            torch.onnx.export(torch.export.load(case.exported), f=path, external_data=False, verbose=False)
+
+        return make_once(self.onnx(case), convert)
+
+    def compile(self, case: Case) -> float:
+        self.make_file(case)
         import_module(self.distribution)
         return seconds_of(lambda: self.load(case))
 
@@ -161,7 +191,7 @@ class OnnxRuntime(OnnxReader):
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = case.threads
-        session = onnxruntime.InferenceSession(self.onnx(case), options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(self.file(case), options, ["CPUExecutionProvider"])
         feed = {port.name: array for port, array in zip(session.get_inputs(), case.inputs, strict=True)}
         return lambda: session.run(None, feed)[0]
 
@@ -169,16 +199,15 @@ class OnnxRuntime(OnnxReader):
 class OpenVINO(OnnxReader):
     name = distribution = "openvino"
     title = "OpenVINO"
+    precision_hint: str | None = "f32"
 
     def load(self, case: Case) -> Run:
         import openvino
 
-        settings = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
-            "INFERENCE_NUM_THREADS": case.threads,
-        }
-        request = openvino.Core().compile_model(self.onnx(case), "CPU", settings).create_infer_request()
+        settings: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": case.threads}
+        if self.precision_hint:
+            settings["INFERENCE_PRECISION_HINT"] = self.precision_hint
+        request = openvino.Core().compile_model(self.file(case), "CPU", settings).create_infer_request()
         inputs = case.inputs
         return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
 
@@ -187,5 +216,7 @@ WOOTZ = Wootz()
 DYNAMIC_WOOTZ = DynamicWootz()
 PEERS = [Eager(), AOTInductor(), OnnxRuntime(), OpenVINO()]
 
-# The benchmark reports to nobody but its user.
-os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+# The benchmark reports to nobody but its user. NNCF_CI is NNCF's switch for that.
+os.environ.update(
+    OPENVINO_TELEMETRY_OPTOUT="1", NNCF_CI="1", ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1"
+)

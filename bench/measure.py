@@ -1,6 +1,7 @@
 """One model's race, and the machine's ceilings."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -13,9 +14,10 @@ import numpy as np
 
 from bench.contestants import DYNAMIC_WOOTZ, PROGRAMS, WOOTZ, Contestant
 from bench.models import Case, Facts, Model, Tensor
-from bench.worker import in_fresh_process, peak_resident_bytes, start_worker, take_turn
+from bench.worker import Pace, in_fresh_process, peak_resident_bytes, start_worker, take_turn
 
 ROUNDS = 9
+PACE = Pace(ROUNDS, warm_up_calls=2, fewest_calls=5, shortest_turn_seconds=0.5)
 TOLERANCE = 1e-4
 
 
@@ -29,6 +31,9 @@ class Ceilings:
     flops_per_second: float
     read_bytes_per_second: float
     int8_ops_per_second: float
+    bfloat16_flops_per_second: float
+    has_int8_dot_product: bool
+    has_bfloat16_dot_product: bool
 
 
 @dataclass
@@ -67,6 +72,10 @@ class Race:
     def fastest_peer(self) -> Score:
         return min(self.peers, key=lambda peer: peer.seconds)
 
+    @property
+    def speedup(self) -> float:
+        return median(self.fastest_peer.ratios_to(self.wootz))
+
 
 def say(case: Case, doing: str) -> None:
     print(f"{case.model.title}: {doing}", file=sys.stderr, flush=True)
@@ -78,14 +87,14 @@ def measure_ceilings(threads: int) -> Ceilings:
 
 def relative_error(actual: Tensor, expected: Tensor) -> float:
     if actual.shape != expected.shape:
-        return float("inf")
+        return math.inf
     # np.linalg.norm would leave BLAS threads spinning during the next turn.
     return float(np.sqrt(np.square(actual - expected).sum() / np.square(expected).sum()))
 
 
 def compile_or_reuse(contestant: Contestant, case: Case, may_reuse: bool) -> Score:
     record = case.folder / f"{contestant.name}-{contestant.version()}-{case.threads}.json"
-    if may_reuse and record.exists():
+    if may_reuse and record.exists() and contestant.file(case).exists():
         return Score(contestant, json.loads(record.read_text()), compiled_earlier=True)
     say(case, f"preparing {contestant.title}")
     record.unlink(missing_ok=True)
@@ -95,18 +104,23 @@ def compile_or_reuse(contestant: Contestant, case: Case, may_reuse: bool) -> Sco
     return Score(contestant, seconds)
 
 
-def alternate(case: Case, scores: list[Score], expected: Tensor) -> None:
+def alternate(
+    case: Case, scores: list[Score], expected: Tensor, pace: Pace = PACE, tolerance: float = TOLERANCE
+) -> None:
     """Fills in each score's times, error and memory."""
+    os.sync()  # Otherwise the kernel would write the contestants' files out during the rounds.
+    say(case, f"timing {pace.rounds} rounds")
     with ExitStack() as stack:
         turns = [(score, stack.enter_context(start_worker(score.contestant.load, case))) for score in scores]
-        for _ in range(ROUNDS):
+        for _ in range(pace.rounds):
             for score, worker in turns:
-                seconds, output = worker.call(take_turn)
-                error = relative_error(output, expected)
-                if not error <= TOLERANCE:
+                seconds, output = worker.call(take_turn, pace)
+                if math.isnan(error := relative_error(output, expected)):
+                    error = math.inf
+                if error > tolerance:
                     raise BenchmarkError(
                         f"{score.contestant.title} is wrong on {case.model.title}: "
-                        f"its relative L2 error against eager is {error:.1e}, above {TOLERANCE:.0e}"
+                        f"its relative L2 error against eager is {error:.1e}, above {tolerance:.0e}"
                     )
                 score.round_seconds.append(seconds)
                 score.error = max(score.error, error)
@@ -115,7 +129,7 @@ def alternate(case: Case, scores: list[Score], expected: Tensor) -> None:
 
 
 def standalone_peak_bytes(case: Case) -> int:
-    command = [str(PROGRAMS / "wootz"), "bench", str(WOOTZ.package(case)), "--threads", str(case.threads)]
+    command = [str(PROGRAMS / "wootz"), "bench", str(WOOTZ.file(case)), "--threads", str(case.threads)]
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         # Watched as it runs, since the peak that wait4() reports starts from this process's own.
@@ -128,18 +142,20 @@ def standalone_peak_bytes(case: Case) -> int:
 
 
 def balance(case: Case) -> dict[str, float]:
-    described = subprocess.check_output([PROGRAMS / "wootz", "inspect", "--json", WOOTZ.package(case)])
+    described = subprocess.check_output([PROGRAMS / "wootz", "inspect", "--json", WOOTZ.file(case)])
     return dict(json.loads(described)["entries"][0]["balance"])
 
 
-def race(case: Case, peers: list[Contestant], reuse_peers: bool) -> Race:
+def export_or_reuse(case: Case) -> Facts:
     if not case.is_exported():
         say(case, "exporting")
         in_fresh_process(Case.export, case)
-    facts = case.facts()
+    return case.facts()
+
+
+def race(case: Case, peers: list[Contestant], reuse_peers: bool) -> Race:
+    facts = export_or_reuse(case)
     wootz, dynamic = (compile_or_reuse(ours, case, may_reuse=False) for ours in (WOOTZ, DYNAMIC_WOOTZ))
     theirs = [compile_or_reuse(peer, case, reuse_peers) for peer in peers]
-    os.sync()  # Otherwise the kernel would write those files out during the rounds.
-    say(case, f"timing {ROUNDS} rounds")
     alternate(case, [wootz, dynamic, *theirs], facts.expected)
     return Race(case.model, facts, wootz, dynamic, theirs, standalone_peak_bytes(case), balance(case))

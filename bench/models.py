@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 Tensor = NDArray[Any]
 
+DATA = Path(os.environ.get("WOOTZ_BENCH_DIR") or Path(__file__).resolve().parents[1] / "build" / "bench-data")
 
-def _transformers() -> Any:
+
+def quiet_transformers() -> Any:
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -24,19 +28,19 @@ def _transformers() -> Any:
 
 
 def text_encoder(checkpoint: str) -> Any:
-    return _transformers().AutoModel.from_pretrained(checkpoint, add_pooling_layer=False)
+    return quiet_transformers().AutoModel.from_pretrained(checkpoint, add_pooling_layer=False)
 
 
 def language_model(checkpoint: str) -> Any:
-    return _transformers().AutoModelForCausalLM.from_pretrained(checkpoint, use_cache=False)
+    return quiet_transformers().AutoModelForCausalLM.from_pretrained(checkpoint, use_cache=False)
 
 
 def classifier(checkpoint: str) -> Any:
-    return _transformers().AutoModelForImageClassification.from_pretrained(checkpoint)
+    return quiet_transformers().AutoModelForImageClassification.from_pretrained(checkpoint)
 
 
 def speech_encoder(checkpoint: str) -> Any:
-    return _transformers().AutoModel.from_pretrained(checkpoint).get_encoder()
+    return quiet_transformers().AutoModel.from_pretrained(checkpoint).get_encoder()
 
 
 def untrained_classifier(architecture: str) -> Any:
@@ -58,19 +62,19 @@ def perceptron(_: str) -> Any:
     return torch.nn.Sequential(Linear(784, 256), ReLU(), Linear(256, 256), ReLU(), Linear(256, 10))
 
 
-def numbers(shape: tuple[int, ...]) -> list[Tensor]:
-    return [np.random.default_rng(0).standard_normal(shape, np.float32)]
+def numbers(shape: tuple[int, ...], seed: int = 0) -> list[Tensor]:
+    return [np.random.default_rng(seed).standard_normal(shape, np.float32)]
 
 
-def tokens(shape: tuple[int, ...]) -> list[Tensor]:
-    return [np.random.default_rng(0).integers(1000, 30000, shape)]
+def tokens(shape: tuple[int, ...], seed: int = 0) -> list[Tensor]:
+    return [np.random.default_rng(seed).integers(1000, 30000, shape)]
 
 
-def masked_tokens(shape: tuple[int, ...]) -> list[Tensor]:
+def masked_tokens(shape: tuple[int, ...], seed: int = 0) -> list[Tensor]:
     """The first text fills its row, and each of the others is shorter, down to a quarter."""
     batch, length = shape
     lengths = np.linspace(length, length // 4, batch)
-    return [*tokens(shape), (np.arange(length) < lengths[:, None]).astype(np.int64)]
+    return [*tokens(shape, seed), (np.arange(length) < lengths[:, None]).astype(np.int64)]
 
 
 @dataclass(frozen=True)
@@ -79,9 +83,18 @@ class Model:
     title: str
     load: Callable[[str], Any]
     checkpoint: str
-    make_inputs: Callable[[tuple[int, ...]], list[Tensor]]
+    make_inputs: Callable[[tuple[int, ...], int], list[Tensor]]  # From the shape and a sample's number.
     shape: tuple[int, ...]
-    dynamic_axes: tuple[int, ...]  # All that the model lets vary.
+    dynamic_axes: tuple[int, ...] = ()  # All that the model lets vary. With none, it has no dynamic export.
+    kind: Literal["transformer", "convnet", "perceptron"] = "transformer"  # For the peers' quantisers.
+    calibration_samples: int = 4
+
+    def samples(self, start: int, count: int) -> list[list[Tensor]]:
+        return [self.make_inputs(self.shape, number) for number in range(start, start + count)]
+
+    def calibration(self) -> list[list[Tensor]]:
+        """The samples after the first, which is the one that is timed."""
+        return self.samples(1, self.calibration_samples)
 
 
 MINILM = (text_encoder, "sentence-transformers/all-MiniLM-L6-v2", masked_tokens)
@@ -97,9 +110,9 @@ MODELS = [
     Model("gpt2", "GPT-2", language_model, "openai-community/gpt2", tokens, (1, 128), (0, 1)),
     Model("vit", "ViT-B/16", classifier, "google/vit-base-patch16-224", *IMAGE, (0,)),
     Model("whisper", "Whisper-tiny", speech_encoder, "openai/whisper-tiny", numbers, (1, 80, 3000), (0,)),
-    Model("resnet", "ResNet-50", classifier, "microsoft/resnet-50", *IMAGE, (0, 2, 3)),
-    Model("mobilenet", "MobileNetV2", untrained_classifier, "mobilenetv2_100", *IMAGE, (0, 2, 3)),
-    Model("mlp", "MLP", perceptron, "", numbers, (1, 784), (0,)),
+    Model("resnet", "ResNet-50", classifier, "microsoft/resnet-50", *IMAGE, (0, 2, 3), "convnet"),
+    Model("mobilenet", "MobileNetV2", untrained_classifier, "mobilenetv2_100", *IMAGE, (0, 2, 3), "convnet"),
+    Model("mlp", "MLP", perceptron, "", numbers, (1, 784), (0,), "perceptron"),
 ]
 
 
@@ -141,16 +154,17 @@ class Case:
     def exported_dynamic(self) -> Path:
         return self.folder / "dynamic.pt2"
 
-    @property
+    @cached_property
     def inputs(self) -> list[Tensor]:
-        return self.model.make_inputs(self.model.shape)
+        return self.model.make_inputs(self.model.shape, 0)
 
     def facts(self) -> Facts:
         recorded = json.loads((self.folder / "facts.json").read_text())
         return Facts(np.load(self.folder / "expected.npy"), **recorded)
 
     def is_exported(self) -> bool:
-        return (self.folder / "facts.json").exists() and self.exported_dynamic.exists()
+        last_export = self.exported_dynamic if self.model.dynamic_axes else self.exported
+        return (self.folder / "facts.json").exists() and last_export.exists()
 
     def export(self) -> None:
         import torch
@@ -163,11 +177,11 @@ class Case:
         with torch.no_grad():
             np.save(self.folder / "expected.npy", module(*inputs).numpy())
             torch.export.save(torch.export.export(module, inputs), self.exported)
-            # An export fixes any axis whose example has size 1.
-            pair = tuple(map(torch.from_numpy, self.model.make_inputs((2, *self.model.shape[1:]))))
-            axes = dict.fromkeys(self.model.dynamic_axes, torch.export.Dim.DYNAMIC)
-            dynamic = torch.export.export(module, pair, dynamic_shapes=((axes,) * len(pair),))
-            torch.export.save(dynamic, self.exported_dynamic)
+            if axes := dict.fromkeys(self.model.dynamic_axes, torch.export.Dim.DYNAMIC):
+                # An export fixes any axis whose example has size 1.
+                pair = tuple(map(torch.from_numpy, self.model.make_inputs((2, *self.model.shape[1:]), 0)))
+                dynamic = torch.export.export(module, pair, dynamic_shapes=((axes,) * len(pair),))
+                torch.export.save(dynamic, self.exported_dynamic)
             # The counter does not know the fused attention kernel of the CPU.
             with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
                 module(*inputs)

@@ -6,9 +6,11 @@ from datetime import date
 from pathlib import Path
 from statistics import geometric_mean, median
 
+from bench.contestants import Contestant
 from bench.measure import Ceilings, Race, Score
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
+README = PAGE.parents[1] / "README.md"
 BEGIN = "<!-- make bench: begin -->"
 END = "<!-- make bench: end -->"
 CHART_COLUMNS = 5
@@ -54,7 +56,7 @@ def summary_row(race: Race) -> list[str]:
 
 
 def summary(races: list[Race]) -> str:
-    mean = geometric_mean(median(race.fastest_peer.ratios_to(race.wootz)) for race in races)
+    mean = geometric_mean(race.speedup for race in races)
     rows = [*map(summary_row, races), ["Geometric mean", "", "", f"{mean:.2f}"]]
     return table(["Model", "Wootz", "Fastest peer", "Over Wootz"], rows)
 
@@ -85,12 +87,17 @@ def model_row(race: Race, ceilings: Ceilings) -> list[str]:
     ]
 
 
+def conditions(contestants: list[Contestant], threads: int) -> str:
+    # What follows the comma in a title is a setting.
+    versions = {contestant.title.partition(",")[0]: contestant.version() for contestant in contestants}
+    listed = ", ".join(f"{library} {version}" for library, version in versions.items())
+    return f"{cpu_name()}, {threads} threads, {date.today().isoformat()}.\n{listed}."
+
+
 def markdown(races: list[Race], ceilings: Ceilings, threads: int) -> str:
-    contestants = [score.contestant for score in (races[0].wootz, *races[0].peers)]
-    versions = ", ".join(f"{contestant.title} {contestant.version()}" for contestant in contestants)
     return "\n\n".join(
         [
-            f"{cpu_name()}, {threads} threads, {date.today().isoformat()}.\n{versions}.",
+            conditions([score.contestant for score in (races[0].wootz, *races[0].peers)], threads),
             f"Ceilings: {ceilings.flops_per_second / 1e9:.0f} GFLOP/s in float32 "
             f"with {ceilings.vector_bits}-bit vectors, "
             f"and {ceilings.read_bytes_per_second / 1e9:.0f} GB/s read from memory.",
@@ -157,8 +164,18 @@ def replace_between(begin: str, end: str, text: str, page: Path) -> None:
     page.write_text(f"{before}{begin}\n{text}\n{end}{after}")
 
 
-def publish(races: list[Race], text: str, page: Path) -> None:
-    """Replaces what lies between the markers of `page`, and the chart beside it."""
+def replace_headline(ours: str, rival: str, groups: list[list[float]], readme: Path) -> None:
+    """Rewrites the row that starts with these two, with a cell for each group of models' speedups."""
+    start = f"| {ours} | {rival} |"
+    cells = [f" **{geometric_mean(x):.2f}** ({min(x):.2f} to {max(x):.2f}) |" if x else " |" for x in groups]
+    before, rest = readme.read_text().split(start)
+    readme.write_text(before + start + "".join(cells) + rest[rest.index("\n") :])
+
+
+def publish(races: list[Race], text: str, page: Path, readme: Path) -> None:
+    """Replaces what lies between the markers of `page`, the chart beside it, and a row of `readme`."""
+    speedups = [race.speedup for race in races]
+    replace_headline(races[0].wootz.contestant.title, "The fastest peer in float32", [speedups, []], readme)
     chart = page.with_suffix(".svg")
     draw_chart(races, chart)
     replace_between(BEGIN, END, f"![Latency of each contestant]({chart.name})\n\n{text}", page)

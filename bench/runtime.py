@@ -16,8 +16,8 @@ import numpy as np
 
 from bench import report
 from bench.contestants import PROGRAMS, WOOTZ, OnnxRuntime, seconds_of
-from bench.measure import TOLERANCE, BenchmarkError, compile_or_reuse, relative_error
-from bench.models import MODELS, Case, Tensor
+from bench.measure import TOLERANCE, BenchmarkError, compile_or_reuse, export_or_reuse, relative_error
+from bench.models import DATA, MODELS, Case, Tensor
 from bench.worker import in_fresh_process
 
 BEGIN = "<!-- bench.runtime: begin -->"
@@ -46,7 +46,7 @@ def start_wootz(case: Case, how: str) -> Start:
     with tempfile.TemporaryDirectory() as folder:
         for index, array in enumerate(case.inputs):
             array.tofile(f"{folder}/{index}")
-        load, first, second = c_calls(how, WOOTZ.package(case), folder, threads=case.threads)
+        load, first, second = c_calls(how, WOOTZ.file(case), folder, threads=case.threads)
         return Start(load, first, second, np.fromfile(f"{folder}/output", np.float32))
 
 
@@ -62,8 +62,7 @@ def start_peer(case: Case) -> Start:
 
 
 def prepare(case: Case) -> None:
-    if not case.is_exported():
-        in_fresh_process(Case.export, case)
+    export_or_reuse(case)
     compile_or_reuse(WOOTZ, case, may_reuse=False)
     compile_or_reuse(PEER, case, may_reuse=True)
     os.sync()
@@ -122,8 +121,7 @@ def call_table(threads: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prepared", action="store_true", help="time the files that the last run made")
-    root = Path(os.environ.get("WOOTZ_BENCH_DIR") or PROGRAMS.parent / "bench-data")
-    case = Case(next(model for model in MODELS if model.name == "bert"), len(os.sched_getaffinity(0)), root)
+    case = Case(next(model for model in MODELS if model.name == "bert"), len(os.sched_getaffinity(0)), DATA)
     if not parser.parse_args().prepared:
         prepare(case)
     machine = f"{report.cpu_name()}, {case.threads} threads, {date.today().isoformat()}."

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
@@ -17,11 +18,15 @@ from bench.models import Tensor
 
 T = TypeVar("T")
 
-WARM_UP_CALLS = 2
-FEWEST_CALLS = 5
-SHORTEST_TURN_SECONDS = 0.5
-
 _model: Any  # In a worker's process, its model.
+
+
+@dataclass(frozen=True)
+class Pace:
+    rounds: int
+    warm_up_calls: int
+    fewest_calls: int
+    shortest_turn_seconds: float
 
 
 def _new_process() -> ProcessPoolExecutor:
@@ -43,13 +48,13 @@ def _call(function: Callable[..., T], *arguments: object) -> T:
     return function(_model, *arguments)
 
 
-def take_turn(run: Run) -> tuple[float, Tensor]:
+def take_turn(run: Run, pace: Pace) -> tuple[float, Tensor]:
     """Gives the median seconds of a call, and the model's output."""
-    for _ in range(WARM_UP_CALLS):
+    for _ in range(pace.warm_up_calls):
         run()
     seconds: list[float] = []
-    end = time.perf_counter() + SHORTEST_TURN_SECONDS
-    while len(seconds) < FEWEST_CALLS or time.perf_counter() < end:
+    end = time.perf_counter() + pace.shortest_turn_seconds
+    while len(seconds) < pace.fewest_calls or time.perf_counter() < end:
         seconds.append(seconds_of(run))
     return median(seconds), run()
 

@@ -28,6 +28,7 @@ missing_packages() {
   if [[ " $arguments " == *" test "* && -n $(apt-cache pkgnames chromium | grep -x chromium) ]]; then
     packages+=" chromium"
   fi
+  if [[ " $arguments " == *" accuracy "* ]]; then packages+=" tuxpaint-stamps-default"; fi # Photographs.
   for package in $packages; do
     [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || echo "$package"
   done

@@ -1,0 +1,1 @@
+"""Speed and accuracy in bfloat16 and int8."""

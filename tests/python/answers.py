@@ -1,0 +1,26 @@
+"""A contestant that costs nothing. Each worker imports its module, so that must not import torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.contestants import Contestant
+
+
+@dataclass
+class Answers(Contestant):
+    title: str
+    answer: tuple = (3.0, 4.0)
+
+    @property
+    def name(self):
+        return self.title
+
+    def version(self):
+        return "1.0"
+
+    def compile(self, case):
+        return None
+
+    def load(self, case):
+        return lambda: np.array(self.answer)
