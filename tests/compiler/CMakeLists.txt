@@ -5,7 +5,8 @@ string(JOIN : kernel_tests
   Kernels.Maps Kernels.Rows Kernels.Transposes Kernels.Scans Kernels.LongReductions Kernels.Indexing
   Kernels.Reinterpret Kernels.Sort Kernels.Assertions
   Kernels.Matmul* Kernels.Products* Kernels.Convolution* Kernels.Block* Kernels.EveryBlockFormat
-  Kernels.Attention CachedAttention.Follows* CachedAttention.Reads* CachedAttention.OneToken*)
+  Kernels.Attention Kernels.AttentionOfFewQueries Kernels.AttentionRoundsItsOwnResult
+  CachedAttention.Follows* CachedAttention.Reads* CachedAttention.OneToken*)
 foreach(device cuda nvrtc)
   add_test(NAME compiler_${device} COMMAND compiler_test --gtest_filter=${kernel_tests})
   set_tests_properties(compiler_${device} PROPERTIES

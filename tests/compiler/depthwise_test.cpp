@@ -46,7 +46,7 @@ TEST(Kernels, DepthwiseOfNarrowTypes) {
   expect_agreement_everywhere(cases);
 }
 
-TEST(Kernels, ConvolutionInNarrowGroups) {
+TEST(Kernels, DepthwiseKernelTakesNarrowGroups) {
   std::vector<Case> cases;
   for (const auto& [channels, filters, dtype] :
        {std::tuple{4, 4, DType::f32}, {8, 8, DType::bf16}, {1, 2, DType::f16}, {3, 4, DType::f32}}) {
