@@ -198,13 +198,17 @@ def erfcx_excess(t: Real) -> Real:
     return ((1 + 2 * x) * mp.erfc(x) * mp.exp(x * x) - 1) / s
 
 
-def erfinv_ratio(t: Real) -> Real:
-    u = (t + 1.25) / 6.25
-    w = 1 / u**2 - 8
+def erfinv_ratio(w: Real) -> Real:
+    """erfinv(y) / y, for w = -log(1 - y^2)."""
     y = mp.sqrt(-mp.expm1(-w))
     with mp.workprec(120):
         rest = mp.exp(-w) / (1 + y)
-        return mp.findroot(lambda x: mp.log(mp.erfc(x) / rest), mp.sqrt(w)) / y * u
+        return mp.findroot(lambda x: mp.log(mp.erfc(x) / rest), mp.sqrt(w)) / y
+
+
+def erfinv_over_root(t: Real) -> Real:
+    root = 6.25 / (t + 1.25)
+    return erfinv_ratio(root**2 - 8) / root
 
 
 def emit_special(
@@ -228,7 +232,9 @@ def print_special() -> None:
     # The smallest float64 has w = 744.
     ends = (6.25 / mp.sqrt(745 + 8) - 1.25, 6.25 / mp.sqrt(8) - 1.25)
     meaning = "erfinv(y) = y r P(6.25 / r - 1.25), for r = sqrt(w + 8) and w = -log(1 - y^2)"
-    emit_special("erfinv", erfinv_ratio, ends, {"f32": 31}, meaning)
+    emit_special("erfinv", erfinv_over_root, ends, {"f32": 31}, meaning)
+    meaning = "erfinv(y) = y P(w / 8 - 1), up to w = 16"
+    emit_special("central_erfinv", lambda t: erfinv_ratio(8 * (t + 1)), (-1, 1), {"f32": 23}, meaning)
     meaning = "lgamma(2 + z) = z P(z), from -1/2 to 1/2"
     emit_special("lgamma", lambda z: mp.loggamma(2 + z) / z, (-0.5, 0.5), {"f32": 11, "f64": 18}, meaning)
     meaning = "sinc(r) = 1 + r^2 P(r^2), from -1/2 to 1/2"

@@ -40,6 +40,23 @@ TEST(Kernels, Matmul) {
   expect_agreement_everywhere(cases);
 }
 
+TEST(Kernels, MatmulOfOtherDtypes) {
+  std::vector<Case> cases;
+  const auto add_product = [&](DType left, DType right, DType sums) {
+    add_case(cases, fmt::format("{} by {} in {}", left, right, sums),
+             [&](Builder& b) -> Values {
+               const Value rows = convert(input(b, {n + 1, 4 * n + 1}, left), sums);
+               const Value by_rows = convert(input(b, {4 * n + 1, n + 32}, right), sums);
+               const Value by_columns = convert(input(b, {n + 32, 4 * n + 1}, right), sums);
+               return {matmul(rows, by_rows), matmul(rows, transpose(by_columns, 0, 1))};
+             },
+             {0, 5, 37});
+  };
+  for (const DType dtype : {DType::f64, DType::i64, DType::i16}) add_product(dtype, dtype, dtype);
+  for (const DType left : {DType::i8, DType::u8}) add_product(left, DType::i8, DType::i32);
+  expect_agreement_everywhere(cases);
+}
+
 // The sums stay float32 here, so that no rounding hides an error.
 TEST(Kernels, ProductsOf16BitOperands) {
   std::vector<Case> cases;

@@ -168,6 +168,13 @@ TEST(Kernels, Sort) {
              },
              {1, 7, 64, 65, 3001});
   }
+  add_case(cases, "ranks, some of them outside the row",
+           [](Builder& b) -> Values {
+             const Value near_middle = b.iota({2}) + b.fill_size({}, floor_divide(n, 2));
+             return {ranked_positions(input(b, {3, n}), near_middle),
+                     ranked_positions(input(b, {3, n}, DType::i64), b.iota({3, 2}) * 100 + -100)};
+           },
+           {1, 65, 3001});
   add_case(cases, "zeros, infinities and NaN",
            [](Builder& b) -> Values {
              const Value x = pointwise(ScalarOp::round, {input(b, {n})});

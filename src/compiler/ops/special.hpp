@@ -115,7 +115,13 @@ inline Value erfcx(Value x, DType result) {
   return select(x < 0, 2 * detail::exp_of_square(x, 1, result) - of_magnitude, of_magnitude);
 }
 
-inline Value erfinv(Value x, DType result) { return detail::inverse_error(x, 1 - abs(x), result); }
+// A float32 cannot come close enough to 1 to need the far tail.
+inline Value erfinv(Value x, DType result) {
+  if (result == DType::f64) return detail::inverse_error(x, 1 - abs(x), result);
+  const Value gap = 1 - x * x;
+  const Value ratio = detail::split_polynomial(log(gap) * -0.125 - 1, coefficients::central_erfinv_f32);
+  return x * select(equals(gap, 0), INFINITY, ratio);
+}
 
 // The logarithm and the inverse of the standard normal distribution function.
 inline Value log_normal_cdf(Value x, DType result) {

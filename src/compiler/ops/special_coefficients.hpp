@@ -27,6 +27,14 @@ inline constexpr double erfinv_f32[] = {
     -0x1.f3165232262ep+0,  0x1.226e2321915d1p+0,  0x1.80d8a9a39408ep+1,  -0x1.eaaa1477e84c7p-1,
     -0x1.784d3193cd738p+1, 0x1.5a970d0873719p-3,  0x1.bc46a00621253p+0,  0x1.c772811e00b1fp-3,
     -0x1.269584e482251p-1, -0x1.350974ede8a54p-3, 0x1.541ca63bbf8f5p-4,  0x1.eea4f456aba03p-6};
+// erfinv(y) = y P(w / 8 - 1), up to w = 16
+inline constexpr double central_erfinv_f32[] = {
+    0x1.54aa057b03625p+1,  0x1.692e018f4528ap+0,   -0x1.4b502568809e1p-2, 0x1.017cfaa41e356p-3,
+    -0x1.2ad6841ef150bp-5, -0x1.02e6cffc6dd9fp-6,  0x1.593cc4055c344p-5,  -0x1.75e1673158814p-5,
+    0x1.0e1c74ceca59cp-5,  -0x1.cc48b7575069ap-7,  -0x1.87a751612be46p-9, 0x1.a49229d3f69bap-7,
+    -0x1.76bea73ac13b2p-7, 0x1.062798c39b044p-8,   -0x1.02e49434f4592p-8, 0x1.9d719556e2d4cp-8,
+    0x1.1742dbb95c744p-8,  -0x1.acf673988656cp-7,  0x1.86b265b318f42p-9,  0x1.c70c3abc4c095p-8,
+    -0x1.973d76abab83fp-9, -0x1.620e1d84f8b59p-10, 0x1.7862937ed5ec4p-11, 0x1.32423695914d4p-15};
 // lgamma(2 + z) = z P(z), from -1/2 to 1/2
 inline constexpr double lgamma_f32[] = {
     0x1.b0ee60720f24ep-2,   0x1.4a34cc4a3f2ddp-2,  -0x1.13e001bfdc874p-4,  0x1.51322b93b8052p-6,

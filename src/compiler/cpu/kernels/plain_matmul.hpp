@@ -8,14 +8,23 @@
 // That counts both depth and columns in words, as pack.hpp describes.
 namespace wootz::kernels {
 
-// Copies a stretch of a row in the form that the tile reads. It fills the last vector with zeros.
+// Copies a stretch of a row in the form that the tile reads. It fills the last vector.
 template <class Element, class T>
 [[gnu::noinline]] void pack_row(void* destination, const T* row, Index step, Index count) {
-  along(0, count, [&](Index i, auto n) WOOTZ_INLINE_LAMBDA {
+  constexpr u32 shift = same_type<T, i8> ? 128 : 0;  // Makes codes of signed bytes.
+  Index done = 0;
+  if constexpr (same_type<Element, i8> && has_quad_dot) {
+    constexpr Index register_bytes = sizeof(Raw<u32>);
+    for (; step == 1 && done + register_bytes <= count; done += register_bytes) {
+      const Raw<u32> codes = load_words(row + done) ^ (shift ^ Dot<CodeQuad>::code_offset) * 0x01010101U;
+      __builtin_memcpy(static_cast<u8*>(destination) + done, &codes, register_bytes);
+    }
+  }
+  along(done, count, [&](Index i, auto n) WOOTZ_INLINE_LAMBDA {
     const Vec<T> elements = step == 1 ? load(row + i, n) : load_strided(row + i * step, step, n);
     if constexpr (same_type<Element, i8>) {
       Dot<CodeQuad>::store_codes(static_cast<u8*>(destination) + i * Dot<CodeQuad>::code_bytes,
-                                 lane_cast<u32>(elements.raw) + (same_type<T, i8> ? 128 : 0));
+                                 lane_cast<u32>(elements.raw) + shift);
     } else {
       store(static_cast<Element*>(destination) + i, convert<Element>(elements), All{});
     }

@@ -39,12 +39,14 @@ int64_t rows_for_each_matrix(const Node& matmul, const Node& right) {
 
 std::optional<Graph> pack_reused_weights(const Graph& graph) {
   const std::vector<bool> is_fixed = find_fixed(graph);
-  const auto is_reused = [&](const Node& matmul) {
+  const auto is_reused = [&](const Node& matmul) -> bool {
     const NodeId right = matmul.operands[1];
     const Size& depth = graph[right].type.shape.end()[-2];
     if (has_few_columns(matmul, depth)) return false;
     // The kernel for other dtypes packs for itself anyway. Their weights are in panels to match a GPU's.
     if (matmul.type.dtype != DType::f32) return is_fixed[right] && matmul.type.shape.end()[-2] != 1;
+    // It is also much quicker than a copy at pairing bfloat16.
+    if (graph[right].type.dtype == DType::bf16) return is_fixed[right];
     return is_fixed[right] ||
            (rows_for_each_matrix(matmul, graph[right]) > 2 * kernels::most_contraction_rows &&
             !is_shallow(depth));

@@ -22,7 +22,8 @@ Value swap_last_axes(Value x) { return merged(transpose(x, -2, -1)); }
 Value as_reduction(Value left, Value right, const Type& type) {
   const Shape terms = joined(type.shape, {left.extent(-1)});
   const auto factor = [&](Value x, int missing_axis) {
-    return convert(merged(broadcast_to(unsqueeze(x, missing_axis), terms)), type.dtype);
+    x = merged(unsqueeze(x, missing_axis));
+    return merged(broadcast_to(convert(without_broadcasts(x, x.rank()), type.dtype), terms));
   };
   const Value rows = factor(left, -2);
   return reduce(ScalarOp::add, rows * factor(swap_last_axes(right), -3), {-1}, false);
@@ -36,10 +37,10 @@ bool is_tiny_batch(const Node& matmul, Value right) {
          (shape.end()[-2] * shape.back() * right.extent(-2)).range().max <= most_multiplications;
 }
 
-// What `x` was converted from, or else `x`.
+// What a 32-bit `x` was converted from, or else `x`.
 Value before_conversion(Value x) {
   const Value source = x.node().is<View>() ? x.operand(0) : x;
-  if (!source.node().is(ScalarOp::convert)) return x;
+  if (byte_size(x.dtype()) < 4 || !source.node().is(ScalarOp::convert)) return x;
   return merged(view(source.operand(0), x.shape(), access_of(x.node())));
 }
 
@@ -63,10 +64,14 @@ std::optional<Value> specialize(Builder& builder, const Node& node, const std::v
     return transpose(builder.add(node.op, {swap_last_axes(right), swap_last_axes(left)}, transposed), -2, -1);
   }
 
-  if (node.type.dtype != DType::i32) return std::nullopt;
-  const std::vector<Value> bytes = {before_conversion(left), before_conversion(right)};
-  if (!multiplies_bytes(bytes[0].dtype(), bytes[1].dtype())) return std::nullopt;
-  return builder.add(node.op, bytes, node.type);
+  const std::vector<Value> narrow = {before_conversion(left), before_conversion(right)};
+  const DType first = narrow[0].dtype();
+  const DType second = narrow[1].dtype();
+  const bool has_tile = node.type.dtype == DType::i32
+                            ? multiplies_bytes(first, second)
+                            : node.type.dtype == DType::f32 && first == DType::bf16 && second == DType::bf16;
+  if (!has_tile) return std::nullopt;
+  return builder.add(node.op, narrow, node.type);
 }
 
 }  // namespace
