@@ -26,7 +26,7 @@ std::optional<ir::Graph> pack_reused_weights(const ir::Graph& graph);
 
 // Must follow the last choice of layout. Of the matmuls that are not packed, dot products and those too small
 // for a tile become reductions. One that is transposed is turned to read its matrix in order, and one of
-// widened bytes or bfloat16 reads them as they are.
+// widened bytes reads the bytes.
 std::optional<ir::Graph> specialize_matmuls(const ir::Graph& graph);
 
 }  // namespace wootz::passes::cpu

@@ -64,14 +64,10 @@ std::optional<Value> specialize(Builder& builder, const Node& node, const std::v
     return transpose(builder.add(node.op, {swap_last_axes(right), swap_last_axes(left)}, transposed), -2, -1);
   }
 
-  const std::vector<Value> narrow = {before_conversion(left), before_conversion(right)};
-  const DType first = narrow[0].dtype();
-  const DType second = narrow[1].dtype();
-  const bool has_tile = node.type.dtype == DType::i32
-                            ? multiplies_bytes(first, second)
-                            : node.type.dtype == DType::f32 && first == DType::bf16 && second == DType::bf16;
-  if (!has_tile) return std::nullopt;
-  return builder.add(node.op, narrow, node.type);
+  if (node.type.dtype != DType::i32) return std::nullopt;
+  const std::vector<Value> bytes = {before_conversion(left), before_conversion(right)};
+  if (!multiplies_bytes(bytes[0].dtype(), bytes[1].dtype())) return std::nullopt;
+  return builder.add(node.op, bytes, node.type);
 }
 
 }  // namespace
