@@ -2,24 +2,26 @@
 
 import pytest
 import torch
-from exports import check
+from exports import check, random
 from torch.nn import functional as F
 
 
-@pytest.mark.parametrize(("extent", "stride", "dilation"), [(3, 1, 1), (4, 2, 1), (2, 3, 2), (9, 1, 1), (2, 2, 1)])
+@pytest.mark.parametrize(
+    ("extent", "stride", "dilation"), [(3, 1, 1), (4, 2, 1), (2, 3, 2), (9, 1, 1), (2, 2, 1)]
+)
 def test_fold(extent, stride, dilation):
-    columns = F.unfold(torch.randn(2, 3, 13, 37), extent, dilation, 1, stride)
+    columns = F.unfold(random(2, 3, 13, 37), extent, dilation, 1, stride)
     check(lambda x: F.fold(x, (13, 37), extent, dilation, 1, stride), columns)
 
 
 @pytest.mark.parametrize("channels", [3, 17])
 def test_grid_sample(channels):
-    image, grid = torch.randn(2, channels, 7, 9), torch.rand(2, 5, 11, 2) * 3 - 1.5
+    image, grid = random(2, channels, 7, 9), random(2, 5, 11, 2)
     check(lambda x, at: F.grid_sample(x, at, align_corners=False), image, grid)
 
 
 @pytest.mark.parametrize("first", [0.5, -1e4, -torch.inf, torch.inf, torch.nan])
 def test_logcumsumexp_of_rows_that_one_shift_may_not_serve(first):
-    x = torch.randn(3, 37) * 30
+    x = random(3, 37) * 30
     x[1, 0] = first
     check(lambda x: x.logcumsumexp(1), x)

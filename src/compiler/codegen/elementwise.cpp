@@ -49,6 +49,13 @@ Elementwise Elementwise::neighbour(int64_t vectors) const {
   return other;
 }
 
+void Elementwise::share_invariants_of(const Elementwise& neighbour) {
+  checked_offsets_ = neighbour.checked_offsets_;
+  for (const auto& [id, name] : neighbour.names_) {
+    if (idioms_.is_constant_along(id, *lane_axis_)) names_.emplace(id, name);
+  }
+}
+
 std::string Elementwise::value(NodeId id) {
   id = idioms_.resolved(id);
   if (const auto found = names_.find(id); found != names_.end()) return found->second;

@@ -20,6 +20,9 @@ class Elementwise {
   // A nested scope for the vector that lies so many further along the lanes. Only values that are the same in
   // every lane may be written yet.
   Elementwise neighbour(int64_t vectors) const;
+  // Takes over the indices that a neighbour has hoisted, and those of its values that are the same in every
+  // lane.
+  void share_invariants_of(const Elementwise& neighbour);
   // The expression for how many lanes take part. It starts as "n".
   void set_count(std::string count) { count_ = std::move(count); }
   // Promises that the coordinate along the lanes is a multiple of `lanes`, and that each buffer is aligned to

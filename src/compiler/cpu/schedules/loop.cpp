@@ -69,6 +69,7 @@ class LoopScheduler {
     } else {
       schedule.indexed_per_line = choose_indexed_per_line();
       schedule.tasks = split_into_tasks(!schedule.indexed_per_line.empty());
+      if (schedule.tasks.strip > 1) schedule.indexed_per_strip = indexed_alike_in_every_lane();
       schedule.streaming = choose_streaming();
     }
     if (kernel_.shape.rows()) schedule.rows = schedule_rows();
@@ -217,10 +218,7 @@ class LoopScheduler {
   // A strip checks each index once, and has several cache lines of the gathered slice on their way at a time.
   int64_t choose_strip() const {
     if (!lane_axis_ || kernel_.members.size() > most_members_in_strips) return 1;
-    const auto gathers_slices = [&](NodeId id) {
-      return graph_[id].is<Gather>() && idioms_.has_invariant_indices(id, *lane_axis_);
-    };
-    if (std::ranges::none_of(kernel_.members, gathers_slices)) return 1;
+    if (indexed_alike_in_every_lane().empty()) return 1;
     int64_t strip = widest_strip;
     while (strip > 1 && !exact_quotient(loops_.extents[*lane_axis_], strip * kernels::granule)) strip /= 2;
     return strip;
@@ -289,6 +287,10 @@ class LoopScheduler {
     // A row that may be empty may use no index, and then none must be checked.
     if (kernel_.shape.rows() && (!lanes_within_rows() || loops_.extents[*lane_axis_].range().min <= 0))
       return {};
+    return indexed_alike_in_every_lane();
+  }
+
+  std::vector<NodeId> indexed_alike_in_every_lane() const {
     std::vector<NodeId> indexed = kernel_.members;
     std::erase_if(indexed, [&](NodeId id) { return !idioms_.has_invariant_indices(id, *lane_axis_); });
     return indexed;

@@ -77,6 +77,7 @@ struct LoopSchedule {
   std::vector<ir::NodeId> tabulated;  // Costly functions of one 16-bit float, read from lookup tables.
   // Gathers and scatters whose indices are loaded and checked once, outside the loop along the lanes.
   std::vector<ir::NodeId> indexed_per_line;
+  std::vector<ir::NodeId> indexed_per_strip;  // The same, for the vectors of a strip.
   std::vector<ir::NodeId> transposed;  // The operands of which each tile is transposed before it is used.
   std::optional<Streaming> streaming;
 };

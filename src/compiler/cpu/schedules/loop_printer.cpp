@@ -221,7 +221,11 @@ class LoopPrinter {
     }
     std::vector<Elementwise> elements = strip;
     open_inner_loops(elements.front());
-    for (size_t i = 0; i < strip.size(); ++i) write_element(elements[i], sweep, number, accumulators[i]);
+    for (const NodeId id : schedule_.indexed_per_strip) elements.front().hoist_indices(id);
+    for (size_t i = 0; i < strip.size(); ++i) {
+      if (i > 0) elements[i].share_invariants_of(elements.front());
+      write_element(elements[i], sweep, number, accumulators[i]);
+    }
     close_inner_loops();
     for (size_t i = 0; i < strip.size(); ++i) finish_sweep(strip[i], elements[i], sweep, accumulators[i]);
   }
