@@ -17,7 +17,7 @@ from bench.report import PAGE, README
 
 PUBLISHED_THREADS = 2
 
-Named = TypeVar("Named", Model, Contestant, narrow.Precision)
+Named = TypeVar("Named", bound=Model | Contestant | narrow.Precision)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bench import report
 from bench.__main__ import PUBLISHED_THREADS
-from bench.contestants import WOOTZ, Contestant
+from bench.contestants import WOOTZ, Contestant, OnnxReader
 from bench.measure import TOLERANCE, BenchmarkError, compile_or_reuse, export_or_reuse, relative_error, say
 from bench.models import DATA, MODELS, Case, Model, Tensor, quiet_transformers, text_encoder
 from bench.narrow.contestants import (
@@ -21,6 +21,7 @@ from bench.narrow.contestants import (
     INT8_PEERS,
     INT8_WOOTZ,
 )
+from bench.narrow.race import prepare_peer
 from bench.narrow.samples import photograph, sentence
 from bench.worker import in_fresh_process
 
@@ -103,8 +104,12 @@ def measure(task: Task, threads: int) -> dict[Contestant, Tensor]:
     predictions = {}
     for contestant in (WOOTZ, *OURS, *(peer for peer in PEERS if peer.suits(task.model))):
         saved = case.folder / f"{contestant.name}-{contestant.version()}-{task.count}.npy"
-        if contestant not in PEERS or not saved.exists():
-            compile_or_reuse(contestant, case, may_reuse=contestant in PEERS)
+        if isinstance(contestant, OnnxReader):
+            prepare_peer(contestant, case)
+        else:
+            compile_or_reuse(contestant, case, may_reuse=False)
+            saved.unlink(missing_ok=True)
+        if not saved.exists():
             say(case, f"running {contestant.title}")
             np.save(saved, in_fresh_process(predict, contestant, case, task))
         predictions[contestant] = np.load(saved)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from bench.contestants import WOOTZ, Contestant
-from bench.measure import Score, alternate, compile_or_reuse, export_or_reuse
+from bench.contestants import WOOTZ, Contestant, OnnxReader
+from bench.measure import Score, alternate, compile_or_reuse, export_or_reuse, say
 from bench.models import Case, Model
 from bench.narrow.contestants import (
     BFLOAT16_WOOTZ,
@@ -15,16 +15,16 @@ from bench.narrow.contestants import (
     INT8_PEERS,
     INT8_WOOTZ,
 )
-from bench.worker import Pace
+from bench.worker import Pace, in_fresh_process
 
-PACE = Pace(rounds=7, warm_up_calls=1, fewest_calls=3, shortest_turn_seconds=0.15)
+PACE = Pace(rounds=5, warm_up_calls=1, fewest_calls=3, shortest_turn_seconds=0.15)
 
 
 @dataclass(frozen=True)
 class Precision:
     name: str
     ours: Sequence[Contestant]
-    peers: Sequence[Contestant]
+    peers: Sequence[OnnxReader]
     rival: str  # What the README calls the fastest of the peers.
     tolerance: float
 
@@ -64,17 +64,21 @@ class Race:
         ]
 
 
-def prepare(case: Case, precision: Precision, reuse_ours: bool) -> Race:
-    """Makes the contestants' files. The race has no times yet."""
-    flops = export_or_reuse(case).flops
-    ours = [compile_or_reuse(contestant, case, reuse_ours) for contestant in precision.ours]
-    peers = [compile_or_reuse(peer, case, True) for peer in precision.peers if peer.suits(case.model)]
-    file_bytes = {score.contestant.name: score.contestant.file_bytes(case) for score in (*ours, *peers)}
-    return Race(case.model, flops, ours, peers, file_bytes)
+def prepare_peer(peer: OnnxReader, case: Case) -> None:
+    if not peer.file(case).exists():
+        say(case, f"preparing {peer.title}")
+        in_fresh_process(peer.make_file, case)
 
 
 def race(case: Case, precision: Precision, reuse_ours: bool) -> Race:
-    result = prepare(case, precision, reuse_ours)
+    facts = export_or_reuse(case)
+    ours = [compile_or_reuse(contestant, case, reuse_ours) for contestant in precision.ours]
+    peers = []
+    for peer in precision.peers:
+        if peer.suits(case.model):
+            prepare_peer(peer, case)
+            peers.append(Score(peer, compile_seconds=None))
     # A peer's error is reported whatever it is, and ours is judged beside theirs.
-    alternate(case, [*result.ours, *result.peers], case.facts().expected, PACE, tolerance=math.inf)
-    return result
+    alternate(case, [*ours, *peers], facts.expected, PACE, tolerance=math.inf)
+    file_bytes = {score.contestant.name: score.contestant.file_bytes(case) for score in (*ours, *peers)}
+    return Race(case.model, facts.flops, ours, peers, file_bytes)
