@@ -25,3 +25,8 @@ def test_logcumsumexp_of_rows_that_one_shift_may_not_serve(first):
     x = random(3, 37) * 30
     x[1, 0] = first
     check(lambda x: x.logcumsumexp(1), x)
+
+
+def test_a_running_sum_in_float64_is_in_order_even_if_its_terms_are_narrower():
+    weights = (random(1000) * 10).exp()
+    check(lambda x: x.cumsum(0, dtype=torch.float64), weights, rtol=0, atol=0)

@@ -40,13 +40,24 @@ struct Tiling {
   std::vector<NodeId> transposed;
 };
 
-// A block of a product could overflow after a factor of 0. In another order a sum of positive terms could
-// fall by its last bit, which shows in float64 unless the terms, and so the results, are narrower.
-bool must_scan_in_order(const Graph& graph, const Node& scan) {
-  const ScalarOp op = combiner_of(scan);
-  if (op == ScalarOp::mul) return is_float(scan.type.dtype);
-  return op == ScalarOp::add && scan.type.dtype == DType::f64 &&
-         !graph[source_of(graph, scan.operands[0])].is(ScalarOp::convert);
+// Whether a float64 scan stands between two conversions, as a cumsum of float32 does.
+bool is_only_widened(const Graph& graph, const fusion::Kernel& kernel, NodeId scan) {
+  const auto reads_all_bits = [&](NodeId id) {
+    const auto is_scan = [&](NodeId operand) { return source_of(graph, operand) == scan; };
+    return !graph[id].is(ScalarOp::convert) && std::ranges::any_of(graph[id].operands, is_scan);
+  };
+  return graph[source_of(graph, graph[scan].operands[0])].is(ScalarOp::convert) &&
+         std::ranges::count(kernel.results, scan) == 0 &&
+         std::ranges::none_of(kernel.members, reads_all_bits);
+}
+
+// Out of order, a product could overflow after a factor of 0, and a running sum of positive terms could fall
+// by its last bit.
+bool must_scan_in_order(const Graph& graph, const fusion::Kernel& kernel, NodeId scan) {
+  const ScalarOp op = combiner_of(graph[scan]);
+  const DType dtype = graph[scan].type.dtype;
+  if (op == ScalarOp::mul) return is_float(dtype);
+  return op == ScalarOp::add && dtype == DType::f64 && !is_only_widened(graph, kernel, scan);
 }
 
 // The lanes' axis is chosen first, and each other part of the schedule follows from it.
@@ -116,7 +127,7 @@ class LoopScheduler {
       per_vector += 1;
       per_row += node.is<Reduce>() ? kernels::granule : 1;
       if (node.is<Scan>() && axis >= loops_.outer.size())
-        per_vector += must_scan_in_order(graph_, node) ? by_lane : 8;
+        per_vector += must_scan_in_order(graph_, kernel_, member) ? by_lane : 8;
       if (!node.is<Gather>()) continue;
       for (const NodeId index : std::span(node.operands).subspan(1)) {
         // Each lane then checks an index of its own, and loads from an address of its own.
@@ -260,9 +271,11 @@ class LoopScheduler {
     return split;
   }
 
-  Accumulation choose_accumulation(const Node& node) const {
+  Accumulation choose_accumulation(NodeId id) const {
+    const Node& node = graph_[id];
     if (node.is<Scan>() && lanes_within_rows())
-      return must_scan_in_order(graph_, node) ? Accumulation::sequential_scan : Accumulation::parallel_scan;
+      return must_scan_in_order(graph_, kernel_, id) ? Accumulation::sequential_scan
+                                                     : Accumulation::parallel_scan;
     // Of scans across rows, only a float32 sum needs blocks.
     if (node.is<Scan>() && (node.type.dtype != DType::f32 || combiner_of(node) != ScalarOp::add))
       return Accumulation::sequential;
@@ -272,7 +285,7 @@ class LoopScheduler {
   RowSchedule schedule_rows() const {
     RowSchedule rows = {with_lanes_innermost(loops_.inner), row_length_, loops_.sweeps};
     for (const Sweep& sweep : rows.sweeps) {
-      for (const NodeId id : sweep.accumulated) rows.accumulations[id] = choose_accumulation(graph_[id]);
+      for (const NodeId id : sweep.accumulated) rows.accumulations[id] = choose_accumulation(id);
     }
     if (lanes_within_rows() && loops_.inner.size() == 1) {
       rows.kept = choose_kept_values(graph_, kernel_, loops_);
