@@ -39,6 +39,10 @@ class Task:
     count: int
     embeds: bool = False  # Otherwise it classifies.
 
+    def contestants(self) -> list[Contestant]:
+        """An encoder is held to a fixed cosine, and a classifier to its peers."""
+        return [*OURS, *(peer for peer in PEERS if not self.embeds and peer.suits(self.model))]
+
     def samples(self) -> list[list[Tensor]]:
         """None of these is among the calibration's."""
         return self.model.samples(1 + self.model.calibration_samples, self.count)
@@ -102,14 +106,13 @@ def measure(task: Task, threads: int) -> dict[Contestant, Tensor]:
     case = Case(task.model, threads, DATA)
     export_or_reuse(case)
     predictions = {}
-    for contestant in (WOOTZ, *OURS, *(peer for peer in PEERS if peer.suits(task.model))):
+    for contestant in (WOOTZ, *task.contestants()):
         saved = case.folder / f"{contestant.name}-{contestant.version()}-{task.count}.npy"
-        if isinstance(contestant, OnnxReader):
-            prepare_peer(contestant, case)
-        else:
-            compile_or_reuse(contestant, case, may_reuse=False)
-            saved.unlink(missing_ok=True)
-        if not saved.exists():
+        if contestant in OURS or not saved.exists():
+            if isinstance(contestant, OnnxReader):
+                prepare_peer(contestant, case)
+            else:
+                compile_or_reuse(contestant, case, may_reuse=False)
             say(case, f"running {contestant.title}")
             np.save(saved, in_fresh_process(predict, contestant, case, task))
         predictions[contestant] = np.load(saved)
@@ -152,7 +155,8 @@ def markdown(results: dict[Task, dict[Contestant, Tensor]], threads: int) -> str
             {contestant: cell(task, rows, results[task][WOOTZ]) for contestant, rows in results[task].items()}
             for task in tasks
         ]
-        rows = [[each.title, *(column.get(each, "") for column in columns)] for each in (*OURS, *PEERS)]
+        entered = [each for each in (*OURS, *PEERS) if any(each in column for column in columns)]
+        rows = [[each.title, *(column.get(each, "") for column in columns)] for each in entered]
         if tasks:
             parts.append(report.table([corner, *(f"{t.model.title}, of {t.count}" for t in tasks)], rows))
     if missed := [line for task, predictions in results.items() for line in shortfalls(task, predictions)]:
