@@ -19,7 +19,7 @@ bool is_max_reduction(const Node& node) {
   return node.is<Reduce>() && node.as<Reduce>()->op == ScalarOp::max;
 }
 
-// Codes have no NaN, so the call fails in place of giving numbers.
+// No code stands for a NaN, so the call fails rather than give plausible numbers.
 void refuse_nan(Value input) {
   const Value largest = reduce_all(ScalarOp::max, widen(input));
   add_assertion(equals(largest, largest), std::nullopt,
@@ -65,12 +65,12 @@ void NarrowActivations::want(NodeId id, const Format& format) {
   demand.reaches_codes |= format.has_codes();
 }
 
-// All of the node's readers have been seen.
+// Turns what the node's readers want of it into what it wants of its operands. Readers come first.
 void NarrowActivations::pass_demand_on(NodeId id, const Layer* layer, const Request& request) {
   const Node& node = graph_[id];
   Demand& demand = demands_[id];
   if (demand.is_added && !(demand.is_image && demand.forms.size() == 1)) demand.is_read_wide = true;
-  // Only a view can be had in several forms for nothing.
+  // A view costs nothing, so it may move every form. Any other node would run once for each.
   const bool may_move = node.is<View>() || (demand.forms.size() == 1 && !demand.is_read_wide);
   demand.is_moved_narrow =
       may_move && !demand.forms.empty() && std::ranges::all_of(demand.forms, [&](const Form& form) {
@@ -79,7 +79,7 @@ void NarrowActivations::pass_demand_on(NodeId id, const Layer* layer, const Requ
 
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const NodeId operand = node.operands[i];
-    // These two are how a model gets rid of a NaN.
+    // A select or a gather may be there to drop the NaNs, so an input behind one may have them.
     demands_[operand].reaches_codes |= demand.reaches_codes && !node.is(ScalarOp::select) &&
                                        !node.is<Gather>() && is_float(graph_[operand].type.dtype);
     if (layer != nullptr && i < layer->formats.size() && layer->formats[i]) {

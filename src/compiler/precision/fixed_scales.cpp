@@ -19,8 +19,8 @@ namespace {
 
 // A range from fewer rows would often be exceeded.
 constexpr int64_t fewest_calibration_rows = 32;
-// Losses. Fixed scales save a convolution far more time than a linear layer, and
-// much of an image's noise averages out over its pixels.
+// The greatest losses that are accepted. A convolution is allowed more, since fixed scales save it far more
+// time than a linear layer, and much of an image's noise averages out over its pixels.
 constexpr double tolerable_in_images = 0.08;
 constexpr double tolerable_in_rows = 0.02;
 constexpr double tolerable_in_weights = 0.08;
@@ -33,7 +33,8 @@ NodeId calibrated_value(const Graph& graph, const Layer& layer) {
 }
 
 // A scale for each channel costs nothing, since the producer's epilogue and the reader's weights take it on.
-// At a `strength` of 1 all channels would get the same range, and the weights all of the spread.
+// A `strength` of 0 leaves the channels as they are. At 1 they all get the same range, and the weights are
+// left with all the differences between them.
 std::vector<float> balancing_scales(const Statistics& statistics, double strength) {
   const auto reach = [](const Statistics::Channel& channel) {
     return std::max(-channel.lowest, channel.highest);
@@ -155,7 +156,8 @@ void apply_calibration(const Graph& entry, std::vector<Layer>& layers, const Req
     candidate.loss = estimate_loss(*candidate.layer->matrices, *candidate.statistics, candidate.codes);
   });
 
-  // A value is stored in one format, so all its readers must bear a fixed scale. A NaN is no estimate.
+  // A value is stored in one format, so all its readers must bear a fixed scale. A loss that is NaN counts as
+  // too great.
   std::set<NodeId> too_sensitive;
   for (const Candidate& candidate : candidates) {
     const double tolerable =

@@ -45,7 +45,7 @@ void cancel_errors(std::span<const float> exact, std::span<int8_t> codes, int64_
       size_t worst = channel;
       for (size_t k = channel; k < exact.size(); k += channels)
         worst = error(k) * direction > error(worst) * direction ? k : worst;
-      // It is out by a good part of a step, so it is not at the end of the range.
+      // This cannot overflow: no weight lies beyond the last code, so none is rounded past it.
       codes[worst] = static_cast<int8_t>(static_cast<float>(codes[worst]) + direction);
     }
   }
