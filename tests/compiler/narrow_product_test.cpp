@@ -160,7 +160,7 @@ TEST(Kernels, ProductsOfPairs) {
   add_case(cases, "rows that are not whole pairs in memory",
            [](Builder& b) -> Values {
              return {product_of(slice(input(b, {n, 41}, bf16), 1, 1, 38), weight(b, {38, 21}, bf16)),
-                     product_of(transpose(input(b, {2, 10, n}, bf16), 1, 2), input(b, {2, 10, 19}, bf16))};
+                     product_of(transpose(input(b, {2, 10, n}, bf16), 1, 2), weight(b, {2, 10, 19}, bf16))};
            },
            {1, 9});
   add_case(cases, "convolutions", [](Builder& b) -> Values {
