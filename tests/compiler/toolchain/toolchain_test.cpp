@@ -132,8 +132,10 @@ TEST_F(Toolchain, LinksEveryUnitForEveryTarget) {
   for (size_t i = 0; i < targets.size(); ++i) {
     if (!runtime::host_runs(targets[i])) continue;
     EXPECT_EQ(answer_of(libraries.shared_objects[i], "a"), 7);
+    const runtime::Features features = targets[i].features;
+    const int without_avx512 = features.has(runtime::Feature::avx2) ? 8 : 4;
     EXPECT_EQ(answer_of(libraries.shared_objects[i], "width"),
-              is_aarch64(targets[i]) ? 4 : std::min(4 << i, 16));
+              features.has(runtime::Feature::avx512) ? 16 : without_avx512);
   }
   EXPECT_EQ(libraries.compiled_units, 2 * targets.size());
   ASSERT_EQ(progress.size(), libraries.compiled_units);
