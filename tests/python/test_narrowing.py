@@ -313,3 +313,17 @@ def test_the_body_of_a_loop_is_narrowed(precision):
 def test_a_16_bit_model_keeps_its_dtypes(dtype, precision):
     eager, x = Block().to(dtype), random(1, 20, 64, dtype=dtype)
     assert relative_error(narrowed(export(eager, x), precision)(x), eager(x)) < 0.015
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16", "int8"])
+def test_rotary_embeddings_keep_their_positions(precision):
+    frequencies = 1e-4 ** (torch.arange(32) / 32)
+    table = torch.outer(torch.arange(2000.0), frequencies)
+
+    def rotations(positions):
+        multiplied = (frequencies[None, :, None] @ positions[:, None].float()).mT
+        return [torch.cat([angles, angles], -1).cos() for angles in (multiplied, table[positions])]
+
+    positions = torch.arange(0, 2000, 7)[None]
+    model = narrowed(export(rotations, positions), precision)
+    torch.testing.assert_close(model(positions), rotations(positions))

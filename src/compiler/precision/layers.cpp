@@ -72,12 +72,38 @@ std::string_view objection_to_int8(const Graph& graph, const Layer& layer) {
   return "";
 }
 
-Layer::Choice first_choice(const Graph& graph, const Layer& layer, const Request& request) {
+// Such a matmul scales positions by frequencies, as rotary embeddings do, or transforms coordinates. With 8
+// significant bits, positions past 256 would merge, and there is no time to save.
+bool has_very_short_sums(const Graph& graph, const Node& node) {
+  constexpr int64_t longest = 4;
+  const Size& depth = graph[node.operands[0]].type.shape.back();
+  return node.is<Matmul>() && depth.is_static() && depth.value() <= longest;
+}
+
+// The values that reach a sine or a cosine, moved or scaled at most.
+std::vector<bool> find_angles(const Graph& graph) {
+  std::vector<bool> is_angle(graph.size());
+  for (const NodeId id : graph.backwards()) {
+    const Node& node = graph[id];
+    const bool passes_on = node.is<View>() || node.is<Concat>() || node.is(ScalarOp::copy) ||
+                           node.is(ScalarOp::convert) || node.is(ScalarOp::mul);
+    if (!node.is(ScalarOp::sin) && !node.is(ScalarOp::cos) && !(passes_on && is_angle[id])) continue;
+    for (const NodeId operand : node.operands) is_angle[operand] = true;
+  }
+  return is_angle;
+}
+
+Layer::Choice first_choice(const Graph& graph, const Layer& layer, const Request& request,
+                           bool gives_angles) {
   const std::span<const NodeId> factors = factors_of(graph, layer);
   if (request.keeps_wide(graph, layer.node)) return {.reason = "keep_wide names it"};
   if (request.narrows && !request.narrows(graph, layer.node)) return {.reason = "it was not chosen"};
   if (!std::ranges::all_of(factors, [&](NodeId x) { return is_float_up_to_32(graph[x].type.dtype); }))
     return {.reason = "the model has quantised it already"};
+  if (layer.kind == Kind::product && has_very_short_sums(graph, graph[layer.node]))
+    return {.reason = "its sums are too short to gain, and may be of positions or coordinates"};
+  if (layer.kind == Kind::table && gives_angles)
+    return {.reason = "it holds angles, whose sines would magnify the error"};
   if (request.precision == Precision::float16 &&
       std::ranges::none_of(factors, [&](NodeId x) { return is_weight(graph, x); }))
     return {.reason = "it has no weights, and activations could overflow float16"};
@@ -86,7 +112,8 @@ Layer::Choice first_choice(const Graph& graph, const Layer& layer, const Request
   return {objection.empty() ? Precision::int8 : Precision::bfloat16, false, std::string(objection)};
 }
 
-// Rounding all of a cache for a few queries would take longer than the product.
+// Whether a layer saves more time than rounding its activations takes. Attention with a few queries would
+// not, if it had to round a whole cache.
 bool repays_rounding(const Graph& graph, const Layer& layer) {
   constexpr int64_t fewest_rows = 16;
   const Node& node = graph[layer.node];
@@ -117,11 +144,12 @@ std::vector<bool> find_read_wide(const Graph& graph, const std::vector<Layer>& l
 
 std::vector<Layer> find_layers(const Graph& graph, const Module& module, const Request& request) {
   const TiedWeights tied(module);
+  const std::vector<bool> is_angle = find_angles(graph);
   std::vector<Layer> layers;
   for (const NodeId id : graph.forwards()) {
     std::optional<Layer> layer = layer_at(graph, id);
     if (!layer) continue;
-    layer->choice = first_choice(graph, *layer, request);
+    layer->choice = first_choice(graph, *layer, request, is_angle[id]);
     layer->is_tied = tied.find(graph, graph[id]) != nullptr;
     if (const auto* conv = graph[id].as<Conv>())
       layer->inputs.taps = conv->window.extent[0] * conv->window.extent[1];
@@ -142,7 +170,7 @@ void choose_bfloat16_formats(const Graph& graph, std::vector<Layer>& layers) {
   const std::vector<bool> read_wide = find_read_wide(graph, layers);
   for (Layer& layer : layers) {
     const std::span<const NodeId> factors = factors_of(graph, layer);
-    // A large image is worth storing in half the bytes, though the layer will round it again.
+    // An image is worth storing in half the bytes, though the layer will round it again, to 8 bits.
     if (layer.is_int8() && !layer.formats[0] && graph[layer.node].is<Conv>() &&
         !read_wide[source_of(graph, factors[0])] && rounds_in_passing(graph, factors[0])) {
       layer.formats[0] = Format{};
