@@ -80,7 +80,9 @@ TEST(Lowering, WinogradIsForTheCpuAloneAndOnlyItsFiltersAreStoredTwice) {
 }
 
 TEST(Lowering, AGpuChangesNoCodeOrWeightOfRandomGraphsAndEachStepIsAStretch) {
-  const Module module = random_module(60);
+  // By its source, a product that only the GPU packs for is known to be the same value.
+  Module module = random_module(60);
+  for (Graph& graph : module.entries) graph = with_sources(std::move(graph));
   const compiler::Compiled alone = sources_for(module, {});
   const compiler::Compiled both = sources_for(module, {90});
   EXPECT_EQ(both.units, alone.units);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/cpu/passes/passes.hpp"
 #include "compiler/cuda/passes/passes.hpp"
 #include "compiler/passes/pipeline.hpp"
 #include "compiler/precision/narrow_precision.hpp"
@@ -16,8 +17,11 @@ inline constexpr Pass cuda_passes[] = {
     {"cuda", "narrow-precision.cuda", precision::narrow_precision},
     {"cuda", "narrow-activations", cuda::narrow_activations},
     {"cuda", "tie-embeddings.cuda", tie_embeddings},
-    {"cuda", "pack-weights.cuda", pack_weights, expect_packed_weights},
+    {"cuda", "pack-weights.cuda", cpu::pack_reused_weights, expect_packed_filters},
     {"cuda", "choose-layout.2.cuda", choose_layout},
+    {"cuda", "specialize-matmuls.cuda", cpu::specialize_matmuls},
+    // A GPU's kernels read only panels.
+    {"cuda", "pack-operands", pack_weights, expect_packed_weights},
     {"cuda", "arrange-operands.cuda", arrange_operands},
     {"cuda", "share-subexpressions.3.cuda", share_subexpressions},
     {"cuda", "fold-constants.2.cuda", fold_constants},

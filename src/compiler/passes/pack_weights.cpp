@@ -23,17 +23,17 @@ Value padded_by_one(Value x, int axis) {
   return pad(x, Shape(x.rank()), after);
 }
 
-Value pack_matmul(const Node& node, Value left, Value right) {
-  const bool paired = takes_pairs(left.type(), right.dtype());
+Value pack_matmul(const Node& node, Value left, Value right, bool may_pair) {
+  const bool paired = may_pair && takes_pairs(left.type(), right.dtype());
   return left.builder().add(Matmul{.packed = true, .paired = paired},
                             {left, paired ? in_paired_panels(right) : in_panels(right)}, node.type);
 }
 
-Value pack_conv(const Node& node, Value image, Value weights) {
+Value pack_conv(const Node& node, Value image, Value weights, bool may_pair) {
   Conv conv = *node.as<Conv>();
   const Size channels = floor_divide(image.extent(3), conv.groups);
   conv.packed = true;
-  conv.paired = can_pair(image, weights, channels) &&
+  conv.paired = may_pair && can_pair(image, weights, channels) &&
                 (channels.value() % 2 == 0 || (conv.groups == 1 && channels != 1));
   if (conv.paired && channels.value() % 2 != 0) {
     // As in a network's first layer, whose image is copied to channels-last anyway.
@@ -47,27 +47,29 @@ Value pack_conv(const Node& node, Value image, Value weights) {
                              node.type);
 }
 
-std::optional<Value> pack(const Node& node, const std::vector<Value>& operands) {
-  if (node.is<Matmul>() && !node.as<Matmul>()->packed) return pack_matmul(node, operands[0], operands[1]);
+std::optional<Value> pack(const Node& node, const std::vector<Value>& operands, bool may_pair) {
+  if (node.is<Matmul>() && !node.as<Matmul>()->packed)
+    return pack_matmul(node, operands[0], operands[1], may_pair);
   if (!node.is<Conv>() || node.as<Conv>()->packed || is_depthwise(node, operands[0].node()))
     return std::nullopt;
-  return pack_conv(node, operands[0], operands[1]);
+  return pack_conv(node, operands[0], operands[1], may_pair);
 }
 
 }  // namespace
 
-std::optional<Graph> pack_chosen_weights(const Graph& graph,
-                                         const std::function<bool(const Node&)>& is_chosen) {
+std::optional<Graph> pack_chosen_weights(const Graph& graph, const ProductFilter& is_chosen,
+                                         const ProductFilter& may_pair) {
   Rewriter rewriter(graph);
   rewriter.apply([&](NodeId /*id*/, const Node& node) -> std::optional<Value> {
     const bool is_wanted = (node.is<Conv>() || node.is<Matmul>()) && is_chosen(node);
-    return is_wanted ? pack(node, rewriter.operands_of(node)) : std::nullopt;
+    return is_wanted ? pack(node, rewriter.operands_of(node), may_pair(node)) : std::nullopt;
   });
   return std::move(rewriter).finish();
 }
 
 std::optional<Graph> pack_weights(const Graph& graph) {
-  return pack_chosen_weights(graph, [](const Node& /*product*/) { return true; });
+  const auto every = [](const Node& /*product*/) { return true; };
+  return pack_chosen_weights(graph, every, every);
 }
 
 }  // namespace wootz::passes

@@ -56,9 +56,10 @@ std::optional<ir::Graph> tie_embeddings(const ir::Graph& graph, const PassContex
 
 // Afterwards the right operand of each Matmul and Conv is cut into panels, but for depthwise convolutions.
 std::optional<ir::Graph> pack_weights(const ir::Graph& graph);
-// The same, but only for the chosen ones.
-std::optional<ir::Graph> pack_chosen_weights(const ir::Graph& graph,
-                                             const std::function<bool(const ir::Node& product)>& is_chosen);
+// The same, but only for the chosen ones, and in pairs only where that is allowed.
+using ProductFilter = std::function<bool(const ir::Node& product)>;
+std::optional<ir::Graph> pack_chosen_weights(const ir::Graph& graph, const ProductFilter& is_chosen,
+                                             const ProductFilter& may_pair);
 
 // Needs packed weights, and must follow the last choice of layout. Afterwards panels are dense in memory, a
 // Conv reads dense pixels and, unless it is Winograd's or depthwise, has no padding, depthwise weights are

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "compiler/cpu/kernels/tiling.hpp"
 #include "compiler/cpu/passes/passes.hpp"
@@ -35,9 +36,29 @@ int64_t rows_for_each_matrix(const Node& matmul, const Node& right) {
   return estimate(rows);
 }
 
+// Of a product's right operand, or null if that is not a constant.
+const std::byte* weights_of(const Graph& graph, const Node& product) {
+  const auto* constant = graph[source_of(graph, product.operands[1])].as<Constant>();
+  return constant == nullptr ? nullptr : constant->data.bytes.data();
+}
+
+// The weights that meet something other than bfloat16.
+std::set<const std::byte*> find_unpaired(const Module& module) {
+  std::set<const std::byte*> unpaired;
+  for (const Graph& graph : module.entries) {
+    for (const Node& node : graph.nodes) {
+      if ((node.is<Matmul>() || node.is<Conv>()) && graph[node.operands[0]].type.dtype != DType::bf16)
+        unpaired.insert(weights_of(graph, node));
+    }
+  }
+  unpaired.erase(nullptr);
+  return unpaired;
+}
+
 }  // namespace
 
-std::optional<Graph> pack_reused_weights(const Graph& graph) {
+std::optional<Graph> pack_reused_weights(const Graph& graph, const PassContext& context) {
+  const std::set<const std::byte*> unpaired = find_unpaired(context.module);
   const std::vector<bool> is_fixed = find_fixed(graph);
   const auto is_reused = [&](const Node& matmul) -> bool {
     const NodeId right = matmul.operands[1];
@@ -51,9 +72,11 @@ std::optional<Graph> pack_reused_weights(const Graph& graph) {
            (rows_for_each_matrix(matmul, graph[right]) > 2 * kernels::most_contraction_rows &&
             !is_shallow(depth));
   };
-  return pack_chosen_weights(graph, [&](const Node& node) {
+  const auto is_chosen = [&](const Node& node) {
     return node.is<Conv>() ? !has_narrow_groups(node, graph[node.operands[0]]) : is_reused(node);
-  });
+  };
+  return pack_chosen_weights(graph, is_chosen,
+                             [&](const Node& node) { return !unpaired.contains(weights_of(graph, node)); });
 }
 
 }  // namespace wootz::passes::cpu

@@ -2,7 +2,7 @@
 
 #include "compiler/passes/pass.hpp"
 
-// The passes that only a CPU uses. See compiler/passes/passes.hpp.
+// The passes that suit a graph to a CPU's kernels. See compiler/passes/passes.hpp.
 
 namespace wootz::passes::cpu {
 
@@ -21,8 +21,9 @@ std::optional<ir::Graph> roughen(const ir::Graph& graph, const PassContext& cont
 
 // As pack_weights, but leaves a Matmul whose right operand changes with each call, unless many tasks will
 // read it. Their kernel packs a block at a time. It also leaves those with very few columns, and convolutions
-// in narrow groups.
-std::optional<ir::Graph> pack_reused_weights(const ir::Graph& graph);
+// in narrow groups. A weight that some product of the module cannot read in pairs is paired for none, so that
+// it is stored once.
+std::optional<ir::Graph> pack_reused_weights(const ir::Graph& graph, const PassContext& context);
 
 // Must follow the last choice of layout. Of the matmuls that are not packed, dot products and those too small
 // for a tile become reductions. One that is transposed is turned to read its matrix in order, and one of
