@@ -98,7 +98,7 @@ def _traced_again(program: torch.export.ExportedProgram, weight: str) -> torch.e
     unguarded = copy.copy(program)
     unguarded._guards_code = []  # PyTorch cannot follow every guard, and would drop the others.
     try:
-        result = unguarded.run_decompositions({})
+        result: torch.export.ExportedProgram = unguarded.run_decompositions({})
     except Exception as error:
         raise Error(
             f"PyTorch cannot trace what the model does with the weight {weight} "

@@ -4,6 +4,7 @@
 #include "compiler/ir/text/printer.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
+#include "compiler/passes/depthwise.hpp"
 #include "compiler/passes/passes.hpp"
 #include "cuda/programs.hpp"
 #include "inspect/check/check.hpp"
@@ -87,8 +88,19 @@ TEST(Lowering, AGpuChangesNoCodeOrWeightOfRandomGraphsAndEachStepIsAStretch) {
   const compiler::Compiled both = sources_for(module, {90});
   EXPECT_EQ(both.units, alone.units);
   EXPECT_EQ(weight_bytes(both.program), weight_bytes(alone.program));
-  for (size_t i = 0; i < module.entries.size(); ++i)
-    EXPECT_EQ(both.program.cuda->entries[i].stretches.size(), both.program.entries[i].steps.size()) << i;
+  for (size_t i = 0; i < module.entries.size(); ++i) {
+    // Each device arranges the two operands of a convolution in narrow groups in its own way.
+    const Graph& graph = module.entries[i];
+    const auto own_copies =
+        2 * std::ranges::count_if(graph.nodes, [&](const Node& node) {
+          if (!node.is<Conv>()) return false;
+          const Node& image = graph[node.operands[0]];
+          return passes::has_narrow_groups(node, image) && !passes::is_depthwise(node, image);
+        });
+    const int64_t stretches = std::ssize(both.program.cuda->entries[i].stretches);
+    EXPECT_LE(stretches, std::ssize(both.program.entries[i].steps)) << i;
+    EXPECT_GE(stretches + own_copies, std::ssize(both.program.entries[i].steps)) << i;
+  }
 }
 
 TEST(Lowering, MarksChangeNoCodeOfTheCpuAndSurviveText) {
