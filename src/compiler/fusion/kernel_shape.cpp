@@ -11,7 +11,7 @@ using namespace ir;
 namespace {
 
 // Keeps generated functions from growing with the model.
-constexpr size_t most_members = 96;
+constexpr size_t most_members = 160;
 
 bool admit_accesses(LoopNest& nest, const Graph& graph, const Node& node) {
   const Shape& shape = iteration_shape(graph, node);

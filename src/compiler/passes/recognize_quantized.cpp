@@ -63,7 +63,7 @@ class QuantizedConstants {
   // Dense, in float32, with the first `axes` axes of the shape.
   Array floats(const Elements& x, Shape shape, size_t axes) const {
     std::fill(shape.begin() + static_cast<ptrdiff_t>(axes), shape.end(), 1);
-    const Array array = elements(x, shape);
+    Array array = elements(x, shape);
     if (array.dtype == DType::f32) return array;
     return evaluate({.op = Pointwise{ScalarOp::convert}, .type = {DType::f32, shape}}, {array});
   }

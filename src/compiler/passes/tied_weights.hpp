@@ -35,7 +35,7 @@ class TiedWeights {
 
 // What such a Gather reads, from the projection's dense panels. Within a panel, columns are `column_stride`
 // apart, and the element at each depth is position(depth) further on.
-ops::Value lookup_in_panels(const ir::Node& gather, ops::Value panels, ops::Value index,
-                            int64_t column_stride, const std::function<int64_t(int64_t depth)>& position);
+ops::Value lookup_in_panels(const ir::Node& node, ops::Value panels, ops::Value index, int64_t column_stride,
+                            const std::function<int64_t(int64_t depth)>& position);
 
 }  // namespace wootz::passes

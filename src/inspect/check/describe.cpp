@@ -147,7 +147,7 @@ std::string describe(const Provenance& provenance, const Verdict& verdict, bool 
     return headline(provenance, *verdict.finding) + ".\n" +
            finding_rows(provenance, *verdict.finding, with_stack) + row("rerun", escaped(verdict.rerun));
   }
-  const std::string text = agreement(verdict) + (verdict.precision ? describe(*verdict.precision) : "");
+  std::string text = agreement(verdict) + (verdict.precision ? describe(*verdict.precision) : "");
   if (!verdict.harmless) return text;
   return text +
          fmt::format("Note: {}, but it reaches no result.\n", headline(provenance, *verdict.harmless)) +

@@ -153,7 +153,7 @@ WOOTZ_INLINE const Block& with_panels(FindRight& right, const Block& block, cons
   if constexpr (requires { right.with_panels(block, own); }) {
     return right.with_panels(block, own);
   } else {
-    return block;
+    return block;  // NOLINT(bugprone-return-const-ref-from-parameter): it is the task's own.
   }
 }
 

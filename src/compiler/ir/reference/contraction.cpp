@@ -252,8 +252,10 @@ Array quantized_product(const QuantizedProduct& op, const std::vector<int64_t>& 
   const auto block_sum = [&](std::span<const float> codes, int64_t position) {
     const int8_t* weights = &panels.elements<int8_t>()[position];
     double sum = 0;
-    for (size_t k = 0; k < codes.size(); ++k)
-      sum += codes[k] * static_cast<float>(weights[k / 4 * QuantizedPanels::line_bytes + k % 4]);
+    for (size_t k = 0; k < codes.size(); ++k) {
+      const int8_t weight = weights[k / 4 * QuantizedPanels::line_bytes + k % 4];
+      sum += codes[k] * static_cast<float>(weight);
+    }
     return sum;
   };
 

@@ -14,6 +14,7 @@ class ExpandingProduct : public FloatProduct<BlockFormat{}> {
   WOOTZ_INLINE ExpandingProduct(Index depth, void* scratch)
       : FloatProduct(depth, scratch), expanded_(static_cast<f32*>(scratch)) {}
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): a template chooses the class.
   [[gnu::noinline]] void multiply_row(const Call& call, Index row, const u8* panels, Index count,
                                       RowSums* sums) const {
     const Index blocks = depth_ / format.group;
@@ -49,6 +50,7 @@ class ExpandingProduct : public FloatProduct<BlockFormat{}> {
     FloatProduct::set_panels(
         {reinterpret_cast<const u8*>(expanded_), panels.count, depth_ * panel_width * Index{sizeof(f32)}});
   }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   f32* expanded_;
