@@ -97,3 +97,16 @@ def test_alpha_does_not_scale_a_product_of_no_terms():
         )
 
     check(sums, random(2, 3), random(2, 0), random(0, 3))
+
+
+def test_a_short_sum_rounds_each_multiply_add_once():
+    # The second product is 1 + 2^-11 + 2^-24, whose last term is lost if it is rounded before it is added.
+    left = torch.tensor([[-1, 1 + 2**-12]]).repeat(7, 1)
+    right = torch.tensor([[1 + 2**-11], [1 + 2**-12]]).repeat(1, 40)
+
+    class Product(torch.nn.Module):
+        def forward(self, a, b):
+            return a @ b
+
+    result = wootz.compile(Product(), (left, right))(left, right)
+    assert torch.equal(result, torch.full((7, 40), 2.0**-24))

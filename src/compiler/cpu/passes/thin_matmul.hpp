@@ -12,7 +12,7 @@ inline bool has_few_columns(const ir::Node& matmul, const ir::Size& depth) {
   return columns == 1 || (columns.range().max <= most_columns && estimate(depth) >= shortest_dot);
 }
 
-// Whether a tile would take longer to start and finish than to multiply.
-inline bool is_shallow(const ir::Size& depth) { return depth.range().max <= 4; }
+// Whether there is nothing to sum. A short sum stays with the tile, whose multiply-adds round as eager's do.
+inline bool is_shallow(const ir::Size& depth) { return depth.range().max <= 1; }
 
 }  // namespace wootz::passes::cpu
