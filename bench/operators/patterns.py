@@ -254,9 +254,9 @@ CONVOLUTION: dict[str, Build] = {
 
 ATTENTION: dict[str, Build] = {
     "attention": lambda n: (F.scaled_dot_product_attention, *heads(8, n // 4, n // 4)),
-    "causal attention": lambda n: (lambda *x: F.scaled_dot_product_attention(*x, is_causal=True), *heads(4, n // 2, n // 2)),
+    "causal attention": lambda n: (lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=True), *heads(4, n // 2, n // 2)),
     "attention of one query": lambda n: (F.scaled_dot_product_attention, *heads(16, 1, 2 * n)),
-    "grouped attention of 4 queries": lambda n: (lambda *x: F.scaled_dot_product_attention(*x, enable_gqa=True), *heads(16, 4, 2 * n, 4)),
+    "grouped attention of 4 queries": lambda n: (lambda q, k, v: F.scaled_dot_product_attention(q, k, v, enable_gqa=True), *heads(16, 4, 2 * n, 4)),
 }
 
 RESAMPLING: dict[str, Build] = {
