@@ -22,8 +22,11 @@ const Bytes& attached(const runtime::Program& program, std::string_view name) {
 
 std::vector<runtime::Attachment> make_attachments(const gguf::Metadata& metadata, const CacheLimits& limits) {
   check_normalizer_keys(metadata);
+  std::vector<int64_t> numbers = {limits.context, limits.rewind, limits.page_tokens};
+  numbers.insert(numbers.end(), limits.page_windows.begin(), limits.page_windows.end());
   return {{metadata_name, metadata.alone()},
-          {limits_name, Bytes::copy_of({reinterpret_cast<const char*>(&limits), sizeof limits})}};
+          {limits_name, Bytes::copy_of({reinterpret_cast<const char*>(numbers.data()),
+                                        numbers.size() * sizeof(int64_t)})}};
 }
 
 bool is_language_model(const runtime::Program& program) {
@@ -35,8 +38,13 @@ gguf::Metadata metadata_of(const runtime::Program& program) {
 }
 
 CacheLimits cache_limits_of(const runtime::Program& program) {
-  gguf::Cursor in(attached(program, limits_name).text());
-  return {static_cast<int64_t>(in.u64()), static_cast<int64_t>(in.u64())};
+  const Bytes& bytes = attached(program, limits_name);
+  gguf::Cursor in(bytes.text());
+  const auto next = [&] { return static_cast<int64_t>(in.u64()); };
+  const size_t count = bytes.size() / sizeof(int64_t);
+  CacheLimits limits = {next(), next(), count > 2 ? next() : 0};
+  for (size_t i = 3; i < count; ++i) limits.page_windows.push_back(next());
+  return limits;
 }
 
 }  // namespace wootz::language
