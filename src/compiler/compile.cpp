@@ -8,6 +8,7 @@
 #include "compiler/package_precision.hpp"
 #include "compiler/runner.hpp"
 #include "compiler/toolchain/cuda/toolchain.hpp"
+#include "runtime/device_text.hpp"
 
 namespace wootz::compiler {
 namespace {
@@ -45,7 +46,11 @@ std::vector<plan::CpuStep> generate_cpu_steps(const ir::Graph& graph, codegen::K
 
 std::vector<plan::CudaStep> generate_cuda_steps(const ir::Graph& graph, codegen::KernelSet& kernels) {
   bool measures = false;
-  for (const ir::NodeId id : graph.forwards()) measures = measures || graph[id].is<ir::Measure>();
+  bool has_pages = false;
+  for (const ir::NodeId id : graph.forwards()) {
+    measures = measures || graph[id].is<ir::Measure>();
+    has_pages = has_pages || graph[id].is<ir::PagedAttention>();
+  }
   std::vector<plan::CudaStep> steps;
   for (fusion::Kernel& fused : fusion::kernels_of(graph)) {
     plan::CudaStep& step = steps.emplace_back(plan::CudaStep{std::move(fused)});
@@ -53,6 +58,8 @@ std::vector<plan::CudaStep> generate_cuda_steps(const ir::Graph& graph, codegen:
       step.generated.refusal = "loops and branches run there";
     } else if (measures) {
       step.generated.refusal = "its entry point has sizes that depend on data";
+    } else if (has_pages) {
+      step.generated.refusal = runtime::paged_cache_refusal;
     } else {
       step.generated = codegen::cuda::generate(graph, step.fused, kernels);
     }

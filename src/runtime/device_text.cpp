@@ -13,7 +13,10 @@ std::string split_notice(const Model& model) {
   if (model.gpu() == nullptr) return "";
   size_t on_cpu = 0;
   size_t on_gpu = 0;
-  for (const cuda::EntrySchedule& entry : model.gpu()->schedule().entries) {
+  for (size_t i = 0; i < model.program().entries.size(); ++i) {
+    const std::vector<cuda::Step>& steps = model.program().cuda->entries[i].steps;
+    if (!steps.empty() && steps.front().refusal == paged_cache_refusal) continue;
+    const cuda::EntrySchedule& entry = model.gpu()->schedule().entries[i];
     on_cpu += entry.steps_on(Device::cpu);
     on_gpu += entry.steps_on(Device::cuda);
   }

@@ -208,7 +208,7 @@ def test_a_wrong_call_says_why_before_anything_runs(llm, call, error, message):
         ({"context": 0}, "the context cannot be 0"),
         ({"context": CONTEXT + 1}, "compile the GGUF file again with --context"),
         ({"cache_dtype": "float16"}, "compile the GGUF file again with --cache-dtype"),
-        ({"cache_dtype": "int8"}, "float16 or float32, not 'int8'"),
+        ({"cache_dtype": "int4"}, "float16, float32 or int8, not 'int4'"),
     ],
 )
 def test_a_cache_that_a_package_cannot_give(options, message):

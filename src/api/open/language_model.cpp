@@ -1,8 +1,11 @@
 #include "api/open/language_model.hpp"
 
+#include <algorithm>
+
 #include "base/available_memory.hpp"
 #include "base/error.hpp"
 #include "formats/gguf/file.hpp"
+#include "frontends/llm/cache.hpp"
 #include "frontends/llm/memory.hpp"
 #include "language/tokenizer/normalizer.hpp"
 
@@ -17,10 +20,21 @@ runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cach
         .program;
   runtime::Program program = load_package(file).program;
   file.opened->require_unchanged();  // The caller may have made its tokenizer from it already.
-  const DType dtype = program.states.at(0).dtype;
+  // Ring buffers are never int8, so the pages have the say. A package of version 0.1 has none.
+  const auto pool = std::ranges::find_if(program.states, [](const runtime::State& state) {
+    return llm::is_pool(state.name) && state.name.ends_with(".values");
+  });
+  const bool has_pages = pool != program.states.end();
+  const DType dtype = has_pages ? pool->dtype : program.states.at(0).dtype;
   require(cache.dtype.value_or(dtype) == dtype,
           "'{}' has a KV cache of {}; for another, compile the GGUF file again with --cache-dtype",
           escaped(file.label), dtype);
+  const language::CacheLimits limits = language::cache_limits_of(program);
+  const int64_t tokens = has_pages ? pool->shape[0] * limits.page_tokens : limits.context;
+  require(cache.tokens >= 0, "the KV cache cannot hold {} tokens", cache.tokens);
+  require(cache.tokens <= tokens,
+          "'{}' has a KV cache of {} tokens; for {}, compile the GGUF file again with --cache-tokens",
+          escaped(file.label), tokens, cache.tokens);
   return program;
 }
 
@@ -29,7 +43,8 @@ runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cach
 DType parse_cache_dtype(std::string_view name) {
   if (name == "f16" || name == "float16") return DType::f16;
   if (name == "f32" || name == "float32") return DType::f32;
-  fail("the KV cache holds float16 or float32, not '{}'", escaped(name));
+  if (name == "i8" || name == "int8") return DType::i8;
+  fail("the KV cache holds float16, float32 or int8, not '{}'", escaped(name));
 }
 
 bool is_language_model(const ModelFile& file) {

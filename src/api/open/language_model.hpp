@@ -7,7 +7,7 @@
 
 namespace wootz::api {
 
-// Takes "f16" and "f32", or "float16" and "float32".
+// Takes "f16", "f32" and "i8", or "float16", "float32" and "int8".
 DType parse_cache_dtype(std::string_view name);
 
 // Whether it is a GGUF file, or a package made from one.

@@ -11,6 +11,9 @@ namespace wootz::api {
 struct CacheOptions {
   int64_t context = 0;
   std::optional<DType> dtype;
+  int64_t tokens = 0;  // How many the pages of all sequences hold together.
+
+  bool is_given() const { return context != 0 || dtype || tokens != 0; }
 };
 
 // How a model is loaded and placed. Each interface fills this in and passes it whole.

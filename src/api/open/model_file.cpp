@@ -92,7 +92,7 @@ bool has_constant_among(const ir::Graph& graph, const std::set<std::string>& nam
 }
 
 ir::Module read_ir(const EntryFile& entry) {
-  const auto& [name, file, renamed, cache] = entry;
+  const auto& [name, file, renamed, cache, only_for_text] = entry;
   require(renamed.empty(), "'{}' is IR text, which names its own state", escaped(file.label));
   ir::Module module = read_as_written(file);
   ir::guard_assumptions(module);
@@ -113,14 +113,19 @@ Imported import_gguf(const EntryFile& entry, const compiler::Options& options) {
   require(entry.name == default_entry_name && entry.state_names.empty(),
           "'{}' is a GGUF file, which names its own entry points and state", escaped(entry.file.label));
   const gguf::File file(entry.file.opened);
-  llm::ImportOptions wanted = {.context = entry.cache.context, .for_gpu = !options.cuda_chips.empty()};
+  llm::ImportOptions wanted = {.context = entry.cache.context,
+                               .cache_tokens = entry.cache.tokens,
+                               .for_gpu = !options.cuda_chips.empty()};
+  if (entry.only_for_text)
+    wanted.entries = wanted.for_gpu ? llm::EntrySet::one_sequence : llm::EntrySet::step;
   if (entry.cache.dtype) wanted.cache_dtype = *entry.cache.dtype;
   wanted.progress = [&](double share) {
     if (options.progress) options.progress(fmt::format("packing weights ({:.0f}%)", 100 * share));
   };
   llm::LanguageModel model = naming_errors(entry.file, [&] { return llm::import_model(file, wanted); });
   return {std::move(model.module),
-          language::make_attachments(file.metadata(), {model.context, model.rewind})};
+          language::make_attachments(file.metadata(),
+                                     {model.context, model.rewind, model.page_tokens, model.page_windows})};
 }
 
 ir::Module import_exports(const std::vector<EntryFile>& entries) {
@@ -142,7 +147,7 @@ ir::Module import_exports(const std::vector<EntryFile>& entries) {
 Imported import_files(const std::vector<EntryFile>& entries, const compiler::Options& options) {
   using enum ModelFile::Format;
   require(!entries.empty(), "there is no model to compile");
-  for (const auto& [name, file, renamed, cache] : entries) {
+  for (const auto& [name, file, renamed, cache, only_for_text] : entries) {
     check_precision(file, options.precision);
     require(file.format != package,
             "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
@@ -153,11 +158,11 @@ Imported import_files(const std::vector<EntryFile>& entries, const compiler::Opt
             file.format == gguf ? "a GGUF file" : "IR text");
   }
   std::set<std::string_view> names;
-  for (const auto& [name, file, renamed, cache] : entries) {
+  for (const auto& [name, file, renamed, cache, only_for_text] : entries) {
     require(!name.empty(), "the name of an entry point cannot be empty");
     require(names.insert(name).second, "two entry points are named '{}'; give each model a name of its own",
             escaped(name));
-    require(file.format == gguf || (cache.context == 0 && !cache.dtype),
+    require(file.format == gguf || !cache.is_given(),
             "'{}' is not a GGUF file, so it has no context or KV cache to choose", escaped(file.label));
   }
   const EntryFile& first = entries.front();

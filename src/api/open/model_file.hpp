@@ -35,6 +35,8 @@ struct EntryFile {
   // For some buffers, the name of the state that each is. The others go by their own names.
   std::map<std::string, std::string> state_names;
   CacheOptions cache;  // Only for a GGUF file.
+  // Leaves out those of a GGUF file's entry points that text is not generated with on the device.
+  bool only_for_text = false;
 };
 
 // Throws Error for a precision with a package or a GGUF file, whose types are settled.

@@ -451,6 +451,45 @@ struct CachedAttention {
   bool operator==(const CachedAttention&) const = default;
 };
 
+// The positions in a page of a KV cache.
+inline constexpr int64_t page_tokens = 64;
+
+// Attention of tokens of many sequences to a KV cache in pages: float32 [tokens, heads, depth] in and out. A
+// query at position p sees each t in [0, p] within its window, in slot t % page_tokens of the page
+// table[sequence][t / page_tokens]. An index that it needs and that is out of range is an error. The result
+// may come in parts, and such parts may be one more operand, as docs/ir.md describes.
+struct PagedAttention {
+  enum Operand : uint8_t {
+    q,
+    positions,     // int64 [tokens]
+    sequences,     // The same.
+    table,         // int64 [sequences, columns]
+    keys,          // [pages, kv heads, page_tokens / panel_width, depth, panel_width]
+    values,        // [pages, kv heads, page_tokens, depth], like the keys in float32, float16 or int8.
+    key_scales,    // Only for int8: float32 [pages, kv heads, page_tokens]
+    value_scales,  // The same.
+  };
+  float scale = 1;
+  int64_t window = 0;  // Zero is no limit.
+  int64_t parts = 1;   // Part i has the columns of the table that leave the remainder i.
+
+  static constexpr Traits traits{
+      .name = "paged_attention", .category = Category::step, .operands = Reads::dense, .sums_products = true};
+  static void attributes(auto& list) {
+    list.required("scale", &PagedAttention::scale);
+    list.optional("window", &PagedAttention::window);
+    list.optional("parts", &PagedAttention::parts);
+  }
+  // All but the parts.
+  static constexpr size_t usual_operands(DType stored) {
+    return (stored == DType::i8 ? value_scales : values) + 1;
+  }
+  void check(const TypeRule& rule) const;
+  Array evaluate(const Evaluation& node) const;
+  std::optional<Size> elements_read(const Graph& graph, const Node& node, size_t operand) const;
+  bool operator==(const PagedAttention&) const = default;
+};
+
 // (keys, ranks?) to int64: the positions, along their last axis, of the first keys in sorted order, or of
 // those at the int64 ranks. Ranks are clamped to the row. Equal keys keep their order, and NaN is the
 // largest.
@@ -549,9 +588,10 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
-using Op = std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat,
-                        Pad, Pointwise, Reduce, Scan, Matmul, Conv, QuantizedProduct, Attention, BlockMatmul,
-                        BlockRows, CachedAttention, Sort, Fft, Reinterpret, Measure, Assert, Loop>;
+using Op =
+    std::variant<Input, Constant, State, Undefined, Fill, FillSize, Iota, View, Gather, Update, Concat, Pad,
+                 Pointwise, Reduce, Scan, Matmul, Conv, QuantizedProduct, Attention, BlockMatmul, BlockRows,
+                 CachedAttention, PagedAttention, Sort, Fft, Reinterpret, Measure, Assert, Loop>;
 
 const Traits& traits_of(const Op& op);
 // "view", "matmul"; for Pointwise, the scalar operation's name.

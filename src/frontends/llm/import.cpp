@@ -8,6 +8,7 @@
 #include "frontends/llm/accounting.hpp"
 #include "frontends/llm/architectures.hpp"
 #include "frontends/llm/memory.hpp"
+#include "frontends/llm/wanted_rows.hpp"
 
 namespace wootz::llm {
 namespace {
@@ -33,7 +34,77 @@ uint64_t state_bytes(const ir::Graph& graph) {
   return bytes;
 }
 
+int64_t pool_pages(int64_t cache_tokens, int64_t context) {
+  const auto pages = [](int64_t tokens) { return (tokens + ir::page_tokens - 1) / ir::page_tokens; };
+  if (cache_tokens == 0) return std::min(16 * pages(context), std::max(pages(65536), 2 * pages(context)));
+  require(cache_tokens > 0 && cache_tokens <= INT32_MAX, "the KV cache cannot hold {} tokens", cache_tokens);
+  require(cache_tokens >= context,
+          "a KV cache of {} tokens cannot hold a context of {}; choose a larger cache, or a shorter context",
+          cache_tokens, context);
+  return pages(cache_tokens);
+}
+
 enum class Output : uint8_t { nothing, logits, token };
+
+class EntryBuilder {
+ public:
+  EntryBuilder(const Architecture& architecture, const Keys& keys, Weights& weights, DType cache_dtype,
+               int64_t context)
+      : architecture_(architecture), keys_(keys), weights_(weights), dtype_(cache_dtype), context_(context) {}
+
+  // Of the layers. They are known once an entry point for one sequence is built.
+  const std::set<int64_t>& windows() const { return windows_; }
+
+  ir::Graph one_sequence(std::string name, const ir::Size& count, Output output) {
+    ops::Builder builder(provenance_);
+    const ops::Value tokens = builder.input("tokens", {DType::i64, {count}});
+    const ops::Value positions = builder.input("positions", tokens.type());
+    RingCaches caches(dtype_ == DType::i8 ? DType::f16 : dtype_, context_, most_tokens, positions);
+    // Prefill has no output, so all that the KV cache does not depend on is removed as dead code.
+    const ops::Value logits = forward(caches, tokens, positions);
+    windows_ = caches.windows();
+    if (output == Output::logits) builder.output("logits", logits);
+    if (output == Output::token) {
+      builder.set_origin(provenance_->add({.name = "token", .target = "argmax", .module = "token"}));
+      builder.output("token", ops::greedy_token(logits));
+    }
+    return finish(builder, std::move(name));
+  }
+
+  ir::Graph step(int64_t pages) const {
+    ops::Builder builder(provenance_);
+    const ops::Value tokens =
+        builder.input("tokens", {DType::i64, {ir::Size::symbol("n", {1, most_tokens})}});
+    const ops::Value positions = builder.input("positions", tokens.type());
+    const ops::Value sequences = builder.input("sequences", tokens.type());
+    const ops::Value wanted =
+        builder.input("wanted", {DType::i64, {ir::Size::symbol("m", {0, most_tokens})}});
+    PagedCaches caches(dtype_, pages, windows_, sequences, positions);
+    const ops::Value logits = forward(caches, tokens, positions);
+    builder.output("logits", compute_wanted_rows(logits, wanted, caches.written()));
+    return finish(builder, "step");
+  }
+
+ private:
+  ops::Value forward(Caches& caches, ops::Value tokens, ops::Value positions) const {
+    const EntryPoint entry_point = {keys_, weights_, caches, tokens, positions};
+    return architecture_.forward(Network(entry_point));
+  }
+
+  static ir::Graph finish(ops::Builder& builder, std::string name) {
+    ir::Graph graph = std::move(builder).finish();
+    graph.name = std::move(name);
+    return graph;
+  }
+
+  const Architecture& architecture_;
+  const Keys& keys_;
+  Weights& weights_;
+  DType dtype_;
+  int64_t context_;
+  std::shared_ptr<ir::Provenance> provenance_ = std::make_shared<ir::Provenance>();
+  std::set<int64_t> windows_;
+};
 
 }  // namespace
 
@@ -47,42 +118,34 @@ LanguageModel import_model(const gguf::File& file, const ImportOptions& options)
           architecture.name, keys.layers());
   require(options.context >= 0 && options.context <= INT32_MAX, "the context cannot be {} tokens",
           options.context);
-  require(options.cache_dtype == DType::f16 || options.cache_dtype == DType::f32,
-          "the KV cache holds float16 or float32, not {}", options.cache_dtype);
+  require(options.cache_dtype == DType::f16 || options.cache_dtype == DType::f32 ||
+              options.cache_dtype == DType::i8,
+          "the KV cache holds float16, float32 or int8, not {}", options.cache_dtype);
   const int64_t trained_context = keys.size("context_length", default_context);
   const int64_t context = options.context > 0 ? options.context : std::min(default_context, trained_context);
   const uint64_t available = available_memory();
   require_memory_for_weights(file.bytes(), available);
+  const int64_t pages = pool_pages(options.cache_tokens, context);
 
   Weights weights(file, options.progress);
-  const auto provenance = std::make_shared<ir::Provenance>();
-  const auto entry = [&](std::string name, const ir::Size& count, Output output) {
-    ops::Builder builder(provenance);
-    const ops::Value tokens = builder.input("tokens", {DType::i64, {count}});
-    const ops::Value positions = builder.input("positions", {DType::i64, {count}});
-    const EntryPoint entry_point = {
-        keys, weights, {options.cache_dtype, context, most_tokens}, tokens, positions};
-    // Prefill has no output, so all that the KV cache does not depend on is removed as dead code.
-    const ops::Value logits = architecture.forward(Network(entry_point));
-    if (output == Output::logits) builder.output("logits", logits);
-    if (output == Output::token) {
-      builder.set_origin(provenance->add({.name = "token", .target = "argmax", .module = "token"}));
-      builder.output("token", ops::greedy_token(logits));
-    }
-    ir::Graph graph = std::move(builder).finish();
-    graph.name = std::move(name);
-    return graph;
-  };
-
+  EntryBuilder entries(architecture, keys, weights, options.cache_dtype, context);
   LanguageModel model = {.context = context};
-  const ir::Size count = ir::Size::symbol("n", {1, std::min(most_tokens, context)});
-  model.module.entries.push_back(entry("decode", 1, Output::logits));
+  // Every import builds this one, which shows what the file's model reads and keeps.
+  ir::Graph decode = entries.one_sequence("decode", 1, Output::logits);
   refuse_unread(keys, weights);
-  if (!options.for_gpu)
-    require_memory_for_cache(state_bytes(model.module.entries[0]), available - file.bytes(), context);
-  model.module.entries.push_back(entry("prefill", count, Output::nothing));
-  model.module.entries.push_back(entry("score", count, Output::logits));
-  model.module.entries.push_back(entry("decode_greedy", 1, Output::token));
+  if (!options.for_gpu) require_memory_for_cache(state_bytes(decode), available - file.bytes(), context);
+  const ir::Size count = ir::Size::symbol("n", {1, std::min(most_tokens, context)});
+  if (options.entries != EntrySet::step) {
+    model.module.entries.push_back(std::move(decode));
+    model.module.entries.push_back(entries.one_sequence("prefill", count, Output::nothing));
+    model.module.entries.push_back(entries.one_sequence("score", count, Output::logits));
+    model.module.entries.push_back(entries.one_sequence("decode_greedy", 1, Output::token));
+  }
+  if (options.entries != EntrySet::one_sequence) {
+    model.module.entries.push_back(entries.step(pages));
+    model.page_tokens = ir::page_tokens;
+    model.page_windows.assign(entries.windows().begin(), entries.windows().end());
+  }
 
   const int64_t window = keys.count("attention.sliding_window");
   model.rewind = window > 0 && window + most_tokens < context ? most_tokens : context;

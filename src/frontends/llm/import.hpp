@@ -7,10 +7,18 @@
 
 namespace wootz::llm {
 
+// Which entry points a model gets.
+enum class EntrySet : uint8_t { all, step, one_sequence };
+
 struct ImportOptions {
   // In tokens. Zero means default_context, or the model's own if that is shorter.
   int64_t context = 0;
+  // float16, float32 or int8. Only pages hold int8, and ring buffers are then float16.
   DType cache_dtype = DType::f16;
+  // How many tokens each pool of pages holds, which is at least the context. Zero means 16 contexts, but
+  // beyond two of them no more than 65,536 tokens.
+  int64_t cache_tokens = 0;
+  EntrySet entries = EntrySet::all;
   // The KV cache then need not fit in the host's memory.
   bool for_gpu = false;
   // Called with the fraction of the weights that has been packed. It may throw, to stop.
@@ -19,19 +27,24 @@ struct ImportOptions {
 inline constexpr int64_t default_context = 4096;
 
 struct LanguageModel {
-  // The entry points share the KV cache, which is state. Each takes int64 `tokens` and their consecutive
-  // `positions`, and needs the cache to hold the positions before them.
+  // These entry points serve one sequence, and share a KV cache in ring buffers, which is state. Each takes
+  // int64 `tokens` and their consecutive `positions`, and needs the cache to hold the positions before them.
   //
   //   prefill        takes from 1 token to the most that its signature allows, and gives nothing.
   //   decode         takes one, and gives its `logits`, float32 [1, vocabulary].
   //   score          takes as many as prefill, and gives the `logits` of each.
   //   decode_greedy  takes one, and gives the first `token` with the highest logit, or -1 if that is not
   //                  finite. It spares a GPU from copying the logits.
+  //
+  // `step` takes tokens of many sequences, and has pools of pages as its state. See docs/package-format.md.
   ir::Module module;
   int64_t context = 0;
   // How many positions the KV cache can be rewound by. Further back, the ring buffers of sliding layers have
   // overwritten keys and values that would be needed again.
   int64_t rewind = 0;
+  // Without `step`, zero and empty.
+  int64_t page_tokens = 0;
+  std::vector<int64_t> page_windows;  // For each of its page tables. Zero is the whole context.
 };
 
 // The module points to nothing in the file. Throws Error for a model that is not supported, that is

@@ -2,6 +2,7 @@
 
 #include "base/available_memory.hpp"
 #include "base/error.hpp"
+#include "frontends/llm/cache.hpp"
 #include "runtime/cuda/model.hpp"
 
 namespace wootz::llm {
@@ -23,6 +24,7 @@ uint64_t cache_bytes_on_host(const runtime::Model& model) {
   const std::vector<runtime::State>& states = model.program().states;
   uint64_t bytes = 0;
   for (size_t i = 0; i < states.size(); ++i) {
+    if (is_pool(states[i].name)) continue;
     if (model.gpu() == nullptr || !model.gpu()->schedule().holds_state[i]) bytes += states[i].bytes();
   }
   return bytes;

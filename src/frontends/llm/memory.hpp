@@ -10,7 +10,7 @@ namespace wootz::llm {
 void require_memory_for_weights(uint64_t bytes, uint64_t available);
 void require_memory_for_cache(uint64_t bytes, uint64_t available_beside_weights, int64_t context);
 
-// The bytes of the KV cache that no GPU holds.
+// The bytes of one sequence's KV cache that no GPU holds.
 uint64_t cache_bytes_on_host(const runtime::Model& model);
 
 }  // namespace wootz::llm

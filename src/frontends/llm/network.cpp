@@ -132,18 +132,14 @@ Value Layer::project_queries(Value x, int64_t head_size) const {
 }
 
 KvCache Layer::append_to_cache(Value keys, Value values, int64_t window) const {
-  const CachePlan& plan = entry_.cache;
-  window = window == 0 ? plan.context : std::min(window, plan.context);
   begin("cache", "attn");
-  return ops::append_to_cache(prefix_ + "cache",
-                              {plan.dtype, window, std::min(window + plan.spare_slots, plan.context)}, keys,
-                              values, entry_.positions);
+  return entry_.caches.append(prefix_, keys, values, window);
 }
 
 Value Layer::attend(Value queries, const KvCache& cache, double scale) const {
   begin("attention", "attn");
   if (const double given = keys().real("attention.scale", 0); given != 0) scale = given;
-  const Value mixed = cached_attention(queries, cache, entry_.positions, scale);
+  const Value mixed = cache(queries, scale);
   queries.builder().record_result(0, mixed);
   return linear(reshape(mixed, {mixed.extent(0), mixed.extent(1) * mixed.extent(2)}), "attn_output",
                 keys().width());

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ops/blocks.hpp"
-#include "compiler/ops/kv_cache.hpp"
+#include "frontends/llm/cache.hpp"
 #include "frontends/llm/keys.hpp"
 #include "frontends/llm/rope.hpp"
 #include "frontends/llm/weights.hpp"
@@ -11,18 +11,11 @@
 
 namespace wootz::llm {
 
-// How much the KV cache holds.
-struct CachePlan {
-  DType dtype = DType::f16;
-  int64_t context = 0;
-  int64_t spare_slots = 0;  // In a sliding layer's ring buffer, beyond its window.
-};
-
 // What all parts of one entry point's graph share.
 struct EntryPoint {
   const Keys& keys;
   Weights& weights;
-  CachePlan cache;
+  Caches& caches;
   ops::Value tokens;     // int64 [tokens]
   ops::Value positions;  // The same.
 };
@@ -87,9 +80,9 @@ class Layer : public Scope {
   Heads project(ops::Value x, const Projection& projection) const;
   ops::Value project_queries(ops::Value x, int64_t head_size) const;
   // A window of zero is the whole context.
-  ops::KvCache append_to_cache(ops::Value keys, ops::Value values, int64_t window = 0) const;
+  KvCache append_to_cache(ops::Value keys, ops::Value values, int64_t window = 0) const;
   // Attention, and then attn_output. The file's attention.scale takes the place of `scale`.
-  ops::Value attend(ops::Value queries, const ops::KvCache& cache, double scale) const;
+  ops::Value attend(ops::Value queries, const KvCache& cache, double scale) const;
   // ffn_down(activation(ffn_gate x) * ffn_up x)
   ops::Value feed_forward(ops::Value x, Activation activation) const;
   // The same for the experts with the highest scores, [tokens, experts], mixed by the softmax of those

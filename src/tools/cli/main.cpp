@@ -164,9 +164,9 @@ class CommandLine {
         ->option_text("N")
         ->check(between(1, INT32_MAX));
     add_parsed(
-        app, "--cache-dtype", "DTYPE", "Of that cache: float16 (the default) or float32",
+        app, "--cache-dtype", "DTYPE", "Of that cache: float16 (the default), float32 or int8",
         [this](const std::string& name) { arguments_.loading.cache.dtype = api::parse_cache_dtype(name); })
-        ->check(CLI::IsMember({"float16", "float32", "f16", "f32"}));
+        ->check(CLI::IsMember({"float16", "float32", "int8", "f16", "f32", "i8"}));
   }
 
   static void add_count(CLI::App& app, const char* names, std::optional<size_t>& count,

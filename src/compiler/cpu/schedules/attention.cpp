@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/codegen/block_text.hpp"
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/product.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
@@ -143,6 +144,44 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   constexpr std::string_view names[] = {"q", "keys", "values", "positions"};
   for (size_t i = 0; i < node.operands.size(); ++i)
     writer.line(".{} = {},", names[i], writer.start_of(node.operands[i]));
+  writer.line(".result = {},", writer.start_of(id));
+  writer.line("}});");
+}
+
+void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
+                const PagedAttention& attention) {
+  using enum PagedAttention::Operand;
+  const NodeId id = fused.shape.leader();
+  const Node& node = graph[id];
+  const auto type_of = [&](size_t operand) -> const Type& { return graph[node.operands[operand]].type; };
+  const Shape& pool = type_of(values).shape;
+  const int64_t group = type_of(q).shape[1].value() / pool[1].value();
+  const size_t usual = PagedAttention::usual_operands(type_of(values).dtype);
+  const bool in_parts = node.type.shape.size() == 4;
+  // So many queries repay fetching a page, and leave tasks for the threads.
+  const int64_t longest_run = std::max<int64_t>(kernels::block_width / group, 1);
+
+  GeneratedKernel& kernel = writer.kernel();
+  kernel.header = "paged_attention.hpp";
+  kernel.tasks = node.type.shape[0] * pool[1] * (in_parts ? attention.parts : 1);
+  kernel.scratch_bytes = longest_run * group * (3 * ceil_divide(pool[3], kernels::granule) + 7) *
+                         kernels::granule * sizeof(float);
+  writer.line("attend_pages{}<{}, {}, {}, {}>(call, task, {{", in_parts ? "_in_parts" : "",
+              type_name(type_of(values).dtype), group, pool[3], attention.parts);
+  writer.size_fields({{"tokens", node.type.shape[0]},
+                      {"kv_heads", pool[1]},
+                      {"pool_pages", pool[0]},
+                      {"table_rows", type_of(table).shape[0]},
+                      {"table_columns", type_of(table).shape[1]},
+                      {"window", attention.window > 0 ? attention.window : INT64_MAX},
+                      {"longest_run", longest_run},
+                      {"tokens_in_parts", node.operands.size() > usual ? type_of(usual).shape[0] : 0}});
+  writer.line(".check = {},", index_check(writer, graph, id));
+  writer.line(".scale = {}[0],", literal(DType::f32, {.real = attention.scale}));
+  constexpr std::string_view names[] = {"q",    "positions", "sequences",  "table",
+                                        "keys", "values",    "key_scales", "value_scales"};
+  for (size_t i = 0; i < node.operands.size(); ++i)
+    writer.line(".{} = {},", i < usual ? names[i] : "parts", writer.start_of(node.operands[i]));
   writer.line(".result = {},", writer.start_of(id));
   writer.line("}});");
 }

@@ -35,6 +35,8 @@ void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fu
 void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused, const ir::BlockRows& op);
 void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
                 const ir::CachedAttention& attention);
+void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
+                const ir::PagedAttention& attention);
 void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused, const ir::Sort& op);
 void write_step(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused, const ir::Fft& op);
 

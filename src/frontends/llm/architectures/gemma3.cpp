@@ -30,7 +30,7 @@ ops::Value gemma3(const Network& network) {
     const ops::Rope& rope = window > 0 ? sliding_rope : global_rope;
     const auto [q, k, v] = layer.project(layer.norm(x, "attn_norm"), {head_size});
     const ops::Value queries = layer.norm_and_rope(q, "attn_q_norm", rope);
-    const ops::KvCache cache = layer.append_to_cache(layer.norm_and_rope(k, "attn_k_norm", rope), v, window);
+    const KvCache cache = layer.append_to_cache(layer.norm_and_rope(k, "attn_k_norm", rope), v, window);
     x = x + layer.norm(layer.attend(queries, cache, attention_scale(keys)), "post_attention_norm");
     x = x + layer.norm(layer.feed_forward(layer.norm(x, "ffn_norm"), ops::gelu_tanh), "post_ffw_norm");
   }

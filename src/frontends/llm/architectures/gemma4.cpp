@@ -14,7 +14,7 @@ struct AttentionKind {
   int64_t head_size;
   int64_t window;
   ops::Rope rope;
-  std::optional<ops::KvCache> cache = {};  // Of the last such layer that has one of its own.
+  std::optional<KvCache> cache = {};  // Of the last such layer that has one of its own.
 };
 
 // [tokens, layers, size]

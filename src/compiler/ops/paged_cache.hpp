@@ -1,0 +1,35 @@
+#pragma once
+
+#include "compiler/ops/builder.hpp"
+
+// A KV cache for many sequences: pools of pages, which are state, and a table that says whose they are.
+
+namespace wootz::ops {
+
+// Where the tokens of a call belong. All are int64.
+struct PageTable {
+  Value pages;      // [sequences, columns]: the page with the positions from column * page_tokens on.
+  Value sequences;  // [tokens]: rows of that.
+  Value positions;  // [tokens]
+};
+
+struct PoolShape {
+  DType dtype = DType::f16;  // int8 has a scale for each token and head.
+  int64_t pages = 1;
+  // A query sees its own position and those before it, up to this many in all. Zero is no limit.
+  int64_t window = 0;
+};
+
+struct PagedCache {
+  PageTable table;
+  std::vector<Value> pools;  // Keys and values, and for int8 their scales.
+  int64_t window = 0;
+};
+
+// Declares the pools as state, and writes float32 [tokens, heads, depth] into them.
+PagedCache append_to_pages(const std::string& name, const PoolShape& shape, Value keys, Value values,
+                           const PageTable& table);
+// float32 [tokens, heads, depth] in and out. Consecutive heads share one of the cache's.
+Value paged_attention(Value q, const PagedCache& cache, double scale);
+
+}  // namespace wootz::ops
