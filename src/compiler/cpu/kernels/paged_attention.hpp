@@ -36,7 +36,9 @@ struct PagedOperands {
     return token % longest_run == 0 || token == tokens_in_parts || sequences[token] != sequences[token - 1] ||
            positions[token] <= 0 || positions[token] - 1 != positions[token - 1];
   }
-  WOOTZ_INLINE Index first_seen(Index token) const { return greatest(positions[token] - (window - 1), 0); }
+  WOOTZ_INLINE Index first_seen(Index token) const {
+    return positions[token] < window ? 0 : positions[token] - (window - 1);
+  }
 };
 
 // Scratch holds a PageQuery for each query of the longest run, and then a RunningSoftmax for each.
@@ -126,8 +128,23 @@ class PagedRun {
   // After a fault it is the pool's first.
   WOOTZ_INLINE Page<T> page_at(Index column) const {
     const i64 entry = operands_.table[operands_.sequences[first_token_] * operands_.table_columns + column];
-    const Index page = checked_index(call_, operands_.check, entry, operands_.pool_pages, false);
-    const Index slot = (page * operands_.kv_heads + kv_head_) * page_tokens;
+    return page_of(checked_index(call_, operands_.check, entry, operands_.pool_pages, false), kv_head_);
+  }
+
+  // The one that this thread will probably start its next task with, which is only prefetched.
+  WOOTZ_INLINE Page<T> page_of_next_run() const {
+    const bool ends_head = first_token_ + tokens_ == operands_.tokens;
+    const Index token = ends_head ? 0 : first_token_ + tokens_;
+    const auto within = [](Index index, Index count)
+                            WOOTZ_INLINE_LAMBDA { return least(greatest(index, 0), count - 1); };
+    const Index row = within(operands_.sequences[token], operands_.table_rows);
+    const Index column = within(operands_.first_seen(token) / page_tokens, operands_.table_columns);
+    return page_of(within(operands_.table[row * operands_.table_columns + column], operands_.pool_pages),
+                   within(kv_head_ + (ends_head ? 1 : 0), operands_.kv_heads));
+  }
+
+  WOOTZ_INLINE Page<T> page_of(Index page, Index kv_head) const {
+    const Index slot = (page * operands_.kv_heads + kv_head) * page_tokens;
     const Index scale = same_type<T, i8> ? slot : 0;
     return {operands_.keys + slot * depth, operands_.values + slot * depth, operands_.key_scales + scale,
             operands_.value_scales + scale};
@@ -142,8 +159,8 @@ class PagedRun {
     for (Index at = 0; at < page_tokens * depth; at += 64 / sizeof(T)) prefetch(page.keys + at);
 #pragma GCC unroll 1
     for (; column <= last; column += parts) {
-      const Page<T> next = column + parts <= last ? page_at(column + parts) : page;
-      prefetch_scales(next);
+      const Page<T> next = column + parts <= last ? page_at(column + parts) : page_of_next_run();
+      look_ahead_to(next);
       take_page<T, group, depth>(queries_, tokens_, page, next.keys, [&](Index token) WOOTZ_INLINE_LAMBDA {
         const Index start = column * page_tokens;
         return Slots{greatest(operands_.first_seen(first_token_ + token) - start, 0),
@@ -153,7 +170,12 @@ class PagedRun {
     }
   }
 
-  WOOTZ_INLINE static void prefetch_scales(const Page<T>& page) {
+  // Prefetches the scales, and a line in each page of memory so that its address is translated in time.
+  WOOTZ_INLINE static void look_ahead_to(const Page<T>& page) {
+    for (Index at = 0; at < page_tokens * depth; at += 4096 / sizeof(T)) {
+      prefetch(page.keys + at);
+      prefetch(page.values + at);
+    }
     for (Index slot = 0; same_type<T, i8> && slot < page_tokens; slot += granule) {
       prefetch(page.key_scales + slot);
       prefetch(page.value_scales + slot);
