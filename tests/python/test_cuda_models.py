@@ -172,7 +172,8 @@ def test_the_stand_in_matches_the_cpu_whole_and_split(make, tmp_path):
         (entry,) = (entry for entry in predicted["entries"] if entry["name"] == name)
         up, down, counted = copies_of(entry, "cuda"), copies_of(entry, "cpu"), seen["last_call"]
         if not gpu_steps:  # The budget is exactly enough.
-            assert all(devices_of(each) == ["cuda"] for each in predicted["entries"])
+            for each in predicted["entries"]:
+                assert devices_of(each) == ["cpu" if each["name"] == "step" else "cuda"]
             assert sorted(up) == sorted(array.nbytes for array in inputs)
             assert (counted["graph_launches"], counted["launches"], counted["matmuls"]) == (1, 0, 0)
         else:
