@@ -1,10 +1,17 @@
 # Each target installs what it lacks, and leaves build/bin/wootz and a .venv that can import wootz.
 
 BIN := .venv/bin
+PYTEST = WOOTZ_CACHE_DIR="$(CURDIR)/build/test-cache" $(BIN)/python -m pytest --durations 10 \
+	--numprocesses $$(nproc) --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+CTEST = $(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-pip test-llama test-models conformance fuzz bench bench-accuracy bench-llm bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-all test-pip test-llama test-models conformance fuzz bench bench-accuracy bench-llm bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
+
+# pip installs no bytecode, since little of it is used. Container images often set this variable, and then each
+# process that imports PyTorch would compile it again, which takes seconds.
+unexport PYTHONDONTWRITEBYTECODE
 
 # The command and the Python package, without the tests.
 build:
@@ -25,8 +32,13 @@ test:
 	@scripts/setup.sh
 	scripts/setup.sh test & $(BIN)/cmake --build build --target src/tools/cli/all; built=$$?; wait $$! && exit $$built
 	$(BIN)/cmake --build build
-	$(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
-	$(BIN)/python -m pytest --numprocesses $$(nproc) --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(CTEST) --label-exclude exhaustive
+	$(PYTEST)
+
+# Also the rest of each matrix of compilers, targets, dtypes and models, of which `make test` runs a slice.
+test-all: test
+	$(CTEST) --label-regex exhaustive
+	$(PYTEST) -m exhaustive
 
 # Installs the last commit as a user would. It is not part of `make test` because pip downloads 100 MB for it.
 test-pip: build
@@ -102,14 +114,13 @@ gpu-bundle: build
 	$(BIN)/cmake --build build --target compiler_test
 	$(BIN)/python -m bench.gpu pack $(if $(PYTHON),--python $(PYTHON))
 
-# clang-tidy needs the headers that the build generates.
+# clang-tidy needs the headers that the build generates. It runs beside mypy, which uses only one core.
 lint: build
 	@scripts/setup.sh lint
 	@echo clang-format && $(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
-	$(BIN)/mypy
-	$(BIN)/python scripts/tidy.py
+	$(BIN)/mypy & $(BIN)/python scripts/tidy.py; tidied=$$?; wait $$! && exit $$tidied
 
 format:
 	@scripts/setup.sh lint

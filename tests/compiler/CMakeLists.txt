@@ -1,15 +1,22 @@
 wootz_test(compiler wootz_compiler wootz_oracle wootz_pt2 wootz_zipped)
 
-# The kernels' tests again, for each WOOTZ_TEST_DEVICE of differential.hpp.
+# Runs the tests that match `filter` again. The remaining arguments set the variables of differential.hpp.
+function(add_compiler_run name filter)
+  add_test(NAME compiler_${name} COMMAND compiler_test --gtest_filter=${filter})
+  set_property(TEST compiler_${name} PROPERTY ENVIRONMENT WOOTZ_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache ${ARGN})
+endfunction()
+
 string(JOIN : kernel_tests
   Kernels.Maps Kernels.Rows Kernels.Transposes Kernels.Scans Kernels.LongReductions Kernels.Indexing
   Kernels.Reinterpret Kernels.Sort Kernels.Assertions
-  Kernels.Matmul* Kernels.Products* Kernels.Convolution* Kernels.Block* Kernels.EveryBlockFormat
+  Kernels.Matmul* Kernels.Products* Kernels.Convolution* Kernels.Block*
   Kernels.Attention Kernels.AttentionOfFewQueries Kernels.AttentionRoundsItsOwnResult
   CachedAttention.Follows* CachedAttention.Reads* CachedAttention.OneToken*)
-foreach(device cuda nvrtc)
-  add_test(NAME compiler_${device} COMMAND compiler_test --gtest_filter=${kernel_tests})
-  set_tests_properties(compiler_${device} PROPERTIES
-    ENVIRONMENT "WOOTZ_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;WOOTZ_TEST_DEVICE=${device}")
-endforeach()
-set_property(TEST compiler_cuda APPEND PROPERTY ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/cuda/standin)
+set(on_standin WOOTZ_TEST_DEVICE=cuda LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/cuda/standin)
+add_compiler_run(cuda ${kernel_tests} ${on_standin})
+add_compiler_run(nvrtc ${kernel_tests} WOOTZ_TEST_DEVICE=nvrtc)
+
+add_compiler_run(all_targets * WOOTZ_TEST_TARGETS=all)
+add_compiler_run(all_formats Kernels.EveryBlockFormat ${on_standin})
+add_compiler_run(all_chips ${kernel_tests}:Kernels.EveryBlockFormat WOOTZ_TEST_DEVICE=nvrtc WOOTZ_TEST_TARGETS=all)
+set_tests_properties(compiler_all_targets compiler_all_formats compiler_all_chips PROPERTIES LABELS exhaustive)

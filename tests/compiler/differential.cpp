@@ -52,6 +52,11 @@ std::string_view tested_device() {
   return name == nullptr ? "" : name;
 }
 
+bool tests_all_targets() {
+  const char* setting = std::getenv("WOOTZ_TEST_TARGETS");
+  return setting != nullptr && std::string_view(setting) == "all";
+}
+
 Variant on_gpu(const ir::Module& module, compiler::Options options) {
   options.cuda_chips = {toolchain::cuda::compilable_chip(runtime::cuda::Gpu::open(0).chip())};
   const auto model = std::make_shared<runtime::Model>(compiler::compile(module, options).program,
@@ -66,7 +71,7 @@ Variant on_gpu(const ir::Module& module, compiler::Options options) {
 }
 
 void expect_compiles_without_spills(const ir::Module& module, compiler::Options options) {
-  options.cuda_chips = {80, 90};
+  options.cuda_chips = tests_all_targets() ? std::vector{80, 90} : std::vector{90};
   options.source_only = true;
   for (const std::string& unit : compiler::compile(module, options).cuda_units) {
     for (const int chip : options.cuda_chips) {
@@ -95,6 +100,12 @@ ir::Graph lowered(ir::Graph graph) {
   return std::move(module.entries[0]);
 }
 
+std::vector<runtime::Target> runnable_targets() {
+  std::vector<runtime::Target> targets = runtime::host_family_targets();
+  std::erase_if(targets, [](runtime::Target target) { return !host_runs(target); });
+  return targets;
+}
+
 std::vector<Variant> variants_of(const ir::Module& module, const compiler::Options& options) {
   if (tested_device() == "cuda") return {on_gpu(module, options)};
   if (tested_device() == "nvrtc") {
@@ -112,10 +123,15 @@ std::vector<Variant> variants_of(const ir::Module& module, const compiler::Optio
 
 std::vector<Variant> all_variants_of(const ir::Module& module) {
   if (!tested_device().empty()) return variants_of(module, {});
-  std::vector<runtime::Target> targets = runtime::host_family_targets();
-  std::erase_if(targets, [](runtime::Target target) { return !host_runs(target); });
-  std::vector<Variant> variants = variants_of(module, {.targets = targets});
-  std::ranges::move(variants_of(module, {.targets = targets, .cxx = "g++"}), std::back_inserter(variants));
+  std::vector<runtime::Target> by_clang = runnable_targets();
+  std::vector<runtime::Target> by_gcc = by_clang;
+  if (!tests_all_targets()) {
+    by_gcc = {by_gcc.front()};
+    by_clang = {runtime::native_target()};
+    if (host_runs(runtime::Target::x86_64_v3)) by_clang.push_back(runtime::Target::x86_64_v3);
+  }
+  std::vector<Variant> variants = variants_of(module, {.targets = by_clang});
+  std::ranges::move(variants_of(module, {.targets = by_gcc, .cxx = "g++"}), std::back_inserter(variants));
   return variants;
 }
 

@@ -30,13 +30,18 @@ struct Variant {
   std::shared_ptr<const runtime::Model> model;
 };
 
+// The named targets that this CPU runs, from the oldest.
+std::vector<runtime::Target> runnable_targets();
+
 // WOOTZ_TEST_DEVICE chooses what these give:
 //
 //   unset  a variant for each of the options' targets;
 //   cuda   one with every step on the first GPU, which may be the stand-in;
-//   nvrtc  none, but NVRTC must compile the module for sm_80 and sm_90, and spill no register.
+//   nvrtc  none, but NVRTC must compile the module for sm_90, and spill no register. With
+//          WOOTZ_TEST_TARGETS=all, also for sm_80.
 std::vector<Variant> variants_of(const ir::Module& module, const compiler::Options& options);
-// On the CPU: with Clang (or WOOTZ_CXX) and with GCC, for every target that it runs.
+// On the CPU, each vector width once: Clang (or WOOTZ_CXX) for this CPU and for AVX2, and GCC for the oldest
+// target. With WOOTZ_TEST_TARGETS=all, both compilers for every runnable target.
 std::vector<Variant> all_variants_of(const ir::Module& module);
 
 // Whether an entry point gives what the interpreter does, on inputs from that seed.

@@ -47,7 +47,7 @@ Value codes_input(Builder& b, Shape shape) {
   return convert(input(b, std::move(shape)) * 127.9 + 128, DType::u8);
 }
 
-// What the interpreter and this CPU give for one input.
+// What the interpreter and each target give for one input. Nearly every target has its own dot product.
 void expect_sums(const Array& x, const std::function<Value(Value)>& build,
                  const std::vector<float>& expected) {
   Builder b;
@@ -58,7 +58,7 @@ void expect_sums(const Array& x, const std::function<Value(Value)>& build,
     return std::vector(sums.begin(), sums.end());
   };
   EXPECT_EQ(values(interpret(module.entries[0], {x})), expected);
-  for (const Variant& variant : variants_of(module, {}))
+  for (const Variant& variant : variants_of(module, {.targets = runnable_targets()}))
     EXPECT_EQ(values(runtime::Context(variant.model).run(0, {x})), expected) << variant.name;
 }
 

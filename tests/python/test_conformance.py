@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from exhaustive import sampled
 
 import wootz
 from tests.conformance.comparison import difference
@@ -50,23 +51,29 @@ STEPWISE = [
     "nn.functional.hinge_embedding_loss",
 ]
 SAMPLES = {
-    "float32": {"right": NATIVE, "right from Python": FROM_PYTHON, "refused": REFUSED},
-    "bfloat16": {"right": STEPWISE, "rounded once": ["index_reduce.mean"]},
+    "float32": ("float32", {"right": NATIVE, "right from Python": FROM_PYTHON, "refused": REFUSED}),
+    "bfloat16": ("bfloat16", {"right": STEPWISE, "rounded once": ["index_reduce.mean"]}),
+    "a few in float32": (
+        "float32",
+        {"right": ["gather"], "right from Python": ["trapezoid"], "refused": ["bernoulli"]},
+    ),
+    "a few in bfloat16": ("bfloat16", {"right": ["addcmul"], "rounded once": ["index_reduce.mean"]}),
 }
 
 
-@pytest.mark.parametrize("dtype", SAMPLES)
-def test_a_sample_of_opinfo(dtype, tmp_path):
+@pytest.mark.parametrize("sample", sampled(SAMPLES, ["a few in float32", "a few in bfloat16"]))
+def test_a_sample_of_opinfo(sample, tmp_path):
+    dtype, verdicts = SAMPLES[sample]
     command = [sys.executable, "-m", "tests.conformance", "--cache", tmp_path, "--results", tmp_path]
     done = subprocess.run(
-        [*command, "--dtype", dtype, *(name for names in SAMPLES[dtype].values() for name in names)],
+        [*command, "--dtype", dtype, *(name for names in verdicts.values() for name in names)],
         cwd=Path(__file__).parents[2],
         env={**os.environ, "PYTHONPATH": str(Path(wootz.__file__).parents[1])},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    for verdict, names in SAMPLES[dtype].items():
+    for verdict, names in verdicts.items():
         for name in names:
             assert f"\n{name} {dtype}: {verdict} {{" in f"\n{done.stdout}"
 

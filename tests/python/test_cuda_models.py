@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from exhaustive import sampled
 from gguf import GGMLQuantizationType as Type
 from test_cli import COMMAND
 from test_cli import wootz as command
@@ -162,7 +163,7 @@ def copies_of(entry, device):
     return [copy["bytes"] for copy in copies if copy["to"] == device]
 
 
-@pytest.mark.parametrize("make", MODELS)
+@pytest.mark.parametrize("make", sampled(MODELS, [resnet, llama, gemma4_experts]))
 def test_the_stand_in_matches_the_cpu_whole_and_split(make, tmp_path):
     subject = subject_of(make)
     runs = run_everywhere(subject, tmp_path / "model.wootz", STANDIN)
@@ -193,7 +194,7 @@ def test_the_stand_in_matches_the_cpu_whole_and_split(make, tmp_path):
     assert runs[-1][2]["last_call"]["copies_to_device"] == MODELS[make]
 
 
-@pytest.mark.parametrize("make", [bert, resnet, llama])
+@pytest.mark.parametrize("make", sampled([bert, resnet, llama], [resnet]))
 def test_a_cuda_target_changes_no_source_for_the_cpu(make, tmp_path):
     subject, sources = subject_of(make), []
     for targets in (CPU_TARGET, f"{CPU_TARGET},cuda:sm_90"):
@@ -256,12 +257,14 @@ def nvrtc_log(file, *entries):
     return ended.stdout
 
 
-@pytest.mark.parametrize("make", MODELS)
+@pytest.mark.parametrize("make", sampled(MODELS, [bert, gemma4_experts]))
 def test_nvrtc_compiles_every_kernel(make):
     assert nvrtc_log(subject_of(make).file).count("Compiling entry function") > 5
 
 
-@pytest.mark.parametrize("shape", [random_weights.llama_8b, random_weights.gemma4_31b])
+@pytest.mark.parametrize(
+    "shape", sampled([random_weights.llama_8b, random_weights.gemma4_31b], [random_weights.llama_8b])
+)
 def test_decode_spills_no_register_at_true_widths(shape, tmp_path):
     """Two layers have each kind of attention and of tensor. A whole vocabulary would take a gigabyte."""
     file = shape("Q4_K_M", layers=2, vocabulary=16384).write(tmp_path / "model.gguf")

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from exhaustive import sampled
 
 from bench.gpu import bundle, decode, device_tests, results
 from bench.gpu.host import ROOT
@@ -35,11 +36,12 @@ def run(packed, folder, *options, **variables):
     return ended, json.loads((folder / "results/results.json").read_text())["parts"]
 
 
-def test_a_rehearsal_runs_the_parts_and_gives_no_figure(packed, tmp_path):
+@pytest.mark.parametrize("chosen", sampled(["llama-8b", "llama-8b fusions bert"], ["llama-8b"]))
+def test_a_rehearsal_runs_the_parts_and_gives_no_figure(packed, chosen, tmp_path):
     peer = tmp_path / "llama-bench"
     peer.write_text(LLAMA_BENCH)
     peer.chmod(0o755)
-    only = ["kernels", "kernels-sanitized", "ceilings", "llama-8b", "fusions", "bert"]
+    only = ["kernels", "kernels-sanitized", "ceilings", *chosen.split()]
     options = ["--rehearse", STANDIN, "--llama-bench", peer, "--seconds", "3000", "--only", *only]
     ended, parts = run(packed, tmp_path, *options)
     assert ended.returncode == 0, (tmp_path / "results/log.txt").read_text()

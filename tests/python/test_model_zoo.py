@@ -15,7 +15,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "models.md"
 DECODER_RECIPE, WHISPER_RECIPE = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
 
 # Few enough for `make test`, and as unlike each other as can be.
-QUICK = {"mixtral", "mamba2", "deformable-detr", "efficientnet", "hifi-gan"}
+QUICK = {"mixtral", "efficientnet", "hifi-gan"}
 
 
 def run_recipe(code):

@@ -6,6 +6,7 @@ from pathlib import Path
 import downloads
 import pytest
 import torch
+from exhaustive import sampled
 from exports import compile_and_reread, random
 
 import wootz
@@ -61,7 +62,7 @@ def tensors(result):
     return {"output": result} if isinstance(result, torch.Tensor) else dict(result)
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", sampled(RECIPES, ["mlp", "minilm", "resnet"]))
 def test_one_package_matches_eager_over_its_range(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     eager = run_recipe(name)

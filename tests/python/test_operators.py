@@ -18,12 +18,20 @@ def named(namespace, names, *arguments):
     return {name: getattr(namespace, name)(*arguments) for name in names.split()}
 
 
+def both_forms_in(*dtypes):
+    """Decomposing is slow, so `make test` does it only for the first dtype."""
+    cases = [pytest.param(dtype, False, id=f"{dtype}-raw") for dtype in dtypes]
+    for dtype in dtypes:
+        marks = () if dtype == dtypes[0] else pytest.mark.exhaustive
+        cases.append(pytest.param(dtype, True, id=f"{dtype}-decomposed", marks=marks))
+    return pytest.mark.parametrize(("dtype", "decomposed"), cases)
+
+
 def with_special_values(dtype=torch.float32):
     return torch.cat([torch.tensor(SPECIAL), 2 * random(25)]).to(dtype)
 
 
-@both_forms
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
+@both_forms_in(torch.float32, torch.float64, torch.bfloat16)
 def test_unary(dtype, decomposed):
     def model(x):
         return (
@@ -38,8 +46,7 @@ def test_unary(dtype, decomposed):
     check(model, with_special_values(dtype), decomposed=decomposed)
 
 
-@both_forms
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+@both_forms_in(torch.float32, torch.float16)
 def test_activations(dtype, decomposed):
     def model(x, slope):
         rows = x[:36].view(3, 3, 4)
@@ -57,8 +64,7 @@ def test_activations(dtype, decomposed):
     check(model, with_special_values(dtype), random(3, dtype=dtype), decomposed=decomposed)
 
 
-@both_forms
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+@both_forms_in(torch.float32, torch.float16)
 def test_binary(dtype, decomposed):
     def model(a, b):
         return (
@@ -91,8 +97,7 @@ def test_16_bit_floats_round_where_pytorch_does(dtype):
     check(model, random(500, dtype=dtype), random(1, 500, dtype=dtype)[0], rtol=0, atol=0)
 
 
-@both_forms
-@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8, torch.int64], ids=str)
+@both_forms_in(torch.int8, torch.uint8, torch.int64)
 def test_integers(dtype, decomposed):
     def model(a, b):
         return (
@@ -136,8 +141,7 @@ def test_reductions(decomposed):
     check(model, random(3, 5, 4), decomposed=decomposed, dynamic=[{0: Dim.AUTO}], also=[(random(2, 5, 4),)])
 
 
-@both_forms
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@both_forms_in(torch.float32, torch.bfloat16)
 def test_norms(dtype, decomposed):
     def model(x, scale, shift):
         variance = scale * scale + 1
@@ -160,8 +164,7 @@ def test_norms(dtype, decomposed):
     check(model, *(x.clone() for x in inputs), decomposed=decomposed, **tolerance)
 
 
-@both_forms
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@both_forms_in(torch.float32, torch.float64)
 def test_matmuls(dtype, decomposed):
     def model(a, b, v):
         m, n = a[0], b[0]

@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from exhaustive import sampled
 from exports import assert_same, check, export, random
 from torch.export import Dim
 
@@ -36,7 +37,7 @@ SIZES = [(13, 37, 21), (12, 64, 128), (2, 7, 64), (5, 3203, 70), (271, 18, 35)]
 ALL_DYNAMIC = [{0: Dim.AUTO, 1: Dim.AUTO}] * 4
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", sampled(DTYPES, [torch.float32, torch.bfloat16, torch.int32]), ids=str)
 def test_matmul_of_inputs(dtype):
     function = each_layout(torch.mm)
     model = wootz.compile(export(function, *operands(dtype, *SIZES[0]), dynamic=ALL_DYNAMIC))
@@ -57,7 +58,11 @@ def test_bytes_are_summed_in_int32(left):
         assert_same(model(*inputs(*sizes)), each_layout(lambda a, b: a.int() @ b.int())(*inputs(*sizes)))
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64, torch.int32], ids=str)
+@pytest.mark.parametrize(
+    "dtype",
+    sampled([torch.float32, torch.bfloat16, torch.float64, torch.int32], [torch.float32, torch.int32]),
+    ids=str,
+)
 def test_degenerate_products(dtype):
     def products(a, v, tiny):
         square = a[:, :70]

@@ -10,6 +10,7 @@ import pytest
 import torch
 import torch.ao.quantization.fx._decomposed  # It defines the operators of pt2e.
 import torch.nn.functional as F
+from exhaustive import sampled
 from exports import assert_same, export, random
 from model_zoo import relative_error
 from test_cli import wootz as command
@@ -52,7 +53,7 @@ def halves(*shape, dtype=torch.float32):
     return torch.where(random(*shape, 1)[..., 0] > 0, (x * 4).round() / 4, x).to(dtype)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", sampled([torch.float32, torch.bfloat16], [torch.float32]))
 def test_each_operator_of_pt2e_is_exact(dtype):
     def operators(x, scales, zeros):
         results = []
@@ -78,7 +79,7 @@ def test_each_operator_of_pt2e_is_exact(dtype):
     assert_same(wootz.compile(export(operators, *inputs))(*inputs), operators(*inputs), **EXACT)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("dtype", sampled([torch.float32, torch.bfloat16, torch.float16], [torch.bfloat16]))
 def test_each_operator_of_torchao_is_exact(dtype):
     def operators(x):
         results = []
@@ -201,9 +202,17 @@ SCHEMES = {
     ),
     "packed int4": (PrototypeInt4WeightOnlyConfig(group_size=128), torch.float32, "block_matmul", 4.7),
 }
+# Between them, these have each product, both dtypes, and symmetric and asymmetric codes.
+QUICK_SCHEMES = [
+    "int8 activations",
+    "asymmetric activations for each token",
+    "int8 weights, bfloat16",
+    "asymmetric int4, bfloat16",
+    "packed int4",
+]
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", sampled(SCHEMES, QUICK_SCHEMES))
 def test_schemes_of_torchao(scheme, tmp_path):
     config, dtype, product, bits = SCHEMES[scheme]
     eager = quantized_layers(config, dtype)
@@ -295,7 +304,7 @@ def without_rounding_errors(model):
     return model
 
 
-@pytest.mark.parametrize("make_quantizer", [x86_quantizer, xnnpack_quantizer])
+@pytest.mark.parametrize("make_quantizer", sampled([x86_quantizer, xnnpack_quantizer], [x86_quantizer]))
 def test_a_convolutional_network_with_fixed_scales(make_quantizer, tmp_path):
     torch.manual_seed(0)
     network, x = Convolutions(), random(2, 3, 16, 16)
@@ -308,7 +317,7 @@ def test_a_convolutional_network_with_fixed_scales(make_quantizer, tmp_path):
         assert_same(model(given), eager(given), **EXACT)
 
 
-@pytest.mark.parametrize("make_quantizer", [x86_quantizer, xnnpack_quantizer])
+@pytest.mark.parametrize("make_quantizer", sampled([x86_quantizer, xnnpack_quantizer], [xnnpack_quantizer]))
 def test_scales_that_pt2e_chooses_in_each_call(make_quantizer, tmp_path):
     torch.manual_seed(0)
     x = random(2, 7, 64)

@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from exhaustive import sampled
 from exports import assert_same, check, export
 from torch.export import Dim
 
@@ -70,7 +71,7 @@ def from_stable_sort(x):
     )
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", sampled(DTYPES, [torch.float32, torch.int64, torch.uint8]), ids=str)
 def test_selections_agree_with_a_stable_sort(dtype):
     model = wootz.compile(export(selections, rows_of(dtype, 1000), dynamic=[{1: Dim.AUTO}]))
     for length in LENGTHS:
