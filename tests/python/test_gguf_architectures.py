@@ -4,6 +4,8 @@ from itertools import cycle
 
 import numpy as np
 import pytest
+from gguf import GGMLQuantizationType as Type
+from paged_steps import assert_batching_changes_no_bit
 from test_cli import wootz as command
 from tiny_llms import (
     QUANTISED,
@@ -24,6 +26,7 @@ from bench.llm.random_weights import TYPES
 TOLERANCE = 1e-4
 # A ring has room for its window and 256 tokens, so this many wrap it.
 TOKENS = random_tokens(340)
+TEXTS = [TOKENS, TOKENS[7:140], TOKENS[200:265]]
 
 
 def logits_of(path, tokens=TOKENS):
@@ -31,7 +34,7 @@ def logits_of(path, tokens=TOKENS):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_prefill_and_decode_match_transformers(variant, tmp_path):
+def test_every_entry_point_matches_transformers(variant, tmp_path):
     model = tiny_model(variant)
     expected = expected_logits(model, TOKENS)
     path = contents_of(model).write(tmp_path / "model.gguf")
@@ -48,6 +51,10 @@ def test_prefill_and_decode_match_transformers(variant, tmp_path):
         if entry != "prefill":
             assert worst_error(logits, expected[positions]) < TOLERANCE, (entry, start)
         start += count
+
+    window = getattr(model.config, "sliding_window", None)
+    logits, *_ = assert_batching_changes_no_bit(package, TEXTS, window)
+    assert worst_error(logits, expected) < TOLERANCE
 
 
 def test_attention_may_be_one_matrix_and_experts_two(tmp_path):
@@ -71,3 +78,12 @@ def test_a_model_of_every_type_is_near_its_dequantised_self(tmp_path):
     types = cycle(TYPES)
     path = quantise(model, lambda: next(types)).write(tmp_path / "model.gguf")
     assert mean_divergence(wootz.LLM(path).logits(TOKENS), expected_logits(model, TOKENS)) < 1e-3
+
+
+def test_an_int8_cache_is_near_the_float_one_and_batching_changes_no_bit_of_it(tmp_path):
+    model = tiny_model("gemma4-experts")
+    path = quantise(model, lambda: Type.Q8_0).write(tmp_path / "model.gguf")
+    command("compile", path, "--cache-dtype", "int8", "--target", "native", "-o", tmp_path / "model.wootz")
+    package = wootz.load(tmp_path / "model.wootz")
+    logits, *_ = assert_batching_changes_no_bit(package, TEXTS, model.config.sliding_window)
+    assert mean_divergence(logits, expected_logits(model, TOKENS)) < 1e-3

@@ -43,7 +43,7 @@ std::vector<bool> ancestors(const Builder& builder, NodeId last, const std::vect
 
 Value compute_wanted_rows(Value result, Value wanted, const std::vector<NodeId>& kept) {
   Builder& builder = result.builder();
-  const Size tokens = result.extent(0);
+  const Size& tokens = result.extent(0);
   const std::string symbol = to_string(tokens);
   const std::vector<bool> is_kept = ancestors(builder, result.id(), kept, std::vector<bool>(result.id() + 1));
   const std::vector<bool> is_used = ancestors(builder, result.id(), {result.id()}, is_kept);
