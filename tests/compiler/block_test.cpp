@@ -11,6 +11,7 @@
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
 #include "runtime/context.hpp"
+#include "runtime/cpu/thread_count.hpp"
 #include "runtime/cuda/program.hpp"
 
 namespace wootz::test {
@@ -100,15 +101,23 @@ Value indices(Builder& b, const Shape& shape, int64_t limit) {
   return reshape(slice(b.constant("indices", all), 0, 0, product(shape)), shape);
 }
 
+// The cases that follow take the last n of so many rows, which is more than a task has at once.
+constexpr int64_t all_rows = 141;
+
+Value last_rows(Builder& b, std::string name, const Array& all) {
+  const Size rows = Size::symbol("n", {0, all_rows});
+  return slice(b.constant(std::move(name), all), 0, all_rows - rows, rows);
+}
+
 // Rows that all round to 127, or to -127, among rows of noise and a row of zeros.
 Value activations(Builder& b, int64_t depth) {
   std::mt19937 random(2);
   std::normal_distribution<float> noise;
-  const Array all = array_of<float>(DType::f32, {16, depth}, [&](int64_t i) {
-    constexpr float constants[] = {1, -1, 0};
-    return i / depth % 4 == 1 && i / depth < 12 ? constants[i / depth / 4] : noise(random);
-  });
-  return slice(b.constant("x", all), 0, 0, Size::symbol("n", {0, 16}));
+  return last_rows(b, "x", array_of<float>(DType::f32, {all_rows, depth}, [&](int64_t i) {
+                     constexpr float constants[] = {1, -1, 0};
+                     const int64_t from_end = all_rows - 1 - i / depth;
+                     return from_end % 4 == 1 && from_end < 12 ? constants[from_end / 4] : noise(random);
+                   }));
 }
 
 std::vector<Case> format_cases(const std::vector<BlockFormat>& formats) {
@@ -116,9 +125,9 @@ std::vector<Case> format_cases(const std::vector<BlockFormat>& formats) {
   for (const BlockFormat& format : formats) {
     add_case(cases, fmt::format("format {}", cases.size()),
              [&](Builder& b) -> Values {
-               const Size rows = input(b, {Size::symbol("n", {0, 16})}).extent(0);
+               const Size rows = input(b, {Size::symbol("n", {0, all_rows})}).extent(0);
                const BlockMatrix weight =
-                   matrix(b, format, 83, format.has_codes() ? 2 * format.block_weights() : 37);
+                   matrix(b, format, 83, format.has_codes() ? 2 * format.block_weights() : 101);
                return {block_linear(activations(b, weight.depth), weight),
                        block_rows(weight, indices(b, {rows}, 83))};
              },
@@ -127,26 +136,77 @@ std::vector<Case> format_cases(const std::vector<BlockFormat>& formats) {
   return cases;
 }
 
-TEST(Kernels, EveryBlockFormat) { expect_agreement(format_cases(valid_formats()), {}); }
+// As n changes, so do a row's place and its neighbours. Neither they nor the threads may change the first
+// output.
+void expect_rows_keep_their_bits(runtime::Context& context, size_t entry) {
+  const auto run = [&](int64_t rows) {
+    return context.run(entry, std::vector{Array::allocate(DType::f32, {rows})})[0];
+  };
+  const int usual = runtime::thread_count();
+  runtime::set_thread_count(1);
+  const Array all = run(all_rows);
+  runtime::set_thread_count(3);
+  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 17, 32, 33, 128, 129}) {
+    const Array some = run(rows);
+    EXPECT_EQ(some.shape[0], rows);
+    EXPECT_TRUE(all.bytes.text().ends_with(some.bytes.text())) << "entry " << entry << ", n = " << rows;
+  }
+  runtime::set_thread_count(usual);
+}
+
+// Against the interpreter, and on a CPU for the same bits in any batch.
+void expect_agreement_in_any_batch(const std::vector<Case>& cases, bool everywhere) {
+  Module module;
+  for (const Case& tested : cases) module.entries.push_back(tested.graph);
+  for (const auto& [name, model] : everywhere ? all_variants_of(module) : variants_of(module, {})) {
+    SCOPED_TRACE(name);
+    runtime::Context context(model);
+    for (size_t entry = 0; entry < cases.size(); ++entry) {
+      EXPECT_TRUE(agrees(context, entry, cases[entry], entry));
+      if (model->gpu() == nullptr) expect_rows_keep_their_bits(context, entry);
+    }
+  }
+}
+
+TEST(Kernels, EveryBlockFormat) { expect_agreement_in_any_batch(format_cases(valid_formats()), false); }
+
+TEST(Kernels, ExpertsInAnyBatch) {
+  std::vector<Case> cases;
+  for (const BlockFormat& format : {q4_0, float16}) {
+    add_case(cases, fmt::format("at {} bits", format.bits),
+             [&](Builder& b) -> Values {
+               const Size rows = input(b, {Size::symbol("n", {0, all_rows})}).extent(0);
+               const Array chosen =
+                   array_of<int64_t>(DType::i64, {all_rows, 1}, [](int64_t i) { return i * i % 13; });
+               return {block_linear(reshape(activations(b, 64), {rows, 1, 64}),
+                                    matrix(b, format, 150, 64, 13), last_rows(b, "chosen", chosen))};
+             },
+             {1, 12, 13});
+  }
+  expect_agreement_in_any_batch(cases, false);
+}
 
 // Between them, and with those of the next test, these take every branch that depends on the target.
 TEST(Kernels, BlockFormatsOnEveryTarget) {
-  expect_agreement_everywhere(format_cases({
-      {Code::integer, 8, 128},
-      q6_k,
-      {.code = Code::integer, .bits = 5, .is_nested = true, .has_minimum = true},
-      {.code = Code::iq4, .bits = 4, .is_nested = true},
-      {Code::fp4, 4},
-      {Code::bf16, 16},
-  }));
+  expect_agreement_in_any_batch(
+      format_cases({
+          {Code::integer, 8, 128},
+          q6_k,
+          {.code = Code::integer, .bits = 5, .is_nested = true, .has_minimum = true},
+          {.code = Code::iq4, .bits = 4, .is_nested = true},
+          {Code::fp4, 4},
+          {Code::bf16, 16},
+      }),
+      true);
 }
 
 TEST(Kernels, FloatsStoredAsCodes) {
-  expect_agreement_everywhere(format_cases({
-      {Code::bf16, 4, 8, 24},
-      {.code = Code::f16, .bits = 4, .group = 128, .has_minimum = true},
-      {.code = Code::f32, .bits = 8, .has_minimum = true},
-  }));
+  expect_agreement_in_any_batch(format_cases({
+                                    {Code::bf16, 4, 8, 24},
+                                    {.code = Code::f16, .bits = 4, .group = 128, .has_minimum = true},
+                                    {.code = Code::f32, .bits = 8, .has_minimum = true},
+                                }),
+                                true);
 }
 
 TEST(Kernels, BlockMatmulSchedules) {

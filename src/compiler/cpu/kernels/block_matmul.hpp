@@ -1,8 +1,7 @@
 #pragma once
 
 #include "compiler/cpu/kernels/blocks/code_product.hpp"
-#include "compiler/cpu/kernels/blocks/expanding_product.hpp"
-#include "compiler/cpu/kernels/blocks/wide_product.hpp"
+#include "compiler/cpu/kernels/blocks/float_product.hpp"
 #include "compiler/cpu/kernels/checks.hpp"
 
 // A linear layer whose weights stay in a BlockFormat. A task multiplies a group of rows by some panels.
@@ -16,8 +15,8 @@ struct BlockMatmul {
   Index columns = 0;
   Index rows_per_task = 1;
   Index panels_per_task = 1;
-  // With experts, a group is all the rows that chose one of them, or a single row if there are fewer of
-  // those.
+  // With experts, a group is all the rows that chose one of them. If rows are fewer than experts, there is a
+  // group for each row, which is empty unless that row is the first to choose its expert.
   const i64* chosen = nullptr;
   Index experts = 1;
   Index check = 0;
@@ -27,19 +26,22 @@ struct BlockMatmul {
 class RowGroup {
  public:
   WOOTZ_INLINE RowGroup(const Call& call, const BlockMatmul& shape, Index group)
-      : call_(call), shape_(shape) {
+      : call_(call), shape_(shape), end_(shape.rows) {
     if (shape.chosen == nullptr) {
       next_ = group * shape.rows_per_task;
       end_ = least(next_ + shape.rows_per_task, shape.rows);
+    } else if (shape.rows >= shape.experts) {
+      expert_ = group;
     } else {
-      const bool is_one_row = shape.rows < shape.experts;
-      next_ = is_one_row ? group : 0;
-      end_ = is_one_row ? group + 1 : shape.rows;
-      expert_ = is_one_row ? expert_of(group) : group;
+      expert_ = expert_of(group);
+#pragma GCC unroll 1
+      while (expert_of(next_) != expert_) ++next_;
+      if (next_ < group) end_ = next_;
     }
   }
 
   WOOTZ_INLINE Index expert() const { return expert_; }
+  WOOTZ_INLINE bool is_empty() const { return next_ == end_; }
 
   // Says how many it has written.
   WOOTZ_INLINE Index take(Index* rows) {
@@ -58,20 +60,16 @@ class RowGroup {
 
   const Call& call_;
   const BlockMatmul& shape_;
-  Index next_;
+  Index next_ = 0;
   Index end_;
   Index expert_ = 0;
 };
 
-// epilogue(row, column, sums, count) takes each vector of the product, and a tile's time earlier,
+// epilogue(row, column, sums, count) takes each vector of the product, and some time earlier,
 // prepare(row, column) prefetches the memory that it will touch.
 template <BlockFormat format, class Prepare, class Epilogue>
 WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmul& shape, Prepare prepare,
                                   Epilogue epilogue) {
-  using Product =
-      Choose<format.is_float(), Choose<format.has_codes(), ExpandingProduct<format>, FloatProduct<format>>,
-             Choose<widens_bytes<format>, WideProduct<format>, CodeProduct<format>>>;
-  constexpr int tile_rows = Product::tile_rows;
   const Index panels = ceil_divide(shape.columns, panel_width);
   const Index panel_bytes = shape.depth / format.block_weights() * BlockLayout(format).bytes;
   const Index column_blocks = ceil_divide(panels, shape.panels_per_task);
@@ -80,56 +78,45 @@ WOOTZ_INLINE void multiply_blocks(const Call& call, Index task, const BlockMatmu
   const Index first_panel = start + share.begin(least(shape.panels_per_task, panels - start));
   const Index end_panel = start + share.end(least(shape.panels_per_task, panels - start));
 
-  Product product(shape.depth, call.scratch);
+  const Choose<format.is_float(), FloatProduct<format>, CodeProduct<format>> product(shape.depth,
+                                                                                     call.scratch);
   RowGroup group(call, shape, share.task / column_blocks);
   const u8* const weights = shape.panels + group.expert() * panels * panel_bytes;
-  // The part before may have rounded the very same rows.
-  const bool has_rows = !format.is_float() && call.follows &&
-                        (shape.chosen == nullptr || shape.rows <= shape.rows_per_task) &&
-                        Part(call.parts, task - 1).task / column_blocks == share.task / column_blocks;
+  // The part before has left these very rows in scratch memory, if they are the whole of its group too.
+  bool has_rows =
+      call.follows && Part(call.parts, task - 1).task / column_blocks == share.task / column_blocks;
   Index rows[most_block_rows];
   while (const Index count = group.take(rows)) {
-    // A step is a tile or, for too few rows to repay unpacking, one row by all panels.
-    const bool in_tiles = count > 2;
-    const Index height = in_tiles ? tile_rows : 1;
-    const Index width = in_tiles ? block_tile_panels : most_block_panels;
+    has_rows = has_rows && group.is_empty();
 #pragma GCC unroll 1
-    for (Index i = 0; i < (has_rows ? 0 : ceil_divide(count, height) * height); ++i)
-      product.set_row(i, height, shape.x + rows[least(i, count - 1)] * shape.depth);
+    for (Index i = 0; i < (has_rows ? 0 : count); ++i)
+      product.set_row(i, count, shape.x + rows[i] * shape.depth);
 
+    const Index width = count <= few_block_rows ? most_block_panels : block_tile_panels;
 #pragma GCC unroll 1
     for (Index panel = first_panel; panel < end_panel; panel += width) {
       const Index taken = least(width, end_panel - panel);
-      if (in_tiles) product.set_panels({weights + panel * panel_bytes, taken, panel_bytes});
       const Index begin = panel * panel_width;
+      PanelSums sums[greatest(few_block_rows * most_block_panels, most_block_rows * block_tile_panels)];
+#pragma GCC unroll 1
+      for (Index i = 0; i < count; ++i) {
+#pragma GCC unroll 1
+        for (Index at = 0; at < taken; ++at) {
+          each<panel_vectors>([&](int v) WOOTZ_INLINE_LAMBDA { sums[at * count + i][v] = Raw<f32>{}; });
+          prepare(rows[i], begin + at * panel_width);
+        }
+      }
+      product.multiply(call, {weights + panel * panel_bytes, taken, panel_bytes, count, sums});
+
       const Index columns = least(taken * panel_width, shape.columns - begin);
 #pragma GCC unroll 1
-      for (Index top = 0; top < count; top += height) {
-        const Index bottom = least(top + height, count);
-        RowSums sums[most_block_panels];  // Or those of each row of a tile.
-#pragma GCC unroll 1
-        for (Index part = 0; part < (in_tiles ? tile_rows * block_tile_panels : taken); ++part)
-          each<1, panel_vectors>([&](int row, int v)
-                                     WOOTZ_INLINE_LAMBDA { sums[part][row][v] = Raw<f32>{}; });
-#pragma GCC unroll 1
-        for (Index i = top; i < bottom; ++i) {
-          prepare(rows[i], begin);
-          if (block_tile_panels > 1 && taken > 1) prepare(rows[i], begin + panel_width);
-        }
-        if (in_tiles) {
-          product.multiply_tile(top, reinterpret_cast<Sums<tile_rows>&>(sums));
-        } else {
-          product.multiply_row(call, top, weights + panel * panel_bytes, taken, sums);
-        }
-#pragma GCC unroll 1
-        for (Index i = top; i < bottom; ++i) {
-          const auto finish = [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-            epilogue(rows[i], begin + column,
-                     load(reinterpret_cast<const f32*>(sums + (i - top) * width) + column, All{}), n);
-          };
-          // So that the compiler can see when no vector is partial.
-          along(0, shape.columns % panel_width == 0 ? columns / lanes * lanes : columns, finish);
-        }
+      for (Index i = 0; i < count; ++i) {
+        const auto finish = [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
+          const PanelSums& of_panel = sums[column / panel_width * count + i];
+          epilogue(rows[i], begin + column, Vec<f32>{of_panel[column % panel_width / lanes]}, n);
+        };
+        // So that the compiler can see when no vector is partial.
+        along(0, shape.columns % panel_width == 0 ? columns / lanes * lanes : columns, finish);
       }
     }
   }

@@ -13,8 +13,8 @@ template <BlockFormat format>
   if constexpr (format.is_float() && format.has_codes()) {
     const auto* block = reinterpret_cast<const FloatBlock<format>*>(panel);
     for (const f32* end = weights + depth; weights != end; weights += format.group, ++block) {
-      block->expand(v, [&](int first, int step, Raw<f32> line)
-                           WOOTZ_INLINE_LAMBDA { weights[first + step] = line[lane]; });
+      block->expand(v, 0, format.group,
+                    [&](Index step, Raw<f32> line) WOOTZ_INLINE_LAMBDA { weights[step] = line[lane]; });
     }
   } else if constexpr (format.is_float()) {
     const auto* floats = reinterpret_cast<const FloatWeight<format>*>(panel) + column;

@@ -36,16 +36,16 @@ inline constexpr int block_keys = 128;
 // Winograd's convolution transforms this many channels at a time.
 inline constexpr int winograd_channels = 64;
 
-// A BlockMatmul's task has up to this many panels, which a single row reads as up to this many streams. It
-// takes up to this many rows at once, padded to a multiple of its tile.
+// A BlockMatmul's task has up to this many panels, and takes up to this many rows at once.
 inline constexpr int most_block_panels = 32;
-inline constexpr int block_streams = 4;
 inline constexpr int most_block_rows = 128;
-inline constexpr int tallest_block_tile = 8;
-// Bounds on its scratch memory, for each step of depth.
-inline constexpr int unpacked_panel_bytes_per_step = 52;
-inline constexpr int rounded_row_bytes_per_step = 3;
-inline constexpr int expanded_panel_bytes_per_step = 2 * panel_width * 4;
+// Up to this many rows wait for memory, and read the panels as up to this many streams.
+inline constexpr int few_block_rows = 8;
+inline constexpr int block_streams = 4;
+// Float weights are summed this many steps of depth at a time.
+inline constexpr int float_chunk_steps = 32;
+// A bound on the scratch memory of a row that is rounded to int8, for each step of depth.
+inline constexpr int rounded_row_bytes_per_step = 2;
 
 // A radix sort takes up to this many passes, over digits of up to this many bits.
 inline constexpr int sort_passes = 3;

@@ -14,16 +14,16 @@ namespace {
 constexpr int64_t enough_block_tasks = 16;
 
 Size choose_rows_per_task(const Size& rows, const Size& panels) {
-  constexpr int64_t tile = kernels::tallest_block_tile;
+  constexpr int64_t band = kernels::few_block_rows;
   const Size wanted = min(floor_divide(rows, kernels::most_block_rows / 2),
                           ceil_divide(enough_block_tasks, ceil_divide(panels, kernels::most_block_panels)));
   const Size groups = max(max(ceil_divide(rows, kernels::most_block_rows), wanted), 1);
-  return ceil_divide(max(rows, 1), groups * tile) * tile;
+  return ceil_divide(max(rows, 1), groups * band) * band;
 }
 
 Size choose_panels_per_task(const Size& panels, const Size& rows, const Size& row_groups) {
-  // Memory serves long streams best, and one row is all streams.
-  const int64_t tasks = rows == 1 ? enough_block_tasks / 2 : enough_block_tasks;
+  // Memory serves long streams best, and few rows are all streams. So those have half as many tasks.
+  const Size tasks = min(max(rows, enough_block_tasks / 2), enough_block_tasks);
   const Size blocks =
       max(ceil_divide(panels, kernels::most_block_panels), ceil_divide(tasks, max(row_groups, 1)));
   return ceil_divide(panels, blocks * kernels::block_streams) * kernels::block_streams;
@@ -38,7 +38,9 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   const Size& depth = graph[node.operands[0]].type.shape[1];
   const Size& experts = graph[node.operands[1]].type.shape[0];
   const Size panels = max(graph[node.operands[1]].type.shape[1], 1);
-  const Size rows_per_task = choose_rows_per_task(rows, panels);
+  // An expert's task takes all of its rows, so as many as it can at once.
+  const Size rows_per_task =
+      op.by_expert ? min(max(rows, 1), kernels::most_block_rows) : choose_rows_per_task(rows, panels);
   const Size row_groups = op.by_expert ? min(rows, experts) : ceil_divide(rows, rows_per_task);
   const Size panels_per_task = choose_panels_per_task(panels, rows, row_groups);
 
@@ -47,13 +49,13 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   kernel.tasks = row_groups * ceil_divide(graph[node.operands[1]].type.shape[1], panels_per_task);
   kernel.most_parts = max(floor_divide(panels_per_task, min(max(rows, 1), kernels::block_streams)), 1);
   limit_parts(kernel, rows_per_task * panels_per_task * panel_width * depth);
-  if (!op.format.is_float()) {
-    kernel.features = {runtime::Feature::avx512_vnni, runtime::Feature::dotprod};
+  if (op.format.is_float()) {
+    // Rows are copied in whole chunks, and the last band may read past them.
     kernel.scratch_bytes =
-        depth * ((rows_per_task + kernels::tallest_block_tile) * kernels::rounded_row_bytes_per_step +
-                 kernels::unpacked_panel_bytes_per_step);
-  } else if (op.format.has_codes()) {
-    kernel.scratch_bytes = depth * kernels::expanded_panel_bytes_per_step;
+        (depth + kernels::float_chunk_steps) * (rows_per_task + kernels::few_block_rows) * sizeof(float);
+  } else {
+    kernel.features = quad_features;
+    kernel.scratch_bytes = depth * rows_per_task * kernels::rounded_row_bytes_per_step;
   }
 
   write_format(writer, op.format);

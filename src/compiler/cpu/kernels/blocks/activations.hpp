@@ -39,8 +39,8 @@ struct QuantizedBlock {
       const i32 high = by_byte[2] + by_byte[3];
       if constexpr (format.has_minimum) sums[part] = static_cast<f32>(low + high) * scale;
       if constexpr (C::zero != 0) {
-        const u32 first = -C::zero * static_cast<u32>(low);
-        const u32 second = -C::zero * static_cast<u32>(high);
+        const u32 first = -C::first_digit_zero * static_cast<u32>(low);
+        const u32 second = -C::first_digit_zero * static_cast<u32>(high);
         starts[part] = isa::sums_in_halves ? (first & 0xffff) | second << 16 : first + second;
       }
     }

@@ -5,114 +5,155 @@
 
 namespace wootz::kernels {
 
-// The loops for quantised weights. They are not inlined, so that a format's kernels share them.
+// The loops for quantised weights. A run of 32 weights of each column is unpacked into registers, and stays
+// there while every row passes. So one loop serves any number of rows, and gives each the same bits.
 template <BlockFormat format>
 class CodeProduct {
   using C = Coding<format>;
-  using Packed = PackedBlock<format>;
-  using Unpacked = UnpackedBlock<format, tile_vectors>;
   using Quantized = QuantizedBlock<format>;
-  static_assert(sizeof(Unpacked) <= format.block_weights() * unpacked_panel_bytes_per_step);
   static_assert(sizeof(Quantized) <= format.block_weights() * rounded_row_bytes_per_step);
 
  public:
-  static constexpr int tile_rows = lanes == 4 && vector_registers == 16 ? 2 : 4;
-
   WOOTZ_INLINE CodeProduct(Index depth, void* scratch)
-      : blocks_(depth / format.block_weights()),
-        panel_(static_cast<Unpacked*>(scratch)),
-        rows_(reinterpret_cast<Quantized*>(panel_ + blocks_)) {}
+      : blocks_(depth / format.block_weights()), rows_(static_cast<Quantized*>(scratch)) {}
 
-  // Makes `x` the row'th of those that will be multiplied `together` at a time: 1, or tile_rows.
-  WOOTZ_INLINE void set_row(Index row, Index together, const f32* x) const {
-    quantize_row(x, blocks_, rows_ + row / together * together * blocks_ + row % together, together);
+  // Makes `x` the row'th of `count`.
+  WOOTZ_INLINE void set_row(Index row, Index count, const f32* x) const {
+    quantize_row(x, blocks_, rows_ + row, count);
   }
 
-  [[gnu::noinline]] void multiply_row(const Call& call, Index row, const u8* panels, Index count,
-                                      RowSums* sums) const {
-    const auto* packed = reinterpret_cast<const Packed*>(panels);
-    const Index blocks = blocks_;
-    const Quantized* x = rows_ + row * blocks;
-    stream_panels<format, sizeof(Packed), C::runs>(
-        call, panels, count, blocks * sizeof(Packed),
-        [&](Index panel, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
-          multiply(packed[panel * blocks + block], x + block, sums[panel], prefetch);
+  // Not inlined, so that a format's kernels share it.
+  [[gnu::noinline]] void multiply(const Call& call, const BlockPanels& panels) const {
+    const Quantized* const rows = rows_;
+    WholeSums whole;
+#pragma GCC unroll 1
+    for (Index row = 0; row < (format.is_nested ? panels.rows : 0); ++row)
+      each<widest>([&](int v) WOOTZ_INLINE_LAMBDA { whole[row][v] = Raw<i32>{}; });
+
+    stream_blocks<PackedBlock<format>, C::runs>(
+        call, panels, [&]<class Tile>(const Tile& tile, Index block, auto& prefetch) WOOTZ_INLINE_LAMBDA {
+          // Two vectors share each load of a row. That pays even where a few of their quads are spilled.
+          constexpr int held = least(Tile::vectors, 2);
+          const Quantized* const x = rows + block * tile.rows();
+#pragma GCC unroll 1
+          for (int run = 0; run < C::runs; ++run) {
+            each<Tile::panels>([&](int /*panel*/) WOOTZ_INLINE_LAMBDA { prefetch(); });
+#pragma GCC unroll 1
+            for (int v = 0; v < Tile::vectors; v += held) multiply_run<held>(tile, run, v, x, whole);
+          }
+#pragma GCC unroll 1
+          for (int v = 0; v < (format.is_nested ? Tile::vectors : 0); v += held)
+            finish_nested<held>(tile, v, x, whole);
         });
-  }
-
-  [[gnu::noinline]] void set_panels(const TilePanels& panels) {
-#pragma GCC unroll 1
-    for (int panel = 0; panel < block_tile_panels; ++panel) {
-      const auto* packed = reinterpret_cast<const Packed*>(panels[panel]);
-#pragma GCC unroll 1
-      for (Index block = 0; block < blocks_; ++block) panel_[block].assign(panel, packed[block]);
-    }
-    next_ = NextPanels(panels);
-  }
-
-  [[gnu::noinline]] void multiply_tile(Index first_row, Sums<tile_rows>& __restrict sums) {
-    const Quantized* x = rows_ + first_row * blocks_;
-    NextPanels next = next_.resumed();
-#pragma GCC unroll 1
-    for (const Unpacked *block = panel_, *end = block + blocks_; block != end; ++block, x += tile_rows) {
-      multiply(*block, x, sums, [&]() WOOTZ_INLINE_LAMBDA { next.prefetch_line(); });
-    }
-    next_ = next;
   }
 
  private:
-  // Adds the product of one block of weights and of each row's block to `sums`.
-  template <int rows, int vectors, class Weights, class Prefetch>
-  static WOOTZ_INLINE void multiply(const Weights& weights, const Quantized* x, Sums<rows, vectors>& sums,
-                                    Prefetch&& before_run) {
-    Raw<i32> whole[rows][vectors] = {};
-#pragma GCC unroll 1
-    for (int run = 0; run < C::runs; ++run) {
-      before_run();
-#pragma GCC unroll 8
-      for (int first = 0; first < run_quads; first += C::stretch) {
-        Quads partial[rows][vectors];
-        each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
-          const int part = run * (run_quads / C::stretch) + first / C::stretch;
-          partial[row][v] = broadcast<u32>(C::zero != 0 ? x[row].starts[part] : 0);
+  static constexpr int widest = block_tile_panels * panel_vectors;
+  // Of the runs of a nested block so far, times their groups' scales. Zero between blocks.
+  using WholeSums = Raw<i32>[format.is_nested ? most_block_rows : 1][widest];
+
+  // What turns the whole sums of a block into floats, for `held` vectors from `first` on.
+  template <int held>
+  class Scaling {
+   public:
+    WOOTZ_INLINE Scaling(const auto& tile, int first) {
+      each<held>([&](int v) WOOTZ_INLINE_LAMBDA {
+        const PackedBlock<format>& block = tile.block(first + v);
+        scales_[v] = block.scale(tile.in_block(first + v));
+        each<biased_groups>([&](int group) WOOTZ_INLINE_LAMBDA {
+          biases_[group][v] = block.bias(group, tile.in_block(first + v));
         });
-#pragma GCC unroll 8
-        for (int i = 0; i < C::stretch; ++i) {
-          Quads bytes[vectors];
-          each<1, vectors>([&](int /*row*/, int v)
-                               WOOTZ_INLINE_LAMBDA { bytes[v] = weights.bytes(run, first + i, v); });
-          each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
-            const Quads quad = broadcast(x[row].quads[run * run_quads + first + i]);
-            partial[row][v] = isa::dot<C::is_signed>(partial[row][v], bytes[v], quad);
-          });
-        }
-        const int group = run * (run_quads / C::group_quads) + first / C::group_quads;
-        each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
-          whole[row][v] = isa::pinned(whole[row][v] + isa::times(partial[row][v], weights.factor(group, v)));
-        });
-      }
+      });
     }
 
-    Raw<f32> total[rows][vectors];
-    each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
-      total[row][v] =
-          isa::fma<f32>(lane_cast<f32>(whole[row][v]), weights.scale(v) * x[row].scale, sums[row][v]);
+    WOOTZ_INLINE Raw<f32> add(Raw<f32> sum, Raw<i32> whole, const Quantized& x, int v) const {
+      sum = isa::fma<f32>(lane_cast<f32>(whole), scales_[v] * x.scale, sum);
+      each<biased_groups>([&](int group) WOOTZ_INLINE_LAMBDA {
+        sum = isa::fma<f32>(biases_[group][v], broadcast(x.sums[group]), sum);
+      });
+      return sum;
+    }
+
+   private:
+    static constexpr int biased_groups = format.has_minimum ? C::groups : 0;
+    Raw<f32> scales_[held];
+    Raw<f32> biases_[C::groups][held];
+  };
+
+  template <int held>
+  static WOOTZ_INLINE void multiply_run(const auto& tile, int run, int first, const Quantized* x,
+                                        WholeSums& whole) {
+    constexpr int groups = run_quads / C::group_quads;
+    constexpr int stretches = run_quads / C::stretch;
+    Quads codes[C::digits][run_quads][held];
+    Quads factors[C::digits][groups][held];
+    each<C::digits, held>([&](int digit, int v) WOOTZ_INLINE_LAMBDA {
+      const PackedBlock<format>& block = tile.block(first + v);
+      const int at = tile.in_block(first + v);
+      each<run_quads>([&](int quad) WOOTZ_INLINE_LAMBDA {
+        codes[digit][quad][v] = C::digit_of(block.bytes(run, quad, at), digit);
+      });
+      each<groups>([&](int group) WOOTZ_INLINE_LAMBDA {
+        factors[digit][group][v] =
+            isa::factor_of(block.group_scale(run * groups + group, at) * (1 << C::digit_shift(digit)));
+      });
     });
-    if constexpr (format.has_minimum) {
+    const Scaling<held> scaling(tile, first);
+
 #pragma GCC unroll 1
-      for (int group = 0; group < C::groups; ++group) {
-        each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA {
-          total[row][v] = isa::fma<f32>(weights.bias(group, v), broadcast(x[row].sums[group]), total[row][v]);
+    for (Index row = 0; row < tile.rows(); ++row) {
+      Raw<i32> total[held] = {};
+      if constexpr (format.is_nested)
+        each<held>([&](int v) WOOTZ_INLINE_LAMBDA { total[v] = whole[row][first + v]; });
+#pragma GCC unroll 8
+      for (int start = 0; start < run_quads; start += C::stretch) {
+        Quads partial[C::digits][held] = {};
+        if constexpr (C::zero != 0) {
+          const u32 offset = x[row].starts[run * stretches + start / C::stretch];
+          each<held>([&](int v) WOOTZ_INLINE_LAMBDA { partial[0][v] = broadcast(offset); });
+        }
+#pragma GCC unroll 8
+        for (int quad = start; quad < start + C::stretch; ++quad) {
+          each<C::digits, held>([&](int digit, int v) WOOTZ_INLINE_LAMBDA {
+            partial[digit][v] =
+                isa::dot(partial[digit][v], codes[digit][quad][v], x[row].quads + run * run_quads, quad);
+          });
+        }
+        each<C::digits, held>([&](int digit, int v) WOOTZ_INLINE_LAMBDA {
+          total[v] = isa::pinned(total[v] +
+                                 isa::times(partial[digit][v], factors[digit][start / C::group_quads][v]));
         });
       }
+      if constexpr (format.is_nested) {
+        each<held>([&](int v) WOOTZ_INLINE_LAMBDA { whole[row][first + v] = total[v]; });
+      } else {
+        add_scaled(tile, row, first, scaling, total, x[row]);
+      }
     }
-    each<rows, vectors>([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums[row][v] = total[row][v]; });
+  }
+
+  template <int held>
+  static WOOTZ_INLINE void finish_nested(const auto& tile, int first, const Quantized* x, WholeSums& whole) {
+    const Scaling<held> scaling(tile, first);
+#pragma GCC unroll 1
+    for (Index row = 0; row < tile.rows(); ++row) {
+      add_scaled(tile, row, first, scaling, whole[row] + first, x[row]);
+      each<held>([&](int v) WOOTZ_INLINE_LAMBDA { whole[row][first + v] = Raw<i32>{}; });
+    }
+  }
+
+  template <int held>
+  static WOOTZ_INLINE void add_scaled(const auto& tile, Index row, int first, const Scaling<held>& scaling,
+                                      const Raw<i32>* whole, const Quantized& x) {
+    // All are computed before any is stored, so that they share the loads of `x`.
+    Raw<f32> sums[held];
+    each<held>([&](int v)
+                   WOOTZ_INLINE_LAMBDA { sums[v] = scaling.add(tile.sum(row, first + v), whole[v], x, v); });
+    each<held>([&](int v) WOOTZ_INLINE_LAMBDA { tile.sum(row, first + v) = sums[v]; });
   }
 
   Index blocks_;
-  Unpacked* panel_;
-  Quantized* rows_;
-  NextPanels next_;
+  Quantized* rows_;  // [blocks][rows]
 };
 
 }  // namespace wootz::kernels

@@ -33,14 +33,22 @@ struct Coding {
   static constexpr int group_quads = format.group / 4;
 
   static constexpr bool fills_byte = format.bits == 8 || format.code == Code::iq4;
-  static constexpr bool is_signed = fills_byte && !isa::takes_unsigned_bytes;
+  static constexpr bool is_signed = fills_byte && isa::takes_signed_bytes;
   // The byte that stands for 0.
   static constexpr int zero = is_signed ? 0 : fills_byte ? 128 : format.code == Code::fp4 ? 12 : format.zero;
 
-  // How many quads go into one partial sum. It starts at -zero times their activations, so it ends as if the
-  // bytes had been signed: twice as many then fit in 16 bits.
+  // Sums of 16 bits have no room for whole bytes, so those are multiplied as two digits of four bits.
+  static constexpr int digits = fills_byte && isa::sums_in_halves ? 2 : 1;
+  static constexpr int digit_shift(int digit) { return 4 * (digits - 1 - digit); }
+  static WOOTZ_INLINE Quads digit_of(Quads bytes, int digit) {
+    return digits == 1 ? bytes : bytes >> digit_shift(digit) & 0x0f0f0f0f;
+  }
+  static constexpr int first_digit_zero = digits == 1 ? zero : zero / 16;
+
+  // How many quads go into one partial sum. That of the first digit starts at -first_digit_zero times their
+  // activations, so it ends as if the bytes had been signed: twice as many then fit in 16 bits.
   static constexpr int stretch = [] {
-    const int largest = fills_byte ? 128 : format.has_minimum ? (1 << format.bits) - 1 : zero;
+    const int largest = fills_byte ? 15 : format.has_minimum ? (1 << format.bits) - 1 : zero;
     int quads = group_quads;
     while (isa::sums_in_halves && 2 * quads * largest * 127 > 0x7fff) quads /= 2;
     return quads;
@@ -71,7 +79,6 @@ struct PackedBlock {
     if constexpr (layout.shares_byte) return of_group<u8>(layout.group_scales, group, v) & 15;
     return of_group<i8>(layout.group_scales, group, v);
   }
-  WOOTZ_INLINE Quads factor(int group, int v) const { return isa::factor_of(group_scale(group, v)); }
 
   // What is added to each weight of a group.
   WOOTZ_INLINE Raw<f32> bias(int group, int v) const {
@@ -124,20 +131,20 @@ struct FloatBlock {
   static constexpr BlockLayout layout{format};
   u8 data[layout.bytes];
 
-  // Calls visit(first, step, weights) for the depth first + step, where `step` is a constant below 8.
+  // Calls visit(step, weights) for the steps of depth from `begin` to `end`, which are multiples of 8.
   template <class Visit>
-  WOOTZ_INLINE void expand(int v, Visit visit) const {
+  WOOTZ_INLINE void expand(int v, Index begin, Index end, Visit visit) const {
     constexpr int line_steps = 32 / format.bits;
     const Raw<f32> scale = vector_at<f32>(layout.scales, v);
     const Raw<f32> bias =
         format.has_minimum ? -vector_at<f32>(layout.minimums, v) : scale * -f32{format.zero};
 #pragma GCC unroll 1
-    for (int line = 0; line < format.group / line_steps; ++line) {
+    for (Index line = begin / line_steps; line < end / line_steps; ++line) {
       const Raw<i32> words = vector_at<i32>(layout.codes + line * layout.line_bytes, v);
 #pragma GCC unroll 8
       for (int step = 0; step < line_steps; ++step) {
         const Raw<i32> codes = words >> step * format.bits & ((1 << format.bits) - 1);
-        visit(line * line_steps, step, rounded({isa::fma<f32>(lane_cast<f32>(codes), scale, bias)}));
+        visit(line * line_steps + step, rounded({isa::fma<f32>(lane_cast<f32>(codes), scale, bias)}));
       }
     }
   }
@@ -152,44 +159,6 @@ struct FloatBlock {
     if constexpr (format.code == Code::bf16) return round_to_bf16(weights).raw;
     return widened(convert<FloatWeight<format>>(weights));
   }
-};
-
-// A PackedBlock of one or more panels, with nothing left to work out, for many rows to share.
-template <BlockFormat format, int vectors>
-class UnpackedBlock {
-  using C = Coding<format>;
-
- public:
-  WOOTZ_INLINE void assign(int panel, const PackedBlock<format>& packed) {
-#pragma GCC unroll 1
-    for (int v = 0; v < panel_vectors; ++v) {
-      const int to = panel * panel_vectors + v;
-      scales_[to] = packed.scale(v);
-#pragma GCC unroll 1
-      for (int run = 0; run < C::runs; ++run) {
-#pragma GCC unroll 8
-        for (int quad = 0; quad < run_quads; ++quad) bytes_[run][quad][to] = packed.bytes(run, quad, v);
-      }
-#pragma GCC unroll 1
-      for (int group = 0; group < C::groups; ++group) {
-        if constexpr (format.is_nested) factors_[group][to] = packed.factor(group, v);
-        if constexpr (format.has_minimum) biases_[group][to] = packed.bias(group, v);
-      }
-    }
-  }
-
-  WOOTZ_INLINE Quads bytes(int run, int quad, int v) const { return bytes_[run][quad][v]; }
-  WOOTZ_INLINE Raw<f32> scale(int v) const { return scales_[v]; }
-  WOOTZ_INLINE Quads factor(int group, int v) const {
-    return format.is_nested ? factors_[group][v] : isa::factor_of(broadcast<i32>(1));
-  }
-  WOOTZ_INLINE Raw<f32> bias(int group, int v) const { return biases_[group][v]; }
-
- private:
-  Quads bytes_[C::runs][run_quads][vectors];
-  Quads factors_[format.is_nested ? C::groups : 0][vectors];
-  Raw<f32> biases_[format.has_minimum ? C::groups : 0][vectors];
-  Raw<f32> scales_[vectors];
 };
 
 }  // namespace wootz::kernels

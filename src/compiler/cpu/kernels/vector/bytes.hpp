@@ -43,27 +43,19 @@ WOOTZ_INLINE Quads look_up_bytes(Bytes tables, Quads indices) {
 //
 //   sums_in_halves: whether a lane of partial sums is two 16-bit sums, of the first two bytes and of the last
 //     two. They wrap, so only their final values must fit.
-//   takes_unsigned_bytes: whether weights may be 0 to 255. If not, they are 0 to 127, or `is_signed`.
-//   dot<is_signed>(partial, weights, x): adds the products to the partial sums.
+//   takes_signed_bytes: whether weights are -128 to 127. If not, they are 0 to 255, or to 127 for halves.
+//   dot(partial, weights, run, quad): adds the products with run[quad] to the partial sums. The run
+//     has eight quads, and `quad` is a constant.
 
-#if (defined(WOOTZ_AVX512) && !defined(__AVX512VNNI__)) || defined(WOOTZ_AVX2)
+#if (defined(WOOTZ_AVX512) && !defined(__AVX512VNNI__)) || (defined(WOOTZ_AVX2) && !defined(__AVXVNNI__))
 
 inline constexpr bool sums_in_halves = true;
-inline constexpr bool takes_unsigned_bytes = false;
+inline constexpr bool takes_signed_bytes = false;
 
-// The instruction saturates, but two products of at most 128 * 127 fit.
-template <bool is_signed>
-WOOTZ_INLINE Quads dot(Quads partial, Quads weights, Quads x) {
-  if constexpr (is_signed) {
-#ifdef WOOTZ_AVX2
-    asm("vpsignb %2, %1, %0" : "=v"(x) : "v"(x), "v"(weights));
-#else
-    x = bit_cast<Quads>(bit_cast<Bytes>(weights) < 0 ? -bit_cast<Bytes>(x) : bit_cast<Bytes>(x));
-#endif
-    asm("vpabsb %1, %0" : "=v"(weights) : "v"(weights));
-  }
+// The instruction saturates, but two products of at most 127 * 127 fit.
+WOOTZ_INLINE Quads dot(Quads partial, Quads weights, const u32* run, int quad) {
   Raw<u16, 2 * lanes> products;
-  asm("vpmaddubsw %2, %1, %0" : "=v"(products) : "v"(weights), "v"(x));
+  asm("vpmaddubsw %2, %1, %0" : "=v"(products) : "v"(weights), "v"(broadcast(run[quad])));
   return pinned(bit_cast<Quads>(bit_cast<Raw<u16, 2 * lanes>>(partial) + products));
 }
 
@@ -81,18 +73,26 @@ WOOTZ_INLINE Raw<i32> times(Quads partial, Quads factor) {
 
 inline constexpr bool sums_in_halves = false;
 #ifdef __ARM_FEATURE_DOTPROD
-inline constexpr bool takes_unsigned_bytes = false;
+inline constexpr bool takes_signed_bytes = true;
 #else
-inline constexpr bool takes_unsigned_bytes = true;
+inline constexpr bool takes_signed_bytes = false;
 #endif
 
-template <bool is_signed>
-WOOTZ_INLINE Quads dot(Quads partial, Quads weights, Quads x) {
+WOOTZ_INLINE Quads dot(Quads partial, Quads weights, const u32* run, int quad) {
 #ifdef WOOTZ_AVX512
-  asm("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(weights), "v"(x));
+  asm("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(weights), "v"(broadcast(run[quad])));
+  return partial;
+#elif defined(WOOTZ_AVX2)
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(partial) : "x"(weights), "x"(broadcast(run[quad])));
   return partial;
 #elif defined(__ARM_FEATURE_DOTPROD)
-  asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(partial) : "w"(weights), "w"(x));
+  // The instruction picks a lane, so one load serves four quads.
+  Quads x;
+  __builtin_memcpy(&x, run + quad / 4 * 4, sizeof(x));
+  if (quad % 4 == 0) asm("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(partial) : "w"(weights), "w"(x));
+  if (quad % 4 == 1) asm("sdot %0.4s, %1.16b, %2.4b[1]" : "+w"(partial) : "w"(weights), "w"(x));
+  if (quad % 4 == 2) asm("sdot %0.4s, %1.16b, %2.4b[2]" : "+w"(partial) : "w"(weights), "w"(x));
+  if (quad % 4 == 3) asm("sdot %0.4s, %1.16b, %2.4b[3]" : "+w"(partial) : "w"(weights), "w"(x));
   return partial;
 #else
   using Pairs = Raw<u16, 2 * lanes>;
@@ -104,7 +104,7 @@ WOOTZ_INLINE Quads dot(Quads partial, Quads weights, Quads x) {
     return bit_cast<Quads>((words << 16 >> 16) + (words >> 16));
   };
   const auto left = bit_cast<Pairs>(weights);
-  const auto right = bit_cast<Pairs>(x);
+  const auto right = bit_cast<Pairs>(broadcast(run[quad]));
   return pinned(partial + both((left & 0xff) * high_byte(right << 8)) + both((left >> 8) * high_byte(right)));
 #endif
 }
