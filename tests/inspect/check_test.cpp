@@ -142,16 +142,6 @@ TEST(Check, AReproducerIsSmallAndFailsAlikeWhenReadBack) {
   EXPECT_FALSE(Checker(read, {}, {}).check({0, reproducer.inputs}).finding);
 }
 
-// Makes each node a source operation of its own.
-Graph with_sources(Graph graph) {
-  for (const NodeId id : graph.forwards()) {
-    const Origin origin = graph.nodes[id].origin = graph.provenance->add({.name = fmt::format("node{}", id)});
-    if (graph[id].is<Loop>()) continue;  // Its bytes are no tensor of a model, and some are undefined.
-    graph.values.push_back({.source = *graph.provenance->main_source(origin), .place = {.node = id}});
-  }
-  return graph;
-}
-
 TEST(Check, RandomGraphsHaveNoFinding) {
   Module module;
   for (const uint32_t seed : random_graph_seeds(8)) {

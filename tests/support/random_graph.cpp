@@ -354,8 +354,9 @@ Graph shrunk_graph(uint32_t seed, const std::function<bool(const Graph&)>& fails
 
 Graph with_sources(Graph graph) {
   for (const NodeId id : graph.forwards()) {
-    graph.nodes[id].origin = graph.provenance->add({.name = fmt::format("node{}", id)});
-    graph.values.push_back({.source = id, .place = {.node = id}});
+    const Origin origin = graph.nodes[id].origin = graph.provenance->add({.name = fmt::format("node{}", id)});
+    if (graph[id].is<Loop>()) continue;  // Its bytes are no tensor of a model, and some are undefined.
+    graph.values.push_back({.source = *graph.provenance->main_source(origin), .place = {.node = id}});
   }
   return graph;
 }

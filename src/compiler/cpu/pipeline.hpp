@@ -16,10 +16,10 @@ inline constexpr Pass cpu_passes[] = {
     {"prepare", "tie-embeddings", tie_embeddings},
     {"prepare", "winograd", cpu::winograd},
     {"prepare", "roughen", cpu::roughen},
-    {"prepare", "pack-weights", cpu::pack_reused_weights, expect_packed_filters},
+    {"prepare", "pack-weights", pack_reused_weights, expect_packed_filters},
     // So that weights are transposed only once, as they are packed.
     {"prepare", "choose-layout.2", choose_layout},
-    {"prepare", "specialize-matmuls", cpu::specialize_matmuls},
+    {"prepare", "specialize-matmuls", specialize_matmuls},
     {"prepare", "arrange-operands", arrange_operands},
     {"prepare", "share-subexpressions.3", share_subexpressions},
     {"prepare", "fold-constants.2", fold_constants},

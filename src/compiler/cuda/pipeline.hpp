@@ -1,6 +1,5 @@
 #pragma once
 
-#include "compiler/cpu/passes/passes.hpp"
 #include "compiler/cuda/passes/passes.hpp"
 #include "compiler/passes/pipeline.hpp"
 #include "compiler/precision/narrow_precision.hpp"
@@ -17,9 +16,9 @@ inline constexpr Pass cuda_passes[] = {
     {"cuda", "narrow-precision.cuda", precision::narrow_precision},
     {"cuda", "narrow-activations", cuda::narrow_activations},
     {"cuda", "tie-embeddings.cuda", tie_embeddings},
-    {"cuda", "pack-weights.cuda", cpu::pack_reused_weights, expect_packed_filters},
+    {"cuda", "pack-weights.cuda", pack_reused_weights, expect_packed_filters},
     {"cuda", "choose-layout.2.cuda", choose_layout},
-    {"cuda", "specialize-matmuls.cuda", cpu::specialize_matmuls},
+    {"cuda", "specialize-matmuls.cuda", specialize_matmuls},
     // A GPU's kernels read only panels.
     {"cuda", "pack-operands", pack_weights, expect_packed_weights},
     {"cuda", "arrange-operands.cuda", arrange_operands},

@@ -38,8 +38,9 @@ std::span<const NodeId> factors_of(const Node& product) {
 
 class Narrower {
  public:
-  explicit Narrower(const Graph& graph) : graph_(graph), facts_(graph.size()), rewriter_(graph) {
-    for (const NodeId id : graph.forwards()) facts_[id] = facts_of(graph[id]);
+  explicit Narrower(const Graph& graph)
+      : graph_(graph), is_fixed_(find_fixed(graph)), facts_(graph.size()), rewriter_(graph) {
+    for (const NodeId id : graph.forwards()) facts_[id] = facts_of(id);
     for (const NodeId id : graph.backwards()) find_wanted(id);
   }
 
@@ -59,7 +60,6 @@ class Narrower {
 
  private:
   struct Facts {
-    bool is_fixed = false;  // It depends on no input or state.
     // For a float32 value that is only widened and moved, the dtype that it came from.
     std::optional<DType> widened_from;
     // Whether that is rounded by a kernel, which could as well store it widened.
@@ -68,17 +68,16 @@ class Narrower {
     std::optional<Value> narrow;
   };
 
-  Facts facts_of(const Node& node) const {
-    const auto is_fixed = [&](NodeId id) { return facts_[id].is_fixed; };
-    Facts facts{.is_fixed =
-                    !node.is<Input>() && !node.is<State>() && std::ranges::all_of(node.operands, is_fixed)};
+  Facts facts_of(NodeId id) const {
+    const Node& node = graph_[id];
+    Facts facts;
     if (is_widening(graph_, node)) {
       facts.widened_from = graph_[node.operands[0]].type.dtype;
-      facts.is_rounded = !facts.is_fixed && graph_[source_of(graph_, node.operands[0])].is(ScalarOp::convert);
+      facts.is_rounded = !is_fixed_[id] && graph_[source_of(graph_, node.operands[0])].is(ScalarOp::convert);
     }
     const std::span<const NodeId> moved = moved_operands(node);
     for (const NodeId operand : moved) {
-      if (facts_[operand].widened_from != facts_[moved[0]].widened_from) return {facts.is_fixed};
+      if (facts_[operand].widened_from != facts_[moved[0]].widened_from) return {};
       facts.widened_from = facts_[operand].widened_from;
       facts.is_rounded |= facts_[operand].is_rounded;
     }
@@ -89,7 +88,7 @@ class Narrower {
   bool multiplies_bfloat16(const Node& product) const {
     const auto was_bfloat16 = [&](NodeId id) { return facts_[id].widened_from == DType::bf16; };
     if (!std::ranges::all_of(factors_of(product), was_bfloat16)) return false;
-    if (product.is<Attention>() || facts_[product.operands[1]].is_fixed) return true;
+    if (product.is<Attention>() || is_fixed_[product.operands[1]]) return true;
     const Shape& left = graph_[product.operands[0]].type.shape;
     return product.is<Matmul>() && takes_pairs({DType::bf16, left}, DType::bf16);
   }
@@ -98,13 +97,13 @@ class Narrower {
   bool reads_narrow(const Node& product, size_t index) const {
     if (index < factors_of(product).size() && multiplies_bfloat16(product)) return true;
     const Facts& operand = facts_[product.operands[index]];
-    return operand.widened_from && (index == 0 ? operand.is_fixed : !operand.is_rounded);
+    return operand.widened_from && (index == 0 ? is_fixed_[product.operands[0]] : !operand.is_rounded);
   }
 
   // Whether a node moves elements of a large constant, all of which would otherwise be widened in each call.
   bool puts_off_widening(NodeId id) const {
     const auto is_large_constant = [&](NodeId operand) {
-      return facts_[operand].is_fixed && is_too_large_to_widen(graph_[source_of(graph_, operand)].type.shape);
+      return is_fixed_[operand] && is_too_large_to_widen(graph_[source_of(graph_, operand)].type.shape);
     };
     return facts_[id].widened_from && std::ranges::any_of(moved_operands(graph_[id]), is_large_constant);
   }
@@ -128,6 +127,7 @@ class Narrower {
   }
 
   const Graph& graph_;
+  std::vector<bool> is_fixed_;
   std::vector<Facts> facts_;
   Rewriter rewriter_;
 };

@@ -11,11 +11,6 @@ using namespace ops;
 
 namespace {
 
-// `run` is the stretch of depth that is consecutive in the left operand.
-bool can_pair(Value left, Value right, const Size& run) {
-  return left.dtype() == DType::bf16 && right.dtype() == DType::bf16 && run.is_static() && run != 0;
-}
-
 // With one more zero along an axis.
 Value padded_by_one(Value x, int axis) {
   Shape after(x.rank());
@@ -33,9 +28,10 @@ Value pack_conv(const Node& node, Value image, Value weights, bool may_pair) {
   Conv conv = *node.as<Conv>();
   const Size channels = floor_divide(image.extent(3), conv.groups);
   conv.packed = true;
-  conv.paired = may_pair && can_pair(image, weights, channels) &&
-                (channels.value() % 2 == 0 || (conv.groups == 1 && channels != 1));
-  if (conv.paired && channels.value() % 2 != 0) {
+  const bool may_pad = conv.groups == 1 && channels != 1 && remainder(channels, 2) == 1;
+  conv.paired =
+      may_pair && takes_pairs({image.dtype(), {may_pad ? channels + 1 : channels}}, weights.dtype());
+  if (conv.paired && may_pad) {
     // As in a network's first layer, whose image is copied to channels-last anyway.
     const Size taps = Size(conv.window.extent[0]) * conv.window.extent[1];
     const Size filters = weights.extent(2);

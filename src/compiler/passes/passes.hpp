@@ -61,6 +61,17 @@ using ProductFilter = std::function<bool(const ir::Node& product)>;
 std::optional<ir::Graph> pack_chosen_weights(const ir::Graph& graph, const ProductFilter& is_chosen,
                                              const ProductFilter& may_pair);
 
+// As pack_weights, but leaves a Matmul whose right operand changes with each call, unless many tasks will
+// read it. Their kernel packs a block at a time. It also leaves those with very few columns, and convolutions
+// in narrow groups. A weight that some product of the module cannot read in pairs is paired for none, so that
+// it is stored once.
+std::optional<ir::Graph> pack_reused_weights(const ir::Graph& graph, const PassContext& context);
+
+// Must follow the last choice of layout. Of the matmuls that are not packed, dot products and those too small
+// for a tile become reductions. One that is transposed is turned to read its matrix in order, and one of
+// widened bytes reads the bytes.
+std::optional<ir::Graph> specialize_matmuls(const ir::Graph& graph);
+
 // Needs packed weights, and must follow the last choice of layout. Afterwards panels are dense in memory, a
 // Conv reads dense pixels and, unless it is Winograd's or depthwise, has no padding, depthwise weights are
 // channels-last, and an attention mask is dense along the queries. Sorts, cached attention and the operations

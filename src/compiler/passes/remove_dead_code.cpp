@@ -5,6 +5,7 @@
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/views.hpp"
 
 namespace wootz::passes {
 
@@ -50,17 +51,15 @@ void relocate_values(Graph& graph, const std::vector<bool>& live, ValueStatus st
     if (asked[id] && only_moves(id)) asked[graph[id].operands[0]] = true;
   }
 
-  std::vector<bool> varies(graph.size());
+  const std::vector<bool> is_fixed = find_fixed(graph);
   std::unordered_map<NodeId, ValueLocation> moved;
   const auto place_of = [&](NodeId id) { return live[id] ? ValueLocation{.node = id} : moved.at(id); };
   for (const NodeId id : graph.forwards()) {
     const Node& node = graph[id];
-    varies[id] = node.is<Input>() || node.is<State>() ||
-                 std::ranges::any_of(node.operands, [&](NodeId x) { return varies[x]; });
     if (!asked[id] || live[id]) continue;
     if (!only_moves(id)) {
-      moved[id] = {.status = varies[id] || status_of_dead == ValueStatus::unused ? status_of_dead
-                                                                                 : ValueStatus::folded};
+      moved[id] = {.status = !is_fixed[id] || status_of_dead == ValueStatus::unused ? status_of_dead
+                                                                                    : ValueStatus::folded};
     } else if (const auto* view = node.as<View>()) {
       moved[id] = seen_through({node.type.shape, view->access}, place_of(node.operands[0]));
     } else {

@@ -97,6 +97,16 @@ bool takes_pairs(const Type& left, DType right) {
          depth.value() % 2 == 0;
 }
 
+std::vector<bool> find_fixed(const Graph& graph) {
+  std::vector<bool> is_fixed(graph.size());
+  for (const NodeId id : graph.forwards()) {
+    const Node& node = graph[id];
+    is_fixed[id] = !node.is<Input>() && !node.is<State>() &&
+                   std::ranges::all_of(node.operands, [&](NodeId operand) { return is_fixed[operand]; });
+  }
+  return is_fixed;
+}
+
 bool is_weight(const Graph& graph, NodeId id) { return graph[source_of(graph, id)].is<Constant>(); }
 
 bool is_per_column(const Graph& graph, NodeId id) {

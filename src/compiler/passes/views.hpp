@@ -26,6 +26,8 @@ ops::Value in_paired_panels(ops::Value matrices);
 // Whether the right operand of a Matmul is packed that way.
 bool takes_pairs(const ir::Type& left, DType right);
 
+// For each node, whether it depends on no input or state.
+std::vector<bool> find_fixed(const ir::Graph& graph);
 // Whether a node is a Constant or a view of one.
 bool is_weight(const ir::Graph& graph, ir::NodeId id);
 // Whether a node is a Fill, or a weight that varies only along its last axis.

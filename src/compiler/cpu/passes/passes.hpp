@@ -19,15 +19,4 @@ std::optional<ir::Graph> unroll_depthwise(const ir::Graph& graph);
 // roundings rough where their results reach only operands of eight significant bits or fewer.
 std::optional<ir::Graph> roughen(const ir::Graph& graph, const PassContext& context);
 
-// As pack_weights, but leaves a Matmul whose right operand changes with each call, unless many tasks will
-// read it. Their kernel packs a block at a time. It also leaves those with very few columns, and convolutions
-// in narrow groups. A weight that some product of the module cannot read in pairs is paired for none, so that
-// it is stored once.
-std::optional<ir::Graph> pack_reused_weights(const ir::Graph& graph, const PassContext& context);
-
-// Must follow the last choice of layout. Of the matmuls that are not packed, dot products and those too small
-// for a tile become reductions. One that is transposed is turned to read its matrix in order, and one of
-// widened bytes reads the bytes.
-std::optional<ir::Graph> specialize_matmuls(const ir::Graph& graph);
-
 }  // namespace wootz::passes::cpu

@@ -1,14 +1,14 @@
 #include "base/joined.hpp"
-#include "compiler/cpu/passes/passes.hpp"
-#include "compiler/cpu/passes/thin_matmul.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/primitives/byte_matmul.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
+#include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/thin_matmul.hpp"
 #include "compiler/passes/views.hpp"
 
-namespace wootz::passes::cpu {
+namespace wootz::passes {
 
 using namespace ops;
 
@@ -74,4 +74,4 @@ std::optional<Value> specialize(Builder& builder, const Node& node, const std::v
 
 std::optional<Graph> specialize_matmuls(const Graph& graph) { return rewrite(graph, specialize); }
 
-}  // namespace wootz::passes::cpu
+}  // namespace wootz::passes

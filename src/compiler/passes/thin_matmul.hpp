@@ -2,7 +2,7 @@
 
 #include "compiler/ir/graph.hpp"
 
-namespace wootz::passes::cpu {
+namespace wootz::passes {
 
 // Whether a Matmul has so few columns that most of a panel would be empty, and dot products do better.
 inline bool has_few_columns(const ir::Node& matmul, const ir::Size& depth) {
@@ -15,4 +15,4 @@ inline bool has_few_columns(const ir::Node& matmul, const ir::Size& depth) {
 // Whether there is nothing to sum. A short sum stays with the tile, whose multiply-adds round as eager's do.
 inline bool is_shallow(const ir::Size& depth) { return depth.range().max <= 1; }
 
-}  // namespace wootz::passes::cpu
+}  // namespace wootz::passes

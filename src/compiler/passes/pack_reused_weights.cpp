@@ -1,29 +1,20 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/cpu/kernels/tiling.hpp"
-#include "compiler/cpu/passes/passes.hpp"
-#include "compiler/cpu/passes/thin_matmul.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/passes/depthwise.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/thin_matmul.hpp"
+#include "compiler/passes/views.hpp"
 
-namespace wootz::passes::cpu {
+namespace wootz::passes {
 
 using namespace ir;
 
 namespace {
 
-// Whether each node depends on no input or state.
-std::vector<bool> find_fixed(const Graph& graph) {
-  std::vector<bool> is_fixed(graph.size());
-  for (const NodeId id : graph.forwards()) {
-    const Node& node = graph[id];
-    is_fixed[id] = !node.is<Input>() && !node.is<State>() &&
-                   std::ranges::all_of(node.operands, [&](NodeId operand) { return is_fixed[operand]; });
-  }
-  return is_fixed;
-}
+// A CPU's task takes up to 264 rows. Past two such tasks, one copy of the matrix costs less than theirs.
+constexpr int64_t rows_worth_a_copy = 528;
 
 // Of the left operand, over all of the batch that shares one matrix.
 int64_t rows_for_each_matrix(const Node& matmul, const Node& right) {
@@ -69,8 +60,7 @@ std::optional<Graph> pack_reused_weights(const Graph& graph, const PassContext& 
     // It is also much quicker than a copy at pairing bfloat16.
     if (graph[right].type.dtype == DType::bf16) return is_fixed[right];
     return is_fixed[right] ||
-           (rows_for_each_matrix(matmul, graph[right]) > 2 * kernels::most_contraction_rows &&
-            !is_shallow(depth));
+           (rows_for_each_matrix(matmul, graph[right]) > rows_worth_a_copy && !is_shallow(depth));
   };
   const auto is_chosen = [&](const Node& node) {
     return node.is<Conv>() ? !has_narrow_groups(node, graph[node.operands[0]]) : is_reused(node);
@@ -79,4 +69,4 @@ std::optional<Graph> pack_reused_weights(const Graph& graph, const PassContext& 
                              [&](const Node& node) { return !unpaired.contains(weights_of(graph, node)); });
 }
 
-}  // namespace wootz::passes::cpu
+}  // namespace wootz::passes
