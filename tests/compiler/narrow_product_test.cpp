@@ -39,8 +39,9 @@ Value quantized(Value image, const Array& codes, int64_t zero_point, const Windo
   const QuantizedWeights weights =
       pack_quantized(codes, groups, image.dtype() == DType::u8 ? Activations::codes : Activations::floats);
   const Value panels = image.builder().constant("weight", weights.panels);
-  return image.rank() == 2 ? quantized_linear(image, panels, weights.layout, zero_point)
-                           : quantized_conv(image, panels, weights.layout, zero_point, window);
+  const Value sums = image.rank() == 2 ? quantized_linear(image, panels, weights.layout, zero_point)
+                                       : quantized_conv(image, panels, weights.layout, zero_point, window);
+  return image.dtype() == DType::u8 ? sums : sums * float_sum_unit;
 }
 
 Value codes_input(Builder& b, Shape shape) {

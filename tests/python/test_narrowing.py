@@ -208,7 +208,7 @@ def test_what_is_finite_stays_finite(precision):
             return self.small(large), self.large(small), F.scaled_dot_product_attention(q, q, q, mask)
 
     inputs = (
-        torch.eye(16) * (-1e33 if precision == "int8" else -LARGEST),
+        torch.eye(16) * -LARGEST,
         torch.eye(16) / 4,
         random(1, 1, 16, 32),
         torch.full((16, 16), -LARGEST),
@@ -218,6 +218,15 @@ def test_what_is_finite_stays_finite(precision):
     assert relative_error(model(*inputs), eager(*inputs)) < 0.01
     inputs[0][3, 3] = torch.inf
     assert not model(*inputs)[0][3, 3].isfinite()
+
+
+def test_long_int8_sums_neither_overflow_nor_underflow():
+    eager = nn.Sequential(nn.Conv2d(1024, 16, 3, bias=False))
+    eager[0].weight.fill_(1e-4)
+    x = torch.tensor([LARGEST, -1e35, 1, 1e-27]).view(4, 1, 1, 1).repeat(1, 1024, 3, 3)
+    model = narrowed(export(eager, x), "int8")
+    assert choices(model) == {"0": "int8"}
+    torch.testing.assert_close(model(x), eager(x), rtol=1e-3, atol=0)
 
 
 @pytest.mark.parametrize(("precision", "weight"), [("float16", 7e4), ("float16", 1e-6), ("int8", torch.inf)])

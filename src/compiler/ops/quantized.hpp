@@ -4,7 +4,7 @@
 #include "compiler/ops/builder.hpp"
 
 // Layers with int8 weights and 8-bit activations. They give the sums as float32, which the caller multiplies
-// by its scale for each output.
+// by its scale for each output, and by ir::float_sum_unit if the activations are floats.
 
 namespace wootz::ops {
 

@@ -99,7 +99,8 @@ class LayerWriter {
     const Value scales =
         builder().add(rows, {named_after(node.operands[0], weights.int8->scales, ".scales"), index},
                       {DType::f32, node.type.shape});
-    Value result = convert(codes, DType::f32) * scales;
+    // A tied table has the scales of its product.
+    Value result = convert(codes, DType::f32) * (weights.packed ? scales * (1 / float_sum_unit) : scales);
     const auto along_rows = [&](std::span<const float> values) {
       return view(vector_constant(builder(), values), node.type.shape,
                   {node.as<Gather>()->access.strides, 0});

@@ -49,9 +49,10 @@ class ConstantNarrower {
         return weights;
     }
 
-    NarrowWeights weights{.int8 = to_int8(layer.matrices.value(), layer.inputs)};
+    const float sum_unit = has_panels && !layer.choice.fixed_scale ? float_sum_unit : 1;
+    NarrowWeights weights{.int8 = to_int8(layer.matrices.value(), layer.inputs, sum_unit)};
     if (!weights.int8) {
-      layer.widen_to(Precision::none, "its weights are not all finite");
+      layer.widen_to(Precision::none, "some of its weights are huge, infinite or NaN");
       layer.formats = {};
       return {};
     }

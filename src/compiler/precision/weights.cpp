@@ -104,7 +104,7 @@ float largest_magnitude(std::span<const float> values) {
   return std::bit_cast<float>(largest);
 }
 
-std::optional<Int8Weights> to_int8(const Matrices& matrices, const InputFacts& inputs) {
+std::optional<Int8Weights> to_int8(const Matrices& matrices, const InputFacts& inputs, float sum_unit) {
   const int64_t outputs = matrices.groups * matrices.columns;
   Int8Weights result{Array::allocate(DType::i8, {outputs, matrices.depth}),
                      Array::allocate(DType::f32, {outputs})};
@@ -119,7 +119,7 @@ std::optional<Int8Weights> to_int8(const Matrices& matrices, const InputFacts& i
       std::ranges::transform(column, std::span(inputs.scales).subspan(first), column.begin(),
                              std::multiplies());
     const float reach = largest_magnitude(column);
-    is_finite = is_finite && std::isfinite(reach);
+    is_finite = is_finite && std::isfinite(reach / INT8_MAX * sum_unit);
     if (!is_finite) return;
 
     const float scale = std::max(reach / INT8_MAX, FLT_MIN);
@@ -128,7 +128,7 @@ std::optional<Int8Weights> to_int8(const Matrices& matrices, const InputFacts& i
     std::ranges::transform(column, codes.begin(),
                            [](float x) { return static_cast<int8_t>(round_small(x)); });
     if (inputs.taps > 1) cancel_errors(column, codes, inputs.taps);
-    result.scales.mutable_elements<float>()[output] = scale;
+    result.scales.mutable_elements<float>()[output] = scale * sum_unit;
     if (result.corrections) {
       float lost = 0;
       for (size_t k = 0; k < column.size(); ++k)

@@ -52,8 +52,9 @@ struct InputFacts {
   bool operator==(const InputFacts&) const = default;
 };
 
-// With a scale for each column, which takes its largest magnitude to 127. Nothing if a weight is not finite.
-std::optional<Int8Weights> to_int8(const Matrices& matrices, const InputFacts& inputs);
+// With a scale for each column, which takes its largest magnitude to 127. The scales are then multiplied by
+// `sum_unit`. Nothing if one is not finite.
+std::optional<Int8Weights> to_int8(const Matrices& matrices, const InputFacts& inputs, float sum_unit);
 
 // Nothing if they do not suit the range of float16. In bfloat16, a finite weight stays finite.
 std::optional<Array> to_16_bits(const Array& weights, DType dtype);

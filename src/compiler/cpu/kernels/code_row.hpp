@@ -42,7 +42,7 @@ class CodeRow {
       };
       if constexpr (!same_type<T, u8>) {
         each_block([&](Index row, Index i, Index n) WOOTZ_INLINE_LAMBDA {
-          reaches[row][i - first] = largest_magnitude(rows[row] + i * block, n);
+          reaches[row][i - first] = largest_magnitude(rows[row] + i * block, n, least_reach);
         });
       }
       each_block([&](Index row, Index i, Index n) WOOTZ_INLINE_LAMBDA {
@@ -51,7 +51,7 @@ class CodeRow {
           copy_codes(start_block(start, 1), rows[row] + i * block, n);
         } else {
           const f32 reach = reaches[row][i - first];
-          round(start_block(start, reach * (1 / limit)), rows[row] + i * block, n, limit / reach);
+          round(start_block(start, reach * (1 / limit / sum_unit)), rows[row] + i * block, n, limit / reach);
         }
       });
     }
@@ -65,6 +65,9 @@ class CodeRow {
 
  private:
   static constexpr f32 limit = 255 - zero_point;
+  static constexpr f32 sum_unit = 0x1p24F;  // See ir::float_sum_unit.
+  // A block of zeros must not get a subnormal scale, which is slow to multiply by.
+  static constexpr f32 least_reach = 0x1p-93F;
 
   template <class T>
   static WOOTZ_INLINE void round(u8* codes, const T* x, Index count, f32 inverse) {

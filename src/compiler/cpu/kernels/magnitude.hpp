@@ -13,12 +13,12 @@ WOOTZ_INLINE void along_unrolled(Index count, Body body) {
   if (whole < count) body(whole, Some{static_cast<int>(count - whole)});
 }
 
-// What a block of activations is scaled by as it is rounded. It is never too small to have an inverse. The
-// comparisons are of integers, so that a NaN is the largest.
+// What a block of activations is scaled by as it is rounded. It is at least `floor`, so that it has an
+// inverse. The comparisons are of integers, so that a NaN is the largest.
 template <class T>
-WOOTZ_INLINE f32 largest_magnitude(const T* x, Index count) {
+WOOTZ_INLINE f32 largest_magnitude(const T* x, Index count, f32 floor = 1e-30F) {
   const auto larger = [](Vec<i32> a, Vec<i32> b) WOOTZ_INLINE_LAMBDA { return max(a, b); };
-  Vec<i32> largest = splat(bit_cast<i32>(1e-30F));
+  Vec<i32> largest = splat(bit_cast<i32>(floor));
   if constexpr (same_type<T, bf16>) {
     // Two to a lane, and then the larger of each two.
     using Halves = Raw<i16, 2 * lanes>;

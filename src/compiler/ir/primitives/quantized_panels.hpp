@@ -32,6 +32,11 @@ struct QuantizedPanels {
   }
 };
 
+// The sums of a float image are in these units. Its weights' scales come later, and until then the sums are
+// up to 128 times the depth larger than its elements, which could overflow though the layer's result is
+// finite.
+inline constexpr float float_sum_unit = 0x1p24F;
+
 // For the result's last axis and the image's, which must be whole groups.
 inline QuantizedPanels panels_of(const QuantizedProduct& op, int64_t filters, int64_t channels) {
   return {op.groups, filters / op.groups, channels / op.groups * op.window.extent[0] * op.window.extent[1],

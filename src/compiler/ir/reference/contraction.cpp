@@ -151,10 +151,10 @@ Array winograd_conv(const Conv& op, const std::vector<int64_t>& shape, const Arr
 
 // Rounds a block to whole numbers of at most this magnitude, and gives their scale.
 float round_block(std::span<float> block, float limit) {
-  float reach = 1e-30F;  // Enough to have an inverse.
+  float reach = 0x1p-93F;  // Enough for a scale that is not subnormal.
   for (const float x : block) reach = std::isnan(x) || std::abs(x) > reach ? std::abs(x) : reach;
   for (float& x : block) x = std::nearbyint(x * (limit / reach));
-  return reach * (1 / limit);
+  return reach * (1 / limit / float_sum_unit);
 }
 
 double dot(std::span<const float> a, std::span<const float> b) {
