@@ -155,11 +155,33 @@ def test_calibrated_convolutions_hand_codes_to_each_other(tmp_path):
     assert relative_error(model(x), eager(x)) < 0.01
     assert_same_bits_at_any_thread_count(model, torch.cat(samples))
 
-    # The convolutions, the pool with its borders, the search for a NaN, the first rounding, two transposes.
-    assert steps(model, tmp_path) <= 9 + 3 + 3 + 1 + 2
+    # The convolutions, the pool with its borders, the first rounding, two transposes.
+    assert steps(model, tmp_path) <= 9 + 3 + 1 + 2
     x[1, 2, 3, 4] = torch.nan
     with pytest.raises(wootz.Error, match="input 'x' has a NaN"):
         model(x)
+
+
+@pytest.mark.parametrize("makes_nan", [lambda h, x: (h + 5).sqrt(), lambda h, x: h + (x - x)])
+def test_a_nan_that_the_model_makes_fails_the_call_at_a_fixed_scale(makes_nan, tmp_path):
+    class Two(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Conv2d(19, 19, 1), nn.Conv2d(19, 19, 1)
+            self.first.weight.fill_(-0.1)
+
+        def forward(self, x):
+            return self.second(makes_nan(self.first(x), x))
+
+    eager, (x, *samples) = Two(), torch.randn(5, 1, 19, 7, 7)
+    model = narrowed(export(eager, x), "int8", calibration=samples)
+    assert all(layer.fixed_scale for layer in model.precision_report.layers)
+    spoiled = x.clone()
+    spoiled[0, :, 6, 6] = torch.inf
+    assert eager(spoiled).isnan().any()
+    with pytest.raises(wootz.Error, match="the result has a NaN"):
+        model(spoiled)
+    assert relative_error(model(x), eager(x)) < 0.03
 
 
 def test_fixed_scales_round_ties_to_even_saturate_and_pad_with_the_zero_point():

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/half.hpp"
 #include "compiler/codegen/sweeps.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/ir/scalar.hpp"
 
 namespace wootz::codegen {
@@ -233,7 +234,7 @@ std::string Elementwise::pointwise(NodeId id) {
   if (op == ScalarOp::convert) return fmt::format("convert<{}>({})", type_name(node.type.dtype), operands[0]);
   if (checks_divisor(node)) {
     const size_t check = writer_.check({CheckKind::division_by_zero, node.origin}, id, 0);
-    writer_.line("check_divisor(call, {}, {}, {});", check, operands[1], count_);
+    writer_.line("check_nonzero(call, {}, {}, {});", check, operands[1], count_);
   }
   return fmt::format("{}({})", info(op).name, joined(operands));
 }
@@ -313,7 +314,11 @@ std::string Elementwise::assertion(NodeId id) {
                                                : CheckKind::assertion;
   const size_t check = writer_.check({kind, node.origin, node.as<Assert>()->message}, id, 0);
   std::string holds = value(node.operands[0]);
-  writer_.line("check_assertion(call, {}, {}, {});", check, holds, value(subject));
+  if (checks_each_element(node)) {
+    writer_.line("check_nonzero(call, {}, {}, {});", check, holds, count_);
+  } else {
+    writer_.line("check_assertion(call, {}, {}, {});", check, holds, value(subject));
+  }
   return holds;
 }
 

@@ -8,7 +8,8 @@ namespace {
 // A Measure in a body matters only within it.
 bool asserts(const Node& node) {
   const auto* loop = node.as<Loop>();
-  return loop != nullptr ? std::ranges::any_of(loop->body->nodes, asserts) : node.is<Assert>();
+  return loop != nullptr ? std::ranges::any_of(loop->body->nodes, asserts)
+                         : node.is<Assert>() && !checks_each_element(node);
 }
 
 }  // namespace
@@ -22,7 +23,11 @@ bool checks_divisor(const Node& node) {
   return (node.is(ScalarOp::div) || node.is(ScalarOp::fmod)) && !is_float(node.type.dtype);
 }
 
-bool has_effect(const Node& node) { return traits_of(node.op).has_effect || asserts(node); }
+bool checks_each_element(const Node& node) { return node.is<Assert>() && !node.type.shape.empty(); }
+
+bool has_effect(const Node& node) {
+  return (traits_of(node.op).has_effect && !checks_each_element(node)) || asserts(node);
+}
 
 Reads how_it_reads(const Node& node, size_t operand) {
   const Traits& traits = traits_of(node.op);

@@ -12,6 +12,8 @@ bool needs_code(const Node& node);
 inline bool is_literal(const Node& node) { return traits_of(node.op).category == Category::literal; }
 // Whether a node divides integers, and so fails on a zero divisor.
 bool checks_divisor(const Node& node);
+// Whether a node is an Assert with axes. Like the check of an index, it fuses, and runs only if it is read.
+bool checks_each_element(const Node& node);
 // Whether a node must run even if nothing reads it. A loop must if an assertion is inside it.
 bool has_effect(const Node& node);
 

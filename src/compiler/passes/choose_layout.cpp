@@ -88,7 +88,7 @@ Value once_along_broadcasts(Builder& builder, const Node& node, std::vector<Valu
 std::optional<Value> lay_out(Builder& builder, const Node& node, const std::vector<Value>& operands) {
   if (node.is(ScalarOp::copy)) return std::nullopt;  // Its whole purpose is the order that it has.
   if (node.is<Pointwise>()) return once_along_broadcasts(builder, node, operands);
-  if (node.is<Reduce>() || node.is<Concat>() || node.is<Pad>()) {
+  if (node.is<Reduce>() || node.is<Concat>() || node.is<Pad>() || node.is<Assert>()) {
     return in_memory_order(builder, node.op, operands, node.type);
   }
   return std::nullopt;

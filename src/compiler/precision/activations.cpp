@@ -5,7 +5,6 @@
 #include "compiler/ir/access.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/ir/scalar.hpp"
-#include "compiler/ops/assertion.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/precision/rounding.hpp"
 
@@ -17,14 +16,6 @@ namespace {
 
 bool is_max_reduction(const Node& node) {
   return node.is<Reduce>() && node.as<Reduce>()->op == ScalarOp::max;
-}
-
-// No code stands for a NaN, so the call fails rather than give plausible numbers.
-void refuse_nan(Value input) {
-  const Value largest = reduce_all(ScalarOp::max, widen(input));
-  add_assertion(equals(largest, largest), std::nullopt,
-                fmt::format("input '{}' has a NaN, which int8 with fixed scales cannot represent",
-                            escaped(input.node().as<Input>()->name)));
 }
 
 }  // namespace
@@ -62,7 +53,6 @@ NarrowActivations::NarrowActivations(const Graph& graph, const std::vector<Layer
 void NarrowActivations::want(NodeId id, const Format& format) {
   Demand& demand = demands_[id];
   if (std::ranges::count(demand.forms, format, &Form::format) == 0) demand.forms.push_back({format});
-  demand.reaches_codes |= format.has_codes();
 }
 
 // Turns what the node's readers want of it into what it wants of its operands. Readers come first.
@@ -79,9 +69,6 @@ void NarrowActivations::pass_demand_on(NodeId id, const Layer* layer, const Requ
 
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const NodeId operand = node.operands[i];
-    // A select or a gather may be there to drop the NaNs, so an input behind one may have them.
-    demands_[operand].reaches_codes |= demand.reaches_codes && !node.is(ScalarOp::select) &&
-                                       !node.is<Gather>() && is_float(graph_[operand].type.dtype);
     if (layer != nullptr && i < layer->formats.size() && layer->formats[i]) {
       want(operand, *layer->formats[i]);
       demands_[operand].is_image |= node.is<Conv>() && i == 0;
@@ -150,7 +137,6 @@ Value NarrowActivations::moved(const Node& node, const Format& format) const {
 
 Value NarrowActivations::add(NodeId id, Value wide) {
   Demand& demand = demands_[id];
-  if (graph_[id].is<Input>() && demand.reaches_codes) refuse_nan(wide);
   is_shared_.resize(std::max<size_t>(is_shared_.size(), wide.id() + 1));
   if (demand.is_read_wide || demand.forms.size() > 1)
     is_shared_[wide.id()] = demand.forms.size() + uses_[id] > 1;

@@ -39,7 +39,6 @@ class NarrowActivations {
     bool is_added = false;         // A residual connection reads it, which can make do with a narrow image.
     bool is_image = false;         // A convolution reads it narrow.
     bool is_moved_narrow = false;  // Its forms come from those of its operands.
-    bool reaches_codes = false;    // A NaN in it would.
   };
 
   void want(ir::NodeId id, const Format& format);

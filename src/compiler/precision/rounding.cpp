@@ -1,12 +1,15 @@
 #include "compiler/precision/rounding.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "base/dtype_limits.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/quantized.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/views.hpp"
+#include "compiler/passes/widening.hpp"
+#include "compiler/precision/weights.hpp"
 
 namespace wootz::precision {
 
@@ -94,10 +97,42 @@ Value to_finite_bfloat16(Value x, const Bounds& bounds) {
                  DType::bf16);
 }
 
+// A bound on the magnitudes of what an epilogue makes of codes and constants. It is infinite for anything
+// else, and wherever a step could overflow. So a value with a finite one has no NaN.
+double magnitude_bound(Value x, int depth = 10) {
+  const Node& node = x.node();
+  const auto is_codes = [](Value codes) { return passes::is_byte(codes.dtype()); };
+  const auto of = [&](size_t i) { return depth == 0 ? HUGE_VAL : magnitude_bound(x.operand(i), depth - 1); };
+  if (is_codes(x)) return UINT8_MAX;
+  if (x.dtype() != DType::f32) return HUGE_VAL;
+  if (traits_of(node.op).sums_products && is_codes(x.operand(0)) && is_codes(x.operand(1))) return 0x1p48;
+
+  double bound = HUGE_VAL;
+  if (const auto* fill = node.as<Fill>()) bound = std::abs(fill->value.real);
+  if (const auto* constant = node.as<Constant>()) bound = largest_magnitude(constant->data.elements<float>());
+  if (node.is<View>() || node.is(ScalarOp::copy) || node.is(ScalarOp::convert)) bound = of(0);
+  if (node.is(ScalarOp::min) || node.is(ScalarOp::max)) bound = std::max(of(0), of(1));
+  if (node.is(ScalarOp::add) || node.is(ScalarOp::sub)) bound = of(0) + of(1);
+  if (node.is(ScalarOp::mul)) bound = of(0) * of(1);
+  return bound < FLT_MAX / 2 ? bound : HUGE_VAL;
+}
+
+// The select makes the check a part of the kernel that rounds. `original` is the value before it was scaled.
+Value refusing_nan(Value x, Value original) {
+  if (std::isfinite(magnitude_bound(x))) return x;
+  const auto* input = original.node().as<Input>();
+  const Assert check{
+      fmt::format("{} has a NaN, which int8 with fixed scales cannot represent",
+                  input != nullptr ? fmt::format("input '{}'", escaped(input->name)) : "the result")};
+  const Value is_number = equals(x, x);
+  return select(x.builder().add(check, {is_number}, is_number.type()), x, like(x, 0));
+}
+
 }  // namespace
 
 Value rounded(Value x, const Format& format, const Bounds& bounds, const std::vector<bool>& is_shared) {
   if (format.scales.empty()) return x.dtype() == format.dtype ? x : to_finite_bfloat16(widen(x), bounds);
+  const Value original = x;
   x = widen(x);
   const Rescaler rescaler(is_shared);
   while (format.has_codes() && rescaler.is_own(x) && is_redundant_limit(x, format)) x = x.operand(0);
@@ -107,7 +142,8 @@ Value rounded(Value x, const Format& format, const Bounds& bounds, const std::ve
   const Value factors = vector_constant(x.builder(), inverses);
   x = format.axis == x.rank() - 1 ? rescaler.times(x, factors)
                                   : x * along_channels(factors, format, x.rank());
-  return format.has_codes() ? to_codes(x, format.dtype, format.zero_point) : to_finite_bfloat16(x, {});
+  return format.has_codes() ? to_codes(refusing_nan(x, original), format.dtype, format.zero_point)
+                            : to_finite_bfloat16(x, {});
 }
 
 Value restored(Value stored, const Format& format) {

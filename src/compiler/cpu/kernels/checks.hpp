@@ -24,9 +24,8 @@ WOOTZ_INLINE Index checked_index(const Call& call, Index check, Index index, Ind
 }
 
 template <class T>
-WOOTZ_INLINE void check_divisor(const Call& call, Index check, Vec<T> divisor, int n) {
-  if (__builtin_expect(any(bit_and(eq(divisor, Vec<T>{}), active(n))), false))
-    report_fault(call, check, 0, 0);
+WOOTZ_INLINE void check_nonzero(const Call& call, Index check, Vec<T> x, int n) {
+  if (__builtin_expect(any(bit_and(eq(x, Vec<T>{}), active(n))), false)) report_fault(call, check, 0, 0);
 }
 
 // `holds` and `subject` are in the first lane.

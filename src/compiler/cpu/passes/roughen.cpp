@@ -22,8 +22,9 @@ bool reads_coarsely(const Graph& graph, const Node& node, NodeId operand) {
 bool keeps_errors_small(const Node& node) {
   using enum ScalarOp;
   const auto is = [&](ScalarOp op) { return node.is(op); };
-  return node.is<View>() || node.is<Pad>() || node.is<Concat>() || node.is<Reduce>() ||
-         std::ranges::any_of(std::array{copy, convert, select, abs, add, mul, div, min, max, round, lt}, is);
+  return node.is<View>() || node.is<Pad>() || node.is<Concat>() || node.is<Reduce>() || node.is<Assert>() ||
+         std::ranges::any_of(std::array{copy, convert, select, abs, add, mul, div, min, max, round, lt, eq},
+                             is);
 }
 
 // As in GELU, SiLU and sigmoid. The sum hides that a rough function's error near zero is absolute.

@@ -26,10 +26,10 @@ WOOTZ_INLINE Index checked_index(const Call& call, Index check, Index index, Ind
 }
 
 template <class T, int lanes, class Count>
-WOOTZ_INLINE void check_divisor(const Call& call, Index check, Vec<T, lanes> divisor, Count n) {
+WOOTZ_INLINE void check_nonzero(const Call& call, Index check, Vec<T, lanes> x, Count n) {
   bool is_zero = false;
 #pragma unroll
-  for (int lane = 0; lane < lanes; ++lane) is_zero |= lane < n.count && divisor[lane] == 0;
+  for (int lane = 0; lane < lanes; ++lane) is_zero |= lane < n.count && x[lane] == 0;
   if (is_zero) report_fault(call, check, 0, 0);
 }
 

@@ -24,13 +24,15 @@ Array Measure::evaluate(const Evaluation& node) const { return node.operands[0];
 void Assert::check(const TypeRule& rule) const {
   const bool has_subject = rule.operand_count() > 1;
   rule.arity(has_subject ? 2 : 1);
-  rule.operand_is(0, {DType::boolean});
+  const Type condition{DType::boolean, has_subject ? Shape{} : rule.shape()};
+  rule.operand_is(0, condition);
   if (has_subject) rule.operand_is(1, {is_float(rule.operand(1).dtype) ? DType::f64 : DType::i64});
-  rule.result_is({DType::boolean});
+  rule.result_is(condition);
 }
 
 Array Assert::evaluate(const Evaluation& node) const {
-  require(first_element(node.operands[0]).integer != 0, "the assertion '{}' fails", escaped(message));
+  require(std::ranges::count(node.operands[0].elements<uint8_t>(), 0) == 0, "the assertion '{}' fails",
+          escaped(message));
   return node.operands[0];
 }
 
