@@ -30,11 +30,36 @@ bool reads_rows_out_of_order(const Graph& graph, const Node& node) {
   return !repeats_elements(graph[node.operands[0]]);
 }
 
+// Whether some views of a tensor read each of its elements once. False if that cannot be proved. Several must
+// lie one after another, as the chunks of a split reduction and their rest do.
+bool read_each_once(const Graph& graph, const std::vector<NodeId>& views, const Node& source) {
+  Size elements = 0;
+  Size start = product(source.type.shape);  // Of the view after this one.
+  for (const NodeId id : views) {
+    const Shape& shape = graph[id].type.shape;
+    Access access = access_of(graph[id]);
+    Size last = access.offset;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      Size& stride = access.strides[axis];
+      const bool is_flipped = stride.range().max < 0;
+      Size& end = is_flipped ? access.offset : last;
+      end = end + stride * (shape[axis] - 1);
+      if (is_flipped) stride = -stride;
+    }
+    if (!is_one_to_one(coalesce(shape, access.strides))) return false;
+    if (views.size() > 1 && !always(less(last, start))) return false;
+    start = access.offset;
+    elements = elements + product(shape);
+  }
+  return elements == product(source.type.shape);
+}
+
 // By the node of the terms.
 std::unordered_map<NodeId, Recipe> find_recipes(const Graph& graph) {
   // The terms that a node serves. It is `unread` until a reader is met, and no_node if it serves more.
   const auto unread = static_cast<NodeId>(graph.size());
   std::vector<NodeId> served(graph.size(), unread);
+  std::unordered_map<NodeId, std::vector<NodeId>> views;  // Through which terms are read, last first.
   std::unordered_map<NodeId, Size> elements_read;
   const auto serve = [&](NodeId id, NodeId terms) {
     served[id] = served[id] == unread || served[id] == terms ? terms : no_node;
@@ -48,6 +73,10 @@ std::unordered_map<NodeId, Recipe> find_recipes(const Graph& graph) {
     if (!needs_code(node)) continue;
     NodeId terms = served[id] == unread ? no_node : served[id];
     if (terms == id && elements_read[id] != product(node.type.shape)) terms = no_node;
+    // An index or a divisor is checked only where it is computed, so no element of it may be left out.
+    if (terms != no_node && (node.is<Gather>() || checks_divisor(node)) &&
+        !read_each_once(graph, views[terms], graph[terms]))
+      terms = no_node;
     if (terms != no_node && !node.is<Pointwise>() && !node.is<Gather>()) {
       // The terms are this node's epilogue, and one of the two is stored either way.
       if (traits_of(node.op).category == Category::step_with_epilogue) recipes.erase(terms);
@@ -58,6 +87,7 @@ std::unordered_map<NodeId, Recipe> find_recipes(const Graph& graph) {
       const NodeId source = source_of(graph, node.operands[i]);
       if (reads_rows_out_of_order(graph, node)) {
         elements_read[source] = elements_read[source] + product(graph[node.operands[i]].type.shape);
+        views[source].push_back(node.operands[i]);
         serve(source, source);
       } else {
         serve(source,
