@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
@@ -12,6 +13,7 @@
 #include "aten_graph.hpp"
 #include "bindings.hpp"
 #include "compiler/package_precision.hpp"
+#include "compiler/precision_options.hpp"
 #include "devices.hpp"
 #include "fingerprints.hpp"
 #include "frontends/trace/body.hpp"
@@ -233,6 +235,9 @@ void define_model(nb::module_& module) {
              nb::arg());
   module.def("compile_aten_graph", compile_from_dynamo);
   module.def("has_lowering", has_lowering);
+  module.def("check_keep_wide", [](const compiler::Options& options, const std::set<std::string>& modules) {
+    compiler::check_keep_wide(options.keep_wide, modules);
+  });
   module.def("load", load);
   module.def("load_bytes", load_bytes);
   module.def("set_threads", runtime::set_thread_count);

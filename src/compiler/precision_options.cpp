@@ -46,14 +46,8 @@ std::string near_names(const std::string& pattern, const std::set<std::string>& 
   return text;
 }
 
-void check_names(const std::vector<std::string>& patterns, const ir::Module& module) {
-  for (const std::string& pattern : patterns) {
-    if (matches_a_module(pattern, module)) continue;
-    const std::set<std::string> modules = modules_of(module);
-    require(!modules.empty(), "keep_wide has '{}', but the model has no named modules", escaped(pattern));
-    fail("keep_wide has '{}', which matches no module that the model runs; the nearest are {}",
-         escaped(pattern), near_names(pattern, modules));
-  }
+bool matches_any(const std::string& pattern, const std::set<std::string>& modules) {
+  return std::ranges::any_of(modules, [&](const std::string& name) { return is_within(name, pattern); });
 }
 
 bool comes_from(const std::vector<std::string>& patterns, const ir::Graph& graph, ir::NodeId id) {
@@ -67,12 +61,20 @@ bool comes_from(const std::vector<std::string>& patterns, const ir::Graph& graph
 }  // namespace
 
 bool matches_a_module(const std::string& pattern, const ir::Module& module) {
-  return std::ranges::any_of(modules_of(module),
-                             [&](const std::string& name) { return is_within(name, pattern); });
+  return matches_any(pattern, modules_of(module));
+}
+
+void check_keep_wide(const std::vector<std::string>& patterns, const std::set<std::string>& modules) {
+  for (const std::string& pattern : patterns) {
+    if (matches_any(pattern, modules)) continue;
+    require(!modules.empty(), "keep_wide has '{}', but the model has no named modules", escaped(pattern));
+    fail("keep_wide has '{}', which matches no module that the model runs; the nearest are {}",
+         escaped(pattern), near_names(pattern, modules));
+  }
 }
 
 precision::Request precision_request(const Options& options, const ir::Module& module) {
-  check_names(options.keep_wide, module);
+  if (!options.keep_wide.empty()) check_keep_wide(options.keep_wide, modules_of(module));
   precision::Request request{options.precision, std::bind_front(comes_from, std::cref(options.keep_wide)),
                              options.narrows};
   if (!options.calibration.empty()) {

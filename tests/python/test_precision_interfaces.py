@@ -320,9 +320,30 @@ def test_the_backend_narrows_each_graph_but_for_the_modules_named(net):
     for options, message in [
         ({"freeze": False}, "needs them frozen"),
         ({"calibration": []}, "no calibration"),
+        ({"keep_wide": ["middle", "lost"]}, "'lost', which matches no module.*'last'"),
     ]:
         with pytest.raises(Exception, match=message):
             error_with(precision="int8", **options)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_the_backend_refuses_a_name_that_lacks_its_start(net, in_place):
+    class Outer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = net
+
+        def forward(self, x, mask):
+            return self.inner(x, mask)
+
+    torch.compiler.reset()
+    model, arguments = Outer(), {"backend": "wootz", "options": {"precision": "int8", "keep_wide": "middle"}}
+    if in_place:
+        model.compile(**arguments)
+    else:
+        model = torch.compile(model, **arguments)
+    with pytest.raises(Exception, match=r"'middle', which matches no module.*'inner\.middle'"):
+        model(*call())
 
 
 def test_the_trace_cache_tells_precisions_apart():

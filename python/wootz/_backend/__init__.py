@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from .._native import Error
+from .._native import Error, check_keep_wide
 from .._torchao import is_quantized
 from .._warnings import FallbackWarning
 from .call import CompiledGraph
+from .modules import module_names
 from .options import Options, read_options
 from .quantized import flattened, taking_parts
 
@@ -29,11 +30,17 @@ class Backend:
         mode: str | None = None,
         name: str | None = None,
     ) -> Callable[..., Any]:
-        if any(map(is_quantized, examples)):
-            run = self(taking_parts(graph), flattened(examples), options=options, mode=mode)
-            return lambda *arguments: run(*flattened(arguments))
         settings = read_options(options or {}, mode)
+        if options and options.get("keep_wide") and (modules := module_names(graph)) is not None:
+            check_keep_wide(settings.compiling, modules)
+        if any(map(is_quantized, examples)):
+            run = self._compile(taking_parts(graph), flattened(examples), settings)
+            return lambda *arguments: run(*flattened(arguments))
+        return self._compile(graph, examples, settings)
 
+    def _compile(
+        self, graph: torch.fx.GraphModule, examples: Sequence[Any], settings: Options
+    ) -> Callable[..., Any]:
         def fall_back(reason: Error) -> Callable[..., Any]:
             self._report(reason, settings)
             return graph.forward
