@@ -221,6 +221,7 @@ PRODUCT: dict[str, Build] = {
     "dots of rows": lambda n: (lambda a, b: torch.einsum("bd,bd->b", a, b), randn(n * n // 64, 128), randn(n * n // 64, 128)),
     "matrix by vector": lambda n: (torch.mv, randn(2 * n, 2 * n), randn(2 * n)),
     "vector by matrix": lambda n: (torch.matmul, randn(2 * n), randn(2 * n, 2 * n)),
+    "bfloat16 vector by matrix": lambda n: (torch.matmul, randn(2 * n).bfloat16(), randn(2 * n, 2 * n).bfloat16()),
     "outer": lambda n: (torch.outer, randn(2 * n), randn(n)),
     "matmul": lambda n: (torch.matmul, randn(n // 2, n // 2), randn(n // 2, n // 2)),
     "matmul by a transpose": lambda n: (lambda a, b: a @ b.T, randn(n // 16, n), randn(n, n)),

@@ -8,7 +8,7 @@ endfunction()
 
 string(JOIN : kernel_tests
   Kernels.Maps Kernels.Rows Kernels.Transposes Kernels.Scans Kernels.LongReductions Kernels.Indexing
-  Kernels.Reinterpret Kernels.Sort Kernels.Assertions
+  Kernels.Reinterpret Kernels.Sort Kernels.Assertions*
   Kernels.Matmul* Kernels.Products* Kernels.Convolution* Kernels.Block*
   Kernels.Attention Kernels.AttentionOfFewQueries Kernels.AttentionRoundsItsOwnResult
   CachedAttention.Follows* CachedAttention.Reads* CachedAttention.OneToken*)

@@ -7,6 +7,7 @@
 #include "compiler/ir/text/parser.hpp"
 #include "compiler/ir/text/printer.hpp"
 #include "compiler/ops/formula.hpp"
+#include "compiler/ops/shape.hpp"
 #include "compiler/ops/vectorize.hpp"
 #include "support/error_message.hpp"
 
@@ -88,6 +89,43 @@ TEST(Kernels, Assertions) {
   const Module module = parsed(print(module_from({cases[0]})));
   EXPECT_EQ(compiler::compile(module, {.source_only = true}).program.entries[0].steps.size(), 1U);
   expect_checks(module_from(cases), {{1}, std::vector<int64_t>(1000, 7)});
+}
+
+// The last index or divisor is bad, and in each case some check must find it.
+TEST(Kernels, AssertionsAndChecksOfEachElement) {
+  constexpr int64_t length = 38;
+  std::vector<Case> cases;
+  std::vector<std::string> failures;
+  const auto add = [&](const std::string& failure, const std::function<Value(Value)>& build) {
+    failures.push_back(failure);
+    add_case(cases, fmt::format("case {}", cases.size()),
+             [&](Builder& b) -> Values { return {build(input(b, {length}, DType::i64))}; });
+  };
+  add("the assertion 'positive' fails", [](Value x) {
+    return select(x.builder().add(Assert{"positive"}, {x > 0}, {DType::boolean, x.shape()}), x, like(x, 0));
+  });
+  // Together these read as many elements as there are, but not all of them.
+  const auto first_half_twice = [](Value x) {
+    const Value half = slice(x, 0, 0, length / 2);
+    return reduce(ScalarOp::add, half, {0}, false) + reduce(ScalarOp::max, half, {0}, false);
+  };
+  add("out of range", [&](Value x) { return first_half_twice(slices_at(x, 0, like(x, length) - x)); });
+  add("division by zero",
+      [&](Value x) { return first_half_twice(pointwise(ScalarOp::div, {like(x, 7), x})); });
+
+  const Array good = Array::allocate(DType::i64, {length});
+  const Array bad = Array::allocate(DType::i64, {length});
+  for (const Array& x : {good, bad}) std::ranges::fill(x.mutable_elements<int64_t>(), 1);
+  bad.mutable_elements<int64_t>().back() = 0;
+  const Module module = module_from(cases);
+  EXPECT_THAT(error_message([&] { interpret(module.entries[0], {bad}); }), HasSubstr(failures[0]));
+  for (const Variant& variant : variants_of(module, {})) {
+    runtime::Context context(variant.model);
+    for (size_t entry = 0; entry < cases.size(); ++entry) {
+      EXPECT_THAT(error_message([&] { context.run(entry, {bad}); }), HasSubstr(failures[entry]));
+      EXPECT_NO_THROW(context.run(entry, {good}));
+    }
+  }
 }
 
 TEST(Assertions, KeepTheirLoopAlive) {

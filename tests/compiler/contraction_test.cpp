@@ -37,6 +37,12 @@ TEST(Kernels, Matmul) {
   add_case(cases, "bfloat16", [](Builder& b) -> Values {
     return {linear(input(b, {7, 33}, DType::bf16), convert(weight(b, {21, 33}), DType::bf16), {})};
   });
+  add_case(cases, "a row by 16-bit floats",
+           [](Builder& b) -> Values {
+             return {matmul(widen(input(b, {1, n}, DType::bf16)), widen(input(b, {n, 601}, DType::bf16))),
+                     matmul(input(b, {2, 1, 9}), widen(input(b, {2, 9, 21}, DType::f16)))};
+           },
+           {0, 1, 77});
   expect_agreement_everywhere(cases);
 }
 

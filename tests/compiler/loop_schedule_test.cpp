@@ -202,6 +202,22 @@ TEST(CpuLoopSchedule, TermsFuseIntoAReductionAlongAnyAxis) {
   EXPECT_THAT(tasks_of(column_dots({1024, 1024})), SizeIs(2));  // Bands of rows, and then their totals.
 }
 
+TEST(CpuLoopSchedule, AFewLongColumnsFillWholeVectors) {
+  for (const int64_t columns : {2, 3, 8}) {
+    const Loops loops = sum_of({1 << 20, columns}, 0);
+    const cpu::LoopSchedule bands = cpu::schedule_loops(loops.graph, fusion::kernels_of(loops.graph)[0]);
+    EXPECT_EQ(bands.extents[bands.lane_axis.value()], columns == 3 ? 48 : 16);
+  }
+}
+
+TEST(CpuLoopSchedule, AGatherFusesIntoTheChunksOfASumAndTheirRest) {
+  const Loops loops([](Builder& b) {
+    return reduce(ScalarOp::add, slices_at(input(b, {9}), 0, input(b, {65537}, DType::i64)), {0}, false);
+  });
+  for (const Node& node : loops.graph.nodes)
+    EXPECT_TRUE(!node.is<Gather>() || node.type.shape != Shape{65537});
+}
+
 TEST(CudaLoopSchedule, AThreadTakesSixteenAlignedBytes) {
   EXPECT_EQ(map_of({4096}).on_gpu_as<cuda::MapSchedule>().elements.lanes, 4);
   EXPECT_EQ(map_of({4096}, DType::f16).on_gpu_as<cuda::MapSchedule>().elements.lanes, 8);

@@ -168,6 +168,11 @@ TEST(Kernels, LongReductions) {
   });
   add_case(cases, "dynamic columns", [&](Builder& b) -> Values { return {sum(integers(b, {n, 600}), {0})}; },
            {1, 32, 77});
+  add_case(cases, "a few columns", [&](Builder& b) -> Values {
+    return {sum(integers(b, {40003, 8}) * integers(b, {8}), {0}), sum(integers(b, {96000, 3}), {0})};
+  });
+  add_case(cases, "a few dynamic columns",
+           [&](Builder& b) -> Values { return {sum(integers(b, {n, 2, 3}), {0})}; }, {1, 2728, 6001});
   add_case(cases, "gathered terms", [&](Builder& b) -> Values {
     return {sum(slices_at(input(b, {5, 192}), 0, input(b, {30, 9}, DType::i64)) * input(b, {30, 9, 1}), {1})};
   });

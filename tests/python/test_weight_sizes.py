@@ -89,3 +89,22 @@ def test_entry_points_share_a_tied_table_whose_own_size_bounds_an_index(tmp_path
     for bad in (1003, -1, 2**62):
         with pytest.raises(wootz.Error, match=f"index {bad} is out of range.* 1003"):
             model.entry("embed")(torch.full_like(ids, bad))
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_a_bias_for_each_head_is_not_stored_again_for_each_windows_mask(fused, tmp_path):
+    class Windows(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.bias, self.masks = nn.Parameter(random(6, 49, 49)), nn.Parameter(random(8, 1, 49, 49))
+
+        def forward(self, q):
+            if fused:
+                return nn.functional.scaled_dot_product_attention(q, q, q, self.bias + self.masks)
+            return (q @ q.mT + (self.bias + self.masks)).softmax(-1)
+
+    eager, q = Windows().requires_grad_(False), random(8, 6, 49, 8)
+    model = wootz.compile(export(eager, q), target="native")
+    assert relative_error(model(q), eager(q)) < 1e-5
+    model.save(tmp_path / "windows.wootz")
+    assert (tmp_path / "windows.wootz").stat().st_size < (eager.bias + eager.masks).nbytes

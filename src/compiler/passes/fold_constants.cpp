@@ -77,6 +77,17 @@ bool widens_constant(const Graph& graph, const Node& node, const Foldable& folda
          is_too_large_to_widen(node.type.shape);
 }
 
+// Whether a node is, or copies, a large sum of broadcasts, as of a bias for each head and a mask for each
+// window. Every layer would store its own, and adding takes no longer than reading that.
+bool is_large_outer_sum(const Graph& graph, NodeId id, const Foldable& foldable) {
+  constexpr int64_t small = 1 << 16;
+  const Node& node = graph[graph[id].is(ScalarOp::copy) ? source_of(graph, graph[id].operands[0]) : id];
+  const auto is_repeated = [&](NodeId x) { return repeats_elements(graph[x]); };
+  return node.is(ScalarOp::add) && std::ranges::all_of(node.operands, is_repeated) &&
+         foldable.weight != no_node &&
+         product(node.type.shape).value() > std::max(small, 2 * foldable.stored);
+}
+
 // The results are those that a node which runs later reads, and which would take a kernel.
 std::vector<Need> find_needs(const Graph& graph, const std::vector<Foldable>& foldable) {
   std::vector<Need> needs(graph.size());
@@ -84,7 +95,8 @@ std::vector<Need> find_needs(const Graph& graph, const std::vector<Foldable>& fo
   const auto read_later = [&](NodeId value) {
     const NodeId id = source_of(graph, value);
     if (!foldable[id].known || !needs_code(graph[id])) return;
-    runs_anyway[id] = widens_constant(graph, graph[id], foldable[id]);
+    runs_anyway[id] =
+        widens_constant(graph, graph[id], foldable[id]) || is_large_outer_sum(graph, id, foldable[id]);
     if (!runs_anyway[id]) needs[id] = Need::result;
   };
   for (const Output& output : graph.outputs) read_later(output.value);

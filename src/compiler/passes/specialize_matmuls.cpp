@@ -51,6 +51,9 @@ std::optional<Value> specialize(Builder& builder, const Node& node, const std::v
   const Size& depth = left.extent(-1);
   if (is_shallow(depth) || is_tiny_batch(node, right)) return as_reduction(left, right, node.type);
   if (left.extent(-2) == 1 && is_dense_along(right, -2)) return as_reduction(left, right, node.type);
+  // The tile would first pair or widen the whole matrix, which takes longer than multiplying it by one row.
+  if (left.extent(-2) == 1 && is_half(right.dtype()) && node.type.dtype == DType::f32)
+    return as_reduction(left, right, node.type);
 
   if (has_few_columns(node, depth)) {
     constexpr int64_t fewest_to_swap = 2 * panel_width;

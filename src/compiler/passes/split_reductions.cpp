@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/math.hpp"
@@ -25,6 +26,7 @@ constexpr int64_t long_row = 4 * chunk_span;
 // Columns are summed a vector at a time, from top to bottom. With this many rows in a chunk, the next vector
 // finds its memory prefetched.
 constexpr int64_t rows_in_a_band = 32;
+constexpr int64_t widest_vector = 16;
 // Fewer elements than this stay in the cache, in whatever order they are read.
 constexpr int64_t cached_elements = 1 << 18;
 
@@ -93,7 +95,20 @@ class Reduction {
       if (step.is_static()) chunk = std::max<int64_t>(chunk_span / std::max<int64_t>(step.value(), 1), 1);
     }
     if (extent.range().max < 2 * chunk || (chunk == 1 && step == 1)) return std::nullopt;
-    return extent.is_static() ? nearby_divisor(extent.value(), chunk) : chunk;
+    const int64_t abreast = steps_abreast(axis);
+    chunk = std::max<int64_t>(chunk / abreast, 1);
+    return abreast * (extent.is_static() ? nearby_divisor(extent.value() / abreast, chunk) : chunk);
+  }
+
+  // A dense matrix of a few columns would leave most lanes idle. So many of its rows fill whole vectors, and
+  // are reduced side by side, as if they were one row of a wider matrix.
+  int64_t steps_abreast(int axis) const {
+    const Size columns = product(kept_shape());
+    const bool is_matrix = product(terms_.shape()) == columns * terms_.extent(axis) &&
+                           access_.strides[axis] == columns &&
+                           is_dense(kept_shape(), {access_.strides.begin(), access_.strides.begin() + kept_});
+    const bool is_narrow = columns.is_static() && columns.value() > 1 && columns.value() <= widest_vector / 2;
+    return is_matrix && is_narrow ? widest_vector / std::gcd(columns.value(), widest_vector) : 1;
   }
 
   // A chunk that leaves no rest saves a kernel. Gives `wanted` if there is none.
@@ -125,12 +140,20 @@ class Reduction {
     while (place < kept_ && (distance(place) == 0 || distance(place) >= distance(axis))) ++place;
     Shape shape = terms_.shape();
     Access access = access_;
-    shape[axis] = chunk;
+    const int64_t abreast = steps_abreast(axis);
+    shape[axis] = chunk / abreast;
+    access.strides[axis] = stride * abreast;
     shape.insert(shape.begin() + place, chunks);
     access.strides.insert(access.strides.begin() + place, stride * chunk);
-    const Reduction of_chunks(op_, terms_at(shape, access), kept_ + 1);
-    const Value totals = merged(move_axis(chunk == 1 ? of_chunks.build() : of_chunks.as_it_is(), place, -1));
-    const Reduction of_totals(op_, totals, kept_);
+    if (abreast > 1) {
+      shape.insert(shape.begin() + place + 1, abreast);
+      access.strides.insert(access.strides.begin() + place + 1, stride);
+    }
+    const Reduction of_chunks(op_, terms_at(shape, access), kept_ + (abreast > 1 ? 2 : 1));
+    Shape totals_shape = kept_shape();
+    totals_shape.insert(totals_shape.begin() + place, chunks * abreast);
+    const Value totals = reshape(chunk == 1 ? of_chunks.build() : of_chunks.as_it_is(), totals_shape);
+    const Reduction of_totals(op_, merged(move_axis(totals, place, -1)), kept_);
     const Value total = chunks.is_static() ? of_totals.build() : of_totals.as_it_is();
 
     shape = terms_.shape();
