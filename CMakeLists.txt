@@ -53,7 +53,7 @@ wootz_check_layers(
   base
   formats/zip formats/npy formats/gguf
   runtime
-  language/tokenizer language/chat/jinja language/chat language/sampling language/engine
+  language/tokenizer language/chat/jinja language/chat language/sampling language/reply language/engine
   compiler/ir compiler/ops compiler/fusion compiler/passes compiler/precision
   compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
   compiler compiler/emit

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "wootz/reply.hpp"
 
 namespace wootz {
 
@@ -51,6 +54,8 @@ class Setting {
   bool is_given_ = true;
 };
 
+enum class ToolChoice : uint8_t { automatic, none, required };
+
 // See docs/llm.md.
 struct GenerateOptions {
   std::optional<int64_t> max_tokens = {};  // Empty: until the model ends, or the context is full.
@@ -64,9 +69,27 @@ struct GenerateOptions {
   bool parse_special = false;         // Of a prompt. In a chat message, such text always stays text.
   std::optional<bool> thinking = {};  // Of a chat. Empty: as the model's template has it.
   TemplateOptions chat = {};
-};
 
-// Why a text has ended.
-enum class Ending : uint8_t { end_token, stop_string, max_tokens, context_full, cancelled };
+  // Taken from the logit of a token that the reply has used: once, and once for each use.
+  double presence_penalty = 0;
+  double frequency_penalty = 0;
+  std::map<int32_t, double> logit_bias = {};  // Added to the logits of these tokens.
+  // Gives the log-probability of each token, and of this many of the likeliest in its place.
+  std::optional<int64_t> logprobs = {};
+  int64_t n = 1;  // How many replies, each sampled on its own.
+
+  // At most one of these four says what the text must be. Reasoning is free.
+  bool json = false;             // Any JSON object.
+  std::string json_schema = {};  // JSON.
+  std::string regex = {};
+  std::string grammar = {};  // In GBNF, with a rule named root.
+
+  // Of a chat with tools.
+  ToolChoice tool_choice = ToolChoice::automatic;
+  std::string tool_name = {};  // The tool that must be called. It implies ToolChoice::required.
+  bool parallel_tool_calls = true;
+  // Whether a chat's reasoning is kept apart from its text. Empty: only with tools or a form for the text.
+  std::optional<bool> separate_reasoning = {};
+};
 
 }  // namespace wootz

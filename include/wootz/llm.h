@@ -18,8 +18,7 @@ extern "C" {
 WOOTZ_API const char* wootz_llm_error_message(void);
 WOOTZ_API wootz_status wootz_llm_set_threads(uint32_t count);
 
-// A model, its tokenizer and one KV cache. Several may run at once.
-// "One at a time" below is as for a wootz_context.
+// A model, its tokenizer and its KV cache. Calls from several threads are batched.
 typedef struct wootz_llm wootz_llm;
 
 // Reads a package, as wootz_model_load does. Any other kind of model gives WOOTZ_BAD_INPUT.
@@ -57,7 +56,7 @@ enum {
 };
 
 // Sets *count to the number of tokens in the UTF-8 text, and writes as many of them as `capacity` allows.
-// Ownership: `tokens` stays the caller's. Threads: one at a time.
+// Ownership: `tokens` stays the caller's. Threads: any.
 WOOTZ_API wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags, int32_t* tokens,
                                           uint64_t capacity, uint64_t* count);
 
@@ -103,7 +102,7 @@ typedef int32_t (*wootz_llm_callback)(void* argument, const char* text, uint64_t
 
 // Continues a prompt. One that is longer than the context gives WOOTZ_BAD_INPUT. `options` and `ending` may
 // be NULL, and *ending is set only on success. The model is usable after any failure.
-// Ownership: nothing changes hands. Threads: one at a time.
+// Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_llm_generate(wootz_llm* llm, const char* prompt,
                                           const wootz_llm_options* options, wootz_llm_callback callback,
                                           void* argument, wootz_llm_ending* ending);
@@ -115,7 +114,7 @@ typedef struct wootz_llm_message {
 
 // The same for the reply to a conversation. Pass all of it each time: what the cache holds of it is not
 // computed again.
-// Ownership: nothing changes hands. Threads: one at a time.
+// Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages,
                                       uint64_t message_count, const wootz_llm_options* options,
                                       wootz_llm_callback callback, void* argument, wootz_llm_ending* ending);
@@ -130,14 +129,14 @@ typedef struct wootz_llm_conversation {
 } wootz_llm_conversation;
 
 // As wootz_llm_chat.
-// Ownership: nothing changes hands. Threads: one at a time.
+// Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_llm_chat_json(wootz_llm* llm, const wootz_llm_conversation* conversation,
                                            const wootz_llm_options* options, wootz_llm_callback callback,
                                            void* argument, wootz_llm_ending* ending);
 
 // Sets *bytes to the length of the text that the chat template makes of the conversation. As snprintf does,
 // writes as much of it as `capacity` allows, with a NUL after it.
-// Ownership: `text` stays the caller's. Threads: one at a time.
+// Ownership: `text` stays the caller's. Threads: any.
 WOOTZ_API wootz_status wootz_llm_apply_chat_template(wootz_llm* llm,
                                                      const wootz_llm_conversation* conversation, char* text,
                                                      uint64_t capacity, uint64_t* bytes);
@@ -148,7 +147,7 @@ WOOTZ_API wootz_status wootz_llm_apply_chat_template(wootz_llm* llm,
 WOOTZ_API void wootz_llm_cancel(wootz_llm* llm);
 
 // Drops a request to cancel that no call has answered, if there is one.
-// Ownership: nothing changes hands. Threads: one at a time.
+// Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_llm_withdraw_cancel(wootz_llm* llm);
 
 #ifdef __cplusplus

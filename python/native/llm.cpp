@@ -1,17 +1,17 @@
-// Language models and tokenizers. wootz.LLM sees to it that a model has one caller at a time.
+// Language models and tokenizers.
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <chrono>
+
+#include "api/open/generator.hpp"
 #include "api/open/language_model.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
-#include "language/engine/generator.hpp"
-#include "language/engine/notices.hpp"
-#include "language/sampling/sampling_defaults.hpp"
 
 namespace wootz::python {
 namespace {
@@ -24,47 +24,40 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-void check_signals() {
-  const nb::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+// Runs Python's signal handlers, which may throw. The GIL can take milliseconds to get, so it does so seldom.
+language::Poll signal_check() {
+  using Clock = std::chrono::steady_clock;
+  return [last = Clock::now()]() mutable {
+    if (Clock::now() - last < std::chrono::milliseconds(50)) return;
+    const nb::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    last = Clock::now();
+  };
 }
 
-nb::tuple open(const nb::bytes& encoded_path, const api::LoadOptions& options, nb::handle progress) {
+nb::tuple open(const nb::bytes& encoded_path, const api::LoadOptions& options, bool speculate,
+               nb::handle progress) {
   const std::string path = path_of(encoded_path);
-  api::LoadedModel loaded;
-  std::unique_ptr<Generator> generator;
+  api::LoadedGenerator result;
   {
     const nb::gil_scoped_release release;
-    const api::ModelFile file = api::open_language_model(path, options.loading());
-    loaded = api::load_language_model(file, options, progress_callback(progress));
-    language::Decoder decoder(loaded.model, options.cache.context);
-    decoder.poll_with(check_signals);
-    generator = std::make_unique<Generator>(std::move(decoder));
+    result = api::open_generator(api::open_language_model(path, options.loading()),
+                                 {options, {.speculate = speculate}}, progress_callback(progress));
   }
-  return nb::make_tuple(nb::cast(generator.release(), nb::rv_policy::take_ownership),
-                        describe_placement(loaded));
+  return nb::make_tuple(nb::cast(result.generator.release(), nb::rv_policy::take_ownership),
+                        describe_placement(result.loaded), result.notices);
 }
 
 nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
-  language::Decoder& decoder = generator.decoder();
-  decoder.check(tokens);
+  language::Engine& engine = generator.engine();
+  engine.check(tokens);
   const Array rows =
-      Array::allocate(DType::f32, {std::ssize(tokens), static_cast<int64_t>(decoder.vocabulary())});
+      Array::allocate(DType::f32, {std::ssize(tokens), static_cast<int64_t>(engine.limits().vocabulary)});
   {
     const nb::gil_scoped_release release;
-    decoder.predict(tokens, rows.mutable_elements<float>());
+    engine.predict(tokens, rows.mutable_elements<float>(), signal_check());
   }
   return give(tensor_of(rows), Library::numpy);
-}
-
-std::string context_notice(Generator& generator) {
-  const language::Decoder& decoder = generator.decoder();
-  return language::context_notice(language::metadata_of(decoder.program()),
-                                  static_cast<int64_t>(decoder.context()));
-}
-
-std::string sampling_notice(Generator& generator) {
-  return language::SamplingDefaults(language::metadata_of(generator.decoder().program())).notice();
 }
 
 Generation generate(Generator& generator, const nb::bytes& prompt, const GenerateOptions& options) {
@@ -144,15 +137,14 @@ void define_llm(nb::module_& module) {
       .def_rw("thinking", &GenerateOptions::thinking)
       .def_rw("chat", &GenerateOptions::chat);
   nb::class_<Generation>(module, "Generation")
-      .def("next", &Generation::next, WithoutGil())
-      .def_prop_ro("filled_context",
-                   [](const Generation& generation) { return generation.ending() == Ending::context_full; });
+      .def("next", [](Generation& generation) { return generation.next(signal_check()); }, WithoutGil());
+  nb::class_<Reply>(module, "Reply")
+      .def_ro("text", &Reply::text)
+      .def_prop_ro("filled_context", [](const Reply& reply) { return reply.ending == Ending::context_full; });
   nb::class_<Generator>(module, "Generator")
-      .def_prop_ro("context", [](Generator& generator) { return generator.decoder().context(); })
-      .def_prop_ro("context_notice", context_notice)
-      .def_prop_ro("sampling_notice", sampling_notice)
+      .def_prop_ro("context", [](Generator& generator) { return generator.engine().limits().context; })
       .def_prop_ro("computed_tokens",
-                   [](Generator& generator) { return generator.decoder().computed_tokens(); })
+                   [](Generator& generator) { return generator.engine().metrics().computed_tokens; })
       .def("template_mentions", template_mentions)
       .def("logits", logits)
       .def("generate", generate, nb::keep_alive<0, 1>())

@@ -2,7 +2,6 @@
 
 import operator
 import os
-import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -80,7 +79,7 @@ class LLM:
     """A language model, from a GGUF file or from a package that was compiled from one.
 
     `context` is in tokens: by default 4096, or the model's own if that is shorter, or the package's.
-    `cache_dtype` is "float16", the default, or "float32". Any number of threads may call it, and take turns.
+    `cache_dtype` is "float16", the default, or "float32". Any number of threads may call it.
     `device` and the options for a GPU are as for wootz.compile, and `map` as for wootz.load.
     """
 
@@ -95,13 +94,12 @@ class LLM:
         placement = Placement(options)
         loading = placement.load_options(**options, context=operator.index(context or 0))
         with progress_line() as progress:
-            self._generator, outcome = _native.open_generator(os.fsencode(path), loading, progress)
+            self._generator, outcome, notices = _native.open_generator(
+                os.fsencode(path), loading, bool(options.get("speculate", True)), progress
+            )
         self._device = placement.report(outcome, stacklevel=2)
-        if context is not None and (notice := self._generator.context_notice):
+        for notice in notices:
             warnings.warn(notice, RuntimeWarning, stacklevel=2)
-        if notice := self._generator.sampling_notice:
-            warnings.warn(notice, RuntimeWarning, stacklevel=2)
-        self._turn = threading.Lock()
 
     @property
     def device(self) -> str:
@@ -115,9 +113,7 @@ class LLM:
 
     def logits(self, ids: Iterable[int]) -> NDArray[np.float32]:
         """The scores of the token after each of these, [len(ids), vocabulary], from an empty cache."""
-        tokens = _tokens(ids)
-        with self._turn:
-            return self._generator.logits(tokens)
+        return self._generator.logits(_tokens(ids))
 
     def generate(
         self, prompt: str, *, parse_special: bool = False, **options: "Unpack[Options]"
@@ -127,8 +123,7 @@ class LLM:
         The options are max_tokens, temperature, top_k, top_p, min_p, repeat_penalty, seed and stop.
         """
         settings = _settings(options, parse_special=bool(parse_special))
-        with self._turn:
-            return self._stream(self._generator.generate(_utf8(prompt, "the prompt"), settings))
+        return self._stream(self._generator.generate(_utf8(prompt, "the prompt"), settings))
 
     def chat(
         self,
@@ -152,22 +147,18 @@ class LLM:
         variables = {name: options.pop(name) for name in list(options) if name not in Options.__annotations__}
         template = _chat.template_options(tools, continue_final_message, chat_template, variables)
         settings = _settings(options, thinking=thinking, chat=template)
-        with self._turn:
-            for name in variables.keys() - {"documents", "enable_thinking"}:
-                if not self._generator.template_mentions(template, name):
-                    raise TypeError(f"{_no_option(name)}, and the chat template reads no such variable")
-            return self._stream(self._generator.chat(_chat.as_json(conversation).encode(), settings))
+        for name in variables.keys() - {"documents", "enable_thinking"}:
+            if not self._generator.template_mentions(template, name):
+                raise TypeError(f"{_no_option(name)}, and the chat template reads no such variable")
+        return self._stream(self._generator.chat(_chat.as_json(conversation).encode(), settings))
 
     def _stream(self, generation: _native.Generation) -> Iterator[str]:
-        while True:
-            with self._turn:
-                text = generation.next()
-            if not text:
-                break
-            yield text
-        if generation.filled_context:
-            message = f"the text stops because it has filled the context of {self.context} tokens"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        while part := generation.next():
+            if part.text:
+                yield part.text
+            if part.filled_context:
+                message = f"the text stops because it has filled the context of {self.context} tokens"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def _utf8(text: object, what: str) -> bytes:

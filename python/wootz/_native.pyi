@@ -271,15 +271,15 @@ class TemplateOptions:
 class GenerateOptions:
     stop: list[str]
 
-class Generation:
+class Reply:
+    text: str
     filled_context: bool
-    # Empty after the end.
-    def next(self) -> str: ...
+
+class Generation:
+    def next(self) -> Reply | None: ...
 
 class Generator:
     context: int
-    context_notice: str
-    sampling_notice: str
     computed_tokens: int
     def logits(self, ids: list[int], /) -> np.ndarray[Any, np.dtype[np.float32]]: ...
     def generate(self, prompt: bytes, options: GenerateOptions, /) -> Generation: ...
@@ -288,5 +288,5 @@ class Generator:
 
 def open_tokenizer(path: bytes, /) -> Tokenizer: ...
 def open_generator(
-    path: bytes, options: LoadOptions, progress: Callable[[str], None], /
-) -> tuple[Generator, Outcome]: ...
+    path: bytes, options: LoadOptions, speculate: bool, progress: Callable[[str], None], /
+) -> tuple[Generator, Outcome, list[str]]: ...

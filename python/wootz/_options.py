@@ -57,6 +57,7 @@ class LoadOptions(DeviceOptions, total=False):
 
 class LLMOptions(LoadOptions, total=False):
     cache_dtype: str | None
+    speculate: bool
 
 
 def check_keywords(function: str, given: Mapping[str, Any], known: type) -> None:

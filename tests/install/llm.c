@@ -24,7 +24,7 @@ static int32_t refuse(void* calls, const char* text, uint64_t bytes) {
 }
 
 static int32_t cancel(void* llm, const char* text, uint64_t bytes) {
-  EXPECT(wootz_llm_tokenize(llm, text, 0, NULL, 0, &bytes) == WOOTZ_BAD_CALL);
+  EXPECT(wootz_llm_tokenize(llm, text, 0, NULL, 0, &bytes) == WOOTZ_OK);
   wootz_llm_cancel(llm);
   return 0;
 }

@@ -24,7 +24,7 @@ def open_gguf(path):
 
 @pytest.fixture
 def llm():
-    return wootz.LLM(talker.package())
+    return wootz.LLM(talker.package(), speculate=False)  # Wrong guesses would count as computed.
 
 
 def computed(llm):

@@ -1,10 +1,8 @@
 #include "wootz/llm.hpp"
 
+#include "api/open/generator.hpp"
 #include "api/open/language_model.hpp"
 #include "base/failure.hpp"
-#include "language/engine/generator.hpp"
-#include "language/engine/notices.hpp"
-#include "language/sampling/sampling_defaults.hpp"
 
 namespace wootz {
 
@@ -13,7 +11,7 @@ struct __attribute__((visibility("hidden"))) Tokenizer::Body {
 };
 
 struct __attribute__((visibility("hidden"))) LLM::Body {
-  language::Generator generator;
+  std::unique_ptr<language::Generator> generator;
   std::string device;
   std::string notice;
 };
@@ -30,17 +28,16 @@ api::LoadOptions load_options_of(const LLMOptions& options) {
   return {.device = device, .cache = {options.context, options.cache_dtype}, .map = options.map};
 }
 
-// A stop that came too late for its own text must not reach the next call.
-language::Generator& with_cancel_withdrawn(language::Generator& generator) {
-  generator.decoder().withdraw_cancel();
-  return generator;
-}
-
-Ending stream(language::Generation generation, language::Decoder& decoder, const LLM::OnText& on_text,
-              const std::stop_token& stop) {
-  const std::stop_callback cancel(stop, [&] { decoder.cancel(); });
+Ending stream(language::Generation generation, const LLM::OnText& on_text, const std::stop_token& stop) {
+  const auto poll = [&] {
+    if (stop.stop_requested()) fail(Failure::Kind::cancelled, "a stop was requested");
+  };
+  const auto take = [&](const Reply& part) {
+    poll();
+    if (!part.text.empty()) on_text(part.text);
+  };
   try {
-    return generation.finish(on_text);
+    return generation.finish(take, poll).front().ending.value_or(Ending::cancelled);
   } catch (const Failure& failure) {
     if (failure.kind() != Failure::Kind::cancelled) throw;
     return Ending::cancelled;
@@ -74,52 +71,43 @@ std::string Tokenizer::apply_chat_template_json(std::string_view messages,
 
 LLM::LLM(const std::string& path, const LLMOptions& options) {
   const api::LoadOptions load = load_options_of(options);
-  const auto [model, notice] =
-      api::load_language_model(api::open_language_model(path, load.loading()), load, {});
-  std::string notices = notice + split_notice(*model);
-  const gguf::Metadata metadata = language::metadata_of(model->program());
-  for (const std::string& line :
-       {language::context_notice(metadata, options.context), language::SamplingDefaults(metadata).notice()})
-    if (!line.empty()) notices += (notices.empty() ? "" : "\n") + line;
-  body_ = std::make_unique<Body>(
-      Body{language::Generator(language::Decoder(model, options.context)), device_name(*model), notices});
+  auto [generator, loaded, notices] =
+      api::open_generator(api::open_language_model(path, load.loading()), {load}, {});
+  std::string notice = loaded.notice + split_notice(*loaded.model);
+  for (const std::string& line : notices) notice += (notice.empty() ? "" : "\n") + line;
+  body_ = std::make_unique<Body>(Body{std::move(generator), device_name(*loaded.model), notice});
 }
 
 LLM::LLM(LLM&& other) noexcept = default;
 LLM& LLM::operator=(LLM&& other) noexcept = default;
 LLM::~LLM() = default;
 
-int64_t LLM::context() const { return static_cast<int64_t>(body_->generator.decoder().context()); }
+int64_t LLM::context() const { return static_cast<int64_t>(body_->generator->engine().limits().context); }
 
 const std::string& LLM::device() const { return body_->device; }
 const std::string& LLM::notice() const { return body_->notice; }
 
 std::vector<float> LLM::logits(std::span<const int32_t> ids) {
-  language::Decoder& decoder = with_cancel_withdrawn(body_->generator).decoder();
-  decoder.check(ids);
-  std::vector<float> rows(ids.size() * decoder.vocabulary());
-  decoder.predict(ids, rows);
+  language::Engine& engine = body_->generator->engine();
+  engine.check(ids);
+  std::vector<float> rows(ids.size() * engine.limits().vocabulary);
+  engine.predict(ids, rows);
   return rows;
 }
 
 Ending LLM::generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options,
                      const std::stop_token& stop) {
-  language::Generator& generator = with_cancel_withdrawn(body_->generator);
-  return stream(generator.generate(prompt, options), generator.decoder(), on_text, stop);
+  return stream(body_->generator->generate(prompt, options), on_text, stop);
 }
 
 Ending LLM::chat(const std::vector<Message>& messages, const OnText& on_text, const GenerateOptions& options,
                  const std::stop_token& stop) {
-  language::Generator& generator = with_cancel_withdrawn(body_->generator);
-  return stream(generator.chat(language::make_messages(messages), options), generator.decoder(), on_text,
-                stop);
+  return stream(body_->generator->chat(language::make_messages(messages), options), on_text, stop);
 }
 
 Ending LLM::chat_json(std::string_view messages, const OnText& on_text, const GenerateOptions& options,
                       const std::stop_token& stop) {
-  language::Generator& generator = with_cancel_withdrawn(body_->generator);
-  return stream(generator.chat(language::parse_messages(messages), options), generator.decoder(), on_text,
-                stop);
+  return stream(body_->generator->chat(language::parse_messages(messages), options), on_text, stop);
 }
 
 }  // namespace wootz

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/open/model_file.hpp"
-#include "language/engine/decoder.hpp"
+#include "language/engine/attachments.hpp"
 
 // A GGUF file and the package compiled from it open in the same way.
 

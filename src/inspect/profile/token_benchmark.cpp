@@ -13,28 +13,87 @@
 namespace wootz::inspect {
 namespace {
 
-class Timer {
+using language::Decoder;
+using language::Token;
+
+// Sequences that are open in a decoder, and advance together through their texts.
+class Batch {
  public:
-  Timer(language::Decoder& decoder, const TokenBenchmarkOptions& options)
-      : decoder_(decoder), depth_(options.depth), tokens_(options.context()), logits_(decoder.vocabulary()) {
-    std::minstd_rand random;
-    for (int32_t& token : tokens_) token = static_cast<int32_t>(random() % decoder.vocabulary());
+  explicit Batch(Decoder& decoder) : decoder_(decoder) {}
+  Batch(const Batch&) = delete;
+  ~Batch() {
+    for (const auto& [sequence, text] : members_) decoder_.close(*sequence);
   }
 
-  // Takes `count` tokens, `stride` at a time, and asks what greedy sampling would after the last of each.
-  double tokens_per_second(size_t count, size_t stride) {
-    using Clock = std::chrono::steady_clock;
-    decoder_.fill(std::span(tokens_).first(depth_));
-    const Clock::time_point start = Clock::now();
-    for (size_t done = stride; done <= count; done += stride) {
-      const std::span<const int32_t> tokens = std::span(tokens_).first(depth_ + done);
-      if (decoder_.has_device_argmax()) {
-        decoder_.predict_argmax(tokens);
+  void open(std::span<const Token> text, size_t reusable) {
+    Decoder::Sequence* sequence = decoder_.open(text, reusable);
+    require_room(sequence != nullptr);
+    members_.emplace_back(sequence, text);
+  }
+
+  // Brings each to `length` tokens, in as few steps as hold them, and asks what a sampler would need there.
+  void advance_to(size_t length, std::span<float> logits) {
+    const Decoder::Limits& limits = decoder_.limits();
+    size_t room = limits.step_tokens;
+    size_t rows = 0;
+    const auto step = [&] {
+      if (chunks_.size() == 1 && chunks_[0].tokens.size() == 1 && rows == 1 && decoder_.has_device_argmax()) {
+        decoder_.step_argmax(*chunks_[0].sequence, chunks_[0].tokens[0], {});
       } else {
-        decoder_.predict(tokens, logits_);
+        decoder_.step(chunks_, logits.first(rows * limits.vocabulary), {});
+      }
+      chunks_.clear();
+      room = limits.step_tokens;
+      rows = 0;
+    };
+    for (const auto& [sequence, text] : members_) {
+      for (size_t done = sequence->tokens.size(); done < length;) {
+        const size_t count = std::min(room, length - done);
+        require_room(decoder_.reserve(*sequence, count));
+        chunks_.push_back({sequence, text.subspan(done, count), done + count == length ? 1U : 0U});
+        rows += chunks_.back().logit_rows;
+        done += count;
+        room -= count;
+        if (room == 0) step();
       }
     }
-    return static_cast<double>(count) / std::chrono::duration<double>(Clock::now() - start).count();
+    if (!chunks_.empty()) step();
+  }
+
+ private:
+  static void require_room(bool has_room) {
+    require(has_room, "the KV cache cannot hold all the sequences; time fewer, or choose a larger cache");
+  }
+
+  Decoder& decoder_;
+  std::vector<std::pair<Decoder::Sequence*, std::span<const Token>>> members_;
+  std::vector<Decoder::Chunk> chunks_;
+};
+
+class Timer {
+ public:
+  // Each sequence has its own text, so that they share no page of the cache.
+  Timer(Decoder& decoder, const TokenBenchmarkOptions& options)
+      : decoder_(decoder),
+        depth_(options.depth),
+        texts_(options.sequences, std::vector<Token>(options.context())),
+        logits_(options.sequences * decoder.limits().vocabulary) {
+    std::minstd_rand random;
+    for (std::vector<Token>& text : texts_) {
+      for (Token& token : text) token = static_cast<Token>(random() % decoder.limits().vocabulary);
+    }
+  }
+
+  // Gives each sequence `count` tokens, `stride` at a time.
+  double tokens_per_second(size_t count, size_t stride) {
+    using Clock = std::chrono::steady_clock;
+    Batch batch(decoder_);
+    for (const std::span<const Token> text : texts_) batch.open(text.first(depth_ + count), depth_);
+    batch.advance_to(depth_, logits_);
+    const Clock::time_point start = Clock::now();
+    for (size_t done = stride; done <= count; done += stride) batch.advance_to(depth_ + done, logits_);
+    const std::chrono::duration<double> time = Clock::now() - start;
+    return static_cast<double>(count * texts_.size()) / time.count();
   }
 
   std::vector<double> rates(size_t count, size_t stride, size_t runs) {
@@ -48,9 +107,9 @@ class Timer {
   }
 
  private:
-  language::Decoder& decoder_;
+  Decoder& decoder_;
   size_t depth_;
-  std::vector<int32_t> tokens_;
+  std::vector<std::vector<Token>> texts_;
   std::vector<float> logits_;
 };
 
@@ -69,10 +128,12 @@ double median(const std::vector<double>& sorted) {
   return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
 }
 
-std::string rate_line(std::string_view name, size_t tokens, const std::vector<double>& rates) {
+std::string rate_line(std::string_view name, size_t sequences, size_t tokens,
+                      const std::vector<double>& rates) {
   if (rates.empty()) return "";
-  return fmt::format("{:<9}{:.1f} tokens/s over {} tokens (median of {}; {:.1f} to {:.1f})\n", name,
-                     median(rates), tokens, rates.size(), rates.front(), rates.back());
+  return fmt::format("{:<9}{:.1f} tokens/s over {}{} tokens (median of {}; {:.1f} to {:.1f})\n", name,
+                     median(rates), sequences > 1 ? fmt::format("{} sequences of ", sequences) : "", tokens,
+                     rates.size(), rates.front(), rates.back());
 }
 
 std::string rate_json(const std::vector<double>& rates) {
@@ -82,9 +143,11 @@ std::string rate_json(const std::vector<double>& rates) {
 }  // namespace
 
 TokenBenchmark benchmark(language::Decoder& decoder, const TokenBenchmarkOptions& options) {
-  require(options.context() <= decoder.context(),
+  require(options.context() <= decoder.limits().context,
           "the benchmark needs a context of {} tokens, and the model has {}; time fewer", options.context(),
-          decoder.context());
+          decoder.limits().context);
+  require(options.sequences == 1 || decoder.limits().batches,
+          "this model runs one sequence at a time, as it does on a GPU or from a package of version 0.1");
   Timer timer(decoder, options);
   return {.options = options,
           .threads = runtime::thread_count(),
@@ -94,23 +157,24 @@ TokenBenchmark benchmark(language::Decoder& decoder, const TokenBenchmarkOptions
 }
 
 std::string describe(const TokenBenchmark& benchmark) {
-  return rate_line("prefill", benchmark.options.prefill_tokens, benchmark.prefill_rates) +
-         rate_line("decode", benchmark.options.decode_tokens, benchmark.decode_rates) +
+  const TokenBenchmarkOptions& options = benchmark.options;
+  return rate_line("prefill", options.sequences, options.prefill_tokens, benchmark.prefill_rates) +
+         rate_line("decode", options.sequences, options.decode_tokens, benchmark.decode_rates) +
          benchmark.hardware.line() +
          fmt::format(
              "depth    {} tokens\nthreads  {}\nload     {:.2f} s\nmemory   {} MiB resident at the peak\n",
-             benchmark.options.depth, benchmark.threads, benchmark.load_seconds,
-             benchmark.peak_resident_bytes >> 20);
+             options.depth, benchmark.threads, benchmark.load_seconds, benchmark.peak_resident_bytes >> 20);
 }
 
 std::string describe_as_json(const TokenBenchmark& benchmark) {
-  const auto& [prefill_tokens, decode_tokens, depth, runs] = benchmark.options;
+  const auto& [prefill_tokens, decode_tokens, depth, sequences, runs] = benchmark.options;
   return fmt::format(R"({{
   "prefill_tokens_per_s": {},
   "decode_tokens_per_s": {},
   "prefill_tokens": {},
   "decode_tokens": {},
   "depth": {},
+  "sequences": {},
   "runs": {},
   "device": "{}",
   "threads": {},
@@ -119,7 +183,7 @@ std::string describe_as_json(const TokenBenchmark& benchmark) {
 }}
 )",
                      rate_json(benchmark.prefill_rates), rate_json(benchmark.decode_rates), prefill_tokens,
-                     decode_tokens, depth, runs, benchmark.hardware.device, benchmark.threads,
+                     decode_tokens, depth, sequences, runs, benchmark.hardware.device, benchmark.threads,
                      benchmark.load_seconds, benchmark.peak_resident_bytes);
 }
 

@@ -5,11 +5,14 @@
 
 namespace wootz::inspect {
 
-// As llama-bench does, this times prefill and decode apart, each after `depth` tokens that are not timed.
+// As llama-bench does, this times prefill and decode apart, each after `depth` tokens that are not timed. The
+// counts are for each sequence. Every timed token goes through the model: none is guessed, or found in the
+// cache.
 struct TokenBenchmarkOptions {
   size_t prefill_tokens = 512;  // Either may be 0, to leave that part out.
   size_t decode_tokens = 64;
   size_t depth = 0;
+  size_t sequences = 1;
   size_t runs = 3;
 
   size_t context() const { return depth + std::max(prefill_tokens, decode_tokens); }
@@ -18,7 +21,7 @@ struct TokenBenchmarkOptions {
 struct TokenBenchmark {
   TokenBenchmarkOptions options;
   int threads = 0;
-  // In tokens a second, of each run, in increasing order.
+  // In tokens a second, summed over the sequences, of each run, in increasing order.
   std::vector<double> prefill_rates, decode_rates;
   double load_seconds = 0;           // It is for the caller to fill in.
   Hardware hardware;                 // So is this.

@@ -1,61 +1,86 @@
 #pragma once
 
-#include "language/engine/attachments.hpp"
-#include "runtime/context.hpp"
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "language/tokenizer/token.hpp"
+
+namespace wootz::runtime {
+class Model;
+}
 
 namespace wootz::language {
 
-// Runs a language model, and knows which tokens its KV cache holds. Each call is given a whole sequence and
-// computes only what the cache lacks, so after an error or a cancel the next call is still right.
-// One caller at a time.
+// Called often while a caller waits, on that caller's thread. It may throw, to stop the wait. It may be
+// empty.
+using Poll = std::function<void()>;
+
+// A model with its KV cache: it turns the next tokens of some sequences into logits. One caller at a time.
 class Decoder {
  public:
-  // A `context` of zero means all that the model was compiled for.
-  explicit Decoder(std::shared_ptr<const runtime::Model> model, int64_t context = 0);
+  struct Limits {
+    size_t context = 0;      // The tokens of one sequence.
+    size_t vocabulary = 0;   // The logits of one row.
+    size_t step_tokens = 0;  // The tokens of one step.
+    bool batches = false;    // Whether a step may have several sequences, and changes no bit for that.
+  };
+  // A sequence that is open. It stays the decoder's.
+  struct Sequence {
+    std::vector<Token> tokens;  // Those that the cache holds.
+  };
+  struct Chunk {
+    Sequence* sequence = nullptr;
+    std::span<const Token> tokens;  // They follow the sequence's own.
+    size_t logit_rows = 0;          // Logits are wanted for this many of the last tokens.
+  };
+  // In tokens.
+  struct Occupancy {
+    size_t used = 0;  // By open sequences.
+    size_t capacity = 0;
+  };
 
-  const runtime::Program& program() const { return runner_.model().program(); }
-  size_t context() const { return static_cast<size_t>(limits_.context); }
-  size_t vocabulary() const { return vocabulary_; }
-  // How many tokens all calls together have put through the model.
-  size_t computed_tokens() const { return computed_tokens_; }
+  explicit Decoder(const Limits& limits) : limits_(limits) {}
+  Decoder(const Decoder&) = delete;
+  virtual ~Decoder() = default;
 
+  const Limits& limits() const { return limits_; }
   // Throws Error if they are more than the context holds, or if one is not in the vocabulary.
-  void check(std::span<const int32_t> tokens) const;
-  // Prefill: afterwards the KV cache holds exactly these tokens.
-  void fill(std::span<const int32_t> tokens);
-  // The same, and writes the logits of the last tokens: as many as `rows` has room for.
-  void predict(std::span<const int32_t> tokens, std::span<float> rows);
-  // Whether the model is on a GPU, which can take the argmax itself so that no logits are copied to the host.
-  bool has_device_argmax() const { return decode_greedy_.has_value(); }
-  // Like predict(), but gives the first token with the highest logit. Gives nothing if that logit is not
-  // finite, or without has_device_argmax().
-  std::optional<int32_t> predict_argmax(std::span<const int32_t> tokens);
+  void check(std::span<const Token> tokens) const;
 
-  // See runtime::Context.
-  void cancel() noexcept { runner_.cancel(); }
-  void withdraw_cancel() { runner_.withdraw_cancel(); }
-  // `poll` is called between kernels, about 20 times a second, on the caller's thread. It may throw, to stop.
-  void poll_with(std::function<void()> poll);
+  // Starts a sequence with as many of the first `reusable` tokens as the cache holds. Null if it has no room
+  // for all of `tokens`, which never happens while no other sequence is open.
+  virtual Sequence* open(std::span<const Token> tokens, size_t reusable) = 0;
+  // What it held may be found again by open().
+  virtual void close(Sequence& sequence) = 0;
+  // Makes room for `count` more tokens, at most a step's. It can fail only while another sequence is open.
+  virtual bool reserve(Sequence& /*sequence*/, size_t /*count*/) { return true; }
+  // Appends each chunk to its sequence, and writes the wanted rows of logits in order. After an exception no
+  // token whose logits were wanted has been appended.
+  virtual void step(std::span<const Chunk> chunks, std::span<float> logits, const Poll& poll) = 0;
+  // Takes back the tokens from `length` on, at most a step's. No sequence was opened since they came.
+  virtual void rewind(Sequence& sequence, size_t length) {
+    sequence.tokens.resize(std::min(length, sequence.tokens.size()));
+  }
+  // Asks that what comes before `length` can be reused, even in layers that forget old tokens.
+  virtual void keep_checkpoint(Sequence& /*sequence*/, size_t /*length*/) {}
+  virtual Occupancy occupancy() const { return {}; }
+
+  // Whether the model is on a GPU, which can take the argmax itself so that no logits are copied to the host.
+  virtual bool has_device_argmax() const { return false; }
+  // A step of one token that gives the first token with the highest logit, or -1 if that is not finite.
+  virtual Token step_argmax(Sequence& /*sequence*/, Token /*token*/, const Poll& /*poll*/) { return -1; }
 
  private:
-  void keep_common_prefix(std::span<const int32_t> tokens);
-  // Runs those of `tokens` that come after the cached ones, which must be a prefix of them. `logits` may be
-  // null.
-  void extend(std::span<const int32_t> tokens, float* logits);
-  void run(size_t entry, std::span<const int32_t> tokens, void* output);
-
-  runtime::Context runner_;
-  CacheLimits limits_;
-  size_t prefill_, decode_, score_;  // Entry points.
-  std::optional<size_t> decode_greedy_;
-  size_t vocabulary_ = 0;
-  size_t most_tokens_ = 0;  // That one call of the model takes.
-
-  std::vector<int32_t> cached_;
-  // One past the furthest position that may have been written since the cache was last empty.
-  size_t high_water_mark_ = 0;
-  size_t computed_tokens_ = 0;
-  std::vector<int64_t> tokens_, positions_;  // The inputs of a call.
+  Limits limits_;
 };
+
+// It batches if the model has a `step` that can run where the model is. It uses no more than this `context`
+// and this many `cache_tokens`, where zero means all that the model was compiled for.
+std::unique_ptr<Decoder> make_decoder(const std::shared_ptr<const runtime::Model>& model, int64_t context = 0,
+                                      int64_t cache_tokens = 0);
 
 }  // namespace wootz::language

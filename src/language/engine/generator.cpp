@@ -1,90 +1,83 @@
 #include "language/engine/generator.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 
 namespace wootz::language {
+namespace {
 
-Generation::Generation(Decoder& decoder, const Tokenizer& tokenizer, std::vector<Token> prompt,
-                       const GenerateOptions& options, bool is_reply)
-    : decoder_(decoder),
-      tokenizer_(tokenizer),
-      sampler_(SamplingDefaults(tokenizer.metadata()).with(options), tokenizer.suppressed()),
-      stream_(tokenizer, options.stop, is_reply),
-      tokens_(std::move(prompt)),
-      logits_(decoder.vocabulary()),
-      tokens_left_(options.max_tokens.value_or(INT64_MAX)),
-      uses_device_argmax_(sampler_.is_greedy() && decoder.has_device_argmax()) {
-  require(tokens_left_ >= 0, "max_tokens cannot be {}", tokens_left_);
-  if (tokens_.empty()) {
-    const std::optional<Token> start = tokenizer.bos();
-    if (!start) fail("the prompt is empty, and the model has no token to start a text with");
-    tokens_ = {*start};
-  }
-  decoder.check(tokens_);
+void check_reply_count(const GenerateOptions& options) {
+  constexpr int64_t most_replies = 128;
+  require(options.n >= 1 && options.n <= most_replies, "n is {}; it must be from 1 to {} replies", options.n,
+          most_replies);
 }
 
-std::string Generation::next() {
-  std::string text;
-  while (text.empty() && !ending_) text = take_token();
-  return text;
-}
+}  // namespace
 
-Ending Generation::finish(const std::function<void(const std::string& text)>& take) {
-  while (!ending_) {
-    if (const std::string text = take_token(); !text.empty()) take(text);
-  }
-  return *ending_;
-}
-
-Token Generation::choose_token() {
-  // A model may have logits for more tokens than its tokenizer has, as padding.
-  const size_t real_tokens = std::min<size_t>(logits_.size(), tokenizer_.size());
-  if (uses_device_argmax_) {
-    const std::optional<Token> token = decoder_.predict_argmax(tokens_);
-    if (token && static_cast<size_t>(*token) < real_tokens &&
-        std::ranges::count(tokenizer_.suppressed(), *token) == 0)
-      return *token;
-    // The argmax is not a token that may be picked, so this step runs again for its logits. That may well
-    // recur, so later steps go straight to the logits.
-    uses_device_argmax_ = false;
-  }
-  decoder_.predict(tokens_, logits_);
-  return sampler_.sample(std::span(logits_).first(real_tokens), tokens_);
-}
-
-std::string Generation::take_token() {
-  if (tokens_left_ == 0) return end(Ending::max_tokens);
-  if (tokens_.size() > decoder_.context()) return end(Ending::context_full);
-  const Token token = choose_token();
-  if (tokenizer_.is_end(token)) return end(Ending::end_token);
-  tokens_.push_back(token);
-  --tokens_left_;
-  std::string text = stream_.push(token);
-  if (stream_.stopped()) ending_ = Ending::stop_string;
-  return text;
-}
-
-std::string Generation::end(Ending ending) {
-  ending_ = ending;
-  return stream_.finish();
-}
+Generator::Generator(gguf::Metadata metadata, std::unique_ptr<Decoder> decoder, const EngineOptions& options,
+                     std::unique_ptr<Decoder> draft, std::optional<Tokenizer> tokenizer)
+    : metadata_(std::move(metadata)),
+      engine_(std::move(decoder), options, std::move(draft)),
+      tokenizer_(std::move(tokenizer)) {}
 
 const Tokenizer& Generator::tokenizer() {
-  if (!tokenizer_) tokenizer_.emplace(metadata_of(decoder_.program()));
+  const std::scoped_lock lock(reading_);
+  if (!tokenizer_) tokenizer_.emplace(metadata_);
   return *tokenizer_;
 }
 
+ReplyStreams& Generator::streams() {
+  const Tokenizer& read = tokenizer();
+  const std::scoped_lock lock(reading_);
+  if (!streams_) streams_.emplace(read);
+  return *streams_;
+}
+
 Generation Generator::generate(std::string_view prompt, const GenerateOptions& options) {
-  std::vector<Token> tokens = tokenizer().encode(prompt, true, options.parse_special);
-  return {decoder_, tokenizer(), std::move(tokens), options, prompt.empty()};
+  check_reply_count(options);
+  return submit(tokenizer().encode(prompt, true, options.parse_special), options,
+                streams().for_text(options, prompt.empty()));
+}
+
+Generation Generator::generate(std::vector<Token> prompt, const GenerateOptions& options) {
+  check_reply_count(options);
+  std::vector<ReplyStream> replies = streams().for_text(options, prompt.empty());
+  return submit(std::move(prompt), options, std::move(replies));
 }
 
 Generation Generator::chat(const Messages& messages, const GenerateOptions& options) {
-  return {decoder_, tokenizer(), encode_chat(tokenizer(), render_chat(tokenizer(), messages, options)),
-          options, !options.chat.continue_final_message};
+  check_reply_count(options);
+  const jinja::Rendering prompt = render_chat(tokenizer(), messages, options);
+  return submit(encode_chat(tokenizer(), prompt), options, streams().for_chat(options, prompt.text));
+}
+
+Generation Generator::submit(std::vector<Token> prompt, const GenerateOptions& options,
+                             std::vector<ReplyStream> streams) {
+  if (prompt.empty()) {
+    const std::optional<Token> start = tokenizer().bos();
+    if (!start) fail("the prompt is empty, and the model has no token to start a text with");
+    prompt = {*start};
+  }
+  return engine_.submit({.tokenizer = tokenizer(),
+                         .prompt = std::move(prompt),
+                         .sampling = SamplingDefaults(metadata_).with(options),
+                         .streams = std::move(streams),
+                         .max_tokens = options.max_tokens.value_or(INT64_MAX),
+                         .logprobs = options.logprobs});
+}
+
+// Models of one family differ in their last tokens, which are special or unused. Those only make a draft
+// miss.
+void require_same_tokens(const gguf::Metadata& model, const gguf::Metadata& draft) {
+  const Tokenizer ours(model), theirs(draft);
+  const Token common = std::min(ours.size(), theirs.size());
+  Token same = 0;
+  for (Token token = 0; token < common; ++token) same += ours.piece(token) == theirs.piece(token) ? 1 : 0;
+  require(
+      same >= 0.95 * std::max(ours.size(), theirs.size()),
+      "the draft model has another vocabulary: only {} of its {} tokens are the model's; choose a smaller "
+      "model of the same family",
+      same, theirs.size());
 }
 
 }  // namespace wootz::language

@@ -1,61 +1,43 @@
 #pragma once
 
+#include <mutex>
+
 #include "language/chat/chat.hpp"
-#include "language/engine/decoder.hpp"
-#include "language/sampling/sampler.hpp"
-#include "language/tokenizer/text_stream.hpp"
-#include "wootz/generate_options.hpp"
+#include "language/engine/engine.hpp"
 
 namespace wootz::language {
 
-// One text, generated lazily. Several may share a decoder, but each switch between them refills its KV cache.
-class Generation {
- public:
-  // Borrows the decoder. Throws Error for a bad prompt or option, and runs nothing.
-  Generation(Decoder& decoder, const Tokenizer& tokenizer, std::vector<Token> prompt,
-             const GenerateOptions& options, bool is_reply);
-
-  // The next piece of the text: whole characters, and empty only after the end.
-  // After an error or a cancel, another call carries on.
-  std::string next();
-  // Generates the rest, and passes each piece to `take`.
-  Ending finish(const std::function<void(const std::string& text)>& take);
-  std::optional<Ending> ending() const { return ending_; }
-
- private:
-  Token choose_token();
-  std::string take_token();
-  std::string end(Ending ending);
-
-  Decoder& decoder_;
-  Tokenizer tokenizer_;
-  Sampler sampler_;
-  TextStream stream_;
-  std::vector<Token> tokens_;
-  std::vector<float> logits_;
-  int64_t tokens_left_;
-  bool uses_device_argmax_;  // Whether the model picks the token, so that no logits are copied.
-  std::optional<Ending> ending_;
-};
-
-// A model with its tokenizer and chat templates. Each of those is read when it is needed, so a file that
-// lacks one can still do all that does not need it. One caller at a time, and it must not move while it has
-// generations.
+// An engine with its model's tokenizer and chat templates. Each of those is read when it is needed, so a file
+// that lacks one can still do all that does not need it. Any number of threads may use it.
 class Generator {
  public:
   // A caller that has already read the model's tokenizer may hand it over.
-  explicit Generator(Decoder decoder, std::optional<Tokenizer> tokenizer = {})
-      : decoder_(std::move(decoder)), tokenizer_(std::move(tokenizer)) {}
+  Generator(gguf::Metadata metadata, std::unique_ptr<Decoder> decoder, const EngineOptions& options = {},
+            std::unique_ptr<Decoder> draft = {}, std::optional<Tokenizer> tokenizer = {});
 
-  Decoder& decoder() { return decoder_; }
+  const gguf::Metadata& metadata() const { return metadata_; }
+  Engine& engine() { return engine_; }
   const Tokenizer& tokenizer();
 
+  // Each throws Error for a bad prompt or option, and runs no step. With a large prompt or a grammar it may
+  // take a while, but holds up no other request.
   Generation generate(std::string_view prompt, const GenerateOptions& options);
+  Generation generate(std::vector<Token> prompt, const GenerateOptions& options);
   Generation chat(const Messages& messages, const GenerateOptions& options);
 
  private:
-  Decoder decoder_;
+  ReplyStreams& streams();
+  Generation submit(std::vector<Token> prompt, const GenerateOptions& options,
+                    std::vector<ReplyStream> streams);
+
+  gguf::Metadata metadata_;
+  Engine engine_;
+  std::mutex reading_;
   std::optional<Tokenizer> tokenizer_;
+  std::optional<ReplyStreams> streams_;
 };
+
+// Throws Error unless the draft model's tokens are the model's.
+void require_same_tokens(const gguf::Metadata& model, const gguf::Metadata& draft);
 
 }  // namespace wootz::language

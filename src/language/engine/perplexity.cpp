@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "language/sampling/logprobs.hpp"
 
 namespace wootz::language {
 namespace {
@@ -12,22 +13,17 @@ namespace {
 constexpr size_t most_rows = 64;
 
 // In nats.
-double surprise(std::span<const float> logits, Token token) {
-  const float peak = std::ranges::max(logits);
-  double total = 0;
-  for (const float logit : logits) total += std::exp(logit - peak);
-  return std::log(total) - (logits[token] - peak);
-}
+double surprise(std::span<const float> logits, Token token) { return log_sum_exp(logits) - logits[token]; }
 
 class Tally {
  public:
-  void add_chunk(Decoder& decoder, std::span<const Token> chunk) {
-    decoder.check(chunk);
-    const size_t vocabulary = decoder.vocabulary();
+  void add_chunk(Engine& engine, std::span<const Token> chunk, const Poll& poll) {
+    engine.check(chunk);
+    const size_t vocabulary = engine.limits().vocabulary;
     for (size_t first = chunk.size() / 2; first + 1 < chunk.size(); first += most_rows) {
       const size_t rows = std::min(most_rows, chunk.size() - 1 - first);
       logits_.resize(rows * vocabulary);
-      decoder.predict(chunk.first(first + rows), logits_);
+      engine.predict(chunk.first(first + rows), logits_, poll);
       for (size_t row = 0; row < rows; ++row) {
         const double nats =
             surprise(std::span(logits_).subspan(row * vocabulary, vocabulary), chunk[first + row + 1]);
@@ -57,9 +53,10 @@ class Tally {
 
 }  // namespace
 
-Perplexity perplexity(Decoder& decoder, const Tokenizer& tokenizer, std::string_view text, size_t most_chunks,
-                      const std::function<void(const Perplexity& so_far, size_t all_chunks)>& progress) {
-  const size_t length = decoder.context();
+Perplexity perplexity(Engine& engine, const Tokenizer& tokenizer, std::string_view text, size_t most_chunks,
+                      const std::function<void(const Perplexity& so_far, size_t all_chunks)>& progress,
+                      const Poll& poll) {
+  const size_t length = engine.limits().context;
   require(length >= 3, "a context of {} leaves no token to score; choose a longer one", length);
   std::vector<Token> tokens = tokenizer.encode(text);
   require(tokens.size() >= length,
@@ -70,7 +67,7 @@ Perplexity perplexity(Decoder& decoder, const Tokenizer& tokenizer, std::string_
   for (size_t i = 0; i < chunks; ++i) {
     const std::span<Token> chunk = std::span(tokens).subspan(i * length, length);
     if (tokenizer.adds_bos()) chunk[0] = tokenizer.bos().value_or(chunk[0]);
-    tally.add_chunk(decoder, chunk);
+    tally.add_chunk(engine, chunk, poll);
     progress(tally.result(), chunks);
   }
   return tally.result();

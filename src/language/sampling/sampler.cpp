@@ -79,15 +79,30 @@ Sampler::Sampler(const Sampling& settings, std::span<const Token> suppressed)
           "top-p is {}; it must be from 0 to 1, and 1 keeps every token", settings.top_p);
   require(settings.min_p >= 0 && settings.min_p <= 1,
           "min-p is {}; it must be from 0 to 1, and 0 keeps every token", settings.min_p);
+  require(std::isfinite(settings.presence_penalty), "the presence penalty is {}; 0 turns it off",
+          settings.presence_penalty);
+  require(std::isfinite(settings.frequency_penalty), "the frequency penalty is {}; 0 turns it off",
+          settings.frequency_penalty);
+  for (const auto& [token, bias] : settings.logit_bias)
+    require(bias < INFINITY,
+            "the logit bias of token {} is {}; it must be finite, or minus infinity to ban the token", token,
+            bias);
 }
 
 bool Sampler::is_greedy() const {
   const auto applies = [&](Step step) { return std::ranges::count(settings_.steps, step) > 0; };
   return settings_.temperature == 0 && applies(Step::temperature) && settings_.repeat_penalty == 1 &&
-         settings_.xtc_probability == 0;
+         settings_.xtc_probability == 0 && settings_.logit_bias.empty() && settings_.presence_penalty == 0 &&
+         settings_.frequency_penalty == 0;
 }
 
 Token Sampler::sample(std::span<const float> logits, std::span<const Token> history) {
+  const Token token = pick(logits, history);
+  if (settings_.presence_penalty != 0 || settings_.frequency_penalty != 0) ++picks_[token];
+  return token;
+}
+
+Token Sampler::pick(std::span<const float> logits, std::span<const Token> history) {
   load(logits);
   for (const Step step : settings_.steps) {
     switch (step) {
@@ -111,16 +126,28 @@ Token Sampler::sample(std::span<const float> logits, std::span<const Token> hist
 
 void Sampler::load(std::span<const float> logits) {
   scores_.assign(logits.begin(), logits.end());
-  for (const Token token : suppressed_) {
-    require(token >= 0 && token < std::ssize(logits), "there is no token {} among {} logits", token,
-            logits.size());
-    scores_[token] = never;
+  for (const Token token : suppressed_) add_to_score(token, never);
+  for (const auto& [token, bias] : settings_.logit_bias) add_to_score(token, bias);
+  for (const auto& [token, count] : picks_) {
+    const double penalty =
+        settings_.presence_penalty + settings_.frequency_penalty * static_cast<double>(count);
+    add_to_score(token, -std::clamp<double>(penalty, -FLT_MAX, FLT_MAX));
   }
   pad_to_blocks(scores_);
   candidates_.clear();
   known_ = Known::scores;
   temperature_ = 1;
   floor_ = 0;
+}
+
+void Sampler::add_to_score(Token token, double amount) {
+  require(token >= 0 && token < std::ssize(scores_), "there is no token {} among {} logits", token,
+          scores_.size());
+  float& score = scores_[token];
+  if (amount == never)
+    score = never;
+  else if (std::isfinite(score))
+    score = static_cast<float>(std::clamp<double>(score + amount, -FLT_MAX, FLT_MAX));
 }
 
 void Sampler::penalise(std::span<const Token> history) {

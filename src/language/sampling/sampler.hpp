@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <random>
 #include <span>
 #include <vector>
@@ -12,6 +13,11 @@ namespace wootz::language {
 struct Sampling {
   enum class Step : uint8_t { repeat_penalty, temperature, top_k, top_p, min_p, xtc };
 
+  // These three come before the steps. The penalties are taken from the logit of a token that the sampler has
+  // picked: once, and once for each time.
+  std::map<Token, double> logit_bias;
+  double presence_penalty = 0;
+  double frequency_penalty = 0;
   // Divides the positive logits, and multiplies the negative ones, of the last `repeat_window` tokens.
   double repeat_penalty = 1;
   int64_t repeat_window = 64;
@@ -53,7 +59,9 @@ class Sampler {
   // How much has been computed from the scores. A weight is an unnormalised probability, in fixed point.
   enum class Known : uint8_t { scores, maxima, weights };
 
+  Token pick(std::span<const float> logits, std::span<const Token> history);
   void load(std::span<const float> logits);
+  void add_to_score(Token token, double amount);
   void penalise(std::span<const Token> history);
   void set_temperature();
   void keep_top_k(int64_t k);
@@ -74,6 +82,7 @@ class Sampler {
 
   Sampling settings_;
   std::vector<Token> suppressed_;
+  std::map<Token, int64_t> picks_;  // Only if a penalty needs them.
   std::mt19937_64 random_;
   double mirostat_mu_;  // The most surprise that Mirostat allows a token, in bits.
 

@@ -125,6 +125,9 @@ Sampling SamplingDefaults::with(const GenerateOptions& options) const {
   take(options.top_k, sampling.top_k, Step::top_k);
   take(options.top_p, sampling.top_p, Step::top_p);
   take(options.min_p, sampling.min_p, Step::min_p);
+  sampling.logit_bias = options.logit_bias;
+  sampling.presence_penalty = options.presence_penalty;
+  sampling.frequency_penalty = options.frequency_penalty;
   // A caller who asks for greedy decoding gets it, whatever the file's other settings.
   if ((options.temperature.is_given() && options.temperature == 0) ||
       (options.top_k.is_given() && options.top_k == 1))

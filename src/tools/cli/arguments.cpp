@@ -117,4 +117,15 @@ std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& 
   return loaded.model;
 }
 
+std::unique_ptr<language::Generator> open_generator(const api::ModelFile& file, const Arguments& arguments,
+                                                    std::optional<language::Tokenizer> tokenizer) {
+  const ProgressLine progress;
+  auto [generator, loaded, notices] =
+      api::open_generator(file, {arguments.loading, arguments.engine, arguments.draft}, std::cref(progress),
+                          std::move(tokenizer));
+  report_placement(loaded, progress);
+  for (const std::string& notice : notices) progress.note(notice);
+  return std::move(generator);
+}
+
 }  // namespace wootz::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/open/generator.hpp"
 #include "api/session/session.hpp"
 #include "base/error.hpp"
 #include "inspect/sample_inputs.hpp"
@@ -57,5 +58,8 @@ std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, con
 std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,
                                                           const api::LoadOptions& options,
                                                           const ProgressLine& progress);
+// The same with an engine, as the options of add_engine() ask. It prints the notices.
+std::unique_ptr<language::Generator> open_generator(const api::ModelFile& file, const Arguments& arguments,
+                                                    std::optional<language::Tokenizer> tokenizer = {});
 
 }  // namespace wootz::cli

@@ -7,6 +7,7 @@
 
 #include "api/open/load_options.hpp"
 #include "compiler/options.hpp"
+#include "language/engine/engine.hpp"
 #include "wootz/generate_options.hpp"
 
 namespace wootz::cli {
@@ -53,7 +54,9 @@ struct Arguments {
   bool verify = false;
 
   // For language models.
-  std::optional<size_t> prefill_tokens, decode_tokens, depth;
+  language::EngineOptions engine;
+  std::optional<std::string> draft;
+  std::optional<size_t> prefill_tokens, decode_tokens, depth, sequences;
   std::optional<std::string> prompt, text_file, system;
   std::optional<std::string> messages_file, tools_file, template_file;
   bool print_prompt = false;

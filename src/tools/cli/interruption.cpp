@@ -3,19 +3,24 @@
 #include <atomic>
 #include <csignal>
 
+#include "base/failure.hpp"
+
 namespace wootz::cli {
 namespace {
 
-std::atomic<language::Decoder*> interruptible;
+std::atomic<bool> interrupted;
 
 }  // namespace
 
-Interruption::Interruption(language::Decoder& decoder) {
-  decoder.withdraw_cancel();  // One that came too late for the last reply.
-  interruptible = &decoder;
-  earlier_handler_ = std::signal(SIGINT, [](int) { interruptible.load()->cancel(); });
+Interruption::Interruption() : earlier_handler_(std::signal(SIGINT, [](int) { interrupted = true; })) {}
+
+Interruption::~Interruption() {
+  std::signal(SIGINT, earlier_handler_);
+  interrupted = false;
 }
 
-Interruption::~Interruption() { std::signal(SIGINT, earlier_handler_); }
+void Interruption::poll() {
+  if (interrupted) fail(Failure::Kind::cancelled, "interrupted");
+}
 
 }  // namespace wootz::cli

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "language/engine/decoder.hpp"
-
 namespace wootz::cli {
 
-// While one exists, Ctrl-C cancels the decoder's work and leaves the process running.
+// While one exists, Ctrl-C leaves the process running, and makes poll() throw.
 class Interruption {
  public:
-  explicit Interruption(language::Decoder& decoder);
+  Interruption();
   Interruption(const Interruption&) = delete;
   Interruption& operator=(const Interruption&) = delete;
   ~Interruption();
+
+  // Throws a Failure of the kind `cancelled` once Ctrl-C has been pressed.
+  static void poll();
 
  private:
   void (*earlier_handler_)(int);

@@ -235,6 +235,9 @@ class CommandLine {
               "Of a language model's prompt (default: 512)");
     add_count(app, "-n,--decode-tokens", arguments_.decode_tokens, "That it takes one by one (default: 64)");
     add_count(app, "-d,--depth", arguments_.depth, "Tokens in its context before either (default: 0)");
+    app.add_option("--sequences", arguments_.sequences, "Run this many together, and sum their rates")
+        ->option_text("N")
+        ->check(between(1, 1024));
     add_cache(app);
     app.add_flag("--json", arguments_.json, "Print JSON");
   }
@@ -326,6 +329,27 @@ class CommandLine {
         ->check(between(least, most));
   }
 
+  // All that open_generator() reads.
+  void add_engine(CLI::App& app) {
+    add_cache(app);
+    CLI::Option* draft =
+        app.add_option("--draft", arguments_.draft, "A smaller model with the same tokens, to guess ahead")
+            ->option_text("MODEL");
+    app.add_flag_callback(
+           "--no-speculate", [this] { arguments_.engine.speculate = false; },
+           "Guess no tokens ahead; the text is the same")
+        ->excludes(draft);
+    add_device(app);
+    add_map(app);
+  }
+
+  void add_max_sequences(CLI::App& app) {
+    app.add_option("--max-sequences", arguments_.engine.max_sequences,
+                   "The most texts to make at once; more wait their turn (default: 32)")
+        ->option_text("N")
+        ->check(between(1, 1024));
+  }
+
   void add_sampling(CLI::App& app) {
     GenerateOptions& options = arguments_.generating;
     app.add_option("-n,--max-tokens", options.max_tokens, "The most tokens to make (default: no limit)")
@@ -340,9 +364,7 @@ class CommandLine {
         ->option_text("N")
         ->check(between(int64_t{0}, INT64_MAX));
     add_repeated(app, "--stop", options.stop, "TEXT", "End before this text; may be repeated");
-    add_cache(app);
-    add_device(app);
-    add_map(app);
+    add_engine(app);
   }
 
   void add_generate() {

@@ -12,7 +12,6 @@
 #include "language/engine/notices.hpp"
 #include "language/engine/perplexity.hpp"
 #include "language/engine/prompt_file.hpp"
-#include "language/sampling/sampling_defaults.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/interruption.hpp"
 #include "tools/cli/progress_line.hpp"
@@ -43,19 +42,6 @@ std::string given_prompt(const Arguments& arguments) {
   std::string text = given_text(arguments);
   if (!arguments.prompt && text.ends_with('\n')) text.pop_back();
   return text;
-}
-
-language::Decoder open_decoder(const api::ModelFile& file, const Tokenizer& tokenizer,
-                               const api::LoadOptions& options, const ProgressLine& progress) {
-  language::Decoder decoder(open_language_model(file, options, progress), options.cache.context);
-  progress.note(language::context_notice(tokenizer.metadata(), options.cache.context));
-  return decoder;
-}
-
-Generator open_generator(const api::ModelFile& file, const Tokenizer& tokenizer, const Arguments& arguments) {
-  const ProgressLine progress;
-  progress.note(language::SamplingDefaults(tokenizer.metadata()).notice());
-  return Generator(open_decoder(file, tokenizer, arguments.loading, progress), tokenizer);
 }
 
 GenerateOptions chat_options(const Arguments& arguments) {
@@ -97,20 +83,21 @@ std::string terminal_safe(std::string_view text) {
 // Prints the text as it comes, and returns it. A cancel only ends it early.
 std::string stream(Generation generation) {
   const bool to_terminal = isatty(STDOUT_FILENO) != 0;
-  std::string whole;
+  Reply whole;
+  const auto print = [&](const Reply& part) {
+    std::cout << (to_terminal ? terminal_safe(part.text) : part.text) << std::flush;
+    require(std::cout.good(), "cannot write to standard output");
+    whole += part;
+  };
   try {
-    generation.finish([&](const std::string& text) {
-      std::cout << (to_terminal ? terminal_safe(text) : text) << std::flush;
-      require(std::cout.good(), "cannot write to standard output");
-      whole += text;
-    });
+    generation.finish(print, Interruption::poll);
   } catch (const Failure& failure) {
     if (failure.kind() != Failure::Kind::cancelled) throw;
   }
   std::cout << '\n' << std::flush;
-  if (generation.ending() == Ending::context_full)
+  if (whole.ending == Ending::context_full)
     std::cerr << "wootz: stopped because the context is full; choose a longer one with --context\n";
-  return whole;
+  return whole.text;
 }
 
 void answer_line(Generator& generator, Messages& messages, std::string_view line, size_t number,
@@ -125,7 +112,7 @@ void answer_on_terminal(Generator& generator, Messages& messages, std::string_vi
                         const GenerateOptions& options) {
   const size_t before = messages.size();
   try {
-    const Interruption interruption(generator.decoder());
+    const Interruption interruption;
     answer_line(generator, messages, line, 1, options);
     if (!language::text_field(messages.back(), "content").empty()) return;
   } catch (const Error& error) {
@@ -142,8 +129,8 @@ std::string generate(const Arguments& arguments) {
   const api::ModelFile file = open_language_file(arguments);
   const Tokenizer tokenizer(api::read_metadata(file));
   const std::string prompt = given_prompt(arguments);
-  Generator generator = open_generator(file, tokenizer, arguments);
-  stream(generator.generate(prompt, arguments.generating));
+  const std::unique_ptr generator = open_generator(file, arguments, tokenizer);
+  stream(generator->generate(prompt, arguments.generating));
   return "";
 }
 
@@ -158,9 +145,9 @@ std::string chat(const Arguments& arguments) {
     const std::string text = language::render_chat(tokenizer, messages, options).text;
     return isatty(STDOUT_FILENO) != 0 ? terminal_safe(text) : text;
   }
-  Generator generator = open_generator(file, tokenizer, arguments);
+  const std::unique_ptr generator = open_generator(file, arguments, tokenizer);
   if (arguments.prompt || arguments.text_file || arguments.messages_file) {
-    stream(generator.chat(messages, options));
+    stream(generator->chat(messages, options));
     return "";
   }
 
@@ -176,9 +163,9 @@ std::string chat(const Arguments& arguments) {
     if (line.ends_with('\r')) line.pop_back();
     if (line.empty()) continue;
     if (with_person) {
-      answer_on_terminal(generator, messages, line, options);
+      answer_on_terminal(*generator, messages, line, options);
     } else {
-      answer_line(generator, messages, line, number, options);
+      answer_line(*generator, messages, line, number, options);
     }
   }
   return with_person ? "\n" : "";
@@ -205,10 +192,12 @@ std::string perplexity(const Arguments& arguments) {
   if (cache.context == 0) cache.context = usual_chunk;
 
   const ProgressLine progress;
-  language::Decoder decoder = open_decoder(file, tokenizer, loading, progress);
+  language::Engine engine(
+      language::make_decoder(open_language_model(file, loading, progress), cache.context));
+  progress.note(language::context_notice(tokenizer.metadata(), cache.context));
   progress("scoring");
   const auto [value, error, chunks, tokens] = language::perplexity(
-      decoder, tokenizer, text, arguments.chunks, [&](const language::Perplexity& so_far, size_t all_chunks) {
+      engine, tokenizer, text, arguments.chunks, [&](const language::Perplexity& so_far, size_t all_chunks) {
         progress(fmt::format("{:.4f} after {} of {} chunks", so_far.value, so_far.chunks, all_chunks));
       });
   if (!arguments.json) {

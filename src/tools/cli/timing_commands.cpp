@@ -61,6 +61,7 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
   options.prefill_tokens = arguments.prefill_tokens.value_or(options.prefill_tokens);
   options.decode_tokens = arguments.decode_tokens.value_or(options.decode_tokens);
   options.depth = arguments.depth.value_or(options.depth);
+  options.sequences = arguments.sequences.value_or(options.sequences);
   if (arguments.runs > 0) options.runs = arguments.runs;
   api::LoadOptions loading = arguments.loading;
   api::CacheOptions& cache = loading.cache;
@@ -70,10 +71,10 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
   const ProgressLine progress;
   const Clock::time_point start = Clock::now();
   const std::shared_ptr model = open_language_model(file, loading, progress);
-  language::Decoder decoder(model, cache.context);
+  const std::unique_ptr decoder = language::make_decoder(model, cache.context);
   const std::chrono::duration<double> load_time = Clock::now() - start;
   progress("timing");
-  TokenBenchmark result = benchmark(decoder, options);
+  TokenBenchmark result = benchmark(*decoder, options);
   result.load_seconds = load_time.count();
   result.hardware = Hardware::of(*model);
   return arguments.json ? describe_as_json(result) : describe(result);
@@ -84,10 +85,11 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
 std::string bench(const Arguments& arguments) {
   api::ModelFile file = open_file(arguments);
   if (!arguments.entry && api::is_language_model(file)) return bench_tokens(arguments, file);
-  if (arguments.prefill_tokens || arguments.decode_tokens || arguments.depth ||
+  if (arguments.prefill_tokens || arguments.decode_tokens || arguments.depth || arguments.sequences ||
       arguments.loading.cache.context > 0 || arguments.loading.cache.dtype)
     throw UsageError(
-        "-p, -n, --depth, --context and --cache-dtype are for a language model, with no --entry");
+        "-p, -n, --depth, --sequences, --context and --cache-dtype are for a language model, with no "
+        "--entry");
   const std::shared_ptr model =
       open_model(std::exchange(file, {}), arguments);  // Frees the copy of an export.
   const BenchmarkOptions options =

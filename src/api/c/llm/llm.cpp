@@ -5,21 +5,48 @@
 
 #include "api/c/device.hpp"
 #include "api/c/status.hpp"
+#include "language/engine/attachments.hpp"
 #include "language/engine/generator.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 #include "runtime/cpu/thread_count.hpp"
+#include "runtime/model.hpp"
 #include "runtime/package/package.hpp"
 
 using namespace wootz;
 using namespace wootz::capi;
 using language::Generator;
 
+namespace {
+
+// A request to cancel ends the calls that are in progress, or else the next one.
+class Cancellation {
+ public:
+  void request() { state_ |= pending; }
+  void withdraw() { state_ &= ~pending; }
+
+  // For a call that starts now. The first to throw answers the request, by starting a new round.
+  language::Poll poll() {
+    return [this, round = state_ & ~pending] {
+      if (state_ == round) return;
+      uint64_t unanswered = round | pending;
+      state_.compare_exchange_strong(unanswered, round + 2 * pending);
+      fail(Failure::Kind::cancelled, "the call was cancelled");
+    };
+  }
+
+ private:
+  static constexpr uint64_t pending = 1;
+  std::atomic<uint64_t> state_ = 0;  // The round, over the bit `pending`.
+};
+
+}  // namespace
+
 struct wootz_llm {  // NOLINT(readability-identifier-naming)
   Generator generator;
   DeviceTexts device;
   language::SamplingDefaults sampling;
   std::string sampling_notice = sampling.notice();
-  std::atomic<bool> in_use = false;
+  Cancellation cancellation = {};
 };
 
 namespace {
@@ -34,22 +61,7 @@ static_assert(same(WOOTZ_LLM_END_TOKEN, Ending::end_token) &&
 
 constexpr wootz_device cpu = {.name = "cpu"};
 
-// The one call that may be using a model.
-class ExclusiveGenerator {
- public:
-  explicit ExclusiveGenerator(wootz_llm* handle) : handle_(*not_null(handle, "llm")) {
-    require_call(!handle_.in_use.exchange(true, std::memory_order_acquire),
-                 "the model is in use by another call; load one for each thread");
-  }
-  ExclusiveGenerator(const ExclusiveGenerator&) = delete;
-  ExclusiveGenerator& operator=(const ExclusiveGenerator&) = delete;
-  ~ExclusiveGenerator() { handle_.in_use.store(false, std::memory_order_release); }
-
-  Generator* operator->() const { return &handle_.generator; }
-
- private:
-  wootz_llm& handle_;
-};
+Generator& generator_of(wootz_llm* llm) { return not_null(llm, "llm")->generator; }
 
 void require_flags(uint64_t flags, uint64_t known) {
   require_call((flags & ~known) == 0, "the flags {:#x} have no meaning here", flags & ~known);
@@ -92,13 +104,17 @@ language::Messages messages_of(const wootz_llm_conversation& given) {
   return language::parse_messages(not_null(given.messages, "messages"));
 }
 
-void stream(language::Generation generation, wootz_llm_callback callback, void* argument,
+void stream(wootz_llm& llm, language::Generation generation, wootz_llm_callback callback, void* argument,
             wootz_llm_ending* ending) {
   not_null(callback, "callback");
-  const Ending found = generation.finish([&](const std::string& text) {
-    if (callback(argument, text.c_str(), text.size()) != 0)
+  const language::Poll poll = llm.cancellation.poll();
+  const auto take = [&](const Reply& part) {
+    if (part.text.empty()) return;
+    poll();
+    if (callback(argument, part.text.c_str(), part.text.size()) != 0)
       fail(Failure::Kind::cancelled, "the callback asked to stop");
-  });
+  };
+  const Ending found = generation.finish(take, poll).front().ending.value_or(Ending::cancelled);
   if (ending != nullptr) *ending = static_cast<wootz_llm_ending>(found);
 }
 
@@ -114,8 +130,9 @@ wootz_status load(const char* path, const wootz_device* device, runtime::Loading
     *not_null(llm, "llm") = nullptr;
     const auto model = std::make_shared<runtime::Model>(read_language_model(not_null(path, "path"), loading),
                                                         request_of(device));
-    *llm = new wootz_llm{Generator(language::Decoder(model)), DeviceTexts(*model),
-                         language::SamplingDefaults(language::metadata_of(model->program()))};
+    const gguf::Metadata metadata = language::metadata_of(model->program());
+    *llm = new wootz_llm{Generator(metadata, language::make_decoder(model)), DeviceTexts(*model),
+                         language::SamplingDefaults(metadata)};
   });
 }
 
@@ -148,10 +165,10 @@ void wootz_llm_release(wootz_llm* llm) { delete llm; }
 wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags, int32_t* tokens,
                                 uint64_t capacity, uint64_t* count) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const ExclusiveGenerator call(llm);
+    Generator& generator = generator_of(llm);
     require_flags(flags, WOOTZ_LLM_ADD_SPECIAL | WOOTZ_LLM_PARSE_SPECIAL);
     if (capacity > 0) not_null(tokens, "tokens");
-    const std::vector<language::Token> all = call->tokenizer().encode(
+    const std::vector<language::Token> all = generator.tokenizer().encode(
         not_null(text, "text"), (flags & WOOTZ_LLM_ADD_SPECIAL) != 0, (flags & WOOTZ_LLM_PARSE_SPECIAL) != 0);
     *not_null(count, "count") = all.size();
     std::copy_n(all.begin(), std::min<uint64_t>(all.size(), capacity), tokens);
@@ -184,8 +201,9 @@ wootz_status wootz_llm_model_options(const wootz_llm* llm, wootz_llm_options* op
 wootz_status wootz_llm_generate(wootz_llm* llm, const char* prompt, const wootz_llm_options* options,
                                 wootz_llm_callback callback, void* argument, wootz_llm_ending* ending) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const ExclusiveGenerator call(llm);
-    stream(call->generate(not_null(prompt, "prompt"), options_of(options)), callback, argument, ending);
+    Generator& generator = generator_of(llm);
+    stream(*llm, generator.generate(not_null(prompt, "prompt"), options_of(options)), callback, argument,
+           ending);
   });
 }
 
@@ -193,12 +211,12 @@ wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages, u
                             const wootz_llm_options* options, wootz_llm_callback callback, void* argument,
                             wootz_llm_ending* ending) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const ExclusiveGenerator call(llm);
+    Generator& generator = generator_of(llm);
     if (message_count > 0) not_null(messages, "messages");
     language::Messages conversation;
     for (const auto& [role, content] : std::span(messages, message_count))
       conversation.push_back(language::make_message(not_null(role, "role"), not_null(content, "content")));
-    stream(call->chat(conversation, options_of(options)), callback, argument, ending);
+    stream(*llm, generator.chat(conversation, options_of(options)), callback, argument, ending);
   });
 }
 
@@ -206,18 +224,18 @@ wootz_status wootz_llm_chat_json(wootz_llm* llm, const wootz_llm_conversation* c
                                  const wootz_llm_options* options, wootz_llm_callback callback,
                                  void* argument, wootz_llm_ending* ending) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const ExclusiveGenerator call(llm);
+    Generator& generator = generator_of(llm);
     GenerateOptions all = options_of(options);
     all.chat = template_options_of(*not_null(conversation, "conversation"));
-    stream(call->chat(messages_of(*conversation), all), callback, argument, ending);
+    stream(*llm, generator.chat(messages_of(*conversation), all), callback, argument, ending);
   });
 }
 
 wootz_status wootz_llm_apply_chat_template(wootz_llm* llm, const wootz_llm_conversation* conversation,
                                            char* text, uint64_t capacity, uint64_t* bytes) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const ExclusiveGenerator call(llm);
-    const language::ChatTemplate chat(call->tokenizer(),
+    Generator& generator = generator_of(llm);
+    const language::ChatTemplate chat(generator.tokenizer(),
                                       template_options_of(*not_null(conversation, "conversation")));
     const std::string all = chat.render(messages_of(*conversation)).text;
     *not_null(bytes, "bytes") = all.size();
@@ -226,9 +244,9 @@ wootz_status wootz_llm_apply_chat_template(wootz_llm* llm, const wootz_llm_conve
 }
 
 void wootz_llm_cancel(wootz_llm* llm) {
-  if (llm != nullptr) llm->generator.decoder().cancel();
+  if (llm != nullptr) llm->cancellation.request();
 }
 
 wootz_status wootz_llm_withdraw_cancel(wootz_llm* llm) {
-  return guarded(WOOTZ_BAD_CALL, [&] { ExclusiveGenerator(llm)->decoder().withdraw_cancel(); });
+  return guarded(WOOTZ_BAD_CALL, [&] { not_null(llm, "llm")->cancellation.withdraw(); });
 }

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "api/open/model_file.hpp"
+#include "language/engine/generator.hpp"
+
+namespace wootz::api {
+
+struct GeneratorOptions {
+  LoadOptions loading;
+  language::EngineOptions engine = {};
+  std::optional<std::string> draft = {};  // The path of a smaller model with the same tokens.
+};
+
+struct LoadedGenerator {
+  std::unique_ptr<language::Generator> generator;
+  LoadedModel loaded;
+  std::vector<std::string> notices;  // For the user: on the context and on sampling. Usually there is none.
+};
+
+// Loads a language model, and its draft model on the same kind of device, and gives them an engine. A caller
+// that has already read the model's tokenizer may hand it over.
+LoadedGenerator open_generator(const ModelFile& file, const GeneratorOptions& options,
+                               const Progress& progress, std::optional<language::Tokenizer> tokenizer = {});
+
+}  // namespace wootz::api

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "language/engine/attachments.hpp"
+#include "language/engine/decoder.hpp"
+#include "runtime/context.hpp"
+
+// The two decoders of compiled models, and what they share.
+
+namespace wootz::language {
+
+// On `step`, with a pool of pages.
+std::unique_ptr<Decoder> make_paged_decoder(const std::shared_ptr<const runtime::Model>& model,
+                                            const CacheLimits& limits, size_t cache_tokens);
+// On `prefill`, `decode` and `score`, which have the cache of one sequence.
+std::unique_ptr<Decoder> make_ring_decoder(const std::shared_ptr<const runtime::Model>& model,
+                                           const CacheLimits& limits);
+
+// Throws Error if there is none.
+size_t find_entry(const runtime::Program& program, std::string_view name);
+// Of an entry point that takes tokens and gives logits.
+Decoder::Limits limits_of_entry(const runtime::Entry& entry, const CacheLimits& limits, bool batches);
+// `output` is null for an entry point that has none.
+void run_entry(runtime::Context& context, size_t entry, std::span<const TensorView> inputs, void* output,
+               const Poll& poll);
+
+}  // namespace wootz::language

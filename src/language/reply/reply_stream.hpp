@@ -1,0 +1,46 @@
+#pragma once
+
+#include "language/tokenizer/text_stream.hpp"
+#include "wootz/generate_options.hpp"
+
+namespace wootz::language {
+
+// Follows one reply token by token. It says which tokens may come next, and sorts those that came into text,
+// reasoning and tool calls.
+class ReplyStream {
+ public:
+  ReplyStream(Tokenizer tokenizer, TextStream text)
+      : tokenizer_(std::move(tokenizer)), text_(std::move(text)) {}
+
+  // Whether constrain() may change anything for the next token.
+  bool is_constrained() const;
+  // Sets the logits of the tokens that may not come next to minus infinity. There is one for each token of
+  // the tokenizer, or fewer.
+  void constrain(std::span<float> logits);
+  // Takes any token, an end token too, and adds to `part` what can now be shown. Gives the ending, if the
+  // reply ends with this token.
+  std::optional<Ending> push(Token token, Reply& part);
+  // Adds what is still held back, once no more tokens will come, for whatever reason.
+  void finish(Reply& part);
+  int64_t reasoning_tokens() const;
+
+ private:
+  Tokenizer tokenizer_;
+  TextStream text_;
+};
+
+// Makes the streams of one model. Any number of threads may use it.
+class ReplyStreams {
+ public:
+  explicit ReplyStreams(Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)) {}
+
+  // Each gives `options.n` streams, and throws Error for a bad option.
+  std::vector<ReplyStream> for_text(const GenerateOptions& options, bool starts_text);
+  // `prompt` is the text that the chat template has made.
+  std::vector<ReplyStream> for_chat(const GenerateOptions& options, std::string_view prompt);
+
+ private:
+  Tokenizer tokenizer_;
+};
+
+}  // namespace wootz::language
