@@ -48,12 +48,16 @@ include(cmake/precompiled_headers.cmake)
 include(cmake/sources.cmake)
 include(cmake/layers.cmake)
 include(cmake/c_library.cmake)
+if(WOOTZ_LLM)
+  include(cmake/xgrammar/xgrammar.cmake)
+endif()
 
 wootz_check_layers(
   base
   formats/zip formats/npy formats/gguf
   runtime
-  language/tokenizer language/chat/jinja language/chat language/sampling language/reply language/engine
+  language/tokenizer language/chat/jinja language/chat language/grammar language/reply
+  language/sampling language/engine
   compiler/ir compiler/ops compiler/fusion compiler/passes compiler/precision
   compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
   compiler compiler/emit

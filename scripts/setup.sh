@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# setup.sh [GROUP...] installs whatever is missing of the system packages, .venv and these dependency groups of
-# pyproject.toml, and configures build/. With nothing missing it is quick and silent. WITH_ASAN=1 also
-# configures build-asan/.
+# setup.sh [GROUP...] installs whatever is missing of the system packages, .venv, these dependency groups of
+# pyproject.toml and XGrammar's sources, and configures build/. With nothing missing it is quick and silent.
+# WITH_ASAN=1 also configures build-asan/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # Older versions cannot compile Wootz itself, only the code that it generates.
 readonly oldest_clang=16
+
+readonly xgrammar=.venv/xgrammar-0.2.9
 
 readonly arguments="$*"
 
@@ -76,6 +78,12 @@ make_venv() {
   echo ../../../../build/python >"${site[0]}/wootz.pth"
 }
 
+fetch_xgrammar() {
+  say "fetching the sources of XGrammar"
+  .venv/bin/python scripts/fetch_xgrammar.py "$xgrammar"
+  touch cmake/xgrammar/xgrammar.cmake # A build that was configured without them must look again.
+}
+
 # Takes a preset and its folder.
 configure() {
   [[ -f $2/build.ninja ]] && return
@@ -97,5 +105,6 @@ fi
 [[ ${1:-} == --system ]] && exit
 make_venv
 for group in build "$@"; do install_python_group "$group"; done
+[[ -d $xgrammar ]] || fetch_xgrammar
 configure default build
 if [[ -n ${WITH_ASAN:-} ]]; then configure asan build-asan; fi

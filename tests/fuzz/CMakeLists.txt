@@ -33,6 +33,8 @@ wootz_fuzzer(samples wootz_pt2 wootz_zipped GTest::gtest)
 wootz_fuzzer(gguf wootz_llm)
 wootz_fuzzer(tokenizer wootz_language)
 wootz_fuzzer(jinja TEXT wootz_language)
+wootz_fuzzer(grammar TEXT wootz_language)
+wootz_fuzzer(reply TEXT wootz_language)
 
 wootz_fuzzer(ir_text TEXT wootz_compiler)
 target_compile_definitions(ir_text_fuzzer PRIVATE WOOTZ_WEIGHTS="${PROJECT_SOURCE_DIR}/tests/compiler/ir/version1")

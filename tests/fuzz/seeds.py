@@ -18,7 +18,10 @@ from exports import COMMAND, export
 from gguf import GGUFReader
 from random_templates import random_template, variables
 from templates import theirs
+from test_forms import SCHEMAS
 from tiny_llms import VARIANTS, VOCABULARY, contents_of, tiny_model
+from tool_calls import TOOLS, calls_for, exchange
+from tool_templates import FAMILIES
 
 from bench.llm.files import Contents, Keys, made_up_tokenizer
 
@@ -130,6 +133,19 @@ def jinja(folder: Path) -> Iterator[bytes]:
         yield f"{json.dumps(data)}\n{{% if true %}}{''.join(sound[start : start + 6])}{{% endif %}}".encode()
 
 
+def grammar(folder: Path) -> Iterator[bytes]:
+    for schema, _ in SCHEMAS:
+        yield f"schema\n{json.dumps(schema)}".encode()
+    yield b"regex\n" + rb"(?:[^a-c\d]{2,5}|(\u00e9.)*\w+?|)"
+    yield b'grammar\nroot ::= ( item "," )* item? # A list.\nitem ::= [0-9]{1,3} | "(" root ")" | .'
+
+
+def reply(folder: Path) -> Iterator[bytes]:
+    for family in FAMILIES.values():
+        text = exchange(family.template, calls_for(family), content="So.", reasoning_content="Hm.")[1]
+        yield f"{json.dumps({'template': family.template, 'tools': json.dumps(TOOLS)})}\n{text}".encode()
+
+
 def package(folder: Path) -> Iterator[bytes]:
     command = [COMMAND, "compile", EXPORTS[0], "--target", "native,cuda:sm_90", "-o", folder / "model.wootz"]
     subprocess.run(command, check=True)
@@ -167,7 +183,7 @@ def npz(folder: Path) -> Iterator[bytes]:
 
 MAKERS = {
     maker.__name__: maker
-    for maker in (archive, export_json, samples, gguf, tokenizer, jinja, package, ir_text, npy, npz)
+    for maker in (archive, export_json, samples, gguf, tokenizer, jinja, grammar, reply, package, ir_text, npy, npz)
 }
 
 

@@ -1,5 +1,7 @@
 wootz_test(language wootz_language)
 
-add_executable(chat_tokens chat_tokens/main.cpp)
-set_target_properties(chat_tokens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_link_libraries(chat_tokens PRIVATE wootz_language)
+foreach(program chat_tokens replies)
+  add_executable(${program} ${program}/main.cpp)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_link_libraries(${program} PRIVATE wootz_language)
+endforeach()

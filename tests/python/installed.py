@@ -17,6 +17,10 @@ HOLDERS = {
     "cli11": "University of Cincinnati",
     "nlohmann-json": "Niels Lohmann",
     "simdjson": "Lemire",
+    "xgrammar": "Apache License",
+    "xgrammar-notice": "XGrammar Contributors",
+    "dlpack": "Apache License",
+    "picojson": "Kazuho Oku",
 }
 
 

@@ -12,6 +12,8 @@ import pytest
 from conversations import conversations
 from templates import ours
 from tokenizers import Tokenizer, models
+from tool_calls import TOOLS, check_round_trip, replies_for
+from tool_templates import FAMILIES
 from transformers import PreTrainedTokenizerFast
 
 import wootz
@@ -76,3 +78,17 @@ def test_none_makes_a_message_trusted(sources):
     results = [result for result in ours(cases) if "Ж" in result.get("text", "")]
     assert len(results) > len(cases) / 2
     assert not [span for result in results for span in result["trusted"] if "Ж" in span.upper()]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_calls_come_back_as_each_family_writes_them(sources, name, tmp_path):
+    family = FAMILIES[name]
+    with replies_for(family, tmp_path) as replies:
+        for real in family.real:
+            check_round_trip(replies, family, sources[real])
+
+
+def test_tools_are_refused_in_formats_that_only_look_alike(sources, tmp_path):
+    with replies_for(FAMILIES["qwen"], tmp_path) as replies:
+        for name in ("GLM-4.6", "unsloth-Apriel-1.5", "meetkai-functionary-medium-v3.1", "ByteDance-Seed-OSS"):
+            assert "does not write tool calls" in replies.follow(prompt="", template=sources[name], tools=TOOLS)["error"]

@@ -114,10 +114,14 @@ bool is_word_character(char c) {
 
 }  // namespace
 
+std::string_view template_source(const Tokenizer& tokenizer, const TemplateOptions& options) {
+  const bool has_tools = !options.tools.empty() && trimmed(options.tools) != "null";
+  return choose_source(tokenizer.metadata(), options.chat_template, has_tools);
+}
+
 ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, const TemplateOptions& options)
     : variables_(variables_of(tokenizer, options)),
-      source_(
-          choose_source(tokenizer.metadata(), options.chat_template, !variables_.find("tools")->is_none())),
+      source_(template_source(tokenizer, options)),
       template_(parsed(source_)),
       continues_(options.continue_final_message),
       continued_field_(options.continued_field) {}

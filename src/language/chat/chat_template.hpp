@@ -6,6 +6,9 @@
 
 namespace wootz::language {
 
+// The source of the template that these options choose. Throws Error if the file has no such template.
+std::string_view template_source(const Tokenizer& tokenizer, const TemplateOptions& options);
+
 // One of a file's chat templates, with all that it is given but the messages.
 class ChatTemplate {
  public:

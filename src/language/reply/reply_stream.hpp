@@ -1,17 +1,18 @@
 #pragma once
 
+#include <memory>
+
 #include "language/tokenizer/text_stream.hpp"
 #include "wootz/generate_options.hpp"
 
 namespace wootz::language {
 
+class GrammarCompiler;
+
 // Follows one reply token by token. It says which tokens may come next, and sorts those that came into text,
-// reasoning and tool calls.
+// reasoning and tool calls. constrain() and push() throw Error if a grammar takes too much work to follow.
 class ReplyStream {
  public:
-  ReplyStream(Tokenizer tokenizer, TextStream text)
-      : tokenizer_(std::move(tokenizer)), text_(std::move(text)) {}
-
   // Whether constrain() may change anything for the next token.
   bool is_constrained() const;
   // Sets the logits of the tokens that may not come next to minus infinity. There is one for each token of
@@ -25,14 +26,17 @@ class ReplyStream {
   int64_t reasoning_tokens() const;
 
  private:
-  Tokenizer tokenizer_;
-  TextStream text_;
+  friend class ReplyStreams;
+  struct State;
+  explicit ReplyStream(State state);
+
+  std::unique_ptr<State, void (*)(State*)> state_;
 };
 
 // Makes the streams of one model. Any number of threads may use it.
 class ReplyStreams {
  public:
-  explicit ReplyStreams(Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)) {}
+  explicit ReplyStreams(Tokenizer tokenizer);
 
   // Each gives `options.n` streams, and throws Error for a bad option.
   std::vector<ReplyStream> for_text(const GenerateOptions& options, bool starts_text);
@@ -40,7 +44,12 @@ class ReplyStreams {
   std::vector<ReplyStream> for_chat(const GenerateOptions& options, std::string_view prompt);
 
  private:
+  // Without a prompt, for a text.
+  std::vector<ReplyStream> make(const GenerateOptions& options, std::optional<std::string_view> prompt,
+                                bool starts_text);
+
   Tokenizer tokenizer_;
+  std::shared_ptr<const GrammarCompiler> compiler_;
 };
 
 }  // namespace wootz::language

@@ -11,27 +11,29 @@ namespace wootz::language {
 TextStream::TextStream(Tokenizer tokenizer, std::vector<std::string> stops, bool starts_text)
     : tokenizer_(std::move(tokenizer)),
       stops_(std::move(stops)),
-      drops_space_(starts_text && tokenizer_.adds_space()) {
-  for (const std::string& stop : stops_) {
-    require(!stop.empty(), "a stop string is empty, which would stop before the first token; leave it out");
-    require(valid_utf8(stop) == stop, "the stop string '{}' is not valid UTF-8", escaped(stop));
-  }
-}
+      drops_space_(starts_text && tokenizer_.adds_space()) {}
 
 std::string TextStream::push(Token token) {
   std::string bytes = unfinished_ + tokenizer_.piece(token);
   if (!bytes.empty() && std::exchange(drops_space_, false) && bytes[0] == ' ') bytes.erase(0, 1);
   const size_t settled = bytes.size() - unfinished_bytes(bytes);
   unfinished_ = bytes.substr(settled);
-  return release(valid_utf8(std::string_view(bytes).substr(0, settled)));
+  return stops_.push(valid_utf8(std::string_view(bytes).substr(0, settled)));
 }
 
 std::string TextStream::finish() {
-  const std::string text = release(valid_utf8(std::exchange(unfinished_, {})));
-  return text + std::exchange(undecided_, {});
+  const std::string text = stops_.push(valid_utf8(std::exchange(unfinished_, {})));
+  return text + stops_.finish();
 }
 
-std::string TextStream::release(std::string_view text) {
+StopStrings::StopStrings(std::vector<std::string> stops) : stops_(std::move(stops)) {
+  for (const std::string& stop : stops_) {
+    require(!stop.empty(), "a stop string is empty, which would stop before the first token; leave it out");
+    require(valid_utf8(stop) == stop, "the stop string '{}' is not valid UTF-8", escaped(stop));
+  }
+}
+
+std::string StopStrings::push(std::string_view text) {
   if (stopped_) return {};
   const std::string pending = std::exchange(undecided_, {}).append(text);
 

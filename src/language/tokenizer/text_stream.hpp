@@ -1,8 +1,25 @@
 #pragma once
 
+#include <utility>
+
 #include "language/tokenizer/tokenizer.hpp"
 
 namespace wootz::language {
+
+// Passes text on up to the first stop string, and holds back what may be the start of one.
+class StopStrings {
+ public:
+  explicit StopStrings(std::vector<std::string> stops);
+
+  std::string push(std::string_view text);
+  std::string finish() { return std::exchange(undecided_, {}); }
+  bool stopped() const { return stopped_; }
+
+ private:
+  std::vector<std::string> stops_;
+  std::string undecided_;
+  bool stopped_ = false;
+};
 
 // Turns tokens into text as they come. What it gives is valid UTF-8, and never part of a stop string.
 class TextStream {
@@ -16,17 +33,13 @@ class TextStream {
   // Whatever is still held back, once no more tokens will come.
   std::string finish();
   // Whether a stop string has appeared. Nothing from its start onwards is given.
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return stops_.stopped(); }
 
  private:
-  std::string release(std::string_view text);
-
   Tokenizer tokenizer_;
-  std::vector<std::string> stops_;
+  StopStrings stops_;
   std::string unfinished_;  // The first bytes of a character.
-  std::string undecided_;   // The first characters of a stop string.
   bool drops_space_;
-  bool stopped_ = false;
 };
 
 }  // namespace wootz::language

@@ -123,6 +123,7 @@ std::optional<Token> Tokenizer::named(std::string_view name) const {
 }
 bool Tokenizer::adds_bos() const { return tables_->bos && tables_->subwords->adds_bos(); }
 bool Tokenizer::adds_space() const { return tables_->normalizer.adds_space(); }
+bool Tokenizer::is_special(Token token) const { return tables_->vocabulary.is_special(token); }
 bool Tokenizer::is_end(Token token) const { return tables_->vocabulary.is_end(token); }
 std::span<const Token> Tokenizer::suppressed() const { return tables_->suppressed; }
 

@@ -41,6 +41,8 @@ class Tokenizer {
   bool adds_bos() const;
   // Whether encoding puts a space before the text, for decoding to remove.
   bool adds_space() const;
+  // Whether only trusted text can spell the token.
+  bool is_special(Token token) const;
   // Whether the token ends a text or a turn, and so generation.
   bool is_end(Token token) const;
   // The tokens that the file says never to sample.

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "language/chat/jinja/value.hpp"
+#include "language/grammar/regex.hpp"
+
+namespace wootz::language {
+
+enum class Syntax : uint8_t {
+  json,
+  gemma,      // {key:<|"|>raw text<|"|>}
+  xml,        // <parameter=key> and </parameter> around each value of one object.
+  xml_value,  // JSON, but a string is raw text, and Python's True, False and None may stand too.
+};
+
+// The syntax of the items and members of a value.
+constexpr Syntax inner(Syntax syntax) {
+  return syntax == Syntax::xml ? Syntax::xml_value : syntax == Syntax::xml_value ? Syntax::json : syntax;
+}
+
+// How values are spelled in each syntax.
+class Notation {
+ public:
+  // `gemma_quote` may be a special token.
+  explicit Notation(Grammar& grammar, std::string gemma_quote = {});
+
+  Grammar& grammar() const { return grammar_; }
+  // A little white space, or none. It is bounded, so that a model cannot go on with it for ever.
+  Node space() const { return space_; }
+
+  Node constant(const jinja::Value& value, Syntax syntax);
+  Node any_string(Count length, Syntax syntax);
+  Node string_matching(std::string_view pattern, RegexOptions options, Syntax syntax);
+
+  Node key(std::string_view name, Syntax syntax);
+  Node any_key(Syntax syntax);
+  Node member(Node key, Node value, Syntax syntax);
+  Node comma(Syntax syntax);
+  // `contents` is one or more items or members, with their commas.
+  Node array(Node contents, bool may_be_empty, Syntax syntax);
+  Node object(Node contents, bool may_be_empty, Syntax syntax);
+
+ private:
+  Node quote(Syntax syntax);
+  Node json_character(const CharacterSet& characters);
+  Node enclosed(std::string_view brackets, Node contents, bool may_be_empty, Syntax syntax);
+
+  Grammar& grammar_;
+  std::string gemma_quote_;
+  Node space_, json_string_, any_json_character_ = Grammar::never;
+};
+
+// With its quotes.
+std::string json_string(std::string_view text);
+
+}  // namespace wootz::language
