@@ -18,7 +18,8 @@ extern "C" {
 WOOTZ_API const char* wootz_llm_error_message(void);
 WOOTZ_API wootz_status wootz_llm_set_threads(uint32_t count);
 
-// A model, its tokenizer and its KV cache. Calls from several threads are batched.
+// A model, its tokenizer and its KV cache. Any number of threads may use one, and their texts are made
+// together.
 typedef struct wootz_llm wootz_llm;
 
 // Reads a package, as wootz_model_load does. Any other kind of model gives WOOTZ_BAD_INPUT.
@@ -36,6 +37,21 @@ WOOTZ_API wootz_status wootz_llm_load_on_device(const char* path, const wootz_de
 // Ownership: *llm as above. Threads: any.
 WOOTZ_API wootz_status wootz_llm_load_mapped(const char* path, const wootz_device* device, wootz_llm** llm);
 
+// Zeros are the defaults.
+typedef struct wootz_llm_load_options {
+  const wootz_device* device;  // NULL: the CPU.
+  const char* draft;           // The package of a smaller model with the same tokens, to guess tokens ahead.
+  int64_t context;             // In tokens, and at most the package's.
+  int64_t cache_tokens;        // That the KV cache holds, for all texts together. At most the package's.
+  int64_t max_sequences;       // The texts that are made at once, by default 32. More wait their turn.
+  uint64_t flags;              // WOOTZ_LLM_MAP and WOOTZ_LLM_NO_SPECULATION.
+} wootz_llm_load_options;
+
+// Any of those, and more. `options` may be NULL.
+// Ownership: *llm as above. Threads: any.
+WOOTZ_API wootz_status wootz_llm_load_with(const char* path, const wootz_llm_load_options* options,
+                                           wootz_llm** llm);
+
 // As wootz_model_device.
 // Ownership: the texts are the model's, valid until wootz_llm_release. Threads: any.
 WOOTZ_API wootz_status wootz_llm_device(const wootz_llm* llm, const char** name, const char** notice);
@@ -52,7 +68,9 @@ enum {
   WOOTZ_LLM_NO_THINKING = 8,    // should, or should not.
   WOOTZ_LLM_SEEDED = 16,        // For generate and chat: use `seed`, and not another each time.
   WOOTZ_LLM_CONTINUE = 32,      // For a conversation: the text goes on from within its last message.
-  WOOTZ_LLM_NO_GENERATION_PROMPT = 64  // For a conversation: the text ends after its last message.
+  WOOTZ_LLM_NO_GENERATION_PROMPT = 64,  // For a conversation: the text ends after its last message.
+  WOOTZ_LLM_MAP = 128,                  // For a load: map the file, as wootz_llm_load_mapped does.
+  WOOTZ_LLM_NO_SPECULATION = 256        // For a load: guess no tokens ahead. The texts are the same.
 };
 
 // Sets *count to the number of tokens in the UTF-8 text, and writes as many of them as `capacity` allows.
@@ -93,11 +111,14 @@ enum {
   WOOTZ_LLM_END_TOKEN = 0,
   WOOTZ_LLM_STOP_STRING = 1,
   WOOTZ_LLM_MAX_TOKENS = 2,
-  WOOTZ_LLM_CONTEXT_FULL = 3
+  WOOTZ_LLM_CONTEXT_FULL = 3,
+  WOOTZ_LLM_UNFINISHED = 4,  // Only of a part that is not a reply's last.
+  WOOTZ_LLM_TOOL_CALLS = 5   // An end token, after at least one whole call.
 };
 
 // Given each stretch of the text as it comes, on the caller's thread: whole characters of UTF-8, with a NUL
-// after them, valid until it returns. Any result but 0 ends the call with WOOTZ_CANCELLED.
+// after them, valid until it returns. Any result but 0 ends the call with WOOTZ_CANCELLED. It may use the
+// model.
 typedef int32_t (*wootz_llm_callback)(void* argument, const char* text, uint64_t bytes);
 
 // Continues a prompt. One that is longer than the context gives WOOTZ_BAD_INPUT. `options` and `ending` may
@@ -128,7 +149,7 @@ typedef struct wootz_llm_conversation {
   uint64_t flags;
 } wootz_llm_conversation;
 
-// As wootz_llm_chat.
+// As wootz_llm_chat. Each tool call follows the text, as a line of JSON.
 // Ownership: nothing changes hands. Threads: any.
 WOOTZ_API wootz_status wootz_llm_chat_json(wootz_llm* llm, const wootz_llm_conversation* conversation,
                                            const wootz_llm_options* options, wootz_llm_callback callback,
@@ -141,8 +162,102 @@ WOOTZ_API wootz_status wootz_llm_apply_chat_template(wootz_llm* llm,
                                                      const wootz_llm_conversation* conversation, char* text,
                                                      uint64_t capacity, uint64_t* bytes);
 
-// As wootz_context_cancel: the request stands until a generate or a chat answers it with WOOTZ_CANCELLED,
-// which it does even within a long prompt.
+// The flags of a request.
+enum {
+  WOOTZ_LLM_STREAM = 1 << 9,         // The callback gets each part as it comes, and not each whole reply.
+  WOOTZ_LLM_LOGPROBS = 1 << 10,      // Give the log-probability of each token.
+  WOOTZ_LLM_JSON = 1 << 11,          // The text is a JSON object.
+  WOOTZ_LLM_NO_TOOL_CALL = 1 << 12,  // One of these two or neither: the model must not call a tool,
+  WOOTZ_LLM_REQUIRE_TOOL_CALL = 1 << 13,  // or must.
+  WOOTZ_LLM_ONE_TOOL_CALL = 1 << 14,      // A reply has at most one call.
+  WOOTZ_LLM_SEPARATE_REASONING =
+      1 << 15,  // One of these two: a chat's reasoning is apart from its text, or in it.
+  WOOTZ_LLM_INLINE_REASONING =
+      1 << 16  // With neither, it is apart if there are tools or a form for the text.
+};
+
+typedef struct wootz_llm_logit_bias {
+  int32_t token;
+  double bias;  // Added to its logit.
+} wootz_llm_logit_bias;
+
+// Zeros are the defaults. See docs/llm.md and docs/structured.md.
+typedef struct wootz_llm_request {
+  // One of these two lists, of `count` items.
+  const char* const* prompts;
+  const wootz_llm_conversation* conversations;
+  uint64_t count;
+
+  const wootz_llm_options* options;
+  int64_t n;  // The replies to each.
+  double presence_penalty;
+  double frequency_penalty;
+  const wootz_llm_logit_bias* logit_bias;
+  uint64_t logit_bias_count;
+  int64_t top_logprobs;  // How many of the likeliest tokens to give with each. It implies WOOTZ_LLM_LOGPROBS.
+
+  // At most one of these three and WOOTZ_LLM_JSON says what the text must be.
+  const char* json_schema;
+  const char* regex;
+  const char* grammar;  // In GBNF, with a rule named root.
+
+  const char* tool_name;  // The tool that must be called.
+  uint64_t flags;
+} wootz_llm_request;
+
+// In a stream, the first part of a call has its id and name, and each may have more of the arguments.
+typedef struct wootz_llm_tool_call {
+  int64_t index;  // Among the calls of its reply.
+  const char* id;
+  const char* name;
+  const char* arguments;  // JSON: an object.
+} wootz_llm_tool_call;
+
+typedef struct wootz_llm_logprob {
+  int32_t token;
+  float logprob;     // The model's own, before any penalty, grammar or temperature.
+  const char* text;  // It may be only part of a character.
+  uint64_t bytes;
+  const struct wootz_llm_logprob* top;  // The likeliest tokens in its place.
+  uint64_t top_count;
+} wootz_llm_logprob;
+
+typedef struct wootz_llm_usage {
+  int64_t prompt_tokens;
+  int64_t cached_tokens;      // Of the prompt's, those that the cache held.
+  int64_t completion_tokens;  // With the reasoning and the end token.
+  int64_t reasoning_tokens;
+  double first_token_seconds;  // From the start of the request.
+  double completion_seconds;   // From the first token to the last.
+} wootz_llm_usage;
+
+// A reply, or the next part of one. No text is NULL, and each has a NUL after it.
+typedef struct wootz_llm_reply {
+  int64_t index;  // The replies to item i of the request are those from i * n.
+  const char* text;
+  uint64_t text_bytes;
+  const char* reasoning;
+  uint64_t reasoning_bytes;
+  const wootz_llm_tool_call* tool_calls;
+  uint64_t tool_call_count;
+  const wootz_llm_logprob* logprobs;
+  uint64_t logprob_count;
+  wootz_llm_ending ending;
+  const char* finish_reason;  // "stop", "length" or "tool_calls"; "" with WOOTZ_LLM_UNFINISHED.
+  wootz_llm_usage usage;      // Zeros with WOOTZ_LLM_UNFINISHED.
+} wootz_llm_reply;
+
+// As wootz_llm_callback. All that `reply` points to is valid until it returns.
+typedef int32_t (*wootz_llm_reply_callback)(void* argument, const wootz_llm_reply* reply);
+
+// Makes all the replies together, and passes on those to one item before those to the next. If an item or an
+// option is wrong, nothing runs.
+// Ownership: nothing changes hands. Threads: any.
+WOOTZ_API wootz_status wootz_llm_complete(wootz_llm* llm, const wootz_llm_request* request,
+                                          wootz_llm_reply_callback callback, void* argument);
+
+// Ends with WOOTZ_CANCELLED every call that is making text, even within a long prompt. If there is none, the
+// request stands for the next, as that of wootz_context_cancel does.
 // Ownership: nothing changes hands; NULL is ignored. Threads: any, at any time, and signal handlers.
 WOOTZ_API void wootz_llm_cancel(wootz_llm* llm);
 

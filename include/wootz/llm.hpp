@@ -40,7 +40,7 @@ class WOOTZ_API Tokenizer {
 
 struct LLMOptions {
   int64_t context = 0;  // In tokens. Zero: 4096, or the model's own if that is shorter, or the package's.
-  std::optional<DType> cache_dtype = {};  // f16 or f32. Empty: f16, or the package's.
+  std::optional<DType> cache_dtype = {};  // f16, f32 or i8. Empty: f16, or the package's.
 
   // As the command's options of these names (see docs/cli.md). With "cpu", the others are refused.
   std::string device = "cpu";              // Or "cuda", "cuda:1" or "auto".
@@ -51,13 +51,22 @@ struct LLMOptions {
 
   // Map a package, so that processes share its weights. Its file must then not be written to.
   bool map = false;
+
+  int64_t cache_tokens = 0;    // That the KV cache holds, for all texts together. Zero: see docs/llm.md.
+  int64_t max_sequences = 32;  // The texts that are made at once. More wait their turn.
+  // Whether tokens are guessed ahead and checked together. It changes no text.
+  bool speculate = true;
+  std::optional<std::string> draft = {};  // The path of a smaller model with the same tokens, to guess them.
 };
 
-// One caller at a time. It stays usable after an Error, a stop, or an exception from a callback.
+// Any number of threads may use one, and their texts are made together. It stays usable after an Error, a
+// stop, or an exception from a callback. A callback runs on its caller's thread, and may use the LLM.
 class WOOTZ_API LLM {
  public:
   // Given each stretch of the text as it comes, in whole characters of UTF-8.
   using OnText = std::function<void(std::string_view text)>;
+  // Given each part of a reply as it comes. It may be empty.
+  using OnPart = std::function<void(const Reply& part)>;
 
   explicit LLM(const std::string& path, const LLMOptions& options = {});
   LLM(LLM&& other) noexcept;
@@ -74,13 +83,32 @@ class WOOTZ_API LLM {
   // The scores of the token after each of these, from an empty cache: ids.size() rows, one after another.
   std::vector<float> logits(std::span<const int32_t> ids);
 
-  // A stop may be requested from any thread or from the callback, and takes effect even within a long prompt.
+  // Each gives the `options.n` replies. A stop may be requested from any thread or from the callback. It
+  // takes effect even within a long prompt, and leaves the unfinished replies with Ending::cancelled.
+  std::vector<Reply> generate(std::string_view prompt, const GenerateOptions& options = {},
+                              const OnPart& on_part = {}, const std::stop_token& stop = {});
+  // Pass the whole conversation each time: what the cache holds of it is not computed again.
+  std::vector<Reply> chat(const std::vector<Message>& messages, const GenerateOptions& options = {},
+                          const OnPart& on_part = {}, const std::stop_token& stop = {});
+  // The same for a JSON list of messages, which may have tool calls and their results.
+  std::vector<Reply> chat_json(std::string_view messages, const GenerateOptions& options = {},
+                               const OnPart& on_part = {}, const std::stop_token& stop = {});
+
+  // The replies to the first, then to the second, and so on, all made together. A `choice` is a place among
+  // them.
+  std::vector<Reply> generate_many(const std::vector<std::string>& prompts,
+                                   const GenerateOptions& options = {}, const OnPart& on_part = {},
+                                   const std::stop_token& stop = {});
+  // The same for conversations, each as JSON.
+  std::vector<Reply> chat_many_json(const std::vector<std::string>& conversations,
+                                    const GenerateOptions& options = {}, const OnPart& on_part = {},
+                                    const std::stop_token& stop = {});
+
+  // These give just the text of one reply. Each tool call follows it as a line of JSON.
   Ending generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options = {},
                   const std::stop_token& stop = {});
-  // Pass the whole conversation each time: what the cache holds of it is not computed again.
   Ending chat(const std::vector<Message>& messages, const OnText& on_text,
               const GenerateOptions& options = {}, const std::stop_token& stop = {});
-  // The same for a JSON list of messages.
   Ending chat_json(std::string_view messages, const OnText& on_text, const GenerateOptions& options = {},
                    const std::stop_token& stop = {});
 

@@ -3,12 +3,20 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace wootz {
 
 // Why a text has ended. `tool_calls` is an end token after at least one whole call.
 enum class Ending : uint8_t { end_token, stop_string, max_tokens, context_full, cancelled, tool_calls };
+
+// In the words of OpenAI's API, which has none for a cancel.
+constexpr std::string_view finish_reason(Ending ending) {
+  if (ending == Ending::cancelled) return "cancelled";
+  if (ending == Ending::tool_calls) return "tool_calls";
+  return ending == Ending::max_tokens || ending == Ending::context_full ? "length" : "stop";
+}
 
 // A call comes in parts. The first has the id and the name, and each may have more of the arguments.
 struct ToolCall {

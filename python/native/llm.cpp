@@ -1,10 +1,9 @@
 // Language models and tokenizers.
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-
-#include <chrono>
 
 #include "api/open/generator.hpp"
 #include "api/open/language_model.hpp"
@@ -12,37 +11,24 @@
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
+#include "reply.hpp"
 
 namespace wootz::python {
 namespace {
 
-using language::Generation;
 using language::Generator;
 using language::Token;
 using language::Tokenizer;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-// Runs Python's signal handlers, which may throw. The GIL can take milliseconds to get, so it does so seldom.
-language::Poll signal_check() {
-  using Clock = std::chrono::steady_clock;
-  return [last = Clock::now()]() mutable {
-    if (Clock::now() - last < std::chrono::milliseconds(50)) return;
-    const nb::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    last = Clock::now();
-  };
-}
-
-nb::tuple open(const nb::bytes& encoded_path, const api::LoadOptions& options, bool speculate,
-               nb::handle progress) {
+nb::tuple open(const nb::bytes& encoded_path, const api::GeneratorOptions& options, nb::handle progress) {
   const std::string path = path_of(encoded_path);
   api::LoadedGenerator result;
   {
     const nb::gil_scoped_release release;
-    result = api::open_generator(api::open_language_model(path, options.loading()),
-                                 {options, {.speculate = speculate}}, progress_callback(progress));
+    result = api::open_generator(api::open_language_model(path, options.loading.loading()), options,
+                                 progress_callback(progress));
   }
   return nb::make_tuple(nb::cast(result.generator.release(), nb::rv_policy::take_ownership),
                         describe_placement(result.loaded), result.notices);
@@ -60,16 +46,16 @@ nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
   return give(tensor_of(rows), Library::numpy);
 }
 
-Generation generate(Generator& generator, const nb::bytes& prompt, const GenerateOptions& options) {
+ReplyReader generate(Generator& generator, const nb::bytes& prompt, const GenerateOptions& options) {
   const std::string_view text = text_of(prompt);
   const nb::gil_scoped_release release;
-  return generator.generate(text, options);
+  return ReplyReader(generator.generate(text, options));
 }
 
-Generation chat(Generator& generator, const nb::bytes& messages, const GenerateOptions& options) {
+ReplyReader chat(Generator& generator, const nb::bytes& messages, const GenerateOptions& options) {
   const std::string_view json = text_of(messages);
   const nb::gil_scoped_release release;
-  return generator.chat(language::parse_messages(json), options);
+  return ReplyReader(generator.chat(language::parse_messages(json), options));
 }
 
 bool template_mentions(Generator& generator, const TemplateOptions& options, const std::string& word) {
@@ -123,6 +109,10 @@ void define_llm(nb::module_& module) {
       .def_rw("continue_final_message", &TemplateOptions::continue_final_message)
       .def_rw("continued_field", &TemplateOptions::continued_field)
       .def_rw("chat_template", &TemplateOptions::chat_template);
+  nb::enum_<ToolChoice>(module, "ToolChoice")
+      .value("automatic", ToolChoice::automatic)
+      .value("none", ToolChoice::none)
+      .value("required", ToolChoice::required);
   nb::class_<GenerateOptions> options(module, "GenerateOptions");
   define_setting(options, "temperature", &GenerateOptions::temperature);
   define_setting(options, "top_k", &GenerateOptions::top_k);
@@ -135,16 +125,26 @@ void define_llm(nb::module_& module) {
       .def_rw("stop", &GenerateOptions::stop)
       .def_rw("parse_special", &GenerateOptions::parse_special)
       .def_rw("thinking", &GenerateOptions::thinking)
-      .def_rw("chat", &GenerateOptions::chat);
-  nb::class_<Generation>(module, "Generation")
-      .def("next", [](Generation& generation) { return generation.next(signal_check()); }, WithoutGil());
-  nb::class_<Reply>(module, "Reply")
-      .def_ro("text", &Reply::text)
-      .def_prop_ro("filled_context", [](const Reply& reply) { return reply.ending == Ending::context_full; });
+      .def_rw("chat", &GenerateOptions::chat)
+      .def_rw("presence_penalty", &GenerateOptions::presence_penalty)
+      .def_rw("frequency_penalty", &GenerateOptions::frequency_penalty)
+      .def_rw("logit_bias", &GenerateOptions::logit_bias)
+      .def_rw("logprobs", &GenerateOptions::logprobs)
+      .def_rw("n", &GenerateOptions::n)
+      .def_rw("json", &GenerateOptions::json)
+      .def_rw("json_schema", &GenerateOptions::json_schema)
+      .def_rw("regex", &GenerateOptions::regex)
+      .def_rw("grammar", &GenerateOptions::grammar)
+      .def_rw("tool_choice", &GenerateOptions::tool_choice)
+      .def_rw("tool_name", &GenerateOptions::tool_name)
+      .def_rw("parallel_tool_calls", &GenerateOptions::parallel_tool_calls)
+      .def_rw("separate_reasoning", &GenerateOptions::separate_reasoning);
+  define_replies(module);
   nb::class_<Generator>(module, "Generator")
       .def_prop_ro("context", [](Generator& generator) { return generator.engine().limits().context; })
       .def_prop_ro("computed_tokens",
                    [](Generator& generator) { return generator.engine().metrics().computed_tokens; })
+      .def_prop_ro("steps", [](Generator& generator) { return generator.engine().metrics().steps; })
       .def("template_mentions", template_mentions)
       .def("logits", logits)
       .def("generate", generate, nb::keep_alive<0, 1>())

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include "api/open/generator.hpp"
 #include "api/open/language_model.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
@@ -121,11 +122,22 @@ void make_load_options(api::LoadOptions* self, const nb::dict& keywords) {
   options.device.tf32 = given.flag("tf32").value_or(false);
   options.device.dependent_launch = given.flag("dependent_launch").value_or(false);
   options.cache.context = given.count("context").value_or(0);
-  if (const auto name = given.text("cache_dtype", "'float16' or 'float32'"))
+  if (const auto name = given.text("cache_dtype", "'float16', 'float32' or 'int8'"))
     options.cache.dtype = api::parse_cache_dtype(*name);
+  options.cache.tokens = given.count("cache_tokens").value_or(0);
   options.map = static_cast<bool>(nb::bool_(given.any("map")));
   check_request(options.device);
   new (self) api::LoadOptions(options);
+}
+
+void make_generator_options(api::GeneratorOptions* self, const api::LoadOptions& loading,
+                            const nb::dict& keywords) {
+  const Keywords given(keywords);
+  api::GeneratorOptions options = {loading};
+  options.engine.max_sequences = given.count("max_sequences").value_or(options.engine.max_sequences);
+  options.engine.speculate = given.flag("speculate").value_or(options.engine.speculate);
+  if (!given.any("draft").is_none()) options.draft = given.path("draft");
+  new (self) api::GeneratorOptions(std::move(options));
 }
 
 }  // namespace
@@ -136,6 +148,7 @@ void define_options(nb::module_& module) {
       .def_prop_ro("has_precision",
                    [](const compiler::Options& options) { return options.precision != Precision::none; });
   nb::class_<api::LoadOptions>(module, "LoadOptions").def("__init__", make_load_options);
+  nb::class_<api::GeneratorOptions>(module, "GeneratorOptions").def("__init__", make_generator_options);
 }
 
 }  // namespace wootz::python

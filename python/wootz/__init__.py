@@ -11,6 +11,7 @@ from ._native import Error, Tensor, arange, full, zeros
 from ._native import version as __version__
 from ._operations import *  # noqa: F403
 from ._precision import PrecisionReport
+from ._reply import Reply, ReplyStream
 from ._warnings import FallbackWarning
 
 _devices.add_nvidia_packages()
@@ -23,6 +24,8 @@ __all__ = [
     "Jitted",
     "Model",
     "PrecisionReport",
+    "Reply",
+    "ReplyStream",
     "Tensor",
     "Tokenizer",
     "__version__",

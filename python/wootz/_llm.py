@@ -4,31 +4,20 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _chat, _native
 from ._devices import Placement
+from ._generate_options import Options, generate_options, no_option
 from ._options import LLMOptions, check_keywords
 from ._progress import progress_line
+from ._reply import Reply, ReplyStream, read_together
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-class Options(TypedDict, total=False):
-    """Of generate() and chat(). None stands for the default, which the model's file may set."""
-
-    max_tokens: int | None
-    temperature: float | None
-    top_k: int | None
-    top_p: float | None
-    min_p: float | None
-    repeat_penalty: float | None
-    seed: int | None
-    stop: str | Iterable[str] | None
 
 
 class Tokenizer:
@@ -79,7 +68,9 @@ class LLM:
     """A language model, from a GGUF file or from a package that was compiled from one.
 
     `context` is in tokens: by default 4096, or the model's own if that is shorter, or the package's.
-    `cache_dtype` is "float16", the default, or "float32". Any number of threads may call it.
+    Any number of threads may call it, and their texts are made together, `max_sequences` at a time. They
+    share a KV cache of `cache_tokens` tokens, whose `cache_dtype` is "float16", "float32" or "int8". Unless
+    `speculate` is off, tokens are guessed ahead, from the context or by the smaller model `draft`.
     `device` and the options for a GPU are as for wootz.compile, and `map` as for wootz.load.
     """
 
@@ -93,10 +84,9 @@ class LLM:
             raise _native.Error(f"the context cannot be {context} tokens")
         placement = Placement(options)
         loading = placement.load_options(**options, context=operator.index(context or 0))
+        settings = _native.GeneratorOptions(loading, dict(options))
         with progress_line() as progress:
-            self._generator, outcome, notices = _native.open_generator(
-                os.fsencode(path), loading, bool(options.get("speculate", True)), progress
-            )
+            self._generator, outcome, notices = _native.open_generator(os.fsencode(path), settings, progress)
         self._device = placement.report(outcome, stacklevel=2)
         for notice in notices:
             warnings.warn(notice, RuntimeWarning, stacklevel=2)
@@ -108,7 +98,7 @@ class LLM:
 
     @property
     def context(self) -> int:
-        """How many tokens the KV cache holds."""
+        """The most tokens that one text may have, with its prompt."""
         return self._generator.context
 
     def logits(self, ids: Iterable[int]) -> NDArray[np.float32]:
@@ -117,48 +107,79 @@ class LLM:
 
     def generate(
         self, prompt: str, *, parse_special: bool = False, **options: "Unpack[Options]"
-    ) -> Iterator[str]:
-        """Yields the text that follows the prompt, as it comes.
+    ) -> ReplyStream:
+        """Yields the text that follows the prompt, as it comes. Then it has a finish_reason and a usage.
 
-        The options are max_tokens, temperature, top_k, top_p, min_p, repeat_penalty, seed and stop.
+        The options are max_tokens, stop, seed and n; temperature, top_k, top_p and min_p; repeat_penalty,
+        presence_penalty, frequency_penalty and logit_bias; logprobs; and json, json_schema, regex or grammar.
         """
-        settings = _settings(options, parse_special=bool(parse_special))
-        return self._stream(self._generator.generate(_utf8(prompt, "the prompt"), settings))
+        settings = generate_options(options, parse_special=bool(parse_special))
+        return ReplyStream(self._generator.generate(_utf8(prompt, "the prompt"), settings), self.context)
+
+    def generate_many(
+        self, prompts: Iterable[str], *, parse_special: bool = False, **options: "Unpack[Options]"
+    ) -> list[Reply]:
+        """What generate() gives for each prompt, made together: the first's n replies, then the second's."""
+        if isinstance(prompts, str):
+            raise TypeError("generate_many takes a list of prompts, not a str")
+        options = _repeatable(options)
+        streams = [self.generate(prompt, parse_special=parse_special, **options) for prompt in prompts]
+        return read_together(streams, self.context)
 
     def chat(
         self,
         messages: Iterable[Mapping[str, Any]],
         tools: Iterable[Mapping[str, Any]] | None = None,
         *,
+        tool_choice: str | Mapping[str, Any] | None = None,
+        parallel_tool_calls: bool | None = None,
         thinking: bool | None = None,
+        separate_reasoning: bool | None = None,
         continue_final_message: bool | str = False,
         chat_template: str | None = None,
         **options: Any,
-    ) -> Iterator[str]:
-        """Yields the reply to messages that each have a "role" and a "content".
+    ) -> ReplyStream:
+        """Yields the reply to messages that each have a "role" and a "content". Then it has tool_calls too.
 
-        The options are generate()'s, and any variable that the template reads. The rest is as for
-        Tokenizer.apply_chat_template. Pass the whole conversation each time: what the cache holds of it is
-        not computed again.
+        `tool_choice` is "auto", "none", "required" or the name of a tool. With `separate_reasoning`, which
+        tools and forms turn on, the model's thought is not yielded, but kept as `reasoning`. The options are
+        generate()'s, and any variable that the template reads. The rest is as for
+        Tokenizer.apply_chat_template.
+
+        Pass the whole conversation each time: what the cache holds of it is not computed again.
         """
         conversation = _chat.messages_of(messages)
         for message in conversation:
             _chat.check_for_reply(message)
         variables = {name: options.pop(name) for name in list(options) if name not in Options.__annotations__}
         template = _chat.template_options(tools, continue_final_message, chat_template, variables)
-        settings = _settings(options, thinking=thinking, chat=template)
+        settings = generate_options(
+            options,
+            chat=template,
+            tool_choice=tool_choice,
+            parallel_tool_calls=parallel_tool_calls,
+            thinking=thinking,
+            separate_reasoning=separate_reasoning,
+        )
         for name in variables.keys() - {"documents", "enable_thinking"}:
             if not self._generator.template_mentions(template, name):
-                raise TypeError(f"{_no_option(name)}, and the chat template reads no such variable")
-        return self._stream(self._generator.chat(_chat.as_json(conversation).encode(), settings))
+                raise TypeError(f"{no_option(name)}, and the chat template reads no such variable")
+        return ReplyStream(self._generator.chat(_chat.as_json(conversation).encode(), settings), self.context)
 
-    def _stream(self, generation: _native.Generation) -> Iterator[str]:
-        while part := generation.next():
-            if part.text:
-                yield part.text
-            if part.filled_context:
-                message = f"the text stops because it has filled the context of {self.context} tokens"
-                warnings.warn(message, RuntimeWarning, stacklevel=2)
+    def chat_many(
+        self,
+        conversations: Iterable[Iterable[Mapping[str, Any]]],
+        tools: Iterable[Mapping[str, Any]] | None = None,
+        **options: Any,
+    ) -> list[Reply]:
+        """What chat() gives for each conversation, made together as by generate_many()."""
+        options = _repeatable({"tools": tools, **options})
+        return read_together([self.chat(messages, **options) for messages in conversations], self.context)
+
+
+def _repeatable(options: Mapping[str, Any]) -> Any:
+    """An iterator would serve only the first prompt."""
+    return {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
 
 
 def _utf8(text: object, what: str) -> bytes:
@@ -173,24 +194,3 @@ def _tokens(ids: Iterable[int]) -> list[int]:
         if not 0 <= token < 2**31:
             raise _native.Error(f"the token {token} is not in the vocabulary")
     return tokens
-
-
-def _no_option(name: str) -> str:
-    return f"there is no option {name!r}; there are {', '.join(Options.__annotations__)}"
-
-
-def _settings(options: Mapping[str, Any], **more: object) -> _native.GenerateOptions:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise TypeError(_no_option(name))
-    settings = _native.GenerateOptions()
-    for name, value in {**options, **more}.items():
-        if value is None:
-            continue
-        try:
-            if name == "stop":
-                settings.stop = [value] if isinstance(value, str) else list(value)
-            else:
-                setattr(settings, name, value)
-        except TypeError:
-            raise _native.Error(f"{name} cannot be {value!r}") from None
-    return settings

@@ -1,3 +1,4 @@
+import enum
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, Protocol, TypeAlias, final
 
@@ -267,20 +268,40 @@ class TemplateOptions:
     continued_field: str
     chat_template: str
 
-# It has every field of wootz::GenerateOptions.
-class GenerateOptions:
-    stop: list[str]
+class ToolChoice(enum.Enum):
+    automatic = ...
+    none = ...
+    required = ...
 
+# It has every field of wootz::GenerateOptions.
+class GenerateOptions: ...
+
+class GeneratorOptions:
+    def __init__(self, loading: LoadOptions, keywords: dict[str, Any], /) -> None: ...
+
+# The tuples have the fields of the structs in wootz/reply.hpp.
 class Reply:
+    choice: int
     text: str
+    reasoning: str
+    tool_calls: list[tuple[int, str, str, str]]
+    logprobs: list[tuple[tuple[int, bytes, float], list[tuple[int, bytes, float]]]]
+    usage: tuple[int, int, int, int, float, float]
+    finish_reason: str | None
     filled_context: bool
 
 class Generation:
+    choices: int
+    @staticmethod
+    def read_together(generations: list[Generation], /) -> list[Reply]: ...
     def next(self) -> Reply | None: ...
+    def close(self) -> None: ...
+    def so_far(self, choice: int, /) -> Reply: ...
 
 class Generator:
     context: int
     computed_tokens: int
+    steps: int
     def logits(self, ids: list[int], /) -> np.ndarray[Any, np.dtype[np.float32]]: ...
     def generate(self, prompt: bytes, options: GenerateOptions, /) -> Generation: ...
     def template_mentions(self, options: TemplateOptions, word: str, /) -> bool: ...
@@ -288,5 +309,5 @@ class Generator:
 
 def open_tokenizer(path: bytes, /) -> Tokenizer: ...
 def open_generator(
-    path: bytes, options: LoadOptions, speculate: bool, progress: Callable[[str], None], /
+    path: bytes, options: GeneratorOptions, progress: Callable[[str], None], /
 ) -> tuple[Generator, Outcome, list[str]]: ...

@@ -57,7 +57,10 @@ class LoadOptions(DeviceOptions, total=False):
 
 class LLMOptions(LoadOptions, total=False):
     cache_dtype: str | None
+    cache_tokens: int | None
+    max_sequences: int | None
     speculate: bool
+    draft: str | os.PathLike[str] | None
 
 
 def check_keywords(function: str, given: Mapping[str, Any], known: type) -> None:

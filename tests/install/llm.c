@@ -1,6 +1,7 @@
 // llm_c PACKAGE GGUF: uses all of llm.h, and prints the tokens of a prompt and the text that follows it,
 // twice.
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,76 @@ static int32_t cancel(void* llm, const char* text, uint64_t bytes) {
   EXPECT(wootz_llm_tokenize(llm, text, 0, NULL, 0, &bytes) == WOOTZ_OK);
   wootz_llm_cancel(llm);
   return 0;
+}
+
+// What wootz_llm_complete has passed on, by the reply's index.
+typedef struct replies {
+  char texts[4][16];
+  int calls, endings;
+} replies;
+
+static int32_t keep(void* argument, const wootz_llm_reply* reply) {
+  replies* kept = argument;
+  EXPECT(reply->index < 4 && reply->logprob_count == reply->text_bytes && reply->tool_call_count == 0);
+  strcat(kept->texts[reply->index], reply->text);
+  const wootz_llm_logprob* token = reply->logprobs;
+  EXPECT(token->text[0] == reply->text[0] && token->top_count == 2 &&
+         token->top[1].logprob <= token->top[0].logprob);
+  ++kept->calls;
+  if (reply->ending == WOOTZ_LLM_UNFINISHED) return 0;
+  EXPECT(strcmp(reply->finish_reason, "length") == 0 && reply->usage.completion_tokens == 4);
+  EXPECT(reply->usage.prompt_tokens == 2 + reply->index / 2);
+  ++kept->endings;
+  return 0;
+}
+
+// The biases outweigh the model, and the penalty then changes one letter. The token of a byte is 3 more than
+// it.
+static void* complete(void* llm) {
+  const char* const prompts[] = {"a", "bc"};
+  const wootz_llm_logit_bias biases[] = {{'x' + 3, 1250}, {'y' + 3, 1000}};
+  wootz_llm_options options = wootz_llm_default_options();
+  options.max_tokens = 4;
+  wootz_llm_request request = {.prompts = prompts,
+                               .count = 2,
+                               .options = &options,
+                               .n = 2,
+                               .presence_penalty = 500,
+                               .logit_bias = biases,
+                               .logit_bias_count = 2,
+                               .top_logprobs = 2};
+  for (int streams = 0; streams < 2; ++streams) {
+    replies kept = {0};
+    request.flags = streams ? WOOTZ_LLM_STREAM : 0;
+    EXPECT(wootz_llm_complete(llm, &request, keep, &kept) == WOOTZ_OK);
+    EXPECT(kept.endings == 4 && kept.calls == (streams ? 16 : 4));
+    for (int i = 0; i < 4; ++i) EXPECT(strcmp(kept.texts[i], "xyxx") == 0);
+  }
+  request.regex = "";
+  EXPECT(wootz_llm_complete(llm, &request, keep, NULL) == WOOTZ_BAD_CALL);
+  return NULL;
+}
+
+static int32_t cancel_within(void* llm, const char* text, uint64_t bytes) {
+  (void)bytes;
+  EXPECT(wootz_llm_generate(llm, text, NULL, cancel, llm, NULL) == WOOTZ_CANCELLED);
+  return 0;
+}
+
+static void share_between_threads(const char* path) {
+  wootz_llm* llm = NULL;
+  wootz_llm_load_options options = {.draft = path, .context = 64, .flags = WOOTZ_LLM_NO_SPECULATION};
+  EXPECT(wootz_llm_load_with(path, &options, &llm) == WOOTZ_BAD_INPUT && llm == NULL);
+  options.flags = WOOTZ_LLM_MAP;
+  EXPECT(wootz_llm_load_with(path, &options, &llm) == WOOTZ_OK);
+  // One cancel ends both calls that are in progress, and none after them.
+  wootz_llm_options greedy = wootz_llm_default_options();
+  greedy.temperature = 0;
+  EXPECT(wootz_llm_generate(llm, "Once", &greedy, cancel_within, llm, NULL) == WOOTZ_CANCELLED);
+  pthread_t threads[4];
+  for (int i = 0; i < 4; ++i) EXPECT(pthread_create(&threads[i], NULL, complete, llm) == 0);
+  for (int i = 0; i < 4; ++i) EXPECT(pthread_join(threads[i], NULL) == 0);
+  wootz_llm_release(llm);
 }
 
 int main(int argc, char** argv) {
@@ -94,5 +165,6 @@ int main(int argc, char** argv) {
   EXPECT(wootz_llm_generate(llm, "Once", &options, print, stdout, &ending) == WOOTZ_OK);
   EXPECT(ending == WOOTZ_LLM_MAX_TOKENS);
   wootz_llm_release(llm);
+  share_between_threads(argv[1]);
   return 0;
 }

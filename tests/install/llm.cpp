@@ -1,8 +1,39 @@
 // llm_cpp PACKAGE: uses all of llm.hpp, and prints a line for each result.
 
 #include <algorithm>
+#include <future>
 #include <iostream>
 #include <wootz/llm.hpp>
+
+namespace {
+
+bool gives_whole_replies(wootz::LLM& llm) {
+  const wootz::GenerateOptions options = {.max_tokens = 12, .seed = 1, .logprobs = 0, .n = 2};
+  std::vector<wootz::Reply> parts(4);
+  auto alone = std::async(std::launch::async, [&] { return llm.generate("Twice", options); });
+  const std::vector<wootz::Reply> replies =
+      llm.generate_many({"Once", "Twice"}, options, [&](const auto& part) { parts[part.choice] += part; });
+  const std::vector<wootz::Reply> twice = alone.get();
+  for (size_t i = 0; i < 4; ++i) {
+    const wootz::Reply& reply = replies.at(i);
+    if (reply.text != parts[i].text || (reply.text == twice.at(i % 2).text) != (i >= 2)) return false;
+    if (reply.logprobs.size() != 12 || reply.usage.completion_tokens != 12) return false;
+    if (finish_reason(reply.ending.value_or(wootz::Ending::cancelled)) != "length") return false;
+  }
+
+  std::stop_source source;
+  const auto stop = [&](const wootz::Reply&) { source.request_stop(); };
+  const wootz::Reply stopped = llm.chat({{"user", "Hello"}}, options, stop, source.get_token()).front();
+  if (stopped.ending != wootz::Ending::cancelled || stopped.logprobs.size() != 1) return false;
+  try {
+    llm.generate("Once", [](auto) {}, options);
+  } catch (const wootz::Error& error) {
+    return std::string_view(error.what()).starts_with("n is 2");
+  }
+  return false;
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
@@ -42,7 +73,11 @@ int main(int argc, char** argv) {
   source = {};
   llm.generate("Once", stop, {.max_tokens = 1, .temperature = 0}, source.get_token());
 
-  const auto print = [](std::string_view text) { std::cout << text; };
+  if (!gives_whole_replies(llm) ||
+      llm.generate("Once", {.max_tokens = 0}).at(0).ending != wootz::Ending::max_tokens)
+    return 1;
+
+  const auto print = [](const auto& text) { std::cout << text; };
   if (llm.generate("Once", print, greedy) != wootz::Ending::max_tokens) return 1;
   std::cout << '\n';
   llm.chat({{"user", "Hello"}}, print, greedy);

@@ -120,6 +120,11 @@ def test_the_chat_example(programs):
     assert reply == talker.reply(64, ("user", "Hello")) + "\n"
 
 
+def test_the_classify_example(programs):
+    lines = written_by(programs / "examples/classify", talker.package(), "Good", "Bad")
+    assert re.fullmatch(r" (posi|nega)tive\tGood\n (posi|nega)tive\tBad\n", lines)
+
+
 def test_a_language_model_from_cpp(programs):
     assert written_by(programs / "llm_cpp", talker.package()) == (
         f"<s>Once\n64 {talker.greedy_tokens([talker.BOS, *talker.spelled('Once')], 1)[0]}\n"

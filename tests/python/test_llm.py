@@ -1,5 +1,6 @@
 """wootz.LLM and wootz.Tokenizer. Expected values come from transformers."""
 
+import pickle
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import talker
+import torch
 from talker import BOS, CONTEXT, START, continuation, reply, spelled
 from tiny_llms import VOCABULARY, expected_logits, random_tokens, worst_error
 
@@ -29,6 +31,10 @@ def llm():
 
 def computed(llm):
     return llm._generator.computed_tokens
+
+
+def steps(llm):
+    return llm._generator.steps
 
 
 def test_a_file_and_its_package_give_the_logits_of_transformers(llm):
@@ -130,14 +136,106 @@ def test_a_prefix_is_reused_only_while_the_ring_still_holds_it(llm):
     assert cost(STORY[:300] + "x") == 302
 
 
-def test_texts_may_interleave_in_one_thread_or_several(llm):
+def test_a_reply_has_its_finish_reason_and_counts_once_it_is_read(llm):
+    stream = llm.generate("Once upon", **GREEDY)
+    first = next(stream)
+    assert (stream.text, stream.finish_reason, stream.usage) == (first, None, None)
+    whole = stream.finish()
+    assert whole == stream.text == continuation("Once upon", 12)
+    assert whole.message == stream.message == {"role": "assistant", "content": whole}
+    prompt = 1 + len(spelled("Once upon"))
+    assert (whole.finish_reason, whole.usage) == (stream.finish_reason, stream.usage)
+    assert (whole.finish_reason, whole.usage.prompt_tokens, whole.usage.cached_tokens) == (
+        "length",
+        prompt,
+        0,
+    )
+    assert (whole.usage.completion_tokens, whole.usage.total_tokens) == (12, prompt + 12)
+    assert vars(pickle.loads(pickle.dumps(whole))) == vars(whole)
+    again = llm.generate("Once upon", stop=whole[5:8], **GREEDY).finish()
+    assert (again.finish_reason, again.usage.cached_tokens) == ("stop", prompt - 1)
+
+
+def test_log_probabilities_are_those_of_transformers(llm):
+    tokens = llm.generate("a", max_tokens=4, seed=1, temperature=5, logprobs=2).finish().logprobs
+    ids = [token.token for token in tokens]
+    logits = expected_logits(talker.model(), [BOS, *spelled("a"), *ids[:-1]])[1:]
+    for token, row in zip(tokens, torch.tensor(logits).log_softmax(-1), strict=True):
+        assert token.bytes.decode(errors="replace") == talker.text_of([token.token])
+        assert [top.token for top in token.top] == row.topk(2).indices.tolist()
+        for each in (token, *token.top):
+            assert each.logprob == pytest.approx(row[each.token].item(), abs=1e-3)
+    assert [token.top for token in llm.generate("a", max_tokens=1, logprobs=True).finish().logprobs] == [()]
+    assert llm.generate("a", max_tokens=1, logprobs=False).finish().logprobs == []
+
+
+def test_a_bias_forces_a_token_until_a_penalty_outweighs_it(llm):
+    (x,), (y,) = spelled("x"), spelled("y")
+    options = {"max_tokens": 4, "temperature": 0, "logit_bias": {x: 1250, str(y): 1000}}
+    assert llm.generate("a", **options).finish() == "xxxx"
+    assert llm.generate("a", presence_penalty=500, **options).finish() == "xyxx"
+    assert llm.generate("a", frequency_penalty=100, **options).finish() == "xxxy"
+
+
+def test_n_replies_differ_and_come_in_parts(llm):
+    options = {"max_tokens": 12, "seed": 3, "temperature": 5}
+    stream = llm.generate("a", n=3, **options)
+    texts = ["", "", ""]
+    for part in stream.parts():
+        texts[part.choice] += part
+    assert texts == stream.choices and len(set(texts)) == 3
+    assert "".join(llm.generate("a", n=3, **options)) == texts[0] == "".join(llm.generate("a", **options))
+    assert llm.generate_many(["b", "a"], n=3, **options)[3:] == texts
+
+
+def test_many_prompts_share_their_steps(llm):
     prompts = ["one", "two", "three", "four"]
     expected = [continuation(prompt, 12) for prompt in prompts]
-    paused = llm.generate(prompts[0], **GREEDY)
-    start = next(paused)
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda prompt: "".join(llm.generate(prompt, **GREEDY)), prompts)) == expected
-    assert start + "".join(paused) == expected[0]
+    assert llm.generate_many(iter(prompts), **GREEDY) == expected and steps(llm) == 12
+    in_pairs = wootz.LLM(talker.package(), speculate=False, max_sequences=2)
+    assert in_pairs.generate_many(prompts, **GREEDY) == expected and steps(in_pairs) == 24
+    stop = expected[3][5:8]
+    assert llm.generate_many(prompts, stop=iter([stop]), **GREEDY)[3] == expected[3].partition(stop)[0]
+    assert llm.generate_many([]) == []
+    conversations = [[{"role": "user", "content": prompt}] for prompt in prompts[:2]]
+    assert llm.chat_many(conversations, **GREEDY) == [reply(12, ("user", prompt)) for prompt in prompts[:2]]
+
+
+def test_streams_that_are_read_in_turn_cost_and_give_what_each_does_alone(llm):
+    prompts = [STORY[:100], STORY[100:200]]
+    streams = [llm.generate(prompt, **GREEDY) for prompt in prompts]
+    while any([next(stream, None) for stream in streams]):  # noqa: C419 (Each must be read.)
+        pass
+    assert [stream.text for stream in streams] == [continuation(prompt, 12) for prompt in prompts]
+    assert computed(llm) == 2 * (101 + 11)
+
+
+def test_any_number_of_threads_may_share_a_model_whose_cache_is_too_small_for_them():
+    llm = wootz.LLM(talker.package(), context=128, cache_tokens=256)
+    prompts = [STORY[start : start + 50] for start in range(0, 600, 25)]
+
+    def work(prompt):
+        stream = llm.generate(prompt, max_tokens=40, seed=1)
+        return next(stream), llm.logits(spelled(prompt)).tobytes(), "".join(stream)
+
+    alone = [work(prompt) for prompt in prompts]
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(work, prompts)) == alone
+
+
+def test_a_stream_that_is_closed_or_dropped_costs_nothing_more(llm):
+    closed, dropped = (llm.generate(prompt, temperature=0) for prompt in "ab")
+    next(closed), next(dropped)
+    closed.close()
+    del dropped
+    before = computed(llm)
+    assert llm.generate("c", **GREEDY).finish().usage.cached_tokens + computed(llm) - before == 2 + 11
+    assert list(closed) == [] and closed.finish_reason is None
+
+
+def test_a_draft_model_changes_no_text():
+    drafted = wootz.LLM(talker.package(), draft=talker.package(), map=True)
+    assert "".join(drafted.generate("a", **GREEDY)) == continuation("a", 12)
 
 
 def test_ctrl_c_stops_a_long_prompt_and_leaves_the_model_right(llm):
@@ -152,8 +250,10 @@ def test_ctrl_c_stops_a_long_prompt_and_leaves_the_model_right(llm):
     with pytest.raises(KeyboardInterrupt):
         next(stream)
     signal.signal(signal.SIGALRM, earlier)
-    assert computed(llm) < len(STORY) * 90
+    before = computed(llm)
+    assert before < len(STORY) * 90
     assert "".join(llm.generate(STORY[:40], **GREEDY)) == continuation(STORY[:40], 12)
+    assert computed(llm) - before <= 41 + 11  # The stream still exists, but its prompt has been given up.
 
 
 def test_a_context_beyond_the_trained_one_gives_a_warning(tmp_path):
@@ -183,6 +283,14 @@ def test_a_full_context_ends_the_text_with_a_warning():
         (lambda llm: llm.generate("a", temperature=-1), wootz.Error, "temperature"),
         (lambda llm: llm.generate("a", max_tokens=-1), wootz.Error, "max_tokens cannot be -1"),
         (lambda llm: llm.generate("a", seed=-1), wootz.Error, "seed cannot be -1"),
+        (lambda llm: llm.generate("a", n=0), wootz.Error, "n is 0"),
+        (lambda llm: llm.generate("a", logit_bias=[1]), wootz.Error, "logit_bias cannot be"),
+        (lambda llm: llm.generate("a", logit_bias={VOCABULARY: 1}), wootz.Error, "not in the vocabulary"),
+        (lambda llm: llm.generate("a", regex=""), wootz.Error, "regex cannot be ''"),
+        (lambda llm: llm.generate("a", json_schema={"const": len}), wootz.Error, "json_schema cannot be"),
+        (lambda llm: llm.generate_many("ab"), TypeError, "a list of prompts, not a str"),
+        (lambda llm: llm.generate_many(["a", "b" * CONTEXT]), wootz.Error, "but the context holds"),
+        (lambda llm: llm.chat([], tool_choice={"name": "f"}), wootz.Error, "tool_choice cannot be"),
         (lambda llm: llm.chat("Hello"), TypeError, "a list of messages, .* not a str"),
         (lambda llm: llm.chat({"role": "user", "content": ""}), TypeError, "a list of messages"),
         (lambda llm: llm.chat(["Hello"]), TypeError, 'a dict with a "role" and a "content"'),
@@ -206,12 +314,16 @@ def test_a_wrong_call_says_why_before_anything_runs(llm, call, error, message):
     ("options", "message"),
     [
         ({"context": 0}, "the context cannot be 0"),
+        ({"cache_tokens": 2**30}, "compile the GGUF file again with --cache-tokens"),
+        ({"max_sequences": 0}, "max_sequences is 0"),
+        ({"speculate": "no"}, "speculate must be True or False"),
+        ({"draft": "absent.gguf"}, "absent.gguf"),
         ({"context": CONTEXT + 1}, "compile the GGUF file again with --context"),
         ({"cache_dtype": "float16"}, "compile the GGUF file again with --cache-dtype"),
         ({"cache_dtype": "int4"}, "float16, float32 or int8, not 'int4'"),
     ],
 )
-def test_a_cache_that_a_package_cannot_give(options, message):
+def test_options_that_a_package_cannot_follow(options, message):
     with pytest.raises(wootz.Error, match=message):
         wootz.LLM(talker.package(), **options)
 

@@ -5,8 +5,10 @@ import json
 import os
 import pty
 import re
+import select
 import signal
 import subprocess
+import termios
 import time
 import tty
 
@@ -48,7 +50,7 @@ def test_generate_takes_an_argument_a_file_or_standard_input(tmp_path):
     untidy = "\ufeffa\r\nb\ufffd\r\n".encode()
     (tmp_path / "prompt").write_bytes(untidy)
     command = ["generate", talker.package(), *GREEDY]
-    assert written(*command, "-f", tmp_path / "prompt") == expected
+    assert written(*command, "-f", tmp_path / "prompt", "--draft", talker.package()) == expected
     assert written(*command, input=untidy, environment=NO_COMPILER) == expected
 
 
@@ -202,6 +204,92 @@ def test_a_message_cancelled_before_its_reply_leaves_the_conversation():
     os.close(theirs)
 
 
+class Terminal:
+    """`wootz chat` as a person has it, with a template that makes an error of each message, to show it."""
+
+    def __init__(self, stack, folder, *arguments):
+        (folder / "echo").write_text("{{ raise_exception('got ' + messages[-1].content | tojson) }}")
+        self.ours, self.theirs = pty.openpty()
+        stack.callback(os.close, self.ours)
+        stack.callback(os.close, self.theirs)
+        self.modes = termios.tcgetattr(self.theirs)
+        command = ["chat", talker.package(), "--template-file", folder / "echo", *arguments]
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.theirs)
+        environment = {"TERM": "xterm", "LC_ALL": "C", "HOME": str(folder)}
+        self.process = stack.enter_context(started(*command, env=environment, **streams))
+        self.shown = b""
+        self.wait_for(rb"> ")
+
+    def wait_for(self, pattern):
+        while not (match := re.search(pattern, self.shown, re.S)):
+            assert select.select([self.ours], [], [], 60)[0], self.shown
+            self.shown += os.read(self.ours, 65536)
+        self.shown = self.shown[match.end() :]
+        return match
+
+    def error_after(self, keys):
+        os.write(self.ours, keys)
+        return self.wait_for(rb"wootz: error: ([^\r]*)\r\n.*?> ")[1].decode()
+
+    def message_of(self, keys):
+        return json.JSONDecoder().raw_decode(self.error_after(keys).partition("got ")[2])[0]
+
+    def status_after(self, keys):
+        os.write(self.ours, keys)
+        status = self.process.wait(60)
+        assert termios.tcgetattr(self.theirs) == self.modes
+        return status
+
+
+def test_chat_edits_lines_on_a_terminal(tmp_path):
+    left, up = "\x1b[D", "\x1b[A"
+    with contextlib.ExitStack() as stack:
+        chat = Terminal(stack, tmp_path)
+        assert chat.message_of(f"é山😀\x7f川{left}{left}-\r".encode()) == "é-山川"
+        assert chat.message_of(f"{up}!\r".encode()) == "é-山川!"
+        os.write(chat.ours, b"dropped\x03")
+        chat.wait_for(rb"\^C.*> ")
+        assert chat.message_of(b"<\x1b[200~a\r\tb\r\x1b[201~>\r") == "<a\n\tb\n>"
+        assert "not valid UTF-8" in chat.error_after(b"caf\xe9\r")
+        assert chat.status_after(b"\x04") == 0
+        assert Terminal(stack, tmp_path).status_after(b"\x03") == -signal.SIGINT
+    assert [path.name for path in tmp_path.iterdir()] == ["echo"]
+
+
+def test_chat_keeps_a_history_in_the_file_that_is_named_and_in_no_other_kind(tmp_path):
+    history = tmp_path / "history"
+    with contextlib.ExitStack() as stack:
+        first, second = (Terminal(stack, tmp_path, "--history", history) for _ in range(2))
+        first.message_of("\x1b[200~é a\rb\x1b[201~\r".encode())
+        second.message_of(b"later\r")
+        assert Terminal(stack, tmp_path, "--history", history).message_of(b"\x1b[A\x1b[A\r") == "é a\nb"
+        assert history.stat().st_mode & 0o077 == 0
+        history.write_text("A diary\n")
+        assert first.message_of(b"kept\r") == "kept" and history.read_text() == "A diary\n"
+
+
+def test_replies_as_json_lines_and_their_usage():
+    (x,), (y,) = spelled("x"), spelled("y")
+    command = ["generate", talker.package(), "-p", "a", "-n", "4", "--temperature", "0"]
+    command += ["--logit-bias", f"{x}=1250", "--logit-bias", f"{y}=1000"]
+    result = subprocess.run(
+        [COMMAND, *command, "--presence-penalty", "500", "--usage"], capture_output=True, check=True
+    )
+    assert result.stdout == b"xyxx\n"
+    assert re.fullmatch(rb"wootz: 2 prompt tokens .* 4 new tokens at .*: length\n", result.stderr)
+    lines = written(*command, "--frequency-penalty", "100", "--replies", "2", "--logprobs", "1").splitlines()
+    assert len(lines) == 2
+    for choice, line in enumerate(map(json.loads, lines)):
+        assert (line["choice"], line["message"]["content"], line["finish_reason"]) == (
+            choice,
+            "xxxy",
+            "length",
+        )
+        assert line["usage"]["completion_tokens"] == 4
+        assert [token["token"] for token in line["logprobs"]] == [x, x, x, y]
+        assert [line["logprobs"][0]["top"][0]["token"]] == talker.greedy_tokens([BOS, *spelled("a")], 1)
+
+
 def test_chat_reads_lines_of_utf16_and_utf32():
     def replies(encoding):
         command = ["chat", talker.package(), "-n", "5", "--temperature", "0"]
@@ -245,7 +333,8 @@ def test_bench():
     assert (result["prefill_tokens"], result["decode_tokens"], result["depth"]) == (300, 4, 9)
     assert result["prefill_tokens_per_s"] > 0 and result["decode_tokens_per_s"] > 0
     assert result["peak_resident_bytes"] > talker.gguf().stat().st_size
-    assert wootz("bench", talker.package(), "-p", 0, "-n", 2).startswith("decode ")
+    text = wootz("bench", talker.package(), "-p", 0, "-n", 2, "--sequences", 3)
+    assert text.startswith("decode ") and "over 3 sequences of 2 tokens" in text
     assert (
         json.loads(wootz("bench", talker.package(), "--entry", "decode", "--runs", 1, "--json"))["runs"] == 1
     )
@@ -283,6 +372,11 @@ def test_the_other_commands_take_a_gguf_file():
         ("chat PACKAGE -p a --thinking", 1, "cannot turn thinking on"),
         ("perplexity PACKAGE -p abc", 1, "the text has 4 tokens, and one chunk takes 512"),
         ("bench PACKAGE -c 100", 1, "needs a context of 512 tokens"),
+        ("bench PACKAGE -c 512 --cache-tokens 512 --sequences 2", 1, "cannot hold all the sequences"),
+        ("generate PACKAGE -p a --logit-bias 5", 2, "TOKEN=NUMBER"),
+        ("generate PACKAGE -p a --json --regex a", 2, "excludes"),
+        ("generate PACKAGE -p a --grammar absent.gbnf", 1, "absent.gbnf"),
+        ("generate PACKAGE -p a --draft EXPORT", 1, "is not a language model"),
         ("bench PACKAGE --seconds 2", 2, "need an --entry"),
         ("generate PACKAGE -p a --seed -1", 2, "--seed"),
         ("bench EXPORT -p 5", 2, "for a language model"),

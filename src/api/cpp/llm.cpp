@@ -3,6 +3,7 @@
 #include "api/open/generator.hpp"
 #include "api/open/language_model.hpp"
 #include "base/failure.hpp"
+#include "language/engine/reading.hpp"
 
 namespace wootz {
 
@@ -18,30 +19,52 @@ struct __attribute__((visibility("hidden"))) LLM::Body {
 
 namespace {
 
-api::LoadOptions load_options_of(const LLMOptions& options) {
+api::GeneratorOptions generator_options_of(const LLMOptions& options) {
   const runtime::DeviceRequest device =
       runtime::parse_device(options.device, {.gpu_bytes = options.gpu_memory,
                                              .gpu_layers = options.gpu_layers,
                                              .tf32 = options.tf32,
                                              .dependent_launch = options.dependent_launch});
   runtime::check_request(device);
-  return {.device = device, .cache = {options.context, options.cache_dtype}, .map = options.map};
+  return {.loading = {.device = device,
+                      .cache = {options.context, options.cache_dtype, options.cache_tokens},
+                      .map = options.map},
+          .engine = {.max_sequences = options.max_sequences, .speculate = options.speculate},
+          .draft = options.draft};
+}
+
+// Calls `read` with a poll for the stop, which ends it quietly.
+void until_stopped(const std::stop_token& stop, const std::function<void(const language::Poll&)>& read) {
+  try {
+    read([&] {
+      if (stop.stop_requested()) fail(Failure::Kind::cancelled, "a stop was requested");
+    });
+  } catch (const Failure& failure) {
+    if (failure.kind() != Failure::Kind::cancelled) throw;
+  }
 }
 
 Ending stream(language::Generation generation, const LLM::OnText& on_text, const std::stop_token& stop) {
-  const auto poll = [&] {
-    if (stop.stop_requested()) fail(Failure::Kind::cancelled, "a stop was requested");
-  };
-  const auto take = [&](const Reply& part) {
-    poll();
-    if (!part.text.empty()) on_text(part.text);
-  };
-  try {
-    return generation.finish(take, poll).front().ending.value_or(Ending::cancelled);
-  } catch (const Failure& failure) {
-    if (failure.kind() != Failure::Kind::cancelled) throw;
-    return Ending::cancelled;
+  Ending ending = Ending::cancelled;
+  until_stopped(stop, [&](const language::Poll& poll) {
+    ending = read_text(std::move(generation), std::cref(on_text), poll);
+  });
+  return ending;
+}
+
+std::vector<Reply> collect(std::span<language::Generation> generations, const LLM::OnPart& on_part,
+                           const std::stop_token& stop) {
+  std::vector<Reply> replies;
+  for (const language::Generation& generation : generations) {
+    for (size_t i = 0; i < generation.choices(); ++i) replies.push_back({.choice = std::ssize(replies)});
   }
+  const auto take = [&](const Reply& part) {
+    replies[part.choice] += part;
+    if (on_part) on_part(part);
+  };
+  until_stopped(stop, [&](const language::Poll& poll) { read_parts(generations, take, poll); });
+  for (Reply& reply : replies) reply.ending = reply.ending.value_or(Ending::cancelled);
+  return replies;
 }
 
 }  // namespace
@@ -70,9 +93,9 @@ std::string Tokenizer::apply_chat_template_json(std::string_view messages,
 }
 
 LLM::LLM(const std::string& path, const LLMOptions& options) {
-  const api::LoadOptions load = load_options_of(options);
+  const api::GeneratorOptions all = generator_options_of(options);
   auto [generator, loaded, notices] =
-      api::open_generator(api::open_language_model(path, load.loading()), {load}, {});
+      api::open_generator(api::open_language_model(path, all.loading.loading()), all, {});
   std::string notice = loaded.notice + split_notice(*loaded.model);
   for (const std::string& line : notices) notice += (notice.empty() ? "" : "\n") + line;
   body_ = std::make_unique<Body>(Body{std::move(generator), device_name(*loaded.model), notice});
@@ -93,6 +116,42 @@ std::vector<float> LLM::logits(std::span<const int32_t> ids) {
   std::vector<float> rows(ids.size() * engine.limits().vocabulary);
   engine.predict(ids, rows);
   return rows;
+}
+
+std::vector<Reply> LLM::generate(std::string_view prompt, const GenerateOptions& options,
+                                 const OnPart& on_part, const std::stop_token& stop) {
+  language::Generation generation = body_->generator->generate(prompt, options);
+  return collect({&generation, 1}, on_part, stop);
+}
+
+std::vector<Reply> LLM::chat(const std::vector<Message>& messages, const GenerateOptions& options,
+                             const OnPart& on_part, const std::stop_token& stop) {
+  language::Generation generation = body_->generator->chat(language::make_messages(messages), options);
+  return collect({&generation, 1}, on_part, stop);
+}
+
+std::vector<Reply> LLM::chat_json(std::string_view messages, const GenerateOptions& options,
+                                  const OnPart& on_part, const std::stop_token& stop) {
+  return chat_many_json({std::string(messages)}, options, on_part, stop);
+}
+
+std::vector<Reply> LLM::generate_many(const std::vector<std::string>& prompts, const GenerateOptions& options,
+                                      const OnPart& on_part, const std::stop_token& stop) {
+  std::vector<language::Generation> generations;
+  generations.reserve(prompts.size());
+  for (const std::string& prompt : prompts)
+    generations.push_back(body_->generator->generate(prompt, options));
+  return collect(generations, on_part, stop);
+}
+
+std::vector<Reply> LLM::chat_many_json(const std::vector<std::string>& conversations,
+                                       const GenerateOptions& options, const OnPart& on_part,
+                                       const std::stop_token& stop) {
+  std::vector<language::Generation> generations;
+  generations.reserve(conversations.size());
+  for (const std::string& messages : conversations)
+    generations.push_back(body_->generator->chat(language::parse_messages(messages), options));
+  return collect(generations, on_part, stop);
 }
 
 Ending LLM::generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options,

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "api/open/language_model.hpp"
-#include "base/error.hpp"
 #include "language/engine/attachments.hpp"
 #include "language/engine/notices.hpp"
 #include "language/sampling/sampling_defaults.hpp"
@@ -11,14 +10,16 @@
 namespace wootz::api {
 namespace {
 
-// A package keeps the cache that it was compiled with. The limits on the GPU are meant for the model alone.
-std::unique_ptr<language::Decoder> load_draft(const ModelFile& file, LoadOptions options, size_t context,
+// A package keeps the cache that it was compiled with.
+std::unique_ptr<language::Decoder> load_draft(ModelFile file, const LoadOptions& options, size_t context,
                                               const Progress& progress) {
-  options.cache.context = static_cast<int64_t>(context);
-  if (file.format != ModelFile::Format::gguf) options.cache = {};
-  options.device.gpu_bytes.reset();
-  options.device.gpu_layers.reset();
-  return language::make_decoder(load_language_model(file, options, progress).model);
+  CacheOptions cache;
+  if (file.format == ModelFile::Format::gguf) {
+    cache = {static_cast<int64_t>(context), options.cache.dtype, options.cache.tokens};
+  } else {
+    file.loading = options.loading();
+  }
+  return language::make_decoder(load_language_model(file, {.cache = cache}, progress).model);
 }
 
 }  // namespace
@@ -29,9 +30,7 @@ LoadedGenerator open_generator(const ModelFile& file, const GeneratorOptions& op
   // A wrong draft model is found before the wait for the weights.
   std::optional<ModelFile> draft_file;
   if (options.draft) {
-    require(options.engine.speculate,
-            "a draft model is for speculation, which is off; leave out one of the two");
-    draft_file = open_language_model(*options.draft, loading.loading());
+    draft_file = open_language_model(*options.draft);
     language::require_same_tokens(read_metadata(file), read_metadata(*draft_file));
   }
 

@@ -17,7 +17,7 @@ struct LoadedGenerator {
   std::vector<std::string> notices;  // For the user: on the context and on sampling. Usually there is none.
 };
 
-// Loads a language model, and its draft model on the same kind of device, and gives them an engine. A caller
+// Loads a language model, and its draft model, and gives them an engine. A caller
 // that has already read the model's tokenizer may hand it over.
 LoadedGenerator open_generator(const ModelFile& file, const GeneratorOptions& options,
                                const Progress& progress, std::optional<language::Tokenizer> tokenizer = {});

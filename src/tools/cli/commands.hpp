@@ -58,8 +58,11 @@ struct Arguments {
   std::optional<std::string> draft;
   std::optional<size_t> prefill_tokens, decode_tokens, depth, sequences;
   std::optional<std::string> prompt, text_file, system;
-  std::optional<std::string> messages_file, tools_file, template_file;
+  std::optional<std::string> messages_file, tools_file, template_file, history_file;
+  std::optional<std::string> json_schema, grammar;  // The text, or its file.
   bool print_prompt = false;
+  bool json_lines = false;
+  bool usage = false;
   GenerateOptions generating;
   size_t chunks = SIZE_MAX;
   bool no_special = false;

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <csignal>
 #include <iostream>
 
@@ -18,6 +19,26 @@ constexpr int bad_input = 1;
 constexpr int wrong_call = 2;
 
 using Command = std::string (*)(const Arguments&);
+
+std::pair<int32_t, double> parse_logit_bias(const std::string& argument) {
+  std::pair<int32_t, double> bias;
+  const char* const end = argument.data() + argument.size();
+  const auto [equals, error] = std::from_chars(argument.data(), end, bias.first);
+  require(error == std::errc() && *equals == '=' && CLI::detail::lexical_cast(equals + 1, bias.second),
+          "--logit-bias takes TOKEN=NUMBER, such as 13=-5, not '{}'", escaped(argument));
+  return bias;
+}
+
+void choose_tool(GenerateOptions& options, const std::string& choice) {
+  require(!choice.empty(), "--tool-choice takes auto, none, required or the name of a tool");
+  if (choice == "none") {
+    options.tool_choice = ToolChoice::none;
+  } else if (choice == "required") {
+    options.tool_choice = ToolChoice::required;
+  } else if (choice != "auto") {
+    options.tool_name = choice;
+  }
+}
 
 class CommandLine {
  public:
@@ -360,11 +381,59 @@ class CommandLine {
     add_setting(app, "--top-p", options.top_p, 0.0, 1.0, "Keep this much of the probability");
     add_setting(app, "--min-p", options.min_p, 0.0, 1.0, "Keep tokens this share as likely as the likeliest");
     add_setting(app, "--repeat-penalty", options.repeat_penalty, 1e-6, 1e6, "Above 1, avoid recent tokens");
+    app.add_option("--presence-penalty", options.presence_penalty,
+                   "Taken from the logit of each token that the reply has used")
+        ->option_text("X")
+        ->check(between(-1e6, 1e6));
+    app.add_option("--frequency-penalty", options.frequency_penalty, "The same, once for each use")
+        ->option_text("X")
+        ->check(between(-1e6, 1e6));
+    add_each(app, "--logit-bias", "TOKEN=X", "Added to the logit of the token with this id; may be repeated",
+             [&options](const auto& biases) {
+               for (const std::string& each : biases) {
+                 const auto [token, bias] = parse_logit_bias(each);
+                 options.logit_bias[token] = bias;
+               }
+             });
     app.add_option("--seed", options.seed, "For the same text each time")
         ->option_text("N")
         ->check(between(int64_t{0}, INT64_MAX));
     add_repeated(app, "--stop", options.stop, "TEXT", "End before this text; may be repeated");
+    add_form(app);
+    add_reply_output(app);
     add_engine(app);
+  }
+
+  void add_form(CLI::App& app) {
+    GenerateOptions& options = arguments_.generating;
+    CLI::Option* json = app.add_flag("--json", options.json, "Make the text a JSON object");
+    CLI::Option* schema = app.add_option("--json-schema", arguments_.json_schema,
+                                         "Make it JSON that fits this schema, or the one in this file")
+                              ->option_text("SCHEMA")
+                              ->excludes(json);
+    CLI::Option* regex = add_parsed(app, "--regex", "PATTERN", "Make it match this regular expression",
+                                    [&options](const std::string& pattern) {
+                                      require(!pattern.empty(), "the pattern of --regex is empty");
+                                      options.regex = pattern;
+                                    })
+                             ->excludes(json, schema);
+    app.add_option("--grammar", arguments_.grammar,
+                   "Make it follow this GBNF grammar, or the one in this file")
+        ->option_text("GRAMMAR")
+        ->excludes(json, schema, regex);
+  }
+
+  void add_reply_output(CLI::App& app) {
+    app.add_flag("--usage", arguments_.usage, "Print the token counts, speed and finish reason on stderr");
+    app.add_flag("--jsonl", arguments_.json_lines, "Print each reply whole, with those, as a line of JSON");
+    app.add_option("--replies", arguments_.generating.n,
+                   "Make this many replies; more than one implies --jsonl")
+        ->option_text("N")
+        ->check(between(1, INT32_MAX));
+    app.add_option("--logprobs", arguments_.generating.logprobs,
+                   "Give each token's log-probability, and the N likeliest; implies --jsonl")
+        ->option_text("N")
+        ->check(between(0, INT32_MAX));
   }
 
   void add_generate() {
@@ -382,6 +451,10 @@ class CommandLine {
     app.add_flag_function(
         "--thinking,!--no-thinking", [this](int64_t count) { arguments_.generating.thinking = count > 0; },
         "Whether a model that can think first should");
+    app.add_flag_function(
+        "--separate-reasoning,!--no-separate-reasoning",
+        [this](int64_t count) { arguments_.generating.separate_reasoning = count > 0; },
+        "Whether its thought goes to stderr (default: only with tools or a form for the text)");
     TemplateOptions& chat = arguments_.generating.chat;
     CLI::Option* messages = app.add_option("--messages", arguments_.messages_file,
                                            "Answer this conversation, a JSON list of messages")
@@ -389,8 +462,16 @@ class CommandLine {
     app.add_flag("--continue", chat.continue_final_message, "Go on with the last of those messages")
         ->needs(messages)
         ->excludes("--prompt", "--file");
-    app.add_option("--tools", arguments_.tools_file, "The tools that the model may call, a JSON list")
-        ->option_text("FILE");
+    CLI::Option* tools =
+        app.add_option("--tools", arguments_.tools_file, "The tools that the model may call, a JSON list")
+            ->option_text("FILE");
+    add_parsed(app, "--tool-choice", "WHICH", "auto (the default), none, required, or the tool to call",
+               [this](const std::string& choice) { choose_tool(arguments_.generating, choice); })
+        ->needs(tools);
+    app.add_flag_callback(
+           "--no-parallel-tool-calls", [this] { arguments_.generating.parallel_tool_calls = false; },
+           "Allow a reply only one call")
+        ->needs(tools);
     app.add_option("--variables", chat.variables, "More variables for the chat template, a JSON object")
         ->option_text("JSON");
     CLI::Option* name =
@@ -402,6 +483,8 @@ class CommandLine {
         ->excludes(name);
     app.add_flag("--print-prompt", arguments_.print_prompt,
                  "Print the text that the template makes, and run no model");
+    app.add_option("--history", arguments_.history_file, "Keep the lines that you type, for later chats")
+        ->option_text("FILE");
     add_sampling(app);
   }
 

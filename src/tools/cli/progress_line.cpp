@@ -12,12 +12,12 @@ namespace {
 
 constexpr const char* erase_line = "\r\x1b[K";
 
+}  // namespace
+
 bool can_redraw_stderr() {
   const char* terminal = std::getenv("TERM");
   return isatty(STDERR_FILENO) == 1 && (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
-
-}  // namespace
 
 ProgressLine::ProgressLine() : visible_(can_redraw_stderr()) {}
 

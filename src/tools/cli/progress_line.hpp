@@ -4,6 +4,8 @@
 
 namespace wootz::cli {
 
+bool can_redraw_stderr();
+
 // One line on stderr that each activity overwrites, erased at the end. Silent unless stderr is a terminal.
 class ProgressLine {
  public:

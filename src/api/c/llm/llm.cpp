@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 
 #include "api/c/device.hpp"
+#include "api/c/llm/options.hpp"
+#include "api/c/llm/reply.hpp"
 #include "api/c/status.hpp"
 #include "language/engine/attachments.hpp"
 #include "language/engine/generator.hpp"
+#include "language/engine/reading.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 #include "runtime/cpu/thread_count.hpp"
 #include "runtime/model.hpp"
@@ -57,65 +61,51 @@ constexpr bool same(wootz_llm_ending number, Ending ending) {
 static_assert(same(WOOTZ_LLM_END_TOKEN, Ending::end_token) &&
               same(WOOTZ_LLM_STOP_STRING, Ending::stop_string) &&
               same(WOOTZ_LLM_MAX_TOKENS, Ending::max_tokens) &&
-              same(WOOTZ_LLM_CONTEXT_FULL, Ending::context_full));
+              same(WOOTZ_LLM_CONTEXT_FULL, Ending::context_full) &&
+              same(WOOTZ_LLM_UNFINISHED, Ending::cancelled) &&
+              same(WOOTZ_LLM_TOOL_CALLS, Ending::tool_calls));
 
 constexpr wootz_device cpu = {.name = "cpu"};
 
 Generator& generator_of(wootz_llm* llm) { return not_null(llm, "llm")->generator; }
 
-void require_flags(uint64_t flags, uint64_t known) {
-  require_call((flags & ~known) == 0, "the flags {:#x} have no meaning here", flags & ~known);
+void go_on_unless(int32_t callback_result) {
+  if (callback_result != 0) fail(Failure::Kind::cancelled, "the callback asked to stop");
 }
 
-GenerateOptions options_of(const wootz_llm_options* given) {
-  if (given == nullptr) return {};
-  constexpr uint64_t thinking_flags = WOOTZ_LLM_THINKING | WOOTZ_LLM_NO_THINKING;
-  require_flags(given->flags, WOOTZ_LLM_PARSE_SPECIAL | thinking_flags | WOOTZ_LLM_SEEDED);
-  const uint64_t thinking = given->flags & thinking_flags;
-  require_call(thinking != thinking_flags, "WOOTZ_LLM_THINKING and WOOTZ_LLM_NO_THINKING exclude each other");
-  GenerateOptions options = {.max_tokens = given->max_tokens,
-                             .parse_special = (given->flags & WOOTZ_LLM_PARSE_SPECIAL) != 0};
-  const auto take = [](auto value, auto& setting) {
-    if (value != static_cast<decltype(value)>(WOOTZ_LLM_UNSET)) setting = value;
-  };
-  take(given->temperature, options.temperature);
-  take(given->top_k, options.top_k);
-  take(given->top_p, options.top_p);
-  take(given->min_p, options.min_p);
-  take(given->repeat_penalty, options.repeat_penalty);
-  if ((given->flags & WOOTZ_LLM_SEEDED) != 0) options.seed = given->seed;
-  if (thinking != 0) options.thinking = thinking == WOOTZ_LLM_THINKING;
-  for (uint64_t i = 0; i < given->stop_count; ++i)
-    options.stop.emplace_back(not_null(not_null(given->stop, "stop")[i], "stop[i]"));
-  return options;
+// `submit` makes the generation.
+template <class Submit>
+wootz_status stream(wootz_llm* llm, wootz_llm_callback callback, void* argument, wootz_llm_ending* ending,
+                    const Submit& submit) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    const language::Poll poll = not_null(llm, "llm")->cancellation.poll();
+    not_null(callback, "callback");
+    const auto pass = [&](const std::string& text) {
+      go_on_unless(callback(argument, text.c_str(), text.size()));
+    };
+    const Ending found = read_text(submit(llm->generator), pass, poll);
+    if (ending != nullptr) *ending = static_cast<wootz_llm_ending>(found);
+  });
 }
 
-TemplateOptions template_options_of(const wootz_llm_conversation& given) {
-  require_flags(given.flags, WOOTZ_LLM_CONTINUE | WOOTZ_LLM_NO_GENERATION_PROMPT);
-  const auto or_empty = [](const char* text) { return text != nullptr ? text : ""; };
-  return {.tools = or_empty(given.tools),
-          .variables = or_empty(given.variables),
-          .add_generation_prompt = given.flags == 0,
-          .continue_final_message = (given.flags & WOOTZ_LLM_CONTINUE) != 0,
-          .chat_template = or_empty(given.chat_template)};
+language::Generation chat(Generator& generator, const wootz_llm_conversation& conversation,
+                          GenerateOptions options) {
+  options.chat = template_options_of(conversation);
+  return generator.chat(messages_of(conversation), options);
 }
 
-language::Messages messages_of(const wootz_llm_conversation& given) {
-  return language::parse_messages(not_null(given.messages, "messages"));
-}
-
-void stream(wootz_llm& llm, language::Generation generation, wootz_llm_callback callback, void* argument,
-            wootz_llm_ending* ending) {
-  not_null(callback, "callback");
-  const language::Poll poll = llm.cancellation.poll();
-  const auto take = [&](const Reply& part) {
-    if (part.text.empty()) return;
-    poll();
-    if (callback(argument, part.text.c_str(), part.text.size()) != 0)
-      fail(Failure::Kind::cancelled, "the callback asked to stop");
-  };
-  const Ending found = generation.finish(take, poll).front().ending.value_or(Ending::cancelled);
-  if (ending != nullptr) *ending = static_cast<wootz_llm_ending>(found);
+std::vector<language::Generation> submit(Generator& generator, const wootz_llm_request& request) {
+  require_call(request.count == 0 || (request.prompts == nullptr) != (request.conversations == nullptr),
+               "a request has either prompts or conversations");
+  const GenerateOptions options = options_of(request);
+  std::vector<language::Generation> generations;
+  generations.reserve(request.count);
+  for (uint64_t i = 0; i < request.count; ++i) {
+    generations.push_back(request.prompts != nullptr
+                              ? generator.generate(not_null(request.prompts[i], "prompts[i]"), options)
+                              : chat(generator, request.conversations[i], options));
+  }
+  return generations;
 }
 
 runtime::Program read_language_model(const char* path, runtime::Loading loading) {
@@ -125,14 +115,28 @@ runtime::Program read_language_model(const char* path, runtime::Loading loading)
   return runtime::load_package(file, loading).program;
 }
 
-wootz_status load(const char* path, const wootz_device* device, runtime::Loading loading, wootz_llm** llm) {
+wootz_status load(const char* path, const wootz_llm_load_options& options, wootz_llm** llm) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
     *not_null(llm, "llm") = nullptr;
+    require_flags(options.flags, WOOTZ_LLM_MAP | WOOTZ_LLM_NO_SPECULATION);
+    const auto loading =
+        (options.flags & WOOTZ_LLM_MAP) != 0 ? runtime::Loading::map : runtime::Loading::copy;
+    language::EngineOptions engine = {.speculate = (options.flags & WOOTZ_LLM_NO_SPECULATION) == 0};
+    if (options.max_sequences != 0) engine.max_sequences = options.max_sequences;
+
     const auto model = std::make_shared<runtime::Model>(read_language_model(not_null(path, "path"), loading),
-                                                        request_of(device));
+                                                        request_of(options.device));
     const gguf::Metadata metadata = language::metadata_of(model->program());
-    *llm = new wootz_llm{Generator(metadata, language::make_decoder(model)), DeviceTexts(*model),
-                         language::SamplingDefaults(metadata)};
+    std::unique_ptr<language::Decoder> draft;
+    if (options.draft != nullptr) {
+      runtime::Program program = read_language_model(options.draft, loading);
+      language::require_same_tokens(metadata, language::metadata_of(program));
+      draft = language::make_decoder(std::make_shared<runtime::Model>(std::move(program)));
+    }
+    *llm = new wootz_llm{
+        Generator(metadata, language::make_decoder(model, options.context, options.cache_tokens), engine,
+                  std::move(draft)),
+        DeviceTexts(*model), language::SamplingDefaults(metadata)};
   });
 }
 
@@ -145,15 +149,22 @@ wootz_status wootz_llm_set_threads(uint32_t count) {
 }
 
 wootz_status wootz_llm_load(const char* path, wootz_llm** llm) {
-  return load(path, &cpu, runtime::Loading::copy, llm);
+  return wootz_llm_load_with(path, nullptr, llm);
 }
 
 wootz_status wootz_llm_load_mapped(const char* path, const wootz_device* device, wootz_llm** llm) {
-  return load(path, device != nullptr ? device : &cpu, runtime::Loading::map, llm);
+  const wootz_llm_load_options options = {.device = device, .flags = WOOTZ_LLM_MAP};
+  return wootz_llm_load_with(path, &options, llm);
 }
 
 wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* device, wootz_llm** llm) {
-  return load(path, device, runtime::Loading::copy, llm);
+  return load(path, {.device = device}, llm);
+}
+
+wootz_status wootz_llm_load_with(const char* path, const wootz_llm_load_options* options, wootz_llm** llm) {
+  wootz_llm_load_options all = options != nullptr ? *options : wootz_llm_load_options{};
+  if (all.device == nullptr) all.device = &cpu;
+  return load(path, all, llm);
 }
 
 wootz_status wootz_llm_device(const wootz_llm* llm, const char** name, const char** notice) {
@@ -200,34 +211,44 @@ wootz_status wootz_llm_model_options(const wootz_llm* llm, wootz_llm_options* op
 
 wootz_status wootz_llm_generate(wootz_llm* llm, const char* prompt, const wootz_llm_options* options,
                                 wootz_llm_callback callback, void* argument, wootz_llm_ending* ending) {
-  return guarded(WOOTZ_BAD_INPUT, [&] {
-    Generator& generator = generator_of(llm);
-    stream(*llm, generator.generate(not_null(prompt, "prompt"), options_of(options)), callback, argument,
-           ending);
+  return stream(llm, callback, argument, ending, [&](Generator& generator) {
+    return generator.generate(not_null(prompt, "prompt"), options_of(options));
   });
 }
 
 wootz_status wootz_llm_chat(wootz_llm* llm, const wootz_llm_message* messages, uint64_t message_count,
                             const wootz_llm_options* options, wootz_llm_callback callback, void* argument,
                             wootz_llm_ending* ending) {
-  return guarded(WOOTZ_BAD_INPUT, [&] {
-    Generator& generator = generator_of(llm);
+  return stream(llm, callback, argument, ending, [&](Generator& generator) {
     if (message_count > 0) not_null(messages, "messages");
     language::Messages conversation;
     for (const auto& [role, content] : std::span(messages, message_count))
       conversation.push_back(language::make_message(not_null(role, "role"), not_null(content, "content")));
-    stream(*llm, generator.chat(conversation, options_of(options)), callback, argument, ending);
+    return generator.chat(conversation, options_of(options));
   });
 }
 
 wootz_status wootz_llm_chat_json(wootz_llm* llm, const wootz_llm_conversation* conversation,
                                  const wootz_llm_options* options, wootz_llm_callback callback,
                                  void* argument, wootz_llm_ending* ending) {
+  return stream(llm, callback, argument, ending, [&](Generator& generator) {
+    return chat(generator, *not_null(conversation, "conversation"), options_of(options));
+  });
+}
+
+wootz_status wootz_llm_complete(wootz_llm* llm, const wootz_llm_request* request,
+                                wootz_llm_reply_callback callback, void* argument) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    Generator& generator = generator_of(llm);
-    GenerateOptions all = options_of(options);
-    all.chat = template_options_of(*not_null(conversation, "conversation"));
-    stream(*llm, generator.chat(messages_of(*conversation), all), callback, argument, ending);
+    const language::Poll poll = not_null(llm, "llm")->cancellation.poll();
+    not_null(callback, "callback");
+    std::vector<language::Generation> generations = submit(llm->generator, *not_null(request, "request"));
+    std::map<int64_t, Reply> unfinished;
+    const auto take = [&](const Reply& part) {
+      if ((request->flags & WOOTZ_LLM_STREAM) != 0) return go_on_unless(pass_reply(part, callback, argument));
+      unfinished[part.choice] += part;
+      if (part.ending) go_on_unless(pass_reply(unfinished.extract(part.choice).mapped(), callback, argument));
+    };
+    read_parts(generations, take, poll);
   });
 }
 

@@ -1,6 +1,7 @@
 # tests/python/test_install.py runs these, as built against an installed copy.
 set(install ${PROJECT_SOURCE_DIR}/tests/install)
-add_library(llm_programs OBJECT ${install}/llm.c ${install}/llm.cpp ${PROJECT_SOURCE_DIR}/examples/chat/ask.c)
+add_library(llm_programs OBJECT ${install}/llm.c ${install}/llm.cpp
+  ${PROJECT_SOURCE_DIR}/examples/chat/ask.c ${PROJECT_SOURCE_DIR}/examples/chat/classify.c)
 target_compile_options(llm_programs PRIVATE $<$<COMPILE_LANGUAGE:C>:-pedantic-errors -Wstrict-prototypes>)
 target_link_libraries(llm_programs PRIVATE wootz::llm)
 set_target_properties(llm_programs PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF)
