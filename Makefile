@@ -6,7 +6,7 @@ PYTEST = WOOTZ_CACHE_DIR="$(CURDIR)/build/test-cache" $(BIN)/python -m pytest --
 CTEST = $(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-all test-pip test-llama test-models conformance fuzz bench bench-accuracy bench-llm bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance fuzz bench bench-accuracy bench-llm bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # pip installs no bytecode, since little of it is used. Container images often set this variable, and then each
@@ -54,6 +54,13 @@ test-llama: build
 test-models: build
 	@scripts/setup.sh test
 	$(BIN)/python -m pytest -m 'zoo or not zoo' -rP tests/python/test_model_zoo.py
+
+# The server under 64 unruly clients, and again under ThreadSanitizer. `make test` has a few seconds of the first.
+# For example: make test-soak SOAK_SECONDS=600
+test-soak: build
+	@scripts/setup.sh test
+	$(BIN)/cmake --build build --target wootz_tsan
+	SOAK_SECONDS=$(or $(SOAK_SECONDS),60) $(BIN)/python -m pytest -m soak -rP tests/python/test_serve_soak.py
 
 # Compares with PyTorch on its OpInfo database. For example: make conformance ENTRIES="sort topk" DTYPE=int64,bool
 conformance: build

@@ -42,3 +42,18 @@ function(wootz_sources target precompiled)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   wootz_use_precompiled(${precompiled} ${target})
 endfunction()
+
+# Lets a target include NAME, a string literal of the page.html in a folder, with its page.css and these scripts inside.
+function(wootz_embed_page target name folder)
+  set(scripts ${ARGN})
+  list(TRANSFORM scripts PREPEND ${folder}/)
+  set(embedded ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  set(embedder ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed_page.cmake)
+  add_custom_command(
+    OUTPUT ${embedded}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${folder} "-DSCRIPTS=${scripts}" -DOUTPUT=${embedded} -P ${embedder}
+    DEPENDS ${folder}/page.html ${folder}/page.css ${scripts} ${embedder}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${embedded})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()

@@ -181,9 +181,48 @@ def npz(folder: Path) -> Iterator[bytes]:
         yield file.getvalue()
 
 
+def request(folder: Path) -> Iterator[bytes]:
+    schema = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
+    function = {"name": "f", "description": "d", "parameters": schema, "strict": True}
+    call = {"name": "f", "arguments": '{"a": 1}'}
+    shared = {"model": "m", "temperature": 0.5, "top_p": 0.9, "top_k": 3, "min_p": 0, "seed": -1, "stop": ["a"]}
+    shared |= {"logit_bias": {"5": -100}, "presence_penalty": 1, "stream_options": {"include_usage": True}}
+    chat = {
+        "messages": [
+            {"role": "developer", "content": [{"type": "text", "text": "é"}]},
+            {"role": "assistant", "reasoning": "r", "tool_calls": [{"id": "1", "function": call}]},
+            {"role": "tool", "tool_call_id": "1", "content": "2"},
+        ],
+        "tools": [{"type": "function", "function": function}],
+        "tool_choice": {"type": "function", "function": {"name": "f"}},
+        "response_format": {"type": "json_schema", "json_schema": {"name": "s", "schema": schema}},
+        "chat_template_kwargs": {"enable_thinking": True, "style": [1]},
+    } | {"reasoning_effort": "low", "logprobs": True, "top_logprobs": 2, "n": 2, "max_tokens": 5}
+    completion = {"prompt": ["a", [3, 4]], "logprobs": 1, "echo": False, "best_of": 1, "regex": "a+"}
+    response = {
+        "input": [
+            {"role": "user", "content": [{"type": "input_text", "text": "a"}]},
+            {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "r"}]},
+            {"type": "function_call", "call_id": "1", **call},
+            {"type": "function_call_output", "call_id": "1", "output": "2"},
+        ],
+        "tools": [{"type": "function", **function}],
+        "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "function", "name": "f"}]},
+        "text": {"format": {"type": "json_object"}},
+    } | {"instructions": "i", "reasoning": {"effort": "none"}, "include": ["message.output_text.logprobs"]}
+    for path, fields in {"chat/completions": chat, "completions": completion, "responses": response}.items():
+        head = f"POST /v1/{path} HTTP/1.1\r\nHost: localhost:80\r\n".encode()
+        for stream in (False, True):
+            yield head + b"\r\n" + json.dumps(shared | fields | {"stream": stream}).encode()
+    body = b'{"input": "a"}'
+    head += b"Origin: http://localhost:80\r\nAuthorization: Bearer key\r\nExpect: 100-continue\r\n"
+    yield head + b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+    yield head + b"Transfer-Encoding: chunked\r\n\r\n%x;a=b\r\n%s\r\n0\r\nA: b\r\n\r\n" % (len(body), body)
+
+
 MAKERS = {
     maker.__name__: maker
-    for maker in (archive, export_json, samples, gguf, tokenizer, jinja, grammar, reply, package, ir_text, npy, npz)
+    for maker in (archive, export_json, samples, gguf, tokenizer, jinja, grammar, reply, package, ir_text, npy, npz, request)
 }
 
 

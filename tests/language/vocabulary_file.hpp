@@ -56,7 +56,7 @@ class VocabularyFile {
     for (const auto& [key, value] : values_) whole.store(key, value);
     std::string file = "GGUF" + encoded(3) + encoded(uint64_t{0}) + encoded(uint64_t{whole.values_.size()});
     for (const auto& [key, value] : whole.values_)
-      file.append(encoded(key.starts_with("general.") ? key : "tokenizer.ggml." + key)).append(value);
+      file.append(encoded(key.find('.') != key.npos ? key : "tokenizer.ggml." + key)).append(value);
     return file;
   }
   language::Tokenizer tokenizer() const {

@@ -2,12 +2,11 @@
 
 import json
 import re
-import shutil
 from contextlib import contextmanager
 
 import pytest
 import torch
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from test_cli import wootz
 from torch import nn
 
@@ -49,15 +48,6 @@ def report_of(model):
     for line in wootz("report", model, "-o", path, "--runs", 2).splitlines():
         assert line.startswith("includes ") and line.endswith(".py")
     return path
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @contextmanager

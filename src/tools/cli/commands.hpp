@@ -8,6 +8,7 @@
 #include "api/open/load_options.hpp"
 #include "compiler/options.hpp"
 #include "language/engine/engine.hpp"
+#include "tools/serve/limits.hpp"
 #include "wootz/generate_options.hpp"
 
 namespace wootz::cli {
@@ -22,6 +23,15 @@ class UsageError : public std::runtime_error {
 class FailedCheck : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+struct ServerArguments {
+  std::string host = "127.0.0.1";
+  uint16_t port = 8080;
+  std::optional<std::string> api_key;
+  bool wants_no_key = false;
+  std::vector<std::string> allowed_hosts;
+  size_t max_requests = serve::Capacity().requests;
 };
 
 // Each command reads the fields that it has options for.
@@ -66,6 +76,7 @@ struct Arguments {
   GenerateOptions generating;
   size_t chunks = SIZE_MAX;
   bool no_special = false;
+  ServerArguments server;
 };
 
 // Each returns what goes to stdout, so a command that fails prints nothing there.
@@ -82,5 +93,6 @@ std::string perplexity(const Arguments& arguments);
 // But these print their text as it comes.
 std::string generate(const Arguments& arguments);
 std::string chat(const Arguments& arguments);
+std::string serve(const Arguments& arguments);
 
 }  // namespace wootz::cli

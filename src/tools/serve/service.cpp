@@ -1,0 +1,120 @@
+#include "tools/serve/service.hpp"
+
+#include <ctime>
+
+#include "tools/serve/completion.hpp"
+
+namespace wootz::serve {
+namespace {
+
+constexpr std::string_view chat_page =
+#include "chat_page.inc"
+    ;
+
+constexpr std::pair<std::string_view, Endpoint> endpoints[] = {{"/v1/chat/completions", Endpoint::chat},
+                                                               {"/v1/completions", Endpoint::completions},
+                                                               {"/v1/responses", Endpoint::responses}};
+
+std::optional<Endpoint> endpoint_at(std::string_view path) {
+  const auto* found = std::ranges::find(endpoints, path, &std::pair<std::string_view, Endpoint>::first);
+  return found == std::end(endpoints) ? std::nullopt : std::optional(found->second);
+}
+
+class Ready : public Responder {
+ public:
+  explicit Ready(HttpResponse response) : response_(std::move(response)) {}
+  std::optional<HttpResponse> next() override { return std::move(response_); }
+
+ private:
+  HttpResponse response_;
+};
+
+class Service : public Handler {
+ public:
+  Service(language::Generator& generator, const ServiceOptions& options, size_t most_requests)
+      : backend_{generator, options.model_name, options.log_failure},
+        guard_(options.guard),
+        most_requests_(most_requests) {}
+
+  void screen(const HttpRequest& head) override {
+    guard_.check_site(head);
+    // The page asks for the key itself, and neither a probe nor a browser's preflight can give one.
+    if (head.path != "/" && head.path != "/health" && head.method != "OPTIONS") guard_.check_key(head);
+  }
+
+  std::unique_ptr<Responder> respond(HttpRequest request, Wake wake) override {
+    const std::optional<Endpoint> endpoint = endpoint_at(request.path);
+    if (!endpoint || request.method != "POST") return std::make_unique<Ready>(answer_at_once(request));
+    if (backend_.open_requests >= most_requests_)
+      throw Refusal(503, fmt::format("the server is at its limit of {} requests; try again", most_requests_));
+    return start_completion(backend_, *endpoint, std::move(request.body), std::move(wake));
+  }
+
+  void on_response(HttpResponse& response) override {
+    ++backend_.metrics.responses[response.status];
+    // A browser never sends the key of its own accord, so a page that has it was given it.
+    if (!guard_.api_key.empty()) response.headers += "Access-Control-Allow-Origin: *\r\n";
+  }
+
+ private:
+  HttpResponse answer_at_once(const HttpRequest& request) const {
+    std::optional<HttpResponse> response = resource(request.path);
+    if (!response && !endpoint_at(request.path)) {
+      return error_response({404, fmt::format("there is nothing at '{}'; the API has /v1/chat/completions, "
+                                              "/v1/completions, /v1/responses and /v1/models",
+                                              excerpt(request.path))});
+    }
+    if (response && (request.method == "GET" || request.method == "HEAD")) return std::move(*response);
+    const std::string_view methods = response ? "GET, HEAD, OPTIONS" : "POST, OPTIONS";
+    response = request.method == "OPTIONS"
+                   ? HttpResponse{.content_type = "text/plain",
+                                  .headers = "Access-Control-Allow-Headers: Authorization, *\r\n"}
+                   : error_response({405, fmt::format("this path takes only {}", methods)});
+    response->headers += fmt::format("Allow: {}\r\n", methods);
+    return std::move(*response);
+  }
+
+  std::optional<HttpResponse> resource(std::string_view path) const {
+    if (path == "/") {
+      // The rest of the policy is in the page, which cannot state this part.
+      return HttpResponse{.content_type = "text/html; charset=utf-8",
+                          .headers = "Content-Security-Policy: frame-ancestors 'none'\r\n",
+                          .body = std::string(chat_page)};
+    }
+    if (path == "/health") return HttpResponse{.body = R"({"status":"ok"})"};
+    if (path == "/metrics") {
+      return HttpResponse{
+          .content_type = "text/plain; version=0.0.4; charset=utf-8",
+          .body = backend_.metrics.text(backend_.generator.engine().metrics(), backend_.open_requests)};
+    }
+    if (path == "/v1/models")
+      return HttpResponse{.body = Json::object({{"object", "list"}, {"data", Json::list({model()})}}).text()};
+    // Here too, any name means the one model.
+    if (path.starts_with("/v1/models/")) return HttpResponse{.body = model().text()};
+    return std::nullopt;
+  }
+
+  Json model() const {
+    return Json::object({{"id", backend_.model_name},
+                         {"object", "model"},
+                         {"created", started_},
+                         {"owned_by", "wootz"},
+                         {"max_model_len", backend_.generator.engine().limits().context}});
+  }
+
+  Backend backend_;
+  Guard guard_;
+  size_t most_requests_;
+  int64_t started_ = std::time(nullptr);
+};
+
+}  // namespace
+
+void serve(HttpServer& server, language::Generator& generator, const ServiceOptions& options) {
+  generator.tokenizer();  // So that a model without one fails now, and the first request is not slow.
+  const std::jthread engine([&](const std::stop_token& stop) { generator.engine().serve(stop); });
+  Service service(generator, options, server.capacity().requests);
+  server.run(service, options.on_listening);
+}
+
+}  // namespace wootz::serve
