@@ -6,7 +6,7 @@ PYTEST = WOOTZ_CACHE_DIR="$(CURDIR)/build/test-cache" $(BIN)/python -m pytest --
 CTEST = $(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance fuzz bench bench-accuracy bench-llm bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance fuzz bench bench-accuracy bench-llm bench-serving bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # pip installs no bytecode, since little of it is used. Container images often set this variable, and then each
@@ -90,6 +90,13 @@ bench-llm: build
 	@scripts/setup.sh llama
 	$(BIN)/cmake --build build --target ceilings
 	$(BIN)/python -m bench.llm $(if $(CASE),--case $(CASE)) $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(THREADS),--threads $(THREADS))
+
+# For example: make bench-serving CASE="batch http" QUICK=1
+bench-serving: build
+	@scripts/setup.sh llama
+	scripts/llama_cpp.sh llama-batched-bench llama-server
+	$(BIN)/python -m bench.llm.serving $(if $(CASE),--case $(CASE)) $(if $(QUICK),--quick) $(if $(ROUNDS),--rounds $(ROUNDS)) \
+		$(if $(THREADS),--threads $(THREADS)) $(if $(BASELINE),--baseline $(BASELINE))
 
 bench-jit: build
 	@scripts/setup.sh test

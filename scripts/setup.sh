@@ -64,6 +64,10 @@ install_python_group() {
   [[ $stamp -nt pyproject.toml ]] && return
   say "installing the '$1' group of pyproject.toml into .venv"
   .venv/bin/python -m pip install --quiet 'pip>=25.1' # The first to know dependency groups.
+  if [[ $1 == llama ]]; then
+    install_python_group wheel
+    scripts/llama_cpp.sh
+  fi
   .venv/bin/python -m pip install --quiet --no-compile --group "$1"
   touch "$stamp"
 }

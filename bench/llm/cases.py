@@ -24,11 +24,11 @@ def llama_1b_file(mix: str) -> Path:
     return kept(f"llama1b-{mix}", lambda path: random_weights.llama_1b(mix).write(path))
 
 
-def smollm2_file(mix: str) -> Path:
+def smollm2_file(mix: str, size: str = "135M") -> Path:
     from bench.llm.peer import quantise
 
-    source = partial(kept, "smollm2-f32", lambda path: convert.smollm2().write(path))
-    return kept(f"smollm2-{mix}", lambda path: quantise(source(), path, mix))
+    source = partial(kept, f"smollm2-{size}-f32", lambda path: convert.smollm2(size).write(path))
+    return kept(f"smollm2-{size}-{mix}", lambda path: quantise(source(), path, mix))
 
 
 @dataclass(frozen=True)

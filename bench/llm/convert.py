@@ -148,8 +148,9 @@ def byte_level_tokenizer(tokenizer: Any, pre_tokenizer: str) -> Keys:
     }
 
 
-def smollm2() -> Contents:
+def smollm2(size: str) -> Contents:
     import transformers
 
-    tokenizer = byte_level_tokenizer(transformers.AutoTokenizer.from_pretrained(SMOLLM2), "smollm")
-    return convert(transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2), tokenizer)
+    name = SMOLLM2.replace("135M", size)
+    tokenizer = byte_level_tokenizer(transformers.AutoTokenizer.from_pretrained(name), "smollm")
+    return convert(transformers.AutoModelForCausalLM.from_pretrained(name), tokenizer)

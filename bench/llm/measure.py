@@ -26,6 +26,7 @@ PHASES = ["prefill", "decode"]
 # set them up to 0.11 apart. Unrelated logits are 1.4 apart.
 TOLERANCE = 0.3
 MOST_TOKENS = 256  # Of a call of Wootz.
+PAGE_TOKENS = 64
 
 
 class Wootz:
@@ -34,7 +35,8 @@ class Wootz:
 
         wootz.set_threads(threads)
         model = wootz.load(package)
-        self._prefill, self._decode = model.entry("prefill"), model.entry("decode")
+        self._step = model.entry("step")
+        self._pages = np.arange(-(-case.context // PAGE_TOKENS))[None]
         if case.depth:
             noise = np.random.default_rng(0).standard_normal(65537).astype(np.float16)
             model.write_state({name: np.resize(noise, old.shape) for name, old in model.read_state().items()})
@@ -42,10 +44,12 @@ class Wootz:
     def logits(self, tokens: list[int], position: int, last: int) -> Any:
         """Makes the calls that generation would, which asks only for the last token's."""
         assert last == 1
-        ids, positions = np.array(tokens), position + np.arange(len(tokens))
-        for start in range(0, len(tokens) - 1, MOST_TOKENS):
-            self._prefill(ids[:-1][start : start + MOST_TOKENS], positions[:-1][start : start + MOST_TOKENS])
-        return self._decode(ids[-1:], positions[-1:])
+        for start in range(0, len(tokens), MOST_TOKENS):
+            ids = np.array(tokens[start : start + MOST_TOKENS])
+            rows = np.arange(len(ids))
+            wanted = rows[start + rows == len(tokens) - 1]
+            logits = self._step(ids, position + start + rows, np.zeros_like(rows), wanted, self._pages)
+        return logits
 
 
 def load_peer(setting: peer.Setting, case: Case, threads: int) -> peer.LlamaCpp:
@@ -146,7 +150,8 @@ def race(case: Case, threads: int, rounds: int, reuse_trials: bool) -> Race:
     result = Race(case, facts, settings, {p: [] for p in PHASES}, {p: [] for p in PHASES}, peak)
     with ExitStack() as stack:
         package = Path(stack.enter_context(TemporaryDirectory(dir=FOLDER))) / "model.wootz"
-        wootz("compile", case.file(), "-c", case.context, "--target", "native", "-o", package)
+        cache = ["-c", case.context, "--cache-tokens", case.context]
+        wootz("compile", case.file(), *cache, "--target", "native", "-o", package)
         os.sync()  # Otherwise the kernel would write it out during the rounds.
         ours = stack.enter_context(start_worker(Wootz, package, case, threads))
         theirs = {

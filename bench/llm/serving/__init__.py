@@ -1,0 +1,1 @@
+"""The benchmarks of many sequences, the server, speculation and grammars."""
