@@ -15,7 +15,7 @@ namespace {
 runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cache, const Progress& progress,
                                  DeviceChoice& device) {
   if (file.format == ModelFile::Format::gguf)
-    return compile({{.name = default_entry_name, .file = file, .cache = cache}},
+    return compile({{.name = default_entry_name, .file = file, .cache = cache, .only_for_text = true}},
                    device.add_gpu_target({.progress = progress}))
         .program;
   runtime::Program program = load_package(file).program;

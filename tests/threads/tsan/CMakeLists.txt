@@ -4,7 +4,8 @@ set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/threads/*.cpp
   ${src}/base/*.cpp ${src}/runtime/*.cpp ${src}/runtime/cpu/*.cpp ${src}/runtime/package/*.cpp
   ${src}/compiler/*.cpp ${src}/compiler/ir/*.cpp ${src}/compiler/ir/primitives/*.cpp ${src}/compiler/ir/reference/*.cpp
-  ${src}/compiler/passes/*.cpp ${src}/compiler/toolchain/*.cpp ${src}/frontends/trace/*.cpp ${src}/api/c/*.cpp)
+  ${src}/compiler/passes/*.cpp ${src}/compiler/toolchain/*.cpp ${src}/frontends/trace/*.cpp ${src}/api/c/*.cpp
+  ${src}/language/engine/engine.cpp ${src}/language/engine/job.cpp ${src}/language/engine/scheduler.cpp)
 set(alone base/hash.cpp base/hash_avx2.cpp)
 list(TRANSFORM alone PREPEND ../../../src/)
 
@@ -17,4 +18,4 @@ target_compile_options(threads_tsan_test PRIVATE -g1 -fsanitize=thread)
 target_link_options(threads_tsan_test PRIVATE -fsanitize=thread)
 add_dependencies(threads_tsan_test wootz_compiler)
 wootz_sample_programs(tsan_programs -g1 -fsanitize=thread)
-wootz_add_test(threads_tsan wootz_trace tsan_programs)
+wootz_add_test(threads_tsan wootz_trace wootz_language tsan_programs)
