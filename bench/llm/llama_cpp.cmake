@@ -1,14 +1,10 @@
-# scripts/llama_cpp.sh puts this into the build of llama.cpp. All that handles tensors or logits keeps its flags: ggml,
-# the llama library and the server's sampler. The rest takes most of the time to compile and hardly any to run.
+# scripts/llama_cpp.sh puts this into the build of llama.cpp. Its server links the library for images and sound, which
+# takes minutes to optimise and never runs here.
 
-function(optimise_cold_code_less)
-  foreach(target cpp-httplib llama-common llama-server-impl mtmd server-context)
-    if(TARGET ${target})
-      target_compile_options(${target} PRIVATE -Og)
-    endif()
-  endforeach()
-  set_source_files_properties(vendor/llama.cpp/common/sampling.cpp
-    TARGET_DIRECTORY llama-common PROPERTIES COMPILE_OPTIONS -O3)
+function(skip_optimising_mtmd)
+  if(TARGET mtmd)
+    target_compile_options(mtmd PRIVATE -O0)
+  endif()
 endfunction()
 
-cmake_language(DEFER CALL optimise_cold_code_less)
+cmake_language(DEFER CALL skip_optimising_mtmd)
