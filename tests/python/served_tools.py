@@ -22,7 +22,9 @@ def check_chat(server, client, asked, calls, thought):
     deltas = [chunk.choices[0].delta for chunk in chunks]
     assert "".join(getattr(delta, "reasoning_content", "") for delta in deltas) == thought
     parts = [part for delta in deltas for part in delta.tool_calls or []]
-    assert len({chunk.id for chunk in chunks}) == 1 and len({part.id for part in parts} - {None}) == len(calls)
+    assert len({chunk.id for chunk in chunks}) == 1 and len({part.id for part in parts} - {None}) == len(
+        calls
+    )
     for index, call in enumerate(message.tool_calls):
         first, *rest = own = [part for part in parts if part.index == index]
         assert first.id and first.function.name == call.function.name
@@ -48,7 +50,8 @@ def check_response(server, client, asked, calls, thought):
 
     output = client.responses.create(**asked).output
     results = [
-        {"type": "function_call_output", "call_id": item.call_id, "output": "RESULT"} for item in output[bool(thought) :]
+        {"type": "function_call_output", "call_id": item.call_id, "output": "RESULT"}
+        for item in output[bool(thought) :]
     ]
     client.responses.create(**asked | {"input": [*asked["input"], *output, *results]}, max_output_tokens=1)
     return server.prompt()
@@ -56,9 +59,17 @@ def check_response(server, client, asked, calls, thought):
 
 def check_served(family, template):
     calls = calls_for(family)
-    text = exchange(template, calls, reasoning_content=THOUGHT, thinking=THOUGHT)[1].rstrip().removesuffix("</s>")
+    text = (
+        exchange(template, calls, reasoning_content=THOUGHT, thinking=THOUGHT)[1]
+        .rstrip()
+        .removesuffix("</s>")
+    )
     with scripted(template, family.special) as server, server.client() as client:
-        asked = {"model": "", "messages": server.asking(text), "extra_body": THINKING if "enable_thinking" in template else {}}
+        asked = {
+            "model": "",
+            "messages": server.asking(text),
+            "extra_body": THINKING if "enable_thinking" in template else {},
+        }
         for check in (check_chat, check_response):
             next_prompt = check(server, client, asked, calls, THOUGHT if THOUGHT in text else "")
             assert next_prompt.count("RESULT") == len(calls) and "007" in next_prompt

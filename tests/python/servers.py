@@ -85,7 +85,9 @@ def running(*command, kind=Server, **options):
     """It must end well when it is asked to."""
     with tempfile.NamedTemporaryFile() as errors:
         arguments = list(map(str, command))
-        with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=errors, text=True, **options) as process:
+        with subprocess.Popen(
+            arguments, stdout=subprocess.PIPE, stderr=errors, text=True, **options
+        ) as process:
             try:
                 server = kind(process, errors)
                 yield server
@@ -106,7 +108,9 @@ class ScriptedServer(Server):
         specials = {text: FIRST_BYTE + 256 + i for i, text in enumerate(self.specials)}
         tokens = []
         for piece in re.split(f"({'|'.join(map(re.escape, specials))})", text) if specials else [text]:
-            tokens += [specials[piece]] if piece in specials else [FIRST_BYTE + byte for byte in piece.encode()]
+            tokens += (
+                [specials[piece]] if piece in specials else [FIRST_BYTE + byte for byte in piece.encode()]
+            )
         return f"(({','.join(map(str, [*tokens, *then]))}))"
 
     def asking(self, text, then=()):
@@ -118,7 +122,15 @@ class ScriptedServer(Server):
 
 
 @contextmanager
-def scripted(template=PLAIN_TEMPLATE, specials=(), timeout_ms=120_000, requests=64, connections=128, step_ms=0, key=None):
+def scripted(
+    template=PLAIN_TEMPLATE,
+    specials=(),
+    timeout_ms=120_000,
+    requests=64,
+    connections=128,
+    step_ms=0,
+    key=None,
+):
     """See tests/tools/serve/scripted_server.cpp. Two sequences run at once."""
     keys = made_up_tokenizer(FIRST_BYTE + 256 + len(specials))
     keys["tokenizer.ggml.tokens"][FIRST_BYTE + 256 :] = specials

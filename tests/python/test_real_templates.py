@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from conversations import conversations
+from served_tools import check_served
 from templates import ours
 from tokenizers import Tokenizer, models
 from tool_calls import TOOLS, check_round_trip, replies_for
@@ -88,7 +89,22 @@ def test_calls_come_back_as_each_family_writes_them(sources, name, tmp_path):
             check_round_trip(replies, family, sources[real])
 
 
+@pytest.mark.parametrize(
+    ("name", "real"), [(name, real) for name in FAMILIES for real in FAMILIES[name].real]
+)
+def test_calls_reach_a_client_of_the_server_and_come_back(sources, name, real):
+    check_served(FAMILIES[name], sources[real])
+
+
 def test_tools_are_refused_in_formats_that_only_look_alike(sources, tmp_path):
     with replies_for(FAMILIES["qwen"], tmp_path) as replies:
-        for name in ("GLM-4.6", "unsloth-Apriel-1.5", "meetkai-functionary-medium-v3.1", "ByteDance-Seed-OSS"):
-            assert "does not write tool calls" in replies.follow(prompt="", template=sources[name], tools=TOOLS)["error"]
+        for name in (
+            "GLM-4.6",
+            "unsloth-Apriel-1.5",
+            "meetkai-functionary-medium-v3.1",
+            "ByteDance-Seed-OSS",
+        ):
+            assert (
+                "does not write tool calls"
+                in replies.follow(prompt="", template=sources[name], tools=TOOLS)["error"]
+            )

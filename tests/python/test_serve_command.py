@@ -1,4 +1,4 @@
-"""`wootz serve` on SmolLM2-135M-Instruct, through OpenAI's own client. Texts are compared with `transformers`."""
+"""`wootz serve` on SmolLM2-135M-Instruct, through OpenAI's own client, beside `transformers`."""
 
 import json
 import os
@@ -52,7 +52,9 @@ def reference():
 
     def run(text):
         ids = tokenizer(text, return_tensors="pt")
-        output = model.generate(**ids, max_new_tokens=LENGTH, do_sample=False, output_logits=True, return_dict_in_generate=True)
+        output = model.generate(
+            **ids, max_new_tokens=LENGTH, do_sample=False, output_logits=True, return_dict_in_generate=True
+        )
         count = ids.input_ids.shape[1]
         written = [token for token in output.sequences[0, count:].tolist() if token != tokenizer.eos_token_id]
         logprobs = [row.log_softmax(-1).max().item() for row in output.logits[: len(written)]]
@@ -87,7 +89,9 @@ def test_completions(client, reference):
     assert whole.choices[0].logprobs.token_logprobs == logprobs
     # The client's type wants a finish reason in every chunk, which OpenAI's own streams lack too.
     lenient = client.copy(_extra_kwargs={"_strict_response_validation": False})
-    assert "".join(chunk.choices[0].text for chunk in lenient.completions.create(**asked, stream=True)) == text
+    assert (
+        "".join(chunk.choices[0].text for chunk in lenient.completions.create(**asked, stream=True)) == text
+    )
 
 
 def test_responses(client, reference):
@@ -108,21 +112,27 @@ def test_a_repeated_prompt_comes_from_the_cache(client):
 
 
 def test_json_follows_its_schema_in_the_order_of_its_keys(client):
-    message = client.chat.completions.parse(**GREEDY, messages=QUESTION, response_format=City).choices[0].message
+    message = (
+        client.chat.completions.parse(**GREEDY, messages=QUESTION, response_format=City).choices[0].message
+    )
     assert list(json.loads(message.content)) == ["size", "is_capital"]
     with client.chat.completions.stream(**GREEDY, messages=QUESTION, response_format=City) as stream:
         assert stream.get_final_completion().choices[0].message.parsed == message.parsed
     with client.responses.stream(**GREEDY, input=QUESTION, text_format=City) as stream:
         assert stream.get_final_response().output_parsed == message.parsed
     form = {"type": "json_schema", "json_schema": {"name": "city", "schema": City.model_json_schema()}}
-    completion = client.completions.create(**GREEDY, prompt=PROMPT, max_tokens=64, extra_body={"response_format": form})
+    completion = client.completions.create(
+        **GREEDY, prompt=PROMPT, max_tokens=64, extra_body={"response_format": form}
+    )
     City.model_validate_json(completion.choices[0].text)
 
 
 def test_json_mode_regex_and_grammar(client):
     def reply(content, **options):
         messages = [{"role": "user", "content": content}]
-        completion = client.chat.completions.create(**GREEDY, messages=messages, max_tokens=64, extra_body=options)
+        completion = client.chat.completions.create(
+            **GREEDY, messages=messages, max_tokens=64, extra_body=options
+        )
         return completion.choices[0].message.content
 
     asked = "Give the capital of France as JSON, with the one key city."
@@ -133,14 +143,19 @@ def test_json_mode_regex_and_grammar(client):
 
 def test_tools_are_refused_since_its_template_has_none(server):
     body = {"messages": QUESTION, "tools": [{"type": "function", "function": {"name": "f"}}]}
-    assert "tool" in error_of(server.call("/v1/chat/completions", body, Authorization="Bearer secret"), 400)["message"]
+    assert (
+        "tool"
+        in error_of(server.call("/v1/chat/completions", body, Authorization="Bearer secret"), 400)["message"]
+    )
 
 
 def complaint(*arguments, status, **environment):
     """These come before the model is opened, and so before it listens."""
     inherited = {name: value for name, value in os.environ.items() if name != "WOOTZ_API_KEY"}
     command = [COMMAND, "serve", "absent.gguf", *arguments]
-    result = subprocess.run(command, env=inherited | environment, capture_output=True, text=True, timeout=60, check=False)
+    result = subprocess.run(
+        command, env=inherited | environment, capture_output=True, text=True, timeout=60, check=False
+    )
     assert (result.returncode, result.stdout) == (status, "")
     return result.stderr
 

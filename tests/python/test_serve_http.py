@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import select
 import signal
 import socket
 import time
@@ -9,7 +10,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
-from servers import CHAT, COMPLETIONS, error_of, events_of, posting, response_on, scripted
+from servers import CHAT, COMPLETIONS, RESPONSES, error_of, events_of, posting, response_on, scripted
 
 ENDLESS = {"prompt": "a", "max_tokens": 30_000}
 SHORT = {"prompt": "a", "max_tokens": 3}
@@ -36,7 +37,12 @@ def test_a_connection_is_kept_across_streams_and_errors(server):
     with closing(server.connection()) as connection:
         connection.connect()
         first = connection.sock
-        for body, status in [(SHORT, 200), (SHORT | {"stream": True}, 200), ({"prompt": 1}, 400), (SHORT, 200)]:
+        for body, status in [
+            (SHORT, 200),
+            (SHORT | {"stream": True}, 200),
+            ({"prompt": 1}, 400),
+            (SHORT, 200),
+        ]:
             connection.request("POST", f"{COMPLETIONS}?api-version=1", json.dumps(body))
             response = connection.getresponse()
             assert response.read() and response.status == status
@@ -44,7 +50,10 @@ def test_a_connection_is_kept_across_streams_and_errors(server):
 
 
 def test_pipelined_requests_are_answered_in_order(server):
-    first, last = posting(COMPLETIONS, SHORT), posting(COMPLETIONS, SHORT | {"max_tokens": 1}, "Connection: close")
+    first, last = (
+        posting(COMPLETIONS, SHORT),
+        posting(COMPLETIONS, SHORT | {"max_tokens": 1}, "Connection: close"),
+    )
     received = until_closed(server.socket(first + b"\r\n" + HEALTH + last))
     assert received.index(b'"xxx"') < received.index(b'"ok"') < received.index(b'"x"')
 
@@ -54,7 +63,11 @@ def test_a_chunked_body_with_a_byte_order_mark_arrives_a_byte_at_a_time(server):
     head = b"POST /v1/completions HTTP/1.1\r\nhost: localhost\r\ntransfer-encoding: Chunked\r\n\r\n"
     with server.socket() as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        for byte in head + b"2;a=b\r\n%s\r\n%x\r\n%s\r\n0\r\nA: b\r\n\r\n" % (body[:2], len(body) - 2, body[2:]):
+        for byte in head + b"2;a=b\r\n%s\r\n%x\r\n%s\r\n0\r\nA: b\r\n\r\n" % (
+            body[:2],
+            len(body) - 2,
+            body[2:],
+        ):
             connection.send(bytes([byte]))
             time.sleep(0.001)
         assert text_of(response_on(connection)) == "xxx"
@@ -132,7 +145,11 @@ def test_the_limit_on_the_body_is_exact(server):
     ids=str,
 )
 def test_without_a_key_only_its_own_page_may_use_it(server, headers, status):
-    for path, body, method in [(COMPLETIONS, SHORT, "POST"), ("/metrics", None, "GET"), (CHAT, None, "OPTIONS")]:
+    for path, body, method in [
+        (COMPLETIONS, SHORT, "POST"),
+        ("/metrics", None, "GET"),
+        (CHAT, None, "OPTIONS"),
+    ]:
         response = server.call(path, body, method, **headers)
         assert response.status == status
         assert "Access-Control-Allow-Origin" not in response.headers
@@ -140,15 +157,48 @@ def test_without_a_key_only_its_own_page_may_use_it(server, headers, status):
 
 def test_a_key_guards_all_but_the_page_and_health():
     with scripted(key="secret") as server:
-        for wrong in ["", "secret", "Basic secret", "Bearer ", "Bearer secre", "Bearer secretsecret", "Bearer Secret"]:
-            for path, body in [(COMPLETIONS, SHORT), ("/metrics", None), ("/v1/models", None), ("//health", None)]:
-                assert error_of(server.call(path, body, Authorization=wrong), 401)["code"] == "invalid_api_key"
+        for wrong in [
+            "",
+            "secret",
+            "Basic secret",
+            "Bearer ",
+            "Bearer secre",
+            "Bearer secretsecret",
+            "Bearer Secret",
+        ]:
+            for path, body in [
+                (COMPLETIONS, SHORT),
+                ("/metrics", None),
+                ("/v1/models", None),
+                ("//health", None),
+            ]:
+                assert (
+                    error_of(server.call(path, body, Authorization=wrong), 401)["code"] == "invalid_api_key"
+                )
         assert server.call("/").status == server.call("/health").status == 200
         elsewhere = {"Host": "b.example", "Origin": "https://a.example"}
         preflight = server.call(COMPLETIONS, method="OPTIONS", **elsewhere)
-        assert preflight.status == 200 and "Authorization" in preflight.headers["Access-Control-Allow-Headers"]
+        assert (
+            preflight.status == 200 and "Authorization" in preflight.headers["Access-Control-Allow-Headers"]
+        )
         response = server.call(COMPLETIONS, SHORT, Authorization="bearer secret", **elsewhere)
         assert text_of(response) == "xxx" and response.headers["Access-Control-Allow-Origin"] == "*"
+
+
+def test_nothing_that_a_request_names_is_fetched(server):
+    with socket.create_server(("127.0.0.1", 0)) as named:
+        url = f"http://127.0.0.1:{named.getsockname()[1]}/a"
+        image = {"type": "image_url", "image_url": {"url": url}}
+        form = {"type": "json_schema", "json_schema": {"schema": {"$ref": url}}}
+        for path, body in [
+            (CHAT, {"messages": [{"role": "user", "content": [image]}]}),
+            (RESPONSES, {"input": [{"role": "user", "content": [{"type": "input_file", "file_url": url}]}]}),
+            (RESPONSES, {"input": "a", "tools": [{"type": "mcp", "server_url": url}]}),
+            (COMPLETIONS, SHORT | {"response_format": form}),
+        ]:
+            error_of(server.call(path, body), 400)
+        assert text_of(server.call(COMPLETIONS, SHORT | {"model": url})) == "xxx"
+        assert select.select([named], [], [], 0)[0] == []
 
 
 def test_a_full_queue_is_a_503_and_disconnects_empty_it():
@@ -159,7 +209,9 @@ def test_a_full_queue_is_a_503_and_disconnects_empty_it():
             server.await_metrics(sequences_running=2, sequences_waiting=2)
             refused = server.call(COMPLETIONS, SHORT)
             assert "4 requests" in error_of(refused, 503)["message"] and refused.headers["Retry-After"]
-        server.await_metrics(requests_open=0, sequences_running=0, sequences_waiting=0, requests_abandoned_total=4)
+        server.await_metrics(
+            requests_open=0, sequences_running=0, sequences_waiting=0, requests_abandoned_total=4
+        )
         assert text_of(server.call(COMPLETIONS, SHORT)) == "xxx"
 
 
@@ -248,7 +300,9 @@ def test_a_second_signal_abandons_them():
 def test_an_idle_server_sleeps(server):
     def wakeups_and_ticks():
         tasks = list(Path(f"/proc/{server.process.pid}/task").iterdir())
-        switches = [line for task in tasks for line in (task / "status").read_text().splitlines() if "ctxt" in line]
+        switches = [
+            line for task in tasks for line in (task / "status").read_text().splitlines() if "ctxt" in line
+        ]
         return switches, [(task / "stat").read_text().split()[13:15] for task in tasks]
 
     assert text_of(server.call(COMPLETIONS, SHORT)) == "xxx"

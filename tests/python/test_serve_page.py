@@ -36,7 +36,9 @@ def test_a_conversation_streams_as_text_and_shows_its_speed(browser):
         first = HOSTILE + server.say(HOSTILE)
         send(page, first)
         count = len(HOSTILE.encode()) + 1
-        expect(page.locator(".speed")).to_have_text(re.compile(rf"^[\d.]+ tokens/s · first token after \d+ ms · {count} tokens$"))
+        expect(page.locator(".speed")).to_have_text(
+            re.compile(rf"^[\d.]+ tokens/s · first token after \d+ ms · {count} tokens$")
+        )
         assert page.locator(".text").all_text_contents() == [first, HOSTILE]
         assert page.locator("#log img, #log script").count() == 0
         expect(page.get_by_role("button", name="Send")).to_be_visible()

@@ -11,8 +11,8 @@ TEMPLATE = (
     "{% if enable_thinking is defined %}thinks={{ enable_thinking }} {% endif %}{{ style }}"
     "{% if tools %}{{ tools | tojson }}{% endif %}"
     "{% for m in messages %}[{{ m.role }}{{ m.name }}]{{ m.reasoning_content }}{{ m.content }}"
-    "{% for c in m.tool_calls %}{{ c.id }}{{ c.function.name }}{{ c.function.arguments | tojson }}{% endfor %}"
-    "{% endfor %}[assistant]"
+    "{% for c in m.tool_calls %}{{ c.id }}{{ c.function.name }}{{ c.function.arguments | tojson }}"
+    "{% endfor %}{% endfor %}[assistant]"
 )
 AWKWARD = 'é\n\ndata: "😀" \\ \x00\x1f\r\u2028</script>'
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -46,7 +46,9 @@ def test_any_text_survives_each_endpoint(server, client):
 
 def test_a_chat_stream_has_one_id_a_role_for_each_choice_and_then_the_usage(server, client):
     asked = {"model": "", "messages": server.asking("abc"), "n": 2}
-    *chunks, last = client.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
+    *chunks, last = client.chat.completions.create(
+        **asked, stream=True, stream_options={"include_usage": True}
+    )
     assert {(chunk.id, chunk.model, chunk.usage) for chunk in chunks} == {(last.id, "scripted", None)}
     for index in range(2):
         own = [chunk.choices[0] for chunk in chunks if chunk.choices[0].index == index]
@@ -78,7 +80,9 @@ def test_a_response_stream_has_every_event_in_order(server, client):
 
 def test_limits_and_stops_give_their_reasons(server, client):
     def chat(**options):
-        choice = client.chat.completions.create(model="", messages=server.asking("abcd"), **options).choices[0]
+        choice = client.chat.completions.create(model="", messages=server.asking("abcd"), **options).choices[
+            0
+        ]
         return choice.message.content, choice.finish_reason
 
     assert chat(max_tokens=2) == chat(max_tokens=3, max_completion_tokens=2) == ("ab", "length")
@@ -86,7 +90,10 @@ def test_limits_and_stops_give_their_reasons(server, client):
     assert chat(max_tokens=0) == ("", "length")
     assert client.completions.create(model="", prompt="a").choices[0].text == "x" * 16
     *_, last = client.responses.create(model="", input="a", max_output_tokens=2, stream=True)
-    assert (last.type, last.response.incomplete_details.reason) == ("response.incomplete", "max_output_tokens")
+    assert (last.type, last.response.incomplete_details.reason) == (
+        "response.incomplete",
+        "max_output_tokens",
+    )
     assert (last.response.output_text, last.response.output[0].status) == ("xx", "incomplete")
 
 
@@ -101,7 +108,9 @@ def test_prompts_may_be_several_and_tokens(server, client):
     tokens = [FIRST_BYTE + byte for byte in server.say("b").encode()]
     prompts = [server.say("a"), server.say("b")]
     completion = client.completions.create(model="", prompt=[prompts[0], tokens], n=2, echo=True)
-    assert [(c.index, c.text) for c in completion.choices] == [(i, prompts[i // 2] + "ab"[i // 2]) for i in range(4)]
+    assert [(c.index, c.text) for c in completion.choices] == [
+        (i, prompts[i // 2] + "ab"[i // 2]) for i in range(4)
+    ]
     assert completion.usage.prompt_tokens == 1 + 2 * len(tokens)
     chunks = client.completions.create(model="", prompt=tokens, echo=True, stream=True)
     assert "".join(chunk.choices[0].text for chunk in chunks) == prompts[1] + "b"
@@ -109,10 +118,14 @@ def test_prompts_may_be_several_and_tokens(server, client):
 
 def test_special_tokens_are_parsed_only_in_a_completions_prompt(client):
     def counted(**options):
-        return client.completions.create(model="", prompt="a</s>", max_tokens=1, extra_body=options).usage.prompt_tokens
+        return client.completions.create(
+            model="", prompt="a</s>", max_tokens=1, extra_body=options
+        ).usage.prompt_tokens
 
     assert (counted(), counted(parse_special=False)) == (3, 6)
-    chat = client.chat.completions.create(model="", messages=[{"role": "user", "content": "</s>"}], max_tokens=1)
+    chat = client.chat.completions.create(
+        model="", messages=[{"role": "user", "content": "</s>"}], max_tokens=1
+    )
     assert chat.usage.prompt_tokens == 1 + len("[user]</s>[assistant]")
 
 
@@ -120,22 +133,30 @@ def test_log_probabilities_in_each_form(server, client):
     """The scripted token has the logit 50, and all others 0."""
     names = ["a", r"bytes:\xc3", r"bytes:\xa9", "b"]
     prompt = server.say("aéb")
-    chat = client.chat.completions.create(model="", messages=server.asking("aéb"), logprobs=True, top_logprobs=2)
+    chat = client.chat.completions.create(
+        model="", messages=server.asking("aéb"), logprobs=True, top_logprobs=2
+    )
     response = client.responses.create(model="", input=prompt, top_logprobs=2)
     for tokens in (chat.choices[0].logprobs.content, response.output[0].content[0].logprobs):
         assert [token.token for token in tokens] == names
         assert b"".join(bytes(token.bytes) for token in tokens).decode() == "aéb"
         for token in tokens:
-            assert [top.logprob for top in token.top_logprobs] == pytest.approx([token.logprob, -50], abs=1e-4)
+            assert [top.logprob for top in token.top_logprobs] == pytest.approx(
+                [token.logprob, -50], abs=1e-4
+            )
     columns = client.completions.create(model="", prompt=prompt, logprobs=0).choices[0].logprobs
-    assert columns.tokens == names and [list(top) for top in columns.top_logprobs] == [[name] for name in names]
+    assert columns.tokens == names and [list(top) for top in columns.top_logprobs] == [
+        [name] for name in names
+    ]
     assert [offset - len(prompt) for offset in columns.text_offset] == [0, 1, 2, 2]
     assert all(math.isclose(each, 0, abs_tol=1e-4) for each in columns.token_logprobs)
 
 
 def test_sampling_parameters_reach_the_engine(client):
     def text(**options):
-        return client.completions.create(model="", prompt="a", max_tokens=24, extra_body=options).choices[0].text
+        return (
+            client.completions.create(model="", prompt="a", max_tokens=24, extra_body=options).choices[0].text
+        )
 
     x, y = (str(FIRST_BYTE + ord(c)) for c in "xy")
     tied = {"logit_bias": {y: 50}}
@@ -210,12 +231,23 @@ def test_a_template_with_levels_is_given_the_effort():
 
 @pytest.mark.parametrize("path", VALID)
 def test_what_changes_nothing_passes(server, path):
-    harmless = {"user": "u", "metadata": {"a": "b"}, "store": True, "seed": None, "unheard_of": None, "functions": []}
+    harmless = {
+        "user": "u",
+        "metadata": {"a": "b"},
+        "store": True,
+        "seed": None,
+        "unheard_of": None,
+        "functions": [],
+    }
     harmless |= {"repetition_penalty": 1.0, "top_k": -1, "stream": False, "stop": "xx"}
     harmless |= {
         CHAT: {"tools": [], "tool_choice": "auto", "n": 1.0, "modalities": ["text"], "top_logprobs": 0},
         COMPLETIONS: {"best_of": 1, "suffix": "", "echo": False},
-        RESPONSES: {"truncation": "disabled", "include": ["reasoning.encrypted_content"], "background": False},
+        RESPONSES: {
+            "truncation": "disabled",
+            "include": ["reasoning.encrypted_content"],
+            "background": False,
+        },
     }[path]
     response = server.call(path, VALID[path] | harmless)
     assert response.status == 200, response.body
@@ -277,7 +309,11 @@ REFUSED = [
     (RESPONSES, {"tools": [{"type": "web_search"}]}, "tools[0].type"),
     (RESPONSES, {"reasoning": {"summary": "detailed"}}, "reasoning.summary"),
     (RESPONSES, {"text": {"verbosity": "low"}}, "text.verbosity"),
-    (RESPONSES, {"text": {"format": {"type": "json_schema", "schema": {"const": "a" * 2**18}}}}, "text.format.schema"),
+    (
+        RESPONSES,
+        {"text": {"format": {"type": "json_schema", "schema": {"const": "a" * 2**18}}}},
+        "text.format.schema",
+    ),
 ]
 
 

@@ -1,4 +1,4 @@
-"""64 clients that disconnect and send bad requests, on a tiny real model whose cache holds only a few of them.
+"""64 clients that disconnect and send bad requests, on a tiny model whose cache holds only a few of them.
 Every reply must be the one that its request gets alone. `make test-soak` runs the long tests."""
 
 import json
@@ -25,7 +25,18 @@ BAD_BODIES = ['{"prompt": ', '{"prompt": "a", "top_p": 7}', "[" * 100, json.dump
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
     path = tmp_path_factory.mktemp("soak") / "talker.wootz"
-    wootz("compile", talker.gguf(), "-o", path, "--target", "native", "-c", CONTEXT, "--cache-tokens", CACHE_TOKENS)
+    wootz(
+        "compile",
+        talker.gguf(),
+        "-o",
+        path,
+        "--target",
+        "native",
+        "-c",
+        CONTEXT,
+        "--cache-tokens",
+        CACHE_TOKENS,
+    )
     return path
 
 
@@ -35,7 +46,9 @@ def make_request(seed):
     shared = "".join(random.Random(rng.randrange(4)).choices("abcdefgh", k=rng.choice([0, 63, 64, 150])))
     text = shared + "".join(rng.choices("ijklmnop", k=rng.randint(1, 80)))
     length = rng.randint(1, 70)
-    options = {"seed": seed, "temperature": rng.choice([0, 1])} | rng.choice([{}, {}, {}, {"regex": "[a-f]+"}])
+    options = {"seed": seed, "temperature": rng.choice([0, 1])} | rng.choice(
+        [{}, {}, {}, {"regex": "[a-f]+"}]
+    )
     form = {"response_format": {"type": "json_schema", "json_schema": {"schema": SCHEMA}}}
     chat = {"messages": [{"role": "user", "content": text}], "max_tokens": length}
     return rng.choice(
@@ -57,14 +70,22 @@ def reply_to(connection, path, body, stream):
     objects = events_of(data) if stream else [json.loads(data)]
     if path == RESPONSES:
         whole = objects[-1]["response"] if stream else objects[0]
-        text = "".join(each.get("delta", "") for each in objects) if stream else whole["output"][0]["content"][0]["text"]
+        text = (
+            "".join(each.get("delta", "") for each in objects)
+            if stream
+            else whole["output"][0]["content"][0]["text"]
+        )
         return text, whole["status"]
     assert len({each["id"] for each in objects}) == 1
     choices = {}
     for each in objects:
         for choice in each["choices"]:
             text, logprobs, _ = choices.get(choice["index"], ("", [], None))
-            text += choice["text"] if path == COMPLETIONS else choice["delta" if stream else "message"].get("content", "")
+            text += (
+                choice["text"]
+                if path == COMPLETIONS
+                else choice["delta" if stream else "message"].get("content", "")
+            )
             logprobs += [token["logprob"] for token in (choice["logprobs"] or {"content": []})["content"]]
             choices[choice["index"]] = text, logprobs, choice["finish_reason"]
     return choices
@@ -101,7 +122,10 @@ def resident_mib(server):
 def soak(package, command, seconds, distinct):
     """Gives the resident memory after each quarter."""
     requests = [make_request(seed) for seed in range(distinct)]
-    with serving(package, "--threads", 1, "--no-speculate") as server, closing(server.connection()) as connection:
+    with (
+        serving(package, "--threads", 1, "--no-speculate") as server,
+        closing(server.connection()) as connection,
+    ):
         expected = [reply_to(connection, *request, stream=False) for request in requests]
     assert len(set(map(str, expected))) > distinct / 2
 
@@ -111,13 +135,22 @@ def soak(package, command, seconds, distinct):
         for quarter in range(4 if seconds else 1):
             deadline = time.monotonic() + seconds / 4
             seeds = range(quarter * CLIENTS, (quarter + 1) * CLIENTS)
-            clients = [pool.submit(behave_badly_and_well, server, requests, expected, seed, deadline) for seed in seeds]
+            clients = [
+                pool.submit(behave_badly_and_well, server, requests, expected, seed, deadline)
+                for seed in seeds
+            ]
             counts = sum((client.result() for client in clients), counts)
-            metrics = server.await_metrics(requests_open=0, sequences_running=0, sequences_waiting=0, cache_used_tokens=0)
+            metrics = server.await_metrics(
+                requests_open=0, sequences_running=0, sequences_waiting=0, cache_used_tokens=0
+            )
             memory.append(resident_mib(server))
-        assert len(os.listdir(f"/proc/{server.process.pid}/fd")) <= descriptors + 2  # Those that asked for metrics.
+        assert (
+            len(os.listdir(f"/proc/{server.process.pid}/fd")) <= descriptors + 2
+        )  # Those that asked for metrics.
         assert server.log() == ""
-    seen = {name: metrics[f"{name}_total"] for name in ("sequences_paused", "requests_abandoned", "cached_tokens")}
+    seen = {
+        name: metrics[f"{name}_total"] for name in ("sequences_paused", "requests_abandoned", "cached_tokens")
+    }
     assert all(seen.values()), seen
     print(dict(counts), seen, "MiB after each quarter:", [round(each, 1) for each in memory])
     return memory

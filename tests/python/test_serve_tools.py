@@ -33,7 +33,9 @@ def test_reasoning_is_apart_unless_that_is_turned_off(qwen):
     text = "<think>hm</think>so"
     reasoning, message = client.responses.create(model="", input=server.say(text)).output
     assert (reasoning.content[0].text, message.content[0].text) == ("hm", "so")
-    together = client.responses.create(model="", input=server.say(text), extra_body={"separate_reasoning": False})
+    together = client.responses.create(
+        model="", input=server.say(text), extra_body={"separate_reasoning": False}
+    )
     assert together.output_text == text
 
 
@@ -51,4 +53,6 @@ def test_the_choice_of_tool_is_enforced(qwen):
     assert called(f"{call}\n{call}", parallel_tool_calls=False) == ["edit-all"]
     assert called(call, tool_choice="none") == []
     assert called(call, tool_choice=edit) == ["edit"]
-    assert called(call, tool_choice={"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [edit]}}) == ["edit"]
+    assert called(
+        call, tool_choice={"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [edit]}}
+    ) == ["edit"]

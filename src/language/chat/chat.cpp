@@ -108,11 +108,16 @@ void require_every_message(const ChatTemplate& chat, const Messages& messages) {
   }
   const std::optional<std::string> text = try_render(chat, probed);
   if (!text) return;
-  for (const size_t i : marked)
-    require(contains(*text, mark(i)),
+  size_t at = 0;
+  for (const size_t i : marked) {
+    // Most come in order, and searching from the start for each would take quadratic time.
+    at = text->find(mark(i), at);
+    if (at == std::string::npos) at = text->find(mark(i));
+    require(at != std::string::npos,
             "the chat template would leave out message {}, whose role is '{}'; move its text into a message "
             "from the user",
             i + 1, escaped(text_field(messages[i], "role")));
+  }
 }
 
 }  // namespace

@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "language/engine/context_overflow.hpp"
 #include "language/engine/model_decoder.hpp"
 
 namespace wootz::language {
 
 void Decoder::check(std::span<const Token> tokens) const {
-  require(tokens.size() <= limits_.context,
-          "the prompt has {} tokens, but the context holds {}; shorten it, or choose a longer context",
-          tokens.size(), limits_.context);
+  if (tokens.size() > limits_.context) {
+    throw ContextOverflow(fmt::format(
+        "the prompt has {} tokens, but the context holds {}; shorten it, or choose a longer context",
+        tokens.size(), limits_.context));
+  }
   for (const Token token : tokens) {
     require(token >= 0 && static_cast<size_t>(token) < limits_.vocabulary,
             "the token {} is not in the vocabulary, which has {}", token, limits_.vocabulary);

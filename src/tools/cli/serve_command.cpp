@@ -12,7 +12,8 @@
 namespace wootz::cli {
 namespace {
 
-// Empty if none is wanted. An empty one is refused, since it is most likely a shell variable that was not set.
+// Empty if none is wanted. An empty one is refused, since it is most likely a shell variable that was not
+// set.
 std::string chosen_api_key(const ServerArguments& server) {
   const char* from_environment = server.wants_no_key ? nullptr : std::getenv("WOOTZ_API_KEY");
   if (!server.api_key && from_environment == nullptr) return "";
@@ -34,19 +35,23 @@ std::string serve(const Arguments& arguments) {
   guard.is_loopback = server.is_loopback();
   guard.host_names.push_back(given.host);
   if (!guard.is_loopback && guard.api_key.empty() && !given.wants_no_key) {
-    throw UsageError(fmt::format("other machines can reach '{}', so give a key with --api-key or WOOTZ_API_KEY, "
-                                 "or let anyone in with --no-api-key",
-                                 escaped(given.host)));
+    throw UsageError(
+        fmt::format("other machines can reach '{}', so give a key with --api-key or WOOTZ_API_KEY, "
+                    "or let anyone in with --no-api-key",
+                    escaped(given.host)));
   }
 
   const auto generator = open_generator(open_language_file(arguments), arguments);
   const std::string name = std::filesystem::path(arguments.model).stem();
   std::signal(SIGPIPE, SIG_IGN);  // A log that no one reads any more must not end the server.
-  serve::serve(server, *generator,
-               {.model_name = name,
-                .guard = std::move(guard),
-                .on_listening = [&] { std::cout << fmt::format("serving {} at {}\n", escaped(name), server.url()) << std::flush; },
-                .log_failure = [](std::string_view message) { std::cerr << "wootz: a request failed: " << message << '\n'; }});
+  serve::serve(
+      server, *generator,
+      {.model_name = name,
+       .guard = std::move(guard),
+       .on_listening =
+           [&] { std::cout << fmt::format("serving {} at {}\n", escaped(name), server.url()) << std::flush; },
+       .log_failure =
+           [](std::string_view message) { std::cerr << "wootz: a request failed: " << message << '\n'; }});
   std::cout.clear();
   return "";
 }

@@ -1,6 +1,7 @@
 #include "tools/serve/completion.hpp"
 
 #include "base/failure.hpp"
+#include "language/engine/context_overflow.hpp"
 #include "tools/serve/openai/writer.hpp"
 
 namespace wootz::serve {
@@ -12,6 +13,8 @@ Refusal current_refusal(int status) {
     throw;
   } catch (const Refusal& refusal) {
     return refusal;
+  } catch (const language::ContextOverflow& overflow) {
+    return {400, overflow.what(), "", "context_length_exceeded"};
   } catch (const Failure& failure) {
     return {failure.kind() == Failure::Kind::out_of_memory ? 503 : 500, failure.what()};
   } catch (const Error& error) {
@@ -23,8 +26,8 @@ Refusal current_refusal(int status) {
   }
 }
 
-// A request as a worker turns it from a body into generations. The I/O thread leaves it alone until `is_done`.
-// It counts as open until both have let go, so clients that leave at once cannot pile up work.
+// A request as a worker turns it from a body into generations. The I/O thread leaves it alone until
+// `is_done`. It counts as open until both have let go, so clients that leave at once cannot pile up work.
 struct Submission {
   Submission(Backend& backend, Endpoint endpoint, std::string body, Handler::Wake wake)
       : backend(backend), endpoint(endpoint), body(std::move(body)), wake(std::move(wake)) {
@@ -44,10 +47,12 @@ struct Submission {
 
   void submit(CompletionRequest request) {
     language::Generator& generator = backend.generator;
-    if (endpoint != Endpoint::completions) generations.push_back(generator.chat(request.messages, request.options));
+    if (endpoint != Endpoint::completions)
+      generations.push_back(generator.chat(request.messages, request.options));
     for (Prompt& prompt : request.prompts) {
-      generations.push_back(prompt.tokens.empty() ? generator.generate(prompt.text, request.options)
-                                                  : generator.generate(std::move(prompt.tokens), request.options));
+      generations.push_back(prompt.tokens.empty()
+                                ? generator.generate(prompt.text, request.options)
+                                : generator.generate(std::move(prompt.tokens), request.options));
     }
     streams = request.stream;
     writer = make_writer(request, backend.model_name);
@@ -94,7 +99,9 @@ class Completion : public Responder {
 
  private:
   ReplyWriter& writer() { return *submission_->writer; }
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - arrival_).count(); }
+  double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - arrival_).count();
+  }
 
   void take_parts() {
     size_t choices = 0;

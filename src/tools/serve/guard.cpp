@@ -53,8 +53,9 @@ void Guard::check_site(const HttpRequest& request) const {
   if (!request.origin) return;
   if (const std::string origin = lower_case(*request.origin);
       origin != "http://" + host && origin != "https://" + host) {
-    throw Refusal(403, fmt::format("a page from '{}' may use this server only if it is started with --api-key",
-                                   excerpt(origin)));
+    throw Refusal(403,
+                  fmt::format("a page from '{}' may use this server only if it is started with --api-key",
+                              excerpt(origin)));
   }
 }
 
@@ -63,7 +64,8 @@ void Guard::check_key(const HttpRequest& request) const {
   constexpr std::string_view scheme = "bearer ";
   std::string_view given = request.authorization;
   if (lower_case(given.substr(0, scheme.size())) != scheme)
-    throw Refusal(401, "this server needs its API key, as in 'Authorization: Bearer KEY'", "", "invalid_api_key");
+    throw Refusal(401, "this server needs its API key, as in 'Authorization: Bearer KEY'", "",
+                  "invalid_api_key");
   given.remove_prefix(std::min(given.size(), given.find_first_not_of(' ', scheme.size())));
   if (!equals_secret(given, api_key)) throw Refusal(401, "the API key is wrong", "", "invalid_api_key");
 }

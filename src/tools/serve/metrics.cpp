@@ -51,7 +51,8 @@ std::string ServerMetrics::text(const language::EngineMetrics& engine, size_t op
   text += heading("http_responses_total", "counter", "Responses, by status.");
   for (const auto& [status, count] : responses)
     text += fmt::format("wootz_http_responses_total{{status=\"{}\"}} {}\n", status, count);
-  return text + first_token.text("first_token_seconds", "From a request's arrival to the start of its reply.") +
+  return text +
+         first_token.text("first_token_seconds", "From a request's arrival to the start of its reply.") +
          whole_request.text("request_seconds", "From a request's arrival to the end of its replies.");
 }
 

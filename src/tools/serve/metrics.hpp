@@ -13,7 +13,8 @@ class Histogram {
   std::string text(std::string_view name, std::string_view help) const;
 
  private:
-  static constexpr std::array bounds{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0};
+  static constexpr std::array bounds{0.01, 0.025, 0.05, 0.1,  0.25, 0.5,  1.0,
+                                     2.5,  5.0,   10.0, 30.0, 60.0, 300.0};
   std::array<size_t, bounds.size()> within_ = {};
   size_t count_ = 0;
   double sum_ = 0;

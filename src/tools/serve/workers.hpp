@@ -24,7 +24,8 @@ class Workers {
 
  private:
   void work(const std::stop_token& stop) {
-    for (std::unique_lock lock(mutex_); has_task_.wait(lock, stop, [&] { return !tasks_.empty(); }); lock.lock()) {
+    for (std::unique_lock lock(mutex_); has_task_.wait(lock, stop, [&] { return !tasks_.empty(); });
+         lock.lock()) {
       const std::function<void()> task = std::move(tasks_.front());
       tasks_.pop_front();
       lock.unlock();

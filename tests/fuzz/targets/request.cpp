@@ -33,9 +33,7 @@ std::optional<HttpRequest> received(std::string_view bytes, size_t piece_size) t
   return std::nullopt;
 }
 
-void expect_json(std::string_view text) try {
-  jinja::parse_json(text);
-} catch (const Error& error) {
+void expect_json(std::string_view text) try { jinja::parse_json(text); } catch (const Error& error) {
   expect(false, fmt::format("{} in {}", error.what(), text));
 }
 
@@ -64,7 +62,10 @@ void write_response(const CompletionRequest& request, const std::string& text) {
 }  // namespace
 
 void read_input(const Bytes& input) {
-  static const language::Tokenizer tokenizer = test::VocabularyFile::scored().set("tokenizer.chat_template", "{{ reasoning_effort }}{{ enable_thinking }}{{ style }}").tokenizer();
+  static const language::Tokenizer tokenizer =
+      test::VocabularyFile::scored()
+          .set("tokenizer.chat_template", "{{ reasoning_effort }}{{ enable_thinking }}{{ style }}")
+          .tokenizer();
   const std::optional<HttpRequest> http = received(input.text(), SIZE_MAX);
   const std::optional<HttpRequest> in_pieces = received(input.text(), 1 + input.size() % 7);
   require(http && in_pieces, "this is not a whole HTTP request");

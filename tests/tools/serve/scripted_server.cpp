@@ -1,5 +1,5 @@
-// scripted_server FILE TIMEOUT_MS REQUESTS CONNECTIONS STEP_MS [KEY]: the server, with the tokenizer and the chat
-// template of a GGUF file, and a model that writes what its prompt tells it to.
+// scripted_server FILE TIMEOUT_MS REQUESTS CONNECTIONS STEP_MS [KEY]: the server, with the tokenizer and the
+// chat template of a GGUF file, and a model that writes what its prompt tells it to.
 //
 // The last "((1,2,3))" in a prompt lists the tokens of the reply, and -1 makes the model fail. Without a list
 // it writes "x" for ever. The latest prompt is left in FILE.prompt. Each byte must have a token, as in
@@ -43,7 +43,8 @@ class ObservedDecoder : public ScriptedDecoder {
   ObservedDecoder(const Tokenizer& tokenizer, std::string prompt_path, milliseconds step_time)
       : ScriptedDecoder(
             tokenizer.size(),
-            [end = *tokenizer.eos()](auto tokens, auto logits) { logits[next_token(tokens, end)] = 50; }, 1 << 15),
+            [end = *tokenizer.eos()](auto tokens, auto logits) { logits[next_token(tokens, end)] = 50; },
+            1 << 15),
         tokenizer_(tokenizer),
         prompt_path_(std::move(prompt_path)),
         step_time_(step_time) {}
@@ -72,13 +73,15 @@ int main(int argc, char** argv) try {
   auto decoder = std::make_unique<ObservedDecoder>(Tokenizer(metadata), argv[1] + std::string(".prompt"),
                                                    milliseconds(std::stoi(argv[5])));
   Generator generator(metadata, std::move(decoder), {.max_sequences = 2, .speculate = false});
-  wootz::serve::HttpServer server(
-      "127.0.0.1", 0,
-      {.requests = std::stoul(argv[3]), .connections = std::stoul(argv[4]), .timeout = milliseconds(std::stoi(argv[2]))});
+  wootz::serve::HttpServer server("127.0.0.1", 0,
+                                  {.requests = std::stoul(argv[3]),
+                                   .connections = std::stoul(argv[4]),
+                                   .timeout = milliseconds(std::stoi(argv[2]))});
   wootz::serve::serve(server, generator,
                       {.model_name = "scripted",
                        .guard = {.api_key = argc > 6 ? argv[6] : ""},
-                       .on_listening = [&] { std::cout << server.url() << '\n' << std::flush; },
+                       .on_listening = [&] { std::cout << server.url() << '\n'
+                                                       << std::flush; },
                        .log_failure = [](std::string_view message) { std::cerr << message << '\n'; }});
 } catch (const std::exception& error) {
   std::cerr << error.what();

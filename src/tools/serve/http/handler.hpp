@@ -6,7 +6,8 @@
 
 namespace wootz::serve {
 
-// The response to one request, as it comes. It is destroyed after its last piece, or once the client has gone.
+// The response to one request, as it comes. It is destroyed after its last piece, or once the client has
+// gone.
 class Responder {
  public:
   virtual ~Responder() = default;

@@ -46,7 +46,9 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   // Since when it has been kept only for its client's sake. The end of time while it serves a request.
-  Clock::time_point idle_since() const { return phase_ == Phase::responding ? Clock::time_point::max() : since_; }
+  Clock::time_point idle_since() const {
+    return phase_ == Phase::responding ? Clock::time_point::max() : since_;
+  }
 
   // Closes it at once. A short response still reaches the client, since a write is tried as it is started.
   void turn_away() {
@@ -74,8 +76,8 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
  private:
-  // `draining` reads what the client still sends. Closing with unread bytes would reset the connection, and the
-  // client could lose the response.
+  // `draining` reads what the client still sends. Closing with unread bytes would reset the connection, and
+  // the client could lose the response.
   enum class Phase : uint8_t { reading, responding, draining, closed };
   static constexpr std::chrono::milliseconds drain_time = std::chrono::seconds(2);
 
@@ -276,7 +278,8 @@ HttpServer::HttpServer(const std::string& host, uint16_t port, const Capacity& c
     : listener_(std::make_unique<Listener>()) {
   listener_->capacity = capacity;
   try {
-    const auto found = tcp::resolver(listener_->io).resolve(host, std::to_string(port), tcp::resolver::passive);
+    const auto found =
+        tcp::resolver(listener_->io).resolve(host, std::to_string(port), tcp::resolver::passive);
     // "localhost" has an address of each kind, and every client can reach that of IPv4.
     tcp::endpoint endpoint = *found.begin();
     for (const auto& entry : found)

@@ -17,8 +17,8 @@ class HttpServer {
   std::string url() const;
   const Capacity& capacity() const;
 
-  // Calls `on_listening`, and serves on this thread. After SIGTERM or SIGINT it finishes the requests that have
-  // begun, and returns. A second signal abandons them.
+  // Calls `on_listening`, and serves on this thread. After SIGTERM or SIGINT it finishes the requests that
+  // have begun, and returns. A second signal abandons them.
   void run(Handler& handler, const std::function<void()>& on_listening);
 
  private:

@@ -93,11 +93,16 @@ class ChoiceWriter : public ReplyWriter {
          {"completion_tokens_details", Json::object({{"reasoning_tokens", usage_.reasoning_tokens}})}});
   }
 
-  void send_chunk(const std::vector<Json>& choices, const Json& usage) { send_event(envelope(choices, usage).text()); }
+  void send_chunk(const std::vector<Json>& choices, const Json& usage) {
+    send_event(envelope(choices, usage).text());
+  }
 
   Json envelope(const std::vector<Json>& choices, const Json& usage) const {
-    const char* object = !is_chat_ ? "text_completion" : streams_ ? "chat.completion.chunk" : "chat.completion";
-    Json::Members members{{"id", id_}, {"object", object}, {"created", created_}, {"model", model_}, {"choices", choices}};
+    const char* object = !is_chat_  ? "text_completion"
+                         : streams_ ? "chat.completion.chunk"
+                                    : "chat.completion";
+    Json::Members members{
+        {"id", id_}, {"object", object}, {"created", created_}, {"model", model_}, {"choices", choices}};
     if (!streams_ || streams_usage_) members.emplace_back("usage", usage);
     return Json::object(members);
   }
@@ -108,13 +113,17 @@ class ChoiceWriter : public ReplyWriter {
     Json logprobs;
     if (is_chat_) {
       members.emplace_back(streams_ ? "delta" : "message", message_json(reply, choice));
-      if (has_logprobs_) logprobs = Json::object({{"content", logprob_list(reply.logprobs)}, {"refusal", Json()}});
+      if (has_logprobs_)
+        logprobs = Json::object({{"content", logprob_list(reply.logprobs)}, {"refusal", Json()}});
     } else {
       const size_t prompt = reply.choice / choices_per_prompt_;
       members.emplace_back("text", choice.has_begun ? reply.text : echoes_[prompt] + reply.text);
-      if (has_logprobs_) logprobs = logprob_columns(reply.logprobs, prompt_characters_[prompt] + choice.characters);
+      if (has_logprobs_)
+        logprobs = logprob_columns(reply.logprobs, prompt_characters_[prompt] + choice.characters);
     }
-    members.insert(members.end(), {{"logprobs", logprobs}, {"finish_reason", reply.ending ? Json(finish_reason(*reply.ending)) : Json()}});
+    members.insert(members.end(),
+                   {{"logprobs", logprobs},
+                    {"finish_reason", reply.ending ? Json(finish_reason(*reply.ending)) : Json()}});
     return Json::object(members);
   }
 
@@ -122,7 +131,8 @@ class ChoiceWriter : public ReplyWriter {
     Json::Members members;
     if (!choice.has_begun) members.emplace_back("role", "assistant");
     if (!reply.text.empty() || !choice.has_begun)
-      members.emplace_back("content", reply.tool_calls.empty() ? Json(reply.text) : Json::text_or_null(reply.text));
+      members.emplace_back("content",
+                           reply.tool_calls.empty() ? Json(reply.text) : Json::text_or_null(reply.text));
     if (!reply.reasoning.empty()) members.emplace_back("reasoning_content", reply.reasoning);
     std::vector<Json> calls;
     for (const ToolCall& call : reply.tool_calls) calls.push_back(call_json(call, streams_));
@@ -148,7 +158,8 @@ class ChoiceWriter : public ReplyWriter {
           members.emplace_back(keys.emplace_back(std::move(key)), logprob_number(token));
       tops.push_back(Json::object(members));
     }
-    return Json::object({{"tokens", names}, {"token_logprobs", numbers}, {"top_logprobs", tops}, {"text_offset", offsets}});
+    return Json::object(
+        {{"tokens", names}, {"token_logprobs", numbers}, {"top_logprobs", tops}, {"text_offset", offsets}});
   }
 
   bool is_chat_;

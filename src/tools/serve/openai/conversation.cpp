@@ -28,7 +28,8 @@ std::string read_content(const Field& content) {
   std::string text;
   for (const Field& each : content.items()) {
     Fields part(each);
-    const std::string type = part.at("type").one_of({"text", "input_text", "output_text", "refusal", "reasoning_text"});
+    const std::string type =
+        part.at("type").one_of({"text", "input_text", "output_text", "refusal", "reasoning_text"});
     text.append(text.empty() ? "" : "\n").append(part.at(type == "refusal" ? "refusal" : "text").text());
   }
   return text;
@@ -77,7 +78,8 @@ void read_item(const Field& field, std::vector<Turn>& turns) {
   Fields item(field);
   const auto type_field = item.find("type");
   const std::string type =
-      type_field ? type_field->one_of({"message", "reasoning", "function_call", "function_call_output"}) : "message";
+      type_field ? type_field->one_of({"message", "reasoning", "function_call", "function_call_output"})
+                 : "message";
   const auto assistant_turn = [&](bool may_have_text, bool may_have_calls) -> Turn& {
     if (turns.empty() || turns.back().role != "assistant" || (!may_have_text && turns.back().content) ||
         (!may_have_calls && !turns.back().calls.empty()))
@@ -85,11 +87,14 @@ void read_item(const Field& field, std::vector<Turn>& turns) {
     return turns.back();
   };
   if (type == "function_call_output") {
-    turns.push_back({.role = "tool", .content = read_content(item.at("output")), .call_id = optional_text(item, "call_id")});
+    turns.push_back({.role = "tool",
+                     .content = read_content(item.at("output")),
+                     .call_id = optional_text(item, "call_id")});
   } else if (type == "function_call") {
     assistant_turn(true, true).calls.push_back(read_call(item.at("call_id").text(), item));
   } else if (type == "reasoning") {
-    if (const auto content = item.find("content")) assistant_turn(false, false).reasoning += read_content(*content);
+    if (const auto content = item.find("content"))
+      assistant_turn(false, false).reasoning += read_content(*content);
   } else if (const std::string role = item.at("role").one_of({"system", "developer", "user", "assistant"});
              role == "assistant") {
     assistant_turn(false, true).content = read_content(item.at("content"));
@@ -154,7 +159,8 @@ language::Messages read_messages(const Field& messages) {
 
 language::Messages read_input(const std::optional<Field>& instructions, const Field& input) {
   std::vector<Turn> turns;
-  if (instructions && !instructions->is("")) turns.push_back({.role = "developer", .content = instructions->text()});
+  if (instructions && !instructions->is(""))
+    turns.push_back({.role = "developer", .content = instructions->text()});
   if (input.value().is_string()) {
     turns.push_back({.role = "user", .content = input.text()});
   } else {

@@ -39,7 +39,8 @@ void require_modest_shape(std::string_view json) {
     depth += c == '[' || c == '{';
     depth -= (c == ']' || c == '}') && depth > 0;
     if (depth > limits::request_nesting)
-      throw Refusal(400, fmt::format("the body nests deeper than the limit of {} levels", limits::request_nesting));
+      throw Refusal(
+          400, fmt::format("the body nests deeper than the limit of {} levels", limits::request_nesting));
   }
   if (values > limits::request_values)
     throw Refusal(413, fmt::format("the body is over the limit of {} JSON values", limits::request_values));
@@ -68,7 +69,8 @@ int64_t Field::integer(int64_t least, int64_t most) const {
     const double real = value_.as_double();
     if (real == std::trunc(real) && std::abs(real) < 0x1p53) whole = static_cast<int64_t>(real);
   }
-  if (!whole || *whole < least || *whole > most) refuse(fmt::format("must be an integer from {} to {}", least, most));
+  if (!whole || *whole < least || *whole > most)
+    refuse(fmt::format("must be an integer from {} to {}", least, most));
   return *whole;
 }
 
@@ -87,8 +89,9 @@ std::string Field::text() const {
 std::string Field::one_of(std::initializer_list<std::string_view> names) const {
   std::string given = text();
   if (std::ranges::count(names, given) == 0)
-    refuse(fmt::format("is '{}', which is not supported; use '{}'", excerpt(given), fmt::join(names, "' or '")),
-           "unsupported_value");
+    refuse(
+        fmt::format("is '{}', which is not supported; use '{}'", excerpt(given), fmt::join(names, "' or '")),
+        "unsupported_value");
   return given;
 }
 
@@ -96,7 +99,8 @@ std::vector<Field> Field::items(size_t most) const {
   expect(value_.is_list(), "a list");
   if (value_.items().size() > most) refuse(fmt::format("is over the limit of {} items", most));
   std::vector<Field> fields;
-  for (const Value& item : value_.items()) fields.emplace_back(item, fmt::format("{}[{}]", path_, fields.size()));
+  for (const Value& item : value_.items())
+    fields.emplace_back(item, fmt::format("{}[{}]", path_, fields.size()));
   return fields;
 }
 
@@ -110,7 +114,8 @@ std::string Field::json() const { return std::string(jinja::to_json(value_).byte
 Fields::Fields(Field object) : object_(std::move(object)) { object_.dict(); }
 
 Field Fields::member(std::string_view name, Value value) const {
-  return {std::move(value), fmt::format("{}{}{}", object_.path_, object_.path_.empty() ? "" : ".", excerpt(name))};
+  return {std::move(value),
+          fmt::format("{}{}{}", object_.path_, object_.path_.empty() ? "" : ".", excerpt(name))};
 }
 
 std::optional<Field> Fields::find(std::string_view name) {
@@ -145,9 +150,10 @@ void Fields::finish() const {
     if (says_nothing(value) || std::ranges::count(known_, name) > 0) continue;
     const std::string_view like = name.size() <= longest_typo ? nearest(name, known_) : "";
     const bool may_be_typo = !like.empty() && like.substr(0, 3) == name.substr(0, 3);
-    member(name, value).refuse(may_be_typo ? fmt::format("is not supported; leave it out, or did you mean '{}'?", like)
-                                           : "is not supported; leave it out",
-                               "unsupported_parameter");
+    member(name, value)
+        .refuse(may_be_typo ? fmt::format("is not supported; leave it out, or did you mean '{}'?", like)
+                            : "is not supported; leave it out",
+                "unsupported_parameter");
   }
 }
 

@@ -33,7 +33,8 @@ void read_logit_bias(const Field& biases, language::Token tokens, GenerateOption
     language::Token token = -1;
     const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), token);
     if (parsed.ptr != digits.data() + digits.size() || token < 0 || token >= tokens)
-      biases.refuse(fmt::format("has the key '{}'; keys are token ids, from 0 to {}", excerpt(digits), tokens - 1));
+      biases.refuse(
+          fmt::format("has the key '{}'; keys are token ids, from 0 to {}", excerpt(digits), tokens - 1));
     options.logit_bias[token] = Field(bias, fmt::format("logit_bias.{}", token)).number(-100, 100);
   }
 }
@@ -77,7 +78,8 @@ Value template_tool(const Field& tool, Nesting nesting) {
 }
 
 // Narrows `names` to the tools that may be called.
-void read_tool_choice(const Field& choice, Nesting nesting, std::set<std::string>& names, GenerateOptions& options) {
+void read_tool_choice(const Field& choice, Nesting nesting, std::set<std::string>& names,
+                      GenerateOptions& options) {
   const auto read_mode = [&](const Field& field) {
     const std::string mode = field.one_of({"auto", "none", "required"});
     if (mode == "required" && names.empty()) field.refuse("requires a call, but there are no tools");
@@ -106,7 +108,8 @@ void read_sampling(Fields& body, const language::Tokenizer& tokenizer, GenerateO
   if (const auto field = body.find("temperature")) options.temperature = field->number(0, 2);
   if (const auto field = body.find("top_p")) options.top_p = field->number(0, 1);
   // Clients of vLLM send -1 to keep all.
-  if (const auto field = body.find("top_k")) options.top_k = std::max<int64_t>(field->integer(-1, INT32_MAX), 0);
+  if (const auto field = body.find("top_k"))
+    options.top_k = std::max<int64_t>(field->integer(-1, INT32_MAX), 0);
   if (const auto field = body.find("min_p")) options.min_p = field->number(0, 1);
   if (const auto field = body.find("repeat_penalty")) options.repeat_penalty = field->number(0.01, 100);
   if (const auto field = body.find("presence_penalty")) options.presence_penalty = field->number(-2, 2);
@@ -170,9 +173,11 @@ void read_template_options(Fields& body, const std::optional<Field>& reasoning_e
     if (has_levels) variables.set("reasoning_effort", reasoning_effort->value());
     // "medium" is the API's default.
     if (!has_levels && effort != "none" && effort != "medium")
-      reasoning_effort->refuse("can be only 'none' or 'medium', since this model's chat template has no levels",
-                               "unsupported_value");
-    if (chat.mentions("enable_thinking") || (effort == "none" && !has_levels)) options.thinking = effort != "none";
+      reasoning_effort->refuse(
+          "can be only 'none' or 'medium', since this model's chat template has no levels",
+          "unsupported_value");
+    if (chat.mentions("enable_thinking") || (effort == "none" && !has_levels))
+      options.thinking = effort != "none";
   }
   for (const auto& [key, value] : given ? given->dict() : jinja::Dict()) {
     const std::string_view name = key.text().bytes();
@@ -181,7 +186,8 @@ void read_template_options(Fields& body, const std::optional<Field>& reasoning_e
     if (name == "enable_thinking" || (name == "thinking" && value.kind() == Value::Kind::boolean)) {
       options.thinking = field.flag();
     } else {
-      if (!chat.mentions(name)) field.refuse("is not read by this model's chat template", "unsupported_parameter");
+      if (!chat.mentions(name))
+        field.refuse("is not read by this model's chat template", "unsupported_parameter");
       variables.set(key, value);
     }
   }

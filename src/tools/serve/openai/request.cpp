@@ -24,7 +24,8 @@ void read_chat(Fields& body, const Tokenizer& tokenizer, CompletionRequest& requ
   if (const auto field = body.find("response_format")) read_format(*field, Nesting::nested, options);
   read_tools(body, Nesting::nested, options);
   options.chat.continue_final_message = body.flag("continue_final_message", false);
-  if (const auto field = body.find("add_generation_prompt")) options.chat.add_generation_prompt = field->flag();
+  if (const auto field = body.find("add_generation_prompt"))
+    options.chat.add_generation_prompt = field->flag();
   read_template_options(body, body.find("reasoning_effort"), tokenizer, options);
   body.allow_only("modalities", R"(["text"])");
   body.allow_only("verbosity", R"("medium")");
@@ -47,16 +48,20 @@ void read_completion(Fields& body, const Tokenizer& tokenizer, CompletionRequest
   const bool has_several = value.is_list() && !value.items().empty() && !value.items()[0].is_number();
   for (const Field& each : has_several ? prompt.items(limits::request_choices) : std::vector{prompt})
     request.prompts.push_back(read_prompt(each, tokenizer));
-  if (const auto field = body.find("n")) options.n = field->integer(1, limits::request_choices / std::ssize(request.prompts));
+  if (const auto field = body.find("n"))
+    options.n = field->integer(1, limits::request_choices / std::ssize(request.prompts));
 
   const auto max_tokens = body.find("max_tokens");
   options.max_tokens = max_tokens ? max_tokens->integer(0, INT64_MAX) : 16;  // OpenAI's default.
-  if (const auto field = body.find("logprobs")) options.logprobs = field->integer(0, limits::request_top_logprobs);
+  if (const auto field = body.find("logprobs"))
+    options.logprobs = field->integer(0, limits::request_top_logprobs);
   request.echoes_prompt = body.flag("echo", false);
   if (request.echoes_prompt && options.logprobs)
-    body.at("echo").refuse("cannot go with 'logprobs': a prompt's tokens are not scored", "unsupported_value");
+    body.at("echo").refuse("cannot go with 'logprobs': a prompt's tokens are not scored",
+                           "unsupported_value");
   for (Prompt& each : request.prompts)
-    if (!each.tokens.empty() && (request.echoes_prompt || options.logprobs)) each.text = tokenizer.decode(each.tokens, true);
+    if (!each.tokens.empty() && (request.echoes_prompt || options.logprobs))
+      each.text = tokenizer.decode(each.tokens, true);
   if (const auto field = body.find("response_format")) read_format(*field, Nesting::nested, options);
   // A client of this endpoint writes the whole prompt, with any markup that the model needs.
   options.parse_special = body.flag("parse_special", true);
@@ -68,8 +73,9 @@ void read_response(Fields& body, const Tokenizer& tokenizer, CompletionRequest& 
   GenerateOptions& options = request.options;
   for (const std::string_view name : {"previous_response_id", "conversation", "prompt"}) {
     if (const auto field = body.find(name))
-      field->refuse("is not supported, since this server stores nothing; send all of the conversation in 'input'",
-                    "unsupported_parameter");
+      field->refuse(
+          "is not supported, since this server stores nothing; send all of the conversation in 'input'",
+          "unsupported_parameter");
   }
   request.messages = read_input(body.find("instructions"), body.at("input"));
   if (const auto field = body.find("max_output_tokens")) options.max_tokens = field->integer(0, INT64_MAX);
@@ -102,13 +108,20 @@ void read_response(Fields& body, const Tokenizer& tokenizer, CompletionRequest& 
   body.ignore({"max_tool_calls", "client_metadata"});  // The first counts only OpenAI's built-in tools.
 
   constexpr std::pair<std::string_view, std::string_view> echoed[] = {
-      {"instructions", "null"},        {"max_output_tokens", "null"}, {"metadata", "{}"},
-      {"parallel_tool_calls", "true"}, {"reasoning", "null"},         {"temperature", "null"},
-      {"tool_choice", R"("auto")"},    {"tools", "[]"},               {"top_p", "null"},
+      {"instructions", "null"},
+      {"max_output_tokens", "null"},
+      {"metadata", "{}"},
+      {"parallel_tool_calls", "true"},
+      {"reasoning", "null"},
+      {"temperature", "null"},
+      {"tool_choice", R"("auto")"},
+      {"tools", "[]"},
+      {"top_p", "null"},
       {"text", R"({"format":{"type":"text"}})"}};
   for (const auto& [name, otherwise] : echoed) {
     const auto field = body.find(name);
-    request.echoed_parameters.emplace_back(name, Json::verbatim(field ? field->json() : std::string(otherwise)));
+    request.echoed_parameters.emplace_back(name,
+                                           Json::verbatim(field ? field->json() : std::string(otherwise)));
   }
 }
 

@@ -26,6 +26,7 @@ struct CompletionRequest {
 };
 
 // Throws Error, which is a Refusal if one parameter is at fault.
-CompletionRequest parse_request(Endpoint endpoint, std::string_view body, const language::Tokenizer& tokenizer);
+CompletionRequest parse_request(Endpoint endpoint, std::string_view body,
+                                const language::Tokenizer& tokenizer);
 
 }  // namespace wootz::serve

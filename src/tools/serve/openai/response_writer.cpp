@@ -1,5 +1,5 @@
-// The Responses API. Its output is a list of items, and a stream announces the start, each delta and the end of
-// every one.
+// The Responses API. Its output is a list of items, and a stream announces the start, each delta and the end
+// of every one.
 
 #include <ctime>
 
@@ -23,13 +23,16 @@ struct OutputItem {
 
   Json part() const {
     if (kind == reasoning) return Json::object({{"type", "reasoning_text"}, {"text", text}});
-    return Json::object(
-        {{"type", "output_text"}, {"text", text}, {"annotations", Json::list()}, {"logprobs", logprob_list(logprobs)}});
+    return Json::object({{"type", "output_text"},
+                         {"text", text},
+                         {"annotations", Json::list()},
+                         {"logprobs", logprob_list(logprobs)}});
   }
 
   Json json(std::string_view status) const {
     const Json content = status == "in_progress" ? Json::list() : Json::list({part()});
-    Json::Members members{{"id", id}, {"type", std::array{"reasoning", "message", "function_call"}[kind]}, {"status", status}};
+    Json::Members members{
+        {"id", id}, {"type", std::array{"reasoning", "message", "function_call"}[kind]}, {"status", status}};
     if (kind == reasoning) members.insert(members.end(), {{"summary", Json::list()}, {"content", content}});
     if (kind == message) members.insert(members.end(), {{"role", "assistant"}, {"content", content}});
     if (kind == function_call)
@@ -58,12 +61,13 @@ class ResponseWriter : public ReplyWriter {
     if (!part.ending) return;
     is_cut_short_ = std::string_view(finish_reason(*part.ending)) == "length";
     const Usage& usage = part.usage;
-    usage_ = Json::object(
-        {{"input_tokens", usage.prompt_tokens},
-         {"input_tokens_details", Json::object({{"cached_tokens", usage.cached_tokens}, {"cache_write_tokens", 0}})},
-         {"output_tokens", usage.completion_tokens},
-         {"output_tokens_details", Json::object({{"reasoning_tokens", usage.reasoning_tokens}})},
-         {"total_tokens", usage.prompt_tokens + usage.completion_tokens}});
+    usage_ =
+        Json::object({{"input_tokens", usage.prompt_tokens},
+                      {"input_tokens_details",
+                       Json::object({{"cached_tokens", usage.cached_tokens}, {"cache_write_tokens", 0}})},
+                      {"output_tokens", usage.completion_tokens},
+                      {"output_tokens_details", Json::object({{"reasoning_tokens", usage.reasoning_tokens}})},
+                      {"total_tokens", usage.prompt_tokens + usage.completion_tokens}});
   }
 
   void finish() override {
@@ -114,11 +118,13 @@ class ResponseWriter : public ReplyWriter {
     close("completed");
     open_ = std::move(item);
     announce("output_item.added", {{"output_index", output_.size()}, {"item", open_->json("in_progress")}});
-    if (open_->kind != OutputItem::function_call) announce_within_item("content_part.added", {{"part", open_->part()}});
+    if (open_->kind != OutputItem::function_call)
+      announce_within_item("content_part.added", {{"part", open_->part()}});
   }
 
   void extend(OutputItem::Kind kind, const std::string& delta) {
-    if (!open_ || open_->kind != kind) open({.kind = kind, .id = random_id(kind == OutputItem::message ? "msg_" : "rs_")});
+    if (!open_ || open_->kind != kind)
+      open({.kind = kind, .id = random_id(kind == OutputItem::message ? "msg_" : "rs_")});
     open_->text += delta;
     Json::Members members{{"delta", delta}};
     if (kind == OutputItem::message) {
@@ -160,7 +166,8 @@ class ResponseWriter : public ReplyWriter {
 
 }  // namespace
 
-std::unique_ptr<ReplyWriter> make_response_writer(const CompletionRequest& request, const std::string& model) {
+std::unique_ptr<ReplyWriter> make_response_writer(const CompletionRequest& request,
+                                                  const std::string& model) {
   return std::make_unique<ResponseWriter>(request, model);
 }
 
