@@ -185,7 +185,15 @@ def request(folder: Path) -> Iterator[bytes]:
     schema = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
     function = {"name": "f", "description": "d", "parameters": schema, "strict": True}
     call = {"name": "f", "arguments": '{"a": 1}'}
-    shared = {"model": "m", "temperature": 0.5, "top_p": 0.9, "top_k": 3, "min_p": 0, "seed": -1, "stop": ["a"]}
+    shared = {
+        "model": "m",
+        "temperature": 0.5,
+        "top_p": 0.9,
+        "top_k": 3,
+        "min_p": 0,
+        "seed": -1,
+        "stop": ["a"],
+    }
     shared |= {"logit_bias": {"5": -100}, "presence_penalty": 1, "stream_options": {"include_usage": True}}
     chat = {
         "messages": [
@@ -207,7 +215,11 @@ def request(folder: Path) -> Iterator[bytes]:
             {"type": "function_call_output", "call_id": "1", "output": "2"},
         ],
         "tools": [{"type": "function", **function}],
-        "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "function", "name": "f"}]},
+        "tool_choice": {
+            "type": "allowed_tools",
+            "mode": "auto",
+            "tools": [{"type": "function", "name": "f"}],
+        },
         "text": {"format": {"type": "json_object"}},
     } | {"instructions": "i", "reasoning": {"effort": "none"}, "include": ["message.output_text.logprobs"]}
     for path, fields in {"chat/completions": chat, "completions": completion, "responses": response}.items():
@@ -222,7 +234,21 @@ def request(folder: Path) -> Iterator[bytes]:
 
 MAKERS = {
     maker.__name__: maker
-    for maker in (archive, export_json, samples, gguf, tokenizer, jinja, grammar, reply, package, ir_text, npy, npz, request)
+    for maker in (
+        archive,
+        export_json,
+        samples,
+        gguf,
+        tokenizer,
+        jinja,
+        grammar,
+        reply,
+        package,
+        ir_text,
+        npy,
+        npz,
+        request,
+    )
 }
 
 

@@ -27,7 +27,8 @@ std::string letters(size_t count, uint32_t seed) {
 }
 
 // A request whose reply has all of its tokens.
-ToyRequest unending(size_t prompt_tokens, int64_t max_tokens, uint32_t seed, const ToyDecoder::Shape& shape = {}) {
+ToyRequest unending(size_t prompt_tokens, int64_t max_tokens, uint32_t seed,
+                    const ToyDecoder::Shape& shape = {}) {
   for (seed *= 1000;; ++seed) {
     ToyRequest request = {letters(prompt_tokens, seed), max_tokens};
     if (std::ssize(request.expected(shape)) == max_tokens) return request;
@@ -38,8 +39,8 @@ ToyRequest unending(size_t prompt_tokens, int64_t max_tokens, uint32_t seed, con
 EngineMetrics read_at_random(std::mt19937& random) {
   const std::vector<size_t> windows[] = {{0}, {0, 5}, {0, 12}, {8}};
   const size_t context = 40 + random() % 80;
-  const ToyDecoder::Shape shape = {context, (context + 3) / 4 + random() % 3 * (random() % 40), 8 + random() % 24,
-                                   windows[random() % 4]};
+  const ToyDecoder::Shape shape = {context, (context + 3) / 4 + random() % 3 * (random() % 40),
+                                   8 + random() % 24, windows[random() % 4]};
   auto decoder = std::make_unique<ToyDecoder>(shape);
   const bool speculates = random() % 3 == 0;
   if (speculates) decoder->step_time = std::chrono::microseconds(100);
@@ -184,8 +185,10 @@ TEST(Engine, PredictionMakesRoomAndLosesNoRequest) {
   std::vector<float> rows(20 * ToyDecoder::vocabulary), expected(ToyDecoder::vocabulary);
   engine.predict(tokens, rows);
   for (size_t row = 0; row < 20; ++row) {
-    ToyDecoder::compute(shape.windows, 61 + row, [&](size_t /*pool*/, size_t at) { return tokens[at]; }, expected);
-    EXPECT_TRUE(std::ranges::equal(std::span(rows).subspan(row * expected.size(), expected.size()), expected));
+    ToyDecoder::compute(
+        shape.windows, 61 + row, [&](size_t /*pool*/, size_t at) { return tokens[at]; }, expected);
+    EXPECT_TRUE(
+        std::ranges::equal(std::span(rows).subspan(row * expected.size(), expected.size()), expected));
   }
   EXPECT_EQ(first + generation.finish().at(0).text, request.expected());
 }
@@ -196,7 +199,8 @@ TEST(Engine, ACallFromWithinAStepIsRefused) {
   const auto nested = [&] {
     if (++polls == 2) reply_to(engine, {"b"});
   };
-  EXPECT_THAT(error_message([&] { ToyRequest{"a"}.submit(engine).next(nested); }), HasSubstr("its own steps"));
+  EXPECT_THAT(error_message([&] { ToyRequest{"a"}.submit(engine).next(nested); }),
+              HasSubstr("its own steps"));
 }
 
 TEST(PageCache, WindowsGivePagesBackButKeepCheckpoints) {
@@ -270,7 +274,8 @@ TEST(Speculation, BacksOffWhereGuessesFail) {
 TEST(Speculation, LearnsWhatARowCosts) {
   for (const double row_seconds : {0.001, 0.009}) {
     language::StepCost cost;
-    for (size_t step = 0; step < 100; ++step) cost.record(1 + step % 3, 0.01 + static_cast<double>(step % 3) * row_seconds);
+    for (size_t step = 0; step < 100; ++step)
+      cost.record(1 + step % 3, 0.01 + static_cast<double>(step % 3) * row_seconds);
     EXPECT_NEAR(cost.row_seconds(), row_seconds, 0.15 * row_seconds);
     EXPECT_EQ(language::StepYield(cost, 1).pays(0.5), row_seconds < 0.005);
   }

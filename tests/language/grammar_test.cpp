@@ -40,7 +40,8 @@ TEST(Grammars, ThreadsShareThem) {
           std::vector<float> logits(tokenizer.size());
           stream.constrain(logits);
           ASSERT_EQ(std::ranges::count(logits, 0), 1);
-          reply.ending = stream.push(static_cast<Token>(std::ranges::find(logits, 0) - logits.begin()), reply);
+          reply.ending =
+              stream.push(static_cast<Token>(std::ranges::find(logits, 0) - logits.begin()), reply);
         }
         EXPECT_EQ(reply.text, text);
       }
@@ -50,7 +51,8 @@ TEST(Grammars, ThreadsShareThem) {
 
 TEST(Replies, TextIsHeldBackOnlyWhileItMayBeAMarker) {
   const GenerateOptions options = {.chat = {.chat_template = "{# <think> #}"}, .separate_reasoning = true};
-  ReplyStream stream = std::move(ReplyStreams(test::VocabularyFile::scored().tokenizer()).for_chat(options, "<think>")[0]);
+  ReplyStream stream =
+      std::move(ReplyStreams(test::VocabularyFile::scored().tokenizer()).for_chat(options, "<think>")[0]);
   std::vector<std::string> parts;
   for (const char byte : std::string_view("a</b</think>c<")) {
     Reply part;

@@ -10,8 +10,8 @@
 
 namespace wootz::test {
 
-// A model whose logits depend on every token that its layers see. It reads them back from real pages, so a page
-// that is shared, copied or evicted wrongly changes its text.
+// A model whose logits depend on every token that its layers see. It reads them back from real pages, so a
+// page that is shared, copied or evicted wrongly changes its text.
 class ToyDecoder : public language::Decoder {
  public:
   using Token = language::Token;
@@ -35,10 +35,10 @@ class ToyDecoder : public language::Decoder {
           std::copy_n(&pools_[pool].at(from * page_tokens), page_tokens, &pools_[pool].at(to * page_tokens));
         }) {}
 
-  // `read` gives the token that a kind of layer has at a position. Mostly the letters come in turn, so that there
-  // is something to guess.
-  static void compute(std::span<const size_t> windows, size_t length, const std::function<Token(size_t, size_t)>& read,
-                      std::span<float> logits) {
+  // `read` gives the token that a kind of layer has at a position. Mostly the letters come in turn, so that
+  // there is something to guess.
+  static void compute(std::span<const size_t> windows, size_t length,
+                      const std::function<Token(size_t, size_t)>& read, std::span<float> logits) {
     uint64_t state = length;
     for (size_t pool = 0; pool < windows.size(); ++pool) {
       for (size_t at = windows[pool] == 0 ? 0 : length - std::min(length, windows[pool]); at < length; ++at)
@@ -53,18 +53,23 @@ class ToyDecoder : public language::Decoder {
   }
 
   const PageCache& cache() const { return cache_; }
-  Sequence* open(std::span<const Token> tokens, size_t reusable) override { return cache_.open(tokens, reusable); }
+  Sequence* open(std::span<const Token> tokens, size_t reusable) override {
+    return cache_.open(tokens, reusable);
+  }
   void close(Sequence& sequence) override { cache_.close(paged(sequence)); }
   bool reserve(Sequence& sequence, size_t count) override { return cache_.reserve(paged(sequence), count); }
   void rewind(Sequence& sequence, size_t length) override { cache_.rewind(paged(sequence), length); }
-  void keep_checkpoint(Sequence& sequence, size_t length) override { cache_.keep_checkpoint(paged(sequence), length); }
+  void keep_checkpoint(Sequence& sequence, size_t length) override {
+    cache_.keep_checkpoint(paged(sequence), length);
+  }
   Occupancy occupancy() const override { return cache_.occupancy(); }
 
   void step(std::span<const Chunk> chunks, std::span<float> logits, const language::Poll& poll) override {
     size_t rows = 0;
     for (const Chunk& chunk : chunks) {
       for (size_t i = 0; i < chunk.tokens.size() * pools_.size(); ++i)
-        slot(chunk, i % pools_.size(), chunk.sequence->tokens.size() + i / pools_.size()) = chunk.tokens[i / pools_.size()];
+        slot(chunk, i % pools_.size(), chunk.sequence->tokens.size() + i / pools_.size()) =
+            chunk.tokens[i / pools_.size()];
       rows += chunk.tokens.size();
       require(std::ranges::count(chunk.tokens, poison) == 0, "poisoned");
     }
@@ -72,8 +77,9 @@ class ToyDecoder : public language::Decoder {
     if (poll) poll();
     for (const Chunk& chunk : chunks) {
       for (size_t left = chunk.logit_rows; left-- > 0; logits = logits.subspan(vocabulary)) {
-        compute(windows_, chunk.sequence->tokens.size() + chunk.tokens.size() - left,
-                [&](size_t pool, size_t at) { return slot(chunk, pool, at); }, logits.first(vocabulary));
+        compute(
+            windows_, chunk.sequence->tokens.size() + chunk.tokens.size() - left,
+            [&](size_t pool, size_t at) { return slot(chunk, pool, at); }, logits.first(vocabulary));
       }
     }
     for (const Chunk& chunk : chunks) cache_.append(paged(*chunk.sequence), chunk.tokens);
@@ -89,7 +95,9 @@ class ToyDecoder : public language::Decoder {
     for (const size_t window : shape.windows) sizes.pools.push_back({shape.pages, window});
     return sizes;
   }
-  static PageCache::Sequence& paged(Sequence& sequence) { return static_cast<PageCache::Sequence&>(sequence); }
+  static PageCache::Sequence& paged(Sequence& sequence) {
+    return static_cast<PageCache::Sequence&>(sequence);
+  }
   Token& slot(const Chunk& chunk, size_t pool, size_t position) {
     const PageCache::Page page = paged(*chunk.sequence).page(pool, position / page_tokens);
     invariant(page != PageCache::no_page, "a page that is needed is there");
@@ -117,7 +125,8 @@ struct ToyRequest {
   // A full stop ends a message.
   std::vector<language::Token> tokens() const {
     std::vector<language::Token> result;
-    for (const char c : prompt) result.push_back(c == '.' ? ToyDecoder::end_token : VocabularyFile::byte_token(c));
+    for (const char c : prompt)
+      result.push_back(c == '.' ? ToyDecoder::end_token : VocabularyFile::byte_token(c));
     return result;
   }
 
@@ -136,7 +145,8 @@ struct ToyRequest {
     std::vector<float> logits(ToyDecoder::vocabulary);
     std::string text;
     for (int64_t count = 0; count < max_tokens && all.size() <= shape.context; ++count) {
-      ToyDecoder::compute(shape.windows, all.size(), [&](size_t /*pool*/, size_t at) { return all[at]; }, logits);
+      ToyDecoder::compute(
+          shape.windows, all.size(), [&](size_t /*pool*/, size_t at) { return all[at]; }, logits);
       all.push_back(sampler.sample(logits));
       if (all.back() == ToyDecoder::end_token) break;
       text += tokenizer().piece(all.back());
@@ -150,7 +160,8 @@ struct ToyRequest {
     if (random() % 2 == 0) prompt.resize(random() % (prompt.size() + 1));
     for (size_t more = prompt.empty() ? 1 + random() % 40 : random() % 3 * (random() % 12); more > 0; --more)
       prompt += "abcdabcdabcd."[random() % 13];
-    return {prompt.substr(0, context), static_cast<int64_t>(random() % 50), random(), random() % 2 == 0 ? 0 : 0.7};
+    return {prompt.substr(0, context), static_cast<int64_t>(random() % 50), random(),
+            random() % 2 == 0 ? 0 : 0.7};
   }
 };
 

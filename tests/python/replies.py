@@ -28,9 +28,15 @@ class Replies:
 
         keys = made_up_tokenizer(259) | {"tokenizer.ggml.add_space_prefix": adds_space}
         self.ids = {bytes([byte]): 3 + byte for byte in range(256)} | {END: 2}
-        for kind, texts in (TokenType.CONTROL, special), (TokenType.USER_DEFINED, added), (TokenType.NORMAL, pieces):
+        for kind, texts in (
+            (TokenType.CONTROL, special),
+            (TokenType.USER_DEFINED, added),
+            (TokenType.NORMAL, pieces),
+        ):
             for text in texts:
-                self.ids[text if kind == TokenType.CONTROL else text.encode()] = len(keys["tokenizer.ggml.tokens"])
+                self.ids[text if kind == TokenType.CONTROL else text.encode()] = len(
+                    keys["tokenizer.ggml.tokens"]
+                )
                 keys["tokenizer.ggml.tokens"].append(text.replace(" ", "▁"))
                 keys["tokenizer.ggml.token_type"].append(kind.value)
                 keys["tokenizer.ggml.scores"].append(0.0)

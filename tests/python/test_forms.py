@@ -23,11 +23,18 @@ def replies(tmp_path_factory):
 
 
 def record(required=None, **properties):
-    return {"type": "object", "properties": properties, "required": [*properties] if required is None else required}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties] if required is None else required,
+    }
 
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
-PETS = {"cat": record(kind={"const": "cat"}, lives=INTEGER), "dog": record(kind={"const": "dog"}, name=STRING)}
+PETS = {
+    "cat": record(kind={"const": "cat"}, lives=INTEGER),
+    "dog": record(kind={"const": "dog"}, name=STRING),
+}
 FORMATS = {
     "date": "2024-02-29",
     "time": "23:59:59.5+01:00",
@@ -45,7 +52,7 @@ FORMATS = {
 SCHEMAS = [
     (True, [None, 1.5, "a", [[], {"a": [1]}]]),
     ({"const": 7}, [7]),
-    ({"enum": ["é\n\"", None, [1, {"a": True}], 2.5]}, ["é\n\"", None, [1, {"a": True}], 2.5]),
+    ({"enum": ['é\n"', None, [1, {"a": True}], 2.5]}, ['é\n"', None, [1, {"a": True}], 2.5]),
     ({"type": "string", "enum": ["a", "bbb", 1], "maxLength": 2}, ["a"]),
     ({"type": "integer", "enum": [1, 2.5, 4, 6, True], "multipleOf": 2, "maximum": 4}, [4]),
     ({"type": ["string", "null"], "minLength": 2, "maxLength": 4}, [None, "😀\t", "日本語!"]),
@@ -62,13 +69,25 @@ SCHEMAS = [
     ({"prefixItems": [STRING, {"type": "boolean"}], "items": False}, [[], ["a"], ["a", True]]),
     ({"prefixItems": [STRING], "items": INTEGER, "minItems": 3}, [["a", 1, 2, 3]]),
     (record(["b"], a=STRING, b=INTEGER, c=False, d=True), [{"b": 1}, {"a": "", "b": 1, "d": [2]}]),
-    (record([], a=INTEGER, b=INTEGER, c=INTEGER) | {"minProperties": 2, "maxProperties": 2}, [{"a": 1, "c": 2}]),
+    (
+        record([], a=INTEGER, b=INTEGER, c=INTEGER) | {"minProperties": 2, "maxProperties": 2},
+        [{"a": 1, "c": 2}],
+    ),
     (record(["a", 'q"'], a=STRING) | {"additionalProperties": INTEGER}, [{"a": "", 'q"': 1}]),
-    ({"additionalProperties": INTEGER, "propertyNames": {"pattern": "^k.$"}, "maxProperties": 2}, [{"k1": 1}]),
-    ({"allOf": [record(a={"minimum": 3}), record(a=INTEGER | {"maximum": 4}, b=STRING)]}, [{"a": 4, "b": ""}]),
+    (
+        {"additionalProperties": INTEGER, "propertyNames": {"pattern": "^k.$"}, "maxProperties": 2},
+        [{"k1": 1}],
+    ),
+    (
+        {"allOf": [record(a={"minimum": 3}), record(a=INTEGER | {"maximum": 4}, b=STRING)]},
+        [{"a": 4, "b": ""}],
+    ),
     ({"$ref": "#/$defs/a~1b", "maxLength": 1, "$defs": {"a/b": STRING}}, ["a"]),
     ({"type": "integer", "anyOf": [{"maximum": -5}, {"minimum": 5}, STRING]}, [-5, 5]),
-    ({"oneOf": [{"$ref": "#/$defs/cat"}, {"$ref": "#/$defs/dog"}], "$defs": PETS}, [{"kind": "dog", "name": "a"}]),
+    (
+        {"oneOf": [{"$ref": "#/$defs/cat"}, {"$ref": "#/$defs/dog"}], "$defs": PETS},
+        [{"kind": "dog", "name": "a"}],
+    ),
     (record(["n"], n=INTEGER, next={"$ref": "#"}), [{"n": 1, "next": {"n": 2, "next": {"n": 3}}}]),
     ({"anyOf": [record(again={"$ref": "#/anyOf/0"}), INTEGER]}, [1]),
     (record(title=STRING | {"title": "T", "description": "d", "default": 1, "x-own": 2}), [{"title": "a"}]),
@@ -97,7 +116,14 @@ def test_json_mode_gives_an_object_with_bounded_white_space(replies):
     for reply in replies.samples(30, json=True):
         assert isinstance(json.loads(reply["text"].encode()), dict)
     assert replies.admits('{"a": [1e-05, "\\ud83d\\ude00"]}', json=True)
-    for text in ("[]", "{}\n", "{" + "\n" * 3 + "}", "{\n" + " " * 50 + "}", '{"\\ud83d": 1}', '{"<|hidden|>": 1}'):
+    for text in (
+        "[]",
+        "{}\n",
+        "{" + "\n" * 3 + "}",
+        "{\n" + " " * 50 + "}",
+        '{"\\ud83d": 1}',
+        '{"<|hidden|>": 1}',
+    ):
         assert not replies.admits(text, json=True), text
 
 
@@ -115,10 +141,18 @@ def test_bounds_are_exact(replies):
     for _ in range(40):
         scale = generator.choice([1, 10, 1000])
         low, high = sorted(Decimal(number) / scale for number in generator.sample(range(-1200, 1200, 3), 2))
-        names = generator.choice(["minimum", "exclusiveMinimum"]), generator.choice(["maximum", "exclusiveMaximum"])
+        names = (
+            generator.choice(["minimum", "exclusiveMinimum"]),
+            generator.choice(["maximum", "exclusiveMaximum"]),
+        )
         schema = {"type": "number" if scale > 1 else "integer", names[0]: float(low), names[1]: float(high)}
         for near in (low, high, Decimal(0), (low + high) // 2):
-            for number in (near, near - Decimal(1) / scale, near + Decimal(1) / scale, near + Decimal("0.0001")):
+            for number in (
+                near,
+                near - Decimal(1) / scale,
+                near + Decimal(1) / scale,
+                near + Decimal("0.0001"),
+            ):
                 text = format(number + 0, "f")
                 assert replies.admits(text, json_schema=schema) == Draft202012Validator(schema).is_valid(
                     json.loads(text)
@@ -132,7 +166,9 @@ def random_regex(generator, depth=3):
     parts = [random_regex(generator, generator.randrange(depth)) for _ in range(generator.randint(1, 3))]
     if generator.random() < 0.4:
         return "(?:" + generator.choice(["|", "||"]).join(parts) + ")"
-    return "".join(f"({part})" + generator.choice(["", "", "?", "*", "+", "{2}", "{0,3}", "{2,}?"]) for part in parts)
+    return "".join(
+        f"({part})" + generator.choice(["", "", "?", "*", "+", "{2}", "{0,3}", "{2,}?"]) for part in parts
+    )
 
 
 def test_regular_expressions_match_as_in_python(replies):
@@ -192,7 +228,10 @@ def nested(depth):
         ({"json_schema": record(a={"$ref": "#"})}, "satisfies the schema"),
         ({"json_schema": nested(200)}, "128 levels"),
         ({"json_schema": {"description": "x" * 2**20}}, "at most 1048576"),
-        ({"json_schema": {"allOf": [{"anyOf": [{"minimum": i}, {"maximum": i}]} for i in range(40)]}}, "smaller"),
+        (
+            {"json_schema": {"allOf": [{"anyOf": [{"minimum": i}, {"maximum": i}]} for i in range(40)]}},
+            "smaller",
+        ),
         ({"regex": "(a"}, "a ) is missing"),
         ({"regex": "a(?=b)"}, "lookahead"),
         ({"regex": r"(a)\1"}, "\\1 is not supported"),

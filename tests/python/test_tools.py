@@ -27,7 +27,10 @@ class Chat:
 
 @pytest.fixture(scope="module")
 def chats(tmp_path_factory):
-    chats = {name: Chat(family, replies_for(family, tmp_path_factory.mktemp(name))) for name, family in FAMILIES.items()}
+    chats = {
+        name: Chat(family, replies_for(family, tmp_path_factory.mktemp(name)))
+        for name, family in FAMILIES.items()
+    }
     yield chats
     for chat in chats.values():
         chat.replies.__exit__()
@@ -128,7 +131,11 @@ def test_a_thought_is_apart_only_when_that_is_asked_for_or_implied(chats):
 
     assert parts() == ("", text)
     assert parts(separate_reasoning=True) == parts(tools=TOOLS) == ("hm", "7")
-    assert parts(regex="7", separate_reasoning=False) == parts(tools=TOOLS, separate_reasoning=False) == ("", text)
+    assert (
+        parts(regex="7", separate_reasoning=False)
+        == parts(tools=TOOLS, separate_reasoning=False)
+        == ("", text)
+    )
     assert parts("hm</think>7", prompt="<think>", json_schema={"const": 7}) == ("hm", "7")
     assert parts("<think></think>\n\n\n 7", regex="\n 7") == ("", "\n 7")
     assert parts(" <b>7 <think>", separate_reasoning=True) == ("", " <b>7 <think>")
@@ -139,8 +146,15 @@ def test_a_thought_is_apart_only_when_that_is_asked_for_or_implied(chats):
 
 def test_stop_strings_apply_to_the_text_alone(chats):
     chat = chats["qwen"]
-    reply = chat.follow(chat.written(CALLS, content="One. Two!", reasoning_content="a!"), tools=TOOLS, stop="!")
-    assert (reply["reasoning"], reply["text"], reply["calls"], reply["ending"]) == ("a!", "One. Two", [], "stop_string")
+    reply = chat.follow(
+        chat.written(CALLS, content="One. Two!", reasoning_content="a!"), tools=TOOLS, stop="!"
+    )
+    assert (reply["reasoning"], reply["text"], reply["calls"], reply["ending"]) == (
+        "a!",
+        "One. Two",
+        [],
+        "stop_string",
+    )
     assert calls_of(chat.follow(chat.written(CALLS, content="One."), tools=TOOLS, stop="say")) == CALLS
 
 
@@ -149,7 +163,12 @@ def test_stop_strings_apply_to_the_text_alone(chats):
     [
         ("qwen", "a <tool_c", "a <tool_c", None),
         ("qwen", 'a\n<tool_call>\n{"name": "ed', 'a\n<tool_call>\n{"name": "ed', None),
-        ("qwen", '<tool_call>{"name": "no", "arguments": {}}', '<tool_call>{"name": "no", "arguments": {}}', None),
+        (
+            "qwen",
+            '<tool_call>{"name": "no", "arguments": {}}',
+            '<tool_call>{"name": "no", "arguments": {}}',
+            None,
+        ),
         ("qwen", '<tool_call>{"name": "edit", "arguments": {"a": 1</tool_call>b', "</tool_call>b", '{"a": 1'),
         ("qwen-xml", "<tool_call><function=edit><parameter=line>\n12</para", "</para", '{"line": 12'),
         ("llama", '{"name": "Ann", "age": 3}', '{"name": "Ann", "age": 3}', None),
@@ -184,7 +203,10 @@ def test_models_may_depart_from_their_templates(chats, name, written, text):
 
 def test_xml_arguments_get_the_types_of_their_schema(chats):
     maybe = {"anyOf": [{"type": "string"}, {"type": "null"}]}
-    schema = {"properties": {"a": maybe, "b": maybe, "c": {"$ref": "#/$defs/c"}, "d": {}}, "$defs": {"c": {"enum": ["1"]}}}
+    schema = {
+        "properties": {"a": maybe, "b": maybe, "c": {"$ref": "#/$defs/c"}, "d": {}},
+        "$defs": {"c": {"enum": ["1"]}},
+    }
     calls = [("f", {"a": None, "b": "true", "c": "1", "d": [1]})]
     reply = chats["qwen-xml"].follow(chats["qwen-xml"].written(calls), tools=[tool("f", schema)])
     assert (calls_of(reply), reply["refused"]) == (calls, 0)
@@ -198,7 +220,11 @@ def test_how_damaged_text_falls_into_tokens_changes_nothing(chat):
         damaged = words[: generator.randint(len(words) // 4, len(words))]
         for _ in range(generator.randrange(3)):
             damaged[generator.randrange(len(damaged))] = generator.choice(["", *words])
-        options = {"tools": TOOLS, "separate_reasoning": generator.random() < 0.7, "stop": generator.choice(["", "e."])}
+        options = {
+            "tools": TOOLS,
+            "separate_reasoning": generator.random() < 0.7,
+            "stop": generator.choice(["", "e."]),
+        }
         seen = set()
         for split in range(3):
             reply = chat.follow("".join(damaged), split, **options)
@@ -211,7 +237,10 @@ def test_only_a_call_that_must_be_right_has_its_keywords_refused(chats):
     schema = EDIT | {"patternProperties": {"^x": {}}}
     chat = chats["qwen"]
     assert calls_of(chat.follow(chat.written(CALLS[:1]), tools=[tool("edit", schema)])) == CALLS[:1]
-    for options in {"tools": [tool("edit", schema, strict=True)]}, {"tools": [tool("edit", schema)], "tool_name": "edit"}:
+    for options in (
+        {"tools": [tool("edit", schema, strict=True)]},
+        {"tools": [tool("edit", schema)], "tool_name": "edit"},
+    ):
         assert "the tool 'edit': the schema has 'patternProperties'" in chat.follow(**options)["error"]
 
 
@@ -231,4 +260,6 @@ def test_wrong_tools_are_refused(chats, options, cause):
 
 
 def test_tools_that_may_not_be_called_need_no_format(chats):
-    assert chats["qwen"].follow("a", tools=TOOLS, tool_choice="none", template="{{ messages }}")["text"] == "a"
+    assert (
+        chats["qwen"].follow("a", tools=TOOLS, tool_choice="none", template="{{ messages }}")["text"] == "a"
+    )

@@ -23,14 +23,22 @@ TOOLS = [
 ]
 CODE = '\n if (a < b) { say("é\\😀</tool_call>") }\n'
 CALLS = [
-    ("edit", {"line": 12, "path": "007", "code": CODE, "dry": True, "more": [{"k": None, "x": [-1.5, "y"]}, {}]}),
+    (
+        "edit",
+        {"line": 12, "path": "007", "code": CODE, "dry": True, "more": [{"k": None, "x": [-1.5, "y"]}, {}]},
+    ),
     ("edit-all", {}),
 ]
 QUESTION = [{"role": "user", "content": "Go."}]
 
 
 def render(template, messages, prompts):
-    variables = {"messages": messages, "tools": TOOLS, "add_generation_prompt": prompts, "enable_thinking": True}
+    variables = {
+        "messages": messages,
+        "tools": TOOLS,
+        "add_generation_prompt": prompts,
+        "enable_thinking": True,
+    }
     text = theirs(template, variables | {"bos_token": "<s>", "eos_token": "</s>"})
     assert isinstance(text, str), text
     return text
@@ -53,7 +61,9 @@ def calls_for(family):
 
 
 def replies_for(family, folder):
-    corpus = exchange(family.template, calls_for(family), content="Let me see.", reasoning_content="Hm, so.")[1]
+    corpus = exchange(family.template, calls_for(family), content="Let me see.", reasoning_content="Hm, so.")[
+        1
+    ]
     return Replies(folder, corpus, family.special, family.added)
 
 

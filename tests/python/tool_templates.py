@@ -58,24 +58,46 @@ FAMILIES = {
         **QWEN,
     ),
     "llama": Family(
-        chat("<|end_header_id|>\n\n", "", JSON_CALL.replace('"arguments"', '"parameters"') + "}", "<|eot_id|>"),
-        ("meta-llama-Llama-3.1-8B-Instruct", "meta-llama-Llama-3.2-3B-Instruct", "meta-llama-Llama-3.3-70B-Instruct"),
+        chat(
+            "<|end_header_id|>\n\n", "", JSON_CALL.replace('"arguments"', '"parameters"') + "}", "<|eot_id|>"
+        ),
+        (
+            "meta-llama-Llama-3.1-8B-Instruct",
+            "meta-llama-Llama-3.2-3B-Instruct",
+            "meta-llama-Llama-3.3-70B-Instruct",
+        ),
         "<|eot_id|>",
         ("<|eot_id|>", "<|python_tag|>"),
         has_parallel_calls=False,
     ),
     "mistral-list": Family(
-        chat("[/INST]", "", JSON_CALL + ', "id": "{{ c.id }}"}{{ ", " if not loop.last }}', "</s>", calls="[TOOL_CALLS][CALLS]"),
+        chat(
+            "[/INST]",
+            "",
+            JSON_CALL + ', "id": "{{ c.id }}"}{{ ", " if not loop.last }}',
+            "</s>",
+            calls="[TOOL_CALLS][CALLS]",
+        ),
         ("mistralai-Mistral-Nemo-Instruct-2407",),
         **MISTRAL,
     ),
     "mistral-ids": Family(
-        chat("[/INST]", "", "[TOOL_CALLS]{{ f.name }}[CALL_ID]{{ c.id }}[ARGS]{{ f.arguments | tojson }}", "</s>"),
+        chat(
+            "[/INST]",
+            "",
+            "[TOOL_CALLS]{{ f.name }}[CALL_ID]{{ c.id }}[ARGS]{{ f.arguments | tojson }}",
+            "</s>",
+        ),
         ("Mistral-Small-3.2-24B-Instruct-2506",),
         **MISTRAL,
     ),
     "mistral": Family(
-        chat("[/INST]", "[THINK]{{ m.reasoning_content }}[/THINK]", "[TOOL_CALLS]{{ f.name }}[ARGS]{{ f.arguments | tojson }}", "</s>"),
+        chat(
+            "[/INST]",
+            "[THINK]{{ m.reasoning_content }}[/THINK]",
+            "[TOOL_CALLS]{{ f.name }}[ARGS]{{ f.arguments | tojson }}",
+            "</s>",
+        ),
         ("mistralai-Ministral-3-14B-Reasoning-2512", "unsloth-mistral-Devstral-Small-2507"),
         thought=("[THINK]", "[/THINK]"),
         **MISTRAL,

@@ -33,7 +33,8 @@ TEST(EngineThreads, EachGetsItsOwnTextFromAPoolTooSmallForAll) {
         std::mt19937 random(seed);
         std::vector<float> logits(ToyDecoder::vocabulary);
         for (int turn = 0; turn < 12; ++turn) {
-          const ToyRequest request = ToyRequest::random(random, {"abcdabcdabcdabcdabcdab.ddd"}, shape.context);
+          const ToyRequest request =
+              ToyRequest::random(random, {"abcdabcdabcdabcdabcdab.ddd"}, shape.context);
           if (turn % 4 == 0) request.submit(engine).next();
           if (turn % 6 == 0) engine.predict(request.tokens(), logits);
           EXPECT_EQ(is_served && turn % 2 == 0 ? read_when_notified(request.submit(engine))

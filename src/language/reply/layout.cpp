@@ -60,7 +60,8 @@ ReplyLayout::Start start_after(std::string_view prompt, const ThoughtFormat& tho
                                const TemplateOptions& options) {
   using Start = ReplyLayout::Start;
   if (trimmed(prompt).ends_with(thought.open)) return Start::thought;
-  if (options.continue_final_message) return options.continued_field == "content" ? Start::text : Start::thought;
+  if (options.continue_final_message)
+    return options.continued_field == "content" ? Start::text : Start::thought;
   return trimmed(prompt).ends_with(thought.close) ? Start::after_thought : Start::reply;
 }
 

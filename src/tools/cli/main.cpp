@@ -497,18 +497,20 @@ class CommandLine {
     CLI::App& app = add_command("serve", serve, "Serve a language model with OpenAI's API and a chat page");
     ServerArguments& server = arguments_.server;
     add_language_model(app);
-    app.add_option("--host", server.host, "The address to listen on (default: 127.0.0.1)")->option_text("ADDRESS");
+    app.add_option("--host", server.host, "The address to listen on (default: 127.0.0.1)")
+        ->option_text("ADDRESS");
     app.add_option("--port", server.port, "The port, or 0 for a free one (default: 8080)")
         ->option_text("N")
         ->check(between(0, UINT16_MAX));
-    CLI::Option* key =
-        app.add_option("--api-key", server.api_key, "The key that clients must give (default: $WOOTZ_API_KEY)")
-            ->option_text("KEY");
+    CLI::Option* key = app.add_option("--api-key", server.api_key,
+                                      "The key that clients must give (default: $WOOTZ_API_KEY)")
+                           ->option_text("KEY");
     app.add_flag("--no-api-key", server.wants_no_key, "Ask for none, even if other machines can reach it")
         ->excludes(key);
     add_repeated(app, "--allow-host", server.allowed_hosts, "NAME",
                  "Without a key, another name that clients may call it by; may be repeated");
-    app.add_option("--max-requests", server.max_requests, "The most that run or wait; more get a 503 (default: 256)")
+    app.add_option("--max-requests", server.max_requests,
+                   "The most that run or wait; more get a 503 (default: 256)")
         ->option_text("N")
         ->check(between(1, 65536));
     add_max_sequences(app);

@@ -1,5 +1,5 @@
-// The input is a line that says "schema", "regex" or "grammar", and then one of those. A reply that the masks let
-// through must be able to go on, and with a schema must be JSON.
+// The input is a line that says "schema", "regex" or "grammar", and then one of those. A reply that the masks
+// let through must be able to go on, and with a schema must be JSON.
 
 #include <random>
 
@@ -11,7 +11,8 @@
 
 void wootz::fuzz::read_input(const Bytes& input) {
   using namespace language;
-  static const Tokenizer tokenizer = test::VocabularyFile::scored({"ab", "\":", "12", "\"}", ",▁\""}).tokenizer();
+  static const Tokenizer tokenizer =
+      test::VocabularyFile::scored({"ab", "\":", "12", "\"}", ",▁\""}).tokenizer();
   static ReplyStreams streams(tokenizer);
   const std::string_view kind = input.text().substr(0, input.text().find('\n'));
   const std::string source(input.text().substr(std::min(kind.size() + 1, input.text().size())));
@@ -28,7 +29,8 @@ void wootz::fuzz::read_input(const Bytes& input) {
     try {
       stream.constrain(logits);
     } catch (const Error& error) {
-      expect(std::string_view(error.what()).find("no token") == std::string_view::npos, "the reply is at a dead end");
+      expect(std::string_view(error.what()).find("no token") == std::string_view::npos,
+             "the reply is at a dead end");
       throw;
     }
     Token token = static_cast<Token>(random() % logits.size());

@@ -1,5 +1,7 @@
-// The input is a line of JSON with a chat template and tools, and then a reply, which is read whole and character by
-// character. Both must give the same.
+// The input is a line of JSON with a chat template and tools, and then a reply, which is read whole and
+// character by character. Both must give the same.
+
+#include <algorithm>
 
 #include "fuzz/target.hpp"
 #include "language/chat/messages.hpp"
@@ -13,7 +15,8 @@ void wootz::fuzz::read_input(const Bytes& input) {
   using namespace language;
   static const Tokenizer tokenizer = [] {
     test::VocabularyFile file = test::VocabularyFile::scored();
-    for (const char* marker : {"[TOOL_CALLS]", "<|\"|>", "<|channel|>", "<|message|>"}) file.add(marker, file.control);
+    for (const char* marker : {"[TOOL_CALLS]", "<|\"|>", "<|channel|>", "<|message|>"})
+      file.add(marker, file.control);
     return file.tokenizer();
   }();
   const std::string_view json = input.text().substr(0, input.text().find('\n'));
@@ -28,8 +31,10 @@ void wootz::fuzz::read_input(const Bytes& input) {
   std::vector<std::string> pieces;
   std::string whole;
   TextStream characters(tokenizer);
-  for (const Token token : tokenizer.encode(input.text().substr(std::min(json.size() + 1, input.text().size())), false, true))
-    whole += pieces.emplace_back(std::ranges::count(layout->markers, token) > 0 ? spell_special(token) : characters.push(token));
+  for (const Token token :
+       tokenizer.encode(input.text().substr(std::min(json.size() + 1, input.text().size())), false, true))
+    whole += pieces.emplace_back(std::ranges::count(layout->markers, token) > 0 ? spell_special(token)
+                                                                                : characters.push(token));
   const auto read = [&](const std::vector<std::string>& parts) {
     ReplyParser parser(tokenizer, layout, {"stop"});
     Reply reply;
@@ -37,7 +42,8 @@ void wootz::fuzz::read_input(const Bytes& input) {
     parser.finish(reply);
     std::vector<std::string> found = {reply.text, reply.reasoning};
     for (const ToolCall& call : reply.tool_calls) found.insert(found.end(), {call.name, call.arguments});
-    for (const std::string& text : found) expect(valid_utf8(text) == text, "a part of the reply is not UTF-8");
+    for (const std::string& text : found)
+      expect(valid_utf8(text) == text, "a part of the reply is not UTF-8");
     return found;
   };
   expect(read(pieces) == read({whole}), "the reply depends on how it falls into tokens");

@@ -129,9 +129,11 @@ class PageBand {
 #pragma GCC unroll 1
     for (Index slot = 0; slot < page_tokens; slot += widest * lanes) {
       const T* const panels = page.keys + slot / panel_width * depth * panel_width + slot % panel_width;
-      const bool is_needed = widest * lanes == page_tokens || (slot < slots_.end && slots_.first < slot + widest * lanes);
+      const bool is_needed =
+          widest * lanes == page_tokens || (slot < slots_.end && slots_.first < slot + widest * lanes);
       multiply<widest>(
-          0, is_needed ? depth : 0, [&](int row, Index step) WOOTZ_INLINE_LAMBDA { return queries_[row].q[step]; },
+          0, is_needed ? depth : 0,
+          [&](int row, Index step) WOOTZ_INLINE_LAMBDA { return queries_[row].q[step]; },
           [&](Index step, int v) WOOTZ_INLINE_LAMBDA {
             return load(
                 panels + (v * lanes / panel_width * depth + step) * panel_width + v * lanes % panel_width,
