@@ -14,7 +14,7 @@ using language::Generation;
 using testing::HasSubstr;
 
 Engine toy_engine(const ToyDecoder::Shape& shape = {}) {
-  return Engine(std::make_unique<ToyDecoder>(shape), {.speculate = false});
+  return Engine(std::make_unique<ToyDecoder>(shape), {.max_sequences = 8, .speculate = false});
 }
 
 Reply reply_to(Engine& engine, const ToyRequest& request) { return request.submit(engine).finish().at(0); }
@@ -43,7 +43,7 @@ EngineMetrics read_at_random(std::mt19937& random) {
                                    8 + random() % 24, windows[random() % 4]};
   auto decoder = std::make_unique<ToyDecoder>(shape);
   const bool speculates = random() % 3 == 0;
-  if (speculates) decoder->step_time = std::chrono::microseconds(100);
+  decoder->step_seconds = 10;  // A draft model is quicker.
   auto draft = speculates && random() % 2 == 0 ? std::make_unique<ToyDecoder>(shape) : nullptr;
   Engine engine(std::move(decoder), {static_cast<int64_t>(1 + random() % 8), speculates}, std::move(draft));
 
@@ -207,7 +207,7 @@ TEST(PageCache, WindowsGivePagesBackButKeepCheckpoints) {
   const ToyDecoder::Shape shape = {.context = 1000, .windows = {0, 8}};
   auto decoder = std::make_unique<ToyDecoder>(shape);
   const language::PageCache& cache = decoder->cache();
-  Engine engine(std::move(decoder), {.speculate = false});
+  Engine engine(std::move(decoder), {.max_sequences = 8, .speculate = false});
   const std::string system = letters(301, 1) + ".", history = system + letters(300, 2) + ".";
   reply_to(engine, {history + letters(200, 3), 1});
   EXPECT_EQ(cache.committed_pages(0), 201U);
@@ -224,7 +224,7 @@ TEST(PageCache, WindowsGivePagesBackButKeepCheckpoints) {
 TEST(PageCache, OneSequenceAtATimeCommitsNoMoreThanTwoContexts) {
   auto decoder = std::make_unique<ToyDecoder>(ToyDecoder::Shape{});
   const language::PageCache& cache = decoder->cache();
-  Engine engine(std::move(decoder), {.speculate = false});
+  Engine engine(std::move(decoder), {.max_sequences = 8, .speculate = false});
   const ToyRequest favourite = {letters(50, 0), 1};
   reply_to(engine, favourite);
   for (uint32_t seed = 1; seed < 30; ++seed) {

@@ -36,10 +36,15 @@ class ScriptedDecoder : public Decoder {
     }
     for (const Chunk& chunk : chunks)
       chunk.sequence->tokens.insert(chunk.sequence->tokens.end(), chunk.tokens.begin(), chunk.tokens.end());
+    seconds_ += 1;
   }
+
+  // Every step takes as long, so speculation does not depend on the machine.
+  double now() const override { return seconds_; }
 
  private:
   Script script_;
+  double seconds_ = 0;
   std::list<Sequence> sequences_;
 };
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <random>
-#include <thread>
 
 #include "base/error.hpp"
 #include "language/engine/engine.hpp"
@@ -83,11 +82,11 @@ class ToyDecoder : public language::Decoder {
       }
     }
     for (const Chunk& chunk : chunks) cache_.append(paged(*chunk.sequence), chunk.tokens);
-    std::this_thread::sleep_for(step_time);
+    seconds_ += step_seconds * (1 + 0.1 * static_cast<double>(rows));
   }
 
-  // Whatever its rows, as when a step waits for memory. It makes speculation pay.
-  std::chrono::microseconds step_time{0};
+  double now() const override { return seconds_; }
+  double step_seconds = 1;
 
  private:
   static PageCache::Sizes sizes_of(const Shape& shape) {
@@ -107,6 +106,7 @@ class ToyDecoder : public language::Decoder {
   std::vector<size_t> windows_;
   std::vector<std::vector<Token>> pools_;
   PageCache cache_;
+  double seconds_ = 0;
 };
 
 // A request to the toy model.

@@ -54,9 +54,12 @@ class VocabularyFile {
     VocabularyFile whole("");
     whole.list("tokens", tokens_).list("token_type", types_).list("scores", scores);
     for (const auto& [key, value] : values_) whole.store(key, value);
+    const auto is_whole = [](const std::string& key) {
+      return key.starts_with("general.") || key.starts_with("tokenizer.");
+    };
     std::string file = "GGUF" + encoded(3) + encoded(uint64_t{0}) + encoded(uint64_t{whole.values_.size()});
     for (const auto& [key, value] : whole.values_)
-      file.append(encoded(key.find('.') != key.npos ? key : "tokenizer.ggml." + key)).append(value);
+      file.append(encoded(is_whole(key) ? key : "tokenizer.ggml." + key)).append(value);
     return file;
   }
   language::Tokenizer tokenizer() const {

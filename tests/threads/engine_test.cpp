@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <semaphore>
+#include <thread>
 
 #include "language/toy_decoder.hpp"
 

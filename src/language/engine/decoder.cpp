@@ -1,6 +1,7 @@
 #include "language/engine/decoder.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/error.hpp"
 #include "language/engine/context_overflow.hpp"
@@ -18,6 +19,10 @@ void Decoder::check(std::span<const Token> tokens) const {
     require(token >= 0 && static_cast<size_t>(token) < limits_.vocabulary,
             "the token {} is not in the vocabulary, which has {}", token, limits_.vocabulary);
   }
+}
+
+double Decoder::now() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 std::unique_ptr<Decoder> make_decoder(const std::shared_ptr<const runtime::Model>& model, int64_t context,

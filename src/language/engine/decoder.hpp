@@ -68,6 +68,8 @@ class Decoder {
   // Asks that what comes before `length` can be reused, even in layers that forget old tokens.
   virtual void keep_checkpoint(Sequence& /*sequence*/, size_t /*length*/) {}
   virtual Occupancy occupancy() const { return {}; }
+  // The clock that its steps are timed by, in seconds.
+  virtual double now() const;
 
   // Whether the model is on a GPU, which can take the argmax itself so that no logits are copied to the host.
   virtual bool has_device_argmax() const { return false; }

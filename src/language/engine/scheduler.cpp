@@ -266,11 +266,9 @@ void Scheduler::compute(const Batch& batch, const Poll& poll) {
   }
   const size_t size = logit_rows * decoder_->limits().vocabulary;
   logits_.resize(std::max(logits_.size(), size));
-  const auto start = std::chrono::steady_clock::now();
+  const double start = decoder_->now();
   decoder_->step(chunks, std::span(logits_).first(size), poll);
-  if (speculates)
-    speculator_->record_step(rows,
-                             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  if (speculates) speculator_->record_step(rows, decoder_->now() - start);
   metrics_.computed_tokens += rows;
   ++metrics_.steps;
 }

@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/threads/*.cpp
   ${src}/base/*.cpp ${src}/runtime/*.cpp ${src}/runtime/cpu/*.cpp ${src}/runtime/package/*.cpp
   ${src}/compiler/*.cpp ${src}/compiler/ir/*.cpp ${src}/compiler/ir/primitives/*.cpp ${src}/compiler/ir/reference/*.cpp
   ${src}/compiler/passes/*.cpp ${src}/compiler/toolchain/*.cpp ${src}/frontends/trace/*.cpp ${src}/api/c/*.cpp
-  ${src}/language/engine/engine.cpp ${src}/language/engine/job.cpp ${src}/language/engine/scheduler.cpp)
+  ${src}/language/engine/*.cpp)
 set(alone base/hash.cpp base/hash_avx2.cpp)
 list(TRANSFORM alone PREPEND ../../../src/)
 

@@ -1,7 +1,6 @@
 #include "language/engine/speculation/speculator.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <utility>
 
@@ -110,9 +109,9 @@ void Speculator::draft_with_model(std::vector<Drafting> drafting, StepYield& yie
     }
     const size_t vocabulary = model_->limits().vocabulary;
     logits_.resize(chunks.size() * vocabulary);
-    const auto start = std::chrono::steady_clock::now();
+    const double start = model_->now();
     model_->step(chunks, logits_, poll);
-    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    const double seconds = model_->now() - start;
     if (rows <= 2 * chunks.size()) {  // The others are prompts.
       model_cost_.record(rows, seconds);
       yield.add_seconds(seconds);
