@@ -26,9 +26,10 @@ Inspected open(const Arguments& arguments) {
   const api::ModelFile file = open_file(arguments);
   const api::CacheOptions& cache = arguments.loading.cache;
   const bool is_package = file.format == api::ModelFile::Format::package;
-  if (is_package && (cache.context > 0 || cache.dtype))
+  if (is_package && cache.is_given())
     throw UsageError(
-        "--context and --cache-dtype are for a GGUF file, since a package has its KV cache already");
+        "--context, --cache-tokens and --cache-dtype are for a GGUF file, since a package has its KV cache "
+        "already");
   require(is_package || !arguments.verify, "'{}' is not a Wootz package, so it has no checksums",
           escaped(file.label));
   const auto read_package = [&] {

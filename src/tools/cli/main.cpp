@@ -182,7 +182,11 @@ class CommandLine {
 
   void add_cache(CLI::App& app) {
     app.add_option("-c,--context", arguments_.loading.cache.context,
-                   "Tokens that a language model's KV cache holds (default: 4096, or the package's)")
+                   "The most tokens of one text, with its prompt (default: 4096, or the package's)")
+        ->option_text("N")
+        ->check(between(1, INT32_MAX));
+    app.add_option("--cache-tokens", arguments_.loading.cache.tokens,
+                   "Tokens that the KV cache holds for all texts together (default: up to 16 contexts)")
         ->option_text("N")
         ->check(between(1, INT32_MAX));
     add_parsed(

@@ -125,7 +125,7 @@ std::string perplexity(const Arguments& arguments) {
 
   const ProgressLine progress;
   language::Engine engine(
-      language::make_decoder(open_language_model(file, loading, progress), cache.context));
+      language::make_decoder(open_language_model(file, loading, progress), cache.context, cache.tokens));
   progress.note(language::context_notice(tokenizer.metadata(), cache.context));
   progress("scoring");
   const auto [value, error, chunks, tokens] = language::perplexity(

@@ -71,7 +71,7 @@ std::string bench_tokens(const Arguments& arguments, const api::ModelFile& file)
   const ProgressLine progress;
   const Clock::time_point start = Clock::now();
   const std::shared_ptr model = open_language_model(file, loading, progress);
-  const std::unique_ptr decoder = language::make_decoder(model, cache.context);
+  const std::unique_ptr decoder = language::make_decoder(model, cache.context, cache.tokens);
   const std::chrono::duration<double> load_time = Clock::now() - start;
   progress("timing");
   TokenBenchmark result = benchmark(*decoder, options);
@@ -86,10 +86,10 @@ std::string bench(const Arguments& arguments) {
   api::ModelFile file = open_file(arguments);
   if (!arguments.entry && api::is_language_model(file)) return bench_tokens(arguments, file);
   if (arguments.prefill_tokens || arguments.decode_tokens || arguments.depth || arguments.sequences ||
-      arguments.loading.cache.context > 0 || arguments.loading.cache.dtype)
+      arguments.loading.cache.is_given())
     throw UsageError(
-        "-p, -n, --depth, --sequences, --context and --cache-dtype are for a language model, with no "
-        "--entry");
+        "-p, -n, --depth, --sequences, --context, --cache-tokens and --cache-dtype are for a language model, "
+        "with no --entry");
   const std::shared_ptr model =
       open_model(std::exchange(file, {}), arguments);  // Frees the copy of an export.
   const BenchmarkOptions options =

@@ -9,6 +9,7 @@
 #include "api/c/llm/reply.hpp"
 #include "api/c/status.hpp"
 #include "language/engine/attachments.hpp"
+#include "language/engine/draft.hpp"
 #include "language/engine/generator.hpp"
 #include "language/engine/reading.hpp"
 #include "language/sampling/sampling_defaults.hpp"
@@ -123,20 +124,22 @@ wootz_status load(const char* path, const wootz_llm_load_options& options, wootz
         (options.flags & WOOTZ_LLM_MAP) != 0 ? runtime::Loading::map : runtime::Loading::copy;
     language::EngineOptions engine = {.speculate = (options.flags & WOOTZ_LLM_NO_SPECULATION) == 0};
     if (options.max_sequences != 0) engine.max_sequences = options.max_sequences;
+    const runtime::DeviceRequest device = request_of(options.device);
+    if (options.draft != nullptr) language::require_device_for_draft(device);
 
-    const auto model = std::make_shared<runtime::Model>(read_language_model(not_null(path, "path"), loading),
-                                                        request_of(options.device));
+    const auto model =
+        std::make_shared<runtime::Model>(read_language_model(not_null(path, "path"), loading), device);
+    std::unique_ptr decoder = language::make_decoder(model, options.context, options.cache_tokens);
     const gguf::Metadata metadata = language::metadata_of(model->program());
     std::unique_ptr<language::Decoder> draft;
     if (options.draft != nullptr) {
       runtime::Program program = read_language_model(options.draft, loading);
       language::require_same_tokens(metadata, language::metadata_of(program));
-      draft = language::make_decoder(std::make_shared<runtime::Model>(std::move(program)));
+      draft = language::make_draft_decoder(std::make_shared<runtime::Model>(std::move(program)), *decoder,
+                                           options.cache_tokens);
     }
-    *llm = new wootz_llm{
-        Generator(metadata, language::make_decoder(model, options.context, options.cache_tokens), engine,
-                  std::move(draft)),
-        DeviceTexts(*model), language::SamplingDefaults(metadata)};
+    *llm = new wootz_llm{Generator(metadata, std::move(decoder), engine, std::move(draft)),
+                         DeviceTexts(*model), language::SamplingDefaults(metadata)};
   });
 }
 
