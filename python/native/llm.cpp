@@ -16,6 +16,7 @@
 namespace wootz::python {
 namespace {
 
+using language::EngineMetrics;
 using language::Generator;
 using language::Token;
 using language::Tokenizer;
@@ -140,11 +141,15 @@ void define_llm(nb::module_& module) {
       .def_rw("parallel_tool_calls", &GenerateOptions::parallel_tool_calls)
       .def_rw("separate_reasoning", &GenerateOptions::separate_reasoning);
   define_replies(module);
+  nb::class_<EngineMetrics>(module, "EngineMetrics")
+      .def_ro("steps", &EngineMetrics::steps)
+      .def_ro("computed_tokens", &EngineMetrics::computed_tokens)
+      .def_ro("drafted_tokens", &EngineMetrics::drafted_tokens)
+      .def_ro("accepted_tokens", &EngineMetrics::accepted_tokens)
+      .def_ro("pauses", &EngineMetrics::pauses);
   nb::class_<Generator>(module, "Generator")
       .def_prop_ro("context", [](Generator& generator) { return generator.engine().limits().context; })
-      .def_prop_ro("computed_tokens",
-                   [](Generator& generator) { return generator.engine().metrics().computed_tokens; })
-      .def_prop_ro("steps", [](Generator& generator) { return generator.engine().metrics().steps; })
+      .def_prop_ro("metrics", [](Generator& generator) { return generator.engine().metrics(); })
       .def("template_mentions", template_mentions)
       .def("logits", logits)
       .def("generate", generate, nb::keep_alive<0, 1>())

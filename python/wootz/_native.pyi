@@ -298,10 +298,16 @@ class Generation:
     def close(self) -> None: ...
     def so_far(self, choice: int, /) -> Reply: ...
 
+class EngineMetrics:
+    steps: int
+    computed_tokens: int
+    drafted_tokens: int
+    accepted_tokens: int
+    pauses: int
+
 class Generator:
     context: int
-    computed_tokens: int
-    steps: int
+    metrics: EngineMetrics
     def logits(self, ids: list[int], /) -> np.ndarray[Any, np.dtype[np.float32]]: ...
     def generate(self, prompt: bytes, options: GenerateOptions, /) -> Generation: ...
     def template_mentions(self, options: TemplateOptions, word: str, /) -> bool: ...

@@ -78,6 +78,61 @@ static void* complete(void* llm) {
   return NULL;
 }
 
+// Writes the reasoning, the text, each call without its white space, and the finish reason.
+static int32_t describe(void* line, const wootz_llm_reply* reply) {
+  char* end = line;
+  end += sprintf(end, "%s|%s|", reply->reasoning, reply->text);
+  for (uint64_t i = 0; i < reply->tool_call_count; ++i) {
+    EXPECT(reply->tool_calls[i].id[0] != 0);
+    end += sprintf(end, "%s", reply->tool_calls[i].name);
+    for (const char* next = reply->tool_calls[i].arguments; *next != 0; ++next)
+      if (*next > ' ') *end++ = *next;
+  }
+  sprintf(end, "|%s", reply->finish_reason);
+  return 0;
+}
+
+static int gives(wootz_llm* llm, wootz_llm_request request, const char* tools, const char* expected) {
+  // The biases make the model write this and then its end token, as far as a grammar lets it.
+  const char script[] = "xy</think>{}";
+  wootz_llm_logit_bias biases[sizeof script];
+  for (size_t i = 0; i < sizeof script; ++i)
+    biases[i] =
+        (wootz_llm_logit_bias){script[i] != 0 ? script[i] + 3 : 2, 100.0 * (double)(sizeof script - i)};
+  const wootz_llm_conversation conversation = {
+      .messages = "[{\"role\": \"user\", \"content\": \"Hello\"}]",
+      .tools = tools,
+      .chat_template =
+          "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls or [] %}<tool_call>"
+          "{{ {'name': c.function.name, 'arguments': c.function.arguments} | tojson }}</tool_call>"
+          "{% endfor %}{% endfor %}{% if add_generation_prompt %}<think>{% endif %}"};
+  wootz_llm_options options = wootz_llm_default_options();
+  options.max_tokens = 200;
+  request.conversations = &conversation;
+  request.count = 1;
+  request.options = &options;
+  request.frequency_penalty = 10000;
+  request.logit_bias = biases;
+  request.logit_bias_count = sizeof script;
+  char line[1024] = "";
+  return wootz_llm_complete(llm, &request, describe, line) == WOOTZ_OK && strcmp(line, expected) == 0;
+}
+
+static void follow_forms_and_call_tools(wootz_llm* llm) {
+  typedef wootz_llm_request request;
+  EXPECT(gives(llm, (request){0}, NULL, "|xy</think>{}||stop"));
+  EXPECT(gives(llm, (request){.flags = WOOTZ_LLM_SEPARATE_REASONING}, NULL, "xy|{}||stop"));
+  EXPECT(gives(llm, (request){.flags = WOOTZ_LLM_JSON}, NULL, "xy|{}||stop"));
+  EXPECT(gives(llm, (request){.json_schema = "{\"const\": 7}"}, NULL, "xy|7||stop"));
+  EXPECT(gives(llm, (request){.regex = "8"}, NULL, "xy|8||stop"));
+  EXPECT(gives(llm, (request){.grammar = "root ::= \"9\""}, NULL, "xy|9||stop"));
+  const char* tools = "[{\"name\": \"f\", \"parameters\": {\"const\": {\"n\": 7}}}]";
+  EXPECT(gives(llm, (request){.flags = WOOTZ_LLM_NO_TOOL_CALL}, tools, "xy|{}||stop"));
+  EXPECT(gives(llm, (request){.tool_name = "f"}, tools, "xy||f{\"n\":7}|tool_calls"));
+  EXPECT(gives(llm, (request){.flags = WOOTZ_LLM_REQUIRE_TOOL_CALL | WOOTZ_LLM_ONE_TOOL_CALL}, tools,
+               "xy||f{\"n\":7}|tool_calls"));
+}
+
 static int32_t cancel_within(void* llm, const char* text, uint64_t bytes) {
   (void)bytes;
   EXPECT(wootz_llm_generate(llm, text, NULL, cancel, llm, NULL) == WOOTZ_CANCELLED);
@@ -89,6 +144,10 @@ static void share_between_threads(const char* path) {
   wootz_llm_load_options options = {.draft = path, .context = 64, .flags = WOOTZ_LLM_NO_SPECULATION};
   EXPECT(wootz_llm_load_with(path, &options, &llm) == WOOTZ_BAD_INPUT && llm == NULL);
   options.flags = WOOTZ_LLM_MAP;
+  options.device = &(wootz_device){.name = "auto"};
+  EXPECT(wootz_llm_load_with(path, &options, &llm) == WOOTZ_BAD_INPUT);
+  EXPECT(strstr(wootz_llm_error_message(), "only on the CPU") != NULL);
+  options.device = NULL;
   EXPECT(wootz_llm_load_with(path, &options, &llm) == WOOTZ_OK);
   // One cancel ends both calls that are in progress, and none after them.
   wootz_llm_options greedy = wootz_llm_default_options();
@@ -157,6 +216,10 @@ int main(int argc, char** argv) {
   EXPECT(wootz_llm_apply_chat_template(llm, &conversation, text, sizeof text, &count) == WOOTZ_OK);
   EXPECT(count == strlen("OnceTrue") && strcmp(text, "OnceTr") == 0);
   conversation.flags = WOOTZ_LLM_CONTINUE;
+  // This template cannot write a call.
+  EXPECT(wootz_llm_chat_json(llm, &conversation, &options, print, stdout, NULL) == WOOTZ_BAD_INPUT);
+  conversation.tools = NULL;
+  conversation.chat_template = "O{{ next + messages[0].content }}";
   EXPECT(wootz_llm_chat_json(llm, &conversation, &options, print, stdout, NULL) == WOOTZ_OK);
   conversation.messages = "[";
   EXPECT(wootz_llm_chat_json(llm, &conversation, &options, print, stdout, NULL) == WOOTZ_BAD_INPUT);
@@ -164,6 +227,7 @@ int main(int argc, char** argv) {
   wootz_llm_ending ending = WOOTZ_LLM_END_TOKEN;
   EXPECT(wootz_llm_generate(llm, "Once", &options, print, stdout, &ending) == WOOTZ_OK);
   EXPECT(ending == WOOTZ_LLM_MAX_TOKENS);
+  follow_forms_and_call_tools(llm);
   wootz_llm_release(llm);
   share_between_threads(argv[1]);
   return 0;

@@ -33,6 +33,31 @@ bool gives_whole_replies(wootz::LLM& llm) {
   return false;
 }
 
+bool follows_forms_and_calls_tools(const char* path) {
+  wootz::LLM llm(path, {.context = 256, .cache_tokens = 512, .draft = path});
+  // The biases make the model write a thought and then its end token, as far as a grammar lets it. The token
+  // of a byte is 3 more than it.
+  wootz::GenerateOptions options = {.frequency_penalty = 10000, .logit_bias = {{2, 100}}};
+  for (double bias = 2000; const char letter : std::string_view("xy</think>"))
+    options.logit_bias[letter + 3] = bias -= 100;
+  options.chat.chat_template =
+      "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls or [] %}<tool_call>"
+      "{{ {'name': c.function.name, 'arguments': c.function.arguments} | tojson }}</tool_call>"
+      "{% endfor %}{% endfor %}{% if add_generation_prompt %}<think>{% endif %}";
+  options.json_schema = R"({"const": 7})";
+  const wootz::Reply seven = llm.chat({{"user", "Hello"}}, options).at(0);
+  if (seven.reasoning != "xy" || seven.text != "7" || seven.usage.reasoning_tokens != 10) return false;
+
+  options.json_schema = {};
+  options.chat.tools = R"([{"name": "f"}])";
+  options.tool_name = "f";
+  const wootz::Reply call = llm.chat({{"user", "Hello"}}, options).at(0);
+  if (call.ending != wootz::Ending::tool_calls || call.tool_calls.at(0).name != "f") return false;
+  std::string lines;
+  llm.chat({{"user", "Hello"}}, [&](std::string_view text) { lines += text; }, options);
+  return lines.find(R"("function": {"name": "f", "arguments": "{)") != std::string::npos;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -73,7 +98,7 @@ int main(int argc, char** argv) {
   source = {};
   llm.generate("Once", stop, {.max_tokens = 1, .temperature = 0}, source.get_token());
 
-  if (!gives_whole_replies(llm) ||
+  if (!gives_whole_replies(llm) || !follows_forms_and_calls_tools(argv[1]) ||
       llm.generate("Once", {.max_tokens = 0}).at(0).ending != wootz::Ending::max_tokens)
     return 1;
 

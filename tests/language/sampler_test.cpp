@@ -2,10 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <set>
 
+#include "language/sampling/logprobs.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 #include "language/vocabulary_file.hpp"
 #include "support/error_message.hpp"
@@ -85,6 +87,88 @@ TEST(Sampler, GreedyTakesTheFirstOfTheLikeliest) {
   EXPECT_EQ(Sampler({.repeat_penalty = 2, .temperature = 0}).sample(logits, Tokens{70, 150}), 199);
 }
 
+Tokens picks(const Sampling& settings, const Logits& logits, size_t count, Tokens history = {}) {
+  Sampler sampler(settings);
+  for (size_t i = 0; i < count; ++i) history.push_back(sampler.sample(logits, history));
+  return {history.end() - static_cast<ptrdiff_t>(count), history.end()};
+}
+
+// OpenAI's definition: logit[j] - count[j] * frequency - (count[j] > 0) * presence, where the count is of the
+// tokens sampled so far.
+TEST(Sampler, PresenceCostsOnceAndFrequencyForEachUse) {
+  const Logits logits = {3, 1.75, 0.5};
+  // 3, 1.5, then 1.75 falls to 0.25.
+  EXPECT_EQ(picks({.presence_penalty = 1.5, .temperature = 0}, logits, 5), (Tokens{0, 1, 0, 0, 0}));
+  // The first is 3, 2, 1, 0; the second 1.75, 0.75, -0.25; the third 0.5.
+  EXPECT_EQ(picks({.frequency_penalty = 1, .temperature = 0}, logits, 6), (Tokens{0, 0, 1, 0, 1, 2}));
+  // 3, 1.5, 0.5; then 1.75, 0.25; then 0.5, which ties with the first.
+  EXPECT_EQ(picks({.presence_penalty = 0.5, .frequency_penalty = 1, .temperature = 0}, logits, 6),
+            (Tokens{0, 1, 0, 0, 2, 1}));
+  // A negative presence penalty is a reward: the first is 3, 3, 2, 1.
+  EXPECT_EQ(picks({.presence_penalty = -1, .frequency_penalty = 1, .temperature = 0}, logits, 4),
+            (Tokens{0, 0, 0, 1}));
+  // The prompt is not counted.
+  EXPECT_EQ(picks({.presence_penalty = 2, .frequency_penalty = 2, .temperature = 0}, logits, 1, {0, 0}),
+            Tokens{0});
+}
+
+// The bias and the penalties are added to the logits, so the temperature divides them too.
+TEST(Sampler, DrawsFromTheBiasedAndPenalisedLogits) {
+  const Logits logits = {1, 0.5, -2, 0, 3};
+  const std::array<double, 5> bias = {0, -1, 2.5, 0, -INFINITY};
+  constexpr double presence = 0.7, frequency = 0.3, temperature = 2;
+  Sampler sampler({.logit_bias = {{1, bias[1]}, {2, bias[2]}, {4, bias[4]}},
+                   .presence_penalty = presence,
+                   .frequency_penalty = frequency,
+                   .temperature = temperature,
+                   .seed = 7});
+  std::mt19937_64 engine(7);  // NOLINT(bugprone-random-generator-seed)
+  std::array<int, 5> counts = {};
+  for (int draw = 0; draw < 200; ++draw) {
+    std::array<double, 5> sums = {};
+    for (size_t j = 0; j < sums.size(); ++j)
+      sums[j] = std::exp((logits[j] + bias[j] - counts[j] * frequency - (counts[j] > 0 ? presence : 0)) /
+                         temperature);
+    std::partial_sum(sums.begin(), sums.end(), sums.begin());
+    const double place = std::ldexp(static_cast<double>(engine()), -64) * sums.back();
+    const Token token = sampler.sample(logits);
+    ASSERT_EQ(token, std::ranges::upper_bound(sums, place) - sums.begin()) << draw;
+    ++counts.at(token);
+  }
+}
+
+TEST(Sampler, ABiasComesBeforeTheFiltersAndRevivesNoToken) {
+  const Logits logits = {5, 4, -INFINITY, -20};
+  EXPECT_EQ(picks({.logit_bias = {{3, 100}}, .top_k = 1}, logits, 1), Tokens{3});
+  EXPECT_EQ(picks({.logit_bias = {{0, -100}, {2, 1e300}}, .top_k = 1}, logits, 1), Tokens{1});
+  EXPECT_EQ(Sampler({.logit_bias = {{3, 100}}, .temperature = 0}, Tokens{3}).sample(logits), 0);
+  // A GPU's own argmax would miss these.
+  EXPECT_TRUE(Sampler({.temperature = 0}).is_greedy());
+  EXPECT_FALSE(Sampler({.logit_bias = {{3, 1}}, .temperature = 0}).is_greedy());
+  EXPECT_FALSE(Sampler({.presence_penalty = 1, .temperature = 0}).is_greedy());
+  EXPECT_FALSE(Sampler({.frequency_penalty = 1, .temperature = 0}).is_greedy());
+}
+
+TEST(Logprobs, AreTheLogarithmsOfTheSoftmax) {
+  using test::VocabularyFile;
+  const Tokenizer tokenizer = VocabularyFile::scored().tokenizer();
+  // The probabilities are 1/8, 1/2, 1/8 and 1/4. Without the peak taken out, exp(100) would overflow.
+  Logits logits(tokenizer.size(), -INFINITY);
+  for (const auto& [letter, eighths] : {std::pair('a', 1.F), {'b', 4.F}, {'c', 1.F}, {'d', 2.F}})
+    logits[VocabularyFile::byte_token(letter)] = 100 + std::log(eighths);
+  const auto is = [](char letter, float chance) {
+    return testing::FieldsAre(VocabularyFile::byte_token(letter), std::string(1, letter),
+                              testing::FloatNear(std::log(chance), 1e-5F));
+  };
+  const Token chosen = VocabularyFile::byte_token('c');
+  const Logprobs found = find_logprobs(logits, chosen, 3, tokenizer);
+  EXPECT_THAT(found.chosen, is('c', 0.125));
+  EXPECT_THAT(found.top, testing::ElementsAre(is('b', 0.5), is('d', 0.25), is('a', 0.125)));
+  EXPECT_THAT(find_logprobs(logits, chosen, 0, tokenizer).top, testing::IsEmpty());
+  logits[0] = NAN;
+  EXPECT_THAT(error_message([&] { find_logprobs(logits, chosen, 0, tokenizer); }), HasSubstr("not finite"));
+}
+
 TEST(Sampler, ExtremeSettingsStillPickAPossibleToken) {
   const Logits logits = {-INFINITY, 3e38F, -INFINITY};
   for (const double extreme : {1e-300, 1e300})
@@ -106,13 +190,17 @@ TEST(Sampler, BadLogitsAreErrors) {
 }
 
 TEST(Sampler, BadSettingsAreErrors) {
-  const std::pair<Sampling, const char*> cases[] = {{{.repeat_penalty = 0}, "repeat penalty is 0"},
-                                                    {{.repeat_window = -1}, "repeat window is -1"},
-                                                    {{.temperature = -1}, "temperature is -1"},
-                                                    {{.temperature = NAN}, "temperature is nan"},
-                                                    {{.top_k = -2}, "top-k is -2"},
-                                                    {{.top_p = 95}, "top-p is 95"},
-                                                    {{.min_p = NAN}, "min-p is nan"}};
+  const std::pair<Sampling, const char*> cases[] = {
+      {{.repeat_penalty = 0}, "repeat penalty is 0"},
+      {{.repeat_window = -1}, "repeat window is -1"},
+      {{.temperature = -1}, "temperature is -1"},
+      {{.temperature = NAN}, "temperature is nan"},
+      {{.presence_penalty = NAN}, "presence penalty is nan"},
+      {{.frequency_penalty = INFINITY}, "frequency penalty is inf"},
+      {{.logit_bias = {{3, NAN}}}, "bias of token 3 is nan"},
+      {{.top_k = -2}, "top-k is -2"},
+      {{.top_p = 95}, "top-p is 95"},
+      {{.min_p = NAN}, "min-p is nan"}};
   for (const auto& bad : cases)
     EXPECT_THAT(error_message([&] { const Sampler sampler(bad.first); }), HasSubstr(bad.second));
 }

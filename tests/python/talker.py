@@ -17,6 +17,20 @@ TEMPLATE = (
     "{{ '<|im_start|>' + message.role + '\n' + message.content + '<|im_end|>\n' }}"
     "{% endfor %}{{ '<|im_start|>assistant\n' }}"
 )
+# It writes calls as Qwen does, and starts each reply within a thought.
+TOOL_TEMPLATE = (
+    "{% for m in messages %}{{ m.role }}: {{ m.content }}{% for c in m.tool_calls or [] %}"
+    '<tool_call>{"name": "{{ c.function.name }}", '
+    '"arguments": {{ c.function.arguments | tojson }}}</tool_call>'
+    "{% endfor %}{% endfor %}{% if add_generation_prompt %}<think>{% endif %}"
+)
+SEVEN = {
+    "type": "object",
+    "properties": {"n": {"const": 7}},
+    "required": ["n"],
+    "additionalProperties": False,
+}
+TOOLS = [{"type": "function", "function": {"name": name, "parameters": SEVEN}} for name in "fg"]
 
 
 @functools.cache
@@ -59,6 +73,14 @@ def package():
 def spelled(text):
     """No characters merge in this vocabulary."""
     return [FIRST_BYTE + byte for byte in text.replace(" ", "▁").encode()]
+
+
+def script(text):
+    """Options that outweigh the model, so that it starts with this text and then ends as soon as it may."""
+    tokens = [*spelled(text), EOS]
+    assert len(set(tokens)) == len(tokens)
+    biases = {token: 100 * (len(tokens) - place) for place, token in enumerate(tokens)}
+    return {"logit_bias": biases, "frequency_penalty": 10_000, "temperature": 0}
 
 
 def conversation(*turns):

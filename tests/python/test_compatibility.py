@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import talker
 import torch
 from cuda_arrays import gpu_count
 from emulation import aarch64, aarch64_prefix, execute, needs_x86_host, on_aarch64
@@ -88,6 +89,28 @@ def test_a_stored_language_model_gives_its_logits(form):
 def test_a_stored_language_model_writes_its_text_whatever_keys_it_has(command):
     written = execute(COMMAND, command, STORED / "llm.wootz", "-p", "Hello", "-n", 8, "--temperature", 0)
     assert written.decode() == json.loads((STORED / "llm.json").read_text())[command]
+
+
+def test_streams_of_a_stored_language_model_take_turns_and_keep_their_texts():
+    llm = wootz.LLM(STORED / "llm.wootz")
+    options = {"max_tokens": 8, "temperature": 0}
+    streams = [llm.generate("Hello", **options), llm.chat([{"role": "user", "content": "Hello"}], **options)]
+    for stream in streams:
+        next(stream)
+    expected = json.loads((STORED / "llm.json").read_text())
+    assert [f"{stream.finish()}\n" for stream in streams] == [expected["generate"], expected["chat"]]
+    assert [f"{reply}\n" for reply in llm.generate_many(["Hello"], n=2, **options)] == [
+        expected["generate"]
+    ] * 2
+
+
+def test_a_program_built_with_the_old_header_of_language_models_runs_old_and_new_packages(tmp_path):
+    libraries, program = COMMAND.parents[1] / "lib", tmp_path / "ask"
+    linking = ["-L", libraries, f"-Wl,-rpath,{libraries}", "-lwootz_llm"]
+    execute("cc", "-std=c11", "-I", STORED / "include", STORED / "ask.c", *linking, "-o", program)
+    expected = json.loads((STORED / "llm.json").read_text())["chat"].removesuffix("\n")
+    assert execute(program, STORED / "llm.wootz", "Hello").decode().startswith(expected)
+    assert execute(program, talker.package(), "Hello").decode() == talker.reply(64, ("user", "Hello")) + "\n"
 
 
 each_release = pytest.mark.parametrize(

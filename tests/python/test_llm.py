@@ -1,13 +1,17 @@
 """wootz.LLM and wootz.Tokenizer. Expected values come from transformers."""
 
+import json
 import pickle
+import re
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import pydantic
 import pytest
 import talker
 import torch
@@ -16,6 +20,8 @@ from tiny_llms import VOCABULARY, expected_logits, random_tokens, worst_error
 
 import wootz
 
+OLD_PACKAGE = Path(__file__).parents[1] / "compatibility/2d765e6/llm.wootz"
+HELLO = [{"role": "user", "content": "Hello"}]
 GREEDY = {"max_tokens": 12, "temperature": 0}
 STORY = "".join(np.random.default_rng(0).choice(list("abcdefgh"), 700))
 
@@ -30,11 +36,11 @@ def llm():
 
 
 def computed(llm):
-    return llm._generator.computed_tokens
+    return llm._generator.metrics.computed_tokens
 
 
 def steps(llm):
-    return llm._generator.steps
+    return llm._generator.metrics.steps
 
 
 def test_a_file_and_its_package_give_the_logits_of_transformers(llm):
@@ -120,7 +126,7 @@ def test_a_chat_computes_only_its_new_turns(llm):
 def test_a_chat_takes_tools_and_variables_and_continues_a_message(llm):
     template = "{{ tools[0].name }}{{ mood }}{{ messages[0].content }}<|im_end|>"
     messages = [{"role": "assistant", "content": "Once"}]
-    options = {"chat_template": template, "mood": "!", "continue_final_message": True}
+    options = {"chat_template": template, "mood": "!", "continue_final_message": True, "tool_choice": "none"}
     assert "".join(llm.chat(messages, [{"name": "f"}], **options, **GREEDY)) == continuation("f!Once", 12)
 
 
@@ -177,6 +183,58 @@ def test_a_bias_forces_a_token_until_a_penalty_outweighs_it(llm):
     assert llm.generate("a", frequency_penalty=100, **options).finish() == "xxxy"
 
 
+class Pet(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid")
+    kind: Literal["cat", "émeu"]
+    legs: int = pydantic.Field(ge=2, le=4)
+
+
+def test_every_reply_has_the_form_that_is_asked_for(llm):
+    def replies(**options):
+        found = llm.generate_many(["a", "b"], n=3, seed=1, temperature=3, max_tokens=400, **options)
+        assert {each.finish_reason for each in found} == {"stop"} and len(set(found)) > 1
+        return found
+
+    assert all(re.fullmatch(r"[0-9]{3}-é+", each) for each in replies(regex=r"\d{3}-é{1,3}"))
+    assert set(replies(grammar='root ::= word "!"\nword ::= "yes" | "no"')) == {"yes!", "no!"}
+    for schema in (Pet, Pet.model_json_schema(), json.dumps(Pet.model_json_schema())):
+        for each in replies(json_schema=schema):
+            Pet.model_validate_json(each)
+    assert llm.generate("a", json=True, **talker.script("x{}")).finish() == "{}"
+
+
+def test_a_thought_is_free_and_is_kept_apart_from_a_text_that_has_a_form(llm):
+    def chat(**options):
+        options |= talker.script("xy</think>8") | {"chat_template": talker.TOOL_TEMPLATE}
+        whole = llm.chat(HELLO, **options).finish()
+        return whole.reasoning, whole, whole.usage.reasoning_tokens
+
+    assert chat() == ("", "xy</think>8", 0)
+    assert chat(separate_reasoning=True) == ("xy", "8", 10)
+    assert chat(json_schema={"const": 7}) == ("xy", "7", 10)
+
+
+def test_a_tool_call_comes_in_parts_and_goes_back_into_the_conversation(llm):
+    options = talker.script("xy</think>") | {"chat_template": talker.TOOL_TEMPLATE, "max_tokens": 400}
+    for choice in ("g", {"type": "function", "function": {"name": "g"}}):
+        stream = llm.chat(HELLO, talker.TOOLS, tool_choice=choice, **options)
+        parts = [call for part in stream.parts() for call in part.tool_calls]
+        (call,) = stream.tool_calls
+        assert (stream.reasoning, stream.text, stream.finish_reason) == ("xy", "", "tool_calls")
+        assert (call["function"]["name"], json.loads(call["function"]["arguments"])) == ("g", {"n": 7})
+        assert len(parts) > 1 and (parts[0]["index"], parts[0]["id"]) == (0, call["id"])
+        assert "".join(part["function"]["arguments"] for part in parts) == call["function"]["arguments"]
+
+    messages = [*HELLO, stream.message, {"role": "tool", "tool_call_id": call["id"], "content": "49"}]
+    prompt = (
+        'user: Helloassistant: <tool_call>{"name": "g", "arguments": {"n": 7}}</tool_call>tool: 49<think>'
+    )
+    after = llm.chat(messages, talker.TOOLS, tool_choice="none", **options).finish()
+    assert (after.usage.prompt_tokens, after.finish_reason) == (1 + len(spelled(prompt)), "stop")
+    with pytest.raises(wootz.Error, match="does not write tool calls in a format"):
+        llm.chat(HELLO, talker.TOOLS)
+
+
 def test_n_replies_differ_and_come_in_parts(llm):
     options = {"max_tokens": 12, "seed": 3, "temperature": 5}
     stream = llm.generate("a", n=3, **options)
@@ -207,7 +265,7 @@ def test_streams_that_are_read_in_turn_cost_and_give_what_each_does_alone(llm):
     while any([next(stream, None) for stream in streams]):  # noqa: C419 (Each must be read.)
         pass
     assert [stream.text for stream in streams] == [continuation(prompt, 12) for prompt in prompts]
-    assert computed(llm) == 2 * (101 + 11)
+    assert computed(llm) == 2 * (101 + 11) - 1  # They share BOS.
 
 
 def test_any_number_of_threads_may_share_a_model_whose_cache_is_too_small_for_them():
@@ -318,6 +376,10 @@ def test_a_wrong_call_says_why_before_anything_runs(llm, call, error, message):
         ({"max_sequences": 0}, "max_sequences is 0"),
         ({"speculate": "no"}, "speculate must be True or False"),
         ({"draft": "absent.gguf"}, "absent.gguf"),
+        ({"draft": "absent.gguf", "device": "cuda"}, "a draft model works only on the CPU"),
+        ({"draft": "absent.gguf", "device": "auto"}, "a draft model works only on the CPU"),
+        ({"draft": OLD_PACKAGE}, "draft model"),
+        ({"context": 128, "cache_tokens": 64}, "64 tokens cannot hold a context of 128"),
         ({"context": CONTEXT + 1}, "compile the GGUF file again with --context"),
         ({"cache_dtype": "float16"}, "compile the GGUF file again with --cache-dtype"),
         ({"cache_dtype": "int4"}, "float16, float32 or int8, not 'int4'"),

@@ -163,7 +163,7 @@ def test_chat_takes_a_conversation_with_tools_and_variables(tmp_path):
         (tmp_path / option).write_text(text)
         command += [option, tmp_path / option]
     assert written(*command, "--print-prompt") == "f!Once<|im_end|>"
-    assert written(*command, "--continue") == continuation("f!Once", 12) + "\n"
+    assert written(*command, "--continue", "--tool-choice", "none") == continuation("f!Once", 12) + "\n"
 
 
 def test_ctrl_c_ends_a_reply_and_then_the_chat():
@@ -232,7 +232,8 @@ class Terminal:
         return self.wait_for(rb"wootz: error: ([^\r]*)\r\n.*?> ")[1].decode()
 
     def message_of(self, keys):
-        return json.JSONDecoder().raw_decode(self.error_after(keys).partition("got ")[2])[0]
+        shown = self.error_after(keys).partition("got ")[2].replace("\\x5c", "\\")
+        return json.JSONDecoder().raw_decode(shown)[0]
 
     def status_after(self, keys):
         os.write(self.ours, keys)
@@ -288,6 +289,44 @@ def test_replies_as_json_lines_and_their_usage():
         assert line["usage"]["completion_tokens"] == 4
         assert [token["token"] for token in line["logprobs"]] == [x, x, x, y]
         assert [line["logprobs"][0]["top"][0]["token"]] == talker.greedy_tokens([BOS, *spelled("a")], 1)
+
+
+def test_a_form_is_given_as_text_or_in_a_file(tmp_path):
+    command = ["generate", talker.package(), "-p", "a"]
+    for option, text in {
+        "--json-schema": '{\n"const": 7\n}\n',
+        "--grammar": 'root ::= x\nx ::= "7"\n',
+    }.items():
+        (tmp_path / "form").write_text(text, "utf-8-sig", newline="\r\n")
+        assert written(*command, option, text) == written(*command, option, tmp_path / "form") == "7\n"
+    assert written(*command, "--regex", "7") == "7\n"
+
+
+def test_chat_prints_a_tool_call_and_takes_the_next_line_as_its_result(tmp_path):
+    (tmp_path / "tools").write_text(json.dumps(talker.TOOLS))
+    ending = "{% if messages[-1].content == '49' %}{{ raise_exception(messages[-1] | tojson) }}{% endif %}"
+    (tmp_path / "template").write_text(talker.TOOL_TEMPLATE + ending)
+    script = talker.script("xy</think>")
+    command = [
+        COMMAND,
+        "chat",
+        talker.package(),
+        "--tools",
+        "tools",
+        "--template-file",
+        "template",
+        "--tool-choice",
+        "g",
+    ]
+    command += ["--temperature", "0", "--frequency-penalty", str(script["frequency_penalty"])]
+    command += [f"--logit-bias={token}={bias}" for token, bias in script["logit_bias"].items()]
+    result = subprocess.run(
+        command, input="Hello\n49\n", cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    call = json.loads(result.stdout)
+    assert (call["function"]["name"], json.loads(call["function"]["arguments"])) == ("g", {"n": 7})
+    answer = {"role": "tool", "content": "49", "tool_call_id": call["id"], "name": "g"}
+    assert result.stderr.startswith("xy\n") and json.dumps(answer) in result.stderr
 
 
 def test_chat_reads_lines_of_utf16_and_utf32():

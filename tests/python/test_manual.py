@@ -24,6 +24,7 @@ DIGITS = ROOT / "examples/digits/model.pt2"
 # The examples sample at random, and the tiny model never stops. So they are made greedy and short.
 TOKENS = 6
 QUESTION = "Why is the sky blue?"
+PROMPTS = ["The sky is", "The sea is"]
 
 
 def blocks(page, language):
@@ -152,8 +153,11 @@ def test_text(capsys):
     assert names["ids"] == [talker.BOS, *talker.spelled("Hello")]
     capsys.readouterr()
     (example,) = blocks("docs/llm.md", "python")
-    run(example.replace("max_tokens=200", f"max_tokens={TOKENS}, temperature=0"), wootz=wootz)
-    assert capsys.readouterr().out == talker.reply(TOKENS, ("user", QUESTION))
+    names = run(re.sub(r"max_tokens=\d+", f"max_tokens={TOKENS}, temperature=0", example), wootz=wootz)
+    answer = talker.reply(TOKENS, ("user", QUESTION))
+    many = "".join(f"{talker.continuation(prompt, TOKENS)} length\n" for prompt in PROMPTS)
+    assert capsys.readouterr().out == f"{answer}length {TOKENS}\n{many}"
+    assert names["messages"][-1] == {"role": "assistant", "content": answer}
 
 
 @pytest.mark.parametrize(
@@ -240,7 +244,7 @@ def test_cpp():
     Path("model.pt2").symlink_to(DIGITS)
     first, handle, _on_a_gpu, saving = blocks("docs/jit.md", "cpp")
     (chat,) = blocks("docs/llm.md", "cpp")
-    greedy = chat.replace(".max_tokens = 200", f".max_tokens = {TOKENS}, .temperature = 0")
+    greedy = re.sub(r"max_tokens = \d+", f"max_tokens = {TOKENS}, .temperature = 0", chat)
     rebound = handle + 'std::cout << data[4][0] << " ";\n'
     (narrow,) = blocks("docs/precision.md", "cpp")
     narrow += 'std::cout << error << " ";\n'
@@ -263,7 +267,8 @@ def test_cpp():
     assert 1e-4 < float(error) < 0.1
     expected = F.silu(torch.tensor([1.0, 4.0])) * 2 + 3
     assert [float(first), float(second)] == pytest.approx(expected.tolist(), rel=1e-5)
-    assert reply == talker.reply(TOKENS, ("user", QUESTION))
+    many = "".join(f"{talker.continuation(prompt, TOKENS)} length {TOKENS}\n" for prompt in PROMPTS)
+    assert reply == talker.reply(TOKENS, ("user", QUESTION)) + many
     a, b, c = torch.randn(3, 2)
     assert_same(wootz.load("f.wootz")(a, b, c), F.silu(a) * b + c)
     images = torch.randn(1, 1, 8, 8)
