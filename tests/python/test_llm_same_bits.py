@@ -26,7 +26,7 @@ MODELS = {
     "llama": ("llama3", {}, [], "float32"),
     "llama-quantised": ("llama3", QUANTISED, [Type.Q4_K, Type.Q6_K], "float16"),
     "gemma": ("gemma4-dense", {}, [], "float16"),
-    "gemma-quantised": ("gemma4-shared-kv", QUANTISED, [Type.Q5_K, Type.Q4_0], "int8"),
+    "gemma-quantised": ("gemma4-shared-kv", {}, [Type.Q5_1, Type.Q4_0], "int8"),
     "experts": ("gemma4-experts", {}, [], "float16"),
     "experts-quantised": ("gemma4-experts", {}, [Type.Q8_0], "int8"),
 }
