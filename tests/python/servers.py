@@ -80,6 +80,11 @@ class Server:
         return metrics
 
 
+def lenient(client):
+    """For a stream of completions: its type wants a finish reason in each chunk, which OpenAI's lack too."""
+    return client.copy(_extra_kwargs={"_strict_response_validation": False})
+
+
 @contextmanager
 def running(*command, kind=Server, **options):
     """It must end well when it is asked to."""

@@ -12,9 +12,12 @@ import torch
 import transformers
 from downloads import skip_if_asked
 from pydantic import BaseModel
-from servers import COMMAND, error_of, serving
+from servers import COMMAND, error_of, lenient, serving
 
 from bench.llm import convert
+
+# The client marks its completions endpoint as deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 PROMPT = "The three primary colours are"
@@ -30,7 +33,7 @@ class City(BaseModel):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     skip_if_asked()
-    path = convert.smollm2().write(tmp_path_factory.mktemp("serve") / "smollm2.gguf")
+    path = convert.smollm2("135M").write(tmp_path_factory.mktemp("serve") / "smollm2.gguf")
     options = "--context", 512, "--cache-dtype", "float32", "--threads", 1
     with serving(path, *options, env=os.environ | {"WOOTZ_API_KEY": "secret"}) as result:
         path.unlink()
@@ -87,10 +90,9 @@ def test_completions(client, reference):
     whole = client.completions.create(**asked, logprobs=1)
     assert (whole.usage.prompt_tokens, whole.choices[0].text) == (count, text)
     assert whole.choices[0].logprobs.token_logprobs == logprobs
-    # The client's type wants a finish reason in every chunk, which OpenAI's own streams lack too.
-    lenient = client.copy(_extra_kwargs={"_strict_response_validation": False})
     assert (
-        "".join(chunk.choices[0].text for chunk in lenient.completions.create(**asked, stream=True)) == text
+        "".join(chunk.choices[0].text for chunk in lenient(client).completions.create(**asked, stream=True))
+        == text
     )
 
 

@@ -5,7 +5,10 @@ import math
 
 import openai
 import pytest
-from servers import CHAT, COMPLETIONS, FIRST_BYTE, RESPONSES, error_of, events_of, scripted
+from servers import CHAT, COMPLETIONS, FIRST_BYTE, RESPONSES, error_of, events_of, lenient, scripted
+
+# The client marks its completions endpoint as deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
 
 TEMPLATE = (
     "{% if enable_thinking is defined %}thinks={{ enable_thinking }} {% endif %}{{ style }}"
@@ -112,7 +115,7 @@ def test_prompts_may_be_several_and_tokens(server, client):
         (i, prompts[i // 2] + "ab"[i // 2]) for i in range(4)
     ]
     assert completion.usage.prompt_tokens == 1 + 2 * len(tokens)
-    chunks = client.completions.create(model="", prompt=tokens, echo=True, stream=True)
+    chunks = lenient(client).completions.create(model="", prompt=tokens, echo=True, stream=True)
     assert "".join(chunk.choices[0].text for chunk in chunks) == prompts[1] + "b"
 
 
