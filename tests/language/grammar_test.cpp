@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+#include <set>
 #include <thread>
 
 #include "language/grammar/limits.hpp"
@@ -46,6 +48,44 @@ TEST(Grammars, ThreadsShareThem) {
         EXPECT_EQ(reply.text, text);
       }
     });
+  }
+}
+
+// A mask comes from shortcuts, ours and XGrammar's. Accepting a token takes none.
+TEST(Grammars, AMaskHasExactlyTheTokensThatFit) {
+  std::mt19937 random(1);
+  std::set<std::string> pieces = {"al", "anal"};
+  while (pieces.size() < 300) {
+    std::string piece;
+    for (size_t size = 2 + random() % 4; piece.size() < size;) piece += "alnx<\"1"[random() % 7];
+    pieces.insert(piece);
+  }
+  test::VocabularyFile file = test::VocabularyFile::scored();
+  for (const std::string& piece : pieces) file.add(piece);
+  const Tokenizer tokenizer = file.tokenizer();
+  const GrammarCompiler compiler(tokenizer);
+  for (const char* regex :
+       {"(analx|lanx1)+", R"(.{0,3}lax")", R"("[^"]{2,6}"a)", "([al]{1,200}x|n<)*", "(?!.*aa)[aln]+"}) {
+    Grammar grammar;
+    const auto compiled = compiler.compile(grammar, add_regex(grammar, regex));
+    std::string text;
+    for (int step = 0; step < 6; ++step) {
+      const auto after_text = [&] {
+        Matcher matcher(compiled);
+        EXPECT_TRUE(matcher.accept(text));
+        return matcher;
+      };
+      std::vector<float> logits(tokenizer.size());
+      after_text().constrain(logits);
+      std::vector<std::string> fitting;
+      for (Token token = 0; token < tokenizer.size(); ++token) {
+        if (tokenizer.is_special(token) || tokenizer.is_end(token)) continue;
+        const std::string piece = tokenizer.piece(token);
+        ASSERT_EQ(logits[token] == 0, after_text().accept(token)) << regex << ": " << text << '+' << piece;
+        if (logits[token] == 0) fitting.push_back(piece);
+      }
+      if (!fitting.empty()) text += fitting[random() % fitting.size()];
+    }
   }
 }
 

@@ -24,7 +24,8 @@ class Replies:
         plain = self.between_special.sub("\0", corpus)
         starts = generator.choices(range(len(plain)), k=600)
         pieces = {plain[at : at + generator.randint(2, 7)] for at in starts} - {*added}
-        pieces = sorted(piece for piece in pieces if len(piece) > 1 and "\0" not in piece)
+        # The tokenizer would take a piece such as <|end|> for a special token.
+        pieces = sorted(piece for piece in pieces if len(piece) > 1 and not re.search("\0|^<.*>$", piece))
 
         keys = made_up_tokenizer(259) | {"tokenizer.ggml.add_space_prefix": adds_space}
         self.ids = {bytes([byte]): 3 + byte for byte in range(256)} | {END: 2}

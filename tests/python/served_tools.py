@@ -31,7 +31,7 @@ def check_chat(server, client, asked, calls, thought):
         assert not any(part.id or part.function.name for part in rest)
         assert "".join(part.function.arguments for part in own) == call.function.arguments
 
-    results = [{"role": "tool", "tool_call_id": call.id, "content": "RESULT"} for call in message.tool_calls]
+    results = [{"role": "tool", "tool_call_id": call.id, "content": "OUTCOME"} for call in message.tool_calls]
     history = [*asked["messages"], message, *results]
     client.chat.completions.create(**asked | {"messages": history}, tools=TOOLS, max_tokens=1)
     return server.prompt()
@@ -50,7 +50,7 @@ def check_response(server, client, asked, calls, thought):
 
     output = client.responses.create(**asked).output
     results = [
-        {"type": "function_call_output", "call_id": item.call_id, "output": "RESULT"}
+        {"type": "function_call_output", "call_id": item.call_id, "output": "OUTCOME"}
         for item in output[bool(thought) :]
     ]
     client.responses.create(**asked | {"input": [*asked["input"], *output, *results]}, max_output_tokens=1)
@@ -72,4 +72,4 @@ def check_served(family, template):
         }
         for check in (check_chat, check_response):
             next_prompt = check(server, client, asked, calls, THOUGHT if THOUGHT in text else "")
-            assert next_prompt.count("RESULT") == len(calls) and "007" in next_prompt
+            assert next_prompt.count("OUTCOME") == len(calls) and "007" in next_prompt

@@ -1,12 +1,20 @@
-"""What a schema, a regular expression or a grammar lets through is what `jsonschema`, `json` and `re` accept."""
+"""A schema, a regular expression or a grammar lets through what `jsonschema`, `json` and `re` accept."""
 
 import json
 import random
 import re
+import uuid
+from datetime import date
 from decimal import Decimal
+from enum import Enum
+from itertools import product
+from pathlib import Path
+from typing import Literal
 
 import pytest
 from jsonschema import Draft7Validator, Draft202012Validator
+from openai import pydantic_function_tool
+from pydantic import UUID4, BaseModel, Field, HttpUrl
 from replies import END, Replies
 
 CORPUS = r"""{"name": "Zoë said \"hi\"\n", "tags": ["a", "b c"], "n": -12.5e3, "ok": true, "x": null}
@@ -58,7 +66,7 @@ SCHEMAS = [
     ({"type": ["string", "null"], "minLength": 2, "maxLength": 4}, [None, "😀\t", "日本語!"]),
     ({"type": "string", "minLength": 1, "maxLength": 200}, ["a\n" * 100]),
     ({"type": "string", "pattern": r'^["\\\n]+\d?$'}, ['"\\\n7']),
-    ({"type": "string", "pattern": "ab+c"}, ["abc", "x abbc\n"]),
+    ({"type": "string", "pattern": "o+r"}, ["or", "x oor\n"]),
     ({"type": "string", "pattern": "^id-[a-z]+$", "minLength": 5, "maxLength": 6}, ["id-ab", "id-abc"]),
     ({"type": "string", "pattern": "^[^a]{3}$|^$"}, ['\0"é', ""]),
     ({"type": "integer", "minimum": -15, "exclusiveMaximum": 230, "multipleOf": 7}, [-14, 0, 224]),
@@ -91,6 +99,17 @@ SCHEMAS = [
     (record(["n"], n=INTEGER, next={"$ref": "#"}), [{"n": 1, "next": {"n": 2, "next": {"n": 3}}}]),
     ({"anyOf": [record(again={"$ref": "#/anyOf/0"}), INTEGER]}, [1]),
     (record(title=STRING | {"title": "T", "description": "d", "default": 1, "x-own": 2}), [{"title": "a"}]),
+    (STRING | {"pattern": "^[a-z]+(-[a-z]+)*$", "minLength": 3, "maxLength": 40}, ["a-b", "ab-" * 13 + "c"]),
+    (STRING | {"pattern": r'^(?=.*\d)(?!.*")(?=.*[A-Z]).{4,}$'}, ["é7\\Z"]),
+    ({"allOf": [{"pattern": "(^a|b$)"}, {"pattern": "^[a-c]{2}$"}]}, ["ac", "cb"]),
+    (
+        STRING | {"format": "email", "pattern": r"^(?!\.)(?!.*\.\.)[\w.]+@([a-z]+\.)+[a-z]{2,}$"},
+        ["a.b@c.org"],
+    ),
+    (STRING | {"format": "email", "maxLength": 254}, ["ann@example.org"]),
+    ({"type": "number", "multipleOf": 0.25, "minimum": -1.3, "exclusiveMaximum": 20}, [-1.25, 0, 0.5, 19.75]),
+    ({"type": "integer", "allOf": [{"multipleOf": 1.5}, {"multipleOf": 2}]}, [-6, 12]),
+    ({"enum": [0.5, 0.75, 2, 2.51], "multipleOf": 0.5}, [0.5, 2]),
     *((STRING | {"format": name}, [value]) for name, value in FORMATS.items()),
 ]
 
@@ -104,6 +123,44 @@ def test_a_schema_admits_its_values_and_no_others(replies, schema, values):
             assert replies.admits(json.dumps(value, ensure_ascii=False, **style), json_schema=schema), value
     for reply in replies.samples(20, json_schema=schema):
         validator.validate(json.loads(reply["text"]))
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"] = "cat"
+    lives: int = Field(9, ge=1, le=9)
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"] = "dog"
+    size: Enum("Size", {"small": "s", "large": "l"})
+
+
+class Owner(BaseModel):
+    id: UUID4
+    name: str = Field(min_length=1, max_length=50, description="In full.")
+    born: date | None = None
+    site: HttpUrl | None = None
+    home: Path
+    weight: float = Field(gt=0, lt=500, multiple_of=0.5)
+    place: tuple[float, float]
+    scores: dict[str, int]
+    pet: Cat | Dog = Field(discriminator="kind")
+    friends: list["Owner"] = Field([], max_length=1)
+
+
+def test_pydantic_gets_what_its_schema_describes(replies):
+    ann = {"id": uuid.UUID(int=7, version=4), "name": "Ann", "home": "/a", "weight": 61.5, "place": (1e-7, 2)}
+    ann |= {"scores": {"a": 1}, "pet": Cat()}
+    owner = Owner(**ann, born="2000-02-29", site="https://example.org/a?b=c", friends=[ann])
+    schema = Owner.model_json_schema()
+    assert replies.admits(owner.model_dump_json(indent=2), json_schema=schema)
+    assert replies.admits(
+        owner.model_dump_json(), json_schema=pydantic_function_tool(Owner)["function"]["parameters"]
+    )
+    # A random URI is seldom one of HTTP.
+    schema["$defs"]["Owner"]["properties"]["site"] = {"type": "null"}
+    for reply in replies.samples(10, json_schema=schema):
+        Owner.model_validate_json(reply["text"], strict=True)
 
 
 def test_items_as_a_list_are_those_of_draft_7(replies):
@@ -134,6 +191,17 @@ def test_strings_have_escapes_and_no_raw_controls(replies):
     assert not replies.admits('"a\\nb"', json_schema=short)
     assert replies.admits('"42"', json_schema=digits)
     assert not replies.admits('"dd"', json_schema=digits)
+
+
+@pytest.mark.parametrize(
+    ("least", "most"), [(0, 129), (1, 256), (130, 200), (192, 192), (150, None), (3, 8300)]
+)
+def test_long_counts_are_exact(replies, least, most):
+    schema = {"items": {"const": 1}, "minItems": least} | ({"maxItems": most} if most else {})
+    near = {0, 63, 64, 65, 128, least - 1, least, *((most - 64, most - 1, most, most + 1) if most else [999])}
+    for count in near - {-1}:
+        is_admitted = replies.follow(json.dumps([1] * count) + END, json_schema=schema)["refused"] == 0
+        assert is_admitted == (least <= count <= (most or count)), count
 
 
 def test_bounds_are_exact(replies):
@@ -173,13 +241,34 @@ def random_regex(generator, depth=3):
 
 def test_regular_expressions_match_as_in_python(replies):
     generator = random.Random(2)
+    ended = 0
     for _ in range(60):
         regex = random_regex(generator, 2)
-        for reply in replies.samples(3, regex=regex):
-            assert re.fullmatch(regex, reply["text"]), regex
+        for seed in range(3):
+            reply = replies.follow(seed=seed, regex=regex)
+            if reply["ending"] == "end_token":  # Chance may never find the way out of a `.*`.
+                ended += 1
+                assert re.fullmatch(regex, reply["text"]), regex
         for _ in range(8):
             text = "".join(generator.choices('aab é7."\n', k=generator.randrange(5)))
             assert replies.admits(text, regex=regex) == bool(re.fullmatch(regex, text)), (regex, text)
+    assert ended > 150
+
+
+def test_lookahead_anchors_and_lengths_match_as_in_python(replies):
+    generator = random.Random(3)
+    texts = ["".join(letters) for size in range(4) for letters in product("ab7", repeat=size)]
+    for _ in range(40):
+        forms = generator.choices(["{}", "{}", "(?={})", "(?!{})", "(^|{})", "({}|$)", "(?:(?!a7){})*"], k=3)
+        pattern = "".join(form.format(random_regex(generator, 1)) for form in forms)
+        least, most = sorted(generator.choices(range(5), k=2))
+        schema = {"type": ["string", "null"], "pattern": pattern, "minLength": least, "maxLength": most}
+        for text in texts:
+            is_admitted = replies.follow(json.dumps(text) + END, json_schema=schema)["refused"] == 0
+            assert is_admitted == bool(least <= len(text) <= most and re.search(pattern, text)), (
+                schema,
+                text,
+            )
 
 
 def test_a_grammar_may_recurse_on_either_side(replies):
@@ -189,6 +278,7 @@ def test_a_grammar_may_recurse_on_either_side(replies):
     term ::= [1-9] [0-9]{0,2} | "(" root ")" | dead-end
     dead-end ::= "!" dead-end"""
     assert replies.admits("(1+2)*3", grammar=grammar)
+    assert replies.admits("(1+2)*3", grammar="\ufeff" + grammar.replace("\n", "\r\n"))
     assert not replies.admits("(1+2", grammar=grammar)
     for reply in replies.samples(20, grammar=grammar):
         assert eval(reply["text"]) > 0
@@ -217,9 +307,9 @@ def nested(depth):
         ({"json_schema": {"$ref": "#/$defs/a"}}, "nothing at"),
         ({"json_schema": {"uniqueItems": True}}, "'uniqueItems'"),
         ({"json_schema": record(a={"not": INTEGER})}, "'not'"),
-        ({"json_schema": {"multipleOf": 0.5}}, "'multipleOf'"),
+        ({"json_schema": {"multipleOf": 0.125}}, "'multipleOf'"),
         ({"json_schema": {"format": "colour"}}, 'the format "colour"'),
-        ({"json_schema": {"pattern": "^a+b+$", "maxLength": 5}}, "a length"),
+        ({"json_schema": {"pattern": "^a+b+$", "maxLength": 5000}}, "more than 5000 states"),
         ({"json_schema": {"enum": ["a"], "pattern": "b"}}, "beside a pattern"),
         ({"json_schema": {"oneOf": [INTEGER, {"type": "number"}]}}, "use 'anyOf'"),
         ({"json_schema": {"oneOf": [record(a=INTEGER), record(b=INTEGER)]}}, "use 'anyOf'"),
@@ -233,9 +323,10 @@ def nested(depth):
             "smaller",
         ),
         ({"regex": "(a"}, "a ) is missing"),
-        ({"regex": "a(?=b)"}, "lookahead"),
+        ({"regex": "(?<=a)b"}, "lookbehind"),
+        ({"regex": "(?=.).*a.{30}"}, "more than 5000 states"),
         ({"regex": r"(a)\1"}, "\\1 is not supported"),
-        ({"regex": "a^b"}, "only at the ends"),
+        ({"regex": "a^b"}, "satisfies the regular expression"),
         ({"regex": "a{9999999}"}, "at most 1000000 repeats"),
         ({"regex": "(" * 100000}, "128 levels"),
         ({"regex": r"[^\s\S]"}, "satisfies the regular expression"),

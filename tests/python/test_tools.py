@@ -1,4 +1,4 @@
-"""Thoughts and tool calls, in each family's format. test_real_templates.py does the same with the real templates."""
+"""Thoughts and tool calls, in each family's format. test_real_templates.py has the real templates."""
 
 import json
 import random
@@ -177,7 +177,7 @@ def test_stop_strings_apply_to_the_text_alone(chats):
     ],
 )
 def test_a_broken_call_loses_no_text(chats, name, written, text, arguments):
-    reply = chats[name].follow(written + END, tools=TOOLS)
+    reply = chats[name].follow(written + FAMILIES[name].end, tools=TOOLS)
     assert (reply["text"], reply["ending"]) == (text, "end_token")
     assert [call["arguments"] for call in reply["calls"]] == ([arguments] if arguments else [])
 
@@ -210,6 +210,17 @@ def test_xml_arguments_get_the_types_of_their_schema(chats):
     calls = [("f", {"a": None, "b": "true", "c": "1", "d": [1]})]
     reply = chats["qwen-xml"].follow(chats["qwen-xml"].written(calls), tools=[tool("f", schema)])
     assert (calls_of(reply), reply["refused"]) == (calls, 0)
+
+
+@pytest.mark.parametrize("name", ["qwen-xml", "gemma"])
+def test_a_raw_string_with_a_length_cannot_hide_wrong_arguments(name, tmp_path):
+    family, short = FAMILIES[name], {"type": "string", "maxLength": 200}
+    schema = {"properties": {"a": short, "b": {"type": "integer"}, "c": short}, "required": ["a"]}
+    with Replies(tmp_path, "a b c", [family.end]) as replies:
+        chat = Chat(family, replies)
+        for b, is_wrong in (1, False), ("one", True):
+            text = chat.written([("f", {"a": "x", "b": b, "c": "y"})])
+            assert (chat.follow(text, tools=[tool("f", schema, strict=True)])["refused"] > 0) == is_wrong
 
 
 def test_how_damaged_text_falls_into_tokens_changes_nothing(chat):

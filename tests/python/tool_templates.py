@@ -14,13 +14,13 @@ class Family:
     has_parallel_calls: bool = True
 
 
-def chat(start, thought, call, end, text="{{ m.content }}", calls="CALLS"):
+def chat(start, thought, call, end, text="{{ m.content }}", calls="EACH"):
     each = "{% for c in m.tool_calls or [] %}{% set f = c.function %}" + call + "{% endfor %}"
     return (
         "{% for m in messages %}{% if m.role != 'assistant' %}{{ m.role }}: {{ m.content }}{% else %}"
         + (start + "{% if m.reasoning_content %}" + thought + "{% endif %}")
         + ("{% if m.content %}" + text + "{% endif %}")
-        + ("{% if m.tool_calls %}" + calls.replace("CALLS", each) + "{% endif %}" + end)
+        + ("{% if m.tool_calls %}" + calls.replace("EACH", each) + "{% endif %}" + end)
         + ("{% endif %}{% endfor %}{% if add_generation_prompt %}" + start + "{% endif %}")
     )
 
@@ -76,7 +76,7 @@ FAMILIES = {
             "",
             JSON_CALL + ', "id": "{{ c.id }}"}{{ ", " if not loop.last }}',
             "</s>",
-            calls="[TOOL_CALLS][CALLS]",
+            calls="[TOOL_CALLS][EACH]",
         ),
         ("mistralai-Mistral-Nemo-Instruct-2407",),
         **MISTRAL,
@@ -107,7 +107,8 @@ FAMILIES = {
         + chat(
             "<|turn>model\n",
             "<|channel>thought\n{{ m.reasoning_content }}\n<channel|>",
-            "<|tool_call>call:{{ f.name }}{{ write(f.arguments) }}<tool_call|>",
+            "<|tool_call>call:{{ f.name }}"
+            "{{ '{' + f.arguments + '}' if f.arguments is string else write(f.arguments) }}<tool_call|>",
             "{{ '<|tool_response>' if m.tool_calls else '<turn|>' }}",
         ),
         ("google-gemma-4-31B-it",),

@@ -49,13 +49,15 @@ std::optional<Messages> with_changed_arguments(Messages messages, const Change& 
 }
 
 // OpenAI's clients give the arguments of past calls as JSON text. Some templates want that, but most want the
-// object, and would quote the text again or fail.
+// object, and would quote the text again, put it in braces of their own, or fail.
 void parse_arguments_if_wanted(const ChatTemplate& chat, Messages& messages) {
   constexpr std::string_view probe = R"({"probe": "of the arguments"})";
   const auto probed = with_changed_arguments(messages, [&](const Value&) { return jinja::untrusted(probe); });
-  if (!probed || contains(try_render(chat, *probed).value_or(""), probe)) return;
-  const auto parse = [](const Value& text) {
-    return parse_json(text.text().empty() ? "{}" : text.text().bytes(), "the arguments of a tool call");
+  if (!probed) return;
+  const std::string text = try_render(chat, *probed).value_or("");
+  if (contains(text, probe) && !contains(text, fmt::format("{{{}}}", probe))) return;
+  const auto parse = [](const Value& json) {
+    return parse_json(json.text().empty() ? "{}" : json.text().bytes(), "the arguments of a tool call");
   };
   messages = with_changed_arguments(messages, parse).value_or(messages);
 }

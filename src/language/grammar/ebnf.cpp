@@ -9,6 +9,33 @@
 namespace wootz::language {
 namespace {
 
+// XGrammar follows a repeat with a higher count through a hundred parser states at once, which takes longer
+// than a step of a model. So such a repeat is written in blocks.
+constexpr int64_t longest_repeat = 128, repeat_block = 64;
+
+std::string counted(const std::string& atom, Count count) {
+  if (count.most == 0) return "";
+  return count == Count()          ? atom + "*"
+         : count.most == unbounded ? fmt::format("{}{{{},}}", atom, count.least)
+                                   : fmt::format("{}{{{},{}}}", atom, count.least, count.most);
+}
+
+bool is_long(Count count) { return (count.most == unbounded ? count.least : count.most) > longest_repeat; }
+
+std::string in_blocks(const std::string& atom, Count count) {
+  if (!is_long(count)) return counted(atom, count);
+  const auto [least, most] = count;
+  if (least > 0 && least != most)
+    return in_blocks(atom, {least, least}) + " " +
+           in_blocks(atom, {0, most == unbounded ? most : most - least});
+  const std::string block = "(" + counted(atom, {repeat_block, repeat_block}) + ")";
+  const int64_t blocks = most / repeat_block, rest = most % repeat_block;
+  const std::string all_blocks = in_blocks(block, {blocks, blocks});
+  if (least == most) return all_blocks + " " + counted(atom, {rest, rest});
+  return fmt::format("({} {} | {} {})", in_blocks(block, {0, blocks - 1}),
+                     counted(atom, {0, repeat_block - 1}), all_blocks, counted(atom, {0, rest}));
+}
+
 class EbnfWriter {
  public:
   EbnfWriter(const Grammar& grammar, std::span<const Token> specials)
@@ -29,7 +56,8 @@ class EbnfWriter {
   using Kind = Grammar::Kind;
   enum class Place : uint8_t { body, in_sequence, repeated };
 
-  void write(Node node, Place place) {
+  // `next` follows the node in its sequence.
+  void write(Node node, Place place, Node next = Grammar::empty) {
     const Grammar::Definition& definition = grammar_[node];
     const bool is_grouped = place == Place::repeated
                                 ? definition.kind != Kind::characters && definition.kind != Kind::rule
@@ -39,9 +67,9 @@ class EbnfWriter {
       case Kind::literal: write_literal(definition.texts[0]); break;
       case Kind::characters: write_class(definition.characters); break;
       case Kind::text: write_text(definition.texts[0]); break;
-      case Kind::sequence: write_parts(definition.parts, " ", Place::in_sequence); break;
-      case Kind::choice: write_parts(definition.parts, " | ", Place::body); break;
-      case Kind::repeat: write_repeat(definition.parts[0], definition.count); break;
+      case Kind::sequence: write_sequence(definition.parts, next); break;
+      case Kind::choice: write_choice(definition.parts); break;
+      case Kind::repeat: write_repeat(definition.parts[0], definition.count, next); break;
       case Kind::rule: write_reference(node); break;
     }
     if (is_grouped) text_ += ')';
@@ -50,22 +78,37 @@ class EbnfWriter {
             limits::grammar_ebnf_bytes);
   }
 
-  void write_parts(const std::vector<Node>& parts, std::string_view separator, Place place) {
+  void write_sequence(const std::vector<Node>& parts, Node next) {
     if (parts.empty()) text_ += "\"\"";
-    std::string_view before;
-    for (const Node part : parts) {
-      if (!satisfiable_[part]) continue;
-      text_ += std::exchange(before, separator);
-      write(part, place);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (i > 0) text_ += ' ';
+      write(parts[i], Place::in_sequence, i + 1 < parts.size() ? parts[i + 1] : next);
     }
   }
 
-  void write_repeat(Node part, Count count) {
+  void write_choice(const std::vector<Node>& parts) {
+    std::string_view before;
+    for (const Node part : parts) {
+      if (!satisfiable_[part]) continue;
+      text_ += std::exchange(before, " | ");
+      write(part, Place::body);
+    }
+  }
+
+  // XGrammar has a quick way for any count of a class, if the byte after it is none of its own.
+  bool has_quick_count(Node part, Node next) const {
+    if (grammar_[part].kind != Kind::characters || grammar_[next].kind != Kind::literal) return false;
+    const auto byte = static_cast<uint8_t>(grammar_[next].texts[0][0]);
+    return byte < 0x80 && !grammar_[part].characters.contains(byte);
+  }
+
+  void write_repeat(Node part, Count count, Node next) {
     if (!satisfiable_[part]) return write(Grammar::empty, Place::body);
+    const size_t start = text_.size();
     write(part, Place::repeated);
-    text_ += count == Count()          ? "*"
-             : count.most == unbounded ? fmt::format("{{{},}}", count.least)
-                                       : fmt::format("{{{},{}}}", count.least, count.most);
+    const std::string atom = text_.substr(start);
+    text_.resize(start);
+    text_ += has_quick_count(part, next) ? counted(atom, count) : in_blocks(atom, count);
   }
 
   void write_reference(Node rule) {
@@ -142,9 +185,10 @@ class EbnfWriter {
 }  // namespace
 
 const CharacterSet& plain_characters() {
-  // What both a JSON string and the dot of a regular expression take.
+  // What the dot of a regular expression and the strings of every syntax take.
   static const CharacterSet plain = ~CharacterSet({{0, 0x1f},
                                                    {'"', '"'},
+                                                   {'<', '<'},
                                                    {'\\', '\\'},
                                                    {0x2028, 0x2029},
                                                    {0xd800, 0xdfff},

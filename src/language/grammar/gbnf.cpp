@@ -15,6 +15,7 @@ class GbnfReader {
 
   Node read_all() {
     const Node root = rule_named("root");
+    in_.take("\uFEFF");  // Python keeps a file's byte-order mark.
     for (skip_space(); !in_.done();) {
       if (!starts_rule())
         in_.refuse(in_.rest().starts_with(')') ? "a ( is missing"

@@ -73,6 +73,8 @@ class Grammar {
   };
 
   Node add(Definition definition);
+  // Any number of a rule that is a choice with a class among its ways. `never` for any other part.
+  Node loop(Node part);
 
   std::vector<Definition> nodes_;
   std::map<std::string, Node, std::less<>> literals_, texts_;

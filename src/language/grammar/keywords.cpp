@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "base/split.hpp"
 #include "language/chat/jinja/json.hpp"
 #include "language/chat/jinja/object.hpp"
+#include "language/grammar/limits.hpp"
 #include "language/grammar/steps.hpp"
+#include "language/grammar/string_formats.hpp"
 
 namespace wootz::language {
 namespace {
@@ -38,42 +39,6 @@ Types types_listed_with(std::span<const std::pair<Types, std::string_view>> tabl
   for (const auto& [types, keywords] : table)
     if (std::ranges::count(split_words(keywords), keyword) > 0) return types;
   return 0;
-}
-
-// Each matches valid values only, though not the rarest spellings.
-const std::string* pattern_of_format(std::string_view format) {
-  static const std::map<std::string_view, std::string> patterns = [] {
-    const std::string leap_year =
-        R"((\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00))";
-    const std::string date = R"((([1-9]\d{3})-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30))"
-                             R"(|(0[13578]|1[02])-31)|)" +
-                             leap_year + "-02-29)";
-    const std::string time = R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[-+]([01]\d|2[0-3]):[0-5]\d))";
-    const std::string label = "[a-zA-Z0-9]([a-zA-Z0-9-]{0,30}[a-zA-Z0-9])?";
-    const std::string host = label + R"((\.)" + label + "){0,6}";
-    const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
-    const std::string in_uri = R"(([\w.~!$&'()*+,;=:@/?-]|%[0-9a-fA-F]{2}))";
-    const std::string clock = R"(T(\d{1,9}H(\d{1,9}M(\d{1,9}S)?)?|\d{1,9}M(\d{1,9}S)?|\d{1,9}S))";
-    std::map<std::string_view, std::string> all = {
-        {"date", date},
-        {"time", time},
-        {"date-time", date + "T" + time},
-        {"duration", R"(P((\d{1,9}Y(\d{1,9}M(\d{1,9}D)?)?|\d{1,9}M(\d{1,9}D)?|\d{1,9}D)()" + clock + ")?|" +
-                         clock + R"(|\d{1,9}W))"},
-        {"hostname", host},
-        {"email", R"([\w+-]+(\.[\w+-]+)*@)" + label + R"(\.)" + host},
-        {"ipv4", octet + R"((\.)" + octet + "){3}"},
-        {"ipv6",
-         "[0-9a-f]{1,4}(:[0-9a-f]{1,4}){7}|([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,3})?::([0-9a-f]{1,4}(:[0-9a-f]{1,"
-         "4}){0,2})?"},
-        {"uri", R"([a-z][a-z0-9+.-]{0,30}:(//()" + host + R"((:\d{1,5})?)?([/?])" + in_uri + R"(*)?|\w)" +
-                    in_uri + "*)(#" + in_uri + "*)?"},
-        {"uuid", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"}};
-    for (auto& [name, pattern] : all) pattern = "^(" + pattern + ")$";
-    return all;
-  }();
-  const auto found = patterns.find(format);
-  return found != patterns.end() ? &found->second : nullptr;
 }
 
 std::string shown(const Value& value) { return escaped(jinja::to_json(value).bytes().substr(0, 60)); }
@@ -178,7 +143,18 @@ Keywords::Keywords(const Schemas& schemas) {
     }
     for (const auto& [name, value] : schema->dict()) read(name.text().bytes(), value);
   }
-  if (patterns.size() > 1) unsupported.emplace_back("a second pattern or format", json_type::string);
+  for (const Value* format : formats_) {
+    if (const std::string* pattern = pattern_of_format(format->text().bytes(), length.most != unbounded)) {
+      add_pattern(*pattern);
+    } else {
+      unsupported.emplace_back("the format " + shown(*format), json_type::string);
+    }
+  }
+}
+
+void Keywords::add_pattern(std::string_view pattern) {
+  take_step(std::ssize(patterns));
+  if (!pattern.empty() && std::ranges::count(patterns, pattern) == 0) patterns.push_back(pattern);
 }
 
 void Keywords::read_values(const jinja::List& listed) {
@@ -199,9 +175,6 @@ void Keywords::read(std::string_view name, const Value& value) {
   take_step(20);
   const auto expect = [&](bool is_right, std::string_view wanted) {
     require_value(is_right, name, wanted, value);
-  };
-  const auto add_pattern = [&](std::string_view pattern) {
-    if (std::ranges::count(patterns, pattern) == 0) patterns.push_back(pattern);
   };
   mentioned |= types_listed_with(enforced_keywords, name);
   if (const Types about = types_listed_with(unsupported_keywords, name)) {
@@ -230,23 +203,16 @@ void Keywords::read(std::string_view name, const Value& value) {
     numbers.lower_high({decimal_of(name, value), name != "maximum"});
   } else if (name == "multipleOf") {
     expect(decimal_of(name, value) > Decimal("0"), "more than 0");
-    const int64_t factor =
-        type_of(value) == json_type::integer ? std::min<int64_t>(count_of(name, value), 101) : 101;
-    if (const int64_t multiple = std::lcm(factor, std::max<int64_t>(numbers.multiple, 1)); multiple <= 100) {
-      numbers.multiple = multiple;
-    } else {
-      unsupported.emplace_back("a 'multipleOf' that is not a whole number up to 100", json_type::number);
-    }
+    if (!numbers.require_multiple(decimal_of(name, value)))
+      unsupported.emplace_back(
+          fmt::format("a 'multipleOf' whose digits make a number above {}", limits::schema_multiple),
+          json_type::number);
   } else if (name == "pattern") {
     expect(value.is_string(), "a string");
     add_pattern(value.text().bytes());
   } else if (name == "format") {
     expect(value.is_string(), "a string");
-    if (const std::string* pattern = pattern_of_format(value.text().bytes())) {
-      add_pattern(*pattern);
-    } else {
-      unsupported.emplace_back("the format " + shown(value), json_type::string);
-    }
+    formats_.push_back(&value);
   } else if (const std::string_view counted = name.substr(std::min<size_t>(3, name.size()));
              counted == "Length" || counted == "Items" || counted == "Properties") {
     Count& count = counted == "Length" ? length : counted == "Items" ? items : properties;

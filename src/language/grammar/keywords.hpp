@@ -44,6 +44,9 @@ struct Keywords {
  private:
   void read(std::string_view name, const jinja::Value& value);
   void read_values(const jinja::List& listed);
+  void add_pattern(std::string_view pattern);
+
+  std::vector<const jinja::Value*> formats_;
 };
 
 }  // namespace wootz::language

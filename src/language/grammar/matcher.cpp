@@ -45,9 +45,22 @@ size_t plain_length(std::string_view bytes) {
   return length <= longest_probe ? length : 0;
 }
 
+// XGrammar rejects the tokens that start with a rejected one without trying them. But it takes for such a
+// token any next one that merely contains it, as "anal" after "al", and so would mask tokens that fit.
+void repair_subtrees(const xgrammar::TokenizerInfo& info) {
+  const auto& sorted = info.GetSortedDecodedVocab();
+  auto& ends = const_cast<std::vector<int32_t>&>(info.GetTrieSubtreeNodesRange());
+  for (size_t i = sorted.size(); i-- > 0;) {
+    size_t end = i + 1;
+    while (end < sorted.size() && sorted[end].second.starts_with(sorted[i].second)) end = ends[end];
+    ends[i] = static_cast<int32_t>(end);
+  }
+}
+
 xgrammar::GrammarCompiler compiler_for(const std::vector<std::string>& spellings) {
   const xgrammar::TokenizerInfo info(spellings, xgrammar::VocabType::RAW, std::nullopt,
                                      std::vector<int32_t>());
+  repair_subtrees(info);
   // With masks made on demand, and shared between the grammars that have a rule in common.
   return {info, 1, true, limits::cached_grammar_bytes, true};
 }
@@ -192,19 +205,34 @@ struct Matcher::State {
 
   // Without the end tokens.
   Mask allowed();
+  bool goes_on_after_probes(size_t probes);
 
   std::shared_ptr<const CompiledGrammar> grammar;
   const GrammarVocabulary& vocabulary = *grammar->vocabulary;
   bool drops_space;
-  int64_t steps = limits::grammar_mask_steps;
+  int64_t step_scale = 1 + (vocabulary.tokenizer.size() - 1) / limits::grammar_mask_vocabulary;
+  int64_t steps = step_scale * limits::grammar_mask_steps;
   xgrammar::GrammarMatcher whole = within(steps, [&] { return xgrammar::GrammarMatcher(grammar->whole); });
   xgrammar::GrammarMatcher brief = within(steps, [&] { return xgrammar::GrammarMatcher(grammar->brief); });
 };
+
+// Whether a plain token may be longer than the probes that fit, as where a literal follows a wide class.
+bool Matcher::State::goes_on_after_probes(size_t probes) {
+  std::string text;
+  for (size_t i = 0; i < probes; ++i) append_utf8(text, probe_character);
+  invariant(brief.AcceptString(text), "a probe fits only the mask");
+  bool goes_on = false;
+  for (char next = ' '; next <= '~' && !goes_on; ++next)
+    goes_on = plain_characters().contains(next) && brief.AcceptString({next});
+  brief.Rollback(goes_on ? 2 : 1);
+  return goes_on;
+}
 
 Mask Matcher::State::allowed() {
   Mask found = next_mask(brief, vocabulary.first_probe + longest_probe);
   size_t probes = 0;
   while (probes < longest_probe && has_bit(found, vocabulary.first_probe + probes)) ++probes;
+  if (probes > 0 && probes < longest_probe && goes_on_after_probes(probes)) probes = 0;
   if (probes == 0) found = next_mask(whole, vocabulary.order.size());
   const size_t size = probes == 0 ? vocabulary.order.size() : vocabulary.first_probe;
 
@@ -224,7 +252,8 @@ Matcher::Matcher(std::shared_ptr<const CompiledGrammar> grammar, bool drops_spac
 void Matcher::constrain(std::span<float> logits) {
   State& state = *state_;
   const GrammarVocabulary& vocabulary = state.vocabulary;
-  state.steps = std::min(state.steps + limits::grammar_mask_steps_per_token, limits::grammar_mask_steps);
+  state.steps = std::min(state.steps + state.step_scale * limits::grammar_mask_steps_per_token,
+                         state.step_scale * limits::grammar_mask_steps);
   Mask mask = within(state.steps, [&] { return state.allowed(); });
   if (state.drops_space) {
     // Tried one by one, but only for the first token, and a first byte that does not fit settles most.
@@ -301,8 +330,7 @@ GrammarCompiler::GrammarCompiler(Tokenizer) {}
 std::shared_ptr<const CompiledGrammar> GrammarCompiler::compile(const Grammar&, Node) const {
   fail(
       "json, json_schema, regex, grammar and tool_choice need XGrammar, and this build of Wootz has none; "
-      "build it "
-      "with WOOTZ_XGRAMMAR_DIR set");
+      "run scripts/fetch_xgrammar.py FOLDER, and build again with WOOTZ_XGRAMMAR_DIR set to that folder");
 }
 
 size_t GrammarCompiler::cached_grammars() const { return 0; }

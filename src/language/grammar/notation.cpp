@@ -29,10 +29,9 @@ Notation::Notation(Grammar& grammar, std::string gemma_quote)
   const Node escape = grammar.rule(add_regex(grammar, json_escape));
   any_json_character_ = grammar.rule(grammar.choice({plain, escape}));
   // With the closing quote in the same rule, few tokens depend on what follows it.
-  const Node rest = grammar.declare();
-  grammar.define(rest, grammar.choice({quote(Syntax::json), grammar.sequence({plain, rest}),
-                                       grammar.sequence({escape, rest})}));
-  json_string_ = grammar.sequence({quote(Syntax::json), rest});
+  string_rest_ = grammar.declare();
+  grammar.define(string_rest_, grammar.choice({quote(Syntax::json), grammar.sequence({plain, string_rest_}),
+                                               grammar.sequence({escape, string_rest_})}));
 }
 
 Node Notation::quote(Syntax syntax) {
@@ -80,20 +79,28 @@ Node Notation::constant(const jinja::Value& value, Syntax syntax) {
   return grammar_.choice({grammar_.literal(text), grammar_.literal(takes_python ? python : text)});
 }
 
-Node Notation::any_string(Count length, Syntax syntax) {
-  if (syntax == Syntax::json && length == Count()) return json_string_;
+Node Notation::any_string(Count length, Syntax syntax, bool is_strict) {
+  static constexpr std::string_view any_text[] = {R"([\s\S]*)"};
+  if (syntax == Syntax::json && length.most == unbounded)
+    return grammar_.sequence(
+        {quote(syntax), grammar_.repeat(any_json_character_, {length.least, length.least}), string_rest_});
   if (syntax == Syntax::json || length.least > 1 || length.most != unbounded)
-    return string_matching(R"(^[\s\S]*$)", {.length = length}, syntax);
+    return string_matching(any_text, {.length = length}, syntax, is_strict);
   // Not a line break, which XML would take for the one before its closing tag.
   const Node first = length.least == 1 ? grammar_.one_of(~CharacterSet::only('\n')) : Grammar::empty;
   const Node text = grammar_.text_without(syntax == Syntax::gemma ? gemma_quote_ : "</parameter>");
   return grammar_.sequence({quote(syntax), first, text, quote(syntax)});
 }
 
-Node Notation::string_matching(std::string_view pattern, RegexOptions options, Syntax syntax) {
-  if (syntax == Syntax::json)
-    options.spell = [&](const CharacterSet& characters) { return json_character(characters); };
-  return grammar_.sequence({quote(syntax), add_regex(grammar_, pattern, options), quote(syntax)});
+Node Notation::string_matching(std::span<const std::string_view> patterns, RegexOptions options,
+                               Syntax syntax, bool is_strict) {
+  const CharacterSet opener = CharacterSet::only('<');
+  const bool ends_with_text = syntax != Syntax::gemma || !gemma_quote_.starts_with(special_begin);
+  options.spell = [&](const CharacterSet& set) {
+    if (syntax == Syntax::json) return json_character(set);
+    return grammar_.one_of(is_strict && ends_with_text && set != opener ? set & ~opener : set);
+  };
+  return grammar_.sequence({quote(syntax), add_regex(grammar_, patterns, options), quote(syntax)});
 }
 
 Node Notation::key(std::string_view name, Syntax syntax) {
@@ -105,7 +112,7 @@ Node Notation::key(std::string_view name, Syntax syntax) {
 }
 
 Node Notation::any_key(Syntax syntax) {
-  if (syntax != Syntax::xml && syntax != Syntax::gemma) return json_string_;
+  if (syntax != Syntax::xml && syntax != Syntax::gemma) return any_string({}, Syntax::json);
   const Node bare = add_regex(grammar_, R"([\w.$@/-]{1,64})");
   return syntax == Syntax::xml ? bare : grammar_.choice({bare, any_string({}, syntax)});
 }

@@ -28,8 +28,11 @@ class Notation {
   Node space() const { return space_; }
 
   Node constant(const jinja::Value& value, Syntax syntax);
-  Node any_string(Count length, Syntax syntax);
-  Node string_matching(std::string_view pattern, RegexOptions options, Syntax syntax);
+  // A raw string with a length or a pattern could run on through the marker that ends it, and so hide wrong
+  // arguments from the grammar. With `is_strict` it cannot, since its classes then lack the marker's <.
+  Node any_string(Count length, Syntax syntax, bool is_strict = false);
+  Node string_matching(std::span<const std::string_view> patterns, RegexOptions options, Syntax syntax,
+                       bool is_strict);
 
   Node key(std::string_view name, Syntax syntax);
   Node any_key(Syntax syntax);
@@ -46,7 +49,7 @@ class Notation {
 
   Grammar& grammar_;
   std::string gemma_quote_;
-  Node space_, json_string_, any_json_character_ = Grammar::never;
+  Node space_, string_rest_, any_json_character_ = Grammar::never;
 };
 
 // With its quotes.

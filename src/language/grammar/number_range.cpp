@@ -1,25 +1,35 @@
 #include "language/grammar/number_range.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <numeric>
 #include <tuple>
 
+#include "language/grammar/limits.hpp"
 #include "language/grammar/regex.hpp"
 
 namespace wootz::language {
 namespace {
 
 using Bound = NumberRange::Bound;
+using Step = NumberRange::Step;
 
 constexpr int64_t usual_whole_digits = 20;
 // A number with no more digits than this is not rounded onto a bound when it is read as a double.
 constexpr int64_t exact_digits = 15;
 
+// Whether digits that leave this remainder make a multiple of the step, if they end after so many decimals.
+bool is_multiple(int64_t remainder, int64_t decimals, Step step) {
+  for (; decimals < step.decimals; ++decimals) remainder = remainder * 10 % step.units;
+  return remainder == 0;
+}
+
 // Writes the numbers from `low`, which is not negative, to `high`, digit by digit. While the digits so far
 // are those of a bound, it limits the next one.
 class MagnitudeWriter {
  public:
-  MagnitudeWriter(Grammar& grammar, Bound low, std::optional<Bound> high, int64_t multiple)
-      : grammar_(grammar), low_(std::move(low)), high_(std::move(high)), multiple_(multiple) {}
+  MagnitudeWriter(Grammar& grammar, Bound low, std::optional<Bound> high, std::optional<Step> step)
+      : grammar_(grammar), low_(std::move(low)), high_(std::move(high)), step_(step) {}
 
   Node write_all() {
     if (high_ && high_->value < low_.value) return Grammar::never;
@@ -34,7 +44,7 @@ class MagnitudeWriter {
 
  private:
   int64_t fraction_digits() const {
-    if (multiple_ != 0) return 0;
+    if (step_) return step_->decimals;
     return std::max({exact_digits - whole_, std::ssize(low_.value.fraction),
                      high_ ? std::ssize(high_->value.fraction) : 0});
   }
@@ -55,7 +65,7 @@ class MagnitudeWriter {
     const int last = on_high ? digit_of(high_->value, at) : 9;
     for (int digit = first; digit <= last && digits_left > 0; ++digit) {
       CharacterSet& digits = digits_before[from(at + 1, on_low && digit == first, on_high && digit == last,
-                                                multiple_ == 0 ? 0 : (remainder * 10 + digit) % multiple_)];
+                                                step_ ? (remainder * 10 + digit) % step_->units : 0)];
       digits = digits | CharacterSet::only('0' + digit);
     }
     std::vector<Node> ways;
@@ -64,7 +74,8 @@ class MagnitudeWriter {
           grammar_.sequence({grammar_.literal(decimals == 0 ? "." : ""), grammar_.one_of(digits), rest}));
 
     const auto equals = [&](const Bound& bound) { return decimals >= std::ssize(bound.value.fraction); };
-    if (decimals >= 0 && remainder == 0 && (!on_low || (equals(low_) && !low_.is_exclusive)) &&
+    if (decimals >= 0 && (!step_ || is_multiple(remainder, decimals, *step_)) &&
+        (!on_low || (equals(low_) && !low_.is_exclusive)) &&
         (!on_high || !equals(*high_) || !high_->is_exclusive))
       ways.push_back(Grammar::empty);
     return known_[state] = grammar_.rule(grammar_.choice(ways));
@@ -73,7 +84,7 @@ class MagnitudeWriter {
   Grammar& grammar_;
   Bound low_;
   std::optional<Bound> high_;
-  int64_t multiple_;
+  std::optional<Step> step_;
   int64_t whole_ = 0;  // How many digits stand before the point.
   std::map<std::tuple<int64_t, int64_t, bool, bool, bool, int64_t>, Node> known_;
 };
@@ -107,24 +118,45 @@ void NumberRange::lower_high(const Bound& bound) {
   if (!high || bound.value < high->value || (bound.value == high->value && bound.is_exclusive)) high = bound;
 }
 
+bool NumberRange::require_multiple(const Decimal& factor) {
+  const std::string digits = factor.whole + factor.fraction;
+  Step both{0, std::ssize(factor.fraction)};
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), both.units);
+  if (error != std::errc() || both.units > limits::schema_multiple || both.decimals > exact_digits)
+    return false;
+  if (step) {
+    const auto [coarse, fine] =
+        both.decimals < step->decimals ? std::pair(both, *step) : std::pair(*step, both);
+    // What the finer step asks of a number that has only the decimals of the coarser one.
+    int64_t units = fine.units;
+    for (int64_t i = coarse.decimals; i < fine.decimals; ++i) units /= std::gcd(units, 10);
+    both = {std::lcm(units, coarse.units), coarse.decimals};
+  }
+  if (both.units > limits::schema_multiple) return false;
+  step = both;
+  return true;
+}
+
 bool NumberRange::admits(const Decimal& number) const {
   if (low && (low->is_exclusive ? number <= low->value : number < low->value)) return false;
   if (high && (high->is_exclusive ? number >= high->value : number > high->value)) return false;
-  if (multiple == 0) return true;
+  if (!step) return true;
   int64_t remainder = 0;
-  for (const char digit : number.whole) remainder = (remainder * 10 + digit - '0') % multiple;
-  return remainder == 0 && number.fraction.empty();
+  for (const char digit : number.whole + number.fraction)
+    remainder = (remainder * 10 + digit - '0') % step->units;
+  const int64_t decimals = std::ssize(number.fraction);
+  return decimals <= step->decimals && is_multiple(remainder, decimals, *step);
 }
 
 Node add_numbers(Grammar& grammar, const NumberRange& range) {
-  if (!range.low && !range.high && range.multiple == 0)
+  if (!range.low && !range.high && !range.step)
     return add_regex(grammar, R"(-?(0|[1-9]\d{0,19})(\.\d{1,20})?([eE][-+]?\d\d?)?)");
   const auto magnitudes = [&](NumberRange side, bool without_zero) {
     const Bound zero{Decimal("0"), without_zero};
     side.raise_low(zero);
-    return MagnitudeWriter(grammar, side.low.value_or(zero), side.high, side.multiple).write_all();
+    return MagnitudeWriter(grammar, side.low.value_or(zero), side.high, side.step).write_all();
   };
-  const Node negative = magnitudes({negated(range.high), negated(range.low), range.multiple}, true);
+  const Node negative = magnitudes({negated(range.high), negated(range.low), range.step}, true);
   return grammar.choice({magnitudes(range, false), grammar.sequence({grammar.literal("-"), negative})});
 }
 

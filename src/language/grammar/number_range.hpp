@@ -25,11 +25,20 @@ struct NumberRange {
     bool is_exclusive = false;
   };
 
+  // The number `units` / 10^`decimals`.
+  struct Step {
+    int64_t units = 1, decimals = 0;
+
+    auto operator<=>(const Step&) const = default;
+  };
+
   std::optional<Bound> low, high;
-  int64_t multiple = 0;  // If not zero, only the integers that it divides.
+  std::optional<Step> step;  // Only its multiples are in the range.
 
   void raise_low(const Bound& bound);
   void lower_high(const Bound& bound);
+  // False, and changes nothing, if the step would have too many digits.
+  bool require_multiple(const Decimal& factor);
   bool admits(const Decimal& number) const;
 };
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "language/grammar/source_reader.hpp"
+#include "base/error.hpp"
+#include "language/grammar/automaton.hpp"
 
 namespace wootz::language {
 namespace {
@@ -15,38 +16,71 @@ int64_t saturated_product(int64_t a, int64_t b) {
   return saturated(static_cast<double>(a) * static_cast<double>(b));
 }
 
-class RegexReader {
- public:
-  RegexReader(Grammar& grammar, std::string_view source, const RegexOptions& options)
-      : grammar_(grammar), in_(source, options.what), options_(options) {}
+// Gives the branch the text around a match that a search allows, in place of the anchors at its ends.
+void match_whole_text(Regex& branch, bool searches) {
+  using Kind = Regex::Kind;
+  const Regex anything{Kind::repeat, {{.kind = Kind::characters, .characters = CharacterSet::all()}}};
+  std::vector<Regex>& parts = branch.parts;
+  if (!parts.empty() && parts.front().kind == Kind::start) {
+    parts.erase(parts.begin());
+  } else if (searches) {
+    parts.insert(parts.begin(), anything);
+  }
+  if (!parts.empty() && parts.back().kind == Kind::end) {
+    parts.pop_back();
+  } else if (searches) {
+    parts.push_back(anything);
+  }
+}
 
-  Node read_all() {
+bool has_assertion(const Regex& regex) {
+  return regex.kind >= Regex::Kind::start || std::ranges::any_of(regex.parts, has_assertion);
+}
+
+// Writes an expression without assertions part by part, so that a repeat stays one node however long it is.
+class RegexWriter {
+ public:
+  RegexWriter(Grammar& grammar, const RegexOptions& options) : grammar_(grammar), options_(options) {}
+
+  // Nothing if the length cannot be enforced this way.
+  std::optional<Node> write_all(const Regex& regex) {
     std::vector<Node> branches;
-    do {
-      std::vector<Piece> pieces;
-      if (!in_.take("^") && options_.searches) pieces.push_back(anything());
-      read_sequence(pieces);
-      if (!in_.take("$") && options_.searches) pieces.push_back(anything());
-      branches.push_back(fitted_to_length(std::move(pieces)));
-    } while (in_.take("|"));
-    if (!in_.done()) in_.refuse(in_.rest().starts_with(')') ? "a ( is missing" : misplaced_anchor);
+    for (const Regex& branch : regex.parts) {
+      const std::optional<Node> node = fitted_to_length(write_parts(branch));
+      if (!node) return std::nullopt;
+      branches.push_back(*node);
+    }
     return grammar_.choice(branches);
   }
 
  private:
-  static constexpr std::string_view misplaced_anchor =
-      "^ and $ are supported only at the ends, outside groups";
-
   struct Piece {
     Node node;
     Count length;
     Node repeated = Grammar::never;  // If the piece is a repeat of one character.
   };
 
-  Piece one_of(const CharacterSet& set) {
-    return {options_.spell ? options_.spell(set) : grammar_.one_of(set), {1, 1}};
+  Piece write(const Regex& regex) {
+    using Kind = Regex::Kind;
+    switch (regex.kind) {
+      case Kind::characters: return {options_.spell(regex.characters), {1, 1}};
+      case Kind::sequence: return joined(write_parts(regex));
+      case Kind::choice: return either(write_parts(regex));
+      case Kind::repeat: return repeated(write(regex.parts[0]), regex.count);
+      case Kind::start:
+      case Kind::end:
+      case Kind::lookahead:
+      case Kind::negative_lookahead: break;
+    }
+    unreachable();
   }
-  Piece anything() { return repeated(one_of(CharacterSet::all()), {}); }
+
+  std::vector<Piece> write_parts(const Regex& regex) {
+    std::vector<Piece> pieces;
+    pieces.reserve(regex.parts.size());
+    for (const Regex& part : regex.parts) pieces.push_back(write(part));
+    return pieces;
+  }
 
   Piece repeated(const Piece& piece, Count count) {
     return {grammar_.repeat(piece.node, count),
@@ -67,16 +101,26 @@ class RegexReader {
     return {grammar_.sequence(nodes), length};
   }
 
-  Node fitted_to_length(std::vector<Piece> pieces) {
+  Piece either(const std::vector<Piece>& pieces) {
+    if (pieces.size() == 1) return pieces[0];
+    std::vector<Node> nodes;
+    Count length{unbounded, 0};
+    for (const Piece& piece : pieces) {
+      nodes.push_back(piece.node);
+      length = {std::min(length.least, piece.length.least), std::max(length.most, piece.length.most)};
+    }
+    return {grammar_.choice(nodes), length};
+  }
+
+  // Works where one repeated character decides the length.
+  std::optional<Node> fitted_to_length(std::vector<Piece> pieces) {
     const Piece whole = joined(pieces);
     const Count wanted = options_.length;
     if (wanted.admits(whole.length.least) && wanted.admits(whole.length.most)) return whole.node;
     if (whole.length.most < wanted.least || whole.length.least > wanted.most) return Grammar::never;
     const auto varies = [](const Piece& piece) { return piece.length.least != piece.length.most; };
     const auto piece = std::ranges::find_if(pieces, varies);
-    if (std::ranges::count_if(pieces, varies) != 1 || piece->repeated == Grammar::never)
-      in_.refuse(
-          "a length can be enforced only where one repeated character decides it; bound the repeats instead");
+    if (std::ranges::count_if(pieces, varies) != 1 || piece->repeated == Grammar::never) return std::nullopt;
     const int64_t fixed = whole.length.least - piece->length.least;
     piece->node = grammar_.repeat(
         piece->repeated,
@@ -85,61 +129,22 @@ class RegexReader {
     return joined(pieces).node;
   }
 
-  void read_sequence(std::vector<Piece>& pieces) {
-    while (!in_.done() && std::string_view("|)$").find(in_.rest()[0]) == std::string_view::npos) {
-      Piece piece = read_atom();
-      if (const std::optional<Count> count = in_.repeats()) {
-        piece = repeated(piece, *count);
-        in_.take("?");  // A lazy repeat matches the same texts.
-      }
-      pieces.push_back(piece);
-    }
-  }
-
-  Piece read_atom() {
-    if (in_.repeats()) in_.refuse("a repeat has nothing to repeat");
-    if (in_.take("^")) in_.refuse(misplaced_anchor);
-    if (in_.take("(")) return read_group();
-    if (in_.take("[")) return one_of(in_.character_class());
-    if (in_.take(".")) return one_of(~CharacterSet({{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}));
-    if (const std::optional<CharacterSet> set = in_.shorthand()) return one_of(*set);
-    return one_of(CharacterSet::only(in_.character()));
-  }
-
-  Piece read_group() {
-    const bool looks_behind = in_.rest().starts_with("?<=") || in_.rest().starts_with("?<!");
-    if (!looks_behind && (in_.take("?<") || in_.take("?P<"))) {
-      while (!in_.take(">")) in_.character();
-    } else if (!in_.take("?:") && in_.rest().starts_with('?')) {
-      in_.refuse("lookahead, lookbehind and flags are not supported");
-    }
-    in_.enter();
-    std::vector<Node> nodes;
-    Piece group{Grammar::never, {unbounded, 0}};
-    do {
-      std::vector<Piece> pieces;
-      read_sequence(pieces);
-      const Piece branch = joined(pieces);
-      group.length = {std::min(group.length.least, branch.length.least),
-                      std::max(group.length.most, branch.length.most)};
-      group.repeated = nodes.empty() ? branch.repeated : Grammar::never;
-      nodes.push_back(branch.node);
-    } while (in_.take("|"));
-    if (in_.take("$")) in_.refuse(misplaced_anchor);
-    in_.leave();
-    group.node = grammar_.choice(nodes);
-    return group;
-  }
-
   Grammar& grammar_;
-  SourceReader in_;
   const RegexOptions& options_;
 };
 
 }  // namespace
 
-Node add_regex(Grammar& grammar, std::string_view source, const RegexOptions& options) {
-  return RegexReader(grammar, source, options).read_all();
+Node add_regex(Grammar& grammar, std::span<const std::string_view> sources, RegexOptions options) {
+  if (!options.spell) options.spell = [&](const CharacterSet& set) { return grammar.one_of(set); };
+  std::vector<Regex> regexes;
+  for (const std::string_view source : sources) {
+    regexes.push_back(parse_regex(source, options.what));
+    for (Regex& branch : regexes.back().parts) match_whole_text(branch, options.searches);
+  }
+  if (regexes.size() == 1 && !has_assertion(regexes[0]))
+    if (const std::optional<Node> node = RegexWriter(grammar, options).write_all(regexes[0])) return *node;
+  return add_automaton(grammar, regexes, options);
 }
 
 }  // namespace wootz::language

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "language/grammar/grammar.hpp"
 
@@ -15,7 +16,12 @@ struct RegexOptions {
   std::function<Node(const CharacterSet&)> spell = {};
 };
 
-// Throws Error if the expression is wrong, or has what a grammar cannot say.
-Node add_regex(Grammar& grammar, std::string_view source, const RegexOptions& options = {});
+// The texts that all of the expressions match. Throws Error if one is wrong, or has what a grammar cannot
+// say.
+Node add_regex(Grammar& grammar, std::span<const std::string_view> sources, RegexOptions options);
+
+inline Node add_regex(Grammar& grammar, std::string_view source) {
+  return add_regex(grammar, {&source, 1}, {});
+}
 
 }  // namespace wootz::language

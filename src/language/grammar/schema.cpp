@@ -86,6 +86,7 @@ class SchemaWriter {
     Types types = json_type::any;
     // Only to learn whether two branches of a oneOf overlap, so it may admit too much, but never too little.
     bool is_trial = false;
+    std::vector<std::string_view> discriminators = {};  // Properties that an object must have.
 
     auto operator<=>(const Demand&) const = default;
   };
@@ -118,14 +119,16 @@ class SchemaWriter {
   }
 
   Node alternatives(const Demand& demand) {
-    const Keywords keywords(demand.schemas);
+    Keywords keywords(demand.schemas);
+    keywords.required.insert(keywords.required.end(), demand.discriminators.begin(),
+                             demand.discriminators.end());
     Types types = keywords.types & demand.types;
     if (types == 0 || (keywords.values && keywords.values->empty())) return Grammar::never;
     for (const Value* schema : demand.schemas) {
       for (const std::string_view name : {"anyOf", "oneOf"}) {
         const Value* list = keyword_of(schema, name);
         if (list != nullptr && std::ranges::count(demand.chosen, list) == 0)
-          return branches(demand, *list, name == "oneOf");
+          return branches(with_discriminator(demand, schema), *list, name == "oneOf");
       }
     }
     // Without a type, keywords about strings surely mean a string.
@@ -146,6 +149,14 @@ class SchemaWriter {
     if (has(json_type::array)) ways.push_back(array(demand, keywords.items));
     if (has(json_type::object)) ways.push_back(object(demand, keywords));
     return grammar_.choice(ways);
+  }
+
+  // OpenAPI and Pydantic need the property that tells the branches apart, even where it has a default.
+  static Demand with_discriminator(Demand demand, const Value* schema) {
+    const Value* discriminator = keyword_of(schema, "discriminator");
+    const Value* name = discriminator != nullptr ? keyword_of(discriminator, "propertyName") : nullptr;
+    if (name != nullptr && name->is_string()) demand.discriminators.push_back(name->text().bytes());
+    return demand;
   }
 
   Node branches(Demand demand, const Value& list, bool is_exclusive) {
@@ -183,25 +194,25 @@ class SchemaWriter {
   }
 
   Node number(NumberRange range, bool has_fractions) {
-    if (!has_fractions && range.multiple == 0) range.multiple = 1;
+    if (!has_fractions) range.require_multiple(Decimal("1"));
     if (range.low || range.high) return add_numbers(grammar_, range);
-    if (!unbounded_numbers_.contains(range.multiple))
-      unbounded_numbers_[range.multiple] = grammar_.rule(add_numbers(grammar_, range));
-    return unbounded_numbers_[range.multiple];
+    if (!unbounded_numbers_.contains(range.step))
+      unbounded_numbers_[range.step] = grammar_.rule(add_numbers(grammar_, range));
+    return unbounded_numbers_[range.step];
   }
 
   Node string(const Demand& demand, const Keywords& keywords) {
     if (!keywords.patterns.empty()) {
-      const std::string_view pattern = keywords.patterns[0];
       const std::string what =
-          fmt::format("the schema's pattern or format '{}'", escaped(pattern.substr(0, 40)));
+          fmt::format("the schema's pattern or format '{}'", escaped(keywords.patterns[0].substr(0, 40)));
       try {
-        return notation_.string_matching(pattern, {what, true, keywords.length}, demand.syntax);
+        return notation_.string_matching(keywords.patterns, {what, true, keywords.length}, demand.syntax,
+                                         !is_lenient(demand));
       } catch (const Error&) {
         if (!is_lenient(demand)) throw;
       }
     }
-    return notation_.any_string(keywords.length, demand.syntax);
+    return notation_.any_string(keywords.length, demand.syntax, !is_lenient(demand));
   }
 
   Node array(const Demand& demand, Count count) {
@@ -324,7 +335,7 @@ class SchemaWriter {
   const Value& document_;
   SchemaOptions options_;
   std::map<Demand, Node> known_;
-  std::map<int64_t, Node> unbounded_numbers_;  // By what divides them.
+  std::map<std::optional<NumberRange::Step>, Node> unbounded_numbers_;
   int depth_ = 0;
 };
 

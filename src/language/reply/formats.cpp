@@ -121,8 +121,7 @@ CallFormat call_format(const Tokenizer& tokenizer, const TemplateOptions& option
     if (text.find(sample) != std::string::npos) return format;
   fail(
       "this model's chat template does not write tool calls in a format that Wootz can read; it reads those "
-      "of Qwen, "
-      "Llama 3, Mistral, Gemma 4 and gpt-oss. Leave out the tools, or give another template");
+      "of Qwen, Llama 3, Mistral, Gemma 4 and gpt-oss. Leave out the tools, or give another template");
 }
 
 void spell_markers(const Tokenizer& tokenizer, ThoughtFormat& format, std::vector<Token>& markers) {
