@@ -135,6 +135,7 @@ def scripted(
     connections=128,
     step_ms=0,
     key=None,
+    **options,
 ):
     """See tests/tools/serve/scripted_server.cpp. Two sequences run at once."""
     keys = made_up_tokenizer(FIRST_BYTE + 256 + len(specials))
@@ -144,7 +145,9 @@ def scripted(
     with tempfile.TemporaryDirectory() as folder:
         path = Contents("llama", {}, keys, {}).write(Path(folder) / "vocabulary.gguf")
         limits = timeout_ms, requests, connections, step_ms, *([key] if key else [])
-        with running(BUILD / "tests/scripted_server", path, *limits, kind=ScriptedServer) as server:
+        with running(
+            BUILD / "tests/scripted_server", path, *limits, kind=ScriptedServer, **options
+        ) as server:
             server.specials = specials
             yield server
 

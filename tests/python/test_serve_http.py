@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import resource
 import select
 import signal
 import socket
@@ -223,6 +224,16 @@ def test_idle_connections_make_way_and_busy_ones_do_not():
             assert busy.recv(12) == b"HTTP/1.1 200"
             assert made_way.recv(1) == b""
         assert "3 connections" in error_of(server.call("/health"), 503)["message"]
+
+
+def test_a_soft_limit_on_descriptors_keeps_no_one_out():
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    limited = scripted(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, hard)))
+    with limited as server, ExitStack() as clients:
+        for _ in range(40):
+            client = clients.enter_context(server.socket(HEALTH))
+            client.settimeout(30)
+            assert client.recv(12) == b"HTTP/1.1 200"
 
 
 def test_slow_senders_time_out_and_a_slow_model_does_not():

@@ -107,6 +107,14 @@ def test_a_failure_within_a_stream_reaches_the_client(server, client):
     assert (last.type, last.response.error.code) == ("response.failed", "server_error")
 
 
+def test_a_grammar_that_proves_too_costly_is_the_clients_fault(server, client):
+    costly = {"grammar": 'root ::= x x x x x x\nx ::= x x | [a-z ] | ""'}
+    error = error_of(server.call(COMPLETIONS, {"prompt": "a", "max_tokens": 999} | costly), 400)
+    assert "too much work" in error["message"] and "too much work" not in server.log()
+    *_, last = client.responses.create(model="", input="a", stream=True, extra_body=costly)
+    assert (last.type, last.response.error.code) == ("response.failed", "invalid_prompt")
+
+
 def test_prompts_may_be_several_and_tokens(server, client):
     tokens = [FIRST_BYTE + byte for byte in server.say("b").encode()]
     prompts = [server.say("a"), server.say("b")]

@@ -16,6 +16,8 @@ Refusal current_refusal(int status) {
   } catch (const language::ContextOverflow& overflow) {
     return {400, overflow.what(), "", "context_length_exceeded"};
   } catch (const Failure& failure) {
+    // A grammar may prove too costly only as it is followed, and a client would send it again after a 500.
+    if (failure.kind() == Failure::Kind::bad_call) return {400, failure.what()};
     return {failure.kind() == Failure::Kind::out_of_memory ? 503 : 500, failure.what()};
   } catch (const Error& error) {
     return {status, error.what()};

@@ -1,5 +1,7 @@
 #include "tools/serve/http/server.hpp"
 
+#include <sys/resource.h>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
@@ -277,6 +279,11 @@ void HttpServer::Listener::for_each_connection(void (Connection::*action)()) {
 HttpServer::HttpServer(const std::string& host, uint16_t port, const Capacity& capacity)
     : listener_(std::make_unique<Listener>()) {
   listener_->capacity = capacity;
+  // Each connection takes a descriptor, and the usual soft limit is 1024.
+  if (rlimit descriptors{}; getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+    descriptors.rlim_cur = descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+  }
   try {
     const auto found =
         tcp::resolver(listener_->io).resolve(host, std::to_string(port), tcp::resolver::passive);

@@ -80,7 +80,8 @@ class ResponseWriter : public ReplyWriter {
   void fail(const Refusal& refusal) override {
     close("incomplete");
     status_ = "failed";
-    error_ = Json::object({{"code", "server_error"}, {"message", refusal.what()}});
+    error_ = Json::object(
+        {{"code", refusal.status >= 500 ? "server_error" : "invalid_prompt"}, {"message", refusal.what()}});
     announce(status_, {{"response", whole()}});
   }
 
