@@ -6,7 +6,6 @@
 #include <cfloat>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "base/unaligned.hpp"
@@ -44,10 +43,17 @@ constexpr size_t bucket_of(int32_t weight) {
   return (std::bit_cast<uint32_t>(static_cast<float>(weight | 1)) - std::bit_cast<uint32_t>(1.F)) >> 18;
 }
 
-int64_t sum_from(int32_t floor, std::span<const int32_t> weights) {
-  int64_t sum = 0;
-  for (const int32_t weight : weights) sum += weight >= floor ? weight : 0;
-  return sum;
+// Of the weights in a block that reach `floor`.
+int64_t block_sum_from(int32_t floor, const int32_t* weights) {
+  // In two halves, so that no lane overflows.
+  Integers low = {}, high = {};
+  for (size_t i = 0; i < block_size; i += lanes) {
+    const auto four = load_unaligned<Integers>(weights + i);
+    const Integers kept = four & (four >= floor);
+    low += kept & 0xffff;
+    high += kept >> 16;
+  }
+  return (int64_t{high[0] + high[1] + high[2] + high[3]} << 16) + low[0] + low[1] + low[2] + low[3];
 }
 
 void pad_to_blocks(std::vector<float>& scores) {
@@ -203,7 +209,7 @@ void Sampler::exclude_top_choices() {
       std::ldexp(static_cast<double>(random_() >> 11), -53) >= settings_.xtc_probability)
     return;
   compute_weights();
-  const double threshold = settings_.xtc_threshold * static_cast<double>(sum_from(floor_, weights_));
+  const double threshold = settings_.xtc_threshold * static_cast<double>(sum_from(floor_));
   int32_t least = INT32_MAX;
   for (const int32_t weight : weights_)
     if (weight >= std::max(floor_, 1) && weight >= threshold) least = std::min(least, weight);
@@ -218,18 +224,18 @@ Token Sampler::draw_with_mirostat(size_t vocabulary) {
   if (settings_.mirostat == 1) {
     keep_top_k(mirostat_top_k(vocabulary));
   } else {
-    const double floor = static_cast<double>(sum_from(floor_, weights_)) * std::exp2(-mirostat_mu_);
+    const double floor = static_cast<double>(sum_from(floor_)) * std::exp2(-mirostat_mu_);
     keep_weights_from(static_cast<int32_t>(std::min<double>(std::ceil(floor), 1 << weight_bits)));
   }
   const size_t index = draw();
-  const double surprise = std::log2(static_cast<double>(sum_from(floor_, weights_)) / weights_[index]);
+  const double surprise = std::log2(static_cast<double>(sum_from(floor_)) / weights_[index]);
   mirostat_mu_ -= settings_.mirostat_eta * (surprise - settings_.mirostat_tau);
   return token_at(index);
 }
 
 // Fits Zipf's law to the likeliest tokens, and gives the k at which that law has the wanted surprise.
 int64_t Sampler::mirostat_top_k(size_t vocabulary) {
-  best_weights_.resize(100);
+  best_weights_.assign(100, 0);
   std::ranges::partial_sort_copy(weights_, best_weights_, std::greater());
   double products = 0;
   double squares = 0;
@@ -301,28 +307,54 @@ void Sampler::compute_weights() {
   const auto scale =
       static_cast<float>(std::clamp<double>(std::numbers::log2e / temperature_, FLT_MIN, FLT_MAX));
   weights_.resize(scores_.size());
-  const std::span scores = scores_;
-  const std::span weights = weights_;
-  for (size_t i = 0; i < scores.size(); i += lanes) {
-    const Integers four = weight_of((load_unaligned<Floats>(&scores[i]) - peak) * scale);
-    store_unaligned(&weights[i], four);
+  block_sums_.resize(block_maxima_.size());
+  for (size_t block = 0; block < block_sums_.size(); ++block) {
+    const float* const scores = &scores_[block * block_size];
+    int32_t* const weights = &weights_[block * block_size];
+    for (size_t i = 0; i < block_size; i += lanes)
+      store_unaligned(weights + i, weight_of((load_unaligned<Floats>(scores + i) - peak) * scale));
+    block_sums_[block] = block_sum_from(0, weights);
   }
+}
+
+int64_t Sampler::sum_from(int32_t floor, size_t block) const {
+  if (floor == 0) return block_sums_[block];
+  return block_sums_[block] < floor ? 0 : block_sum_from(floor, &weights_[block * block_size]);
+}
+
+int64_t Sampler::sum_from(int32_t floor) const {
+  int64_t sum = 0;
+  for (size_t block = 0; block < block_sums_.size(); ++block) sum += sum_from(floor, block);
+  return sum;
 }
 
 int32_t Sampler::top_p_floor() {
   compute_weights();
-  const int32_t floor = floor_;
+  const auto total = static_cast<double>(sum_from(floor_));
+  auto wanted = std::max<int64_t>(1, static_cast<int64_t>(std::ceil(settings_.top_p * total)));
+  // A few heavy tokens usually suffice, and then most blocks are skipped.
+  int32_t floor = 1 << (weight_bits - 6);
+  while (floor > floor_ && sum_from(floor) < wanted) floor >>= 3;
+  floor = std::max(floor, floor_);
+  best_weights_.clear();
+  for (size_t block = 0; block < block_sums_.size(); ++block) {
+    if (block_sums_[block] < floor) continue;
+    // Without a branch, which a flat distribution would mispredict.
+    std::array<int32_t, block_size> heavy;
+    int count = 0;
+    for (const int32_t weight : std::span(weights_).subspan(block * block_size, block_size)) {
+      heavy[count] = weight;
+      count += weight >= floor ? 1 : 0;
+    }
+    best_weights_.insert(best_weights_.end(), heavy.begin(), heavy.begin() + count);
+  }
+
   // A histogram shows which bucket holds the last token that top-p keeps, so only that bucket is sorted.
   std::array<int64_t, bucket_of(1 << weight_bits) + 1> sums{};
-  for (const int32_t weight : weights_) sums[bucket_of(weight)] += weight >= floor ? weight : 0;
-  const auto total = static_cast<double>(std::reduce(sums.begin(), sums.end()));
-  auto wanted = std::max<int64_t>(1, static_cast<int64_t>(std::ceil(settings_.top_p * total)));
+  for (const int32_t weight : best_weights_) sums[bucket_of(weight)] += weight;
   size_t bucket = sums.size() - 1;
   for (; sums[bucket] < wanted; --bucket) wanted -= sums[bucket];
-
-  best_weights_.clear();
-  for (const int32_t weight : weights_)
-    if (bucket_of(weight) == bucket) best_weights_.push_back(weight);
+  std::erase_if(best_weights_, [&](int32_t weight) { return bucket_of(weight) != bucket; });
   std::ranges::sort(best_weights_, std::greater());
   return *std::ranges::find_if(best_weights_, [&](int32_t weight) { return (wanted -= weight) <= 0; });
 }
@@ -338,9 +370,11 @@ size_t Sampler::draw() {
   compute_weights();
   const int32_t floor = floor_;
   // The standard fixes the engine's numbers, but not what a distribution makes of them.
-  const auto total = static_cast<__uint128_t>(sum_from(floor, weights_));
+  const auto total = static_cast<__uint128_t>(sum_from(floor));
   auto rest = static_cast<int64_t>(total * random_() >> 64);
-  for (size_t i = 0;; ++i) {
+  size_t block = 0;
+  for (int64_t sum = 0; (sum = sum_from(floor, block)) <= rest; ++block) rest -= sum;
+  for (size_t i = block * block_size;; ++i) {
     rest -= weights_[i] >= floor ? weights_[i] : 0;
     if (rest < 0) return i;
   }

@@ -73,6 +73,9 @@ class Sampler {
   void invalidate_weights();
   void find_maxima();
   void compute_weights();
+  // Of the weights that reach `floor`, in one block or in all.
+  int64_t sum_from(int32_t floor, size_t block) const;
+  int64_t sum_from(int32_t floor) const;
   float top_k_floor(int64_t k);
   int32_t top_p_floor();
   int64_t mirostat_top_k(size_t vocabulary);
@@ -97,6 +100,7 @@ class Sampler {
   std::vector<float> block_maxima_;  // The highest score of each block.
   std::vector<Token> candidates_;    // Empty if all tokens are.
   std::vector<int32_t> weights_;     // Integers, so that no sum depends on its order.
+  std::vector<int64_t> block_sums_;  // Of the weights.
   std::vector<Token> recent_, kept_;
   std::vector<float> best_scores_;
   std::vector<int32_t> best_weights_;
