@@ -223,12 +223,23 @@ WOOTZ_INLINE void take_page(PageQuery<depth>* queries, Index tokens, const Page<
     const Slots slots = slots_of(token);
     if (slots.is_empty()) continue;
     PageQuery<depth>* const first = queries + token * group;
-    if (token + together <= tokens && slots.is_whole() && slots_of(token + together - 1).is_whole()) {
+    const auto see_whole_page = [&](Index count) WOOTZ_INLINE_LAMBDA {
+      return token + count <= tokens && slots.is_whole() && slots_of(token + count - 1).is_whole();
+    };
+    if (see_whole_page(together)) {
 #pragma GCC unroll 1
       for (Index row = 0; row < together * group; row += tallest_tile)
         PageBand<T, depth, tallest_tile>::take(first + row, page, slots, next_keys);
       token += together - 1;
       continue;
+    }
+    // One query waits for its own sums, so a second costs little.
+    if constexpr (group == 1) {
+      if (see_whole_page(2)) {
+        PageBand<T, depth, 2>::take(first, page, slots, next_keys);
+        ++token;
+        continue;
+      }
     }
 #pragma GCC unroll 1
     for (Index row = 0; row + height <= group; row += height)
