@@ -40,7 +40,7 @@ def test_every_entry_point_matches_transformers(variant, tmp_path):
     path = contents_of(model).write(tmp_path / "model.gguf")
     assert worst_error(logits_of(path), expected) < TOLERANCE
 
-    command("compile", path, "--cache-dtype", "float32", "-o", tmp_path / "model.wootz")
+    command("compile", path, "--cache-dtype", "float32", "--target", "native", "-o", tmp_path / "model.wootz")
     package = wootz.load(tmp_path / "model.wootz")
     # Decode from an empty cache, and again across the end of the rings.
     steps = [("decode", 1)] * 3 + [("prefill", 256), ("prefill", 1)] + [("decode", 1)] * 40
@@ -81,7 +81,8 @@ def test_a_model_of_every_type_is_near_its_dequantised_self(tmp_path):
 
 
 def test_an_int8_cache_is_near_the_float_one_and_batching_changes_no_bit_of_it(tmp_path):
-    model = tiny_model("gemma4-experts")
+    # Without experts, where any rounding can change a token's choice.
+    model = tiny_model("gemma4-dense")
     path = quantise(model, lambda: Type.Q8_0).write(tmp_path / "model.gguf")
     command("compile", path, "--cache-dtype", "int8", "--target", "native", "-o", tmp_path / "model.wootz")
     package = wootz.load(tmp_path / "model.wootz")
