@@ -33,10 +33,12 @@ def fetch(folder: Path, scratch: Path) -> None:
     (backend / "build.py").write_text(BACKEND)
     (scratch / "requirements.txt").write_text(f"xgrammar=={VERSION} --hash=sha256:{SHA256}\n")
     options = "--quiet --no-deps --no-binary=xgrammar --no-build-isolation --requirement=requirements.txt"
+    # Within `pip install`, the path leads to the build's own pip.
+    path = os.pathsep.join(filter(None, [str(scratch), os.environ.get("PYTHONPATH")]))
     subprocess.run(
         [sys.executable, "-m", "pip", "download", *options.split()],
         cwd=scratch,
-        env=os.environ | {"PYTHONPATH": str(scratch)},
+        env=os.environ | {"PYTHONPATH": path},
         check=True,
     )
     name = f"xgrammar-{VERSION}"
@@ -46,12 +48,17 @@ def fetch(folder: Path, scratch: Path) -> None:
 
 
 def main() -> None:
+    if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
+        sys.exit(__doc__)
     folder = Path(sys.argv[1]).absolute()
     if folder.exists():
         sys.exit(f"{folder} exists; name a new folder")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        fetch(folder, Path(scratch))
+        try:
+            fetch(folder, Path(scratch))
+        except subprocess.CalledProcessError:
+            sys.exit(f"could not fetch xgrammar {VERSION}; this needs pip, tar and a package index")
 
 
 if __name__ == "__main__":

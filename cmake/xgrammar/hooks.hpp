@@ -10,3 +10,6 @@
 #undef XGRAMMAR_DCHECK
 #define XGRAMMAR_DCHECK(condition) \
   while (::wootz::language::take_step(), false) XGRAMMAR_ICHECK(condition)
+
+// The patched copy, before a neighbour of the original can include that.
+#include "earley_parser.h"

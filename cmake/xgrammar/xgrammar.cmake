@@ -23,11 +23,14 @@ else()
   endif()
 endif()
 
+set(xgrammar_patched ${PROJECT_BINARY_DIR}/xgrammar-patched)
+include(${CMAKE_CURRENT_LIST_DIR}/patches.cmake)
+
 add_library(xgrammar OBJECT ${CMAKE_CURRENT_LIST_DIR}/compiling.cpp ${CMAKE_CURRENT_LIST_DIR}/matching.cpp)
 target_include_directories(xgrammar PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(xgrammar SYSTEM
   PUBLIC ${xgrammar_dir}/include ${xgrammar_dir}/3rdparty/dlpack/include
-  PRIVATE ${xgrammar_dir}/cpp ${xgrammar_dir}/3rdparty/picojson)
+  PRIVATE ${xgrammar_patched} ${xgrammar_dir}/cpp ${xgrammar_dir}/3rdparty/picojson)
 target_compile_definitions(xgrammar PRIVATE XGRAMMAR_LOG_CUSTOMIZE=1)
 set_target_properties(xgrammar PROPERTIES CXX_STANDARD 17 EXPORT_COMPILE_COMMANDS OFF)
 set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/compiling.cpp PROPERTIES COMPILE_OPTIONS -O1)

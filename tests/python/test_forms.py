@@ -106,6 +106,10 @@ SCHEMAS = [
         STRING | {"format": "email", "pattern": r"^(?!\.)(?!.*\.\.)[\w.]+@([a-z]+\.)+[a-z]{2,}$"},
         ["a.b@c.org"],
     ),
+    (
+        STRING | {"format": "uri", "maxLength": 2083},
+        ["https://www.example.org/wiki/Caf%C3%A9_society?a=b&c=d#top"],
+    ),
     (STRING | {"format": "email", "maxLength": 254}, ["ann@example.org"]),
     ({"type": "number", "multipleOf": 0.25, "minimum": -1.3, "exclusiveMaximum": 20}, [-1.25, 0, 0.5, 19.75]),
     ({"type": "integer", "allOf": [{"multipleOf": 1.5}, {"multipleOf": 2}]}, [-6, 12]),
@@ -202,6 +206,33 @@ def test_long_counts_are_exact(replies, least, most):
     for count in near - {-1}:
         is_admitted = replies.follow(json.dumps([1] * count) + END, json_schema=schema)["refused"] == 0
         assert is_admitted == (least <= count <= (most or count)), count
+
+
+def test_long_strings_stay_within_the_steps_of_a_large_vocabulary(tmp_path):
+    corpus = "".join(random.Random(4).choices('etaoinshr  ,"\n', k=30_000))
+    schema = {"items": STRING | {"maxLength": 500}}
+    with Replies(tmp_path, corpus, cuts=15_000) as replies:
+        reply = replies.follow(json.dumps([re.sub('["\n]', "", corpus)[:400]] * 2) + END, json_schema=schema)
+        assert reply.get("refused") == 0, reply
+
+
+@pytest.mark.parametrize("name", ["email", "uri"])
+def test_a_format_goes_with_any_length(replies, name):
+    for length in (100, 253, 254, 799, 800, 2047, 2048, 10**9):
+        schema = STRING | {"format": name, "minLength": 1, "maxLength": length}
+        assert replies.follow(f'"{FORMATS[name]}"{END}', json_schema=schema).get("refused") == 0, length
+        text = f'"{FORMATS[name]}{"a" * min(length, 3000)}"{END}'
+        assert replies.follow(text, json_schema=schema)["refused"] > 0
+
+
+def test_memory_grows_with_a_grammar_and_not_with_its_square(tmp_path):
+    chain = "".join(f'r{i} ::= r{i + 1} "a"\n' for i in range(20_000))
+    uses = "|".join(f'a "{i}"' for i in range(10_000))
+    with Replies(tmp_path, CORPUS) as replies:
+        assert replies.follow("aa", grammar=f'root ::= r0\n{chain}r20000 ::= "a"')["refused"] == 0
+        assert "smaller" in replies.follow(grammar=f'root ::= {uses}\na ::= "{"x" * 100_000}"')["error"]
+        status = Path(f"/proc/{replies.process.pid}/status").read_text()
+        assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 600_000
 
 
 def test_bounds_are_exact(replies):
@@ -309,7 +340,7 @@ def nested(depth):
         ({"json_schema": record(a={"not": INTEGER})}, "'not'"),
         ({"json_schema": {"multipleOf": 0.125}}, "'multipleOf'"),
         ({"json_schema": {"format": "colour"}}, 'the format "colour"'),
-        ({"json_schema": {"pattern": "^a+b+$", "maxLength": 5000}}, "more than 5000 states"),
+        ({"json_schema": {"pattern": "^a+b+$", "maxLength": 9000}}, "more than 10000 states"),
         ({"json_schema": {"enum": ["a"], "pattern": "b"}}, "beside a pattern"),
         ({"json_schema": {"oneOf": [INTEGER, {"type": "number"}]}}, "use 'anyOf'"),
         ({"json_schema": {"oneOf": [record(a=INTEGER), record(b=INTEGER)]}}, "use 'anyOf'"),
@@ -324,7 +355,7 @@ def nested(depth):
         ),
         ({"regex": "(a"}, "a ) is missing"),
         ({"regex": "(?<=a)b"}, "lookbehind"),
-        ({"regex": "(?=.).*a.{30}"}, "more than 5000 states"),
+        ({"regex": "(?=.).*a.{30}"}, "more than 10000 states"),
         ({"regex": r"(a)\1"}, "\\1 is not supported"),
         ({"regex": "a^b"}, "satisfies the regular expression"),
         ({"regex": "a{9999999}"}, "at most 1000000 repeats"),

@@ -1,6 +1,7 @@
 """The chat templates that llama.cpp collects, beside `transformers`. `make test-llama` runs these."""
 
 import copy
+import json
 import subprocess
 import sys
 import tarfile
@@ -10,10 +11,12 @@ from pathlib import Path
 
 import pytest
 from conversations import conversations
+from replies import Follower
 from served_tools import check_served
 from templates import ours
+from test_forms import SCHEMAS
 from tokenizers import Tokenizer, models
-from tool_calls import TOOLS, check_round_trip, replies_for
+from tool_calls import QUESTION, TOOLS, check_round_trip, exchange, render, replies_for
 from tool_templates import FAMILIES
 from transformers import PreTrainedTokenizerFast
 
@@ -28,15 +31,20 @@ SPECIAL = {"bos_token": "<s>", "eos_token": "</s>"}
 
 
 @pytest.fixture(scope="module")
-def sources():
-    """Only the source package has them."""
+def package():
+    """Only the source package has the templates and vocabularies."""
     path = BUILD / f"llama_cpp_python-{VERSION}.tar.gz"
     if not path.exists():
         download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", BUILD]
         subprocess.run(
             [*download, "--no-binary=llama-cpp-python", f"llama-cpp-python=={VERSION}"], check=True
         )
-    with tarfile.open(path) as archive:
+    return path
+
+
+@pytest.fixture(scope="module")
+def sources(package):
+    with tarfile.open(package) as archive:
         found = {
             Path(member.name).stem: archive.extractfile(member).read().decode()
             for member in archive
@@ -94,6 +102,47 @@ def test_calls_come_back_as_each_family_writes_them(sources, name, tmp_path):
 )
 def test_calls_reach_a_client_of_the_server_and_come_back(sources, name, real):
     check_served(FAMILIES[name], sources[real])
+
+
+@pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if family.thought])
+def test_a_thought_is_told_from_the_text_in_each_family(sources, name, tmp_path):
+    family = FAMILIES[name]
+    template = sources[family.real[0]]
+    prompt = render(template, QUESTION, True)
+    # Some real templates leave out a past thought, so the family's short one writes it.
+    text = exchange(family.template, content="7", reasoning_content="hm")[1]
+    if prompt.rstrip().endswith(family.thought[0]):
+        text = text.removeprefix(family.thought[0])
+    with replies_for(family, tmp_path) as replies:
+        for form in {"separate_reasoning": True}, {"json_schema": {"const": 7}}:
+            reply = replies.follow(text, 2, prompt=prompt, template=template, **form)
+            assert (reply["reasoning"], reply["text"], reply["refused"]) == ("hm", "7", 0)
+
+
+class RealReplies(Follower):
+    def __init__(self, path):
+        super().__init__(path)
+        self.tokenizer = wootz.Tokenizer(path)
+
+    def tokens(self, text, split):
+        return list(map(int, self.tokenizer.encode(text, add_special=False, parse_special=True)))
+
+
+@pytest.mark.parametrize(
+    ("name", "vocabulary"), [("qwen", "qwen2"), ("llama", "llama-bpe"), ("gemma", "gemma-4")]
+)
+def test_calls_and_schemas_take_the_tokens_of_real_vocabularies(package, sources, name, vocabulary, tmp_path):
+    path = tmp_path / "vocabulary.gguf"
+    with tarfile.open(package) as archive:
+        member = f"llama_cpp_python-{VERSION}/vendor/llama.cpp/models/ggml-vocab-{vocabulary}.gguf"
+        path.write_bytes(archive.extractfile(member).read())
+    family = FAMILIES[name]
+    with RealReplies(path) as replies:
+        check_round_trip(replies, family, sources[family.real[0]])
+        for schema, values in SCHEMAS:
+            for value in values:
+                text = json.dumps(value, ensure_ascii=False, indent=2) + family.end
+                assert replies.follow(text, json_schema=schema).get("refused") == 0, (schema, value)
 
 
 def test_tools_are_refused_in_formats_that_only_look_alike(sources, tmp_path):

@@ -144,16 +144,17 @@ Keywords::Keywords(const Schemas& schemas) {
     for (const auto& [name, value] : schema->dict()) read(name.text().bytes(), value);
   }
   for (const Value* format : formats_) {
-    if (const std::string* pattern = pattern_of_format(format->text().bytes(), length.most != unbounded)) {
-      add_pattern(*pattern);
+    if (const std::string* pattern = pattern_of_format(format->text().bytes(), length.most)) {
+      add_pattern(*pattern, "format", *format);
     } else {
       unsupported.emplace_back("the format " + shown(*format), json_type::string);
     }
   }
 }
 
-void Keywords::add_pattern(std::string_view pattern) {
-  take_step(std::ssize(patterns));
+void Keywords::add_pattern(std::string_view pattern, std::string_view keyword, const Value& value) {
+  if (patterns.empty()) pattern_name = fmt::format("the schema's {} {}", keyword, shown(value));
+  take_step(std::ssize(patterns) + std::ssize(pattern));
   if (!pattern.empty() && std::ranges::count(patterns, pattern) == 0) patterns.push_back(pattern);
 }
 
@@ -209,7 +210,7 @@ void Keywords::read(std::string_view name, const Value& value) {
           json_type::number);
   } else if (name == "pattern") {
     expect(value.is_string(), "a string");
-    add_pattern(value.text().bytes());
+    add_pattern(value.text().bytes(), name, value);
   } else if (name == "format") {
     expect(value.is_string(), "a string");
     formats_.push_back(&value);

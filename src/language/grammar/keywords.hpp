@@ -34,6 +34,7 @@ struct Keywords {
   NumberRange numbers;
   Count length, items, properties;
   std::vector<std::string_view> patterns;  // A format is one too.
+  std::string pattern_name;                // Of the first, for messages.
   std::vector<std::string_view> required;
   // What no grammar here can enforce, and the types that it is about.
   std::vector<std::pair<std::string, Types>> unsupported;
@@ -44,7 +45,7 @@ struct Keywords {
  private:
   void read(std::string_view name, const jinja::Value& value);
   void read_values(const jinja::List& listed);
-  void add_pattern(std::string_view pattern);
+  void add_pattern(std::string_view pattern, std::string_view keyword, const jinja::Value& value);
 
   std::vector<const jinja::Value*> formats_;
 };

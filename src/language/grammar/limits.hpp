@@ -14,7 +14,7 @@ inline constexpr int64_t grammar_repeats = 1'000'000;
 // Literals, classes, sequences and so on, once a schema is written out.
 inline constexpr size_t grammar_nodes = 200'000;
 inline constexpr size_t grammar_ebnf_bytes = size_t{2} << 20;
-inline constexpr size_t automaton_states = 5'000;
+inline constexpr size_t automaton_states = 10'000;
 // The digits of a multipleOf, without its point. There is a rule for each remainder at each digit.
 inline constexpr int64_t schema_multiple = 100;
 

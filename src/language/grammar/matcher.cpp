@@ -45,22 +45,9 @@ size_t plain_length(std::string_view bytes) {
   return length <= longest_probe ? length : 0;
 }
 
-// XGrammar rejects the tokens that start with a rejected one without trying them. But it takes for such a
-// token any next one that merely contains it, as "anal" after "al", and so would mask tokens that fit.
-void repair_subtrees(const xgrammar::TokenizerInfo& info) {
-  const auto& sorted = info.GetSortedDecodedVocab();
-  auto& ends = const_cast<std::vector<int32_t>&>(info.GetTrieSubtreeNodesRange());
-  for (size_t i = sorted.size(); i-- > 0;) {
-    size_t end = i + 1;
-    while (end < sorted.size() && sorted[end].second.starts_with(sorted[i].second)) end = ends[end];
-    ends[i] = static_cast<int32_t>(end);
-  }
-}
-
 xgrammar::GrammarCompiler compiler_for(const std::vector<std::string>& spellings) {
   const xgrammar::TokenizerInfo info(spellings, xgrammar::VocabType::RAW, std::nullopt,
                                      std::vector<int32_t>());
-  repair_subtrees(info);
   // With masks made on demand, and shared between the grammars that have a rule in common.
   return {info, 1, true, limits::cached_grammar_bytes, true};
 }

@@ -33,19 +33,26 @@ struct Property {
 Node members_in_order(Grammar& grammar, const std::vector<Property>& properties, Count count, Node comma) {
   const int64_t total = std::ssize(properties);
   const int64_t most_counted = count.least <= 1 && count.most >= total ? 1 : total;
-  std::vector<Node> rest(most_counted + 1, Grammar::never);
+  // `next` starts with a member, and `rest` is what may follow one.
+  std::vector<Node> next(most_counted + 1, Grammar::never), rest = next;
   for (int64_t before = 1; before <= most_counted; ++before)
     if (count.admits(before)) rest[before] = Grammar::empty;
+  bool may_end = true;
   for (int64_t i = total - 1; i >= 0; --i) {
+    const auto [member, is_required] = properties[i];
+    may_end &= !is_required;
     for (int64_t before = 0; before <= std::min(i, most_counted); ++before) {
-      const Node with = grammar.sequence({before > 0 ? comma : Grammar::empty, properties[i].member,
-                                          rest[std::min(before + 1, most_counted)]});
       take_step();
-      rest[before] =
-          grammar.rule(grammar.choice({with, properties[i].is_required ? Grammar::never : rest[before]}));
+      const Node with = grammar.sequence({member, rest[std::min(before + 1, most_counted)]});
+      next[before] = is_required ? with : grammar.choice({with, next[before]});
+      if (before == 0) continue;
+      if (!is_required) next[before] = grammar.rule(next[before]);
+      const Node more = grammar.sequence({comma, next[before]});
+      rest[before] = grammar.rule(may_end && count.admits(before) ? grammar.optional(more) : more);
     }
+    next[0] = grammar.rule(next[0]);
   }
-  return rest[0];
+  return next[0];
 }
 
 // The same in any order, with a rule for each set of members that has been written.
@@ -203,11 +210,9 @@ class SchemaWriter {
 
   Node string(const Demand& demand, const Keywords& keywords) {
     if (!keywords.patterns.empty()) {
-      const std::string what =
-          fmt::format("the schema's pattern or format '{}'", escaped(keywords.patterns[0].substr(0, 40)));
       try {
-        return notation_.string_matching(keywords.patterns, {what, true, keywords.length}, demand.syntax,
-                                         !is_lenient(demand));
+        return notation_.string_matching(keywords.patterns, {keywords.pattern_name, true, keywords.length},
+                                         demand.syntax, !is_lenient(demand));
       } catch (const Error&) {
         if (!is_lenient(demand)) throw;
       }

@@ -1,13 +1,17 @@
 #include "language/grammar/string_formats.hpp"
 
+#include <array>
 #include <map>
 
 #include "base/format.hpp"
+#include "language/grammar/grammar.hpp"
 
 namespace wootz::language {
 namespace {
 
 using FormatPatterns = std::map<std::string, std::string, std::less<>>;
+
+constexpr std::string_view host_label = "[a-zA-Z0-9]([a-zA-Z0-9-]{0,30}[a-zA-Z0-9])?";
 
 void add_times(FormatPatterns& all) {
   const std::string leap_year = R"((\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00))";
@@ -21,20 +25,29 @@ void add_times(FormatPatterns& all) {
                     clock + R"(|\d{1,9}W))";
 }
 
-void add_addresses(FormatPatterns& all, bool is_bounded) {
-  const auto repeats = [&](int least, int most) {
-    return is_bounded ? fmt::format("{{{},{}}}", least, most) : fmt::format("{{{},}}", least);
-  };
-  const std::string label = "[a-zA-Z0-9]([a-zA-Z0-9-]{0,30}[a-zA-Z0-9])?";
-  all["hostname"] = label + R"((\.)" + label + "){0,6}";
-  const std::string word = R"([\w+-])" + repeats(1, 24);
-  all["email"] = word + R"((\.)" + word + ")" + repeats(0, 2) + "@" + label + R"((\.)" + label + "){1,4}";
-  const std::string run = R"([\w.~!$'()*+,;=:@-])" + repeats(0, 72);
-  const std::string separator = "[/?&]|(%[0-9a-fA-F]{2})" + std::string(is_bounded ? "{1,8}" : "");
-  const std::string path = run + "((" + separator + ")" + run + ")" + repeats(0, 16);
-  all["uri"] = "[a-z][a-z0-9+.-]{0,30}:(//" + all["hostname"] + R"((:\d{1,5})?([/?])" + path +
-               R"()?|(///|\w))" + path + ")(#" + run + "([/?&]" + run + ")" + repeats(0, 1) + ")?";
+// Each of these two has few states if `max_length` leaves it unbounded.
+std::string email_pattern(int64_t max_length) {
+  if (max_length < 254 || max_length == unbounded)
+    return R"([\w+-]+(\.[\w+-]+)*@[a-zA-Z0-9]+(-+[a-zA-Z0-9]+)*(\.[a-zA-Z0-9]+(-+[a-zA-Z0-9]+)*)+)";
+  return fmt::format(R"([\w+-]{{1,24}}(\.[\w+-]{{1,24}}){{0,2}}@{0}(\.{0}){{1,4}})", host_label);
+}
 
+std::string uri_pattern(int64_t max_length) {
+  const bool is_bounded = max_length >= 800 && max_length != unbounded;
+  const auto up_to = [&](int64_t most) { return is_bounded ? fmt::format("{{0,{}}}", most) : "*"; };
+  // A segment has up to 96 characters with what precedes it, and all else has up to 352.
+  const std::string run = R"([\w.~!$'()*+,;=:@-])" + up_to(72), escape = "%[0-9a-fA-F]{2}";
+  const std::string path = fmt::format("{0}(([/?&]|({1}){2}){0}){3}", run, escape, is_bounded ? "{1,8}" : "",
+                                       up_to((max_length - 352) / 96));
+  return fmt::format(
+      R"([a-z][a-z0-9+.-]{0}:(//[a-zA-Z0-9][a-zA-Z0-9.-]{1}(:\d\d{2})?([/?]{3})?|(///|\w){3})(#{4})?)",
+      up_to(20), up_to(100), up_to(4), path, R"([\w.~!$&'()*+,;=:@/?-])" + up_to(128));
+}
+
+void add_addresses(FormatPatterns& all, int64_t max_length) {
+  all["hostname"] = fmt::format(R"({0}(\.{0}){{0,6}})", host_label);
+  all["email"] = email_pattern(max_length);
+  all["uri"] = uri_pattern(max_length);
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))", group = "[0-9a-f]{1,4}";
   all["ipv4"] = octet + R"((\.)" + octet + "){3}";
   all["ipv6"] = fmt::format("{0}(:{0}){{7}}|({0}(:{0}){{0,3}})?::({0}(:{0}){{0,2}})?", group);
@@ -42,10 +55,10 @@ void add_addresses(FormatPatterns& all, bool is_bounded) {
 }
 
 // Those of JSON Schema, and those that Pydantic and OpenAPI add.
-FormatPatterns format_patterns(bool is_bounded) {
+FormatPatterns format_patterns(int64_t max_length) {
   FormatPatterns all;
   add_times(all);
-  add_addresses(all, is_bounded);
+  add_addresses(all, max_length);
   all["uuid"] = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
   for (const char version : std::string_view("1345678"))
     all[std::string("uuid") + version] =
@@ -58,9 +71,14 @@ FormatPatterns format_patterns(bool is_bounded) {
 
 }  // namespace
 
-const std::string* pattern_of_format(std::string_view format, bool is_bounded) {
-  static const FormatPatterns bounded = format_patterns(true), open = format_patterns(false);
-  const FormatPatterns& all = is_bounded ? bounded : open;
+const std::string* pattern_of_format(std::string_view format, int64_t max_length) {
+  static const std::map<int64_t, FormatPatterns> by_length = [] {
+    std::map<int64_t, FormatPatterns> tables;
+    for (const int64_t length : std::array<int64_t, 5>{0, 254, 800, 2048, unbounded})
+      tables[length] = format_patterns(length);
+    return tables;
+  }();
+  const FormatPatterns& all = std::prev(by_length.upper_bound(max_length))->second;
   const auto found = all.find(format);
   return found != all.end() ? &found->second : nullptr;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -8,8 +9,7 @@ namespace wootz::language {
 // The regular expression for a schema's `format`. It matches valid values only, though not the rarest
 // spellings. It is empty if any text is valid, and null if the format is not known.
 //
-// With `is_bounded` it matches nothing longer than the usual maxLength, 254 for an email address and 2048 for
-// a URI, so that such a length needs no automaton.
-const std::string* pattern_of_format(std::string_view format, bool is_bounded);
+// Where `max_length` is too high for an automaton, the expression itself matches nothing longer.
+const std::string* pattern_of_format(std::string_view format, int64_t max_length);
 
 }  // namespace wootz::language
