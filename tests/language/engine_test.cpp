@@ -243,11 +243,12 @@ Engine cycling_engine(const std::vector<language::Token>& cycle) {
 }
 
 TEST(Speculation, StopsAtAnEndTokenOrTheLimitWithinADraft) {
-  const std::string prompt = "abcd.xabcd.xabcd.xabcd.xa";
-  for (const auto& [limit, text, ending] : {std::tuple{3, "bcd", Ending::max_tokens},
-                                            {4, "bcd", Ending::end_token},
-                                            {9, "bcd", Ending::end_token}}) {
-    Engine engine = cycling_engine(ToyRequest{prompt.substr(0, 6)}.tokens());
+  // Drafts begin with the third token, when a step has been timed.
+  const std::string prompt = "abcdefg.xabcdefg.xabcdefg.xabcdefg.xa";
+  for (const auto& [limit, text, ending] : {std::tuple{6, "bcdefg", Ending::max_tokens},
+                                            {7, "bcdefg", Ending::end_token},
+                                            {12, "bcdefg", Ending::end_token}}) {
+    Engine engine = cycling_engine(ToyRequest{prompt.substr(0, 9)}.tokens());
     const Reply reply = reply_to(engine, {prompt, limit});
     EXPECT_EQ(reply.text, text);
     EXPECT_EQ(reply.ending, ending);
