@@ -21,46 +21,76 @@ using language::Generator;
 using language::Token;
 using language::Tokenizer;
 
+// What Python calls a Generator. Its methods are called with the GIL.
+class LanguageModel {
+ public:
+  LanguageModel(language::GeneratorSetup setup, std::unique_ptr<Generator> generator)
+      : setup_(std::move(setup)),
+        context_(generator->engine().limits().context),
+        generator_(std::make_shared<SharedGenerator>(std::move(generator))) {}
+
+  size_t context() const { return context_; }
+  // One that a fork has torn is replaced, over the same weights.
+  std::shared_ptr<SharedGenerator> generator() {
+    if (generator_->is_torn()) generator_ = std::make_shared<SharedGenerator>(make_generator(setup_));
+    return generator_;
+  }
+
+ private:
+  language::GeneratorSetup setup_;
+  size_t context_;
+  std::shared_ptr<SharedGenerator> generator_;
+};
+
 std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 nb::tuple open(const nb::bytes& encoded_path, const api::GeneratorOptions& options, nb::handle progress) {
   const std::string path = path_of(encoded_path);
   api::LoadedGenerator result;
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     result = api::open_generator(api::open_language_model(path, options.loading.loading()), options,
                                  progress_callback(progress));
   }
-  return nb::make_tuple(nb::cast(result.generator.release(), nb::rv_policy::take_ownership),
+  return nb::make_tuple(LanguageModel(result.setup, std::move(result.generator)),
                         describe_placement(result.loaded), result.notices);
 }
 
-nb::object logits(Generator& generator, const std::vector<Token>& tokens) {
-  language::Engine& engine = generator.engine();
-  engine.check(tokens);
-  const Array rows =
-      Array::allocate(DType::f32, {std::ssize(tokens), static_cast<int64_t>(engine.limits().vocabulary)});
-  {
-    const nb::gil_scoped_release release;
-    engine.predict(tokens, rows.mutable_elements<float>(), signal_check());
-  }
+nb::object logits(LanguageModel& model, const std::vector<Token>& tokens) {
+  const language::Poll poll = signal_check();
+  const Array rows = model.generator()->call([&](Generator& generator) {
+    language::Engine& engine = generator.engine();
+    engine.check(tokens);
+    Array result =
+        Array::allocate(DType::f32, {std::ssize(tokens), static_cast<int64_t>(engine.limits().vocabulary)});
+    engine.predict(tokens, result.mutable_elements<float>(), poll);
+    return result;
+  });
   return give(tensor_of(rows), Library::numpy);
 }
 
-ReplyReader generate(Generator& generator, const nb::bytes& prompt, const GenerateOptions& options) {
+ReplyReader generate(LanguageModel& model, const nb::bytes& prompt, const GenerateOptions& options) {
   const std::string_view text = text_of(prompt);
-  const nb::gil_scoped_release release;
-  return ReplyReader(generator.generate(text, options));
+  const std::shared_ptr shared = model.generator();
+  return {shared, shared->call([&](Generator& generator) { return generator.generate(text, options); })};
 }
 
-ReplyReader chat(Generator& generator, const nb::bytes& messages, const GenerateOptions& options) {
+ReplyReader chat(LanguageModel& model, const nb::bytes& messages, const GenerateOptions& options) {
   const std::string_view json = text_of(messages);
-  const nb::gil_scoped_release release;
-  return ReplyReader(generator.chat(language::parse_messages(json), options));
+  const std::shared_ptr shared = model.generator();
+  return {shared, shared->call([&](Generator& generator) {
+            return generator.chat(language::parse_messages(json), options);
+          })};
 }
 
-bool template_mentions(Generator& generator, const TemplateOptions& options, const std::string& word) {
-  return language::ChatTemplate(generator.tokenizer(), options).mentions(word);
+bool template_mentions(LanguageModel& model, const TemplateOptions& options, const std::string& word) {
+  return model.generator()->call([&](Generator& generator) {
+    return language::ChatTemplate(generator.tokenizer(), options).mentions(word);
+  });
+}
+
+EngineMetrics metrics_of(LanguageModel& model) {
+  return model.generator()->call([](Generator& generator) { return generator.engine().metrics(); });
 }
 
 nb::bytes apply_chat_template(const Tokenizer& tokenizer, const nb::bytes& messages,
@@ -68,7 +98,7 @@ nb::bytes apply_chat_template(const Tokenizer& tokenizer, const nb::bytes& messa
   const std::string_view json = text_of(messages);
   std::string text;
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     text = language::ChatTemplate(tokenizer, options).render(language::parse_messages(json)).text;
   }
   return nb::bytes(text.data(), text.size());
@@ -77,7 +107,7 @@ nb::bytes apply_chat_template(const Tokenizer& tokenizer, const nb::bytes& messa
 std::vector<Token> encode(const Tokenizer& tokenizer, const nb::bytes& bytes, bool add_special,
                           bool parse_special) {
   const std::string_view text = text_of(bytes);
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return tokenizer.encode(text, add_special, parse_special);
 }
 
@@ -147,13 +177,13 @@ void define_llm(nb::module_& module) {
       .def_ro("drafted_tokens", &EngineMetrics::drafted_tokens)
       .def_ro("accepted_tokens", &EngineMetrics::accepted_tokens)
       .def_ro("pauses", &EngineMetrics::pauses);
-  nb::class_<Generator>(module, "Generator")
-      .def_prop_ro("context", [](Generator& generator) { return generator.engine().limits().context; })
-      .def_prop_ro("metrics", [](Generator& generator) { return generator.engine().metrics(); })
+  nb::class_<LanguageModel>(module, "Generator")
+      .def_prop_ro("context", &LanguageModel::context)
+      .def_prop_ro("metrics", metrics_of)
       .def("template_mentions", template_mentions)
       .def("logits", logits)
-      .def("generate", generate, nb::keep_alive<0, 1>())
-      .def("chat", chat, nb::keep_alive<0, 1>());
+      .def("generate", generate)
+      .def("chat", chat);
   module.def("open_generator", open);
 }
 

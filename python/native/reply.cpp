@@ -7,7 +7,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <chrono>
+#include <tuple>
+#include <utility>
 
 #include "arguments.hpp"
 #include "language/engine/reading.hpp"
@@ -47,42 +48,39 @@ std::optional<std::string_view> finish_reason_of(const Reply& reply) {
 
 }  // namespace
 
-language::Poll signal_check() {
-  using Clock = std::chrono::steady_clock;
-  return [last = Clock::now()]() mutable {
-    if (Clock::now() - last < std::chrono::milliseconds(50)) return;
-    const nb::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    last = Clock::now();
-  };
-}
-
-ReplyReader::ReplyReader(language::Generation generation)
-    : so_far_(generation.choices()), generation_(std::move(generation)) {
+ReplyReader::ReplyReader(std::shared_ptr<SharedGenerator> generator, language::Generation generation)
+    : generator_(std::move(generator)),
+      so_far_(generation.choices()),
+      generation_(std::make_unique<language::Generation>(std::move(generation))) {
   for (Reply& reply : so_far_) reply.choice = &reply - so_far_.data();
 }
 
 std::vector<Reply> ReplyReader::read_together(const std::vector<ReplyReader*>& readers) {
-  std::vector<language::Generation> generations;
-  std::vector<Reply> replies;
-  for (ReplyReader* reader : readers) {
-    if (reader->generation_) generations.push_back(std::move(*reader->generation_));
-    reader->close();
-    replies.resize(replies.size() + reader->choices());
-  }
-  const nb::gil_scoped_release release;
-  read_parts(generations, [&](const Reply& part) { replies[part.choice] += part; }, signal_check());
-  return replies;
+  if (readers.empty()) return {};
+  const language::Poll poll = signal_check();
+  return readers.front()->generator_->call([&](language::Generator&) {
+    std::vector<language::Generation> generations;
+    std::vector<Reply> replies;
+    for (ReplyReader* reader : readers) {
+      generations.push_back(std::move(*std::exchange(reader->generation_, nullptr)));
+      replies.resize(replies.size() + reader->choices());
+    }
+    read_parts(generations, [&](const Reply& part) { replies[part.choice] += part; }, poll);
+    return replies;
+  });
 }
 
 std::optional<Reply> ReplyReader::next() {
-  std::optional<Reply> part;
-  if (generation_) {
-    const nb::gil_scoped_release release;
-    part = generation_->next(signal_check());
-  }
+  if (!generation_) return std::nullopt;
+  const language::Poll poll = signal_check();
+  std::optional<Reply> part = generator_->call([&](language::Generator&) { return generation_->next(poll); });
   if (part) so_far_[part->choice] += *part;
   return part;
+}
+
+void ReplyReader::close() {
+  if (generation_ && generator_->is_torn()) std::ignore = generation_.release();
+  generation_.reset();
 }
 
 void define_replies(nb::module_& module) {

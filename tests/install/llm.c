@@ -148,6 +148,10 @@ static void share_between_threads(const char* path) {
   EXPECT(wootz_llm_load_with(path, &options, &llm) == WOOTZ_BAD_INPUT);
   EXPECT(strstr(wootz_llm_error_message(), "only on the CPU") != NULL);
   options.device = NULL;
+  options.cache_tokens = INT32_MAX;
+  EXPECT(wootz_llm_load_with(path, &options, &llm) == WOOTZ_BAD_INPUT);
+  EXPECT(strstr(wootz_llm_error_message(), "--cache-tokens") != NULL);
+  options.cache_tokens = 0;
   EXPECT(wootz_llm_load_with(path, &options, &llm) == WOOTZ_OK);
   // One cancel ends both calls that are in progress, and none after them.
   wootz_llm_options greedy = wootz_llm_default_options();

@@ -1,5 +1,6 @@
 """wootz.LLM and wootz.Tokenizer. Expected values come from transformers."""
 
+import ast
 import json
 import pickle
 import re
@@ -16,6 +17,7 @@ import pytest
 import talker
 import torch
 from talker import BOS, CONTEXT, START, continuation, reply, spelled
+from test_api import run_python
 from tiny_llms import VOCABULARY, expected_logits, random_tokens, worst_error
 
 import wootz
@@ -312,6 +314,55 @@ def test_ctrl_c_stops_a_long_prompt_and_leaves_the_model_right(llm):
     assert before < len(STORY) * 90
     assert "".join(llm.generate(STORY[:40], **GREEDY)) == continuation(STORY[:40], 12)
     assert computed(llm) - before <= 41 + 11  # The stream still exists, but its prompt has been given up.
+
+
+def test_the_child_of_a_fork_has_the_model_even_if_another_thread_was_in_it():
+    code = """
+        import os, signal, sys, threading, time, wootz
+        llm = wootz.LLM(sys.argv[1])
+
+        def in_a_child():
+            stream = llm.generate("a", max_tokens=12, temperature=0)
+            if os.fork() != 0:
+                return os.wait()
+            signal.alarm(120)
+            reply = llm.generate("Once upon", max_tokens=12, temperature=0).finish()
+            try:
+                rest = stream.finish()
+            except wootz.Error as error:
+                rest = str(error)
+            print(ascii([reply, reply.usage.cached_tokens, rest]))
+            sys.exit()
+
+        llm.generate("Once upon", max_tokens=1).finish()
+        in_a_child()
+        threading.Thread(target=llm.generate("ab" * 60_000).finish, daemon=True).start()
+        while llm._generator.metrics.steps < 2:
+            time.sleep(0.001)
+        in_a_child()
+    """
+    result = run_python(code, talker.package())
+    idle, busy = map(ast.literal_eval, result.stdout.splitlines())
+    assert idle == [continuation("Once upon", 12), len(spelled("Once upon")), continuation("a", 12)]
+    assert busy[:2] == [idle[0], 0] and "start the text again" in busy[2]
+
+
+def test_python_exits_cleanly_while_daemon_threads_are_in_the_model():
+    code = """
+        import sys, threading, time, wootz
+        llm = wootz.LLM(sys.argv[1])
+
+        class SlowToExit:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+
+        sys.slow = SlowToExit()
+        for read in (llm.generate("a").finish, llm.generate("b").finish, lambda: llm.generate_many(["c"])):
+            threading.Thread(target=read, daemon=True).start()
+        while llm._generator.metrics.steps < 50:
+            time.sleep(0.001)
+    """
+    assert run_python(code, talker.package()).stderr == ""
 
 
 def test_a_context_beyond_the_trained_one_gives_a_warning(tmp_path):

@@ -94,7 +94,7 @@ std::string Tokenizer::apply_chat_template_json(std::string_view messages,
 
 LLM::LLM(const std::string& path, const LLMOptions& options) {
   const api::GeneratorOptions all = generator_options_of(options);
-  auto [generator, loaded, notices] =
+  auto [generator, setup, loaded, notices] =
       api::open_generator(api::open_language_model(path, all.loading.loading()), all, {});
   std::string notice = loaded.notice + split_notice(*loaded.model);
   for (const std::string& line : notices) notice += (notice.empty() ? "" : "\n") + line;

@@ -4,7 +4,6 @@
 
 #include "api/open/language_model.hpp"
 #include "language/engine/attachments.hpp"
-#include "language/engine/draft.hpp"
 #include "language/engine/notices.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 
@@ -12,16 +11,16 @@ namespace wootz::api {
 namespace {
 
 // A package keeps the cache that it was compiled with.
-std::unique_ptr<language::Decoder> load_draft(ModelFile file, const LoadOptions& options,
-                                              const language::Decoder& main, const Progress& progress) {
+std::shared_ptr<const runtime::Model> load_draft(ModelFile file, const LoadOptions& options,
+                                                 const runtime::Model& main, const Progress& progress) {
   CacheOptions cache;
   if (file.format == ModelFile::Format::gguf) {
-    cache = {static_cast<int64_t>(main.limits().context), options.cache.dtype, options.cache.tokens};
+    cache = options.cache;
+    if (cache.context == 0) cache.context = language::cache_limits_of(main.program()).context;
   } else {
     file.loading = options.loading();
   }
-  return language::make_draft_decoder(load_language_model(file, {.cache = cache}, progress).model, main,
-                                      options.cache.tokens);
+  return load_language_model(file, {.cache = cache}, progress).model;
 }
 
 }  // namespace
@@ -38,15 +37,14 @@ LoadedGenerator open_generator(const ModelFile& file, const GeneratorOptions& op
   }
 
   LoadedGenerator result = {.loaded = load_language_model(file, loading, progress)};
-  gguf::Metadata metadata = language::metadata_of(result.loaded.model->program());
+  result.setup = {result.loaded.model,
+                  draft_file ? load_draft(*draft_file, loading, *result.loaded.model, progress) : nullptr,
+                  loading.cache.context, loading.cache.tokens, options.engine};
+  result.generator = language::make_generator(result.setup, std::move(tokenizer));
+  const gguf::Metadata& metadata = result.generator->metadata();
   result.notices = {language::context_notice(metadata, loading.cache.context),
                     language::SamplingDefaults(metadata).notice()};
   std::erase(result.notices, "");
-  std::unique_ptr decoder =
-      language::make_decoder(result.loaded.model, loading.cache.context, loading.cache.tokens);
-  std::unique_ptr draft = draft_file ? load_draft(*draft_file, loading, *decoder, progress) : nullptr;
-  result.generator = std::make_unique<language::Generator>(
-      std::move(metadata), std::move(decoder), options.engine, std::move(draft), std::move(tokenizer));
   return result;
 }
 

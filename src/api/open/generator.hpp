@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/open/model_file.hpp"
-#include "language/engine/generator.hpp"
+#include "language/engine/generator_setup.hpp"
 
 namespace wootz::api {
 
@@ -13,12 +13,13 @@ struct GeneratorOptions {
 
 struct LoadedGenerator {
   std::unique_ptr<language::Generator> generator;
+  language::GeneratorSetup setup;  // For another on the same weights.
   LoadedModel loaded;
   std::vector<std::string> notices;  // For the user: on the context and on sampling. Usually there is none.
 };
 
-// Loads a language model, and its draft model, and gives them an engine. A caller
-// that has already read the model's tokenizer may hand it over.
+// Loads a language model, and its draft model, and gives them an engine. A caller that has already read the
+// model's tokenizer may hand it over.
 LoadedGenerator open_generator(const ModelFile& file, const GeneratorOptions& options,
                                const Progress& progress, std::optional<language::Tokenizer> tokenizer = {});
 

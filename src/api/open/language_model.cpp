@@ -7,6 +7,7 @@
 #include "formats/gguf/file.hpp"
 #include "frontends/llm/cache.hpp"
 #include "frontends/llm/memory.hpp"
+#include "language/engine/model_decoder.hpp"
 #include "language/tokenizer/normalizer.hpp"
 
 namespace wootz::api {
@@ -20,21 +21,15 @@ runtime::Program load_or_compile(const ModelFile& file, const CacheOptions& cach
         .program;
   runtime::Program program = load_package(file).program;
   file.opened->require_unchanged();  // The caller may have made its tokenizer from it already.
-  // Ring buffers are never int8, so the pages have the say. A package of version 0.1 has none.
+  // Ring buffers are never int8, so the pages have the say. A package of release 2d765e6 has none.
   const auto pool = std::ranges::find_if(program.states, [](const runtime::State& state) {
     return llm::is_pool(state.name) && state.name.ends_with(".values");
   });
-  const bool has_pages = pool != program.states.end();
-  const DType dtype = has_pages ? pool->dtype : program.states.at(0).dtype;
+  const DType dtype = pool != program.states.end() ? pool->dtype : program.states.at(0).dtype;
   require(cache.dtype.value_or(dtype) == dtype,
           "'{}' has a KV cache of {}; for another, compile the GGUF file again with --cache-dtype",
           escaped(file.label), dtype);
-  const language::CacheLimits limits = language::cache_limits_of(program);
-  const int64_t tokens = has_pages ? pool->shape[0] * limits.page_tokens : limits.context;
-  require(cache.tokens >= 0, "the KV cache cannot hold {} tokens", cache.tokens);
-  require(cache.tokens <= tokens,
-          "'{}' has a KV cache of {} tokens; for {}, compile the GGUF file again with --cache-tokens",
-          escaped(file.label), tokens, cache.tokens);
+  language::require_cache_tokens(program, cache.tokens);
   return program;
 }
 

@@ -11,7 +11,7 @@ namespace wootz::language {
 struct CacheLimits {
   int64_t context = 0;
   int64_t rewind = 0;
-  // Of the entry point `step`, which packages of version 0.1 lack.
+  // Of the entry point `step`, which packages of release 2d765e6 lack.
   int64_t page_tokens = 0;
   std::vector<int64_t> page_windows;  // One for each of its page tables. Zero is the whole context.
 };

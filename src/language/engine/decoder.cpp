@@ -40,6 +40,14 @@ std::unique_ptr<Decoder> make_decoder(const std::shared_ptr<const runtime::Model
   return make_paged_decoder(model, limits, cache_tokens > 0 ? static_cast<size_t>(cache_tokens) : SIZE_MAX);
 }
 
+void require_cache_tokens(const runtime::Program& package, int64_t tokens) {
+  const CacheLimits limits = cache_limits_of(package);
+  const int64_t most = limits.page_tokens == 0 ? limits.context : pool_tokens(package, limits);
+  require(tokens <= most,
+          "the package has a KV cache of {} tokens; for {}, compile the GGUF file again with --cache-tokens",
+          most, tokens);
+}
+
 size_t find_entry(const runtime::Program& program, std::string_view name) {
   const auto found = std::ranges::find(program.entries, name, &runtime::Entry::name);
   require(found != program.entries.end(), "the language model has no entry point '{}'", name);

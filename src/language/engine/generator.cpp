@@ -66,18 +66,4 @@ Generation Generator::submit(std::vector<Token> prompt, const GenerateOptions& o
                          .logprobs = options.logprobs});
 }
 
-// Models of one family differ in their last tokens, which are special or unused. Those only make a draft
-// miss.
-void require_same_tokens(const gguf::Metadata& model, const gguf::Metadata& draft) {
-  const Tokenizer ours(model), theirs(draft);
-  const Token common = std::min(ours.size(), theirs.size());
-  Token same = 0;
-  for (Token token = 0; token < common; ++token) same += ours.piece(token) == theirs.piece(token) ? 1 : 0;
-  require(
-      same >= 0.95 * std::max(ours.size(), theirs.size()),
-      "the draft model has another vocabulary: only {} of its {} tokens are the model's; choose a smaller "
-      "model of the same family",
-      same, theirs.size());
-}
-
 }  // namespace wootz::language

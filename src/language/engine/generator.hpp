@@ -37,7 +37,4 @@ class Generator {
   std::optional<ReplyStreams> streams_;
 };
 
-// Throws Error unless the draft model's tokens are the model's.
-void require_same_tokens(const gguf::Metadata& model, const gguf::Metadata& draft);
-
 }  // namespace wootz::language

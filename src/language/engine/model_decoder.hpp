@@ -15,6 +15,11 @@ std::unique_ptr<Decoder> make_paged_decoder(const std::shared_ptr<const runtime:
 std::unique_ptr<Decoder> make_ring_decoder(const std::shared_ptr<const runtime::Model>& model,
                                            const CacheLimits& limits);
 
+// How many tokens the smallest pool of `step` holds.
+int64_t pool_tokens(const runtime::Program& program, const CacheLimits& limits);
+// Throws Error unless the package was compiled with a KV cache of at least this many tokens.
+void require_cache_tokens(const runtime::Program& package, int64_t tokens);
+
 // Throws Error if there is none.
 size_t find_entry(const runtime::Program& program, std::string_view name);
 // Of an entry point that takes tokens and gives logits.

@@ -145,6 +145,13 @@ class PagedDecoder final : public Decoder {
 
 }  // namespace
 
+int64_t pool_tokens(const runtime::Program& program, const CacheLimits& limits) {
+  size_t pages = SIZE_MAX;
+  for (const auto& states : find_paged_states(program, program.entries[find_entry(program, "step")], limits))
+    for (const PagedState& state : states) pages = std::min(pages, state.pages);
+  return static_cast<int64_t>(pages * static_cast<size_t>(limits.page_tokens));
+}
+
 std::unique_ptr<Decoder> make_paged_decoder(const std::shared_ptr<const runtime::Model>& model,
                                             const CacheLimits& limits, size_t cache_tokens) {
   return std::make_unique<PagedDecoder>(model, limits, cache_tokens, find_entry(model->program(), "step"));

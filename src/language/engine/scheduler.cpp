@@ -32,7 +32,7 @@ Scheduler::Scheduler(std::unique_ptr<Decoder> decoder, const EngineOptions& opti
   require(!draft || options.speculate,
           "a draft model was given, but speculation is turned off; drop one of the two");
   require(!draft || (limits.batches && draft->limits().batches),
-          "a draft model needs both models on the CPU, and neither in a package of version 0.1; compile "
+          "a draft model needs both models on the CPU, and neither in a package of release 2d765e6; compile "
           "such a package again from its GGUF file");
   if (options.speculate && limits.batches) speculator_.emplace(std::move(draft), limits.vocabulary);
 }

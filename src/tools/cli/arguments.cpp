@@ -120,7 +120,7 @@ std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& 
 std::unique_ptr<language::Generator> open_generator(const api::ModelFile& file, const Arguments& arguments,
                                                     std::optional<language::Tokenizer> tokenizer) {
   const ProgressLine progress;
-  auto [generator, loaded, notices] =
+  auto [generator, setup, loaded, notices] =
       api::open_generator(file, {arguments.loading, arguments.engine, arguments.draft}, std::cref(progress),
                           std::move(tokenizer));
   report_placement(loaded, progress);

@@ -9,8 +9,8 @@
 #include "api/c/llm/reply.hpp"
 #include "api/c/status.hpp"
 #include "language/engine/attachments.hpp"
-#include "language/engine/draft.hpp"
-#include "language/engine/generator.hpp"
+#include "language/engine/generator_setup.hpp"
+#include "language/engine/model_decoder.hpp"
 #include "language/engine/reading.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 #include "runtime/cpu/thread_count.hpp"
@@ -47,9 +47,9 @@ class Cancellation {
 }  // namespace
 
 struct wootz_llm {  // NOLINT(readability-identifier-naming)
-  Generator generator;
+  std::unique_ptr<Generator> generator;
   DeviceTexts device;
-  language::SamplingDefaults sampling;
+  language::SamplingDefaults sampling = language::SamplingDefaults(generator->metadata());
   std::string sampling_notice = sampling.notice();
   Cancellation cancellation = {};
 };
@@ -68,7 +68,7 @@ static_assert(same(WOOTZ_LLM_END_TOKEN, Ending::end_token) &&
 
 constexpr wootz_device cpu = {.name = "cpu"};
 
-Generator& generator_of(wootz_llm* llm) { return not_null(llm, "llm")->generator; }
+Generator& generator_of(wootz_llm* llm) { return *not_null(llm, "llm")->generator; }
 
 void go_on_unless(int32_t callback_result) {
   if (callback_result != 0) fail(Failure::Kind::cancelled, "the callback asked to stop");
@@ -84,7 +84,7 @@ wootz_status stream(wootz_llm* llm, wootz_llm_callback callback, void* argument,
     const auto pass = [&](const std::string& text) {
       go_on_unless(callback(argument, text.c_str(), text.size()));
     };
-    const Ending found = read_text(submit(llm->generator), pass, poll);
+    const Ending found = read_text(submit(*llm->generator), pass, poll);
     if (ending != nullptr) *ending = static_cast<wootz_llm_ending>(found);
   });
 }
@@ -122,24 +122,22 @@ wootz_status load(const char* path, const wootz_llm_load_options& options, wootz
     require_flags(options.flags, WOOTZ_LLM_MAP | WOOTZ_LLM_NO_SPECULATION);
     const auto loading =
         (options.flags & WOOTZ_LLM_MAP) != 0 ? runtime::Loading::map : runtime::Loading::copy;
-    language::EngineOptions engine = {.speculate = (options.flags & WOOTZ_LLM_NO_SPECULATION) == 0};
-    if (options.max_sequences != 0) engine.max_sequences = options.max_sequences;
+    language::GeneratorSetup setup = {.context = options.context, .cache_tokens = options.cache_tokens};
+    setup.engine.speculate = (options.flags & WOOTZ_LLM_NO_SPECULATION) == 0;
+    if (options.max_sequences != 0) setup.engine.max_sequences = options.max_sequences;
     const runtime::DeviceRequest device = request_of(options.device);
     if (options.draft != nullptr) language::require_device_for_draft(device);
 
-    const auto model =
+    setup.model =
         std::make_shared<runtime::Model>(read_language_model(not_null(path, "path"), loading), device);
-    std::unique_ptr decoder = language::make_decoder(model, options.context, options.cache_tokens);
-    const gguf::Metadata metadata = language::metadata_of(model->program());
-    std::unique_ptr<language::Decoder> draft;
+    language::require_cache_tokens(setup.model->program(), options.cache_tokens);
     if (options.draft != nullptr) {
       runtime::Program program = read_language_model(options.draft, loading);
-      language::require_same_tokens(metadata, language::metadata_of(program));
-      draft = language::make_draft_decoder(std::make_shared<runtime::Model>(std::move(program)), *decoder,
-                                           options.cache_tokens);
+      language::require_same_tokens(language::metadata_of(setup.model->program()),
+                                    language::metadata_of(program));
+      setup.draft = std::make_shared<runtime::Model>(std::move(program));
     }
-    *llm = new wootz_llm{Generator(metadata, std::move(decoder), engine, std::move(draft)),
-                         DeviceTexts(*model), language::SamplingDefaults(metadata)};
+    *llm = new wootz_llm{language::make_generator(setup), DeviceTexts(*setup.model)};
   });
 }
 
@@ -244,7 +242,7 @@ wootz_status wootz_llm_complete(wootz_llm* llm, const wootz_llm_request* request
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const language::Poll poll = not_null(llm, "llm")->cancellation.poll();
     not_null(callback, "callback");
-    std::vector<language::Generation> generations = submit(llm->generator, *not_null(request, "request"));
+    std::vector<language::Generation> generations = submit(*llm->generator, *not_null(request, "request"));
     std::map<int64_t, Reply> unfinished;
     const auto take = [&](const Reply& part) {
       if ((request->flags & WOOTZ_LLM_STREAM) != 0) return go_on_unless(pass_reply(part, callback, argument));

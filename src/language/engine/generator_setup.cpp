@@ -1,0 +1,41 @@
+#include "language/engine/generator_setup.hpp"
+
+#include "base/error.hpp"
+#include "language/engine/attachments.hpp"
+#include "runtime/model.hpp"
+
+namespace wootz::language {
+
+std::unique_ptr<Generator> make_generator(const GeneratorSetup& setup, std::optional<Tokenizer> tokenizer) {
+  std::unique_ptr decoder = make_decoder(setup.model, setup.context, setup.cache_tokens);
+  std::unique_ptr<Decoder> draft;
+  if (setup.draft) {
+    const int64_t context = std::min(static_cast<int64_t>(decoder->limits().context),
+                                     cache_limits_of(setup.draft->program()).context);
+    draft = make_decoder(setup.draft, context, setup.cache_tokens);
+  }
+  return std::make_unique<Generator>(metadata_of(setup.model->program()), std::move(decoder), setup.engine,
+                                     std::move(draft), std::move(tokenizer));
+}
+
+// "auto" is refused too, or a program would work only on machines that have no GPU.
+void require_device_for_draft(const runtime::DeviceRequest& device) {
+  require(device.kind == runtime::DeviceRequest::Kind::cpu,
+          "a draft model works only on the CPU; leave out the draft model, or choose the device 'cpu'");
+}
+
+// Models of one family differ in their last tokens, which are special or unused. Those only make a draft
+// miss.
+void require_same_tokens(const gguf::Metadata& model, const gguf::Metadata& draft) {
+  const Tokenizer ours(model), theirs(draft);
+  const Token common = std::min(ours.size(), theirs.size());
+  Token same = 0;
+  for (Token token = 0; token < common; ++token) same += ours.piece(token) == theirs.piece(token) ? 1 : 0;
+  require(
+      same >= 0.95 * std::max(ours.size(), theirs.size()),
+      "the draft model has another vocabulary: only {} of its {} tokens are the model's; choose a smaller "
+      "model of the same family",
+      same, theirs.size());
+}
+
+}  // namespace wootz::language
