@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <semaphore>
+#include <thread>
+
 #include "language/engine/speculation/step_cost.hpp"
 #include "language/scripted_decoder.hpp"
 #include "language/toy_decoder.hpp"
@@ -201,6 +204,18 @@ TEST(Engine, ACallFromWithinAStepIsRefused) {
   };
   EXPECT_THAT(error_message([&] { ToyRequest{"a"}.submit(engine).next(nested); }),
               HasSubstr("its own steps"));
+}
+
+TEST(Engine, AnInterruptedReaderLeavesTheStepsToTheServingThread) {
+  Engine engine = toy_engine();
+  std::counting_semaphore<> news(0);
+  Generation served = unending(3, 1, 1).submit(engine), interrupted = unending(3, 1, 2).submit(engine);
+  served.start([&] { news.release(); });
+  int polls = 0;
+  const auto stop_the_step = [&] { require(++polls < 2, "stopped"); };
+  EXPECT_EQ(error_message([&] { interrupted.next(stop_the_step); }), "stopped");
+  const std::jthread server([&](const std::stop_token& stop) { engine.serve(stop); });
+  EXPECT_TRUE(news.try_acquire_for(std::chrono::minutes(1)));
 }
 
 TEST(PageCache, WindowsGivePagesBackButKeepCheckpoints) {

@@ -23,7 +23,8 @@ constexpr std::chrono::milliseconds poll_interval(10);
 struct Engine::Shared {
   using Lock = std::unique_lock<std::mutex>;
 
-  // Calls `work` as the driver. There must be none, and the lock must be held.
+  // Calls `work` as the driver. There must be none, and the lock must be held. `work` says whether a step
+  // after it may find anything to do.
   template <class Work>
   void drive(Lock& lock, const Work& work) {
     driver = std::this_thread::get_id();
@@ -31,21 +32,21 @@ struct Engine::Shared {
     metrics.waiting += arrived.size();
     has_news = false;
     lock.unlock();
+    bool leaves_work = true;  // As after an exception.
     const auto resign = [&](Shared*) {
       lock.lock();
+      has_news |= leaves_work;
       driver = {};
       metrics = scheduler.metrics();
       changed.notify_all();
     };
     const std::unique_ptr<Shared, decltype(resign)> at_exit(this, resign);
     for (Choice& choice : arrived) scheduler.add(std::move(choice));
-    work();
+    leaves_work = work();
   }
 
   void step(Lock& lock, const Poll& poll) {
-    bool has_run = true;
-    drive(lock, [&] { has_run = scheduler.step(poll); });
-    has_news |= has_run;
+    drive(lock, [&] { return scheduler.step(poll); });
   }
 
   // Until the driver resigns, or it is time to poll.
@@ -181,7 +182,10 @@ void Engine::predict(std::span<const Token> tokens, std::span<float> rows, const
   const std::unique_ptr<Shared, decltype(leave)> at_exit(shared_.get(), leave);
   Shared::Lock lock(shared_->mutex);
   while (shared_->is_driven()) shared_->wait(lock, poll);
-  shared_->drive(lock, [&] { shared_->scheduler.predict(tokens, rows, poll); });
+  shared_->drive(lock, [&] {
+    shared_->scheduler.predict(tokens, rows, poll);
+    return true;
+  });
 }
 
 void Engine::serve(const std::stop_token& stop) {
