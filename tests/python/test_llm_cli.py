@@ -302,6 +302,21 @@ def test_a_form_is_given_as_text_or_in_a_file(tmp_path):
     assert written(*command, "--regex", "7") == "7\n"
 
 
+@pytest.mark.parametrize("option", ["--tools", "--template-file", "--json-schema", "--grammar"])
+def test_an_empty_file_does_not_turn_its_option_off(tmp_path, option):
+    (tmp_path / "empty").touch()
+    command = [COMMAND, "chat", talker.package(), "-p", "a", "-n", "1", option, tmp_path / "empty"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 1 and f"the file of {option}, is empty" in result.stderr
+
+
+def test_an_error_within_a_reply_has_its_own_line():
+    command = [COMMAND, "generate", talker.package(), "-p", "a", "--regex", "xy"]
+    command += [f"--logit-bias={token}=-inf" for token in spelled("y")]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    assert result.returncode == 1 and re.match("x\nwootz: error: .*a logit bias bans", result.stdout)
+
+
 def test_chat_prints_a_tool_call_and_takes_the_next_line_as_its_result(tmp_path):
     (tmp_path / "tools").write_text(json.dumps(talker.TOOLS))
     ending = "{% if messages[-1].content == '49' %}{{ raise_exception(messages[-1] | tojson) }}{% endif %}"

@@ -279,7 +279,9 @@ void Sampler::find_maxima() {
     fail("the logit of token {} is {}; the model's weights may be damaged", token_at(bad - scores_.begin()),
          std::isnan(*bad) ? "NaN" : "infinite");
   }
-  require(peak != never, "no token can be sampled: none has a finite logit");
+  require(peak != never,
+          "no token can be sampled: none has a finite logit, as when a logit bias bans all that the text's "
+          "form allows");
   max_score_ = peak;
   known_ = Known::maxima;
 }

@@ -99,8 +99,14 @@ Reply print_replies(language::Generation generation, const Arguments& arguments)
   };
   try {
     generation.finish(take, Interruption::poll);
-  } catch (const Failure& failure) {
-    if (failure.kind() != Failure::Kind::cancelled) throw;
+  } catch (const Error& error) {
+    const auto* failure = dynamic_cast<const Failure*>(&error);
+    if (failure == nullptr || failure->kind() != Failure::Kind::cancelled) {
+      // Or the message would read as part of the reply.
+      if (is_reasoning) std::cerr << '\n';
+      if (!as_json && !replies.front().text.empty()) std::cout << '\n' << std::flush;
+      throw;
+    }
   }
   for (Reply& reply : replies) {
     reply.choice = &reply - replies.data();

@@ -40,22 +40,27 @@ std::string given_prompt(const Arguments& arguments) {
   return text;
 }
 
+// An empty text would mean that the option was not given.
+std::string file_of(std::string_view option, const std::string& path) {
+  std::string text = language::read_prompt_file(path);
+  require(!text.empty(), "'{}', the file of {}, is empty", escaped(path), option);
+  return text;
+}
+
 // The argument itself if it has `mark`, which every such text does, and otherwise the file that it names.
 std::string text_or_file(const std::string& argument, std::string_view mark, std::string_view option) {
   if (argument.find(mark) != std::string::npos)
     return checked(argument, fmt::format("the text of {}", option));
-  std::string text = language::read_prompt_file(argument);
-  require(!text.empty(), "'{}', the file of {}, is empty", escaped(argument), option);
-  return text;
+  return file_of(option, argument);
 }
 
 GenerateOptions generate_options(const Arguments& arguments) {
   GenerateOptions options = arguments.generating;
   if (arguments.json_schema) options.json_schema = text_or_file(*arguments.json_schema, "{", "--json-schema");
   if (arguments.grammar) options.grammar = text_or_file(*arguments.grammar, "::=", "--grammar");
-  if (arguments.tools_file) options.chat.tools = language::read_prompt_file(*arguments.tools_file);
+  if (arguments.tools_file) options.chat.tools = file_of("--tools", *arguments.tools_file);
   if (arguments.template_file)
-    options.chat.chat_template = language::read_prompt_file(*arguments.template_file);
+    options.chat.chat_template = file_of("--template-file", *arguments.template_file);
   return options;
 }
 
