@@ -218,8 +218,8 @@ def test_long_strings_stay_within_the_steps_of_a_large_vocabulary(tmp_path):
 
 @pytest.mark.parametrize("name", ["email", "uri"])
 def test_a_format_goes_with_any_length(replies, name):
-    for length in (100, 253, 254, 799, 800, 2047, 2048, 10**9):
-        schema = STRING | {"format": name, "minLength": 1, "maxLength": length}
+    for least, length in (*product([1], (100, 253, 254, 599, 600, 799, 800, 2048, 10**9)), (10, 800)):
+        schema = STRING | {"format": name, "minLength": least, "maxLength": length}
         assert replies.follow(f'"{FORMATS[name]}"{END}', json_schema=schema).get("refused") == 0, length
         text = f'"{FORMATS[name]}{"a" * min(length, 3000)}"{END}'
         assert replies.follow(text, json_schema=schema)["refused"] > 0
@@ -344,6 +344,13 @@ def nested(depth):
         ({"json_schema": {"enum": ["a"], "pattern": "b"}}, "beside a pattern"),
         ({"json_schema": {"oneOf": [INTEGER, {"type": "number"}]}}, "use 'anyOf'"),
         ({"json_schema": {"oneOf": [record(a=INTEGER), record(b=INTEGER)]}}, "use 'anyOf'"),
+        (
+            {
+                "json_schema": {"type": "object", "minProperties": 1}
+                | {"oneOf": [{"additionalProperties": STRING}, record([], a=INTEGER)]}
+            },
+            "use 'anyOf'",
+        ),
         ({"json_schema": False}, "satisfies the schema"),
         ({"json_schema": INTEGER | {"minimum": 1.2, "maximum": 1.8}}, "satisfies the schema"),
         ({"json_schema": record(a={"$ref": "#"})}, "satisfies the schema"),
@@ -355,7 +362,7 @@ def nested(depth):
         ),
         ({"regex": "(a"}, "a ) is missing"),
         ({"regex": "(?<=a)b"}, "lookbehind"),
-        ({"regex": "(?=.).*a.{30}"}, "more than 10000 states"),
+        ({"regex": "(?=.)[ab]*a[ab]{14}"}, "more than 10000 states"),
         ({"regex": r"(a)\1"}, "\\1 is not supported"),
         ({"regex": "a^b"}, "satisfies the regular expression"),
         ({"regex": "a{9999999}"}, "at most 1000000 repeats"),

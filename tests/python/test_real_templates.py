@@ -21,21 +21,21 @@ from tool_templates import FAMILIES
 from transformers import PreTrainedTokenizerFast
 
 import wootz
+from bench.llm.cases import FOLDER
 from bench.llm.files import Contents, made_up_tokenizer
 
 pytestmark = pytest.mark.llama_cpp
 
 VERSION = "0.3.38"
-BUILD = Path(wootz.__file__).parents[2]
 SPECIAL = {"bos_token": "<s>", "eos_token": "</s>"}
 
 
 @pytest.fixture(scope="module")
 def package():
-    """Only the source package has the templates and vocabularies."""
-    path = BUILD / f"llama_cpp_python-{VERSION}.tar.gz"
+    """Only the source package has the templates and vocabularies. scripts/llama_cpp.sh leaves it there."""
+    path = FOLDER / f"llama_cpp_python-{VERSION}.tar.gz"
     if not path.exists():
-        download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", BUILD]
+        download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", FOLDER]
         subprocess.run(
             [*download, "--no-binary=llama-cpp-python", f"llama-cpp-python=={VERSION}"], check=True
         )

@@ -223,6 +223,65 @@ def test_a_raw_string_with_a_length_cannot_hide_wrong_arguments(name, tmp_path):
             assert (chat.follow(text, tools=[tool("f", schema, strict=True)])["refused"] > 0) == is_wrong
 
 
+@pytest.mark.parametrize(
+    ("schema", "wrong", "right"),
+    [
+        ({"minLength": 1}, "</parameter>\n<parameter=b>\nx\n", ["</b>", "\n<", "<<"]),
+        ({"minLength": 1}, "\n", ["a"]),
+        ({"minLength": 3}, "ab\n", ["abc", "ab\n"]),
+        ({"pattern": "^a\n$"}, "a\n", ["a\n"]),
+        ({"const": "a\n"}, "a\n", ["a\n"]),
+    ],
+)
+def test_what_ends_an_xml_string_is_no_part_of_it(chats, schema, wrong, right):
+    chat = chats["qwen-xml"]
+    tools = [tool("f", {"properties": {"a": {"type": "string"} | schema}}, strict=True)]
+    text = f"<tool_call>\n<function=f>\n<parameter=a>\n{wrong}</parameter>\n</function>\n</tool_call>"
+    assert chat.follow(text + END, tools=tools)["refused"] > 0
+    for calls in ([("f", {"a": value})] for value in right):
+        reply = chat.follow(chat.written(calls), tools=tools)
+        assert (calls_of(reply), reply["refused"]) == (calls, 0)
+
+
+@pytest.mark.parametrize(
+    ("schema", "arguments"),
+    [
+        ({"additionalProperties": {"type": "string"}}, {"PORT": "80", "DEBUG": "true"}),
+        ({"properties": {"a": {"type": "array"}}}, {"a": ["<parameter>1</parameter>", "]"]}),
+    ],
+)
+def test_xml_values_may_look_like_something_else(chats, schema, arguments):
+    chat, calls = chats["qwen-xml"], [("f", arguments)]
+    for split in range(3):
+        reply = chat.follow(chat.written(calls), split, tools=[tool("f", schema)])
+        assert (calls_of(reply), reply["text"], reply["refused"]) == (calls, "", 0)
+
+
+def test_a_call_follows_its_schema_however_it_began(chats, tmp_path):
+    for line, refused in (1, 0), (0, 1):
+        text = f'{{  "name": "edit",\r\n"parameters": {{"path": "a", "line": {line}}}}}'
+        assert chats["llama"].follow(text + END, 1, tools=TOOLS)["refused"] == refused
+    family = FAMILIES["gpt-oss"]
+    with Replies(tmp_path, "a b c", family.special, [".edit", ".run"]) as replies:
+        for name, refused in ("edit", 0), ("run", 1):
+            assert Chat(family, replies).follow(f" to=functions.{name}", tools=TOOLS)["refused"] == refused
+
+
+def test_a_call_may_follow_a_continued_text(chat):
+    call = ("<|python_tag|>" if chat.family is FAMILIES["llama"] else "") + chat.written(CALLS[:1])
+    for options in {"json": True}, {"tool_choice": "required"}:
+        reply = chat.follow(call, tools=TOOLS, prompt="So:", continues="content", **options)
+        assert (calls_of(reply), reply["text"], reply["refused"]) == (CALLS[:1], "", 0)
+
+
+def test_a_continued_thought_keeps_its_first_space(chats):
+    for prompt, thought in ("<think>Let me", " see"), ("<think>\n", "see"):
+        reply = chats["qwen"].follow(
+            " see</think>7", prompt=prompt, continues="reasoning_content", regex="7|8"
+        )
+        assert (reply["reasoning"], reply["text"]) == (thought, "7")
+
+
 def test_how_damaged_text_falls_into_tokens_changes_nothing(chat):
     generator = random.Random(3)
     sound = chat.written(calls_for(chat.family), content="Let me see.", reasoning_content="Hm, so.")
@@ -268,6 +327,10 @@ def test_only_a_call_that_must_be_right_has_its_keywords_refused(chats):
 )
 def test_wrong_tools_are_refused(chats, options, cause):
     assert cause in chats["qwen"].follow(**options)["error"]
+
+
+def test_a_name_that_xml_cannot_hold_is_refused(chats):
+    assert "rename 'a>b'" in chats["qwen-xml"].follow(tools=[tool("f", {"required": ["a>b"]})])["error"]
 
 
 def test_tools_that_may_not_be_called_need_no_format(chats):

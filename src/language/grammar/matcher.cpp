@@ -193,10 +193,19 @@ struct Matcher::State {
   // Without the end tokens.
   Mask allowed();
   bool goes_on_after_probes(size_t probes);
+  // Moves both matchers, or neither.
+  template <class Step>
+  bool advance(const Step& step) {
+    if (!within(steps, [&] { return step(brief) && step(whole); })) return false;
+    drops_space = false;
+    offered.clear();
+    return true;
+  }
 
   std::shared_ptr<const CompiledGrammar> grammar;
   const GrammarVocabulary& vocabulary = *grammar->vocabulary;
   bool drops_space;
+  Mask offered;  // By constrain(), for the next token.
   int64_t step_scale = 1 + (vocabulary.tokenizer.size() - 1) / limits::grammar_mask_vocabulary;
   int64_t steps = step_scale * limits::grammar_mask_steps;
   xgrammar::GrammarMatcher whole = within(steps, [&] { return xgrammar::GrammarMatcher(grammar->whole); });
@@ -276,30 +285,31 @@ void Matcher::constrain(std::span<float> logits) {
     }
   }
   require(any, "the model has no token for what the grammar needs next");
+  state.offered = std::move(mask);
 }
 
 bool Matcher::accept(Token token) {
   State& state = *state_;
   const GrammarVocabulary& vocabulary = state.vocabulary;
-  if (!vocabulary.tokenizer.is_special(token)) {
+  bool fits = false;
+  if (vocabulary.tokenizer.is_special(token)) {
+    const auto index = static_cast<int32_t>(std::ranges::lower_bound(vocabulary.specials, token) -
+                                            vocabulary.specials.begin());
+    fits = state.advance([&](xgrammar::GrammarMatcher& matcher) { return matcher.AcceptToken(index); });
+  } else {
     const std::string piece = vocabulary.tokenizer.piece(token);
-    return accept(std::string_view(piece).substr(state.drops_space && piece.starts_with(' ') ? 1 : 0));
+    fits = accept(std::string_view(piece).substr(state.drops_space && piece.starts_with(' ') ? 1 : 0));
   }
-  const auto index = static_cast<int32_t>(std::ranges::lower_bound(vocabulary.specials, token) -
-                                          vocabulary.specials.begin());
-  if (!within(state.steps, [&] { return state.brief.AcceptToken(index) && state.whole.AcceptToken(index); }))
-    return false;
-  state.drops_space = false;
-  return true;
+  // Otherwise a wrong mask would end in a reply that lacks its form, and not in an error.
+  invariant(
+      fits || state.offered.empty() || !has_bit(state.offered, token) || vocabulary.tokenizer.is_end(token),
+      "a mask allowed a token that its grammar refuses");
+  return fits;
 }
 
 bool Matcher::accept(std::string_view bytes) {
-  State& state = *state_;
   const std::string text(bytes);
-  if (!within(state.steps, [&] { return state.brief.AcceptString(text) && state.whole.AcceptString(text); }))
-    return false;
-  state.drops_space = false;
-  return true;
+  return state_->advance([&](xgrammar::GrammarMatcher& matcher) { return matcher.AcceptString(text); });
 }
 
 }  // namespace wootz::language

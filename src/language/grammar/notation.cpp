@@ -1,5 +1,6 @@
 #include "language/grammar/notation.hpp"
 
+#include "base/error.hpp"
 #include "language/chat/jinja/json.hpp"
 #include "language/tokenizer/unicode.hpp"
 
@@ -38,6 +39,18 @@ Node Notation::quote(Syntax syntax) {
   return grammar_.literal(syntax == Syntax::json ? "\"" : syntax == Syntax::gemma ? gemma_quote_ : "");
 }
 
+Node Notation::with_line_break(Node value, Syntax syntax, bool is_required) {
+  if (syntax != Syntax::xml_value) return value;
+  const Node line_break = grammar_.literal("\n");
+  return grammar_.sequence({value, is_required ? line_break : grammar_.optional(line_break)});
+}
+
+std::string Notation::raw_end(Syntax syntax) const {
+  return syntax != Syntax::gemma                   ? "</parameter>"
+         : gemma_quote_.starts_with(special_begin) ? ""
+                                                   : gemma_quote_;
+}
+
 Node Notation::json_character(const CharacterSet& characters) {
   if (characters == CharacterSet::all()) return any_json_character_;
   std::vector<Node> spellings{grammar_.one_of(characters & ~needs_escape())};
@@ -52,8 +65,11 @@ Node Notation::json_character(const CharacterSet& characters) {
 }
 
 Node Notation::constant(const jinja::Value& value, Syntax syntax) {
-  if (value.is_string() && syntax != Syntax::json)
-    return grammar_.sequence({quote(syntax), grammar_.literal(value.text().bytes()), quote(syntax)});
+  if (value.is_string() && syntax != Syntax::json) {
+    const std::string_view text = value.text().bytes();
+    return with_line_break(grammar_.sequence({quote(syntax), grammar_.literal(text), quote(syntax)}), syntax,
+                           text.ends_with('\n'));
+  }
   if (value.is_list() || value.is_dict()) {
     std::vector<Node> parts;
     const auto add = [&](Node part) {
@@ -76,7 +92,8 @@ Node Notation::constant(const jinja::Value& value, Syntax syntax) {
                                   : text == "false" ? "False"
                                                     : text;
   const bool takes_python = syntax == Syntax::xml_value || (syntax == Syntax::gemma && value.is_none());
-  return grammar_.choice({grammar_.literal(text), grammar_.literal(takes_python ? python : text)});
+  return with_line_break(
+      grammar_.choice({grammar_.literal(text), grammar_.literal(takes_python ? python : text)}), syntax);
 }
 
 Node Notation::any_string(Count length, Syntax syntax, bool is_strict) {
@@ -86,27 +103,41 @@ Node Notation::any_string(Count length, Syntax syntax, bool is_strict) {
         {quote(syntax), grammar_.repeat(any_json_character_, {length.least, length.least}), string_rest_});
   if (syntax == Syntax::json || length.least > 1 || length.most != unbounded)
     return string_matching(any_text, {.length = length}, syntax, is_strict);
-  // Not a line break, which XML would take for the one before its closing tag.
-  const Node first = length.least == 1 ? grammar_.one_of(~CharacterSet::only('\n')) : Grammar::empty;
-  const Node text = grammar_.text_without(syntax == Syntax::gemma ? gemma_quote_ : "</parameter>");
-  return grammar_.sequence({quote(syntax), first, text, quote(syntax)});
+  const std::string end = raw_end(syntax);
+  Node text = grammar_.text_without(end);
+  if (length.least == 1) {
+    // The character that counts must be neither the line break before the end nor the start of the end.
+    const Node after_opener = grammar_.text_without(end.empty() ? end : end.substr(1));
+    text = grammar_.sequence({add_regex(grammar_, "\n*"),
+                              grammar_.choice({grammar_.sequence({add_regex(grammar_, "[^\n<]"), text}),
+                                               grammar_.sequence({grammar_.literal("<"), after_opener})})});
+  }
+  return grammar_.sequence({quote(syntax), text, quote(syntax)});
 }
 
 Node Notation::string_matching(std::span<const std::string_view> patterns, RegexOptions options,
                                Syntax syntax, bool is_strict) {
   const CharacterSet opener = CharacterSet::only('<');
-  const bool ends_with_text = syntax != Syntax::gemma || !gemma_quote_.starts_with(special_begin);
+  const bool ends_with_text = !raw_end(syntax).empty();
   options.spell = [&](const CharacterSet& set) {
     if (syntax == Syntax::json) return json_character(set);
     return grammar_.one_of(is_strict && ends_with_text && set != opener ? set & ~opener : set);
   };
-  return grammar_.sequence({quote(syntax), add_regex(grammar_, patterns, options), quote(syntax)});
+  const Node text = add_regex(grammar_, patterns, options);
+  return with_line_break(grammar_.sequence({quote(syntax), text, quote(syntax)}), syntax, is_strict);
 }
 
 Node Notation::key(std::string_view name, Syntax syntax) {
-  if (syntax == Syntax::xml) return grammar_.literal(name);
+  if (syntax == Syntax::xml) {
+    require(name.size() <= longest_word && name.find_first_of(">\n") == std::string_view::npos,
+            "this model writes calls in XML, where a property's name has at most {} bytes and no > or line "
+            "break; "
+            "rename '{}'",
+            longest_word, escaped(name.substr(0, longest_word)));
+    return grammar_.literal(name);
+  }
   if (syntax != Syntax::gemma) return grammar_.literal(json_string(name));
-  const bool is_bare = !name.empty() && name.size() <= 128 && trimmed(name) == name &&
+  const bool is_bare = !name.empty() && name.size() <= longest_word && trimmed(name) == name &&
                        name.find_first_of(":{}<\n") == std::string_view::npos;
   return is_bare ? grammar_.literal(name) : constant(jinja::untrusted(name), syntax);
 }
@@ -118,11 +149,9 @@ Node Notation::any_key(Syntax syntax) {
 }
 
 Node Notation::member(Node key, Node value, Syntax syntax) {
-  if (syntax == Syntax::xml) {
-    const Node line = grammar_.optional(grammar_.literal("\n"));
-    return grammar_.sequence({grammar_.literal("<parameter="), key, grammar_.literal(">\n"), value, line,
+  if (syntax == Syntax::xml)
+    return grammar_.sequence({grammar_.literal("<parameter="), key, grammar_.literal(">\n"), value,
                               grammar_.literal("</parameter>\n")});
-  }
   const Node colon = grammar_.literal(":");
   return grammar_.sequence(
       {key, syntax == Syntax::gemma ? colon : grammar_.choice({colon, grammar_.literal(": ")}), value});
@@ -137,8 +166,8 @@ Node Notation::enclosed(std::string_view brackets, Node contents, bool may_be_em
   const Node padding = syntax == Syntax::gemma ? Grammar::empty : space_;
   const Node close = grammar_.literal(brackets.substr(1));
   const Node filled = grammar_.sequence({contents, padding, close});
-  return grammar_.sequence({grammar_.literal(brackets.substr(0, 1)), padding,
-                            grammar_.choice({filled, may_be_empty ? close : Grammar::never})});
+  const Node rest = grammar_.choice({filled, may_be_empty ? close : Grammar::never});
+  return with_line_break(grammar_.sequence({grammar_.literal(brackets.substr(0, 1)), padding, rest}), syntax);
 }
 
 Node Notation::array(Node contents, bool may_be_empty, Syntax syntax) {

@@ -5,6 +5,9 @@
 
 namespace wootz::language {
 
+// Of a tool, a key, a number or white space within a marker. It bounds what a parser holds back.
+inline constexpr size_t longest_word = 128;
+
 enum class Syntax : uint8_t {
   json,
   gemma,      // {key:<|"|>raw text<|"|>}
@@ -34,6 +37,8 @@ class Notation {
   Node string_matching(std::span<const std::string_view> patterns, RegexOptions options, Syntax syntax,
                        bool is_strict);
 
+  Node number(Node digits, Syntax syntax) { return with_line_break(digits, syntax); }
+
   Node key(std::string_view name, Syntax syntax);
   Node any_key(Syntax syntax);
   Node member(Node key, Node value, Syntax syntax);
@@ -44,6 +49,11 @@ class Notation {
 
  private:
   Node quote(Syntax syntax);
+  // In XML, a line break before the closing tag is no part of the value. So it must stand where the value may
+  // end with one of its own.
+  Node with_line_break(Node value, Syntax syntax, bool is_required = false);
+  // The text that ends a raw string. Empty if that is a special token, which no text can hold.
+  std::string raw_end(Syntax syntax) const;
   Node json_character(const CharacterSet& characters);
   Node enclosed(std::string_view brackets, Node contents, bool may_be_empty, Syntax syntax);
 

@@ -45,13 +45,13 @@ class RegexWriter {
   // Nothing if the length cannot be enforced this way.
   std::optional<Node> write_all(const Regex& regex) {
     std::vector<Node> branches;
-    for (const Regex& branch : regex.parts) {
-      const std::optional<Node> node = fitted_to_length(write_parts(branch));
-      if (!node) return std::nullopt;
-      branches.push_back(*node);
-    }
-    return grammar_.choice(branches);
+    for (const Regex& branch : regex.parts)
+      if (const std::optional<Node> node = fitted_to_length(write_parts(branch))) branches.push_back(*node);
+    return branches.size() == regex.parts.size() ? std::optional(grammar_.choice(branches)) : std::nullopt;
   }
+
+  // Of the texts that the expression matches.
+  int64_t greatest_length() const { return greatest_length_; }
 
  private:
   struct Piece {
@@ -115,6 +115,7 @@ class RegexWriter {
   // Works where one repeated character decides the length.
   std::optional<Node> fitted_to_length(std::vector<Piece> pieces) {
     const Piece whole = joined(pieces);
+    greatest_length_ = std::max(greatest_length_, whole.length.most);
     const Count wanted = options_.length;
     if (wanted.admits(whole.length.least) && wanted.admits(whole.length.most)) return whole.node;
     if (whole.length.most < wanted.least || whole.length.least > wanted.most) return Grammar::never;
@@ -131,6 +132,7 @@ class RegexWriter {
 
   Grammar& grammar_;
   const RegexOptions& options_;
+  int64_t greatest_length_ = 0;
 };
 
 }  // namespace
@@ -142,8 +144,12 @@ Node add_regex(Grammar& grammar, std::span<const std::string_view> sources, Rege
     regexes.push_back(parse_regex(source, options.what));
     for (Regex& branch : regexes.back().parts) match_whole_text(branch, options.searches);
   }
-  if (regexes.size() == 1 && !has_assertion(regexes[0]))
-    if (const std::optional<Node> node = RegexWriter(grammar, options).write_all(regexes[0])) return *node;
+  if (regexes.size() == 1 && !has_assertion(regexes[0])) {
+    RegexWriter writer(grammar, options);
+    if (const std::optional<Node> node = writer.write_all(regexes[0])) return *node;
+    // Counting up to a length that cannot be passed would only multiply the automaton's states.
+    if (writer.greatest_length() <= options.length.most) options.length.most = unbounded;
+  }
   return add_automaton(grammar, regexes, options);
 }
 

@@ -151,7 +151,8 @@ class SchemaWriter {
     if (has(json_type::boolean))
       for (const bool truth : {false, true})
         ways.push_back(notation_.constant(Value::boolean(truth), demand.syntax));
-    if (has(json_type::number)) ways.push_back(number(keywords.numbers, has(json_type::fraction)));
+    if (has(json_type::number))
+      ways.push_back(notation_.number(number(keywords.numbers, has(json_type::fraction)), demand.syntax));
     if (has(json_type::string)) ways.push_back(string(demand, keywords));
     if (has(json_type::array)) ways.push_back(array(demand, keywords.items));
     if (has(json_type::object)) ways.push_back(object(demand, keywords));
@@ -292,7 +293,8 @@ class SchemaWriter {
 
     Count count = keywords.properties;
     if (!of_keys.empty()) cannot_enforce(demand, "'propertyNames' beside named properties");
-    if (count.least > std::ssize(names)) {
+    // In a trial, properties that no schema names may make up the number.
+    if (count.least > std::ssize(names) || demand.is_trial) {
       cannot_enforce(demand, "a 'minProperties' above the number of named properties");
       count.least = 0;
     }
@@ -307,7 +309,7 @@ class SchemaWriter {
     std::vector<Property> properties;
     for (const std::string_view name : names) {
       const bool is_required = required.contains(name);
-      if (demand.is_trial && !is_required && count.least == 0) continue;
+      if (demand.is_trial && !is_required) continue;
       const Node value = property_value(demand, &name);
       if (value == Grammar::never && is_required) return value;
       properties.push_back(
@@ -373,10 +375,11 @@ Node add_schema(Notation& notation, const Value& schema, const SchemaOptions& op
   return SchemaWriter(notation, schema, options).write_all();
 }
 
-std::map<std::string, Types, std::less<>> property_types(const Value& schema) {
+PropertyTypes property_types(const Value& schema) {
   Schemas schemas;
   gather_schemas(schema, schema, schemas);
-  std::map<std::string, Types, std::less<>> types;
+  PropertyTypes types;
+  Types others = 0;
   for (size_t i = 0; i < schemas.size(); ++i) {
     const Value* part = schemas[i];
     for (const std::string_view name : {"anyOf", "oneOf"})
@@ -385,8 +388,11 @@ std::map<std::string, Types, std::less<>> property_types(const Value& schema) {
     if (const Value* properties = keyword_of(part, "properties");
         properties != nullptr && properties->is_dict())
       for (const auto& [name, property] : properties->dict())
-        types[std::string(name.text().bytes())] |= possible_types(schema, property, 0);
+        types.named[std::string(name.text().bytes())] |= possible_types(schema, property, 0);
+    if (const Value* more = keyword_of(part, "additionalProperties"))
+      others |= possible_types(schema, *more, 0);
   }
+  if (others != 0) types.others = others;
   return types;
 }
 

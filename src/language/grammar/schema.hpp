@@ -20,7 +20,12 @@ struct SchemaOptions {
 // beside $ref or anyOf, and lets a string with a pattern or a length hold what JSON forbids.
 Node add_schema(Notation& notation, const jinja::Value& schema, const SchemaOptions& options = {});
 
-// The types that each property of an object may have, for those that the schema names.
-std::map<std::string, Types, std::less<>> property_types(const jinja::Value& schema);
+// The types that each property of an object may have.
+struct PropertyTypes {
+  std::map<std::string, Types, std::less<>> named = {};
+  Types others = json_type::any;
+};
+
+PropertyTypes property_types(const jinja::Value& schema);
 
 }  // namespace wootz::language

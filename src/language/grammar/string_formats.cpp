@@ -33,12 +33,14 @@ std::string email_pattern(int64_t max_length) {
 }
 
 std::string uri_pattern(int64_t max_length) {
-  const bool is_bounded = max_length >= 800 && max_length != unbounded;
+  const bool is_bounded = max_length >= 600 && max_length != unbounded;
   const auto up_to = [&](int64_t most) { return is_bounded ? fmt::format("{{0,{}}}", most) : "*"; };
-  // A segment has up to 96 characters with what precedes it, and all else has up to 352.
-  const std::string run = R"([\w.~!$'()*+,;=:@-])" + up_to(72), escape = "%[0-9a-fA-F]{2}";
-  const std::string path = fmt::format("{0}(([/?&]|({1}){2}){0}){3}", run, escape, is_bounded ? "{1,8}" : "",
-                                       up_to((max_length - 352) / 96));
+  // Up to 24 characters precede each further run, and all else has up to 280.
+  const int64_t longest_run = max_length < 800 ? 40 : 72;
+  const int64_t further_runs = (max_length - 280 - longest_run) / (longest_run + 24);
+  const std::string run = R"([\w.~!$'()*+,;=:@-])" + up_to(longest_run), escape = "%[0-9a-fA-F]{2}";
+  const std::string path =
+      fmt::format("{0}(([/?&]|({1}){2}){0}){3}", run, escape, is_bounded ? "{1,8}" : "", up_to(further_runs));
   return fmt::format(
       R"([a-z][a-z0-9+.-]{0}:(//[a-zA-Z0-9][a-zA-Z0-9.-]{1}(:\d\d{2})?([/?]{3})?|(///|\w){3})(#{4})?)",
       up_to(20), up_to(100), up_to(4), path, R"([\w.~!$&'()*+,;=:@/?-])" + up_to(128));
@@ -74,7 +76,7 @@ FormatPatterns format_patterns(int64_t max_length) {
 const std::string* pattern_of_format(std::string_view format, int64_t max_length) {
   static const std::map<int64_t, FormatPatterns> by_length = [] {
     std::map<int64_t, FormatPatterns> tables;
-    for (const int64_t length : std::array<int64_t, 5>{0, 254, 800, 2048, unbounded})
+    for (const int64_t length : std::array<int64_t, 6>{0, 254, 600, 800, 2048, unbounded})
       tables[length] = format_patterns(length);
     return tables;
   }();

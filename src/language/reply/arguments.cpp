@@ -43,11 +43,13 @@ Status read_raw(const Patterns& ends, std::string_view& input, std::string_view&
 // Only has to find the end.
 class JsonArguments : public ArgumentReader {
  public:
+  explicit JsonArguments(char opener = '{') : opener_(opener) {}
+
   Status read(std::string_view& input, std::string& json) override {
     for (; !input.empty(); input.remove_prefix(1)) {
       const char c = input[0];
       if (depth_ == 0 && is_among(c, white_space)) continue;
-      if (c == special_begin || (depth_ == 0 && c != '{')) return Status::malformed;
+      if (c == special_begin || (depth_ == 0 && c != opener_)) return Status::malformed;
       if (in_string_) {
         in_string_ = is_escaped_ || c != '"';
         is_escaped_ = !is_escaped_ && c == '\\';
@@ -65,6 +67,7 @@ class JsonArguments : public ArgumentReader {
   }
 
  private:
+  char opener_;
   int64_t depth_ = 0;
   bool in_string_ = false, is_escaped_ = false;
 };
@@ -142,8 +145,16 @@ class XmlArguments : public ArgumentReader {
         if (const std::optional<Status> status = read_key(input, json)) return *status;
       } else if (place_ == Place::after_key) {
         if (input[0] == '\n') input.remove_prefix(1);
-        place_ = Place::in_value;
+        place_ = Place::before_value;
         if (types_ == json_type::string) json += '"';
+      } else if (place_ == Place::before_value) {
+        // An array or an object that cannot be a string is passed on at once, and may hold the closing tag.
+        is_passed_on_ = (types_ & json_type::string) == 0 && is_among(input[0], "{[");
+        nested_ = JsonArguments(input[0]);
+        place_ = is_passed_on_ ? Place::in_json : Place::in_value;
+      } else if (place_ == Place::in_json) {
+        if (const Status status = nested_.read(input, json); status != Status::closed) return status;
+        place_ = Place::in_value;
       } else {
         static const Patterns ends = {"\n</parameter>", "</parameter>"};
         std::string_view text;
@@ -152,7 +163,6 @@ class XmlArguments : public ArgumentReader {
         if (status != Status::closed) return status;
         json += types_ == json_type::string ? "\"" : held_value();
         held_.clear();
-        is_passed_on_ = false;
         place_ = Place::between;
       }
     }
@@ -164,7 +174,7 @@ class XmlArguments : public ArgumentReader {
   }
 
  private:
-  enum class Place : uint8_t { between, after_key, in_value };
+  enum class Place : uint8_t { between, after_key, before_value, in_json, in_value };
 
   // Nothing if it has read one.
   std::optional<Status> read_key(std::string_view& input, std::string& json) {
@@ -182,18 +192,15 @@ class XmlArguments : public ArgumentReader {
     if (rest[size] != '>') return Status::malformed;
     const std::string_view key = rest.substr(0, size);
     json += (std::exchange(has_members_, true) ? ", " : "{") + json_string(key) + ": ";
-    const auto known = tool_.types.find(key);
-    types_ = known != tool_.types.end() ? known->second : json_type::any;
+    const auto known = tool_.types.named.find(key);
+    types_ = known != tool_.types.named.end() ? known->second : tool_.types.others;
     input.remove_prefix(next.size + size + 1);
     place_ = Place::after_key;
     return std::nullopt;
   }
 
-  // A string, an array and an object can be passed on at once, unless the schema allows both a string and
-  // another type.
+  // A string is passed on at once, unless the schema allows another type too.
   void add_to_value(std::string_view text, std::string& json) {
-    if (held_.empty() && (types_ & json_type::string) == 0 && !text.empty())
-      is_passed_on_ |= is_among(text[0], "{[");
     if (types_ == json_type::string) {
       json += json_escaped(text);
     } else {
@@ -217,6 +224,7 @@ class XmlArguments : public ArgumentReader {
   const Tool& tool_;
   Place place_ = Place::between;
   Types types_ = 0;
+  JsonArguments nested_;
   std::string held_;
   bool has_members_ = false, is_passed_on_ = false;
 };

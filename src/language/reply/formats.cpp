@@ -59,10 +59,11 @@ const std::vector<std::pair<std::string_view, CallFormat>>& call_formats() {
         .before_name = {"call:"},
         .close = "<tool_call|>",
         .quote = R"(<|"|>)"}},
-      // gpt-oss. Its template names the tool before the channel, and the models mostly after it.
+      // gpt-oss. Its template names the tool before the channel, and the models mostly after it. A token may
+      // join the dot to the name, so the grammar must take over before that.
       {"to=functions.probe<|channel|>commentary",
-       {.open = {"<|channel|>commentary to=functions.", "<|channel|>analysis to=functions.",
-                 " to=functions."},
+       {.open = {"<|channel|>commentary to=functions", "<|channel|>analysis to=functions", " to=functions"},
+        .before_name = {"."},
         .after_name = {"~<|constrain|>json<|message|>", "<|message|>", " json<|message|>", " code<|message|>",
                        "<|channel|>commentary~json<|message|>",
                        "<|channel|>commentary~<|constrain|>json<|message|>",

@@ -76,11 +76,12 @@ ReplyLayout chat_layout(const Tokenizer& tokenizer, const GenerateOptions& optio
   if (!is_structured && !layout.separates_reasoning) return layout;
 
   layout.thought = thought_format(template_source(tokenizer, options.chat));
-  layout.start = start_after(prompt, layout.thought.value_or(usual_thought_format()), options.chat);
+  const ThoughtFormat marks = layout.thought.value_or(usual_thought_format());
+  layout.start = start_after(prompt, marks, options.chat);
+  layout.continues_thought = options.chat.continue_final_message && !trimmed(prompt).ends_with(marks.open);
   // A model may think though its template knows nothing of that. But a grammar must not invite it to.
   const bool is_free = !layout.has_form && layout.choice != ToolChoice::required;
-  if (!layout.thought && (is_free || layout.start == ReplyLayout::Start::thought))
-    layout.thought = usual_thought_format();
+  if (!layout.thought && (is_free || layout.start == ReplyLayout::Start::thought)) layout.thought = marks;
   if (layout.thought) spell_markers(tokenizer, *layout.thought, layout.markers);
   if (layout.tools.empty()) return layout;
 

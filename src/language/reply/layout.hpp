@@ -8,7 +8,7 @@ namespace wootz::language {
 struct Tool {
   jinja::Value parameters;  // A schema.
   bool is_strict = false;
-  std::map<std::string, Types, std::less<>> types = {};  // Of its parameters, where calls are XML.
+  PropertyTypes types = {};  // Of its parameters, where calls are XML.
 };
 
 // What one reply may consist of, and how its parts are marked. The parser and the grammar both follow it.
@@ -17,6 +17,7 @@ struct ReplyLayout {
   enum class Start : uint8_t { reply, thought, after_thought, text };
 
   Start start = Start::text;
+  bool continues_thought = false;  // The prompt has some of it, so white space at the start counts.
   std::optional<ThoughtFormat> thought = {};
   bool separates_reasoning = false;
   // The text must have a form, so no call can begin within it.

@@ -1,5 +1,7 @@
 #include "language/reply/pattern.hpp"
 
+#include "language/grammar/notation.hpp"
+
 namespace wootz::language {
 namespace {
 

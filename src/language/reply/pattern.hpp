@@ -12,8 +12,6 @@ namespace wootz::language {
 using Patterns = std::vector<std::string>;
 
 inline constexpr std::string_view white_space = " \t\r\n";
-// Of a tool, a key, a number or white space within a marker. It bounds what a parser holds back.
-inline constexpr size_t longest_word = 128;
 
 bool is_name_character(char c);
 

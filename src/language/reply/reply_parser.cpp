@@ -45,8 +45,13 @@ ReplyParser::ReplyParser(Tokenizer tokenizer, std::shared_ptr<const ReplyLayout>
     : tokenizer_(std::move(tokenizer)), layout_(std::move(layout)), stops_(std::move(stops)) {
   using Start = ReplyLayout::Start;
   const Start start = layout_->start;
-  state_ = start == Start::thought ? State::thought : start == Start::text ? State::text : State::between;
+  // A grammar lets a call begin at once, even where the prompt has begun the text.
+  const bool is_free = !layout_->has_form && layout_->choice != ToolChoice::required;
+  state_ = start == Start::thought           ? State::thought
+           : start == Start::text && is_free ? State::text
+                                             : State::between;
   may_think_ = start == Start::reply;
+  has_thought_ = layout_->continues_thought;
   if (const std::optional<ThoughtFormat>& thought = layout_->thought) {
     marks_[Mark::thought] = after_space({thought->open});
     marks_[Mark::text] = joined(thought->text_open, thought->aside_open);
@@ -216,9 +221,13 @@ bool ReplyParser::read_head() {
     state_ = State::text;
     return true;
   }
-  // Until here, a call without a marker could have been text.
-  if (opener_.empty()) opening_ = {true, std::string(input_)};
   take(head.size);
+  // Until here, a call without a marker could have been text, with more white space than a grammar takes.
+  if (opener_.empty()) {
+    std::string plain_head = layout_->calls->before_name[0] + tool->first + layout_->calls->after_name[0];
+    std::erase(plain_head, '~');
+    opening_ = {true, plain_head.append(input_)};
+  }
   std::string id = random_call_id();
   while (std::ranges::count(ids_, id) > 0) id = random_call_id();
   part_->tool_calls.push_back({std::ssize(ids_), id, tool->first});

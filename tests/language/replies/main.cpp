@@ -26,7 +26,8 @@ GenerateOptions options_of(const Value& request) {
   };
   const std::string choice = text("tool_choice");
   GenerateOptions options = {.chat = {.tools = text("tools"),
-                                      .continue_final_message = flag("continues") == true,
+                                      .continue_final_message = !text("continues").empty(),
+                                      .continued_field = text("continues"),
                                       .chat_template = text("template")},
                              .json = flag("json") == true,
                              .json_schema = text("json_schema"),
