@@ -8,11 +8,12 @@ import subprocess
 from typing import Literal
 
 import pytest
+import talker
 import torch
 import transformers
 from downloads import skip_if_asked
 from pydantic import BaseModel
-from servers import COMMAND, error_of, lenient, serving
+from servers import COMMAND, COMPLETIONS, error_of, lenient, posting, serving
 
 from bench.llm import convert
 
@@ -23,6 +24,7 @@ QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 PROMPT = "The three primary colours are"
 LENGTH = 12
 GREEDY = {"model": "any", "temperature": 0}
+WITHOUT_KEY = {name: value for name, value in os.environ.items() if name != "WOOTZ_API_KEY"}
 
 
 class City(BaseModel):
@@ -151,12 +153,21 @@ def test_tools_are_refused_since_its_template_has_none(server):
     )
 
 
+def test_allowed_names_and_the_limit_on_requests_reach_the_server():
+    options = "--allow-host", "Box.example", "--max-requests", 1, "--threads", 1
+    with serving(talker.package(), *options, env=WITHOUT_KEY) as server:
+        assert server.call("/health", Host="box.example:80").status == 200
+        assert "--allow-host" in error_of(server.call("/health", Host="other.example"), 403)["message"]
+        with server.socket(posting(COMPLETIONS, {"prompt": "a", "max_tokens": talker.CONTEXT})):
+            server.await_metrics(requests_open=1)
+            error_of(server.call(COMPLETIONS, {"prompt": "a"}), 503)
+
+
 def complaint(*arguments, status, **environment):
     """These come before the model is opened, and so before it listens."""
-    inherited = {name: value for name, value in os.environ.items() if name != "WOOTZ_API_KEY"}
     command = [COMMAND, "serve", "absent.gguf", *arguments]
     result = subprocess.run(
-        command, env=inherited | environment, capture_output=True, text=True, timeout=60, check=False
+        command, env=WITHOUT_KEY | environment, capture_output=True, text=True, timeout=60, check=False
     )
     assert (result.returncode, result.stdout) == (status, "")
     return result.stderr

@@ -218,10 +218,13 @@ def test_a_full_queue_is_a_503_and_disconnects_empty_it():
 
 def test_idle_connections_make_way_and_busy_ones_do_not():
     with scripted(connections=3, step_ms=20) as server, ExitStack() as clients:
-        idle = [clients.enter_context(server.socket()) for _ in range(3)]
-        for made_way in idle:
+        served = clients.enter_context(server.socket(HEALTH))
+        assert response_on(served).read()
+        for made_way in [served, *(clients.enter_context(server.socket()) for _ in range(2))]:
             busy = clients.enter_context(server.socket(posting(COMPLETIONS, ENDLESS | {"stream": True})))
             assert busy.recv(12) == b"HTTP/1.1 200"
+            if made_way is not served:  # Its first request may be on the way.
+                error_of(response_on(made_way), 503)
             assert made_way.recv(1) == b""
         assert "3 connections" in error_of(server.call("/health"), 503)["message"]
 
@@ -245,6 +248,13 @@ def test_slow_senders_time_out_and_a_slow_model_does_not():
                 error_of(response_on(slow), 408)
         assert until_closed(silent) == b""
         assert b"x" * 75 in until_closed(patient)
+
+
+def test_blank_lines_do_not_put_off_the_timeout():
+    with scripted(timeout_ms=300) as server, server.socket() as connection, pytest.raises(ConnectionError):
+        for _ in range(600):
+            connection.sendall(b"\r\n")
+            time.sleep(0.05)
 
 
 def stalled_reader(server):

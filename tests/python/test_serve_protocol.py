@@ -21,6 +21,7 @@ AWKWARD = 'é\n\ndata: "😀" \\ \x00\x1f\r\u2028</script>'
 HELLO = [{"role": "user", "content": "Hello"}]
 VALID = {CHAT: {"messages": HELLO}, COMPLETIONS: {"prompt": "a"}, RESPONSES: {"input": "a"}}
 TOOL = {"type": "function", "function": {"name": "f"}}
+LONG_NAME = "f" * 257
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,8 @@ def test_a_chat_stream_has_one_id_a_role_for_each_choice_and_then_the_usage(serv
     for index in range(2):
         own = [chunk.choices[0] for chunk in chunks if chunk.choices[0].index == index]
         assert [(c.delta.role, c.delta.content, c.finish_reason) for c in own] == [
-            ("assistant", "a", None),
+            ("assistant", "", None),
+            (None, "a", None),
             (None, "b", None),
             (None, "c", None),
             (None, None, "stop"),
@@ -66,6 +68,23 @@ def test_a_chat_stream_has_one_id_a_role_for_each_choice_and_then_the_usage(serv
     assert (last.usage.prompt_tokens, last.usage.completion_tokens) == (prompt_tokens, 8)
     whole = client.chat.completions.create(**asked)
     assert whole.usage == last.usage and whole.id != last.id
+
+
+@pytest.mark.parametrize("options", [{"stop": ["xxxz", "xxyz", "xyxz", "xyyz"]}, {"logprobs": True}], ids=str)
+def test_the_client_puts_streamed_choices_together_as_they_are_unstreamed(client, options):
+    """An x may start a stop string and is held back, so a later choice can have text before the first."""
+    tied = {"logit_bias": {FIRST_BYTE + ord("y"): 50}, "temperature": 1, "max_tokens": 4, "n": 4}
+    for seed in range(4):
+        asked = {"model": "", "messages": HELLO, "seed": seed} | tied | options
+        with client.chat.completions.stream(**asked) as stream:
+            streamed, whole = (
+                [(c.index, c.message.content, c.logprobs and c.logprobs.content) for c in completion.choices]
+                for completion in (
+                    stream.until_done().current_completion_snapshot,
+                    client.chat.completions.create(**asked),
+                )
+            )
+        assert streamed == whole
 
 
 def test_a_response_stream_has_every_event_in_order(server, client):
@@ -306,6 +325,13 @@ REFUSED = [
     (CHAT, {"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools[0].type"),
     (CHAT, {"tool_choice": "required"}, "tool_choice"),
     (CHAT, {"tools": [TOOL], "tool_choice": {"type": "function", "function": {"name": "g"}}}, "tool_choice"),
+    (
+        CHAT,
+        {"messages": [{"role": "assistant", "tool_calls": [{"function": {"name": LONG_NAME}}]}]},
+        "messages[0].tool_calls[0].function.name",
+    ),
+    (RESPONSES, {"input": [{"type": "function_call", "call_id": "c", "name": LONG_NAME}]}, "input[0].name"),
+    (CHAT, {"tools": [{"type": "function", "function": {"name": LONG_NAME}}]}, "tools[0].function.name"),
     (COMPLETIONS, {"prompt": []}, "prompt"),
     (COMPLETIONS, {"prompt": [5, 259]}, "prompt[1]"),
     (COMPLETIONS, {"prompt": ["a"] * 65, "n": 2}, "n"),
@@ -340,6 +366,7 @@ def test_other_refusals_give_their_cause(server):
 
     assert "did you mean 'temperature'" in message({"prompt": "a", "temprature": 1})
     assert all("JSON" in message(body) for body in ["", "[]", '{"prompt": "a"} x', b'{"prompt": "\xff"}'])
+    assert "4096 entries" in message({"prompt": "a", "logit_bias": dict.fromkeys(range(4097), 1)})
     assert "64 levels" in message("[" * 100_000)
     assert "JSON values" in message({"prompt": [5] * 2**20}, 413)
     assert events_of(server.call(COMPLETIONS, {"prompt": '\\"' + "[" * 100, "stream": True}).body)

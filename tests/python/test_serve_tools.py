@@ -1,15 +1,36 @@
 """Tools and reasoning through the server. test_real_templates.py does the same with the real templates."""
 
+import json
+
 import pytest
-from served_tools import check_served
-from servers import scripted
-from tool_calls import TOOLS
+from served_tools import FLAT_TOOLS, check_served
+from servers import CHAT, RESPONSES, scripted
+from tool_calls import TOOLS, exchange
 from tool_templates import FAMILIES
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_calls_reach_the_client_and_come_back(name):
     check_served(FAMILIES[name], FAMILIES[name].template)
+
+
+def test_a_response_that_is_cut_anywhere_has_the_calls_of_the_chat():
+    """The parser holds back a number until its end, so the last part has both arguments and text."""
+    family = FAMILIES["qwen-xml"]
+    text = exchange(family.template, [("edit", {"line": 12, "path": "a"})])[1]
+    with scripted(family.template, family.special) as server:
+        messages = server.asking(text)
+        for length in range(len(text)):
+            chat = server.call(CHAT, {"messages": messages, "tools": TOOLS, "max_tokens": length})
+            calls = json.loads(chat.body)["choices"][0]["message"].get("tool_calls", [])
+            response = server.call(
+                RESPONSES, {"input": messages, "tools": FLAT_TOOLS, "max_output_tokens": length}
+            )
+            items = [item for item in json.loads(response.body)["output"] if item["type"] == "function_call"]
+            assert [{"name": i["name"], "arguments": i["arguments"]} for i in items] == [
+                c["function"] for c in calls
+            ]
+        assert len(calls) == 1
 
 
 @pytest.fixture(scope="module")

@@ -16,10 +16,14 @@ inline constexpr size_t request_nesting = 64;
 // A schema, a grammar, a regular expression, or all tools together.
 inline constexpr size_t request_schema_bytes = size_t{256} << 10;
 inline constexpr size_t request_messages = 4096;
+// Each result of a call gets a copy of its function's name.
+inline constexpr size_t request_function_name_bytes = 256;
 // The prompts of a request, times `n`.
 inline constexpr int request_choices = 128;
 inline constexpr int request_top_logprobs = 20;
-// Stop strings are searched for within the engine's step, which every request waits for.
+// Each choice has a copy of these, and goes through them within the engine's step, which all requests wait
+// for.
+inline constexpr size_t request_logit_biases = 4096;
 inline constexpr size_t request_stops = 64;
 inline constexpr size_t request_stop_bytes = 256;
 

@@ -54,7 +54,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
 
   // Closes it at once. A short response still reaches the client, since a write is tried as it is started.
   void turn_away() {
-    if (phase_ == Phase::reading && parser_->has_begun()) refuse_as_surplus();
+    if (phase_ == Phase::reading && (parser_->has_begun() || !has_responded_)) refuse_as_surplus();
     close();
   }
 
@@ -127,9 +127,12 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
 
   void on_read(size_t bytes) {
     if (phase_ == Phase::reading) {
-      if (!parser_->has_begun()) expire_after(listener_.capacity.timeout);
+      const bool was_idle = !parser_->has_begun();
       input_.append(received_.data(), bytes);
       parse();
+      // Blank lines begin no request, and so earn no time.
+      if (was_idle && phase_ == Phase::reading && parser_->has_begun())
+        expire_after(listener_.capacity.timeout);
     } else if (phase_ == Phase::responding && input_.size() < limits::http_head_bytes) {
       input_.append(received_.data(), bytes);
     } else {
@@ -183,6 +186,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     if (listener_.is_stopping) framer_.close_afterwards();
     if (!framer_.has_begun()) listener_.handler->on_response(piece);
     if (piece.is_last) responder_.reset();
+    has_responded_ = true;
     send(framer_.frame(piece));
   }
 
@@ -223,6 +227,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   asio::steady_timer timer_;
   Phase phase_ = Phase::reading;
   Clock::time_point since_;
+  bool has_responded_ = false;  // Until then its client expects a response, and not a silent close.
 
   std::array<char, 16 << 10> received_;
   std::string input_;  // Received, and not yet parsed.

@@ -33,6 +33,7 @@ class ChoiceWriter : public ReplyWriter {
         streams_(request.stream),
         streams_usage_(request.streams_usage),
         has_logprobs_(request.options.logprobs.has_value()),
+        has_tools_(!request.options.chat.tools.empty()),
         choices_per_prompt_(request.options.n),
         id_(random_id(is_chat_ ? "chatcmpl-" : "cmpl-")),
         model_(std::move(model)),
@@ -50,6 +51,7 @@ class ChoiceWriter : public ReplyWriter {
       choice.reply += part;
       return;
     }
+    if (is_chat_ && !std::exchange(has_sent_roles_, true)) send_roles();
     send_chunk({choice_json(part, choice)}, Json());
     choice.has_begun = true;
     for (const Logprobs& token : part.logprobs) choice.characters += characters_in(token.chosen.bytes);
@@ -93,6 +95,16 @@ class ChoiceWriter : public ReplyWriter {
          {"completion_tokens_details", Json::object({{"reasoning_tokens", usage_.reasoning_tokens}})}});
   }
 
+  // OpenAI's client takes choices to start in order, and with a chunk that holds nothing of the reply.
+  void send_roles() {
+    const Json delta = Json::object({{"role", "assistant"}, {"content", has_tools_ ? Json() : Json("")}});
+    for (size_t i = 0; i < choices_.size(); ++i) {
+      send_chunk(
+          {Json::object({{"index", i}, {"delta", delta}, {"logprobs", Json()}, {"finish_reason", Json()}})},
+          Json());
+    }
+  }
+
   void send_chunk(const std::vector<Json>& choices, const Json& usage) {
     send_event(envelope(choices, usage).text());
   }
@@ -112,7 +124,7 @@ class ChoiceWriter : public ReplyWriter {
     Json::Members members{{"index", reply.choice}};
     Json logprobs;
     if (is_chat_) {
-      members.emplace_back(streams_ ? "delta" : "message", message_json(reply, choice));
+      members.emplace_back(streams_ ? "delta" : "message", message_json(reply));
       if (has_logprobs_)
         logprobs = Json::object({{"content", logprob_list(reply.logprobs)}, {"refusal", Json()}});
     } else {
@@ -127,10 +139,10 @@ class ChoiceWriter : public ReplyWriter {
     return Json::object(members);
   }
 
-  Json message_json(const Reply& reply, const Choice& choice) const {
+  Json message_json(const Reply& reply) const {
     Json::Members members;
-    if (!choice.has_begun) members.emplace_back("role", "assistant");
-    if (!reply.text.empty() || !choice.has_begun)
+    if (!streams_) members.emplace_back("role", "assistant");
+    if (!streams_ || !reply.text.empty())
       members.emplace_back("content",
                            reply.tool_calls.empty() ? Json(reply.text) : Json::text_or_null(reply.text));
     if (!reply.reasoning.empty()) members.emplace_back("reasoning_content", reply.reasoning);
@@ -166,6 +178,8 @@ class ChoiceWriter : public ReplyWriter {
   bool streams_;
   bool streams_usage_;
   bool has_logprobs_;
+  bool has_tools_;
+  bool has_sent_roles_ = false;
   int64_t choices_per_prompt_;
   std::string id_;
   std::string model_;

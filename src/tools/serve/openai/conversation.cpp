@@ -44,7 +44,9 @@ ToolCall read_call(std::string id, Fields& function) {
   const std::optional<Field> given = function.find("arguments");
   // The API has JSON in a string, but some clients send the object.
   std::string arguments = !given ? "" : given->value().is_dict() ? given->json() : given->text();
-  return {.id = std::move(id), .name = function.at("name").text(), .arguments = std::move(arguments)};
+  return {.id = std::move(id),
+          .name = function.at("name").text(limits::request_function_name_bytes),
+          .arguments = std::move(arguments)};
 }
 
 Turn read_turn(const Field& field) {

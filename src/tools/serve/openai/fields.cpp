@@ -81,8 +81,10 @@ double Field::number(double least, double most) const {
   return value_.as_double();
 }
 
-std::string Field::text() const {
+std::string Field::text(size_t most_bytes) const {
   expect(value_.is_string(), "a string");
+  if (value_.text().bytes().size() > most_bytes)
+    refuse(fmt::format("is over the limit of {} bytes", most_bytes));
   return std::string(value_.text().bytes());
 }
 
@@ -104,8 +106,9 @@ std::vector<Field> Field::items(size_t most) const {
   return fields;
 }
 
-const jinja::Dict& Field::dict() const {
+const jinja::Dict& Field::dict(size_t most) const {
   expect(value_.is_dict(), "an object");
+  if (value_.dict().size() > most) refuse(fmt::format("is over the limit of {} entries", most));
   return value_.dict();
 }
 

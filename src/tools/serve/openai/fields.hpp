@@ -18,11 +18,11 @@ class Field {
   bool flag() const;
   int64_t integer(int64_t least, int64_t most) const;
   double number(double least, double most) const;
-  std::string text() const;
+  std::string text(size_t most_bytes = SIZE_MAX) const;
   // The text, which must be one of these.
   std::string one_of(std::initializer_list<std::string_view> names) const;
   std::vector<Field> items(size_t most = SIZE_MAX) const;
-  const jinja::Dict& dict() const;
+  const jinja::Dict& dict(size_t most = SIZE_MAX) const;
   std::string json() const;
 
   // The message is the quoted path and then `complaint`.

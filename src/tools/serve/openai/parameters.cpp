@@ -20,15 +20,13 @@ std::string within_schema_limit(const Field& field, std::string text) {
 
 void read_stops(const Field& stop, GenerateOptions& options) {
   for (const Field& each : stop.value().is_string() ? std::vector{stop} : stop.items(limits::request_stops)) {
-    std::string text = each.text();
-    if (text.size() > limits::request_stop_bytes)
-      each.refuse(fmt::format("is over the limit of {} bytes", limits::request_stop_bytes));
+    std::string text = each.text(limits::request_stop_bytes);
     if (!text.empty()) options.stop.push_back(std::move(text));  // A form's blank box.
   }
 }
 
 void read_logit_bias(const Field& biases, language::Token tokens, GenerateOptions& options) {
-  for (const auto& [key, bias] : biases.dict()) {
+  for (const auto& [key, bias] : biases.dict(limits::request_logit_biases)) {
     const std::string_view digits = key.text().bytes();
     language::Token token = -1;
     const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), token);
@@ -56,7 +54,7 @@ Field function_of(const Field& tool, Nesting nesting) {
 }
 
 std::string function_name(const Field& tool, Nesting nesting) {
-  return Fields(function_of(tool, nesting)).at("name").text();
+  return Fields(function_of(tool, nesting)).at("name").text(limits::request_function_name_bytes);
 }
 
 // As chat templates take it: nested, and with its keys in the client's order.

@@ -52,11 +52,15 @@ class ResponseWriter : public ReplyWriter {
   void add(const Reply& part) override {
     // A token's text may come with a later one, so its log-probability waits for the next text.
     unshown_.insert(unshown_.end(), part.logprobs.begin(), part.logprobs.end());
-    if (!part.reasoning.empty()) extend(OutputItem::reasoning, part.reasoning);
-    if (!part.text.empty()) extend(OutputItem::message, part.text);
+    // The rest of the open call comes first, since text would close its item.
+    for (const ToolCall& call : part.tool_calls)
+      if (call.id.empty()) extend(OutputItem::function_call, call.arguments);
+    extend(OutputItem::reasoning, part.reasoning);
+    extend(OutputItem::message, part.text);
     for (const ToolCall& call : part.tool_calls) {
-      if (!call.id.empty()) open({.kind = OutputItem::function_call, .id = random_id("fc_"), .call = call});
-      if (!call.arguments.empty()) extend(OutputItem::function_call, call.arguments);
+      if (call.id.empty()) continue;
+      open({.kind = OutputItem::function_call, .id = random_id("fc_"), .call = call});
+      extend(OutputItem::function_call, call.arguments);
     }
     if (!part.ending) return;
     is_cut_short_ = std::string_view(finish_reason(*part.ending)) == "length";
@@ -124,6 +128,7 @@ class ResponseWriter : public ReplyWriter {
   }
 
   void extend(OutputItem::Kind kind, const std::string& delta) {
+    if (delta.empty()) return;
     if (!open_ || open_->kind != kind)
       open({.kind = kind, .id = random_id(kind == OutputItem::message ? "msg_" : "rs_")});
     open_->text += delta;

@@ -82,6 +82,7 @@ async function send(content) {
   try {
     const response = await request("v1/chat/completions", { method: "POST", body, signal: running.signal });
     for await (const { choices: [choice], usage } of chunksOf(response)) {
+      if (choice?.delta.role) continue;
       const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
       if (choice) {
         speed.last = performance.now() - start;
