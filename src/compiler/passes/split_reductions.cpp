@@ -133,7 +133,9 @@ class Reduction {
   Value in_chunks(int axis, int64_t chunk) const {
     const Size& extent = terms_.extent(axis);
     const Size& stride = access_.strides[axis];
-    const Size chunks = floor_divide(extent, chunk);
+    // A rest of one term would be no reduction, and terms that anything else reads are stored whole.
+    const bool leaves_one = extent.is_static() && extent.value() % chunk == 1;
+    const Size chunks = floor_divide(extent, chunk) - (leaves_one ? 1 : 0);
 
     // The chunks go among the kept axes in the order of memory.
     int place = 0;
