@@ -34,6 +34,11 @@ class Server:
     def log(self):
         return Path(self._errors.name).read_text()
 
+    def resident_mib(self):
+        return (
+            int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
+        )
+
     def client(self, api_key="none"):
         """OpenAI's own, which here refuses any response that does not fit its types."""
         import openai

@@ -223,7 +223,11 @@ def test_idle_connections_make_way_and_busy_ones_do_not():
         for made_way in [served, *(clients.enter_context(server.socket()) for _ in range(2))]:
             busy = clients.enter_context(server.socket(posting(COMPLETIONS, ENDLESS | {"stream": True})))
             assert busy.recv(12) == b"HTTP/1.1 200"
-            if made_way is not served:  # Its first request may be on the way.
+            if made_way is not served:
+                # Its first request may be on the way. If it were closed, the second piece would fail.
+                select.select([made_way], [], [])
+                for piece in HEALTH.splitlines(keepends=True):
+                    made_way.sendall(piece)
                 error_of(response_on(made_way), 503)
             assert made_way.recv(1) == b""
         assert "3 connections" in error_of(server.call("/health"), 503)["message"]
@@ -316,6 +320,15 @@ def test_a_second_signal_abandons_them():
             with pytest.raises(http.client.IncompleteRead):
                 response.read()
         assert server.process.wait(60) == 0
+
+
+def test_the_memory_of_large_requests_is_given_back():
+    parts = [{"type": "text", "text": "a"}] * 100_000  # Once parsed, they take about 90 MiB.
+    with scripted() as server:
+        before = server.resident_mib()
+        for _ in range(4):
+            error_of(server.call(CHAT, {"messages": [{"role": "user", "content": parts}]}), 400)
+        assert server.resident_mib() - before < 90
 
 
 def test_an_idle_server_sleeps(server):

@@ -4,12 +4,10 @@ Every reply must be the one that its request gets alone. `make test-soak` runs t
 import json
 import os
 import random
-import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import talker
@@ -115,10 +113,6 @@ def behave_badly_and_well(server, requests, expected, seed, deadline):
     return counts
 
 
-def resident_mib(server):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1024
-
-
 def soak(package, command, seconds, distinct):
     """Gives the resident memory after each quarter."""
     requests = [make_request(seed) for seed in range(distinct)]
@@ -143,7 +137,7 @@ def soak(package, command, seconds, distinct):
             metrics = server.await_metrics(
                 requests_open=0, sequences_running=0, sequences_waiting=0, cache_used_tokens=0
             )
-            memory.append(resident_mib(server))
+            memory.append(server.resident_mib())
         assert (
             len(os.listdir(f"/proc/{server.process.pid}/fd")) <= descriptors + 2
         )  # Those that asked for metrics.

@@ -1,5 +1,7 @@
 #include "tools/serve/completion.hpp"
 
+#include <malloc.h>
+
 #include "base/failure.hpp"
 #include "language/engine/context_overflow.hpp"
 #include "tools/serve/openai/writer.hpp"
@@ -38,11 +40,13 @@ struct Submission {
   ~Submission() { --backend.open_requests; }
 
   void prepare() {
+    const bool is_large = body.size() > size_t{1} << 20;
     try {
       submit(parse_request(endpoint, std::exchange(body, {}), backend.generator.tokenizer()));
     } catch (const std::exception&) {
       refusal = current_refusal(400);
     }
+    if (is_large) malloc_trim(0);  // Or each worker would keep the memory that its largest request took.
     is_done = true;
     wake();
   }

@@ -8,6 +8,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <csignal>
+#include <list>
 #include <set>
 
 namespace wootz::serve {
@@ -20,6 +21,7 @@ using Clock = std::chrono::steady_clock;
 struct HttpServer::Listener {
   void accept();
   void admit(tcp::socket socket);
+  void turn_away(const std::shared_ptr<Connection>& connection);
   void await_signal();
   void for_each_connection(void (Connection::*action)());
 
@@ -30,6 +32,8 @@ struct HttpServer::Listener {
   asio::steady_timer retry{io};
   asio::signal_set signals{io};
   std::set<std::shared_ptr<Connection>> connections;
+  // Those beyond the limit, oldest first, which are kept only so that their clients can read the 503.
+  std::list<std::shared_ptr<Connection>> turned_away;
   bool is_stopping = false;
 };
 
@@ -52,10 +56,9 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     return phase_ == Phase::responding ? Clock::time_point::max() : since_;
   }
 
-  // Closes it at once. A short response still reaches the client, since a write is tried as it is started.
-  void turn_away() {
-    if (phase_ == Phase::reading && (parser_->has_begun() || !has_responded_)) refuse_as_surplus();
-    close();
+  // A client opens a connection to send a request, but knows that a used one may be closed.
+  bool awaits_response() const {
+    return phase_ == Phase::reading && (parser_->has_begun() || !has_responded_);
   }
 
   void refuse_as_surplus() {
@@ -74,7 +77,8 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     timer_.cancel();
     error_code ignored;
     std::ignore = socket_.close(ignored);
-    listener_.connections.erase(shared_from_this());
+    const auto self = shared_from_this();
+    if (listener_.connections.erase(self) == 0) listener_.turned_away.remove(self);
   }
 
  private:
@@ -227,7 +231,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   asio::steady_timer timer_;
   Phase phase_ = Phase::reading;
   Clock::time_point since_;
-  bool has_responded_ = false;  // Until then its client expects a response, and not a silent close.
+  bool has_responded_ = false;
 
   std::array<char, 16 << 10> received_;
   std::string input_;  // Received, and not yet parsed.
@@ -253,17 +257,21 @@ void HttpServer::Listener::accept() {
   });
 }
 
-// At the limit, the connection that has gone longest without a whole request makes way. So clients that send
-// nothing cannot keep others out.
+// At the limit, the connection that has gone longest without a whole request makes way, which is the new one
+// if all others are busy. So clients that send nothing cannot keep others out.
 void HttpServer::Listener::admit(tcp::socket socket) {
-  while (connections.size() >= capacity.connections) {
-    const auto idlest = std::ranges::min(connections, {}, &Connection::idle_since);
-    if (idlest->idle_since() == Clock::time_point::max()) break;
-    idlest->turn_away();
-  }
-  const auto connection = *connections.insert(std::make_shared<Connection>(*this, std::move(socket))).first;
-  connection->start();
-  if (connections.size() > capacity.connections) connection->refuse_as_surplus();
+  (*connections.insert(std::make_shared<Connection>(*this, std::move(socket))).first)->start();
+  if (connections.size() > capacity.connections)
+    turn_away(std::ranges::min(connections, {}, &Connection::idle_since));
+}
+
+void HttpServer::Listener::turn_away(const std::shared_ptr<Connection>& connection) {
+  constexpr size_t most_turned_away = 1024;
+  if (!connection->awaits_response()) return connection->close();
+  if (turned_away.size() == most_turned_away) turned_away.front()->close();
+  turned_away.push_back(connection);
+  connections.erase(connection);
+  connection->refuse_as_surplus();
 }
 
 void HttpServer::Listener::await_signal() {
