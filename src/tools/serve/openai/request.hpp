@@ -26,7 +26,7 @@ struct CompletionRequest {
 };
 
 // Throws Error, which is a Refusal if one parameter is at fault.
-CompletionRequest parse_request(Endpoint endpoint, std::string_view body,
+CompletionRequest parse_request(Endpoint endpoint, std::string_view json,
                                 const language::Tokenizer& tokenizer);
 
 }  // namespace wootz::serve
