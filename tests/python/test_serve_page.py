@@ -57,6 +57,23 @@ def test_a_conversation_streams_as_text_and_shows_its_speed(browser):
         server.await_metrics(sequences_running=0, requests_open=0)
 
 
+def test_a_backlog_of_chunks_is_drawn_at_once(browser):
+    """A layout for each would keep the page too busy to take a click on Stop."""
+    events = (
+        'data: {"choices": [{"delta": {"content": "a ", "reasoning_content": "b"}}]}\n\n' * 1000
+        + "data: [DONE]\n\n"
+    )
+    with scripted() as server, opened(browser, server) as page:
+        page.route("**/v1/chat/completions", lambda route: route.fulfill(body=events))
+        send(page, "Go.")
+        expect(page.locator(".speed")).to_contain_text("1000 tokens")
+        expect(page.locator(".thought")).to_be_visible()
+        assert page.locator(".thought").text_content() == "b" * 1000
+        text = page.locator(".text").last
+        assert text.text_content() == "a " * 1000
+        assert text.evaluate("element => element.childNodes.length") < 100
+
+
 def test_it_asks_for_the_key_and_keeps_a_refused_message(browser):
     with scripted(key="secret") as server, opened(browser, server) as page:
         page.get_by_label("API key").fill("wrong")

@@ -76,6 +76,21 @@ async function send(content) {
   const asked = { role: "user", content };
   const body = JSON.stringify({ messages: [...conversation, asked], stream: true, stream_options: { include_usage: true } });
   const speed = { tokens: 0 };
+
+  // Once for each frame, since a fast model writes tokens faster than a long text can be laid out.
+  let unshown = { thought: "", text: "" };
+  let frame = null;
+  function draw() {
+    const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    if (unshown.thought) details.hidden = false;
+    thought.append(unshown.thought);
+    text.append(unshown.text);
+    speedLine.textContent = describeSpeed(speed);
+    if (follows) log.scrollTop = log.scrollHeight;
+    unshown = { thought: "", text: "" };
+    frame = null;
+  }
+
   const start = performance.now();
   showError("");
   setRunning(new AbortController());
@@ -83,28 +98,26 @@ async function send(content) {
     const response = await request("v1/chat/completions", { method: "POST", body, signal: running.signal });
     for await (const { choices: [choice], usage } of chunksOf(response)) {
       if (choice?.delta.role) continue;
-      const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
       if (choice) {
         speed.last = performance.now() - start;
         speed.first ??= speed.last;
         if (choice.finish_reason === "length") speed.note = "the context is full";
-        if (choice.delta.reasoning_content) details.hidden = false;
-        thought.append(choice.delta.reasoning_content ?? "");
-        text.append(choice.delta.content ?? "");
+        unshown.thought += choice.delta.reasoning_content ?? "";
+        unshown.text += choice.delta.content ?? "";
       }
       // A chunk is about one token, until the last gives the count.
       speed.tokens = usage ? usage.completion_tokens : speed.tokens + 1;
-      speedLine.textContent = describeSpeed(speed);
-      if (follows) log.scrollTop = log.scrollHeight;
+      frame ??= requestAnimationFrame(draw);
     }
   } catch (error) {
     speed.note = "stopped";
     if (!running.signal.aborted) showError(error.message);
   }
+  cancelAnimationFrame(frame);
   setRunning(null);
 
   if (speed.tokens > 0) {
-    speedLine.textContent = describeSpeed(speed);
+    draw();
     conversation.push(asked, { role: "assistant", content: text.textContent });
   } else {
     // A message that got no reply goes back into the box.
