@@ -59,6 +59,7 @@ FORMATS = {
 # Each with values that must get through.
 SCHEMAS = [
     (True, [None, 1.5, "a", [[], {"a": [1]}]]),
+    ({"title": "Anything"}, [7]),
     ({"const": 7}, [7]),
     ({"enum": ['é\n"', None, [1, {"a": True}], 2.5]}, ['é\n"', None, [1, {"a": True}], 2.5]),
     ({"type": "string", "enum": ["a", "bbb", 1], "maxLength": 2}, ["a"]),
@@ -208,6 +209,12 @@ def test_long_counts_are_exact(replies, least, most):
         assert is_admitted == (least <= count <= (most or count)), count
 
 
+def test_an_ambiguous_pattern_takes_a_long_text(replies):
+    text = "hello world " * 400
+    assert replies.follow(json.dumps(text) + END, json_schema={"pattern": r"\S"}).get("refused") == 0
+    assert replies.follow(text + END, regex=r"(\w+ ?)+").get("refused") == 0
+
+
 def test_long_strings_stay_within_the_steps_of_a_large_vocabulary(tmp_path):
     corpus = "".join(random.Random(4).choices('etaoinshr  ,"\n', k=30_000))
     schema = {"items": STRING | {"maxLength": 500}}
@@ -333,6 +340,7 @@ def nested(depth):
         ({"json": True, "regex": "a"}, "only one of"),
         ({"json_schema": "{"}, "not valid JSON"),
         ({"json_schema": {"type": "dict"}}, '"dict" is not a type'),
+        ({"json_schema": {"name": "city", "schema": INTEGER}}, "give the schema itself"),
         ({"json_schema": {"minLength": -1}}, "'minLength' must be a whole number"),
         ({"json_schema": {"$ref": "other.json"}}, "a place in the same schema"),
         ({"json_schema": {"$ref": "#/$defs/a"}}, "nothing at"),

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "language/grammar/limits.hpp"
 #include "language/grammar/steps.hpp"
 
 // By Brzozowski's derivatives. The expressions become a graph of terms, each a condition on the rest of the
@@ -15,7 +14,8 @@ namespace {
 
 class AutomatonWriter {
  public:
-  AutomatonWriter(Grammar& grammar, const RegexOptions& options) : grammar_(grammar), options_(options) {}
+  AutomatonWriter(Grammar& grammar, const RegexOptions& options, size_t most_states)
+      : grammar_(grammar), options_(options), most_states_(most_states) {}
 
   Node write_all(std::span<const Regex> regexes) {
     std::vector<Formula> all;
@@ -49,11 +49,11 @@ class AutomatonWriter {
   using State = std::pair<Formula, int64_t>;
 
   void require_room(size_t size) const {
-    require(size < limits::automaton_states,
+    require(size < most_states_,
             "cannot use {}: lookahead, an inner anchor, a second pattern or a length needs an automaton, and "
-            "this "
-            "one would have more than {} states; make it simpler, or bound its repeats instead of the length",
-            options_.what, limits::automaton_states);
+            "this one would have more than {} states; make it simpler, or bound its repeats instead of the "
+            "length",
+            options_.what, most_states_);
   }
 
   size_t add(Term term) {
@@ -87,7 +87,9 @@ class AutomatonWriter {
 
   size_t build_repeat(const Regex& part, Count count, size_t next) {
     size_t rest = next;
-    if (count.most == unbounded) {
+    if (count.most == unbounded && next == end_term_ && part.characters == CharacterSet::all()) {
+      rest = always_term_;  // So that all states after a search has found its match are one.
+    } else if (count.most == unbounded) {
       rest = add({Op::any_of});
       const size_t again = build(part, rest);
       terms_[rest].next = {again, next};
@@ -212,14 +214,20 @@ class AutomatonWriter {
     const Count length = options_.length;
     const int64_t next_count = length.most == unbounded ? std::min(count + 1, length.least) : count + 1;
     std::vector<Node> ways{length.admits(count) && may_end(at) ? Grammar::empty : Grammar::never};
-    if (count < length.most)
-      for (const auto& [to, characters] : moves(at))
-        ways.push_back(grammar_.sequence({characters, rule_of({to, next_count})}));
+    if (count < length.most) {
+      for (const auto& [to, characters] : moves(at)) {
+        // The quicker form is also much longer, so it is only for a state that a text can stay in.
+        const State next{to, next_count};
+        ways.push_back(next == state ? grammar_.followed_by(characters, rule_of(next))
+                                     : grammar_.sequence({characters, rule_of(next)}));
+      }
+    }
     grammar_.define(rules_[state], grammar_.choice(ways));
   }
 
   Grammar& grammar_;
   const RegexOptions& options_;
+  size_t most_states_;
 
   std::vector<Term> terms_;
   size_t end_term_ = add({Op::end}), always_term_ = add({Op::all_of});
@@ -237,8 +245,9 @@ class AutomatonWriter {
 
 }  // namespace
 
-Node add_automaton(Grammar& grammar, std::span<const Regex> regexes, const RegexOptions& options) {
-  return AutomatonWriter(grammar, options).write_all(regexes);
+Node add_automaton(Grammar& grammar, std::span<const Regex> regexes, const RegexOptions& options,
+                   size_t most_states) {
+  return AutomatonWriter(grammar, options, most_states).write_all(regexes);
 }
 
 }  // namespace wootz::language

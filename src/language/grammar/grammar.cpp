@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "language/grammar/limits.hpp"
 #include "language/grammar/steps.hpp"
 #include "language/tokenizer/unicode.hpp"
 
@@ -77,25 +76,29 @@ Node Grammar::repeat(Node part, Count count) {
   if (count.most == 1) return count.least == 0 ? optional(part) : part;
   if (count.most != unbounded) count.most = std::min(count.most, limits::grammar_repeats);
   if (nodes_[part].kind != Kind::characters) part = rule(part);
-  if (count.most == unbounded)
-    if (const Node any_number = loop(part); any_number != never)
-      return sequence({repeat(part, {count.least, count.least}), any_number});
+  if (count.most == unbounded && hides_class(part)) {
+    const Node any_number = declare();
+    define(any_number, optional(followed_by(part, any_number)));
+    return sequence({repeat(part, {count.least, count.least}), any_number});
+  }
   return add({.kind = Kind::repeat, .parts = {part}, .count = count});
 }
 
 // XGrammar keeps the verdict on a token only if the token stays within one rule, and tries all others again
 // at each step. So a class must not be in a rule of its own, which would end after each character.
-Node Grammar::loop(Node part) {
-  if (nodes_[part].kind != Kind::rule || nodes_[part].parts.empty()) return never;
+Node Grammar::followed_by(Node part, Node next) {
+  if (!hides_class(part)) return sequence({part, next});
+  std::vector<Node> ways = nodes_[nodes_[part].parts[0]].parts;
+  for (Node& way : ways) way = sequence({nodes_[way].kind == Kind::characters ? way : rule(way), next});
+  return choice(ways);
+}
+
+bool Grammar::hides_class(Node part) const {
+  if (nodes_[part].kind != Kind::rule || nodes_[part].parts.empty()) return false;
   const Definition& body = nodes_[nodes_[part].parts[0]];
   const auto is_class = [&](Node way) { return nodes_[way].kind == Kind::characters; };
-  if (body.kind != Kind::choice || std::ranges::none_of(body.parts, is_class)) return never;
-  std::vector<Node> ways = body.parts;
-  const Node again = declare();
-  for (Node& way : ways) way = way == empty ? empty : sequence({is_class(way) ? way : rule(way), again});
-  ways.push_back(empty);
-  define(again, choice(ways));
-  return again;
+  return body.kind == Kind::choice && std::ranges::any_of(body.parts, is_class) &&
+         std::ranges::count(body.parts, empty) == 0;
 }
 
 Node Grammar::declare() { return add({Kind::rule}); }

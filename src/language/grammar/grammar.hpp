@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "language/grammar/character_set.hpp"
+#include "language/grammar/limits.hpp"
 #include "language/tokenizer/token.hpp"
 
 namespace wootz::language {
@@ -49,6 +50,8 @@ class Grammar {
   // Any bytes that hold neither `excluded` nor a special token.
   Node text_without(const std::string& excluded = {});
   Node sequence(std::vector<Node> parts);
+  // A sequence of the two that is quicker to follow, for a part that is one character of a long text.
+  Node followed_by(Node part, Node next);
   Node choice(std::vector<Node> parts);
   Node repeat(Node part, Count count = {});
   Node optional(Node part) { return choice({part, empty}); }
@@ -65,6 +68,9 @@ class Grammar {
 
   const Definition& operator[](Node node) const { return nodes_[node]; }
 
+  // For work that the grammar can do without, so that it never takes the steps of the rest.
+  int64_t& spare_steps() { return spare_steps_; }
+
  private:
   struct Expectation {
     Node node;
@@ -73,12 +79,13 @@ class Grammar {
   };
 
   Node add(Definition definition);
-  // Any number of a rule that is a choice with a class among its ways. `never` for any other part.
-  Node loop(Node part);
+  // Whether it is a rule with a class among its ways, none of which is empty.
+  bool hides_class(Node part) const;
 
   std::vector<Definition> nodes_;
   std::map<std::string, Node, std::less<>> literals_, texts_;
   std::vector<Expectation> expectations_;
+  int64_t spare_steps_ = limits::small_automaton_steps;
 };
 
 using Node = Grammar::Node;

@@ -15,11 +15,13 @@ inline constexpr int64_t grammar_repeats = 1'000'000;
 inline constexpr size_t grammar_nodes = 200'000;
 inline constexpr size_t grammar_ebnf_bytes = size_t{2} << 20;
 inline constexpr size_t automaton_states = 10'000;
+inline constexpr size_t small_automaton_states = 200;  // Of one that only saves time.
 // The digits of a multipleOf, without its point. There is a rule for each remainder at each digit.
 inline constexpr int64_t schema_multiple = 100;
 
 // See steps.hpp.
 inline constexpr int64_t grammar_writing_steps = 10'000'000;
+inline constexpr int64_t small_automaton_steps = 3'000'000;  // For all of them together.
 inline constexpr int64_t grammar_compile_steps = 50'000'000;
 inline constexpr int64_t grammar_mask_steps = 50'000'000;  // The most that a reply can have saved up.
 inline constexpr int64_t grammar_mask_steps_per_token = 1'000'000;

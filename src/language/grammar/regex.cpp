@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "language/grammar/automaton.hpp"
+#include "language/grammar/steps.hpp"
 
 namespace wootz::language {
 namespace {
@@ -35,6 +36,24 @@ void match_whole_text(Regex& branch, bool searches) {
 
 bool has_assertion(const Regex& regex) {
   return regex.kind >= Regex::Kind::start || std::ranges::any_of(regex.parts, has_assertion);
+}
+
+int64_t count_loops(const Regex& regex) {
+  int64_t loops = regex.kind == Regex::Kind::repeat && regex.count.most == unbounded ? 1 : 0;
+  for (const Regex& part : regex.parts) loops += count_loops(part);
+  return loops;
+}
+
+// Two loops may share a text in many ways, as in .*\S.*, and XGrammar would follow each, with more work for
+// each token. An automaton has one way.
+std::optional<Node> small_automaton(Grammar& grammar, const Regex& regex, const RegexOptions& options) {
+  if (count_loops(regex) < 2 || options.length.most != unbounded) return std::nullopt;
+  try {
+    const StepBudget budget(grammar.spare_steps());
+    return add_automaton(grammar, {&regex, 1}, options, limits::small_automaton_states);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 // Writes an expression without assertions part by part, so that a repeat stays one node however long it is.
@@ -145,6 +164,7 @@ Node add_regex(Grammar& grammar, std::span<const std::string_view> sources, Rege
     for (Regex& branch : regexes.back().parts) match_whole_text(branch, options.searches);
   }
   if (regexes.size() == 1 && !has_assertion(regexes[0])) {
+    if (const std::optional<Node> node = small_automaton(grammar, regexes[0], options)) return *node;
     RegexWriter writer(grammar, options);
     if (const std::optional<Node> node = writer.write_all(regexes[0])) return *node;
     // Counting up to a length that cannot be passed would only multiply the automaton's states.

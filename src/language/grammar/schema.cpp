@@ -346,6 +346,23 @@ class SchemaWriter {
   int depth_ = 0;
 };
 
+// An example of the reply, or a wrapper such as OpenAI's, would be taken for a schema that admits anything.
+void require_keywords(const Value& document) {
+  if (!document.is_dict()) return;
+  const Keywords keywords({&document});
+  if (keywords.mentioned != 0 || keywords.values || !keywords.unsupported.empty()) return;
+  for (const std::string_view name : {"$ref", "allOf", "anyOf", "oneOf", "type"})
+    if (keyword_of(&document, name) != nullptr) return;
+  for (const auto& [key, _] : document.dict()) {
+    const std::string_view name = key.text().bytes();
+    require(
+        name.starts_with('$') || name == "title" || name == "description",
+        "the schema has '{}', but no keyword of JSON Schema such as 'type' or 'properties'; give the schema "
+        "itself, and not an example or a wrapper",
+        escaped(name.substr(0, 60)));
+  }
+}
+
 Types possible_types(const Value& document, const Value& schema, int depth) {
   require_depth(depth);
   Schemas schemas;
@@ -372,6 +389,7 @@ Types possible_types(const Value& document, const Value& schema, int depth) {
 }  // namespace
 
 Node add_schema(Notation& notation, const Value& schema, const SchemaOptions& options) {
+  if (!options.is_arguments) require_keywords(schema);
   return SchemaWriter(notation, schema, options).write_all();
 }
 
