@@ -57,13 +57,12 @@ nb::tuple open(const nb::bytes& encoded_path, const api::GeneratorOptions& optio
 }
 
 nb::object logits(LanguageModel& model, const std::vector<Token>& tokens) {
-  const language::Poll poll = signal_check();
   const Array rows = model.generator()->call([&](Generator& generator) {
     language::Engine& engine = generator.engine();
     engine.check(tokens);
     Array result =
         Array::allocate(DType::f32, {std::ssize(tokens), static_cast<int64_t>(engine.limits().vocabulary)});
-    engine.predict(tokens, result.mutable_elements<float>(), poll);
+    engine.predict(tokens, result.mutable_elements<float>(), signal_check());
     return result;
   });
   return give(tensor_of(rows), Library::numpy);

@@ -57,7 +57,6 @@ ReplyReader::ReplyReader(std::shared_ptr<SharedGenerator> generator, language::G
 
 std::vector<Reply> ReplyReader::read_together(const std::vector<ReplyReader*>& readers) {
   if (readers.empty()) return {};
-  const language::Poll poll = signal_check();
   return readers.front()->generator_->call([&](language::Generator&) {
     std::vector<language::Generation> generations;
     std::vector<Reply> replies;
@@ -65,15 +64,15 @@ std::vector<Reply> ReplyReader::read_together(const std::vector<ReplyReader*>& r
       generations.push_back(std::move(*std::exchange(reader->generation_, nullptr)));
       replies.resize(replies.size() + reader->choices());
     }
-    read_parts(generations, [&](const Reply& part) { replies[part.choice] += part; }, poll);
+    read_parts(generations, [&](const Reply& part) { replies[part.choice] += part; }, signal_check());
     return replies;
   });
 }
 
 std::optional<Reply> ReplyReader::next() {
   if (!generation_) return std::nullopt;
-  const language::Poll poll = signal_check();
-  std::optional<Reply> part = generator_->call([&](language::Generator&) { return generation_->next(poll); });
+  std::optional<Reply> part =
+      generator_->call([&](language::Generator&) { return generation_->next(signal_check()); });
   if (part) so_far_[part->choice] += *part;
   return part;
 }

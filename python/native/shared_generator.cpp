@@ -20,8 +20,7 @@ void SharedGenerator::enter() {
 }
 
 language::Poll signal_check() {
-  const nb::object main_thread = nb::module_::import_("threading").attr("main_thread")();
-  if (nb::cast<uint64_t>(main_thread.attr("ident")) != PyThread_get_thread_ident()) return {};
+  if (gettid() != getpid()) return {};
   // The GIL can take milliseconds to get, so it is seldom asked for.
   using Clock = std::chrono::steady_clock;
   return [last = Clock::now()]() mutable {

@@ -39,7 +39,7 @@ class SharedGenerator {
 };
 
 // Runs Python's signal handlers, which may throw. Only the main thread has any to run, so for the others it
-// is empty. It is made with the GIL, and called without.
+// is empty. It is called without the GIL.
 language::Poll signal_check();
 
 }  // namespace wootz::python

@@ -192,14 +192,14 @@ void PageCache::slide_windows(Sequence& sequence) {
 }
 
 // Memory is committed only up to what open sequences have held at once, and as much again for idle pages.
-PageCache::Page PageCache::allocate(size_t index) {
-  Pool& pool = pools_[index];
+PageCache::Page PageCache::allocate(size_t pool_index) {
+  Pool& pool = pools_[pool_index];
   if (pool.free.empty()) {
     if (pool.committed < pool.pages && pool.idle.size() < pool.idle_limit)
       return static_cast<Page>(pool.committed++);
     invariant(!pool.idle.empty(), "room is checked before a page is taken");
     Node& oldest = *pool.idle.front();
-    free_page(oldest, index);
+    free_page(oldest, pool_index);
     prune(&oldest);
   }
   const Page page = pool.free.back();
@@ -213,13 +213,13 @@ void PageCache::hold(Node& node, size_t pool) {
   ++pools_[pool].held;
 }
 
-void PageCache::release(Node& node, size_t index) {
-  Slot& slot = node.slots[index];
+void PageCache::release(Node& node, size_t pool_index) {
+  Slot& slot = node.slots[pool_index];
   if (--slot.holders > 0) return;
-  Pool& pool = pools_[index];
+  Pool& pool = pools_[pool_index];
   --pool.held;
   slot.idle_place = pool.idle.insert(pool.idle.end(), &node);
-  if (!slot.is_kept) free_page(node, index);
+  if (!slot.is_kept) free_page(node, pool_index);
 }
 
 // The page must be idle.

@@ -97,9 +97,9 @@ class PageCache {
   void add_node(Sequence& sequence);
   void slide_windows(Sequence& sequence);
 
-  Page allocate(size_t pool);
+  Page allocate(size_t pool_index);
   void hold(Node& node, size_t pool);
-  void release(Node& node, size_t pool);
+  void release(Node& node, size_t pool_index);
   void free_page(Node& node, size_t pool);
   void prune(Node* node);
 
