@@ -4,6 +4,7 @@
 
 #include "frontends/trace/body.hpp"
 #include "frontends/trace/gpu_memory.hpp"
+#include "gil.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::python {
@@ -16,7 +17,7 @@ std::string path_of(const nb::bytes& encoded) {
 
 api::Progress progress_callback(nb::handle callback) {
   return [callback](std::string_view activity) {
-    const nb::gil_scoped_acquire acquire;
+    const WithGil acquire;
     callback(escaped(activity));
   };
 }

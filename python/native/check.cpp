@@ -14,6 +14,7 @@
 #include "bindings.hpp"
 #include "devices.hpp"
 #include "frontends/pt2/archive.hpp"
+#include "gil.hpp"
 #include "inspect/check/reproducer.hpp"
 #include "precision.hpp"
 
@@ -83,7 +84,7 @@ class Check {
     }
     options.progress = progress_callback(progress);
     const api::ReadSamples read_calibration = read_samples_with(calibration);
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     api::DeviceChoice device = load.device;
     checker_.emplace(api::open_checker(entries, options, tolerance, device, read_calibration));
     loaded_ = device.adopt(checker_->model());
@@ -132,7 +133,7 @@ class Check {
 
     inspect::Verdict verdict;
     {
-      const nb::gil_scoped_release release;
+      const WithoutGil release;
       verdict = check_with_reproducer(*checker_, call, &recording, folder);
     }
     return nb::make_tuple(inspect::describe(*graph().provenance, verdict, false),
@@ -144,7 +145,7 @@ class Check {
     const inspect::EntryCall call{entry_, dense_arrays(inputs)};
     inspect::Fetched fetched;
     {
-      const nb::gil_scoped_release release;
+      const WithoutGil release;
       fetched = checker_->fetch(call, value);
     }
     return nb::make_tuple(give(tensor_of(fetched.array), Library::torch), fetched.how);

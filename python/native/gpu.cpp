@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frontends/trace/body.hpp"
+#include "gil.hpp"
 #include "traced_call.hpp"
 
 namespace wootz::python {
@@ -104,7 +105,7 @@ void hand_over(const Tensor& tensor, nb::handle stream) {
   const trace::StreamHandle consumer = stream.is_none() ? nullptr : stream_from(stream);
   refuse_capture(gpu, consumer);
   if (block != nullptr) return block->begin_use(consumer);
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   gpu.synchronize();
 }
 

@@ -7,6 +7,7 @@
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "compiler/compile.hpp"
+#include "gil.hpp"
 #include "nesting.hpp"
 #include "operation_call.hpp"
 #include "slots.hpp"
@@ -57,7 +58,7 @@ struct JittedState {
     const std::vector<Tensor> outputs = OperationCall().tensors(recorded[0]);
     const trace::Interface interface = {nb::cast<Names>(recorded[1]), nb::cast<Names>(recorded[2]),
                                         nb::cast<std::string>(recorded[3])};
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     state.save(outputs, interface, path);
   }
 

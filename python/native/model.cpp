@@ -17,6 +17,7 @@
 #include "devices.hpp"
 #include "fingerprints.hpp"
 #include "frontends/trace/body.hpp"
+#include "gil.hpp"
 #include "gpu.hpp"
 #include "inspect/describe/describe.hpp"
 #include "precision.hpp"
@@ -82,7 +83,7 @@ nb::list run_on_gpu(api::Session& session, size_t entry, const Inputs& inputs) {
   const auto allocate = [&](std::span<const std::vector<int64_t>> shapes) {
     // The runtime refuses to put outputs on a GPU if their sizes depend on data.
     if (!std::ranges::all_of(shapes, runtime::is_known)) return std::vector<void*>(shapes.size());
-    const nb::gil_scoped_acquire acquire;
+    const WithGil acquire;
     std::vector<void*> addresses;
     for (const runtime::Port& port : session.program().entries[entry].outputs) {
       outputs.push_back(trace::Body::make(port.dtype, shapes[addresses.size()]));
@@ -92,7 +93,7 @@ nb::list run_on_gpu(api::Session& session, size_t entry, const Inputs& inputs) {
     return addresses;
   };
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     session.run(entry, inputs.views, allocate, {Device::cuda, work.stream()});
     for (const Tensor& output : outputs) {
       if (const auto& block = trace::Body::of(output).gpu_block) block->end_use(work.stream());
@@ -109,7 +110,7 @@ nb::list run(api::Session& session, size_t entry, const nb::sequence& arrays, bo
   if (inputs.first_on_gpu) return run_on_gpu(session, entry, inputs);
   std::vector<Array> outputs;
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     outputs = session.run(entry, inputs.views);
   }
 
@@ -127,7 +128,7 @@ nb::list run_to_torch_cuda(api::Session& session, size_t entry, const nb::sequen
 
 nb::tuple place(api::Session& session) {
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     session.loaded();
   }
   return describe_placement(session.loaded());
@@ -142,7 +143,7 @@ api::Session* compile(const Sources& sources, StateNames state_names, compiler::
   const api::SampleReaders readers = {read_samples_with(calibration), read_samples_with(examples)};
   std::vector<api::EntryFile> entries = open_entries(sources);
   for (api::EntryFile& entry : entries) entry.state_names = std::move(state_names[entry.name]);
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return new api::Session(entries, options, load.device, readers);
 }
 
@@ -153,7 +154,7 @@ nb::object session_of(runtime::Package package, const api::LoadOptions& options)
 }
 
 runtime::Package load_package(const std::string& path, runtime::Loading loading) {
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   const api::ModelFile file = api::ModelFile::open(path, loading);
   require(file.format != api::ModelFile::Format::gguf,
           "'{}' is a GGUF file, and not a Wootz package; open it with wootz.LLM", escaped(path));
@@ -181,7 +182,7 @@ api::SavedState parse_saved_state(const std::optional<std::string>& name) {
 void save(api::Session& session, const nb::bytes& encoded_path, bool strip,
           const std::optional<std::string>& state, nb::handle progress) {
   const std::string path = path_of(encoded_path);
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   session.save(path, progress_callback(progress), strip, parse_saved_state(state));
 }
 
@@ -191,7 +192,7 @@ api::Session* compile_from_dynamo(std::string_view json, const std::map<std::str
   options.progress = progress_callback(progress);
   std::map<std::string, Array> weights;
   for (const auto& [name, tensor] : tensors) weights[name] = dense_array(tensor);
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   api::DeviceChoice device = load.device;
   runtime::Program program = compile_aten_graph(json, std::move(weights), device.add_gpu_target(options));
   return new api::Session(std::move(program), device);

@@ -6,6 +6,7 @@
 #include "arguments.hpp"
 #include "frontends/trace/body.hpp"
 #include "frontends/trace/gpu_memory.hpp"
+#include "gil.hpp"
 #include "inspect/precision/describe.hpp"
 
 namespace wootz::python {
@@ -29,7 +30,7 @@ inspect::Sample copy_of_sample(const runtime::Program& signatures, nb::handle gi
 api::ReadSamples read_samples_with(nb::handle reader) {
   if (reader.is_none()) return {};
   return [reader](const runtime::Program& signatures) {
-    const nb::gil_scoped_acquire acquire;
+    const WithGil acquire;
     std::vector<inspect::Sample> samples;
     const nb::object given = reader(nb::cast(signatures.entries, nb::rv_policy::copy));
     for (const nb::handle sample : given) samples.push_back(copy_of_sample(signatures, sample));

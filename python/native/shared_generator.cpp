@@ -25,7 +25,7 @@ language::Poll signal_check() {
   using Clock = std::chrono::steady_clock;
   return [last = Clock::now()]() mutable {
     if (Clock::now() - last < std::chrono::milliseconds(50)) return;
-    const nb::gil_scoped_acquire acquire;
+    const WithGil acquire;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     last = Clock::now();
   };

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "gil.hpp"
 #include "language/engine/generator.hpp"
-#include "without_gil.hpp"
 
 namespace wootz::python {
 

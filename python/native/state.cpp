@@ -10,18 +10,19 @@
 #include "base/error.hpp"
 #include "bindings.hpp"
 #include "frontends/trace/body.hpp"
+#include "gil.hpp"
 
 namespace wootz::python {
 namespace {
 
 // Each of these may have to wait for a call to end, and so lets go of the GIL.
 std::vector<Array> copy_of_state(api::Session& session) {
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return session.read_state();
 }
 
 void replace_state(api::Session& session, const std::map<std::string, TensorView>& views) {
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   session.write_state(views);
 }
 
@@ -50,7 +51,7 @@ void write_state(api::Session& session, const std::map<std::string, nb::object>&
 // The two halves of an api::Session::Snapshot.
 std::pair<std::vector<nb::bytes>, bool> snapshot(api::Session& session) {
   const auto [values, was_written] = [&] {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     return session.snapshot();
   }();
   std::vector<nb::bytes> pieces;
@@ -68,7 +69,7 @@ void restore(api::Session& session, const std::vector<nb::bytes>& pieces, bool w
     snapshot.values.push_back(
         {states[i].dtype, states[i].shape, {nullptr, pieces[i].data(), pieces[i].size()}});
   }
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   session.restore(snapshot);
 }
 
@@ -77,7 +78,7 @@ void restore(api::Session& session, const std::vector<nb::bytes>& pieces, bool w
 void define_state(nb::class_<api::Session>& session) {
   session.def("read_state", read_state)
       .def("write_state", write_state)
-      .def("reset_state", &api::Session::reset_state, nb::call_guard<nb::gil_scoped_release>())
+      .def("reset_state", &api::Session::reset_state, nb::call_guard<WithoutGil>())
       .def("snapshot", snapshot)
       .def("restore", restore);
 }

@@ -4,6 +4,7 @@
 
 #include "fingerprints.hpp"
 #include "frontends/trace/recorder.hpp"
+#include "gil.hpp"
 #include "gpu.hpp"
 #include "nesting.hpp"
 #include "source_line.hpp"
@@ -187,7 +188,7 @@ nb::object TracedCall::finish(trace::Function& function, nb::object results) {
 void TracedCall::run(trace::Function& function) {
   if (function.names_gpu() || trace::thread_recording().tensors_gpu() != trace::no_gpu)
     return run_on_gpu(function);
-  std::optional<nb::gil_scoped_release> release;
+  std::optional<WithoutGil> release;
   if (elements_ >= tiny_elements) release.emplace();
   launch_count_ = function.finish_call([&] {
     if (!release) release.emplace();
@@ -211,7 +212,7 @@ void TracedCall::run_on_gpu(trace::Function& function) {
     }
   }
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     launch_count_ = function.finish_call();
     if (work) work->finish();
   }

@@ -177,6 +177,26 @@ TEST(Engine, AFailureEndsOnlyItsOwnRequest) {
   EXPECT_EQ(generations[2].finish().at(0).text, after.expected());
 }
 
+TEST(Engine, ServingOutlastsALackOfMemory) {
+  struct Starved : ToyDecoder {
+    using ToyDecoder::ToyDecoder;
+    bool reserve(Sequence& sequence, size_t count) override {
+      if (std::exchange(is_first, false)) throw std::bad_alloc();
+      return ToyDecoder::reserve(sequence, count);
+    }
+    bool is_first = true;
+  };
+  Engine engine(std::make_unique<Starved>(ToyDecoder::Shape{}), {.max_sequences = 8});
+  const ToyRequest request = unending(3, 9, 1);
+  Generation failing = request.submit(engine);
+  std::stop_source stop;
+  failing.start([&] { stop.request_stop(); });
+  engine.serve(stop.get_token());
+  EXPECT_THROW(failing.take(), std::bad_alloc);
+  EXPECT_EQ(engine.metrics().cache.used, 0U);
+  EXPECT_EQ(reply_to(engine, request).text, request.expected());
+}
+
 TEST(Engine, PredictionMakesRoomAndLosesNoRequest) {
   const ToyDecoder::Shape shape = {.context = 80, .pages = 20};
   Engine engine = toy_engine(shape);
@@ -247,6 +267,13 @@ TEST(PageCache, OneSequenceAtATimeCommitsNoMoreThanTwoContexts) {
     EXPECT_EQ(reply_to(engine, favourite).usage.cached_tokens, 49);
   }
   EXPECT_LE(cache.committed_pages(0), 100U);
+}
+
+TEST(PageCache, LongTextsThatTakeTurnsStayIfTheyMayFillIt) {
+  Engine engine(std::make_unique<ToyDecoder>(ToyDecoder::Shape{}), {.max_sequences = 8, .fills_cache = true});
+  for (uint32_t seed = 0; seed < 9; ++seed) reply_to(engine, {letters(190, seed), 1});
+  for (uint32_t seed = 0; seed < 9; ++seed)
+    EXPECT_EQ(reply_to(engine, {letters(190, seed), 1}).usage.cached_tokens, 189);
 }
 
 // The model repeats `cycle`, which the prompt shows often enough to be drafted.

@@ -61,6 +61,7 @@ class ToyDecoder : public language::Decoder {
   void keep_checkpoint(Sequence& sequence, size_t length) override {
     cache_.keep_checkpoint(paged(sequence), length);
   }
+  void keep_until_full() override { cache_.keep_until_full(); }
   Occupancy occupancy() const override { return cache_.occupancy(); }
 
   void step(std::span<const Chunk> chunks, std::span<float> logits, const language::Poll& poll) override {

@@ -296,6 +296,28 @@ def test_runs_in_a_forked_child(package):
     assert run_python(code, package, WOOTZ_THREADS="2").stdout == "7\n"
 
 
+def test_python_exits_cleanly_while_a_daemon_thread_is_in_a_model(package):
+    code = """
+        import sys, threading, time, numpy, wootz
+        model, x = wootz.load(sys.argv[1]), numpy.ones((5000, 6), "float32")
+        has_run = threading.Event()
+
+        class SlowToExit:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+
+        def run():
+            while True:
+                model(x)
+                has_run.set()
+
+        sys.slow = SlowToExit()
+        threading.Thread(target=run, daemon=True).start()
+        has_run.wait()
+    """
+    assert run_python(code, package).stderr == ""
+
+
 def test_saves_the_same_bytes_again(model, package, tmp_path):
     model.save(tmp_path / "a.wootz")
     loaded = wootz.load(tmp_path / "a.wootz")

@@ -373,4 +373,6 @@ def test_other_refusals_give_their_cause(server):
     steps = server.metrics()["prompt_tokens_total"]
     error = error_of(server.call(COMPLETIONS, {"prompt": ["a", "a" * 2**15]}), 400)
     assert error["code"] == "context_length_exceeded" and "32768" in error["message"]
+    error = error_of(server.call(COMPLETIONS, {"prompt": "a" * 2**22}), 400)
+    assert error["code"] == "context_length_exceeded" and f"{2**22} bytes, far more" in error["message"]
     assert server.metrics()["prompt_tokens_total"] == steps

@@ -147,7 +147,7 @@ TokenBenchmark benchmark(language::Decoder& decoder, const TokenBenchmarkOptions
           "the benchmark needs a context of {} tokens, and the model has {}; time fewer", options.context(),
           decoder.limits().context);
   require(options.sequences == 1 || decoder.limits().batches,
-          "this model runs one sequence at a time, as it does on a GPU or from a package of version 0.1");
+          "this model runs one sequence at a time, as it does on a GPU or from a package of release 2d765e6");
   Timer timer(decoder, options);
   return {.options = options,
           .threads = runtime::thread_count(),

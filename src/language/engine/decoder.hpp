@@ -67,6 +67,8 @@ class Decoder {
   }
   // Asks that what comes before `length` can be reused, even in layers that forget old tokens.
   virtual void keep_checkpoint(Sequence& /*sequence*/, size_t /*length*/) {}
+  // Asks that what closed sequences held stays until the cache is full, whatever memory that takes.
+  virtual void keep_until_full() {}
   virtual Occupancy occupancy() const { return {}; }
   // The clock that its steps are timed by, in seconds.
   virtual double now() const;

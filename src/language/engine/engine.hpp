@@ -12,6 +12,8 @@ struct EngineOptions {
   int64_t max_sequences = 32;  // That run at once. More wait their turn.
   // Whether tokens are guessed ahead, from the context or by the draft model. It changes no output.
   bool speculate = true;
+  // Whether earlier texts may take all of the KV cache. Otherwise they take about as much as running ones.
+  bool fills_cache = false;
 };
 
 // What the engine is doing, and totals since it was made.

@@ -1,6 +1,7 @@
 #include "language/engine/generator.hpp"
 
 #include "base/error.hpp"
+#include "language/engine/context_overflow.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 
 namespace wootz::language {
@@ -33,8 +34,22 @@ ReplyStreams& Generator::streams() {
   return *streams_;
 }
 
+// From its start alone, so that the refusal costs about what a prompt that fits does. A cut changes only the
+// tokens near it.
+void Generator::refuse_far_too_long(std::string_view prompt) {
+  const size_t context = engine_.limits().context;
+  for (size_t bytes = std::max<size_t>(16 * context, 1 << 16); bytes < prompt.size() / 2; bytes *= 2) {
+    if (tokenizer().encode(prompt.substr(0, bytes), false, true).size() <= 2 * context) continue;
+    throw ContextOverflow(fmt::format(
+        "the prompt has {} bytes, far more than the context of {} tokens holds; shorten it, or choose a "
+        "longer context",
+        prompt.size(), context));
+  }
+}
+
 Generation Generator::generate(std::string_view prompt, const GenerateOptions& options) {
   check_reply_count(options);
+  refuse_far_too_long(prompt);
   return submit(tokenizer().encode(prompt, true, options.parse_special), options,
                 streams().for_text(options, prompt.empty()));
 }
@@ -48,6 +63,7 @@ Generation Generator::generate(std::vector<Token> prompt, const GenerateOptions&
 Generation Generator::chat(const Messages& messages, const GenerateOptions& options) {
   check_reply_count(options);
   const jinja::Rendering prompt = render_chat(tokenizer(), messages, options);
+  refuse_far_too_long(prompt.text);
   return submit(encode_chat(tokenizer(), prompt), options, streams().for_chat(options, prompt.text));
 }
 

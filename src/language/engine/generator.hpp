@@ -27,6 +27,7 @@ class Generator {
 
  private:
   ReplyStreams& streams();
+  void refuse_far_too_long(std::string_view prompt);
   Generation submit(std::vector<Token> prompt, const GenerateOptions& options,
                     std::vector<ReplyStream> streams);
 

@@ -14,7 +14,9 @@ std::unique_ptr<Generator> make_generator(const GeneratorSetup& setup, std::opti
                                      cache_limits_of(setup.draft->program()).context);
     draft = make_decoder(setup.draft, context, setup.cache_tokens);
   }
-  return std::make_unique<Generator>(metadata_of(setup.model->program()), std::move(decoder), setup.engine,
+  EngineOptions engine = setup.engine;
+  engine.fills_cache |= setup.cache_tokens > 0;
+  return std::make_unique<Generator>(metadata_of(setup.model->program()), std::move(decoder), engine,
                                      std::move(draft), std::move(tokenizer));
 }
 

@@ -53,6 +53,9 @@ class PageCache {
   bool reserve(Sequence& sequence, size_t count);
   void rewind(Sequence& sequence, size_t length);
   void keep_checkpoint(Sequence& sequence, size_t length) { sequence.checkpoints_.push_back(length); }
+  void keep_until_full() {
+    for (Pool& pool : pools_) pool.idle_limit = pool.pages;
+  }
   Decoder::Occupancy occupancy() const;
 
   // Records that the reserved pages now hold these tokens.

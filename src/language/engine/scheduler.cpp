@@ -34,6 +34,7 @@ Scheduler::Scheduler(std::unique_ptr<Decoder> decoder, const EngineOptions& opti
   require(!draft || (limits.batches && draft->limits().batches),
           "a draft model needs both models on the CPU, and neither in a package of release 2d765e6; compile "
           "such a package again from its GGUF file");
+  if (options.fills_cache) decoder_->keep_until_full();
   if (options.speculate && limits.batches) speculator_.emplace(std::move(draft), limits.vocabulary);
 }
 
@@ -47,9 +48,16 @@ EngineMetrics Scheduler::metrics() const {
 void Scheduler::add(Choice choice) { tasks_.push_back({std::move(choice)}); }
 
 bool Scheduler::step(const Poll& poll) {
-  retire();
-  admit();
-  const Batch batch = plan();
+  Batch batch;
+  try {
+    retire();
+    admit();
+    batch = plan();
+  } catch (const std::exception&) {
+    // No one request is to blame, as when memory runs out. Their pages are freed for later ones.
+    for (Task& task : tasks_) task.choice.job().fail(std::current_exception());
+    retire();
+  }
   if (batch.empty()) return false;
   const auto marked_poll = [&] {
     try {

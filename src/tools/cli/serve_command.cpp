@@ -41,7 +41,9 @@ std::string serve(const Arguments& arguments) {
                     escaped(given.host)));
   }
 
-  const auto generator = open_generator(open_language_file(arguments), arguments);
+  Arguments for_many = arguments;
+  for_many.engine.fills_cache = true;  // Clients take turns, and each comes back to its own conversation.
+  const auto generator = open_generator(open_language_file(arguments), for_many);
   const std::string name = std::filesystem::path(arguments.model).stem();
   std::signal(SIGPIPE, SIG_IGN);  // A log that no one reads any more must not end the server.
   serve::serve(
