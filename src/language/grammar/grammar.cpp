@@ -129,8 +129,10 @@ std::vector<bool> Grammar::find_satisfiable() const {
     const size_t node = found.back();
     found.pop_back();
     satisfiable[node] = true;
-    for (const size_t user : users[node])
-      if (missing[user] > 0 && --missing[user] == 0) found.push_back(user);
+    for (const size_t user : users[node]) {
+      if (missing[user] == 1) found.push_back(user);
+      if (missing[user] > 0) --missing[user];
+    }
   }
   for (const auto& [node, expected, otherwise] : expectations_)
     require(satisfiable[node] == expected, "{}", otherwise);

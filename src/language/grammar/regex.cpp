@@ -1,6 +1,7 @@
 #include "language/grammar/regex.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/error.hpp"
 #include "language/grammar/automaton.hpp"

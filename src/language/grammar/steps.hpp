@@ -11,7 +11,8 @@ inline thread_local int64_t steps_left = INT64_MAX;
 [[noreturn]] void fail_for_steps();
 
 inline void take_step(int64_t count = 1) {
-  if ((steps_left -= count) < 0) fail_for_steps();
+  steps_left -= count;
+  if (steps_left < 0) fail_for_steps();
 }
 
 // While it lives, the steps of its thread are taken from `steps`, and take_step throws Error when none is

@@ -79,6 +79,7 @@ class GemmaArguments : public ArgumentReader {
   Status read(std::string_view& input, std::string& json) override {
     while (!input.empty()) {
       const char c = input[0];
+      if (brackets_.empty() && c != '{' && !is_among(c, white_space)) return Status::malformed;
       if (in_string_) {
         std::string_view text;
         const Status status = read_raw(quote_, input, text);
@@ -88,8 +89,6 @@ class GemmaArguments : public ArgumentReader {
         in_string_ = false;
       } else if (is_among(c, white_space)) {
         input.remove_prefix(1);
-      } else if (brackets_.empty() && c != '{') {
-        return Status::malformed;
       } else if (const Match quote = match(quote_, input, false); quote.verdict != Match::no) {
         if (quote.verdict == Match::undecided) return Status::open;
         input.remove_prefix(quote.size);
