@@ -89,7 +89,8 @@ def write(setup: Setup, model: str) -> Iterator[Row]:
 
 def require_whole_on_gpu(package: Path) -> None:
     for entry in json.loads(wootz("inspect", package, "--device", "cuda", "--json"))["placement"]["entries"]:
-        if [split["device"] for split in entry["splits"]] != ["cuda"]:
+        # On a GPU the engine runs one sequence, and never calls `step`.
+        if entry["name"] != "step" and [split["device"] for split in entry["splits"]] != ["cuda"]:
             raise BenchmarkError(f"part of {entry['name']} would run on the CPU; see wootz inspect")
 
 

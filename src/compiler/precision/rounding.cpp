@@ -117,10 +117,19 @@ double magnitude_bound(Value x, int depth = 10) {
   return bound < FLT_MAX / 2 ? bound : HUGE_VAL;
 }
 
+// The input whose numbers these are, in whatever order and padding. Null if they are computed.
+const Input* input_behind(Value x) {
+  const auto only_moves = [](const Node& node) {
+    return node.is<View>() || node.is<Pad>() || node.is(ScalarOp::copy) || node.is(ScalarOp::convert);
+  };
+  while (only_moves(x.node())) x = x.operand(0);
+  return x.node().as<Input>();
+}
+
 // The select makes the check a part of the kernel that rounds. `original` is the value before it was scaled.
 Value refusing_nan(Value x, Value original) {
   if (std::isfinite(magnitude_bound(x))) return x;
-  const auto* input = original.node().as<Input>();
+  const Input* input = input_behind(original);
   const Assert check{
       fmt::format("{} has a NaN, which int8 with fixed scales cannot represent",
                   input != nullptr ? fmt::format("input '{}'", escaped(input->name)) : "the result")};
