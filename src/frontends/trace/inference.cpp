@@ -13,11 +13,28 @@ struct MemoEntry {
   ResultType type;
 };
 
-// A new entry takes the place of whichever had its slot.
-constexpr int slot_bits = 9;
-
+// A hash table with linear probing, so that two operations of one function never evict each other. It is
+// emptied when it is half full.
 struct Memo {
+  static constexpr int slot_bits = 11;
+
+  // The one with `key`, or else an empty one.
+  MemoEntry& find(uint64_t hash) {
+    size_t slot = hash >> (64 - slot_bits);
+    while (!entries[slot].key.empty() && entries[slot].key != key) slot = (slot + 1) % entries.size();
+    return entries[slot];
+  }
+
+  const ResultType& add(uint64_t hash, ResultType type) {
+    if (++count > entries.size() / 2) {
+      entries.fill({});
+      count = 1;
+    }
+    return (find(hash) = {key, std::move(type)}).type;
+  }
+
   std::array<MemoEntry, size_t{1} << slot_bits> entries;
+  size_t count = 0;
   std::vector<int64_t> key;
 };
 
@@ -63,8 +80,7 @@ const ResultType& infer(const Operation& operation, Operands operands, Dims attr
     add_to_key(static_cast<int64_t>(body.dtype), body.shape);
   }
 
-  MemoEntry& entry = memo.entries[hash >> (64 - slot_bits)];
-  if (entry.key == key) return entry.type;
+  if (const MemoEntry& entry = memo.find(hash); !entry.key.empty()) return entry.type;
   ResultType type;
   try {
     type = lower_alone(operation, operands, attributes, sizes);
@@ -72,8 +88,7 @@ const ResultType& infer(const Operation& operation, Operands operands, Dims attr
     fail_at(line, "{}{}: {}", operation.name, describe(operands), error.what());
   }
   check_shape(type.shape, type.dtype, line);
-  entry = {key, std::move(type)};
-  return entry.type;
+  return memo.add(hash, std::move(type));
 }
 
 }  // namespace wootz::trace
