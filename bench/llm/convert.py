@@ -14,11 +14,18 @@ SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ARCHITECTURES = {
     "llama": gguf.MODEL_ARCH.LLAMA,
     "mistral": gguf.MODEL_ARCH.LLAMA,
+    "mixtral": gguf.MODEL_ARCH.LLAMA,
     "qwen2": gguf.MODEL_ARCH.QWEN2,
     "qwen3": gguf.MODEL_ARCH.QWEN3,
+    "qwen3_moe": gguf.MODEL_ARCH.QWEN3MOE,
     "gemma3_text": gguf.MODEL_ARCH.GEMMA3,
     "gemma4_text": gguf.MODEL_ARCH.GEMMA4,
+    "ministral3": gguf.MODEL_ARCH.MISTRAL3,
+    "phi3": gguf.MODEL_ARCH.PHI3,
+    "granite": gguf.MODEL_ARCH.GRANITE,
 }
+# Architectures whose RoPE turns each element with its neighbour.
+INTERLEAVED = {"llama", "mistral3", "granite"}
 # Parameters whose names do not end as GGUF's do.
 RENAMED = {
     "layer_scalar": "layer_scalar.weight",
@@ -27,6 +34,10 @@ RENAMED = {
     "router.scale": "router.proj.scale",
     "router.per_expert_scale": "experts.down_proj.scale",
 }
+
+
+def architecture_of(model: Any) -> str:
+    return gguf.MODEL_ARCH_NAMES[ARCHITECTURES[model.config.model_type]]
 
 
 def tensor_names(model: Any) -> dict[str, str]:
@@ -41,7 +52,10 @@ def tensor_names(model: Any) -> dict[str, str]:
             (name.removesuffix(old) + new for old, new in RENAMED.items() if name.endswith(old)), name
         )
         stem, ending = usual.rsplit(".", 1)
-        names[name] = f"{table.get_name(stem)}.{ending}"
+        if stem.endswith("experts.gate_up_proj"):  # Few tables have it.
+            names[name] = f"blk.{stem.split('.')[2]}.ffn_gate_up_exps.weight"
+        else:
+            names[name] = f"{table.get_name(stem)}.{ending}"
     return names
 
 
@@ -49,7 +63,7 @@ def rope_keys(rope: dict[str, Any]) -> Keys:
     keys: Keys = {"rope.freq_base": float(rope["rope_theta"])}
     if rope["rope_type"] in ("linear", "yarn"):
         keys |= {"rope.scaling.type": rope["rope_type"], "rope.scaling.factor": float(rope["factor"])}
-    if rope["rope_type"] == "yarn":
+    if rope["rope_type"] in ("yarn", "longrope"):
         keys["rope.scaling.original_context_length"] = rope["original_max_position_embeddings"]
     return keys
 
@@ -82,6 +96,37 @@ def gemma4_keys(model: Any) -> Keys:
     return keys
 
 
+def own_keys(model: Any) -> Keys:
+    """Those that only its family has."""
+    config, rope = model.config, model.config.rope_parameters
+    match config.model_type:
+        case "gemma4_text":
+            return gemma4_keys(model)
+        case "mixtral" | "qwen3_moe":
+            experts, _, inner = model.model.layers[0].mlp.experts.down_proj.shape
+            keys = {"expert_count": experts, "expert_used_count": config.num_experts_per_tok}
+            return keys | ({"expert_feed_forward_length": inner} if config.model_type == "qwen3_moe" else {})
+        case "ministral3":
+            return {
+                "rope.scaling.yarn_log_multiplier": rope["mscale_all_dim"],
+                "attention.temperature_scale": rope["llama_4_scaling_beta"],
+            }
+        case "phi3":
+            return {
+                "rope.dimension_count": 2 * len(model.model.rotary_emb.inv_freq),
+                "rope.scaling.attn_factor": model.model.rotary_emb.attention_scaling,
+                "attention.sliding_window": config.sliding_window or 0,
+            }
+        case "granite":
+            return {
+                "attention.scale": config.attention_multiplier,
+                "embedding_scale": config.embedding_multiplier,
+                "residual_scale": config.residual_multiplier,
+                "logit_scale": config.logits_scaling,
+            }
+    return {}
+
+
 def pair_neighbours(rows: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
     """Puts side by side the rows that rope turns together, as Meta's checkpoints had them."""
     return rows.reshape(-1, 2, head_size // 2, *rows.shape[1:]).swapaxes(1, 2).reshape(rows.shape)
@@ -90,14 +135,16 @@ def pair_neighbours(rows: NDArray[np.float32], head_size: int) -> NDArray[np.flo
 def convert(model: Any, tokenizer: Keys) -> Contents:
     """In float32."""
     config, layers = model.config, model.model.layers
-    architecture = gguf.MODEL_ARCH_NAMES[ARCHITECTURES[config.model_type]]
+    architecture = architecture_of(model)
     head_size, heads = layers[-1].self_attn.head_dim, config.num_attention_heads
     rope = config.rope_parameters.get("full_attention", config.rope_parameters)
     keys = rope_keys(rope) | {
         "block_count": len(layers),
         "context_length": config.max_position_embeddings,
         "embedding_length": config.hidden_size,
-        "feed_forward_length": one_or_each([layer.mlp.up_proj.out_features for layer in layers]),
+        "feed_forward_length": one_or_each(
+            [getattr(layer.mlp, "intermediate_size", config.intermediate_size) for layer in layers]
+        ),
         "attention.head_count": heads,
         "attention.head_count_kv": one_or_each(
             [heads // layer.self_attn.num_key_value_groups for layer in layers]
@@ -112,20 +159,28 @@ def convert(model: Any, tokenizer: Keys) -> Contents:
         keys["rope.freq_base_swa"] = float(config.rope_parameters["sliding_attention"]["rope_theta"])
         keys["final_logit_softcapping"] = float(config.final_logit_softcapping or 0)
 
+    keys |= own_keys(model)
+
     tensors = {}
+    if rope["rope_type"] == "longrope":
+        for length in ("short", "long"):
+            tensors[f"rope_factors_{length}.weight"] = Tensor.of(np.array(rope[f"{length}_factor"]))
     if rope["rope_type"] == "llama3":
         tensors["rope_freqs.weight"] = rope_divisors(rope, model.model.rotary_emb.inv_freq)
     if architecture == "gemma4":
-        keys |= gemma4_keys(model)
         tensors["rope_freqs.weight"] = rope_divisors(rope, model.model.rotary_emb.full_attention_inv_freq)
     state = model.state_dict()
     for theirs, name in tensor_names(model).items():
         values = state[theirs].float().numpy()
-        if architecture == "llama" and name.split(".")[-2] in ("attn_q", "attn_k"):
+        if architecture in INTERLEAVED and name.split(".")[-2] in ("attn_q", "attn_k"):
             values = pair_neighbours(values, head_size)
         if architecture == "gemma3" and name.endswith("norm.weight"):
             values = values + 1
-        tensors[name] = Tensor.of(values)
+        if "gate_up_exps" in name and architecture != "gemma4":
+            for part, half in zip(("gate", "up"), np.split(values, 2, axis=1), strict=True):
+                tensors[name.replace("gate_up", part)] = Tensor.of(half)
+        else:
+            tensors[name] = Tensor.of(values)
     return Contents(architecture, keys, tokenizer, tensors)
 
 

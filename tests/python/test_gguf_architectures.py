@@ -4,6 +4,7 @@ from itertools import cycle
 
 import numpy as np
 import pytest
+from exhaustive import sampled
 from gguf import GGMLQuantizationType as Type
 from paged_steps import assert_batching_changes_no_bit
 from test_cli import wootz as command
@@ -33,7 +34,25 @@ def logits_of(path, tokens=TOKENS):
     return wootz.LLM(path, cache_dtype="float32").logits(tokens)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+# With these, the other entry points meet each kind of layer and of cache.
+QUICK = ["llama3", "gemma3", "gemma4-shared-kv", "gemma4-experts"]
+
+
+@pytest.mark.parametrize("variant", [variant for variant in VARIANTS if variant not in QUICK])
+def test_logits_match_transformers(variant, tmp_path):
+    model = tiny_model(variant)
+    path = contents_of(model).write(tmp_path / "model.gguf")
+    assert worst_error(logits_of(path), expected_logits(model, TOKENS)) < TOLERANCE
+
+
+def test_phi3_takes_its_short_divisors_in_a_short_context_and_has_a_window(tmp_path):
+    model = tiny_model("phi3", sliding_window=40)
+    context = model.config.original_max_position_embeddings
+    llm = wootz.LLM(contents_of(model).write(tmp_path / "model.gguf"), context, cache_dtype="float32")
+    assert worst_error(llm.logits(TOKENS[:context]), expected_logits(model, TOKENS[:context])) < TOLERANCE
+
+
+@pytest.mark.parametrize("variant", sampled(VARIANTS, QUICK))
 def test_every_entry_point_matches_transformers(variant, tmp_path):
     model = tiny_model(variant)
     expected = expected_logits(model, TOKENS)

@@ -1,10 +1,12 @@
 """Small `transformers` models of every supported architecture, with every parameter random."""
 
+from copy import deepcopy
+
 import numpy as np
 import torch
 import transformers
 
-from bench.llm.convert import convert, pair_neighbours, tensor_names
+from bench.llm.convert import INTERLEAVED, architecture_of, convert, pair_neighbours, tensor_names
 from bench.llm.files import made_up_tokenizer
 from bench.llm.random_weights import distinct_blocks
 
@@ -35,6 +37,14 @@ YARN = {
 }
 LLAMA3 = YARN | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 LINEAR = {"rope_type": "linear", "rope_theta": 3e4, "factor": 8.0}
+MINISTRAL = YARN | {"mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.4}
+LONGROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 7e3,
+    "partial_rotary_factor": 0.75,
+    "short_factor": np.linspace(1, 1.5, 9).tolist(),
+    "long_factor": np.linspace(1.2, 6, 9).tolist(),
+}
 PLAIN = {"rope_type": "default", "rope_theta": 5e3}
 GEMMA4 = {
     "layer_types": [SLIDING, FULL],
@@ -42,6 +52,12 @@ GEMMA4 = {
     "global_head_dim": 64,
     "hidden_size_per_layer_input": 0,
     "final_logit_softcapping": 3.0,
+}
+QWEN3_EXPERTS = {
+    "num_experts": 7,
+    "num_experts_per_tok": 3,
+    "moe_intermediate_size": 64,
+    "norm_topk_prob": True,
 }
 
 VARIANTS = {
@@ -83,14 +99,42 @@ VARIANTS = {
         GEMMA4
         | {"enable_moe_block": True, "num_experts": 6, "top_k_experts": 2, "moe_intermediate_size": 64},
     ),
+    "mixtral": ("mixtral", {"rope_parameters": PLAIN, "num_local_experts": 5, "num_experts_per_tok": 2}),
+    "qwen3moe": ("qwen3_moe", QWEN3_EXPERTS | {"rope_parameters": PLAIN}),
+    "ministral3": ("ministral3", {"rope_parameters": MINISTRAL}),
+    # The converters of these two take a head to be the width over their count.
+    "phi3": (
+        "phi3",
+        {
+            "head_dim": 24,
+            "rope_parameters": LONGROPE,
+            "original_max_position_embeddings": CONTEXT // 4,
+            "pad_token_id": None,
+        },
+    ),
+    "granite": (
+        "granite",
+        {
+            "head_dim": 24,
+            "rope_parameters": PLAIN,
+            "attention_multiplier": 0.11,
+            "embedding_multiplier": 12.0,
+            "residual_multiplier": 0.6,
+            "logits_scaling": 8.0,
+        },
+    ),
 }
 
 
 def tiny_model(variant, **changes):
     family, options = VARIANTS[variant]
+    config = transformers.AutoConfig.for_model(family, **deepcopy(COMMON | options | changes))
+    return random_model(transformers.AutoModelForCausalLM, config)
+
+
+def random_model(kind, config):
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, **(COMMON | options | changes))
-    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32).eval()
+    family, model = config.model_type, kind.from_config(config, dtype=torch.float32).eval()
     for name, values in model.state_dict().items():
         if values.ndim > 1:
             values.normal_(0, values.shape[-1] ** -0.5)
@@ -111,10 +155,11 @@ def take_matrices(model, stored):
     """Gives the model the matrices of a file, which has them by these names."""
     state = model.state_dict()
     for theirs, name in tensor_names(model).items():
-        values = stored[name]
+        parts = [name] if name in stored else [name.replace("gate_up", part) for part in ("gate", "up")]
+        values = np.concatenate([stored[part] for part in parts], axis=-2 if len(parts) > 1 else 0)
         if values.ndim == 1:
             continue
-        if model.config.model_type in ("llama", "mistral") and name.split(".")[-2] in ("attn_q", "attn_k"):
+        if architecture_of(model) in INTERLEAVED and name.split(".")[-2] in ("attn_q", "attn_k"):
             values = values[np.argsort(pair_neighbours(np.arange(len(values)), model.config.head_dim))]
         state[theirs].copy_(torch.tensor(values))
 

@@ -72,6 +72,9 @@ Rope::Rope(Value angles, double magnitude)
     : cosines_(scaled(cos(angles), magnitude)), sines_(scaled(sin(angles), magnitude)) {}
 
 Value Rope::operator()(Value heads) const {
+  const Size rotated = cosines_.extent(-1) * 2;
+  if (const Size rest = heads.extent(2) - rotated; rest != 0)
+    return concat({(*this)(slice(heads, 2, 0, rotated)), slice(heads, 2, rotated, rest)}, 2);
   const Value straight = head_halves(heads) * cosines_;
   return reshape(straight + swapped_head_halves(heads) * sines_, heads.shape());
 }

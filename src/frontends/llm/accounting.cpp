@@ -29,7 +29,8 @@ constexpr const char* harmless_tensors[] = {
 constexpr const char* harmless_keys[] = {
     "vision.*",
     "audio.*",
-    "mm.*",  // Of those encoders.
+    "mm.*",
+    "n_deepstack_layers",  // Of those encoders.
     "pooling_type",
     "classifier.*",
     "embedding_length_out",
@@ -71,6 +72,7 @@ std::vector<double> neutral_values(const Keys& keys, const std::string& key) {
       {"expert_group_count", {0, 1}},
       {"expert_group_used_count", {0, 1}},
       {"expert_shared_count", {0}},
+      {"expert_shared_feed_forward_length", {0}},
       {"expert_used_count", {0}},
       {"expert_weights_scale", {0, 1}},
       {"logit_scale", {0, 1}},

@@ -13,8 +13,12 @@ namespace wootz::llm {
 ops::Value llama(const Network& network);
 ops::Value qwen2(const Network& network);
 ops::Value qwen3(const Network& network);
+ops::Value qwen3moe(const Network& network);
 ops::Value gemma3(const Network& network);
 ops::Value gemma4(const Network& network);
+ops::Value mistral3(const Network& network);
+ops::Value phi3(const Network& network);
+ops::Value granite(const Network& network);
 
 struct Architecture {
   std::string_view name;  // As general.architecture has it.
@@ -22,6 +26,8 @@ struct Architecture {
 };
 
 inline constexpr Architecture architectures[] = {
-    {"llama", llama}, {"qwen2", qwen2}, {"qwen3", qwen3}, {"gemma3", gemma3}, {"gemma4", gemma4}};
+    {"llama", llama},       {"qwen2", qwen2},         {"qwen3", qwen3},    {"qwen3moe", qwen3moe},
+    {"qwen3vl", qwen3},     {"qwen3vlmoe", qwen3moe}, {"gemma3", gemma3},  {"gemma4", gemma4},
+    {"mistral3", mistral3}, {"phi3", phi3},           {"granite", granite}};
 
 }  // namespace wootz::llm

@@ -87,7 +87,7 @@ class EntryBuilder {
 
  private:
   ops::Value forward(Caches& caches, ops::Value tokens, ops::Value positions) const {
-    const EntryPoint entry_point = {keys_, weights_, caches, tokens, positions};
+    const EntryPoint entry_point = {keys_, weights_, caches, tokens, positions, context_};
     return architecture_.forward(Network(entry_point));
   }
 

@@ -33,6 +33,8 @@ class Keys {
   // Throws Error unless it is finite.
   double real(const std::string& key) const;
   double real(const std::string& key, double fallback) const { return has(key) ? real(key) : fallback; }
+  // One if it is absent or zero.
+  double factor(const std::string& key) const { return real(key, 0) == 0 ? 1 : real(key); }
   std::vector<double> reals(const std::string& key) const { return metadata_.reals(read(key)); }
   std::string_view text(const std::string& key, std::string_view fallback) const {
     return metadata_.text(read(key), fallback);

@@ -156,7 +156,8 @@ Value Layer::feed_forward(Value x, Activation activation) const {
 
 Value Layer::mixture_of_experts(Value x, Value scores, Activation activation) const {
   const int64_t experts = scores.extent(1).value();
-  const int64_t inner = keys().size("expert_feed_forward_length");
+  const int64_t inner = keys().size(keys().has("expert_feed_forward_length") ? "expert_feed_forward_length"
+                                                                             : "feed_forward_length");
   begin("route", "ffn_gate_inp");
   Routing routing = route_to_experts(scores, keys().size("expert_used_count"));
 
@@ -188,6 +189,10 @@ Value Layer::mixture_of_experts(Value x, Value scores, Activation activation) co
   return combine_experts(expert(shared), routing);
 }
 
+Value Layer::mixture_of_experts(Value x, Activation activation) const {
+  return mixture_of_experts(x, product(x, "ffn_gate_inp", keys().size("expert_count")), activation);
+}
+
 Value Network::embed(const std::string& name, int64_t width) const {
   begin("embedding", name);
   return block_rows(matrix({{name, keys().vocabulary()}}, width), entry_.tokens);
@@ -198,9 +203,9 @@ Rope Network::rope(const RopeFrequencies& frequencies) const {
   return {frequencies, entry_.positions};
 }
 
-Rope Network::rope_with_divisors(RopeFrequencies frequencies) const {
-  if (!has("rope_freqs")) return rope(frequencies);
-  const Array& divisors = entry_.weights.vector("rope_freqs.weight", std::ssize(frequencies.radians));
+Rope Network::rope_with_divisors(RopeFrequencies frequencies, const std::string& name) const {
+  if (!has(name)) return rope(frequencies);
+  const Array& divisors = entry_.weights.vector(name + ".weight", std::ssize(frequencies.radians));
   for (size_t pair = 0; pair < frequencies.radians.size(); ++pair)
     frequencies.radians[pair] /= divisors.elements<float>()[pair];
   return rope(frequencies);

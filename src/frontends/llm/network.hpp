@@ -18,6 +18,7 @@ struct EntryPoint {
   Caches& caches;
   ops::Value tokens;     // int64 [tokens]
   ops::Value positions;  // The same.
+  int64_t context;       // The most tokens of a text.
 };
 
 // The tensors whose names share a prefix.
@@ -88,6 +89,8 @@ class Layer : public Scope {
   // The same for the experts with the highest scores, [tokens, experts], mixed by the softmax of those
   // scores.
   ops::Value mixture_of_experts(ops::Value x, ops::Value scores, Activation activation) const;
+  // The same, with the scores that ffn_gate_inp gives `x`.
+  ops::Value mixture_of_experts(ops::Value x, Activation activation) const;
 
  private:
   int64_t heads() const { return keys().size_of_layer("attention.head_count", index_); }
@@ -100,11 +103,14 @@ class Network : public Scope {
   explicit Network(const EntryPoint& entry) : Scope(entry) {}
 
   Layer layer(int64_t index) const { return {entry_, index}; }
+  ops::Value positions() const { return entry_.positions; }
+  int64_t context() const { return entry_.context; }
   // The tokens' rows of a table.
   ops::Value embed(const std::string& name, int64_t width) const;
   ops::Rope rope(const ops::RopeFrequencies& frequencies) const;
-  // The same, with each frequency divided by its element of the file's rope_freqs, if it has them.
-  ops::Rope rope_with_divisors(ops::RopeFrequencies frequencies) const;
+  // The same, with each frequency divided by its element of this tensor, if the file has it.
+  ops::Rope rope_with_divisors(ops::RopeFrequencies frequencies,
+                               const std::string& name = "rope_freqs") const;
   // output_norm, then output or else the embeddings, then cap * tanh(x / cap) unless the cap is zero. The
   // file's final_logit_softcapping takes the place of `cap`.
   ops::Value logits(ops::Value x, double cap = 0) const;

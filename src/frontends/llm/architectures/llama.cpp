@@ -1,13 +1,12 @@
-// Llama 2 and 3, Mistral and SmolLM.
+// Llama 2 and 3, Mistral, Mixtral and SmolLM.
 
-#include "base/error.hpp"
 #include "frontends/llm/architectures.hpp"
 
 namespace wootz::llm {
 
 ops::Value llama(const Network& network) {
   const Keys& keys = network.keys();
-  require(keys.count("expert_count") == 0, "a llama model with experts, such as Mixtral, is not supported");
+  const bool has_experts = keys.count("expert_count") > 0;
   const int64_t head_size = keys.head_size();
   const ops::Rope rope = network.rope_with_divisors(scaled_frequencies(keys, head_size, 1e4));
 
@@ -19,7 +18,9 @@ ops::Value llama(const Network& network) {
     const ops::Value queries = rope(q);
     x = x + layer.attend(queries, layer.append_to_cache(rope(k), v, keys.sliding_window(i, 0)),
                          1 / std::sqrt(head_size));
-    x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ops::silu);
+    const ops::Value normed = layer.norm(x, "ffn_norm");
+    x = x +
+        (has_experts ? layer.mixture_of_experts(normed, ops::silu) : layer.feed_forward(normed, ops::silu));
   }
   return network.logits(x);
 }

@@ -1,4 +1,4 @@
-// Qwen 3, dense. Each head of queries and keys is normalised.
+// Qwen 3, dense, and the text part of Qwen3-VL. Each head of queries and keys is normalised.
 
 #include "frontends/llm/architectures.hpp"
 
