@@ -23,6 +23,7 @@ ARCHITECTURES = {
     "ministral3": gguf.MODEL_ARCH.MISTRAL3,
     "phi3": gguf.MODEL_ARCH.PHI3,
     "granite": gguf.MODEL_ARCH.GRANITE,
+    "gpt_oss": gguf.MODEL_ARCH.GPT_OSS,
 }
 # Architectures whose RoPE turns each element with its neighbour.
 INTERLEAVED = {"llama", "mistral3", "granite"}
@@ -31,6 +32,9 @@ RENAMED = {
     "layer_scalar": "layer_scalar.weight",
     "experts.gate_up_proj": "experts.gate_up_proj.weight",
     "experts.down_proj": "experts.down_proj.weight",
+    "experts.gate_up_proj_bias": "experts.gate_up_proj.bias",
+    "experts.down_proj_bias": "experts.down_proj.bias",
+    "self_attn.sinks": "self_attn.sinks.weight",
     "router.scale": "router.proj.scale",
     "router.per_expert_scale": "experts.down_proj.scale",
 }
@@ -53,7 +57,7 @@ def tensor_names(model: Any) -> dict[str, str]:
         )
         stem, ending = usual.rsplit(".", 1)
         if stem.endswith("experts.gate_up_proj"):  # Few tables have it.
-            names[name] = f"blk.{stem.split('.')[2]}.ffn_gate_up_exps.weight"
+            names[name] = f"blk.{stem.split('.')[2]}.ffn_gate_up_exps.{ending}"
         else:
             names[name] = f"{table.get_name(stem)}.{ending}"
     return names
@@ -106,6 +110,13 @@ def own_keys(model: Any) -> Keys:
             experts, _, inner = model.model.layers[0].mlp.experts.down_proj.shape
             keys = {"expert_count": experts, "expert_used_count": config.num_experts_per_tok}
             return keys | ({"expert_feed_forward_length": inner} if config.model_type == "qwen3_moe" else {})
+        case "gpt_oss":
+            return {
+                "expert_count": config.num_local_experts,
+                "expert_used_count": config.num_experts_per_tok,
+                "expert_feed_forward_length": config.intermediate_size,
+                "attention.sliding_window": config.sliding_window,
+            } | ({"rope.scaling.yarn_truncate": True} if rope["truncate"] else {})
         case "ministral3":
             return {
                 "rope.scaling.yarn_log_multiplier": rope["mscale_all_dim"],
@@ -176,6 +187,12 @@ def convert(model: Any, tokenizer: Keys) -> Contents:
             values = pair_neighbours(values, head_size)
         if architecture == "gemma3" and name.endswith("norm.weight"):
             values = values + 1
+        if (
+            architecture == "gpt-oss" and "_exps" in name
+        ):  # It holds them transposed, and gate and up in turn.
+            values = values.swapaxes(1, -1)
+            if "gate_up" in name:
+                values = np.concatenate([values[:, ::2], values[:, 1::2]], axis=1)
         if "gate_up_exps" in name and architecture != "gemma4":
             for part, half in zip(("gate", "up"), np.split(values, 2, axis=1), strict=True):
                 tensors[name.replace("gate_up", part)] = Tensor.of(half)

@@ -20,11 +20,12 @@ struct Layer {
   int64_t group = 1;
   int64_t depth = 1;
   CacheShape cache;
+  bool has_sinks = false;
 };
 
 // Between them: every remainder of the tile of heads, ragged depths, one part and several, and rings.
 constexpr Layer layers[] = {{3, 3, 64, {DType::f16, 400, 400}},
-                            {8, 1, 19, {DType::f32, 150, 293}},
+                            {8, 1, 19, {DType::f32, 150, 293}, true},
                             {1, 6, 76, {DType::f16, 7, 149}},
                             {2, 8, 512, {DType::f16, 21, 170}}};
 constexpr int64_t most_tokens = 131;
@@ -37,7 +38,8 @@ Graph graph_of(const Layer& layer, const std::string& name, const Size& tokens) 
   const Value written = input(b, {tokens}, DType::i64);
   const Value read = input(b, {tokens}, DType::i64);
   const KvCache cache = append_to_cache(name, layer.cache, k, v, written);
-  b.output("y", cached_attention(q, cache, read, 4 / std::sqrt(layer.depth)));
+  const OptionalValue sinks = layer.has_sinks ? OptionalValue(input(b, {q.extent(1)})) : std::nullopt;
+  b.output("y", cached_attention(q, cache, read, 4 / std::sqrt(layer.depth), sinks));
   Graph graph = std::move(b).finish();
   graph.name = fmt::format("{}_{}", name, tokens.is_static() ? "decode" : "prefill");
   return graph;
@@ -140,7 +142,7 @@ TEST(CachedAttention, OneTokenSeesALongContext) {
                                    {8, 4, 128, {DType::f16, 130, 140}},    {8, 2, 256, {DType::f16, 70, 70}},
                                    {1, 8, 512, {DType::f32, 270, 280}},    {8, 1, 520, {DType::f16, 66, 70}}};
   Module all;
-  for (const auto& [kv_heads, group, depth, cache] : long_layers) {
+  for (const auto& [kv_heads, group, depth, cache, has_sinks] : long_layers) {
     Builder b;
     const Value position = input(b, {1}, DType::i64);
     const Value q = input(b, {1, kv_heads * group, depth});
@@ -189,11 +191,12 @@ TEST(CachedAttention, HasTheSameBitsAtEveryThreadCount) {
 }
 
 TEST(CachedAttention, RowsAreRoundedOnTheirWayIntoTheCache) {
-  // The slots, two writes and the attention; and for parts, their shares and their sum.
+  // The slots, two writes and the attention; and for parts or sinks, the shares and their sum.
   const std::vector<runtime::Entry>& entries = variants().front().model->program().entries;
   for (size_t layer = 0; layer < std::size(layers); ++layer) {
-    EXPECT_EQ(entries[2 * layer].steps.size(), layers[layer].kv_heads < 8 ? 6 : 4) << layer;
-    EXPECT_EQ(entries[2 * layer + 1].steps.size(), 4) << layer;
+    const int for_sinks = layers[layer].has_sinks ? 2 : 0;
+    EXPECT_EQ(entries[2 * layer].steps.size(), (layers[layer].kv_heads < 8 ? 6 : 4) + for_sinks) << layer;
+    EXPECT_EQ(entries[2 * layer + 1].steps.size(), 4 + for_sinks) << layer;
   }
 }
 
@@ -209,7 +212,7 @@ TEST(CachedAttention, ADecodeStepCopiesNoCache) {
     };
     // Keys and values are each written by one step, and read in place by a third.
     std::vector<int64_t> caches_used;
-    const auto& [kv_heads, group, depth, cache] = layers[layer];
+    const auto& [kv_heads, group, depth, cache, has_sinks] = layers[layer];
     const int64_t cache_bytes = kv_heads * cache.slots * depth * byte_size(cache.dtype);
     context.observe_steps([&](const runtime::StepReport& step) {
       if (const int64_t used = std::ranges::count_if(entry.steps[step.step].buffers, is_cache))

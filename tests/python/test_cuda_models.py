@@ -100,9 +100,13 @@ def gemma4_experts(path):
     return language_model(path, quantise(model, lambda: Type.Q8_0), QUANTISED_TOLERANCE)
 
 
+def gpt_oss(path):
+    return language_model(path, contents_of(tiny_model("gpt-oss", sliding_window=8)), FLOAT_TOLERANCE)
+
+
 # With the copies to the GPU when it has one layer. A language model's are the tokens' positions, what the
 # layer before has left to add, and what the CPU has already made of the positions for its own layers.
-MODELS = {bert: 1, resnet: 1, llama: 6, gemma4: 4, gemma4_experts: 7}
+MODELS = {bert: 1, resnet: 1, llama: 6, gemma4: 4, gemma4_experts: 7, gpt_oss: 6}
 
 
 @functools.cache

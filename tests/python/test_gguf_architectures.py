@@ -11,6 +11,7 @@ from test_cli import wootz as command
 from tiny_llms import (
     QUANTISED,
     VARIANTS,
+    YARN,
     contents_of,
     expected_logits,
     mean_divergence,
@@ -50,6 +51,12 @@ def test_phi3_takes_its_short_divisors_in_a_short_context_and_has_a_window(tmp_p
     context = model.config.original_max_position_embeddings
     llm = wootz.LLM(contents_of(model).write(tmp_path / "model.gguf"), context, cache_dtype="float32")
     assert worst_error(llm.logits(TOKENS[:context]), expected_logits(model, TOKENS[:context])) < TOLERANCE
+
+
+def test_gpt_oss_has_a_yarn_that_is_not_truncated_unless_the_file_says_so(tmp_path):
+    model = tiny_model("gpt-oss", rope_parameters=YARN | {"truncate": False})
+    path = contents_of(model).write(tmp_path / "model.gguf")
+    assert worst_error(logits_of(path), expected_logits(model, TOKENS)) < TOLERANCE
 
 
 @pytest.mark.parametrize("variant", sampled(VARIANTS, QUICK))

@@ -59,8 +59,8 @@ def assert_no_coarser(ours, theirs, expected):
 @pytest.mark.parametrize(
     ("variant", "type"),
     [("llama3", type) for type in TYPES[1:]]
-    # Phi-3's divisors fix the size of its heads.
-    + [(variant, Type.Q4_K) for variant in VARIANTS if variant not in ("llama3", "phi3")],
+    # Phi-3's divisors fix the size of its heads, and `quantise` does not know the order of gpt-oss's experts.
+    + [(variant, Type.Q4_K) for variant in VARIANTS if variant not in ("llama3", "phi3", "gpt-oss")],
     ids=lambda value: getattr(value, "name", value),
 )
 def test_quantised_is_as_near_the_float_model_as_llama_cpp(variant, type, tmp_path):

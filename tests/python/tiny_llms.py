@@ -102,6 +102,16 @@ VARIANTS = {
     "mixtral": ("mixtral", {"rope_parameters": PLAIN, "num_local_experts": 5, "num_experts_per_tok": 2}),
     "qwen3moe": ("qwen3_moe", QWEN3_EXPERTS | {"rope_parameters": PLAIN}),
     "ministral3": ("ministral3", {"rope_parameters": MINISTRAL}),
+    "gpt-oss": (
+        "gpt_oss",
+        {
+            "rope_parameters": YARN | {"truncate": True},
+            "sliding_window": 24,
+            "num_local_experts": 5,
+            "num_experts_per_tok": 2,
+            "tie_word_embeddings": False,
+        },
+    ),
     # The converters of these two take a head to be the width over their count.
     "phi3": (
         "phi3",
@@ -142,6 +152,8 @@ def random_model(kind, config):
             values.uniform_(-0.5, 0.5)
         else:
             values.uniform_(0.5, 1.5)
+        if family == "gpt_oss" and name.endswith("gate_up_proj"):  # So that some activations are clamped.
+            values *= 8
         if family == "gemma4_text" and name.endswith("q_norm.weight"):  # Nothing else scales its scores.
             values *= len(values) ** -0.5
     return model

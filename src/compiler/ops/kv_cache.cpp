@@ -30,18 +30,23 @@ KvCache append_to_cache(const std::string& name, const CacheShape& shape, Value 
   return {kept_keys, keep(".values", values), shape.window};
 }
 
-Value cached_attention(Value q, const KvCache& cache, Value positions, double scale) {
+Value cached_attention(Value q, const KvCache& cache, Value positions, double scale,
+                       std::optional<Value> sinks) {
   const auto attend = [&](const Shape& shape) {
     return q.builder().add(CachedAttention{static_cast<float>(scale), cache.window},
                            {q, cache.keys, cache.values, positions}, {DType::f32, shape});
   };
+  const Size depth = q.extent(2);
+  if (sinks) {
+    const Value rows = pick(attend({q.extent(0), q.extent(1), 1, depth + 1}), 2, 0);
+    return slice(rows, 2, 0, depth) * sigmoid(slice(rows, 2, depth, 1) - unsqueeze(*sinks, 1));
+  }
   // A task has all the heads that share keys. Where that makes too few, it has only some of the keys.
   constexpr int64_t enough_tasks = 8;
   int64_t parts = 1;
   while (q.extent(0) == 1 && parts < enough_tasks && parts * cache.keys.extent(0).value() < enough_tasks)
     parts *= 2;
   if (parts == 1) return attend(q.shape());
-  const Size depth = q.extent(2);
   const Value partial = attend({1, q.extent(1), parts, depth + 1});
   const Value shares = softmax(pick(partial, 3, depth), 2);
   const auto term = [&](int64_t part) {

@@ -25,7 +25,9 @@ struct KvCache {
 // consecutive positions.
 KvCache append_to_cache(const std::string& name, const CacheShape& shape, Value keys, Value values,
                         Value positions);
-// float32 [tokens, heads, depth] in and out. Consecutive heads share one of the cache's.
-Value cached_attention(Value q, const KvCache& cache, Value positions, double scale);
+// float32 [tokens, heads, depth] in and out. Consecutive heads share one of the cache's. Each of the
+// `sinks`, [heads], is one more score in its head's softmax, with a value of zero.
+Value cached_attention(Value q, const KvCache& cache, Value positions, double scale,
+                       std::optional<Value> sinks = {});
 
 }  // namespace wootz::ops

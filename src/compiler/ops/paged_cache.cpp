@@ -67,14 +67,21 @@ PagedCache append_to_pages(const std::string& name, const PoolShape& shape, Valu
   return cache;
 }
 
-Value paged_attention(Value q, const PagedCache& cache, double scale) {
+Value paged_attention(Value q, const PagedCache& cache, double scale, std::optional<Value> sinks) {
   // A task has all the heads that share keys. Where that makes too few, it has only some of the pages.
   constexpr int64_t enough_tasks = 8;
   const int64_t kv_heads = cache.pools[0].extent(1).value();
   const auto parts = static_cast<int64_t>(std::bit_ceil<uint64_t>((enough_tasks + kv_heads - 1) / kv_heads));
-  const PagedAttention op = {static_cast<float>(scale), cache.window, parts};
+  const PagedAttention op = {static_cast<float>(scale), cache.window, sinks ? 1 : parts};
   std::vector<Value> operands = {q, cache.table.positions, cache.table.sequences, cache.table.pages};
   operands.insert(operands.end(), cache.pools.begin(), cache.pools.end());
+  if (sinks) {
+    const Size depth = q.extent(2);
+    const Value rows =
+        pick(q.builder().add(op, operands, {DType::f32, {q.extent(0), q.extent(1), 1, depth + 2}}), 2, 0);
+    const Value largest = slice(rows, 2, depth, 1), total = slice(rows, 2, depth + 1, 1);
+    return slice(rows, 2, 0, depth) / (total + exp(unsqueeze(*sinks, 1) - largest));
+  }
   if (parts > 1) {
     const Size& tokens = q.extent(0);
     const Shape shape = {tokens * less_equal(tokens, enough_tasks), q.extent(1), parts, q.extent(2) + 2};

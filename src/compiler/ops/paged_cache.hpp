@@ -29,7 +29,7 @@ struct PagedCache {
 // Declares the pools as state, and writes float32 [tokens, heads, depth] into them.
 PagedCache append_to_pages(const std::string& name, const PoolShape& shape, Value keys, Value values,
                            const PageTable& table);
-// float32 [tokens, heads, depth] in and out. Consecutive heads share one of the cache's.
-Value paged_attention(Value q, const PagedCache& cache, double scale);
+// As cached_attention().
+Value paged_attention(Value q, const PagedCache& cache, double scale, std::optional<Value> sinks = {});
 
 }  // namespace wootz::ops

@@ -19,6 +19,7 @@ ops::Value gemma4(const Network& network);
 ops::Value mistral3(const Network& network);
 ops::Value phi3(const Network& network);
 ops::Value granite(const Network& network);
+ops::Value gpt_oss(const Network& network);
 
 struct Architecture {
   std::string_view name;  // As general.architecture has it.
@@ -26,8 +27,8 @@ struct Architecture {
 };
 
 inline constexpr Architecture architectures[] = {
-    {"llama", llama},       {"qwen2", qwen2},         {"qwen3", qwen3},    {"qwen3moe", qwen3moe},
-    {"qwen3vl", qwen3},     {"qwen3vlmoe", qwen3moe}, {"gemma3", gemma3},  {"gemma4", gemma4},
-    {"mistral3", mistral3}, {"phi3", phi3},           {"granite", granite}};
+    {"llama", llama},       {"qwen2", qwen2},         {"qwen3", qwen3},     {"qwen3moe", qwen3moe},
+    {"qwen3vl", qwen3},     {"qwen3vlmoe", qwen3moe}, {"gemma3", gemma3},   {"gemma4", gemma4},
+    {"mistral3", mistral3}, {"phi3", phi3},           {"granite", granite}, {"gpt-oss", gpt_oss}};
 
 }  // namespace wootz::llm

@@ -15,8 +15,8 @@ KvCache RingCaches::append(const std::string& layer, ops::Value keys, ops::Value
   windows_.insert(window == context_ ? 0 : window);
   const ops::KvCache cache = ops::append_to_cache(
       layer + "cache", {dtype_, window, std::min(window + spare_slots_, context_)}, keys, values, positions_);
-  return [cache, positions = positions_](ops::Value queries, double scale) {
-    return cached_attention(queries, cache, positions, scale);
+  return [cache, positions = positions_](ops::Value queries, double scale, std::optional<ops::Value> sinks) {
+    return cached_attention(queries, cache, positions, scale, sinks);
   };
 }
 
@@ -36,7 +36,9 @@ KvCache PagedCaches::append(const std::string& layer, ops::Value keys, ops::Valu
       ops::append_to_pages(fmt::format("{}.{}cache", table_name(window), layer), {dtype_, pages_, window},
                            keys, values, tables_.at(window));
   for (const ops::Value pool : cache.pools) written_.push_back(pool.id());
-  return [cache](ops::Value queries, double scale) { return paged_attention(queries, cache, scale); };
+  return [cache](ops::Value queries, double scale, std::optional<ops::Value> sinks) {
+    return paged_attention(queries, cache, scale, sinks);
+  };
 }
 
 bool is_pool(std::string_view state) {

@@ -11,7 +11,7 @@
 namespace wootz::llm {
 
 // A layer's keys and values, with those of this call. It gives the attention of queries to them.
-using KvCache = std::function<ops::Value(ops::Value queries, double scale)>;
+using KvCache = std::function<ops::Value(ops::Value queries, double scale, std::optional<ops::Value> sinks)>;
 
 class Caches {
  public:

@@ -26,8 +26,8 @@ void Scope::begin(std::string_view operation, const std::string& name) const {
       {.name = module, .target = std::string(operation), .module = module, .layer = layer_}));
 }
 
-Value Scope::vector(const std::string& name, int64_t length) const {
-  return entry_.tokens.builder().constant(prefix_ + name, entry_.weights.vector(prefix_ + name, length));
+Value Scope::floats(const std::string& name, const std::vector<int64_t>& shape) const {
+  return entry_.tokens.builder().constant(prefix_ + name, entry_.weights.floats(prefix_ + name, shape));
 }
 
 Value Scope::norm(Value x) const {
@@ -136,10 +136,10 @@ KvCache Layer::append_to_cache(Value keys, Value values, int64_t window) const {
   return entry_.caches.append(prefix_, keys, values, window);
 }
 
-Value Layer::attend(Value queries, const KvCache& cache, double scale) const {
+Value Layer::attend(Value queries, const KvCache& cache, double scale, OptionalValue sinks) const {
   begin("attention", "attn");
   if (const double given = keys().real("attention.scale", 0); given != 0) scale = given;
-  const Value mixed = cache(queries, scale);
+  const Value mixed = cache(queries, scale, sinks);
   queries.builder().record_result(0, mixed);
   return linear(reshape(mixed, {mixed.extent(0), mixed.extent(1) * mixed.extent(2)}), "attn_output",
                 keys().width());
@@ -154,26 +154,31 @@ Value Layer::feed_forward(Value x, Activation activation) const {
                           layer("ffn_down", keys().width())}(x);
 }
 
-Value Layer::mixture_of_experts(Value x, Value scores, Activation activation) const {
+Value Layer::mixture_of_experts(Value x, Value scores, Activation activation, Activation of_up) const {
   const int64_t experts = scores.extent(1).value();
   const int64_t inner = keys().size(keys().has("expert_feed_forward_length") ? "expert_feed_forward_length"
                                                                              : "feed_forward_length");
   begin("route", "ffn_gate_inp");
   Routing routing = route_to_experts(scores, keys().size("expert_used_count"));
 
-  // Each expert's matrix may have its own scale. That of the last layer goes into the routing's few weights.
+  // Each expert's matrix may have its own scale and bias.
+  const auto in_file = [&](const std::string& name) { return entry_.weights.has(prefix_ + name); };
   const auto with_scale = [&](Value values, const std::string& name) {
-    if (!entry_.weights.has(prefix_ + name + ".scale")) return values;
+    if (!in_file(name + ".scale")) return values;
     return scale_by_expert(values, vector(name + ".scale", experts), routing);
   };
-  routing.weights = with_scale(routing.weights, "ffn_down_exps");
   const auto multiply = [&](Value input, const std::string& name, int64_t outputs) {
     begin("experts", name);
     return block_linear(input, matrix({{name, outputs}}, input.extent(-1).value(), experts), routing.experts);
   };
   const auto project = [&](Value input, const std::string& name, int64_t outputs) {
-    return with_scale(multiply(input, name, outputs), name);
+    const Value scaled = with_scale(multiply(input, name, outputs), name);
+    if (!in_file(name + ".bias")) return scaled;
+    return scaled + slices_at(floats(name + ".bias", {experts, outputs}), 0, routing.experts);
   };
+  // Without a bias, the scale of the last layer goes into the routing's few weights.
+  const bool has_bias = in_file("ffn_down_exps.bias");
+  if (!has_bias) routing.weights = with_scale(routing.weights, "ffn_down_exps");
 
   const Value shared = unsqueeze(x, 1);
   // A file may hold the first two layers as one matrix.
@@ -183,14 +188,18 @@ Value Layer::mixture_of_experts(Value x, Value scores, Activation activation) co
       [&](Value input) { return both ? slice(*both, 2, 0, inner) : project(input, "ffn_gate_exps", inner); },
       activation,
       [&](Value input) {
-        return both ? slice(*both, 2, inner, inner) : project(input, "ffn_up_exps", inner);
+        const Value up = both ? slice(*both, 2, inner, inner) : project(input, "ffn_up_exps", inner);
+        return of_up != nullptr ? of_up(up) : up;
       },
-      [&](Value input) { return multiply(input, "ffn_down_exps", keys().width()); }};
+      [&](Value input) {
+        return has_bias ? project(input, "ffn_down_exps", keys().width())
+                        : multiply(input, "ffn_down_exps", keys().width());
+      }};
   return combine_experts(expert(shared), routing);
 }
 
-Value Layer::mixture_of_experts(Value x, Activation activation) const {
-  return mixture_of_experts(x, product(x, "ffn_gate_inp", keys().size("expert_count")), activation);
+Value Layer::mixture_of_experts(Value x, Activation activation, Activation of_up) const {
+  return mixture_of_experts(x, linear(x, "ffn_gate_inp", keys().size("expert_count")), activation, of_up);
 }
 
 Value Network::embed(const std::string& name, int64_t width) const {
@@ -205,7 +214,7 @@ Rope Network::rope(const RopeFrequencies& frequencies) const {
 
 Rope Network::rope_with_divisors(RopeFrequencies frequencies, const std::string& name) const {
   if (!has(name)) return rope(frequencies);
-  const Array& divisors = entry_.weights.vector(name + ".weight", std::ssize(frequencies.radians));
+  const Array& divisors = entry_.weights.floats(name + ".weight", {std::ssize(frequencies.radians)});
   for (size_t pair = 0; pair < frequencies.radians.size(); ++pair)
     frequencies.radians[pair] /= divisors.elements<float>()[pair];
   return rope(frequencies);

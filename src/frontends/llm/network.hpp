@@ -32,8 +32,9 @@ class Scope {
   const Keys& keys() const { return entry_.keys; }
   bool has(const std::string& name) const { return entry_.weights.has(prefix_ + name + ".weight"); }
 
-  // Takes a name with its ending, such as "ffn_gate_inp.scale".
-  ops::Value vector(const std::string& name, int64_t length) const;
+  // These take a name with its ending, such as "ffn_gate_inp.scale".
+  ops::Value floats(const std::string& name, const std::vector<int64_t>& shape) const;
+  ops::Value vector(const std::string& name, int64_t length) const { return floats(name, {length}); }
   // An RMS norm of the last axis, without a weight or with one.
   ops::Value norm(ops::Value x) const;
   ops::Value norm(ops::Value x, const std::string& name) const;
@@ -83,14 +84,16 @@ class Layer : public Scope {
   // A window of zero is the whole context.
   KvCache append_to_cache(ops::Value keys, ops::Value values, int64_t window = 0) const;
   // Attention, and then attn_output. The file's attention.scale takes the place of `scale`.
-  ops::Value attend(ops::Value queries, const KvCache& cache, double scale) const;
+  ops::Value attend(ops::Value queries, const KvCache& cache, double scale,
+                    ops::OptionalValue sinks = {}) const;
   // ffn_down(activation(ffn_gate x) * ffn_up x)
   ops::Value feed_forward(ops::Value x, Activation activation) const;
   // The same for the experts with the highest scores, [tokens, experts], mixed by the softmax of those
-  // scores.
-  ops::Value mixture_of_experts(ops::Value x, ops::Value scores, Activation activation) const;
+  // scores. An activation `of_up` applies to ffn_up x.
+  ops::Value mixture_of_experts(ops::Value x, ops::Value scores, Activation activation,
+                                Activation of_up = nullptr) const;
   // The same, with the scores that ffn_gate_inp gives `x`.
-  ops::Value mixture_of_experts(ops::Value x, Activation activation) const;
+  ops::Value mixture_of_experts(ops::Value x, Activation activation, Activation of_up = nullptr) const;
 
  private:
   int64_t heads() const { return keys().size_of_layer("attention.head_count", index_); }

@@ -19,8 +19,9 @@ double yarn_magnitude(const Keys& keys, double factor) {
   return std::abs(given * usual - 1) < 1e-6 ? usual : given;
 }
 
-ops::Yarn yarn_of(const Keys& keys, double factor) {
-  ops::Yarn yarn = {factor, keys.size("rope.scaling.original_context_length", keys.size("context_length"))};
+ops::Yarn yarn_of(const Keys& keys, double factor, ops::Yarn yarn) {
+  yarn.factor = factor;
+  yarn.original_context = keys.size("rope.scaling.original_context_length", keys.size("context_length"));
   yarn.beta_fast = keys.real("rope.scaling.yarn_beta_fast", yarn.beta_fast);
   yarn.beta_slow = keys.real("rope.scaling.yarn_beta_slow", yarn.beta_slow);
   yarn.truncates = keys.flag("rope.scaling.yarn_truncate", yarn.truncates);
@@ -29,7 +30,8 @@ ops::Yarn yarn_of(const Keys& keys, double factor) {
 
 }  // namespace
 
-ops::RopeFrequencies scaled_frequencies(const Keys& keys, int64_t head_size, double default_base) {
+ops::RopeFrequencies scaled_frequencies(const Keys& keys, int64_t head_size, double default_base,
+                                        const ops::Yarn& default_yarn) {
   const int64_t rotated = keys.size("rope.dimension_count", head_size);
   require(rotated == head_size, "rope on {} of a head's {} elements is not supported", rotated, head_size);
   const double base = keys.real("rope.freq_base", default_base);
@@ -41,7 +43,7 @@ ops::RopeFrequencies scaled_frequencies(const Keys& keys, int64_t head_size, dou
           "the rope scaling '{}' is not supported; Wootz has none, linear and yarn", escaped(scaling));
   require(factor >= 0, "the factor of rope's scaling cannot be {}", factor);
   if (scaling == "yarn" && factor > 0) {
-    frequencies = ops::with_yarn(std::move(frequencies), base, yarn_of(keys, factor));
+    frequencies = ops::with_yarn(std::move(frequencies), base, yarn_of(keys, factor, default_yarn));
     frequencies.magnitude = yarn_magnitude(keys, factor);
   }
   if (scaling == "linear" && factor > 0) {

@@ -144,19 +144,19 @@ bool Weights::have_one_type(const std::string& a, const std::string& b) {
   return find(a).type == find(b).type;
 }
 
-const Array& Weights::vector(const std::string& name, int64_t length) {
+const Array& Weights::floats(const std::string& name, const std::vector<int64_t>& shape) {
   const gguf::Tensor& tensor = find(name);
-  const size_t size = checked_size(tensor, {length});
-  if (const auto found = vectors_.find(name); found != vectors_.end()) return found->second;
+  const size_t size = checked_size(tensor, shape);
+  if (const auto found = floats_.find(name); found != floats_.end()) return found->second;
 
   // It packs a panel and unpacks that, since only the panels' code knows how to dequantise each format.
   const TensorType& type = type_of(tensor);
-  std::vector<std::byte> panel(ir::panel_bytes(type.format, length));
+  const Array values = Array::allocate(DType::f32, shape);
+  std::vector<std::byte> panel(ir::panel_bytes(type.format, std::ssize(values.elements<float>())));
   const Bytes data = tensor.file->read(tensor.offset, size);
   pack_row(type, {data.data(), data.size()}, 0, panel.data());
-  const Array values = Array::allocate(DType::f32, {length});
   ir::unpack_column(type.format, panel.data(), 0, values.mutable_elements<float>());
-  return vectors_[name] = values;
+  return floats_[name] = values;
 }
 
 // Matrices share allocations, so that small ones lie in huge pages too. What is never used is never resident.

@@ -35,8 +35,8 @@ class Weights {
   bool has(const std::string& name) const { return file_.find(name) != nullptr; }
   bool have_one_type(const std::string& a, const std::string& b);
 
-  // As float32 [length].
-  const Array& vector(const std::string& name, int64_t length);
+  // As float32, for a small tensor.
+  const Array& floats(const std::string& name, const std::vector<int64_t>& shape);
   // The parts, which have one type, one after another. Without experts, `experts` is zero.
   const PackedMatrix& matrix(const std::vector<MatrixPart>& parts, int64_t depth, int64_t experts = 0);
 
@@ -54,7 +54,7 @@ class Weights {
   uint64_t bytes_done_ = 0;
   Bytes spare_;  // What is left of the latest allocation.
   std::set<std::string, std::less<>> read_;
-  std::map<std::string, Array> vectors_;
+  std::map<std::string, Array> floats_;
   std::map<std::string, PackedMatrix> matrices_;
 };
 

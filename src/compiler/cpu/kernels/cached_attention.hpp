@@ -7,7 +7,8 @@
 // head, token by token, and a task is a QueryBlock of those.
 namespace wootz::kernels {
 
-template <class T, Index group, Index depth>
+// With `has_logarithms`, each row of the result ends with the logarithm of its sum of exp(score).
+template <class T, Index group, Index depth, bool has_logarithms>
 class CachedAttentionTask {
  public:
   WOOTZ_INLINE CachedAttentionTask(const CacheOperands<T>& operands, Index kv_heads, Index kv_head)
@@ -15,13 +16,13 @@ class CachedAttentionTask {
 
   // The queries' tokens have consecutive positions, so some query sees every slot that is read.
   WOOTZ_INLINE void run(const Call& call, Index first_query, Index end_query) const {
-    const auto offset_of = [&](Index query) WOOTZ_INLINE_LAMBDA {
+    const auto row_of = [&](Index query) WOOTZ_INLINE_LAMBDA {
       const u64 index = first_query + query;
-      return ((index / group * kv_heads_ + kv_head_) * group + index % group) * depth;
+      return (index / group * kv_heads_ + kv_head_) * group + index % group;
     };
     QueryBlock<> queries(call.scratch, end_query - first_query, depth, depth);
-    queries.load_queries([&](Index query) WOOTZ_INLINE_LAMBDA { return operands_.q + offset_of(query); }, 1,
-                         operands_.scale);
+    queries.load_queries([&](Index query) WOOTZ_INLINE_LAMBDA { return operands_.q + row_of(query) * depth; },
+                         1, operands_.scale);
 
     const i64 position = operands_.positions[first_query / group];
     const Index later_tokens = (end_query - 1) / group - first_query / group;
@@ -46,9 +47,13 @@ class CachedAttentionTask {
       first_key += count;
       walk = next;
     } while (walk.count() > 0);
+    constexpr Index columns = depth + (has_logarithms ? 1 : 0);
     queries.store_results([&](Index query, Index column, Vec<f32> results, auto n) WOOTZ_INLINE_LAMBDA {
-      store(operands_.result + offset_of(query) + column, results, n);
+      store(operands_.result + row_of(query) * columns + column, results, n);
     });
+#pragma GCC unroll 1
+    for (Index query = 0; query < (has_logarithms ? end_query - first_query : 0); ++query)
+      operands_.result[row_of(query) * columns + depth] = queries.logarithm(query);
   }
 
  private:
@@ -66,7 +71,7 @@ class CachedAttentionTask {
   Index kv_head_;
 };
 
-template <class T, Index group, Index depth>
+template <class T, Index group, Index depth, bool has_logarithms>
 WOOTZ_INLINE void attend_tokens(const Call& call, Index task, Index tokens, Index kv_heads,
                                 const CacheOperands<T>& operands) {
   const QueryShare share(tokens * group, task);
@@ -79,7 +84,7 @@ WOOTZ_INLINE void attend_tokens(const Call& call, Index task, Index tokens, Inde
     do {
       ++token;
     } while (token * group < end && follows_on(token));
-    CachedAttentionTask<T, group, depth>(operands, kv_heads, share.head)
+    CachedAttentionTask<T, group, depth, has_logarithms>(operands, kv_heads, share.head)
         .run(call, query, least(token * group, end));
   }
 }

@@ -184,6 +184,10 @@ class QueryBlock {
     started_ = true;
   }
 
+  WOOTZ_INLINE f32 logarithm(Index query) const {
+    return log_sum_exp(splat(largest_[query]), splat(total_[query]));
+  }
+
   // Takes write(query, column, results, count).
   template <class Write>
   WOOTZ_INLINE void store_results(Write write) const {

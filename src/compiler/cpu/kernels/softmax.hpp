@@ -16,6 +16,11 @@ WOOTZ_INLINE Vec<f32> inverse_or_zero(Vec<f32> total) {
   return select(eq(total, Vec<f32>{}), Vec<f32>{}, div(splat(1.0F), total));
 }
 
+// The logarithm of the sum of exp(score), but at least the lowest float.
+WOOTZ_INLINE f32 log_sum_exp(Vec<f32> largest, Vec<f32> total) {
+  return max(add(largest, log(total)), splat(-__FLT_MAX__))[0];
+}
+
 // The first `count` lanes, for any count.
 WOOTZ_INLINE Vec<boolean> lanes_before(Index count) {
   return active(static_cast<int>(least(greatest(count, 0), lanes)));

@@ -72,9 +72,8 @@ class TokenAttention {
     });
   }
 
-  // The logarithm of the sum of exp(score), but at least the lowest float.
   WOOTZ_INLINE f32 log_of_total(Index index) const {
-    return max(add(heads_[index].largest, log(total_of(heads_[index]))), splat(-__FLT_MAX__))[0];
+    return log_sum_exp(heads_[index].largest, total_of(heads_[index]));
   }
 
   WOOTZ_INLINE static f32* end_of_scratch(const Call& call) {

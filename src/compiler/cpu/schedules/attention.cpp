@@ -122,8 +122,8 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   const Size& kv_heads = cache.shape[0];
   const Size group = floor_divide(q[1], kv_heads);
   GeneratedKernel& kernel = writer.kernel();
+  const bool in_parts = node.type.shape.size() == 4;
   if (q[0] == 1) {
-    const bool in_parts = node.type.shape.size() == 4;
     const Size parts = in_parts ? node.type.shape[2] : 1;
     kernel.header = "token_attention.hpp";
     kernel.tasks = kv_heads * parts;
@@ -135,8 +135,8 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
     kernel.tile_loops = {"f32"};
     kernel.tasks = kv_heads * ceil_divide(q[0] * group, kernels::block_width);
     kernel.scratch_bytes = query_block_floats(q[2], q[2], true) * sizeof(float);
-    writer.line("attend_tokens<{}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2],
-                writer.size(q[0]), kv_heads);
+    writer.line("attend_tokens<{}, {}, {}, {}>(call, task, {}, {}, {{", type_name(cache.dtype), group, q[2],
+                in_parts, writer.size(q[0]), kv_heads);
   }
   writer.line(".slots = {},", cache.shape[1]);
   writer.line(".window = {},", attention.window);

@@ -32,9 +32,9 @@ WOOTZ_INLINE Index end_of_run(const i64* positions, Index first, Index end) {
 }
 
 // Takes each run of consecutive positions by itself, so that some query sees every slot that is read.
-template <int rows, int value_tiles, class Operands>
+template <int rows, int value_tiles, bool has_logarithms, class Operands>
 WOOTZ_INLINE void attend_cache(const Operands& operands, const Ring& ring, const i64* positions) {
-  const QueryTile<rows, value_tiles, Operands> tile(operands);
+  const QueryTile<rows, value_tiles, Operands, has_logarithms> tile(operands);
 #pragma unroll 1
   for (Index first = tile.first_token(), end; first < tile.end_token(); first = end) {
     end = end_of_run(positions, first, tile.end_token());

@@ -63,8 +63,8 @@ AttentionOperands(Index, Index, Index, Index, Index, Index, f32, Q, K, V, Result
     -> AttentionOperands<Q, K, V, Result>;
 
 // Each thread has `rows` queries, and of each a quad in `value_tiles` tiles of the result's columns. Further
-// columns are left to other blocks.
-template <int rows, int value_tiles, class Operands>
+// columns are left to other blocks. With `has_logarithms`, one more column has Total::logarithm.
+template <int rows, int value_tiles, class Operands, bool has_logarithms = false>
 class QueryTile {
  public:
   WOOTZ_INLINE explicit QueryTile(const Operands& operands) : of_(operands) {
@@ -128,10 +128,11 @@ class QueryTile {
     for (int row = 0; row < rows; ++row) {
       const auto total = softmax[row].total();
       if (query_of(row) >= end_query_ || token_of(row) < first_token || token_of(row) >= end_token) continue;
+      f32* const result = of_.result.row(batch_, head_of(row), token_of(row));
+      if (has_logarithms && first_column_ == 0 && across() == 0) result[of_.value_depth] = total.logarithm;
 #pragma unroll
       for (int t = 0; t < value_tiles; ++t) {
-        of_.result.write(of_.result.row(batch_, head_of(row), token_of(row)),
-                         first_column_ + t * tile + 4 * across(), of_.value_depth,
+        of_.result.write(result, first_column_ + t * tile + 4 * across(), of_.value_depth,
                          make_vector<4>([&](int i) { return total.mean(sums[t][row][i]); }));
       }
     }

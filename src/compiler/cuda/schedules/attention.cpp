@@ -117,13 +117,15 @@ Tiling write_tiled_operands(Writer& writer, const Graph& graph, float scale, con
 void write_cached_tokens(StepWriter& step, const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   const auto operand = [&](size_t i) { return with_batch(heads_of(graph, node.operands[i])); };
+  // The result, without the logarithms that it has if it is one part.
+  const std::vector<Size> strides = access_of(node).strides;
+  const Heads result = {id, graph[node.operands[0]].type.shape, {strides[0], strides[1], strides.back()}};
   Writer writer = step.new_kernel();
   const Tiling tiling = write_tiled_operands(
       writer, graph, node.as<CachedAttention>()->scale, swap_heads_and_rows(operand(0)), operand(1),
-      operand(2),
-      [&] { return text_of(writer, graph, swap_heads_and_rows(with_batch(heads_of(graph, id))), ""); });
-  writer.line("attend_cache<{}, {}>(operands, {}, {});", tiling.rows, tiling.value_tiles,
-              ring_text(graph, node), writer.start_of(node.operands[3]));
+      operand(2), [&] { return text_of(writer, graph, swap_heads_and_rows(with_batch(result)), ""); });
+  writer.line("attend_cache<{}, {}, {}>(operands, {}, {});", tiling.rows, tiling.value_tiles,
+              strides.size() == 4, ring_text(graph, node), writer.start_of(node.operands[3]));
   step.launch(std::move(writer), "attention.hpp", tiling.grid);
 }
 
@@ -212,7 +214,7 @@ void write_step(StepWriter& step, const Graph& graph, const fusion::Kernel& fuse
   const Node& node = graph[id];
   if (const int64_t lanes = node.type.shape[0] == 1 ? token_lanes(graph, node) : 0; lanes > 0) {
     write_cached_token(step, graph, id, lanes);
-  } else if (node.type.shape.size() == 3) {
+  } else if (node.type.shape.size() == 3 || node.type.shape[2] == 1) {
     write_cached_tokens(step, graph, id);
   } else {
     step.refuse("its cache's rows are too deep, or too many, for the kernel of one token");

@@ -45,9 +45,10 @@ void CachedAttention::check(const TypeRule& rule) const {
   rule.operand_is(2, rule.operand(1));
   rule.operand_is(3, {DType::i64, {q[0]}});
   if (rule.shape().size() != 4) return rule.result_is({DType::f32, q});
-  require(q[0] == 1 && rule.shape()[2].is_static() && rule.shape()[2].value() > 0,
-          "only one token's attention can be in parts, and of a fixed number");
-  rule.result_is({DType::f32, {1, q[1], rule.shape()[2], q[2] + 1}});
+  const Size& parts = rule.shape()[2];
+  require(parts == 1 || (q[0] == 1 && parts.is_static() && parts.value() > 0),
+          "only one token's attention can be in several parts, and of a fixed number");
+  rule.result_is({DType::f32, {q[0], q[1], parts, q[2] + 1}});
 }
 
 Array CachedAttention::evaluate(const Evaluation& node) const {
