@@ -117,7 +117,9 @@ def tokenizer(folder: Path) -> Iterator[bytes]:
     # GPT-2's characters for the bytes.
     plain = [*range(33, 127), *range(161, 173), *range(174, 256)]
     alphabet = [chr(code) for code in (*plain, *range(256, 512 - len(plain)))]
-    vocabularies = [merged("gpt2", pre, "Ġ", alphabet) for pre in ("gpt-2", "llama-bpe", "smollm", "qwen2")]
+    vocabularies = [
+        merged("gpt2", pre, "Ġ", alphabet) for pre in ("gpt-2", "llama-bpe", "qwen2", "tekken", "falcon")
+    ]
     for keys in (*vocabularies, merged("gemma4", "gemma4", "▁", list("▁ab12")), made_up_tokenizer(262)):
         yield header_of(Contents("llama", {}, keys, {}), folder) + "<s>ab  ab'<b>1212 w1 é\n".encode()
 

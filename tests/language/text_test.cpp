@@ -6,7 +6,8 @@
 #include <random>
 
 #include "language/engine/prompt_file.hpp"
-#include "language/tokenizer/normalizer.hpp"
+#include "language/tokenizer/gguf_pipeline.hpp"
+#include "language/tokenizer/pattern.hpp"
 #include "language/tokenizer/text_stream.hpp"
 #include "language/tokenizer/unicode.hpp"
 #include "language/vocabulary_file.hpp"
@@ -47,6 +48,33 @@ TEST(Tokenizer, DigitsAreGroupedBeforeMerging) {
 TEST(Tokenizer, Llama3TakesAWholeWordThatNoMergeMakes) {
   EXPECT_EQ(pieces(digits("llama-bpe"), "54"), Texts{"54"});
   EXPECT_EQ(pieces(digits("gpt-2"), "54"), (Texts{"5", "4"}));
+}
+
+TEST(Tokenizer, SomeFamiliesGroupDigitsFromTheRight) {
+  for (const char* family : {"tekken-num3", "tiny_aya", "afmoe", "superbpe"}) {
+    EXPECT_EQ(pieces(digits(family), "1234"), (Texts{"1", "2", "34"})) << family;
+    EXPECT_EQ(pieces(digits(family), "45123123"), (Texts{"45", "123", "123"})) << family;
+  }
+}
+
+TEST(Tokenizer, Phi3sTokensSwallowTheWhiteSpaceAfterThem) {
+  VocabularyFile file = VocabularyFile::scored({"▁a", "▁"}).add("<|user|>", VocabularyFile::control);
+  const std::string text = "<|user|>\n a<s>\n";
+  EXPECT_EQ(pieces(file, text, true), (Texts{"<|user|>", " ", "\n", " a", "<s>", " ", "\n"}));
+  file.add("<|placeholder1|>", VocabularyFile::control);
+  EXPECT_EQ(pieces(file, text, true), (Texts{"<|user|>", " a", "<s>", " ", "\n"}));
+}
+
+TEST(Tokenizer, APatternThatWouldMeanSomethingElseOrRunsAwayIsRefused) {
+  for (const std::string part : {"{1,3}+", "{3}?", "{,", "(?m", "(*", "[a&&", "[a[^", "[[:"})
+    EXPECT_THAT(error_message([&] { static_cast<void>(Pattern("a" + part)); }), HasSubstr("not support"))
+        << part;
+  EXPECT_THAT(error_message([] { static_cast<void>(Pattern("(a")); }), HasSubstr("'(a' is not valid"));
+  const Pattern runaway("(a+)+$");
+  const auto search = [&] {
+    Pattern::Search(runaway).each_match(std::string(60, 'a') + "!", [](auto...) {});
+  };
+  EXPECT_THAT(error_message(search), HasSubstr("cannot search this text"));
 }
 
 TEST(Tokenizer, AddsOneBosAndOneEos) {
@@ -190,9 +218,9 @@ TEST(Tokenizer, Gemma4AlwaysAddsBosAndKeepsItsMarkersFromUsers) {
 TEST(Tokenizer, BadVocabulariesAreExplained) {
   const auto scored = [] { return VocabularyFile::scored(); };
   const std::pair<VocabularyFile, const char*> cases[] = {
-      {scored().set("model", "bert"), "'bert' is not supported; Wootz supports llama, gpt2 and gemma4"},
-      {digits("tekken"), "'tekken' is not supported; Wootz supports gpt-2, phi-2, llama-bpe"},
-      {digits(""), "does not name its pre-tokenizer"},
+      {scored().set("model", "rwkv"), "'rwkv' is not supported; Wootz supports llama, gpt2"},
+      {digits("abacus"), "the pre-tokenizer 'abacus' is not supported"},
+      {digits("").add("<|begin_of_text|>"), "does not name its pre-tokenizer"},
       {digits("gpt-2").list("merges", Texts{"12"}), "merge 0 of the tokenizer is '12'"},
       {digits("gpt-2").list("merges", Texts{"1 1"}), "merges make '11', which is not among"},
       {VocabularyFile("llama"), "has no tokens"},

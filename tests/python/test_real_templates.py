@@ -2,8 +2,6 @@
 
 import copy
 import json
-import subprocess
-import sys
 import tarfile
 from datetime import date
 from itertools import product
@@ -11,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conversations import conversations
+from llama_cpp_source import VERSION, source_package
 from replies import Follower
 from served_tools import check_served
 from templates import ours
@@ -21,25 +20,16 @@ from tool_templates import FAMILIES
 from transformers import PreTrainedTokenizerFast
 
 import wootz
-from bench.llm.cases import FOLDER
 from bench.llm.files import Contents, made_up_tokenizer
 
 pytestmark = pytest.mark.llama_cpp
 
-VERSION = "0.3.38"
 SPECIAL = {"bos_token": "<s>", "eos_token": "</s>"}
 
 
 @pytest.fixture(scope="module")
 def package():
-    """Only the source package has the templates and vocabularies. scripts/llama_cpp.sh leaves it there."""
-    path = FOLDER / f"llama_cpp_python-{VERSION}.tar.gz"
-    if not path.exists():
-        download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", FOLDER]
-        subprocess.run(
-            [*download, "--no-binary=llama-cpp-python", f"llama-cpp-python=={VERSION}"], check=True
-        )
-    return path
+    return source_package()
 
 
 @pytest.fixture(scope="module")

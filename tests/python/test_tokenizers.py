@@ -3,7 +3,8 @@
 import unicodedata
 
 import pytest
-from vocabularies import FAMILIES, random_texts, sentence_pieces
+from tokenizers import Tokenizer, normalizers
+from vocabularies import CASED_WORDS, FAMILIES, Vocabulary, random_texts, sentence_pieces, split_into_bytes
 
 import wootz
 
@@ -29,6 +30,67 @@ def test_ids_equal_hugging_faces(family, ours, parse_special):
     for text in [*random_texts(1000, seed=1, extra=theirs.added()), *runs, "a\0b"]:
         ids = ours.encode(text, add_special=False, parse_special=parse_special)
         assert ids == theirs.encode(text, parse_special), ascii(text)
+
+
+LEAD = r"[^\r\n\p{L}\p{N}]?"
+CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+
+
+def cased(suffix, digits, ends=r"[\r\n/]*", only=""):
+    upper, lower = (rf"[{own}\p{{Lm}}\p{{Lo}}\p{{M}}{only}]" for own in (r"\p{Lu}\p{Lt}", r"\p{Ll}"))
+    words = f"{LEAD}{upper}*{lower}+{suffix}|{LEAD}{upper}+{lower}*{suffix}"
+    return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+{ends}"
+
+
+# As the models' own files have them. The last of each goes on with white space.
+PATTERNS = {
+    "tekken": [cased("", r"\p{N}")],
+    "tekken-num3": [cased("", r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))|\p{N}{1,2}")],
+    "gpt-4o": [cased(CONTRACTION + "?", r"\p{N}{1,3}")],
+    "tiny_aya": [r"\d{1,3}(?=(?:\d{3})*\b)", cased(CONTRACTION + "?", r"\p{N}{1,3}")],
+    "kimi-k2": [r"\p{Han}+|" + cased(CONTRACTION + "?", r"\p{N}{1,3}", r"[\r\n]*", r"&&[^\p{Han}]")],
+    "dbrx": [CONTRACTION + "|" + LEAD + r"\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"],
+    "qwen35": [CONTRACTION + "|" + LEAD + r"[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"],
+}
+
+
+def split_by(name, path):
+    return wootz.Tokenizer(Vocabulary(None, FAMILIES["llama3"]().keys | {"pre": name}).write(path))
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_words_are_those_of_the_models_own_pattern(name, tmp_path):
+    ours = split_by(name, tmp_path / "vocabulary.gguf")
+    theirs = Tokenizer.from_str(FAMILIES["llama3"]().reference.to_str())
+    *first, last = PATTERNS[name]
+    theirs.pre_tokenizer = split_into_bytes(*first, last + r"|\s*[\r\n]+|\s+(?!\S)|\s+")
+    theirs.model.ignore_merges = name.startswith("tekken")
+    theirs.normalizer = normalizers.NFC() if name == "qwen35" else None
+    for text in random_texts(300, seed=5, extra=CASED_WORDS * 3):
+        assert ours.encode(text, add_special=False) == theirs.encode(text).ids, ascii(text)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "name",
+    [
+        "tekken-num3",
+        "tiny_aya",
+        "superbpe",
+        "afmoe",
+        "jais-2",
+        "exaone-moe",
+        "deepseek-llm",
+        "kimi-k2",
+        "zonos3",
+    ],
+)
+def test_patterns_that_look_ahead_take_long_runs(name, tmp_path):
+    """As the models write them, these take quadratic time or run out of stack."""
+    ours = split_by(name, tmp_path / "vocabulary.gguf")
+    for unit in ("7", " ", "A", "a "):
+        text = unit * 2**19 + "x"
+        assert ours.decode(ours.encode(text)) == text
 
 
 @pytest.mark.parametrize(("name", "adds_space"), [("llama2", True), ("gemma3", False)])

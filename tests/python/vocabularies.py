@@ -45,6 +45,7 @@ FRAGMENTS = [
         "\ufeff",
     ],
 ]
+CASED_WORDS = ["camelCase", "HTTPServer", "I'M", "ÉTÉ", "Привет", "МИР", "\u01c5", "\u02b0", "/\n/"]
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -56,7 +57,7 @@ def random_texts(count, seed, extra=()):
 
 def training_texts():
     """Some characters are left out, so that they fall back to bytes, and so is the name of a byte's token."""
-    return [re.sub("[€世🚀\x04]|<0x41>", "", text) for text in random_texts(1500, seed=0)]
+    return [re.sub("[€世🚀\x04]|<0x41>", "", text) for text in random_texts(1500, 0, CASED_WORDS)]
 
 
 @dataclass
@@ -108,6 +109,12 @@ def train(tokenizer, **options):
     )
 
 
+def split_into_bytes(*patterns):
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in patterns]
+    return pre_tokenizers.Sequence([*splits, to_bytes])
+
+
 def byte_level(digits, **options):
     words = (
         rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}"
@@ -118,9 +125,7 @@ def byte_level(digits, **options):
     # Trained on unsplit text, its merges cross words, so any wrong split changes the ids.
     tokenizer.pre_tokenizer = to_bytes
     train(tokenizer, initial_alphabet=to_bytes.alphabet())
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.Split(Regex(words), "isolated"), to_bytes]
-    )
+    tokenizer.pre_tokenizer = split_into_bytes(words)
     return tokenizer
 
 

@@ -8,7 +8,7 @@
 #include "frontends/llm/cache.hpp"
 #include "frontends/llm/memory.hpp"
 #include "language/engine/model_decoder.hpp"
-#include "language/tokenizer/normalizer.hpp"
+#include "language/tokenizer/gguf_pipeline.hpp"
 
 namespace wootz::api {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "language/tokenizer/normalizer.hpp"
+#include "language/tokenizer/gguf_pipeline.hpp"
 
 namespace wootz::language {
 namespace {

@@ -1,32 +1,33 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string_view>
+#include <string>
+#include <vector>
 
-struct pcre2_real_code_8;
+#include "language/tokenizer/pattern.hpp"
 
 namespace wootz::language {
 
-// Splits text into the words that byte-level merges stay within.
-class PreTokenizer {
- public:
-  // Takes the value of tokenizer.ggml.pre.
-  explicit PreTokenizer(std::string_view name);
+// A word is valid UTF-8, is not empty, and lasts for the call.
+using TakeWord = std::function<void(std::string_view word, bool starts_text)>;
+// Makes a function that cuts or respells each word and hands the results to `next`. That function borrows the
+// step, and is for one thread.
+using WordStep = std::function<TakeWord(TakeWord next)>;
 
-  // The text must be valid UTF-8.
-  void split(std::string_view text, const std::function<void(std::string_view)>& take_word) const;
-  // Whether a word that is a token is taken as it is, whatever the merges would make of it.
-  bool prefers_whole_words() const;
-  bool adds_bos_by_default() const;
-  bool composes_by_default() const;
+// Splits text into the words that tokens stay within.
+struct PreTokenizer {
+  std::vector<WordStep> steps;
 
- private:
-  struct Family;
-  static const Family& family_named(std::string_view name);
-
-  const Family* family_;
-  std::shared_ptr<pcre2_real_code_8> pattern_;
+  // A function that takes text through the steps and then to `last`.
+  TakeWord feeding(TakeWord last) const;
 };
+
+// What becomes of the delimiters at which a word is split.
+enum class Delimiters : uint8_t { isolated, removed, merged_with_previous, merged_with_next, contiguous };
+
+// The delimiters are the matches, or with `inverts` what lies between them.
+WordStep split_at(const Pattern& pattern, Delimiters delimiters = Delimiters::isolated, bool inverts = false);
+// Spells each byte as its letter.
+WordStep spell_bytes();
+WordStep spell_spaces_as(std::string_view mark);
 
 }  // namespace wootz::language

@@ -2,31 +2,45 @@
 
 #include <memory>
 
+#include "language/tokenizer/merging.hpp"
+#include "language/tokenizer/pre_tokenizer.hpp"
 #include "language/tokenizer/vocabulary.hpp"
 
 namespace wootz::language {
 
-// How one kind of tokenizer turns the text between added and special tokens into tokens, and back.
+// How one kind of tokenizer turns a word into tokens. Each borrows its vocabulary.
 class Subwords {
  public:
   virtual ~Subwords() = default;
 
-  // Appends the tokens of valid UTF-8.
-  virtual void encode(std::string_view text, std::vector<Token>& tokens) const = 0;
-  // The bytes that a merged token's text stands for.
-  virtual std::string decode(std::string_view spelling) const = 0;
-  // Whether its family composes accents (NFC) first.
-  virtual bool composes() const { return false; }
-  virtual bool adds_bos() const = 0;
+  // A function that appends the tokens of each word. It keeps its memory from word to word.
+  virtual TakeWord encoder(std::vector<Token>& tokens) const = 0;
 };
 
-// Each borrows the vocabulary, which keeps the texts of the metadata alive.
+// What stands for a piece that has no token: its bytes if they all have tokens, and otherwise `unknown`.
+struct Fallback {
+  std::optional<Token> unknown;
+  bool fuses_unknown = true;  // Whether neighbours in a word share one.
 
-// Merges bytes by rank, within the words of a pre-tokenizer: GPT-2, Llama 3, SmolLM, Qwen.
-std::unique_ptr<Subwords> byte_level_subwords(const gguf::Metadata& metadata, const Vocabulary& vocabulary);
-// Merges characters by the score of the result, and falls back to bytes: Llama 2, Mistral, Gemma 3.
-std::unique_ptr<Subwords> scored_subwords(const gguf::Metadata& metadata, const Vocabulary& vocabulary);
-// Merges characters by rank, within lines, and falls back to bytes.
-std::unique_ptr<Subwords> gemma4_subwords(const gguf::Metadata& metadata, const Vocabulary& vocabulary);
+  // Appends the token of the piece, or what stands for it. `tokens` had `word_start` before this word.
+  void append(const Vocabulary& vocabulary, std::string_view piece, size_t word_start,
+              std::vector<Token>& tokens) const;
+};
+
+struct BpeOptions {
+  // Which words are taken as they are if they are tokens, whatever the merges would make of them.
+  enum class WholeWords : uint8_t { none, newlines, all };
+
+  WholeWords whole_words = WholeWords::none;
+  // Without one, a character that has no token is dropped before merging.
+  std::optional<Fallback> fallback;
+};
+
+// Merges characters by rank: GPT-2, Llama 3, Qwen, Gemma 4.
+std::unique_ptr<Subwords> ranked_bpe(const Vocabulary& vocabulary, MergeList merges,
+                                     const BpeOptions& options);
+// Merges characters by the score of the result: Llama 2, Mistral, Gemma 3.
+std::unique_ptr<Subwords> scored_bpe(const Vocabulary& vocabulary, const std::vector<double>& scores,
+                                     const Fallback& fallback);
 
 }  // namespace wootz::language

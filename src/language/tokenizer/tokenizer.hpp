@@ -8,18 +8,21 @@
 
 namespace wootz::language {
 
+struct Pipeline;
+
 // A stretch of a prompt. The text of a special token becomes that token only where `parse_special` is set.
 struct Passage {
   std::string text;
   bool parse_special = false;
 };
 
-// The tokenizer of a GGUF file. Copies share its tables, and any number of threads may use them.
+// Text to tokens and back. Copies share its tables, and any number of threads may use them.
 class Tokenizer {
  public:
   explicit Tokenizer(const gguf::Metadata& metadata);
+  explicit Tokenizer(std::shared_ptr<const Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
 
-  // `add_special` adds the BOS and EOS that the file asks for, unless the text has them already.
+  // `add_special` adds the tokens that the file asks for, such as BOS, unless the text has them already.
   // Invalid UTF-8 is read as U+FFFD.
   std::vector<Token> encode(std::string_view text, bool add_special = true, bool parse_special = false) const;
   // The tokens of the passages run together, with no BOS or EOS added. Where a space is put before text,
@@ -31,7 +34,8 @@ class Tokenizer {
   // The bytes of one token, which may hold part of a character.
   std::string piece(Token token, bool show_special = false) const;
 
-  // All keys of its file.
+  const Pipeline& pipeline() const { return *pipeline_; }
+  // All GGUF keys of its file.
   const gguf::Metadata& metadata() const;
   Token size() const;
   std::optional<Token> bos() const;
@@ -49,8 +53,7 @@ class Tokenizer {
   std::span<const Token> suppressed() const;
 
  private:
-  struct Tables;
-  std::shared_ptr<const Tables> tables_;
+  std::shared_ptr<const Pipeline> pipeline_;
 };
 
 }  // namespace wootz::language

@@ -36,6 +36,15 @@ bool is_space(char32_t code) {
          property.bidi_class == UTF8PROC_BIDI_CLASS_B || property.bidi_class == UTF8PROC_BIDI_CLASS_S;
 }
 
+// Python adds the four separators of ASCII.
+bool is_white_space(char32_t code) { return is_space(code) && (code < 0x1c || code > 0x1f); }
+
+Character last_character(std::string_view text) {
+  size_t start = text.size() - 1;
+  while (start > 0 && (text[start] & 0xc0) == 0x80) --start;
+  return first_character(text.substr(start));
+}
+
 }  // namespace
 
 Character first_character(std::string_view bytes) {
@@ -57,8 +66,10 @@ Character first_character(std::string_view bytes) {
 }
 
 void append_utf8(std::string& text, char32_t code) {
+  if (code < 0x80) return text.push_back(static_cast<char>(code));
   std::array<uint8_t, 4> bytes{};
-  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<int32_t>(code), bytes.data()));
+  const auto size = utf8proc_encode_char(static_cast<int32_t>(code), bytes.data());
+  text.append(reinterpret_cast<const char*>(bytes.data()), size);
 }
 
 std::string valid_utf8(std::string_view bytes) {
@@ -101,6 +112,31 @@ std::string composed(std::string_view text) {
   std::string result;
   for (const int32_t code : codes) append_utf8(result, code);
   return result;
+}
+
+std::string lowercased(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    text.remove_prefix(character.size);
+    append_utf8(result, utf8proc_tolower(static_cast<int32_t>(character.code)));
+    if (character.code == U'\u0130') append_utf8(result, U'\u0307');  // The dotted capital I keeps its dot.
+  }
+  return result;
+}
+
+size_t leading_space_bytes(std::string_view text) {
+  std::string_view rest = text;
+  while (!rest.empty() && is_white_space(first_character(rest).code))
+    rest.remove_prefix(first_character(rest).size);
+  return text.size() - rest.size();
+}
+
+size_t trailing_space_bytes(std::string_view text) {
+  std::string_view rest = text;
+  while (!rest.empty() && is_white_space(last_character(rest).code))
+    rest.remove_suffix(last_character(rest).size);
+  return text.size() - rest.size();
 }
 
 std::string_view trimmed(std::string_view text) {

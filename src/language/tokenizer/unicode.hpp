@@ -27,6 +27,11 @@ size_t unfinished_bytes(std::string_view bytes);
 
 // Normalisation form C of valid UTF-8.
 std::string composed(std::string_view text);
+std::string lowercased(std::string_view text);
+
+// The white space at either end of valid UTF-8, by Unicode's White_Space property.
+size_t leading_space_bytes(std::string_view text);
+size_t trailing_space_bytes(std::string_view text);
 // Without the white space at either end, as Python's strip() and so a chat template's `trim` sees it.
 std::string_view trimmed(std::string_view text);
 

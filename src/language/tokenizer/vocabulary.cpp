@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "language/tokenizer/end_tokens.hpp"
-#include "language/tokenizer/unicode.hpp"
+#include "language/tokenizer/spelling.hpp"
 
 namespace wootz::language {
 namespace {
@@ -79,15 +79,8 @@ void Vocabulary::index() {
       texts_.add(token);
     } else if (kind(token) == Kind::byte) {
       bytes_[static_cast<uint8_t>(byte_of(token))] = token;
-    } else if (kind(token) != Kind::unused && !text(token).empty()) {
-      // Cutting such a token out would leave half a character behind.
-      if (valid_utf8(text(token)) != text(token))
-        fail("token {}, '{}', is not valid UTF-8", token, escaped(text(token)));
-      whole_.push_back(token);
-      starts_whole_[static_cast<uint8_t>(text(token)[0])] = true;
     }
   }
-  std::ranges::sort(whole_, {}, [&](Token token) { return std::pair(text(token), token); });
 }
 
 bool Vocabulary::is_end(Token token) const { return std::ranges::binary_search(ends_, token); }
@@ -122,25 +115,6 @@ char Vocabulary::byte_of(Token token) const {
       std::from_chars(&name[3], &name[5], byte, 16).ptr != &name[5])
     fail("token {} is marked as a byte, but is '{}' and not of the form <0xHH>", token, escaped(name));
   return static_cast<char>(byte);
-}
-
-std::optional<Token> Vocabulary::find_whole(std::string_view text, size_t special_bytes) const {
-  std::optional<Token> longest;
-  if (text.empty() || !starts_whole_[static_cast<uint8_t>(text[0])]) return longest;
-  // The sorted list serves as a trie: each byte narrows it to the tokens that agree so far.
-  std::span<const Token> candidates = whole_;
-  for (size_t at = 0; at < text.size() && !candidates.empty(); ++at) {
-    const auto byte_at = [&](Token token) {
-      return at < texts_[token].size() ? texts_[token][at] & 0xff : -1;
-    };
-    const int byte = text[at] & 0xff;
-    const auto first = std::ranges::lower_bound(candidates, byte, {}, byte_at);
-    const auto last = std::ranges::upper_bound(candidates, byte, {}, byte_at);
-    candidates = {first, last};
-    if (first != last && texts_[*first].size() == at + 1 && (at < special_bytes || !is_special(*first)))
-      longest = *first;
-  }
-  return longest;
 }
 
 }  // namespace wootz::language

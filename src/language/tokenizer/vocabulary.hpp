@@ -8,9 +8,6 @@
 
 namespace wootz::language {
 
-// How vocabularies of characters, as opposed to bytes, spell a space.
-inline constexpr std::string_view space_mark = "\u2581";
-
 // The tokens of a file, spelled as the file spells them.
 class Vocabulary {
  public:
@@ -39,8 +36,6 @@ class Vocabulary {
   std::optional<Token> find_merged(std::string_view text) const { return texts_.find(text); }
   std::optional<Token> find_byte(char byte) const { return bytes_[static_cast<uint8_t>(byte)]; }
   char byte_of(Token token) const;
-  // The longest added or special token that `text` starts with. A special one must fit in `special_bytes`.
-  std::optional<Token> find_whole(std::string_view text, size_t special_bytes) const;
 
  private:
   void read_kinds();
@@ -50,9 +45,7 @@ class Vocabulary {
   gguf::Metadata metadata_;
   TextIndex texts_;
   std::vector<Kind> kinds_;
-  std::vector<Token> ends_;   // Sorted.
-  std::vector<Token> whole_;  // The added and special tokens, sorted by text.
-  std::array<bool, 256> starts_whole_{};
+  std::vector<Token> ends_;  // Sorted.
   std::array<std::optional<Token>, 256> bytes_;
 };
 

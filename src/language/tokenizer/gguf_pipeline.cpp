@@ -1,0 +1,222 @@
+#include "language/tokenizer/gguf_pipeline.hpp"
+
+#include <cmath>
+
+#include "base/error.hpp"
+#include "language/tokenizer/bpe_families.hpp"
+#include "language/tokenizer/pipeline.hpp"
+#include "language/tokenizer/spelling.hpp"
+#include "language/tokenizer/unicode.hpp"
+
+namespace wootz::language {
+namespace {
+
+constexpr std::string_view model_key = "tokenizer.ggml.model";
+constexpr std::string_view pre_key = "tokenizer.ggml.pre";
+constexpr std::string_view nfc_key = "tokenizer.ggml.normalizer.nfc";
+constexpr std::string_view lowercase_key = "tokenizer.ggml.normalizer.lowercase";
+constexpr std::string_view scheme_key = "tokenizer.ggml.metaspace.prepend_scheme";
+constexpr std::string_view charsmap_key = "tokenizer.ggml.precompiled_charsmap";
+constexpr std::string_view extra_spaces_key = "tokenizer.ggml.remove_extra_whitespaces";
+
+bool has_token(const Vocabulary& vocabulary, std::string_view text) {
+  for (Token token = 0; token < vocabulary.size(); ++token)
+    if (vocabulary.text(token) == text) return true;
+  return false;
+}
+
+// Fills a Pipeline. Each model has a function, which sets its own parts and then calls finish().
+class GgufReader {
+ public:
+  explicit GgufReader(Pipeline& pipeline)
+      : pipeline_(pipeline), vocabulary_(pipeline.vocabulary), metadata_(vocabulary_.metadata()) {}
+
+  void llama() {
+    compose_if(false);
+    pipeline_.normalizer.prefix = prefix(Normalizer::Prefix::dummy);
+    pipeline_.pre_tokenizer.steps = {spell_spaces_as(space_mark)};
+    pipeline_.subwords = scored_bpe(vocabulary_, scores(), {vocabulary_.named("unknown")});
+    // No key says this of Phi-3. Its vocabulary tells, whatever a fine-tune is called.
+    finish({.bos = flag("add_bos_token", true), .strips_right = has_token(vocabulary_, "<|placeholder1|>")});
+  }
+
+  void gemma4() {
+    const BpeFamily& family = bpe_family("gemma4");
+    merge_by_rank(family);
+    pipeline_.normalizer.prefix = prefix(Normalizer::Prefix::never);
+    finish({.bos = true});  // The model needs it, though early files say otherwise.
+  }
+
+  void gpt2() {
+    const std::string_view name = metadata_.text(pre_key, "");
+    // llama.cpp takes its default for an early file, which is known to be wrong for these.
+    require(!name.empty() ||
+                !(has_token(vocabulary_, "<|begin_of_text|>") || has_token(vocabulary_, "<|im_start|>")),
+            "the file does not name its pre-tokenizer ({}); convert the model again", pre_key);
+    const BpeFamily& family = bpe_family(name.empty() ? "default" : name);
+    merge_by_rank(family);
+    if (family.spelling == BpeFamily::Spelling::marks && family.replaced.empty())
+      pipeline_.normalizer.prefix = scheme(Normalizer::Prefix::never);
+    finish({.bos = flag("add_bos_token", family.bos),
+            .spells_bytes = family.spelling == BpeFamily::Spelling::bytes,
+            .mask_strips_left = family.mask_strips_left});
+  }
+
+ private:
+  struct Traits {
+    bool bos = false;
+    bool spells_bytes = false;
+    bool strips_right = false;  // Its tokens of roles and turns.
+    bool mask_strips_left = false;
+  };
+
+  bool flag(std::string_view name, bool usual) const {
+    return metadata_.flag(fmt::format("tokenizer.ggml.{}", name), usual);
+  }
+
+  void compose_if(bool usual) {
+    if (metadata_.flag(nfc_key, usual)) pipeline_.normalizer.steps.emplace_back(composed);
+  }
+
+  Normalizer::Prefix scheme(Normalizer::Prefix usual) const {
+    const std::string_view name = metadata_.text(scheme_key, "");
+    if (name == "first") return Normalizer::Prefix::first;
+    if (name == "always") return Normalizer::Prefix::always;
+    return name == "never" ? Normalizer::Prefix::never : usual;
+  }
+
+  Normalizer::Prefix prefix(Normalizer::Prefix usual) const {
+    return flag("add_space_prefix", true) ? scheme(usual) : Normalizer::Prefix::never;
+  }
+
+  std::vector<double> scores() const {
+    std::vector<double> scores = metadata_.reals("tokenizer.ggml.scores");
+    require(std::ssize(scores) == vocabulary_.size(), "the tokenizer has {} tokens but {} scores",
+            vocabulary_.size(), scores.size());
+    for (size_t token = 0; token < scores.size(); ++token)
+      require(!std::isnan(scores[token]), "the score of token {} is NaN", token);
+    return scores;
+  }
+
+  void merge_by_rank(const BpeFamily& family) {
+    using enum BpeFamily::Spelling;
+    compose_if(family.composes);
+    std::vector<TextStep>& rewrites = pipeline_.normalizer.steps;
+    if (family.spelling == plain && metadata_.flag(lowercase_key, family.lowercases))
+      rewrites.emplace_back(lowercased);
+    if (!family.replaced.empty())
+      rewrites.push_back(replace_matches(Pattern(family.replaced), family.replacement));
+
+    std::vector<WordStep>& steps = pipeline_.pre_tokenizer.steps;
+    for (const std::string& pattern : family.patterns)
+      steps.push_back(split_at(Pattern(pattern), family.delimiters));
+    if (family.spelling != plain)
+      steps.push_back(family.spelling == bytes ? spell_bytes() : spell_spaces_as(space_mark));
+
+    BpeOptions options = {.whole_words = family.whole_words};
+    if (const auto unknown = family.spelling == bytes ? std::nullopt : vocabulary_.named("unknown");
+        unknown || family.spelling == marks)
+      options.fallback = {.unknown = unknown, .fuses_unknown = family.spelling == marks};
+    pipeline_.subwords = ranked_bpe(vocabulary_, MergeList(metadata_), options);
+  }
+
+  void finish(const Traits& traits) {
+    pipeline_.added = AddedTokens(added_tokens(traits));
+    pipeline_.adds_space = pipeline_.normalizer.prefix != Normalizer::Prefix::never;
+    pipeline_.bos = vocabulary_.named("bos");
+    pipeline_.eos = vocabulary_.named("eos");
+    if (pipeline_.bos && traits.bos) pipeline_.before = {*pipeline_.bos};
+    if (pipeline_.eos && flag("add_eos_token", false)) pipeline_.after = {*pipeline_.eos};
+    pipeline_.detokenize = [&pipeline = pipeline_, traits](std::span<const Token> tokens,
+                                                           bool is_whole_text) {
+      std::string bytes;
+      for (const Token token : tokens) bytes += bytes_of(pipeline.vocabulary, token, traits.spells_bytes);
+      if (is_whole_text && pipeline.adds_space && bytes.starts_with(' ')) bytes.erase(0, 1);
+      return bytes;
+    };
+
+    constexpr std::string_view key = "tokenizer.ggml.suppress_tokens";
+    if (!metadata_.has(key)) return;
+    for (const int64_t id : metadata_.integers(key)) {
+      require(id >= 0 && id < vocabulary_.size(), "{} lists {}, but the tokenizer has {} tokens", key, id,
+              vocabulary_.size());
+      pipeline_.suppressed.push_back(static_cast<Token>(id));
+    }
+  }
+
+  std::vector<AddedToken> added_tokens(const Traits& traits) const {
+    std::vector<AddedToken> added;
+    for (Token token = 0; token < vocabulary_.size(); ++token) {
+      if (!vocabulary_.is_special(token) && vocabulary_.kind(token) != Vocabulary::Kind::added) continue;
+      const std::string_view text = vocabulary_.text(token);
+      added.push_back({.text = std::string(text),
+                       .token = token,
+                       .is_special = vocabulary_.is_special(token),
+                       .strips_left = traits.mask_strips_left && (text == "<mask>" || text == "[MASK]"),
+                       .strips_right = traits.strips_right && text != "<unk>" && text != "<s>" &&
+                                       text != "<|endoftext|>"});
+    }
+    return added;
+  }
+
+  static std::string bytes_of(const Vocabulary& vocabulary, Token token, bool spells_bytes) {
+    const std::string_view text = vocabulary.text(token);
+    if (vocabulary.kind(token) == Vocabulary::Kind::byte) return {vocabulary.byte_of(token)};
+    if (vocabulary.kind(token) != Vocabulary::Kind::merged) return std::string(text);
+    return spells_bytes ? bytes_of_letters(text) : replace_all(text, space_mark, " ");
+  }
+
+  Pipeline& pipeline_;
+  const Vocabulary& vocabulary_;
+  const gguf::Metadata& metadata_;
+};
+
+using ReadModel = void (GgufReader::*)();
+
+ReadModel reader_of(std::string_view model) {
+  if (model == "llama") return &GgufReader::llama;
+  if (model == "gpt2" || model == "whitespace") return &GgufReader::gpt2;
+  if (model == "gemma4") return &GgufReader::gemma4;
+  return nullptr;
+}
+
+bool is_unsupported(const gguf::Metadata& metadata, std::string_view key) {
+  const std::string_view model = metadata.text(model_key);
+  const BpeFamily* family =
+      reader_of(model) == &GgufReader::gpt2 ? find_bpe_family(metadata.text(pre_key, "")) : nullptr;
+  const auto is_spelled = [&](BpeFamily::Spelling spelling) {
+    return family != nullptr && family->spelling == spelling;
+  };
+  if (key == scheme_key) {
+    const std::string_view scheme = metadata.text(key);
+    const bool marks_spaces = reader_of(model) != &GgufReader::gpt2 || is_spelled(BpeFamily::Spelling::marks);
+    return scheme != "never" && !(marks_spaces && (scheme == "first" || scheme == "always"));
+  }
+  if (key == charsmap_key) return metadata.length(key) > 0;
+  if (key == nfc_key || (key == lowercase_key && is_spelled(BpeFamily::Spelling::plain))) return false;
+  return (key == extra_spaces_key || key.starts_with("tokenizer.ggml.normalizer.")) &&
+         metadata.flag(key, false);
+}
+
+}  // namespace
+
+std::shared_ptr<const Pipeline> gguf_pipeline(const gguf::Metadata& metadata) {
+  require(metadata.has(model_key), "the file has no tokenizer ({} is missing)", model_key);
+  const ReadModel read = reader_of(metadata.text(model_key));
+  if (read == nullptr)
+    fail("the tokenizer model '{}' is not supported; Wootz supports llama, gpt2, gemma4 and whitespace",
+         escaped(metadata.text(model_key)));
+  const auto pipeline = std::make_shared<Pipeline>(Vocabulary(metadata));
+  (GgufReader(*pipeline).*read)();
+  return pipeline;
+}
+
+void check_normalizer_keys(const gguf::Metadata& metadata) {
+  if (reader_of(metadata.text(model_key, "")) == nullptr) return;
+  for (const std::string_view key : metadata.keys_under("tokenizer.ggml."))
+    require(!is_unsupported(metadata, key),
+            "the key '{}' changes how text becomes tokens, in a way that Wootz does not support",
+            escaped(key));
+}
+
+}  // namespace wootz::language

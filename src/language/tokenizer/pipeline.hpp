@@ -1,0 +1,32 @@
+#pragma once
+
+#include "language/tokenizer/added_tokens.hpp"
+#include "language/tokenizer/normalizer.hpp"
+#include "language/tokenizer/subwords.hpp"
+
+namespace wootz::language {
+
+// The parts of a tokenizer, in the order in which text meets them. They borrow the vocabulary.
+struct Pipeline {
+  explicit Pipeline(Vocabulary tokens) : vocabulary(std::move(tokens)) {}
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+
+  Vocabulary vocabulary;
+  AddedTokens added;
+  Normalizer normalizer;
+  PreTokenizer pre_tokenizer;
+  std::unique_ptr<Subwords> subwords;
+  // What `add_special` puts around a text.
+  std::vector<Token> before;
+  std::vector<Token> after;
+  // The bytes that tokens stand for, as a whole text or as a piece from the middle of one.
+  std::function<std::string(std::span<const Token> tokens, bool is_whole_text)> detokenize;
+
+  bool adds_space = false;  // Before a text, for decoding to remove.
+  std::optional<Token> bos;
+  std::optional<Token> eos;
+  std::vector<Token> suppressed;
+};
+
+}  // namespace wootz::language
