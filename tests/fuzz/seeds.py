@@ -100,6 +100,10 @@ def gguf(folder: Path) -> Iterator[bytes]:
         yield header_of(contents, folder)
 
 
+# A trie of three units, which replaces "a" with "b".
+CHARSMAP = struct.pack("<4I", 12, (ord("a") ^ 1) << 10, 3 << 10 | 1 << 8 | ord("a"), 1 << 31) + b"b\0"
+
+
 def tokenizer(folder: Path) -> Iterator[bytes]:
     def merged(model: str, pre: str, space: str, alphabet: list[str]) -> Keys:
         tokens = ["<s>", "<b>", *alphabet, "ab", space + "ab", "12"]
@@ -120,6 +124,9 @@ def tokenizer(folder: Path) -> Iterator[bytes]:
     vocabularies = [
         merged("gpt2", pre, "Ġ", alphabet) for pre in ("gpt-2", "llama-bpe", "qwen2", "tekken", "falcon")
     ]
+    vocabularies.append(merged("bert", "", "▁", list("▁ab12")) | {"tokenizer.ggml.seperator_token_id": 1})
+    scores = {"tokenizer.ggml.scores": [-1.0] * 10, "tokenizer.ggml.precompiled_charsmap": list(CHARSMAP)}
+    vocabularies.append(merged("t5", "", "▁", list("▁ab12")) | scores)
     for keys in (*vocabularies, merged("gemma4", "gemma4", "▁", list("▁ab12")), made_up_tokenizer(262)):
         yield header_of(Contents("llama", {}, keys, {}), folder) + "<s>ab  ab'<b>1212 w1 é\n".encode()
 

@@ -77,6 +77,27 @@ TEST(Tokenizer, APatternThatWouldMeanSomethingElseOrRunsAwayIsRefused) {
   EXPECT_THAT(error_message(search), HasSubstr("cannot search this text"));
 }
 
+TEST(Tokenizer, WordPieceFollowsBertsRules) {
+  VocabularyFile file("bert");
+  for (const char* token : {"[UNK]", "[CLS]", "[SEP]"}) file.add(token, VocabularyFile::control);
+  for (const char* token : {"▁ko", "s", "c", "▁山", "▁川", "▁!", "▁KO"}) file.add(token);
+  EXPECT_EQ(pieces(file, "KOŠĆ"), (Texts{" ko", "s", "c"}));
+  EXPECT_EQ(pieces(file, "kosx ko" + std::string(99, 's')), (Texts{"[UNK]", "[UNK]"}));
+  EXPECT_EQ(file.tokenizer().encode("ko山川!"), (Tokens{1, 3, 6, 7, 8, 2}));
+  EXPECT_EQ(file.tokenizer().decode(Tokens{1, 3, 4, 3, 2}), "kos ko");
+  EXPECT_EQ(pieces(file.set("normalizer.lowercase", 0), "KOs koš"), (Texts{" KO", "s", "[UNK]"}));
+}
+
+TEST(Tokenizer, UnigramTakesTheBestSumAndNotTheLongestPiece) {
+  VocabularyFile file("t5");
+  file.add("<unk>", VocabularyFile::unknown).add("</s>", VocabularyFile::control).set("eos_token_id", 1);
+  for (const char* token : {"▁a", "bc", "▁ab", "c", "▁"}) file.add(token);
+  EXPECT_EQ(file.tokenizer().encode("abcññ "), (Tokens{2, 3, 0, 6, 1}));
+  EXPECT_EQ(pieces(file.set("remove_extra_whitespaces", 1), "  a  a "), (Texts{" a", " a"}));
+  EXPECT_THAT(error_message([&] { file.list("precompiled_charsmap", Tokens{8, 0, 0, 0, 1}).tokenizer(); }),
+              HasSubstr("precompiled_charsmap is damaged"));
+}
+
 TEST(Tokenizer, AddsOneBosAndOneEos) {
   const Tokenizer tokenizer = VocabularyFile::scored({"▁a"}).set("add_eos_token", 1).tokenizer();
   EXPECT_EQ(tokenizer.encode("a"), (Tokens{1, 259, 2}));

@@ -16,11 +16,11 @@ import wootz
 
 pytestmark = pytest.mark.llama_cpp
 
-WITH_IDS = """command-r deepseek-coder deepseek-llm falcon gemma-4 gpt-2 llama-bpe llama-spm mpt phi-3 qwen2
-    qwen35 refact starcoder"""
+WITH_IDS = """bert-bge command-r deepseek-coder deepseek-llm falcon gemma-4 gpt-2 llama-bpe llama-spm mpt
+    phi-3 qwen2 qwen35 refact starcoder"""
 # llama.cpp departs from these models' patterns at capitals, marks, digits or white space beyond ASCII.
 APPROXIMATED = "afmoe cohere2moe deepseek-coder deepseek-llm flint kimi-k2 tiny_aya youtu"
-WITHOUT_IDS = "aquila baichuan gpt-neox"
+WITHOUT_IDS = "aquila baichuan gpt-neox nomic-bert-moe"
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "language/tokenizer/bert_rules.hpp"
 #include "language/tokenizer/bpe_families.hpp"
+#include "language/tokenizer/charsmap.hpp"
 #include "language/tokenizer/pipeline.hpp"
 #include "language/tokenizer/spelling.hpp"
 #include "language/tokenizer/unicode.hpp"
@@ -15,14 +17,19 @@ constexpr std::string_view model_key = "tokenizer.ggml.model";
 constexpr std::string_view pre_key = "tokenizer.ggml.pre";
 constexpr std::string_view nfc_key = "tokenizer.ggml.normalizer.nfc";
 constexpr std::string_view lowercase_key = "tokenizer.ggml.normalizer.lowercase";
+constexpr std::string_view accents_key = "tokenizer.ggml.normalizer.strip_accents";
 constexpr std::string_view scheme_key = "tokenizer.ggml.metaspace.prepend_scheme";
 constexpr std::string_view charsmap_key = "tokenizer.ggml.precompiled_charsmap";
 constexpr std::string_view extra_spaces_key = "tokenizer.ggml.remove_extra_whitespaces";
 
-bool has_token(const Vocabulary& vocabulary, std::string_view text) {
+std::optional<Token> token_spelled(const Vocabulary& vocabulary, std::string_view text) {
   for (Token token = 0; token < vocabulary.size(); ++token)
-    if (vocabulary.text(token) == text) return true;
-  return false;
+    if (vocabulary.text(token) == text) return token;
+  return std::nullopt;
+}
+
+bool has_token(const Vocabulary& vocabulary, std::string_view text) {
+  return token_spelled(vocabulary, text).has_value();
 }
 
 // Fills a Pipeline. Each model has a function, which sets its own parts and then calls finish().
@@ -62,9 +69,44 @@ class GgufReader {
             .mask_strips_left = family.mask_strips_left});
   }
 
+  // The converter spells "##s" as "s", and puts the mark for a space before any other piece.
+  void bert() {
+    compose_if(false);
+    const bool lowercases = metadata_.flag(lowercase_key, true);
+    std::ranges::copy(bert_normalizer({.strips_accents = metadata_.flag(accents_key, lowercases),
+                                       .lowercases = lowercases}),
+                      std::back_inserter(pipeline_.normalizer.steps));
+    pipeline_.pre_tokenizer.steps = bert_pre_tokenizer();
+    pipeline_.subwords =
+        wordpiece(vocabulary_, {.first_mark = space_mark, .unknown = named_or("unknown", "[UNK]")});
+    finish({});
+    pipeline_.adds_space = true;
+    const auto first = vocabulary_.named("cls") ? vocabulary_.named("cls") : named_or("bos", "[CLS]");
+    const auto last = named_or("seperator", "[SEP]");
+    require(first && last, "the tokenizer has no [CLS] or no [SEP], and no key names one");
+    pipeline_.before = {*first};
+    pipeline_.after = {*last};
+  }
+
+  void t5() {
+    compose_if(false);
+    std::vector<TextStep>& steps = pipeline_.normalizer.steps;
+    if (metadata_.has(charsmap_key) && metadata_.length(charsmap_key) > 0) {
+      const std::vector<int64_t> bytes = metadata_.integers(charsmap_key);
+      steps.push_back(apply_charsmap(std::string(bytes.begin(), bytes.end())));
+    }
+    if (metadata_.flag(extra_spaces_key, false))
+      steps.push_back(replace_matches(Pattern(R"(\A +| +\z|(?<= ) +)"), ""));
+    pipeline_.normalizer.prefix = prefix(Normalizer::Prefix::dummy);
+    pipeline_.pre_tokenizer.steps = {spell_spaces_as(space_mark)};
+    pipeline_.subwords = unigram(vocabulary_, scores(), {named_or("unknown", "<unk>")});
+    finish({.bos = flag("add_bos_token", false), .eos = true, .mask_strips_left = true});
+  }
+
  private:
   struct Traits {
     bool bos = false;
+    bool eos = false;  // If no key says.
     bool spells_bytes = false;
     bool strips_right = false;  // Its tokens of roles and turns.
     bool mask_strips_left = false;
@@ -74,8 +116,13 @@ class GgufReader {
     return metadata_.flag(fmt::format("tokenizer.ggml.{}", name), usual);
   }
 
+  std::optional<Token> named_or(std::string_view name, std::string_view usual_text) const {
+    const std::optional<Token> token = vocabulary_.named(name);
+    return token ? token : token_spelled(vocabulary_, usual_text);
+  }
+
   void compose_if(bool usual) {
-    if (metadata_.flag(nfc_key, usual)) pipeline_.normalizer.steps.emplace_back(composed);
+    if (metadata_.flag(nfc_key, usual)) pipeline_.normalizer.steps.push_back(to_normal_form(NormalForm::nfc));
   }
 
   Normalizer::Prefix scheme(Normalizer::Prefix usual) const {
@@ -126,7 +173,7 @@ class GgufReader {
     pipeline_.bos = vocabulary_.named("bos");
     pipeline_.eos = vocabulary_.named("eos");
     if (pipeline_.bos && traits.bos) pipeline_.before = {*pipeline_.bos};
-    if (pipeline_.eos && flag("add_eos_token", false)) pipeline_.after = {*pipeline_.eos};
+    if (pipeline_.eos && flag("add_eos_token", traits.eos)) pipeline_.after = {*pipeline_.eos};
     pipeline_.detokenize = [&pipeline = pipeline_, traits](std::span<const Token> tokens,
                                                            bool is_whole_text) {
       std::string bytes;
@@ -177,6 +224,8 @@ ReadModel reader_of(std::string_view model) {
   if (model == "llama") return &GgufReader::llama;
   if (model == "gpt2" || model == "whitespace") return &GgufReader::gpt2;
   if (model == "gemma4") return &GgufReader::gemma4;
+  if (model == "bert") return &GgufReader::bert;
+  if (model == "t5") return &GgufReader::t5;
   return nullptr;
 }
 
@@ -192,6 +241,8 @@ bool is_unsupported(const gguf::Metadata& metadata, std::string_view key) {
     const bool marks_spaces = reader_of(model) != &GgufReader::gpt2 || is_spelled(BpeFamily::Spelling::marks);
     return scheme != "never" && !(marks_spaces && (scheme == "first" || scheme == "always"));
   }
+  if (model == "bert" && (key == lowercase_key || key == accents_key)) return false;
+  if (model == "t5" && (key == charsmap_key || key == extra_spaces_key)) return false;
   if (key == charsmap_key) return metadata.length(key) > 0;
   if (key == nfc_key || (key == lowercase_key && is_spelled(BpeFamily::Spelling::plain))) return false;
   return (key == extra_spaces_key || key.starts_with("tokenizer.ggml.normalizer.")) &&
@@ -204,8 +255,10 @@ std::shared_ptr<const Pipeline> gguf_pipeline(const gguf::Metadata& metadata) {
   require(metadata.has(model_key), "the file has no tokenizer ({} is missing)", model_key);
   const ReadModel read = reader_of(metadata.text(model_key));
   if (read == nullptr)
-    fail("the tokenizer model '{}' is not supported; Wootz supports llama, gpt2, gemma4 and whitespace",
-         escaped(metadata.text(model_key)));
+    fail(
+        "the tokenizer model '{}' is not supported; Wootz supports llama, gpt2, gemma4, whitespace, bert and "
+        "t5",
+        escaped(metadata.text(model_key)));
   const auto pipeline = std::make_shared<Pipeline>(Vocabulary(metadata));
   (GgufReader(*pipeline).*read)();
   return pipeline;

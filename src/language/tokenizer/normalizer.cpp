@@ -13,17 +13,26 @@ std::string Normalizer::apply(std::string_view stretch, bool starts_text, bool k
   return text;
 }
 
-TextStep replace_matches(const Pattern& pattern, std::string_view replacement) {
-  return [pattern, replacement = std::string(replacement)](std::string_view text) {
+TextStep to_normal_form(NormalForm form) {
+  return [form](std::string_view text) { return in_normal_form(text, form); };
+}
+
+TextStep rewrite_matches(const Pattern& pattern, std::function<void(std::string_view, std::string&)> append) {
+  return [pattern, append = std::move(append)](std::string_view text) {
     std::string result;
     size_t done = 0;
     Pattern::Search(pattern).each_match(text, [&](size_t begin, size_t end) {
-      result.append(text, done, begin - done).append(replacement);
+      append(text.substr(begin, end - begin), result.append(text, done, begin - done));
       done = end;
     });
     result.append(text, done);
     return result;
   };
+}
+
+TextStep replace_matches(const Pattern& pattern, std::string_view replacement) {
+  return rewrite_matches(pattern, [replacement = std::string(replacement)](
+                                      std::string_view, std::string& result) { result += replacement; });
 }
 
 }  // namespace wootz::language

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "language/tokenizer/pattern.hpp"
+#include "language/tokenizer/unicode.hpp"
 
 namespace wootz::language {
 
@@ -23,6 +24,10 @@ struct Normalizer {
   std::string apply(std::string_view stretch, bool starts_text, bool keep_own_space) const;
 };
 
+TextStep to_normal_form(NormalForm form);
+// `append` adds what takes the place of a match to the result.
+TextStep rewrite_matches(const Pattern& pattern,
+                         std::function<void(std::string_view match, std::string& result)> append);
 TextStep replace_matches(const Pattern& pattern, std::string_view replacement);
 
 }  // namespace wootz::language

@@ -19,4 +19,12 @@ void Fallback::append(const Vocabulary& vocabulary, std::string_view piece, size
   if (!fuses_unknown || tokens.size() == word_start || tokens.back() != *unknown) tokens.push_back(*unknown);
 }
 
+PrefixIndex ordinary_tokens(const Vocabulary& vocabulary, std::string_view mark) {
+  std::vector<PrefixIndex::Entry> entries;
+  for (Token token = 0; token < vocabulary.size(); ++token)
+    if (vocabulary.kind(token) == Vocabulary::Kind::merged && vocabulary.text(token).starts_with(mark))
+      entries.push_back({vocabulary.text(token).substr(mark.size()), token});
+  return PrefixIndex(std::move(entries));
+}
+
 }  // namespace wootz::language

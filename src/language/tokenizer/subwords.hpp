@@ -4,6 +4,7 @@
 
 #include "language/tokenizer/merging.hpp"
 #include "language/tokenizer/pre_tokenizer.hpp"
+#include "language/tokenizer/prefix_index.hpp"
 #include "language/tokenizer/vocabulary.hpp"
 
 namespace wootz::language {
@@ -27,6 +28,9 @@ struct Fallback {
               std::vector<Token>& tokens) const;
 };
 
+// Those that start with the mark, without it.
+PrefixIndex ordinary_tokens(const Vocabulary& vocabulary, std::string_view mark);
+
 struct BpeOptions {
   // Which words are taken as they are if they are tokens, whatever the merges would make of them.
   enum class WholeWords : uint8_t { none, newlines, all };
@@ -42,5 +46,21 @@ std::unique_ptr<Subwords> ranked_bpe(const Vocabulary& vocabulary, MergeList mer
 // Merges characters by the score of the result: Llama 2, Mistral, Gemma 3.
 std::unique_ptr<Subwords> scored_bpe(const Vocabulary& vocabulary, const std::vector<double>& scores,
                                      const Fallback& fallback);
+
+// Takes the pieces whose scores have the highest sum: T5, XLM-RoBERTa. There is a score for each token.
+std::unique_ptr<Subwords> unigram(const Vocabulary& vocabulary, std::vector<double> scores,
+                                  const Fallback& fallback);
+
+struct WordPieceOptions {
+  // What the token of a word's first piece starts with, and that of a later piece.
+  std::string_view first_mark;
+  std::string_view later_mark;
+  // Stands for a whole word that cannot be spelled or is too long.
+  std::optional<Token> unknown;
+  int64_t most_characters = 100;
+};
+
+// Takes the longest piece each time: BERT.
+std::unique_ptr<Subwords> wordpiece(const Vocabulary& vocabulary, const WordPieceOptions& options);
 
 }  // namespace wootz::language

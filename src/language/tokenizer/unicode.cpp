@@ -12,8 +12,6 @@
 namespace wootz::language {
 namespace {
 
-constexpr auto form_c = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
-
 int combining_class(int32_t code) { return utf8proc_get_property(code)->combining_class; }
 
 // utf8proc does this by bubble sort, which takes hours on a megabyte of accents.
@@ -39,12 +37,6 @@ bool is_space(char32_t code) {
 // Python adds the four separators of ASCII.
 bool is_white_space(char32_t code) { return is_space(code) && (code < 0x1c || code > 0x1f); }
 
-Character last_character(std::string_view text) {
-  size_t start = text.size() - 1;
-  while (start > 0 && (text[start] & 0xc0) == 0x80) --start;
-  return first_character(text.substr(start));
-}
-
 }  // namespace
 
 Character first_character(std::string_view bytes) {
@@ -63,6 +55,12 @@ Character first_character(std::string_view bytes) {
     code = code << 6 | (byte & 0x3fU);
   }
   return {code, size, Character::whole};
+}
+
+Character final_character(std::string_view text) {
+  size_t start = text.size() - 1;
+  while (start > 0 && (text[start] & 0xc0) == 0x80) --start;
+  return first_character(text.substr(start));
 }
 
 void append_utf8(std::string& text, char32_t code) {
@@ -93,22 +91,28 @@ size_t unfinished_bytes(std::string_view bytes) {
   return 0;
 }
 
-std::string composed(std::string_view text) {
-  // Nothing below U+0300 changes or combines.
-  if (std::ranges::all_of(text, [](char byte) { return static_cast<uint8_t>(byte) < 0xcc; }))
+std::string in_normal_form(std::string_view text, NormalForm form) {
+  const bool composes = form == NormalForm::nfc || form == NormalForm::nfkc;
+  const bool is_compatible = form == NormalForm::nfkc || form == NormalForm::nfkd;
+  const auto options =
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | (composes ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
+                                     (is_compatible ? UTF8PROC_COMPAT : 0));
+  // Nothing in ASCII changes or combines, nor in form C anything below U+0300.
+  const int first_lead = form == NormalForm::nfc ? 0xcc : 0x80;
+  if (std::ranges::all_of(text, [&](char byte) { return static_cast<uint8_t>(byte) < first_lead; }))
     return std::string(text);
   std::vector<int32_t> codes;
   while (!text.empty()) {
     const Character character = first_character(text);
     text.remove_prefix(character.size);
-    std::array<int32_t, 8> parts{};
+    std::array<int32_t, 32> parts{};
     const auto count = utf8proc_decompose_char(static_cast<int32_t>(character.code), parts.data(),
-                                               parts.size(), form_c, nullptr);
+                                               parts.size(), options, nullptr);
     invariant(count >= 0 && count <= std::ssize(parts), "a character decomposes into a few");
     codes.insert(codes.end(), parts.begin(), parts.begin() + count);
   }
   order_combining_marks(codes);
-  codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), form_c));
+  if (composes) codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
   std::string result;
   for (const int32_t code : codes) append_utf8(result, code);
   return result;
@@ -134,8 +138,8 @@ size_t leading_space_bytes(std::string_view text) {
 
 size_t trailing_space_bytes(std::string_view text) {
   std::string_view rest = text;
-  while (!rest.empty() && is_white_space(last_character(rest).code))
-    rest.remove_suffix(last_character(rest).size);
+  while (!rest.empty() && is_white_space(final_character(rest).code))
+    rest.remove_suffix(final_character(rest).size);
   return text.size() - rest.size();
 }
 

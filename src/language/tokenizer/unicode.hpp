@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,8 @@ struct Character {
 
 // The bytes must not be empty.
 Character first_character(std::string_view bytes);
+// Of valid UTF-8 that is not empty.
+Character final_character(std::string_view text);
 void append_utf8(std::string& text, char32_t code);
 
 // The bytes as UTF-8, with U+FFFD for whatever is not.
@@ -25,8 +28,10 @@ std::string valid_utf8(std::string_view bytes);
 // How many bytes at the end begin a character without finishing it.
 size_t unfinished_bytes(std::string_view bytes);
 
-// Normalisation form C of valid UTF-8.
-std::string composed(std::string_view text);
+enum class NormalForm : uint8_t { nfc, nfd, nfkc, nfkd };
+
+// These take valid UTF-8.
+std::string in_normal_form(std::string_view text, NormalForm form);
 std::string lowercased(std::string_view text);
 
 // The white space at either end of valid UTF-8, by Unicode's White_Space property.
