@@ -17,14 +17,21 @@ namespace wootz {
 // Any number of threads may use one.
 class WOOTZ_API Tokenizer {
  public:
-  // It reads no weights, so a file that is only a vocabulary will do.
+  // Takes a tokenizer.json too. It reads no weights, so a GGUF file that is only a vocabulary will do.
   explicit Tokenizer(const std::string& path);
 
   int32_t size() const;
-  // `add_special` adds the BOS and EOS that the file asks for. Text that spells a special token becomes that
-  // token only with `parse_special`.
+  // `add_special` adds the tokens that the file asks for, such as BOS. Text that spells a special token
+  // becomes that token only with `parse_special`.
   std::vector<int32_t> encode(std::string_view text, bool add_special = true,
                               bool parse_special = false) const;
+  // Two texts as one input, as a reranker takes them, with the type id of each token.
+  struct Pair {
+    std::vector<int32_t> ids;
+    std::vector<int32_t> type_ids;
+  };
+  Pair encode_pair(std::string_view first, std::string_view second, bool add_special = true,
+                   bool parse_special = false) const;
   std::string decode(std::span<const int32_t> ids, bool show_special = false) const;
 
   // The text that the file's chat template makes of a conversation, as `transformers` renders it.

@@ -2,15 +2,18 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "api/open/generator.hpp"
 #include "api/open/language_model.hpp"
+#include "api/open/tokenizer_file.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "devices.hpp"
+#include "language/tokenizer/text_pair.hpp"
 #include "reply.hpp"
 
 namespace wootz::python {
@@ -110,6 +113,18 @@ std::vector<Token> encode(const Tokenizer& tokenizer, const nb::bytes& bytes, bo
   return tokenizer.encode(text, add_special, parse_special);
 }
 
+std::pair<std::vector<Token>, std::vector<int32_t>> encode_two(const Tokenizer& tokenizer,
+                                                               const nb::bytes& first,
+                                                               const nb::bytes& second, bool add_special,
+                                                               bool parse_special) {
+  const std::string_view first_text = text_of(first);
+  const std::string_view second_text = text_of(second);
+  const WithoutGil release;
+  auto [tokens, types] =
+      language::encode_pair(tokenizer, first_text, second_text, add_special, parse_special);
+  return {std::move(tokens), std::move(types)};
+}
+
 template <class Number>
 void define_setting(nb::class_<GenerateOptions>& type, const char* name,
                     Setting<Number> GenerateOptions::* field) {
@@ -124,12 +139,12 @@ void define_llm(nb::module_& module) {
   nb::class_<Tokenizer>(module, "Tokenizer")
       .def_prop_ro("size", &Tokenizer::size)
       .def("encode", encode)
+      .def("encode_pair", encode_two)
       .def("apply_chat_template", apply_chat_template)
       .def("decode", [](const Tokenizer& tokenizer, const std::vector<Token>& tokens, bool show_special) {
         return tokenizer.decode(tokens, show_special);
       });
-  module.def("open_tokenizer",
-             [](const nb::bytes& path) { return Tokenizer(api::read_metadata(path_of(path))); });
+  module.def("open_tokenizer", [](const nb::bytes& path) { return api::open_tokenizer(path_of(path)); });
 
   nb::class_<TemplateOptions>(module, "TemplateOptions")
       .def(nb::init())

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Tokenizer:
-    """The tokenizer of a GGUF file, which needs no weights, or of a package that was compiled from one."""
+    """The tokenizer of a tokenizer.json, of a GGUF file, which needs no weights, or of its package."""
 
     __module__ = "wootz"
 
@@ -32,11 +32,18 @@ class Tokenizer:
         return self._tokenizer.size
 
     def encode(self, text: str, add_special: bool = True, parse_special: bool = False) -> list[int]:
-        """With add_special, the BOS and EOS that the file asks for are added.
+        """With add_special, the tokens that the file asks for, such as BOS, are added.
 
         Text that spells a special token becomes that token only with parse_special.
         """
         return self._tokenizer.encode(_utf8(text, "the text"), bool(add_special), bool(parse_special))
+
+    def encode_pair(
+        self, first: str, second: str, add_special: bool = True, parse_special: bool = False
+    ) -> tuple[list[int], list[int]]:
+        """Two texts as one input, as a reranker takes them. Gives the ids and the type ids."""
+        texts = _utf8(first, "the first text"), _utf8(second, "the second text")
+        return self._tokenizer.encode_pair(*texts, bool(add_special), bool(parse_special))
 
     def decode(self, ids: Iterable[int], show_special: bool = False) -> str:
         return self._tokenizer.decode(_tokens(ids), bool(show_special))

@@ -20,6 +20,7 @@ from random_templates import random_template, variables
 from templates import theirs
 from test_forms import SCHEMAS
 from tiny_llms import VARIANTS, VOCABULARY, contents_of, tiny_model
+from tokenizer_parts import CHARSMAP, PARTS, tokenizer_with
 from tool_calls import TOOLS, calls_for, exchange
 from tool_templates import FAMILIES
 
@@ -100,10 +101,6 @@ def gguf(folder: Path) -> Iterator[bytes]:
         yield header_of(contents, folder)
 
 
-# A trie of three units, which replaces "a" with "b".
-CHARSMAP = struct.pack("<4I", 12, (ord("a") ^ 1) << 10, 3 << 10 | 1 << 8 | ord("a"), 1 << 31) + b"b\0"
-
-
 def tokenizer(folder: Path) -> Iterator[bytes]:
     def merged(model: str, pre: str, space: str, alphabet: list[str]) -> Keys:
         tokens = ["<s>", "<b>", *alphabet, "ab", space + "ab", "12"]
@@ -129,6 +126,11 @@ def tokenizer(folder: Path) -> Iterator[bytes]:
     vocabularies.append(merged("t5", "", "▁", list("▁ab12")) | scores)
     for keys in (*vocabularies, merged("gemma4", "gemma4", "▁", list("▁ab12")), made_up_tokenizer(262)):
         yield header_of(Contents("llama", {}, keys, {}), folder) + "<s>ab  ab'<b>1212 w1 é\n".encode()
+
+
+def tokenizer_json(folder: Path) -> Iterator[bytes]:
+    for parts in PARTS.values():
+        yield json.dumps(tokenizer_with(parts, size=20), ensure_ascii=False).encode()
 
 
 def jinja(folder: Path) -> Iterator[bytes]:
@@ -249,6 +251,7 @@ MAKERS = {
         samples,
         gguf,
         tokenizer,
+        tokenizer_json,
         jinja,
         grammar,
         reply,

@@ -66,6 +66,13 @@ int main(int argc, char** argv) {
   const std::vector<int32_t> ids = tokenizer.encode("Once");
   std::cout << tokenizer.decode(ids, true) << '\n';
 
+  try {
+    tokenizer.encode_pair("Once", "twice");
+    return 1;
+  } catch (const wootz::Error& error) {
+    if (std::string_view(error.what()).find("pair of texts") == std::string_view::npos) return 1;
+  }
+
   const char* hello = R"([{"role": "user", "content": "Hello"}])";
   const std::string turn = "<|im_start|>user\nHello";
   if (tokenizer.apply_chat_template({{"user", "Hello"}}) != turn + "<|im_end|>\n<|im_start|>assistant\n")

@@ -8,6 +8,7 @@
 #include "language/engine/prompt_file.hpp"
 #include "language/tokenizer/gguf_pipeline.hpp"
 #include "language/tokenizer/pattern.hpp"
+#include "language/tokenizer/text_pair.hpp"
 #include "language/tokenizer/text_stream.hpp"
 #include "language/tokenizer/unicode.hpp"
 #include "language/vocabulary_file.hpp"
@@ -85,6 +86,9 @@ TEST(Tokenizer, WordPieceFollowsBertsRules) {
   EXPECT_EQ(pieces(file, "kosx ko" + std::string(99, 's')), (Texts{"[UNK]", "[UNK]"}));
   EXPECT_EQ(file.tokenizer().encode("ko山川!"), (Tokens{1, 3, 6, 7, 8, 2}));
   EXPECT_EQ(file.tokenizer().decode(Tokens{1, 3, 4, 3, 2}), "kos ko");
+  const PairTokens pair = encode_pair(file.tokenizer(), "kos", "!", true, false);
+  EXPECT_EQ(pair.tokens, (Tokens{1, 3, 4, 2, 8, 2}));
+  EXPECT_EQ(pair.types, (Tokens{0, 0, 0, 0, 1, 1}));
   EXPECT_EQ(pieces(file.set("normalizer.lowercase", 0), "KOs koš"), (Texts{" KO", "s", "[UNK]"}));
 }
 

@@ -4,6 +4,7 @@ Those that download are with the tests of models.
 """
 
 import itertools
+import json
 import re
 import shlex
 import subprocess
@@ -149,7 +150,11 @@ def test_jit():
 
 
 def test_text(capsys):
+    model = {"type": "WordPiece", "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2}, "unk_token": "[UNK]"}
+    ends = {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]}
+    Path("tokenizer.json").write_text(json.dumps({"model": model, "post_processor": ends}))
     names = run(*blocks("docs/text.md", "python"), wootz=wootz)
+    assert (names["pair_ids"], names["type_ids"]) == ([1, 0, 2, 0, 2], [0, 0, 0, 1, 1])
     assert names["ids"] == [talker.BOS, *talker.spelled("Hello")]
     capsys.readouterr()
     (example,) = blocks("docs/llm.md", "python")

@@ -2,8 +2,10 @@
 
 #include "api/open/generator.hpp"
 #include "api/open/language_model.hpp"
+#include "api/open/tokenizer_file.hpp"
 #include "base/failure.hpp"
 #include "language/engine/reading.hpp"
+#include "language/tokenizer/text_pair.hpp"
 
 namespace wootz {
 
@@ -70,12 +72,18 @@ std::vector<Reply> collect(std::span<language::Generation> generations, const LL
 }  // namespace
 
 Tokenizer::Tokenizer(const std::string& path)
-    : body_(std::make_shared<Body>(Body{language::Tokenizer(api::read_metadata(path))})) {}
+    : body_(std::make_shared<Body>(Body{api::open_tokenizer(path)})) {}
 
 int32_t Tokenizer::size() const { return body_->tokenizer.size(); }
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text, bool add_special, bool parse_special) const {
   return body_->tokenizer.encode(text, add_special, parse_special);
+}
+
+Tokenizer::Pair Tokenizer::encode_pair(std::string_view first, std::string_view second, bool add_special,
+                                       bool parse_special) const {
+  auto [tokens, types] = language::encode_pair(body_->tokenizer, first, second, add_special, parse_special);
+  return {std::move(tokens), std::move(types)};
 }
 
 std::string Tokenizer::decode(std::span<const int32_t> ids, bool show_special) const {

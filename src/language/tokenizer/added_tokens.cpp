@@ -11,9 +11,20 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens) : tokens_(std::move(tok
     // Cutting such a token out would leave half a character behind.
     if (valid_utf8(added.text) != added.text)
       fail("token {}, '{}', is not valid UTF-8", added.token, escaped(added.text));
+    if (added.is_whole_word && !word_character_)
+      word_character_.emplace(fmt::format("[{}]", word_characters));
     entries.push_back({added.text, static_cast<int32_t>(entries.size())});
   }
   index_ = PrefixIndex(std::move(entries));
+}
+
+bool AddedTokens::is_within_word(std::string_view before, std::string_view after) const {
+  std::string neighbours;
+  if (!before.empty()) append_utf8(neighbours, final_character(before).code);
+  if (!after.empty()) append_utf8(neighbours, first_character(after).code);
+  bool is_found = false;
+  Pattern::Search(*word_character_).each_match(neighbours, [&](size_t, size_t) { is_found = true; });
+  return is_found;
 }
 
 void AddedTokens::cut(std::string_view text, const std::function<bool(size_t, size_t)>& is_trusted,
@@ -28,6 +39,11 @@ void AddedTokens::cut(std::string_view text, const std::function<bool(size_t, si
     });
     if (longest == nullptr) {
       ++at;
+      continue;
+    }
+    if (longest->is_whole_word &&
+        is_within_word(text.substr(0, at), text.substr(at + longest->text.size()))) {
+      at += longest->text.size();
       continue;
     }
     const size_t begin = at - (longest->strips_left ? trailing_space_bytes(text.substr(done, at - done)) : 0);

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "language/tokenizer/pattern.hpp"
 #include "language/tokenizer/prefix_index.hpp"
 #include "language/tokenizer/token.hpp"
 
@@ -15,6 +17,7 @@ struct AddedToken {
   // Whether it swallows the white space on that side.
   bool strips_left = false;
   bool strips_right = false;
+  bool is_whole_word = false;  // Whether it counts only with no character of a word on either side.
 };
 
 // The tokens that are cut out of a text whole, the leftmost first and of those the longest.
@@ -31,8 +34,11 @@ class AddedTokens {
            const std::function<void(size_t begin, size_t end)>& take_stretch) const;
 
  private:
+  bool is_within_word(std::string_view before, std::string_view after) const;
+
   std::vector<AddedToken> tokens_;
-  PrefixIndex index_;  // Points into tokens_.
+  std::optional<Pattern> word_character_;  // If a token needs it.
+  PrefixIndex index_;                      // Points into tokens_.
 };
 
 }  // namespace wootz::language

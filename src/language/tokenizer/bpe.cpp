@@ -17,13 +17,15 @@ class RankedBpe final : public Subwords {
   }
 
   TakeWord encoder(std::vector<Token>& tokens) const override {
-    return [this, &tokens, merger = merges_.merger(), known = std::string()](std::string_view word,
-                                                                             bool) mutable {
+    return [this, &tokens, merger = merges_.merger(), known = std::string(), suffixed = std::string()](
+               std::string_view word, bool) mutable {
       if (const auto whole = is_taken_whole(word) ? vocabulary_.find_merged(word) : std::nullopt)
         return tokens.push_back(*whole);
+      const std::string tail = options_.word_suffix.empty() ? std::string() : take_tail(word);
       if (!options_.fallback) word = known_characters(word, known);
+      if (!tail.empty()) word = suffixed.assign(word).append(tail);
       const size_t word_start = tokens.size();
-      for (const std::string_view piece : merger.merge(word)) append(piece, word_start, tokens);
+      for (const std::string_view piece : merger.merge(word, tail.size())) append(piece, word_start, tokens);
     };
   }
 
@@ -31,6 +33,14 @@ class RankedBpe final : public Subwords {
   bool is_taken_whole(std::string_view word) const {
     using enum BpeOptions::WholeWords;
     return options_.whole_words == all || (options_.whole_words == newlines && word[0] == '\n');
+  }
+
+  // Takes the last character off the word, and gives it with the suffix, unless that is to be dropped.
+  std::string take_tail(std::string_view& word) const {
+    const size_t size = final_character(word).size;
+    const std::string tail = std::string(word.substr(word.size() - size)) + options_.word_suffix;
+    word.remove_suffix(size);
+    return options_.fallback || vocabulary_.find_merged(tail) ? tail : std::string();
   }
 
   // SmolLM2 has no token for some control characters. The result may point into `buffer`.

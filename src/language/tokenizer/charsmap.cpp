@@ -1,5 +1,7 @@
 #include "language/tokenizer/charsmap.hpp"
 
+#include <utf8proc.h>
+
 #include "base/error.hpp"
 #include "base/unaligned.hpp"
 #include "language/tokenizer/limits.hpp"
@@ -24,8 +26,10 @@ class Charsmap {
     units_ = trie_bytes / unit_bytes;
   }
 
-  // The longest that the text starts with.
-  Match find(std::string_view text) const {
+  enum class Length : uint8_t { shortest, longest };
+
+  // One that the text starts with.
+  Match find(std::string_view text, Length length) const {
     Match match;
     size_t node = offset_of(unit(0));
     for (size_t size = 1; size <= std::min(text.size(), limits::replacement_bytes); ++size) {
@@ -36,6 +40,7 @@ class Charsmap {
       node ^= offset_of(child);
       const bool ends_character = size == text.size() || (text[size] & 0xc0) != 0x80;
       if ((child & has_value) != 0 && ends_character) match = {size, replacement_at(unit(node) & ~is_value)};
+      if (match.size > 0 && length == Length::shortest) break;
     }
     return match;
   }
@@ -70,16 +75,55 @@ class Charsmap {
   size_t units_;
 };
 
+// The size of the grapheme cluster that the text starts with.
+size_t grapheme_bytes(std::string_view text) {
+  int32_t state = 0;
+  Character previous = first_character(text);
+  size_t size = previous.size;
+  while (size < text.size()) {
+    const Character next = first_character(text.substr(size));
+    if (utf8proc_grapheme_break_stateful(static_cast<int32_t>(previous.code), static_cast<int32_t>(next.code),
+                                         &state))
+      break;
+    size += next.size;
+    previous = next;
+  }
+  return size;
+}
+
 }  // namespace
 
 TextStep apply_charsmap(std::string charsmap) {
   return [table = Charsmap(std::move(charsmap))](std::string_view text) {
     std::string result;
     while (!text.empty()) {
-      const auto [matched, replacement] = table.find(text);
+      const auto [matched, replacement] = table.find(text, Charsmap::Length::longest);
       const size_t size = matched > 0 ? matched : first_character(text).size;
       result += matched > 0 ? replacement : text.substr(0, size);
       text.remove_prefix(size);
+    }
+    return valid_utf8(result);
+  };
+}
+
+TextStep apply_charsmap_by_grapheme(std::string charsmap) {
+  return [table = Charsmap(std::move(charsmap))](std::string_view text) {
+    constexpr size_t short_grapheme_bytes = 5;
+    std::string result;
+    const auto replace = [&](std::string_view part) {
+      const auto [matched, replacement] = table.find(part, Charsmap::Length::shortest);
+      result += replacement;
+      return matched > 0;
+    };
+    while (!text.empty()) {
+      std::string_view grapheme = text.substr(0, grapheme_bytes(text));
+      text.remove_prefix(grapheme.size());
+      if (grapheme.size() <= short_grapheme_bytes && replace(grapheme)) continue;
+      while (!grapheme.empty()) {
+        const std::string_view character = grapheme.substr(0, first_character(grapheme).size);
+        grapheme.remove_prefix(character.size());
+        if (!replace(character)) result += character;
+      }
     }
     return valid_utf8(result);
   };

@@ -22,16 +22,6 @@ constexpr std::string_view scheme_key = "tokenizer.ggml.metaspace.prepend_scheme
 constexpr std::string_view charsmap_key = "tokenizer.ggml.precompiled_charsmap";
 constexpr std::string_view extra_spaces_key = "tokenizer.ggml.remove_extra_whitespaces";
 
-std::optional<Token> token_spelled(const Vocabulary& vocabulary, std::string_view text) {
-  for (Token token = 0; token < vocabulary.size(); ++token)
-    if (vocabulary.text(token) == text) return token;
-  return std::nullopt;
-}
-
-bool has_token(const Vocabulary& vocabulary, std::string_view text) {
-  return token_spelled(vocabulary, text).has_value();
-}
-
 // Fills a Pipeline. Each model has a function, which sets its own parts and then calls finish().
 class GgufReader {
  public:
@@ -44,7 +34,7 @@ class GgufReader {
     pipeline_.pre_tokenizer.steps = {spell_spaces_as(space_mark)};
     pipeline_.subwords = scored_bpe(vocabulary_, scores(), {vocabulary_.named("unknown")});
     // No key says this of Phi-3. Its vocabulary tells, whatever a fine-tune is called.
-    finish({.bos = flag("add_bos_token", true), .strips_right = has_token(vocabulary_, "<|placeholder1|>")});
+    finish({.bos = flag("add_bos_token", true), .strips_right = has_token("<|placeholder1|>")});
   }
 
   void gemma4() {
@@ -57,8 +47,7 @@ class GgufReader {
   void gpt2() {
     const std::string_view name = metadata_.text(pre_key, "");
     // llama.cpp takes its default for an early file, which is known to be wrong for these.
-    require(!name.empty() ||
-                !(has_token(vocabulary_, "<|begin_of_text|>") || has_token(vocabulary_, "<|im_start|>")),
+    require(!name.empty() || !(has_token("<|begin_of_text|>") || has_token("<|im_start|>")),
             "the file does not name its pre-tokenizer ({}); convert the model again", pre_key);
     const BpeFamily& family = bpe_family(name.empty() ? "default" : name);
     merge_by_rank(family);
@@ -86,6 +75,7 @@ class GgufReader {
     require(first && last, "the tokenizer has no [CLS] or no [SEP], and no key names one");
     pipeline_.before = {*first};
     pipeline_.after = {*last};
+    pipeline_.pair = bert_pair(*first, *last);
   }
 
   void t5() {
@@ -116,9 +106,11 @@ class GgufReader {
     return metadata_.flag(fmt::format("tokenizer.ggml.{}", name), usual);
   }
 
+  bool has_token(std::string_view text) const { return vocabulary_.spelled(text).has_value(); }
+
   std::optional<Token> named_or(std::string_view name, std::string_view usual_text) const {
     const std::optional<Token> token = vocabulary_.named(name);
-    return token ? token : token_spelled(vocabulary_, usual_text);
+    return token ? token : vocabulary_.spelled(usual_text);
   }
 
   void compose_if(bool usual) {

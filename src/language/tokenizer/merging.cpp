@@ -24,12 +24,13 @@ void Merger::offer(std::string_view word, uint32_t start) {
   }
 }
 
-const std::vector<std::string_view>& Merger::merge(std::string_view word) {
+const std::vector<std::string_view>& Merger::merge(std::string_view word, size_t tail_bytes) {
   require(word.size() < UINT32_MAX, "cannot tokenize a word of {} bytes; split the text", word.size());
   const auto size = static_cast<uint32_t>(word.size());
   pieces_.assign(size + 1, {});
   for (uint32_t start = 0; start < size; start = pieces_[start].end) {
-    pieces_[start].end = start + static_cast<uint32_t>(first_character(word.substr(start)).size);
+    const size_t bytes = start + tail_bytes == size ? tail_bytes : first_character(word.substr(start)).size;
+    pieces_[start].end = start + static_cast<uint32_t>(bytes);
     pieces_[pieces_[start].end].previous = start;
   }
   for (uint32_t start = 0; start < size; start = pieces_[start].end) offer(word, start);
@@ -63,10 +64,16 @@ MergeList::MergeList(const gguf::Metadata& metadata)
   }
 }
 
+MergeList::MergeList(std::vector<std::string_view> merges, char separator)
+    : merges_(std::move(merges), "merges"), separator_(separator) {
+  merges_.keep_copies();
+  for (int32_t rank = merges_.size() - 1; rank >= 0; --rank) merges_.add(rank);
+}
+
 Merger MergeList::merger() const {
   return Merger([this, key = std::string()](std::string_view joined,
                                             size_t left_bytes) mutable -> std::optional<float> {
-    key.assign(joined, 0, left_bytes).append(1, ' ').append(joined, left_bytes);
+    key.assign(joined, 0, left_bytes).append(1, separator_).append(joined, left_bytes);
     // An index has fewer than 2^24 texts, so a float holds each rank exactly.
     if (const auto rank = merges_.find(key)) return static_cast<float>(*rank);
     return std::nullopt;

@@ -15,8 +15,9 @@ class Merger {
   using Cost = std::function<std::optional<float>(std::string_view joined, size_t left_bytes)>;
 
   explicit Merger(Cost cost) : cost_(std::move(cost)) {}
-  // The pieces point into `word`, and the list lasts until the next call.
-  const std::vector<std::string_view>& merge(std::string_view word);
+  // The pieces point into `word`, and the list lasts until the next call. The last `tail_bytes` start as one
+  // piece.
+  const std::vector<std::string_view>& merge(std::string_view word, size_t tail_bytes = 0);
 
  private:
   // Kept at the offset where a piece starts. Offsets inside a piece have an `end` of zero.
@@ -37,14 +38,18 @@ class Merger {
   std::vector<std::string_view> result_;
 };
 
-// A file's list of merges, each of which costs its position. The metadata must outlive it.
+// A file's list of merges, each of which costs its position.
 class MergeList {
  public:
+  // The metadata must outlive it.
   explicit MergeList(const gguf::Metadata& metadata);
+  // It copies the merges. Of equal ones the last counts, as in Hugging Face's tokenizers.
+  MergeList(std::vector<std::string_view> merges, char separator);
   Merger merger() const;
 
  private:
-  TextIndex merges_;  // As in the file: two pieces with a space between.
+  TextIndex merges_;  // Each is two pieces with the separator between.
+  char separator_ = ' ';
 };
 
 }  // namespace wootz::language

@@ -1,12 +1,16 @@
 #include "language/tokenizer/normalizer.hpp"
 
+#include "language/tokenizer/limits.hpp"
 #include "language/tokenizer/spelling.hpp"
 
 namespace wootz::language {
 
 std::string Normalizer::apply(std::string_view stretch, bool starts_text, bool keep_own_space) const {
   std::string text(stretch);
-  for (const TextStep& step : steps) text = step(text);
+  for (const TextStep& step : steps) {
+    text = step(text);
+    limits::require_modest_growth(stretch.size(), text.size());
+  }
   const bool is_due = !text.empty() && (prefix == Prefix::first ? starts_text : prefix != Prefix::never);
   const bool may_double = prefix == Prefix::dummy && !keep_own_space;
   if (is_due && (may_double || !(text.starts_with(' ') || text.starts_with(space_mark)))) text.insert(0, " ");

@@ -10,6 +10,9 @@ struct pcre2_real_match_context_8;
 
 namespace wootz::language {
 
+// The members of a class for the characters of a word, as Unicode defines them.
+inline constexpr std::string_view word_characters = R"(\w\u200c\u200d)";
+
 // A regular expression as Hugging Face's tokenizers write them. Copies share the compiled form.
 class Pattern {
  public:

@@ -3,6 +3,7 @@
 #include "language/tokenizer/added_tokens.hpp"
 #include "language/tokenizer/normalizer.hpp"
 #include "language/tokenizer/subwords.hpp"
+#include "language/tokenizer/text_pair.hpp"
 
 namespace wootz::language {
 
@@ -15,11 +16,13 @@ struct Pipeline {
   Vocabulary vocabulary;
   AddedTokens added;
   Normalizer normalizer;
+  AddedTokens added_after_normalizing;
   PreTokenizer pre_tokenizer;
   std::unique_ptr<Subwords> subwords;
   // What `add_special` puts around a text.
   std::vector<Token> before;
   std::vector<Token> after;
+  TokenLayout pair;  // Empty if the file does not say.
   // The bytes that tokens stand for, as a whole text or as a piece from the middle of one.
   std::function<std::string(std::span<const Token> tokens, bool is_whole_text)> detokenize;
 

@@ -78,4 +78,13 @@ WordStep spell_spaces_as(std::string_view mark) {
   };
 }
 
+WordStep start_words_with(std::string_view mark, bool only_first) {
+  return [mark = std::string(mark), only_first](TakeWord next) {
+    return [next = std::move(next), &mark, only_first](std::string_view word, bool starts_text) {
+      if (word.starts_with(mark) || (only_first && !starts_text)) return next(word, starts_text);
+      next(std::string(mark).append(word), starts_text);
+    };
+  };
+}
+
 }  // namespace wootz::language

@@ -29,5 +29,7 @@ WordStep split_at(const Pattern& pattern, Delimiters delimiters = Delimiters::is
 // Spells each byte as its letter.
 WordStep spell_bytes();
 WordStep spell_spaces_as(std::string_view mark);
+// Puts the mark before each word that lacks it, or only before the one that starts the text.
+WordStep start_words_with(std::string_view mark, bool only_first);
 
 }  // namespace wootz::language

@@ -1,7 +1,7 @@
 #include "language/tokenizer/spelling.hpp"
 
 #include <array>
-#include <optional>
+#include <charconv>
 
 #include "language/tokenizer/unicode.hpp"
 
@@ -50,6 +50,14 @@ std::string bytes_of_letters(std::string_view spelling) {
     rest.remove_prefix(letter.size);
   }
   return bytes;
+}
+
+std::optional<char> byte_named(std::string_view spelling) {
+  uint8_t byte = 0;
+  if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>') ||
+      std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr != &spelling[5])
+    return std::nullopt;
+  return static_cast<char>(byte);
 }
 
 }  // namespace wootz::language

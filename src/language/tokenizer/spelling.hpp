@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,5 +18,8 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 void append_byte_letters(std::string& spelling, std::string_view bytes);
 // The reverse. A spelling with any other character is an added token, and stands for itself.
 std::string bytes_of_letters(std::string_view spelling);
+
+// The byte that a spelling of the form <0xHH> names.
+std::optional<char> byte_named(std::string_view spelling);
 
 }  // namespace wootz::language

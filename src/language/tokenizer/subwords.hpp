@@ -38,6 +38,7 @@ struct BpeOptions {
   WholeWords whole_words = WholeWords::none;
   // Without one, a character that has no token is dropped before merging.
   std::optional<Fallback> fallback;
+  std::string word_suffix;  // Part of the spelling of a word's last character, as CLIP's </w> is.
 };
 
 // Merges characters by rank: GPT-2, Llama 3, Qwen, Gemma 4.

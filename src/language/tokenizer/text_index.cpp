@@ -35,6 +35,16 @@ TextIndex::Place TextIndex::locate(std::string_view text) const {
   }
 }
 
+void TextIndex::keep_copies() {
+  copies_ = std::make_shared<std::string>();
+  for (const std::string_view text : texts_) *copies_ += text;
+  const char* next = copies_->data();
+  for (std::string_view& text : texts_) {
+    text = {next, text.size()};
+    next += text.size();
+  }
+}
+
 void TextIndex::add(int32_t position) {
   const auto [slot, tag] = locate(texts_[position]);
   if (slots_[slot] == 0) slots_[slot] = static_cast<uint32_t>(position + 1) << tag_bits | tag;

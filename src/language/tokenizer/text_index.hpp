@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +18,8 @@ class TextIndex {
   int32_t size() const { return static_cast<int32_t>(texts_.size()); }
   std::string_view operator[](int32_t position) const { return texts_[position]; }
 
+  // Copies the texts, so that they are no longer borrowed.
+  void keep_copies();
   // Enters a text in the hash table, unless an equal one is there already.
   void add(int32_t position);
   std::optional<int32_t> find(std::string_view text) const;
@@ -28,6 +32,7 @@ class TextIndex {
   Place locate(std::string_view text) const;
 
   std::vector<std::string_view> texts_;
+  std::shared_ptr<std::string> copies_;
   // Zero if empty. Otherwise a position plus one, over a tag of the hash that spares most comparisons.
   std::vector<uint32_t> slots_;
   uint64_t salt_;  // Random, so that no file can be made to collide.

@@ -49,7 +49,12 @@ std::vector<Token> Tokenizer::encode_passages(std::span<const Passage> passages,
   pipeline_->added.cut(text, is_trusted, tokens, [&](size_t begin, size_t end) {
     const std::string stretch =
         pipeline_->normalizer.apply(text.substr(begin, end - begin), begin == 0, keep_own_space);
-    if (!stretch.empty()) take(stretch, begin == 0);
+    // Normalising moves offsets, so the stretch is trusted only as a whole.
+    pipeline_->added_after_normalizing.cut(
+        stretch, [&](size_t, size_t) { return is_trusted(begin, end); }, tokens,
+        [&](size_t from, size_t to) {
+          take(std::string_view(stretch).substr(from, to - from), begin + from == 0);
+        });
   });
   return tokens;
 }

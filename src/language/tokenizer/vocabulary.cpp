@@ -1,7 +1,6 @@
 #include "language/tokenizer/vocabulary.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -35,6 +34,13 @@ Vocabulary::Vocabulary(gguf::Metadata metadata)
   read_kinds();
   ends_ = end_tokens(*this);
   mark_special();
+  index();
+}
+
+Vocabulary::Vocabulary(std::vector<std::string_view> texts, std::vector<Kind> kinds)
+    : texts_(std::move(texts), "tokens"), kinds_(std::move(kinds)) {
+  texts_.keep_copies();
+  ends_ = end_tokens(*this);
   index();
 }
 
@@ -91,7 +97,7 @@ std::optional<Token> Vocabulary::named(std::string_view name) const {
     // SentencePiece's own numbers.
     const Token usual = name == "unknown" ? 0 : name == "bos" ? 1 : name == "eos" ? 2 : size();
     const bool applies =
-        metadata_.text("tokenizer.ggml.model") == "llama" && usual < size() && is_special(usual);
+        metadata_.text("tokenizer.ggml.model", "") == "llama" && usual < size() && is_special(usual);
     return applies ? std::optional(usual) : std::nullopt;
   }
   const int64_t id = metadata_.integer(key);
@@ -108,13 +114,17 @@ std::optional<Token> Vocabulary::named_if_valid(std::string_view name) const {
   }
 }
 
+std::optional<Token> Vocabulary::spelled(std::string_view spelling) const {
+  for (Token token = 0; token < size(); ++token)
+    if (text(token) == spelling) return token;
+  return std::nullopt;
+}
+
 char Vocabulary::byte_of(Token token) const {
-  const std::string_view name = text(token);
-  uint8_t byte = 0;
-  if (name.size() != 6 || !name.starts_with("<0x") || !name.ends_with('>') ||
-      std::from_chars(&name[3], &name[5], byte, 16).ptr != &name[5])
-    fail("token {} is marked as a byte, but is '{}' and not of the form <0xHH>", token, escaped(name));
-  return static_cast<char>(byte);
+  const std::optional<char> byte = byte_named(text(token));
+  if (!byte)
+    fail("token {} is marked as a byte, but is '{}' and not of the form <0xHH>", token, escaped(text(token)));
+  return *byte;
 }
 
 }  // namespace wootz::language

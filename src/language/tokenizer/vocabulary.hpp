@@ -21,6 +21,8 @@ class Vocabulary {
   };
 
   explicit Vocabulary(gguf::Metadata metadata);
+  // With no GGUF keys, and a kind for each text. It copies the texts.
+  Vocabulary(std::vector<std::string_view> texts, std::vector<Kind> kinds);
 
   const gguf::Metadata& metadata() const { return metadata_; }
   Token size() const { return texts_.size(); }
@@ -33,6 +35,8 @@ class Vocabulary {
   std::optional<Token> named(std::string_view name) const;
   // The same, but as in llama.cpp, a key that names no token counts as absent.
   std::optional<Token> named_if_valid(std::string_view name) const;
+  // The first token of any kind with this text. It looks at each in turn.
+  std::optional<Token> spelled(std::string_view spelling) const;
   std::optional<Token> find_merged(std::string_view text) const { return texts_.find(text); }
   std::optional<Token> find_byte(char byte) const { return bytes_[static_cast<uint8_t>(byte)]; }
   char byte_of(Token token) const;

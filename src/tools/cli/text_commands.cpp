@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "api/open/language_model.hpp"
+#include "api/open/tokenizer_file.hpp"
 #include "language/engine/generator.hpp"
 #include "language/engine/notices.hpp"
 #include "language/engine/perplexity.hpp"
@@ -109,7 +110,7 @@ std::string chat(const Arguments& arguments) {
 }
 
 std::string tokenize(const Arguments& arguments) {
-  const Tokenizer tokenizer(api::read_metadata(arguments.model));
+  const Tokenizer tokenizer = api::open_tokenizer(arguments.model);
   std::string text;
   for (const language::Token token :
        tokenizer.encode(given_text(arguments), !arguments.no_special, arguments.generating.parse_special)) {

@@ -2,7 +2,8 @@
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB sources CONFIGURE_DEPENDS ${src}/runtime/*.cpp ${src}/runtime/cpu/*.cpp)
 file(GLOB_RECURSE serving CONFIGURE_DEPENDS ${src}/language/*.cpp ${src}/tools/serve/*.cpp)
-set(alone language/sampling/sampler.cpp language/tokenizer/pre_tokenizer.cpp language/grammar/matcher.cpp)
+set(alone language/sampling/sampler.cpp language/tokenizer/json_part.cpp language/tokenizer/pattern.cpp
+  language/grammar/matcher.cpp)
 list(TRANSFORM alone PREPEND ../../../../src/)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)  # Editors and clang-tidy should see each file's ordinary flags.

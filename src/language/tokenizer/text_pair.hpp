@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "language/tokenizer/token.hpp"
+
+// Two texts as one input, as a reranker takes a query and a passage.
+
+namespace wootz::language {
+
+class Tokenizer;
+
+struct LayoutPart {
+  std::optional<int> text;  // 0 for the first and 1 for the second. Without one, the part is `token`.
+  Token token = 0;
+  int32_t type = 0;
+};
+using TokenLayout = std::vector<LayoutPart>;
+
+TokenLayout bert_pair(Token cls, Token sep);
+TokenLayout roberta_pair(Token cls, Token sep);
+
+struct PairTokens {
+  std::vector<Token> tokens;
+  std::vector<int32_t> types;  // One for each token, to tell the model which text it belongs to.
+};
+
+// Throws an Error if the tokenizer's file does not say how two texts are joined.
+PairTokens encode_pair(const Tokenizer& tokenizer, std::string_view first, std::string_view second,
+                       bool add_special, bool parse_special);
+
+}  // namespace wootz::language
