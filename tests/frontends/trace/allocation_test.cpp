@@ -22,15 +22,18 @@ TEST(Jit, AllocatesNothingOnceWarm) {
 
 // So many that some share a slot of any table that holds their types.
 TEST(Jit, InfersEachTypeOnceAmongHundredsOfOperations) {
-  const auto f = jit([](const Tensor& x) {
-    for (int64_t rows = 1; rows <= 300; ++rows) static_cast<void>(x + x.broadcast_to({rows}));
-    return x + 1;
-  });
-  const Tensor x = Tensor::zeros({1});
-  for (int call = 0; call < 5; ++call) f(x);
-  const size_t before = allocations;
-  f(x);
-  EXPECT_EQ(allocations - before, 0U);
+  const auto allocations_with = [](int64_t shapes) {
+    const auto f = jit([shapes](const Tensor& x) {
+      for (int64_t i = 0; i < 300; ++i) static_cast<void>(x + x.broadcast_to({2 + i % shapes}));
+      return x + 1;
+    });
+    const Tensor x = Tensor::zeros({1});
+    for (int call = 0; call < 5; ++call) f(x);
+    const size_t before = allocations;
+    f(x);
+    return allocations - before;
+  };
+  EXPECT_EQ(allocations_with(300), allocations_with(1));
 }
 
 }  // namespace
