@@ -490,3 +490,12 @@ def test_the_tokenizer_of_a_file_a_package_and_a_vocabulary(tmp_path):
         tokenizer.decode([VOCABULARY])
     with pytest.raises(wootz.Error, match="no weights"):
         wootz.LLM(vocabulary)
+
+
+def test_a_file_that_names_no_pre_tokenizer_generates_no_text(tmp_path):
+    contents = talker.contents()
+    contents.tokenizer |= {"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.merges": ["a b"]}
+    contents.tokenizer["tokenizer.ggml.tokens"][-3:] = ["a", "b", "ab"]
+    llm = open_gguf(contents.write(tmp_path / "early.gguf"))
+    with pytest.raises(wootz.Error, match="does not name its pre-tokenizer"):
+        llm.generate("ab")

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "language/engine/context_overflow.hpp"
 #include "language/sampling/sampling_defaults.hpp"
+#include "language/tokenizer/gguf_pipeline.hpp"
 
 namespace wootz::language {
 namespace {
@@ -28,6 +29,7 @@ const Tokenizer& Generator::tokenizer() {
 }
 
 ReplyStreams& Generator::streams() {
+  require_named_pre_tokenizer(metadata_);
   const Tokenizer& read = tokenizer();
   const std::scoped_lock lock(reading_);
   if (!streams_) streams_.emplace(read);

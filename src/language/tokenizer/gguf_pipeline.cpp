@@ -47,8 +47,7 @@ class GgufReader {
   void gpt2() {
     const std::string_view name = metadata_.text(pre_key, "");
     // llama.cpp takes its default for an early file, which is known to be wrong for these.
-    require(!name.empty() || !(has_token("<|begin_of_text|>") || has_token("<|im_start|>")),
-            "the file does not name its pre-tokenizer ({}); convert the model again", pre_key);
+    if (has_token("<|begin_of_text|>") || has_token("<|im_start|>")) require_named_pre_tokenizer(metadata_);
     const BpeFamily& family = bpe_family(name.empty() ? "default" : name);
     merge_by_rank(family);
     if (family.spelling == BpeFamily::Spelling::marks && family.replaced.empty())
@@ -254,6 +253,11 @@ std::shared_ptr<const Pipeline> gguf_pipeline(const gguf::Metadata& metadata) {
   const auto pipeline = std::make_shared<Pipeline>(Vocabulary(metadata));
   (GgufReader(*pipeline).*read)();
   return pipeline;
+}
+
+void require_named_pre_tokenizer(const gguf::Metadata& metadata) {
+  require(reader_of(metadata.text(model_key, "")) != &GgufReader::gpt2 || !metadata.text(pre_key, "").empty(),
+          "the file does not name its pre-tokenizer ({}); convert the model again", pre_key);
 }
 
 void check_normalizer_keys(const gguf::Metadata& metadata) {
