@@ -18,15 +18,24 @@ bool is_dense_along(Value x, int axis) { return access_of(x.node()).strides[x.ax
 
 Value swap_last_axes(Value x) { return merged(transpose(x, -2, -1)); }
 
+Value factor_of(Value x, int missing_axis, const Type& terms) {
+  x = merged(unsqueeze(x, missing_axis));
+  return merged(broadcast_to(convert(without_broadcasts(x, x.rank()), terms.dtype), terms.shape));
+}
+
 // The terms are built in the order that they are summed, so that they fuse and are never stored.
 Value as_reduction(Value left, Value right, const Type& type) {
-  const Shape terms = joined(type.shape, {left.extent(-1)});
-  const auto factor = [&](Value x, int missing_axis) {
-    x = merged(unsqueeze(x, missing_axis));
-    return merged(broadcast_to(convert(without_broadcasts(x, x.rank()), type.dtype), terms));
-  };
-  const Value rows = factor(left, -2);
-  return reduce(ScalarOp::add, rows * factor(swap_last_axes(right), -3), {-1}, false);
+  const Type terms = {type.dtype, joined(type.shape, {left.extent(-1)})};
+  const Value rows = factor_of(left, -2, terms);
+  return reduce(ScalarOp::add, rows * factor_of(swap_last_axes(right), -3, terms), {-1}, false);
+}
+
+// The terms are built in the order of the matrix, so that split-reductions sees columns and cuts them into
+// bands.
+Value as_sum_of_rows(Value left, Value right, const Type& type) {
+  const Type terms = {type.dtype, joined(without_last(type.shape, 1), {left.extent(-1), type.shape.back()})};
+  const Value factors = factor_of(left, -1, terms);
+  return reduce(ScalarOp::add, swap_last_axes(factors * factor_of(right, -3, terms)), {-1}, false);
 }
 
 // Many matrices, each too small to repay a task. Dot products along the depth must also add up their lanes.
@@ -53,7 +62,7 @@ std::optional<Value> specialize(Builder& builder, const Node& node, const std::v
   if (left.extent(-2) == 1 && is_dense_along(right, -2)) return as_reduction(left, right, node.type);
   // The tile would first pair or widen the whole matrix, which takes longer than multiplying it by one row.
   if (left.extent(-2) == 1 && is_half(right.dtype()) && node.type.dtype == DType::f32)
-    return as_reduction(left, right, node.type);
+    return as_sum_of_rows(left, right, node.type);
 
   if (has_few_columns(node, depth)) {
     constexpr int64_t fewest_to_swap = 2 * panel_width;

@@ -26,9 +26,21 @@ constexpr int64_t long_row = 4 * chunk_span;
 // Columns are summed a vector at a time, from top to bottom. With this many rows in a chunk, the next vector
 // finds its memory prefetched.
 constexpr int64_t rows_in_a_band = 32;
+// A vector of narrow elements leaves part of its cache line for the next. Rows whose distance is a large
+// power of two share a set of the cache, which keeps only about this many lines.
+constexpr int64_t rows_in_a_set = 8;
 constexpr int64_t widest_vector = 16;
 // Fewer elements than this stay in the cache, in whatever order they are read.
 constexpr int64_t cached_elements = 1 << 18;
+
+bool reads_narrow_elements(Value x, int depth = 5) {
+  const Node& node = x.node();
+  if (node.is<View>() && repeats_elements(node)) return false;
+  if (byte_size(x.dtype()) < 4) return true;
+  for (size_t i = 0; depth > 0 && (node.is<View>() || node.is<Pointwise>()) && i < node.operands.size(); ++i)
+    if (x.operand(i).dtype() != DType::boolean && reads_narrow_elements(x.operand(i), depth - 1)) return true;
+  return false;
+}
 
 // The first `kept` axes of the terms tell rows apart, and the others are reduced.
 class Reduction {
@@ -88,7 +100,9 @@ class Reduction {
     if (has_interleaved_rows(axis)) {
       if (!length.is_static() && rows.value() > distance(axis)) return std::nullopt;
       if ((length * estimate(rows, 1)).range().max < cached_elements * caution) return std::nullopt;
-      chunk = std::max(chunk, rows_in_a_band / std::max<int64_t>(estimate(step), 1));
+      const bool thrashes = distance(axis) % 1024 == 0 && reads_narrow_elements(terms_);
+      const int64_t band = thrashes ? rows_in_a_set : rows_in_a_band;
+      chunk = std::max(thrashes ? 1 : chunk, band / std::max<int64_t>(estimate(step), 1));
     } else {
       const int64_t few = length.is_static() ? enough_rows : enough_rows / 2;
       if (estimate(rows, 1) >= few || length.range().max < long_row * caution) return std::nullopt;
