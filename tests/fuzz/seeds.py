@@ -95,7 +95,8 @@ def samples(folder: Path) -> Iterator[bytes]:
 
 def gguf(folder: Path) -> Iterator[bytes]:
     for variant in VARIANTS:
-        contents = contents_of(tiny_model(variant, hidden_size=48, intermediate_size=32))
+        width = 96 if variant == "phi3" else 48  # Its divisors fix its width.
+        contents = contents_of(tiny_model(variant, hidden_size=width, intermediate_size=32))
         contents.tokenizer = {}
         contents.keys["vocab_size"] = VOCABULARY
         yield header_of(contents, folder)
