@@ -6,14 +6,14 @@
 #include "compiler/ops/nn.hpp"
 #include "frontends/llm/network.hpp"
 
-// Each architecture is one function, in the file of its name, that gives the logits of every token.
+// Each architecture is one function, in the file of its name, that gives the logits of every token. Close
+// relatives share one.
 
 namespace wootz::llm {
 
 ops::Value llama(const Network& network);
 ops::Value qwen2(const Network& network);
 ops::Value qwen3(const Network& network);
-ops::Value qwen3moe(const Network& network);
 ops::Value gemma3(const Network& network);
 ops::Value gemma4(const Network& network);
 ops::Value mistral3(const Network& network);
@@ -27,8 +27,8 @@ struct Architecture {
 };
 
 inline constexpr Architecture architectures[] = {
-    {"llama", llama},       {"qwen2", qwen2},         {"qwen3", qwen3},     {"qwen3moe", qwen3moe},
-    {"qwen3vl", qwen3},     {"qwen3vlmoe", qwen3moe}, {"gemma3", gemma3},   {"gemma4", gemma4},
-    {"mistral3", mistral3}, {"phi3", phi3},           {"granite", granite}, {"gpt-oss", gpt_oss}};
+    {"llama", llama},       {"qwen2", qwen2},      {"qwen3", qwen3},     {"qwen3moe", qwen3},
+    {"qwen3vl", qwen3},     {"qwen3vlmoe", qwen3}, {"gemma3", gemma3},   {"gemma4", gemma4},
+    {"mistral3", mistral3}, {"phi3", phi3},        {"granite", granite}, {"gpt-oss", gpt_oss}};
 
 }  // namespace wootz::llm

@@ -1,4 +1,4 @@
-// Qwen 3, dense, and the text part of Qwen3-VL. Each head of queries and keys is normalised.
+// Qwen 3, dense or with experts, and the text part of Qwen3-VL. Each head of queries and keys is normalised.
 
 #include "frontends/llm/architectures.hpp"
 
@@ -6,6 +6,8 @@ namespace wootz::llm {
 
 ops::Value qwen3(const Network& network) {
   const Keys& keys = network.keys();
+  const bool has_experts = keys.count("expert_count") > 0;
+  if (has_experts) keys.ignore("feed_forward_length");  // No layer is dense.
   const int64_t head_size = keys.head_size();
   const ops::Rope rope = network.rope(scaled_frequencies(keys, head_size, 1e4));
 
@@ -16,7 +18,9 @@ ops::Value qwen3(const Network& network) {
     const ops::Value queries = layer.norm_and_rope(q, "attn_q_norm", rope);
     x = x + layer.attend(queries, layer.append_to_cache(layer.norm_and_rope(k, "attn_k_norm", rope), v),
                          1 / std::sqrt(head_size));
-    x = x + layer.feed_forward(layer.norm(x, "ffn_norm"), ops::silu);
+    const ops::Value normed = layer.norm(x, "ffn_norm");
+    x = x +
+        (has_experts ? layer.mixture_of_experts(normed, ops::silu) : layer.feed_forward(normed, ops::silu));
   }
   return network.logits(x);
 }
