@@ -38,7 +38,7 @@ Graph graph_of(const Layer& layer, const std::string& name, const Size& tokens) 
   const Value written = input(b, {tokens}, DType::i64);
   const Value read = input(b, {tokens}, DType::i64);
   const KvCache cache = append_to_cache(name, layer.cache, k, v, written);
-  const OptionalValue sinks = layer.has_sinks ? OptionalValue(input(b, {q.extent(1)})) : std::nullopt;
+  const auto sinks = layer.has_sinks ? std::optional(input(b, {q.extent(1)})) : std::nullopt;
   b.output("y", cached_attention(q, cache, read, 4 / std::sqrt(layer.depth), sinks));
   Graph graph = std::move(b).finish();
   graph.name = fmt::format("{}_{}", name, tokens.is_static() ? "decode" : "prefill");

@@ -76,7 +76,7 @@ Value paged_attention(Value q, const PagedCache& cache, double scale, std::optio
   std::vector<Value> operands = {q, cache.table.positions, cache.table.sequences, cache.table.pages};
   operands.insert(operands.end(), cache.pools.begin(), cache.pools.end());
   if (sinks) {
-    const Size depth = q.extent(2);
+    const int64_t depth = q.extent(2).value();
     const Value rows =
         pick(q.builder().add(op, operands, {DType::f32, {q.extent(0), q.extent(1), 1, depth + 2}}), 2, 0);
     const Value largest = slice(rows, 2, depth, 1), total = slice(rows, 2, depth + 1, 1);
