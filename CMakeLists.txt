@@ -54,14 +54,14 @@ endif()
 
 wootz_check_layers(
   base
-  formats/zip formats/npy formats/gguf formats/safetensors
+  formats/zip formats/npy formats/gguf formats/safetensors formats/onnx
   runtime
   language/tokenizer language/chat/jinja language/chat language/grammar language/reply
   language/sampling language/engine language/embedding
   compiler/ir compiler/ops compiler/fusion compiler/passes compiler/precision
   compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
   compiler compiler/emit
-  frontends/pt2 frontends/trace frontends/llm
+  frontends/pt2 frontends/onnx frontends/trace frontends/llm
   inspect
   api/hub api/open api/session api/c api/cpp
   tools/serve tools/cli)
@@ -72,7 +72,8 @@ if(WOOTZ_LLM)
 endif()
 if(WOOTZ_COMPILER)
   list(APPEND folders
-    formats/zip formats/npy formats/safetensors compiler frontends/pt2 frontends/trace frontends/llm inspect
+    formats/zip formats/npy formats/safetensors formats/onnx compiler
+    frontends/pt2 frontends/onnx frontends/trace frontends/llm inspect
     api/hub api/open api/session api/cpp tools/serve tools/cli)
 endif()
 foreach(folder IN LISTS folders)

@@ -29,6 +29,7 @@ if(WOOTZ_COMPILER)
   wootz_need_package(nlohmann_json nlohmann-json3-dev)
   wootz_need_package(simdjson libsimdjson-dev)
   wootz_need_file(BOOST_INCLUDE_DIR libboost-dev find_path boost/beast/http/parser.hpp)
+  wootz_need_file(PROTOZERO_INCLUDE_DIR libprotozero-dev find_path protozero/pbf_reader.hpp)
   # libzip's own CMake package insists on its command-line tools, which distributions ship separately.
   wootz_need_file(ZIP_INCLUDE_DIR libzip-dev find_path zip.h)
   wootz_need_file(ZIP_LIBRARY libzip-dev find_library zip)

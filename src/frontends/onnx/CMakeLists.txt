@@ -1,0 +1,1 @@
+wootz_library(onnx PUBLIC wootz_compiler wootz_onnx_file)

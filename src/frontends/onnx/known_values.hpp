@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+
+#include "compiler/ops/builder.hpp"
+#include "frontends/onnx/size_formula.hpp"
+
+namespace wootz::onnx {
+
+// What is known at compile time of the tensors of a graph that is being built.
+//
+// ONNX computes shapes with tensors. Lowerings build those as any others, and this follows the primitives
+// that result, so a chain of Shape, Gather and Concat becomes size arithmetic with no lowering's help.
+class KnownValues {
+ public:
+  // Larger tensors are followed only as far as whether they are constant.
+  static constexpr int64_t most_elements = 256;
+
+  explicit KnownValues(ops::Builder& builder) : builder_(builder) {}
+
+  // Of a tensor of any size that depends on no input and no size.
+  std::optional<Array> constant(ops::Value x);
+  // The elements of a tensor of integers or bools with a static shape, but for those that depend on data.
+  std::vector<std::optional<ir::Size>> known_sizes(ops::Value x);
+  // The same, with those measured at run time. An element is measured once, wherever it has been moved.
+  // Where `range` starts below 0, values past 2^48 either way count as that. Else one outside is an error.
+  std::vector<ir::Size> sizes(ops::Value x, ir::Range range);
+  // A literal that is equal to `x`, if it is small and there is one, or else `x`.
+  ops::Value simplest(ops::Value x, const std::string& name);
+  // The inputs whose elements a tensor depends on.
+  std::vector<ops::Value> inputs_behind(ops::Value x);
+
+ private:
+  // An element that depends on data, by the node that computes it.
+  using Place = std::pair<ir::NodeId, int64_t>;
+  using Element = std::variant<Formula, Place>;
+  struct Known {
+    bool is_constant = false;
+    std::optional<Array> array;     // If it is small and constant.
+    std::vector<Element> elements;  // If it is small and not constant, and anything is known of it.
+  };
+
+  const Known& known(ir::NodeId id);
+  Known follow(ir::NodeId id);
+  std::vector<Element> elements(ir::NodeId id);
+  std::vector<Element> follow_movement(const ir::Node& node);
+  std::vector<Element> follow_arithmetic(ir::NodeId id);
+  std::optional<ir::Size> as_size(const Element& element);
+  std::vector<ir::NodeId> ancestors(ir::NodeId id) const;
+
+  ops::Builder& builder_;
+  std::vector<Known> known_;  // By node, as far as any has been asked about.
+  std::map<Place, ir::Size> measured_;
+};
+
+}  // namespace wootz::onnx
