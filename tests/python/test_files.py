@@ -108,7 +108,7 @@ def test_says_what_a_file_is_and_what_to_do(tmp_path):
         "script": "a TorchScript file.*torch.export.save",
         "safe": "a safetensors file.*torch.export.save",
         "safe too": "a safetensors file",
-        "onnx": "an ONNX file.*torch.export.save",
+        "onnx": "the file is truncated",
         "aoti": "an AOTInductor package.*torch.export.save",
         "gzip": "unpack it first",
         "wrapped": "holds model.pt2; unpack it first",

@@ -19,12 +19,6 @@ bool starts_with_any(std::string_view contents, std::initializer_list<std::strin
 // The length of a JSON header in 64 bits, and then that header.
 bool is_safetensors(std::string_view contents) { return has_at(contents, 4, "\0\0\0\0{\""sv); }
 
-// A protocol buffer whose first field is a small version, and whose second is another field of ModelProto.
-bool is_onnx(std::string_view contents) {
-  return contents.size() > 2 && contents[0] == '\x08' && static_cast<unsigned char>(contents[1]) < 64 &&
-         "\x12\x1a\x22\x28\x32\x3a\x42"sv.find(contents[2]) != std::string_view::npos;
-}
-
 // gzip, bzip2, xz, Zstandard, 7-Zip or tar.
 bool is_packed(std::string_view contents) {
   return starts_with_any(contents, {"\x1f\x8b", "BZh", "\3757zXZ", "\x28\xb5\x2f\xfd", "7z\xbc\xaf"}) ||
@@ -44,16 +38,16 @@ std::string_view explain_foreign_file(std::string_view contents) {
     return "a pickle, such as a torch.save checkpoint in its older form, which holds no graph; load it into "
            "its model, and save that with torch.export.save";
   }
-  if (is_onnx(contents))
-    return "an ONNX file, which Wootz does not read; save the PyTorch model with torch.export.save";
+  if (has_at(contents, 4, "ORTM"))
+    return "in ONNX Runtime's own .ort format, which Wootz does not read; give the .onnx file that it was "
+           "made from";
   if (is_packed(contents)) return "compressed or a tar archive; unpack it first";
   if (contents.starts_with("version https://git-lfs"))
     return "a Git LFS pointer, and not the model; run 'git lfs pull', or download the file itself";
   if (starts_with_any(contents, {"<!DOCTYPE html", "<!doctype html", "<html"}))
     return "a web page, and not the model; download the file itself";
-  return "not a model in a known format; Wootz reads .pt2 files from torch.export.save, GGUF files, Hugging "
-         "Face folders, and its "
-         "own packages and IR text";
+  return "not a model in a known format; Wootz reads .pt2 files from torch.export.save, ONNX files, GGUF "
+         "files, Hugging Face folders, and its own packages and IR text";
 }
 
 }  // namespace wootz::api

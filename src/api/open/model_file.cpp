@@ -9,8 +9,10 @@
 #include "compiler/emit/package_saver.hpp"
 #include "compiler/ir/assumptions.hpp"
 #include "compiler/ir/text/parser.hpp"
+#include "formats/onnx/reader.hpp"
 #include "frontends/llm/folder/folder.hpp"
 #include "frontends/llm/import.hpp"
+#include "frontends/onnx/import.hpp"
 #include "frontends/pt2/import.hpp"
 #include "language/engine/attachments.hpp"
 #include "runtime/cpu/parallel.hpp"
@@ -67,7 +69,10 @@ void rename_state(const EntryFile& entry, ir::Graph& graph) {
 ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shared_state,
                        const std::shared_ptr<ir::Provenance>& provenance) {
   return naming_errors(entry.file, [&] {
-    ir::Graph graph = pt2::import_archive(entry.file.bytes, buffers_among(entry, shared_state), provenance);
+    ir::Graph graph =
+        entry.file.onnx_model
+            ? onnx::import_model(*entry.file.onnx_model, std::nullopt, provenance).graph
+            : pt2::import_archive(entry.file.bytes, buffers_among(entry, shared_state), provenance);
     graph.name = entry.name;
     rename_state(entry, graph);
     return graph;
@@ -159,7 +164,7 @@ Imported import_files(const std::vector<EntryFile>& entries, const compiler::Opt
             "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
             "run it as it is",
             escaped(file.label));
-    require(file.format == export_archive || entries.size() == 1,
+    require(file.is_export() || entries.size() == 1,
             "'{}' is {}, which cannot be compiled together with other files", escaped(file.label),
             file.format == checkpoint ? file.kind_of_checkpoint() : "IR text");
   }
@@ -167,7 +172,7 @@ Imported import_files(const std::vector<EntryFile>& entries, const compiler::Opt
   for (const EntryFile& entry : entries) {
     const std::string& name = entry.name;
     const ModelFile& file = entry.file;
-    require(entry.tokenizer.empty() || file.format == export_archive || file.format == ir_text,
+    require(entry.tokenizer.empty() || file.is_export() || file.format == ir_text,
             "'{}' is a language model, which brings its own tokenizer; leave out the other",
             escaped(file.label));
     require(!name.empty(), "the name of an entry point cannot be empty");
@@ -190,6 +195,7 @@ ModelFile::Format format_of(const ReadOnlyFile& file) {
   if (gguf::is_gguf(magic)) return checkpoint;
   const Bytes start = file.read_start(1 << 20);  // IR text may open with comments.
   if (ir::is_ir_text(start.text())) return ir_text;
+  if (onnx::is_model(start.text(), start.size() == file.size())) return onnx;
   fail("'{}' is {}", escaped(file.path()), explain_foreign_file(start.text()));
 }
 
@@ -223,6 +229,13 @@ ModelFile ModelFile::open(const std::string& path, runtime::Loading loading) {
           "'{}' is not a Wootz package, and only a package can be mapped; compile it first", escaped(path));
   if (file.format == Format::export_archive || file.format == Format::ir_text)
     file.bytes = runtime::read_in_parallel(*file.opened);
+  if (file.format == Format::onnx) {
+    file.onnx_model = naming_errors(file, [&] {
+      onnx::check_file_size(file.opened->size());
+      return std::make_shared<const onnx::ModelProto>(
+          onnx::read_model(runtime::read_in_parallel(*file.opened), path));
+    });
+  }
   return file;
 }
 

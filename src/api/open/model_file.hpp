@@ -14,13 +14,17 @@ namespace wootz::llm {
 struct Checkpoint;
 }
 
+namespace wootz::onnx {
+struct ModelProto;
+}
+
 namespace wootz::api {
 
 using compiler::Progress;
 
 struct ModelFile {
   // A checkpoint is a language model that is yet to be compiled: a GGUF file, or a Hugging Face folder.
-  enum class Format : uint8_t { export_archive, ir_text, package, checkpoint };
+  enum class Format : uint8_t { export_archive, onnx, ir_text, package, checkpoint };
 
   std::string label;  // What errors call it.
   Format format = Format::export_archive;
@@ -31,6 +35,10 @@ struct ModelFile {
   // A folder has these in place of `opened`. The second is empty if it has no tokenizer.json.
   std::shared_ptr<const llm::Checkpoint> folder = {};
   Bytes tokenizer_json = {};
+  std::shared_ptr<const onnx::ModelProto> onnx_model = {};  // With its weights.
+
+  // Whether it is one entry point, as a framework exported it.
+  bool is_export() const { return format == Format::export_archive || format == Format::onnx; }
 
   // For a checkpoint: "a GGUF file" or "a Hugging Face folder".
   std::string_view kind_of_checkpoint() const { return folder ? "a Hugging Face folder" : "a GGUF file"; }

@@ -1,5 +1,7 @@
 #include "formats/onnx/model.hpp"
 
+#include <algorithm>
+
 #include "base/format.hpp"
 
 namespace wootz::onnx {
@@ -25,6 +27,10 @@ const ElementInfo* find_element_info(ElementType type) {
 }
 
 }  // namespace
+
+ElementType element_type_numbered(int64_t number) {
+  return static_cast<ElementType>(std::clamp<int64_t>(number, 0, INT32_MAX));
+}
 
 std::string to_string(ElementType type) {
   const ElementInfo* known = find_element_info(type);

@@ -45,6 +45,7 @@ enum class ElementType : int32_t {
   float6e2m3,
   float6e3m2,
 };
+ElementType element_type_numbered(int64_t number);
 // "float32", "int4", or "type 40" for a later one.
 std::string to_string(ElementType type);
 // 0 for strings, and for a type that is not known.
@@ -96,6 +97,7 @@ struct NodeProto {
   std::vector<std::string> outputs;
   std::vector<AttributeProto> attributes;
   std::map<std::string, std::string> metadata;
+  std::string doc_string = {};
 };
 
 struct GraphProto {
@@ -105,6 +107,7 @@ struct GraphProto {
   std::vector<TensorProto> initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
+  std::string doc_string = {};
 };
 
 // The version of each domain.
@@ -121,6 +124,9 @@ struct FunctionProto {
 
 struct ModelProto {
   std::string producer;
+  std::string domain;
+  int64_t version = 0;
+  std::string doc_string;
   Opsets opsets;
   GraphProto graph;
   std::vector<FunctionProto> functions;
