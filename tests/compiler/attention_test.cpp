@@ -59,6 +59,35 @@ TEST(Kernels, AttentionInBfloat16) {
   expect_agreement_everywhere(cases);
 }
 
+// Infinities and NaN are planted in one of q, k and v at a time, and some queries see no key.
+TEST(Kernels, AttentionAsModelsSpellItOut) {
+  const auto sometimes = [](Value x, double planted) {
+    return select(pointwise(ScalarOp::lt, {input(x.builder(), x.shape()), like(x, -0.97)}), like(x, planted),
+                  x);
+  };
+  const std::pair<Attention, double> forms[] = {{{.keeps_nan = true}, -HUGE_VAL},
+                                                {{.drops_nan = true}, -HUGE_VAL},
+                                                {{.keeps_nan = true, .replaces_below = -2}, -3}};
+  std::vector<Case> cases;
+  for (const auto& [form, hidden] : forms) {
+    for (const int queries : {2, 19}) {
+      const auto build = [&, op = form, fill = hidden](Builder& b) {
+        const Values operands = {input(b, {2, 2, queries, 5}), input(b, {2, 1, n, 5}),
+                                 input(b, {2, 1, n, 18}), mask_for(b, 2, queries, n, fill)};
+        Values results;
+        for (const auto& [index, planted] : {std::pair(0, HUGE_VAL), {1, NAN}, {2, NAN}}) {
+          Values changed = operands;
+          changed[index] = sometimes(operands[index], planted);
+          results.push_back(b.add(op, changed, {DType::f32, {2, queries, 2, 18}}));
+        }
+        return results;
+      };
+      add_case(cases, fmt::format("case {}", cases.size()), build, {0, 1, 2, 3, 9});
+    }
+  }
+  expect_agreement(cases, {});
+}
+
 TEST(Kernels, AttentionOfFewQueries) {
   const std::vector<int64_t> lengths = {0, 1, 2, 17, 131, 301};
   std::vector<Case> cases;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <variant>
 
 #include "base/array.hpp"
@@ -380,6 +381,11 @@ struct Attention {
   // In place of a mask and of `causal`, int64 [queries, 2] gives each query the first key that it sees and
   // the one after its last. Both are clamped to the keys.
   bool ranged = false;
+  // These give the exact meaning of attention that a model spells out. None goes with the two above.
+  bool keeps_nan = false;  // As after a plain softmax, a query whose scores are all -inf gives NaN.
+  bool drops_nan = false;  // Weights that would be NaN are 0.
+  // An element of the mask that is below this takes the place of the score, as in masked_fill.
+  float replaces_below = -HUGE_VALF;
 
   static constexpr Traits traits{
       .name = "attention", .category = Category::step_with_epilogue, .sums_products = true};
@@ -387,6 +393,9 @@ struct Attention {
     list.required("scale", &Attention::scale);
     list.optional("causal", &Attention::causal);
     list.optional("ranged", &Attention::ranged);
+    list.optional("keeps_nan", &Attention::keeps_nan);
+    list.optional("drops_nan", &Attention::drops_nan);
+    list.optional("replaces_below", &Attention::replaces_below);
   }
   void check(const TypeRule& rule) const;
   Array evaluate(const Evaluation& node) const;

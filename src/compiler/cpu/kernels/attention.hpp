@@ -89,8 +89,10 @@ class AttentionTask {
         }
       });
     }
-    queries.store_results([&](Index query, Index column, Vec<f32> result, auto n)
-                              WOOTZ_INLINE_LAMBDA { epilogue(result_row(query), column, result, n); });
+    const auto write = [&](Index query, Index column, Vec<f32> results, auto n) WOOTZ_INLINE_LAMBDA {
+      epilogue(result_row(query), column, shape_.finished(results, batch_, head_, column, n), n);
+    };
+    queries.store_results(write, shape_.if_hidden());
   }
 
  private:
@@ -188,8 +190,10 @@ class AttentionTask {
   }
 
   WOOTZ_INLINE Vec<f32> masked(Vec<f32> scores, Index query, Index key) const {
-    if (shape_.masked)
-      scores = fma(scores, splat(is_paired ? shape_.scale : 1), mask_at(queries_, query, key));
+    if (shape_.masked) {
+      const Vec<f32> mask = mask_at(queries_, query, key);
+      scores = shape_.sums_or_replacements(fma(scores, splat(is_paired ? shape_.scale : 1), mask), mask);
+    }
     if (const Index too_early = key - queries_.first - query; shape_.causal && too_early > 0)
       scores = select(lanes_before(too_early), minus_infinity(), scores);
     return scores;

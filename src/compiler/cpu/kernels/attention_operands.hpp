@@ -19,6 +19,16 @@ struct Heads {
   }
 };
 
+// Some columns of the values, mixed with weights of 0: zeros, but NaN where one of them is not finite.
+template <class T>
+[[gnu::noinline, gnu::cold]] Vec<f32> mixed_by_zeros(const T* first, Index rows, Index row_stride,
+                                                     Index column_stride, Some n) {
+  Vec<f32> sums{};
+  for (Index row = 0; row < rows; ++row)
+    sums = fma(load_widened(first + row * row_stride, column_stride, n), Vec<f32>{}, sums);
+  return sums;
+}
+
 template <class Query, class Key, class Value, class Mask>
 struct Attention {
   Index heads = 0;
@@ -30,6 +40,9 @@ struct Attention {
   f32 scale = 1;
   bool causal = false;
   bool masked = false;
+  bool keeps_nan = false;
+  bool drops_nan = false;
+  f32 replaces_below = -__builtin_inff();
   Heads<const Query> q;
   Heads<const Key> k;
   Heads<const Value> v;
@@ -39,6 +52,23 @@ struct Attention {
   // As an epilogue counts them.
   WOOTZ_INLINE Index result_row(Index batch, Index head, Index query) const {
     return (batch * queries + query) * heads + head;
+  }
+
+  // `sums` are the scores plus these elements of the mask.
+  WOOTZ_INLINE Vec<f32> sums_or_replacements(Vec<f32> sums, Vec<f32> elements) const {
+    if (replaces_below == -__builtin_inff()) return sums;
+    return select(lt(elements, splat(replaces_below)), elements, sums);
+  }
+
+  // The result of a query whose scores are all -inf.
+  WOOTZ_INLINE f32 if_hidden() const { return keeps_nan && keys > 0 ? __builtin_nanf("") : 0; }
+
+  // A NaN among the results comes from the weights, or else from a value, and then it stays.
+  WOOTZ_INLINE Vec<f32> finished(Vec<f32> results, Index batch, Index head, Index column, int count) const {
+    if (!drops_nan || !any(ne(results, results))) return results;
+    const Value* const first = v.at(batch, kv_head_of(head), 0) + column * v.column_stride;
+    return select(ne(results, results),
+                  mixed_by_zeros(first, keys, v.row_stride, v.column_stride, Some{count}), results);
   }
 };
 

@@ -38,7 +38,8 @@ WOOTZ_INLINE void attend_few_queries(const Call& call, Index task,
       if (shape.masked) {
         const Index stride = shape.mask.column_stride;
         const Some n{static_cast<int>(least(lanes, count - key))};
-        scores = add(scores, load_widened(row_of(shape.mask, row) + (first + key) * stride, stride, n));
+        const Vec<f32> mask = load_widened(row_of(shape.mask, row) + (first + key) * stride, stride, n);
+        scores = shape.sums_or_replacements(add(scores, mask), mask);
       }
       return shape.causal ? select(lanes_before(row % queries + 1 - first - key), scores, minus_infinity())
                           : scores;
@@ -47,9 +48,12 @@ WOOTZ_INLINE void attend_few_queries(const Call& call, Index task,
   }
 #pragma GCC unroll 1
   for (Index row = 0; row < heads * queries; ++row) {
-    const Index result_row = shape.result_row(batch, first_head + row / queries, row % queries);
-    rows.store_result(row, [&](Index column, Vec<f32> results, auto n)
-                               WOOTZ_INLINE_LAMBDA { epilogue(result_row, column, results, n); });
+    const Index head = first_head + row / queries;
+    const Index result_row = shape.result_row(batch, head, row % queries);
+    const auto write = [&](Index column, Vec<f32> results, auto n) WOOTZ_INLINE_LAMBDA {
+      epilogue(result_row, column, shape.finished(results, batch, head, column, n), n);
+    };
+    rows.store_result(row, write, shape.if_hidden());
   }
 }
 

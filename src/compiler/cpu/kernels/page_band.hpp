@@ -66,7 +66,7 @@ struct RunningSoftmax {
     });
   }
   WOOTZ_INLINE void store_result(f32* result) const {
-    store_sums(result, inverse_or_zero(splat(whole_total())));
+    store_sums(result, inverse_or(splat(whole_total()), 0));
   }
 };
 

@@ -190,9 +190,9 @@ class QueryBlock {
 
   // Takes write(query, column, results, count).
   template <class Write>
-  WOOTZ_INLINE void store_results(Write write) const {
+  WOOTZ_INLINE void store_results(Write write, f32 if_hidden = 0) const {
     for (Index query = 0; query < queries_; query += lanes) {
-      const Vec<f32> inverse = inverse_or_zero(load(total_ + query, All{}));
+      const Vec<f32> inverse = inverse_or(load(total_ + query, All{}), if_hidden);
       along(0, value_depth_, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
         Vec<f32> rows[lanes];
 #pragma GCC unroll 16

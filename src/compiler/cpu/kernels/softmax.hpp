@@ -12,8 +12,8 @@ WOOTZ_INLINE Vec<f32> softmax_shift(Vec<f32> largest) {
   return select(eq(largest, minus_infinity()), Vec<f32>{}, largest);
 }
 
-WOOTZ_INLINE Vec<f32> inverse_or_zero(Vec<f32> total) {
-  return select(eq(total, Vec<f32>{}), Vec<f32>{}, div(splat(1.0F), total));
+WOOTZ_INLINE Vec<f32> inverse_or(Vec<f32> total, f32 if_zero) {
+  return select(eq(total, Vec<f32>{}), splat(if_zero), div(splat(1.0F), total));
 }
 
 // The logarithm of the sum of exp(score), but at least the lowest float.

@@ -65,8 +65,8 @@ class TokenAttention {
 
   // Takes write(column, results, count).
   template <class Write>
-  WOOTZ_INLINE void store_result(Index index, Write write) const {
-    const Vec<f32> inverse = inverse_or_zero(total_of(heads_[index]));
+  WOOTZ_INLINE void store_result(Index index, Write write, f32 if_hidden = 0) const {
+    const Vec<f32> inverse = inverse_or(total_of(heads_[index]), if_hidden);
     along(0, value_depth, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
       write(column, mul(load(heads_[index].sums + column, All{}), inverse), n);
     });

@@ -109,6 +109,10 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   writer.line(".scale = {}[0],", literal(DType::f32, {.real = attention.scale}));
   writer.line(".causal = {},", attention.causal);
   writer.line(".masked = {},", node.operands.size() > 3);
+  if (attention.keeps_nan) writer.line(".keeps_nan = true,");
+  if (attention.drops_nan) writer.line(".drops_nan = true,");
+  if (attention.replaces_below != -HUGE_VALF)
+    writer.line(".replaces_below = {}[0],", literal(DType::f32, {.real = attention.replaces_below}));
   constexpr std::string_view names[] = {"q", "k", "v", "mask"};
   for (size_t i = 0; i < node.operands.size(); ++i) {
     std::vector<Size> strides = access_of(graph[node.operands[i]]).strides;

@@ -7,15 +7,19 @@ namespace wootz::kernels {
 
 struct NoMask {};
 
-template <int rows, int value_tiles, bool is_causal, class Operands, class Mask>
-WOOTZ_INLINE void attend(const Operands& operands, Index keys, const Mask& mask) {
+template <int rows, int value_tiles, bool is_causal, NanWeights nan = NanWeights::usual, class Operands,
+          class Mask>
+WOOTZ_INLINE void attend(const Operands& operands, Index keys, const Mask& mask,
+                         [[maybe_unused]] f32 replaces_below = minus_infinity()) {
   const QueryTile<rows, value_tiles, Operands> tile(operands);
-  tile.attend(
+  tile.template attend<nan>(
       tile.first_token(), tile.end_token(), is_causal ? least(keys, tile.end_token()) : keys,
       [](Index key) { return key; },
       [&](f32 score, [[maybe_unused]] Index batch, [[maybe_unused]] Index head, Index token, Index key) {
-        if constexpr (!same_type<Mask, NoMask>)
-          score += widen(mask.row(batch, head, token)[key * mask.strides[3]]);
+        if constexpr (!same_type<Mask, NoMask>) {
+          const f32 element = widen(mask.row(batch, head, token)[key * mask.strides[3]]);
+          score = element < replaces_below ? element : score + element;
+        }
         return is_causal && key > token ? minus_infinity() : score;
       });
 }
@@ -46,8 +50,10 @@ WOOTZ_INLINE void attend_ranges(const Operands& operands, Index keys, const i64*
 // Follows cuDNN, which promises nothing for a query whose mask hides every key. Nor need its softmax survive
 // scores as low as the float that masks often use for that. So a tile is done again if it has a query with no
 // key that is plainly seen, or with a result that is not finite. One block must have all of a row's columns.
-template <int rows, int value_tiles, bool is_causal, class Operands, class Mask>
-WOOTZ_INLINE void mend_hidden_queries(const Operands& operands, Index keys, const Mask& mask) {
+template <int rows, int value_tiles, bool is_causal, NanWeights nan = NanWeights::usual, class Operands,
+          class Mask>
+WOOTZ_INLINE void mend_hidden_queries(const Operands& operands, Index keys, const Mask& mask,
+                                      f32 replaces_below = minus_infinity()) {
   static constexpr f32 plainly_seen = -0x1p14F;
   const auto needs_mending = [&](Index batch, Index head, Index token, int rank) {
     const auto* const added = mask.row(batch, head, token);
@@ -59,7 +65,7 @@ WOOTZ_INLINE void mend_hidden_queries(const Operands& operands, Index keys, cons
     return sees == 0 || !(fabsf(widen(*operands.result.row(batch, head, token))) < -minus_infinity());
   };
   if (QueryTile<rows, value_tiles, Operands>(operands).has_query(needs_mending))
-    attend<rows, value_tiles, is_causal>(operands, keys, mask);
+    attend<rows, value_tiles, is_causal, nan>(operands, keys, mask, replaces_below);
 }
 
 // Takes each run of consecutive positions by itself, so that some query sees every slot that is read.

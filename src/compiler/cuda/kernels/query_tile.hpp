@@ -62,6 +62,9 @@ template <class Q, class K, class V, class Result>
 AttentionOperands(Index, Index, Index, Index, Index, Index, f32, Q, K, V, Result)
     -> AttentionOperands<Q, K, V, Result>;
 
+// What becomes of a query whose plain softmax is NaN. See ir::Attention.
+enum class NanWeights : u8 { usual, kept, dropped };
+
 // Which queries a block has, and which columns of their results.
 template <class Operands>
 class TileOfQueries {
@@ -132,7 +135,7 @@ class QueryTile : public TileOfQueries<Operands> {
 
   // Writes the results of the tile's queries from `first_token` to before `end_token`. Key i is in the row
   // row_of(i), and no other row is read. Each score goes through adjust(score, batch, head, token, key).
-  template <class RowOf, class Adjust>
+  template <NanWeights nan = NanWeights::usual, class RowOf, class Adjust>
   WOOTZ_INLINE void attend(Index first_token, Index end_token, Index keys, RowOf row_of,
                            Adjust adjust) const {
     RunningSoftmax<Team<side>> softmax[rows];
@@ -177,8 +180,14 @@ class QueryTile : public TileOfQueries<Operands> {
       }
 #pragma unroll
       for (int t = 0; t < value_tiles; ++t) {
-        of_.result.write(result, first_column_ + t * tile + 4 * across(), of_.value_depth,
-                         make_vector<4>([&](int i) { return finished<form>(sums[t][row][i], total); }));
+        const Index column = first_column_ + t * tile + 4 * across();
+        Quad quad = make_vector<4>([&](int i) { return finished<form>(sums[t][row][i], total); });
+        if constexpr (nan == NanWeights::kept) {
+          if (total.sum == 0 && keys > 0) quad = make_vector<4>([](int) { return not_a_number(); });
+        } else if constexpr (nan == NanWeights::dropped) {
+          if (!(total.sum > 0)) quad = mixed_by_zeros(keys, column);
+        }
+        of_.result.write(result, column, of_.value_depth, quad);
       }
     }
   }
@@ -207,6 +216,15 @@ class QueryTile : public TileOfQueries<Operands> {
   static WOOTZ_INLINE int query_of(int row) { return down() * rows + row; }
   WOOTZ_INLINE Index token_of(int row) const { return this->token_at(query_of(row)); }
   WOOTZ_INLINE Index head_of(int row) const { return this->head_at(query_of(row)); }
+
+  // Zeros, but NaN in each column that has a value which is not finite.
+  WOOTZ_INLINE Quad mixed_by_zeros(Index keys, Index column) const {
+    Quad sums = {};
+#pragma unroll 1
+    for (Index key = 0; key < keys; ++key)
+      sums = add(sums, mul(of_.v.read(of_.v.row(batch_, kv_head_, key), column, of_.value_depth), Quad{}));
+    return sums;
+  }
 
   template <class Fetch>
   WOOTZ_INLINE void score(Fetch fetch, f32 (&scores)[rows][4]) const {

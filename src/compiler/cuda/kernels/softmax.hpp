@@ -6,6 +6,7 @@
 namespace wootz::kernels {
 
 WOOTZ_INLINE f32 minus_infinity() { return __uint_as_float(0xff800000); }
+WOOTZ_INLINE f32 not_a_number() { return __uint_as_float(0x7fc00000); }
 
 struct SoftmaxTotal {
   f32 largest;  // Of the scores. A weight is exp(score - largest).

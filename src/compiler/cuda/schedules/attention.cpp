@@ -75,7 +75,7 @@ std::string result_text(Writer& writer, const Graph& graph, Heads result, const 
                      strides_text(writer, swap_heads_and_rows(result)));
 }
 
-std::string scale_text(float scale) { return literal(DType::f32, {.real = scale}) + "[0]"; }
+std::string float_text(float number) { return literal(DType::f32, {.real = number}) + "[0]"; }
 
 std::string ring_text(const Graph& graph, const Node& node) {
   return fmt::format("Ring{{{}, {}}}", graph[node.operands[1]].type.shape[1],
@@ -90,7 +90,7 @@ Tiling write_tiled_operands(Writer& writer, const Graph& graph, float scale, con
   std::vector<std::string> extents;
   for (const Size& size : {q.shape[0], k.shape[1], group, q.shape[2], q.shape[3], v.shape[3]})
     extents.push_back(writer.size(size));
-  writer.line("{}, {},", joined(extents), scale_text(scale));
+  writer.line("{}, {},", joined(extents), float_text(scale));
   for (const Heads* operand : {&q, &k, &v}) writer.line("{},", text_of(writer, graph, *operand));
   writer.line("{},", result());
   writer.line("}};");
@@ -148,7 +148,7 @@ void write_cached_token(StepWriter& step, const Graph& graph, NodeId id, int64_t
   const std::string partial = "static_cast<f32*>(call.scratch)";
 
   Writer writer = step.new_kernel();
-  std::vector<std::string> arguments = {ring_text(graph, node), scale_text(attention.scale)};
+  std::vector<std::string> arguments = {ring_text(graph, node), float_text(attention.scale)};
   for (const NodeId operand : node.operands) arguments.push_back(writer.start_of(operand));
   arguments.push_back(splits > 1 ? partial : writer.start_of(id));
   writer.line("attend_ring<{}, {}, {}, {}, {}>(",
@@ -183,8 +183,13 @@ void write_attention_kernel(StepWriter& step, const Graph& graph, NodeId id, con
                 writer.start_of(node.operands[3]), strides);
   } else {
     const std::string mask = node.operands.size() > 3 ? text_of(writer, graph, operand(3)) : "NoMask{}";
-    writer.line("{}<{}, {}, {}>(operands, {}, {});", function, tiling.rows, tiling.value_tiles,
-                attention.causal, keys, mask);
+    const std::string_view nan = attention.keeps_nan   ? ", NanWeights::kept"
+                                 : attention.drops_nan ? ", NanWeights::dropped"
+                                                       : "";
+    const std::string limit =
+        attention.replaces_below == -HUGE_VALF ? "" : ", " + float_text(attention.replaces_below);
+    writer.line("{}<{}, {}, {}{}>(operands, {}, {}{});", function, tiling.rows, tiling.value_tiles,
+                attention.causal, nan, keys, mask, limit);
   }
   step.launch(std::move(writer), "attention.hpp", tiling.grid, role);
 }

@@ -65,6 +65,9 @@ std::string cudnn_attention_refusal(const Graph& graph, const fusion::Kernel& fu
     return fmt::format("cuDNN would round its result to {}", dtype);
   // cuDNN finds the largest score before it scales them.
   if (!std::isnormal(attention.scale) || attention.scale < 0) return "its scale is not positive";
+  // What cuDNN gets wrong is mended only where there is a mask, and only for scores that it plainly hides.
+  if (attention.drops_nan && node.operands.size() == 3) return "its weights that are NaN must become 0";
+  if (attention.replaces_below > -0x1p20F) return "its mask replaces scores with numbers that may count";
   return attention.ranged ? "each query has its own range of keys" : "";
 }
 

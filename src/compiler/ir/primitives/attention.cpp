@@ -11,6 +11,9 @@ void Attention::check(const TypeRule& rule) const {
   const bool masked = !ranged && rule.operand_count() > 3;
   rule.arity(masked || ranged ? 4 : 3);
   require(!(ranged && causal), "attention with ranges cannot be causal too; end each range at its query");
+  require(!(keeps_nan && drops_nan), "attention cannot both keep and drop NaN");
+  require(!(ranged || causal) || !(keeps_nan || drops_nan || replaces_below != -HUGE_VALF),
+          "attention with keeps_nan, drops_nan or replaces_below hides keys only by its mask");
   const Shape& q = rule.shape_of(0, 4);
   const Shape& v = rule.shape_of(2, 4);
   rule.factor_is(0, q);

@@ -173,6 +173,13 @@ std::vector<double> softmax(std::vector<double> scores) {
   return scores;
 }
 
+std::vector<double> attention_weights(const Attention& op, const std::vector<double>& scores) {
+  std::vector<double> weights = softmax(scores);
+  if (op.keeps_nan && weights.empty()) weights.assign(scores.size(), NAN);
+  if (op.drops_nan && (weights.empty() || std::isnan(weights[0]))) weights.assign(scores.size(), 0);
+  return weights;
+}
+
 // Appends the sum of the first rows of `matrix`, each times its weight, to `out`, and gives the end of it.
 float* mix_rows(const std::vector<double>& weights, std::span<const float> matrix, int64_t columns,
                 float* out) {
@@ -303,9 +310,10 @@ Array attention(const Attention& op, const std::vector<int64_t>& shape, const st
         std::vector<double> scores(end - first);
         for (size_t key = 0; key < scores.size(); ++key) {
           scores[key] = op.scale * dot(asked, keys.subspan(key * asked.size()));
-          if (!mask.empty()) scores[key] += mask[key];
+          if (!mask.empty())
+            scores[key] = mask[key] < op.replaces_below ? mask[key] : scores[key] + mask[key];
         }
-        out = mix_rows(softmax(std::move(scores)), at(v, {n, kv_head}).subspan(first * shape[3]), shape[3],
+        out = mix_rows(attention_weights(op, scores), at(v, {n, kv_head}).subspan(first * shape[3]), shape[3],
                        out);
       }
     }
