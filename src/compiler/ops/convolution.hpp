@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
@@ -21,6 +23,23 @@ struct Convolution {
 
 namespace detail {
 
+// The primitive has a fixed padding, alike at both ends. Any other is added to the input.
+inline Convolution with_even_padding(Convolution conv) {
+  std::vector<Size> before(2);
+  std::vector<Size> after(2);
+  for (const Slide& slide : conv.slides) {
+    before.push_back(slide.padding.before);
+    after.push_back(slide.padding.after);
+  }
+  if (before == after && is_static(before)) return conv;
+  // Channels last, as the primitive reads them.
+  std::ranges::rotate(before, before.begin() + 1);
+  std::ranges::rotate(after, after.begin() + 1);
+  conv.x = move_axis(pad(move_axis(conv.x, 1, -1), before, after), -1, 1);
+  for (Slide& slide : conv.slides) slide.padding = 0;
+  return conv;
+}
+
 // Over the first two spatial axes, or the only one.
 inline Value convolve_images(const Convolution& conv, Value images, Value weight) {
   const Slide rows = conv.axes() == 1 ? Slide{} : conv.slides[0];
@@ -28,7 +47,7 @@ inline Value convolve_images(const Convolution& conv, Value images, Value weight
   const Window window{{rows.extent, columns.extent},
                       {rows.stride, columns.stride},
                       {rows.dilation, columns.dilation},
-                      {rows.padding, columns.padding}};
+                      {rows.padding.before.value(), columns.padding.before.value()}};
   return conv2d(images, weight, conv.bias, window, conv.groups);
 }
 
@@ -52,7 +71,7 @@ inline Value convolve_volumes_depthwise(const Convolution& conv) {
   const Size planes = slide.positions(conv.x.extent(2));
   conv.x.builder().guard(less(0, planes),
                          fmt::format("an axis of size {} to hold a window", conv.x.extent(2)));
-  const Shape border = {0, slide.padding, 0, 0, 0};
+  const Shape border = {0, slide.padding.before, 0, 0, 0};
   // The copy puts the channels last once for all taps.
   const Value volumes = pad(pointwise(ScalarOp::copy, {move_axis(widen(conv.x), 1, -1)}), border, border);
   const Shape images = {volumes.extent(0) * planes, volumes.extent(2), volumes.extent(3), volumes.extent(4)};
@@ -70,19 +89,8 @@ inline Value convolve_volumes_depthwise(const Convolution& conv) {
 
 }  // namespace detail
 
-// Sets the padding that keeps each length at a stride of 1. An odd element of it goes at the end of `x`,
-// where a Slide cannot put it.
-inline void pad_for_same_size(Convolution& conv) {
-  std::vector<Size> after(2);
-  for (Slide& slide : conv.slides) {
-    const int64_t total = slide.span().value() - 1;
-    slide.padding = total / 2;
-    after.emplace_back(total % 2);
-  }
-  conv.x = pad(conv.x, std::vector<Size>(after.size()), after);
-}
-
-inline Value convolve(const Convolution& conv) {
+inline Value convolve(const Convolution& given) {
+  const Convolution conv = detail::with_even_padding(given);
   if (conv.axes() == 3 && conv.groups > 1 && conv.weight.extent(1) == 1)
     return detail::convolve_volumes_depthwise(conv);
   if (conv.axes() == 3) return detail::convolve_volumes(conv);
@@ -115,7 +123,7 @@ inline Value convolve_transposed(const Convolution& conv, const std::vector<int6
   Shape lengths;
   for (int i = 0; i < conv.axes(); ++i) {
     const Slide& slide = conv.slides[i];
-    lengths.push_back((positions[i] - 1) * slide.stride + slide.span() - 2 * slide.padding + extra[i]);
+    lengths.push_back((positions[i] - 1) * slide.stride + slide.span() - slide.padding.total() + extra[i]);
   }
   const Value grouped = move_axis(overlap_add(windows, 2, conv.slides, lengths), 0, -2);
   lengths.insert(lengths.begin(), batch);

@@ -109,14 +109,14 @@ struct Sampler {
 
 }  // namespace detail
 
-// [batch, channels, two or three lengths] at [batch, positions..., coordinates] to [batch, channels,
+// [batch, channels, one to three lengths] at [batch, positions..., coordinates] to [batch, channels,
 // positions...].
 inline Value grid_sample(Value input, Value grid, const SampleOptions& options) {
   Builder& builder = input.builder();
   const Value x = widen(input);
   grid = widen(grid);
   const int axes = x.rank() - 2;
-  require((axes == 2 || axes == 3) && grid.rank() == x.rank() && grid.extent(-1) == axes,
+  require(axes >= 1 && axes <= 3 && grid.rank() == x.rank() && grid.extent(-1) == axes,
           "it cannot sample {} at {}", x.type(), grid.type());
   // With many channels it pays to have each pixel's together, as one vector.
   const int channel_axis = x.extent(1).range().max < 12 ? 1 : 2;

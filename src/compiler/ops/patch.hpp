@@ -29,8 +29,8 @@ inline void guard_shuffle_factor(Value x, const Size& size) {
 // Sums [batch, channels, window extents..., positions...] into an image, by adding each element of the window
 // to it in place, for all positions at once.
 inline Value add_each_tap(Value taps, const Slides& slides, const Shape& lengths) {
-  const Shape padded = {taps.extent(0), taps.extent(1), lengths[0] + 2 * slides[0].padding,
-                        lengths[1] + 2 * slides[1].padding};
+  const Shape padded = {taps.extent(0), taps.extent(1), lengths[0] + slides[0].padding.total(),
+                        lengths[1] + slides[1].padding.total()};
   Value image = taps.builder().fill({wide_dtype(taps.dtype()), padded}, 0);
   Access region{dense_strides(padded), 0};
   for (int i = 0; i < 2; ++i) region.strides[2 + i] = region.strides[2 + i] * slides[i].stride;
@@ -41,7 +41,7 @@ inline Value add_each_tap(Value taps, const Slides& slides, const Shape& lengths
       image = update(image, view(image, tap.shape(), region) + tap, region);
     }
   }
-  for (int i = 0; i < 2; ++i) image = slice(image, 2 + i, slides[i].padding, lengths[i]);
+  for (int i = 0; i < 2; ++i) image = slice(image, 2 + i, slides[i].padding.before, lengths[i]);
   return convert(image, taps.dtype());
 }
 

@@ -6,6 +6,7 @@
 #include "base/joined.hpp"
 #include "compiler/ir/scalar.hpp"
 #include "compiler/ops/formula.hpp"
+#include "compiler/ops/nn.hpp"
 #include "compiler/ops/rows.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"
@@ -39,13 +40,16 @@ inline Value window_sizes(Value x, Value sums, const Slides& slides, bool counts
   Value sizes = size_value(x, 1);
   for (int i = 0; i < axes; ++i) {
     const Slide& slide = slides[i];
-    const int64_t margin = counts_padding ? slide.padding : 0;
+    const Padding margin = counts_padding ? slide.padding : 0;
     const Value start =
         iota_along(x.builder(), sums.extent(i - axes), i, axes) * size_value(x, slide.stride) -
-        size_value(x, slide.padding);
-    const Value end = start + size_value(x, slide.extent);
-    sizes = sizes * (minimum(end, size_value(x, x.extent(i - axes) + margin)) -
-                     maximum(start, size_value(x, -margin)));
+        size_value(x, slide.padding.before);
+    const auto taps_before = [&](const Size& edge) {
+      Value taps = relu(size_value(x, edge + slide.dilation - 1) - start);
+      if (slide.dilation > 1) taps = taps / size_value(x, slide.dilation);
+      return minimum(taps, size_value(x, slide.extent));
+    };
+    sizes = sizes * (taps_before(x.extent(i - axes) + margin.after) - taps_before(-margin.before));
   }
   return convert(sizes, x.dtype());
 }
@@ -107,7 +111,8 @@ inline Value average_pool(Value input, const Slides& slides, const AverageOption
   const Value windows = sliding_windows(x, slides, options.ceil_mode);
   const Value sums = reduce(ScalarOp::add, windows, last_axes(axes), false);
   const int64_t whole = product(spatial(windows.shape(), axes)).value();
-  const bool is_padded = std::ranges::any_of(slides, &Slide::padding);
+  const bool is_padded =
+      std::ranges::any_of(slides, [](const Slide& slide) { return slide.padding.total() != 0; });
   const bool sizes_vary = (options.ceil_mode || (is_padded && !options.counts_padding)) && !options.divisor;
   const Value divisor = sizes_vary ? detail::window_sizes(x, sums, slides, options.counts_padding)
                                    : like(sums, static_cast<double>(options.divisor.value_or(whole)));

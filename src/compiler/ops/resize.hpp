@@ -20,8 +20,7 @@ inline Value cubic_near(Value d, double a) { return (d * (a + 2) + -(a + 3)) * d
 inline Value cubic_far(Value d, double a) { return ((d * a + -5 * a) * d + 8 * a) * d + -4 * a; }
 
 // Bicubic interpolation's weights for the elements at -1, 0, 1 and 2, seen from `fraction` in [0, 1].
-inline std::array<Value, 4> cubic_weights(Value fraction) {
-  constexpr double a = -0.75;
+inline std::array<Value, 4> cubic_weights(Value fraction, double a = -0.75) {
   const Value rest = -fraction + 1;
   return {cubic_far(fraction + 1, a), cubic_near(fraction, a), cubic_near(rest, a), cubic_far(rest + 1, a)};
 }
@@ -91,11 +90,13 @@ inline Value nearest_resize(const AxisResize& r, const Size& is_small) {
 
 inline Value triangle_filter(Value distance) { return clamp(-distance + 1, 0, 1); }
 
-// `a` is in quarters.
-template <int a>
+inline Value keys_filter(Value distance, double a) {
+  return select(distance < 1, cubic_near(distance, a), select(distance < 2, cubic_far(distance, a), 0));
+}
+
+template <int quarters>
 Value cubic_filter(Value distance) {
-  return select(distance < 1, cubic_near(distance, a / 4.0),
-                select(distance < 2, cubic_far(distance, a / 4.0), like(distance, 0)));
+  return keys_filter(distance, quarters / 4.0);
 }
 
 inline Value lanczos_filter(Value distance) {

@@ -25,15 +25,26 @@ Value rope_angles(const RopeFrequencies& frequencies, Value positions) {
          positions.builder().constant("rope", table);
 }
 
-// [..., size] to [..., 2, size / 2].
-Value head_halves(Value x) {
+// [..., size] to [..., 2, size / 2] or to [..., size / 2, 2]. `pair_axis`, -2 or -1, has the size 2.
+Value head_halves(Value x, int pair_axis = -2) {
   Shape shape = x.shape();
-  shape.back() = 2;
-  shape.push_back(floor_divide(x.extent(-1), 2));
+  shape.back() = floor_divide(x.extent(-1), 2);
+  shape.insert(shape.end() + pair_axis + 1, 2);
   return reshape(x, shape);
 }
 
-Value swapped_head_halves(Value x) { return slice(head_halves(x), x.rank() - 1, 1, 2, -1); }
+Value swapped_head_halves(Value x, int pair_axis = -2) { return flip(head_halves(x, pair_axis), pair_axis); }
+
+// The cosines and sines line up with head_halves(), and the first sine of each pair is negated.
+Value rotated_heads(Value heads, Value cosines, Value sines, int pair_axis) {
+  const Size rotated = sines.extent(-1) * sines.extent(-2);
+  if (const Size rest = heads.extent(-1) - rotated; rest != 0) {
+    const Value start = rotated_heads(slice(heads, -1, 0, rotated), cosines, sines, pair_axis);
+    return concat({start, slice(heads, -1, rotated, rest)}, -1);
+  }
+  const Value straight = head_halves(heads, pair_axis) * cosines;
+  return reshape(straight + swapped_head_halves(heads, pair_axis) * sines, heads.shape());
+}
 
 }  // namespace
 
@@ -66,19 +77,21 @@ RopeFrequencies with_yarn(RopeFrequencies frequencies, double base, const Yarn& 
   return frequencies;
 }
 
+Value rotate_heads(Value heads, Value cosines, Value sines, RopePairs pairs) {
+  const int pair_axis = pairs == RopePairs::halves ? -2 : -1;
+  const Value x = widen(heads);
+  const auto for_pairs = [&](Value table) { return unsqueeze(convert(table, x.dtype()), pair_axis); };
+  const Value signs = convert(iota_along(x.builder(), 2, 2 + pair_axis, 2), x.dtype()) * 2 - 1;
+  return convert(rotated_heads(x, for_pairs(cosines), for_pairs(sines) * signs, pair_axis), heads.dtype());
+}
+
 Rope::Rope(const RopeFrequencies& frequencies, Value positions)
     : Rope(rope_angles(frequencies, positions), frequencies.magnitude) {}
 
 Rope::Rope(Value angles, double magnitude)
     : cosines_(scaled(cos(angles), magnitude)), sines_(scaled(sin(angles), magnitude)) {}
 
-Value Rope::operator()(Value heads) const {
-  const Size rotated = cosines_.extent(-1) * 2;
-  if (const Size rest = heads.extent(2) - rotated; rest != 0)
-    return concat({(*this)(slice(heads, 2, 0, rotated)), slice(heads, 2, rotated, rest)}, 2);
-  const Value straight = head_halves(heads) * cosines_;
-  return reshape(straight + swapped_head_halves(heads) * sines_, heads.shape());
-}
+Value Rope::operator()(Value heads) const { return rotated_heads(heads, cosines_, sines_, -2); }
 
 Value Rope::after_rms_norm(Value heads, Value weight, double epsilon) const {
   if (heads.extent(2) != cosines_.extent(-1) * 2) return (*this)(rms_norm(heads, 1, weight, epsilon));

@@ -29,6 +29,13 @@ struct Yarn {
 // Takes rope_frequencies() of that base, and leaves their magnitude as it is.
 RopeFrequencies with_yarn(RopeFrequencies frequencies, double base, const Yarn& yarn);
 
+// Which two elements of a head rotate together: j and j + size / 2, or 2j and 2j + 1.
+enum class RopePairs : uint8_t { halves, neighbours };
+
+// Rotates the start of each head of [..., size] by given angles, whose cosines and sines broadcast to
+// [..., pairs].
+Value rotate_heads(Value heads, Value cosines, Value sines, RopePairs pairs);
+
 // Rotates element j of each head with element j + size / 2. The sines and cosines are computed once, for any
 // number of layers.
 class Rope {

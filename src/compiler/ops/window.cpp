@@ -20,10 +20,19 @@ Value dilated(Value x, int axis, const Slide& slide) {
 
 }  // namespace
 
+Padding Padding::split(const Size& total, bool odd_at_end) {
+  const Size half = floor_divide(total, 2);
+  return odd_at_end ? Padding(half, total - half) : Padding(total - half, half);
+}
+
+Size Slide::same_padding(const Size& length) const {
+  return max((ceil_divide(length, stride) - 1) * stride + span() - length, 0);
+}
+
 Size Slide::positions(const Size& length, bool ceil_mode) const {
-  if (!ceil_mode) return floor_divide(length + Size(2) * padding - span(), stride) + 1;
+  if (!ceil_mode) return floor_divide(length + padding.total() - span(), stride) + 1;
   // Rounding up never adds a window that starts past the end.
-  return min(positions(length + stride - 1), ceil_divide(length + padding, stride));
+  return min(positions(length + stride - 1), ceil_divide(length + padding.before, stride));
 }
 
 Value sliding_windows(Value x, const Slides& slides, bool ceil_mode, Scalar outside) {
@@ -38,8 +47,8 @@ Value sliding_windows(Value x, const Slides& slides, bool ceil_mode, Scalar outs
     x.builder().guard(less(0, shape[axis]),
                       fmt::format("an axis of size {} to hold a window", x.extent(axis)));
     const Size reach = (shape[axis] - 1) * slide.stride + slide.span();
-    before[axis] = slide.padding;
-    after[axis] = max(reach - slide.padding - x.extent(axis), 0);
+    before[axis] = slide.padding.before;
+    after[axis] = max(reach - before[axis] - x.extent(axis), 0);
   }
   const Value padded = pad(x, before, after, outside);
   std::vector<Size> strides = dense_strides(padded.shape());
@@ -65,7 +74,7 @@ Value overlap_add(Value windows, int first_axis, const Slides& slides, const Sha
     const int axis = first_axis + i;
     windows = dilated(windows, axis + axes, slide);
     pieces.push_back(ceil_divide(slide.span(), slide.stride));
-    stretches.push_back(ceil_divide(lengths[i] + slide.padding, slide.stride));
+    stretches.push_back(ceil_divide(lengths[i] + slide.padding.before, slide.stride));
     before[axis] = pieces[i] - 1;
     after[axis] = max(stretches[i] - windows.extent(axis), 0);
     after[axis + axes] = pieces[i] * slide.stride - slide.span();
@@ -100,7 +109,7 @@ Value overlap_add(Value windows, int first_axis, const Slides& slides, const Sha
     ++summed;
   }
   Value sums = reshape(reduce(ScalarOp::add, view(padded, shape, access), last_axes(summed), false), merged);
-  for (int i = 0; i < axes; ++i) sums = slice(sums, first_axis + i, slides[i].padding, lengths[i]);
+  for (int i = 0; i < axes; ++i) sums = slice(sums, first_axis + i, slides[i].padding.before, lengths[i]);
   return sums;
 }
 

@@ -6,16 +6,31 @@
 
 namespace wootz::ops {
 
+// What a window may reach beyond the ends of an axis.
+struct Padding {
+  Padding(int64_t both = 0) : before(both), after(both) {}  // NOLINT(google-explicit-constructor)
+  Padding(Size before, Size after) : before(std::move(before)), after(std::move(after)) {}
+  // Halves `total`, and puts an odd element at the end or else at the start.
+  static Padding split(const Size& total, bool odd_at_end);
+
+  Size total() const { return before + after; }
+
+  Size before;
+  Size after;
+};
+
 // How a window moves along one axis.
 struct Slide {
   int64_t extent = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t padding = 0;  // On both sides.
+  Padding padding = {};
 
   Size span() const { return Size(dilation) * (extent - 1) + 1; }
   // With `ceil_mode`, the last window may hang over the end.
   Size positions(const Size& length, bool ceil_mode = false) const;
+  // The padding in all that gives a position for each stride of the length, as "same" does.
+  Size same_padding(const Size& length) const;
 };
 using Slides = std::vector<Slide>;
 

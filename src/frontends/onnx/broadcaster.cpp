@@ -110,6 +110,15 @@ ops::Value Broadcaster::stretch(ops::Value x, const ir::Shape& shape) const {
   return ops::broadcast_to(stretched == x.shape() ? x : ops::view(x, stretched, access), shape);
 }
 
+ops::Value Broadcaster::fit(ops::Value x, const ir::Shape& shape) const {
+  require(x.rank() <= std::ssize(shape), "cannot broadcast {} to {}", x.shape(), shape);
+  ir::Shape fitted(shape.end() - x.rank(), shape.end());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.extent(axis) == 1) fitted[axis] = 1;
+  }
+  return stretch(x, fitted);
+}
+
 std::vector<ops::Value> Broadcaster::together(std::vector<ops::Value> values) {
   ir::Shape shape;
   for (const ops::Value value : values) shape = common_shape(shape, value.shape());

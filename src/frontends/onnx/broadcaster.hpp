@@ -13,6 +13,8 @@ class Broadcaster {
   ir::Shape common_shape(const ir::Shape& a, const ir::Shape& b);
   // `shape` is a common shape of that of `x` and another.
   ops::Value stretch(ops::Value x, const ir::Shape& shape) const;
+  // The same, but the axes that `x` lacks or has a size of 1 along are left for its reader to broadcast.
+  ops::Value fit(ops::Value x, const ir::Shape& shape) const;
   std::vector<ops::Value> together(std::vector<ops::Value> values);
 
  private:

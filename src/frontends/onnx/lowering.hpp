@@ -48,6 +48,7 @@ std::span<const Lowering> factory_lowerings();
 std::span<const Lowering> indexing_lowerings();
 std::span<const Lowering> loss_lowerings();
 std::span<const Lowering> matmul_lowerings();
+std::span<const Lowering> microsoft_attention_lowerings();
 std::span<const Lowering> microsoft_lowerings();
 std::span<const Lowering> normalization_lowerings();
 std::span<const Lowering> pooling_lowerings();

@@ -29,7 +29,9 @@ Value convolution(AtenCall& c, bool transposed) {
                         slides_of(c, extents, std::vector<int64_t>(axes, 1)), c.integer("groups", 1)};
   const std::string mode = c.text("padding", "");
   require(mode.empty() || mode == "valid" || mode == "same", "padding='{}' is not supported", escaped(mode));
-  if (mode == "same") ops::pad_for_same_size(conv);
+  if (mode == "same") {
+    for (ops::Slide& slide : conv.slides) slide.padding = ops::Padding::split(slide.span() - 1, true);
+  }
 
   c.ignore({"output_padding"});  // It applies only when transposed.
   const Value y = transposed ? ops::convolve_transposed(

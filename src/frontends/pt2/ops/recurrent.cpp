@@ -16,15 +16,16 @@ Values initial_state(AtenCall& c) {
   return c.argument("hx").kind == Argument::Kind::list ? c.values("hx") : Values{c.value("hx")};
 }
 
-template <ops::Cell cell>
+template <ops::Cell (*cell)()>
 Results one_step(AtenCall& c) {
   const ops::RecurrentLayer layer{
-      c.value("w_ih"), c.optional_value("b_ih"), {cell, c.value("w_hh"), c.optional_value("b_hh")}};
+      c.value("w_ih"), c.optional_value("b_ih"), {cell(), c.value("w_hh"), c.optional_value("b_hh")}};
   return layer.step(c.value("input"), initial_state(c));
 }
 
 // For each layer and direction, `params` has two weights, perhaps their biases, and perhaps a projection.
-std::vector<ops::RecurrentLayer> layers_of(AtenCall& c, ops::Cell cell, int directions, bool projects) {
+std::vector<ops::RecurrentLayer> layers_of(AtenCall& c, const ops::Cell& cell, int directions,
+                                           bool projects) {
   const Values parameters = c.values("params");
   const bool has_biases = c.flag("has_biases");
   const int64_t each = 2 + (has_biases ? 2 : 0) + (projects ? 1 : 0);
@@ -36,15 +37,15 @@ std::vector<ops::RecurrentLayer> layers_of(AtenCall& c, ops::Cell cell, int dire
     const auto parameter = [&](bool exists, int64_t i) {
       return exists ? ops::OptionalValue(parameters[first + i]) : std::nullopt;
     };
-    layers.push_back(
-        {parameters[first],
-         parameter(has_biases, 2),
-         {cell, parameters[first + 1], parameter(has_biases, 3), parameter(projects, each - 1)}});
+    layers.push_back({parameters[first],
+                      parameter(has_biases, 2),
+                      {cell, parameters[first + 1], parameter(has_biases, 3), parameter(projects, each - 1)},
+                      std::ssize(layers) % directions == 1});
   }
   return layers;
 }
 
-template <ops::Cell cell>
+template <ops::Cell (*cell)()>
 Results layers(AtenCall& c) {
   const bool drops = c.real("dropout") != 0 && c.integer("num_layers") > 1;
   require(!c.flag("train") || !drops, "dropout is not supported; call model.eval() before exporting");
@@ -56,7 +57,7 @@ Results layers(AtenCall& c) {
   };
   const auto [outputs, state] =
       ops::recurrent_network(swapped_if_batch_first(c.value("input")),
-                             layers_of(c, cell, directions, projects), directions, initial);
+                             layers_of(c, cell(), directions, projects), directions, initial);
   return joined({swapped_if_batch_first(outputs)}, state);
 }
 
