@@ -116,6 +116,7 @@ struct Unique {
   Value slices;
   Value inverse;  // Which of them each slice of the input is.
   Value counts;
+  Value firsts;  // Where each first appears in the input.
 };
 
 // The distinct slices along an axis, in order. If it does not sort, it merges only neighbours.
@@ -132,8 +133,16 @@ inline Unique unique(Value x, int axis, bool sorts) {
   const Value firsts = picked(order, true_positions(is_first));
   const Value groups = running_count(is_first) + -1;
   const Value inverse = sorts ? placed(builder.undefined(groups.type()), order, groups, false) : groups;
-  return {slices_at(x, axis, firsts), inverse,
-          tally(groups, firsts.extent(0), builder.fill({DType::i64}, 1))};
+  return {slices_at(x, axis, firsts), inverse, tally(groups, firsts.extent(0), builder.fill({DType::i64}, 1)),
+          firsts};
+}
+
+// The same slices, in the order in which the input has them.
+inline Unique by_first_appearance(const Unique& found, int axis) {
+  const Value order = sorted_positions(found.firsts, found.firsts.extent(0), false);
+  const Value ranks = placed(like(order, 0), order, places_in_rows(order), false);
+  return {slices_at(found.slices, axis, order), picked(ranks, found.inverse), picked(found.counts, order),
+          picked(found.firsts, order)};
 }
 
 }  // namespace wootz::ops

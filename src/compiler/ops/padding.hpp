@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/ops/formula.hpp"
 #include "compiler/ops/shape.hpp"
 
 // Padding with a constant or with a tensor's own elements, and cropping.
@@ -59,6 +60,16 @@ inline Value bordered(Value x, const Margins& margins, Border mode, int axis = 0
   return parts.size() > 1 ? concat(parts, axis) : parts[0];
 }
 
+// One axis of bordered(), for a mirror or a circle that may go round more than once.
+inline Value bordered_repeatedly(Value x, int axis, const Size& before, const Size& after, Border mode) {
+  Builder& builder = x.builder();
+  const Size& extent = x.extent(axis);
+  const Value period = builder.fill_size({}, max(mode == Border::reflect ? 2 * extent - 2 : extent, 1));
+  const Value phase =
+      remainder(builder.iota({before + extent + after}) - builder.fill_size({}, before), period);
+  return slices_at(x, axis, mode == Border::reflect ? minimum(phase, period - phase) : phase);
+}
+
 }  // namespace detail
 
 // Whether anything may be added.
@@ -78,6 +89,29 @@ inline Value pad_with_border(Value x, const Margins& margins, Border mode) {
   // A circle closes on what is left, but a mirror also shows what is cropped.
   return mode == Border::circular ? detail::bordered(detail::cropped(x, margins), added, mode)
                                   : detail::cropped(detail::bordered(x, added, mode), margins);
+}
+
+// pad_with_constant(), with a tensor of rank 0.
+inline Value pad_with_value(Value x, const Margins& margins, Value value) {
+  if (const auto* fill = value.node().as<Fill>()) return pad_with_constant(x, margins, fill->value);
+  const Value inside = pad_with_constant(x.builder().fill({DType::boolean, x.shape()}, 1), margins, {});
+  return select(inside, pad_with_constant(x, margins, {}), value);
+}
+
+// As NumPy pads, after cropping: a mirror or a circle repeats as often as it takes. Only a mirror of fixed
+// width must fit an axis whose size is not fixed, since copying regions is much quicker than looking up each
+// element.
+inline Value crop_and_continue(Value x, const Margins& margins, Border mode) {
+  x = detail::cropped(x, margins);
+  Margins added = detail::positive_part(margins);
+  for (int axis = 0; mode != Border::replicate && axis < x.rank(); ++axis) {
+    const Size widest = max(added.before[axis], added.after[axis]);
+    const Size fits = less_equal(widest + (mode == Border::reflect ? 1 : 0), x.extent(axis));
+    if (widest == 0 || always(fits) || (mode == Border::reflect && widest.is_static() && fits != 0)) continue;
+    x = detail::bordered_repeatedly(x, axis, added.before[axis], added.after[axis], mode);
+    added.before[axis] = added.after[axis] = 0;
+  }
+  return detail::bordered(x, added, mode);
 }
 
 }  // namespace wootz::ops

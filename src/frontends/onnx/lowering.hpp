@@ -46,6 +46,7 @@ std::span<const Lowering> convolution_lowerings();
 std::span<const Lowering> detection_lowerings();
 std::span<const Lowering> factory_lowerings();
 std::span<const Lowering> indexing_lowerings();
+std::span<const Lowering> logic_lowerings();
 std::span<const Lowering> loss_lowerings();
 std::span<const Lowering> matmul_lowerings();
 std::span<const Lowering> microsoft_attention_lowerings();
@@ -57,8 +58,10 @@ std::span<const Lowering> random_lowerings();
 std::span<const Lowering> recurrent_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> resize_lowerings();
+std::span<const Lowering> selection_lowerings();
 std::span<const Lowering> sequence_lowerings();
 std::span<const Lowering> shape_lowerings();
+std::span<const Lowering> slicing_lowerings();
 std::span<const Lowering> spectral_lowerings();
 
 }  // namespace wootz::onnx

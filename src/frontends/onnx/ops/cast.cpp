@@ -1,7 +1,34 @@
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/shape.hpp"
 #include "frontends/onnx/lowering.hpp"
 
 namespace wootz::onnx {
+namespace {
 
-std::span<const Lowering> cast_lowerings() { return {}; }
+Tensor cast_input_to(OnnxCall& c, ElementType type) {
+  require(is_native(type), "it is not supported for {}", type);
+  c.ignore({"saturate", "round_mode"});  // They concern only floats of 8 bits or fewer.
+  return {ops::convert(c.tensor(0).value, storage_dtype(type)), type};
+}
+
+Results lower_bit_cast(OnnxCall& c) {
+  const ops::Value x = c.value(0);
+  const ElementType type = c.element_type("to");
+  require(is_native(type), "it is not supported for {}", type);
+  const DType dtype = storage_dtype(type);
+  require(byte_size(dtype) == byte_size(x.dtype()), "{} and {} differ in width", x.dtype(), dtype);
+  // Kernels rely on a bool being 0 or 1.
+  return dtype == DType::boolean ? ops::convert(x, dtype) : ops::reinterpret(x, {dtype, x.shape()});
+}
+
+constexpr Lowering cast_table[] = {
+    {"Cast", [](OnnxCall& c) { return cast_input_to(c, c.element_type("to")); }},
+    {"CastLike", [](OnnxCall& c) { return cast_input_to(c, c.tensor(1).type); }},
+    {"BitCast", lower_bit_cast},
+};
+
+}  // namespace
+
+std::span<const Lowering> cast_lowerings() { return cast_table; }
 
 }  // namespace wootz::onnx

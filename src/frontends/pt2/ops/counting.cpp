@@ -65,7 +65,7 @@ Results unique(AtenCall& c) {
   const int axis = c.axis("dim", x.rank(), 0);
   require(std::ssize(c.result_meta().sizes) == x.rank(),
           "PyTorch exported a wrong shape for it; count `dim` from the start");
-  const auto [slices, inverse, counts] = ops::unique(x, axis, sorts);
+  const auto [slices, inverse, counts, firsts] = ops::unique(x, axis, sorts);
   Values results = {slices, c.has("dim") ? inverse : ops::reshape(inverse, self.shape()), counts};
   // PyTorch gives those that nobody asked for as empty vectors.
   for (size_t i = 1; i < std::min(results.size(), c.node().outputs.size()); ++i) {

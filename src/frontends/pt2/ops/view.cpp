@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "compiler/ops/layout.hpp"
 #include "compiler/ops/shape.hpp"
+#include "compiler/ops/slicing.hpp"
 #include "frontends/pt2/lowering.hpp"
 #include "frontends/pt2/ops/axis.hpp"
 #include "frontends/pt2/strides.hpp"
@@ -39,21 +40,9 @@ int existing_axis(AtenCall& c, AtenCall::Name name, int fallback = 0) {
   return c.axis(name, rank, fallback);
 }
 
-// Replaces the -1, if there is one, so that the shape has `count` elements.
-Shape inferred(Shape shape, const Size& count) {
-  if (const auto unknown = std::ranges::find(shape, Size(-1)); unknown != shape.end()) {
-    *unknown = 1;
-    const Size rest = ir::product(shape);
-    const std::optional<Size> quotient = ir::exact_quotient(count, rest);
-    *unknown = quotient ? *quotient : ir::floor_divide(count, rest);
-  }
-
-  return shape;
-}
-
 Tensor viewed(AtenCall& c, const Shape& shape) {
   const Tensor& x = c.tensor("self");
-  return x.reshaped(inferred(shape, ir::product(x.shape()))).as_new_object();
+  return x.reshaped(ops::inferred_shape(shape, ir::product(x.shape()))).as_new_object();
 }
 
 // What PyTorch chose for the example, if the sizes had one, and otherwise what it chooses for typical sizes.
@@ -104,7 +93,7 @@ Results flatten(AtenCall& c) {
 Results unflatten(AtenCall& c) {
   const Shape& shape = c.tensor("self").shape();
   const int axis = existing_axis(c, "dim");
-  return viewed(c, spliced(shape, axis, axis, inferred(c.sizes("sizes"), shape[axis])));
+  return viewed(c, spliced(shape, axis, axis, ops::inferred_shape(c.sizes("sizes"), shape[axis])));
 }
 
 // to() gives `self` back unless something has to change. A memory format asks only whether the strides are
