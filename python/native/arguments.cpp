@@ -1,11 +1,13 @@
 #include "arguments.hpp"
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
 #include "api/open/hub_model.hpp"
 #include "frontends/trace/body.hpp"
 #include "frontends/trace/gpu_memory.hpp"
 #include "gil.hpp"
+#include "precision.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::python {
@@ -32,6 +34,32 @@ std::vector<api::EntryFile> open_entries(const Sources& sources, const api::Prog
     entries.back().file.label = own_label;
   }
   return entries;
+}
+
+onnx::DimensionRanges dimension_ranges(nb::handle dimensions) {
+  constexpr const char* form =
+      "dimensions must be a dict from names to sizes, or to pairs of the least and the greatest, not {}";
+  onnx::DimensionRanges ranges;
+  if (dimensions.is_none()) return ranges;
+  const std::string given = escaped(nb::repr(dimensions).c_str());
+  require(nb::isinstance<nb::dict>(dimensions), form, given);
+  for (const auto [key, value] : nb::borrow<nb::dict>(dimensions)) {
+    std::string name;
+    std::pair<int64_t, int64_t> range;
+    const bool is_size = nb::try_cast(value, range.first);
+    require(nb::try_cast(key, name) && (is_size || nb::try_cast(value, range)), form, given);
+    ranges[name] = {range.first, is_size ? range.first : range.second};
+  }
+  return ranges;
+}
+
+void add_onnx_options(std::vector<api::EntryFile>& entries, nb::handle dimensions, const nb::dict& examples) {
+  for (api::EntryFile& entry : entries) {
+    entry.onnx.dimensions = dimension_ranges(dimensions);
+    const nb::str name(entry.name.data(), entry.name.size());
+    if (examples.contains(name))
+      entry.onnx.read_example = api::example_reader(read_samples_with(nb::object(examples[name])));
+  }
 }
 
 BorrowedArray borrow_input(const runtime::Port& port, nb::handle array, Library library) {

@@ -21,6 +21,11 @@ api::Progress progress_callback(nb::handle callback);
 using Sources = std::vector<std::tuple<std::string, nb::bytes, nb::bytes>>;
 std::vector<api::EntryFile> open_entries(const Sources& sources, const api::Progress& progress = {});
 
+// From a dict whose values are sizes, or pairs of the least and the greatest.
+onnx::DimensionRanges dimension_ranges(nb::handle dimensions);
+// `examples` has a reader of samples for some of the entry points, by name, and must outlive them.
+void add_onnx_options(std::vector<api::EntryFile>& entries, nb::handle dimensions, const nb::dict& examples);
+
 // Throws Error unless it is an array that a call can read.
 BorrowedArray borrow_input(const runtime::Port& port, nb::handle array, Library library);
 

@@ -20,6 +20,7 @@ void define_options(nb::module_& module);
 void define_devices(nb::module_& module);
 void define_temporary_folder(nb::module_& module);
 void define_model(nb::module_& module);
+void define_onnx_file(nb::module_& module);
 void define_check(nb::module_& module);
 void define_fingerprints(nb::module_& module);
 void define_llm(nb::module_& module);

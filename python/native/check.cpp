@@ -73,9 +73,11 @@ class Check {
  public:
   Check(const Sources& sources, const std::optional<std::string>& entry, std::optional<double> tolerance,
         compiler::Options options, const api::LoadOptions& load, nb::handle calibration,
-        nb::handle progress) {
+        const nb::dict& examples, nb::handle dimensions, nb::handle progress) {
     std::vector<api::EntryFile> entries = open_entries(sources);
-    for (const api::EntryFile& each : entries) {
+    add_onnx_options(entries, dimensions, examples);
+    for (api::EntryFile& each : entries) {
+      each.onnx.makes_up_inputs = true;
       using enum api::ModelFile::Format;
       const api::ModelFile& file = each.file;
       require(file.format != checkpoint && file.format != ir_text,
@@ -90,13 +92,27 @@ class Check {
     loaded_ = device.adopt(checker_->model());
     entry_ = api::find_entry(checker_->program(), entry);
     file_ = entries.at(entry_).file.bytes;
+    is_onnx_ = entries.at(entry_).file.onnx_model != nullptr;
   }
 
   const runtime::Entry& entry() const { return checker_->program().entries[entry_]; }
   nb::tuple outcome() const { return describe_placement(loaded_); }
   const ir::Graph& graph() const { return checker_->module().entries[entry_]; }
 
+  bool is_onnx() const { return is_onnx_; }
   pt2::Archive* archive() const { return new pt2::Archive(file_); }
+
+  // Copies of those of the call that `reader` gives, or made-up ones if it is None.
+  nb::list inputs_from(nb::handle reader) const {
+    api::GivenInputs given;
+    if (!reader.is_none()) given = api::example_reader(read_samples_with(reader))({.entries = {entry()}});
+    given.values.resize(entry().inputs.size());
+    given.shapes.resize(entry().inputs.size());
+    nb::list inputs;
+    for (const Array& input : inspect::complete_inputs(checker_->model(), entry_, given.values, given.shapes))
+      inputs.append(give(tensor_of(input), Library::numpy));
+    return inputs;
+  }
 
   // Throws Error unless the model takes these inputs.
   void try_inputs(const std::vector<nb::object>& inputs) const {
@@ -108,8 +124,8 @@ class Check {
   nb::list values() const {
     nb::list values;
     for (const ir::SourceValue& value : graph().values) {
-      values.append(
-          nb::make_tuple(value.source, graph().provenance->sources()[value.source].name, value.result));
+      values.append(nb::make_tuple(value.source, escaped(graph().provenance->sources()[value.source].name),
+                                   value.result));
     }
     return values;
   }
@@ -128,17 +144,11 @@ class Check {
     inspect::Recording recording{.results = {dense_arrays(outputs), dense_arrays(inputs_after)}};
     for (const auto& [value, tensor] : values) recording.values[value] = dense_array(tensor);
     for (const auto& [name, tensor] : state) recording.results.state[name] = dense_array(tensor);
-    const inspect::EntryCall call{entry_, dense_arrays(inputs)};
-    const std::string folder = path_of(reproducer);
+    return verdict_of(inputs, &recording, reproducer);
+  }
 
-    inspect::Verdict verdict;
-    {
-      const WithoutGil release;
-      verdict = check_with_reproducer(*checker_, call, &recording, folder);
-    }
-    return nb::make_tuple(inspect::describe(*graph().provenance, verdict, false),
-                          describe_as_json(*graph().provenance, verdict),
-                          describe_for_python(verdict.precision.value_or(PrecisionReport())));
+  nb::tuple run_alone(const std::vector<nb::object>& inputs, const nb::bytes& reproducer) const {
+    return verdict_of(inputs, nullptr, reproducer);
   }
 
   nb::tuple fetch(const std::vector<nb::object>& inputs, size_t value) const {
@@ -148,13 +158,30 @@ class Check {
       const WithoutGil release;
       fetched = checker_->fetch(call, value);
     }
-    return nb::make_tuple(give(tensor_of(fetched.array), Library::torch), fetched.how);
+    return nb::make_tuple(give(tensor_of(fetched.array), is_onnx_ ? Library::numpy : Library::torch),
+                          fetched.how);
   }
 
  private:
+  nb::tuple verdict_of(const std::vector<nb::object>& inputs, const inspect::Recording* recording,
+                       const nb::bytes& reproducer) const {
+    const inspect::EntryCall call{entry_, dense_arrays(inputs)};
+    const std::string folder = path_of(reproducer);
+
+    inspect::Verdict verdict;
+    {
+      const WithoutGil release;
+      verdict = check_with_reproducer(*checker_, call, recording, folder);
+    }
+    return nb::make_tuple(inspect::describe(*graph().provenance, verdict, false),
+                          describe_as_json(*graph().provenance, verdict),
+                          describe_for_python(verdict.precision.value_or(PrecisionReport())));
+  }
+
   std::optional<inspect::Checker> checker_;
   size_t entry_ = 0;
   Bytes file_;
+  bool is_onnx_ = false;
   api::LoadedModel loaded_;
 };
 
@@ -164,13 +191,18 @@ void define_check(nb::module_& module) {
   define_archive(module);
   nb::class_<Check>(module, "Check")
       .def(nb::init<const Sources&, const std::optional<std::string>&, std::optional<double>,
-                    compiler::Options, const api::LoadOptions&, nb::handle, nb::handle>(),
+                    compiler::Options, const api::LoadOptions&, nb::handle, const nb::dict&, nb::handle,
+                    nb::handle>(),
            nb::arg("sources"), nb::arg("entry").none(), nb::arg("tolerance").none(), nb::arg("options"),
-           nb::arg("load"), nb::arg("calibration").none(), nb::arg("progress"), nb::keep_alive<1, 8>())
+           nb::arg("load"), nb::arg("calibration").none(), nb::arg("examples"), nb::arg("dimensions").none(),
+           nb::arg("progress"), nb::keep_alive<1, 10>())
       .def_prop_ro("entry", &Check::entry)
       .def_prop_ro("outcome", &Check::outcome)
       .def_prop_ro("values", &Check::values)
       .def_prop_ro("state", &Check::state)
+      .def_prop_ro("is_onnx", &Check::is_onnx)
+      .def("inputs_from", &Check::inputs_from, nb::arg().none())
+      .def("run_alone", &Check::run_alone)
       .def("archive", &Check::archive)
       .def("try_inputs", &Check::try_inputs)
       .def("run", &Check::run)

@@ -119,6 +119,19 @@ nb::list run(api::Session& session, size_t entry, const nb::sequence& arrays, bo
   return results;
 }
 
+nb::list run_on_threads(api::Session& session, size_t entry, const nb::sequence& arrays, int threads) {
+  const runtime::OwnThreadCount count(threads);
+  return run(session, entry, arrays, false);
+}
+
+bool takes(const api::Session& session, size_t entry, const nb::sequence& arrays) {
+  try {
+    return session.takes(entry, Inputs(session.program().entries.at(entry).inputs, arrays).views);
+  } catch (const Error&) {
+    return false;  // One is not an array of any dtype that Wootz has.
+  }
+}
+
 nb::list run_to_torch_cuda(api::Session& session, size_t entry, const nb::sequence& arrays) {
   Inputs inputs(session.program().entries.at(entry).inputs, arrays);
   inputs.library = Library::torch;
@@ -137,11 +150,16 @@ using StateNames = std::map<std::string, std::map<std::string, std::string>>;  /
 
 api::Session* compile(const Sources& sources, StateNames state_names, compiler::Options options,
                       const api::LoadOptions& load, nb::handle calibration, nb::handle examples,
-                      nb::handle tokenizer, nb::handle progress) {
+                      const nb::dict& examples_of_files, nb::handle dimensions, nb::handle tokenizer,
+                      nb::handle progress) {
   options.progress = progress_callback(progress);
   const api::SampleReaders readers = {read_samples_with(calibration), read_samples_with(examples)};
   std::vector<api::EntryFile> entries = open_entries(sources, options.progress);
+  add_onnx_options(entries, dimensions, examples_of_files);
   for (api::EntryFile& entry : entries) {
+    require(!entry.onnx.read_example || entry.file.onnx_model || options.precision != Precision::none,
+            "example_inputs are for an nn.Module or an ONNX file, and this model is already exported; give "
+            "them to torch.export.export");
     entry.state_names = std::move(state_names[entry.name]);
     entry.quantization = load.quantization;
   }
@@ -235,12 +253,14 @@ void define_model(nb::module_& module) {
                    [](const Session& session) { return describe_for_python(session.precision_report()); })
       .def("find_entry", &Session::find_entry, nb::arg("name").none())
       .def("place", place)
+      .def("takes", takes)
       .def("run", run)
+      .def("run_on_threads", run_on_threads)
       .def("run_to_torch_cuda", run_to_torch_cuda)
       .def("save", save, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 
   module.def("compile", compile, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-             nb::arg().none(), nb::arg());
+             nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
   module.def("compile_aten_graph", compile_from_dynamo);
   module.def("has_lowering", has_lowering);
   module.def("check_keep_wide", [](const compiler::Options& options, const std::set<std::string>& modules) {
@@ -248,6 +268,7 @@ void define_model(nb::module_& module) {
   });
   module.def("load", load);
   module.def("load_bytes", load_bytes);
+  module.def("check_thread_count", runtime::check_thread_count);
   module.def("set_threads", runtime::set_thread_count);
 }
 

@@ -14,6 +14,7 @@ NB_MODULE(_native, module) {
   define_devices(module);
   define_temporary_folder(module);
   define_model(module);
+  define_onnx_file(module);
   define_check(module);
   define_fingerprints(module);
   define_llm(module);

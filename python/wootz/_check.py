@@ -1,4 +1,4 @@
-"""Compares a compiled model with PyTorch, operation by operation."""
+"""Compares a compiled model with PyTorch, or an ONNX model with the interpreter, operation by operation."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ import collections
 import difflib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _native
-from ._compile import export, files_of, per_entry, placement_for
+from ._compile import export, files_of, is_module, per_entry, placement_for, readers_of_files
 from ._devices import Placement
 from ._native import Error
-from ._options import CheckOptions, check_keywords, compile_options
+from ._options import CheckOptions, Dimensions, check_keywords, compile_options
 from ._precision import calibration_reader, report_from
 from ._progress import progress_line
 from ._structure import CallStructure, split_examples
@@ -34,6 +34,7 @@ def check(
     example_inputs: Any = None,
     *,
     dynamic_shapes: Any = None,
+    dimensions: Dimensions | None = None,
     entry: str | None = None,
     tolerance: float | None = None,
     reproducer: str | os.PathLike[str] | None = None,
@@ -42,10 +43,13 @@ def check(
     """Compiles a model, and finds its first operation that differs from PyTorch or gives a NaN.
 
     Args:
-        source: As for wootz.compile, but a path must be that of a .pt2 file.
+        source: As for wootz.compile, but a path must be that of a .pt2 or ONNX file. The latter is compared
+            with Wootz's interpreter, and needs no PyTorch.
         example_inputs: The call to check: a tuple of arguments or a dict of keyword arguments. By default,
-            those that the export has kept. With a dict of sources, a dict of these by entry point name.
+            those that the export has kept, or for ONNX made-up ones. With a dict of sources, a dict of these
+            by entry point name.
         dynamic_shapes: As for wootz.compile.
+        dimensions: The same.
         entry: The entry point to check, if there are several.
         options: As for wootz.compile, but for target, keep_intermediate and dump_dir. PyTorch runs wherever
             its tensors are. The rounding of a precision is no finding, and precision_report ranks the
@@ -56,10 +60,6 @@ def check(
     Raises:
         Error: The model cannot be compiled, or refuses the inputs. A finding is not an error.
     """
-    import torch
-
-    from ._recording import Recording, snapshot
-
     check_keywords("check", options, CheckOptions)
     compiling = compile_options(options)
     Placement(options, default_device="auto")  # A mistake should not wait for an export.
@@ -67,12 +67,13 @@ def check(
     if not isinstance(tolerance, float | int | None):
         raise Error(f"tolerance must be a number such as 1e-4, not {tolerance!r}")
     calibration = calibration_reader(options.get("calibration"))
+    readers = readers_of_files(sources, examples)
 
     with progress_line() as progress:
         exports = {
             name: export(
                 one,
-                examples.get(name) if isinstance(one, torch.nn.Module) else None,
+                examples.get(name) if is_module(one) else None,
                 shapes.get(name),
                 progress,
             )
@@ -82,9 +83,18 @@ def check(
         with _native.TemporaryFolder() as folder:
             files = files_of(exports, folder, progress)
             load = placement.load_options()
-            native = _native.Check(files, entry, tolerance, compiling, load, calibration, progress)
+            native = _native.Check(
+                files, entry, tolerance, compiling, load, calibration, readers, dimensions, progress
+            )
         placement.report(native.outcome, stacklevel=2)
         name = native.entry.name
+        if native.is_onnx:
+            return CheckResult(
+                native, native.inputs_from(readers.get(name)), None, os.fsencode(reproducer or "")
+            )
+
+        from ._recording import Recording, snapshot  # It imports PyTorch.
+
         archive = native.archive()
         given = examples.get(name)
         if given is None:
@@ -115,11 +125,14 @@ class Finding:
 
 @dataclass(frozen=True)
 class Intermediate:
-    """A tensor of the model, from both sides, on the CPU. `how` says how ours was obtained."""
+    """A tensor of the model, from both sides, on the CPU. `how` says how ours was obtained.
+
+    For an ONNX model, `ours` is a NumPy array and `pytorch` is None.
+    """
 
     id: int
-    ours: torch.Tensor
-    pytorch: torch.Tensor
+    ours: Any
+    pytorch: Any
     how: str
 
 
@@ -129,18 +142,21 @@ class CheckResult:
     __module__ = "wootz"
 
     def __init__(
-        self, native: _native.Check, inputs: list[torch.Tensor], recording: Recording, reproducer: bytes
+        self, native: _native.Check, inputs: list[Any], recording: Recording | None, reproducer: bytes
     ) -> None:
         self._native = native
         self._inputs = inputs
         self._recording = recording
         self._values = native.values
         self._keys = _keys_of(self._values)
-        theirs = {index: recording.results[key][result] for index, (key, result) in enumerate(self._keys)}
-        state = {name: recording.state(name, shape) for name, shape in native.state.items()}
-        self._text, verdict, report = native.run(
-            inputs, theirs, recording.outputs, recording.inputs, state, reproducer
-        )
+        if recording is None:
+            self._text, verdict, report = native.run_alone(inputs, reproducer)
+        else:
+            theirs = {index: recording.results[key][result] for index, (key, result) in enumerate(self._keys)}
+            state = {name: recording.state(name, shape) for name, shape in native.state.items()}
+            self._text, verdict, report = native.run(
+                inputs, theirs, recording.outputs, recording.inputs, state, reproducer
+            )
         self.finding = _finding(json.loads(verdict)["finding"])
         self.precision_report = report_from(report)
 
@@ -154,8 +170,14 @@ class CheckResult:
         """The result of the operation with this ID, or the output of the module with this path.
 
         `result` chooses among the tensors of an operation that gives several. Each call runs the model.
+        In an ONNX model, a string is the name of a node.
         """
-        index = self._by_module(where) if isinstance(where, str) else self._by_id(where, result)
+        if self._recording is None:
+            index = self._by_id(self._node_named(where) if isinstance(where, str) else where, result)
+            ours, how = self._native.fetch(self._inputs, index)
+            return Intermediate(self._values[index][0], ours, None, how)
+        outputs = self._recording.module_outputs
+        index = self._by_module(where, outputs) if isinstance(where, str) else self._by_id(where, result)
         ours, how = self._native.fetch(self._inputs, index)
         key, result = self._keys[index]
         return Intermediate(self._values[index][0], ours, self._recording.results[key][result].cpu(), how)
@@ -168,13 +190,21 @@ class CheckResult:
             raise Error(f"#{wanted} has no result {result!r}; it has {list(results)}")
         return results[result]
 
-    def _by_module(self, path: str) -> int:
-        outputs = self._recording.module_outputs
+    def _by_module(self, path: str, outputs: Mapping[str, tuple[Key, int]]) -> int:
         if path not in outputs:
-            nearest = difflib.get_close_matches(path, outputs, 1, 0)
-            hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
-            raise Error(f"no module {path!r} computes anything in this model{hint}")
+            raise Error(f"no module {path!r} computes anything in this model{_hint(path, outputs)}")
         return self._keys.index(outputs[path])
+
+    def _node_named(self, name: str) -> int:
+        sources = {node: source for source, node, _ in self._values}
+        if name not in sources:
+            raise Error(f"no node {name!r} gives a tensor in this model{_hint(name, sources)}")
+        return sources[name]
+
+
+def _hint(name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name, known, 1, 0)
+    return f"; did you mean {nearest[0]!r}?" if nearest else ""
 
 
 def _keys_of(values: list[tuple[int, str, int]]) -> list[tuple[Key, int]]:

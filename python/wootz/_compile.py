@@ -1,4 +1,4 @@
-"""From PyTorch's objects, or its files, to a Model."""
+"""From PyTorch's objects, or from files, to a Model."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from . import _native
 from ._devices import Placement
 from ._model import Model
 from ._native import Error
-from ._options import CompileOptions, check_keywords, compile_options
-from ._precision import calibration_reader, example_reader
+from ._options import CompileOptions, Dimensions, check_keywords, compile_options
+from ._precision import SampleReader, calibration_reader, example_reader
 from ._progress import progress_line
 from ._structure import split_examples
 
@@ -29,6 +29,7 @@ def compile(
     example_inputs: Any = None,
     *,
     dynamic_shapes: Any = None,
+    dimensions: Dimensions | None = None,
     state_names: Mapping[str, Mapping[str, str]] | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
     **options: Unpack[CompileOptions],
@@ -36,13 +37,15 @@ def compile(
     """Compiles a model to native code.
 
     Args:
-        source: An ExportedProgram, the path of a .pt2 or .wir file, an nn.Module, or a dict from entry point
-            names to any of these.
+        source: An ExportedProgram, the path of a .pt2, ONNX or .wir file, an nn.Module, or a dict from entry
+            point names to any of these.
         example_inputs: For an nn.Module, a tuple of its arguments or a dict of its keyword arguments.
             With a dict of sources, a dict of these by entry point name. With a precision any source takes
-            them, and Model.precision_report has the error in that call.
+            them, and Model.precision_report has the error in that call. An ONNX file takes from them whatever
+            it cannot leave open.
         dynamic_shapes: For an nn.Module, as for torch.export.export. Any size not listed is frozen.
             With a dict of sources, a dict of these by entry point name.
+        dimensions: For ONNX files, by the name of a dimension, its size or its least and greatest sizes.
         state_names: By entry point name, a dict from some of its buffers to the names of the states that they
             are. Entry points share states of one name, which by default is the buffer's own.
         tokenizer: One for the saved package to hold: a path or a hub name, as wootz.Tokenizer takes.
@@ -78,11 +81,13 @@ def compile(
     calibration = calibration_reader(options.get("calibration"))
     tokenizer_path = None if tokenizer is None else os.fsencode(tokenizer)
     _warn_of_training(sources)
+    examples_of_files = readers_of_files(sources, examples)
     measured: dict[str, Any] = {}
     if compiling.has_precision:
         # A module needs examples for its export, so they are often made up. Calibration data is not.
-        measured = {n: call for n, call in examples.items() if not (calibration and _is_module(sources[n]))}
-        examples = {n: call for n, call in examples.items() if _is_module(sources[n])}
+        measured = {n: call for n, call in examples.items() if not (calibration and is_module(sources[n]))}
+        examples = {n: call for n, call in examples.items() if is_module(sources[n])}
+    examples = {n: call for n, call in examples.items() if n not in examples_of_files}
 
     with progress_line() as progress, _native.TemporaryFolder() as folder:
         exports = {
@@ -92,19 +97,37 @@ def compile(
         files = files_of(exports, folder, progress)
         load = placement.load_options(quantize=options.get("quantize"))
         session = _native.compile(
-            files, states, compiling, load, calibration, example_reader(measured), tokenizer_path, progress
+            files,
+            states,
+            compiling,
+            load,
+            calibration,
+            example_reader(measured),
+            examples_of_files,
+            dimensions,
+            tokenizer_path,
+            progress,
         )
     return Model(session, placement)
 
 
-def _is_module(source: Source) -> TypeGuard[torch.nn.Module]:
+def readers_of_files(sources: Mapping[str, Source], examples: Mapping[str, Any]) -> dict[str, SampleReader]:
+    """The example of each source that is a path. Native code knows which of them are ONNX files."""
+    return {
+        name: example_reader({name: call})
+        for name, call in examples.items()
+        if call is not None and isinstance(sources[name], str | os.PathLike)
+    }
+
+
+def is_module(source: Source) -> TypeGuard[torch.nn.Module]:
     pytorch: Any = sys.modules.get("torch")  # Whoever has one of PyTorch's objects has imported it.
     return pytorch is not None and isinstance(source, pytorch.nn.Module)
 
 
 def _warn_of_training(sources: Mapping[str, Source]) -> None:
     """Only of norms with running statistics: dropout is refused, and other layers ignore the mode."""
-    for source in filter(_is_module, sources.values()):
+    for source in filter(is_module, sources.values()):
         for layer in source.modules():
             if layer.training and getattr(layer, "track_running_stats", False):
                 message = (
@@ -195,7 +218,7 @@ def export(
     source: Source, example_inputs: Any, dynamic_shapes: Any, progress: Callable[[str], None]
 ) -> str | os.PathLike[str] | torch.export.ExportedProgram:
     """Exports an nn.Module, and decomposes what the importer lacks. A file is passed on as it is."""
-    if _is_module(source):
+    if is_module(source):
         from ._exporting import export_module  # It imports PyTorch.
 
         args, kwargs = split_examples(example_inputs)
@@ -207,12 +230,12 @@ def export(
     if not is_export and not isinstance(source, str | os.PathLike):
         raise Error(
             f"cannot compile a {type(source).__name__}; "
-            "give an ExportedProgram, the path of a .pt2 file, or an nn.Module with example_inputs"
+            "give an ExportedProgram, the path of a .pt2 or ONNX file, or an nn.Module with example_inputs"
         )
     if example_inputs is not None or dynamic_shapes is not None:
         raise Error(
             "example_inputs and dynamic_shapes are for an nn.Module, and this model is already exported; "
-            "give them to torch.export.export"
+            "give them to torch.export.export, or for an ONNX file give dimensions"
         )
     return source if isinstance(source, str | os.PathLike) else _decomposed(source)
 

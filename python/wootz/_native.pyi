@@ -5,6 +5,7 @@ from typing import Any, NoReturn, Protocol, TypeAlias, final
 import numpy as np
 
 from ._operations import _TensorMethods
+from ._options import Dimensions
 from ._precision import SampleReader
 from ._tensor import DType
 
@@ -52,6 +53,10 @@ class Session:
     def find_entry(self, name: str | None) -> int: ...
     # Loads the model, unless it is loaded.
     def place(self) -> Outcome: ...
+    # Whether the inputs have dtypes and sizes that it was compiled for.
+    def takes(self, entry: int, inputs: Sequence[Any], /) -> bool: ...
+    # With 0, on as many as the process has.
+    def run_on_threads(self, entry: int, inputs: Sequence[Any], threads: int, /) -> list[Any]: ...
     # Gives torch tensors if `gives_torch` or if any input is one, and otherwise NumPy arrays.
     def run(self, entry: int, inputs: Sequence[Any], gives_torch: bool, /) -> list[Any]: ...
     # Gives torch tensors on the model's GPU, wherever the inputs are.
@@ -74,6 +79,27 @@ class Archive:
     def storage_of(self, weight: str, /) -> Any: ...
     def samples(self) -> list[tuple[Any, tuple[str, int, list[int], list[int]]]]: ...
 
+# A name, an element type, and a shape if the file gives one.
+OnnxPort: TypeAlias = tuple[str, str, list[int | str | None] | None]
+
+class OnnxFile:
+    def __init__(self, path_or_content: bytes, is_path: bool, progress: Callable[[str], None], /) -> None: ...
+    # The inputs that a call must give, those that it may give, and the outputs.
+    def ports(self) -> tuple[list[OnnxPort], list[OnnxPort], list[OnnxPort]]: ...
+    def metadata(self) -> dict[str, Any]: ...
+    # Also gives the inputs whose values it is for. None if it needs a call, and has none.
+    def compile(
+        self,
+        call: dict[str, Any] | None,
+        dimensions: Dimensions,
+        options: CompileOptions,
+        load: LoadOptions,
+        progress: Callable[[str], None],
+        /,
+    ) -> tuple[Session, list[str]] | None: ...
+
+def has_usable_gpu() -> bool: ...
+
 class Fingerprints:
     def __init__(self, arrays: list[Any], /) -> None: ...
     def changed(self) -> list[int]: ...
@@ -88,6 +114,8 @@ class Check:
         options: CompileOptions,
         load: LoadOptions,
         calibration: SampleReader | None,
+        examples: dict[str, SampleReader],
+        dimensions: Dimensions | None,
         progress: Callable[[str], None],
     ) -> None: ...
     entry: Entry
@@ -96,6 +124,11 @@ class Check:
     values: list[tuple[int, str, int]]
     # The shape of each piece of state.
     state: dict[str, list[int]]
+    is_onnx: bool
+    # Copies of those that the reader gives, or made-up ones.
+    def inputs_from(self, reader: SampleReader | None, /) -> list[Any]: ...
+    # As `run`, with only the interpreter to compare with.
+    def run_alone(self, inputs: list[Any], reproducer: bytes, /) -> tuple[str, str, Report]: ...
     def archive(self) -> Archive: ...
     def try_inputs(self, inputs: list[Any], /) -> None: ...
     # Takes the inputs, then what PyTorch made of them. Gives the verdict as text and as JSON.
@@ -109,7 +142,7 @@ class Check:
         reproducer: bytes,
         /,
     ) -> tuple[str, str, Report]: ...
-    # Gives a torch tensor, and how the value was obtained.
+    # Gives a torch tensor, or for ONNX a NumPy array, and how the value was obtained.
     def fetch(self, inputs: list[Any], value: int, /) -> tuple[Any, str]: ...
 
 # Each source is an entry point's name, a path, and what errors should call that file.
@@ -120,6 +153,8 @@ def compile(
     load: LoadOptions,
     calibration: SampleReader | None,
     examples: SampleReader,
+    examples_of_files: dict[str, SampleReader],
+    dimensions: Dimensions | None,
     tokenizer: bytes | None,
     progress: Callable[[str], None],
     /,
@@ -138,6 +173,7 @@ def check_keep_wide(options: CompileOptions, modules: set[str], /) -> None: ...
 # Also gives the package's header.
 def load(path: bytes, options: LoadOptions, /) -> tuple[Session, bytes]: ...
 def load_bytes(package: bytes, options: LoadOptions, /) -> Session: ...
+def check_thread_count(count: int, /) -> None: ...
 def set_threads(count: int, /) -> None: ...
 
 class _Exchangeable(Protocol):

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 Device: TypeAlias = Union[str, "torch.device"]
 Precision: TypeAlias = Union[str, "torch.dtype", None]
+# By name, a size, or the least and the greatest.
+Dimensions: TypeAlias = Mapping[str, int | tuple[int, int]]
 
 
 class CodeOptions(TypedDict, total=False):
@@ -51,6 +53,10 @@ class CheckOptions(CodeOptions, CalibrationOptions, DeviceOptions, total=False):
 class CompileOptions(CodeOptions, CalibrationOptions, DumpOptions, DeviceOptions, total=False):
     target: str | Sequence[str] | None
     quantize: str | None
+
+
+class InferenceOptions(CodeOptions, DumpOptions, DeviceOptions, total=False):
+    pass
 
 
 class LoadOptions(DeviceOptions, total=False):

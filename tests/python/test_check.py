@@ -238,7 +238,7 @@ def test_a_wrong_kernel_is_blamed_on_code_generation(tmp_path, monkeypatch):
 def test_bad_input_is_refused(images, tmp_path):
     model = DIGITS / "model.pt2"
     wootz.compile(model, target="native").save(tmp_path / "model.wootz")
-    assert "give the .pt2 file" in command(tmp_path / "model.wootz", status=1)
+    assert "give the .pt2 or ONNX file" in command(tmp_path / "model.wootz", status=1)
     assert "needs a new or empty folder" in command(model, "--reproducer", tmp_path, status=1)
     assert "--tolerance" in command(model, "--tolerance", "-1", status=2)
     assert "winograd" in command(model, "--skip-passes", "winogard", status=2)

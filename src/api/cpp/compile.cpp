@@ -49,13 +49,17 @@ PrecisionReport compile(const std::string& model_path, const std::string& packag
   compiler::add_named_targets(compiling, options.targets);
   if (!options.winograd) compiling.skipped_passes.emplace_back("winograd");
   compiler::check_options(compiling);
-  require(options.example_inputs.empty() || options.precision != Precision::none,
-          "example_inputs are for measuring the error of a precision; choose one, or leave them out");
   api::EntryFile entry = {api::default_entry_name,
                           api::open_or_fetch(model_path, runtime::Loading::copy, {})};
+  require(options.example_inputs.empty() || entry.file.onnx_model || options.precision != Precision::none,
+          "example_inputs are for measuring the error of a precision; choose one, or leave them out");
+  const api::SampleReaders readers = sample_readers(options);
+  if (readers.examples) entry.onnx.read_example = api::example_reader(readers.examples);
+  for (const auto& [name, range] : options.dimensions)
+    entry.onnx.dimensions[name] = {range.first, range.second};
   entry.quantization = options.quantize;
   if (!options.tokenizer.empty()) entry.tokenizer = api::tokenizer_attachments(options.tokenizer, {});
-  return api::compile_package({entry}, compiling, package_path, sample_readers(options)).report;
+  return api::compile_package({entry}, compiling, package_path, readers).report;
 }
 
 }  // namespace wootz

@@ -169,7 +169,9 @@ std::string fetch_model(const Name& name, const Progress& progress,
   Snapshot snapshot(name, progress);
   const bool is_folder = name.tag.empty() && has_safetensors_model(snapshot.files());
   Paths weights;
-  if (is_folder) {
+  if (name.is_onnx()) {
+    weights = snapshot.select([&](const Files& files) { return onnx_files(files, name.tag); });
+  } else if (is_folder) {
     snapshot.fetch(description_files(snapshot.files()));
     Bytes index;
     if (is_sharded(snapshot.files())) {
@@ -180,7 +182,7 @@ std::string fetch_model(const Name& name, const Progress& progress,
   } else {
     weights = gguf_parts_of(snapshot, name);
   }
-  if (!snapshot.has(weights))
+  if (!name.is_onnx() && !snapshot.has(weights))
     check(is_folder ? Description(snapshot.folder()) : snapshot.gguf_keys(weights.front()));
   snapshot.fetch(weights);
   snapshot.make_current();
@@ -190,7 +192,8 @@ std::string fetch_model(const Name& name, const Progress& progress,
 Description fetch_tokenizer(const Name& name, const Progress& progress) {
   Snapshot snapshot(name, progress);
   Description description = snapshot.folder();
-  if (name.tag.empty() && (snapshot.files().contains("tokenizer.json") || !has_gguf(snapshot.files()))) {
+  const bool is_beside = snapshot.files().contains("tokenizer.json") || !has_gguf(snapshot.files());
+  if (name.is_onnx() || (name.tag.empty() && is_beside)) {
     snapshot.fetch(snapshot.select([](const Files& files) {
       require(files.contains("tokenizer.json"), "has no tokenizer.json and no GGUF file");
       return description_files(files);

@@ -17,8 +17,8 @@ using Progress = std::function<void(std::string_view activity)>;
 // All of a model but its weights: the path of a folder, or the keys of a GGUF file.
 using Description = std::variant<std::string, gguf::Metadata>;
 
-// Gives the path of a folder, or of a GGUF file, which is the first part if it is split. Before any weights
-// are downloaded, `check` may throw for a model that could not be run.
+// Gives the path of a folder, of an ONNX file, or of a GGUF file, which is the first part if it is split.
+// Before the weights of a language model are downloaded, `check` may throw for one that could not be run.
 std::string fetch_model(const Name& name, const Progress& progress,
                         const std::function<void(const Description&)>& check);
 // Downloads no weights. A folder then has a tokenizer.json.

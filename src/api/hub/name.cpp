@@ -44,7 +44,8 @@ std::optional<Name> as_name(const std::string& path) {
   const size_t colon = path.find(':');
   Name name = {path.substr(0, colon), colon == std::string::npos ? "" : path.substr(colon + 1)};
   const std::vector<std::string_view> parts = split(name.repository, '/');
-  if (parts.size() != 2 || !std::ranges::all_of(parts, is_owner_or_name) || ends_as_a_file(path) ||
+  if (parts.size() != 2 || !std::ranges::all_of(parts, is_owner_or_name) ||
+      ends_as_a_file(name.is_onnx() ? name.repository : path) ||
       (colon != std::string::npos && !is_word(name.tag, "-./+")))
     return std::nullopt;
   // A broken link, or a folder that may not be searched, is still the user's own.

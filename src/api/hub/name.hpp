@@ -5,11 +5,12 @@
 
 namespace wootz::hub {
 
-// owner/name, or owner/name:Q4_K_M.
+// owner/name, owner/name:Q4_K_M, or owner/name:onnx/model.onnx.
 struct Name {
   std::string repository;
-  std::string tag;  // Chooses among GGUF files. It may be empty.
+  std::string tag;  // Chooses among GGUF files, or is the path of an ONNX file. It may be empty.
 
+  bool is_onnx() const { return tag.ends_with(".onnx"); }
   std::string text() const { return tag.empty() ? repository : repository + ':' + tag; }
 };
 

@@ -84,12 +84,26 @@ GgufModels with_tag(const GgufModels& models, const std::string& tag) {
   return by_distance.empty() ? GgufModels() : by_distance.begin()->second;
 }
 
-std::string names_of(const GgufModels& models) {
+std::string listed_names(const std::vector<std::string_view>& all) {
   constexpr size_t most = 40;
   std::string names;
-  for (size_t i = 0; i < std::min(models.size(), most); ++i)
-    names += (i == 0 ? "" : ", ") + escaped(models[i].stem.substr(0, 200));
-  return models.size() > most ? fmt::format("{} and {} more", names, models.size() - most) : names;
+  for (size_t i = 0; i < std::min(all.size(), most); ++i)
+    names += (i == 0 ? "" : ", ") + escaped(all[i].substr(0, 200));
+  return all.size() > most ? fmt::format("{} and {} more", names, all.size() - most) : names;
+}
+
+std::string names_of(const GgufModels& models) {
+  std::vector<std::string_view> stems;
+  for (const GgufModel& model : models) stems.emplace_back(model.stem);
+  return listed_names(stems);
+}
+
+std::string onnx_names(const Files& files) {
+  std::vector<std::string_view> paths;
+  for (const auto& [path, file] : files) {
+    if (path.ends_with(".onnx")) paths.emplace_back(path);
+  }
+  return paths.empty() ? "none" : listed_names(paths);
 }
 
 GgufModel choose_gguf(const GgufModels& models, std::string_view tag) {
@@ -122,7 +136,10 @@ void refuse_without_weights(const Files& files) {
             "with safetensors or GGUF files",
             escaped(path.substr(0, 200)));
   }
-  fail("has no GGUF file, and no config.json with a model.safetensors");
+  const bool has_onnx =
+      std::ranges::any_of(files, [](const auto& file) { return file.first.ends_with(".onnx"); });
+  fail("has no GGUF file, and no config.json with a model.safetensors{}",
+       has_onnx ? "; for an ONNX file, give one of these after a colon: " + onnx_names(files) : "");
 }
 
 Paths description_files(const Files& files) {
@@ -168,6 +185,15 @@ Paths gguf_parts(const Files& files, std::string_view tag) {
     paths.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", stem, part, parts));
     require(files.contains(paths.back()), "has no part {} of {} of {}", part, parts,
             escaped(stem.substr(0, 200)));
+  }
+  return paths;
+}
+
+Paths onnx_files(const Files& files, const std::string& path) {
+  if (!files.contains(path)) fail("has no file '{}'; its ONNX files are {}", path, onnx_names(files));
+  Paths paths = {path};
+  for (const auto& [other, file] : files) {
+    if (other.starts_with(path + "_data") || other.starts_with(path + ".data")) paths.push_back(other);
   }
   return paths;
 }

@@ -29,4 +29,7 @@ Paths safetensors_files(const Files& files, std::string_view index);
 // model, or of the usual quantisation.
 Paths gguf_parts(const Files& files, std::string_view tag);
 
+// The ONNX file with this path, and then the files of its external data, which are named after it.
+Paths onnx_files(const Files& files, const std::string& path);
+
 }  // namespace wootz::hub

@@ -1,1 +1,1 @@
-wootz_library(open PUBLIC wootz_compiler wootz_language PRIVATE wootz_hub wootz_inspect wootz_llm wootz_onnx wootz_pt2)
+wootz_library(open PUBLIC wootz_compiler wootz_language wootz_onnx PRIVATE wootz_hub wootz_inspect wootz_llm wootz_pt2)

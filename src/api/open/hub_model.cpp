@@ -27,8 +27,8 @@ ModelFile open_or_fetch(const std::string& path_or_name, runtime::Loading loadin
   };
   ModelFile file = ModelFile::open(hub::fetch_model(*name, progress, check));
   // A package holds native code, so none may come from a stranger.
-  require(file.format == ModelFile::Format::checkpoint, "the file that '{}' names is not a GGUF file",
-          path_or_name);
+  require(file.format == (name->is_onnx() ? ModelFile::Format::onnx : ModelFile::Format::checkpoint),
+          "the file that '{}' names is not {} file", path_or_name, name->is_onnx() ? "an ONNX" : "a GGUF");
   file.label = path_or_name;
   return file;
 }

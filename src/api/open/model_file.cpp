@@ -12,7 +12,6 @@
 #include "formats/onnx/reader.hpp"
 #include "frontends/llm/folder/folder.hpp"
 #include "frontends/llm/import.hpp"
-#include "frontends/onnx/import.hpp"
 #include "frontends/pt2/import.hpp"
 #include "language/engine/attachments.hpp"
 #include "runtime/cpu/parallel.hpp"
@@ -71,7 +70,7 @@ ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shar
   return naming_errors(entry.file, [&] {
     ir::Graph graph =
         entry.file.onnx_model
-            ? onnx::import_model(*entry.file.onnx_model, std::nullopt, provenance).graph
+            ? import_onnx(*entry.file.onnx_model, entry.onnx, provenance)
             : pt2::import_archive(entry.file.bytes, buffers_among(entry, shared_state), provenance);
     graph.name = entry.name;
     rename_state(entry, graph);
@@ -153,6 +152,15 @@ ir::Module import_exports(const std::vector<EntryFile>& entries) {
   return module;
 }
 
+// One set of dimensions serves all the entry points, each of which may have only some of them.
+void check_dimensions_of(const std::vector<EntryFile>& entries) {
+  std::vector<const onnx::ModelProto*> models;
+  for (const EntryFile& entry : entries) {
+    if (entry.file.onnx_model) models.push_back(entry.file.onnx_model.get());
+  }
+  for (const EntryFile& entry : entries) check_dimensions(entry.onnx.dimensions, models);
+}
+
 Imported import_files(const std::vector<EntryFile>& entries, const compiler::Options& options) {
   using enum ModelFile::Format;
   require(!entries.empty(), "there is no model to compile");
@@ -161,7 +169,8 @@ Imported import_files(const std::vector<EntryFile>& entries, const compiler::Opt
     check_precision(file, options.precision);
     check_quantization(file, entry.quantization);
     require(file.format != package,
-            "'{}' is a package, which is already compiled and holds no IR; give the .pt2 file, or load or "
+            "'{}' is a package, which is already compiled and holds no IR; give the .pt2 or ONNX file, or "
+            "load or "
             "run it as it is",
             escaped(file.label));
     require(file.is_export() || entries.size() == 1,
@@ -182,6 +191,7 @@ Imported import_files(const std::vector<EntryFile>& entries, const compiler::Opt
             "'{}' is not a GGUF file or a folder, so it has no context or KV cache to choose",
             escaped(file.label));
   }
+  check_dimensions_of(entries);
   const EntryFile& first = entries.front();
   if (first.file.format == checkpoint) return import_checkpoint(first, options);
   return {first.file.format == ir_text ? read_ir(first) : import_exports(entries), first.tokenizer};
@@ -213,6 +223,11 @@ ModelFile open_regular_file(const std::string& path) {
   return {.label = path, .format = format_of(*opened), .opened = opened};
 }
 
+void read_onnx(ModelFile& file, const std::optional<std::string>& path) {
+  file.onnx_model = std::make_shared<const onnx::ModelProto>(
+      naming_errors(file, [&] { return onnx::read_model(file.bytes, path); }));
+}
+
 void require_package(const ModelFile& file) {
   require(file.format == ModelFile::Format::package, "'{}' is not a Wootz package; compile it first",
           escaped(file.label));
@@ -227,22 +242,26 @@ ModelFile ModelFile::open(const std::string& path, runtime::Loading loading) {
   if (file.format == Format::package) runtime::require_package_name(path);
   require(file.format == Format::package || loading == runtime::Loading::copy,
           "'{}' is not a Wootz package, and only a package can be mapped; compile it first", escaped(path));
-  if (file.format == Format::export_archive || file.format == Format::ir_text)
+  if (file.format == Format::onnx) naming_errors(file, [&] { onnx::check_file_size(file.opened->size()); });
+  if (file.is_export() || file.format == Format::ir_text)
     file.bytes = runtime::read_in_parallel(*file.opened);
-  if (file.format == Format::onnx) {
-    file.onnx_model = naming_errors(file, [&] {
-      onnx::check_file_size(file.opened->size());
-      return std::make_shared<const onnx::ModelProto>(
-          onnx::read_model(runtime::read_in_parallel(*file.opened), path));
-    });
-  }
+  if (file.format == Format::onnx) read_onnx(file, path);
+  return file;
+}
+
+ModelFile ModelFile::of_onnx_bytes(std::string_view content) {
+  require(onnx::is_model(content, true), "the bytes are {}", explain_foreign_file(content));
+  onnx::check_file_size(content.size());
+  ModelFile file = {.label = "the model", .format = Format::onnx, .bytes = Bytes::copy_of(content)};
+  read_onnx(file, std::nullopt);
   return file;
 }
 
 void check_precision(const ModelFile& file, Precision precision) {
   if (precision == Precision::none) return;
   require(file.format != ModelFile::Format::package,
-          "'{}' is a package, whose precision was settled when it was compiled; give the .pt2 file, or leave "
+          "'{}' is a package, whose precision was settled when it was compiled; give the .pt2 or ONNX file, "
+          "or leave "
           "out the precision",
           escaped(file.label));
   require(!file.folder,
@@ -283,8 +302,10 @@ CompiledModel compile(const std::vector<EntryFile>& entries, const compiler::Opt
   return {compiler::compile(std::move(imported.module), options, std::move(imported.attachments))};
 }
 
-ir::Module read_as_written(const ModelFile& file) {
-  if (file.format != ModelFile::Format::ir_text) return import_module({{default_entry_name, file}});
+ir::Module read_as_written(const ModelFile& file, const OnnxOptions& onnx) {
+  if (file.format != ModelFile::Format::ir_text)
+    return import_module({{.name = default_entry_name, .file = file, .onnx = onnx}});
+  check_dimensions(onnx.dimensions, {});
   ir::WeightStore weights(std::filesystem::path(file.opened->path()).parent_path());
   std::vector<std::string_view> stages;
   for (const compiler::Pass& pass : compiler::all_passes()) stages.push_back(pass.name);

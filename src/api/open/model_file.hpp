@@ -5,6 +5,7 @@
 #include "api/open/device_choice.hpp"
 #include "api/open/entry_choice.hpp"
 #include "api/open/load_options.hpp"
+#include "api/open/onnx_model.hpp"
 #include "api/open/precision.hpp"
 #include "runtime/package/package.hpp"
 
@@ -12,10 +13,6 @@
 
 namespace wootz::llm {
 struct Checkpoint;
-}
-
-namespace wootz::onnx {
-struct ModelProto;
 }
 
 namespace wootz::api {
@@ -35,7 +32,7 @@ struct ModelFile {
   // A folder has these in place of `opened`. The second is empty if it has no tokenizer.json.
   std::shared_ptr<const llm::Checkpoint> folder = {};
   Bytes tokenizer_json = {};
-  std::shared_ptr<const onnx::ModelProto> onnx_model = {};  // With its weights.
+  std::shared_ptr<const onnx::ModelProto> onnx_model = {};  // Its weights may point into `bytes`.
 
   // Whether it is one entry point, as a framework exported it.
   bool is_export() const { return format == Format::export_archive || format == Format::onnx; }
@@ -46,6 +43,8 @@ struct ModelFile {
   // Throws Error when the file is in none of the formats, is a package under the name of another format, or
   // is to be mapped and is no package.
   static ModelFile open(const std::string& path, runtime::Loading loading = runtime::Loading::copy);
+  // It can have no external data.
+  static ModelFile of_onnx_bytes(std::string_view content);
 };
 
 struct EntryFile {
@@ -59,6 +58,7 @@ struct EntryFile {
   bool only_for_text = false;
   // From tokenizer_attachments(), for the whole package. Only the first entry's counts.
   std::vector<runtime::Attachment> tokenizer = {};
+  OnnxOptions onnx = {};  // Any other file ignores the example.
 };
 
 // Throws Error for a precision with a package or a checkpoint, whose types are settled.
@@ -73,7 +73,7 @@ ir::Module import_module(const std::vector<EntryFile>& entries);
 ir::Module import_module(const std::vector<EntryFile>& entries, compiler::Options& options,
                          const ReadSamples& calibration);
 // The same for one file, but IR text gets none of the guards that make it safe to run.
-ir::Module read_as_written(const ModelFile& file);
+ir::Module read_as_written(const ModelFile& file, const OnnxOptions& onnx = {});
 // Imports and compiles. A language model gets its attachments.
 CompiledModel compile(const std::vector<EntryFile>& entries, const compiler::Options& options,
                       const SampleReaders& readers = {});

@@ -80,14 +80,18 @@ Session::Session(const std::vector<EntryFile>& entries, const compiler::Options&
 }
 
 Session Session::open(const ModelFile& file, const LoadOptions& options, const compiler::Options& compiling,
-                      const ReadSamples& calibration) {
+                      const ReadSamples& calibration, const OnnxOptions& onnx) {
   check_precision(file, compiling.precision);
   check_quantization(file, options.quantization);
-  if (file.format == ModelFile::Format::package) return Session(load_package(file), options.device);
+  if (file.format == ModelFile::Format::package) {
+    check_dimensions(onnx.dimensions, {});
+    return Session(load_package(file), options.device);
+  }
   return {{{.name = default_entry_name,
             .file = file,
             .cache = options.cache,
-            .quantization = options.quantization}},
+            .quantization = options.quantization,
+            .onnx = onnx}},
           compiling,
           options.device,
           {.calibration = calibration, .measures = false}};
@@ -114,6 +118,10 @@ std::unique_lock<ForkSafeMutex> Session::lock_state() {
   std::unique_lock state_lock(state_mutex_);
   has_initial_state_ = false;
   return state_lock;
+}
+
+bool Session::takes(size_t entry, std::span<const TensorView> inputs) const {
+  return inspect::takes(program(), entry, inputs);
 }
 
 std::vector<Array> Session::run(size_t entry, std::span<const TensorView> inputs) {

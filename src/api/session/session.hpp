@@ -36,7 +36,7 @@ class Session {
   // Loads a package, or compiles any other model file for this machine. The error of a precision is not
   // measured.
   static Session open(const ModelFile& file, const LoadOptions& options, const compiler::Options& compiling,
-                      const ReadSamples& calibration);
+                      const ReadSamples& calibration, const OnnxOptions& onnx = {});
 
   const runtime::Program& program() const { return compiled_.program; }
   const std::string& dump_folder() const { return compiled_.log.dump_folder; }
@@ -50,6 +50,8 @@ class Session {
   // Why `auto` has fallen back to the CPU, or empty.
   const std::string& notice() { return loaded().notice; }
 
+  // Whether the inputs have dtypes and sizes that the entry point was compiled for.
+  bool takes(size_t entry, std::span<const TensorView> inputs) const;
   std::vector<Array> run(size_t entry, std::span<const TensorView> inputs);
   // The same into the caller's own outputs, which are as runtime::Context::execute() wants them.
   void run(size_t entry, std::span<const TensorView> inputs, const Allocate& allocate,

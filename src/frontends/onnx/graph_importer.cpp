@@ -49,7 +49,7 @@ std::vector<Entry> GraphImporter::import(const GraphProto& graph, Scope& scope) 
     scope.entries.emplace(initializer.name, &initializer);
   const ir::Origin caller = builder_.origin();
   for (const NodeProto& node : graph.nodes) {
-    builder_.set_origin(add_source(builder_.provenance(), node));
+    builder_.set_origin(add_source(builder_.provenance(), node, caller));
     try {
       import_node(node, scope);
     } catch (const NeedsFixing& need) {

@@ -10,9 +10,6 @@
 namespace wootz::onnx {
 namespace {
 
-// Exporters write "to the end" as this number or a larger one, and some cast sizes to int32.
-constexpr ir::Range dimension_range = {0, INT32_MAX};
-
 // What one attempt at importing takes from the examples.
 struct Fixing {
   const Examples* examples = nullptr;
@@ -20,44 +17,38 @@ struct Fixing {
   bool sizes = false;
 };
 
-// The sizes of the inputs. IR text must be able to spell their symbols.
-class Dimensions {
- public:
-  ir::Size symbol(const std::string& name) {
-    if (name.empty()) return fresh("size");
-    const auto found = named_.find(name);
-    return found != named_.end() ? found->second : named_.emplace(name, fresh(name)).first->second;
-  }
+DType dtype_of_port(const ValueInfoProto& port, std::string_view role, bool is_tensor, ElementType type) {
+  require(is_tensor, "the {} '{}' is no tensor, and Wootz takes and gives only tensors", role,
+          escaped(port.name));
+  require(is_native(type), "the {} '{}' is of {}, which Wootz does not take or give", role,
+          escaped(port.name), type);
+  return storage_dtype(type);
+}
 
- private:
-  ir::Size fresh(std::string name) {
-    const auto is_foreign = [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; };
-    std::ranges::replace_if(name, is_foreign, '_');
-    // Measured sizes are named "data_0" and so on.
-    if (std::isdigit(name[0]) != 0 || name.starts_with("data_")) name.insert(0, "n_");
-    for (const std::string stem = name; !taken_.insert(name).second;)
-      name = fmt::format("{}_{}", stem, ++repeats_);
-    return ir::Size::symbol(name, dimension_range);
-  }
+DType dtype_of_input(const ValueInfoProto& input) {
+  return dtype_of_port(input, "input", input.kind == ValueInfoProto::Kind::tensor, input.type);
+}
 
-  std::map<std::string, ir::Size> named_;
-  std::set<std::string> taken_;
-  int repeats_ = 0;
-};
+std::set<std::string_view> initializer_names(const GraphProto& graph) {
+  std::set<std::string_view> names;
+  for (const TensorProto& initializer : graph.initializers) names.insert(initializer.name);
+  return names;
+}
 
 class ModelImporter {
  public:
-  ModelImporter(const ModelProto& model, const Fixing& fixing, std::shared_ptr<ir::Provenance> provenance)
+  ModelImporter(const ModelProto& model, const DimensionRanges& dimensions, const Fixing& fixing,
+                std::shared_ptr<ir::Provenance> provenance)
       : graph_(model.graph),
         fixing_(fixing),
         builder_(std::move(provenance)),
         context_(model),
         importer_(context_, builder_),
-        scope_{.opsets = &model.opsets} {}
+        scope_{.opsets = &model.opsets},
+        dimensions_(dimensions) {}
 
   ir::Graph import() && {
-    std::set<std::string_view> weights;
-    for (const TensorProto& initializer : graph_.initializers) weights.insert(initializer.name);
+    const std::set<std::string_view> weights = initializer_names(graph_);
     for (const ValueInfoProto& input : graph_.inputs) {
       if (!weights.contains(input.name) || example_of(input) != nullptr) add_input(input);
     }
@@ -75,15 +66,6 @@ class ModelImporter {
     return found == fixing_.examples->end() ? nullptr : &found->second;
   }
 
-  static DType dtype_of_port(const ValueInfoProto& port, std::string_view role, bool is_tensor,
-                             ElementType type) {
-    require(is_tensor, "the {} '{}' is no tensor, and Wootz takes and gives only tensors", role,
-            escaped(port.name));
-    require(is_native(type), "the {} '{}' is of {}, which Wootz does not take or give", role,
-            escaped(port.name), type);
-    return storage_dtype(type);
-  }
-
   ir::Shape shape_of(const ValueInfoProto& input, const Array* example) {
     if (!input.shape && example == nullptr)
       throw NeedsExamples(fmt::format("the file gives the input '{}' no rank", escaped(input.name)));
@@ -91,8 +73,7 @@ class ModelImporter {
         input.shape ? *input.shape : std::vector<Dimension>(example->shape.size());
     const bool is_fixed = example != nullptr && (fixing_.sizes || fixing_.values.contains(input.name));
     ir::Shape shape;
-    for (const Dimension& dimension : declared)
-      shape.push_back(dimension.value ? *dimension.value : dimensions_.symbol(dimension.name));
+    for (const Dimension& dimension : declared) shape.push_back(dimensions_.size_of(dimension));
     if (example == nullptr) return shape;
 
     const auto fits = [](const ir::Size& size, int64_t extent) { return ir::equal(size, extent) != 0; };
@@ -106,7 +87,7 @@ class ModelImporter {
   }
 
   void add_input(const ValueInfoProto& input) {
-    const DType dtype = dtype_of_port(input, "input", input.kind == ValueInfoProto::Kind::tensor, input.type);
+    const DType dtype = dtype_of_input(input);
     const Array* example = example_of(input);
     require(example != nullptr || fixing_.examples == nullptr, "the examples lack the input '{}'",
             escaped(input.name));
@@ -145,13 +126,13 @@ class ModelImporter {
 
 }  // namespace
 
-ImportedModel import_model(const ModelProto& model, const std::optional<Examples>& examples,
-                           const std::shared_ptr<ir::Provenance>& provenance, bool fixes_sizes) {
+ImportedModel import_model(const ModelProto& model, const ImportOptions& options,
+                           const std::shared_ptr<ir::Provenance>& provenance) {
   require_supported(model);
-  Fixing fixing = {.examples = examples ? &*examples : nullptr, .sizes = fixes_sizes};
+  Fixing fixing = {.examples = options.examples ? &*options.examples : nullptr, .sizes = options.fixes_sizes};
   for (const ir::Provenance::Mark start = provenance->mark();; provenance->forget_since(start)) {
     try {
-      ir::Graph graph = ModelImporter(model, fixing, provenance).import();
+      ir::Graph graph = ModelImporter(model, options.dimensions, fixing, provenance).import();
       return {std::move(graph), {fixing.values.begin(), fixing.values.end()}};
     } catch (const NeedsFixing& need) {
       const size_t before = fixing.values.size();
@@ -159,9 +140,42 @@ ImportedModel import_model(const ModelProto& model, const std::optional<Examples
       const bool helps =
           need.inputs.empty() ? !std::exchange(fixing.sizes, true) : fixing.values.size() > before;
       if (!helps) fail("{}", need.what());
-      if (!examples) throw NeedsExamples(need.what());
+      if (!options.examples) throw NeedsExamples(need.what());
     }
   }
+}
+
+std::vector<const ValueInfoProto*> required_inputs(const ModelProto& model) {
+  const std::set<std::string_view> weights = initializer_names(model.graph);
+  std::vector<const ValueInfoProto*> inputs;
+  for (const ValueInfoProto& input : model.graph.inputs) {
+    if (!weights.contains(input.name)) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+ir::Graph declared_signature(const ModelProto& model, const DimensionRanges& ranges) {
+  require_supported(model);  // Missing operators say more than the types of inputs that only they take.
+  ops::Builder builder;
+  Dimensions dimensions(ranges);
+  for (const ValueInfoProto* input : required_inputs(model)) {
+    ir::Shape shape;
+    for (const Dimension& dimension : input->shape.value_or(std::vector<Dimension>()))
+      shape.push_back(dimensions.size_of(dimension));
+    if (!input->shape)
+      shape.push_back(ir::Size::symbol(fmt::format("shape of {}", input->name), {0, INT64_MAX}));
+    builder.input(input->name, {dtype_of_input(*input), shape});
+  }
+  return std::move(builder).finish();
+}
+
+std::set<std::string> dimension_names(const ModelProto& model) {
+  Dimensions dimensions;
+  for (const ValueInfoProto* input : required_inputs(model)) {
+    for (const Dimension& dimension : input->shape.value_or(std::vector<Dimension>()))
+      dimensions.size_of(dimension);
+  }
+  return dimensions.names();
 }
 
 }  // namespace wootz::onnx

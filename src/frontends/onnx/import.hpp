@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "compiler/ir/graph.hpp"
-#include "formats/onnx/model.hpp"
+#include "frontends/onnx/dimensions.hpp"
 
 namespace wootz::onnx {
 
@@ -21,10 +21,24 @@ struct ImportedModel {
   std::vector<std::string> fixed_inputs;
 };
 
-// Each named or unknown dimension of an input is a symbol. What the model cannot leave open is taken from the
-// examples, and `fixes_sizes` takes all sizes from them. An input that has an initializer is a weight, unless
-// the examples have it. The weights may share memory with the model's.
-ImportedModel import_model(const ModelProto& model, const std::optional<Examples>& examples,
-                           const std::shared_ptr<ir::Provenance>& provenance, bool fixes_sizes = false);
+struct ImportOptions {
+  DimensionRanges dimensions = {};
+  // What the model cannot leave open is taken from them.
+  std::optional<Examples> examples = {};
+  bool fixes_sizes = false;  // Takes all sizes from the examples.
+};
+
+// Each named or unknown dimension of an input is a symbol. An input that has an initializer is a weight,
+// unless the examples have it. The weights may share memory with the model's.
+ImportedModel import_model(
+    const ModelProto& model, const ImportOptions& options = {},
+    const std::shared_ptr<ir::Provenance>& provenance = std::make_shared<ir::Provenance>());
+
+// Those without an initializer.
+std::vector<const ValueInfoProto*> required_inputs(const ModelProto& model);
+// A graph with nothing but those inputs. One without a rank has a single axis, of any size.
+ir::Graph declared_signature(const ModelProto& model, const DimensionRanges& ranges);
+// The names by which their dimensions can be given ranges.
+std::set<std::string> dimension_names(const ModelProto& model);
 
 }  // namespace wootz::onnx

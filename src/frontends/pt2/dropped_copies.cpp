@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "frontends/pt2/source.hpp"
+#include "compiler/ir/traceback.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -38,7 +38,7 @@ bool may_hide_copy(const ExportedProgram& program, const std::string& input) {
     // These two are a contiguous() that was kept.
     if (node.target == "aten.alias.default" || node.target == "aten.contiguous.default") return false;
     if (node.inputs.empty() || node.inputs[0].value.name != input) return false;
-    const ir::Stack stack = parse_stack(node.stack_trace);
+    const ir::Stack stack = ir::parse_stack(node.stack_trace);
     if (stack.empty() || node.outputs.empty() || node.outputs[0].kind != Argument::Kind::tensor) return false;
     const std::string& code = stack.front().code;
     return mentions(code, input + ".contiguous") || (shows_all_operands(code) && !mentions(code, input));

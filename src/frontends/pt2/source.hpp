@@ -5,9 +5,6 @@
 
 namespace wootz::pt2 {
 
-// A Python traceback: each frame is followed by its line of code.
-ir::Stack parse_stack(std::string_view trace);
-
 // Records a node's name, module and Python stack.
 // One without a stack of its own gets that of `caller`, which runs its subgraph.
 ir::Origin add_source(ir::Provenance& provenance, const FxNode& node, ir::Origin caller);

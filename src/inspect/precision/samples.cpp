@@ -9,16 +9,31 @@
 
 namespace wootz::inspect {
 
+namespace {
+
+void check_call(const runtime::Program& signatures, size_t index, std::span<const TensorView> inputs) {
+  const runtime::Entry& entry = signatures.entries.at(index);
+  std::vector<int64_t> sizes(entry.sizes.size());
+  check_inputs(entry, inputs);
+  evaluate_sizes(entry, inputs, sizes);
+  check_sizes(signatures, entry, inputs, sizes);
+}
+
+}  // namespace
+
+bool takes(const runtime::Program& signatures, size_t entry, std::span<const TensorView> inputs) {
+  try {
+    check_call(signatures, entry, inputs);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void check_sample(const runtime::Program& signatures, const Sample& sample) {
-  const runtime::Entry& entry = signatures.entries.at(sample.entry);
   std::vector<TensorView> views;
   for (const Array& input : sample.inputs) views.push_back(TensorView::of(input));
-  std::vector<int64_t> sizes(entry.sizes.size());
-  naming_sample(sample.label, [&] {
-    check_inputs(entry, views);
-    evaluate_sizes(entry, views, sizes);
-    check_sizes(signatures, entry, views, sizes);
-  });
+  naming_sample(sample.label, [&] { check_call(signatures, sample.entry, views); });
 }
 
 void check_calibration_sample(const runtime::Program& signatures, const Sample& sample) {

@@ -2,6 +2,7 @@
 
 #include "base/array.hpp"
 #include "base/error.hpp"
+#include "base/tensor_view.hpp"
 #include "runtime/program.hpp"
 
 // Calls that the user gives to a compile, to calibrate it or to measure its error.
@@ -24,7 +25,9 @@ auto naming_sample(std::string_view label, const Work& work) {
   }
 }
 
-// Throws Error unless its entry point takes inputs of these dtypes and shapes.
+// Whether an entry point takes inputs of these dtypes and shapes.
+bool takes(const runtime::Program& signatures, size_t entry, std::span<const TensorView> inputs);
+// Throws Error unless it does.
 void check_sample(const runtime::Program& signatures, const Sample& sample);
 // The same, and it must also have elements, all of them finite.
 void check_calibration_sample(const runtime::Program& signatures, const Sample& sample);

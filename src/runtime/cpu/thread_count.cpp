@@ -18,6 +18,7 @@ namespace wootz::runtime {
 namespace {
 
 std::atomic<int> chosen_count = 0;  // 0 until it is first needed or set.
+thread_local int own_count = 0;
 
 // Empty when the file is missing.
 std::string read_text(const std::string& path) {
@@ -101,15 +102,27 @@ int performance_cores(const std::vector<int>& cpus, const std::string& devices) 
 }
 
 int thread_count() {
+  if (own_count != 0) return own_count;
   if (int unset = 0; chosen_count == unset) chosen_count.compare_exchange_strong(unset, default_count());
   return chosen_count;
 }
 
-void set_thread_count(int64_t count) {
+void check_thread_count(int64_t count) {
   require(count >= 1 && count <= max_threads, "the number of threads must be from 1 to {}, not {}",
           max_threads, count);
+}
+
+void set_thread_count(int64_t count) {
+  check_thread_count(count);
   chosen_count = static_cast<int>(count);
 }
+
+OwnThreadCount::OwnThreadCount(int count) : previous_(own_count) {
+  if (count != 0) check_thread_count(count);
+  own_count = count;
+}
+
+OwnThreadCount::~OwnThreadCount() { own_count = previous_; }
 
 std::optional<int> cgroup_cpu_quota(const std::string& membership, const std::string& root) {
   std::optional<int> tightest;

@@ -17,6 +17,20 @@ int usable_cpus();
 int thread_count();
 // For the whole process, from the next call on. Any thread may set it at any time.
 void set_thread_count(int64_t count);
+// Throws Error unless it is a number of threads that can be set.
+void check_thread_count(int64_t count);
+
+// While it lives, this thread's calls use a number of their own. With 0, they use the process's.
+class OwnThreadCount {
+ public:
+  explicit OwnThreadCount(int count);
+  OwnThreadCount(const OwnThreadCount&) = delete;
+  OwnThreadCount& operator=(const OwnThreadCount&) = delete;
+  ~OwnThreadCount();
+
+ private:
+  int previous_;
+};
 
 // How many physical cores these logical CPUs are, not counting efficiency cores unless there are no others.
 // `devices` is laid out as /sys/devices is.

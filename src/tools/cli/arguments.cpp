@@ -38,6 +38,25 @@ std::pair<std::string, wootz::inspect::Extents> parse_shape(const std::string& a
   return {argument.substr(0, equals), shape};
 }
 
+std::pair<std::string, ir::Range> parse_dimension(const std::string& argument) {
+  const auto wrong = [&] {
+    return UsageError(
+        fmt::format("--dimension takes NAME=SIZE or NAME=MIN..MAX, not '{}'", escaped(argument)));
+  };
+  const auto number = [&](std::string_view text) {
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size()) throw wrong();
+    return value;
+  };
+  const size_t equals = argument.rfind('=');
+  if (equals == std::string::npos) throw wrong();
+  const std::string_view sizes = std::string_view(argument).substr(equals + 1);
+  const size_t dots = sizes.find("..");
+  return {argument.substr(0, equals),
+          {number(sizes.substr(0, dots)), number(dots == sizes.npos ? sizes : sizes.substr(dots + 2))}};
+}
+
 }  // namespace
 
 std::vector<InputFile> split_names(const std::vector<std::string>& arguments) {
@@ -82,6 +101,21 @@ api::ReadSamples calibration_reader(const Arguments& arguments) {
   };
 }
 
+api::OnnxOptions onnx_options(const Arguments& arguments, MissingInputs missing) {
+  api::OnnxOptions options = {.makes_up_inputs = missing == MissingInputs::made_up,
+                              .example_remedy = "give each of its inputs with -i NAME=FILE.npy"};
+  for (const std::string& argument : arguments.dimensions) {
+    const auto [name, range] = parse_dimension(argument);
+    options.dimensions[name] = range;
+  }
+  options.read_example = [&](const runtime::Program& declared) {
+    const runtime::Entry& entry = declared.entries.front();
+    return api::GivenInputs{read_inputs(entry, split_names(arguments.inputs)),
+                            parse_shapes(entry, arguments.shapes)};
+  };
+  return options;
+}
+
 void report_placement(const api::LoadedModel& loaded, const ProgressLine& progress) {
   progress.note(loaded.notice);
   progress.note(split_notice(*loaded.model));
@@ -103,15 +137,16 @@ api::ModelFile open_language_file(const Arguments& arguments) {
   return api::open_language_model(arguments.model, arguments.loading.loading(), std::cref(progress));
 }
 
-api::Session open_session(const api::ModelFile& file, const Arguments& arguments,
+api::Session open_session(const api::ModelFile& file, const Arguments& arguments, MissingInputs missing,
                           const ProgressLine& progress) {
   return api::Session::open(file, arguments.loading, compiler_options(arguments, progress),
-                            calibration_reader(arguments));
+                            calibration_reader(arguments), onnx_options(arguments, missing));
 }
 
-std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments) {
+std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments,
+                                                 MissingInputs missing) {
   const ProgressLine progress;
-  api::Session session = open_session(file, arguments, progress);
+  api::Session session = open_session(file, arguments, missing, progress);
   report_placement(session.loaded(), progress);
   return session.model();
 }

@@ -44,6 +44,10 @@ void refuse_to_overwrite_inputs(const Arguments& arguments, const std::string& o
 compiler::Options compiler_options(const Arguments& arguments, const ProgressLine& progress);
 // Null without --calibration. The arguments must outlive it.
 api::ReadSamples calibration_reader(const Arguments& arguments);
+// --dimension, and the call that --input and --shape give. The arguments must outlive the result. A command
+// that makes up the inputs of its call lets the import do so too.
+enum class MissingInputs : uint8_t { refused, made_up };
+api::OnnxOptions onnx_options(const Arguments& arguments, MissingInputs missing);
 // Says on stderr if any of the model is on the CPU although a GPU was asked for.
 void report_placement(const api::LoadedModel& loaded, const ProgressLine& progress);
 
@@ -54,10 +58,11 @@ api::ModelFile open_or_fetch(const std::string& path_or_name,
 api::ModelFile open_file(const Arguments& arguments);
 api::ModelFile open_language_file(const Arguments& arguments);
 // Compiles the model if need be.
-api::Session open_session(const api::ModelFile& file, const Arguments& arguments,
+api::Session open_session(const api::ModelFile& file, const Arguments& arguments, MissingInputs missing,
                           const ProgressLine& progress);
 // Each compiles the model if need be, and loads it on its device.
-std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments);
+std::shared_ptr<const runtime::Model> open_model(const api::ModelFile& file, const Arguments& arguments,
+                                                 MissingInputs missing);
 std::shared_ptr<const runtime::Model> open_language_model(const api::ModelFile& file,
                                                           const api::LoadOptions& options,
                                                           const ProgressLine& progress);

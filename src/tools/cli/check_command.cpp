@@ -9,8 +9,10 @@ std::string check(const Arguments& arguments) {
   const ProgressLine progress;
   api::DeviceChoice device = arguments.loading.device;
   const inspect::Checker checker = api::open_checker(
-      {{api::default_entry_name, open_or_fetch(arguments.model)}}, compiler_options(arguments, progress),
-      arguments.tolerance, device, calibration_reader(arguments));
+      {{.name = api::default_entry_name,
+        .file = open_or_fetch(arguments.model),
+        .onnx = onnx_options(arguments, MissingInputs::made_up)}},
+      compiler_options(arguments, progress), arguments.tolerance, device, calibration_reader(arguments));
   report_placement(device.adopt(checker.model()), progress);
   const size_t index = chosen_entry(checker.program(), arguments);
   const runtime::Entry& entry = checker.program().entries[index];

@@ -42,6 +42,7 @@ struct Arguments {
   std::vector<std::string> inputs;       // [NAME=]FILE
   std::vector<std::string> shapes;       // NAME=SIZE,SIZE
   std::vector<std::string> state_names;  // ENTRY:BUFFER=NAME
+  std::vector<std::string> dimensions;   // NAME=SIZE or NAME=MIN..MAX
   compiler::Options compiling;
   std::optional<std::string> calibration;  // A folder, or one file.
   std::optional<std::string> tokenizer;

@@ -36,8 +36,6 @@ compiler::Options options_with_device(const Arguments& arguments, const Progress
 
 api::SampleReaders sample_readers(const Arguments& arguments) {
   if (arguments.inputs.empty()) return {calibration_reader(arguments)};
-  if (arguments.compiling.precision == Precision::none)
-    throw UsageError("here --input is for measuring the error of a --precision; choose one, or leave it out");
   return {calibration_reader(arguments), [&](const runtime::Program& signatures) {
             const size_t index = chosen_entry(signatures, arguments);
             const runtime::Entry& entry = signatures.entries[index];
@@ -52,6 +50,21 @@ api::CompiledModel compile_to_cpp(const std::vector<api::EntryFile>& entries, co
   api::CompiledModel compiled = api::compile(entries, saver.options(), readers);
   saver.finish(compiled);
   return compiled;
+}
+
+// --input is for the only model, or else for the one that --entry names.
+void add_onnx_options(const Arguments& arguments, std::vector<api::EntryFile>& entries) {
+  bool takes_example = false;
+  for (api::EntryFile& entry : entries) {
+    entry.onnx = onnx_options(arguments, MissingInputs::refused);
+    if (entries.size() > 1 && entry.name != arguments.entry.value_or(api::default_entry_name)) {
+      entry.onnx.read_example = nullptr;
+    } else if (entry.file.onnx_model) {
+      takes_example = true;
+    }
+  }
+  if (!arguments.inputs.empty() && !takes_example && arguments.compiling.precision == Precision::none)
+    throw UsageError("here --input is for measuring the error of a --precision; choose one, or leave it out");
 }
 
 // Takes ENTRY:BUFFER=NAME.
@@ -105,6 +118,7 @@ std::string compile(const Arguments& arguments) {
     entries.back().cache = arguments.loading.cache;
     entries.back().quantization = arguments.loading.quantization;
   }
+  add_onnx_options(arguments, entries);
   if (arguments.tokenizer) {
     if (arguments.emit == "cpp")
       throw UsageError("only a package can hold a tokenizer; leave out --emit cpp");
@@ -124,13 +138,13 @@ std::string compile(const Arguments& arguments) {
 
 std::string opt(const Arguments& arguments) {
   if (arguments.list) return compiler::list_passes();
-  if (arguments.model.empty()) throw UsageError("name a .pt2 or .wir file, or give --list");
+  if (arguments.model.empty()) throw UsageError("name a .pt2, ONNX or .wir file, or give --list");
   compiler::Options options = arguments.compiling;
   as_usage(
       [&] { return compiler::choose_passes({}, split_lists(arguments.passes), options.skipped_passes); });
-  refuse_to_overwrite(arguments.model, arguments.output);
+  refuse_to_overwrite_inputs(arguments, arguments.output);
   const api::ModelFile file = open_file(arguments);
-  ir::Module module = api::read_as_written(file);
+  ir::Module module = api::read_as_written(file, onnx_options(arguments, MissingInputs::refused));
   const std::vector<compiler::Pass> passes =
       compiler::choose_passes(module, split_lists(arguments.passes), options.skipped_passes);
   const auto narrows = [](const compiler::Pass& pass) {

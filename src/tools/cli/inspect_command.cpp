@@ -18,7 +18,8 @@ runtime::Program compile_for_planning(const api::ModelFile& file, const Argument
   return api::compile({{.name = api::default_entry_name,
                         .file = file,
                         .cache = arguments.loading.cache,
-                        .quantization = arguments.loading.quantization}},
+                        .quantization = arguments.loading.quantization,
+                        .onnx = onnx_options(arguments, MissingInputs::refused)}},
                       options, {.calibration = calibration_reader(arguments), .measures = false})
       .program;
 }
@@ -34,6 +35,7 @@ Inspected open(const Arguments& arguments) {
         "--context, --cache-tokens and --cache-dtype are for a GGUF file, since a package has its KV cache "
         "already");
   api::check_quantization(file, arguments.loading.quantization);
+  if (is_package) api::check_dimensions(onnx_options(arguments, MissingInputs::refused).dimensions, {});
   require(is_package || !arguments.verify, "'{}' is not a Wootz package, so it has no checksums",
           escaped(file.label));
   const auto read_package = [&] {
@@ -46,7 +48,7 @@ Inspected open(const Arguments& arguments) {
   }
   if (is_package && request.kind == runtime::DeviceRequest::Kind::cpu) return {read_package()};
 
-  api::Session session = open_session(file, arguments, progress);
+  api::Session session = open_session(file, arguments, MissingInputs::refused, progress);
   if (request.kind == runtime::DeviceRequest::Kind::cpu) return {session.program()};
   progress.note(session.notice());
   return {session.program(), inspect::Placement::of(*session.model())};

@@ -8,7 +8,7 @@
 namespace wootz::cli {
 
 std::string run(const Arguments& arguments) {
-  const std::shared_ptr model = open_model(open_file(arguments), arguments);
+  const std::shared_ptr model = open_model(open_file(arguments), arguments, MissingInputs::refused);
   const size_t index = chosen_entry(model->program(), arguments);
   const runtime::Entry& entry = model->program().entries[index];
   const std::vector<std::string> paths = result_paths(entry, arguments.output);

@@ -44,8 +44,10 @@ std::pair<Report, std::shared_ptr<const runtime::Model>> compile_for_report(cons
   const ProgressLine progress;
   api::DeviceChoice device = arguments.loading.device;
   compiler::Options options = device.add_gpu_target(compiler_options(arguments, progress));
-  ir::Module module = api::import_module({{api::default_entry_name, open_file(arguments)}}, options,
-                                         calibration_reader(arguments));
+  ir::Module module = api::import_module({{.name = api::default_entry_name,
+                                           .file = open_file(arguments),
+                                           .onnx = onnx_options(arguments, MissingInputs::made_up)}},
+                                         options, calibration_reader(arguments));
   const size_t entry = chosen_entry(module, arguments);
   Report report(std::move(module), entry, options);
   const api::LoadedModel loaded = device.load(report.program());
@@ -90,8 +92,8 @@ std::string bench(const Arguments& arguments) {
     throw UsageError(
         "-p, -n, --depth, --sequences, --context, --cache-tokens and --cache-dtype are for a language model, "
         "with no --entry");
-  const std::shared_ptr model =
-      open_model(std::exchange(file, {}), arguments);  // Frees the copy of an export.
+  // This frees the copy of an export.
+  const std::shared_ptr model = open_model(std::exchange(file, {}), arguments, MissingInputs::made_up);
   const BenchmarkOptions options =
       timing_options(arguments, model->program(), chosen_entry(model->program(), arguments));
   const ProgressLine progress;
@@ -106,7 +108,7 @@ std::string profile(const Arguments& arguments) {
     refuse_to_overwrite_inputs(arguments, *arguments.trace);
     trace.emplace(*arguments.trace);
   }
-  const std::shared_ptr model = open_model(open_file(arguments), arguments);
+  const std::shared_ptr model = open_model(open_file(arguments), arguments, MissingInputs::made_up);
   const Profile result = take_profile(arguments, model, chosen_entry(model->program(), arguments));
   if (trace) {
     trace->write(describe_as_trace(model->program(), result));

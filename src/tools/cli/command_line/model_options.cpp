@@ -23,9 +23,22 @@ void add_precision(CLI::App& app, Arguments& arguments) {
            [&arguments](const auto& lists) { arguments.compiling.keep_wide = split_lists(lists); });
 }
 
+void add_dimensions(CLI::App& app, Arguments& arguments) {
+  add_repeated(app, "--dimension", arguments.dimensions, "NAME=1..512",
+               "Fix or bound a dimension of an ONNX model");
+}
+
+// For a command that runs nothing.
+void add_example(CLI::App& app, Arguments& arguments) {
+  add_repeated(app, "-i,--input", arguments.inputs, "[NAME=]FILE.npy",
+               "An input, for an ONNX model that needs an example");
+  add_dimensions(app, arguments);
+}
+
 void add_call(CLI::App& app, Arguments& arguments) {
   add_model(app, arguments);
   add_inputs(app, arguments);
+  add_dimensions(app, arguments);
   add_precision(app, arguments);
   add_device(app, arguments);
 }
@@ -61,9 +74,10 @@ void add_pass_options(CLI::App& app, Arguments& arguments) {
 }
 
 void add_compile(CLI::App& app, Arguments& arguments) {
-  app.add_option("MODEL", arguments.models,
-                 "A .pt2 file, GGUF file, Hugging Face folder or IR text, or NAME=FILE for each of several "
-                 "entry points")
+  app.add_option(
+         "MODEL", arguments.models,
+         "A .pt2, ONNX or GGUF file, Hugging Face folder or IR text, or NAME=FILE for each of several "
+         "entry points")
       ->type_name("")
       ->required();
   app.add_option("-o,--output", arguments.output, "The package to write, or a new folder for C++")
@@ -81,9 +95,10 @@ void add_compile(CLI::App& app, Arguments& arguments) {
   add_precision(app, arguments);
   add_inputs(app, arguments);
   app.get_option("--input")
-      ->description("An input on which to measure the precision's error")
+      ->description("An input on which to measure the precision's error, or an example for an ONNX model")
       ->allow_extra_args(false);
   app.get_option("--entry")->description("The entry point that it is for")->needs("--input");
+  add_dimensions(app, arguments);
   add_repeated(app, "--state-name", arguments.state_names, "ENTRY:BUFFER=NAME",
                "Make a buffer of one entry point the state of that name");
   app.add_option("--tokenizer", arguments.tokenizer,
@@ -135,12 +150,13 @@ void add_profile(CLI::App& app, Arguments& arguments) {
 
 void add_report(CLI::App& app, Arguments& arguments) {
   add_timing(app, arguments);
-  app.get_option("MODEL")->description("A .pt2 file, GGUF file, Hugging Face folder or IR text");
+  app.get_option("MODEL")->description("A .pt2, ONNX or GGUF file, Hugging Face folder or IR text");
   app.add_option("-o,--output", arguments.output, "The page to write")->option_text("FILE.html")->required();
 }
 
 void add_inspect(CLI::App& app, Arguments& arguments) {
   add_model(app, arguments);
+  add_example(app, arguments);
   add_precision(app, arguments);
   add_device(app, arguments);
   add_cache(app, arguments);
@@ -151,20 +167,21 @@ void add_inspect(CLI::App& app, Arguments& arguments) {
 }
 
 void add_opt(CLI::App& app, Arguments& arguments) {
-  app.add_option("MODEL", arguments.model, "A .pt2 file, GGUF file, Hugging Face folder or IR text")
+  app.add_option("MODEL", arguments.model, "A .pt2, ONNX or GGUF file, Hugging Face folder or IR text")
       ->type_name("");
   add_repeated(app, "--passes", arguments.passes, "A,B",
                "Passes or pipelines to run, or all (default: none)");
   app.add_option("-o,--output", arguments.output, "The .wir file to write, with its weights beside it")
       ->option_text("FILE");
   app.add_flag("--list", arguments.list, "List the passes");
+  add_example(app, arguments);
   add_precision(app, arguments);
   add_pass_options(app, arguments);
 }
 
 void add_check(CLI::App& app, Arguments& arguments) {
   add_call(app, arguments);
-  app.get_option("MODEL")->description("A .pt2 file, GGUF file, Hugging Face folder or IR text");
+  app.get_option("MODEL")->description("A .pt2, ONNX or GGUF file, Hugging Face folder or IR text");
   add_repeated(app, "--shape", arguments.shapes, "NAME=1,128", "The shape of a made-up input");
   app.add_option("--tolerance", arguments.tolerance,
                  "The relative error to allow (default: 1e-4, more for 16 bits)")
@@ -181,7 +198,8 @@ void add_check(CLI::App& app, Arguments& arguments) {
 
 std::vector<Command> model_commands() {
   return {
-      {"compile", compile, add_compile, "Compile .pt2 files, a language model or IR text into a package"},
+      {"compile", compile, add_compile,
+       "Compile .pt2 or ONNX files, a language model or IR text into a package"},
       {"run", run, add_run, "Run a model on .npy files"},
       {"bench", bench, add_bench, "Time a model, on made-up inputs unless some are given"},
       {"profile", profile, add_profile, "Show the time of each kernel, module and source line"},

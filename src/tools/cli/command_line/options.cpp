@@ -26,7 +26,7 @@ void add_count(CLI::App& app, const char* names, std::optional<size_t>& count, c
 
 void add_model(CLI::App& app, Arguments& arguments) {
   app.add_option("MODEL", arguments.model,
-                 "A package, or a .pt2 file, GGUF file, Hugging Face folder or IR text to compile first")
+                 "A package, or a .pt2, ONNX or GGUF file, Hugging Face folder or IR text to compile first")
       ->type_name("")
       ->required();
 }
