@@ -1,8 +1,12 @@
 #include "frontends/onnx/graph_importer.hpp"
 
 #include "base/limits.hpp"
+#include "compiler/ir/node_traits.hpp"
+#include "compiler/ops/subgraph.hpp"
+#include "frontends/onnx/entries.hpp"
 #include "frontends/onnx/lowering.hpp"
 #include "frontends/onnx/source.hpp"
+#include "frontends/onnx/supported.hpp"
 
 namespace wootz::onnx {
 namespace {
@@ -12,10 +16,27 @@ struct FollowsRefusal {};
 
 }  // namespace
 
+void ModelContext::spend(size_t nodes) {
+  constexpr size_t most = 2 * most_nodes;
+  require((spent_nodes += nodes) <= most, "the model has more than {} nodes, once its loops are written out",
+          most);
+}
+
 const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
   if (attribute.reference.empty()) return &attribute;
   const auto found = attributes.find(attribute.reference);
-  return found == attributes.end() ? nullptr : found->second;
+  return found == attributes.end() ? nullptr : found->second.attribute;
+}
+
+const Scope* Scope::home_of(const AttributeProto& attribute) const {
+  return attribute.reference.empty() ? this : attributes.at(attribute.reference).home;
+}
+
+GraphImporter::GraphImporter(GraphImporter& outer, ops::SubgraphBuilder& subgraph)
+    : GraphImporter(outer.context_, subgraph.builder()) {
+  broadcaster_ = outer.broadcaster_;
+  outer_ = &outer;
+  subgraph_ = &subgraph;
 }
 
 const Entry& GraphImporter::entry(std::string_view name, const Scope& scope) {
@@ -24,27 +45,57 @@ const Entry& GraphImporter::entry(std::string_view name, const Scope& scope) {
     if (found == holder->entries.end()) continue;
     if (const auto* weight = std::get_if<const TensorProto*>(&found->second)) {
       const TensorProto& tensor = **weight;
-      found->second = Entry(Tensor(literal(builder_, tensor.name, to_array(tensor)), tensor.type));
+      if (!weights_.contains(&tensor))
+        weights_.emplace(&tensor, Tensor(literal(builder_, tensor.name, to_array(tensor)), tensor.type));
+      return weights_.at(&tensor);
     }
-    return std::get<Entry>(found->second);
+    const auto& held = std::get<Entry>(found->second);
+    if (outer_ == nullptr) return held;
+    const std::vector<ops::Value> values = values_in({held});
+    if (values.empty() || &values[0].builder() == &builder_) return held;
+    const auto [seen, is_new] = outer_entries_.try_emplace(&held, held);
+    if (is_new) for_each_value(seen->second, [this](ops::Value& x) { x = own(x); });
+    return seen->second;
   }
   if (!context_.refusals.empty()) throw FollowsRefusal();
   fail("the file is damaged: nothing gives the tensor '{}'", escaped(name));
 }
 
-NeedsFixing GraphImporter::need_of(ops::Value x, std::string_view what) {
+ops::Value GraphImporter::own(ops::Value x) {
+  if (&x.builder() == &builder_) return x;
+  invariant(outer_ != nullptr, "a value belongs to this graph or to one around it");
+  x = outer_->own(x);
+  if (outer_->known_.is_constant(x) || ir::is_literal(x.node())) return subgraph_->repeat(x);
+  const ops::Value inside = subgraph_->capture(x);
+  known_.inherit(inside, outer_->known_, x);
+  return inside;
+}
+
+std::vector<std::string> GraphImporter::model_inputs_behind(ops::Value x, std::string_view what) {
   std::vector<std::string> names;
   for (const ops::Value input : known_.inputs_behind(x)) {
+    if (outer_ != nullptr) {
+      const std::optional<ops::Value> source = subgraph_->source_of(input);
+      if (!source) fail("{} must be known at compile time, but changes in a loop", what);
+      std::ranges::move(outer_->model_inputs_behind(*source, what), std::back_inserter(names));
+      continue;
+    }
     const std::string& name = input.node().as<ir::Input>()->name;
     require(ir::estimate(ir::product(input.shape()), 1) <= KnownValues::most_elements,
             "{} must be known at compile time, but depends on the data of '{}'", what, escaped(name));
     names.push_back(name);
   }
+  return names;
+}
+
+NeedsFixing GraphImporter::need_of(ops::Value x, std::string_view what) {
+  const std::vector<std::string> names = model_inputs_behind(x, what);
   const std::string cause = names.empty() ? "the sizes of the inputs" : "'" + escaped(names[0]) + "'";
   return NeedsFixing(fmt::format("{} must be known at compile time, but depends on {}", what, cause), names);
 }
 
 std::vector<Entry> GraphImporter::import(const GraphProto& graph, Scope& scope) {
+  context_.spend(1 + graph.nodes.size() + graph.initializers.size());
   for (const TensorProto& initializer : graph.initializers)
     scope.entries.emplace(initializer.name, &initializer);
   const ir::Origin caller = builder_.origin();
@@ -53,7 +104,7 @@ std::vector<Entry> GraphImporter::import(const GraphProto& graph, Scope& scope) 
     try {
       import_node(node, scope);
     } catch (const NeedsFixing& need) {
-      context_.refusals.report();
+      if (!context_.refusals.empty()) continue;
       throw NeedsFixing(fmt::format("{} in node '{}': {}", escaped(operator_name(node)),
                                     escaped(node_name(node)), need.what()),
                         need.inputs);
@@ -68,6 +119,37 @@ std::vector<Entry> GraphImporter::import(const GraphProto& graph, Scope& scope) 
   std::vector<Entry> results;
   for (const ValueInfoProto& output : graph.outputs) results.push_back(entry(output.name, scope));
   return results;
+}
+
+std::vector<Entry> GraphImporter::import_subgraph(const GraphProto& graph, const Scope& outer,
+                                                  std::vector<Entry> inputs) {
+  // Old files list their weights as further inputs.
+  const auto is_weight = [&](const ValueInfoProto& input) {
+    return std::ranges::count(graph.initializers, input.name, &TensorProto::name) > 0;
+  };
+  require(inputs.size() <= graph.inputs.size() &&
+              std::all_of(graph.inputs.begin() + std::ssize(inputs), graph.inputs.end(), is_weight),
+          "its subgraph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
+  Scope inner = {.opsets = outer.opsets, .outer = &outer, .attributes = outer.attributes};
+  for (size_t i = 0; i < inputs.size(); ++i) inner.define(graph.inputs[i].name, std::move(inputs[i]));
+  std::vector<Entry> results = import(graph, inner);
+  if (!context_.refusals.empty()) throw FollowsRefusal();
+  return results;
+}
+
+std::optional<std::string> GraphImporter::obstacle_to(const std::function<void()>& build) {
+  if (!context_.refusals.empty()) throw FollowsRefusal();
+  try {
+    build();
+    return std::nullopt;
+  } catch (const NeedsFixing&) {
+    throw;
+  } catch (const Error& error) {
+    context_.refusals = {};
+    return error.what();
+  } catch (const FollowsRefusal&) {
+    return std::exchange(context_.refusals, {}).first();
+  }
 }
 
 void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
@@ -103,10 +185,10 @@ std::vector<Entry> GraphImporter::call_function(const FunctionProto& function, c
   }
   for (const AttributeProto& attribute : node.attributes) {
     if (const AttributeProto* given = scope.resolve(attribute))
-      inner.attributes.emplace(attribute.name, given);
+      inner.attributes.emplace(attribute.name, Scope::Argument{given, scope.home_of(attribute)});
   }
   for (const AttributeProto& fallback : function.default_attributes)
-    inner.attributes.emplace(fallback.name, &fallback);
+    inner.attributes.emplace(fallback.name, Scope::Argument{&fallback, nullptr});
   return import(function.body, inner);
 }
 

@@ -262,4 +262,15 @@ std::vector<ops::Value> KnownValues::inputs_behind(ops::Value x) {
   return inputs;
 }
 
+void KnownValues::inherit(ops::Value x, KnownValues& outer, ops::Value source) {
+  if (!is_small(x.type())) return;
+  known(x.id());
+  outer.known(source.id());
+  std::vector<Element> all = outer.elements(source.id());
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
+    if (std::holds_alternative<Place>(all[i])) all[i] = Place(x.id(), i);
+  }
+  known_[x.id()].elements = std::move(all);
+}
+
 }  // namespace wootz::onnx

@@ -18,7 +18,9 @@ class KnownValues {
 
   explicit KnownValues(ops::Builder& builder) : builder_(builder) {}
 
-  // Of a tensor of any size that depends on no input and no size.
+  // Whether a tensor depends on no input and no size.
+  bool is_constant(ops::Value x) { return known(x.id()).is_constant; }
+  // Of such a tensor, of any size.
   std::optional<Array> constant(ops::Value x);
   // The elements of a tensor of integers or bools with a static shape, but for those that depend on data.
   std::vector<std::optional<ir::Size>> known_sizes(ops::Value x);
@@ -29,6 +31,8 @@ class KnownValues {
   ops::Value simplest(ops::Value x, const std::string& name);
   // The inputs whose elements a tensor depends on.
   std::vector<ops::Value> inputs_behind(ops::Value x);
+  // Notes that `x`, the newest node, has the elements of `source` in the graph around this one.
+  void inherit(ops::Value x, KnownValues& outer, ops::Value source);
 
  private:
   // An element that depends on data, by the node that computes it.

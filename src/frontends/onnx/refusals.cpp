@@ -8,6 +8,10 @@ void Refusals::add(std::string_view op_type, std::string_view node, std::string_
   ++kinds_[found->second].count;
 }
 
+std::string Refusals::first() const {
+  return fmt::format("{} in node '{}': {}", kinds_[0].op_type, kinds_[0].first_node, kinds_[0].reason);
+}
+
 void Refusals::report() const {
   if (empty()) return;
   std::string list;

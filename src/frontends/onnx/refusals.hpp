@@ -23,6 +23,8 @@ class Refusals {
  public:
   void add(std::string_view op_type, std::string_view node, std::string_view reason);
   bool empty() const { return kinds_.empty(); }
+  // "Conv in node 'stem': ..."
+  std::string first() const;
   // Throws Error unless it is empty.
   void report() const;
 

@@ -28,9 +28,22 @@ struct Tensor {
 
 // Its length is known at compile time.
 using Sequence = std::vector<Tensor>;
+// A sequence of any length, in one tensor. Its elements are the slices along the first axis, unless it is
+// ragged.
+struct Stack {
+  // The elements differ in one axis. They are joined along it, and it is moved to the front.
+  struct Ragged {
+    int axis;
+    ops::Value starts;                             // Of each element, and then the end.
+    std::optional<ir::Size> chunk = std::nullopt;  // The extent of all but the last, if they have one.
+  };
+
+  Tensor rows;
+  std::optional<Ragged> ragged = std::nullopt;
+};
 // An optional without an element. One with an element is that element.
 struct Absent {};
 
-using Entry = std::variant<Absent, Tensor, Sequence>;
+using Entry = std::variant<Absent, Tensor, Sequence, Stack>;
 
 }  // namespace wootz::onnx
