@@ -17,6 +17,7 @@ HOLDERS = {
     "gguf": "Georgi Gerganov",
     "cli11": "University of Cincinnati",
     "nlohmann-json": "Niels Lohmann",
+    "protozero": "Mapbox",
     "simdjson": "Lemire",
     "xgrammar": "Apache License",
     "xgrammar-notice": "XGrammar Contributors",
