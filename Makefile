@@ -6,7 +6,7 @@ PYTEST = WOOTZ_CACHE_DIR="$(CURDIR)/build/test-cache" $(BIN)/python -m pytest --
 CTEST = $(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance fuzz bench bench-accuracy bench-llm bench-serving bench-embeddings bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance conformance-onnx fuzz bench bench-accuracy bench-llm bench-serving bench-embeddings bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # pip installs no bytecode, since little of it is used. Container images often set this variable, and then each
@@ -68,6 +68,11 @@ test-soak: build
 conformance: build
 	@scripts/setup.sh test
 	set -f; $(BIN)/python -m tests.conformance $(ENTRIES) $(if $(DTYPE),--dtype $(DTYPE))
+
+# Runs ONNX's node tests, and rewrites docs/onnx-operators.md. For some of them: make conformance-onnx NAMES="Conv Slice"
+conformance-onnx: build
+	@scripts/setup.sh test
+	set -f; $(BIN)/python -m tests.onnx_conformance $(or $(NAMES),--write-table)
 
 # For example: make fuzz FUZZ_SECONDS=60 FUZZERS="npy gguf"
 fuzz: build

@@ -8,6 +8,9 @@
 #include "api/open/hub_model.hpp"
 #include "arguments.hpp"
 #include "bindings.hpp"
+#include "compiler/ir/interpreter.hpp"
+#include "compiler/ir/text/printer.hpp"
+#include "compiler/ir/verifier.hpp"
 #include "gil.hpp"
 
 namespace wootz::python {
@@ -31,6 +34,26 @@ nb::tuple describe_value(const onnx::ValueInfoProto& value) {
   return nb::make_tuple(lenient_text(value.name), to_string(value.type),
                         value.shape ? nb::object(shape) : nb::none());
 }
+
+using Feed = std::map<std::string, nb::object>;
+
+// A graph as the importer leaves it, with which tests judge lowerings without compiling any kernel.
+struct ImportedGraph {
+  ir::Graph graph;
+
+  nb::list interpret(const Feed& feed) const {
+    std::vector<Array> inputs;
+    for (const ir::NodeId input : graph.inputs)
+      inputs.push_back(dense_array(feed.at(graph[input].as<ir::Input>()->name)));
+    ir::verify(graph);
+    nb::list outputs;
+    for (Array output : ir::interpret(graph, inputs)) {
+      output.bytes = Bytes::copy_of(output.bytes.text());  // It may be an input's memory, or a weight's.
+      outputs.append(give(tensor_of(output), Library::numpy));
+    }
+    return outputs;
+  }
+};
 
 class OnnxFile {
  public:
@@ -74,22 +97,17 @@ class OnnxFile {
   }
 
   // Gives the session and the inputs whose values it is for, or None if it needs a call and has none.
-  nb::object compile(const std::optional<std::map<std::string, nb::object>>& call, const nb::dict& dimensions,
-                     compiler::Options options, const api::LoadOptions& load, nb::handle progress) const {
+  nb::object compile(const std::optional<Feed>& call, const nb::dict& dimensions, compiler::Options options,
+                     const api::LoadOptions& load, nb::handle progress) const {
     const onnx::DimensionRanges ranges = dimension_ranges(dimensions);
-    onnx::Examples examples;
-    if (call) {
-      for (const auto& [name, array] : *call) examples[name] = copy_of_array(array);
-    }
+    const std::optional<onnx::Examples> examples = examples_of(call);
     options.progress = progress_callback(progress);
     std::unique_ptr<api::Session> session;
     std::vector<std::string> fixed_inputs;
     try {
       const WithoutGil release;
       options.progress("importing");
-      const auto provenance = std::make_shared<ir::Provenance>();
-      onnx::ImportedModel imported = call ? api::import_for_call(*model_, ranges, examples, provenance)
-                                          : onnx::import_model(*model_, {.dimensions = ranges}, provenance);
+      onnx::ImportedModel imported = import(examples, ranges);
       fixed_inputs = std::move(imported.fixed_inputs);
       ir::Module module;
       module.entries.push_back(std::move(imported.graph));
@@ -102,12 +120,31 @@ class OnnxFile {
     return nb::make_tuple(nb::cast(session.release(), nb::rv_policy::take_ownership), fixed_inputs);
   }
 
+  std::optional<ImportedGraph> import_graph(const std::optional<Feed>& call) const {
+    try {
+      return ImportedGraph{import(examples_of(call), {}).graph};
+    } catch (const onnx::NeedsExamples&) {
+      return std::nullopt;
+    }
+  }
+
  private:
   // An input that is fixed becomes a weight, which the caller must not be able to change.
-  static Array copy_of_array(nb::handle object) {
-    Array array = dense_array(object);
-    array.bytes = Bytes::copy_of(array.bytes.text());
-    return array;
+  static std::optional<onnx::Examples> examples_of(const std::optional<Feed>& call) {
+    if (!call) return std::nullopt;
+    onnx::Examples examples;
+    for (const auto& [name, object] : *call) {
+      Array& array = examples[name] = dense_array(object);
+      array.bytes = Bytes::copy_of(array.bytes.text());
+    }
+    return examples;
+  }
+
+  onnx::ImportedModel import(const std::optional<onnx::Examples>& examples,
+                             const onnx::DimensionRanges& ranges) const {
+    const auto provenance = std::make_shared<ir::Provenance>();
+    return examples ? api::import_for_call(*model_, ranges, *examples, provenance)
+                    : onnx::import_model(*model_, {.dimensions = ranges}, provenance);
   }
 
   std::shared_ptr<const onnx::ModelProto> model_;
@@ -121,10 +158,14 @@ bool has_usable_gpu() {
 }  // namespace
 
 void define_onnx_file(nb::module_& module) {
+  nb::class_<ImportedGraph>(module, "ImportedGraph")
+      .def("interpret", &ImportedGraph::interpret)
+      .def("__str__", [](const ImportedGraph& imported) { return ir::print(imported.graph); });
   nb::class_<OnnxFile>(module, "OnnxFile")
       .def(nb::init<const nb::bytes&, bool, nb::handle>())
       .def("ports", &OnnxFile::ports)
       .def("metadata", &OnnxFile::metadata)
+      .def("import_graph", &OnnxFile::import_graph, nb::arg().none())
       .def("compile", &OnnxFile::compile, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def("has_usable_gpu", has_usable_gpu);
 }

@@ -82,11 +82,16 @@ class Archive:
 # A name, an element type, and a shape if the file gives one.
 OnnxPort: TypeAlias = tuple[str, str, list[int | str | None] | None]
 
+class ImportedGraph:
+    def interpret(self, feed: dict[str, Any], /) -> list[Any]: ...
+
 class OnnxFile:
     def __init__(self, path_or_content: bytes, is_path: bool, progress: Callable[[str], None], /) -> None: ...
     # The inputs that a call must give, those that it may give, and the outputs.
     def ports(self) -> tuple[list[OnnxPort], list[OnnxPort], list[OnnxPort]]: ...
     def metadata(self) -> dict[str, Any]: ...
+    # None if it needs a call, and has none.
+    def import_graph(self, call: dict[str, Any] | None, /) -> ImportedGraph | None: ...
     # Also gives the inputs whose values it is for. None if it needs a call, and has none.
     def compile(
         self,
