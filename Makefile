@@ -4,9 +4,10 @@ BIN := .venv/bin
 PYTEST = WOOTZ_CACHE_DIR="$(CURDIR)/build/test-cache" $(BIN)/python -m pytest --durations 10 \
 	--numprocesses $$(nproc) --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 CTEST = $(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
+ZOO = $(or $(WOOTZ_BENCH_DIR),$(CURDIR)/build/bench-data)/zoo
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance conformance-onnx fuzz bench bench-accuracy bench-llm bench-serving bench-embeddings bench-jit bench-operators bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance conformance-onnx fuzz bench bench-accuracy bench-llm bench-serving bench-embeddings bench-jit bench-onnx bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # pip installs no bytecode, since little of it is used. Container images often set this variable, and then each
@@ -52,10 +53,10 @@ test-llama: build
 	$(BIN)/python -m pytest -m llama_cpp -rP tests/python/test_gguf_converter.py tests/python/test_gguf_llama_cpp.py tests/python/test_quantizing.py tests/python/test_real_templates.py
 	$(BIN)/python -m pytest -m llama_cpp tests/python/test_real_vocabularies.py tests/python/test_embeddings_peers.py
 
-# Compares the models of docs/models.md with PyTorch. `make test` has a few, since all of them take minutes.
+# Compares the models of docs/models.md with PyTorch and ONNX Runtime. `make test` has a few, since all of them take minutes.
 test-models: build
 	@scripts/setup.sh test
-	$(BIN)/python -m pytest -m 'zoo or not zoo' -rP tests/python/test_model_zoo.py
+	WOOTZ_ZOO_DIR="$(ZOO)" $(BIN)/python -m pytest -m 'zoo or not zoo' -rP tests/python/test_model_zoo.py tests/python/test_onnx_zoo.py
 
 # The server under 64 unruly clients, and again under ThreadSanitizer. `make test` has a few seconds of the first.
 # For example: make test-soak SOAK_SECONDS=600
@@ -110,6 +111,12 @@ bench-embeddings: build
 	@scripts/setup.sh llama accuracy
 	$(BIN)/python -m bench.llm.embeddings $(if $(PRECISION),--precision $(PRECISION)) $(if $(ROUNDS),--rounds $(ROUNDS)) \
 		$(if $(THREADS),--threads $(THREADS))
+
+# For example: make bench-onnx MODEL="minilm resnet18" ROUNDS=9
+bench-onnx: build
+	@scripts/setup.sh test
+	$(BIN)/python tests/python/onnx_zoo.py "$(ZOO)"
+	$(BIN)/python -m bench.onnx $(if $(MODEL),--model $(MODEL)) $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(THREADS),--threads $(THREADS))
 
 bench-jit: build
 	@scripts/setup.sh test

@@ -18,9 +18,9 @@ class Case:
     def calls(self):
         return [self.make_inputs(*sizes) for sizes in self.sizes]
 
-    def export(self, model):
+    def dynamic_shapes(self):
         calls = self.calls()
-        dynamic = {
+        return {
             name: {
                 axis: torch.export.Dim.DYNAMIC
                 for axis, extent in enumerate(example.shape)
@@ -28,8 +28,10 @@ class Case:
             }
             for name, example in calls[0].items()
         }
+
+    def export(self, model):
         with torch.no_grad():
-            return torch.export.export(model, (), calls[0], dynamic_shapes=dynamic)
+            return torch.export.export(model, (), self.calls()[0], dynamic_shapes=self.dynamic_shapes())
 
 
 def relative_error(actual, expected):

@@ -1,0 +1,1 @@
+"""Wootz beside ONNX Runtime, from the same files."""

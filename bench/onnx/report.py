@@ -1,0 +1,75 @@
+"""The results as Markdown."""
+
+from collections.abc import Callable
+from datetime import date
+from importlib.metadata import version
+from itertools import groupby
+from statistics import geometric_mean, median
+
+from bench.onnx.measure import Result
+from bench.report import cpu_name, milliseconds, table
+
+BEGIN = "<!-- make bench-onnx: begin -->"
+END = "<!-- make bench-onnx: end -->"
+
+File = list[Result]  # All the calls of one.
+
+
+def by_round(calls: File, ratios: Callable[[Result], list[float]]) -> list[float]:
+    return [geometric_mean(round) for round in zip(*map(ratios, calls), strict=True)]
+
+
+def spread(ratios: list[float]) -> str:
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if ratios else ""
+
+
+def row(calls: File) -> list[str]:
+    return [
+        calls[0].case.title,
+        calls[0].form,
+        ", ".join(milliseconds(median(call.ours)) for call in calls),
+        spread(by_round(calls, Result.speedups)),
+        f"{min(median(call.speedups()) for call in calls):.2f}",
+        spread(by_round(calls, Result.over_export)),
+    ]
+
+
+def summary_row(title: str, files: list[File]) -> list[str]:
+    def mean_and_worst(ratios: Callable[[Result], list[float]], worst: Callable[..., File]) -> list[str]:
+        def middle(calls: File) -> float:
+            return median(by_round(calls, ratios))
+
+        if not (timed := [calls for calls in files if ratios(calls[0])]):
+            return ["", ""]
+        last = worst(timed, key=middle)
+        return [f"{geometric_mean(map(middle, timed)):.2f}", f"{middle(last):.2f}, {last[0].case.title}"]
+
+    return [
+        title,
+        str(len(files)),
+        *mean_and_worst(Result.speedups, min),
+        *mean_and_worst(Result.over_export, max),
+    ]
+
+
+def files_of(results: list[Result]) -> list[File]:
+    return [list(calls) for _, calls in groupby(results, lambda result: (result.case.name, result.form))]
+
+
+def markdown(results: list[Result], threads: int) -> str:
+    files = files_of(results)
+    real = [calls for calls in files if calls[0].case.has_real_weights]
+    small = [calls for calls in files if not calls[0].case.has_real_weights]
+    groups = {"Real weights": real, "Small, with random weights": small, "All": files}
+    parts = [
+        f"{cpu_name()}, {threads} threads, {date.today()}. ONNX Runtime {version('onnxruntime')}.",
+        table(
+            ["Models", "Files", "ONNX Runtime over Wootz", "Lowest", "ONNX file over `.pt2`", "Highest"],
+            [summary_row(title, group) for title, group in groups.items() if group],
+        ),
+        table(
+            ["Model", "File", "Wootz, ms", "ONNX Runtime over Wootz", "Worst call", "ONNX file over `.pt2`"],
+            [row(calls) for calls in real],
+        ),
+    ]
+    return "\n\n".join(parts)
