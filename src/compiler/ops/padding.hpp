@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/ops/formula.hpp"
-#include "compiler/ops/shape.hpp"
+#include "compiler/ops/math.hpp"
+#include "compiler/ops/slicing.hpp"
 
 // Padding with a constant or with a tensor's own elements, and cropping.
 namespace wootz::ops {
@@ -60,14 +60,11 @@ inline Value bordered(Value x, const Margins& margins, Border mode, int axis = 0
   return parts.size() > 1 ? concat(parts, axis) : parts[0];
 }
 
-// One axis of bordered(), for a mirror or a circle that may go round more than once.
-inline Value bordered_repeatedly(Value x, int axis, const Size& before, const Size& after, Border mode) {
+// One axis of bordered(), for a circle that may go round more than once.
+inline Value wound_round(Value x, int axis, const Size& before, const Size& after) {
   Builder& builder = x.builder();
-  const Size& extent = x.extent(axis);
-  const Value period = builder.fill_size({}, max(mode == Border::reflect ? 2 * extent - 2 : extent, 1));
-  const Value phase =
-      remainder(builder.iota({before + extent + after}) - builder.fill_size({}, before), period);
-  return slices_at(x, axis, mode == Border::reflect ? minimum(phase, period - phase) : phase);
+  const Value positions = builder.iota({before + x.extent(axis) + after}) - builder.fill_size({}, before);
+  return slices_at(x, axis, remainder(positions, builder.fill_size({}, max(x.extent(axis), 1))));
 }
 
 }  // namespace detail
@@ -91,24 +88,31 @@ inline Value pad_with_border(Value x, const Margins& margins, Border mode) {
                                   : detail::cropped(detail::bordered(x, added, mode), margins);
 }
 
-// pad_with_constant(), with a tensor of rank 0.
+// As pad_with_constant(), with a tensor of rank 0, but what one end crops may reach into what the other adds.
 inline Value pad_with_value(Value x, const Margins& margins, Value value) {
-  if (const auto* fill = value.node().as<Fill>()) return pad_with_constant(x, margins, fill->value);
-  const Value inside = pad_with_constant(x.builder().fill({DType::boolean, x.shape()}, 1), margins, {});
-  return select(inside, pad_with_constant(x, margins, {}), value);
+  Layout kept = Layout::dense(x.shape());
+  Margins added = margins;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Size end = x.extent(axis) + margins.after[axis];
+    const Size total = margins.before[axis] + end;
+    x.builder().guard(less_equal(0, total), "negative padding removes no more than there is");
+    kept = sliced(kept, axis, -margins.before[axis], end, 1);
+    added.before[axis] = min(max(margins.before[axis], 0), total);
+    added.after[axis] = total - added.before[axis] - kept.shape[axis];
+  }
+  x = read_view(x, kept);
+  if (const auto* fill = value.node().as<Fill>()) return pad(x, added.before, added.after, fill->value);
+  const Value inside = pad(x.builder().fill({DType::boolean, x.shape()}, 1), added.before, added.after);
+  return select(inside, pad(x, added.before, added.after), value);
 }
 
-// As NumPy pads, after cropping: a mirror or a circle repeats as often as it takes. Only a mirror of fixed
-// width must fit an axis whose size is not fixed, since copying regions is much quicker than looking up each
-// element.
+// As pad_with_border(), but it always crops first, and a circle goes round as often as it takes.
 inline Value crop_and_continue(Value x, const Margins& margins, Border mode) {
   x = detail::cropped(x, margins);
   Margins added = detail::positive_part(margins);
-  for (int axis = 0; mode != Border::replicate && axis < x.rank(); ++axis) {
-    const Size widest = max(added.before[axis], added.after[axis]);
-    const Size fits = less_equal(widest + (mode == Border::reflect ? 1 : 0), x.extent(axis));
-    if (widest == 0 || always(fits) || (mode == Border::reflect && widest.is_static() && fits != 0)) continue;
-    x = detail::bordered_repeatedly(x, axis, added.before[axis], added.after[axis], mode);
+  for (int axis = 0; mode == Border::circular && axis < x.rank(); ++axis) {
+    if (always(less_equal(max(added.before[axis], added.after[axis]), x.extent(axis)))) continue;
+    x = detail::wound_round(x, axis, added.before[axis], added.after[axis]);
     added.before[axis] = added.after[axis] = 0;
   }
   return detail::bordered(x, added, mode);

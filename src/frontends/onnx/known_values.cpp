@@ -179,7 +179,11 @@ std::optional<Array> KnownValues::constant(ops::Value x) {
   const Known& about = known(x.id());
   if (about.array || !about.is_constant) return about.array;
   std::unordered_map<NodeId, Array> values;
+  int64_t allowed = 1 << 24;  // A few bytes of a file can ask for a constant of any size.
   for (const NodeId id : ancestors(x.id())) {
+    const ir::Type& type = builder_.node(id).type;
+    if (builder_.node(id).is<ir::Constant>()) allowed += 8 * count_of(type);
+    require(count_of(type) <= allowed, "a constant of {} is too large to compute at compile time", type);
     std::vector<Array> operands;
     for (const NodeId operand : builder_.node(id).operands) operands.push_back(values.at(operand));
     values.emplace(id, ir::evaluate(builder_.node(id), operands));
@@ -228,7 +232,19 @@ std::vector<Size> KnownValues::sizes(ops::Value x, ir::Range range) {
   return sizes;
 }
 
+ops::Value KnownValues::with_short_sizes(ops::Value x) {
+  ir::Shape shape = x.shape();
+  for (Size& extent : shape) {
+    if (!is_too_long(extent)) continue;
+    const auto [entry, is_new] = shortened_.try_emplace(extent);
+    if (is_new) entry->second = ops::measure(builder_.fill_size({}, extent), {0, extent.range().max});
+    extent = entry->second;
+  }
+  return shape == x.shape() ? x : ops::view(x, shape, {ir::dense_strides(shape)});
+}
+
 ops::Value KnownValues::simplest(ops::Value x, const std::string& name) {
+  x = with_short_sizes(x);
   if (x.node().operands.empty() || !is_small(x.type())) return x;
   if (known(x.id()).is_constant) {
     // Evaluating what lies behind a piece of a large constant could cost much, and often.

@@ -27,7 +27,8 @@ class KnownValues {
   // The same, with those measured at run time. An element is measured once, wherever it has been moved.
   // Where `range` starts below 0, values past 2^48 either way count as that. Else one outside is an error.
   std::vector<ir::Size> sizes(ops::Value x, ir::Range range);
-  // A literal that is equal to `x`, if it is small and there is one, or else `x`.
+  // A literal that is equal to `x`, if it is small and there is one, or else `x`. A size whose formula has
+  // grown too long is measured.
   ops::Value simplest(ops::Value x, const std::string& name);
   // The inputs whose elements a tensor depends on.
   std::vector<ops::Value> inputs_behind(ops::Value x);
@@ -50,11 +51,13 @@ class KnownValues {
   std::vector<Element> follow_movement(const ir::Node& node);
   std::vector<Element> follow_arithmetic(ir::NodeId id);
   std::optional<ir::Size> as_size(const Element& element);
+  ops::Value with_short_sizes(ops::Value x);
   std::vector<ir::NodeId> ancestors(ir::NodeId id) const;
 
   ops::Builder& builder_;
   std::vector<Known> known_;  // By node, as far as any has been asked about.
   std::map<Place, ir::Size> measured_;
+  std::unordered_map<ir::Size, ir::Size, ir::SizeHash> shortened_;
 };
 
 }  // namespace wootz::onnx

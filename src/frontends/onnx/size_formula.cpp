@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace wootz::onnx {
 namespace {
@@ -13,6 +14,16 @@ using ir::Size;
 // float32 has every integer up to this, and the quotient of two such is never rounded to the next integer.
 constexpr int64_t exact_in_float32 = int64_t{1} << 24;
 constexpr int64_t finest_fraction = 1024;
+constexpr size_t most_conditions = 64;
+
+// Takes the factors of `size` from `budget`, and says whether that lasted.
+bool count_factors(const Size& size, int& budget) {
+  return std::ranges::all_of(size.terms(), [&](const ir::Term& term) {
+    return std::ranges::all_of(term.factors, [&](const auto& factor) {
+      return --budget >= 0 && count_factors(factor->a, budget) && count_factors(factor->b, budget);
+    });
+  });
+}
 
 Formula fraction(Size numerator, Size denominator) {
   if (const std::optional<Size> whole = ir::exact_quotient(numerator, denominator)) return {*whole};
@@ -104,11 +115,17 @@ std::optional<Formula> held_in(DType dtype, Formula x) {
     keep_within(x.numerator, INT32_MIN, INT32_MAX);
   }
   std::erase(x.conditions, Size(1));
-  if (std::ranges::count(x.conditions, Size(0)) > 0) return std::nullopt;
+  if (std::ranges::count(x.conditions, Size(0)) > 0 || x.conditions.size() > most_conditions)
+    return std::nullopt;
   return x;
 }
 
 }  // namespace
+
+bool is_too_long(const Size& size) {
+  int budget = limits::formula_factors;
+  return !count_factors(size, budget);
+}
 
 std::optional<Formula> formula_of(const ir::Scalar& value, DType dtype) {
   if (!is_float(dtype)) return Formula{value.integer};
@@ -129,7 +146,7 @@ std::optional<Formula> apply_to_formulas(ScalarOp op, DType from, DType to,
                                     : operands.size() == 2
                                         ? apply_binary(op, from, operands[0], operands[1])
                                         : apply_select(operands[0].numerator, operands[1], operands[2]);
-    if (!result) return std::nullopt;
+    if (!result || is_too_long(result->numerator) || is_too_long(result->denominator)) return std::nullopt;
     for (const Formula& operand : operands) {
       for (const Size& condition : operand.conditions) {
         if (std::ranges::count(result->conditions, condition) == 0) result->conditions.push_back(condition);

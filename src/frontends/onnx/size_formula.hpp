@@ -20,6 +20,9 @@ struct Formula {
   bool is_whole() const { return denominator == 1; }
 };
 
+// A formula that uses a size twice doubles with each node, and all work on it would.
+bool is_too_long(const ir::Size& size);
+
 // Nothing for a float that is no small multiple of 1/1024.
 std::optional<Formula> formula_of(const ir::Scalar& value, DType dtype);
 // What an operation on operands of the dtype `from` gives in the dtype `to`, if a formula can say.

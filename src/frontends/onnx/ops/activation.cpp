@@ -1,4 +1,5 @@
 #include "compiler/ops/activation.hpp"
+#include "compiler/ops/log_of_sum.hpp"
 #include "frontends/onnx/ops/elementwise.hpp"
 #include "frontends/onnx/ops/movement.hpp"
 
@@ -113,7 +114,7 @@ constexpr Lowering activation_table[] = {
     {"GeGLU", lower_gated<activate_gelu>},
     {"SwiGLU", lower_gated<activate_swish>},
     {"Softmax", lower_along_axis<ops::softmax>},
-    {"LogSoftmax", lower_along_axis<ops::log_softmax>},
+    {"LogSoftmax", lower_along_axis<ops::precise_log_softmax>},
     {"Hardmax", lower_along_axis<first_maximum_as_one>},
 };
 

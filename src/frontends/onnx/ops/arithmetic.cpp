@@ -2,6 +2,7 @@
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/bits.hpp"
 #include "compiler/ops/elementary.hpp"
+#include "compiler/ops/log_of_sum.hpp"
 #include "frontends/onnx/ops/elementwise.hpp"
 #include "frontends/onnx/ops/movement.hpp"
 
@@ -29,6 +30,31 @@ Results lower_add(OnnxCall& c) {
     if (const ops::OptionalValue sum = add_as_bias(c.value(first), c.value(1 - first))) return *sum;
   }
   return binary_primitive<ScalarOp::add>(c);
+}
+
+// What was reshaped, or converted between float32 and 16 bits, to give `x`.
+Value before_reshapes_and_rounding(Value x) {
+  const auto is_rounding = [&] {
+    return x.node().is(ScalarOp::convert) &&
+           ops::wide_dtype(x.dtype()) == ops::wide_dtype(x.operand(0).dtype());
+  };
+  while (is_rounding() || (x.node().is<ir::View>() && ir::is_reshape(x.node(), x.operand(0).node())))
+    x = x.operand(0);
+  return x;
+}
+
+// A LogSoftmax that is written out, as the logarithm of a sum of exponentials, is as accurate as the
+// operator.
+Results lower_log(OnnxCall& c) {
+  const Value x = float_input(c);
+  const Value sum = before_reshapes_and_rounding(x);
+  if (const auto* reduce = sum.node().as<ir::Reduce>(); reduce != nullptr && reduce->op == ScalarOp::add) {
+    const Value terms = sum.operand(0);
+    const Value unpermuted = terms.node().is<ir::View>() ? terms.operand(0) : terms;
+    if (before_reshapes_and_rounding(unpermuted).node().is(ScalarOp::exp))
+      return in_input_type(c, reshape(log_of_sum(terms, ops::last_axes(reduce->axes), false), x.shape()));
+  }
+  return in_input_type(c, log(x));
 }
 
 Results lower_mod(OnnxCall& c) {
@@ -99,7 +125,7 @@ constexpr Lowering arithmetic_table[] = {
     {"Sqrt", map_floats<ops::sqrt>},
     {"Exp", map_floats<ops::exp>},
     {"Expm1", map_floats<ops::expm1>},
-    {"Log", map_floats<ops::log>},
+    {"Log", lower_log},
     {"Log1p", map_floats<ops::log1p>},
     {"Erf", map_floats<ops::erf>},
     {"Sin", map_floats<ops::sin>},

@@ -46,6 +46,7 @@ Results lower_range(OnnxCall& c) {
   c.ignore({"stash_type"});  // Floats are computed in float64, which is at least what it asks for.
   const DType dtype = is_float(c.value(0).dtype()) ? DType::f64 : DType::i64;
   const auto number = [&](int input) { return convert(only_element_of(input_typed_as(c, input)), dtype); };
+  require(fill_value(c.value(2)) != 0, "it needs a step that is not 0");
   const Value start = number(0);
   const Value step = number(2);
   const Value span = relu((number(1) - start) * ops::sign(step));
@@ -53,7 +54,7 @@ Results lower_range(OnnxCall& c) {
   const Value steps =
       is_float(dtype) ? ops::rounded<ir::ScalarOp::ceil>(span / stride) : (span + stride - 1) / stride;
   const Size count = c.known().sizes(convert(steps, DType::i64), {0, INT32_MAX})[0];
-  require(count.range().max >= 0, "its numbers must be finite, and its step not 0");
+  require(count.range().max >= 0, "its numbers must be finite");
 
   Value x = convert(c.builder().iota({count}), dtype);
   if (fill_value(c.value(2)) != 1) x = x * step;

@@ -118,13 +118,12 @@ Results lower_center_crop_pad(OnnxCall& c) {
       c.has("axes") ? OnnxCall::to_axes(c.integers("axes"), x.rank()) : ops::all_axes(x.rank());
   require(wanted.size() == axes.size(), "it has {} sizes for {} axes", wanted.size(), axes.size());
   ops::Margins margins{std::vector<Size>(x.rank()), std::vector<Size>(x.rank())};
-  ir::Shape shape = x.shape();
   for (size_t i = 0; i < axes.size(); ++i) {
-    const Size growth = wanted[i] - std::exchange(shape[axes[i]], wanted[i]);
+    const Size growth = wanted[i] - x.extent(axes[i]);
     margins.before[axes[i]] = floor_divide(max(growth, 0), 2) - floor_divide(max(-growth, 0), 2);
     margins.after[axes[i]] = growth - margins.before[axes[i]];
   }
-  return moved_result(c, assume_shape(pad_with_constant(x, margins, {}), shape, "the sizes of its result"));
+  return moved_result(c, pad_with_value(x, margins, c.builder().fill({x.dtype()}, 0)));
 }
 
 constexpr Lowering slicing_table[] = {
