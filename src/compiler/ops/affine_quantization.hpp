@@ -24,6 +24,20 @@ inline Value dequantize(Value codes, OptionalValue zero_point, Value scale) {
   return convert(codes, scale.dtype()) * scale;
 }
 
+// Pads codes with their zero point, which is one number and need not be constant.
+inline Value pad_codes(Value codes, const Shape& before, const Shape& after, Value zero_point) {
+  zero_point = convert(reshape(zero_point, {}), codes.dtype());
+  for (int axis = codes.rank() - 1; axis >= 0; --axis) {
+    const auto border = [&](const Size& width) {
+      Shape shape = codes.shape();
+      shape[axis] = width;
+      return broadcast_to(zero_point, shape);
+    };
+    codes = concat({border(before[axis]), codes, border(after[axis])}, axis);
+  }
+  return codes;
+}
+
 // A tensor's elements, in blocks that share a scale.
 struct ScaleBlocks {
   Shape elements;         // The tensor's shape, with each axis that has several longer blocks split in two.

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/joined.hpp"
+#include "compiler/ops/conv_as_matmul.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
@@ -113,6 +114,20 @@ Value linear(Value x, Value weight, OptionalValue bias) {
   return multiply_rows(x, transpose(weight, 0, 1), bias);
 }
 
+Value conv_as_matmul(Value image, Value matrices, const Window& window) {
+  const Size& batch = image.extent(0);
+  const Size& groups = matrices.extent(0);
+  const Shape grouped = {batch, image.extent(1), image.extent(2), groups,
+                         floor_divide(image.extent(3), groups)};
+  const Value patches =
+      permute(sliding_windows(permute(reshape(image, grouped), {3, 0, 4, 1, 2}), slides_of(window)),
+              {0, 1, 3, 4, 5, 6, 2});
+  const Shape pixels = {batch, patches.extent(2), patches.extent(3)};
+  const Value rows = reshape(patches, {groups, product(pixels), matrices.extent(1)});
+  return reshape(transpose(multiply_matrices(rows, matrices), 0, 1),
+                 joined(pixels, {groups * matrices.extent(2)}));
+}
+
 Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, int64_t groups) {
   check_window(x, window);
   require(x.rank() == 4 && weight.rank() == 4 && x.dtype() == weight.dtype() && groups > 0 &&
@@ -134,16 +149,13 @@ Value conv2d(Value x, Value weight, OptionalValue bias, const Window& window, in
 
   const Shape shape = {batch, positions[0], positions[1], filters};
   const Value sums = [&] {
-    if (x.dtype() == DType::f32) {
+    if (x.dtype() == DType::f32 || x.dtype() == DType::i32) {
       for (const Size& count : positions) {
         x.builder().guard(less(0, count), fmt::format("an image of shape {} to hold a window", x.shape()));
       }
-      return x.builder().add(Conv{window, groups}, {permute(x, {0, 2, 3, 1}), matrices}, {DType::f32, shape});
+      return x.builder().add(Conv{window, groups}, {permute(x, {0, 2, 3, 1}), matrices}, {x.dtype(), shape});
     }
-    const Value grouped = reshape(x, {batch, groups, channels, x.extent(2), x.extent(3)});
-    const Value patches = permute(sliding_windows(grouped, slides_of(window)), {1, 0, 3, 4, 5, 6, 2});
-    const Value rows = reshape(patches, {groups, batch * product(positions), depth});
-    return reshape(transpose(multiply_matrices(rows, matrices), 0, 1), shape);
+    return conv_as_matmul(permute(x, {0, 2, 3, 1}), matrices, window);
   }();
   return permute(convert(add_bias(sums, bias), dtype), {0, 3, 1, 2});
 }

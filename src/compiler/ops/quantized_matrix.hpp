@@ -24,13 +24,21 @@ struct QuantizedMatrix {
   int64_t groups() const { return scales.shape[1]; }
 };
 
-// int8 [outputs, depth] that the scales alone make into the weights, if there are such.
-std::optional<Array> signed_codes(const QuantizedMatrix& matrix);
+// Weights that are (code - zero point) * scale, for a matrix with one group.
+struct SignedCodes {
+  Array codes;                       // int8 [outputs, depth]
+  std::optional<Array> zero_points;  // float32 [outputs], unless they can all be 0.
+};
+std::optional<SignedCodes> signed_codes(const QuantizedMatrix& matrix);
 bool fits_four_bits(const QuantizedMatrix& matrix);
 
 // Whether its groups can be cut into the blocks of a BlockFormat.
 bool suits_blocks(const QuantizedMatrix& matrix);
 // The same weights as a constant of floats that are stored as codes, of 4 bits if those are enough.
 BlockMatrix in_blocks(Builder& builder, const QuantizedMatrix& matrix);
+
+// [rows, depth] to [rows, outputs], for a model that lets its activations be rounded to int8. The scales are
+// rounded too, to 11 significant bits, which adds a twentieth of that error. Nothing if no kernel suits.
+std::optional<Value> linear_in_int8(Value x, const QuantizedMatrix& matrix, int bits);
 
 }  // namespace wootz::ops

@@ -65,14 +65,14 @@ std::vector<Foldable> find_foldable(const Graph& graph) {
   return nodes;
 }
 
-// Whether storing a node would trade a large constant of 8 or 16 bits for a larger one of floats. Such a
-// node still folds on the way to another.
+// Whether storing a node would trade a large constant of 8 or 16 bits for a larger one. Such a node
+// still folds on the way to another.
 bool widens_constant(const Graph& graph, const Node& node, const Foldable& foldable) {
   const auto dtype_of = [&](size_t operand) { return graph[node.operands[operand]].type.dtype; };
   const bool transforms_filters =
       node.is<Matmul>() && dtype_of(0) == DType::f32 && is_half(dtype_of(1)) &&
       product(node.type.shape).value() > product(graph[node.operands[1]].type.shape).value();
-  const bool dequantizes = foldable.has_codes && is_float(node.type.dtype);
+  const bool dequantizes = foldable.has_codes && byte_size(node.type.dtype) > 1;
   return (is_widening(graph, node) || transforms_filters || dequantizes) &&
          is_too_large_to_widen(node.type.shape);
 }

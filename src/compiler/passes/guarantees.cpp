@@ -63,6 +63,11 @@ void expect_merged_views(const Graph& graph) {
   });
 }
 
+void expect_no_integer_conv(const Graph& graph) {
+  expect_no(graph, "no kernel convolves int32",
+            [](const Node& node) { return node.is<Conv>() && node.type.dtype == DType::i32; });
+}
+
 void expect_simplified(const Graph& graph) {
   expect_no(graph, "it works on no elements, or along rows of one element", [&](const Node& node) {
     if (!needs_code(node)) return false;

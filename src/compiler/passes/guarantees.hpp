@@ -8,6 +8,7 @@
 namespace wootz::passes {
 
 void expect_merged_views(const ir::Graph& graph);
+void expect_no_integer_conv(const ir::Graph& graph);
 void expect_simplified(const ir::Graph& graph);
 void expect_packed_filters(const ir::Graph& graph);
 void expect_packed_weights(const ir::Graph& graph);

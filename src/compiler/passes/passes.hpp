@@ -23,6 +23,14 @@ std::optional<ir::Graph> simplify(const ir::Graph& graph);
 // Afterwards no two nodes are the same operation on the same operands.
 std::optional<ir::Graph> share_subexpressions(const ir::Graph& graph);
 
+// An int32 product of 8-bit codes less their zero points becomes a float32 one, for the next but one pass to
+// find, if that is exact or if the sums only go on to be floats. Any other int32 Conv becomes a Matmul.
+std::optional<ir::Graph> lower_integer_products(const ir::Graph& graph);
+
+// Where a model dequantises codes only to move them, take their maximum or pad them, and quantises them
+// again, the codes are moved instead. So are codes that are padded on their way to a product.
+std::optional<ir::Graph> move_codes(const ir::Graph& graph);
+
 // Must precede the choice of layout and constant folding, which would hide what it looks for. Where a product
 // or a lookup dequantises 8-bit constants, it reads the codes instead, in 4 bits if they fit. A product whose
 // activations are codes too becomes a QuantizedProduct.

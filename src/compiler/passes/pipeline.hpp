@@ -16,6 +16,8 @@ inline constexpr Pass shared_passes[] = {
     {"clean", "merge-views", merge_views, expect_merged_views},
     {"clean", "simplify", simplify},
     {"clean", "share-subexpressions", share_subexpressions},
+    {"clean", "lower-integer-products", lower_integer_products, expect_no_integer_conv},
+    {"clean", "move-codes", move_codes},
     {"clean", "recognize-quantized", recognize_quantized},
     {"clean", "narrow-operands", narrow_operands},
     {"clean", "choose-layout", choose_layout},

@@ -6,22 +6,23 @@
 //   the same                               floats        Matmul or Conv of int8 weights, likewise
 //   4 bits, or any other of a matrix       any           BlockMatmul, which expands the weights to floats
 //
-// What is left dequantises in each call, since folding does not widen a large constant.
+// Zero points become corrections: that of the activations times the sum of each output's weights, and those
+// of the weights times the sum of each row or window. What is left dequantises in each call, since folding
+// does not widen a large constant.
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
+#include "base/joined.hpp"
 #include "compiler/ir/access.hpp"
-#include "compiler/ir/interpreter.hpp"
+#include "compiler/ops/affine_quantization.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/quantized.hpp"
-#include "compiler/ops/quantized_matrix.hpp"
 #include "compiler/ops/shape.hpp"
-#include "compiler/passes/constant_values.hpp"
+#include "compiler/ops/window.hpp"
 #include "compiler/passes/depthwise.hpp"
-#include "compiler/passes/dequantized.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/quantized_constants.hpp"
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/passes/views.hpp"
 #include "compiler/passes/widening.hpp"
@@ -47,101 +48,6 @@ Array sums_along_depth(const Array& codes) {
   return sums;
 }
 
-// Reads the quantised weights of a graph's nodes, at compile time.
-class QuantizedConstants {
- public:
-  explicit QuantizedConstants(const Graph& graph) : graph_(graph), is_known_(graph.size()) {
-    for (const NodeId id : graph.forwards()) {
-      is_known_[id] = could_fold(graph[id]) && std::ranges::all_of(graph[id].operands, [&](NodeId operand) {
-                        return is_known_[operand];
-                      });
-    }
-  }
-
-  bool is_known(NodeId id) const { return is_known_[id]; }
-
-  // Dense, in float32, with the first `axes` axes of the shape.
-  Array floats(const Elements& x, Shape shape, size_t axes) const {
-    std::fill(shape.begin() + static_cast<ptrdiff_t>(axes), shape.end(), 1);
-    Array array = elements(x, shape);
-    if (array.dtype == DType::f32) return array;
-    return evaluate({.op = Pointwise{ScalarOp::convert}, .type = {DType::f32, shape}}, {array});
-  }
-
-  // The matrix [outputs, depth] that these strides read from a node, in its longest groups.
-  std::optional<QuantizedMatrix> matrix(NodeId id, const Size& outputs, const Size& depth,
-                                        const Size& output_stride, const Size& depth_stride) const {
-    if (!may_be_weights(id)) return std::nullopt;
-    for (int64_t length = depth.value(); length > 1; --length) {
-      if (depth.value() % length != 0) continue;
-      const Shape shape = {outputs, depth.value() / length, length};
-      const Access access{{output_stride, depth_stride * length, depth_stride}, 0};
-      if (const auto found = find_dequantized(graph_, shape, {id, access}, 2))
-        return read(*found, outputs, 2);
-    }
-    return std::nullopt;
-  }
-
-  std::optional<QuantizedMatrix> of_matmul(const Node& matmul) const {
-    const Shape& shape = graph_[matmul.operands[1]].type.shape;
-    if (matmul.as<Matmul>()->packed || shape.size() != 2) return std::nullopt;
-    return matrix(matmul.operands[1], shape[1], shape[0], 1, shape[1]);
-  }
-
-  // With one group for each filter.
-  std::optional<QuantizedMatrix> of_conv(const Node& node) const {
-    const Conv& conv = *node.as<Conv>();
-    const NodeId id = node.operands[1];
-    if (conv.packed || conv.winograd != 0 || !may_be_weights(id)) return std::nullopt;
-    const Size& depth = graph_[id].type.shape[1];
-    const Size& filters = graph_[id].type.shape[2];
-    const auto [height, width] = conv.window.extent;
-    const Size channels = floor_divide(depth, height * width);
-    // With the axes that the filters had in the model, strides can follow them through their permutation.
-    const Access access{{depth * filters, 1, channels * filters * width, channels * filters, filters}, 0};
-    const auto found =
-        find_dequantized(graph_, {conv.groups, filters, height, width, channels}, {id, access}, 2);
-    return found ? std::optional(read(*found, filters * conv.groups, 2)) : std::nullopt;
-  }
-
- private:
-  bool may_be_weights(NodeId id) const {
-    return is_known_[id] && !is_weight(graph_, id) && product(graph_[id].type.shape) != 0;
-  }
-
-  Array elements(const Elements& x, const Shape& shape) const {
-    const Array whole = constant_value(graph_, x.node);
-    return evaluate({.op = View{x.access}, .type = {whole.dtype, shape}}, {whole});
-  }
-
-  // The parameters vary along the first `axes` axes, of which the outputs come first.
-  QuantizedMatrix read(const Dequantized& weights, const Size& outputs, size_t axes) const {
-    const int64_t count =
-        product({weights.shape.begin(), weights.shape.begin() + static_cast<ptrdiff_t>(axes)}).value();
-    const auto as_rows = [&](Array array) {
-      array.shape = {outputs.value(), array.element_count() / outputs.value()};
-      return array;
-    };
-    const auto parameter = [&](const std::optional<Elements>& x, float neutral) {
-      if (x) return as_rows(floats(*x, weights.shape, axes));
-      const Array array = Array::allocate(DType::f32, {count});
-      std::ranges::fill(array.mutable_elements<float>(), neutral);
-      return as_rows(array);
-    };
-    NodeId source = weights.codes.node;
-    while (!graph_[source].operands.empty()) source = graph_[source].operands[0];
-    return {.name = graph_[source].is<Constant>() ? graph_[source].as<Constant>()->name : "",
-            .codes = as_rows(elements(weights.codes, weights.shape)),
-            .zero_points = parameter(weights.zero_point, 0),
-            .scales = parameter(weights.scale, 1),
-            .offsets = parameter(weights.offset, 0),
-            .dtype = weights.dtype};
-  }
-
-  const Graph& graph_;
-  std::vector<bool> is_known_;
-};
-
 class QuantizedRecognizer {
  public:
   explicit QuantizedRecognizer(const Graph& graph) : graph_(graph), constants_(graph), rewriter_(graph) {}
@@ -165,9 +71,10 @@ class QuantizedRecognizer {
         node.is<Conv>() ? constants_.of_conv(node) : constants_.of_matmul(node);
     if (!weights) return std::nullopt;
     const bool takes_blocks = node.is<Matmul>() && suits_blocks(*weights);
-    if (weights->groups() == 1 && !(takes_blocks && fits_four_bits(*weights))) {
-      if (const std::optional<Array> codes = signed_codes(*weights))
-        return with_int8_weights(node, *weights, *codes);
+    if (!(takes_blocks && fits_four_bits(*weights))) {
+      const std::optional<SignedCodes> codes = signed_codes(*weights);
+      if (const auto product = codes ? with_int8_weights(node, *weights, *codes) : std::nullopt)
+        return product;
     }
     if (takes_blocks)
       return block_linear(convert(rewriter_[node.operands[0]], DType::f32), in_blocks(builder(), *weights));
@@ -175,15 +82,17 @@ class QuantizedRecognizer {
     return std::nullopt;
   }
 
-  Value with_int8_weights(const Node& node, const QuantizedMatrix& weights, const Array& codes) {
+  std::optional<Value> with_int8_weights(const Node& node, const QuantizedMatrix& weights,
+                                         const SignedCodes& codes) {
+    const std::optional<Dequantized> x = activations(node);
+    const std::optional<Value> sums = x ? sums_of_differences(node, *x, weights.name, codes) : std::nullopt;
+    if (!sums && codes.zero_points) return std::nullopt;
     // A model may apply the scales itself, after the product.
     const bool has_scales = std::ranges::count(weights.scales.elements<float>(), 1.0F) != weights.outputs();
     const Value scales = has_scales
                              ? reshape(builder().constant(weights.name, weights.scales), {weights.outputs()})
                              : builder().fill({DType::f32, {}}, 1);
-    const std::optional<Dequantized> x = activations(node);
-    const std::optional<Value> sums = x ? sums_of_codes(node, *x, weights.name, codes) : std::nullopt;
-    if (!sums) return widening_product(node, rewriter_[node.operands[0]], weights.name, codes) * scales;
+    if (!sums) return widening_product(node, rewriter_[node.operands[0]], weights.name, codes.codes) * scales;
     if (!x->scale) return *sums * scales;
     // Scales that are constant fold into one.
     const Value scale = for_each_row(*x, *x->scale);
@@ -197,33 +106,71 @@ class QuantizedRecognizer {
     return found && !found->offset && found->dtype == DType::f32 ? found : std::nullopt;
   }
 
-  // Of (code - zero point) * weight, if a kernel can take these activations.
-  std::optional<Value> sums_of_codes(const Node& node, const Dequantized& x, const std::string& name,
-                                     const Array& weights) {
-    const auto* conv = node.as<Conv>();
-    const std::optional<int64_t> zero = fixed_zero_point(x);
-    if (conv != nullptr && is_depthwise(node, graph_[node.operands[0]])) {
-      if (zero != 0 && zero != sign_shift) return std::nullopt;  // It pads with a code of 0.
-      return widening_product(node, codes_as(x, zero == 0 ? DType::u8 : DType::i8), name, weights);
-    }
-    const bool pads = conv != nullptr && conv->window.padding != Window().padding;
-    if (pads || !x.zero_point)
-      return zero ? std::optional(integer_product(node, x, *zero, name, weights)) : std::nullopt;
-    // Where the zero point is data and not code, layers of one shape share a kernel.
-    const Value shifted = for_each_row(x, *x.zero_point) + static_cast<double>(shift_of(x) - sign_shift);
-    return integer_product(node, x, sign_shift, name, weights) -
-           shifted * builder().constant(name, sums_along_depth(weights));
+  // Of (code - zero point) * (weight - zero point), if a kernel can take these activations.
+  std::optional<Value> sums_of_differences(const Node& node, const Dequantized& x, const std::string& name,
+                                           const SignedCodes& weights) {
+    if (!weights.zero_points) return sums_of_codes(node, x, name, weights.codes);
+    // These come first, so that the product is first to be offered the epilogue.
+    const Value totals = window_sums(node, x);
+    const std::optional<Value> sums = sums_of_codes(node, x, name, weights.codes);
+    return sums ? std::optional(*sums - totals * builder().constant(name, *weights.zero_points))
+                : std::nullopt;
   }
 
-  Value integer_product(const Node& node, const Dequantized& x, int64_t zero_point, const std::string& name,
+  // Of code - zero point over each row or window, as float32 that broadcasts to the product's result.
+  Value window_sums(const Node& node, const Dequantized& x) {
+    const auto* conv = node.as<Conv>();
+    const int64_t groups = conv != nullptr ? conv->groups : 1;
+    const Size channels = floor_divide(x.shape.back(), groups);
+    const Value codes = reshape(view(rewriter_[x.codes.node], x.shape, x.codes.access),
+                                joined(without_last(x.shape), {groups, channels}));
+    Value sums = convert(reduce(ScalarOp::add, convert(codes, DType::i32), {-1}, false), DType::f32);
+    if (x.zero_point) sums = sums - for_each_row(x, *x.zero_point) * size_as(builder(), channels, DType::f32);
+    if (conv == nullptr) return sums;
+    const Slides slides = {slide_of(conv->window, 0), slide_of(conv->window, 1)};
+    sums = move_axis(reduce(ScalarOp::add, sliding_windows(move_axis(sums, 3, 1), slides), {-2, -1}, false),
+                     1, 3);
+    if (groups == 1) return sums;
+    const Shape each_filter = joined(sums.shape(), {floor_divide(node.type.shape[3], groups)});
+    return reshape(broadcast_to(unsqueeze(sums, 4), each_filter), node.type.shape);
+  }
+
+  // Of (code - zero point) * weight, if a kernel can take these activations.
+  std::optional<Value> sums_of_codes(Node node, const Dequantized& x, const std::string& name,
+                                     const Array& weights) {
+    auto* conv = std::get_if<Conv>(&node.op);
+    const bool pads = conv != nullptr && conv->window.padding != Window().padding;
+    const std::optional<int64_t> zero = fixed_zero_point(x);
+    const bool is_by_channel = conv != nullptr && is_depthwise(node, graph_[node.operands[0]]);
+    // That kernel pads with a code of 0.
+    if (is_by_channel && (zero == 0 || zero == sign_shift))
+      return widening_product(node, codes_as(x, zero == 0 ? DType::u8 : DType::i8), name, weights);
+    Value codes = codes_as(x, DType::u8);
+    if (!x.zero_point || (pads && zero && !is_by_channel))
+      return integer_product(node, codes, zero.value(), name, weights);
+
+    // Where the zero point is data and not code, layers of one shape share a kernel.
+    const Value zero_point = for_each_row(x, *x.zero_point) + static_cast<double>(shift_of(x));
+    if (pads) {
+      if (!zero && !constants_.is_one_code(*x.zero_point, x)) return std::nullopt;
+      const Shape border = {0, conv->window.padding[0], conv->window.padding[1], 0};
+      codes = zero ? pad(codes, border, border, {.integer = *zero})
+                   : pad_codes(codes, border, border, zero_point);
+      conv->window.padding = {};
+    }
+    const Value weight_sums = builder().constant(name, sums_along_depth(weights));
+    if (is_by_channel) return widening_product(node, codes, name, weights) - zero_point * weight_sums;
+    return integer_product(node, codes, sign_shift, name, weights) - (zero_point - sign_shift) * weight_sums;
+  }
+
+  Value integer_product(const Node& node, Value codes, int64_t zero_point, const std::string& name,
                         const Array& weights) {
     const auto* conv = node.as<Conv>();
     const auto [panels, layout] =
         pack_quantized(weights, conv != nullptr ? conv->groups : 1, Activations::codes);
-    const Value left = codes_as(x, DType::u8);
     const Value right = builder().constant(name, panels);
-    const Value sums = conv != nullptr ? quantized_conv(left, right, layout, zero_point, conv->window)
-                                       : quantized_linear(left, right, layout, zero_point);
+    const Value sums = conv != nullptr ? quantized_conv(codes, right, layout, zero_point, conv->window)
+                                       : quantized_linear(codes, right, layout, zero_point);
     return reshape(sums, node.type.shape);
   }
 
@@ -249,11 +196,12 @@ class QuantizedRecognizer {
     const std::optional<QuantizedMatrix> weights =
         x && !x->zero_point ? constants_.of_matmul(node) : std::nullopt;
     if (!weights || weights->depth() > deepest_without_overflow) return std::nullopt;
-    const std::optional<Array> codes = signed_codes(*weights);
-    if (!codes || (subtracts && !(shift_of(*x) == 0 && undoes_sign_shift(source.operands[1], *codes))))
+    const std::optional<SignedCodes> right = signed_codes(*weights);
+    if (!right || right->zero_points) return std::nullopt;
+    if (subtracts && !(shift_of(*x) == 0 && undoes_sign_shift(source.operands[1], right->codes)))
       return std::nullopt;
-    const Value sums =
-        integer_product(node, *x, subtracts ? sign_shift : shift_of(*x), weights->name, *codes);
+    const Value sums = integer_product(node, codes_as(*x, DType::u8), subtracts ? sign_shift : shift_of(*x),
+                                       weights->name, right->codes);
     return read.is<View>() ? view(sums, read.type.shape, access_of(read)) : sums;
   }
 
@@ -279,13 +227,18 @@ class QuantizedRecognizer {
     Access along_row{Shape(node.type.shape.size()), 0};
     along_row.strides.back() = 1;
     const Value index = rewriter_[node.operands[1]];
-    if (gather != Gather{along_row, {{table[0], table[1]}}} || node.type.shape.back() != table[1] ||
+    const bool wraps = !gather.indexed.empty() && gather.indexed[0].wraps;
+    if (gather != Gather{along_row, {{table[0], table[1], wraps}}} || node.type.shape.back() != table[1] ||
         !is_broadcast(index, index.rank() - 1))
       return std::nullopt;
     const std::optional<QuantizedMatrix> weights =
         constants_.matrix(node.operands[0], table[0], table[1], table[1], 1);
     if (!weights || !suits_blocks(*weights)) return std::nullopt;
-    const Value indices = reshape(pick(index, -1, 0), {product(without_last(node.type.shape))});
+    Value indices = reshape(pick(index, -1, 0), {product(without_last(node.type.shape))});
+    if (wraps) {
+      const auto rows = static_cast<double>(weights->outputs());
+      indices = select((indices < 0) & (indices > -rows - 1), indices + rows, indices);
+    }
     return convert(reshape(block_rows(in_blocks(builder(), *weights), indices), node.type.shape),
                    node.type.dtype);
   }
@@ -297,18 +250,8 @@ class QuantizedRecognizer {
   // That of the codes as uint8, if it is one constant for all of them.
   std::optional<int64_t> fixed_zero_point(const Dequantized& x) const {
     if (!x.zero_point) return shift_of(x);
-    const Node& node = graph_[x.zero_point->node];
-    double zero = shift_of(x);
-    if (const auto* fill = node.as<Fill>()) {
-      zero += is_float(node.type.dtype) ? fill->value.real : static_cast<double>(fill->value.integer);
-    } else if (constants_.is_known(x.zero_point->node) && product(node.type.shape) == 1) {
-      zero += constants_.floats({x.zero_point->node, {}}, {}, 0).elements<float>()[0];
-    } else {
-      return std::nullopt;
-    }
-    return zero == std::trunc(zero) && zero >= 0 && zero <= UINT8_MAX
-               ? std::optional(static_cast<int64_t>(zero))
-               : std::nullopt;
+    const std::optional<int64_t> zero = constants_.fixed_code(*x.zero_point, x);
+    return zero ? std::optional(*zero + shift_of(x)) : std::nullopt;
   }
 
   // With 128 added or taken away, if they have the other 8-bit dtype. That fuses with their producer.

@@ -7,19 +7,13 @@ namespace wootz::onnx {
 namespace {
 
 constexpr std::span<const Lowering> (*tables[])() = {
-    activation_lowerings,   arithmetic_lowerings,
-    attention_lowerings,    cast_lowerings,
-    control_flow_lowerings, convolution_lowerings,
-    detection_lowerings,    factory_lowerings,
-    indexing_lowerings,     logic_lowerings,
-    loss_lowerings,         matmul_lowerings,
-    microsoft_lowerings,    normalization_lowerings,
-    pooling_lowerings,      quantization_lowerings,
-    random_lowerings,       recurrent_lowerings,
-    reduction_lowerings,    resize_lowerings,
-    selection_lowerings,    sequence_lowerings,
-    shape_lowerings,        slicing_lowerings,
-    spectral_lowerings,     microsoft_attention_lowerings,
+    activation_lowerings,   arithmetic_lowerings,      attention_lowerings,     block_quantized_lowerings,
+    cast_lowerings,         control_flow_lowerings,    convolution_lowerings,   detection_lowerings,
+    factory_lowerings,      indexing_lowerings,        logic_lowerings,         loss_lowerings,
+    matmul_lowerings,       microsoft_lowerings,       normalization_lowerings, pooling_lowerings,
+    quantization_lowerings, quantized_layer_lowerings, random_lowerings,        recurrent_lowerings,
+    reduction_lowerings,    resize_lowerings,          selection_lowerings,     sequence_lowerings,
+    shape_lowerings,        slicing_lowerings,         spectral_lowerings,      microsoft_attention_lowerings,
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "compiler/ir/interpreter.hpp"
+#include "frontends/onnx/narrow_types.hpp"
 
 namespace wootz::onnx {
 namespace {
@@ -25,6 +26,7 @@ bool is_native(ElementType type) { return find_native(type) != nullptr; }
 
 DType storage_dtype(ElementType type) {
   if (const DType* native = find_native(type)) return *native;
+  if (const std::optional<DType> wider = wider_dtype(type)) return *wider;
   fail("tensors of {} are not supported", type);
 }
 
@@ -32,7 +34,10 @@ ElementType element_type(DType dtype) {
   return std::ranges::find(native_types, dtype, &std::pair<ElementType, DType>::second)->first;
 }
 
-Array to_array(const TensorProto& tensor) { return {storage_dtype(tensor.type), tensor.shape, tensor.bytes}; }
+Array to_array(const TensorProto& tensor) {
+  if (!is_native(tensor.type)) return widened_elements(tensor);
+  return {storage_dtype(tensor.type), tensor.shape, tensor.bytes};
+}
 
 ops::Value literal(ops::Builder& builder, std::string name, Array data) {
   if (data.element_count() != 1) return builder.constant(std::move(name), std::move(data));

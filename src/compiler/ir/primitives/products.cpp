@@ -32,7 +32,7 @@ Size in_each_group(const TypeRule& rule, const Size& count, int64_t groups) {
 }
 
 // Requires a result with a pixel for each position of the window in the first operand.
-void check_window(const TypeRule& rule, const Window& window) {
+void check_window(const TypeRule& rule, const Window& window, DType dtype = DType::f32) {
   const Shape& image = rule.shape_of(0, 4);
   const auto positions = [&](int axis) {
     require(window.extent[axis] > 0 && window.stride[axis] > 0 && window.dilation[axis] > 0 &&
@@ -41,7 +41,7 @@ void check_window(const TypeRule& rule, const Window& window) {
     const Size span = Size(window.extent[axis] - 1) * window.dilation[axis] + 1;
     return floor_divide(image[1 + axis] + 2 * Size(window.padding[axis]) - span, window.stride[axis]) + 1;
   };
-  rule.result_is({DType::f32, {image[0], positions(0), positions(1), rule.shape()[3]}});
+  rule.result_is({dtype, {image[0], positions(0), positions(1), rule.shape()[3]}});
 }
 
 Size window_flops(const Graph& graph, const Node& node, const Window& window, int64_t groups) {
@@ -89,7 +89,7 @@ void Conv::check(const TypeRule& rule) const {
   const Shape& image = rule.shape_of(0, 4);
   rule.factor_is(0, image);
   const auto each_group = [&](const Size& count) { return in_each_group(rule, count, groups); };
-  check_window(rule, window);
+  check_window(rule, window, rule.dtype() == DType::i32 && !packed ? DType::i32 : DType::f32);
   require(winograd == 0 || (is_winograd_tile(winograd) && suits_winograd(*this)),
           "winograd takes a tile of 2 or 4, and a window of 3 x 3 with no stride, dilation or groups");
   require(winograd == 0 || (rule.operand(0).dtype == DType::f32 && rule.operand(1).dtype == DType::f32),
@@ -103,6 +103,8 @@ void Conv::check(const TypeRule& rule) const {
 }
 
 Array Conv::evaluate(const Evaluation& node) const {
+  if (node.dtype == DType::i32)
+    return reference::integer_conv(*this, node.shape, node.operands[0], node.operands[1]);
   return reference::conv(*this, node.shape, node.operands[0], node.operands[1]);
 }
 

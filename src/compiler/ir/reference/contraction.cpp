@@ -248,6 +248,35 @@ Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image
   return result;
 }
 
+Array integer_conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image,
+                   const Array& weights) {
+  const Window& window = op.window;
+  const int64_t channels = image.shape[3] / op.groups;
+  const int64_t filters = shape[3] / op.groups;
+  const auto sum = [&](int64_t n, int64_t y, int64_t x, int64_t group, int64_t filter) {
+    uint32_t total = 0;
+    for (int64_t k = 0; k < weights.shape[1]; ++k) {
+      const int64_t tap = k / channels;
+      const int64_t row =
+          y * window.stride[0] + tap / window.extent[1] * window.dilation[0] - window.padding[0];
+      const int64_t column =
+          x * window.stride[1] + tap % window.extent[1] * window.dilation[1] - window.padding[1];
+      if (row < 0 || row >= image.shape[1] || column < 0 || column >= image.shape[2]) continue;
+      const int64_t pixel = (n * image.shape[1] + row) * image.shape[2] + column;
+      total += image.elements<uint32_t>()[(pixel * op.groups + group) * channels + k % channels] *
+               weights.elements<uint32_t>()[(group * weights.shape[1] + k) * filters + filter];
+    }
+    return total;
+  };
+  Array result = Array::allocate(DType::i32, shape);
+  for (int64_t i = 0; i < result.element_count(); ++i) {
+    const int64_t pixel = i / shape[3];
+    result.mutable_elements<uint32_t>()[i] = sum(pixel / shape[2] / shape[1], pixel / shape[2] % shape[1],
+                                                 pixel % shape[2], i % shape[3] / filters, i % filters);
+  }
+  return result;
+}
+
 Array quantized_product(const QuantizedProduct& op, const std::vector<int64_t>& shape, const Array& image,
                         const Array& panels) {
   const QuantizedPanels layout = panels_of(op, shape[3], image.shape[3]);

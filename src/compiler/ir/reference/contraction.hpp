@@ -8,6 +8,8 @@ namespace wootz::ir::reference {
 
 Array matmul(const Matmul& op, const std::vector<int64_t>& shape, const Array& a, const Array& b);
 Array conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image, const Array& weights);
+Array integer_conv(const Conv& op, const std::vector<int64_t>& shape, const Array& image,
+                   const Array& weights);
 Array quantized_product(const QuantizedProduct& op, const std::vector<int64_t>& shape, const Array& image,
                         const Array& panels);
 Array attention(const Attention& op, const std::vector<int64_t>& shape, const std::vector<Array>& operands);

@@ -1,14 +1,17 @@
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/onnx/lowering.hpp"
+#include "frontends/onnx/narrow_types.hpp"
 
 namespace wootz::onnx {
 namespace {
 
 Tensor cast_input_to(OnnxCall& c, ElementType type) {
-  require(is_native(type), "it is not supported for {}", type);
-  c.ignore({"saturate", "round_mode"});  // They concern only floats of 8 bits or fewer.
-  return {ops::convert(c.tensor(0).value, storage_dtype(type)), type};
+  using enum CastRules::Rounding;
+  const auto rounding =
+      c.named<CastRules::Rounding>("round_mode", {{"up", up}, {"down", down}, {"nearest", nearest}});
+  const CastRules rules = {c.flag("saturate", true), rounding};
+  return c.tensor(0).type == type ? c.tensor(0) : cast(c.tensor(0).value, type, rules);
 }
 
 Results lower_bit_cast(OnnxCall& c) {
