@@ -34,6 +34,7 @@ _LITERALS: dict[str, Callable[[Any], Any]] = {
     "as_bool": bool,
     "as_int": int,
     "as_float": float,
+    "as_complex": lambda z: complex(float(z["real"]), float(z["imag"])),
     "as_string": str,
     "as_scalar_type": serialize._SERIALIZE_TO_TORCH_DTYPE.__getitem__,
     "as_layout": serialize._SERIALIZE_TO_TORCH_LAYOUT.__getitem__,

@@ -100,6 +100,78 @@ def test_torch_fft(decomposed):
     check(model, random(3, 5, 12), decomposed=decomposed)
 
 
+@both_forms
+def test_hermitian_transforms_shifts_frequencies_and_windows(decomposed):
+    def model(x):
+        z = torch.complex(x, x.flip(1))
+        spectra = fft.ihfft(x), fft.ihfft2(x, norm="ortho"), fft.ihfftn(x, s=(2, 7)), fft.fftshift(z, dim=1)
+        signals = fft.hfft(z), fft.hfft(x, 7, 1, "forward"), fft.hfft2(z), fft.hfftn(z, s=(4, 3, 9))
+        scales = fft.fftfreq(5), fft.fftfreq(4, 0.1), fft.rfftfreq(5, 3), fft.fftshift(x), fft.ifftshift(x)
+        kinds = torch.blackman_window, torch.bartlett_window, torch.hann_window
+        windows = [
+            kind(length, periodic) for kind in kinds for length in (1, 6) for periodic in (False, True)
+        ]
+        return *(torch.view_as_real(z.resolve_conj()) for z in spectra), *signals, *scales, *windows
+
+    check(model, random(3, 5, 6), decomposed=decomposed, atol=2e-5, rtol=1e-5)
+
+
+class Vocoder(nn.Module):
+    """As Vocos and iSTFTNet end."""
+
+    def forward(self, magnitude, phase):
+        return torch.istft(magnitude.exp() * torch.exp(1j * phase), 16, 4, window=torch.hann_window(16))
+
+
+@both_forms
+def test_istft_of_any_length(decomposed):
+    also = [(random(2, 9, frames), random(2, 9, frames) * 3) for frames in (2, 131)]
+    dynamic = [{2: Dim.AUTO}] * 2
+    check(
+        Vocoder(), random(2, 9, 12), random(2, 9, 12) * 3, decomposed=decomposed, dynamic=dynamic, also=also
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*(length of signal|window was not provided)")
+def test_istft_settings():
+    def model(x, window):
+        z = torch.view_as_complex(x)
+        return (
+            torch.istft(z[0], 15, 4, 11, window, normalized=True),
+            torch.istft(z, 14, center=False, length=20),
+            torch.istft(z, 14, 5, 11, window, length=35),
+            torch.istft(z, 8, 3, onesided=False, length=40),
+        )
+
+    inputs = random(2, 8, 7, 2), random(11).abs() + 0.5
+    compiled = check(model, *inputs)
+    with pytest.raises(wootz.Error, match="windows cover every sample"):
+        compiled(inputs[0], torch.zeros(11))
+
+
+@both_forms
+def test_complex_arithmetic(decomposed):
+    def model(x, y):
+        a, b = torch.view_as_complex(x), torch.view_as_complex(y)
+        canvas = torch.zeros(3, 6, dtype=a.dtype)
+        canvas[:, 1:5] = a
+        results = [a / b, 1 / b, a / (2 - 1j), a.exp(), a.log(), a.sqrt(), a**2, a**-1.5, b.real + 2j, canvas]
+        results += [a @ b.mT, torch.einsum("ij,kj->ki", a, b), torch.cat([a, b.real], 1), a.cumsum(1)]
+        results += [torch.where(b.real > 0, a, 0), a.real.to(torch.complex128), a.to(torch.complex128)]
+        return [torch.view_as_real(z) for z in results]
+
+    x, y = random(3, 4, 2), random(3, 4, 2).flip(0, 2)
+    check(model, x, y, decomposed=decomposed, atol=1e-5, rtol=1e-5)
+
+
+def test_complex_functions_at_zero_and_at_the_ends_of_the_range():
+    def model(x):
+        z = torch.view_as_complex(x)
+        return [torch.view_as_real(w) for w in (z.sqrt(), z.log(), z / z.flip(0), (z.real + 0j).exp())]
+
+    check(model, torch.tensor([[0, 0], [3e30, -4e30], [-4, 0], [-4, -0.0], [1e30, 2e30], [1e-30, 1e-30]]))
+
+
 def test_a_transform_of_a_dynamic_length():
     def model(x):
         return fft.rfft(x).abs(), fft.fft(x).real, fft.irfft(fft.rfft(x), x.shape[-1])
@@ -164,12 +236,10 @@ def writes_after_a_view(z):
     ("use", "message"),
     [
         (lambda z: z, "complex tensor.*view_as_real"),
-        (lambda z: z.exp().real, "aten.exp.*not supported for complex"),
-        (lambda z: (z @ z.mT).real, "aten.matmul.*not supported for complex"),
+        (lambda z: z.acos().real, "aten.acos.*not supported for complex"),
+        (lambda z: (z**z).real, "aten.pow.*must be a real number"),
         (lambda z: z.view(torch.float32), "aten.view.dtype.*not supported for complex"),
-        (lambda z: torch.cat([z, z.real]).imag, "aten.cat.*not supported for complex"),
         (lambda z: F.pad(z, (1, 1), value=2).imag, "aten.pad.*not supported for complex"),
-        (lambda z: (z / z).real, "aten.div.*complex divisor"),
         (lambda z: stft(z, 4).real, "aten.stft.*complex"),
         (lambda z: z.real.as_strided((3,), (1,)), "aten.as_strided.*clone it first"),
         (writes_after_a_view, "aten.mul_.*clone the view first"),

@@ -15,16 +15,6 @@ inline Value evenly_spaced(Value start, Value end, const Size& steps) {
   return select(position * 2 < last, start + step * position, end - step * (last - position));
 }
 
-// alpha - beta * cos(angle) around a circle, as Hann's and Hamming's windows are. A periodic window stops one
-// step short of its start.
-inline Value cosine_window(Builder& builder, DType dtype, int64_t length, bool is_periodic, double alpha,
-                           double beta) {
-  if (length <= 1) return builder.fill({dtype, {length}}, 1);
-  const auto steps = static_cast<double>(is_periodic ? length : length - 1);
-  const Value angle = convert(builder.iota({length}), DType::f64) * (2 * pi / steps);
-  return convert(alpha - beta * cos(angle), dtype);
-}
-
 inline Value identity_matrix(Builder& builder, DType dtype, const Size& rows, const Size& columns) {
   return convert(equals(iota_along(builder, rows, 0, 2), iota_along(builder, columns, 1, 2)), dtype);
 }

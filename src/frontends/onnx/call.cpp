@@ -158,6 +158,12 @@ ElementType OnnxCall::element_type(Name name, ElementType fallback) {
   return static_cast<ElementType>(std::clamp<int64_t>(integer(name), 0, INT32_MAX));
 }
 
+DType OnnxCall::native_dtype(Name name, ElementType fallback) {
+  const ElementType type = element_type(name, fallback);
+  require(is_native(type), "it is not supported for {}", type);
+  return storage_dtype(type);
+}
+
 int OnnxCall::to_axis(int64_t axis, int rank) {
   require(axis >= -rank && axis < rank, "a tensor of rank {} has no axis {}", rank, axis);
   return static_cast<int>(axis < 0 ? axis + rank : axis);

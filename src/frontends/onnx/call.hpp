@@ -73,6 +73,8 @@ class OnnxCall {
     return *attribute_as<std::shared_ptr<const GraphProto>>(name, "a graph");
   }
   ElementType element_type(Name name, ElementType fallback = ElementType::undefined);
+  // The same, but it refuses a type that is not native.
+  DType native_dtype(Name name, ElementType fallback);
   // What a word among `words` stands for. The first is the default.
   template <class Enum>
   Enum named(Name name, std::initializer_list<std::pair<std::string_view, Enum>> words) {

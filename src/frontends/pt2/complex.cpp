@@ -13,8 +13,9 @@ constexpr std::string_view linear_operators =
     "alias detach clone contiguous lift_fresh resolve_conj view _unsafe_view reshape flatten unflatten "
     "squeeze "
     "unsqueeze permute transpose swapdims swapaxes t mT numpy_T movedim moveaxis expand broadcast_to slice "
-    "select narrow split split_with_sizes chunk unbind unfold cat concat stack flip roll repeat index "
-    "index_select pad constant_pad_nd neg sum mean";
+    "select narrow split split_with_sizes chunk unbind unfold cat concat stack flip roll repeat index gather "
+    "index_select slice_scatter select_scatter pad constant_pad_nd fft_fftshift fft_ifftshift neg sum mean "
+    "cumsum";
 
 bool names_complex(const Argument& argument, const FxGraph& graph) {
   const auto found = graph.tensors.find(argument.name);
@@ -60,10 +61,9 @@ bool works_on_each_part(const FxNode& node, const FxGraph& graph) {
   const auto suits = [&](const NamedArgument& input) {
     const auto& [name, value] = input;
     if (name == "value")
-      return value.name.empty() && value.kind != Argument::Kind::other && value.integer == 0 &&
-             value.real == 0;
+      return value.name.empty() && value.integer == 0 && value.real == 0 && value.imag == 0;
     if (name == "tensors") return std::ranges::all_of(value.items, is_one);
-    return name == "self" ? is_one(value) : !has_complex(value, graph);
+    return name == "self" || name == "src" ? is_one(value) : !has_complex(value, graph);
   };
   const std::vector<std::string_view> words = split_words(node.target, '.');
   return words.size() == 3 && words[0] == "aten" && words[2] != "dtype" &&
@@ -78,13 +78,20 @@ const Tensor& part_of(AtenCall& c, AtenCall::Name name, Part part) {
   return c.scope().tensor({.name = part_name(c.argument(name).name, part)});
 }
 
+ops::Complex complex_tensor(AtenCall& c, const Argument& tensor, DType dtype) {
+  const auto read = [&](const std::string& name) {
+    return convert(c.scope().tensor({.name = name}).read(), dtype);
+  };
+  if (names_complex(tensor, c.scope().graph))
+    return {read(part_name(tensor.name, Part::real)), read(part_name(tensor.name, Part::imag))};
+  return ops::with_no_imaginary_part(read(tensor.name));
+}
+
 ops::Complex complex_value(AtenCall& c, AtenCall::Name name, DType dtype) {
-  if (is_complex(c, name))
-    return {convert(part_of(c, name, Part::real).read(), dtype),
-            convert(part_of(c, name, Part::imag).read(), dtype)};
-  require(c.argument(name).kind != Argument::Kind::other, "complex numbers are supported only in tensors");
-  const ops::Value real = c.value_as(name, dtype);
-  return {real, like(real, 0)};
+  const Argument& given = c.argument(name);
+  if (given.kind == Argument::Kind::tensor) return complex_tensor(c, given, dtype);
+  if (given.kind != Argument::Kind::complex) return ops::with_no_imaginary_part(c.value_as(name, dtype));
+  return {c.builder().fill({dtype}, given.real), c.builder().fill({dtype}, given.imag)};
 }
 
 Results GraphLowerer::lower_complex(const FxNode& node, const Scope& scope) {

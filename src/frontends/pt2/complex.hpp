@@ -23,7 +23,9 @@ bool works_on_each_part(const FxNode& node, const FxGraph& graph);
 bool is_complex(AtenCall& c, AtenCall::Name name);
 // An alias.
 const Tensor& part_of(AtenCall& c, AtenCall::Name name, Part part);
-// A complex tensor, a real one or a number, with parts of that dtype.
+// A complex tensor or a real one, with parts of that dtype.
+ops::Complex complex_tensor(AtenCall& c, const Argument& tensor, DType dtype);
+// The same, or a number.
 ops::Complex complex_value(AtenCall& c, AtenCall::Name name, DType dtype);
 inline Results results_of(ops::Complex z) { return std::vector{z.real, z.imag}; }
 

@@ -130,6 +130,9 @@ Argument parse_tagged(std::string_view tag, Json value) {
   if (tag == "as_int" && !value.is_int64()) return parse_tagged("as_float", value);
   if (tag == "as_int") return {.kind = Kind::integer, .integer = value.get_int64()};
   if (tag == "as_float") return {.kind = Kind::real, .real = parse_real(value)};
+  if (tag == "as_complex") {
+    return {.kind = Kind::complex, .real = parse_real(value["real"]), .imag = parse_real(value["imag"])};
+  }
   if (tag == "as_string") return {.kind = Kind::string, .text = text_of(value)};
   if (tag == "as_memory_format") return {.kind = Kind::other, .integer = value.get_int64()};
   if (tag == "as_scalar_type") {

@@ -37,12 +37,13 @@ inline std::string part_name(const std::string& name, Part part) {
 struct FxGraph;
 
 struct Argument {
-  enum class Kind : uint8_t { none, tensor, boolean, integer, real, string, list, graph, other };
+  enum class Kind : uint8_t { none, tensor, boolean, integer, real, complex, string, list, graph, other };
 
   Kind kind = Kind::none;
   std::string name;  // Of a tensor, or of a number that is not a literal.
   int64_t integer = 0;
   double real = 0;
+  double imag = 0;
   std::string text;
   std::vector<Argument> items;
   std::shared_ptr<const FxGraph> graph;

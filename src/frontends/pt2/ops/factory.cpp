@@ -55,11 +55,6 @@ Results logspace(AtenCall& c) {
   return convert(pow(like(exponent, c.real("base", 10)), exponent), c.dtype());
 }
 
-Value cosine_window(AtenCall& c, double alpha, double beta) {
-  return ops::cosine_window(c.builder(), c.dtype(), c.integer("window_length"), c.flag("periodic", true),
-                            alpha, beta);
-}
-
 Results eye(AtenCall& c) {
   return ops::identity_matrix(c.builder(), c.dtype(), c.size("n"), c.size("m", c.size("n")));
 }
@@ -75,9 +70,6 @@ constexpr Lowering factory_table[] = {
     {"arange", arange},
     {"linspace", [](AtenCall& c) -> Results { return convert(from_start_to_end(c), c.dtype()); }},
     {"logspace", logspace},
-    {"hann_window", [](AtenCall& c) { return cosine_window(c, 0.5, 0.5); }},
-    {"hamming_window",
-     [](AtenCall& c) { return cosine_window(c, c.real("alpha", 0.54), c.real("beta", 0.46)); }},
     {"eye", eye},
 };
 

@@ -1,54 +1,26 @@
 #include "compiler/ops/spectral.hpp"
 
 #include "base/error.hpp"
+#include "compiler/ops/arrangement.hpp"
+#include "compiler/ops/filter_bank.hpp"
 #include "frontends/pt2/complex.hpp"
 
-// torch.fft, the three operators that it decomposes to, and stft.
+// torch.fft, the three operators that it decomposes to, stft, istft and the windows.
 
 namespace wootz::pt2 {
 namespace {
 
 using ir::Size;
 using ops::Complex;
+using ops::HalfSide;
 using ops::Value;
+using Scaling = ops::FourierScaling;
 
-// What the result is divided by, in PyTorch's order.
-enum class Scaling : uint8_t { none, root_of_count, count };
-
-struct FourierCall {
-  bool is_inverse = false;
-  // The forward transform's signal is real, and only half of the last axis's frequencies are kept.
-  bool is_one_sided = false;
-  Scaling scaling = Scaling::none;
-  std::vector<int> axes;
-  std::vector<Size> lengths;  // Of the signal, along each.
-};
-
-Results fourier_transform(AtenCall& c, const FourierCall& call) {
-  const auto& [is_inverse, is_one_sided, scaling, axes, lengths] = call;
-  require(!axes.empty() && axes.size() == lengths.size(),
-          "it needs at least one axis, and a length for each");
+Results transform_self(AtenCall& c, const ops::FourierSettings& settings) {
   require(!is_half(c.dtype()), "{} is not supported", c.dtype());
-  const bool gives_real = is_inverse && is_one_sided;
-  const bool takes_real = !is_inverse && !is_complex(c, "self");
-  Complex z = complex_value(c, "self", c.dtype());
-  for (size_t i = 0; i < axes.size() - (gives_real ? 1 : 0); ++i)
-    z = {with_length(z.real, axes[i], lengths[i]), with_length(z.imag, axes[i], lengths[i])};
-
-  if (takes_real) {
-    z = rfft(z.real, axes.back());
-    if (!is_one_sided) z = two_sided(z, axes.back(), lengths.back());
-  }
-  for (size_t i = 0; i < axes.size() - (takes_real || gives_real ? 1 : 0); ++i)
-    z = is_inverse ? inverse_fft(z, axes[i]) : fft(z, axes[i]);
-
-  std::vector<Value> parts =
-      gives_real ? std::vector{inverse_rfft(z, axes.back(), lengths.back())} : std::vector{z.real, z.imag};
-  if (scaling == Scaling::none) return parts;
-  const Value count = ops::size_as(c.builder(), ir::product(lengths), DType::f64);
-  const Value factor = convert(1 / (scaling == Scaling::count ? count : sqrt(count)), c.dtype());
-  for (Value& part : parts) part = part * factor;
-  return parts;
+  const Complex z = complex_value(c, "self", c.dtype());
+  return fourier_transform(is_complex(c, "self") ? std::vector{z.real, z.imag} : std::vector{z.real},
+                           settings);
 }
 
 ir::Shape signal_shape(AtenCall& c) {
@@ -59,27 +31,29 @@ ir::Shape signal_shape(AtenCall& c) {
 Results core_transform(AtenCall& c) {
   const ir::Shape shape = signal_shape(c);
   const bool gives_real = c.has("last_dim_size");
-  FourierCall call{
+  ops::FourierSettings call{
       .is_inverse = gives_real || !c.flag("forward", true),
-      .is_one_sided = gives_real || c.flag("onesided"),
+      .half = gives_real           ? HalfSide::input
+              : c.flag("onesided") ? HalfSide::output
+                                   : HalfSide::neither,
       .scaling =
           c.numbered("normalization", {Scaling::none, Scaling::root_of_count, Scaling::count}, Scaling::none),
       .axes = c.axes("dim", static_cast<int>(shape.size()))};
   for (const int axis : call.axes) call.lengths.push_back(shape[axis]);
   if (gives_real && !call.lengths.empty()) call.lengths.back() = c.size("last_dim_size");
-  return fourier_transform(c, call);
+  return transform_self(c, call);
 }
 
 // A function of torch.fft. By default it has the last `axis_count` axes, or for 0 one for each length, or
 // else all.
-template <bool is_inverse, bool is_one_sided, int axis_count>
+template <bool is_inverse, HalfSide half, int axis_count>
 Results named_transform(AtenCall& c) {
   const ir::Shape shape = signal_shape(c);
   const auto rank = static_cast<int>(shape.size());
   const AtenCall::Name lengths = axis_count == 1 ? "n" : "s";
-  FourierCall call{
+  ops::FourierSettings call{
       .is_inverse = is_inverse,
-      .is_one_sided = is_one_sided,
+      .half = half,
       .scaling = c.named<Scaling>("norm", {{"backward", is_inverse ? Scaling::count : Scaling::none},
                                            {"ortho", Scaling::root_of_count},
                                            {"forward", is_inverse ? Scaling::none : Scaling::count}}),
@@ -95,16 +69,21 @@ Results named_transform(AtenCall& c) {
   if (!c.has(lengths)) call.lengths.assign(call.axes.size(), -1);
   for (size_t i = 0; i < std::min(call.axes.size(), call.lengths.size()); ++i) {
     const Size& extent = shape[call.axes[i]];
-    const bool is_half_spectrum = is_inverse && is_one_sided && i + 1 == call.axes.size();
+    const bool is_half_spectrum = half == HalfSide::input && i + 1 == call.axes.size();
     if (call.lengths[i] == -1) call.lengths[i] = is_half_spectrum ? 2 * (extent - 1) : extent;
   }
-  return fourier_transform(c, call);
+  return transform_self(c, call);
+}
+
+Value stft_window(AtenCall& c) {
+  require(!is_half(c.dtype()), "{} is not supported", c.dtype());
+  const Size length = c.size("win_length", c.integer("n_fft"));
+  return c.has("window") ? convert(c.value("window"), c.dtype()) : c.builder().fill({c.dtype(), {length}}, 1);
 }
 
 // torch.stft pads the signal itself, and calls the overload that has no `center`.
 Results short_time_transform(AtenCall& c) {
   require(!c.flag("align_to_window"), "align_to_window is not supported");
-  require(!is_half(c.dtype()), "{} is not supported", c.dtype());
   const int64_t length = c.integer("n_fft");
   const ops::StftSettings settings{
       .frame_length = length,
@@ -116,28 +95,79 @@ Results short_time_transform(AtenCall& c) {
                                                                  {"constant", std::nullopt}}),
       .normalized = c.flag("normalized"),
       .one_sided = c.flag("onesided", true)};
-  const Size window_length = c.size("win_length", length);
-  const Value window = c.has("window") ? convert(c.value("window"), c.dtype())
-                                       : c.builder().fill({c.dtype(), {window_length}}, 1);
-  const Complex spectra = stft(convert(c.value("self"), c.dtype()), window, settings);
+  const Complex spectra = stft(convert(c.value("self"), c.dtype()), stft_window(c), settings);
   return c.flag("return_complex") ? results_of(spectra) : side_by_side(spectra);
 }
 
+// A real signal follows from the first half of the frequencies, so PyTorch too reads no others.
+Results inverse_short_time_transform(AtenCall& c) {
+  require(!c.flag("return_complex"), "return_complex=True is not supported");
+  c.ignore({"onesided"});
+  const int64_t length = c.integer("n_fft");
+  const ops::StftSettings settings{.frame_length = length,
+                                   .hop = c.integer("hop_length", length / 4),
+                                   .centered = c.flag("center", true),
+                                   .normalized = c.flag("normalized")};
+  return inverse_stft(complex_value(c, "self", c.dtype()), stft_window(c), settings,
+                      c.has("length") ? std::optional(c.size("length")) : std::nullopt);
+}
+
+template <int direction>
+Results shift_frequencies(AtenCall& c) {
+  Value x = c.value("self");
+  for (const int axis : c.has("dim") ? c.axes("dim", x.rank()) : ops::all_axes(x.rank()))
+    x = roll(x, axis, floor_divide(x.extent(axis), 2) * direction);
+  return x;
+}
+
+template <bool one_sided>
+Results bin_frequencies(AtenCall& c) {
+  return convert(fourier_frequencies(c.builder(), c.size("n"), one_sided) / c.real("d", 1), c.dtype());
+}
+
+Value phase_of_window(AtenCall& c) {
+  return window_phase(c.builder(), c.integer("window_length"), c.flag("periodic", true));
+}
+
+// In PyTorch, every window of one sample is 1.
+Value finished_window(AtenCall& c, Value window) {
+  return convert(window.extent(0) == 1 ? like(window, 1) : window, c.dtype());
+}
+
+Results hamming_window(AtenCall& c) {
+  return finished_window(c, cosine_window(phase_of_window(c), c.real("alpha", 0.54), c.real("beta", 0.46)));
+}
+
 constexpr Lowering spectral_table[] = {
+    {"complex:istft", inverse_short_time_transform},
     {"complex:stft", short_time_transform},
     {"complex:_fft_r2c complex:_fft_c2c complex:_fft_c2r", core_transform},
-    {"complex:fft_fft", named_transform<false, false, 1>},
-    {"complex:fft_fft2", named_transform<false, false, 2>},
-    {"complex:fft_fftn", named_transform<false, false, 0>},
-    {"complex:fft_ifft", named_transform<true, false, 1>},
-    {"complex:fft_ifft2", named_transform<true, false, 2>},
-    {"complex:fft_ifftn", named_transform<true, false, 0>},
-    {"complex:fft_rfft", named_transform<false, true, 1>},
-    {"complex:fft_rfft2", named_transform<false, true, 2>},
-    {"complex:fft_rfftn", named_transform<false, true, 0>},
-    {"complex:fft_irfft", named_transform<true, true, 1>},
-    {"complex:fft_irfft2", named_transform<true, true, 2>},
-    {"complex:fft_irfftn", named_transform<true, true, 0>},
+    {"complex:fft_fft", named_transform<false, HalfSide::neither, 1>},
+    {"complex:fft_fft2", named_transform<false, HalfSide::neither, 2>},
+    {"complex:fft_fftn", named_transform<false, HalfSide::neither, 0>},
+    {"complex:fft_ifft", named_transform<true, HalfSide::neither, 1>},
+    {"complex:fft_ifft2", named_transform<true, HalfSide::neither, 2>},
+    {"complex:fft_ifftn", named_transform<true, HalfSide::neither, 0>},
+    {"complex:fft_rfft", named_transform<false, HalfSide::output, 1>},
+    {"complex:fft_rfft2", named_transform<false, HalfSide::output, 2>},
+    {"complex:fft_rfftn", named_transform<false, HalfSide::output, 0>},
+    {"complex:fft_irfft", named_transform<true, HalfSide::input, 1>},
+    {"complex:fft_irfft2", named_transform<true, HalfSide::input, 2>},
+    {"complex:fft_irfftn", named_transform<true, HalfSide::input, 0>},
+    {"complex:fft_hfft", named_transform<false, HalfSide::input, 1>},
+    {"complex:fft_hfft2", named_transform<false, HalfSide::input, 2>},
+    {"complex:fft_hfftn", named_transform<false, HalfSide::input, 0>},
+    {"complex:fft_ihfft", named_transform<true, HalfSide::output, 1>},
+    {"complex:fft_ihfft2", named_transform<true, HalfSide::output, 2>},
+    {"complex:fft_ihfftn", named_transform<true, HalfSide::output, 0>},
+    {"fft_fftshift", shift_frequencies<1>},
+    {"fft_ifftshift", shift_frequencies<-1>},
+    {"fft_fftfreq", bin_frequencies<false>},
+    {"fft_rfftfreq", bin_frequencies<true>},
+    {"hann_window", [](AtenCall& c) { return finished_window(c, hann_window(phase_of_window(c))); }},
+    {"hamming_window", hamming_window},
+    {"blackman_window", [](AtenCall& c) { return finished_window(c, blackman_window(phase_of_window(c))); }},
+    {"bartlett_window", [](AtenCall& c) { return finished_window(c, bartlett_window(phase_of_window(c))); }},
 };
 
 }  // namespace
