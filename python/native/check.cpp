@@ -12,6 +12,7 @@
 #include "arrays.hpp"
 #include "base/error.hpp"
 #include "bindings.hpp"
+#include "compiler/ops/generator.hpp"
 #include "devices.hpp"
 #include "frontends/pt2/archive.hpp"
 #include "gil.hpp"
@@ -133,7 +134,8 @@ class Check {
   nb::dict state() const {
     nb::dict shapes;
     for (const ir::Node& node : graph().nodes) {
-      if (const auto* state = node.as<ir::State>()) shapes[state->name.c_str()] = state->initial.shape;
+      const auto* state = node.as<ir::State>();
+      if (state != nullptr && !ops::draws(node)) shapes[state->name.c_str()] = state->initial.shape;
     }
     return shapes;
   }

@@ -79,6 +79,7 @@ void define_state(nb::class_<api::Session>& session) {
   session.def("read_state", read_state)
       .def("write_state", write_state)
       .def("reset_state", &api::Session::reset_state, nb::call_guard<WithoutGil>())
+      .def("seed", &api::Session::seed, nb::call_guard<WithoutGil>())
       .def("snapshot", snapshot)
       .def("restore", restore);
 }

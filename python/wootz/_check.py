@@ -105,7 +105,9 @@ def check(
         native.try_inputs(inputs)  # Wootz's errors name the input and the line.
 
         progress("running PyTorch")
-        return CheckResult(native, inputs, Recording(archive, inputs), os.fsencode(reproducer or ""))
+        keys = _keys_of(native.values)
+        recording = Recording(archive, inputs, lambda *place: native.fetch(inputs, keys.index(place))[0])
+        return CheckResult(native, inputs, recording, os.fsencode(reproducer or ""))
 
 
 @dataclass(frozen=True)

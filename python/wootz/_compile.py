@@ -126,16 +126,23 @@ def is_module(source: Source) -> TypeGuard[torch.nn.Module]:
 
 
 def _warn_of_training(sources: Mapping[str, Source]) -> None:
-    """Only of norms with running statistics: dropout is refused, and other layers ignore the mode."""
+    """Only of dropout and of norms with running statistics. Other layers ignore the mode, or are refused."""
     for source in filter(is_module, sources.values()):
         for layer in source.modules():
-            if layer.training and getattr(layer, "track_running_stats", False):
-                message = (
-                    f"the model has a {type(layer).__name__} in training mode, which uses the statistics of "
-                    "each batch and updates its running ones; was eval() forgotten?"
-                )
-                warnings.warn(message, UserWarning, stacklevel=3)
+            if layer.training and (effect := _effect_of_training(layer)):
+                message = f"the model has a {type(layer).__name__} in training mode, which {effect}"
+                warnings.warn(f"{message}; was eval() forgotten?", UserWarning, stacklevel=3)
                 return
+
+
+def _effect_of_training(layer: torch.nn.Module) -> str | None:
+    import torch
+
+    if getattr(layer, "track_running_stats", False):
+        return "uses the statistics of each batch and updates its running ones"
+    if isinstance(layer, torch.nn.modules.dropout._DropoutNd) and layer.p > 0:
+        return "drops elements at random"
+    return None
 
 
 def placement_for(exports: Mapping[str, Any], options: Mapping[str, Any]) -> Placement:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -34,6 +36,8 @@ Shape: TypeAlias = list[int | str | None]
 
 # Of those compiled for particular calls. Each has a copy of the weights.
 MOST_SPECIALIZATIONS = 8
+# Each compile has its own generator. Their seeds are this far apart, so that they draw different numbers.
+SEED_STEP = 0x9E3779B97F4A7C15
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,9 @@ class _Compiled:
                 return None
         return arrays
 
+    def seed(self, seed: int) -> None:
+        self._session.seed(seed % 2**64)
+
     def takes(self, feed: Feed) -> bool:
         arrays = self.arguments(feed)
         return arrays is not None and self._session.takes(0, arrays)
@@ -183,6 +190,7 @@ class InferenceSession:
 
         self._lock = threading.Lock()  # Held while compiling, so that threads share the result.
         self._specialized: tuple[_Compiled, ...] = ()  # The latest to be used is first.
+        self._seeds = itertools.count(0, SEED_STEP)
         self._general = self._latest = self._compile(None)
 
     def run(
@@ -206,6 +214,13 @@ class InferenceSession:
             return [outputs[self._positions[name]] for name in output_names]
         except KeyError as name:
             raise Error(f"the model has no output {name}; it has {list(self._positions)}") from None
+
+    def seed(self, seed: int) -> None:
+        """Starts the model's random numbers again from this seed, if it draws any."""
+        with self._lock:
+            self._seeds = itertools.count(operator.index(seed), SEED_STEP)
+            for compiled in filter(None, (self._general, *self._specialized)):
+                compiled.seed(next(self._seeds))
 
     def get_inputs(self) -> list[NodeArg]:
         """Those that each run must be given."""
@@ -266,4 +281,6 @@ class InferenceSession:
             return None
         session, fixed = compiled
         self._device = self._placement.report(session.place(), stacklevel=3)
-        return _Compiled(session, {name: call[name] for name in fixed} if call else {})
+        result = _Compiled(session, {name: call[name] for name in fixed} if call else {})
+        result.seed(next(self._seeds))
+        return result

@@ -60,6 +60,10 @@ class Model:
         """Gives all state its initial value."""
         self._session.reset_state()
 
+    def seed(self, seed: int) -> None:
+        """Starts the model's random numbers again from this seed, if it draws any. At first the seed is 0."""
+        self._session.seed(operator.index(seed) % 2**64)
+
     @property
     def device(self) -> str:
         """Where it runs: "cpu", or "cuda:N" if that GPU has it or a part of it."""

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -27,9 +27,19 @@ def stored_tensor(storage: torch.Tensor, layout: tuple[str, int, list[int], list
 
 
 class Recording:
-    """One call, on copies of the weights and the inputs."""
+    """One call, on copies of the weights and the inputs.
 
-    def __init__(self, archive: _native.Archive, inputs: Sequence[torch.Tensor]) -> None:
+    PyTorch's random numbers are not Wootz's. So where an operation draws any, the call carries on from
+    `drawn(key, result)`, which is what Wootz made of that operation.
+    """
+
+    def __init__(
+        self,
+        archive: _native.Archive,
+        inputs: Sequence[torch.Tensor],
+        drawn: Callable[[Key, int], torch.Tensor],
+    ) -> None:
+        self._drawn = drawn
         self.results: dict[Key, list[Any]] = {}
         self.module_outputs: dict[str, tuple[Key, int]] = {}
         self.inputs: list[torch.Tensor] = []
@@ -40,6 +50,9 @@ class Recording:
         module = json.loads(archive.document())["graph_module"]
         graph, signature = module["graph"], module["signature"]
         arguments = self._arguments(archive, graph, signature["input_specs"], inputs)
+        devices = {literal("as_device", meta["device"]) for meta in graph["tensor_values"].values()}
+        self._gpus = [device for device in devices if device.type == "cuda"]
+        self._generators = self._generator_states()
         # By default cuDNN rounds float32 to TF32, which would look like a fault of ours.
         on_gpu = any(isinstance(value, torch.Tensor) and value.is_cuda for value in arguments)
         with (
@@ -103,12 +116,20 @@ class Recording:
         name = node.get("name") or next(iter(outputs))
         key = name, self._counts[name]
         self._counts[name] += 1
+        before, self._generators = self._generators, self._generator_states()
+        if not all(map(torch.equal, before, self._generators)):
+            for index, result in enumerate(results):
+                if isinstance(result, torch.Tensor):
+                    result.copy_(self._drawn(key, index))
         self.results[key] = [snapshot(x) if isinstance(x, torch.Tensor) else None for x in results]
         if id(graph) not in self._users:
             self._users[id(graph)] = _users_in(graph)
         for index, (output, value) in enumerate(outputs.items()):
             if isinstance(value, torch.Tensor):
                 self._note_modules(node, self._users[id(graph)][output], key, index)
+
+    def _generator_states(self) -> list[torch.Tensor]:
+        return [torch.get_rng_state(), *map(torch.cuda.get_rng_state, self._gpus)]
 
     def _note_modules(self, node: Json, users: list[Json], key: Key, index: int) -> None:
         """A module's output is the last of its tensors that is used outside it, or else its first."""

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
 
 ENTRIES = {entry.full_name: entry for entry in op_db}
 
@@ -35,10 +36,28 @@ class Sample:
         args, kwargs = pytree.tree_unflatten(leaves, self._nesting)
         return pytree.tree_leaves(self.entry.op(*args, **kwargs))
 
+    def draws(self) -> bool:
+        """Whether PyTorch takes random numbers for it."""
+        with _NoticingDraws() as mode:
+            self.call(self.inputs())
+        return mode.has_drawn
+
     def __str__(self) -> str:
         args, kwargs = pytree.tree_map_only(torch.Tensor, _Described, (self.args, self.kwargs))
         text = ", ".join([*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())])
         return f"sample {self.index} ({re.sub(r' at 0x[0-9a-f]+', '', text)})"
+
+
+class _NoticingDraws(TorchDispatchMode):
+    """Looks around each operator, since OpInfo's wrappers put the generator back."""
+
+    has_drawn = False
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        before = torch.get_rng_state()
+        result = operator(*args, **kwargs or {})
+        self.has_drawn |= not torch.equal(before, torch.get_rng_state())
+        return result
 
 
 @dataclasses.dataclass

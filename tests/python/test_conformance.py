@@ -14,9 +14,9 @@ from tests.conformance.comparison import difference
 from tests.conformance.samples import samples_of
 from wootz import _native
 
-NATIVE = ["add", "div.floor_rounding", "empty", "gather", "nn.functional.layer_norm", "tril"]
+NATIVE = ["add", "bernoulli", "div.floor_rounding", "empty", "gather", "nn.functional.layer_norm", "tril"]
 FROM_PYTHON = ["trapezoid", "cumulative_trapezoid"]
-REFUSED = ["bernoulli", "fft.rfft"]
+REFUSED = ["linalg.det", "fft.rfft"]
 
 
 def core_operators():
@@ -28,17 +28,11 @@ def core_operators():
     return [overload for overload in overloads if torch.Tag.core in overload.tags]
 
 
-def is_refused_on_purpose(operator):
-    name = operator.name()
-    is_random = torch.Tag.nondeterministic_seeded in operator.tags and "dropout" not in name
-    return is_random or "backward" in name
-
-
 def test_every_forward_core_operator_has_a_lowering():
     operators = core_operators()
     assert len(operators) > 180
     lacking = {str(operator) for operator in operators if not _native.has_lowering(str(operator))}
-    assert lacking == {str(operator) for operator in operators if is_refused_on_purpose(operator)}
+    assert lacking == {str(operator) for operator in operators if "backward" in operator.name()}
 
 
 # Each of these rounds 16-bit floats between its steps, as PyTorch does.
@@ -55,7 +49,7 @@ SAMPLES = {
     "bfloat16": ("bfloat16", {"right": STEPWISE, "rounded once": ["index_reduce.mean"]}),
     "a few in float32": (
         "float32",
-        {"right": ["gather"], "right from Python": ["trapezoid"], "refused": ["bernoulli"]},
+        {"right": ["gather"], "right from Python": ["trapezoid"], "refused": ["view_as_complex"]},
     ),
     "a few in bfloat16": ("bfloat16", {"right": ["addcmul"], "rounded once": ["index_reduce.mean"]}),
 }

@@ -105,9 +105,9 @@ def test_sizes_from_numbers(decomposed):
 
 def test_a_refusal_within_a_branch_is_listed_once():
     def either(x):
-        return torch.cond(x.sum() > 0, lambda x: torch.rand_like(x) + 1, torch.cos, (x,)) + 1
+        return torch.cond(x.sum() > 0, lambda x: torch.poisson(x) + 1, torch.cos, (x,)) + 1
 
-    with pytest.raises(wootz.Error, match=r"because of this operation:\n  aten\.rand_like"):
+    with pytest.raises(wootz.Error, match=r"because of this operation:\n  aten\.poisson"):
         wootz.compile(export(either, random(3)))
 
 

@@ -61,7 +61,11 @@ def targets(program):
 def exotic(x, y):
     with torch.no_grad():
         area = torch.cumulative_trapezoid(x)
-    return area, torch.trapezoid(x * y), torch.nn.functional.layer_norm(torch.fft.fftshift(x, 1), [3])
+    return (
+        area,
+        torch.trapezoid(x * y),
+        torch.nn.functional.layer_norm(torch.linalg.vander(x[:, 0], N=3), [3]),
+    )
 
 
 def custom(x, total):
@@ -72,7 +76,7 @@ def custom(x, total):
 
 
 def test_only_what_the_importer_lacks_is_decomposed_and_the_export_is_left_alone():
-    lacking = [aten.cumulative_trapezoid.dx, aten.trapezoid.dx, aten.fft_fftshift.default]
+    lacking = [aten.cumulative_trapezoid.dx, aten.trapezoid.dx, aten.linalg_vander.default]
     assert not any(_native.has_lowering(str(target)) for target in lacking), "choose other examples"
     program = export(exotic, random(4, 3), random(1, 3))
     before = str(program)
@@ -142,7 +146,7 @@ def test_a_lowering_that_branches_on_a_dynamic_size_is_refused_or_guarded():
         (lambda x: x, r"registered for wootz_test\.swish\.default fails: TypeError"),
         (lambda x, beta: x.double(), "gives torch.float64 of rank 1 where the operator gives torch.float32"),
         (lambda x, beta: x[1:], r"computes float32\[3\] where the export recorded float32\[4\]"),
-        (lambda x, beta: torch.rand_like(x), r"aten\.rand_like\.default at .*: not supported"),
+        (lambda x, beta: torch.poisson(x), r"aten\.poisson\.default at .*: not supported"),
     ],
 )
 def test_a_missing_or_faulty_lowering_is_refused(lowering, message):
@@ -159,18 +163,18 @@ def test_only_an_operator_can_have_a_lowering():
 
 def test_random_backward_and_complex_operators_are_refused_by_their_own_names():
     def model(x):
-        return torch.bernoulli(x), aten.silu_backward(x, x), torch.fft.rfft(x).exp().real
+        return torch.poisson(x), aten.silu_backward(x, x), torch.fft.rfft(x).acos().real
 
     with pytest.raises(wootz.Error) as refusal:
         wootz.compile(Function(model), (random(4),))
-    for name in ("bernoulli", "silu_backward", "exp"):
+    for name in ("poisson", "silu_backward", "acos"):
         assert f"  aten.{name}.default at " in str(refusal.value)
 
 
 def test_the_command_refuses_with_the_remedy(tmp_path):
-    torch.export.save(export(torch.fft.fftshift, random(2, 3)), tmp_path / "m.pt2")
+    torch.export.save(export(torch.trapezoid, random(2, 3)), tmp_path / "m.pt2")
     done = subprocess.run(
         [COMMAND, "compile", "m.pt2", "-o", "m"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 1
-    assert "aten.fft_fftshift.default" in done.stderr and "wootz.compile(torch.export.load(" in done.stderr
+    assert "aten.trapezoid.dx" in done.stderr and "wootz.compile(torch.export.load(" in done.stderr

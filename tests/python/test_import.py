@@ -312,8 +312,8 @@ def test_a_refusal_gets_only_the_advice_that_fits_it():
     library.impl("nms", lambda boxes: boxes.clone(), "CompositeExplicitAutograd")
     quantize = torch.ops.quantized_decomposed.fake_quant_per_channel
     cases = {
-        "Random operators": torch.rand_like,
-        "take complex tensors": lambda x: torch.fft.fft(x).exp(),
+        "lacks some distributions": torch.poisson,
+        "take complex tensors": lambda x: torch.fft.fft(x).acos(),
         "quantised operators": lambda x: quantize(x, x, x.int(), 0, -128, 127),
         "another library's operator": torch.ops.wootz_advice.nms,
         "decomposes many": torch.i0,
@@ -325,14 +325,14 @@ def test_a_refusal_gets_only_the_advice_that_fits_it():
 
 def test_unsupported_operations_are_listed_together():
     def model(x):
-        a = torch.bernoulli(x)
-        b = F.dropout(a, 0.5, training=True)
-        c = torch.fft.fft(x).exp()
-        return b + 1, c, [torch.rand_like(x + i) for i in range(3)]
+        a = torch.binomial(x, x)
+        b = F.rrelu(a, training=True)
+        c = torch.fft.fft(x).acos()
+        return b + 1, c, [torch.poisson(x + i) for i in range(3)]
 
     _, *lines, remedy = refusal(export(model, random(4, 4))).splitlines()
-    assert remedy.count("Random operators are refused") == 1 and "take complex tensors" in remedy
-    expected = ["bernoulli", "dropout.*train", "exp.*complex", "rand_like.*3 times"]
+    assert remedy.count("lacks some distributions") == 1 and "take complex tensors" in remedy
+    expected = ["binomial", "rrelu.*train", "acos.*complex", "poisson.*3 times"]
     assert len(lines) == len(expected), lines
     for line, pattern in zip(lines, expected, strict=True):
         assert re.search(pattern, line) and re.search(r"\.py:\d+", line), line

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/open/seed.hpp"
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
 #include "compiler/emit/package_saver.hpp"
@@ -59,6 +60,7 @@ class Session::BorrowedContext {
     session_.idle_contexts_.push_back(std::move(context_));
   }
 
+  runtime::Context& operator*() const { return *context_; }
   runtime::Context* operator->() const { return context_.get(); }
 
  private:
@@ -183,6 +185,13 @@ void Session::reset_state() {
   BorrowedContext(*this)->reset_state();
   has_initial_state_ = true;
   was_written_ = false;
+}
+
+void Session::seed(uint64_t seed) {
+  const std::scoped_lock state_lock(state_mutex_);
+  if (!seed_generator(*BorrowedContext(*this), seed)) return;
+  has_initial_state_ = false;
+  was_written_ = true;
 }
 
 Session::Snapshot Session::snapshot() {

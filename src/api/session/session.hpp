@@ -62,6 +62,8 @@ class Session {
   // Replaces those that are named: all of them, or after an Error none.
   void write_state(const std::map<std::string, TensorView>& values);
   void reset_state();
+  // Counts as write_state(), if the model draws random numbers.
+  void seed(uint64_t seed);
 
   // All that another session of the same program needs, to go on from where this one is.
   struct Snapshot {

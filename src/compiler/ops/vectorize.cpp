@@ -7,6 +7,7 @@
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/ir/scalar.hpp"
 #include "compiler/ops/assertion.hpp"
+#include "compiler/ops/generator.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/scan_loop.hpp"
@@ -53,6 +54,8 @@ Value Vectorizer::batch_of(Value element) {
   const NodeId end = builder.undefined({DType::u8}).id();
   for (; next_ != no_node && next_ < end; ++next_) {
     const Value x(builder, next_);
+    require(!draws(x.node()),
+            "the mapped function draws random numbers; draw them outside, and pass them in");
     if (std::ranges::none_of(operands_of(x), [&](Value operand) { return varies(operand); })) continue;
     require(!x.node().is<Measure>(),
             "a size depends on what vmap maps over; move it out of the mapped function");

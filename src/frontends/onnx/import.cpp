@@ -4,6 +4,7 @@
 
 #include "compiler/ops/assertion.hpp"
 #include "compiler/ops/formula.hpp"
+#include "compiler/ops/generator.hpp"
 #include "frontends/onnx/graph_importer.hpp"
 #include "frontends/onnx/supported.hpp"
 
@@ -56,7 +57,7 @@ class ModelImporter {
     context_.refusals.report();
     builder_.set_origin(ir::Origin::none);
     for (size_t i = 0; i < results.size(); ++i) add_output(graph_.outputs[i], results[i]);
-    return std::move(builder_).finish();
+    return ops::thread_generator(std::move(builder_).finish());
   }
 
  private:

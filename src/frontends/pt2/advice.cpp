@@ -9,9 +9,7 @@ namespace wootz::pt2 {
 namespace {
 
 constexpr std::string_view random_operators =
-    "_fused_dropout _sample_dirichlet _standard_gamma bernoulli binomial cauchy exponential geometric "
-    "log_normal multinomial normal normal_functional poisson rand rand_like randint randint_like randn "
-    "randn_like random randperm rrelu_with_noise_functional uniform";
+    "_fused_dropout _sample_dirichlet _standard_gamma binomial poisson rrelu_with_noise_functional";
 
 bool is_random(std::string_view name) {
   if (name.ends_with('_')) name.remove_suffix(1);
@@ -31,9 +29,10 @@ std::string_view advice_for(const FxNode& node, const FxGraph& graph) {
   const std::string_view library = parts.empty() ? "" : parts[0];
   const std::string_view name = parts.size() > 1 ? parts[1] : "";
   const bool is_pytorchs = library == "aten" || library == "prims";
-  if (is_pytorchs && is_random(name)) return "Random operators are refused: make their results inputs.";
+  if (is_pytorchs && is_random(name)) return "Wootz lacks some distributions: make their samples inputs.";
   if (has_complex_tensor(node, graph)) {
-    return "Few operators take complex tensors: work on `.real` and `.imag`, or on torch.view_as_real().";
+    return "Only some operators take complex tensors: work on `.real` and `.imag`, or on "
+           "torch.view_as_real().";
   }
   if (is_quantized(node.target)) return quantization_advice;
   if (library == "higher_order") {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
+#include "compiler/ops/generator.hpp"
 #include "frontends/pt2/archive.hpp"
 #include "frontends/pt2/dropped_copies.hpp"
 #include "frontends/pt2/graph_lowerer.hpp"
@@ -88,7 +89,7 @@ class Importer {
     ir::Graph graph = std::move(builder_).finish();
     for (const auto& [id, input] : inputs) graph.nodes[id].op = input;
     graph.call_structure = signature_.call_structure();
-    return keep_unused_checks(std::move(graph));
+    return ops::thread_generator(keep_unused_checks(std::move(graph)));
   }
 
  private:
@@ -252,6 +253,19 @@ class Importer {
   std::vector<std::pair<ops::Value, Tensor>> writable_;  // Each Input and State node, and the tensor over it.
 };
 
+// Under torch.compile they must follow torch.manual_seed, so PyTorch has to make them.
+void refuse_draws(const ir::Graph& graph) {
+  const auto draw = std::ranges::find_if(graph.nodes, ops::draws);
+  if (draw == graph.nodes.end()) return;
+  const ir::Provenance& provenance = *graph.provenance;
+  const ir::SourceOp& source = provenance.sources()[provenance.main_source(draw->origin).value_or(0)];
+  fail(
+      "{} at {} draws random numbers, which must follow torch.manual_seed; move that line to a function "
+      "under "
+      "torch.compiler.disable",
+      escaped(source.target), escaped(provenance.location(source)));
+}
+
 }  // namespace
 
 ir::Graph import_archive(const Bytes& archive, const std::set<std::string>& shared_state,
@@ -287,6 +301,7 @@ ir::Graph import_graph(std::string_view json, const std::map<std::string, Array>
   const FindWeight find_weight = [&](const std::string& name) { return as_weight(name, weights.at(name)); };
   ir::Graph graph =
       Importer(program, find_weight, {}, std::make_shared<ir::Provenance>(), StrideGuards::callers).finish();
+  refuse_draws(graph);
   graph.call_structure.clear();  // It knows nothing of the integers.
   return graph;
 }

@@ -19,7 +19,8 @@ ir::Graph import_archive(
 
 // Reads an ATen graph that is in no archive, as torch.compile has them. parse_bare_graph() has the form of
 // `json`. The inputs that `weights` names become constants, and the graph must not write to them. The caller
-// checks that each call has the strides of the example, and its axes of size 1, as Dynamo does.
+// checks that each call has the strides of the example, and its axes of size 1, as Dynamo does. A graph that
+// draws random numbers is refused.
 //
 // A call learns sizes only from shapes. So an integer input n that is no axis of another input is passed as a
 // uint8 tensor of the shape [max(n, 0), max(-n, 0), 0]. The other integer inputs are not passed at all.

@@ -12,14 +12,14 @@ const Lowering* find_row(std::string_view name) {
   static const auto index = [] {
     std::unordered_map<std::string_view, const Lowering*> by_name;
     for (const auto table :
-         {activation_lowerings,     arithmetic_lowerings,  arrangement_lowerings,   complex_lowerings,
-          convolution_lowerings,    copy_lowerings,        counting_lowerings,      distance_lowerings,
-          factory_lowerings,        indexing_lowerings,    interpolation_lowerings, logic_lowerings,
-          loss_lowerings,           matmul_lowerings,      normalization_lowerings, padding_lowerings,
-          patch_lowerings,          pooling_lowerings,     quantization_lowerings,  recurrent_lowerings,
-          reduction_lowerings,      scan_lowerings,        scatter_lowerings,       search_lowerings,
-          selection_lowerings,      size_lowerings,        sorting_lowerings,       spectral_lowerings,
-          transcendental_lowerings, transformer_lowerings, view_lowerings}) {
+         {activation_lowerings,  arithmetic_lowerings,     arrangement_lowerings,   complex_lowerings,
+          convolution_lowerings, copy_lowerings,           counting_lowerings,      distance_lowerings,
+          factory_lowerings,     indexing_lowerings,       interpolation_lowerings, logic_lowerings,
+          loss_lowerings,        matmul_lowerings,         normalization_lowerings, padding_lowerings,
+          patch_lowerings,       pooling_lowerings,        quantization_lowerings,  random_lowerings,
+          recurrent_lowerings,   reduction_lowerings,      scan_lowerings,          scatter_lowerings,
+          search_lowerings,      selection_lowerings,      size_lowerings,          sorting_lowerings,
+          spectral_lowerings,    transcendental_lowerings, transformer_lowerings,   view_lowerings}) {
       for (const Lowering& row : table()) {
         for (const std::string_view word : split_words(row.names)) {
           invariant(by_name.emplace(word, &row).second, "an operator has one lowering");

@@ -71,6 +71,7 @@ std::span<const Lowering> padding_lowerings();
 std::span<const Lowering> patch_lowerings();
 std::span<const Lowering> pooling_lowerings();
 std::span<const Lowering> quantization_lowerings();
+std::span<const Lowering> random_lowerings();
 std::span<const Lowering> recurrent_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> scan_lowerings();

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "compiler/ops/generator.hpp"
 #include "inspect/check/rounding.hpp"
 #include "runtime/signature.hpp"
 
@@ -68,6 +69,8 @@ class CheckpointComparer {
     for (const NodeId id : graph_.forwards()) {
       const auto* state = graph_[id].as<State>();
       if (state == nullptr) continue;
+      // PyTorch has no such state to show.
+      if (state->name == ops::generator_state && !actual.state.contains(state->name)) continue;
       const auto among = [&](const StateValues& values) {
         return values.contains(state->name) ? values.at(state->name) : state->initial;
       };

@@ -1,5 +1,6 @@
 #include "tools/cli/commands.hpp"
 
+#include "api/open/seed.hpp"
 #include "base/error.hpp"
 #include "formats/npy/npy.hpp"
 #include "runtime/signature.hpp"
@@ -15,7 +16,9 @@ std::string run(const Arguments& arguments) {
   for (const std::string& path : paths) refuse_to_overwrite_inputs(arguments, path);
 
   const std::vector<Array> inputs = all_inputs(entry, read_inputs(entry, split_names(arguments.inputs)));
-  std::vector<Array> results = runtime::Context(model).run(index, inputs);
+  runtime::Context context(model);
+  if (arguments.generating.seed) api::seed_generator(context, *arguments.generating.seed);
+  std::vector<Array> results = context.run(index, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (entry.inputs[i].mutated) results.push_back(inputs[i]);
   }

@@ -75,20 +75,6 @@ Results glu(AtenCall& c) {
   return ops::glu(x, c.axis("dim", x.rank(), -1));
 }
 
-Results dropout(AtenCall& c) {
-  const bool drops = c.real("p") != 0;
-  require(!(c.flag("train", true) && drops),
-          "train=True is not supported; call model.eval() before exporting");
-  return c.tensor(c.has("self") ? "self" : "input");
-}
-
-// With the mask of what it kept.
-Results native_dropout(AtenCall& c) {
-  dropout(c);
-  const Value x = c.value("input");
-  return std::vector{x, c.builder().fill_integer({DType::boolean, x.shape()}, 1)};
-}
-
 constexpr Lowering activation_table[] = {
     {"relu", unary<ops::relu>},
     {"sigmoid special_expit", unary<ops::sigmoid>},
@@ -122,8 +108,6 @@ constexpr Lowering activation_table[] = {
     {"softmax _softmax special_softmax", along_axis<ops::softmax>},
     {"_safe_softmax", along_axis<ops::safe_softmax>},
     {"log_softmax _log_softmax special_log_softmax", along_axis<ops::log_softmax>},
-    {"dropout feature_dropout alpha_dropout feature_alpha_dropout", dropout},
-    {"native_dropout", native_dropout},
 };
 
 }  // namespace

@@ -118,6 +118,9 @@ void add_run(CLI::App& app, Arguments& arguments) {
   app.add_option("-o,--output", arguments.output, "The folder for the results")
       ->option_text("DIR")
       ->required();
+  app.add_option("--seed", arguments.generating.seed, "For the model's random numbers (default: 0)")
+      ->option_text("N")
+      ->check(between(int64_t{0}, INT64_MAX));
 }
 
 void add_bench(CLI::App& app, Arguments& arguments) {
