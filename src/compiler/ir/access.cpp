@@ -95,6 +95,20 @@ bool is_one_to_one(std::vector<StridedAxis> axes) {
   return true;
 }
 
+std::array<Size, 2> extreme_positions(const Shape& shape, const Access& access) {
+  std::array<Size, 2> ends = {access.offset, access.offset};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    ends[0] = ends[0] + min(access.strides[axis], 0) * (shape[axis] - 1);
+    ends[1] = ends[1] + max(access.strides[axis], 0) * (shape[axis] - 1);
+  }
+  return ends;
+}
+
+bool stays_within(const Shape& shape, const Access& access, const Size& count) {
+  const auto [least, most] = extreme_positions(shape, access);
+  return always(less_equal(0, least)) && always(less(most, count));
+}
+
 bool is_reshape(const Node& view, const Node& source) {
   const auto* op = view.as<View>();
   return op != nullptr && op->access.offset == 0 && is_dense(view.type.shape, op->access.strides) &&

@@ -21,6 +21,11 @@ bool is_dense(const Shape& shape, const std::vector<Size>& strides);
 // Whether no two coordinates can have the same position. False if that cannot be proved.
 bool is_one_to_one(std::vector<StridedAxis> axes);
 
+// The lowest and the highest, for a shape that is not empty.
+std::array<Size, 2> extreme_positions(const Shape& shape, const Access& access);
+// Whether all positions are from 0 to below `count`. False if that cannot be proved.
+bool stays_within(const Shape& shape, const Access& access, const Size& count);
+
 // Whether `view` is a View of all of `source`, in its order.
 bool is_reshape(const Node& view, const Node& source);
 

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "compiler/ir/access.hpp"
+#include "compiler/ir/node_traits.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
@@ -74,14 +75,22 @@ Value in_memory_order(Builder& builder, const Op& op, std::vector<Value> operand
                  inverse(order));
 }
 
+// Whether a broadcast has an element to read even where the axis that it repeats along is empty.
+bool reads_even_if_empty(Value x) {
+  return !x.node().is<View>() || stays_within(x.shape(), access_of(x.node()), product(x.operand(0).shape()));
+}
+
 Value once_along_broadcasts(Builder& builder, const Node& node, std::vector<Value> operands) {
   Shape shape = node.type.shape;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     const bool repeats = std::ranges::all_of(operands, [&](Value x) { return is_broadcast(x, axis); });
-    if (repeats && shape[axis].range().min > 0) shape[axis] = 1;
+    if (!repeats) continue;
+    if (shape[axis].range().min > 0 ||
+        (!checks_divisor(node) && std::ranges::all_of(operands, reads_even_if_empty)))
+      shape[axis] = 1;
   }
   if (shape == node.type.shape) return in_memory_order(builder, node.op, operands, node.type);
-  for (Value& operand : operands) operand = merged(view(operand, shape, {dense_strides(operand.shape()), 0}));
+  for (Value& operand : operands) operand = with_fewer_repeats(operand, shape);
   return broadcast_to(in_memory_order(builder, node.op, operands, {node.type.dtype, shape}), node.type.shape);
 }
 

@@ -41,6 +41,10 @@ std::optional<ir::Graph> recognize_quantized(const ir::Graph& graph);
 // product's factors were bfloat16, which CPUs multiply as it is.
 std::optional<ir::Graph> narrow_operands(const ir::Graph& graph);
 
+// Takes an index that only counts along axes, and that is known to be in range, as strides. So a Gather of
+// such indices is a view, and a scatter with them is a plain Update.
+std::optional<ir::Graph> resolve_indices(const ir::Graph& graph);
+
 // Evaluates what depends only on constants, unless the result would dwarf them or widen a large one of 8 or
 // 16 bits. Views stay views.
 std::optional<ir::Graph> fold_constants(const ir::Graph& graph);

@@ -20,6 +20,7 @@ inline constexpr Pass shared_passes[] = {
     {"clean", "move-codes", move_codes},
     {"clean", "recognize-quantized", recognize_quantized},
     {"clean", "narrow-operands", narrow_operands},
+    {"clean", "resolve-indices", resolve_indices},
     {"clean", "choose-layout", choose_layout},
     {"clean", "fold-constants", fold_constants},
     {"clean", "simplify.2", simplify},  // Masks may have folded to fills.

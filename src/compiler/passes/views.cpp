@@ -48,13 +48,17 @@ bool repeats_elements(const Node& node) {
                                                &StridedAxis::stride) > 0;
 }
 
+Value with_fewer_repeats(Value x, const Shape& shape) {
+  if (shape == x.shape()) return x;
+  return merged(view(x.node().is<View>() ? x.operand(0) : x, shape, access_of(x.node())));
+}
+
 Value without_broadcasts(Value x, int axes) {
   Shape shape = x.shape();
   for (int axis = 0; axis < axes; ++axis) {
     if (is_broadcast(x, axis)) shape[axis] = 1;
   }
-  if (shape == x.shape()) return x;
-  return merged(view(x.node().is<View>() ? x.operand(0) : x, shape, access_of(x.node())));
+  return with_fewer_repeats(x, shape);
 }
 
 Value in_panels(Value matrices) {

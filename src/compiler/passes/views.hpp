@@ -16,6 +16,8 @@ ops::Value dense(ops::Value x);
 bool is_broadcast(ops::Value x, int axis);
 // Whether a node is a view with such an axis.
 bool repeats_elements(const ir::Node& node);
+// `x` in a shape that has size 1 along some of the axes that are broadcast.
+ops::Value with_fewer_repeats(ops::Value x, const ir::Shape& shape);
 // `x` with size 1 along those of its first `axes` axes that are broadcast.
 ops::Value without_broadcasts(ops::Value x, int axes);
 

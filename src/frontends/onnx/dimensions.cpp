@@ -32,7 +32,7 @@ ir::Size Dimensions::fresh(const std::string& name) {
   for (const std::string stem = symbol; !symbols_.insert(symbol).second;)
     symbol = fmt::format("{}_{}", stem, ++repeats_);
 
-  const auto chosen = ranges_.find(ranges_.contains(name) ? name : symbol);
+  const auto chosen = ranges_.find(ranges_.contains(symbol) ? symbol : name);
   if (chosen == ranges_.end()) return ir::Size::symbol(symbol, dimension_range);
   const auto [min, max] = chosen->second;
   require(dimension_range.min <= min && min <= max && max <= dimension_range.max,

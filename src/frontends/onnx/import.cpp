@@ -6,6 +6,7 @@
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/generator.hpp"
 #include "frontends/onnx/graph_importer.hpp"
+#include "frontends/onnx/least_sizes.hpp"
 #include "frontends/onnx/supported.hpp"
 
 namespace wootz::onnx {
@@ -131,9 +132,16 @@ ImportedModel import_model(const ModelProto& model, const ImportOptions& options
                            const std::shared_ptr<ir::Provenance>& provenance) {
   require_supported(model);
   Fixing fixing = {.examples = options.examples ? &*options.examples : nullptr, .sizes = options.fixes_sizes};
+  DimensionRanges ranges = options.dimensions;
+  bool has_raised_ranges = false;
   for (const ir::Provenance::Mark start = provenance->mark();; provenance->forget_since(start)) {
     try {
-      ir::Graph graph = ModelImporter(model, options.dimensions, fixing, provenance).import();
+      ir::Graph graph = ModelImporter(model, ranges, fixing, provenance).import();
+      if (!std::exchange(has_raised_ranges, true)) {
+        const DimensionRanges raised = raised_ranges(graph);
+        for (const auto& [symbol, range] : raised) ranges[symbol] = range;
+        if (!raised.empty()) continue;
+      }
       return {std::move(graph), {fixing.values.begin(), fixing.values.end()}};
     } catch (const NeedsFixing& need) {
       const size_t before = fixing.values.size();

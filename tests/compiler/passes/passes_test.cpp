@@ -296,5 +296,33 @@ TEST_F(Passes, AStridedOperandOfAKernelWithoutStridesBreaksTheGuarantee) {
   EXPECT_NO_THROW(expect_arranged_operands(arrange_operands(graph).value()));
 }
 
+TEST_F(Passes, IndicesThatCountBecomeStrides) {
+  const Value x = input({n + 1, 6});
+  const Value rows = iota_along(builder, n, 0, 2) + 1;
+  const Value columns = iota_along(builder, 3, 1, 2) * 2;
+  const Selection corner = select_by_index(x, 0, {rows, columns}, false);
+  const Graph graph = after({resolve_indices}, {scatter(x, corner, -gather(x, corner), false)});
+  EXPECT_EQ(count(graph, "gather") + count(graph, "iota"), 0);
+}
+
+TEST_F(Passes, IndicesThatMayBeOutOfRangeOrRepeatStay) {
+  const Value x = input({8, 3});
+  const Value repeated = builder.iota({4}) * 0;
+  const Graph graph =
+      after({resolve_indices}, {slices_at(x, 0, builder.iota({n})),
+                                scatter(x, select_by_index(x, 0, {repeated}, false), input({4, 3}), false)});
+  EXPECT_EQ(count(graph, "gather"), 1);
+  EXPECT_EQ(count(graph, "iota"), 2);
+}
+
+TEST_F(Passes, WorkIsDoneOnceAlongABroadcastThatMayBeEmpty) {
+  const Size maybe_none = Size::symbol("n", {0, 512});
+  const Value rows = input({maybe_none, 4});
+  const Graph graph = after({choose_layout}, {rows + -broadcast_to(input({4}), rows.shape())});
+  const auto negation =
+      std::ranges::find_if(graph.nodes, [](const Node& node) { return node.is(ScalarOp::neg); });
+  EXPECT_EQ(negation->type.shape, (Shape{1, 4}));
+}
+
 }  // namespace
 }  // namespace wootz::passes

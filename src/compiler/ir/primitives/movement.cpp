@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "compiler/ir/access.hpp"
 #include "compiler/ir/evaluation.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/ir/reference/movement.hpp"
@@ -35,17 +36,14 @@ std::vector<Size> conditions_of_bounds(const Shape& extents, size_t indexed, con
                                        const Type& source) {
   Size is_empty = 0;
   std::vector<Size> conditions;
-  Size lowest = access.offset;
-  Size highest = access.offset;
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     if (axis < extents.size() - indexed) {
       is_empty = max(is_empty, less(extents[axis], 1));
     } else {
       conditions.push_back(less(0, extents[axis]));  // A kernel that meets a bad index carries on with 0.
     }
-    lowest = lowest + (extents[axis] - 1) * min(access.strides[axis], 0);
-    highest = highest + (extents[axis] - 1) * max(access.strides[axis], 0);
   }
+  const auto [lowest, highest] = extreme_positions(extents, access);
   conditions.push_back(less_equal(0, lowest));
   conditions.push_back(less(highest, product(source.shape)));
   for (Size& condition : conditions) condition = max(condition, is_empty);

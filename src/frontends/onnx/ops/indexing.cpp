@@ -1,4 +1,5 @@
 #include "base/joined.hpp"
+#include "compiler/ir/access.hpp"
 #include "compiler/ops/scatter.hpp"
 #include "compiler/ops/slicing.hpp"
 #include "frontends/onnx/ops/movement.hpp"
@@ -17,32 +18,48 @@ Value index_input(OnnxCall& c, int input) {
   return convert(indices, DType::i64);
 }
 
-// The first position, if the indices are known to be consecutive.
-std::optional<Size> first_of_consecutive(OnnxCall& c, const Size& extent) {
+// The positions that the indices stand for, if they are known and lie an even step apart along each axis.
+std::optional<ir::Access> even_positions(OnnxCall& c, const Size& extent) {
   const Value indices = c.value(1);
   const Size count = ir::product(indices.shape());
   if (!count.is_static() || count == 0) return std::nullopt;
   if (count.value() > KnownValues::most_elements && !indices.node().is<ir::Constant>()) return std::nullopt;
-  std::optional<Size> first;
-  int64_t taken = 0;
-  for (const std::optional<Size>& index : c.known().known_sizes(indices)) {
-    if (!index) return std::nullopt;
-    const Size position = ops::wrapped_position(*index, extent);
-    if (!first) first = position;
-    if (position != *first + taken++) return std::nullopt;
+  const std::vector<std::optional<Size>> known = c.known().known_sizes(indices);
+  if (!std::ranges::all_of(known, &std::optional<Size>::has_value)) return std::nullopt;
+  const auto position = [&](int64_t element) { return ops::wrapped_position(*known[element], extent); };
+
+  ir::Access access = {.offset = position(0)};
+  const std::vector<Size> strides = ir::dense_strides(indices.shape());
+  for (int axis = 0; axis < indices.rank(); ++axis) {
+    const int64_t stride = strides[axis].value();
+    const int64_t length = indices.extent(axis).value();
+    access.strides.push_back(length == 1 ? 0 : position(stride) - access.offset);
+    if (!access.strides.back().is_static()) return std::nullopt;
+    for (int64_t element = 0; element < count.value(); ++element) {
+      if (element / stride % length > 0 &&
+          position(element) != position(element - stride) + access.strides.back())
+        return std::nullopt;
+    }
   }
-  return first;
+  return access;
 }
 
+// Exporters write picks, strided slices and sliding windows as this.
 Results lower_gather(OnnxCall& c) {
   const Value x = moved_input(c);
   const int axis = c.axis("axis", x.rank(), 0);
   const Value indices = index_input(c, 1);
-  const std::optional<Size> first = first_of_consecutive(c, x.extent(axis));
-  if (!first) return moved_result(c, gather(x, select_by_index(x, axis, {indices}, true)));
-  ir::Shape shape = x.shape();
-  shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
-  return moved_result(c, reshape(slice(x, axis, *first, ir::product(indices.shape())), shape));
+  const std::optional<ir::Access> positions = even_positions(c, x.extent(axis));
+  const ops::Selection selection = select_by_index(x, axis, {indices}, true);
+  if (!positions) return moved_result(c, gather(x, selection));
+
+  ir::Access access = selection.access;
+  const Size& step = selection.indexed[0].stride;
+  access.offset = positions->offset * step;
+  for (int i = 0; i < indices.rank(); ++i) access.strides[axis + i] = positions->strides[i] * step;
+  const std::array<Size, 2> ends = ir::extreme_positions(indices.shape(), *positions);
+  for (const Size& end : ends) guard_within(c.builder(), end, 0, x.extent(axis) - 1, "the index");
+  return moved_result(c, view(x, selection.shape, access));
 }
 
 Results lower_gather_elements(OnnxCall& c) {
@@ -58,7 +75,14 @@ std::vector<Value> index_tuples(OnnxCall& c, int most) {
   const int64_t length = c.fixed(indices.extent(-1), "the length of its index tuples");
   require(length <= most, "its index tuples have {} entries, for {} axes", length, most);
   std::vector<Value> coordinates;
-  for (int i = 0; i < length; ++i) coordinates.push_back(pick(indices, -1, i));
+  // Exporters join them just before, and passes can see more in the parts.
+  const auto* joining = indices.node().as<ir::Concat>();
+  const bool has_parts = joining != nullptr && joining->axis == indices.rank() - 1 &&
+                         std::ssize(indices.node().operands) == length;
+  for (int i = 0; i < length; ++i) {
+    const bool is_part = has_parts && indices.operand(i).extent(-1) == 1;
+    coordinates.push_back(is_part ? pick(indices.operand(i), -1, 0) : pick(indices, -1, i));
+  }
   return coordinates;
 }
 
