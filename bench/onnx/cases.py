@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.models import DATA, Tensor
-
-Feed = dict[str, Tensor]
+from bench.onnx.speech import KOKORO, PIPER, SENTENCES, Feed, kokoro_inputs, piper_inputs
 
 # tests/python/onnx_zoo.py writes these.
 ZOO = DATA / "zoo"
@@ -36,6 +35,7 @@ class Case:
     has_real_weights: bool = True
     # The most that an output may differ from ONNX Runtime's, in relative L2 error.
     tolerance: float = 1e-4
+    compared: Callable[[Tensor], Tensor] = np.asarray  # What of an output.
 
 
 def published(repository: str, file: str) -> dict[str, Path]:
@@ -48,6 +48,20 @@ def texts() -> list[Feed]:
     generator = np.random.default_rng(0)
     ids = [generator.integers(1000, 30000, shape) for shape in [(1, 16), (1, 128), (8, 128)]]
     return [{"input_ids": one, "attention_mask": np.ones_like(one), "token_type_ids": one * 0} for one in ids]
+
+
+def without_noise() -> list[Feed]:
+    """Piper still draws it, and then multiplies it by 0."""
+    return [piper_inputs(text) | {"scales": np.array([0, 1, 0], np.float32)} for text in SENTENCES.values()]
+
+
+def styled_sentences() -> list[Feed]:
+    return [kokoro_inputs(text) for text in SENTENCES.values()]
+
+
+def loudness(samples: Tensor) -> Tensor:
+    """Of each of Kokoro's frames. Within one, the waveform follows rounding errors."""
+    return np.asarray(samples.reshape(-1, 600).std(axis=1))
 
 
 def exported_files(folder: Path) -> dict[str, Path]:
@@ -64,6 +78,11 @@ def cases() -> Iterator[Case]:
     # A sum that rounds otherwise can change an activation's code.
     quantized = partial(minilm, "onnx/model_quantized.onnx")
     yield Case("minilm-int8", "MiniLM-L6, int8", quantized, texts, tolerance=0.2)
+    yield Case(
+        "piper", "Piper", partial(published, PIPER.repository, PIPER.file), without_noise, tolerance=1e-2
+    )
+    kokoro = partial(published, KOKORO.repository, KOKORO.file)
+    yield Case("kokoro", "Kokoro", kokoro, styled_sentences, tolerance=0.2, compared=loudness)
     for export in sorted(ZOO.glob("*/model.pt2")):
         name, folder = export.parent.name, export.parent
         files, feeds = partial(exported_files, folder), partial(saved_feeds, folder)

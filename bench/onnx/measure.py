@@ -77,7 +77,8 @@ def race(case: Case, threads: int, rounds: int) -> Iterator[Result]:
         for feed in case.feeds():
             ours, theirs = calling(session, feed), [calling(peer, feed) for peer in peers]
             for actual, expected in zip(ours(), theirs[0](), strict=True):
-                if not (error := relative_error(actual, expected)) <= case.tolerance:
+                error = relative_error(case.compared(actual), case.compared(expected))
+                if not error <= case.tolerance:
                     raise BenchmarkError(f"{case.title} differs from ONNX Runtime's by {error:.1e}")
             quickest = theirs[0] if take_turn(theirs[0]) > SHORT_SECONDS else min(theirs, key=take_turn)
             calls = [ours, quickest, *([partial(exported, **feed)] if exported else [])]

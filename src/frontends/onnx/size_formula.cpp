@@ -37,6 +37,8 @@ Size truncated_quotient(const Size& a, const Size& positive) {
 }
 
 std::optional<Formula> divide(ScalarOp op, DType dtype, const Formula& a, const Formula& b) {
+  if (op == ScalarOp::div && b.numerator.range().max < 0)
+    return divide(op, dtype, {-a.numerator, a.denominator}, {-b.numerator, b.denominator});
   if (b.numerator.range().min < 0 || b.numerator == 0) return std::nullopt;
   const Size top = a.numerator * b.denominator;
   const Size bottom = b.numerator * a.denominator;
