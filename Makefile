@@ -56,7 +56,8 @@ test-llama: build
 # Compares the models of docs/models.md with PyTorch and ONNX Runtime. `make test` has a few, since all of them take minutes.
 test-models: build
 	@scripts/setup.sh test
-	WOOTZ_ZOO_DIR="$(ZOO)" $(BIN)/python -m pytest -m 'zoo or not zoo' -rP tests/python/test_model_zoo.py tests/python/test_onnx_zoo.py
+	WOOTZ_ZOO_DIR="$(ZOO)" $(BIN)/python -m pytest -m 'zoo or not zoo' -rP tests/python/test_model_zoo.py tests/python/test_onnx_zoo.py \
+	  tests/python/test_speech.py
 
 # The server under 64 unruly clients, and again under ThreadSanitizer. `make test` has a few seconds of the first.
 # For example: make test-soak SOAK_SECONDS=600

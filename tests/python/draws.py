@@ -2,13 +2,14 @@
 
 import math
 
+import numpy as np
 import torch
 
 STATE = "wootz.random"
 
 
 def philox(counter, key):
-    """Philox 4x32-10, in Python's integers."""
+    """Philox 4x32-10, in Python's integers or in arrays of uint64."""
     (a, b, c, d), (k0, k1) = counter, key
     for _ in range(10):
         (high0, low0), (high1, low1) = divmod(a * 0xD2511F53, 2**32), divmod(c * 0xCD9E8D57, 2**32)
@@ -20,6 +21,14 @@ def philox(counter, key):
 def words(seed, draw, position):
     split = [divmod(number % 2**64, 2**32)[::-1] for number in (position, draw, seed)]
     return philox(split[0] + split[1], split[2])
+
+
+def standard_normal(draw, shape):
+    """The float32 numbers of one draw from the seed 0."""
+    position = np.arange(math.prod(shape), dtype=np.uint64).reshape(shape)
+    a, _, c, _ = philox((position, 0, draw, 0), (0, 0))
+    radius, turn = (a % 2**31 + 0.5) / 2**31, c % 2**24 / 2**24
+    return (np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * turn)).astype(np.float32)
 
 
 def assert_follows(samples, cdf, name=""):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from draws import assert_follows, discrete_cdf, normal_cdf, words
 from onnx import TensorProto
-from onnx_models import Graph, check, interpreted, random, reference_evaluator
+from onnx_models import Graph, check, compiled, interpreted, random, reference_evaluator
 
 import wootz
 
@@ -44,6 +44,18 @@ def test_a_mel_spectrogram_and_other_short_time_transforms():
         g.STFT(g.Squeeze(signal, [2]), hop, g.HammingWindow(12, periodic=0), 12, onesided=0),
     )
     check(model, [random(2, 32, 1), np.int64(3)], [random(2, 301, 1), np.int64(20)], atol=1e-4)
+
+
+def test_an_exported_phase_of_a_steady_signal_is_finite_and_as_in_pytorch():
+    g = Graph(opset=17)
+    spectrum = g.STFT(g.input("float32", [1, 20, 1]), 5, None, 20)
+    real, imag = (g.Gather(spectrum, part, axis=3) for part in (0, 1))
+    angle = g.Atan(g.Div(imag, real))
+    turned = g.Where(g.Greater(imag, 0.0), g.Add(angle, np.pi), g.Sub(angle, np.pi))
+    [phase] = compiled(g.model(g.Where(g.Less(real, 0.0), turned, angle)))(
+        [np.full((1, 20, 1), -0.25, np.float32)]
+    )
+    assert np.isfinite(phase).all() and phase[0, 0, 0] == pytest.approx(np.pi)
 
 
 def test_windows_and_filters_of_sizes_that_come_at_run_time():

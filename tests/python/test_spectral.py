@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from exhaustive import sampled
 from exports import assert_same, both_forms, check, export, random
 from torch import fft, nn
 from torch.export import Dim
@@ -10,6 +11,7 @@ from torch.export import Dim
 import wootz
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(rectangular window|return_complex|imaginary part)")
+raw_by_default = pytest.mark.parametrize("decomposed", sampled([False, True], [False]))
 
 
 def stft(x, n_fft=16, **settings):
@@ -101,6 +103,7 @@ def test_torch_fft(decomposed):
 
 
 @both_forms
+@pytest.mark.exhaustive
 def test_hermitian_transforms_shifts_frequencies_and_windows(decomposed):
     def model(x):
         z = torch.complex(x, x.flip(1))
@@ -123,7 +126,7 @@ class Vocoder(nn.Module):
         return torch.istft(magnitude.exp() * torch.exp(1j * phase), 16, 4, window=torch.hann_window(16))
 
 
-@both_forms
+@raw_by_default
 def test_istft_of_any_length(decomposed):
     also = [(random(2, 9, frames), random(2, 9, frames) * 3) for frames in (2, 131)]
     dynamic = [{2: Dim.AUTO}] * 2
@@ -133,6 +136,7 @@ def test_istft_of_any_length(decomposed):
 
 
 @pytest.mark.filterwarnings("ignore:.*(length of signal|window was not provided)")
+@pytest.mark.exhaustive
 def test_istft_settings():
     def model(x, window):
         z = torch.view_as_complex(x)
@@ -149,7 +153,7 @@ def test_istft_settings():
         compiled(inputs[0], torch.zeros(11))
 
 
-@both_forms
+@raw_by_default
 def test_complex_arithmetic(decomposed):
     def model(x, y):
         a, b = torch.view_as_complex(x), torch.view_as_complex(y)
@@ -164,6 +168,7 @@ def test_complex_arithmetic(decomposed):
     check(model, x, y, decomposed=decomposed, atol=1e-5, rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_complex_functions_at_zero_and_at_the_ends_of_the_range():
     def model(x):
         z = torch.view_as_complex(x)

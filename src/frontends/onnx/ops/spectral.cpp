@@ -1,5 +1,7 @@
 #include "compiler/ops/spectral.hpp"
 
+#include <bit>
+
 #include "compiler/ops/filter_bank.hpp"
 #include "frontends/onnx/lowering.hpp"
 
@@ -44,6 +46,17 @@ Results lower_dft(OnnxCall& c) {
   return signal_of(c, fourier_transform(parts, {is_inverse, half, scaling, {axis}, {length}}));
 }
 
+// Exporters write a phase as atan(imag / real), plus pi if imag > 0 and else minus pi. Of an exact zero that
+// makes NaN or -pi, where PyTorch gives 0 or pi. Such models work in ONNX Runtime because its transforms
+// round to no exact zeros, unless their length is a power of two. So zeros here become positive, by far less
+// than a rounding error.
+Value without_exact_zeros(Value imag, Value real, const ir::Size& length) {
+  if (!length.is_static() || std::has_single_bit(static_cast<uint64_t>(length.value()))) return imag;
+  const double share = real.dtype() == DType::f64 ? 0x1p-64 : 0x1p-32;
+  const Value nudge = abs(slice(real, -1, 0, 1)) * share;
+  return select(equals(imag, 0) & (nudge < INFINITY), nudge, imag);
+}
+
 // Exporters also give it a real signal with no last axis, which ONNX Runtime takes.
 Results lower_stft(OnnxCall& c) {
   const int rank = c.value(0).rank();
@@ -59,7 +72,8 @@ Results lower_stft(OnnxCall& c) {
       part = part * assume_shape(widen(*window), {length}, "the lengths of the window and of a frame");
   }
   const HalfSide half = c.flag("onesided", true) ? HalfSide::output : HalfSide::neither;
-  return signal_of(c, fourier_transform(parts, {.half = half, .axes = {2}, .lengths = {length}}));
+  parts = fourier_transform(parts, {.half = half, .axes = {2}, .lengths = {length}});
+  return signal_of(c, {parts[0], without_exact_zeros(parts[1], parts[0], length)});
 }
 
 Value as_output_datatype(OnnxCall& c, Value weights) {
