@@ -17,6 +17,7 @@ class Verdict(enum.Enum):
     PASSED = "passed"
     WITH_EXAMPLES = "passed with example inputs"
     RANDOM = "random"
+    ROUNDED = "rounded differently"
     REFUSED = "refused"
     WRONG = "wrong"
 

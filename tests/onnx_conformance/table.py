@@ -46,7 +46,11 @@ def markdown(header: list[str], rows: list[list]) -> str:
 def row(operator: str, results: list[Result]) -> list:
     counts = collections.Counter(result.verdict for result in results)
     refusals = {short_reason(result.reason) for result in results if result.verdict is Verdict.REFUSED}
-    notes = [f"{counts[kind]} {kind.value}" for kind in (Verdict.RANDOM, Verdict.WRONG) if counts[kind]]
+    notes = [
+        f"{counts[kind]} {kind.value}"
+        for kind in (Verdict.RANDOM, Verdict.ROUNDED, Verdict.WRONG)
+        if counts[kind]
+    ]
     figures = [counts[kind] or "" for kind in (Verdict.PASSED, Verdict.WITH_EXAMPLES, Verdict.REFUSED)]
     return [f"`{operator}`", *figures, ", ".join(notes + sorted(refusals))]
 

@@ -9,6 +9,10 @@ namespace {
 // Exporters write "to the end" as this number or a larger one, and some cast sizes to int32.
 constexpr ir::Range dimension_range = {0, INT32_MAX};
 
+ir::Size size_within(const std::string& symbol, ir::Range range) {
+  return range.min == range.max ? ir::Size(range.min) : ir::Size::symbol(symbol, range);
+}
+
 }  // namespace
 
 ir::Size Dimensions::size_of(const Dimension& dimension) {
@@ -32,13 +36,15 @@ ir::Size Dimensions::fresh(const std::string& name) {
   for (const std::string stem = symbol; !symbols_.insert(symbol).second;)
     symbol = fmt::format("{}_{}", stem, ++repeats_);
 
-  const auto chosen = ranges_.find(ranges_.contains(symbol) ? symbol : name);
+  if (const auto implied = implied_.find(symbol); implied != implied_.end())
+    return size_within(symbol, implied->second);
+  const auto chosen = ranges_.find(ranges_.contains(name) ? name : symbol);
   if (chosen == ranges_.end()) return ir::Size::symbol(symbol, dimension_range);
   const auto [min, max] = chosen->second;
   require(dimension_range.min <= min && min <= max && max <= dimension_range.max,
           "the dimension '{}' cannot go from {} to {}; sizes go from {} to {}", escaped(chosen->first), min,
           max, dimension_range.min, dimension_range.max);
-  return min == max ? ir::Size(min) : ir::Size::symbol(symbol, chosen->second);
+  return size_within(symbol, chosen->second);
 }
 
 std::set<std::string> Dimensions::names() const {

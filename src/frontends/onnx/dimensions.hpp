@@ -13,7 +13,9 @@ using DimensionRanges = std::map<std::string, ir::Range, std::less<>>;
 // Gives each named or unknown dimension of a model's inputs a symbol that IR text can spell.
 class Dimensions {
  public:
-  explicit Dimensions(DimensionRanges ranges = {}) : ranges_(std::move(ranges)) {}
+  // `implied` goes by symbols alone, and overrides `ranges`.
+  explicit Dimensions(DimensionRanges ranges = {}, DimensionRanges implied = {})
+      : ranges_(std::move(ranges)), implied_(std::move(implied)) {}
 
   ir::Size size_of(const Dimension& dimension);
   // Those that a range may have, for the dimensions so far.
@@ -23,6 +25,7 @@ class Dimensions {
   ir::Size fresh(const std::string& name);
 
   DimensionRanges ranges_;
+  DimensionRanges implied_;
   std::map<std::string, ir::Size> named_;
   std::set<std::string> symbols_;
   int repeats_ = 0;

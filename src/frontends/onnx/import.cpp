@@ -6,7 +6,7 @@
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/generator.hpp"
 #include "frontends/onnx/graph_importer.hpp"
-#include "frontends/onnx/least_sizes.hpp"
+#include "frontends/onnx/implied_ranges.hpp"
 #include "frontends/onnx/supported.hpp"
 
 namespace wootz::onnx {
@@ -39,7 +39,7 @@ std::set<std::string_view> initializer_names(const GraphProto& graph) {
 
 class ModelImporter {
  public:
-  ModelImporter(const ModelProto& model, const DimensionRanges& dimensions, const Fixing& fixing,
+  ModelImporter(const ModelProto& model, Dimensions dimensions, const Fixing& fixing,
                 std::shared_ptr<ir::Provenance> provenance)
       : graph_(model.graph),
         fixing_(fixing),
@@ -47,7 +47,7 @@ class ModelImporter {
         context_(model),
         importer_(context_, builder_),
         scope_{.opsets = &model.opsets},
-        dimensions_(dimensions) {}
+        dimensions_(std::move(dimensions)) {}
 
   ir::Graph import() && {
     const std::set<std::string_view> weights = initializer_names(graph_);
@@ -126,22 +126,14 @@ class ModelImporter {
   Dimensions dimensions_;
 };
 
-}  // namespace
-
-ImportedModel import_model(const ModelProto& model, const ImportOptions& options,
-                           const std::shared_ptr<ir::Provenance>& provenance) {
-  require_supported(model);
+ImportedModel import_within(const ModelProto& model, const ImportOptions& options,
+                            const DimensionRanges& implied,
+                            const std::shared_ptr<ir::Provenance>& provenance) {
   Fixing fixing = {.examples = options.examples ? &*options.examples : nullptr, .sizes = options.fixes_sizes};
-  DimensionRanges ranges = options.dimensions;
-  bool has_raised_ranges = false;
   for (const ir::Provenance::Mark start = provenance->mark();; provenance->forget_since(start)) {
     try {
-      ir::Graph graph = ModelImporter(model, ranges, fixing, provenance).import();
-      if (!std::exchange(has_raised_ranges, true)) {
-        const DimensionRanges raised = raised_ranges(graph);
-        for (const auto& [symbol, range] : raised) ranges[symbol] = range;
-        if (!raised.empty()) continue;
-      }
+      ir::Graph graph =
+          ModelImporter(model, Dimensions(options.dimensions, implied), fixing, provenance).import();
       return {std::move(graph), {fixing.values.begin(), fixing.values.end()}};
     } catch (const NeedsFixing& need) {
       const size_t before = fixing.values.size();
@@ -151,6 +143,26 @@ ImportedModel import_model(const ModelProto& model, const ImportOptions& options
       if (!helps) fail("{}", need.what());
       if (!options.examples) throw NeedsExamples(need.what());
     }
+  }
+}
+
+}  // namespace
+
+ImportedModel import_model(const ModelProto& model, const ImportOptions& options,
+                           const std::shared_ptr<ir::Provenance>& provenance) {
+  require_supported(model);
+  const ir::Provenance::Mark start = provenance->mark();
+  ImportedModel imported = import_within(model, options, {}, provenance);
+  const DimensionRanges implied = implied_ranges(imported.graph);
+  if (implied.empty()) return imported;
+  imported = {};
+  try {
+    provenance->forget_since(start);
+    return import_within(model, options, implied, provenance);
+  } catch (const Error&) {
+    // The examples break a guard, or all calls do. The guard says why.
+    provenance->forget_since(start);
+    return import_within(model, options, {}, provenance);
   }
 }
 
