@@ -10,6 +10,7 @@ import wootz
 from wootz import _native
 
 from .cases import Case, Result, Verdict
+from .rounding import is_as_accurate
 
 
 def compare(case: Case, outputs: list, verdict: Verdict) -> Result:
@@ -20,17 +21,23 @@ def compare(case: Case, outputs: list, verdict: Verdict) -> Result:
     try:
         Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
     except AssertionError as error:
-        return Result(Verdict.WRONG, " ".join(str(error).split()))
+        verdict = Verdict.ROUNDED if is_as_accurate(case, outputs) else Verdict.WRONG
+        return Result(verdict, " ".join(str(error).split()))
     return Result(verdict)
+
+
+def imported(case: Case) -> tuple["_native.ImportedGraph", Verdict]:
+    """With the verdict that it gets if it is right."""
+    file = _native.OnnxFile(case.model, False, lambda stage: None)
+    if graph := file.import_graph(None):
+        return graph, Verdict.PASSED
+    return file.import_graph(case.inputs), Verdict.WITH_EXAMPLES
 
 
 def interpret(case: Case) -> Result:
     """An error is a refusal only if it comes from reading or importing the model."""
     try:
-        file = _native.OnnxFile(case.model, False, lambda stage: None)
-        graph = file.import_graph(None)
-        verdict = Verdict.PASSED if graph else Verdict.WITH_EXAMPLES
-        graph = graph or file.import_graph(case.inputs)
+        graph, verdict = imported(case)
     except wootz.Error as error:
         return Result(Verdict.REFUSED, str(error))
     try:
@@ -39,13 +46,13 @@ def interpret(case: Case) -> Result:
         return Result(Verdict.WRONG, str(error))
 
 
-def compile_together(cases: list[Case], verdicts: list[Verdict]) -> list[Result]:
+def compile_together(cases: list[Case]) -> list[Result]:
     """As the entry points of one model, which saves starting the C++ compiler for each."""
     with tempfile.TemporaryDirectory() as folder:
         paths = {case.name: Path(folder, f"{case.name}.onnx") for case in cases}
         for case in cases:
             paths[case.name].write_bytes(case.model)
-        pairs = list(zip(cases, verdicts, strict=True))
+        pairs = [(case, imported(case)[1]) for case in cases]
         examples = {case.name: case.inputs for case, verdict in pairs if verdict is Verdict.WITH_EXAMPLES}
         model = wootz.compile(paths, examples or None)
     results = []
@@ -62,6 +69,6 @@ def judge(cases: list[Case], compiles: bool) -> dict[str, Result]:
     results = {case.name: interpret(case) for case in cases}
     right = [case for case in cases if results[case.name].verdict not in (Verdict.REFUSED, Verdict.WRONG)]
     if compiles and right:
-        compiled = compile_together(right, [results[case.name].verdict for case in right])
+        compiled = compile_together(right)
         results.update(zip((case.name for case in right), compiled, strict=True))
     return results
