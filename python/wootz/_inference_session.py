@@ -202,7 +202,8 @@ class InferenceSession:
         """Gives the named outputs, or all of them, as new NumPy arrays."""
         if run_options is not None and run_options.terminate:
             raise Error("the run was ended, since its options have terminate set")
-        outputs = self._latest and self._latest.try_run(input_feed, self._threads)
+        latest = self._latest
+        outputs = None if latest is None else latest.try_run(input_feed, self._threads)
         if outputs is None:
             feed = self._checked(input_feed)
             self._latest = compiled = self._find(feed) or self._specialize(feed)

@@ -1,15 +1,17 @@
 # In the asan preset each target is a fuzzer. Elsewhere it replays the files that it is given.
 
-foreach(part target replay text_mutator)
+foreach(part target replay text_mutator protobuf_mutator)
   add_library(fuzz_${part} OBJECT EXCLUDE_FROM_ALL ${part}.cpp)
   target_include_directories(fuzz_${part} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(fuzz_${part} PUBLIC wootz_base)
 endforeach()
+target_include_directories(fuzz_protobuf_mutator SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 add_custom_target(fuzzers)
 
-# Makes fuzz/NAME from targets/NAME.cpp and these libraries. TEXT mutates its input by words.
+# Makes fuzz/NAME from targets/NAME.cpp and these libraries. TEXT mutates its input by words, and
+# PROTOBUF by fields.
 function(wootz_fuzzer name)
-  cmake_parse_arguments(PARSE_ARGV 1 its TEXT "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 its "TEXT;PROTOBUF" "" "")
   set(program ${name}_fuzzer)
   add_executable(${program} targets/${name}.cpp)
   add_dependencies(fuzzers ${program})
@@ -24,12 +26,15 @@ function(wootz_fuzzer name)
   target_link_options(${program} PRIVATE -fsanitize=fuzzer)
   if(its_TEXT)
     target_link_libraries(${program} PRIVATE fuzz_text_mutator)
+  elseif(its_PROTOBUF)
+    target_link_libraries(${program} PRIVATE fuzz_protobuf_mutator)
   endif()
 endfunction()
 
 wootz_fuzzer(archive wootz_pt2)
 wootz_fuzzer(export_json TEXT wootz_pt2 wootz_zipped GTest::gtest)
 wootz_fuzzer(samples wootz_pt2 wootz_zipped GTest::gtest)
+wootz_fuzzer(onnx PROTOBUF wootz_onnx)
 wootz_fuzzer(gguf wootz_llm)
 wootz_fuzzer(safetensors wootz_safetensors)
 wootz_fuzzer(folder TEXT wootz_llm)

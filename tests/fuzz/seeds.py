@@ -17,6 +17,8 @@ import torch.nn.functional as F
 from exports import COMMAND, export
 from gguf import GGUFReader
 from mock_hub import tree_entry
+from onnx import ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx_models import Graph
 from random_templates import random_template, variables
 from safetensors.torch import save as safetensors_bytes
 from templates import theirs
@@ -299,12 +301,70 @@ def hub_listing(folder: Path) -> Iterator[bytes]:
         yield f"{json.dumps(page)}\0{json.dumps(index)}".encode()
 
 
+def onnx_body(inputs: list[str], outputs: list[str], *nodes: Any) -> Any:
+    ports = ([ValueInfoProto(name=name) for name in names] for names in (inputs, outputs))
+    return helper.make_graph(nodes, "body", *ports)
+
+
+# Of a float32 [n, 4, 6] and an int64 [3], as FUNCTIONS are.
+ONNX_GRAPHS: list[Callable[[Any, str, str], list[str]]] = [
+    lambda g, x, i: [g.Reshape(x, g.Concat(g.Gather(g.Shape(x), [0]), [-1], axis=0)), g.Expand(i, [2, 1])],
+    lambda g, x, i: [g.Slice(x, [5], [0], [2], [-2]), g.Pad(x, [0, 1, 2, 0, 1, 2], mode="reflect")],
+    lambda g, x, i: [*g.Split(x, [1, 3], axis=1, outputs=2), g.Tile(g.Transpose(x, perm=[2, 0, 1]), i)],
+    lambda g, x, i: [g.Gather(x, i, axis=2), g.NonZero(g.Greater(x, 0.0)), *g.TopK(x, [2], outputs=2)],
+    lambda g, x, i: [g.ReduceSum(g.Softmax(x, axis=1), [0, 2]), g.CumSum(x, 1), g.Cast(i, to=1)],
+    lambda g, x, i: [g.Einsum(x, x, equation="nab,ncb->nac"), g.LayerNormalization(x, [1.0] * 6)],
+    lambda g, x, i: [
+        g.Conv(x, np.ones((2, 2, 3), "float32"), group=2, pads=[1, 1], strides=[2]),
+        g.MaxPool(x, kernel_shape=[2], ceil_mode=1),
+        g.Resize(x, None, [1.0, 1.0, 2.0], mode="linear"),
+    ],
+    lambda g, x, i: [g.GRU(x, np.ones((1, 3, 6), "float32"), np.ones((1, 3, 1), "float32"), hidden_size=1)],
+    lambda g, x, i: [g.Squeeze(g.Unsqueeze(x, g.input("int64", [1]))), g.Neg(g.input("float32", None))],
+    lambda g, x, i: [
+        g.Loop(
+            g.ReduceMax(i, keepdims=0),
+            None,
+            x,
+            body=onnx_body(["n", "go", "y"], ["go", "z"], helper.make_node("Add", ["y", x], ["z"])),
+        ),
+        g.If(np.array(True), then_branch=onnx_body([], [x]), else_branch=onnx_body([], [x])),
+    ],
+]
+
+
+def onnx_of_every_encoding() -> ModelProto:
+    g = Graph()
+    outside = TensorProto(name="outside", dims=[4], data_type=TensorProto.FLOAT, data_location="EXTERNAL")
+    for key, value in {"location": "weights", "offset": "8", "length": "16"}.items():
+        outside.external_data.add(key=key, value=value)
+    g.initializers += [
+        outside,
+        *(helper.make_tensor(f"t{kind}", kind, [3], [0, 1, 1]) for kind in (1, 3, 7, 9, 22)),
+    ]
+    model = g.model("outside", "t1", "t3", "t7", "t9", g.node("Own", "sparse", domain="local", slope=0.5))
+    values, indices = helper.make_tensor("sparse", 1, [1], [2]), numpy_helper.from_array(np.array([[1, 2]]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [2, 3]))
+    node = helper.make_node("LeakyRelu", ["x"], ["y"], "/a/a.0/Relu", "a.py(1): f")
+    node.attribute.add(name="alpha", ref_attr_name="slope", type="FLOAT")
+    model.functions.append(helper.make_function("local", "Own", ["x"], ["y"], [node], model.opset_import))
+    return model
+
+
+def onnx(scratch: Path) -> Iterator[bytes]:
+    yield onnx_of_every_encoding().SerializeToString()
+    for build in ONNX_GRAPHS:
+        g = Graph()
+        yield g.model(*build(g, g.input("float32", ["n", 4, 6]), g.input("int64", [3]))).SerializeToString()
+
+
 MAKERS = {
     maker.__name__: maker
     for maker in (
         archive,
         export_json,
         samples,
+        onnx,
         gguf,
         safetensors,
         folder,

@@ -17,9 +17,11 @@ from pathlib import Path
 import downloads
 import huggingface_hub
 import numpy as np
+import onnx
 import pytest
 from installed import ROOT, needed_libraries
 from mock_hub import REPOSITORY, Hub, blob_name, tree_entry
+from onnx_models import Graph
 
 import wootz
 from bench.llm.files import Contents, Tensor, made_up_tokenizer
@@ -202,6 +204,18 @@ def test_a_tokenizer_fetches_only_the_start_of_a_gguf_file(hub, monkeypatch):
     assert refusal(f"{REPOSITORY}:Q5_K")
     assert opened() == "ready"
     assert ranges(hub)[2:] == [f"bytes={start}-{len(hub.files[GGUF]) - 1}"]
+
+
+def test_an_onnx_file_comes_with_its_external_data(hub):
+    g = Graph()
+    model = g.model(g.constant(np.arange(4.0)))
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="m.onnx_data", size_threshold=0)
+    wanted = {f"onnx/{name}": Path(name).read_bytes() for name in ("m.onnx", "m.onnx_data")}
+    hub.files = wanted | {"onnx/m_int8.onnx": b"other", "onnx/m.onnx.json": b"{}"}
+    assert "after a colon: onnx/m.onnx, onnx/m_int8.onnx" in command("opt", REPOSITORY, status=1)
+    assert "its ONNX files are onnx/m.onnx" in command("opt", f"{REPOSITORY}:m.onnx", status=1)
+    assert "[0, 1, 2, 3]" in command("opt", f"{REPOSITORY}:onnx/m.onnx")
+    assert hub.fetched() == wanted.keys()
 
 
 DESCRIPTION = {
