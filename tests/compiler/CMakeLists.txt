@@ -11,6 +11,7 @@ string(JOIN : kernel_tests
   Kernels.Reinterpret Kernels.Sort Kernels.Assertions*
   Kernels.Matmul* Kernels.Products* Kernels.Convolution* Kernels.Block* Kernels.QuantizedProducts
   Kernels.Attention Kernels.AttentionOfFewQueries Kernels.AttentionInRanges Kernels.AttentionRoundsItsOwnResult
+  Kernels.AttentionAsModelsSpellItOut
   CachedAttention.Follows* CachedAttention.Reads* CachedAttention.OneToken* PagedAttention.Agrees* Recurrent.Follows*)
 set(on_standin WOOTZ_TEST_DEVICE=cuda LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/cuda/standin)
 # These take longest to compile, so `make test` leaves them to the exhaustive runs.

@@ -50,9 +50,14 @@ std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph, const Pas
     }
     if (!node.is(ScalarOp::add)) continue;
     for (const size_t i : {0, 1}) {
-      const NodeId sums = node.operands[i];
+      const NodeId rows = node.operands[i];
+      const NodeId sums = source_of(graph, rows);
       const NodeId bias = node.operands[1 - i];
       if (layers[sums].matmul == no_node || uses[sums] != 1 || !is_per_column(graph, bias)) continue;
+      // As in x @ w + b, the rows may have been given their own axes again.
+      if (rows != sums && (uses[rows] != 1 || !is_reshape(graph[rows], graph[sums]) ||
+                           node.type.shape.back() != graph[sums].type.shape[1]))
+        continue;
       layers[sums] = {sums, bias, id};
     }
   }
@@ -108,7 +113,7 @@ std::optional<Graph> merge_matmuls(const Graph& graph, const PassContext& contex
     Size column;
     for (const Layer& layer : layers) {
       parts[layer.result] = {family, column};
-      column = column + graph[layer.result].type.shape[1];
+      column = column + graph[layer.result].type.shape.back();
     }
   }
 
@@ -120,7 +125,7 @@ std::optional<Graph> merge_matmuls(const Graph& graph, const PassContext& contex
     if (!wholes.contains(*family))
       wholes.emplace(*family, merged_layers(graph, rewriter[family->input], siblings.at(*family)));
     rewriter.builder().set_origin(node.origin);
-    return slice(wholes.at(*family), 1, first_column, node.type.shape[1]);
+    return reshape(slice(wholes.at(*family), 1, first_column, node.type.shape.back()), node.type.shape);
   });
   return with_merged_views(graph, std::move(rewriter).finish());
 }

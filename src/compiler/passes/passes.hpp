@@ -36,6 +36,10 @@ std::optional<ir::Graph> move_codes(const ir::Graph& graph);
 // activations are codes too becomes a QuantizedProduct.
 std::optional<ir::Graph> recognize_quantized(const ir::Graph& graph);
 
+// Needs shared subexpressions, and must precede the choice of layout. Puts together what exporters take
+// apart: attention, norms, GELU and RoPE. It is in the folder `patterns`.
+std::optional<ir::Graph> recognize_patterns(const ir::Graph& graph);
+
 // Lets Matmul, Conv and Attention read 16-bit weights, state and inputs without a conversion, and widens a
 // large 16-bit constant only after it is sliced or indexed. Activations stay float32, unless all of a
 // product's factors were bfloat16, which CPUs multiply as it is.

@@ -19,6 +19,7 @@ inline constexpr Pass shared_passes[] = {
     {"clean", "lower-integer-products", lower_integer_products, expect_no_integer_conv},
     {"clean", "move-codes", move_codes},
     {"clean", "recognize-quantized", recognize_quantized},
+    {"clean", "recognize-patterns", recognize_patterns},
     {"clean", "narrow-operands", narrow_operands},
     {"clean", "resolve-indices", resolve_indices},
     {"clean", "choose-layout", choose_layout},

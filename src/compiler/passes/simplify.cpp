@@ -22,6 +22,8 @@ bool is_fill_of(Value x, double value) {
   return is_fill(x) && x.node().as<Fill>()->value == make_scalar(x.dtype(), value);
 }
 
+bool is_iota(Value x) { return (x.node().is<View>() ? x.operand(0) : x).node().is<Iota>(); }
+
 // The operand that leaves the other as it is. For floats, x + 0 would turn -0 into 0.
 std::optional<double> neutral_element(ScalarOp op, DType dtype) {
   if (op == ScalarOp::add) return -0.0;
@@ -49,6 +51,9 @@ std::optional<Value> simplify_pointwise(Builder& builder, const Node& node,
     return combined_fills(builder, node, operands);
   if (op == ScalarOp::copy && !operands[0].node().is<View>()) return operands[0];
   if (op == ScalarOp::select && is_fill(operands[0])) return operands[is_fill_of(operands[0], 1) ? 1 : 2];
+  // transformers starts a mask from `positions >= 0`, which would give it a row for each query.
+  if (op == ScalarOp::le && is_fill_of(operands[0], 0) && is_iota(operands[1]))
+    return builder.fill(node.type, 1);
   if (const std::optional<double> neutral = neutral_element(op, node.type.dtype)) {
     const bool commutes = op != ScalarOp::sub && op != ScalarOp::div;
     if (is_fill_of(operands[1], *neutral)) return operands[0];

@@ -29,8 +29,10 @@ bool keeps_errors_small(const Node& node) {
 
 // As in GELU, SiLU and sigmoid. The sum hides that a rough function's error near zero is absolute.
 bool adds_one(const Graph& graph, const Node& node) {
-  const auto* fill = node.is(ScalarOp::add) ? graph[node.operands[1]].as<Fill>() : nullptr;
-  return fill != nullptr && fill->value.real == 1;
+  return node.is(ScalarOp::add) && std::ranges::any_of(node.operands, [&](NodeId operand) {
+           const auto* fill = graph[operand].as<Fill>();
+           return fill != nullptr && fill->value.real == 1;
+         });
 }
 
 }  // namespace

@@ -176,7 +176,8 @@ std::vector<double> softmax(std::vector<double> scores) {
 std::vector<double> attention_weights(const Attention& op, const std::vector<double>& scores) {
   std::vector<double> weights = softmax(scores);
   if (op.keeps_nan && weights.empty()) weights.assign(scores.size(), NAN);
-  if (op.drops_nan && (weights.empty() || std::isnan(weights[0]))) weights.assign(scores.size(), 0);
+  // A weight of 0 still passes on a value that is not finite.
+  if (weights.empty() || (op.drops_nan && std::isnan(weights[0]))) weights.assign(scores.size(), 0);
   return weights;
 }
 
