@@ -7,6 +7,7 @@
 #include "base/limits.hpp"
 #include "compiler/ops/assertion.hpp"
 #include "compiler/ops/formula.hpp"
+#include "compiler/ops/generator.hpp"
 #include "compiler/ops/shape.hpp"
 
 namespace wootz::ops {
@@ -128,8 +129,17 @@ class GrowingLoopBuilder {
     const bool is_linear =
         std::ranges::all_of(rooms_, [](const Room& room) { return room.growth.has_value(); });
     Size iterations = min(guessed_iterations, max(floor_divide(guessed_elements, max(added, 1)), 1));
-    if (loop_.most) iterations = is_linear && loop_.reaches_most ? *loop_.most : min(iterations, *loop_.most);
+    // Another attempt would draw other numbers.
+    const bool runs_once = std::ranges::any_of(loop_.step.graph.nodes, draws);
+    if (loop_.most) {
+      const bool takes_all = loop_.reaches_most || (runs_once && loop_.most->range().min <= INT32_MAX);
+      iterations = is_linear && takes_all ? *loop_.most : min(iterations, *loop_.most);
+    }
     always_fits_ = rooms_.empty() || (is_linear && iterations == loop_.most);
+    require(always_fits_ || !runs_once,
+            "it draws random numbers, so the size of its results needs a bound; give it a constant trip "
+            "count, and "
+            "let its tensors grow by the same amount in each iteration");
     Shape rooms;
     for (const Room& room : rooms_) rooms.push_back(max(room.initial + iterations * growth_of(room), 1));
     return rooms;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/joined.hpp"
+#include "compiler/ops/generator.hpp"
 #include "compiler/ops/math.hpp"
 
 namespace wootz::ops {
@@ -81,6 +83,9 @@ Values uneven_branch(Value condition, const std::optional<Size>& known, const Su
     }
   }
   if (!hidden.empty()) {
+    require(
+        std::ranges::none_of(if_true.graph.nodes, draws) && std::ranges::none_of(if_false.graph.nodes, draws),
+        "a branch whose sizes depend on data cannot draw random numbers; draw them before it");
     const auto sizes_of = [&](const Branch& run, Size UnevenExtent::* side) {
       return [&hidden, &run, side](Builder& body, const Values& seen) {
         run(body, seen);

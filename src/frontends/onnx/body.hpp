@@ -20,7 +20,9 @@ struct GraphAttribute {
 // A branch or an iteration, while it is lowered into a graph of its own.
 class Body {
  public:
-  explicit Body(GraphImporter& outer) : subgraph_(outer.builder()), importer_(outer, subgraph_) {}
+  // It does not run unless the condition `may_run` holds.
+  explicit Body(GraphImporter& outer, ir::Size may_run = 1)
+      : subgraph_(outer.builder()), importer_(outer, subgraph_, std::move(may_run)) {}
 
   GraphImporter& importer() { return importer_; }
   ops::Builder& builder() { return subgraph_.builder(); }

@@ -103,15 +103,15 @@ double OnnxCall::real(int input) { return only_element(reals(input), input); }
 
 int64_t OnnxCall::fixed(const ir::Size& size, std::string_view what) const {
   if (size.is_static()) return size.value();
-  throw NeedsFixing(fmt::format("{} must be known at compile time, but is {}", what, size));
+  throw importer_.need_of(size, what);
 }
 
 bool OnnxCall::decide(const ir::Size& condition, std::string_view what) const {
   const std::vector<ir::Binding>& examples = importer_.context().example_sizes;
   if (!ir::is_bound(condition, examples)) return fixed(condition, what) != 0;
   const bool holds = ir::evaluate(condition, examples) != 0;
-  builder().guard(holds ? condition : 1 - condition,
-                  fmt::format("{} is {}, as for the example inputs ({})", condition, holds, what));
+  importer_.guard_calls(holds ? condition : 1 - condition,
+                        fmt::format("{} is {}, as for the example inputs ({})", condition, holds, what));
   return holds;
 }
 

@@ -1,12 +1,12 @@
 #include "frontends/onnx/graph_importer.hpp"
 
 #include "base/limits.hpp"
+#include "compiler/ir/input_symbols.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/ops/subgraph.hpp"
 #include "frontends/onnx/entries.hpp"
 #include "frontends/onnx/lowering.hpp"
 #include "frontends/onnx/source.hpp"
-#include "frontends/onnx/supported.hpp"
 
 namespace wootz::onnx {
 namespace {
@@ -17,9 +17,9 @@ struct FollowsRefusal {};
 }  // namespace
 
 void ModelContext::spend(size_t nodes) {
-  constexpr size_t most = 2 * most_nodes;
-  require((spent_nodes += nodes) <= most, "the model has more than {} nodes, once its loops are written out",
-          most);
+  constexpr size_t most = size_t{1} << 18;
+  require((spent_nodes += nodes) <= most,
+          "the model's subgraphs and sequences come to more than {} nodes, once they are written out", most);
 }
 
 const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
@@ -32,11 +32,12 @@ const Scope* Scope::home_of(const AttributeProto& attribute) const {
   return attribute.reference.empty() ? this : attributes.at(attribute.reference).home;
 }
 
-GraphImporter::GraphImporter(GraphImporter& outer, ops::SubgraphBuilder& subgraph)
+GraphImporter::GraphImporter(GraphImporter& outer, ops::SubgraphBuilder& subgraph, ir::Size may_run)
     : GraphImporter(outer.context_, subgraph.builder()) {
   broadcaster_ = outer.broadcaster_;
   outer_ = &outer;
   subgraph_ = &subgraph;
+  if (ir::is_bound(may_run, context_.example_sizes)) may_run_ = std::move(may_run);
 }
 
 const Entry& GraphImporter::entry(std::string_view name, const Scope& scope) {
@@ -71,6 +72,11 @@ ops::Value GraphImporter::own(ops::Value x) {
   return inside;
 }
 
+void GraphImporter::guard_calls(const ir::Size& condition, std::string text) {
+  if (outer_ == nullptr) return builder_.guard(condition, std::move(text));
+  outer_->guard_calls(max(condition, 1 - may_run_), std::move(text));
+}
+
 std::vector<std::string> GraphImporter::model_inputs_behind(ops::Value x, std::string_view what) {
   std::vector<std::string> names;
   for (const ops::Value input : known_.inputs_behind(x)) {
@@ -94,8 +100,16 @@ NeedsFixing GraphImporter::need_of(ops::Value x, std::string_view what) {
   return NeedsFixing(fmt::format("{} must be known at compile time, but depends on {}", what, cause), names);
 }
 
+NeedsFixing GraphImporter::need_of(const ir::Size& size, std::string_view what) {
+  for (GraphImporter* importer = this; importer != nullptr; importer = importer->outer_) {
+    if (const std::optional<ops::Value> source = importer->known_.measured_for(size))
+      return importer->need_of(*source, what);
+  }
+  return NeedsFixing(fmt::format("{} must be known at compile time, but is {}", what, size));
+}
+
 std::vector<Entry> GraphImporter::import(const GraphProto& graph, Scope& scope) {
-  context_.spend(1 + graph.nodes.size() + graph.initializers.size());
+  if (scope.is_in_subgraph) context_.spend(1 + graph.nodes.size() + graph.initializers.size());
   for (const TensorProto& initializer : graph.initializers)
     scope.entries.emplace(initializer.name, &initializer);
   const ir::Origin caller = builder_.origin();
@@ -130,7 +144,8 @@ std::vector<Entry> GraphImporter::import_subgraph(const GraphProto& graph, const
   require(inputs.size() <= graph.inputs.size() &&
               std::all_of(graph.inputs.begin() + std::ssize(inputs), graph.inputs.end(), is_weight),
           "its subgraph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
-  Scope inner = {.opsets = outer.opsets, .outer = &outer, .attributes = outer.attributes};
+  Scope inner = {
+      .opsets = outer.opsets, .outer = &outer, .is_in_subgraph = true, .attributes = outer.attributes};
   for (size_t i = 0; i < inputs.size(); ++i) inner.define(graph.inputs[i].name, std::move(inputs[i]));
   std::vector<Entry> results = import(graph, inner);
   if (!context_.refusals.empty()) throw FollowsRefusal();
@@ -169,6 +184,8 @@ void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
       tensor->value = known_.simplest(tensor->value, node.outputs[i]);
       builder_.record_result(i, tensor->value);
     }
+    // Each sequence has its own list, of which 32 tensors cost about as much as a node.
+    if (const auto* sequence = std::get_if<Sequence>(&results[i])) context_.spend(sequence->size() / 32);
     scope.define(node.outputs[i], std::move(results[i]));
   }
 }
@@ -178,7 +195,7 @@ std::vector<Entry> GraphImporter::call_function(const FunctionProto& function, c
   const std::vector<ValueInfoProto>& parameters = function.body.inputs;
   require(node.inputs.size() <= parameters.size(), "it has {} inputs, but its function takes {}",
           node.inputs.size(), parameters.size());
-  Scope inner = {.opsets = &function.opsets};
+  Scope inner = {.opsets = &function.opsets, .is_in_subgraph = scope.is_in_subgraph};
   for (size_t i = 0; i < parameters.size(); ++i) {
     const bool is_given = i < node.inputs.size() && !node.inputs[i].empty();
     inner.define(parameters[i].name, is_given ? entry(node.inputs[i], scope) : Absent());

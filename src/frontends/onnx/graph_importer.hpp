@@ -18,7 +18,7 @@ namespace wootz::onnx {
 struct ModelContext {
   explicit ModelContext(const ModelProto& model) : functions(model) {}
 
-  // Counts nodes, and throws Error once there are too many. Nested loops multiply them.
+  // Counts the nodes of subgraphs, and throws Error once there are too many. Nested loops multiply them.
   void spend(size_t nodes);
 
   Functions functions;
@@ -36,6 +36,7 @@ struct Scope {
 
   const Opsets* opsets = nullptr;
   const Scope* outer = nullptr;  // Around a subgraph.
+  bool is_in_subgraph = false;   // Also in a function that one calls.
   // Within a function, its caller's, by name.
   std::map<std::string_view, Argument> attributes = {};
   // A weight stays a TensorProto until it is read, since its type may not be supported.
@@ -54,7 +55,7 @@ class GraphImporter {
  public:
   GraphImporter(ModelContext& context, ops::Builder& builder)
       : context_(context), builder_(builder), known_(builder) {}
-  GraphImporter(GraphImporter& outer, ops::SubgraphBuilder& subgraph);
+  GraphImporter(GraphImporter& outer, ops::SubgraphBuilder& subgraph, ir::Size may_run);
 
   ModelContext& context() const { return context_; }
   ops::Builder& builder() const { return builder_; }
@@ -72,8 +73,12 @@ class GraphImporter {
   const Entry& entry(std::string_view name, const Scope& scope);
   // What stands for a value of this graph or of any around it.
   ops::Value own(ops::Value x);
+  // Has calls check a condition on their inputs' sizes before they start, unless those sizes show that this
+  // graph does not run. So a caller can tell that it needs another compile.
+  void guard_calls(const ir::Size& condition, std::string text);
   // What to throw when a tensor, called `what`, is needed at compile time and is not constant.
   NeedsFixing need_of(ops::Value x, std::string_view what);
+  NeedsFixing need_of(const ir::Size& size, std::string_view what);
 
  private:
   void import_node(const NodeProto& node, Scope& scope);
@@ -86,6 +91,7 @@ class GraphImporter {
   Broadcaster broadcaster_;
   GraphImporter* outer_ = nullptr;
   ops::SubgraphBuilder* subgraph_ = nullptr;
+  ir::Size may_run_ = 1;
   std::unordered_map<const TensorProto*, Entry> weights_;
   std::unordered_map<const Entry*, Entry> outer_entries_;
 };

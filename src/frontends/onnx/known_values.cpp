@@ -42,6 +42,15 @@ size_t moved_operands(const ir::Node& node) {
   return node.is<ir::Update>() && !node.as<ir::Update>()->accumulates ? 2 : 0;
 }
 
+bool mentions_symbol(const Size& size, const std::string& symbol) {
+  return std::ranges::any_of(size.terms(), [&](const ir::Term& term) {
+    return std::ranges::any_of(term.factors, [&](const std::shared_ptr<const ir::Factor>& factor) {
+      return factor->symbol == symbol || mentions_symbol(factor->a, symbol) ||
+             mentions_symbol(factor->b, symbol);
+    });
+  });
+}
+
 }  // namespace
 
 const KnownValues::Known& KnownValues::known(NodeId id) {
@@ -276,6 +285,16 @@ std::vector<ops::Value> KnownValues::inputs_behind(ops::Value x) {
     if (builder_.node(id).is<ir::Input>()) inputs.emplace_back(builder_, id);
   }
   return inputs;
+}
+
+std::optional<ops::Value> KnownValues::measured_for(const Size& size) const {
+  const NodeId end = builder_.fill_size({}, 0).id();
+  for (NodeId id = 0; id < end; ++id) {
+    const auto* measure = builder_.node(id).as<ir::Measure>();
+    if (measure != nullptr && mentions_symbol(size, ir::linear_form(measure->symbol)->symbol))
+      return ops::Value(builder_, id);
+  }
+  return std::nullopt;
 }
 
 void KnownValues::inherit(ops::Value x, KnownValues& outer, ops::Value source) {

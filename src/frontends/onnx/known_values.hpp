@@ -32,6 +32,8 @@ class KnownValues {
   ops::Value simplest(ops::Value x, const std::string& name);
   // The inputs whose elements a tensor depends on.
   std::vector<ops::Value> inputs_behind(ops::Value x);
+  // The Measure of a symbol that `size` mentions.
+  std::optional<ops::Value> measured_for(const ir::Size& size) const;
   // Notes that `x`, the newest node, has the elements of `source` in the graph around this one.
   void inherit(ops::Value x, KnownValues& outer, ops::Value source);
 

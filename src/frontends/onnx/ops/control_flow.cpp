@@ -29,8 +29,8 @@ Results lower_if(OnnxCall& c) {
   ops::Subgraph taken;
   ops::Subgraph otherwise;
   const std::optional<std::string> obstacle = importer.obstacle_to([&] {
-    Body first(importer);
-    Body second(importer);
+    Body first(importer, known.value_or(1));
+    Body second(importer, 1 - known.value_or(0));
     results = if_true.import(first.importer(), {});
     std::vector<Entry> others = if_false.import(second.importer(), {});
     for (size_t i = 0; i < results.size(); ++i)

@@ -111,6 +111,13 @@ Stack split_into_chunks(const Tensor& x, int axis, const Size& chunk) {
 
 Stack split_by_many_sizes(const Tensor& x, int axis, Value sizes) {
   ops::Builder& builder = x.value.builder();
+  const auto* fill = (sizes.node().is<ir::View>() ? sizes.operand(0) : sizes).node().as<ir::Fill>();
+  if (fill != nullptr && fill->value.integer > 0) {
+    ir::Shape shape = x.value.shape();
+    shape[axis] = sizes.extent(0) * fill->value.integer;
+    const Value whole = ops::assume_shape(x.value, shape, "the sum of its sizes and the size of the axis");
+    return split_into_chunks({whole, x.type}, axis, fill->value.integer);
+  }
   const Value padded = ops::pad(ops::convert(sizes, DType::i64), {1}, {0});
   const Value total = ops::reduce_all(ir::ScalarOp::add, padded);
   const Value fits = ops::equals(total, builder.fill_size({}, x.value.extent(axis))) &
