@@ -58,6 +58,7 @@ test-models: build
 	@scripts/setup.sh test
 	WOOTZ_ZOO_DIR="$(ZOO)" $(BIN)/python -m pytest -m 'zoo or not zoo' -rP tests/python/test_model_zoo.py tests/python/test_onnx_zoo.py \
 	  tests/python/test_speech.py
+	$(BIN)/python -m pytest -m zoo tests/python/test_examples.py tests/python/test_onnx_control_flow.py
 
 # The server under 64 unruly clients, and again under ThreadSanitizer. `make test` has a few seconds of the first.
 # For example: make test-soak SOAK_SECONDS=600

@@ -56,10 +56,10 @@ def files(tmp_path_factory):
     return Files(tmp_path_factory.mktemp("attached"))
 
 
-def embedded_by_c(package, text):
+def embedded_by_c(package, text, example="embed.c"):
     program = package.with_name("embed")
-    links = [f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-lwootz_llm", "-lwootz_runtime"]
-    source = ROOT / "examples/embed/embed.c"
+    links = [f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-lwootz_llm", "-lwootz_runtime", "-lm"]
+    source = ROOT / "examples/embed" / example
     subprocess.run(
         ["gcc", "-std=c11", "-Wall", "-Werror", f"-I{ROOT}/include", source, "-o", program, *links],
         check=True,
