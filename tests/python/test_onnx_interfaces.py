@@ -133,11 +133,9 @@ CPP = """#include <wootz/compile.hpp>
 int main() {
   float x[6] = {};
   int64_t axes[] = {1};
-  const int64_t shape[] = {2, 3}, one[] = {1};
   wootz::compile("summed.onnx", "m.wootz",
                  {.targets = {"native"},
-                  .example_inputs = {wootz::Tensor::borrow(x, wootz::DType::f32, shape),
-                                     wootz::Tensor::borrow(axes, wootz::DType::i64, one)},
+                  .example_inputs = {wootz::Tensor::borrow(x, {2, 3}), wootz::Tensor::borrow(axes, {1})},
                   .dimensions = {{"n", {2, 2}}}});
 }"""
 
