@@ -1,5 +1,7 @@
 #include "frontends/onnx/body.hpp"
 
+#include <algorithm>
+
 #include "compiler/ir/loop.hpp"
 #include "compiler/ops/shape.hpp"
 

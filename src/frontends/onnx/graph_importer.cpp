@@ -1,5 +1,7 @@
 #include "frontends/onnx/graph_importer.hpp"
 
+#include <algorithm>
+
 #include "base/limits.hpp"
 #include "compiler/ir/input_symbols.hpp"
 #include "compiler/ir/node_traits.hpp"

@@ -1,5 +1,7 @@
 #include "frontends/onnx/known_values.hpp"
 
+#include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "base/error.hpp"

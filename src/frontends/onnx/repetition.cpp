@@ -1,5 +1,7 @@
 #include "frontends/onnx/repetition.hpp"
 
+#include <algorithm>
+
 #include "base/joined.hpp"
 #include "base/limits.hpp"
 #include "compiler/ops/arrangement.hpp"

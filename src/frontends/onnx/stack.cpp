@@ -1,5 +1,7 @@
 #include "frontends/onnx/stack.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/joined.hpp"
 #include "compiler/ops/arrangement.hpp"
