@@ -175,8 +175,12 @@ def test_branches_of_different_ranks_fix_only_their_condition(path_of):
         wootz.compile(path_of(model))
     squeezing = wootz.compile(path_of(model), (random(3, 1),))
     assert squeezing(random(7, 1)).shape == (7,)
-    with pytest.raises(wootz.Error, match="as for the example inputs"):
+    with pytest.raises(wootz.Error, match=r"must be float32\[N, 1\]"):
         squeezing(random(7, 2))
+    keeping = wootz.compile(path_of(model), (random(3, 2),))
+    assert keeping(random(7, 5)).shape == (7, 5)
+    with pytest.raises(wootz.Error, match="as for the example inputs"):
+        keeping(random(7, 1))
     onnx_models.check(model, (random(3, 1),), (random(3, 2),), (random(4, 1),))
 
 
