@@ -210,6 +210,11 @@ TEST(Patterns, WhatIsNearlyAttentionStaysAndSaysWhy) {
       {"converted to float16", of_logits([](Model&, Value x) { return widen(convert(x, DType::f16)); })},
       {"rounded to 16 bits",
        [](Model& m) -> Outputs { return {m.mixed(widen(convert(softmax(m.scores(), 3), DType::bf16)))}; }},
+      {"too small",
+       [](Model& m) -> Outputs {
+         const Value x = m.input({batch, 3, 8});
+         return {matmul(softmax(matmul(x, transpose(x, 1, 2)), 2), x)};
+       }},
       {"are weights",
        [](Model& m) -> Outputs {
          return {matmul(softmax(matmul(m.input({n, 8}), m.weight({8, 16})), 1), m.weight({16, 8}))};

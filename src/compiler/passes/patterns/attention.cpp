@@ -92,6 +92,15 @@ Split choose_split(const Graph& graph, const Spelled& spelled) {
                           [&](const Split& split) { return obstacles_to(split, graph, spelled).size(); });
 }
 
+// Each head is a task of the primitive, where tiny products become loops over the whole batch. Those are
+// twice as quick at 4 x 4 scores, and slower from 8 x 8 on.
+bool has_tiny_heads(const Shape& scores) {
+  constexpr int64_t most_scores = 16;
+  constexpr int64_t fewest_heads = 64;
+  return (scores.end()[-2] * scores.back()).range().max <= most_scores &&
+         estimate(product(without_last(scores, 2))) >= fewest_heads;
+}
+
 std::variant<Spelled, Declined> check_attention(Context& context, NodeId id, const Softmax& softmax) {
   const Graph& graph = context.graph();
   const Shape& weights = softmax.logits.shape();
@@ -101,6 +110,7 @@ std::variant<Spelled, Declined> check_attention(Context& context, NodeId id, con
   if (!softmax.logits.is_whole() ||
       !std::equal(weights.end() - 2, weights.end(), product.type.shape.end() - 2))
     return Declined{"its scores are rearranged between the two products"};
+  if (has_tiny_heads(weights)) return Declined{"its heads are too small to repay a task each"};
   std::variant<Scores, Declined> scores = find_scores(context, softmax.logits.id());
   if (const auto* declined = std::get_if<Declined>(&scores)) return *declined;
 
