@@ -62,11 +62,14 @@ struct WindowedAttention {
     return slice(safe_softmax(concat({seen, column}, 3), 3), 3, 0, k.extent(2));
   }
 
-  // [batch, heads, queries, depth of v]
+  // These two are [batch, heads, queries, depth of v].
+  Value weighted_values(Value shares) const {
+    return convert(matmul(convert(shares, wide_dtype(v.dtype())), for_each_head(v)), q.dtype());
+  }
   Value output() const {
     require(is_float(q.dtype()) && k.dtype() == q.dtype() && v.dtype() == q.dtype(),
             "attention cannot combine queries {}, keys {} and values {}", q.type(), k.type(), v.type());
-    if (softcap > 0 || sinks) return convert(matmul(weights(), for_each_head(v)), q.dtype());
+    if (softcap > 0 || sinks) return weighted_values(weights());
     const bool is_causal = visible.after == 0 && visible.past == 0 && !visible.more_past;
     const bool has_ranges = visible.before || visible.counts || (visible.after && !is_causal);
     if (has_ranges && can_use_ranges()) return ranged_output();

@@ -62,8 +62,8 @@ struct SampledAxis {
     return {convert(inside, DType::i64), equals(inside, whole), weight};
   }
 
-  std::vector<Tap> taps(Value coordinate, Blend blend) const {
-    const Value at = blend == Blend::cubic ? position(coordinate) : apply_padding_mode(position(coordinate));
+  std::vector<Tap> taps(Value at, Blend blend) const {
+    if (blend != Blend::cubic) at = apply_padding_mode(at);
     if (blend == Blend::nearest) return {tap(round(at), like(at, 1))};
     const Value whole = pointwise(ScalarOp::floor, {at});
     const Value fraction = at - whole;
@@ -87,6 +87,19 @@ struct Sampler {
     Shape shape = unsqueeze(samples, channel_axis).shape();
     shape[channel_axis] = image.extent(channel_axis);
     return broadcast_to(unsqueeze(samples, channel_axis), shape);
+  }
+
+  // With many channels it pays to have each pixel's together, as one vector.
+  static Sampler of(Value x) {
+    const int channel_axis = x.extent(1).range().max < 12 ? 1 : 2;
+    const Shape lengths = spatial(x.shape(), x.rank() - 2);
+    return {move_axis(reshape(x, {x.extent(0), x.extent(1), product(lengths)}), 1, channel_axis), channel_axis, lengths};
+  }
+
+  // [batch, channels, samples], once each axis has its taps.
+  Value samples() const {
+    Builder& builder = image.builder();
+    return move_axis(blend(0, builder.fill_integer({DType::i64}, 0), builder.fill_integer({DType::boolean}, 1)), channel_axis, 1);
   }
 
   // `pixel` and `is_inside` stand for the taps that the axes before this one have chosen.
@@ -118,24 +131,16 @@ inline Value grid_sample(Value input, Value grid, const SampleOptions& options) 
   const int axes = x.rank() - 2;
   require(axes >= 1 && axes <= 3 && grid.rank() == x.rank() && grid.extent(-1) == axes,
           "it cannot sample {} at {}", x.type(), grid.type());
-  // With many channels it pays to have each pixel's together, as one vector.
-  const int channel_axis = x.extent(1).range().max < 12 ? 1 : 2;
-  const Shape lengths = spatial(x.shape(), axes);
-  const Value planes = reshape(x, {x.extent(0), x.extent(1), product(lengths)});
-  detail::Sampler sampler{move_axis(planes, 1, channel_axis), channel_axis, lengths};
-
+  detail::Sampler sampler = detail::Sampler::of(x);
   const Shape positions = spatial(without_last(grid.shape()), axes);
   builder.guard_equal(grid.extent(0), x.extent(0), "the batch sizes of the image and the grid");
   grid = reshape(grid, {x.extent(0), product(positions), axes});
   for (int i = 0; i < axes; ++i) {
-    const detail::SampledAxis axis{size_as(builder, lengths[i], x.dtype()), options.outside,
+    const detail::SampledAxis axis{size_as(builder, x.extent(2 + i), x.dtype()), options.outside,
                                    options.aligns_corners};
-    sampler.taps.push_back(axis.taps(pick(grid, -1, axes - 1 - i), options.blend));
+    sampler.taps.push_back(axis.taps(axis.position(pick(grid, -1, axes - 1 - i)), options.blend));
   }
-  const Value samples =
-      sampler.blend(0, builder.fill_integer({DType::i64}, 0), builder.fill_integer({DType::boolean}, 1));
-  return reshape(move_axis(convert(samples, input.dtype()), channel_axis, 1),
-                 joined({x.extent(0), x.extent(1)}, positions));
+  return reshape(convert(sampler.samples(), input.dtype()), joined({x.extent(0), x.extent(1)}, positions));
 }
 
 // The grid that gives a result of the shape `size`, under the affine maps [batch, axes, axes + 1].

@@ -72,6 +72,23 @@ inline Normalized training_batch_norm(Value x, OptionalValue weight, OptionalVal
   return {detail::scaled_by_channel(normal, weight, bias, x.dtype()), by_channel, axes};
 }
 
+// x / (bias + alpha * the mean square of `size` neighbouring channels) ^ beta. Of an even number, one more is
+// after the channel than before it.
+inline Value local_response_norm(Value x, int64_t size, double alpha, double beta, double bias) {
+  const Value v = move_axis(widen(x), 1, -1);
+  const Value windows = sliding_windows(v * v, {{.extent = size, .padding = Padding::split(size - 1, true)}});
+  const Value base = mean(windows, {-1}, false) * alpha + bias;
+  return move_axis(convert(v * pow(base, like(base, -beta)), x.dtype()), -1, 1);
+}
+
+// With a norm of 1 along an axis, or zeros where all are. The largest element is divided out first, so that no
+// power overflows or vanishes.
+inline Value unit_norm(Value x, double order, int axis) {
+  const Value largest = reduce(ScalarOp::max, abs(widen(x)), {axis}, true);
+  const Value v = widen(x) / select(equals(largest, 0) | is_infinite(largest), 1, largest);
+  return convert(v / select(equals(largest, 0), 1, vector_norm(v, order, {axis}, true)), x.dtype());
+}
+
 // Both are widened.
 struct NormalizedWeight {
   Value weight;

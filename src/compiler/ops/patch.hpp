@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/joined.hpp"
 #include "compiler/ops/math.hpp"
@@ -56,18 +58,27 @@ inline Value image_to_columns(Value image, const Slides& slides) {
                                                   {shape[1] * shape[2] * shape[3], shape[4] * shape[5]}));
 }
 
-// The other way, summing what overlaps. `lengths` are the image's height and width.
+// The other way, summing what overlaps. `lengths` are the image's, one for each slide.
 inline Value columns_to_image(Value columns, const Slides& slides, const Shape& lengths) {
-  require(lengths.size() == 2, "`output_size` does not have 2 sizes");
+  require(lengths.size() == slides.size(), "the image does not have {} sizes", slides.size());
+  const auto axes = static_cast<int>(slides.size());
+  Shape extents;
+  Shape positions;
+  bool overlaps = false;
+  for (int i = 0; i < axes; ++i) {
+    extents.emplace_back(slides[i].extent);
+    positions.push_back(slides[i].positions(lengths[i]));
+    overlaps = overlaps || slides[i].span() != slides[i].stride;
+  }
   const Value x = detail::with_one_batch_axis(columns, 2);
-  const Size channels = floor_divide(x.extent(1), slides[0].extent * slides[1].extent);
-  const Value windows = reshape(x, {x.extent(0), channels, slides[0].extent, slides[1].extent,
-                                    slides[0].positions(lengths[0]), slides[1].positions(lengths[1])});
+  const Size channels = floor_divide(x.extent(1), product(extents));
+  const Value windows = reshape(x, joined(joined({x.extent(0), channels}, extents), positions));
+  std::vector<int> positions_first = all_axes(windows.rank());
+  std::rotate(positions_first.begin() + 2, positions_first.end() - axes, positions_first.end());
   // A step for each element of the window saves the padded copy that overlap_add makes.
-  const bool overlaps = slides[0].span() != slides[0].stride || slides[1].span() != slides[1].stride;
-  const Value image = overlaps && slides[0].extent * slides[1].extent <= 64
+  const Value image = axes == 2 && overlaps && product(extents).value() <= 64
                           ? detail::add_each_tap(windows, slides, lengths)
-                          : overlap_add(permute(windows, {0, 1, 4, 5, 2, 3}), 2, slides, lengths);
+                          : overlap_add(permute(windows, positions_first), 2, slides, lengths);
   return reshape(image, detail::with_last_sizes(columns.shape(), 2, joined({channels}, lengths)));
 }
 

@@ -1,5 +1,8 @@
 #include "frontends/onnx/ops/convolution.hpp"
 
+#include "base/limits.hpp"
+#include "compiler/ops/deformable.hpp"
+#include "compiler/ops/patch.hpp"
 #include "frontends/onnx/lowering.hpp"
 #include "frontends/onnx/ops/window.hpp"
 
@@ -26,7 +29,7 @@ ops::OptionalValue filter_bias(ops::OptionalValue bias, const Size& filters) {
   return ops::assume_shape(*bias, {filters}, "the shape of the bias and the number of filters");
 }
 
-Value lower_conv(OnnxCall& c) {
+Results lower_conv(OnnxCall& c) {
   const Value x = c.value(0);
   const Value weight = c.value(1);
   return ops::convolve(read_convolution(c, x, weight, c.optional_value(2)));
@@ -46,7 +49,7 @@ ir::Shape transposed_lengths(OnnxCall& c, const ops::Convolution& conv) {
   return lengths;
 }
 
-Value lower_conv_transpose(OnnxCall& c) {
+Results lower_conv_transpose(OnnxCall& c) {
   ops::Convolution conv{c.value(0), c.value(1)};
   conv.slides = explicit_slides(c, filter_extents(c, conv.x, conv.weight));
   conv.groups = c.integer("group", 1);
@@ -63,9 +66,42 @@ Value lower_conv_transpose(OnnxCall& c) {
   return ops::convolve_transposed(conv, extra);
 }
 
+Results lower_deform_conv(OnnxCall& c) {
+  return ops::convolve_deformed(read_convolution(c, c.value(0), c.value(1), c.optional_value(3)),
+                                {c.value(2), c.optional_value(4), c.integer("offset_group", 1)});
+}
+
+Results lower_col2im(OnnxCall& c) {
+  require(c.value(0).rank() == 3, "its input must have 3 axes, not {}", c.value(0).rank());
+  const std::vector<int64_t> block = c.integers(2);
+  require(!block.empty() && block.size() <= limits::rank, "block_shape cannot have {} sizes", block.size());
+  return ops::columns_to_image(c.value(0), explicit_slides(c, block), c.extents(1));
+}
+
+// A depthwise convolution of [batch, channels, time] that looks back, into the state if there is one.
+Results lower_causal_conv(OnnxCall& c) {
+  const Value x = c.value(0);
+  const Value weight = c.value(1);
+  require(x.rank() == 3, "its input must have 3 axes, not {}", x.rank());
+  const ops::Slide slide{.extent = filter_extents(c, x, weight)[0], .dilation = c.integer("dilation", 1)};
+  require(slide.extent > 0 && slide.dilation > 0, "a window's size and dilation must be positive");
+  const ir::Shape state = {x.extent(0), x.extent(1), slide.span() - 1};
+  const Value past = c.has(3) ? ops::assume_shape(c.value(3), state, "the sizes that past_state has and needs")
+                              : c.builder().fill({x.dtype(), state}, 0);
+  const Value history = ops::concat({past, x}, 2);
+  const Value present = ops::slice(history, 2, x.extent(2), state[2]);
+  const ops::Convolution conv{history, weight, filter_bias(c.optional_value(2), weight.extent(0)), {slide}, weight.extent(0).value()};
+  const bool has_silu = c.named<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
+  if (x.extent(2) == 0) return std::vector{x, present};
+  return std::vector{has_silu ? ops::silu(ops::convolve(conv)) : ops::convolve(conv), present};
+}
+
 constexpr Lowering convolution_table[] = {
-    {"Conv", [](OnnxCall& c) { return lower_conv(c); }},
-    {"ConvTranspose", [](OnnxCall& c) { return lower_conv_transpose(c); }},
+    {"Conv", lower_conv},
+    {"ConvTranspose", lower_conv_transpose},
+    {"DeformConv", lower_deform_conv},
+    {"Col2Im", lower_col2im},
+    {"CausalConvWithState", lower_causal_conv},
 };
 
 }  // namespace

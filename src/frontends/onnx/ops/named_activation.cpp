@@ -38,6 +38,8 @@ ops::Activation named_activation(std::string_view name, const ActivationParamete
     return with_both(1, 1, [](Value x, double a, double b) { return ops::tanh(x * b) * a; });
   if (is("HardSigmoid"))
     return with_both(0.2, 0.5, [](Value x, double a, double b) { return ops::clamp(x * a + b, 0, 1); });
+  if (is("Selu"))
+    return with_both(1.6732632, 1.050701, [](Value x, double a, double b) { return ops::elu(x, a, b, 1); });
   if (is("Clip")) return with_both(-HUGE_VAL, HUGE_VAL, ops::clamp);
   fail("the activation '{}' is not supported", escaped(name));
 }

@@ -95,6 +95,28 @@ Results lower_group_norm(OnnxCall& c) {
   return ops::group_norm(x, groups, by_channel(1), by_channel(2), norm_epsilon(c)).result;
 }
 
+Results lower_lrn(OnnxCall& c) {
+  const int64_t size = c.integer("size");
+  require(size > 0 && size <= INT32_MAX, "size cannot be {}", size);
+  return ops::local_response_norm(norm_input(c, 2), size, c.real("alpha", 1e-4F), c.real("beta", 0.75), c.real("bias", 1));
+}
+
+Results lower_lp_norm(OnnxCall& c) {
+  const Value x = norm_input(c, 1);
+  const int64_t p = c.integer("p", 2);
+  require(p == 1 || p == 2, "p must be 1 or 2, not {}", p);
+  return ops::unit_norm(x, static_cast<double>(p), c.axis("axis", x.rank(), -1));
+}
+
+Results lower_mean_variance_norm(OnnxCall& c) {
+  const Value x = ops::widen(norm_input(c, 0));
+  const std::vector<int64_t> named = c.has("axes") ? c.integers("axes") : std::vector<int64_t>{0, 2, 3};
+  const std::vector<int> axes = named.empty() ? ops::all_axes(x.rank()) : OnnxCall::to_axes(named, x.rank());
+  const Value centred = x - ops::mean(x, axes, true);
+  const Value deviation = ops::sqrt(ops::mean(centred * centred, axes, true));
+  return ops::convert(centred / (deviation + c.real("epsilon", 1e-9F)), c.value(0).dtype());
+}
+
 constexpr Lowering normalization_table[] = {
     {"LayerNormalization", lower_layer_norm},
     // The second is ONNX Runtime's, though it has no domain.
@@ -102,6 +124,9 @@ constexpr Lowering normalization_table[] = {
     {"BatchNormalization", lower_batch_norm},
     {"InstanceNormalization", lower_instance_norm},
     {"GroupNormalization", lower_group_norm},
+    {"LRN", lower_lrn},
+    {"LpNormalization", lower_lp_norm},
+    {"MeanVarianceNormalization", lower_mean_variance_norm},
 };
 
 }  // namespace

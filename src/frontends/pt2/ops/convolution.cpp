@@ -1,5 +1,6 @@
 #include "compiler/ops/convolution.hpp"
 #include "base/error.hpp"
+#include "compiler/ops/deformable.hpp"
 #include "compiler/ops/shape.hpp"
 #include "compiler/ops/window.hpp"
 #include "frontends/pt2/lowering.hpp"
@@ -40,10 +41,22 @@ Value convolution(AtenCall& c, bool transposed) {
   return batched ? y : ops::pick(y, 0, 0);
 }
 
+Results deformable_convolution(AtenCall& c) {
+  const Value weight = c.value("weight");
+  require(weight.rank() == 4 && ir::is_static(weight.shape()), "`weight` must have four axes of fixed sizes");
+  const ops::Slides slides = {
+      {weight.extent(2).value(), c.integer("stride_h"), c.integer("dilation_h"), c.integer("pad_h")},
+      {weight.extent(3).value(), c.integer("stride_w"), c.integer("dilation_w"), c.integer("pad_w")}};
+  c.ignore({"mask"});  // Without `use_mask`, it is a placeholder.
+  return ops::convolve_deformed({c.value("input"), weight, c.optional_value("bias"), slides, c.integer("groups")},
+      {c.value("offset"), c.flag("use_mask") ? c.optional_value("mask") : std::nullopt, c.integer("offset_groups")});
+}
+
 constexpr Lowering convolution_table[] = {
     {"conv1d conv2d conv3d convolution _convolution",
      [](AtenCall& c) { return convolution(c, c.flag("transposed")); }},
     {"conv_transpose1d conv_transpose2d conv_transpose3d", [](AtenCall& c) { return convolution(c, true); }},
+    {"torchvision.deform_conv2d.default", deformable_convolution},
 };
 
 }  // namespace
