@@ -79,6 +79,19 @@ def test_roi_align(samples):
             model(images, torch.tensor([[0, 1, 1, math.inf, 5]]))
 
 
+def test_deform_conv2d():
+    def function(x, offsets, mask, weight, bias):
+        masked = ops.deform_conv2d(x, offsets, weight, bias, (2, 1), (1, 2), (1, 2), mask)
+        return masked, ops.deform_conv2d(x, offsets[:, :12], weight, None, (2, 1), (1, 2), (1, 2))
+
+    def inputs(batch):
+        tables = 3 * random(batch, 24, 3, 6), random(batch, 12, 3, 6)
+        return random(batch, 28, 5, 6), *tables, random(6, 14, 2, 3), random(6)
+
+    batch = {0: Dim("batch", min=1)}
+    check(function, *inputs(2), dynamic=[batch, batch, batch, None, None], also=[inputs(1)])
+
+
 def test_a_detector_head():
     def function(images, boxes, scores):
         kept = boxes[ops.nms(boxes, scores, 0.3)]

@@ -15,6 +15,7 @@ inline constexpr Pass cpu_passes[] = {
     {"prepare", "narrow-precision", precision::narrow_precision},
     {"prepare", "tie-embeddings", tie_embeddings},
     {"prepare", "winograd", cpu::winograd},
+    {"prepare", "reduce-thin-convolutions", cpu::reduce_thin_convolutions},
     {"prepare", "roughen", cpu::roughen},
     {"prepare", "pack-weights", pack_reused_weights, expect_packed_filters},
     // So that weights are transposed only once, as they are packed.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/joined.hpp"
 #include "compiler/ops/math.hpp"
 #include "compiler/ops/nn.hpp"
 #include "compiler/ops/shape.hpp"
@@ -87,6 +88,46 @@ inline Value convolve_volumes_depthwise(const Convolution& conv) {
   return move_axis(reshape(convert(sums, conv.x.dtype()), shape), -1, 1);
 }
 
+// A transposed convolution of sequences whose window is a whole number of strides. Each position within a
+// stride has filters of its own in a plain convolution, which then gives the result in order.
+inline Value convolve_by_phases(const Convolution& conv, const Size& length) {
+  const Slide& slide = conv.slides[0];
+  const int64_t taps = slide.extent / slide.stride;
+  const Size& channels = conv.weight.extent(0);
+  const Size& filters = conv.weight.extent(1);
+  const Value phases = flip(reshape(conv.weight, {channels, filters, taps, slide.stride}), 2);
+  const Value weight = reshape(permute(phases, {3, 1, 0, 2}), {filters * slide.stride, channels, 1, taps});
+  OptionalValue bias;
+  if (conv.bias) bias = reshape(broadcast_to(*conv.bias, {slide.stride, filters}), {weight.extent(0)});
+  const Value y =
+      conv2d(unsqueeze(conv.x, 2), weight, bias, {.extent = {1, taps}, .padding = {0, taps - 1}}, 1);
+  const Value all = reshape(move_axis(y, 1, -1), {y.extent(0), y.extent(3) * slide.stride, filters});
+  return transpose(slice(all, 1, slide.padding.before, length), 1, 2);
+}
+
+// What each position adds to the result: [groups, batch, positions..., extents..., filters of a group].
+inline Value transposed_windows(const Convolution& conv) {
+  const Shape& filter = conv.weight.shape();
+  const Size depth = filter[0].value() / conv.groups;
+  const Shape positions = spatial(conv.x.shape(), conv.axes());
+  const Shape extents = spatial(filter, conv.axes());
+  const Size& batch = conv.x.extent(0);
+  const Value rows = transpose(
+      reshape(move_axis(widen(conv.x), 1, -1), {batch * product(positions), conv.groups, depth}), 0, 1);
+  const Value matrices =
+      reshape(move_axis(widen(conv.weight), 1, -1), {conv.groups, depth, product(extents) * filter[1]});
+  const Shape shape = joined(joined(joined({conv.groups, batch}, positions), extents), {filter[1]});
+  return reshape(matmul(rows, conv.groups == 1 ? pick(matrices, 0, 0) : matrices), shape);
+}
+
+// The same with a filter for each channel, which then make one group.
+inline Value transposed_depthwise_windows(const Convolution& conv) {
+  const Shape before = joined({1, conv.x.extent(0)}, spatial(conv.x.shape(), conv.axes()));
+  const Value pixels =
+      reshape(move_axis(widen(conv.x), 1, -1), joined(joined(before, Shape(conv.axes(), 1)), {conv.groups}));
+  return pixels * copy(move_axis(pick(widen(conv.weight), 1, 0), 0, -1));
+}
+
 }  // namespace detail
 
 inline Value convolve(const Convolution& given) {
@@ -99,32 +140,29 @@ inline Value convolve(const Convolution& given) {
 }
 
 // The weight is [channels, filters of a group, extents...], and `extra` lengthens each axis of the result.
-// One matmul gives the window that each input position adds to the result, so no product is with an inserted
-// zero.
+// No product is with an inserted zero.
 inline Value convolve_transposed(const Convolution& conv, const std::vector<int64_t>& extra) {
   const Shape& filter = conv.weight.shape();
   require(conv.x.dtype() == conv.weight.dtype() && conv.groups > 0 && filter[0].value() % conv.groups == 0,
           "cannot convolve {} with {} in {} groups", conv.x.type(), conv.weight.type(), conv.groups);
-  const Size depth = filter[0].value() / conv.groups;
-  const Shape positions = spatial(conv.x.shape(), conv.axes());
-  const Shape extents = spatial(filter, conv.axes());
-  const Size& batch = conv.x.extent(0);
-  const Value rows = transpose(
-      reshape(move_axis(widen(conv.x), 1, -1), {batch * product(positions), conv.groups, depth}), 0, 1);
-  const Value matrices =
-      reshape(move_axis(widen(conv.weight), 1, -1), {conv.groups, depth, product(extents) * filter[1]});
-
-  Shape shape = {conv.groups, batch};
-  shape.insert(shape.end(), positions.begin(), positions.end());
-  shape.insert(shape.end(), extents.begin(), extents.end());
-  shape.push_back(filter[1]);
-  const Value windows = reshape(matmul(rows, conv.groups == 1 ? pick(matrices, 0, 0) : matrices), shape);
-
   Shape lengths;
   for (int i = 0; i < conv.axes(); ++i) {
     const Slide& slide = conv.slides[i];
-    lengths.push_back((positions[i] - 1) * slide.stride + slide.span() - slide.padding.total() + extra[i]);
+    lengths.push_back((conv.x.extent(2 + i) - 1) * slide.stride + slide.span() - slide.padding.total() +
+                      extra[i]);
   }
+  const Slide& first = conv.slides[0];
+  // With fewer columns, the product would leave lanes idle.
+  const bool has_phases = conv.axes() == 1 && conv.groups == 1 && first.dilation == 1 &&
+                          first.extent % first.stride == 0 &&
+                          filter[1].value() >= ceil_divide(panel_width, first.stride).value();
+  if (has_phases && always(less_equal(extra[0], first.padding.after)))
+    return detail::convolve_by_phases(conv, lengths[0]);
+
+  const bool is_depthwise = filter[0] == conv.groups && filter[1] == 1;
+  const Value windows =
+      is_depthwise ? detail::transposed_depthwise_windows(conv) : detail::transposed_windows(conv);
+  const Size& batch = conv.x.extent(0);
   const Value grouped = move_axis(overlap_add(windows, 2, conv.slides, lengths), 0, -2);
   lengths.insert(lengths.begin(), batch);
   lengths.push_back(filter[1] * conv.groups);

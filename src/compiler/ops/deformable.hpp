@@ -19,7 +19,8 @@ inline Value convolve_deformed(const Convolution& conv, const Deformation& defor
   const Value x = widen(conv.x);
   const int axes = conv.axes();
   const int64_t groups = deformation.groups;
-  require(x.rank() == axes + 2 && is_float(x.dtype()) && groups > 0, "cannot deform {} in {} groups", x.type(), groups);
+  require(x.rank() == axes + 2 && is_float(x.dtype()) && groups > 0, "cannot deform {} in {} groups",
+          x.type(), groups);
   Shape positions;
   Shape extents;
   for (int i = 0; i < axes; ++i) {
@@ -43,10 +44,12 @@ inline Value convolve_deformed(const Convolution& conv, const Deformation& defor
   detail::Sampler sampler = detail::Sampler::of(reshape(x, grouped));
   for (int i = 0; i < axes; ++i) {
     const Slide& slide = conv.slides[i];
-    const Value usual = iota_along(builder, positions[i], i, 2 * axes) * builder.fill_size({}, slide.stride) +
-                        iota_along(builder, extents[i], axes + i, 2 * axes) * builder.fill_size({}, slide.dilation) -
-                        builder.fill_size({}, slide.padding.before);
-    const Value offsets = reshape(pick(by_sample(deformation.offsets, axes), 3, i), joined(joined({batch * groups}, positions), extents));
+    const Value usual =
+        iota_along(builder, positions[i], i, 2 * axes) * builder.fill_size({}, slide.stride) +
+        iota_along(builder, extents[i], axes + i, 2 * axes) * builder.fill_size({}, slide.dilation) -
+        builder.fill_size({}, slide.padding.before);
+    const Value offsets = reshape(pick(by_sample(deformation.offsets, axes), 3, i),
+                                  joined(joined({batch * groups}, positions), extents));
     const detail::SampledAxis axis{size_as(builder, x.extent(2 + i), x.dtype()), Outside::zeros, false};
     sampler.taps.push_back(axis.taps(reshape(offsets + convert(usual, x.dtype()), samples), Blend::linear));
   }
@@ -54,8 +57,8 @@ inline Value convolve_deformed(const Convolution& conv, const Deformation& defor
   if (deformation.mask) columns = columns * unsqueeze(reshape(by_sample(*deformation.mask, 1), samples), 1);
 
   const Value weight = reshape(conv.weight, {conv.weight.extent(0), conv.weight.extent(1), 1, taps});
-  const Value sums = conv2d(convert(reshape(columns, {batch, x.extent(1), area, taps}), conv.x.dtype()), weight,
-                            conv.bias, {.extent = {1, taps.value()}}, conv.groups);
+  const Value sums = conv2d(convert(reshape(columns, {batch, x.extent(1), area, taps}), conv.x.dtype()),
+                            weight, conv.bias, {.extent = {1, taps.value()}}, conv.groups);
   return reshape(sums, joined({batch, weight.extent(0)}, positions));
 }
 

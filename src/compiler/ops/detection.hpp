@@ -59,7 +59,8 @@ inline Value unsuppressed(Value coordinates, Value stays, Value threshold, Value
     return Iteration{{next, left, room}, (reduce_all(ScalarOp::min, next) < end) & (room > 0)};
   };
   const Value starts = size_as(builder, rows * count, DType::boolean) & (most > 0);
-  const Values last = loop(starts, {builder.fill_size({rows, 1}, 0), stays, most}, {coordinates, threshold}, suppress);
+  const Values last =
+      loop(starts, {builder.fill_size({rows, 1}, 0), stays, most}, {coordinates, threshold}, suppress);
   return last[1] & (builder.iota({count}) < last[0]);
 }
 
@@ -76,16 +77,18 @@ inline Value nms(Value boxes, Value scores, double threshold) {
   boxes = assume_shape(widen(boxes), {count, 4}, "the sizes of the boxes, and the number of scores and 4");
   if (count == 0) return builder.iota({0});
   const Value order = sorted_positions(scores, count, true);
-  const Value stays = detail::unsuppressed(
-      slices_at(transpose(boxes, 0, 1), 1, unsqueeze(order, 0)), builder.fill_integer({DType::boolean, {1, count}}, 1),
-      builder.fill({boxes.dtype()}, detail::exact_threshold(threshold, boxes.dtype())), builder.fill_size({}, count));
+  const Value stays =
+      detail::unsuppressed(slices_at(transpose(boxes, 0, 1), 1, unsqueeze(order, 0)),
+                           builder.fill_integer({DType::boolean, {1, count}}, 1),
+                           builder.fill({boxes.dtype()}, detail::exact_threshold(threshold, boxes.dtype())),
+                           builder.fill_size({}, count));
   return picked(order, true_positions(stays));
 }
 
 // Each is of rank 0.
 struct NmsLimits {
-  Value most;            // int64: how many boxes each class of an image may keep.
-  Value overlap;         // As the threshold of nms().
+  Value most;           // int64: how many boxes each class of an image may keep.
+  Value overlap;        // As the threshold of nms().
   OptionalValue score;  // What a box must exceed to be considered.
 };
 
@@ -96,15 +99,19 @@ inline Value nms_by_class(Value boxes, Value scores, const NmsLimits& limits) {
   const Size images = scores.extent(0);
   const Size classes = scores.extent(1);
   const Size count = scores.extent(2);
-  const Value is_candidate = limits.score ? *limits.score < scores : builder.fill_integer({DType::boolean, scores.shape()}, 1);
+  const Value is_candidate =
+      limits.score ? *limits.score < scores : builder.fill_integer({DType::boolean, scores.shape()}, 1);
   // Mostly few boxes pass, and only so many are sorted and compared.
-  const Size width = limits.score ? measure(relu(reduce_all(ScalarOp::max, count_in_rows(is_candidate))), {0, count.range().max}) : count;
+  const Size width = limits.score ? measure(relu(reduce_all(ScalarOp::max, count_in_rows(is_candidate))),
+                                            {0, count.range().max})
+                                  : count;
   const Value order = sorted_positions(select(is_candidate, scores, -HUGE_VAL), width, true);
   const Shape rows = {images * classes, width};
   const Value numbers = order + iota_along(builder, images, 0, 3) * builder.fill_size({}, count);
-  const Value coordinates = slices_at(transpose(reshape(boxes, {images * count, 4}), 0, 1), 1, reshape(numbers, rows));
-  const Value kept = true_positions(
-      detail::unsuppressed(coordinates, reshape(picked(is_candidate, order), rows), limits.overlap, limits.most));
+  const Value coordinates =
+      slices_at(transpose(reshape(boxes, {images * count, 4}), 0, 1), 1, reshape(numbers, rows));
+  const Value kept = true_positions(detail::unsuppressed(
+      coordinates, reshape(picked(is_candidate, order), rows), limits.overlap, limits.most));
   Values columns = detail::coordinates_of(kept, order.shape());
   columns[2] = picked(flattened(order), kept);
   return stack(columns, 1);
@@ -173,7 +180,8 @@ inline Tap bin_taps(Value image, int axis, const Bins& bins, const Size& samples
 // The pixels at such indices. The taps are the last axes, so that they are reduced as they are read and never
 // stored.
 inline Value bin_pixels(Value image, Value regions, Value rows, Value columns) {
-  Selection pixels{.shape = {regions.extent(0), rows.extent(1), columns.extent(2), image.extent(3), rows.extent(4), columns.extent(5)},
+  Selection pixels{.shape = {regions.extent(0), rows.extent(1), columns.extent(2), image.extent(3),
+                             rows.extent(4), columns.extent(5)},
                    .access = {{0, 0, 0, 1, 0, 0}}};
   const Value indices[] = {by_box(convert(pick(regions, 1, 0), DType::i64)), rows, columns};
   for (int axis = 0; axis < 3; ++axis) {
@@ -190,10 +198,11 @@ inline Value bin_averages(Value image, Value regions, const Size& rows, const Si
   const Tap x = bin_taps(image, 2, bins_along(regions, 0, options), columns);
   const Value pixels = bin_pixels(image, regions, y.index, x.index);
   const auto everywhere = [&](Value table) { return broadcast_to(table, pixels.shape()); };
-  const Value terms = select(everywhere(y.is_inside) & x.is_inside,
-                             pixels * (everywhere(y.weight) * x.weight), 0);
+  const Value terms =
+      select(everywhere(y.is_inside) & x.is_inside, pixels * (everywhere(y.weight) * x.weight), 0);
   if (options.takes_maximum) {
-    return select(size_as(image.builder(), rows * columns, DType::boolean), reduce(ScalarOp::max, terms, {4, 5}, false), 0);
+    return select(size_as(image.builder(), rows * columns, DType::boolean),
+                  reduce(ScalarOp::max, terms, {4, 5}, false), 0);
   }
   return reduce(ScalarOp::add, terms, {4, 5}, false) /
          size_as(image.builder(), max(rows * columns, 1), image.dtype());
@@ -225,7 +234,8 @@ inline Value adaptive_bin_averages(Value image, Value regions, const RoiAlignOpt
 
 // The pixels that bins of whole pixels cover along the image's axis 1 or 2. A short bin repeats its last.
 // Also gives whether each bin has any.
-inline std::pair<Value, Value> covered_pixels(Value image, Value regions, int axis, const Size& count, double scale) {
+inline std::pair<Value, Value> covered_pixels(Value image, Value regions, int axis, const Size& count,
+                                              double scale) {
   Builder& builder = image.builder();
   const auto real = [&](const Size& size) { return size_as(builder, size, image.dtype()); };
   const auto edge = [&](int column) {
@@ -251,7 +261,8 @@ inline std::pair<Value, Value> image_and_regions(Value images, Value regions) {
           "it takes a batch of images of floats and a matrix of regions, not {} and {}", images.type(),
           regions.type());
   const Value image = move_axis(widen(images), 1, -1);
-  return {image, assume_shape(convert(regions, image.dtype()), {regions.extent(0), 5}, "the length of a region and 5")};
+  return {image, assume_shape(convert(regions, image.dtype()), {regions.extent(0), 5},
+                              "the length of a region and 5")};
 }
 
 }  // namespace detail
@@ -269,11 +280,13 @@ inline Value roi_align(Value images, Value given_regions, const RoiAlignOptions&
 }
 
 // The same with the boxes rounded to whole pixels, and the largest of each bin. An empty bin gives 0.
-inline Value roi_pool(Value images, Value given_regions, const Size& height, const Size& width, double scale) {
+inline Value roi_pool(Value images, Value given_regions, const Size& height, const Size& width,
+                      double scale) {
   const auto [image, regions] = detail::image_and_regions(images, given_regions);
   const auto [rows, has_rows] = detail::covered_pixels(image, regions, 1, height, scale);
   const auto [columns, has_columns] = detail::covered_pixels(image, regions, 2, width, scale);
-  const Value largest = reduce(ScalarOp::max, detail::bin_pixels(image, regions, rows, columns), {4, 5}, true);
+  const Value largest =
+      reduce(ScalarOp::max, detail::bin_pixels(image, regions, rows, columns), {4, 5}, true);
   const Value maxima = reshape(select(has_rows & has_columns, largest, 0), without_last(largest.shape(), 2));
   return move_axis(convert(maxima, images.dtype()), -1, 1);
 }

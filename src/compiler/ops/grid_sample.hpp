@@ -93,13 +93,16 @@ struct Sampler {
   static Sampler of(Value x) {
     const int channel_axis = x.extent(1).range().max < 12 ? 1 : 2;
     const Shape lengths = spatial(x.shape(), x.rank() - 2);
-    return {move_axis(reshape(x, {x.extent(0), x.extent(1), product(lengths)}), 1, channel_axis), channel_axis, lengths};
+    return {move_axis(reshape(x, {x.extent(0), x.extent(1), product(lengths)}), 1, channel_axis),
+            channel_axis, lengths};
   }
 
   // [batch, channels, samples], once each axis has its taps.
   Value samples() const {
     Builder& builder = image.builder();
-    return move_axis(blend(0, builder.fill_integer({DType::i64}, 0), builder.fill_integer({DType::boolean}, 1)), channel_axis, 1);
+    return move_axis(
+        blend(0, builder.fill_integer({DType::i64}, 0), builder.fill_integer({DType::boolean}, 1)),
+        channel_axis, 1);
   }
 
   // `pixel` and `is_inside` stand for the taps that the axes before this one have chosen.

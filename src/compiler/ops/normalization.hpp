@@ -81,8 +81,8 @@ inline Value local_response_norm(Value x, int64_t size, double alpha, double bet
   return move_axis(convert(v * pow(base, like(base, -beta)), x.dtype()), -1, 1);
 }
 
-// With a norm of 1 along an axis, or zeros where all are. The largest element is divided out first, so that no
-// power overflows or vanishes.
+// With a norm of 1 along an axis, or zeros where all are. The largest element is divided out first, so that
+// no power overflows or vanishes.
 inline Value unit_norm(Value x, double order, int axis) {
   const Value largest = reduce(ScalarOp::max, abs(widen(x)), {axis}, true);
   const Value v = widen(x) / select(equals(largest, 0) | is_infinite(largest), 1, largest);

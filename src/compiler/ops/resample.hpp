@@ -1,6 +1,7 @@
 #pragma once
 
-#include "compiler/ops/arrangement.hpp"
+#include <algorithm>
+
 #include "compiler/ops/resize.hpp"
 
 // Resizing any axis, with the choices of the many frameworks that ONNX has gathered. resize.hpp has
@@ -35,9 +36,9 @@ struct ResampleOptions {
 struct ResampledAxis {
   int axis = 0;  // From the start.
   Size size;
-  Value scale;                   // Target elements for each source element: a float32 of rank 0.
-  std::optional<int64_t> times;  // The same, if it is known to be whole.
-  OptionalValue crop;            // The fractions at which a crop starts and ends: float32 [2].
+  Value scale;               // Target elements for each source element: a float32 of rank 0.
+  bool is_unscaled = false;  // The scale is known to be 1.
+  OptionalValue crop;        // The fractions at which a crop starts and ends: float32 [2].
 };
 
 namespace detail {
@@ -70,22 +71,6 @@ struct Resampler {
     const Value end = pick(target.crop.value(), 0, 1);
     return r.when(less(1, r.size), start * last + i * (end - start) * last / steps,
                   broadcast_to((start + end) * 0.5 * last, i.shape()));
-  }
-
-  // Whether the nearest element to each target is the one that it is a part of.
-  bool repeats() const {
-    using enum NearestRounding;
-    const bool rounds_down = options.rounding == down || options.rounding == up_if_shrinking;
-    switch (options.coordinates) {
-      case Coordinates::half_pixel:
-      case Coordinates::half_pixel_symmetric:
-      case Coordinates::half_pixel_or_first:
-        return options.rounding == half_down || options.rounding == half_up;
-      case Coordinates::asymmetric:
-        return rounds_down || (options.rounding == half_down && target.times == 2);
-      case Coordinates::centres: return rounds_down;
-      default: return false;
-    }
   }
 
   Value rounded(Value position) const {
@@ -158,9 +143,7 @@ struct Resampler {
   }
 
   Value resampled() const {
-    if (target.times == 1 && !target.crop) return r.x;
-    if (target.times && options.filter == ResampleOptions::Filter::nearest && repeats())
-      return repeat_each(r.x, r.axis, *target.times);
+    if (target.is_unscaled && !target.crop) return r.x;
     const Value position = positions();
     const Value result = sampled(position);
     if (!target.crop) return result;

@@ -94,9 +94,39 @@ Value once_along_broadcasts(Builder& builder, const Node& node, std::vector<Valu
   return broadcast_to(in_memory_order(builder, node.op, operands, {node.type.dtype, shape}), node.type.shape);
 }
 
+// A Gather of whole slices along one axis, as a resize takes them from an image. It keeps the image's order
+// where its slices are then runs in memory.
+std::optional<Value> slices_in_memory_order(const Node& node, const std::vector<Value>& operands) {
+  const Value source = operands[0];
+  const int rank = source.rank();
+  if (operands.size() != 2 || rank < 3 || operands[1].rank() != rank) return std::nullopt;
+  const Order order = memory_order(source, rank);
+  if (std::ranges::is_sorted(order)) return std::nullopt;
+
+  const Gather& given = *node.as<Gather>();
+  const Value indices = without_broadcasts(operands[1], rank);
+  const std::vector<Size> strides = dense_strides(source.shape());
+  for (int place = 0; place + 1 < rank; ++place) {
+    const int axis = order[place];
+    Shape shape = source.shape();
+    shape[axis] = node.type.shape[axis];
+    Gather slices{{strides, 0}, {{source.extent(axis), strides[axis], given.indexed[0].wraps}}};
+    slices.access.strides[axis] = 0;
+    if (slices != given || shape != node.type.shape || product(indices.shape()) != shape[axis]) continue;
+    if (indices.extent(axis) != shape[axis]) continue;
+    const Value image = merged(permute(source, order));
+    Selection selection =
+        select_by_index(image, place, {reshape(indices, {shape[axis]})}, given.indexed[0].wraps);
+    selection.indices[0] = merged(selection.indices[0]);
+    return permute(gather(image, selection), inverse(order));
+  }
+  return std::nullopt;
+}
+
 std::optional<Value> lay_out(Builder& builder, const Node& node, const std::vector<Value>& operands) {
   if (node.is(ScalarOp::copy)) return std::nullopt;  // Its whole purpose is the order that it has.
   if (node.is<Pointwise>()) return once_along_broadcasts(builder, node, operands);
+  if (node.is<Gather>()) return slices_in_memory_order(node, operands);
   if (node.is<Reduce>() || node.is<Concat>() || node.is<Pad>() || node.is<Assert>()) {
     return in_memory_order(builder, node.op, operands, node.type);
   }

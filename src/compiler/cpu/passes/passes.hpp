@@ -15,6 +15,10 @@ std::optional<ir::Graph> winograd(const ir::Graph& graph);
 // views, so that its lanes lie along them and nothing is transposed.
 std::optional<ir::Graph> unroll_depthwise(const ir::Graph& graph);
 
+// Needs a chosen layout. Writes a float32 convolution with very few filters as dot products, whose lanes lie
+// along the channels. A panel of filters would be nearly all padding.
+std::optional<ir::Graph> reduce_thin_convolutions(const ir::Graph& graph);
+
 // Needs narrowed products, and does nothing unless the user asked for a precision. Makes activations and
 // roundings rough where their results reach only operands of eight significant bits or fewer.
 std::optional<ir::Graph> roughen(const ir::Graph& graph, const PassContext& context);

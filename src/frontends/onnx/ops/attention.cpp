@@ -78,7 +78,8 @@ Results lower_attention(OnnxCall& c) {
 Value through_modifier(OnnxCall& c, OnnxCall::Name name, Value x) {
   if (!c.has(name)) return x;
   const GraphProto& graph = c.graph(name);
-  require(graph.inputs.size() == 1 && graph.outputs.size() == 1, "{} must take one tensor and give one", name);
+  require(graph.inputs.size() == 1 && graph.outputs.size() == 1, "{} must take one tensor and give one",
+          name);
   Scope scope{c.scope().opsets, &c.scope(), c.scope().attributes};
   scope.define(graph.inputs[0].name, Tensor(x));
   const std::vector<Entry> results = c.importer().import(graph, scope);
@@ -88,7 +89,8 @@ Value through_modifier(OnnxCall& c, OnnxCall::Name name, Value x) {
 }
 
 Results lower_flex_attention(OnnxCall& c) {
-  for (const int input : {0, 1, 2}) require(c.value(input).rank() == 4, "its input {} must have 4 axes", input);
+  for (const int input : {0, 1, 2})
+    require(c.value(input).rank() == 4, "its input {} must have 4 axes", input);
   ops::WindowedAttention attention{c.value(0), c.value(1), c.value(2)};
   if (c.has("scale")) attention.scale = c.real("scale");
   const ElementType usual = element_type(ops::wide_dtype(attention.q.dtype()));
@@ -100,8 +102,11 @@ Results lower_flex_attention(OnnxCall& c) {
 
 Results lower_linear_attention(OnnxCall& c) {
   enum Input : uint8_t { past_state = 3, decay, strength };
-  const auto [is_gated, is_delta] = c.named<std::pair<bool, bool>>(
-      "update_rule", {{"gated_delta", {true, true}}, {"linear", {false, false}}, {"gated", {true, false}}, {"delta", {false, true}}});
+  const auto [is_gated, is_delta] =
+      c.named<std::pair<bool, bool>>("update_rule", {{"gated_delta", {true, true}},
+                                                     {"linear", {false, false}},
+                                                     {"gated", {true, false}},
+                                                     {"delta", {false, true}}});
   c.ignore({"chunk_size"});
   const int64_t key_heads = head_count(c, "kv_num_heads");
   const int64_t heads = c.integer("v_num_heads", 0) == 0 ? key_heads : head_count(c, "v_num_heads");
@@ -109,16 +114,20 @@ Results lower_linear_attention(OnnxCall& c) {
     return ops::move_axis(ops::split_heads(ops::convert(c.value(input), DType::f32), count), 2, 0);
   };
   const auto shared_out = [&](Value x) { return ops::repeat_each(x, 2, heads / key_heads); };
-  ops::LinearRecurrence tokens{shared_out(by_time(0, head_count(c, "q_num_heads"))), shared_out(by_time(1, key_heads)), by_time(2, heads)};
+  ops::LinearRecurrence tokens{shared_out(by_time(0, head_count(c, "q_num_heads"))),
+                               shared_out(by_time(1, key_heads)), by_time(2, heads)};
   if (is_gated) tokens.decay = ops::exp(by_time(decay, heads));
   if (is_delta) tokens.strength = by_time(strength, c.value(strength).extent(-1) == 1 ? 1 : heads);
 
   const ir::Shape shape = {tokens.q.extent(1), heads, tokens.k.extent(3), tokens.v.extent(3)};
-  const Value past = c.has(past_state) ? ops::assume_shape(c.value(past_state), shape, "the sizes that past_state has and needs")
+  const Value past = c.has(past_state) ? ops::assume_shape(c.value(past_state), shape,
+                                                           "the sizes that past_state has and needs")
                                        : c.builder().fill({c.value(0).dtype(), shape}, 0);
-  const ops::Values results = ops::linear_attention_by_steps(tokens, ops::convert(past, DType::f32), c.wants(2));
+  const ops::Values results =
+      ops::linear_attention_by_steps(tokens, ops::convert(past, DType::f32), c.wants(2));
   const double scale = c.real("scale", 0);
-  const Value output = scale != 0 ? results[1] * scale : results[1] / ops::sqrt(ops::size_as(c.builder(), shape[2], DType::f32));
+  const Value output = scale != 0 ? results[1] * scale
+                                  : results[1] / ops::sqrt(ops::size_as(c.builder(), shape[2], DType::f32));
   std::vector outputs = {ops::convert(ops::merge_heads(ops::move_axis(output, 0, 2)), c.value(0).dtype()),
                          ops::convert(results[0], past.dtype())};
   if (c.wants(2)) outputs.push_back(ops::convert(ops::transpose(results[2], 0, 1), past.dtype()));

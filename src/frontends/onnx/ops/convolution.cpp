@@ -86,22 +86,21 @@ Results lower_causal_conv(OnnxCall& c) {
   const ops::Slide slide{.extent = filter_extents(c, x, weight)[0], .dilation = c.integer("dilation", 1)};
   require(slide.extent > 0 && slide.dilation > 0, "a window's size and dilation must be positive");
   const ir::Shape state = {x.extent(0), x.extent(1), slide.span() - 1};
-  const Value past = c.has(3) ? ops::assume_shape(c.value(3), state, "the sizes that past_state has and needs")
-                              : c.builder().fill({x.dtype(), state}, 0);
+  const Value past = c.has(3)
+                         ? ops::assume_shape(c.value(3), state, "the sizes that past_state has and needs")
+                         : c.builder().fill({x.dtype(), state}, 0);
   const Value history = ops::concat({past, x}, 2);
   const Value present = ops::slice(history, 2, x.extent(2), state[2]);
-  const ops::Convolution conv{history, weight, filter_bias(c.optional_value(2), weight.extent(0)), {slide}, weight.extent(0).value()};
+  const ops::Convolution conv{
+      history, weight, filter_bias(c.optional_value(2), weight.extent(0)), {slide}, weight.extent(0).value()};
   const bool has_silu = c.named<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
   if (x.extent(2) == 0) return std::vector{x, present};
   return std::vector{has_silu ? ops::silu(ops::convolve(conv)) : ops::convolve(conv), present};
 }
 
 constexpr Lowering convolution_table[] = {
-    {"Conv", lower_conv},
-    {"ConvTranspose", lower_conv_transpose},
-    {"DeformConv", lower_deform_conv},
-    {"Col2Im", lower_col2im},
-    {"CausalConvWithState", lower_causal_conv},
+    {"Conv", lower_conv},     {"ConvTranspose", lower_conv_transpose},    {"DeformConv", lower_deform_conv},
+    {"Col2Im", lower_col2im}, {"CausalConvWithState", lower_causal_conv},
 };
 
 }  // namespace

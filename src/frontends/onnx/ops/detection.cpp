@@ -18,10 +18,12 @@ Value box_corners(Value boxes, bool has_centres) {
 Results lower_non_max_suppression(OnnxCall& c) {
   const Value scores = ops::convert(c.value(1), DType::f32);
   require(scores.rank() == 3, "its scores must have 3 axes, not {}", scores.rank());
-  const Value boxes = ops::assume_shape(ops::convert(c.value(0), DType::f32), {scores.extent(0), scores.extent(2), 4},
-                                        "the sizes that the boxes have and need");
+  const Value boxes =
+      ops::assume_shape(ops::convert(c.value(0), DType::f32), {scores.extent(0), scores.extent(2), 4},
+                        "the sizes that the boxes have and need");
   const auto number = [&](int input, DType dtype) {
-    return c.has(input) ? ops::reshape(ops::convert(c.value(input), dtype), {}) : c.builder().fill({dtype}, 0);
+    return c.has(input) ? ops::reshape(ops::convert(c.value(input), dtype), {})
+                        : c.builder().fill({dtype}, 0);
   };
   // Boxes that do not meet never remove each other.
   ops::NmsLimits limits{number(2, DType::i64), ops::relu(number(3, DType::f32))};
@@ -39,7 +41,8 @@ Results lower_roi_align(OnnxCall& c) {
   const Value boxes = ops::widen(c.value(1));
   const Value regions = ops::concat({ops::unsqueeze(ops::convert(c.value(2), boxes.dtype()), 1), boxes}, 1);
   const bool is_aligned =
-      c.opset() >= 16 && c.named<bool>("coordinate_transformation_mode", {{"half_pixel", true}, {"output_half_pixel", false}});
+      c.opset() >= 16 &&
+      c.named<bool>("coordinate_transformation_mode", {{"half_pixel", true}, {"output_half_pixel", false}});
   return ops::roi_align(c.value(0), regions,
                         {.height = roi_bins(c, "output_height"),
                          .width = roi_bins(c, "output_width"),

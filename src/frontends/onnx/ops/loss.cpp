@@ -16,16 +16,17 @@ Value class_scores(OnnxCall& c) {
 Value likelihood_loss(OnnxCall& c, Value log_probabilities) {
   using enum ops::LossReduction;
   require(is_integer(c.value(1).dtype()), "its targets must be integers, not {}", c.value(1).dtype());
-  const auto [losses, shares] =
-      ops::negative_log_likelihood(ops::move_axis(log_probabilities, 1, -1), ops::convert(c.value(1), DType::i64),
-                                   c.integer("ignore_index", INT64_MAX), {c.optional_value(2)});
+  const auto [losses, shares] = ops::negative_log_likelihood(
+      ops::move_axis(log_probabilities, 1, -1), ops::convert(c.value(1), DType::i64),
+      c.integer("ignore_index", INT64_MAX), {c.optional_value(2)});
   const auto how = c.named<ops::LossReduction>("reduction", {{"mean", mean}, {"none", none}, {"sum", sum}});
   return ops::convert(ops::reduce_losses(losses, how, shares), c.value(0).dtype());
 }
 
 Results lower_softmax_cross_entropy(OnnxCall& c) {
   const Value log_probabilities = ops::log_softmax(class_scores(c), 1);
-  return std::vector{likelihood_loss(c, log_probabilities), ops::convert(log_probabilities, c.value(0).dtype())};
+  return std::vector{likelihood_loss(c, log_probabilities),
+                     ops::convert(log_probabilities, c.value(0).dtype())};
 }
 
 constexpr Lowering loss_table[] = {

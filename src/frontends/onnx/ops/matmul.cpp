@@ -1,3 +1,5 @@
+#include "frontends/onnx/ops/matmul.hpp"
+
 #include "base/joined.hpp"
 #include "compiler/ops/activation.hpp"
 #include "compiler/ops/counting.hpp"
@@ -12,33 +14,6 @@ namespace {
 using ir::Shape;
 using ir::Size;
 using ops::Value;
-
-Results lower_matmul(OnnxCall& c) {
-  Value a = widen(c.value(0));
-  Value b = widen(input_typed_as(c, 1));
-  if (a.rank() > 2 && b.rank() > 2) {
-    const Shape batch =
-        c.broadcaster().common_shape(ir::without_last(a.shape(), 2), ir::without_last(b.shape(), 2));
-    for (Value* x : {&a, &b}) *x = c.broadcaster().stretch(*x, joined(batch, {x->extent(-2), x->extent(-1)}));
-  }
-  return in_input_type(c, matmul(a, b));
-}
-
-Results lower_gemm(OnnxCall& c) {
-  Value a = widen(c.value(0));
-  Value b = widen(input_typed_as(c, 1));
-  require(b.rank() == 2, "its input B must be a matrix, not {}", b.type());
-  if (c.flag("transA") && a.rank() > 1) a = transpose(a, -2, -1);
-  if (c.flag("transB")) b = transpose(b, 0, 1);
-  const double alpha = c.real("alpha", 1);
-  const double beta = c.real("beta", 1);
-  const DType dtype = is_float(a.dtype()) || (alpha == 1 && beta == 1) ? a.dtype() : DType::f64;
-  const Value product = scaled(convert(matmul(a, b), dtype), alpha);
-  c.ignore(2);  // With a beta of 0, even if it has NaN.
-  if (!c.has(2) || beta == 0) return in_input_type(c, product);
-  const Value term = scaled(convert(input_typed_as(c, 2), dtype), beta);
-  return in_input_type(c, product + c.broadcaster().stretch(term, product.shape()));
-}
 
 // ops::einsum trusts its caller for the characters.
 void check_einsum_equation(std::string equation) {
@@ -95,14 +70,42 @@ Results lower_grouped_matmul(OnnxCall& c) {
 }
 
 constexpr Lowering matmul_table[] = {
-    {"MatMul", lower_matmul},
-    {"Gemm", lower_gemm},
+    {"MatMul",
+     [](OnnxCall& c) {
+       return in_input_type(c, broadcast_matmul(c, widen(c.value(0)), widen(input_typed_as(c, 1))));
+     }},
+    {"Gemm", [](OnnxCall& c) { return in_input_type(c, general_matmul(c)); }},
     {"Einsum", lower_einsum},
     {"GroupedMatMul", lower_grouped_matmul},
     {"Det", map_floats<ops::determinant>},
 };
 
 }  // namespace
+
+Value broadcast_matmul(OnnxCall& c, Value a, Value b) {
+  if (a.rank() > 2 && b.rank() > 2) {
+    const Shape batch =
+        c.broadcaster().common_shape(ir::without_last(a.shape(), 2), ir::without_last(b.shape(), 2));
+    for (Value* x : {&a, &b}) *x = c.broadcaster().stretch(*x, joined(batch, {x->extent(-2), x->extent(-1)}));
+  }
+  return matmul(a, b);
+}
+
+Value general_matmul(OnnxCall& c) {
+  Value a = widen(c.value(0));
+  Value b = widen(input_typed_as(c, 1));
+  require(b.rank() == 2, "its input B must be a matrix, not {}", b.type());
+  if (c.flag("transA") && a.rank() > 1) a = transpose(a, -2, -1);
+  if (c.flag("transB")) b = transpose(b, 0, 1);
+  const double alpha = c.real("alpha", 1);
+  const double beta = c.real("beta", 1);
+  const DType dtype = is_float(a.dtype()) || (alpha == 1 && beta == 1) ? a.dtype() : DType::f64;
+  const Value product = scaled(convert(matmul(a, b), dtype), alpha);
+  c.ignore(2);  // With a beta of 0, even if it has NaN.
+  if (!c.has(2) || beta == 0) return product;
+  const Value term = scaled(convert(input_typed_as(c, 2), dtype), beta);
+  return product + c.broadcaster().stretch(term, product.shape());
+}
 
 std::span<const Lowering> matmul_lowerings() { return matmul_table; }
 

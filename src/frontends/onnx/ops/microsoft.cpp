@@ -60,20 +60,23 @@ Results lower_fused_gemm(OnnxCall& c) {
 }
 
 Results lower_fused_conv(OnnxCall& c) {
-  const Value sums = ops::convolve(read_convolution(c, float_input(c), float_input(c, 1), c.optional_value(2)));
+  const Value sums =
+      ops::convolve(read_convolution(c, float_input(c), float_input(c, 1), c.optional_value(2)));
   auto next = in_turn(c.reals("activation_params"));
   return fused_activation(c, plus_input(c, sums, 3), {std::ref(next), std::ref(next)});
 }
 
 Results lower_channels_last_conv(OnnxCall& c) {
   const auto channels_first = [&](int input) { return ops::move_axis(c.value(input), -1, 1); };
-  return ops::move_axis(ops::convolve(read_convolution(c, channels_first(0), channels_first(1), c.optional_value(2))), 1, -1);
+  return ops::move_axis(
+      ops::convolve(read_convolution(c, channels_first(0), channels_first(1), c.optional_value(2))), 1, -1);
 }
 
 // Its second and third outputs are for training.
 Results with_residual_sum(OnnxCall& c, Value normal, Value sum) {
   require(!c.wants(1) && !c.wants(2), "its outputs mean and inv_std_var are not supported");
-  return std::vector<Entry>{Tensor(in_input_type(c, normal)), Absent(), Absent(), Tensor(in_input_type(c, sum))};
+  return std::vector<Entry>{Tensor(in_input_type(c, normal)), Absent(), Absent(),
+                            Tensor(in_input_type(c, sum))};
 }
 
 double fused_norm_epsilon(OnnxCall& c) { return c.real("epsilon", 1e-12F); }
@@ -81,7 +84,8 @@ double fused_norm_epsilon(OnnxCall& c) { return c.real("epsilon", 1e-12F); }
 // The bias comes first, where it joins the matmul before it.
 Results lower_skip_layer_norm(OnnxCall& c) {
   const Value sum = plus_input(c, plus_input(c, float_input(c), 4), 1);
-  return with_residual_sum(c, ops::layer_norm(sum, 1, c.value(2), c.optional_value(3), fused_norm_epsilon(c)), sum);
+  return with_residual_sum(c, ops::layer_norm(sum, 1, c.value(2), c.optional_value(3), fused_norm_epsilon(c)),
+                           sum);
 }
 
 Results lower_skip_rms_norm(OnnxCall& c) {
@@ -96,14 +100,17 @@ Results lower_embed_layer_norm(OnnxCall& c) {
   const auto looked_up = [&](Input table, Input indices) {
     return ops::widen(ops::slices_at(c.value(table), 0, c.broadcaster().fit(c.value(indices), tokens)));
   };
-  Value sum = looked_up(words, ids) + (c.has(position_ids) ? looked_up(positions, position_ids)
-                                                           : ops::widen(ops::slice(c.value(positions), 0, 0, tokens[1])));
+  Value sum = looked_up(words, ids) + (c.has(position_ids)
+                                           ? looked_up(positions, position_ids)
+                                           : ops::widen(ops::slice(c.value(positions), 0, 0, tokens[1])));
   if (c.has(segment_ids)) sum = sum + looked_up(segments, segment_ids);
   const Value normal = ops::layer_norm(sum, 1, c.value(weight), c.value(bias), fused_norm_epsilon(c));
 
   c.ignore({"mask_index_type"});
-  const Value lengths = c.has(mask) ? ops::reduce(ir::ScalarOp::add, ops::convert(ops::equals(c.value(mask), 1), DType::i32), {1}, false)
-                                    : c.builder().fill({DType::i32, {tokens[0]}}, 0);
+  const Value lengths = c.has(mask)
+                            ? ops::reduce(ir::ScalarOp::add,
+                                          ops::convert(ops::equals(c.value(mask), 1), DType::i32), {1}, false)
+                            : c.builder().fill({DType::i32, {tokens[0]}}, 0);
   const DType dtype = c.value(words).dtype();
   return std::vector{ops::convert(normal, dtype), lengths, ops::convert(sum, dtype)};
 }
@@ -117,12 +124,15 @@ Results lower_fused_group_norm(OnnxCall& c) {
     require(is_channels_last, "it is supported only with channels_last");
     const Value skip = float_input(c, 3);
     sum = plus_input(c, sum, 4) +
-          c.broadcaster().fit(skip.rank() == 2 ? ops::unsqueeze(ops::unsqueeze(skip, 1), 1) : skip, sum.shape());
+          c.broadcaster().fit(skip.rank() == 2 ? ops::unsqueeze(ops::unsqueeze(skip, 1), 1) : skip,
+                              sum.shape());
   }
   const int64_t groups = c.integer("groups");
   require(groups > 0, "groups must be positive, not {}", groups);
   const int channels = is_channels_last ? 3 : 1;
-  const Value normal = ops::group_norm(ops::move_axis(sum, channels, 1), groups, c.value(1), c.value(2), c.real("epsilon", 1e-5F)).result;
+  const Value normal = ops::group_norm(ops::move_axis(sum, channels, 1), groups, c.value(1), c.value(2),
+                                       c.real("epsilon", 1e-5F))
+                           .result;
   const int64_t activation = c.integer("activation");
   require(activation == 0 || activation == 1, "activation must be 0 or 1, not {}", activation);
   const Value y = ops::move_axis(activation == 1 ? ops::silu(normal) : normal, 1, channels);
@@ -134,10 +144,12 @@ constexpr Lowering microsoft_table[] = {
     {"com.microsoft.FastGelu", lower_biased<ops::gelu_tanh>},
     {"com.microsoft.BiasSplitGelu", lower_biased<times_gelu_of_second_half>},
     {"com.microsoft.QuickGelu", lower_quick_gelu},
-    {"com.microsoft.BiasAdd", [](OnnxCall& c) { return in_input_type(c, plus_input(c, plus_input(c, float_input(c), 1), 2)); }},
+    {"com.microsoft.BiasAdd",
+     [](OnnxCall& c) { return in_input_type(c, plus_input(c, plus_input(c, float_input(c), 1), 2)); }},
     {"com.microsoft.GemmFastGelu",
      [](OnnxCall& c) {
-       return in_input_type(c, ops::gelu_tanh(plus_input(c, broadcast_matmul(c, float_input(c), float_input(c, 1)), 2)));
+       return in_input_type(
+           c, ops::gelu_tanh(plus_input(c, broadcast_matmul(c, float_input(c), float_input(c, 1)), 2)));
      }},
     {"com.microsoft.FusedMatMul com.microsoft.TransposeMatMul", lower_fused_matmul},
     {"com.microsoft.FusedGemm", lower_fused_gemm},

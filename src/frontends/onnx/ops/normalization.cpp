@@ -98,7 +98,8 @@ Results lower_group_norm(OnnxCall& c) {
 Results lower_lrn(OnnxCall& c) {
   const int64_t size = c.integer("size");
   require(size > 0 && size <= INT32_MAX, "size cannot be {}", size);
-  return ops::local_response_norm(norm_input(c, 2), size, c.real("alpha", 1e-4F), c.real("beta", 0.75), c.real("bias", 1));
+  return ops::local_response_norm(norm_input(c, 2), size, c.real("alpha", 1e-4F), c.real("beta", 0.75),
+                                  c.real("bias", 1));
 }
 
 Results lower_lp_norm(OnnxCall& c) {

@@ -38,7 +38,7 @@ ResampledAxis axis_by_constant_scale(OnnxCall& c, Value x, int axis, double scal
   require(scale > 0 && std::isfinite(scale), "a scale must be positive, not {}", scale);
   const Value factor = c.builder().fill({DType::f32}, scale);
   if (scale == std::floor(scale) && scale <= INT32_MAX)
-    return {axis, x.extent(axis) * std::llround(scale), factor, std::llround(scale)};
+    return {axis, x.extent(axis) * std::llround(scale), factor, scale == 1};
   if (const std::optional<Size> size = extent_by_fraction(x.extent(axis), scale))
     return {axis, *size, factor};
   return {axis, resized_extent(c, ops::size_as(c.builder(), x.extent(axis), DType::f32) * factor), factor};
@@ -78,9 +78,7 @@ std::vector<ResampledAxis> axes_by_sizes(OnnxCall& c, Value x, const std::vector
   std::vector<ResampledAxis> resampled;
   for (size_t i = 0; i < axes.size(); ++i) {
     const Size& extent = x.extent(axes[i]);
-    resampled.push_back({axes[i], sizes[i], real(sizes[i]) / real(extent)});
-    const std::optional<Size> times = ir::exact_quotient(sizes[i], extent);
-    if (times && times->is_static()) resampled.back().times = times->value();
+    resampled.push_back({axes[i], sizes[i], real(sizes[i]) / real(extent), sizes[i] == extent});
   }
 
   const auto shared = c.named<std::optional<ir::ScalarOp>>(

@@ -48,8 +48,10 @@ Results deformable_convolution(AtenCall& c) {
       {weight.extent(2).value(), c.integer("stride_h"), c.integer("dilation_h"), c.integer("pad_h")},
       {weight.extent(3).value(), c.integer("stride_w"), c.integer("dilation_w"), c.integer("pad_w")}};
   c.ignore({"mask"});  // Without `use_mask`, it is a placeholder.
-  return ops::convolve_deformed({c.value("input"), weight, c.optional_value("bias"), slides, c.integer("groups")},
-      {c.value("offset"), c.flag("use_mask") ? c.optional_value("mask") : std::nullopt, c.integer("offset_groups")});
+  return ops::convolve_deformed(
+      {c.value("input"), weight, c.optional_value("bias"), slides, c.integer("groups")},
+      {c.value("offset"), c.flag("use_mask") ? c.optional_value("mask") : std::nullopt,
+       c.integer("offset_groups")});
 }
 
 constexpr Lowering convolution_table[] = {
