@@ -49,9 +49,22 @@ def test_attention(seed):
         n = 1 if batch == 1 else n
         fresh = [random(n, new, width) for width in (16, 8, 6)]
         seen = new + old * (cache == past)
-        return [*fresh, random(n, 2, old, 4), random(n, 2, old, 3), random(n, 1, new, seen), np.arange(new - n, new)]
+        return [
+            *fresh,
+            random(n, 2, old, 4),
+            random(n, 2, old, 3),
+            random(n, 1, new, seen),
+            np.arange(new - n, new),
+        ]
 
-    check(g.model(*outputs), call(2, 5, 0), call(2, 3, 4), call(1, 1, 6), run=interpreted, reference=reference_evaluator)
+    check(
+        g.model(*outputs),
+        call(2, 5, 0),
+        call(2, 3, 4),
+        call(1, 1, 6),
+        run=interpreted,
+        reference=reference_evaluator,
+    )
 
 
 @pytest.mark.parametrize("run", RUNS)
@@ -64,22 +77,40 @@ def test_fused_attention_with_each_kind_of_mask(filter_value, run):
     bounds = g.Concat(ends, g.Div(ends, int32(2)), axis=0)
     outputs = []
     for causal in (0, 1):
-        for mask, added in [(None, None), (None, bias), (keys, None), (pairs, bias), (ends, None), (bounds, None)]:
+        for mask, added in [
+            (None, None),
+            (None, bias),
+            (keys, None),
+            (pairs, bias),
+            (ends, None),
+            (bounds, None),
+        ]:
             attributes = {"num_heads": 2, "unidirectional": causal, "mask_filter_value": filter_value}
-            outputs += microsoft(g, "Attention", x, random(8, 24) / 3, random(24), mask, past, added, outputs=2, **attributes)
+            outputs += microsoft(
+                g, "Attention", x, random(8, 24) / 3, random(24), mask, past, added, outputs=2, **attributes
+            )
 
     def call(new, old):
         visible = int32(random(3, new, old + new) > 0)
         visible[0] = 0  # A query that sees only padding.
         visible[1, :, 0] = 0  # And one whose only keys are later ones.
-        return [random(3, new, 8), random(2, 3, 2, old, 4), visible[:, 0], visible, int32([0, 1, old + new]), random(1, 2, new, old + new)]
+        return [
+            random(3, new, 8),
+            random(2, 3, 2, old, 4),
+            visible[:, 0],
+            visible,
+            int32([0, 1, old + new]),
+            random(1, 2, new, old + new),
+        ]
 
     check(g.model(*outputs), call(4, 0), call(3, 2), call(1, 3), run=run, atol=1e-4)
 
 
 def test_multi_head_attention():
     g = Graph()
-    q, k, v = (g.input("float32", ["batch", length, width]) for length, width in [("n", 8), ("m", 8), ("m", 6)])
+    q, k, v = (
+        g.input("float32", ["batch", length, width]) for length, width in [("n", 8), ("m", 8), ("m", 6)]
+    )
     past, mask = g.input("float32", ["batch", 2, "past", 4]), g.input("int32", ["batch", "m"])
 
     def attend(*inputs, **attributes):
@@ -92,7 +123,13 @@ def test_multi_head_attention():
         microsoft(g, "Attention", q, random(8, 22), random(22), num_heads=2, qkv_hidden_sizes=[8, 8, 6]),
     ]
     calls = [
-        [random(2, n, 8), random(2, m, 8, seed=1), random(2, m, 6), random(2, 2, old, 4), int32(random(2, m) > 0)]
+        [
+            random(2, n, 8),
+            random(2, m, 8, seed=1),
+            random(2, m, 6),
+            random(2, 2, old, 4),
+            int32(random(2, m) > 0),
+        ]
         for n, m, old in [(3, 5, 2), (1, 1, 4)]
     ]
     check(g.model(*outputs), *calls, run=interpreted)
@@ -107,11 +144,17 @@ def group_query_model(draw, batch):
     total = g.Cast(g.Gather(g.Shape(mask), 1), to=onnx.TensorProto.INT32)
     fresh = draw.choice([[x, None, None], g.Split(x, [64, 32, 32], axis=2, outputs=3)])
     attributes = {"local_window_size": draw.choice([-1, 2]), "softcap": draw.choice([0.0, 0.0, 2.0])}
-    attributes |= {"do_rotary": draw.randrange(2), "rotary_interleaved": draw.randrange(2), "scale": draw.choice([0.0, 0.4])}
+    attributes |= {
+        "do_rotary": draw.randrange(2),
+        "rotary_interleaved": draw.randrange(2),
+        "scale": draw.choice([0.0, 0.4]),
+    }
     tables = [random(20, 8), random(20, 8, seed=1)] if attributes["do_rotary"] else [None, None]
     sinks = draw.choice([None, None, random(4)])
     inputs = [*fresh, past, g.Neg(past), last, total, *tables, None, None, sinks]
-    return g.model(*microsoft(g, "GroupQueryAttention", *inputs, num_heads=4, kv_num_heads=2, outputs=3, **attributes))
+    return g.model(
+        *microsoft(g, "GroupQueryAttention", *inputs, num_heads=4, kv_num_heads=2, outputs=3, **attributes)
+    )
 
 
 def group_query_calls(batch):
@@ -120,7 +163,9 @@ def group_query_calls(batch):
     for new, lengths, held in steps:
         lengths = np.array(lengths[: 1 if batch == 1 else 2])
         mask = (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
-        past = random(len(lengths), 2, held, 16) * (np.arange(held) < lengths[:, None] - new)[:, None, :, None]
+        past = (
+            random(len(lengths), 2, held, 16) * (np.arange(held) < lengths[:, None] - new)[:, None, :, None]
+        )
         yield [random(len(lengths), new, 128) / 2, mask, past]
 
 
@@ -160,7 +205,10 @@ def test_fused_elementwise_layers_and_norms():
     skip, scale, bias = g.Sin(x), random(8), random(8, seed=1)
     outputs = [microsoft(g, name, x, bias) for name in ("BiasGelu", "FastGelu")]
     outputs += [microsoft(g, name, x) for name in ("Gelu", "FastGelu", "QuickGelu")]
-    for name, rest in [("SkipLayerNormalization", [bias, -bias]), ("SkipSimplifiedLayerNormalization", [bias])]:
+    for name, rest in [
+        ("SkipLayerNormalization", [bias, -bias]),
+        ("SkipSimplifiedLayerNormalization", [bias]),
+    ]:
         outputs += microsoft(g, name, x, skip, scale, *rest, epsilon=0.01, outputs=4)[::3]
         g.nodes[-1].output[1:3] = ["", ""]
     tables = [random(5, 8), random(7, 8), random(6, 8), scale, bias]
@@ -176,9 +224,29 @@ def test_fused_products():
     outputs = [
         microsoft(g, "FusedMatMul", x, x, transA=1, alpha=0.5),
         microsoft(g, "FusedMatMul", x, g.Sin(x), transB=1, transBatchA=1, transBatchB=1),
-        microsoft(g, "FusedGemm", rows, random(5, 4), random(5), transB=1, activation="LeakyRelu", activation_alpha=0.2),
-        microsoft(g, "FusedConv", x, random(3, 3, 1, 1), random(3), x, activation="Clip", activation_params=[-1.0, 0.5]),
-        microsoft(g, "FusedConv", x, random(2, 3, 1, 2), activation="HardSigmoid", activation_params=[0.3, 0.4]),
+        microsoft(
+            g,
+            "FusedGemm",
+            rows,
+            random(5, 4),
+            random(5),
+            transB=1,
+            activation="LeakyRelu",
+            activation_alpha=0.2,
+        ),
+        microsoft(
+            g,
+            "FusedConv",
+            x,
+            random(3, 3, 1, 1),
+            random(3),
+            x,
+            activation="Clip",
+            activation_params=[-1.0, 0.5],
+        ),
+        microsoft(
+            g, "FusedConv", x, random(2, 3, 1, 2), activation="HardSigmoid", activation_params=[0.3, 0.4]
+        ),
     ]
     check(g.model(*outputs), [random(3, 3, 2, 4)], run=interpreted)
 
@@ -199,12 +267,16 @@ def test_operators_that_onnx_runtime_has_only_for_gpus():
         first, last = [0, 3, 1, 2], [0, 2, 3, 1]
         total = g.Sum(x, bias, skip)
         left, right = g.Split(g.Add(x, bias), [2, 2], axis=3, outputs=2)
-        normal = g.Transpose(g.GroupNormalization(g.Transpose(total, perm=first), scale, bias, num_groups=2), perm=last)
+        normal = g.Transpose(
+            g.GroupNormalization(g.Transpose(total, perm=first), scale, bias, num_groups=2), perm=last
+        )
         return g.model(
             total,
             g.Mul(left, g.Gelu(right)),
             g.Gelu(g.Add(g.MatMul(x, random(4, 4)), bias), approximate="tanh"),
-            g.Transpose(g.Conv(g.Transpose(x, perm=first), weight.transpose(first), pads=[1, 0, 0, 0]), perm=last),
+            g.Transpose(
+                g.Conv(g.Transpose(x, perm=first), weight.transpose(first), pads=[1, 0, 0, 0]), perm=last
+            ),
             g.Mul(normal, g.Sigmoid(normal)),
         )
 

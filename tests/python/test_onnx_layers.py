@@ -24,7 +24,8 @@ def image_input(g, channels, axes):
 def images(draw, channels, axes, least):
     """Calls of several sizes."""
     return [
-        [random(batch, channels, *(draw.randint(least, least + 4) for _ in range(axes)))] for batch in (1, 2, 1)
+        [random(batch, channels, *(draw.randint(least, least + 4) for _ in range(axes)))]
+        for batch in (1, 2, 1)
     ]
 
 
@@ -122,12 +123,16 @@ def test_resize(seed):
     for mode in ("nearest", "nearest", "linear", "cubic"):
         attributes = {"mode": mode, "coordinate_transformation_mode": draw.choice(COORDINATES)}
         if mode == "nearest":
-            attributes["nearest_mode"] = draw.choice(["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+            attributes["nearest_mode"] = draw.choice(
+                ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+            )
         if mode == "cubic":
             attributes |= {"cubic_coeff_a": draw.choice([-0.5, -0.75]), "exclude_outside": draw.randrange(2)}
         outputs.append(g.Resize(x, None, floats(1, 1, *draw.choices(SCALES, k=2)), **attributes))
         outputs.append(g.Resize(x, None, None, g.Shape(other), **attributes))
-    calls = [[x, random(len(x), 2, draw.randint(1, 14), draw.randint(1, 14))] for [x] in images(draw, 2, 2, 6)]
+    calls = [
+        [x, random(len(x), 2, draw.randint(1, 14), draw.randint(1, 14))] for [x] in images(draw, 2, 2, 6)
+    ]
     check(g.model(*outputs), *calls, run=interpreted)
 
 
@@ -159,7 +164,9 @@ def test_resize_in_old_opsets(opset):
         if opset == 7:
             return g.Upsample(x, scales=scales.tolist(), mode=mode)
         if opset == 11:
-            return g.Resize(x, floats(), scales, mode=mode, coordinate_transformation_mode="tf_half_pixel_for_nn")
+            return g.Resize(
+                x, floats(), scales, mode=mode, coordinate_transformation_mode="tf_half_pixel_for_nn"
+            )
         return g.node("Upsample" if opset == 9 else "Resize", x, scales, mode=mode)
 
     scales = [floats(1, 1, 2, 1.5)] + [floats(1, 1, 0.6, 3)] * (opset >= 10)
@@ -177,7 +184,10 @@ def test_resize_by_scales_that_arrive_or_come_from_shapes():
     ]
     poisoned = random(2, 2, 5, 3)
     poisoned[1] = np.nan  # The other image must not see it.
-    calls = [[poisoned, random(9, 7), floats(1, 1, 2, 1.5)], [random(1, 2, 7, 8), random(3, 8), floats(1, 1, 0.5, 1)]]
+    calls = [
+        [poisoned, random(9, 7), floats(1, 1, 2, 1.5)],
+        [random(1, 2, 7, 8), random(3, 8), floats(1, 1, 0.5, 1)],
+    ]
     check(g.model(*outputs), *calls, run=interpreted)
 
 
@@ -191,7 +201,10 @@ def test_resized_sizes_round_as_float32_does():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_recurrent_layers(seed):
     draw = seeded.Random(seed)
-    g, (name, gates, functions) = Graph(draw.choice([7, 14, 22])), [("LSTM", 4, 3), ("GRU", 3, 2), ("RNN", 1, 1)][seed % 3]
+    g, (name, gates, functions) = (
+        Graph(draw.choice([7, 14, 22])),
+        [("LSTM", 4, 3), ("GRU", 3, 2), ("RNN", 1, 1)][seed % 3],
+    )
     attributes = {"direction": draw.choice(["forward", "reverse", "bidirectional"]), "hidden_size": 3}
     count = 2 if attributes["direction"] == "bidirectional" else 1
     x, lengths = g.input("float32", ["time", "batch", 4]), g.input("int32", ["batch"])
@@ -205,7 +218,9 @@ def test_recurrent_layers(seed):
     if draw.random() < 0.3:
         attributes["clip"] = 0.7
     if draw.random() < 0.4:
-        attributes["activations"] = draw.choices(["Sigmoid", "Tanh", "Softsign", "HardSigmoid"], k=count * functions)
+        attributes["activations"] = draw.choices(
+            ["Sigmoid", "Tanh", "Softsign", "HardSigmoid"], k=count * functions
+        )
         attributes |= {"activation_alpha": [0.3] * 6, "activation_beta": [0.4] * 6}
     weights = random(count, gates * 3, 4), random(count, gates * 3, 3, seed=1)
     given = [each if draw.random() < 0.7 else None for each in optional]
@@ -238,7 +253,10 @@ def test_norms():
 def test_norms_of_old_opsets():
     g = Graph(7)
     x, parameters = g.input("float32", ["n", 3, 4]), [abs(random(3, 4, seed=i)) for i in range(4)]
-    outputs = g.BatchNormalization(x, *parameters, spatial=0), g.LayerNormalization(x, *parameters[:2], axis=1)
+    outputs = (
+        g.BatchNormalization(x, *parameters, spatial=0),
+        g.LayerNormalization(x, *parameters[:2], axis=1),
+    )
     check(g.model(*outputs), [random(2, 3, 4)], run=interpreted)
 
 
@@ -261,7 +279,14 @@ def detection_model():
 def test_non_max_suppression(run):
     calls = [
         [boxes(images, count), random(images, 3, count).round(1), np.array([most]), floats(least)]
-        for images, count, most, least in [(2, 40, 99, 0), (1, 30, 3, -9), (1, 9, 0, 0), (2, 9, 5, 9), (1, 1, 1, -9), (1, 0, 4, 0)]
+        for images, count, most, least in [
+            (2, 40, 99, 0),
+            (1, 30, 3, -9),
+            (1, 9, 0, 0),
+            (2, 9, 5, 9),
+            (1, 1, 1, -9),
+            (1, 0, 4, 0),
+        ]
     ]
     check(detection_model(), *calls, run=run)
 
@@ -278,7 +303,9 @@ def test_regions(opset, run):
         for mode, samples in [("avg", 0), ("max", 0), ("max", 2)]
     ]
     outputs.append(g.MaxRoiPool(x, regions, pooled_shape=[2, 3], spatial_scale=0.5))
-    given = floats([0, 1, 2, 13, 9], [1, -7, -3, 5, 30], [1, 4, 4, 4, 4], [0, 40, 40, 50, 50], [1, 0.5, 3, 7.2, 11])
+    given = floats(
+        [0, 1, 2, 13, 9], [1, -7, -3, 5, 30], [1, 4, 4, 4, 4], [0, 40, 40, 50, 50], [1, 0.5, 3, 7.2, 11]
+    )
     check(g.model(*outputs), [random(2, 3, 6, 7), given], [random(2, 3, 1, 2), given[:1]], run=run)
 
 

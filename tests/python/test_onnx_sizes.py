@@ -139,6 +139,13 @@ def test_sizes_that_are_one_at_run_time_broadcast(run, seed, count):
     check(model, *(call(*sizes) for sizes in [(3, 19), (2, 2), (0, 3), (4, 0)] * 4), run=run)
 
 
+def test_the_last_row_of_a_strided_slice_broadcasts():
+    g = Graph()
+    rows = g.Slice(g.input("float32", ["n", 3]), [0], [INT64.max], [0], [2])
+    model = g.model(g.Div(rows, g.Slice(rows, [-1], [INT64.max], [0])))
+    check(model, *([random(n, 3)] for n in (0, 1, 2, 9)), run=interpreted)
+
+
 def test_sizes_that_do_not_broadcast_are_an_error():
     g = Graph()
     run = interpreted(g.model(g.Add(g.input("float32", ["a"]), g.input("float32", ["b"]))))

@@ -54,7 +54,7 @@ std::vector<Size> Broadcaster::parts_of(const Size& size) const {
 }
 
 bool Broadcaster::may_stretch(const Size& size, const Size& other) const {
-  return size != other && (parts_.contains(size) || is_one_alone(size, other));
+  return size != other && (size.range().max <= 1 || parts_.contains(size) || is_one_alone(size, other));
 }
 
 Size Broadcaster::common_size(const Size& a, const Size& b) {
@@ -104,7 +104,7 @@ ops::Value Broadcaster::stretch(ops::Value x, const ir::Shape& shape) const {
     if (extent.is_static() || wanted == 1 || !may_stretch(extent, wanted)) continue;
     const Size is_one = equal(extent, 1);
     x.builder().guard(max(is_one, equal(extent, wanted)), fmt::format("{} is 1 or {}", extent, wanted));
-    access.strides[axis] = access.strides[axis] * (1 - is_one);
+    access.strides[axis] = extent.range().max <= 1 ? 0 : access.strides[axis] * (1 - is_one);
     stretched[axis] = wanted;
   }
   return ops::broadcast_to(stretched == x.shape() ? x : ops::view(x, stretched, access), shape);
