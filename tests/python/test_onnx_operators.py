@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from exhaustive import sampled
 from onnx_models import Graph, check, compiled, interpreted, random, reference_evaluator
 
 import wootz
 
 INT64 = np.iinfo(np.int64)
+both_ways = pytest.mark.parametrize("run", sampled([interpreted, compiled], quick=[interpreted]))
 
 
 def assert_outputs(outputs, *expected):
@@ -61,7 +63,8 @@ def test_softmax_means_what_its_opset_says(opset, share):
     assert_outputs(interpreted(model)([np.zeros((1, 2, 2), "float32")]), np.full((1, 2, 2), share))
 
 
-def test_attributes_of_old_opsets():
+@both_ways
+def test_attributes_of_old_opsets(run):
     g = Graph(opset=9)
     x = g.input("float32", ["n", 1, 6])
     model = g.model(
@@ -75,10 +78,11 @@ def test_attributes_of_old_opsets():
         *g.Split(x, split=[2, 4], axis=2, outputs=2),
         *g.TopK(x, k=2, outputs=2),
     )
-    check(model, [random(3, 1, 6)], [random(1, 1, 6)], run=interpreted)
+    check(model, [random(3, 1, 6)], [random(1, 1, 6)], run=run)
 
 
-def test_rarer_operators_take_any_size():
+@both_ways
+def test_rarer_operators_take_any_size(run):
     g = Graph(opset=24)
     x = g.input("float32", ["n", "n"])
     whole = g.Cast(x, to=7)
@@ -94,7 +98,7 @@ def test_rarer_operators_take_any_size():
         g.Pad(x, [0, 1, 0, 2], g.ReduceMax(x, keepdims=0)),
         *g.Unique(whole, sorted=0, outputs=4),
     )
-    check(model, *([random(n, n) * 2] for n in (1, 3, 6)), run=interpreted)
+    check(model, *([random(n, n) * 2] for n in (1, 3, 6)), run=run)
 
 
 def test_wrapping_goes_round_as_often_as_it_takes():
@@ -103,12 +107,13 @@ def test_wrapping_goes_round_as_often_as_it_takes():
     assert_outputs(interpreted(model)([x]), np.pad(x, [(5, 0), (1, 8)], "wrap"))
 
 
-def test_grouped_matmul_with_an_unused_group_and_no_rows():
+@both_ways
+def test_grouped_matmul_with_an_unused_group_and_no_rows(run):
     g = Graph(opset=29)
     x, chosen = g.input("float32", ["m", 4]), g.input("int64", ["m", 2])
     model = g.model(g.GroupedMatMul(x, random(3, 5, 4), chosen, random(3, 5), transB=1))
     calls = [random(3, 4), [[2, 0], [0, 0], [2, 2]]], [random(0, 4), np.zeros((0, 2), "int64")]
-    check(model, *calls, run=interpreted, reference=reference_evaluator)
+    check(model, *calls, run=run, reference=reference_evaluator)
 
 
 def test_an_index_out_of_range_is_an_error():

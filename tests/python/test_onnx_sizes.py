@@ -235,6 +235,12 @@ def test_a_size_that_depends_on_data_is_measured_once():
     assert str(imported(model)).count("= measure") == 1
 
 
+def test_sizes_that_are_measured_with_a_sign_can_be_multiplied():
+    g = Graph()
+    padded = g.Pad(g.input("float32", [2, 3]), g.input("int64", [4]))
+    check(g.model(g.Reshape(padded, [-1])), [counting(2, 3), [1, -1, 2, 3]])
+
+
 def test_a_formula_that_doubles_at_each_node_does_not_take_forever():
     g = Graph()
     x = g.input("float32", ["n"])

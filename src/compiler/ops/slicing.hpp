@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "compiler/ops/layout.hpp"
 
 // The sizes of slices and reshapes whose arguments leave something open.

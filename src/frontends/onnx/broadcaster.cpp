@@ -1,35 +1,15 @@
 #include "frontends/onnx/broadcaster.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "compiler/ops/shape.hpp"
+#include "frontends/onnx/size_formula.hpp"
 
 namespace wootz::onnx {
 namespace {
 
 using ir::Size;
-
-struct Ingredients {
-  std::map<std::string, ir::Range> symbols;
-  int operations = 0;
-  bool divides = false;
-
-  explicit Ingredients(const Size& size) { add(size); }
-
-  void add(const Size& size) {
-    for (const ir::Term& term : size.terms()) {
-      for (const auto& factor : term.factors) {
-        if (!factor->symbol.empty()) {
-          symbols.emplace(factor->symbol, factor->range);
-          continue;
-        }
-        ++operations;
-        divides = divides || factor->op == SizeOp::floor_divide;
-        add(factor->a);
-        add(factor->b);
-      }
-    }
-  }
-};
 
 // Whether `size` is 1 for some small value of its one symbol, while `other` need not be.
 bool is_one_alone(const Size& size, const Size& other) {

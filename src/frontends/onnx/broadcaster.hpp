@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "compiler/ops/builder.hpp"
 
 namespace wootz::onnx {

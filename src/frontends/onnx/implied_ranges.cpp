@@ -1,9 +1,11 @@
 #include "frontends/onnx/implied_ranges.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/error.hpp"
 #include "compiler/ir/input_symbols.hpp"
+#include "frontends/onnx/size_formula.hpp"
 
 namespace wootz::onnx {
 namespace {
@@ -13,16 +15,6 @@ using ir::Size;
 
 // A higher bound would simplify nothing, and would only be taken for the size of a real call.
 constexpr int64_t highest_useful_bound = 1 << 20;
-
-void add_symbols_of(const Size& size, std::set<std::string>& symbols) {
-  for (const ir::Term& term : size.terms()) {
-    for (const auto& factor : term.factors) {
-      if (!factor->symbol.empty()) symbols.insert(factor->symbol);
-      add_symbols_of(factor->a, symbols);
-      add_symbols_of(factor->b, symbols);
-    }
-  }
-}
 
 Size with_symbol_replaced(const Size& size, const std::string& symbol, const Size& replacement) {
   const auto replaced = [&](const Size& part) { return with_symbol_replaced(part, symbol, replacement); };
@@ -80,9 +72,7 @@ DimensionRanges implied_ranges(const ir::Graph& graph) {
   for (const ir::InputSymbol& input : ir::input_symbols(graph)) ranges[input.form.symbol] = input.form.range;
   DimensionRanges narrowed;
   for (const ir::Guard& guard : graph.guards) {
-    std::set<std::string> symbols;
-    add_symbols_of(guard.condition, symbols);
-    for (const std::string& symbol : symbols) {
+    for (const auto& [symbol, declared] : Ingredients(guard.condition).symbols) {
       const auto found = ranges.find(symbol);
       if (found == ranges.end() || found->second.min == found->second.max) continue;
       const Range before = found->second;

@@ -53,6 +53,15 @@ bool mentions_symbol(const Size& size, const std::string& symbol) {
   });
 }
 
+// A symbol is never negative, so it is the number plus a shift. The min() keeps that from being multiplied
+// out in a product of such sizes, whose terms would overflow.
+Size measure_signed(ops::Value number) {
+  constexpr int64_t shift = limits::tensor_elements;
+  const ops::Value limit = number.builder().fill_integer(number.type(), shift);
+  const ops::Value shifted = ops::maximum(ops::minimum(number, limit), -limit) + limit;
+  return ir::min(ops::measure(shifted, {0, 2 * shift}) - shift, shift - 1);
+}
+
 }  // namespace
 
 const KnownValues::Known& KnownValues::known(NodeId id) {
@@ -229,15 +238,9 @@ std::vector<Size> KnownValues::sizes(ops::Value x, ir::Range range) {
     }
     const auto [id, index] = std::get<Place>(element);
     const ops::Value source(builder_, id);
-    ops::Value number =
+    const ops::Value number =
         ops::convert(ops::pick(ops::reshape(source, {count_of(source.type())}), 0, index), DType::i64);
-    // A symbol is never negative.
-    const int64_t shift = range.min < 0 ? limits::tensor_elements : 0;
-    if (shift > 0) {
-      const ops::Value limit = builder_.fill_integer(number.type(), shift);
-      number = ops::maximum(ops::minimum(number, limit), -limit) + limit;
-    }
-    sizes.push_back(ops::measure(number, shift > 0 ? ir::Range{0, 2 * shift} : range) - shift);
+    sizes.push_back(range.min < 0 ? measure_signed(number) : ops::measure(number, range));
     measured_.emplace(Place(id, index), sizes.back());
   }
   return sizes;

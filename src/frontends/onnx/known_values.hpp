@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "compiler/ops/builder.hpp"
 #include "frontends/onnx/size_formula.hpp"

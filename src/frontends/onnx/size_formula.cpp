@@ -1,5 +1,7 @@
 #include "frontends/onnx/size_formula.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -123,6 +125,21 @@ std::optional<Formula> held_in(DType dtype, Formula x) {
 }
 
 }  // namespace
+
+void Ingredients::add(const Size& size) {
+  for (const ir::Term& term : size.terms()) {
+    for (const auto& factor : term.factors) {
+      if (!factor->symbol.empty()) {
+        symbols.emplace(factor->symbol, factor->range);
+        continue;
+      }
+      ++operations;
+      divides = divides || factor->op == SizeOp::floor_divide;
+      add(factor->a);
+      add(factor->b);
+    }
+  }
+}
 
 bool is_too_long(const Size& size) {
   int budget = limits::formula_factors;

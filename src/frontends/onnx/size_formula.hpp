@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "compiler/ir/op.hpp"
@@ -18,6 +19,18 @@ struct Formula {
   std::vector<ir::Size> conditions = {};
 
   bool is_whole() const { return denominator == 1; }
+};
+
+// What a size is made of.
+struct Ingredients {
+  explicit Ingredients(const ir::Size& size) { add(size); }
+
+  std::map<std::string, ir::Range> symbols;
+  int operations = 0;  // That are no sums or products.
+  bool divides = false;
+
+ private:
+  void add(const ir::Size& size);
 };
 
 // A formula that uses a size twice doubles with each node, and all work on it would.

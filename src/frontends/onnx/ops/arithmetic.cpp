@@ -1,4 +1,8 @@
 #include "compiler/ops/arithmetic.hpp"
+
+#include <cmath>
+#include <limits>
+
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/bits.hpp"
 #include "compiler/ops/elementary.hpp"

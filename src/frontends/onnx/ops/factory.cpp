@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/ops/arithmetic.hpp"
 #include "frontends/onnx/ops/elementwise.hpp"

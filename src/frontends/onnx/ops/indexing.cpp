@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "base/joined.hpp"
 #include "compiler/ir/access.hpp"
 #include "compiler/ops/scatter.hpp"

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "compiler/ops/bits.hpp"
 #include "frontends/onnx/ops/elementwise.hpp"
 #include "frontends/onnx/ops/movement.hpp"

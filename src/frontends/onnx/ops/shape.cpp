@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <utility>
+
 #include "base/limits.hpp"
 #include "compiler/ops/arrangement.hpp"
 #include "compiler/ops/patch.hpp"
