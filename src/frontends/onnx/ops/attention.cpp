@@ -2,6 +2,7 @@
 
 #include "compiler/ops/linear_recurrence.hpp"
 #include "compiler/ops/rope.hpp"
+#include "frontends/onnx/body.hpp"
 
 namespace wootz::onnx {
 namespace {
@@ -77,14 +78,9 @@ Results lower_attention(OnnxCall& c) {
 // A graph that changes the scores or the weights, which it takes whole.
 Value through_modifier(OnnxCall& c, OnnxCall::Name name, Value x) {
   if (!c.has(name)) return x;
-  const GraphProto& graph = c.graph(name);
-  require(graph.inputs.size() == 1 && graph.outputs.size() == 1, "{} must take one tensor and give one",
-          name);
-  Scope scope{c.scope().opsets, &c.scope(), c.scope().attributes};
-  scope.define(graph.inputs[0].name, Tensor(x));
-  const std::vector<Entry> results = c.importer().import(graph, scope);
-  const auto* result = std::get_if<Tensor>(results.data());
-  if (result == nullptr) fail("{} must give a tensor", name);
+  const std::vector<Entry> results = GraphAttribute(c, name).import(c.importer(), {Tensor(x)});
+  const Tensor* result = results.size() == 1 ? std::get_if<Tensor>(results.data()) : nullptr;
+  if (result == nullptr) fail("{} must give one tensor", name);
   return c.broadcaster().stretch(ops::convert(result->value, x.dtype()), x.shape());
 }
 
