@@ -61,7 +61,7 @@ wootz_check_layers(
   compiler/ir compiler/ops compiler/fusion compiler/passes compiler/precision
   compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
   compiler compiler/emit
-  frontends/pt2 frontends/onnx frontends/trace frontends/llm
+  frontends/pt2 frontends/trace frontends/llm frontends/onnx
   inspect
   api/hub api/open api/session api/c api/cpp
   tools/serve tools/cli)
@@ -73,7 +73,7 @@ endif()
 if(WOOTZ_COMPILER)
   list(APPEND folders
     formats/zip formats/npy formats/safetensors formats/onnx compiler
-    frontends/pt2 frontends/onnx frontends/trace frontends/llm inspect
+    frontends/pt2 frontends/trace frontends/llm frontends/onnx inspect
     api/hub api/open api/session api/cpp tools/serve tools/cli)
 endif()
 foreach(folder IN LISTS folders)

@@ -9,6 +9,7 @@
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/ops/affine_quantization.hpp"
+#include "compiler/ops/window.hpp"
 #include "compiler/passes/constant_values.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/quantized_constants.hpp"
@@ -51,6 +52,7 @@ class CodeMover {
   // What is found on the way from a quantisation back to the codes that it comes from.
   struct Search {
     Chain quantization;
+    int visits_left = 128;
     bool takes_maximum = false;
     std::vector<std::pair<double, double>> samples;  // Each value that can be moved, with its new code.
   };
@@ -143,8 +145,7 @@ class CodeMover {
       return changes_no_code(codes, evaluated(search.quantization, codes)) ? std::optional(rewriter_[start])
                                                                            : std::nullopt;
     }
-    constexpr int deepest = 8;
-    const std::optional<Value> codes = quantized_first(search, start, deepest, false);
+    const std::optional<Value> codes = quantized_first(search, start, false);
     if (!codes || !search.takes_maximum) return codes;
     // A maximum may come after a function that keeps the order.
     if (std::ranges::any_of(search.samples, [](const auto& pair) { return std::isnan(pair.first); }))
@@ -156,20 +157,22 @@ class CodeMover {
 
   // The quantisation of a node that only moves dequantised codes, done before they are moved. `is_part` says
   // that only some of them are wanted, so that it would be more work to change them all.
-  std::optional<Value> quantized_first(Search& search, NodeId id, int depth, bool is_part) {
+  std::optional<Value> quantized_first(Search& search, NodeId id, bool is_part) {
     const Node& node = graph_[id];
-    const bool is_maximum = node.is<Reduce>() && node.as<Reduce>()->op == ScalarOp::max &&
-                            product(graph_[node.operands[0]].type.shape) != 0;
+    if (--search.visits_left < 0) return std::nullopt;
+    const auto* reduction = node.as<Reduce>();
+    const bool is_maximum =
+        reduction != nullptr && reduction->op == ScalarOp::max &&
+        product(spatial(graph_[node.operands[0]].type.shape, reduction->axes)).range().min > 0;
     const bool moves = node.is<View>() || node.is(ScalarOp::copy) || node.is<Pad>() || node.is<Concat>();
     if (!moves && !is_maximum) return requantized(search, id, is_part);
-    if (depth == 0) return std::nullopt;
     search.takes_maximum |= is_maximum;
 
     std::vector<Value> operands;
     for (const NodeId operand : node.operands) {
       const bool shrinks = node.is<View>() &&
                            estimate(product(node.type.shape)) < estimate(product(graph_[operand].type.shape));
-      const std::optional<Value> codes = quantized_first(search, operand, depth - 1, is_part || shrinks);
+      const std::optional<Value> codes = quantized_first(search, operand, is_part || shrinks);
       if (!codes) return std::nullopt;
       operands.push_back(*codes);
     }

@@ -286,6 +286,23 @@ constexpr std::pair<uint32_t, std::string_view> other_types[] = {
 
 }  // namespace
 
+void pack_row(const TensorType& type, std::span<const std::byte> row, int column, std::byte* panel) {
+  if (type.format.is_float()) return ir::pack_floats(type.format, row, column, panel);
+  ir::Block block;
+  for (size_t index = 0; index * type.block_bytes < row.size(); ++index) {
+    type.unpack(reinterpret_cast<const uint8_t*>(&row[index * type.block_bytes]), block);
+    ir::pack_block(type.format, block, static_cast<int64_t>(index), column, panel);
+  }
+}
+
+const TensorType* find_quantized_type(std::string_view name) {
+  const auto* found = std::ranges::find_if(types, [&](const TensorType& type) {
+    return type.unpack != nullptr &&
+           std::ranges::equal(type.name, name, {}, [](char c) { return std::tolower(c); });
+  });
+  return found == std::end(types) ? nullptr : found;
+}
+
 const TensorType& type_of(const Tensor& tensor) {
   std::string supported;
   for (const TensorType& type : types) {

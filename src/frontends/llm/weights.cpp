@@ -23,15 +23,6 @@ std::string shape_text(const std::vector<int64_t>& shape) {
   return to_string(ir::Shape(shape.begin(), shape.end()));
 }
 
-void pack_row(const TensorType& type, std::span<const std::byte> row, int column, std::byte* panel) {
-  if (type.format.is_float()) return ir::pack_floats(type.format, row, column, panel);
-  ir::Block block;
-  for (size_t index = 0; index * type.block_bytes < row.size(); ++index) {
-    type.unpack(reinterpret_cast<const uint8_t*>(&row[index * type.block_bytes]), block);
-    ir::pack_block(type.format, block, static_cast<int64_t>(index), column, panel);
-  }
-}
-
 // A task is one panel of one expert. Floats are quantised if the panels have another format.
 class Packer {
  public:

@@ -1,8 +1,9 @@
-// ONNX Runtime's operators for weights of 2, 4 or 8 bits, with a scale for each block.
+// Weights of a few bits, with a scale for each block: in ONNX Runtime's layouts, and in GGUF's.
 
 #include "base/joined.hpp"
 #include "compiler/ops/affine_quantization.hpp"
 #include "compiler/ops/quantized_matrix.hpp"
+#include "frontends/llm/tensor_types.hpp"
 #include "frontends/onnx/narrow_types.hpp"
 #include "frontends/onnx/ops/quantization.hpp"
 
@@ -124,7 +125,42 @@ Results gather_block_quantized(OnnxCall& c) {
   return select(reshape(exists, joined(exists.shape(), ir::Shape(table.rank() - axis - 1, 1))), slices, 0);
 }
 
+Results dequantize_packed(OnnxCall& c) {
+  const std::string name = c.text("format", "");
+  const llm::TensorType* type =
+      name.starts_with("gguf:") ? llm::find_quantized_type(name.substr(5)) : nullptr;
+  if (type == nullptr) fail("format='{}' is not supported", escaped(name));
+  const ElementType result = c.element_type("output_dtype", ElementType::float32);
+  require(is_native(result) && is_float(storage_dtype(result)), "it cannot give {}", result);
+  const std::vector<int64_t> sizes = c.integers("shape");
+  const int block = type->format.block_weights();
+  require(!sizes.empty() && std::ranges::min(sizes) >= 0 && sizes.back() % block == 0,
+          "its shape must end in a multiple of {}, and have no negative size", block);
+  const ir::Shape shape(sizes.begin(), sizes.end());
+  const Array payload = c.constant(0);
+  require(c.tensor(0).type == ElementType::uint8 &&
+              payload.element_count() == floor_divide(product(shape), block) * type->block_bytes,
+          "{} is not the bytes of a tensor of shape {} in {}", c.tensor(0).value.type(), shape, type->name);
+  if (payload.element_count() == 0) return c.builder().fill({storage_dtype(result), shape}, 0);
+
+  const int64_t depth = sizes.back();
+  const int64_t row_bytes = depth / block * type->block_bytes;
+  const int64_t rows = payload.element_count() / row_bytes;
+  const int64_t bytes = ir::panel_bytes(type->format, depth);
+  const Array panels = Array::allocate(DType::u8, {1, (rows + ir::panel_width - 1) / ir::panel_width, bytes});
+  std::ranges::fill(panels.mutable_elements<uint8_t>(), 0);
+  for (int64_t row = 0; row < rows; ++row) {
+    llm::pack_row(*type, payload.elements<std::byte>().subspan(row * row_bytes, row_bytes),
+                  static_cast<int>(row % ir::panel_width),
+                  panels.bytes.mutable_data() + row / ir::panel_width * bytes);
+  }
+  const ops::BlockMatrix matrix = {c.builder().constant(c.node().inputs[0], panels), type->format, rows,
+                                   depth};
+  return convert(reshape(block_rows(matrix, c.builder().iota({rows})), shape), storage_dtype(result));
+}
+
 constexpr Lowering block_quantized_table[] = {
+    {"DequantizePacked", dequantize_packed},
     {"com.microsoft.MatMulNBits", matmul_nbits},
     {"com.microsoft.GatherBlockQuantized", gather_block_quantized},
 };
