@@ -1,13 +1,13 @@
 """Attention of every kind, and the other operators that ONNX Runtime's optimiser leaves in transformers."""
 
 import random as seeded
+import re
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from exhaustive import sampled
-from onnx_models import Graph, check, compiled, interpreted, random, reference_evaluator
+from onnx_models import Graph, check, compiled, imported, interpreted, random, reference_evaluator
 
 SEEDS = sampled(range(40), quick=range(10))
 RUNS = sampled([interpreted, compiled], quick=[interpreted])
@@ -76,19 +76,16 @@ def test_fused_attention_with_each_kind_of_mask(filter_value, run):
     ends, bias = g.input("int32", ["batch"]), g.input("float32", [1, 2, "new", "all"])
     bounds = g.Concat(ends, g.Div(ends, int32(2)), axis=0)
     outputs = []
+    # ONNX Runtime takes no bias beside a past.
+    biased = g.Slice(bias, [0], g.Shape(x, start=1, end=2), [3])
     for causal in (0, 1):
-        for mask, added in [
-            (None, None),
-            (None, bias),
-            (keys, None),
-            (pairs, bias),
-            (ends, None),
-            (bounds, None),
-        ]:
-            attributes = {"num_heads": 2, "unidirectional": causal, "mask_filter_value": filter_value}
-            outputs += microsoft(
-                g, "Attention", x, random(8, 24) / 3, random(24), mask, past, added, outputs=2, **attributes
-            )
+        attributes = {"num_heads": 2, "unidirectional": causal, "mask_filter_value": filter_value}
+        layer = x, random(8, 24) / 3, random(24)
+        for mask in (None, keys, pairs, ends, bounds):
+            outputs += microsoft(g, "Attention", *layer, mask, past, outputs=2, **attributes)
+        outputs += [
+            microsoft(g, "Attention", *layer, mask, None, biased, **attributes) for mask in (None, ends)
+        ]
 
     def call(new, old):
         visible = int32(random(3, new, old + new) > 0)
@@ -97,7 +94,7 @@ def test_fused_attention_with_each_kind_of_mask(filter_value, run):
         return [
             random(3, new, 8),
             random(2, 3, 2, old, 4),
-            visible[:, 0],
+            visible[:, 0].copy(),
             visible,
             int32([0, 1, old + new]),
             random(1, 2, new, old + new),
@@ -117,7 +114,7 @@ def test_multi_head_attention():
         return microsoft(g, "MultiHeadAttention", *inputs, num_heads=2, **attributes)
 
     outputs = [
-        attend(q, k, v, random(22), mask, scale=0.3, mask_filter_value=-50.0),
+        *attend(q, k, v, random(22), mask, scale=0.3, mask_filter_value=-50.0, outputs=4),
         attend(q, past, g.Neg(past), random(24)),
         *attend(q, g.Neg(q), q, random(24), None, None, past, g.Neg(past), unidirectional=1, outputs=3),
         microsoft(g, "Attention", q, random(8, 22), random(22), num_heads=2, qkv_hidden_sizes=[8, 8, 6]),
@@ -132,7 +129,22 @@ def test_multi_head_attention():
         ]
         for n, m, old in [(3, 5, 2), (1, 1, 4)]
     ]
-    check(g.model(*outputs), *calls, run=interpreted)
+    model = g.model(*outputs)
+    model.graph.output[3].type.tensor_type.elem_type = onnx.TensorProto.FLOAT  # Nothing infers the scores'.
+    check(model, *calls, run=interpreted)
+
+
+def test_packed_inputs_of_multi_head_attention():
+    def model(packed):
+        g = Graph()
+        x = g.input("float32", ["batch", "n", 2, 3, 4])
+        parts = [g.Reshape(g.Gather(x, i, axis=3), [0, 0, 8]) for i in range(3)]
+        forms = [[x, None, None], [parts[0], g.Slice(x, [1], [3], [3]), None]] if packed else [parts] * 2
+        return g.model(
+            *(microsoft(g, "MultiHeadAttention", *form, random(24), num_heads=2) for form in forms)
+        )
+
+    check(model(False), [random(2, 3, 2, 3, 4)], run=lambda _: interpreted(model(True)))
 
 
 def group_query_model(draw, batch):
@@ -151,7 +163,10 @@ def group_query_model(draw, batch):
     }
     tables = [random(20, 8), random(20, 8, seed=1)] if attributes["do_rotary"] else [None, None]
     sinks = draw.choice([None, None, random(4)])
-    inputs = [*fresh, past, g.Neg(past), last, total, *tables, None, None, sinks]
+    positions = g.Cast(g.Greater(g.ReduceSum(x, [2], keepdims=0), 0.0), to=onnx.TensorProto.INT64)
+    bias = g.Mul(g.Unsqueeze(g.ReduceMax(x, [2]), [1]), g.Cast(g.Unsqueeze(g.CumSum(mask, 1), [1, 2]), to=1))
+    optional = [draw.choice([None, None, each]) for each in (positions, bias)]
+    inputs = [*fresh, past, g.Neg(past), last, total, *tables, *optional, sinks]
     return g.model(
         *microsoft(g, "GroupQueryAttention", *inputs, num_heads=4, kv_num_heads=2, outputs=3, **attributes)
     )
@@ -183,6 +198,23 @@ def test_group_query_attention_compiled_never_reads_unused_slots(batch):
     x, mask, past = calls[-1]
     run = compiled(model)
     assert np.array_equal(run([x, mask, np.where(past == 0, np.float32("nan"), past)])[0], run(calls[-1])[0])
+
+
+def test_attention_is_one_primitive_that_skips_the_keys_it_cannot_see():
+    def primitives(operator, *inputs, **attributes):
+        g = Graph(25)
+        x, past = g.input("float32", [1, 2, "new", 4]), g.input("float32", [1, 2, "past", 4])
+        given = [{"x": x, "past": past, "rows": g.Reshape(x, [1, -1, 8])}.get(name) for name in inputs]
+        return re.findall(
+            r"= (?:matmul|attention .*?(causal|ranged))",
+            str(imported(g.model(g.node(operator, *given, **attributes)))),
+        )
+
+    assert primitives("Attention", "x", "x", "x", is_causal=1) == ["causal"]
+    assert primitives("Attention", "x", "x", "x", None, "past", "past", is_causal=1) == ["ranged"]
+    assert primitives("Attention", "x", "x", "x", left_window_size=3) == ["ranged"]
+    fused = {"domain": "com.microsoft", "num_heads": 2, "unidirectional": 1}
+    assert primitives("MultiHeadAttention", "rows", "rows", "rows", **fused) == ["causal"]
 
 
 def test_rotary_embedding():

@@ -1,11 +1,13 @@
-"""ONNX's layers, against ONNX Runtime or the reference evaluator, with seeded attributes and symbolic sizes."""
+"""ONNX's layers with seeded attributes and symbolic sizes, against ONNX Runtime or ONNX's reference."""
 
 import random as seeded
 
 import numpy as np
+import onnx
 import pytest
 from exhaustive import sampled
 from onnx_models import Graph, check, compiled, interpreted, random, reference_evaluator
+from test_files import command
 
 import wootz
 
@@ -85,9 +87,11 @@ def test_pools(seed):
         drawn = window(draw, axes, dilates=opset >= since)
         return drawn | ({"ceil_mode": draw.randrange(2)} if opset >= since and "pads" in drawn else {})
 
+    average = attributes(19)
+    is_disputed = average.get("ceil_mode") and "dilations" in average
     outputs = [
         *g.MaxPool(x, outputs=2, storage_order=draw.randrange(2), **attributes(10)),
-        g.AveragePool(x, count_include_pad=draw.randrange(2), **attributes(19)),
+        g.AveragePool(x, count_include_pad=0 if is_disputed else draw.randrange(2), **average),
         g.LpPool(x, p=draw.randint(1, 3), **attributes(18)),
         g.GlobalMaxPool(x),
         g.GlobalAveragePool(x),
@@ -189,6 +193,22 @@ def test_resize_by_scales_that_arrive_or_come_from_shapes():
         [random(1, 2, 7, 8), random(3, 8), floats(1, 1, 0.5, 1)],
     ]
     check(g.model(*outputs), *calls, run=interpreted)
+
+
+def test_compiled_resizes_break_ties_as_onnx_runtime_does():
+    g = Graph()
+    x, other = g.input("float32", ["n"]), g.input("float32", ["m"])
+    modes = [
+        ("half_pixel", "round_prefer_floor"),
+        ("asymmetric", "round_prefer_ceil"),
+        ("asymmetric", "floor"),
+    ]
+    outputs = [
+        g.Resize(x, None, *target, coordinate_transformation_mode=coordinates, nearest_mode=rounding)
+        for coordinates, rounding in modes
+        for target in ([floats(1.2)], [floats(0.7)], [floats(3)], [None, g.Shape(other)])
+    ]
+    check(g.model(*outputs), *([random(n), random(m)] for n in range(10, 60, 3) for m in range(5, 90, 7)))
 
 
 def test_resized_sizes_round_as_float32_does():
@@ -329,14 +349,17 @@ def test_a_vocoder_compiled():
     check(g.model(y), [random(9, 2, 8)], [random(1, 1, 8)])
 
 
-def test_a_resize_between_convolutions_transposes_nothing():
+def test_a_resize_between_convolutions_transposes_nothing(tmp_path):
     g = Graph()
     x = g.Transpose(g.input("float32", [1, "h", "w", 4]), perm=[0, 3, 1, 2])
     y = g.Relu(g.Conv(x, random(20, 4, 1, 1)))
     y = g.Add(*(g.Resize(y, None, floats(1, 1, 2, 1.5), mode=mode) for mode in ("nearest", "linear")))
     model = g.model(g.Transpose(g.Conv(y, random(2, 20, 2, 2) / 8, strides=[2, 1]), perm=[0, 2, 3, 1]))
     check(model, [random(1, 5, 6, 4)], [random(1, 1, 3, 4)])
-    assert not [name for name in kernel_names(model) if "copy" in name]
+    onnx.save(model, tmp_path / "model.onnx")
+    fused = command("opt", tmp_path / "model.onnx", "--passes", "all")
+    assert (fused.count("= gather "), fused.count("= copy ")) == (6, 0)
+    assert (fused.count("= conv "), fused.count("= reduce ")) == (1, 1)  # The last has only two filters.
 
 
 @pytest.mark.parametrize(
@@ -352,6 +375,12 @@ def test_a_resize_between_convolutions_transposes_nothing():
         ("ConvTranspose", [random(4, 2, 3)], {"group": -1}, "groups"),
         ("MaxPool", [], {}, "lacks its attribute kernel_shape"),
         ("AveragePool", [], {"kernel_shape": [2], "auto_pad": "SAME"}, "auto_pad='SAME'"),
+        (
+            "AveragePool",
+            [],
+            {"kernel_shape": [2], "dilations": [2], "ceil_mode": 1, "count_include_pad": 1},
+            "disagree",
+        ),
         ("Resize", [], {}, "either scales or sizes"),
         ("Resize", [None, floats(1, 2)], {}, "2 scales for 3 axes"),
         ("Resize", [None, floats(1, 1, np.nan)], {}, "must be positive"),

@@ -29,7 +29,7 @@ inline Value convolve_deformed(const Convolution& conv, const Deformation& defor
     positions.push_back(slide.positions(x.extent(2 + i)));
     extents.emplace_back(slide.extent);
   }
-  const Size batch = x.extent(0);
+  const Size& batch = x.extent(0);
   const Size taps = product(extents);
   const Size area = product(positions);
   // To [batch * groups, area, taps, each].

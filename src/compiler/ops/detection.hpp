@@ -96,9 +96,9 @@ struct NmsLimits {
 // Gives a row (image, class, box) for each box that is left.
 inline Value nms_by_class(Value boxes, Value scores, const NmsLimits& limits) {
   Builder& builder = boxes.builder();
-  const Size images = scores.extent(0);
-  const Size classes = scores.extent(1);
-  const Size count = scores.extent(2);
+  const Size& images = scores.extent(0);
+  const Size& classes = scores.extent(1);
+  const Size& count = scores.extent(2);
   const Value is_candidate =
       limits.score ? *limits.score < scores : builder.fill_integer({DType::boolean, scores.shape()}, 1);
   // Mostly few boxes pass, and only so many are sorted and compared.

@@ -88,18 +88,18 @@ struct Recurrence {
 
   Values lstm_step(Value input, const Values& state) const {
     require(state.size() == 2, "the state of an LSTM does not hold two tensors");
-    const Value gates = hidden(state[0]);
+    const Value gates = input + hidden(state[0]);  // Whole, so that it is the matmul's epilogue.
     const Value old = widen(state[1]);
     const auto part = [&](Value x, int index) {
       return slice(x, -1, old.extent(-1) * cell.places[index], old.extent(-1));
     };
-    const auto sum = [&](int index) { return part(input, index) + part(gates, index); };
     const auto gate = [&](int index, Value seen) {
-      return cell.gate(peepholes ? sum(index) + part(widen(*peepholes), index) * seen : sum(index));
+      return cell.gate(peepholes ? part(gates, index) + part(widen(*peepholes), index) * seen
+                                 : part(gates, index));
     };
     const Value taken = gate(0, old);
     const Value memory =
-        (cell.couples_gates ? 1 - taken : gate(1, old)) * old + taken * cell.candidate(sum(2));
+        (cell.couples_gates ? 1 - taken : gate(1, old)) * old + taken * cell.candidate(part(gates, 2));
     return {gate(3, memory) * cell.output(memory), memory};
   }
 };
@@ -122,7 +122,7 @@ namespace detail {
 // Runs over [time, batch, features]. Gives the output at each time, and leaves the last `state`.
 inline Value scan_over_time(const RecurrentLayer& layer, Value x, Values& state, OptionalValue lengths) {
   Builder& builder = x.builder();
-  const Size length = x.extent(0);
+  const Size& length = x.extent(0);
   Values carried = {builder.fill_size({}, 0),
                     builder.fill({state[0].dtype(), {length, state[0].extent(0), state[0].extent(1)}}, 0)};
   carried.insert(carried.end(), state.begin(), state.end());

@@ -63,7 +63,9 @@ struct Resampler {
       case Coordinates::corners: return i * last / steps;
       case Coordinates::half_pixel_symmetric: {
         const Value extent = real(r.extent());
-        return extent * 0.5 * (1 - real(r.size) / (target.scale * extent)) + centres - 0.5;
+        const Value shift = extent * 0.5 * (1 - real(r.size) / (target.scale * extent));
+        const auto exact = [](Value x) { return convert(x, DType::f64); };  // As in ONNX Runtime.
+        return convert(exact(shift) + (exact(i) + 0.5) / exact(target.scale) - 0.5, DType::f32);
       }
       case Coordinates::crop: break;
     }
@@ -74,11 +76,12 @@ struct Resampler {
   }
 
   Value rounded(Value position) const {
+    constexpr double tie = 1e-6;  // So near to a half, a position is one that was rounded.
     const Value below = pointwise(ScalarOp::floor, {position});
     const Value above = pointwise(ScalarOp::ceil, {position});
     switch (options.rounding) {
-      case NearestRounding::half_down: return select(position - below > 0.5, above, below);
-      case NearestRounding::half_up: return select(position - below < 0.5, below, above);
+      case NearestRounding::half_down: return select(position - below - 0.5 > tie, above, below);
+      case NearestRounding::half_up: return select(position - below - 0.5 < -tie, below, above);
       case NearestRounding::down: return below;
       case NearestRounding::up: return above;
       case NearestRounding::up_if_shrinking: break;

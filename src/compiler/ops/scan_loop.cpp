@@ -12,6 +12,7 @@ Values scan_loop(Builder& builder, const ScanLoop& scan, const ScanStep& step) {
   Values carried = scan.carried;
   for (const Type& type : scan.results)
     carried.push_back(builder.fill({type.dtype, joined({scan.length}, type.shape)}, 0));
+  if (scan.length == 0) return carried;
   carried.push_back(builder.fill_size({}, 0));  // The position.
 
   const auto iterate = [&](Builder& body, const Values& before, const Values& seen) {

@@ -27,7 +27,10 @@ OnnxCall::OnnxCall(const NodeProto& node, const Scope& scope, GraphImporter& imp
       read_inputs_(node.inputs.size()),
       read_attributes_(node.attributes.size()) {}
 
-int64_t OnnxCall::opset() const { return scope_.opsets->at(node_.domain); }
+int64_t OnnxCall::opset() const {
+  const auto found = scope_.opsets->find(node_.domain);
+  return found == scope_.opsets->end() ? 1 : found->second;
+}
 
 bool OnnxCall::has(int input) const {
   return input < input_count() && !node_.inputs[input].empty() &&

@@ -36,6 +36,8 @@ class SupportCheck {
   static std::string why_not(const NodeProto& node, const Opsets& opsets) {
     if (find_lowering(node) == nullptr) return "Wootz does not have this operator";
     const auto opset = opsets.find(node.domain);
+    // ONNX Runtime's optimiser leaves its own domain out, which has had only one version.
+    if (opset == opsets.end() && node.domain == "com.microsoft") return "";
     require(opset != opsets.end(), "the file is damaged: it names no opset for {}",
             escaped(operator_name(node)));
     const int64_t version = opset->second;

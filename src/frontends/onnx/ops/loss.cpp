@@ -1,4 +1,5 @@
 #include "compiler/ops/loss.hpp"
+#include "compiler/ops/log_of_sum.hpp"
 #include "frontends/onnx/lowering.hpp"
 
 namespace wootz::onnx {
@@ -24,7 +25,7 @@ Value likelihood_loss(OnnxCall& c, Value log_probabilities) {
 }
 
 Results lower_softmax_cross_entropy(OnnxCall& c) {
-  const Value log_probabilities = ops::log_softmax(class_scores(c), 1);
+  const Value log_probabilities = ops::precise_log_softmax(class_scores(c), 1);
   return std::vector{likelihood_loss(c, log_probabilities),
                      ops::convert(log_probabilities, c.value(0).dtype())};
 }

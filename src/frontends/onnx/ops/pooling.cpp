@@ -40,9 +40,17 @@ Results lower_max_pool(OnnxCall& c) {
   return std::vector{values, whole_tensor_indices(indices, c.value(0), c.flag("storage_order"))};
 }
 
+// What hangs over the padding is never counted, as in PyTorch and ONNX Runtime. For a dilated window, ONNX's
+// own tests count it.
 Results lower_average_pool(OnnxCall& c) {
-  return ops::average_pool(pooled_floats(c), pool_slides(c),
-                           {pool_ceil_mode(c), c.flag("count_include_pad")});
+  const ops::Slides slides = pool_slides(c);
+  const ops::AverageOptions options{pool_ceil_mode(c), c.flag("count_include_pad")};
+  const auto is_dilated = [](const ops::Slide& slide) { return slide.span() != slide.extent; };
+  require(
+      !options.ceil_mode || !options.counts_padding || std::ranges::none_of(slides, is_dilated),
+      "dilations are not supported with both ceil_mode and count_include_pad, since ONNX and ONNX Runtime "
+      "disagree on the divisor");
+  return ops::average_pool(pooled_floats(c), slides, options);
 }
 
 int global_pool_axes(OnnxCall& c) {
