@@ -224,6 +224,28 @@ def test_files_past_a_limit(tmp_path):
     assert "more than 2 GiB" in refusal(path)
 
 
+def test_a_short_file_cannot_ask_for_much_work(tmp_path):
+    g = Graph()
+    ones = g.ConstantOfShape([1000, 1000])
+    shape = g.Cast(g.ReduceMin(g.MatMul(ones, ones), keepdims=0), to=TensorProto.INT64)
+    model = g.model(g.CumSum(g.input("float32", [2]), shape))
+    assert "too large to compute at compile time" in refusal(tmp_path / "m", model)
+
+    def calling(times, *nodes):
+        """Each function calls the one before it twice."""
+        g = Graph()
+        model = g.model(g.node(f"F{times.bit_length() - 1}", g.input("float32", [2]), domain="own"))
+        for depth in range(times.bit_length()):
+            function = helper.make_function("own", f"F{depth}", ["x"], ["y"], nodes, model.opset_import)
+            model.functions.append(function)
+            nodes = [helper.make_node(f"F{depth}", [a], [b], domain="own") for a, b in ("xt", "ty")]
+        return refusal(tmp_path / "m", model)
+
+    constant = helper.make_node("Constant", [], ["y"], value_floats=[1.0] * 50_000)
+    assert "once they are written out" in calling(2**12, constant)
+    assert "once its functions are written out" in calling(2**30, helper.make_node("Neg", ["x"], ["y"]))
+
+
 def test_external_data(tmp_path):
     written(tmp_path / "data/all", b"\x01" + np.arange(8, dtype="float32").tobytes())
     written(tmp_path / "own", np.arange(10, 14, dtype="float32").tobytes())

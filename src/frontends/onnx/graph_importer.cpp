@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "base/overloaded.hpp"
 #include "compiler/ir/input_symbols.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/ops/subgraph.hpp"
@@ -16,12 +17,35 @@ namespace {
 // A name has no value, since the node that gives it was refused.
 struct FollowsRefusal {};
 
+// What is charged as one node.
+constexpr size_t bytes_per_node = 256;
+constexpr ir::NodeId primitives_per_node = 8;
+
+size_t bytes_of(const std::vector<std::string>& texts) {
+  size_t bytes = 0;
+  for (const std::string& text : texts) bytes += 8 + text.size();
+  return bytes;
+}
+
+// Those that a lowering may copy. A tensor of a native type is shared.
+size_t bytes_of(const AttributeProto& attribute) {
+  return std::visit(
+      Overloaded{[](const TensorProto& tensor) { return is_native(tensor.type) ? 0 : tensor.bytes.size(); },
+                 [](const std::string& text) { return text.size(); },
+                 [](const std::vector<std::string>& texts) { return bytes_of(texts); },
+                 []<class T>(const std::vector<T>& numbers) { return sizeof(T) * numbers.size(); },
+                 [](const auto& /*other*/) { return size_t{0}; }},
+      attribute.value);
+}
+
 }  // namespace
 
 void ModelContext::spend(size_t nodes) {
   constexpr size_t most = size_t{1} << 18;
-  require((spent_nodes += nodes) <= most,
-          "the model's subgraphs and sequences come to more than {} nodes, once they are written out", most);
+  require(
+      (spent_nodes += nodes) <= most,
+      "the model's functions, subgraphs and sequences come to more than {} nodes, once they are written out",
+      most);
 }
 
 const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
@@ -169,7 +193,20 @@ std::optional<std::string> GraphImporter::obstacle_to(const std::function<void()
   }
 }
 
+// The file pays for a node's bytes only once, however often a function or a loop repeats it.
+void GraphImporter::charge_for_repeats(const NodeProto& node, const Scope& scope) {
+  const auto charge = [&](const void* part, size_t bytes) {
+    const bool repeats = bytes >= bytes_per_node && !context_.large_parts.insert(part).second;
+    context_.spend(repeats ? bytes / bytes_per_node : 0);
+  };
+  charge(&node, bytes_of(node.inputs) + bytes_of(node.outputs) + 8 * node.attributes.size());
+  for (const AttributeProto& attribute : node.attributes) {
+    if (const AttributeProto* given = scope.resolve(attribute)) charge(given, bytes_of(*given));
+  }
+}
+
 void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
+  charge_for_repeats(node, scope);
   std::vector<Entry> results;
   if (const FunctionProto* function = context_.functions.find(node)) {
     results = call_function(*function, node, scope);
@@ -185,6 +222,8 @@ void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
       require(tensor->value.shape().size() <= limits::rank, "its output has more than {} axes", limits::rank);
       tensor->value = known_.simplest(tensor->value, node.outputs[i]);
       builder_.record_result(i, tensor->value);
+      for (; charged_primitives_ < tensor->value.id(); charged_primitives_ += primitives_per_node)
+        context_.spend(1);
     }
     // Each sequence has its own list, of which 32 tensors cost about as much as a node.
     if (const auto* sequence = std::get_if<Sequence>(&results[i])) context_.spend(sequence->size() / 32);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include <functional>
 
 #include "frontends/onnx/broadcaster.hpp"
@@ -18,13 +20,15 @@ namespace wootz::onnx {
 struct ModelContext {
   explicit ModelContext(const ModelProto& model) : functions(model) {}
 
-  // Counts the nodes of subgraphs, and throws Error once there are too many. Nested loops multiply them.
+  // Counts the nodes of subgraphs, and whatever costs as much, and throws Error once there are too many.
+  // Nested loops and functions multiply them.
   void spend(size_t nodes);
 
   Functions functions;
   Refusals refusals;
   std::vector<ir::Binding> example_sizes;
   size_t spent_nodes = 0;
+  std::unordered_set<const void*> large_parts;  // The nodes and attributes of many bytes that have been read.
 };
 
 // The names of one graph or of one call of a function.
@@ -81,6 +85,7 @@ class GraphImporter {
   NeedsFixing need_of(const ir::Size& size, std::string_view what);
 
  private:
+  void charge_for_repeats(const NodeProto& node, const Scope& scope);
   void import_node(const NodeProto& node, Scope& scope);
   std::vector<Entry> call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope);
   std::vector<std::string> model_inputs_behind(ops::Value x, std::string_view what);
@@ -92,6 +97,7 @@ class GraphImporter {
   GraphImporter* outer_ = nullptr;
   ops::SubgraphBuilder* subgraph_ = nullptr;
   ir::Size may_run_ = 1;
+  ir::NodeId charged_primitives_ = 0;
   std::unordered_map<const TensorProto*, Entry> weights_;
   std::unordered_map<const Entry*, Entry> outer_entries_;
 };

@@ -32,6 +32,17 @@ bool is_small(const ir::Type& type) {
 
 int64_t count_of(const ir::Type& type) { return ir::product(type.shape).value(); }
 
+// In elements, or in arithmetic operations if those are more.
+int64_t work_of(const ir::Node& node, const std::vector<Array>& operands) {
+  ir::Graph graph;
+  ir::Node alone = {node.op, {}, node.type};
+  for (const Array& operand : operands) {
+    alone.operands.push_back(graph.size());
+    graph.nodes.push_back({ir::Fill(), {}, ir::type_of(operand)});
+  }
+  return std::max(count_of(node.type), ir::flops_of(graph, alone).value());
+}
+
 ir::Scalar element_at(const Array& array, int64_t index) {
   const auto size = static_cast<size_t>(byte_size(array.dtype));
   return ir::first_element({array.dtype, {}, array.bytes.slice(index * size, size)});
@@ -199,14 +210,18 @@ std::optional<Array> KnownValues::constant(ops::Value x) {
   const Known& about = known(x.id());
   if (about.array || !about.is_constant) return about.array;
   std::unordered_map<NodeId, Array> values;
-  int64_t allowed = 1 << 24;  // A few bytes of a file can ask for a constant of any size.
+  // A few bytes of a file can ask for any amount of work. What is in proportion to its weights is free.
+  int64_t allowed = spare_work_ + (1 << 16);
   for (const NodeId id : ancestors(x.id())) {
-    const ir::Type& type = builder_.node(id).type;
-    if (builder_.node(id).is<ir::Constant>()) allowed += 8 * count_of(type);
-    require(count_of(type) <= allowed, "a constant of {} is too large to compute at compile time", type);
+    const ir::Node& node = builder_.node(id);
     std::vector<Array> operands;
-    for (const NodeId operand : builder_.node(id).operands) operands.push_back(values.at(operand));
-    values.emplace(id, ir::evaluate(builder_.node(id), operands));
+    for (const NodeId operand : node.operands) operands.push_back(values.at(operand));
+    if (node.is<ir::Constant>()) allowed += 16 * count_of(node.type);
+    const int64_t work = work_of(node, operands);
+    require(work <= allowed, "a constant of {} is too large to compute at compile time", node.type);
+    allowed -= work;
+    spare_work_ = std::min(spare_work_, allowed);
+    values.emplace(id, ir::evaluate(node, operands));
   }
   return values.at(x.id());
 }

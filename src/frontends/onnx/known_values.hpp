@@ -61,6 +61,7 @@ class KnownValues {
   std::vector<Known> known_;  // By node, as far as any has been asked about.
   std::map<Place, ir::Size> measured_;
   std::unordered_map<ir::Size, ir::Size, ir::SizeHash> shortened_;
+  int64_t spare_work_ = 1 << 25;  // That constant() may still do.
 };
 
 }  // namespace wootz::onnx
