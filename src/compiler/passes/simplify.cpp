@@ -51,6 +51,8 @@ std::optional<Value> simplify_pointwise(Builder& builder, const Node& node,
     return combined_fills(builder, node, operands);
   if (op == ScalarOp::copy && !operands[0].node().is<View>()) return operands[0];
   if (op == ScalarOp::select && is_fill(operands[0])) return operands[is_fill_of(operands[0], 1) ? 1 : 2];
+  if (op == ScalarOp::bit_and && (is_fill_of(operands[0], 0) || is_fill_of(operands[1], 0)))
+    return builder.fill(node.type, 0);
   // transformers starts a mask from `positions >= 0`, which would give it a row for each query.
   if (op == ScalarOp::le && is_fill_of(operands[0], 0) && is_iota(operands[1]))
     return builder.fill(node.type, 1);

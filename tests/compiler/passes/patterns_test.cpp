@@ -150,6 +150,13 @@ TEST(Patterns, AttentionWithoutHeadsNeedsNoTransposes) {
   }
 }
 
+// baddbmm leaves one.
+TEST(Patterns, ASelectThatNeverHoldsDoesNotHideAttention) {
+  Model m;
+  const Value never = m.input({}, DType::boolean) & m.builder.fill({DType::boolean, {}}, 0);
+  EXPECT_EQ(m.lower({m.mixed(softmax(select(never, 0, m.scores()), 3))}).steps(), 1);
+}
+
 TEST(Patterns, AMaskIsNotStoredForEachHead) {
   Model m;
   const Value scores = m.scores();
