@@ -80,8 +80,10 @@ def test_one_compile_of_piper_serves_every_sentence(piper_in_onnx_runtime):
 
 @pytest.mark.zoo
 def test_kokoro_on_both_sides_of_its_noise():
-    """Its decoder reads the phases of an STFT whose upper bins hold only rounding errors. Those are its noise:
-    moving the pitch by one bit changes ONNX Runtime's own spectrogram by half. So both get the same STFT."""
+    """Its noise is the rounding error in the upper bins of an STFT, whose phases the decoder reads.
+
+    Moving the pitch by one bit changes ONNX Runtime's own spectrogram by half. So both get the same STFT.
+    """
     skip_if_asked()
     model = onnx.load(KOKORO.download())
     [name] = (node.output[0] for node in model.graph.node if node.op_type == "STFT")

@@ -18,9 +18,13 @@ using Scaling = ops::FourierScaling;
 
 Results transform_self(AtenCall& c, const ops::FourierSettings& settings) {
   require(!is_half(c.dtype()), "{} is not supported", c.dtype());
-  const Complex z = complex_value(c, "self", c.dtype());
-  return fourier_transform(is_complex(c, "self") ? std::vector{z.real, z.imag} : std::vector{z.real},
-                           settings);
+  // In float32, the unscaled sums of hfftn would stray further from PyTorch's than its tolerance allows.
+  const bool is_hfftn = !settings.is_inverse && settings.half == HalfSide::input && settings.axes.size() > 1;
+  const Complex z = complex_value(c, "self", is_hfftn ? DType::f64 : c.dtype());
+  std::vector<Value> parts =
+      fourier_transform(is_complex(c, "self") ? std::vector{z.real, z.imag} : std::vector{z.real}, settings);
+  for (Value& part : parts) part = convert(part, c.dtype());
+  return parts;
 }
 
 ir::Shape signal_shape(AtenCall& c) {
