@@ -48,9 +48,10 @@ def piper_in_onnx_runtime():
     session = onnxruntime.InferenceSession(model)
 
     def run(feed, samples):
+        batch, length = feed["input"].shape
         noise = {
-            of_durations: standard_normal(0, (1, 2, feed["input"].size)),
-            of_sound: standard_normal(1, (1, 192, samples // 256)),
+            of_durations: standard_normal(0, (batch, 2, length)),
+            of_sound: standard_normal(1, (batch, 192, samples // 256)),
         }
         return session.run(None, feed | noise)[0]
 
@@ -71,11 +72,12 @@ def test_the_example_says_what_onnx_runtime_does(piper_in_onnx_runtime, tmp_path
 @pytest.mark.zoo
 def test_one_compile_of_piper_serves_every_sentence(piper_in_onnx_runtime):
     model = wootz.compile(PIPER.download())
-    for phonemes in (*SENTENCES.values(), "a"):
-        feed = piper_inputs(phonemes, duration_noise=0.8)
+    feeds = [piper_inputs(phonemes, duration_noise=0.8) for phonemes in (*SENTENCES.values(), "a")]
+    feeds.append(feeds[0] | {"input": feeds[0]["input"].repeat(2, 0), "input_lengths": np.array([11, 31])})
+    for feed in feeds:
         model.seed(0)
         samples = model(**feed)
-        assert_same_spectrogram(samples, piper_in_onnx_runtime(feed, samples.size))
+        assert_same_spectrogram(samples, piper_in_onnx_runtime(feed, samples.shape[-1]))
 
 
 @pytest.mark.zoo

@@ -1,5 +1,6 @@
 #include "compiler/ops/random.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "compiler/ir/interpreter.hpp"
