@@ -306,6 +306,7 @@ TEST_F(Passes, IndicesThatCountBecomeStrides) {
 }
 
 TEST_F(Passes, IndicesThatMayBeOutOfRangeOrRepeatStay) {
+  input({n});  // It gives the size.
   const Value x = input({8, 3});
   const Value repeated = builder.iota({4}) * 0;
   const Graph graph =
