@@ -77,6 +77,8 @@ class _Port:
 
     def checked(self, value: Any) -> NDArray[Any]:
         """A list is converted to the input's type. An array must have it."""
+        if value is None:  # NumPy would make it NaN.
+            raise Error(f"input {self.name!r} must be an array of {self.dtype}, but is None")
         try:
             array = np.asarray(value, None if hasattr(value, "dtype") else self.dtype)
         except (TypeError, ValueError, OverflowError) as error:

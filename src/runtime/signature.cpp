@@ -26,14 +26,18 @@ std::string listed(const Items& items) {
   if (axis.min == axis.max) {
     fail_input(
         port, input,
-        fmt::format("axis {0} was frozen at size {1} when the model was exported. To let it vary, "
-                    "export with dynamic_shapes, giving {{{0}: torch.export.Dim.DYNAMIC}} for this input",
-                    index, axis.min));
+        fmt::format(
+            "axis {0} was frozen at size {1}. To let it vary in an ONNX model, give it a name in the file, "
+            "and fix it with no dimension or example. From PyTorch, export with dynamic_shapes, giving "
+            "{{{0}: torch.export.Dim.DYNAMIC}} for this input",
+            index, axis.min));
   }
-  fail_input(port, input,
-             fmt::format("axis {} must be {}, the range that the model was exported for (set by min and max "
-                         "of its torch.export.Dim)",
-                         index, range_text(axis)));
+  fail_input(
+      port, input,
+      fmt::format(
+          "axis {} must be {}. For an ONNX model, its operators and the chosen dimensions set that range. "
+          "From PyTorch, min and max of its torch.export.Dim do",
+          index, range_text(axis)));
 }
 
 [[noreturn]] void fail_input_count(const Entry& entry, size_t count) {

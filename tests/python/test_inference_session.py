@@ -94,6 +94,7 @@ def test_wrong_calls_are_refused_without_a_compile(sessions, compiles):
         ({"rows": np.array([0], "int32")}, "'rows' must be of int64, but is of int32"),
         ({"rows": [[0]]}, r"'rows' must have the shape \['count'\]"),
         ({"rows": ["a"]}, "'rows' must be an array of int64"),
+        ({"input:0": None}, "but is None"),
         ({"input:0": random(2, 3, 5)}, "must have the shape"),
         ({"other": np.ones(1)}, "has no input 'other'"),
         ({"rows": np.array([7])}, "index 7"),

@@ -83,6 +83,14 @@ def test_dimensions_are_fixed_or_bounded():
     )
 
 
+def test_a_wrong_size_is_explained_in_onnxs_terms():
+    model = wootz.compile("layer.onnx", dimensions={"batch size": (1, 4)})
+    with pytest.raises(wootz.Error, match=r"from 1 to 4\. For an ONNX model, its operators and the chosen"):
+        model(random(5, 32))
+    with pytest.raises(wootz.Error, match="in an ONNX model, give it a name in the file"):
+        model(random(2, 31))
+
+
 def test_the_command_takes_its_inputs_as_the_example():
     for arguments in (["compile", "-o", "m.wootz"], ["inspect"], ["opt"], ["run", "-o", "out"]):
         assert "with -i NAME=FILE.npy" in command(*arguments, "summed.onnx", status=1)

@@ -251,3 +251,48 @@ def test_a_formula_that_doubles_at_each_node_does_not_take_forever():
     for _ in range(100):
         x = g.Concat(g.Slice(x, [2], [9]), g.Slice(x, [0], [INT64.max], [0], [3]), axis=0)
     check(g.model(x), [random(1000)], run=interpreted)
+
+
+def test_a_number_keeps_its_value_after_a_slice_has_measured_it():
+    g = Graph()
+    end = g.input("int64", [1])
+    piece = g.Slice(g.input("float32", ["n"]), [0], end)
+    model = g.model(piece, g.Sub(end, [1]), g.Equal(end, [INT64.max]), g.Identity(end))
+    check(model, *([[end], random(3)] for end in (INT64.max, 2, -1, -INT64.max)), run=interpreted)
+
+
+@pytest.mark.parametrize("size", ["n", 5])
+def test_a_slice_that_the_data_cuts_to_one_broadcasts(size):
+    g = Graph()
+    x = g.input("float32", [size])
+    model = g.model(g.Add(g.Slice(x, [0], g.input("int64", [1])), x))
+    check(model, *([random(5), [end]] for end in (1, -4, 5, INT64.max)), run=interpreted)
+
+
+def test_sizes_that_divide_by_a_dimension_broadcast():
+    g = Graph()
+    x = g.input("float32", ["n"])
+    rest, quotient = (g.ConstantOfShape(divide([6], g.Shape(x))) for divide in (g.Mod, g.Div))
+    check(g.model(g.Add(rest, g.input("float32", ["m"]))), [random(5), random(3)], run=interpreted)
+    g.nodes.pop()
+    check(g.model(g.Add(quotient, g.Pad(x, [0, 1]))), [random(2), random(3)], run=interpreted)
+
+
+def test_sizes_choose_between_a_size_and_the_largest_integer():
+    g = Graph()
+    size = g.Shape(g.input("float32", ["n"]))
+    check(g.model(g.Where(g.Less(size, [3]), [INT64.max], size)), [random(2)], [random(5)], run=interpreted)
+
+
+def test_the_common_size_of_many_dimensions_stays_short():
+    g = Graph()
+    model = g.model(g.Sum(*(g.input("float32", [None]) for _ in range(30))))
+    result = next(line for line in reversed(str(imported(model)).splitlines()) if " = add" in line)
+    assert len(set(re.findall(r"size\w*", result))) == 8
+    check(model, [random(3 if i % 3 == 1 else 1, seed=i) for i in range(30)], run=interpreted)
+
+
+@pytest.mark.parametrize("name", ["?", "-1", "None"])
+def test_placeholders_for_unknown_dimensions_are_unrelated(name):
+    g = Graph()
+    check(g.model(g.Transpose(g.input("float32", [name, name]))), [random(2, 3)], run=interpreted)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "compiler/ops/shape.hpp"
 #include "frontends/onnx/size_formula.hpp"
 
@@ -10,6 +11,9 @@ namespace wootz::onnx {
 namespace {
 
 using ir::Size;
+
+// The work on a common size grows much faster than the number of its parts.
+constexpr size_t most_broadcast_parts = 8;
 
 // Whether `size` is 1 for some small value of its one symbol, while `other` need not be.
 bool is_one_alone(const Size& size, const Size& other) {
@@ -21,9 +25,20 @@ bool is_one_alone(const Size& size, const Size& other) {
   const bool is_tied = others.symbols.size() == 1 && others.symbols.contains(symbol);
   for (int64_t value = range.min; value <= std::min(range.max, range.min + values_to_try); ++value) {
     const std::vector<ir::Binding> bindings = {{symbol, value}};
-    if (evaluate(size, bindings) == 1 && (!is_tied || evaluate(other, bindings) != 1)) return true;
+    try {
+      if (evaluate(size, bindings) == 1 && (!is_tied || evaluate(other, bindings) != 1)) return true;
+    } catch (const Error&) {
+      continue;  // It divides by zero, so no call has this value.
+    }
   }
   return false;
+}
+
+// Whether `size` may be 1 through a number that is measured with a sign, as the end of a slice is. Such a
+// symbol is shifted past all extents. No other compile could serve a call that this one left out.
+bool may_be_cut_to_one(const Size& size) {
+  const auto is_shifted = [](const auto& symbol) { return symbol.second.max > limits::tensor_elements; };
+  return size.range().min <= 1 && std::ranges::any_of(Ingredients(size).symbols, is_shifted);
 }
 
 }  // namespace
@@ -34,7 +49,8 @@ std::vector<Size> Broadcaster::parts_of(const Size& size) const {
 }
 
 bool Broadcaster::may_stretch(const Size& size, const Size& other) const {
-  return size != other && (size.range().max <= 1 || parts_.contains(size) || is_one_alone(size, other));
+  return size != other && (size.range().max <= 1 || parts_.contains(size) || is_one_alone(size, other) ||
+                           may_be_cut_to_one(size));
 }
 
 Size Broadcaster::common_size(const Size& a, const Size& b) {
@@ -49,6 +65,7 @@ Size Broadcaster::common_size(const Size& a, const Size& b) {
   for (const Size& part : parts_of(b)) {
     if (std::ranges::count(parts, part) == 0) parts.push_back(part);
   }
+  if (parts.size() > most_broadcast_parts) return parts_of(a).size() < parts_of(b).size() ? b : a;
   std::ranges::sort(parts, {}, [](const Size& part) { return to_string(part); });
   Size largest = parts[0];
   Size least = parts[0];

@@ -21,8 +21,8 @@ ir::Size Dimensions::size_of(const Dimension& dimension) {
     return *dimension.value;
   }
   const std::string& name = dimension.name;
-  // Converters write "?" for sizes that have nothing to do with each other.
-  if (name.empty() || name == "?") return fresh("");
+  // Converters write these for sizes that have nothing to do with each other.
+  if (name.empty() || name == "?" || name == "-1" || name == "None") return fresh("");
   const auto found = named_.find(name);
   return found != named_.end() ? found->second : named_.emplace(name, fresh(name)).first->second;
 }

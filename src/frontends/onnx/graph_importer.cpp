@@ -40,6 +40,12 @@ size_t bytes_of(const AttributeProto& attribute) {
 
 }  // namespace
 
+std::set<std::string_view> initializer_names(const GraphProto& graph) {
+  std::set<std::string_view> names;
+  for (const TensorProto& initializer : graph.initializers) names.insert(initializer.name);
+  return names;
+}
+
 void ModelContext::spend(size_t nodes) {
   constexpr size_t most = size_t{1} << 18;
   require(
@@ -164,9 +170,8 @@ std::vector<Entry> GraphImporter::import(const GraphProto& graph, Scope& scope) 
 std::vector<Entry> GraphImporter::import_subgraph(const GraphProto& graph, const Scope& outer,
                                                   std::vector<Entry> inputs) {
   // Old files list their weights as further inputs.
-  const auto is_weight = [&](const ValueInfoProto& input) {
-    return std::ranges::count(graph.initializers, input.name, &TensorProto::name) > 0;
-  };
+  const std::set<std::string_view> weights = initializer_names(graph);
+  const auto is_weight = [&](const ValueInfoProto& input) { return weights.contains(input.name); };
   require(inputs.size() <= graph.inputs.size() &&
               std::all_of(graph.inputs.begin() + std::ssize(inputs), graph.inputs.end(), is_weight),
           "its subgraph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());

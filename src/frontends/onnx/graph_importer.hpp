@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include <functional>
+#include <set>
 
 #include "frontends/onnx/broadcaster.hpp"
 #include "frontends/onnx/functions.hpp"
@@ -15,6 +16,8 @@ class SubgraphBuilder;
 }
 
 namespace wootz::onnx {
+
+std::set<std::string_view> initializer_names(const GraphProto& graph);
 
 // What all the graphs of a model share while it is imported.
 struct ModelContext {

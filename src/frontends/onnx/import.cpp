@@ -31,12 +31,6 @@ DType dtype_of_input(const ValueInfoProto& input) {
   return dtype_of_port(input, "input", input.kind == ValueInfoProto::Kind::tensor, input.type);
 }
 
-std::set<std::string_view> initializer_names(const GraphProto& graph) {
-  std::set<std::string_view> names;
-  for (const TensorProto& initializer : graph.initializers) names.insert(initializer.name);
-  return names;
-}
-
 class ModelImporter {
  public:
   ModelImporter(const ModelProto& model, Dimensions dimensions, const Fixing& fixing,

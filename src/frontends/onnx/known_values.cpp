@@ -55,15 +55,6 @@ size_t moved_operands(const ir::Node& node) {
   return node.is<ir::Update>() && !node.as<ir::Update>()->accumulates ? 2 : 0;
 }
 
-bool mentions_symbol(const Size& size, const std::string& symbol) {
-  return std::ranges::any_of(size.terms(), [&](const ir::Term& term) {
-    return std::ranges::any_of(term.factors, [&](const std::shared_ptr<const ir::Factor>& factor) {
-      return factor->symbol == symbol || mentions_symbol(factor->a, symbol) ||
-             mentions_symbol(factor->b, symbol);
-    });
-  });
-}
-
 // A symbol is never negative, so it is the number plus a shift. The min() keeps that from being multiplied
 // out in a product of such sizes, whose terms would overflow.
 Size measure_signed(ops::Value number) {
@@ -251,12 +242,17 @@ std::vector<Size> KnownValues::sizes(ops::Value x, ir::Range range) {
       sizes.push_back(*repeated);
       continue;
     }
-    const auto [id, index] = std::get<Place>(element);
+    const Place place = std::get<Place>(element);
+    if (const auto found = clamped_.find(place); found != clamped_.end()) {
+      sizes.push_back(found->second);
+      continue;
+    }
+    const auto [id, index] = place;
     const ops::Value source(builder_, id);
     const ops::Value number =
         ops::convert(ops::pick(ops::reshape(source, {count_of(source.type())}), 0, index), DType::i64);
     sizes.push_back(range.min < 0 ? measure_signed(number) : ops::measure(number, range));
-    measured_.emplace(Place(id, index), sizes.back());
+    (range.min < 0 ? clamped_ : measured_).emplace(place, sizes.back());
   }
   return sizes;
 }
@@ -309,9 +305,10 @@ std::vector<ops::Value> KnownValues::inputs_behind(ops::Value x) {
 
 std::optional<ops::Value> KnownValues::measured_for(const Size& size) const {
   const NodeId end = builder_.fill_size({}, 0).id();
+  const Ingredients ingredients(size);
   for (NodeId id = 0; id < end; ++id) {
     const auto* measure = builder_.node(id).as<ir::Measure>();
-    if (measure != nullptr && mentions_symbol(size, ir::linear_form(measure->symbol)->symbol))
+    if (measure != nullptr && ingredients.symbols.contains(ir::linear_form(measure->symbol)->symbol))
       return ops::Value(builder_, id);
   }
   return std::nullopt;

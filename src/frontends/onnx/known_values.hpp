@@ -60,6 +60,7 @@ class KnownValues {
   ops::Builder& builder_;
   std::vector<Known> known_;  // By node, as far as any has been asked about.
   std::map<Place, ir::Size> measured_;
+  std::map<Place, ir::Size> clamped_;  // These serve as sizes, but need not be equal to their elements.
   std::unordered_map<ir::Size, ir::Size, ir::SizeHash> shortened_;
   int64_t spare_work_ = 1 << 25;  // That constant() may still do.
 };

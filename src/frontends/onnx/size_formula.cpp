@@ -102,7 +102,12 @@ std::optional<Formula> apply_binary(ScalarOp op, DType dtype, const Formula& a, 
 
 std::optional<Formula> apply_select(const Size& condition, const Formula& a, const Formula& b) {
   if (condition.is_static()) return condition == 1 ? a : b;
-  if (!a.is_whole() || !b.is_whole()) return std::nullopt;
+  // With a slice's "to the end", the terms below would overflow before they cancel.
+  const auto is_modest = [](const Formula& x) {
+    const int64_t constant = x.numerator.constant_term();
+    return x.is_whole() && constant >= -limits::tensor_elements && constant <= limits::tensor_elements;
+  };
+  if (!is_modest(a) || !is_modest(b)) return std::nullopt;
   return Formula{b.numerator + condition * (a.numerator - b.numerator)};
 }
 
