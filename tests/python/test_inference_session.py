@@ -171,10 +171,11 @@ def test_options_and_providers(tmp_path):
 
 
 THREADS = """
-import glob, sys, numpy, wootz
+import glob, sys, time, numpy, wootz
 for threads in (1, 3, 0):
     session = wootz.InferenceSession(sys.argv[1], wootz.SessionOptions(intra_op_num_threads=threads))
     session.run(None, {"input:0": numpy.ones((1000, 1000, 4), "float32"), "rows": [0]})
+    time.sleep(0.2)  # A worker names itself when it first runs, which may be after the call.
     print(sum(open(name).read() == "wootz-worker\\n" for name in glob.glob("/proc/self/task/*/comm")) + 1)
 assert not {"torch", "onnx"} & set(sys.modules)
 """

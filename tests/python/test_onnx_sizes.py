@@ -296,3 +296,12 @@ def test_the_common_size_of_many_dimensions_stays_short():
 def test_placeholders_for_unknown_dimensions_are_unrelated(name):
     g = Graph()
     check(g.model(g.Transpose(g.input("float32", [name, name]))), [random(2, 3)], run=interpreted)
+
+
+def test_the_defaults_of_quantised_weights_do_not_count_as_work_on_constants():
+    g = Graph()
+    axis = g.Cast(g.ReduceMin(g.ConstantOfShape([2**24]), keepdims=0), to=TensorProto.INT64)  # Uses it up.
+    x = g.CumSum(g.input("float32", [1, 4096]), axis)
+    codes, scales = np.zeros((1024, 256, 8), "uint8"), np.ones((1024, 256), "float32")
+    product = g.MatMulNBits(x, codes, scales, K=4096, N=1024, block_size=16, domain="com.microsoft")
+    assert "float32[1, 1024]" in str(imported(g.model(product)))

@@ -1,6 +1,7 @@
 // Weights of a few bits, with a scale for each block: in ONNX Runtime's layouts, and in GGUF's.
 
 #include "base/joined.hpp"
+#include "compiler/ir/interpreter.hpp"
 #include "compiler/ops/affine_quantization.hpp"
 #include "compiler/ops/quantized_matrix.hpp"
 #include "frontends/llm/tensor_types.hpp"
@@ -44,6 +45,8 @@ Value nbits_product(OnnxCall& c, Value x, int64_t outputs, int64_t block) {
   const int64_t depth = x.extent(1).value();
   const int64_t blocks = (depth + block - 1) / block;
   const auto evaluated = [&](Value parameters) {
+    // The codes account for a fill's size, so it is not charged to the model's constants.
+    if (parameters.node().is<ir::Fill>()) return ir::evaluate(parameters.node(), {});
     const std::optional<Array> array = c.known().constant(parameters);
     require(array.has_value(), "its scales and zero points must be constant");
     return array.value();
