@@ -1,5 +1,8 @@
 #include "frontends/onnx/dimensions.hpp"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/error.hpp"
 #include "base/limits.hpp"
 
