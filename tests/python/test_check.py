@@ -245,7 +245,7 @@ def test_bad_input_is_refused(images, tmp_path):
     subprocess.run([COMMAND, "opt", model, "-o", tmp_path / "model.wir"], check=True)
     for arguments, options, message in [
         ((tmp_path / "model.wir",), {}, "is IR text, which holds no PyTorch graph"),
-        ((tmp_path / "model.wootz",), {}, r"give the \.pt2 file"),
+        ((tmp_path / "model.wootz",), {}, r"give the \.pt2 or ONNX file"),
         ((model, (images[:, 0],)), {}, "input 'images' must"),
         ((model, (images.double(),)), {}, "input 'images' must be a float32"),
         ((model,), {"tolerance": float("nan")}, "from 0 to 1"),
