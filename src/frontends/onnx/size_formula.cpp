@@ -22,7 +22,8 @@ constexpr size_t most_conditions = 64;
 bool count_factors(const Size& size, int& budget) {
   return std::ranges::all_of(size.terms(), [&](const ir::Term& term) {
     return std::ranges::all_of(term.factors, [&](const auto& factor) {
-      return --budget >= 0 && count_factors(factor->a, budget) && count_factors(factor->b, budget);
+      --budget;
+      return budget >= 0 && count_factors(factor->a, budget) && count_factors(factor->b, budget);
     });
   });
 }

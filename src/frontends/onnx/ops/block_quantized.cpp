@@ -1,5 +1,7 @@
 // Weights of a few bits, with a scale for each block: in ONNX Runtime's layouts, and in GGUF's.
 
+#include <algorithm>
+
 #include "base/joined.hpp"
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/ops/affine_quantization.hpp"
