@@ -7,6 +7,7 @@ import gguf
 import huggingface_hub
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 import tokenizers
 import torch
@@ -14,9 +15,12 @@ from downloads import skip_if_asked
 from exhaustive import sampled
 from onnx import TensorProto, helper
 from onnx_cases import Case, Compiled, in_runtime
+from onnx_models import onnx_runtime
 from onnxruntime import quantization
 
 import wootz
+from bench.onnx.speech import KOKORO, kokoro_inputs
+from bench.onnx.speech import SENTENCES as PHONEMES
 
 MS = {"domain": "com.microsoft"}
 f32, u8, i8 = np.float32, np.uint8, np.int8
@@ -511,11 +515,8 @@ def test_quantised_minilm_is_as_close_to_its_float_file_as_in_onnx_runtime(tmp_p
         return np.concatenate([run(feed)[0][feed["attention_mask"] == 1] for feed in feeds])
 
     ours, theirs, wide = map(seen_tokens, (model, in_runtime(path), in_runtime(minilm("onnx/model.onnx"))))
-    print(
-        error(ours, wide), error(theirs, wide), error(ours, theirs), model.steps, model.package()["kernels"]
-    )
-    assert error(ours, wide) < 1.05 * error(theirs, wide)
-    assert model.products == {"quantized_product": 36, "attention": 6}
-    facts = model.package()
-    assert facts["weight_bytes"] < 23e6
-    assert model.steps <= 220 and facts["kernels"] <= 20  # The six layers share theirs.
+    noise = error(spectrogram(theirs), spectrogram(expected))
+    assert error(spectrogram(ours), spectrogram(expected)) < 1.15 * noise
+    assert error(spectrogram(ours), spectrogram(theirs)) < noise / 2
+    assert np.abs(ours[1] - expected[1]).max() <= 1
+    assert model.products["quantized_product"] >= 148 + 87

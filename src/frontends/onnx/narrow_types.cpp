@@ -1,5 +1,7 @@
 #include "frontends/onnx/narrow_types.hpp"
 
+#include <algorithm>
+
 #include "base/dtype_limits.hpp"
 #include "base/half.hpp"
 #include "base/unaligned.hpp"

@@ -83,7 +83,10 @@ DynamicCodes quantize_dynamically(Value x) {
   // The extremes of each row or pixel come first, since the kernel that computes `x` can often find those.
   int axis = x.rank() - 1;
   while (axis >= 0 && !(x.extent(axis).is_static() && x.extent(axis).value() > 1)) --axis;
-  const auto [lows, highs] = ops::extremes_around_zero(x, axis < 0 ? std::vector<int>() : std::vector{axis});
+  const std::vector<int> axes = axis < 0 ? std::vector<int>() : std::vector{axis};
+  const Value lows = reduce(ir::ScalarOp::min, x, axes, true);
+  // Reading the minimum changes no maximum, but puts both in one kernel.
+  const Value highs = reduce(ir::ScalarOp::max, maximum(x, lows), axes, true);
   const Value zero = x.builder().fill({DType::f32, {}}, 0);
   const Value low = minimum(reduce_all(ir::ScalarOp::min, lows), zero);
   const Value high = maximum(reduce_all(ir::ScalarOp::max, highs), zero);

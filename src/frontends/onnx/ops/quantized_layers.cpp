@@ -1,6 +1,8 @@
 // The operators that take 8-bit codes. Each is written as the arithmetic that it stands for, from which the
 // passes take the codes again. ONNX Runtime's quantiser writes those of com.microsoft.
 
+#include <algorithm>
+
 #include "compiler/ops/affine_quantization.hpp"
 #include "frontends/onnx/ops/convolution.hpp"
 #include "frontends/onnx/ops/quantization.hpp"
