@@ -101,3 +101,26 @@ def test_an_encoder_layer_of_opset_11_is_seven_steps(tmp_path):
         for batch, length in [(1, 1), (3, 19)]
     ]
     onnx_models.check(model, *calls)
+
+
+def test_rewrites_hold_at_the_ends_of_the_ranges():
+    """Float32 attention of bfloat16, tiny scales, a huge variance, and integer sums that cancel."""
+
+    def layers(narrow, huge, x, codes, correction):
+        wide, scaled = narrow.float(), huge * 1e-25
+        mixed = [(q @ q.mT).softmax(-1) @ v for q, v in [(wide, wide), (scaled, x)]]
+        rows = huge.flatten(1) * 1e-7
+        deviation = (rows.var(-1, correction=0, keepdim=True) + 1e-5).sqrt()
+        sums = torch._int_mm(codes, codes[:8].T) + correction
+        return *mixed, (rows - rows.mean(-1, keepdim=True)) / deviation, sums.float()
+
+    x = random(2, 40, 16) / 2
+    codes, correction = torch.full((17, 2049), 127, dtype=torch.int8), torch.tensor(1 - 2049 * 127**2).int()
+    inputs = x.bfloat16(), x * 4e25, x, codes, correction
+    assert_same(wootz.compile(export(layers, *inputs))(*inputs), layers(*inputs), rtol=1e-4, atol=1e-5)
+
+
+def test_one_constant_becomes_codes_of_a_symbolic_size():
+    number = torch.tensor([3.0])
+    program = export(lambda x: number.expand(x.shape[0]).byte(), random(5), dynamic=[{0: LENGTH}])
+    assert wootz.compile(program)(random(2)).tolist() == [3, 3]

@@ -27,25 +27,29 @@ bool is_int32_product(const Node& node) {
          (node.is<Conv>() || (node.is<Matmul>() && !node.as<Matmul>()->packed));
 }
 
-// The values of which something needs more than float32 holds.
-std::vector<bool> find_exactly_read(const Graph& graph) {
-  std::vector<bool> is_exact(graph.size());
-  for (const Output& output : graph.outputs) is_exact[output.value] = true;
-  for (const Write& write : graph.writes) is_exact[write.value] = true;
+// The most that anything does with an integer value.
+enum class IntegerUse : uint8_t { as_float, after_addition, exact };
+
+std::vector<IntegerUse> find_integer_uses(const Graph& graph) {
+  std::vector<IntegerUse> uses(graph.size());
+  for (const Output& output : graph.outputs) uses[output.value] = IntegerUse::exact;
+  for (const Write& write : graph.writes) uses[write.value] = IntegerUse::exact;
   for (const NodeId id : graph.backwards()) {
     const Node& node = graph[id];
     if (node.is(ScalarOp::convert) && node.type.dtype == DType::f32) continue;
-    if ((only_moves(node) || node.is(ScalarOp::add)) && !is_exact[id]) continue;
-    for (const NodeId operand : node.operands) is_exact[operand] = true;
+    const IntegerUse own = only_moves(node)         ? IntegerUse::as_float
+                           : node.is(ScalarOp::add) ? IntegerUse::after_addition
+                                                    : IntegerUse::exact;
+    for (const NodeId operand : node.operands) uses[operand] = std::max({uses[operand], uses[id], own});
   }
-  return is_exact;
+  return uses;
 }
 
 class IntegerProductLowerer {
  public:
   explicit IntegerProductLowerer(const Graph& graph)
       : graph_(graph),
-        is_exact_(find_exactly_read(graph)),
+        uses_(find_integer_uses(graph)),
         is_fixed_(find_fixed(graph)),
         floats_(graph.size()),
         rewriter_(graph) {}
@@ -66,7 +70,7 @@ class IntegerProductLowerer {
  private:
   std::optional<Value> lowered(NodeId id, const Node& node) {
     const std::vector<Value> operands = rewriter_.operands_of(node);
-    const int64_t deepest = (is_exact_[id] ? 1 << 24 : INT32_MAX) / largest_term;
+    const int64_t deepest = (must_be_exact(id) ? 1 << 24 : INT32_MAX) / largest_term;
     const bool has_codes =
         std::ranges::all_of(node.operands, [&](NodeId x) { return is_difference_of_codes(x); });
     if (has_codes && operands[1].extent(-2).range().max <= deepest) {
@@ -80,15 +84,26 @@ class IntegerProductLowerer {
     return std::nullopt;
   }
 
+  const Node& beneath_moves(NodeId id) const {
+    while (only_moves(graph_[id])) id = graph_[id].operands[0];
+    return graph_[id];
+  }
+
+  DType dtype_behind(const Node& node) const {
+    return node.is(ScalarOp::convert) ? graph_[node.operands[0]].type.dtype : DType::i32;
+  }
+
+  // A matmul of bare int8, as `_int_mm` is, has its zero points added afterwards. They cancel most of a sum,
+  // which would leave its rounding.
+  bool must_be_exact(NodeId id) const {
+    const Node& node = graph_[id];
+    const auto is_bare = [&](NodeId x) { return dtype_behind(beneath_moves(x)) == DType::i8; };
+    const bool may_cancel = node.is<Matmul>() && std::ranges::all_of(node.operands, is_bare);
+    return uses_[id] >= (may_cancel ? IntegerUse::after_addition : IntegerUse::exact);
+  }
+
   // Whether each element is an 8-bit integer, or one less another of the same dtype.
   bool is_difference_of_codes(NodeId id) const {
-    const auto beneath_moves = [&](NodeId x) -> const Node& {
-      while (only_moves(graph_[x])) x = graph_[x].operands[0];
-      return graph_[x];
-    };
-    const auto dtype_behind = [&](const Node& x) {
-      return x.is(ScalarOp::convert) ? graph_[x.operands[0]].type.dtype : DType::i32;
-    };
     const Node& node = beneath_moves(id);
     if (!node.is(ScalarOp::sub)) return is_byte(dtype_behind(node));
     const DType codes = dtype_behind(beneath_moves(node.operands[0]));
@@ -115,7 +130,7 @@ class IntegerProductLowerer {
   }
 
   const Graph& graph_;
-  std::vector<bool> is_exact_;
+  std::vector<IntegerUse> uses_;
   std::vector<bool> is_fixed_;
   std::vector<std::optional<Value>> floats_;  // For sums, and views of them: the same as float32.
   Rewriter rewriter_;

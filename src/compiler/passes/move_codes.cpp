@@ -140,6 +140,7 @@ class CodeMover {
   std::optional<Value> without_round_trip(NodeId id) {
     Search search{chain_to(id)};
     const NodeId start = search.quantization.start;
+    if (start == id) return std::nullopt;  // It converts one constant, repeated to a symbolic size.
     if (is_byte(graph_[start].type.dtype)) {
       const Array codes = every_code(graph_[start].type.dtype);
       return changes_no_code(codes, evaluated(search.quantization, codes)) ? std::optional(rewriter_[start])

@@ -29,6 +29,8 @@ class Narrower {
   explicit Narrower(const Graph& graph)
       : graph_(graph), is_fixed_(find_fixed(graph)), facts_(graph.size()), rewriter_(graph) {
     for (const NodeId id : graph.forwards()) facts_[id] = facts_of(id);
+    for (const Output& output : graph.outputs) facts_[output.value].is_read_wide = true;
+    for (const Write& write : graph.writes) facts_[write.value].is_read_wide = true;
     for (const NodeId id : graph.backwards()) find_wanted(id);
   }
 
@@ -39,7 +41,7 @@ class Narrower {
       if (!is_float_product(node)) return std::nullopt;
       std::vector<Value> operands = rewriter_.operands_of(node);
       for (size_t i = 0; i < operands.size(); ++i) {
-        if (reads_narrow(node, i)) operands[i] = facts_[node.operands[i]].narrow.value();
+        if (reads_narrow(id, i)) operands[i] = facts_[node.operands[i]].narrow.value();
       }
       return rewriter_.builder().add_like(node, operands);
     });
@@ -52,7 +54,8 @@ class Narrower {
     std::optional<DType> widened_from;
     // Whether that is rounded by a kernel, which could as well store it widened.
     bool is_rounded = false;
-    bool is_wanted = false;  // In its 16-bit form, which is then built.
+    bool is_read_wide = false;  // By anything but moves and conversions to bfloat16.
+    bool is_wanted = false;     // In its 16-bit form, which is then built.
     std::optional<Value> narrow;
   };
 
@@ -73,17 +76,22 @@ class Narrower {
   }
 
   // Whether a product has factors that CPUs can multiply without widening them.
-  bool multiplies_bfloat16(const Node& product) const {
-    const auto was_bfloat16 = [&](NodeId id) { return facts_[id].widened_from == DType::bf16; };
+  bool multiplies_bfloat16(NodeId id) const {
+    const Node& product = graph_[id];
+    const auto was_bfloat16 = [&](NodeId factor) { return facts_[factor].widened_from == DType::bf16; };
     if (!std::ranges::all_of(factors_of(product), was_bfloat16)) return false;
-    if (product.is<Attention>() || is_fixed_[product.operands[1]]) return true;
+    // Its kernel then rounds the softmax's weights too, which a float32 result would show.
+    if (product.is<Attention>()) return !facts_[id].is_read_wide;
+    if (is_fixed_[product.operands[1]]) return true;
     const Shape& left = graph_[product.operands[0]].type.shape;
     return product.is<Matmul>() && takes_pairs({DType::bf16, left}, DType::bf16);
   }
 
   // Where a kernel must widen, each of its tasks would do so again. So activations are better widened once.
-  bool reads_narrow(const Node& product, size_t index) const {
-    if (index < factors_of(product).size() && multiplies_bfloat16(product)) return true;
+  bool reads_narrow(NodeId id, size_t index) const {
+    const Node& product = graph_[id];
+    if (index < factors_of(product).size() && multiplies_bfloat16(id)) return true;
+    if (index == 0 && product.is<Attention>()) return false;
     const Facts& operand = facts_[product.operands[index]];
     return operand.widened_from && (index == 0 ? is_fixed_[product.operands[0]] : !operand.is_rounded);
   }
@@ -99,9 +107,12 @@ class Narrower {
   void find_wanted(NodeId id) {
     const Node& node = graph_[id];
     for (size_t i = 0; is_float_product(node) && i < node.operands.size(); ++i)
-      facts_[node.operands[i]].is_wanted |= reads_narrow(node, i);
+      facts_[node.operands[i]].is_wanted |= reads_narrow(id, i);
     facts_[id].is_wanted |= puts_off_widening(id);
     for (const NodeId operand : moved_operands(node)) facts_[operand].is_wanted |= facts_[id].is_wanted;
+    const bool rounds = node.is(ScalarOp::convert) && node.type.dtype == DType::bf16;
+    for (const NodeId operand : node.operands)
+      facts_[operand].is_read_wide |= only_moves(node) ? facts_[id].is_read_wide : !rounds;
   }
 
   Value narrow_form(NodeId id, const Node& node) {

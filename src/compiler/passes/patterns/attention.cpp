@@ -41,7 +41,10 @@ Scaled without_scale(const Term& term) {
   const auto literal_factor = [&](const Term& x, const Term& factor) -> std::optional<Scaled> {
     const ScalarOp op = term.node().as<Pointwise>()->op;
     const std::optional<double> number = factor.literal();
-    if (!number || !is_moderate_factor(op, {*number, *number})) return std::nullopt;
+    // Nor may it be tiny, or the product of two could vanish.
+    if (!number || !is_moderate_factor(ScalarOp::mul, {*number, *number}) ||
+        !is_moderate_factor(ScalarOp::div, {*number, *number}))
+      return std::nullopt;
     return Scaled{x, op == ScalarOp::mul ? *number : 1 / *number};
   };
   return (term.is(ScalarOp::div) ? literal_factor(term[0], term[1])

@@ -21,10 +21,15 @@ std::optional<Deviation> as_deviation(const Term& term) {
   });
 }
 
-// x, if the term is the mean of x along these axes, which are static.
-std::optional<Term> averaged(const Term& term, const std::vector<int>& axes) {
+Size count_along(const Term& term, const std::vector<int>& axes) {
   Size count = 1;
   for (const int axis : axes) count = count * term.shape()[axis];
+  return count;
+}
+
+// x, if the term is the mean of x along these axes, which are static.
+std::optional<Term> averaged(const Term& term, const std::vector<int>& axes) {
+  const Size count = count_along(term, axes);
   if (!term.is(ScalarOp::div) || !count.is_static() || !term[1].is(static_cast<double>(count.value())))
     return std::nullopt;
   const Term sum = term[0];
@@ -65,7 +70,9 @@ Replacement norm(Context& context, NodeId id) {
       is_wide_variance(deviation->variance, *x, axes)) {
     context.absorb(deviation->variance.id());
     const Value rest = context.value_of(dividend);
-    return rest * rsqrt(mean(rest * rest, axes, true) + deviation->epsilon);
+    // Each square is scaled before the sum, which then overflows only if the variance does.
+    const double share = 1 / static_cast<double>(count_along(dividend, axes).value());
+    return rest * rsqrt(reduce(ScalarOp::add, rest * share * rest, axes, true) + deviation->epsilon);
   }
   if (!node.is(ScalarOp::div)) return std::nullopt;
   return context.value_of(node.operands[0]) * (1 / context.distinct_values_of(divisor));
