@@ -275,8 +275,6 @@ TEST(Patterns, SpellingsDoTheWorkOfTheirComposites) {
          const Value rest = x - row_mean(x);
          return rest / sqrt(row_mean(rest * rest) + 1e-5);
        }},
-      {layer, [](Value x) { return (x - row_mean(x)) / sqrt(variance(x, {-1}, 0, true) + 1e-5); }},
-      {layer, [](Value x) { return rsqrt(variance(x, {-1}, 0, true) + 1e-5) * (x - row_mean(x)); }},
       {rms, [](Value x) { return x / sqrt(like(row_mean(x), 1e-5) + row_mean(x * x)); }},
       {rms, [](Value x) { return rsqrt(row_mean(x * x) + 1e-5) * x; }},
       {gelu, [](Value x) { return x * (erf(x / sqrt2) + 1) * 0.5; }},
@@ -293,6 +291,19 @@ TEST(Patterns, SpellingsDoTheWorkOfTheirComposites) {
   for (const auto& [composite, spelled] : pairs) {
     const Lowered lowered = lowered_layer(spelled);
     EXPECT_EQ(lowered.work(), lowered_layer(composite).work());
+    EXPECT_EQ(lowered.steps(), 1);
+  }
+}
+
+// It is not the composite, whose sum of squares overflows before a variance does.
+TEST(Patterns, ANormTakesItsVarianceInFloat32) {
+  const Layer spellings[] = {
+      [](Value x) { return (x - row_mean(x)) / sqrt(variance(x, {-1}, 0, true) + 1e-5); },
+      [](Value x) { return rsqrt(variance(x, {-1}, 0, true) + 1e-5) * (x - row_mean(x)); }};
+  for (const Layer& spelled : spellings) {
+    const Lowered lowered = lowered_layer(spelled);
+    EXPECT_EQ(lowered.count("convert"), 0);
+    EXPECT_EQ(lowered.count("div"), 2);  // The mean and the reciprocal, once for each row.
     EXPECT_EQ(lowered.steps(), 1);
   }
 }
