@@ -59,7 +59,8 @@ def generate() -> list[Case]:
         [(inputs, outputs)] = test.data_sets
         original = tests.get(name.partition("_expanded")[0], test)
         feed = {port.name: as_array(x) for port, x in zip(test.model.graph.input, inputs, strict=True)}
-        operator = original.model.graph.node[-1].op_type
+        node = original.model.graph.node[-1]
+        operator = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
         model = test.model.SerializeToString()
         cases.append(Case(name, operator, model, feed, list(map(as_array, outputs)), test.rtol, test.atol))
     return cases
