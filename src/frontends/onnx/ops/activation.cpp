@@ -13,11 +13,11 @@ Value activate_gelu(OnnxCall& c) {
   return gelu(float_input(c));
 }
 
-Value activate_swish(OnnxCall& c) {
-  const Value x = float_input(c);
-  const double alpha = c.real("alpha", 1);
-  return alpha == 1 ? ops::silu(x) : x * ops::sigmoid(x * alpha);
-}
+Value times_sigmoid(Value x, double alpha) { return alpha == 1 ? ops::silu(x) : x * ops::sigmoid(x * alpha); }
+
+Value activate_swish(OnnxCall& c) { return times_sigmoid(float_input(c), c.real("alpha", 1)); }
+
+Value activate_quick_gelu(OnnxCall& c) { return times_sigmoid(float_input(c), c.real("alpha", 1.702F)); }
 
 Value activate_hard_sigmoid(OnnxCall& c) {
   const Value x = float_input(c);
@@ -102,6 +102,7 @@ constexpr Lowering activation_table[] = {
     {"HardSigmoid", lower_activation<activate_hard_sigmoid>},
     {"Gelu", lower_activation<activate_gelu>},
     {"Swish", lower_activation<activate_swish>},
+    {"com.microsoft.QuickGelu", lower_activation<activate_quick_gelu>},
     {"LeakyRelu", lower_activation<activate_leaky_relu>},
     {"PRelu", lower_activation<activate_prelu>},
     {"Elu", lower_activation<activate_elu>},

@@ -135,8 +135,8 @@ Results dequantize_packed(OnnxCall& c) {
   const llm::TensorType* type =
       name.starts_with("gguf:") ? llm::find_quantized_type(name.substr(5)) : nullptr;
   if (type == nullptr) fail("format='{}' is not supported", escaped(name));
-  const ElementType result = c.element_type("output_dtype", ElementType::float32);
-  require(is_native(result) && is_float(storage_dtype(result)), "it cannot give {}", result);
+  const DType result = c.native_dtype("output_dtype", ElementType::float32);
+  require(is_float(result), "it cannot give {}", result);
   const std::vector<int64_t> sizes = c.integers("shape");
   const int block = type->format.block_weights();
   require(!sizes.empty() && std::ranges::min(sizes) >= 0 && sizes.back() % block == 0,
@@ -146,7 +146,7 @@ Results dequantize_packed(OnnxCall& c) {
   require(c.tensor(0).type == ElementType::uint8 &&
               payload.element_count() == floor_divide(product(shape), block) * type->block_bytes,
           "{} is not the bytes of a tensor of shape {} in {}", c.tensor(0).value.type(), shape, type->name);
-  if (payload.element_count() == 0) return c.builder().fill({storage_dtype(result), shape}, 0);
+  if (payload.element_count() == 0) return c.builder().fill({result, shape}, 0);
 
   const int64_t depth = sizes.back();
   const int64_t row_bytes = depth / block * type->block_bytes;
@@ -161,7 +161,7 @@ Results dequantize_packed(OnnxCall& c) {
   }
   const ops::BlockMatrix matrix = {c.builder().constant(c.node().inputs[0], panels), type->format, rows,
                                    depth};
-  return convert(reshape(block_rows(matrix, c.builder().iota({rows})), shape), storage_dtype(result));
+  return convert(reshape(block_rows(matrix, c.builder().iota({rows})), shape), result);
 }
 
 constexpr Lowering block_quantized_table[] = {

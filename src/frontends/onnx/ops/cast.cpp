@@ -16,9 +16,7 @@ Tensor cast_input_to(OnnxCall& c, ElementType type) {
 
 Results lower_bit_cast(OnnxCall& c) {
   const ops::Value x = c.value(0);
-  const ElementType type = c.element_type("to");
-  require(is_native(type), "it is not supported for {}", type);
-  const DType dtype = storage_dtype(type);
+  const DType dtype = c.native_dtype("to", ElementType::undefined);
   require(byte_size(dtype) == byte_size(x.dtype()), "{} and {} differ in width", x.dtype(), dtype);
   // Kernels rely on a bool being 0 or 1.
   return dtype == DType::boolean ? ops::convert(x, dtype) : ops::reinterpret(x, {dtype, x.shape()});

@@ -29,12 +29,6 @@ Value times_gelu_of_second_half(Value x) {
   return ops::slice(x, -1, 0, half) * ops::gelu(ops::slice(x, -1, half, half));
 }
 
-Results lower_quick_gelu(OnnxCall& c) {
-  const Value x = float_input(c);
-  const double alpha = c.real("alpha", 1.702F);
-  return in_input_type(c, alpha == 1 ? ops::silu(x) : x * ops::sigmoid(x * alpha));
-}
-
 Results lower_fused_matmul(OnnxCall& c) {
   const auto operand = [&](int input, OnnxCall::Name moves_batch, OnnxCall::Name transposes) {
     Value x = float_input(c, input);
@@ -143,7 +137,6 @@ constexpr Lowering microsoft_table[] = {
     {"com.microsoft.Gelu com.microsoft.BiasGelu", lower_biased<ops::gelu>},
     {"com.microsoft.FastGelu", lower_biased<ops::gelu_tanh>},
     {"com.microsoft.BiasSplitGelu", lower_biased<times_gelu_of_second_half>},
-    {"com.microsoft.QuickGelu", lower_quick_gelu},
     {"com.microsoft.BiasAdd",
      [](OnnxCall& c) { return in_input_type(c, plus_input(c, plus_input(c, float_input(c), 1), 2)); }},
     {"com.microsoft.GemmFastGelu",

@@ -1,9 +1,8 @@
-#include "frontends/onnx/ops/recurrent.hpp"
-
+#include "compiler/ops/recurrent.hpp"
 #include "base/joined.hpp"
 #include "compiler/ops/activation.hpp"
 #include "compiler/ops/assertion.hpp"
-#include "compiler/ops/recurrent.hpp"
+#include "frontends/onnx/lowering.hpp"
 #include "frontends/onnx/ops/named_activation.hpp"
 
 namespace wootz::onnx {
@@ -53,7 +52,7 @@ ops::OptionalValue sequence_lengths(OnnxCall& c, Value x) {
   return lengths;
 }
 
-Results lower_recurrent(OnnxCall& c, const Cell& usual, Value input_weights, Value hidden_weights) {
+Results lower_recurrent(OnnxCall& c, const Cell& usual) {
   const auto [directions, is_reversed] = c.named<std::pair<int, bool>>(
       "direction", {{"forward", {1, false}}, {"reverse", {1, true}}, {"bidirectional", {2, false}}});
   const bool is_batch_first = c.flag("layout");
@@ -62,14 +61,14 @@ Results lower_recurrent(OnnxCall& c, const Cell& usual, Value input_weights, Val
   require(x.rank() == 3 && is_float(x.dtype()), "it needs a batch of sequences of floats, not {}", x.type());
 
   const bool is_lstm = usual.kind == Cell::Kind::lstm;
-  const Size width = c.has("hidden_size") ? c.integer("hidden_size") : hidden_weights.extent(-1);
+  const Size width = c.has("hidden_size") ? c.integer("hidden_size") : c.value(2).extent(-1);
   const Size gates = width * (is_lstm ? 4 : usual.kind == Cell::Kind::gru ? 3 : 1);
   const auto shaped = [&, count = directions](Value v, const ir::Shape& shape, std::string_view name) {
     require(v.dtype() == x.dtype(), "{} is of {}, but the input of {}", name, v.dtype(), x.dtype());
     return ops::assume_shape(v, joined({count}, shape), fmt::format("the sizes that {} has and needs", name));
   };
-  input_weights = shaped(input_weights, {gates, input_weights.extent(-1)}, "W");
-  hidden_weights = shaped(hidden_weights, {gates, width}, "R");
+  const Value input_weights = shaped(c.value(1), {gates, c.value(1).extent(-1)}, "W");
+  const Value hidden_weights = shaped(c.value(2), {gates, width}, "R");
 
   std::vector<ops::RecurrentLayer> layers;
   for (const Cell& cell : cells_of(c, usual, directions)) {
@@ -105,21 +104,21 @@ Results lower_recurrent(OnnxCall& c, const Cell& usual, Value input_weights, Val
 Results lower_gru(OnnxCall& c) {
   const Cell cell{
       .kind = Cell::Kind::gru, .places = {1, 0, 2}, .resets_first = !c.flag("linear_before_reset")};
-  return lower_recurrent(c, cell, c.value(1), c.value(2));
+  return lower_recurrent(c, cell);
+}
+
+Results lower_lstm(OnnxCall& c) {
+  const Cell cell{.kind = Cell::Kind::lstm, .places = {0, 2, 3, 1}, .couples_gates = c.flag("input_forget")};
+  return lower_recurrent(c, cell);
 }
 
 constexpr Lowering recurrent_table[] = {
-    {"RNN", [](OnnxCall& c) { return lower_recurrent(c, ops::tanh_cell(), c.value(1), c.value(2)); }},
+    {"RNN", [](OnnxCall& c) { return lower_recurrent(c, ops::tanh_cell()); }},
     {"GRU", lower_gru},
-    {"LSTM", [](OnnxCall& c) { return lstm_with_weights(c, c.value(1), c.value(2)); }},
+    {"LSTM", lower_lstm},
 };
 
 }  // namespace
-
-Results lstm_with_weights(OnnxCall& c, Value input_weights, Value hidden_weights) {
-  const Cell cell{.kind = Cell::Kind::lstm, .places = {0, 2, 3, 1}, .couples_gates = c.flag("input_forget")};
-  return lower_recurrent(c, cell, input_weights, hidden_weights);
-}
 
 std::span<const Lowering> recurrent_lowerings() { return recurrent_table; }
 
