@@ -190,6 +190,14 @@ def test_group_query_attention(seed):
     check(group_query_model(seeded.Random(seed), batch), *group_query_calls(batch), run=interpreted)
 
 
+def test_group_query_attention_with_a_past_that_is_fixed_as_empty():
+    g = Graph()
+    x, past = g.input("float32", [1, 3, 16]), g.input("float32", [1, 1, 0, 16])
+    inputs = x, x, x, past, past, np.int32([2]), np.int32(3)
+    outputs = microsoft(g, "GroupQueryAttention", *inputs, num_heads=1, kv_num_heads=1, outputs=3)
+    check(g.model(*outputs), [random(1, 3, 16), random(1, 1, 0, 16)], run=interpreted)
+
+
 @pytest.mark.parametrize("batch", sampled([1, "batch"], quick=["batch"]))
 def test_group_query_attention_compiled_never_reads_unused_slots(batch):
     model = group_query_model(seeded.Random(4), batch)

@@ -178,6 +178,16 @@ def test_resize_in_old_opsets(opset):
     check(g.model(*outputs), [random(2, 2, 5, 3)], [random(1, 2, 7, 1)], run=interpreted)
 
 
+def test_resize_leaves_alone_an_axis_whose_size_turns_out_to_stay():
+    g = Graph(11)
+    x = g.input("float32", ["n", "c", "h", "w"])
+    centres = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "ceil"}
+    outputs = [
+        g.Resize(x, floats(), floats(), [2, 3, 4, 9], mode=m, **centres) for m in ("nearest", "linear")
+    ]
+    check(g.model(*outputs), [random(2, 3, 4, 5)], run=interpreted)
+
+
 def test_resize_by_scales_that_arrive_or_come_from_shapes():
     g = Graph(15)
     x, other, scales = image_input(g, 2, 2), g.input("float32", ["a", "b"]), g.input("float32", [4])

@@ -1,6 +1,7 @@
 """ONNX's operators on shapes, elements, indices and matrices, where engines have gone wrong."""
 
 import numpy as np
+import onnx
 import pytest
 from exhaustive import sampled
 from onnx_models import Graph, check, compiled, interpreted, random, reference_evaluator
@@ -79,6 +80,29 @@ def test_attributes_of_old_opsets(run):
         *g.TopK(x, k=2, outputs=2),
     )
     check(model, [random(3, 1, 6)], [random(1, 1, 6)], run=run)
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+def test_squeeze_with_an_empty_list_drops_every_axis_of_1(opset):
+    g = Graph(opset)
+    y = g.Squeeze(g.input("float32", [1, 4, 1]), *[np.zeros(0, "int64")] * (opset == 13))
+    if opset == 11:
+        g.nodes[0].attribute.append(onnx.AttributeProto(name="axes", type=onnx.AttributeProto.INTS))
+    check(g.model(y), [random(1, 4, 1)], run=interpreted)
+
+
+def test_products_of_codes_broadcast_a_batch_that_is_1_in_a_call():
+    g = Graph(opset=13)
+    a, b = g.input("uint8", ["m", 3, 4]), g.input("uint8", ["n", 4, 2])
+    zero = np.uint8(7)
+    model = g.model(
+        g.MatMulInteger(a, b, zero, zero),
+        g.QLinearMatMul(a, 0.013, zero, b, 0.021, zero, 0.37, zero),
+        g.MatMulIntegerToFloat(a, b, 0.5, 0.25, domain="com.microsoft"),
+    )
+    codes = np.random.default_rng(0).integers(0, 256, (2, 4, 4), "uint8")
+    left, right = codes[:, :3].copy(), codes[..., :2].copy()
+    check(model, [left[:1], right], [left, right[:1]], [left, right], run=interpreted)
 
 
 @both_ways

@@ -292,6 +292,7 @@ def test_the_qlinear_operators(rng, tmp_path):
     g.output(g.QLinearSigmoid(*a, *small, **MS))
     g.output(g.QLinearLeakyRelu(*a, *result, alpha=0.2, **MS))
     g.output(g.QLinearSoftmax(*a, *small, axis=-1, opset=13, **MS))
+    g.output(g.QLinearSoftmax(*a, *small, opset=11, **MS))
     g.output(g.QLinearAveragePool(*a, *result, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 1], **MS))
     g.output(g.QLinearGlobalAveragePool(*a, *result, channels_last=1, **MS))
     g.output(g.QLinearWhere(g.given(rng.random((6, 1)) < 0.5), *a, *b, *result, **MS))

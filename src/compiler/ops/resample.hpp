@@ -13,7 +13,7 @@ enum class Coordinates : uint8_t {
   half_pixel,            // (i + 0.5) / scale - 0.5
   half_pixel_symmetric,  // The same, centred where the size is rounded down.
   half_pixel_or_first,   // The same, but a lone target is at 0.
-  centres,               // (i + 0.5) / scale
+  centres,               // (i + 0.5) / scale, but i if the scale is 1.
   asymmetric,            // i / scale
   corners,               // From the first element to the last.
   crop,                  // From one fraction of that way to another.
@@ -58,7 +58,7 @@ struct Resampler {
     switch (options.coordinates) {
       case Coordinates::half_pixel: return centres - 0.5;
       case Coordinates::half_pixel_or_first: return r.when(less(1, r.size), centres - 0.5, like(i, 0));
-      case Coordinates::centres: return centres;
+      case Coordinates::centres: return select(equals(target.scale, 1), i, centres);
       case Coordinates::asymmetric: return i / target.scale;
       case Coordinates::corners: return i * last / steps;
       case Coordinates::half_pixel_symmetric: {

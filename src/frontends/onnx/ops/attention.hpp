@@ -16,14 +16,4 @@ void prepend_past(ops::WindowedAttention& attention, ops::OptionalValue keys, op
 ops::Value rotate_by_tables(OnnxCall& c, ops::Value heads, ops::Value cosines, ops::Value sines,
                             ops::OptionalValue positions, bool is_interleaved);
 
-// The inputs of com.microsoft.Attention that follow its projection.
-struct ProjectedAttention {
-  ops::Value projected;  // [batch, length, the widths of queries, keys and values], with the bias added.
-  ops::OptionalValue mask_index;
-  ops::OptionalValue past;
-  ops::OptionalValue attention_bias;
-};
-// Reads that operator's attributes, and gives its outputs.
-Results attend_to_projection(OnnxCall& c, const ProjectedAttention& inputs);
-
 }  // namespace wootz::onnx

@@ -56,9 +56,31 @@ void add_masks(OnnxCall& c, ops::WindowedAttention& attention, OptionalValue pad
 }
 
 Results lower_microsoft_attention(OnnxCall& c) {
+  enum Input : uint8_t { mask_index = 3, past, attention_bias };
   require(c.value(1).rank() == 2, "its weights must be a matrix, not {}", c.value(1).type());
   const Value projected = ops::linear(c.value(0), ops::transpose(c.value(1), 0, 1), c.optional_value(2));
-  return attend_to_projection(c, {projected, c.optional_value(3), c.optional_value(4), c.optional_value(5)});
+  require(!c.flag("do_rotary") && !c.flag("past_present_share_buffer"),
+          "do_rotary and past_present_share_buffer are not supported");
+  c.ignore({"rotary_embedding_dim"});
+  const Size& all = projected.extent(-1);
+  const std::vector<int64_t> given = c.integers("qkv_hidden_sizes");
+  const ir::Shape widths =
+      given.empty() ? ir::Shape(3, floor_divide(all, 3)) : ir::Shape(given.begin(), given.end());
+  require(widths.size() == 3, "qkv_hidden_sizes must have 3 numbers, not {}", widths.size());
+  c.builder().guard_equal(widths[0] + widths[1] + widths[2], all,
+                          "the widths of the projection and of its parts");
+  const auto part = [&](const Size& start, const Size& width) {
+    return ops::split_heads(ops::slice(projected, -1, start, width), head_count(c, "num_heads"));
+  };
+  ops::WindowedAttention attention{.q = part(0, widths[0]),
+                                   .k = part(widths[0], widths[1]),
+                                   .v = part(all - widths[2], widths[2]),
+                                   .scale = custom_scale(c)};
+  if (c.has(past)) prepend_past(attention, ops::pick(c.value(past), 0, 0), ops::pick(c.value(past), 0, 1));
+  add_masks(c, attention, c.optional_value(mask_index), c.optional_value(attention_bias));
+  std::vector results = {ops::merge_heads(attention.output())};
+  if (c.wants(1)) results.push_back(ops::stack({attention.k, attention.v}, 0));
+  return results;
 }
 
 // The queries, keys and values of MultiHeadAttention, by heads. Keys and values that already are so come from
@@ -178,14 +200,15 @@ class GroupQueryAttention {
     const auto with_length = [&](const Size& length) {
       return ir::Shape{attention_.q.extent(0), fresh.extent(1), length, fresh.extent(3)};
     };
-    const Size held = c_.has(input) ? c_.value(past_keys).extent(2) : 0;
+    const OptionalValue given = c_.optional_value(input);
+    const Size held = given ? c_.value(past_keys).extent(2) : 0;
     ops::add_assertion(ops::reduce_all(ir::ScalarOp::min, cached <= number(held)), std::nullopt,
                        "the past keys hold as many tokens as seqlens_k says");
     const Size length = max(c_.extent(total_length), held);
     Value cache = c_.builder().fill({fresh.dtype(), with_length(length)}, 0);
-    if (held != 0) {
+    if (given && held != 0) {
       const Value past =
-          ops::assume_shape(c_.value(input), with_length(held), "the sizes of the past and of the new keys");
+          ops::assume_shape(*given, with_length(held), "the sizes of the past and of the new keys");
       const Value is_used =
           ops::iota_along(c_.builder(), held, 2, 4) < ops::reshape(cached, {cached.extent(0), 1, 1, 1});
       cache = ops::pad(ops::select(is_used, past, 0), ir::Shape(4), {0, 0, length - held, 0});
@@ -221,31 +244,6 @@ constexpr Lowering microsoft_attention_table[] = {
 };
 
 }  // namespace
-
-Results attend_to_projection(OnnxCall& c, const ProjectedAttention& inputs) {
-  require(!c.flag("do_rotary") && !c.flag("past_present_share_buffer"),
-          "do_rotary and past_present_share_buffer are not supported");
-  c.ignore({"rotary_embedding_dim"});
-  const Size& all = inputs.projected.extent(-1);
-  const std::vector<int64_t> given = c.integers("qkv_hidden_sizes");
-  const ir::Shape widths =
-      given.empty() ? ir::Shape(3, floor_divide(all, 3)) : ir::Shape(given.begin(), given.end());
-  require(widths.size() == 3, "qkv_hidden_sizes must have 3 numbers, not {}", widths.size());
-  c.builder().guard_equal(widths[0] + widths[1] + widths[2], all,
-                          "the widths of the projection and of its parts");
-  const auto part = [&](const Size& start, const Size& width) {
-    return ops::split_heads(ops::slice(inputs.projected, -1, start, width), head_count(c, "num_heads"));
-  };
-  ops::WindowedAttention attention{.q = part(0, widths[0]),
-                                   .k = part(widths[0], widths[1]),
-                                   .v = part(all - widths[2], widths[2]),
-                                   .scale = custom_scale(c)};
-  if (inputs.past) prepend_past(attention, ops::pick(*inputs.past, 0, 0), ops::pick(*inputs.past, 0, 1));
-  add_masks(c, attention, inputs.mask_index, inputs.attention_bias);
-  std::vector results = {ops::merge_heads(attention.output())};
-  if (c.wants(1)) results.push_back(ops::stack({attention.k, attention.v}, 0));
-  return results;
-}
 
 std::span<const Lowering> microsoft_attention_lowerings() { return microsoft_attention_table; }
 

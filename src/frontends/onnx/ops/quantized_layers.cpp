@@ -5,6 +5,7 @@
 
 #include "compiler/ops/affine_quantization.hpp"
 #include "frontends/onnx/ops/convolution.hpp"
+#include "frontends/onnx/ops/matmul.hpp"
 #include "frontends/onnx/ops/quantization.hpp"
 
 namespace wootz::onnx {
@@ -93,8 +94,8 @@ Value only_result(const std::vector<Entry>& results) { return std::get<Tensor>(r
 // Products.
 
 Results matmul_integer(OnnxCall& c) {
-  return ops::matmul(less_zero_point(c, bytes_at(c, 0), 2, Varying::by_row, DType::i32),
-                     less_zero_point(c, bytes_at(c, 1), 3, Varying::by_column, DType::i32));
+  return broadcast_matmul(c, less_zero_point(c, bytes_at(c, 0), 2, Varying::by_row, DType::i32),
+                          less_zero_point(c, bytes_at(c, 1), 3, Varying::by_column, DType::i32));
 }
 
 Results conv_integer(OnnxCall& c) {
@@ -110,8 +111,8 @@ struct ScaledSums {
 };
 
 ScaledSums scaled_matmul(OnnxCall& c, Value a, const CodedInputs& left, Value b, const CodedInputs& right) {
-  const Value sums = ops::matmul(less_zero_point(c, a, left.zero_point, Varying::by_row),
-                                 less_zero_point(c, b, right.zero_point, Varying::by_column));
+  const Value sums = broadcast_matmul(c, less_zero_point(c, a, left.zero_point, Varying::by_row),
+                                      less_zero_point(c, b, right.zero_point, Varying::by_column));
   const Value rows = shaped_for(a, Varying::by_row, parameter(c, left.scale));
   const Value columns = shaped_for(b, Varying::by_column, parameter(c, right.scale));
   require((a.rank() > 1 && b.rank() > 1) || rows.rank() + columns.rank() <= (b.rank() > 1 ? 1 : 0),
@@ -153,7 +154,8 @@ Value rounded_dynamically(Value x) {
 
 Results dynamic_quantize_matmul(OnnxCall& c) {
   return with_float_bias(
-      c, ops::matmul(rounded_dynamically(c.value(0)), dequantized_input(c, {1}, Varying::by_column)), 4);
+      c, broadcast_matmul(c, rounded_dynamically(c.value(0)), dequantized_input(c, {1}, Varying::by_column)),
+      4);
 }
 
 // Calls `layer` with the channels second, wherever the node has them.
@@ -220,7 +222,8 @@ Results qlinear_binary(OnnxCall& c) {
 
 Results qlinear_unary(OnnxCall& c) {
   const std::string op_type = c.node().op_type.substr(std::string_view("QLinear").size());
-  const int64_t opset = c.integer("opset", 17);
+  // QLinearSoftmax's axis is the last by default, whatever opset it names.
+  const int64_t opset = c.has("axis") ? c.integer("opset", 17) : 17;
   return quantized_result(
       c, only_result(as_float_operator(c, "", op_type, opset, {dequantized_input(c, {0})}, {"opset"})), 3);
 }

@@ -82,11 +82,12 @@ Results lower_flatten(OnnxCall& c) {
 
 Results lower_squeeze(OnnxCall& c) {
   const Value x = moved_input(c);
-  const std::optional<std::vector<int>> axes = listed_axes(c, 1, x.rank());
+  // As in ONNX Runtime, an empty list is like none.
+  const std::vector<int> axes = listed_axes(c, 1, x.rank()).value_or(std::vector<int>());
   ir::Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (axes ? std::ranges::count(*axes, axis) > 0
-             : c.decide(ir::equal(x.extent(axis), 1), "whether an axis is squeezed")) {
+    if (axes.empty() ? c.decide(ir::equal(x.extent(axis), 1), "whether an axis is squeezed")
+                     : std::ranges::count(axes, axis) > 0) {
       c.builder().guard_equal(x.extent(axis), 1, "the size of a squeezed axis and 1");
     } else {
       shape.push_back(x.extent(axis));
