@@ -13,7 +13,8 @@ import onnxruntime
 import wootz
 from bench.llm.serving.rounds import alternate
 from bench.measure import BenchmarkError, relative_error
-from bench.onnx.cases import Case, Feed
+from bench.onnx.cases import Case
+from bench.onnx.speech import Feed
 
 TURN_SECONDS = 0.01
 FEWEST_CALLS = 2
@@ -68,6 +69,10 @@ def calling(session: Any, feed: Feed) -> Callable[[], Any]:
     return partial(session.run, None, {port.name: feed[port.name] for port in session.get_inputs()})
 
 
+def call_by_name(model: wootz.Model, feed: Feed) -> Any:
+    return model(**feed)
+
+
 def race(case: Case, threads: int, rounds: int) -> Iterator[Result]:
     wootz.set_threads(threads)
     exported = wootz.compile(case.export) if case.export else None
@@ -81,6 +86,8 @@ def race(case: Case, threads: int, rounds: int) -> Iterator[Result]:
                 if not error <= case.tolerance:
                     raise BenchmarkError(f"{case.title} differs from ONNX Runtime's by {error:.1e}")
             quickest = theirs[0] if take_turn(theirs[0]) > SHORT_SECONDS else min(theirs, key=take_turn)
-            calls = [ours, quickest, *([partial(exported, **feed)] if exported else [])]
+            calls = [ours, quickest]
+            if exported:
+                calls.append(partial(call_by_name, exported, feed))
             times = alternate([partial(take_turn, call) for call in calls], rounds)
             yield Result(case, form, times[0], times[1], times[2] if exported else [])

@@ -63,7 +63,7 @@ def test_whisper_transcribes_as_transformers_does(capsys):
     from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
 
     record_speech("speech.wav")
-    runpy.run_path(str(ROOT / "examples/transcribe/export.py"))["main"]()
+    runpy.run_path(str(ROOT / "examples/transcribe/export_whisper.py"))["main"]()
     example = runpy.run_path(str(ROOT / "examples/transcribe/transcribe.py"))
     capsys.readouterr()
     example["main"]("whisper.wootz", "speech.wav")

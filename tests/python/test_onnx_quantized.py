@@ -516,6 +516,36 @@ def test_quantised_minilm_is_as_close_to_its_float_file_as_in_onnx_runtime(tmp_p
         return np.concatenate([run(feed)[0][feed["attention_mask"] == 1] for feed in feeds])
 
     ours, theirs, wide = map(seen_tokens, (model, in_runtime(path), in_runtime(minilm("onnx/model.onnx"))))
+    assert error(ours, wide) < 1.05 * error(theirs, wide)
+    assert model.products == {"quantized_product": 36, "attention": 6}
+    facts = model.package()
+    assert facts["weight_bytes"] < 23e6
+    assert model.steps <= 220 and facts["kernels"] <= 20  # The six layers share theirs.
+
+
+@pytest.mark.zoo
+def test_quantised_kokoro_is_as_close_to_its_float_file_as_in_onnx_runtime(tmp_path):
+    """Both get the float model's durations and STFT, whose phases would otherwise be noise."""
+    skip_if_asked()
+    feed, shapes = kokoro_inputs(PHONEMES["short"]), {"Round": [1, "tokens"], "STFT": [1, "frames", 11, 2]}
+    wide = onnx.load(KOKORO.download())
+    narrow = onnx.load(huggingface_hub.hf_hub_download(KOKORO.repository, "onnx/model_quantized.onnx"))
+    for op_type, shape in shapes.items():
+        [source], [node] = ([n for n in model.graph.node if n.op_type == op_type] for model in (wide, narrow))
+        wide.graph.output.append(onnx.ValueInfoProto(name=source.output[0]))
+        narrow.graph.input.append(helper.make_tensor_value_info(node.output[0], TensorProto.FLOAT, shape))
+        node.output[0] = f"own {op_type}"
+        narrow.graph.output.append(onnx.ValueInfoProto(name=node.output[0]))
+    expected = onnx_runtime(wide)(feed.values())
+    feed |= {port.name: x for port, x in zip(narrow.graph.input[-2:], expected[1:], strict=True)}
+    onnx.save(narrow, tmp_path / "model.onnx")
+    model = Compiled(tmp_path / "model.onnx", tmp_path)
+    ours, theirs = model(feed), onnx_runtime(narrow)(feed.values())
+
+    def spectrogram(results):
+        frames = np.lib.stride_tricks.sliding_window_view(results[0].ravel(), 1024)[::256]
+        return np.abs(np.fft.rfft(frames * np.hanning(1024)))
+
     noise = error(spectrogram(theirs), spectrogram(expected))
     assert error(spectrogram(ours), spectrogram(expected)) < 1.15 * noise
     assert error(spectrogram(ours), spectrogram(theirs)) < noise / 2

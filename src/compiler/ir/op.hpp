@@ -315,7 +315,8 @@ struct Window {
 };
 
 // To float32, channels last: ([n, h, w, channels], [groups, depth, filters / groups]) to [n, h', w',
-// filters]. Depth runs over (window row, window column, channel of the group).
+// filters]. Depth runs over (window row, window column, channel of the group). Until lower-integer-products,
+// it may also be of integers, to int32.
 struct Conv {
   Window window;
   int64_t groups = 1;

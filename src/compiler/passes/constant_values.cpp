@@ -1,6 +1,7 @@
 #include "compiler/passes/constant_values.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -105,13 +106,19 @@ std::vector<Array> constant_values(const Graph& graph, const std::vector<Need>& 
 
 Array constant_value(const Graph& graph, NodeId id) {
   if (const auto* constant = graph[id].as<Constant>()) return constant->data;
-  std::vector<Need> needs(graph.size());
-  needs[id] = Need::result;
-  for (const NodeId reader : graph.backwards()) {
-    if (needs[reader] == Need::none) continue;
-    for (const NodeId operand : graph[reader].operands) needs[operand] = Need::operand;
+  // A graph of its own, so that the time does not grow with the rest.
+  std::map<NodeId, NodeId> renumbered = {{id, 0}};
+  for (auto reader = renumbered.rbegin(); reader != renumbered.rend(); ++reader) {
+    for (const NodeId operand : graph[reader->first].operands) renumbered.emplace(operand, 0);
   }
-  return constant_values(graph, needs)[id];
+  Graph part = {.provenance = graph.provenance};
+  for (auto& [old, place] : renumbered) {
+    place = part.size();
+    for (NodeId& operand : part.nodes.emplace_back(graph[old]).operands) operand = renumbered[operand];
+  }
+  std::vector<Need> needs(part.size(), Need::operand);
+  needs.back() = Need::result;
+  return constant_values(part, needs).back();
 }
 
 bool could_fold(const Node& node) {

@@ -1,4 +1,4 @@
-"""Compiles a multilingual Whisper and its tokenizer to whisper.wootz: export.py [NAME OR FOLDER]."""
+"""Compiles a multilingual Whisper and its tokenizer to whisper.wootz: export_whisper.py [NAME OR FOLDER]."""
 
 import sys
 from typing import Any
