@@ -9,6 +9,8 @@ import pytest
 from exhaustive import sampled
 from onnx_models import Graph, check, compiled, imported, interpreted, random, reference_evaluator
 
+import wootz
+
 SEEDS = sampled(range(40), quick=range(10))
 RUNS = sampled([interpreted, compiled], quick=[interpreted])
 LOWEST = float(np.finfo(np.float32).min)
@@ -132,6 +134,15 @@ def test_multi_head_attention():
     model = g.model(*outputs)
     model.graph.output[3].type.tensor_type.elem_type = onnx.TensorProto.FLOAT  # Nothing infers the scores'.
     check(model, *calls, run=interpreted)
+
+
+def test_causal_multi_head_attention_refuses_more_keys_than_queries():
+    g = Graph()
+    q, kv = g.input("float32", [1, "queries", 4]), g.input("float32", [1, "keys", 4])
+    model = g.model(g.MultiHeadAttention(q, kv, kv, domain="com.microsoft", num_heads=1, unidirectional=1))
+    check(model, *([random(1, n, 4), random(1, 3, 4)] for n in (1, 3, 4)), run=interpreted)
+    with pytest.raises(wootz.Error, match="no fewer than"):
+        interpreted(model)([random(1, 2, 4), random(1, 3, 4)])
 
 
 def test_packed_inputs_of_multi_head_attention():

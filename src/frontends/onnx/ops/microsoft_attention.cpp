@@ -114,7 +114,11 @@ Results lower_multi_head_attention(OnnxCall& c) {
   const Size queries = attention.q.extent(2);
   const Size fresh_keys = attention.k.extent(2);
   prepend_past(attention, c.optional_value(past_keys), c.optional_value(past_values));
-  // A lone query sees every key.
+  // In ONNX Runtime the last query sees every key, which is causal only in these cases.
+  if (c.flag("unidirectional")) {
+    c.builder().guard(max(equal(queries, 1), less_equal(fresh_keys, queries)),
+                      fmt::format("{} queries are 1, or no fewer than the {} new keys", queries, fresh_keys));
+  }
   if (fresh_keys != queries) attention.visible.past = attention.visible.past + equal(queries, 1) * fresh_keys;
   add_masks(c, attention, c.optional_value(padding), c.optional_value(bias));
   std::vector results = {ops::merge_heads(attention.output()), attention.k, attention.v};

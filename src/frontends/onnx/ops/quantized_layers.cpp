@@ -229,6 +229,9 @@ Results qlinear_unary(OnnxCall& c) {
 }
 
 Results qlinear_pool(OnnxCall& c) {
+  // ONNX Runtime then has another divisor than in its float pool.
+  require(!c.flag("ceil_mode") || !c.flag("count_include_pad"),
+          "ceil_mode with count_include_pad is not supported");
   const std::string op_type = c.node().op_type.substr(std::string_view("QLinear").size());
   const auto pool = [&](Value x) {
     return only_result(as_float_operator(c, "", op_type, 19, {x}, {"channels_last"}));

@@ -112,11 +112,6 @@ Results lower_lstm(OnnxCall& c) {
   return lower_recurrent(c, cell);
 }
 
-Results lower_lstm(OnnxCall& c) {
-  const Cell cell{.kind = Cell::Kind::lstm, .places = {0, 2, 3, 1}, .couples_gates = c.flag("input_forget")};
-  return lower_recurrent(c, cell, c.value(1), c.value(2));
-}
-
 constexpr Lowering recurrent_table[] = {
     {"RNN", [](OnnxCall& c) { return lower_recurrent(c, ops::tanh_cell()); }},
     {"GRU", lower_gru},
