@@ -29,8 +29,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # In a batch, GCC takes each source for a header, whose classes must not use an unnamed namespace.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
-# So that a library takes only the functions that it uses from a batch of sources.
+# So that a library or a program takes only the functions that it uses from a batch of sources.
 add_compile_options(-ffunction-sections)
+add_link_options(LINKER:--gc-sections)
 # Unique symbols cannot be made local, as the static runtime needs.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 

@@ -20,7 +20,7 @@ function(wootz_c_library name)
   target_link_libraries(${shared} PRIVATE ${archives} ${its_SYSTEM} Threads::Threads ${CMAKE_DL_LIBS})
   # It is never unloaded, because its worker threads outlive calls.
   target_link_options(${shared} PRIVATE
-    LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--as-needed LINKER:-z,nodelete)
+    LINKER:--version-script=${exports} LINKER:--as-needed LINKER:-z,nodelete)
   set_target_properties(${shared} PROPERTIES
     EXPORT_NAME ${name} VERSION 1.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH} SOVERSION 1 LINK_DEPENDS ${exports})
 

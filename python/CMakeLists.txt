@@ -35,6 +35,8 @@ target_compile_definitions(wootz_python PRIVATE WOOTZ_VERSION="${PROJECT_VERSION
 # Otherwise nanobind checks for the GIL at each change of a reference count.
 target_compile_definitions(nanobind-static PUBLIC $<$<CONFIG:Release>:NDEBUG>)
 target_link_libraries(wootz_python PRIVATE wootz_session wootz_pt2 wootz_trace Python::NumPy)
+# The templates that those libraries instantiate need not be exported, and those that go unused are then dropped.
+target_link_options(wootz_python PRIVATE LINKER:--exclude-libs,ALL)
 
 # What a wheel holds beside the package's sources.
 install(TARGETS wootz wootz_python DESTINATION wootz COMPONENT python EXCLUDE_FROM_ALL)

@@ -216,7 +216,7 @@ def test_a_wrong_call_exits_with_2(command):
         ("--device cpu inspect net.pt2", "the option '--device' must follow the name of its command"),
         ("run net.wootz ids.npy", "'ids.npy' is one argument too many for run; give inputs with -i"),
         ("chat a.gguf Hi", "'Hi' is one argument too many for chat; give the text with -p, in quotes"),
-        ("inspect net.pt2 halve.pt2", "'halve.pt2' is one argument too many for inspect"),
+        ("serve a.gguf b.gguf", "'b.gguf' is one argument too many for serve"),
         ("chat a.gguf --temperature -1", "--temperature: give a number from 0 to 1000000, not '-1'"),
         ("chat a.gguf --threads 1.5", "--threads: give a whole number from 1 to 1024, not '1.5'"),
     ],

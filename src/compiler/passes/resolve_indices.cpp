@@ -77,7 +77,8 @@ std::optional<Value> resolve_update(const Update& update, std::vector<Value> ope
 std::optional<Value> resolve_node(Builder& builder, const Node& node, const std::vector<Value>& operands) {
   if (const auto* update = node.as<Update>()) return resolve_update(*update, operands);
   const auto* gather = node.as<Gather>();
-  if (gather == nullptr) return std::nullopt;
+  // Later passes narrow, share and tie the tables that are looked up.
+  if (gather == nullptr || operands[0].node().is<Constant>()) return std::nullopt;
   std::vector<Value> kept = operands;
   const Gather fewer = with_fewer_indices(*gather, kept);
   if (kept.size() == operands.size()) return std::nullopt;
