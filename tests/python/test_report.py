@@ -104,6 +104,14 @@ def test_a_click_on_a_line_marks_it_everywhere(page):
     expect(page.locator(".row.marked")).to_have_count(0)
 
 
+def test_a_click_counts_though_its_pane_scrolls_meanwhile(page):
+    row(page, "ir", "= tanh").hover()
+    page.mouse.down()
+    page.locator("#ir .list").dispatch_event("scroll")
+    page.mouse.up()
+    assert "self.first(x)" in marked(page, "source")
+
+
 def test_every_other_pane_leads_back_to_the_source(page):
     def leads_to(code):
         lines = marked(page, "source").split("\n")
