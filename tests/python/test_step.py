@@ -1,13 +1,13 @@
 """The entry point `step`. test_gguf_architectures.py compares its logits with those of `transformers`."""
 
 import re
-import resource
 from pathlib import Path
 
 import numpy as np
 import pytest
 import talker
 from paged_steps import PAGE, Sequences
+from test_api import run_python
 from test_cli import wootz as command
 from tiny_llms import VOCABULARY, contents_of, expected_logits, random_tokens, tiny_model, worst_error
 
@@ -45,19 +45,29 @@ def test_an_unwanted_row_takes_only_the_products_of_prefill(variant, tmp_path):
 
 
 def test_pools_are_named_after_their_tables_and_take_memory_as_they_fill():
-    def resident_bytes():
-        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-
-    path, _ = talker.package(), talker.model()
     pools = re.findall(r'writes state "(\w+)\.blk\.(\d)\S+" : \w+\[(\d+),', graphs_of(talker.gguf())["step"])
     pages = str(16 * 4096 // PAGE)
     assert set(pools) == {("pages", "0", pages), ("window_pages", "1", pages), ("pages", "2", pages)}
 
-    before = resident_bytes()
-    package = wootz.load(path)
-    sequences_of(package).alone(0)
+    # In a process of its own, since the system goes on making huge pages of what earlier tests left.
+    code = f"""
+        import resource, sys
+        from pathlib import Path
+        sys.path.insert(0, sys.argv[1])
+        import numpy as np, wootz
+        from paged_steps import Sequences
+
+        def resident_bytes():
+            return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+        texts, generator = [{TOKENS}], np.random.default_rng(0)
+        before = resident_bytes()
+        package = wootz.load(sys.argv[2])
+        Sequences(package, texts, {talker.model().config.sliding_window}, generator).alone(0)
+        print(resident_bytes() - before)
+    """
     one_pool = 2 * talker.CONTEXT * 64 * 4
-    assert resident_bytes() - before < one_pool / 2
+    assert int(run_python(code, Path(__file__).parent, talker.package()).stdout) < one_pool / 2
 
 
 @pytest.mark.parametrize(
