@@ -4,8 +4,10 @@ from collections.abc import Callable
 from datetime import date
 from importlib.metadata import version
 from itertools import groupby
+from operator import attrgetter
 from statistics import geometric_mean, median
 
+from bench.llm.serving.rounds import ratio
 from bench.onnx.measure import Result
 from bench.report import cpu_name, milliseconds, table
 
@@ -15,22 +17,19 @@ END = "<!-- make bench-onnx: end -->"
 File = list[Result]  # All the calls of one.
 
 
-def by_round(calls: File, ratios: Callable[[Result], list[float]]) -> list[float]:
-    return [geometric_mean(round) for round in zip(*map(ratios, calls), strict=True)]
-
-
-def spread(ratios: list[float]) -> str:
-    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if ratios else ""
+def by_round(calls: File, figures: Callable[[Result], list[float]]) -> list[float]:
+    return [geometric_mean(round) for round in zip(*map(figures, calls), strict=True)]
 
 
 def row(calls: File) -> list[str]:
+    ours, exported = by_round(calls, attrgetter("ours")), by_round(calls, attrgetter("from_export"))
     return [
         calls[0].case.title,
         calls[0].form,
         ", ".join(milliseconds(median(call.ours)) for call in calls),
-        spread(by_round(calls, Result.speedups)),
+        ratio(by_round(calls, attrgetter("theirs")), ours),
         f"{min(median(call.speedups()) for call in calls):.2f}",
-        spread(by_round(calls, Result.over_export)),
+        ratio(ours, exported) if exported else "",
     ]
 
 
