@@ -1,4 +1,4 @@
-# Programs that run a package through an installed Wootz. See docs/c-api.md.
+# Programs that run a package through an installed Wootz. See docs/reference/c.md.
 cmake_minimum_required(VERSION 3.24)
 project(wootz_examples LANGUAGES C CXX)
 

@@ -1,4 +1,4 @@
-// ask MODEL.wootz QUESTION: prints a language model's reply as it comes. See docs/llm.md.
+// ask MODEL.wootz QUESTION: prints a language model's reply as it comes. See docs/guides/language-models.md.
 
 #include <stdio.h>
 #include <wootz/llm.h>

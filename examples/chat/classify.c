@@ -1,4 +1,5 @@
-// classify MODEL.wootz TEXT...: says whether each text is positive or negative. See docs/llm.md.
+// classify MODEL.wootz TEXT...: says whether each text is positive or negative.
+// See docs/guides/language-models.md.
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-// Prints the embedding of a text, with one package for the tokenizer and the model. See docs/shipping.md.
+// Prints the embedding of a text, with one package for the tokenizer and the model.
+// See docs/guides/shipping.md.
 
 #include <stdio.h>
 #include <wootz/llm.h>

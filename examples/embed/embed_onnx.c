@@ -1,5 +1,5 @@
 // Prints the embedding of a text, with one package for a tokenizer and an ONNX encoder that gives a vector
-// for each token. See docs/onnx.md.
+// for each token. See docs/guides/onnx.md.
 
 #include <math.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 
 namespace wootz {
 
-// For embedding and for reranking. What is empty is the model's own setting. See docs/embeddings.md.
+// For embedding and for reranking. What is empty is the model's own setting.
 struct EmbedOptions {
   // Whether a text that is longer than the context is cut, and not refused.
   std::optional<bool> truncate = {};

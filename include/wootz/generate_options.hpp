@@ -16,7 +16,7 @@ struct Message {
   std::string content;
 };
 
-// What a chat template is given besides the messages. See docs/text.md.
+// What a chat template is given besides the messages. See docs/reference/text.md.
 struct TemplateOptions {
   std::string tools = {};      // JSON: a list of objects. Empty: no tools.
   std::string variables = {};  // JSON: an object, with "documents" or whatever else the template reads.
@@ -56,7 +56,7 @@ class Setting {
 
 enum class ToolChoice : uint8_t { automatic, none, required };
 
-// See docs/llm.md.
+// See docs/guides/language-models.md.
 struct GenerateOptions {
   std::optional<int64_t> max_tokens = {};  // Empty: until the model ends, or the context is full.
   Setting<double> temperature = Setting<double>::unless_in_file(0.8);  // Zero takes the likeliest token.

@@ -1,5 +1,5 @@
 // The C interface of libwootz_llm, which runs language models that `wootz compile MODEL.gguf` has packaged.
-// It needs no compiler. See docs/llm.md.
+// It needs no compiler. See docs/guides/language-models.md.
 //
 // The rules and statuses of wootz.h hold here. The library has its own copy of the runtime, and so its own
 // error message and threads: it needs no libwootz_runtime, and one program may link both.
@@ -181,7 +181,7 @@ typedef struct wootz_llm_logit_bias {
   double bias;  // Added to its logit.
 } wootz_llm_logit_bias;
 
-// Zeros are the defaults. See docs/llm.md and docs/structured.md.
+// Zeros are the defaults. See docs/guides/language-models.md and docs/guides/language-models.md.
 typedef struct wootz_llm_request {
   // One of these two lists, of `count` items.
   const char* const* prompts;
@@ -264,7 +264,7 @@ enum {
   WOOTZ_LLM_NO_NORMALIZATION = 1 << 20  // or left as it is.
 };
 
-// For an embedder or a reranker, which generates no text. Zeros are the defaults. See docs/embeddings.md.
+// For an embedder or a reranker, which generates no text. Zeros are the defaults.
 typedef struct wootz_llm_embed_options {
   const char* prompt_name;  // One of the model's prompts, such as "query", to go before each text.
   int64_t dimensions;       // Keeps so many elements from the start of each vector.

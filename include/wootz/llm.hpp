@@ -13,7 +13,7 @@
 #include "wootz/quantization.hpp"
 
 // Language models, from a GGUF file, a Hugging Face folder, or a package that was compiled from either. See
-// docs/llm.md.
+// docs/guides/language-models.md.
 
 namespace wootz {
 
@@ -53,7 +53,7 @@ struct LLMOptions {
   int64_t context = 0;  // In tokens. Zero: 4096, or the model's own if that is shorter, or the package's.
   std::optional<DType> cache_dtype = {};  // f16, f32 or i8. Empty: f16, or the package's.
 
-  // As the command's options of these names (see docs/cli.md). With "cpu", the others are refused.
+  // As the command's options of these names. With "cpu", the others are refused.
   std::string device = "cpu";              // Or "cuda", "cuda:1" or "auto".
   std::optional<int64_t> gpu_memory = {};  // In bytes.
   std::optional<int64_t> gpu_layers = {};
@@ -63,7 +63,7 @@ struct LLMOptions {
   // Map a package, so that processes share its weights. Its file must then not be written to.
   bool map = false;
 
-  int64_t cache_tokens = 0;    // That the KV cache holds, for all texts together. Zero: see docs/llm.md.
+  int64_t cache_tokens = 0;    // That the KV cache holds, for all texts together. Zero is the default.
   int64_t max_sequences = 32;  // The texts that are made at once. More wait their turn.
   // Whether tokens are guessed ahead and checked together. It changes no text.
   bool speculate = true;
@@ -99,7 +99,7 @@ class WOOTZ_API LLM {
   // The scores of the token after each of these, from an empty cache: ids.size() rows, one after another.
   std::vector<float> logits(std::span<const int32_t> ids);
 
-  // An embedder has these two, a reranker has the third, and neither generates. See docs/embeddings.md.
+  // An embedder has these two, a reranker has the third, and neither generates.
   int64_t dimensions() const;  // Of its vectors. Zero for any other model.
   // A vector for each text, one after another.
   std::vector<float> embed(const std::vector<std::string>& texts, const EmbedOptions& options = {}) const;

@@ -1,4 +1,4 @@
-// The C interface of libwootz_runtime, which runs packages made by `wootz compile`. See docs/c-api.md.
+// The C interface of libwootz_runtime, which runs packages made by `wootz compile`. See docs/reference/c.md.
 //
 // Later releases only add functions, statuses, dtypes and flags. No struct here will change.
 // A pointer may be NULL only where its comment says so, or when it points to no elements. What a function is

@@ -112,7 +112,7 @@ def check(
 
 @dataclass(frozen=True)
 class Finding:
-    """The first operation that is wrong. docs/check.md describes the fields."""
+    """The first operation that is wrong. docs/guides/debugging.md describes the fields."""
 
     kind: str
     id: int | None

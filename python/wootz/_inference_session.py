@@ -1,4 +1,4 @@
-"""ONNX Runtime's InferenceSession, over models that Wootz compiles. See docs/onnx.md."""
+"""ONNX Runtime's InferenceSession, over models that Wootz compiles. See docs/guides/onnx.md."""
 
 from __future__ import annotations
 

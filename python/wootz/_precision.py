@@ -1,4 +1,4 @@
-"""The data that a compile with a precision takes, and the report that it gives. See docs/precision.md."""
+"""What a compile with a precision takes, and the report that it gives. See docs/guides/precision.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The options and providers of ONNX Runtime's interface, for wootz.InferenceSession. See docs/onnx.md."""
+"""ONNX Runtime's options and providers, for wootz.InferenceSession. See docs/guides/onnx.md."""
 
 import enum
 import warnings

@@ -1,6 +1,6 @@
 """Between the nested arguments and results of a Python call and an entry point's flat lists of tensors.
 
-docs/python.md describes the JSON that drives this.
+docs/reference/python.md describes the JSON that drives this.
 """
 
 import inspect

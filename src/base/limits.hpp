@@ -4,7 +4,7 @@
 #include <cstdint>
 
 // What Wootz refuses, far above real use. They bound the time, memory and stack that a short file can ask
-// for. docs/files.md lists them.
+// for. docs/reference/files.md lists them.
 
 namespace wootz::limits {
 

@@ -1,1 +1,1 @@
-"""Wootz against PyTorch's OpInfo database: export, compile, compare. See docs/operators.md."""
+"""Wootz against PyTorch's OpInfo database. See docs/reference/pytorch-operators.md."""

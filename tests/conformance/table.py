@@ -1,4 +1,4 @@
-"""python -m tests.conformance.table [RESULTS]: rewrites the tables in docs/operators.md."""
+"""python -m tests.conformance.table [RESULTS]: rewrites the tables in docs/reference/pytorch-operators.md."""
 
 import collections
 import sys
@@ -9,7 +9,7 @@ import torch
 from .samples import names_with
 from .verdicts import Result, Verdict
 
-PAGE = Path(__file__).parents[2] / "docs/operators.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/pytorch-operators.md"
 MARK = "<!-- `python -m tests.conformance.table` writes the rest of this page. -->"
 DTYPES = ["float32", "int64", "bool", "bfloat16"]
 NOT_RUN = "not run"

@@ -109,7 +109,7 @@ class ToyDecoder : public language::PooledDecoder {
     }
   }
 
-  // The state after each row. It holds the slots to the rules of docs/package-format.md.
+  // The state after each row. It holds the slots to the rules of docs/reference/package-format.md.
   std::vector<uint64_t> scan(const Inputs& inputs) {
     std::vector<uint64_t> states;
     for (size_t row = 0; row < inputs.tokens.size(); ++row) {

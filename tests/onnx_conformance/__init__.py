@@ -1,1 +1,1 @@
-"""Runs the node tests that the onnx package has. docs/onnx-operators.md has the results."""
+"""Runs the node tests that the onnx package has. docs/reference/onnx-operators.md has the results."""

@@ -24,7 +24,7 @@ def parse_options() -> argparse.Namespace:
     add("names", nargs="*", default=["*"], help="of operators or tests, such as Conv or 'test_slice*'")
     add("--interpret", action="store_true", help="judge the imported graphs alone, which takes seconds")
     add("--every", type=int, default=1, metavar="N", help="run only every Nth test")
-    add("--write-table", action="store_true", help="rewrite docs/onnx-operators.md")
+    add("--write-table", action="store_true", help="rewrite docs/reference/onnx-operators.md")
     add("--cache", type=Path, default=Path("build/conformance/onnx"), help="where the tests are kept")
     add("--timeout", type=float, default=600, help="seconds after which a batch counts as crashed")
     add("-v", "--verbose", action="store_true", help="list every test that does not pass as it is")

@@ -1,4 +1,4 @@
-"""The tables of docs/onnx-operators.md."""
+"""The tables of docs/reference/onnx-operators.md."""
 
 import collections
 import re
@@ -9,7 +9,7 @@ import onnx
 from .cases import Case, Result, Verdict
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs/onnx-operators.md"
+PAGE = ROOT / "docs/reference/onnx-operators.md"
 MARK = "<!-- `make conformance-onnx` writes the rest of this page. -->"
 
 

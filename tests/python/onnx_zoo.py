@@ -1,4 +1,4 @@
-"""Writes the models of docs/models.md as files: a .pt2, an ONNX file from each exporter, and inputs.
+"""Writes the tested models as files: a .pt2, an ONNX file from each exporter, and inputs.
 
 python tests/python/onnx_zoo.py FOLDER [NAME...]
 """

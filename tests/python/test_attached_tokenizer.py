@@ -168,7 +168,9 @@ def test_the_manuals_embedder(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples/embed/export.py"))["main"]()
-    lines = next(block for block in blocks("docs/shipping.md", "sh") if "--tokenizer" in block).splitlines()
+    lines = next(
+        block for block in blocks("docs/guides/shipping.md", "sh") if "--tokenizer" in block
+    ).splitlines()
     *arguments, name = shlex.split(lines[1])[1:]
     command(*arguments, name, "--target", "native")
     tokens = AutoModel.from_pretrained(name)(**AutoTokenizer.from_pretrained(name)(TEXT, return_tensors="pt"))

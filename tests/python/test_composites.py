@@ -1,4 +1,4 @@
-"""The error bounds in docs/accuracy.md of the functions that are composed of primitives."""
+"""The error bounds in docs/reference/accuracy.md of the functions that are composed of primitives."""
 
 import math
 import os

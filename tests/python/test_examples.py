@@ -31,7 +31,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
 
 
 def test_c_embeds_a_text_with_an_onnx_file(tmp_path):
-    lines = next(block for block in blocks("docs/onnx.md", "sh") if "embed_onnx" in block).splitlines()
+    lines = next(block for block in blocks("docs/guides/onnx.md", "sh") if "embed_onnx" in block).splitlines()
     arguments = shlex.split(lines[0])[1:]
     command(*arguments, "--target", "native")
     name, path = arguments[1].split(":")

@@ -1,4 +1,4 @@
-"""Files as people have them, and as docs/files.md promises to treat them."""
+"""Files as people have them, and as docs/reference/files.md promises to treat them."""
 
 import gzip
 import json

@@ -107,7 +107,7 @@ def folder(tmp_path, monkeypatch):
     Path("model.gguf").symlink_to(talker.gguf())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])
 def test_a_module_is_compiled_and_saved(page):
     names = run(blocks(page, "python")[0])
     x = torch.randn(5, 64)
@@ -115,20 +115,20 @@ def test_a_module_is_compiled_and_saved(page):
 
 
 def test_torch_compile():
-    names = run(*blocks("docs/torch-compile.md", "python"))
+    names = run(*blocks("docs/guides/jit.md", "python"))
     x = torch.randn(32, 64)
     with torch.no_grad():
         assert_same(names["fast"](x), names["net"](x))
 
 
 def test_precision():
-    names = run(*blocks("docs/precision.md", "python"))
+    names = run(*blocks("docs/guides/precision.md", "python"))
     net, x = names["net"], names["x"]
     for name in ("model", "careful", "calibrated"):
         assert 0 < (names[name](x) - net(x)).norm() / net(x).norm() < 0.03
 
     # The commands' output is that for the example's model, on the inputs that were recorded for it.
-    page = (ROOT / "docs/precision.md").read_text()
+    page = (ROOT / "docs/guides/precision.md").read_text()
     Path("model.pt2").symlink_to(DIGITS)
     images = np.load(DIGITS.parent / "recorded.npz")["images"][:8]
     Path("samples").mkdir()
@@ -136,7 +136,7 @@ def test_precision():
         np.save(name, images)
     compiling, checking, calibrating = (
         command(COMMAND, *arguments, *["--target=native"] * (arguments[0] == "compile"))
-        for arguments in commands("docs/precision.md", "")
+        for arguments in commands("docs/guides/precision.md", "")
     )
     figures = re.compile(r"\d\.\d+(e-\d+)? *")
     for excerpt in (compiling, checking[checking.index("The layers") :]):
@@ -145,7 +145,7 @@ def test_precision():
 
 
 def test_jit():
-    y = run(*blocks("docs/jit-python.md", "python"))["y"]
+    y = run(*blocks("docs/guides/jit.md", "python"))["y"]
     assert_same(torch.from_numpy(y), F.silu(torch.ones(64, 256)) + 1)
 
 
@@ -153,11 +153,11 @@ def test_text(capsys):
     model = {"type": "WordPiece", "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2}, "unk_token": "[UNK]"}
     ends = {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]}
     Path("tokenizer.json").write_text(json.dumps({"model": model, "post_processor": ends}))
-    names = run(*blocks("docs/text.md", "python"), wootz=wootz)
+    names = run(*blocks("docs/reference/text.md", "python"), wootz=wootz)
     assert (names["pair_ids"], names["type_ids"]) == ([1, 0, 2, 0, 2], [0, 0, 0, 1, 1])
     assert names["ids"] == [talker.BOS, *talker.spelled("Hello")]
     capsys.readouterr()
-    (example,) = blocks("docs/llm.md", "python")
+    (example,) = blocks("docs/guides/language-models.md", "python")
     names = run(re.sub(r"max_tokens=\d+", f"max_tokens={TOKENS}, temperature=0", example), wootz=wootz)
     answer = talker.reply(TOKENS, ("user", QUESTION))
     many = "".join(f"{talker.continuation(prompt, TOKENS)} length\n" for prompt in PROMPTS)
@@ -167,7 +167,12 @@ def test_text(capsys):
 
 @pytest.mark.parametrize(
     ("page", "width"),
-    [("README.md", 64), ("docs/cli.md", 64), ("docs/debugging.md", 64), ("docs/profile.md", 128)],
+    [
+        ("README.md", 64),
+        ("docs/reference/command.md", 64),
+        ("docs/guides/debugging.md", 64),
+        ("docs/guides/debugging.md", 128),
+    ],
 )
 def test_the_commands_on_an_export(page, width):
     net, x = Net(width), torch.randn(8, width)
@@ -178,7 +183,7 @@ def test_the_commands_on_an_export(page, width):
 
 
 def test_the_commands_on_a_language_model():
-    generate, chat, compiling = commands("docs/llm.md", r".*\.gguf")
+    generate, chat, compiling = commands("docs/guides/language-models.md", r".*\.gguf")
     greedy = [f"--max-tokens={TOKENS}", "--temperature=0"]
     story = talker.continuation("Once upon a time", TOKENS) + "\n"
     assert generate[-2] == "-n" and command(COMMAND, *generate[:-2], *greedy) == story
@@ -188,8 +193,8 @@ def test_the_commands_on_a_language_model():
 
 
 def test_exporting():
-    names = run(blocks("docs/exporting.md", "python")[0])
-    run_commands("docs/exporting.md", "", names["model"], torch.randn(5, 8))
+    names = run(blocks("docs/guides/exporting.md", "python")[0])
+    run_commands("docs/guides/exporting.md", "", names["model"], torch.randn(5, 8))
 
 
 def test_shipping():
@@ -198,9 +203,9 @@ def test_shipping():
         torch.export.save(torch.export.export(net, (x,)), name)
     # Code for the other CPU family takes lld, test_emit.py builds what is emitted, and the
     # example with a tokenizer has a test of its own.
-    run_commands("docs/shipping.md", "compile (?!.*(aarch64|--emit|--tokenizer))", net, x)
-    run_commands("docs/shipping.md", "inspect", net, x)
-    (emitting,) = commands("docs/shipping.md", "compile .*--emit")
+    run_commands("docs/guides/shipping.md", "compile (?!.*(aarch64|--emit|--tokenizer))", net, x)
+    run_commands("docs/guides/shipping.md", "inspect", net, x)
+    (emitting,) = commands("docs/guides/shipping.md", "compile .*--emit")
     command(COMMAND, *emitting)
     emitted = {path.name for path in Path("digits").rglob("*")}
     assert {"CMakeLists.txt", "digits_model.h", "digits.weights"} <= emitted
@@ -212,14 +217,14 @@ def test_a_custom_operator():
         return F.silu(beta * x) / beta
 
     swish.register_fake(lambda x, beta: torch.empty_like(x))
-    run(*blocks("docs/operators.md", "python"), torch=torch, wootz=wootz)
+    run(*blocks("docs/reference/pytorch-operators.md", "python"), torch=torch, wootz=wootz)
     x = torch.randn(8)
     assert_same(wootz.compile(Function(lambda x: swish(x, 2.0)), (x,))(x), swish(x, 2.0))
 
 
 def test_checking_in_python():
     model, x = Net(8), torch.randn(2, 8)
-    (example,) = blocks("docs/check.md", "python")
+    (example,) = blocks("docs/guides/debugging.md", "python")
     names = run(example.replace("encoder.layer.3", "layer"), wootz=wootz, model=model, x=x)
     assert_same(names["layer"].ours, model.layer(x))
 
@@ -229,7 +234,7 @@ def test_the_finding_that_is_shown():
     program.state_dict["residual.0.weight"].data[3, 1, 0, 2] = torch.nan
     torch.export.save(program, "broken.pt2")
     finding = command(COMMAND, "check", "broken.pt2", status=1)
-    assert f"$ wootz check broken.pt2\n{finding}```" in (ROOT / "docs/check.md").read_text()
+    assert f"$ wootz check broken.pt2\n{finding}```" in (ROOT / "docs/guides/debugging.md").read_text()
 
 
 def test_c():
@@ -239,7 +244,7 @@ def test_c():
         #include <wootz/wootz.h>
         int main(void) {{
           float pixels[64] = {{0}}, logits[10] = {{0}};
-          {blocks("docs/c-api.md", "c")[0]}
+          {blocks("docs/reference/c.md", "c")[0]}
           for (int i = 0; i < 10; ++i) printf("%.9g ", logits[i]);
         }}"""
     logits = [float(word) for word in run_program("cc", "main.c", source, "-lwootz_runtime").split()]
@@ -248,13 +253,13 @@ def test_c():
 
 def test_cpp():
     Path("model.pt2").symlink_to(DIGITS)
-    first, handle, _on_a_gpu, saving = blocks("docs/jit.md", "cpp")
-    (chat,) = blocks("docs/llm.md", "cpp")
+    first, handle, _on_a_gpu, saving = blocks("docs/guides/jit.md", "cpp")
+    (chat,) = blocks("docs/guides/language-models.md", "cpp")
     greedy = re.sub(r"max_tokens = \d+", f"max_tokens = {TOKENS}, .temperature = 0", chat)
     rebound = handle + 'std::cout << data[4][0] << " ";\n'
-    (narrow,) = blocks("docs/precision.md", "cpp")
+    (narrow,) = blocks("docs/guides/precision.md", "cpp")
     narrow += 'std::cout << error << " ";\n'
-    examples = [rebound, saving, narrow, *blocks("docs/install.md", "cpp"), greedy]
+    examples = [rebound, saving, narrow, *blocks("docs/guides/install.md", "cpp"), greedy]
     body = first + 'std::cout << values[0] << " ";\n' + "".join(f"{{\n{example}}}" for example in examples)
     include = re.compile("#include .*\n")
     source = f"""

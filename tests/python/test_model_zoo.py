@@ -1,4 +1,4 @@
-"""Compares the models of docs/models.md with eager PyTorch, and prints each one's relative error."""
+"""Compares the tested models with eager PyTorch, and prints the relative error of each."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from model_zoo import PRETRAINED, SMALL, relative_error
 
 import wootz
 
-PAGE = Path(__file__).parents[2] / "docs" / "models.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/exporting.md"
 DECODER_RECIPE, WHISPER_RECIPE = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
 
 # Few enough for `make test`, and as unlike each other as can be.

@@ -1,4 +1,4 @@
-"""Runs the recipes in docs/exporting.md, with real weights, and compares each package with eager PyTorch."""
+"""Runs the recipes of the guide to exporting, with real weights, and compares with eager PyTorch."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from exports import compile_and_reread, random
 
 import wootz
 
-PAGE = Path(__file__).parents[2] / "docs" / "exporting.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/exporting.md"
 RECIPES = {
     re.search(r'"(\w+)\.pt2"', code)[1]: code
     for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)

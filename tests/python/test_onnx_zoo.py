@@ -1,4 +1,4 @@
-"""Compares the models of docs/models.md, through both of PyTorch's ONNX exporters, with ONNX Runtime."""
+"""Compares the tested models, through both of PyTorch's ONNX exporters, with ONNX Runtime."""
 
 import os
 import shutil

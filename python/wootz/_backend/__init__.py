@@ -1,4 +1,4 @@
-"""The backend of torch.compile, which PyTorch finds through an entry point. See docs/torch-compile.md."""
+"""The backend of torch.compile, which PyTorch finds through an entry point. See docs/guides/jit.md."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence

@@ -7,7 +7,7 @@
 #include "formats/gguf/metadata.hpp"
 
 // Models from the Hugging Face Hub, by way of its standard cache. Where the hub cannot be asked, the cache
-// alone serves. Any thread may call these at any time. See docs/hub.md.
+// alone serves. Any thread may call these at any time. See docs/guides/language-models.md.
 
 namespace wootz::hub {
 

@@ -6,7 +6,7 @@
 
 namespace wootz::hub {
 
-// What the variables of huggingface_hub say. docs/hub.md lists them.
+// What the variables of huggingface_hub say. docs/guides/language-models.md lists them.
 struct Settings {
   static Settings from_environment();
 

@@ -119,8 +119,8 @@ struct Graph {
   std::vector<Output> outputs;
   std::vector<Write> writes;
   std::vector<Guard> guards;
-  // How Python nests the inputs and outputs, as JSON that the compiler only carries (see docs/python.md).
-  // Empty means positional tensors.
+  // How Python nests the inputs and outputs, as JSON that the compiler only carries (see
+  // docs/reference/python.md). Empty means positional tensors.
   std::string call_structure;
   // In the order of the model. These keep no node alive.
   std::vector<SourceValue> values;

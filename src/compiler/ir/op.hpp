@@ -228,7 +228,7 @@ struct Pad {
 struct Pointwise {
   ScalarOp op = ScalarOp::copy;
   // Its result will be rounded to a narrow type, so a kernel may use a quicker approximation.
-  // docs/accuracy.md has the bounds.
+  // docs/reference/accuracy.md has the bounds.
   bool rough = false;
 
   static constexpr Traits traits{.name = "pointwise",
@@ -447,7 +447,7 @@ struct BlockRows {
 
 // (q, keys, values, positions): float32 [tokens, heads, depth] in and out, with keys and values of float32 or
 // float16 [kv heads, slots, depth]. A query at the int64 position p sees each t >= 0 in (p - window, p], in
-// slot t % slots, or else gives zeros. The result may come in parts, as docs/ir.md describes.
+// slot t % slots, or else gives zeros. The result may come in parts, as docs/reference/ir.md describes.
 struct CachedAttention {
   float scale = 1;
   int64_t window = 1;  // At most the slots.
@@ -473,9 +473,10 @@ inline constexpr int64_t page_tokens = 64;
 // Attention of tokens of many sequences to a KV cache in pages: float32 [tokens, heads, depth] in and out. A
 // query at position p sees each t in [0, p] within its window, in slot t % page_tokens of the page
 // table[sequence][t / page_tokens]. An index that it needs and that is out of range is an error. The result
-// may come in parts, and such parts may be one more operand, as docs/ir.md describes. The keys may also be
-// laid out like the values, so that one pool can be both, as in latent attention. For many tokens and pools
-// of float16 or int8, a GPU may round the queries, the keys, the values and the softmax's weights to float16.
+// may come in parts, and such parts may be one more operand, as docs/reference/ir.md describes. The keys may
+// also be laid out like the values, so that one pool can be both, as in latent attention. For many tokens and
+// pools of float16 or int8, a GPU may round the queries, the keys, the values and the softmax's weights to
+// float16.
 struct PagedAttention {
   enum Operand : uint8_t {
     q,

@@ -6,7 +6,7 @@
 #include "compiler/ops/formula.hpp"
 
 // Elementary functions of float32 and float64, composed of primitives. Special cases are those of C, and
-// docs/accuracy.md has the error bounds.
+// docs/reference/accuracy.md has the error bounds.
 namespace wootz::ops {
 namespace detail {
 

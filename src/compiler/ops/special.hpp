@@ -11,7 +11,7 @@
 #include "compiler/ops/special_coefficients.hpp"
 
 // Special functions of float64, composed of primitives. Each takes the dtype that its result will be rounded
-// to, and sums fewer terms for a narrower one. docs/accuracy.md has the error bounds.
+// to, and sums fewer terms for a narrower one. docs/reference/accuracy.md has the error bounds.
 namespace wootz::ops {
 namespace detail {
 

@@ -2,7 +2,7 @@
 
 #include "base/limits.hpp"
 
-// Those that are particular to ONNX files. docs/files.md lists them too.
+// Those that are particular to ONNX files. docs/reference/files.md lists them too.
 
 namespace wootz::limits {
 

@@ -1,4 +1,4 @@
-// docs/gguf.md has these lists for users.
+// docs/reference/files.md has these lists for users.
 
 #include "frontends/llm/accounting.hpp"
 

@@ -12,7 +12,7 @@ enum class Pooling : uint8_t { none, mean, first, last, rank };
 // Takes the place of a KV cache: a token sees only its own text, which is all in the call.
 class PackedTexts : public Caches {
  public:
-  // Declares the inputs that docs/package-format.md describes, for up to `most_tokens`.
+  // Declares the inputs that docs/reference/package-format.md describes, for up to `most_tokens`.
   PackedTexts(ops::Builder& builder, int64_t most_tokens, bool is_causal);
 
   ops::Value tokens() const { return tokens_; }

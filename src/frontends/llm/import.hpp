@@ -39,8 +39,9 @@ struct LanguageModel {
   //                  finite.
   //
   // `step` takes tokens of many sequences, and has pools of pages as its state. A model with a prediction
-  // layer also has `draft`, and `candidates` finds the highest of their logits. See docs/package-format.md.
-  // An embedder has only `embed`, and a reranker only `rerank`, which take packed texts and have no state.
+  // layer also has `draft`, and `candidates` finds the highest of their logits. See
+  // docs/reference/package-format.md. An embedder has only `embed`, and a reranker only `rerank`, which take
+  // packed texts and have no state.
   ir::Module module;
   int64_t context = 0;
   // How many positions the KV cache can be rewound by. Further back, the ring buffers of sliding layers have

@@ -4,7 +4,7 @@
 #include "wootz/device.hpp"
 #include "wootz/precision_report.hpp"
 
-// Finds the operation that makes a model's results wrong, and what is to blame for it (docs/check.md).
+// Finds the operation that makes a model's results wrong, and what is to blame for it.
 
 namespace wootz::inspect {
 

@@ -2,7 +2,7 @@
 
 #include "inspect/describe/placement.hpp"
 
-// Programs in words and as JSON (see docs/cli.md). Each result ends with a newline and is safe
+// Programs in words and as JSON (see docs/reference/command.md). Each result ends with a newline and is safe
 // to show on a terminal.
 
 namespace wootz::inspect {

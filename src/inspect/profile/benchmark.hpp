@@ -33,7 +33,7 @@ struct Benchmark {
 // Times warm calls into the same output buffers. Steps are timed in further calls, so they do not slow these.
 Benchmark benchmark(const std::shared_ptr<const runtime::Model>& model, const BenchmarkOptions& options);
 
-// Both end with a newline and are safe to show on a terminal. See docs/cli.md.
+// Both end with a newline and are safe to show on a terminal. See docs/reference/command.md.
 std::string describe(const runtime::Program& program, const Benchmark& benchmark);
 std::string describe_as_json(const runtime::Program& program, const Benchmark& benchmark);
 

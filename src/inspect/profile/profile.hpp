@@ -2,7 +2,7 @@
 
 #include "inspect/profile/benchmark.hpp"
 
-// Where the time of a call goes (see docs/profile.md).
+// Where the time of a call goes (see docs/guides/debugging.md).
 
 namespace wootz::inspect {
 

@@ -31,7 +31,7 @@ struct TokenBenchmark {
 // The tokens are made up, so it needs no tokenizer.
 TokenBenchmark benchmark(language::Decoder& decoder, const TokenBenchmarkOptions& options);
 
-// See docs/llm.md.
+// See docs/guides/language-models.md.
 std::string describe(const TokenBenchmark& benchmark);
 std::string describe_as_json(const TokenBenchmark& benchmark);
 

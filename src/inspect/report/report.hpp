@@ -6,7 +6,7 @@
 
 namespace wootz::inspect {
 
-// The compile of one entry point, watched so that it can be shown as a web page (see docs/profile.md).
+// The compile of one entry point, watched so that it can be shown as a web page.
 class Report {
  public:
   // Takes over options.observe.

@@ -2,7 +2,8 @@
 
 #include "language/tokenizer/attachment.hpp"
 
-// What a program carries besides code and weights, to be a language model. See docs/package-format.md.
+// What a program carries besides code and weights, to be a language model.
+// See docs/reference/package-format.md.
 
 namespace wootz::language {
 

@@ -6,7 +6,7 @@
 
 namespace wootz::language {
 
-// Those of the entry point `step`, or of `draft`, which has no states. See docs/package-format.md.
+// Those of the entry point `step`, or of `draft`, which has no states. See docs/reference/package-format.md.
 struct StepInputs {
   std::vector<int64_t> tokens, positions, sequences, wanted;
   std::vector<std::vector<int64_t>> page_tables;  // Each is [sequences, table_columns].

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// What a request's schema, regular expression, grammar or tools may ask for. docs/structured.md lists them.
+// What a request's schema, regular expression, grammar or tools may ask for. The manual lists them.
 
 namespace wootz::limits {
 

@@ -3,7 +3,7 @@
 #include "language/tokenizer/tokenizer.hpp"
 #include "runtime/program.hpp"
 
-// How a tokenizer travels in a package. See docs/package-format.md.
+// How a tokenizer travels in a package. See docs/reference/package-format.md.
 
 namespace wootz::language {
 

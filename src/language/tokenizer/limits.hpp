@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 
-// They bound what a short tokenizer can make of a text. docs/files.md lists them.
+// They bound what a short tokenizer can make of a text. docs/reference/files.md lists them.
 
 namespace wootz::limits {
 

@@ -6,7 +6,7 @@
 #include "base/hash.hpp"
 #include "runtime/program.hpp"
 
-// A package is a Program in one file, as docs/package-format.md describes.
+// A package is a Program in one file, as docs/reference/package-format.md describes.
 // It holds native code, so it is trusted like a shared library. The checks are against damage.
 
 namespace wootz::runtime {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstddef>
 
-// What the server refuses. docs/serve.md lists them.
+// What the server refuses. docs/guides/serving.md lists them.
 
 namespace wootz::limits {
 

@@ -11,7 +11,7 @@
 
 #include "compiler/cpu/variants.hpp"
 
-// Holds the vector math to the bounds in docs/accuracy.md, against libm in a wider type.
+// Holds the vector math to the bounds in docs/reference/accuracy.md, against libm in a wider type.
 namespace wootz::test {
 namespace {
 

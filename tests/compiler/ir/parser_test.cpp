@@ -78,7 +78,7 @@ TEST(Parser, ReadsVersion1) {
 }
 
 TEST(Parser, TheManualsExampleRunsAndItNamesEveryOperation) {
-  const std::string page(read_file(WOOTZ_SOURCE_DIR "/docs/ir.md").text());
+  const std::string page(read_file(WOOTZ_SOURCE_DIR "/docs/reference/ir.md").text());
   const size_t start = page.find("```wir\n") + 7;
   const std::string example = page.substr(start, page.find("```", start) - start);
   EXPECT_THAT(test::values_of(interpret(parsed(example).entries[0], {test::floats({1, 2}, {1, 2})})[0]),

@@ -8,7 +8,7 @@
 #include "compiler/cpu/kernels/vector.hpp"
 
 // One function for each ir::ScalarOp, under its name and with its meaning, and a few that only templates use.
-// docs/accuracy.md has the error bounds.
+// docs/reference/accuracy.md has the error bounds.
 namespace wootz::kernels {
 
 namespace detail {

@@ -8,8 +8,8 @@ namespace wootz::ir {
 // Whether a file's contents are meant as IR text, of any version and however faulty.
 bool is_ir_text(std::string_view text);
 
-// Reads the text form (docs/ir.md), which is not trusted, and verifies it. The entry points share one
-// Provenance. Throws Error with "file:line:column", the line and a caret.
+// Reads the text form (docs/reference/ir.md), which is not trusted, and verifies it. The entry points share
+// one Provenance. Throws Error with "file:line:column", the line and a caret.
 //
 // The module is exactly what was written. Before running or compiling it, call guard_assumptions()
 // (compiler/ir/assumptions.hpp), or an edited size can make it read and write out of bounds.

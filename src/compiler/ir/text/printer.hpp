@@ -5,8 +5,8 @@
 
 namespace wootz::ir {
 
-// The text form (docs/ir.md), which parse() reads back with nothing lost. Large weights appear as the hash of
-// their bytes. The entry points must share their provenance.
+// The text form (docs/reference/ir.md), which parse() reads back with nothing lost. Large weights appear as
+// the hash of their bytes. The entry points must share their provenance.
 std::string print(const Graph& graph);
 std::string print(const Module& module);
 // The same text, and its large weights are saved too.

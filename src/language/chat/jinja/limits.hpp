@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// What a chat template may ask for, far above real use. docs/templates.md lists them.
+// What a chat template may ask for, far above real use. docs/reference/text.md lists them.
 
 namespace wootz::limits {
 

@@ -35,8 +35,8 @@ struct Rendering {
   uint64_t steps = 0;
 };
 
-// A Jinja template, in the environment that `transformers` gives a chat template. docs/templates.md describes
-// the language. Copies share the parsed form, and any number of threads may render at once.
+// A Jinja template, in the environment that `transformers` gives a chat template. docs/reference/text.md
+// describes the language. Copies share the parsed form, and any number of threads may render at once.
 class Template {
  public:
   // Throws an Error that starts with the line, as in "line 3: ...".
