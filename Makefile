@@ -53,7 +53,7 @@ test-llama: build
 	$(BIN)/python -m pytest -m llama_cpp -rP tests/python/test_gguf_converter.py tests/python/test_gguf_llama_cpp.py tests/python/test_quantizing.py tests/python/test_real_templates.py
 	$(BIN)/python -m pytest -m llama_cpp tests/python/test_real_vocabularies.py tests/python/test_embeddings_peers.py
 
-# Compares the models of docs/guides/exporting.md with PyTorch and ONNX Runtime. `make test` has a few, since all of them take minutes.
+# Compares the models of tests/python/model_zoo.py with PyTorch and ONNX Runtime. `make test` has a few, since all of them take minutes.
 test-models: build
 	@scripts/setup.sh test
 	WOOTZ_ZOO_DIR="$(ZOO)" $(BIN)/python -m pytest -m 'zoo or not zoo' -rP tests/python/test_model_zoo.py tests/python/test_onnx_zoo.py \

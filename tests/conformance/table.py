@@ -1,6 +1,7 @@
 """python -m tests.conformance.table [RESULTS]: rewrites the tables in docs/reference/pytorch-operators.md."""
 
 import collections
+import re
 import sys
 from pathlib import Path
 
@@ -16,6 +17,8 @@ NOT_RUN = "not run"
 
 # For each entry that PyTorch has in one dtype, its result if it was run.
 Column = dict[str, Result | None]
+# The same for each dtype of one entry.
+Row = dict[str, Result | None]
 
 
 def read_column(folder: Path, dtype: str) -> Column:
@@ -38,23 +41,48 @@ def summary(columns: dict[str, Column]) -> str:
     return table(["Entries", *columns], [*rows, ["All", *(str(count.total()) for count in counts)]])
 
 
-def cell(result: Result | None) -> str:
+def verdict_text(result: Result | None) -> str:
     if result is None:
         return NOT_RUN
-    share, total = result.samples.get(result.verdict.value, 0), sum(result.samples.values())
+    is_partial = result.samples.get(result.verdict.value, 0) < sum(result.samples.values())
     is_right = result.verdict in (Verdict.NATIVE, Verdict.FROM_PYTHON)
-    return result.verdict.value + ("" if is_right or share == total else f" ({share} of {total})")
+    return result.verdict.value + (" for some samples" if is_partial and not is_right else "")
+
+
+def outcome(results: Row) -> str:
+    """Of one entry, from its result in each dtype. It names the dtypes only if they differ."""
+    dtypes = collections.defaultdict(list)
+    for dtype, result in results.items():
+        dtypes[verdict_text(result)].append(dtype)
+    if len(dtypes) == 1:
+        return next(iter(dtypes))
+    dtypes.pop(Verdict.NATIVE.value, None)
+    return "; ".join(f"{text} in {', '.join(names)}" for text, names in dtypes.items())
+
+
+def refusal(results: Row) -> str:
+    """Without the names of operators and tensors, so that like reasons are equal."""
+    worst = max(filter(None, results.values()), key=lambda result: result.verdict, default=None)
+    if worst is None or worst.verdict is not Verdict.REFUSED:
+        return ""
+    reason = worst.reason.split("; ")[0].replace("`", "").partition(": ")[2]
+    return re.sub(r"^\w+ is a complex tensor.*", "the result is complex", reason)
 
 
 def entries(columns: dict[str, Column]) -> str:
-    rows = []
+    groups = collections.defaultdict(list)
     for name in sorted(set().union(*columns.values())):
-        reasons = [r.reason for column in columns.values() if (r := column.get(name)) and r.reason]
-        reason = reasons[0].split("; ")[0].replace("`", "") if reasons else ""
-        short = reason if len(reason) <= 90 else reason[:87] + "..."
-        cells = [cell(column[name]) if name in column else "" for column in columns.values()]
-        rows.append([f"`{name}`", *cells, short and f"`{short}`"])
-    return table(["Entry", *columns, "First reason"], rows)
+        results = {dtype: column[name] for dtype, column in columns.items() if name in column}
+        groups[outcome(results), refusal(results)].append(f"`{name}`")
+    right = groups.pop((Verdict.NATIVE.value, ""), [])
+    rows = [[text, reason, ", ".join(names)] for (text, reason), names in sorted(groups.items())]
+    parts = [
+        "### Entries that are not right in every dtype",
+        table(["Verdict", "Refused because", "Entries"], rows),
+        "### Entries that are right in every dtype that PyTorch has for them",
+        ", ".join(right) + ".",
+    ]
+    return "\n\n".join(parts)
 
 
 def main(folder: str = "build/conformance/results") -> None:
@@ -62,7 +90,7 @@ def main(folder: str = "build/conformance/results") -> None:
     prose, _ = PAGE.read_text().split(MARK)
     parts = [
         prose + MARK,
-        f"With PyTorch {torch.__version__.split('+')[0]}:",
+        f"### Results\n\nWith PyTorch {torch.__version__.split('+')[0]}:",
         summary(columns),
         entries(columns),
     ]

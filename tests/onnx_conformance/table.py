@@ -30,7 +30,7 @@ def short_reason(message: str) -> str:
     if "is no tensor" in message:
         return "a sequence or an optional as input or output"
     if "does not have this operator" in message:
-        return "no lowering"
+        return "not implemented"
     return (
         re.sub(r"'[^']*' ?", "", message.splitlines()[-1].rpartition("): ")[2].rpartition("': ")[2])
         .split(";")[0]
@@ -43,16 +43,16 @@ def markdown(header: list[str], rows: list[list]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def row(operator: str, results: list[Result]) -> list:
-    counts = collections.Counter(result.verdict for result in results)
+def outcome(results: list[Result]) -> str:
+    """What became of the tests of one operator, apart from those that passed."""
+    verdicts = {result.verdict for result in results}
+    if verdicts == {Verdict.PASSED}:
+        return ""
     refusals = {short_reason(result.reason) for result in results if result.verdict is Verdict.REFUSED}
-    notes = [
-        f"{counts[kind]} {kind.value}"
-        for kind in (Verdict.RANDOM, Verdict.ROUNDED, Verdict.WRONG)
-        if counts[kind]
-    ]
-    figures = [counts[kind] or "" for kind in (Verdict.PASSED, Verdict.WITH_EXAMPLES, Verdict.REFUSED)]
-    return [f"`{operator}`", *figures, ", ".join(notes + sorted(refusals))]
+    notes = [kind.value for kind in Verdict if kind in verdicts - {Verdict.PASSED, Verdict.REFUSED}]
+    if refusals:
+        notes.append(f"refused: {', '.join(sorted(refusals))}")
+    return f"{'All' if len(verdicts) == 1 else 'Some'} {'; '.join(notes)}"
 
 
 def write_page(cases: list[Case], results: dict[str, Result]) -> None:
@@ -60,20 +60,21 @@ def write_page(cases: list[Case], results: dict[str, Result]) -> None:
     for case in cases:
         by_operator[case.operator].append(results[case.name])
     counts = collections.Counter(result.verdict for result in results.values())
-    whole = [
-        name for name, all in by_operator.items() if {result.verdict for result in all} == {Verdict.PASSED}
-    ]
+    by_outcome = collections.defaultdict(list)
+    for name, its_results in sorted(by_operator.items()):
+        by_outcome[outcome(its_results)].append(f"`{name}`")
+    whole = by_outcome.pop("")
     untested = lowered_operators() - set(by_operator)
     parts = [
         PAGE.read_text().split(MARK)[0] + MARK,
         f"## Results\n\nWith the {len(cases):,} node tests of onnx {onnx.__version__}:",
         markdown(["Verdict", "Tests"], [[kind.value.capitalize(), f"{counts[kind]:,}"] for kind in Verdict]),
-        "## Operators that pass all their tests\n\nThe number of tests is in brackets.",
-        ", ".join(f"`{name}` ({len(by_operator[name])})" for name in sorted(whole)) + ".",
+        "## Operators that pass all their tests",
+        ", ".join(whole) + ".",
         "## The other operators with tests",
         markdown(
-            ["Operator", "Passed", "With example inputs", "Refused", "Refused for"],
-            [row(name, all) for name, all in sorted(by_operator.items()) if name not in whole],
+            ["Tests", "Operators"],
+            [[text, ", ".join(names)] for text, names in sorted(by_outcome.items())],
         ),
         "## Supported operators without node tests",
         ", ".join(f"`{name}`" for name in sorted(untested)) + ".",

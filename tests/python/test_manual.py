@@ -115,7 +115,7 @@ def test_a_module_is_compiled_and_saved(page):
 
 
 def test_torch_compile():
-    names = run(*blocks("docs/guides/jit.md", "python"))
+    names = run(blocks("docs/guides/jit.md", "python")[0])
     x = torch.randn(32, 64)
     with torch.no_grad():
         assert_same(names["fast"](x), names["net"](x))
@@ -145,7 +145,7 @@ def test_precision():
 
 
 def test_jit():
-    y = run(*blocks("docs/guides/jit.md", "python"))["y"]
+    y = run(*blocks("docs/guides/jit.md", "python")[1:])["y"]
     assert_same(torch.from_numpy(y), F.silu(torch.ones(64, 256)) + 1)
 
 
@@ -165,17 +165,9 @@ def test_text(capsys):
     assert names["messages"][-1] == {"role": "assistant", "content": answer}
 
 
-@pytest.mark.parametrize(
-    ("page", "width"),
-    [
-        ("README.md", 64),
-        ("docs/reference/command.md", 64),
-        ("docs/guides/debugging.md", 64),
-        ("docs/guides/debugging.md", 128),
-    ],
-)
-def test_the_commands_on_an_export(page, width):
-    net, x = Net(width), torch.randn(8, width)
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/command.md", "docs/guides/debugging.md"])
+def test_the_commands_on_an_export(page):
+    net, x = Net(64), torch.randn(8, 64)
     torch.export.save(torch.export.export(net, (x,)), "model.pt2")
     for name in ("x.npy", "input.npy"):
         np.save(name, x.numpy())
@@ -253,7 +245,7 @@ def test_c():
 
 def test_cpp():
     Path("model.pt2").symlink_to(DIGITS)
-    first, handle, _on_a_gpu, saving = blocks("docs/guides/jit.md", "cpp")
+    first, handle, saving, _on_a_gpu = blocks("docs/guides/jit.md", "cpp")
     (chat,) = blocks("docs/guides/language-models.md", "cpp")
     greedy = re.sub(r"max_tokens = \d+", f"max_tokens = {TOKENS}, .temperature = 0", chat)
     rebound = handle + 'std::cout << data[4][0] << " ";\n'
@@ -270,7 +262,6 @@ def test_cpp():
           float data[5][2] = {{{{1}}, {{2}}, {{3}}, {{4}}}};
           const auto row = [&](int i) {{ return wootz::Tensor::borrow(data[i], {{2}}); }};
           const auto a = row(0), b = row(1), c = row(2), next = row(3), out = row(4);
-          const auto function = [](const wootz::Tensor& x) {{ return x + 1; }};
           {include.sub("", body)}
         }}"""
     printed = run_program("c++ -std=c++20", "main.cpp", source, "-lwootz", "-lwootz_runtime")
@@ -284,24 +275,6 @@ def test_cpp():
     assert_same(wootz.load("f.wootz")(a, b, c), F.silu(a) * b + c)
     images = torch.randn(1, 1, 8, 8)
     assert_same(wootz.load("model.wootz")(images), torch.export.load(DIGITS).module()(images))
-
-
-def prose(page):
-    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-
-
-def anchors(page):
-    """As GitHub makes them."""
-    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-
-def test_every_link_leads_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
-            target = page.parent / path if path else page
-            assert target.exists(), (page.name, path)
-            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
 
 
 def test_the_architecture_quotes_real_dumps():

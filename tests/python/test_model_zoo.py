@@ -12,7 +12,9 @@ from model_zoo import PRETRAINED, SMALL, relative_error
 import wootz
 
 PAGE = Path(__file__).parents[2] / "docs/guides/exporting.md"
-DECODER_RECIPE, WHISPER_RECIPE = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
+DECODER_RECIPE, WHISPER_RECIPE = (
+    code for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S) if "wootz.compile" in code
+)
 
 # Few enough for `make test`, and as unlike each other as can be.
 QUICK = {"mixtral", "efficientnet", "hifi-gan"}

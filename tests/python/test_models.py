@@ -17,6 +17,16 @@ RECIPES = {
     for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
     if ".pt2" in code
 }
+# The guide gives these two as changes to other recipes.
+RECIPES["bert"] = (
+    RECIPES["minilm"]
+    .replace("sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased")
+    .replace("torch.ones_like(ids)", 'torch.ones_like(ids), "token_type_ids": torch.zeros_like(ids)')
+    .replace("minilm", "bert")
+)
+RECIPES["vit"] = (
+    RECIPES["resnet"].replace("microsoft/resnet-50", "google/vit-base-patch16-224").replace("resnet", "vit")
+)
 
 
 def tokens(batch, length):

@@ -48,7 +48,7 @@ def matches(printed, shown):
 
 
 def follow(name, folder, variables, replacements=()):
-    """Follows docs/tutorials/NAME.md in `folder`, and gives what each of its steps printed.
+    """Follows the tutorial of that name in `folder`, and gives what each of its steps printed.
 
     `variables` is the whole environment, with a PATH that has `wootz` and `python`. `replacements` are pairs
     of a text on the page and another to use in its place, such as a port that is free.
