@@ -44,6 +44,7 @@ if(CCACHE)
     ${CCACHE})
 endif()
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/precompiled_headers.cmake)
 include(cmake/sources.cmake)

@@ -14,10 +14,10 @@ CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp
 # process that imports PyTorch would compile it again, which takes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-# The command and the Python package, without the tests.
+# The command, the libraries and the Python package, without the tests.
 build:
 	@scripts/setup.sh
-	$(BIN)/cmake --build build --target src/tools/cli/all python/all
+	$(BIN)/cmake --build build --target src/tools/cli/all src/api/c/all src/api/c/llm/all src/api/cpp/all python/all
 
 demo: build
 	$(BIN)/python examples/digits/demo.py

@@ -1,21 +1,24 @@
 # What `cmake --install` lays out. Nothing in it holds the prefix, so it can be moved.
 
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
 set(libraries wootz_runtime_shared wootz_runtime_static)
 set(headers ${PROJECT_SOURCE_DIR}/include/wootz)
+set(c_headers ${headers}/error.hpp ${headers}/export.h ${headers}/runtime.hpp ${headers}/wootz.h)
+if(WOOTZ_LLM)
+  list(APPEND libraries wootz_llm_shared wootz_llm_static)
+  list(APPEND c_headers ${headers}/llm.h)
+endif()
 if(WOOTZ_COMPILER)
   list(APPEND libraries wootz_cpp)
   install(TARGETS wootz)
   install(DIRECTORY ${headers} TYPE INCLUDE)
 else()
-  install(FILES ${headers}/error.hpp ${headers}/export.h ${headers}/runtime.hpp ${headers}/wootz.h
-          DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wootz)
+  install(FILES ${c_headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wootz)
 endif()
-if(WOOTZ_LLM)
-  list(APPEND libraries wootz_llm_shared wootz_llm_static)
-  install(FILES ${headers}/llm.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wootz)
+if(WOOTZ_PYTHON)  # So that pip alone is enough to build a C program.
+  install(FILES ${c_headers} DESTINATION wootz/include/wootz COMPONENT python EXCLUDE_FROM_ALL)
+  install(TARGETS wootz_runtime_static wootz_llm_static DESTINATION wootz/lib COMPONENT python EXCLUDE_FROM_ALL)
 endif()
 install(TARGETS ${libraries} EXPORT wootz INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE TYPE DOC)
@@ -34,12 +37,12 @@ function(wootz_install_pkg_config name description link_flags)
 endfunction()
 
 wootz_install_pkg_config(wootz-runtime "Runs Wootz packages" -lwootz_runtime)
-wootz_install_pkg_config(wootz-runtime-static "Runs Wootz packages, linked statically"
-                         "-l:libwootz_runtime.a -lstdc++ -lm -lpthread -ldl")
+wootz_static_flags(flags runtime)
+wootz_install_pkg_config(wootz-runtime-static "Runs Wootz packages, linked statically" ${flags})
 if(WOOTZ_LLM)
   wootz_install_pkg_config(wootz-llm "Runs language models that Wootz has packaged" -lwootz_llm)
-  wootz_install_pkg_config(wootz-llm-static "Runs language models that Wootz has packaged, linked statically"
-                           "-l:libwootz_llm.a -lpcre2-8 -lutf8proc -lstdc++ -lm -lpthread -ldl")
+  wootz_static_flags(flags llm)
+  wootz_install_pkg_config(wootz-llm-static "Runs language models that Wootz has packaged, linked statically" ${flags})
 endif()
 if(WOOTZ_COMPILER)
   wootz_install_pkg_config(wootz "Tensors, tracing and compiling in C++20" -lwootz)

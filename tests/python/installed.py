@@ -1,6 +1,7 @@
 """What the tests of installed copies share."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,13 @@ def build_tools():
     found = dict(re.findall(r"^CMAKE_(C_COMPILER|CXX_COMPILER|COMMAND):\w+=(.*)", cache, re.MULTILINE))
     # Another CMake may put the flags in another order, and ccache would then miss.
     return {"CC": found["C_COMPILER"], "CXX": found["CXX_COMPILER"], "CMAKE_EXECUTABLE": found["COMMAND"]}
+
+
+def build_with_config(command, source, program, *options):
+    """With the flags that this copy of the `wootz` command prints."""
+    flags = run(command, "config", "--cflags", "--libs", *options)
+    run("gcc", "-std=c11", source, *shlex.split(flags), "-o", program)
+    return program
 
 
 def needed_libraries(binary):

@@ -9,7 +9,17 @@ import subprocess
 import numpy as np
 import pytest
 import talker
-from installed import CMAKE, DIGITS, HOLDERS, ROOT, build_tools, check_notices, needed_libraries, run
+from installed import (
+    CMAKE,
+    DIGITS,
+    HOLDERS,
+    ROOT,
+    build_tools,
+    build_with_config,
+    check_notices,
+    needed_libraries,
+    run,
+)
 from tiny_encoders import Encoder
 
 
@@ -74,6 +84,34 @@ def test_the_examples_through_pkg_config(libraries, package, tmp_path, language,
         libraries, module, DIGITS / f"read_digit.{language}", tmp_path / "program"
     )
     check_reads_a_seven(program, package, module.endswith("static"))
+
+
+@pytest.mark.parametrize("place", ["built", "installed", "linked", "renamed"])
+def test_the_example_through_wootz_config(prefix, package, tmp_path, place):
+    command = (ROOT / "build" if place == "built" else prefix) / "bin/wootz"
+    if place == "linked":
+        (tmp_path / "wootz").symlink_to(command)
+        command = tmp_path / "wootz"
+    elif place == "renamed":
+        command = shutil.copytree(prefix, tmp_path / "it's a $(name)", copy_function=os.link) / "bin/wootz"
+    program = build_with_config(command, DIGITS / "read_digit.c", tmp_path / "program")
+    check_reads_a_seven(program, package, is_static=True)
+
+
+def test_wootz_config_links_both_libraries_into_one_program(prefix, tmp_path):
+    build_with_config(prefix / "bin/wootz", ROOT / "examples/embed/embed.c", tmp_path / "embed", "--llm")
+    assert {"wootz_llm_error_message", "wootz_error_message"} <= set(
+        run("nm", "-j", tmp_path / "embed").split()
+    )
+    assert not any("wootz" in name for name in needed_libraries(tmp_path / "embed"))
+
+
+def test_wootz_config_prints_only_what_is_asked_for_and_only_what_is_there(prefix, libraries, tmp_path):
+    assert run(prefix / "bin/wootz", "config", "--cflags") == f"-I{prefix}/include\n"
+    assert run(prefix / "bin/wootz", "config", "--libs").startswith(f"-L{libraries} -l:libwootz_runtime.a ")
+    assert "--cflags, --libs or both" in run(prefix / "bin/wootz", "config", status=2)
+    os.link(prefix / "bin/wootz", tmp_path / "wootz")
+    assert "has no libwootz_runtime.a" in run(tmp_path / "wootz", "config", "--libs", status=1)
 
 
 def test_kmeans(programs, libraries, tmp_path):

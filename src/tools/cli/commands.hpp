@@ -35,6 +35,12 @@ struct ServerArguments {
   size_t max_requests = serve::Capacity().requests;
 };
 
+struct ConfigArguments {
+  bool cflags = false;
+  bool libs = false;
+  bool llm = false;
+};
+
 // Each command reads the fields that it has options for.
 struct Arguments {
   std::string model;
@@ -65,6 +71,7 @@ struct Arguments {
   bool time_passes = false;
   bool json = false;
   bool verify = false;
+  ConfigArguments config;
 
   // For language models.
   language::EngineOptions engine;
@@ -96,6 +103,7 @@ std::string bench(const Arguments& arguments);
 std::string profile(const Arguments& arguments);
 std::string report(const Arguments& arguments);
 std::string inspect(const Arguments& arguments);
+std::string config(const Arguments& arguments);
 std::string tokenize(const Arguments& arguments);
 std::string perplexity(const Arguments& arguments);
 std::string embed(const Arguments& arguments);

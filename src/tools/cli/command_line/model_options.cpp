@@ -197,6 +197,12 @@ void add_check(CLI::App& app, Arguments& arguments) {
   app.add_flag("--json", arguments.json, "Print JSON");
 }
 
+void add_config(CLI::App& app, Arguments& arguments) {
+  app.add_flag("--cflags", arguments.config.cflags, "Print the flags that find the headers");
+  app.add_flag("--libs", arguments.config.libs, "Print the flags that link the static runtime");
+  app.add_flag("--llm", arguments.config.llm, "Link libwootz_llm too, for language models and tokenizers");
+}
+
 }  // namespace
 
 std::vector<Command> model_commands() {
@@ -210,6 +216,7 @@ std::vector<Command> model_commands() {
       {"inspect", inspect, add_inspect, "Show a model's entry points, state, sizes, targets and splits"},
       {"opt", opt, add_opt, "Run chosen passes, and print or save the IR"},
       {"check", check, add_check, "Find the first operation that is wrong or gives a NaN"},
+      {"config", config, add_config, "Print the flags that build a C program with Wootz's runtime"},
   };
 }
 
