@@ -1,7 +1,4 @@
-"""Runs the manual's examples as they are written, and checks what they give.
-
-Those that download are with the tests of models.
-"""
+"""Runs the manual's examples as they are written, and checks what they give."""
 
 import itertools
 import json
@@ -10,6 +7,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import downloads
 import numpy as np
 import pytest
 import talker
@@ -149,20 +147,36 @@ def test_jit():
     assert_same(torch.from_numpy(y), F.silu(torch.ones(64, 256)) + 1)
 
 
-def test_text(capsys):
+def test_text():
     model = {"type": "WordPiece", "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2}, "unk_token": "[UNK]"}
     ends = {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]}
     Path("tokenizer.json").write_text(json.dumps({"model": model, "post_processor": ends}))
     names = run(*blocks("docs/reference/text.md", "python"), wootz=wootz)
     assert (names["pair_ids"], names["type_ids"]) == ([1, 0, 2, 0, 2], [0, 0, 0, 1, 1])
     assert names["ids"] == [talker.BOS, *talker.spelled("Hello")]
-    capsys.readouterr()
-    (example,) = blocks("docs/guides/language-models.md", "python")
-    names = run(re.sub(r"max_tokens=\d+", f"max_tokens={TOKENS}, temperature=0", example), wootz=wootz)
+
+
+def test_a_language_model(capsys):
+    chat, many, schema, _tools, _embedding = blocks("docs/guides/language-models.md", "python")
+    names = run(re.sub(r"max_tokens=\d+", f"max_tokens={TOKENS}, temperature=0", chat + many), schema)
     answer = talker.reply(TOKENS, ("user", QUESTION))
     many = "".join(f"{talker.continuation(prompt, TOKENS)} length\n" for prompt in PROMPTS)
     assert capsys.readouterr().out == f"{answer}length {TOKENS}\n{many}"
     assert names["messages"][-1] == {"role": "assistant", "content": answer}
+    assert names["city"].model_dump() == json.loads(names["reply"])
+
+
+@pytest.mark.exhaustive
+def test_embedding_and_reranking():
+    downloads.skip_if_asked()
+    page = "docs/guides/language-models.md"
+    names = run(blocks(page, "python")[-1], wootz=wootz)
+    assert names["similarities"][0] > 0.6 > 0.2 > names["similarities"][1]
+    assert names["scores"][0] > 0.9 > 0.1 > names["scores"][1]
+    Path("texts.txt").write_text("\n".join(names["documents"]))
+    _, scores = (command(COMMAND, *arguments) for arguments in commands(page, "(embed|rerank)"))
+    assert np.array_equal(np.load("vectors.npy"), names["embedder"].embed(names["documents"]))
+    assert [json.loads(line) for line in scores.splitlines()] == pytest.approx(names["scores"].tolist())
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/reference/command.md", "docs/guides/debugging.md"])
@@ -175,7 +189,7 @@ def test_the_commands_on_an_export(page):
 
 
 def test_the_commands_on_a_language_model():
-    generate, chat, compiling = commands("docs/guides/language-models.md", r".*\.gguf")
+    chat, generate, compiling = commands("docs/guides/language-models.md", r".*\.gguf")
     greedy = [f"--max-tokens={TOKENS}", "--temperature=0"]
     story = talker.continuation("Once upon a time", TOKENS) + "\n"
     assert generate[-2] == "-n" and command(COMMAND, *generate[:-2], *greedy) == story

@@ -5,12 +5,15 @@ import os
 import re
 import socket
 import subprocess
+import sys
+from pathlib import Path
 from typing import Literal
 
 import pytest
 import talker
 import torch
 import transformers
+import tutorial
 from downloads import skip_if_asked
 from pydantic import BaseModel
 from servers import COMMAND, COMPLETIONS, error_of, lenient, posting, serving
@@ -186,3 +189,14 @@ def test_another_address_needs_a_key_or_a_waiver():
 def test_a_port_in_use_is_found_at_once():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in complaint("--port", str(taken.getsockname()[1]), status=1)
+
+
+@pytest.mark.exhaustive
+def test_the_tutorial(tmp_path):
+    skip_if_asked()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = str(listener.getsockname()[1])
+    path = os.pathsep.join([str(COMMAND.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
+    variables = WITHOUT_KEY | {"PATH": path, "no_proxy": "127.0.0.1"}
+    tutorial.follow("serve-a-language-model", tmp_path, variables, [("8080", port)])
+    assert (tmp_path / "smollm.wootz").stat().st_size < 150e6  # The weights have 270 MB.

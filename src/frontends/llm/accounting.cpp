@@ -1,4 +1,4 @@
-// docs/reference/files.md has these lists for users.
+// docs/reference/files.md sends users to these lists. An architecture may `ignore` more.
 
 #include "frontends/llm/accounting.hpp"
 
