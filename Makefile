@@ -7,7 +7,7 @@ CTEST = $(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
 ZOO = $(or $(WOOTZ_BENCH_DIR),$(CURDIR)/build/bench-data)/zoo
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance conformance-onnx fuzz bench bench-accuracy bench-llm bench-serving bench-embeddings bench-jit bench-onnx bench-operators bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance conformance-onnx fuzz bench bench-accuracy bench-llm bench-serving bench-embeddings bench-interfaces bench-programs bench-jit bench-onnx bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # pip installs no bytecode, since little of it is used. Container images often set this variable, and then each
@@ -83,12 +83,27 @@ fuzz: build
 	$(BIN)/cmake --build --preset asan --target fuzzers
 	scripts/fuzz.sh $(or $(FUZZ_SECONDS),600) $(FUZZERS)
 
+# Runs all that docs/performance.md shows, and rewrites it. With a variable, it only races exports and prints.
 # For example: make bench PRECISION=int8 MODEL=bert PEER=nncf THREADS=4
+ifeq ($(PRECISION)$(MODEL)$(PEER)$(THREADS),)
+bench: bench-programs
+	$(BIN)/python -m bench.page
+else
 bench: build
 	@scripts/setup.sh bench
 	$(BIN)/cmake --build build --target ceilings
 	$(BIN)/python -m bench $(if $(PRECISION),--precision $(PRECISION)) $(if $(MODEL),--model $(MODEL)) $(if $(PEER),--peer $(PEER)) $(if $(THREADS),--threads $(THREADS))
-	$(if $(PRECISION)$(MODEL)$(PEER),,$(MAKE) bench-llm)
+endif
+
+bench-programs: build
+	@scripts/setup.sh llama accuracy
+	scripts/llama_cpp.sh llama-batched-bench llama-server
+	$(BIN)/cmake --build build --target ceilings driver latency phases
+
+# For example: make bench-interfaces FEATURE="onnx reply" INTERFACE="python http" ROUNDS=9
+bench-interfaces: bench-programs
+	$(BIN)/python -m bench.interfaces $(if $(FEATURE),--feature $(FEATURE)) $(if $(INTERFACE),--interface $(INTERFACE)) \
+		$(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(THREADS),--threads $(THREADS))
 
 # For example: make bench-accuracy MODEL="e5 resnet-photos"
 bench-accuracy: build

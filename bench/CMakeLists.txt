@@ -17,3 +17,6 @@ target_link_libraries(c_calls PRIVATE wootz::runtime)
 
 add_executable(text EXCLUDE_FROM_ALL text.cpp)
 target_link_libraries(text PRIVATE wootz_language)
+
+add_executable(driver EXCLUDE_FROM_ALL interfaces/driver.cpp)
+target_link_libraries(driver PRIVATE wootz::wootz wootz::runtime wootz::llm nlohmann_json::nlohmann_json)

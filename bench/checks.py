@@ -1,4 +1,9 @@
-"""What checks cost, at run time and at compile time. See docs/performance.md."""
+"""What checks of indices cost, at run time and at compile time: python -m bench.checks
+
+Each model is built twice, once through a compiler wrapper that makes every check's condition a constant. The
+two alternate on one thread, each giving its fastest call. The cost is the median over the rounds, with the
+middle half of them. A row's index is checked once, but a single element needs a branch of its own.
+"""
 
 import argparse
 import json
@@ -10,7 +15,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from datetime import date
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -21,8 +25,6 @@ import transformers
 from bench import report
 from bench.contestants import PROGRAMS
 
-BEGIN = "<!-- bench.checks: begin -->"
-END = "<!-- bench.checks: end -->"
 PACKAGES = ("checked.wootz", "unchecked.wootz")
 CHAINS = (1_000, 10_000)
 CALL_ROUNDS = 15
@@ -153,9 +155,8 @@ def main() -> None:
     costs = report.table(
         ["Model", "Checked", "Unchecked", "Cost"], [cost_row(root / title) for title in CASES]
     )
-    text = "\n\n".join([f"{report.cpu_name()}, {date.today().isoformat()}.", costs, compile_table(root)])
+    text = "\n\n".join([report.machine(1), costs, compile_table(root)])
     print(text)
-    report.replace_between(BEGIN, END, text, report.PAGE)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Every method runs in a fresh process and imports only what it needs, so that nob
 memory of another's library.
 """
 
+import ctypes
 import os
 import subprocess
 import tempfile
@@ -19,12 +20,51 @@ from bench.models import Case, Model, Tensor, load_module
 PROGRAMS = Path(__file__).resolve().parent.parent / "build" / "bin"
 
 Run = Callable[[], Tensor]
+Bind = Callable[[list[Tensor]], Run]  # Gives a function that runs a model on what those arrays then hold.
 
 
 def seconds_of(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc maps each of PyTorch's large results afresh, and page faults take most of its time."""
+    trim_threshold, mmap_max = -1, -4
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(trim_threshold, -1)
+    mallopt(mmap_max, 0)
+
+
+def compile_cold(source: Path, package: Path, *options: str) -> float:
+    """Gives the seconds that `wootz compile` takes with an empty cache."""
+    command = [f"{PROGRAMS}/wootz", "compile", str(source), "-o", str(package), "--target=native", *options]
+    package.unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as cache:
+        return seconds_of(
+            lambda: subprocess.check_output(command, env=os.environ | {"WOOTZ_CACHE_DIR": cache})
+        )
+
+
+def on_torch_tensors(function: Callable[..., Any]) -> Bind:
+    import torch
+
+    def bind(arrays: list[Tensor]) -> Run:
+        inputs = [torch.from_numpy(array) for array in arrays]
+        return lambda: function(*inputs).numpy()
+
+    return bind
+
+
+def on_session(session: Any) -> Bind:
+    """Of ONNX Runtime's interface."""
+
+    def bind(arrays: list[Tensor]) -> Run:
+        feed = {port.name: array for port, array in zip(session.get_inputs(), arrays, strict=True)}
+        return lambda: session.run(None, feed)[0]
+
+    return bind
 
 
 class Contestant(ABC):
@@ -37,14 +77,16 @@ class Contestant(ABC):
 
     @abstractmethod
     def compile(self, case: Case) -> float | None:
-        """Makes what load() needs. Gives the seconds of a cold compile, if there is such a thing."""
+        """Makes what open() needs. Gives the seconds of a cold compile, if there is such a thing."""
 
     @abstractmethod
+    def open(self, case: Case) -> Bind: ...
+
     def load(self, case: Case) -> Run:
-        """Gives a function that runs the model once on what the case's input arrays then hold."""
+        return self.open(case)(case.inputs)
 
     def file(self, case: Case) -> Path:
-        """What load() reads."""
+        """What open() reads."""
         return case.exported
 
     def file_bytes(self, case: Case) -> int:
@@ -71,20 +113,14 @@ class Wootz(Contestant):
         return []
 
     def compile(self, case: Case) -> float:
-        command = [f"{PROGRAMS}/wootz", "compile", str(self.source(case)), "-o", str(self.file(case))]
-        command += ["--target", "native", *self.options(case)]
-        self.file(case).unlink(missing_ok=True)
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["WOOTZ_CACHE_DIR"] = cache
-            return seconds_of(lambda: subprocess.check_output(command))
+        return compile_cold(self.source(case), self.file(case), *self.options(case))
 
-    def load(self, case: Case) -> Run:
+    def open(self, case: Case) -> Bind:
         import wootz
 
         wootz.set_threads(case.threads)
         model = wootz.load(self.file(case))
-        inputs = case.inputs
-        return lambda: model(*inputs)
+        return lambda inputs: lambda: model(*inputs)
 
 
 class DynamicWootz(Wootz):
@@ -103,13 +139,12 @@ class Eager(Contestant):
     def compile(self, case: Case) -> None:
         return None
 
-    def load(self, case: Case) -> Run:
+    def open(self, case: Case) -> Bind:
         import torch
 
         torch.set_num_threads(case.threads)
         module = torch.inference_mode()(load_module(case.model).to(memory_format=torch.channels_last).forward)
-        inputs = [torch.from_numpy(array) for array in case.inputs]
-        return lambda: module(*inputs).numpy()
+        return on_torch_tensors(module)
 
 
 class AOTInductor(Contestant):
@@ -137,14 +172,12 @@ class AOTInductor(Contestant):
             program = torch.export.load(case.exported)
             return seconds_of(lambda: compile_to(str(self.file(case)), program))
 
-    def load(self, case: Case) -> Run:
+    def open(self, case: Case) -> Bind:
         import torch
         from torch._inductor import aoti_load_package
 
         torch.set_num_threads(case.threads)
-        model = aoti_load_package(str(self.file(case)))
-        inputs = [torch.from_numpy(array) for array in case.inputs]
-        return lambda: model(*inputs).numpy()
+        return on_torch_tensors(aoti_load_package(str(self.file(case))))
 
 
 def make_once(path: Path, make: Callable[[Path], object]) -> Path:
@@ -185,15 +218,13 @@ class OnnxRuntime(OnnxReader):
     name = distribution = "onnxruntime"
     title = "ONNX Runtime"
 
-    def load(self, case: Case) -> Run:
+    def open(self, case: Case) -> Bind:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = case.threads
-        session = onnxruntime.InferenceSession(self.file(case), options, ["CPUExecutionProvider"])
-        feed = {port.name: array for port, array in zip(session.get_inputs(), case.inputs, strict=True)}
-        return lambda: session.run(None, feed)[0]
+        return on_session(onnxruntime.InferenceSession(self.file(case), options, ["CPUExecutionProvider"]))
 
 
 class OpenVINO(OnnxReader):
@@ -201,15 +232,16 @@ class OpenVINO(OnnxReader):
     title = "OpenVINO"
     precision_hint: str | None = "f32"
 
-    def load(self, case: Case) -> Run:
+    def open(self, case: Case) -> Bind:
         import openvino
 
         settings: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": case.threads}
         if self.precision_hint:
             settings["INFERENCE_PRECISION_HINT"] = self.precision_hint
+        if case.cache:
+            settings["CACHE_DIR"] = str(case.cache)
         request = openvino.Core().compile_model(self.file(case), "CPU", settings).create_infer_request()
-        inputs = case.inputs
-        return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+        return lambda inputs: lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
 
 
 WOOTZ = Wootz()

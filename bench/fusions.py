@@ -1,13 +1,11 @@
 """Times five common fusions on large tensors, through `wootz.jit` and through `torch.compile`."""
 
 import argparse
-import ctypes
 import os
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -16,15 +14,13 @@ from typing import Any
 import torch
 
 import wootz
-from bench.contestants import seconds_of
+from bench.contestants import keep_freed_memory, seconds_of
 from bench.measure import BenchmarkError, measure_ceilings
-from bench.report import PAGE, cpu_name, replace_between, table
+from bench.report import machine, table
+from bench.rounds import THREADS, speedup
 
-BEGIN = "<!-- bench.fusions: begin -->"
-END = "<!-- bench.fusions: end -->"
 INDUCTOR_CACHE = Path(__file__).resolve().parent.parent / "build" / "bench-data" / "inductor"
 
-THREADS = 2
 SIDE = 4096
 ROUNDS = 7
 CALLS = 5
@@ -77,14 +73,6 @@ class Result:
     bytes_moved: int
     wootz_seconds: list[float]  # One for each round.
     inductor_seconds: list[float]
-
-
-def keep_freed_memory() -> None:
-    """Otherwise glibc maps each of PyTorch's large results afresh, and page faults take most of its time."""
-    trim_threshold, mmap_max = -1, -4
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(trim_threshold, -1)
-    mallopt(mmap_max, 0)
 
 
 def tensors_of(result: Any) -> tuple[torch.Tensor, ...]:
@@ -142,7 +130,6 @@ def race(pattern: Pattern, dtype: torch.dtype, course: Course) -> Result:
 
 
 def row(result: Result, ceiling: float) -> list[str]:
-    ratios = [a / b for a, b in zip(result.inductor_seconds, result.wootz_seconds, strict=True)]
     seconds = median(result.wootz_seconds)
     return [
         result.pattern.title,
@@ -152,22 +139,22 @@ def row(result: Result, ceiling: float) -> list[str]:
         f"{result.bytes_moved / seconds / 1e9:.1f}",
         f"{result.bytes_moved / seconds / ceiling:.0%}",
         f"{median(result.inductor_seconds) * 1e3:.1f} ms",
-        f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        speedup(result.inductor_seconds, result.wootz_seconds),
     ]
 
 
 def markdown(results: list[Result], ceilings: list[float]) -> str:
     ceiling = median(ceilings)
-    header = ["Pattern", "Dtype", "Launches", "Wootz", "GB/s", "Of ceiling", "`torch.compile`", "Over Wootz"]
+    header = ["Pattern", "Dtype", "Launches", "Wootz", "GB/s", "Of ceiling", "`torch.compile`", "Speed-up"]
     return (
-        f"{cpu_name()}, {THREADS} threads, {date.today().isoformat()}. PyTorch {version('torch')}.\n"
+        f"{machine(THREADS)} PyTorch {version('torch')}.\n"
         f"Ceiling: {ceiling / 1e9:.1f} GB/s read from memory "
         f"({min(ceilings) / 1e9:.1f} to {max(ceilings) / 1e9:.1f}).\n\n"
     ) + table(header, [row(result, ceiling) for result in results])
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=f"{__doc__} Rewrites its part of {PAGE.name}.").parse_args()
+    argparse.ArgumentParser(description=__doc__).parse_args()
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(INDUCTOR_CACHE))
     keep_freed_memory()
     torch.manual_seed(0)
@@ -181,9 +168,7 @@ def main() -> None:
             ceilings.append(measure_ceilings(THREADS).read_bytes_per_second)
     except BenchmarkError as error:
         sys.exit(f"bench: {error}")
-    text = markdown(results, ceilings)
-    print(text)
-    replace_between(BEGIN, END, text, PAGE)
+    print(markdown(results, ceilings))
 
 
 if __name__ == "__main__":

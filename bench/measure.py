@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from statistics import median
@@ -14,6 +15,7 @@ import numpy as np
 
 from bench.contestants import DYNAMIC_WOOTZ, PROGRAMS, WOOTZ, Contestant
 from bench.models import Case, Facts, Model, Tensor
+from bench.rounds import ratios
 from bench.worker import Pace, in_fresh_process, peak_resident_bytes, start_worker, take_turn
 
 ROUNDS = 9
@@ -49,9 +51,8 @@ class Score:
     def seconds(self) -> float:
         return median(self.round_seconds)
 
-    def ratios_to(self, other: "Score") -> list[float]:
-        """This one's time over the other's, round by round."""
-        return [a / b for a, b in zip(self.round_seconds, other.round_seconds, strict=True)]
+    def speedup_over(self, peer: "Score") -> float:
+        return median(ratios(peer.round_seconds, self.round_seconds))
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Race:
 
     @property
     def speedup(self) -> float:
-        return median(self.fastest_peer.ratios_to(self.wootz))
+        return self.wootz.speedup_over(self.fastest_peer)
 
 
 def say(case: Case, doing: str) -> None:
@@ -128,17 +129,20 @@ def alternate(
             turns.append(turns.pop(0))
 
 
-def standalone_peak_bytes(case: Case) -> int:
-    command = [str(PROGRAMS / "wootz"), "bench", str(WOOTZ.file(case)), "--threads", str(case.threads)]
+def peak_bytes_of(command: list[str], environment: Mapping[str, str] | None = None) -> int:
     peak = 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
         # Watched as it runs, since the peak that wait4() reports starts from this process's own.
         while process.poll() is None:
-            time.sleep(0.02)
             peak = max(peak, peak_resident_bytes(process.pid))
+            time.sleep(0.001)
     if process.returncode != 0:
         raise BenchmarkError(f"{' '.join(command)} failed")
     return peak
+
+
+def standalone_peak_bytes(case: Case) -> int:
+    return peak_bytes_of([f"{PROGRAMS}/wootz", "bench", str(WOOTZ.file(case)), f"--threads={case.threads}"])
 
 
 def balance(case: Case) -> dict[str, float]:
@@ -153,7 +157,7 @@ def export_or_reuse(case: Case) -> Facts:
     return case.facts()
 
 
-def race(case: Case, peers: list[Contestant], reuse_peers: bool) -> Race:
+def race(case: Case, peers: Sequence[Contestant], reuse_peers: bool) -> Race:
     facts = export_or_reuse(case)
     wootz, dynamic = (compile_or_reuse(ours, case, may_reuse=False) for ours in (WOOTZ, DYNAMIC_WOOTZ))
     theirs = [compile_or_reuse(peer, case, reuse_peers) for peer in peers]

@@ -27,8 +27,16 @@ def quiet_transformers() -> Any:
     return transformers
 
 
+def whole_model(checkpoint: str) -> Any:
+    return quiet_transformers().AutoModel.from_pretrained(checkpoint)
+
+
 def text_encoder(checkpoint: str) -> Any:
     return quiet_transformers().AutoModel.from_pretrained(checkpoint, add_pooling_layer=False)
+
+
+def text_classifier(checkpoint: str) -> Any:
+    return quiet_transformers().AutoModelForSequenceClassification.from_pretrained(checkpoint)
 
 
 def language_model(checkpoint: str) -> Any:
@@ -139,6 +147,7 @@ class Case:
     model: Model
     threads: int
     root: Path
+    cache: Path | None = None  # Where a peer may keep what it compiles as it loads.
 
     @property
     def folder(self) -> Path:

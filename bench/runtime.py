@@ -1,4 +1,8 @@
-"""What the runtime itself costs: loading up to the first result, and a warm call: python -m bench.runtime"""
+"""What the runtime itself costs: loading up to the first result, and a warm call: python -m bench.runtime
+
+Each load is in a new process, with the file in the page cache. Wootz runs through the C API. A warm call is
+of a chain of tiny matrix products, whose kernels are included, so it bounds what a call costs beyond them.
+"""
 
 import argparse
 import json
@@ -7,7 +11,6 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
-from datetime import date
 from importlib import import_module
 from pathlib import Path
 from statistics import median
@@ -18,10 +21,9 @@ from bench import report
 from bench.contestants import PROGRAMS, WOOTZ, OnnxRuntime, seconds_of
 from bench.measure import TOLERANCE, BenchmarkError, compile_or_reuse, export_or_reuse, relative_error
 from bench.models import DATA, MODELS, Case, Tensor
+from bench.rounds import ratios, spread
 from bench.worker import in_fresh_process
 
-BEGIN = "<!-- bench.runtime: begin -->"
-END = "<!-- bench.runtime: end -->"
 ROUNDS = 7
 PEER = OnnxRuntime()
 
@@ -80,7 +82,7 @@ def load_table(case: Case) -> str:
         starts = [each[column] for each in rounds]
         if not all(relative_error(start.output, expected) <= TOLERANCE for start in starts):
             raise BenchmarkError(f"{contestant.title} is wrong on {case.model.title}")
-        ratios = [each[column].first_result_seconds / each[0].first_result_seconds for each in rounds]
+        firsts = ([each[i].first_result_seconds for each in rounds] for i in (column, 0))
         times = zip(
             *((s.load_seconds, s.first_result_seconds, s.second_call_seconds) for s in starts), strict=True
         )
@@ -88,7 +90,7 @@ def load_table(case: Case) -> str:
             [
                 f"{contestant.title} {contestant.version()}{variant}",
                 *(f"{median(seconds) * 1e3:.1f} ms" for seconds in times),
-                f"{median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})" if column else "",
+                spread(ratios(*firsts), 1) if column else "",
             ]
         )
     return report.table(
@@ -124,10 +126,7 @@ def main() -> None:
     case = Case(next(model for model in MODELS if model.name == "bert"), len(os.sched_getaffinity(0)), DATA)
     if not parser.parse_args().prepared:
         prepare(case)
-    machine = f"{report.cpu_name()}, {case.threads} threads, {date.today().isoformat()}."
-    text = "\n\n".join([machine, load_table(case), call_table(case.threads)])
-    print(text)
-    report.replace_between(BEGIN, END, text, report.PAGE)
+    print(report.machine(case.threads), load_table(case), call_table(case.threads), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -65,8 +65,16 @@ def peak_resident_bytes(pid: int) -> int:
     return int(found[1]) * 1024 if found else 0
 
 
+@contextmanager
+def running(pid: int) -> Iterator[None]:
+    """A process is stopped between its turns, so that its spinning threads disturb nobody."""
+    os.kill(pid, signal.SIGCONT)
+    yield
+    os.kill(pid, signal.SIGSTOP)
+
+
 class Worker:
-    """A loaded model. Its process is stopped between turns, so its spinning threads disturb nobody."""
+    """A loaded model."""
 
     def __init__(self, process: ProcessPoolExecutor, pid: int) -> None:
         self._process = process
@@ -74,10 +82,8 @@ class Worker:
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:
         """Gives function(model, *arguments)."""
-        os.kill(self._pid, signal.SIGCONT)
-        result = self._process.submit(_call, function, *arguments).result()
-        os.kill(self._pid, signal.SIGSTOP)
-        return result
+        with running(self._pid):
+            return self._process.submit(_call, function, *arguments).result()
 
     def peak_resident_bytes(self) -> int:
         return peak_resident_bytes(self._pid)

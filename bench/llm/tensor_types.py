@@ -11,12 +11,12 @@ from typing import Any
 from gguf import GGML_QUANT_SIZES
 from gguf import GGMLQuantizationType as Type
 
-from bench.__main__ import PUBLISHED_THREADS
 from bench.llm import peer, random_weights
 from bench.llm.cases import Case, kept
 from bench.llm.measure import check, load_peer
 from bench.models import Tensor
 from bench.report import cpu_name, table
+from bench.rounds import THREADS
 from bench.worker import start_worker
 
 LAYERS, WIDTH, INNER = 4, 2048, 8192
@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("bench.llm.tensor_types", description=__doc__)
     parser.add_argument("types", nargs="+", choices=[type.name for type in random_weights.TYPES])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--threads", type=int, default=PUBLISHED_THREADS)
+    parser.add_argument("--threads", type=int, default=THREADS)
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")

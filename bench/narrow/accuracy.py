@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from bench import report
-from bench.__main__ import PUBLISHED_THREADS
 from bench.contestants import WOOTZ, Contestant, OnnxReader
 from bench.measure import TOLERANCE, BenchmarkError, compile_or_reuse, export_or_reuse, relative_error, say
-from bench.models import DATA, MODELS, Case, Model, Tensor, quiet_transformers, text_encoder
+from bench.models import DATA, MODELS, Case, Model, Tensor, text_classifier, text_encoder
 from bench.narrow.contestants import (
     BFLOAT16_WOOTZ,
     CALIBRATED_WOOTZ,
@@ -23,10 +22,9 @@ from bench.narrow.contestants import (
 )
 from bench.narrow.race import prepare_peer
 from bench.narrow.samples import photograph, sentence
+from bench.rounds import THREADS
 from bench.worker import in_fresh_process
 
-BEGIN = "<!-- make bench-accuracy: begin -->"
-END = "<!-- make bench-accuracy: end -->"
 OURS = [BFLOAT16_WOOTZ, INT8_WOOTZ, CALIBRATED_WOOTZ]
 PEERS = [DEFAULT_OPENVINO, *INT8_PEERS]
 CALIBRATION_SAMPLES = 32
@@ -46,10 +44,6 @@ class Task:
     def samples(self) -> list[list[Tensor]]:
         """None of these is among the calibration's."""
         return self.model.samples(1 + self.model.calibration_samples, self.count)
-
-
-def text_classifier(checkpoint: str) -> Any:
-    return quiet_transformers().AutoModelForSequenceClassification.from_pretrained(checkpoint)
 
 
 def on_text(name: str, title: str, load: Callable[[str], Any], checkpoint: str, tokenizer: str = "") -> Model:
@@ -147,8 +141,9 @@ def shortfalls(task: Task, predictions: dict[Contestant, Tensor]) -> list[str]:
     return [f"{task.model.title}: {ours.title} falls short of {aim}." for ours in short]
 
 
-def markdown(results: dict[Task, dict[Contestant, Tensor]], threads: int) -> str:
-    parts = [report.conditions([*OURS, *PEERS], threads)]
+def section(tasks: list[Task], threads: int) -> report.Section:
+    results = {task: measure(task, threads) for task in tasks}
+    parts = []
     for embeds, corner in ((True, "Worst and mean cosine"), (False, "Same top class, error")):
         tasks = [task for task in results if task.embeds == embeds]
         columns = [
@@ -161,23 +156,19 @@ def markdown(results: dict[Task, dict[Contestant, Tensor]], threads: int) -> str
             parts.append(report.table([corner, *(f"{t.model.title}, of {t.count}" for t in tasks)], rows))
     if missed := [line for task, predictions in results.items() for line in shortfalls(task, predictions)]:
         parts.append("\n".join(f"- {line}" for line in missed))
-    return "\n\n".join(parts)
+    return report.Section("\n\n".join(parts))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=f"With no --model it also rewrites {report.PAGE.name}.")
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", nargs="+", choices=[task.model.name for task in TASKS])
-    parser.add_argument("--threads", type=int, default=PUBLISHED_THREADS)
+    parser.add_argument("--threads", type=int, default=THREADS)
     arguments = parser.parse_args()
     tasks = [task for task in TASKS if not arguments.model or task.model.name in arguments.model]
     try:
-        results = {task: measure(task, arguments.threads) for task in tasks}
+        print(report.versions([*OURS, *PEERS]), section(tasks, arguments.threads).markdown, sep="\n\n")
     except BenchmarkError as error:
         sys.exit(f"bench: {error}")
-    text = markdown(results, arguments.threads)
-    print(text)
-    if not arguments.model:
-        report.replace_between(BEGIN, END, text, report.PAGE)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bench.models import Model, masked_tokens, numbers, quiet_transformers
+from bench.models import Model, masked_tokens, numbers, quiet_transformers, whole_model
 
 # With their fused attention, T5 and Swin cannot be converted to ONNX.
 UNFUSED = {"attn_implementation": "eager"}
@@ -14,10 +14,6 @@ def t5_encoder(checkpoint: str) -> Any:
 
 def swin(checkpoint: str) -> Any:
     return quiet_transformers().AutoModelForImageClassification.from_pretrained(checkpoint, **UNFUSED)
-
-
-def waveform_encoder(checkpoint: str) -> Any:
-    return quiet_transformers().AutoModel.from_pretrained(checkpoint)
 
 
 def timm_classifier(checkpoint: str) -> Any:
@@ -41,7 +37,5 @@ HELD_OUT = [
         (8, 3, 224, 224),
         kind="convnet",
     ),
-    Model(
-        "wav2vec2", "wav2vec2, 3 clips", waveform_encoder, "facebook/wav2vec2-base-960h", numbers, (3, 16000)
-    ),
+    Model("wav2vec2", "wav2vec2, 3 clips", whole_model, "facebook/wav2vec2-base-960h", numbers, (3, 16000)),
 ]

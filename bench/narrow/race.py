@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
 
 from bench.contestants import WOOTZ, Contestant, OnnxReader
 from bench.measure import Score, alternate, compile_or_reuse, export_or_reuse, say
@@ -25,14 +24,14 @@ class Precision:
     name: str
     ours: Sequence[Contestant]
     peers: Sequence[OnnxReader]
-    rival: str  # What the README calls the fastest of the peers.
+    rival: str  # What the README calls the peers.
     tolerance: float
 
 
 PRECISIONS = [
     # With float32 as well, since that is Wootz's default as bfloat16 is OpenVINO's.
-    Precision("bfloat16", [BFLOAT16_WOOTZ, WOOTZ], [DEFAULT_OPENVINO], "OpenVINO at its default", 0.03),
-    Precision("int8", [INT8_WOOTZ, CALIBRATED_WOOTZ], INT8_PEERS, "The fastest int8 peer", 0.15),
+    Precision("bfloat16", [BFLOAT16_WOOTZ, WOOTZ], [DEFAULT_OPENVINO], "OpenVINO", 0.03),
+    Precision("int8", [INT8_WOOTZ, CALIBRATED_WOOTZ], INT8_PEERS, "OpenVINO or ONNX Runtime", 0.15),
 ]
 
 
@@ -50,7 +49,7 @@ class Race:
 
     def speedup(self, index: int) -> float:
         """Of ours[index] over the fastest peer."""
-        return median(self.fastest_peer.ratios_to(self.ours[index]))
+        return self.ours[index].speedup_over(self.fastest_peer)
 
     def faults(self, tolerance: float) -> list[str]:
         """Some models magnify any rounding, so Wootz may also err twice as much as the most exact peer."""

@@ -11,10 +11,10 @@ from typing import Any
 import onnxruntime
 
 import wootz
-from bench.llm.serving.rounds import alternate
 from bench.measure import BenchmarkError, relative_error
 from bench.onnx.cases import Case
 from bench.onnx.speech import Feed
+from bench.rounds import alternate
 
 TURN_SECONDS = 0.01
 FEWEST_CALLS = 2

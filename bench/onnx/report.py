@@ -1,18 +1,14 @@
 """The results as Markdown."""
 
 from collections.abc import Callable
-from datetime import date
 from importlib.metadata import version
 from itertools import groupby
 from operator import attrgetter
 from statistics import geometric_mean, median
 
-from bench.llm.serving.rounds import ratio
 from bench.onnx.measure import Result
-from bench.report import cpu_name, milliseconds, table
-
-BEGIN = "<!-- make bench-onnx: begin -->"
-END = "<!-- make bench-onnx: end -->"
+from bench.report import machine, milliseconds, table
+from bench.rounds import ratio
 
 File = list[Result]  # All the calls of one.
 
@@ -61,7 +57,7 @@ def markdown(results: list[Result], threads: int) -> str:
     small = [calls for calls in files if not calls[0].case.has_real_weights]
     groups = {"Real weights": real, "Small, with random weights": small, "All": files}
     parts = [
-        f"{cpu_name()}, {threads} threads, {date.today()}. ONNX Runtime {version('onnxruntime')}.",
+        f"{machine(threads)} ONNX Runtime {version('onnxruntime')}.",
         table(
             ["Models", "Files", "ONNX Runtime over Wootz", "Lowest", "ONNX file over `.pt2`", "Highest"],
             [summary_row(title, group) for title, group in groups.items() if group],

@@ -1,16 +1,12 @@
 """The results as Markdown."""
 
-from datetime import date
 from importlib.metadata import version
 from statistics import geometric_mean, median
 
 from bench.operators.measure import Result
-from bench.report import PAGE as PERFORMANCE_PAGE
-from bench.report import cpu_name, table
+from bench.report import machine, table
+from bench.rounds import spread
 
-PAGE = PERFORMANCE_PAGE.with_name("operator-speed.md")
-BEGIN = "<!-- make bench-operators: begin -->"
-END = "<!-- make bench-operators: end -->"
 WORST = 10
 
 
@@ -20,7 +16,7 @@ def microseconds(result: Result, contestant: str) -> str:
 
 def ratio(result: Result, peer: str) -> str:
     ratios = result.ratios(peer)
-    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if ratios else ""
+    return spread(ratios) if ratios else ""
 
 
 def line(result: Result, peers: list[str]) -> str:
@@ -63,7 +59,7 @@ def worst(results: list[Result], peer: str) -> str:
 
 def markdown(results: list[Result], peers: list[str], threads: int) -> str:
     parts = [
-        f"{cpu_name()}, {threads} threads, {date.today().isoformat()}. PyTorch {version('torch')}.\n"
+        f"{machine(threads)} PyTorch {version('torch')}.\n"
         "Each ratio is Wootz's time over the peer's, so below 1 Wootz is faster. Small and large are "
         "geometric means.",
         summary(results, peers),

@@ -22,5 +22,5 @@ class Answers(Contestant):
     def compile(self, case):
         return None
 
-    def load(self, case):
-        return lambda: np.array(self.answer)
+    def open(self, case):
+        return lambda inputs: lambda: np.array(self.answer)

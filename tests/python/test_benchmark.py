@@ -1,6 +1,7 @@
 """The benchmark's own machinery, with contestants that cost nothing."""
 
 import io
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import torch
 from answers import Answers
 
-from bench import fusions, measure, report, scaling, synthetic
+from bench import float32, fusions, measure, publish, rounds, scaling, synthetic
 from bench.contestants import WOOTZ, make_once
 from bench.measure import BenchmarkError, Ceilings, Race, Score
 from bench.models import MODELS, Case, Facts
@@ -19,6 +20,7 @@ from bench.narrow import race as narrow
 from bench.narrow import report as narrow_report
 from bench.narrow.contestants import CALIBRATED_WOOTZ, INT8_PEERS, INT8_WOOTZ
 from bench.narrow.held_out import HELD_OUT
+from bench.report import Headline, Section
 from bench.worker import Pace
 
 CEILINGS = Ceilings(512, 1e11, 2e10, 4e11, 2e11, has_int8_dot_product=True, has_bfloat16_dot_product=False)
@@ -43,34 +45,52 @@ def test_a_wrong_answer_fails_the_benchmark(tmp_path, answer):
         alternate(tmp_path, Answers("Sloppy", answer), Answers("Waiting"))
 
 
-def test_results_replace_only_what_lies_between_the_markers(tmp_path):
-    ours = Score(Answers("Ours"), 1.0, round_seconds=[0.01, 0.02, 0.04])
-    theirs = Score(Answers("Theirs"), 9.0, round_seconds=[0.04, 0.03, 0.08])
-    slow = Score(Answers("Slow"), None, round_seconds=[0.08, 0.16, 0.32])
+def test_float32_is_summed_up_beside_the_fastest_peer(tmp_path):
+    ours = Score(Answers("Ours"), 1.0, round_seconds=[0.01, 0.02, 0.04], peak_bytes=12 * 10**7)
+    theirs = Score(Answers("Theirs"), 9.0, round_seconds=[0.04, 0.03, 0.08], peak_bytes=3 * 10**8)
+    slow = Score(Answers("Slow"), None, round_seconds=[0.08, 0.16, 0.32], peak_bytes=10**9)
     facts = Facts(np.zeros(1), flops=10**9, weight_bytes=10**8)
     balance = {"16": 0.97, "64": 0.5}
-    races = [
-        Race(MODELS[0], facts, ours, ours, peers, 11 * 10**7, balance) for peers in ([slow, theirs], [slow])
-    ]
-    page = tmp_path / "page.md"
-    page.write_text(f"before\n{report.BEGIN}\nstale\n{report.END}\nafter\n")
-    readme = tmp_path / "README.md"
-    readme.write_text("before\n| Ours | The fastest peer in float32 | stale | stale |\nafter\n")
-    report.publish(races, report.markdown(races, CEILINGS, threads=2), page, readme)
+    races = [Race(MODELS[0], facts, ours, ours, [slow, peer], 11 * 10**7, balance) for peer in (theirs, slow)]
+    section = float32.section(races, CEILINGS)
+    text = " ".join(f"{section.markdown} {float32.details(races, CEILINGS)}".split())
+    assert "| Theirs | 40.0 ms | 2.00 (1.50 to 4.00) | 25% |" in text
+    assert "| MiniLM-L6 | 20.0 ms | 50% | 1.00 | Theirs | 2.00 (1.50 to 4.00) | 97%, 50% |" in text
+    assert "| Geometric mean | | | | | 4.00 | |" in text
+    assert "| MiniLM-L6 | 1.0 s, 120 MB | 1000 MB | 9.0 s, 300 MB | 110 MB |" in text
+    assert [headline.speedups for headline in section.headlines] == [[2, 8]]
+    float32.draw_chart(races, tmp_path / "chart.svg")
+    assert "Theirs" in (tmp_path / "chart.svg").read_text()
 
-    text = " ".join(page.read_text().split())
-    assert text.startswith(f"before {report.BEGIN}")
-    assert text.endswith(f"{report.END} after")
-    assert "stale" not in text
-    assert "| Theirs | 40.0 ms | 2.00 (1.50 to 4.00) | 25% | 9.0 s |" in text
-    assert "| MiniLM-L6 | 20.0 ms | Theirs | 2.00 (1.50 to 4.00) |" in text
-    assert "| Geometric mean | | | 4.00 |" in text
-    assert "| MiniLM-L6 | 1 | 10.0 ms | 100 MB | 110 MB | 1.10 | 97%, 50% |" in text
-    assert "Theirs" in (tmp_path / "page.svg").read_text()
-    assert (
-        readme.read_text()
-        == "before\n| Ours | The fastest peer in float32 | **4.00** (2.00 to 8.00) | |\nafter\n"
+
+@pytest.mark.parametrize(
+    ("theirs", "expected"),
+    [
+        ([1.01, 2, 3], "2.00 (1.01 to 3.00)"),
+        ([1.004, 2, 3], "2.00 (1.00 to 3.00), level"),
+        ([0.5, 0.6, 1], "0.60 (0.50 to 1.00), level"),
+        ([0.5, 0.6, 0.99], "0.60 (0.50 to 0.99), **behind**"),
+    ],
+)
+def test_no_lead_is_claimed_whose_spread_includes_1(theirs, expected):
+    assert rounds.speedup(theirs, [1, 1, 1]) == expected
+
+
+def test_results_replace_only_what_lies_between_the_markers_of_the_real_pages(tmp_path):
+    page, readme = (Path(shutil.copy(path, tmp_path)) for path in (publish.PAGE, publish.README))
+    marked = re.compile(r"<!-- ([\w ]+): begin -->\n(.*?)\n<!-- \1: end -->", re.DOTALL)
+    names = [name for name, _ in marked.findall(page.read_text()) if name != "machine"]
+    sections = {name: Section(f"New {name}") for name in names}
+    sections["int8"] = Section("New int8", [Headline("Work", "Peer", [2, 8]), Headline("More", "Other", [3])])
+    publish.publish("New machine", sections, page, readme)
+
+    assert marked.findall(page.read_text()) == [(name, f"New {name}") for name in ["machine", *names]]
+    ((_, headlines),) = marked.findall(readme.read_text())
+    assert " ".join(headlines.split()).endswith(
+        "| Work | Peer | **4.00** (2.00 to 8.00 over 2 models) | | More | Other | **3.00** |"
     )
+    for new, old in ((page, publish.PAGE), (readme, publish.README)):
+        assert marked.sub("", new.read_text()) == marked.sub("", old.read_text())
 
 
 def test_an_error_is_only_recorded_where_there_is_no_tolerance(tmp_path):
@@ -91,7 +111,7 @@ def narrow_race(model, ours, peers):
 
 
 @pytest.mark.parametrize("precision", narrow.PRECISIONS, ids=lambda precision: precision.name)
-def test_a_precision_rewrites_only_its_own_results_in_the_real_pages(tmp_path, precision):
+def test_a_precision_is_summed_up_beside_its_fastest_peer(precision):
     slow, fast = Answers("Slow"), Answers("Fast")
     precision = replace(precision, peers=[slow, fast])
     ours = [(each, seconds, 0.01) for each, seconds in zip(precision.ours, (0.01, 0.02), strict=True)]
@@ -100,27 +120,19 @@ def test_a_precision_rewrites_only_its_own_results_in_the_real_pages(tmp_path, p
         narrow_race(MODELS[1], ours, [(slow, 0.08, 0.5)]),
         narrow_race(HELD_OUT[0], ours, [(fast, 0.03, 0.5)]),
     ]
-    text = narrow_report.markdown(precision, races, CEILINGS, threads=2)
-    squeezed = " ".join(text.split())
-    assert "| MiniLM-L6 | Fast | 2.00 (2.00 to 2.00) | 1.00 (1.00 to 1.00) |" in squeezed
-    assert "| **Geometric mean** | | **4.00** | **2.00** |" in squeezed
-    assert "| **Geometric mean, held out** | | **3.00** | **1.50** |" in squeezed
-    shares = {"bfloat16": "10.0 ms, 50% | 20.0 ms, 50%", "int8": "10.0 ms, 25% | 20.0 ms, 12%"}
-    assert f"| MiniLM-L6 | {shares[precision.name]} |" in squeezed
-    assert "| MiniLM, 16 tokens | 0.01, 25 MB | 0.01, 25 MB | 0.5, 25 MB | |" in squeezed
+    section = narrow_report.section(precision, races, CEILINGS)
+    text = " ".join(f"{section.markdown} {narrow_report.details(precision, races)}".split())
+    share = {"bfloat16": "50%", "int8": "25%"}[precision.name]
+    assert (
+        f"| MiniLM-L6 | 10.0 ms | {share} | Fast | 2.00 (2.00 to 2.00) | 1.00 (1.00 to 1.00), level |" in text
+    )
+    assert "| Geometric mean | | | | 4.00 | 2.00 |" in text
+    assert "| Geometric mean, held out | | | | 3.00 | 1.50 |" in text
+    assert (
+        "| MiniLM, 16 tokens | 10.0 ms, 0.01, 25 MB | 20.0 ms, 0.01, 25 MB | 80.0 ms, 0.5, 25 MB | |" in text
+    )
     assert ("This CPU has no" in text) == (precision.name == "bfloat16")
-
-    page, readme = (Path(shutil.copy(path, tmp_path)) for path in (report.PAGE, report.README))
-    narrow_report.publish(precision, races, text, page, readme)
-    marker = f"<!-- make bench PRECISION={precision.name}: "
-    before, _, after = report.PAGE.read_text().split(marker)
-    assert page.read_text().split(marker) == [before, f"begin -->\n{text}\n", after]
-    lines = zip(report.README.read_text().splitlines(), readme.read_text().splitlines(), strict=True)
-    first, second = (f"| {each.title} | {precision.rival} |" for each in precision.ours)
-    assert {new for old, new in lines if new != old} == {
-        f"{first} **4.00** (2.00 to 8.00) | **3.00** (3.00 to 3.00) |",
-        f"{second} **2.00** (1.00 to 4.00) | **1.50** (1.50 to 1.50) |",
-    }
+    assert [headline.speedups for headline in section.headlines] == [[2, 8, 3]]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
-"""The command line behind `make bench-embeddings`."""
+"""`make bench-embeddings` times the way from texts to unit vectors, beside three peers.
+
+Wootz and llama.cpp run the same files. The other two have no Q8_0, and take their own dynamic int8. Each
+peer's setting is the quickest in a trial. The cosine is with the float32 vector of sentence-transformers.
+"""
 
 import argparse
 import sys
 import time
-from datetime import date
 from functools import partial
 from importlib.metadata import version
 from statistics import median
@@ -11,7 +14,6 @@ from statistics import median
 import numpy as np
 
 import wootz
-from bench.__main__ import PUBLISHED_THREADS
 from bench.llm import peer
 from bench.llm.embeddings.contestants import (
     CONTESTANTS,
@@ -22,10 +24,10 @@ from bench.llm.embeddings.contestants import (
     gguf_file,
     reference,
 )
-from bench.llm.serving.rounds import alternate, ratio, say
 from bench.measure import BenchmarkError
 from bench.narrow.samples import sentences
-from bench.report import cpu_name, table
+from bench.report import machine, table
+from bench.rounds import THREADS, alternate, ratio, say
 
 PRECISIONS = {"float32": False, "q8_0": True}
 TEXTS = 1000
@@ -73,16 +75,14 @@ def main() -> None:
     parser = argparse.ArgumentParser("bench.llm.embeddings", description="Prints a table for each precision.")
     parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=list(PRECISIONS))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--threads", type=int, default=PUBLISHED_THREADS)
+    parser.add_argument("--threads", type=int, default=THREADS)
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
 
     texts, tokenizer = sentences(TEXTS), wootz.Tokenizer(gguf_file(False))
     expected = reference().encode(texts[:TRIAL_TEXTS])
-    print(
-        f"{cpu_name()}, {arguments.threads} threads, {arguments.rounds} rounds, {date.today().isoformat()}."
-    )
+    print(f"{machine(arguments.threads)} {arguments.rounds} rounds.")
     print(", ".join(f"{name} {version(name)}" for name in ("sentence-transformers", "torch", "onnxruntime")))
     print(f"{peer.description()}.")
     tokens = sum(len(tokenizer.encode(text)) for text in texts)

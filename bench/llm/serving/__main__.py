@@ -3,18 +3,17 @@
 import argparse
 import sys
 from collections.abc import Callable
-from datetime import date
 from functools import partial
 from pathlib import Path
 
-from bench.__main__ import PUBLISHED_THREADS
 from bench.llm import peer
 from bench.llm.serving import batches, generation, servers
-from bench.llm.serving.rounds import Effort
+from bench.llm.serving.effort import Effort
 from bench.measure import BenchmarkError
-from bench.report import cpu_name
+from bench.report import Section, machine
+from bench.rounds import THREADS
 
-CASES: dict[str, Callable[[Effort], str]] = {
+CASES: dict[str, Callable[[Effort], Section]] = {
     "batch": batches.race,
     "http": servers.race,
     "speculation": generation.race_speculation,
@@ -28,7 +27,7 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, help="another `wootz` command, to race with one sequence")
     parser.add_argument("--quick", action="store_true", help="fewer tokens in a round, and fewer rounds")
     parser.add_argument("--rounds", type=int, help="5 by default, or 3 with --quick")
-    parser.add_argument("--threads", type=int, default=PUBLISHED_THREADS)
+    parser.add_argument("--threads", type=int, default=THREADS)
     arguments = parser.parse_args()
     rounds = (3 if arguments.quick else 5) if arguments.rounds is None else arguments.rounds
     if min(rounds, arguments.threads) < 1:
@@ -37,11 +36,10 @@ def main() -> None:
     races = [CASES[name] for name in arguments.case or ([] if arguments.baseline else CASES)]
     if arguments.baseline:
         races.append(partial(batches.race_baseline, arguments.baseline))
-    print(f"{cpu_name()}, {arguments.threads} threads, {rounds} rounds, {date.today().isoformat()}.")
-    print(f"{peer.description()}.", flush=True)
+    print(f"{machine(arguments.threads)} {rounds} rounds.\n{peer.description()}.", flush=True)
     try:
         for race in races:
-            print(f"\n{race(Effort(arguments.threads, rounds, arguments.quick))}", flush=True)
+            print(f"\n{race(Effort(arguments.threads, rounds, arguments.quick)).markdown}", flush=True)
     except BenchmarkError as error:
         sys.exit(f"bench: {error}")
 

@@ -8,10 +8,11 @@ from typing import Any
 
 from bench.contestants import PROGRAMS
 from bench.llm.cases import llama_1b_file
+from bench.llm.serving.effort import Effort
 from bench.llm.serving.peer_programs import Setting, best_setting, command
-from bench.llm.serving.rounds import Effort, alternate, ratio
 from bench.measure import BenchmarkError
-from bench.report import table
+from bench.report import Section, table
+from bench.rounds import alternate, ratio, speedup
 
 PEER = "llama-batched-bench"
 COUNTS = [1, 2, 3, 4, 8, 16, 32]
@@ -46,7 +47,7 @@ def their_rates(counts: list[int], steps: int, threads: int, setting: Setting) -
     return [rates[count] for count in counts]
 
 
-def race(effort: Effort) -> str:
+def race(effort: Effort) -> Section:
     steps, threads = 12 if effort.is_quick else 32, effort.threads
     setting = best_setting(
         PEER, threads, lambda s: geometric_mean(their_rates([4, 8, 16, 32], 6, threads, s))
@@ -60,18 +61,17 @@ def race(effort: Effort) -> str:
         [
             str(count),
             *(f"{median(rates[count]):.1f}" for rates in (ours, theirs)),
-            ratio(ours[count], theirs[count]),
+            speedup(ours[count], theirs[count]),
             *(ratio((count * rate for rate in rates[1]), rates[count]) for rates in (ours, theirs)),
         ]
         for count in COUNTS
     ]
-    header = ["Sequences", "Wootz, /s", "llama.cpp, /s", "Ratio", "Wootz's step", "llama.cpp's step"]
-    return f"1B, Q4_K_M: {steps} steps after {PROMPT_TOKENS} tokens. {PEER} with {setting}.\n\n" + table(
-        header, rows
-    )
+    header = ["Sequences", "Wootz, /s", "llama.cpp, /s", "Speed-up", "Wootz's step", "llama.cpp's step"]
+    conditions = f"1B, Q4_K_M: {steps} steps after {PROMPT_TOKENS} tokens. {PEER} with {setting}."
+    return Section(f"{conditions}\n\n{table(header, rows)}")
 
 
-def race_baseline(baseline: Path, effort: Effort) -> str:
+def race_baseline(baseline: Path, effort: Effort) -> Section:
     """One sequence."""
     counts = {"prefill": 256, "decode": 32} if effort.is_quick else {"prefill": 512, "decode": 64}
     options = ["-p", counts["prefill"], "-n", counts["decode"]]
@@ -86,4 +86,4 @@ def race_baseline(baseline: Path, effort: Effort) -> str:
     for phase, count in counts.items():
         ours, theirs = ([result[f"{phase}_tokens_per_s"] for result in rounds] for rounds in results)
         rows.append([f"{phase} {count}", f"{median(ours):.1f}", f"{median(theirs):.1f}", ratio(ours, theirs)])
-    return table(["1B, Q4_K_M, one sequence", "Wootz, /s", "Baseline, /s", "Ratio"], rows)
+    return Section(table(["1B, Q4_K_M, one sequence", "Wootz, /s", "Baseline, /s", "Ratio"], rows))

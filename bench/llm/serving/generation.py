@@ -11,9 +11,10 @@ import wootz
 from bench.contestants import seconds_of
 from bench.llm.cases import smollm2_file
 from bench.llm.serving import prompts
-from bench.llm.serving.rounds import Effort, ratio
+from bench.llm.serving.effort import Effort
 from bench.measure import BenchmarkError
-from bench.report import table
+from bench.report import Section, table
+from bench.rounds import ratio
 from bench.worker import in_fresh_process
 
 SAMPLINGS: dict[str, dict[str, Any]] = {"greedy": {"temperature": 0}, "default": {}}
@@ -70,7 +71,7 @@ def rates(rounds: list[list[Reading]]) -> list[list[float]]:
     return [[reading.rate for reading in own] for own in zip(*rounds, strict=True)]
 
 
-def race_speculation(effort: Effort) -> str:
+def race_speculation(effort: Effort) -> Section:
     wootz.set_threads(effort.threads)
     path, max_tokens = model_file("1.7B"), 128 if effort.is_quick else 256
     models = [wootz.LLM(path, speculate=False), wootz.LLM(path), wootz.LLM(path, draft=model_file("135M"))]
@@ -93,7 +94,7 @@ def race_speculation(effort: Effort) -> str:
             [task, sampling, f"{tokens:.0f}", f"{median(plain):.1f}", *(ratio(x, plain) for x in others)]
         )
     header = ["Task", "Sampling", "Tokens", "Without, /s", "With n-grams", "With the 135M as a draft"]
-    return "SmolLM2-1.7B-Instruct, Q4_K_M. The replies were identical.\n\n" + table(header, rows)
+    return Section("SmolLM2-1.7B-Instruct, Q4_K_M. The replies were identical.\n\n" + table(header, rows))
 
 
 def compile_seconds(model: wootz.LLM, count: int) -> list[float]:
@@ -106,7 +107,7 @@ def compile_seconds(model: wootz.LLM, count: int) -> list[float]:
     return delays
 
 
-def race_grammar(effort: Effort) -> str:
+def race_grammar(effort: Effort) -> Section:
     """The smaller model has the same tokens, and so the same masks, in a much shorter step."""
     wootz.set_threads(effort.threads)
     max_tokens, schema = 96 if effort.is_quick else 256, prompts.books_schema("books")
@@ -129,7 +130,7 @@ def race_grammar(effort: Effort) -> str:
             times = [f"{1e3 / median(own):.2f} ms" for own in (without, within)]
             rows.append([f"SmolLM2-{size}", sampling, *times, ratio(without, within, digits=3)])
     first, *later = compile_seconds(free, 1 + effort.rounds)
-    return (
+    return Section(
         table(["Model, Q4_K_M", "Sampling", "A token", "With a JSON schema", "Ratio"], rows)
         + f"\n\nA model's first schema delays its reply by {first * 1e3:.0f} ms, "
         f"and each new one by {median(later) * 1e3:.0f} ms."

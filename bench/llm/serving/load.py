@@ -5,17 +5,14 @@ import random
 import string
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass
-from http.client import HTTPConnection
 from itertools import chain
 from typing import Any
 
 from bench.measure import BenchmarkError
+from bench.server import ask, asking
 
-HOST = "127.0.0.1"
 CLIENTS = 8
-TIMEOUT_SECONDS = 600
 # In tokens.
 SHORT, LONG, SYSTEM, REPLY = (16, 64), (256, 512), 256, (32, 160)
 END_TOKEN = 2  # Of files.made_up_tokenizer, in which each letter of a prompt is a token.
@@ -66,17 +63,6 @@ def mixed_requests(requests_per_client: int, seed: int) -> list[list[Request]]:
     return [requests[client::CLIENTS] for client in range(CLIENTS)]
 
 
-def connect(port: int) -> closing[HTTPConnection]:
-    return closing(HTTPConnection(HOST, port, timeout=TIMEOUT_SECONDS))
-
-
-def get(port: int, path: str) -> tuple[int, bytes]:
-    with connect(port) as connection:
-        connection.request("GET", path)
-        response = connection.getresponse()
-        return response.status, response.read()
-
-
 def complete(port: int, model: str, request: Request) -> Reply:
     body = vars(request) | {
         "model": model,
@@ -87,11 +73,7 @@ def complete(port: int, model: str, request: Request) -> Reply:
     first_token_seconds = None
     event: Any = {}
     start = time.perf_counter()
-    with connect(port) as connection:
-        connection.request("POST", "/v1/completions", json.dumps(body), {"Content-Type": "application/json"})
-        response = connection.getresponse()
-        if response.status != 200:
-            raise BenchmarkError(f"the server answered {response.status}: {response.read().decode()}")
+    with asking(port, "/v1/completions", body) as response:
         for line in response:
             if line.startswith(b"data: {"):
                 event = json.loads(line.removeprefix(b"data: "))
@@ -105,7 +87,7 @@ def complete(port: int, model: str, request: Request) -> Reply:
 
 def run(port: int, clients: list[list[Request]]) -> Turn:
     """The clients start together, and each sends its next request when it has the last reply."""
-    model = json.loads(get(port, "/v1/models")[1])["data"][0]["id"]
+    model = ask(port, "/v1/models")["data"][0]["id"]
     start, cpu_start = time.perf_counter(), time.process_time()
     with ThreadPoolExecutor(len(clients)) as pool:
         replies = list(chain(*pool.map(lambda own: [complete(port, model, one) for one in own], clients)))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.llm import peer
 from bench.llm.cases import FOLDER
-from bench.llm.serving.rounds import say
+from bench.rounds import say
 
 
 @dataclass(frozen=True)

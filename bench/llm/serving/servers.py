@@ -1,69 +1,41 @@
 """`wootz serve` beside llama-server, under the same clients."""
 
-import socket
-import subprocess
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from statistics import median, quantiles
-from tempfile import TemporaryFile
 
 from bench.contestants import PROGRAMS
 from bench.llm.cases import llama_1b_file
 from bench.llm.serving import load
+from bench.llm.serving.effort import Effort
 from bench.llm.serving.peer_programs import Setting, best_setting, command
-from bench.llm.serving.rounds import Effort, alternate, ratio, say
 from bench.measure import BenchmarkError
-from bench.report import table
+from bench.report import Headline, Section, table
+from bench.rounds import alternate, ratios, say, speedup
+from bench.server import serving
 
 PEER = "llama-server"
 CONTEXT = 768  # Holds the longest prompt and the longest reply.
-START_SECONDS = 600
-
-
-def free_port() -> int:
-    with socket.create_server((load.HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def is_healthy(port: int) -> bool:
-    try:
-        return load.get(port, "/health")[0] == 200
-    except ConnectionError:
-        return False
 
 
 @contextmanager
-def serving(words: list[str]) -> Iterator[int]:
+def warmed_up(words: list[str]) -> Iterator[int]:
     """Gives the port, once the server has answered a short request from each client."""
-    port, deadline = free_port(), time.monotonic() + START_SECONDS
-    words = [*words, "--host", load.HOST, "--port", str(port)]
-    with (
-        TemporaryFile("w+", errors="replace") as log,
-        subprocess.Popen(words, stdout=log, stderr=log) as server,
-    ):
-        try:
-            while not is_healthy(port):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    raise BenchmarkError(f"{words[0]} did not start:\n{log.read()[-2000:]}")
-                time.sleep(0.1)
-            load.run(port, [[load.Request(str(client) * 8, 4, 0)] for client in range(load.CLIENTS)])
-            yield port
-        finally:
-            server.kill()
+    with serving(words) as (port, _):
+        load.run(port, [[load.Request(str(client) * 8, 4, 0)] for client in range(load.CLIENTS)])
+        yield port
 
 
 def our_server(threads: int) -> AbstractContextManager[int]:
     """A model with random weights repeats itself, so speculation would flatter Wootz."""
     options = ["--threads", str(threads), "--no-speculate"]
-    return serving([str(PROGRAMS / "wootz"), "serve", str(llama_1b_file("Q4_K_M")), *options])
+    return warmed_up([str(PROGRAMS / "wootz"), "serve", str(llama_1b_file("Q4_K_M")), *options])
 
 
 def their_server(threads: int, setting: Setting) -> AbstractContextManager[int]:
     options = ["--parallel", load.CLIENTS, "--ctx-size", load.CLIENTS * CONTEXT, "--offline"]
-    return serving(command(PEER, llama_1b_file("Q4_K_M"), threads, setting, *options))
+    return warmed_up(command(PEER, llama_1b_file("Q4_K_M"), threads, setting, *options))
 
 
 def try_setting(threads: int, setting: Setting) -> float:
@@ -90,7 +62,7 @@ MEASURES: dict[str, Callable[[load.Turn], float]] = {
 }
 
 
-def race(effort: Effort) -> str:
+def race(effort: Effort) -> Section:
     threads, requests_per_client = effort.threads, 2 if effort.is_quick else 4
     setting = best_setting(PEER, threads, partial(try_setting, threads))
     with our_server(threads) as our_port, their_server(threads, setting) as their_port:
@@ -104,13 +76,16 @@ def race(effort: Effort) -> str:
     rows = []
     for name, measure in MEASURES.items():
         a, b = [measure(turn) for turn in ours], [measure(turn) for turn in theirs]
-        rows.append([name, f"{median(a):.2f}", f"{median(b):.2f}", ratio(a, b)])
+        lead = speedup(b, a) if name.startswith("Seconds") else speedup(a, b)
+        rows.append([name, f"{median(a):.2f}", f"{median(b):.2f}", lead])
     replies = ours[0].replies
-    return (
+    markdown = (
         f"1B, Q4_K_M: {load.CLIENTS} clients, and in a round {len(replies)} requests, "
         f"with {sum(reply.prompt_tokens for reply in replies):,} tokens in "
         f"and {sum(reply.completion_tokens for reply in replies):,} out.\n"
         f"{PEER} with {setting}. The clients took at most "
         f"{max(turn.client_cpu_seconds / turn.seconds for turn in ours + theirs):.1%} of a core.\n\n"
-        + table(["", "`wootz serve`", f"`{PEER}`", "Ratio"], rows)
+        + table(["", "`wootz serve`", f"`{PEER}`", "Speed-up"], rows)
     )
+    rates = ([turn.tokens_per_second for turn in own] for own in (ours, theirs))
+    return Section(markdown, [Headline(f"Serving {load.CLIENTS} clients", PEER, [median(ratios(*rates))])])
