@@ -7,7 +7,7 @@ CTEST = $(BIN)/ctest --preset default --parallel $$(nproc) --no-tests=error
 ZOO = $(or $(WOOTZ_BENCH_DIR),$(CURDIR)/build/bench-data)/zoo
 CXX_FILES = $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.[ch]')
 
-.PHONY: build demo wheel test test-all test-pip test-llama test-models test-soak conformance conformance-onnx fuzz bench bench-accuracy bench-llm bench-serving bench-embeddings bench-interfaces bench-programs bench-jit bench-onnx bench-operators bench-scaling bench-shipping gpu-bundle lint format
+.PHONY: build demo wheel tarball test test-all test-pip test-llama test-models test-soak conformance conformance-onnx fuzz bench bench-accuracy bench-llm bench-serving bench-embeddings bench-interfaces bench-programs bench-jit bench-onnx bench-operators bench-scaling bench-shipping gpu-bundle lint format
 .NOTPARALLEL:
 
 # pip installs no bytecode, since little of it is used. Container images often set this variable, and then each
@@ -22,9 +22,15 @@ build:
 demo: build
 	$(BIN)/python examples/digits/demo.py
 
+# For another Python than .venv's: make wheel PYTHON=python3.13
 wheel: build
 	@scripts/setup.sh wheel
-	scripts/wheel.sh dist
+	scripts/wheel.sh dist $(PYTHON)
+
+# A wheel, and a tarball of the command for users with no Python. scripts/try_release.sh tries them.
+tarball: build
+	@scripts/setup.sh wheel
+	wheel=$$(scripts/wheel.sh dist) && scripts/tarball.sh "$$wheel" dist
 
 # The command compiles while pip installs what the tests need. pytest keeps the order of its files, since it would
 # otherwise leave those with a few long tests to the end.
@@ -41,7 +47,8 @@ test-all: test
 	$(CTEST) --label-regex exhaustive
 	$(PYTEST) -m exhaustive
 
-# Installs the last commit as a user would. It is not part of `make test` because pip downloads 100 MB for it.
+# Installs a wheel, and the last commit by its git URL, as a user would, and follows the tutorials with each.
+# It is not part of `make test` because it builds Wootz again and downloads 400 MB.
 test-pip: build
 	@scripts/setup.sh test
 	$(BIN)/python -m pytest -m downloads tests/python/test_wheel.py

@@ -37,13 +37,11 @@ function(wootz_c_library name)
     DEPENDS ${its_OBJECTS} wootz_embedded_fmt ${its_LAYERS} ${objects} ${sections} ${shorten}
     COMMAND_EXPAND_LISTS VERBATIM)
   add_library(${static} STATIC ${CMAKE_CURRENT_BINARY_DIR}/wootz_${name}.o)
-  # By name and not by path, since a release has copies of them in its own folder.
+  # By name and not by path, so that the flags also find the copies that a wheel carries.
   list(TRANSFORM its_SYSTEM REPLACE "^.*/lib([^./]+)[^/]*$" "\\1" OUTPUT_VARIABLE names)
   list(TRANSFORM its_SYSTEM REPLACE "/[^/]+$" "" OUTPUT_VARIABLE folders)
   target_link_libraries(${static} INTERFACE ${names} stdc++ m pthread ${CMAKE_DL_LIBS})
-  if(folders)
-    target_link_directories(${static} INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}> ${folders})
-  endif()
+  target_link_directories(${static} INTERFACE ${folders})
   set_target_properties(${static} PROPERTIES EXPORT_NAME ${name}_static LINKER_LANGUAGE C)
 
   foreach(library ${shared} ${static})

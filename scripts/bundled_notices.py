@@ -1,7 +1,6 @@
-"""bundled_notices.py WHEEL FOLDER copies a wheel there, with a notice for each library that it bundles.
+"""bundled_notices.py LIBRARIES FOLDER puts a licence notice in FOLDER for each library in LIBRARIES.
 
-Given a folder of libraries in place of a wheel, it puts just their notices there. The notices are those of
-the Debian or Ubuntu packages that the libraries came from.
+The notices are those of the Debian or Ubuntu packages that the libraries came from.
 """
 
 import re
@@ -25,17 +24,5 @@ def copy_notices(libraries: Path, notices: Path) -> None:
         shutil.copyfile(notice, notices / f"{name.partition('.')[0]}.txt")
 
 
-def main() -> None:
-    source, folder = (Path(argument).resolve() for argument in sys.argv[1:])
-    if source.is_dir():
-        copy_notices(source, folder)
-        return
-    from auditwheel.wheeltools import InWheel  # Only a build of the wheel has it.
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with InWheel(source, folder / source.name) as contents:
-        copy_notices(contents / "wootz.libs", contents / "wootz" / "licenses" / "wootz.libs")
-
-
 if __name__ == "__main__":
-    main()
+    copy_notices(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# wheel.sh FOLDER builds a wheel for .venv's Python there, with the system libraries that it needs, and their
-# licence notices, inside.
+# wheel.sh FOLDER [PYTHON] builds a wheel there, for that Python or else .venv's, with the system libraries that it
+# needs, and their licence notices, inside. It prints only the path.
 set -euo pipefail
 output=$(realpath -m "$1")
+pip_wheel=(python -m pip wheel --no-build-isolation)
+if [[ -n ${2:-} ]]; then pip_wheel=("$("$2" -c 'import sys; print(sys.executable)')" -m pip wheel); fi
 cd "$(dirname "$0")/.."
 
 # With the compiler, flags and headers of build/, ccache already has every object.
@@ -12,7 +14,7 @@ export CC CXX PATH=$PWD/.venv/bin:$PATH
 
 bare=$(mktemp -d)
 trap 'rm -rf "$bare"' EXIT
-python -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$bare" . \
+"${pip_wheel[@]}" --quiet --no-deps --wheel-dir "$bare" . >&2 \
   --config-settings cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON
 python -m auditwheel repair --wheel-dir "$bare/repaired" "$bare"/*.whl
-python scripts/bundled_notices.py "$bare"/repaired/*.whl "$output"
+python scripts/complete_wheel.py "$bare"/repaired/*.whl "$output"
