@@ -7,9 +7,6 @@ import sys
 
 
 def main() -> None:
-    package = importlib.util.find_spec("wootz")
-    if package is None or package.origin is None:
-        sys.exit("wootz: another module named wootz hides the installed package")
     # Where the `cuda` extra puts NVRTC and cuBLASLt. cuDNN is found beside them.
     nvidia = importlib.util.find_spec("nvidia")
     for root in (nvidia and nvidia.submodule_search_locations) or ():
@@ -18,4 +15,4 @@ def main() -> None:
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(os.path.join(os.path.dirname(package.origin), "wootz"), ["wootz", *sys.argv[1:]])
+    os.execv(os.path.join(os.path.dirname(__file__), "wootz/wootz"), ["wootz", *sys.argv[1:]])
