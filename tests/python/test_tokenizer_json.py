@@ -36,7 +36,7 @@ def assert_same(path, texts):
     theirs.no_truncation()
     theirs.no_padding()
     assert len(ours) == theirs.get_vocab_size()
-    for text in texts:
+    for text in [*texts, " ".join(texts)]:  # Only a long text gets a cache of words.
         ids = theirs.encode(text, add_special_tokens=False).ids
         assert ours.encode(text, add_special=False, parse_special=True) == ids, ascii(text)
         for shows in (False, True):

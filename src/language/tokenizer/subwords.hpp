@@ -14,7 +14,8 @@ class Subwords {
  public:
   virtual ~Subwords() = default;
 
-  // A function that appends the tokens of each word. It keeps its memory from word to word.
+  // A function that appends the tokens of each word. They depend on that word alone. It keeps its memory from
+  // word to word.
   virtual TakeWord encoder(std::vector<Token>& tokens) const = 0;
 };
 

@@ -4,6 +4,7 @@
 #include "language/tokenizer/gguf_pipeline.hpp"
 #include "language/tokenizer/pipeline.hpp"
 #include "language/tokenizer/unicode.hpp"
+#include "language/tokenizer/word_cache.hpp"
 
 namespace wootz::language {
 namespace {
@@ -75,7 +76,8 @@ std::vector<Token> Tokenizer::encode_passages(std::span<const Passage> passages,
   const auto is_trusted = [&](size_t begin, size_t end) { return borders.is_trusted(begin, end); };
 
   std::vector<Token> tokens;
-  const TakeWord take = pipeline_->pre_tokenizer.feeding(pipeline_->subwords->encoder(tokens));
+  const TakeWord take = pipeline_->pre_tokenizer.feeding(
+      with_word_cache(pipeline_->subwords->encoder(tokens), tokens, text.size()));
   pipeline_->added.cut(text, is_trusted, tokens, [&](size_t begin, size_t end) {
     const auto normalize = [&](std::string_view part) {
       return pipeline_->normalizer.apply(part, begin == 0, keep_own_space);
