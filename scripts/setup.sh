@@ -22,6 +22,7 @@ missing_packages() {
   packages="$(grep -v '^#' scripts/apt-packages.txt) clang-$clang lld-$clang"
   ((clang >= oldest_clang)) || packages+=" g++-12"
   if [[ " $arguments " == *" test "* ]]; then packages+=" libclang-rt-$clang-dev"; fi # The sanitizers.
+  if [[ " $arguments " == *" test "* ]]; then packages+=" curl"; fi # A tutorial uses it.
   # The tests run packages on emulated CPUs, older x86-64 ones and aarch64.
   if [[ " $arguments " == *" test "* && $(uname -m) == x86_64 ]]; then
     packages+=" qemu-user g++-12-aarch64-linux-gnu"

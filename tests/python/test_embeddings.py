@@ -9,6 +9,7 @@ import numpy as np
 import openai
 import pytest
 import talker
+from downloads import skip_if_asked
 from exhaustive import sampled
 from numpy.testing import assert_allclose, assert_array_equal
 from servers import CHAT, COMMAND, serving
@@ -204,14 +205,26 @@ def test_a_setting_that_would_change_the_vectors_is_refused_by_name(file, change
 
 def test_the_commands(embedder, reranker, tmp_path):
     expected = embedder.llm.embed(TEXTS, dimensions=9)
-    lines = command("embed", embedder.folder, "--dimensions", 9, typed="\n".join(TEXTS) + "\n").splitlines()
-    assert_array_equal(np.float32([json.loads(line) for line in lines]), expected)
+    for end in ("", "\n", "\r\n\r\n", "\n  \n"):
+        lines = command(
+            "embed", embedder.folder, "--dimensions", 9, typed="\n".join(TEXTS) + end
+        ).splitlines()
+        assert_array_equal(np.float32([json.loads(line) for line in lines]), expected)
     command("rerank", reranker.folder, "-q", QUERY, "-p", "cat", "-p", "mat", "-o", tmp_path / "scores.npy")
     assert_array_equal(np.load(tmp_path / "scores.npy"), reranker.llm.rerank(QUERY, ["cat", "mat"]))
-    assert "line 2 is empty" in command("embed", embedder.folder, typed="a\n\nb", status=1)
+    for typed in ("a\n\nb", "a\n \t\nb"):
+        assert "line 2 is empty" in command("embed", embedder.folder, typed=typed, status=1)
     assert "has no pooling" in command("embed", talker.package(), "-p", "a", status=1)
     for name in "chat", "generate", "perplexity":
         assert "generates no text" in command(name, embedder.folder, "-p", "a", status=1)
+
+
+@pytest.mark.exhaustive
+def test_the_command_quantises():
+    skip_if_asked()
+    embed = ["embed", "sentence-transformers/all-MiniLM-L6-v2", "-p", "Cats sleep for most of the day."]
+    floats, codes = (np.array(json.loads(command(*embed, *more))) for more in ([], ["--quantize", "q8_0"]))
+    assert 0.995 < floats @ codes < 0.99999
 
 
 def test_a_package_embeds_without_the_compiler(embedder, tmp_path):

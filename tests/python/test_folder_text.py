@@ -1,6 +1,7 @@
 """The tokenizer, chat template and generation defaults of a Hugging Face folder, against `transformers`."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -86,6 +87,24 @@ def test_the_tokenizer_and_its_template(theirs, folder):
     edit_config(folder, name="special_tokens_map.json", pad_token="<unk>")
     edit_config(folder, model_type="one that Wootz lacks")
     assert_renders()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version"', '// Mine.\n"version"', "tokenizer.json: not valid JSON: parse error at line 2"),
+        (
+            '"<s>": 1,',
+            '"<s>": 1.0,',
+            "tokenizer.json: '<s>' has 1.0 where a whole number with no sign or point",
+        ),
+        ("(?s).*", "", "tokenizer.json is empty"),
+    ],
+)
+def test_a_damaged_tokenizer_is_named(folder, old, new, message):
+    path = folder / "tokenizer.json"
+    path.write_text(re.sub(old, new, path.read_text()))
+    assert message in command("chat", folder, "-p", "Hello", "--print-prompt", status=1)
 
 
 def test_a_folder_and_its_package_chat(theirs, folder):

@@ -148,8 +148,19 @@ def test_chat_remembers_its_turns():
     first = reply(12, *turns)
     second = reply(12, *turns, ("assistant", first), ("user", "Why?"))
     command = ["chat", talker.package(), "--system", "Be brief.", *GREEDY]
-    assert written(*command, input=b"Hello\r\n\nWhy?") == f"{first}\n{second}\n"
+    for lines in (b"Hello\r\n\nWhy?", b"Hello\rWhy?\r", b" \nHello\nWhy?\n \t\n\n"):
+        assert written(*command, input=lines) == f"{first}\n{second}\n"
     assert written(*command, "-p", "Hello") == f"{first}\n"
+
+
+def test_a_message_whose_content_is_misspelled_is_refused(tmp_path):
+    path = tmp_path / "messages.json"
+    path.write_text(
+        json.dumps([{"role": "system", "content": "Be brief."}, {"role": "user", "text": "Hello"}])
+    )
+    assert 'message 2 has no "content"' in wootz(
+        "chat", talker.package(), "--messages", path, *GREEDY, status=1
+    )
 
 
 def test_chat_takes_a_conversation_with_tools_and_variables(tmp_path):

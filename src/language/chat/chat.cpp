@@ -122,11 +122,20 @@ void require_every_message(const ChatTemplate& chat, const Messages& messages) {
   }
 }
 
+// A template takes any object, and would make an empty turn of one whose keys are misspelled.
+void require_role_and_content(const Messages& messages) {
+  constexpr std::string_view contents[] = {"content", "tool_calls", "reasoning_content"};
+  for (size_t i = 0; i < messages.size(); ++i) {
+    require(!text_field(messages[i], "role").empty(), "message {} has no role", i + 1);
+    const auto has = [&](std::string_view key) { return messages[i].dict().find(key) != nullptr; };
+    require(std::ranges::any_of(contents, has), "message {} has no \"content\"", i + 1);
+  }
+}
+
 }  // namespace
 
 jinja::Rendering render_chat(const Tokenizer& tokenizer, Messages messages, const GenerateOptions& options) {
-  for (size_t i = 0; i < messages.size(); ++i)
-    require(!text_field(messages[i], "role").empty(), "message {} has no role", i + 1);
+  require_role_and_content(messages);
   ChatTemplate chat(tokenizer, options.chat);
   parse_arguments_if_wanted(chat, messages);
   fill_content_if_wanted(chat, messages);

@@ -13,7 +13,11 @@ constexpr const char* json_attachment = "tokenizer.json";
 
 Tokenizer make_tokenizer(const TokenizerSource& source) {
   if (source.json.size() == 0) return Tokenizer(source.metadata);
-  return Tokenizer(json_pipeline(source.json.text(), source.metadata));
+  try {
+    return Tokenizer(json_pipeline(source.json.text(), source.metadata));
+  } catch (const Error& error) {
+    fail("cannot read tokenizer.json: {}", error.what());  // The user may have named only its folder.
+  }
 }
 
 std::vector<runtime::Attachment> make_attachments(const TokenizerSource& source) {

@@ -65,10 +65,13 @@ bool JsonPart::flag(bool usual) const {
 double JsonPart::real() const { return expect(&json::is_number, "a number").get<double>(); }
 
 int32_t JsonPart::count(int32_t most) const {
-  const auto value = expect(&json::is_number_unsigned, "a whole number").get<uint64_t>();
-  if (std::cmp_greater(value, most))
-    fail("'{}' has {} where a number up to {} belongs", escaped(key_.substr(0, 80)), value, most);
-  return static_cast<int32_t>(value);
+  const json& value = expect(&json::is_number, "a whole number");
+  if (!value.is_number_unsigned())
+    fail("'{}' has {} where a whole number with no sign or point belongs", escaped(key_.substr(0, 80)),
+         value.dump());
+  if (std::cmp_greater(value.get<uint64_t>(), most))
+    fail("'{}' has {} where a number up to {} belongs", escaped(key_.substr(0, 80)), value.dump(), most);
+  return value.get<int32_t>();
 }
 
 }  // namespace wootz::language

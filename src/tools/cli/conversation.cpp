@@ -6,8 +6,10 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/split.hpp"
 #include "language/chat/reply_message.hpp"
 #include "language/engine/prompt_file.hpp"
+#include "language/tokenizer/unicode.hpp"
 #include "tools/cli/interruption.hpp"
 #include "tools/cli/line_editor.hpp"
 #include "tools/cli/reply_output.hpp"
@@ -55,10 +57,15 @@ void answer_file(Conversation conversation, const Answer& answer) {
   std::istringstream decoded(
       is_wide ? language::prompt_text(std::string(std::istreambuf_iterator(std::cin), {}), "standard input")
               : "");
-  for (size_t number = 1; const auto line = next_line(is_wide ? decoded : std::cin, number); ++number) {
-    if (line->empty()) continue;
-    conversation.add(*line);
-    if (conversation.calls.empty()) conversation.add(answer(conversation.messages));
+  size_t lines_read = 0;
+  while (const auto text = next_line(is_wide ? decoded : std::cin, lines_read + 1)) {
+    // It is several lines if they end in a lone CR.
+    for (const std::string_view line : split(*text, '\n')) {
+      ++lines_read;
+      if (language::trimmed(line).empty()) continue;
+      conversation.add(std::string(line));
+      if (conversation.calls.empty()) conversation.add(answer(conversation.messages));
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 #include "base/split.hpp"
 #include "formats/npy/npy.hpp"
 #include "language/engine/prompt_file.hpp"
+#include "language/tokenizer/unicode.hpp"
 #include "tools/cli/arguments.hpp"
 
 namespace wootz::cli {
@@ -20,16 +21,15 @@ std::vector<std::string> given_texts(const Arguments& arguments) {
   if (!arguments.texts.empty()) return arguments.texts;
   if (!arguments.text_file && isatty(STDIN_FILENO) != 0)
     throw UsageError("give each text with -p, or a text to a line in a file with -f or on standard input");
-  std::string lines = language::read_prompt_file(arguments.text_file.value_or("-"));
-  if (lines.ends_with('\n')) lines.pop_back();
+  const std::string file = language::read_prompt_file(arguments.text_file.value_or("-"));
+  std::vector<std::string_view> lines = split(file, '\n');
+  const auto is_blank = [](std::string_view line) { return language::trimmed(line).empty(); };
+  while (!lines.empty() && is_blank(lines.back())) lines.pop_back();
   require(!lines.empty(), "there is no text; give one to a line");
-  std::vector<std::string> texts;
-  for (const std::string_view line : split(lines, '\n')) {
-    // To skip it would move every later result to another line.
-    require(!line.empty(), "line {} is empty; each line must be a text", texts.size() + 1);
-    texts.emplace_back(line);
-  }
-  return texts;
+  // To skip any other would move every later result to another line.
+  const auto blank = std::ranges::find_if(lines, is_blank);
+  require(blank == lines.end(), "line {} is empty; each line must be a text", blank - lines.begin() + 1);
+  return {lines.begin(), lines.end()};
 }
 
 // Saves them, or gives a line of JSON for each.

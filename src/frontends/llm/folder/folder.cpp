@@ -1,5 +1,7 @@
 #include "frontends/llm/folder/folder.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "frontends/llm/folder/model_types.hpp"
 #include "frontends/llm/folder/modules.hpp"
@@ -97,7 +99,10 @@ gguf::Metadata folder_text_keys(const std::string& path) {
 
 Bytes folder_tokenizer(const std::string& path) {
   const folder::Files files(path);
-  return files.has("tokenizer.json") ? files.read("tokenizer.json", limits::tokenizer_json_bytes) : Bytes();
+  if (!files.has("tokenizer.json")) return {};
+  Bytes json = files.read("tokenizer.json", limits::tokenizer_json_bytes);
+  require(json.size() > 0, "tokenizer.json is empty; save or download it again");
+  return json;
 }
 
 }  // namespace wootz::llm

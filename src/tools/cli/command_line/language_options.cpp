@@ -234,6 +234,7 @@ void add_texts(CLI::App& app, Arguments& arguments) {
                  "The most tokens of a text (default: the model's)")
       ->option_text("N")
       ->check(between(1, INT32_MAX));
+  add_quantize(app, arguments);
   add_device(app, arguments);
   add_map(app, arguments);
 }
