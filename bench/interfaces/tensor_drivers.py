@@ -50,8 +50,12 @@ def compiled_by_inductor(model: Model, precision: str | None) -> Prepare:
         from torchao.quantization import Int8DynamicActivationInt8WeightConfig, quantize_
 
         quantize_(module, Int8DynamicActivationInt8WeightConfig())
-    torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16").__enter__()
-    return in_torch(lambda *inputs: module(*inputs).float(), backend="inductor")
+
+    def forward(*inputs: Any) -> Any:
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
+            return module(*inputs).float()
+
+    return in_torch(forward, backend="inductor")
 
 
 # driver.cpp has the same function.

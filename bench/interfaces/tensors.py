@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.contestants import WOOTZ, Contestant, Eager, OnnxReader, OnnxRuntime, OpenVINO, compile_cold
 from bench.interfaces import tensor_drivers as drivers
-from bench.interfaces.driver import Open, Request
+from bench.interfaces.driver import Open, Prepare, Request
 from bench.interfaces.models import DISTILBERT, REGNET, DynamicCase
 from bench.interfaces.race import SIZES, Entrant, Field, Job
 from bench.interfaces.sessions import as_command, in_native, in_python
@@ -33,7 +33,7 @@ def python(title: str, open: Open, build_seconds: float = 0) -> Entrant:
     return Entrant(title, in_python(lambda _: open), build_seconds)
 
 
-def as_peer(peer: Contestant, case: Case, driver: Callable[..., object] = drivers.contestant) -> Entrant:
+def as_peer(peer: Contestant, case: Case, driver: Callable[..., Prepare] = drivers.contestant) -> Entrant:
     start = in_python(lambda place: partial(driver, peer, replace(case, cache=place.folder / "peer")))
     return Entrant(peer.title, start)
 

@@ -24,3 +24,8 @@ class Answers(Contestant):
 
     def open(self, case):
         return lambda inputs: lambda: np.array(self.answer)
+
+
+def doubler(error=0):
+    """The same for the race of interfaces."""
+    return lambda request: lambda: [2 * request["x"] + error]
