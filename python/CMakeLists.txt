@@ -6,11 +6,14 @@ find_package(nanobind CONFIG REQUIRED)
 
 # The package is assembled in the build folder, from the module and links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/wootz)
-file(MAKE_DIRECTORY ${package}/_backend)
+file(MAKE_DIRECTORY ${package}/_backend ${package}/ray)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/wootz wootz/*.py wootz/*.pyi wootz/py.typed)
 foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/wootz/${source} ${package}/${source} SYMBOLIC)
 endforeach()
+# wootz.ray starts the command, and looks for it where a wheel has it.
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin/wootz ${package}/wootz SYMBOLIC)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/_wootz_command.py ${CMAKE_CURRENT_BINARY_DIR}/_wootz_command.py SYMBOLIC)
 
 # PyTorch finds the backend by the metadata of an installed package, so this one gets pyproject.toml's too.
 set(pyproject ${PROJECT_SOURCE_DIR}/pyproject.toml)

@@ -69,8 +69,9 @@ def copy_stripped(source: Path, destination: Path) -> None:
 
 
 def copy_sources(source: Path, destination: Path) -> None:
-    # The tests of ONNX and of the server have no part that runs on a GPU.
-    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.cpp", "test_onnx_*", "test_serve_*")
+    # The tests of ONNX, Ray and the server have no part that runs on a GPU. "wootz" is a link to the command.
+    unused = "test_onnx_*", "test_ray*", "test_serve_*", "wootz"
+    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.cpp", *unused)
     # The build folder keeps its links to sources that have since been removed.
     shutil.copytree(source, destination, ignore=ignored, ignore_dangling_symlinks=True)
 
