@@ -6,6 +6,13 @@
 // instantiates it.
 namespace wootz::kernels {
 
+// An unrolled loop. With lambdas in its place, a tile's many shapes take a third longer to compile.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable.
+#define WOOTZ_EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
+#define WOOTZ_EACH_SUM(row, v) \
+  WOOTZ_EACH (row, rows)       \
+    WOOTZ_EACH (v, vectors)
+
 template <class Right, int rows, int panels>
 class Tile {
   using Arithmetic = Dot<Right>;
@@ -20,7 +27,7 @@ class Tile {
         right_(band.right.start_of<Right>(tile * panels)),
         stored_(band.sums + tile * panels * panel_width),
         ahead_(band.prefetches[tile]) {
-    each_row([&](int row) WOOTZ_INLINE_LAMBDA { left_[row] = static_cast<const Left*>(band.left[row]); });
+    WOOTZ_EACH (row, rows) left_[row] = static_cast<const Left*>(band.left[row]);
     // A block of several bands has none that is short.
     if (is_widened<Right> && 2 * rows > tile_rows && band.widened != nullptr)
       copy_ = band.widened + tile * panels * widened_panel_stride;
@@ -30,40 +37,21 @@ class Tile {
     if constexpr (same_type<Right, CodeQuad>) {
       multiply_codes();
     } else {
-      each_sum([&](int row, int v) WOOTZ_INLINE_LAMBDA { sums_[row][v] = Sum{}; });
+      WOOTZ_EACH_SUM (row, v) sums_[row][v] = Sum{};
       for (Index tap = 0; tap < band_.depth.taps; ++tap)
         add_run(tap * band_.depth.tap_stride, band_.depth.run);
-      const bool accumulates = band_.accumulates;
-      each_sum([&](int row, int v) WOOTZ_INLINE_LAMBDA {
-        f32* const sum = stored_ + row * block_width + v * lanes;
-        const Sum total = accumulates ? bit_cast<Sum>(load_words(sum)) + sums_[row][v] : sums_[row][v];
-        store(sum, Vec<f32>{bit_cast<Raw<f32>>(total)}, All{});
-      });
+      if (band_.accumulates) {
+        WOOTZ_EACH_SUM (row, v) sums_[row][v] = bit_cast<Sum>(load_words(sum_at(row, v))) + sums_[row][v];
+      }
+      WOOTZ_EACH_SUM (row, v) store(sum_at(row, v), Vec<f32>{bit_cast<Raw<f32>>(sums_[row][v])}, All{});
     }
   }
 
  private:
-  template <int count, class Body>
-  static WOOTZ_INLINE void repeat(Body body) {
-#pragma GCC unroll 8
-    for (int i = 0; i < count; ++i) body(i);
-  }
-  template <class Body>
-  static WOOTZ_INLINE void each_row(Body body) {
-    repeat<rows>(body);
-  }
-  template <class Body>
-  static WOOTZ_INLINE void each_vector(Body body) {
-    repeat<vectors>(body);
-  }
-  template <class Body>
-  static WOOTZ_INLINE void each_sum(Body body) {
-    each_row([&](int row)
-                 WOOTZ_INLINE_LAMBDA { each_vector([&](int v) WOOTZ_INLINE_LAMBDA { body(row, v); }); });
-  }
   static WOOTZ_INLINE Index offset_of(int v, Index panel_stride) {
     return v / vectors_per_panel * panel_stride + v % vectors_per_panel * lanes;
   }
+  WOOTZ_INLINE f32* sum_at(int row, int v) const { return stored_ + row * block_width + v * lanes; }
   WOOTZ_INLINE const Right* column_at(int v) const { return right_ + offset_of(v, band_.right.stride); }
 
   // Each tap is a block, whose first step holds the rows' scales and the sums of the columns. The integer
@@ -76,20 +64,18 @@ class Tile {
     for (Index tap = 0; tap < band_.depth.taps; ++tap, before = stored_) {
       Index start = tap * band_.depth.tap_stride;
       asm("" : "+r"(start));  // Or the compiler moves each row's pointer, and runs out of registers.
-      each_sum([&](int row, int v) WOOTZ_INLINE_LAMBDA {
-        sums_[row][v] = bit_cast<Sum>(load_words(column_at(v))) * missing;
-      });
+      WOOTZ_EACH_SUM (row, v) sums_[row][v] = bit_cast<Sum>(load_words(column_at(v))) * missing;
       right_ += band_.right.step;
       add_run(start + band_.depth.step, band_.depth.run - 1);
-      each_row([&](int row) WOOTZ_INLINE_LAMBDA {
+      WOOTZ_EACH (row, rows) {
         const auto scale = bit_cast<Raw<f32>>(repeat_word(left_[row] + start));
-        each_vector([&](int v) WOOTZ_INLINE_LAMBDA {
+        WOOTZ_EACH (v, vectors) {
           const Index at = row * block_width + v * lanes;
           store(stored_ + at,
                 fma(Vec<f32>{lane_cast<f32>(sums_[row][v])}, Vec<f32>{scale}, load(before + at, All{})),
                 All{});
-        });
-      });
+        }
+      }
     }
   }
 
@@ -105,19 +91,17 @@ class Tile {
 #pragma GCC unroll 1
     for (; steps > 0; --steps) {
       prefetch_ahead();
-      repeat<Arithmetic::phases>([&](int phase) WOOTZ_INLINE_LAMBDA {
+      WOOTZ_EACH (phase, Arithmetic::phases) {
         decltype(Arithmetic::column(right_, 0)) columns[vectors];
-        each_vector([&](int v) WOOTZ_INLINE_LAMBDA { columns[v] = Arithmetic::column(column_at(v), phase); });
+        WOOTZ_EACH (v, vectors) columns[v] = Arithmetic::column(column_at(v), phase);
         if constexpr (is_widened<Right>) keep_copy(columns);
-        each_row([&](int row) WOOTZ_INLINE_LAMBDA {
+        WOOTZ_EACH (row, rows) {
           const auto element = Arithmetic::row(left_[row] + at, phase);
-          each_vector([&](int v) WOOTZ_INLINE_LAMBDA {
-            sums_[row][v] = Arithmetic::add(sums_[row][v], element, columns[v]);
-          });
-        });
+          WOOTZ_EACH (v, vectors) sums_[row][v] = Arithmetic::add(sums_[row][v], element, columns[v]);
+        }
         // Or the compiler keeps one phase's loads for the next, and runs out of registers.
         if constexpr (Arithmetic::phases > 1) asm volatile("" : "+r"(at), "+r"(right_));
-      });
+      }
       at += band_.depth.step;
       right_ += band_.right.step;
     }
@@ -126,12 +110,12 @@ class Tile {
   // Arm's matrix instructions, two steps at a time. Meanwhile the sums of two rows are held as 2 x 2 squares.
   WOOTZ_INLINE void add_matrix_run(Index at, Index double_steps) {
     const auto exchange_halves = [&]() WOOTZ_INLINE_LAMBDA {
-      each_sum([&](int row, int v) WOOTZ_INLINE_LAMBDA {
-        if (row % 2 == 0) return;
+      WOOTZ_EACH_SUM (row, v) {
+        if (row % 2 == 0) continue;
         const Sum upper = sums_[row - 1][v];
         sums_[row - 1][v] = __builtin_shufflevector(upper, sums_[row][v], 0, 1, 4, 5);
         sums_[row][v] = __builtin_shufflevector(upper, sums_[row][v], 2, 3, 6, 7);
-      });
+      }
     };
     exchange_halves();
 #pragma GCC unroll 1
@@ -139,9 +123,8 @@ class Tile {
       prefetch_ahead();
       prefetch_ahead();
       u64 words[rows];
-      each_row([&](int row)
-                   WOOTZ_INLINE_LAMBDA { __builtin_memcpy(&words[row], left_[row] + at, sizeof(u64)); });
-      each_vector([&](int v) WOOTZ_INLINE_LAMBDA {
+      WOOTZ_EACH (row, rows) __builtin_memcpy(&words[row], left_[row] + at, sizeof(u64));
+      WOOTZ_EACH (v, vectors) {
         const Raw<u32> first = load_words(column_at(v));
         const Raw<u32> second = load_words(column_at(v) + band_.right.step);
         if constexpr (rows % 2 != 0) {
@@ -151,12 +134,12 @@ class Tile {
         }
         const Raw<u32, 4> columns[] = {__builtin_shufflevector(first, second, 0, 4, 1, 5),
                                        __builtin_shufflevector(first, second, 2, 6, 3, 7)};
-        repeat<rows / 2 * 2>([&](int row) WOOTZ_INLINE_LAMBDA {
+        WOOTZ_EACH (row, rows / 2 * 2) {
           const Raw<u64, 2> both = {words[row & ~1], words[row | 1]};
           sums_[row][v] =
               Arithmetic::add_matrices(sums_[row][v], bit_cast<Raw<u32, 4>>(both), columns[row % 2]);
-        });
-      });
+        }
+      }
     }
     exchange_halves();
   }
@@ -168,9 +151,7 @@ class Tile {
 
   WOOTZ_INLINE void keep_copy(const Raw<f32> (&columns)[vectors]) {
     if (copy_ == nullptr) return;
-    each_vector([&](int v) WOOTZ_INLINE_LAMBDA {
-      store(copy_ + offset_of(v, widened_panel_stride), Vec<f32>{columns[v]}, All{});
-    });
+    WOOTZ_EACH (v, vectors) store(copy_ + offset_of(v, widened_panel_stride), Vec<f32>{columns[v]}, All{});
     copy_ += panel_width;
   }
 
@@ -183,10 +164,14 @@ class Tile {
   Sum sums_[rows][vectors];
 };
 
+#undef WOOTZ_EACH
+#undef WOOTZ_EACH_SUM
+
 template <class Right, int rows, int panels>
 void multiply_band(const Band& __restrict band) {
+  constexpr bool is_one_tile = panels == block_panels || lanes == panel_width;  // See tile_panels().
 #pragma GCC unroll 1
-  for (Index tile = 0; tile < (panels == block_panels ? 1 : band.right.count / panels); ++tile)
+  for (Index tile = 0; tile < (is_one_tile ? 1 : band.right.count / panels); ++tile)
     Tile<Right, rows, panels>(band, tile).multiply();
 }
 
