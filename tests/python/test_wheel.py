@@ -142,6 +142,7 @@ def test_the_tutorial_on_serving(as_a_user, tmp_path):
 
 
 def test_with_no_compiler_at_all_the_error_names_the_extra(environment):
+    shutil.rmtree(environment.folder / "cache", ignore_errors=True)
     hidden = (environment.site / "ziglang").rename(environment.folder / "hidden")
     try:
         error = environment.run("wootz", "compile", "model.pt2", "-o", "none.wootz", status=1)

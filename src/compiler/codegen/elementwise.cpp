@@ -325,7 +325,13 @@ std::string Elementwise::assertion(NodeId id) {
 void Elementwise::update(NodeId id) {
   const Node& node = graph_[id];
   const Update& op = *node.as<Update>();
-  const std::string values = value(node.operands[1]);
+  // Codes are padded with their zero point, which differs between checkpoints. So it is an argument.
+  const auto* code = node.type.dtype == DType::u8 || node.type.dtype == DType::i8
+                         ? graph_[node.operands[1]].as<Fill>()
+                         : nullptr;
+  const std::string values = code == nullptr ? value(node.operands[1])
+                                             : fmt::format("splat({}({}))", type_name(node.type.dtype),
+                                                           writer_.argument(code->value.integer));
   const Place region = place(writer_.buffer(id), iteration_shape(graph_, node), op.access);
   if (op.indexed.empty()) return store(region, values);
 

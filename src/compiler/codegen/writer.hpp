@@ -19,7 +19,9 @@ class Writer {
   std::string start_of(ir::NodeId id);
   // A literal, or a variable that the launch sets.
   std::string size(const ir::Size& size);
-  // The same, to divide by. With reciprocals, a variable is `by3`, a Divisor that stands for `size3`.
+  // Never a literal, so that one kernel serves every value.
+  std::string argument(const ir::Size& size);
+  // As size(), to divide by. With reciprocals, a variable is `by3`, a Divisor that stands for `size3`.
   std::string divisor(const ir::Size& size);
   void divide_by_reciprocals() { has_reciprocals_ = true; }
   // `base + offset + coordinate * stride + ...`. The base may be empty.
@@ -58,7 +60,6 @@ class Writer {
   GeneratedKernel finish() && { return std::move(kernel_); }
 
  private:
-  std::string argument(const ir::Size& size);
   void append(std::string_view line);
 
   const ir::Graph& graph_;

@@ -13,7 +13,7 @@ using namespace ir;
 
 namespace {
 
-// The same for every model, so it is compiled once on a machine.
+// The same for every model, so it is compiled once on a machine. It takes as long as a unit of kernels.
 std::string tile_unit(std::string_view panels) {
   return fmt::format(R"(#include "compiler/cpu/kernels/tile_loops.hpp"
 

@@ -80,8 +80,13 @@ Value quantized_conv(Value image, Value panels, const QuantizedPanels& layout, i
 
 Value to_codes(Value x, DType dtype, int64_t zero_point) {
   const auto number = [&](int64_t value) { return like(x, static_cast<double>(value)); };
-  return quantize(x, zero_point == 0 ? OptionalValue() : number(zero_point), number(smallest_integer(dtype)),
-                  number(largest_integer(dtype)), dtype);
+  OptionalValue shift;
+  if (zero_point != 0) {  // As a weight, since it differs between checkpoints.
+    const Array weight = Array::allocate(DType::f32, {});
+    weight.mutable_elements<float>()[0] = static_cast<float>(zero_point);
+    shift = x.builder().constant("", weight);
+  }
+  return quantize(x, shift, number(smallest_integer(dtype)), number(largest_integer(dtype)), dtype);
 }
 
 }  // namespace wootz::ops

@@ -117,12 +117,14 @@ fs::path zig_beside_python_package() {
 // Zig holds Clang and lld, and becomes either when that is its first argument.
 bool is_zig(const fs::path& program) { return program.filename() == "zig"; }
 
-fs::path best_compiler() {
+// Empty if none is named and there is none.
+std::string named_or_best_compiler(std::string name) {
+  if (const char* variable = std::getenv("WOOTZ_CXX"); name.empty() && variable != nullptr) name = variable;
+  if (!name.empty()) return name;
   fs::path path = newest_numbered_clang();
   if (path.empty()) path = find_program("clang++");
   if (path.empty()) path = zig_beside_python_package();
   if (path.empty()) path = find_program("g++");
-  require(!path.empty(), "found no C++ compiler on PATH. {}", how_to_get_one);
   return path;
 }
 
@@ -142,9 +144,15 @@ void append(Command& command, std::initializer_list<std::string> flags) {
 
 }  // namespace
 
+std::optional<HostCompiler> HostCompiler::find(std::string name) {
+  name = named_or_best_compiler(std::move(name));
+  return name.empty() ? std::nullopt : std::optional(HostCompiler(name));
+}
+
 HostCompiler::HostCompiler(std::string name) {
-  if (const char* variable = std::getenv("WOOTZ_CXX"); name.empty() && variable != nullptr) name = variable;
-  path_ = name.empty() ? best_compiler() : find_program(name);
+  name = named_or_best_compiler(std::move(name));
+  if (name.empty()) report_missing_compiler();
+  path_ = find_program(name);
   struct stat status = {};
   require(!path_.empty() && stat(path_.c_str(), &status) == 0, "cannot find the C++ compiler '{}'. {}",
           escaped(name), how_to_get_one);
@@ -190,6 +198,8 @@ Command HostCompiler::link_command(Target target) const {
   }
   return command;
 }
+
+void report_missing_compiler() { fail("found no C++ compiler on PATH. {}", how_to_get_one); }
 
 void report_failure(const Command& command, const Outcome& outcome) {
   std::string quoted;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ class HostCompiler {
   // `name` is a path or a program on PATH. If it is empty: WOOTZ_CXX, or else the newest clang++-N, clang++,
   // the zig of wootz[compiler] or g++. The error says how to get one.
   explicit HostCompiler(std::string name);
+  // The same, but gives nothing if none is named and the machine has none.
+  static std::optional<HostCompiler> find(std::string name);
 
   // Changes when the compiler is replaced or upgraded.
   const std::string& identity() const { return identity_; }
@@ -27,6 +30,9 @@ class HostCompiler {
   std::string identity_;
   bool is_clang_ = false;
 };
+
+// Throws the Error that says how to get one.
+[[noreturn]] void report_missing_compiler();
 
 // Throws an Error that quotes what the compiler or linker said.
 [[noreturn]] void report_failure(const Command& command, const Outcome& outcome);

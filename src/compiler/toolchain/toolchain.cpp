@@ -5,9 +5,11 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/unaligned.hpp"
 #include "compiler/toolchain/disk_cache.hpp"
 #include "compiler/toolchain/embedded.hpp"
 #include "compiler/toolchain/host_compiler.hpp"
+#include "compiler/toolchain/kernel_flags.hpp"
 #include "compiler/toolchain/process.hpp"
 #include "runtime/cpu/kernel_abi.hpp"
 #include "runtime/cpu/thread_count.hpp"
@@ -38,7 +40,16 @@ struct Library {
   Job link;
 };
 
-std::string source_name(std::string_view source) { return to_string(hash128(source)) + ".cpp"; }
+// Lines of comment do not count. They say where a kernel came from, which moves with any edit to a script.
+std::string source_name(std::string_view source) {
+  std::string code;
+  while (!source.empty()) {
+    const std::string_view line = source.substr(0, std::min(source.find('\n'), source.size() - 1) + 1);
+    if (!line.starts_with("//")) code += line;
+    source.remove_prefix(line.size());
+  }
+  return to_string(hash128(code)) + ".cpp";
+}
 
 Job make_job(const HostCompiler& compiler, Command command, std::string_view source = {}) {
   std::string recipe = fmt::format("{}\n{}\n{}", abi::version, headers_fingerprint(), compiler.identity());
@@ -69,6 +80,38 @@ Library plan_library(const HostCompiler& compiler, const std::vector<std::string
   return library;
 }
 
+// Of the entry that holds the key of the library last used for these units. It covers all that a library
+// depends on but the compiler, so it is followed only where there is none.
+Hash128 last_used_key(const std::vector<std::string>& units, runtime::Target target) {
+  std::string recipe = fmt::format("last used\n{}\n{}", abi::version, headers_fingerprint());
+  for (const Command& flags : {kernel_flags(), target_flags(target)}) {
+    for (const std::string& flag : flags) recipe += '\n' + flag;
+  }
+  for (const std::string& unit : units) recipe += '\n' + source_name(unit);
+  return hash128(recipe);
+}
+
+std::optional<Hash128> find_key(const DiskCache& cache, const Hash128& entry) {
+  const std::optional<Bytes> found = cache.find(entry);
+  return found ? std::optional(load_unaligned<Hash128>(found->data())) : std::nullopt;
+}
+
+void record_key(const DiskCache& cache, const Hash128& entry, const Hash128& key) {
+  if (find_key(cache, entry) != key) cache.insert(entry, {reinterpret_cast<const char*>(&key), sizeof key});
+}
+
+Libraries last_used_libraries(const DiskCache& cache, const std::vector<std::string>& units,
+                              const std::vector<runtime::Target>& targets) {
+  Libraries result;
+  for (const runtime::Target target : targets) {
+    const std::optional<Hash128> key = find_key(cache, last_used_key(units, target));
+    const std::optional<Bytes> library = key ? cache.find(*key) : std::nullopt;
+    if (!library) report_missing_compiler();
+    result.shared_objects.push_back(*library);
+  }
+  return result;
+}
+
 // Makes libraries in a workspace, and leaves each object and library in the cache too.
 class Builder {
  public:
@@ -92,9 +135,7 @@ class Builder {
     if (!objects_.empty()) {
       for (const auto& [path, text] : embedded_headers()) workspace_.write(path, text);
     }
-    // With the longest first, the cores finish closer together.
-    std::sort(objects_.begin(), objects_.end(),
-              [](const Job& a, const Job& b) { return a.source.size() > b.source.size(); });
+    std::ranges::reverse(objects_);  // With the slowest first, the cores finish closer together.
     const auto is_callers = [](const Job& job) { return job.source != support_unit; };
     const auto total = static_cast<size_t>(std::count_if(objects_.begin(), objects_.end(), is_callers));
     size_t done = 0;
@@ -142,15 +183,17 @@ const std::string& headers_fingerprint() {
 
 Libraries build_libraries(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
                           const ToolchainOptions& options) {
-  const HostCompiler compiler(options.compiler);
+  const std::optional<HostCompiler> compiler = HostCompiler::find(options.compiler);
   const DiskCache cache(options.cache_dir);
+  if (!compiler) return last_used_libraries(cache, units, targets);
   cache.remove_abandoned_workspaces();
 
   Libraries result;
   std::vector<std::pair<size_t, Library>> missing;
   for (const runtime::Target target : targets) {
-    Library library = plan_library(compiler, units, target);
+    Library library = plan_library(*compiler, units, target);
     const std::optional<Bytes> cached = cache.find(library.link.key);
+    if (cached) record_key(cache, last_used_key(units, target), library.link.key);
     if (!cached) missing.emplace_back(result.shared_objects.size(), std::move(library));
     result.shared_objects.push_back(cached.value_or(Bytes()));
   }
@@ -159,7 +202,10 @@ Libraries build_libraries(const std::vector<std::string>& units, const std::vect
   Builder builder(cache);
   for (const auto& [index, library] : missing) builder.add(library);
   result.compiled_units = builder.build(options);
-  for (const auto& [index, library] : missing) result.shared_objects[index] = builder.shared_object(library);
+  for (const auto& [index, library] : missing) {
+    result.shared_objects[index] = builder.shared_object(library);
+    record_key(cache, last_used_key(units, targets[index]), library.link.key);
+  }
   cache.trim();
   return result;
 }

@@ -25,7 +25,9 @@ struct Libraries {
 // Compiles each translation unit for each target, several at a time, and links one shared object for each
 // target, with no undefined symbols. Units can include the embedded headers, as
 // "compiler/cpu/kernels/vector.hpp". Only symbols marked WOOTZ_KERNEL are exported. Safe to call from several
-// threads and processes.
+// threads and processes. Later units start first, so the slowest should come last.
+//
+// A machine with no compiler gets what the cache last gave for these units, whichever compiler made it.
 Libraries build_libraries(const std::vector<std::string>& units, const std::vector<runtime::Target>& targets,
                           const ToolchainOptions& options);
 

@@ -1,5 +1,7 @@
 #include "frontends/onnx/call.hpp"
 
+#include <algorithm>
+
 #include "compiler/ir/input_symbols.hpp"
 #include "compiler/ops/math.hpp"
 
@@ -16,6 +18,15 @@ template <class T>
 std::vector<T> elements_as(ops::Value x, DType dtype, KnownValues& known) {
   const Array array = *known.constant(ops::convert(x, dtype));
   return {array.elements<T>().begin(), array.elements<T>().end()};
+}
+
+// As a layer with one output does, whose bias has one element.
+bool takes_weight(OnnxCall& c, int input) {
+  constexpr std::string_view layers[] = {"BatchNormalization",    "Conv", "ConvTranspose", "Gemm",
+                                         "InstanceNormalization", "PRelu"};
+  if (c.node().op_type != "Add") return input > 0 && std::ranges::count(layers, c.node().op_type) > 0;
+  const ops::Value sums = c.tensor(1 - input).value;
+  return sums.rank() > 1 && sums.extent(-1) == 1;
 }
 
 }  // namespace
@@ -56,7 +67,11 @@ const Tensor& OnnxCall::tensor(int input) {
 ops::Value OnnxCall::value(int input) {
   const Tensor& given = tensor(input);
   require(is_native(given.type), "it is not supported for {}", given.type);
-  return given.value;
+  const ops::Value x = given.value;
+  // One number is a literal, but generated code must not hold one that differs between checkpoints.
+  const bool is_number = x.node().is<ir::Fill>() && is_float(x.dtype()) && ir::product(x.shape()) == 1;
+  if (!is_number || x.rank() == 0 || !takes_weight(*this, input)) return x;
+  return builder().constant(node_.inputs[input], known().constant(x).value());
 }
 
 std::optional<ops::Value> OnnxCall::optional_value(int input) {

@@ -164,6 +164,29 @@ TEST_F(Toolchain, RunsOnlyWhatTheCacheLacks) {
   EXPECT_EQ(build({answering("a", 1)}).compiled_units, 1U) << "the compiler was upgraded";
 }
 
+TEST_F(Toolchain, WithNoCompilerGivesWhatWasLastUsed) {
+  const ScopedVariable unnamed("WOOTZ_CXX", "");
+  const std::vector units = {unit("a", "*(int*)call.scratch = ANSWER;")};
+  const auto answer = [&](const std::string& compiler) {
+    options.compiler = compiler;
+    return answer_of(build(units).shared_objects[0], "a");
+  };
+  const auto answer_with_no_compiler = [&] {
+    const ScopedVariable path("PATH", "");
+    EXPECT_THAT(error_message([&] { answer("c++"); }), HasSubstr("cannot find the C++ compiler 'c++'"));
+    options.compiler = "";
+    EXPECT_THAT(build_error(), HasSubstr("found no C++ compiler")) << "other source";
+    EXPECT_THAT(error_message([&] { build(units, foreign_target); }), HasSubstr("found no C++ compiler"));
+    return answer("");
+  };
+  const std::string first = script("first", fmt::format("exec '{}' -DANSWER=1 \"$@\"", chosen_compiler()));
+  const std::string second = script("second", fmt::format("exec '{}' -DANSWER=2 \"$@\"", chosen_compiler()));
+  for (const auto& [compiler, expected] : {std::pair(first, 1), {second, 2}, {first, 1}}) {
+    EXPECT_EQ(answer(compiler), expected);
+    EXPECT_EQ(answer_with_no_compiler(), expected);
+  }
+}
+
 TEST_F(Toolchain, ASanitizedBuildChecksGeneratedCode) {
 #ifndef WOOTZ_SANITIZED
   GTEST_SKIP() << "only the asan preset sanitizes generated code";

@@ -15,6 +15,7 @@ struct QuantizedImage {
   Index channels = 0;  // Of a group.
   Index rows_per_task = 1;
   Index row_bytes = 0;  // In scratch memory: a multiple of 64, with room for a vector after the last code.
+  u8 padding = 0;       // Each byte of it: the zero point of codes.
   WindowAxis down;
   WindowAxis across;
 };
@@ -23,6 +24,7 @@ struct QuantizedImage {
 // next tasks, which multiply the same rows by other columns.
 //
 // Scratch holds the sums, a line that says which rows are there, those rows, and then a band's windows.
+// The zero point is that with which floats are rounded.
 template <class T, int depth, int block, int zero_point>
 class QuantizedRows {
  public:
@@ -106,7 +108,7 @@ class QuantizedRows {
         if (down.has(line) && across.has(across.pixel(x, j))) {
           copy_elements(window + j * channels, pixel(j), channels);
         } else {
-          __builtin_memset(window + j * channels, same_type<T, u8> ? zero_point : 0, channels * sizeof(T));
+          __builtin_memset(window + j * channels, image_.padding, channels * sizeof(T));
         }
       }
     }

@@ -33,9 +33,13 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
       sizes, std::clamp<int64_t>(cached_rows_bytes / code_bytes, 2 * int64_t{kernels::tallest_tile},
                                  kernels::most_contraction_rows));
 
+  // The zero point of given codes differs between checkpoints, and that of the kernel's own does not.
+  const bool has_codes = image.type.dtype == DType::u8;
+  const std::string zero_point = has_codes ? writer.argument(op.zero_point) : writer.size(op.zero_point);
+  const std::string row = fmt::format("{}, {}, {}", layout.depth, op.block, has_codes ? 0 : op.zero_point);
+
   open_contraction(writer, sizes, rows_per_task);
-  writer.line(".depth = CodeRow<{0}, {1}, {2}>::depth, .zero_point = {2},", layout.depth, op.block,
-              op.zero_point);
+  writer.line(".depth = CodeRow<{}>::depth, .zero_point = i32({}),", row, zero_point);
   writer.line("}};");
 
   GeneratedKernel& kernel = writer.kernel();
@@ -51,10 +55,10 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
                       {"channels", channels / op.groups},
                       {"rows_per_task", rows_per_task},
                       {"row_bytes", row_bytes}});
+  if (has_codes) writer.line(".padding = u8({}),", zero_point);
   write_window_axes(writer, graph, id);
   writer.line("}};");
-  writer.line("const QuantizedRows<{}, {}, {}, {}> left(call, image);", element, layout.depth, op.block,
-              op.zero_point);
+  writer.line("const QuantizedRows<{}, {}> left(call, image);", element, row);
   writer.line("const auto* const panels = reinterpret_cast<const CodeQuad*>({});",
               writer.start_of(node.operands[1]));
   writer.line("const auto right = [&](Index group) WOOTZ_INLINE_LAMBDA {{ return panels + group * {}; }};",

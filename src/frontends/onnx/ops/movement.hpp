@@ -15,7 +15,7 @@ inline ops::Value input_typed_as(OnnxCall& c, int input, int other = 0) {
   require(c.tensor(input).type == c.tensor(other).type,
           "its inputs {} and {} must have one type, but have {} and {}", other, input, c.tensor(other).type,
           c.tensor(input).type);
-  return c.tensor(input).value;
+  return is_native(c.tensor(input).type) ? c.value(input) : c.tensor(input).value;
 }
 
 // With rank 0. Exporters also write a scalar as a vector of one element.
