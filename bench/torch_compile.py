@@ -6,12 +6,14 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from .models import MODELS, Case, load_module
+from .models import MODELS, Case, Model, language_model, load_module, tokens
+from .worker import in_fresh_process, peak_growth_bytes, reset_peak
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "Wootz, frozen": {"backend": "wootz", "options": {"freeze": True}},
@@ -19,6 +21,19 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "Inductor": {"backend": "inductor"},
 }
 ROUNDS, CALLS = 5, 20
+
+
+def float32_language_model(checkpoint: str) -> Any:
+    return language_model(checkpoint).float()
+
+
+SMOLLM2 = Model(
+    "smollm2", "SmolLM2-135M", float32_language_model, "HuggingFaceTB/SmolLM2-135M", tokens, (1, 128)
+)
+
+
+def inputs_of(model: Model) -> list[torch.Tensor]:
+    return [torch.from_numpy(array) for array in Case(model, torch.get_num_threads(), Path()).inputs]
 
 
 def seconds(function: Callable[..., Any], inputs: Sequence[Any]) -> float:
@@ -33,13 +48,37 @@ def first_call(function: Callable[..., Any], inputs: Sequence[Any]) -> float:
         return seconds(function, inputs)
 
 
+def memory_of_freezing(model: Model) -> str:
+    """For a fresh process."""
+    import_module("transformers.modeling_utils")  # It imports Dynamo too.
+    libraries = reset_peak()
+    module, inputs = load_module(model), inputs_of(model)
+    weights = sum({x.data_ptr(): x.nbytes for x in module.state_dict().values()}.values())
+    with torch.no_grad():
+        module(*inputs)
+        loaded = reset_peak()
+        added = peak_growth_bytes(lambda: torch.compile(module, **SETTINGS["Wootz, frozen"])(*inputs))
+    rows = {
+        "The weights": weights,
+        "Added by freezing and the first call": added,
+        "The peak, less the imports of PyTorch and transformers": loaded + added - libraries,
+        "The process's peak": loaded + added,
+    }
+    lines = [f"| {name} | {size / 1e6:.0f} MB | {size / weights:.2f} |" for name, size in rows.items()]
+    return "\n".join(["| | Memory | Times the weights |", "|---|---|---|", *lines])
+
+
 def main() -> None:
-    models = {model.name: model for model in MODELS}
+    models = {model.name: model for model in (*MODELS, SMOLLM2)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=models)
-    model = models[parser.parse_args().model]
-    module = load_module(model)
-    inputs = [torch.from_numpy(array) for array in Case(model, torch.get_num_threads(), Path()).inputs]
+    parser.add_argument("--only-memory", action="store_true", help="time nothing")
+    arguments = parser.parse_args()
+    model = models[arguments.model]
+    print(in_fresh_process(memory_of_freezing, model), end="\n\n")
+    if arguments.only_memory:
+        return
+    module, inputs = load_module(model), inputs_of(model)
 
     torch.compile(module, backend="eager")(*inputs)  # Dynamo's own start-up is no backend's.
     functions = {name: torch.compile(module, **settings) for name, settings in SETTINGS.items()}

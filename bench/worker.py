@@ -73,6 +73,19 @@ def running(pid: int) -> Iterator[None]:
     os.kill(pid, signal.SIGSTOP)
 
 
+def reset_peak() -> int:
+    """Gives this process's resident bytes, which become its peak."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak_resident_bytes(os.getpid())
+
+
+def peak_growth_bytes(action: Callable[[], object]) -> int:
+    """The most that the action adds to this process's resident memory."""
+    before = reset_peak()
+    action()
+    return peak_resident_bytes(os.getpid()) - before
+
+
 class Worker:
     """A loaded model."""
 

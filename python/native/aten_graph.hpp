@@ -6,8 +6,9 @@
 
 namespace wootz::python {
 
-// Compiles a graph from torch.compile, as pt2::import_graph() reads it. The weights are copied.
-runtime::Program compile_aten_graph(std::string_view json, std::map<std::string, Array> weights,
+// Compiles a graph from torch.compile, as pt2::import_graph() reads it. The program keeps none of the
+// weights' memory.
+runtime::Program compile_aten_graph(std::string_view json, const std::map<std::string, Array>& weights,
                                     compiler::Options options);
 
 // Whether the importer knows an operator such as "aten.add.Tensor". It may still refuse some arguments.

@@ -92,7 +92,7 @@ class Check {
     checker_.emplace(api::open_checker(entries, options, tolerance, device, read_calibration));
     loaded_ = device.adopt(checker_->model());
     entry_ = api::find_entry(checker_->program(), entry);
-    file_ = entries.at(entry_).file.bytes;
+    file_ = entries.at(entry_).file.opened;
     is_onnx_ = entries.at(entry_).file.onnx_model != nullptr;
   }
 
@@ -182,7 +182,7 @@ class Check {
 
   std::optional<inspect::Checker> checker_;
   size_t entry_ = 0;
-  Bytes file_;
+  std::shared_ptr<const ReadOnlyFile> file_;
   bool is_onnx_ = false;
   api::LoadedModel loaded_;
 };

@@ -219,7 +219,7 @@ api::Session* compile_from_dynamo(std::string_view json, const std::map<std::str
   for (const auto& [name, tensor] : tensors) weights[name] = dense_array(tensor);
   const WithoutGil release;
   api::DeviceChoice device = load.device;
-  runtime::Program program = compile_aten_graph(json, std::move(weights), device.add_gpu_target(options));
+  runtime::Program program = compile_aten_graph(json, weights, device.add_gpu_target(options));
   return new api::Session(std::move(program), device);
 }
 

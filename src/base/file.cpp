@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "base/failure.hpp"
+#include "base/huge_page_faults.hpp"
 
 namespace wootz {
 namespace {
@@ -169,8 +170,15 @@ AtomicFile::~AtomicFile() {
   if (!temporary_path_.empty()) unlink(temporary_path_.c_str());
 }
 
+// A large write that is slow has waited for new pages of the page cache. The file then gives up those that
+// the disk already has, so that its next writes reuse them.
 void AtomicFile::write(const void* data, size_t size) {
+  const auto huge_pages = static_cast<int64_t>(size / huge_page_bytes);
+  const auto start = huge_pages > 0 ? thread_time() : std::chrono::nanoseconds();
   if (!file_.write(data, size)) fail_with_errno("write", path_);
+  if (huge_pages == 0 || thread_time() - start < huge_pages * slow_huge_page) return;
+  const off_t earlier = lseek(file_.number(), 0, SEEK_CUR) - static_cast<off_t>(size);
+  if (earlier > 0) posix_fadvise(file_.number(), 0, earlier, POSIX_FADV_DONTNEED);  // Only advice.
 }
 
 void AtomicFile::rewrite_start(std::string_view text) {

@@ -5,16 +5,12 @@
 #include <ctime>
 
 namespace wootz {
-namespace {
 
-// Unlike the time of day, it leaves out what other processes do meanwhile.
 std::chrono::nanoseconds thread_time() {
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
-
-}  // namespace
 
 HugePageFaults::~HugePageFaults() {
   if (slow_faults_ > slow_faults_allowed) madvise(memory_.mutable_data(), memory_.size(), MADV_HUGEPAGE);

@@ -7,6 +7,12 @@
 
 namespace wootz {
 
+// The time that this thread has run. Unlike the time of day, it leaves out what other processes do meanwhile.
+std::chrono::nanoseconds thread_time();
+
+// To get a huge page's worth of new memory takes longer than this only where the system is slow to supply it.
+inline constexpr std::chrono::microseconds slow_huge_page = std::chrono::milliseconds(2);
+
 // Faults in new memory from Bytes::allocate(), in huge pages for as long as the system supplies them quickly.
 // One takes about 0.1 ms. It takes 5 ms or more where the kernel must compact memory, or where a virtual
 // machine has given its free huge pages back to its host, and small pages are then several times quicker.
@@ -14,7 +20,7 @@ class HugePageFaults {
  public:
   static constexpr int slow_faults_allowed = 3;  // A thread may just have been interrupted.
 
-  explicit HugePageFaults(Bytes memory, std::chrono::microseconds slow = std::chrono::milliseconds(2))
+  explicit HugePageFaults(Bytes memory, std::chrono::microseconds slow = slow_huge_page)
       : memory_(std::move(memory)), slow_(slow) {}
   HugePageFaults(const HugePageFaults&) = delete;
   HugePageFaults& operator=(const HugePageFaults&) = delete;

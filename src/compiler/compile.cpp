@@ -78,10 +78,10 @@ void set_cuda_program(Compiled& compiled, runtime::cuda::Program on_gpu) {
   compiled.program.cuda = std::make_shared<const runtime::cuda::Program>(std::move(on_gpu));
 }
 
-void plan_memory(Compiled& compiled) {
+void plan_memory(Compiled& compiled, const Options& options) {
   const Lowering& lowering = compiled.lowering;
   const bool for_gpu = !lowering.cuda_steps.empty();
-  plan::ProgramBuilder program;
+  plan::ProgramBuilder program(options.pending_weights);
   plan::CudaBuilder on_gpu(program);
   for (size_t i = 0; i < lowering.steps.size(); ++i) {
     plan::CpuPlan on_cpu = program.plan(lowering.module.entries[i], lowering.steps[i]);
@@ -150,7 +150,7 @@ Compiled compile(ir::Module module, const Options& options, std::vector<runtime:
   Runner runner(compiled.lowering.module, options);
   lower(runner, compiled.lowering, options);
   runner.run_phase("generate-code", [&] { generate_code(compiled); });
-  runner.run_phase("plan-memory", [&] { plan_memory(compiled); });
+  runner.run_phase("plan-memory", [&] { plan_memory(compiled, options); });
   compiled.program.attachments = std::move(attachments);
   attach_precision(compiled.program, options.precision);
   if (options.strip) strip(compiled);

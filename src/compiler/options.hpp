@@ -60,6 +60,8 @@ struct Options {
   // If there is C++ to compile, it is first given the program, with an empty shared object for each target to
   // come.
   std::function<void(runtime::Program outline)> take_outline;
+  // If set, the program and its lowering may have placeholders for weights, which the caller takes from here.
+  passes::PendingWeights* pending_weights = nullptr;
   bool source_only = false;  // Runs no compiler, so the program gets no code.
 };
 

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "compiler/ir/verifier.hpp"
+#include "compiler/passes/pending_weights.hpp"
 #include "compiler/precision_options.hpp"
 
 namespace wootz::compiler {
@@ -45,10 +46,24 @@ bool is_last_of_pipeline(std::span<const Pass> passes, size_t index) {
   return index + 1 == passes.size() || passes[index + 1].pipeline != passes[index].pipeline;
 }
 
+// Dumps and observers read the weights, and so does finding those that entry points or devices share.
+bool reads_packed_weights(const ir::Module& module, const Options& options) {
+  return options.keep_intermediate != KeepIntermediate::none || options.observe ||
+         module.entries.size() > 1 || !options.cuda_chips.empty();
+}
+
+void replace_placeholders(ir::Graph& graph, const passes::PendingWeights& pending) {
+  for (ir::Node& node : graph.nodes) {
+    if (auto* weight = std::get_if<ir::Constant>(&node.op))
+      weight->data.bytes = pending.compute(weight->data.bytes);
+  }
+}
+
 }  // namespace
 
 Runner::Runner(ir::Module& module, const Options& options) : module_(&module), options_(options) {
   if (options.precision != Precision::none) precision_ = precision_request(options, module);
+  if (!reads_packed_weights(module, options)) pending_weights_ = options.pending_weights;
   if (options.keep_intermediate != KeepIntermediate::none) {
     dumps_.emplace(options.dump_dir.empty() ? default_dump_dir : options.dump_dir);
     log_.dump_folder = dumps_->path();
@@ -122,7 +137,7 @@ void Runner::run_pass(const Pass& pass) {
       for (const ir::Graph& graph : module_->entries) {
         const passes::PassContext context{*module_,
                                           on_cpu_ == nullptr ? nullptr : &on_cpu_->entries[results.size()],
-                                          precision_ ? &*precision_ : nullptr};
+                                          precision_ ? &*precision_ : nullptr, pending_weights_};
         const std::optional<ir::Graph>& result = results.emplace_back(run(pass, graph, context));
         if (!result) continue;
         ir::verify(*result);
@@ -161,6 +176,7 @@ std::string Runner::keep_after_failure(std::string_view name, std::string_view f
     const std::string temporary =
         std::filesystem::temp_directory_path(ignored) / fmt::format("{}-{}", default_dump_dir, getuid());
     if (!dumps_) dumps_.emplace(options_.dump_dir.empty() ? temporary : options_.dump_dir);
+    if (pending_weights_ != nullptr) replace_placeholders(module_->entries.front(), *pending_weights_);
     return dumps_->add_ir(name, *module_);
   } catch (const Error& error) {
     fail("{}\nThe IR could not be kept: {}", failure, error.what());

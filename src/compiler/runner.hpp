@@ -36,6 +36,7 @@ class Runner {
   ir::Module* on_cpu_ = nullptr;  // After turn_to_gpu().
   const Options& options_;
   std::optional<precision::Request> precision_;
+  passes::PendingWeights* pending_weights_ = nullptr;
   std::optional<DumpFolder> dumps_;
   Log log_;
 };

@@ -158,8 +158,14 @@ def linear(tmp_path_factory):
 
 def test_emptying_an_export_that_is_compiling_has_no_effect(linear, tmp_path, monkeypatch):
     module, path = linear[0], Path(shutil.copy(linear[1], tmp_path))
-    model = compile_meanwhile(path, "importing", lambda: path.write_bytes(b""), monkeypatch)
+    model = compile_meanwhile(path, "verify-input", lambda: path.write_bytes(b""), monkeypatch)
     torch.testing.assert_close(model(torch.ones(1, 64)), module(torch.ones(1, 64)).detach())
+
+
+def test_emptying_an_export_that_is_yet_to_be_read_is_an_error(linear, tmp_path, monkeypatch):
+    path = Path(shutil.copy(linear[1], tmp_path))
+    with pytest.raises(wootz.Error, match="changed while it was being read"):
+        compile_meanwhile(path, "importing", lambda: path.write_bytes(b""), monkeypatch)
 
 
 @pytest.mark.parametrize("compression", [None, zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])

@@ -65,13 +65,17 @@ void rename_state(const EntryFile& entry, ir::Graph& graph) {
   }
 }
 
+zip::Source archive_of(const ModelFile& file) {
+  return file.bytes.size() > 0 ? zip::Source(file.bytes) : zip::Source(file.opened);
+}
+
 ir::Graph import_entry(const EntryFile& entry, const std::set<std::string>& shared_state,
                        const std::shared_ptr<ir::Provenance>& provenance) {
   return naming_errors(entry.file, [&] {
     ir::Graph graph =
         entry.file.onnx_model
             ? import_onnx(*entry.file.onnx_model, entry.onnx, provenance)
-            : pt2::import_archive(entry.file.bytes, buffers_among(entry, shared_state), provenance);
+            : pt2::import_archive(archive_of(entry.file), buffers_among(entry, shared_state), provenance);
     graph.name = entry.name;
     rename_state(entry, graph);
     return graph;
@@ -243,7 +247,7 @@ ModelFile ModelFile::open(const std::string& path, runtime::Loading loading) {
   require(file.format == Format::package || loading == runtime::Loading::copy,
           "'{}' is not a Wootz package, and only a package can be mapped; compile it first", escaped(path));
   if (file.format == Format::onnx) naming_errors(file, [&] { onnx::check_file_size(file.opened->size()); });
-  if (file.is_export() || file.format == Format::ir_text)
+  if (file.format == Format::onnx || file.format == Format::ir_text)
     file.bytes = runtime::read_in_parallel(*file.opened);
   if (file.format == Format::onnx) read_onnx(file, path);
   return file;
@@ -327,8 +331,14 @@ CompiledModel compile_package(const std::vector<EntryFile>& entries, compiler::O
   if (options.targets.empty()) options.targets = runtime::host_family_targets();
   emit::PackageSaver saver(path, std::move(options));
   CompiledModel compiled = compile(entries, saver.options(), readers);
-  saver.finish(compiled.program);
-  return compiled;
+  saver.write(compiled.program);
+  for (const EntryFile& entry : entries) {
+    const ModelFile& file = entry.file;
+    const bool is_mapped = file.format == ModelFile::Format::export_archive && file.bytes.size() > 0;
+    if (is_mapped) file.opened->require_unchanged();
+  }
+  saver.commit();
+  return {{.log = std::move(compiled.log)}, std::move(compiled.report)};
 }
 
 }  // namespace wootz::api

@@ -27,7 +27,9 @@ struct ModelFile {
   Format format = Format::export_archive;
   // It stays open, so that all that is learnt from it is about one file, whatever becomes of its name.
   std::shared_ptr<const ReadOnlyFile> opened;
-  Bytes bytes;  // A private copy of an export or of IR text. The other formats are read as they are used.
+  // A private copy of an ONNX file or of IR text. The other formats are read as they are used, though for
+  // compile_package() this may be a mapping of a .pt2 file.
+  Bytes bytes;
   runtime::Loading loading = runtime::Loading::copy;
   // A folder has these in place of `opened`. The second is empty if it has no tokenizer.json.
   std::shared_ptr<const llm::Checkpoint> folder = {};
@@ -82,7 +84,7 @@ runtime::Package load_package(const ModelFile& file);
 runtime::Program read_package_without_weights(const ModelFile& file);
 
 // Compiles and saves, leaving nothing behind on failure. With no CPU named, the package gets code for
-// every CPU of this family, so that it can be shipped.
+// every CPU of this family, so that it can be shipped. The result has only its log and its report.
 CompiledModel compile_package(const std::vector<EntryFile>& entries, compiler::Options options,
                               const std::string& path, const SampleReaders& readers = {});
 

@@ -60,6 +60,7 @@ CompiledModel compile_with_precision(ir::Module module, compiler::Options option
   // Without samples, nothing need keep the wide weights.
   const ir::Module imported = samples.empty() ? ir::Module() : module;
 
+  if (!samples.empty()) options.pending_weights = nullptr;  // The program is about to run.
   PrecisionReport report{options.precision};
   compiler::Compiled compiled = compiler::compile(
       std::move(module), inspect::listing_layers(options, report.layers), std::move(attachments));

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
 #include "compiler/emit/package_saver.hpp"
+#include "compiler/passes/pending_weights.hpp"
 #include "inspect/describe/placement.hpp"
 #include "runtime/cuda/program.hpp"
 #include "runtime/signature.hpp"
@@ -73,10 +74,14 @@ Session::Session(const std::vector<EntryFile>& entries, const compiler::Options&
     : device_(std::move(device)),
       saves_whole_family_(options.targets.empty()),
       saves_portable_chips_(options.cuda_chips.empty()) {
-  CompiledModel compiled = compile(entries, device_.add_gpu_target(options), readers);
+  passes::PendingWeights pending;
+  compiler::Options compiling = device_.add_gpu_target(options);
+  compiling.pending_weights = &pending;
+  CompiledModel compiled = compile(entries, compiling, readers);
   report_ = std::exchange(compiled.report, {});
   compiled_ = std::move(compiled);
   compiled_.lowering = {};  // It points into the files.
+  pending.take_all(compiled_.program.weights);
   for (Bytes& weight : compiled_.program.weights) detach(weight, entries);
   for (runtime::State& state : compiled_.program.states) detach(state.initial, entries);
 }
@@ -233,7 +238,8 @@ void Session::save(const std::string& path, const Progress& progress, bool strip
   emit::PackageSaver saver(path, {.targets = targets, .cuda_chips = chips, .progress = progress});
   if (strip) compiler::strip(saved);
   compiler::add_targets(saved, saver.options());
-  saver.finish(saved.program);
+  saver.write(saved.program);
+  saver.commit();
 }
 
 }  // namespace wootz::api

@@ -23,7 +23,7 @@ inline constexpr Pass cpu_passes[] = {
     {"prepare", "specialize-matmuls", specialize_matmuls},
     {"prepare", "arrange-operands", arrange_operands},
     {"prepare", "share-subexpressions.3", share_subexpressions},
-    {"prepare", "fold-constants.2", fold_constants},
+    {"prepare", "fold-constants.2", fold_last_constants},
 
     // Decide what is stored, and what each kernel does.
     {"lower", "simplify.3", simplify, expect_simplified},

@@ -18,7 +18,17 @@ namespace {
 // Nodes in the graph's order, which share nothing with other groups but constants.
 using Group = std::vector<NodeId>;
 
-std::vector<Group> connected_groups(const Graph& graph, const std::vector<NodeId>& nodes) {
+bool is_large_result(const Node& node, Need need) {
+  constexpr int64_t large = 1 << 16;  // Elements that repay starting a thread.
+  return need == Need::result && product(node.type.shape).value() >= large;
+}
+
+// Of the nodes that must be computed.
+std::vector<Group> connected_groups(const Graph& graph, const std::vector<Need>& needs) {
+  std::vector<NodeId> nodes;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (needs[id] != Need::none && !graph[id].is<Constant>()) nodes.push_back(id);
+  }
   std::vector<NodeId> parents(graph.size());
   std::iota(parents.begin(), parents.end(), NodeId{0});
   const auto root = [&](NodeId id) {
@@ -46,19 +56,20 @@ std::vector<Group> connected_groups(const Graph& graph, const std::vector<NodeId
 class Evaluation {
  public:
   Evaluation(const Graph& graph, const std::vector<Need>& needs)
-      : graph_(graph), needs_(needs), values_(graph.size()), readers_left_(graph.size()) {
-    std::vector<NodeId> computed;
+      : graph_(graph),
+        needs_(needs),
+        groups_(connected_groups(graph, needs)),
+        values_(graph.size()),
+        readers_left_(graph.size()) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (needs[id] == Need::none) continue;
       if (const auto* constant = graph[id].as<Constant>()) {
         values_[id] = constant->data;
         continue;
       }
-      computed.push_back(id);
       for (const NodeId operand : graph[id].operands) ++readers_left_[operand];
-      has_large_result_ |= needs[id] == Need::result && product(graph[id].type.shape).value() >= large;
+      has_large_result_ |= is_large_result(graph[id], needs[id]);
     }
-    groups_ = connected_groups(graph, computed);
   }
 
   std::vector<Array> finish() && {
@@ -67,8 +78,6 @@ class Evaluation {
   }
 
  private:
-  static constexpr int64_t large = 1 << 16;  // Elements that repay starting a thread.
-
   void compute(const Group& group) {
     for (const NodeId id : group) {
       try {
@@ -106,7 +115,21 @@ std::vector<Array> constant_values(const Graph& graph, const std::vector<Need>& 
 
 Array constant_value(const Graph& graph, NodeId id) {
   if (const auto* constant = graph[id].as<Constant>()) return constant->data;
-  // A graph of its own, so that the time does not grow with the rest.
+  return last_value(recipe_of(graph, id));  // So that the time does not grow with the rest of the graph.
+}
+
+std::vector<NodeId> large_lone_results(const Graph& graph, const std::vector<Need>& needs) {
+  std::vector<NodeId> results;
+  for (const Group& group : connected_groups(graph, needs)) {
+    const NodeId last = group.back();
+    if (is_large_result(graph[last], needs[last]) &&
+        std::ranges::count(group, Need::result, [&](NodeId id) { return needs[id]; }) == 1)
+      results.push_back(last);
+  }
+  return results;
+}
+
+Graph recipe_of(const Graph& graph, NodeId id) {
   std::map<NodeId, NodeId> renumbered = {{id, 0}};
   for (auto reader = renumbered.rbegin(); reader != renumbered.rend(); ++reader) {
     for (const NodeId operand : graph[reader->first].operands) renumbered.emplace(operand, 0);
@@ -116,9 +139,13 @@ Array constant_value(const Graph& graph, NodeId id) {
     place = part.size();
     for (NodeId& operand : part.nodes.emplace_back(graph[old]).operands) operand = renumbered[operand];
   }
-  std::vector<Need> needs(part.size(), Need::operand);
+  return part;
+}
+
+Array last_value(const Graph& recipe) {
+  std::vector<Need> needs(recipe.size(), Need::operand);
   needs.back() = Need::result;
-  return constant_values(part, needs).back();
+  return constant_values(recipe, needs).back();
 }
 
 bool could_fold(const Node& node) {

@@ -6,6 +6,7 @@
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/passes/constant_values.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/pending_weights.hpp"
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/passes/views.hpp"
 #include "compiler/passes/widening.hpp"
@@ -88,6 +89,14 @@ bool is_large_outer_sum(const Graph& graph, NodeId id, const Foldable& foldable)
          product(node.type.shape).value() > std::max(small, 2 * foldable.stored);
 }
 
+// Makes all that the results depend on needed.
+void need_operands(const Graph& graph, std::vector<Need>& needs) {
+  for (const NodeId id : graph.backwards()) {
+    if (needs[id] == Need::none) continue;
+    for (const NodeId operand : graph[id].operands) needs[operand] = std::max(needs[operand], Need::operand);
+  }
+}
+
 // The results are those that a node which runs later reads, and which would take a kernel.
 std::vector<Need> find_needs(const Graph& graph, const std::vector<Foldable>& foldable) {
   std::vector<Need> needs(graph.size());
@@ -102,11 +111,9 @@ std::vector<Need> find_needs(const Graph& graph, const std::vector<Foldable>& fo
   for (const Output& output : graph.outputs) read_later(output.value);
   for (const Write& write : graph.writes) read_later(write.value);
   for (const NodeId id : graph.backwards()) {
-    for (const NodeId operand : graph[id].operands) {
-      if (!foldable[id].known || runs_anyway[id]) read_later(operand);
-      if (needs[id] != Need::none) needs[operand] = std::max(needs[operand], Need::operand);
-    }
+    if (!foldable[id].known || runs_anyway[id]) std::ranges::for_each(graph[id].operands, read_later);
   }
+  need_operands(graph, needs);
   return needs;
 }
 
@@ -116,13 +123,26 @@ bool is_uniform(const Array& array) {
   return bytes.size() > 0 && std::memcmp(bytes.data(), bytes.data() + element, bytes.size() - element) == 0;
 }
 
-}  // namespace
+// As constant_values(), but with placeholders for the weights that can wait.
+std::vector<Array> values_or_placeholders(const Graph& graph, std::vector<Need> needs,
+                                          const std::vector<Foldable>& foldable, PendingWeights& pending) {
+  std::vector<NodeId> waiting = large_lone_results(graph, needs);
+  std::erase_if(waiting, [&](NodeId id) { return foldable[id].weight == no_node; });
+  for (const NodeId id : waiting) needs[id] = Need::none;
+  std::ranges::replace(needs, Need::operand, Need::none);
+  need_operands(graph, needs);
+  std::vector<Array> values = constant_values(graph, needs);
+  for (const NodeId id : waiting) values[id] = pending.add(recipe_of(graph, id));
+  return values;
+}
 
-std::optional<Graph> fold_constants(const Graph& graph) {
+std::optional<Graph> fold_or_leave(const Graph& graph, PendingWeights* pending) {
   const runtime::DefaultFloatMode float_mode;  // As at run time. New threads inherit it.
   const std::vector<Foldable> foldable = find_foldable(graph);
   const std::vector<Need> needs = find_needs(graph, foldable);
-  const std::vector<Array> values = constant_values(graph, needs);
+  const std::vector<Array> values = pending == nullptr
+                                        ? constant_values(graph, needs)
+                                        : values_or_placeholders(graph, needs, foldable, *pending);
   std::vector<Origin> origins(graph.size());
   Rewriter rewriter(graph);
   rewriter.apply([&](NodeId id, const Node& node) -> std::optional<Value> {
@@ -142,6 +162,14 @@ std::optional<Graph> fold_constants(const Graph& graph) {
     return builder.constant("", values[id]);
   });
   return std::move(rewriter).finish();
+}
+
+}  // namespace
+
+std::optional<Graph> fold_constants(const Graph& graph) { return fold_or_leave(graph, nullptr); }
+
+std::optional<Graph> fold_last_constants(const Graph& graph, const PassContext& context) {
+  return fold_or_leave(graph, context.pending_weights);
 }
 
 }  // namespace wootz::passes

@@ -10,6 +10,8 @@ class Request;
 
 namespace wootz::passes {
 
+class PendingWeights;
+
 // What a pass may know beyond its graph. Its device is that of its table. It is never told a CPU's features
 // or a GPU's chip, since one lowering serves all of a package's targets for that device.
 struct PassContext {
@@ -19,6 +21,8 @@ struct PassContext {
   const ir::Graph* on_cpu = nullptr;
   // What the user asked to have narrowed, or null for nothing.
   precision::Request* precision = nullptr;
+  // Takes the weights that may be computed after the compile, or is null if none may.
+  PendingWeights* pending_weights = nullptr;
 };
 
 // A row of a pass table.

@@ -52,6 +52,8 @@ std::optional<ir::Graph> resolve_indices(const ir::Graph& graph);
 // Evaluates what depends only on constants, unless the result would dwarf them or widen a large one of 8 or
 // 16 bits. Views stay views.
 std::optional<ir::Graph> fold_constants(const ir::Graph& graph);
+// The same, but it leaves large weights pending if the context lets it. No later pass may read a weight.
+std::optional<ir::Graph> fold_last_constants(const ir::Graph& graph, const PassContext& context);
 
 // Makes each operation work in the order that its operand has in memory, and only once along an axis that is
 // broadcast. Permutations sink until they cancel, which keeps a convolutional network channels-last.

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/zero_pages.hpp"
 #include "compiler/ir/input_symbols.hpp"
+#include "compiler/passes/pending_weights.hpp"
 #include "compiler/plan/step_cost.hpp"
 #include "runtime/signature.hpp"
 
@@ -121,9 +122,12 @@ uint32_t ProgramBuilder::first_source(const ir::Provenance& provenance) {
 }
 
 uint32_t ProgramBuilder::weight(const Bytes& bytes) {
-  const auto [found, added] = weights_.emplace(bytes.text(), program_.weights.size());
-  if (added) program_.weights.push_back(bytes);
-  return found->second;
+  const size_t next = program_.weights.size();
+  const uint32_t number = pending_ != nullptr && pending_->contains(bytes)
+                              ? placeholders_.emplace(bytes.data(), next).first->second
+                              : weights_.emplace(bytes.text(), next).first->second;
+  if (number == next) program_.weights.push_back(bytes);
+  return number;
 }
 
 uint32_t ProgramBuilder::state(const ir::State& state) {

@@ -8,6 +8,10 @@
 #include "compiler/plan/buffers.hpp"
 #include "compiler/plan/source_table.hpp"
 
+namespace wootz::passes {
+class PendingWeights;
+}
+
 namespace wootz::plan {
 
 // A kernel at its place in an entry point.
@@ -33,6 +37,8 @@ struct CpuPlan {
 // Gathers entry points into a program, with one copy of what they share.
 class ProgramBuilder {
  public:
+  explicit ProgramBuilder(const passes::PendingWeights* pending = nullptr) : pending_(pending) {}
+
   // The graph has been through all of the CPU's passes, and the steps are in order.
   CpuPlan plan(const ir::Graph& graph, const std::vector<CpuStep>& steps);
   void add_entry(CpuPlan plan) { program_.entries.push_back(std::move(plan).finish()); }
@@ -51,8 +57,10 @@ class ProgramBuilder {
   // Where the source operations of a graph start in the program's list.
   uint32_t first_source(const ir::Provenance& provenance);
 
+  const passes::PendingWeights* pending_;
   runtime::Program program_;
   std::map<std::string_view, uint32_t, passes::ByContent> weights_;
+  std::map<const std::byte*, uint32_t> placeholders_;
   std::map<std::string, uint32_t> states_;
   std::map<const ir::Provenance*, uint32_t> first_sources_;
 };

@@ -6,6 +6,7 @@
 #include "base/limits.hpp"
 #include "base/size_op.hpp"
 #include "frontends/pt2/advice.hpp"
+#include "runtime/cpu/parallel.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -102,7 +103,7 @@ void check_bounds(const std::string& name, const Weight& weight) {
 
 }  // namespace
 
-Archive::Archive(Bytes file) : zip_(std::move(file)) {
+Archive::Archive(zip::Source file) : zip_(std::move(file)) {
   const auto [root, model] = locate_model(zip_);
   require(!zip_.contains(root + "byteorder") || read_document(zip_, root + "byteorder").text() == "little",
           "the archive has big-endian weights; save it on a little-endian machine");
@@ -129,6 +130,23 @@ void Archive::add_payloads(const std::string& folder, const std::string& list) {
     payload.member.insert(0, folder);
     payloads_.emplace(name, std::move(payload));
   }
+}
+
+void Archive::read_weights() {
+  std::vector<std::pair<Bytes*, std::function<Bytes()>>> reads;
+  size_t bytes = 0;
+  for (const Role& input : program_.input_roles) {
+    const auto found = payloads_.find(input.target);
+    if (found == payloads_.end() || !found->second.meta) continue;  // weight() says what is wrong.
+    const std::string& member = found->second.member;
+    if (const auto [storage, added] = storages_.try_emplace(member); added) {
+      reads.emplace_back(&storage->second, zip_.locate(member));
+      bytes += zip_.size(member);
+    }
+  }
+  const auto read = [&](int64_t i) { *reads[i].first = reads[i].second(); };
+  if (bytes > runtime::read_task_bytes) return runtime::for_each_task(std::ssize(reads), read);
+  for (int64_t i = 0; i < std::ssize(reads); ++i) read(i);
 }
 
 Weight Archive::weight(const std::string& name) {

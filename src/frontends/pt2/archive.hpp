@@ -17,10 +17,12 @@ struct Weight {
 class Archive {
  public:
   // Throws Error that says what the file is, if it is not an export.
-  explicit Archive(Bytes file);
+  explicit Archive(zip::Source file);
 
   const ExportedProgram& program() const { return program_; }
   Weight weight(const std::string& name);
+  // Reads all the program's weights on all threads, where weight() would read each in its turn.
+  void read_weights();
   // The JSON that program() was read from.
   Bytes program_document() const;
   // One for each of tensor_inputs(), and inside its storage. Throws Error if they are missing or unreadable.

@@ -268,9 +268,10 @@ void refuse_draws(const ir::Graph& graph) {
 
 }  // namespace
 
-ir::Graph import_archive(const Bytes& archive, const std::set<std::string>& shared_state,
+ir::Graph import_archive(const zip::Source& archive, const std::set<std::string>& shared_state,
                          const std::shared_ptr<ir::Provenance>& provenance) {
   Archive parts(archive);
+  parts.read_weights();
   // Nothing declares which buffers a raw export mutates, and it may do so through any chain of views. A first
   // import finds out; few models need the second.
   const ir::Provenance::Mark start = provenance->mark();

@@ -6,15 +6,16 @@
 #include "base/array.hpp"
 #include "base/bytes.hpp"
 #include "compiler/ir/graph.hpp"
+#include "formats/zip/zip.hpp"
 
 namespace wootz::pt2 {
 
-// Reads an archive from torch.export.save. The graph's weights point into `archive` and keep it alive.
+// Reads an archive from torch.export.save. The graph's weights point into one that is in memory.
 // The archive is not trusted. Unsupported operations are refused together, each with its Python line.
 // A weight is state if the graph changes it, or if `shared_state` has its name because another entry point
 // does. Source operations are numbered after those that `provenance` has.
 ir::Graph import_archive(
-    const Bytes& archive, const std::set<std::string>& shared_state = {},
+    const zip::Source& archive, const std::set<std::string>& shared_state = {},
     const std::shared_ptr<ir::Provenance>& provenance = std::make_shared<ir::Provenance>());
 
 // Reads an ATen graph that is in no archive, as torch.compile has them. parse_bare_graph() has the form of

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 
 #include "base/file.hpp"
 #include "base/hash.hpp"
@@ -47,8 +48,9 @@ class PackageWriter {
  public:
   explicit PackageWriter(AtomicFile& file) : file_(file) {}
 
-  // `outline` is the program, but the shared objects of its `code` may be empty.
-  void write_weights(const Program& outline);
+  // `outline` is the program, but the shared objects of its `code` may be empty. If there is a `next_weight`,
+  // it gives each weight in turn, and only the sizes of the program's count.
+  void write_weights(const Program& outline, const std::function<Bytes()>& next_weight = {});
   void write_rest(const Program& program);
   // Makes those fail at their next write. Any thread may call it.
   void abandon() { abandoned_ = true; }

@@ -203,14 +203,14 @@ class Encoder {
 
 }  // namespace
 
-void PackageWriter::write_weights(const Program& outline) {
+void PackageWriter::write_weights(const Program& outline, const std::function<Bytes()>& next_weight) {
   checksums_.resize(outline.weights.size());
   const Encoder encoder(outline, checksums_);
   segments_offset_ = PackageHeader{.metadata_bytes = encoder.metadata().size()}.segments_offset();
   for (size_t i = 0; i < checksums_.size(); ++i) {
-    const std::string_view weight = outline.weights[i].text();
-    checksums_[i] = hash128(weight);
-    write_at(segments_offset_ + encoder.segments()[i].offset, weight);
+    const Bytes weight = next_weight ? next_weight() : outline.weights[i];
+    checksums_[i] = hash128(weight.text());
+    write_at(segments_offset_ + encoder.segments()[i].offset, weight.text());
   }
 }
 

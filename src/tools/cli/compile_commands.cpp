@@ -16,6 +16,7 @@
 #include "language/engine/notices.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/mapped_export.hpp"
 
 namespace wootz::cli {
 namespace {
@@ -115,6 +116,7 @@ std::string compile(const Arguments& arguments) {
   for (const auto& [name, path] : split_names(arguments.models)) {
     refuse_to_overwrite(path, arguments.output);
     entries.push_back({name.empty() ? api::default_entry_name : name, open_or_fetch(path)});
+    if (arguments.emit != "cpp") map_export(entries.back().file);
     entries.back().cache = arguments.loading.cache;
     entries.back().quantization = arguments.loading.quantization;
   }
