@@ -1,5 +1,7 @@
 // The flags that build a C program against the static libraries that came with this command.
 
+#include <fmt/ranges.h>
+
 #include <filesystem>
 
 #include "base/error.hpp"
