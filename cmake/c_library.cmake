@@ -25,13 +25,14 @@ function(wootz_c_library name)
     EXPORT_NAME ${name} VERSION 1.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH} SOVERSION 1 LINK_DEPENDS ${exports})
 
   # One object in which every other symbol is local, so that none meets those of the program's own fmt or Wootz.
+  # sections.ld says what is kept, but a relocatable link also insists on one named root.
   if(CMAKE_CXX_COMPILER_TARGET)
     set(target_flag --target=${CMAKE_CXX_COMPILER_TARGET})
   endif()
   add_custom_command(
     OUTPUT wootz_${name}.o
     COMMAND ${CMAKE_CXX_COMPILER} ${target_flag} -r -nostdlib -Wl,--force-group-allocation -T ${sections}
-            -Wl,--gc-sections,--gc-keep-exported -o merged.o ${objects} ${archives}
+            -Wl,--gc-sections,--undefined=wootz_error_message -o merged.o ${objects} ${archives}
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=${its_SYMBOLS} merged.o wootz_${name}.o
     COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DOBJCOPY=${CMAKE_OBJCOPY} -DOBJECT=wootz_${name}.o -P ${shorten}
     DEPENDS ${its_OBJECTS} wootz_embedded_fmt ${its_LAYERS} ${objects} ${sections} ${shorten}

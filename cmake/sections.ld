@@ -1,6 +1,7 @@
 /* Each inline function comes in a section of its own, and their headers would be a third of the static library. */
 SECTIONS {
-  .text : { *(.text .text.*) }
+  /* The C functions are the roots. Keeping all that is exported would keep unused templates of the standard library. */
+  .text : { KEEP(*(.text.wootz_*)) *(.text .text.*) }
   .rodata : { *(.rodata .rodata._Z*) }
   .data.rel.ro : { *(.data.rel.ro .data.rel.ro.*) }
   .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) }

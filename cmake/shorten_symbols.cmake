@@ -1,20 +1,17 @@
 # cmake -DNM=... -DOBJCOPY=... -DOBJECT=FILE -P shorten_symbols.cmake
 #
-# Cuts the mangled names of an object's local functions short. Relocations keep `strip` from removing them, and whole
+# Cuts the mangled names of an object's local symbols short. Relocations keep `strip` from removing them, and whole
 # they are a tenth of a static library.
 
 execute_process(COMMAND ${NM} --defined-only ${OBJECT} OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL " t _Z[^\n]+" names "${symbols}")
-list(TRANSFORM names REPLACE "^ t " "")
+string(REGEX MATCHALL " [trd] _Z[^\n]+" names "${symbols}")
+list(TRANSFORM names REPLACE "^ . " "")
 list(REMOVE_DUPLICATES names)
 set(pairs "")
 set(number 0)
 foreach(name IN LISTS names)
-  string(SUBSTRING ${name} 0 12 start)
-  if(NOT start STREQUAL name)
-    math(EXPR number "${number} + 1")
-    string(APPEND pairs "${name} ${start}.${number}\n")
-  endif()
+  math(EXPR number "${number} + 1")
+  string(APPEND pairs "${name} wootz.${number}\n")
 endforeach()
 file(WRITE ${OBJECT}.names "${pairs}")
 execute_process(COMMAND ${OBJCOPY} --redefine-syms=${OBJECT}.names ${OBJECT} COMMAND_ERROR_IS_FATAL ANY)
