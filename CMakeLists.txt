@@ -59,7 +59,7 @@ wootz_check_layers(
   formats/zip formats/npy formats/gguf formats/safetensors formats/onnx
   runtime
   language/tokenizer language/chat/jinja language/chat language/grammar language/reply
-  language/sampling language/engine language/embedding
+  language/sampling language/engine language/embedding language/model
   compiler/ir compiler/ops compiler/fusion compiler/passes compiler/precision
   compiler/toolchain compiler/codegen compiler/cpu compiler/cuda compiler/plan
   compiler compiler/emit

@@ -72,7 +72,7 @@ test-models: build
 test-soak: build
 	@scripts/setup.sh test
 	$(BIN)/cmake --build build --target wootz_tsan
-	SOAK_SECONDS=$(or $(SOAK_SECONDS),60) $(BIN)/python -m pytest -m soak -rP tests/python/test_serve_soak.py
+	SOAK_SECONDS=$(or $(SOAK_SECONDS),60) $(BIN)/python -m pytest -m soak -rP tests/python/test_serve_soak.py tests/python/test_replace.py
 
 # Compares with PyTorch on its OpInfo database. For example: make conformance ENTRIES="sort topk" DTYPE=int64,bool
 conformance: build

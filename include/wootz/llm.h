@@ -52,6 +52,18 @@ typedef struct wootz_llm_load_options {
 WOOTZ_API wootz_status wootz_llm_load_with(const char* path, const wootz_llm_load_options* options,
                                            wootz_llm** llm);
 
+// Replaces the model with the package at `path`, while calls go on. If `options` is NULL, the model's own
+// hold, and its draft model is read again from its path. The load uses only the calling thread.
+// The package may have another tokenizer, template and context, but must be of the same kind: one that
+// generates, one that reranks, or an embedder of the same dimensions. A model on a GPU must stay on it.
+// Otherwise the status is WOOTZ_BAD_INPUT. After any failure nothing has changed.
+// A call that has begun ends on the old model, which is unloaded with the last such call. Later calls use the
+// new one, whose KV cache starts empty.
+// Ownership: the handle and the texts that it has given stay valid.
+// Threads: any, and callbacks. Of two replacements at once, the one that ends last stays.
+WOOTZ_API wootz_status wootz_llm_replace(wootz_llm* llm, const char* path,
+                                         const wootz_llm_load_options* options);
+
 // As wootz_model_device.
 // Ownership: the texts are the model's, valid until wootz_llm_release. Threads: any.
 WOOTZ_API wootz_status wootz_llm_device(const wootz_llm* llm, const char** name, const char** notice);

@@ -89,7 +89,14 @@ class WOOTZ_API LLM {
   LLM& operator=(LLM&& other) noexcept;
   ~LLM();
 
+  // Replaces the model while calls go on, with the options that it was loaded with, or with others. The new
+  // one must be of the same kind, and an embedder of the same dimensions. After an Error nothing has changed.
+  // A call that has begun ends on the old model, which is unloaded with the last such call.
+  void replace(const std::string& path);
+  void replace(const std::string& path, const LLMOptions& options);
+
   int64_t context() const;
+  // This text and the next stay valid for as long as the LLM, even if it is replaced.
   const std::string& device() const;  // "cpu" or "cuda:0".
   // Lines for the user: if a GPU was wanted and some or all steps run on the CPU, if the context that was
   // asked for is longer than the model was trained for, and if the file has a sampling key that cannot be

@@ -25,7 +25,7 @@ inline void throw_on_failure(wootz_status status) {
   if (status != WOOTZ_OK) throw StatusError(status, wootz_error_message());
 }
 
-// Copies share the loaded package.
+// Copies share the loaded package, and are replaced together.
 class Model {
  public:
   // Takes ownership of the handle.
@@ -58,6 +58,13 @@ class Model {
     wootz_model* placed = nullptr;
     throw_on_failure(wootz_model_to_device(handle(), &device, &placed));
     return Model(placed);
+  }
+
+  void replace(const std::string& path) {
+    throw_on_failure(wootz_model_replace(handle_.get(), path.c_str()));
+  }
+  void replace_with(const Model& replacement) {
+    throw_on_failure(wootz_model_replace_with(handle_.get(), replacement.handle()));
   }
 
   std::string device() const {

@@ -95,7 +95,7 @@ typedef struct wootz_layout {
 
 // ---- Models ----
 
-// A loaded package. It never changes.
+// A loaded package. It changes only if it is replaced.
 typedef struct wootz_model wootz_model;
 
 // The sizes that one axis may have. It is fixed when min == max.
@@ -142,7 +142,8 @@ WOOTZ_API wootz_status wootz_model_load_mapped(const char* path, wootz_model** m
 
 // The same for a package in memory, which is checked but not copied. `data` must be aligned to 64 bytes.
 // Ownership: *model as above. The memory must stay as it is until the model and all its contexts are
-// released; the thread that releases the last of them then calls release(argument), unless `release` is NULL.
+// released, or it has been replaced and its calls have ended. The last thread to use it then calls
+// release(argument), unless `release` is NULL.
 // After a failure the memory is still the caller's, and `release` is not called.
 // Threads: any.
 WOOTZ_API wootz_status wootz_model_load_memory(const void* data, uint64_t bytes,
@@ -192,6 +193,22 @@ typedef struct wootz_device {
 // `model` may be released at once. Threads: any.
 WOOTZ_API wootz_status wootz_model_to_device(const wootz_model* model, const wootz_device* device,
                                              wootz_model** placed);
+
+// Replaces the model with the package at `path`, while calls go on. That is loaded as the model was: mapped
+// or not, over the same linked kernels, and for the same device. If the model is in the caller's memory, the
+// file is read as by wootz_model_load. The load uses only the calling thread.
+// The package must have the same entry points, ports and states, in the same order, and a model on a GPU must
+// stay on it. Otherwise the status is WOOTZ_BAD_INPUT. After any failure nothing has changed.
+// A call that has begun ends on the old package, which is unloaded with the last such call. Each context's
+// next call uses the new one, with its states at their initial values, and allocates as a first call does.
+// Models that wootz_model_to_device has made from this one are not affected.
+// Ownership: the handle, its contexts, and the indices, lists, layouts and texts that they gave stay valid.
+// Threads: any. Of two replacements at once, the one that ends last stays.
+WOOTZ_API wootz_status wootz_model_replace(wootz_model* model, const char* path);
+
+// The same with the package that `replacement` has now, however that was loaded. The two then share it.
+// Ownership: `replacement` stays the caller's, and may be released at once. Threads: any.
+WOOTZ_API wootz_status wootz_model_replace_with(wootz_model* model, const wootz_model* replacement);
 
 // Sets *name to "cpu" or to a GPU such as "cuda:0". Sets *notice to a sentence for the user if a GPU was
 // wanted and some or all steps run on the CPU, and otherwise to "". Either pointer may be NULL.

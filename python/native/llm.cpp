@@ -7,8 +7,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/open/embedder.hpp"
-#include "api/open/language_model.hpp"
+#include "api/open/text_model.hpp"
 #include "api/open/tokenizer_file.hpp"
 #include "arguments.hpp"
 #include "arrays.hpp"
@@ -48,24 +47,21 @@ class LanguageModel {
 
 std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-nb::tuple open(const nb::bytes& encoded_path, const api::GeneratorOptions& options, nb::handle progress) {
+api::LoadedTextModel open_without_gil(const nb::bytes& encoded_path, const api::GeneratorOptions& options,
+                                      const language::Role* replaced, nb::handle progress) {
   const std::string path = path_of(encoded_path);
-  api::LoadedGenerator result;
-  api::LoadedEmbedder embedding;
-  {
-    const WithoutGil release;
-    const api::Progress report = progress_callback(progress);
-    const api::ModelFile file = api::open_language_model(path, options.loading.loading(), report);
-    if (api::is_embedder(file)) {
-      embedding = api::open_embedder(file, options, report);
-    } else {
-      result = api::open_generator(file, options, report);
-    }
-  }
-  if (embedding.embedder)
-    return nb::make_tuple(std::move(embedding.embedder), describe_placement(embedding.loaded), nb::list());
-  return nb::make_tuple(LanguageModel(result.setup, std::move(result.generator)),
-                        describe_placement(result.loaded), result.notices);
+  const WithoutGil release;
+  const auto load = [&] { return api::open_text_model(path, options, progress_callback(progress)); };
+  return replaced != nullptr ? replaced->load_replacement(load) : load();
+}
+
+nb::tuple open(const nb::bytes& path, const api::GeneratorOptions& options, const language::Role* replaced,
+               nb::handle progress) {
+  auto [model, loaded, setup, notices] = open_without_gil(path, options, replaced, progress);
+  language::Role role(model);
+  const nb::object native = model.embedder ? nb::cast(std::move(model.embedder))
+                                           : nb::cast(LanguageModel(setup, std::move(model.generator)));
+  return nb::make_tuple(native, std::move(role), describe_placement(loaded), notices);
 }
 
 Tokenizer open_tokenizer(const nb::bytes& encoded_path, nb::handle progress) {
@@ -213,7 +209,8 @@ void define_llm(nb::module_& module) {
       .def("logits", logits)
       .def("generate", generate)
       .def("chat", chat);
-  module.def("open_language_model", open);
+  const nb::class_<language::Role> role(module, "Role");
+  module.def("open_language_model", open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace wootz::python

@@ -25,6 +25,7 @@
 #include "runtime/cpu/thread_count.hpp"
 #include "runtime/cuda/model.hpp"
 #include "runtime/package/header.hpp"
+#include "runtime/replacement.hpp"
 #include "runtime/signature.hpp"
 
 namespace wootz::python {
@@ -192,6 +193,17 @@ nb::tuple load(const nb::bytes& path, const api::LoadOptions& options) {
   return nb::make_tuple(session_of(std::move(package), options), header);
 }
 
+nb::tuple load_replacement(api::Session& served, const nb::bytes& path, const api::LoadOptions& options) {
+  const runtime::LeaveWorkersToCalls alone;
+  nb::tuple loaded = load(path, options);
+  auto& next = nb::cast<api::Session&>(loaded[0]);
+  {
+    const WithoutGil release;
+    runtime::check_replacement(*served.model(), next.model());
+  }
+  return loaded;
+}
+
 nb::object load_bytes(const nb::bytes& package, const api::LoadOptions& options) {
   const Bytes aligned = Bytes::copy_of({package.c_str(), package.size()});
   return session_of({aligned, runtime::read_package(aligned)}, options);
@@ -267,6 +279,7 @@ void define_model(nb::module_& module) {
     compiler::check_keep_wide(options.keep_wide, modules);
   });
   module.def("load", load);
+  module.def("load_replacement", load_replacement);
   module.def("load_bytes", load_bytes);
   module.def("check_thread_count", runtime::check_thread_count);
   module.def("set_threads", runtime::set_thread_count);

@@ -80,6 +80,7 @@ std::optional<Reply> ReplyReader::next() {
 void ReplyReader::close() {
   if (generation_ && generator_->is_torn()) std::ignore = generation_.release();
   generation_.reset();
+  generator_.reset();  // A finished stream must not keep a replaced model loaded.
 }
 
 void define_replies(nb::module_& module) {

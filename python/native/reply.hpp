@@ -24,7 +24,7 @@ class ReplyReader {
   const Reply& so_far(size_t choice) const { return so_far_.at(choice); }
 
  private:
-  std::shared_ptr<SharedGenerator> generator_;
+  std::shared_ptr<SharedGenerator> generator_;  // Null once it is closed.
   std::vector<Reply> so_far_;
   std::unique_ptr<language::Generation> generation_;  // Null once it is closed.
 };

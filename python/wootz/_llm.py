@@ -1,5 +1,6 @@
 """Language models and their tokenizers."""
 
+import copy
 import operator
 import os
 import sys
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from . import _chat, _native
 from ._devices import Placement
 from ._generate_options import Options, generate_options, no_option
-from ._options import LLMOptions, check_keywords
+from ._options import LLMOptions, LLMReplacementOptions, check_keywords
 from ._progress import progress_line
 from ._reply import Reply, ReplyStream, read_together
 
@@ -108,39 +109,43 @@ class LLM:
         self, path: str | os.PathLike[str], context: int | None = None, **options: "Unpack[LLMOptions]"
     ) -> None:
         check_keywords("LLM", options, LLMOptions)
-        if context is not None and not 0 < operator.index(context) < 2**31:
-            raise _native.Error(f"the context cannot be {context} tokens")
-        placement = Placement(options)
-        loading = placement.load_options(**options, context=operator.index(context or 0))
-        settings = _native.GeneratorOptions(loading, dict(options))
-        with progress_line() as progress:
-            self._model, outcome, notices = _native.open_language_model(os.fsencode(path), settings, progress)
-        self._device = placement.report(outcome, stacklevel=2)
-        for notice in notices:
-            warnings.warn(notice, RuntimeWarning, stacklevel=2)
+        self._version = _Version(path, {**options, "context": context}, None)
+
+    def replace(self, path: str | os.PathLike[str], **options: "Unpack[LLMReplacementOptions]") -> None:
+        """Replaces the model with another of its kind, while calls go on. An Error changes nothing.
+
+        Calls and streams that have begun end on the old model. Later ones use the new, with its own tokenizer
+        and template, and an empty KV cache. The options are the constructor's. Any that is not given stays as
+        it was, so draft=None is how to do without a draft model.
+        """
+        check_keywords("replace", options, LLMReplacementOptions)
+        self._version = _Version(path, {**self._version.options, **options}, self._version.role)
 
     @property
     def device(self) -> str:
         """Where it runs: "cpu", or "cuda:N" if that GPU has it or a part of it."""
-        return self._device
+        return self._version.device
 
     @property
     def context(self) -> int:
         """The most tokens that one text may have, with its prompt."""
-        return self._model.context
+        return self._version.model.context
 
     @property
     def dimensions(self) -> int:
         """The length of an embedder's vectors. For any other model it is 0."""
-        return self._model.dimensions if isinstance(self._model, _native.Embedder) else 0
+        model = self._version.model
+        return model.dimensions if isinstance(model, _native.Embedder) else 0
 
     @property
     def _generator(self) -> _native.Generator:
-        return self._model if isinstance(self._model, _native.Generator) else _native.refuse_to_generate()
+        model = self._version.model
+        return model if isinstance(model, _native.Generator) else _native.refuse_to_generate()
 
     @property
     def _embedder(self) -> _native.Embedder:
-        return self._model if isinstance(self._model, _native.Embedder) else _native.refuse_to_embed()
+        model = self._version.model
+        return model if isinstance(model, _native.Embedder) else _native.refuse_to_embed()
 
     def embed(
         self,
@@ -197,7 +202,8 @@ class LLM:
         presence_penalty, frequency_penalty and logit_bias; logprobs; and json, json_schema, regex or grammar.
         """
         settings = generate_options(options, parse_special=bool(parse_special))
-        return ReplyStream(self._generator.generate(_utf8(prompt, "the prompt"), settings), self.context)
+        generator = self._generator
+        return ReplyStream(generator.generate(_utf8(prompt, "the prompt"), settings), generator.context)
 
     def generate_many(
         self, prompts: Iterable[str], *, parse_special: bool = False, **options: "Unpack[Options]"
@@ -206,8 +212,9 @@ class LLM:
         if isinstance(prompts, str):
             raise TypeError("generate_many takes a list of prompts, not a str")
         options = _repeatable(options)
-        streams = [self.generate(prompt, parse_special=parse_special, **options) for prompt in prompts]
-        return read_together(streams, self.context)
+        pinned = self._pinned()
+        streams = [pinned.generate(prompt, parse_special=parse_special, **options) for prompt in prompts]
+        return read_together(streams, pinned.context)
 
     def chat(
         self,
@@ -244,10 +251,11 @@ class LLM:
             thinking=thinking,
             separate_reasoning=separate_reasoning,
         )
+        generator = self._generator
         for name in variables.keys() - {"documents", "enable_thinking"}:
-            if not self._generator.template_mentions(template, name):
+            if not generator.template_mentions(template, name):
                 raise TypeError(f"{no_option(name)}, and the chat template reads no such variable")
-        return ReplyStream(self._generator.chat(_chat.as_json(conversation).encode(), settings), self.context)
+        return ReplyStream(generator.chat(_chat.as_json(conversation).encode(), settings), generator.context)
 
     def chat_many(
         self,
@@ -257,7 +265,33 @@ class LLM:
     ) -> list[Reply]:
         """What chat() gives for each conversation, made together as by generate_many()."""
         options = _repeatable({"tools": tools, **options})
-        return read_together([self.chat(messages, **options) for messages in conversations], self.context)
+        pinned = self._pinned()
+        return read_together([pinned.chat(messages, **options) for messages in conversations], pinned.context)
+
+    def _pinned(self) -> "LLM":
+        """The present model, which no replacement reaches."""
+        return copy.copy(self)
+
+
+class _Version:
+    """All that a replacement changes, in one assignment. A call reads it once."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], options: dict[str, Any], replaced: _native.Role | None
+    ) -> None:
+        context = options["context"]
+        if context is not None and not 0 < operator.index(context) < 2**31:
+            raise _native.Error(f"the context cannot be {context} tokens")
+        placement = Placement(options)
+        loading = placement.load_options(**options | {"context": operator.index(context or 0)})
+        settings = _native.GeneratorOptions(loading, options)
+        with progress_line() as progress:
+            opened = _native.open_language_model(os.fsencode(path), settings, replaced, progress)
+        self.model, self.role, outcome, notices = opened
+        self.options = options
+        self.device = placement.report(outcome, stacklevel=3)
+        for notice in notices:
+            warnings.warn(notice, RuntimeWarning, stacklevel=3)
 
 
 def _repeatable(options: Mapping[str, Any]) -> Any:

@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,13 +29,7 @@ class Model:
     def __init__(
         self, session: _native.Session, placement: Placement, file: PackageFile | None = None
     ) -> None:
-        self._session = session
-        self._placement = placement
-        # Code for the CPU is loaded on first use, so that a model for another one can still be saved.
-        self._device = "cpu" if placement.device == "cpu" else placement.report(session.place(), stacklevel=3)
-        self._file = file
-        self._report = report_from(session.precision_report)
-        self._entries = [_Runner(session, index, entry) for index, entry in enumerate(session.entries)]
+        self._version = _Version(session, placement, file)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the only entry point, or else "forward", with the arguments of the original module.
@@ -42,47 +37,62 @@ class Model:
         The results are torch tensors if any input is one, and otherwise NumPy arrays. If any input
         is on a GPU, so are they, and in place of NumPy's they are DLPack arrays.
         """
-        return self._entries[self._session.find_entry(None)].run(args, kwargs)
+        version = self._version
+        return version.entries[version.session.find_entry(None)].run(args, kwargs)
 
     def entry(self, name: str) -> Callable[..., Any]:
         """The entry point of that name, to be called like a model. Entry points share the model's state."""
-        return _EntryPoint(self, self._session.find_entry(name))
+        return _EntryPoint(self, self._version.session.find_entry(name))
+
+    def replace(self, path: str | os.PathLike[str], **options: "Unpack[LoadOptions]") -> None:
+        """Replaces the model with a package that you trust, while calls go on. An Error changes nothing.
+
+        The package must have the same entry points, inputs, outputs and state. Calls that have begun end on
+        the old model, and later ones use the new, whose state starts from its initial values.
+        The options are those of wootz.load. Any that is not given stays as it was.
+        """
+        check_keywords("replace", options, LoadOptions)
+        old = self._version
+        kept = {**vars(old.placement), "map": old.file is not None and old.file.map}
+        Model.__init__(
+            self, *_read(path, {**kept, **options}, partial(_native.load_replacement, old.session))
+        )
 
     def read_state(self) -> dict[str, NDArray[Any]]:
         """A copy of each piece of state, by name, as calls have left it."""
-        return self._session.read_state()
+        return self._version.session.read_state()
 
     def write_state(self, state: Mapping[str, Any]) -> None:
         """Replaces the named pieces of state with copies of these arrays. After an Error none has changed."""
-        self._session.write_state(dict(state))
+        self._version.session.write_state(dict(state))
 
     def reset_state(self) -> None:
         """Gives all state its initial value."""
-        self._session.reset_state()
+        self._version.session.reset_state()
 
     def seed(self, seed: int) -> None:
         """Starts the model's random numbers again from this seed, if it draws any. At first the seed is 0."""
-        self._session.seed(operator.index(seed) % 2**64)
+        self._version.session.seed(operator.index(seed) % 2**64)
 
     @property
     def device(self) -> str:
         """Where it runs: "cpu", or "cuda:N" if that GPU has it or a part of it."""
-        return self._device
+        return self._version.device
 
     @property
     def precision(self) -> str | None:
         """The precision that it was compiled with: "bfloat16", "float16", "int8" or None."""
-        return self._session.precision or None
+        return self._version.session.precision or None
 
     @property
     def precision_report(self) -> PrecisionReport | None:
         """Which layers its compile narrowed, and the error of each output. A loaded package has none."""
-        return self._report
+        return self._version.report
 
     @property
     def dump_folder(self) -> Path | None:
         """Where keep_intermediate put the files of this model's compile."""
-        folder = self._session.dump_folder
+        folder = self._version.session.dump_folder
         return Path(os.fsdecode(folder)) if folder else None
 
     def save(
@@ -99,17 +109,18 @@ class Model:
         but after write_state you must choose.
         """
         with progress_line() as progress:
-            self._session.save(os.fsencode(path), bool(strip), state, progress)
+            self._version.session.save(os.fsencode(path), bool(strip), state, progress)
 
     def __getstate__(self) -> dict[str, Any]:
-        state, was_written = self._session.snapshot()
-        by_path = self._file is not None and self._file.is_unchanged()
+        version = self._version
+        state, was_written = version.session.snapshot()
+        by_path = version.file is not None and version.file.is_unchanged()
         return {
-            "package": self._file if by_path else package_bytes(self._session),
+            "package": version.file if by_path else package_bytes(version.session),
             "state": state,
             "was_written": was_written,
-            "placement": self._placement,
-            "report": self._report,
+            "placement": version.placement,
+            "report": version.report,
         }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
@@ -118,12 +129,25 @@ class Model:
             Model.__init__(self, package.load(placement), placement, package)
         else:
             Model.__init__(self, _native.load_bytes(package, placement.load_options()), placement)
-        self._report = pickled.get("report")
+        self._version.report = pickled.get("report")
         if pickled["state"]:
-            self._session.restore(pickled["state"], pickled["was_written"])
+            self._version.session.restore(pickled["state"], pickled["was_written"])
 
     def __repr__(self) -> str:
-        return f"<wootz.Model {'; '.join(entry.signature for entry in self._session.entries)}>"
+        return f"<wootz.Model {'; '.join(entry.signature for entry in self._version.session.entries)}>"
+
+
+class _Version:
+    """All that a replacement changes, in one assignment. A call reads it once."""
+
+    def __init__(self, session: _native.Session, placement: Placement, file: PackageFile | None) -> None:
+        self.session = session
+        self.placement = placement
+        # Code for the CPU is loaded on first use, so that a model for another one can still be saved.
+        self.device = "cpu" if placement.device == "cpu" else placement.report(session.place(), stacklevel=4)
+        self.file = file
+        self.report = report_from(session.precision_report)
+        self.entries = [_Runner(session, index, entry) for index, entry in enumerate(session.entries)]
 
 
 class _Runner:
@@ -144,10 +168,10 @@ class _EntryPoint:
         self._index = index
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._model._entries[self._index].run(args, kwargs)
+        return self._model._version.entries[self._index].run(args, kwargs)
 
     def __repr__(self) -> str:
-        return f"<wootz entry point {self._model._session.entries[self._index].signature}>"
+        return f"<wootz entry point {self._model._version.session.entries[self._index].signature}>"
 
 
 def load(path: str | os.PathLike[str], **options: "Unpack[LoadOptions]") -> Model:
@@ -158,10 +182,18 @@ def load(path: str | os.PathLike[str], **options: "Unpack[LoadOptions]") -> Mode
     The other options are as for wootz.compile. For a GPU, the package must have been compiled for one.
     """
     check_keywords("load", options, LoadOptions)
+    return Model(*_read(path, options, _native.load))
+
+
+def _read(
+    path: str | os.PathLike[str],
+    options: Mapping[str, Any],
+    load_with: Callable[[bytes, _native.LoadOptions], tuple[_native.Session, bytes]],
+) -> tuple[_native.Session, Placement, PackageFile]:
     placement = Placement(options)
-    session, header = _native.load(os.fsencode(path), placement.load_options(**options))
+    session, header = load_with(os.fsencode(path), placement.load_options(**options))
     file = PackageFile(os.path.realpath(os.fsencode(path)), header, bool(options.get("map")))
-    return Model(session, placement, file)
+    return session, placement, file
 
 
 def set_threads(n: int) -> None:

@@ -72,6 +72,10 @@ class LLMOptions(LoadOptions, total=False):
     draft: str | os.PathLike[str] | None
 
 
+class LLMReplacementOptions(LLMOptions, total=False):
+    context: int | None
+
+
 def check_keywords(function: str, given: Mapping[str, Any], known: type) -> None:
     for name in given:
         if name not in known.__annotations__:

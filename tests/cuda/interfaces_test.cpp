@@ -131,6 +131,25 @@ TEST_F(Interfaces, CRunsOnTheCallersStreamWithoutCopies) {
   EXPECT_EQ(status_of([&] { on_cpu.run_on_stream(0, {&input, 1}, {&output, 1}, nullptr); }), WOOTZ_BAD_INPUT);
 }
 
+TEST_F(Interfaces, CKeepsAReplacementOnTheGpu) {
+  const Model on_cpu = packaged();
+  Model model = on_cpu.to_device({"cuda"});
+  Context context(model);
+  EXPECT_EQ(status_of([&] { model.replace_with(on_cpu); }), WOOTZ_BAD_INPUT);
+  EXPECT_THAT(wootz_error_message(), HasSubstr("the new model is on cpu, and the old one on cuda:0"));
+
+  std::string text(read_file(source).text());
+  write_file(source, text.replace(text.find("10, 20"), 6, "30, 40"));
+  compiled().save(package, {});
+  model.replace(package);
+  const Bytes x = on_device({1, 2});
+  Values y{};
+  const wootz_input input = {x.data(), WOOTZ_INT64, 1, shape.data(), nullptr, WOOTZ_ON_GPU};
+  const wootz_output output = {y.data(), sizeof y};
+  context.run(0, {&input, 1}, {&output, 1});
+  EXPECT_THAT(y, ElementsAre(31, 42));
+}
+
 TEST_F(Interfaces, CGivesEachObstacleItsStatusAndAutoANotice) {
   const Model model = packaged();
   const auto status_for = [&](wootz_device device) { return status_of([&] { model.to_device(device); }); };

@@ -79,6 +79,46 @@ TEST(Service, ServesEightThreadsWhileVersionsComeAndGo) {
   }
 }
 
+TEST(Service, EachCallSeesOneVersionWhileTwoThreadsReplaceIt) {
+  ASSERT_EQ(wootz_set_threads(3), WOOTZ_OK);
+  const ScratchFolder folder;
+  for (const int mark : {1, 2}) runtime::save_package(sample_program(mark), folder / std::to_string(mark));
+  std::atomic<int> unloaded = 0;
+  Model model = version(folder / "1", unloaded);
+  std::vector<Context> contexts;
+  while (contexts.size() < 4) contexts.emplace_back(model);
+
+  std::atomic<int> calls = 0;
+  std::vector<std::jthread> callers;
+  callers.reserve(contexts.size());
+  for (Context& context : contexts) {
+    callers.emplace_back([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::yield()) {
+        const Sum sum(40, 1.5);
+        const wootz_status status = sum.run(++calls % 16 == 0 ? Context(model).handle() : context.handle());
+        if (status == WOOTZ_CANCELLED) continue;
+        ASSERT_EQ(status, WOOTZ_OK) << wootz_error_message();
+        ASSERT_THAT(sum.result, testing::AnyOf(testing::Each(6), testing::Each(12)));
+        ASSERT_EQ(context.output_layouts(0, sum.inputs)[0].shape[0], 40);
+      }
+    });
+  }
+  constexpr int rounds = 30;
+  const auto replace = [&](const std::string& name) {
+    for (int round = 0; round < rounds; ++round) {
+      model.replace_with(version(folder / name, unloaded));
+      contexts[round % contexts.size()].cancel();
+      await([&, before = calls.load()] { return calls > before + 4; });
+    }
+  };
+  {
+    const std::jthread other(replace, "1");
+    replace("2");
+  }
+  callers.clear();
+  EXPECT_EQ(unloaded, 2 * rounds);
+}
+
 void keep_to_two_cores() {
   cpu_set_t cores;
   ASSERT_EQ(sched_getaffinity(0, sizeof cores, &cores), 0);
@@ -133,7 +173,8 @@ class Cancel : public testing::TestWithParam<int> {
   int64_t tasks() const { return gate[0]; }
   void open_gate() { gate[1] = 1; }
 
-  Context context{loaded(runtime::gate_program())};
+  Model model = loaded(runtime::gate_program());
+  Context context{model};
   std::array<std::atomic<int64_t>, 2> gate = {};
 };
 
@@ -185,6 +226,21 @@ TEST_P(Cancel, IsAnsweredOnceWheneverItComes) {
     }
     ASSERT_EQ(run(), WOOTZ_OK);
   }
+}
+
+TEST_P(Cancel, ReachesARunOnAReplacedModelWhichIsUnloadedAsThatEnds) {
+  const ScratchFolder folder;
+  runtime::save_package(runtime::gate_program(), folder / "gate");
+  std::atomic<int> unloaded = 0;
+  model.replace_with(version(folder / "gate", unloaded));
+  const auto replace = [&](std::thread&) {
+    model.replace(folder / "gate");
+    EXPECT_EQ(unloaded, 0);
+    context.cancel();
+  };
+  EXPECT_EQ(run_with(replace), WOOTZ_CANCELLED);
+  EXPECT_EQ(unloaded, 1);
+  EXPECT_EQ(run(), WOOTZ_OK);
 }
 
 TEST_P(Cancel, IsTheOnlyCallThatARunningContextAccepts) {

@@ -1,7 +1,6 @@
 #include "runtime/context.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "api/c/model.hpp"
 #include "api/c/status.hpp"
@@ -10,8 +9,16 @@ using namespace wootz;
 using namespace wootz::capi;
 
 struct wootz_context {  // NOLINT(readability-identifier-naming)
-  runtime::Context context;
-  std::atomic<bool> in_use = false;
+  explicit wootz_context(const wootz_model& model) : context(model.served), shapes(model.entries.size()) {
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      for (const wootz_port& port : std::span(model.entries[i].outputs, model.entries[i].output_count))
+        shapes[i].emplace_back(port.rank, -1);
+    }
+  }
+
+  ServedContext context;
+  // The latest of each entry point's outputs. The caller's layouts point here, so they outlive a replacement.
+  std::vector<std::vector<std::vector<int64_t>>> shapes;
   // The arguments of the current call, kept so that a warm one allocates nothing.
   std::vector<TensorView> inputs;
   std::vector<void*> outputs;
@@ -24,15 +31,13 @@ namespace {
 class ExclusiveContext {
  public:
   explicit ExclusiveContext(wootz_context* handle, const char* name = "context")
-      : handle_(*not_null(handle, name)) {
-    require_call(!handle_.in_use.exchange(true, std::memory_order_acquire),
-                 "the context is in use by another call; give each thread a context of its own");
-  }
+      : handle_(*not_null(handle, name)), context_(handle_.context.enter()) {}
   ExclusiveContext(const ExclusiveContext&) = delete;
   ExclusiveContext& operator=(const ExclusiveContext&) = delete;
-  ~ExclusiveContext() { handle_.in_use.store(false, std::memory_order_release); }
+  ~ExclusiveContext() { handle_.context.leave(); }
 
-  runtime::Context& context() const { return handle_.context; }
+  runtime::Context& context() const { return context_; }
+  void withdraw_cancel() const { handle_.context.withdraw_cancel(); }
 
   const runtime::Entry& entry(uint32_t index, const void* outputs, uint32_t output_count) const {
     const std::vector<runtime::Entry>& entries = context().model().program().entries;
@@ -83,6 +88,13 @@ class ExclusiveContext {
     return handle_.outputs;
   }
 
+  void keep_shapes(uint32_t entry) const {
+    const std::span<const std::vector<int64_t>> shapes = context_.last_output_shapes(entry);
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      for (size_t axis = 0; axis < shapes[i].size(); ++axis) handle_.shapes[entry][i][axis] = shapes[i][axis];
+    }
+  }
+
   void check_state_range(uint32_t index, uint64_t offset, const void* data, uint64_t bytes) const {
     const std::vector<runtime::State>& states = context().model().program().states;
     require_call(index < states.size(), "there is no state {}: the model has {}", index, states.size());
@@ -120,6 +132,7 @@ class ExclusiveContext {
   }
 
   wootz_context& handle_;
+  runtime::Context& context_;
 };
 
 void describe(const runtime::Entry& entry, std::span<const std::vector<int64_t>> shapes,
@@ -139,8 +152,15 @@ wootz_status run(wootz_context* context, uint32_t entry, const wootz_input* inpu
       call.check_output(signature.outputs[output], shape, outputs[output]);
       return outputs[output].data;
     };
-    call.context().execute(entry, views, call.addresses(signature, shapes, outputs),
-                           {output_device, stream, std::ref(allocate)});
+    const auto keep_shapes = [entry](const ExclusiveContext* ended) { ended->keep_shapes(entry); };
+    const std::unique_ptr<const ExclusiveContext, decltype(keep_shapes)> at_exit(&call, keep_shapes);
+    try {
+      call.context().execute(entry, views, call.addresses(signature, shapes, outputs),
+                             {output_device, stream, std::ref(allocate)});
+    } catch (const Failure& failure) {
+      if (failure.kind() == Failure::Kind::cancelled) call.withdraw_cancel();
+      throw;
+    }
   });
 }
 
@@ -149,7 +169,9 @@ wootz_status run(wootz_context* context, uint32_t entry, const wootz_input* inpu
 wootz_status wootz_context_create(const wootz_model* model, wootz_context** context) {
   return guarded(WOOTZ_BAD_CALL, [&] {
     *not_null(context, "context") = nullptr;
-    *context = new wootz_context{runtime::Context(not_null(model, "model")->model)};
+    auto created = std::make_unique<wootz_context>(*not_null(model, "model"));
+    const ExclusiveContext first_call(created.get());  // It allocates the state.
+    *context = created.release();
   });
 }
 
@@ -161,7 +183,9 @@ wootz_status wootz_context_output_layouts(wootz_context* context, uint32_t entry
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const ExclusiveContext call(context);
     const runtime::Entry& signature = call.entry(entry, layouts, output_count);
-    describe(signature, call.context().output_shapes(entry, call.views(inputs, input_count)), layouts);
+    call.context().output_shapes(entry, call.views(inputs, input_count));
+    call.keep_shapes(entry);
+    describe(signature, context->shapes[entry], layouts);
   });
 }
 
@@ -170,7 +194,7 @@ wootz_status wootz_context_last_output_layouts(wootz_context* context, uint32_t 
   return guarded(WOOTZ_BAD_CALL, [&] {
     const ExclusiveContext call(context);
     const runtime::Entry& signature = call.entry(entry, layouts, output_count);
-    describe(signature, call.context().last_output_shapes(entry), layouts);
+    describe(signature, context->shapes[entry], layouts);
   });
 }
 
@@ -190,7 +214,7 @@ void wootz_context_cancel(wootz_context* context) {
 }
 
 wootz_status wootz_context_withdraw_cancel(wootz_context* context) {
-  return guarded(WOOTZ_BAD_CALL, [&] { ExclusiveContext(context).context().withdraw_cancel(); });
+  return guarded(WOOTZ_BAD_CALL, [&] { ExclusiveContext(context).withdraw_cancel(); });
 }
 
 wootz_status wootz_context_read_state(wootz_context* context, uint32_t state, uint64_t offset, void* data,

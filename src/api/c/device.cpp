@@ -32,9 +32,9 @@ DeviceTexts::DeviceTexts(const runtime::Model& model, const std::string& further
   notice_ += (notice_.empty() || further_notice.empty() ? "" : "\n") + further_notice;
 }
 
-void DeviceTexts::give(const char** name, const char** notice) const {
-  if (name != nullptr) *name = name_.c_str();
-  if (notice != nullptr) *notice = notice_.c_str();
+void DeviceTexts::give(StringPool& pool, const char** name, const char** notice) const {
+  if (name != nullptr) *name = pool.intern(name_).c_str();
+  if (notice != nullptr) *notice = pool.intern(notice_).c_str();
 }
 
 }  // namespace wootz::capi

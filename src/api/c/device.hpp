@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/string_pool.hpp"
 #include "runtime/model.hpp"
 #include "wootz/wootz.h"
 
@@ -14,8 +15,8 @@ class DeviceTexts {
  public:
   explicit DeviceTexts(const runtime::Model& model, const std::string& further_notice = "");
 
-  // Either may be null.
-  void give(const char** name, const char** notice) const;
+  // Either may be null. The texts are the pool's, so they outlive a replacement.
+  void give(StringPool& pool, const char** name, const char** notice) const;
 
  private:
   std::string name_;

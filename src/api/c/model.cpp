@@ -1,9 +1,9 @@
 #include "api/c/model.hpp"
 
+#include "api/c/device.hpp"
 #include "api/c/status.hpp"
 #include "base/tensor_view.hpp"
-#include "runtime/context.hpp"
-#include "runtime/package/package.hpp"
+#include "runtime/replacement.hpp"
 
 using namespace wootz;
 using namespace wootz::capi;
@@ -56,11 +56,48 @@ uint32_t find(const std::vector<Item>& items, std::string_view name, std::string
        known.empty() ? "none" : known);
 }
 
+// With a fingerprint, the file holds only weights, for the kernels in `code`.
+std::shared_ptr<const ModelVersion> read_version(const char* path, runtime::Loading loading,
+                                                 const std::optional<std::string>& fingerprint = {},
+                                                 std::span<const runtime::LinkedCode> code = {}) {
+  auto [bytes, program] = runtime::load_package(ReadOnlyFile(not_null(path, "path")), loading);
+  const auto version = std::make_shared<ModelVersion>();
+  version->model = version->unplaced =
+      fingerprint ? std::make_shared<const runtime::Model>(std::move(program), *fingerprint, code)
+                  : std::make_shared<const runtime::Model>(std::move(program));
+  version->package = bytes;
+  version->loading = loading;
+  version->fingerprint = fingerprint;
+  return version;
+}
+
+std::shared_ptr<const ModelVersion> place_version(const ModelVersion& source,
+                                                  const runtime::DeviceRequest& request) {
+  const auto owner = std::make_shared<const PlacedModel>(source.unplaced, request);
+  const auto version = std::make_shared<ModelVersion>(source);
+  version->model = {owner, &owner->model};
+  version->device = request;
+  return version;
+}
+
+std::shared_ptr<const ModelVersion> read_replacement(const char* path, const ModelVersion& served) {
+  const runtime::LeaveWorkersToCalls alone;
+  // The caller's table of linked kernels was only borrowed, but the model has a copy.
+  std::vector<wootz::abi::Kernel> kernels(served.model->program().kernels.size());
+  for (uint32_t i = 0; i < kernels.size(); ++i) kernels[i] = served.model->kernel(i);
+  const runtime::LinkedCode code = {served.model->target().value_or(runtime::Target()), kernels};
+  const auto version = read_version(path, served.loading, served.fingerprint, {&code, 1});
+  return served.device ? place_version(*version, *served.device) : version;
+}
+
+std::shared_ptr<const ModelVersion> version_of(const wootz_model* model, const char* name = "model") {
+  return not_null(model, name)->served->current();
+}
+
 wootz_status load(const char* path, runtime::Loading loading, wootz_model** model) {
   return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
     *not_null(model, "model") = nullptr;
-    auto [bytes, program] = runtime::load_package(ReadOnlyFile(not_null(path, "path")), loading);
-    *model = new wootz_model(std::make_shared<const runtime::Model>(std::move(program)), bytes);
+    *model = new wootz_model(read_version(path, loading));
   });
 }
 
@@ -77,9 +114,7 @@ wootz_status load_linked(const char* path, runtime::Loading loading, const char*
       if (const std::optional<runtime::Target> target = runtime::find_target(not_null(name, "target")))
         code.push_back({*target, {static_cast<const wootz::abi::Kernel*>(table), count}});
     }
-    auto [bytes, program] = runtime::load_package(ReadOnlyFile(not_null(path, "path")), loading);
-    *model =
-        new wootz_model(std::make_shared<const runtime::Model>(std::move(program), fingerprint, code), bytes);
+    *model = new wootz_model(read_version(path, loading, fingerprint, code));
   });
 }
 
@@ -90,15 +125,17 @@ wootz_layout capi::layout_of(DType dtype, std::span<const int64_t> shape) {
           runtime::is_known(shape) ? dense_bytes({dtype, nullptr, shape}) : 0};
 }
 
-wootz_model::wootz_model(std::shared_ptr<const runtime::Model> loaded, Bytes file)
-    : model(std::move(loaded)), unplaced(model), package(std::move(file)), device(*model) {
-  for (const runtime::Entry& entry : model->program().entries) {
-    entries.push_back({entry.name.c_str(), static_cast<uint32_t>(entry.inputs.size()),
+wootz_model::wootz_model(const std::shared_ptr<const ModelVersion>& first)
+    : served(std::make_shared<ServedModel>(first)) {
+  const runtime::Program& program = first->model->program();
+  for (const runtime::Entry& entry : program.entries) {
+    entries.push_back({texts.intern(entry.name).c_str(), static_cast<uint32_t>(entry.inputs.size()),
                        static_cast<uint32_t>(entry.outputs.size()), describe(entry.inputs),
                        describe(entry.outputs)});
   }
-  for (const runtime::State& state : model->program().states) {
-    states.push_back({state.name.c_str(), layout_of(state.dtype, state.shape)});
+  for (const runtime::State& state : program.states) {
+    states.push_back(
+        {texts.intern(state.name).c_str(), layout_of(state.dtype, state_shapes_.emplace_back(state.shape))});
   }
 }
 
@@ -106,8 +143,9 @@ const wootz_port* wootz_model::describe(const std::vector<runtime::Port>& ports)
   std::vector<wootz_port>& described = ports_.emplace_back();
   for (const runtime::Port& port : ports) {
     std::vector<wootz_axis>& axes = axes_.emplace_back();
-    for (const runtime::Axis& axis : port.axes) axes.push_back({axis.min, axis.max, axis.text.c_str()});
-    described.push_back({port.name.c_str(), static_cast<wootz_dtype>(port.dtype),
+    for (const runtime::Axis& axis : port.axes)
+      axes.push_back({axis.min, axis.max, texts.intern(axis.text).c_str()});
+    described.push_back({texts.intern(port.name).c_str(), static_cast<wootz_dtype>(port.dtype),
                          static_cast<uint32_t>(axes.size()), axes.data(),
                          port.mutated ? uint64_t{WOOTZ_MUTABLE} : 0});
   }
@@ -132,8 +170,11 @@ wootz_status wootz_model_load_memory(const void* data, uint64_t bytes, void (*re
         "a package in memory must be aligned to {0} bytes; copy it to memory from aligned_alloc({0}, ...)",
         cache_line_bytes);
     const auto borrower = std::make_shared<BorrowingModel>();
-    const Bytes package(nullptr, data, bytes);
-    *model = new wootz_model({borrower, &borrower->model.emplace(runtime::read_package(package))}, package);
+    const auto version = std::make_shared<ModelVersion>();
+    version->package = Bytes(nullptr, data, bytes);
+    version->model =
+        version->unplaced = {borrower, &borrower->model.emplace(runtime::read_package(version->package))};
+    *model = new wootz_model(version);
     borrower->release = release;
     borrower->argument = argument;
   });
@@ -155,23 +196,37 @@ wootz_status wootz_model_to_device(const wootz_model* model, const wootz_device*
                                    wootz_model** placed) {
   return guarded(WOOTZ_DAMAGED_PACKAGE, [&] {
     *not_null(placed, "placed") = nullptr;
-    const runtime::Program& program = not_null(model, "model")->model->program();
+    const std::shared_ptr version = version_of(model);
+    const runtime::Program& program = version->model->program();
     require_call(program.kernels.empty() || !program.code.empty(),
                  "a model that was emitted as C++ stays on the CPU; load a package");
-    const auto owner = std::make_shared<const PlacedModel>(model->unplaced, request_of(device));
-    *placed = new wootz_model({owner, &owner->model}, model->package);
-    (*placed)->unplaced = model->unplaced;
+    *placed = new wootz_model(place_version(*version, request_of(device)));
   });
 }
 
+wootz_status wootz_model_replace(wootz_model* model, const char* path) {
+  std::shared_ptr<const ModelVersion> next;
+  const wootz_status status =
+      guarded(WOOTZ_DAMAGED_PACKAGE, [&] { next = read_replacement(path, *version_of(model)); });
+  return status != WOOTZ_OK ? status : guarded(WOOTZ_BAD_INPUT, [&] { model->served->replace(next); });
+}
+
+wootz_status wootz_model_replace_with(wootz_model* model, const wootz_model* replacement) {
+  return guarded(WOOTZ_BAD_INPUT,
+                 [&] { not_null(model, "model")->served->replace(version_of(replacement, "replacement")); });
+}
+
 wootz_status wootz_model_device(const wootz_model* model, const char** name, const char** notice) {
-  return guarded(WOOTZ_BAD_CALL, [&] { not_null(model, "model")->device.give(name, notice); });
+  return guarded(WOOTZ_BAD_CALL, [&] {
+    const DeviceTexts device(*version_of(model)->model);
+    device.give(model->texts, name, notice);
+  });
 }
 
 void wootz_model_release(wootz_model* model) { delete model; }
 
 wootz_status wootz_model_verify(const wootz_model* model) {
-  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] { runtime::verify_package(not_null(model, "model")->package); });
+  return guarded(WOOTZ_DAMAGED_PACKAGE, [&] { runtime::verify_package(version_of(model)->package); });
 }
 
 wootz_status wootz_model_entries(const wootz_model* model, const wootz_entry** entries, uint32_t* count) {

@@ -3,17 +3,17 @@
 #include <memory>
 #include <vector>
 
-#include "api/c/device.hpp"
+#include "api/c/served_model.hpp"
+#include "base/string_pool.hpp"
+#include "wootz/wootz.h"
 
-// A model, and its signatures as the structs of wootz.h, which point into it.
+// A model, and its signatures as the structs of wootz.h. Every version has the same, and they point into
+// none.
 struct wootz_model {  // NOLINT(readability-identifier-naming)
-  wootz_model(std::shared_ptr<const wootz::runtime::Model> loaded, wootz::Bytes file);
+  explicit wootz_model(const std::shared_ptr<const wootz::capi::ModelVersion>& first);
 
-  std::shared_ptr<const wootz::runtime::Model> model;
-  // As it was loaded. One made by wootz_model_to_device keeps this, and no other's memory on a GPU.
-  std::shared_ptr<const wootz::runtime::Model> unplaced;
-  wootz::Bytes package;
-  wootz::capi::DeviceTexts device;
+  std::shared_ptr<wootz::capi::ServedModel> served;
+  mutable wootz::StringPool texts;
   std::vector<wootz_entry> entries;
   std::vector<wootz_state> states;
 
@@ -22,6 +22,7 @@ struct wootz_model {  // NOLINT(readability-identifier-naming)
 
   std::vector<std::vector<wootz_port>> ports_;
   std::vector<std::vector<wootz_axis>> axes_;
+  std::vector<std::vector<int64_t>> state_shapes_;
 };
 
 namespace wootz::capi {

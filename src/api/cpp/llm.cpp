@@ -1,9 +1,10 @@
 #include "wootz/llm.hpp"
 
-#include "api/open/embedder.hpp"
-#include "api/open/language_model.hpp"
+#include "api/open/text_model.hpp"
 #include "api/open/tokenizer_file.hpp"
 #include "base/failure.hpp"
+#include "base/replaceable.hpp"
+#include "base/string_pool.hpp"
 #include "language/engine/reading.hpp"
 #include "language/tokenizer/text_pair.hpp"
 
@@ -14,13 +15,17 @@ struct __attribute__((visibility("hidden"))) Tokenizer::Body {
 };
 
 struct __attribute__((visibility("hidden"))) LLM::Body {
-  std::unique_ptr<language::Generator> generator;
-  std::string device;
-  std::string notice;
-  std::unique_ptr<language::Embedder> embedder = {};  // It takes the generator's place.
+  // One loaded model. A call holds it from its start to its end.
+  struct Version {
+    Version(const std::string& path, const LLMOptions& given);
 
-  language::Generator& generating() const { return language::require_generator(generator.get()); }
-  const language::Embedder& embedding() const { return language::require_embedder(embedder.get()); }
+    language::TextModel model;
+    std::string notice;
+    LLMOptions options;
+  };
+
+  Replaceable<const Version> version;
+  StringPool texts = {};
 };
 
 namespace {
@@ -112,64 +117,71 @@ std::string Tokenizer::apply_chat_template_json(std::string_view messages,
   return language::ChatTemplate(body_->tokenizer, options).render(language::parse_messages(messages)).text;
 }
 
-LLM::LLM(const std::string& path, const LLMOptions& options) {
-  const api::GeneratorOptions all = generator_options_of(options);
-  const api::ModelFile file = api::open_language_model(path, all.loading.loading());
-  if (api::is_embedder(file)) {
-    auto [embedder, loaded] = api::open_embedder(file, all, {});
-    body_ = std::make_unique<Body>(Body{nullptr, device_name(*loaded.model),
-                                        loaded.notice + split_notice(*loaded.model), std::move(embedder)});
-    return;
-  }
-  auto [generator, setup, loaded, notices] = api::open_generator(file, all, {});
-  std::string notice = loaded.notice + split_notice(*loaded.model);
-  for (const std::string& line : notices) notice += (notice.empty() ? "" : "\n") + line;
-  body_ = std::make_unique<Body>(Body{std::move(generator), device_name(*loaded.model), notice});
+LLM::Body::Version::Version(const std::string& path, const LLMOptions& given) : options(given) {
+  api::LoadedTextModel opened = api::open_text_model(path, generator_options_of(given), {});
+  model = std::move(opened.model);
+  notice = opened.loaded.notice + split_notice(*opened.loaded.model);
+  for (const std::string& line : opened.notices) notice += (notice.empty() ? "" : "\n") + line;
 }
+
+LLM::LLM(const std::string& path, const LLMOptions& options)
+    : body_(new Body{Replaceable(std::make_shared<const Body::Version>(path, options))}) {}
 
 LLM::LLM(LLM&& other) noexcept = default;
 LLM& LLM::operator=(LLM&& other) noexcept = default;
 LLM::~LLM() = default;
 
-int64_t LLM::context() const {
-  return static_cast<int64_t>(body_->embedder ? body_->embedder->context()
-                                              : body_->generator->engine().limits().context);
+void LLM::replace(const std::string& path) {
+  const LLMOptions options = body_->version.current()->options;
+  replace(path, options);
 }
 
-const std::string& LLM::device() const { return body_->device; }
-const std::string& LLM::notice() const { return body_->notice; }
+void LLM::replace(const std::string& path, const LLMOptions& options) {
+  const language::Role role(body_->version.current()->model);
+  body_->version.replace(std::make_shared<const Body::Version>(
+      role.load_replacement([&] { return Body::Version(path, options); })));
+}
+
+int64_t LLM::context() const { return static_cast<int64_t>(body_->version.current()->model.context()); }
+
+const std::string& LLM::device() const { return body_->texts.intern(body_->version.current()->model.device); }
+const std::string& LLM::notice() const { return body_->texts.intern(body_->version.current()->notice); }
 
 std::vector<float> LLM::logits(std::span<const int32_t> ids) {
-  language::Engine& engine = body_->generating().engine();
+  const std::shared_ptr version = body_->version.current();
+  language::Engine& engine = version->model.generating().engine();
   engine.check(ids);
   std::vector<float> rows(ids.size() * engine.limits().vocabulary);
   engine.predict(ids, rows);
   return rows;
 }
 
-int64_t LLM::dimensions() const {
-  return body_->embedder ? static_cast<int64_t>(body_->embedder->dimensions()) : 0;
-}
+int64_t LLM::dimensions() const { return static_cast<int64_t>(body_->version.current()->model.dimensions()); }
 
 std::vector<float> LLM::embed(const std::vector<std::string>& texts, const EmbedOptions& options) const {
+  const std::shared_ptr version = body_->version.current();
   const std::vector<language::TextOrTokens> inputs(texts.begin(), texts.end());
-  return floats_of(body_->embedding().embed(inputs, options));
+  return floats_of(version->model.embedding().embed(inputs, options));
 }
 
 std::vector<float> LLM::rerank(std::string_view query, const std::vector<std::string>& documents,
                                const EmbedOptions& options) const {
-  return floats_of(body_->embedding().rerank(query, documents, options));
+  const std::shared_ptr version = body_->version.current();
+  return floats_of(version->model.embedding().rerank(query, documents, options));
 }
 
 std::vector<Reply> LLM::generate(std::string_view prompt, const GenerateOptions& options,
                                  const OnPart& on_part, const std::stop_token& stop) {
-  language::Generation generation = body_->generating().generate(prompt, options);
+  const std::shared_ptr version = body_->version.current();
+  language::Generation generation = version->model.generating().generate(prompt, options);
   return collect({&generation, 1}, on_part, stop);
 }
 
 std::vector<Reply> LLM::chat(const std::vector<Message>& messages, const GenerateOptions& options,
                              const OnPart& on_part, const std::stop_token& stop) {
-  language::Generation generation = body_->generating().chat(language::make_messages(messages), options);
+  const std::shared_ptr version = body_->version.current();
+  language::Generation generation =
+      version->model.generating().chat(language::make_messages(messages), options);
   return collect({&generation, 1}, on_part, stop);
 }
 
@@ -180,36 +192,41 @@ std::vector<Reply> LLM::chat_json(std::string_view messages, const GenerateOptio
 
 std::vector<Reply> LLM::generate_many(const std::vector<std::string>& prompts, const GenerateOptions& options,
                                       const OnPart& on_part, const std::stop_token& stop) {
+  const std::shared_ptr version = body_->version.current();
   std::vector<language::Generation> generations;
   generations.reserve(prompts.size());
   for (const std::string& prompt : prompts)
-    generations.push_back(body_->generating().generate(prompt, options));
+    generations.push_back(version->model.generating().generate(prompt, options));
   return collect(generations, on_part, stop);
 }
 
 std::vector<Reply> LLM::chat_many_json(const std::vector<std::string>& conversations,
                                        const GenerateOptions& options, const OnPart& on_part,
                                        const std::stop_token& stop) {
+  const std::shared_ptr version = body_->version.current();
   std::vector<language::Generation> generations;
   generations.reserve(conversations.size());
   for (const std::string& messages : conversations)
-    generations.push_back(body_->generating().chat(language::parse_messages(messages), options));
+    generations.push_back(version->model.generating().chat(language::parse_messages(messages), options));
   return collect(generations, on_part, stop);
 }
 
 Ending LLM::generate(std::string_view prompt, const OnText& on_text, const GenerateOptions& options,
                      const std::stop_token& stop) {
-  return stream(body_->generating().generate(prompt, options), on_text, stop);
+  const std::shared_ptr version = body_->version.current();
+  return stream(version->model.generating().generate(prompt, options), on_text, stop);
 }
 
 Ending LLM::chat(const std::vector<Message>& messages, const OnText& on_text, const GenerateOptions& options,
                  const std::stop_token& stop) {
-  return stream(body_->generating().chat(language::make_messages(messages), options), on_text, stop);
+  const std::shared_ptr version = body_->version.current();
+  return stream(version->model.generating().chat(language::make_messages(messages), options), on_text, stop);
 }
 
 Ending LLM::chat_json(std::string_view messages, const OnText& on_text, const GenerateOptions& options,
                       const std::stop_token& stop) {
-  return stream(body_->generating().chat(language::parse_messages(messages), options), on_text, stop);
+  const std::shared_ptr version = body_->version.current();
+  return stream(version->model.generating().chat(language::parse_messages(messages), options), on_text, stop);
 }
 
 }  // namespace wootz

@@ -5,7 +5,8 @@
 #include <iostream>
 
 #include "api/open/hub_model.hpp"
-#include "language/engine/generator.hpp"
+#include "api/open/text_model.hpp"
+#include "base/failure.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/serve/service.hpp"
 
@@ -25,6 +26,20 @@ std::string chosen_api_key(const ServerArguments& server) {
   return key;
 }
 
+serve::NamedModel load_for_serving(const Arguments& arguments, const std::stop_token& stop) {
+  api::GeneratorOptions options = {arguments.loading, arguments.engine, arguments.draft};
+  options.engine.fills_cache = true;  // Clients take turns, and each comes back to its own conversation.
+  const ProgressLine progress;
+  api::LoadedTextModel opened =
+      api::open_text_model(arguments.model, options, [&](std::string_view activity) {
+        if (stop.stop_requested()) fail(Failure::Kind::cancelled, "the server is stopping");
+        progress(activity);
+      });
+  report_placement(opened.loaded, progress);
+  for (const std::string& notice : opened.notices) progress.note(notice);
+  return {std::move(opened.model), api::display_name(arguments.model)};
+}
+
 }  // namespace
 
 std::string serve(const Arguments& arguments) {
@@ -41,22 +56,17 @@ std::string serve(const Arguments& arguments) {
                     escaped(given.host)));
   }
 
-  Arguments for_many = arguments;
-  for_many.engine.fills_cache = true;  // Clients take turns, and each comes back to its own conversation.
-  const api::ModelFile file = open_language_file(arguments);
-  const auto embedder = api::is_embedder(file) ? open_embedder(file, arguments) : nullptr;
-  const auto generator = embedder ? nullptr : open_generator(file, for_many);
-  const std::string name = api::display_name(arguments.model);
   std::signal(SIGPIPE, SIG_IGN);  // A log that no one reads any more must not end the server.
+  const auto log = [](std::string_view line) { std::cerr << fmt::format("wootz: {}\n", line); };
   const serve::ServiceOptions options = {
-      .model_name = name,
+      .source = {[&](const std::stop_token& stop) { return load_for_serving(arguments, stop); }, log},
       .guard = std::move(guard),
       .on_listening =
-          [&] { std::cout << fmt::format("serving {} at {}\n", escaped(name), server.url()) << std::flush; },
-      .log_failure =
-          [](std::string_view message) { std::cerr << "wootz: a request failed: " << message << '\n'; }};
-  if (embedder) serve::serve(server, *embedder, options);
-  if (generator) serve::serve(server, *generator, options);
+          [&](std::string_view name) {
+            std::cout << fmt::format("serving {} at {}\n", escaped(name), server.url()) << std::flush;
+          },
+      .log_failure = [&](std::string_view message) { log(fmt::format("a request failed: {}", message)); }};
+  serve::serve(server, options);
   std::cout.clear();
   return "";
 }

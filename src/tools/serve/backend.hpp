@@ -2,9 +2,7 @@
 
 #include <atomic>
 
-#include "language/engine/generator.hpp"
-#include "tools/serve/metrics.hpp"
-#include "tools/serve/packer.hpp"
+#include "tools/serve/models.hpp"
 #include "tools/serve/refusal.hpp"
 #include "tools/serve/workers.hpp"
 
@@ -16,10 +14,6 @@ inline constexpr size_t large_bytes = size_t{1} << 20;
 
 // What the requests share.
 struct Backend {
-  // One of these two is null.
-  language::Generator* generator = nullptr;
-  Packer* packer = nullptr;
-  std::string model_name;
   // Is told, on the I/O thread, of a failure that is not the client's fault. It is given none of a request.
   std::function<void(std::string_view message)> log_failure;
   ServerMetrics metrics = {};
@@ -27,6 +21,8 @@ struct Backend {
   // They parse, tokenise and compile grammars. Several, so that a large request does not hold up small ones,
   // and few, since each may take a hundred megabytes.
   Workers workers{4};
+  // Last, so that it ends first: a packer hands requests to the workers, and waits for them to let go.
+  Models models;
 
   // On the I/O thread.
   void count_refusal(const Refusal& refusal);

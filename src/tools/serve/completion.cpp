@@ -11,7 +11,11 @@ namespace {
 // `is_done`. It counts as open until both have let go, so clients that leave at once cannot pile up work.
 struct Submission {
   Submission(Backend& backend, Endpoint endpoint, std::string body, Handler::Wake wake)
-      : backend(backend), endpoint(endpoint), body(std::move(body)), wake(std::move(wake)) {
+      : backend(backend),
+        running(backend.models.current()),
+        endpoint(endpoint),
+        body(std::move(body)),
+        wake(std::move(wake)) {
     ++backend.open_requests;
   }
   ~Submission() { --backend.open_requests; }
@@ -19,7 +23,7 @@ struct Submission {
   void prepare() {
     const bool is_large = body.size() > large_bytes;
     try {
-      submit(parse_request(endpoint, std::exchange(body, {}), backend.generator->tokenizer()));
+      submit(parse_request(endpoint, std::exchange(body, {}), running->model().tokenizer()));
     } catch (const std::exception&) {
       refusal = current_refusal(400);
     }
@@ -29,7 +33,7 @@ struct Submission {
   }
 
   void submit(CompletionRequest request) {
-    language::Generator& generator = *backend.generator;
+    language::Generator& generator = running->model().generating();
     if (endpoint != Endpoint::completions)
       generations.push_back(generator.chat(request.messages, request.options));
     for (Prompt& prompt : request.prompts) {
@@ -38,12 +42,13 @@ struct Submission {
                                 : generator.generate(std::move(prompt.tokens), request.options));
     }
     streams = request.stream;
-    writer = make_writer(request, backend.model_name);
+    writer = make_writer(request, running->name());
     // Only now, so that nothing runs for a request that has one bad prompt.
     for (language::Generation& generation : generations) generation.start(wake);
   }
 
   Backend& backend;
+  std::shared_ptr<RunningModel> running;  // The request keeps it through any reload.
   Endpoint endpoint;
   std::string body;
   Handler::Wake wake;

@@ -13,7 +13,11 @@ namespace {
 class EmbeddingWork : public std::enable_shared_from_this<EmbeddingWork> {
  public:
   EmbeddingWork(Backend& backend, bool reranks, std::string body, Handler::Wake wake)
-      : backend_(backend), reranks_(reranks), body_(std::move(body)), wake_(std::move(wake)) {
+      : backend_(backend),
+        running_(backend.models.current()),
+        reranks_(reranks),
+        body_(std::move(body)),
+        wake_(std::move(wake)) {
     ++backend_.open_requests;
   }
   ~EmbeddingWork() { --backend_.open_requests; }
@@ -39,7 +43,7 @@ class EmbeddingWork : public std::enable_shared_from_this<EmbeddingWork> {
   }
 
   void submit() {
-    const language::Embedder& embedder = backend_.packer->embedder();
+    const language::Embedder& embedder = running_->model().embedding();
     const language::InputMaker& inputs = embedder.inputs();
     const std::string body = std::exchange(body_, {});
     if (reranks_) {
@@ -53,16 +57,17 @@ class EmbeddingWork : public std::enable_shared_from_this<EmbeddingWork> {
       job_.inputs = inputs.of_texts(request_.texts, request_.options, limits::request_embedded_tokens);
     }
     job_.on_end = [this] { post(&EmbeddingWork::write, 500); };
-    backend_.packer->submit({shared_from_this(), &job_});
+    running_->packer().submit({shared_from_this(), &job_});
   }
 
   void write() {
     if (job_.error) std::rethrow_exception(job_.error);
-    const Array results =
-        reranks_ ? job_.results : backend_.packer->embedder().finish_vectors(job_.results, request_.options);
+    const Array results = reranks_
+                              ? job_.results
+                              : running_->model().embedding().finish_vectors(job_.results, request_.options);
     size_t tokens = 0;
     for (const language::EncoderInput& input : job_.inputs) tokens += input.tokens.size();
-    response_ = embedding_response(request_, results.elements<float>(), backend_.model_name, tokens).text();
+    response_ = embedding_response(request_, results.elements<float>(), running_->name(), tokens).text();
     end();
   }
 
@@ -73,6 +78,7 @@ class EmbeddingWork : public std::enable_shared_from_this<EmbeddingWork> {
   }
 
   Backend& backend_;
+  std::shared_ptr<RunningModel> running_;  // The request keeps it through any reload.
   bool reranks_;
   std::string body_;
   bool is_large_ = body_.size() > large_bytes;

@@ -5,7 +5,7 @@
 
 namespace wootz::serve {
 
-// Has a worker read the request and give it to the backend's packer, and responds with the vectors or scores.
+// Has a worker read the request and give it to the model's packer, and responds with the vectors or scores.
 std::unique_ptr<Responder> start_embedding(Backend& backend, bool reranks, std::string body,
                                            Handler::Wake wake);
 

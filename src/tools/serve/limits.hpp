@@ -30,6 +30,10 @@ inline constexpr size_t request_stop_bytes = 256;
 inline constexpr size_t request_embedded_texts = 2048;
 inline constexpr size_t request_embedded_tokens = 300'000;
 
+// The current model, and replaced ones that requests still use. A reload waits for room, so that slow clients
+// cannot fill the memory with old models.
+inline constexpr size_t loaded_models = 4;
+
 }  // namespace wootz::limits
 
 namespace wootz::serve {

@@ -25,7 +25,27 @@ std::string Histogram::text(std::string_view name, std::string_view help) const 
                             name, count_, sum_);
 }
 
-std::string ServerMetrics::text(const language::EngineMetrics& engine, size_t open_requests) const {
+void ModelMetrics::add_totals(const language::EngineMetrics& other) {
+  engine.steps += other.steps;
+  engine.computed_tokens += other.computed_tokens;
+  engine.prompt_tokens += other.prompt_tokens;
+  engine.cached_tokens += other.cached_tokens;
+  engine.completion_tokens += other.completion_tokens;
+  engine.drafted_tokens += other.drafted_tokens;
+  engine.accepted_tokens += other.accepted_tokens;
+  engine.pauses += other.pauses;
+}
+
+void ModelMetrics::add_loaded(const language::EngineMetrics& other) {
+  add_totals(other);
+  engine.running += other.running;
+  engine.waiting += other.waiting;
+  engine.cache.used += other.cache.used;
+  engine.cache.capacity += other.cache.capacity;
+}
+
+std::string ServerMetrics::text(const ModelMetrics& models, size_t open_requests) const {
+  const language::EngineMetrics& engine = models.engine;
   const std::tuple<std::string_view, size_t, std::string_view> numbers[] = {
       {"requests_open", open_requests, "Requests for replies that are running or queued."},
       {"requests_abandoned_total", abandoned, "Requests whose client went away."},
@@ -42,6 +62,11 @@ std::string ServerMetrics::text(const language::EngineMetrics& engine, size_t op
       {"completion_tokens_total", engine.completion_tokens, "Tokens generated."},
       {"drafted_tokens_total", engine.drafted_tokens, "Tokens guessed ahead."},
       {"accepted_tokens_total", engine.accepted_tokens, "Guesses that were right."},
+      {"models_loaded", models.loaded, "The current model, and replaced ones that are not yet unloaded."},
+      {"reloads_total", models.reloads, "Times that the model was replaced."},
+      {"reloads_failed_total", models.failed_reloads, "Reloads that failed, and left the old model."},
+      {"last_reload_failed", models.has_last_reload_failed,
+       "1 if the latest reload failed, and otherwise 0."},
   };
   std::string text;
   for (const auto& [name, value, help] : numbers) {

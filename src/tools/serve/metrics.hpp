@@ -20,6 +20,19 @@ class Histogram {
   double sum_ = 0;
 };
 
+// The server's models together, with those that have been replaced.
+struct ModelMetrics {
+  language::EngineMetrics engine;
+  size_t loaded = 0;
+  size_t reloads = 0;
+  size_t failed_reloads = 0;
+  bool has_last_reload_failed = false;
+
+  void add_totals(const language::EngineMetrics& other);
+  // The totals, and what it is doing now.
+  void add_loaded(const language::EngineMetrics& other);
+};
+
 // What the server has done since it started. Only its I/O thread uses this.
 struct ServerMetrics {
   std::map<int, size_t> responses;  // By status.
@@ -29,7 +42,7 @@ struct ServerMetrics {
   Histogram whole_request;
 
   // In Prometheus's text format.
-  std::string text(const language::EngineMetrics& engine, size_t open_requests) const;
+  std::string text(const ModelMetrics& models, size_t open_requests) const;
 };
 
 }  // namespace wootz::serve

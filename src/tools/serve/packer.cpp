@@ -13,8 +13,7 @@ void Packer::submit(const std::shared_ptr<Job>& job) {
 }
 
 language::EngineMetrics Packer::metrics() const {
-  const std::scoped_lock lock(mutex_);
-  return metrics_;
+  return {.steps = packs_, .computed_tokens = tokens_, .prompt_tokens = tokens_};
 }
 
 void Packer::work(const std::stop_token& stop) {
@@ -39,9 +38,8 @@ std::vector<Packer::Piece> Packer::take_pack() {
     pieces.push_back({job, job->taken++});
     if (job->taken < job->inputs.size()) jobs_.push_back(job);
   }
-  metrics_.steps += tokens > 0 ? 1 : 0;
-  metrics_.computed_tokens += tokens;
-  metrics_.prompt_tokens += tokens;
+  packs_ += tokens > 0 ? 1 : 0;
+  tokens_ += tokens;
   return pieces;
 }
 

@@ -28,6 +28,7 @@ class Packer {
   const language::Embedder& embedder() const { return embedder_; }
   // A job that its owner lets go of is dropped before the next pack.
   void submit(const std::shared_ptr<Job>& job);
+  // It takes no lock, since a job may be destroyed under the packer's, and then takes others.
   language::EngineMetrics metrics() const;
   // Waits for its thread. No job ends after this.
   void stop() { thread_ = {}; }
@@ -43,10 +44,11 @@ class Packer {
   void run(const std::vector<Piece>& pieces, const std::stop_token& stop) const;
 
   const language::Embedder& embedder_;
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable_any has_job_;
   std::deque<std::weak_ptr<Job>> jobs_;  // Those with inputs left to pack.
-  language::EngineMetrics metrics_;
+  std::atomic<size_t> packs_ = 0;
+  std::atomic<size_t> tokens_ = 0;
   std::jthread thread_;  // Last, so that it ends first.
 };
 

@@ -1,9 +1,8 @@
 #include "tools/serve/service.hpp"
 
-#include <ctime>
-
 #include "tools/serve/completion.hpp"
 #include "tools/serve/embedding.hpp"
+#include "tools/serve/reload.hpp"
 
 namespace wootz::serve {
 namespace {
@@ -23,9 +22,10 @@ std::optional<Endpoint> endpoint_at(std::string_view path) {
 
 constexpr std::string_view embeddings_path = "/v1/embeddings";
 constexpr std::string_view rerank_path = "/v1/rerank";
+constexpr std::string_view reload_path = "/reload";
 
 bool takes_post(std::string_view path) {
-  return endpoint_at(path) || path == embeddings_path || path == rerank_path;
+  return endpoint_at(path) || path == embeddings_path || path == rerank_path || path == reload_path;
 }
 
 class Ready : public Responder {
@@ -39,17 +39,10 @@ class Ready : public Responder {
 
 class Service : public Handler {
  public:
-  // It takes one of the two models.
-  Service(language::Generator* generator, const language::Embedder* embedder, const ServiceOptions& options,
-          size_t most_requests)
-      : packer_(embedder != nullptr ? std::make_unique<Packer>(*embedder) : nullptr),
-        backend_{generator, packer_.get(), options.model_name, options.log_failure},
+  Service(const ServiceOptions& options, size_t most_requests)
+      : backend_{.log_failure = options.log_failure, .models = Models(options.source)},
         guard_(options.guard),
         most_requests_(most_requests) {}
-  // The packer and the workers hand requests to each other, so neither may be gone while the other runs.
-  ~Service() override {
-    if (packer_) packer_->stop();
-  }
 
   void screen(const HttpRequest& head) override {
     guard_.check_site(head);
@@ -60,10 +53,11 @@ class Service : public Handler {
   std::unique_ptr<Responder> respond(HttpRequest request, Wake wake) override {
     if (!takes_post(request.path) || request.method != "POST")
       return std::make_unique<Ready>(answer_at_once(request));
+    if (request.path == reload_path) return start_reload(backend_.models, request.body, std::move(wake));
     const std::optional<Endpoint> endpoint = endpoint_at(request.path);
     try {
-      if (endpoint && packer_) language::refuse_to_generate();
-      if (!endpoint && !packer_) language::refuse_to_embed();
+      if (endpoint && !generates_) language::refuse_to_generate();
+      if (!endpoint && generates_) language::refuse_to_embed();
     } catch (const Error& error) {
       throw Refusal(400, error.what(), "model", "unsupported_value");
     }
@@ -79,6 +73,10 @@ class Service : public Handler {
     // A browser never sends the key of its own accord, so a page that has it was given it.
     if (!guard_.api_key.empty()) response.headers += "Access-Control-Allow-Origin: *\r\n";
   }
+
+  void on_hangup() override { backend_.models.reload(); }
+
+  std::string model_name() const { return backend_.models.current()->name(); }
 
  private:
   HttpResponse answer_at_once(const HttpRequest& request) const {
@@ -108,10 +106,8 @@ class Service : public Handler {
     }
     if (path == "/health") return HttpResponse{.body = R"({"status":"ok"})"};
     if (path == "/metrics") {
-      const language::EngineMetrics engine =
-          packer_ ? packer_->metrics() : backend_.generator->engine().metrics();
       return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                          .body = backend_.metrics.text(engine, backend_.open_requests)};
+                          .body = backend_.metrics.text(backend_.models.metrics(), backend_.open_requests)};
     }
     if (path == "/v1/models")
       return HttpResponse{.body = Json::object({{"object", "list"}, {"data", Json::list({model()})}}).text()};
@@ -121,34 +117,25 @@ class Service : public Handler {
   }
 
   Json model() const {
-    const size_t context =
-        packer_ ? packer_->embedder().context() : backend_.generator->engine().limits().context;
-    return Json::object({{"id", backend_.model_name},
+    const std::shared_ptr running = backend_.models.current();
+    return Json::object({{"id", running->name()},
                          {"object", "model"},
-                         {"created", started_},
+                         {"created", running->loaded_at()},
                          {"owned_by", "wootz"},
-                         {"max_model_len", context}});
+                         {"max_model_len", running->model().context()}});
   }
 
-  std::unique_ptr<Packer> packer_;
   Backend backend_;
   Guard guard_;
   size_t most_requests_;
-  int64_t started_ = std::time(nullptr);
+  bool generates_ = backend_.models.current()->model().generator != nullptr;  // No reload changes it.
 };
 
 }  // namespace
 
-void serve(HttpServer& server, language::Generator& generator, const ServiceOptions& options) {
-  generator.tokenizer();  // So that a model without one fails now, and the first request is not slow.
-  const std::jthread engine([&](const std::stop_token& stop) { generator.engine().serve(stop); });
-  Service service(&generator, nullptr, options, server.capacity().requests);
-  server.run(service, options.on_listening);
-}
-
-void serve(HttpServer& server, const language::Embedder& embedder, const ServiceOptions& options) {
-  Service service(nullptr, &embedder, options, server.capacity().requests);
-  server.run(service, options.on_listening);
+void serve(HttpServer& server, const ServiceOptions& options) {
+  Service service(options, server.capacity().requests);
+  server.run(service, [&] { options.on_listening(service.model_name()); });
 }
 
 }  // namespace wootz::serve

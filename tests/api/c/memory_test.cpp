@@ -74,7 +74,8 @@ Model with_zero_state(int64_t bytes) {
 
 TEST(Memory, AWarmCallAllocatesNothing) {
   ASSERT_EQ(wootz_set_threads(2), WOOTZ_OK);
-  Context context(loaded(sample_program()));
+  Model model = loaded(sample_program());
+  Context context(model);
   const auto allocations_of_call = [&](int64_t rows) {
     Sum sum(rows, 1);
     const int64_t transposed[] = {1, rows};
@@ -85,8 +86,11 @@ TEST(Memory, AWarmCallAllocatesNothing) {
     EXPECT_EQ(sum.run(context.handle()), WOOTZ_OK);
     return allocations - before;
   };
-  EXPECT_GT(allocations_of_call(100), 0);
-  for (const int64_t rows : {100, 1, 40, 100}) EXPECT_EQ(allocations_of_call(rows), 0) << rows;
+  for (const int next_mark : {2, 1}) {
+    EXPECT_GT(allocations_of_call(100), 0);
+    for (const int64_t rows : {100, 1, 40, 100}) EXPECT_EQ(allocations_of_call(rows), 0) << rows;
+    model.replace_with(loaded(sample_program(next_mark)));
+  }
 }
 
 TEST(Memory, AnyAllocationMayFail) {
@@ -117,6 +121,31 @@ TEST(Memory, AnyAllocationMayFail) {
     }
     wootz_context_release(context);
     wootz_model_release(model);
+  }
+  EXPECT_GT(refusals, 50);
+}
+
+TEST(Memory, AnyAllocationOfAReplacementMayFail) {
+  const ScratchFolder folder;
+  const std::string path = folder / "next.wootz";
+  runtime::save_package(sample_program(2), path);
+  const Model first = loaded(sample_program(1));
+  Model model = first.to_device({"cpu"});
+  Context context(model);
+  int refusals = 0;
+  for (int64_t nth = 0, made = 1; nth <= made; ++nth) {
+    model.replace_with(first);
+    const Sum sum(1, 1);
+    const int64_t before = allocations;
+    failing_allocation = before + nth;
+    const wootz_status status = wootz_model_replace(const_cast<wootz_model*>(model.handle()), path.c_str());
+    sum.run(context.handle());
+    failing_allocation = -1;
+    made = allocations - before;
+
+    refusals += status == WOOTZ_OUT_OF_MEMORY ? 1 : 0;
+    ASSERT_EQ(sum.run(context.handle()), WOOTZ_OK) << nth;
+    ASSERT_THAT(sum.result, Each(status == WOOTZ_OK ? 8 : 4)) << nth;
   }
   EXPECT_GT(refusals, 50);
 }

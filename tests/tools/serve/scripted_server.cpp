@@ -70,19 +70,23 @@ class ObservedDecoder : public ScriptedDecoder {
 int main(int argc, char** argv) try {
   if (argc < 6) return 2;
   const wootz::gguf::Metadata metadata(wootz::read_file(argv[1]));
-  auto decoder = std::make_unique<ObservedDecoder>(Tokenizer(metadata), argv[1] + std::string(".prompt"),
-                                                   milliseconds(std::stoi(argv[5])));
-  Generator generator({metadata}, std::move(decoder), {.max_sequences = 2, .speculate = false});
+  const auto load = [&](const std::stop_token&) -> wootz::serve::NamedModel {
+    auto decoder = std::make_unique<ObservedDecoder>(Tokenizer(metadata), argv[1] + std::string(".prompt"),
+                                                     milliseconds(std::stoi(argv[5])));
+    const EngineOptions options = {.max_sequences = 2, .speculate = false};
+    return {{std::make_unique<Generator>(TokenizerSource{metadata}, std::move(decoder), options)},
+            "scripted"};
+  };
+  const auto log = [](std::string_view message) { std::cerr << message << '\n'; };
   wootz::serve::HttpServer server("127.0.0.1", 0,
                                   {.requests = std::stoul(argv[3]),
                                    .connections = std::stoul(argv[4]),
                                    .timeout = milliseconds(std::stoi(argv[2]))});
-  wootz::serve::serve(server, generator,
-                      {.model_name = "scripted",
-                       .guard = {.api_key = argc > 6 ? argv[6] : ""},
-                       .on_listening = [&] { std::cout << server.url() << '\n'
-                                                       << std::flush; },
-                       .log_failure = [](std::string_view message) { std::cerr << message << '\n'; }});
+  const auto greet = [&](std::string_view) { std::cout << server.url() << '\n' << std::flush; };
+  wootz::serve::serve(server, {.source = {load, log},
+                               .guard = {.api_key = argc > 6 ? argv[6] : ""},
+                               .on_listening = greet,
+                               .log_failure = log});
 } catch (const std::exception& error) {
   std::cerr << error.what();
   return 1;

@@ -8,15 +8,16 @@
 #include "api/c/llm/options.hpp"
 #include "api/c/llm/reply.hpp"
 #include "api/c/status.hpp"
-#include "language/embedding/embedder.hpp"
+#include "base/replaceable.hpp"
 #include "language/engine/attachments.hpp"
 #include "language/engine/generator_setup.hpp"
 #include "language/engine/model_decoder.hpp"
 #include "language/engine/reading.hpp"
 #include "language/engine/workload.hpp"
+#include "language/model/text_model.hpp"
 #include "language/sampling/sampling_defaults.hpp"
 #include "runtime/cpu/thread_count.hpp"
-#include "runtime/model.hpp"
+#include "runtime/device_text.hpp"
 #include "runtime/package/package.hpp"
 
 using namespace wootz;
@@ -46,15 +47,28 @@ class Cancellation {
   std::atomic<uint64_t> state_ = 0;  // The round, over the bit `pending`.
 };
 
+// A wootz_llm_load_options that has been checked, and borrows nothing.
+struct LoadOptions {
+  runtime::Loading loading;
+  runtime::DeviceRequest device;
+  std::optional<std::string> draft;
+  language::GeneratorSetup setup;  // Without its models.
+};
+
+// One loaded package.
+struct Version {
+  language::TextModel model;
+  DeviceTexts device;
+  LoadOptions options;
+  language::SamplingDefaults sampling =
+      language::SamplingDefaults(model.generator ? model.generator->metadata() : gguf::Metadata());
+};
+
 }  // namespace
 
 struct wootz_llm {  // NOLINT(readability-identifier-naming)
-  std::unique_ptr<Generator> generator;
-  DeviceTexts device;
-  std::unique_ptr<language::Embedder> embedder = {};  // It takes the generator's place.
-  language::SamplingDefaults sampling =
-      language::SamplingDefaults(generator ? generator->metadata() : gguf::Metadata());
-  std::string sampling_notice = sampling.notice();
+  Replaceable<const Version> version;
+  mutable StringPool texts = {};
   Cancellation cancellation = {};
 };
 
@@ -72,16 +86,9 @@ static_assert(same(WOOTZ_LLM_END_TOKEN, Ending::end_token) &&
 
 constexpr wootz_device cpu = {.name = "cpu"};
 
-Generator& generator_of(wootz_llm* llm) {
-  return language::require_generator(not_null(llm, "llm")->generator.get());
-}
-
-const language::Embedder& embedder_of(wootz_llm* llm) {
-  return language::require_embedder(not_null(llm, "llm")->embedder.get());
-}
-
-const language::Tokenizer& tokenizer_of(wootz_llm* llm) {
-  return not_null(llm, "llm")->embedder ? llm->embedder->inputs().tokenizer() : llm->generator->tokenizer();
+// A call holds it from its start to its end.
+std::shared_ptr<const Version> version_of(const wootz_llm* llm) {
+  return not_null(llm, "llm")->version.current();
 }
 
 template <class Text>
@@ -106,7 +113,8 @@ wootz_status stream(wootz_llm* llm, wootz_llm_callback callback, void* argument,
     const auto pass = [&](const std::string& text) {
       go_on_unless(callback(argument, text.c_str(), text.size()));
     };
-    const Ending found = read_text(submit(generator_of(llm)), pass, poll);
+    const std::shared_ptr version = version_of(llm);
+    const Ending found = read_text(submit(version->model.generating()), pass, poll);
     if (ending != nullptr) *ending = static_cast<wootz_llm_ending>(found);
   });
 }
@@ -138,38 +146,53 @@ runtime::Program read_language_model(const char* path, runtime::Loading loading)
   return runtime::load_package(file, loading).program;
 }
 
+LoadOptions checked(const wootz_llm_load_options& given) {
+  require_flags(given.flags, WOOTZ_LLM_MAP | WOOTZ_LLM_NO_SPECULATION);
+  LoadOptions options = {
+      .loading = (given.flags & WOOTZ_LLM_MAP) != 0 ? runtime::Loading::map : runtime::Loading::copy,
+      .device = request_of(given.device),
+      .setup = {.context = given.context, .cache_tokens = given.cache_tokens}};
+  if (given.draft != nullptr) options.draft = given.draft;
+  options.device.shares_budget = options.draft.has_value();
+  options.setup.engine.speculate = (given.flags & WOOTZ_LLM_NO_SPECULATION) == 0;
+  if (given.max_sequences != 0) options.setup.engine.max_sequences = given.max_sequences;
+  return options;
+}
+
+wootz_llm_load_options with_device(wootz_llm_load_options options) {
+  if (options.device == nullptr) options.device = &cpu;
+  return options;
+}
+
+Version read_version(const char* path, const LoadOptions& options) {
+  language::GeneratorSetup setup = options.setup;
+  const auto place = [&](runtime::Program program, runtime::DeviceRequest request) {
+    request.workload = language::workload_of(program, setup.context, setup.cache_tokens);
+    return std::make_shared<runtime::Model>(std::move(program), request);
+  };
+
+  setup.model = place(read_language_model(not_null(path, "path"), options.loading), options.device);
+  language::TextModel model = {.device = device_name(*setup.model)};
+  if (language::is_embedder(setup.model->program())) {
+    if (options.draft || setup.cache_tokens != 0) language::refuse_options_of_generation();
+    model.embedder = std::make_unique<language::Embedder>(setup.model, setup.context);
+    return {std::move(model), DeviceTexts(*setup.model), options};
+  }
+  language::require_cache_tokens(setup.model->program(), setup.cache_tokens);
+  if (options.draft) {
+    runtime::Program program = read_language_model(options.draft->c_str(), options.loading);
+    language::require_same_tokens(language::tokenizer_source_of(setup.model->program()),
+                                  language::tokenizer_source_of(program));
+    setup.draft = place(std::move(program), language::request_for_draft(*setup.model));
+  }
+  model.generator = language::make_generator(setup);
+  return {std::move(model), DeviceTexts(*setup.model, language::draft_notice(setup)), options};
+}
+
 wootz_status load(const char* path, const wootz_llm_load_options& options, wootz_llm** llm) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
     *not_null(llm, "llm") = nullptr;
-    require_flags(options.flags, WOOTZ_LLM_MAP | WOOTZ_LLM_NO_SPECULATION);
-    const auto loading =
-        (options.flags & WOOTZ_LLM_MAP) != 0 ? runtime::Loading::map : runtime::Loading::copy;
-    language::GeneratorSetup setup = {.context = options.context, .cache_tokens = options.cache_tokens};
-    setup.engine.speculate = (options.flags & WOOTZ_LLM_NO_SPECULATION) == 0;
-    if (options.max_sequences != 0) setup.engine.max_sequences = options.max_sequences;
-    runtime::DeviceRequest device = request_of(options.device);
-    device.shares_budget = options.draft != nullptr;
-    const auto place = [&](runtime::Program program, runtime::DeviceRequest request) {
-      request.workload = language::workload_of(program, options.context, options.cache_tokens);
-      return std::make_shared<runtime::Model>(std::move(program), request);
-    };
-
-    setup.model = place(read_language_model(not_null(path, "path"), loading), device);
-    if (language::is_embedder(setup.model->program())) {
-      if (options.draft != nullptr || options.cache_tokens != 0) language::refuse_options_of_generation();
-      *llm = new wootz_llm{nullptr, DeviceTexts(*setup.model),
-                           std::make_unique<language::Embedder>(setup.model, options.context)};
-      return;
-    }
-    language::require_cache_tokens(setup.model->program(), options.cache_tokens);
-    if (options.draft != nullptr) {
-      runtime::Program program = read_language_model(options.draft, loading);
-      language::require_same_tokens(language::tokenizer_source_of(setup.model->program()),
-                                    language::tokenizer_source_of(program));
-      setup.draft = place(std::move(program), language::request_for_draft(*setup.model));
-    }
-    *llm = new wootz_llm{language::make_generator(setup),
-                         DeviceTexts(*setup.model, language::draft_notice(setup))};
+    *llm = new wootz_llm{Replaceable(std::make_shared<const Version>(read_version(path, checked(options))))};
   });
 }
 
@@ -195,13 +218,23 @@ wootz_status wootz_llm_load_on_device(const char* path, const wootz_device* devi
 }
 
 wootz_status wootz_llm_load_with(const char* path, const wootz_llm_load_options* options, wootz_llm** llm) {
-  wootz_llm_load_options all = options != nullptr ? *options : wootz_llm_load_options{};
-  if (all.device == nullptr) all.device = &cpu;
-  return load(path, all, llm);
+  return load(path, with_device(options != nullptr ? *options : wootz_llm_load_options{}), llm);
+}
+
+wootz_status wootz_llm_replace(wootz_llm* llm, const char* path, const wootz_llm_load_options* options) {
+  return guarded(WOOTZ_BAD_INPUT, [&] {
+    const language::Role role(version_of(llm)->model);
+    const LoadOptions chosen = options != nullptr ? checked(with_device(*options)) : version_of(llm)->options;
+    llm->version.replace(
+        std::make_shared<const Version>(role.load_replacement([&] { return read_version(path, chosen); })));
+  });
 }
 
 wootz_status wootz_llm_device(const wootz_llm* llm, const char** name, const char** notice) {
-  return guarded(WOOTZ_BAD_CALL, [&] { not_null(llm, "llm")->device.give(name, notice); });
+  return guarded(WOOTZ_BAD_CALL, [&] {
+    const std::shared_ptr version = version_of(llm);
+    version->device.give(llm->texts, name, notice);
+  });
 }
 
 void wootz_llm_release(wootz_llm* llm) { delete llm; }
@@ -209,7 +242,8 @@ void wootz_llm_release(wootz_llm* llm) { delete llm; }
 wootz_status wootz_llm_tokenize(wootz_llm* llm, const char* text, uint64_t flags, int32_t* tokens,
                                 uint64_t capacity, uint64_t* count) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const language::Tokenizer& tokenizer = tokenizer_of(llm);
+    const std::shared_ptr version = version_of(llm);
+    const language::Tokenizer& tokenizer = version->model.tokenizer();
     require_flags(flags, WOOTZ_LLM_ADD_SPECIAL | WOOTZ_LLM_PARSE_SPECIAL);
     if (capacity > 0) not_null(tokens, "tokens");
     const std::vector<language::Token> all = tokenizer.encode(
@@ -230,8 +264,9 @@ wootz_llm_options wootz_llm_default_options() {
 
 wootz_status wootz_llm_model_options(const wootz_llm* llm, wootz_llm_options* options, const char** notice) {
   return guarded(WOOTZ_BAD_CALL, [&] {
-    const language::Sampling sampling = not_null(llm, "llm")->sampling.with({.seed = 0});
-    if (notice != nullptr) *notice = llm->sampling_notice.c_str();
+    const std::shared_ptr version = version_of(llm);
+    const language::Sampling sampling = version->sampling.with({.seed = 0});
+    if (notice != nullptr) *notice = llm->texts.intern(version->sampling.notice()).c_str();
     if (options == nullptr) return;
     *options = {.max_tokens = INT64_MAX,
                 .temperature = sampling.temperature,
@@ -274,7 +309,9 @@ wootz_status wootz_llm_complete(wootz_llm* llm, const wootz_llm_request* request
   return guarded(WOOTZ_BAD_INPUT, [&] {
     const language::Poll poll = not_null(llm, "llm")->cancellation.poll();
     not_null(callback, "callback");
-    std::vector<language::Generation> generations = submit(generator_of(llm), *not_null(request, "request"));
+    const std::shared_ptr version = version_of(llm);
+    std::vector<language::Generation> generations =
+        submit(version->model.generating(), *not_null(request, "request"));
     std::map<int64_t, Reply> unfinished;
     const auto take = [&](const Reply& part) {
       if ((request->flags & WOOTZ_LLM_STREAM) != 0) return go_on_unless(pass_reply(part, callback, argument));
@@ -288,7 +325,8 @@ wootz_status wootz_llm_complete(wootz_llm* llm, const wootz_llm_request* request
 wootz_status wootz_llm_apply_chat_template(wootz_llm* llm, const wootz_llm_conversation* conversation,
                                            char* text, uint64_t capacity, uint64_t* bytes) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    Generator& generator = generator_of(llm);
+    const std::shared_ptr version = version_of(llm);
+    Generator& generator = version->model.generating();
     const language::ChatTemplate chat(generator.tokenizer(),
                                       template_options_of(*not_null(conversation, "conversation")));
     const std::string all = chat.render(messages_of(*conversation)).text;
@@ -298,15 +336,15 @@ wootz_status wootz_llm_apply_chat_template(wootz_llm* llm, const wootz_llm_conve
 }
 
 wootz_status wootz_llm_dimensions(const wootz_llm* llm, uint64_t* dimensions) {
-  return guarded(WOOTZ_BAD_CALL, [&] {
-    *not_null(dimensions, "dimensions") = not_null(llm, "llm")->embedder ? llm->embedder->dimensions() : 0;
-  });
+  return guarded(WOOTZ_BAD_CALL,
+                 [&] { *not_null(dimensions, "dimensions") = version_of(llm)->model.dimensions(); });
 }
 
 wootz_status wootz_llm_embed(wootz_llm* llm, const char* const* texts, uint64_t count,
                              const wootz_llm_embed_options* options, float* vectors, uint64_t capacity) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const language::Embedder& embedder = embedder_of(llm);
+    const std::shared_ptr version = version_of(llm);
+    const language::Embedder& embedder = version->model.embedding();
     const language::Poll poll = llm->cancellation.poll();
     const EmbedOptions chosen = options_of(options);
     const size_t dimensions = embedder.check_embedding(chosen);
@@ -322,7 +360,8 @@ wootz_status wootz_llm_embed(wootz_llm* llm, const char* const* texts, uint64_t 
 wootz_status wootz_llm_rerank(wootz_llm* llm, const char* query, const char* const* documents, uint64_t count,
                               const wootz_llm_embed_options* options, float* scores) {
   return guarded(WOOTZ_BAD_INPUT, [&] {
-    const language::Embedder& embedder = embedder_of(llm);
+    const std::shared_ptr version = version_of(llm);
+    const language::Embedder& embedder = version->model.embedding();
     const language::Poll poll = llm->cancellation.poll();
     if (count > 0) not_null(scores, "scores");
     const Array results =

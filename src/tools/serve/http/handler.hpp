@@ -27,6 +27,8 @@ class Handler {
   virtual std::unique_ptr<Responder> respond(HttpRequest request, Wake wake) = 0;
   // Is given the start of every response, refusals too, and may add headers.
   virtual void on_response(HttpResponse& response) = 0;
+  // Is told of SIGHUP.
+  virtual void on_hangup() = 0;
 };
 
 }  // namespace wootz::serve

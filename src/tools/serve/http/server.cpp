@@ -275,8 +275,12 @@ void HttpServer::Listener::turn_away(const std::shared_ptr<Connection>& connecti
 }
 
 void HttpServer::Listener::await_signal() {
-  signals.async_wait([this](const error_code& error, int) {
+  signals.async_wait([this](const error_code& error, int signal) {
     if (error) return;
+    if (signal == SIGHUP) {
+      if (!is_stopping) handler->on_hangup();
+      return await_signal();
+    }
     if (std::exchange(is_stopping, true)) return for_each_connection(&Connection::close);
     acceptor.close();
     for_each_connection(&Connection::close_when_idle);
@@ -292,6 +296,7 @@ void HttpServer::Listener::for_each_connection(void (Connection::*action)()) {
 HttpServer::HttpServer(const std::string& host, uint16_t port, const Capacity& capacity)
     : listener_(std::make_unique<Listener>()) {
   listener_->capacity = capacity;
+  listener_->signals.add(SIGHUP);  // Now, or one that came while the model loads would end the process.
   // Each connection takes a descriptor, and the usual soft limit is 1024.
   if (rlimit descriptors{}; getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
     descriptors.rlim_cur = descriptors.rlim_max;

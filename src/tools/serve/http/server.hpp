@@ -18,7 +18,8 @@ class HttpServer {
   const Capacity& capacity() const;
 
   // Calls `on_listening`, and serves on this thread. After SIGTERM or SIGINT it finishes the requests that
-  // have begun, and returns. A second signal abandons them.
+  // have begun, and returns. A second signal abandons them. SIGHUP goes to the handler, even if it came
+  // earlier.
   void run(Handler& handler, const std::function<void()>& on_listening);
 
  private:
