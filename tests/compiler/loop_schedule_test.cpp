@@ -81,6 +81,15 @@ Loops overlapping_scatter(int64_t windows) {
   });
 }
 
+TEST(LoopAnalysis, NeedsNoMaskedCopyOfTheBodyIfTheLanesAxisIsWholeVectors) {
+  EXPECT_TRUE(map_of({6, 8}).on_cpu().has_only_whole_vectors);
+  EXPECT_TRUE(map_of({n, 48}).on_cpu().has_only_whole_vectors);
+  EXPECT_TRUE(softmax_of({n, 768}).on_cpu().has_only_whole_vectors);
+  EXPECT_FALSE(map_of({1000}).on_cpu().has_only_whole_vectors);
+  EXPECT_FALSE(map_of({n, 8}).on_cpu().has_only_whole_vectors);
+  EXPECT_FALSE(softmax_of({16, 200}).on_cpu().has_only_whole_vectors);
+}
+
 TEST(LoopAnalysis, ASoftmaxSweepsForItsMaximumItsSumAndItsResult) {
   const Loops loops = softmax_of({64, 512});
   const codegen::LoopAnalysis analysis = codegen::analyze_loops(loops.graph, loops.kernel);

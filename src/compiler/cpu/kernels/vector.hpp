@@ -18,13 +18,9 @@ struct Vec {
   WOOTZ_INLINE T operator[](int lane) const { return static_cast<T>(raw[lane]); }
 };
 
-// How many lanes take part in a load or a store. The other lanes touch no memory, and load zero.
+// How many lanes take part in a load or a store: All, or Some.
 struct All {
   constexpr operator int() const { return lanes; }  // NOLINT(google-explicit-constructor)
-};
-struct Some {
-  int count;                                        // From 1 to `lanes`.
-  constexpr operator int() const { return count; }  // NOLINT(google-explicit-constructor)
 };
 
 namespace detail {
@@ -169,20 +165,28 @@ WOOTZ_INLINE Vec<T> load(const T* source, All /*n*/) {
   __builtin_memcpy(&stored, source, sizeof(stored));
   return detail::from_stored<T>(stored);
 }
-template <class T>
-WOOTZ_INLINE Vec<T> load(const T* source, Some n) {
-  return detail::from_stored<T>(isa::load_first<Unsigned<T>>(source, n));
-}
 
 template <class T>
 WOOTZ_INLINE void store(T* destination, Vec<T> v, All /*n*/) {
   const Raw<Unsigned<T>> stored = detail::to_stored(v);
   __builtin_memcpy(destination, &stored, sizeof(stored));
 }
-template <class T>
-WOOTZ_INLINE void store(T* destination, Vec<T> v, Some n) {
-  isa::store_first<Unsigned<T>>(destination, detail::to_stored(v), n);
-}
+
+// The other lanes touch no memory, and load zero. With its load and store as friends, a unit that has only
+// whole vectors is compiled without any of the masked moves.
+struct Some {
+  int count;                                        // From 1 to `lanes`.
+  constexpr operator int() const { return count; }  // NOLINT(google-explicit-constructor)
+
+  template <class T>
+  WOOTZ_INLINE friend Vec<T> load(const T* source, Some n) {
+    return detail::from_stored<T>(isa::load_first<Unsigned<T>>(source, n));
+  }
+  template <class T>
+  WOOTZ_INLINE friend void store(T* destination, Vec<T> v, Some n) {
+    isa::store_first<Unsigned<T>>(destination, detail::to_stored(v), n);
+  }
+};
 
 // A store that goes around the cache if `wanted` and if it can, which saves reading the line first.
 // The kernel must end with isa::fence_streams.

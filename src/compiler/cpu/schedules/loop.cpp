@@ -74,6 +74,8 @@ class LoopScheduler {
 
   LoopSchedule schedule() const {
     LoopSchedule schedule = {.extents = loops_.extents, .lane_axis = lane_axis_};
+    schedule.has_only_whole_vectors =
+        lane_axis_ && exact_quotient(loops_.extents[*lane_axis_], kernels::granule);
     if (tiling_) {
       schedule.transposed = tiling_->transposed;
       schedule.tasks = split_into_tiles();

@@ -68,8 +68,9 @@ struct RowSchedule {
 };
 
 struct LoopSchedule {
-  ir::Shape extents;                // Of the loop nest.
-  std::optional<size_t> lane_axis;  // The axis that is vectorised, if any can be.
+  ir::Shape extents;                    // Of the loop nest.
+  std::optional<size_t> lane_axis;      // The axis that is vectorised, if any can be.
+  bool has_only_whole_vectors = false;  // Along that axis, on any CPU, so that the body needs no masked copy.
   TaskSplit tasks;
   std::optional<RowSchedule> rows;  // If the kernel reduces or scans.
 

@@ -41,7 +41,7 @@ class LoopPrinter {
     } else {
       write_vector(body);
     }
-    writer_.line("}});");
+    close_outer_loops();
     if (schedule_.streaming) writer_.line("if (streams) isa::fence_streams();");
   }
 
@@ -49,6 +49,12 @@ class LoopPrinter {
   using Accumulators = std::unordered_map<NodeId, std::string>;
 
   bool lanes_within_rows() const { return schedule_.tasks.body == TaskSplit::Body::row; }
+  // Whether the only outer loop is along the lanes, as for dense pointwise operations.
+  bool is_flat() const {
+    const TaskSplit& tasks = schedule_.tasks;
+    return tasks.body == TaskSplit::Body::vector && tasks.strip == 1 && tasks.axes.size() == 1 &&
+           schedule_.lane_axis;
+  }
   std::string extent(size_t axis) { return writer_.size(schedule_.extents[axis]); }
   // The axis that steps from each row to the next, where the lanes are within rows.
   size_t next_row_axis() const { return schedule_.tasks.axes.size() - 1; }
@@ -62,16 +68,31 @@ class LoopPrinter {
     std::vector<std::string> names;
     for (size_t axis = 0; axis < schedule_.extents.size(); ++axis) names.push_back(fmt::format("j{}", axis));
     const TaskSplit& tasks = schedule_.tasks;
-    const size_t in_body = tasks.body == TaskSplit::Body::tile   ? 2
-                           : tasks.body == TaskSplit::Body::line ? 1
-                                                                 : 0;
+    const size_t in_body = tasks.body == TaskSplit::Body::tile                ? 2
+                           : tasks.body == TaskSplit::Body::line || is_flat() ? 1
+                                                                              : 0;
     const size_t in_array = tasks.axes.size() - in_body;
     for (size_t depth = 0; depth < in_array; ++depth) names[tasks.axes[depth]] = fmt::format("i[{}]", depth);
     return names;
   }
 
+  // A loop over the vectors of a range of the lanes' axis. Its body has their count as `n`.
+  void open_lanes(std::string_view begin, std::string_view end) {
+    const size_t axis = *schedule_.lane_axis;
+    if (!schedule_.has_only_whole_vectors)
+      return writer_.line("along({}, {}, [&](Index j{}, auto n) WOOTZ_INLINE_LAMBDA {{", begin, end, axis);
+    writer_.line("for (Index j{0} = {1}; j{0} < {2}; j{0} += lanes) {{", axis, begin, end);
+    writer_.line("const All n;");
+  }
+  void close_lanes() { writer_.line("}}{}", schedule_.has_only_whole_vectors ? "" : ");"); }
+
   void open_outer_loops() {
     const TaskSplit& tasks = schedule_.tasks;
+    if (is_flat()) {
+      writer_.line("const Index per_task = {} * granule;", writer_.size(tasks.units_per_task));
+      writer_.line("const Index task_end = least((task + 1) * per_task, {});", extent(tasks.axes[0]));
+      return open_lanes("task * per_task", "task_end");
+    }
     std::vector<std::string> extents;
     for (const size_t axis : tasks.axes) extents.push_back(extent(axis));
     if (extents.empty()) extents.emplace_back("1");
@@ -81,12 +102,18 @@ class LoopPrinter {
     };
     switch (tasks.body) {
       case TaskSplit::Body::vector:
-        return open(tasks.strip == 1 ? "for_each_vector" : fmt::format("for_each_strip<{}>", tasks.strip),
+        return open(schedule_.has_only_whole_vectors ? fmt::format("for_each_strip<{}>", tasks.strip)
+                                                     : "for_each_vector",
                     ", auto n");
       case TaskSplit::Body::line: return open("for_each_line", ", Index begin, Index end");
       case TaskSplit::Body::row: return open("for_each_row", "");
       case TaskSplit::Body::tile: return open("for_each_tile", ", Index height, Index width");
     }
+  }
+
+  void close_outer_loops() {
+    if (is_flat()) return close_lanes();
+    writer_.line("}});");
   }
 
   void write_vector(Elementwise& vector) {
@@ -104,9 +131,9 @@ class LoopPrinter {
 
   void write_line(Elementwise& line) {
     for (const NodeId id : schedule_.indexed_per_line) line.hoist_indices(id);
-    writer_.line("along(begin, end, [&](Index j{}, auto n) WOOTZ_INLINE_LAMBDA {{", *schedule_.lane_axis);
+    open_lanes("begin", "end");
     write_vector(line);
-    writer_.line("}});");
+    close_lanes();
   }
 
   void write_tile(Elementwise& vector) {
@@ -194,14 +221,19 @@ class LoopPrinter {
         continue;
       }
       for (const NodeId id : schedule_.indexed_per_line) element.hoist_indices(id);
-      writer_.line("along(0, {}, [&](Index j{}, auto n) WOOTZ_INLINE_LAMBDA {{", extent(axis), axis);
+      open_lanes("0", extent(axis));
     }
   }
 
   void close_inner_loops() {
     const LoopOrder& axes = schedule_.rows->axes;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-      writer_.line("}}{}", *axis == schedule_.lane_axis ? ");" : "");
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+      if (*axis == schedule_.lane_axis) {
+        close_lanes();
+      } else {
+        writer_.line("}}");
+      }
+    }
   }
 
   void prefetch_next_row(size_t part, size_t parts) {
