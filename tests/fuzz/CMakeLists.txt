@@ -52,5 +52,6 @@ target_compile_definitions(ir_text_fuzzer PRIVATE WOOTZ_WEIGHTS="${PROJECT_SOURC
 wootz_fuzzer(package wootz_runtime)
 target_include_directories(package_fuzzer SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/src/runtime/generated)
 
+wootz_fuzzer(object_file wootz_compiler)
 wootz_fuzzer(npy wootz_npy)
 wootz_fuzzer(npz wootz_npy wootz_zip)

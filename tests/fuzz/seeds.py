@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import struct
 import subprocess
 import sys
@@ -216,6 +217,14 @@ def ir_text(folder: Path) -> Iterator[bytes]:
     yield subprocess.check_output([COMMAND, "opt", folder / "model.pt2"])
 
 
+def object_file(folder: Path) -> Iterator[bytes]:
+    (folder / "unit.cpp").write_text("static int n; float f(float x) { return x * 0.3f + ++n; }")
+    for compiler in ("g++", "aarch64-linux-gnu-g++-12"):
+        if shutil.which(compiler):
+            subprocess.run([compiler, "-O1", "-fPIC", "-c", "unit.cpp"], cwd=folder, check=True)
+            yield (folder / "unit.o").read_bytes()
+
+
 def npy(folder: Path) -> Iterator[bytes]:
     arrays = [np.ones((2, 3), ">f4", order="F"), np.arange(3), np.array(True), np.empty((0, 2), np.float16)]
     for index, array in enumerate(arrays):
@@ -375,6 +384,7 @@ MAKERS = {
         reply,
         package,
         ir_text,
+        object_file,
         npy,
         npz,
         request,

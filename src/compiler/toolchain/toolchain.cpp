@@ -6,10 +6,12 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/unaligned.hpp"
+#include "compiler/toolchain/amalgamate.hpp"
 #include "compiler/toolchain/disk_cache.hpp"
 #include "compiler/toolchain/embedded.hpp"
 #include "compiler/toolchain/host_compiler.hpp"
 #include "compiler/toolchain/kernel_flags.hpp"
+#include "compiler/toolchain/link_alone.hpp"
 #include "compiler/toolchain/process.hpp"
 #include "runtime/cpu/kernel_abi.hpp"
 #include "runtime/cpu/thread_count.hpp"
@@ -36,8 +38,10 @@ struct Job {
 };
 
 struct Library {
-  std::vector<Job> objects;
+  std::vector<Job> objects;  // The last is the support unit's.
   Job link;
+
+  bool has_one_unit() const { return objects.size() == 2; }
 };
 
 // Lines of comment do not count. They say where a kernel came from, which moves with any edit to a script.
@@ -117,24 +121,15 @@ class Builder {
  public:
   explicit Builder(const DiskCache& cache) : cache_(cache), workspace_(cache) {}
 
-  // Takes from the cache what objects it can.
+  // One unit by itself seldom needs the support unit or the linker, so those wait until it is known to.
   void add(const Library& library) {
-    for (const Job& object : library.objects) {
-      if (const std::optional<Bytes> cached = cache_.find(object.key)) {
-        workspace_.write(object.output(), cached->text());
-      } else {
-        workspace_.write(source_name(object.source), object.source);
-        add_once(objects_, object);
-      }
-    }
+    if (library.has_one_unit()) return add_object(library.objects.front());
+    for (const Job& object : library.objects) add_object(object);
     add_once(links_, library.link);
   }
 
   // Returns how many of the caller's units were compiled.
   size_t build(const ToolchainOptions& options) {
-    if (!objects_.empty()) {
-      for (const auto& [path, text] : embedded_headers()) workspace_.write(path, text);
-    }
     std::ranges::reverse(objects_);  // With the slowest first, the cores finish closer together.
     const auto is_callers = [](const Job& job) { return job.source != support_unit; };
     const auto total = static_cast<size_t>(std::count_if(objects_.begin(), objects_.end(), is_callers));
@@ -146,9 +141,30 @@ class Builder {
     return total;
   }
 
-  Bytes shared_object(const Library& library) const { return workspace_.read(library.link.output()); }
+  // After build().
+  Bytes shared_object(const Library& library) {
+    if (library.has_one_unit()) {
+      if (const auto linked = link_alone(workspace_.read(library.objects.front().output()).text())) {
+        cache_.insert(library.link.key, *linked);
+        return Bytes::copy_of(*linked);
+      }
+      objects_.clear();
+      add_object(library.objects.back());
+      run(objects_, [](const Job&) {});
+      run({library.link}, [](const Job&) {});
+    }
+    return workspace_.read(library.link.output());
+  }
 
  private:
+  void add_object(const Job& object) {
+    if (const std::optional<Bytes> cached = cache_.find(object.key))
+      return workspace_.write(object.output(), cached->text());
+    const std::string name = source_name(object.source);
+    workspace_.write(name, amalgamate({name, object.source}, embedded_headers()));
+    add_once(objects_, object);
+  }
+
   void run(const std::vector<Job>& jobs, const std::function<void(const Job&)>& finished) const {
     std::vector<Command> commands;
     for (const Job& job : jobs) commands.push_back(job.whole_command());
@@ -161,7 +177,7 @@ class Builder {
       cache_.insert(job.key, output.text());
       finished(job);
     };
-    run_commands(commands, workspace_.folder(), runtime::usable_cpus(), collect);
+    run_commands(commands, workspace_.folder(), jobs.size() > 1 ? runtime::usable_cpus() : 1, collect);
   }
 
   const DiskCache& cache_;

@@ -34,7 +34,8 @@ Libraries build_libraries(const std::vector<std::string>& units, const std::vect
 // Changes with any of the embedded headers.
 const std::string& headers_fingerprint();
 
-// All that build_libraries would write and run with an empty cache.
+// Files and commands that give the same machine code as build_libraries. They have whole headers and always
+// run the linker, so that the sources can be edited.
 struct Recipe {
   std::map<std::string, std::string> files;  // By their relative paths.
   std::vector<std::vector<std::string>> commands;

@@ -10,6 +10,8 @@
 #include <numeric>
 #include <thread>
 
+#include "base/file.hpp"
+#include "compiler/toolchain/disk_cache.hpp"
 #include "compiler/toolchain/host_compiler.hpp"
 #include "compiler/toolchain/kernel_flags.hpp"
 #include "runtime/cpu/library.hpp"
@@ -36,6 +38,12 @@ constexpr int foreign_machine = EM_AARCH64;
 #else
 constexpr Target foreign_target = Target::x86_64_v3;
 constexpr int foreign_machine = EM_X86_64;
+#endif
+
+#ifdef WOOTZ_SANITIZED
+constexpr size_t runs_for_one_unit = 2;  // Its calls of the sanitizers take the linker.
+#else
+constexpr size_t runs_for_one_unit = 1;
 #endif
 
 std::string unit(std::string_view name, std::string_view body) {
@@ -160,6 +168,11 @@ TEST_F(Toolchain, RunsOnlyWhatTheCacheLacks) {
   EXPECT_EQ(edited.compiled_units, 1U);
   EXPECT_EQ(answer_of(edited.shared_objects[0], "b"), 3);
 
+  EXPECT_EQ(answer_of(build({answering("c", 4)}).shared_objects[0], "c"), 4);
+  EXPECT_EQ(take_runs(), runs_for_one_unit);
+  build({answering("c", 4)});
+  EXPECT_EQ(take_runs(), 0U);
+
   fs::last_write_time(options.compiler, fs::last_write_time(options.compiler) + std::chrono::seconds(1));
   EXPECT_EQ(build({answering("a", 1)}).compiled_units, 1U) << "the compiler was upgraded";
 }
@@ -242,9 +255,81 @@ TEST_F(Toolchain, SuppliesMemoryFunctionsAndExportsOnlyKernels) {
   }
 }
 
+TEST_F(Toolchain, LinksOneUnitItselfUnlessThatTakesMoreThanALayout) {
+  const std::string state = R"(
+    static int calls = 40;
+    alignas(256) static int zeros[5000];
+    static const int primes[] = {2, 3, 5, 7};
+    [[gnu::noinline, gnu::cold]] inline int helper(int i) { return primes[i & 3] + zeros[4999 - i]++ + ++calls; })";
+  const std::string with_data =
+      state + unit("a", "auto* p = (int*)call.scratch; *p = helper(*p + 2) + (u64(+zeros) & 255);") +
+      answering("b", 9);
+  const std::string with_pointers = unit("a", R"(
+    static const char* volatile words[] = {"*", "+"};
+    *(int*)call.scratch = *words[0];)");
+  const std::string with_memset = unit("a", "__builtin_memset(call.scratch, 1, 1 + *(int*)call.scratch);");
+  counted("ld", HostCompiler("").link_command(runtime::native_target())[0]);
+  const ScopedVariable path("PATH", folder.path() + ":" + std::getenv("PATH"));
+  for (const std::string compiler : {"", "g++"}) {
+    options.compiler = compiler;
+    const Bytes linked = build({with_data}).shared_objects[0];
+    EXPECT_EQ(take_runs(), runs_for_one_unit - 1);
+    EXPECT_EQ(answer_of(linked, "b"), 9);
+    const runtime::Library library(linked);
+    for (const int expected : {5 + 0 + 41, 5 + 1 + 42}) {
+      int answer = 0;
+      library.kernel("a")({.scratch = &answer}, 0);
+      EXPECT_EQ(answer, expected);
+    }
+    EXPECT_THAT(error_message([&] { library.kernel("_Z6helperi"); }), HasSubstr("no kernel"));
+    EXPECT_THAT(std::string(linked.text()), HasSubstr("_Z6helperi")) << "profilers need the symbol";
+
+    EXPECT_EQ(answer_of(build({with_pointers}).shared_objects[0], "a"), '*');
+    EXPECT_EQ(answer_of(build({with_memset}).shared_objects[0], "a"), 1);
+    EXPECT_EQ(take_runs(), 2U);
+  }
+}
+
+// GCC writes unwind tables unasked.
+TEST_F(Toolchain, KeepsTheUnwindTablesOfOneUnit) {
+  options.compiler = "g++";
+  const std::string source =
+      answering("a", 1) + unit("calls_back", "((void (*)())call.scratch)(); asm(\"nop\");");
+  const runtime::Library library(build({source}).shared_objects[0]);
+  void (*const thrower)() = [] { throw Error("through the kernel"); };
+  const auto kernel = library.kernel("calls_back");
+  EXPECT_EQ(error_message([&] { kernel({.scratch = reinterpret_cast<void*>(thrower)}, 0); }),
+            "through the kernel");
+}
+
+// The recipe has the whole headers.
+TEST_F(Toolchain, LeavingOutUnusedDeclarationsChangesNoByteOfAnObject) {
+  const std::string source = "#include \"compiler/cpu/kernels/checks.hpp\"\n" + unit("a", R"(
+    auto* p = (f32*)call.scratch;
+    along(0, call.sizes[0], [&](Index i, auto n) { store(p + i, erf(sin(load(p + i, n))), n); });)");
+  for (const std::string compiler : {"", "g++"}) {
+    options.compiler = compiler;
+    build({source});
+    const DiskCache cache(options.cache_dir);
+    const Workspace workspace(cache);
+    const Recipe recipe = recipe_for({source}, {runtime::native_target()}, options);
+    for (const auto& [path, text] : recipe.files) workspace.write(path, text);
+    run_commands({recipe.commands[0]}, workspace.folder(), 1, [](size_t, const Outcome&) {});
+    const std::string& output = recipe.commands[0].back();
+    const Bytes whole = workspace.read(output);
+    ASSERT_GT(whole.size(), 0U);
+    if (runs_for_one_unit > 1) continue;  // Debug information names the folder.
+    EXPECT_TRUE(
+        read_file(cache.folder() + "/" + fs::path(output).stem().native()).text().starts_with(whole.text()))
+        << compiler;
+  }
+}
+
 TEST_F(Toolchain, QuotesWhatTheCompilerAndLinkerSay) {
   EXPECT_THAT(build_error("#error the \033 reason"),
               AllOf(HasSubstr("exited with status 1"), HasSubstr("reason"), Not(HasSubstr("\033"))));
+  EXPECT_THAT(build_error(unit("a", "\n  misspelt();")), HasSubstr(".cpp:4:3: error"));
+  EXPECT_THAT(build_error(unit("a", "splat(call);")), HasSubstr("kernels/vector.hpp:"));
   EXPECT_THAT(build_error("#include <math.h>"), HasSubstr("math.h"));
   EXPECT_THAT(build_error(unit("a", "void elsewhere(); elsewhere();")),
               AllOf(HasSubstr("undefined"), HasSubstr("elsewhere")));
@@ -291,7 +376,7 @@ TEST_F(Toolchain, LinksThroughTheCompilerWhenNoLinkerIsOnThePath) {
   options.compiler =
       script("c++", fmt::format("PATH='{}' exec '{}' \"$@\"", std::getenv("PATH"), chosen_compiler()));
   const ScopedVariable path("PATH", folder.path());
-  EXPECT_EQ(answer_of(build({answering("a", 4)}).shared_objects[0], "a"), 4);
+  EXPECT_EQ(answer_of(build({answering("a", 4), answering("b", 5)}).shared_objects[0], "a"), 4);
   EXPECT_THAT(build_error(unit("a", "void elsewhere(); elsewhere();")), HasSubstr("undefined"));
 }
 
