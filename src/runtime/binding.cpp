@@ -180,7 +180,9 @@ void Binding::bind_threads(int threads) {
 
 void Binding::bind_memory(std::span<void* const> inputs, std::span<void* const> outputs, std::byte* arena) {
   invariant(outputs.size() == entry_.outputs.size(), "a call has an address for each output");
+#pragma GCC unroll 1
   for (const Use& use : input_uses_) step_buffers_[use.slot] = inputs[use.index];
+#pragma GCC unroll 1
   for (const Use& use : output_uses_) step_buffers_[use.slot] = outputs[use.index];
   if (arena == arena_) return;
   for (const Use& use : arena_uses_) step_buffers_[use.slot] = arena + sizes_[use.index];

@@ -85,6 +85,36 @@ void exercise(const Variant& variant, float value, TraceHandle& kept) {
   if (kept.empty() || value == 0) kept = std::move(handle);
 }
 
+// Each thread replaces a weight that all of them use, so the last reference goes at any moment of another's
+// call.
+TEST(TraceCache, CountsEveryHitAndFreesEveryInputThatThreadsReplace) {
+  constexpr int calls = 2000;
+  std::atomic<int> alive = 0;
+  const auto new_weight = [&] {
+    ++alive;
+    const std::shared_ptr<float> memory(new float[]{2, 2, 2}, [&](const float* values) {
+      delete[] values;
+      --alive;
+    });
+    return Tensor::borrow(memory.get(), DType::f32, {3}, {}, memory);
+  };
+  std::mutex mutex;
+  Tensor weight = new_weight();
+  const auto f = jit([&](const Tensor& x) {
+    const std::scoped_lock lock(mutex);
+    Tensor y = x * weight;
+    weight = new_weight();
+    return y + weight;
+  });
+  const CacheCounter counter;
+  on_each_thread([&](int thread) {
+    const Tensor x = Tensor::full({3}, thread);
+    for (int call = 0; call < calls; ++call) ASSERT_EQ(floats(f(x)), Floats(3, 2.0F * (thread + 1)));
+  });
+  EXPECT_EQ(alive, 1);
+  EXPECT_EQ(counter.hits(), thread_count * calls - 1);
+}
+
 // WOOTZ_SIGNATURES=5000 makes it longer.
 TEST(TraceCache, StaysFlatWhileThreadsTraceEvictAndClear) {
   const char* wanted = std::getenv("WOOTZ_SIGNATURES");

@@ -19,9 +19,10 @@ inline Tensor apply(const Operation& operation, std::initializer_list<const Tens
                     Dims attributes, const SourceLine& line) {
   return apply(operation, operands, attributes, {}, line);
 }
-// The same for one that works element by element and keeps the dtype of `like`, which is its only attribute.
-// It is quicker, since floats of one shape need no inference.
-Tensor map(const Operation& operation, std::initializer_list<const Tensor*> operands, const Tensor& like,
+// The same for one that works element by element and keeps the dtype of `like`, which is one of its one or
+// two operands. That dtype is its only attribute. It is quicker, since floats of one shape need no inference.
+template <size_t count>
+Tensor map(Operation operation, std::array<const Tensor*, count> operands, const Tensor& like,
            const SourceLine& line);
 // `source` has the dtype of `target`.
 void assign(const Tensor& target, const Tensor& source, const SourceLine& line);

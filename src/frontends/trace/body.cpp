@@ -5,6 +5,7 @@
 #include "base/limits.hpp"
 #include "frontends/trace/gpu_runner.hpp"
 #include "frontends/trace/memory_pool.hpp"
+#include "frontends/trace/pin.hpp"
 
 namespace wootz {
 namespace trace {
@@ -12,14 +13,6 @@ namespace {
 
 // What a spare body may keep.
 constexpr size_t small_bytes = 4096;
-
-// It has no destructor, since a static Tensor may be released after this thread's objects are gone.
-struct SpareBodies {
-  Body* bodies[64];
-  size_t count;
-  size_t limit;
-};
-constinit thread_local SpareBodies spares = {};
 
 class SparesOwner {
  public:
@@ -32,56 +25,42 @@ class SparesOwner {
   }
 };
 
-Body* new_body() {
-  if (spares.count > 0) return spares.bodies[--spares.count];
-  thread_local const SparesOwner owner;
-  return new Body;
-}
+}  // namespace
 
-void recycle(Body* body) noexcept {
+void Body::recycle(Body* body) noexcept {
   if (body->base.defined()) body->base = {};
   if (body->owner) body->owner.reset();
   if (body->large_memory.size() > 0) give_back(std::exchange(body->large_memory, {}));
   if (std::exchange(body->gpu, no_gpu) != no_gpu) body->gpu_block.reset();
-  SpareBodies& mine = spares;
-  if (mine.count == mine.limit) {
-    delete body;
-    return;
-  }
   body->references.store(1, std::memory_order_relaxed);
+  body->maker = this_thread_tag();
   body->contiguous = body->writable = true;
   body->is_number = false;
   body->offset = 0;
   body->watched_bytes = 0;
-  body->state = Body::State::ready;
-  body->trace = 0;
-  mine.bodies[mine.count++] = body;
+  recycle_unused(body);
 }
 
-}  // namespace
+Body* Body::create() {
+  thread_local const SparesOwner owner;
+  return new Body;
+}
 
-Tensor Body::make(DType dtype, Dims shape) {
-  Tensor tensor = adopt(new_body());
-  Body& body = *tensor.body_;
-  body.dtype = dtype;
-  body.shape.resize(shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) body.shape[axis] = shape[axis];
-  body.set_dense_strides();
-  return tensor;
+void Body::destroy(Body* body) noexcept { delete body; }
+
+void Body::set_rank(size_t rank) {
+  shape.resize(rank);
+  strides.resize(rank);
 }
 
 void Body::set_dense_strides() {
   strides.resize(shape.size());
-  int64_t stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride *= std::max<int64_t>(shape[axis], 1);
-  }
+  set_dense_shape(shape);
 }
 
 Tensor Body::view_of(const Tensor& tensor) {
   const Body& whole = of(tensor);
-  Tensor view = adopt(new_body());
+  Tensor view = adopt(take_spare());
   Body& body = *view.body_;
   body.dtype = whole.dtype;
   body.writable = whole.writable;
@@ -94,6 +73,7 @@ Tensor Body::view_of(const Tensor& tensor) {
 
 int64_t Body::element_count() const {
   int64_t count = 1;
+#pragma GCC unroll 1
   for (const int64_t extent : shape) count *= extent;
   return count;
 }
@@ -153,10 +133,13 @@ Tensor::Tensor(const Tensor& other) noexcept : body_(other.body_) {
 
 void Tensor::release(trace::Body* body) noexcept {
   // The only holder needs no atomic write.
-  if (body->references.load(std::memory_order_acquire) == 1 ||
-      body->references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    trace::recycle(body);
-  }
+  if (body->references.load(std::memory_order_acquire) != 1 &&
+      body->references.fetch_sub(1, std::memory_order_acq_rel) != 1)
+    return;
+  if (!body->is_pinned.load(std::memory_order_acquire)) return trace::Body::recycle(body);
+  if (body->maker != trace::this_thread_tag()) return trace::add_orphan(body);
+  body->references.store(1, std::memory_order_relaxed);
+  body->is_abandoned = true;
 }
 
 }  // namespace wootz

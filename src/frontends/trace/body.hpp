@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/bytes.hpp"
@@ -24,6 +25,18 @@ using TraceId = uint64_t;
 // An index into Signature::nodes.
 using NodeIndex = uint32_t;
 
+// It has no destructor, since a static Tensor may be released after this thread's objects are gone.
+struct SpareBodies {
+  Body* bodies[64];
+  size_t count;
+  size_t limit;
+};
+constinit inline thread_local SpareBodies spares = {};
+
+// Tells running threads apart, and is never null.
+using ThreadTag = const void*;
+inline ThreadTag this_thread_tag() { return &spares; }
+
 // What a Tensor points to. A root has memory, or waits for a trace to give it some; a view lies in a root's.
 // Bodies are recycled with their vectors and small memory, so that a warm call allocates nothing.
 struct Body {
@@ -34,7 +47,15 @@ struct Body {
   };
 
   // A dense root with no memory yet.
-  static Tensor make(DType dtype, Dims shape);
+  [[gnu::always_inline]] static Tensor make(DType dtype, Dims shape) {
+    Body* body = take_spare();
+    Tensor tensor = adopt(body);
+    body->dtype = dtype;
+    if (body->shape.size() != shape.size() || body->strides.size() != shape.size())
+      body->set_rank(shape.size());
+    body->set_dense_shape(shape);
+    return tensor;
+  }
   // A view of all of `tensor`, for the caller to reshape.
   static Tensor view_of(const Tensor& tensor);
   static Body& of(const Tensor& tensor) {
@@ -48,13 +69,23 @@ struct Body {
     return adopt(tensor.body_);
   }
 
-  // The same without an atomic step, for a tensor that no other thread can have seen yet.
-  static Tensor share_fresh(const Tensor& tensor) {
-    std::atomic<uint32_t>& count = tensor.body_->references;
-    count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    return adopt(tensor.body_);
+  // For a Hold, which does its own counting.
+  static Body*& pointer_in(Tensor& tensor) { return tensor.body_; }
+  // Once nothing keeps it alive.
+  static void recycle(Body* body) noexcept;
+  // The same for one that has been nothing but a pending result on this thread.
+  static void recycle_unused(Body* body) noexcept {
+    SpareBodies& mine = spares;
+    if (mine.count == mine.limit) return destroy(body);
+    body->is_abandoned = false;
+    body->state = State::ready;
+    body->trace = 0;
+    mine.bodies[mine.count++] = body;
   }
 
+  bool can_be_pinned_by(ThreadTag thread) const {
+    return maker == thread && !is_pinned.load(std::memory_order_relaxed);
+  }
   const Body& root() const { return base.defined() ? of(base) : *this; }
   std::byte* data() const { return root().start + offset * byte_size(dtype); }
   TensorView elements() const { return {dtype, data(), shape, strides, writable, device_of(root().gpu)}; }
@@ -66,6 +97,12 @@ struct Body {
   void allocate_on(int wanted_gpu);
 
   std::atomic<uint32_t> references = 1;
+  // See pin.hpp.
+  std::atomic<bool> is_pinned = false;
+  bool is_abandoned = false;  // Its maker dropped the last reference while it was pinned.
+  ThreadTag maker = this_thread_tag();
+  Body* next_orphan = nullptr;
+
   DType dtype = DType::f32;
   bool contiguous = true;
   bool writable = true;
@@ -93,6 +130,20 @@ struct Body {
 
  private:
   [[noreturn]] static void fail_undefined();
+  static Body* create();
+  static void destroy(Body* body) noexcept;
+  static Body* take_spare() { return spares.count > 0 ? spares.bodies[--spares.count] : create(); }
+  void set_rank(size_t rank);
+  // The rank must be right already.
+  void set_dense_shape(Dims extents) {
+    int64_t stride = 1;
+#pragma GCC unroll 1
+    for (size_t axis = extents.size(); axis-- > 0;) {
+      const int64_t extent = shape[axis] = extents[axis];
+      strides[axis] = stride;
+      stride *= std::max<int64_t>(extent, 1);
+    }
+  }
   static Tensor adopt(Body* body) {
     Tensor tensor;
     tensor.body_ = body;

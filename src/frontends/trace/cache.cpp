@@ -19,8 +19,9 @@ void remember(std::deque<T>& recent, T item, size_t most) {
 
 }  // namespace
 
-Cache::Reference::~Reference() {
-  if (slot_ == nullptr || slot_->references.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+void Cache::Reference::release() const noexcept {
+  const uint32_t share = turn_ == Turn::yes ? turn_bit + 1 : 1;
+  if (slot_->references.fetch_sub(share, std::memory_order_acq_rel) != share) return;
   slot_->executable.reset();
   slot_->is_free.store(true, std::memory_order_release);
 }
@@ -41,36 +42,41 @@ Cache& Cache::instance() {
   return cache;
 }
 
-Cache::Reference Cache::reference_to(Slot& slot) {
+Cache::Reference Cache::reference_to(Slot& slot, Turn wanted) {
+  const uint32_t bit = wanted == Turn::yes ? turn_bit : 0;
   for (uint32_t count = slot.references.load(std::memory_order_relaxed); count > 0;) {
-    if (slot.references.compare_exchange_weak(count, count + 1, std::memory_order_acquire,
+    if (slot.references.compare_exchange_weak(count, (count + 1) | bit, std::memory_order_acquire,
                                               std::memory_order_relaxed))
-      return Reference(&slot);
+      return Reference(&slot, (count & turn_bit) == 0 ? wanted : Turn::no);
   }
   return {};
 }
 
-Cache::Reference Cache::find(const Signature& signature, uint64_t hash) {
+Cache::Reference Cache::find(const Signature& signature, uint64_t hash, Turn wanted) {
   for (Slot* slot = bucket(hash).load(std::memory_order_acquire); slot != nullptr;
        slot = slot->next.load(std::memory_order_acquire)) {
     if (slot->hash.load(std::memory_order_relaxed) != hash) continue;
-    Reference reference = reference_to(*slot);
+    Reference reference = reference_to(*slot, wanted);
     if (!reference || !reference->serves(signature)) continue;
     if (!slot->was_used.load(std::memory_order_relaxed))
       slot->was_used.store(true, std::memory_order_relaxed);
-    hits_.fetch_add(1, std::memory_order_relaxed);
+    if (reference.turn() == Turn::yes) {
+      slot->hits.store(slot->hits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    } else {
+      hits_.fetch_add(1, std::memory_order_relaxed);
+    }
     return reference;
   }
   return {};
 }
 
 Cache::Reference Cache::find(const Recording& recording) {
-  const Signature& signature = recording.signature();
-  return find(signature, structure_hash(signature) & hash_mask_.load(std::memory_order_relaxed));
+  return find(recording.signature(), recording.structure_hash() & hash_mask_.load(std::memory_order_relaxed),
+              Turn::yes);
 }
 
 Cache::Reference Cache::find_or_compile(const Recording& recording, std::optional<trace_cache::Miss>* miss) {
-  const uint64_t hash = structure_hash(recording.signature()) & hash_mask_.load(std::memory_order_relaxed);
+  const uint64_t hash = recording.structure_hash() & hash_mask_.load(std::memory_order_relaxed);
   if (Reference found = find(recording.signature(), hash)) return found;
   return compile(recording, hash, miss);
 }
@@ -175,7 +181,9 @@ std::vector<Cache::Reference> Cache::evict_down_to(size_t entries) {
 
 trace_cache::Stats Cache::stats() const {
   const std::scoped_lock lock(mutex_);
-  return {hits_, misses_, evictions_, std::ssize(entries_), static_cast<int64_t>(capacity_)};
+  int64_t hits = hits_;
+  for (const Slot& slot : slots_) hits += slot.hits;
+  return {hits, misses_, evictions_, std::ssize(entries_), static_cast<int64_t>(capacity_)};
 }
 
 std::vector<trace_cache::Miss> Cache::recent_misses() const {

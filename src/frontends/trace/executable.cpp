@@ -30,36 +30,6 @@ struct Executable::Runner {
   GpuRunner on_gpu;
 };
 
-class Executable::RunnerLease {
- public:
-  explicit RunnerLease(const Executable& executable) : idle_(executable.idle_runners_) {
-    for (std::atomic<Runner*>& slot : idle_) {
-      if (slot.load(std::memory_order_relaxed) == nullptr) continue;
-      runner_ = slot.exchange(nullptr, std::memory_order_acquire);
-      if (runner_ != nullptr) return;
-    }
-    runner_ = new Runner{.context = runtime::Context(executable.model_),
-                         .symbols = std::vector<int64_t>(1 + executable.pattern_.symbol_positions().size())};
-  }
-  RunnerLease(const RunnerLease&) = delete;
-  RunnerLease& operator=(const RunnerLease&) = delete;
-
-  ~RunnerLease() {
-    for (std::atomic<Runner*>& slot : idle_) {
-      Runner* none = nullptr;
-      if (slot.compare_exchange_strong(none, runner_, std::memory_order_release, std::memory_order_relaxed))
-        return;
-    }
-    delete runner_;
-  }
-
-  Runner& operator*() const { return *runner_; }
-
- private:
-  std::vector<std::atomic<Runner*>>& idle_;
-  Runner* runner_ = nullptr;
-};
-
 Executable::Executable(const Recording& recording, std::vector<Dims> earlier)
     : serial_(++executables_made),
       signature_(recording.signature()),
@@ -126,12 +96,12 @@ bool Executable::serves(const Signature& signature) const {
          (guards_.empty() || guards_hold(signature.sizes));
 }
 
-void Executable::run_first(Recording& recording) const {
+void Executable::run_first(Recording& recording, Turn turn) const {
   try {
     if (signature_.gpu == no_gpu) {
       for (const Recording::Result& result : recording.results()) Body::of(result.tensor).allocate();
     }
-    run(recording);
+    run(recording, turn);
   } catch (...) {
     for (const Recording::Result& result : recording.results())
       Body::of(result.tensor).state = Body::State::discarded;
@@ -139,12 +109,38 @@ void Executable::run_first(Recording& recording) const {
   }
 }
 
-void Executable::run(Recording& recording) const {
-  const RunnerLease lease(*this);
-  Runner& runner = *lease;
+Executable::Runner* Executable::take_runner() const {
+  for (std::atomic<Runner*>& slot : idle_runners_) {
+    if (slot.load(std::memory_order_relaxed) == nullptr) continue;
+    if (Runner* idle = slot.exchange(nullptr, std::memory_order_acquire)) return idle;
+  }
+  return new Runner{.context = runtime::Context(model_),
+                    .symbols = std::vector<int64_t>(1 + pattern_.symbol_positions().size())};
+}
+
+void Executable::put_back(Runner* runner) const {
+  for (std::atomic<Runner*>& slot : idle_runners_) {
+    Runner* none = nullptr;
+    if (slot.compare_exchange_strong(none, runner, std::memory_order_release, std::memory_order_relaxed))
+      return;
+  }
+  delete runner;
+}
+
+void Executable::run(Recording& recording, Turn turn) const {
+  if (turn == Turn::yes) {
+    if (runner_of_turn_ == nullptr) runner_of_turn_.reset(take_runner());
+    return run_with(*runner_of_turn_, recording);
+  }
+  const auto done = [this](Runner* runner) { put_back(runner); };
+  const std::unique_ptr<Runner, decltype(done)> lent(take_runner(), done);
+  run_with(*lent, recording);
+}
+
+void Executable::run_with(Runner& runner, Recording& recording) const {
   runner.outputs.clear();
   for (const Recording::Result& result : recording.results())
-    runner.outputs.push_back(Body::of(result.tensor).data());
+    push(runner.outputs, Body::of(result.tensor).data());
 
   const std::vector<size_t>& positions = pattern_.symbol_positions();
   for (size_t i = 0; i < positions.size(); ++i) {
@@ -156,17 +152,21 @@ void Executable::run(Recording& recording) const {
     // The signature has settled all that the context would check.
     if (runner.is_warm && recording.arguments_are_aligned())
       return runner.context.run_again(0, recording.arguments(), runner.outputs);
-    recording.describe_arguments(runner.inputs);
-    if (!positions.empty()) runner.inputs.push_back({DType::u8, nullptr, runner.symbols});
-    if (signature_.gpu != no_gpu) return runner.on_gpu.run(runner.context, recording, runner.inputs);
-    runner.context.run(0, runner.inputs, runner.outputs);
-    runner.is_warm = true;
+    run_checked(runner, recording);
   } catch (const runtime::CheckFailure& failure) {
     if (failure.source() < 0) throw;
     // The program knows only the lines of the trace that it was compiled for.
     fail_at(recording.lines()[failure.source()], "{}: {}", signature_.nodes[failure.source()].operation.name,
             failure.cause());
   }
+}
+
+[[gnu::noinline]] void Executable::run_checked(Runner& runner, Recording& recording) const {
+  recording.describe_arguments(runner.inputs);
+  if (!pattern_.symbol_positions().empty()) runner.inputs.push_back({DType::u8, nullptr, runner.symbols});
+  if (signature_.gpu != no_gpu) return runner.on_gpu.run(runner.context, recording, runner.inputs);
+  runner.context.run(0, runner.inputs, runner.outputs);
+  runner.is_warm = true;
 }
 
 std::string Executable::dump(const Recording& recording, const JitOptions& options) const {

@@ -10,6 +10,9 @@ namespace wootz::trace {
 // One change of size may be the only one, and fixed sizes give the best code.
 inline constexpr size_t exact_variants = 2;
 
+// Whether a call has an executable's turn, which the cache gives to one call at a time.
+enum class Turn : bool { no, yes };
+
 // The code for the traces of one structure whose sizes fit a pattern. Any number of threads may run it.
 class Executable {
  public:
@@ -21,8 +24,8 @@ class Executable {
 
   bool serves(const Signature& signature) const;
   // Gives the recording's outputs memory, and runs it. After an Error they have no value.
-  void run_first(Recording& recording) const;
-  void run(Recording& recording) const;
+  void run_first(Recording& recording, Turn turn) const;
+  void run(Recording& recording, Turn turn) const;
   // Takes the trace through the compiler again for the sake of its files, and gives their folder.
   std::string dump(const Recording& recording, const JitOptions& options) const;
 
@@ -37,7 +40,13 @@ class Executable {
   int64_t launch_count() const { return std::ssize(model_->program().entries[0].steps); }
 
  private:
-  class RunnerLease;
+  struct Runner;
+
+  // An idle one or a new one, which the caller then owns.
+  Runner* take_runner() const;
+  void put_back(Runner* runner) const;
+  void run_checked(Runner& runner, Recording& recording) const;
+  void run_with(Runner& runner, Recording& recording) const;
 
   // These two set the pattern and the guards of the graph that they give.
   ir::Graph lower(const Recording& recording, std::vector<Dims> earlier);
@@ -51,7 +60,7 @@ class Executable {
   std::vector<ir::Size> guards_;  // What the graph assumes of the symbols.
   std::shared_ptr<const runtime::Model> model_;
 
-  struct Runner;
+  mutable std::unique_ptr<Runner> runner_of_turn_;
   mutable std::vector<std::atomic<Runner*>> idle_runners_;
 };
 

@@ -1,7 +1,6 @@
 #include "frontends/trace/function.hpp"
 
 #include "compiler/compile.hpp"
-#include "frontends/trace/cache.hpp"
 #include "frontends/trace/gpu_runner.hpp"
 #include "frontends/trace/recorder.hpp"
 #include "runtime/package/package.hpp"
@@ -10,33 +9,39 @@ namespace wootz {
 namespace trace {
 
 void Function::begin_call() const {
-  if (is_settled_.load(std::memory_order_relaxed)) active_recording().watch().set_level(Watch::Level::quick);
+  Recording& recording = active_recording();
+  recording.stay_on_thread();
+  if (is_settled_.load(std::memory_order_relaxed)) recording.watch().set_level(Watch::Level::quick);
 }
 
 int64_t Function::finish_call(const std::function<void()>& before_compile) {
   Recording& recording = active_recording();
   recording.watch().verify();
-  recording.run_on(device_);
-  recording.narrow_to(options_.precision);
+  if (device_.kind != runtime::DeviceRequest::Kind::automatic) recording.run_on(device_);
+  if (options_.precision != Precision::none) recording.narrow_to(options_.precision);
   recording.choose_outputs();
   recording.gather_arguments();
-  const bool dumps = options_.keep_intermediate != KeepIntermediate::none;
   Cache::Reference executable = Cache::instance().find(recording);
   if (!executable || recording.watch().level() == Watch::Level::thorough)
     is_settled_.store(static_cast<bool>(executable), std::memory_order_relaxed);
-  if (before_compile && (dumps || !executable)) before_compile();
+  if (!executable || options_.keep_intermediate != KeepIntermediate::none) {
+    if (before_compile) before_compile();
+    compile_and_dump(recording, executable);
+  }
+  executable->run_first(recording, executable.turn());
+  return executable->launch_count();
+}
+
+[[gnu::noinline]] void Function::compile_and_dump(const Recording& recording, Cache::Reference& executable) {
   if (!executable) {
     executable = Cache::instance().find_or_compile(recording);
     const std::scoped_lock lock(mutex_);
     notice_ = executable->notice();
   }
-  if (dumps) {
-    const std::scoped_lock lock(mutex_);
-    if (!dumped_.contains(executable->serial())) dump_folder_ = executable->dump(recording, options_);
-    dumped_.insert(executable->serial());
-  }
-  executable->run_first(recording);
-  return executable->launch_count();
+  if (options_.keep_intermediate == KeepIntermediate::none) return;
+  const std::scoped_lock lock(mutex_);
+  if (!dumped_.contains(executable->serial())) dump_folder_ = executable->dump(recording, options_);
+  dumped_.insert(executable->serial());
 }
 
 void Function::save(const std::vector<Tensor>& outputs, const Interface& interface,

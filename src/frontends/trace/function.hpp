@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/fork_safe_mutex.hpp"
+#include "frontends/trace/cache.hpp"
 #include "frontends/trace/lowering.hpp"
 #include "wootz/jit.hpp"
 
@@ -30,6 +31,9 @@ class Function {
   bool names_gpu() const { return device_.kind == runtime::DeviceRequest::Kind::cuda; }
 
  private:
+  // Compiles if `executable` is null, and dumps if the options say so.
+  void compile_and_dump(const Recording& recording, Cache::Reference& executable);
+
   JitOptions options_;
   runtime::DeviceRequest device_;
   std::atomic<bool> is_settled_ = false;

@@ -25,9 +25,9 @@ class Replay {
     miss = why.value_or(trace_cache::Miss());
   }
 
-  void run_timed(void (Executable::*run)(Recording&) const) {
+  void run_timed(void (Executable::*run)(Recording&, Turn) const) {
     const auto start = std::chrono::steady_clock::now();
-    (*executable.*run)(recording);
+    (*executable.*run)(recording, executable.turn());
     last_duration_us =
         std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
   }
@@ -107,6 +107,8 @@ TraceHandle end_trace(const JitOptions& options) {
   trace::Recording& active = trace::active_recording();
   std::unique_ptr<trace::Replay> replay;
   try {
+    require(!active.stays_on_thread(),
+            "end_trace() cannot end the trace of a jitted function, which ends when that returns");
     replay = std::make_unique<trace::Replay>();
     std::swap(replay->recording, active);
     replay->recording.watch().verify();

@@ -6,24 +6,12 @@
 #include "base/self_overlap.hpp"
 #include "frontends/trace/function.hpp"
 #include "frontends/trace/inference.hpp"
-#include "frontends/trace/per_thread.hpp"
 
 namespace wootz::trace {
 namespace {
 
-struct Thread {
-  ~Thread() { recording.reset(); }  // A trace that outlives its thread is aborted.
-
-  Recording recording;
-  SourceLine begun_at;
-  TraceId next_id = 0;
-  TraceId end_id = 0;
-};
-
-Thread& this_thread() { return PerThread<Thread>::get(); }
-
 // Threads take numbers in batches, so that they share no counter on a warm call.
-TraceId new_id(Thread& thread) {
+TraceId new_id(TracingThread& thread) {
   constexpr TraceId batch = 1 << 16;
   static std::atomic<TraceId> next_batch = 1;
   if (thread.next_id == thread.end_id) {
@@ -33,7 +21,7 @@ TraceId new_id(Thread& thread) {
   return thread.next_id++;
 }
 
-[[gnu::cold]] void check_unready(const Tensor& tensor, const SourceLine& line) {
+[[noreturn, gnu::cold]] void check_unready(const Tensor& tensor, const SourceLine& line) {
   if (!tensor.defined()) fail_at(line, "a tensor is undefined: it was default-constructed or moved from");
   const Body& root = Body::of(tensor).root();
   if (root.state == Body::State::discarded)
@@ -52,6 +40,28 @@ inline const Body& usable(const Tensor& tensor, const Recording& recording, cons
   return body;
 }
 
+// Not ==, which would call memcmp for a few numbers.
+inline bool maps_with(Dims shape, Dims result) {
+  if (shape.size() != result.size()) return shape.empty();
+#pragma GCC unroll 1
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != result[axis]) return false;
+  }
+  return true;
+}
+
+template <size_t count>
+[[gnu::noinline]] Tensor map_at_once(Operation operation, std::array<const Tensor*, count> operands,
+                                     const Tensor& like, const SourceLine& line) {
+  return fused(line, [&] { return map(operation, operands, like, line); });
+}
+
+template <size_t count>
+[[gnu::noinline]] Tensor map_with_inference(Operation operation, std::array<const Tensor*, count> operands,
+                                            DType dtype, const SourceLine& line) {
+  return apply(operation, Operands(operands), {static_cast<int64_t>(dtype)}, {}, line);
+}
+
 bool broadcasts_to(Dims shape, Dims wanted) {
   return shape.size() <= wanted.size() &&
          std::equal(shape.rbegin(), shape.rend(), wanted.rbegin(),
@@ -60,10 +70,8 @@ bool broadcasts_to(Dims shape, Dims wanted) {
 
 }  // namespace
 
-Recording& thread_recording() { return this_thread().recording; }
-
 TraceId begin_recording(const SourceLine& line) {
-  Thread& thread = this_thread();
+  TracingThread& thread = PerThread<TracingThread>::get();
   if (thread.recording.id() != 0) {
     fail_at(line, "traces do not nest, and this thread began one at {}; end or abort it first, or use jit()",
             place_of(thread.begun_at));
@@ -71,12 +79,6 @@ TraceId begin_recording(const SourceLine& line) {
   thread.begun_at = line;
   thread.recording.begin(new_id(thread));
   return thread.recording.id();
-}
-
-Recording& active_recording() {
-  Recording& recording = thread_recording();
-  require(recording.id() != 0, "this thread has no trace to end; call begin_trace() first");
-  return recording;
 }
 
 const Body& check_usable(const Tensor& tensor, const SourceLine& line) {
@@ -110,23 +112,23 @@ Tensor apply(const Operation& operation, Operands operands, Dims attributes, Dim
   return recording.add(operation, operands, attributes, sizes, type.dtype, type.shape, line);
 }
 
-Tensor map(const Operation& operation, std::initializer_list<const Tensor*> operands, const Tensor& like,
+template <size_t count>
+Tensor map(Operation operation, std::array<const Tensor*, count> operands, const Tensor& like,
            const SourceLine& line) {
   Recording& recording = thread_recording();
-  if (recording.id() == 0) return fused(line, [&] { return map(operation, operands, like, line); });
+  if (recording.id() == 0) return map_at_once(operation, operands, like, line);
   const Body& type = usable(like, recording, line);
   bool is_plain = is_float(type.dtype);
+#pragma GCC unroll 2
   for (const Tensor* operand : operands) {
-    if (operand == &like) continue;
-    const Body& body = usable(*operand, recording, line);
-    // Not ==, which would call memcmp for a few numbers.
-    is_plain &= body.shape.empty() || std::ranges::equal(body.shape, type.shape, std::equal_to<int64_t>());
+    if (count > 1 && operand != &like)
+      is_plain &= maps_with(usable(*operand, recording, line).shape, type.shape);
   }
-  const int64_t dtype[] = {static_cast<int64_t>(type.dtype)};
-  if (!is_plain) return apply(operation, operands, std::span<const int64_t>(dtype), {}, line);
-  return recording.add(operation, operands, std::span<const int64_t>(dtype), {}, type.dtype, type.shape,
-                       line);
+  if (is_plain) return recording.add_map(operation, operands, type, line);
+  return map_with_inference(operation, operands, type.dtype, line);
 }
+template Tensor map(Operation, std::array<const Tensor*, 1>, const Tensor&, const SourceLine&);
+template Tensor map(Operation, std::array<const Tensor*, 2>, const Tensor&, const SourceLine&);
 
 void assign(const Tensor& target, const Tensor& source, const SourceLine& line) {
   const Body& body = check_usable(target, line);

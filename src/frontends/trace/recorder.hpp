@@ -1,18 +1,32 @@
 #pragma once
 
 #include "frontends/trace/apply.hpp"
+#include "frontends/trace/per_thread.hpp"
 #include "wootz/jit.hpp"
 
 // The calling thread's trace.
 
 namespace wootz::trace {
 
+struct TracingThread {
+  ~TracingThread() { recording.reset(); }  // A trace that outlives its thread is aborted.
+
+  Recording recording;
+  SourceLine begun_at;
+  TraceId next_id = 0;
+  TraceId end_id = 0;
+};
+
 // Its id() is zero if there is no trace.
-Recording& thread_recording();
+inline Recording& thread_recording() { return PerThread<TracingThread>::get().recording; }
 // Throws Error if the thread has a trace already.
 TraceId begin_recording(const SourceLine& line);
 // Throws Error if it has none.
-Recording& active_recording();
+inline Recording& active_recording() {
+  Recording& recording = thread_recording();
+  if (recording.id() == 0) fail("this thread has no trace to end; call begin_trace() first");
+  return recording;
+}
 
 // Function::finish_call() with the default options.
 void finish_plain_call();
@@ -22,7 +36,9 @@ template <class Action>
 Tensor fused(const SourceLine& line, const Action& action) {
   if (is_tracing()) return action();
   const TraceScope scope(line);
-  thread_recording().watch().set_level(Watch::Level::off);
+  Recording& recording = thread_recording();
+  recording.stay_on_thread();
+  recording.watch().set_level(Watch::Level::off);
   Tensor result = action();
   finish_plain_call();
   return result;

@@ -12,10 +12,6 @@ constexpr Operation assign_operation = {"assign"};
 
 constexpr size_t searched_inputs = 16;
 
-inline void append_to(std::vector<int64_t>& list, Dims values) {
-  for (const int64_t value : values) list.push_back(value);
-}
-
 }  // namespace
 
 void Recording::reset() noexcept {
@@ -30,52 +26,59 @@ void Recording::reset() noexcept {
   signature_.words.clear();
   signature_.sizes.clear();
   node_sizes_ = 0;
+  nodes_hash_ = 0;
   writes_input_ = false;
   lines_.clear();
+  for (Input& input : inputs_) input.let_go();
   inputs_.clear();
   if (!later_inputs_.empty()) later_inputs_.clear();
+  for (Result& result : results_) result.let_go();
   results_.clear();
   watch_.reset();
+  if (std::exchange(pinner_, nullptr) != nullptr) collect_orphans();
 }
 
-// Nodes are filled in where they lie. Copying one that was just written field by field would stall the CPU.
-[[gnu::always_inline]] inline Node& Recording::append(const Operation& operation, Node::Kind kind,
-                                                      DType dtype, Dims sizes, const SourceLine& line) {
-  append_to(signature_.sizes, sizes);
-  node_sizes_ += sizes.size();
-  lines_.emplace_back(line.file, line.line);
-  Node& node = signature_.nodes.emplace_back();
-  node.operation.name = operation.name;
-  node.operation.lower = operation.lower;
-  node.kind = kind;
-  node.dtype = dtype;
-  node.size_count = static_cast<uint16_t>(sizes.size());
-  return node;
+[[gnu::always_inline]] inline const Recording::Input& Recording::add_input(const Tensor& tensor,
+                                                                           const SourceLine& line) {
+  const Body& body = Body::of(tensor);
+  if (body.root().gpu != no_gpu) note_gpu(tensor, line);
+  Input& input = push(inputs_);
+  input.take(tensor, pinner_);
+  input.first_size = node_sizes_;
+  input.elements = input.node = static_cast<NodeIndex>(lines_.size());
+  if (body.contiguous) {
+    append(input_operation, Node::Kind::input, body.dtype, body.shape, line);
+  } else {
+    add_strided_nodes(input, line);
+  }
+  return input;
+}
+
+[[gnu::noinline]] const Recording::Input* Recording::find_input(const Body& body) {
+  for (const Input& input : std::span(inputs_).first(std::min(inputs_.size(), searched_inputs))) {
+    if (&Body::of(input.tensor) == &body) return &input;
+  }
+  if (inputs_.size() < searched_inputs) return nullptr;
+  const auto [found, added] = later_inputs_.try_emplace(&body, inputs_.size());
+  return added ? nullptr : &inputs_[found->second];
+}
+
+[[gnu::always_inline]] inline const Recording::Input& Recording::input_of(const Tensor& tensor,
+                                                                          const SourceLine& line) {
+  const Body& body = Body::of(tensor);
+  // One that it could pin and has not is new.
+  const Input* known =
+      body.can_be_pinned_by(pinner_) && inputs_.size() < searched_inputs ? nullptr : find_input(body);
+  return known != nullptr ? *known : add_input(tensor, line);
 }
 
 Tensor Recording::add(const Operation& operation, Operands operands, Dims attributes, Dims sizes, DType dtype,
                       Dims shape, const SourceLine& line) {
   operand_nodes_.clear();
-  for (const Tensor* operand : operands) operand_nodes_.push_back(node_of(*operand, line));
+  for (const Tensor* operand : operands) push(operand_nodes_, node_of(*operand, line));
   append_to(signature_.words, operand_nodes_);
   append_to(signature_.words, attributes);
-  Node& node = append(operation, Node::Kind::compute, dtype, sizes, line);
-  node.operand_count = static_cast<uint32_t>(operands.size());
-  node.attribute_count = static_cast<uint16_t>(attributes.size());
-
-  Tensor result = Body::make(dtype, shape);
-  await(result);
-  return result;
-}
-
-inline void Recording::await(const Tensor& fresh) {
-  Body& body = Body::of(fresh);
-  body.state = Body::State::pending;
-  body.trace = id_;
-  body.node = last_node();
-  Result& result = results_.emplace_back();
-  result.tensor = Body::share_fresh(fresh);
-  result.node = body.node;
+  return add_result(operation, operands.size(), attributes.size(), sizes, dtype, shape, line);
 }
 
 void Recording::add_assignment(const Tensor& target, const Tensor& source, const SourceLine& line) {
@@ -104,41 +107,23 @@ void Recording::note_view(Body& view, const Tensor& whole, const SourceLine& lin
   view.trace = id_;
 }
 
-NodeIndex Recording::node_of(const Tensor& tensor, const SourceLine& line) {
-  const Body& body = Body::of(tensor);
-  if (body.trace == id_ && !body.base.defined()) return body.node;
+NodeIndex Recording::node_of_input(const Tensor& tensor, const SourceLine& line) {
   watch_.note_use(tensor, line);
-  if (body.trace != id_) return input_of(tensor, line).elements;
+  return input_of(tensor, line).elements;
+}
+
+NodeIndex Recording::node_of_view(const Tensor& tensor, const SourceLine& line) {
+  const Body& body = Body::of(tensor);
+  watch_.note_use(tensor, line);
   if (signature_.nodes[body.node].kind != Node::Kind::input)
     return add_view(body.node, body, body.offset, line);
   const Input& input = *std::ranges::lower_bound(inputs_, body.node, {}, &Input::node);
   return add_view(body.node, body, body.offset - Body::of(input.tensor).offset + input.lead, line);
 }
 
-inline const Recording::Input& Recording::input_of(const Tensor& tensor, const SourceLine& line) {
-  const Body* body = &Body::of(tensor);
-  for (const Input& input : std::span(inputs_).first(std::min(inputs_.size(), searched_inputs))) {
-    if (&Body::of(input.tensor) == body) return input;
-  }
-  if (inputs_.size() >= searched_inputs) {
-    const auto [found, added] = later_inputs_.try_emplace(body, inputs_.size());
-    if (!added) return inputs_[found->second];
-  }
-  return add_input(tensor, line);
-}
-
 // A tensor that is not contiguous is a view of the memory from its lowest element to its highest.
-const Recording::Input& Recording::add_input(const Tensor& tensor, const SourceLine& line) {
-  const Body& body = Body::of(tensor);
-  if (body.root().gpu != no_gpu) note_gpu(tensor, line);
-  Input& input = inputs_.emplace_back();
-  input.tensor = Body::share(tensor);
-  input.first_size = node_sizes_;
-  input.elements = input.node = static_cast<NodeIndex>(lines_.size());
-  if (body.contiguous) {
-    append(input_operation, Node::Kind::input, body.dtype, body.shape, line);
-    return input;
-  }
+[[gnu::noinline]] void Recording::add_strided_nodes(Input& input, const SourceLine& line) {
+  const Body& body = Body::of(input.tensor);
   int64_t length = 1;
   for (size_t axis = 0; axis < body.shape.size(); ++axis) {
     const int64_t reach = (body.shape[axis] - 1) * body.strides[axis];
@@ -147,7 +132,6 @@ const Recording::Input& Recording::add_input(const Tensor& tensor, const SourceL
   }
   append(input_operation, Node::Kind::input, body.dtype, {length}, line);
   input.elements = add_view(input.node, body, input.lead, line);
-  return input;
 }
 
 NodeIndex Recording::add_view(NodeIndex memory, const Body& body, int64_t offset, const SourceLine& line) {
@@ -197,10 +181,16 @@ bool Recording::writes_to(const Body& body) const {
 }
 
 void Recording::choose_outputs() {
-  std::erase_if(results_, [](const Result& result) {
-    return Body::of(result.tensor).references.load(std::memory_order_relaxed) == 1;
-  });
-  for (const Result& result : results_) signature_.nodes[result.node].is_output = true;
+  auto end = results_.begin();
+  for (Result& result : results_) {
+    if (result.is_last()) {
+      result.let_go();
+    } else {
+      signature_.nodes[result.node].is_output = true;
+      *end++ = std::move(result);
+    }
+  }
+  results_.erase(end, results_.end());
 }
 
 Dims Recording::shape_of(const Input& input) const {
@@ -209,14 +199,15 @@ Dims Recording::shape_of(const Input& input) const {
 
 void Recording::gather_arguments() {
   arguments_.clear();
-  misalignment_ = 0;
+  intptr_t misalignment = 0;
   for (const Input& input : inputs_) {
     const Body& body = Body::of(input.tensor);
     const int64_t element = byte_size(body.dtype);
     std::byte* start = body.root().start + (body.offset - input.lead) * element;
-    arguments_.push_back(start);
-    misalignment_ |= reinterpret_cast<intptr_t>(start) & (element - 1);
+    push(arguments_, start);
+    misalignment |= reinterpret_cast<intptr_t>(start) & (element - 1);
   }
+  misalignment_ = misalignment;
   if (writes_input_ && inputs_.size() > 1) merge_overlapping_arguments();
 }
 
@@ -232,7 +223,7 @@ void Recording::describe_arguments(std::vector<TensorView>& views) const {
   }
 }
 
-void Recording::merge_overlapping_arguments() {
+[[gnu::noinline]] void Recording::merge_overlapping_arguments() {
   extents_.clear();
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Node& node = signature_.nodes[inputs_[i].node];

@@ -20,16 +20,6 @@ bool same_structure(const Signature& a, const Signature& b) {
          same_bytes(a.words, b.words);
 }
 
-uint64_t structure_hash(const Signature& signature) {
-  uint64_t hash = 0;
-  for (const Node& node : signature.nodes) {
-    hash =
-        hash_combine(hash, reinterpret_cast<uintptr_t>(node.operation.name) +
-                               (static_cast<uint64_t>(node.dtype) << 48) + (uint64_t{node.size_count} << 52));
-  }
-  return hash;
-}
-
 uint64_t stable_hash(const Signature& signature) {
   std::string text =
       fmt::format("{} {} {}", signature.gpu - no_gpu, dims_text(signature.words), dims_text(signature.sizes));

@@ -57,8 +57,6 @@ struct Signature {
 
 // Whether they are equal but for their sizes.
 bool same_structure(const Signature& a, const Signature& b);
-// Equal for equal structures, within one process.
-uint64_t structure_hash(const Signature& signature);
 // Of everything, and the same in every process.
 uint64_t stable_hash(const Signature& signature);
 

@@ -35,12 +35,6 @@ bool looks_blank(const Body& body) {
 
 }  // namespace
 
-void Watch::reset() noexcept {
-  level_ = Level::thorough;
-  thorough_bytes_ = 0;
-  uses_.clear();
-}
-
 void Watch::add(const Tensor& tensor, const SourceLine& line) {
   const Body& body = Body::of(tensor);
   const Body& root = body.root();
@@ -55,7 +49,7 @@ void Watch::add(const Tensor& tensor, const SourceLine& line) {
   uses_.push_back({Body::share(tensor), line, coverage, fingerprint_of(body, coverage)});
 }
 
-void Watch::verify() {
+void Watch::verify_uses() {
   for (const Use& use : uses_) {
     if (fingerprint_of(Body::of(use.tensor), use.coverage) == use.fingerprint) continue;
     fail_at(use.line,

@@ -21,7 +21,11 @@ class Watch {
   static constexpr size_t captured_bytes = 16384;
 
   // Forgets all uses, and is thorough again.
-  void reset() noexcept;
+  void reset() noexcept {
+    level_ = Level::thorough;
+    thorough_bytes_ = 0;
+    uses_.clear();
+  }
   void set_level(Level level) { level_ = level; }
   Level level() const { return level_; }
 
@@ -30,7 +34,9 @@ class Watch {
     if (level_ == Level::thorough || (level_ == Level::quick && root.watched_bytes > 0)) add(tensor, line);
   }
   // Throws Error, with the line of the use, if a tensor has changed since. Then it forgets them.
-  void verify();
+  void verify() {
+    if (!uses_.empty()) verify_uses();
+  }
 
  private:
   struct Use {
@@ -41,6 +47,7 @@ class Watch {
   };
 
   void add(const Tensor& tensor, const SourceLine& line);
+  void verify_uses();
 
   Level level_ = Level::thorough;
   size_t thorough_bytes_ = 0;  // Read so far.

@@ -19,7 +19,7 @@ void update(const Tensor& target, Tensor (*operation)(const Operand&, const Oper
 }  // namespace
 
 Tensor Tensor::clone(SourceLine line) const {
-  return map({"clone", [](const Application& a) { return a[0]; }}, {this}, *this, line);
+  return map<1>({"clone", [](const Application& a) { return a[0]; }}, {this}, *this, line);
 }
 
 Tensor Tensor::contiguous(SourceLine line) const {

@@ -16,7 +16,7 @@ Tensor unary(const char* name, const Tensor& x, SourceLine line) {
   const auto lower = [](const Application& a) {
     return ops::convert(function(ops::widen(a[0])), a[0].dtype());
   };
-  return map({name, lower}, {&x}, x, line);
+  return map<1>({name, lower}, {&x}, x, line);
 }
 
 // Calls action(a, b, the one of them that is not a number), with tensors of agreeing dtypes.
@@ -44,7 +44,7 @@ Tensor binary(const char* name, const Operand& a, const Operand& b) {
     return ops::convert(function(first, ops::widen(on[1])), dtype_attribute(on));
   };
   return with_tensors(name, a, b, rule, [&](const Tensor& x, const Tensor& y, const Tensor& like) {
-    return map({name, lower}, {&x, &y}, like, b.line);
+    return map<2>({name, lower}, {&x, &y}, like, b.line);
   });
 }
 
