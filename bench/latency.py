@@ -1,30 +1,28 @@
 """How soon a jitted function first answers, and what a warm call costs, beside torch.compile."""
 
+import argparse
 import json
 import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from datetime import date
 from importlib.metadata import version
+from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
 
-import numpy as np
-
-import wootz
 from bench import report
 from bench.contestants import PROGRAMS
+from bench.first_calls import check, in_pytorch, prepare
+from bench.rounds import alternate, say, speedup
 
 T = TypeVar("T")
 
-BEGIN = "<!-- bench.latency: begin -->"
-END = "<!-- bench.latency: end -->"
+BUILD = PROGRAMS.parent
 ELEMENTS = 256
 PROCESSES = 7
 ROUNDS = 31
@@ -34,30 +32,6 @@ COLD = "Empty caches"
 SET_UP = "One-time set-up done"
 SECOND = "Second function of a process"
 HIT = "Disk hit in a new process"
-
-
-def jitted(a: Any, b: Any, c: Any, d: Any) -> Any:
-    return (a * b + c) * wootz.silu(d)
-
-
-def in_pytorch() -> Callable[..., Any]:
-    from torch.nn.functional import silu
-
-    return lambda a, b, c, d: (a * b + c) * silu(d)
-
-
-def prepare(is_wootz: bool, elements: int) -> tuple[Callable[..., Any], list[Any]]:
-    arrays = list(np.random.default_rng(0).standard_normal((4, elements), np.float32))
-    if is_wootz:
-        return wootz.jit(jitted), arrays
-    import torch
-
-    return torch.compile(in_pytorch(), dynamic=False), [torch.tensor(array) for array in arrays]
-
-
-def check(result: Any, inputs: list[Any]) -> None:
-    a, b, c, d = (np.asarray(value, np.float64) for value in inputs)
-    np.testing.assert_allclose(np.asarray(result), (a * b + c) * d / (1 + np.exp(-d)), rtol=1e-5, atol=1e-6)
 
 
 def caches_in(folder: str) -> dict[str, str]:
@@ -75,28 +49,24 @@ def use_caches(folder: str) -> None:
     tempfile.tempdir = folder
 
 
-def in_cpp(folder: str, mode: str) -> dict[str, float]:
-    output = subprocess.check_output([PROGRAMS / "latency", mode], env=os.environ | caches_in(folder))
-    return dict(json.loads(output))
+def output_of(command: list[Any], variables: dict[str, str]) -> Any:
+    return json.loads(subprocess.check_output(list(map(str, command)), env=os.environ | variables))
 
 
-def first_calls(is_wootz: bool, *sizes: int) -> list[float]:
-    """Each size takes a kernel of its own."""
-    seconds = []
-    for elements in sizes:
-        function, inputs = prepare(is_wootz, elements)
-        start = time.perf_counter()
-        result = function(*inputs)
-        seconds.append(time.perf_counter() - start)
-        check(result, inputs)
-    return seconds
+def in_cpp(folder: str, mode: str, build: Path = BUILD) -> dict[str, float]:
+    return dict(output_of([build / "bin" / "latency", mode], caches_in(folder)))
 
 
-def starts(folder: str, is_wootz: bool) -> dict[str, float]:
+def starts(folder: str, contestant: str, build: Path = BUILD) -> dict[str, float]:
     """The folder must be empty."""
-    (cold,) = in_new_process(folder, first_calls, is_wootz, ELEMENTS)
-    set_up, second = in_new_process(folder, first_calls, is_wootz, 2 * ELEMENTS, 3 * ELEMENTS)
-    (hit,) = in_new_process(folder, first_calls, is_wootz, ELEMENTS)
+    variables = caches_in(folder) | {"PYTHONPATH": f"{build / 'python'}:{BUILD.parent}"}
+
+    def first_calls(*sizes: int) -> list[float]:
+        return list(output_of([sys.executable, "-m", "bench.first_calls", contestant, *sizes], variables))
+
+    (cold,) = first_calls(ELEMENTS)
+    set_up, second = first_calls(2 * ELEMENTS, 3 * ELEMENTS)
+    (hit,) = first_calls(ELEMENTS)
     return {COLD: cold, SET_UP: set_up, SECOND: second, HIT: hit}
 
 
@@ -148,23 +118,50 @@ def warm_table(python: dict[str, list[float]], cpp: dict[str, float]) -> str:
     return report.table(["Warm call", "Time", "Times faster than `torch.compile`"], rows)
 
 
-def main() -> None:
-    print("Latency...", file=sys.stderr)
+def section(rounds: int = PROCESSES) -> report.Section:
+    say("Latency...")
     ours, cpp_hits = [], []
-    for _ in range(PROCESSES):
+    for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
-            ours.append(starts(folder, is_wootz=True))
+            ours.append(starts(folder, "wootz"))
             in_cpp(folder, "first")
             cpp_hits.append(in_cpp(folder, "first")["jit"])
     with tempfile.TemporaryDirectory() as folder:
-        theirs = starts(folder, is_wootz=False)
+        theirs = starts(folder, "torch")
         warm = warm_table(in_new_process(folder, warm_calls), in_cpp(folder, "warm"))
-    machine = (
-        f"{report.cpu_name()}, {date.today().isoformat()}. PyTorch {version('torch').partition('+')[0]}."
+    peer = f"PyTorch {version('torch').partition('+')[0]}."
+    return report.Section("\n\n".join([peer, starts_table(ours, theirs, median(cpp_hits)), warm]))
+
+
+def race_baseline(baseline: Path, rounds: int) -> str:
+    def measure(build: Path) -> dict[str, float]:
+        with tempfile.TemporaryDirectory() as folder:
+            first = starts(folder, "wootz", build)
+            warm = in_cpp(folder, "warm", build)
+        return first | {"Warm, C++ `jit`": warm["jit"], "Warm, C++ `TraceHandle::execute`": warm["execute"]}
+
+    results = alternate([lambda _: measure(BUILD), lambda _: measure(baseline)], rounds)
+    rows = []
+    for name in results[0][0]:
+        ours, theirs = ([seconds[name] for seconds in own] for own in results)
+        rows.append([name, duration(median(ours)), duration(median(theirs)), speedup(theirs, ours)])
+    return report.table(["Call", "Wootz", "Baseline", "Times faster"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.latency", description=__doc__)
+    parser.add_argument(
+        "--baseline", type=Path, help="another build folder, with bin/latency and python, to race instead"
     )
-    text = "\n\n".join([machine, starts_table(ours, theirs, median(cpp_hits)), warm])
-    print(text)
-    report.replace_between(BEGIN, END, text, report.PAGE)
+    parser.add_argument("--rounds", type=int, default=PROCESSES, help="of first calls, each in new processes")
+    arguments = parser.parse_args()
+    if arguments.baseline:
+        # Otherwise Python would find some other wootz.
+        if not (arguments.baseline / "python" / "wootz").is_dir():
+            parser.error(f"{arguments.baseline} has no python/wootz")
+        print(race_baseline(arguments.baseline.resolve(), arguments.rounds))
+        return
+    print(section(arguments.rounds).markdown)
 
 
 if __name__ == "__main__":
