@@ -1,5 +1,5 @@
-// Takes .pt2 files through every phase of the compiler, as the entry points of one model, and prints what
-// each phase cost as JSON. bench/scaling.py runs it.
+// Takes exports or ONNX files from import to a saved package, as the entry points of one model, and prints
+// what each phase cost as JSON. bench/scaling.py runs it.
 
 #include <chrono>
 #include <fstream>
@@ -7,9 +7,6 @@
 
 #include "api/open/model_file.hpp"
 #include "base/error.hpp"
-#include "compiler/ir/text/parser.hpp"
-#include "compiler/ir/text/printer.hpp"
-#include "runtime/model.hpp"
 #include "runtime/package/package.hpp"
 
 namespace wootz {
@@ -61,7 +58,7 @@ ir::Module import_files(const std::vector<std::string>& paths) {
   return api::import_module(entries);
 }
 
-void measure(const std::string& folder, const std::vector<std::string>& paths) {
+void measure(const std::string& package, const std::vector<std::string>& paths) {
   Meter meter;
   meter.start("import");
   ir::Module module = import_files(paths);
@@ -71,20 +68,10 @@ void measure(const std::string& folder, const std::vector<std::string>& paths) {
   };
   const compiler::Compiled compiled = compiler::compile(std::move(module), {.progress = progress});
 
-  const std::string package = folder + "/model.wootz";
   meter.start("save");
   AtomicFile file(package);
   runtime::write_package(compiled.program, file);
   file.commit();
-
-  meter.start("load");
-  const runtime::Model model(runtime::load_package(ReadOnlyFile(package), runtime::Loading::copy).program);
-
-  ir::WeightStore weights(folder);
-  meter.start("print");
-  const std::string text = ir::print(compiled.lowering.module, weights);
-  meter.start("parse");
-  const ir::Module parsed = ir::parse(text, "model.wir", weights);
   meter.stop();
 
   std::cout << fmt::format(R"({{"nodes": {}, "kernels": {}, "phases": {{{}}}}})",
@@ -97,7 +84,7 @@ void measure(const std::string& folder, const std::vector<std::string>& paths) {
 
 int main(int argc, char** argv) {
   try {
-    wootz::require(argc >= 3, "usage: phases SCRATCH_FOLDER MODEL.pt2...");
+    wootz::require(argc >= 3, "usage: phases PACKAGE.wootz MODEL...");
     wootz::measure(argv[1], {argv + 2, argv + argc});
     return 0;
   } catch (const std::exception& error) {

@@ -1,150 +1,138 @@
-"""The command behind `make bench-scaling`: how each phase of the compiler grows with the model."""
+"""The command behind `make bench-scaling`: how the time to compile a model grows with its size."""
 
+import argparse
 import json
 import subprocess
-import sys
-import tempfile
-import time
 from dataclasses import dataclass
-from datetime import date
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 import torch
 
 from bench import report
 from bench.contestants import PROGRAMS
-from bench.synthetic import Chain, Concatenated, Layers, Summed, export, write_archive
+from bench.models import DATA
+from bench.rounds import alternate, ratios, say, spread
+from bench.synthetic import Chain, Concatenated, Layers, Summed, Transformer, write_archive, write_onnx
 
-BEGIN = "<!-- make bench-scaling: begin -->"
-END = "<!-- make bench-scaling: end -->"
+FOLDER = DATA / "scaling"
 ROUNDS = 3
 LIMIT = 12
-RACE_LAYERS = 512
 
 
 @dataclass(frozen=True)
 class Series:
     title: str
     kind: type[Layers]
-    sizes: tuple[int, ...]  # Layers in all, each ten times the last.
-    dynamic_batch: bool = False
+    sizes: tuple[int, int, int]  # Layers in all, each ten times the last.
+    dynamic: bool = False
     entries: int = 1
+    suffix: str = ".pt2"
 
 
 SERIES = [
     Series("Chain", Chain, (500, 5_000, 50_000)),
-    Series("Dynamic chain", Chain, (128, 1_280, 12_800), dynamic_batch=True),
-    Series("Wide sum", Summed, (128, 1_280, 12_800), dynamic_batch=True),
+    Series("Dynamic chain", Chain, (128, 1_280, 12_800), dynamic=True),
+    Series("Wide sum", Summed, (128, 1_280, 12_800), dynamic=True),
     Series("Wide concat", Concatenated, (128, 1_280, 12_800)),
     Series("Ten entries", Chain, (500, 5_000, 50_000), entries=10),
+    Series("Transformer", Transformer, (10, 100, 1_000), dynamic=True),
+    Series("ONNX transformer", Transformer, (10, 100, 1_000), dynamic=True, suffix=".onnx"),
 ]
 
 
 @dataclass(frozen=True)
 class Run:
     nodes: int
-    kernels: int
-    seconds: dict[str, float]  # By phase.
-    peak_bytes: dict[str, float]
+    seconds: dict[str, float]  # By phase, and for "all".
+    peak_bytes: int
 
 
-Results = dict[Series, list[Run]]
+Rounds = list[Run]  # Of one size.
 
 
-def run_phases(files: list[Path]) -> Run:
-    output = json.loads(subprocess.check_output([PROGRAMS / "phases", files[0].parent, *files]))
-    seconds, peak_bytes = (
-        {name: cost[key] for name, cost in output["phases"].items()} for key in ("seconds", "peak_bytes")
-    )
-    return Run(output["nodes"], output["kernels"], seconds, peak_bytes)
+def files_of(series: Series, size: int) -> list[Path]:
+    """One for each entry point. They are kept, since writing them takes longer than compiling them."""
+    stem = series.title.lower().replace(" ", "-")
+    files = [FOLDER / f"{stem}-{size}-{entry}{series.suffix}" for entry in range(series.entries)]
+    for entry, file in enumerate(files):
+        if file.exists():
+            continue
+        torch.manual_seed(entry)
+        model, unfinished = series.kind(size // series.entries), file.with_stem("unfinished")
+        if isinstance(model, Transformer) and series.suffix == ".onnx":
+            write_onnx(model, unfinished)
+        else:
+            write_archive(model, series.dynamic, unfinished)
+        unfinished.rename(file)
+    return files
 
 
-def best_of(runs: list[Run]) -> Run:
-    seconds = {name: min(run.seconds[name] for run in runs) for name in runs[0].seconds}
-    peak_bytes = {name: min(run.peak_bytes[name] for run in runs) for name in runs[0].peak_bytes}
-    return Run(
-        runs[0].nodes,
-        runs[0].kernels,
-        seconds | {"all": sum(seconds.values())},
-        peak_bytes | {"all": max(peak_bytes.values())},
-    )
+def compile_files(files: list[Path], _round: int = 0) -> Run:
+    output = json.loads(subprocess.check_output([PROGRAMS / "phases", FOLDER / "model.wootz", *files]))
+    seconds = {name: cost["seconds"] for name, cost in output["phases"].items()}
+    peak_bytes = max(cost["peak_bytes"] for cost in output["phases"].values())
+    return Run(output["nodes"], seconds | {"all": sum(seconds.values())}, peak_bytes)
 
 
-def measure(series: Series, folder: Path) -> list[Run]:
-    print(f"{series.title}...", file=sys.stderr)
-    models = [[folder / f"{size}-{entry}.pt2" for entry in range(series.entries)] for size in series.sizes]
-    for size, files in zip(series.sizes, models, strict=True):
-        for file in files:
-            write_archive(series.kind(size // series.entries), series.dynamic_batch, file)
-    # The sizes take turns, so that a slow spell of the host falls on all. The first round fills the cache.
-    rounds = [[run_phases(files) for files in models] for _ in range(ROUNDS)]
-    return [best_of(list(runs)) for runs in zip(*rounds, strict=True)]
+def measure(series: Series, rounds: int) -> list[Rounds]:
+    say(f"{series.title}...")
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    models = [files_of(series, size) for size in series.sizes]
+    for files in models:
+        compile_files(files)  # Fills the caches of files and kernels.
+    return alternate([partial(compile_files, files) for files in models], rounds)
 
 
-def race_to_load(folder: Path) -> str:
-    file = folder / "exported.pt2"
-    file.write_bytes(export(Chain(RACE_LAYERS), dynamic_batch=False))
-    runs, loads = [], []
-    for _ in range(ROUNDS):
-        runs.append(run_phases([file]))
-        start = time.perf_counter()
-        torch.export.load(file)
-        loads.append(time.perf_counter() - start)
-    ours, theirs = best_of(runs).seconds["import"], min(loads)
-    return (
-        f"A chain of {RACE_LAYERS} layers from `torch.export` is imported and numbered "
-        f"in {ours * 1e3:.1f} ms. "
-        f"`torch.export.load` (PyTorch {torch.__version__.partition('+')[0]})\n"
-        f"reads the same file in {theirs * 1e3:.0f} ms, which is {theirs / ours:.0f} times as long."
-    )
+def growth(before: list[float], after: list[float]) -> str:
+    """In bold if the median of the rounds' ratios is over the limit."""
+    each = ratios(after, before)
+    return f"**{spread(each, 1)}**" if median(each) > LIMIT else spread(each, 1)
 
 
-def growth(costs: list[float]) -> str:
-    """The ratio for each step of ten, in bold if it is over the limit."""
-    ratios = [after / before for before, after in pairwise(costs)]
-    return ", ".join(f"**{ratio:.1f}**" if ratio > LIMIT else f"{ratio:.1f}" for ratio in ratios)
+COST_COLUMNS = ["Time", "Growth from 1% to 10% of the size", "From 10% to 100%"]
 
 
-def totals_table(results: Results) -> str:
-    rows = [
-        [
-            series.title if size == series.sizes[0] else "",
-            f"{size:,}",
-            f"{run.nodes:,}",
-            str(run.kernels),
-            f"{run.seconds['import'] * 1e3:,.1f} ms",
-            f"{run.seconds['all'] * 1e3:,.0f} ms",
-            f"{run.peak_bytes['all'] / 1e6:,.0f} MB",
-        ]
-        for series, runs in results.items()
-        for size, run in zip(series.sizes, runs, strict=True)
-    ]
-    return report.table(["Model", "Layers", "Nodes", "Kernels", "Import", "All phases", "Memory"], rows)
+def cost_cells(sizes: list[Rounds], phase: str) -> list[str]:
+    seconds = [[run.seconds[phase] for run in runs] for runs in sizes]
+    return [f"{report.milliseconds(median(seconds[-1]))} ms", *(growth(*step) for step in pairwise(seconds))]
 
 
-def growth_table(results: Results) -> str:
-    first, first_runs = next(iter(results.items()))
-    largest = first_runs[-1].seconds
+def phases_table(title: str, sizes: list[Rounds]) -> str:
+    rows = [[phase, *cost_cells(sizes, phase)] for phase in sizes[-1][0].seconds]
+    return report.table([title, *COST_COLUMNS], rows)
+
+
+def totals_table(results: dict[Series, list[Rounds]]) -> str:
     rows = []
-    for phase, seconds in largest.items():
-        times = [growth([run.seconds[phase] for run in runs]) for runs in results.values()]
-        steps = [step for runs in results.values() for step in pairwise(runs)]
-        memory = max(([run.peak_bytes[phase] for run in step] for step in steps), key=lambda c: c[1] / c[0])
-        rows.append([phase, f"{seconds * 1e3:,.0f} ms", *times, growth(memory)])
-    titles = [series.title for series in results]
-    return report.table(["Phase", f"{first.title} of {first.sizes[-1]:,}", *titles, "Memory"], rows)
+    for series, sizes in results.items():
+        largest = sizes[-1][0]
+        memory = report.megabytes(largest.peak_bytes)
+        rows.append([series.title, f"{largest.nodes:,}", memory, *cost_cells(sizes, "all")])
+    return report.table(["Model", "Nodes", "Memory", *COST_COLUMNS], rows)
+
+
+def section(rounds: int = ROUNDS) -> report.Section:
+    """Measures each model from import to saved package, with its kernels in the cache."""
+    return report.Section(totals_table({series: measure(series, rounds) for series in SERIES}))
 
 
 def main() -> None:
-    torch.manual_seed(0)
-    with tempfile.TemporaryDirectory() as folder:
-        race = race_to_load(Path(folder))
-        results = {series: measure(series, Path(folder)) for series in SERIES}
-    machine = f"{report.cpu_name()}, {date.today().isoformat()}."
-    text = "\n\n".join([machine, race, totals_table(results), growth_table(results)])
-    print(text)
-    report.replace_between(BEGIN, END, text, report.PAGE)
+    titles = [series.title for series in SERIES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=titles, default=titles)
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--phases", action="store_true", help="also print a table of each model's phases")
+    arguments = parser.parse_args()
+    results = {
+        series: measure(series, arguments.rounds) for series in SERIES if series.title in arguments.models
+    }
+    if arguments.phases:
+        for series, sizes in results.items():
+            print(phases_table(series.title, sizes), end="\n\n")
+    print(totals_table(results))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from answers import Answers
@@ -183,14 +184,19 @@ def test_accuracy_names_what_falls_short():
 
 
 @pytest.mark.parametrize(
-    ("kind", "dynamic_batch"),
-    [(synthetic.Chain, False), (synthetic.Summed, True), (synthetic.Concatenated, False)],
+    ("kind", "dynamic"),
+    [
+        (synthetic.Chain, False),
+        (synthetic.Summed, True),
+        (synthetic.Concatenated, False),
+        (synthetic.Transformer, True),
+    ],
 )
-def test_a_grown_archive_is_what_pytorch_would_export(tmp_path, kind, dynamic_batch):
-    model, x = kind(5), torch.randn(7 if dynamic_batch else synthetic.BATCH, synthetic.WIDTH)
-    synthetic.write_archive(model, dynamic_batch, tmp_path / "grown.pt2")
+def test_a_grown_archive_is_what_pytorch_would_export(tmp_path, kind, dynamic):
+    model, x = kind(5), torch.randn(7 if dynamic else synthetic.BATCH, *kind.shape[1:])
+    synthetic.write_archive(model, dynamic, tmp_path / "grown.pt2")
     grown = torch.export.load(tmp_path / "grown.pt2")
-    exported = torch.export.load(io.BytesIO(synthetic.export(model, dynamic_batch)))
+    exported = torch.export.load(io.BytesIO(synthetic.export(model, dynamic)))
 
     def calls(program):
         nodes = [node for node in program.graph.nodes if node.op == "call_function"]
@@ -200,8 +206,16 @@ def test_a_grown_archive_is_what_pytorch_would_export(tmp_path, kind, dynamic_ba
     assert torch.equal(grown.module()(x), model(x))
 
 
-def test_growth_over_the_limit_stands_out():
-    assert scaling.growth([1, 12, 150]) == "12.0, **12.5**"
+def test_the_onnx_transformer_is_the_exported_one(tmp_path):
+    model, x = synthetic.Transformer(3), torch.randn(2, 5, synthetic.WIDTH)
+    synthetic.write_onnx(model, tmp_path / "model.onnx")
+    (result,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"layers_0_x": x.numpy()})
+    torch.testing.assert_close(torch.from_numpy(result), model(x))
+
+
+def test_growth_compares_sizes_within_a_round_and_stands_out_over_the_limit():
+    assert scaling.growth([1, 2, 1], [12, 20, 13]) == "12.0 (10.0 to 13.0)"
+    assert scaling.growth([1, 2, 1], [12.5, 20, 13]) == "**12.5 (10.0 to 13.0)**"
 
 
 @pytest.mark.parametrize("fault", [lambda x: x * 1.02, lambda x: x * torch.nan, lambda x: x.float()])
