@@ -34,7 +34,9 @@ void lower(Runner& runner, Lowering& lowering, const Options& options) {
 
 std::vector<plan::CpuStep> generate_cpu_steps(const ir::Graph& graph, codegen::KernelSet& kernels) {
   std::vector<plan::CpuStep> steps;
-  for (fusion::Kernel& fused : fusion::kernels_of(graph)) {
+  std::vector<fusion::Kernel> all = fusion::kernels_of(graph);
+  steps.reserve(all.size());
+  for (fusion::Kernel& fused : all) {
     plan::CpuStep& step = steps.emplace_back(plan::CpuStep{std::move(fused)});
     step.kernel = codegen::cpu::generate(graph, step.fused);
     step.symbol = kernels.take(step.kernel);

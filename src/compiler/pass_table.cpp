@@ -48,11 +48,15 @@ bool answers_to(const Pass& pass, std::string_view name) {
 
 }  // namespace
 
+std::optional<ir::Graph> run_outside_loops(const Pass& pass, const ir::Graph& graph,
+                                           const passes::PassContext& context) {
+  return std::visit(Overloaded{[&](Pass::Plain plain) { return plain(graph); },
+                               [&](Pass::InContext in_context) { return in_context(graph, context); }},
+                    pass.run);
+}
+
 std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph, const passes::PassContext& context) {
-  std::optional<ir::Graph> result =
-      std::visit(Overloaded{[&](Pass::Plain plain) { return plain(graph); },
-                            [&](Pass::InContext in_context) { return in_context(graph, context); }},
-                 pass.run);
+  std::optional<ir::Graph> result = run_outside_loops(pass, graph, context);
   const auto latest = [&]() -> const ir::Graph& { return result ? *result : graph; };
   for (const ir::NodeId id : latest().forwards()) {
     const auto* loop = latest()[id].as<ir::Loop>();
@@ -108,15 +112,18 @@ std::vector<Pass> remaining_passes(PassTable table, const ir::Module& module,
 
 void verify_stage(PassTable table, const ir::Module& module) {
   ir::verify(module);
-  for (const Pass& pass : table.first(passes_done(table, module))) {
-    for (const ir::Graph& graph : module.entries) {
-      try {
-        check_guarantee(pass, graph);
-      } catch (const Error& error) {
-        fail("invalid graph '{}': {}. That cannot be after the pass {}", escaped(graph.name), error.what(),
-             pass.name);
+  const PassTable done = table.first(passes_done(table, module));
+  for (const ir::Graph& entry : module.entries) {
+    ir::for_each_graph(entry, [&](const ir::Graph& graph) {
+      for (const Pass& pass : done) {
+        try {
+          if (pass.guarantee != nullptr) pass.guarantee(graph);
+        } catch (const Error& error) {
+          fail("invalid graph '{}': {}. That cannot be after the pass {}", escaped(entry.name), error.what(),
+               pass.name);
+        }
       }
-    }
+    });
   }
 }
 

@@ -12,6 +12,9 @@ using passes::Pass;
 // These take in the bodies of the graph's loops too.
 std::optional<ir::Graph> run(const Pass& pass, const ir::Graph& graph, const passes::PassContext& context);
 void check_guarantee(const Pass& pass, const ir::Graph& graph);
+// This does not, and so saves a walk over a graph that is known to have none.
+std::optional<ir::Graph> run_outside_loops(const Pass& pass, const ir::Graph& graph,
+                                           const passes::PassContext& context);
 
 // All the passes on the way to one device: the shared ones, and then its own.
 using PassTable = std::span<const Pass>;

@@ -17,6 +17,12 @@ namespace {
 
 constexpr const char* default_dump_dir = "wootz-dumps";
 
+bool has_loops(const ir::Module& module) {
+  return std::ranges::any_of(module.entries, [](const ir::Graph& graph) {
+    return std::ranges::any_of(graph.nodes, &ir::Node::is<ir::Loop>);
+  });
+}
+
 bool holds(const Pass& pass, const ir::Module& module) {
   try {
     for (const ir::Graph& graph : module.entries) check_guarantee(pass, graph);
@@ -61,7 +67,8 @@ void replace_placeholders(ir::Graph& graph, const passes::PendingWeights& pendin
 
 }  // namespace
 
-Runner::Runner(ir::Module& module, const Options& options) : module_(&module), options_(options) {
+Runner::Runner(ir::Module& module, const Options& options)
+    : module_(&module), options_(options), has_loops_(has_loops(module)) {
   if (options.precision != Precision::none) precision_ = precision_request(options, module);
   if (!reads_packed_weights(module, options)) pending_weights_ = options.pending_weights;
   if (options.keep_intermediate != KeepIntermediate::none) {
@@ -138,7 +145,8 @@ void Runner::run_pass(const Pass& pass) {
         const passes::PassContext context{*module_,
                                           on_cpu_ == nullptr ? nullptr : &on_cpu_->entries[results.size()],
                                           precision_ ? &*precision_ : nullptr, pending_weights_};
-        const std::optional<ir::Graph>& result = results.emplace_back(run(pass, graph, context));
+        const std::optional<ir::Graph>& result = results.emplace_back(
+            has_loops_ ? run(pass, graph, context) : run_outside_loops(pass, graph, context));
         if (!result) continue;
         ir::verify(*result);
         changed = changed || !same_computation(graph, *result);

@@ -35,6 +35,7 @@ class Runner {
   ir::Module* module_;
   ir::Module* on_cpu_ = nullptr;  // After turn_to_gpu().
   const Options& options_;
+  bool has_loops_;  // No pass makes one.
   std::optional<precision::Request> precision_;
   passes::PendingWeights* pending_weights_ = nullptr;
   std::optional<DumpFolder> dumps_;

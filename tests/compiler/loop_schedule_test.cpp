@@ -105,11 +105,11 @@ TEST(LoopAnalysis, ASoftmaxSweepsForItsMaximumItsSumAndItsResult) {
 TEST(CpuLoopSchedule, LanesLieAlongTheDenseAxis) {
   const cpu::LoopSchedule along_rows = sum_of({64, 512}, 1).on_cpu();
   EXPECT_EQ(along_rows.tasks.body, Body::row);
-  EXPECT_EQ(along_rows.extents.at(along_rows.lane_axis.value()), 512);
+  EXPECT_EQ(along_rows.extents[along_rows.lane_axis.value()], 512);
 
   const cpu::LoopSchedule across_rows = sum_of({64, 512}, 0).on_cpu();
   EXPECT_EQ(across_rows.tasks.body, Body::vector);
-  EXPECT_EQ(across_rows.extents.at(across_rows.lane_axis.value()), 512);
+  EXPECT_EQ(across_rows.extents[across_rows.lane_axis.value()], 512);
 }
 
 TEST(CpuLoopSchedule, LanesCrossShortRowsButNotADynamicBatch) {
@@ -181,7 +181,7 @@ TEST(CpuLoopSchedule, ATransposeWorksInTilesUnlessASideIsShort) {
   const cpu::LoopSchedule square = transposing({1024, 1000});
   EXPECT_EQ(square.tasks.body, Body::tile);
   EXPECT_THAT(square.transposed, SizeIs(1));
-  EXPECT_EQ(square.extents.at(square.lane_axis.value()), 1024);
+  EXPECT_EQ(square.extents[square.lane_axis.value()], 1024);
   EXPECT_EQ(transposing({4096, 3}).tasks.body, Body::vector);
   EXPECT_THAT(transposing({3, 4096}).tasks.short_axes, ElementsAre(1));
 }
@@ -236,7 +236,7 @@ TEST(CudaLoopSchedule, AThreadTakesSixteenAlignedBytes) {
 
 TEST(CudaLoopSchedule, ATransposeCoalescesItsStores) {
   const Loops loops([](Builder& b) { return transpose(input(b, {64, 128}), 0, 1); });
-  EXPECT_EQ(loops.on_gpu().extents.at(loops.on_gpu_as<cuda::MapSchedule>().elements.axes.back()), 64);
+  EXPECT_EQ(loops.on_gpu().extents[loops.on_gpu_as<cuda::MapSchedule>().elements.axes.back()], 64);
 }
 
 TEST(CudaLoopSchedule, ATeamIsAsLargeAsItsRowCanUse) {

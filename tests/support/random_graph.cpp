@@ -60,8 +60,7 @@ class Generator {
     return used_++ < list.size() ? list[used_ - 1] % limit : 0;
   }
 
-  template <class T>
-  void shuffle(std::vector<T>& items) {
+  void shuffle(auto& items) {
     for (size_t i = 1; i < items.size(); ++i) std::swap(items[i], items[i - below(i + 1)]);
   }
 

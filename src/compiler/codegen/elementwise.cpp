@@ -143,7 +143,7 @@ void Elementwise::prefetch_inputs() {
 }
 
 Elementwise::Place Elementwise::place(std::string base, const Shape& shape, const Access& access) {
-  const std::vector<Size> strides = kernel_.shape.nest().strides_of(shape, access.strides);
+  const Sizes strides = kernel_.shape.nest().strides_of(shape, access.strides);
   return {
       writer_.address(std::move(base), access.offset, coordinates_, strides),
       lane_axis_ ? strides[*lane_axis_] : 0,
@@ -265,7 +265,7 @@ std::string Elementwise::indexed_offset(NodeId id, const std::vector<IndexedAxis
   if (const auto found = checked_offsets_.find(id); found != checked_offsets_.end()) return found->second;
   const Node& node = graph_[id];
   std::vector<std::string> indices;
-  std::vector<Size> strides;
+  Sizes strides;
   for (size_t i = 0; i < indexed.size(); ++i) {
     const std::string index = index_in_lane(node.operands[node.operands.size() - indexed.size() + i], lane);
     const size_t check = writer_.check({CheckKind::index_out_of_range, node.origin}, id, i);

@@ -8,8 +8,7 @@ using namespace ir;
 
 namespace {
 
-std::optional<LoopOrder> slice_axes_of(const Update& scatter, const Shape& extents,
-                                       const std::vector<Size>& strides) {
+std::optional<LoopOrder> slice_axes_of(const Update& scatter, const Shape& extents, const Sizes& strides) {
   std::vector<StridedAxis> written;
   for (const IndexedAxis& axis : scatter.indexed) written.push_back({axis.extent, axis.stride});
   LoopOrder axes;

@@ -39,7 +39,7 @@ Size stride_along(const Graph& graph, const fusion::Kernel& kernel, NodeId opera
 
 bool is_short_stride(const Size& stride) { return stride == -1 || stride == 2 || stride == 3 || stride == 4; }
 
-bool is_aligned(const Size& offset, const std::vector<Size>& strides, size_t lane_axis, int64_t lanes) {
+bool is_aligned(const Size& offset, const Sizes& strides, size_t lane_axis, int64_t lanes) {
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     if (axis == lane_axis ? strides[axis] != 1 : !exact_quotient(strides[axis], lanes)) return false;
   }

@@ -17,8 +17,8 @@ struct MemoryAccess {
   ir::NodeId buffer;  // Its source, which is never a view.
   DType dtype;
   ir::Shape shape;
-  ir::Access access;                   // In terms of `shape`.
-  std::vector<ir::Size> loop_strides;  // The same strides along each axis of the loop nest.
+  ir::Access access;       // In terms of `shape`.
+  ir::Sizes loop_strides;  // The same strides along each axis of the loop nest.
 };
 
 // In the order of the kernel's members. A leader's reads of its own operands are not among them.
@@ -31,7 +31,6 @@ ir::Size stride_along(const ir::Graph& graph, const fusion::Kernel& kernel, ir::
 bool is_short_stride(const ir::Size& stride);
 
 // Whether an access that is dense along one axis starts each line at a multiple of `lanes`.
-bool is_aligned(const ir::Size& offset, const std::vector<ir::Size>& strides, size_t lane_axis,
-                int64_t lanes);
+bool is_aligned(const ir::Size& offset, const ir::Sizes& strides, size_t lane_axis, int64_t lanes);
 
 }  // namespace wootz::codegen

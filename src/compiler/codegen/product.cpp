@@ -17,7 +17,7 @@ Axes first_axes(const Node& node, size_t count) {
 
 Product matmul_product(const Node& node, const Node& left, const Node& right) {
   const size_t batch = node.type.shape.size() - 2;
-  const std::vector<Size> strides = access_of(left).strides;
+  const Sizes strides = access_of(left).strides;
   return {.left_batch = first_axes(left, batch),
           .right_batch = first_axes(right, batch),
           .rows = {{left.type.shape[batch]}, {strides[batch]}},
@@ -29,7 +29,7 @@ Product conv_product(const Node& node, const Node& image, const Node& weights) {
   const Conv& conv = *node.as<Conv>();
   const Window& window = conv.window;
   const Shape& shape = node.type.shape;
-  const std::vector<Size> strides = access_of(image).strides;
+  const Sizes strides = access_of(image).strides;
   const Size channels = floor_divide(image.type.shape[3], conv.groups);
   return {.left_batch = {{conv.groups}, {channels * strides[3]}},
           .right_batch = first_axes(weights, 1),

@@ -6,7 +6,7 @@ namespace wootz::codegen {
 
 struct Axes {
   ir::Shape extents;
-  std::vector<ir::Size> strides;
+  ir::Sizes strides;
 };
 
 // The fewest axes that walk the same positions in the same order.

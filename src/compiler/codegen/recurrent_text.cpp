@@ -12,7 +12,7 @@ const Shape& recurrent_operand_shape(const Graph& graph, const fusion::Kernel& f
 
 void write_recurrent_operands(Writer& writer, const Graph& graph, const fusion::Kernel& fused) {
   const NodeId id = fused.shape.leader();
-  const std::vector<NodeId>& operands = graph[id].operands;
+  const OperandIds& operands = graph[id].operands;
   const auto shape_of = [&](size_t operand) { return recurrent_operand_shape(graph, fused, operand); };
   const auto write_pointers = [&](size_t operand, std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names)

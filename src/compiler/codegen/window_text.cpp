@@ -9,7 +9,7 @@ void write_window_axes(Writer& writer, const ir::Graph& graph, ir::NodeId conv) 
   const ir::Node& image = graph[node.operands[0]];
   const ir::Window& window =
       node.is<ir::Conv>() ? node.as<ir::Conv>()->window : node.as<ir::QuantizedProduct>()->window;
-  const std::vector<ir::Size> strides = access_of(image).strides;
+  const ir::Sizes strides = access_of(image).strides;
   for (const int axis : {0, 1}) {
     writer.line(".{} = {{", axis == 0 ? "down" : "across");
     writer.size_fields({{"pixels", image.type.shape[1 + axis]},

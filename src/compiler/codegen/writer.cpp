@@ -49,7 +49,7 @@ std::string Writer::argument(const Size& size) {
 }
 
 std::string Writer::address(std::string base, const Size& offset, const std::vector<std::string>& coordinates,
-                            const std::vector<Size>& strides) {
+                            const Sizes& strides) {
   std::vector<std::string> terms;
   if (!base.empty()) terms.push_back(std::move(base));
   // Never a literal, so that one kernel serves every slice of a tensor.
@@ -93,7 +93,7 @@ std::string_view type_name(DType dtype) {
 }
 
 std::vector<std::string> coordinates_of(Writer& writer, const std::string& position, const Shape& shape) {
-  const std::vector<Size> strides = dense_strides(shape);
+  const Sizes strides = dense_strides(shape);
   std::vector<std::string> coordinates(shape.size(), position);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (strides[axis] != 1) coordinates[axis] += " / " + writer.divisor(strides[axis]);

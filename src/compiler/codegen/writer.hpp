@@ -26,7 +26,7 @@ class Writer {
   void divide_by_reciprocals() { has_reciprocals_ = true; }
   // `base + offset + coordinate * stride + ...`. The base may be empty.
   std::string address(std::string base, const ir::Size& offset, const std::vector<std::string>& coordinates,
-                      const std::vector<ir::Size>& strides);
+                      const ir::Sizes& strides);
   // The number by which the kernel reports this check.
   size_t check(const KernelCheck& check, ir::NodeId node, size_t part);
   std::string new_name(std::string_view prefix) { return fmt::format("{}{}", prefix, names_++); }

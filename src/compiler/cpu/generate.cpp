@@ -47,7 +47,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
     kernel.sizes.insert(kernel.sizes.end(), shape.begin(), shape.end());
   }
   kernel.buffers.push_back(id);
-  const std::vector<Size> offsets = carried_offsets(loop);
+  const Sizes offsets = carried_offsets(loop);
   kernel.sizes.insert(kernel.sizes.end(), offsets.begin(), offsets.end() - 1);
 }
 

@@ -29,7 +29,7 @@ constexpr int64_t longest_shared_row = 1024;
 template <class Allows>
 bool reads_only_as(const Graph& graph, const Kernel& reader, const Kernel& writer, const Allows& allows) {
   for (const NodeId member : reader.members) {
-    const std::vector<NodeId>& operands = graph[member].operands;
+    const OperandIds& operands = graph[member].operands;
     for (size_t i = 0; i < operands.size(); ++i) {
       if (std::ranges::count(writer.results, source_of(graph, operands[i])) > 0 && !allows(member, i))
         return false;

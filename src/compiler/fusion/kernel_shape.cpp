@@ -1,6 +1,7 @@
 #include "compiler/fusion/kernel_shape.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/error.hpp"
 
@@ -96,12 +97,12 @@ std::vector<Kernel> kernels_of(const Graph& graph) {
   }
   for (const Output& output : graph.outputs) read_from_memory[source_of(graph, output.value)] = true;
 
-  std::vector<Kernel> by_last_node(graph.size());
+  std::unordered_map<NodeId, Kernel> unfinished;  // By last node.
   std::vector<Kernel> kernels;
   for (const NodeId id : graph.forwards()) {
     if (!needs_code(graph[id])) continue;
     invariant(graph[id].kernel != no_node && graph[id].kernel >= id, "fusion has given every node a kernel");
-    Kernel& kernel = by_last_node[graph[id].kernel];
+    Kernel& kernel = unfinished[graph[id].kernel];
     kernel.members.push_back(id);
     if (read_from_memory[id] || graph[id].kernel == id) kernel.results.push_back(id);
     if (graph[id].kernel != id) continue;
@@ -110,6 +111,7 @@ std::vector<Kernel> kernels_of(const Graph& graph) {
       invariant(!kernel.shape.add(graph, *member), "a kernel's nodes fit its loops");
     }
     kernels.push_back(std::move(kernel));
+    unfinished.erase(id);
   }
   return kernels;
 }

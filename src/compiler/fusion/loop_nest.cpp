@@ -17,7 +17,7 @@ bool LoopNest::cut(const Size& outside) {
   return true;
 }
 
-bool LoopNest::admit(const Shape& shape, const std::vector<Size>& strides) {
+bool LoopNest::admit(const Shape& shape, const Sizes& strides) {
   Size outside = 1;
   for (const StridedAxis& axis : coalesce(shape, strides)) {
     outside = outside * axis.extent;
@@ -38,8 +38,8 @@ size_t LoopNest::axes_outside(const Size& cut) const {
   return found - cuts_.begin();
 }
 
-std::vector<Size> LoopNest::strides_of(const Shape& shape, const std::vector<Size>& strides) const {
-  std::vector<Size> result;
+Sizes LoopNest::strides_of(const Shape& shape, const Sizes& strides) const {
+  Sizes result;
   Size outside = 1;
   for (const StridedAxis& axis : coalesce(shape, strides)) {
     outside = outside * axis.extent;

@@ -12,16 +12,16 @@ class LoopNest {
  public:
   // These return false, and leave the nest unusable, if a cut does not line up with those already made.
   [[nodiscard]] bool cut(const ir::Size& outside);
-  [[nodiscard]] bool admit(const ir::Shape& shape, const std::vector<ir::Size>& strides);
+  [[nodiscard]] bool admit(const ir::Shape& shape, const ir::Sizes& strides);
 
   ir::Shape extents() const;
   // The number of axes outside a cut that has been made.
   size_t axes_outside(const ir::Size& cut) const;
   // How an admitted access moves along each axis.
-  std::vector<ir::Size> strides_of(const ir::Shape& shape, const std::vector<ir::Size>& strides) const;
+  ir::Sizes strides_of(const ir::Shape& shape, const ir::Sizes& strides) const;
 
  private:
-  std::vector<ir::Size> cuts_{1};  // Each divides the next.
+  ir::Sizes cuts_{1};  // Each divides the next.
 };
 
 }  // namespace wootz::fusion

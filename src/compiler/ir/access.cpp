@@ -7,8 +7,8 @@ namespace {
 
 // Writes a row-major position as coordinates. Any such digits sum to the position; whether they are in range
 // is for the caller to prove.
-std::vector<Size> digits_of(Size position, const std::vector<Size>& place_values) {
-  std::vector<Size> digits;
+Sizes digits_of(Size position, const Sizes& place_values) {
+  Sizes digits;
   for (const Size& place : place_values) {
     Size digit = divisible_part(position, place);
     Size rest = position - digit * place;
@@ -36,22 +36,22 @@ std::optional<Access> compose_over(const Shape& outer_shape, const Access& outer
   if (axes.empty()) axes.push_back({1, 0});
   Shape extents;
   for (const StridedAxis& axis : axes) extents.push_back(axis.extent);
-  const std::vector<Size> place_values = dense_strides(extents);
-  const auto position_in_source = [&](const std::vector<Size>& digits) {
+  const Sizes place_values = dense_strides(extents);
+  const auto position_in_source = [&](const Sizes& digits) {
     Size position;
     for (size_t i = 0; i < axes.size(); ++i) position = position + digits[i] * axes[i].stride;
     return position;
   };
 
-  std::vector<Size> lowest = digits_of(outer.offset, place_values);
-  std::vector<Size> highest = lowest;
+  Sizes lowest = digits_of(outer.offset, place_values);
+  Sizes highest = lowest;
   Access result{{}, offset + position_in_source(lowest)};
   for (size_t axis = 0; axis < outer_shape.size(); ++axis) {
     const Size& stride = outer.strides[axis];
     const int sign = likely_sign(stride);
-    const std::vector<Size> digits = digits_of(stride * sign, place_values);
+    const Sizes digits = digits_of(stride * sign, place_values);
     result.strides.push_back(position_in_source(digits) * sign);
-    std::vector<Size>& reach = sign > 0 ? highest : lowest;
+    Sizes& reach = sign > 0 ? highest : lowest;
     for (size_t i = 0; i < axes.size(); ++i) {
       if (i > 0 && digits[i].range().min < 0) return std::nullopt;
       reach[i] = reach[i] + digits[i] * (outer_shape[axis] - 1) * sign;
@@ -66,7 +66,7 @@ std::optional<Access> compose_over(const Shape& outer_shape, const Access& outer
 
 }  // namespace
 
-std::vector<StridedAxis> coalesce(const Shape& shape, const std::vector<Size>& strides) {
+std::vector<StridedAxis> coalesce(const Shape& shape, const Sizes& strides) {
   std::vector<StridedAxis> axes;
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] == 1) continue;
@@ -79,7 +79,7 @@ std::vector<StridedAxis> coalesce(const Shape& shape, const std::vector<Size>& s
   return axes;
 }
 
-bool is_dense(const Shape& shape, const std::vector<Size>& strides) {
+bool is_dense(const Shape& shape, const Sizes& strides) {
   const std::vector<StridedAxis> axes = coalesce(shape, strides);
   return axes.empty() || (axes.size() == 1 && axes[0].stride == 1);
 }
@@ -117,7 +117,7 @@ bool is_reshape(const Node& view, const Node& source) {
 
 std::optional<Access> compose(const Shape& outer_shape, const Access& outer, const Shape& inner_shape,
                               const Access& inner) {
-  if (product(inner_shape) == 0) return Access{std::vector<Size>(outer_shape.size()), 0};
+  if (product(inner_shape) == 0) return Access{Sizes(outer_shape.size()), 0};
   std::optional<Access> both =
       compose_over(outer_shape, outer, coalesce(inner_shape, inner.strides), inner.offset);
   if (both || is_static(inner_shape)) return both;

@@ -13,10 +13,10 @@ struct StridedAxis {
 };
 
 // The fewest axes that walk the same positions in the same order.
-std::vector<StridedAxis> coalesce(const Shape& shape, const std::vector<Size>& strides);
+std::vector<StridedAxis> coalesce(const Shape& shape, const Sizes& strides);
 
 // Whether the positions are consecutive.
-bool is_dense(const Shape& shape, const std::vector<Size>& strides);
+bool is_dense(const Shape& shape, const Sizes& strides);
 
 // Whether no two coordinates can have the same position. False if that cannot be proved.
 bool is_one_to_one(std::vector<StridedAxis> axes);

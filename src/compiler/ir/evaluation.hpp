@@ -14,7 +14,7 @@ struct Evaluation {
   std::vector<int64_t> shape;
 
   int64_t size(const Size& size) const { return evaluate(size, bindings); }
-  std::vector<int64_t> sizes(const std::vector<Size>& sizes) const { return evaluate(sizes, bindings); }
+  std::vector<int64_t> sizes(const Sizes& sizes) const { return evaluate(sizes, bindings); }
   Array allocate_result() const { return Array::allocate(dtype, shape); }
 };
 

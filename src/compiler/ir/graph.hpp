@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/block_vector.hpp"
 #include "compiler/ir/op.hpp"
 #include "compiler/ir/provenance.hpp"
 
@@ -8,6 +9,7 @@ namespace wootz::ir {
 // An index into Graph::nodes. It names both an operation and the tensor that it gives.
 using NodeId = uint32_t;
 inline constexpr NodeId no_node = UINT32_MAX;
+using OperandIds = SmallVector<NodeId, 4>;
 
 struct Type {
   DType dtype = DType::f32;
@@ -18,9 +20,10 @@ struct Type {
 std::string to_string(const Type& type);
 Type type_of(const Array& array);
 
+// Most nodes own no other memory. So a pass reads a graph as one stream, and copies it with few allocations.
 struct Node {
   Op op;
-  std::vector<NodeId> operands;
+  OperandIds operands;
   Type type;
   Origin origin = Origin::none;
   // Set by fusion: the last node of the kernel that computes this one. Nodes that need no code have none.
@@ -114,7 +117,7 @@ class Walk {
 // Each symbol must be given by some input axis, in its linear_form().
 struct Graph {
   std::string name = "forward";
-  std::vector<Node> nodes;
+  BlockVector<Node> nodes;
   std::vector<NodeId> inputs;
   std::vector<Output> outputs;
   std::vector<Write> writes;

@@ -16,9 +16,9 @@ void visit_within(const Graph& graph, int depth, const std::function<void(const 
 
 }  // namespace
 
-std::vector<Size> carried_offsets(const Loop& loop) {
+Sizes carried_offsets(const Loop& loop) {
   constexpr int64_t alignment = 64;
-  std::vector<Size> offsets = {0};
+  Sizes offsets = {0};
   for (int i = 0; i < loop.carried; ++i) {
     const Type& type = (*loop.body)[loop.body->inputs[i]].type;
     offsets.push_back(offsets.back() +

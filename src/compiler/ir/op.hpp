@@ -23,7 +23,7 @@ class TypeRule;
 
 // Maps the coordinates of a shape to positions in a row-major tensor: offset + sum(coordinate * stride).
 struct Access {
-  std::vector<Size> strides;
+  Sizes strides;
   Size offset;
 
   static void attributes(auto& list) {
@@ -54,7 +54,7 @@ struct Input {
   std::string name;
   // Where the source model's results depend on how the caller's tensor lies in memory, a call must have
   // these. The compiler only carries them.
-  std::vector<Size> strides;
+  Sizes strides;
   std::optional<int64_t> storage_offset;
 
   static constexpr Traits traits{
@@ -209,8 +209,8 @@ struct Concat {
 
 // (source). The amounts, one for each axis, are never negative.
 struct Pad {
-  std::vector<Size> before;
-  std::vector<Size> after;
+  Sizes before;
+  Sizes after;
   Scalar value;
 
   static constexpr Traits traits{.name = "pad", .category = Category::in_loops};

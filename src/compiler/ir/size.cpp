@@ -1,11 +1,14 @@
 #include "compiler/ir/size.hpp"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <compare>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/limits.hpp"
+#include "base/per_thread.hpp"
 #include "compiler/ir/size_number.hpp"
 
 namespace wootz::ir {
@@ -46,6 +49,18 @@ std::strong_ordering compare(const Size& a, const Size& b) {
     if (const auto order = compare_factors(left, right); order != 0) return order;
   }
   return std::strong_ordering::equal;
+}
+
+uint64_t hash_of_polynomial(int64_t constant, const std::vector<Term>& terms) {
+  auto hash = static_cast<uint64_t>(constant);
+  for (const Term& term : terms) {
+    hash = hash_combine(hash, static_cast<uint64_t>(term.coefficient));
+    for (const FactorPointer& factor : term.factors) {
+      hash = hash_combine(hash, std::hash<std::string>()(factor->symbol));
+      hash = hash_combine(hash_combine(hash, factor->a.hash()), factor->b.hash());
+    }
+  }
+  return hash;
 }
 
 // Bounds saturate, and a saturated bound stays unbounded.
@@ -98,11 +113,17 @@ std::optional<Term> divide_term(const Term& a, const Term& b) {
 
 }  // namespace
 
-// Converts between a Size and a list of terms in which the constant is a term with no factors.
+// What a Size points to. It never changes, so threads may share it.
 struct Polynomial {
+  int64_t constant;
+  std::vector<Term> terms;
+  uint64_t hash = hash_of_polynomial(constant, terms);
+  mutable std::atomic<size_t> owners = 1;
+
+  // These convert between a Size and a list of terms in which the constant is a term with no factors.
   static std::vector<Term> terms_of(const Size& size) {
     std::vector<Term> terms = size.terms();
-    if (size.constant_ != 0) terms.push_back({size.constant_, {}});
+    if (size.constant_term() != 0) terms.push_back({size.constant_term(), {}});
     return terms;
   }
 
@@ -111,13 +132,13 @@ struct Polynomial {
     require(terms.size() <= limits::size_terms, "a size expression has more than {} terms",
             limits::size_terms);
     std::ranges::sort(terms, [](const Term& a, const Term& b) { return compare_factors(a, b) < 0; });
-    Size size;
+    int64_t constant = 0;
     std::vector<Term> merged;
     for (Term& term : terms) {
       require(term.factors.size() <= limits::size_degree, "a size has more than {} factors",
               limits::size_degree);
       if (term.factors.empty()) {
-        size.constant_ = apply(SizeOp::add, size.constant_, term.coefficient);
+        constant = apply(SizeOp::add, constant, term.coefficient);
       } else if (!merged.empty() && compare_factors(merged.back(), term) == 0) {
         merged.back().coefficient = apply(SizeOp::add, merged.back().coefficient, term.coefficient);
       } else {
@@ -125,15 +146,36 @@ struct Polynomial {
       }
     }
     std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-    if (!merged.empty()) size.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
+    return of(constant, std::move(merged));
+  }
+
+  // The terms are in canonical form.
+  static Size of(int64_t constant, std::vector<Term> terms) {
+    if (terms.empty()) return constant;
+    Size size;
+    size.word_ = reinterpret_cast<intptr_t>(new Polynomial{constant, std::move(terms)});
     return size;
   }
 
   static Size of(Factor factor) {
     if (factor.symbol.empty() && factor.range.min == factor.range.max) return factor.range.min;
-    return sum_of({{1, {std::make_shared<const Factor>(std::move(factor))}}});
+    return of(0, {{1, {std::make_shared<const Factor>(std::move(factor))}}});
   }
 };
+
+int64_t Size::word_of_large(int64_t constant) { return reinterpret_cast<intptr_t>(new Polynomial{constant}); }
+
+const Polynomial& Size::polynomial() const { return *reinterpret_cast<const Polynomial*>(word_); }
+
+void Size::retain() const noexcept { polynomial().owners.fetch_add(1, std::memory_order_relaxed); }
+
+void Size::release() const noexcept {
+  if (polynomial().owners.fetch_sub(1, std::memory_order_acq_rel) == 1) delete &polynomial();
+}
+
+bool Size::has_same_polynomial(const Size& other) const {
+  return hash() == other.hash() && compare(*this, other) == 0;
+}
 
 Size Size::symbol(std::string name, Range range) {
   require(!name.empty() && range.min <= range.max, "the size symbol '{}' has no name or an empty range",
@@ -143,16 +185,18 @@ Size Size::symbol(std::string name, Range range) {
 
 int64_t Size::value() const {
   if (!is_static()) fail("the size {} must be fixed here; export this dimension as static", *this);
-  return constant_;
+  return constant_term();
 }
+
+int64_t Size::constant_term() const { return is_small() ? word_ >> 1 : polynomial().constant; }
 
 const std::vector<Term>& Size::terms() const {
   static const std::vector<Term> none;
-  return terms_ ? *terms_ : none;
+  return is_small() ? none : polynomial().terms;
 }
 
 Range Size::range() const {
-  Range sum{constant_, constant_};
+  Range sum{constant_term(), constant_term()};
   for (const Term& term : terms()) {
     Range product{term.coefficient, term.coefficient};
     for (const FactorPointer& factor : term.factors) product = product * factor->range;
@@ -162,35 +206,59 @@ Range Size::range() const {
 }
 
 uint64_t Size::hash() const {
-  auto hash = static_cast<uint64_t>(constant_);
-  for (const Term& term : terms()) {
-    hash = hash_combine(hash, static_cast<uint64_t>(term.coefficient));
-    for (const FactorPointer& factor : term.factors) {
-      hash = hash_combine(hash, std::hash<std::string>()(factor->symbol));
-      hash = hash_combine(hash_combine(hash, factor->a.hash()), factor->b.hash());
-    }
-  }
-  return hash;
+  return is_small() ? static_cast<uint64_t>(constant_term()) : polynomial().hash;
 }
 
-bool operator==(const Size& a, const Size& b) {
-  return a.constant_ == b.constant_ && (a.terms_ == b.terms_ || compare(a, b) == 0);
+namespace {
+
+// Sizes of two graphs may be equal though their symbols have different ranges. These are not.
+bool are_identical(const Size& a, const Size& b) {
+  const auto same_factor = [](const FactorPointer& x, const FactorPointer& y) {
+    return x == y || (x->symbol == y->symbol && x->op == y->op && x->range.min == y->range.min &&
+                      x->range.max == y->range.max && are_identical(x->a, y->a) && are_identical(x->b, y->b));
+  };
+  const auto same_term = [&](const Term& x, const Term& y) {
+    return x.coefficient == y.coefficient && std::ranges::equal(x.factors, y.factors, same_factor);
+  };
+  return a.constant_term() == b.constant_term() &&
+         (&a.terms() == &b.terms() || std::ranges::equal(a.terms(), b.terms(), same_term));
 }
 
-Size operator+(const Size& a, const Size& b) {
-  if (a.is_static() || b.is_static()) {
-    Size sum = a.is_static() ? b : a;
-    sum.constant_ = apply(SizeOp::add, a.constant_, b.constant_);
-    return sum;
-  }
+using SizeFunction = Size (*)(const Size& a, const Size& b);
+
+struct RecentResults {
+  static constexpr int index_bits = 10;
+  struct Entry {
+    SizeFunction function = nullptr;
+    Size a;
+    Size b;
+    Size result;
+  };
+  std::array<Entry, 1 << index_bits> entries;
+};
+
+// Each layer of a model does the same arithmetic on the same sizes. So this saves most of it, and the nodes
+// of a large graph share a few polynomials, which stay in the cache.
+Size memoized(SizeFunction function, const Size& a, const Size& b) {
+  const uint64_t hash =
+      hash_combine(hash_combine(hash_combine(0, a.hash()), b.hash()), reinterpret_cast<uintptr_t>(function));
+  RecentResults::Entry& entry =
+      PerThread<RecentResults>::get().entries[hash >> (64 - RecentResults::index_bits)];
+  if (entry.function != function || !are_identical(entry.a, a) || !are_identical(entry.b, b))
+    entry = {function, a, b, function(a, b)};
+  return entry.result;
+}
+
+Size symbolic_sum(const Size& a, const Size& b) {
+  if (a.is_static() || b.is_static())
+    return Polynomial::of(apply(SizeOp::add, a.constant_term(), b.constant_term()),
+                          (a.is_static() ? b : a).terms());
   std::vector<Term> terms = Polynomial::terms_of(a);
   std::ranges::move(Polynomial::terms_of(b), std::back_inserter(terms));
   return Polynomial::sum_of(std::move(terms));
 }
 
-Size operator*(const Size& a, const Size& b) {
-  if (a.is_static() && b.is_static()) return apply(SizeOp::multiply, a.constant_, b.constant_);
-  if (a == 1 || b == 1) return a == 1 ? b : a;
+Size symbolic_product(const Size& a, const Size& b) {
   Size sum;
   const std::vector<Term> right_terms = Polynomial::terms_of(b);
   for (const Term& left : Polynomial::terms_of(a)) {
@@ -204,16 +272,8 @@ Size operator*(const Size& a, const Size& b) {
   return sum;
 }
 
-Size operator-(const Size& a) { return a * -1; }
-
-Size operator-(const Size& a, const Size& b) { return a + -b; }
-
-Size divisible_part(const Size& a, const Size& b) {
-  if (b == 0) return 0;
-  if (a.is_static() && b.is_static()) {
-    return apply(SizeOp::remainder, a.value(), b.value()) == 0 ? floor_divide(a, b) : 0;
-  }
-  // Long division, leaving aside each leading term that the divisor's does not divide.
+// Leaves aside each leading term that the divisor's does not divide.
+Size long_division(const Size& a, const Size& b) {
   const Term divisor = Polynomial::terms_of(b).front();
   Size quotient;
   for (Size rest = a; rest != 0;) {
@@ -227,6 +287,32 @@ Size divisible_part(const Size& a, const Size& b) {
     }
   }
   return quotient;
+}
+
+}  // namespace
+
+Size operator+(const Size& a, const Size& b) {
+  if (a.is_static() && b.is_static()) return apply(SizeOp::add, a.constant_term(), b.constant_term());
+  if (a == 0 || b == 0) return a == 0 ? b : a;
+  return memoized(symbolic_sum, a, b);
+}
+
+Size operator*(const Size& a, const Size& b) {
+  if (a.is_static() && b.is_static()) return apply(SizeOp::multiply, a.constant_term(), b.constant_term());
+  if (a == 1 || b == 1) return a == 1 ? b : a;
+  return memoized(symbolic_product, a, b);
+}
+
+Size operator-(const Size& a) { return a * -1; }
+
+Size operator-(const Size& a, const Size& b) { return a + -b; }
+
+Size divisible_part(const Size& a, const Size& b) {
+  if (b == 0) return 0;
+  if (a.is_static() && b.is_static()) {
+    return apply(SizeOp::remainder, a.value(), b.value()) == 0 ? floor_divide(a, b) : 0;
+  }
+  return memoized(long_division, a, b);
 }
 
 std::optional<Size> exact_quotient(const Size& a, const Size& b) {
@@ -251,10 +337,7 @@ std::optional<Size> as_one_division(const Size& a, const Size& n) {
   return floor_divide(inner.a + a.constant_term() * inner.b, inner.b * n);
 }
 
-}  // namespace
-
-Size floor_divide(const Size& a, const Size& b) {
-  if (a.is_static() && b.is_static()) return apply(SizeOp::floor_divide, a.value(), b.value());
+Size symbolic_quotient(const Size& a, const Size& b) {
   require(b != 0, "the size {} is divided by zero", a);
   Size whole = divisible_part(a, b);
   if (b.is_static()) whole = whole + floor_divide((a - whole * b).constant_term(), b);
@@ -262,6 +345,13 @@ Size floor_divide(const Size& a, const Size& b) {
   if (rest == 0) return whole;
   if (const std::optional<Size> merged = as_one_division(rest, b)) return whole + *merged;
   return whole + Polynomial::of({"", SizeOp::floor_divide, rest, b, quotient_range(rest.range(), b.range())});
+}
+
+}  // namespace
+
+Size floor_divide(const Size& a, const Size& b) {
+  if (a.is_static() && b.is_static()) return apply(SizeOp::floor_divide, a.value(), b.value());
+  return memoized(symbolic_quotient, a, b);
 }
 
 Size ceil_divide(const Size& a, const Size& b) { return floor_divide(a + b - 1, b); }
@@ -332,14 +422,18 @@ bool always_exceeds(const Size& a, const Size& b, int64_t margin) {
   }
 }
 
+Size symbolic_less(const Size& a, const Size& b) {
+  if (always_exceeds(b, a, 1)) return 1;
+  if (always_exceeds(a, b, 0)) return 0;
+  return Polynomial::of({"", SizeOp::less, a, b, {0, 1}});
+}
+
 }  // namespace
 
 Size less(const Size& a, const Size& b) {
   if (a.range().max < b.range().min) return 1;
   if (a.range().min >= b.range().max) return 0;
-  if (always_exceeds(b, a, 1)) return 1;
-  if (always_exceeds(a, b, 0)) return 0;
-  return Polynomial::of({"", SizeOp::less, a, b, {0, 1}});
+  return memoized(symbolic_less, a, b);
 }
 
 Size less_equal(const Size& a, const Size& b) { return 1 - less(b, a); }

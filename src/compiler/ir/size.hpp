@@ -4,10 +4,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/format.hpp"
 #include "base/size_op.hpp"
+#include "base/small_vector.hpp"
 
 namespace wootz::ir {
 
@@ -18,6 +20,7 @@ struct Range {
 };
 
 struct Factor;
+struct Polynomial;
 struct Term;
 
 // An integer that may depend on the sizes of a call's inputs: a polynomial in canonical form, so `==` is true
@@ -25,11 +28,24 @@ struct Term;
 // A condition is a Size that is 0 or 1.
 class Size {
  public:
-  Size(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Size(int64_t constant = 0) : word_(fits_word(constant) ? 2 * constant + 1 : word_of_large(constant)) {}
+  Size(const Size& other) noexcept : word_(other.word_) {
+    if (!is_small()) retain();
+  }
+  Size(Size&& other) noexcept : word_(std::exchange(other.word_, 1)) {}
+  Size& operator=(Size other) noexcept {
+    std::swap(word_, other.word_);
+    return *this;
+  }
+  ~Size() {
+    if (!is_small()) release();
+  }
+
   // Within a graph, one name always has one range.
   static Size symbol(std::string name, Range range);
 
-  bool is_static() const { return terms_ == nullptr; }
+  bool is_static() const { return is_small() || terms().empty(); }
   // The value of a static size.
   int64_t value() const;
   // Holds every value that the size can take, and perhaps more.
@@ -37,17 +53,29 @@ class Size {
   uint64_t hash() const;
 
   // The size is constant_term() plus the sum of terms().
-  int64_t constant_term() const { return constant_; }
+  int64_t constant_term() const;
   const std::vector<Term>& terms() const;
 
   friend Size operator+(const Size& a, const Size& b);
   friend Size operator*(const Size& a, const Size& b);
-  friend bool operator==(const Size& a, const Size& b);
+  friend bool operator==(const Size& a, const Size& b) {
+    return a.word_ == b.word_ || (!a.is_small() && !b.is_small() && a.has_same_polynomial(b));
+  }
 
  private:
   friend struct Polynomial;
-  int64_t constant_;
-  std::shared_ptr<const std::vector<Term>> terms_;
+
+  static bool fits_word(int64_t constant) { return INT64_MIN / 2 <= constant && constant <= INT64_MAX / 2; }
+  static int64_t word_of_large(int64_t constant);
+  bool is_small() const { return (word_ & 1) != 0; }
+  const Polynomial& polynomial() const;
+  bool has_same_polynomial(const Size& other) const;
+  void retain() const noexcept;
+  void release() const noexcept;
+
+  // A node holds several sizes, so each is one word: twice a constant that fits, plus one, or else the
+  // address of a Polynomial that counts its owners.
+  int64_t word_;
 };
 
 struct SizeHash {
@@ -110,11 +138,12 @@ std::optional<LinearForm> linear_form(const Size& size);
 // In Python's syntax: "2*s0 + 1", "(s0 // 4)".
 std::string to_string(const Size& size);
 
-using Shape = std::vector<Size>;
+using Sizes = SmallVector<Size, 4>;
+using Shape = Sizes;
 
 Size product(const Shape& shape);
 // The strides, in elements, of a dense row-major tensor.
-std::vector<Size> dense_strides(const Shape& shape);
+Sizes dense_strides(const Shape& shape);
 bool is_static(const Shape& shape);
 Shape without_last(const Shape& shape, int count = 1);
 std::vector<int64_t> evaluate(const Shape& shape, const std::vector<Binding>& bindings);

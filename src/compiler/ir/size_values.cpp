@@ -132,8 +132,8 @@ Size product(const Shape& shape) {
   return result;
 }
 
-std::vector<Size> dense_strides(const Shape& shape) {
-  std::vector<Size> strides(shape.size(), 1);
+Sizes dense_strides(const Shape& shape) {
+  Sizes strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
   return strides;
 }

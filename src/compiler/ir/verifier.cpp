@@ -8,6 +8,7 @@
 #include "base/limits.hpp"
 #include "compiler/ir/attributes.hpp"
 #include "compiler/ir/input_symbols.hpp"
+#include "compiler/ir/prefetch.hpp"
 #include "compiler/ir/type_rule.hpp"
 
 namespace wootz::ir {
@@ -83,6 +84,7 @@ void verify_nodes(const Graph& graph, StateTypes& states, int depth) {
   const std::unordered_set<NodeId> inputs = verify_inputs(graph);
   SymbolChecker symbols(graph);
   for (const NodeId id : graph.forwards()) {
+    prefetch_ahead(graph, id);
     const Node& node = graph[id];
     try {
       verify_references(graph, id);

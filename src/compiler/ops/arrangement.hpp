@@ -59,7 +59,7 @@ inline Value repeat_each(Value x, int axis, const Size& count) {
 }
 
 // The whole of each of the last axes as often as `counts` says. Missing axes are added.
-inline Value tile(Value x, const std::vector<Size>& counts) {
+inline Value tile(Value x, const Sizes& counts) {
   const auto count = static_cast<int>(counts.size());
   while (x.rank() < count) x = unsqueeze(x, 0);
   for (int i = 0; i < count; ++i) x = detail::repeated(x, x.rank() - count + i, counts[i], false);

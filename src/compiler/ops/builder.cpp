@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 #include <unordered_set>
 
 #include "base/error.hpp"
@@ -31,30 +30,23 @@ int Value::axis(int axis) const {
 }
 
 struct Builder::Storage {
-  // In blocks, so that references survive growth. Those of a deque are so small that they would lie between
-  // the nodes' own allocations, and leave holes there that scatter every later graph over the heap.
-  static constexpr NodeId block_size = 256;
-
-  Node& operator[](NodeId id) { return blocks[id / block_size][id % block_size]; }
-
   // Copies what was borrowed. Its nodes are then like any that are added: not fused and not placed.
   void stop_borrowing() {
     if (original == nullptr) return;
-    for (const Node& node : std::span(std::exchange(original, nullptr)->nodes).first(std::exchange(size, 0)))
-      append({node.op, node.operands, node.type, node.origin});
+    for (NodeId id = 0; id < size; ++id) nodes.push_back((*original)[id]).kernel = no_node;
+    original = nullptr;
   }
 
   NodeId append(Node&& node) {
-    if (size % block_size == 0) blocks.emplace_back().reserve(block_size);
-    blocks.back().push_back(std::move(node));
+    nodes.push_back(std::move(node));
     return size++;
   }
 
-  std::vector<std::vector<Node>> blocks;
+  BlockVector<Node> nodes;
   NodeId size = 0;
-  const Graph* original = nullptr;  // While there is one, the nodes are its first, and the blocks are empty.
+  const Graph* original = nullptr;  // While there is one, the nodes are its first, and `nodes` is empty.
   std::unordered_set<Size, SizeHash> guarded;
-  std::vector<Size> measured;
+  Sizes measured;
 };
 
 Builder::Builder() : storage_(std::make_unique<Storage>()) {}
@@ -109,8 +101,8 @@ Value Builder::add(Op op, const std::vector<Value>& operands, Type type) {
   return {*this, storage_->append(std::move(node))};
 }
 
-std::vector<Size> Builder::symbols() const {
-  std::vector<Size> symbols = storage_->measured;
+Sizes Builder::symbols() const {
+  Sizes symbols = storage_->measured;
   for (const NodeId input : graph_.inputs) {
     for (const Size& extent : node(input).type.shape) {
       const std::optional<LinearForm> form = linear_form(extent);
@@ -184,17 +176,17 @@ void Builder::write(Value target, Value value) {
 }
 
 const Node& Builder::node(NodeId id) const {
-  return storage_->original != nullptr ? (*storage_->original)[id] : (*storage_)[id];
+  return storage_->original != nullptr ? (*storage_->original)[id] : storage_->nodes[id];
 }
 
 void Builder::withdraw_assertions(Value value) {
   storage_->stop_borrowing();
-  remove_assertions((*storage_)[value.id()]);
+  remove_assertions(storage_->nodes[value.id()]);
 }
 
 void Builder::add_origin(Value value, Origin origin) {
   storage_->stop_borrowing();
-  Origin& current = (*storage_)[value.id()].origin;
+  Origin& current = storage_->nodes[value.id()].origin;
   current = provenance().merge(current, origin);
 }
 
@@ -214,11 +206,8 @@ bool Builder::has_repeated_original() const {
 
 Graph Builder::finish() && {
   storage_->stop_borrowing();
-  graph_.nodes.reserve(storage_->size);
-  for (std::vector<Node>& block : storage_->blocks) {
-    std::ranges::move(block, std::back_inserter(graph_.nodes));
-    block = std::vector<Node>();  // While it is in the cache.
-  }
+  graph_.nodes = std::move(storage_->nodes);
+  graph_.nodes.shrink_to_fit();
   return std::move(graph_);
 }
 

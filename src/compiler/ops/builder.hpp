@@ -51,7 +51,7 @@ class Builder {
   Provenance& provenance() { return *graph_.provenance; }
   const std::shared_ptr<Provenance>& shared_provenance() const { return graph_.provenance; }
   // Those that the inputs and measures so far give.
-  std::vector<Size> symbols() const;
+  Sizes symbols() const;
   // For a size that is measured. A loop's body shares the names of the graph around it, so that none comes
   // twice.
   std::string new_size_name() { return "data_" + std::to_string((*named_sizes_)++); }

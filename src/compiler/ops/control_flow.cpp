@@ -59,7 +59,7 @@ Values loop(Value starts, const Values& carried, const Values& captured, const L
   body.output("again", after.again);
 
   const Loop op = {std::make_shared<const Graph>(std::move(body).finish()), static_cast<int>(carried.size())};
-  const std::vector<Size> offsets = carried_offsets(op);
+  const Sizes offsets = carried_offsets(op);
   const Value all = outer.add(op, operands, {DType::u8, {offsets.back()}});
   Values results;
   for (size_t i = 0; i < carried.size(); ++i)

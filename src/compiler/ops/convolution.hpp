@@ -26,8 +26,8 @@ namespace detail {
 
 // The primitive has a fixed padding, alike at both ends. Any other is added to the input.
 inline Convolution with_even_padding(Convolution conv) {
-  std::vector<Size> before(2);
-  std::vector<Size> after(2);
+  Sizes before(2);
+  Sizes after(2);
   for (const Slide& slide : conv.slides) {
     before.push_back(slide.padding.before);
     after.push_back(slide.padding.after);

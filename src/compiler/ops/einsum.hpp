@@ -76,7 +76,7 @@ inline std::string distinct_labels(std::string_view labels) {
 // label.
 inline Layout diagonals(Builder& builder, const Layout& x, std::string_view labels, std::string_view wanted) {
   if (wanted == labels) return x;
-  Layout layout{.access = {std::vector<Size>(wanted.size()), x.access.offset}};
+  Layout layout{.access = {Sizes(wanted.size()), x.access.offset}};
   for (const char label : wanted) layout.shape.push_back(x.shape[labels.find(label)]);
   for (size_t axis = 0; axis < labels.size(); ++axis) {
     const size_t place = wanted.find(labels[axis]);

@@ -89,7 +89,7 @@ class GeneratorThreader {
     const Loop op = {std::make_shared<const Graph>(GeneratorThreader(*inner->body).thread(inner->carried)),
                      inner->carried + 1};
     operands.insert(operands.begin() + op.carried, current());
-    const std::vector<Size> offsets = carried_offsets(op);
+    const Sizes offsets = carried_offsets(op);
     const Value all = builder_.add(op, operands, {DType::u8, {offsets.back()}});
     states_.push_back(reinterpret(all, states_.front().type(), offsets[inner->carried]));
     draws_since_ = 0;

@@ -61,7 +61,7 @@ inline Selection selection_of(Value x, const AxisIndices& indexed) {
   Selection selection{.indices = broadcast_together(indices)};
   selection.shape = selection.indices[0].shape();
   selection.access.strides.resize(selection.shape.size());
-  const std::vector<Size> strides = dense_strides(x.shape());
+  const Sizes strides = dense_strides(x.shape());
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (std::ranges::count(axes, axis) != 0) {
       selection.indexed.push_back({x.extent(axis), strides[axis], true});

@@ -16,7 +16,7 @@ struct Layout {
   static Layout dense(const Shape& shape) { return {shape, {dense_strides(shape)}}; }
   // The elements are consecutive, from any offset.
   bool is_dense() const {
-    const std::vector<Size> strides = dense_strides(shape);
+    const Sizes strides = dense_strides(shape);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis] != 1 && access.strides[axis] != strides[axis]) return false;
     }
@@ -77,7 +77,7 @@ inline std::vector<Layout> mesh_grids(std::vector<Layout> vectors) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const Layout& source = vectors[axis];
     require(source.shape.size() <= 1, "it takes only vectors and numbers");
-    Layout grid{shape, {std::vector<Size>(shape.size()), source.access.offset}};
+    Layout grid{shape, {Sizes(shape.size()), source.access.offset}};
     if (!source.shape.empty()) grid.access.strides[axis] = source.access.strides[0];
     vectors[axis] = grid;
   }

@@ -8,8 +8,8 @@ namespace wootz::ops {
 
 // One amount for each axis. A negative one crops.
 struct Margins {
-  std::vector<Size> before;
-  std::vector<Size> after;
+  Sizes before;
+  Sizes after;
 };
 
 // What continues an axis.
@@ -72,7 +72,7 @@ inline Value wound_round(Value x, int axis, const Size& before, const Size& afte
 // Whether anything may be added.
 inline bool adds_elements(const Margins& margins) {
   const Margins added = detail::positive_part(margins);
-  const std::vector<Size> none(added.before.size());
+  const Sizes none(added.before.size());
   return added.before != none || added.after != none;
 }
 

@@ -10,9 +10,9 @@ Value flattened(Value x) { return reshape(x, {product(x.shape())}); }
 Value with_an_axis(Value x) { return x.rank() == 0 ? flattened(x) : x; }
 
 Value never_empty(Value x, int axis, Scalar filler) {
-  std::vector<Size> after(x.rank());
+  Sizes after(x.rank());
   after[x.axis(axis)] = less(x.extent(axis), 1);
-  return pad(x, std::vector<Size>(x.rank()), after, filler);
+  return pad(x, Sizes(x.rank()), after, filler);
 }
 
 Value picked(Value x, Value positions) {

@@ -74,7 +74,7 @@ inline Value combine_writes(const Writes& writes, ScalarOp op, bool includes_sel
 // For each place, as int64. Along an axis that repeats the indices it has size 1.
 inline Value count_writes(Writes writes) {
   Shape shape = writes.base.shape();
-  const std::vector<Size> strides = access_of(writes.index.node()).strides;
+  const Sizes strides = access_of(writes.index.node()).strides;
   for (int axis = 0; axis < writes.index.rank() && axis < writes.base.rank(); ++axis) {
     if (axis == writes.base.axis(writes.axis) || strides[axis] != 0) continue;
     if (writes.index.extent(axis) != shape[axis] || shape[axis].range().min == 0) continue;

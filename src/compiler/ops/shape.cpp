@@ -80,7 +80,7 @@ Value reshape(Value x, Shape shape) {
 
 Value permute(Value x, const std::vector<int>& order) {
   require(std::ssize(order) == x.rank(), "a permutation of {} axes does not fit {}", order.size(), x.type());
-  const std::vector<Size> strides = dense_strides(x.shape());
+  const Sizes strides = dense_strides(x.shape());
   std::vector<int> axes;
   Shape shape;
   Access access;
@@ -158,8 +158,8 @@ Value broadcast_to(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
   require(x.rank() <= std::ssize(shape), "cannot broadcast {} to {}", x.shape(), shape);
   const size_t added = shape.size() - x.shape().size();
-  const std::vector<Size> strides = dense_strides(x.shape());
-  Access access{std::vector<Size>(shape.size(), 0), 0};
+  const Sizes strides = dense_strides(x.shape());
+  Access access{Sizes(shape.size(), 0), 0};
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     const Size& extent = x.shape()[axis];
     if (extent == 1) continue;
@@ -210,7 +210,7 @@ Value concat(const std::vector<Value>& parts, int axis) {
   return first.builder().add(Concat{axis}, operands, std::move(type));
 }
 
-Value pad(Value x, std::vector<Size> before, std::vector<Size> after, Scalar value) {
+Value pad(Value x, Sizes before, Sizes after, Scalar value) {
   require(std::ssize(before) == x.rank() && std::ssize(after) == x.rank(), "padding does not fit {}",
           x.type());
   Type type = x.type();
@@ -234,7 +234,7 @@ Selection select_by_index(Value x, int first_axis, std::vector<Value> indices, b
   for (Value& index : indices) index = as_index(index);
   indices = broadcast_together(std::move(indices));
 
-  const std::vector<Size> strides = dense_strides(x.shape());
+  const Sizes strides = dense_strides(x.shape());
   Selection selection;
   Shape index_shape;
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -43,7 +43,7 @@ std::vector<Value> broadcast_together(std::vector<Value> values);
 // The parts have one dtype.
 Value concat(const std::vector<Value>& parts, int axis);
 // One amount for each axis, none negative.
-Value pad(Value x, std::vector<Size> before, std::vector<Size> after, Scalar value = {});
+Value pad(Value x, Sizes before, Sizes after, Scalar value = {});
 
 // `base`, with `values` (of its dtype) at the positions that view(base, values.shape(), access) reads.
 Value update(Value base, Value values, Access access);

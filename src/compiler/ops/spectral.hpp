@@ -117,7 +117,7 @@ inline Value signal_frames(Value signal, const Size& length, const Size& hop) {
   guard_within(signal.builder(), length, 1, signal.extent(-1), "a frame's length");
   signal.builder().guard(less(0, hop), "a hop between frames above 0");
   Shape shape = signal.shape();
-  std::vector<Size> strides = dense_strides(shape);
+  Sizes strides = dense_strides(shape);
   shape.back() = floor_divide(shape.back() - length, max(hop, 1)) + 1;
   strides.back() = hop;
   shape.push_back(length);

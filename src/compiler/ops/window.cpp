@@ -10,11 +10,11 @@ namespace {
 // Puts dilation - 1 zeros between the neighbours along an axis.
 Value dilated(Value x, int axis, const Slide& slide) {
   if (slide.dilation == 1) return x;
-  std::vector<Size> after(x.rank() + 1);
+  Sizes after(x.rank() + 1);
   after[axis + 1] = slide.dilation - 1;
   Shape shape = x.shape();
   shape[axis] = shape[axis] * slide.dilation;
-  const Value spaced = pad(unsqueeze(x, axis + 1), std::vector<Size>(x.rank() + 1), after);
+  const Value spaced = pad(unsqueeze(x, axis + 1), Sizes(x.rank() + 1), after);
   return slice(reshape(spaced, shape), axis, 0, slide.span());
 }
 
@@ -38,8 +38,8 @@ Size Slide::positions(const Size& length, bool ceil_mode) const {
 Value sliding_windows(Value x, const Slides& slides, bool ceil_mode, Scalar outside) {
   const int first = x.rank() - static_cast<int>(slides.size());
   require(first >= 0, "a window cannot slide over {}", x.type());
-  std::vector<Size> before(x.rank());
-  std::vector<Size> after(x.rank());
+  Sizes before(x.rank());
+  Sizes after(x.rank());
   Shape shape = x.shape();
   for (int axis = first; axis < x.rank(); ++axis) {
     const Slide& slide = slides[axis - first];
@@ -51,7 +51,7 @@ Value sliding_windows(Value x, const Slides& slides, bool ceil_mode, Scalar outs
     after[axis] = max(reach - before[axis] - x.extent(axis), 0);
   }
   const Value padded = pad(x, before, after, outside);
-  std::vector<Size> strides = dense_strides(padded.shape());
+  Sizes strides = dense_strides(padded.shape());
   for (int axis = first; axis < x.rank(); ++axis) {
     const Slide& slide = slides[axis - first];
     shape.emplace_back(slide.extent);
@@ -65,8 +65,8 @@ Value sliding_windows(Value x, const Slides& slides, bool ceil_mode, Scalar outs
 // the result, so a stretch is a sum along a diagonal.
 Value overlap_add(Value windows, int first_axis, const Slides& slides, const Shape& lengths) {
   const auto axes = static_cast<int>(slides.size());
-  std::vector<Size> before(windows.rank());
-  std::vector<Size> after(windows.rank());
+  Sizes before(windows.rank());
+  Sizes after(windows.rank());
   Shape pieces;
   Shape stretches;
   for (int i = 0; i < axes; ++i) {
@@ -81,7 +81,7 @@ Value overlap_add(Value windows, int first_axis, const Slides& slides, const Sha
   }
   const Value padded = pad(windows, before, after);
 
-  const std::vector<Size> strides = dense_strides(padded.shape());
+  const Sizes strides = dense_strides(padded.shape());
   Shape shape;
   Shape merged;
   Access access;

@@ -31,7 +31,7 @@ Shape permuted(const Shape& shape, const Order& order) {
 // The first `rank` axes of `x` from the largest stride to the smallest. Those of size 1 keep their places.
 // A broadcast has no order of its own, so it gets the identity.
 Order memory_order(Value x, int rank) {
-  const std::vector<Size> strides = access_of(x.node()).strides;
+  const Sizes strides = access_of(x.node()).strides;
   Order places;
   for (int axis = 0; axis < rank; ++axis) {
     if (x.shape()[axis] == 1) continue;
@@ -105,7 +105,7 @@ std::optional<Value> slices_in_memory_order(const Node& node, const std::vector<
 
   const Gather& given = *node.as<Gather>();
   const Value indices = without_broadcasts(operands[1], rank);
-  const std::vector<Size> strides = dense_strides(source.shape());
+  const Sizes strides = dense_strides(source.shape());
   for (int place = 0; place + 1 < rank; ++place) {
     const int axis = order[place];
     Shape shape = source.shape();

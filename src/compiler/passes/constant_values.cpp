@@ -137,7 +137,7 @@ Graph recipe_of(const Graph& graph, NodeId id) {
   Graph part = {.provenance = graph.provenance};
   for (auto& [old, place] : renumbered) {
     place = part.size();
-    for (NodeId& operand : part.nodes.emplace_back(graph[old]).operands) operand = renumbered[operand];
+    for (NodeId& operand : part.nodes.push_back(graph[old]).operands) operand = renumbered[operand];
   }
   return part;
 }

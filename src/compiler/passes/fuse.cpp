@@ -2,10 +2,10 @@
 // other readers run later, and its own operands are placed afterwards, in that kernel or an earlier one.
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/error.hpp"
 #include "compiler/fusion/kernel_shape.hpp"
+#include "compiler/ir/prefetch.hpp"
 #include "compiler/passes/guarantees.hpp"
 #include "compiler/passes/passes.hpp"
 
@@ -35,7 +35,7 @@ bool repeats_along_rows(const Node& view, const Node& source) {
 std::vector<NodeId> outer_terms(const Graph& graph, const Node& reduction) {
   constexpr size_t most_nodes = 16;
   std::vector<NodeId> terms;
-  for (std::vector<NodeId> open = reduction.operands; !open.empty();) {
+  for (OperandIds open = reduction.operands; !open.empty();) {
     const NodeId id = open.back();
     const Node& node = graph[id];
     open.pop_back();
@@ -55,7 +55,8 @@ class Fuser {
       : graph_(graph),
         readings_(graph_.size()),
         overwritten_by_(graph_.size(), no_node),
-        reduced_from_(graph_.size()) {
+        reduced_from_(graph_.size()),
+        shape_numbers_(graph_.size()) {
     for (const NodeId id : graph_.forwards()) {
       const Node& node = graph_[id];
       if (overwrites_base(node)) overwritten_by_[node.operands[0]] = id;
@@ -73,10 +74,11 @@ class Fuser {
   std::vector<NodeId> run(const Joins& joins) {
     std::vector<NodeId> kernels(graph_.size(), no_node);
     for (const NodeId id : graph_.backwards()) {
+      prefetch_ahead(graph_, id, -1);
       if (!needs_code(graph_[id])) continue;
       if (precedes_its_pool(id)) readings_[id] = {.kernel = id + 1};
       const bool joined = joins(id);
-      if (!joined) invariant(!shapes_[id].add(graph_, id), "a node fits a kernel of its own");
+      if (!joined) start_kernel(id);
       kernels[id] = joined ? readings_[id].kernel : id;
       record_readings(graph_[id], kernels[id]);
     }
@@ -89,7 +91,7 @@ class Fuser {
   std::optional<std::string_view> join_first_reader(NodeId id) {
     const Node& node = graph_[id];
     const Reading& reading = readings_[id];
-    if (precedes_its_pool(id)) return shapes_.at(reading.kernel).add(graph_, id);
+    if (precedes_its_pool(id)) return shape_of(reading.kernel).add(graph_, id);
     if (reading.kernel == no_node || reading.from_memory)
       return "it is read from memory, and not element by element";
     if (node.is<Update>()) return "it writes in place";
@@ -98,23 +100,30 @@ class Fuser {
       return "it would be computed repeatedly";
     if (!reads_in_time(node, reading.kernel)) return "an update overwrites its operand before then";
 
-    fusion::KernelShape shape = shapes_.at(reading.kernel);
+    fusion::KernelShape shape = shape_of(reading.kernel);
     if (const auto reason = shape.add(graph_, id)) return reason;
-    shapes_.at(reading.kernel) = std::move(shape);
+    shape_of(reading.kernel) = std::move(shape);
     return std::nullopt;
   }
 
   // Whether a reduction that joined its first reader would leave its outer terms to be stored.
-  bool would_store_terms(NodeId id) const {
+  bool would_store_terms(NodeId id) {
     if (!graph_[id].is<Reduce>() || first_reader(id) == no_node) return false;
     const std::vector<NodeId> terms = outer_terms(graph_, graph_[id]);
     if (terms.empty()) return false;
-    fusion::KernelShape shape = shapes_.at(first_reader(id));
+    fusion::KernelShape shape = shape_of(first_reader(id));
     const auto misfits = [&](NodeId member) { return shape.add(graph_, member).has_value(); };
     return !misfits(id) && std::ranges::any_of(terms, misfits);
   }
 
  private:
+  void start_kernel(NodeId id) {
+    shape_numbers_[id] = shapes_.size();
+    invariant(!shapes_.push_back({}).add(graph_, id), "a node fits a kernel of its own");
+  }
+
+  fusion::KernelShape& shape_of(NodeId kernel) { return shapes_[shape_numbers_[kernel]]; }
+
   // The outputs of such a recurrence count as read by that node, and come from the same pass over the state.
   bool precedes_its_pool(NodeId id) const {
     return id + 1 < graph_.size() && are_one_recurrence(graph_[id], graph_[id + 1]);
@@ -164,7 +173,8 @@ class Fuser {
   std::vector<NodeId> overwritten_by_;
   // For what is computed elementwise from a reduction, the number of elements that were reduced.
   std::vector<std::optional<Size>> reduced_from_;
-  std::unordered_map<NodeId, fusion::KernelShape> shapes_;
+  BlockVector<fusion::KernelShape> shapes_;
+  std::vector<uint32_t> shape_numbers_;  // By the last node of a kernel.
 };
 
 }  // namespace

@@ -25,7 +25,7 @@ void expect_no(const Graph& graph, std::string_view fault, const Predicate& is_f
 }
 
 bool has_dense_panels(const Node& weights) {
-  const std::vector<Size> strides = access_of(weights).strides;
+  const Sizes strides = access_of(weights).strides;
   return is_dense({weights.type.shape.end() - 3, weights.type.shape.end()},
                   {strides.end() - 3, strides.end()});
 }
@@ -45,7 +45,7 @@ bool is_arranged(const Graph& graph, const Node& node) {
   if (conv.winograd != 0 || (conv.packed && conv.window.padding != Window().padding))
     return has_dense_panels(weights) && has_dense_pixels(graph[node.operands[0]]);
   if (conv.packed) return has_dense_panels(weights);
-  const std::vector<Size> strides = access_of(weights).strides;
+  const Sizes strides = access_of(weights).strides;
   const Shape& shape = weights.type.shape;
   const bool is_uniform =
       weights.is<Fill>() || (weights.is(ScalarOp::copy) && graph[weights.operands[0]].is<Fill>());

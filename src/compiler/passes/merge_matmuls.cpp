@@ -30,7 +30,7 @@ struct Family {
   auto operator<=>(const Family&) const = default;
 };
 
-// Layers with constant weights.
+// Layers with constant weights, whose input has another use.
 std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph, const PassContext& context) {
   const TiedWeights tied(context.module);
   const std::vector<uint32_t> uses = count_uses(graph);
@@ -40,10 +40,10 @@ std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph, const Pas
 
     if (node.is<Matmul>() && !node.as<Matmul>()->packed && node.type.shape.size() == 2 &&
         node.type.dtype == DType::f32 && is_static(graph[node.operands[1]].type.shape) &&
-        is_weight(graph, node.operands[1])) {
+        is_weight(graph, node.operands[1]) && uses[node.operands[0]] > 1) {
       if (uses[node.operands[1]] == 1 && tied.find(graph, node) == nullptr) {
         layers[id] = {.matmul = id, .result = id};
-      } else if (uses[node.operands[0]] > 1) {
+      } else {
         graph.provenance->remark(
             node.origin, "it merges with no other matmul, since its shared weight would be stored twice");
       }
@@ -64,7 +64,7 @@ std::map<Family, std::vector<Layer>> find_siblings(const Graph& graph, const Pas
   std::map<Family, std::vector<Layer>> siblings;
   for (const Layer& layer : layers) {
     if (layer.matmul == no_node) continue;
-    const std::vector<NodeId>& operands = graph[layer.matmul].operands;
+    const OperandIds& operands = graph[layer.matmul].operands;
     const bool is_kept_wide =
         context.precision != nullptr && context.precision->keeps_wide(graph, layer.matmul);
     siblings[{operands[0], graph[operands[1]].type.dtype, is_kept_wide}].push_back(layer);

@@ -19,7 +19,7 @@ constexpr int64_t rows_worth_a_copy = 528;
 // Of the left operand, over all of the batch that shares one matrix.
 int64_t rows_for_each_matrix(const Node& matmul, const Node& right) {
   const Shape& shape = matmul.type.shape;
-  const std::vector<Size> strides = access_of(right).strides;
+  const Sizes strides = access_of(right).strides;
   Size rows = shape.end()[-2];
   for (size_t axis = 0; axis + 2 < shape.size(); ++axis) {
     if (strides[axis] == 0) rows = rows * shape[axis];
@@ -47,7 +47,6 @@ std::set<const std::byte*> find_unpaired(const Module& module) {
 }
 
 std::optional<Graph> pack_if_reused(const Graph& graph, const PassContext& context, bool only_fixed) {
-  const std::set<const std::byte*> unpaired = find_unpaired(context.module);
   const std::vector<bool> is_fixed = find_fixed(graph);
   const auto is_reused = [&](const Node& matmul) -> bool {
     const NodeId right = matmul.operands[1];
@@ -63,8 +62,13 @@ std::optional<Graph> pack_if_reused(const Graph& graph, const PassContext& conte
   const auto is_chosen = [&](const Node& node) {
     return node.is<Conv>() ? !has_narrow_groups(node, graph[node.operands[0]]) : is_reused(node);
   };
-  return pack_chosen_weights(graph, is_chosen,
-                             [&](const Node& node) { return !unpaired.contains(weights_of(graph, node)); });
+  std::optional<std::set<const std::byte*>> unpaired;
+  const auto may_pair = [&](const Node& node) {
+    if (graph[node.operands[1]].type.dtype != DType::bf16) return false;
+    if (!unpaired) unpaired = find_unpaired(context.module);
+    return !unpaired->contains(weights_of(graph, node));
+  };
+  return pack_chosen_weights(graph, is_chosen, may_pair);
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ Graph sweep(Graph graph, ValueStatus status_of_dead) {
     std::ranges::for_each(node.operands, renumber);
     renumber(node.kernel);
   }
-  graph.nodes.resize(count);
+  graph.nodes.truncate(count);
   renumber_references(graph, renumbered);
   return graph;
 }

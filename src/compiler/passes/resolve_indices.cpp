@@ -22,7 +22,7 @@ Access plus_multiple(Access sum, const Access& term, const Size& factor) {
 // The access whose positions are the elements of an int64 tensor, if that is made of few enough iotas.
 std::optional<Access> as_positions(Value x, int depth = 5) {
   const Node& node = x.node();
-  const Access zeros = {std::vector<Size>(x.rank(), 0), 0};
+  const Access zeros = {Sizes(x.rank(), 0), 0};
   if (node.is<Iota>()) return Access{dense_strides(x.shape()), 0};
   if (const auto* fill = node.as<Fill>()) return Access{zeros.strides, fill->value.integer};
   if (const auto* fill = node.as<FillSize>()) return Access{zeros.strides, fill->value};

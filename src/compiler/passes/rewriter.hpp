@@ -10,7 +10,7 @@ namespace wootz::passes {
 // Builds a new graph from an old one, a node at a time. Nothing is copied until something changes.
 class Rewriter {
  public:
-  explicit Rewriter(const ir::Graph& graph) : graph_(graph), builder_(graph) {}
+  explicit Rewriter(const ir::Graph& graph) : graph_(graph), builder_(graph), is_read_(graph.size()) {}
 
   ops::Builder& builder() { return builder_; }
   // What an old node has become.
@@ -31,9 +31,12 @@ class Rewriter {
   std::optional<ir::Graph> finish_with_own_results() &&;
 
  private:
+  bool had_dead_nodes();
+
   const ir::Graph& graph_;
   ops::Builder builder_;
   std::vector<ir::NodeId> replacements_;
+  std::vector<bool> is_read_;  // By an old node.
 };
 
 bool has_dead_nodes(const ir::Graph& graph);

@@ -16,7 +16,7 @@ struct Slot {
   NodeId node = no_node;
 };
 
-uint32_t hash_of(const Node& node, const std::vector<NodeId>& operands) {
+uint32_t hash_of(const Node& node, const OperandIds& operands) {
   uint64_t hash = ir::hash_of(node.op);
   for (const Size& extent : node.type.shape) hash = hash_combine(hash, extent.hash());
   for (const NodeId operand : operands) hash = hash_combine(hash, operand);
@@ -29,10 +29,9 @@ std::optional<Graph> share_subexpressions(const Graph& graph) {
   Rewriter rewriter(graph);
   // Open addressing, at most half full. One allocation, where a standard table would make one for each node.
   std::vector<Slot> seen(std::bit_ceil(2 * size_t{graph.size()} + 1));
-  std::vector<NodeId> operands;
   rewriter.apply([&](NodeId, const Node& node) -> std::optional<Value> {
     if (!traits_of(node.op).is_shareable) return std::nullopt;
-    operands.clear();
+    OperandIds operands;
     for (const NodeId operand : node.operands) operands.push_back(rewriter[operand].id());
     const uint32_t hash = hash_of(node, operands);
     for (size_t probe = hash;; ++probe) {

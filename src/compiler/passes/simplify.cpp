@@ -118,7 +118,7 @@ std::optional<Value> without_repeated_heads(Value x) {
   const Value copied = x.operand(0).operand(0);
   if (!copied.node().is<View>()) return std::nullopt;
 
-  const std::vector<Size> strides = dense_strides(copied.shape());
+  const Sizes strides = dense_strides(copied.shape());
   for (int axis = 0; axis < copied.rank(); ++axis) {
     const Size& repeats = copied.shape()[axis];
     Access access = access_of(x.node());

@@ -39,6 +39,29 @@ std::vector<StridedAxis> unindexed_axes(const Node& gather) {
   return axes;
 }
 
+std::vector<Projection> find_all(const Module& module, decltype(projection_of) of_node) {
+  std::vector<Projection> all;
+  for (const Graph& entry : module.entries) {
+    for_each_graph(entry, [&](const Graph& graph) {
+      for (const Node& node : graph.nodes) {
+        if (std::optional<Projection> found = of_node(graph, node)) all.push_back(std::move(*found));
+      }
+    });
+  }
+  return all;
+}
+
+std::vector<Projection> find_tied(const Module& module) {
+  const std::vector<Projection> tables = find_all(module, looked_up_columns);
+  if (tables.empty()) return {};
+  std::vector<Projection> projections = find_all(module, projection_of);
+  std::erase_if(projections, [&](const Projection& projection) {
+    return std::ranges::none_of(tables,
+                                [&](const Projection& table) { return is_same_matrix(table, projection); });
+  });
+  return projections;
+}
+
 }  // namespace
 
 std::optional<Projection> looked_up_columns(const Graph& graph, const Node& node) {
@@ -55,31 +78,14 @@ std::optional<Projection> looked_up_columns(const Graph& graph, const Node& node
                     {{axes[0].stride, columns.stride}, gather->access.offset}};
 }
 
-TiedWeights::TiedWeights(const Module& module) {
-  std::vector<Projection> tables;
-  for (const Graph& entry : module.entries) {
-    for_each_graph(entry, [&](const Graph& graph) {
-      for (const Node& node : graph.nodes) {
-        if (std::optional<Projection> found = looked_up_columns(graph, node))
-          tables.push_back(std::move(*found));
-        if (std::optional<Projection> found = projection_of(graph, node))
-          projections_.push_back(std::move(*found));
-      }
-    });
-  }
-  std::erase_if(projections_, [&](const Projection& projection) {
-    return std::ranges::none_of(tables,
-                                [&](const Projection& table) { return is_same_matrix(table, projection); });
-  });
-}
-
 const Projection* TiedWeights::find(const Graph& graph, const Node& node) const {
-  if (projections_.empty()) return nullptr;
+  if (!projections_) projections_ = find_tied(module_);
+  if (projections_->empty()) return nullptr;
   const std::optional<Projection> own =
       node.is<Gather>() ? looked_up_columns(graph, node) : projection_of(graph, node);
   const auto found = std::ranges::find_if(
-      projections_, [&](const Projection& projection) { return own && is_same_matrix(*own, projection); });
-  return found == projections_.end() ? nullptr : &*found;
+      *projections_, [&](const Projection& projection) { return own && is_same_matrix(*own, projection); });
+  return found == projections_->end() ? nullptr : &*found;
 }
 
 // A column starts at index * column_stride, plus a multiple of the first column of its panel. So the index
@@ -104,7 +110,7 @@ Value lookup_in_panels(const Node& node, Value panels, Value index, int64_t colu
   const Array positions = Array::allocate(DType::i64, {depth.extent.value()});
   const std::span<int64_t> at = positions.mutable_elements<int64_t>();
   for (int64_t k = 0; k < std::ssize(at); ++k) at[k] = position(k);
-  std::vector<Size> steps;
+  Sizes steps;
   for (const Size& stride : gather.access.strides)
     steps.push_back(exact_quotient(stride, depth.stride).value_or(0));
 

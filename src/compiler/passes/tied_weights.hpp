@@ -25,12 +25,13 @@ std::optional<Projection> looked_up_columns(const ir::Graph& graph, const ir::No
 // others, or they would be stored twice.
 class TiedWeights {
  public:
-  explicit TiedWeights(const ir::Module& module);
+  explicit TiedWeights(const ir::Module& module) : module_(module) {}
   // The one that a Matmul multiplies by or a Gather looks up, or null.
   const Projection* find(const ir::Graph& graph, const ir::Node& node) const;
 
  private:
-  std::vector<Projection> projections_;
+  const ir::Module& module_;
+  mutable std::optional<std::vector<Projection>> projections_;  // Found at the first question.
 };
 
 // What such a Gather reads, from the projection's dense panels. Within a panel, columns are `column_stride`

@@ -122,10 +122,13 @@ uint32_t ProgramBuilder::first_source(const ir::Provenance& provenance) {
 }
 
 uint32_t ProgramBuilder::weight(const Bytes& bytes) {
-  const size_t next = program_.weights.size();
+  constexpr size_t most_bytes_to_hash = 2048;  // Hashing these costs less than a search of a large tree.
+  const auto next = static_cast<uint32_t>(program_.weights.size());
+  const auto number_in = [&](auto& numbers, auto key) { return numbers.emplace(key, next).first->second; };
   const uint32_t number = pending_ != nullptr && pending_->contains(bytes)
-                              ? placeholders_.emplace(bytes.data(), next).first->second
-                              : weights_.emplace(bytes.text(), next).first->second;
+                              ? number_in(placeholders_, bytes.data())
+                          : bytes.size() <= most_bytes_to_hash ? number_in(small_weights_, bytes.text())
+                                                               : number_in(large_weights_, bytes.text());
   if (number == next) program_.weights.push_back(bytes);
   return number;
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/text_map.hpp"
 #include "compiler/codegen/generated_kernel.hpp"
 #include "compiler/fusion/kernel_shape.hpp"
 #include "compiler/passes/by_content.hpp"
@@ -59,7 +60,8 @@ class ProgramBuilder {
 
   const passes::PendingWeights* pending_;
   runtime::Program program_;
-  std::map<std::string_view, uint32_t, passes::ByContent> weights_;
+  TextMap<uint32_t, std::string_view> small_weights_;
+  std::map<std::string_view, uint32_t, passes::ByContent> large_weights_;
   std::map<const std::byte*, uint32_t> placeholders_;
   std::map<std::string, uint32_t> states_;
   std::map<const ir::Provenance*, uint32_t> first_sources_;

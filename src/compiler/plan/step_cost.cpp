@@ -14,7 +14,7 @@ namespace {
 
 // Axes that a broadcast has stretched count as one element.
 Size elements_without_repeats(const Node& node) {
-  const std::vector<Size> strides = access_of(node).strides;
+  const Sizes strides = access_of(node).strides;
   Size elements = 1;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     const Size& extent = node.type.shape[axis];

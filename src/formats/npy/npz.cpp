@@ -1,5 +1,7 @@
 #include "formats/npy/npz.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/limits.hpp"
 
@@ -12,7 +14,9 @@ constexpr std::string_view suffix = ".npy";
 
 Npz::Npz(const Bytes& file) : zip_(file) {
   size_t room = file.size() + limits::npz_growth_bytes;
-  for (const std::string& member : zip_.names()) {
+  std::vector<std::string> members = zip_.names();
+  std::ranges::sort(members);
+  for (const std::string& member : members) {
     require(member.ends_with(suffix),
             "its member '{}' is not an array; save inputs with numpy.save or numpy.savez", escaped(member));
     require(zip_.size(member) <= room,

@@ -1,10 +1,10 @@
 #include "formats/onnx/node_order.hpp"
 
 #include <set>
-#include <unordered_map>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text_map.hpp"
 
 namespace wootz::onnx {
 namespace {
@@ -12,17 +12,17 @@ namespace {
 constexpr size_t no_producer = SIZE_MAX;
 
 // For each name of the graph, the node that gives it, if one does.
-std::unordered_map<std::string_view, size_t> find_producers(const GraphProto& graph) {
-  std::unordered_map<std::string_view, size_t> producers;
+TextMap<size_t, std::string_view> find_producers(const GraphProto& graph) {
+  TextMap<size_t, std::string_view> producers;
   const auto define = [&](std::string_view name, size_t node) {
     if (!name.empty() && !producers.emplace(name, node).second)
       fail("the file is damaged: it gives the tensor '{}' twice", escaped(name));
   };
   for (const ValueInfoProto& input : graph.inputs) define(input.name, no_producer);
   // An initializer may have the name of an input, as its default.
-  auto inputs = std::exchange(producers, {});
+  const auto inputs = std::exchange(producers, {});
   for (const TensorProto& initializer : graph.initializers) define(initializer.name, no_producer);
-  producers.merge(inputs);
+  for (const auto& [name, node] : inputs) producers.emplace(name, node);
   for (size_t node = 0; node < graph.nodes.size(); ++node) {
     for (const std::string& output : graph.nodes[node].outputs) define(output, node);
   }

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/own_pages.hpp"
+#include "base/text_map.hpp"
 
 namespace wootz::zip {
 
@@ -25,7 +25,7 @@ struct Archive::Reader {
   size_t last_read_start = 0;
   zip_error_t error{};
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive{nullptr, zip_discard};
-  std::map<std::string, zip_uint64_t> indices;
+  TextMap<zip_uint64_t> indices;
 
   size_t size() const { return file ? file->size() : memory.size(); }
 

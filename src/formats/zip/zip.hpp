@@ -24,6 +24,7 @@ class Archive {
   Archive& operator=(const Archive&) = delete;
   ~Archive();
 
+  // In the order of the directory.
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const;
   // As the directory claims it.

@@ -8,8 +8,7 @@
 namespace wootz::onnx {
 namespace {
 
-template <class T>
-T only_element(const std::vector<T>& elements, int input) {
+auto only_element(const auto& elements, int input) {
   require(elements.size() == 1, "its input {} must have one element, not {}", input, elements.size());
   return elements[0];
 }
@@ -84,14 +83,14 @@ std::vector<ops::Value> OnnxCall::values() {
   return all;
 }
 
-std::vector<ir::Size> OnnxCall::sizes(int input) {
+ir::Sizes OnnxCall::sizes(int input) {
   fixed(ir::product(value(input).shape()), fmt::format("the length of its input {}", input));
   return known().sizes(value(input), {});
 }
 
-std::vector<ir::Size> OnnxCall::extents(int input) {
+ir::Sizes OnnxCall::extents(int input) {
   fixed(ir::product(value(input).shape()), fmt::format("the length of its input {}", input));
-  const std::vector<ir::Size> extents = known().sizes(value(input), {0, INT32_MAX});
+  const ir::Sizes extents = known().sizes(value(input), {0, INT32_MAX});
   for (const ir::Size& extent : extents)
     builder().guard(ir::less_equal(0, extent), fmt::format("the size {} is not negative", extent));
   return extents;

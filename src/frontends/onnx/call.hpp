@@ -39,9 +39,9 @@ class OnnxCall {
   std::vector<ops::Value> broadcast_values() { return broadcaster().together(values()); }
 
   // The elements of an input, which are measured at run time if they depend on data.
-  std::vector<ir::Size> sizes(int input);
+  ir::Sizes sizes(int input);
   // The same for elements that cannot be negative.
-  std::vector<ir::Size> extents(int input);
+  ir::Sizes extents(int input);
   ir::Size extent(int input);
 
   // These need the input at compile time, and have the model's inputs fixed if that gives it.

@@ -40,9 +40,9 @@ size_t bytes_of(const AttributeProto& attribute) {
 
 }  // namespace
 
-std::set<std::string_view> initializer_names(const GraphProto& graph) {
-  std::set<std::string_view> names;
-  for (const TensorProto& initializer : graph.initializers) names.insert(initializer.name);
+TextViewSet initializer_names(const GraphProto& graph) {
+  TextViewSet names;
+  for (const TensorProto& initializer : graph.initializers) names.emplace(initializer.name);
   return names;
 }
 
@@ -170,7 +170,7 @@ std::vector<Entry> GraphImporter::import(const GraphProto& graph, Scope& scope) 
 std::vector<Entry> GraphImporter::import_subgraph(const GraphProto& graph, const Scope& outer,
                                                   std::vector<Entry> inputs) {
   // Old files list their weights as further inputs.
-  const std::set<std::string_view> weights = initializer_names(graph);
+  const TextViewSet weights = initializer_names(graph);
   const auto is_weight = [&](const ValueInfoProto& input) { return weights.contains(input.name); };
   require(inputs.size() <= graph.inputs.size() &&
               std::all_of(graph.inputs.begin() + std::ssize(inputs), graph.inputs.end(), is_weight),

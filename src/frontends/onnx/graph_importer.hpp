@@ -5,6 +5,7 @@
 #include <functional>
 #include <set>
 
+#include "base/text_map.hpp"
 #include "frontends/onnx/broadcaster.hpp"
 #include "frontends/onnx/functions.hpp"
 #include "frontends/onnx/known_values.hpp"
@@ -17,7 +18,7 @@ class SubgraphBuilder;
 
 namespace wootz::onnx {
 
-std::set<std::string_view> initializer_names(const GraphProto& graph);
+TextViewSet initializer_names(const GraphProto& graph);
 
 // What all the graphs of a model share while it is imported.
 struct ModelContext {
@@ -47,7 +48,7 @@ struct Scope {
   // Within a function, its caller's, by name.
   std::map<std::string_view, Argument> attributes = {};
   // A weight stays a TensorProto until it is read, since its type may not be supported.
-  std::unordered_map<std::string_view, std::variant<Entry, const TensorProto*>> entries = {};
+  TextMap<std::variant<Entry, const TensorProto*>, std::string_view> entries = {};
 
   void define(std::string_view name, Entry entry) { entries.insert_or_assign(name, std::move(entry)); }
   // Null if it refers to an attribute that the function's caller left out.

@@ -44,7 +44,7 @@ class ModelImporter {
         dimensions_(std::move(dimensions)) {}
 
   ir::Graph import() && {
-    const std::set<std::string_view> weights = initializer_names(graph_);
+    const TextViewSet weights = initializer_names(graph_);
     for (const ValueInfoProto& input : graph_.inputs) {
       if (!weights.contains(input.name) || example_of(input) != nullptr) add_input(input);
     }
@@ -161,7 +161,7 @@ ImportedModel import_model(const ModelProto& model, const ImportOptions& options
 }
 
 std::vector<const ValueInfoProto*> required_inputs(const ModelProto& model) {
-  const std::set<std::string_view> weights = initializer_names(model.graph);
+  const TextViewSet weights = initializer_names(model.graph);
   std::vector<const ValueInfoProto*> inputs;
   for (const ValueInfoProto& input : model.graph.inputs) {
     if (!weights.contains(input.name)) inputs.push_back(&input);

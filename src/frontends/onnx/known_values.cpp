@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "compiler/ir/input_symbols.hpp"
 #include "compiler/ir/interpreter.hpp"
 #include "compiler/ir/node_traits.hpp"
 #include "compiler/ops/control_flow.hpp"
@@ -19,6 +20,7 @@ namespace {
 
 using ir::NodeId;
 using ir::Size;
+using ir::Sizes;
 
 bool is_small(const ir::Type& type) {
   const auto is_short = [](const Size& extent) {
@@ -74,6 +76,7 @@ const KnownValues::Known& KnownValues::known(NodeId id) {
 KnownValues::Known KnownValues::follow(NodeId id) {
   const ir::Node& node = builder_.node(id);
   const auto all_operands = [&](const auto& holds) { return std::ranges::all_of(node.operands, holds); };
+  if (const auto* measure = node.as<ir::Measure>()) measures_.emplace(symbol_of(*measure).symbol, id);
   Known result;
   result.is_constant =
       passes::could_fold(node) && all_operands([&](NodeId operand) { return known_[operand].is_constant; });
@@ -191,7 +194,7 @@ std::optional<Size> KnownValues::as_size(const Element& element) {
 std::vector<NodeId> KnownValues::ancestors(NodeId id) const {
   std::set<NodeId> found = {id};
   for (auto next = found.rbegin(); next != found.rend(); ++next) {
-    const std::vector<NodeId>& operands = builder_.node(*next).operands;
+    const ir::OperandIds& operands = builder_.node(*next).operands;
     found.insert(operands.begin(), operands.end());
   }
   return {found.begin(), found.end()};
@@ -230,8 +233,8 @@ std::vector<std::optional<Size>> KnownValues::known_sizes(ops::Value x) {
   return sizes;
 }
 
-std::vector<Size> KnownValues::sizes(ops::Value x, ir::Range range) {
-  std::vector<Size> sizes;
+Sizes KnownValues::sizes(ops::Value x, ir::Range range) {
+  Sizes sizes;
   for (const std::optional<Size>& size : known_sizes(x)) {
     if (size) {
       sizes.push_back(*size);
@@ -283,7 +286,7 @@ ops::Value KnownValues::simplest(ops::Value x, const std::string& name) {
   };
   // A float that is only read as a float needs no guards.
   if (is_float(x.dtype()) || all.empty() || !std::ranges::all_of(all, is_integer)) return x;
-  std::vector<Size> sizes;
+  Sizes sizes;
   for (const Element& element : all) sizes.push_back(*as_size(element));
   if (std::ranges::count(sizes, sizes[0]) == std::ssize(sizes)) {
     return sizes[0].is_static() ? builder_.fill_integer(x.type(), sizes[0].value())
@@ -303,15 +306,15 @@ std::vector<ops::Value> KnownValues::inputs_behind(ops::Value x) {
   return inputs;
 }
 
-std::optional<ops::Value> KnownValues::measured_for(const Size& size) const {
-  const NodeId end = builder_.fill_size({}, 0).id();
+std::optional<ops::Value> KnownValues::measured_for(const Size& size) {
+  known(builder_.fill_size({}, 0).id());  // Follows all nodes so far.
+  NodeId first = ir::no_node;
   const Ingredients ingredients(size);
-  for (NodeId id = 0; id < end; ++id) {
-    const auto* measure = builder_.node(id).as<ir::Measure>();
-    if (measure != nullptr && ingredients.symbols.contains(ir::linear_form(measure->symbol)->symbol))
-      return ops::Value(builder_, id);
+  for (const auto& [symbol, range] : ingredients.symbols) {
+    if (const auto found = measures_.find(symbol); found != measures_.end())
+      first = std::min(first, found->second);
   }
-  return std::nullopt;
+  return first == ir::no_node ? std::nullopt : std::optional(ops::Value(builder_, first));
 }
 
 void KnownValues::inherit(ops::Value x, KnownValues& outer, ops::Value source) {

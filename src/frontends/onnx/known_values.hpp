@@ -27,14 +27,14 @@ class KnownValues {
   std::vector<std::optional<ir::Size>> known_sizes(ops::Value x);
   // The same, with those measured at run time. An element is measured once, wherever it has been moved.
   // Where `range` starts below 0, values past 2^48 either way count as that. Else one outside is an error.
-  std::vector<ir::Size> sizes(ops::Value x, ir::Range range);
+  ir::Sizes sizes(ops::Value x, ir::Range range);
   // A literal that is equal to `x`, if it is small and there is one, or else `x`. A size whose formula has
   // grown too long is measured.
   ops::Value simplest(ops::Value x, const std::string& name);
   // The inputs whose elements a tensor depends on.
   std::vector<ops::Value> inputs_behind(ops::Value x);
   // The Measure of a symbol that `size` mentions.
-  std::optional<ops::Value> measured_for(const ir::Size& size) const;
+  std::optional<ops::Value> measured_for(const ir::Size& size);
   // Notes that `x`, the newest node, has the elements of `source` in the graph around this one.
   void inherit(ops::Value x, KnownValues& outer, ops::Value source);
 
@@ -58,7 +58,8 @@ class KnownValues {
   std::vector<ir::NodeId> ancestors(ir::NodeId id) const;
 
   ops::Builder& builder_;
-  std::vector<Known> known_;  // By node, as far as any has been asked about.
+  BlockVector<Known> known_;                    // By node, as far as any has been asked about.
+  std::map<std::string, ir::NodeId> measures_;  // Among those, by symbol.
   std::map<Place, ir::Size> measured_;
   std::map<Place, ir::Size> clamped_;  // These serve as sizes, but need not be equal to their elements.
   std::unordered_map<ir::Size, ir::Size, ir::SizeHash> shortened_;

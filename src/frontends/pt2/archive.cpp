@@ -139,7 +139,7 @@ void Archive::read_weights() {
     const auto found = payloads_.find(input.target);
     if (found == payloads_.end() || !found->second.meta) continue;  // weight() says what is wrong.
     const std::string& member = found->second.member;
-    if (const auto [storage, added] = storages_.try_emplace(member); added) {
+    if (const auto [storage, added] = storages_.emplace(member); added) {
       reads.emplace_back(&storage->second, zip_.locate(member));
       bytes += zip_.size(member);
     }

@@ -36,7 +36,7 @@ class Archive {
   std::string samples_member_;
   ExportedProgram program_;
   Payloads payloads_;
-  std::unordered_map<std::string, Bytes> storages_;
+  TextMap<Bytes> storages_;
 };
 
 // The names of the tensors that a caller passes.

@@ -154,10 +154,10 @@ DType AtenCall::promoted(std::initializer_list<Name> names) {
   return *std::ranges::max_element(groups, {}, category);
 }
 
-std::vector<ir::Size> AtenCall::sizes(Name name) {
+ir::Sizes AtenCall::sizes(Name name) {
   const Argument& list = argument(name);
   if (list.kind != Kind::list) return {scope_.size(list)};
-  std::vector<ir::Size> sizes;
+  ir::Sizes sizes;
   sizes.reserve(list.items.size());
   for (const Argument& item : list.items) sizes.push_back(scope_.size(item));
   return sizes;

@@ -18,7 +18,7 @@ DType promote(DType a, DType b);
 struct Scope {
   const FxGraph& graph;
   Symbols& symbols;
-  std::unordered_map<std::string, Entry> entries;
+  TextMap<Entry> entries;
 
   const Entry& entry(const std::string& name) const;
   const TensorMeta& meta(const std::string& name) const;
@@ -68,7 +68,7 @@ class AtenCall {
 
   ir::Size size(Name name) { return scope_.size(argument(name)); }
   ir::Size size(Name name, const ir::Size& fallback) { return has(name) ? size(name) : fallback; }
-  std::vector<ir::Size> sizes(Name name);
+  ir::Sizes sizes(Name name);
 
   // These refuse a value that is not known at compile time.
   int64_t integer(Name name);

@@ -87,9 +87,9 @@ Tensor conform(const Tensor& tensor, const ir::Type& recorded) {
 
 }  // namespace
 
-std::unordered_set<std::string_view> used_names(const FxGraph& graph) {
-  std::unordered_set<std::string_view> used;
-  const auto use = [&](const std::string& name) { used.insert(name); };
+TextViewSet used_names(const FxGraph& graph) {
+  TextViewSet used;
+  const auto use = [&](const std::string& name) { used.emplace(name); };
   for (const FxNode& node : graph.nodes) {
     for (const NamedArgument& input : node.inputs) for_each_name(input.value, use);
   }
@@ -113,7 +113,7 @@ void GraphLowerer::lower(Scope& scope) {
 }
 
 void GraphLowerer::lower_nodes(Scope& scope) {
-  const std::unordered_set<std::string_view> used = used_names(scope.graph);
+  std::optional<TextViewSet> used;  // Few graphs need it.
   const ir::Origin caller = builder_->origin();
   // The operands of a loop or a branch arrive as new tensors, with the strides that they had outside.
   const std::vector<AliasSet*> outer_sets = operand_sets_;
@@ -199,14 +199,15 @@ void GraphLowerer::refuse_new_layouts(const Scope& scope) {
 }
 
 void GraphLowerer::define_results(const FxNode& node, const Results& results,
-                                  const std::unordered_set<std::string_view>& used, Scope& scope) {
+                                  std::optional<TextViewSet>& used, Scope& scope) {
   auto entry = results.entries.begin();
   for (uint32_t i = 0; i < node.outputs.size(); ++i) {
     const Argument& output = node.outputs[i];
     const bool is_tensor = output.kind == Kind::tensor;
     const int count = is_tensor && scope.meta(output.name).is_complex ? 2 : 1;
     if (results.entries.end() - entry < count) {
-      require(!used.contains(output.name), "its result {} is not supported", i);
+      if (!used) used = used_names(scope.graph);
+      require(!used->contains(output.name), "its result {} is not supported", i);
       continue;
     }
     count == 2 ? define_complex(output, entry[0], entry[1], scope) : define(output, *entry, scope);
@@ -248,7 +249,7 @@ void GraphLowerer::define_placeholders(const FxNode& node, Scope& scope) {
       const ir::Type type = symbols_.type(scope.meta(output.name));
       define(output, Tensor(builder_->undefined(type)), scope);
     } catch (const Error&) {
-      scope.entries.erase(output.name);
+      continue;  // Its users are then skipped.
     }
   }
 }

@@ -9,7 +9,7 @@
 namespace wootz::pt2 {
 
 // The values that a graph's nodes and outputs read. It borrows from the graph.
-std::unordered_set<std::string_view> used_names(const FxGraph& graph);
+TextViewSet used_names(const FxGraph& graph);
 
 // Lowers the nodes of an exported graph, and checks each result against the type that PyTorch recorded.
 // It goes on past an operation that it cannot lower, so that the user learns of them all at once.
@@ -61,8 +61,8 @@ class GraphLowerer {
   std::vector<Entry> lower_apart(ops::Builder& builder, const FxGraph& graph,
                                  const std::vector<Entry>& operands);
 
-  void define_results(const FxNode& node, const Results& results,
-                      const std::unordered_set<std::string_view>& used, Scope& scope);
+  void define_results(const FxNode& node, const Results& results, std::optional<TextViewSet>& used,
+                      Scope& scope);
   void define(const Argument& output, const Entry& entry, Scope& scope);
   void define_placeholders(const FxNode& node, Scope& scope);
   [[noreturn]] void refuse_operator(const FxNode& node, const Scope& scope, std::string_view reason);

@@ -1,7 +1,6 @@
 #include "frontends/pt2/import.hpp"
 
 #include <functional>
-#include <unordered_map>
 
 #include "base/error.hpp"
 #include "compiler/ops/generator.hpp"
@@ -248,8 +247,8 @@ class Importer {
   Scope scope_;
   StorageNames state_names_;
   std::unique_ptr<AliasSets> alias_sets_;
-  std::unordered_map<std::string, Tensor> weights_;      // By their own names.
-  std::unordered_map<std::string, Tensor> states_;       // By the names of their storages.
+  TextMap<Tensor> weights_;                              // By their own names.
+  TextMap<Tensor> states_;                               // By the names of their storages.
   std::vector<std::pair<ops::Value, Tensor>> writable_;  // Each Input and State node, and the tensor over it.
 };
 

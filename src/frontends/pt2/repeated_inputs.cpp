@@ -12,24 +12,25 @@
 namespace wootz::pt2 {
 namespace {
 
-using NameSet = std::unordered_set<std::string_view>;
-
 constexpr const char* remedy = "export it again with a tensor of its own for each input, such as x.clone()";
 
 // Those of the parameters whose storage the graph reads under no name.
-std::vector<std::string> unread_parameters(Archive& archive, const NameSet& used) {
+std::vector<std::string> unread_parameters(Archive& archive, const TextViewSet& used) {
   const ExportedProgram& program = archive.program();
   std::vector<std::string> unread;
-  std::unordered_set<std::string> read_storages;
+  std::vector<const std::string*> read;
   for (size_t i = 0; i < program.graph.inputs.size(); ++i) {
     const auto& [kind, target] = program.input_roles[i];
     if (kind != "parameter") continue;
     if (used.contains(program.graph.inputs[i].name)) {
-      read_storages.insert(archive.weight(target).storage_name);
+      read.push_back(&target);
     } else {
       unread.push_back(target);
     }
   }
+  if (unread.empty()) return {};
+  std::unordered_set<std::string> read_storages;
+  for (const std::string* name : read) read_storages.insert(archive.weight(*name).storage_name);
   std::erase_if(unread,
                 [&](const auto& name) { return read_storages.contains(archive.weight(name).storage_name); });
   return unread;
@@ -42,7 +43,7 @@ bool is_bookkeeping(std::string_view buffer) {
 }
 
 // The same for buffers.
-std::vector<std::pair<std::string, Weight>> unread_buffers(Archive& archive, const NameSet& used) {
+std::vector<std::pair<std::string, Weight>> unread_buffers(Archive& archive, const TextViewSet& used) {
   const ExportedProgram& program = archive.program();
   std::vector<std::pair<std::string, Weight>> unread;
   std::unordered_set<std::string> read_storages;
@@ -86,7 +87,7 @@ std::vector<Sample> readable_samples(const Archive& archive) {
 }  // namespace
 
 std::vector<RepeatedInput> find_repeated_inputs(Archive& archive) {
-  const NameSet used = used_names(archive.program().graph);
+  const TextViewSet used = used_names(archive.program().graph);
   const std::vector<std::string> inputs = tensor_inputs(archive.program());
   const std::vector<std::string> unread = unread_parameters(archive, used);
   const auto buffers = unread_buffers(archive, used);

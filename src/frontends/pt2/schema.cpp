@@ -44,7 +44,9 @@ simdjson::dom::key_value_pair alternative(Json json) {
 template <class Parse>
 auto list_of(Json json, Parse parse) {
   std::vector<decltype(parse(json))> items;
-  for (const Json item : JsonArray(json)) items.push_back(parse(item));
+  const JsonArray array = json;
+  items.reserve(array.size());
+  for (const Json item : array) items.push_back(parse(item));
   return items;
 }
 

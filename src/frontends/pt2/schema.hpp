@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "base/dtype.hpp"
+#include "base/text_map.hpp"
 
 // What we use of the JSON documents in an archive. PyTorch defines them in torch/_export/serde/schema.py.
 
@@ -68,8 +68,8 @@ struct FxGraph {
   std::vector<Argument> inputs;
   std::vector<Argument> outputs;
   std::vector<FxNode> nodes;
-  std::unordered_map<std::string, TensorMeta> tensors;
-  std::unordered_map<std::string, SymInt> numbers;  // Symbolic ints and bools.
+  TextMap<TensorMeta> tensors;
+  TextMap<SymInt> numbers;  // Symbolic ints and bools.
 };
 
 // What an input or output of the graph is for.
@@ -112,7 +112,7 @@ struct Payload {
   std::string member;              // Tensors that share a storage share a member.
   std::optional<TensorMeta> meta;  // A pickled object has none.
 };
-using Payloads = std::unordered_map<std::string, Payload>;
+using Payloads = TextMap<Payload>;
 
 // These throw Error for a document of another form.
 ExportedProgram parse_program(std::string_view json);

@@ -11,10 +11,11 @@ namespace {
 
 using ir::Shape;
 using ir::Size;
+using ir::Sizes;
 
 // The numbers of elements that the first 0, 1, 2... axes span.
-std::vector<Size> leading_products(const Shape& shape) {
-  std::vector<Size> products{1};
+Sizes leading_products(const Shape& shape) {
+  Sizes products{1};
   for (const Size& extent : shape) products.push_back(products.back() * extent);
   return products;
 }
@@ -72,9 +73,9 @@ Size is_dense_in(const Layout& layout, MemoryFormat format) {
 
 // Axes of size 1 aside, wherever one axis does not continue the next, the new shape must start an axis too.
 Size can_view(const Layout& layout, const Shape& shape) {
-  const std::vector<Size>& strides = layout.access.strides;
-  const std::vector<Size> before = leading_products(layout.shape);
-  const std::vector<Size> after = leading_products(shape);
+  const Sizes& strides = layout.access.strides;
+  const Sizes before = leading_products(layout.shape);
+  const Sizes after = leading_products(shape);
   Size possible = 1;
   for (size_t outer = 0; outer < strides.size(); ++outer) {
     Size is_excused = ir::equal(layout.shape[outer], 1);
@@ -90,7 +91,7 @@ Size can_view(const Layout& layout, const Shape& shape) {
 }
 
 bool merges_axes(const Shape& from, const Shape& to) {
-  const std::vector<Size> kept = leading_products(to);
+  const Sizes kept = leading_products(to);
   const auto is_lost = [&](const Size& product) { return std::ranges::count(kept, product) == 0; };
   return std::ranges::any_of(leading_products(from), is_lost);
 }

@@ -19,7 +19,7 @@ ops::Value elements_as(ops::Value source, DType dtype) {
 
 // Symbolic sizes are taken at a typical value, since views overlap by construction (expand, unfold) and not
 // by accident of size.
-std::vector<int64_t> estimates(const std::vector<ir::Size>& sizes) {
+std::vector<int64_t> estimates(const ir::Sizes& sizes) {
   std::vector<int64_t> values;
   for (const ir::Size& size : sizes) values.push_back(ir::estimate(size));
   return values;

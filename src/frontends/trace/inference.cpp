@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/hash.hpp"
-#include "frontends/trace/per_thread.hpp"
+#include "base/per_thread.hpp"
 
 namespace wootz::trace {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.hpp"
+#include "base/per_thread.hpp"
 #include "base/self_overlap.hpp"
 #include "frontends/trace/function.hpp"
 #include "frontends/trace/inference.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/per_thread.hpp"
 #include "frontends/trace/apply.hpp"
-#include "frontends/trace/per_thread.hpp"
 #include "wootz/jit.hpp"
 
 // The calling thread's trace.

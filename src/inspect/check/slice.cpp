@@ -68,7 +68,7 @@ Slice slice_before(const Graph& graph, const std::vector<Array>& inputs, NodeId 
     if (parts[id] == Part::outside) continue;
     renumbered[id] = slice.graph.size();
     if (parts[id] == Part::inside) {
-      Node& node = slice.graph.nodes.emplace_back(graph[id]);
+      Node& node = slice.graph.nodes.push_back(graph[id]);
       for (NodeId& operand : node.operands) operand = renumbered[operand];
       node.kernel = no_node;
       continue;

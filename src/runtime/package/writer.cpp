@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
-#include <unordered_map>
 
 #include "base/failure.hpp"
+#include "base/text_map.hpp"
 #include "package_generated.h"
 #include "runtime/cpu/kernel_abi.hpp"
 #include "runtime/package/cuda.hpp"
@@ -81,7 +81,7 @@ class Encoder {
   }
 
   flatbuffers::Offset<flatbuffers::String> encode(const std::string& text) {
-    const auto [found, added] = strings_.try_emplace(text);
+    const auto [found, added] = strings_.emplace(text);
     if (added) found->second = builder_.CreateString(text);
     return found->second;
   }
@@ -195,7 +195,7 @@ class Encoder {
   flatbuffers::FlatBufferBuilder builder_;
   std::set<std::string> features_;  // That what has been encoded needs.
   // The builder can share strings too, but looks them up in a tree.
-  std::unordered_map<std::string_view, flatbuffers::Offset<flatbuffers::String>> strings_;
+  TextMap<flatbuffers::Offset<flatbuffers::String>, std::string_view> strings_;
   std::vector<Source> sources_;  // `strings_` points into them.
   std::vector<Placed> segments_;
   uint64_t end_ = 0;

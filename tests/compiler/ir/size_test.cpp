@@ -83,6 +83,34 @@ TEST(Size, ProvesOnlyComparisonsThatHoldForEveryValue) {
   EXPECT_GT(beyond_ranges, 20);
 }
 
+TEST(Size, HoldsEveryInt64AsOneValue) {
+  for (const int64_t value :
+       {INT64_MIN + 1, INT64_MIN / 2 - 1, INT64_MIN / 2, INT64_MAX / 2, INT64_MAX / 2 + 1, INT64_MAX - 1}) {
+    const Size size = value;
+    EXPECT_TRUE(size.is_static());
+    EXPECT_EQ(size.value(), value);
+    EXPECT_EQ(size + 1, value + 1);
+    EXPECT_EQ(size - 1 + 1, size);
+    EXPECT_NE(size - 1, size);
+    EXPECT_EQ(size + a - a, size);
+    EXPECT_EQ((size + a - a).hash(), size.hash());
+  }
+}
+
+TEST(Size, RecallsNoResultForASymbolWithAnotherRange) {
+  for (int64_t most = 2; most < 40; ++most) {
+    const Size n = Size::symbol("n", {0, most});
+    EXPECT_EQ((n * 3 + 1).range().max, 3 * most + 1);
+    EXPECT_EQ((floor_divide(n, 2) * n).range().max, most / 2 * most);
+  }
+}
+
+TEST(Size, SharesThePolynomialOfRepeatedArithmetic) {
+  const Size first = a * 768;
+  const Size again = Size::symbol("a", a.range()) * 768;
+  EXPECT_EQ(&first.terms(), &again.terms());
+}
+
 TEST(Size, RefusesOverflowAndExplosion) {
   EXPECT_THAT(test::error_message([] { return Size(INT64_MAX) * 2; }), testing::HasSubstr("64 bits"));
   const auto square_forever = [] {

@@ -24,7 +24,7 @@ Graph graph_of(Op op, const std::vector<Type>& operands, Type type) {
     graph.nodes.push_back({Input{"x"}, {}, operand});
   }
   graph.outputs.push_back({"y", graph.size()});
-  graph.nodes.push_back({std::move(op), graph.inputs, std::move(type)});
+  graph.nodes.push_back({std::move(op), {graph.inputs.begin(), graph.inputs.end()}, std::move(type)});
   return graph;
 }
 

@@ -91,7 +91,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   const Shape& v = graph[node.operands[2]].type.shape;
   const std::string function = schedule_attention(writer.kernel(), graph, node);
 
-  const auto write_tensor = [&](std::string_view name, NodeId tensor, const std::vector<Size>& strides) {
+  const auto write_tensor = [&](std::string_view name, NodeId tensor, const Sizes& strides) {
     std::vector<std::string> fields = {writer.start_of(tensor)};
     for (const Size& stride : strides) fields.push_back(writer.size(stride));
     writer.line(".{} = {{{}}},", name, joined(fields));
@@ -115,7 +115,7 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
     writer.line(".replaces_below = {}[0],", literal(DType::f32, {.real = attention.replaces_below}));
   constexpr std::string_view names[] = {"q", "k", "v", "mask"};
   for (size_t i = 0; i < node.operands.size(); ++i) {
-    std::vector<Size> strides = access_of(graph[node.operands[i]]).strides;
+    Sizes strides = access_of(graph[node.operands[i]]).strides;
     strides.insert(strides.begin(), 4 - strides.size(), 0);  // All heads have the same ranges.
     write_tensor(names[i], node.operands[i], strides);
   }

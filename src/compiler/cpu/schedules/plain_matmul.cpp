@@ -58,7 +58,7 @@ void write_plain_matmul(Writer& writer, const Graph& graph, const fusion::Kernel
   // A part's columns must start a panel of the operand.
   if (element_bytes > word_bytes) kernel.most_parts = min(kernel.most_parts, most_row_parts(rows_per_task));
 
-  const std::vector<Size> strides = access_of(right).strides;
+  const Sizes strides = access_of(right).strides;
   writer.line("const PlainStrides strides{{");
   writer.size_fields(
       {{"depth", depth},

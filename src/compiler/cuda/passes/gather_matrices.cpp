@@ -16,7 +16,7 @@ namespace {
 
 // A copy keeps the axis that was dense, so that its reads coalesce too.
 Value as_blas_matrices(Value x) {
-  const std::vector<Size> strides = access_of(x.node()).strides;
+  const Sizes strides = access_of(x.node()).strides;
   const auto axes = [&](int first, int end) {
     return codegen::Axes{{x.shape().begin() + first, x.shape().begin() + end},
                          {strides.begin() + first, strides.begin() + end}};

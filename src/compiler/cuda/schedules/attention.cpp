@@ -22,7 +22,7 @@ namespace {
 struct Heads {
   NodeId node;
   Shape shape;
-  std::vector<Size> strides;
+  Sizes strides;
 };
 
 Heads heads_of(const Graph& graph, NodeId id) {
@@ -105,7 +105,7 @@ void write_cached_tokens(StepWriter& step, const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   const auto operand = [&](size_t i) { return with_batch(heads_of(graph, node.operands[i])); };
   // The result, without the logarithms that it has if it is one part.
-  const std::vector<Size> strides = access_of(node).strides;
+  const Sizes strides = access_of(node).strides;
   const Heads result = {id, graph[node.operands[0]].type.shape, {strides[0], strides[1], strides.back()}};
   Writer writer = step.new_kernel();
   const Tiling tiling = write_tiled_operands(

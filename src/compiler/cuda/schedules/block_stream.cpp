@@ -298,7 +298,7 @@ class StreamSchedule {
   // In scratch memory.
   Size room_;  // The places for rows among the records.
   Size records_;
-  std::vector<Size> expert_lists_;  // Those of kernels::blocks::ExpertGroups.
+  Sizes expert_lists_;  // Those of kernels::blocks::ExpertGroups.
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ bool is_weight(const Graph& graph, const fusion::Kernel& fused, const Product& p
   const NodeId right = graph[fused.shape.leader()].operands[1];
   const NodeId source = source_of(graph, right);
   if (!graph[source].is<Constant>() || !matrix_elements.is_static() || matrix_elements == 0) return false;
-  std::vector<Size> steps = coalesced(product.right_batch).strides;
+  Sizes steps = coalesced(product.right_batch).strides;
   steps.push_back(access_of(graph[right]).offset);
   steps.push_back(ir::product(graph[source].type.shape));
   return count_reads(graph, fused, source) == 1 && std::ranges::all_of(steps, [&](const Size& step) {
@@ -60,7 +60,7 @@ void write_contraction(StepWriter& step, const Graph& graph, const fusion::Kerne
   };
   if (const auto* matmul = graph[fused.shape.leader()].as<ir::Matmul>();
       matmul != nullptr && !matmul->packed) {
-    const std::vector<Size> strides = access_of(graph[right]).strides;
+    const Sizes strides = access_of(graph[right]).strides;
     return write_unpacked(
         {.depth_stride = strides.end()[-2], .column_stride = strides.back(), .is_padded = false});
   }

@@ -57,7 +57,7 @@ class ChainReader {
 
   // Gives the member before it in the chain.
   std::optional<NodeId> read_step(const Node& node) {
-    const std::vector<NodeId>& operands = node.operands;
+    const OperandIds& operands = node.operands;
     if (!node.is<Pointwise>() || !is_known(node.type.dtype) ||
         std::ranges::count_if(operands, [&](NodeId id) { return is_from_leader(id); }) != 1)
       return std::nullopt;

@@ -97,7 +97,7 @@ class LoopScheduler {
     if (!loops_.slice_axes && ordered_writes > most_ordered_writes)
       return {loops_.extents, Declined{"its writes may overlap, so they must be made one by one"}};
 
-    const std::vector<NodeId>& operands = graph_[kernel_.members.back()].operands;
+    const OperandIds& operands = graph_[kernel_.members.back()].operands;
     const bool lanes_share_index =
         !slices.empty() && std::all_of(operands.begin() + 2, operands.end(), [&](NodeId index) {
           return stride_along(graph_, kernel_, index, slices.back()) == 0;

@@ -48,7 +48,7 @@ Tile strip_tile(int rows, int64_t depth) {
           .function = fmt::format("multiply_few_rows<{}, {}>", rows, threads)};
 }
 
-bool are_whole_vectors(const std::vector<Size>& steps) {
+bool are_whole_vectors(const Sizes& steps) {
   return std::ranges::all_of(steps, [](const Size& step) { return exact_quotient(step, lanes).has_value(); });
 }
 
@@ -130,7 +130,7 @@ class ProductKernel {
   bool left_has_vectors() const {
     const Axes depth = coalesced(product_.depth);
     if (depth.extents.empty() || depth.strides.back() != 1) return false;
-    std::vector<Size> steps = depth.strides;
+    Sizes steps = depth.strides;
     steps.back() = depth.extents.back();
     return are_whole_vectors(steps) && are_whole_vectors(coalesced(product_.rows).strides) &&
            are_whole_vectors(coalesced(product_.left_batch).strides) &&

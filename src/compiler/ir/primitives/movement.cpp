@@ -32,10 +32,9 @@ void check_bounds(const Shape& extents, const Access& access, const Type& source
 }
 
 // What keeps a selection inside `source`, unless it is empty. The last `indexed` axes depend on data.
-std::vector<Size> conditions_of_bounds(const Shape& extents, size_t indexed, const Access& access,
-                                       const Type& source) {
+Sizes conditions_of_bounds(const Shape& extents, size_t indexed, const Access& access, const Type& source) {
   Size is_empty = 0;
-  std::vector<Size> conditions;
+  Sizes conditions;
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     if (axis < extents.size() - indexed) {
       is_empty = max(is_empty, less(extents[axis], 1));

@@ -20,6 +20,7 @@ class GraphReader {
     resolve_kernels();
     sizes_.expect_inputs_give_symbols(graph_);
     if (signature_end_) check_signature();
+    graph_.nodes.shrink_to_fit();
     return std::move(graph_);
   }
 

@@ -20,8 +20,8 @@ Assert assertion_named(const std::string& name) {
 }
 
 // The state has become a fill of 0. The new nodes read all that the update read, so that none is left dead.
-void append_assertion(std::vector<Node>& nodes, const Node& update, Assert assertion) {
-  const auto append = [&](Op op, std::vector<NodeId> operands) {
+void append_assertion(BlockVector<Node>& nodes, const Node& update, Assert assertion) {
+  const auto append = [&](Op op, OperandIds operands) {
     nodes.push_back({std::move(op), std::move(operands), {DType::boolean}, update.origin, update.kernel});
     return static_cast<NodeId>(nodes.size() - 1);
   };
@@ -40,7 +40,7 @@ void migrate_assertions(Graph& graph) {
   if (std::ranges::none_of(graph.nodes, is_assertion_state)) return;
   std::erase_if(graph.writes, [&](const Write& write) { return is_assertion_state(graph[write.target]); });
 
-  std::vector<Node> nodes;
+  BlockVector<Node> nodes;
   std::vector<NodeId> renumbered;
   const auto renumber = [&](NodeId& id) { id = id == no_node ? no_node : renumbered[id]; };
   for (const NodeId id : graph.forwards()) {

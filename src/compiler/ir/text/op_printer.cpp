@@ -56,7 +56,7 @@ class AttributePrinter {
   static std::string spell(const std::optional<int64_t>& value) { return spell(*value); }
   static std::string spell(const std::string& name) { return quote(name); }
   static std::string spell(const Size& size) { return to_string(size); }
-  static std::string spell(const std::vector<Size>& sizes) { return to_string(sizes); }
+  static std::string spell(const Sizes& sizes) { return to_string(sizes); }
   static std::string spell(const std::array<int64_t, 2>& pair) {
     return fmt::format("[{}, {}]", pair[0], pair[1]);
   }

@@ -83,7 +83,7 @@ class AttributeReader {
   void read(std::optional<int64_t>& count) { count = in_.integer(0); }
   void read(std::string& name) { name = in_.quoted("a string"); }
   void read(Size& size) { size = sizes_.size(); }
-  void read(std::vector<Size>& sizes) { sizes = sizes_.sizes(); }
+  void read(Sizes& sizes) { sizes = sizes_.sizes(); }
   void read(float& value) {
     value = static_cast<float>(scalar_of(DType::f32, bits(DType::f32, literal())).real);
   }

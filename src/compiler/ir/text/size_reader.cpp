@@ -181,8 +181,8 @@ Number SizeReader::negated(Place place, const Number& x) const {
   return in_.blame(place, [&] { return -x; });
 }
 
-std::vector<Size> SizeReader::sizes() {
-  std::vector<Size> result;
+Sizes SizeReader::sizes() {
+  Sizes result;
   in_.list([&] {
     if (result.size() == limits::ir_rank)
       in_.fail_at(in_.here(), fmt::format("a tensor can have at most {} axes", limits::ir_rank));

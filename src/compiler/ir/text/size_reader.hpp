@@ -19,7 +19,7 @@ class SizeReader {
   void expect_inputs_give_symbols(const Graph& graph) const;
 
   Size size();
-  std::vector<Size> sizes();
+  Sizes sizes();
   Type type();
 
  private:

@@ -82,7 +82,7 @@ Split choose_split(const Graph& graph, const Spelled& spelled) {
 
   // The primitive writes each query's heads side by side, which suits a model that has its values so.
   const Split all_heads = {1, count};
-  const std::vector<Size> strides = Term(graph, spelled.v, all_heads.of(graph[spelled.v])).access().strides;
+  const Sizes strides = Term(graph, spelled.v, all_heads.of(graph[spelled.v])).access().strides;
   std::vector<Split> splits = {estimate(strides[1]) < estimate(strides[2]) ? all_heads : Split{count, 1}};
   for (const NodeId obstacle : obstacles_to(all_heads, graph, spelled)) {
     Size batch = 1;

@@ -8,6 +8,7 @@ namespace wootz::onnx {
 namespace {
 
 using ir::Size;
+using ir::Sizes;
 using ops::Value;
 
 // [batch, heads, length, depth], from that or from [batch, length, heads * depth].
@@ -28,10 +29,10 @@ std::optional<int64_t> window_side(OnnxCall& c, OnnxCall::Name name) {
 Value attention_mask(OnnxCall& c, Value mask, const ir::Shape& scores) {
   if (mask.rank() > 0 && (c.opset() >= 24 || mask.extent(-1) != 1)) {
     if (is_integer(mask.dtype())) mask = ops::convert(mask, DType::f32);
-    std::vector<Size> after(mask.rank());
+    Sizes after(mask.rank());
     after.back() = scores.back() - mask.extent(-1);
     const ir::Scalar hidden = {.real = is_float(mask.dtype()) ? -HUGE_VAL : 0};
-    mask = ops::pad(mask, std::vector<Size>(mask.rank()), after, hidden);
+    mask = ops::pad(mask, Sizes(mask.rank()), after, hidden);
   }
   return c.broadcaster().fit(mask, scores);
 }

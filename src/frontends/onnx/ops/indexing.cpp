@@ -13,6 +13,7 @@ namespace wootz::onnx {
 namespace {
 
 using ir::Size;
+using ir::Sizes;
 using ops::Value;
 
 Value index_input(OnnxCall& c, int input) {
@@ -32,7 +33,7 @@ std::optional<ir::Access> even_positions(OnnxCall& c, const Size& extent) {
   const auto position = [&](int64_t element) { return ops::wrapped_position(*known[element], extent); };
 
   ir::Access access = {.offset = position(0)};
-  const std::vector<Size> strides = ir::dense_strides(indices.shape());
+  const Sizes strides = ir::dense_strides(indices.shape());
   for (int axis = 0; axis < indices.rank(); ++axis) {
     const int64_t stride = strides[axis].value();
     const int64_t length = indices.extent(axis).value();

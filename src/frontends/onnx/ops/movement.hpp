@@ -33,7 +33,7 @@ inline std::optional<std::vector<int>> listed_axes(OnnxCall& c, int input, int r
 }
 
 // The same for a list of sizes.
-inline std::vector<ir::Size> listed_sizes(OnnxCall& c, OnnxCall::Name name, int input) {
+inline ir::Sizes listed_sizes(OnnxCall& c, OnnxCall::Name name, int input) {
   if (!c.has(name)) return c.sizes(input);
   const std::vector<int64_t> numbers = c.integers(name);
   return {numbers.begin(), numbers.end()};

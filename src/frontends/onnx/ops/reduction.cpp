@@ -70,9 +70,9 @@ Results lower_cumulative(OnnxCall& c) {
   const bool reverses = c.flag("reverse");
   if (reverses) x = flip(x, axis);
   if (c.flag("exclusive")) {
-    std::vector<ir::Size> before(x.rank());
+    ir::Sizes before(x.rank());
     before[axis] = 1;
-    const Value shifted = pad(x, before, std::vector<ir::Size>(x.rank()), ir::identity_of(op, x.dtype()));
+    const Value shifted = pad(x, before, ir::Sizes(x.rank()), ir::identity_of(op, x.dtype()));
     x = slice(shifted, axis, 0, x.extent(axis));
   }
   x = scan(op, x, axis);

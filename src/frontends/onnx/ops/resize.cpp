@@ -11,6 +11,7 @@ namespace wootz::onnx {
 namespace {
 
 using ir::Size;
+using ir::Sizes;
 using ops::ResampledAxis;
 using ops::Value;
 using ResizeFilter = ops::ResampleOptions::Filter;
@@ -72,7 +73,7 @@ std::vector<ResampledAxis> axes_by_scales(OnnxCall& c, Value x, const std::vecto
 }
 
 std::vector<ResampledAxis> axes_by_sizes(OnnxCall& c, Value x, const std::vector<int>& axes, int input) {
-  const std::vector<Size> sizes = c.extents(input);
+  const Sizes sizes = c.extents(input);
   require(sizes.size() == axes.size(), "it has {} sizes for {} axes", sizes.size(), axes.size());
   const auto real = [&](const Size& size) { return ops::size_as(c.builder(), size, DType::f32); };
   std::vector<ResampledAxis> resampled;
@@ -182,7 +183,7 @@ Results lower_grid_sample(OnnxCall& c) {
 }
 
 Results lower_affine_grid(OnnxCall& c) {
-  const std::vector<Size> size = c.extents(1);
+  const Sizes size = c.extents(1);
   require(size.size() == 4 || size.size() == 5, "its size must have 4 or 5 elements, not {}", size.size());
   require(is_float(c.value(0).dtype()), "it is not supported for {}", c.value(0).dtype());
   const int64_t axes = std::ssize(size) - 2;

@@ -13,6 +13,7 @@ namespace wootz::onnx {
 namespace {
 
 using ir::Size;
+using ir::Sizes;
 using ops::Value;
 
 Results lower_shape(OnnxCall& c) {
@@ -29,7 +30,7 @@ Results lower_shape(OnnxCall& c) {
 
 // The entries of Reshape's shape that only the call knows may be 0 or -1 too. So what they stand for is
 // worked out with tensors, and that is measured.
-std::vector<Size> measured_reshape_entries(OnnxCall& c, bool zero_copies, bool may_infer) {
+Sizes measured_reshape_entries(OnnxCall& c, bool zero_copies, bool may_infer) {
   const Value x = moved_input(c);
   ops::Builder& builder = c.builder();
   std::vector<Value> entries;
@@ -43,7 +44,7 @@ std::vector<Size> measured_reshape_entries(OnnxCall& c, bool zero_copies, bool m
   }
   const Value inferred = builder.fill_size({}, ir::product(x.shape())) / maximum(rest, like(rest, 1));
   const std::vector<std::optional<Size>> known = c.known().known_sizes(c.value(1));
-  std::vector<Size> sizes;
+  Sizes sizes;
   for (size_t i = 0; i < entries.size(); ++i) {
     const Value entry = may_infer ? select(equals(entries[i], -1), inferred, entries[i]) : entries[i];
     sizes.push_back(known[i] ? *known[i] : ops::measure(entry, {0, INT32_MAX}));
@@ -127,7 +128,7 @@ Results lower_expand(OnnxCall& c) {
 
 Results lower_tile(OnnxCall& c) {
   const Value x = moved_input(c);
-  const std::vector<Size> repeats = c.extents(1);
+  const Sizes repeats = c.extents(1);
   require(std::ssize(repeats) == x.rank(), "it has {} repeats for {} axes", repeats.size(), x.rank());
   return moved_result(c, ops::tile(x, repeats));
 }

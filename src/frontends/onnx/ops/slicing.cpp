@@ -9,6 +9,7 @@ namespace wootz::onnx {
 namespace {
 
 using ir::Size;
+using ir::Sizes;
 using ops::Value;
 
 // Exporters write "as far as it goes" as an extreme of int32 or of int64. Such a number stays out of
@@ -37,12 +38,12 @@ Size slice_step(OnnxCall& c, const Size& step, const Size& extent) {
 
 Results lower_slice(OnnxCall& c) {
   const Value x = moved_input(c);
-  const std::vector<Size> starts = listed_sizes(c, "starts", 1);
-  const std::vector<Size> ends = listed_sizes(c, "ends", 2);
+  const Sizes starts = listed_sizes(c, "starts", 1);
+  const Sizes ends = listed_sizes(c, "ends", 2);
   require(std::ssize(starts) <= x.rank(), "it has {} starts for {} axes", starts.size(), x.rank());
   const std::vector<int> axes =
       listed_axes(c, 3, x.rank()).value_or(ops::all_axes(static_cast<int>(starts.size())));
-  const std::vector<Size> steps = c.has(4) ? c.sizes(4) : std::vector<Size>(starts.size(), 1);
+  const Sizes steps = c.has(4) ? c.sizes(4) : Sizes(starts.size(), 1);
   require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
           "its starts, ends, axes and steps differ in length");
   ops::Layout layout = ops::Layout::dense(x.shape());
@@ -54,12 +55,12 @@ Results lower_slice(OnnxCall& c) {
   return moved_result(c, read_view(x, layout));
 }
 
-std::vector<Size> split_lengths(OnnxCall& c, const Size& extent) {
+Sizes split_lengths(OnnxCall& c, const Size& extent) {
   if (c.has("split")) return listed_sizes(c, "split", 1);
   if (c.has(1) && ir::product(c.value(1).shape()) != 0) return c.extents(1);
   const int count = c.output_count();
   require(count > 0 && c.integer("num_outputs", count) == count, "num_outputs is not its number of outputs");
-  std::vector<Size> lengths(count, ir::ceil_divide(extent, count));
+  Sizes lengths(count, ir::ceil_divide(extent, count));
   if (c.opset() >= 18) lengths.back() = extent - lengths[0] * (count - 1);
   return lengths;
 }
@@ -67,7 +68,7 @@ std::vector<Size> split_lengths(OnnxCall& c, const Size& extent) {
 Results lower_split(OnnxCall& c) {
   const Value x = moved_input(c);
   const int axis = c.axis("axis", x.rank(), 0);
-  const std::vector<Size> lengths = split_lengths(c, x.extent(axis));
+  const Sizes lengths = split_lengths(c, x.extent(axis));
   require(std::ssize(lengths) == c.output_count(), "it has {} lengths for {} outputs", lengths.size(),
           c.output_count());
   std::vector<Entry> parts;
@@ -81,10 +82,10 @@ Results lower_split(OnnxCall& c) {
 }
 
 ops::Margins pad_margins(OnnxCall& c, int rank) {
-  const std::vector<Size> pads = listed_sizes(c, "pads", 1);
+  const Sizes pads = listed_sizes(c, "pads", 1);
   const std::vector<int> axes = listed_axes(c, 3, rank).value_or(ops::all_axes(rank));
   require(pads.size() == 2 * axes.size(), "it has {} pads for {} axes", pads.size(), axes.size());
-  ops::Margins margins{std::vector<Size>(rank), std::vector<Size>(rank)};
+  ops::Margins margins{Sizes(rank), Sizes(rank)};
   for (size_t i = 0; i < axes.size(); ++i) {
     margins.before[axes[i]] = pads[i];
     margins.after[axes[i]] = pads[axes.size() + i];
@@ -113,11 +114,11 @@ Results lower_pad(OnnxCall& c) {
 // An odd element is added or removed at the end.
 Results lower_center_crop_pad(OnnxCall& c) {
   const Value x = moved_input(c);
-  const std::vector<Size> wanted = c.extents(1);
+  const Sizes wanted = c.extents(1);
   const std::vector<int> axes =
       c.has("axes") ? OnnxCall::to_axes(c.integers("axes"), x.rank()) : ops::all_axes(x.rank());
   require(wanted.size() == axes.size(), "it has {} sizes for {} axes", wanted.size(), axes.size());
-  ops::Margins margins{std::vector<Size>(x.rank()), std::vector<Size>(x.rank())};
+  ops::Margins margins{Sizes(x.rank()), Sizes(x.rank())};
   for (size_t i = 0; i < axes.size(); ++i) {
     const Size growth = wanted[i] - x.extent(axes[i]);
     margins.before[axes[i]] = floor_divide(max(growth, 0), 2) - floor_divide(max(-growth, 0), 2);

@@ -15,6 +15,7 @@ namespace {
 
 using ir::Shape;
 using ir::Size;
+using ir::Sizes;
 using ops::Value;
 
 Value filled_with(AtenCall& c, AtenCall::Name source) {
@@ -45,7 +46,7 @@ Results flip(AtenCall& c) {
 
 Results roll(AtenCall& c) {
   const Value self = c.value("self");
-  const std::vector<Size> shifts = c.sizes("shifts");
+  const Sizes shifts = c.sizes("shifts");
   std::vector<int64_t> axes = c.integers("dims");  // One may come twice.
   Value x = axes.empty() ? ops::flattened(self) : self;
   if (axes.empty()) axes = {0};

@@ -24,7 +24,7 @@ Results all_distances(AtenCall& c, double p, bool always_multiplies) {
 }
 
 Results distances_within(AtenCall& c) {
-  return ops::convert(ops::distances_within(c.value("self"), c.real("p", 2), c.type().shape.at(0)),
+  return ops::convert(ops::distances_within(c.value("self"), c.real("p", 2), ir::product(c.type().shape)),
                       c.dtype());
 }
 

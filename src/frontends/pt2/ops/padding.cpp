@@ -7,14 +7,15 @@ namespace wootz::pt2 {
 namespace {
 
 using ir::Size;
+using ir::Sizes;
 using ops::Border;
 using ops::Value;
 
 ops::Margins margins_of(AtenCall& c, AtenCall::Name name) {
   const int rank = c.tensor("self").rank();
-  const std::vector<Size> amounts = c.sizes(name);  // In pairs, from the last axis.
+  const Sizes amounts = c.sizes(name);  // In pairs, from the last axis.
   require(amounts.size() % 2 == 0 && std::ssize(amounts) / 2 <= rank, "the padding does not fit the axes");
-  ops::Margins margins{std::vector<Size>(rank), std::vector<Size>(rank)};
+  ops::Margins margins{Sizes(rank), Sizes(rank)};
   for (size_t i = 0; i < amounts.size(); ++i)
     (i % 2 == 0 ? margins.before : margins.after)[rank - 1 - i / 2] = amounts[i];
   return margins;

@@ -11,6 +11,7 @@ namespace wootz::pt2 {
 namespace {
 
 using ir::Size;
+using ir::Sizes;
 using ops::Complex;
 using ops::HalfSide;
 using ops::Value;
@@ -62,7 +63,7 @@ Results named_transform(AtenCall& c) {
                                            {"ortho", Scaling::root_of_count},
                                            {"forward", is_inverse ? Scaling::none : Scaling::count}}),
       .axes = c.axes("dim", rank),
-      .lengths = c.has(lengths) ? c.sizes(lengths) : std::vector<Size>()};
+      .lengths = c.has(lengths) ? c.sizes(lengths) : Sizes()};
   if (!c.has("dim")) {
     const int count = axis_count > 0   ? axis_count
                       : c.has(lengths) ? static_cast<int>(call.lengths.size())

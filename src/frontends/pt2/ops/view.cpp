@@ -15,6 +15,7 @@ namespace {
 
 using ir::Shape;
 using ir::Size;
+using ir::Sizes;
 using ops::all_axes;
 
 // The given axes of `x`, in that order.
@@ -188,7 +189,7 @@ Results narrow(AtenCall& c) {
   return narrowed(c.tensor("self"), axis, start, c.size("length"));
 }
 
-std::vector<Tensor> pieces(AtenCall& c, const std::vector<Size>& lengths) {
+std::vector<Tensor> pieces(AtenCall& c, const Sizes& lengths) {
   const int axis = existing_axis(c, "dim");
   std::vector<Tensor> parts;
   Size start = 0;
@@ -207,7 +208,7 @@ std::vector<Tensor> pieces(AtenCall& c, const std::vector<Size>& lengths) {
 std::vector<Tensor> even_pieces(AtenCall& c, const Size& length) {
   const auto count = std::ssize(c.node().outputs);
   require(count > 0, "it gives no pieces");
-  std::vector<Size> lengths(count, length);
+  Sizes lengths(count, length);
   lengths.back() = c.tensor("self").shape()[existing_axis(c, "dim")] - (count - 1) * length;
   ops::guard_within(c.builder(), lengths.back(), 0, length, "the last piece's length");
   return pieces(c, lengths);
@@ -220,7 +221,7 @@ Results chunk(AtenCall& c) {
 Results unbind(AtenCall& c) {
   std::vector<int> kept = all_axes(c.tensor("self").rank());
   std::erase(kept, existing_axis(c, "dim"));
-  std::vector<Tensor> parts = pieces(c, std::vector<Size>(c.node().outputs.size(), 1));
+  std::vector<Tensor> parts = pieces(c, Sizes(c.node().outputs.size(), 1));
   for (Tensor& part : parts) part = with_axes(part, kept);
   return parts;
 }
@@ -242,7 +243,7 @@ std::vector<Tensor> split_along(AtenCall& c, int axis) {
   const Tensor& x = c.tensor("self");
   require(axis < x.rank(), "a tensor of rank {} has no axis {}", x.rank(), axis);
   const Size& extent = x.shape()[axis];
-  std::vector<Size> cuts = {0};
+  Sizes cuts = {0};
   if (c.has("indices")) {
     for (const Size& index : c.sizes("indices")) cuts.push_back(ops::clamped_bound(index, extent));
   } else {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace wootz::trace {
+namespace wootz {
 
 // The calling thread's own T. Unlike a thread_local, it can be used by destructors that run after the
 // thread's own objects are gone, as those of statics do. They get a new T, which is never destroyed.
@@ -25,4 +25,4 @@ class PerThread {
   static constinit inline thread_local T* instance = nullptr;
 };
 
-}  // namespace wootz::trace
+}  // namespace wootz
