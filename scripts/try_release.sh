@@ -13,7 +13,8 @@ unset PYTHONPATH
 try_command() {
   local flags
   "$1/wootz" compile "$examples/digits/model.pt2" --target native -o "$scratch/digits.wootz"
-  read -ra flags <<<"$("$1/wootz" config --cflags --libs --llm)"
+  # Without -r, it undoes the escapes in the flags.
+  read -a flags <<<"$("$1/wootz" config --cflags --libs --llm)"
   cc "$examples/chat/ask.c" "${flags[@]}" -o "$scratch/ask"
   cc "$examples/digits/read_digit.c" "${flags[@]}" -o "$scratch/read_digit"
   diff <(echo 7) <("$scratch/read_digit" "$scratch/digits.wootz")

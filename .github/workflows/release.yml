@@ -13,6 +13,7 @@ permissions:
 jobs:
   build:
     strategy:
+      fail-fast: false # One run then shows every failure.
       matrix: &matrix
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
         python: ["3.10", "3.11", "3.12", "3.13", "3.14"]
@@ -32,6 +33,7 @@ jobs:
   try:
     needs: build
     strategy:
+      fail-fast: false
       matrix: *matrix
     runs-on: ${{ matrix.runner }}
     container: python:${{ matrix.python }}-slim-bookworm # It lacks the packages that the build installed.
