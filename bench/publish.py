@@ -23,7 +23,11 @@ def headline_row(headline: Headline) -> list[str]:
 
 
 def publish(machine: str, sections: dict[str, Section], page: Path, readme: Path) -> None:
-    text = replace(page.read_text(), "machine", machine)
+    text = replace(
+        page.read_text(),
+        "machine",
+        f"Every figure on this page comes from one run of `make bench`:\n{machine}",
+    )
     for name, section in sections.items():
         text = replace(text, name, section.markdown)
     page.write_text(text)

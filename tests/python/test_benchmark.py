@@ -85,7 +85,9 @@ def test_results_replace_only_what_lies_between_the_markers_of_the_real_pages(tm
     sections["int8"] = Section("New int8", [Headline("Work", "Peer", [2, 8]), Headline("More", "Other", [3])])
     publish.publish("New machine", sections, page, readme)
 
-    assert marked.findall(page.read_text()) == [(name, f"New {name}") for name in ["machine", *names]]
+    (_, machine), *results = marked.findall(page.read_text())
+    assert machine.endswith("\nNew machine")
+    assert results == [(name, f"New {name}") for name in names]
     ((_, headlines),) = marked.findall(readme.read_text())
     assert " ".join(headlines.split()).endswith(
         "| Work | Peer | **4.00** (2.00 to 8.00 over 2 models) | | More | Other | **3.00** |"
