@@ -9,6 +9,13 @@
 #include "runtime/staging.hpp"
 
 namespace wootz::runtime {
+namespace {
+
+std::optional<SizeId> most_parts_of(const Step& step) {
+  return step.division ? step.division->most_parts : step.most_parts;
+}
+
+}  // namespace
 
 Binding::Binding(const Model& model, const Entry& entry, std::span<const Bytes> states, Workspace& workspace)
     : program_(model.program()), entry_(entry), sizes_(entry.sizes.size()) {
@@ -45,7 +52,7 @@ void Binding::set_prefetch_targets() {
   std::span<const std::byte> upcoming;
   for (size_t i = launches_.size(); i-- > 0;) {
     launches_[i].set_upcoming(upcoming);
-    if (!entry_.steps[i].most_parts) continue;  // Only steps that multiply have parts.
+    if (!most_parts_of(entry_.steps[i])) continue;  // Only steps that multiply have parts.
     std::span<const std::byte> largest;
     for (const uint32_t index : entry_.steps[i].buffers) {
       const Buffer& buffer = entry_.buffers[index];
@@ -166,7 +173,8 @@ void Binding::spread_sizes() {
   for (const Step& step : entry_.steps) {
     for (const SizeId id : step.sizes) *next_size++ = sizes_[id];
     scratch_bytes = std::max(scratch_bytes, sizes_[step.scratch_bytes]);
-    has_parallel_step_ |= sizes_[step.tasks] > 1 || (step.most_parts && sizes_[*step.most_parts] > 1);
+    const std::optional<SizeId> most_parts = most_parts_of(step);
+    has_parallel_step_ |= sizes_[step.tasks] > 1 || (most_parts && sizes_[*most_parts] > 1);
   }
   scratch_bytes_ = static_cast<size_t>(scratch_bytes);
   threads_ = 0;

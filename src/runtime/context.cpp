@@ -186,7 +186,7 @@ void Context::run_kernels(const Entry& entry, Binding& binding, size_t first, si
     const CpuLaunch& launch = binding.launch(i);
     const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();
     binding.steps_begun = i + 1;
-    team.run(launch, launch.parts());
+    team.run(launch, launch.calls());
     stop_if_cancelled();
     if (const std::optional<abi::Fault>& fault = workspace_->fault) {
       invariant(fault->check < std::ssize(step.checks), "a kernel reports one of its step's checks");

@@ -90,6 +90,13 @@ struct Share {
   float fraction = 0;
 };
 
+// The work of a step whose kernel can cut all of it into equal parts, wherever its tasks end.
+struct Division {
+  SizeId units = 0;           // Equal pieces of work, such as one row by one panel of columns.
+  SizeId units_per_task = 0;  // In the largest task.
+  SizeId most_parts = 0;      // More would take longer to hand out than to run.
+};
+
 // One kernel launch.
 struct Step {
   uint32_t kernel = 0;  // Into Program::kernels.
@@ -98,6 +105,7 @@ struct Step {
   std::vector<SizeId> sizes;         // They become abi::CpuCall::sizes.
   SizeId tasks = 0;                  // May evaluate to 0.
   std::optional<SizeId> most_parts;  // Into which a task may be cut, so that many threads have equal shares.
+  std::optional<Division> division;  // In place of that.
   SizeId scratch_bytes = 0;          // For each thread.
   SizeId flops = 0;                  // Of its matmul, convolution or attention; otherwise 0.
   SizeId bytes = 0;                  // Read and written.

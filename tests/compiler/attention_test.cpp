@@ -50,6 +50,12 @@ TEST(Kernels, AttentionInBfloat16) {
              },
              {0, 1, 3, 131});
   }
+  // Values this wide leave room to keep three blocks of them.
+  add_case(cases, "grouped, with values that a head's tasks share",
+           [&](Builder& b) {
+             return rounded(attend({heads(b, 4, 67, 8), heads(b, 2, n, 8), heads(b, 2, n, 259)}, 1.7F));
+           },
+           {0, 3, 259, 515});
   add_case(cases, "an odd depth, which has no pairs", [&](Builder& b) {
     return rounded(attend({heads(b, 1, 19, 7), heads(b, 1, 9, 7), heads(b, 1, 9, 7)}, 1));
   });

@@ -105,6 +105,15 @@ TEST(Kernels, Transposes) {
              return {pad(sum * convert(copy(narrow), DType::f32), {0, 1, 1}, {0, 1, 1})};
            },
            {1, 9, 131});
+  // No store may touch the padding, or the other colours.
+  add_case(cases, "colours last",
+           [](Builder& b) -> Values {
+             const auto last = [&](int colours, int spare, DType dtype) {
+               return pad(permute(input(b, {colours, 3, n}, dtype), {1, 2, 0}), {1, 1, 0}, {1, 1, spare});
+             };
+             return {last(2, 0, DType::i32), last(3, 0, DType::f32), last(3, 1, DType::bf16)};
+           },
+           {1, 16, 67});
   add_case(cases, "short strides",
            [](Builder& b) -> Values {
              const Value bytes = input(b, {n * 3 - 2}, DType::u8);

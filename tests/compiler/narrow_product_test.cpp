@@ -37,7 +37,8 @@ Array random_bytes(DType dtype, std::vector<int64_t> shape) {
 Value quantized(Value image, const Array& codes, int64_t zero_point, const Window& window = {},
                 int64_t groups = 1) {
   const QuantizedWeights weights =
-      pack_quantized(codes, groups, image.dtype() == DType::u8 ? Activations::codes : Activations::floats);
+      pack_quantized(codes, groups, image.dtype() == DType::u8 ? Activations::codes : Activations::floats,
+                     window.extent[0] * window.extent[1]);
   const Value panels = image.builder().constant("weight", weights.panels);
   const Value sums = image.rank() == 2 ? quantized_linear(image, panels, weights.layout, zero_point)
                                        : quantized_conv(image, panels, weights.layout, zero_point, window);
@@ -124,7 +125,7 @@ TEST(Kernels, QuantizedProducts) {
         const Window plain = {.extent = {3, 3}, .padding = {1, 1}};
         const Window odd = {.extent = {2, 3}, .stride = {2, 3}, .dilation = {2, 1}, .padding = {0, 2}};
         return {
-            quantized(input(b, {2, 5, n + 3, 64}), random_bytes(DType::i8, {70, 576}), 128, plain) * 1e-2,
+            quantized(input(b, {2, 5, n + 3, 60}), random_bytes(DType::i8, {70, 540}), 128, plain) * 1e-2,
             quantized(input(b, {1, n + 3, 9, 21}), random_bytes(DType::i8, {27, 42}), 128, odd, 3) * 1e-2,
             quantized(codes_input(b, {2, n + 3, 8, 3}), random_bytes(DType::i8, {20, 27}), 9, plain) * 1e-4,
             quantized(codes_input(b, {1, 7, n + 3, 40}), random_bytes(DType::i8, {17, 40}), 0,
@@ -132,6 +133,22 @@ TEST(Kernels, QuantizedProducts) {
                 1e-4};
       },
       {0, 9});
+  // Tasks start within a line, and go on into other lines and images.
+  add_case(cases, "windows whose pixels are rounded once",
+           [](Builder& b) -> Values {
+             const Window plain = {.extent = {3, 3}, .padding = {1, 1}};
+             const Window strided = {.extent = {3, 2}, .stride = {2, 2}, .padding = {1, 0}};
+             const Window flat = {.extent = {1, 3}, .stride = {1, 2}, .padding = {0, 2}};
+             const auto sums = [&](Shape shape, DType dtype, int64_t depth, const Window& window,
+                                   int64_t groups) {
+               const Value image = input(b, std::move(shape), dtype);
+               return quantized(image, random_bytes(DType::i8, {70, depth}), 128, window, groups) * 1e-2;
+             };
+             return {sums({3, 3, n + 1, 128}, DType::bf16, 1152, plain, 1),
+                     sums({2, n + 1, 7, 512}, DType::f32, 1536, strided, 2),
+                     sums({3, 2, n + 1, 80}, DType::f32, 240, flat, 1)};
+           },
+           {0, 6, 22});
   expect_agreement_everywhere(cases);
 }
 

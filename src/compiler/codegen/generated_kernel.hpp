@@ -11,6 +11,13 @@ struct KernelCheck {
   std::string text;
 };
 
+// See runtime::Division.
+struct KernelDivision {
+  ir::Size units;
+  ir::Size units_per_task;
+  ir::Size most_parts;
+};
+
 // A kernel's code, and how to launch it.
 struct GeneratedKernel {
   std::string label;                 // What it computes, as part of an identifier: "matmul_erf".
@@ -29,6 +36,7 @@ struct GeneratedKernel {
   std::vector<ir::Size> sizes;
   ir::Size tasks;
   ir::Size most_parts = 1;  // See runtime::Step.
+  std::optional<KernelDivision> division;
   ir::Size scratch_bytes;
   std::vector<KernelCheck> checks;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/idioms.hpp"
 #include "compiler/codegen/naming.hpp"
 #include "compiler/cpu/schedules/loop.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
@@ -51,6 +52,12 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
   kernel.sizes.insert(kernel.sizes.end(), offsets.begin(), offsets.end() - 1);
 }
 
+// The instructions for pairs come with one that rounds to bfloat16.
+bool rounds_roughly(const Graph& graph, const fusion::Kernel& kernel) {
+  return std::ranges::any_of(
+      kernel.members, [&](NodeId id) { return is_rough(graph[id]) && graph[id].type.dtype == DType::bf16; });
+}
+
 std::string declarations_of(Writer& writer) {
   std::string text;
   size_t index = 0;
@@ -77,6 +84,7 @@ GeneratedKernel generate(const Graph& graph, const fusion::Kernel& kernel) {
   std::visit(write, graph[kernel.main_member()].op);
   const std::string declarations = writer.kernel().body.empty() ? "" : declarations_of(writer);
   GeneratedKernel generated = std::move(writer).finish();
+  if (rounds_roughly(graph, kernel)) generated.features = generated.features | pair_features;
   name_kernel(graph, kernel, generated);
   generated.qualifiers = "WOOTZ_KERNEL void";
   generated.parameters = "const Call& call, Index task";

@@ -30,15 +30,25 @@ int64_t rounding_block(int64_t depth) {
   return std::ranges::min({128, 144, 112, 160, 96}, {}, cost);
 }
 
+// Blocks that lie within one pixel have the same codes in every window, so a kernel can round them once.
+int64_t rounding_block(int64_t depth, int64_t taps) {
+  constexpr int64_t shortest = 64;
+  const int64_t channels = depth / taps;
+  const int64_t usual = rounding_block(depth);
+  const int64_t within_pixel = rounding_block(channels);
+  const bool suits = channels % within_pixel == 0 && within_pixel % 16 == 0;
+  return suits && shortest <= within_pixel && within_pixel <= usual ? within_pixel : usual;
+}
+
 }  // namespace
 
-QuantizedWeights pack_quantized(const Array& codes, int64_t groups, Activations activations) {
+QuantizedWeights pack_quantized(const Array& codes, int64_t groups, Activations activations, int64_t taps) {
   require(codes.dtype == DType::i8 && codes.shape.size() == 2 && codes.element_count() > 0 && groups > 0 &&
               codes.shape[0] % groups == 0,
           "{} is not a matrix of int8 weights in {} groups", type_of(codes), groups);
   const int64_t depth = codes.shape[1];
   const int64_t block = activations == Activations::floats
-                            ? rounding_block(depth)
+                            ? rounding_block(depth, taps)
                             : equal_blocks(depth, QuantizedPanels::longest_block);
   const QuantizedPanels layout{groups, codes.shape[0] / groups, depth, block};
   const Array panels = Array::allocate(DType::i8, layout.shape());

@@ -20,8 +20,9 @@ struct QuantizedWeights {
 };
 
 // Packs int8 [outputs, depth]. A convolution's depth runs over (window row, window column, channel of the
-// group).
-QuantizedWeights pack_quantized(const Array& codes, int64_t groups, Activations activations);
+// group), and `taps` is the number of pixels in its window.
+QuantizedWeights pack_quantized(const Array& codes, int64_t groups, Activations activations,
+                                int64_t taps = 1);
 
 // [rows, depth] to [rows, outputs]. `panels` holds QuantizedWeights::panels. For floats, the zero point is
 // 128, or 0 if none is negative, which doubles their precision.

@@ -82,6 +82,8 @@ CpuPlan ProgramBuilder::plan(const ir::Graph& graph, const std::vector<CpuStep>&
                        .sources = sources.all(graph, generated.fused.members),
                        .shares = sources.placed(divider.shares(generated.fused))};
     if (kernel.most_parts != 1) step.most_parts = sizes[kernel.most_parts];
+    if (const auto& division = kernel.division)
+      step.division = {sizes[division->units], sizes[division->units_per_task], sizes[division->most_parts]};
     for (const ir::NodeId node : kernel.buffers) step.buffers.push_back(buffers.of_node[node]);
     step.read_only_states = read_only_states(generated, buffers);
     for (const ir::Size& size : kernel.sizes) step.sizes.push_back(sizes[size]);

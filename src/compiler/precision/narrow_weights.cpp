@@ -57,9 +57,9 @@ class ConstantNarrower {
       return {};
     }
     if (has_panels) {
-      weights.packed =
-          ops::pack_quantized(std::exchange(weights.int8->codes, {}), layer.matrices->groups,
-                              layer.choice.fixed_scale ? ops::Activations::codes : ops::Activations::floats);
+      weights.packed = ops::pack_quantized(
+          std::exchange(weights.int8->codes, {}), layer.matrices->groups,
+          layer.choice.fixed_scale ? ops::Activations::codes : ops::Activations::floats, layer.inputs.taps);
     }
     quantized_.emplace_back(&layer, weights);
     return weights;

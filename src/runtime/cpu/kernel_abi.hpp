@@ -23,7 +23,9 @@ struct CpuCall {
   const Index* sizes;
   void* scratch;  // This thread's own, aligned to 64 bytes.
   Fault* fault;   // This thread's own.
-  Index parts;    // Into how many each task is cut: a power of two, up to the step's most_parts.
+  // 1 for whole tasks. Otherwise into how many parts each task is cut: a power of two, up to the step's
+  // most_parts. Or if the step has a division, into how many the whole step is cut: any number.
+  Index parts;
   // Whether scratch is as the part numbered one less left it. Otherwise it holds nothing.
   bool follows;
   // Whether this CPU reads memory fastest in order. Most do better with several distant streams at once.
@@ -32,9 +34,13 @@ struct CpuCall {
   const void* upcoming;
 };
 
-// Runs one part of one of a step's tasks. They are numbered from 0 to tasks * parts, and are independent.
-// Their results depend neither on who runs them nor on the number of parts. A kernel prefetches for the next
-// task, so a thread should take consecutive ones.
+// The parts of a division are equal, but that each may start earlier by up to one unit in this many, so that
+// a kernel need not cut a row of its tiles.
+inline constexpr int division_tolerance = 32;
+
+// Runs one of a step's tasks or parts, which are numbered from 0 and are independent. Their results depend
+// neither on who runs them nor on the number of parts. A kernel prefetches for the next, so a thread should
+// take consecutive ones.
 using Kernel = void (*)(const CpuCall& call, Index task);
 
 }  // namespace wootz::abi

@@ -19,8 +19,7 @@ namespace {
 void CpuLaunch::run(const Claim& claim) const noexcept {
   abi::Fault fault;
   std::byte* scratch = workspace_->scratch.mutable_data() + claim.thread * workspace_->scratch_stride;
-  abi::CpuCall call = {buffers_,           sizes_, scratch, &fault, parts_per_task_, claim.follows,
-                       likes_one_stream(), nullptr};
+  abi::CpuCall call = {buffers_, sizes_, scratch, &fault, parts_, claim.follows, likes_one_stream(), nullptr};
   for (int64_t task = claim.begin; task < claim.end && !workspace_->cancelled.load(std::memory_order_relaxed);
        ++task) {
     if (claim.ends_share && task + 1 == claim.end)

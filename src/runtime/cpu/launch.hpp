@@ -32,13 +32,13 @@ class CpuLaunch final : public Work {
 
   void run(const Claim& claim) const noexcept override;
   void share(const Sharing& sharing) {
-    parts_per_task_ = sharing.parts_per_task();
     parts_ = sharing.parts();
+    calls_ = sharing.calls();
     upcoming_stride_ = upcoming_.size() / sharing.threads();
   }
   // The weights of the next step that multiplies by some.
   void set_upcoming(std::span<const std::byte> weights) { upcoming_ = weights; }
-  int64_t parts() const { return parts_; }
+  int64_t calls() const { return calls_; }
   void* const* buffers() const { return buffers_; }
   const abi::Index* sizes() const { return sizes_; }
 
@@ -47,8 +47,8 @@ class CpuLaunch final : public Work {
   void* const* buffers_;
   const abi::Index* sizes_;
   Workspace* workspace_;
-  abi::Index parts_per_task_ = 1;
-  int64_t parts_ = 0;
+  abi::Index parts_ = 1;
+  int64_t calls_ = 0;
   std::span<const std::byte> upcoming_;
   size_t upcoming_stride_ = 0;  // From where one thread starts on them to where the next does.
 };

@@ -14,15 +14,19 @@ class Sharing {
   Sharing(const Step& step, std::span<const int64_t> sizes, int threads);
 
   int64_t threads() const { return threads_; }
-  int64_t parts_per_task() const { return parts_per_task_; }
-  int64_t parts() const { return tasks_ * parts_per_task_; }
-  // The average thread's share over the largest, if parts are equal.
-  double balance() const;
+  int64_t parts() const { return parts_; }  // As abi::CpuCall has them.
+  int64_t calls() const { return calls_; }  // Of the kernel.
+  // The average thread's share over the largest.
+  double balance() const { return balance_; }
 
  private:
-  int64_t tasks_;
+  void cut_tasks(int64_t most_parts);
+  void divide(const Division& division, std::span<const int64_t> sizes);
+
   int64_t threads_;
-  int64_t parts_per_task_ = 1;
+  int64_t parts_ = 1;
+  int64_t calls_;
+  double balance_ = 1;
 };
 
 }  // namespace wootz::runtime

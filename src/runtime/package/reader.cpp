@@ -85,6 +85,10 @@ class Decoder {
     return {m->step(), m->buffer(), m->min(), m->max(), m->source(), m->arena_bytes()};
   }
   static Share decode(const stored::Share* share) { return {share->source(), share->fraction()}; }
+  static std::optional<Division> decode(const stored::Division* division) {
+    if (division == nullptr) return std::nullopt;
+    return Division{division->units(), division->units_per_task(), division->most_parts()};
+  }
   static Axis decode(const stored::Axis* axis) {
     return {axis->size(), axis->min(), axis->max(), axis->text()->str()};
   }
@@ -107,6 +111,7 @@ class Decoder {
             .sizes = all<SizeId>(step->sizes()),
             .tasks = step->tasks(),
             .most_parts = step->most_parts(),
+            .division = decode(step->division()),
             .scratch_bytes = step->scratch_bytes(),
             .flops = step->flops(),
             .bytes = step->bytes(),

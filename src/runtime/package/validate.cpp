@@ -68,8 +68,9 @@ void validate(const Step& step, const Entry& entry, const Program& program) {
 
   for (const uint32_t buffer : step.buffers) expect_valid(indexes(buffer, entry.buffers), "buffer index");
   for (const SizeId size : step.sizes) expect_valid(indexes(size, entry.sizes), "size index");
-  for (const SizeId size :
-       {step.tasks, step.most_parts.value_or(0), step.scratch_bytes, step.flops, step.bytes}) {
+  const Division division = step.division.value_or(Division{});
+  for (const SizeId size : {step.tasks, step.most_parts.value_or(0), division.units, division.units_per_task,
+                            division.most_parts, step.scratch_bytes, step.flops, step.bytes}) {
     expect_valid(indexes(size, entry.sizes), "size index");
   }
   for (const Check& check : step.checks) {

@@ -75,6 +75,7 @@ class Encoder {
   static stored::Measurement encode(const Measurement& m) {
     return {m.step, m.buffer, m.min, m.max, m.source, m.arena_bytes};
   }
+  static stored::Division encode(const Division& d) { return {d.units, d.units_per_task, d.most_parts}; }
   static stored::Share encode(const Share& share) { return {share.source, share.fraction}; }
   static stored::Segment encode(const Placed& segment) {
     return {segment.offset, segment.bytes->size(), segment.checksum.high, segment.checksum.low};
@@ -114,9 +115,10 @@ class Encoder {
     const auto shares = structs(step.shares);
     const auto read_only_states =
         step.read_only_states.empty() ? 0 : builder_.CreateVector(step.read_only_states);
+    const stored::Division division = encode(step.division.value_or(Division{}));
     return stored::CreateStep(builder_, step.kernel, buffers, sizes, step.tasks, step.scratch_bytes,
                               step.flops, checks, sources, step.bytes, shares, step.body, step.most_parts,
-                              read_only_states);
+                              read_only_states, step.division ? &division : nullptr);
   }
 
   flatbuffers::Offset<stored::Entry> encode(const Entry& entry) {

@@ -39,9 +39,14 @@ class AttentionTask {
         head_(queries_.head % shape.heads),
         kv_head_(shape.kv_head_of(head_)) {}
 
-  // Meanwhile it prefetches what the next task will start with.
+  WOOTZ_INLINE bool leaves_values_for(const AttentionTask& next) const {
+    return queries_.count > 0 && batch_ == next.batch_ && kv_head_ == next.kv_head_;
+  }
+
+  // With `has_values`, scratch memory still holds the kept blocks of this head's values. Meanwhile it
+  // prefetches what the next task will start with.
   template <class Prepare, class Epilogue>
-  WOOTZ_INLINE void run(const Call& call, const AttentionTask& next, Prepare prepare,
+  WOOTZ_INLINE void run(const Call& call, bool has_values, const AttentionTask& next, Prepare prepare,
                         Epilogue epilogue) const {
     if (queries_.count <= 0) return;
     const auto& q = shape_.q;
@@ -61,7 +66,9 @@ class AttentionTask {
       if (block > 0 && !last && are_hidden({first_key, count}) && are_harmless({first_key, count})) continue;
       const auto values = rows_of(v, {first_key, count});
       const Index key_bands = ceil_divide(count, tile_rows);
-      RowPrefetch prefetch_values = prefetcher(v, values.data, count, shape_.value_depth, key_bands);
+      const bool is_kept = has_values && block < shape_.kept_blocks;
+      RowPrefetch prefetch_values =
+          prefetcher(v, values.data, is_kept ? 0 : count, shape_.value_depth, key_bands);
       RowPrefetch prefetch_queries =
           prefetcher(q, next.row_of(q, 0), last ? next.queries_.count : 0, shape_.depth, key_bands);
       queries.score(as_keys(queries, rows_of(k, {first_key, count})), [&]() WOOTZ_INLINE_LAMBDA {
@@ -80,7 +87,7 @@ class AttentionTask {
       const Index value_bands = greatest(ceil_divide(shape_.value_depth, tile_rows), 1);
       RowPrefetch prefetch_keys = prefetcher(k, next_keys, count, shape_.depth, value_bands);
       Index unprepared = last ? queries_.count : 0;
-      queries.mix(as_values(queries, values), [&]() WOOTZ_INLINE_LAMBDA {
+      queries.mix(as_values(queries, values, block, is_kept), [&]() WOOTZ_INLINE_LAMBDA {
         prefetch_keys();
 #pragma GCC unroll 1
         for (Index left = ceil_divide(block_width, value_bands); left > 0 && unprepared > 0; --left) {
@@ -120,9 +127,10 @@ class AttentionTask {
   }
 
   template <class T>
-  WOOTZ_INLINE KeyRows<Word> as_values(const Queries& queries, const KeyRows<T>& values) const {
+  WOOTZ_INLINE KeyRows<Word> as_values(const Queries& queries, const KeyRows<T>& values, Index block,
+                                       bool is_kept) const {
     if constexpr (is_paired) {
-      return queries.paired(values, shape_.value_depth);
+      return queries.paired(values, shape_.value_depth, least(block, shape_.kept_blocks), is_kept);
     } else {
       // Mixing reads down the columns of the values, and rows that lie far apart share few sets of the cache.
       const bool copies = shape_.queries >= 2 * panel_width && values.column_stride == 1 &&
@@ -212,8 +220,12 @@ class AttentionTask {
 template <bool can_pair, class Query = f32, class Key = f32, class Value = f32, class Mask = f32>
 WOOTZ_INLINE void attend(const Call& call, Index task, const Attention<Query, Key, Value, Mask>& shape,
                          auto prepare, auto epilogue) {
-  using Task = AttentionTask<Choose<can_pair && has_pair_dot, Pair, f32>, Attention<Query, Key, Value, Mask>>;
-  Task({call.parts, task}, shape).run(call, Task({call.parts, task + 1}, shape), prepare, epilogue);
+  constexpr bool pairs = can_pair && has_pair_dot;
+  using Task = AttentionTask<Choose<pairs, Pair, f32>, Attention<Query, Key, Value, Mask>>;
+  const Task own({call.parts, task}, shape);
+  const bool has_values = pairs && shape.kept_blocks > 0 && call.follows &&
+                          Task({call.parts, task - 1}, shape).leaves_values_for(own);
+  own.run(call, has_values, Task({call.parts, task + 1}, shape), prepare, epilogue);
 }
 
 }  // namespace wootz::kernels

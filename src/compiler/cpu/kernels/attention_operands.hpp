@@ -37,6 +37,8 @@ struct Attention {
   Index keys = 0;
   Index depth = 0;
   Index value_depth = 0;
+  // For so many blocks of keys, scratch memory has room to keep paired values for the head's next task.
+  Index kept_blocks = 0;
   f32 scale = 1;
   bool causal = false;
   bool masked = false;

@@ -1,17 +1,13 @@
 #pragma once
 
+#include "compiler/cpu/kernels/regions.hpp"
 #include "compiler/cpu/kernels/tile.hpp"
 
 // Matmul and convolution. A convolution is a matmul whose rows are windows of the image, read where they lie.
 namespace wootz::kernels {
 
-// One of a batch of products. A task is a block of its rows and block_width of its columns.
+// The depth of a product. Its rows and columns are a Grid.
 struct Contraction {
-  Index rows = 0;
-  Index columns = 0;
-  Index rows_per_task = 1;
-  // A task is cut along its rows first, into up to this many parts, and then along its columns.
-  Index most_row_parts = 1;
   // A row of the left operand is `passes` such stretches.
   Depth depth;
   Index passes = 1;
@@ -55,60 +51,33 @@ class DepthBlocks {
   Index count_;
 };
 
-// The rows and panels of one part of a task.
-struct Region {
-  [[gnu::noinline]] Region(const Contraction& shape, Index parts, Index number) {
-    const Index row_parts = least(parts, Index{1} << (63 - __builtin_clzll(shape.most_row_parts)));
-    const Part down(row_parts, number);
-    const Part across(parts >> down.shift, down.task);
-    const Index column_blocks = ceil_divide(shape.columns, block_width);
-    const Index row_blocks = ceil_divide(shape.rows, shape.rows_per_task);
-    batch = across.task / column_blocks / row_blocks;
-
-    task_top = across.task / column_blocks % row_blocks * shape.rows_per_task;
-    const Index height = least(shape.rows_per_task, shape.rows - task_top);
-    first_row = task_top + down.begin(height);
-    rows = down.end(height) - down.begin(height);
-
-    const Index start = across.task % column_blocks * block_panels;
-    const Index width = least(block_panels, ceil_divide(shape.columns, panel_width) - start);
-    first_panel = start + across.begin(width);
-    panels = across.end(width) - across.begin(width);
-  }
-
-  Index batch;
-  Index task_top;  // The first row of the whole task.
-  Index first_row;
-  Index rows;
-  Index first_panel;
-  Index panels;
-};
-
-// Hands out the blocks of one part, along the depth. Like Bands, it is compiled once and not for each kernel.
+// Hands out the blocks of one region, along the depth. Like Bands, it is compiled once and not for each
+// kernel.
 template <class Right>
-class ContractionTask {
+class RegionBlocks {
  public:
-  [[gnu::noinline]] ContractionTask(const Call& call, Index task, const Contraction& shape)
-      : own(shape, call.parts, task),
-        next(shape, call.parts, task + 1),
-        upcoming_(call.upcoming),
+  [[gnu::noinline]] RegionBlocks(const Call& call, const Regions& regions, const Contraction& shape,
+                                 f32* widened)
+      : regions_(regions),
+        upcoming_(regions.is_last() ? call.upcoming : nullptr),
         stretches_(shape),
         panel_stride_(shape.passes * shape.depth.taps * shape.depth.run * panel_width),
-        block_{.rows = own.rows, .sums = static_cast<f32*>(call.scratch), .zero_point = shape.zero_point} {
-    if constexpr (is_widened<Right>) block_.widened = block_.sums + shape.rows_per_task * block_width;
-  }
+        block_{.rows = regions.own().rows,
+               .sums = static_cast<f32*>(call.scratch),
+               .widened = widened,
+               .zero_point = shape.zero_point} {}
 
   WOOTZ_INLINE bool done() const { return taken_ == stretches_.count(); }
   // Where the last block that was taken starts within a row.
   WOOTZ_INLINE Index left_offset() const { return left_offset_; }
 
-  // Takes where the right operands of this part and of the next start.
+  // Takes where the right operands of this region and of the next start.
   [[gnu::noinline]] const Block& take(const Right* own_right, const Right* next_right) {
     const DepthBlocks::Stretch stretch = stretches_[taken_];
     left_offset_ = stretch.left_offset;
     block_.depth = stretch.depth;
     block_.accumulates = taken_ > 0;
-    block_.right = taken_ > 0 ? block_.next : panels_of(own, own_right);
+    block_.right = taken_ > 0 ? block_.next : panels_of(regions_.own(), own_right);
     block_.next = block_.right;
     block_.next.data = block_.right.start_of<Right>(0) + stretch.depth.taps * stretch.depth.run * panel_width;
     ++taken_;
@@ -117,19 +86,17 @@ class ContractionTask {
     block_.next_depth = next_depth.taps * next_depth.run;
     if (done()) {
       block_.next = upcoming_ != nullptr ? Panels{upcoming_, block_panels, block_.next_depth * panel_width}
-                                         : panels_of(next, next_right);
+                                         : panels_of(regions_.next(), next_right);
     }
     return block_;
   }
-
-  const Region own;
-  const Region next;
 
  private:
   WOOTZ_INLINE Panels panels_of(const Region& region, const Right* right) const {
     return {right + region.first_panel * panel_stride_, region.panels, panel_stride_};
   }
 
+  const Regions& regions_;
   const void* upcoming_;
   DepthBlocks stretches_;
   Index panel_stride_;
@@ -161,29 +128,29 @@ WOOTZ_INLINE const Block& with_panels(FindRight& right, const Block& block, cons
 template <class T>
 T element_of(const T* address);
 
-// left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
-// vector of the product, and a band's time earlier, prepare(batch, row, column) prefetches the memory that it
-// will touch. Scratch holds rows_per_task * block_width sums, then block_panels widened panels if the right
-// operand is narrow, and then tallest_tile widened rows if the left one is.
+// See contract().
 template <class FindLeft, class FindRight, class Prepare, class Epilogue>
-WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shape, FindLeft left,
-                           FindRight& right, Prepare prepare, Epilogue epilogue) {
+WOOTZ_INLINE void contract_region(const Call& call, const Grid& grid, const Regions& regions,
+                                  const Contraction& shape, FindLeft& left, FindRight& right, Prepare prepare,
+                                  Epilogue epilogue) {
   using Left = decltype(element_of(left(0, 0)));
   using Right = decltype(element_of(right(0)));
   constexpr bool makes_rows = same_type<Right, CodeQuad>;  // See QuantizedRows.
-  // Read before `shape` is passed on, so that the compiler can see when no vector is partial.
-  const bool has_whole_vectors = shape.columns % lanes == 0;
-  const Index all_columns = shape.columns;
-  ContractionTask<Right> work(call, task, shape);
-  const Region own = work.own;
+  const bool has_whole_vectors = grid.columns % lanes == 0;
+  const Region own = regions.own();
   const Index first_column = own.first_panel * panel_width;
-  const Index columns = least(own.panels * panel_width, all_columns - first_column);
+  const Index columns = least(own.panels * panel_width, grid.columns - first_column);
   f32* const sums = static_cast<f32*>(call.scratch);
+  f32* const widened = sums + grid.rows_per_task * block_width;
+  RegionBlocks<Right> work(call, regions, shape, widened);
   if constexpr (makes_rows) left.start(own);
+  if constexpr (requires { right.start(); }) right.start();
 
   while (!work.done()) {
-    const Block& block = with_panels(right, work.take(right(own.batch), right(work.next.batch)), own);
+    Block block = with_panels(right, work.take(right(own.batch), right(regions.next().batch)), own);
     const bool last = work.done();
+    block.keeps_sums = block.accumulates || !last;
+    if constexpr (requires { left.aim_prefetches(block, own); }) left.aim_prefetches(block, own);
     const auto row_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
       return left(own.batch, own.first_row + row) + work.left_offset();
     };
@@ -199,9 +166,9 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
     const auto after = [&](Index top, Index height) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 1
       for (Index row = top; last && row < top + height; ++row) {
+        const f32* const row_sums = sums + (block.keeps_sums ? row : row - top) * block_width;
         const auto finish = [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
-          epilogue(own.batch, own.first_row + row, first_column + column,
-                   load(sums + row * block_width + column, All{}), n);
+          epilogue(own.batch, own.first_row + row, first_column + column, load(row_sums + column, All{}), n);
         };
         Index column = 0;
 #pragma GCC unroll 1
@@ -211,8 +178,7 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
     };
     if constexpr (is_widened<Left>) {
       // The tile broadcasts single elements of its rows, so these are widened first, a band at a time.
-      f32* const band = sums + shape.rows_per_task * block_width +
-                        (is_widened<Right> ? block_panels * widened_panel_stride : 0);
+      f32* const band = widened + (is_widened<Right> ? block_panels * widened_panel_stride : 0);
       const auto widened_start = [&](Index row) WOOTZ_INLINE_LAMBDA {
         return widen_stretch(band + row % tile_rows * widened_row_stride, row_start(row), block.depth);
       };
@@ -223,6 +189,17 @@ WOOTZ_INLINE void contract(const Call& call, Index task, const Contraction& shap
       multiply_block<Right>(block, row_start, before, after);
     }
   }
+}
+
+// left(batch, row) and right(batch) locate the operands. epilogue(batch, row, column, sums, count) takes each
+// vector of the product, and a band's time earlier, prepare(batch, row, column) prefetches the memory that it
+// will touch. Scratch holds rows_per_task * block_width sums, then block_panels widened panels if the right
+// operand is narrow, and then tallest_tile widened rows if the left one is.
+template <class FindLeft, class FindRight, class Prepare, class Epilogue>
+WOOTZ_INLINE void contract(const Call& call, Index task, const Grid& grid, const Contraction& shape,
+                           FindLeft left, FindRight& right, Prepare prepare, Epilogue epilogue) {
+  for (Regions regions(grid, call.parts, task); regions.advance();)
+    contract_region(call, grid, regions, shape, left, right, prepare, epilogue);
 }
 
 }  // namespace wootz::kernels

@@ -30,23 +30,25 @@ class DepthwiseTask {
     for (Index at = 0; at < shape.filters; at += lanes) store(zeros_ + at, Vec<Pixel>{}, All{});
   }
 
-  // These are as for contract(), with a row for each pixel of the result.
+  // A unit of the step's division is a granule of one strip's filters. `prepare` and `epilogue` are as for
+  // contract(), with a row for each pixel of the result.
   template <class Prepare, class Epilogue>
-  WOOTZ_INLINE void run(const Part& part, Prepare prepare, Epilogue epilogue) {
+  WOOTZ_INLINE void run(Index parts, Index number, Prepare prepare, Epilogue epilogue) {
     const Index width = shape_.across.results;
-    const Index grid[] = {shape_.images, shape_.down.results, ceil_divide(width, strip)};
-    const Index start = part.task * shape_.strips_per_task;
-    const Index strips = least(shape_.strips_per_task, grid[0] * grid[1] * grid[2] - start);
-    Odometer<3, 3> place(grid, start + part.begin(strips));
-#pragma GCC unroll 1
-    for (Index left = part.end(strips) - part.begin(strips); left > 0; --left, place.advance()) {
-      const Index x = place.at[2] * strip;
-      const Index first = (place.at[0] * grid[1] + place.at[1]) * width + x;
-      const Index shift = aim_at(place.at[0], place.at[1], x);
+    const Index grid[] = {shape_.images, shape_.down.results, ceil_divide(width, strip), shape_.filters};
+    const Index granules = ceil_divide(shape_.filters, granule);
+    const auto start_of = [&](Index call) WOOTZ_INLINE_LAMBDA {
+      return parts == 1 ? call * shape_.strips_per_task * granules
+                        : grid[0] * grid[1] * grid[2] * granules * call / parts;
+    };
+    const auto convolve_strip = [&](const Index* place, Index filter, Index end) WOOTZ_INLINE_LAMBDA {
+      const Index x = place[2] * strip;
+      const Index first = (place[0] * grid[1] + place[1]) * width + x;
+      const Index shift = aim_at(place[0], place[1], x);
       // The next strip's last row follows this one's, and is all that earlier lines have not read.
       const Pixel* const ahead = table_[form.runs * slots - 1] + shift + channels();
       const auto* const weights = static_cast<const Weight*>(shape_.weights);
-      along(0, shape_.filters, [&](Index filter, auto n) WOOTZ_INLINE_LAMBDA {
+      const auto convolve = [&](auto n) WOOTZ_INLINE_LAMBDA {
 #pragma GCC unroll 16
         for (Index at = 0; at < prefetched_pixels * form.channel_of(lanes); at += 64 / sizeof(Pixel))
           prefetch(ahead + form.channel_of(filter) * prefetched_pixels + at);
@@ -60,8 +62,13 @@ class DepthwiseTask {
           prepare(first + strip + i, filter);
           epilogue(first + i, filter, sums[i], n);
         });
-      });
-    }
+      };
+#pragma GCC unroll 1
+      for (; filter + lanes <= end; filter += lanes) convolve(All{});
+      if (const int rest = static_cast<int>(shape_.filters % lanes); rest != 0 && filter < end)
+        convolve(Some{rest});
+    };
+    for_lines_from(grid, start_of(number), start_of(number + 1) - start_of(number), convolve_strip);
   }
 
  private:

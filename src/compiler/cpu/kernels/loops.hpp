@@ -123,20 +123,27 @@ WOOTZ_INLINE void for_each_row(const Index (&extents)[rank], Index rows_per_task
   for (Index left = rows_per_task; left > 0 && !row.done(); --left, row.advance()) body(row.at);
 }
 
-// Calls body(coordinates, begin, end) for a task's part of each line, which lies along the last axis.
+// Calls body(coordinates, begin, end) for each line that has some of these granules. Lines lie along the last
+// axis.
 template <int rank, class Body>
-WOOTZ_INLINE void for_each_line(const Index (&extents)[rank], Index granules_per_task, Index task,
-                                Body body) {
+WOOTZ_INLINE void for_lines_from(const Index (&extents)[rank], Index start, Index granules, Body body) {
   const Index length = extents[rank - 1];
   const Index granules_per_line = ceil_divide(length, granule);
-  Odometer<rank - 1, rank> line(extents, task * granules_per_task / granules_per_line);
-  Index first = task * granules_per_task % granules_per_line;
-  for (Index left = granules_per_task; left > 0 && !line.done(); line.advance()) {
+  Odometer<rank - 1, rank> line(extents, start / granules_per_line);
+  Index first = start % granules_per_line;
+  for (Index left = granules; left > 0 && !line.done(); line.advance()) {
     const Index count = least(left, granules_per_line - first);
     body(line.at, first * granule, least((first + count) * granule, length));
     left -= count;
     first = 0;
   }
+}
+
+// The same for the granules of a task.
+template <int rank, class Body>
+WOOTZ_INLINE void for_each_line(const Index (&extents)[rank], Index granules_per_task, Index task,
+                                Body body) {
+  for_lines_from(extents, task * granules_per_task, granules_per_task, body);
 }
 
 // Calls body(coordinates, count) for each vector of those lines.

@@ -79,20 +79,22 @@ class PlainOperands {
   static constexpr i32 missing = is_bytes ? Dot<ByteQuad>::code_offset - (same_type<L, i8> ? 128 : 0) : 0;
 
  public:
-  WOOTZ_INLINE PlainOperands(const Call& call, const Contraction& shape, const PlainStrides& strides,
-                             FindLeft left, FindRight right)
-      : columns_(shape.columns / words_per_column<Element>),
+  WOOTZ_INLINE PlainOperands(const Call& call, const Grid& grid, const PlainStrides& strides, FindLeft left,
+                             FindRight right)
+      : columns_(grid.columns / words_per_column<Element>),
         strides_(strides),
         left_(left),
         right_(right),
-        rows_(static_cast<u32*>(call.scratch) + shape.rows_per_task * block_width),
+        rows_(static_cast<u32*>(call.scratch) + grid.rows_per_task * block_width),
         panels_(rows_ + tallest_tile * packed_row_words) {}
 
   WOOTZ_INLINE const Right* operator()(Index /*batch*/) const {
     return reinterpret_cast<const Right*>(panels_);
   }
 
-  // Gives the task's next block its panels.
+  WOOTZ_INLINE void start() { start_ = count_ = 0; }
+
+  // Gives the region's next block its panels.
   WOOTZ_INLINE const Block& with_panels(const Block& planned, const Region& own) {
     start_ += count_;
     count_ = least(planned.depth.run * per_step, strides_.depth - start_);
@@ -150,14 +152,14 @@ class PlainOperands {
 // As contract(), with a result of the type `Result`. The depth of `shape` must have a step of 0.
 template <class Right, class Element, class Result, class FindLeft, class FindRight, class Prepare,
           class Epilogue>
-WOOTZ_INLINE void contract_plain(const Call& call, Index task, const Contraction& shape, FindLeft left,
-                                 FindRight right, Prepare prepare, Epilogue epilogue,
+WOOTZ_INLINE void contract_plain(const Call& call, Index task, const Grid& grid, const Contraction& shape,
+                                 FindLeft left, FindRight right, Prepare prepare, Epilogue epilogue,
                                  const PlainStrides& strides) {
   constexpr int words = words_per_column<Element>;
-  PlainOperands<Right, Element, FindLeft, FindRight> operands(call, shape, strides, left, right);
+  PlainOperands<Right, Element, FindLeft, FindRight> operands(call, grid, strides, left, right);
   contract(
-      call, task, shape, [&](Index batch, Index row) WOOTZ_INLINE_LAMBDA { return operands.row(batch, row); },
-      operands,
+      call, task, grid, shape,
+      [&](Index batch, Index row) WOOTZ_INLINE_LAMBDA { return operands.row(batch, row); }, operands,
       [&](Index batch, Index row, Index word) WOOTZ_INLINE_LAMBDA { prepare(batch, row, word / words); },
       [&](Index batch, Index row, Index word, Vec<f32> bits, auto n) WOOTZ_INLINE_LAMBDA {
         Vec<Choose<(sizeof(Result) < sizeof(i32)), i32, Result>> sums{};

@@ -79,12 +79,14 @@ class QueryBlock {
     return {copy, rows.count, stride};
   }
 
-  // Likewise, but each row has two keys' values side by side. An odd key's partner is zeros.
-  WOOTZ_INLINE KeyRows<Pair> paired(const KeyRows<bf16>& rows, Index columns) const {
-    u32* const copy = reinterpret_cast<u32*>(end_of_scores());
+  // Likewise, but each row has two keys' values side by side. An odd key's partner is zeros. Such a copy has
+  // half the rows, and goes in the slot of that number, unless it `is_there`.
+  WOOTZ_INLINE KeyRows<Pair> paired(const KeyRows<bf16>& rows, Index columns, Index slot,
+                                    bool is_there) const {
     const Index stride = copied_stride(columns);
+    u32* const copy = reinterpret_cast<u32*>(end_of_scores()) + slot * (block_keys / 2) * stride;
 #pragma GCC unroll 1
-    for (Index row = 0; row < rows.count; row += 2) {
+    for (Index row = 0; !is_there && row < rows.count; row += 2) {
       along(0, columns, [&](Index column, auto n) WOOTZ_INLINE_LAMBDA {
         const bf16* const first = rows.data + row * rows.row_stride + column;
         const Vec<bf16> second = row + 1 < rows.count ? load(first + rows.row_stride, n) : Vec<bf16>{};

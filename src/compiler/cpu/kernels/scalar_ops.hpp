@@ -289,14 +289,21 @@ WOOTZ_INLINE Vec<boolean> le(Vec<T> a, Vec<T> b) {
   return detail::from_mask(same_type<T, boolean> ? a.raw >= b.raw : a.raw <= b.raw);
 }
 
+// Pinned, or the compiler joins the two conditions, and a chain of these takes twice as long.
+template <class T>
+WOOTZ_INLINE Vec<T> unless_nan(Vec<T> b, Vec<T> chosen) {
+  if constexpr (same_type<T, f32>) chosen.raw = isa::pinned(chosen.raw);
+  return select(ne(b, b), b, chosen);
+}
+
 // Of equal operands, such as the two zeros, both give the first. With a constant b, each is one instruction.
 template <class T>
 WOOTZ_INLINE Vec<T> min(Vec<T> a, Vec<T> b) {
-  return select(ne(b, b), b, select(lt(b, a), b, a));
+  return unless_nan(b, select(lt(b, a), b, a));
 }
 template <class T>
 WOOTZ_INLINE Vec<T> max(Vec<T> a, Vec<T> b) {
-  return select(ne(b, b), b, select(lt(a, b), b, a));
+  return unless_nan(b, select(lt(a, b), b, a));
 }
 
 // Gives either operand when one is NaN.

@@ -121,6 +121,8 @@ struct Block {
   Index next_depth = 0;
   f32* widened = nullptr;  // For narrow panels: room for their float32 copy.
   i32 zero_point = 0;
+  // Otherwise each band's sums take the place of the last one's, and so stay in the nearest cache.
+  bool keeps_sums = true;
 };
 
 // Takes a block through its bands of rows. What is not inlined is compiled once and not for each kernel.
@@ -139,6 +141,7 @@ class Bands {
     top_ = 0;
     right_ = block.right;
     sums_ = block.sums;
+    row_stride_ = block.keeps_sums ? block_width : 0;
     widest_ = tile_panels(greatest(height_, 1));
     plan_ = PrefetchPlan<Right>(block.next, block.next_depth, block.depth.run * block.depth.taps,
                                 bands * (u32(block.right.count + widest_ - 1) / u32(widest_)));
@@ -158,11 +161,12 @@ class Bands {
   [[gnu::noinline]] void multiply() {
     if (is_widened<Right> && top_ > 0 && widened_ != nullptr) {
       right_ = band_.right = {widened_, right_.count, widened_panel_stride};
-      if constexpr (is_widened<Right>) multiply_panels<f32>();
+      if constexpr (is_widened<Right>) multiply_tiles<f32>();
     } else {
-      multiply_panels<Right>();
+      multiply_tiles<Right>();
     }
     top_ += height_;
+    sums_ += height_ * row_stride_;
     if (top_ == tall_rows_) --height_;
   }
 
@@ -171,14 +175,26 @@ class Bands {
   static constexpr Index most_bands_without_copy = 2;
 
   template <class T>
-  WOOTZ_INLINE void multiply_panels() {
+  WOOTZ_INLINE void multiply_tiles() {
+    if constexpr (tile_panels(tile_rows) == block_panels) {
+      band_.sums = sums_;
+      if constexpr (is_widened<T>) band_.widened = widened_;
+      band_.prefetches[0] = plan_.take(sums_);
+      if (right_.count > 0) TileLoops<T>::all.by_shape[height_ - 1][right_.count - 1](band_);
+    } else {
+      multiply_narrow_tiles<T>();
+    }
+  }
+
+  template <class T>
+  WOOTZ_INLINE void multiply_narrow_tiles() {
     Panels& taken = band_.right;
 #pragma GCC unroll 1
     for (Index panel = 0; panel < right_.count; panel += taken.count) {
       const Index width = least(widest_, right_.count - panel);
       taken.data = right_.start_of<T>(panel);
       taken.count = 0;
-      band_.sums = sums_ + top_ * block_width + panel * panel_width;
+      band_.sums = sums_ + panel * panel_width;
       if constexpr (is_widened<T>)
         band_.widened = widened_ == nullptr ? nullptr : widened_ + panel * widened_panel_stride;
 #pragma GCC unroll 1
@@ -191,7 +207,8 @@ class Bands {
   Band band_;
   PrefetchPlan<Right> plan_;
   Panels right_;
-  f32* sums_;
+  f32* sums_;  // Of this band.
+  Index row_stride_;
   Index rows_;
   Index tall_rows_;  // Those of the first bands, which are one row taller than the rest.
   Index widest_;     // The panels of a tile.

@@ -223,6 +223,16 @@ WOOTZ_INLINE Vec<T> load_every(const T* source, Some n) {
 template <class T, class Count>
 WOOTZ_INLINE void store_strided(T* destination, Index stride, Vec<T> v, Count n) {
   const Raw<Unsigned<T>> stored = detail::to_stored(v);
+#ifdef WOOTZ_AVX512
+  // As where the colours of an image go last.
+  if constexpr (same_type<Count, All> && (sizeof(T) == 2 || sizeof(T) == 4)) {
+    if (__builtin_constant_p(stride)) {
+      if (stride == 2) return isa::store_every<2, Unsigned<T>>(destination, stored, EachLane{});
+      if (stride == 3) return isa::store_every<3, Unsigned<T>>(destination, stored, EachLane{});
+      if (stride == 4) return isa::store_every<4, Unsigned<T>>(destination, stored, EachLane{});
+    }
+  }
+#endif
 #pragma GCC unroll 16
   for (int lane = 0; lane < lanes; ++lane) {
     if (lane >= n) break;

@@ -11,28 +11,34 @@ namespace wootz::kernels {
 // results. At this ratio the error has grown from 1e-6 of those to about 3e-5.
 inline constexpr f32 most_cancellation = 1 << 15;
 
-// A bit for each pixel, row by row, whose first `columns` results are too small next to sums of this energy.
+// A bit for each pixel, row by row, whose results from `begin` to `end` are too small next to sums of this
+// energy.
 template <int tile>
-[[gnu::noinline]] u32 cancelled_pixels(const f32 (&results)[tile][tile][block_width], Index columns,
+[[gnu::noinline]] u32 cancelled_pixels(const f32 (&results)[tile][tile][block_width], Index begin, Index end,
                                        f32 energy) {
   if (energy == 0) return 0;
   const Vec<f32> least_for_a_lane = splat(energy * (1 / most_cancellation / lanes));
+  const auto squares_at = [&](int pixel) WOOTZ_INLINE_LAMBDA {
+    Vec<f32> squares{};
+#pragma GCC unroll 4
+    for (Index at = begin; at < begin + panel_width; at += lanes) {
+      if (at > begin && at >= end) break;
+      const Vec<f32> value = load(results[pixel / tile][pixel % tile] + at, All{});
+      squares = fma(value, value, squares);
+    }
+    return squares;
+  };
+  // Nothing is greater than NaN or infinity. Nearly always, some lane is large enough in every pixel.
+  Vec<boolean> is_large = lt(least_for_a_lane, squares_at(0));
+#pragma GCC unroll 16
+  for (int pixel = 1; pixel < tile * tile; ++pixel)
+    is_large = bit_and(is_large, lt(least_for_a_lane, squares_at(pixel)));
+  if (any(is_large)) return 0;
+
   u32 cancelled = 0;
 #pragma GCC unroll 1
-  for (int y = 0; y < tile; ++y) {
-    Vec<f32> squares[tile] = {};
-#pragma GCC unroll 1
-    for (Index at = 0; at < columns; at += lanes) {
-#pragma GCC unroll 4
-      for (int x = 0; x < tile; ++x) {
-        const Vec<f32> value = load(results[y][x] + at, All{});
-        squares[x] = fma(value, value, squares[x]);
-      }
-    }
-    // Nothing is greater than NaN or infinity.
-#pragma GCC unroll 4
-    for (int x = 0; x < tile; ++x) cancelled |= u32{!any(lt(least_for_a_lane, squares[x]))} << (y * tile + x);
-  }
+  for (int pixel = 0; pixel < tile * tile; ++pixel)
+    cancelled |= u32{!any(lt(least_for_a_lane, squares_at(pixel)))} << pixel;
   return cancelled;
 }
 

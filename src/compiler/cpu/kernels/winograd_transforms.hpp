@@ -101,14 +101,14 @@ template <int tile>
   });
 }
 
-// Gives the sum of the squares of the sums.
+// Transforms the columns from `begin` to `end`. Gives the sum of the squares of their sums.
 template <int tile>
-[[gnu::noinline]] f32 transform_sums(const f32* sums, Index point_stride, Index columns,
+[[gnu::noinline]] f32 transform_sums(const f32* sums, Index point_stride, Index begin, Index end,
                                      f32 (&results)[tile][tile][block_width]) {
   constexpr int side = tile + 2;
   Vec<f32> squares[2] = {};  // They take turns, so that neither waits for itself.
 #pragma GCC unroll 1
-  for (Index at = 0; at < columns; at += lanes) {
+  for (Index at = begin; at < end; at += lanes) {
     transform_square<side, tile, WinogradLine<tile>::to_results>(
         [&](int row, int column) WOOTZ_INLINE_LAMBDA {
           const Vec<f32> sum = load(sums + (row * side + column) * point_stride + at, All{});

@@ -12,10 +12,12 @@ using namespace ir;
 
 namespace {
 
+Size copied_row_floats(const Size& columns) {
+  return (ceil_divide(columns, kernels::granule) + 1) * kernels::granule;
+}
+
 Size query_block_floats(const Size& depth, const Size& value_depth, bool copies_keys) {
-  const Size copied_row =
-      (ceil_divide(copies_keys ? max(depth, value_depth) : value_depth, kernels::granule) + 1) *
-      kernels::granule;
+  const Size copied_row = copied_row_floats(copies_keys ? max(depth, value_depth) : value_depth);
   return (depth + value_depth + kernels::block_keys + 2) * kernels::block_width +
          kernels::block_keys * copied_row;
 }
@@ -53,6 +55,19 @@ bool can_pair(const Node& q, const Node& k, const Node& v, float scale) {
          scale >= 0x1p-64F && scale <= 0x1p64F;
 }
 
+// See kernels::Attention. Where all queries see the same keys, all of a head's tasks cut them into the same
+// blocks. What is kept must stay in the second-level cache.
+Size kept_blocks_of(const Graph& graph, const Node& node) {
+  constexpr int64_t cached_bytes = 256 << 10;
+  const Attention& attention = *node.as<Attention>();
+  const Node& values = graph[node.operands[2]];
+  if (attention.causal || node.operands.size() > 3 ||
+      !can_pair(graph[node.operands[0]], graph[node.operands[1]], values, attention.scale))
+    return 0;
+  const Size block_bytes = kernels::block_keys / 2 * copied_row_floats(values.type.shape[3]) * sizeof(float);
+  return min(ceil_divide(values.type.shape[2], kernels::block_keys), floor_divide(cached_bytes, block_bytes));
+}
+
 // Chooses a kernel and counts its tasks. Gives the start of its call, up to the operands' types.
 std::string schedule_attention(GeneratedKernel& kernel, const Graph& graph, const Node& node) {
   const Node& queries = graph[node.operands[0]];
@@ -77,6 +92,8 @@ std::string schedule_attention(GeneratedKernel& kernel, const Graph& graph, cons
   if (pairs) {
     kernel.tile_loops.emplace_back("Pair");
     kernel.features = pair_features;
+    kernel.scratch_bytes = kernel.scratch_bytes + kept_blocks_of(graph, node) * (kernels::block_keys / 2) *
+                                                      copied_row_floats(v[3]) * sizeof(float);
   }
   kernel.most_parts = min(ceil_divide(q[2], kernels::panel_width), kernels::block_panels);
   limit_parts(kernel, min(q[2], kernels::block_width) * v[2] * (q[3] + v[3]));
@@ -105,7 +122,8 @@ void write_step(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
                       {"queries", q[2]},
                       {"keys", v[2]},
                       {"depth", q[3]},
-                      {"value_depth", v[3]}});
+                      {"value_depth", v[3]},
+                      {"kept_blocks", kept_blocks_of(graph, node)}});
   writer.line(".scale = {}[0],", literal(DType::f32, {.real = attention.scale}));
   writer.line(".causal = {},", attention.causal);
   writer.line(".masked = {},", node.operands.size() > 3);

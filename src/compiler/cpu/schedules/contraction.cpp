@@ -16,6 +16,9 @@ namespace {
 
 static_assert(kernels::panel_width == panel_width);
 
+// Storing a result takes about as long as so many steps of depth.
+constexpr int64_t steps_in_an_epilogue = 16;
+
 // See contract() in compiler/cpu/kernels/contraction.hpp.
 int64_t widened_floats(DType left, DType right) {
   const int64_t panels = right != DType::f32 ? kernels::block_panels : 0;
@@ -33,42 +36,47 @@ Axes in_pairs(Axes depth) {
 
 }  // namespace
 
-Size most_row_parts(const Size& rows_per_task) {
-  constexpr int64_t shortest_part = 12;
-  return max(floor_divide(rows_per_task, shortest_part), 1);
-}
-
 // Tall blocks read the weights fewer times. Short ones make more tasks, and cost nothing if the weights stay
-// in cache.
+// in cache, so long as a task takes much longer than starting it.
 Size choose_rows_per_task(const ContractionSizes& sizes, int64_t tallest) {
   constexpr int64_t shortest = 48;
   constexpr int64_t enough_tasks = 8;
   constexpr int64_t cached_weights = 128 << 10;
+  constexpr int64_t worthwhile_steps = 16384;  // For all the rows of a task.
   const Size rows = max(sizes.rows, 1);
-  if (estimate(sizes.steps * sizes.columns) <= cached_weights)
-    return ceil_divide(rows, ceil_divide(rows, std::min(shortest, tallest)));
-  const Size other_blocks = sizes.batch * ceil_divide(sizes.columns, kernels::block_width);
-  const Size for_threads =
-      min(floor_divide(sizes.rows, shortest), ceil_divide(enough_tasks, max(other_blocks, 1)));
+  const Size other_blocks = max(sizes.batch * ceil_divide(sizes.columns, kernels::block_width), 1);
+  if (estimate(sizes.steps * sizes.columns) <= cached_weights) {
+    const int64_t worthwhile = worthwhile_steps / (estimate(sizes.steps) + steps_in_an_epilogue);
+    const Size to_steal = floor_divide(rows * other_blocks, 2 * enough_tasks);
+    return ceil_divide(rows, ceil_divide(rows, min(max(min(to_steal, worthwhile), shortest), tallest)));
+  }
+  const Size for_threads = min(floor_divide(sizes.rows, shortest), ceil_divide(enough_tasks, other_blocks));
   return ceil_divide(rows, max(max(ceil_divide(sizes.rows, tallest), for_threads), 1));
 }
 
-void open_contraction(Writer& writer, const ContractionSizes& sizes, const Size& rows_per_task) {
+void write_grid(Writer& writer, const ContractionSizes& sizes, const Size& rows_per_task, bool keeps_blocks) {
   GeneratedKernel& kernel = writer.kernel();
+  // Checks must fail in one order.
+  const int64_t unit_panels = keeps_blocks || !kernel.checks.empty() ? kernels::block_panels : 1;
+  const Size across = ceil_divide(sizes.columns, unit_panels * panel_width);
+  const Size units = sizes.batch * sizes.rows * across;
+  // Fewer rows take as long as a band, waiting for the weights.
+  const Size results = sizes.batch * max(sizes.rows, kernels::tallest_tile) * sizes.columns;
   kernel.tasks =
       sizes.batch * ceil_divide(sizes.rows, rows_per_task) * ceil_divide(sizes.columns, kernels::block_width);
-  kernel.scratch_bytes = rows_per_task * kernels::block_width * sizeof(float);
-  const Size width = min(sizes.columns, kernels::block_width);
-  kernel.most_parts = most_row_parts(rows_per_task) * ceil_divide(width, panel_width);
-  // Fewer rows take as long as a band, waiting for the weights.
-  limit_parts(kernel, max(rows_per_task, 6) * width * sizes.steps);
+  kernel.division = {units, rows_per_task * min(across, kernels::block_panels / unit_panels),
+                     most_parts_for(units, results * (sizes.steps + steps_in_an_epilogue))};
 
-  writer.line("const Contraction shape{{");
-  writer.size_fields({{"rows", sizes.rows},
+  writer.line("const Grid grid{{");
+  writer.size_fields({{"batch", sizes.batch},
+                      {"rows", sizes.rows},
                       {"columns", sizes.columns},
                       {"rows_per_task", rows_per_task},
-                      {"most_row_parts", most_row_parts(rows_per_task)}});
+                      {"unit_panels", unit_panels}});
+  writer.line("}};");
 }
+
+Size bytes_of_sums(const Size& rows_per_task) { return rows_per_task * kernels::block_width * sizeof(float); }
 
 void use_tile_loops(GeneratedKernel& kernel, std::string_view panels) {
   kernel.tile_loops = {panels};
@@ -88,7 +96,7 @@ void write_operand_lambdas(Writer& writer, const Node& node, const Product& prod
 }
 
 void write_contraction_epilogue(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
-                                const ContractionSizes& sizes, const Size& rows_per_task) {
+                                const ContractionSizes& sizes) {
   const auto open_lambda = [&](std::string_view name, std::string_view more_parameters) {
     writer.line("const auto {} = [&](Index batch, Index row, Index column{}) WOOTZ_INLINE_LAMBDA {{", name,
                 more_parameters);
@@ -103,15 +111,13 @@ void write_contraction_epilogue(Writer& writer, const Graph& graph, const fusion
               fmt::format(", Vec<{}> sums, auto n", type_name(graph[fused.shape.leader()].type.dtype)));
   write_epilogue(writer, graph, fused);
   writer.line("}};");
-  GeneratedKernel& kernel = writer.kernel();
-  if (!kernel.checks.empty())
-    kernel.most_parts = min(kernel.most_parts, most_row_parts(rows_per_task));  // To fail in one order.
 }
 
 void call_contract(Writer& writer, const Graph& graph, const fusion::Kernel& fused,
                    const ContractionSizes& sizes, const Size& rows_per_task) {
-  write_contraction_epilogue(writer, graph, fused, sizes, rows_per_task);
-  writer.line("contract(call, task, shape, left, right, prepare, epilogue);");
+  write_contraction_epilogue(writer, graph, fused, sizes);
+  write_grid(writer, sizes, rows_per_task);
+  writer.line("contract(call, task, grid, shape, left, right, prepare, epilogue);");
 }
 
 void write_contraction(Writer& writer, const Graph& graph, const fusion::Kernel& fused) {
@@ -123,7 +129,7 @@ void write_contraction(Writer& writer, const Graph& graph, const fusion::Kernel&
                                product.columns, ir::product(depth.extents), product.batch_moves_columns};
   const Size rows_per_task = choose_rows_per_task(sizes, kernels::most_contraction_rows);
 
-  open_contraction(writer, sizes, rows_per_task);
+  writer.line("const Contraction shape{{");
   std::vector<StridedAxis> stretches = coalesce(depth.extents, depth.strides);
   stretches.insert(stretches.begin(), 3 - stretches.size(), {1, 0});
   writer.line(".depth = {{");
@@ -137,6 +143,7 @@ void write_contraction(Writer& writer, const Graph& graph, const fusion::Kernel&
 
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "contraction.hpp";
+  kernel.scratch_bytes = bytes_of_sums(rows_per_task);
   if (paired) {
     use_tile_loops(kernel, "Pair");
   } else {

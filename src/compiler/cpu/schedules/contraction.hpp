@@ -15,11 +15,15 @@ struct ContractionSizes {
   bool batch_moves_columns = false;  // The groups of a convolution lie side by side in its result.
 };
 
-ir::Size most_row_parts(const ir::Size& rows_per_task);
 ir::Size choose_rows_per_task(const ContractionSizes& sizes, int64_t tallest);
 
-// Counts the kernel's tasks, and opens the initialiser of `shape`. The caller adds the depth and closes it.
-void open_contraction(Writer& writer, const ContractionSizes& sizes, const ir::Size& rows_per_task);
+// Defines `grid`, and counts the kernel's tasks and units. With `keeps_blocks`, no part cuts a task's
+// columns. Nor does one if the epilogue has checks, so that must be written first.
+void write_grid(Writer& writer, const ContractionSizes& sizes, const ir::Size& rows_per_task,
+                bool keeps_blocks = false);
+
+// The scratch memory with which contract() starts.
+ir::Size bytes_of_sums(const ir::Size& rows_per_task);
 
 // Has the library include the register tile for panels of this type.
 void use_tile_loops(GeneratedKernel& kernel, std::string_view panels);
@@ -29,9 +33,9 @@ void write_operand_lambdas(Writer& writer, const ir::Node& node, const Product& 
 
 // Defines `prepare` and `epilogue`.
 void write_contraction_epilogue(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
-                                const ContractionSizes& sizes, const ir::Size& rows_per_task);
+                                const ContractionSizes& sizes);
 
-// Writes the epilogue and the call, once `left` and `right` are defined.
+// Writes the epilogue, the grid and the call, once `shape`, `left` and `right` are defined.
 void call_contract(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused,
                    const ContractionSizes& sizes, const ir::Size& rows_per_task);
 

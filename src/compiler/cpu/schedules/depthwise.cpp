@@ -56,8 +56,12 @@ void write_depthwise(Writer& writer, const Graph& graph, const fusion::Kernel& f
   const Size taps = Size(window.extent[0]) * window.extent[1];
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "depthwise.hpp";
-  kernel.tasks = ceil_divide(shape[0] * shape[1] * ceil_divide(shape[2], strip), strips_per_task);
-  kernel.most_parts = min(strips_per_task, 4);
+  const Size strips = shape[0] * shape[1] * ceil_divide(shape[2], strip);
+  const Size granules = ceil_divide(shape[3], kernels::granule);
+  kernel.tasks = ceil_divide(strips, strips_per_task);
+  // It waits for its loads and stores, and not for the multiplier.
+  kernel.division = {strips * granules, min(strips, strips_per_task) * granules,
+                     most_parts_for(strips * granules, product(shape) * (2 * taps + 16))};
   kernel.scratch_bytes = (shape[3] + kernels::granule) * sizeof(float) + taps * 2 * strip * sizeof(void*);
   if (image.type.dtype == DType::bf16) kernel.features = pair_features;
   if (byte_size(image.type.dtype) == 1) kernel.features = quad_features;
@@ -74,7 +78,7 @@ void write_depthwise(Writer& writer, const Graph& graph, const fusion::Kernel& f
   writer.line("}};");
   write_epilogue_lambdas(writer, graph, fused);
   const std::string types = operand_types(graph, node);
-  writer.line("DepthwiseTask<form{}>(call, shape).run({{call.parts, task}}, prepare, epilogue);",
+  writer.line("DepthwiseTask<form{}>(call, shape).run(call.parts, task, prepare, epilogue);",
               types.empty() ? "" : ", " + types);
 }
 

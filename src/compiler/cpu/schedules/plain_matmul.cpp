@@ -43,9 +43,7 @@ void write_plain_matmul(Writer& writer, const Graph& graph, const fusion::Kernel
   const Size rows = max(sizes.rows, 1);
   const Size rows_per_task = ceil_divide(rows, ceil_divide(rows, kernels::most_contraction_rows));
 
-  open_contraction(writer, sizes, rows_per_task);
-  writer.line(".depth = {{.run = {}, .step = 0}},", writer.size(sizes.steps));
-  writer.line("}};");
+  writer.line("const Contraction shape{{.depth = {{.run = {}, .step = 0}}}};", writer.size(sizes.steps));
 
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "plain_matmul.hpp";
@@ -53,10 +51,8 @@ void write_plain_matmul(Writer& writer, const Graph& graph, const fusion::Kernel
   const Size block_steps =
       ceil_divide(min(sizes.steps, kernels::block_depth), kernels::granule) * kernels::granule;
   kernel.scratch_bytes =
-      kernel.scratch_bytes +
+      bytes_of_sums(rows_per_task) +
       (block_steps * kernels::block_width + kernels::tallest_tile * kernels::packed_row_words) * word_bytes;
-  // A part's columns must start a panel of the operand.
-  if (element_bytes > word_bytes) kernel.most_parts = min(kernel.most_parts, most_row_parts(rows_per_task));
 
   const Sizes strides = access_of(right).strides;
   writer.line("const PlainStrides strides{{");
@@ -68,8 +64,10 @@ void write_plain_matmul(Writer& writer, const Graph& graph, const fusion::Kernel
        {"panel_stride", node.as<Matmul>()->packed ? strides.end()[-3] : strides.back() * panel_width}});
   writer.line("}};");
   write_operand_lambdas(writer, node, product);
-  write_contraction_epilogue(writer, graph, fused, sizes, rows_per_task);
-  writer.line("contract_plain<{}, {}, {}>(call, task, shape, left, right, prepare, epilogue, strides);",
+  write_contraction_epilogue(writer, graph, fused, sizes);
+  // A region's columns must start a panel of the operand.
+  write_grid(writer, sizes, rows_per_task, element_bytes > word_bytes);
+  writer.line("contract_plain<{}, {}, {}>(call, task, grid, shape, left, right, prepare, epilogue, strides);",
               tile.words, type_name(tile.element), type_name(node.type.dtype));
 }
 

@@ -19,6 +19,13 @@ inline void limit_parts(GeneratedKernel& kernel, const ir::Size& multiplications
   kernel.most_parts = max(min(kernel.most_parts, floor_divide(multiplications_per_task, 1 << 16)), 1);
 }
 
+// How finely a step's division may be cut, for work that takes as long as so many float32 multiplications.
+// Less than a microsecond of it would not repay a second thread. Once threads are at work, each further one
+// costs less.
+inline ir::Size most_parts_for(const ir::Size& units, const ir::Size& multiplications) {
+  return max(min(units, floor_divide(multiplications, 1 << 17) * 8), 1);
+}
+
 // These take a product, with the rest of the kernel as its epilogue.
 void write_contraction(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused);
 void write_plain_matmul(Writer& writer, const ir::Graph& graph, const fusion::Kernel& fused);

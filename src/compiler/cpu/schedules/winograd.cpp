@@ -2,6 +2,7 @@
 #include "compiler/codegen/epilogue.hpp"
 #include "compiler/codegen/window_text.hpp"
 #include "compiler/cpu/kernels/tiling.hpp"
+#include "compiler/cpu/schedules/contraction.hpp"
 #include "compiler/cpu/schedules/schedules.hpp"
 
 namespace wootz::codegen::cpu {
@@ -20,13 +21,10 @@ void write_winograd(Writer& writer, const Graph& graph, const fusion::Kernel& fu
   // As many as keep their points and sums in the second-level cache.
   const int64_t most_tiles = conv.winograd == 2 ? 54 : 18;
   const Size tiles = shape[0] * ceil_divide(shape[1], conv.winograd) * ceil_divide(shape[2], conv.winograd);
-  const Size tile_blocks = ceil_divide(tiles, most_tiles);
-  const Size tiles_per_task = ceil_divide(tiles, max(tile_blocks, 1));
+  const Size tiles_per_task = ceil_divide(max(tiles, 1), ceil_divide(max(tiles, 1), most_tiles));
   GeneratedKernel& kernel = writer.kernel();
   kernel.header = "winograd.hpp";
   kernel.tile_loops = {"f32"};
-  kernel.tasks = tile_blocks * ceil_divide(shape[3], kernels::block_width);
-  kernel.most_parts = max(floor_divide(tiles_per_task, 3), 1);
   kernel.scratch_bytes =
       (tiles_per_task * (kernels::winograd_channels + kernels::block_width) + 2 * kernels::granule) * points *
       sizeof(float);
@@ -38,12 +36,12 @@ void write_winograd(Writer& writer, const Graph& graph, const fusion::Kernel& fu
                       {"channels", channels},
                       {"filters", shape[3]},
                       {"taps", depth == channels * points ? 0 : winograd_taps},
-                      {"tile_blocks", tile_blocks},
                       {"image_stride", access_of(image).strides[0]}});
   write_window_axes(writer, graph, fused.shape.leader());
   writer.line("}};");
   write_epilogue_lambdas(writer, graph, fused);
-  writer.line("WinogradTask<{}>(call, task, shape).run(prepare, epilogue);", conv.winograd);
+  write_grid(writer, {1, tiles, shape[3], points * channels}, tiles_per_task);
+  writer.line("convolve_by_winograd<{}>(call, task, grid, shape, prepare, epilogue);", conv.winograd);
 }
 
 }  // namespace wootz::codegen::cpu

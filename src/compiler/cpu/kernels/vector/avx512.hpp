@@ -111,15 +111,20 @@ WOOTZ_INLINE void store_first<u8>(void* destination, Raw<u8> values, int count) 
   auto* bytes = static_cast<Pointee<char>*>(destination);
   __builtin_ia32_storedquqi128_mask(bytes, bit_cast<Raw<char>>(values), first_lanes(count));
 }
+WOOTZ_INLINE void store_lanes(void* destination, Raw<u16> values, u16 mask) {
+  __builtin_ia32_storedquhi256_mask(static_cast<Pointee<i16>*>(destination), bit_cast<Raw<i16>>(values),
+                                    mask);
+}
+WOOTZ_INLINE void store_lanes(void* destination, Raw<u32> values, u16 mask) {
+  __builtin_ia32_storeups512_mask(static_cast<f32*>(destination), bit_cast<Raw<f32>>(values), mask);
+}
 template <>
 WOOTZ_INLINE void store_first<u16>(void* destination, Raw<u16> values, int count) {
-  auto* shorts = static_cast<Pointee<i16>*>(destination);
-  __builtin_ia32_storedquhi256_mask(shorts, bit_cast<Raw<i16>>(values), first_lanes(count));
+  store_lanes(destination, values, first_lanes(count));
 }
 template <>
 WOOTZ_INLINE void store_first<u32>(void* destination, Raw<u32> values, int count) {
-  __builtin_ia32_storeups512_mask(static_cast<f32*>(destination), bit_cast<Raw<f32>>(values),
-                                  first_lanes(count));
+  store_lanes(destination, values, first_lanes(count));
 }
 template <>
 WOOTZ_INLINE void store_first<u64>(void* destination, Raw<u64> values, int count) {
@@ -128,6 +133,17 @@ WOOTZ_INLINE void store_first<u64>(void* destination, Raw<u64> values, int count
   const auto halves = bit_cast<TwoRegisters>(values);
   __builtin_ia32_storedqudi512_mask(quads, halves.low, mask & 0xff);
   __builtin_ia32_storedqudi512_mask(quads + 8, halves.high, mask >> 8);
+}
+
+// Stores the lanes `stride` apart, and leaves what lies between them. That takes a shuffle and a masked store
+// for each vector of memory.
+template <int stride, class T, int start = 0, int... lane>
+WOOTZ_INLINE void store_every(void* destination, Raw<T> values, LaneList<lane...> each) {
+  constexpr u16 mask = (((start + lane) % stride == 0 ? 1U << lane : 0) | ...);
+  store_lanes(static_cast<T*>(destination) + start,
+              __builtin_shufflevector(values, values, (start + lane) / stride...), mask);
+  if constexpr (start + lanes < stride * lanes)
+    store_every<stride, T, start + lanes>(destination, values, each);
 }
 
 // A load can repeat its bytes in each quarter of a register for free, and one shuffle does the rest.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/cpu/kernels/vector/raw.hpp"
+#include "compiler/cpu/kernels/vector/isa.hpp"
 
 // Dot products of bytes, four to a lane. The left operand is weights, and the right is within +-127.
 // In assembly, which is the same for both compilers and both widths.
@@ -8,21 +8,6 @@ namespace wootz::kernels::isa {
 
 using Quads = Raw<u32>;
 using Bytes = Raw<i8, 4 * lanes>;
-
-#if defined(WOOTZ_AVX512) || defined(WOOTZ_AVX2)
-#define WOOTZ_REGISTER "v"
-#elif defined(__aarch64__)
-#define WOOTZ_REGISTER "w"
-#else
-#define WOOTZ_REGISTER "x"
-#endif
-
-// Keeps a compiler from regrouping a chain of additions into a tree, whose terms do not fit in registers.
-template <class V>
-WOOTZ_INLINE V pinned(V vector) {
-  asm("" : "+" WOOTZ_REGISTER(vector));
-  return vector;
-}
 
 // Each byte, which is below 16, becomes that entry of a table. Every 16 bytes of `tables` are a copy of it.
 WOOTZ_INLINE Quads look_up_bytes(Bytes tables, Quads indices) {

@@ -15,6 +15,22 @@
 
 namespace wootz::kernels::isa {
 
+#if defined(WOOTZ_AVX512) || defined(WOOTZ_AVX2)
+#define WOOTZ_REGISTER "v"
+#elif defined(__aarch64__)
+#define WOOTZ_REGISTER "w"
+#else
+#define WOOTZ_REGISTER "x"
+#endif
+
+// Keeps a compiler from merging the operations on either side. It would regroup a chain of additions into a
+// tree, say, whose terms do not fit in registers.
+template <class V>
+WOOTZ_INLINE V pinned(V vector) {
+  asm("" : "+" WOOTZ_REGISTER(vector));
+  return vector;
+}
+
 // narrow<bf16>, except that a subnormal may become zero, and a NaN may keep some of its payload.
 WOOTZ_INLINE Raw<u16> narrow_roughly(Raw<f32> x) {
 #if defined(WOOTZ_AVX512) && defined(__AVX512BF16__)
