@@ -140,6 +140,7 @@ def scripted(
     connections=128,
     step_ms=0,
     key=None,
+    launcher=(),
     **options,
 ):
     """See tests/tools/serve/scripted_server.cpp. Two sequences run at once."""
@@ -151,7 +152,7 @@ def scripted(
         path = Contents("llama", {}, keys, {}).write(Path(folder) / "vocabulary.gguf")
         limits = timeout_ms, requests, connections, step_ms, *([key] if key else [])
         with running(
-            BUILD / "tests/scripted_server", path, *limits, kind=ScriptedServer, **options
+            *launcher, BUILD / "tests/scripted_server", path, *limits, kind=ScriptedServer, **options
         ) as server:
             server.specials = specials
             yield server

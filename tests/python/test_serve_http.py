@@ -2,14 +2,17 @@
 
 import http.client
 import json
+import os
 import resource
 import select
 import signal
 import socket
+import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from servers import CHAT, COMPLETIONS, RESPONSES, error_of, events_of, posting, response_on, scripted
 
@@ -320,6 +323,60 @@ def test_a_second_signal_abandons_them():
             with pytest.raises(http.client.IncompleteRead):
                 response.read()
         assert server.process.wait(60) == 0
+
+
+# It leads the terminal's session, but leaves it to the test to pass SIGHUP on.
+SHELL = """
+import signal, subprocess, sys
+terminal = open(sys.argv[1])
+signal.signal(signal.SIGHUP, lambda *_: None)
+signal.signal(signal.SIGTERM, lambda *_: job.terminate())
+job = subprocess.Popen(sys.argv[2:])
+sys.exit(job.wait())
+"""
+
+
+@contextmanager
+def in_terminal(*prefix):
+    """Gives a server, a function that sends it SIGHUP, and one that closes its terminal."""
+    master, slave = os.openpty()
+    with open(master, "rb") as window, open(slave, "rb"):
+        launcher = [sys.executable, "-c", SHELL, os.ttyname(slave), *prefix]
+        with scripted(step_ms=5, launcher=launcher, stdin=slave, start_new_session=True) as server:
+            (job,) = psutil.Process(server.process.pid).children()
+            try:
+                yield server, lambda: job.send_signal(signal.SIGHUP), window.close
+            finally:
+                with suppress(psutil.NoSuchProcess):
+                    job.terminate()
+                server.process.wait(60)
+
+
+@pytest.mark.parametrize("signal_comes_first", [True, False])
+def test_closing_the_terminal_stops_it_as_a_signal_does(signal_comes_first):
+    with in_terminal() as (server, send_sighup, close_terminal):
+        busy = server.socket(posting(COMPLETIONS, SHORT | {"max_tokens": 60}))
+        server.await_metrics(requests_open=1)
+        if signal_comes_first:
+            send_sighup()
+            server.await_metrics(reloads_total=1)
+            close_terminal()
+        else:
+            close_terminal()
+            assert server.call("/health").status == 200
+            send_sighup()
+        assert b"x" * 60 in until_closed(busy)
+        assert server.process.wait(60) == 0
+
+
+@pytest.mark.parametrize("is_under_nohup", [True, False], ids=["nohup", "disown"])
+def test_a_server_that_is_to_outlive_its_terminal_still_reloads(is_under_nohup):
+    with in_terminal(*["nohup"] * is_under_nohup) as (server, send_sighup, close_terminal):
+        close_terminal()
+        assert server.call("/health").status == 200
+        time.sleep(0 if is_under_nohup else 2.1)  # Any sooner, and it would count as the shell's.
+        send_sighup()
+        server.await_metrics(reloads_total=1)
 
 
 def test_the_memory_of_large_requests_is_given_back():

@@ -1,9 +1,11 @@
 #include "tools/serve/http/server.hpp"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -23,6 +25,9 @@ struct HttpServer::Listener {
   void admit(tcp::socket socket);
   void turn_away(const std::shared_ptr<Connection>& connection);
   void await_signal();
+  void await_terminal();
+  bool is_terminal_closing() const;
+  void stop();
   void for_each_connection(void (Connection::*action)());
 
   Capacity capacity;
@@ -31,6 +36,9 @@ struct HttpServer::Listener {
   tcp::acceptor acceptor{io};
   asio::steady_timer retry{io};
   asio::signal_set signals{io};
+  asio::posix::stream_descriptor terminal{io};  // Closed if there is none, or the process is to outlive it.
+  std::optional<Clock::time_point> sighup_at;
+  std::optional<Clock::time_point> terminal_lost_at;
   std::set<std::shared_ptr<Connection>> connections;
   // Those beyond the limit, oldest first, which are kept only so that their clients can read the 503.
   std::list<std::shared_ptr<Connection>> turned_away;
@@ -277,15 +285,35 @@ void HttpServer::Listener::turn_away(const std::shared_ptr<Connection>& connecti
 void HttpServer::Listener::await_signal() {
   signals.async_wait([this](const error_code& error, int signal) {
     if (error) return;
-    if (signal == SIGHUP) {
-      if (!is_stopping) handler->on_hangup();
-      return await_signal();
+    if (signal != SIGHUP) {
+      is_stopping ? for_each_connection(&Connection::close) : stop();
+    } else if (!is_stopping) {
+      sighup_at = Clock::now();
+      is_terminal_closing() ? stop() : handler->on_hangup();
     }
-    if (std::exchange(is_stopping, true)) return for_each_connection(&Connection::close);
-    acceptor.close();
-    for_each_connection(&Connection::close_when_idle);
     await_signal();
   });
+}
+
+void HttpServer::Listener::await_terminal() {
+  terminal.async_wait(asio::posix::stream_descriptor::wait_error, [this](const error_code& error) {
+    if (error) return;
+    terminal_lost_at = Clock::now();
+    if (is_terminal_closing()) stop();
+  });
+}
+
+// A shell passes SIGHUP on just as `kill` would send it, a moment before or after its terminal hangs up. So
+// it takes both to tell. A disowned job gets only the hangup, and a later SIGHUP is meant for the handler.
+bool HttpServer::Listener::is_terminal_closing() const {
+  return sighup_at && terminal_lost_at &&
+         std::chrono::abs(*sighup_at - *terminal_lost_at) < std::chrono::seconds(2);
+}
+
+void HttpServer::Listener::stop() {
+  is_stopping = true;
+  acceptor.close();
+  for_each_connection(&Connection::close_when_idle);
 }
 
 void HttpServer::Listener::for_each_connection(void (Connection::*action)()) {
@@ -296,7 +324,12 @@ void HttpServer::Listener::for_each_connection(void (Connection::*action)()) {
 HttpServer::HttpServer(const std::string& host, uint16_t port, const Capacity& capacity)
     : listener_(std::make_unique<Listener>()) {
   listener_->capacity = capacity;
+  const bool is_under_nohup = std::signal(SIGHUP, SIG_IGN) == SIG_IGN;
   listener_->signals.add(SIGHUP);  // Now, or one that came while the model loads would end the process.
+  if (const int terminal = is_under_nohup ? -1 : open("/dev/tty", O_RDONLY | O_CLOEXEC); terminal >= 0) {
+    listener_->terminal.assign(terminal);
+    listener_->await_terminal();
+  }
   // Each connection takes a descriptor, and the usual soft limit is 1024.
   if (rlimit descriptors{}; getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
     descriptors.rlim_cur = descriptors.rlim_max;

@@ -19,7 +19,7 @@ class HttpServer {
 
   // Calls `on_listening`, and serves on this thread. After SIGTERM or SIGINT it finishes the requests that
   // have begun, and returns. A second signal abandons them. SIGHUP goes to the handler, even if it came
-  // earlier.
+  // earlier. But one that comes because the process's terminal closes acts as the first SIGTERM does.
   void run(Handler& handler, const std::function<void()>& on_listening);
 
  private:
