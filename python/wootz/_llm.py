@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from . import _chat, _native
 from ._devices import Placement
 from ._generate_options import Options, generate_options, no_option
-from ._options import LLMOptions, LLMReplacementOptions, check_keywords
+from ._options import AllLLMOptions, LLMOptions, check_keywords
 from ._progress import progress_line
 from ._reply import Reply, ReplyStream, read_together
 
@@ -111,14 +111,14 @@ class LLM:
         check_keywords("LLM", options, LLMOptions)
         self._version = _Version(path, {**options, "context": context}, None)
 
-    def replace(self, path: str | os.PathLike[str], **options: "Unpack[LLMReplacementOptions]") -> None:
+    def replace(self, path: str | os.PathLike[str], **options: "Unpack[AllLLMOptions]") -> None:
         """Replaces the model with another of its kind, while calls go on. An Error changes nothing.
 
         Calls and streams that have begun end on the old model. Later ones use the new, with its own tokenizer
         and template, and an empty KV cache. The options are the constructor's. Any that is not given stays as
         it was, so draft=None is how to do without a draft model.
         """
-        check_keywords("replace", options, LLMReplacementOptions)
+        check_keywords("replace", options, AllLLMOptions)
         self._version = _Version(path, {**self._version.options, **options}, self._version.role)
 
     @property

@@ -72,7 +72,9 @@ class LLMOptions(LoadOptions, total=False):
     draft: str | os.PathLike[str] | None
 
 
-class LLMReplacementOptions(LLMOptions, total=False):
+class AllLLMOptions(LLMOptions, total=False):
+    """With the one that the constructor also takes by position."""
+
     context: int | None
 
 

@@ -14,11 +14,14 @@ import pyarrow as pa
 import pytest
 import ray
 import ray_cluster
+import talker
+import tiny_encoders
 import torch
 from ray_cluster import eventually
 
 import wootz
 import wootz.ray
+from wootz.ray import _stages, _tensor_model
 from wootz.ray._node_copy import NodeCopy
 from wootz.ray._package import Package, existing_package
 
@@ -170,6 +173,50 @@ def test_a_folder_that_others_could_fill_is_refused(small, store, tmp_path, kind
 def test_mistakes_are_found_before_any_worker_starts(small, options, message):
     with pytest.raises(wootz.Error, match=message):
         wootz.ray.predict(None, small, **options)
+
+
+@pytest.fixture
+def here(store, monkeypatch):
+    """Stands for a dataset. What is planned on it gives the worker's stage, made in this process."""
+    for module in _stages, _tensor_model:
+        monkeypatch.setattr(module, "thread_count", lambda: 1)
+        monkeypatch.setattr(module, "set_threads", lambda count: None)
+    return SimpleNamespace(map_batches=lambda stage, fn_constructor_args, **_: stage(*fn_constructor_args))
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.list_(pa.float32()), pa.large_list(pa.int64()), pa.list_(pa.float64(), 3)]
+)
+def test_a_null_in_a_list_fails_only_its_row(small, here, kind):
+    stage = wootz.ray.predict(here, small, outputs={"twice": "y"}, error_column="error")
+    table = pa.table({"x": pa.array([[1, 2, 3], [4, None, 6], [7, 8, 9]], kind)})
+    rows = [row for part in stage(table) for row in part.to_pylist()]
+    assert [row["error"] for row in rows] == [None, "the column 'x' has a list with a null in it", None]
+    np.testing.assert_array_equal([row["y"] for row in rows], [[2, 4, 6], [np.nan] * 3, [14, 16, 18]])
+
+
+@pytest.mark.exhaustive
+def test_what_would_fail_in_every_row_ends_the_job(here, tmp_path_factory):
+    embedder, reranker = (
+        tiny_encoders.Encoder(name, tmp_path_factory.mktemp(name)).folder
+        for name in ("bert", "bert-reranker")
+    )
+    for function, model, options, message in [
+        (wootz.ray.generate, reranker, {}, "reranker"),
+        (wootz.ray.generate, talker.package(), {"regex": "("}, "regular expression"),
+        (wootz.ray.embed, talker.package(), {}, "generates"),
+        (wootz.ray.embed, embedder, {"prompt_name": "none"}, "'none'"),
+        (wootz.ray.embed, embedder, {"dimensions": 9999}, "cannot be cut"),
+    ]:
+        with pytest.raises(wootz.Error, match=message):
+            function(here, model, options=options, error_column="error")
+
+    table = pa.table({"prompt": [[{"role": "user", "content": "Hi"}]], "text": tiny_encoders.TEXTS[:1]})
+    options = {"max_tokens": 6, "temperature": 0, "thinking": False}
+    (replied,) = wootz.ray.generate(here, talker.package(), options=options)(table)
+    assert replied["reply"][0]["text"].as_py() == talker.reply(6, ("user", "Hi"))
+    (embedded,) = wootz.ray.embed(here, embedder, options={"dimensions": 5})(table)
+    assert len(embedded.to_pylist()[0]["embedding"]) == 5
 
 
 def test_replicas_need_a_package_that_outlasts_the_driver():

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from .._generate_options import Options, generate_options
+from .._generate_options import generate_options
 from .._model import Model
 from .._native import Error
-from .._options import DeviceOptions
-from ._language_model import LanguageModel, ModelOptions, PathLike
+from .._options import AllLLMOptions, DeviceOptions
+from ._language_model import LanguageModel, PathLike, without_chat_options
 from ._package import existing_package, temporary_package
 from ._tensor_model import Entry, TensorModel
 
@@ -59,7 +59,7 @@ def generate(
     output: str = "reply",
     options: Mapping[str, Any] | None = None,
     error_column: str | None = None,
-    load_options: ModelOptions | None = None,
+    load_options: AllLLMOptions | None = None,
     **ray_options: Any,
 ) -> Dataset:
     """The dataset with a language model's reply to each row.
@@ -77,7 +77,7 @@ def generate(
     from ._stages import Generate
 
     options = dict(options or {})
-    settings = {name: value for name, value in options.items() if name in Options.__annotations__}
+    settings = without_chat_options(options)
     generate_options(settings)  # A mistake should not wait for a worker.
     if settings.get("n") not in (None, 1):
         raise Error("a row gets one reply, so n must be 1; for more, repeat the row")
@@ -95,7 +95,7 @@ def embed(
     output: str = "embedding",
     options: Mapping[str, Any] | None = None,
     error_column: str | None = None,
-    load_options: ModelOptions | None = None,
+    load_options: AllLLMOptions | None = None,
     **ray_options: Any,
 ) -> Dataset:
     """The dataset with an embedder's vector for the text, or the list of tokens, in each row.

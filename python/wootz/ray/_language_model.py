@@ -6,29 +6,28 @@ from typing import Any, TypeAlias
 
 from .. import _native
 from .._devices import Placement
-from .._options import LLMOptions, check_keywords
+from .._generate_options import Options
+from .._options import AllLLMOptions, check_keywords
 from ._node_copy import NodeCopy
 from ._package import Package, existing_package
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-class ModelOptions(LLMOptions, total=False):
-    """Those of wootz.LLM. The model is always mapped."""
-
-    context: int | None
+def without_chat_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in Options.__annotations__}
 
 
 class LanguageModel:
     def __init__(
         self,
         path: PathLike,
-        options: ModelOptions | None,
+        options: AllLLMOptions | None,
         make_package: Callable[[PathLike, Mapping[str, object]], Package],
     ) -> None:
         """`make_package` is for a model that is not one yet."""
         self.options: dict[str, Any] = {**(options or {}), "map": True}
-        check_keywords("LLM", self.options, ModelOptions)
+        check_keywords("LLM", self.options, AllLLMOptions)
         # A mistake should not wait for a compile, or for a worker.
         _native.GeneratorOptions(Placement(self.options).load_options(**self.options), self.options)
         cache = {name: self.options.get(name) for name in ("context", "cache_tokens", "cache_dtype")}

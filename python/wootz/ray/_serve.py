@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._native import Error
-from .._options import DeviceOptions
-from ._language_model import LanguageModel, ModelOptions, PathLike
+from .._options import AllLLMOptions, DeviceOptions
+from ._language_model import LanguageModel, PathLike
 from ._package import existing_package
 from ._tensor_model import TensorModel
 
@@ -47,7 +47,7 @@ def openai_app(
     api_key: str | None = None,
     allow_hosts: Sequence[str] = (),
     max_imbalance: int = 4,
-    load_options: ModelOptions | None = None,
+    load_options: AllLLMOptions | None = None,
     ingress_options: Mapping[str, Any] | None = None,
     **ray_options: Any,
 ) -> Application:

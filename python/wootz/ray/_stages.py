@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from ray.data.block import BlockAccessor
 
 from .._llm import LLM
 from .._model import set_threads
-from .._native import Error, refuse_to_embed, refuse_to_generate
+from .._native import Error
 from .._reply import Reply
-from ._language_model import LanguageModel, LocalLanguageModel
+from ._language_model import LanguageModel, LocalLanguageModel, without_chat_options
 from ._tensor_model import Entry, LoadedTensorModel, Port, TensorModel, output_dtype
 from ._worker import thread_count
 
@@ -43,8 +44,7 @@ class Stage(abc.ABC):
     def _answered(self, rows: pa.Table) -> Iterator[pa.Table]:
         try:
             for name in self._inputs:
-                if rows[name].null_count > 0:
-                    raise Error(f"the column {name!r} is null")
+                _refuse_nulls(name, rows[name])
             columns, message = self.compute(rows.select(self._inputs)), None
         except Error as error:
             columns, message = self.placeholders(), str(error)
@@ -66,6 +66,15 @@ class Stage(abc.ABC):
                 raise ValueError(f"the dataset already has a column {name!r}; give the new one another name")
             rows = rows.append_column(name, column)
         return rows
+
+
+def _refuse_nulls(name: str, values: pa.ChunkedArray) -> None:
+    if values.null_count > 0:
+        raise Error(f"the column {name!r} is null")
+    while isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        values = pc.list_flatten(values)
+        if values.null_count > 0:  # NumPy would read it as NaN.
+            raise Error(f"the column {name!r} has a list with a null in it")
 
 
 class Predict(Stage):
@@ -121,7 +130,7 @@ class LanguageStage(Stage):
 
     @abc.abstractmethod
     def check_model(self) -> None:
-        """Otherwise the wrong kind of model would fail in every row."""
+        """Otherwise the wrong kind of model, or an option that it refuses, would fail in every row."""
 
 
 _FUNCTION = pa.struct(dict.fromkeys(["name", "arguments"], pa.string()))
@@ -133,8 +142,7 @@ _REPLY = pa.struct({**_TEXTS, "tool_calls": pa.list_(_TOOL_CALL), **_COUNTS})
 
 class Generate(LanguageStage):
     def check_model(self) -> None:
-        if self._llm.dimensions > 0:
-            refuse_to_generate()
+        self._llm.generate("a", **without_chat_options(self._options)).close()  # Unread, it runs nothing.
 
     def compute(self, rows: pa.Table) -> dict[str, Any]:
         prompts = rows.column(0).to_pylist()
@@ -162,8 +170,7 @@ def _fields(reply: Reply) -> dict[str, Any]:
 
 class Embed(LanguageStage):
     def check_model(self) -> None:
-        if self._llm.dimensions == 0:
-            refuse_to_embed()
+        self._llm.embed([], **self._options)
 
     def compute(self, rows: pa.Table) -> dict[str, Any]:
         return {self._output: self._llm.embed(rows.column(0).to_pylist(), **self._options)}
