@@ -17,7 +17,7 @@ from test_cli import wootz as command
 from torch import nn
 
 import wootz
-from bench.worker import peak_growth_bytes
+from bench.worker import peak_growth_bytes, reset_peak
 
 WIDTH, LAYERS = 1024, 32
 WEIGHT_BYTES = 4 * WIDTH * WIDTH * LAYERS
@@ -63,6 +63,17 @@ def test_python_adds_one_copy(way, module, exported):
         os.sched_setaffinity(0, cpus)
     assert growth < 1.5 * WEIGHT_BYTES
     torch.testing.assert_close(results[0], module(X))
+
+
+@pytest.mark.filterwarnings("ignore:No complete tensor")
+def test_biases_do_not_keep_a_storage_that_all_parameters_share(tmp_path):
+    module = stack(LAYERS)
+    nn.utils.vector_to_parameters(nn.utils.parameters_to_vector(module.parameters()), module.parameters())
+    torch.export.save(torch.export.export(module, (X,)), tmp_path / "flat.pt2")
+    before = reset_peak()
+    model = wootz.compile(tmp_path / "flat.pt2")
+    assert reset_peak() - before < 1.5 * WEIGHT_BYTES
+    torch.testing.assert_close(model(X), module(X))
 
 
 def test_the_command_holds_no_copy(module, exported, tmp_path):

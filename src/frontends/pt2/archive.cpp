@@ -103,7 +103,8 @@ void check_bounds(const std::string& name, const Weight& weight) {
 
 }  // namespace
 
-Archive::Archive(zip::Source file) : zip_(std::move(file)) {
+Archive::Archive(zip::Source file)
+    : reads_file_(!std::holds_alternative<Bytes>(file)), zip_(std::move(file)) {
   const auto [root, model] = locate_model(zip_);
   require(!zip_.contains(root + "byteorder") || read_document(zip_, root + "byteorder").text() == "little",
           "the archive has big-endian weights; save it on a little-endian machine");
@@ -164,7 +165,7 @@ Weight Archive::weight(const std::string& name) {
           escaped(name), meta->unsupported,
           meta->unsupported == "float8" ? fmt::format(". {}", quantization_advice) : "");
   if (!storages_.contains(member)) storages_.emplace(member, zip_.borrow(member));
-  Weight weight{*meta, member, storages_.at(member)};
+  Weight weight{*meta, member, storages_.at(member), reads_file_};
   check_bounds(name, weight);
   return weight;
 }

@@ -11,6 +11,7 @@ struct Weight {
   TensorMeta meta;
   std::string storage_name;  // The same for tied weights.
   Bytes storage;
+  bool is_copy = false;  // The storage was read from a file, so only its weights keep it in memory.
 };
 
 // The parts of a .pt2 file. No pickle in it is ever run.
@@ -31,6 +32,7 @@ class Archive {
  private:
   void add_payloads(const std::string& folder, const std::string& list);
 
+  bool reads_file_;
   zip::Archive zip_;
   std::string program_member_;
   std::string samples_member_;

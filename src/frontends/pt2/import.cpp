@@ -1,8 +1,10 @@
 #include "frontends/pt2/import.hpp"
 
+#include <algorithm>
 #include <functional>
 
 #include "base/error.hpp"
+#include "base/own_pages.hpp"
 #include "compiler/ops/generator.hpp"
 #include "frontends/pt2/archive.hpp"
 #include "frontends/pt2/dropped_copies.hpp"
@@ -163,7 +165,7 @@ class Importer {
     const bool dense = layout.is_dense() || ir::product(layout.shape) == 0;
     const Array array = dense ? dense_array(weight, layout) : storage_array(weight);
     if (!state_names_.contains(weight.storage_name)) {
-      const Tensor constant = tracked(builder_.constant(name, array));
+      const Tensor constant = tracked(builder_.constant(name, detached(array, weight)));
       return dense ? constant : constant.with_layout(layout);
     }
     // A write must show through every weight on this storage, so the state is all of it.
@@ -176,6 +178,20 @@ class Importer {
     require(state.dtype() == weight.meta.dtype,
             "the mutated buffer {} shares memory with one of another dtype", escaped(name));
     return state.with_layout(layout);
+  }
+
+  // If parameters share one storage, a bias that pointed into it would keep all their unpacked values in
+  // memory.
+  Array detached(Array array, const Weight& weight) {
+    const Bytes& part = array.bytes;
+    if (!weight.is_copy || part.size() == weight.storage.size()) return array;
+    const auto [copy, added] = detached_.try_emplace({part.data(), part.size()});
+    if (added) {
+      copy->second = allocate_own_pages(part.size());
+      std::copy_n(part.data(), part.size(), copy->second.mutable_data());
+    }
+    array.bytes = copy->second;
+    return array;
   }
 
   Tensor tracked(ops::Value value) {
@@ -250,6 +266,7 @@ class Importer {
   TextMap<Tensor> weights_;                              // By their own names.
   TextMap<Tensor> states_;                               // By the names of their storages.
   std::vector<std::pair<ops::Value, Tensor>> writable_;  // Each Input and State node, and the tensor over it.
+  std::map<std::pair<const std::byte*, size_t>, Bytes> detached_;  // By their sources, so that ties hold.
 };
 
 // Under torch.compile they must follow torch.manual_seed, so PyTorch has to make them.
