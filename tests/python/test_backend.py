@@ -208,6 +208,22 @@ def test_updated_parameters(compiles, freeze):
     assert ("weight" in compiles[0]) != freeze
 
 
+def test_freezing_notices_an_update_during_its_compile(monkeypatch):
+    """Another thread may make one, since a compile does not hold the GIL."""
+    net, x, compile_graph = Net(), torch.randn(3, 8), _native.compile_aten_graph
+
+    def compile_and_update(*arguments):
+        monkeypatch.setattr(_native, "compile_aten_graph", compile_graph)
+        session = compile_graph(*arguments)
+        net.linear.weight.data.mul_(2)
+        return session
+
+    monkeypatch.setattr(_native, "compile_aten_graph", compile_and_update)
+    ours = compiled(net, freeze=True)
+    ours(x)
+    assert_same(ours(x), net(x))
+
+
 def test_freezing_notices_a_row_a_column_and_any_write_by_wootz():
     net, x = nn.Linear(256, 256), torch.randn(3, 256)
     ours, weight = compiled(net, freeze=True), net.weight

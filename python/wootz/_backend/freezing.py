@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -11,18 +11,20 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from .. import _native
 from .program import Program
 
+Build = Callable[[dict[int, torch.Tensor]], Program]
+
 
 class _Snapshot:
     """A program, and what can cheaply be known of the tensors that it copied."""
 
-    def __init__(self, program: Program, weights: Mapping[int, torch.Tensor], watchers: list[Any]) -> None:
-        self.program = program
+    def __init__(self, build: Build, weights: dict[int, torch.Tensor], watchers: list[Any]) -> None:
         self._watchers = watchers
         self._positions = list(weights)
         # This holds their memory, so no new tensor can come to the same address.
         self._fingerprints = _native.Fingerprints([weight.detach() for weight in weights.values()])
         self._addresses = [(i, weight.data_ptr()) for i, weight in weights.items()]
         self._versions = [(i, weight._version) for i, weight in weights.items() if not weight.is_inference()]
+        self.program = build(weights)  # Last, so that a write by another thread meanwhile is a change.
 
     def changed(self, inputs: Sequence[Any]) -> list[int]:
         # The memory of one that has moved may be gone, as after resize_().
@@ -35,12 +37,7 @@ class _Snapshot:
 class FrozenPrograms:
     """One program for each set of parameters, since the instances of a module class share a graph."""
 
-    def __init__(
-        self,
-        parameters: list[int],
-        buffers: set[int],
-        build: Callable[[dict[int, torch.Tensor]], Program],
-    ) -> None:
+    def __init__(self, parameters: list[int], buffers: set[int], build: Build) -> None:
         self._parameters = parameters
         self._buffers = buffers
         self._build = build
@@ -58,7 +55,7 @@ class FrozenPrograms:
         weights = {i: inputs[i] for i in (*self._parameters, *self._buffers)}
         snapshots = self._snapshots
         watchers = [weakref.ref(inputs[i], lambda _: snapshots.pop(key, None)) for i in self._parameters]
-        snapshot = snapshots[key] = _Snapshot(self._build(weights), weights, watchers)
+        snapshot = snapshots[key] = _Snapshot(self._build, weights, watchers)
         return snapshot.program
 
     def forget(self, parameters: set[int]) -> None:
