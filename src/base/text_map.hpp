@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/salted_hash.hpp"
+
 namespace wootz {
 
 // A hash map from text, for the names in a large model. Its entries lie in the order of their insertion,
@@ -36,7 +38,7 @@ class TextMap {
   template <class... Arguments>
   std::pair<Iterator, bool> emplace(std::string_view key, Arguments&&... arguments) {
     if (2 * size() >= slots_.size()) grow();
-    const uint32_t hash = hash_of(key);
+    const uint32_t hash = salted_hash(key);
     Slot& slot = slots_[place_of(key, hash)];
     const bool is_new = slot.entry == none;
     if (is_new) {
@@ -62,10 +64,6 @@ class TextMap {
     uint32_t entry = none;
   };
 
-  static uint32_t hash_of(std::string_view key) {
-    return static_cast<uint32_t>(std::hash<std::string_view>()(key));
-  }
-
   // The slot that has the key, or else the free one that it would take.
   size_t place_of(std::string_view key, uint32_t hash) const {
     for (size_t place = hash;; ++place) {
@@ -77,7 +75,7 @@ class TextMap {
 
   // size() if there is none.
   size_t index_of(std::string_view key) const {
-    const uint32_t entry = slots_.empty() ? none : slots_[place_of(key, hash_of(key))].entry;
+    const uint32_t entry = slots_.empty() ? none : slots_[place_of(key, salted_hash(key))].entry;
     return entry == none ? size() : entry;
   }
 

@@ -2,10 +2,14 @@
 
 #include <gmock/gmock.h>
 
+#include <functional>
 #include <map>
 #include <random>
+#include <set>
 
 #include "base/block_vector.hpp"
+#include "base/hash.hpp"
+#include "base/salted_hash.hpp"
 #include "base/small_vector.hpp"
 #include "base/text_map.hpp"
 
@@ -98,6 +102,22 @@ TEST(TextMap, DoesWhatAMapDoesAndKeepsTheOrderOfInsertion) {
   EXPECT_TRUE(std::ranges::equal(ours, order, {}, &std::pair<std::string, int>::first));
   EXPECT_EQ(first, &ours.find("")->second);
   EXPECT_THROW(ours.at("absent"), std::out_of_range);
+}
+
+// A file's author can choose names like these, which would all probe one run of a table's slots.
+TEST(SaltedHash, SpreadsNamesThatAFixedHashCrowds) {
+  constexpr size_t slots = 256;
+  const std::function<uint64_t(std::string_view)> fixed_hashes[] = {
+      std::hash<std::string_view>(), [](std::string_view name) { return hash128(name).low; },
+      [](std::string_view name) { return hash128(name).low >> 32; }};
+  for (const auto& fixed_hash : fixed_hashes) {
+    std::set<size_t> used;
+    for (size_t i = 0; i < slots * slots; ++i) {
+      const std::string name = std::to_string(i);
+      if (fixed_hash(name) % slots == 0) used.insert(salted_hash(name) % slots);
+    }
+    EXPECT_GT(used.size(), slots / 4);
+  }
 }
 
 }  // namespace
