@@ -9,6 +9,7 @@
 #include "base/hash.hpp"
 #include "base/limits.hpp"
 #include "base/per_thread.hpp"
+#include "compiler/ir/size_length.hpp"
 #include "compiler/ir/size_number.hpp"
 
 namespace wootz::ir {
@@ -228,6 +229,8 @@ using SizeFunction = Size (*)(const Size& a, const Size& b);
 
 struct RecentResults {
   static constexpr int index_bits = 10;
+  // Of each size. Entries last as long as their thread, so they must not keep a file's enormous sizes alive.
+  static constexpr int most_factors = 32;
   struct Entry {
     SizeFunction function = nullptr;
     Size a;
@@ -244,9 +247,14 @@ Size memoized(SizeFunction function, const Size& a, const Size& b) {
       hash_combine(hash_combine(hash_combine(0, a.hash()), b.hash()), reinterpret_cast<uintptr_t>(function));
   RecentResults::Entry& entry =
       PerThread<RecentResults>::get().entries[hash >> (64 - RecentResults::index_bits)];
-  if (entry.function != function || !are_identical(entry.a, a) || !are_identical(entry.b, b))
-    entry = {function, a, b, function(a, b)};
-  return entry.result;
+  if (entry.function == function && are_identical(entry.a, a) && are_identical(entry.b, b))
+    return entry.result;
+  Size result = function(a, b);
+  const auto is_short = [](const Size& size) {
+    return has_at_most_factors(size, RecentResults::most_factors);
+  };
+  if (is_short(a) && is_short(b) && is_short(result)) entry = {function, a, b, result};
+  return result;
 }
 
 Size symbolic_sum(const Size& a, const Size& b) {

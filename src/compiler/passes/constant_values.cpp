@@ -139,6 +139,7 @@ Graph recipe_of(const Graph& graph, NodeId id) {
     place = part.size();
     for (NodeId& operand : part.nodes.push_back(graph[old]).operands) operand = renumbered[operand];
   }
+  part.nodes.shrink_to_fit();  // One is kept for each pending weight.
   return part;
 }
 

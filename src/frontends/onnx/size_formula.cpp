@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "compiler/ir/size_length.hpp"
 
 namespace wootz::onnx {
 namespace {
@@ -17,16 +18,6 @@ using ir::Size;
 constexpr int64_t exact_in_float32 = int64_t{1} << 24;
 constexpr int64_t finest_fraction = 1024;
 constexpr size_t most_conditions = 64;
-
-// Takes the factors of `size` from `budget`, and says whether that lasted.
-bool count_factors(const Size& size, int& budget) {
-  return std::ranges::all_of(size.terms(), [&](const ir::Term& term) {
-    return std::ranges::all_of(term.factors, [&](const auto& factor) {
-      --budget;
-      return budget >= 0 && count_factors(factor->a, budget) && count_factors(factor->b, budget);
-    });
-  });
-}
 
 Formula fraction(Size numerator, Size denominator) {
   if (const std::optional<Size> whole = ir::exact_quotient(numerator, denominator)) return {*whole};
@@ -147,10 +138,7 @@ void Ingredients::add(const Size& size) {
   }
 }
 
-bool is_too_long(const Size& size) {
-  int budget = limits::formula_factors;
-  return !count_factors(size, budget);
-}
+bool is_too_long(const Size& size) { return !ir::has_at_most_factors(size, limits::formula_factors); }
 
 std::optional<Formula> formula_of(const ir::Scalar& value, DType dtype) {
   if (!is_float(dtype)) return Formula{value.integer};

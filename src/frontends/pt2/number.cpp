@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/split.hpp"
+#include "compiler/ir/size_length.hpp"
 
 namespace wootz::pt2 {
 namespace {
@@ -15,19 +16,8 @@ using ir::Size;
 using In = const Number&;
 
 // Keeps a hostile expression from growing without bound, in width or in depth.
-void count_factors(const Size& size, int& count) {
-  for (const ir::Term& term : size.terms()) {
-    for (const auto& factor : term.factors) {
-      require(++count <= limits::formula_factors, "the size expression is too large");
-      count_factors(factor->a, count);
-      count_factors(factor->b, count);
-    }
-  }
-}
-
 Number checked(Number x) {
-  int count = 0;
-  count_factors(x.size, count);
+  require(ir::has_at_most_factors(x.size, limits::formula_factors), "the size expression is too large");
   return x;
 }
 

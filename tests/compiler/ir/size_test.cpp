@@ -111,6 +111,18 @@ TEST(Size, SharesThePolynomialOfRepeatedArithmetic) {
   EXPECT_EQ(&first.terms(), &again.terms());
 }
 
+TEST(Size, KeepsNoLongSizeAlive) {
+  std::weak_ptr<const Factor> division;
+  {
+    Size sum;
+    for (int i = 0; i < 200; ++i) sum = sum + Size::symbol("n" + std::to_string(i), {0, 9});
+    const Size half = floor_divide(sum, 2);  // One factor, with all the symbols inside it.
+    division = half.terms()[0].factors[0];
+    EXPECT_EQ((half + 1).range().max, 901);
+  }
+  EXPECT_TRUE(division.expired());
+}
+
 TEST(Size, RefusesOverflowAndExplosion) {
   EXPECT_THAT(test::error_message([] { return Size(INT64_MAX) * 2; }), testing::HasSubstr("64 bits"));
   const auto square_forever = [] {
