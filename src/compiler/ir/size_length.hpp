@@ -9,8 +9,8 @@ namespace detail {
 inline bool spend_factors(const Size& size, int& budget) {
   for (const Term& term : size.terms()) {
     for (const auto& factor : term.factors) {
-      if (--budget < 0 || !spend_factors(factor->a, budget) || !spend_factors(factor->b, budget))
-        return false;
+      --budget;
+      if (budget < 0 || !spend_factors(factor->a, budget) || !spend_factors(factor->b, budget)) return false;
     }
   }
   return true;
