@@ -12,7 +12,7 @@ import pytest
 import torch
 from answers import Answers
 
-from bench import float32, fusions, measure, publish, rounds, scaling, synthetic
+from bench import float32, fusions, measure, rounds, scaling, synthetic
 from bench.contestants import WOOTZ, make_once
 from bench.measure import BenchmarkError, Ceilings, Race, Score
 from bench.models import MODELS, Case, Facts
@@ -21,6 +21,7 @@ from bench.narrow import race as narrow
 from bench.narrow import report as narrow_report
 from bench.narrow.contestants import CALIBRATED_WOOTZ, INT8_PEERS, INT8_WOOTZ
 from bench.narrow.held_out import HELD_OUT
+from bench.page import publish
 from bench.report import Headline, Section
 from bench.worker import Pace
 

@@ -15,7 +15,9 @@ wootz_static_flags(llm_flags llm runtime)
 set_property(SOURCE config_command.cpp PROPERTY COMPILE_DEFINITIONS
   WOOTZ_BIN_TO_LIB="${to_lib}" WOOTZ_BIN_TO_INCLUDE="${to_include}"
   WOOTZ_RUNTIME_FLAGS="${runtime_flags}" WOOTZ_LLM_FLAGS="${llm_flags}")
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
+if(NOT PROJECT_BINARY_DIR STREQUAL PROJECT_SOURCE_DIR)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
+endif()
 
 add_executable(wootz)
 wootz_sources(wootz common ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp ALONE main.cpp)

@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from bench.report import Headline, Section, table
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
 README = PAGE.parents[1] / "README.md"
 
 

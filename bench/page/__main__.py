@@ -16,7 +16,7 @@ from bench.models import MODELS
 from bench.narrow import accuracy
 from bench.narrow.held_out import HELD_OUT
 from bench.narrow.race import PRECISIONS
-from bench.publish import PAGE, README, publish
+from bench.page.publish import PAGE, README, publish
 from bench.report import Section, machine
 from bench.rounds import THREADS
 
