@@ -12,8 +12,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median, quantiles
@@ -23,19 +21,16 @@ import torch
 import transformers
 
 from bench import report
-from bench.contestants import PROGRAMS
+from bench.contestants import PROGRAMS, compile_cold
 
 PACKAGES = ("checked.wootz", "unchecked.wootz")
 CHAINS = (1_000, 10_000)
 CALL_ROUNDS = 15
 COMPILE_ROUNDS = 3
 
-# It runs in the folder that has the kernels' headers, and makes each check's condition a constant.
-UNCHECKING_COMPILER = """#!/bin/sh
-header=compiler/cpu/kernels/checks.hpp
-if [ -f $header ]; then
-  sed -i -E 's/__builtin_expect\\((.*), (true|false)\\)/(\\2)/' $header
-fi
+# It runs in the folder of the sources, and makes a constant of each condition that came from checks.hpp.
+UNCHECKING_COMPILER = r"""#!/bin/sh
+sed -i -E '/^#line/h; G; /\n.*checks.hpp/ s/__builtin_expect\((.*), (true|false)\)/(\2)/; P; d' ./*.cpp
 exec {compiler} "$@"
 """
 
@@ -84,17 +79,9 @@ CASES: dict[str, Callable[[], tuple[torch.nn.Module, tuple[torch.Tensor, ...]]]]
 }
 
 
-def wootz(*arguments: object, **environment: str) -> str:
+def wootz(*arguments: object) -> str:
     command = [str(PROGRAMS / "wootz"), *map(str, arguments)]
-    return subprocess.check_output(command, env={**os.environ, **environment}, text=True)
-
-
-def compile_cold(archive: Path, package: Path, **environment: str) -> float:
-    """Gives the seconds that it took, with an empty cache."""
-    with tempfile.TemporaryDirectory() as cache:
-        start = time.perf_counter()
-        wootz("compile", archive, "--target", "native", "-o", package, WOOTZ_CACHE_DIR=cache, **environment)
-        return time.perf_counter() - start
+    return subprocess.check_output(command, text=True)
 
 
 def prepare_case(model: torch.nn.Module, inputs: tuple[torch.Tensor, ...], folder: Path) -> None:

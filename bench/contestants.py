@@ -37,14 +37,13 @@ def keep_freed_memory() -> None:
     mallopt(mmap_max, 0)
 
 
-def compile_cold(source: Path, package: Path, *options: str) -> float:
+def compile_cold(source: Path, package: Path, *options: str, **environment: str) -> float:
     """Gives the seconds that `wootz compile` takes with an empty cache."""
     command = [f"{PROGRAMS}/wootz", "compile", str(source), "-o", str(package), "--target=native", *options]
     package.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as cache:
-        return seconds_of(
-            lambda: subprocess.check_output(command, env=os.environ | {"WOOTZ_CACHE_DIR": cache})
-        )
+        environment = os.environ | environment | {"WOOTZ_CACHE_DIR": cache}
+        return seconds_of(lambda: subprocess.check_output(command, env=environment))
 
 
 def on_torch_tensors(function: Callable[..., Any]) -> Bind:

@@ -220,7 +220,7 @@ def test_a_wrong_import_is_told_from_a_wrong_pass():
 
 def test_a_wrong_kernel_is_blamed_on_code_generation(tmp_path, monkeypatch):
     compiler = tmp_path / "g++"
-    compiler.write_text("#!/bin/sh\nsed -i 's/\\bsin(/cos(/' ./*.cpp\nexec g++ \"$@\"\n")
+    compiler.write_text("#!/bin/sh\nsed -i 's/= sin(/= (/' ./*.cpp\nexec g++ \"$@\"\n")
     compiler.chmod(0o755)
     healthy = dict(os.environ)
     monkeypatch.setenv("WOOTZ_CXX", str(compiler))
@@ -230,7 +230,7 @@ def test_a_wrong_kernel_is_blamed_on_code_generation(tmp_path, monkeypatch):
     finding = result.finding
     assert (finding.kind, finding.pass_name, finding.location) == ("kernel", None, line_of(Waves, "sin"))
     assert "sin" in finding.kernel and len(finding.index) == 2
-    assert_close(result.fetch(finding.id).ours, (random(5, 3) * 2).cos())
+    assert_close(result.fetch(finding.id).ours, random(5, 3) * 2)
     assert rerun(tmp_path / "part", status=1)["kind"] == "kernel"
     assert rerun(tmp_path / "part", status=0, env=healthy) is None
 
