@@ -37,8 +37,10 @@ class Task:
 def counting(prompts: int, filler_sentences: int, max_tokens: int) -> Task:
     filler = sentences()
     starts = range(0, prompts * filler_sentences, filler_sentences)
-    question = "\n\nThe numbers from 1 to 1000: 1, 2, 3, 4, 5, 6,"
-    return Task([" ".join(filler[i : i + filler_sentences]) + question for i in starts], max_tokens, " 7, 8")
+    question = "\n\nprint(list(range(101, 999)))\n[101, 102, 103,"
+    return Task(
+        [" ".join(filler[i : i + filler_sentences]) + question for i in starts], max_tokens, " 104, 105"
+    )
 
 
 def copying(text: str, max_tokens: int) -> Task:
