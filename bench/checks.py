@@ -22,6 +22,7 @@ import transformers
 
 from bench import report
 from bench.contestants import PROGRAMS, compile_cold
+from bench.models import DATA
 
 PACKAGES = ("checked.wootz", "unchecked.wootz")
 CHAINS = (1_000, 10_000)
@@ -136,7 +137,7 @@ def compile_table(root: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prepared", action="store_true", help="time the files that the last run made")
-    root = Path(os.environ.get("WOOTZ_BENCH_DIR") or PROGRAMS.parent / "bench-data").resolve() / "checks"
+    root = DATA.resolve() / "checks"
     if not parser.parse_args().prepared:
         prepare(root)
     costs = report.table(

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from bench import report
 from bench.contestants import PROGRAMS
 from bench.first_calls import check, in_pytorch, prepare
-from bench.rounds import alternate, say, speedup
+from bench.rounds import alternate, ratios, say, speedup
 
 T = TypeVar("T")
 
@@ -113,8 +113,8 @@ def warm_table(python: dict[str, list[float]], cpp: dict[str, float]) -> str:
         ["C++, `jit`", duration(cpp["jit"]), ""],
     ]
     for name, rounds in python.items():
-        ratios = [theirs / ours for theirs, ours in zip(python["`torch.compile`"], rounds, strict=True)]
-        rows.append([name, duration(median(rounds)), f"{median(ratios):.1f}"])
+        speedups = ratios(python["`torch.compile`"], rounds)
+        rows.append([name, duration(median(rounds)), f"{median(speedups):.1f}"])
     return report.table(["Warm call", "Time", "Times faster than `torch.compile`"], rows)
 
 

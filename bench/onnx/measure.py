@@ -14,7 +14,7 @@ import wootz
 from bench.measure import BenchmarkError, relative_error
 from bench.onnx.cases import Case
 from bench.onnx.speech import Feed
-from bench.rounds import alternate
+from bench.rounds import alternate, ratios
 
 TURN_SECONDS = 0.01
 FEWEST_CALLS = 2
@@ -33,7 +33,7 @@ class Result:
     from_export: list[float]  # Empty without a .pt2.
 
     def speedups(self) -> list[float]:
-        return [theirs / ours for ours, theirs in zip(self.ours, self.theirs, strict=True)]
+        return ratios(self.theirs, self.ours)
 
     def over_export(self) -> list[float]:
         return [ours / exported for ours, exported in zip(self.ours, self.from_export, strict=False)]
